@@ -1,0 +1,20 @@
+"""The errors that users see."""
+
+
+class RecallettaError(Exception):
+    """Says what failed and what became of the data; `fix` says what to do next."""
+
+    exit_code = 1
+
+    def __init__(self, message: str, *, fix: str | None = None) -> None:
+        super().__init__(message)
+        self.fix = fix
+
+    def explain(self) -> str:
+        return f"{self}\nNext: {self.fix}" if self.fix else str(self)
+
+
+class UsageError(RecallettaError):
+    """The command line was wrong, and nothing was done."""
+
+    exit_code = 2

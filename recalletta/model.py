@@ -1,0 +1,141 @@
+"""What recalletta remembers.
+
+Each struct is also a *change*: the one form in which data is uploaded and exported. Applying a
+change twice, or after a newer one, does nothing. Times are milliseconds since the epoch.
+"""
+
+from hashlib import sha256
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from recalletta import times
+
+Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
+Count = Annotated[int, Meta(ge=0, le=2**62)]
+Time = Annotated[int, Meta(ge=0, le=times.LATEST)]
+Json = dict[str, Any]
+
+# A `prompt` was typed by the user; a `task` was written by an agent for its subagent.
+MessageType = Literal["prompt", "task", "reply", "call", "output"]
+Relation = Literal["fork", "subagent"]
+
+ROLES: dict[MessageType, str] = {
+    "prompt": "user",
+    "task": "user",
+    "reply": "assistant",
+    "call": "tool",
+    "output": "tool",
+}
+SHORT_ID = 8
+
+
+def stable_id(*parts: str) -> str:
+    """An id that every machine derives alike from the same parts."""
+    return sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
+
+
+class _Change(Struct, tag_field="kind", kw_only=True, omit_defaults=True):
+    id: Id
+
+
+class Project(_Change, tag="project", kw_only=True):
+    """A codebase, known by its aliases: `remote:host/path`, or `repo:`/`folder:MACHINE:PATH`."""
+
+    name: str
+    aliases: list[str] = []
+    local_only: bool = False
+    isolated: bool = False
+    revision: Count = 0
+
+
+class Session(_Change, tag="session", kw_only=True):
+    """One conversation. `id` is `stable_id(agent, session_id)`."""
+
+    agent: str
+    session_id: str
+    project: Id
+    cwd: str = ""
+    title: str = ""
+    started_at: Time = 0
+    updated_at: Time = 0
+    branch: str | None = None
+    commit: str | None = None
+    parent: Id | None = None
+    relation: Relation | None = None
+    forked_at: Time | None = None  # a fork inherits its parent's messages up to this time
+    tags: list[str] = []
+    revision: Count = 0
+
+
+class Message(_Change, tag="message", kw_only=True):
+    """One thing said or done. `id` is `stable_id(session, the agent's key for the record)`.
+
+    The highest revision (parser, redactor, source position) wins; of two equal ones, the later.
+    A retracted message has no text and stays only to outrank its earlier revisions.
+    """
+
+    session: Id
+    type: MessageType
+    text: str
+    at: Time
+    ordinal: Count  # sorts the messages of a session
+    revision: tuple[Count, Count, Count]
+    tool: str | None = None
+    files: list[str] = []  # named by a call; relative to the repository where they lie inside it
+    edits: bool = False  # the call changes those files
+    failed: bool = False  # the output reports a failure
+    retracted: bool = False
+
+
+class Tombstone(_Change, tag="tombstone", kw_only=True):
+    """The session with this id is forgotten for good, and so are its subagents."""
+
+
+class Scrub(_Change, tag="scrub", kw_only=True):
+    """A string to remove wherever it appears, described without holding it."""
+
+    length: Annotated[int, Meta(ge=4, le=100_000)]
+    ends: Annotated[str, Meta(min_length=2, max_length=2)]  # its first and last character
+    digest: str  # SHA-256 of `id`, which is random, followed by the string
+
+
+Change = Project | Session | Message | Tombstone | Scrub
+
+
+def kind_of(change: Change) -> str:
+    return str(change.__struct_config__.tag)
+
+
+def session_json(session: Session, project_name: str) -> Json:
+    """A session as commands, routes and tools show it."""
+    return {
+        "id": session.id,
+        "session_id": session.session_id,
+        "agent": session.agent,
+        "project": project_name,
+        "project_id": session.project,
+        "cwd": session.cwd,
+        "title": session.title,
+        "started_at": times.iso(session.started_at),
+        "updated_at": times.iso(session.updated_at),
+        "branch": session.branch,
+        "commit": session.commit,
+        "parent": session.parent,
+        "relation": session.relation,
+        "tags": session.tags,
+    }
+
+
+def message_json(message: Message) -> Json:
+    """A message as commands, routes and tools show it."""
+    shown: Json = {
+        "id": message.id,
+        "role": ROLES[message.type],
+        "type": message.type,
+        "text": message.text,
+        "at": times.iso(message.at),
+    }
+    if shown["role"] == "tool":
+        shown |= {"tool": message.tool, "files": message.files, "failed": message.failed}
+    return shown

@@ -1,0 +1,72 @@
+"""Making other people's text safe to store, print and inject."""
+
+import re
+
+OPEN, CLOSE = "<recalletta>", "</recalletta>"
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
+_CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_OUR_TAG = re.compile(r"<(?=\s*/?\s*recalletta)", re.IGNORECASE)
+_DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{256,}")
+
+
+def storable(text: str) -> str:
+    """The text with NUL and lone surrogates, which databases and encoders refuse, replaced."""
+    if text.isascii() and "\0" not in text:
+        return text
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def printable(text: str) -> str:
+    """The text without anything that a terminal would take as a command."""
+    return _CONTROL.sub("", without_escapes(text))
+
+
+def without_escapes(text: str) -> str:
+    return _TERMINAL_ESCAPE.sub("", text) if "\x1b" in text else text
+
+
+def without_blobs(text: str) -> str:
+    return _DATA_URL.sub(";base64,[omitted]", text) if ";base64," in text else text
+
+
+def without_spans(text: str, opening: str, closing: str) -> str:
+    """The text less every complete `opening ... closing` span, taking the nearest opening."""
+    if closing not in text:
+        return text
+    *closed, rest = text.split(closing)
+    kept = (part.rpartition(opening)[0] if opening in part else part + closing for part in closed)
+    return "".join(kept) + rest
+
+
+def one_line(text: str, limit: int) -> str:
+    """The start of the text on one printable line of at most `limit` characters."""
+    line = " ".join(printable(text.lstrip()[: limit * 8]).split())
+    if len(line) <= limit:
+        return line
+    cut = line[: limit - 1]
+    words = cut.rpartition(" ")[0]
+    return (words if len(words) > limit * 0.7 else cut) + "…"
+
+
+def head_and_tail(text: str, limit: int) -> str:
+    """The text, or past `limit` characters its two ends. Redact first, cut second."""
+    if len(text) <= limit:
+        return text
+    half = (limit - 50) // 2
+    return f"{text[:half]}\n[… {len(text) - 2 * half} characters omitted …]\n{text[-half:]}"
+
+
+def inert(text: str) -> str:
+    """The text, unable to open or close one of our blocks."""
+    return _OUR_TAG.sub("&lt;", text)
+
+
+def block(body: str) -> str:
+    """Wrap text for an agent. Ingest removes these blocks, so they are never stored again."""
+    return f"{OPEN}\n{inert(body)}\n{CLOSE}"
+
+
+def plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,159 @@
+"""Times as agents write them, as people type them and as we show them. Ours are epoch ms."""
+
+import re
+import time
+from datetime import UTC, date, datetime, timedelta
+
+from recalletta.errors import UsageError
+
+SECOND = 1000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+LATEST = 253_370_764_800_000  # the year 9999 begins
+
+Span = tuple[int, int]  # from, and up to but not including
+
+_UNITS = {
+    **dict.fromkeys(("s", "sec", "secs", "second", "seconds"), SECOND),
+    **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), MINUTE),
+    **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), HOUR),
+    **dict.fromkeys(("d", "day", "days"), DAY),
+    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
+    **dict.fromkeys(("mo", "month", "months"), 30 * DAY),
+    **dict.fromkeys(("y", "year", "years"), 365 * DAY),
+}
+_AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+) ?")
+_DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
+_MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%B %Y", "%b %Y")
+
+
+def now() -> int:
+    return time.time_ns() // 1_000_000
+
+
+def from_iso(value: object) -> int | None:
+    """An ISO 8601 time, UTC unless it says otherwise; None for anything else."""
+    if not isinstance(value, str):
+        return None
+    try:
+        moment = datetime.fromisoformat(value)
+    except ValueError:
+        return None
+    at = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * SECOND)
+    return at if 0 <= at <= LATEST else None
+
+
+def iso(at: int) -> str:
+    moment = datetime.fromtimestamp(at / SECOND, UTC)
+    return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def local(at: int) -> datetime:
+    return datetime.fromtimestamp(at / SECOND)
+
+
+def day(at: int) -> str:
+    return local(at).date().isoformat()
+
+
+def ago(at: int) -> str:
+    """`3 hours ago`, or the date when that is more than a month back or in the future."""
+    age = now() - at
+    if not -MINUTE < age < 31 * DAY:
+        return day(at)
+    for size, unit in ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")):
+        if (count := age // size) > 0:
+            return f"{count} {unit}{'s' * (count > 1)} ago"
+    return "just now"
+
+
+def parse_duration(text: str) -> int:
+    if length := _duration(text.strip().lower()):
+        return length
+    raise UsageError(f"{text!r} is not a length of time.", fix="write it like 30m, 2h or 1h30m")
+
+
+def parse_span(text: str) -> Span:
+    """The period that `2026-03-14`, `March`, `last week`, `7d` or `A..B` names, in local time."""
+    first, dots, last = " ".join(text.lower().replace(",", " ").split()).partition("..")
+    start = _span(first.strip()) if first or not dots else (0, 0)
+    end = (_span(last.strip()) if last else (0, LATEST)) if dots else start
+    if start and end:
+        return start[0], end[1]
+    ambiguous = re.search(r"\b\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b", text)
+    reason = "could be day-first or month-first" if ambiguous else "is not a date that I can read"
+    raise UsageError(
+        f"{text!r} {reason}.",
+        fix="write it like 2026-03-14, 'March 2026', yesterday, 'last week' or 7d",
+    )
+
+
+def days(first: date, count: int = 1) -> Span:
+    return _midnight(first), _midnight(first + timedelta(days=count))
+
+
+def month(first: date) -> Span:
+    return _midnight(first), _midnight((first + timedelta(days=31)).replace(day=1))
+
+
+def _midnight(when: date) -> int:
+    return round(datetime(when.year, when.month, when.day).timestamp() * SECOND)
+
+
+def _duration(text: str) -> int | None:
+    parts = _AMOUNT.findall(text)
+    if not parts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in parts):
+        return None
+    return min(round(sum(float(amount) * _UNITS[unit] for amount, unit in parts)), LATEST // 2)
+
+
+def _span(text: str) -> Span | None:
+    try:
+        return _relative_span(text) or _calendar_span(text)
+    except (ValueError, OverflowError, OSError):
+        return None
+
+
+def _relative_span(text: str) -> Span | None:
+    today = date.today()
+    monday, first = today - timedelta(days=today.weekday()), today.replace(day=1)
+    named = {
+        "today": days(today),
+        "yesterday": days(today - timedelta(days=1)),
+        "this week": days(monday, 7),
+        "last week": days(monday - timedelta(days=7), 7),
+        "this month": month(first),
+        "last month": month((first - timedelta(days=1)).replace(day=1)),
+        "this year": _year(today.year),
+        "last year": _year(today.year - 1),
+    }
+    if length := _duration(re.sub(r"^(last|past) | ago$", "", text)):
+        return max(0, now() - length), LATEST
+    return named.get(text)
+
+
+def _year(year: int) -> Span:
+    return _midnight(date(year, 1, 1)), _midnight(date(year + 1, 1, 1))
+
+
+def _calendar_span(text: str) -> Span | None:
+    text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)
+    if re.fullmatch(r"\d{4}", text):
+        return _year(int(text))
+    year = date.today().year
+    # Without a year, the latest such date that has begun.
+    for spelled, must_be_past in (
+        (text, False),
+        (f"{text} {year}", True),
+        (f"{text} {year - 1}", True),
+    ):
+        for pattern in (*_DAY_FORMATS, *_MONTH_FORMATS):
+            try:
+                first = datetime.strptime(spelled, pattern).date()
+            except ValueError:
+                continue
+            if not (must_be_past and first > date.today()):
+                return days(first) if pattern in _DAY_FORMATS else month(first)
+    moment = datetime.fromisoformat(text.upper())
+    return round(moment.timestamp() * SECOND), LATEST

@@ -1,0 +1,1 @@
+"""The remote store that recalletta uploads to."""
