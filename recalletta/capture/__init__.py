@@ -1,0 +1,1 @@
+"""Noticing transcripts and reading them into the store."""

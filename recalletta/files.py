@@ -1,0 +1,53 @@
+"""Reading files as people save them, and replacing them safely."""
+
+import codecs
+import os
+import tempfile
+import unicodedata
+from pathlib import Path
+
+
+def decode(data: bytes) -> str:
+    """Text from UTF-8, or from the UTF-16 that a byte order mark announces."""
+    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return data.decode("utf-16" if wide else "utf-8-sig")
+
+
+def replace(path: Path, data: bytes) -> None:
+    """Write a whole file or nothing. A symlink and a mode are kept; a new file is owner-only."""
+    target = path.resolve()
+    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    try:
+        with open(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        if target.exists():
+            os.chmod(draft, target.stat().st_mode)
+        _rename(draft, target)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
+def _rename(draft: str, target: Path) -> None:
+    """Windows refuses while another process has the target open, which is seldom for long."""
+    from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
+
+    Retrying(
+        retry=retry_if_exception_type(PermissionError),
+        stop=stop_after_attempt(10),
+        wait=wait_fixed(0.05),
+        reraise=True,
+    )(os.replace, draft, target)
+
+
+def canonical(path: str | Path) -> str:
+    """One spelling for a folder, whatever links, accents or (on Windows) case led to it."""
+    real = os.path.realpath(os.path.expanduser(path))
+    return unicodedata.normalize("NFC", os.path.normcase(real))
+
+
+def is_within(path: str, folder: str) -> bool:
+    """Whether `path` is `folder` or lies below it. Both are canonical."""
+    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)

@@ -1,0 +1,1 @@
+"""The local database, which is the truth: everything else is derived from it."""

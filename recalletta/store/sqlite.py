@@ -1,0 +1,133 @@
+"""SQLite as both the local store and the service use it."""
+
+import os
+import sqlite3
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import zstandard
+
+from recalletta.errors import RecallettaError
+
+BUSY_SECONDS = 30.0
+_WAL_LIMIT = 16 * 2**20
+_WORTH_COMPRESSING = 96
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # not valid UTF-8, so plain text never starts with it
+
+
+def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
+    """Open or create an owner-only database in autocommit mode."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not path.exists():  # closing a descriptor of an open database would drop its locks
+        path.touch(mode=0o600)
+    db = sqlite3.connect(path, busy_seconds, isolation_level=None, check_same_thread=False)
+    try:
+        _switch_to_wal(db, busy_seconds)
+        db.execute("PRAGMA secure_delete = ON")
+        db.execute("PRAGMA temp_store = MEMORY")
+        db.execute(f"PRAGMA journal_size_limit = {_WAL_LIMIT}")
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _switch_to_wal(db: sqlite3.Connection, busy_seconds: float) -> None:
+    """This switch ignores the busy timeout when several processes make it at once."""
+    deadline = time.monotonic() + busy_seconds
+    while True:
+        try:
+            db.execute("PRAGMA journal_mode = WAL").fetchall()
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
+@contextmanager
+def transaction(db: sqlite3.Connection) -> Iterator[None]:
+    """Commit all or nothing. Inside another transaction, join it."""
+    if db.in_transaction:
+        yield
+        return
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        yield
+        db.commit()
+    except BaseException:
+        db.rollback()
+        raise
+
+
+def migrate(db: sqlite3.Connection, path: Path, folder: Path) -> None:
+    """Apply the `NNNN_name.sql` files of `folder` that the database lacks, after a backup."""
+    scripts = sorted(name for name in os.listdir(folder) if name.endswith(".sql"))
+    if _version(db, path, len(scripts)) == len(scripts):
+        return
+    with transaction(db):
+        version = _version(db, path, len(scripts))  # another process may have been first
+        if 0 < version < len(scripts):
+            _back_up(path, version)
+        for name in scripts[version:]:
+            for statement in _statements((folder / name).read_text(encoding="utf-8")):
+                db.execute(statement)
+        db.execute(f"PRAGMA user_version = {len(scripts)}")
+
+
+def _version(db: sqlite3.Connection, path: Path, known: int) -> int:
+    version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    if version > known:
+        raise RecallettaError(
+            f"{path} was written by a newer recalletta (format {version}; this one reads up to "
+            f"{known}). It was left untouched.",
+            fix="upgrade recalletta",
+        )
+    return version
+
+
+def _back_up(path: Path, version: int) -> None:
+    copy = path.with_name(f"{path.name}.backup-{version}")
+    copy.touch(mode=0o600)
+    with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(copy)) as target:
+        source.backup(target)
+
+
+def _statements(script: str) -> Iterator[str]:
+    """`executescript` would commit the transaction that makes a migration atomic."""
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""
+
+
+def purge(db: sqlite3.Connection, path: Path) -> bool:
+    """Remove what deleted rows leave in backups and the WAL. False if a reader was in the way."""
+    for sibling in path.parent.iterdir():
+        if sibling.name.startswith(f"{path.name}.backup-"):
+            sibling.unlink(missing_ok=True)
+    busy, _, _ = db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    return not busy
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
+
+
+def pack(text: str) -> bytes:
+    data = text.encode()
+    return _codecs.compress(data) if len(data) >= _WORTH_COMPRESSING else data
+
+
+def unpack(data: bytes) -> str:
+    return (_codecs.decompress(data) if data.startswith(_ZSTD_MAGIC) else data).decode()
