@@ -42,7 +42,7 @@ def _rename(draft: str, target: Path) -> None:
     )(os.replace, draft, target)
 
 
-def canonical(path: str | Path) -> str:
+def canonical(path: str | os.PathLike[str]) -> str:
     """One spelling for a folder, whatever links, accents or (on Windows) case led to it."""
     real = os.path.realpath(os.path.expanduser(path))
     return unicodedata.normalize("NFC", os.path.normcase(real))

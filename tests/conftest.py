@@ -8,6 +8,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support.machine import Machine
+from tests.support.memory import Memory
+from tests.support.service import Service
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -39,3 +43,26 @@ def home(tmp_path, monkeypatch):
     time.tzset()
     monkeypatch.chdir(folder)
     return folder
+
+
+@pytest.fixture
+def machine(home):
+    machine = Machine(home)
+    yield machine
+    machine.kill_daemon()
+
+
+@pytest.fixture
+def memory(home, monkeypatch):
+    """The same store as `machine`'s, in this process."""
+    monkeypatch.setenv("RECALLETTA_DATA_DIR", str(home / "data"))
+    memory = Memory()
+    yield memory
+    memory.store.close()
+
+
+@pytest.fixture
+def service(home, tmp_path):
+    with Service(tmp_path / "service") as service:
+        service.start()
+        yield service

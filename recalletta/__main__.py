@@ -1,0 +1,3 @@
+from recalletta.cli import main
+
+main()

@@ -1,0 +1,16 @@
+"""The registry of agents. Nothing outside this folder knows one agent from another."""
+
+from recalletta.agents.base import Agent
+from recalletta.agents.claude import Claude
+from recalletta.agents.codex import Codex
+from recalletta.agents.gemini import Gemini
+from recalletta.errors import UsageError
+
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in (Codex(), Gemini(), Claude())}
+DEFAULT = AGENTS[Codex.name]  # what `monitor` watches when it is not told
+
+
+def named(name: str) -> Agent:
+    if agent := AGENTS.get(name.strip().lower()):
+        return agent
+    raise UsageError(f"There is no agent {name!r}. The agents are: {', '.join(AGENTS)}.")

@@ -1,0 +1,136 @@
+"""What an agent's module provides, and what its parser may say about a transcript."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from msgspec import Struct
+
+from recalletta.agents.records import Record, json_lines
+from recalletta.model import Json, MessageType, Relation
+
+
+class Facts(Struct, kw_only=True, omit_defaults=True):
+    """What a transcript has told about its session so far. Ids are the agent's own."""
+
+    session_id: str = ""
+    cwd: str = ""  # where the session began
+    now_in: str = ""  # where it works at present, if the agent says
+    remote: str | None = None  # normalised, so that it holds no token
+    branch: str | None = None
+    commit: str | None = None
+    started_at: int | None = None
+    parent: str | None = None
+    relation: Relation | None = None
+    forked_at: int | None = None
+
+
+class Entry(Struct):
+    """A message as the transcript has it: not yet redacted, cut or given our id."""
+
+    key: str  # the agent's id for it, else its position; the same on every reading
+    type: MessageType
+    text: str
+    at: int | None
+    tool: str | None = None
+    files: Sequence[str] = ()
+    edits: bool = False
+    failed: bool = False
+    owner: str | None = None  # the session that a fork copied it from
+    amends: bool = False  # only changes the text of a message that is already stored
+    span: tuple[int, int] | None = None  # its record's start and end, if it was held back
+
+
+class Retraction(Struct):
+    """The entry with this key turned out not to be part of the conversation."""
+
+    key: str
+
+
+Event = Entry | Retraction
+
+
+class Parser(ABC):
+    """Reads one transcript, a record at a time, and can be stopped after any of them.
+
+    `facts` and `memory` are saved with the position and handed back, so they must stay small
+    and must never hold conversation text.
+    """
+
+    def __init__(self, path: Path, facts: Facts, memory: Json) -> None:
+        self.path = path
+        self.facts = facts
+        self.memory = memory
+
+    @abstractmethod
+    def feed(self, record: Record) -> Iterator[Event]:
+        """What this record adds. Raises `UnknownRecord` for a kind that it has never seen."""
+
+    @property
+    def is_holding(self) -> bool:
+        """Whether entries wait for a later record, which makes this a bad place to stop."""
+        return False
+
+    def finish(self) -> Iterator[Event]:
+        """Give up whatever was held back: the file has no more records for now."""
+        return iter(())
+
+
+class UnknownRecord(Exception):
+    """Formats change without notice: the record is counted, and a later parser rereads it."""
+
+
+class Agent(ABC):
+    """One coding agent: its processes and its transcripts."""
+
+    name: ClassVar[str]
+    parser: ClassVar[type[Parser]]
+    parser_version: ClassVar[int]  # raise it to have every transcript read again
+    forks_by_copying: ClassVar[bool] = False  # a fork repeats its parent's records, keys and all
+
+    @abstractmethod
+    def is_process(self, name: str, command: Sequence[str]) -> bool: ...
+
+    @abstractmethod
+    def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        """The folders below which transcripts appear. They need not exist yet."""
+
+    @abstractmethod
+    def is_transcript(self, path: str) -> bool:
+        """Whether a file below a root is a transcript, judging by its path."""
+
+    @abstractmethod
+    def recognises(self, record: Json) -> bool:
+        """Whether this record, from the start of a file found anywhere, is the agent's."""
+
+    def records(self, path: Path, offset: int) -> Iterator[Record]:
+        return json_lines(path, offset)
+
+    def is_document(self, path: Path) -> bool:
+        """Whether the agent rewrites this file whole, where others append."""
+        return False
+
+
+def home_folder(environment: Mapping[str, str], variable: str, default: str) -> Path:
+    """The folder that an agent's override variable names, else `default` in the home folder."""
+    override = environment.get(variable)
+    return Path(override).expanduser().absolute() if override else Path.home() / default
+
+
+def runs(program: str, name: str, command: Sequence[str]) -> bool:
+    """Whether a process is `program`: itself, or as the script of an interpreter."""
+    if program in (_stem(name), _stem(command[0]) if command else None):
+        return True
+    interpreters = ("node", "nodejs", "bun", "deno", "python", "sh", "bash")
+    if not command or _stem(command[0]).rstrip("0123456789.") not in interpreters:
+        return False
+    script = next((word for word in command[1:] if not word.startswith("-")), "")
+    return "-c" not in command[1:2] and _stem(script) == program
+
+
+def _stem(path: str) -> str:
+    name = os.path.basename(path)
+    stem, suffix = os.path.splitext(name)
+    return stem if suffix.lower() in (".exe", ".js", ".mjs", ".cjs") else name

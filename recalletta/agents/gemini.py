@@ -1,0 +1,182 @@
+"""Gemini CLI."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from hashlib import sha256
+from itertools import takewhile
+from pathlib import Path
+
+from recalletta import files, times
+from recalletta.agents import content, records
+from recalletta.agents.base import (
+    Agent,
+    Entry,
+    Event,
+    Parser,
+    Retraction,
+    UnknownRecord,
+    home_folder,
+    runs,
+)
+from recalletta.agents.content import mapping, objects, string
+from recalletta.agents.records import Record
+from recalletta.errors import RecallettaError
+from recalletta.model import Json
+from recalletta.text import without_spans
+
+_ADDED_SPANS = ("hook_context", "session_context", "loaded_context", "state_snapshot")
+_ATTACHED_FILES = "--- Content from referenced files ---"
+_EDITORS = ("write_file", "replace")
+_BURST_MS = 2000
+
+
+class GeminiParser(Parser):
+    """The file is a change log: a message may be written again, patched or taken back."""
+
+    def feed(self, record: Record) -> Iterator[Event]:
+        data = record.data or {}
+        if "id" in data:
+            yield from self._message(data)
+        elif "sessionId" in data:
+            self._header(data)
+        elif "$set" in data:
+            for message in objects(mapping(data["$set"]).get("messages")):
+                yield from self._message(message)
+        elif "$patch" in data:
+            yield from self._patch(mapping(data["$patch"]), record.start)
+        elif "$rewindTo" in data:
+            outline = self._outline(record.start)
+            if data["$rewindTo"] in (ids := list(outline)):
+                for message_id in ids[ids.index(data["$rewindTo"]) :]:
+                    yield from map(Retraction, [message_id, *outline[message_id]["tools"]])
+        else:
+            raise UnknownRecord
+
+    def _header(self, header: Json) -> None:
+        facts = self.facts
+        if facts.session_id:
+            return
+        facts.session_id = string(header.get("sessionId"))
+        facts.started_at = times.from_iso(header.get("startTime"))
+        facts.cwd = _project_root(self.path, header)
+        if header.get("kind") == "subagent" and self.path.parent.name != "chats":
+            facts.parent, facts.relation = self.path.parent.name, "subagent"
+
+    def _message(self, message: Json) -> Iterator[Entry]:
+        key, at = string(message.get("id")), times.from_iso(message.get("timestamp"))
+        if message.get("type") == "gemini":
+            if text := content.text_of(message.get("content")):
+                yield Entry(key, "reply", text, at)
+            yield from _tool_entries(message, at)
+        elif message.get("type") == "user" and (text := _typed(message)):
+            if self.facts.relation != "subagent":
+                yield Entry(key, "prompt", text, at)
+            elif self.memory.setdefault("task", key) == key:  # the rest are unmarked reminders
+                yield Entry(key, "task", text, at)
+
+    def _patch(self, patch: Json, position: int) -> Iterator[Event]:
+        for update in objects(patch.get("updates")):
+            if text := _typed(update):
+                yield Entry(string(update.get("id")), "reply", text, None, amends=True)
+        if removed := patch.get("removeIds"):
+            yield from self._undo_compression(removed, position)
+
+    def _undo_compression(self, removed: list[str], position: int) -> Iterator[Retraction]:
+        """`/compress` has just written a summary, a stock reply and copies: keep the originals.
+
+        Copied tool calls keep their call ids, so they were never stored twice.
+        """
+        outline = self._outline(position)
+        added = list(takewhile(lambda key: key not in removed, reversed(outline)))[::-1]
+        kinds = [outline[key]["type"] for key in added]
+        stamps = [outline[key]["at"] or 0 for key in added]
+        is_burst = len(added) < len(outline) and kinds[:2] == ["user", "gemini"]
+        if is_burst and max(stamps) - min(stamps) < _BURST_MS:
+            yield from map(Retraction, added)
+
+    def _outline(self, position: int) -> dict[str, Json]:
+        """The messages before a position, in order. Seldom needed, so reread and not remembered."""
+        outline: dict[str, Json] = {}
+        for record in takewhile(lambda r: r.start < position, records.json_lines(self.path)):
+            data = record.data or {}
+            for message in objects(mapping(data.get("$set")).get("messages")) or [data]:
+                if key := string(message.get("id")):
+                    outline[key] = {
+                        "type": message.get("type"),
+                        "at": times.from_iso(message.get("timestamp")),
+                        "tools": [entry.key for entry in _tool_entries(message, None)],
+                    }
+        return outline
+
+
+def _typed(message: Json) -> str:
+    text = content.text_of(message.get("displayContent") or message.get("content"))
+    for tag in _ADDED_SPANS:
+        text = without_spans(text, f"<{tag}>", f"</{tag}>")
+    return text.partition(_ATTACHED_FILES)[0].strip()
+
+
+def _tool_entries(message: Json, at: int | None) -> Iterator[Entry]:
+    for number, call in enumerate(objects(message.get("toolCalls"))):
+        key, tool = (
+            string(call.get("id")) or f"{message.get('id')}:{number}",
+            string(call.get("name")),
+        )
+        yield content.call(key, at, tool, call.get("args"), tool in _EDITORS)
+        answers = [mapping(part.get("functionResponse")) for part in objects(call.get("result"))]
+        responses = [mapping(answer.get("response")) for answer in answers]
+        text = "\n".join(string(r.get("output") or r.get("error")) for r in responses)
+        text = text.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
+        failed = call.get("status") == "error" or "\nExit Code: " in text.replace("Code: 0", "")
+        yield content.output(key, times.from_iso(call.get("timestamp")) or at, tool, text, failed)
+
+
+def _project_root(transcript: Path, header: Json) -> str:
+    """The transcript has no folder in it, only the folder's hash."""
+    project = next((p.parent for p in transcript.parents if p.name == "chats"), transcript.parent)
+    with suppress(OSError, ValueError):
+        return files.decode((project / ".project_root").read_bytes()).strip()
+    with suppress(OSError):
+        known = records.json_document(project.parent.parent / "projects.json") or {}
+        for folder, slug in mapping(known.get("projects")).items():
+            digest = sha256(folder.encode(errors="replace")).hexdigest()
+            if slug == project.name or digest == header.get("projectHash"):
+                return folder
+    return next(iter(content.texts(header.get("directories"))), "")
+
+
+class Gemini(Agent):
+    name = "gemini"
+    parser = GeminiParser
+    parser_version = 1
+
+    def is_process(self, name: str, command: Sequence[str]) -> bool:
+        packaged = runs("index", name, command) and any("/gemini-cli/" in word for word in command)
+        return runs("gemini", name, command) or packaged
+
+    def home(self, environment: Mapping[str, str]) -> Path:
+        return home_folder(environment, "GEMINI_CLI_HOME", "") / ".gemini"
+
+    def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        return [self.home(environment) / "tmp"]
+
+    def is_transcript(self, path: str) -> bool:
+        return f"{os.sep}chats{os.sep}" in path and path.endswith((".json", ".jsonl"))
+
+    def recognises(self, record: Json) -> bool:
+        return "sessionId" in record and "projectHash" in record
+
+    def is_document(self, path: Path) -> bool:
+        return path.suffix == ".json"
+
+    def records(self, path: Path, offset: int) -> Iterator[Record]:
+        if not self.is_document(path):
+            yield from records.json_lines(path, offset)
+            return
+        size, document = path.stat().st_size, records.json_document(path)
+        if document is None:
+            raise RecallettaError("it is not a complete JSON document")
+        messages = objects(document.pop("messages", None))
+        for number, data in enumerate([document, *messages]):
+            yield Record(number, size, data)

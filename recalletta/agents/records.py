@@ -1,0 +1,91 @@
+"""Streaming the JSON records of a transcript in bounded memory."""
+
+import codecs
+import io
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import msgspec
+import zstandard
+
+from recalletta import files
+from recalletta.errors import RecallettaError
+from recalletta.model import Json
+
+MAX_RECORD_BYTES = 64 * 2**20
+MAX_DOCUMENT_BYTES = 256 * 2**20
+_BUFFER = 2**18
+
+_decode = msgspec.json.Decoder().decode
+
+
+class Record(NamedTuple):
+    start: int  # orders the records of a file: the byte offset, or the index in a document
+    end: int  # the size that the file had reached with this record
+    data: Json | None  # None if it is not a JSON object, or is too large
+
+
+def is_compressed(path: Path) -> bool:
+    return path.suffix == ".zst"
+
+
+def parse(data: bytes) -> Json | None:
+    """A JSON object, forgiving invalid bytes, lone surrogates and raw control characters."""
+    try:
+        value = _decode(data)
+    except (ValueError, RecursionError):
+        try:
+            value = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+        except (ValueError, RecursionError):
+            return None
+    return value if isinstance(value, dict) else None
+
+
+def json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
+    """The records from `offset` on. An unfinished last line is left for the next reading."""
+    with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
+        stream = _content(path, file, offset)
+        while line := stream.readline(MAX_RECORD_BYTES):
+            start, offset = offset, offset + len(line)
+            if len(line) < MAX_RECORD_BYTES or line.endswith(b"\n"):
+                data = parse(line)
+                if data is None and not line.endswith(b"\n"):
+                    return
+                if data is not None or line.strip():
+                    yield Record(start, offset, data)
+                continue
+            while not line.endswith(b"\n"):
+                if not (line := stream.readline(_BUFFER)):
+                    return
+                offset += len(line)
+            yield Record(start, offset, None)
+
+
+def _content(path: Path, file: "io.BufferedReader[io.FileIO]", offset: int) -> BinaryIO:
+    """The file's lines as UTF-8, positioned at `offset`."""
+    if is_compressed(path):
+        reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
+        reader.seek(offset)
+        return io.BufferedReader(reader, _BUFFER)
+    stream: BinaryIO = file
+    if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        stream = io.BytesIO(_whole(path))
+    stream.seek(offset)
+    return stream
+
+
+def json_document(path: Path) -> Json | None:
+    return parse(_whole(path))
+
+
+def _whole(path: Path) -> bytes:
+    if path.stat().st_size > MAX_DOCUMENT_BYTES:
+        limit = MAX_DOCUMENT_BYTES // 2**20
+        raise RecallettaError(f"it must be read whole, and is over the limit of {limit} MiB")
+    data = path.read_bytes()
+    try:
+        return files.decode(data).encode()
+    except UnicodeDecodeError:
+        return data

@@ -1,0 +1,106 @@
+"""Export files: JSON lines that `import` reads back whole, and Markdown for people."""
+
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from recalletta import times
+from recalletta.agents import records
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.model import ROLES, SHORT_ID, Change, Message, Session
+from recalletta.store import changes, messages, policy, projects
+from recalletta.store.database import Store
+from recalletta.text import printable
+
+FORMAT = 1
+_HEADER = "recalletta-export"
+_BATCH_BYTES = 4 * 2**20
+
+
+def write_jsonl(store: Store, chosen: list[Session], everything: bool, out: BinaryIO) -> None:
+    encode = msgspec.json.Encoder().encode
+    out.write(encode({"kind": _HEADER, "format": FORMAT}) + b"\n")
+    for change in changes.dump(store, chosen, everything):
+        out.write(encode(change) + b"\n")
+
+
+def write_markdown(store: Store, chosen: list[Session], out: BinaryIO) -> None:
+    names = projects.names(store)
+    for session in chosen:
+        facts = [
+            session.id[:SHORT_ID],
+            session.agent,
+            names[session.project],
+            times.iso(session.started_at),
+        ]
+        out.write(f"# {session.title or 'Untitled'}\n\n{' · '.join(facts)}\n\n".encode())
+        for message in messages.in_order(store, session.id):
+            out.write(_markdown(message).encode())
+
+
+def _markdown(message: Message) -> str:
+    text, role = printable(message.text), ROLES[message.type]
+    if role != "tool":
+        return f"## {role.title()}\n\n{text}\n\n"
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"Tool {message.type}:\n\n{fence}\n{text}\n{fence}\n\n"
+
+
+def is_export(path: Path) -> bool:
+    try:
+        first = next(records.json_lines(path), None)
+    except Exception:  # the caller reports a file that nobody can read
+        return False
+    return bool(first and first.data and first.data.get("kind") == _HEADER)
+
+
+def load(
+    store: Store, config: Config, path: Path, progress: Callable[[int], object]
+) -> tuple[changes.Receiver, int]:
+    """Apply an export. Returns what it added, and how many lines were not understood."""
+    receiver, skipped, end = changes.Receiver(store, config), 0, 0
+    batch: list[Change] = []
+    committed, excluded = 0, set()
+    rules = policy.current(store, config)
+    for end, change in _read(path):
+        if change is None:
+            skipped += 1
+        elif isinstance(change, Session) and not rules.allows_folder(change.cwd):
+            excluded.add(change.id)
+        elif not (isinstance(change, Message) and change.session in excluded):
+            batch.append(change)
+        if end - committed > _BATCH_BYTES:
+            receiver.apply(batch)
+            batch, committed = [], end
+            progress(end)
+    receiver.apply(batch)
+    return receiver, skipped + _is_cut_short(path, end)
+
+
+def _is_cut_short(path: Path, end: int) -> bool:
+    with path.open("rb") as file:
+        file.seek(end)
+        return file.read(4096).lstrip().startswith(b'{"kind"')
+
+
+def _read(path: Path) -> Iterator[tuple[int, Change | None]]:
+    for record in records.json_lines(path):
+        data = record.data or {}
+        if data.get("kind") == _HEADER:
+            if data.get("format") != FORMAT:
+                raise RecallettaError(
+                    f"{path} was exported by a newer recalletta, and was not imported.",
+                    fix="upgrade recalletta",
+                )
+            continue
+        try:
+            change: Change = msgspec.convert(data, Change)
+            msgspec.json.encode(change)  # refuses lone surrogates, which no export holds
+        except (msgspec.ValidationError, UnicodeError):
+            yield record.end, None
+        else:
+            yield record.end, change

@@ -1,0 +1,122 @@
+"""Importing existing history: the agents' own folders, or files and folders that are named."""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from recalletta import agents
+from recalletta.agents.base import Agent
+from recalletta.capture import archive, transcripts
+from recalletta.capture.ingest import Ingest
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.model import Json
+from recalletta.store import sources
+from recalletta.store.database import Store
+from recalletta.text import plural, storable
+
+_SUFFIXES = (".jsonl", ".json", ".jsonl.zst")
+
+Job = tuple[Agent | None, str, int]  # who wrote it (None: it is an export), its path and size
+
+
+@dataclass
+class Summary:
+    files: int = 0
+    messages: int = 0
+    withheld: int = 0
+    failed: int = 0
+    sessions: set[str] = field(default_factory=set)
+    problems: list[Json] = field(default_factory=list)
+
+    def note(self, path: str, problem: str | None) -> None:
+        if problem:
+            self.problems.append({"path": storable(path), "problem": problem})
+
+
+def plan(store: Store, named: Sequence[Path]) -> list[Job]:
+    """What there is to read. A named path that holds nothing of ours is an error."""
+    if named:
+        return [job for path in named for job in _jobs_in(store, path)]
+    return [
+        (agent, found.path, found.size)
+        for agent in agents.AGENTS.values()
+        for found in transcripts.changed(
+            store, agent, transcripts.all_roots(store, agent), importing=True
+        )
+    ]
+
+
+def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
+    real = os.path.realpath(path)
+    if os.path.isdir(real):
+        paths = [
+            e.path
+            for e in transcripts.walk(real)
+            if e.name.lower().endswith(_SUFFIXES) and os.path.isfile(e)
+        ]
+    elif os.path.isfile(real) and os.access(real, os.R_OK):
+        paths = [real]
+    else:
+        raise RecallettaError(
+            f"{path} is not a file or folder that can be read. Nothing was imported."
+        )
+    read = {
+        known: signature
+        for agent in agents.AGENTS.values()
+        for known, signature in sources.signatures(
+            store, agent.name, agent.parser_version, False
+        ).items()
+    }
+    recognised = 0
+    for file, status in sorted(((p, os.stat(p)) for p in paths), key=lambda pair: pair[1].st_mtime):
+        if read.get(file) == (status.st_size, status.st_mtime_ns):
+            recognised += 1
+        elif (is_export := archive.is_export(Path(file))) or (
+            agent := transcripts.recognise(Path(file))
+        ):
+            recognised += 1
+            yield None if is_export else agent, file, status.st_size
+    if not recognised:
+        raise RecallettaError(
+            f"{path} holds no transcript of {', '.join(agents.AGENTS)} and no export. Nothing was imported.",
+            fix="run `recalletta import` with no path to read the agents' own folders",
+        )
+
+
+def run(
+    store: Store,
+    config: Config,
+    jobs: Sequence[Job],
+    summary: Summary,
+    progress: Callable[[int], None],
+) -> None:
+    """Read the files, reporting the bytes done. `summary` is kept up to date for an interruption."""
+    ingest, done = Ingest(store, config, importing=True), 0
+    if ingest.policy.paused:
+        raise RecallettaError(
+            "Capture is paused, so nothing was imported.", fix="recalletta unpause"
+        )
+    for agent, path, size in jobs:
+
+        def advance(offset: int, done: int = done, size: int = size) -> bool:
+            progress(done + min(offset, size))
+            return True
+
+        if agent:
+            outcome = ingest.read(agent, path, advance)
+            summary.sessions.update(outcome.messages)
+            summary.messages += outcome.messages.total()
+            summary.withheld += outcome.withheld
+            summary.failed += outcome.failed
+            summary.note(path, outcome.problem)
+        else:
+            received, skipped = archive.load(store, config, Path(path), advance)
+            summary.sessions.update(received.sessions)
+            summary.messages += received.messages
+            summary.failed += bool(skipped)
+            summary.note(path, f"{plural(skipped, 'line')} not understood" if skipped else None)
+        summary.files += 1
+        advance(size)
+        done += size

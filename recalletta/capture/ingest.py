@@ -1,0 +1,239 @@
+"""The one way in: read a transcript from where it was left, redact, and commit.
+
+Messages, the new position and the outbox rows commit together, and ids are stable, so it is
+safe to run at any time, from any process, and to be killed at any point.
+"""
+
+import json
+import logging
+import os
+import sqlite3
+import stat
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import msgspec
+
+from recalletta import times
+from recalletta.agents.base import Agent, Entry, Event, Parser, UnknownRecord
+from recalletta.agents.records import Record, is_compressed
+from recalletta.capture import cursor as cursors
+from recalletta.capture import periods, transcripts
+from recalletta.capture.cursor import Cursor
+from recalletta.capture.recorder import Recorder
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.store import redaction, sources
+from recalletta.store.database import Store, as_json
+from recalletta.text import one_line, plural, storable
+
+_BATCH_CHARACTERS = 2_000_000
+_BATCH_BYTES = 8 * 2**20
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class Outcome:
+    messages: Counter[str] = field(default_factory=Counter)  # new or changed, by session
+    withheld: bool = False
+    unfinished: bool = False  # stopped on request, with more to read
+    failed: bool = False
+    problem: str | None = None
+
+
+class _RulesChanged(Exception):
+    """The redactor learned a rule while a batch was being read."""
+
+
+class Ingest:
+    """A round of reading, under the settings and the policy of the moment it was made."""
+
+    def __init__(self, store: Store, config: Config, *, importing: bool = False) -> None:
+        self.store, self.config, self.importing = store, config, importing
+        self.policy = periods.reconcile(store, config)
+        self.redaction = redaction.current(store, config)
+
+    def read(
+        self, agent: Agent, path: str, go_on: Callable[[int], bool] = lambda _: True
+    ) -> Outcome:
+        """Read a transcript. After each commit `go_on` gets the offset, and may call a halt."""
+        outcome = Outcome(withheld=self.policy.paused)
+        while not outcome.withheld:
+            source = sources.get(self.store, path, agent.name)
+            try:
+                status = os.stat(path)
+                if stat.S_ISREG(status.st_mode):
+                    _Reading(self, agent, source, status, outcome).run(go_on)
+            except _RulesChanged:
+                self.redaction = redaction.current(self.store, self.config)
+                continue
+            except FileNotFoundError:
+                pass  # deleted or archived since it was seen
+            except sqlite3.Error:
+                raise
+            except Exception as error:  # one bad file must not stop the rest
+                self._fail(agent, path, error, outcome)
+            break
+        return outcome
+
+    def _fail(self, agent: Agent, path: str, error: Exception, outcome: Outcome) -> None:
+        plain = isinstance(error, OSError | RecallettaError)  # others may quote the transcript
+        reason = getattr(error, "strerror", None) or (str(error) if plain else type(error).__name__)
+        outcome.failed, outcome.problem = True, f"cannot be read: {one_line(reason, 200)}"
+        source = sources.get(self.store, path, agent.name)
+        if source.problem != outcome.problem:
+            log.warning("%s %s", path, outcome.problem)
+        source.problem = outcome.problem
+        if not isinstance(error, OSError):  # the same bytes would fail the same way
+            with suppress(OSError):
+                _set_aside(source, agent, os.stat(path))
+        sources.save(self.store, source)
+
+
+def _set_aside(source: sources.Source, agent: Agent, status: os.stat_result) -> None:
+    """Note the file as seen but keep its cursor, so that it waits for a change or an import."""
+    source.size, source.modified, source.withheld = status.st_size, status.st_mtime_ns, True
+    if source.parser != agent.parser_version:
+        source.parser, source.progress = agent.parser_version, "{}"
+
+
+class _Reading:
+    def __init__(
+        self,
+        ingest: Ingest,
+        agent: Agent,
+        source: sources.Source,
+        status: os.stat_result,
+        outcome: Outcome,
+    ) -> None:
+        self._ingest, self._store, self._agent = ingest, ingest.store, agent
+        self._source, self._status, self._outcome = source, status, outcome
+        self._path = Path(source.path)
+        self._cursor = cursor = cursors.resume(source, agent, status)
+        self._parser = agent.parser(self._path, cursor.facts, cursor.memory)
+        self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, cursor)
+        self._gate = periods.Gate(self._store, ingest.policy, source.path)
+        self._ordinal = 0
+
+    def run(self, go_on: Callable[[int], bool]) -> None:
+        if not self._ingest.importing and self._is_mere_history():
+            return self._withhold()
+        cursor, parser = self._cursor, self._parser
+        divisible = not self._agent.is_document(self._path)
+        committed, record = cursor.offset, Record(cursor.offset, cursor.offset, None)
+        for record in self._agent.records(self._path, cursor.offset):
+            if not self._take(_events(parser, record, cursor), record):
+                return self._withhold()
+            cursor.offset = record.end
+            full = self._recorder.batch.characters > _BATCH_CHARACTERS
+            if (
+                (full or cursor.offset - committed > _BATCH_BYTES)
+                and divisible
+                and not parser.is_holding
+            ):
+                self._commit(finished=False)
+                committed = cursor.offset
+                if not go_on(cursor.offset):
+                    self._outcome.unfinished = True
+                    return None
+        if not self._take(parser.finish(), record):
+            return self._withhold()
+        return self._commit(finished=True)
+
+    def _is_mere_history(self) -> bool:
+        """Old transcripts are `import`'s job, until something new is said in one."""
+        size = transcripts.history_size(self._store, self._source.path)
+        if size is None or (self._status.st_size < size and not is_compressed(self._path)):
+            return False
+        scratch = Cursor()
+        parser = self._agent.parser(self._path, scratch.facts, scratch.memory)
+        for record in self._agent.records(self._path, 0):
+            said = [
+                e for e in _events(parser, record, scratch) if isinstance(e, Entry) and not e.amends
+            ]
+            if record.end > size and (said or parser.is_holding):
+                return False
+        return True
+
+    def _take(self, events: Iterator[Event], record: Record) -> bool:
+        """Pass on what the policy allows. False if the whole session is out of bounds."""
+        cursor, facts = self._cursor, self._cursor.facts
+        for event in events:
+            start, end, said_at = record.start, record.end, None
+            if isinstance(event, Entry):
+                facts.session_id = facts.session_id or self._path.name.partition(".")[0]
+                start, end = event.span or (start, end)
+                said_at = event.at
+                cursor.entries += 1
+                cursor.last_at = said_at or cursor.last_at
+                folders = facts.cwd, facts.now_in or facts.cwd
+                if not self._gate.allows_now(facts.cwd):
+                    return False
+                if not self._gate.allows_now(*folders):
+                    cursor.sweep = False  # what we pass over is not what the parser lost
+                    continue
+                if not self._gate.allowed_then(said_at, end, *folders):
+                    continue
+            position = cursor.position(start)
+            self._ordinal = max(self._ordinal + 1, position)
+            at = cursor.last_at or facts.started_at or self._status.st_mtime_ns // 1_000_000
+            self._recorder.add(event, position, self._ordinal, max(0, min(at, times.LATEST)))
+        return True
+
+    def _withhold(self) -> None:
+        source = sources.get(self._store, self._source.path, self._agent.name)
+        _set_aside(source, self._agent, self._status)
+        source.problem = None
+        sources.save(self._store, source)
+        self._outcome.withheld = True
+
+    def _commit(self, *, finished: bool) -> None:
+        store, source, cursor = self._store, self._source, self._cursor
+        rules, sweep = self._ingest.redaction, finished and cursor.sweep
+        cursor.inode, cursor.sample = self._status.st_ino, cursors.sample(self._path, cursor.offset)
+        cursor.sweep &= not finished
+        source.size = self._status.st_size if finished else -1
+        source.modified, source.parser = self._status.st_mtime_ns, self._agent.parser_version
+        source.withheld, source.problem = False, self._problem() if finished else None
+        cursor.facts.branch = cursor.facts.branch and rules.text(cursor.facts.branch)
+        source.progress = _encode(cursor)
+        with store.transaction():
+            if redaction.level(store) != rules.level:
+                raise _RulesChanged
+            key = sources.save(store, source)
+            written = self._recorder.write(key)
+            if sweep:
+                self._recorder.sweep(key)
+            transcripts.leave_history(store, source.path)
+            if written:
+                store.set(f"captured:{self._agent.name}", times.now())
+        self._outcome.messages.update(written)
+        self._outcome.problem = source.problem
+
+    def _problem(self) -> str | None:
+        cursor = self._cursor
+        skipped = f"{plural(cursor.skipped, 'record')} not understood" if cursor.skipped else None
+        if self._status.st_size and not cursor.entries:
+            return "no messages found" + (f"; {skipped}" if skipped else "")
+        return skipped
+
+
+def _events(parser: Parser, record: Record, cursor: Cursor) -> Iterator[Event]:
+    """A record that is broken, unknown or wrongly shaped is counted, and reading goes on."""
+    try:
+        if record.data is None:
+            raise UnknownRecord
+        yield from parser.feed(record)
+    except (UnknownRecord, TypeError, ValueError, AttributeError, LookupError, RecursionError):
+        cursor.skipped += 1
+
+
+def _encode(cursor: Cursor) -> str:
+    try:
+        return as_json(cursor)
+    except UnicodeEncodeError:  # a lone surrogate in a name or an id
+        return storable(json.dumps(msgspec.to_builtins(cursor), ensure_ascii=False))

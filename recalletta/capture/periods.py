@@ -1,0 +1,123 @@
+"""Remembering when capture was restricted, so that no later rescan picks those words up.
+
+A message is withheld if its time falls in such a period, or its bytes were written in one.
+The bytes cover records with no usable time; the times cover copies made later, as by a fork.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import msgspec
+
+from recalletta import config as settings
+from recalletta import times
+from recalletta.capture import transcripts
+from recalletta.config import Config
+from recalletta.store import outbox, policy, sources
+from recalletta.store.database import Store, as_json
+from recalletta.store.policy import Policy
+
+_UNRESTRICTED = Policy()
+
+
+@dataclass(frozen=True)
+class _Period:
+    policy: Policy
+    times: times.Span
+    offsets: tuple[int, int]
+
+
+class Gate:
+    """Decides for one transcript which messages may be stored."""
+
+    def __init__(self, store: Store, present: Policy, path: str) -> None:
+        rows = store.rows(
+            """SELECT policy, started_at, ended_at, coalesce(start, 0), coalesce("end", 0)
+            FROM periods LEFT JOIN gaps ON period = pk AND name = ? WHERE ended_at IS NOT NULL""",
+            transcripts.name_of(path),
+        )
+        self._periods = [_Period(_decode(row[0]), row[1:3], row[3:5]) for row in rows]
+        self._present = present
+        self._verdicts: dict[tuple[Policy, str], bool] = {}
+
+    def allows_now(self, *folders: str) -> bool:
+        return self._allows(self._present, folders)
+
+    def allowed_then(self, at: int | None, end: int, *folders: str) -> bool:
+        return all(
+            self._allows(period.policy, folders)
+            for period in self._periods
+            if period.offsets[0] < end <= period.offsets[1]
+            or (at is not None and period.times[0] <= at < period.times[1])
+        )
+
+    def _allows(self, rules: Policy, folders: tuple[str, ...]) -> bool:
+        for folder in folders:
+            if (rules, folder) not in self._verdicts:
+                self._verdicts[rules, folder] = rules.allows(folder)
+        return all(self._verdicts[rules, folder] for folder in folders)
+
+
+@lru_cache(maxsize=256)
+def _decode(text: str) -> Policy:
+    return msgspec.json.decode(text, type=Policy)
+
+
+def _open_period(store: Store) -> tuple[int | None, int, Policy]:
+    rows = store.rows("SELECT pk, started_at, policy FROM periods WHERE ended_at IS NULL")
+    return (rows[0][0], rows[0][1], _decode(rows[0][2])) if rows else (None, 0, _UNRESTRICTED)
+
+
+def reconcile(store: Store, config: Config) -> Policy:
+    """The present policy. If it has changed, one period ends here and the next begins."""
+    present = policy.current(store, config)
+    if present == _open_period(store)[2]:
+        return present
+    on_disk = list(transcripts.everything(store))
+    with store.transaction():
+        present = policy.current(store, config)
+        period, started_at, before = _open_period(store)
+        if present == before:
+            return present
+        at = max(started_at, _changed_at(store, before, present))
+        if period is not None:
+            _close(store, period, at, on_disk)
+        if present != _UNRESTRICTED:
+            opened = store.run(
+                "INSERT INTO periods VALUES (NULL, ?, NULL, ?)", at, as_json(present)
+            )
+            sizes = ((transcripts.name_of(t.path), opened.lastrowid, t.size) for t in on_disk)
+            store.db.executemany("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, NULL)", sizes)
+        sources.reconsider_withheld(store)
+        outbox.hold_excluded(store, present)
+    return present
+
+
+def _changed_at(store: Store, before: Policy, present: Policy) -> int:
+    """A pause may have run out, or the file been edited, long before anyone looked."""
+    now = times.now()
+    if before.paused != present.paused:
+        return now if present.paused else min(now, int(store.get("paused_until", now)))
+    try:
+        return min(now, settings.path().stat().st_mtime_ns // 1_000_000)
+    except OSError:
+        return now
+
+
+def _close(store: Store, period: int, at: int, on_disk: list[transcripts.Transcript]) -> None:
+    starts = dict(store.rows("SELECT name, start FROM gaps WHERE period = ?", period))
+    store.run("DELETE FROM gaps WHERE period = ?", period)
+    store.run("UPDATE periods SET ended_at = ? WHERE pk = ?", at, period)
+    for transcript in on_disk:
+        name = transcripts.name_of(transcript.path)
+        # A file that went on growing after the period has no known boundary: its times decide.
+        if transcript.size > starts.get(name, 0) and transcript.modified // 1_000_000 <= at:
+            gap = name, period, starts.get(name, 0), transcript.size
+            store.run("INSERT OR REPLACE INTO gaps VALUES (?, ?, ?, ?)", *gap)
+
+
+def pause(store: Store, config: Config, until: int) -> None:
+    """Pause until a time. With `times.now()` this ends a pause."""
+    reconcile(store, config)
+    store.set("paused_until", until)
+    reconcile(store, config)

@@ -1,0 +1,119 @@
+"""The process monitor: a window opens when an agent appears, and closes when it is gone."""
+
+import logging
+import os
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import psutil
+
+from recalletta import times
+from recalletta.agents.base import Agent
+from recalletta.model import Json
+from recalletta.store.database import Store
+
+# A new process may yet replace itself with an agent, as launchers do; an old one seldom does.
+_LOOKS_WHILE_NEW = 3
+_POLLS_PER_FULL_LOOK = 60
+_KEPT_WINDOWS = 200
+_SAME_START_MS = 2000
+
+log = logging.getLogger(__name__)
+
+
+class Window(NamedTuple):
+    agent: str
+    pid: int
+    opened_at: int
+
+
+class ProcessMonitor:
+    """Reads names, command lines and start times of this user's processes, and nothing else."""
+
+    def __init__(self) -> None:
+        self._looks: dict[int, int] = {}  # at processes that were no agent
+        self._polls = 0
+        self._agents: Sequence[Agent] = ()
+
+    def poll(self, store: Store, agents: Sequence[Agent]) -> list[Window]:
+        """Open and close windows. Returns those that closed, even while no monitor was running."""
+        self._polls += 1
+        if agents != self._agents or self._polls % _POLLS_PER_FULL_LOOK == 0:
+            self._looks = dict.fromkeys(self._looks, _LOOKS_WHILE_NEW - 1)
+            self._agents = agents
+        running = self._running()
+        closed = []
+        for pk, *fields in store.rows(
+            "SELECT pk, agent, pid, opened_at FROM windows WHERE closed_at IS NULL"
+        ):
+            window = Window(*fields)
+            alive = running.get(window.pid)
+            if (
+                alive
+                and alive.agent == window.agent
+                and abs(alive.opened_at - window.opened_at) < _SAME_START_MS
+            ):
+                del running[window.pid]
+                continue
+            log.info("%s (pid %d) ended", window.agent, window.pid)
+            store.run("UPDATE windows SET closed_at = ? WHERE pk = ?", times.now(), pk)
+            store.run(
+                "DELETE FROM windows WHERE closed_at IS NOT NULL AND pk <= ?", pk - _KEPT_WINDOWS
+            )
+            closed.append(window)
+        for window in running.values():
+            log.info("%s (pid %d) is running", window.agent, window.pid)
+            store.run("INSERT INTO windows (agent, pid, opened_at) VALUES (?, ?, ?)", *window)
+        return closed
+
+    def _running(self) -> dict[int, Window]:
+        found: dict[int, tuple[Window, int]] = {}
+        looks = {}
+        for pid in psutil.pids():
+            looked = self._looks.get(pid, 0)
+            if looked < _LOOKS_WHILE_NEW and (identified := self._identify(pid)):
+                found[pid] = identified
+            else:
+                looks[pid] = looked + 1
+        self._looks = looks
+        # A launcher and the process that it starts are one run of the agent.
+        return {
+            pid: window
+            for pid, (window, parent) in found.items()
+            if parent not in found or found[parent][0].agent != window.agent
+        }
+
+    def _identify(self, pid: int) -> tuple[Window, int] | None:
+        try:
+            process = psutil.Process(pid)
+            with process.oneshot():
+                if os.name == "posix" and process.uids().real != os.getuid():
+                    return None
+                name, command = process.name(), process.cmdline()
+                agent = next((a for a in self._agents if a.is_process(name, command)), None)
+                if agent and process.status() != psutil.STATUS_ZOMBIE:
+                    return Window(
+                        agent.name, pid, round(process.create_time() * 1000)
+                    ), process.ppid()
+        except (psutil.Error, OSError):
+            pass
+        return None
+
+
+def windows(store: Store, recent: int) -> list[Json]:
+    """The open windows and the latest closed ones, newest first."""
+    rows = store.rows(
+        """SELECT agent, pid, opened_at, closed_at FROM windows WHERE closed_at IS NULL OR pk IN
+        (SELECT pk FROM windows WHERE closed_at IS NOT NULL ORDER BY closed_at DESC LIMIT ?)
+        ORDER BY opened_at DESC""",
+        recent,
+    )
+    return [
+        {
+            "agent": agent,
+            "pid": pid,
+            "opened_at": times.iso(start),
+            "closed_at": end and times.iso(end),
+        }
+        for agent, pid, start, end in rows
+    ]

@@ -1,0 +1,195 @@
+"""Turning what a parser found into stored sessions and messages."""
+
+import os
+import re
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from recalletta import git
+from recalletta.agents.base import Agent, Entry, Event, Facts, Retraction
+from recalletta.capture.cursor import Cursor
+from recalletta.config import Config
+from recalletta.model import Message, Session, stable_id
+from recalletta.store import messages, projects, sessions
+from recalletta.store.database import Store
+from recalletta.store.redaction import Redaction
+from recalletta.text import (
+    CLOSE,
+    OPEN,
+    head_and_tail,
+    storable,
+    without_blobs,
+    without_escapes,
+    without_spans,
+)
+
+MAX_TOOL_CHARACTERS = 32_000
+MAX_SAID_CHARACTERS = 1_000_000
+_MAX_FILES = 200
+_OUR_TOOL = re.compile(r"(mcp_+)?recalletta_")
+
+
+@dataclass
+class Batch:
+    """Redacted messages that wait for one transaction."""
+
+    by_owner: dict[str | None, list[Message]] = field(default_factory=dict)  # None: this session
+    edits: list[tuple[str, int, str | None]] = field(default_factory=list)  # key, position, text
+    characters: int = 0
+
+
+class Recorder:
+    """Collects the events of one transcript, then writes them."""
+
+    def __init__(
+        self, store: Store, config: Config, redaction: Redaction, agent: Agent, cursor: Cursor
+    ) -> None:
+        self._store, self._config, self._redaction = store, config, redaction
+        self._agent, self._cursor = agent, cursor
+        self._place: projects.Place | None = None
+        self.batch = Batch()
+
+    @property
+    def _facts(self) -> Facts:
+        return self._cursor.facts
+
+    def _session_id(self, owner: str | None = None) -> str:
+        return stable_id(self._agent.name, owner or self._facts.session_id)
+
+    def _revision(self, position: int) -> tuple[int, int, int]:
+        return self._agent.parser_version, self._redaction.level, position
+
+    def _where(self) -> projects.Place:
+        facts = self._facts
+        self._place = self._place or projects.place(self._config, storable(facts.cwd), facts.remote)
+        return self._place
+
+    def add(self, event: Event, position: int, ordinal: int, at: int) -> None:
+        if isinstance(event, Retraction):
+            self.batch.edits.append((event.key, position, None))
+        elif not (event.tool and _OUR_TOOL.match(event.tool)) and (text := self._clean(event)):
+            self.batch.characters += len(text)
+            if event.amends:
+                self.batch.edits.append((event.key, position, text))
+            elif not self._is_repeat(event, text, at):
+                session = self._session_id(event.owner)
+                message = Message(
+                    id=stable_id(session, event.key),
+                    session=session,
+                    type=event.type,
+                    text=text,
+                    at=at,
+                    ordinal=ordinal,
+                    revision=self._revision(0 if event.owner else position),
+                    tool=event.tool and self._safe(event.tool[:200]),
+                    files=[self._file(path) for path in event.files[:_MAX_FILES]],
+                    edits=event.edits,
+                    failed=event.failed,
+                )
+                self.batch.by_owner.setdefault(event.owner, []).append(message)
+
+    def _safe(self, text: str) -> str:
+        return self._redaction.text(storable(text))
+
+    def _clean(self, entry: Entry) -> str:
+        """Our own injected text goes; then redact first, cut second."""
+        text = without_spans(without_blobs(without_escapes(entry.text)), OPEN, CLOSE)
+        limit = MAX_TOOL_CHARACTERS if entry.type in ("call", "output") else MAX_SAID_CHARACTERS
+        return head_and_tail(self._safe(text.rstrip().lstrip("\r\n")), limit)
+
+    def _file(self, path: str) -> str:
+        where, cwd = self._where(), self._facts.cwd
+        full = os.path.normpath(os.path.join(self._facts.now_in or cwd, path))
+        if cwd and full.startswith(cwd + os.sep):  # the agent may have come through a symlink
+            full = where.folder + full.removeprefix(cwd)
+        if where.root and full.startswith(where.root + os.sep):
+            full = full.removeprefix(where.root + os.sep).replace(os.sep, "/")
+        return self._safe(full)
+
+    def _is_repeat(self, entry: Entry, text: str, at: int) -> bool:
+        """Whether a fork that does not say so is still repeating a session that we have."""
+        cursor, store = self._cursor, self._store
+        if not self._agent.forks_by_copying or self._facts.relation == "subagent":
+            return False
+        if cursor.relatives is None:
+            cursor.origin = stable_id(self._agent.name, entry.key, str(at))
+            same_start = "SELECT session_id FROM sessions WHERE origin = ? AND id != ?"
+            cursor.relatives = store.column(same_start, cursor.origin, self._session_id())
+        if entry.owner:
+            return False
+        for relative in cursor.relatives:
+            session = self._session_id(relative)
+            original = messages.get(store, session, stable_id(session, entry.key))
+            if original and (original.at, original.text) == (at, text):
+                facts = self._facts
+                facts.parent, facts.relation, facts.forked_at = relative, "fork", at
+                return True
+        cursor.relatives = []
+        return False
+
+    def write(self, source: int) -> dict[str, int]:
+        """Store the batch, inside the caller's transaction. Returns new messages by session."""
+        batch, self.batch = self.batch, Batch()
+        written: dict[str, int] = {}
+        for owner, found in batch.by_owner.items():
+            if session := self._session(owner, found):
+                written[session.id] = messages.put(self._store, session, found, source)
+                self._store.run(
+                    "UPDATE sessions SET origin = ? WHERE id = ? AND origin IS NULL",
+                    *(self._cursor.origin, session.id),
+                )
+        if batch.edits and (session := sessions.get(self._store, self._session_id())):
+            for key, position, text in batch.edits:
+                if old := messages.get(self._store, session.id, stable_id(session.id, key)):
+                    revision = self._revision(position)
+                    gone = messages.retraction(old, revision)
+                    new = gone if text is None else replace(old, text=text, revision=revision)
+                    count = messages.put(self._store, session, [new], source)
+                    written[session.id] = written.get(session.id, 0) + count
+                    session = sessions.get(self._store, session.id) or session
+        return {session: count for session, count in written.items() if count}
+
+    def sweep(self, source: int) -> None:
+        """Retract what only an earlier parser found in this same file."""
+        if session := sessions.get(self._store, self._session_id()):
+            stale = messages.select(
+                *(self._store, session.id, "AND source = ? AND parser < ? AND position >= ?"),
+                *(source, self._agent.parser_version, self._cursor.position(0)),
+            )
+            gone = [messages.retraction(m, self._revision(m.revision[2])) for m in stale]
+            messages.put(self._store, session, gone, source)
+
+    def _session(self, owner: str | None, found: list[Message]) -> Session | None:
+        """The session of these messages with what is now known of it; None if it is forgotten."""
+        store, facts, name = self._store, self._facts, self._agent.name
+        stored = sessions.get(store, self._session_id(owner))
+        session = (
+            replace(stored)
+            if stored
+            else Session(
+                id=self._session_id(owner),
+                agent=name,
+                session_id=storable(owner or facts.session_id),
+                project="",
+                cwd=self._safe(facts.cwd),
+                started_at=found[0].at if owner else facts.started_at or found[0].at,
+            )
+        )
+        session.started_at = min(session.started_at, found[0].at)
+        session.updated_at = max(session.updated_at, *(message.at for message in found))
+        if not owner and facts.parent:
+            session.parent = stable_id(name, facts.parent)
+            session.relation, session.forked_at = facts.relation, facts.forked_at
+        if sessions.is_forgotten(store, session):
+            return None
+        branch, commit = facts.branch, facts.commit
+        if not stored:
+            session.project = projects.register(store, self._where()).id
+            if (checkout := self._where().checkout) and not commit:
+                then, commit = git.head_at(checkout, session.started_at)
+                branch = branch or then
+        if not (stored and owner):
+            session.branch = self._safe(branch) if branch else session.branch
+            session.commit = self._safe(commit) if commit else session.commit
+        return session

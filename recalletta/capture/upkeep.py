@@ -1,0 +1,18 @@
+"""Bringing everything derived up to date after the store has changed."""
+
+from recalletta.config import Config
+from recalletta.search.index import Index, Progress
+from recalletta.store import erasure, redaction
+from recalletta.store.database import Store
+
+
+def settle(
+    store: Store, config: Config, index: Index, wait: float, progress: Progress | None = None
+) -> bool:
+    """Apply new redaction rules, purge erased text and index. False if some of it must wait.
+
+    Each step finds its work in the store, so whoever runs next finishes it after a crash.
+    """
+    redaction.catch_up(store, redaction.current(store, config))
+    purged = erasure.purge(store)
+    return index.update(store, wait, progress) and purged

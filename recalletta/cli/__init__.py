@@ -1,0 +1,76 @@
+"""The `recalletta` command. Only the module of the command that is called gets loaded."""
+
+import importlib
+import io
+import os
+import sqlite3
+import sys
+from typing import Annotated, NoReturn
+
+import typer
+
+from recalletta import __version__
+from recalletta.cli import output
+from recalletta.errors import RecallettaError
+
+MODULES = {
+    "recall": ("start", "search", "show", "history"),
+    "monitor": ("monitor",),
+    "transfer": ("import", "export"),
+    "privacy": ("exclude", "pause", "unpause"),
+    "forget": ("forget",),
+    "project": ("project",),
+    "share": ("login", "logout", "sync", "queue"),
+    "status": ("status",),
+    "config": ("config",),
+}
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"recalletta {__version__}")
+        raise typer.Exit
+
+
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """One memory for every AI coding agent."""
+
+
+def build(command: str | None = None) -> typer.Typer:
+    app = typer.Typer(
+        callback=_root,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [name for name, commands in MODULES.items() if command in commands] or MODULES:
+        app.add_typer(importlib.import_module(f"{__name__}.{name}").app)
+    return app
+
+
+def main() -> None:
+    os.umask(0o077)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        build(sys.argv[1] if sys.argv[1:] else None)(prog_name="recalletta")
+    except RecallettaError as error:
+        _fail(error)
+    except sqlite3.Error as error:
+        from recalletta.store import database
+
+        _fail(database.explain(error))
+    except OSError as error:
+        where = f" ({error.filename})" if error.filename else ""
+        _fail(RecallettaError(f"{error.strerror or error}{where}. What was stored before is safe."))
+
+
+def _fail(error: RecallettaError) -> NoReturn:
+    output.note(("Error: ", "bold red"), error.explain())
+    sys.exit(error.exit_code)

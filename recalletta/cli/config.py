@@ -1,0 +1,99 @@
+"""`recalletta config`."""
+
+import json
+import os
+from typing import Annotated
+
+import typer
+
+from recalletta import config, files, redact
+from recalletta.cli import output
+from recalletta.cli.options import AsJson
+from recalletta.errors import RecallettaError, UsageError
+
+app = typer.Typer()
+group = typer.Typer(help="Read and change settings.", no_args_is_help=True)
+app.add_typer(group, name="config")
+
+Name = Annotated[str, typer.Argument(autocompletion=lambda: list(config.SETTINGS))]
+
+
+def _value(settings: config.Config, name: str) -> object:
+    return getattr(settings, config.SETTINGS[name].name)
+
+
+def _shown(value: object) -> str:
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+@group.command("get")
+def get(name: Name, as_json: AsJson = False) -> None:
+    """Print the value in force."""
+    name = config.find(name)
+    value = _value(config.load(), name)
+    output.result(as_json, value, _shown(value))
+
+
+@group.command("set", context_settings={"ignore_unknown_options": True})
+def set_value(
+    name: Name,
+    values: Annotated[
+        list[str], typer.Argument(metavar="VALUE...", help="A list takes several, or [].")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Write a setting to config.toml."""
+    from recalletta.cli.privacy import save_setting
+
+    name = config.find(name)
+    saved = save_setting(name, _items(name, values) if config.is_list(name) else " ".join(values))
+    if name == "redact.patterns":
+        _redact_stored_text()
+    if not config.is_list(name) and os.environ.get(config.variable(name)):
+        output.note(f"{config.variable(name)} is set, and overrides the file.")
+    if name.startswith(("monitor.", "daemon.")):
+        output.note("A running monitor takes this up when it is restarted.")
+    output.result(as_json, {name: saved}, f"{name} = {_shown(saved)}")
+
+
+def _items(name: str, values: list[str]) -> list[str]:
+    try:  # one JSON list is what `config get` prints
+        parsed = json.loads(values[0]) if len(values) == 1 else None
+    except ValueError:
+        parsed = None
+    is_list = isinstance(parsed, list) and all(isinstance(item, str) for item in parsed)
+    items = [item for item in (parsed if parsed is not None and is_list else values) if item]
+    if name != "redact.patterns":
+        return [files.canonical(item) for item in items]
+    try:
+        redact.Redactor(items)
+    except RecallettaError as error:
+        raise UsageError(f"{error} Nothing was changed.", fix=error.fix) from None
+    return items
+
+
+def _redact_stored_text() -> None:
+    from recalletta.capture import upkeep
+    from recalletta.daemon import control
+    from recalletta.search.index import Index
+    from recalletta.store.database import Store
+
+    with Store() as store, output.progress("Redacting") as progress:
+        upkeep.settle(store, config.load(), Index(), 600, progress)
+    control.wake()
+
+
+@group.command("list")
+def list_all(as_json: AsJson = False) -> None:
+    """Print every setting."""
+    settings = config.load()
+    values = {name: _value(settings, name) for name in config.SETTINGS}
+    for key in config.unknown_keys():
+        output.note(f"{config.path()} has a setting that means nothing: {key}")
+    if as_json:
+        return output.as_json(values)
+    about = {name: setting.metadata["about"] for name, setting in config.SETTINGS.items()}
+    output.table(
+        [(name, _shown(v), about[name]) for name, v in values.items()], ("cyan", "bold", "dim")
+    )
+    return output.note(f"The file is {config.path()}")

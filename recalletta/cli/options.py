@@ -1,0 +1,63 @@
+"""Options that several commands share, and what they mean."""
+
+import os
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from recalletta import times
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.store import projects
+from recalletta.store.database import Store
+from recalletta.store.sessions import Scope
+
+
+def agent_names() -> list[str]:
+    from recalletta.agents import AGENTS
+
+    return list(AGENTS)
+
+
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+Limit = Annotated[
+    int, typer.Option("-n", "--limit", min=1, max=1_000_000, help="How many at most.")
+]
+ProjectName = Annotated[
+    str | None, typer.Option("-r", "--project", help="A project: owner/repo, its name or a folder.")
+]
+AgentName = Annotated[
+    str | None, typer.Option("--agent", help="Only this agent.", autocompletion=agent_names)
+]
+When = Annotated[
+    str | None,
+    typer.Option("--when", help="A day or period: 2026-03-14, March, 'last week', 7d or FROM..TO."),
+]
+
+
+def cwd() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise RecallettaError("This folder has been deleted.", fix="change to another") from None
+
+
+def scope(
+    store: Store,
+    config: Config,
+    project: str | None,
+    agent: str | None = None,
+    when: str | None = None,
+) -> Scope:
+    if agent is not None:
+        from recalletta import agents
+
+        agent = agents.named(agent).name
+    span = times.parse_span(when) if when is not None else None
+    chosen = projects.find(store, config, project) if project is not None else None
+    current = None
+    if not chosen and projects.select(store, "isolated"):
+        current = projects.at(store, projects.place(config, cwd()))
+    return replace(projects.scope(store, chosen, current), agent=agent, when=span)

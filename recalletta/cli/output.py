@@ -1,0 +1,101 @@
+"""Printing: data on stdout, everything else on stderr, and styles only on a terminal."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, TextIO
+
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.text import printable
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+Piece = str | tuple[str, str]  # text, or text and its style
+
+_UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
+
+
+@cache
+def _console(stream: TextIO) -> "Console":
+    from rich.console import Console
+
+    return Console(file=stream, highlight=False, soft_wrap=True)
+
+
+def _write(stream: TextIO, pieces: Sequence[Piece]) -> None:
+    styled = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
+    styled = [(printable(text), style) for text, style in styled]
+    if stream.isatty() and any(style for _, style in styled):
+        from rich.text import Text
+
+        _console(stream).print(Text.assemble(*styled))
+    else:
+        print("".join(text for text, _ in styled), file=stream)
+
+
+def say(*pieces: Piece) -> None:
+    _write(sys.stdout, pieces)
+
+
+def note(*pieces: Piece) -> None:
+    _write(sys.stderr, pieces)
+
+
+def as_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    print(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def result(json_wanted: bool, value: object, *lines: str) -> None:
+    """Print a value for programs, or its description for people."""
+    if json_wanted:
+        as_json(value)
+    else:
+        for line in lines:
+            say(line)
+
+
+def table(rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for *leading, last in rows:
+        cells = [
+            *(cell.ljust(width + 2) for cell, width in zip(leading, widths, strict=False)),
+            last,
+        ]
+        say(*zip(cells, [*styles, *[""] * len(cells)], strict=False))
+
+
+def is_interactive() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
+
+
+def ask(question: str) -> str:
+    print(question, end=" ", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip()
+
+
+def confirm(question: str, yes: bool) -> None:
+    """Return only if the user agrees, now or with `--yes`."""
+    if yes:
+        return
+    if not is_interactive():
+        raise UsageError("There is no terminal to ask on. Nothing was changed.", fix="add --yes")
+    if ask(f"{question} [y/N]").lower() not in ("y", "yes"):
+        raise RecallettaError("Nothing was changed.")
+
+
+@contextmanager
+def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+    """A bar on a terminal. Call what it yields with how much is done, and of how much."""
+    if not sys.stderr.isatty():
+        yield lambda done, total: None
+        return
+    from rich.progress import Progress
+
+    with Progress(console=_console(sys.stderr), transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,218 @@
+"""Looking things up: `start`, `search`, `history` and `show`."""
+
+from collections.abc import Iterable
+from typing import Annotated
+
+import typer
+
+from recalletta import config as settings
+from recalletta import times
+from recalletta.cli import options, output
+from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.model import ROLES, SHORT_ID, Json, Message, Session, message_json, session_json
+from recalletta.search import engine, question, snippets
+from recalletta.search.index import Index
+from recalletta.store import messages, projects, sessions
+from recalletta.store.database import Store
+from recalletta.text import head_and_tail, one_line, plural, storable
+
+_INDEX_WAIT = 3.0
+_FOLDED_TOOL = 600
+_REMOTE_LIMIT = 100
+_ROLE_STYLES = {"user": "bold green", "assistant": "bold blue", "tool": "dim"}
+
+app = typer.Typer()
+history = typer.Typer(help="List and search past sessions.", no_args_is_help=True)
+app.add_typer(history, name="history")
+
+
+def _index(store: Store) -> Index:
+    index = Index()
+    if not index.is_current(store):
+        with output.progress("Indexing") as progress:
+            if not index.update(store, _INDEX_WAIT, progress):
+                output.note("The index is still catching up, so some sessions may be missing.")
+    return index
+
+
+@app.command()
+def start(
+    prompt: Annotated[list[str] | None, typer.Argument(help="What you are about to do.")] = None,
+    budget: Annotated[
+        int | None, typer.Option(min=300, max=9000, help="Most characters to print.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print the context for a new session here: git state and relevant past work."""
+    from dataclasses import replace
+
+    from recalletta.context.start import build
+
+    config = settings.load()
+    config = replace(config, start_budget=budget or config.start_budget)
+    with Store() as store:
+        index = _index(store) if prompt else Index()
+        context = build(store, index, config, options.cwd(), " ".join(prompt or ()))
+        shown = _sessions_json(store, context.sessions)
+    output.result(as_json, {"context": context.text, "sessions": shown}, context.text)
+
+
+@history.command("search")
+@app.command()
+def search(
+    query: Annotated[list[str], typer.Argument(help="Plain words; there is no syntax.")],
+    limit: Limit = 10,
+    project: ProjectName = None,
+    agent: AgentName = None,
+    when: When = None,
+    remote: Annotated[bool, typer.Option("--remote", help="Ask the service.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search prompts, replies and tool output, best session first."""
+    config, words = settings.load(), storable(" ".join(query))
+    with Store() as store:
+        if remote:
+            hits = _remote_hits(store, config, words, limit, project, agent, when)
+        else:
+            scope, names = options.scope(store, config, project, agent, when), projects.names(store)
+            found = engine.search(store, _index(store), words, scope, limit)
+            hits = [hit.json(names.get(hit.session.project, "")) for hit in found]
+    if as_json:
+        output.as_json(hits)
+    elif not hits:
+        output.note("No matches.")
+    else:
+        wanted = snippets.pattern(question.read(words))
+        for hit in hits:
+            _print_hit(hit, snippets.highlight(one_line(str(hit.get("snippet")), 300), wanted))
+
+
+def _remote_hits(
+    store: Store,
+    config: Config,
+    query: str,
+    limit: int,
+    project: str | None,
+    agent: str | None,
+    when: str | None,
+) -> list[Json]:
+    from recalletta.sync import account
+
+    scope = options.scope(store, config, None, agent, when)
+    if project is not None:
+        try:
+            project = projects.find(store, config, project).id
+        except RecallettaError:  # the service may know it from another machine
+            project = storable(project)
+    since, until = scope.when or (None, None)
+    request = {
+        "query": head_and_tail(query, question.MAX_CHARACTERS),
+        "limit": min(limit, _REMOTE_LIMIT),
+        "project": project,
+        "agent": scope.agent,
+        "since": since,
+        "until": until,
+        "exclude_projects": [] if project else scope.hidden,
+    }
+    with account.connect(store) as service:
+        return service.search(request)
+
+
+def _print_hit(hit: Json, snippet: Iterable[tuple[str, bool]]) -> None:
+    age = times.ago(times.from_iso(hit.get("updated_at")) or 0)
+    facts = f"  {hit.get('agent')} · {hit.get('project')} · {age}  "
+    output.say(
+        (str(hit.get("id"))[:SHORT_ID], "yellow"), (facts, "dim"), (str(hit.get("title")), "bold")
+    )
+    output.say("    ", *((text, "bold magenta" if is_match else "") for text, is_match in snippet))
+
+
+def _sessions_json(store: Store, listed: Iterable[Session]) -> list[Json]:
+    names = projects.names(store)
+    return [session_json(session, names.get(session.project, "")) for session in listed]
+
+
+@history.command("list")
+def list_sessions(
+    limit: Limit = 20,
+    project: ProjectName = None,
+    agent: AgentName = None,
+    when: When = None,
+    as_json: AsJson = False,
+) -> None:
+    """List sessions, newest first."""
+    with Store() as store:
+        scope = options.scope(store, settings.load(), project, agent, when)
+        listed = sessions.newest(store, scope, limit)
+        shown, names = _sessions_json(store, listed), projects.names(store)
+    if as_json:
+        output.as_json(shown)
+    elif not listed:
+        output.note("No sessions. `recalletta import` reads the ones that your agents have kept.")
+    else:
+        rows = [
+            (
+                s.id[:SHORT_ID],
+                times.ago(s.started_at),
+                s.agent,
+                names[s.project],
+                one_line(s.title, 70),
+            )
+            for s in listed
+        ]
+        output.table(rows, ("yellow", "dim", "cyan", "dim"))
+
+
+@app.command()
+def show(
+    session_id: Annotated[
+        str, typer.Argument(metavar="ID|last", help="Our id, the agent's, or the start of either.")
+    ],
+    project: ProjectName = None,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten tool traffic.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print a session."""
+    with Store() as store:
+        narrowed = project is not None or session_id.lower() == "last"
+        scope = options.scope(store, settings.load(), project) if narrowed else sessions.Scope()
+        session = sessions.find(store, session_id, scope)
+        shown = _sessions_json(store, [session])[0] | {
+            "files": sessions.touched_files(store, session.id),
+            "subagents": _sessions_json(store, sessions.subagents(store, session.id)),
+            "inherited": [message_json(m) for m in messages.inherited(store, session)],
+        }
+        own = messages.in_order(store, session.id)
+        if as_json:
+            output.as_json(shown | {"messages": [message_json(message) for message in own]})
+            return
+        _print_heading(session, shown)
+        for message in own:
+            _print_message(message, full)
+
+
+def _print_heading(session: Session, shown: Json) -> None:
+    output.say((session.id[:SHORT_ID], "yellow"), "  ", (session.title, "bold"))
+    at = f"{times.local(session.started_at):%Y-%m-%d %H:%M}"
+    facts = [session.agent, shown["project"], session.branch, (session.commit or "")[:10], at]
+    rows = [("Session", " · ".join(filter(None, facts))), ("Folder", session.cwd)]
+    if session.parent:
+        inherited = f", after {plural(len(shown['inherited']), 'message')}" * bool(
+            shown["inherited"]
+        )
+        rows.append((f"{str(session.relation).title()} of", session.parent[:SHORT_ID] + inherited))
+    rows += (("Subagent", f"{s['id'][:SHORT_ID]} {s['title']}") for s in shown["subagents"])
+    if shown["files"]:
+        rows.append(("Files", one_line(", ".join(shown["files"]), 400)))
+    output.table(rows, ("dim",))
+
+
+def _print_message(message: Message, full: bool) -> None:
+    role, text = ROLES[message.type], message.text
+    label = f"tool {message.type}{' (failed)' * message.failed}" if role == "tool" else role
+    if role == "tool" and not full:
+        text = head_and_tail(text, _FOLDED_TOOL)
+    output.say("\n", (label, _ROLE_STYLES[role]), (f"  {times.local(message.at):%H:%M}", "dim"))
+    output.say((text, "dim" if role == "tool" else ""))

@@ -1,0 +1,131 @@
+"""`recalletta import` and `export`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from recalletta import config as settings
+from recalletta.capture import archive, importer, upkeep
+from recalletta.cli import output
+from recalletta.cli.options import AsJson, ProjectName
+from recalletta.daemon import control
+from recalletta.errors import UsageError
+from recalletta.search.index import Index
+from recalletta.store import projects, redaction, sessions
+from recalletta.store.database import Store
+from recalletta.text import plural
+
+_INDEX_WAIT = 600.0
+_SHOWN_PROBLEMS = 10
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    jsonl = "jsonl"
+    markdown = "markdown"
+
+
+@app.command("import")
+def import_history(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help="Transcripts, exports or folders of them; else every agent's own folder."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read existing history. It is safe to interrupt, and to run again."""
+    summary = run_import(paths or [])
+    shown = {**vars(summary), "sessions": len(summary.sessions)}
+    output.result(as_json, shown, describe(summary))
+    if summary.failed:
+        raise typer.Exit(1)
+
+
+def run_import(paths: list[Path]) -> importer.Summary:
+    config, summary = settings.load(), importer.Summary()
+    try:
+        with Store() as store:
+            jobs = importer.plan(store, paths)
+            total = sum(size for _, _, size in jobs)
+            with output.progress("Reading") as progress:
+                importer.run(store, config, jobs, summary, lambda done: progress(done, total))
+            with output.progress("Indexing") as progress:
+                upkeep.settle(store, config, Index(), _INDEX_WAIT, progress)
+    except KeyboardInterrupt:
+        output.note("Interrupted. What was read is kept; run `recalletta import` to carry on.")
+        raise
+    finally:
+        control.wake()
+    for problem in summary.problems[:_SHOWN_PROBLEMS]:
+        output.note(f"{problem['path']}: {problem['problem']}")
+    if (more := len(summary.problems) - _SHOWN_PROBLEMS) > 0:
+        output.note(f"And {more:,} more; `recalletta status --json` lists them.")
+    return summary
+
+
+def describe(summary: importer.Summary) -> str:
+    counts = f"{plural(summary.messages, 'message')} in {plural(len(summary.sessions), 'session')}"
+    parts = [
+        f"Imported {counts} from {plural(summary.files, 'file')}."
+        if summary.messages
+        else "Nothing new to import."
+    ]
+    if summary.withheld:
+        parts.append(f"Left out {plural(summary.withheld, 'excluded file')}.")
+    if summary.failed:
+        parts.append(f"Could not read all of {plural(summary.failed, 'file')}.")
+    return " ".join(parts)
+
+
+@app.command()
+def export(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Else all sessions.")
+    ] = None,
+    project: ProjectName = None,
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="jsonl, unless the file ends in .md."),
+    ] = None,
+    destination: Annotated[
+        Path | None, typer.Option("-o", "--output", help="A file, in place of stdout.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+) -> None:
+    """Write sessions as JSON lines that `import` reads back, or as Markdown."""
+    if as_json and form == Format.markdown:
+        raise UsageError("--json and --format markdown do not go together.")
+    by_name = not as_json and destination and destination.suffix.lower() == ".md"
+    form = form or (Format.markdown if by_name else Format.jsonl)
+    config = settings.load()
+    with Store() as store:
+        redaction.catch_up(store, redaction.current(store, config))
+        scope = sessions.Scope(
+            None if project is None else projects.find(store, config, project).id
+        )
+        chosen = sessions.choose(store, ids or [], scope)
+        with _opened(destination) as out:
+            if form == Format.markdown:
+                archive.write_markdown(store, chosen, out)
+            else:
+                archive.write_jsonl(store, chosen, not ids and project is None, out)
+    if destination:
+        output.note(f"Exported {plural(len(chosen), 'session')} to {destination}.")
+
+
+@contextmanager
+def _opened(destination: Path | None) -> Iterator[BinaryIO]:
+    if destination is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+    else:
+        with destination.open("wb") as file:
+            yield file

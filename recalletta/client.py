@@ -1,0 +1,98 @@
+"""Finding, starting and calling the daemon.
+
+Hooks run this on every prompt, so it imports next to nothing: `socket` alone would cost as much
+as the interpreter's start. A request is a verb on one line, then a body up to the end of input.
+"""
+
+import _socket
+import os
+import sys
+import time
+
+from recalletta import paths
+
+LOCK_FILE = "daemon.lock"
+INFO_FILE = "daemon.info"  # lines: the socket, the pid, its start time, the version
+HAS_SOCKETS = hasattr(_socket, "AF_UNIX")
+
+
+def is_disabled() -> bool:
+    return os.environ.get("RECALLETTA_NO_DAEMON", "").lower() in ("1", "true", "yes", "on")
+
+
+def info() -> list[str]:
+    """What the latest daemon wrote about itself, which says nothing of whether it still runs."""
+    try:
+        with open(os.path.join(paths.data_dir(), INFO_FILE), "rb") as file:
+            lines = os.fsdecode(file.read()).split("\n")
+    except OSError:
+        return []
+    return lines if len(lines) >= 4 else []
+
+
+def connect(seconds: float) -> _socket.socket:
+    """A connection to our daemon. Raises OSError if there is none."""
+    if not (HAS_SOCKETS and (lines := info())):
+        raise ConnectionRefusedError("no daemon")
+    # After a reboot, someone else may have made a folder of that name in a shared place.
+    if os.stat(lines[0]).st_uid != os.getuid():
+        raise ConnectionRefusedError("not our socket")
+    connection = _socket.socket(_socket.AF_UNIX)
+    try:
+        connection.settimeout(seconds)
+        connection.connect(lines[0])
+    except OSError:
+        connection.close()
+        raise
+    return connection
+
+
+def call(verb: str, body: bytes = b"", seconds: float = 2.0) -> bytes:
+    """The daemon's answer. Raises TimeoutError if it is slow, another OSError if it is absent."""
+    deadline = time.monotonic() + seconds
+    connection = connect(seconds)
+    try:
+        connection.sendall(verb.encode() + b"\n" + body)
+        connection.shutdown(_socket.SHUT_WR)
+        answer = b""
+        while True:
+            connection.settimeout(max(deadline - time.monotonic(), 0.001))
+            if not (chunk := connection.recv(65536)):
+                break
+            answer += chunk
+    finally:
+        connection.close()
+    if not answer.startswith(b"+"):
+        raise ConnectionResetError("the daemon did not answer")
+    return answer[1:]
+
+
+def ask(verb: str, seconds: float = 2.0) -> bytes | None:
+    """`call`, for when no daemon is no error."""
+    try:
+        return call(verb, seconds=seconds)
+    except OSError:
+        return None
+
+
+def spawn(environment: dict[str, str]) -> None:
+    """Start a daemon that shares no pipe, terminal or folder with us. A second one just exits."""
+    import subprocess
+    import warnings
+
+    folders = {paths.DATA_VARIABLE: paths.data_dir(), paths.CONFIG_VARIABLE: paths.config_dir()}
+    if sys.platform == "win32":
+        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+    else:
+        flags = 0
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):  # it outlives us
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "recalletta.daemon"],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            cwd=paths.in_data(""),
+            env={k: v for k, v in environment.items() if not k.startswith("GIT_")} | folders,
+            start_new_session=True,
+            creationflags=flags,
+        )

@@ -1,0 +1,160 @@
+"""Settings: `RECALLETTA_<NAME>` in the environment, then `config.toml`, then the default."""
+
+import difflib
+import math
+import os
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import Field, dataclass, field, fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+from recalletta import files, paths
+from recalletta.errors import RecallettaError, UsageError
+
+T = TypeVar("T")
+Value = bool | int | float | str | tuple[str, ...]
+
+_TRUTH = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
+
+
+def _setting(default: T, about: str, least: float = 0, most: float = 1e6) -> T:
+    return field(default=default, metadata={"about": about, "least": least, "most": most})
+
+
+@dataclass(frozen=True)
+class Config:
+    """The field `a_b_c` is `a.b_c` in the file and `RECALLETTA_A_B_C` in the environment.
+
+    Lists are read from the file alone: they guard privacy, so every process must see the same.
+    """
+
+    capture_exclude: tuple[str, ...] = _setting((), "Folders that are never captured")
+    capture_only: tuple[str, ...] = _setting((), "If set, the only folders that are captured")
+    project_roots: tuple[str, ...] = _setting(
+        (), "Folders that are projects of their own, although a parent is a repository"
+    )
+    redact_patterns: tuple[str, ...] = _setting((), "More secrets to redact, as RE2 patterns")
+    monitor_poll_seconds: float = _setting(2.0, "Time between looks at processes; 0 is never")
+    monitor_watch_files: bool = _setting(True, "Capture a transcript as soon as it changes")
+    monitor_rescan_seconds: float = _setting(60.0, "Time between rescans; 0 is never")
+    start_budget: int = _setting(6000, "Most characters in the start context", 300, 9000)
+
+
+SETTINGS: dict[str, Field[Any]] = {f.name.replace("_", ".", 1): f for f in fields(Config)}
+
+
+def path() -> Path:
+    return Path(paths.config_dir(), "config.toml")
+
+
+def variable(name: str) -> str:
+    return "RECALLETTA_" + SETTINGS[name].name.upper()
+
+
+def is_list(name: str) -> bool:
+    return isinstance(SETTINGS[name].default, tuple)
+
+
+def load(environment: Mapping[str, str] = os.environ) -> Config:
+    """Read the settings afresh. A file that cannot be understood is an error, never empty."""
+    values: dict[str, Any] = {}
+    for name, (raw, origin) in origins(environment).items():
+        try:
+            values[SETTINGS[name].name] = _convert(name, raw)
+        except ValueError as error:
+            raise _unusable(f"{origin}: {error}") from None
+    return Config(**values)
+
+
+def origins(environment: Mapping[str, str] = os.environ) -> dict[str, tuple[object, str]]:
+    """Each setting that is not left at its default: its raw value and where that came from."""
+    found = {name: (raw, str(path())) for name, raw in _read().items() if name in SETTINGS}
+    for name in SETTINGS:
+        if not is_list(name) and (raw := environment.get(variable(name))):
+            found[name] = raw, variable(name)
+    return found
+
+
+def unknown_keys() -> list[str]:
+    return [name for name in _read() if name not in SETTINGS]
+
+
+def find(spelling: str) -> str:
+    """The name of the setting that someone typed, in any of its forms."""
+    name = _normal(spelling)
+    if name in SETTINGS:
+        return name
+    close = difflib.get_close_matches(name, SETTINGS, 1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise UsageError(f"There is no setting {spelling!r}.{hint}", fix="recalletta config list")
+
+
+def save(name: str, raw: object) -> Value:
+    """Write one setting to the file, keeping the others."""
+    import tomli_w
+
+    try:
+        value = _convert(name, raw)
+    except ValueError as error:
+        raise UsageError(f"{error} Nothing was changed.") from None
+    document: dict[str, Any] = {}
+    for key, item in {**_read(), name: value}.items():
+        section, dot, rest = key.partition(".")
+        (document.setdefault(section, {}) if dot else document)[rest or key] = item
+    files.replace(path(), tomli_w.dumps(document).encode())
+    return value
+
+
+def _normal(spelling: str) -> str:
+    words = spelling.lower().replace("-", "_").replace(".", "_").removeprefix("recalletta_")
+    return words.replace("_", ".", 1)
+
+
+def _read() -> dict[str, object]:
+    try:
+        return dict(_flatten(tomllib.loads(files.decode(path().read_bytes()))))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError, RecursionError) as error:
+        raise _unusable(f"Cannot read {path()}: {error}.") from None
+
+
+def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from _flatten(value, f"{prefix}{key}.")
+        else:
+            yield _normal(prefix + key), value
+
+
+def _unusable(cause: str) -> RecallettaError:
+    return RecallettaError(
+        f"{cause} Nothing is captured until this is mended; stored sessions are safe.",
+        fix=f"correct it (the settings file is {path()})",
+    )
+
+
+def _convert(name: str, raw: object) -> Value:
+    setting = SETTINGS[name]
+    if isinstance(setting.default, tuple):
+        items = [raw] if isinstance(raw, str) else raw
+        if isinstance(items, list | tuple) and all(isinstance(i, str) and i for i in items):
+            return tuple(items)
+        raise ValueError(f"{name} must be a list of strings, none of them empty.")
+    text = str(raw).strip().lower()
+    if isinstance(setting.default, bool):
+        if text in _TRUTH:
+            return _TRUTH[text]
+        raise ValueError(f"{name} must be true or false, not {raw!r}.")
+    least, most = setting.metadata["least"], setting.metadata["most"]
+    try:
+        number = float(text)
+    except ValueError:
+        number = math.nan
+    if not least <= number <= most:
+        raise ValueError(f"{name} must be a number from {least:.0f} to {most:.0f}, not {raw!r}.")
+    return int(number) if isinstance(setting.default, int) else number

@@ -1,0 +1,107 @@
+"""Starting, stopping and asking after the daemon, from a command."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from recalletta import client, paths
+from recalletta.agents.base import Agent
+from recalletta.errors import RecallettaError
+from recalletta.locks import Lock
+from recalletta.model import Json
+from recalletta.store.database import Store
+
+LOG_FILE = "daemon.log"
+_START_SECONDS = 20.0
+_STOP_SECONDS = 5.0
+
+
+def watched(store: Store) -> list[str]:
+    return store.get("watched", [])  # type: ignore[no-any-return]
+
+
+def watch(store: Store, more: Iterable[Agent]) -> None:
+    from recalletta.capture import transcripts
+
+    for agent in more:
+        transcripts.adopt_roots(store, agent)
+        with store.transaction():
+            store.set("watched", list(dict.fromkeys([*watched(store), agent.name])))
+
+
+def pid() -> int | None:
+    """The daemon's pid. Its lock says whether it runs; a pid alone may be a stranger's by now."""
+    if not (lines := client.info()):
+        return None
+    with Lock(paths.in_data(client.LOCK_FILE)) as lock:
+        return None if lock.acquire() or not lines[1].isdecimal() else int(lines[1])
+
+
+def health() -> Json | None:
+    """What the daemon says of itself, or None if it does not answer."""
+    answer = client.ask("health")
+    return json.loads(answer) if answer else None
+
+
+def wake() -> None:
+    """Tell a running daemon that the store or the settings have changed."""
+    client.ask("wake", 0.5)
+
+
+def start(environment: dict[str, str]) -> tuple[int, bool]:
+    """Make sure that a daemon runs. Returns its pid, and whether we started it."""
+    if client.is_disabled():
+        raise RecallettaError(
+            "RECALLETTA_NO_DAEMON is set, so no background process was started.",
+            fix="unset it, or run `recalletta monitor --foreground`",
+        )
+    if running := pid():
+        wake()
+        return running, False
+    client.spawn(environment)
+    if _wait(lambda: bool(pid() and (not client.HAS_SOCKETS or health())), _START_SECONDS):
+        return pid() or 0, True
+    raise RecallettaError(
+        "The background process did not start. Transcripts stay on disk until it does.",
+        fix=f"read {paths.in_data(LOG_FILE)}, or run `recalletta monitor --foreground`",
+    )
+
+
+def stop() -> int | None:
+    """End the daemon, by force if it is frozen. Returns the pid that it had."""
+    import psutil
+
+    if not (running := pid()):
+        return None
+    started = client.info()[2:3]
+
+    def is_gone() -> bool:
+        return pid() != running
+
+    with suppress(psutil.Error):
+        process = psutil.Process(running)
+        is_ours = bool(started) and abs(process.create_time() - float(started[0])) < 2
+        if client.ask("stop") is None and is_ours:
+            process.terminate()
+        if not _wait(is_gone, _STOP_SECONDS) and is_ours:
+            process.kill()
+        if is_ours:
+            _wait(lambda: process.status() == psutil.STATUS_ZOMBIE, _STOP_SECONDS)
+    client.ask("stop")  # it may be in another PID namespace
+    if not _wait(is_gone, _STOP_SECONDS):
+        raise RecallettaError(
+            f"The background process (pid {running}) does not stop.",
+            fix=f"end the process that holds {os.path.join(paths.data_dir(), client.LOCK_FILE)}",
+        )
+    return running
+
+
+def _wait(condition: Callable[[], bool], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.03)
+    return True

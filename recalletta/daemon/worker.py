@@ -1,0 +1,73 @@
+"""A thread that does one job whenever it is woken or due, and outlives that job's failures."""
+
+import logging
+import sqlite3
+import threading
+import traceback
+from collections.abc import Callable
+
+from recalletta.errors import RecallettaError
+from recalletta.store import database
+from recalletta.store.database import Store
+
+_RETRY_SECONDS = 2.0
+
+log = logging.getLogger(__name__)
+Job = Callable[[Store], float]  # returns the seconds until it is due again
+
+
+def describe(error: BaseException) -> str:
+    """An error in words that are safe to log: an unforeseen one may quote a transcript."""
+    if isinstance(error, sqlite3.Error):
+        error = database.explain(error)
+    if isinstance(error, RecallettaError):
+        return error.explain()
+    if isinstance(error, OSError):
+        return str(error)
+    places = traceback.extract_tb(error.__traceback__)[-3:]
+    return f"{type(error).__name__} in " + ", ".join(f"{p.name}:{p.lineno}" for p in places)
+
+
+class Worker:
+    def __init__(self, name: str, job: Job) -> None:
+        self.name, self._job = name, job
+        self.error: str | None = None  # why the latest run failed
+        self._woken = threading.Event()
+        self._thread: threading.Thread | None = None
+
+    def start(self) -> None:
+        """Start a thread. An earlier one, if it ever returns from its job, ends."""
+        self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> threading.Thread | None:
+        thread, self._thread = self._thread, None
+        self.wake()
+        return thread
+
+    @property
+    def is_wanted(self) -> bool:
+        """Whether the calling thread should go on with the job."""
+        return self._thread is threading.current_thread()
+
+    def _run(self) -> None:
+        store = None
+        while self.is_wanted:
+            self._woken.clear()
+            try:
+                store = store or Store()
+                delay, self.error = self._job(store), None
+            except Exception as error:
+                if (described := describe(error)) != self.error:
+                    log.error("%s: %s", self.name, described)
+                delay, self.error = _RETRY_SECONDS, described
+                if store:
+                    store.close()
+                store = None
+            if self.is_wanted:
+                self._woken.wait(delay)
+        if store:
+            store.close()

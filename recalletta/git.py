@@ -1,0 +1,183 @@
+"""Everything that touches git. All of it is read-only and limited in time."""
+
+import os
+import re
+import subprocess
+import time
+from bisect import bisect_right
+from collections.abc import Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from recalletta import files
+
+os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # else GitPython cannot load without git
+
+STATE_SECONDS = 2.0
+
+_SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:@]{2,}):(?!//)(.+)")
+_REFLOG_LINE = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) [-+]\d+(?:\t(.*))?$", re.MULTILINE)
+_SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A working tree. `main` is `root`, unless this is a linked worktree."""
+
+    root: str
+    main: str
+    remote: str | None  # normalised
+    git_dir: Path
+    common_dir: Path
+
+
+@dataclass(frozen=True)
+class State:
+    branch: str | None  # None with a detached HEAD
+    commits: list[str]  # "hash date subject", newest first
+    changes: list[str] | None  # "XY path"; None if git could not tell in time
+
+
+def normalise_remote(url: str) -> str | None:
+    """`host/owner/repo` for any spelling of a remote, with no credentials in it."""
+    url = url.strip()
+    if "://" in url:
+        scheme, _, rest = url.partition("://")
+        try:
+            parts = urlsplit(f"{scheme}://{rest.rpartition('@')[2]}")
+        except ValueError:
+            return None
+        host, path = parts.hostname or "", parts.path
+    elif scp := _SCP_STYLE.fullmatch(url):
+        host, path = scp.groups()
+    elif os.path.isabs(url):
+        host, path = "", url
+    else:
+        return None
+    path = path.strip("/").lower().removesuffix(".git").strip("/")
+    return f"{host.lower()}/{path}" if path else None
+
+
+def locate(folder: str) -> Checkout | None:
+    """The checkout around a canonical folder, which need not exist any more."""
+    home = files.canonical("~")
+    for root in map(str, (Path(folder), *Path(folder).parents)):
+        if root == home != folder:  # dotfiles kept in git do not make all of home one project
+            return None
+        if os.path.lexists(marker := os.path.join(root, ".git")):
+            known = _checkout(root, _stamp(Path(marker)))
+            return known and _checkout(root, _stamp(known.common_dir / "config"))
+    return None
+
+
+def _stamp(path: Path) -> tuple[int, int, int]:
+    try:
+        status = path.stat()
+    except OSError:
+        return 0, 0, 0
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+@lru_cache(maxsize=512)
+def _checkout(root: str, _version: object) -> Checkout | None:
+    import git
+
+    try:
+        with git.Repo(root, expand_vars=False) as repository:
+            config = repository.config_reader("repository")
+            git_dir, common = Path(repository.git_dir), Path(files.canonical(repository.common_dir))
+            sections = [name for name in config.sections() if name.startswith("remote ")]
+            sections.sort(key=lambda name: name != 'remote "origin"')
+            urls = [str(config.get_value(name, "url", "")) for name in sections]
+    except Exception:  # GitPython has no common base for a damaged or forbidden repository
+        return None
+    linked = files.canonical(git_dir) != str(common)
+    main = str(common.parent if common.name == ".git" else common) if linked else root
+    return Checkout(
+        root, main, next(filter(None, map(normalise_remote, urls)), None), git_dir, common
+    )
+
+
+def worktrees(checkout: Checkout) -> list[str]:
+    """The roots of the repository's linked worktrees."""
+    roots = []
+    for pointer in checkout.common_dir.glob("worktrees/*/gitdir"):
+        with suppress(OSError, ValueError):
+            marker = pointer.parent / pointer.read_text(encoding="utf-8").strip()
+            roots.append(files.canonical(marker.parent))
+    return roots
+
+
+def branch(checkout: Checkout) -> str | None:
+    with suppress(OSError, ValueError):
+        head = (checkout.git_dir / "HEAD").read_text(encoding="utf-8").strip()
+        if head.startswith("ref: refs/heads/"):
+            return head.removeprefix("ref: refs/heads/")
+    return None
+
+
+def head_at(checkout: Checkout, at: int) -> tuple[str | None, str | None]:
+    """The branch and commit that were checked out at a time, as far as the reflog remembers."""
+    log = checkout.git_dir / "logs" / "HEAD"
+    moves = _reflog(log, _stamp(log))
+    done = bisect_right(moves, at // 1000, key=lambda move: move[0])
+    if not done:
+        return (None if moves else branch(checkout)), None
+    left = next((name for _, _, name in moves[done:] if name), None)
+    return left or branch(checkout), moves[done - 1][1]
+
+
+@lru_cache(maxsize=32)
+def _reflog(log: Path, _version: object) -> list[tuple[int, str, str | None]]:
+    """When HEAD moved, to which commit, and which branch that left."""
+    try:
+        text = log.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return []
+    return [
+        (int(seconds), commit, switch[1] if (switch := _SWITCH.match(note)) else None)
+        for commit, seconds, note in _REFLOG_LINE.findall(text)
+    ]
+
+
+def state(checkout: Checkout, seconds: float = STATE_SECONDS) -> State:
+    log, status = run(
+        checkout,
+        [
+            ["log", "-5", "--no-show-signature", "--date=short", "--format=%h %ad %s"],
+            ["status", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "-z"],
+        ],
+        seconds,
+    )
+    commits = log.split("\n")[:-1] if log else []
+    return State(branch(checkout), commits, None if status is None else status.split("\0")[:-1])
+
+
+def run(checkout: Checkout, commands: Sequence[Sequence[str]], seconds: float) -> list[str | None]:
+    """Run git commands side by side. One that fails or outlasts `seconds` gives None."""
+    import git
+
+    deadline = time.monotonic() + seconds
+    # core.fsmonitor names a program, which a repository must not be able to make us run.
+    program = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]
+    with ExitStack() as stack:
+        try:
+            handles = [
+                git.Git(checkout.root).execute([*program, *command], as_process=True)
+                for command in commands
+            ]
+        except (git.GitError, OSError):
+            return [None] * len(commands)
+        return [_output(stack.enter_context(h.proc), deadline) for h in handles if h.proc]
+
+
+def _output(process: "subprocess.Popen[bytes]", deadline: float) -> str | None:
+    try:
+        output, _ = process.communicate(timeout=max(deadline - time.monotonic(), 0.001))
+    except subprocess.TimeoutExpired:
+        process.kill()
+        return None
+    return output.decode(errors="replace") if process.returncode == 0 else None

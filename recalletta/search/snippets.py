@@ -1,0 +1,71 @@
+"""The stretch of a session that shows why it matched."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from recalletta.search.question import Question
+from recalletta.text import printable
+
+_LENGTH = 220
+_LEAD = 60
+_MATCHES_TRIED = 40
+
+
+def pattern(question: Question) -> re.Pattern[str]:
+    """Matches the identifiers, and any word that begins like a term."""
+    options = [re.escape(name.lower()) for name in question.identifiers]
+    for term in question.terms:
+        start = _fold(term.stem if term.word.startswith(term.stem) else term.stem[:-1] or term.word)
+        start = start.replace("plusplus", "++")
+        if not start.isascii():
+            options.append(re.escape(start))
+        elif len(start) < 4:
+            options.append(rf"(?<![a-z]){re.escape(start)}[a-z]{{0,{len(start)}}}(?![a-z])")
+        else:
+            options.append(f"{re.escape(start)}[a-z]*")
+    return re.compile("|".join(options))
+
+
+def best(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
+    """One printable line: the window with the most different matches, preferring the earlier text."""
+    top, chosen = -1, ""
+    for text in texts:
+        matches = [
+            m for m, _ in zip(wanted.finditer(_fold(text)), range(_MATCHES_TRIED), strict=False)
+        ]
+        for start in [match.start() for match in matches] or [0]:
+            inside = {m[0] for m in matches if start <= m.start() < start + _LENGTH - _LEAD}
+            if (weight := sum(map(len, inside))) > top:
+                top, chosen = weight, _window(text, start)
+    return chosen
+
+
+def highlight(text: str, wanted: re.Pattern[str]) -> Iterator[tuple[str, bool]]:
+    """The text in pieces, each with whether it is a match."""
+    done = 0
+    for match in wanted.finditer(_fold(text)):
+        yield text[done : match.start()], False
+        yield text[match.start() : match.end()], True
+        done = match.end()
+    yield text[done:], False
+
+
+def _window(text: str, at: int) -> str:
+    start = max(0, min(at - _LEAD, len(text) - _LENGTH))
+    if start and (space := text.find(" ", start, at)) >= 0:
+        start = space
+    line = " ".join(printable(text[start : start + _LENGTH]).split())
+    return "…" * bool(start) + line + "…" * (start + _LENGTH < len(text))
+
+
+def _fold(text: str) -> str:
+    """Lower case without accents, character for character so that offsets carry over."""
+    return text.lower() if text.isascii() else "".join(map(_fold_character, text))
+
+
+@cache
+def _fold_character(character: str) -> str:
+    base = unicodedata.normalize("NFD", character.lower())[0]
+    return base if base.isascii() else character.lower()[0]

@@ -1,0 +1,55 @@
+"""Forgetting: removing sessions and strings so that neither their bytes nor they come back."""
+
+from collections.abc import Iterable
+
+from recalletta.model import Scrub
+from recalletta.store import outbox, sessions, sqlite
+from recalletta.store.database import Store
+
+
+def forget_sessions(store: Store, ids: Iterable[str]) -> None:
+    """Erase sessions and their subagents, leaving tombstones. `purge` must follow."""
+    waiting = list(ids)
+    with store.transaction():
+        while waiting:
+            session = waiting.pop()
+            marked = store.run("INSERT OR IGNORE INTO tombstones (id) VALUES (?)", session)
+            if not marked.rowcount:
+                continue
+            outbox.add_deletion(store, "tombstone", marked.lastrowid)
+            waiting += (child.id for child in sessions.subagents(store, session))
+            if pk := sessions.key(store, session):
+                for table in ("messages", "touched", "blocks", "outbox"):
+                    store.run(f"DELETE FROM {table} WHERE session = ?", pk)
+                store.run("DELETE FROM sessions WHERE pk = ?", pk)
+                schedule_purge(store)
+
+
+def add_scrub(store: Store, scrub: Scrub) -> None:
+    """Teach the redactor a string. `redaction.catch_up` then removes it from stored text."""
+    with store.transaction():
+        added = store.run(
+            "INSERT OR IGNORE INTO scrubs (id, length, ends, digest) VALUES (?, ?, ?, ?)",
+            *(scrub.id, scrub.length, scrub.ends, scrub.digest),
+        )
+        if added.rowcount:
+            outbox.add_deletion(store, "scrub", added.lastrowid)
+
+
+def count(store: Store) -> int:
+    """How often text has been erased. An index made at a lower count still holds some of it."""
+    return store.get("erasures", 0)  # type: ignore[no-any-return]
+
+
+def schedule_purge(store: Store) -> None:
+    store.set("erasures", count(store) + 1)
+
+
+def purge(store: Store) -> bool:
+    """Clear the WAL and our backups of erased text, if any was. False if that must wait."""
+    erasures = count(store)
+    if store.get("purged", 0) == erasures:
+        return True
+    if done := sqlite.purge(store.db, store.path):
+        store.set("purged", erasures)
+    return done

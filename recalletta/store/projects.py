@@ -1,0 +1,203 @@
+"""Which project a folder belongs to, and what the user has set for it."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from recalletta import files, git, times
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.model import Project, stable_id
+from recalletta.store import outbox, sessions
+from recalletta.store.database import Store, placeholders
+from recalletta.text import storable
+
+_REMOTE = "remote:"
+
+
+@dataclass(frozen=True)
+class Place:
+    """A working folder, as far as the disk and the transcript can tell."""
+
+    folder: str
+    root: str  # what file names are relative to
+    remote: str | None
+    checkout: git.Checkout | None
+
+    @property
+    def name(self) -> str:
+        if self.remote:
+            host, _, path = self.remote.partition("/")
+            return path if host else PurePath(path).name
+        return storable(
+            PurePath(self.checkout.main if self.checkout else self.root).name or "unknown"
+        )
+
+
+def place(config: Config, cwd: str, remote: str | None = None) -> Place:
+    """`remote` is what the transcript recorded, which may be all that is left of the folder."""
+    folder = files.canonical(cwd) if cwd else ""
+    checkout = git.locate(folder) if folder else None
+    roots = [r for r in map(files.canonical, config.project_roots) if files.is_within(folder, r)]
+    if (
+        roots
+        and (root := max(roots, key=len))
+        and not (checkout and len(checkout.root) >= len(root))
+    ):
+        return Place(folder, root, None, None)
+    if checkout:
+        return Place(folder, checkout.root, remote or checkout.remote, checkout)
+    return Place(folder, folder, remote, None)
+
+
+def _path_aliases(store: Store, where: Place) -> list[str]:
+    """A `repo:` alias also covers the folders below it, which matters once they are deleted."""
+    if not where.checkout:
+        return [storable(f"folder:{store.machine}:{where.root}")]
+    roots = [where.checkout.main, where.checkout.root, *git.worktrees(where.checkout)]
+    return [storable(f"repo:{store.machine}:{root}") for root in dict.fromkeys(roots)]
+
+
+def _by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
+    query = f"SELECT alias, project FROM aliases WHERE alias IN ({placeholders(aliases)})"
+    found = dict(store.rows(query, *aliases))
+    return next((get(store, found[alias]) for alias in aliases if alias in found), None)
+
+
+def _by_path(store: Store, where: Place) -> Project | None:
+    exact = [where.checkout.main, where.root] if where.checkout else [where.root]
+    aliases = [f"{kind}:{store.machine}:{path}" for kind in ("repo", "folder") for path in exact]
+    if where.root and not os.path.isdir(where.root):
+        aliases += [f"repo:{store.machine}:{parent}" for parent in PurePath(where.root).parents]
+    return _by_alias(store, [storable(alias) for alias in aliases])
+
+
+def _has_remote(project: Project) -> bool:
+    return any(alias.startswith(_REMOTE) for alias in project.aliases)
+
+
+def at(store: Store, where: Place) -> Project | None:
+    """The project of a place, if one is known. Writes nothing."""
+    if where.remote and (project := _by_alias(store, [_REMOTE + where.remote])):
+        return project
+    project = _by_path(store, where)
+    return None if project and where.remote and _has_remote(project) else project
+
+
+def register(store: Store, where: Place) -> Project:
+    """The project of a place, created or given new aliases as needed."""
+    aliases = ([_REMOTE + where.remote] if where.remote else []) + _path_aliases(store, where)
+    with store.transaction():
+        project, here_before = at(store, where), _by_path(store, where)
+        if project is None:
+            # The id comes from the remote where there is one, so that all clones agree on it.
+            project = Project(id=stable_id("project", aliases[0]), name=where.name)
+            if here_before:  # the remote changed, which must not undo a wish for privacy
+                project.local_only, project.isolated = here_before.local_only, here_before.isolated
+        elif here_before and here_before.id != project.id and not _has_remote(here_before):
+            project = merge(store, here_before, project)
+        if not set(aliases) <= set(project.aliases):
+            name = where.name if where.remote and not _has_remote(project) else project.name
+            project = save(store, replace(project, name=name, aliases=[*project.aliases, *aliases]))
+    return project
+
+
+def save(store: Store, project: Project) -> Project:
+    """Store a project under a new revision, and queue or withdraw its uploads to match."""
+    with store.transaction():
+        before = get(store, project.id)
+        name = project.name
+        if store.value("SELECT 1 FROM projects WHERE name = ? AND id != ?", name, project.id):
+            name = f"{name}-{project.id[:6]}"
+        revision = max(times.now(), project.revision + 1, before.revision + 1 if before else 0)
+        store.run(
+            """INSERT INTO projects (id, name, local_only, isolated, revision)
+            VALUES (?1, ?2, ?3, ?4, ?5)
+            ON CONFLICT (id) DO UPDATE SET (name, local_only, isolated, revision) = (?2, ?3, ?4, ?5)""",
+            *(project.id, name, project.local_only, project.isolated, revision),
+        )
+        for alias in project.aliases:
+            store.run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", alias, project.id)
+        if project.local_only:
+            outbox.drop_project(store, project.id)
+        elif before and before.local_only:
+            outbox.add_history(store, project.id)
+        else:
+            outbox.add_project(store, project.id)
+    return replace(project, name=name, revision=revision)
+
+
+def merge(store: Store, source: Project, target: Project) -> Project:
+    """Make two projects one, which is as private as either was."""
+    with store.transaction():
+        outbox.drop_project(store, source.id)
+        store.run("DELETE FROM projects WHERE id = ?", source.id)
+        merged = replace(
+            target,
+            aliases=[*target.aliases, *source.aliases],
+            local_only=source.local_only or target.local_only,
+            isolated=source.isolated or target.isolated,
+        )
+        merged = save(store, merged)
+        for session in sessions.select(store, "project = ?", source.id):
+            sessions.save(store, replace(session, project=target.id))
+    return merged
+
+
+def get(store: Store, project: str) -> Project | None:
+    return next(iter(select(store, "id = ?", project)), None)
+
+
+def select(store: Store, condition: str = "TRUE", *values: object) -> list[Project]:
+    columns = "id, name, local_only, isolated, revision"
+    return [
+        Project(
+            id=project,
+            name=name,
+            aliases=store.column("SELECT alias FROM aliases WHERE project = ?", project),
+            local_only=bool(local_only),
+            isolated=bool(isolated),
+            revision=revision,
+        )
+        for project, name, local_only, isolated, revision in store.rows(
+            f"SELECT {columns} FROM projects WHERE {condition} ORDER BY name", *values
+        )
+    ]
+
+
+def names(store: Store) -> dict[str, str]:
+    return dict(store.rows("SELECT id, name FROM projects"))
+
+
+def find(store: Store, config: Config, spelling: str) -> Project:
+    """The project that `-r` names: `owner/repo`, a remote, a slug, an id or a folder."""
+    spelling = storable(spelling)
+    wanted = (git.normalise_remote(spelling) or spelling).lower()
+    known = select(store)
+
+    def ends_alike(project: Project) -> bool:
+        remotes = (a.removeprefix(_REMOTE) for a in project.aliases if a.startswith(_REMOTE))
+        return any(f"/{name}".endswith(f"/{wanted}") for name in (project.name.lower(), *remotes))
+
+    matches = [p for p in known if wanted in (p.id, p.name.lower())] or list(
+        filter(ends_alike, known)
+    )
+    is_folder = os.path.isabs(spelling) or os.path.isdir(os.path.expanduser(spelling))
+    if len(matches) != 1 and is_folder and (project := at(store, place(config, spelling))):
+        return project
+    if len(matches) == 1:
+        return matches[0]
+    choices = ", ".join(project.name for project in (matches or known)[:20]) or "none yet"
+    problem = "names more than one project" if matches else "names no project. The projects are"
+    raise RecallettaError(f"{spelling!r} {problem}: {choices}.")
+
+
+def scope(store: Store, chosen: Project | None, current: Project | None) -> sessions.Scope:
+    """One project if it was chosen; else all but the isolated ones that the user is not in."""
+    if chosen:
+        return sessions.Scope(project=chosen.id)
+    isolated = store.column("SELECT id FROM projects WHERE isolated")
+    return sessions.Scope(hidden=tuple(p for p in isolated if not (current and p == current.id)))

@@ -1,0 +1,115 @@
+"""The store's redactor, and bringing stored text up to it when it learns something new."""
+
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from recalletta import redact
+from recalletta.config import Config
+from recalletta.model import Message, Scrub, Session, stable_id
+from recalletta.store import erasure, messages, sessions
+from recalletta.store.database import Store
+
+_BATCH = 500
+
+
+@dataclass(frozen=True)
+class Redaction:
+    """A redactor, and the level that it gives to revisions. Each new rule raises the level."""
+
+    level: int
+    text: redact.Redactor
+
+    def message(self, message: Message) -> Message:
+        files = [self.text(path) for path in message.files]
+        return replace(message, text=self.text(message.text), files=files)
+
+    def session(self, session: Session) -> Session:
+        return replace(
+            session,
+            title=self.text(session.title),
+            cwd=self.text(session.cwd),
+            branch=session.branch and self.text(session.branch),
+        )
+
+
+def scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub]:
+    rows = store.rows(f"SELECT id, length, ends, digest FROM scrubs WHERE {condition}", *values)
+    return [
+        Scrub(id=i, length=length, ends=ends, digest=digest) for i, length, ends, digest in rows
+    ]
+
+
+def level(store: Store) -> int:
+    return store.get("redaction_level", 0)  # type: ignore[no-any-return]
+
+
+def current(store: Store, config: Config) -> Redaction:
+    """Today's redactor. If it has a rule that stored text has not met, `catch_up` has work."""
+    strings = scrubs(store)
+    redactor = redact.Redactor(config.redact_patterns, strings)
+    # Patterns are remembered by their hash, since one may spell out the very secret.
+    rules = {s.id for s in strings} | {stable_id(store.machine, p) for p in config.redact_patterns}
+    if (store.get("redactor", 0) < redact.VERSION) or rules != set(
+        store.get("redaction_rules", [])
+    ):
+        with store.transaction():
+            version, known = store.get("redactor", 0), set(store.get("redaction_rules", []))
+            if version < redact.VERSION or rules - known:
+                store.set("redaction_level", level(store) + 1)
+                store.set("redact_after", 0 if store.value("SELECT 1 FROM sessions") else None)
+            store.set("redactor", max(version, redact.VERSION))
+            store.set("redaction_rules", sorted(rules))
+    return Redaction(level(store), redactor)
+
+
+def catch_up(store: Store, redaction: Redaction) -> int:
+    """Redact stored text again if that is due, and return how many messages changed.
+
+    The transcript may be gone, so the result is stored and uploaded as a revision.
+    """
+    total = 0
+    while (after := store.get("redact_after")) is not None:
+        with store.transaction():
+            if level(store) != redaction.level:  # whoever raised it carries on
+                return total
+            keys = store.column("SELECT pk FROM messages WHERE pk > ? LIMIT ?", after, _BATCH)
+            changed = sum(_redact_message(store, redaction, pk) for pk in keys)
+            if changed + (0 if keys else _redact_the_rest(store, redaction)):
+                erasure.schedule_purge(store)
+            store.set("redact_after", keys[-1] if keys else None)
+        total += changed
+    return total
+
+
+def sessions_holding(store: Store, text: str) -> list[Session]:
+    every = sessions.select(store, "TRUE ORDER BY started_at")
+    found = {s.id for s in every if any(text in part for part in (s.title, s.cwd, s.branch or ""))}
+    for pk in store.column("SELECT pk FROM messages"):
+        message = messages.by_key(store, pk)
+        if message and any(text in part for part in (message.text, *message.files)):
+            found.add(message.session)
+    return [session for session in every if session.id in found]
+
+
+def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
+    old = messages.by_key(store, pk)
+    if not old or (new := redaction.message(old)) == old:
+        return 0
+    parser, earlier, position = old.revision
+    new.revision = parser, max(redaction.level, earlier + 1), position
+    session = sessions.get(store, old.session)
+    return messages.put(store, session, [new], None) if session else 0
+
+
+def _redact_the_rest(store: Store, redaction: Redaction) -> int:
+    changed = 0
+    for session in sessions.select(store, "TRUE"):
+        if (redacted := redaction.session(session)) != session:
+            sessions.save(store, redacted)
+            changed += 1
+    for pk, progress in store.rows("SELECT pk, progress FROM sources"):
+        if redaction.text(progress) != progress:  # it names a branch and a folder
+            store.run("UPDATE sources SET progress = '{}' WHERE pk = ?", pk)
+            changed += 1
+    return changed

@@ -1,0 +1,166 @@
+"""Session rows: saving them, finding them and narrowing them down."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from msgspec.structs import asdict, replace
+
+from recalletta import times
+from recalletta.errors import RecallettaError
+from recalletta.model import SHORT_ID, Session
+from recalletta.store import outbox
+from recalletta.store.database import Store, as_json, placeholders
+from recalletta.text import storable
+
+_FIELDS = Session.__struct_fields__
+COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
+
+# A subagent is part of its parent, unless we have never seen that parent.
+TOP_LEVEL = """(relation IS NOT 'subagent'
+    OR NOT EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent))"""
+
+
+@dataclass(frozen=True)
+class Scope:
+    """Which sessions a listing or a search may return."""
+
+    project: str | None = None
+    hidden: tuple[str, ...] = ()  # projects
+    agent: str | None = None
+    when: times.Span | None = None
+    ended_before: int | None = None
+    without: tuple[str, ...] = ()  # sessions
+
+    def condition(self) -> tuple[str, list[object]]:
+        parts = [
+            f"project NOT IN ({placeholders(self.hidden)})",
+            f"id NOT IN ({placeholders(self.without)})",
+        ]
+        values: list[object] = [*self.hidden, *self.without]
+        for column, value in (("project", self.project), ("agent", self.agent)):
+            if value:
+                parts.append(f"{column} = ?")
+                values.append(value)
+        if self.when:
+            parts.append("updated_at >= ? AND started_at < ?")
+            values += self.when
+        if self.ended_before is not None:
+            parts.append(f"updated_at < ? AND {TOP_LEVEL}")
+            values.append(self.ended_before)
+        return " AND ".join(parts), values
+
+
+def from_row(row: Any) -> Session:
+    fields = dict(zip(_FIELDS, row, strict=True))
+    fields["tags"] = msgspec.json.decode(fields["tags"])
+    return Session(**fields)
+
+
+def select(store: Store, condition: str, *values: object) -> list[Session]:
+    rows = store.rows(f"SELECT {COLUMNS} FROM sessions WHERE {condition}", *values)
+    return [from_row(row) for row in rows]
+
+
+def get(store: Store, session: str) -> Session | None:
+    return next(iter(select(store, "id = ?", session)), None)
+
+
+def key(store: Store, session: str) -> int | None:
+    """The number by which other tables refer to a session."""
+    return store.value("SELECT pk FROM sessions WHERE id = ?", session)  # type: ignore[no-any-return]
+
+
+def newest(store: Store, scope: Scope, limit: int, by: str = "started_at") -> list[Session]:
+    condition, values = scope.condition()
+    order = f"ORDER BY {by} DESC, pk DESC LIMIT ?"
+    return select(store, f"{condition} AND {TOP_LEVEL} {order}", *values, limit)
+
+
+def subagents(store: Store, session: str) -> list[Session]:
+    return select(store, "parent = ? AND relation = 'subagent' ORDER BY started_at", session)
+
+
+def find(store: Store, spelling: str, scope: Scope = Scope()) -> Session:
+    """The session that an ID argument names: our id or the agent's, a unique prefix, or `last`."""
+    wanted = storable(spelling).strip()
+    condition, values = scope.condition()
+    if wanted.lower() == "last":
+        matches = newest(store, scope, 1)
+    else:
+        starts = "(id BETWEEN lower(?) AND lower(?) || '~' OR session_id BETWEEN ? AND ? || '~')"
+        matches = select(store, f"{starts} AND {condition} LIMIT 6", *[wanted] * 4, *values)
+        matches = [s for s in matches if wanted in (s.id, s.session_id)] or matches
+    if wanted and len(matches) == 1:
+        return matches[0]
+    if wanted and matches:
+        ids = ", ".join(session.id[: SHORT_ID + 4] for session in matches[:5])
+        raise RecallettaError(f"{spelling!r} fits several sessions: {ids}.", fix="give more of it")
+    raise RecallettaError(f"There is no session {spelling!r}.", fix="recalletta history list")
+
+
+def choose(store: Store, spellings: list[str], scope: Scope) -> list[Session]:
+    """The named sessions, or else all in scope, with their subagents; oldest first."""
+    condition, values = scope.condition()
+    waiting = [find(store, s, scope) for s in spellings] or select(store, condition, *values)
+    chosen: dict[str, Session] = {}
+    while waiting:
+        if (session := waiting.pop()).id not in chosen:
+            chosen[session.id] = session
+            waiting += subagents(store, session.id)
+    return sorted(chosen.values(), key=lambda session: (session.started_at, session.id))
+
+
+def is_forgotten(store: Store, session: Session) -> bool:
+    above = session.parent if session.relation == "subagent" else None
+    return bool(store.value("SELECT 1 FROM tombstones WHERE id IN (?, ?)", session.id, above))
+
+
+def save(store: Store, session: Session) -> int:
+    """Store a session under a new revision if it differs from what is there. Returns its key."""
+    with store.transaction():
+        before = get(store, session.id)
+        if before and replace(session, revision=before.revision) == before:
+            return key(store, session.id) or 0
+        revision = max(times.now(), session.revision, before.revision + 1 if before else 0)
+        row = asdict(session) | {"tags": as_json(session.tags), "revision": revision}
+        marks = placeholders(_FIELDS)
+        if before:
+            update = f"UPDATE sessions SET ({COLUMNS}) = ({marks}) WHERE id = ?"
+            store.run(update, *row.values(), session.id)
+        else:
+            store.run(f"INSERT INTO sessions ({COLUMNS}) VALUES ({marks})", *row.values())
+        pk = key(store, session.id) or 0
+        if before and before.project != session.project:
+            _moved(store, pk)
+        if not before or before.project != session.project:
+            outbox.add_project(store, session.project)
+        outbox.add_in_session(store, pk, "session", [pk])
+    return pk
+
+
+def _moved(store: Store, session: int) -> None:
+    """The new project decides anew whether messages are uploaded, and the index must learn of it."""
+    store.run("DELETE FROM outbox WHERE session = ?", session)
+    messages = store.column("SELECT pk FROM messages WHERE session = ?", session)
+    outbox.add_in_session(store, session, "message", messages)
+    store.run(
+        "REPLACE INTO blocks (session, number) SELECT session, number FROM blocks WHERE session = ?",
+        session,
+    )
+
+
+def touched_files(store: Store, session: str, *, edited_only: bool = False) -> list[str]:
+    return store.column(
+        """SELECT path FROM touched WHERE session = (SELECT pk FROM sessions WHERE id = ?)
+        AND edited >= ? ORDER BY edited DESC, path""",
+        session,
+        edited_only,
+    )
+
+
+def count(store: Store, scope: Scope) -> int:
+    condition, values = scope.condition()
+    return int(
+        store.value(f"SELECT count(*) FROM sessions WHERE {condition} AND {TOP_LEVEL}", *values)
+    )

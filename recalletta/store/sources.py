@@ -1,0 +1,69 @@
+"""How far each transcript has been read."""
+
+import os
+from dataclasses import dataclass
+
+from recalletta.model import Json
+from recalletta.store.database import Store
+
+
+@dataclass
+class Source:
+    path: str
+    agent: str
+    size: int = -1  # with `modified`, the file as it was when last read to its end
+    modified: int = 0
+    parser: int = 0
+    withheld: bool = False  # seen, but excluded or left for `import`
+    problem: str | None = None
+    progress: str = "{}"
+    pk: int | None = None
+
+
+def get(store: Store, path: str, agent: str) -> Source:
+    rows = store.rows(
+        "SELECT size, modified, parser, withheld, problem, progress, pk FROM sources WHERE path = ?",
+        os.fsencode(path),
+    )
+    return Source(path, agent, *rows[0]) if rows else Source(path, agent)
+
+
+def save(store: Store, source: Source) -> int:
+    """Store a source, and return the number by which messages refer to it."""
+    (pk,) = store.column(
+        """INSERT INTO sources (path, agent, size, modified, parser, withheld, problem, progress)
+        VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (path) DO UPDATE
+        SET (agent, size, modified, parser, withheld, problem, progress) = (?2, ?3, ?4, ?5, ?6, ?7, ?8)
+        RETURNING pk""",
+        *(os.fsencode(source.path), source.agent, source.size, source.modified, source.parser),
+        *(source.withheld, source.problem, source.progress),
+    )
+    source.pk = pk
+    return int(pk)
+
+
+def signatures(
+    store: Store, agent: str, parser: int, withheld_too: bool
+) -> dict[str, tuple[int, int]]:
+    """The size and time of each transcript that needs no reading while it keeps them."""
+    rows = store.run(
+        "SELECT path, size, modified FROM sources WHERE agent = ? AND parser = ? AND withheld <= ?",
+        *(agent, parser, withheld_too),
+    )
+    return {os.fsdecode(path): (size, modified) for path, size, modified in rows}
+
+
+def reconsider_withheld(store: Store) -> None:
+    store.run("UPDATE sources SET size = -1 WHERE withheld")
+
+
+def problems(store: Store) -> list[Json]:
+    """Transcripts that still exist and were not read, or not fully understood."""
+    rows = store.rows(
+        "SELECT agent, path, problem FROM sources WHERE problem IS NOT NULL ORDER BY modified DESC"
+    )
+    return [
+        {"agent": agent, "path": path.decode(errors="replace"), "problem": problem}
+        for agent, path, problem in rows
+        if os.path.lexists(path)
+    ]

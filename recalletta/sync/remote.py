@@ -1,0 +1,164 @@
+"""The HTTP client of a recalletta service."""
+
+import ipaddress
+from collections import deque
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Literal, TypeVar
+
+import httpx
+import msgspec
+from msgspec import Struct
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
+
+from recalletta import __version__, times
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.model import Json
+from recalletta.text import one_line
+
+T = TypeVar("T")
+_TIMEOUT = httpx.Timeout(60, connect=4)
+_LONGEST_RETRY_AFTER = 86_400
+
+
+class ServiceError(RecallettaError):
+    """`status` is None if nothing answered as a recalletta service would."""
+
+    def __init__(
+        self, message: str, fix: str, status: int | None = None, retry_after: float = 0
+    ) -> None:
+        super().__init__(message, fix=fix)
+        self.status = status
+        self.retry_after = retry_after
+
+
+class Identity(Struct):
+    service: Literal["recalletta"]
+    user: str
+    epoch: str
+
+
+class Result(Struct):
+    kind: str | None
+    id: str | None
+    status: str
+    error: str = ""
+
+
+class Receipt(Struct):
+    epoch: str
+    results: list[Result]
+
+
+class _Hits(Struct):
+    hits: list[Json]
+
+
+def parse_url(text: str) -> str:
+    with suppress(httpx.InvalidURL, UnicodeError):
+        url = httpx.URL(text.strip())
+        if url.scheme in ("http", "https") and url.host and not (url.userinfo or url.query):
+            return str(url).rstrip("/")
+    raise UsageError(
+        "That is not the address of a service.",
+        fix="write it like http://127.0.0.1:4800, with no key or password in it",
+    )
+
+
+def is_loopback(url: str) -> bool:
+    host = httpx.URL(url).host
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+class Remote:
+    def __init__(self, url: str, key: str) -> None:
+        self.url, self._key = url, key
+        base = httpx.URL(url)
+        # `localhost` may resolve to an IPv6 address that nothing answers on, or the reverse.
+        ambiguous = (base.scheme, base.host) == ("http", "localhost")
+        self._bases = deque(
+            [str(base.copy_with(host=host)).rstrip("/") for host in ("127.0.0.1", "::1")]
+            if ambiguous
+            else [url]
+        )
+        self._client = httpx.Client(
+            headers={
+                "Authorization": f"Bearer {key}",
+                "Content-Type": "application/json",
+                "User-Agent": f"recalletta/{__version__}",
+            },
+            timeout=_TIMEOUT,
+            trust_env=not is_loopback(url),  # a proxy has no business with a local service
+        )
+
+    def __enter__(self) -> "Remote":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._client.close()
+
+    def whoami(self) -> Identity:
+        return self._request("GET", "/v1/whoami", None, Identity)
+
+    def send(self, changes: list[bytes]) -> Receipt:
+        body = b'{"changes":[' + b",".join(changes) + b"]}"
+        return self._request("POST", "/v1/changes", body, Receipt)
+
+    def search(self, request: Json) -> list[Json]:
+        body = msgspec.json.encode({k: v for k, v in request.items() if v is not None})
+        return self._request("POST", "/v1/sessions/search", body, _Hits).hits
+
+    def _request(self, method: str, route: str, body: bytes | None, answer: type[T]) -> T:
+        """Every request is idempotent, so a dropped connection is simply tried again."""
+        retrying = Retrying(
+            retry=retry_if_exception_type((httpx.NetworkError, httpx.RemoteProtocolError)),
+            stop=stop_after_attempt(3),
+            wait=wait_random_exponential(0.05, 0.3),
+            before_sleep=lambda _: self._bases.rotate(),
+            reraise=True,
+        )
+        try:
+            response = retrying(
+                lambda: self._client.request(method, self._bases[0] + route, content=body)
+            )
+        except httpx.HTTPError as error:
+            reason = self._quote(str(error) or type(error).__name__)
+            raise ServiceError(
+                f"Cannot reach {self.url}: {reason}.", "check that the service is running"
+            ) from None
+        if response.status_code != 200:
+            raise self._refusal(response)
+        try:
+            return msgspec.json.decode(response.content, type=answer)
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            raise ServiceError(
+                f"What answers at {self.url} is not a recalletta service.", "check the address"
+            ) from None
+
+    def _refusal(self, response: httpx.Response) -> ServiceError:
+        status = response.status_code
+        if status == 401:
+            fix = f"recalletta login {self.url} --key KEY"
+            return ServiceError(f"{self.url} does not accept the key.", fix, status)
+        detail = response.reason_phrase
+        with suppress(ValueError, LookupError, TypeError):
+            detail = str(response.json()["error"]["message"])
+        message = f"{self.url} answered {status}: {self._quote(detail)}."
+        fix = "check the address, and the service's log"
+        return ServiceError(message, fix, status, _retry_after(response))
+
+    def _quote(self, text: str) -> str:
+        return one_line(text.replace(self._key, "[key]"), 200).rstrip(".")
+
+
+def _retry_after(response: httpx.Response) -> float:
+    value = response.headers.get("Retry-After", "").strip()
+    seconds = 0.0
+    with suppress(ValueError, OverflowError):
+        if value.isdecimal():
+            seconds = int(value)
+        else:
+            seconds = parsedate_to_datetime(value).timestamp() - times.now() / 1000
+    return min(max(seconds, 0), _LONGEST_RETRY_AFTER)

@@ -1,0 +1,128 @@
+"""A user's machine: a scratch HOME in which the real programs run."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+
+import psutil
+import tantivy
+
+from recalletta.store.sqlite import unpack
+
+BIN = Path(sys.executable).parent
+
+
+def eventually(check, seconds=30):
+    """Wait until `check()` is true, and return it. The limit only keeps a failure from hanging."""
+    deadline = time.monotonic() + seconds
+    while not (result := check()):
+        assert time.monotonic() < deadline, f"still false after {seconds} s"
+        time.sleep(0.1)
+    return result
+
+
+def git(folder, *arguments, env=None):
+    identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com"]
+    command = ["git", "-C", folder, *identity, *arguments]
+    environment = os.environ | (env or {})
+    return subprocess.run(
+        command, check=True, capture_output=True, text=True, env=environment
+    ).stdout.strip()
+
+
+class Machine:
+    def __init__(self, home):
+        self.home = Path(home)
+        self.home.mkdir(exist_ok=True)
+        self.data = self.home / "data"
+        self.env = {"HOME": str(self.home), "RECALLETTA_DATA_DIR": str(self.data)}
+
+    def environment(self, extra=None):
+        return os.environ | self.env | (extra or {})
+
+    def run(self, *arguments, code=0, cwd=None, env=None, stdin="", program="recalletta"):
+        done = subprocess.run(
+            [BIN / program, *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+            cwd=cwd or self.home,
+            env=self.environment(env),
+            check=False,
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert code is None or done.returncode == code, done.stdout + done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def sessions(self, *arguments, **options):
+        return self.json("history", "list", "-n", 1000, *arguments, **options)
+
+    def found(self, *arguments, **options):
+        """The agents' own ids of the sessions that a search returns."""
+        return [hit["session_id"] for hit in self.json("search", *arguments, **options)]
+
+    def texts(self, session):
+        return [message["text"] for message in self.json("show", session)["messages"]]
+
+    def sql(self, query, *values):
+        with closing(sqlite3.connect(self.data / "store.db", 30)) as db, db:
+            return db.execute(query, values).fetchall()
+
+    def stored(self):
+        """Every stored message's text, read without starting a command that might capture."""
+        if not (self.data / "store.db").exists():
+            return []
+        return [
+            unpack(body) for (body,) in self.sql("SELECT body FROM messages WHERE NOT retracted")
+        ]
+
+    def traces(self, word):
+        """Where a lower-case word survives: in any byte, in decompressed text or as an index term."""
+        files = (path for path in self.data.rglob("*") if path.is_file())
+        places = [path.name for path in files if word.encode() in path.read_bytes().lower()]
+        places += ["messages" for text in self.stored() if word in text.lower()]
+        if (self.data / "index/meta.json").exists():
+            index = tantivy.Index.open(str(self.data / "index"))
+            meta = json.loads((self.data / "index/meta.json").read_text())
+            fields = [field["name"] for field in meta["schema"] if field["type"] == "text"]
+            places += [f for f in fields if index.searcher().terms_with_prefix(f, word[:-2])]
+        return places
+
+    def repository(self, name="shop", remote="git@example.com:acme/{}.git"):
+        folder = self.home / "src" / name
+        folder.mkdir(parents=True)
+        git(folder, "init", "-q", "-b", "main")
+        (folder / "README.md").write_text(f"# {name}\n")
+        git(folder, "add", ".")
+        git(folder, "commit", "-qm", "First commit")
+        if remote:
+            git(folder, "remote", "add", "origin", remote.format(folder.name))
+        return folder
+
+    def log_in(self, service, user="dev"):
+        key = service.create_key(user)
+        self.run("login", service.url, "--key", key)
+        return key
+
+    def daemons(self):
+        """The daemons of this machine, known by their working folder."""
+        found = []
+        for process in psutil.process_iter(["cmdline", "cwd", "status"]):
+            ours = process.info["cwd"] == str(self.data) and process.info["status"] != "zombie"
+            if ours and "recalletta.daemon" in (process.info["cmdline"] or ()):
+                found.append(process)
+        return found
+
+    def kill_daemon(self):
+        for process in self.daemons():
+            process.send_signal(signal.SIGKILL)
+        eventually(lambda: not self.daemons())
