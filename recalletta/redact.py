@@ -43,7 +43,7 @@ _VENDORS = {
     "slack-token": r"(?:xox[abcdeoprs]|xapp)-\d[\w-]{9}",
     "stripe-key": r"[sr]k_(?:live|test)_[A-Za-z0-9]{16}|whsec_[A-Za-z0-9+/]{24,}",
     "telegram-token": r"\d{8,10}:AA[\w-]{32}",
-    "twilio-key": r"\bSK[0-9a-f]{32}\b",
+    "twilio-key": r"SK[0-9a-f]{32}\b",
     "vault-token": r"hv[sbr]\.[\w-]{24}",
     "api-key": r"(?:do[opr]_v1_|shp(?:at|ca|pa|ss)_|sbp_|dapi|sk-or-v1-|rubygems_)[0-9a-f]{32}"
     r"|(?:gsk_|xai-|pplx-|r8_|lin_api_|ntn_|nfp_|glsa_|sntryu_|dp\.pt\.)[A-Za-z0-9]{32}"
@@ -69,61 +69,76 @@ class _Lazy:
 
 
 _PLACEHOLDERS = _Lazy(f"(?:{_PLACEHOLDER})+")
-_WORD_END = _Lazy(r"[\w-]*")
-_NAME_START = _Lazy(r"[\w.-]*")  # matched against reversed text
+_VENDOR = _Lazy("|".join(rf"({pattern})[\w-]*" for pattern in _VENDORS.values()))
+_NAME_PART = _Lazy(r"[\w.-]*")
 _QUOTED = _Lazy(
     r"""[bru]?(?:\"{3}(?P<a>[^"\n]+)|(?P<q>\\+["'])(?P<b>(?:(?!(?P=q)).)*+)"""
     r"""|(?P<r>["'`])(?P<c>(?:\\.|(?!(?P=r)).)*+))"""
 )
-_BARE = _Lazy(r"""(?:(?![&;,][\w .-]{1,30}=|&&|</|\xe2\x80)[^\s"'`\\\x1b]|\\[^nrt"'\\\s])*+""")
-_STAND_IN = _Lazy(
-    r"\$[{(]|\$[A-Za-z_:]+$|\$[A-Z_0-9]+\b|\$\d$|[#%]?\{|<|%[(sdvq]|%\w+%|\[[A-Za-z .]*[]:]|\W*$"
-    r"|-----|[A-Z]+(?:_[A-Z]+\d{0,2})+$|(?:~|\.\.?)/|/[a-z]+/|[A-Z]:\\|\w+://|\S{0,16}\.\.\.$"
-    r"|(?i:your[\w -]*$|[a-z_-]*(?:x{3,}|\*{3,}|placeholder|redacted|[_-]here)$|env[:(]|arn:)"
+_BARE = _Lazy(  # up to a space, a quote, or the next pair of a query or connection string
+    r"(?:[\w+/=.-]++|(?!&[a-z_][\w.-]{0,30}=|[;,][\w .-]{1,30}[=:]|&&[a-z ]|</|\xe2\x80)"
+    r"[^\s\x22\x27`\\\x1b]|\\[^nrt\x22\x27\\\s])*+"
 )
-_CODE = _Lazy(
-    r"[-+*&!@:(\[]*(?:[A-Za-z_$]\w*(?:\??\.|::|->))*[A-Za-z_]+\d{0,3}[A-Za-z_]*!?[(\[<]"
-    r"|[*&!(]*[A-Za-z_]\w*(?:(?:\??\.|::|->)[A-Za-z_]+\d{0,3}[A-Za-z_]*)+!?$|[(\[=>|]"
+_SYMBOL_INSIDE = _Lazy(r"\w[#^@$!%][\w#^@$%&*]")
+_STAND_IN = _Lazy(  # a variable, template, path or example, or what follows a closing quote
+    r"\$[{(]|\$\w+->|\$[A-Za-z_:]+$|\$[A-Z_0-9]+\b|[#%]?\{(?:\W|[\w.]*(?:[}\[(:!]|$))|<[\w |-]*(?:>|$)"
+    r"|%(?:\(|[sdvq]\b|\w+%)|\[[A-Za-z .]*[]:]|\W*$|-----|[A-Z]+(?:_[A-Z]+\d{0,2})+$"
+    r"|(?:~|\.\.?)/|/[a-z]+(?:/|$)|/Users/|[A-Z]:\\|\w+://|\S{0,16}\.\.\.$|[)\],;]+[ .:;]|\+[A-Za-z_.]+\W*$"
+    r"|(?i:your[a-z _-]*$|[a-z_-]*(?:x{3,}|\*{3,}|placeholder|redacted|[_-]here)$|env[:(]|arn:)"
 )
-_IDENTIFIER = _Lazy(r"[-*&!:@\\]*[A-Za-z_]+(?:[-|/][A-Za-z_]+)*[?!]?")
+_CODE = _Lazy(r"[-+*&!@:]*(?:(?:[A-Za-z_$]\w*(?:\??\.|::|->))*[A-Za-z_]\w*!?)?[(\[<]|[=>|]\W*$")
+_ATTRIBUTE = _Lazy(r"[*&!]*[A-Za-z_$]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+!?")
+_IDENTIFIER = _Lazy(r"[-*&!:@\\]*[A-Za-z_]+(?:[-|/][A-Za-z_]+)*[?!]?|[A-Z]\w+(?:Key|Types?)")
 _COMMON_WORD = _Lazy(
     r"(?i)n(?:one|ull|il|o|ot|ew)|undefined|true|false|yes|o(?:n|ff|k|r|f|mit|ptions?|ptional)"
-    r"|str(?:ing)?|bytes?\d*|bool(?:ean)?|[uif]\d\d|u?int\d*|number|any|text|object|unknown|value"
+    r"|str(?:ing)?|bytes?|bool(?:ean)?|[uif]\d\d|u?int\d*|number|any|text|object|unknown|value"
     r"|required|include|same-origin|inherit|read|write|empty|(?:un)?set|hidden|missing|flags?"
-    r"|arg(?:ument)?s?|a(?:n|nd|s|re)?|i[sfnt]|t(?:o|he)|for|from|with|via|when|instead|bearer"
-    r"|basic|(?:utf|sha|base|md|[ehr]s)-?\d+|(?:pass(?:word|wd)?|pwd?|token|secret|key)\d"
+    r"|arg(?:ument)?s?|headers?|tokens?|and|from|with|when|instead|bearer|basic|await|lambda"
+    r"|(?:utf|sha|base|md|aes|argon|oauth|pbkdf|[ehr]s)-?\d{1,3}(?:id)?(?:-[a-z]+)?|\d+-[a-z]+"
 )
-_PASSWORD_NAME = _Lazy(r"(?i:pass(?:word|wd|phrase|code)|[_.-](?:pwd?|pass\b))|_PASS_|[a-z]Pass$")
+_PASSWORD_NAME = _Lazy(r"(?i:pass(?:word|wd|phrase|code)|[_.-](?:pwd?|pass\b)|^pwd)|[a-z]Pass$")
 _SECRET_NAME = _Lazy(
-    r"(?i)secret|(?:api|access|auth|private|master|account|signing|encryption|license)[_-]?key"
-    r"|(?:api|access|auth|refresh|bearer|session|bot|private)[_-]?token|authorization|(?-i:_TOKEN)"
+    r"(?i)secret|(?:api|access|auth|private|master|account|signing|encryption|license)[ _-]?key"
+    r"|(?:api|access|auth|refresh|bearer|session|bot|private)[_-]?token|(?-i:TOKEN)|^--token"
 )
 _HARMLESS_NAME = _Lazy(
-    r"(?i)(?:id|name|path|file|dir|ur[il]|type|hash|sha\d*|arn|ref|env|var|prefix|field|header)$"
-    r"|public|pub_?key|cache|page|idempotency|(?:by|com|sur|first_|second_)pass|^(?-i:(?:OLD)?PWD)"
+    r"(?i)_(?:id|name|path|file|dir|ur[il]|type|hash|sha\d*|arn|ref|env|var|prefix|header)$"
+    r"|public_?key|pub_?key|(?:cache|idempotency)[_-]?key|page_?token|(?:by|com|first_|second_)pass$"
 )
-_SECRET_WORD = _Lazy(r"(?i)pass|pwd|secret|token|key|cred|auth")
-_LINE_END = _Lazy(r"""[ \t]*(?:$|[\r\n#"'`]|\\[nr"])""")
-_WORDS = _Lazy(r"(?:[A-Z]?[a-z]{3,}+|[A-Z]{2,}+(?![a-z])|[a-z]{1,2}(?=[\W_])|\d{1,4}+|[\W_])*+")
+_SECRET_WORD = _Lazy(r"(?i)pass|pw|secret|token|key|cred|auth")
+_LINE_END = _Lazy(r"[ \t]*(?:$|[\r\n#]|\\[nr])")
+_PIECE = _Lazy(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
 _COOKIE = _Lazy(r"""[ ]?([\w.-]+)=(?:"(?=[\w+/=.-]+"))?([^\s;"'`\\]*)"?;?""")
-_KEY_MARK = _Lazy(r"-{4,5} ?(BEGIN|END)[ A-Z0-9]{0,40}-{4,5}")
+_KEY_MARK = _Lazy(r"-{4,5} ?(BEGIN|END)[ A-Z0-9]{0,40}-{4,5}|PuTTY-")
 _KEY_RUN = _Lazy(r"[A-Za-z0-9+/=]{20,}")
-_KEY_LINE = _Lazy(
-    r"""(?:[\s"',>#*|+-]|\\+[nrt"]|\d{1,7}(?:[\t :|-]|\\+t|\xe2\x86\x92)|[\w./]+[:-]\d+[:-])*+"""
+_KEY_LINE = _Lazy(  # line numbers, quoting and diff signs, then a header, key data or the end
+    r"""(?:[\s"',>#*|+]|-(?!--+ ?END)|\\+[nrt"]|\d{1,7}(?:[\t :|-]|\\+t|\xe2\x86\x92)"""
+    r"|[\w./-]{1,200}?[:-]\d+[:-])*+"
     r"(?:(?:Proc-Type|DEK-Info|Version|Comment|Encryption|P\w+-Lines|Key-\w+|Argon2-\w+):[^\n\\]*"
-    r"|((?:Private-MAC: )?(?:[A-Za-z0-9+/=]|\\/){20,}|-{4,5} ?END[ A-Z0-9]+-{4,5}"
-    r"""|(?![A-Z]?[a-z]*\b(?!=))=?[A-Za-z0-9+/]+=*(?=$|[\r\n"'\\]| ?-----)))"""
+    r"|((?:Private-MAC: )?(?:[A-Za-z0-9+/=]|\\/){20,}|-+ ?END[ A-Z0-9]+-{4,5}"
+    r"""|(?![A-Z]?[a-z]*\b(?![=\w]))[A-Za-z0-9+/=]{4,}(?=$|[\r\n"'\\]| ?-----)))"""
+)
+_ARGUMENTS = r"(?:[^\n|;&]|\\\n)*?\s"
+_PASSWORD_FLAG = _Lazy(  # short flags mean a password only to certain programs
+    rf"""curl{_ARGUMENTS}(?:-[a-zA-Z]*u ?|--(?:proxy-)?user[ =])["']?[\w.@+${{}}-]*:"""
+    rf"|(?:mysql|mariadb){_ARGUMENTS}-p|redis-cli{_ARGUMENTS}-a "
+    rf"|(?:sshpass|docker login|mongo){_ARGUMENTS}-p ?"
 )
 
 
 def _generated(value: bytes, length: int) -> bool:
     """Whether the value reads as a machine's random string, and not as words."""
-    return len(value) >= length and b" " not in value and not _WORDS.fullmatch(value)
+    if len(value) < length or b" " in value or not (pieces := _PIECE.findall(value, 0, 64)):
+        return False
+    sizes = [len(piece) for piece in pieces]
+    return sum(sizes) < 3 * len(sizes) or max(sizes) > 20 or sum(map(bytes.isdigit, pieces)) > 2
 
 
-def _guessable(value: bytes) -> bool:
-    """Whether the value could be a password, and could not be an ordinary word or name."""
-    return len(value) >= 4 and not _IDENTIFIER.fullmatch(value) and not value.isdigit()
+def _unusual(value: bytes) -> bool:
+    """Whether the value could be a password, and could not be a word, name or number."""
+    return (
+        len(value) >= 4 and not _IDENTIFIER.fullmatch(value) and bool(value.strip(b"0123456789-"))
+    )
 
 
 def _value(data: bytes, start: int, limit: int) -> tuple[int, int, bool]:
@@ -133,75 +148,90 @@ def _value(data: bytes, start: int, limit: int) -> tuple[int, int, bool]:
     return start, start + len(_BARE.match(data, start, limit)[0].rstrip(b",;:.)]}")), False
 
 
-def _is_secret(name: bytes, link: bytes, value: bytes, quoted: bool, after: bytes) -> bool:
+def _is_code(value: bytes, after: bytes, exported: bool) -> bool:
+    """Whether an unquoted value is a call, an index or an attribute."""
+    if _ATTRIBUTE.fullmatch(value):
+        return bool(_SECRET_WORD.search(value)) if exported else not _generated(value, 24)
+    if _SYMBOL_INSIDE.search(value):
+        return False
+    closed = value[-1:] in b"([" or any(bracket in value for bracket in b")]>")
+    return bool(_CODE.match(value)) and (closed or not _LINE_END.match(after))
+
+
+def _is_secret(name: bytes, link: bytes, value: bytes, quoted: bool, around: list[bytes]) -> bool:
     """Judge a `value` that `link` joins to `name`: the clearer the name, the less proof needed."""
-    password = _PASSWORD_NAME.search(name) or name in (b"pwd", b"Pwd", b"PASS")
-    clear = password or _SECRET_NAME.search(name)
-    exported = link == b"=" and name.isupper()
-    if _HARMLESS_NAME.search(name) or _STAND_IN.match(value):
+    before, after = around
+    exported = name.isupper() and link in (b"=", b":-", b" ")
+    password = bool(_PASSWORD_NAME.search(name)) or (exported and name == b"PASS")
+    if _HARMLESS_NAME.search(name) or _STAND_IN.match(value) or _COMMON_WORD.fullmatch(value):
         return False
-    if _COMMON_WORD.fullmatch(value) and not (value[-1:].isdigit() and (quoted or exported)):
+    if (name == b"PWD" and value[:1] == b"/") or (not quoted and _is_code(value, after, exported)):
         return False
-    if not quoted and _CODE.match(value) and not (exported and _LINE_END.match(after)):
-        return False
-    if not clear:
-        if name.lower().endswith(b"key") and not name.isupper():
+    prose = link.strip(b" :") in (b"is", b"was", b"to") or (link == b" " and name[:2] != b"--")
+    if prose and password:
+        return quoted or (_unusual(value) and (link != b" " or not set(value) & set(b"=/:.(")))
+    if not password and not _SECRET_NAME.search(name):
+        if b"key" in name.lower() and (prose or not name.isupper()):
             return _generated(value, 20) and value.lower() != value and value.isalnum()
-        return _generated(value, 12) or (len(value) >= 6 and value.isalnum() and _guessable(value))
-    if link.strip() in (b"", b"is", b"was", b"to") and not name.startswith(b"--"):
-        return (_guessable(value) or quoted) if password else _generated(value, 12)
-    if quoted:
-        if b" " in value:
-            return bool(password) and not _SECRET_WORD.search(value) and value[:1].isalnum()
-        return len(value) >= 3 and not name.lower().endswith(value.lower().replace(b"-", b"_"))
+        if prose or name.isupper() or not value.isalnum():
+            return _generated(value, 20 if prose else 12) and not (prose and b"=" in value)
+        return _generated(value, 12) or (len(value) >= 6 and _unusual(value) and quoted)
+    if prose or b" " in name:
+        return _generated(value, 16) and b"=" not in value.rstrip(b"=")
+    if quoted and b" " in value:
+        return password and not _SECRET_WORD.search(value) and value[:1].isalnum()
     if value.isdigit():
         return len(value) >= (4 if password else 8)
-    if _guessable(value) or _generated(value, 16) or (exported and len(value) >= 3):
-        return True
-    # A bare word is a value in a settings file or a command, but a variable in code.
-    if len(value) < 4 or b"_" in value or not value.islower() or _SECRET_WORD.search(value):
+    if len(value) < 3 or (not exported and value.lower().replace(b"-", b"_") in name.lower()):
         return False
-    if link == b"=" or name.startswith(b"--"):
-        return after[:1] not in (b",", b")")
-    return bool(_LINE_END.match(after)) and not name.startswith((b"self.", b"this."))
+    if quoted or exported or _unusual(value) or _generated(value, 16):
+        return True
+    # A bare word is a value in a settings file or a command, but a variable or type in code.
+    if len(value) < 4 or (_SECRET_WORD.search(value) and not (value.isalpha() and value.islower())):
+        return False
+    if link in (b"=", b" ", b">"):
+        return after[:1] not in (b",", b")") and not (link == b" " and value.isupper())
+    if b"=" in link and (b"." in name or before[-1:] not in b"\n"):
+        return False
+    return (value.islower() or name.isupper()) and bool(
+        _LINE_END.match(after) or after[:1] in b"\"'"
+    )
 
 
 def _named(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
     """The value that follows a secret's name."""
-    before = data[max(0, hit.start() - 60) : hit.start()]
-    name = _NAME_START.match(before[::-1])[0][::-1] + hit[1]
-    if before[: len(before) + len(hit[1]) - len(name)].endswith(b"\\"):
-        name = name[1:]
+    first = hit.start() - _NAME_PART.match(data[max(0, hit.start() - 60) : hit.start()][::-1]).end()
+    before, name = data[max(0, first - 1) : first], data[first : hit.end(1)]
+    if before == b"\\":  # the name follows an escaped newline
+        before, name = b"\n", name[1:]
     start, end, quoted = _value(data, hit.end(2), hit.end(2) + _LOOK)
     link = hit[2].lstrip(b"\\\"']")
-    if _is_secret(name, link, data[start:end], quoted, data[end : end + 40]):
-        if vendor := _vendor_at(data, start):
-            label = vendor[2]
-        elif _PASSWORD_NAME.search(name):
+    if _is_secret(name, link, data[start:end], quoted, [before, data[end : end + 40]]):
+        if _PASSWORD_NAME.search(name):
             label = "password"
         elif b"token" in name.lower():
             label = "token"
         yield start, _value(data, hit.end(2), len(data))[1], label
 
 
-def _argument(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
-    """Whatever follows, in a place that only a secret can fill."""
-    start, end, _ = _value(data, hit.end(), hit.end() + _LOOK)
-    if not _STAND_IN.match(data[start:end]):
-        yield start, _value(data, hit.end(), len(data))[1], label
+def _command(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
+    if flag := _PASSWORD_FLAG.match(data, hit.start(), hit.start() + _LOOK):
+        start, end, _ = _value(data, flag.end(), flag.end() + _LOOK)
+        if not _STAND_IN.match(data[start:end]):
+            yield start, end, label
 
 
 def _captured(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
-    if not _STAND_IN.match(hit[1]):
-        yield *hit.span(1), label
+    """The captured text, in a place that only a secret can fill."""
+    if not _STAND_IN.match(hit[1]) and not _COMMON_WORD.fullmatch(hit[1]):
+        yield hit.start(1), hit.end(1), label
 
 
 def _credential(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
-    """The captured word, if it is no word of prose."""
+    """The captured text, in a place that a word could fill too."""
     value = hit[1].rstrip(b".")
-    if not _STAND_IN.match(value) and (_generated(value, 8) or value.isalnum() & _guessable(value)):
-        vendor = _vendor_at(data, hit.start(1))
-        yield hit.start(1), hit.start(1) + len(value), vendor[2] if vendor else label
+    if _generated(value, 10) or (value.isalnum() and _unusual(value)):
+        yield from _captured(data, hit, label)
 
 
 def _cookies(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
@@ -210,7 +240,7 @@ def _cookies(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
         position = cookie.end()
         attribute = cookie[1].lower() in (b"path", b"domain", b"expires", b"max-age", b"samesite")
         if not attribute and not _STAND_IN.match(cookie[2]):
-            yield *cookie.span(2), label
+            yield cookie.start(2), cookie.end(2), label
 
 
 def _private_key(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
@@ -234,67 +264,52 @@ def _private_key(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
 
 def _key_ending(data: bytes, hit: _Hit, label: str) -> Iterator[_Span]:
     """The last lines of a key whose opening was cut off."""
-    start = hit.start()
+    start = position = hit.start()
     for line in reversed(data[max(0, start - 8000) : start].splitlines(keepends=True)):
-        if b"-----" in line or (hit.start() - start > 100 and not _KEY_RUN.search(line)):
+        position -= len(line)
+        if (run := _KEY_RUN.search(line)) and b"-----" not in line:
+            start = position + run.start()
+        elif b"-----" in line or hit.start() - position > 60:
             break
-        start -= len(line)
-    if first := _KEY_BODY.search(data, start, hit.start()):
-        yield first.start(), hit.end(), label
+    if start < hit.start():
+        yield start, hit.end(), label
 
 
-_KEY_BODY = _Lazy(r"[A-Za-z0-9+/]{60}")
-_NAME = (
-    r"(?i:pass(?:word|wd|phrase|code)?|pwd|_pw|secret|token|key|credentials?|auth(?:orization)?)"
-)
+_NAME = r"(?i:pass(?:word|wd|phrase|code)?|pwd|_pw|secret|token|(?:api )?key|credentials?|auth)"
 _STAGE = r"(?i:[_-]?(?:\d\d?|prod(?:uction)?|dev|staging|test|live|old|new|base|value|data|b64))?"
-_QUOTE = r"""\\{0,7}["']"""
-_IS = rf"(?:{_QUOTE})?\]?[ \t]{{0,40}}(?::=|=>|:-|\?=|[=:])[ \t]{{0,40}}"
-_HEADER = rf"(?:{_QUOTE})?\]? ?[:=,] ?(?:{_QUOTE})?"
-_COMMAND = r"(?:[^\n|;&]|\\\n){0,200}?\s"
+_QUOTE = r"""(?:\\*["'])"""
+_IS = rf"{_QUOTE}?\]?[ \t]*(?::=|=>|:-|\?=|[=:])[ \t]*"
+_HEADER = rf"(?:{_QUOTE}?\]? ?[:=] ?{_QUOTE}?|{_QUOTE}, ?{_QUOTE})"
 _KEY = r"[A-Z0-9 ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
-# The first rule that matches at a position is the only one tried there.
+_TOKEN = r"([\w.~+/=|:-]{6,})"
 _RULES: list[tuple[str, Callable[[bytes, _Hit, str], Iterator[_Span]], str]] = [
     ("private-key", _private_key, rf"-{{4,5}} ?BEGIN {_KEY}|PuTTY-User-Key-File-\d: [\w@.-]+"),
     ("private-key", _key_ending, rf"-{{4,5}} ?END {_KEY}"),
-    (
-        "token",
-        _captured,
-        rf"(?i:authorization{_HEADER}(?:bearer|basic|token) +)([\w.~+/=:|-]{{6,}})",
-    ),
-    (
-        "token",
-        _credential,
-        rf"(?i:authorization{_HEADER}[a-z]{{3,12}} |bearer )([\w.~+/=|-]{{8,}})",
-    ),
-    ("password", _credential, r"Basic ([A-Za-z0-9+/]{10,}={1,2}|[A-Za-z0-9+/]{20,})"),
-    ("cookie", _cookies, rf"(?:(?i:cookie){_HEADER}|--cookie {_QUOTE})([\w.-]{{1,80}}=)"),
+    ("token", _captured, rf"(?i:authorization{_HEADER}(?:bearer|basic|token) +){_TOKEN}"),
+    ("token", _credential, rf"(?i:authorization{_HEADER}[a-z]{{3,12}} |bearer ){_TOKEN}"),
+    ("openai-key", _captured, r"(?:\\[nrt]|%[0-9A-F]{2}|_)(sk-[A-Za-z0-9]{20}[\w-]*)"),
+    ("token", _credential, r"Basic ([A-Za-z0-9+/]{10,}={1,2}|[A-Za-z0-9+/]{20,})"),
+    ("cookie", _cookies, rf"(?:(?i:cookie){_HEADER}|--cookie {_QUOTE}?)([\w.-]{{1,80}}=)"),
     ("password", _captured, r"""://[^\s:/"'\[]*:([^\s/"`<>]+|[A-Za-z+][\w+/=]+)@[\w\[$]"""),
     ("token", _credential, r"://([\w-]{20,}):?@"),
     ("token", _credential, r"[?&;](?i:sig|(?:x-amz-|x-goog-)?signature|key)=([\w%+/=.-]{16,})"),
     ("token", _captured, r"hooks\.slack\.com/(?:services|workflows|triggers)/([\w/]{20,})"),
     ("token", _captured, r"discord(?:app)?\.com/api/webhooks/\d+/([\w-]{20,})"),
-    ("password", _captured, r"""\s(?:-u ?|--(?:proxy-)?user[ =])["']?[\w.@+-]+:([^\s"'`]+)"""),
-    ("password", _argument, r"(?i:identified (?:with \w{1,30} )?by )|sshpass -p ?"),
-    ("secret", _named, rf"({_NAME}{_STAGE})(: ?[\w\[\]|& ]{{1,30}} = )[bru]?{_QUOTE}"),
-    ("secret", _named, rf"({_NAME})({_QUOTE}?,?\s{{1,40}}{_QUOTE}?value{_IS})\S"),
-    ("secret", _named, rf"({_NAME}{_STAGE})({_IS})[^\s=]"),
+    (
+        "password",
+        _command,
+        r"curl |mysql[a-z]* |mariadb |mongo[a-z]* -|redis-cli |sshpass |docker login",
+    ),
+    ("password", _captured, r"(?:IDENTIFIED (?:WITH \w+ )?BY|PASSWORD|with password) '([^\s']+)'"),
+    ("secret", _named, rf"({_NAME}{_STAGE})(: ?[\w\[\]|& ]{{1,24}} = )[bru]?{_QUOTE}"),
+    ("secret", _named, rf"({_NAME})({_QUOTE}?,?\s+{_QUOTE}?value{_IS})\S"),
+    ("secret", _named, rf"({_NAME}{_STAGE}|(?i:authorization))({_IS})[^\s=]"),
     ("secret", _named, r"((?:PASSWORD|SECRET|TOKEN|API_KEY)_[A-Z0-9_]{1,20})(=)[\w\"'+/-]{16}"),
     ("secret", _named, rf"({_NAME})(>)[^\s<]{{1,100}}</"),
-    ("secret", _named, rf"(--[a-z-]{{0,30}}{_NAME})( )[^\s-]"),
-    ("secret", _named, rf"({_NAME})( (?:is:? |was |to )?)[^\s\d]{{0,30}}\d"),
+    ("secret", _named, rf"(--(?:[a-z]{{1,12}}-){{0,3}}(?:api)?{_NAME})( )[^\s-]"),
+    ("secret", _named, rf"({_NAME})( (?:is:?|was|to) ){_QUOTE}"),
+    ("secret", _named, rf"({_NAME})( (?:is:? |was |to )?)[^\s\d]{{0,24}}\d"),
 ]
-
-
-@cache
-def _vendors() -> re.Pattern[bytes]:
-    return re.compile("|".join(f"({pattern})" for pattern in _VENDORS.values()).encode())
-
-
-def _vendor_at(data: bytes, start: int) -> _Span | None:
-    if not (hit := _vendors().match(data, start)):
-        return None
-    return start, _WORD_END.match(data, hit.end()).end(), _LABELS[(hit.lastindex or 1) - 1]
 
 
 def _compile(pattern: str, encoding: Any) -> Any:
@@ -307,30 +322,32 @@ def _compile(pattern: str, encoding: Any) -> Any:
 @cache
 def _engines() -> tuple[Any, list[re.Pattern[bytes]]]:
     rules = [pattern for _, _, pattern in _RULES]
-    scanner = _compile(
-        "|".join([_PLACEHOLDER, *_VENDORS.values(), *rules]), re2.Options.Encoding.LATIN1
-    )
+    anything = "|".join([_PLACEHOLDER, *_VENDORS.values(), *rules])
+    scanner = _compile(anything, re2.Options.Encoding.LATIN1)
     return scanner, [re.compile(pattern.encode()) for pattern in rules]
 
 
+def _spans_at(data: bytes, start: int) -> Iterator[_Span]:
+    """What the first rule that matches here finds, under a vendor's label where one fits."""
+    if vendor := _VENDOR.match(data, start):
+        yield start, vendor.end(), _LABELS[vendor.lastindex - 1]
+        return
+    for reader, (kind, find, _) in zip(_engines()[1], _RULES, strict=True):
+        if hit := reader.match(data, start):
+            for first, end, label in find(data, hit, kind):
+                vendor = _VENDOR.match(data, first, end)
+                yield first, end, _LABELS[vendor.lastindex - 1] if vendor else label
+            return
+
+
 def _built_in(data: bytes) -> Iterator[_Span]:
-    scanner, readers = _engines()
-    position = 0
-    while candidate := scanner.search(data, position):
-        start = candidate.start()
-        position = start + 1
-        if data.startswith(b"[REDACTED:", start):
-            position = candidate.end()
-        elif vendor := _vendor_at(data, start):
-            position = max(position, vendor[1] - _OVERLAP)
-            yield vendor
-        else:
-            for reader, (label, find, _) in zip(readers, _RULES, strict=True):
-                if hit := reader.match(data, start):
-                    for span in find(data, hit, label):
-                        position = max(position, span[1] - _OVERLAP)
-                        yield span
-                    break
+    search, position = _engines()[0].search, 0
+    while candidate := search(data, position):
+        start, end = candidate.span()
+        position = end if data.startswith(b"[REDACTED:", start) else start + 1
+        for span in _spans_at(data, start):
+            position = max(position, span[1] - _OVERLAP)
+            yield span
 
 
 def _digest(salt: str, text: str) -> str:
@@ -403,7 +420,7 @@ class Redactor:
             data = text.encode(errors="surrogatepass")
             spans = list(_built_in(data))
             for pattern in self._patterns:
-                spans += [(*hit.span(), "custom") for hit in pattern.finditer(data)]
+                spans += [(hit.start(), hit.end(), "custom") for hit in pattern.finditer(data)]
             for scrub, ends in self._scrubs:
                 spans += _forgotten(text, data, scrub, ends)
             if not spans or (redacted := _replaced(data, spans)) == data:
