@@ -1,0 +1,124 @@
+"""The `recalletta-service` program."""
+
+import io
+import json
+import sys
+from contextlib import closing
+from typing import Annotated
+
+import typer
+
+from recalletta import times
+from recalletta.errors import RecallettaError
+from recalletta.model import Json
+from recalletta_service import keys
+from recalletta_service.model import Key
+from recalletta_service.storage import open_database
+
+app = typer.Typer(
+    help="The remote store that recalletta uploads to.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,  # they can print local variables, and so keys
+)
+keys_app = typer.Typer(help="Create, list and revoke keys.", no_args_is_help=True)
+app.add_typer(keys_app, name="keys")
+
+DatabaseUrl = Annotated[
+    str | None,
+    typer.Option(
+        "--database",
+        metavar="URL",
+        envvar="RECALLETTA_SERVICE_DATABASE",
+        help="sqlite:///relative, sqlite:////absolute or a path. "
+        "By default, service/service.db in recalletta's data folder.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def run(
+    host: Annotated[
+        str, typer.Option(envvar="RECALLETTA_SERVICE_HOST", help="The address to listen on.")
+    ] = "127.0.0.1",
+    port: Annotated[
+        int,
+        typer.Option(
+            envvar="RECALLETTA_SERVICE_PORT", min=0, max=65535, help="0 picks a free one."
+        ),
+    ] = 4800,
+    url: DatabaseUrl = None,
+) -> None:
+    """Serve until interrupted."""
+    from recalletta_service.server import serve
+
+    with closing(open_database(url)) as database:
+        serve(database, host, port)
+
+
+@keys_app.command("create")
+def create_key(
+    name: Annotated[str, typer.Argument(help="The user. Keys of one user share their data.")],
+    url: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Print a new key. It cannot be shown again."""
+    with closing(open_database(url)) as database:
+        key, secret = keys.create(database, name)
+    print(json.dumps(_key_json(key) | {"key": secret}) if as_json else secret)
+    print(f"Created {key.id} for {name}. The key cannot be shown again.", file=sys.stderr)
+
+
+@keys_app.command("list")
+def list_keys(url: DatabaseUrl = None, as_json: AsJson = False) -> None:
+    """List the keys, oldest first."""
+    with closing(open_database(url)) as database:
+        found = database.keys()
+    _print_keys(found, as_json)
+    if not found and not as_json:
+        print("No keys yet.\nNext: recalletta-service keys create NAME", file=sys.stderr)
+
+
+@keys_app.command("revoke")
+def revoke_keys(
+    key: Annotated[
+        str, typer.Argument(help="A key's id or last four characters, or a user for all theirs.")
+    ],
+    url: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Revoke keys at once. The user's data stays."""
+    with closing(open_database(url)) as database:
+        _print_keys(keys.revoke(database, key), as_json)
+
+
+def _key_json(key: Key) -> Json:
+    return {
+        "id": key.id,
+        "user": key.user,
+        "key": keys.shown(key.last_four),
+        "created_at": times.iso(key.created_at),
+        "revoked_at": None if key.revoked_at is None else times.iso(key.revoked_at),
+    }
+
+
+def _print_keys(found: list[Key], as_json: bool) -> None:
+    if as_json:
+        print(json.dumps([_key_json(key) for key in found]))
+        return
+    for key in found:
+        state = "active " if key.revoked_at is None else "revoked"
+        shown = keys.shown(key.last_four)
+        print(key.id, shown, times.day(key.created_at), state, key.user, sep="  ")
+
+
+def main() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    try:
+        app()
+    except RecallettaError as error:
+        print(keys.masked(error.explain()), file=sys.stderr)
+        sys.exit(error.exit_code)
