@@ -29,7 +29,7 @@ class Opaque(Struct):
 
 
 class Filters(Struct, kw_only=True):
-    """Which top-level sessions count. A session is in a period if the two overlap."""
+    """Which top-level sessions count and, in a search, from when to just before when."""
 
     projects: list[str] | None = None
     exclude_projects: list[str] = []

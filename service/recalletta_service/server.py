@@ -32,7 +32,7 @@ def serve(database: Database, host: str, port: int) -> None:
         ws="none",
         timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
-    database.finish_erasing()
+    _purge(database)
     stopping = threading.Event()
     purger = threading.Thread(target=_keep_purging, args=(database, stopping), daemon=True)
     with _listen(host, port) as listener:
@@ -48,10 +48,14 @@ def serve(database: Database, host: str, port: int) -> None:
 def _keep_purging(database: Database, stopping: threading.Event) -> None:
     """A long reader, such as a backup, can hold up the purge that follows an erasure."""
     while not stopping.wait(_PURGE_SECONDS):
-        try:
-            database.finish_erasing()
-        except Exception as error:
-            _log.error("Cannot check for erased text that is still on disk: %s", error)
+        _purge(database)
+
+
+def _purge(database: Database) -> None:
+    try:
+        database.finish_erasing()
+    except Exception as error:
+        _log.error("Erased text may still be on disk; trying again: %s", error)
 
 
 def _listen(host: str, port: int) -> socket.socket:

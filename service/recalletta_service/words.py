@@ -21,6 +21,7 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 
 def indexed(text: str) -> str:
     """The text as the index takes it. Changing this needs a migration that rebuilds the index."""
+    text = texts.without_escapes(text)  # or a colour code would join the word after it
     if not text.isascii():
         text = _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", _composed(text))
     return _with_pluses(text)

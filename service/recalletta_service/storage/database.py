@@ -58,18 +58,24 @@ class Database:
             records.save_sequence()
             if records.erased:
                 index.drop_deleted_terms(db)
-                db.execute("UPDATE service SET purges_owed = purges_owed + 1")
+                db.execute("UPDATE service SET erasures = erasures + 1")
         if records.erased:
             self.finish_erasing(_READER_PATIENCE)
 
     def finish_erasing(self, patience: float = 0) -> None:
-        """Purge the old pages of committed erasures. The debt outlives a crash or a reader."""
+        """Clear up after committed erasures. What a crash or a reader stops is still owed."""
         with self._turn, closing(sqlite.connect(self._path, patience)) as db:
-            (owed,) = db.execute("SELECT purges_owed FROM service").fetchone()
-            if owed and sqlite.purge(db, self._path):
-                self._writer.execute(
-                    "UPDATE service SET purges_owed = 0 WHERE purges_owed = ?", (owed,)
-                )
+            progress = db.execute("SELECT erasures, vacuumed, purged FROM service")
+            [(erasures, vacuumed, purged)] = progress.fetchall()
+            if vacuumed < erasures:
+                # When SQLite moves a row between pages it can leave a copy in the unused part of
+                # the old one, which `secure_delete` never overwrites.
+                self._writer.execute("PRAGMA temp_store = FILE")
+                self._writer.execute("VACUUM")
+                self._writer.execute("PRAGMA temp_store = MEMORY")
+                self._writer.execute("UPDATE service SET vacuumed = ?", (erasures,))
+            if purged < erasures and sqlite.purge(db, self._path):
+                self._writer.execute("UPDATE service SET purged = ?", (erasures,))
 
     def add_key(self, key: Key, digest: str) -> None:
         with self._transaction() as db:

@@ -14,17 +14,18 @@ _LONGEST_STRUCTURE = 1000  # bytes; about 500 levels
 
 _NOT_EXCLUDED = "project NOT IN (SELECT value FROM json_each(:exclude_projects))"
 _CHOSEN = f"""
-    user_id = :user AND subagent_of IS NULL AND {_NOT_EXCLUDED}
+    user_id = :user AND {_NOT_EXCLUDED}
     AND (:projects = 'null' OR project IN (SELECT value FROM json_each(:projects)))
     AND (:agent IS NULL OR agent = :agent)
-    AND (:since IS NULL OR max(started_at, updated_at) >= :since)
-    AND (:until IS NULL OR started_at < :until)
 """
 # CROSS JOIN fixes the order of the joins. LIMIT -1 keeps `hits` from being flattened into the
 # aggregate, where bm25() is not allowed. A bare column beside max() comes from the row that won.
 _SEARCH = f"""
     WITH RECURSIVE family (id, root) AS (
-        SELECT id, id FROM sessions WHERE {_CHOSEN}
+        SELECT id, id FROM sessions WHERE {_CHOSEN} AND NOT EXISTS (
+            SELECT 1 FROM sessions AS above
+            WHERE above.user_id = :user AND above.id = sessions.subagent_of
+        )
         UNION ALL
         SELECT sessions.id, root FROM family CROSS JOIN sessions
         WHERE user_id = :user AND subagent_of = family.id AND {_NOT_EXCLUDED}
@@ -34,6 +35,8 @@ _SEARCH = f"""
             AS score
         FROM message_index CROSS JOIN messages ON number = message_index.rowid
         WHERE message_index MATCH :query AND user_id = :user
+            AND (:since IS NULL OR json_extract(body, '$.at') >= :since)
+            AND (:until IS NULL OR json_extract(body, '$.at') < :until)
         LIMIT -1
     ), best AS (
         SELECT root, number, max(score) AS score
@@ -77,8 +80,8 @@ def drop_deleted_terms(db: sqlite3.Connection) -> None:
 
 def newest(db: sqlite3.Connection, user: int, filters: Filters, limit: int) -> list[Session]:
     rows = db.execute(
-        f"SELECT body FROM sessions WHERE {_CHOSEN}"
-        " ORDER BY updated_at DESC, started_at DESC, id LIMIT :limit",
+        f"SELECT body FROM sessions WHERE {_CHOSEN} AND subagent_of IS NULL"
+        " ORDER BY started_at DESC, updated_at DESC, id LIMIT :limit",
         _parameters(user, filters, limit),
     )
     return [decode_session(body) for (body,) in rows]

@@ -1,7 +1,10 @@
--- One row. `purges_owed` counts erasures whose old pages may still be in the write-ahead log.
+-- One row. `erasures` counts the transactions that erased text; `vacuumed` and `purged` count those
+-- whose remains are gone from the database's pages, and from the write-ahead log too.
 CREATE TABLE service (
     epoch TEXT NOT NULL,
-    purges_owed INTEGER NOT NULL DEFAULT 0
+    erasures INTEGER NOT NULL DEFAULT 0,
+    vacuumed INTEGER NOT NULL DEFAULT 0,
+    purged INTEGER NOT NULL DEFAULT 0
 );
 INSERT INTO service (epoch) VALUES (lower(hex(randomblob(16))));
 
@@ -46,7 +49,7 @@ CREATE TABLE sessions (
     PRIMARY KEY (user_id, id)
 );
 CREATE INDEX sessions_by_session_id ON sessions (user_id, session_id);
-CREATE INDEX sessions_by_parent ON sessions (user_id, subagent_of, updated_at);
+CREATE INDEX sessions_by_parent ON sessions (user_id, subagent_of, started_at);
 
 -- The text is kept out of `body`, and compressed.
 CREATE TABLE messages (
