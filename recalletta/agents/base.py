@@ -40,7 +40,7 @@ class Entry(Struct):
     failed: bool = False
     owner: str | None = None  # the session that a fork copied it from
     amends: bool = False  # only changes the text of a message that is already stored
-    span: tuple[int, int] | None = None  # its record's start and end, if it was held back
+    held_from: tuple[int, int, str] | None = None  # its record's start, end and `now_in`
 
 
 class Retraction(Struct):

@@ -176,7 +176,7 @@ class ClaudeParser(Parser):
             entry.text = f"{tagged.get('command-name', '')} {arguments}"
         elif text.startswith(_NOT_TYPED) or self._is_twin(text, form):
             return
-        entry.span = self._span
+        entry.held_from = *self._span, self.facts.now_in
         self._held.append(entry)
 
     def _is_twin(self, text: str, form: str) -> bool:

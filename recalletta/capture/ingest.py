@@ -166,11 +166,11 @@ class _Reading:
             start, end, said_at = record.start, record.end, None
             if isinstance(event, Entry):
                 facts.session_id = facts.session_id or self._path.name.partition(".")[0]
-                start, end = event.span or (start, end)
+                start, end, now_in = event.held_from or (start, end, facts.now_in)
                 said_at = event.at
                 cursor.entries += 1
                 cursor.last_at = said_at or cursor.last_at
-                folders = facts.cwd, facts.now_in or facts.cwd
+                folders = facts.cwd, now_in or facts.cwd
                 if not self._gate.allows_now(facts.cwd):
                     return False
                 if not self._gate.allows_now(*folders):

@@ -1,0 +1,211 @@
+"""What every agent's module must get right. A new agent joins by adding samples to the index."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from recalletta import agents
+from recalletta.agents.base import Facts, UnknownRecord
+from recalletta.agents.records import Record
+from recalletta.capture import importer, transcripts
+from recalletta.config import Config
+from recalletta.model import ROLES, stable_id
+from recalletta.store import messages, projects, sessions
+from tests.agents.expected import CONVERSATIONS, NEVER_STORED, PLAN, WITH_TOOLS
+
+SAMPLES = Path(__file__).with_name("samples")
+INDEX = json.loads((SAMPLES / "index.json").read_text())
+each_sample = pytest.mark.parametrize(
+    "sample", INDEX, ids=lambda s: f"{s['agent']}-{s['scenario']}"
+)
+each_agent = pytest.mark.parametrize("agent", agents.AGENTS)
+
+
+def import_all(memory):
+    summary = importer.Summary()
+    importer.run(memory.store, Config(), importer.plan(memory.store, []), summary, lambda _: None)
+    return summary
+
+
+def install(agent, home):
+    shutil.copytree(SAMPLES / agent, home, dirs_exist_ok=True)
+
+
+def sibling(sample, scenario):
+    return next(s for s in INDEX if (s["agent"], s["scenario"]) == (sample["agent"], scenario))
+
+
+def conversation(found):
+    return [(ROLES[m.type], m.text) for m in found if ROLES[m.type] != "tool"]
+
+
+def expected(sample):
+    return (
+        CONVERSATIONS.get((sample["scenario"], sample["agent"]))
+        or CONVERSATIONS[sample["scenario"]]
+    )
+
+
+@each_agent
+def test_every_agent_has_samples_and_nothing_else_becomes_a_session(agent, home, memory):
+    install(agent, home)
+    summary = import_all(memory)
+    own_ids = {sample["session_id"] for sample in INDEX if sample["agent"] == agent}
+    assert own_ids
+    assert {session.session_id for session in sessions.select(memory.store, "TRUE")} == own_ids
+    assert summary.problems == []
+    assert import_all(memory).files == 0
+
+
+@each_sample
+def test_a_scenario_is_read_right(sample, home, memory):
+    install(sample["agent"], home)
+    import_all(memory)
+    session, found = memory.session(sample["session_id"]), memory.messages(sample["session_id"])
+    assert conversation(found) == expected(sample)
+    assert session.id == stable_id(sample["agent"], sample["session_id"])
+    assert (session.agent, session.cwd) == (sample["agent"], "/home/dev/src/shop")
+    assert projects.get(memory.store, session.project).name.endswith("shop")
+    assert not [text for text in NEVER_STORED for message in found if text in message.text]
+    if sample["scenario"] in WITH_TOOLS:
+        assert [m.type for m in found[1:-1]] == ["call", "output"] * 2
+        assert "README.md" in found[2].text or "scripted-shell-output" in found[2].text
+        assert sessions.touched_files(memory.store, session.id, edited_only=True) == ["NOTES.txt"]
+    relation, parent = {
+        "forked": ("fork", "resumed"),
+        "subagent-child": ("subagent", "subagent"),
+    }.get(sample["scenario"], (None, None))
+    assert session.relation == relation
+    assert session.parent == (parent and memory.session(sibling(sample, parent)["session_id"]).id)
+    if relation == "fork":
+        assert conversation(messages.inherited(memory.store, session)) == PLAN
+    if relation == "subagent":
+        assert "prompt" not in [message.type for message in found]
+        listed = sessions.newest(memory.store, sessions.Scope(), 100)
+        assert session.id not in [top.id for top in listed]
+
+
+@each_sample
+def test_a_growing_file_gives_what_the_whole_one_does(sample, home, memory):
+    install(sample["agent"], home)
+    path = home / Path(sample["path"]).relative_to(sample["agent"])
+    data = path.read_bytes()
+    for other in INDEX:  # a parent is there before its fork
+        if other["agent"] == sample["agent"] and other != sample and other["scenario"] == "resumed":
+            memory.read(other["agent"], SAMPLES / other["path"])
+    path.write_bytes(b"")
+    step = max(211, len(data) // 60)
+    for start in range(0, len(data), step):
+        with path.open("ab") as file:
+            file.write(data[start : start + step])
+        memory.read(sample["agent"], path)
+    assert conversation(memory.messages(sample["session_id"])) == expected(sample)
+    assert not memory.read(sample["agent"], SAMPLES / sample["path"]).messages
+
+
+@each_sample
+@pytest.mark.parametrize("saved_as", ["bom", "crlf", "blank-lines", "utf-16", "no-final-newline"])
+def test_a_file_as_people_save_it_reads_like_a_clean_one(sample, saved_as, home, memory):
+    install(sample["agent"], home)
+    path = home / Path(sample["path"]).relative_to(sample["agent"])
+    if path.suffix.startswith(".json"):
+        data = path.read_bytes()
+        path.write_bytes(
+            {
+                "bom": b"\xef\xbb\xbf" + data,
+                "crlf": data.replace(b"\n", b"\r\n"),
+                "blank-lines": b"\n" + data.replace(b"\n", b"\n \n"),
+                "utf-16": data.decode().encode("utf-16"),
+                "no-final-newline": data.rstrip(),
+            }[saved_as]
+        )
+    assert transcripts.recognise(path).name == sample["agent"]
+    assert memory.read(sample["agent"], path).problem is None
+    assert conversation(memory.messages(sample["session_id"])) == expected(sample)
+
+
+def _paths(value, above=()):
+    items = (
+        value.items()
+        if isinstance(value, dict)
+        else enumerate(value)
+        if isinstance(value, list)
+        else ()
+    )
+    for key, item in items:
+        yield (*above, key)
+        yield from _paths(item, (*above, key))
+
+
+@each_agent
+@settings(max_examples=60)
+@given(data=st.data())
+def test_a_wrongly_shaped_record_never_costs_the_file(agent, data, home, memory):
+    sample = next(s for s in INDEX if (s["agent"], s["scenario"]) == (agent, "tools"))
+    records = [record.data for record in agents.named(agent).records(SAMPLES / sample["path"], 0)]
+    junk = st.sampled_from(
+        [None, 7, -1.5, True, "", "\ud83d", "a\0b", [], [None], {}, {"text": 3}, [[{}]]]
+    )
+    for record in records:
+        for *above, key in data.draw(st.lists(st.sampled_from(list(_paths(record))), max_size=1)):
+            holder = record
+            for step in above:
+                holder = holder[step]
+            holder[key] = data.draw(junk)
+    path = home / Path(sample["path"]).name
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    outcome = memory.read(agent, path)
+    assert not outcome.failed, outcome.problem
+
+
+@each_agent
+def test_an_unknown_record_is_reported_as_such(agent, home):
+    parser = agents.named(agent).parser(home / "a.jsonl", Facts(), {})
+    with pytest.raises(UnknownRecord):
+        list(parser.feed(Record(0, 1, {"type": "from-the-future"})))
+
+
+@pytest.mark.parametrize(
+    ("agent", "name", "command"),
+    [
+        ("codex", "codex", ["/opt/codex", "exec", "hi"]),
+        ("codex", "node", ["node", "/usr/bin/codex", "exec"]),
+        (
+            "gemini",
+            "node",
+            ["/usr/bin/node", "--max-old-space-size=9", "/usr/bin/gemini", "-p", "claude"],
+        ),
+        ("gemini", "node", ["node", "/lib/@google/gemini-cli/dist/index.js"]),
+        ("claude", "claude.exe", ["claude.exe", "daemon", "run"]),
+        ("claude", "2.1.358", ["/home/dev/.local/share/claude/versions/2.1.358"]),
+        ("claude", "node", ["node", "/lib/@anthropic-ai/claude-code/cli.js"]),
+        (None, "vim", ["vim", "claude.md"]),
+        (None, "vim", ["vim", "claude"]),
+        (None, "node", ["node", "server.js", "gemini"]),
+        (None, "bash", ["bash", "-c", "codex"]),
+        (None, "codex-code-mode-host", ["/opt/codex-code-mode-host"]),
+        (None, "recalletta", ["python3.11", "/bin/recalletta", "monitor", "codex"]),
+        (None, "kworker", []),
+    ],
+)
+def test_processes_are_told_apart(agent, name, command):
+    matching = [a.name for a in agents.AGENTS.values() if a.is_process(name, command)]
+    assert matching == ([agent] if agent else [])
+
+
+@pytest.mark.parametrize(
+    ("agent", "variable", "inside"),
+    [
+        ("codex", "CODEX_HOME", ".codex"),
+        ("claude", "CLAUDE_CONFIG_DIR", ".claude"),
+        ("gemini", "GEMINI_CLI_HOME", ""),
+    ],
+)
+def test_a_moved_agent_folder_is_followed(agent, variable, inside, home, memory, monkeypatch):
+    shutil.copytree(SAMPLES / agent / inside, home / "else where")
+    monkeypatch.setenv(variable, str(home / "else where"))
+    assert len(import_all(memory).sessions) == sum(sample["agent"] == agent for sample in INDEX)

@@ -1,0 +1,76 @@
+import json
+import shutil
+
+import pytest
+
+from tests.agents.test_contract import SAMPLES
+from tests.support.machine import Machine
+from tests.support.transcripts import Claude
+
+
+@pytest.fixture
+def other(tmp_path):
+    return Machine(tmp_path / "other")
+
+
+def without_revisions(export):
+    return [
+        {k: v for k, v in json.loads(line).items() if k != "revision"}
+        for line in export.splitlines()
+    ]
+
+
+def test_an_export_reads_back_whole(home, machine, other):
+    for agent in ("claude", "codex", "gemini"):
+        shutil.copytree(SAMPLES / agent, home, dirs_exist_ok=True)
+    machine.run("import")
+    machine.run("project", "set", "dev/shop", "--local-only")
+    machine.run("export", "-o", home / "all.jsonl")
+    assert other.json("import", home / "all.jsonl")["sessions"] == 27
+    assert without_revisions(other.run("export").stdout) == without_revisions(
+        machine.run("export").stdout
+    )
+    assert other.json("import", home / "all.jsonl")["messages"] == 0
+    assert other.found("coupon") == machine.found("coupon") != []
+
+
+def test_an_old_export_does_not_bring_back_what_was_forgotten(home, machine):
+    gone, scrubbed = (
+        Claude(home, home).turn("the ocelot"),
+        Claude(home, home).turn("a pangolin here"),
+    )
+    machine.run("import")
+    machine.run("export", "-o", home / "old.jsonl")
+    machine.run("forget", gone.id, "--yes")
+    machine.run("forget", "--text", "--yes", stdin="pangolin\n")
+    machine.run("import", home / "old.jsonl")
+    assert [session["session_id"] for session in machine.sessions()] == [scrubbed.id]
+    assert machine.traces("ocelot") == machine.traces("pangolin") == []
+
+
+def test_a_damaged_export_gives_what_it_can_and_says_so(home, machine, other):
+    Claude(home, home).turn("one", "two")
+    machine.run("import")
+    (home / "cut.jsonl").write_text(machine.run("export").stdout[:-20])
+    assert "1 line not understood" in other.run("import", home / "cut.jsonl", code=1).stderr
+    assert other.stored() == ["one"]
+
+
+def test_markdown_fences_tool_output(home, machine):
+    Claude(home, home).prompt("show it").shell("cat a.md", "```\ninside\n```").reply("Shown.")
+    machine.run("import")
+    text = machine.run("export", "last", "--format", "markdown").stdout
+    assert text.startswith("# show it\n")
+    assert "````\n```\ninside\n```\n````\n\n## Assistant\n\nShown.\n" in text
+
+
+@pytest.mark.parametrize("name", ["missing.jsonl", "notes.jsonl", "empty"])
+def test_a_path_with_nothing_to_import_is_an_error(name, home, machine):
+    (home / "notes.jsonl").write_text('{"a": 1}\n')
+    (home / "empty").mkdir()
+    assert "Nothing was imported" in machine.run("import", home / name, code=1).stderr
+
+
+def test_a_named_folder_is_searched_for_any_agent(machine):
+    assert machine.json("import", SAMPLES)["sessions"] == 27
+    assert machine.json("import", SAMPLES)["files"] == 0

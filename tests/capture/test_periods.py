@@ -1,0 +1,92 @@
+"""What was said while paused or excluded is never picked up."""
+
+import time
+
+import pytest
+
+from tests.support.machine import eventually, git
+from tests.support.transcripts import WRITERS, Claude
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+@pytest.mark.parametrize("at", [None, "2020-01-01T00:00:00Z"], ids=["true-times", "useless-times"])
+@pytest.mark.parametrize("how", ["pause", "exclude"])
+def test_the_gap_stays_a_gap(writer, at, how, home, machine):
+    session = writer(home, home / "shop", at).turn("before", "one")
+    machine.run(*(["pause"] if how == "pause" else ["exclude", home / "shop"]))
+    session.turn("during", "two")
+    writer(home, home / "shop/sub", at).turn("during", "three")
+    machine.run("import", code=int(how == "pause"))
+    assert machine.stored() == []
+    machine.run(*(["unpause"] if how == "pause" else ["exclude", "--remove", home / "shop"]))
+    session.turn("after", "four")
+    machine.run("import")
+    assert machine.stored() == ["before", "one", "after", "four"]
+
+
+def test_a_timed_pause_ends_with_nobody_looking(home, machine):
+    session = Claude(home, home)
+    machine.run("pause", "--for", "1h")
+    session.turn("during")
+    machine.sql("UPDATE meta SET value = ? WHERE key = 'paused_until'", int(time.time() * 1000) + 1)
+    time.sleep(0.02)
+    session.turn("after")
+    machine.run("import")
+    assert machine.stored() == ["after", "Done."]
+
+
+def test_the_monitor_obeys_and_catches_up_on_what_came_before(home, machine):
+    machine.run("monitor", "claude", env={"RECALLETTA_MONITOR_WATCH_FILES": "false"})
+    session = Claude(home, home).turn("before", "one")
+    machine.run("pause")
+    session.turn("during")
+    machine.run("unpause")
+    eventually(lambda: machine.stored() == ["before", "one"])
+
+
+def test_only_listed_folders_are_captured(home, machine):
+    machine.run("config", "set", "capture.only", home / "work")
+    for folder in ("work/api", "work-diary", "play"):
+        Claude(home, home / folder).prompt(folder)
+    assert machine.json("import")["withheld"] == 2
+    assert machine.stored() == ["work/api"]
+
+
+def test_an_exclusion_covers_links_worktrees_and_visits(home, machine):
+    repository = machine.repository()
+    git(repository, "worktree", "add", "-q", home / "tree")
+    (home / "link").symlink_to(repository)
+    machine.run("exclude", home / "link")
+    assert machine.json("exclude", "--list") == [str(repository)]
+    for folder in ("link", "tree"):
+        Claude(home, home / folder).prompt("hidden")
+    visitor = Claude(home, home / "other").prompt("outside")
+    visitor.cwd = str(repository)
+    visitor.prompt("hidden")
+    machine.run("import")
+    assert machine.stored() == ["outside"]
+
+
+def test_an_unreadable_settings_file_captures_nothing(home, machine):
+    machine.run("monitor", "claude")
+    (machine.data / "config.toml").write_text("[capture\nexclude = [")
+    Claude(home, home).prompt("waits")
+    assert "config.toml" in machine.run("import", code=1).stderr
+    assert any("config.toml" in warning for warning in machine.json("status")["warnings"])
+    assert machine.stored() == []
+    (machine.data / "config.toml").unlink()
+    eventually(lambda: machine.stored() == ["waits"])
+
+
+def test_what_is_already_queued_stays_home(home, machine, service):
+    client = service.client(machine.log_in(service))
+    Claude(home, home / "shop").turn("queued")
+    machine.run("import")
+    machine.run("pause")
+    assert "unpause" in machine.run("sync", code=1).stderr
+    machine.run("exclude", home / "shop")
+    machine.run("unpause")
+    assert machine.json("sync") == {"sent": 0, "pending": 0, "parked": 0, "held": 4, "error": None}
+    assert client.get("/v1/sessions").json()["sessions"] == []
+    machine.run("exclude", "--remove", home / "shop")
+    assert machine.json("sync")["sent"] == 4

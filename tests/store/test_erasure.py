@@ -1,0 +1,101 @@
+import shutil
+
+import pytest
+
+from tests.agents.test_contract import SAMPLES
+from tests.support.machine import eventually
+from tests.support.transcripts import Claude, Codex
+
+
+def test_a_forgotten_session_is_gone_everywhere_and_stays_gone(home, machine, service):
+    client = service.client(machine.log_in(service))
+    machine.run("monitor", "claude")
+    session = Claude(home, home).turn("the axolotl plan").shell("cat", "axolotl notes\n" * 50)
+    kept = Claude(home, home).turn("unrelated")
+    eventually(lambda: len(client.get("/v1/sessions").json()["sessions"]) == 2)
+    assert machine.json("forget", session.id, "--yes")["service"] == "erased"
+    assert machine.traces("axolotl") == []
+    assert client.get(f"/v1/sessions/{session.id}").status_code == 404
+
+    session.turn("more axolotl")
+    shutil.copy(session.path, home / "copy.jsonl")
+    machine.run("import", home / "copy.jsonl", session.path)
+    machine.run("sync")
+    assert machine.traces("axolotl") == []
+    assert (
+        machine.found("unrelated axolotl")
+        == machine.found("unrelated axolotl", "--remote")
+        == [kept.id]
+    )
+
+
+def test_a_deletion_made_while_logged_out_reaches_the_service_later(home, machine, service):
+    session = Claude(home, home).turn("uploaded")
+    key = machine.log_in(service)
+    for command in (["import"], ["sync"], ["logout"], ["forget", "last", "--yes"]):
+        machine.run(*command)
+    assert service.client(key).get(f"/v1/sessions/{session.id}").status_code == 200
+    machine.run("login", service.url, "--key", key)
+    machine.run("sync")
+    assert service.client(key).get(f"/v1/sessions/{session.id}").status_code == 404
+
+
+def test_forgetting_shows_what_goes_and_needs_a_yes(home, machine):
+    Claude(home, home).turn("still here")
+    machine.run("import")
+    assert "still here" in machine.run("forget", "last", "--dry-run").stdout
+    assert "--yes" in machine.run("forget", "last", code=2).stderr
+    assert machine.stored() == ["still here", "Done."]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code"),
+    [
+        (["ffffffff"], 1),
+        (["--before", "2001-01-01"], 1),
+        (["-r", "nowhere"], 1),
+        (["--text"], 1),
+        ([""], 1),
+        ([], 2),
+    ],
+)
+def test_matching_nothing_is_no_success(arguments, code, home, machine):
+    Claude(home, home).turn("still here")
+    machine.run("import")
+    machine.run("forget", *arguments, "--yes", code=code, stdin="absent")
+    assert len(machine.sessions()) == 1
+
+
+def test_project_and_date_narrow_each_other(home, machine):
+    for folder, day in (("a", "01"), ("a", "20"), ("b", "01")):
+        Codex(home, home / folder, f"2026-03-{day}T12:00:00Z").prompt(folder + day)
+    machine.run("import")
+    machine.run("forget", "-r", "a", "--before", "10 March 2026", "--yes")
+    assert sorted(machine.stored()) == ["a20", "b01"]
+    machine.run("forget", "-r", "b", "--yes")
+    assert machine.stored() == ["a20"]
+
+
+def test_subagents_go_with_their_parent(home, machine):
+    machine.run("import", SAMPLES)
+    parents = [hit["id"] for hit in machine.json("search", "survey logging")]
+    assert len(machine.json("forget", *parents, "--yes")["sessions"]) == 6
+    assert machine.traces("logging") == []
+
+
+def test_a_scrubbed_string_is_gone_everywhere_and_kept_out(home, machine, service):
+    client = service.client(machine.log_in(service))
+    session = Claude(home, home)
+    session.branch = "fix/capybara77"
+    session.turn("log in with capybara77 please").edit("capybara77.txt")
+    machine.run("import")
+    machine.run("sync")
+    done = machine.run("forget", "--text", "--yes", stdin="capybara77\r\n")
+    assert "capybara" not in done.stdout + done.stderr
+    assert machine.traces("capybara77") == []
+    session.turn("again capybara77")
+    machine.run("import")
+    machine.run("sync")
+    assert machine.traces("capybara77") == []
+    assert machine.texts(session.id)[0] == "log in with [REDACTED:forgotten] please"
+    assert "capybara" not in client.get(f"/v1/sessions/{session.id}").text

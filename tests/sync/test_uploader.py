@@ -1,0 +1,174 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import pytest
+
+from recalletta import config, times
+from recalletta.store import outbox
+from recalletta.sync import account, uploader
+from tests.support.machine import eventually
+from tests.support.transcripts import Claude
+
+
+class Proxy(BaseHTTPRequestHandler):
+    """Stands before the real service. `server.fault(body, forward)` may answer in its place."""
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+
+        def forward():
+            url = self.server.service.url + self.path
+            headers = {"Authorization": self.headers["Authorization"]}
+            response = self.server.client.request(self.command, url, content=body, headers=headers)
+            return response.status_code, response.content, {}
+
+        if answer := self.server.fault(body, forward):
+            status, content, headers = answer
+            self.send_response(status)
+            for name, value in {**headers, "Content-Length": len(content)}.items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+    do_GET = do_POST
+
+    def log_message(self, *_):
+        pass
+
+
+def no_fault(body, forward):
+    return forward()
+
+
+@pytest.fixture
+def link(service, machine, memory, home):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy, httpx.Client() as proxy.client:
+        proxy.service, proxy.fault = service, no_fault
+        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
+        key = service.create_key("dev")
+        machine.run("login", f"http://127.0.0.1:{proxy.server_port}", "--key", key)
+        session = Claude(home, home).turn("one", "two").turn("poison", "four")
+        memory.take(session)
+        proxy.session, proxy.push = session, lambda: uploader.push(memory.store, config.load())
+        proxy.uploaded = lambda: [
+            m["text"]
+            for m in service.client(key)
+            .get(f"/v1/sessions/{session.id}")
+            .json()
+            .get("messages", [])
+        ]
+        yield proxy
+        proxy.shutdown()
+
+
+EVERYTHING = ["one", "two", "poison", "four"]
+
+
+@pytest.mark.parametrize(
+    "fault",
+    [
+        lambda body, forward: forward() and None,  # it commits, but the reply is lost
+        lambda *_: (200, b"<html>Sign in to the Wi-Fi</html>", {}),
+        lambda *_: (200, b"{}", {}),
+        lambda *_: (302, b"", {"Location": "/elsewhere"}),
+        *(lambda *_, status=status: (status, b"", {}) for status in (400, 401, 404, 429, 500, 503)),
+    ],
+)
+def test_nothing_leaves_the_queue_without_its_acknowledgement(fault, link, memory):
+    link.fault = fault
+    for _ in range(4):
+        assert link.push().error
+    assert outbox.counts(memory.store) == {"pending": 6, "parked": 0, "held": 0}
+    link.fault = no_fault
+    assert link.push().sent == 6
+    assert link.uploaded() == EVERYTHING
+
+
+def test_only_the_acknowledged_items_leave(link, memory):
+    def short(body, forward):
+        receipt = json.loads(forward()[1])
+        return 200, json.dumps(receipt | {"results": receipt["results"][:2]}).encode(), {}
+
+    link.fault = short
+    assert link.push().error
+    assert outbox.counts(memory.store)["pending"] == 4
+
+
+def test_a_batch_that_is_too_large_is_split(link):
+    link.fault = lambda body, forward: (413, b"", {}) if body.count(b'"kind"') > 1 else forward()
+    assert link.push().error is None
+    assert link.uploaded() == EVERYTHING
+
+
+@pytest.mark.parametrize("status", [400, 413, 500])
+def test_an_item_that_is_always_refused_is_parked_and_the_rest_flow(status, link, machine, memory):
+    link.fault = lambda body, forward: (status, b"", {}) if b"poison" in body else forward()
+    for number in range(3):
+        memory.take(link.session.reply(f"more {number}"))
+        link.push()
+    assert link.uploaded() == ["one", "two", "four", "more 0", "more 1", "more 2"]
+    assert machine.json("status")["queue"] == {"pending": 0, "parked": 1, "held": 0}
+    assert str(status) in machine.json("queue", "list")[0]["error"]
+    link.fault = no_fault
+    machine.run("queue", "retry")
+    assert link.uploaded()[:4] == EVERYTHING
+
+
+def test_a_change_made_while_its_older_form_is_in_flight_is_sent_too(link, memory):
+    def grow(body, forward):
+        link.fault = no_fault
+        memory.take(link.session.turn("five", "six"))
+        return forward()
+
+    link.fault = grow
+    link.push()
+    assert link.uploaded() == [*EVERYTHING, "five", "six"]
+
+
+def test_retries_slow_down_with_the_outage_and_honour_retry_after(link, memory, monkeypatch):
+    def wait():
+        link.push()
+        outage = account.outage(memory.store)
+        return (outage.retry_at - outage.tried_at) / 1000
+
+    link.fault = lambda *_: (503, b"", {})
+    waits = [wait() for _ in range(10)]
+    assert 0.5 <= waits[0] <= 1
+    assert all(2 <= later <= 4 for later in waits[2:])
+    assert len(set(waits[2:])) > 1
+    days_later = times.now() + 3 * times.DAY
+    monkeypatch.setattr(times, "now", lambda: days_later)
+    assert 150 <= wait() <= 300
+    link.fault = lambda *_: (429, b"", {"Retry-After": "900"})
+    assert wait() == 900
+
+
+def test_a_revoked_key_keeps_the_queue_and_says_what_to_do(link, machine, service):
+    machine.run(
+        "keys", "revoke", "dev", "--database", service.database, program="recalletta-service"
+    )
+    assert "recalletta login" in machine.run("sync", code=1).stderr
+    status = machine.json("status")
+    assert status["queue"]["pending"] == 6
+    assert "does not accept the key" in status["service"]["error"]
+
+
+def test_the_daemon_finishes_what_was_left_in_the_queue(link, machine, service):
+    service.stop()
+    machine.run("monitor")
+    eventually(lambda: machine.json("status")["service"]["error"])
+    machine.kill_daemon()
+    machine.run("monitor")
+    service.start()
+    eventually(lambda: link.uploaded() == EVERYTHING)
+
+
+def test_a_service_that_lost_its_data_is_sent_everything_again(link, memory):
+    link.push()
+    known = account.current(memory.store)
+    known.epoch = "an earlier one"
+    memory.store.set("service", known)
+    memory.take(link.session.reply("five"))
+    assert link.push().sent >= 7
