@@ -9,7 +9,7 @@ import os
 import sys
 import time
 
-from recalletta import paths
+from recalletta import __version__, paths
 
 LOCK_FILE = "daemon.lock"
 INFO_FILE = "daemon.info"  # lines: the socket, the pid, its start time, the version
@@ -96,3 +96,31 @@ def spawn(environment: dict[str, str]) -> None:
             start_new_session=True,
             creationflags=flags,
         )
+
+
+def start_on_demand() -> None:
+    """Start a daemon for a hook or a relay, whose own settings must not become the daemon's."""
+    foreign = ("RECALLETTA_", "PYTHONPATH", "PYTHONHOME")
+    spawn({name: value for name, value in os.environ.items() if not name.startswith(foreign)})
+
+
+def is_outdated() -> bool:
+    """Whether the daemon is of an earlier version than ours. Starting one makes it hand over."""
+
+    def numbers(version: str) -> list[int]:
+        return [int(part) for part in version.split(".") if part.isdecimal()]
+
+    return bool(lines := info()) and numbers(lines[3]) < numbers(__version__)
+
+
+def take_folders(arguments: list[str]) -> list[str]:
+    """Obey and remove `--data-dir` and `--config-dir`: agents filter the environment."""
+    flags = {"--data-dir": paths.DATA_VARIABLE, "--config-dir": paths.CONFIG_VARIABLE}
+    rest, words = [], iter(arguments)
+    for word in words:
+        flag, equals, value = word.partition("=")
+        if flag in flags:
+            os.environ[flags[flag]] = value if equals else next(words, "")
+        else:
+            rest.append(word)
+    return rest

@@ -25,6 +25,10 @@ def _setting(default: T, about: str, least: float = 0, most: float = 1e6) -> T:
     return field(default=default, metadata={"about": about, "least": least, "most": most})
 
 
+def _choice(about: str, *choices: str) -> str:
+    return field(default=choices[0], metadata={"about": about, "choices": choices})
+
+
 @dataclass(frozen=True)
 class Config:
     """The field `a_b_c` is `a.b_c` in the file and `RECALLETTA_A_B_C` in the environment.
@@ -34,6 +38,8 @@ class Config:
 
     capture_exclude: tuple[str, ...] = _setting((), "Folders that are never captured")
     capture_only: tuple[str, ...] = _setting((), "If set, the only folders that are captured")
+    capture_subagents: bool = _setting(True, "Capture the sessions of subagents")
+    capture_unattended: bool = _setting(True, "Capture scripted runs, such as `codex exec`")
     project_roots: tuple[str, ...] = _setting(
         (), "Folders that are projects of their own, although a parent is a repository"
     )
@@ -42,6 +48,12 @@ class Config:
     monitor_watch_files: bool = _setting(True, "Capture a transcript as soon as it changes")
     monitor_rescan_seconds: float = _setting(60.0, "Time between rescans; 0 is never")
     start_budget: int = _setting(6000, "Most characters in the start context", 300, 9000)
+    hook_inject_context: bool = _setting(True, "Give agents context; capture goes on without")
+    hook_inject_prompt: bool = _setting(True, "Give context with prompts, not only at the start")
+    hook_resume_hint: bool = _setting(True, "Say when a prompt was worked on before")
+    hook_inject_style: str = _choice("How much the context explains itself", "minimal", "verbose")
+    daemon_idle_secs: float = _setting(900.0, "Time until an unused daemon exits; 0 is never")
+    codex_hooks_min_version: str = _setting("0.115.0", "An older Codex is set up with `notify`")
 
 
 SETTINGS: dict[str, Field[Any]] = {f.name.replace("_", ".", 1): f for f in fields(Config)}
@@ -150,6 +162,10 @@ def _convert(name: str, raw: object) -> Value:
         if text in _TRUTH:
             return _TRUTH[text]
         raise ValueError(f"{name} must be true or false, not {raw!r}.")
+    if isinstance(setting.default, str):
+        if text in setting.metadata.get("choices", [text]):
+            return text
+        raise ValueError(f"{name} must be {' or '.join(setting.metadata['choices'])}, not {raw!r}.")
     least, most = setting.metadata["least"], setting.metadata["most"]
     try:
         number = float(text)

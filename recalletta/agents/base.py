@@ -8,6 +8,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from recalletta.agents import hooks
 from recalletta.agents.records import Record, json_lines
 from recalletta.model import Json, MessageType, Relation
 
@@ -25,6 +26,7 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
     parent: str | None = None
     relation: Relation | None = None
     forked_at: int | None = None
+    unattended: bool = False  # run by a script, as with `codex exec` or `claude -p`
 
 
 class Entry(Struct):
@@ -83,12 +85,13 @@ class UnknownRecord(Exception):
 
 
 class Agent(ABC):
-    """One coding agent: its processes and its transcripts."""
+    """One coding agent: its processes, transcripts and hooks."""
 
     name: ClassVar[str]
     parser: ClassVar[type[Parser]]
     parser_version: ClassVar[int]  # raise it to have every transcript read again
     forks_by_copying: ClassVar[bool] = False  # a fork repeats its parent's records, keys and all
+    hook_events: ClassVar[Mapping[str, hooks.HookKind]]  # those that we install
 
     @abstractmethod
     def is_process(self, name: str, command: Sequence[str]) -> bool: ...
@@ -111,6 +114,14 @@ class Agent(ABC):
     def is_document(self, path: Path) -> bool:
         """Whether the agent rewrites this file whole, where others append."""
         return False
+
+    def read_hook(self, payload: Json) -> hooks.HookCall | None:
+        """What a hook's input means, or None if it is no event of ours."""
+        return hooks.read_common(self.hook_events, payload)
+
+    def answer_hook(self, call: hooks.HookCall, context: str) -> Json:
+        """The output that makes the agent pass `context` to its model."""
+        return hooks.answer_common(call, context)
 
 
 def home_folder(environment: Mapping[str, str], variable: str, default: str) -> Path:

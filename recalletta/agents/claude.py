@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from recalletta import times
 from recalletta.agents import content
@@ -18,6 +19,7 @@ from recalletta.agents.base import (
     runs,
 )
 from recalletta.agents.content import mapping, objects, string
+from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record
 from recalletta.model import Json
 from recalletta.text import without_spans
@@ -94,7 +96,11 @@ class ClaudeParser(Parser):
             else:
                 facts.session_id = own or self.path.stem
         facts.now_in = string(data.get("cwd")) or facts.now_in
-        facts.cwd = facts.cwd or facts.now_in
+        if not facts.cwd:
+            facts.cwd, facts.unattended = (
+                facts.now_in,
+                string(data.get("entrypoint")).startswith("sdk"),
+            )
         if (branch := string(data.get("gitBranch"))) not in ("", "HEAD"):
             facts.branch = branch
         stamp = data.get("timestamp")
@@ -202,6 +208,14 @@ class Claude(Agent):
     parser = ClaudeParser
     parser_version = 1
     forks_by_copying = True
+    hook_events: ClassVar = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "Stop": "turn-end",
+        "SubagentStop": "turn-end",
+        "PreCompact": "pre-compact",
+        "SessionEnd": "end",
+    }
 
     def is_process(self, name: str, command: Sequence[str]) -> bool:
         # The native installer names the program after its version; older builds ran on Node.
@@ -224,6 +238,12 @@ class Claude(Agent):
 
     def recognises(self, record: Json) -> bool:
         return "sessionId" in record and "type" in record
+
+    def read_hook(self, payload: Json) -> HookCall | None:
+        if call := super().read_hook(payload):
+            prompt = _without_additions(call.prompt).strip()
+            call.prompt = "" if prompt.startswith(_NOT_TYPED) else prompt
+        return call
 
 
 def _is_profile(folder: Path) -> bool:

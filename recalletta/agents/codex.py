@@ -4,11 +4,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import ClassVar
 
 from recalletta import git, times
 from recalletta.agents import content, records
 from recalletta.agents.base import Agent, Entry, Event, Parser, UnknownRecord, home_folder, runs
 from recalletta.agents.content import mapping, objects, string
+from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record
 from recalletta.model import Json, MessageType
 
@@ -73,6 +75,7 @@ class CodexParser(Parser):
             return
         repository = mapping(meta.get("git"))
         facts.session_id, facts.cwd = own, string(meta.get("cwd"))
+        facts.unattended = meta.get("source") == "exec"
         facts.started_at = times.from_iso(meta.get("timestamp") or data.get("timestamp"))
         facts.remote = git.normalise_remote(string(repository.get("repository_url")))
         facts.branch = string(repository.get("branch")) or None
@@ -222,6 +225,14 @@ class Codex(Agent):
     name = "codex"
     parser = CodexParser
     parser_version = 1
+    hook_events: ClassVar = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "Stop": "turn-end",
+        "SubagentStop": "turn-end",
+        "PreCompact": "pre-compact",
+        "SessionEnd": "end",
+    }
 
     def is_process(self, name: str, command: Sequence[str]) -> bool:
         # Release downloads are named after their target, as in codex-x86_64-unknown-linux-musl.
@@ -239,3 +250,9 @@ class Codex(Agent):
 
     def recognises(self, record: Json) -> bool:
         return record.get("type") == "session_meta" or {"id", "instructions"} <= record.keys()
+
+    def read_hook(self, payload: Json) -> HookCall | None:
+        if payload.get("type") == "agent-turn-complete":  # `notify`, which names no transcript
+            thread, cwd = string(payload.get("thread-id")), string(payload.get("cwd"))
+            return HookCall("turn-end", "notify", thread, cwd)
+        return super().read_hook(payload)

@@ -6,6 +6,7 @@ from contextlib import suppress
 from hashlib import sha256
 from itertools import takewhile
 from pathlib import Path
+from typing import ClassVar
 
 from recalletta import files, times
 from recalletta.agents import content, records
@@ -20,6 +21,7 @@ from recalletta.agents.base import (
     runs,
 )
 from recalletta.agents.content import mapping, objects, string
+from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
@@ -150,6 +152,12 @@ class Gemini(Agent):
     name = "gemini"
     parser = GeminiParser
     parser_version = 1
+    hook_events: ClassVar = {  # PreCompress is left out, as it precedes every request
+        "SessionStart": "start",
+        "BeforeAgent": "prompt",
+        "AfterAgent": "turn-end",
+        "SessionEnd": "end",
+    }
 
     def is_process(self, name: str, command: Sequence[str]) -> bool:
         packaged = runs("index", name, command) and any("/gemini-cli/" in word for word in command)
@@ -166,6 +174,14 @@ class Gemini(Agent):
 
     def recognises(self, record: Json) -> bool:
         return "sessionId" in record and "projectHash" in record
+
+    def read_hook(self, payload: Json) -> HookCall | None:
+        if call := super().read_hook(payload):
+            call.prompt = _typed({"content": call.prompt})
+            call.is_heard = call.source != "clear"
+            if call.transcripts and call.session_id:  # where its subagents write
+                call.transcripts.append(str(Path(call.transcripts[0]).parent / call.session_id))
+        return call
 
     def is_document(self, path: Path) -> bool:
         return path.suffix == ".json"

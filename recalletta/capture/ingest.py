@@ -18,7 +18,7 @@ from pathlib import Path
 import msgspec
 
 from recalletta import times
-from recalletta.agents.base import Agent, Entry, Event, Parser, UnknownRecord
+from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
 from recalletta.capture import cursor as cursors
 from recalletta.capture import periods, transcripts
@@ -171,7 +171,9 @@ class _Reading:
                 cursor.entries += 1
                 cursor.last_at = said_at or cursor.last_at
                 folders = facts.cwd, now_in or facts.cwd
-                if not self._gate.allows_now(facts.cwd):
+                if not (
+                    self._gate.allows_now(facts.cwd) and _is_wanted(self._ingest.config, facts)
+                ):
                     return False
                 if not self._gate.allows_now(*folders):
                     cursor.sweep = False  # what we pass over is not what the parser lost
@@ -220,6 +222,12 @@ class _Reading:
         if self._status.st_size and not cursor.entries:
             return "no messages found" + (f"; {skipped}" if skipped else "")
         return skipped
+
+
+def _is_wanted(config: Config, facts: Facts) -> bool:
+    return (config.capture_subagents or facts.relation != "subagent") and (
+        config.capture_unattended or not facts.unattended
+    )
 
 
 def _events(parser: Parser, record: Record, cursor: Cursor) -> Iterator[Event]:

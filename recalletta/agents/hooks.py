@@ -1,0 +1,46 @@
+"""Hook events in our terms, and the payload shape that most agents share."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from recalletta.model import Json
+
+HookKind = Literal["start", "prompt", "turn-end", "pre-compact", "end"]
+
+
+@dataclass
+class HookCall:
+    kind: HookKind
+    event: str  # the agent's name for it
+    session_id: str = ""
+    cwd: str = ""
+    transcripts: list[str] = field(default_factory=list)  # files, or folders of them
+    prompt: str = ""  # only what the user typed
+    source: str = "startup"  # of a start; or clear, compact, resume or fork
+    is_heard: bool = True  # whether context given now would reach the model
+    in_subagent: bool = False
+
+
+def read_common(events: Mapping[str, HookKind], payload: Json) -> HookCall | None:
+    def text(name: str) -> str:
+        value = payload.get(name)
+        return value if isinstance(value, str) else ""
+
+    if not (kind := events.get(text("hook_event_name"))):
+        return None
+    return HookCall(
+        kind,
+        event=text("hook_event_name"),
+        session_id=text("session_id"),
+        cwd=text("cwd"),
+        transcripts=list(filter(None, map(text, ("transcript_path", "agent_transcript_path")))),
+        prompt=text("prompt"),
+        source=text("source") or "startup",
+        in_subagent=bool(text("agent_id")),
+    )
+
+
+def answer_common(call: HookCall, context: str) -> Json:
+    """Exactly these keys: one more, and Codex injects nothing."""
+    return {"hookSpecificOutput": {"hookEventName": call.event, "additionalContext": context}}

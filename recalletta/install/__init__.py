@@ -1,0 +1,1 @@
+"""Setting up agents and the system, and checking on them."""
