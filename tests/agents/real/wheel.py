@@ -1,0 +1,50 @@
+"""The built wheel, installed in a virtual environment of its own."""
+
+import fcntl
+import importlib.util
+import shutil
+import site
+import subprocess
+import sys
+from pathlib import Path
+
+PROJECT = Path(__file__).resolve().parents[3]
+
+
+def installed(folder: Path) -> Path:
+    """The environment's Python. Of several callers with one folder, only the first builds it."""
+    python, ready = folder / "venv/bin/python", folder / "ready"
+    with folder.with_suffix(".lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not ready.exists():
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            _install(_build(folder), python)
+            ready.touch()
+    return python
+
+
+def _build(folder: Path) -> Path:
+    offline = ["--no-isolation"] if importlib.util.find_spec("hatchling") else []
+    _python(sys.executable, "-m", "build", "--wheel", *offline, "--outdir", folder, PROJECT)
+    return next(folder.glob("*.whl"))
+
+
+def _install(wheel: Path, python: Path) -> None:
+    venv = python.parents[1]
+    _python(sys.executable, "-m", "venv", "--without-pip", venv)
+    pip = ["-m", "pip", "--python", python]
+    _python(sys.executable, *pip, "install", "--no-deps", "--no-index", wheel)
+    # Dependencies are borrowed. Python reads no .pth file in a folder that is added this way,
+    # so an editable install of the project does not come with them.
+    packages = next(venv.glob("lib/python*/site-packages"))
+    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()) + "\n")
+    for package in ("recalletta", "recalletta_service"):
+        origin = _python(python, "-c", f"import {package}; print({package}.__file__)")
+        assert Path(origin).is_relative_to(packages), f"{package} is imported from {origin}"
+
+
+def _python(python: Path | str, *arguments: Path | str) -> str:
+    done = subprocess.run([python, "-P", *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout.strip()
