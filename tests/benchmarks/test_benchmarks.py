@@ -1,0 +1,24 @@
+"""The benchmarks still run, on histories too small to measure anything."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+
+def benchmark(name, *arguments):
+    command = [sys.executable, Path(__file__).with_name(name), *arguments]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_capture_finds_every_session_and_keeps_its_history_for_the_next_run(home, tmp_path):
+    history = ["--history", tmp_path / "history"]
+    done = benchmark("capture.py", "--sessions=6", *history)
+    assert done.returncode == 0, done.stderr
+    assert re.findall(r"Found first by (\w+) +6 of 6", done.stdout) == ["word", "tool_word"]
+    assert 10 < int(re.search(r"Import peak memory +(\d+) MiB", done.stdout)[1]) < 200
+    assert list(home.iterdir()) == []
+
+    other = benchmark("capture.py", "--sessions=7", *history)
+    assert other.returncode == 1
+    assert "holds the history for --sessions 6 --seed 1" in other.stderr
