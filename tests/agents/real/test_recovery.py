@@ -12,7 +12,7 @@ PROMPT, REPLY = "Fix the quokka module", "The module is fixed."
 
 
 @pytest.mark.parametrize("agent", AGENTS)
-def test_an_agent_killed_mid_turn_leaves_its_prompt(sandbox, agent):
+def test_an_agent_killed_mid_turn_leaves_its_prompt_and_can_be_resumed(sandbox, agent):
     sandbox.connect()
     sandbox.monitor()
     run = sandbox.begin(agent, PROMPT, REPLY, tools=True, gated=True)
@@ -20,8 +20,12 @@ def test_an_agent_killed_mid_turn_leaves_its_prompt(sandbox, agent):
     sandbox.wait_until_written(agent, PROMPT)
     assert run.kill() == 128 + signal.SIGKILL
 
-    sandbox.expect([PROMPT], word="quokka")
+    (session,) = sandbox.expect([PROMPT], word="quokka")
     eventually(lambda: (agent, True) not in sandbox.windows())
+
+    # A CLI may fill the gap with a stock reply, which no model gave.
+    sandbox.turn(agent, "Go on with the wombat", REPLY, resume=session["session_id"])
+    sandbox.expect([PROMPT, "Go on with the wombat", REPLY], word="wombat")
 
 
 def test_the_codex_tui_is_captured_although_its_daemon_never_exits(sandbox, tmux):
