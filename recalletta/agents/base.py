@@ -92,6 +92,10 @@ class Agent(ABC):
     parser_version: ClassVar[int]  # raise it to have every transcript read again
     forks_by_copying: ClassVar[bool] = False  # a fork repeats its parent's records, keys and all
     hook_events: ClassVar[Mapping[str, hooks.HookKind]]  # those that we install
+    session_variable: ClassVar[str | None] = None  # names the session to an MCP server it starts
+    session_meta_key: ClassVar[str | None] = None  # names the session in an MCP call's `_meta`
+    prompt_arguments: ClassVar[Sequence[str]]  # before a prompt, to open a session that has it
+    resume_arguments: ClassVar[Sequence[str]]  # before a session's id, to reopen that session
 
     @abstractmethod
     def is_process(self, name: str, command: Sequence[str]) -> bool: ...

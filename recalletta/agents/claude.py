@@ -208,6 +208,9 @@ class Claude(Agent):
     parser = ClaudeParser
     parser_version = 1
     forks_by_copying = True
+    session_variable = "CLAUDE_CODE_SESSION_ID"
+    prompt_arguments = ()
+    resume_arguments = ("--resume",)
     hook_events: ClassVar = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",

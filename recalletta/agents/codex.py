@@ -225,6 +225,9 @@ class Codex(Agent):
     name = "codex"
     parser = CodexParser
     parser_version = 1
+    session_meta_key = "threadId"
+    prompt_arguments = ()
+    resume_arguments = ("resume",)
     hook_events: ClassVar = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",

@@ -152,6 +152,8 @@ class Gemini(Agent):
     name = "gemini"
     parser = GeminiParser
     parser_version = 1
+    prompt_arguments = ("--prompt-interactive",)
+    resume_arguments = ("--resume",)
     hook_events: ClassVar = {  # PreCompress is left out, as it precedes every request
         "SessionStart": "start",
         "BeforeAgent": "prompt",

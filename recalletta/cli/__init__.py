@@ -14,6 +14,7 @@ from recalletta.cli import output
 from recalletta.errors import RecallettaError
 
 MODULES = {
+    "setup": ("init", "setup", "install-hooks"),
     "recall": ("start", "search", "show", "history"),
     "monitor": ("monitor",),
     "transfer": ("import", "export"),
@@ -22,6 +23,9 @@ MODULES = {
     "project": ("project",),
     "share": ("login", "logout", "sync", "queue"),
     "status": ("status",),
+    "doctor": ("doctor",),
+    "hook": ("hook",),
+    "daemon": ("daemon",),
     "config": ("config",),
 }
 

@@ -46,10 +46,13 @@ def schedule_purge(store: Store) -> None:
 
 
 def purge(store: Store) -> bool:
-    """Clear the WAL and our backups of erased text, if any was. False if that must wait."""
+    """Clear old pages, the WAL and backups of erased text, if any was. False if that must wait."""
     erasures = count(store)
     if store.get("purged", 0) == erasures:
         return True
+    if store.get("vacuumed", 0) != erasures:
+        sqlite.vacuum(store.db)
+        store.set("vacuumed", erasures)
     if done := sqlite.purge(store.db, store.path):
         store.set("purged", erasures)
     return done

@@ -106,6 +106,17 @@ def _statements(script: str) -> Iterator[str]:
             statement = ""
 
 
+def vacuum(db: sqlite3.Connection) -> None:
+    """Rewrite the database. A row that moves between pages can leave a copy in the unused part
+    of the old one, which `secure_delete` never overwrites.
+    """
+    db.execute("PRAGMA temp_store = FILE")  # the copy is as large as the database
+    try:
+        db.execute("VACUUM")
+    finally:
+        db.execute("PRAGMA temp_store = MEMORY")
+
+
 def purge(db: sqlite3.Connection, path: Path) -> bool:
     """Remove what deleted rows leave in backups and the WAL. False if a reader was in the way."""
     for sibling in path.parent.iterdir():

@@ -99,3 +99,16 @@ def test_a_scrubbed_string_is_gone_everywhere_and_kept_out(home, machine, servic
     assert machine.traces("capybara77") == []
     assert machine.texts(session.id)[0] == "log in with [REDACTED:forgotten] please"
     assert "capybara" not in client.get(f"/v1/sessions/{session.id}").text
+
+
+def test_no_page_keeps_a_copy_of_a_row_that_moved_before_it_was_forgotten(home, machine, memory):
+    """Interleaved sessions split and rebalance the same pages."""
+    secret, kept = Claude(home, home), Claude(home, home)
+    for number in range(150):
+        secret.edit(f"axolotl/{number * 7919 % 1000}{'x' * (number % 40)}.py")
+        kept.edit(f"newt/{number * 104729 % 1000}.py")
+        if number % 3 == 0:
+            memory.take(secret), memory.take(kept)
+    machine.run("forget", secret.id, "--yes")
+    assert machine.traces("axolotl") == []
+    assert machine.sql("PRAGMA freelist_count") == [(0,)]

@@ -68,11 +68,7 @@ class Database:
             progress = db.execute("SELECT erasures, vacuumed, purged FROM service")
             [(erasures, vacuumed, purged)] = progress.fetchall()
             if vacuumed < erasures:
-                # When SQLite moves a row between pages it can leave a copy in the unused part of
-                # the old one, which `secure_delete` never overwrites.
-                self._writer.execute("PRAGMA temp_store = FILE")
-                self._writer.execute("VACUUM")
-                self._writer.execute("PRAGMA temp_store = MEMORY")
+                sqlite.vacuum(self._writer)
                 self._writer.execute("UPDATE service SET vacuumed = ?", (erasures,))
             if purged < erasures and sqlite.purge(db, self._path):
                 self._writer.execute("UPDATE service SET purged = ?", (erasures,))

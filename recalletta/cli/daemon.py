@@ -1,0 +1,5 @@
+"""`recalletta daemon`."""
+
+import typer
+
+app = typer.Typer()

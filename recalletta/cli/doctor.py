@@ -1,0 +1,5 @@
+"""`recalletta doctor`."""
+
+import typer
+
+app = typer.Typer()

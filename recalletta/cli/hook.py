@@ -1,0 +1,5 @@
+"""`recalletta hook`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`recalletta setup`."""
+
+import typer
+
+app = typer.Typer()
