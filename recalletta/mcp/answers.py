@@ -1,0 +1,62 @@
+"""Running one tool call. Whatever happens, the agent gets words that it can act on."""
+
+import logging
+import sqlite3
+import traceback
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from recalletta import config as settings
+from recalletta.errors import RecallettaError
+from recalletta.mcp.caller import Call, Caller
+from recalletta.mcp.tool import Tool
+from recalletta.search.index import Index
+from recalletta.store import database, policy
+from recalletta.store.database import Store
+from recalletta.text import block, storable
+
+_PAUSED = "Memory is paused, so nothing is recalled. The user ends that with `recalletta unpause`."
+_EXCLUDED = "Memory is off in this folder, by the user's choice, so nothing is recalled."
+
+log = logging.getLogger(__name__)
+
+
+class Answer(NamedTuple):
+    text: str
+    failed: bool = False
+
+
+class Answerer:
+    """Answers one relay's calls, from any thread. Settings are read afresh for each."""
+
+    def __init__(self, caller: Caller, index: Index | None) -> None:
+        """Without the daemon's `index`, nobody else is keeping the store up to date."""
+        self._caller, self._index = caller, index
+
+    def answer(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> Answer:
+        try:
+            return Answer(storable(self._run(tool, arguments, meta)))
+        except Exception as error:
+            return Answer(block(storable(_explain(tool, error))), failed=True)
+
+    def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> str:
+        caller, checked = self._caller, tool.check(arguments)
+        config = settings.load(caller.environment)
+        with Store() as store:
+            allowed = policy.current(store, config)
+            if not allowed.allows(caller.cwd):
+                return block(_PAUSED if allowed.paused else _EXCLUDED)
+            call = Call(store, config, self._index or Index(), caller.cwd, caller.sessions(meta))
+            return tool.run(call, **checked)
+
+
+def _explain(tool: Tool, error: Exception) -> str:
+    if isinstance(error, sqlite3.Error):
+        error = database.explain(error)
+    if isinstance(error, RecallettaError):
+        return error.explain()
+    # An unforeseen error's own words may quote a transcript.
+    place = traceback.extract_tb(error.__traceback__)[-1]
+    cause = error if isinstance(error, OSError) else f"{type(error).__name__} in {place.name}"
+    log.error("MCP %s: %s", tool.name, cause)
+    return f"{tool.name} failed: {cause}. Stored sessions are safe.\nNext: recalletta doctor"

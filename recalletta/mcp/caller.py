@@ -1,0 +1,107 @@
+"""Who calls a tool, and what they may see."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from recalletta import agents, times
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.model import Project, stable_id
+from recalletta.search.index import Index
+from recalletta.store import projects
+from recalletta.store.database import Store
+from recalletta.store.sessions import Scope
+from recalletta.text import one_line
+
+EVERY_PROJECT = "all"
+_INDEX_WAIT = 3.0
+_NAMED_PROJECTS = 20
+
+
+@dataclass(frozen=True)
+class Caller:
+    """What a relay tells of itself, in a line of JSON before the protocol begins."""
+
+    cwd: str = ""
+    agent: str = ""
+    environment: Mapping[str, str] = field(default_factory=dict)
+
+    def sessions(self, meta: Mapping[str, object]) -> tuple[str, ...]:
+        """Our ids for the running session, as far as the environment and a call's `_meta` tell."""
+        # An agent that was started from another one's shell inherits that one's variable.
+        known = agents.AGENTS.get(self.agent)
+        return tuple(
+            stable_id(agent.name, own_id)
+            for agent in ([known] if known else agents.AGENTS.values())
+            for source, key in (
+                (self.environment, agent.session_variable),
+                (meta, agent.session_meta_key),
+            )
+            if key and isinstance(own_id := source.get(key), str)
+        )
+
+
+@dataclass
+class Call:
+    """What a tool works with during one call."""
+
+    store: Store
+    config: Config
+    index: Index
+    cwd: str
+    running: tuple[str, ...]  # the calling session, which is never recalled to itself
+
+    @cached_property
+    def place(self) -> projects.Place:
+        return projects.place(self.config, self.cwd)
+
+    @cached_property
+    def project(self) -> Project | None:
+        return projects.at(self.store, self.place)
+
+    @cached_property
+    def visible(self) -> Scope:
+        """Everything but the isolated projects that the caller is not in."""
+        return projects.scope(self.store, None, self.project)
+
+    def catch_up(self) -> bool:
+        """Bring the index up to date. False if another process is still at it."""
+        return self.index.update(self.store, _INDEX_WAIT)
+
+    def scope(self, project: str = "", agent: str = "", when: str = "") -> Scope:
+        """The sessions that a tool's filters choose: by default, this project's."""
+        return replace(
+            self.visible,
+            project=self._chosen(project.strip()),
+            agent=agents.named(agent).name if agent.strip() else None,
+            when=times.parse_span(when) if when.strip() else None,
+            without=self.running,
+        )
+
+    def _chosen(self, spelling: str) -> str | None:
+        if spelling.lower() == EVERY_PROJECT:
+            return None
+        if spelling:
+            return self._named(spelling).id
+        if self.project:
+            return self.project.id
+        # A repository that we have never seen has no sessions. Other folders may concern any.
+        return stable_id("no project") if self.place.checkout else None
+
+    def _named(self, spelling: str) -> Project:
+        """An isolated project is refused in the same words as one that does not exist."""
+        # The daemon's working folder is not the caller's.
+        for attempt in (spelling, os.path.join(self.cwd, spelling)):
+            try:
+                project = projects.find(self.store, self.config, attempt)
+            except (RecallettaError, OSError):
+                continue
+            if project.id not in self.visible.hidden:
+                return project
+        names = [p.name for p in projects.select(self.store) if p.id not in self.visible.hidden]
+        raise RecallettaError(
+            f"{one_line(spelling, 100)!r} does not name one project.",
+            fix=f"use one of: {', '.join([EVERY_PROJECT, *names[:_NAMED_PROJECTS]])}",
+        )

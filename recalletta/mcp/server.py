@@ -1,0 +1,84 @@
+"""The MCP server for one relay. The SDK is slow to load, so only a first relay imports this."""
+
+import io
+import json
+import logging
+from contextlib import suppress
+from typing import Any, BinaryIO
+
+import anyio
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.stdio import stdio_server
+
+from recalletta import __version__
+from recalletta.mcp.answers import Answerer
+from recalletta.mcp.caller import Caller
+from recalletta.mcp.tool import Tool
+from recalletta.mcp.tools import INSTRUCTIONS, TOOLS
+from recalletta.search.index import Index
+
+
+def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
+    """Answer a relay until it leaves. `index` is the daemon's, if this is the daemon."""
+    if not (header := reader.readline()).endswith(b"\n"):
+        return
+    told = json.loads(header)  # the relay may be of another version, which tells more or less
+    caller = Caller(**{name: told[name] for name in Caller.__dataclass_fields__ if name in told})
+    try:
+        anyio.run(_run, _server(Answerer(caller, index)), reader, writer)
+    except* (OSError, anyio.BrokenResourceError):
+        pass  # the relay left before its answer
+
+
+def serve_alone(reader: BinaryIO, writer: BinaryIO) -> None:
+    """`serve` inside the relay, whose log is its standard error."""
+    logging.basicConfig(format="recalletta: %(message)s")
+    logging.getLogger("recalletta").setLevel(logging.INFO)
+    serve(reader, writer, None)
+
+
+async def _run(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -> None:
+    lines = io.TextIOWrapper(reader, "utf-8", "replace", newline="\n")
+    output = io.TextIOWrapper(writer, "utf-8", newline="\n")
+    try:
+        async with stdio_server(anyio.wrap_file(lines), anyio.wrap_file(output)) as (ins, outs):
+            await server.run(ins, outs, server.create_initialization_options())
+    finally:
+        for wrapper in (lines, output):  # the files stay the caller's to close
+            with suppress(OSError):
+                wrapper.detach()
+
+
+def _server(answerer: Answerer) -> Server[Any]:
+    async def list_tools(*_: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_declared(tool) for tool in TOOLS.values()])
+
+    async def call_tool(
+        _: ServerRequestContext[Any], request: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if not (tool := TOOLS.get(request.name)):
+            raise MCPError(
+                types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(TOOLS)}."
+            )
+        text, failed = await anyio.to_thread.run_sync(
+            answerer.answer, tool, request.arguments or {}, request.meta or {}
+        )
+        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+
+    return Server(
+        "recalletta",
+        version=__version__,
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def _declared(tool: Tool) -> types.Tool:
+    hints = types.ToolAnnotations(
+        read_only_hint=tool.read_only, destructive_hint=tool.destructive, open_world_hint=False
+    )
+    return types.Tool(
+        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
+    )
