@@ -13,8 +13,9 @@ from recalletta.mcp.tool import Tool
 from recalletta.search.index import Index
 from recalletta.store import database, policy
 from recalletta.store.database import Store
-from recalletta.text import block, storable
+from recalletta.text import block, head_and_tail, storable
 
+_ERROR_LIMIT = 2000  # an error may quote an argument
 _PAUSED = "Memory is paused, so nothing is recalled. The user ends that with `recalletta unpause`."
 _EXCLUDED = "Memory is off in this folder, by the user's choice, so nothing is recalled."
 
@@ -37,7 +38,9 @@ class Answerer:
         try:
             return Answer(storable(self._run(tool, arguments, meta)))
         except Exception as error:
-            return Answer(block(storable(_explain(tool, error))), failed=True)
+            return Answer(
+                block(head_and_tail(storable(_explain(tool, error)), _ERROR_LIMIT)), failed=True
+            )
 
     def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> str:
         caller, checked = self._caller, tool.check(arguments)

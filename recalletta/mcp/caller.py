@@ -92,8 +92,11 @@ class Call:
 
     def _named(self, spelling: str) -> Project:
         """An isolated project is refused in the same words as one that does not exist."""
-        # The daemon's working folder is not the caller's.
-        for attempt in (spelling, os.path.join(self.cwd, spelling)):
+        attempts = [] if spelling.split("/")[0] in (".", "..") else [spelling]
+        # A folder is relative to the caller's working folder, which is not the daemon's.
+        if os.path.isdir(folder := os.path.join(self.cwd, spelling)):
+            attempts.append(folder)
+        for attempt in attempts:
             try:
                 project = projects.find(self.store, self.config, attempt)
             except (RecallettaError, OSError):

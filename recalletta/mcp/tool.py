@@ -10,6 +10,7 @@ import msgspec
 
 from recalletta.errors import UsageError
 from recalletta.model import Json
+from recalletta.text import storable
 
 
 @dataclass(frozen=True)
@@ -40,11 +41,10 @@ class Tool:
     def check(self, given: Mapping[str, Any]) -> Json:
         """Models send numbers for strings, strings for numbers and null for nothing: all pass."""
         texts = {n for n, field in self.schema["properties"].items() if field["type"] == "string"}
-        meant = {
-            name: str(value) if name in texts and type(value) in (int, float) else value
-            for name, value in given.items()
-            if value is not None
-        }
+        meant = {name: value for name, value in given.items() if value is not None}
+        for name, value in meant.items():
+            if isinstance(value, str) or (name in texts and type(value) in (int, float)):
+                meant[name] = storable(str(value))
         try:
             return msgspec.structs.asdict(msgspec.convert(meant, self._arguments, strict=False))
         except msgspec.ValidationError as error:
