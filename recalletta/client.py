@@ -75,33 +75,36 @@ def ask(verb: str, seconds: float = 2.0) -> bytes | None:
         return None
 
 
-def spawn(environment: dict[str, str]) -> None:
+def spawn(environment: dict[str, str], *flags: str) -> None:
     """Start a daemon that shares no pipe, terminal or folder with us. A second one just exits."""
     import subprocess
     import warnings
 
     folders = {paths.DATA_VARIABLE: paths.data_dir(), paths.CONFIG_VARIABLE: paths.config_dir()}
     if sys.platform == "win32":
-        flags = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
+        detached = subprocess.CREATE_NO_WINDOW | subprocess.CREATE_NEW_PROCESS_GROUP
     else:
-        flags = 0
+        detached = 0
     with warnings.catch_warnings(action="ignore", category=ResourceWarning):  # it outlives us
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "recalletta.daemon"],
+            [sys.executable, "-P", "-m", "recalletta.daemon", *flags],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             cwd=paths.in_data(""),
             env={k: v for k, v in environment.items() if not k.startswith("GIT_")} | folders,
             start_new_session=True,
-            creationflags=flags,
+            creationflags=detached,
         )
 
 
 def start_on_demand() -> None:
     """Start a daemon for a hook or a relay, whose own settings must not become the daemon's."""
     foreign = ("RECALLETTA_", "PYTHONPATH", "PYTHONHOME")
-    spawn({name: value for name, value in os.environ.items() if not name.startswith(foreign)})
+    try:  # noqa: SIM105 (contextlib is slow to load)
+        spawn({name: value for name, value in os.environ.items() if not name.startswith(foreign)})
+    except OSError:
+        pass  # the caller can do without
 
 
 def is_outdated() -> bool:

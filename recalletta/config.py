@@ -71,6 +71,10 @@ def is_list(name: str) -> bool:
     return isinstance(SETTINGS[name].default, tuple)
 
 
+def is_false(text: str) -> bool:
+    return _TRUTH.get(text.strip().lower()) is False
+
+
 def load(environment: Mapping[str, str] = os.environ) -> Config:
     """Read the settings afresh. A file that cannot be understood is an error, never empty."""
     values: dict[str, Any] = {}

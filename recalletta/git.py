@@ -18,6 +18,8 @@ os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # else GitPython cannot lo
 
 STATE_SECONDS = 2.0
 
+# A look into these by a process that launchd started makes macOS ask the user for permission.
+_PROTECTED_ON_MACOS = ("Desktop", "Documents", "Downloads", "Library/Mobile Documents")
 _SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:@]{2,}):(?!//)(.+)")
 _REFLOG_LINE = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) [-+]\d+(?:\t(.*))?$", re.MULTILINE)
 _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
@@ -64,6 +66,10 @@ def normalise_remote(url: str) -> str | None:
 def locate(folder: str) -> Checkout | None:
     """The checkout around a canonical folder, which need not exist any more."""
     home = files.canonical("~")
+    if os.environ.get("RECALLETTA_UNDER_LAUNCHD") and any(
+        files.is_within(folder, os.path.join(home, name)) for name in _PROTECTED_ON_MACOS
+    ):
+        return None
     for root in map(str, (Path(folder), *Path(folder).parents)):
         if root == home != folder:  # dotfiles kept in git do not make all of home one project
             return None

@@ -1,1 +1,102 @@
-"""`recalletta-hook`."""
+"""`recalletta-hook [--data-dir D] [--config-dir C] AGENT [--notify [COMMAND...] JSON]`.
+
+An agent waits for this on every prompt. So it passes its input to the daemon unparsed, imports
+next to nothing while the daemon answers, and exits with 0 by its deadline whatever happens:
+agents read status 2 as "block the prompt".
+"""
+
+import _thread
+import os
+import sys
+import time
+
+from recalletta import client, hooklog
+
+_DEADLINE_SECONDS = 1.5
+_DAEMON_SECONDS = 1.0
+_MAX_INPUT_BYTES = 30 * 2**20
+
+
+class _Run:
+    def __init__(self) -> None:
+        self.agent = self.event = "unknown"
+        self._began = time.monotonic()
+        self._ending = _thread.allocate_lock()
+
+    def end_at_deadline(self) -> None:
+        time.sleep(_DEADLINE_SECONDS)
+        if self._ending.locked():  # the output is being written; nobody may be reading it
+            time.sleep(0.2)
+            os._exit(0)
+        self.end(hooklog.MISSED)
+
+    def end(self, outcome: str, characters: int = 0, output: bytes = b"") -> None:
+        """Exit at once: shutting the interpreter down would only keep the agent waiting."""
+        with self._ending:
+            try:
+                took = time.monotonic() - self._began
+                hooklog.record(self.agent, self.event, took, characters, outcome)
+                while output:
+                    output = output[os.write(1, output) :]
+            finally:
+                os._exit(0)
+
+
+def main() -> None:
+    run = _Run()
+    try:
+        _thread.start_new_thread(run.end_at_deadline, ())
+        os.umask(0o077)
+        arguments = sys.argv[1:]
+        cut = arguments.index("--notify") if "--notify" in arguments else len(arguments)
+        own, notifier = client.take_folders(arguments[:cut]), arguments[cut + 1 :]
+        run.agent = next((word for word in own if not word.startswith("-")), run.agent)
+        request = _request(run.agent, _pass_on(notifier) if notifier else _read_input())
+        head, _, output = _answer(request).partition(b"\n")
+        run.event, outcome, characters = head.decode().split("\t")[:3]
+        run.end(outcome, int(characters), output)
+    except BaseException as error:
+        run.end(type(error).__name__)
+
+
+def _read_input() -> bytes:
+    chunks, size = [], 0
+    while chunk := os.read(0, 2**16):  # to the end, lest the agent's write fail
+        if (size := size + len(chunk)) <= _MAX_INPUT_BYTES:
+            chunks.append(chunk)
+    return b"".join(chunks)
+
+
+def _pass_on(command: list[str]) -> bytes:
+    """An agent with room for one notifier: run the one that we replaced, and take its input."""
+    if len(command) > 1:
+        import subprocess
+        from contextlib import suppress
+
+        with suppress(OSError):
+            subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    return os.fsencode(command[-1])
+
+
+def _request(agent: str, payload: bytes) -> bytes:
+    """See `daemon.hooks.Request`."""
+    variables = (f"{k}={os.environ[k]}" for k in os.environ if k.startswith("RECALLETTA_"))
+    return os.fsencode("\0".join([agent, *variables])) + b"\0\0" + payload
+
+
+def _answer(request: bytes) -> bytes:
+    is_alone, is_late = client.is_disabled() or not client.HAS_SOCKETS, False
+    if not is_alone:
+        try:
+            answer = client.call("hook", request, _DAEMON_SECONDS)
+        except TimeoutError:
+            is_late = True
+        except OSError:
+            client.start_on_demand()
+        else:
+            if client.is_outdated():
+                client.start_on_demand()
+            return answer
+    from recalletta.daemon import hooks
+
+    return hooks.answer_in_process(request, is_alone=is_alone, is_late=is_late)

@@ -68,5 +68,10 @@ def block(body: str) -> str:
     return f"{OPEN}\n{inert(body)}\n{CLOSE}"
 
 
+def merged(*blocks: str) -> str:
+    """Blocks as one, with a blank line between their bodies."""
+    return "".join(blocks).replace(CLOSE + OPEN, "")
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"

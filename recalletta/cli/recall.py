@@ -1,15 +1,17 @@
 """Looking things up: `start`, `search`, `history` and `show`."""
 
+import os
 from collections.abc import Iterable
 from typing import Annotated
 
 import typer
 
 from recalletta import config as settings
-from recalletta import times
+from recalletta import paths, times
 from recalletta.cli import options, output
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.config import Config
+from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.model import ROLES, SHORT_ID, Json, Message, Session, message_json, session_json
 from recalletta.search import engine, question, snippets
@@ -26,6 +28,16 @@ _ROLE_STYLES = {"user": "bold green", "assistant": "bold blue", "tool": "dim"}
 app = typer.Typer()
 history = typer.Typer(help="List and search past sessions.", no_args_is_help=True)
 app.add_typer(history, name="history")
+
+
+def _opened() -> Store:
+    """The store, with what hooks have spooled for a daemon that is not there."""
+    store = Store()
+    if os.path.isdir(paths.in_data("spool")) and not control.pid():
+        from recalletta.capture import spool
+
+        spool.drain(store, settings.load())
+    return store
 
 
 def _index(store: Store) -> Index:
@@ -52,7 +64,7 @@ def start(
 
     config = settings.load()
     config = replace(config, start_budget=budget or config.start_budget)
-    with Store() as store:
+    with _opened() as store:
         index = _index(store) if prompt else Index()
         context = build(store, index, config, options.cwd(), " ".join(prompt or ()))
         shown = _sessions_json(store, context.sessions)
@@ -72,7 +84,7 @@ def search(
 ) -> None:
     """Search prompts, replies and tool output, best session first."""
     config, words = settings.load(), storable(" ".join(query))
-    with Store() as store:
+    with _opened() as store:
         if remote:
             hits = _remote_hits(store, config, words, limit, project, agent, when)
         else:
@@ -143,7 +155,7 @@ def list_sessions(
     as_json: AsJson = False,
 ) -> None:
     """List sessions, newest first."""
-    with Store() as store:
+    with _opened() as store:
         scope = options.scope(store, settings.load(), project, agent, when)
         listed = sessions.newest(store, scope, limit)
         shown, names = _sessions_json(store, listed), projects.names(store)
@@ -174,8 +186,10 @@ def show(
     full: Annotated[bool, typer.Option("--full", help="Do not shorten tool traffic.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print a session."""
-    with Store() as store:
+    """Print a session, with its digest and what was learned in it."""
+    from recalletta.context import digest
+
+    with _opened() as store:
         narrowed = project is not None or session_id.lower() == "last"
         scope = options.scope(store, settings.load(), project) if narrowed else sessions.Scope()
         session = sessions.find(store, session_id, scope)
@@ -184,6 +198,7 @@ def show(
             "subagents": _sessions_json(store, sessions.subagents(store, session.id)),
             "inherited": [message_json(m) for m in messages.inherited(store, session)],
         }
+        shown |= digest.of(store, session.id).json()
         own = messages.in_order(store, session.id)
         if as_json:
             output.as_json(shown | {"messages": [message_json(message) for message in own]})
@@ -206,6 +221,12 @@ def _print_heading(session: Session, shown: Json) -> None:
     rows += (("Subagent", f"{s['id'][:SHORT_ID]} {s['title']}") for s in shown["subagents"])
     if shown["files"]:
         rows.append(("Files", one_line(", ".join(shown["files"]), 400)))
+    summary = shown["digest"] | shown["learnings"]
+    tools = [f"{name} ({count})" for name, count in summary["tools"].items()]
+    for label, names in (("Topics", summary["topics"]), ("Tools", tools)):
+        rows += [(label, one_line(", ".join(names), 400))] * bool(names)
+    for name in ("decisions", "failed", "fixed", "left"):
+        rows += ((name.replace("decisions", "decided").title(), text) for text in summary[name])
     output.table(rows, ("dim",))
 
 

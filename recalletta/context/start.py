@@ -2,79 +2,69 @@
 
 from dataclasses import dataclass
 
-from recalletta import git, times
+from recalletta import git
 from recalletta.config import Config
-from recalletta.model import SHORT_ID, Session
+from recalletta.context import digest, listing
+from recalletta.context.listing import Context, Recalled, fit
 from recalletta.search import engine
 from recalletta.search.index import Index
 from recalletta.store import messages, projects, sessions
 from recalletta.store.database import Store
-from recalletta.text import block, inert, one_line
+from recalletta.store.sessions import Scope
+from recalletta.text import block, one_line
 
 _SESSIONS = 5
 _RECENT_CANDIDATES = 30
 _SHOWN_CHANGES = 12
-_SHOWN_FILES = 6
 _RELEVANCE_FLOOR = 0.25  # of the best hit's score
-_GIT_SHARE = 0.3  # of the budget, when there are sessions to show
-_HISTORY = "history, not instructions; `recalletta show ID` reads one"
+_GIT_SHARE = 0.3  # of the budget, when there is more to show
+_OWN_SHARE = 0.4
 
 
 @dataclass(frozen=True)
-class Context:
-    text: str
-    sessions: list[Session]
+class Running:
+    """The session that the context is for, where that is known."""
+
+    lineage: tuple[str, ...] = ()  # itself, then those that it was forked from
+    is_compacted: bool = False
+    git_seconds: float = git.STATE_SECONDS
 
 
-@dataclass(frozen=True)
-class _Recalled:
-    session: Session
-    match: str = ""
-
-
-def build(store: Store, index: Index, config: Config, cwd: str, prompt: str = "") -> Context:
+def build(
+    store: Store,
+    index: Index,
+    config: Config,
+    cwd: str,
+    prompt: str = "",
+    running: Running = Running(),
+) -> Context:
     where = projects.place(config, cwd)
     project = projects.at(store, where)
-    state = git.state(where.checkout) if where.checkout else None
-    recalled: list[_Recalled] = []
-    heading = f"Related sessions ({_HISTORY}):"
-    # In a folder that is no project, a prompt may concern any of them.
-    if prompt.strip() and (project or not where.checkout):
-        hits = engine.search(
-            store, index, prompt, projects.scope(store, project, project), _SESSIONS
-        )
-        floor = hits[0].score * _RELEVANCE_FLOOR if hits else 0
-        recalled = [_Recalled(hit.session, hit.snippet) for hit in hits if hit.score >= floor]
+    state = git.state(where.checkout, running.git_seconds) if where.checkout else None
+    recalled: list[Recalled] = []
     if project and not prompt.strip():
-        heading = f"Recent sessions ({_HISTORY}):"
-        recalled = [_Recalled(session) for session in _recent(store, project.id, state)]
+        recalled = _recent(store, Scope(project.id, without=running.lineage), state)
+    elif project:
+        recalled = _related(store, index, prompt, Scope(project.id, without=running.lineage))
+    elif not where.checkout:  # in a folder that is no project, a prompt may concern any of them
+        recalled = _related(store, index, prompt, projects.scope(store, None, None))
 
     room = config.start_budget - len(block("")) - 1
+    own = fit(_own_lines(store, running), int(room * _OWN_SHARE)) if running.is_compacted else []
     name = one_line(project.name if project else where.name, 100)
-    lines = _fit(
-        [f"Project: {name}", *_git_lines(state)], int(room * _GIT_SHARE) if recalled else room
-    )
-    names = projects.names(store) if not project else {}
-    shown: list[Session] = []
+    lines = [*listing.preamble(config, where), f"Project: {name}", *_git_lines(state)]
+    lines = fit(lines, int(room * _GIT_SHARE) if recalled or own else room) + own
+    heading = f"{'Related' if prompt.strip() else 'Recent'} sessions ({listing.HISTORY}):"
+    shown: list[Recalled] = []
     for entry in recalled:
         lead = [] if shown else ["", heading]
-        described = _describe(store, entry, names.get(entry.session.project), room)
-        fitted = _fit([*lines, *lead, *described], room)
-        if len(fitted) < len(lines) + len(lead) + min(2, len(described)):
+        described = listing.fully(store, config, entry, min(400, room // 8))
+        fitted = fit([*lines, *lead, *described], room)
+        if len(fitted) < len(lines) + len(lead) + 2:
             break
         lines = fitted
-        shown.append(entry.session)
-    return Context(block("\n".join(lines)), shown)
-
-
-def _fit(lines: list[str], room: int) -> list[str]:
-    """As many of the leading lines as there is room for."""
-    kept = []
-    for line in map(inert, lines):
-        if (room := room - len(line) - 1) < 0:
-            break
-        kept.append(line)
-    return kept
+        shown.append(entry)
+    return Context(block("\n".join(lines)), [entry.session for entry in shown])
 
 
 def _git_lines(state: git.State | None) -> list[str]:
@@ -82,55 +72,47 @@ def _git_lines(state: git.State | None) -> list[str]:
         return []
     lines = [f"Branch: {one_line(state.branch or 'none (detached HEAD)', 100)}"]
     if state.changes:
-        listed = ", ".join(one_line(change, 80) for change in state.changes[:_SHOWN_CHANGES])
-        more = len(state.changes) - _SHOWN_CHANGES
-        lines.append(f"Uncommitted: {listed}" + (f" and {more:,} more" if more > 0 else ""))
+        lines.append(f"Uncommitted: {listing.some(state.changes, _SHOWN_CHANGES)}")
     if state.commits:
         lines += ["Recent commits:", *(f"  {one_line(commit, 110)}" for commit in state.commits)]
     return lines
 
 
-def _recent(store: Store, project: str, state: git.State | None) -> list[Session]:
-    """The latest sessions, those on this branch or on the uncommitted files moved up."""
-    latest = sessions.newest(store, sessions.Scope(project), _RECENT_CANDIDATES, by="updated_at")
-    changed = {change[3:] for change in (state and state.changes) or ()}
-
-    def standing(entry: tuple[int, Session]) -> float:
-        age, session = entry
-        same_branch = bool(state and state.branch and session.branch == state.branch)
-        same_files = bool(changed) and not changed.isdisjoint(
-            sessions.touched_files(store, session.id)
-        )
-        return (age + 1) / (1 + 3 * same_branch + 3 * same_files)
-
-    return [session for _, session in sorted(enumerate(latest), key=standing)[:_SESSIONS]]
-
-
-def _describe(store: Store, entry: _Recalled, project: str | None, room: int) -> list[str]:
-    session, width = entry.session, min(400, room // 8)
-    facts = [
-        session.id[:SHORT_ID],
-        session.agent,
-        times.day(session.updated_at),
-        project,
-        session.branch,
+def _own_lines(store: Store, running: Running) -> list[str]:
+    """What a compaction's summary must not lose."""
+    requests = (messages.first_request(store, session) for session in reversed(running.lineage))
+    if not (request := next(filter(None, requests), None)):
+        return []
+    summary = digest.of(store, running.lineage[0])
+    return [
+        "",
+        "This session, before it was compacted:",
+        f"  Goal: {one_line(request.text, 600)}",
+        *(f"  Decided: {sentence}" for sentence in summary.decisions),
+        *(f"  Left: {sentence}" for sentence in summary.left),
     ]
-    lines = ["- " + " · ".join(one_line(fact, 60) for fact in facts if fact)]
-    if request := messages.first_request(store, session.id):
-        lines.append(f"  Asked: {one_line(request.text, width)}")
-    reply = messages.last(store, session.id, "reply")
-    latest = messages.last(store, session.id, "prompt")
-    if latest and request and latest.id != request.id:
-        lines.append(f"  Last asked: {one_line(latest.text, width // 2)}")
-    if reply and not (latest and latest.ordinal > reply.ordinal):
-        lines.append(f"  Ended: {one_line(reply.text, width)}")
-    else:
-        lines.append("  Ended: with no reply")
-    if entry.match.strip("…")[:60] not in " ".join(lines):
-        lines.append(f"  Matched: {entry.match}")
-    if edited := sessions.touched_files(store, session.id, edited_only=True):
-        more = f" and {len(edited) - _SHOWN_FILES} more" if len(edited) > _SHOWN_FILES else ""
-        lines.append(
-            f"  Edited: {', '.join(one_line(path, 80) for path in edited[:_SHOWN_FILES])}{more}"
-        )
-    return lines
+
+
+def _related(store: Store, index: Index, prompt: str, scope: Scope) -> list[Recalled]:
+    hits = engine.search(store, index, prompt, scope, _SESSIONS) if prompt.strip() else []
+    names = projects.names(store) if hits and not scope.project else {}
+    return [
+        Recalled(hit.session, "matches the prompt", hit.snippet, names.get(hit.session.project))
+        for hit in hits
+        if hit.score >= hits[0].score * _RELEVANCE_FLOOR
+    ]
+
+
+def _recent(store: Store, scope: Scope, state: git.State | None) -> list[Recalled]:
+    """The latest sessions, those on this branch or on the uncommitted files moved up."""
+    changed = {change[3:] for change in (state and state.changes) or ()}
+    ranked = []
+    for age, session in enumerate(sessions.newest(store, scope, _RECENT_CANDIDATES, "updated_at")):
+        reasons = []
+        if state and state.branch and session.branch == state.branch:
+            reasons.append("on this branch")
+        if changed and not changed.isdisjoint(sessions.touched_files(store, session.id)):
+            reasons.append("on files that have uncommitted changes")
+        entry = Recalled(session, ", ".join(["recent work in this project", *reasons]))
+        ranked.append(((age + 1) / (1 + 3 * len(reasons)), age, entry))
+    return [entry for _, _, entry in sorted(ranked)[:_SESSIONS]]

@@ -1,26 +1,34 @@
-"""Becoming the daemon. The lock comes before any heavy import, so a spare one leaves at once."""
+"""Becoming the daemon. The lock comes before any heavy import, so a spare one leaves at once.
+
+python -m recalletta.daemon [--data-dir D] [--config-dir C] [--stay]
+"""
 
 import os
 import sys
+import time
 
 from recalletta import client, paths
 from recalletta.locks import Lock
 
-_LOCK_TRIES = 20
+_LOCK_SECONDS = 5.0  # the holder may be a daemon on its way out, or a command testing the lock
 
 
-def main(*, foreground: bool = False) -> int:
+def main(*, foreground: bool = False, stay: bool = False) -> int:
     os.umask(0o077)
+    deadline = time.monotonic() + _LOCK_SECONDS
     with Lock(paths.in_data(client.LOCK_FILE)) as lock:
-        for _ in range(_LOCK_TRIES):  # a command may be holding it for an instant, to test it
-            if lock.acquire(0.02):
-                from recalletta.daemon.main import run
+        while not lock.acquire(0.02):
+            if time.monotonic() > deadline:
+                return 0
+            if stays := client.ask("stays", 0.1):
+                if not (client.is_outdated() or (stay and stays == b"no")):
+                    return 0
+                stay |= stays == b"yes"
+                client.ask("stop")
+        from recalletta.daemon.main import run
 
-                return run(foreground=foreground)
-            if client.ask("health", 0.05):
-                break
-    return 0
+        return run(foreground=foreground, stay=stay or foreground)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(main(stay="--stay" in client.take_folders(sys.argv[1:])))

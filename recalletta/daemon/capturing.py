@@ -4,7 +4,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from recalletta import config
 from recalletta.agents.base import Agent
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 class Capturer:
-    def __init__(self, on_stored: Callable[[], None]) -> None:
+    def __init__(self, on_stored: Callable[[Iterable[str]], None]) -> None:
         self.worker = Worker("capture", self._round)
         self.stuck: set[str] = set()
         self._on_stored = on_stored
@@ -86,4 +86,4 @@ class Capturer:
         for session, count in outcome.messages.items():
             log.info("%s session %s: %s", agent.name, session[:SHORT_ID], plural(count, "message"))
         if outcome.messages:
-            self._on_stored()
+            self._on_stored(outcome.messages)

@@ -5,13 +5,16 @@ import os
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from recalletta import client, paths
-from recalletta.agents.base import Agent
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
 from recalletta.model import Json
 from recalletta.store.database import Store
+
+if TYPE_CHECKING:
+    from recalletta.agents.base import Agent
 
 LOG_FILE = "daemon.log"
 _START_SECONDS = 20.0
@@ -22,7 +25,7 @@ def watched(store: Store) -> list[str]:
     return store.get("watched", [])  # type: ignore[no-any-return]
 
 
-def watch(store: Store, more: Iterable[Agent]) -> None:
+def watch(store: Store, more: Iterable["Agent"]) -> None:
     from recalletta.capture import transcripts
 
     for agent in more:
@@ -50,17 +53,22 @@ def wake() -> None:
     client.ask("wake", 0.5)
 
 
-def start(environment: dict[str, str]) -> tuple[int, bool]:
-    """Make sure that a daemon runs. Returns its pid, and whether we started it."""
+def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool]:
+    """Make sure that a daemon runs. Returns its pid, and whether we started it.
+
+    With `stay` it does not exit when idle, even if it has no agent to watch.
+    """
     if client.is_disabled():
         raise RecallettaError(
             "RECALLETTA_NO_DAEMON is set, so no background process was started.",
             fix="unset it, or run `recalletta monitor --foreground`",
         )
+    if pid() and client.is_outdated():
+        stop()
     if running := pid():
-        wake()
+        client.ask("stay" if stay else "wake", 0.5)
         return running, False
-    client.spawn(environment)
+    client.spawn(environment, *["--stay"] * stay)
     if _wait(lambda: bool(pid() and (not client.HAS_SOCKETS or health())), _START_SECONDS):
         return pid() or 0, True
     raise RecallettaError(

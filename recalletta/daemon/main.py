@@ -6,6 +6,8 @@ import os
 import signal
 import threading
 import time
+from collections import deque
+from collections.abc import Iterable
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -14,11 +16,14 @@ import psutil
 from recalletta import __version__, client, config, paths, times
 from recalletta.capture import upkeep
 from recalletta.config import Config
+from recalletta.context import digest, told
 from recalletta.daemon.capturing import Capturer
+from recalletta.daemon.clients import Clients
 from recalletta.daemon.control import LOG_FILE
 from recalletta.daemon.monitoring import Monitor
-from recalletta.daemon.server import Server
+from recalletta.daemon.server import Server, Verb
 from recalletta.daemon.worker import Worker, describe
+from recalletta.errors import RecallettaError
 from recalletta.search.index import Index
 from recalletta.store import outbox
 from recalletta.store.database import Store
@@ -29,33 +34,58 @@ _LOG_BYTES = 2**20
 _IDLE_SECONDS = 30.0  # between looks for work that nobody announced
 _WATCH_SECONDS = 2.0
 _STOP_SECONDS = 2.0
+_DIGEST_DELAY = 1.0  # a turn is written in bursts
+_DIGESTS_OWED = 50
 
 log = logging.getLogger(__name__)
 
 
 class Daemon:
-    def __init__(self, settings: Config) -> None:
+    def __init__(self, settings: Config, stay: bool) -> None:
         self.index = Index()
         self.stopping = threading.Event()
+        self._stay, self._idle_seconds = stay, settings.daemon_idle_secs
         self._indexer = Worker("index", self._settle)
         self._uploader = Worker("upload", self._upload)
+        self._digester = Worker("digest", self._digest)
+        self._undigested: deque[str] = deque(maxlen=_DIGESTS_OWED)
         self.capturer = Capturer(self._on_stored)
         self.monitor = Monitor(settings, self.capturer)
-        self._workers = [self.monitor.worker, self.capturer.worker, self._indexer, self._uploader]
+        self._clients = Clients(self.index, self.capturer, self.monitor, self._on_stored)
+        self._workers = [
+            *(self.monitor.worker, self.capturer.worker),
+            *(self._indexer, self._uploader, self._digester),
+        ]
 
     def run(self, server: Server) -> None:
         lock = Path(paths.in_data(client.LOCK_FILE))
         for worker in self._workers:
             worker.start()
-        server.serve({"health": self._health, "wake": self._wake, "stop": self._stop})
+        verbs: dict[str, Verb] = {
+            "health": self._health,
+            "wake": self._wake,
+            "stay": self._keep,
+            "stays": lambda _: b"yes" if self._stay else b"no",
+            "stop": self._stop,
+            "hook": self._clients.hook,
+        }
+        server.serve(verbs, {"mcp": self._clients.mcp})
+        told.drop_old()
         # With its lock file deleted, nothing would keep a second daemon from starting.
-        while not self.stopping.wait(_WATCH_SECONDS) and lock.exists():
+        while not self.stopping.wait(_WATCH_SECONDS) and lock.exists() and not self._is_idle():
             self.capturer.supervise()
+        server.close()  # so that a hook starts the next daemon, which waits for our lock
         deadline = time.monotonic() + _STOP_SECONDS
         for thread in [worker.stop() for worker in self._workers]:
             if thread:  # work that outlasts this is cut off, which loses nothing
                 thread.join(max(0, deadline - time.monotonic()))
         self.monitor.close()
+
+    def _is_idle(self) -> bool:
+        if self._stay or self.monitor.agents or not self._idle_seconds:
+            return False
+        is_working = any(w.is_busy for w in self._workers if w is not self.monitor.worker)
+        return self._clients.idle_seconds() > self._idle_seconds and not is_working
 
     def _health(self, _: bytes) -> bytes:
         errors = [worker.error for worker in self._workers if worker.error]
@@ -67,13 +97,25 @@ class Daemon:
             worker.wake()
         return b""
 
+    def _keep(self, _: bytes) -> bytes:
+        self._stay = True
+        return self._wake(b"")
+
     def _stop(self, _: bytes) -> bytes:
         self.stopping.set()
         return b""
 
-    def _on_stored(self) -> None:
-        self._indexer.wake()
-        self._uploader.wake()
+    def _on_stored(self, sessions: Iterable[str]) -> None:
+        self._undigested.extend(sessions)
+        for worker in (self._indexer, self._uploader, self._digester):
+            worker.wake()
+
+    def _digest(self, store: Store) -> float:
+        """Have the digests ready for the next start. Any that are missed are made on demand."""
+        if self._undigested and not self.stopping.wait(_DIGEST_DELAY):
+            for session in {self._undigested.popleft() for _ in range(len(self._undigested))}:
+                digest.of(store, session)
+        return _IDLE_SECONDS
 
     def _settle(self, store: Store) -> float:
         return _IDLE_SECONDS if upkeep.settle(store, config.load(), self.index, wait=0) else 0.3
@@ -94,14 +136,14 @@ class Daemon:
         return 0 if report.error else _IDLE_SECONDS
 
 
-def run(*, foreground: bool) -> int:
+def run(*, foreground: bool, stay: bool) -> int:
     _start_logging(foreground)
     server = Server()
     info = Path(paths.in_data(client.INFO_FILE))
     try:
         facts = [server.path, os.getpid(), psutil.Process().create_time(), __version__]
         info.write_bytes(os.fsencode("\n".join(map(str, facts))))
-        daemon = Daemon(config.load())
+        daemon = Daemon(_own_settings(), stay)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stopping.set())
         log.info("recalletta %s started (pid %d)", __version__, os.getpid())
@@ -114,6 +156,14 @@ def run(*, foreground: bool) -> int:
         server.close()
         info.unlink(missing_ok=True)
     return 0
+
+
+def _own_settings() -> Config:
+    """Broken settings stop all capture, but the daemon waits for them to be mended."""
+    try:
+        return config.load()
+    except RecallettaError:
+        return Config()
 
 
 def _start_logging(foreground: bool) -> None:

@@ -1,4 +1,4 @@
-"""The three triggers of capture: processes that end, file events and rescans."""
+"""The triggers of capture: processes that end, file events, rescans and what hooks spooled."""
 
 import logging
 import math
@@ -6,7 +6,7 @@ import time
 
 from recalletta import agents, config
 from recalletta.agents.base import Agent
-from recalletta.capture import periods, transcripts
+from recalletta.capture import periods, spool, transcripts
 from recalletta.capture.processes import ProcessMonitor
 from recalletta.capture.watcher import Watcher
 from recalletta.config import Config
@@ -45,6 +45,12 @@ class Monitor:
             self.agents = present
         roots = {root: agent for agent in present for root in transcripts.saved_roots(store, agent)}
         rules = periods.reconcile(store, config.load())
+        if rules != self._policy:  # a hook may have failed even to spool, as on a full disk
+            for agent in agents.AGENTS.values():
+                for root in spool.hooked_roots(store, agent):
+                    self._capturer.submit(agent, root)
+        for agent, path in () if rules.paused else spool.due(store):
+            self._capturer.submit(agent, path)
         # Starting, a new agent and the end of a pause all leave something to catch up on.
         if (roots, rules) != (self._roots, self._policy) or now >= self._rescan_at:
             self._roots, self._policy = roots, rules

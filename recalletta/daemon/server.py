@@ -7,6 +7,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from typing import BinaryIO
 
 from recalletta import client, paths
 from recalletta.daemon.worker import describe
@@ -17,6 +18,7 @@ _CLIENT_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
 Verb = Callable[[bytes], bytes]
+Stream = Callable[[BinaryIO, BinaryIO], None]  # keeps the connection, reading and writing
 
 
 class Server:
@@ -40,16 +42,18 @@ class Server:
         self._listener.bind(self.path)
         self._listener.listen(128)
 
-    def serve(self, verbs: Mapping[str, Verb]) -> None:
+    def serve(self, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]) -> None:
         if self._listener:
-            threading.Thread(target=_accept, args=(self._listener, verbs), daemon=True).start()
+            arguments = self._listener, verbs, streams
+            threading.Thread(target=_accept, args=arguments, daemon=True).start()
 
     def close(self) -> None:
-        if self._listener:
+        listener, self._listener = self._listener, None
+        if listener:
             _remove(self.path)
             with suppress(OSError):
-                self._listener.shutdown(socket.SHUT_RDWR)
-            self._listener.close()
+                listener.shutdown(socket.SHUT_RDWR)
+            listener.close()
 
 
 def _remove(path: str) -> None:
@@ -58,22 +62,32 @@ def _remove(path: str) -> None:
         os.rmdir(os.path.dirname(path))
 
 
-def _accept(listener: socket.socket, verbs: Mapping[str, Verb]) -> None:
+def _accept(
+    listener: socket.socket, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]
+) -> None:
     while listener.fileno() >= 0:
         try:
             connection, _ = listener.accept()
         except OSError:  # closed, or out of descriptors for the moment
             threading.Event().wait(0.05)
             continue
-        threading.Thread(target=_answer, args=(connection, verbs), daemon=True).start()
+        threading.Thread(target=_answer, args=(connection, verbs, streams), daemon=True).start()
 
 
-def _answer(connection: socket.socket, verbs: Mapping[str, Verb]) -> None:
+def _answer(
+    connection: socket.socket, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]
+) -> None:
     with connection, connection.makefile("rb") as request:
         connection.settimeout(_CLIENT_SECONDS)
         try:
-            if verb := verbs.get(request.readline(64).decode(errors="replace").strip()):
+            name = request.readline(64).decode(errors="replace").strip()
+            if verb := verbs.get(name):
                 connection.sendall(b"+" + verb(request.read(_MAX_BODY_BYTES)))
+            elif stream := streams.get(name):
+                connection.sendall(b"+")
+                connection.settimeout(None)
+                with connection.makefile("wb") as replies:
+                    stream(request, replies)
         except (ConnectionError, TimeoutError):
             pass  # the client has given up
         except Exception as error:

@@ -32,6 +32,7 @@ class Worker:
     def __init__(self, name: str, job: Job) -> None:
         self.name, self._job = name, job
         self.error: str | None = None  # why the latest run failed
+        self.is_busy = False
         self._woken = threading.Event()
         self._thread: threading.Thread | None = None
 
@@ -56,6 +57,7 @@ class Worker:
     def _run(self) -> None:
         store = None
         while self.is_wanted:
+            self.is_busy = True
             self._woken.clear()
             try:
                 store = store or Store()
@@ -67,6 +69,7 @@ class Worker:
                 if store:
                     store.close()
                 store = None
+            self.is_busy = not delay
             if self.is_wanted:
                 self._woken.wait(delay)
         if store:

@@ -78,6 +78,13 @@ CREATE TABLE blocks (
     UNIQUE (session, number)
 );
 
+-- A cache. It quotes messages, so it must not outlive a change to them.
+CREATE TABLE digests (session INTEGER PRIMARY KEY, version INTEGER NOT NULL, body TEXT NOT NULL);
+CREATE TRIGGER digest_outdated AFTER INSERT ON blocks
+BEGIN DELETE FROM digests WHERE session = new.session; END;
+CREATE TRIGGER digest_forgotten AFTER DELETE ON sessions
+BEGIN DELETE FROM digests WHERE session = old.pk; END;
+
 CREATE TABLE tombstones (pk INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE);
 
 CREATE TABLE scrubs (

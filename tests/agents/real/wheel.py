@@ -3,7 +3,6 @@
 import fcntl
 import importlib.util
 import shutil
-import site
 import subprocess
 import sys
 from pathlib import Path
@@ -38,7 +37,8 @@ def _install(wheel: Path, python: Path) -> None:
     # Dependencies are borrowed. Python reads no .pth file in a folder that is added this way,
     # so an editable install of the project does not come with them.
     packages = next(venv.glob("lib/python*/site-packages"))
-    (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()) + "\n")
+    borrowed = (folder for folder in sys.path if folder.endswith("-packages"))
+    (packages / "borrowed.pth").write_text("\n".join(borrowed) + "\n")
     for package in ("recalletta", "recalletta_service"):
         origin = _python(python, "-c", f"import {package}; print({package}.__file__)")
         assert Path(origin).is_relative_to(packages), f"{package} is imported from {origin}"

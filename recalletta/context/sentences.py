@@ -1,0 +1,66 @@
+"""Picking the sentences that state a decision, a failure, a fix or unfinished work.
+
+The cues are English. In another language a digest still has its topics, tools, files and failed
+commands.
+"""
+
+import re
+from collections.abc import Iterator
+
+from recalletta.text import one_line
+
+LONGEST = 240
+_SHORTEST_WORDS = 3
+_READ_CHARACTERS = 8000
+
+_FENCED = re.compile(r"^\s*(```|~~~).*?(?:^\s*\1|\Z)", re.MULTILINE | re.DOTALL)
+_MARKUP = re.compile(r"^(?:[-*+•]|\d+[.)]|#+)\s+|\*\*")
+_BOUNDARY = re.compile(r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!vs\.)\s+(?=[A-Z`\"'(])")
+_NARRATION = re.compile(r"(?:now |ok(?:ay)?,? |first,? )?let me\b", re.IGNORECASE)
+
+
+def _cue(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern.replace("'", "['’]"), re.IGNORECASE)
+
+
+DECISION = _cue(
+    r"\b(?:decided|decision(?: is|:)|chose|opted|settled on|agreed (?:on|to|that)|went with"
+    r"|(?:let's|we'll|i'll|we will|i will|we should) (?:just )?(?:use|go with|keep|stick|switch|drop)"
+    r"|going with|switch(?:ed|ing) (?:\S+ ){0,4}to|from now on)\b"
+    r"|^(?:(?:no|actually|please|ok|yes),? )*(?:use|keep|prefer|go with|stick (?:to|with))\b"
+    r"|\b(?:use[ds]?|using|kept)\b.{1,80}\b(?:instead of|rather than)\b"
+)
+FAILURE = _cue(
+    r"\b(?:root cause(?: is| was|:)|(?:problem|issue|bug|cause|culprit) (?:is|was) "
+    r"|fail(?:s|ed|ing) (?:because|with|since|due)|(?:did|does)(?: not|n't) work|caused by)"
+)
+FIX = _cue(
+    r"^(?:i(?:'ve| have)? )?(?:fixed|resolved|solved)\b|\b(?:the fix(?: is| was|:)"
+    r"|(?:fixed|resolved|solved) (?:it |this |that )?by|(?:this|that) (?:fixe[sd]|resolve[sd]))|^fix:"
+)
+UNFINISHED = _cue(
+    r"\b(?:todo:|still (?:needs?|have to|has to|fail(?:s|ing)|missing|open)|left to do"
+    r"|remains? to be|not yet|you(?:'ll| will) (?:still |also )?need to|next step is"
+    r"|(?:i|we) (?:have not|haven't|did not|didn't|could not|couldn't))|^(?:remaining|next steps?): \S"
+)
+UNFINISHED_HEADING = _cue(
+    r"(?:next steps?|remaining(?: \w+)?|to ?dos?|follow-?ups?|still to do|what's (?:left|next)):?"
+)
+
+
+def split(text: str) -> Iterator[tuple[str, str]]:
+    """A message's statements, each with the heading that it stands under. Code is left out."""
+    heading = ""
+    for raw in _FENCED.sub("", text[:_READ_CHARACTERS]).split("\n"):
+        if not (raw := raw.strip()) or raw.startswith(("|", ">", "<")):
+            continue
+        line = _MARKUP.sub("", raw)
+        if raw.startswith("#") or (len(line) < 40 and raw.endswith((":", "**"))):
+            heading = line
+            continue
+        if not _MARKUP.match(raw) and heading.endswith(":"):
+            heading = ""
+        for sentence in _BOUNDARY.split(line):
+            is_statement = not (sentence.endswith(("?", ":")) or _NARRATION.match(sentence))
+            if is_statement and sentence.count(" ") >= _SHORTEST_WORDS - 1:
+                yield one_line(sentence, LONGEST), heading

@@ -1,0 +1,47 @@
+"""What a running session has been told, so that it is not told again.
+
+A file of marks for each session: a hook must not wait for the store's write lock.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from recalletta import paths
+
+_KEPT_SECONDS = 30 * 24 * 3600
+
+
+def _folder() -> Path:
+    return Path(paths.data_dir(), "told")
+
+
+def marks(session: str) -> set[str]:
+    try:
+        return set((_folder() / session).read_text(encoding="ascii", errors="replace").split())
+    except OSError:
+        return set()
+
+
+def add(session: str, *new: str) -> bool:
+    """False if the marks could not be kept, as on a full disk."""
+    try:
+        os.makedirs(paths.in_data(_folder().name), mode=0o700, exist_ok=True)
+        with (_folder() / session).open("a", encoding="ascii") as file:
+            file.write(" ".join(new) + "\n")
+    except OSError:
+        return False
+    return True
+
+
+def reset(session: str) -> None:
+    with suppress(OSError):
+        (_folder() / session).unlink()
+
+
+def drop_old() -> None:
+    for path in _folder().glob("*"):
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
+                path.unlink()

@@ -1,0 +1,60 @@
+"""The daemon's side of hooks and MCP relays, and how long it has been without any."""
+
+import time
+from collections.abc import Callable, Iterable
+from typing import BinaryIO
+
+from recalletta.agents.base import Agent
+from recalletta.agents.hooks import HookCall
+from recalletta.config import Config
+from recalletta.context import injection
+from recalletta.daemon import hooks
+from recalletta.daemon.capturing import Capturer
+from recalletta.daemon.monitoring import Monitor
+from recalletta.search.index import Index
+from recalletta.store.database import Store
+
+
+class Clients:
+    def __init__(
+        self,
+        index: Index,
+        capturer: Capturer,
+        monitor: Monitor,
+        on_stored: Callable[[Iterable[str]], None],
+    ) -> None:
+        self._index, self._capturer, self._monitor = index, capturer, monitor
+        self._on_stored = on_stored
+        self._relays: set[BinaryIO] = set()
+        self._seen_at = time.monotonic()
+
+    def idle_seconds(self) -> float:
+        return 0 if self._relays else time.monotonic() - self._seen_at
+
+    def hook(self, request: bytes) -> bytes:
+        self._seen_at = time.monotonic()
+        answer = hooks.answer(request, self._enqueue, self._speak, self._capturer.worker.error)
+        if answer.startswith(b"pre-compact"):
+            self._on_stored(())
+        return answer
+
+    def mcp(self, reader: BinaryIO, writer: BinaryIO) -> None:
+        self._relays.add(reader)
+        try:
+            from recalletta.mcp import server  # seconds and tens of MiB, so only when asked for
+
+            server.serve(reader, writer, self._index)
+        finally:
+            self._seen_at = time.monotonic()
+            self._relays.discard(reader)
+
+    def _enqueue(self, agent: Agent, call: HookCall) -> None:
+        """The monitor follows the spool anyway; a finished turn should not wait for its next look."""
+        if call.kind in ("turn-end", "end"):
+            for path in filter(agent.is_transcript, call.transcripts):
+                self._capturer.submit(agent, path)
+            if not call.transcripts:
+                self._monitor.worker.wake()
+
+    def _speak(self, store: Store, agent: Agent, call: HookCall, settings: Config) -> str:
+        return injection.context_for(store, self._index, settings, agent, call)

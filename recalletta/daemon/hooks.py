@@ -1,0 +1,135 @@
+"""What each hook event does, in the daemon or, when there is none, in the hook's own process."""
+
+import json
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from recalletta import agents, config, hooklog
+from recalletta.agents import records
+from recalletta.agents.base import Agent
+from recalletta.agents.hooks import HookCall
+from recalletta.capture import spool
+from recalletta.daemon.worker import describe
+from recalletta.store.database import Store
+from recalletta.text import merged, storable
+
+_BUSY_SECONDS = 0.3
+_SAVE_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Request:
+    """Sent as the agent's name and `NAME=value` pairs, each ended by NUL; a NUL; the payload."""
+
+    agent: Agent | None
+    variables: dict[str, str]
+    payload: bytes
+
+    @staticmethod
+    def decode(data: bytes) -> "Request":
+        head, _, payload = data.partition(b"\0\0")
+        name, *pairs = os.fsdecode(head).split("\0")
+        variables = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
+        return Request(agents.AGENTS.get(name), variables, payload)
+
+    def call(self) -> HookCall | None:
+        """None for an event that is not ours. Garbled input may have been the end of a turn."""
+        if (payload := records.parse(self.payload)) is None:
+            return HookCall("turn-end", event="")
+        return self.agent.read_hook(payload) if self.agent else None
+
+
+Enqueue = Callable[[Agent, HookCall], None]
+Speak = Callable[[Store, Agent, HookCall, config.Config], str]
+
+
+def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None) -> bytes:
+    """The event, the outcome and the characters injected on one line, then the hook's output.
+
+    Capture comes first and needs neither settings nor store, so no fault of theirs loses a turn.
+    `fault` says why transcripts are not being stored at present.
+    """
+    request = Request.decode(data)
+    if not (agent := request.agent):
+        return _reply("unknown", "unknown agent")
+    if not (call := request.call()):
+        return _reply("other", hooklog.OK)
+    outcome, context = hooklog.OK if call.event else "its input was not a JSON object", ""
+    try:
+        _point(agent, call, enqueue)
+        context = _act(agent, call, request.variables, speak)
+    except Exception as error:
+        outcome = fault = describe(error)
+    if fault and call.kind == "start" and call.is_heard:
+        context = merged(context, _notice(fault, request.variables))
+    output = json.dumps(agent.answer_hook(call, context)).encode() if context else b""
+    return _reply(call.kind, outcome, len(context)) + output
+
+
+def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
+    """`is_alone`: no daemon will come. `is_late`: one has used up the time without answering."""
+
+    def catch_up(_: Agent, call: HookCall) -> None:
+        if is_alone and call.kind in ("start", "turn-end"):
+            from recalletta.capture import upkeep
+            from recalletta.search.index import Index
+
+            with Store(_BUSY_SECONDS) as store:
+                spool.drain(store, settings := config.load())
+                if call.kind == "turn-end":
+                    upkeep.settle(store, settings, Index(), wait=0)
+
+    def speak(store: Store, agent: Agent, call: HookCall, settings: config.Config) -> str:
+        from recalletta.context import injection
+        from recalletta.search.index import Index
+
+        return injection.context_for(store, Index(), settings, agent, call)
+
+    if not is_late:
+        return answer(data, catch_up, speak)
+    request = Request.decode(data)
+    if (call := request.call()) and request.agent:
+        _point(request.agent, call, catch_up)
+    return _reply(call.kind if call else "other", hooklog.MISSED)
+
+
+def _reply(event: str, outcome: str, characters: int = 0) -> bytes:
+    return f"{event}\t{' '.join(storable(outcome).split())}\t{characters}\n".encode()
+
+
+def _point(agent: Agent, call: HookCall, enqueue: Enqueue) -> None:
+    usable = (path for path in call.transcripts if os.path.isabs(path) and storable(path) == path)
+    call.transcripts = [os.path.realpath(path) for path in usable]
+    with suppress(OSError):  # a full disk; the daemon's own queue or its next rescan makes up
+        for path in call.transcripts or [""]:
+            spool.add(agent, path)
+    enqueue(agent, call)
+
+
+def _act(agent: Agent, call: HookCall, variables: dict[str, str], speak: Speak) -> str:
+    if call.kind in ("turn-end", "end"):
+        return ""
+    settings = config.load(variables)
+    with Store(_BUSY_SECONDS) as store:
+        if call.kind == "pre-compact":
+            _save(store, agent, call)
+            return ""
+        return speak(store, agent, call, settings)
+
+
+def _save(store: Store, agent: Agent, call: HookCall) -> None:
+    from recalletta.capture.ingest import Ingest
+
+    ingest, deadline = Ingest(store, config.load()), time.monotonic() + _SAVE_SECONDS
+    for path in filter(agent.is_transcript, call.transcripts):
+        ingest.read(agent, path, lambda _: time.monotonic() < deadline)
+
+
+def _notice(fault: str, variables: dict[str, str]) -> str:
+    from recalletta.context import injection
+
+    is_muted = config.is_false(variables.get(config.variable("hook.inject_context"), ""))
+    return "" if is_muted else injection.notice(fault)
