@@ -10,6 +10,7 @@ from msgspec import Struct
 
 from recalletta.agents import hooks
 from recalletta.agents.records import Record, json_lines
+from recalletta.agents.settings import Profile
 from recalletta.model import Json, MessageType, Relation
 
 
@@ -85,13 +86,15 @@ class UnknownRecord(Exception):
 
 
 class Agent(ABC):
-    """One coding agent: its processes, transcripts and hooks."""
+    """One coding agent: its processes, transcripts, hooks and settings."""
 
     name: ClassVar[str]
     parser: ClassVar[type[Parser]]
     parser_version: ClassVar[int]  # raise it to have every transcript read again
     forks_by_copying: ClassVar[bool] = False  # a fork repeats its parent's records, keys and all
     hook_events: ClassVar[Mapping[str, hooks.HookKind]]  # those that we install
+    home_variable: ClassVar[str]  # moves its settings folder
+    hooks_follow_server: ClassVar[bool] = False  # an MCP server added by hand installs its hooks
     session_variable: ClassVar[str | None] = None  # names the session to an MCP server it starts
     session_meta_key: ClassVar[str | None] = None  # names the session in an MCP call's `_meta`
     prompt_arguments: ClassVar[Sequence[str]]  # before a prompt, to open a session that has it
@@ -103,6 +106,10 @@ class Agent(ABC):
     @abstractmethod
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
         """The folders below which transcripts appear. They need not exist yet."""
+
+    @abstractmethod
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> Sequence[Profile]:
+        """Its settings for the user, or for one project. They need not exist yet."""
 
     @abstractmethod
     def is_transcript(self, path: str) -> bool:

@@ -18,6 +18,7 @@ from recalletta.agents.base import (
     home_folder,
     runs,
 )
+from recalletta.agents.claude_profile import ClaudeProfile
 from recalletta.agents.content import mapping, objects, string
 from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record
@@ -209,6 +210,8 @@ class Claude(Agent):
     parser_version = 1
     forks_by_copying = True
     session_variable = "CLAUDE_CODE_SESSION_ID"
+    home_variable = "CLAUDE_CONFIG_DIR"
+    hooks_follow_server = True
     prompt_arguments = ()
     resume_arguments = ("--resume",)
     hook_events: ClassVar = {
@@ -230,11 +233,17 @@ class Claude(Agent):
         """The folder of every profile, the one in use first."""
         others = (p for p in sorted(Path.home().glob(".claude*")) if _is_profile(p))
         return list(
-            dict.fromkeys([home_folder(environment, "CLAUDE_CONFIG_DIR", ".claude"), *others])
+            dict.fromkeys([home_folder(environment, self.home_variable, ".claude"), *others])
         )
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
         return [home / "projects" for home in self.homes(environment)]
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[ClaudeProfile]:
+        # Once the variable names a folder, even the default one, .claude.json lies inside it.
+        homes, default = self.homes(environment), Path.home() / ".claude"
+        named = homes[0] if environment.get(self.home_variable) else None
+        return [ClaudeProfile(home, project, home == default != named) for home in homes]
 
     def is_transcript(self, path: str) -> bool:
         return path.endswith(".jsonl") and f"{os.sep}model-calls{os.sep}" not in path

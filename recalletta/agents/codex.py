@@ -9,6 +9,7 @@ from typing import ClassVar
 from recalletta import git, times
 from recalletta.agents import content, records
 from recalletta.agents.base import Agent, Entry, Event, Parser, UnknownRecord, home_folder, runs
+from recalletta.agents.codex_profile import CodexProfile
 from recalletta.agents.content import mapping, objects, string
 from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record
@@ -226,6 +227,7 @@ class Codex(Agent):
     parser = CodexParser
     parser_version = 1
     session_meta_key = "threadId"
+    home_variable = "CODEX_HOME"
     prompt_arguments = ()
     resume_arguments = ("resume",)
     hook_events: ClassVar = {
@@ -242,10 +244,16 @@ class Codex(Agent):
         return runs("codex", name, command) or name.startswith(("codex-x86_64", "codex-aarch64"))
 
     def home(self, environment: Mapping[str, str]) -> Path:
-        return home_folder(environment, "CODEX_HOME", ".codex")
+        return home_folder(environment, self.home_variable, ".codex")
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
         return [self.home(environment) / name for name in ("sessions", "archived_sessions")]
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[CodexProfile]:
+        home = self.home(environment)  # approvals name it as Codex does, which resolves this one
+        return [
+            CodexProfile(home.resolve() if environment.get(self.home_variable) else home, project)
+        ]
 
     def is_transcript(self, path: str) -> bool:
         name = os.path.basename(path)

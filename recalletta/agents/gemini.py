@@ -21,6 +21,7 @@ from recalletta.agents.base import (
     runs,
 )
 from recalletta.agents.content import mapping, objects, string
+from recalletta.agents.gemini_profile import GeminiProfile
 from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record
 from recalletta.errors import RecallettaError
@@ -152,6 +153,7 @@ class Gemini(Agent):
     name = "gemini"
     parser = GeminiParser
     parser_version = 1
+    home_variable = "GEMINI_CLI_HOME"
     prompt_arguments = ("--prompt-interactive",)
     resume_arguments = ("--resume",)
     hook_events: ClassVar = {  # PreCompress is left out, as it precedes every request
@@ -166,10 +168,13 @@ class Gemini(Agent):
         return runs("gemini", name, command) or packaged
 
     def home(self, environment: Mapping[str, str]) -> Path:
-        return home_folder(environment, "GEMINI_CLI_HOME", "") / ".gemini"
+        return home_folder(environment, self.home_variable, "") / ".gemini"
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
         return [self.home(environment) / "tmp"]
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[GeminiProfile]:
+        return [GeminiProfile(self.home(environment), project, environment)]
 
     def is_transcript(self, path: str) -> bool:
         return f"{os.sep}chats{os.sep}" in path and path.endswith((".json", ".jsonl"))

@@ -1,5 +1,166 @@
 """`recalletta daemon`."""
 
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import typer
 
+from recalletta import client, config, paths
+from recalletta.cli import output
+from recalletta.cli.options import AsJson
+from recalletta.daemon import control
+from recalletta.errors import RecallettaError
+from recalletta.install import ledger, unit
+from recalletta.install.edits import Edits
+from recalletta.install.unit import Unit
+from recalletta.model import Json
+
+_START_SECONDS = 20.0
+
 app = typer.Typer()
+group = typer.Typer(no_args_is_help=True, help="Manage the background process.")
+app.add_typer(group, name="daemon")
+
+
+@group.command()
+def install(as_json: AsJson = False) -> None:
+    """Run it from login on, under systemd or launchd."""
+    config.load()  # a fault is better told here than in the manager's log
+    install_unit()
+    _show(as_json)
+
+
+@group.command()
+def uninstall(as_json: AsJson = False) -> None:
+    """Stop it and remove its unit. Hooks still start it when they need it."""
+    if remove_unit():
+        control.stop()
+    _show(as_json)
+
+
+@group.command()
+def start(as_json: AsJson = False) -> None:
+    """Start it, and keep it running when idle."""
+    config.load()
+    bring_up(stay=True)
+    _show(as_json)
+
+
+@group.command()
+def stop(as_json: AsJson = False) -> None:
+    """Stop it, until a hook or a command starts it again."""
+    bring_down()
+    _show(as_json)
+
+
+@group.command()
+def restart(as_json: AsJson = False) -> None:
+    """Stop it and start it, which applies its settings."""
+    config.load()
+    bring_down()
+    bring_up(stay=True)
+    _show(as_json)
+
+
+@group.command()
+def status(as_json: AsJson = False) -> None:
+    """Show whether it runs."""
+    _show(as_json)
+
+
+def state() -> Json:
+    pid, managed = control.pid(), unit.installed()
+    health = control.health() if pid else None
+    return {
+        "running": pid is not None,
+        "pid": pid,
+        "answers": health is not None,
+        "version": health and health["version"],
+        "unit": managed and str(managed.path),
+        "log": os.path.join(paths.data_dir(), control.LOG_FILE),
+    }
+
+
+def bring_up(*, stay: bool) -> int:
+    managed = unit.installed()
+    if not managed or control.pid() or client.is_disabled():
+        return control.start(dict(os.environ), stay=stay)[0]
+    managed.start()
+    deadline = time.monotonic() + _START_SECONDS
+    while not (control.health() and (pid := control.pid())):
+        if time.monotonic() > deadline:
+            raise RecallettaError(
+                f"{managed.manager} did not bring the daemon up. Transcripts stay on disk until it does.",
+                fix="recalletta doctor",
+            )
+        time.sleep(0.05)
+    return pid
+
+
+def bring_down() -> None:
+    if managed := unit.installed():
+        with _or_note():
+            managed.stop()
+    control.stop()  # a hook may have started one outside the unit
+
+
+def install_unit() -> None:
+    if not (managed := unit.here()):
+        raise RecallettaError(
+            "A unit needs systemd or launchd. Nothing was changed.", fix="recalletta daemon start"
+        )
+    was_there = managed.is_installed
+    _write(managed, wanted=True)
+    try:
+        managed.enable()
+    except RecallettaError as error:
+        if was_there:
+            raise
+        _write(managed, wanted=False)
+        raise RecallettaError(f"{error} No unit was installed.", fix=error.fix) from None
+    bring_down()
+    bring_up(stay=True)
+
+
+def remove_unit() -> bool:
+    """False if there was none."""
+    if managed := unit.installed():
+        with _or_note():
+            managed.disable()
+        _write(managed, wanted=False)
+    return managed is not None
+
+
+def _write(managed: Unit, *, wanted: bool) -> None:
+    with ledger.locked():
+        edits = Edits()
+        (edits.add if wanted else edits.remove)(managed.file())
+        for change in edits.changes():
+            edits.write(change)
+        edits.tidy()
+
+
+@contextmanager
+def _or_note() -> Iterator[None]:
+    """A manager that cannot be reached, as over SSH, must not keep us from stopping."""
+    try:
+        yield
+    except RecallettaError as error:
+        output.note(str(error))
+
+
+def _show(as_json: bool) -> None:
+    now = state()
+    said = (
+        f"The daemon is running (pid {now['pid']})." if now["pid"] else "The daemon is not running."
+    )
+    if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
+        said += " It does not answer; `recalletta daemon restart` replaces it."
+    starts = (
+        f"It starts at login, by {now['unit']}."
+        if now["unit"]
+        else "It has no unit, and starts on demand."
+    )
+    output.result(as_json, now, said, starts)

@@ -1,0 +1,34 @@
+"""Claude Code's settings."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from recalletta.agents.settings import SERVER, Items, Obstacle, Place, Profile, Reader
+
+
+class ClaudeProfile(Profile):
+    server_members: ClassVar = {"type": "stdio"}
+
+    def __init__(self, home: Path, project: Path | None, is_default: bool) -> None:
+        super().__init__(home, project)
+        state = Place((home.parent if is_default else home) / ".claude.json", "json")
+        self._user = self._settings = Place(home / "settings.json", "json")
+        if project:  # the personal places; settings.json and .mcp.json there get committed
+            self._settings = Place(project / ".claude" / "settings.local.json", "json")
+            state = state.at("projects", project.as_posix())
+        self.hooks = self._settings.at("hooks")
+        self.server = state.at("mcpServers", SERVER)
+
+    def allowances(self, tools: Sequence[str]) -> list[Items]:
+        names = [f"mcp__{SERVER}__{tool}" for tool in tools]
+        return [Items(self._settings.at("permissions", "allow"), names)]
+
+    def obstacles(self, read: Reader, folder: Path) -> Iterator[Obstacle]:
+        local = (folder / ".claude" / name for name in ("settings.local.json", "settings.json"))
+        for file in (*(Place(path, "json") for path in local), self._user):  # the first one wins
+            if (is_off := read(file.at("disableAllHooks"))) is not None:
+                if is_off:
+                    fix = f"remove disableAllHooks from {file.path}"
+                    yield Obstacle("All of Claude Code's hooks are turned off.", fix)
+                return

@@ -1,0 +1,94 @@
+"""Codex CLI's settings."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from hashlib import sha256
+from pathlib import Path
+
+from recalletta import git
+from recalletta.agents.settings import SERVER, Hook, Obstacle, Place, Profile, Reader, Table
+from recalletta.config import Config
+
+_HOOKS_ON_BY_DEFAULT = (0, 124, 0)
+_VERSION_SECONDS = 10
+
+
+class CodexProfile(Profile):
+    how_to_approve = "start codex and approve them once with /hooks"
+
+    def __init__(self, home: Path, project: Path | None) -> None:
+        super().__init__(home, project)
+        folder = project / ".codex" if project else home
+        self._user = Place(home / "config.toml", "toml")
+        self._settings = Place(folder / "config.toml", "toml")
+        self.hooks = Place(folder / "hooks.json", "json", ("hooks",))
+        self.server = self._settings.at("mcp_servers", SERVER)
+        self.notifier = self._settings.at("notify")
+        self.switch = Table(self._settings.at("features"), {"codex_hooks": True})
+
+    def allowances(self, tools: Sequence[str]) -> list[Table]:
+        return [Table(self.server.at("tools", t), {"approval_mode": "approve"}) for t in tools]
+
+    def approval(self, hook: Hook) -> Table:
+        """What `/hooks` writes. The key is the hook's position, the hash is of its definition."""
+        event = re.sub(r"\B(?=[A-Z])", "_", hook.event).lower()
+        identity = {"event_name": event, "hooks": [{"async": False, **hook.handler}]}
+        if isinstance(hook.matcher, str):
+            identity["matcher"] = hook.matcher
+        text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        key = f"{self.hooks.path}:{event}:{hook.group}:{hook.index}"
+        digest = sha256(text.encode(errors="replace")).hexdigest()
+        return Table(self._user.at("hooks", "state", key), {"trusted_hash": f"sha256:{digest}"})
+
+    def obstacles(self, read: Reader, folder: Path) -> Iterator[Obstacle]:
+        for file in dict.fromkeys([self._user, self._settings]):
+            for name in ("hooks", "codex_hooks"):
+                if read(file.at("features", name)) is False:
+                    fix = f"remove features.{name} from {file.path}"
+                    yield Obstacle("All of Codex's hooks are turned off.", fix)
+        if self.project:
+            checkout = git.locate(str(self.project))
+            roots = [str(self.project), *([checkout.main] if checkout else [])]
+            levels = (read(self._user.at("projects", root, "trust_level")) for root in roots)
+            if next(filter(None, levels), None) != "trusted":
+                yield Obstacle(
+                    f"Codex does not trust {self.project}, so it ignores the settings there.",
+                    "start codex there and trust the folder",
+                )
+
+    def lacks_hooks(self, config: Config) -> bool:
+        return bool(self._version) and self._version < _numbers(config.codex_hooks_min_version)
+
+    def needs_switch(self) -> bool:
+        return bool(self._version) and self._version < _HOOKS_ON_BY_DEFAULT
+
+    @cached_property
+    def _version(self) -> tuple[int, ...]:
+        """Empty if Codex does not say, as with an editor's own copy. That counts as current."""
+        if not (program := shutil.which("codex")):
+            return ()
+        # Even this command writes to its home folder.
+        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+            try:
+                answer = subprocess.run(
+                    [program, "--version"],
+                    stdin=subprocess.DEVNULL,
+                    capture_output=True,
+                    env=os.environ | {"CODEX_HOME": scratch},
+                    timeout=_VERSION_SECONDS,
+                )
+            except (OSError, subprocess.TimeoutExpired):
+                return ()
+        version = _numbers(answer.stdout.decode(errors="replace"))
+        return version if any(version) else ()  # a build from source calls itself 0.0.0
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    found = re.search(r"\d+(\.\d+)+", version)
+    return tuple(map(int, found[0].split("."))) if found else ()

@@ -1,0 +1,61 @@
+"""Gemini CLI's settings."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from recalletta import files
+from recalletta.agents.content import mapping
+from recalletta.agents.settings import SERVER, Obstacle, OwnFile, Place, Profile, Reader
+
+_POLICY = """\
+# Written by `recalletta init --trust`, and removed by `recalletta init --uninstall`.
+[[rule]]
+mcpName = "{server}"
+toolName = {tools}
+decision = "allow"
+priority = 100
+"""
+
+
+class GeminiProfile(Profile):
+    timeout_unit = 1000
+
+    def __init__(self, home: Path, project: Path | None, environment: Mapping[str, str]) -> None:
+        super().__init__(home, project)
+        self._environment = environment
+        self._user = Place(home / "settings.json", "jsonc")
+        self._settings = (
+            Place(project / ".gemini/settings.json", "jsonc") if project else self._user
+        )
+        self.hooks = self._settings.at("hooks")
+        self.server = self._settings.at("mcpServers", SERVER)
+
+    def allowances(self, tools: Sequence[str]) -> list[OwnFile]:
+        # `trust` on the server would allow every tool, and a project's policies are not read.
+        policy = _POLICY.format(server=SERVER, tools=json.dumps(list(tools)))
+        return [OwnFile(self.home / "policies" / f"{SERVER}.toml", policy)]
+
+    def obstacles(self, read: Reader, folder: Path) -> Iterator[Obstacle]:
+        for file in dict.fromkeys([self._user, self._settings]):
+            if read(file.at("hooksConfig", "enabled")) is False:
+                fix = f"remove hooksConfig.enabled from {file.path}"
+                yield Obstacle("All of Gemini's hooks are turned off.", fix)
+        if not self._trusts(read, files.canonical(folder)):
+            yield Obstacle(
+                f"Gemini does not trust {folder}, so it runs no hooks or MCP servers there.",
+                "start gemini there and trust the folder, or use /permissions",
+            )
+
+    def _trusts(self, read: Reader, folder: str) -> bool:
+        if (forced := self._environment.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
+            return forced == "true"
+        if read(self._user.at("security", "folderTrust", "enabled")) is False:
+            return True
+        path = self._environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
+        rules = mapping(read(Place(Path(path or self.home / "trustedFolders.json"), "jsonc")))
+        for rule in sorted(rules, key=len, reverse=True):
+            covered = Path(rule).parent if rules[rule] == "TRUST_PARENT" else rule
+            if files.is_within(folder, files.canonical(covered)):
+                return rules[rule] in ("TRUST_FOLDER", "TRUST_PARENT")
+        return False

@@ -1,0 +1,107 @@
+"""An agent's settings, described as data. `install` does the reading and the writing."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+from msgspec import Struct
+
+from recalletta.config import Config
+from recalletta.model import Json
+
+SERVER = "recalletta"  # our name among an agent's MCP servers
+
+Syntax = Literal["json", "jsonc", "toml"]
+Keys = tuple[str | int, ...]
+
+
+class Place(Struct, frozen=True):
+    """A settings file, or with `keys` a value in it."""
+
+    path: Path
+    syntax: Syntax
+    keys: Keys = ()
+
+    def at(self, *keys: str | int) -> "Place":
+        return Place(self.path, self.syntax, (*self.keys, *keys))
+
+
+class Table(Struct):
+    """The table at a place has these members."""
+
+    place: Place
+    members: Json
+
+
+class Items(Struct):
+    """The list at a place has these items."""
+
+    place: Place
+    items: Sequence[str]
+
+
+class OwnFile(Struct):
+    """A file that is ours alone."""
+
+    path: Path
+    text: str
+
+
+Setting = Table | Items | OwnFile
+
+
+class Hook(Struct):
+    """Anyone's hook, as it stands in a file: `{event: [{"hooks": [handler]}]}`."""
+
+    event: str
+    group: int
+    index: int
+    handler: Json
+    matcher: object = None
+
+
+class Obstacle(Struct):
+    """A choice of the user's that keeps our hooks or tools from running. We never undo it."""
+
+    problem: str
+    fix: str
+
+
+Reader = Callable[[Place], Any]  # the value at a place, or None
+
+
+class Profile(ABC):
+    """One settings folder of an agent, as it applies to the user or to one project."""
+
+    timeout_unit: ClassVar[int] = 1  # in a second
+    server_members: ClassVar[Mapping[str, str]] = {}  # besides `command` and `args`
+    how_to_approve: ClassVar[str] = ""
+
+    hooks: Place
+    server: Place
+    notifier: Place | None = None  # one command, run after each turn
+    switch: Table | None = None  # turns hooks on, where `needs_switch`
+
+    def __init__(self, home: Path, project: Path | None) -> None:
+        self.home = home
+        self.project = project
+
+    @abstractmethod
+    def allowances(self, tools: Sequence[str]) -> Sequence[Setting]:
+        """What lets the agent call these MCP tools of ours, and no others, without asking."""
+
+    @abstractmethod
+    def obstacles(self, read: Reader, folder: Path) -> Iterator[Obstacle]:
+        """What is in our way when the agent is started in `folder`."""
+
+    def approval(self, hook: Hook) -> Table | None:
+        """What records the user's approval of a hook, if the agent wants one."""
+        return None
+
+    def lacks_hooks(self, config: Config) -> bool:
+        """Whether the installed version has only the `notifier`."""
+        return False
+
+    def needs_switch(self) -> bool:
+        return False

@@ -1,0 +1,70 @@
+"""The commands that we write into other programs' settings, and how we know them again."""
+
+import os
+import re
+import shlex
+import shutil
+import sys
+import sysconfig
+
+from recalletta import paths
+from recalletta.errors import RecallettaError
+
+HOOK, SERVER = "recalletta-hook", "recalletta-mcp"
+
+# What `--trust` allows. A tool that destroys anything must never be listed.
+SAFE_TOOLS = ("search", "read_session", "recent_sessions", "start_context", "why")
+
+_ASSIGNMENTS = re.compile(r"""(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*""")
+
+
+def folders() -> list[str]:
+    """Agents and service managers filter the environment, so each command names our folders."""
+    return ["--data-dir", paths.data_dir(), "--config-dir", paths.config_dir()]
+
+
+def hook(agent: str) -> list[str]:
+    return [_program(HOOK), *folders(), agent]
+
+
+def server(agent: str) -> list[str]:
+    return [_program(SERVER), *folders(), "--agent", agent]
+
+
+def for_shell(words: list[str]) -> str:
+    if sys.platform == "win32":  # Git Bash eats backslashes, and cmd knows no single quotes
+        words = [word.replace("\\", "/") for word in words]
+        return " ".join(w if re.fullmatch(r"[\w/:.-]+", w) else f'"{w}"' for w in words)
+    return shlex.join(words)
+
+
+def is_program(path: object, name: str) -> bool:
+    return isinstance(path, str) and re.split(r"[/\\]", path)[-1] in (name, f"{name}.exe")
+
+
+def assignments(command: str) -> str:
+    """The `NAME=value ` words that a user put in front of a command."""
+    found = _ASSIGNMENTS.match(command)
+    return found[0] if found else ""
+
+
+def is_hook(command: object) -> bool:
+    """Whether a shell command is our hook, of any version and wherever that was installed."""
+    if not isinstance(command, str):
+        return False
+    try:
+        words = shlex.split(command.removeprefix(assignments(command)))
+    except ValueError:
+        return False
+    return bool(words) and is_program(words[0], HOOK)
+
+
+def _program(name: str) -> str:
+    """Our environment's own copy. Links are not followed: their targets move with upgrades."""
+    schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
+    scripts = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
+    if found := shutil.which(name, path=os.pathsep.join([*scripts, *os.get_exec_path()])):
+        return os.path.abspath(found)
+    raise RecallettaError(
+        f"The program {name} is missing. Nothing was changed.", fix="install recalletta again"
+    )

@@ -1,0 +1,195 @@
+"""Edits to several files: gathered first, so that they can be shown, and then written."""
+
+import difflib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from copy import copy
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from recalletta import files
+from recalletta.agents.settings import Items, OwnFile, Place, Setting, Table
+from recalletta.install import draft, ledger
+from recalletta.install.draft import Draft, Unusable
+
+
+class Change(NamedTuple):
+    path: Path
+    before: bytes | None
+    after: bytes | None
+
+    @property
+    def action(self) -> str:
+        return "create" if self.before is None else "remove" if self.after is None else "change"
+
+    def diff(self) -> str:
+        old, new = (files.decode(content or b"").splitlines() for content in self[1:])
+        was, now = (os.devnull if content is None else str(self.path) for content in self[1:])
+        return "\n".join(difflib.unified_diff(old, new, was, now, lineterm=""))
+
+
+class Edits:
+    """Files go by their real paths, since profiles often share one through a link."""
+
+    def __init__(self) -> None:
+        self.ledger = ledger.load()
+        self._found: dict[str, tuple[Path, bytes | None]] = {}
+        self._drafts: dict[str, Draft] = {}
+        self._own: dict[str, bytes | None] = {}
+
+    def open(self, place: Place) -> Draft:
+        real = self._find(place.path)
+        if real not in self._drafts:
+            self._drafts[real] = Draft(place.path, place.syntax, self._found[real][1])
+        return self._drafts[real]
+
+    def read(self, place: Place) -> Any:
+        """The value there. Unlike an edit, a look at an unusable file finds nothing."""
+        try:
+            return self.open(place).get(place.keys)
+        except Unusable:
+            return None
+
+    def has(self, setting: Setting) -> bool:
+        match setting:
+            case Table(place, members):
+                return all(self.read(place.at(key)) == value for key, value in members.items())
+            case Items(place, items):
+                listed = self.read(place)
+                return isinstance(listed, list) and all(item in listed for item in items)
+            case OwnFile(path, text):
+                try:
+                    real = self._find(path)
+                except Unusable:
+                    return False
+                return self._own.get(real, self._found[real][1]) == text.encode()
+
+    def add(self, setting: Setting) -> None:
+        match setting:
+            case Table(place, members):
+                file = self.open(place)
+                if not file.expect(place.keys, dict) and file.get(place.keys) is None:
+                    file.put(place.keys, members)
+                for key, value in members.items():
+                    file.put((*place.keys, key), value)
+            case Items(place, items):
+                file = self.open(place)
+                for item in items:
+                    if item not in (listed := file.expect(place.keys, list)):
+                        file.put((*place.keys, len(listed)), item)
+            case OwnFile(path, text):
+                self._set_own(path, text.encode())
+
+    def remove(self, setting: Setting) -> None:
+        match setting:
+            case Table(place, _):
+                self.drop(place)
+            case Items(place, items):
+                listed = self.open(place).get(place.keys)
+                for index in reversed(range(len(listed) if isinstance(listed, list) else 0)):
+                    if listed[index] in items:
+                        self.drop(place.at(index))
+            case OwnFile(path, _):
+                self._set_own(path, None)
+
+    def drop(self, place: Place) -> None:
+        """Remove a value, and the tables and lists that were there only to hold it."""
+        file, keys = self.open(place), place.keys
+        if file.get(keys) is None:
+            return
+        file.drop(keys)
+        original = self.original(place)
+        while (keys := keys[:-1]) and not file.get(keys):
+            if original and original.get(keys) in ({}, []):
+                break
+            file.drop(keys)
+
+    def original(self, place: Place) -> Draft | None:
+        """The file as it was before our first edit, if we know."""
+        real = os.path.realpath(place.path)
+        with suppress(Unusable):
+            if edited := self.ledger.files.get(real):
+                content = draft.read(ledger.backup(real, "first")) if edited.existed else b""
+                return None if content is None else Draft(place.path, place.syntax, content)
+        return None
+
+    @contextmanager
+    def together(self) -> Iterator[None]:
+        """All of the edits made inside, or none."""
+        drafts, own = {real: copy(file) for real, file in self._drafts.items()}, dict(self._own)
+        try:
+            yield
+        except Unusable:
+            self._drafts, self._own = drafts, own
+            raise
+
+    def changes(self) -> list[Change]:
+        wanted = {real: self._outcome(real) for real in self._drafts} | self._own
+        found = (Change(*self._found[real], after) for real, after in wanted.items())
+        return [change for change in found if change.before != change.after]
+
+    def write(self, change: Change) -> None:
+        """Back the file up and note the edit, so that being cut off loses nothing; then write."""
+        real = os.path.realpath(change.path)
+        first, edited = ledger.backup(real, "first"), self.ledger.files.get(real)
+        try:
+            if change.before is not None:
+                files.replace(ledger.backup(real, "last"), change.before)
+                if not edited:
+                    files.replace(first, change.before)
+            is_ours = not edited or edited.digest == ledger.digest(change.before)
+            existed = edited.existed if edited else change.before is not None
+            written = ledger.digest(change.after) if is_ours else None
+            self.ledger.files[real] = ledger.Edited(existed, written)
+            self.ledger.folders += (str(p) for p in Path(real).parents if not p.exists())
+            self.ledger.save()
+            if draft.read(change.path) != change.before:
+                raise Unusable(change.path, "another program was writing to it", "wait a moment")
+            if change.after is None:
+                os.unlink(real)
+            else:
+                files.replace(change.path, change.after)
+        except OSError as error:
+            why, fix = f"writing failed ({error.strerror})", "check permissions and free space"
+            raise Unusable(change.path, why, fix) from None
+
+    def tidy(self) -> None:
+        """Remove the empty folders that we made, and forget the files that we are out of."""
+        for folder in sorted(self.ledger.folders, reverse=True):
+            with suppress(OSError):
+                os.rmdir(folder)
+        self.ledger.folders = [f for f in dict.fromkeys(self.ledger.folders) if os.path.isdir(f)]
+        for real in list(self.ledger.files):
+            with suppress(Unusable):
+                content = (draft.read(Path(real)) or b"").replace(b"\0", b"")  # as in UTF-16
+                if b"recalletta" not in content:
+                    del self.ledger.files[real]
+                    ledger.backup(real, "first").unlink(missing_ok=True)
+        self.ledger.save()
+
+    def _find(self, path: Path) -> str:
+        real = os.path.realpath(path)
+        if real not in self._found:
+            self._found[real] = path, draft.read(path)
+        return real
+
+    def _set_own(self, path: Path, content: bytes | None) -> None:
+        real = self._find(path)
+        if content != self._found[real][1]:
+            draft.require_writable(path)
+        self._own[real] = content
+
+    def _outcome(self, real: str) -> bytes | None:
+        file, before = self._drafts[real], self._found[real][1]
+        if file.content() == (before or b""):
+            return before
+        original = self.original(Place(file.path, file.syntax))
+        if original and original.data == file.data:  # all of ours is gone
+            edited = self.ledger.files[real]
+            is_untouched = edited.digest == ledger.digest(before)
+            if not edited.existed and not file.text.strip("{} \t\r\n"):
+                return None
+            if is_untouched:
+                return original.content()
+        return file.content()

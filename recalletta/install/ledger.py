@@ -1,0 +1,82 @@
+"""What set-up has done, kept beside the store so that it can be undone without one."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from hashlib import sha256
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct, field
+
+from recalletta import files, paths
+from recalletta.errors import RecallettaError
+from recalletta.locks import Lock
+
+_BACKUPS = "settings-backups"
+
+
+class Busy(RecallettaError):
+    """Someone else is editing or checking the settings."""
+
+
+class Setup(Struct):
+    """An agent that was set up, and what it takes to find its settings again."""
+
+    agent: str
+    home: str  # the value of the agent's `home_variable`
+    project: str | None
+    parts: list[str]
+
+
+class Edited(Struct):
+    existed: bool  # before our first edit
+    digest: str | None  # of what we last wrote; None once anyone else has written to it
+
+
+class Ledger(Struct):
+    setups: list[Setup] = field(default_factory=list)
+    files: dict[str, Edited] = field(default_factory=dict)  # by real path
+    folders: list[str] = field(default_factory=list)  # that we made
+    automatic_at: str | None = None  # when the MCP server installed hooks
+
+    def save(self) -> None:
+        paths.in_data("")
+        content = msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        if not path().exists() or path().read_bytes() != content:
+            files.replace(path(), content)
+
+
+def path() -> Path:
+    return Path(paths.data_dir(), "setup.json")
+
+
+def load() -> Ledger:
+    """Our entries can be told by their commands, so a lost ledger costs only tidiness."""
+    try:
+        return msgspec.json.decode(path().read_bytes(), type=Ledger)
+    except (OSError, ValueError, msgspec.DecodeError):
+        return Ledger()
+
+
+def digest(content: bytes | None) -> str:
+    return sha256(content or b"").hexdigest()
+
+
+def backups() -> Path:
+    return Path(paths.data_dir(), _BACKUPS)
+
+
+def backup(file: str, age: str) -> Path:
+    """The copy of a file from before our `first` or our `last` edit."""
+    return backups() / f"{digest(os.fsencode(file))[:8]}-{os.path.basename(file)}.{age}"
+
+
+@contextmanager
+def locked(wait: float = 30) -> Iterator[None]:
+    with Lock(paths.in_data("setup.lock")) as lock:
+        if not lock.acquire(wait):
+            raise Busy(
+                "Another set-up is under way. Nothing was changed.", fix="try again when it is done"
+            )
+        yield

@@ -1,0 +1,184 @@
+"""Which agents there are, and the edits that set them up or take us out again."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from recalletta import agents
+from recalletta.agents.base import Agent
+from recalletta.agents.settings import OwnFile, Profile, Table
+from recalletta.capture import transcripts
+from recalletta.config import Config
+from recalletta.install import commands, hooks
+from recalletta.install.draft import Unusable
+from recalletta.install.edits import Change, Edits
+from recalletta.install.ledger import Ledger, Setup
+from recalletta.store.database import Store
+
+HOOKS, SERVER = "hooks", "mcp"
+PARTS = (HOOKS, SERVER)
+
+
+class Target(NamedTuple):
+    agent: Agent
+    profile: Profile
+    home: str  # the value of the agent's `home_variable` that leads to it
+
+    @property
+    def project(self) -> str | None:
+        return str(self.profile.project) if self.profile.project else None
+
+    def is_of(self, setup: Setup) -> bool:
+        return (setup.agent, setup.home, setup.project) == (
+            self.agent.name,
+            self.home,
+            self.project,
+        )
+
+
+def installed(project: Path | None) -> list[Target]:
+    """The profiles of each agent whose program or settings folder exists."""
+    return [
+        target
+        for name, agent in agents.AGENTS.items()
+        for target in _targets(
+            agent, os.environ.get(agent.home_variable, ""), project, bool(shutil.which(name))
+        )
+    ]
+
+
+def remembered(setups: Iterable[Setup]) -> list[Target]:
+    """The profiles that were set up, perhaps from a shell with other variables than this one."""
+    found = []
+    for setup in setups:
+        project = Path(setup.project) if setup.project else None
+        if agent := agents.AGENTS.get(setup.agent):
+            found += _targets(agent, setup.home, project, bool(project and project.is_dir()))
+    return found
+
+
+def distinct(targets: Iterable[Target]) -> list[Target]:
+    found: dict[object, Target] = {}
+    for target in targets:
+        found.setdefault((target.profile.hooks, target.profile.server), target)
+    return list(found.values())
+
+
+def _targets(agent: Agent, home: str, project: Path | None, first_too: bool) -> list[Target]:
+    """The profiles whose folders exist. The first is the one in use, and may be yet to be made."""
+    home = home and os.path.abspath(os.path.expanduser(home))
+    profiles = agent.profiles({**os.environ, agent.home_variable: home}, project)
+    return [
+        Target(agent, profile, home)
+        for profile in profiles
+        if os.path.isdir(profile.home) or (first_too and profile is profiles[0])
+    ]
+
+
+def save_agents(store: Store, ledger: Ledger) -> None:
+    """Tell the daemon, whose environment may be any, where the transcripts are."""
+    for agent in agents.AGENTS.values():
+        if any(setup.agent == agent.name for setup in ledger.setups):
+            transcripts.adopt_roots(store, agent)
+    save_hooked(store, ledger)
+
+
+def save_hooked(store: Store, ledger: Ledger) -> None:
+    """Name the agents that the daemon catches up on when it starts."""
+    hooked = sorted({s.agent for s in ledger.setups if HOOKS in s.parts and not s.project})
+    if hooked != store.get("hooked", []):
+        store.set("hooked", hooked or None)
+
+
+class Plan:
+    """A file that cannot be used costs only the part that needs it, and is kept in `problems`."""
+
+    def __init__(self) -> None:
+        self.edits = Edits()
+        self.ledger = self.edits.ledger
+        self.problems: dict[str, Unusable] = {}
+
+    def install(self, target: Target, parts: Sequence[str], config: Config, trust: bool) -> None:
+        agent, profile, _ = target
+        edits = self.edits
+
+        def add_server() -> None:
+            program, *arguments = commands.server(agent.name)
+            if self._is_foreign(profile):
+                return
+            members = {**profile.server_members, "command": program, "args": arguments}
+            edits.add(Table(profile.server, members))
+            if trust:
+                self._attempt(lambda: list(map(edits.add, profile.allowances(commands.SAFE_TOOLS))))
+
+        if HOOKS in parts:
+            is_done = self._attempt(lambda: hooks.install(edits, agent, profile, config))
+            if is_done and trust:
+                self._attempt(lambda: list(map(edits.add, hooks.approvals(edits, profile))))
+        if SERVER in parts:
+            self._attempt(add_server)
+        if not (setup := next(filter(target.is_of, self.ledger.setups), None)):
+            self.ledger.setups.append(setup := Setup(agent.name, target.home, target.project, []))
+        setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
+
+    def uninstall(self, project: Path | None, parts: Sequence[str]) -> list[Target]:
+        """Take us out of the user's settings or a project's. Returns the profiles looked at."""
+        scope = str(project) if project else None
+        leaving = [setup for setup in self.ledger.setups if setup.project == scope]
+        staying = remembered(s for s in self.ledger.setups if s.project != scope)
+        targets = distinct([*installed(project), *remembered(leaving)])
+        unfinished = set()
+        for target in targets:
+            known = len(self.problems)
+            self._uninstall(target.profile, parts, [other.profile for other in staying])
+            if len(self.problems) > known:
+                unfinished.add(target.agent.name)
+        for setup in leaving:
+            if setup.agent not in unfinished:
+                setup.parts = [part for part in setup.parts if part not in parts]
+        self.ledger.setups = [setup for setup in self.ledger.setups if setup.parts]
+        return targets
+
+    def apply(self) -> list[Change]:
+        """Write the files, under `ledger.locked`. Returns those that were written."""
+        written = []
+        for change in self.edits.changes():
+            try:
+                self.edits.write(change)
+                written.append(change)
+            except Unusable as error:
+                self.problems[str(error)] = error
+        self.edits.tidy()
+        return written
+
+    def _uninstall(self, profile: Profile, parts: Sequence[str], staying: list[Profile]) -> None:
+        def remove_server() -> None:
+            if not self._is_foreign(profile):
+                self.edits.drop(profile.server)
+
+        def remove_allowances() -> None:
+            shared = [s for other in staying for s in other.allowances(commands.SAFE_TOOLS)]
+            for setting in profile.allowances(commands.SAFE_TOOLS):
+                if not (isinstance(setting, OwnFile) and setting in shared):
+                    self.edits.remove(setting)
+
+        if HOOKS in parts:
+            self._attempt(lambda: hooks.uninstall(self.edits, profile))
+        if SERVER in parts and self._attempt(remove_server) and not self.edits.read(profile.server):
+            self._attempt(remove_allowances)
+
+    def _is_foreign(self, profile: Profile) -> bool:
+        """Whether our name is on a server that the user starts in some way of their own."""
+        entry = self.edits.open(profile.server).expect(profile.server.keys, dict)
+        return bool(entry) and not commands.is_program(entry.get("command"), commands.SERVER)
+
+    def _attempt(self, edit: Callable[[], object]) -> bool:
+        try:
+            with self.edits.together():
+                edit()
+        except Unusable as error:
+            self.problems[str(error)] = error
+            return False
+        return True

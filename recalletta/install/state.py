@@ -1,0 +1,43 @@
+"""What one profile's settings say of us, and what the user has yet to do there."""
+
+from pathlib import Path
+
+from recalletta.agents.settings import Obstacle
+from recalletta.install import commands, hooks
+from recalletta.install.edits import Edits
+from recalletta.install.plan import Target
+from recalletta.model import Json
+
+
+def describe(edits: Edits, target: Target) -> Json:
+    profile = target.profile
+    has_hooks = bool(hooks.ours(edits, profile))
+    return {
+        "name": target.agent.name,
+        "home": str(profile.home),
+        "project": target.project,
+        "hooks": "hooks" if has_hooks else "notify" if hooks.has_notifier(edits, profile) else None,
+        "approved": _is_approved(edits, target),
+        "mcp": bool(edits.read(profile.server)),
+        "tools_allowed": all(map(edits.has, profile.allowances(commands.SAFE_TOOLS))),
+    }
+
+
+def obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
+    profile = target.profile
+    found = list(profile.obstacles(edits.read, profile.project or folder))
+    if _is_approved(edits, target) is False:
+        problem = f"{target.agent.name} skips our hooks until they are approved."
+        command = init_command(target, "--trust")
+        found.insert(0, Obstacle(problem, f"{profile.how_to_approve}, or run `{command}`"))
+    return found
+
+
+def init_command(target: Target, *flags: str) -> str:
+    return " ".join(["recalletta init", *(["--scope project"] if target.project else []), *flags])
+
+
+def _is_approved(edits: Edits, target: Target) -> bool | None:
+    """None where nothing needs approval."""
+    approvals = hooks.approvals(edits, target.profile)
+    return all(map(edits.has, approvals)) if approvals else None
