@@ -20,6 +20,13 @@ COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
 TOP_LEVEL = """(relation IS NOT 'subagent'
     OR NOT EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent))"""
 
+# A path fits by whole names, anywhere in it. A subagent's files also count for those above it.
+_TOUCHED = """id IN (WITH RECURSIVE found (id) AS (
+    SELECT id FROM sessions WHERE pk IN
+        (SELECT session FROM touched WHERE instr('/' || path || '/', '/' || ? || '/'))
+    UNION SELECT parent FROM sessions JOIN found USING (id) WHERE relation = 'subagent'
+) SELECT id FROM found)"""
+
 
 @dataclass(frozen=True)
 class Scope:
@@ -31,6 +38,7 @@ class Scope:
     when: times.Span | None = None
     ended_before: int | None = None
     without: tuple[str, ...] = ()  # sessions
+    file: str | None = None  # or folder, that the session read or edited
 
     def condition(self) -> tuple[str, list[object]]:
         parts = [
@@ -45,6 +53,9 @@ class Scope:
         if self.when:
             parts.append("updated_at >= ? AND started_at < ?")
             values += self.when
+        if self.file:
+            parts.append(_TOUCHED)
+            values.append(self.file.strip("/"))
         if self.ended_before is not None:
             parts.append(f"updated_at < ? AND {TOP_LEVEL}")
             values.append(self.ended_before)
