@@ -75,7 +75,9 @@ def is_interactive() -> bool:
 
 def ask(question: str) -> str:
     print(question, end=" ", file=sys.stderr, flush=True)
-    return sys.stdin.readline().strip()
+    if not (answer := sys.stdin.readline()):  # Ctrl-D is not Enter, which may mean yes
+        raise RecallettaError("There was no answer. Nothing was changed.")
+    return answer.strip()
 
 
 def confirm(question: str, yes: bool) -> None:

@@ -14,12 +14,16 @@ from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.store import policy
 from recalletta.store.database import Store
+from recalletta.text import storable
 
 app = typer.Typer()
 
 
 def save_setting(name: str, value: object) -> config.Value:
     """Change a setting, marking this moment as the one where a new policy begins."""
+    items = value if isinstance(value, list) else [value]
+    if any(str(item) != storable(str(item)) for item in items):
+        raise UsageError(f"{name} can hold only UTF-8 text. Nothing was changed.")
     with Store() as store:
         with suppress(RecallettaError):  # this may be the change that mends the file
             periods.reconcile(store, config.load())
@@ -55,7 +59,7 @@ def exclude(
     said = (
         f"{folder} is captured again from now on."
         if remove
-        else f"{folder} is excluded. To erase what is already stored: recalletta forget -r FOLDER"
+        else f"{folder} is excluded. What is already stored stays, until `recalletta forget` erases it."
     )
     return output.result(as_json, listed, said)
 

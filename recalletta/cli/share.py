@@ -26,8 +26,10 @@ queue = typer.Typer(help="See and retry what waits for upload.", no_args_is_help
 app.add_typer(queue, name="queue")
 
 
-@app.command()
+# The parser's own complaint about a stray argument would print it, and it is likely the key.
+@app.command(context_settings={"allow_extra_args": True})
 def login(
+    context: typer.Context,
     url: Annotated[str, typer.Argument(help="Such as http://127.0.0.1:4800.")],
     key: Annotated[
         str | None, typer.Option(envvar="RECALLETTA_KEY", help="Else it is read from stdin.")
@@ -36,6 +38,10 @@ def login(
     as_json: AsJson = False,
 ) -> None:
     """Upload to a service from now on, history included."""
+    if context.args:
+        raise UsageError(
+            "Give one address. Nothing was changed.", fix="recalletta login URL --key KEY"
+        )
     url, key, settings = remote.parse_url(url), _key(key), config.load()
     if url.startswith("http:") and not remote.is_loopback(url):
         output.note("This address is plain HTTP: the key and your sessions travel unencrypted.")
@@ -83,12 +89,10 @@ def login(
 
 
 def _key(given: str | None) -> str:
-    if given is None:
-        given = (
-            getpass.getpass("Key (not shown): ")
-            if output.is_interactive()
-            else sys.stdin.readline(1000)
-        )
+    if given is None and output.is_interactive():
+        given = getpass.getpass("Key (not shown): ")
+    elif given is None:
+        given = next(filter(None, (line.strip("\ufeff\r\n\t ") for line in sys.stdin or ())), "")
     if _KEY.fullmatch(key := given.strip().lstrip("\ufeff")):
         return key
     raise RecallettaError(

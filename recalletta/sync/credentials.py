@@ -31,7 +31,7 @@ def save(name: str, secret: str) -> None:
 def load(name: str) -> str | None:
     with suppress(Exception):
         if (content := _file(name).read_bytes()) != _IN_KEYCHAIN:
-            return content.decode().strip()
+            return files.decode(content).strip()
         import keyring
 
         return keyring.get_password(*_account(name))

@@ -57,7 +57,13 @@ class _Hits(Struct):
 def parse_url(text: str) -> str:
     with suppress(httpx.InvalidURL, UnicodeError):
         url = httpx.URL(text.strip())
-        if url.scheme in ("http", "https") and url.host and not (url.userinfo or url.query):
+        extras = url.userinfo or url.query or url.fragment or "/rcl_" in url.path
+        if (
+            url.scheme in ("http", "https")
+            and url.host
+            and 0 <= (url.port or 0) < 2**16
+            and not extras
+        ):
             return str(url).rstrip("/")
     raise UsageError(
         "That is not the address of a service.",
@@ -83,15 +89,21 @@ class Remote:
             if ambiguous
             else [url]
         )
-        self._client = httpx.Client(
-            headers={
-                "Authorization": f"Bearer {key}",
-                "Content-Type": "application/json",
-                "User-Agent": f"recalletta/{__version__}",
-            },
-            timeout=_TIMEOUT,
-            trust_env=not is_loopback(url),  # a proxy has no business with a local service
-        )
+        try:
+            self._client = httpx.Client(
+                headers={
+                    "Authorization": f"Bearer {key}",
+                    "Content-Type": "application/json",
+                    "User-Agent": f"recalletta/{__version__}",
+                },
+                timeout=_TIMEOUT,
+                trust_env=not is_loopback(url),  # a proxy has no business with a local service
+            )
+        except (ImportError, ValueError, OSError, httpx.InvalidURL):  # they may quote a password
+            raise ServiceError(
+                f"Cannot reach {url}: the proxy or certificate settings cannot be used.",
+                "check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs `socksio`",
+            ) from None
 
     def __enter__(self) -> "Remote":
         return self

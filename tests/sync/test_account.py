@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from recalletta.errors import UsageError
+from recalletta.sync import remote
 from tests.support.machine import BIN
 from tests.support.transcripts import Claude
 
@@ -22,7 +24,7 @@ def test_without_a_login_nothing_piles_up_and_logging_in_sends_history(home, mac
 
 def test_the_key_is_only_ever_shown_masked_and_logout_deletes_it(home, machine, service):
     session, key = Claude(home, home).turn("hello"), service.create_key("dev")
-    runs = [machine.run("login", service.url, stdin=key + "\r\n")]
+    runs = [machine.run("login", service.url, stdin=f"\ufeff\r\n{key}\r\n")]
     runs += [
         machine.run(*c.split())
         for c in ("import", "sync", "status", "status --json", "config list")
@@ -63,3 +65,35 @@ def test_on_a_terminal_the_user_chooses_the_projects(home, machine, service):
     os.close(theirs)
     machine.run("sync")
     assert machine.found("hello", "--remote") == [sessions[1].id]
+
+
+def test_ctrl_d_at_the_choice_of_projects_uploads_nothing(home, machine, service):
+    machine.run("import", Claude(home, home).turn("hello").path)
+    ours, theirs = pty.openpty()
+    os.write(ours, b"\x04")
+    command = [BIN / "recalletta", "login", service.url, "--key", service.create_key("dev")]
+    assert subprocess.call(command, stdin=theirs, stderr=theirs, env=machine.environment()) == 1
+    os.close(ours)
+    os.close(theirs)
+    assert machine.json("status")["service"] is None
+
+
+def test_a_key_in_the_wrong_place_is_not_shown(machine, service):
+    key = service.create_key("dev")
+    for arguments in ([service.url, key], [f"{service.url}/{key}", "--key", key], [key]):
+        assert key not in machine.run("login", *arguments, code=2).stderr
+
+
+def test_an_impossible_port_is_refused():
+    with pytest.raises(UsageError):
+        remote.parse_url("http://127.0.0.1:99999")
+
+
+@pytest.mark.parametrize(
+    "setting", [("ALL_PROXY", "gopher://me:sesame@proxy.invalid"), ("SSL_CERT_FILE", "missing.pem")]
+)
+def test_unusable_network_settings_are_an_outage(setting, monkeypatch):
+    monkeypatch.setenv(*setting)
+    with pytest.raises(remote.ServiceError, match="proxy or certificate") as caught:
+        remote.Remote("https://service.invalid", "rcl_key")  # nothing is sent
+    assert "sesame" not in caught.value.explain()
