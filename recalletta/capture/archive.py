@@ -11,8 +11,8 @@ from recalletta import times
 from recalletta.agents import records
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.model import ROLES, SHORT_ID, Change, Message, Session
-from recalletta.store import changes, messages, policy, projects
+from recalletta.model import ROLES, SHORT_ID, Change, Message, Project, Session
+from recalletta.store import changes, messages, policy, projects, redaction
 from recalletta.store.database import Store
 from recalletta.text import printable
 
@@ -65,10 +65,12 @@ def load(
     receiver, skipped, end = changes.Receiver(store, config), 0, 0
     batch: list[Change] = []
     committed, excluded = 0, set()
-    rules = policy.current(store, config)
+    rules = redaction.current(store, config).policy(policy.current(store, config))
     for end, change in _read(path):
         if change is None:
             skipped += 1
+        elif isinstance(change, Project):
+            batch.append(projects.restored(store, change))
         elif isinstance(change, Session) and not rules.allows_folder(change.cwd):
             excluded.add(change.id)
         elif not (isinstance(change, Message) and change.session in excluded):

@@ -13,6 +13,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 
 import msgspec
@@ -26,7 +28,7 @@ from recalletta.capture.cursor import Cursor
 from recalletta.capture.recorder import Recorder
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.store import redaction, sources
+from recalletta.store import projects, redaction, sources
 from recalletta.store.database import Store, as_json
 from recalletta.text import one_line, plural, storable
 
@@ -166,6 +168,7 @@ class _Reading:
             start, end, said_at = record.start, record.end, None
             if isinstance(event, Entry):
                 facts.session_id = facts.session_id or self._path.name.partition(".")[0]
+                facts.cwd = facts.cwd or self._hashed_folder
                 start, end, now_in = event.held_from or (start, end, facts.now_in)
                 said_at = event.at
                 cursor.entries += 1
@@ -185,6 +188,14 @@ class _Reading:
             at = cursor.last_at or facts.started_at or self._status.st_mtime_ns // 1_000_000
             self._recorder.add(event, position, self._ordinal, max(0, min(at, times.LATEST)))
         return True
+
+    @cached_property
+    def _hashed_folder(self) -> str:
+        """A transcript that names no folder may be filed under the hash of one that we know."""
+        for folder in self._gate.listed_folders() | projects.folders(self._store):
+            if sha256(os.fsencode(folder)).hexdigest() in self._path.parts:
+                return folder
+        return ""
 
     def _withhold(self) -> None:
         source = sources.get(self._store, self._source.path, self._agent.name)

@@ -40,6 +40,10 @@ class Gate:
         self._present = present
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
+    def listed_folders(self) -> set[str]:
+        policies = {self._present, *(period.policy for period in self._periods)}
+        return {folder for rules in policies for folder in (*rules.exclude, *rules.only)}
+
     def allows_now(self, *folders: str) -> bool:
         return self._allows(self._present, folders)
 

@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -11,7 +12,7 @@ from recalletta.agents.base import Agent, Entry, Event, Facts, Retraction
 from recalletta.capture.cursor import Cursor
 from recalletta.config import Config
 from recalletta.model import Message, Session, stable_id
-from recalletta.store import messages, projects, sessions
+from recalletta.store import erasure, messages, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.redaction import Redaction
 from recalletta.text import (
@@ -107,8 +108,12 @@ class Recorder:
             full = full.removeprefix(where.root + os.sep).replace(os.sep, "/")
         return self._safe(full)
 
+    @cached_property
+    def _forgotten(self) -> dict[str, set[str]]:
+        return erasure.marks(self._store, self._cursor.origin or "")
+
     def _is_repeat(self, entry: Entry, text: str, at: int) -> bool:
-        """Whether a fork that does not say so is still repeating a session that we have."""
+        """Whether a fork that does not say so is still repeating a session, kept or forgotten."""
         cursor, store = self._cursor, self._store
         if not self._agent.forks_by_copying or self._facts.relation == "subagent":
             return False
@@ -118,6 +123,9 @@ class Recorder:
             cursor.relatives = store.column(same_start, cursor.origin, self._session_id())
         if entry.owner:
             return False
+        for session, marks in self._forgotten.items():
+            if erasure.mark(stable_id(session, entry.key), at, text) in marks:
+                return True
         for relative in cursor.relatives:
             session = self._session_id(relative)
             original = messages.get(store, session, stable_id(session, entry.key))

@@ -14,7 +14,7 @@ from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import SHORT_ID, Session, session_json
+from recalletta.model import SHORT_ID, Scrub, Session, session_json
 from recalletta.search.index import Index
 from recalletta.store import erasure, outbox, projects, redaction, sessions
 from recalletta.store.database import Store
@@ -46,9 +46,9 @@ def forget(
         raise UsageError("Say what to forget: IDs, -r or --before; or else --text alone.")
     config = settings.load()
     with Store() as store:
-        scrub = redact.make_scrub(secret := _read_secret()) if text else None
-        if scrub:
-            chosen = redaction.sessions_holding(store, secret)
+        scrubs: list[Scrub] = []
+        if text:
+            scrubs, chosen = _holding(store, _read_secret())
         else:
             scope = sessions.Scope(
                 project=None if project is None else projects.find(store, config, project).id,
@@ -58,18 +58,19 @@ def forget(
         if not chosen:
             raise RecallettaError("Nothing stored matches that, so nothing was forgotten.")
         names = projects.names(store)
-        if scrub:  # a title may hold the string, whole or cut short
+        if text:  # a title may hold the string, whole or cut short
             for session in chosen:
                 session.title, session.cwd, session.branch = "", "", None
+                session.commit, session.tags = None, []
         what = f"{'that text in ' * text}{plural(len(chosen), 'session')}"
         if not as_json:
             _list(chosen, names)
         service = None
         if not dry_run:
             output.confirm(f"Forget {what} for good?", yes)
-            if scrub:
+            for scrub in scrubs:
                 erasure.add_scrub(store, scrub)
-            else:
+            if not text:
                 erasure.forget_sessions(store, [session.id for session in chosen])
             service = _finish(store, config)
     shown = [session_json(session, names[session.project]) for session in chosen]
@@ -85,6 +86,16 @@ def _read_secret() -> str:
         return files.decode(sys.stdin.buffer.read(_MOST_INPUT_BYTES)).strip()
     except UnicodeDecodeError:
         raise UsageError("The text on stdin is not UTF-8. Nothing was forgotten.") from None
+
+
+def _holding(store: Store, secret: str) -> tuple[list[Scrub], list[Session]]:
+    """The scrubs for a string, whichever way its lines end, and the sessions that hold it."""
+    plain = secret.replace("\r\n", "\n")
+    spellings = {secret, plain, plain.replace("\n", "\r\n")}
+    scrubs = [redact.make_scrub(spelling) for spelling in spellings]
+    if any(secret in part for p in projects.select(store) for part in (p.name, *p.aliases)):
+        output.note("That text also names a project's folder or remote, which stays known by it.")
+    return scrubs, redaction.sessions_holding(store, spellings)
 
 
 def _list(chosen: list[Session], names: dict[str, str]) -> None:

@@ -84,5 +84,8 @@ def set_flags(
             output.note(
                 "What was uploaded before stays on the service; `recalletta forget` erases it."
             )
+        if local_only and (others := projects.shared_below(store, before)):
+            names = ", ".join(other.name for other in others)
+            output.note(f"These projects lie inside it, and are not local-only: {names}.")
     control.wake()
     output.result(as_json, shown, "  ".join(_row(shown)).rstrip())

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from recalletta.model import Scrub
-from recalletta.store import outbox, sessions, sqlite
+from recalletta.model import Scrub, stable_id
+from recalletta.store import messages, outbox, sessions, sqlite
 from recalletta.store.database import Store
 
 
@@ -19,10 +19,28 @@ def forget_sessions(store: Store, ids: Iterable[str]) -> None:
             outbox.add_deletion(store, "tombstone", marked.lastrowid)
             waiting += (child.id for child in sessions.subagents(store, session))
             if pk := sessions.key(store, session):
+                _mark_copies(store, session)
                 for table in ("messages", "touched", "blocks", "outbox"):
                     store.run(f"DELETE FROM {table} WHERE session = ?", pk)
                 store.run("DELETE FROM sessions WHERE pk = ?", pk)
                 schedule_purge(store)
+
+
+def _mark_copies(store: Store, session: str) -> None:
+    """A fork made by copying may turn up later, and must not bring these messages back."""
+    if origin := store.value("SELECT origin FROM sessions WHERE id = ?", session):
+        found = [mark(m.id, m.at, m.text) for m in messages.in_order(store, session)]
+        store.set(f"forgotten:{origin}", store.get(f"forgotten:{origin}", {}) | {session: found})
+
+
+def mark(message: str, at: int, text: str) -> str:
+    """Recognises a copy. Without the transcript, whose key is in the id, it confirms no guess."""
+    return stable_id(message, str(at), text)[:16]
+
+
+def marks(store: Store, origin: str) -> dict[str, set[str]]:
+    """The marks of the messages of each forgotten session that began with this record."""
+    return {session: set(found) for session, found in store.get(f"forgotten:{origin}", {}).items()}
 
 
 def add_scrub(store: Store, scrub: Scrub) -> None:

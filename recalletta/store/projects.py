@@ -1,7 +1,7 @@
 """Which project a folder belongs to, and what the user has set for it."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
 
@@ -16,6 +16,7 @@ from recalletta.store.database import Store, placeholders
 from recalletta.text import storable
 
 _REMOTE = "remote:"
+_PATH_KINDS = ("repo", "folder")
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,48 @@ def _by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
 
 def _by_path(store: Store, where: Place) -> Project | None:
     exact = [where.checkout.main, where.root] if where.checkout else [where.root]
-    aliases = [f"{kind}:{store.machine}:{path}" for kind in ("repo", "folder") for path in exact]
+    aliases = [f"{kind}:{store.machine}:{path}" for kind in _PATH_KINDS for path in exact]
     if where.root and not os.path.isdir(where.root):
         aliases += [f"repo:{store.machine}:{parent}" for parent in PurePath(where.root).parents]
     return _by_alias(store, [storable(alias) for alias in aliases])
+
+
+def _enclosing(store: Store, where: Place) -> Project | None:
+    """The nearest project above a place. A home folder is above everything, so it is none."""
+    home = files.canonical("~")
+    above = [str(p) for p in PurePath(where.root).parents if not files.is_within(home, str(p))]
+    aliases = [f"{kind}:{store.machine}:{path}" for path in above for kind in _PATH_KINDS]
+    return _by_alias(store, [storable(alias) for alias in aliases])
+
+
+def _paths(aliases: Iterable[str]) -> list[list[str]]:
+    """The kind, machine and path of each alias that has them."""
+    split = (alias.split(":", 2) for alias in aliases)
+    return [parts for parts in split if len(parts) == 3 and parts[0] in _PATH_KINDS]
+
+
+def folders(store: Store) -> set[str]:
+    return {path for _, _, path in _paths(store.column("SELECT alias FROM aliases"))}
+
+
+def shared_below(store: Store, project: Project) -> list[Project]:
+    """The projects inside this one's folders that may be uploaded."""
+    roots = [path for _, _, path in _paths(project.aliases)]
+    return [
+        other
+        for other in select(store, "NOT local_only AND id != ?", project.id)
+        if any(files.is_within(path, r) for _, _, path in _paths(other.aliases) for r in roots)
+    ]
+
+
+def restored(store: Store, project: Project) -> Project:
+    """An exported project, known here too by those of its folders that exist and have no remote."""
+    here = [
+        f"{kind}:{store.machine}:{path}"
+        for kind, _, path in _paths(project.aliases)
+        if os.path.isdir(path) and not ((checkout := git.locate(path)) and checkout.remote)
+    ]
+    return replace(project, aliases=list(dict.fromkeys([*project.aliases, *here])))
 
 
 def _has_remote(project: Project) -> bool:
@@ -97,6 +136,8 @@ def register(store: Store, where: Place) -> Project:
             project = Project(id=stable_id("project", aliases[0]), name=where.name)
             if here_before:  # the remote changed, which must not undo a wish for privacy
                 project.local_only, project.isolated = here_before.local_only, here_before.isolated
+            elif above := _enclosing(store, where):
+                project.local_only = above.local_only
         elif here_before and here_before.id != project.id and not _has_remote(here_before):
             project = merge(store, here_before, project)
         if not set(aliases) <= set(project.aliases):

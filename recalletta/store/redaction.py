@@ -1,5 +1,6 @@
 """The store's redactor, and bringing stored text up to it when it learns something new."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from recalletta.config import Config
 from recalletta.model import Message, Scrub, Session, stable_id
 from recalletta.store import erasure, messages, sessions
 from recalletta.store.database import Store
+from recalletta.store.policy import Policy
 
 _BATCH = 500
 
@@ -22,7 +24,8 @@ class Redaction:
 
     def message(self, message: Message) -> Message:
         files = [self.text(path) for path in message.files]
-        return replace(message, text=self.text(message.text), files=files)
+        tool = message.tool and self.text(message.tool)
+        return replace(message, text=self.text(message.text), tool=tool, files=files)
 
     def session(self, session: Session) -> Session:
         return replace(
@@ -30,7 +33,16 @@ class Redaction:
             title=self.text(session.title),
             cwd=self.text(session.cwd),
             branch=session.branch and self.text(session.branch),
+            commit=session.commit and self.text(session.commit),
+            tags=[*map(self.text, session.tags)],
         )
+
+    def policy(self, policy: Policy) -> Policy:
+        """The policy as it applies to stored sessions, whose folders may have been redacted."""
+        exclude, only = (
+            tuple({*folders, *map(self.text, folders)}) for folders in (policy.exclude, policy.only)
+        )
+        return replace(policy, exclude=exclude, only=only)
 
 
 def scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub]:
@@ -82,12 +94,15 @@ def catch_up(store: Store, redaction: Redaction) -> int:
     return total
 
 
-def sessions_holding(store: Store, text: str) -> list[Session]:
+def sessions_holding(store: Store, spellings: Collection[str]) -> list[Session]:
+    def holds(*parts: str | None) -> bool:
+        return any(text in part for part in parts if part for text in spellings)
+
     every = sessions.select(store, "TRUE ORDER BY started_at")
-    found = {s.id for s in every if any(text in part for part in (s.title, s.cwd, s.branch or ""))}
+    found = {s.id for s in every if holds(s.title, s.cwd, s.branch, s.commit, *s.tags)}
     for pk in store.column("SELECT pk FROM messages"):
         message = messages.by_key(store, pk)
-        if message and any(text in part for part in (message.text, *message.files)):
+        if message and holds(message.text, message.tool, *message.files):
             found.add(message.session)
     return [session for session in every if session.id in found]
 

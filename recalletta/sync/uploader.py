@@ -57,13 +57,16 @@ def push(store: Store, config: Config, *, only_deletions: bool = False) -> Repor
 
 
 def _next_batch(store: Store, config: Config, only_deletions: bool) -> list[_Parcel]:
-    rules = policy.current(store, config)
-    outbox.hold_excluded(store, rules)
-    redaction.catch_up(store, redaction.current(store, config))
+    redactor = redaction.current(store, config)
+    redaction.catch_up(store, redactor)
+    with store.transaction():  # redacting queues messages anew, here or in another process
+        rules = redactor.policy(policy.current(store, config))
+        outbox.hold_excluded(store, rules)
+        rank = outbox.DELETIONS if only_deletions or rules.paused else outbox.HISTORY
+        items = outbox.pending(store, _BATCH_ITEMS, rank)
     parcels: list[_Parcel] = []
     size = 0
-    rank = outbox.DELETIONS if only_deletions or rules.paused else outbox.HISTORY
-    for item in outbox.pending(store, _BATCH_ITEMS, rank):
+    for item in items:
         if change := changes.read(store, item.kind, item.ref):
             parcels.append(_Parcel(item, (kind_of(change), change.id), msgspec.json.encode(change)))
             if (size := size + len(parcels[-1].body)) > _BATCH_BYTES:

@@ -74,3 +74,15 @@ def test_a_path_with_nothing_to_import_is_an_error(name, home, machine):
 def test_a_named_folder_is_searched_for_any_agent(machine):
     assert machine.json("import", SAMPLES)["sessions"] == 27
     assert machine.json("import", SAMPLES)["files"] == 0
+
+
+def test_a_restored_project_keeps_its_folder_and_its_privacy(home, machine, other):
+    folder = machine.repository(remote=None)
+    old = Claude(home, folder).turn("before")
+    machine.run("import")
+    machine.run("project", "set", folder, "--local-only")
+    machine.run("export", "-o", home / "all.jsonl")
+    other.run("import", home / "all.jsonl")
+    assert [session["session_id"] for session in other.sessions("-r", folder)] == [old.id]
+    other.run("import", Claude(home, folder).turn("after").path)
+    assert [(p["sessions"], p["local_only"]) for p in other.json("project", "list")] == [(2, True)]

@@ -112,3 +112,27 @@ def test_no_page_keeps_a_copy_of_a_row_that_moved_before_it_was_forgotten(home, 
     machine.run("forget", secret.id, "--yes")
     assert machine.traces("axolotl") == []
     assert machine.sql("PRAGMA freelist_count") == [(0,)]
+
+
+def test_an_unmarked_copy_does_not_bring_back_a_forgotten_session(home, machine, memory):
+    parent = Claude(home, home).turn("the quokka plan").shell("ls", "quokka.py")
+    memory.take(parent)
+    machine.run("forget", parent.id, "--yes")
+    fork = Claude(home, home).raw(parent.path.read_bytes())
+    fork.path.write_text(fork.path.read_text().replace(parent.id, fork.id))
+    assert memory.take(fork) == []
+    assert memory.take(fork.turn("another way", "Very well.")) == ["another way", "Very well."]
+    assert machine.traces("quokka") == []
+
+
+@pytest.mark.parametrize("typed", ["\n", "\r\n"])
+def test_text_is_forgotten_whichever_way_its_lines_end(typed, home, machine, memory):
+    memory.take(Claude(home, home).turn("a quokka\nwombat b", "c quokka\r\nwombat d"))
+    machine.run("forget", "--text", "--yes", stdin=f"quokka{typed}wombat{typed}")
+    assert machine.traces("quokka") == machine.traces("wombat") == []
+
+
+def test_text_is_forgotten_in_a_tool_name(home, machine, memory):
+    memory.take(Claude(home, home).tool("mcp__quokka__ask", {}, "fine"))
+    machine.run("forget", "--text", "--yes", stdin="quokka")
+    assert machine.traces("quokka") == []

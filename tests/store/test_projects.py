@@ -138,3 +138,30 @@ def test_an_isolated_project_shows_only_from_inside_or_by_name(home, machine, se
         assert machine.found("lemur", *where, "-r", "work", cwd=play) == [session.id]
     assert machine.sessions(cwd=play) == []
     assert "lemur" not in machine.run("start", "lemur").stdout
+
+
+def test_a_new_project_inside_a_local_only_one_is_local_only(home, machine, project_of):
+    (home / "src/older").mkdir(parents=True)
+    project_of(home / "src/older")
+    assert "older" in machine.run("project", "set", home / "src", "--local-only").stderr
+    machine.run("project", "set", home, "--local-only")
+    assert project_of(home / "src/notes/2026").local_only
+    assert project_of(machine.repository()).local_only
+    assert not project_of(home / "elsewhere").local_only
+
+
+def test_a_transcript_with_only_its_folders_hash_follows_that_folder(home, machine, memory):
+    def filed_by_hash(folder):
+        folder.mkdir()
+        session = Gemini(home, folder).turn("hello")
+        project = session.path.parents[1]
+        (project / ".project_root").unlink()
+        session.path = project.rename(project.with_name(session.hash)) / "chats" / session.path.name
+        return session
+
+    excluded, private, unknown = (filed_by_hash(home / name) for name in ("a", "b", "c"))
+    machine.run("exclude", excluded.cwd)
+    machine.run("project", "set", private.cwd, "--local-only")
+    assert memory.take(excluded) == []
+    assert memory.take(private) == memory.take(unknown) == ["hello", "Done."]
+    assert projects.get(memory.store, memory.session(private.id).project).local_only

@@ -172,3 +172,17 @@ def test_a_service_that_lost_its_data_is_sent_everything_again(link, memory):
     memory.store.set("service", known)
     memory.take(link.session.reply("five"))
     assert link.push().sent >= 7
+
+
+def test_a_new_pattern_does_not_release_what_is_excluded(link, home, machine):
+    machine.run("exclude", home)
+    config.save("redact.patterns", ["pois"])
+    assert link.push().sent == 0
+
+
+def test_forgetting_a_folders_name_does_not_release_what_is_excluded(link, home, machine, memory):
+    assert link.push().sent
+    memory.take(Claude(home, home / "quokka").turn("private"))
+    machine.run("exclude", home / "quokka")
+    assert "stays known" in machine.run("forget", "--text", "--yes", stdin="quokka").stderr
+    assert link.push().sent == 0
