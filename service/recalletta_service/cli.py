@@ -83,7 +83,7 @@ def list_keys(url: DatabaseUrl = None, as_json: AsJson = False) -> None:
 @keys_app.command("revoke")
 def revoke_keys(
     key: Annotated[
-        str, typer.Argument(help="A key's id or last four characters, or a user for all theirs.")
+        str, typer.Argument(help="A key, its id or last four characters, or a user for all.")
     ],
     url: DatabaseUrl = None,
     as_json: AsJson = False,

@@ -35,8 +35,10 @@ def create(database: Database, user: str) -> tuple[Key, str]:
 
 
 def revoke(database: Database, name: str) -> list[Key]:
-    """Revoke the key with this id or these last four characters, or all the keys of this user."""
+    """Revoke a key, given whole or by its id or last four characters, or all of a user's keys."""
     active = [key for key in database.keys() if key.revoked_at is None]  # noqa: SIM118
+    if owner := holder(database, name) if _KEY.fullmatch(name) else None:
+        active, name = [key for key in active if key.user == owner.name], name[-4:]
     chosen = [key for key in active if key.id == name] or [
         key for key in active if name in (key.user, key.last_four)
     ]

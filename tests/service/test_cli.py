@@ -68,3 +68,12 @@ def test_a_port_in_use_is_explained(service, monkeypatch):
     port = service.url.rpartition(":")[2]
     monkeypatch.setenv("RECALLETTA_SERVICE_PORT", port)
     assert f"Port {port} on 127.0.0.1 is already in use" in run("run", code=1).stderr
+
+
+def test_a_leaked_key_is_revoked_by_pasting_it(machine, service):
+    leaked, kept = service.create_key("dev"), service.create_key("dev")
+    arguments = "keys", "revoke", leaked, "--database", service.database
+    done = machine.run(*arguments, program="recalletta-service")
+    assert leaked not in done.stdout + done.stderr
+    assert service.client(leaked).get("/v1/whoami").status_code == 401
+    assert service.client(kept).get("/v1/whoami").status_code == 200
