@@ -25,17 +25,17 @@ def _cue(pattern: str) -> re.Pattern[str]:
 
 DECISION = _cue(
     r"\b(?:decided|decision(?: is|:)|chose|opted|settled on|agreed (?:on|to|that)|went with"
-    r"|(?:let's|we'll|i'll|we will|i will|we should) (?:just )?(?:use|go with|keep|stick|switch|drop)"
+    r"|(?:let's|we'll|i'll|we will|i will|we should) (?:just )?(?:use|go with|stick|switch|drop)"
     r"|going with|switch(?:ed|ing) (?:\S+ ){0,4}to|from now on)\b"
-    r"|^(?:(?:no|actually|please|ok|yes),? )*(?:use|keep|prefer|go with|stick (?:to|with))\b"
+    r"|^(?:(?:no|actually|please|ok|yes|let's|i'll),? )*(?:use|prefer|keep(?! \w+ing\b)|stick)\b"
     r"|\b(?:use[ds]?|using|kept)\b.{1,80}\b(?:instead of|rather than)\b"
 )
 FAILURE = _cue(
-    r"\b(?:root cause(?: is| was|:)|(?:problem|issue|bug|cause|culprit) (?:is|was) "
-    r"|fail(?:s|ed|ing) (?:because|with|since|due)|(?:did|does)(?: not|n't) work|caused by)"
+    r"\b(?:root cause(?: is| was|:)|(?:problem|issue|bug|cause|culprit) (?:is|was)(?: \S+){4}"
+    r"|fail(?:s|ed|ing) (?:because|with|since|due)|(?:did|does)(?: not|n't) work|(?:is|was) caused by)"
 )
 FIX = _cue(
-    r"^(?:i(?:'ve| have)? )?(?:fixed|resolved|solved)\b|\b(?:the fix(?: is| was|:)"
+    r"^(?:i(?:'ve| have)? )?(?:fixed|resolved|solved)\b|\b(?:the fix(?: is| was|:)(?: \S+){4}"
     r"|(?:fixed|resolved|solved) (?:it |this |that )?by|(?:this|that) (?:fixe[sd]|resolve[sd]))|^fix:"
 )
 UNFINISHED = _cue(

@@ -22,3 +22,10 @@ def test_capture_finds_every_session_and_keeps_its_history_for_the_next_run(home
     other = benchmark("capture.py", "--sessions=7", *history)
     assert other.returncode == 1
     assert "holds the history for --sessions 6 --seed 1" in other.stderr
+
+
+def test_hooks_are_timed_and_no_daemon_is_left(home):
+    done = benchmark("hooks.py", "--sessions=6", "--runs=2", "--files=5", "--idle=0.1")
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"Start / bare Python .* injected in [12] of 2", done.stdout)
+    assert "Slowest hook under faults" in done.stdout

@@ -43,6 +43,10 @@ class Machine:
         self.data = self.home / "data"
         self.env = {"HOME": str(self.home), "RECALLETTA_DATA_DIR": str(self.data)}
 
+    @property
+    def config(self):
+        return self.data if "RECALLETTA_DATA_DIR" in self.env else self.home / ".config/recalletta"
+
     def environment(self, extra=None):
         return os.environ | self.env | (extra or {})
 

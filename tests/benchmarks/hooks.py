@@ -1,0 +1,158 @@
+#!/usr/bin/env python3
+"""What an agent waits for in our hooks, and what the daemon costs while nothing happens.
+
+    .venv/bin/python tests/benchmarks/hooks.py [--history DIR]
+
+Hooks are timed as whole processes, in turn with a bare interpreter, and given as a ratio to it.
+"""
+
+import json
+import os
+import signal
+import sqlite3
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import bench
+import psutil
+from bench import MIB, report
+
+from recalletta import config, paths
+from recalletta.daemon import control
+from recalletta.store import projects, sessions
+from recalletta.store.database import Store
+
+BARE = [sys.executable, "-I", "-S", "-c", "pass"]
+HOOK = [str(bench.BIN / "recalletta-hook"), "claude"]
+EVENTS = {"Start": "SessionStart", "Prompt": "UserPromptSubmit", "Turn end": "Stop"}
+
+
+def timed(command: list[str], stdin: str = "") -> tuple[float, bytes]:
+    began = time.perf_counter()
+    done = subprocess.run(command, input=stdin.encode(), capture_output=True, check=True)
+    return time.perf_counter() - began, done.stdout
+
+
+def git(folder: Path, *arguments: str) -> list[str]:
+    identity = ["-c", "user.name=Dev", "-c", "user.email=dev@example.com", "-c", "gc.auto=0"]
+    return ["git", "-C", str(folder), *identity, *arguments]
+
+
+def repository(name: str, files: int) -> tuple[Path, list[str]]:
+    """A checkout that belongs to the project with the most sessions, and that project's titles."""
+    folder = Path.home() / name
+    for number in range(files):
+        (folder / str(number // 100)).mkdir(parents=True, exist_ok=True)
+        (folder / str(number // 100) / f"{number}.txt").write_text(str(number))
+    time.sleep(1)  # git rereads files that are as new as its index
+    for arguments in (["init", "-q"], ["add", "."], ["commit", "-qm", "First"]):
+        timed(git(folder, *arguments))
+    with Store() as store:
+        largest = "SELECT project FROM sessions GROUP BY project ORDER BY count(*) DESC"
+        project = projects.get(store, store.value(largest))
+        here = projects.register(store, projects.place(config.load(), str(folder)))
+        projects.merge(store, here, project)
+        return folder, [s.title for s in sessions.newest(store, sessions.Scope(project.id), 200)]
+
+
+def event(name: str, cwd: Path, prompt: str = "") -> str:
+    """An event of a new session, which has just written one more line."""
+    session = str(uuid.uuid4())
+    transcript = Path.home() / "live.jsonl"
+    said = {"type": "user", "uuid": session, "sessionId": "live", "cwd": str(cwd)}
+    with transcript.open("a") as file:
+        print(json.dumps(said | {"message": {"content": "one more turn"}}), file=file)
+    fields = {"session_id": session, "transcript_path": str(transcript), "cwd": str(cwd)}
+    return json.dumps(fields | {"hook_event_name": name, "prompt": prompt})
+
+
+def compare(name: str, runs: int, payload: Callable[[int], str], target: str) -> None:
+    bare, ours, spoke = [], [], 0
+    for number in range(runs):
+        bare.append(timed(BARE)[0])
+        seconds, output = timed(HOOK, payload(number))
+        ours.append(seconds)
+        spoke += bool(output)
+        time.sleep(0.25)  # an agent's hooks are further apart than this
+    median = statistics.median(ours)
+    value = f"{median / statistics.median(bare):.2f} ({median * 1000:.0f} ms)"
+    report(name, value, f"{target}; injected in {spoke} of {runs}")
+
+
+@contextmanager
+def frozen() -> Iterator[None]:
+    os.kill(pid := control.pid(), signal.SIGSTOP)
+    yield
+    os.kill(pid, signal.SIGCONT)
+
+
+@contextmanager
+def locked() -> Iterator[None]:
+    with closing(sqlite3.connect(paths.in_data("store.db"), 30, isolation_level=None)) as db:
+        db.execute("BEGIN EXCLUSIVE")
+        yield
+
+
+@contextmanager
+def dead() -> Iterator[None]:
+    control.stop()
+    yield
+
+
+def slowest_under_faults(cwd: Path, prompt: str) -> float:
+    times = []
+    for fault in (frozen, locked, dead):
+        for name in (*EVENTS.values(), "PreCompact", "SessionEnd"):
+            control.start(dict(os.environ))
+            with fault():
+                times.append(timed(HOOK, event(name, cwd, prompt))[0])
+    control.start(dict(os.environ))
+    return max(times)
+
+
+def idle(seconds: float) -> None:
+    daemon = psutil.Process(control.pid())
+    time.sleep(min(seconds, 10))
+    before = sum(daemon.cpu_times()[:4])
+    time.sleep(seconds)
+    share = (sum(daemon.cpu_times()[:4]) - before) / seconds
+    report("Idle daemon, CPU", f"{share:.2%} of a core", "under 0.5%")
+    report("Idle daemon, memory", f"{daemon.memory_info().rss / MIB:.0f} MiB", "under 70 MiB")
+
+
+def main() -> None:
+    parser = bench.parser(__doc__, sessions=10_000)
+    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--files", type=int, default=20_000, help="in the large repository")
+    parser.add_argument("--idle", type=float, default=120, help="seconds to watch the idle daemon")
+    options = parser.parse_args()
+    with bench.scratch(options):
+        bench.measure("recalletta", "import")
+        (small, titles), (large, _) = repository("small", 20), repository("large", options.files)
+        bench.measure("recalletta", "monitor", "codex", "gemini", "claude")
+        try:
+            for label, name in EVENTS.items():
+
+                def payload(number: int, name: str = name) -> str:
+                    return event(name, small, titles[number % len(titles)])
+
+                compare(f"{label} / bare Python", options.runs, payload, "at most 4")
+            own = min(timed(git(large, "status", "--porcelain"))[0] for _ in range(5))
+            target = f"at most 4, plus git's own {own * 1000:.0f} ms"
+            start = EVENTS["Start"]
+            compare("Start, large repository", options.runs, lambda _: event(start, large), target)
+            idle(options.idle)
+            slowest = slowest_under_faults(small, titles[0])
+            report("Slowest hook under faults", f"{slowest:.2f} s", "under 2 s")
+        finally:
+            control.stop()
+
+
+if __name__ == "__main__":
+    main()

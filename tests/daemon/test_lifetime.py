@@ -1,0 +1,60 @@
+"""When the daemon stays, leaves and hands over."""
+
+import time
+
+from recalletta import __version__
+from tests.support.hooks import fire
+from tests.support.machine import eventually
+from tests.support.transcripts import Claude
+
+
+def started_by_a_hook(machine, env=None):
+    fire(machine, Claude(machine.home, machine.home).prompt("saved first"), "turn-end", env)
+    eventually(lambda: "saved first" in machine.stored())
+
+
+def test_a_daemon_started_for_a_hook_leaves_when_idle(machine):
+    machine.run("config", "set", "daemon.idle_secs", "0.5")
+    started_by_a_hook(machine)
+    eventually(lambda: not machine.daemons())
+    assert machine.found("saved")
+
+
+def test_a_hook_revives_the_monitor_which_stays_unless_it_was_stopped(home, machine):
+    machine.run("config", "set", "daemon.idle_secs", "0.5")
+    machine.run("monitor", "claude")
+    machine.kill_daemon()
+    fire(machine, Claude(home, home), "start")
+    eventually(machine.daemons)
+    time.sleep(5)
+    Claude(home, home).prompt("no hook tells of this")
+    eventually(lambda: "no hook tells of this" in machine.stored())
+
+    machine.run("monitor", "--stop")
+    started_by_a_hook(machine)
+    eventually(lambda: not machine.daemons())
+
+
+def test_a_hook_does_not_pass_its_settings_to_the_daemon(machine):
+    started_by_a_hook(machine, {"RECALLETTA_DAEMON_IDLE_SECS": "0.1"})
+    time.sleep(5)
+    assert len(machine.daemons()) == 1
+
+
+def test_an_older_daemon_hands_over_once_and_a_newer_one_is_left_alone(home, machine):
+    machine.run("monitor")
+    info = machine.data / "daemon.info"
+
+    def claim(version):
+        info.write_text(info.read_text().replace(f"\n{__version__}", f"\n{version}"))
+        for _ in range(3):
+            fire(machine, Claude(home, home), "turn-end")
+
+    (old,) = machine.daemons()
+    claim("0.0.1")
+    eventually(lambda: len(now := machine.daemons()) == 1 and now != [old])
+    eventually(lambda: machine.json("status")["daemon"]["version"])
+    new = machine.daemons()
+    claim("999.0.0")
+    assert machine.daemons() == new
+    assert (machine.data / "daemon.log").read_text().count("started") == 2
