@@ -27,7 +27,7 @@ def test_a_key_is_shown_once_and_shares_its_users_data(alice, service, on_servic
     assert service.client(key).get("/v1/sessions/one").json()["session_id"] == "one"
     listing = run("keys", "list").stdout
     assert f"rcl_••••{key[-4:]}" in listing
-    assert key not in listing + created.stderr + run("keys", "revoke", key, code=1).stderr
+    assert key not in listing + created.stderr + run("keys", "revoke", key + "x", code=1).stderr
     assert places_holding(service, key) == set()
 
 
