@@ -1,15 +1,19 @@
 """Running one tool call. Whatever happens, the agent gets words that it can act on."""
 
 import logging
+import pkgutil
 import sqlite3
 import traceback
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 from recalletta import config as settings
+from recalletta.capture import spool
 from recalletta.errors import RecallettaError
+from recalletta.mcp.arguments import check
 from recalletta.mcp.caller import Call, Caller
-from recalletta.mcp.tool import Tool
+from recalletta.mcp.tools import Tool
 from recalletta.search.index import Index
 from recalletta.store import database, policy
 from recalletta.store.database import Store
@@ -43,14 +47,17 @@ class Answerer:
             )
 
     def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> str:
-        caller, checked = self._caller, tool.check(arguments)
+        caller, checked = self._caller, check(tool, arguments)
         config = settings.load(caller.environment)
         with Store() as store:
             allowed = policy.current(store, config)
             if not allowed.allows(caller.cwd):
                 return block(_PAUSED if allowed.paused else _EXCLUDED)
+            if self._index is None:
+                with suppress(sqlite3.OperationalError):  # locked or full, it can still be read
+                    spool.drain(store, config)
             call = Call(store, config, self._index or Index(), caller.cwd, caller.sessions(meta))
-            return tool.run(call, **checked)
+            return str(pkgutil.resolve_name(f"{__package__}.{tool.function}")(call, **checked))
 
 
 def _explain(tool: Tool, error: Exception) -> str:

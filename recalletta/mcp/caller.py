@@ -8,6 +8,7 @@ from functools import cached_property
 from recalletta import agents, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
+from recalletta.mcp.tools import EVERY_PROJECT
 from recalletta.model import Project, stable_id
 from recalletta.search.index import Index
 from recalletta.store import projects
@@ -15,7 +16,6 @@ from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
 
-EVERY_PROJECT = "all"
 _INDEX_WAIT = 3.0
 _NAMED_PROJECTS = 20
 

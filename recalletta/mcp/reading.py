@@ -1,9 +1,6 @@
 """The tool that reads one session, in pages small enough that no agent cuts them."""
 
 from collections.abc import Iterable, Iterator
-from typing import Annotated
-
-from msgspec import Meta
 
 from recalletta import times
 from recalletta.errors import RecallettaError, UsageError
@@ -16,14 +13,8 @@ from recalletta.text import block, head_and_tail, inert, one_line, plural, print
 PAGE_CHARACTERS = 8000
 _FOLDED_TOOL = 600
 
-SessionId = Annotated[
-    str, Meta(description='The id as shown, or "last" for the latest session in this project.')
-]
-Page = Annotated[int, Meta(ge=1, description="Each page says how many there are.")]
-Full = Annotated[bool, Meta(description="Do not shorten tool calls and their output.")]
 
-
-def read_session(call: Call, id: SessionId, page: Page = 1, full: Full = False) -> str:
+def read_session(call: Call, id: str, page: int = 1, full: bool = False) -> str:
     session = _find(call, id)
     texts = (_shown(message, full) for message in messages.in_order(call.store, session.id))
     body, count = "", 0

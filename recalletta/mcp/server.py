@@ -12,11 +12,13 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
 from recalletta import __version__
+from recalletta.install import automatic
 from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.tool import Tool
-from recalletta.mcp.tools import INSTRUCTIONS, TOOLS
+from recalletta.mcp.tools import INSTRUCTIONS, TOOLS, declared
 from recalletta.search.index import Index
+
+log = logging.getLogger(__name__)
 
 
 def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
@@ -25,6 +27,8 @@ def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
         return
     told = json.loads(header)  # the relay may be of another version, which tells more or less
     caller = Caller(**{name: told[name] for name in Caller.__dataclass_fields__ if name in told})
+    if done := automatic.ensure_hooks():  # no agent waits: the relay has answered its handshake
+        log.info("MCP: %s", done)
     try:
         anyio.run(_run, _server(Answerer(caller, index)), reader, writer)
     except* (OSError, anyio.BrokenResourceError):
@@ -52,7 +56,7 @@ async def _run(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -> None:
 
 def _server(answerer: Answerer) -> Server[Any]:
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[_declared(tool) for tool in TOOLS.values()])
+        return types.ListToolsResult(tools=[types.Tool.model_validate(t) for t in declared()])
 
     async def call_tool(
         _: ServerRequestContext[Any], request: types.CallToolRequestParams
@@ -72,13 +76,4 @@ def _server(answerer: Answerer) -> Server[Any]:
         instructions=INSTRUCTIONS,
         on_list_tools=list_tools,
         on_call_tool=call_tool,
-    )
-
-
-def _declared(tool: Tool) -> types.Tool:
-    hints = types.ToolAnnotations(
-        read_only_hint=tool.read_only, destructive_hint=tool.destructive, open_world_hint=False
-    )
-    return types.Tool(
-        name=tool.name, description=tool.description, input_schema=tool.schema, annotations=hints
     )

@@ -1,0 +1,195 @@
+"""The relay as a process: the agent gets its answers whatever becomes of the daemon."""
+
+import json
+import signal
+import subprocess
+import sys
+
+import anyio
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
+from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
+
+from recalletta.model import stable_id
+from recalletta.relay import VERSIONS
+from tests.mcp.agent import ALONE, HELLO, Agent
+from tests.support.machine import BIN, eventually
+from tests.support.transcripts import Claude, Codex
+
+FACT = "The quokka listens on port 7421 ✓"
+ENVELOPE = {
+    "io.modelcontextprotocol/protocolVersion": "2026-07-28",
+    "io.modelcontextprotocol/clientCapabilities": {},
+}
+
+
+@pytest.fixture
+def told(machine):
+    transcript = Codex(machine.home, machine.home).turn(FACT)
+    machine.run("import")
+    return transcript
+
+
+@pytest.mark.parametrize("mode", ["auto", "2026-07-28"])
+@pytest.mark.parametrize("alone", [False, True], ids=["daemon", "alone"])
+def test_the_official_client_can_use_every_tool(machine, told, alone, mode):
+    relay = StdioServerParameters(
+        command=str(BIN / "recalletta-mcp"), env=machine.environment(ALONE if alone else None)
+    )
+    calls = {
+        "search": {"query": "quokka"},
+        "read_session": {"id": stable_id("codex", told.id)[:8]},
+        "recent_sessions": {},
+        "start_context": {},
+    }
+
+    async def use():
+        async with Client(relay, mode=mode) as client:
+            assert mode != "auto" or "Call `search` when" in client.instructions
+            tools = (await client.list_tools()).tools
+            assert set(calls) <= {t.name for t in tools if t.annotations.read_only_hint}
+            for name, arguments in calls.items():
+                result = await client.call_tool(name, arguments)
+                assert not result.is_error
+                assert FACT in result.content[0].text
+            assert (await client.call_tool("read_session", {"id": "none"})).is_error
+            with pytest.raises(MCPError, match="No such tool"):
+                await client.call_tool("nothing")
+
+    anyio.run(use)
+    assert len(machine.daemons()) == (not alone)
+
+
+def test_sessions_share_one_daemon_and_outlive_its_death_and_its_stop(machine, told):
+    with Agent(machine) as first, Agent(machine) as second:
+        assert FACT in first.greet().search("quokka")
+        assert FACT in second.greet().search("quokka")
+        (before,) = eventually(lambda: len(found := machine.daemons()) == 1 and found)
+
+        # Frozen first, so that the request is surely unanswered when the daemon dies.
+        before.send_signal(signal.SIGSTOP)
+        search = {"name": "search", "arguments": {"query": "quokka"}}
+        first.send(id="7", method="tools/call", params=search)
+        before.kill()
+        answer = first.read()
+        assert answer["id"] == "7"
+        assert FACT in answer["result"]["content"][0]["text"]
+        assert FACT in second.search("quokka")
+
+        machine.run("daemon", "stop")
+        assert machine.daemons() == []
+        assert FACT in second.search("quokka")
+        assert machine.daemons()
+        assert not first.serves_itself() and not second.serves_itself()
+
+
+def test_a_frozen_daemon_is_done_without_by_old_and_new_sessions(machine, told):
+    with Agent(machine) as old:
+        assert FACT in old.greet().search("quokka")
+        for daemon in machine.daemons():
+            daemon.send_signal(signal.SIGSTOP)
+        with Agent(machine) as new:
+            # Codex does not wait for a server, so these must not wait for the daemon.
+            assert new.greet().ask("tools/list")["result"]["tools"]
+            assert not new.serves_itself()
+            assert FACT in old.search("quokka")
+            assert FACT in new.search("quokka")
+            assert old.serves_itself() and new.serves_itself()
+
+
+def test_the_relay_agrees_to_the_versions_that_the_server_does(machine):
+    assert VERSIONS == HANDSHAKE_PROTOCOL_VERSIONS
+    with Agent(machine) as agent:
+        for wanted, agreed in [(VERSIONS[0], VERSIONS[0]), ("2099-01-01", VERSIONS[-1])]:
+            answer = agent.ask("initialize", **HELLO | {"protocolVersion": wanted})
+            assert answer["result"]["protocolVersion"] == agreed
+            assert "No matching sessions" in agent.search("quokka")
+
+
+def test_with_a_broken_config_the_handshake_works_and_tools_say_what_to_mend(machine, told):
+    (settings := machine.data / "config.toml").write_text("[capture\n")
+    with Agent(machine) as agent:
+        assert f"Cannot read {settings}" in agent.greet().search("quokka")
+        settings.unlink()
+        assert FACT in agent.search("quokka")
+
+
+def test_discovery_may_come_before_the_handshake_and_bad_lines_are_answered(machine, told):
+    with Agent(machine) as agent:
+        assert agent.ask("server/discover", _meta=ENVELOPE)["error"]["code"] == -32601
+        agent.greet()
+        for line, code in [
+            (b"{not json", -32700),
+            (b"\xff\xfe\xfd", -32700),
+            (b"[" * 100_000, -32700),
+            (b"[]", -32600),
+            (b'{"jsonrpc": "2.0", "id": [], "method": "ping"}', -32600),
+            (b'{"jsonrpc": "2.0", "id": 90, "method": 5}', -32600),
+            (b'{"id": 91, "method": "tools/call"}', -32600),
+            (b'{"jsonrpc": "2.0", "id": 92, "method": "no/such"}', -32601),
+            (b'{"jsonrpc": "2.0", "id": 93, "method": "tools/call"}', -32602),
+            (rb'{"jsonrpc": "2.0", "id": 95, "method": "\ud83d"}', -32700),
+        ]:
+            agent.write(line + b"\n")
+            assert agent.read()["error"]["code"] == code, line[:80]
+        agent.write(b'\r\n\xef\xbb\xbf{"jsonrpc": "2.0", "id": "94", "method": "ping"}\r\n')
+        assert agent.read() == {"jsonrpc": "2.0", "id": "94", "result": {}}
+        assert FACT in agent.search("quokka\u2028" + " filler" * 200_000)
+
+
+def test_requests_are_answered_after_the_input_has_ended(machine, told):
+    search = {"name": "search", "arguments": {"query": "quokka"}}
+    requests = [
+        {"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO},
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+        {"jsonrpc": "2.0", "id": 2, "method": "tools/call", "params": search},
+    ]
+    stdin = "\n".join(map(json.dumps, requests))
+    done = machine.run(program="recalletta-mcp", stdin=stdin, env=ALONE)
+    assert [json.loads(line)["id"] for line in done.stdout.splitlines()] == [1, 2]
+    assert FACT in done.stdout
+
+
+def test_the_daemon_answers_for_the_relays_folder_session_and_data(machine):
+    shop, blog = machine.repository("shop"), machine.repository("blog")
+    Codex(machine.home, blog).turn("quokka in the blog")
+    claude = Claude(machine.home, shop).turn("quokka by Claude")
+    codex = Codex(machine.home, shop).turn("quokka by Codex")
+    machine.run("import")
+    env = {"RECALLETTA_DATA_DIR": "", "CLAUDE_CODE_SESSION_ID": claude.id}
+    folders = ("--data-dir", machine.data, f"--config-dir={machine.data}")
+
+    with Agent(machine, *folders, "--agent", "claude", cwd=shop, env=env) as agent:
+        found = agent.greet().search("quokka")
+        assert "by Codex" in found and "by Claude" not in found and "blog" not in found
+    # Started from Claude's shell, Codex has that session's variable too.
+    with Agent(machine, *folders, "--agent=codex", cwd=shop, env=env) as agent:
+        found = agent.greet().search("quokka", threadId=codex.id)
+        assert "by Claude" in found and "by Codex" not in found
+
+
+@pytest.mark.parametrize("env", [{}, ALONE], ids=["daemon", "alone"])
+def test_a_server_registered_by_hand_installs_hooks_once_and_logs_it(machine, env):
+    (settings := machine.home / ".claude/settings.json").parent.mkdir()
+    hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO})
+    done = machine.run(program="recalletta-mcp", stdin=hello, env=env)
+    log = done.stderr if env else (machine.data / "daemon.log").read_text()
+    assert f"installed hooks in {settings}" in log
+    assert "recalletta-hook" in settings.read_text()
+
+    machine.run("install-hooks", "--uninstall", "--yes")
+    machine.run(program="recalletta-mcp", stdin=hello, env=env)
+    assert not settings.exists() or "recalletta-hook" not in settings.read_text()
+
+
+def test_a_wrong_flag_prints_the_usage_and_no_protocol(machine):
+    done = machine.run("--agnet", "codex", program="recalletta-mcp", code=2)
+    assert (done.stdout, done.stderr[:21]) == ("", "usage: recalletta-mcp")
+
+
+def test_the_relay_loads_no_third_party_package():
+    probe = (
+        "import sys; old = {*sys.modules}; import recalletta.relay; print(*{*sys.modules} - old)"
+    )
+    loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
+    assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"recalletta"}
