@@ -83,6 +83,29 @@ def test_sessions_share_one_daemon_and_outlive_its_death_and_its_stop(machine, t
         assert not first.serves_itself() and not second.serves_itself()
 
 
+def test_an_older_daemon_hands_over_and_its_sessions_follow(machine, told):
+    with Agent(machine) as old, Agent(machine) as new:
+        assert FACT in old.greet().search("quokka")
+        info = machine.data / "daemon.info"
+        socket, pid, began, _ = info.read_text().split("\n")
+        info.write_text("\n".join([socket, pid, began, "0.0.1"]))
+
+        assert FACT in new.greet().search("quokka")
+        assert FACT in old.search("quokka")
+        assert info.read_text().split("\n")[1] != pid
+        assert not old.serves_itself() and not new.serves_itself()
+
+
+def test_a_daemon_lets_go_of_a_relay_that_was_killed_and_exits_when_idle(machine, told):
+    machine.run("config", "set", "daemon.idle_secs", 1)
+    agent = Agent(machine)
+    assert FACT in agent.greet().search("quokka")
+    agent.send(id=9, method="tools/call", params={"name": "recent_sessions"})
+    agent.relay.kill()
+    agent.relay.communicate()
+    eventually(lambda: not machine.daemons())
+
+
 def test_a_frozen_daemon_is_done_without_by_old_and_new_sessions(machine, told):
     with Agent(machine) as old:
         assert FACT in old.greet().search("quokka")
