@@ -45,6 +45,7 @@ class GeminiProfile(Profile):
             yield Obstacle(
                 f"Gemini does not trust {folder}, so it runs no hooks or MCP servers there.",
                 "start gemini there and trust the folder, or use /permissions",
+                is_of_folder=True,
             )
 
     def _trusts(self, read: Reader, folder: str) -> bool:

@@ -66,6 +66,7 @@ class Obstacle(Struct):
 
     problem: str
     fix: str
+    is_of_folder: bool = False  # and says nothing of the others
 
 
 Reader = Callable[[Place], Any]  # the value at a place, or None

@@ -1,5 +1,214 @@
 """`recalletta doctor`."""
 
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from recalletta import client, config, paths, times
+from recalletta.capture import upkeep
+from recalletta.cli import daemon, options, output
+from recalletta.cli.options import AsJson
+from recalletta.config import Config
+from recalletta.daemon import control, report
+from recalletta.errors import RecallettaError
+from recalletta.install import doctor as settings_doctor
+from recalletta.install import plan, unit
+from recalletta.install.doctor import FIX, Findings
+from recalletta.model import Json
+from recalletta.search.index import Index
+from recalletta.store import database
+from recalletta.store.database import Store
+from recalletta.sync import account
+from recalletta.text import plural
+
+_INDEX_WAIT = 60.0
+
 app = typer.Typer()
+
+
+@app.command()
+def doctor(
+    fix: Annotated[bool, typer.Option("--fix", help="Mend what can be mended safely.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Check the agents' set-up, the daemon and the store. Fails unless all is well."""
+    found, fixed = Findings(), []
+    shown = _examine(found)
+    if fix and found.faults:
+        before, found = found.faults, Findings()
+        _repair(found)
+        shown = _examine(found)
+        left = [fault["problem"] for fault in found.faults]
+        fixed = [fault for fault in before if fault["problem"] not in left]
+    if as_json:
+        output.as_json({"ok": not found.faults, **shown, **vars(found), "fixed": fixed})
+    else:
+        _print(shown, found, fixed)
+    raise typer.Exit(bool(found.faults))
+
+
+@contextmanager
+def _noting(found: Findings, area: str) -> Iterator[None]:
+    """What goes wrong inside is a finding, and the other checks go on."""
+    try:
+        yield
+    except RecallettaError as error:
+        found.error(area, error)
+    except sqlite3.Error as error:
+        found.error("store", database.explain(error))
+    except OSError as error:
+        fix = f"check the free space and permissions of {paths.data_dir()}"
+        found.fault(area, f"{error.strerror or error}: {error.filename or paths.data_dir()}", fix)
+
+
+def _config(found: Findings) -> Config:
+    with _noting(found, "config"):
+        return config.load()
+    return Config()
+
+
+def _examine(found: Findings) -> Json:
+    settings = _config(found)
+    shown: Json = {"agents": []} | dict.fromkeys(("daemon", "store", "index", "queue", "service"))
+    with _noting(found, "daemon"):
+        shown["daemon"] = _check_daemon(found)
+    with _noting(found, "setup"):
+        has_daemon = bool(shown["daemon"] and shown["daemon"]["answers"])
+        folder = Path(options.cwd())
+        shown["agents"] = settings_doctor.check_agents(found, settings, folder, has_daemon)
+        if not any(agent["installed"] for agent in shown["agents"]):
+            found.fault(
+                "setup", "No agent is installed.", "install one, then run `recalletta init`"
+            )
+    captured = {}
+    with _noting(found, "store"), Store() as store:
+        if (verdict := store.value("PRAGMA quick_check(1)")) != "ok":
+            damage = sqlite3.DatabaseError(" ".join(verdict.split()))
+            damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+            raise damage
+        status = report.status(store)
+        captured = {agent["name"]: agent["last_captured_at"] for agent in status["agents"]}
+        shown |= _check_status(found, status)
+        if status["service"]:
+            shown["service"]["reachable"] = False
+            with _noting(found, "service"), account.connect(store) as remote:
+                shown["service"]["reachable"] = bool(remote.whoami())
+    for agent in shown["agents"]:
+        agent["last_captured_at"] = captured.get(agent["name"])
+    return shown
+
+
+def _check_daemon(found: Findings) -> Json:
+    now = daemon.state()
+    if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
+        found.fault("daemon", "The monitor does not answer.", FIX)
+    if managed := unit.installed():
+        if not managed.is_current():
+            found.fault("daemon", f"{managed.path} runs another installation of recalletta.", FIX)
+        elif not now["pid"]:
+            found.fault("daemon", "The daemon has a unit, but is not running.", FIX)
+    return now
+
+
+def _check_status(found: Findings, status: Json) -> Json:
+    for warning in status["warnings"]:
+        problem, _, fix = warning.partition("\nNext: ")
+        log = paths.in_data(control.LOG_FILE)
+        is_config = problem.startswith(str(config.path()))
+        found.fault(
+            "config" if is_config else "daemon",
+            problem,
+            fix or ("correct or remove it" if is_config else f"read {log}"),
+        )
+    if (backlog := status["store"].pop("index_backlog")) and not status["daemon"]["pid"]:
+        found.fault("index", "The search index is behind the store.", FIX)
+    if parked := status["queue"]["parked"]:
+        found.fault(
+            "queue", f"The service refused {plural(parked, 'change')}.", "recalletta queue list"
+        )
+    if status["service"] and status["service"]["error"] and status["queue"]["pending"]:
+        found.fault("queue", "The last upload failed. The queue is kept.", "recalletta sync")
+    if unread := len(status["problems"]):
+        found.note(
+            "store", f"Could not read all of {plural(unread, 'transcript')}.", "recalletta status"
+        )
+    if status["paused"]:
+        found.note("store", "Capture, context and tools are paused.", "recalletta unpause")
+    return {"index": {"backlog": backlog}} | {k: status[k] for k in ("store", "queue", "service")}
+
+
+def _repair(found: Findings) -> None:
+    """Nothing here deletes data, approves a hook or undoes a choice of the user's."""
+    settings, is_watching = _config(found), False
+    if found.faults:  # what is right depends on the settings
+        return
+    with _noting(found, "setup"):
+        work = settings_doctor.repair(settings)
+        with Store() as store:
+            plan.save_agents(store, work.ledger)
+    with _noting(found, "index"), Store() as store:
+        is_watching = bool(control.watched(store))
+        upkeep.settle(store, settings, Index(), _INDEX_WAIT)
+    with _noting(found, "daemon"):
+        now, managed = daemon.state(), unit.installed()
+        if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
+            daemon.bring_down()
+        if managed and not managed.is_current():
+            daemon.install_unit()
+        elif managed or is_watching:
+            daemon.bring_up(stay=False)
+
+
+def _print(shown: Json, found: Findings, fixed: list[Json]) -> None:
+    rows = [("Agent", "Hooks", "Approved", "Last ran", "MCP", "Last capture", "Settings")]
+    rows += map(_row, shown["agents"])
+    output.table(rows, ("bold",))
+    output.say()
+    process, store, service = shown["daemon"], shown["store"], shown["service"]
+    facts = []
+    if process:
+        running = f"running (pid {process['pid']})" if process["pid"] else "not running"
+        facts.append(("Daemon", f"{running}, {process['unit'] or 'starts on demand'}"))
+    if store:
+        answers = service and ("answers" if service["reachable"] else "cannot be used")
+        facts += [
+            ("Store", f"{plural(store['sessions'], 'session')}, {store['path']}"),
+            ("Index", "behind the store" if shown["index"]["backlog"] else "up to date"),
+            ("Queue", ", ".join(f"{n:,} {name}" for name, n in shown["queue"].items())),
+            (
+                "Service",
+                f"{service['url']} {answers}" if service else "none; all stays on this machine",
+            ),
+        ]
+    output.table(facts if store else [*facts, ("Store", "cannot be used")], ("bold",))
+    output.say()
+    for fault in fixed:
+        output.say(("Fixed: ", "green"), fault["problem"])
+    for mark, items in (
+        (("Note: ", "yellow"), found.notes),
+        (("Fault: ", "bold red"), found.faults),
+    ):
+        for item in items:
+            output.say(mark, item["problem"], f"\n  Next: {item['fix']}" if item["fix"] else "")
+    output.say(f"Found {plural(len(found.faults), 'fault')}." if found.faults else "All is well.")
+
+
+def _row(agent: Json) -> tuple[str, str, str, str, str, str, str]:
+    def ago(moment: str | None) -> str:
+        return times.ago(times.from_iso(moment) or 0) if moment else "never"
+
+    if not agent["installed"]:
+        return agent["name"], "-", "-", "-", "-", "-", "not installed"
+    return (
+        agent["name"],
+        {"hooks": "configured", "notify": "notify", None: "none"}[agent["hooks"]],
+        {True: "yes", False: "no", None: "-"}[agent["approved"]],
+        ago(agent["last_run_at"]),
+        {True: "answers", False: "no answer", None: "none"}[agent["mcp_reachable"]],
+        ago(agent["last_captured_at"]),
+        agent["project"] or agent["home"],
+    )

@@ -1,6 +1,7 @@
 """A user's machine with the real CLIs, a repository and a service. See conftest.py."""
 
 import json
+import os
 import sys
 import time
 from contextlib import ExitStack
@@ -46,6 +47,11 @@ class Sandbox(Machine):
         self._cleanup.enter_context(self.service)
         self._client = self.service.client(self.log_in(self.service))
 
+    def init(self, *flags, **options):
+        """Run `init` as someone who has the CLIs on PATH, and return its JSON."""
+        path = os.pathsep.join([str(self._clis / "bin"), os.environ["PATH"]])
+        return self.json("init", "--yes", *flags, env={"PATH": path}, **options)
+
     def monitor(self, *agents, **settings):
         """Start the monitor. A setting is named as in `monitor(poll_seconds=0)`."""
         env = {f"RECALLETTA_MONITOR_{name.upper()}": str(value) for name, value in settings.items()}
@@ -71,6 +77,7 @@ class Sandbox(Machine):
         cwd=None,
         env=None,
         args=(),  # for the CLI itself
+        approvals=False,  # leave the CLI's own tool approvals on
         tui=False,  # needs the `tmux` fixture
         port=0,  # of the model; fix it for several runs on one Codex daemon
     ):
@@ -80,7 +87,12 @@ class Sandbox(Machine):
         values += [("resume", resume), ("port", port)]
         values += [("call", json.dumps(call)) for call in calls]
         values += [("env", f"{name}={value}") for name, value in (env or {}).items()]
-        flags = {"--tool-call": tools, "--fork": fork, "--interactive": tui}
+        flags = {
+            "--tool-call": tools,
+            "--fork": fork,
+            "--interactive": tui,
+            "--approvals": approvals,
+        }
         command = [sys.executable, _RUNNER, agent]
         command += [f"--{name}={value}" for name, value in values if value]
         command += [*(flag for flag, wanted in flags.items() if wanted), "--", *args]

@@ -1,0 +1,127 @@
+"""Checking each agent's set-up against what `init` would write, and mending it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from recalletta import agents, hooklog, times
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.install import ledger, plan, probe, state
+from recalletta.install.edits import Edits
+from recalletta.install.plan import Plan, Target
+from recalletta.model import Json
+
+FIX = "recalletta doctor --fix"
+
+_MOST_MISSED = 5  # of the last 20 runs
+_SUBJECTS = {plan.HOOKS: "Our hooks are", plan.SERVER: "Our MCP server is"}
+
+
+@dataclass
+class Findings:
+    """Only a fault makes `doctor` fail."""
+
+    faults: list[Json] = field(default_factory=list)
+    notes: list[Json] = field(default_factory=list)
+
+    def fault(self, area: str, problem: str, fix: str | None) -> None:
+        if all(problem != known["problem"] for known in self.faults):
+            self.faults.append({"area": area, "problem": problem, "fix": fix})
+
+    def error(self, area: str, error: RecallettaError) -> None:
+        self.fault(area, str(error), error.fix)
+
+    def note(self, area: str, problem: str, fix: str | None = None) -> None:
+        if all(problem != known["problem"] for known in self.notes):
+            self.notes.append({"area": area, "problem": problem, "fix": fix})
+
+
+def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool) -> list[Json]:
+    """An entry for each profile, and for each agent that is not installed."""
+    with ledger.locked():  # also keeps the servers that we start from installing anything
+        edits, wanted = Edits(), _wanted()
+        entries = [edits.read(target.profile.server) for target, _ in wanted]
+        variables = {} if has_daemon else {"RECALLETTA_NO_DAEMON": "1"}  # leave no process behind
+        with ThreadPoolExecutor() as pool:
+            failures = list(pool.map(lambda e: probe.failure(e, variables) if e else None, entries))
+
+    listed = []
+    for (target, parts), entry, failure in zip(wanted, entries, failures, strict=True):
+        name = target.agent.name
+        stale = _check_settings(found, target, parts, config)
+        for obstacle in state.obstacles(edits, target, folder):
+            is_elsewhere = obstacle.is_of_folder and not target.project
+            (found.note if is_elsewhere else found.fault)(name, obstacle.problem, obstacle.fix)
+        if failure:
+            fix = (
+                FIX if plan.SERVER in stale else f"check its entry in {target.profile.server.path}"
+            )
+            found.fault(name, f"The MCP server of {name} does not answer: {failure}", fix)
+        reachable = {"mcp_reachable": not failure if entry else None}
+        listed.append({"installed": True} | state.describe(edits, target) | reachable)
+    present = {entry["name"] for entry in listed}
+    unset = dict.fromkeys(("home", "project", "hooks", "approved", "mcp_reachable"))
+    for name in (name for name in agents.AGENTS if name not in present):
+        listed.append(
+            {"installed": False, "name": name, "mcp": False, "tools_allowed": False} | unset
+        )
+    if edits.ledger.automatic_at and any(entry["hooks"] for entry in listed):
+        found.note(
+            "setup",
+            f"The MCP server installed hooks when it first started, at {edits.ledger.automatic_at}.",
+            "keep them, or run `recalletta install-hooks --uninstall`",
+        )
+    return [entry | _check_runs(found, entry) for entry in listed]
+
+
+def repair(config: Config) -> Plan:
+    """Write what `init` would. Approving stays with the user."""
+    with ledger.locked():
+        work = Plan()
+        for target, parts in _wanted():
+            work.install(target, parts, config, trust=False)
+        work.apply()
+    return work
+
+
+def _wanted() -> list[tuple[Target, list[str]]]:
+    """Each profile with the parts that the user chose for its agent, else with all."""
+    setups = ledger.load().setups
+    in_projects = {s.agent for s in setups} - {s.agent for s in setups if not s.project}
+    users = (target for target in plan.installed(None) if target.agent.name not in in_projects)
+    wanted = []
+    for target in plan.distinct([*plan.remembered(setups), *users]):
+        chosen = (s for s in setups if (s.agent, s.project) == (target.agent.name, target.project))
+        parts = {part for setup in chosen for part in setup.parts}
+        wanted.append((target, [part for part in plan.PARTS if part in parts or not parts]))
+    return wanted
+
+
+def _check_settings(found: Findings, target: Target, parts: list[str], config: Config) -> list[str]:
+    """Returns the parts that `repair` would change."""
+    name, stale = target.agent.name, []
+    for part in parts:
+        work = Plan()
+        work.install(target, [part], config, trust=False)
+        for error in work.problems.values():
+            found.fault(name, str(error), f"{error.fix}, then run `{FIX}`")
+        if changes := work.edits.changes():
+            stale.append(part)
+            how = "out of date" if state.describe(Edits(), target)[part] else "missing"
+            found.fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", FIX)
+    return stale
+
+
+def _check_runs(found: Findings, entry: Json) -> Json:
+    name, runs = entry["name"], hooklog.runs(entry["name"])
+    summary: Json = hooklog.summary(runs)
+    latest = runs[-1][5] if runs and entry["hooks"] else hooklog.OK
+    if latest not in (hooklog.OK, hooklog.MISSED):
+        fix = f"mend any other fault here, then use {name} once; `recalletta hook stats` has more"
+        found.fault(name, f"The last hook of {name} failed: {latest}.", fix)
+    if (missed := summary["missed_of_last_20"]) > _MOST_MISSED and latest == hooklog.MISSED:
+        problem = f"{missed} of the last 20 hooks of {name} missed their deadline."
+        found.fault(name, problem, f"run `recalletta daemon restart`, then use {name} once")
+    moments = ("last_run_at", "last_success_at")
+    return {key: summary[key] and times.iso(summary[key]) for key in moments}

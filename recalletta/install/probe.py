@@ -1,0 +1,81 @@
+"""Starting an MCP server as an agent would, to see whether it answers."""
+
+import json
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+
+from recalletta import __version__
+from recalletta.model import Json
+from recalletta.text import one_line
+
+_SECONDS = 30
+_PARTING_SECONDS = 3
+# All that the strictest agent passes on, and what Windows cannot do without.
+_PASSED = ("HOME", "PATH", "LANG", "SHELL", "TERM", "TMPDIR", "SYSTEMROOT", "USERPROFILE", "TEMP")
+_HELLO = {
+    "jsonrpc": "2.0",
+    "id": 1,
+    "method": "initialize",
+    "params": {
+        "protocolVersion": "2025-06-18",
+        "capabilities": {},
+        "clientInfo": {"name": "recalletta doctor", "version": __version__},
+    },
+}
+
+
+def failure(entry: Json, variables: Mapping[str, str]) -> str | None:
+    """Why the server of a settings entry does not answer `initialize`, or None if it does."""
+    environment = {name: os.environ[name] for name in _PASSED if name in os.environ}
+    with tempfile.TemporaryFile() as errors:
+        try:
+            server = subprocess.Popen(
+                [entry["command"], *entry.get("args", [])],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=errors,
+                env={**environment, **entry.get("env", {}), **variables},
+            )
+        except OSError as error:
+            return f"{entry['command']}: {error.strerror}"
+        except (KeyError, TypeError, ValueError):
+            return "its entry has no usable command"
+        answer = _greet(server)
+        with suppress(ValueError, KeyError, TypeError):
+            if json.loads(answer or b"")["result"]["serverInfo"]:
+                return None
+        if answer is None:
+            return f"nothing came in {_SECONDS} s"
+        errors.seek(0)
+        said = (answer or errors.read()).decode(errors="replace").strip().rpartition("\n")[2]
+        return one_line(said, 200) or f"it exited with status {server.returncode}"
+
+
+def _greet(server: "subprocess.Popen[bytes]") -> bytes | None:
+    """The server's first line, or None if it stays silent. It has ended on return."""
+    stdin, stdout = server.stdin, server.stdout
+    assert stdin and stdout
+    lines: list[bytes] = []
+
+    def listen() -> None:
+        with stdout:
+            lines.append(stdout.readline(2**20))
+
+    listener = threading.Thread(target=listen, daemon=True)
+    listener.start()
+    with suppress(OSError), stdin:
+        stdin.write(json.dumps(_HELLO).encode() + b"\n")
+        stdin.flush()
+        listener.join(_SECONDS)
+    listener.join(0.5)  # it may have died before it could be written to
+    answer = lines[0] if lines else None
+    try:
+        server.wait(_PARTING_SECONDS)
+    except subprocess.TimeoutExpired:
+        server.kill()
+        server.wait()
+    return answer
