@@ -25,6 +25,10 @@ def _setting(default: T, about: str, least: float = 0, most: float = 1e6) -> T:
     return field(default=default, metadata={"about": about, "least": least, "most": most})
 
 
+def _folders(about: str) -> tuple[str, ...]:
+    return field(default=(), metadata={"about": about, "folders": True})
+
+
 def _choice(about: str, *choices: str) -> str:
     return field(default=choices[0], metadata={"about": about, "choices": choices})
 
@@ -36,12 +40,12 @@ class Config:
     Lists are read from the file alone: they guard privacy, so every process must see the same.
     """
 
-    capture_exclude: tuple[str, ...] = _setting((), "Folders that are never captured")
-    capture_only: tuple[str, ...] = _setting((), "If set, the only folders that are captured")
+    capture_exclude: tuple[str, ...] = _folders("Folders that are never captured")
+    capture_only: tuple[str, ...] = _folders("If set, the only folders that are captured")
     capture_subagents: bool = _setting(True, "Capture the sessions of subagents")
     capture_unattended: bool = _setting(True, "Capture scripted runs, such as `codex exec`")
-    project_roots: tuple[str, ...] = _setting(
-        (), "Folders that are projects of their own, although a parent is a repository"
+    project_roots: tuple[str, ...] = _folders(
+        "Folders that are projects of their own, although a parent is a repository"
     )
     redact_patterns: tuple[str, ...] = _setting((), "More secrets to redact, as RE2 patterns")
     monitor_poll_seconds: float = _setting(2.0, "Time between looks at processes; 0 is never")
@@ -158,9 +162,12 @@ def _convert(name: str, raw: object) -> Value:
     setting = SETTINGS[name]
     if isinstance(setting.default, tuple):
         items = [raw] if isinstance(raw, str) else raw
-        if isinstance(items, list | tuple) and all(isinstance(i, str) and i for i in items):
-            return tuple(items)
-        raise ValueError(f"{name} must be a list of strings, none of them empty.")
+        if not (isinstance(items, list | tuple) and all(isinstance(i, str) and i for i in items)):
+            raise ValueError(f"{name} must be a list of strings, none of them empty.")
+        for folder in items if setting.metadata.get("folders") else ():
+            if not os.path.isabs(os.path.expanduser(folder)):  # each process would read it its way
+                raise ValueError(f"{name} takes whole paths or ones from ~, not {folder!r}.")
+        return tuple(items)
     text = str(raw).strip().lower()
     if isinstance(setting.default, bool):
         if text in _TRUTH:

@@ -29,7 +29,14 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(encoding):
 
 
 @pytest.mark.parametrize(
-    "text", [b"[capture", b"\xff\xff", b"capture.exclude = 3", b"start.budget = nan"]
+    "text",
+    [
+        b"[capture",
+        b"\xff\xff",
+        b"capture.exclude = 3",
+        b"capture.only = ['src']",
+        b"start.budget = nan",
+    ],
 )
 def test_a_bad_file_is_an_error_that_names_it(text):
     write(text)

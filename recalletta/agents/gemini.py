@@ -30,6 +30,7 @@ from recalletta.text import without_spans
 
 _ADDED_SPANS = ("hook_context", "session_context", "loaded_context", "state_snapshot")
 _ATTACHED_FILES = "--- Content from referenced files ---"
+_STOCK_REPLY = "[The previous response was interrupted before it completed.]"
 _EDITORS = ("write_file", "replace")
 _BURST_MS = 2000
 
@@ -69,7 +70,7 @@ class GeminiParser(Parser):
     def _message(self, message: Json) -> Iterator[Entry]:
         key, at = string(message.get("id")), times.from_iso(message.get("timestamp"))
         if message.get("type") == "gemini":
-            if text := content.text_of(message.get("content")):
+            if (text := content.text_of(message.get("content"))) not in ("", _STOCK_REPLY):
                 yield Entry(key, "reply", text, at)
             yield from _tool_entries(message, at)
         elif message.get("type") == "user" and (text := _typed(message)):

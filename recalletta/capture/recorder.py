@@ -37,6 +37,7 @@ class Batch:
 
     by_owner: dict[str | None, list[Message]] = field(default_factory=dict)  # None: this session
     edits: list[tuple[str, int, str | None]] = field(default_factory=list)  # key, position, text
+    folders: set[str] = field(default_factory=set)  # that the agent moved to
     characters: int = 0
 
 
@@ -71,6 +72,8 @@ class Recorder:
             self.batch.edits.append((event.key, position, None))
         elif not (event.tool and _OUR_TOOL.match(event.tool)) and (text := self._clean(event)):
             self.batch.characters += len(text)
+            if self._facts.now_in not in ("", self._facts.cwd):
+                self.batch.folders.add(self._facts.now_in)
             if event.amends:
                 self.batch.edits.append((event.key, position, text))
             elif not self._is_repeat(event, text, at):
@@ -142,6 +145,7 @@ class Recorder:
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
             if session := self._session(owner, found):
+                session.project = self._most_private(session.project, batch.folders)
                 written[session.id] = messages.put(self._store, session, found, source)
                 self._store.run(
                     "UPDATE sessions SET origin = ? WHERE id = ? AND origin IS NULL",
@@ -157,6 +161,16 @@ class Recorder:
                     written[session.id] = written.get(session.id, 0) + count
                     session = sessions.get(self._store, session.id) or session
         return {session: count for session, count in written.items() if count}
+
+    def _most_private(self, project: str, folders: set[str]) -> str:
+        """A session that strays into a local-only project becomes that project's."""
+        store = self._store
+        private = {p.id for p in projects.select(store, "local_only")} if folders else set()
+        for folder in sorted(folders) if private and project not in private else ():
+            there = projects.at(store, projects.place(self._config, storable(folder)))
+            if there and there.local_only:
+                return there.id
+        return project
 
     def sweep(self, source: int) -> None:
         """Retract what only an earlier parser found in this same file."""

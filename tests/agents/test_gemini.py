@@ -53,3 +53,8 @@ def test_the_folder_is_found_by_its_hash_without_a_project_root(session, home, m
     (home / ".gemini/projects.json").write_text(json.dumps({"projects": {session.cwd: "other"}}))
     memory.take(session.turn("hello"))
     assert memory.session(session.id).cwd == session.cwd
+
+
+def test_the_stock_reply_after_an_interruption_is_no_reply(session, memory):
+    session.turn("ask", "[The previous response was interrupted before it completed.]")
+    assert memory.take(session) == ["ask"]

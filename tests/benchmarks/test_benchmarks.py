@@ -29,3 +29,10 @@ def test_hooks_are_timed_and_no_daemon_is_left(home):
     assert done.returncode == 0, done.stderr
     assert re.search(r"Start / bare Python .* injected in [12] of 2", done.stdout)
     assert "Slowest hook under faults" in done.stdout
+
+
+def test_speed_runs_without_its_peer(home):
+    done = benchmark("speed.py", "--sessions=1")
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"Line 51 searchable +\d", done.stdout)
+    assert re.search(r"Search, whole process +\d", done.stdout)

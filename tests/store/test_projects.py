@@ -165,3 +165,16 @@ def test_a_transcript_with_only_its_folders_hash_follows_that_folder(home, machi
     assert memory.take(excluded) == []
     assert memory.take(private) == memory.take(unknown) == ["hello", "Done."]
     assert projects.get(memory.store, memory.session(private.id).project).local_only
+
+
+def test_a_session_that_moves_into_a_local_only_project_stays_local(home, machine, service):
+    private = machine.repository("private")
+    machine.run("project", "set", "--local-only", cwd=private)
+    session = Claude(home, machine.repository()).turn("begun in the open")
+    session.cwd = str(private)
+    session.turn("the lemur")
+    machine.log_in(service)
+    machine.run("import")
+    machine.run("sync")
+    assert machine.found("lemur") == [session.id]
+    assert machine.found("lemur", "--remote") == []
