@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from recalletta.agents.settings import SERVER, Items, Obstacle, Place, Profile, Reader
+from recalletta.agents.settings import SERVER, Hook, Items, Obstacle, Place, Profile, Reader
 
 
 class ClaudeProfile(Profile):
@@ -24,7 +24,7 @@ class ClaudeProfile(Profile):
         names = [f"mcp__{SERVER}__{tool}" for tool in tools]
         return [Items(self._settings.at("permissions", "allow"), names)]
 
-    def obstacles(self, read: Reader, folder: Path) -> Iterator[Obstacle]:
+    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
         local = (folder / ".claude" / name for name in ("settings.local.json", "settings.json"))
         for file in (*(Place(path, "json") for path in local), self._user):  # the first one wins
             if (is_off := read(file.at("disableAllHooks"))) is not None:

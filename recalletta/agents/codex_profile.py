@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -46,12 +45,17 @@ class CodexProfile(Profile):
         digest = sha256(text.encode(errors="replace")).hexdigest()
         return Table(self._user.at("hooks", "state", key), {"trusted_hash": f"sha256:{digest}"})
 
-    def obstacles(self, read: Reader, folder: Path) -> Iterator[Obstacle]:
+    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
         for file in dict.fromkeys([self._user, self._settings]):
             for name in ("hooks", "codex_hooks"):
                 if read(file.at("features", name)) is False:
                     fix = f"remove features.{name} from {file.path}"
                     yield Obstacle("All of Codex's hooks are turned off.", fix)
+        if any(read(self.approval(hook).place.at("enabled")) is False for hook in ours):
+            yield Obstacle("Some of our hooks are turned off in Codex.", "turn them on with /hooks")
+        if read(self.server.at("enabled")) is False:
+            fix = f"remove `enabled = false` from its table in {self.server.path}"
+            yield Obstacle("Our MCP server is turned off in Codex.", fix)
         if self.project:
             checkout = git.locate(str(self.project))
             roots = [str(self.project), *([checkout.main] if checkout else [])]
@@ -71,6 +75,8 @@ class CodexProfile(Profile):
     @cached_property
     def _version(self) -> tuple[int, ...]:
         """Empty if Codex does not say, as with an editor's own copy. That counts as current."""
+        import subprocess
+
         if not (program := shutil.which("codex")):
             return ()
         # Even this command writes to its home folder.

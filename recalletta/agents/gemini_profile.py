@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recalletta import files
 from recalletta.agents.content import mapping
-from recalletta.agents.settings import SERVER, Obstacle, OwnFile, Place, Profile, Reader
+from recalletta.agents.settings import SERVER, Hook, Obstacle, OwnFile, Place, Profile, Reader
 
 _POLICY = """\
 # Written by `recalletta init --trust`, and removed by `recalletta init --uninstall`.
@@ -36,11 +36,15 @@ class GeminiProfile(Profile):
         policy = _POLICY.format(server=SERVER, tools=json.dumps(list(tools)))
         return [OwnFile(self.home / "policies" / f"{SERVER}.toml", policy)]
 
-    def obstacles(self, read: Reader, folder: Path) -> Iterator[Obstacle]:
+    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
         for file in dict.fromkeys([self._user, self._settings]):
             if read(file.at("hooksConfig", "enabled")) is False:
                 fix = f"remove hooksConfig.enabled from {file.path}"
                 yield Obstacle("All of Gemini's hooks are turned off.", fix)
+            disabled = read(file.at("hooksConfig", "disabled"))
+            if isinstance(disabled, list) and any(h.handler["command"] in disabled for h in ours):
+                fix = f"remove them from hooksConfig.disabled in {file.path}"
+                yield Obstacle("Our hooks are turned off in Gemini.", fix)
         if not self._trusts(read, files.canonical(folder)):
             yield Obstacle(
                 f"Gemini does not trust {folder}, so it runs no hooks or MCP servers there.",

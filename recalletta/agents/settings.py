@@ -93,8 +93,8 @@ class Profile(ABC):
         """What lets the agent call these MCP tools of ours, and no others, without asking."""
 
     @abstractmethod
-    def obstacles(self, read: Reader, folder: Path) -> Iterator[Obstacle]:
-        """What is in our way when the agent is started in `folder`."""
+    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        """What is in the way of our server and of `ours` when the agent is started in `folder`."""
 
     def approval(self, hook: Hook) -> Table | None:
         """What records the user's approval of a hook, if the agent wants one."""

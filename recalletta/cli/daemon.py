@@ -139,7 +139,7 @@ def _write(managed: Unit, *, wanted: bool) -> None:
         (edits.add if wanted else edits.remove)(managed.file())
         for change in edits.changes():
             edits.write(change)
-        edits.tidy()
+        edits.tidy([managed.path] if wanted else [])
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
 from pathlib import Path
@@ -154,18 +154,15 @@ class Edits:
             why, fix = f"writing failed ({error.strerror})", "check permissions and free space"
             raise Unusable(change.path, why, fix) from None
 
-    def tidy(self) -> None:
+    def tidy(self, in_use: Iterable[Path]) -> None:
         """Remove the empty folders that we made, and forget the files that we are out of."""
         for folder in sorted(self.ledger.folders, reverse=True):
             with suppress(OSError):
                 os.rmdir(folder)
         self.ledger.folders = [f for f in dict.fromkeys(self.ledger.folders) if os.path.isdir(f)]
-        for real in list(self.ledger.files):
-            with suppress(Unusable):
-                content = (draft.read(Path(real)) or b"").replace(b"\0", b"")  # as in UTF-16
-                if b"recalletta" not in content:
-                    del self.ledger.files[real]
-                    ledger.backup(real, "first").unlink(missing_ok=True)
+        for real in self._found.keys() - set(map(os.path.realpath, in_use)):
+            if self.ledger.files.pop(real, None):
+                ledger.backup(real, "first").unlink(missing_ok=True)
         self.ledger.save()
 
     def _find(self, path: Path) -> str:

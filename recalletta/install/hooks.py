@@ -50,7 +50,7 @@ def uninstall(edits: Edits, profile: Profile) -> None:
     found = ours(edits, profile)
     _remove(edits, profile, found)
     _restore_notifier(edits, profile)
-    if found and profile.switch and not any(_all(edits, profile)):
+    if found and profile.switch:
         original = edits.original(profile.switch.place)
         for place in map(profile.switch.place.at, profile.switch.members):
             if original and original.get(place.keys) is None:

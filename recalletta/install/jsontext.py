@@ -90,8 +90,7 @@ def drop(text: str, keys: Keys) -> str:
         head = text[:comma] + text[comma + 1 : child.start]
     line_break = ("\r\n" if "\r\n" in text else "\n") + _indent(text, child.start)
     tail = _comments(text[child.start : child.end], line_break) + tail
-    before = len(text[: child.start].rstrip())
-    follows_comment = bare[before - 1] != text[before - 1]
+    follows_comment = len(_blanked(head).rstrip()) < len(head.rstrip())
     if not follows_comment and head.rstrip()[-1] in "[{" and tail.lstrip()[0] in "]}":
         return head.rstrip() + tail.lstrip()
     if tail.lstrip(" \t")[0] in ("\r\n" if follows_comment else "\r\n]}"):

@@ -1,5 +1,6 @@
 """What set-up has done, kept beside the store so that it can be undone without one."""
 
+import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -42,7 +43,7 @@ class Ledger(Struct):
 
     def save(self) -> None:
         paths.in_data("")
-        content = msgspec.json.format(msgspec.json.encode(self)) + b"\n"
+        content = json.dumps(msgspec.to_builtins(self), indent=2).encode()  # takes any file name
         if not path().exists() or path().read_bytes() != content:
             files.replace(path(), content)
 
@@ -54,7 +55,7 @@ def path() -> Path:
 def load() -> Ledger:
     """Our entries can be told by their commands, so a lost ledger costs only tidiness."""
     try:
-        return msgspec.json.decode(path().read_bytes(), type=Ledger)
+        return msgspec.convert(json.loads(path().read_bytes()), Ledger)
     except (OSError, ValueError, msgspec.DecodeError):
         return Ledger()
 

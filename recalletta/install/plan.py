@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -150,8 +150,15 @@ class Plan:
                 written.append(change)
             except Unusable as error:
                 self.problems[str(error)] = error
-        self.edits.tidy()
+        self.edits.tidy(list(self._files_in_use()))
         return written
+
+    def _files_in_use(self) -> Iterator[Path]:
+        for _, profile, _ in remembered(self.ledger.setups):
+            yield from (profile.hooks.path, profile.server.path)
+            allowances = profile.allowances(commands.SAFE_TOOLS)
+            for setting in (*allowances, *hooks.approvals(self.edits, profile)):
+                yield setting.path if isinstance(setting, OwnFile) else setting.place.path
 
     def _uninstall(self, profile: Profile, parts: Sequence[str], staying: list[Profile]) -> None:
         def remove_server() -> None:

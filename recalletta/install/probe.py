@@ -67,12 +67,13 @@ def _greet(server: "subprocess.Popen[bytes]") -> bytes | None:
 
     listener = threading.Thread(target=listen, daemon=True)
     listener.start()
-    with suppress(OSError), stdin:
+    with suppress(OSError):  # it may be dead already
         stdin.write(json.dumps(_HELLO).encode() + b"\n")
         stdin.flush()
-        listener.join(_SECONDS)
-    listener.join(0.5)  # it may have died before it could be written to
+    listener.join(_SECONDS)
     answer = lines[0] if lines else None
+    with suppress(OSError):
+        stdin.close()
     try:
         server.wait(_PARTING_SECONDS)
     except subprocess.TimeoutExpired:

@@ -25,16 +25,13 @@ def describe(edits: Edits, target: Target) -> Json:
 
 def obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
     profile = target.profile
-    found = list(profile.obstacles(edits.read, profile.project or folder))
+    ours = hooks.ours(edits, profile)
+    found = list(profile.obstacles(edits.read, profile.project or folder, ours))
     if _is_approved(edits, target) is False:
         problem = f"{target.agent.name} skips our hooks until they are approved."
-        command = init_command(target, "--trust")
+        command = "recalletta init --trust" + (" --scope project" if target.project else "")
         found.insert(0, Obstacle(problem, f"{profile.how_to_approve}, or run `{command}`"))
     return found
-
-
-def init_command(target: Target, *flags: str) -> str:
-    return " ".join(["recalletta init", *(["--scope project"] if target.project else []), *flags])
 
 
 def _is_approved(edits: Edits, target: Target) -> bool | None:
