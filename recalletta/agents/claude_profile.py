@@ -4,7 +4,16 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from recalletta.agents.settings import SERVER, Hook, Items, Obstacle, Place, Profile, Reader
+from recalletta.agents.settings import (
+    SERVER,
+    Hook,
+    Items,
+    Obstacle,
+    Place,
+    Profile,
+    Reader,
+    main_checkout,
+)
 
 
 class ClaudeProfile(Profile):
@@ -15,6 +24,7 @@ class ClaudeProfile(Profile):
         state = Place((home.parent if is_default else home) / ".claude.json", "json")
         self._user = self._settings = Place(home / "settings.json", "json")
         if project:  # the personal places; settings.json and .mcp.json there get committed
+            project = main_checkout(project)
             self._settings = Place(project / ".claude" / "settings.local.json", "json")
             state = state.at("projects", project.as_posix())
         self.hooks = self._settings.at("hooks")

@@ -10,8 +10,16 @@ from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
-from recalletta import git
-from recalletta.agents.settings import SERVER, Hook, Obstacle, Place, Profile, Reader, Table
+from recalletta.agents.settings import (
+    SERVER,
+    Hook,
+    Obstacle,
+    Place,
+    Profile,
+    Reader,
+    Table,
+    main_checkout,
+)
 from recalletta.config import Config
 
 _HOOKS_ON_BY_DEFAULT = (0, 124, 0)
@@ -26,7 +34,8 @@ class CodexProfile(Profile):
         folder = project / ".codex" if project else home
         self._user = Place(home / "config.toml", "toml")
         self._settings = Place(folder / "config.toml", "toml")
-        self.hooks = Place(folder / "hooks.json", "json", ("hooks",))
+        shared = main_checkout(project) / ".codex" if project else home
+        self.hooks = Place(shared / "hooks.json", "json", ("hooks",))
         self.server = self._settings.at("mcp_servers", SERVER)
         self.notifier = self._settings.at("notify")
         self.switch = Table(self._settings.at("features"), {"codex_hooks": True})
@@ -57,8 +66,7 @@ class CodexProfile(Profile):
             fix = f"remove `enabled = false` from its table in {self.server.path}"
             yield Obstacle("Our MCP server is turned off in Codex.", fix)
         if self.project:
-            checkout = git.locate(str(self.project))
-            roots = [str(self.project), *([checkout.main] if checkout else [])]
+            roots = map(str, (self.project, main_checkout(self.project)))
             levels = (read(self._user.at("projects", root, "trust_level")) for root in roots)
             if next(filter(None, levels), None) != "trusted":
                 yield Obstacle(

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import Struct
 
+from recalletta import git
 from recalletta.config import Config
 from recalletta.model import Json
 
@@ -106,3 +107,9 @@ class Profile(ABC):
 
     def needs_switch(self) -> bool:
         return False
+
+
+def main_checkout(project: Path) -> Path:
+    """Where some agents look for the settings of a linked worktree."""
+    checkout = git.locate(str(project))
+    return Path(checkout.main) if checkout else project

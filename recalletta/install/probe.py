@@ -14,22 +14,18 @@ from recalletta.text import one_line
 
 _SECONDS = 30
 _PARTING_SECONDS = 3
+_MOST_BYTES = 2**20
 # All that the strictest agent passes on, and what Windows cannot do without.
 _PASSED = ("HOME", "PATH", "LANG", "SHELL", "TERM", "TMPDIR", "SYSTEMROOT", "USERPROFILE", "TEMP")
 _HELLO = {
-    "jsonrpc": "2.0",
-    "id": 1,
-    "method": "initialize",
-    "params": {
-        "protocolVersion": "2025-06-18",
-        "capabilities": {},
-        "clientInfo": {"name": "recalletta doctor", "version": __version__},
-    },
+    "protocolVersion": "2025-06-18",
+    "capabilities": {},
+    "clientInfo": {"name": "recalletta doctor", "version": __version__},
 }
 
 
 def failure(entry: Json, variables: Mapping[str, str]) -> str | None:
-    """Why the server of a settings entry does not answer `initialize`, or None if it does."""
+    """Why the server of a settings entry does not list its tools, or None if it does."""
     environment = {name: os.environ[name] for name in _PASSED if name in os.environ}
     with tempfile.TemporaryFile() as errors:
         try:
@@ -44,9 +40,9 @@ def failure(entry: Json, variables: Mapping[str, str]) -> str | None:
             return f"{entry['command']}: {error.strerror}"
         except (KeyError, TypeError, ValueError):
             return "its entry has no usable command"
-        answer = _greet(server)
+        answer = _converse(server)
         with suppress(ValueError, KeyError, TypeError):
-            if json.loads(answer or b"")["result"]["serverInfo"]:
+            if json.loads(answer or b"")["result"]["tools"]:
                 return None
         if answer is None:
             return f"nothing came in {_SECONDS} s"
@@ -55,22 +51,29 @@ def failure(entry: Json, variables: Mapping[str, str]) -> str | None:
         return one_line(said, 200) or f"it exited with status {server.returncode}"
 
 
-def _greet(server: "subprocess.Popen[bytes]") -> bytes | None:
-    """The server's first line, or None if it stays silent. It has ended on return."""
+def _converse(server: "subprocess.Popen[bytes]") -> bytes | None:
+    """The server's last line, or None if it falls silent. It has ended on return."""
     stdin, stdout = server.stdin, server.stdout
     assert stdin and stdout
     lines: list[bytes] = []
 
-    def listen() -> None:
-        with stdout:
-            lines.append(stdout.readline(2**20))
+    def send(**message: object) -> None:
+        with suppress(OSError, ValueError):  # it may be dead already
+            stdin.write(json.dumps({"jsonrpc": "2.0", **message}).encode() + b"\n")
+            stdin.flush()
 
-    listener = threading.Thread(target=listen, daemon=True)
-    listener.start()
-    with suppress(OSError):  # it may be dead already
-        stdin.write(json.dumps(_HELLO).encode() + b"\n")
-        stdin.flush()
-    listener.join(_SECONDS)
+    def talk() -> None:
+        with stdout:
+            send(id=1, method="initialize", params=_HELLO)
+            if b'"serverInfo"' in (line := stdout.readline(_MOST_BYTES)):
+                send(method="notifications/initialized")  # the relay alone can get this far
+                send(id=2, method="tools/list")
+                line = stdout.readline(_MOST_BYTES)
+            lines.append(line)
+
+    talker = threading.Thread(target=talk, daemon=True)
+    talker.start()
+    talker.join(_SECONDS)
     answer = lines[0] if lines else None
     with suppress(OSError):
         stdin.close()

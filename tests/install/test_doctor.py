@@ -125,6 +125,7 @@ def test_a_service_that_is_down_is_a_fault(claude, machine, service):
     [
         ("raise SystemExit('no module')", "no module"),
         ("print('Welcome!')", "Welcome!"),
+        ('input(); print(\'{"result": {"serverInfo": {}}}\')', "exited"),
         ("import sys; sys.stdin.read()", "nothing came"),
     ],
 )

@@ -110,3 +110,12 @@ def test_project_scope_reaches_an_agent_in_that_project_only(sandbox, agent):
     sandbox.init("--uninstall", "--scope", "project", cwd=sandbox.repo)
     assert git(sandbox.repo, "status", "--porcelain", "--ignored") == ""
     assert not sandbox.daemons()
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex"])  # which read a worktree's settings elsewhere
+def test_project_scope_works_in_a_linked_worktree(sandbox, agent):
+    tree = sandbox.home / "tree"
+    git(sandbox.repo, "worktree", "add", "-q", tree)
+    sandbox.init("--no-monitor", "--trust", "--scope", "project", cwd=tree)
+    requests = sandbox.turn(agent, "In the worktree.", cwd=tree)
+    assert "mcp__recalletta" in json.dumps(requests) and hook_runs(sandbox, agent)
