@@ -2,8 +2,8 @@
 
 import codecs
 import os
-import tempfile
 import unicodedata
+from collections.abc import Iterator
 from pathlib import Path
 
 
@@ -15,6 +15,8 @@ def decode(data: bytes) -> str:
 
 def replace(path: Path, data: bytes) -> None:
     """Write a whole file or nothing. A symlink and a mode are kept; a new file is owner-only."""
+    import tempfile
+
     target = path.resolve()
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
@@ -46,6 +48,13 @@ def canonical(path: str | os.PathLike[str]) -> str:
     """One spelling for a folder, whatever links, accents or (on Windows) case led to it."""
     real = os.path.realpath(os.path.expanduser(path))
     return unicodedata.normalize("NFC", os.path.normcase(real))
+
+
+def upwards(folder: str) -> Iterator[str]:
+    """A canonical folder, then each one above it."""
+    yield folder
+    while (parent := os.path.dirname(folder)) != folder:
+        yield (folder := parent)
 
 
 def is_within(path: str, folder: str) -> bool:

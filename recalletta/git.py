@@ -70,7 +70,7 @@ def locate(folder: str) -> Checkout | None:
         files.is_within(folder, os.path.join(home, name)) for name in _PROTECTED_ON_MACOS
     ):
         return None
-    for root in map(str, (Path(folder), *Path(folder).parents)):
+    for root in files.upwards(folder):
         if root == home != folder:  # dotfiles kept in git do not make all of home one project
             return None
         if os.path.lexists(marker := os.path.join(root, ".git")):

@@ -163,7 +163,7 @@ class _Reading:
 
     def _take(self, events: Iterator[Event], record: Record) -> bool:
         """Pass on what the policy allows. False if the whole session is out of bounds."""
-        cursor, facts = self._cursor, self._cursor.facts
+        cursor, facts, gate = self._cursor, self._cursor.facts, self._gate
         for event in events:
             start, end, said_at = record.start, record.end, None
             if isinstance(event, Entry):
@@ -173,16 +173,17 @@ class _Reading:
                 said_at = event.at
                 cursor.entries += 1
                 cursor.last_at = said_at or cursor.last_at
-                folders = facts.cwd, now_in or facts.cwd
-                if not (
-                    self._gate.allows_now(facts.cwd) and _is_wanted(self._ingest.config, facts)
-                ):
+                if not _is_wanted(self._ingest.config, facts):
                     return False
-                if not self._gate.allows_now(*folders):
-                    cursor.sweep = False  # what we pass over is not what the parser lost
-                    continue
-                if not self._gate.allowed_then(said_at, end, *folders):
-                    continue
+                if not gate.is_open:
+                    folders = facts.cwd, now_in or facts.cwd
+                    if not gate.allows_now(facts.cwd):
+                        return False
+                    if not gate.allows_now(*folders):
+                        cursor.sweep = False  # what we pass over is not what the parser lost
+                        continue
+                    if not gate.allowed_then(said_at, end, *folders):
+                        continue
             position = cursor.position(start)
             self._ordinal = max(self._ordinal + 1, position)
             at = cursor.last_at or facts.started_at or self._status.st_mtime_ns // 1_000_000

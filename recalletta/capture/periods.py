@@ -38,6 +38,7 @@ class Gate:
         )
         self._periods = [_Period(_decode(row[0]), row[1:3], row[3:5]) for row in rows]
         self._present = present
+        self.is_open = present == _UNRESTRICTED and not rows  # as it usually is
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
     def listed_folders(self) -> set[str]:

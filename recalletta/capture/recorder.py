@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -29,6 +29,8 @@ MAX_TOOL_CHARACTERS = 32_000
 MAX_SAID_CHARACTERS = 1_000_000
 _MAX_FILES = 200
 _OUR_TOOL = re.compile(r"(mcp_+)?recalletta_")
+
+_session_id = lru_cache(maxsize=64)(stable_id)  # asked for with every message
 
 
 @dataclass
@@ -57,7 +59,7 @@ class Recorder:
         return self._cursor.facts
 
     def _session_id(self, owner: str | None = None) -> str:
-        return stable_id(self._agent.name, owner or self._facts.session_id)
+        return _session_id(self._agent.name, owner or self._facts.session_id)
 
     def _revision(self, position: int) -> tuple[int, int, int]:
         return self._agent.parser_version, self._redaction.level, position
@@ -86,7 +88,7 @@ class Recorder:
                     at=at,
                     ordinal=ordinal,
                     revision=self._revision(0 if event.owner else position),
-                    tool=event.tool and self._safe(event.tool[:200]),
+                    tool=event.tool and self._redaction.name(storable(event.tool[:200])),
                     files=[self._file(path) for path in event.files[:_MAX_FILES]],
                     edits=event.edits,
                     failed=event.failed,
@@ -109,7 +111,7 @@ class Recorder:
             full = where.folder + full.removeprefix(cwd)
         if where.root and full.startswith(where.root + os.sep):
             full = full.removeprefix(where.root + os.sep).replace(os.sep, "/")
-        return self._safe(full)
+        return self._redaction.name(storable(full))
 
     @cached_property
     def _forgotten(self) -> dict[str, set[str]]:
@@ -124,7 +126,7 @@ class Recorder:
             cursor.origin = stable_id(self._agent.name, entry.key, str(at))
             same_start = "SELECT session_id FROM sessions WHERE origin = ? AND id != ?"
             cursor.relatives = store.column(same_start, cursor.origin, self._session_id())
-        if entry.owner:
+        if entry.owner or not (cursor.relatives or self._forgotten):
             return False
         for session, marks in self._forgotten.items():
             if erasure.mark(stable_id(session, entry.key), at, text) in marks:

@@ -12,8 +12,7 @@ from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.capture import spool
-from recalletta.daemon.worker import describe
-from recalletta.store.database import Store
+from recalletta.store.database import Store, describe
 from recalletta.text import merged, storable
 
 _BUSY_SECONDS = 0.3

@@ -1,13 +1,15 @@
 """The daemon's parts, wired together. The caller holds the lock."""
 
+import ctypes
 import json
 import logging
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
@@ -22,11 +24,11 @@ from recalletta.daemon.clients import Clients
 from recalletta.daemon.control import LOG_FILE
 from recalletta.daemon.monitoring import Monitor
 from recalletta.daemon.server import Server, Verb
-from recalletta.daemon.worker import Worker, describe
+from recalletta.daemon.worker import Worker
 from recalletta.errors import RecallettaError
 from recalletta.search.index import Index
 from recalletta.store import outbox
-from recalletta.store.database import Store
+from recalletta.store.database import Store, describe
 from recalletta.sync import account
 from recalletta.text import plural
 
@@ -71,9 +73,11 @@ class Daemon:
         }
         server.serve(verbs, {"mcp": self._clients.mcp})
         told.drop_old()
+        trim = _memory_trimmer()
         # With its lock file deleted, nothing would keep a second daemon from starting.
         while not self.stopping.wait(_WATCH_SECONDS) and lock.exists() and not self._is_idle():
             self.capturer.supervise()
+            trim()
         server.close()  # so that a hook starts the next daemon, which waits for our lock
         deadline = time.monotonic() + _STOP_SECONDS
         for thread in [worker.stop() for worker in self._workers]:
@@ -156,6 +160,12 @@ def run(*, foreground: bool, stay: bool) -> int:
         server.close()
         info.unlink(missing_ok=True)
     return 0
+
+
+def _memory_trimmer() -> Callable[[], object]:
+    """glibc keeps what a burst of work has freed, tens of MiB, until it is asked to give it back."""
+    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
+    return lambda: trim and trim(0)
 
 
 def _own_settings() -> Config:

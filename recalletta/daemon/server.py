@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from recalletta import client, paths
-from recalletta.daemon.worker import describe
+from recalletta.store.database import describe
 
 _MAX_PATH_BYTES = 99
 _MAX_BODY_BYTES = 32 * 2**20

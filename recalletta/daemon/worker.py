@@ -1,31 +1,15 @@
 """A thread that does one job whenever it is woken or due, and outlives that job's failures."""
 
 import logging
-import sqlite3
 import threading
-import traceback
 from collections.abc import Callable
 
-from recalletta.errors import RecallettaError
-from recalletta.store import database
-from recalletta.store.database import Store
+from recalletta.store.database import Store, describe
 
 _RETRY_SECONDS = 2.0
 
 log = logging.getLogger(__name__)
 Job = Callable[[Store], float]  # returns the seconds until it is due again
-
-
-def describe(error: BaseException) -> str:
-    """An error in words that are safe to log: an unforeseen one may quote a transcript."""
-    if isinstance(error, sqlite3.Error):
-        error = database.explain(error)
-    if isinstance(error, RecallettaError):
-        return error.explain()
-    if isinstance(error, OSError):
-        return str(error)
-    places = traceback.extract_tb(error.__traceback__)[-3:]
-    return f"{type(error).__name__} in " + ", ".join(f"{p.name}:{p.lineno}" for p in places)
 
 
 class Worker:

@@ -3,7 +3,6 @@
 import logging
 import pkgutil
 import sqlite3
-import traceback
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
@@ -61,12 +60,8 @@ class Answerer:
 
 
 def _explain(tool: Tool, error: Exception) -> str:
-    if isinstance(error, sqlite3.Error):
-        error = database.explain(error)
-    if isinstance(error, RecallettaError):
-        return error.explain()
-    # An unforeseen error's own words may quote a transcript.
-    place = traceback.extract_tb(error.__traceback__)[-1]
-    cause = error if isinstance(error, OSError) else f"{type(error).__name__} in {place.name}"
+    cause = database.describe(error)
+    if isinstance(error, sqlite3.Error | RecallettaError):
+        return cause
     log.error("MCP %s: %s", tool.name, cause)
     return f"{tool.name} failed: {cause}. Stored sessions are safe.\nNext: recalletta doctor"

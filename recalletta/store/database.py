@@ -1,6 +1,7 @@
 """Opening the local store."""
 
 import sqlite3
+import traceback
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -97,3 +98,15 @@ def explain(error: sqlite3.Error) -> RecallettaError:
         f"{where} cannot be used: {error}. What was stored before is safe.",
         fix=fixes.get(code, "check the folder's permissions and free space"),
     )
+
+
+def describe(error: BaseException) -> str:
+    """An error in words that are safe to log: an unforeseen one may quote a transcript."""
+    if isinstance(error, sqlite3.Error):
+        error = explain(error)
+    if isinstance(error, RecallettaError):
+        return error.explain()
+    if isinstance(error, OSError):
+        return str(error)
+    places = traceback.extract_tb(error.__traceback__)[-3:]
+    return f"{type(error).__name__} in " + ", ".join(f"{p.name}:{p.lineno}" for p in places)

@@ -1,7 +1,8 @@
 """The store's redactor, and bringing stored text up to it when it learns something new."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
@@ -21,6 +22,11 @@ class Redaction:
 
     level: int
     text: redact.Redactor
+
+    @cached_property
+    def name(self) -> Callable[[str], str]:
+        """`text`, for the short strings that come again and again, such as tools and paths."""
+        return lru_cache(maxsize=4096)(self.text)
 
     def message(self, message: Message) -> Message:
         files = [self.text(path) for path in message.files]
