@@ -16,6 +16,8 @@ from recalletta.errors import RecallettaError
 MODULES = {
     "setup": ("init", "setup", "install-hooks"),
     "recall": ("start", "search", "show", "history"),
+    "why": ("why",),
+    "resume": ("resume",),
     "monitor": ("monitor",),
     "transfer": ("import", "export"),
     "privacy": ("exclude", "pause", "unpause"),

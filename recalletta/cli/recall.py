@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import PurePath
 from typing import Annotated
 
 import typer
 
 from recalletta import config as settings
-from recalletta import paths, times
+from recalletta import files, paths, times
 from recalletta.cli import options, output
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.config import Config
 from recalletta.daemon import control
-from recalletta.errors import RecallettaError
+from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import ROLES, SHORT_ID, Json, Message, Session, message_json, session_json
 from recalletta.search import engine, question, snippets
 from recalletta.search.index import Index
@@ -30,7 +32,7 @@ history = typer.Typer(help="List and search past sessions.", no_args_is_help=Tru
 app.add_typer(history, name="history")
 
 
-def _opened() -> Store:
+def opened() -> Store:
     """The store, with what hooks have spooled for a daemon that is not there."""
     store = Store()
     if os.path.isdir(paths.in_data("spool")) and not control.pid():
@@ -58,13 +60,11 @@ def start(
     as_json: AsJson = False,
 ) -> None:
     """Print the context for a new session here: git state and relevant past work."""
-    from dataclasses import replace
-
     from recalletta.context.start import build
 
     config = settings.load()
     config = replace(config, start_budget=budget or config.start_budget)
-    with _opened() as store:
+    with opened() as store:
         index = _index(store) if prompt else Index()
         context = build(store, index, config, options.cwd(), " ".join(prompt or ()))
         shown = _sessions_json(store, context.sessions)
@@ -74,22 +74,37 @@ def start(
 @history.command("search")
 @app.command()
 def search(
-    query: Annotated[list[str], typer.Argument(help="Plain words; there is no syntax.")],
+    query: Annotated[
+        list[str] | None, typer.Argument(help="Plain words; there is no syntax.")
+    ] = None,
     limit: Limit = 10,
     project: ProjectName = None,
     agent: AgentName = None,
     when: When = None,
+    file: Annotated[
+        str | None,
+        typer.Option("--file", help="Only sessions that read or edited this file or folder."),
+    ] = None,
     remote: Annotated[bool, typer.Option("--remote", help="Ask the service.")] = False,
     as_json: AsJson = False,
 ) -> None:
     """Search prompts, replies and tool output, best session first."""
-    config, words = settings.load(), storable(" ".join(query))
-    with _opened() as store:
+    config, words = settings.load(), storable(" ".join(query or ()))
+    if not (query or file):
+        raise UsageError("There is nothing to search for.", fix="give some words, or --file")
+    if remote and file:
+        raise UsageError("The service cannot search by file.", fix="leave out --remote or --file")
+    with opened() as store:
         if remote:
             hits = _remote_hits(store, config, words, limit, project, agent, when)
         else:
             scope, names = options.scope(store, config, project, agent, when), projects.names(store)
-            found = engine.search(store, _index(store), words, scope, limit)
+            scope = replace(scope, file=file and _stored_name(config, file))
+            if query:
+                found = engine.search(store, _index(store), words, scope, limit)
+            else:
+                latest = sessions.newest(store, scope, limit, "updated_at")
+                found = [engine.Hit(session, 0.0, f"Worked on {scope.file}") for session in latest]
             hits = [hit.json(names.get(hit.session.project, "")) for hit in found]
     if as_json:
         output.as_json(hits)
@@ -99,6 +114,16 @@ def search(
         wanted = snippets.pattern(question.read(words))
         for hit in hits:
             _print_hit(hit, snippets.highlight(one_line(str(hit.get("snippet")), 300), wanted))
+
+
+def _stored_name(config: Config, spelling: str) -> str:
+    """A path as sessions have it: from the project's root. A name that is not here stays as it is."""
+    name, path = os.path.normpath(spelling), files.canonical(spelling)
+    if os.path.lexists(path) or os.path.isabs(name) or name.startswith(os.pardir):
+        where = projects.place(config, os.path.dirname(path))
+        root = where.root if where.checkout else projects.place(config, options.cwd()).root
+        name = os.path.relpath(path, root) if path != root and files.is_within(path, root) else path
+    return storable(PurePath(name).as_posix())
 
 
 def _remote_hits(
@@ -155,7 +180,7 @@ def list_sessions(
     as_json: AsJson = False,
 ) -> None:
     """List sessions, newest first."""
-    with _opened() as store:
+    with opened() as store:
         scope = options.scope(store, settings.load(), project, agent, when)
         listed = sessions.newest(store, scope, limit)
         shown, names = _sessions_json(store, listed), projects.names(store)
@@ -187,13 +212,16 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print a session, with its digest and what was learned in it."""
-    from recalletta.context import digest
+    from recalletta.context import commits, digest, work
 
-    with _opened() as store:
+    config = settings.load()
+    with opened() as store:
         narrowed = project is not None or session_id.lower() == "last"
-        scope = options.scope(store, settings.load(), project) if narrowed else sessions.Scope()
+        scope = options.scope(store, config, project) if narrowed else sessions.Scope()
         session = sessions.find(store, session_id, scope)
+        links = commits.of_session(store, work.checkout(store, config, session, os.curdir), session)
         shown = _sessions_json(store, [session])[0] | {
+            "commits": [link.json() for link in links],
             "files": sessions.touched_files(store, session.id),
             "subagents": _sessions_json(store, sessions.subagents(store, session.id)),
             "inherited": [message_json(m) for m in messages.inherited(store, session)],
@@ -203,12 +231,12 @@ def show(
         if as_json:
             output.as_json(shown | {"messages": [message_json(message) for message in own]})
             return
-        _print_heading(session, shown)
+        _print_heading(session, shown, [one_line(str(link), 120) for link in links])
         for message in own:
             _print_message(message, full)
 
 
-def _print_heading(session: Session, shown: Json) -> None:
+def _print_heading(session: Session, shown: Json, commits: list[str]) -> None:
     output.say((session.id[:SHORT_ID], "yellow"), "  ", (session.title, "bold"))
     at = f"{times.local(session.started_at):%Y-%m-%d %H:%M}"
     facts = [session.agent, shown["project"], session.branch, (session.commit or "")[:10], at]
@@ -221,6 +249,7 @@ def _print_heading(session: Session, shown: Json) -> None:
     rows += (("Subagent", f"{s['id'][:SHORT_ID]} {s['title']}") for s in shown["subagents"])
     if shown["files"]:
         rows.append(("Files", one_line(", ".join(shown["files"]), 400)))
+    rows += (("Commit", commit) for commit in commits)
     summary = shown["digest"] | shown["learnings"]
     tools = [f"{name} ({count})" for name, count in summary["tools"].items()]
     for label, names in (("Topics", summary["topics"]), ("Tools", tools)):

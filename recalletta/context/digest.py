@@ -127,7 +127,7 @@ def _commands(window: list[Message]) -> tuple[_Said, _Said]:
     broke: _Said = []
     mended: _Said = []
     edited_since: dict[str, list[str]] = {}  # by failing command
-    for call, output in _pairs(window):
+    for call, output in pairs(window):
         command = one_line(call.text.partition("\n")[0].removeprefix(f"{call.tool} "), 80)
         if call.files:
             for edited in edited_since.values() if call.edits and not output.failed else ():
@@ -141,7 +141,7 @@ def _commands(window: list[Message]) -> tuple[_Said, _Said]:
     return broke, mended
 
 
-def _pairs(window: list[Message]) -> Iterator[tuple[Message, Message]]:
+def pairs(window: list[Message]) -> Iterator[tuple[Message, Message]]:
     """Calls with their outputs. Calls made together are answered in their order."""
     waiting: list[Message] = []
     was_answered = False

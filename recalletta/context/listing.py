@@ -27,6 +27,7 @@ class Recalled:
     reason: str  # why it is here, for the verbose style
     match: str = ""
     project: str | None = None  # named only when it may be another than the present one
+    note: str = ""  # what has become of its work; see `freshness`
 
 
 def is_verbose(config: Config) -> bool:
@@ -41,13 +42,13 @@ def preamble(config: Config, where: projects.Place) -> list[str]:
 
 
 def briefly(config: Config, entry: Recalled) -> list[str]:
-    lines = [_heading(entry), f"  Asked: {entry.session.title}"]
+    lines = [*_heading(entry), f"  Asked: {entry.session.title}"]
     return lines + _closing(config, entry, lines)
 
 
 def fully(store: Store, config: Config, entry: Recalled, width: int) -> list[str]:
     """The most telling lines come first, since those that do not fit are dropped."""
-    session, lines = entry.session, [_heading(entry)]
+    session, lines = entry.session, _heading(entry)
 
     def add(label: str, text: str, limit: int = width // 2) -> None:
         if (line := one_line(text, limit)) and line[:60] not in " ".join(lines):
@@ -91,11 +92,13 @@ def fit(lines: list[str], room: int) -> list[str]:
     return kept
 
 
-def _heading(entry: Recalled) -> str:
+def _heading(entry: Recalled) -> list[str]:
+    """The note comes before all else, so that what is out of date is never shown without it."""
     session = entry.session
     day = times.day(session.updated_at)
     facts = [session.id[:SHORT_ID], session.agent, day, entry.project, session.branch]
-    return "- " + " · ".join(one_line(fact, 60) for fact in facts if fact)
+    heading = "- " + " · ".join(one_line(fact, 60) for fact in facts if fact)
+    return [heading] + [f"  Note: {entry.note}"] * bool(entry.note)
 
 
 def _closing(config: Config, entry: Recalled, above: list[str]) -> list[str]:

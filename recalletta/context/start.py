@@ -1,10 +1,11 @@
 """The context that a session starts with. It reads only the local store and git."""
 
+import time
 from dataclasses import dataclass
 
 from recalletta import git
 from recalletta.config import Config
-from recalletta.context import digest, listing
+from recalletta.context import digest, freshness, listing
 from recalletta.context.listing import Context, Recalled, fit
 from recalletta.search import engine
 from recalletta.search.index import Index
@@ -40,7 +41,9 @@ def build(
 ) -> Context:
     where = projects.place(config, cwd)
     project = projects.at(store, where)
+    began = time.monotonic()
     state = git.state(where.checkout, running.git_seconds) if where.checkout else None
+    git_seconds_left = running.git_seconds - (time.monotonic() - began)
     recalled: list[Recalled] = []
     if project and not prompt.strip():
         recalled = _recent(store, Scope(project.id, without=running.lineage), state)
@@ -48,11 +51,12 @@ def build(
         recalled = _related(store, index, prompt, Scope(project.id, without=running.lineage))
     elif not where.checkout:  # in a folder that is no project, a prompt may concern any of them
         recalled = _related(store, index, prompt, projects.scope(store, None, None))
+    recalled = freshness.noted(store, where.checkout, recalled, git_seconds_left)
 
     room = config.start_budget - len(block("")) - 1
     own = fit(_own_lines(store, running), int(room * _OWN_SHARE)) if running.is_compacted else []
     name = one_line(project.name if project else where.name, 100)
-    lines = [*listing.preamble(config, where), f"Project: {name}", *_git_lines(state)]
+    lines = [*listing.preamble(config, where), f"Project: {name}", *git_lines(state)]
     lines = fit(lines, int(room * _GIT_SHARE) if recalled or own else room) + own
     heading = f"{'Related' if prompt.strip() else 'Recent'} sessions ({listing.HISTORY}):"
     shown: list[Recalled] = []
@@ -60,14 +64,14 @@ def build(
         lead = [] if shown else ["", heading]
         described = listing.fully(store, config, entry, min(400, room // 8))
         fitted = fit([*lines, *lead, *described], room)
-        if len(fitted) < len(lines) + len(lead) + 2:
+        if len(fitted) < len(lines) + len(lead) + 2 + bool(entry.note):
             break
         lines = fitted
         shown.append(entry)
     return Context(block("\n".join(lines)), [entry.session for entry in shown])
 
 
-def _git_lines(state: git.State | None) -> list[str]:
+def git_lines(state: git.State | None) -> list[str]:
     if state is None:
         return []
     lines = [f"Branch: {one_line(state.branch or 'none (detached HEAD)', 100)}"]

@@ -74,15 +74,16 @@ def locate(folder: str) -> Checkout | None:
         if root == home != folder:  # dotfiles kept in git do not make all of home one project
             return None
         if os.path.lexists(marker := os.path.join(root, ".git")):
-            known = _checkout(root, _stamp(Path(marker)))
-            return known and _checkout(root, _stamp(known.common_dir / "config"))
+            known = _checkout(root, stamp(Path(marker)))
+            return known and _checkout(root, stamp(known.common_dir / "config"))
     return None
 
 
-def _stamp(path: Path) -> tuple[int, int, int]:
+def stamp(path: str | Path) -> tuple[int, int, int]:
+    """A file's inode, size and time of change in nanoseconds; zeros if there is none."""
     try:
-        status = path.stat()
-    except OSError:
+        status = os.stat(path)
+    except (OSError, ValueError):
         return 0, 0, 0
     return status.st_ino, status.st_size, status.st_mtime_ns
 
@@ -125,10 +126,21 @@ def branch(checkout: Checkout) -> str | None:
     return None
 
 
+def head_version(checkout: Checkout) -> object:
+    """A value that changes whenever HEAD does, and takes no process to get."""
+    name = branch(checkout) or ""
+    shared = (f"refs/heads/{name}", "packed-refs", "reftable/tables.list")
+    own = ("HEAD", "logs/HEAD", "reftable/tables.list")
+    paths = [f"{checkout.common_dir}/{p}" for p in shared] + [
+        f"{checkout.git_dir}/{p}" for p in own
+    ]
+    return checkout.root, name, *map(stamp, paths)
+
+
 def head_at(checkout: Checkout, at: int) -> tuple[str | None, str | None]:
     """The branch and commit that were checked out at a time, as far as the reflog remembers."""
     log = checkout.git_dir / "logs" / "HEAD"
-    moves = _reflog(log, _stamp(log))
+    moves = _reflog(log, stamp(log))
     done = bisect_right(moves, at // 1000, key=lambda move: move[0])
     if not done:
         return (None if moves else branch(checkout)), None
@@ -169,6 +181,7 @@ def run(checkout: Checkout, commands: Sequence[Sequence[str]], seconds: float) -
     deadline = time.monotonic() + seconds
     # core.fsmonitor names a program, which a repository must not be able to make us run.
     program = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]
+    program += ["-c", "protocol.allow=never"]  # a partial clone would fetch what it lacks
     with ExitStack() as stack:
         try:
             handles = [

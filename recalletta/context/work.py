@@ -1,0 +1,117 @@
+"""What a session did to a repository, as its own tool calls tell it."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from recalletta import git
+from recalletta.config import Config
+from recalletta.context import digest
+from recalletta.context.edits import Edit
+from recalletta.model import Message, Session
+from recalletta.store import messages, projects, sessions
+from recalletta.store.database import Store
+
+_NEARBY = 12  # messages, within which a call is answered
+_COMMITTING = re.compile(r"\bgit(?: +-\S+(?: +[^-\s]\S*)?){0,8} +(?:commit|revert)(?![\w-])")
+_REPORT = re.compile(r"^(?:Output: )?\[[^\n]{1,300}? ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
+_SIZE = re.compile(r"(\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\d+) deletions?)?")
+
+
+@dataclass(frozen=True)
+class Made:
+    """A commit that a command made. A quiet command tells no hash, subject or size."""
+
+    call: Message
+    during: tuple[int, int]
+    hash: str = ""
+    subject: str = ""
+    size: tuple[int, ...] | None = None
+
+    def was_running(self, at: int) -> bool:
+        """Git's times are whole seconds."""
+        return self.during[0] - 1000 < at <= self.during[1]
+
+
+@dataclass(frozen=True)
+class Work:
+    edits: list[Edit]  # oldest first
+    made: list[Made]
+
+    @property
+    def files(self) -> set[str]:
+        """Those within the repository that an editing tool changed."""
+        named = {path for edit in self.edits if edit.call.edits for path in edit.call.files}
+        return {path for path in named if path and not re.match(r"/|\w:|\.\./", path)}
+
+
+def of(store: Store, *session_ids: str, latest: int = -1) -> Work:
+    """From all calls of these sessions, or only from the `latest` of each."""
+    clauses = "AND type = 'call' AND (edits OR files IS NULL) ORDER BY number DESC LIMIT ?"
+    calls = [m for s in session_ids for m in messages.select(store, s, clauses, latest)]
+    calls.sort(key=lambda call: (call.at, call.ordinal))
+    commands = (call for call in calls if not call.edits and "git " in call.text)
+    made = [m for call in commands if _COMMITTING.search(call.text) for m in _made(store, call)]
+    return Work([Edit(call) for call in calls], made)
+
+
+def family(store: Store, session: Session) -> list[str]:
+    """The session and all subagents below it."""
+    found = [session.id]
+    for member in found:
+        found += (s.id for s in sessions.subagents(store, member) if s.id not in found)
+    return found
+
+
+def top(store: Store, session: Session) -> Session:
+    """The session in which the user spoke: for a subagent, the one above it."""
+    seen = set()
+    while session.relation == "subagent" and session.parent and session.id not in seen:
+        seen.add(session.id)
+        session = sessions.get(store, session.parent) or session
+    return session
+
+
+def checkout(store: Store, config: Config, session: Session, cwd: str) -> git.Checkout | None:
+    """The session's repository: in its own folder, else in `cwd` if that is the same project."""
+    for folder in filter(os.path.isdir, (session.cwd, cwd)):
+        where = projects.place(config, folder)
+        project = projects.at(store, where)
+        if where.checkout and (
+            folder == session.cwd or (project and project.id == session.project)
+        ):
+            return where.checkout
+    return None
+
+
+def was_refused(store: Store, edit: Edit) -> bool:
+    """A shell command that fails may well have written first, so that does not count."""
+    output = _output(_around(store, edit.call), edit.call) if edit.call.edits else None
+    return bool(output and output.failed)
+
+
+def _around(store: Store, call: Message) -> list[Message]:
+    where = "SELECT number FROM messages WHERE session = ? AND id = ?"
+    number = store.value(where, sessions.key(store, call.session), bytes.fromhex(call.id)) or 0
+    clauses = "AND number BETWEEN ? AND ? ORDER BY number"
+    return list(messages.select(store, call.session, clauses, number - _NEARBY, number + _NEARBY))
+
+
+def _output(around: list[Message], call: Message) -> Message | None:
+    return next((output for asked, output in digest.pairs(around) if asked.id == call.id), None)
+
+
+def _made(store: Store, call: Message) -> Iterator[Made]:
+    around = _around(store, call)
+    if not (output := _output(around, call)):
+        return
+    # Some agents record a command only when it has ended.
+    earlier = [m.at for m in around if m.at < output.at and m.ordinal <= call.ordinal]
+    during = max(earlier, default=call.at), output.at
+    reports = _REPORT.split(output.text)[1:]
+    for name, subject, rest in zip(*[iter(reports)] * 3, strict=True):
+        size = (found := _SIZE.search(rest)) and tuple(int(n or 0) for n in found.groups())
+        yield Made(call, during, name, " ".join(subject.split()), size)
+    if not (reports or output.failed):
+        yield Made(call, during)

@@ -1,0 +1,146 @@
+"""What a repository remembers: commits, their patches, and which one brought each line."""
+
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from recalletta import git
+from recalletta.git import Checkout
+
+SECONDS = 20.0  # for a question that the user has asked and waits for
+
+# Spelled out, since settings change each of these, and some would run a program.
+_PATCHES = """--patch --unified=0 --no-renames --no-color --no-ext-diff --no-textconv
+    --submodule=short --src-prefix=a/ --dst-prefix=b/""".split()  # noqa: SIM905
+_LOG = ["log", "--root", "--no-show-signature", "--no-follow", "--format=%x00%H %at %ct%n%B%x00"]
+_COMMIT = re.compile(r"(?:\A|\n)\0([0-9a-f]{40,64}) (\d+) (\d+)\n([^\0]*)\0")
+_REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
+
+
+@dataclass(frozen=True)
+class Patch:
+    """What changed in one file."""
+
+    text: str
+
+    def lines(self, sign: str) -> list[str]:
+        hunks = self.text.partition("\n@@")[2]
+        return [line[1:] for line in hunks.split("\n") if line.startswith(sign)]
+
+
+@dataclass(frozen=True)
+class Commit:
+    hash: str
+    at: int  # the author's time, which an amend or a rebase keeps
+    committed_at: int
+    message: str
+    patches: dict[str, Patch] = field(default_factory=dict, compare=False)
+
+    @property
+    def subject(self) -> str:
+        return " ".join(self.message.partition("\n\n")[0].split())
+
+    @property
+    def reverts(self) -> list[str]:
+        return _REVERTS.findall(self.message)
+
+    def change(self, plus: str = "+", minus: str = "-") -> dict[str, tuple[list[str], list[str]]]:
+        """Like a patch id, but blind to the lines around a change, which a rebase may alter."""
+        return {path: (p.lines(plus), p.lines(minus)) for path, p in self.patches.items()}
+
+    def undoes(self, other: "Commit") -> bool:
+        return bool(self.patches) and self.change("-", "+") == other.change()
+
+    def size(self) -> tuple[int, int, int]:
+        """Files, insertions and deletions, as `git commit` prints them."""
+        change = self.change().values()
+        return len(change), sum(len(c[0]) for c in change), sum(len(c[1]) for c in change)
+
+
+@dataclass(frozen=True)
+class Blamed:
+    text: str
+    commit: Commit | None  # None for a line that is not committed
+
+
+@dataclass(frozen=True)
+class FileHistory:
+    lines: list[Blamed] | None  # None if git does not track the file, or could not tell
+    names: set[str]  # the present one and those before it
+    changes: list[Commit]  # newest first
+
+
+def log(*arguments: str, patches_of: Iterable[str] = ()) -> list[str]:
+    """A command for `git.run`, whose output `commits` reads."""
+    paths = sorted(patches_of)
+    return [*_LOG, *(_PATCHES if paths else ()), *arguments, "--", *paths]
+
+
+def since(at: int) -> str:
+    return f"--max-age={max(at // 1000, 0)}"
+
+
+def uncommitted(paths: Iterable[str]) -> list[str]:
+    """A command whose output `patches` reads. Unlike `git diff`, it never rewrites the index."""
+    return ["diff-index", *_PATCHES, "HEAD", "--", *sorted(paths)]
+
+
+def commits(output: str | None) -> list[Commit]:
+    parts = _COMMIT.split(output or "")[1:]
+    return [
+        Commit(name, int(at) * 1000, int(committed) * 1000, message, patches(diff))
+        for name, at, committed, message, diff in zip(*[iter(parts)] * 5, strict=True)
+    ]
+
+
+def patches(output: str | None) -> dict[str, Patch]:
+    found = {}
+    for text in f"\n{output or ''}".split("\ndiff --git ")[1:]:
+        twice = text.partition("\n")[0]  # "a/NAME b/NAME"
+        found[_unquoted(twice[: len(twice) // 2])[2:]] = Patch(text)
+    return found
+
+
+def named(checkout: Checkout, hashes: Sequence[str], *, whole: bool = False) -> list[Commit]:
+    """Those of these commits that still exist, on a branch or not; if `whole`, with patches."""
+    if not hashes:
+        return []
+    command = log("--no-walk", "--ignore-missing", *(_PATCHES if whole else ()), *hashes)
+    found = commits(git.run(checkout, [command], SECONDS)[0])
+    return [commit for commit in found if commit.hash.startswith(tuple(hashes))]
+
+
+def of_file(checkout: Checkout, path: str) -> FileHistory:
+    """A line that was only indented or moved stays with the commit that first had it."""
+    blame = ["blame", "--porcelain", "-w", "-M", "--no-textconv", "--", path]
+    blamed, logged = git.run(checkout, [blame, [*log("--follow"), path]], SECONDS)
+    names, lines = {path}, []
+    known: dict[str, dict[str, str]] = {}
+    facts: dict[str, str] | None = None
+    for line in (blamed or "").split("\n")[:-1]:
+        key, _, value = line.partition(" ")
+        if facts is None:
+            facts = known.setdefault(key, {"hash": key})
+        elif line.startswith("\t"):
+            lines.append((line[1:], facts["hash"]))
+            facts = None
+        elif key in ("filename", "previous"):
+            names.add(_unquoted(value if key == "filename" else value.partition(" ")[2]))
+        else:
+            facts[key] = value
+    by_hash = {name: _blamed_commit(facts) for name, facts in known.items() if name.strip("0")}
+    found = [Blamed(text, by_hash.get(name)) for text, name in lines]
+    return FileHistory(None if blamed is None else found, names, commits(logged))
+
+
+def _blamed_commit(facts: dict[str, str]) -> Commit:
+    at, committed = (int(facts.get(f"{who}-time", 0)) * 1000 for who in ("author", "committer"))
+    return Commit(facts["hash"], at, committed, facts.get("summary", ""))
+
+
+def _unquoted(name: str) -> str:
+    if name.startswith('"'):
+        with suppress(UnicodeError):
+            return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()
+    return name
