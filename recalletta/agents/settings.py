@@ -110,6 +110,6 @@ class Profile(ABC):
 
 
 def main_checkout(project: Path) -> Path:
-    """Where some agents look for the settings of a linked worktree."""
+    """Where some agents look for the settings of a linked worktree. A bare clone has none."""
     checkout = git.locate(str(project))
-    return Path(checkout.main) if checkout else project
+    return Path(checkout.main) if checkout and checkout.common_dir.name == ".git" else project

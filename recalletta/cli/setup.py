@@ -47,8 +47,8 @@ class Request:
         return plan.SERVER in self.parts
 
 
-def _flag(name: str, about: str, hidden: bool = False) -> object:
-    return typer.Option(name, help=about, hidden=hidden)
+def _flag(name: str, about: str) -> object:
+    return typer.Option(name, help=about)
 
 
 @app.command(_HOOKS_ONLY, help="Like `init`, for the hooks alone.")

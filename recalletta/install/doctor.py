@@ -109,7 +109,8 @@ def _check_settings(found: Findings, target: Target, parts: list[str], config: C
         if changes := work.edits.changes():
             stale.append(part)
             how = "out of date" if state.describe(Edits(), target)[part] else "missing"
-            found.fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", FIX)
+            fix = FIX if ledger.load().setups else "recalletta init"
+            found.fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", fix)
     return stale
 
 

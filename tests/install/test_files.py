@@ -1,0 +1,211 @@
+"""`init` and `--uninstall` leave other people's settings as they found them."""
+
+import codecs
+import shlex
+
+import pytest
+
+from recalletta.agents import AGENTS
+from recalletta.install import commands, jsontext, ledger
+from recalletta.store.database import Store
+from tests.install.settings import (
+    CLAUDE,
+    CODEX,
+    CODEX_HOOKS,
+    GEMINI,
+    LIVED_IN,
+    OTHER,
+    move_in,
+    our_commands,
+)
+from tests.support.machine import BIN
+
+SAVED_AS = {
+    "plain": str.encode,
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "empty": lambda text: b"",
+    "blank": lambda text: b"\n\n",
+}
+
+
+@pytest.mark.parametrize("saved_as", SAVED_AS)
+def test_init_twice_changes_no_byte_and_uninstall_gives_every_byte_back(user, saved_as):
+    move_in(user, SAVED_AS[saved_as])
+    before = user.files()
+    shown = user.init("--trust")
+    assert [(a["hooks"], a["mcp"], a["tools_allowed"]) for a in shown["agents"]] == [
+        ("hooks", True, True)
+    ] * 3
+    once = user.files()
+    assert all(once[name][0] == mode for name, (mode, _) in before.items())
+    if saved_as == "crlf":
+        assert all(once[name][1].count(b"\n") == once[name][1].count(b"\r\n") for name in LIVED_IN)
+
+    assert user.init("--trust")["changes"] == user.init()["changes"] == []
+    assert user.files() == once
+    user.uninstall()
+    assert user.files() == before
+
+
+def test_uninstall_removes_the_files_and_folders_that_init_made_and_the_daemon(user, machine):
+    for name in AGENTS:
+        (user.home / f".{name}").rmdir()
+        user.program(name, "")
+    assert machine.json("init", "--yes", "--trust")["monitor"]["pid"] == machine.daemons()[0].pid
+    assert machine.json("status")["watching"] == list(AGENTS)
+    machine.run("init", "--yes", "--uninstall")
+    assert (user.files(), machine.daemons()) == ({}, [])
+    assert machine.json("status")["watching"] == []
+
+
+def test_others_hooks_and_comments_stay_in_order(user):
+    move_in(user)
+    user.init()
+    assert (
+        user.read(CLAUDE)["hooks"]["Stop"][0] == user.read(CODEX_HOOKS)["hooks"]["Stop"][0] == OTHER
+    )
+    assert (user.home / CODEX).read_text().startswith(LIVED_IN[CODEX])
+    gemini = (user.home / GEMINI).read_text()
+    assert '"http://x"}, // dark\n\t/* "old": 1, */\n\t"hooks": {\n\t\t"' in gemini
+    hooks = jsontext.load(gemini, comments=True)["hooks"]
+    assert list(hooks) == list(AGENTS["gemini"].hook_events)
+    assert hooks["BeforeAgent"][0]["hooks"][0]["timeout"] == 5000  # milliseconds
+
+
+def test_edits_made_after_init_survive_an_upgrade_and_uninstall(user):
+    move_in(user)
+    user.init()
+    edits = {GEMINI: ("dark", "light"), CODEX: ("fast", "slow"), CLAUDE: ("Zoë", "Al")}
+    for name, (old, new) in edits.items():
+        text = (user.home / name).read_text()
+        user.write(name, text.replace(old, new).replace(str(BIN), "/old/bin"))
+    with (user.home / CODEX).open("a") as file:
+        file.write("\n# Later.\n[tui]\nx = 1\n")
+    user.init("--trust")
+    assert all("/old/bin" not in (user.home / name).read_text() for name in edits)
+    assert len(our_commands(user.read(CLAUDE))) == len(AGENTS["claude"].hook_events)
+
+    user.uninstall()
+    for name, (old, new) in edits.items():
+        later = "\n\n# Later.\n[tui]\nx = 1\n" if name == CODEX else ""
+        assert (user.home / name).read_text() == LIVED_IN[name].replace(old, new) + later
+
+
+def test_a_file_that_init_made_stays_once_the_user_has_added_to_it(user):
+    user.init("--trust")
+    user.write(CLAUDE, user.read(CLAUDE) | {"model": "opus"})
+    user.write(GEMINI, "// Keep.\n" + (user.home / GEMINI).read_text())
+    user.uninstall()
+    assert user.read(CLAUDE) == {"model": "opus"}
+    assert (user.home / GEMINI).read_text() == "// Keep.\n{}\n"
+
+
+def test_a_second_round_starts_from_the_file_as_it_is_by_then(user):
+    for text in ('{"projects": {"/src/recalletta": {}}}', '{"mcpServers": {\n}, "recalletta": 1}'):
+        path = user.write(".claude.json", text)
+        user.init()
+        user.uninstall()
+        assert path.read_text() == text
+    assert not list(ledger.backups().glob("*.first"))
+
+
+def test_uninstall_finds_our_entries_without_the_ledger(user):
+    move_in(user)
+    user.init("--trust")
+    ledger.path().write_text("{")
+    user.uninstall()
+    assert not any(content and b"recalletta" in content for _, content in user.files().values())
+    assert user.read(CLAUDE)["hooks"] == {"Stop": [OTHER]}
+
+
+def test_an_upgrade_replaces_stale_hooks_and_keeps_what_the_user_put_around_them(user):
+    old = {"type": "command", "command": "'/a b/recalletta-hook' claude"}
+    mine = {"type": "command", "command": "echo recalletta-hook"}
+    quiet = old | {"command": "RECALLETTA_HOOK_INJECT_PROMPT='0' " + old["command"]}
+    groups = [{"hooks": [mine, quiet]}, {"hooks": [old]}, OTHER]
+    user.write(CLAUDE, {"hooks": {"Stop": groups, "Retired": [{"hooks": [old]}]}})
+    user.init()
+    hooks = user.read(CLAUDE)["hooks"]
+    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + shlex.join(commands.hook("claude"))
+    assert hooks["Stop"] == [{"hooks": [mine, old | {"command": command, "timeout": 5}]}, OTHER]
+    assert "Retired" not in hooks
+    user.uninstall()
+    assert user.read(CLAUDE) == {"hooks": {"Stop": [{"hooks": [mine]}, OTHER]}}
+
+
+UNUSABLE = {
+    "cut short": b'{"a": ',
+    "a list": b"[]",
+    "null": b"null",
+    "hooks is a list": b'{"hooks": []}',
+    "an event is no list": b'{"hooks": {"Stop": {}}}',
+    "a comment, which Claude does not read": b"{} // x",
+    "not UTF-8": b"\xff{}",
+    "too deep": b"[" * 10**5,
+}
+
+
+@pytest.mark.parametrize("content", UNUSABLE.values(), ids=UNUSABLE)
+def test_an_unusable_file_is_named_and_left_alone_and_the_rest_is_set_up(user, content):
+    path = user.write(CLAUDE, content)
+    shown = user.init(code=1)
+    (problem,) = shown["problems"]
+    assert str(path) in problem["problem"] and path.read_bytes() == content
+    assert {a["name"]: a["hooks"] for a in shown["agents"]} == {
+        "codex": "hooks",
+        "gemini": "hooks",
+        "claude": None,
+    }
+
+
+def test_a_read_only_file_is_refused_and_a_folder_in_a_files_place_too(user):
+    path = user.write(GEMINI, "{}")
+    path.chmod(0o444)
+    (user.home / CODEX).mkdir()
+    problems = " ".join(p["problem"] for p in user.init(code=1)["problems"])
+    assert (
+        f"{path} was left alone: it is read-only" in problems and "not a regular file" in problems
+    )
+    assert path.read_text() == "{}"
+
+
+def test_profiles_that_share_a_file_through_links_get_one_set_of_hooks(user):
+    target = user.write("dotfiles/claude.json", {"model": "opus"})
+    (user.home / ".claude-work").mkdir()
+    user.write(".claude-mem/notes.db", "another tool's")
+    for folder in (".claude", ".claude-work"):
+        (user.home / folder / "settings.json").symlink_to(target)
+    before = user.files()
+    user.init()
+    assert (user.home / CLAUDE).is_symlink()
+    assert len(our_commands(user.read(CLAUDE))) == len(AGENTS["claude"].hook_events)
+    assert user.read(".claude-work/.claude.json") == user.read(".claude.json")
+    assert not (user.home / ".claude-mem/settings.json").exists()
+    assert ledger.backup(str(target), "first").read_bytes() == before["dotfiles/claude.json"][1]
+    user.uninstall()
+    assert user.files() == before
+
+
+def test_moved_folders_are_followed_and_remembered(user, monkeypatch):
+    for name, agent in AGENTS.items():
+        user.program(name, "")
+        monkeypatch.setenv(agent.home_variable, str(user.home / "moved" / name))
+    before = user.files()
+    user.init("--trust")
+    written = {
+        "claude/settings.json",
+        "claude/.claude.json",
+        "codex/hooks.json",
+        f"gemini/{GEMINI}",
+    }
+    assert {f"moved/{name}" for name in written} <= user.files().keys()
+    with Store() as store:
+        assert str(user.home / "moved/codex/sessions") in store.column("SELECT path FROM roots")
+        assert store.get("hooked") == sorted(AGENTS)
+
+    for agent in AGENTS.values():
+        monkeypatch.delenv(agent.home_variable)
+    user.uninstall()
+    assert user.files() == before
