@@ -56,6 +56,8 @@ class Config:
     hook_inject_prompt: bool = _setting(True, "Give context with prompts, not only at the start")
     hook_resume_hint: bool = _setting(True, "Say when a prompt was worked on before")
     hook_inject_style: str = _choice("How much the context explains itself", "minimal", "verbose")
+    embeddings_model: str = _setting("", "The model that `embeddings setup` chose, if any")
+    embeddings_disabled: bool = _setting(False, "Search by words alone, and embed nothing")
     daemon_idle_secs: float = _setting(900.0, "Time until an unused daemon exits; 0 is never")
     codex_hooks_min_version: str = _setting("0.115.0", "An older Codex is set up with `notify`")
 
@@ -174,7 +176,9 @@ def _convert(name: str, raw: object) -> Value:
             return _TRUTH[text]
         raise ValueError(f"{name} must be true or false, not {raw!r}.")
     if isinstance(setting.default, str):
-        if text in setting.metadata.get("choices", [text]):
+        if "choices" not in setting.metadata:
+            return str(raw).strip()
+        if text in setting.metadata["choices"]:
             return text
         raise ValueError(f"{name} must be {' or '.join(setting.metadata['choices'])}, not {raw!r}.")
     least, most = setting.metadata["least"], setting.metadata["most"]

@@ -1,6 +1,10 @@
 """Bringing everything derived up to date after the store has changed."""
 
+import os
+
+from recalletta import paths
 from recalletta.config import Config
+from recalletta.search import embeddings
 from recalletta.search.index import Index, Progress
 from recalletta.store import erasure, redaction
 from recalletta.store.database import Store
@@ -15,4 +19,8 @@ def settle(
     """
     redaction.catch_up(store, redaction.current(store, config))
     purged = erasure.purge(store)
+    if os.path.exists(paths.in_data(embeddings.FILE)):  # also if they are disabled by now
+        from recalletta.search.embeddings import vectors
+
+        purged &= vectors.purge(store)
     return index.update(store, wait, progress) and purged

@@ -24,6 +24,7 @@ MODULES = {
     "forget": ("forget",),
     "project": ("project",),
     "share": ("login", "logout", "sync", "queue"),
+    "embeddings": ("embeddings",),
     "status": ("status",),
     "doctor": ("doctor",),
     "hook": ("hook",),

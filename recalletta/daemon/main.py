@@ -22,6 +22,7 @@ from recalletta.context import digest, told
 from recalletta.daemon.capturing import Capturer
 from recalletta.daemon.clients import Clients
 from recalletta.daemon.control import LOG_FILE
+from recalletta.daemon.embedding import Embedder
 from recalletta.daemon.monitoring import Monitor
 from recalletta.daemon.server import Server, Verb
 from recalletta.daemon.worker import Worker
@@ -56,7 +57,7 @@ class Daemon:
         self._clients = Clients(self.index, self.capturer, self.monitor, self._on_stored)
         self._workers = [
             *(self.monitor.worker, self.capturer.worker),
-            *(self._indexer, self._uploader, self._digester),
+            *(self._indexer, self._uploader, self._digester, Embedder().worker),
         ]
 
     def run(self, server: Server) -> None:

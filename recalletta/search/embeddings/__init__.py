@@ -1,0 +1,3 @@
+"""Search by meaning, which is optional. Only `model` and `similarity` need the extra."""
+
+FILE = "vectors.db"

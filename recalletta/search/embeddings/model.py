@@ -1,0 +1,88 @@
+"""Running an ONNX sentence model, on one thread."""
+
+import json
+import os
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from recalletta import files
+from recalletta.search.embeddings.source import POOLING, SET_UP, TOKENIZER, Source, Unavailable
+from recalletta.text import one_line
+
+SCALE = 127  # a stored vector has a signed byte for each dimension
+_TOKENS = 256
+_BYTES_PER_TOKEN = 4  # a word in smaller pieces than this is foreign to the model
+_UNRELATED = (
+    "The kettle is on the stove.",
+    "Interest rates fell in March.",
+    "Rename this variable, please.",
+    "Owls hunt at night.",
+)
+
+
+class Model:
+    """Safe to share between threads."""
+
+    def __init__(self, source: Source) -> None:
+        os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the import alone would start reporting
+        import onnxruntime
+        import tokenizers
+
+        onnxruntime.disable_telemetry_events()  # some Windows builds ignore the variable
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        options.log_severity_level = 4  # faults are raised too, and reported in our words
+        self.fingerprint = source.fingerprint
+        self._session = onnxruntime.InferenceSession(
+            source.graph, options, providers=["CPUExecutionProvider"]
+        )
+        self._inputs = [given.name for given in self._session.get_inputs()]
+        tokenizer = tokenizers.Tokenizer.from_file(source.folder / TOKENIZER)
+        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(_TOKENS)
+        self._tokenizer = tokenizer.compile()
+        pooling = source.folder / POOLING
+        modes = json.loads(files.decode(pooling.read_bytes())) if pooling.exists() else {}
+        self._pooled = 1 if modes.get("pooling_mode_cls_token") else _TOKENS
+        probes = np.array([self.embed(text) for text in _UNRELATED])
+        self.dimensions: int = probes.shape[1]
+        # What unrelated texts score: about 0 with some models and 0.7 with others.
+        self.baseline = float((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean())
+
+    def embed(self, text: str) -> NDArray[np.float32]:
+        """A unit vector. In a batch, a quantised model would let the other texts change it."""
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        known = {
+            "input_ids": ids,
+            "attention_mask": np.ones_like(ids),
+            "token_type_ids": np.zeros_like(ids),
+        }
+        output = self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
+        vector = np.atleast_2d(output)[: self._pooled].mean(axis=0)
+        return np.asarray(vector / np.linalg.norm(vector), np.float32)
+
+    def packed(self, text: str) -> bytes:
+        return np.rint(self.embed(text) * SCALE).astype(np.int8).tobytes()
+
+    def understands(self, text: str) -> bool:
+        """To a model, names, gibberish and unknown scripts resemble any others of their kind."""
+        words = [word.strip("\"'`()[],.:;!?") for word in text.split()[:_TOKENS]]
+        known = [
+            len(self._tokenizer.encode(word, add_special_tokens=False))
+            <= max(1, len(word.encode()) / _BYTES_PER_TOKEN)
+            for word in words
+            if any(map(str.isalpha, word))
+        ]
+        return sum(known) * 2 >= len(known) > 0
+
+
+@lru_cache(maxsize=1)
+def load(source: Source) -> Model:
+    try:
+        return Model(source)
+    except Exception as error:  # the runtime's errors have no common class
+        raise Unavailable(
+            f"The model in {source.folder} cannot be run: {one_line(repr(error), 300)}.",
+            fix=f"put a sentence embedding model there, or delete it and run `{SET_UP}`",
+        ) from None

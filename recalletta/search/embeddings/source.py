@@ -1,0 +1,131 @@
+"""Finding the model's files, and fetching them."""
+
+import os
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+from importlib.util import find_spec
+from pathlib import Path
+
+from recalletta import paths
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.text import one_line
+
+DEFAULT = "Xenova/all-MiniLM-L6-v2"
+TOKENIZER = "tokenizer.json"
+POOLING = "1_Pooling/config.json"
+SET_UP = "recalletta embeddings setup"
+
+# The first that is there is used: a quantised model is twice as fast and a quarter of the size.
+_GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
+_LAYOUT = f"{TOKENIZER}, and onnx/model.onnx or model.onnx"
+_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+_EXTRA = ("huggingface_hub", "numpy", "onnxruntime", "tokenizers")
+_SAMPLES = 32
+_SECONDS = 20.0
+
+
+class Unavailable(RecallettaError):
+    def __init__(self, cause: str, *, fix: str) -> None:
+        super().__init__(f"{cause} Search by words works as before.", fix=fix)
+
+
+@dataclass(frozen=True)
+class Source:
+    folder: Path
+    graph: Path
+    fingerprint: str  # vectors of another are stale
+
+
+def chosen(config: Config) -> Source:
+    """The model in use. Raises Unavailable, saying why, if there is none."""
+    if config.embeddings_disabled:
+        raise Unavailable(
+            "Embeddings are disabled.",
+            fix="unset RECALLETTA_EMBEDDINGS_DISABLED, and set embeddings.disabled to false",
+        )
+    _require_extra()
+    if not config.embeddings_model:
+        raise Unavailable("Embeddings are not set up.", fix=SET_UP)
+    return find(config.embeddings_model)
+
+
+def find(model: str) -> Source:
+    folder = _folder(model)
+    graph = next((folder / name for name in _GRAPHS if os.path.isfile(folder / name)), None)
+    if not (graph and os.path.isfile(folder / TOKENIZER)):
+        fix = SET_UP if _NAME.fullmatch(model) else f"{SET_UP} FOLDER, where it has {_LAYOUT}"
+        raise Unavailable(f"There is no model in {folder}.", fix=fix)
+    try:
+        return Source(folder, graph, _fingerprint(graph, folder / TOKENIZER, folder / POOLING))
+    except OSError as error:
+        raise Unavailable(f"Cannot read the model: {error}.", fix="check its permissions") from None
+
+
+def obtain(spelling: str) -> str:
+    """Fetch a model, unless it is a folder. Returns it as the setting holds it."""
+    _require_extra()
+    if os.path.isdir(folder := os.path.expanduser(spelling)):
+        return os.path.abspath(folder)
+    name = DEFAULT if spelling == DEFAULT.partition("/")[2] else spelling
+    if not _NAME.fullmatch(name):
+        raise Unavailable(
+            f"{one_line(spelling, 200)!r} is neither a folder nor a model's name.",
+            fix=f"give a folder, or a Hugging Face name such as {DEFAULT}",
+        )
+    _download(name)
+    return name
+
+
+def _folder(model: str) -> Path:
+    if _NAME.fullmatch(model):
+        return Path(paths.data_dir(), "models", model)
+    return Path(paths.config_dir(), os.path.expanduser(model))
+
+
+def _require_extra() -> None:
+    if missing := [name for name in _EXTRA if not find_spec(name)]:
+        raise Unavailable(
+            f"Embeddings need the `embeddings` extra ({missing[0]} is not installed).",
+            fix="install recalletta again as 'recalletta[embeddings]'",
+        )
+
+
+def _fingerprint(*files: Path) -> str:
+    """Every search asks, so it reads samples: two models differ all through their weights."""
+    digest = sha256()
+    for path in filter(Path.exists, files):
+        size = path.stat().st_size
+        digest.update(str(size).encode())
+        with path.open("rb") as file:
+            for sample in range(_SAMPLES):
+                file.seek(size * sample // _SAMPLES)
+                digest.update(file.read(4096))
+    return digest.hexdigest()[:16]
+
+
+def _download(name: str) -> None:
+    os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
+    import huggingface_hub as hub
+
+    other = f"check the name, or use {DEFAULT}"
+    try:
+        # `list_repo_files` would retry for half a minute where there is no network.
+        offered = {f.rfilename for f in hub.model_info(name, timeout=_SECONDS).siblings or ()}
+        graph = next((file for file in _GRAPHS if file in offered), None)
+        if not graph or TOKENIZER not in offered:
+            raise Unavailable(f"{name} is not an ONNX model: that needs {_LAYOUT}.", fix=other)
+        # The graph comes last, so that a download which was cut short does not pass for a model.
+        for file in (TOKENIZER, POOLING, f"{graph}_data", graph):
+            if file in offered:
+                hub.hf_hub_download(name, file, local_dir=_folder(name))
+    except Unavailable:
+        raise
+    except Exception as error:  # those of the hub's HTTP client share no class with its own
+        if getattr(getattr(error, "response", None), "status_code", 0) in (401, 403, 404):
+            raise Unavailable(f"Hugging Face offers no model {name}.", fix=other) from None
+        raise Unavailable(
+            f"Cannot fetch {name} from Hugging Face: {one_line(str(error), 200).rstrip('.')}.",
+            fix="check the network and free space, or give a folder that holds the model",
+        ) from None
