@@ -19,17 +19,11 @@ SEARCH = {
 }
 
 
-def set_up(sandbox):
-    for folder in (".claude", ".codex", ".gemini"):
-        (sandbox.home / folder).mkdir(exist_ok=True)
-    sandbox.run("init", "--yes", "--trust", "--no-monitor")
-
-
 @pytest.mark.parametrize(
     ("told", "asked"), [("codex", "claude"), ("claude", "gemini"), ("gemini", "codex")]
 )
 def test_a_fact_told_to_one_agent_reaches_the_next(sandbox, told, asked):
-    set_up(sandbox)
+    sandbox.init("--trust", "--no-monitor")
     fact, question = "The staging database is called quokka-blue", "Which staging database is it?"
     sandbox.turn(told, fact, "Noted.")
     eventually(lambda: "Noted." in sandbox.stored())
@@ -53,7 +47,7 @@ def test_a_fact_told_to_one_agent_reaches_the_next(sandbox, told, asked):
     "fault", [*faults.ANYWHERE, faults.full_disk], ids=lambda fault: fault.__name__
 )
 def test_every_agent_finishes_its_turn_under_a_fault_and_it_is_captured_later(sandbox, fault):
-    set_up(sandbox)
+    sandbox.init("--trust", "--no-monitor")
     with fault(sandbox):
         for agent in AGENTS:
             run = sandbox.begin(agent, f"Prompt for {agent}", f"Reply of {agent}")
