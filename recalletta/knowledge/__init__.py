@@ -1,0 +1,1 @@
+"""What the user has taught: rules, the knowledge base, and their upkeep."""
