@@ -1,6 +1,7 @@
 """Running an ONNX sentence model, on one thread."""
 
 import json
+import math
 import os
 from functools import lru_cache
 
@@ -13,7 +14,7 @@ from recalletta.text import one_line
 
 SCALE = 127  # a stored vector has a signed byte for each dimension
 _TOKENS = 256
-_BYTES_PER_TOKEN = 4  # a word in smaller pieces than this is foreign to the model
+_BYTES_PER_TOKEN = 3  # a word in smaller pieces than this is foreign to the model
 _UNRELATED = (
     "The kettle is on the stove.",
     "Interest rates fell in March.",
@@ -68,13 +69,13 @@ class Model:
     def understands(self, text: str) -> bool:
         """To a model, names, gibberish and unknown scripts resemble any others of their kind."""
         words = [word.strip("\"'`()[],.:;!?") for word in text.split()[:_TOKENS]]
-        known = [
-            len(self._tokenizer.encode(word, add_special_tokens=False))
-            <= max(1, len(word.encode()) / _BYTES_PER_TOKEN)
-            for word in words
-            if any(map(str.isalpha, word))
-        ]
+        known = [self._knows(word) for word in words if any(map(str.isalpha, word))]
         return sum(known) * 2 >= len(known) > 0
+
+    def _knows(self, word: str) -> bool:
+        pieces = len(self._tokenizer.encode(word, add_special_tokens=False))
+        most = min(len(word) - 1, math.ceil(len(word.encode()) / _BYTES_PER_TOKEN))
+        return pieces <= max(1, most)
 
 
 @lru_cache(maxsize=1)
