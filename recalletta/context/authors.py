@@ -1,10 +1,8 @@
 """Which tool call of which session stands behind each line of a file."""
 
 import os
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import groupby
 from pathlib import PurePath
 
 from recalletta import git, times
@@ -13,7 +11,7 @@ from recalletta.context import commits, work
 from recalletta.context.commits import Evidence
 from recalletta.context.edits import TELLING, Edit, squeezed
 from recalletta.context.work import Made
-from recalletta.git.history import Blamed, Commit, FileHistory
+from recalletta.git.history import Commit, FileHistory
 from recalletta.model import Message
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store, placeholders
@@ -22,6 +20,7 @@ from recalletta.text import storable
 
 _EDITORS = 300  # the latest sessions whose editing tools named the file
 _NEAREST = 20  # sessions around a commit's time, which may have used the shell
+_BESIDE = 10  # lines
 _WEAK_SPAN = 7 * times.DAY
 _NO_MAKER: tuple[None, Evidence] = None, "text"
 
@@ -81,9 +80,7 @@ def trace(
         return work.top(store, found).id if found else session
 
     traces: dict[int, list[Trace]] = {}
-    for commit, indexes in _runs(lines):
-        if wanted.isdisjoint(indexes):
-            continue
+    for commit in involved:
         maker, evidence = made_by.get(commit.hash if commit else "", _NO_MAKER)
         own = [
             edit
@@ -91,17 +88,18 @@ def trace(
             if maker and top(edit.call.session) == top(maker.call.session)
             if edit.call.at <= maker.call.at
         ]
-        before = _Before([e for e in edits if e in own or _precedes(e, commit)], own, file, commit)
-        for index, writer in before.writers(indexes, wanted):
+        before = _Before([e for e in edits if _precedes(e, commit) or e in own], own, file, commit)
+        near = None if own else before.nearest()
+        for index in (index for index in wanted if lines[index].commit == commit):
             found = traces[index] = []
-            if writer:
+            if writer := before.writer(index):
                 found.append(
                     Trace(writer.call, evidence if writer in own else "text", commit, True)
                 )
             if maker and writer not in own:
                 call = own[-1].call if own and not writer else maker.call
                 found.append(Trace(call, evidence, commit, False))
-            if not (writer or own) and (near := before.nearest()):
+            if near and not writer:
                 found.append(Trace(near.call, "time", commit, False))
     return traces
 
@@ -123,11 +121,6 @@ def _candidates(
     return found
 
 
-def _runs(lines: list[Blamed]) -> Iterator[tuple[Commit | None, list[int]]]:
-    for commit, indexes in groupby(range(len(lines)), lambda index: lines[index].commit):
-        yield commit, list(indexes)
-
-
 def _precedes(edit: Edit, commit: Commit | None) -> bool:
     """An amend may take in later edits, but a file written whole by then had the lines already."""
     return not commit or edit.call.at < (commit.at if edit.is_whole else commit.committed_at) + 1000
@@ -146,25 +139,24 @@ class _Before:
         # When the file was last committed before: earlier edits should have gone in then.
         self._floor = next((c.at + 1000 for c in file.changes[older:] if c.at <= self._at), 0)
 
-    def writers(self, run: list[int], wanted: set[int]) -> Iterator[tuple[int, Edit | None]]:
-        """A line that says little goes with the nearest telling one that came with it."""
-        texts = {index: squeezed(self._lines[index].text) for index in run}
-        writer = cache(self._writer)
-        for index in wanted.intersection(run):
-            text = texts[index]
-            near = (index + sign * step for step in range(1, 20) for sign in (-1, 1))
-            if len(text) < TELLING and (
-                telling := next((texts[n] for n in near if len(texts.get(n, "")) >= TELLING), "")
-            ):
-                beside = writer(telling)
-                if beside and (not text or beside.adds(text)):
-                    yield index, beside
-                    continue
-            yield index, writer(text) if any(map(str.isalnum, text)) else None
+    def writer(self, index: int) -> Edit | None:
+        """A line that says little goes with the nearest telling one of the same commit."""
+        text = squeezed(self._lines[index].text)
+        if len(text) < TELLING and (telling := self._telling_beside(index)):
+            beside = self._writer(telling)
+            if beside and (not text or beside.adds(text)):
+                return beside
+        return self._writer(text) if any(map(str.isalnum, text)) else None
 
     def nearest(self) -> Edit | None:
         earliest = max(self._floor, self._at - _WEAK_SPAN)
         return next((e for e in self._edits[::-1] if earliest <= e.call.at < self._at + 1000), None)
+
+    def _telling_beside(self, index: int) -> str:
+        around = (index + sign * step for step in range(1, _BESIDE) for sign in (-1, 1))
+        lines = (self._lines[n] for n in around if 0 <= n < len(self._lines))
+        texts = (squeezed(line.text) for line in lines if line.commit == self._lines[index].commit)
+        return next((text for text in texts if len(text) >= TELLING), "")
 
     def _writer(self, line: str) -> Edit | None:
         own = self._last_to_add(self._own, line)

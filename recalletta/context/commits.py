@@ -1,6 +1,6 @@
 """Linking sessions to commits. Links are worked out when asked for; none is stored."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -78,10 +78,13 @@ def _judge(made: Made, old: Commit | None, new: Commit) -> Evidence | None:
     return "command" if is_named else None
 
 
-def landing(edits: Sequence[Edit], path: str, commits: Sequence[Commit]) -> Commit | None:
-    """The first of these commits, oldest first, that holds the edits and follows the last one."""
-    later = (c for c in commits if path in c.patches and edits[-1].call.at < c.committed_at + 1000)
-    return next((commit for commit in later if any(own(edits, commit.patches[path]))), None)
+def landings(edits: Sequence[Edit], path: str, commits: Sequence[Commit]) -> Iterator[Commit]:
+    """The commits, oldest first, that took these edits in. An edit lands only once."""
+    for commit in commits:
+        earlier = [edit for edit in edits if edit.call.at < commit.committed_at + 1000]
+        if earlier and path in commit.patches and any(own(earlier, commit.patches[path])):
+            edits = edits[len(earlier) :]
+            yield commit
 
 
 def own(edits: Sequence[Edit], patch: Patch) -> list[bool]:
@@ -122,6 +125,6 @@ def of_session(store: Store, checkout: Checkout | None, session: Session) -> lis
             made, evidence = made_by[commit.hash]
             links[made.hash or commit.hash] = Link(commit.hash, commit.subject, evidence)
     for path, edits in edited.items():
-        if (landed := landing(edits, path, touching)) and landed.hash not in made_by:
-            links[landed.hash] = Link(landed.hash, landed.subject, "text")
+        landed = (c for c in landings(edits, path, touching) if c.hash not in made_by)
+        links |= {commit.hash: Link(commit.hash, commit.subject, "text") for commit in landed}
     return list(links.values())

@@ -118,28 +118,30 @@ class _Since:
 
     def note(self, done: Work, edited: dict[str, list[Edit]], dirty: dict[str, Patch]) -> str:
         made = [c for c in self.touching if any(_is(c, m) for m in done.made)]
-        landed = {path: commits.landing(e, path, self.touching) for path, e in edited.items()}
+        ours = {p: [*made, *commits.landings(e, p, self.touching)] for p, e in edited.items()}
         changed = [
             path
             for path, edits in edited.items()
-            if self._is_changed(path, edits[-1].call.at, landed[path], made)
+            if self._is_changed(path, edits[-1].call.at, ours[path])
             or (path in dirty and not all(commits.own(edits, dirty[path])))
         ]
-        own = {c.hash[:7]: (c.subject, c) for c in [*made, *filter(None, landed.values())]}
+        seen = {commit.hash[:7]: commit for found in ours.values() for commit in found}
         printed = {m.hash[:7]: m.subject for m in done.made if not any(_is(c, m) for c in made)}
-        reverted = [
-            name for name, (subject, c) in own.items() if self._is_reverted(name, subject, c)
-        ]
+        reverted = [name for name, c in seen.items() if self._is_reverted(name, c.subject, c)]
         reverted += (n for n, subject in printed.items() if n and self._is_reverted(n, subject))
         parts = [f"its commit {listing.some(reverted, _SHOWN)} was reverted"] * bool(reverted)
         parts += [f"its files have changed since ({listing.some(changed, _SHOWN)})"] * bool(changed)
         return "; ".join(parts)
 
-    def _is_changed(self, path: str, at: int, landed: Commit | None, made: list[Commit]) -> bool:
-        """The commit that merely lands the session's edits is no change."""
-        commits = [commit for commit in self.touching if path in commit.patches]
-        after = commits[commits.index(landed) + 1 :] if landed else []
-        return any(c != landed and c not in made and (c.at > at or c in after) for c in commits)
+    def _is_changed(self, path: str, edited_at: int, ours: list[Commit]) -> bool:
+        """A commit that merely lands the session's edits is no change."""
+        is_past_ours = False  # settles the order within a second, where git's times cannot
+        for commit in (commit for commit in self.touching if path in commit.patches):
+            if commit in ours:
+                is_past_ours = True
+            elif commit.at + 1000 * is_past_ours > edited_at:
+                return True
+        return False
 
     def _is_reverted(self, name: str, subject: str, commit: Commit | None = None) -> bool:
         """By a commit that says so or has the opposite patch, and is not itself reverted."""

@@ -84,6 +84,17 @@ def test_a_revert_is_noted_until_it_is_itself_reverted(committer, shop, note):
     assert "reverted" not in (note(session) or "")
 
 
+def test_each_commit_that_a_person_makes_during_a_session_counts(shop, note):
+    session = shop.session("Add tax").write("a.py", TAX)
+    shop.commit("Add tax")
+    session.write("a.py", OTHER)
+    second = shop.commit("Compute the rate")
+    assert note(session) is None
+    shop.git("revert", "--no-edit", "HEAD")
+    session.write("a.py", TAX + "RATE = read_the_rate()\n")
+    assert note(session) == f"its commit {second[:7]} was reverted"
+
+
 def test_a_revert_is_known_by_its_patch_whatever_its_message(shop, note):
     session = shop.session("Add tax").write("a.py", TAX).commit("Add tax")
     shop.git("revert", "--no-commit", "HEAD")

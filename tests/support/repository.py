@@ -69,7 +69,9 @@ class Worker(Claude):
         return self.tool("Edit", arguments, "Edited.", failed=old not in text)
 
     def commit(self, subject, *options):
-        command = f"git add -A && git commit {' '.join(options)} -m '{subject}'"
+        command = (
+            f"git add -A && git -c user.name='A Dev' commit {' '.join(options)} -m '{subject}'"
+        )
         call = re.sub(r"\W", "", f"toolu_{self._repository.tick()}")
         use = {"type": "tool_use", "id": call, "name": "Bash", "input": {"command": command}}
         self.add(self.record("assistant", [use]))
