@@ -24,6 +24,8 @@ _SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:@]{2,}):(?!//)(.+)")
 _REFLOG_LINE = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) [-+]\d+(?:\t(.*))?$", re.MULTILINE)
 _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 
+_logs: dict[str, tuple[object, str | None]] = {}  # by root, with the `head_version` of each
+
 
 @dataclass(frozen=True)
 class Checkout:
@@ -162,14 +164,14 @@ def _reflog(log: Path, _version: object) -> list[tuple[int, str, str | None]]:
 
 
 def state(checkout: Checkout, seconds: float = STATE_SECONDS) -> State:
-    log, status = run(
-        checkout,
-        [
-            ["log", "-5", "--no-show-signature", "--date=short", "--format=%h %ad %s"],
-            ["status", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "-z"],
-        ],
-        seconds,
-    )
+    """The log is kept until HEAD moves: starting git is most of what a hook costs."""
+    version = head_version(checkout)
+    kept_for, log = _logs.get(checkout.root, (None, None))
+    commands = [["status", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "-z"]]
+    if log is None or kept_for != version:
+        commands.append(["log", "-5", "--no-show-signature", "--date=short", "--format=%h %ad %s"])
+    status, log, *_ = *run(checkout, commands, seconds), log
+    _logs[checkout.root] = version, log
     commits = log.split("\n")[:-1] if log else []
     return State(branch(checkout), commits, None if status is None else status.split("\0")[:-1])
 

@@ -117,4 +117,6 @@ def test_a_second_start_asks_git_for_no_history_and_needs_no_write_lock(
         git, "run", lambda c, commands, s: asked.extend(commands) or run(c, commands, s)
     )
     assert note(session) == CHANGED
-    assert [command for command in asked if "a.py" in command] == []
+    assert [command[0] for command in asked] == ["status"]
+    shop.git("commit", "--amend", "-qm", "Work out the rate")
+    assert "Work out the rate" in git.state(git.locate(str(shop.root))).commits[0]
