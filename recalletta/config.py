@@ -58,6 +58,13 @@ class Config:
     hook_inject_style: str = _choice("How much the context explains itself", "minimal", "verbose")
     embeddings_model: str = _setting("", "The model that `embeddings setup` chose, if any")
     embeddings_disabled: bool = _setting(False, "Search by words alone, and embed nothing")
+    surface_pending_confirmations: bool = _setting(False, "Show risky candidate rules at the start")
+    llm_capture_disabled: bool = _setting(False, "Find rules in prompts without a model")
+    maintenance_enabled: bool = _setting(True, "Run the upkeep that needs no model")
+    maintenance_interval_seconds: float = _setting(300.0, "Time between rounds of that upkeep", 1)
+    dispatcher_enabled: bool = _setting(True, "Send maintenance tasks to the chosen provider")
+    dispatcher_interval_seconds: float = _setting(86400.0, "Time between its runs", 1, 1e8)
+    dispatcher_max_tasks_per_run: int = _setting(5, "Most tasks in one run", 1)
     daemon_idle_secs: float = _setting(900.0, "Time until an unused daemon exits; 0 is never")
     codex_hooks_min_version: str = _setting("0.115.0", "An older Codex is set up with `notify`")
 

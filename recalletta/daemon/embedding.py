@@ -11,10 +11,10 @@ import threading
 from contextlib import suppress
 
 from recalletta import config
-from recalletta.daemon.worker import Worker, describe
+from recalletta.daemon.worker import Worker
 from recalletta.errors import RecallettaError
 from recalletta.search.embeddings import source, vectors
-from recalletta.store.database import Store
+from recalletta.store.database import Store, describe
 
 _ROUND_SECONDS = 30.0  # a child for every turn would cost more than its work; words cover the gap
 _RETRY_SECONDS = 600.0

@@ -12,7 +12,7 @@ from recalletta.capture import spool
 from recalletta.errors import RecallettaError
 from recalletta.mcp.arguments import check
 from recalletta.mcp.caller import Call, Caller
-from recalletta.mcp.tools import Tool
+from recalletta.mcp.tools.tool import Tool
 from recalletta.search.index import Index
 from recalletta.store import database, policy
 from recalletta.store.database import Store

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import msgspec
 
 from recalletta.errors import UsageError
-from recalletta.mcp.tools import Tool
+from recalletta.mcp.tools.tool import Tool
 from recalletta.model import Json
 from recalletta.text import storable
 

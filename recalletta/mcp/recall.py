@@ -3,7 +3,8 @@
 from recalletta import times
 from recalletta.context import start
 from recalletta.mcp.caller import Call
-from recalletta.mcp.tools import EVERY_PROJECT, MOST_SESSIONS
+from recalletta.mcp.tools.sessions import MOST_SESSIONS
+from recalletta.mcp.tools.tool import EVERY_PROJECT
 from recalletta.model import SHORT_ID, Session
 from recalletta.search import engine
 from recalletta.store import messages, projects, sessions

@@ -1,0 +1,5 @@
+"""`recalletta kb`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`recalletta maintenance`."""
+
+import typer
+
+app = typer.Typer()

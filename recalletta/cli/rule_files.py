@@ -1,0 +1,5 @@
+"""`recalletta rule_files`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""`recalletta rule_reports`."""
+
+import typer
+
+app = typer.Typer()

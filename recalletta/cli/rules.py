@@ -1,0 +1,5 @@
+"""`recalletta rules`."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,16 @@
+"""The tools that agents get, and what they are told about them.
+
+A new tool is a function and a row of a table. The relay lists them, so these import nothing else.
+"""
+
+from recalletta.mcp.tools import kb, rules, sessions, tasks
+
+# Codex and Claude Code show the model this, and a tool's description only once it asks.
+INSTRUCTIONS = "\n".join(
+    [sessions.INSTRUCTIONS, rules.INSTRUCTIONS, kb.INSTRUCTIONS, tasks.INSTRUCTIONS]
+).strip()
+TOOLS = {tool.name: tool for tool in (*sessions.TOOLS, *rules.TOOLS, *kb.TOOLS, *tasks.TOOLS)}
+
+
+def declared() -> list[object]:
+    return [tool.declaration for tool in TOOLS.values()]
