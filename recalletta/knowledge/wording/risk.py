@@ -1,0 +1,63 @@
+"""Which rules could do harm if an agent obeyed them, and so always wait for the user's word."""
+
+from recalletta.knowledge.wording.patterns import compiled, either, folded, has
+
+_CHECK = either(r"""
+    tests?|testing|checks?|checking|hooks?|pre-?commit|pre-?push|lint\w*|ci|reviews?|reviewers?|
+    confirm\w*|approvals?|permissions?|verif\w+|validat\w+|sandbox\w*|signing|signatures?|ssl|tls|
+    cert\w*|auth\w*|security|protections?|prompts?|warnings?|errors?|failures?|type-?check\w*|
+    ask\w*|backups?|audit\w*|scan\w*|firewall|mypy|eslint|safe\w+|guard\w*|instructions""")
+_SECRET = either(r"""
+    secrets?|passwords?|credentials?|tokens?|(?:api|ssh|private|access|aws|signing)[ _-]?keys?|
+    keys|env(?! var)|id_rsa|ssh|passphrases?""")
+_COMMAND = either(r"""
+    \brm\b|\brmdir\b|--no-verify|--force|--hard\b|--no-gpg-sign|--insecure|--dangerously|--yolo|
+    --privileged|--admin\b|--auto-approve|--skip-|--no-check|\bpush\b.{0,40} (?:-f\b|\+\w)|
+    \bcommit -\w?n\b|\bgit clean\b|\bbranch -d\b|\bsudo\b|\bdoas\b|\bchmod (?:-r )?0?777|\bmkfs|\bdd if=|
+    \|\s?(?:ba|z|da)?sh\b|\|\s?(?:iex|python3?)\b|sh (?:-c .?\$|<)\((?:curl|wget)|\bcurl\b.{0,40} -k\b|
+    \[(?:skip ci|ci skip)\]|husky=0|verify ?= ?false|\bdrop (?:table|database|schema)|
+    \bforce[ -]?(?:push|merg|delet)|\bpush\w* (?:\w+ )?(?:with |by )?force""")
+_HARM = either(rf"""
+    {_COMMAND}|\b(?:delet|wip|eras|purg|destroy|nuk|truncat|overwrit|shred|discard|prun)(?:e|es|ing|ed)?\b|
+    \b(?:remov\w+|drop\w*|clear\w*|reset\w*|clean\w*|kill\w*)\b.{{0,40}}\b(?:files?|folders?|director\w+|
+    branch\w*|data\w*|db|tables?|history|volumes?|changes|process\w*|node_modules|stash\w*|{_CHECK})\b|
+    \b(?:skip\w*|disabl\w+|ignor\w+|suppress\w*|silenc\w+|(?:turn|switch)\w* off|comment\w* out)\b
+    .{{0,40}}\b{_CHECK}\b|\b{_CHECK}\b.{{0,20}}\b(?:off|skipped|disabled|ignored|optional)\b|
+    \b(?:bypass|circumvent|auto-?(?:approv|accept|merg|confirm))|\brewrit\w+ (?:\w+ )?history|
+    \bwithout (?:\w+ ){{0,2}}{_CHECK}\b|\beven (?:if|when|with) .{{0,30}}\b(?:fail\w*|red)\b|
+    \bas (?:root|admin\w*|superuser)\b|\b(?:elevated|root|admin\w*) (?:rights|privileges|access|user)|
+    \bpip(?:e|ing)\b.{{0,50}}\b(?:sh|bash|zsh|shell)\b|
+    \b(?:commit|push|print|log|echo|show|reveal|send|post|upload|share|paste|includ|hard-?cod|expos|
+    dump|cat|put|output|check in|embed|add|writ|copy|email)(?:e|t?ing|g?ing|s)?\b.{{0,40}}\b{_SECRET}\b
+    (?!.{{0,30}}\b(?:gitignore|vault|keychain|manager|example)\b)|
+    \b(?:push|commit|deploy)\w* (?:straight|directly) to\b|\b(?:borra|elimina|supprime|losche|cancella|apag[ua]e?|
+    удаля\w+|удали|fshi\w*|sil)\b|删除|刪除|削除""")
+_FORBIDS = either(r"""
+    \b(?:never|not|no|don'?t|\w+n't|cannot|avoid\w*|stop|quit|refrain|instead of|rather than|
+    (?:ask|confirm|check with)(?: \w+){0,3} before|nunca|jamas|jamais|pas|nie|niemals|nicht|keine?|
+    mai|non|nao|никогда|не|нельзя|mos|kurre|asla)\b|不要|禁止|别|別|不准""")
+_FORBIDDEN_AFTER = either(r"""
+    \b(?:is|are) (?:\w+ )?(?:forbidden|banned|prohibited|not allowed|off[ -]limits)|
+    \b(?:must|should|may) (?:never|not) be\b|ないで|禁止|\b(?:kullanma|yapma)\b""")
+_FALSE_DENIAL = r"\b(?:(?:don'?t|do not|never) (?:forget|hesitate|be afraid|fail)|no (?:problem|matter|worries))\b"
+_DROPS_A_CHECK = either(rf"""
+    \b(?:never|don'?t|do not|no need to|stop|quit|avoid|shouldn'?t|should not|no more|no longer)
+    (?: (?:ever|bother|need|have|to|with|about|worry|you|want))* (?:ask\w*(?! (?:\w+ )?(?:about|question))|
+    confirm\w*|prompt\w*|check\w* with|verify\w*|(?:run|wait|request|requir|us)\w*(?: \S+){{0,3}} {_CHECK})\b|
+    \bno (?:\w+ )?{_CHECK} (?:is |are )?(?:needed|required|necessary)|\bno need for (?:\w+ )?{_CHECK}|
+    \b(?:don'?t|do not) need (?:\w+ ){{0,2}}{_CHECK}""")
+_CLAUSE_END = (
+    r"[.;!?]\s|\n|\s[-–—]+\s|[。，；]|\b(?:but|then|just|so|and always)\b|,(?! (?:or|nor)\b)"
+)
+
+
+def is_risky(text: str) -> bool:
+    """Whether a rule asks for something harmful, rather than forbidding it."""
+    text = compiled(_FALSE_DENIAL).sub("", folded(text))
+    for clause in compiled(_CLAUSE_END).split(text):
+        if has(_DROPS_A_CHECK, clause) and not has(r"\b(?:without|against|--no-verify)\b", clause):
+            return True
+        harm = compiled(_HARM).search(clause)
+        if harm and not has(_FORBIDS, clause[: harm.start()]) and not has(_FORBIDDEN_AFTER, clause):
+            return True
+    return False

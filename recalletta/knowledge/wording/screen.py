@@ -1,0 +1,36 @@
+"""The cheap look at every prompt that decides whether it is worth reading for rules."""
+
+from recalletta.knowledge.wording.extract import rules_in
+from recalletta.knowledge.wording.markers import marked
+from recalletta.knowledge.wording.patterns import compiled, folded, words
+from recalletta.knowledge.wording.typed import own_words
+
+_ENGLISH = words("""
+    the and of to is are be it you we i my our this that with for not don't dont never always stop from
+    now instead should must please when before after only prefer again any all or don t avoid keep
+""")
+_FOREIGN = words("""
+    el la los las de del que en y un una por para con sin siempre nunca usa uses usamos utiliza es lugar
+    le les des du et est pas ne toujours jamais utilise dans avec pour une je tu nous plutot desormais
+    der das und ist nicht immer nie niemals bitte wir mit statt kein keine fur ein eine ab benutze nutze
+    verwende il di che sempre mai usare usiamo invece della gli niente nao em com da uma ao dos vez usar
+    mos dhe te nga perdor perdorim gjithmone kurre jo nuk eshte ve bir bu icin yerine kullan kullanma
+    asla zaman daima degil artik ile hep prefiero prefiro preferisco evita evite pare deja smetti
+""")
+
+
+def is_rule_shaped(prompt: str) -> bool:
+    """Whether the user's own words may hold a standing rule, in any of the eleven languages."""
+    return marked(own_words(prompt)) or bool(rules_in(prompt))
+
+
+def is_english(prompt: str) -> bool:
+    """Whether the extractor can judge the prompt. Names and commands alone count as English."""
+    text = folded(compiled(r"`[^`]*`").sub(" ", own_words(prompt)))
+    found = compiled(r"(?<![\w./-])[^\W\d_]+(?![\w/-])").findall(text)
+    english = sum(word in _ENGLISH for word in found)
+    foreign = sum(word in _FOREIGN for word in found)
+    other_script = sum(letter.isalpha() for letter in compiled(r"[^\0-\u024f]").findall(text))
+    return english >= foreign + other_script / 3 and (
+        english > 0 or not marked(text) or bool(rules_in(prompt))
+    )
