@@ -29,7 +29,7 @@ app = typer.Typer()
 def resume(
     context: typer.Context,
     session_id: Annotated[
-        str, typer.Argument(metavar="[ID]", help="Default: the last session of this project.")
+        str, typer.Argument(metavar="ID", help="A session; `last` is this project's latest.")
     ] = "last",
     agent_name: Annotated[
         str | None,

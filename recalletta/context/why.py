@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from recalletta import files, times
+from recalletta import files, git, times
 from recalletta.config import Config
 from recalletta.context import authors, commits, work
 from recalletta.context.authors import Trace
@@ -90,7 +90,7 @@ def explain(store: Store, config: Config, scope: Scope, cwd: str, target: str) -
     file = (
         history.of_file(where.checkout, name) if where.checkout else FileHistory(None, {name}, [])
     )
-    lines = _uncommitted(path, file) if file.lines is None else file.lines
+    lines = _uncommitted(path, where.checkout, file) if file.lines is None else file.lines
     if line is not None and not 1 <= line <= len(lines):
         raise UsageError(f"{name} has {plural(len(lines), 'line')}, so there is no line {line}.")
     traces = authors.trace(
@@ -116,8 +116,9 @@ def _target(cwd: str, target: str) -> tuple[str, int | None]:
     return files.canonical(path), line
 
 
-def _uncommitted(path: str, file: FileHistory) -> list[Blamed]:
-    if file.changes:
+def _uncommitted(path: str, checkout: git.Checkout | None, file: FileHistory) -> list[Blamed]:
+    """The lines of a file that git has not blamed, unless that is because git does not work."""
+    if file.changes or (checkout and None in git.run(checkout, [["rev-parse"]], history.SECONDS)):
         raise RecallettaError(
             f"git blame failed for {path}, or took over {history.SECONDS:.0f} seconds.",
             fix="run git blame on it to see why",

@@ -259,3 +259,8 @@ def test_a_bad_target_gets_a_clear_error(target, words, shop, ask):
     shop.write("big", "\n" * (why.MAX_BYTES + 1))
     with pytest.raises(why.RecallettaError, match=words):
         ask(target)
+
+
+def test_without_git_a_line_is_not_called_uncommitted(home, machine, shop):
+    done = machine.run("why", "README.md:1", cwd=shop.root, env={"PATH": str(home)}, code=1)
+    assert "git blame failed" in done.stderr

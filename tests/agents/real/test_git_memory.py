@@ -14,25 +14,30 @@ from tests.agents.real.sandbox import AGENTS, dialogue
 from tests.support.machine import BIN, git
 
 PROMPT, REPLY = "Note down how the quokka is fed", "It is noted. The wombat still needs a note."
+NEXT = "Going on."
 
 
-def resume(sandbox, prompt, *arguments):
-    """Run `resume` in a terminal, where `claude` is the real one against the scripted model.
+def resume(sandbox, agent, *arguments):
+    """Run `resume` in a terminal, where the agent is the real one against the scripted model.
 
-    `prompt` is shell text: the model server's options, for the arguments that `claude` gets.
+    run_agent.py prepares the settings and the model, but the CLI gets the arguments of `resume`.
     """
-    runner = [sys.executable, Path(__file__).with_name("run_agent.py"), "claude", "--interactive"]
-    runner += ["--bin", CLIS, "--home", sandbox.home, "--reply", "Going on."]
-    (programs := sandbox.home.parent / "programs").mkdir()
+    folder = sandbox.home.parent / "programs"
+    (inner := folder / "inner").mkdir(parents=True)
+    runner = [sys.executable, Path(__file__).with_name("run_agent.py"), agent, "--interactive"]
+    runner += ["--bin", inner, "--home", sandbox.home, "--cwd", ".", "--prompt=-", "--reply", NEXT]
+    runner += ["--env", f"PATH={CLIS}/bin:/usr/bin:/bin", "--env", "GEMINI_MODEL=gemini-2.5-pro"]
+    command = shlex.join([str(BIN / "recalletta"), "resume", *arguments])
     scripts = {
-        "claude": f'exec {shlex.join(map(str, runner))} --cwd . --requests "$LOG" {prompt}',
-        "begin": f'cd {sandbox.repo} && LOG="$2" PATH={programs}:$PATH '
-        + shlex.join([str(BIN / "recalletta"), "resume", *arguments]),
+        folder / "begin": f'cd {sandbox.repo} && LOG="$2" PATH={folder}:$PATH {command}',
+        folder / agent: f'printf "%q " "$@" > {folder}/arguments\n'
+        f'exec {shlex.join(map(str, runner))} --requests "$LOG"',
+        inner / agent: f'eval "exec {CLIS}/bin/{agent} $(cat {folder}/arguments)"',
     }
-    for name, line in scripts.items():
-        (programs / name).write_text(f"#!/bin/sh\n{line}\n")
-        (programs / name).chmod(0o755)
-    return closing(Terminal(sandbox.home.parent / "resumed", ["sh", programs / "begin"], 0, False))
+    for path, text in scripts.items():
+        path.write_text(f"#!/usr/bin/env bash\n{text}\n")
+        path.chmod(0o755)
+    return closing(Terminal(sandbox.home.parent / "resumed", ["bash", folder / "begin"], 0, False))
 
 
 def test_work_begun_in_codex_is_explained_by_why_and_goes_on_in_claude(sandbox, tmux):
@@ -46,22 +51,30 @@ def test_work_begun_in_codex_is_explained_by_why_and_goes_on_in_claude(sandbox, 
 
     brief = sandbox.json("resume", cwd=sandbox.repo)["brief"]
     assert f"Goal: {PROMPT}" in brief
-    with resume(sandbox, '--prompt "$1"', "--in", "claude") as terminal:
-        terminal.wait_for("Going on.")
+    with resume(sandbox, "claude", "--in", "claude") as terminal:
+        terminal.wait_for(NEXT)
         assert json.dumps(brief)[1:-1] in json.dumps(terminal.requests()[0])
-        sandbox.wait_until_written("claude", "Going on.")
+        sandbox.wait_until_written("claude", NEXT)
     sandbox.run("import")
-    assert dialogue(sandbox.captured()[-1]) == [brief.partition("\n")[0], "Going on."]
+    assert dialogue(sandbox.captured()[-1]) == [brief.partition("\n")[0], NEXT]
 
 
-def test_claude_reopens_its_own_session(sandbox, tmux):
+@pytest.mark.parametrize("agent", ["codex", "gemini"])
+def test_work_begun_in_claude_goes_on_in_another_agent(sandbox, tmux, agent):
     sandbox.turn("claude", PROMPT, REPLY)
     sandbox.run("import")
-    with resume(sandbox, '--prompt "And now?" -- "$@"') as terminal:
-        terminal.wait_for("Going on.")
-        request = json.dumps(terminal.requests()[0])
-    assert REPLY in request
-    assert "Hand-over" not in request
+    with resume(sandbox, agent, "--in", agent) as terminal:
+        terminal.wait_for(NEXT)
+        assert f"Goal: {PROMPT}" in json.dumps(terminal.requests()[0])
+
+
+@pytest.mark.parametrize("agent", AGENTS)
+def test_an_agent_reopens_its_own_session(sandbox, tmux, agent):
+    sandbox.turn(agent, PROMPT, REPLY)
+    sandbox.run("import")
+    with resume(sandbox, agent) as terminal:
+        terminal.wait_for(REPLY)
+        assert "Hand-over" not in terminal.output()
 
 
 @pytest.mark.parametrize("agent", AGENTS)
