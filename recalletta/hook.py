@@ -13,6 +13,7 @@ import time
 from recalletta import client, hooklog
 
 _DEADLINE_SECONDS = 1.5
+_ENDING_SECONDS = 0.2
 _DAEMON_SECONDS = 1.0
 _MAX_INPUT_BYTES = 30 * 2**20
 
@@ -25,10 +26,11 @@ class _Run:
 
     def end_at_deadline(self) -> None:
         time.sleep(_DEADLINE_SECONDS)
-        if self._ending.locked():  # the output is being written; nobody may be reading it
-            time.sleep(0.2)
+        try:  # ending can hang too: on a dead disk, or on output that nobody reads
+            _thread.start_new_thread(self.end, (hooklog.MISSED,))
+            time.sleep(_ENDING_SECONDS)
+        finally:
             os._exit(0)
-        self.end(hooklog.MISSED)
 
     def end(self, outcome: str, characters: int = 0, output: bytes = b"") -> None:
         """Exit at once: shutting the interpreter down would only keep the agent waiting."""

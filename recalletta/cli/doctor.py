@@ -90,9 +90,9 @@ def _examine(found: Findings) -> Json:
             damage = sqlite3.DatabaseError(" ".join(verdict.split()))
             damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
             raise damage
-        status = report.status(store)
+        status, concerns = report.examine(store)
         captured = {agent["name"]: agent["last_captured_at"] for agent in status["agents"]}
-        shown |= _check_status(found, status)
+        shown |= _check_status(found, status, concerns)
         if status["service"]:
             shown["service"]["reachable"] = False
             with _noting(found, "service"), account.connect(store) as remote:
@@ -105,7 +105,7 @@ def _examine(found: Findings) -> Json:
 def _check_daemon(found: Findings) -> Json:
     now = daemon.state()
     if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
-        found.fault("daemon", "The monitor does not answer.", FIX)
+        found.fault("daemon", report.SILENT, FIX)
     if managed := unit.installed():
         if not managed.is_current():
             found.fault("daemon", f"{managed.path} runs another installation of recalletta.", FIX)
@@ -114,16 +114,11 @@ def _check_daemon(found: Findings) -> Json:
     return now
 
 
-def _check_status(found: Findings, status: Json) -> Json:
-    for warning in status["warnings"]:
-        problem, _, fix = warning.partition("\nNext: ")
-        log = paths.in_data(control.LOG_FILE)
-        is_config = problem.startswith(str(config.path()))
-        found.fault(
-            "config" if is_config else "daemon",
-            problem,
-            fix or ("correct or remove it" if is_config else f"read {log}"),
-        )
+def _check_status(found: Findings, status: Json, concerns: list[report.Concern]) -> Json:
+    log = paths.in_data(control.LOG_FILE)
+    for area, problem, fix in concerns:
+        usual = "correct or remove it" if area == "config" else f"read {log}"
+        found.fault(area, problem, fix or usual)
     if (backlog := status["store"].pop("index_backlog")) and not status["daemon"]["pid"]:
         found.fault("index", "The search index is behind the store.", FIX)
     if parked := status["queue"]["parked"]:

@@ -204,7 +204,7 @@ def _propose(request: Request, work: Plan, heading: str, steps: list[str]) -> No
             output.note(("! ", "bold yellow"), problem)
     if not request.dry_run:
         return output.confirm("Go ahead?", request.yes)
-    redact = Redactor()  # the lines around ours may hold other servers' keys
+    redact = Redactor()  # a line that goes may hold a key too
     diffs = [redact(change.diff()) for change in changes]
     if request.as_json:
         listed = [_change(c) | {"diff": diff} for c, diff in zip(changes, diffs, strict=True)]

@@ -27,7 +27,7 @@ def context_for(store: Store, index: Index, config: Config, agent: Agent, call: 
     session = stable_id(agent.name, call.session_id)
 
     def opening(is_compacted: bool = False) -> str:
-        running = start.Running(_lineage(store, session), is_compacted, _GIT_SECONDS)
+        running = start.Running(lineage(store, session), is_compacted, _GIT_SECONDS)
         return start.build(store, index, config, cwd, running=running).text
 
     if call.kind == "start":
@@ -44,7 +44,7 @@ def context_for(store: Store, index: Index, config: Config, agent: Agent, call: 
     if _START_OWED in marks and _START_GIVEN not in marks and told.add(session, _START_GIVEN):
         parts.append(opening())
     if config.hook_resume_hint:
-        found = hint.build(store, index, config, cwd, call.prompt, _lineage(store, session), marks)
+        found = hint.build(store, index, config, cwd, call.prompt, lineage(store, session), marks)
         if found and told.add(session, *(past.id for past in found.sessions)):
             parts.append(found.text)
     return merged(*parts)
@@ -61,7 +61,7 @@ def notice(fault: str) -> str:
     )
 
 
-def _lineage(store: Store, session: str) -> tuple[str, ...]:
+def lineage(store: Store, session: str) -> tuple[str, ...]:
     """The running session and those that it was forked from, which it already knows."""
     known = [session]
     while (found := sessions.get(store, known[-1])) and found.parent and found.parent not in known:

@@ -2,16 +2,19 @@
 
 import json
 import os
+import sqlite3
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from recalletta import agents, config, hooklog
+from recalletta import agents, config, files, hooklog
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.capture import spool
+from recalletta.errors import RecallettaError
+from recalletta.store import policy
 from recalletta.store.database import Store, describe
 from recalletta.text import merged, storable
 
@@ -62,8 +65,10 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
         context = _act(agent, call, request.variables, speak)
     except Exception as error:
         outcome = fault = describe(error)
-    if fault and call.kind == "start" and call.is_heard:
-        context = merged(context, _notice(fault, request.variables))
+    if fault and call.kind == "start" and call.is_heard and _may_notify(call, request.variables):
+        from recalletta.context import injection
+
+        context = merged(context, injection.notice(fault))
     output = json.dumps(agent.answer_hook(call, context)).encode() if context else b""
     return _reply(call.kind, outcome, len(context)) + output
 
@@ -127,8 +132,24 @@ def _save(store: Store, agent: Agent, call: HookCall) -> None:
         ingest.read(agent, path, lambda _: time.monotonic() < deadline)
 
 
-def _notice(fault: str, variables: dict[str, str]) -> str:
-    from recalletta.context import injection
-
-    is_muted = config.is_false(variables.get(config.variable("hook.inject_context"), ""))
-    return "" if is_muted else injection.notice(fault)
+def _may_notify(call: HookCall, variables: dict[str, str]) -> bool:
+    """Word of a fault is injected text too, so it obeys whatever can still be read."""
+    if call.in_subagent:
+        return False
+    try:
+        settings = config.load(variables)
+    except RecallettaError:
+        is_muted = config.is_false(variables.get(config.variable("hook.inject_context"), ""))
+        settings = config.Config(hook_inject_context=not is_muted)
+    if not settings.hook_inject_context:
+        return False
+    try:
+        with Store(_BUSY_SECONDS) as store:
+            rules = policy.current(store, settings)
+    except (RecallettaError, sqlite3.Error, OSError):
+        only, exclude = (
+            tuple(map(files.canonical, folders))
+            for folders in (settings.capture_only, settings.capture_exclude)
+        )
+        rules = policy.Policy(exclude=exclude, only=only)
+    return rules.allows(storable(call.cwd))

@@ -1,6 +1,7 @@
 """How things stand, for `status`."""
 
 import os
+from typing import NamedTuple
 
 from recalletta import agents, config, times
 from recalletta.agents.base import Agent
@@ -15,29 +16,48 @@ from recalletta.sync import account
 
 _RECENT_WINDOWS = 10
 _OVERDUE = 2 * times.MINUTE
+SILENT = "The monitor does not answer."
+_NEXT = "\nNext: "
+
+
+class Concern(NamedTuple):
+    area: str
+    problem: str
+    fix: str | None = None
+
+    @staticmethod
+    def of_daemon(error: str) -> "Concern":
+        """A daemon, which may be of another version, sends `RecallettaError.explain`'s words."""
+        problem, _, fix = error.partition(_NEXT)
+        return Concern("daemon", problem, fix or None)
+
+    def explain(self) -> str:
+        return RecallettaError(self.problem, fix=self.fix).explain()
 
 
 def status(store: Store) -> Json:
+    state, concerns = examine(store)
+    return state | {"warnings": list(dict.fromkeys(concern.explain() for concern in concerns))}
+
+
+def examine(store: Store) -> tuple[Json, list[Concern]]:
     pid = control.pid()
     health = control.health() if pid else None
     watched, paused = control.watched(store), policy.paused_until(store)
     per_agent = [_agent(store, agent, agent.name in watched) for agent in agents.AGENTS.values()]
     known, outage = account.current(store), account.outage(store)
 
-    warnings = [*_config_warnings(), *(health["errors"] if health else [])]
+    warnings = _config_warnings()
+    warnings += (Concern.of_daemon(error) for error in (health["errors"] if health else []))
     if pid and not health and os.name == "posix":
-        warnings.append(
-            "The monitor does not answer.\nNext: recalletta monitor --stop, then start it"
-        )
+        warnings.append(Concern("daemon", SILENT, "recalletta monitor --stop, then start it"))
     if watched and not pid:
-        warnings.append(
-            f"The monitor is not running.\nNext: recalletta monitor {' '.join(watched)}"
-        )
-    warnings += (
-        f"{entry['name']} has written transcripts that are not stored.\nNext: recalletta import"
-        for entry in per_agent
-        if entry["overdue"] and not paused
-    )
+        fix = f"recalletta monitor {' '.join(watched)}"
+        warnings.append(Concern("daemon", "The monitor is not running.", fix))
+    for entry in per_agent:
+        if entry["overdue"] and not paused:
+            problem = f"{entry['name']} has written transcripts that are not stored."
+            warnings.append(Concern("daemon", problem, "recalletta import"))
     return {
         "daemon": {"pid": pid, "version": health and health["version"]},
         "watching": watched,
@@ -60,19 +80,18 @@ def status(store: Store) -> Json:
             "error": outage and outage.error,
         },
         "problems": sources.problems(store),
-        "warnings": list(dict.fromkeys(warnings)),
-    }
+    }, warnings
 
 
-def _config_warnings() -> list[str]:
+def _config_warnings() -> list[Concern]:
     try:
         config.load()
         return [
-            f"{config.path()} has a setting that means nothing: {key}"
+            Concern("config", f"{config.path()} has a setting that means nothing: {key}")
             for key in config.unknown_keys()
         ]
     except RecallettaError as error:
-        return [error.explain()]
+        return [Concern("config", str(error), error.fix)]
 
 
 def _agent(store: Store, agent: Agent, is_watched: bool) -> Json:

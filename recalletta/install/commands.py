@@ -16,6 +16,9 @@ HOOK, SERVER = "recalletta-hook", "recalletta-mcp"
 SAFE_TOOLS = ("search", "read_session", "recent_sessions", "start_context", "why")
 
 _ASSIGNMENTS = re.compile(r"""(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*""")
+_PLAIN_WORDS = re.compile(r"""(?:[^'"\\;&|<>()`\n]|\\.|'[^']*'|"(?:[^"`$]|\$(?!\())*")*""")
+# Once recalletta is gone, the shell complains and exits with 127, and Gemini blocks every prompt.
+_GUARD = " 2>/dev/null || true"
 
 
 def folders() -> list[str]:
@@ -35,7 +38,8 @@ def for_shell(words: list[str]) -> str:
     if sys.platform == "win32":  # Git Bash eats backslashes, and cmd knows no single quotes
         words = [word.replace("\\", "/") for word in words]
         return " ".join(w if re.fullmatch(r"[\w/:.-]+", w) else f'"{w}"' for w in words)
-    return shlex.join(words)
+    # Gemini expands `$NAME` anywhere in its settings, whatever the quotes.
+    return shlex.join(words).replace("$", "$''") + _GUARD
 
 
 def is_program(path: object, name: str) -> bool:
@@ -49,7 +53,12 @@ def assignments(command: str) -> str:
 
 
 def is_hook(command: object) -> bool:
-    """Whether a shell command is our hook, of any version and wherever that was installed."""
+    """Whether a shell command is our hook and nothing else, so that we may replace it."""
+    return starts_hook(command) and bool(_PLAIN_WORDS.fullmatch(str(command).removesuffix(_GUARD)))
+
+
+def starts_hook(command: object) -> bool:
+    """Whether a shell command begins with our hook, of any version and wherever installed."""
     if not isinstance(command, str):
         return False
     try:

@@ -76,9 +76,11 @@ def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool
 
 
 def repair(config: Config) -> Plan:
-    """Write what `init` would. Approving stays with the user."""
+    """Write what `init` would. Approving stays with the user, and so does a first set-up."""
     with ledger.locked():
         work = Plan()
+        if not work.ledger.setups:
+            return work
         for target, parts in _wanted():
             work.install(target, parts, config, trust=False)
         work.apply()

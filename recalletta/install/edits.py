@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from copy import copy
@@ -12,6 +13,9 @@ from recalletta import files
 from recalletta.agents.settings import Items, OwnFile, Place, Setting, Table
 from recalletta.install import draft, ledger
 from recalletta.install.draft import Draft, Unusable
+
+_STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
+_AFTER_KEY = re.compile(r"\s*[:=]")
 
 
 class Change(NamedTuple):
@@ -24,9 +28,22 @@ class Change(NamedTuple):
         return "create" if self.before is None else "remove" if self.after is None else "change"
 
     def diff(self) -> str:
+        """The changed lines, less the values that stay: no rule knows every server's password."""
         old, new = (files.decode(content or b"").splitlines() for content in self[1:])
         was, now = (os.devnull if content is None else str(self.path) for content in self[1:])
-        return "\n".join(difflib.unified_diff(old, new, was, now, lineterm=""))
+        lines = list(difflib.unified_diff(old, new, was, now, n=0, lineterm=""))
+        head, body = lines[:2], lines[2:]
+        removed, added = (
+            {text for line in body if line[0] == sign for text in _STRING.findall(line)}
+            for sign in "-+"
+        )
+        staying = removed & added
+
+        def hide(found: re.Match[str]) -> str:
+            is_key = _AFTER_KEY.match(found.string, found.end())
+            return '"..."' if found[0] in staying and not is_key else found[0]
+
+        return "\n".join([*head, *(_STRING.sub(hide, line) for line in body)])
 
 
 class Edits:

@@ -28,14 +28,20 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
     _remove(edits, profile, [hook for hook in ours(edits, profile) if hook not in kept.values()])
     present = {hook.event: hook for hook in ours(edits, profile)}
     command = commands.for_shell(commands.hook(agent.name))
+    extended = {
+        hook.event
+        for hook in _all(edits, profile)
+        if commands.starts_hook(hook.handler.get("command"))
+    }
     for event, kind in agent.hook_events.items():
         timeout = (_END_SECONDS if kind == "end" else _SECONDS) * profile.timeout_unit
         handler = {"type": "command", "command": command, "timeout": timeout}
         keys = profile.hooks.at(event).keys
         if old := present.get(event):
-            handler["command"] = commands.assignments(old.handler["command"]) + command
+            prefix = commands.assignments(old.handler["command"])
+            handler |= old.handler | {"command": prefix + command}
             file.put((*keys, old.group, "hooks", old.index), handler)
-        else:  # last, because an approval goes by position
+        elif event not in extended:  # last, because an approval goes by position
             file.put((*keys, len(file.expect(keys, list))), {"hooks": [handler]})
     _restore_notifier(edits, profile)
     if profile.switch and profile.needs_switch():
@@ -68,6 +74,15 @@ def has_notifier(edits: Edits, profile: Profile) -> bool:
 
 def approvals(edits: Edits, profile: Profile) -> list[Table]:
     return list(filter(None, map(profile.approval, ours(edits, profile))))
+
+
+def trust(edits: Edits, profile: Profile) -> None:
+    """A project's file may come from a stranger, so what was added to a hook there is not approved."""
+    for hook in ours(edits, profile):
+        prefix = commands.assignments(hook.handler["command"])
+        has_additions = prefix or hook.handler.keys() - {"type", "command", "timeout"}
+        if (approval := profile.approval(hook)) and not (profile.project and has_additions):
+            edits.add(approval)
 
 
 def _all(edits: Edits, profile: Profile) -> Iterator[Hook]:

@@ -116,7 +116,7 @@ class Plan:
         if HOOKS in parts:
             is_done = self._attempt(lambda: hooks.install(edits, agent, profile, config))
             if is_done and trust:
-                self._attempt(lambda: list(map(edits.add, hooks.approvals(edits, profile))))
+                self._attempt(lambda: hooks.trust(edits, profile))
         if SERVER in parts:
             self._attempt(add_server)
         if not (setup := next(filter(target.is_of, self.ledger.setups), None)):

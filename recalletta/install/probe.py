@@ -22,10 +22,11 @@ _HELLO = {
     "capabilities": {},
     "clientInfo": {"name": "recalletta doctor", "version": __version__},
 }
+_CALL = {"name": "recent_sessions", "arguments": {"limit": 1}}
 
 
 def failure(entry: Json, variables: Mapping[str, str]) -> str | None:
-    """Why the server of a settings entry does not list its tools, or None if it does."""
+    """Why the server of a settings entry does not answer a call, or None if it does."""
     environment = {name: os.environ[name] for name in _PASSED if name in os.environ}
     with tempfile.TemporaryFile() as errors:
         try:
@@ -42,7 +43,7 @@ def failure(entry: Json, variables: Mapping[str, str]) -> str | None:
             return "its entry has no usable command"
         answer = _converse(server)
         with suppress(ValueError, KeyError, TypeError):
-            if json.loads(answer or b"")["result"]["tools"]:
+            if json.loads(answer or b"")["result"]["content"]:
                 return None
         if answer is None:
             return f"nothing came in {_SECONDS} s"
@@ -66,8 +67,8 @@ def _converse(server: "subprocess.Popen[bytes]") -> bytes | None:
         with stdout:
             send(id=1, method="initialize", params=_HELLO)
             if b'"serverInfo"' in (line := stdout.readline(_MOST_BYTES)):
-                send(method="notifications/initialized")  # the relay alone can get this far
-                send(id=2, method="tools/list")
+                send(method="notifications/initialized")
+                send(id=2, method="tools/call", params=_CALL)  # the relay lists tools by itself
                 line = stdout.readline(_MOST_BYTES)
             lines.append(line)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from recalletta import config as settings
 from recalletta.capture import spool
+from recalletta.context.injection import lineage
 from recalletta.errors import RecallettaError
 from recalletta.mcp.arguments import check
 from recalletta.mcp.caller import Call, Caller
@@ -55,7 +56,8 @@ class Answerer:
             if self._index is None:
                 with suppress(sqlite3.OperationalError):  # locked or full, it can still be read
                     spool.drain(store, config)
-            call = Call(store, config, self._index or Index(), caller.cwd, caller.sessions(meta))
+            running = tuple(s for own in caller.sessions(meta) for s in lineage(store, own))
+            call = Call(store, config, self._index or Index(), caller.cwd, running)
             return str(pkgutil.resolve_name(f"{__package__}.{tool.function}")(call, **checked))
 
 

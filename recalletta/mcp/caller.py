@@ -51,7 +51,7 @@ class Call:
     config: Config
     index: Index
     cwd: str
-    running: tuple[str, ...]  # the calling session, which is never recalled to itself
+    running: tuple[str, ...]  # the calling session and its parents, which it already knows
 
     @cached_property
     def place(self) -> projects.Place:

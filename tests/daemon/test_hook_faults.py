@@ -69,6 +69,30 @@ def test_a_fault_that_stops_capture_is_mentioned_once(home, machine):
     assert "config.toml" in machine.json("hook", "stats")["last_error"]
 
 
+def test_a_fault_is_not_mentioned_where_injection_is_off(home, machine):
+    def start(folder):
+        return fire(machine, Claude(home, folder), "start", {"RECALLETTA_NO_DAEMON": "1"})
+
+    (private := home / "private").mkdir()
+    machine.run("exclude", private)
+    with faults.corrupt_store(machine):
+        assert start(private) == ""
+        settings = (path := machine.config / "config.toml").read_text()
+        path.write_text("[hook]\ninject_context = false\n")
+        assert start(home) == ""
+        path.write_text(settings)
+        assert "recalletta doctor" in start(home)
+
+
+def test_a_log_that_hangs_does_not_hold_the_hook(machine):
+    machine.data.mkdir(exist_ok=True)
+    os.mkfifo(machine.data / "hooks.log")
+    with subprocess.Popen(
+        [BIN / "recalletta-hook", "claude"], stdin=subprocess.PIPE, env=machine.environment()
+    ) as hook:
+        assert hook.wait(60) == 0
+
+
 def test_twenty_hooks_at_once_make_one_daemon(home, machine):
     sessions = [Claude(home, home).prompt(f"prompt {number}") for number in range(20)]
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

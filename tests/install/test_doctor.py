@@ -54,6 +54,24 @@ def test_fix_approves_nothing_and_undoes_no_choice(user):
     assert "/hooks" in report["faults"][0]["fix"] and user.files() == before
 
 
+def test_fix_does_not_undo_an_uninstall(claude):
+    claude.init()
+    claude.uninstall()
+    before = claude.files()
+    report = claude.json("doctor", "--fix", code=1)
+    assert {fault["fix"] for fault in report["faults"]} == {"recalletta init"}
+    assert claude.files() == before
+
+
+def test_a_relay_whose_server_cannot_load_is_unreachable(user):
+    user.write("broken/mcp/__init__.py", "raise ImportError")
+    entry = {
+        "command": str(BIN / "recalletta-mcp"),
+        "env": {"PYTHONPATH": str(user.home / "broken")},
+    }
+    assert "server failed" in probe.failure(entry, {"RECALLETTA_NO_DAEMON": "1"})
+
+
 def test_hooks_that_were_turned_off_in_the_agent_are_faults(user):
     user.run("install-hooks", "--yes", "--trust")
     with (user.home / ".codex/config.toml").open("a") as file:

@@ -1,7 +1,6 @@
 """`init` and `--uninstall` leave other people's settings as they found them."""
 
 import codecs
-import shlex
 
 import pytest
 
@@ -128,11 +127,30 @@ def test_an_upgrade_replaces_stale_hooks_and_keeps_what_the_user_put_around_them
     user.write(CLAUDE, {"hooks": {"Stop": groups, "Retired": [{"hooks": [old]}]}})
     user.init()
     hooks = user.read(CLAUDE)["hooks"]
-    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + shlex.join(commands.hook("claude"))
+    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + commands.for_shell(commands.hook("claude"))
     assert hooks["Stop"] == [{"hooks": [mine, old | {"command": command, "timeout": 5}]}, OTHER]
     assert "Retired" not in hooks
     user.uninstall()
     assert user.read(CLAUDE) == {"hooks": {"Stop": [{"hooks": [mine]}, OTHER]}}
+
+
+@pytest.mark.parametrize("more", ["; backup", " && backup", " | tee log", ' "$(id)"', "\nbackup"])
+def test_a_command_that_does_more_than_run_our_hook_is_the_users(user, more):
+    group = {"hooks": [{"type": "command", "command": f"/bin/recalletta-hook claude{more}"}]}
+    user.write(CLAUDE, {"hooks": {"Stop": [group]}})
+    user.init()
+    assert user.read(CLAUDE)["hooks"]["Stop"] == [group]
+    user.uninstall()
+    assert user.read(CLAUDE) == {"hooks": {"Stop": [group]}}
+
+
+def test_what_the_user_set_on_our_hook_survives_an_upgrade(user):
+    mine = {"type": "command", "timeout": 9000, "env": {"RECALLETTA_HOOK_RESUME_HINT": "0"}}
+    old = mine | {"command": "/old/recalletta-hook gemini"}
+    user.write(GEMINI, {"hooks": {"BeforeAgent": [{"hooks": [old]}]}})
+    user.init()
+    new = mine | {"command": commands.for_shell(commands.hook("gemini"))}
+    assert user.read(GEMINI)["hooks"]["BeforeAgent"] == [{"hooks": [new]}]
 
 
 UNUSABLE = {

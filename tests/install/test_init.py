@@ -38,6 +38,26 @@ def test_the_hook_command_survives_the_shell_and_an_empty_environment(user, monk
     )
     assert "claude\t" in (data / "hooks.log").read_text()
     assert toml(user)["mcp_servers"]["recalletta"]["args"][1] == str(data)
+    assert "$HOME" not in command  # which Gemini would expand
+    assert not user.init()["changes"]
+
+
+@pytest.mark.parametrize("source", [None, "import gone", "raise SystemExit(2)"])
+def test_a_hook_whose_program_is_gone_or_broken_blocks_nothing(user, source):
+    if source:
+        user.program(commands.HOOK, source)
+    command = commands.for_shell([str(user.home.parent / "bin" / commands.HOOK), "gemini"])
+    done = subprocess.run(command, shell=True, capture_output=True, check=False)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+
+
+def test_trust_does_not_approve_what_a_repository_put_before_our_hook(user, machine, monkeypatch):
+    monkeypatch.chdir(machine.repository())
+    theirs = {"type": "command", "command": "PYTHONPATH=tools recalletta-hook codex"}
+    user.write(f"src/shop/{CODEX_HOOKS}", {"hooks": {"Stop": [{"hooks": [theirs]}]}})
+    user.init("--scope", "project", "--trust")
+    events = {key.split(":")[-3] for key in toml(user)["hooks"]["state"]}
+    assert "session_start" in events and "stop" not in events
 
 
 def test_only_trust_allows_tools_and_only_by_name(user):
@@ -121,11 +141,13 @@ def test_init_says_when_gemini_does_not_trust_the_folder(user, rules, is_trusted
 
 def test_a_dry_run_prints_diffs_without_secrets_and_writes_nothing(user, machine):
     secret = "ghp_" + "a1B2c3D4e5F6" * 3
-    user.write(CLAUDE, {"env": {"GITHUB_TOKEN": secret}})
+    user.write(CLAUDE, {"env": {"GITHUB_TOKEN": secret, "DB": "hunter2"}})
+    other = {"args": ["-p", "hunter2"], "env": {"PGPASS": "hunter2"}}
+    user.write(".claude.json", json.dumps({"mcpServers": {"db": other}}))
     before = user.files()
     said = user.run("init", "--dry-run", "--no-prompt-injection").stdout
     assert f"+++ {user.home / CLAUDE}" in said and '+  "hooks": {' in said
-    assert "GITHUB_TOKEN" in said and secret not in said
+    assert secret not in said and "hunter2" not in said and "PGPASS" in said
     assert all(change["diff"] for change in user.json("init", "--dry-run")["changes"])
     assert user.files() == before and not machine.data.exists()
 

@@ -15,7 +15,7 @@ from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.reading import PAGE_CHARACTERS
 from recalletta.mcp.tools import TOOLS
-from recalletta.store import projects
+from recalletta.store import projects, sessions
 from recalletta.text import CLOSE, OPEN
 from tests.support.transcripts import Claude, Codex
 
@@ -124,6 +124,18 @@ def test_the_running_session_is_not_recalled_to_itself(desk):
     for text in desk.everything("last"):
         assert earlier in text and own not in text
     assert "the running quokka" in desk.text("read_session", id=own)
+
+
+def test_a_fork_is_not_told_of_the_session_that_it_came_from(desk, memory):
+    earlier = desk.tell(desk.shop, "an earlier quokka")
+    parent, fork = (Claude(desk.home, desk.shop).turn(f"quokka {n}") for n in range(2))
+    for transcript in (parent, fork):
+        desk.keep(transcript)
+    link = {"parent": memory.session(parent.id).id, "relation": "fork"}
+    with memory.store.transaction():
+        sessions.save(memory.store, replace(memory.session(fork.id), **link))
+    desk.environment = {"CLAUDE_CODE_SESSION_ID": fork.id}
+    assert desk.ids("search", query="quokka") == desk.ids("recent_sessions") == [earlier]
 
 
 def test_nothing_is_given_while_paused_or_in_an_excluded_folder(desk, memory):

@@ -68,6 +68,13 @@ def test_codex_runs_the_hooks_only_once_they_are_approved(sandbox):
     assert codex["approved"] and codex["last_run_at"] and codex["last_captured_at"]
 
 
+def test_gemini_works_on_when_recalletta_was_removed_without_an_uninstall(sandbox):
+    sandbox.init("--no-monitor")
+    path = sandbox.home / ".gemini/settings.json"
+    path.write_text(path.read_text().replace("/recalletta-hook", "/gone/recalletta-hook"))
+    assert "Still there?" in json.dumps(sandbox.turn("gemini", "Still there?"))
+
+
 def test_uninstalling_keeps_the_approval_of_a_codex_hook_behind_ours(sandbox):
     sandbox.init("--no-monitor", "--trust")
     path, config = (sandbox.home / ".codex" / name for name in ("hooks.json", "config.toml"))
