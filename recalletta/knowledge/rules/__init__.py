@@ -1,0 +1,1 @@
+"""The user's rules: learning them, keeping them in order, and the files that hold some."""

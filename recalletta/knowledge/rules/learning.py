@@ -1,0 +1,191 @@
+"""How a rule comes to be, and what it does to the rules that were there."""
+
+import re
+import secrets
+
+from msgspec.structs import replace
+
+from recalletta import times
+from recalletta.config import Config
+from recalletta.errors import UsageError
+from recalletta.knowledge.wording import compare, risk
+from recalletta.store import redaction, rules, sessions
+from recalletta.store.database import Store
+from recalletta.store.rules import Evidence, Rule
+from recalletta.text import one_line, printable, storable
+
+TEXT_LIMIT = 500
+QUOTE_LIMIT = 1000
+
+_RAW_LIMIT = 20_000  # a secret may be far longer than what replaces it
+_INVISIBLE = re.compile("[\u200b\u2060\ufeff\U000e0000-\U000e007f]")
+_LIKELIEST = {"active": 0, "candidate": 1, "rejected": 2, "superseded": 3}
+
+
+def flat(text: str) -> str:
+    """The text on one line, with nothing in it that a model would read and a person not see."""
+    return " ".join(_INVISIBLE.sub("", printable(storable(text).replace("\r", "\n"))).split())
+
+
+def worded(store: Store, config: Config, text: str) -> str:
+    """The text as a rule holds it. One that is too long is refused: cutting could reverse it."""
+    if len(text) <= _RAW_LIMIT:
+        redact = redaction.current(store, config).text
+        text = redact(flat(redact(storable(text))))
+    if len(text) > TEXT_LIMIT:
+        raise UsageError(
+            f"A rule has at most {TEXT_LIMIT} characters. Nothing was saved.",
+            fix="split it, or keep it in the knowledge base: recalletta kb add",
+        )
+    if not any(map(str.isalnum, text)):
+        raise UsageError("The rule has no words. Nothing was saved.")
+    return text
+
+
+def propose(
+    store: Store,
+    config: Config,
+    text: str,
+    *,
+    project: str | None,
+    source: str,
+    session: str | None,
+    quote: str | None,
+    said_at: int | None = None,
+    file: str | None = None,
+) -> Rule | None:
+    """Make a candidate, or add to the rule that says the same, which may be a rejected one.
+
+    `quote` is only for words that the user typed in `session`, at `said_at` if that is known.
+    Without it, the text changes no other rule. None if it cannot be a rule.
+    """
+    try:
+        text = worded(store, config, text)
+    except UsageError:
+        return None
+    at, said = said_at or times.now(), None
+    if session and quote and quote.strip():
+        redacted = redaction.current(store, config).text(storable(quote))
+        said = Evidence(session, one_line(redacted, QUOTE_LIMIT), at)
+    with store.transaction():
+        if store.value("SELECT 1 FROM tombstones WHERE id = ?", session):
+            return None
+        here = project or _project_of(store, session)
+        if here and store.value(
+            "SELECT 1 FROM projects WHERE id = ? AND (isolated OR local_only)", here
+        ):
+            project = here
+        alike = _alike(store, text, project)
+        if said and (known := _heard_before(store, alike, said, is_timed=bool(said_at))):
+            return known
+        rule = next(iter(alike), None)
+        if rule and (rule.status == "rejected" or not said):
+            return rule
+        if not rule or rule.status == "superseded":
+            new = Rule(secrets.token_hex(16), project, text, "candidate", source, session, file)
+            rule = rules.save(store, replace(new, created_at=at, stated_at=at))
+        elif rule.status == "candidate" and not rules.evidence(store, rule.id):
+            # The user's words are no evidence for whatever else another's wording holds.
+            rule = replace(rule, text=text, source=source, file=None, stated_at=at)
+        return _restate(store, rule, said, here) if said else rule
+
+
+def correct(store: Store, config: Config, text: str, project: str | None) -> Rule:
+    """Make an active rule. A paraphrase of it takes the new wording."""
+    text, now = worded(store, config, text), times.now()
+    with store.transaction():
+        alike = (rule for rule in _alike(store, text, project) if rule.project == project)
+        rule = next(alike, Rule(secrets.token_hex(16), project, text, "candidate", "correct"))
+        repeats, created_at = rule.repeats + (rule.status == "active"), rule.created_at or now
+        rule = replace(rule, text=text, source="correct", file=None)
+        return confirm(store, replace(rule, repeats=repeats, created_at=created_at))
+
+
+def confirm(store: Store, rule: Rule) -> Rule:
+    """Make a rule active, whatever it was, and supersede those that it contradicts."""
+    with store.transaction():
+        now = max(times.now(), (store.value("SELECT max(stated_at) FROM rules") or 0) + 1)
+        confirmed_at = rule.confirmed_at if rule.status == "active" else now
+        rule = replace(rule, status="active", superseded_by=None, confirmed_at=confirmed_at)
+        here = rule.project or _project_of(store, rule.session)
+        return settle(store, rules.save(store, replace(rule, stated_at=now)), here)
+
+
+def reject(store: Store, rule: Rule) -> Rule:
+    return rules.save(store, replace(rule, status="rejected", superseded_by=None))
+
+
+def opposed(store: Store, rule: Rule) -> list[Rule]:
+    """The rules that contradict this one and have the user's word behind them."""
+    backed = f"(status = 'active' OR status = 'candidate' AND {rules.EVIDENCED})"
+    meets = f"(? IS NULL OR {rules.APPLIES})"
+    others = rules.select(store, f"{backed} AND {meets} AND id != ?", *[rule.project] * 2, rule.id)
+    return [other for other in others if compare.relation(rule.text, other.text) == "opposite"]
+
+
+def settle(store: Store, rule: Rule, here: str | None) -> Rule:
+    """Decide between a rule that the user has just stated, in project `here`, and its opposites.
+
+    The later wins. But a rule for all projects leaves other projects their exceptions, and an
+    exception leaves it active for the rest.
+    """
+    for other in opposed(store, rule):
+        is_later = rule.stated_at >= other.stated_at and other.project in (None, here)
+        is_exception = rule.project and not other.project
+        winner, loser = (rule, other) if is_later or is_exception else (other, rule)
+        rules.set_override(store, winner.id, loser.id)
+        if winner.status == "active" and winner.project in (None, loser.project):
+            rules.save(store, replace(loser, status="superseded", superseded_by=winner.id))
+            if loser is rule:
+                break
+    return rules.get(store, rule.id) or rule
+
+
+def _alike(store: Store, text: str, project: str | None) -> list[Rule]:
+    """The rules there that say the same, the one to add to first."""
+    found = [
+        rule
+        for rule in rules.select(store, rules.APPLIES, project)
+        if rule.text == text or compare.relation(text, rule.text) == "same"
+    ]
+    return sorted(found, key=lambda rule: (_LIKELIEST[rule.status], not rule.project))
+
+
+def _heard_before(
+    store: Store, alike: list[Rule], said: Evidence, *, is_timed: bool
+) -> Rule | None:
+    """One sentence may be reported by the hook, by the agent and by a task that is run again."""
+    for rule in alike:
+        for earlier in rules.evidence(store, rule.id):
+            is_same = earlier.quote == said.quote and earlier.session == said.session
+            if is_same and not (is_timed and said.at > earlier.at):
+                return rule
+        later = rules.get(store, rule.superseded_by) if rule.superseded_by else None
+        if later and later.status == "active" and said.at < later.stated_at:
+            return rule
+    return None
+
+
+def _restate(store: Store, rule: Rule, said: Evidence, here: str | None) -> Rule:
+    earlier = {_family(store, each.session) for each in rules.evidence(store, rule.id)}
+    is_new = _family(store, said.session) not in earlier
+    rules.add_evidence(store, rule.id, said)
+    rule = replace(rule, stated_at=max(rule.stated_at, said.at))
+    if rule.status == "active":
+        rule.repeats += is_new and said.at >= (rule.confirmed_at or 0)
+    elif earlier and is_new and not risk.is_risky(rule.text):
+        rule.status, rule.confirmed_at = "active", times.now()
+    return settle(store, rules.save(store, rule), here)
+
+
+def _family(store: Store, session: str) -> str:
+    """One name for a session, its forks and its copies, which are all one conversation."""
+    line = [session]
+    while (found := sessions.get(store, line[-1])) and found.parent and found.parent not in line:
+        line.append(found.parent)
+    return store.value("SELECT origin FROM sessions WHERE id = ?", line[-1]) or line[-1]
+
+
+def _project_of(store: Store, session: str | None) -> str | None:
+    found = sessions.get(store, session) if session else None
+    return found.project if found else None
