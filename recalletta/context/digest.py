@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from recalletta.context import sentences
 from recalletta.model import Json, Message
-from recalletta.search.question import STOP_WORDS
+from recalletta.search.vocabulary import STOP_WORDS
 from recalletta.store import messages, sessions
 from recalletta.store.database import Store, as_json
 from recalletta.text import one_line

@@ -3,18 +3,19 @@
 import re
 from collections.abc import Collection
 
+from recalletta import git
 from recalletta.config import Config
 from recalletta.context import listing
 from recalletta.context.listing import Context, Recalled
-from recalletta.search import analysis, engine, question, snippets
+from recalletta.search import engine
 from recalletta.search.index import Index
-from recalletta.store import projects
+from recalletta.search.present import Present
+from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import block, one_line
+from recalletta.text import block
 
 _HITS = 3
-_FEWEST_WORDS = 4
 _SLASH_COMMAND = re.compile(r"\s*/[\w:-]+(\s|$)")
 
 
@@ -28,13 +29,15 @@ def build(
     told: Collection[str] = (),
 ) -> Context | None:
     """None unless past work in this project clearly matches, and has not been mentioned yet."""
-    if not _has_a_subject(prompt):
-        return None
     where = projects.place(config, cwd)
     if not (project := projects.at(store, where)):
         return None
-    hits = engine.search(store, index, prompt, Scope(project.id, without=running), _HITS)
-    fresh = [hit for hit in hits if _is_strong(hit, prompt) and hit.session.id not in told]
+    # Both are at hand without running git, which a prompt must not wait for.
+    branch = git.branch(where.checkout) if where.checkout else None
+    files = frozenset(path for own in running for path in sessions.touched_files(store, own))
+    scope = Scope(project.id, without=running)
+    hits = matches(store, index, prompt, scope, Present(branch=branch, files=files))
+    fresh = [hit for hit in hits if hit.session.id not in told]
     if not fresh:
         return None
     lines = listing.preamble(config, where)
@@ -45,17 +48,9 @@ def build(
     return Context(block("\n".join(lines)), [hit.session for hit in fresh])
 
 
-def _has_a_subject(prompt: str) -> bool:
-    if _SLASH_COMMAND.match(prompt):
-        return False
-    start = one_line(prompt, 200)
-    # A script without spaces counts by its pairs of characters.
-    words = analysis.prepare(start, as_query=True).split()
-    return len(words) >= _FEWEST_WORDS or bool(question.read(start).identifiers)
-
-
-def _is_strong(hit: engine.Hit, prompt: str) -> bool:
-    asked = question.read(prompt)
-    found = set(snippets.pattern(asked).findall(hit.snippet.lower()))
-    is_exact = any(name.lower() in found for name in asked.identifiers)
-    return is_exact or len(found) >= max(2, min(4, len(asked.terms) / 2))
+def matches(
+    store: Store, index: Index, prompt: str, scope: Scope, present: Present
+) -> list[engine.Hit]:
+    """The sessions that a prompt clearly concerns. A slash command counts by its arguments."""
+    words = prompt[command.end() :] if (command := _SLASH_COMMAND.match(prompt)) else prompt
+    return engine.strong_matches(store, index, words, scope, _HITS, present)

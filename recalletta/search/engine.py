@@ -1,10 +1,16 @@
 """The one search behind every command."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
+import tantivy
+
 from recalletta.model import Json, Session, session_json
-from recalletta.search import question, ranking, snippets
+from recalletta.search import evidence, question, ranking, snippets, tally
 from recalletta.search.index import DamagedIndex, Index, guarded
+from recalletta.search.present import Present
+from recalletta.search.question import Question
+from recalletta.search.ranking import Ranked
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
@@ -22,19 +28,48 @@ class Hit:
         return found | session_json(self.session, project_name)
 
 
-def search(store: Store, index: Index, query: str, scope: Scope, limit: int) -> list[Hit]:
+def search(
+    store: Store, index: Index, query: str, scope: Scope, limit: int, present: Present | None = None
+) -> list[Hit]:
     """The best sessions, as far as the index has got. A damaged index is rebuilt first."""
     asked = question.read(query)
 
-    def attempt() -> list[ranking.Ranked]:
+    def choose(searcher: tantivy.Searcher) -> list[Ranked]:
+        return ranking.rank(store, searcher, asked, scope, limit, present or Present())
+
+    return _hits(store, index, asked, choose)
+
+
+def strong_matches(
+    store: Store, index: Index, query: str, scope: Scope, limit: int, present: Present
+) -> list[Hit]:
+    """Those of the best sessions that are worth mentioning unasked. Often there is none."""
+    asked = question.read(query)
+    if not asked.subjects:
+        return []
+
+    def choose(searcher: tantivy.Searcher) -> list[Ranked]:
+        ranked = ranking.rank(store, searcher, asked, scope, evidence.CANDIDATES, present)
+        passages = tally.passages(searcher, scope.project)
+        return evidence.strong(searcher, asked, ranked, passages)[:limit]
+
+    return _hits(store, index, asked, choose)
+
+
+def _hits(
+    store: Store, index: Index, asked: Question, choose: Callable[[tantivy.Searcher], list[Ranked]]
+) -> list[Hit]:
+    def attempt() -> list[Ranked]:
         with guarded():
             searcher = index.searcher()
-            return ranking.rank(store, searcher, asked, scope, limit) if searcher else []
+            return choose(searcher) if searcher else []
 
     try:
         ranked = attempt()
     except DamagedIndex:
         index.update(store, _REBUILD_WAIT, anew=True)
         ranked = attempt()
+    if not ranked:
+        return []
     wanted = snippets.pattern(asked)
     return [Hit(r.session, r.score, snippets.best(r.found[0].texts(store), wanted)) for r in ranked]

@@ -20,7 +20,7 @@ from recalletta.search import analysis, passages
 from recalletta.store import erasure
 from recalletta.store.database import Store
 
-VERSION = 1
+VERSION = 2
 _HEAP_BYTES = 48_000_000
 _COMMIT_CHARACTERS = 24_000_000  # the writer's queue has no limit in bytes; commits give it one
 _PAGE = 200
@@ -39,7 +39,7 @@ def _schema() -> tantivy.Schema:
     builder.add_integer_field("session", indexed=True, fast=True)
     builder.add_integer_field("first", fast=True)
     builder.add_integer_field("at", fast=True)
-    builder.add_boolean_field("is_tool", fast=True)
+    builder.add_boolean_field("is_tool", indexed=True, fast=True)
     builder.add_text_field("mark", stored=True, tokenizer_name="raw", index_option="basic")
     return builder.build()
 

@@ -3,22 +3,20 @@
 import re
 from collections import Counter
 from dataclasses import dataclass
+from itertools import pairwise
 
-from recalletta.search import analysis
+from recalletta import times
+from recalletta.search import analysis, dates
+from recalletta.search.vocabulary import COMMON, STOP_WORDS
 from recalletta.text import head_and_tail, storable
 
 MAX_CHARACTERS = 8000
 _MAX_IDENTIFIERS = 6
+_LONGEST_DATED = 400  # characters; a date in anything longer is likely part of a paste
 
-STOP_WORDS = frozenset(
-    """a about after again all also am an and any are as at be because been before being both but
-    by can could d did do does doing done for from had has have having he her here hers him his how
-    i if in into is it its just let ll m me my of on or our please re s she should so some such t
-    than that the their them then there these they this those to too us ve very was we were what
-    when where which while who whom why will with would you your""".split()  # noqa: SIM905
-)
 # Names that mean one thing when spelled exactly: POL-358, std::vector, src/a.py, userId, user_id.
 _IDENTIFIER = re.compile(r"\b\w+(?:(?:::|->|[-./#@])\w+)+|\b\w+_\w+|\b\w*[a-z][A-Z]\w*", re.ASCII)
+_ASKING = re.compile(r"[?\uff1f]|\A\W*(?:wh(?:at|ich|ere|en|o|y)|how|remind)\b", re.IGNORECASE)
 _PLAIN_COMPOUND = re.compile(r"[A-Za-z][a-z]*(?:[-/][a-z]+)+|(?:[A-Za-z]\.)+[A-Za-z]")
 
 
@@ -28,24 +26,41 @@ class Term:
     stem: str  # as conversation is
     count: int
 
+    @property
+    def is_subject(self) -> bool:
+        """False for small talk, routine words, single letters and the numbers of a list."""
+        is_slight = len(self.word.encode()) < (3 if self.word.isdigit() else 2)
+        return not (is_slight or self.stem in COMMON)
+
 
 @dataclass(frozen=True)
 class Question:
     terms: list[Term]
+    pairs: list[tuple[str, str]]  # stems of terms that stand side by side
     identifiers: list[str]
+    periods: list[times.Span]
+    asks: bool  # rather than tells or orders
+
+    @property
+    def subjects(self) -> list[Term]:
+        return [term for term in self.terms if term.is_subject]
 
 
 def read(query: str) -> Question:
     query = head_and_tail(storable(query), MAX_CHARACTERS)
     prepared = analysis.with_parts(analysis.prepare(query, as_query=True))
-    pairs = list(
+    tokens = list(
         zip(analysis.WORDS.analyze(prepared), analysis.STEMS.analyze(prepared), strict=True)
     )
-    pairs = [pair for pair in pairs if pair[0] not in STOP_WORDS] or pairs
-    counts = Counter(stem for _, stem in pairs)
-    words = {stem: word for word, stem in reversed(pairs)}
+    kept = [token for token in tokens if token[0] not in STOP_WORDS] or tokens
+    counts = Counter(stem for _, stem in kept)
+    words = {stem: word for word, stem in reversed(kept)}
+    pairs = ((a[1], b[1]) for a, b in pairwise(tokens) if STOP_WORDS.isdisjoint((a[0], b[0])))
     names = (name for name in _IDENTIFIER.findall(query) if not _PLAIN_COMPOUND.fullmatch(name))
     return Question(
         [Term(words[stem], stem, count) for stem, count in counts.items()],
+        list(dict.fromkeys(pairs)),
         list(dict.fromkeys(names))[:_MAX_IDENTIFIERS],
+        dates.periods(query) if len(query) <= _LONGEST_DATED else [],
+        bool(_ASKING.search(query)),
     )

@@ -1,28 +1,28 @@
-"""Ranking sessions for a question."""
+"""Ranking sessions for a question: by their words first, then by nearness to the present work."""
 
-import math
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import tantivy
-from tantivy import Occur, Query
+from tantivy import Query
 
 from recalletta.model import Session
-from recalletta.search import analysis, passages
-from recalletta.search.index import SCHEMA
-from recalletta.search.question import Question, Term
+from recalletta.search import passages, queries, tally
+from recalletta.search.present import Present
+from recalletta.search.question import Question
 from recalletta.store import sessions
-from recalletta.store.database import Store
+from recalletta.store.database import Store, placeholders
 from recalletta.store.messages import BLOCK
 from recalletta.store.sessions import Scope
 
-_MAX_TERMS = 24
 _PASSAGES = 200
-_PASSAGE_WEIGHTS = (1.0, 0.3, 0.15)
-_TYPED_WEIGHT = 0.2
-_TOOL_WEIGHT = 0.3
+_PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)
+_LENGTH_POWER = 0.1  # a long session has more chances to match by accident
 _EXACT_CHECKS = 12
 _EXACT_FACTOR = 3.0
+_LATEST = 10
+_FRESH_WEIGHT = 0.7  # where the best match by words has 1
+_MARGIN = 0.01
 
 
 class Found(NamedTuple):
@@ -32,6 +32,7 @@ class Found(NamedTuple):
     session: int
     first: int
     is_tool: bool
+    is_exact: bool = False  # it spells all the question's identifiers as the question does
 
     def texts(self, store: Store) -> list[str]:
         parts = passages.read(store, self.session, self.first // BLOCK)
@@ -43,79 +44,93 @@ class Found(NamedTuple):
 @dataclass
 class Ranked:
     session: Session
-    found: list[Found] = field(default_factory=list)  # best first
+    found: list[Found] = field(default_factory=list)  # best first; its subagents' among them
+    size: int = 0  # passages of conversation
+    is_complete: bool = False  # one passage holds every subject of the question
     score: float = 0.0
+
+    @property
+    def is_exact(self) -> bool:
+        return any(found.is_exact for found in self.found)
+
+    @property
+    def keys(self) -> set[int]:
+        return {found.session for found in self.found}
 
 
 def rank(
-    store: Store, searcher: tantivy.Searcher, question: Question, scope: Scope, limit: int
+    store: Store,
+    searcher: tantivy.Searcher,
+    question: Question,
+    scope: Scope,
+    limit: int,
+    present: Present,
 ) -> list[Ranked]:
-    if not (terms := _best_terms(searcher, question)):
-        return []
-    clauses = [(Occur.Must, _matching(terms, question.identifiers)), *_filters(scope)]
+    ranked = _by_words(store, searcher, question, scope, limit, present)
+    # Another ranking is fused in here, where each score is a share of the best one.
+    closest = max(ranked, key=lambda entry: entry.score, default=None)
+    for entry in ranked:
+        entry.score *= 1 + present.kinship(store, entry.session)
+        entry.score += _FRESH_WEIGHT * present.freshness(entry.session)
+    if closest and (closest.is_complete or closest.is_exact):
+        # However old it is, a match of the whole question stays above those of a part.
+        def fit(entry: Ranked) -> tuple[bool, bool]:
+            return entry.is_exact, entry.is_complete
+
+        below = (entry.score + _MARGIN for entry in ranked if fit(entry) < fit(closest))
+        closest.score = max([closest.score, *below])
+    return sorted(ranked, key=lambda r: (-r.score, -r.session.updated_at))[:limit]
+
+
+def _by_words(
+    store: Store,
+    searcher: tantivy.Searcher,
+    question: Question,
+    scope: Scope,
+    limit: int,
+    present: Present,
+) -> list[Ranked]:
+    both = [queries.within(store, scope, query) for query in queries.matching(searcher, question)]
     ranked: dict[str, Ranked] = {}
-    tops: dict[int, Session | None] = {}
-    size = max(_PASSAGES, limit * 4)
+    tops: dict[int, Session] = {}
+
+    def take(page: list[Found]) -> None:
+        tops.update(_top_level(store, {found.session for found in page} - tops.keys()))
+        for found in page:
+            if (session := tops.get(found.session)) and session.id not in scope.without:
+                ranked.setdefault(session.id, Ranked(session)).found.append(found)
+
+    size, seen = max(_PASSAGES, limit * 4), set[int]()
     while True:
         # One enormous session can fill a whole page, so the next page leaves out those seen.
-        seen = (
-            [(Occur.MustNot, Query.term_set_query(SCHEMA, "session", list(tops)))] if tops else []
-        )
-        page = _search(searcher, Query.boolean_query(clauses + seen), size)
-        for found in _exact_first(store, page, question.identifiers):
-            if found.session not in tops:
-                tops[found.session] = _top_level(store, found.session)
-            if (session := tops[found.session]) and session.id not in scope.without:
-                ranked.setdefault(session.id, Ranked(session)).found.append(found)
-        if len(page) < size or len(ranked) >= limit:
+        unless = [queries.in_sessions(seen)]
+        said, tools = (_search(searcher, queries.narrowed(q, unless=unless), size) for q in both)
+        page = sorted(said + tools, reverse=True)
+        take(_exact_first(store, page, question.identifiers))
+        seen.update(found.session for found in page)
+        if (is_all := max(len(said), len(tools)) < size) or len(ranked) >= limit:
             break
+    if not is_all and present.now is not None:
+        # The latest sessions may win on a match too weak for those pages.
+        latest = sessions.newest(store, scope, _LATEST, "updated_at")
+        keys = {sessions.key(store, session.id) or 0 for session in latest}
+        for query, page in zip(both, (said, tools), strict=True):
+            missing = queries.in_sessions(keys - {found.session for found in page})
+            take(_search(searcher, queries.narrowed(query, missing), size))
+
+    sizes = tally.sizes(searcher, tops)
+    complete = tally.counts(searcher, queries.complete(question), tops)
     for entry in ranked.values():
-        entry.score = sum(w * f.score for w, f in zip(_PASSAGE_WEIGHTS, entry.found, strict=False))
-    return sorted(ranked.values(), key=lambda r: (-r.score, -r.session.updated_at))[:limit]
-
-
-def _best_terms(searcher: tantivy.Searcher, question: Question) -> list[tuple[Term, float]]:
-    """The terms that tell most, each with a weight for how often the question uses it."""
-    telling = []
-    for term in question.terms:
-        if count := searcher.doc_freq("said", term.stem) or searcher.doc_freq("tools", term.word):
-            weight = 1 + math.log(term.count)
-            telling.append((weight * math.log(1 + searcher.num_docs / count), term, weight))
-    telling.sort(key=lambda entry: -entry[0])
-    return [(term, weight) for _, term, weight in telling[:_MAX_TERMS]]
-
-
-def _term(name: str, text: str, weight: float = 1.0) -> Query:
-    return Query.boost_query(Query.term_query(SCHEMA, name, text, "freq"), weight)
-
-
-def _matching(terms: list[tuple[Term, float]], identifiers: list[str]) -> Query:
-    options = []
-    for term, weight in terms:
-        options.append(_term("said", term.stem, weight))
-        options.append(_term("typed", term.stem, weight * _TYPED_WEIGHT))
-        options.append(_term("tools", term.word, weight * _TOOL_WEIGHT))
-    for name in identifiers:
-        if len(stems := analysis.STEMS.analyze(name)) > 1:
-            options.append(Query.phrase_query(SCHEMA, "said", [*stems]))
-        if words := analysis.WORDS.analyze(name):
-            every = [(Occur.Must, _term("tools", word, 1 - _TOOL_WEIGHT)) for word in words]
-            options.append(Query.boolean_query(every))
-    return Query.boolean_query([(Occur.Should, option) for option in options])
-
-
-def _filters(scope: Scope) -> list[tuple[Occur, Query]]:
-    def has(name: str, value: str) -> Query:
-        return Query.term_query(SCHEMA, name, value, "basic")
-
-    wanted = [has(n, v) for n, v in (("project", scope.project), ("agent", scope.agent)) if v]
-    if scope.when:
-        start, end = scope.when
-        wanted.append(Query.range_query(SCHEMA, "at", tantivy.FieldType.Integer, start, end - 1))
-    return [
-        *((Occur.Must, Query.const_score_query(query, 0.0)) for query in wanted),
-        *((Occur.MustNot, has("project", project)) for project in scope.hidden),
-    ]
+        entry.is_complete = not entry.keys.isdisjoint(complete)
+        entry.size = sum(sizes.get(key, 0) for key in entry.keys)
+        spoken = (found.score for found in entry.found if not found.is_tool)
+        total = sum(w * score for w, score in zip(_PASSAGE_WEIGHTS, spoken, strict=False))
+        total += next((found.score for found in entry.found if found.is_tool), 0)
+        entry.score = total / (1 + entry.size) ** _LENGTH_POWER
+    best = max((entry.score for entry in ranked.values()), default=0)
+    for entry in ranked.values():
+        entry.score /= best or 1
+    return list(ranked.values())
 
 
 def _search(searcher: tantivy.Searcher, query: Query, size: int) -> list[Found]:
@@ -136,15 +151,19 @@ def _exact_first(store: Store, page: list[Found], identifiers: list[str]) -> lis
     for found in page[:_EXACT_CHECKS]:
         text = "\n".join(found.texts(store)).lower()
         share = sum(name.lower() in text for name in identifiers) / len(identifiers)
-        checked.append(found._replace(score=found.score * (1 + share * (_EXACT_FACTOR - 1))))
+        score = found.score * (1 + share * (_EXACT_FACTOR - 1))
+        checked.append(found._replace(score=score, is_exact=share == 1))
     return sorted(checked, reverse=True) + page[_EXACT_CHECKS:]
 
 
-def _top_level(store: Store, key: int) -> Session | None:
+def _top_level(store: Store, keys: set[int]) -> dict[int, Session]:
     """What a subagent found counts for the session that started it."""
-    session = next(iter(sessions.select(store, "pk = ?", key)), None)
-    seen = set()
-    while session and session.relation == "subagent" and session.parent and session.id not in seen:
-        seen.add(session.id)
-        session = sessions.get(store, session.parent) or session
-    return session
+    query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders(keys)})"
+    tops = {}
+    for key, *row in store.rows(query, *keys):
+        session, seen = sessions.from_row(row), set()
+        while session.relation == "subagent" and session.parent and session.id not in seen:
+            seen.add(session.id)
+            session = sessions.get(store, session.parent) or session
+        tops[key] = session
+    return tops

@@ -1,0 +1,34 @@
+"""Finding the period that a question speaks of: "last week", "in March", "on 3 June 2025"."""
+
+import re
+from contextlib import suppress
+
+from recalletta import times
+from recalletta.errors import UsageError
+
+_MONTH = """(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?
+    |sep(?:tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"""
+_DAY = r"\d{1,2}(?:st|nd|rd|th)?"
+_YEAR = r",?\ ?20\d\d"
+_PERIOD = re.compile(
+    rf"""(?<![\w/.-])(?:
+        {_DAY}\ (?:of\ )?{_MONTH}(?:{_YEAR})? | {_MONTH}\ {_DAY}(?:{_YEAR})? | {_MONTH}{_YEAR}
+        | (?:(?<=\bin\ )|(?<=\bof\ )|(?<=\blast\ )|(?<=\bduring\ )){_MONTH}
+        | 20\d\d-\d\d-\d\d | today | yesterday | (?:this|last)\ (?:week|month|year)
+        | \d{{1,3}}\ (?:hour|day|week|month)s?\ ago
+    )(?![\w/-]|\.\w)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_MOST = 3
+
+
+def periods(text: str) -> list[times.Span]:
+    spans = []
+    for phrase in _PERIOD.findall(text)[:_MOST]:
+        with suppress(UsageError):  # 31 February
+            start, end = times.parse_span(phrase.lower().replace(" of ", " "))
+            if end == times.LATEST:  # as a filter "3 days ago" means since then; here, about then
+                slack = (times.now() - start) // 3
+                start, end = start - slack, start + slack
+            spans.append((start, end))
+    return spans

@@ -1,0 +1,86 @@
+"""Whether a match is strong enough to be offered unasked.
+
+A score cannot tell: it rests on how rare words are, which a small store does not know. These
+measures look only at the question and the session, so they mean the same in any store.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import reduce
+from operator import or_
+
+import tantivy
+from tantivy import Query
+
+from recalletta.search import queries, tally
+from recalletta.search.question import Question, Term
+from recalletta.search.ranking import Ranked
+
+CANDIDATES = 6
+_COMMON_WEIGHT = 0.4
+_SLOP = 2  # words that may come between a pair
+_DWELLING_WEIGHT = 4.0
+_ENOUGH = 1.7
+_SMALL = 400  # passages; with fewer, less matches by chance
+_RELIEF = 0.2  # for each factor of e below that
+_FEW_SESSIONS = 3
+
+
+def strong(
+    searcher: tantivy.Searcher, question: Question, ranked: list[Ranked], passages: int
+) -> list[Ranked]:
+    """`passages` is how much conversation there was to choose from."""
+    terms = sorted(question.terms, key=lambda t: -t.count * (1 if t.is_subject else _COMMON_WEIGHT))
+    terms = terms[: tally.MOST_OPTIONS]
+    pairs = _pairs(question, terms)
+    with_terms = _held(searcher, [queries.term("said", term.stem) for term in terms], ranked)
+    with_pairs = _held(searcher, [queries.phrase(pair, _SLOP) for pair in pairs], ranked)
+    subjects = sum(1 << n for n, term in enumerate(terms) if term.is_subject)
+    relief = _RELIEF * max(0, math.log(_SMALL / (passages + 5)))
+    is_rare = sum(entry.is_exact for entry in ranked) <= _FEW_SESSIONS
+
+    def is_strong(entry: Ranked) -> bool:
+        held = with_terms[entry.session.id]
+        phrasing = _union(with_pairs[entry.session.id]).bit_count() / math.sqrt(1 + len(pairs))
+        evidence = phrasing + _DWELLING_WEIGHT * _dwelling(terms, held, entry.size)
+        if evidence >= _ENOUGH - relief * ((_union(held) & subjects).bit_count() > 1):
+            return True
+        # Something said only once: in one passage that has it all, or by a name spelled exactly.
+        if entry.is_exact and entry.is_complete and is_rare:
+            return True
+        is_specific = subjects.bit_count() >= (2 if question.asks else 3)
+        return is_specific and any(bits & subjects == subjects for bits in held)
+
+    return list(filter(is_strong, ranked))
+
+
+def _pairs(question: Question, terms: list[Term]) -> list[tuple[str, str]]:
+    subjects = {term.stem for term in question.subjects}
+    stems = {term.stem for term in terms}
+    pairs = [pair for pair in question.pairs if not subjects.isdisjoint(pair)]
+    return sorted(pairs, key=lambda pair: -len(stems.intersection(pair)))[: tally.MOST_OPTIONS]
+
+
+def _held(
+    searcher: tantivy.Searcher, options: Sequence[Query], ranked: list[Ranked]
+) -> dict[str, list[int]]:
+    owners = {key: entry.session.id for entry in ranked for key in entry.keys}
+    held = defaultdict(list)
+    for key, bits in tally.held(searcher, options, owners):
+        held[owners[key]].append(bits)
+    return held
+
+
+def _union(held: list[int]) -> int:
+    return reduce(or_, held, 0)
+
+
+def _dwelling(terms: list[Term], held: list[int], size: int) -> float:
+    """From 0 to 1: how much of a session is about these terms. Longer words tend to say more."""
+    total, most = 0.0, 1.0
+    for n, term in enumerate(terms):
+        weight = min(len(term.word.encode()), 10) / 6 * (1 if term.is_subject else _COMMON_WEIGHT)
+        total += weight * math.sqrt(sum(bits >> n & 1 for bits in held) / (size + 2))
+        most += weight
+    return total / most

@@ -1,0 +1,34 @@
+"""The work at hand, and how near to it a past session lies."""
+
+from dataclasses import dataclass, field
+
+from recalletta import times
+from recalletta.model import Session
+from recalletta.store import sessions
+from recalletta.store.database import Store
+
+_HALF_LIFE = 8 * times.HOUR
+_TRUNKS = (None, "main", "master", "trunk", "develop", "HEAD")  # shared by unrelated work
+_SAME_BRANCH = 0.3
+_SAME_FILES = 0.3
+
+
+@dataclass(frozen=True)
+class Present:
+    now: int | None = field(default_factory=times.now)  # None: age does not count
+    branch: str | None = None
+    files: frozenset[str] = frozenset()  # relative to the repository
+
+    def freshness(self, session: Session) -> float:
+        """1 for a session that is going on, falling slowly towards 0."""
+        if self.now is None:
+            return 0.0
+        return 1 / (1 + max(0, self.now - session.updated_at) / _HALF_LIFE)
+
+    def kinship(self, store: Store, session: Session) -> float:
+        """More than 0 for a session on this branch, or one that edited these files."""
+        kinship = _SAME_BRANCH * (self.branch not in _TRUNKS and session.branch == self.branch)
+        if self.files and (edited := sessions.touched_files(store, session.id, edited_only=True)):
+            shared = len(self.files.intersection(edited))
+            kinship += _SAME_FILES * shared / (len(self.files) * len(edited)) ** 0.5
+        return float(kinship)

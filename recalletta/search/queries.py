@@ -1,0 +1,146 @@
+"""A question and a scope, as queries of the index."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import tantivy
+from tantivy import Occur, Query
+
+from recalletta import times
+from recalletta.search import analysis
+from recalletta.search.index import SCHEMA
+from recalletta.search.question import Question, Term
+from recalletta.store.database import Store
+from recalletta.store.sessions import Scope
+
+_MAX_TERMS = 24
+_MAX_PAIRS = 8
+_TYPED_WEIGHT = 0.3
+_TOOL_WEIGHT = 0.3
+_PAIR_WEIGHT = 0.15
+_IDENTIFIER_WEIGHT = 0.5
+_PERIOD_WEIGHT = 0.15  # of what a passage with every term would score
+_AFTERMATH = 7 * times.DAY  # what happened on a day is often told of in the days after it
+_RELATIVE_WEIGHT = 0.35
+_RARE = 0.01  # of all passages
+_MAX_RELATIVES = 3
+_SHORTEST_ROOT = 4
+_RARITY_POWER = 0.7  # below 1: one rare word must not outweigh several that agree
+
+
+def term(name: str, text: str, weight: float = 1.0) -> Query:
+    return Query.boost_query(Query.term_query(SCHEMA, name, text, "freq"), weight)
+
+
+def phrase(stems: Iterable[str], slop: int = 0) -> Query:
+    return Query.phrase_query(SCHEMA, "said", [*stems], slop)
+
+
+def in_sessions(keys: Iterable[int]) -> Query:
+    return Query.term_set_query(SCHEMA, "session", [*keys])
+
+
+def any_of(options: Iterable[Query]) -> Query:
+    return Query.boolean_query([(Occur.Should, option) for option in options])
+
+
+def narrowed(query: Query, *filters: Query, unless: Iterable[Query] = ()) -> Query:
+    """The filters add nothing to the score."""
+    return Query.boolean_query(
+        [
+            (Occur.Must, query),
+            *((Occur.Must, Query.const_score_query(wanted, 0.0)) for wanted in filters),
+            *((Occur.MustNot, unwanted) for unwanted in unless),
+        ]
+    )
+
+
+class Matching(NamedTuple):
+    conversation: Query
+    tools: Query
+
+
+def matching(searcher: tantivy.Searcher, question: Question) -> Matching:
+    """Passages, scored by BM25 over the question's most telling terms."""
+    total = searcher.doc_freq("is_tool", True) + searcher.doc_freq("is_tool", False)
+
+    def rarity(count: int) -> float:
+        return math.log(1 + (total + 1.5 - count) / (count + 0.5))
+
+    def worth_as_much(name: str, text: str, worth: float) -> Query:
+        """tantivy judges rarity field by field, where we want one figure for a term."""
+        return term(name, text, worth / rarity(searcher.doc_freq(name, text)))
+
+    telling, said, tools = [], [], []
+    for asked in question.terms:
+        count = searcher.doc_freq("said", asked.stem) or searcher.doc_freq("tools", asked.word)
+        weight = 1 + math.log(asked.count)
+        if count:
+            telling.append((weight * rarity(count) ** _RARITY_POWER, asked))
+        if len(question.terms) <= _MAX_TERMS and count <= _RARE * total:
+            said += _relatives(searcher, asked)
+    telling = sorted(telling, key=lambda entry: -entry[0])[:_MAX_TERMS]
+    for worth, asked in telling:
+        said.append(worth_as_much("said", asked.stem, worth))
+        said.append(worth_as_much("typed", asked.stem, worth * _TYPED_WEIGHT))
+        tools.append(worth_as_much("tools", asked.word, worth * _TOOL_WEIGHT))
+    stems = {asked.stem for _, asked in telling}
+    for pair in [pair for pair in question.pairs if stems.issuperset(pair)][:_MAX_PAIRS]:
+        said.append(Query.boost_query(phrase(pair), _PAIR_WEIGHT))
+    for name in question.identifiers:
+        # Its words in order; or in tool traffic, which has no positions, all of them.
+        if len(parts := analysis.STEMS.analyze(name)) > 1:
+            said.append(Query.boost_query(phrase(parts), _IDENTIFIER_WEIGHT))
+        if words := analysis.WORDS.analyze(name):
+            every = [(Occur.Must, term("tools", word, _IDENTIFIER_WEIGHT)) for word in words]
+            tools.append(Query.boolean_query(every))
+    if question.periods:
+        bonus = _PERIOD_WEIGHT * max(1.0, sum(worth for worth, _ in telling))
+        for after in (0, _AFTERMATH):
+            spans = (_during(start, end + after) for start, end in question.periods)
+            said.append(Query.const_score_query(any_of(spans), bonus))
+    return Matching(any_of(said), any_of(tools))
+
+
+def complete(question: Question) -> Query:
+    """Passages that hold every subject of the question."""
+    if not 0 < len(subjects := question.subjects) <= _MAX_TERMS:
+        return Query.empty_query()
+    said = narrowed(*(term("said", asked.stem) for asked in subjects))
+    return any_of([said, narrowed(*(term("tools", asked.word) for asked in subjects))])
+
+
+def within(store: Store, scope: Scope, query: Query) -> Query:
+    """The query's passages in a scope, but for `scope.without`, which names whole sessions."""
+
+    def has(name: str, value: str) -> Query:
+        return Query.term_query(SCHEMA, name, value, "basic")
+
+    wanted = [has(n, v) for n, v in (("project", scope.project), ("agent", scope.agent)) if v]
+    if scope.when:
+        wanted.append(_during(*scope.when))
+    if scope.file or scope.ended_before is not None:  # only the store knows these
+        condition, values = scope.condition()
+        with_subagents = f"""WITH RECURSIVE chosen (pk, id) AS (
+            SELECT pk, id FROM sessions WHERE {condition}
+            UNION SELECT below.pk, below.id FROM sessions AS below
+            JOIN chosen ON below.parent = chosen.id WHERE relation = 'subagent'
+        ) SELECT pk FROM chosen"""
+        wanted.append(in_sessions(store.column(with_subagents, *values)))
+    return narrowed(query, *wanted, unless=(has("project", hidden) for hidden in scope.hidden))
+
+
+def _during(start: int, end: int) -> Query:
+    return Query.range_query(SCHEMA, "at", tantivy.FieldType.Integer, start, end - 1)
+
+
+def _relatives(searcher: tantivy.Searcher, asked: Term) -> list[Query]:
+    """Longer and shorter forms that stemming misses: `dedup` and `deduplication`."""
+    stem = asked.stem
+    if len(stem) < _SHORTEST_ROOT or not (stem.isalpha() and asked.is_subject):
+        return []
+    found = [form for form, _ in searcher.terms_with_prefix("said", stem, limit=_MAX_RELATIVES + 1)]
+    found += (stem[:end] for end in range(_SHORTEST_ROOT, len(stem)))
+    forms = [term("said", form, _RELATIVE_WEIGHT) for form in found if form != stem]
+    return [Query.disjunction_max_query(forms)] if forms else []

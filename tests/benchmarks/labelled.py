@@ -1,0 +1,107 @@
+"""Labelled sessions and questions, written as Claude Code transcripts and imported.
+
+A data folder holds `SET.sessions.jsonl.gz` and `SET.questions.jsonl`; docs/search.md has the format.
+"""
+
+import gzip
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from recalletta import config, times
+from recalletta.capture import importer, upkeep
+from recalletta.search.index import Index
+from recalletta.store.database import Store
+
+Json = dict[str, Any]
+_FILE_TOOLS = ("Read", "Edit", "Write")
+
+
+@dataclass
+class Group:
+    """One project or one conversation. `foreign` are the questions of the next group."""
+
+    set: str
+    name: str
+    sessions: list[Json] = field(default_factory=list)
+    questions: list[Json] = field(default_factory=list)
+    foreign: list[Json] = field(default_factory=list)
+
+
+def read(folder: Path) -> list[Group]:
+    found = []
+    for path in sorted(folder.glob("*.sessions.jsonl.gz")):
+        name, groups = path.name.partition(".")[0], dict[str, Group]()
+        for session in _records(gzip.decompress(path.read_bytes())):
+            key = session["group"]
+            groups.setdefault(key, Group(name, key)).sessions.append(session)
+        for question in _records((folder / f"{name}.questions.jsonl").read_bytes()):
+            groups[question["group"]].questions.append(question)
+        ordered = list(groups.values())
+        for group, following in zip(ordered, ordered[1:] + ordered[:1], strict=True):
+            if following is not group:
+                group.foreign = [q for q in following.questions if q["category"] != "generic"]
+        found += ordered
+    return found
+
+
+def own_id(label: str) -> str:
+    """The agent's id for the session with this label."""
+    return str(uuid.uuid5(uuid.NAMESPACE_URL, label))
+
+
+@contextmanager
+def imported(folder: Path, groups: list[Group], more: list[Path]) -> Iterator[tuple[Store, Index]]:
+    """A store in `folder` with each group as a project, and the transcripts below `more`."""
+    os.environ["RECALLETTA_DATA_DIR"] = str(folder / "data")
+    for group in groups:
+        for session in group.sessions:
+            path = folder / "transcripts" / f"{own_id(session['id'])}.jsonl"
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text("".join(f"{json.dumps(r)}\n" for r in _transcript(session)))
+    with Store() as store:
+        index, settings = Index(), config.load()
+        jobs = importer.plan(store, [folder / "transcripts", *more])
+        importer.run(store, settings, jobs, importer.Summary(), lambda _: None)
+        upkeep.settle(store, settings, index, wait=60)
+        yield store, index
+
+
+def _records(data: bytes) -> list[Json]:
+    return [json.loads(line) for line in data.splitlines() if line.strip()]
+
+
+def _transcript(session: Json) -> Iterator[Json]:
+    """Turns are spread evenly over the session. Of two named speakers, the first is the user."""
+    cwd, turns = f"/projects/{session['group']}", session["turns"]
+    start = times.from_iso(session["date"]) or 0
+    length = (times.from_iso(session.get("end")) or start) - start
+    for number, turn in enumerate(turns):
+        role, text, key = turn["role"], turn["text"], own_id(f"{session['id']} {number}")
+        if role == "tool":
+            role, part = "assistant", _call(key, text)
+        elif role in ("user", "assistant"):
+            part = {"type": "text", "text": text}
+        else:
+            part = {"type": "text", "text": f"{role}: {text}"}
+            role = "user" if role == turns[0]["role"] else "assistant"
+        yield {
+            "type": role,
+            "uuid": key,
+            "sessionId": own_id(session["id"]),
+            "cwd": cwd,
+            "timestamp": times.iso(start + length * number // max(1, len(turns) - 1)),
+            "message": {"role": role, "content": [part]},
+        }
+
+
+def _call(key: str, line: str) -> Json:
+    tool, _, subject = line.partition(" ")
+    arguments = {"file_path": subject} if tool in _FILE_TOOLS else {"command": subject}
+    return {"type": "tool_use", "id": key, "name": tool, "input": arguments}

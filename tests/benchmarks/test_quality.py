@@ -1,0 +1,52 @@
+"""The quality benchmark counts what it says, on data small enough to count by hand."""
+
+import gzip
+import json
+import re
+
+import pytest
+
+from tests.benchmarks.test_benchmarks import benchmark
+
+
+def session(group, name, day, *turns):
+    turns = [{"role": role, "text": text} for role, text in turns]
+    times = {"date": f"2025-03-{day:02}T10:00:00", "end": f"2025-03-{day:02}T11:00:00"}
+    return {"id": name, "group": group, "turns": turns} | times
+
+
+def question(group, category, text, *relevant, **more):
+    return {"group": group, "category": category, "question": text, "relevant": relevant} | more
+
+
+SESSIONS = [
+    session("shop", "early", 1, ("user", "verify the webhook signature"), ("tool", "Edit a.py")),
+    session("shop", "late", 9, ("user", "webhook signature"), ("assistant", "Webhook signature.")),
+    session("shop", "tax", 5, ("user", "round it"), ("tool", "Edit billing/invoice.py")),
+    session("zoo", "walrus", 2, ("Ann", "The walrus enclosure leaks"), ("Bo", "Oh no")),
+]
+QUESTIONS = [
+    question("shop", "commit", "invoice", "tax"),
+    question("shop", "commit", "kubernetes", "tax"),
+    question("shop", "follow-up", "webhook signature", "early", before="2025-03-08T00:00:00"),
+    question("shop", "generic", "yes, go ahead"),
+    question("zoo", "single-hop", "What did Ann say of the walrus enclosure?", "walrus"),
+]
+
+
+@pytest.mark.parametrize("shape", [[], ["--together"], ["--split=3"]])
+def test_quality_is_measured_through_import_search_and_hint(shape, home, tmp_path):
+    def lines(records):
+        return "".join(f"{json.dumps(record)}\n" for record in records)
+
+    (tmp_path / "toy.sessions.jsonl.gz").write_bytes(gzip.compress(lines(SESSIONS).encode()))
+    (tmp_path / "toy.questions.jsonl").write_text(lines(QUESTIONS))
+    done = benchmark("quality.py", tmp_path, "--stores", tmp_path / "stores", *shape)
+    assert done.returncode == 0, done.stderr
+    figures = dict(re.findall(r"^(.+?) +([\d.]+%? of \d+)", done.stdout, re.MULTILINE))
+    assert figures["commit R@5"] == "50.0% of 2"
+    assert figures["follow-up MRR"] == "1.000 of 1"  # the better match came after `before`
+    assert figures["follow-up kept"] == figures["toy R@1"] == "100.0% of 1"
+    assert figures["toy generic injected"] == "0.0% of 1"
+    assert figures["toy foreign injected"] == "0.0% of 4"
+    assert list(home.iterdir()) == []
