@@ -1,5 +1,6 @@
 """Ranking sessions for a question: by their words first, then by nearness to the present work."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -72,14 +73,19 @@ def rank(
     for entry in ranked:
         entry.score *= 1 + present.kinship(store, entry.session)
         entry.score += _FRESH_WEIGHT * present.freshness(entry.session)
-    if closest and (closest.is_complete or closest.is_exact):
-        # However old it is, a match of the whole question stays above those of a part.
-        def fit(entry: Ranked) -> tuple[bool, bool]:
-            return entry.is_exact, entry.is_complete
-
-        below = (entry.score + _MARGIN for entry in ranked if fit(entry) < fit(closest))
-        closest.score = max([closest.score, *below])
+    # However old it is, a match of the whole question stays above those of a part.
+    if spelled := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
+        _lift(spelled, (entry for entry in ranked if not (entry.is_exact and entry.is_complete)))
+    elif closest and closest.is_complete:
+        _lift([closest], (entry for entry in ranked if not entry.is_complete))
     return sorted(ranked, key=lambda r: (-r.score, -r.session.updated_at))[:limit]
+
+
+def _lift(entries: list[Ranked], above: Iterable[Ranked]) -> None:
+    floor = max((other.score for other in above), default=0) + _MARGIN
+    shortfall = max(0, floor - min(entry.score for entry in entries))
+    for entry in entries:
+        entry.score += shortfall
 
 
 def _by_words(
@@ -158,7 +164,7 @@ def _exact_first(store: Store, page: list[Found], identifiers: list[str]) -> lis
 
 def _top_level(store: Store, keys: set[int]) -> dict[int, Session]:
     """What a subagent found counts for the session that started it."""
-    query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders(keys)})"
+    query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders([*keys])})"
     tops = {}
     for key, *row in store.rows(query, *keys):
         session, seen = sessions.from_row(row), set()
