@@ -1,0 +1,1 @@
+"""The knowledge base: Markdown entries by path, for one project or for all."""

@@ -1,0 +1,76 @@
+"""The paths of entries, and finding what a path or an id names."""
+
+import re
+import unicodedata
+
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.model import SHORT_ID, Session
+from recalletta.store import kb, sessions
+from recalletta.store.database import Store
+from recalletta.store.kb import SUFFIX, Entry
+from recalletta.store.sessions import Scope
+from recalletta.text import one_line
+
+LONGEST_PATH = 200  # bytes
+
+_ID = re.compile(f"[0-9a-f]{{{SHORT_ID},32}}")
+_UNFIT = re.compile('[<>:"|?*\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffd]')
+_DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
+
+
+def path(spelling: str) -> str:
+    """The one spelling of a path, which is a file name below a folder on every system."""
+    spelled = unicodedata.normalize("NFC", spelling).replace("\\", "/").strip(" ")
+    *folders, name = (part.strip() for part in spelled.split("/"))
+    folders = [folder for folder in folders if folder not in ("", ".")]
+    name = name[: -len(SUFFIX)] if name.lower().endswith(SUFFIX) else name
+    whole = "/".join([*folders, name + SUFFIX])
+    if _UNFIT.search(spelled):
+        problem = 'holds a control character or one of < > : " | ? *'
+    elif spelled.startswith(("/", "~/")):
+        problem = "is absolute"
+    elif not name:
+        problem = "ends without a name"
+    elif any(part.startswith(".") for part in (*folders, name)):
+        problem = "has a part that begins with a dot"
+    elif any(folder.lower().endswith((".", SUFFIX)) for folder in folders):
+        problem = f"has a folder that ends with a dot or {SUFFIX}"
+    elif any(map(_DEVICE.match, (*folders, name))):
+        problem = "has a part that Windows reserves"
+    elif len(whole.encode()) > LONGEST_PATH:
+        problem = f"is longer than {LONGEST_PATH} bytes"
+    else:
+        return whole
+    raise UsageError(
+        f"The path {one_line(spelling, 80)!r} {problem}.", fix="use one like deploy/staging.md"
+    )
+
+
+def entry(
+    store: Store, spelling: str, shelves: list[str | None], visible: Scope = Scope()
+) -> Entry | None:
+    """The entry at a path on the first of these shelves that has one, or the one with that id.
+
+    A shelf is a project's id, or None for the global entries.
+    """
+    wanted = path(spelling)
+    if found := next(filter(None, (kb.at(store, shelf, wanted) for shelf in shelves)), None):
+        return found
+    if not _ID.fullmatch(start := spelling.strip().lower()):
+        return None
+    condition, values = kb.within(visible)
+    matches = kb.select(store, f"id GLOB ? AND {condition}", f"{start}*", *values)
+    if len(matches) > 1:
+        raise RecallettaError(f"{start!r} fits several entries.", fix="give more of it")
+    return matches[0] if matches else None
+
+
+def entry_or_session(
+    store: Store, spelling: str, shelves: list[str | None], visible: Scope
+) -> Entry | Session:
+    try:
+        if found := entry(store, spelling, shelves, visible):
+            return found
+    except UsageError:  # it is no path, but an agent may spell its ids so
+        pass
+    return sessions.find(store, one_line(spelling, LONGEST_PATH), visible)

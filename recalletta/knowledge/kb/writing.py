@@ -1,0 +1,48 @@
+"""What becomes of text on its way into the knowledge base."""
+
+import re
+from collections.abc import Callable
+
+from recalletta.errors import RecallettaError
+from recalletta.knowledge.kb import matching, naming
+from recalletta.store import kb
+from recalletta.store.database import Store
+from recalletta.store.kb import Author, Entry
+from recalletta.text import storable, without_escapes
+
+MOST_CHARACTERS = 100_000
+
+Redact = Callable[[str], str]
+
+_NEWLINE = re.compile("\r\n?")
+
+
+def tidy(text: str) -> str:
+    """One spelling for a text, however its editor ends lines and files."""
+    text = _NEWLINE.sub("\n", without_escapes(storable(text))).rstrip()
+    blank = len(text) - len(text.lstrip("\ufeff \t\n"))
+    return text[text.rfind("\n", 0, blank) + 1 :].lstrip("\ufeff")
+
+
+def new_path(redact: Redact, spelling: str) -> str:
+    path = naming.path(spelling)
+    if redact(path) != path:
+        raise RecallettaError("That path looks like it holds a secret.", fix="choose another")
+    return path
+
+
+def write(
+    store: Store, redact: Redact, project: str | None, path: str, text: str, author: Author
+) -> Entry:
+    """Redact a text, and make it the current version of the entry at `path`."""
+    text = tidy(text)
+    if len(text) <= MOST_CHARACTERS:
+        text = redact(text)
+    if not text:
+        raise RecallettaError("The text is empty. Nothing was saved.")
+    if len(text) > MOST_CHARACTERS:
+        raise RecallettaError(
+            f"The text is longer than {MOST_CHARACTERS:,} characters. Nothing was saved.",
+            fix="split it into several entries",
+        )
+    return kb.write(store, project, path, text, author, matching.terms(text))
