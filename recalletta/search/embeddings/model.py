@@ -3,6 +3,7 @@
 import json
 import math
 import os
+import re
 from functools import lru_cache
 
 import numpy as np
@@ -15,6 +16,7 @@ from recalletta.text import one_line
 SCALE = 127  # a stored vector has a signed byte for each dimension
 _TOKENS = 256
 _BYTES_PER_TOKEN = 3  # a word in smaller pieces than this is foreign to the model
+_CODE = re.compile(r"[0-9_/.:#@]|[a-z][A-Z]")
 _UNRELATED = (
     "The kettle is on the stove.",
     "Interest rates fell in March.",
@@ -75,7 +77,7 @@ class Model:
     def _knows(self, word: str) -> bool:
         pieces = len(self._tokenizer.encode(word, add_special_tokens=False))
         most = min(len(word) - 1, math.ceil(len(word.encode()) / _BYTES_PER_TOKEN))
-        return pieces <= max(1, most)
+        return pieces <= max(1, most) and not _CODE.search(word)
 
 
 @lru_cache(maxsize=1)
