@@ -1,0 +1,89 @@
+"""The classes of English words that the extractor's grammar is written in."""
+
+from recalletta.knowledge.wording.patterns import either
+
+# Verbs for how one works. What a program does (show, return, retry) is left out on purpose.
+WORK_VERB = either(r"""
+    use|prefer|favou?r|avoid|run|re-?run|write|rewrite|add|put|place|keep|commit|push|force[ -]?push|pull|
+    merge|rebase|squash|amend|branch|tag|sign|stage|stash|ask|check|double[ -]check|confirm|tell|explain|
+    answer|reply|respond|speak|talk|say|mention|apologi[sz]e|summari[sz]e|recap|repeat|assume|guess|invent|
+    edit|modify|change|touch|alter|update|upgrade|bump|pin|install|import|export|create|make|generate|
+    regenerate|delete|remove|drop|name|prefix|suffix|format|reformat|indent|lint|test|mock|stub|patch|
+    document|comment|annotate|type|wrap|catch|swallow|throw|raise|log|print|hard-?code|inline|nest|leave|
+    include|follow|stick|deploy|release|publish|build|rebuild|compile|review|read|verify|validate|
+    refactor|rename|introduce|suggest|propose|offer|skip|disable|ignore|suppress|silence|bypass|store|
+    define|declare|call|mutate|cast|pass|open|start|end|begin|work|do|be|go|get|give|let|wait|try|treat|
+    split|sort|group|order|separate|rely|depend|default|target|base|link|reference|cite|quote|spell|
+    capitali[sz]e|abbreviate|over-?\w+|duplicate|copy|mix|share|expose|paste|plan|search|look|fix|handle|
+    escape|saniti[sz]e|activate|source|execute|restart|kill|clean|reset|revert|set|specify|provide|list|
+    stay|stop|have|take|move|limit|match|reuse|access|query|fetch|apply|bother|pad|pipe|prepend|append|
+    (?:show|send|ping|notify|warn|remind) me|back up|think|consult|save|finish|state|seed|migrate""")
+PRODUCT_VERB = either(r"""
+    return|show(?! me)|display|render|hide|redirect|retry|poll|load|reload|refresh|emit|send(?! me)|
+    allow|accept|reject|trigger|fire|scroll|block|exit|crash|fail|fall|cache|select|highlight|time out""")
+# Verbs for what an agent does at every turn, whose object needs no telling.
+ROUTINE_VERB = either(r"""
+    commit|push|force[ -]?push|merg|rebas|squash|amend|deploy|apologi[sz]|guess|assum|ask|hard-?cod|
+    over-?\w+|summari[sz]|explain|repeat|mock|swallow|abbreviat|invent|say|tell""") + r"(?:e|t?ing)?"
+# Kinds of thing that conventions are about.
+CRAFT = either(r"""
+    tests|specs|commits|commit (?:message|msg|subject|title)s?|prs|pull requests|(?:pr|mr) \w+s|branches|
+    \w*names|naming|functions|methods|classes|components|modules|packages|files|imports|exports|types|
+    interfaces|variables|vars|constants|enums|comments|docstrings|docs|documentation|migrations|endpoints|
+    handlers|controllers|services|models|hooks|helpers|utils|scripts|queries|sql|errors|exceptions|logs|
+    logging|strings|dates|timestamps|times|money|amounts|ids|secrets|credentials|config\w*|dependencies|
+    deps|code|changes|features|fixes|bugfixes|fixtures|mocks|styles|styling|css|tables|columns|keys|routes|
+    apis|lines|headings|answers|replies|responses|explanations|summaries|indentation|releases|deploys|
+    logic|access|calls|assets|icons|schemas|structs|props|flags|identifiers|everything|anything|work""")
+ONE_OF_CRAFT = either(r"""
+    test|commit|pr|pull request|push|merge|branch|function|method|class|component|module|package|file|
+    migration|endpoint|handler|script|query|change|edit|feature|fix|bugfix|release|deploy\w*|task|session|
+    answer|reply|response|dependency|table|route|model|service|step|api""")
+STYLE = either(r"""
+    tabs|spaces|semicolons?|quotes|emojis?|em[ -]?dashes|\w+[ _-]?case|spelling|english|comments|docstrings|
+    (?:default|named) exports|\w+ imports|type (?:hints|annotations)|trailing \w+|magic \w+|ternar\w+|
+    console\.log\w*|print statements|inline \w+|global\w*|any types?|abbreviations|mocks|mocking|
+    conventional commits|f-strings|early returns|arrow functions|force[ -]?push\w*|merge commits|
+    \w+ components|barrel files|raw sql|todos?|preambles?|jargon|imperative|async/await""")
+TOOL = either(r"""
+    p?npm|npx|yarn|bun|deno|pip|uv|poetry|conda|ruff|black|prettier|biome|eslint|jest|vitest|pytest|
+    unittest|lodash|jquery|moment|axios|tailwind|docker|podman|gradle|maven|rg|ripgrep|typescript""")
+THIS_PROJECT = either(r"""
+    (?:in|for|on|across|throughout) (?:this|the|our|the whole|the entire) (?:repo\w*|project|code ?base|monorepo|team)
+    (?!'s)|around here|on our team""")
+ALL_PROJECTS = either(r"""
+    (?:in|for|on|across|to) (?:all|every|any|each)(?: of)?(?: my| our| the)?(?: \w+)? (?:project|repo|codebase)\w*|
+    (?:in|across) (?:my )?(?:projects|repos)|(?:everywhere, )?not (?:just|only) (?:here|(?:in )?this (?:repo|project|one))|
+    (?:no matter|regardless of|whatever) (?:the|which|what) (?:project|repo)|^globally|globally$|
+    (?:as a )?global (?:rule|preference)""")
+# Says that what follows is meant to last. It is no part of the rule.
+LASTING = either(r"""
+    from (?:now|here|today) on(?: out|wards?)?|from now|(?:going|moving) forward|henceforth|
+    (?:in|for) (?:the )?future(?: reference| sessions)?(?! \w+s\b)|next time(?! (?:it|i|the|you)\b)|
+    as a (?:general )?(?:rule(?: of thumb)?|habit|policy|convention)|in general|generally|by convention|
+    for the (?:last|\w+th|third|second) time|once and for all|(?:that'?s|this is) how we do (?:it|things)(?: here)?""")
+REMINDER = either(r"""
+    (?:like |as )?i(?:'ve| have)?(?: already| just| keep)? (?:told you|said|telling you|asked you)
+    (?: (?:already|before|this|twice|earlier|\w+ times))*(?: that| to)?|
+    how many times(?: (?:do|have|must) i(?: have to| need to)? (?:say|said|tell|told)(?: it| this| you)?)?|
+    (?:remember|keep in mind|bear in mind)(?: that| to| this)?|(?:a |friendly )?reminder|
+    (?:(?:the|our|my|a|one|new|house|team|general|golden|hard|ground|project|standing) )*
+    (?:rules?|conventions?|policy|preference|standard|style|practice)(?: of thumb)?(?: here)?(?: is(?: that| to)?|(?=:))""")
+FILLER = either(r"""
+    (?:no+|nope|nah|wrong(?: again)?|stop|wait|yes|yeah|good|great|nice|again|note|important|look|right)(?= ?[,:!.—–-] ?)|
+    no(?= (?:no|don'?t|use|we|never|always|i|you|stop|please)\b)|
+    please|pls|plz|kindly|actually|also|and|but|so|ok|okay|oh|ugh+|argh+|hey|hmm+|dude|man|well|then|just|
+    btw|by the way|fyi|ps|seriously|honestly|ffs|jesus|omg|thanks|sorry|listen|heads up|note(?: that)?|
+    (?:one|another) (?:more |last |other )?thing(?: though)?|for the record|just so you know|
+    for the love of god|on second thought|scratch that|i changed my mind|change of plans?""")
+# Ties an instruction to the task at hand.
+FOR_ONCE = either(r"""
+    yet|for now|right now|just now|for the (?:moment|time being|demo|rest of)|at the moment|this time|this once|
+    today|tonight|tomorrow|yesterday|temporar\w+|for a (?:sec\w*|bit|while|minute)|in the meantime|
+    until|till|(?:for|in|on|during|with) (?:this|that|these|those)\b(?! (?:repo|project|code ?base|monorepo|team|app|org))|
+    this (?:pr|branch|task|ticket|session|run|commit|change|one|week|sprint)|line \d+|myself|
+    while (?:i|we)|at this (?:point|stage)|never ?mind""")
+POINTING = r"(?:this|that|these|those|it|them|here|there|same|other|first|second|last|latter|previous|ones?|option|above)"
+TROUBLE = either(r"""
+    bug(?! ?fix)|leak|crash\w*|broken|fails|failing|failed|timing out|times out|timeout|hangs|keeps|
+    seems?|looks like|apparently|maybe|might|probably|perhaps|wonder\w*|not sure|i think|i guess|for some reason""")
