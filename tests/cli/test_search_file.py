@@ -10,6 +10,7 @@ def test_a_file_is_found_however_it_is_spelled(home, machine):
     machine.run("import")
     for cwd, file in ((shop / "src", "./tax.py"), (home, shop / "src/tax.py"), (home, "tax.py")):
         assert machine.found("--file", file, cwd=cwd) == [wanted.id]
+    assert machine.found("rounding", "--file", "src/tax.py", cwd=shop) == [wanted.id]
     assert len(machine.found("--file", ".", cwd=shop / "src")) == 2
     assert "--file" in machine.run("search", code=2).stderr
     assert "--remote" in machine.run("search", "x", "--file", "x", "--remote", code=2).stderr
