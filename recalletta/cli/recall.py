@@ -37,8 +37,10 @@ def opened() -> Store:
     store = Store()
     if os.path.isdir(paths.in_data("spool")) and not control.pid():
         from recalletta.capture import spool
+        from recalletta.knowledge.maintenance import noticing
 
-        spool.drain(store, settings.load())
+        spool.drain(store, config := settings.load())
+        noticing.catch_up(store, config)
     return store
 
 

@@ -10,6 +10,7 @@ from recalletta.config import Config
 from recalletta.context import injection
 from recalletta.daemon import hooks
 from recalletta.daemon.capturing import Capturer
+from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
 from recalletta.search.index import Index
 from recalletta.store.database import Store
@@ -21,10 +22,11 @@ class Clients:
         index: Index,
         capturer: Capturer,
         monitor: Monitor,
+        maintainer: Maintainer,
         on_stored: Callable[[Iterable[str]], None],
     ) -> None:
         self._index, self._capturer, self._monitor = index, capturer, monitor
-        self._on_stored = on_stored
+        self._maintainer, self._on_stored = maintainer, on_stored
         self._relays: set[BinaryIO] = set()
         self._seen_at = time.monotonic()
 
@@ -57,4 +59,7 @@ class Clients:
                 self._monitor.worker.wake()
 
     def _speak(self, store: Store, agent: Agent, call: HookCall, settings: Config) -> str:
-        return injection.context_for(store, self._index, settings, agent, call)
+        context = injection.context_for(store, self._index, settings, agent, call)
+        if prompt := hooks.typed_prompt(store, settings, agent, call):
+            self._maintainer.notice(settings, prompt)
+        return context

@@ -23,6 +23,7 @@ from recalletta.daemon.capturing import Capturer
 from recalletta.daemon.clients import Clients
 from recalletta.daemon.control import LOG_FILE
 from recalletta.daemon.embedding import Embedder
+from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
 from recalletta.daemon.server import Server, Verb
 from recalletta.daemon.worker import Worker
@@ -54,10 +55,14 @@ class Daemon:
         self._undigested: deque[str] = deque(maxlen=_DIGESTS_OWED)
         self.capturer = Capturer(self._on_stored)
         self.monitor = Monitor(settings, self.capturer)
-        self._clients = Clients(self.index, self.capturer, self.monitor, self._on_stored)
+        self._maintainer = Maintainer()
+        self._clients = Clients(
+            self.index, self.capturer, self.monitor, self._maintainer, self._on_stored
+        )
         self._workers = [
             *(self.monitor.worker, self.capturer.worker),
             *(self._indexer, self._uploader, self._digester, Embedder().worker),
+            *self._maintainer.workers,
         ]
 
     def run(self, server: Server) -> None:
@@ -112,7 +117,7 @@ class Daemon:
 
     def _on_stored(self, sessions: Iterable[str]) -> None:
         self._undigested.extend(sessions)
-        for worker in (self._indexer, self._uploader, self._digester):
+        for worker in (self._indexer, self._uploader, self._digester, self._maintainer.learner):
             worker.wake()
 
     def _digest(self, store: Store) -> float:

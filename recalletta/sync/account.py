@@ -6,9 +6,8 @@ import msgspec
 from msgspec import Struct
 
 from recalletta.errors import RecallettaError
-from recalletta.store import outbox
+from recalletta.store import credentials, outbox
 from recalletta.store.database import Store
-from recalletta.sync import credentials
 
 if TYPE_CHECKING:
     from recalletta.sync.remote import Remote

@@ -1,0 +1,26 @@
+"""The line that asks a live agent for help with what no provider will do."""
+
+from recalletta import times
+from recalletta.config import Config
+from recalletta.knowledge.maintenance import reach
+from recalletta.model import Project
+from recalletta.store import tasks
+from recalletta.store.database import Store
+from recalletta.text import plural
+
+_PROVIDERS_TIME = times.MINUTE
+
+
+def line(store: Store, config: Config, project: Project | None) -> str | None:
+    """Only a correction that waits is worth an agent's attention; the other tasks are not."""
+    if not project:
+        return None
+    found = tasks.waiting(store, "project = ? AND kind = ?", project.id, tasks.EXTRACT)
+    if reach.has_provider(config):
+        found = [task for task in found if task.created_at < times.now() - _PROVIDERS_TIME]
+    if not (found and (count := len(reach.permitted(store, config, found)))):
+        return None
+    return (
+        f"Memory backlog: {plural(count, 'prompt')} of the user's may hold a rule. "
+        "At a convenient moment, call recalletta's claim_task and then complete_task."
+    )

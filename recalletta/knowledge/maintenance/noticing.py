@@ -1,0 +1,121 @@
+"""From a prompt to a task, and for English from there to a candidate rule.
+
+A hook is the quick way here, and the stored transcript the sure one. Both make the same task.
+"""
+
+import os
+from dataclasses import dataclass
+
+from recalletta import times
+from recalletta.config import Config
+from recalletta.knowledge.maintenance import reach
+from recalletta.model import stable_id
+from recalletta.store import messages, policy, projects, redaction, sessions, tasks
+from recalletta.store.database import Store
+from recalletta.store.tasks import Task
+from recalletta.text import CLOSE, OPEN, storable, without_blobs, without_escapes, without_spans
+
+EXTRACTOR = "extractor"
+
+_RECENT = times.DAY
+_SCREENED = "screened"  # the last block of messages that has been looked at
+
+
+@dataclass(frozen=True)
+class Prompt:
+    session: str
+    cwd: str
+    text: str
+    at: int
+
+
+def is_wanted(store: Store, config: Config, cwd: str) -> bool:
+    """A hook cannot tell a scripted run. If those are left out, the transcript must decide."""
+    return (
+        config.capture_unattended
+        and os.path.isabs(cwd)
+        and policy.current(store, config).allows(cwd)
+    )
+
+
+def note(store: Store, config: Config, prompt: Prompt) -> bool:
+    """Queue a prompt that a hook saw. False if it can hold no rule."""
+    text = storable(without_spans(without_blobs(without_escapes(prompt.text)), OPEN, CLOSE))
+    if not _is_rule_shaped(text):
+        return False
+    redact = redaction.current(store, config).text
+    cwd, text, place = redact(prompt.cwd), redact(text), projects.place(config, prompt.cwd)
+    with store.transaction():
+        if not store.value("SELECT 1 FROM tombstones WHERE id = ?", prompt.session):
+            project = projects.register(store, place).id
+            _queue(store, config, project, Prompt(prompt.session, cwd, text, prompt.at))
+    return True
+
+
+def screen_stored(store: Store, config: Config) -> None:
+    """Queue the recent prompts that were read from this machine's transcripts since last time."""
+    reached, since = store.get(_SCREENED, 0), times.now() - _RECENT
+    if (latest := store.value("SELECT max(sequence) FROM blocks") or 0) <= reached:
+        return
+    keys = store.column(
+        """SELECT messages.pk FROM blocks
+        CROSS JOIN sessions ON sessions.pk = blocks.session
+        CROSS JOIN messages ON messages.session = blocks.session
+            AND messages.number BETWEEN blocks.number * ?1 AND blocks.number * ?1 + ?1 - 1
+        WHERE sequence > ?2 AND updated_at >= ?3 AND relation IS NOT 'subagent'
+            AND type = 'prompt' AND at >= ?3 AND source IS NOT NULL AND NOT retracted""",
+        *(messages.BLOCK, reached, since),
+    )
+    found = (messages.by_key(store, key) for key in keys)
+    shaped = [message for message in found if message and _is_rule_shaped(message.text)]
+    redact = redaction.current(store, config).text if shaped else str
+    with store.transaction():
+        for message in shaped:
+            if session := sessions.get(store, message.session):
+                prompt = Prompt(session.id, session.cwd, redact(message.text), message.at)
+                _queue(store, config, session.project, prompt)
+        store.set(_SCREENED, latest)
+
+
+def extract_english(store: Store, config: Config, *, expects_provider: bool = False) -> int:
+    """Do the English tasks that no provider is about to do, or has failed at. Returns how many."""
+    found = reach.permitted(store, config, tasks.waiting(store, "kind = ?", tasks.EXTRACT))
+    if expects_provider:
+        found = [task for task in found if task.attempts or not reach.may_send(store, config, task)]
+    return sum(_extract(store, config, task) for task in found)
+
+
+def catch_up(store: Store, config: Config) -> None:
+    """Do the daemon's part, where there is no daemon."""
+    screen_stored(store, config)
+    extract_english(store, config)
+
+
+def _is_rule_shaped(text: str) -> bool:
+    from recalletta.knowledge.wording import screen  # most callers have no new prompt
+
+    return screen.is_rule_shaped(text)
+
+
+def _queue(store: Store, config: Config, project: str, redacted: Prompt) -> None:
+    from recalletta.knowledge.wording import typed
+
+    if words := typed.own_words(redacted.text):
+        key = stable_id(tasks.EXTRACT, redacted.session, *words.split())
+        about = redacted.session, redacted.cwd, words, redacted.at
+        tasks.add(store, Task(key, tasks.EXTRACT, project, *about, config.llm_capture_disabled))
+
+
+def _extract(store: Store, config: Config, task: Task) -> bool:
+    from recalletta.knowledge.maintenance import extraction
+    from recalletta.knowledge.wording import extract, screen
+
+    if not screen.is_english(task.subject):
+        return False
+    statements = extract.rules_in(task.subject)
+    with store.transaction():
+        if not tasks.finish(store, task, EXTRACTOR):
+            return False
+        for statement in statements:
+            extraction.learn(store, config, task, EXTRACTOR, statement)
+    return True

@@ -1,0 +1,48 @@
+"""Who may work on a task. It is asked anew each time, since the user's choices change."""
+
+from recalletta.config import Config
+from recalletta.store import policy, projects, redaction, sessions, tasks
+from recalletta.store.database import Store
+from recalletta.store.tasks import Task
+
+
+def has_provider(config: Config) -> bool:
+    """Whether the background process is to send tasks to a provider."""
+    return config.dispatcher_enabled and config.maintenance_provider != "none"
+
+
+def permitted(store: Store, config: Config, found: list[Task]) -> list[Task]:
+    """None while memory is paused, and none of a folder that is excluded by now."""
+    allowed = policy.current(store, config)
+    if allowed.paused or not found:
+        return []
+    if not (allowed.exclude or allowed.only):
+        return found
+    allowed = redaction.current(store, config).policy(allowed)
+    return [task for task in found if all(map(allowed.allows_folder, _folders(store, task)))]
+
+
+def may_send(store: Store, config: Config, task: Task) -> bool:
+    """Whether a permitted task may go to a provider."""
+    if task.is_private or (task.kind == tasks.EXTRACT and config.llm_capture_disabled):
+        return False
+    project = projects.get(store, project_of(store, task))
+    return bool(project and not project.local_only)
+
+
+def project_of(store: Store, task: Task) -> str:
+    """A session may have moved to another project since its task was queued."""
+    session = sessions.get(store, task.session) if task.session else None
+    return session.project if session else task.project
+
+
+def _folders(store: Store, task: Task) -> list[str]:
+    """A rule may have been learned in any folder of its project."""
+    if task.session:
+        return [task.cwd]
+    used = store.column("SELECT DISTINCT cwd FROM sessions WHERE project = ?", task.project)
+    roots = store.column(
+        "SELECT alias FROM aliases WHERE project = ? AND instr(alias, ?)",
+        *(task.project, f":{store.machine}:"),
+    )
+    return [*used, *(alias.split(":", 2)[2] for alias in roots)]

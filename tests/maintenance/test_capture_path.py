@@ -1,0 +1,105 @@
+"""From a typed correction to a candidate rule, by hook and by transcript."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from recalletta import config, times
+from recalletta.knowledge.maintenance import noticing
+from recalletta.model import stable_id
+from recalletta.store import erasure, rules, tasks
+from tests.support.hooks import fire
+from tests.support.machine import eventually
+from tests.support.transcripts import WRITERS, Claude
+
+ENGLISH = "Don't use npm, use pnpm."
+SPANISH = "No uses npm, usa siempre pnpm en este proyecto."
+ALONE = {"RECALLETTA_NO_DAEMON": "1"}
+
+
+def candidates(machine):
+    return [text for (text,) in machine.sql("SELECT text FROM rules WHERE status = 'candidate'")]
+
+
+def hear(memory, transcript, text):
+    session = stable_id(transcript.agent, transcript.id)
+    prompt = noticing.Prompt(session, transcript.cwd, text, times.now())
+    noticing.note(memory.store, config.load(), prompt)
+
+
+def test_the_daemon_makes_a_candidate_of_a_hooks_prompt_with_injection_off(home, machine):
+    machine.run("daemon", "start")
+    quiet = {"RECALLETTA_HOOK_INJECT_CONTEXT": "false"}
+    fire(machine, Claude(home, machine.repository()), "prompt", quiet, prompt=ENGLISH)
+    (text,) = eventually(lambda: candidates(machine))
+    assert "pnpm" in text
+    assert machine.sql("SELECT state, subject FROM tasks") == [("done", "")]
+
+
+def test_the_monitor_alone_does_too(home, machine):
+    machine.run("monitor", "claude")
+    Claude(home, machine.repository()).turn(ENGLISH)
+    assert eventually(lambda: candidates(machine))
+
+
+def test_with_no_daemon_the_hook_does_it_but_not_for_a_subagent(home, machine):
+    session = Claude(home, machine.repository())
+    fire(machine, session, "prompt", ALONE, prompt=ENGLISH, agent_id="a1")
+    assert machine.sql("SELECT * FROM tasks") == []
+    fire(machine, session, "prompt", ALONE, prompt=ENGLISH)
+    assert len(candidates(machine)) == 1
+
+
+def test_a_prompt_that_met_a_locked_store_is_learned_by_the_next_command(home, machine):
+    session = Claude(home, machine.repository())
+    fire(machine, session, "start", ALONE)
+    with closing(sqlite3.connect(machine.data / "store.db")) as db:
+        db.execute("BEGIN IMMEDIATE")
+        fire(machine, session, "prompt", ALONE, prompt=ENGLISH)
+    assert candidates(machine) == []
+    session.turn(ENGLISH)
+    machine.run("history", "list", env=ALONE)
+    assert len(candidates(machine)) == 1
+
+
+@pytest.mark.parametrize("command", [("pause",), ("exclude", "src/shop")])
+def test_nothing_is_learned_while_paused_or_excluded(home, machine, command):
+    session = Claude(home, machine.repository())
+    machine.run(*command, env=ALONE)
+    fire(machine, session, "prompt", ALONE, prompt=ENGLISH)
+    assert machine.sql("SELECT * FROM tasks") == []
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_hook_and_transcript_make_one_task_that_is_done_once(home, memory, writer):
+    session, text = writer(home, home), f"  {ENGLISH}\r\n\nMy token=ghp_{'a1B2' * 9}\n"
+    hear(memory, session, text)
+    assert "ghp_" not in tasks.select(memory.store)[0].subject
+    noticing.catch_up(memory.store, config.load())
+    (rule,) = rules.select(memory.store)
+    rules.delete(memory.store, rule.id)
+    memory.take(session.turn(text))
+    noticing.catch_up(memory.store, config.load())
+    assert [task.state for task in tasks.select(memory.store)] == ["done"]
+    assert rules.select(memory.store) == []
+
+
+def test_old_history_plain_requests_pastes_and_tool_output_make_no_task(home, memory):
+    memory.take(Claude(home, home, at=times.iso(times.now() - 2 * times.DAY)).turn(ENGLISH))
+    session = Claude(home, home).turn("Add a retry to the uploader", ENGLISH)
+    memory.take(session.shell("cat NOTES", ENGLISH).turn(f"Explain this\n```\n{ENGLISH}\n```"))
+    noticing.catch_up(memory.store, config.load())
+    assert tasks.select(memory.store) == []
+
+
+def test_another_language_waits_and_goes_with_its_session(home, machine, memory):
+    session = Claude(home, home).turn(SPANISH)
+    memory.take(session)
+    noticing.catch_up(memory.store, config.load())
+    (task,) = tasks.waiting(memory.store)
+    assert task.subject == SPANISH and rules.select(memory.store) == []
+
+    erasure.forget_sessions(memory.store, [task.session])
+    hear(memory, session, SPANISH)
+    assert not memory.found("siempre") and machine.traces("siempre") == []
