@@ -16,7 +16,6 @@ MIB = 2**20
 BIN = Path(sys.executable).parent
 
 _GENERATOR = Path(__file__).with_name("make_history.py")
-_ISOLATE = Path(__file__).parents[1] / "agents/real/isolate.sh"
 _AGENT_FOLDERS = {
     "CODEX_HOME": ".codex",
     "CLAUDE_CONFIG_DIR": ".claude",
@@ -91,10 +90,10 @@ def scratch(options: argparse.Namespace) -> Iterator[History]:
             os.environ.update(inherited)
 
 
-def measure(*command: str | Path, isolated: bool = False) -> Cost:
-    """Run a command in HOME, as a whole process; if `isolated`, with no network."""
+def measure(*command: str | Path) -> Cost:
+    """Run a command in HOME, as a whole process."""
     done = subprocess.run(
-        [*[_ISOLATE] * isolated, sys.executable, "-I", "-S", "-c", _METER, *command],
+        [sys.executable, "-I", "-S", "-c", _METER, *command],
         cwd=Path.home(),
         stdin=subprocess.DEVNULL,
         capture_output=True,

@@ -43,7 +43,10 @@ def languages(path, mistakes):
     print(f"{path.name}: passed by the screen")
     for language, texts in prompts.items():
         missed = [text for text in texts if not is_rule_shaped(text)]
-        print(f"  {language} {share(len(texts) - len(missed), len(texts))}", *(missed if mistakes else []))
+        print(
+            f"  {language} {share(len(texts) - len(missed), len(texts))}",
+            *(missed if mistakes else []),
+        )
 
 
 def real(folder, hits):
@@ -57,7 +60,9 @@ def real(folder, hits):
         times.append((time.process_time() - began) * 1000)
     found = [rules for prompt in prompts if (rules := rules_in(prompt))]
     print(f"real prompts: the screen skips {share(len(prompts) - passed, len(prompts))}")
-    print(f"  screen: median {statistics.median(times):.2f} ms, 99% under {statistics.quantiles(times, n=100)[98]:.2f} ms")
+    print(
+        f"  screen: median {statistics.median(times):.2f} ms, 99% under {statistics.quantiles(times, n=100)[98]:.2f} ms"
+    )
     print(f"  the extractor fires on {share(len(found), len(prompts))}")
     for rules in found if hits else []:
         for rule in rules:
@@ -66,9 +71,13 @@ def real(folder, hits):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("retrieval", nargs="?", type=Path, help="the folder of coding.sessions.jsonl.gz")
+    parser.add_argument(
+        "retrieval", nargs="?", type=Path, help="the folder of coding.sessions.jsonl.gz"
+    )
     parser.add_argument("--hits", action="store_true", help="list the rules found in real prompts")
-    parser.add_argument("--mistakes", action="store_true", help="list the labelled prompts read wrongly")
+    parser.add_argument(
+        "--mistakes", action="store_true", help="list the labelled prompts read wrongly"
+    )
     arguments = parser.parse_args()
     for path in sorted(DATA.glob("english-*.tsv")):
         english(path, arguments.mistakes)

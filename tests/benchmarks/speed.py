@@ -4,14 +4,16 @@
     python3 -m venv /tmp/peer && /tmp/peer/bin/pip install agentsview==0.46.1
     .venv/bin/python tests/benchmarks/speed.py --peer /tmp/peer/bin/agentsview [--history DIR]
 
-The peer runs under isolate.sh, with no network. Our monitor runs during every import, and its
-CPU time counts as the import's. Without --peer, only our own figures are printed.
+With --peer the whole run goes under isolate.sh, with no network; without, only our own figures
+are printed. Our monitor runs during every import, and its CPU time counts as the import's. The
+peer cannot search without its daemon, which is started for the searches and left to settle.
 """
 
 import argparse
 import json
 import os
 import statistics
+import sys
 import time
 import uuid
 from dataclasses import dataclass
@@ -27,8 +29,9 @@ from recalletta.search.index import Index
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
-SEARCHES = 9
+APPENDS = 9
 REPEATS = 3
+ISOLATE = Path(__file__).parents[1] / "agents/real/isolate.sh"
 
 
 @dataclass
@@ -39,9 +42,9 @@ class Figures:
     search_seconds: float
 
 
-def daemon_cpu() -> float:
-    """The daemon's CPU time, once it has nothing more to do."""
-    daemon, before = psutil.Process(control.pid()), -1.0
+def daemon_cpu(pid: int | None = None) -> float:
+    """The CPU time of a daemon, by default ours, once it has nothing more to do."""
+    daemon, before = psutil.Process(pid or control.pid()), -1.0
     while (now := sum(daemon.cpu_times()[:4])) - before > 0.02:
         before = now
         time.sleep(1)
@@ -50,8 +53,8 @@ def daemon_cpu() -> float:
 
 def searched(history: bench.History, search) -> float:
     """The median time of a search for a word that only one session's tool output holds."""
-    step, times = max(1, len(history.sessions) // SEARCHES), []
-    for session in history.sessions[::step][:SEARCHES]:
+    step, times = max(1, len(history.sessions) // REPEATS), []
+    for session in history.sessions[::step][:REPEATS]:
         cost = search(session["tool_word"])
         assert session["session_id"] in cost.output, f"{session['tool_word']} was not found"
         times.append(cost.seconds)
@@ -78,12 +81,15 @@ def theirs(history: bench.History, program: Path) -> Figures:
     )
 
     def run(*arguments: str) -> Cost:
-        return bench.measure(program, *arguments, isolated=True)
+        return bench.measure(program, *arguments)
 
     first = run("sync")
     again = statistics.median(run("sync").seconds for _ in range(REPEATS))
     everything = ("--include-one-shot", "--include-automated", "--include-children", "--json")
+    run("daemon", "start")
+    daemon_cpu(next(p.pid for p in psutil.process_iter() if p.name() == program.name))
     search = searched(history, lambda word: run("session", "search", word, *everything))
+    run("daemon", "stop")
     return Figures(first.cpu_seconds, first.peak_bytes, again, search)
 
 
@@ -103,14 +109,14 @@ def appended(lines: int) -> tuple[float, float]:
     time.sleep(1)
     before, waits, index = daemon_cpu(), [], Index()
     with Store() as store:
-        for _ in range(SEARCHES):
+        for _ in range(APPENDS):
             write([word := f"w{uuid.uuid4().hex}"])
             began = time.perf_counter()
             while not engine.search(store, index, word, Scope(), 1):
                 time.sleep(0.02)
             waits.append(time.perf_counter() - began)
             time.sleep(1.2)
-    return max(waits), (daemon_cpu() - before) / SEARCHES
+    return max(waits), (daemon_cpu() - before) / APPENDS
 
 
 def measured(
@@ -144,11 +150,16 @@ def main() -> None:
     parser.add_argument("--peer", type=lambda text: Path(text).absolute(), help="agentsview")
     parser.add_argument("--sessions", type=int, default=1000, help="in the smaller history")
     parser.add_argument("--history", type=lambda text: Path(text).resolve(), help="keep them here")
+    parser.add_argument("--small-only", action="store_true", help="skip the larger history")
     options = parser.parse_args()
+    if options.peer and os.getppid() != 1:
+        os.execv(ISOLATE, [ISOLATE, sys.executable, *sys.argv])
     few, many = options.sessions, options.sessions * 10
 
     small, peer = measured(options, few, live=False)
     compare(f"Import CPU, {few:,}", "import_cpu", small, peer, "0.5")
+    if options.small_only:
+        return
     large, peer = measured(options, many, live=True)
     compare(f"Import CPU, {many:,}", "import_cpu", large, peer, "")
     report(f"  over ours for {few:,}", f"{large.import_cpu / small.import_cpu:.1f}", "at most 12")

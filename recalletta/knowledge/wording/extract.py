@@ -4,7 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from recalletta.knowledge.wording.grammar import is_command, states_a_rule
-from recalletta.knowledge.wording.lexicon import ALL_PROJECTS, FILLER, FOR_ONCE, LASTING, REMINDER, THIS_PROJECT
+from recalletta.knowledge.wording.lexicon import (
+    ALL_PROJECTS,
+    FILLER,
+    FOR_ONCE,
+    LASTING,
+    REMINDER,
+    THIS_PROJECT,
+)
 from recalletta.knowledge.wording.patterns import compiled, either, has, starts
 from recalletta.knowledge.wording.typed import GAP, own_words
 
@@ -56,10 +63,12 @@ def rules_in(prompt: str) -> list[Statement]:
     heading = ""
     sentences = filter(None, map(str.strip, compiled(_SENTENCE_END).split(own_words(prompt))))
     for quote in list(sentences)[:_MOST_SENTENCES]:
-        if quote.endswith(":") or not starts(r"[-*•\d]", quote) and not heading.endswith(":\n"):
+        if quote.endswith(":") or (not starts(r"[-*•\d]", quote) and not heading.endswith(":\n")):
             heading = quote + "\n" if quote.endswith(":") else ""
         if len(quote) <= _LONGEST and (text := _rule_of(quote, heading)):
-            found.setdefault(text, Statement(text, quote, has(rf"\b{ALL_PROJECTS}", heading + quote)))
+            found.setdefault(
+                text, Statement(text, quote, has(rf"\b{ALL_PROJECTS}", heading + quote))
+            )
     return list(found.values())
 
 
@@ -75,7 +84,9 @@ def _rule_of(sentence: str, heading: str) -> str | None:
     if has(rf"\b{FOR_ONCE}\b", heading):
         return None
     for before, clause in _clauses(sentence):
-        if has(_FRAME, compiled(REMINDER).sub("", before)) or starts(r"(?:if|when|once) (?!you)", before):
+        if has(_FRAME, compiled(REMINDER).sub("", before)) or starts(
+            r"(?:if|when|once) (?!you)", before
+        ):
             return None
         text, lasting = _plain(clause)
         lasting = lasting or has(rf"\b(?:{LASTING}|{ALL_PROJECTS})\b", heading + before)
@@ -87,7 +98,11 @@ def _rule_of(sentence: str, heading: str) -> str | None:
             return None
         if starts(r"(?:if|when|whenever|for|in|on|before|after|inside|under)\b", before):
             text = _plain(sentence)[0]  # The condition is part of the rule.
-        return text[0].upper() + text[1:] if starts(r"[a-z']+[ ,]", text) and _may_capitalise(text) else text
+        return (
+            text[0].upper() + text[1:]
+            if starts(r"[a-z']+[ ,]", text) and _may_capitalise(text)
+            else text
+        )
     return None
 
 
@@ -104,7 +119,11 @@ def _plain(clause: str) -> tuple[str, bool]:
     while True:
         shorter = text = text.lstrip(" ,:;!.—–-")
         if lead := compiled(rf"(?:{FILLER}|({REMINDER}|{THIS_PROJECT}))(?![\w'-])").match(text):
-            lasting = lasting or bool(lead[1]) and not starts("remember to|i (?:just )?(?:said|asked)", lead[1]) and not starts(THIS_PROJECT + r",? (?:add|fix|update|create|run|make|remove)", text)
+            lasting = lasting or (
+                bool(lead[1])
+                and not starts("remember to|i (?:just )?(?:said|asked)", lead[1])
+                and not starts(THIS_PROJECT + r",? (?:add|fix|update|create|run|make|remove)", text)
+            )
             shorter = text[lead.end() :]
         for address, left in _ADDRESS.items():
             shorter = compiled(rf"^(?:{address})").sub(left, shorter)
@@ -115,7 +134,11 @@ def _plain(clause: str) -> tuple[str, bool]:
 
 def _continues_a_task(before: str, text: str, lasting: bool) -> bool:
     """In "fix the parser, don't add dependencies" the second half is about the first."""
-    return not lasting and is_command(_plain(before)[0]) and not has(r"\b(?:always|never|ever|we|any ?more)\b", text)
+    return (
+        not lasting
+        and is_command(_plain(before)[0])
+        and not has(r"\b(?:always|never|ever|we|any ?more)\b", text)
+    )
 
 
 def _may_capitalise(text: str) -> bool:

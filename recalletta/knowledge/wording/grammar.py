@@ -1,7 +1,16 @@
 """The forms that a standing rule takes in English. Each judges one clause, without its fillers."""
 
 from recalletta.knowledge.wording.lexicon import (
-    CRAFT, ONE_OF_CRAFT, POINTING, PRODUCT_VERB, ROUTINE_VERB, STYLE, THIS_PROJECT, TOOL, TROUBLE, WORK_VERB,
+    CRAFT,
+    ONE_OF_CRAFT,
+    POINTING,
+    PRODUCT_VERB,
+    ROUTINE_VERB,
+    STYLE,
+    THIS_PROJECT,
+    TOOL,
+    TROUBLE,
+    WORK_VERB,
 )
 from recalletta.knowledge.wording.patterns import compiled, either, has, starts
 
@@ -34,9 +43,24 @@ _NO_VERB = either(r"""
 
 def states_a_rule(clause: str, lasting: bool) -> bool:
     """`lasting` says that the sentence itself claims to hold from now on."""
-    if has(rf"\b{_PRODUCT}\b", clause) and not lasting and not has(rf"\b(?:{CRAFT}|use|{THIS_PROJECT})\b", clause):
+    if (
+        has(rf"\b{_PRODUCT}\b", clause)
+        and not lasting
+        and not has(rf"\b(?:{CRAFT}|use|{THIS_PROJECT})\b", clause)
+    ):
         return False
-    forms = (_absolute, _order, _ban, _choice, _custom, _taste, _norm, _slogan, _reversal, _on_occasion)
+    forms = (
+        _absolute,
+        _order,
+        _ban,
+        _choice,
+        _custom,
+        _taste,
+        _norm,
+        _slogan,
+        _reversal,
+        _on_occasion,
+    )
     return any(form(clause, lasting) for form in forms)
 
 
@@ -51,7 +75,9 @@ def _after(opening: str, clause: str) -> str | None:
 
 def _head(phrase: str) -> str:
     """A phrase up to its first pause or subordinate clause."""
-    return compiled(r"[,;:(]| [-–—] | (?:because|since|so|as|when|unless|if|but|which|that (?=\w+ \w))").split(phrase)[0]
+    return compiled(
+        r"[,;:(]| [-–—] | (?:because|since|so|as|when|unless|if|but|which|that (?=\w+ \w))"
+    ).split(phrase)[0]
 
 
 def _general(phrase: str) -> bool:
@@ -61,7 +87,10 @@ def _general(phrase: str) -> bool:
 
 def _absolute(clause: str, lasting: bool) -> bool:
     """Never push to main."""
-    rest = _after(r"(?:always|never|don'?t ever|do not ever),? (?:(?:ever|always|never|\w+ly|just|first),? )*", clause)
+    rest = _after(
+        r"(?:always|never|don'?t ever|do not ever),? (?:(?:ever|always|never|\w+ly|just|first),? )*",
+        clause,
+    )
     if rest is None or starts(_NO_VERB, rest):
         return False
     if starts(rf"{PRODUCT_VERB}\b", rest):
@@ -73,7 +102,9 @@ def _order(clause: str, lasting: bool) -> bool:
     """Run the tests after every change. Keep your answers short."""
     if not starts(rf"(?:only )?{WORK_VERB}\b(?![.-]\w)(?! (?:is|are|was|not|you|we)\b)", clause):
         return False
-    if starts(r"\w+ (?:it|this|that|these|those|why|how|what|if|whether)\b|look|fix|make (?!sure)", clause):
+    if starts(
+        r"\w+ (?:it|this|that|these|those|why|how|what|if|whether)\b|look|fix|make (?!sure)", clause
+    ):
         return lasting and not has(rf"\b{POINTING}\b", clause)
     if lasting or has(r",\s*always\W*$", clause):
         return True
@@ -84,10 +115,14 @@ def _order(clause: str, lasting: bool) -> bool:
         keep (?:your |all |the (?=answers|commit))?(?:\w+ )?{CRAFT} (?!as\b|for\b|from\b|that\b|the\b)\w|
         (?:sign|squash|prefix|name|pin|indent|document) (?:all|every|your|with|{CRAFT})|default to|follow (?!the|up|th)|
         (?:write|put|place|store|format) (?:all |new |your )*(?:\w+ )?{CRAFT} (?:in|under|as|with|next to|first|using|at)\b""")
-    if starts(manner, clause) and not has(r"\b(?:this|these|those)\b(?! repo| project)", _head(clause)):
+    if starts(manner, clause) and not has(
+        r"\b(?:this|these|those)\b(?! repo| project)", _head(clause)
+    ):
         return True
     # Only the main clause counts: in "add a check that it never hangs" the "never" is the program's.
-    main = compiled(r" (?:that|which|so|because|since|to (?:always|never)|it|they)\b|[,;] (?!never|always)").split(clause)[0]
+    main = compiled(
+        r" (?:that|which|so|because|since|to (?:always|never)|it|they)\b|[,;] (?!never|always)"
+    ).split(clause)[0]
     if has(rf"\b(?!{THIS_PROJECT}|by default){_EVERY}\b", main):
         return not has(r"\b(?:is|are|should|will|whenever (?:the|a))\b", main)
     if has(rf"\b(?:{THIS_PROJECT}|by default)\b", main):
@@ -97,10 +132,16 @@ def _order(clause: str, lasting: bool) -> bool:
 
 def _ban(clause: str, lasting: bool) -> bool:
     """Don't edit generated files. Stop adding comments."""
-    rest = _after(rf"{_DONT} (?:\w+ly |just |go )?(?={WORK_VERB}\b)|(?:stop|quit) (?=\w+ing\b)|avoid |refrain from ", clause)
+    rest = _after(
+        rf"{_DONT} (?:\w+ly |just |go )?(?={WORK_VERB}\b)|(?:stop|quit) (?=\w+ing\b)|avoid |refrain from ",
+        clause,
+    )
     if rest is None:
         return False
-    if starts(r"(?:have|get|do (?:it|that|this|any)|stop|wait|bother|start|work|look|think|try|go|be (?:afraid|shy))(?:p?ing)?\b", rest):
+    if starts(
+        r"(?:have|get|do (?:it|that|this|any)|stop|wait|bother|start|work|look|think|try|go|be (?:afraid|shy))(?:p?ing)?\b",
+        rest,
+    ):
         return lasting and not has(rf"\b{POINTING}\b", rest)
     if lasting or has(rf"\b{_EVERY}\b|\b(?:by hand|manually|directly|on your own|{_HABIT})", rest):
         return not starts(r"\w+ (?:it|this|that)\b", rest)
@@ -108,9 +149,14 @@ def _ban(clause: str, lasting: bool) -> bool:
         return False
     verb, _, thing = rest.partition(" ")
     thing = _head(thing)
-    if starts("stop|quit", clause) and starts(ROUTINE_VERB, verb) or starts("avoid", clause) and _general(rest):
+    if (starts("stop|quit", clause) and starts(ROUTINE_VERB, verb)) or (
+        starts("avoid", clause) and _general(rest)
+    ):
         return True
-    if not thing or starts(r"(?:anything|everything|any (?:\w+ )?(?:code|files|changes)|code|changes|too|more|now|all)\b", thing):
+    if not thing or starts(
+        r"(?:anything|everything|any (?:\w+ )?(?:code|files|changes)|code|changes|too|more|now|all)\b",
+        thing,
+    ):
         return verb.endswith(",") is False and starts(r"apologi|guess|over-?eng|hard-?cod", verb)
     if verb.endswith(","):
         return False
@@ -136,8 +182,10 @@ def _choice(clause: str, lasting: bool) -> bool:
     if starts("only|use only", clause):
         return _general(rest)
     if has(_CONTRAST, rest):
-        return not starts(r"an? ", rest) and not has(r"\bhere\b|\w\.(?:py|go|tsx?)\b", rest) and (
-            not starts("the ", rest) or not has(rf"{_CONTRAST} (?:the|a|an|\w+ing)\b", rest)
+        return (
+            not starts(r"an? ", rest)
+            and not has(r"\bhere\b|\w\.(?:py|go|tsx?)\b", rest)
+            and (not starts("the ", rest) or not has(rf"{_CONTRAST} (?:the|a|an|\w+ing)\b", rest))
         ) or has(rf"\b(?:{TOOL}|{STYLE})\b", rest)
     kinds = rf"\b(?:for|in) (?:all |your )?(?:\w+ )?(?:{CRAFT}|\w+ing|\w+tion|\w+ment)\b"
     return _general(rest) and has(rf"\b{STYLE}\b|{kinds}|^{TOOL}(?: instead)?\W*$", rest)
@@ -147,37 +195,70 @@ def _custom(clause: str, lasting: bool) -> bool:
     """We don't use lodash. This project uses poetry."""
     if has(rf"\b{TROUBLE}\b", clause):
         return False
-    rest = _after(rf"(?:we|our team|the team)(?: all)? (?:(?:always|never|only|{_DONT}|usually|no longer|now|\w+ly|ever) )*", clause)
+    rest = _after(
+        rf"(?:we|our team|the team)(?: all)? (?:(?:always|never|only|{_DONT}|usually|no longer|now|\w+ly|ever) )*",
+        clause,
+    )
     if rest is not None:
-        if starts(r"(?:have|get|do it|need|want|call|pass|check|handle|read|set|make|start|end|try|be|look|go)\b", rest):
+        if starts(
+            r"(?:have|get|do it|need|want|call|pass|check|handle|read|set|make|start|end|try|be|look|go)\b",
+            rest,
+        ):
             return False
-        if starts(r"(?:'ve |have )?(?:switched|moved|migrated|standardi[sz]ed) (?:over )?(?:to|from|on) ", rest):
+        if starts(
+            r"(?:'ve |have )?(?:switched|moved|migrated|standardi[sz]ed) (?:over )?(?:to|from|on) ",
+            rest,
+        ):
             return has(rf"\b(?:{TOOL}|any ?more|no more)\b", rest)
-        if not starts(rf"(?:{WORK_VERB}|allow|require)\b", rest) or has(rf"\b{POINTING}\b(?<!here)(?! repo| project| code)", _head(rest)):
+        if not starts(rf"(?:{WORK_VERB}|allow|require)\b", rest) or has(
+            rf"\b{POINTING}\b(?<!here)(?! repo| project| code)", _head(rest)
+        ):
             return False
         marked = lasting or has(rf"\b(?:{_EVERY}|only|{_DONT}|here)\b|{_CONTRAST}", clause)
-        return marked or starts(rf"(?:use|follow|prefer|indent|name|squash|rebase)\b|\w+ (?:our |all )?(?:\w+ )?{CRAFT}\b", rest)
-    if starts(rf"(?:this|our|the) (?:repo\w*|project|code ?base|monorepo|team) (?:only |always )?(?:uses|follows|requires|is on|prefers)\b", clause):
+        return marked or starts(
+            rf"(?:use|follow|prefer|indent|name|squash|rebase)\b|\w+ (?:our |all )?(?:\w+ )?{CRAFT}\b",
+            rest,
+        )
+    if starts(
+        r"(?:this|our|the) (?:repo\w*|project|code ?base|monorepo|team) (?:only |always )?(?:uses|follows|requires|is on|prefers)\b",
+        clause,
+    ):
         return True
     if starts(r"(?:our \w+ uses?|we(?:'re| are) (?:using|on|an?)) ", clause):
         return has(rf"\b(?:{STYLE}|shop|here|{THIS_PROJECT})\b|{_CONTRAST}", clause)
-    return starts(rf"(?:\S+ ){{1,4}}(?:is|are) (?:\w+ly )?(?:banned|forbidden|prohibited|off[ -]limits|mandatory|not allowed (?:here|in)|a no-go)\b", clause)
+    return starts(
+        r"(?:\S+ ){1,4}(?:is|are) (?:\w+ly )?(?:banned|forbidden|prohibited|off[ -]limits|mandatory|not allowed (?:here|in)|a no-go)\b",
+        clause,
+    )
 
 
 def _taste(clause: str, lasting: bool) -> bool:
     """I prefer early returns."""
     rest = _after(
         rf"i(?:'d| would)? (?:(?:\w+ly|always|much|just) )*(?:prefer|rather|like|love|hate|dislike|can'?t stand|"
-        rf"{_DONT} (?:like|ever want)|never want|always want)(?: it)?(?: when| if| that)? ", clause)
+        rf"{_DONT} (?:like|ever want)|never want|always want)(?: it)?(?: when| if| that)? ",
+        clause,
+    )
     if rest is None:
         wish = _after(rf"i (?:{_DONT} )?(?:want|need|expect) ", clause)
-        return wish is not None and (lasting or has(rf"\b{_EVERY}\b", wish) and not starts(r"to |an? |the ", wish) or (
-            _general(wish) and has(rf"\b{STYLE}\b|^(?:all |my |your )?{CRAFT} (?:to be|in|written)\b", wish)))
+        return wish is not None and (
+            lasting
+            or (has(rf"\b{_EVERY}\b", wish) and not starts(r"to |an? |the ", wish))
+            or (
+                _general(wish)
+                and has(rf"\b{STYLE}\b|^(?:all |my |your )?{CRAFT} (?:to be|in|written)\b", wish)
+            )
+        )
     if starts(r"i(?:'d| would) (?:like|love)", clause):
         return lasting or has(r"^you to .*\b(?:always|never)\b", rest)
-    if has(rf"\b{POINTING}\b|^(?:the|your (?:idea|plan|approach|suggestion)|how|what|where|we|to keep)\b", _head(rest)):
+    if has(
+        rf"\b{POINTING}\b|^(?:the|your (?:idea|plan|approach|suggestion)|how|what|where|we|to keep)\b",
+        _head(rest),
+    ):
         return False
-    return has("prefer|never|ever|always", clause) or has(rf"\b(?:{CRAFT}|{STYLE}|{TOOL}|you|than)\b", rest)
+    return has("prefer|never|ever|always", clause) or has(
+        rf"\b(?:{CRAFT}|{STYLE}|{TOOL}|you|than)\b", rest
+    )
 
 
 def _norm(clause: str, lasting: bool) -> bool:
@@ -186,40 +267,78 @@ def _norm(clause: str, lasting: bool) -> bool:
         return False
     kind = rf"(?:(?:all|our|new|any|your) )*(?:(?!(?:the|this|that|these|those|some|my|i|we|you|it|if|when|and|{WORK_VERB}) )[\w/.-]+ ){{0,2}}(?:test |type |commit )?{CRAFT}"
     each = rf"(?:every|each|any|a new) (?:[\w-]+ ){{0,2}}{ONE_OF_CRAFT}"
-    rest = _after(rf"(?:{kind}|{each})(?: (?:here|{THIS_PROJECT}|(?:in|under|for|to) \S+|you \w+))? ", clause)
+    rest = _after(
+        rf"(?:{kind}|{each})(?: (?:here|{THIS_PROJECT}|(?:in|under|for|to) \S+|you \w+))? ", clause
+    )
     if rest is None:
-        return lasting and has(rf"^(?:\S+ ){{1,6}}(?:{_MUST}|(?:is|are) (?:always|never|\w+ed)|go(?:es)?|lives?)\b", clause) or (
-            has(rf"\b{THIS_PROJECT}\b", clause) and has(rf"\b(?:{_MUST}|is|are) (?:always|never)\b", clause))
+        return (
+            lasting
+            and has(
+                rf"^(?:\S+ ){{1,6}}(?:{_MUST}|(?:is|are) (?:always|never|\w+ed)|go(?:es)?|lives?)\b",
+                clause,
+            )
+        ) or (
+            has(rf"\b{THIS_PROJECT}\b", clause)
+            and has(rf"\b(?:{_MUST}|is|are) (?:always|never)\b", clause)
+        )
     if starts(rf"{_MUST} ", rest):
-        return not starts(rf"{_MUST} (?:now|still|already|also|pass|work|{PRODUCT_VERB}|have been|be (?:fine|ok|green|passing|there|done|fixed|ready))\b", rest) or has(rf"\b(?:before|all|every)\b", clause)
-    if starts(r"(?:always |only |never )?(?:go(?:es)?|lives?|belongs?|stays?) (?:in|into|under|next to|through|at|on|to|alongside|beside)\b", rest):
+        return not starts(
+            rf"{_MUST} (?:now|still|already|also|pass|work|{PRODUCT_VERB}|have been|be (?:fine|ok|green|passing|there|done|fixed|ready))\b",
+            rest,
+        ) or has(r"\b(?:before|all|every)\b", clause)
+    if starts(
+        r"(?:always |only |never )?(?:go(?:es)?|lives?|belongs?|stays?) (?:in|into|under|next to|through|at|on|to|alongside|beside)\b",
+        rest,
+    ):
         return True
     if starts(r"(?:needs?|gets?|requires?) ", rest):
         return starts("every|each|any|all|new", clause)
     if starts(r"(?:is|are|always|never|use|follow|start|end)s? ", rest):
         strict = has(rf"\b(?:{THIS_PROJECT}|here|nowhere else|by hand|{STYLE}|utc)\b", rest)
-        passive = starts(r"(?:is|are) (?:always|never|only) (?:written|edited|named|stored|kept|prefixed|squashed|committed|in|done)", rest)
+        passive = starts(
+            r"(?:is|are) (?:always|never|only) (?:written|edited|named|stored|kept|prefixed|squashed|committed|in|done)",
+            rest,
+        )
         return lasting or strict or passive or starts(r"(?:always )?(?:follow|use)", rest)
     return False
 
 
 def _slogan(clause: str, lasting: bool) -> bool:
     """No default exports. Single quotes, not double."""
-    if has(rf"\b(?:{POINTING}(?<!here)(?! repo| project| code)|is|are|was|were|i|found|left|needed|\w+ly \w+ed|{TROUBLE})\b", _head(clause)):
+    if has(
+        rf"\b(?:{POINTING}(?<!here)(?! repo| project| code)|is|are|was|were|i|found|left|needed|\w+ly \w+ed|{TROUBLE})\b",
+        _head(clause),
+    ):
         return False
     if starts(r"no (?!need|one|idea|problem|worries|rush|luck|longer)", clause):
-        if starts(r"no more (?!errors|warnings|failures|changes|questions|issues|comments from)", clause):
+        if starts(
+            r"no more (?!errors|warnings|failures|changes|questions|issues|comments from)", clause
+        ):
             return True
-        return lasting or has(rf"\b{_EVERY}\b|^no (?:\S+ )?(?:{STYLE}|{TOOL})\b|\bin (?:\w+ )?{CRAFT}\b", clause) and not has(r"\b(?:errors|warnings|failures|changes)\b", clause)
-    if is_command(clause) and not starts(rf"(?:{STYLE}|{CRAFT})\b", clause) or len(clause.split()) > 12:
+        return lasting or (
+            has(rf"\b{_EVERY}\b|^no (?:\S+ )?(?:{STYLE}|{TOOL})\b|\bin (?:\w+ )?{CRAFT}\b", clause)
+            and not has(r"\b(?:errors|warnings|failures|changes)\b", clause)
+        )
+    if (is_command(clause) and not starts(rf"(?:{STYLE}|{CRAFT})\b", clause)) or len(
+        clause.split()
+    ) > 12:
         return False
-    if starts(rf"(?:\w+ )?(?:{STYLE}|{TOOL})(?: (?:for|in) \w+)?(?:,? (?:not|never|over|instead of) | only\b)", clause):
+    if starts(
+        rf"(?:\w+ )?(?:{STYLE}|{TOOL})(?: (?:for|in) \w+)?(?:,? (?:not|never|over|instead of) | only\b)",
+        clause,
+    ):
         return True
-    if has(r"\w,? (?:always|no exceptions)\W*$|^one \w+(?: \w+)? per (?:file|commit|pr|test)", clause):
+    if has(
+        r"\w,? (?:always|no exceptions)\W*$|^one \w+(?: \w+)? per (?:file|commit|pr|test)", clause
+    ):
         return not has(r"\bas always|\w+(?:s|ed) always", clause)
     if starts(rf"(?:\w+ )?{STYLE}\b", clause):
         return lasting or has(rf"\b{_EVERY}\b|\beverywhere\b", clause)
-    return lasting and has(rf"\b(?:{STYLE}|{TOOL}|{CRAFT})\b", clause) and not has(r"\b(?:the|we|will)\b|'ll", clause)
+    return (
+        lasting
+        and has(rf"\b(?:{STYLE}|{TOOL}|{CRAFT})\b", clause)
+        and not has(r"\b(?:the|we|will)\b|'ll", clause)
+    )
 
 
 def _reversal(clause: str, lasting: bool) -> bool:
@@ -242,15 +361,25 @@ def _on_occasion(clause: str, lasting: bool) -> bool:
     """Whenever you touch the schema, regenerate the types."""
     if not starts(_OCCASION, clause):
         return False
-    pause = compiled(rf"(?:, | (?=always |never |{_DONT} |make sure |use |run |ask ))(?:(?:please|then|also|you should|make sure (?:to|you)|remember to) )*").search(clause)
+    pause = compiled(
+        rf"(?:, | (?=always |never |{_DONT} |make sure |use |run |ask ))(?:(?:please|then|also|you should|make sure (?:to|you)|remember to) )*"
+    ).search(clause)
     if pause is None or not is_command(then := clause[pause.end() :]):
         return False
     when = clause[: pause.start()]
-    if has(rf"\b{POINTING}\b|\b(?:done|finish\w*|ready|want|can|get a|think|agree|have)\b", when) and not has("ever|every|each", when):
+    if has(
+        rf"\b{POINTING}\b|\b(?:done|finish\w*|ready|want|can|get a|think|agree|have)\b", when
+    ) and not has("ever|every|each", when):
         return False
-    recurs = lasting or has(rf"\b{_EVERY}\b|^next time", clause) or starts(r"when\b(?! you(?:'re| are))|(?:if|when) (?:in doubt|.*unsure)", when)
+    recurs = (
+        lasting
+        or has(rf"\b{_EVERY}\b|^next time", clause)
+        or starts(r"when\b(?! you(?:'re| are))|(?:if|when) (?:in doubt|.*unsure)", when)
+    )
     if recurs:
         return not starts(PRODUCT_VERB, then)
     if starts("for|in", when):
         return starts(rf"use|prefer|avoid|{_DONT} use", then) and _general(then)
-    return has(r"\b(?:commit|push|pr|an?|any\w*)(?:t?ing)?\b", when) and not has(rf"\b{POINTING}\b|\w\.\w", then)
+    return has(r"\b(?:commit|push|pr|an?|any\w*)(?:t?ing)?\b", when) and not has(
+        rf"\b{POINTING}\b|\w\.\w", then
+    )

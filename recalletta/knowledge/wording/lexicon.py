@@ -22,9 +22,12 @@ PRODUCT_VERB = either(r"""
     return|show(?! me)|display|render|hide|redirect|retry|poll|load|reload|refresh|emit|send(?! me)|
     allow|accept|reject|trigger|fire|scroll|block|exit|crash|fail|fall|cache|select|highlight|time out""")
 # Verbs for what an agent does at every turn, whose object needs no telling.
-ROUTINE_VERB = either(r"""
+ROUTINE_VERB = (
+    either(r"""
     commit|push|force[ -]?push|merg|rebas|squash|amend|deploy|apologi[sz]|guess|assum|ask|hard-?cod|
-    over-?\w+|summari[sz]|explain|repeat|mock|swallow|abbreviat|invent|say|tell""") + r"(?:e|t?ing)?"
+    over-?\w+|summari[sz]|explain|repeat|mock|swallow|abbreviat|invent|say|tell""")
+    + r"(?:e|t?ing)?"
+)
 # Kinds of thing that conventions are about.
 CRAFT = either(r"""
     tests|specs|commits|commit (?:message|msg|subject|title)s?|prs|pull requests|(?:pr|mr) \w+s|branches|
