@@ -103,7 +103,7 @@ def search(
             scope, names = options.scope(store, config, project, agent, when), projects.names(store)
             scope = replace(scope, file=file and _stored_name(config, file))
             if query:
-                found = engine.search(store, _index(store), words, scope, limit)
+                found = engine.search(store, _index(store), words, scope, limit, config=config)
             else:
                 latest = sessions.newest(store, scope, limit, "updated_at")
                 found = [engine.Hit(session, 0.0, f"Worked on {scope.file}") for session in latest]

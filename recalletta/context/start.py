@@ -48,9 +48,11 @@ def build(
     if project and not prompt.strip():
         recalled = _recent(store, Scope(project.id, without=running.lineage), state)
     elif project:
-        recalled = _related(store, index, prompt, Scope(project.id, without=running.lineage))
+        recalled = _related(
+            store, index, config, prompt, Scope(project.id, without=running.lineage)
+        )
     elif not where.checkout:  # in a folder that is no project, a prompt may concern any of them
-        recalled = _related(store, index, prompt, projects.scope(store, None, None))
+        recalled = _related(store, index, config, prompt, projects.scope(store, None, None))
     recalled = freshness.noted(store, where.checkout, recalled, git_seconds_left)
 
     room = config.start_budget - len(block("")) - 1
@@ -97,8 +99,12 @@ def _own_lines(store: Store, running: Running) -> list[str]:
     ]
 
 
-def _related(store: Store, index: Index, prompt: str, scope: Scope) -> list[Recalled]:
-    hits = engine.search(store, index, prompt, scope, _SESSIONS) if prompt.strip() else []
+def _related(
+    store: Store, index: Index, config: Config, prompt: str, scope: Scope
+) -> list[Recalled]:
+    if not prompt.strip():
+        return []
+    hits = engine.search(store, index, prompt, scope, _SESSIONS, config=config)
     names = projects.names(store) if hits and not scope.project else {}
     return [
         Recalled(hit.session, "matches the prompt", hit.snippet, names.get(hit.session.project))

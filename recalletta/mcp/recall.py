@@ -22,7 +22,8 @@ def search(
 ) -> str:
     scope = call.scope(project, agent, when)
     notes = [] if call.catch_up() else [_CATCHING_UP]
-    hits = engine.search(call.store, call.index, query, scope, min(limit, MOST_SESSIONS))
+    limit = min(limit, MOST_SESSIONS)
+    hits = engine.search(call.store, call.index, query, scope, limit, config=call.config)
     found = [(hit.session, f"Matched: {one_line(hit.snippet, 400)}") for hit in hits]
     return block("\n".join([*_listing(call, scope, "matching sessions", found), *notes]))
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import tantivy
 
+from recalletta.config import Config
 from recalletta.model import Json, Session, session_json
 from recalletta.search import evidence, question, ranking, snippets, tally
 from recalletta.search.index import DamagedIndex, Index, guarded
@@ -29,13 +30,26 @@ class Hit:
 
 
 def search(
-    store: Store, index: Index, query: str, scope: Scope, limit: int, present: Present | None = None
+    store: Store,
+    index: Index,
+    query: str,
+    scope: Scope,
+    limit: int,
+    present: Present | None = None,
+    config: Config | None = None,
 ) -> list[Hit]:
-    """The best sessions, as far as the index has got. A damaged index is rebuilt first."""
-    asked = question.read(query)
+    """The best sessions, as far as the index has got. A damaged index is rebuilt first.
+
+    With a `config` that has embeddings, meaning counts too. A hook must not wait for that.
+    """
+    asked, near = question.read(query), None
+    if config and config.embeddings_model:
+        from recalletta.search.embeddings import meaning
+
+        near = meaning.nearest(store, config, query, scope, limit)
 
     def choose(searcher: tantivy.Searcher) -> list[Ranked]:
-        return ranking.rank(store, searcher, asked, scope, limit, present or Present())
+        return ranking.rank(store, searcher, asked, scope, limit, present or Present(), near)
 
     return _hits(store, index, asked, choose)
 
@@ -72,4 +86,4 @@ def _hits(
     if not ranked:
         return []
     wanted = snippets.pattern(asked)
-    return [Hit(r.session, r.score, snippets.best(r.found[0].texts(store), wanted)) for r in ranked]
+    return [Hit(r.session, r.score, snippets.best(r.texts(store), wanted)) for r in ranked]

@@ -1,8 +1,8 @@
 """Ranking sessions for a question: by their words first, then by nearness to the present work."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import tantivy
 from tantivy import Query
@@ -16,6 +16,9 @@ from recalletta.store.database import Store, placeholders
 from recalletta.store.messages import BLOCK
 from recalletta.store.sessions import Scope
 
+if TYPE_CHECKING:
+    from recalletta.search.embeddings.meaning import Meaning
+
 _PASSAGES = 200
 _PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)
 _LENGTH_POWER = 0.1  # a long session has more chances to match by accident
@@ -24,6 +27,7 @@ _EXACT_FACTOR = 3.0
 _LATEST = 10
 _FRESH_WEIGHT = 0.7  # where the best match by words has 1
 _MARGIN = 0.01
+_TRUST_PER_WORD = 0.3
 
 
 class Found(NamedTuple):
@@ -49,6 +53,7 @@ class Ranked:
     size: int = 0  # passages of conversation
     is_complete: bool = False  # one passage holds every subject of the question
     score: float = 0.0
+    excerpt: str = ""  # if it matches by meaning alone, and nothing was `found`
 
     @property
     def is_exact(self) -> bool:
@@ -58,6 +63,9 @@ class Ranked:
     def keys(self) -> set[int]:
         return {found.session for found in self.found}
 
+    def texts(self, store: Store) -> list[str]:
+        return self.found[0].texts(store) if self.found else [self.excerpt]
+
 
 def rank(
     store: Store,
@@ -66,19 +74,55 @@ def rank(
     scope: Scope,
     limit: int,
     present: Present,
+    meaning: "Meaning | None" = None,
 ) -> list[Ranked]:
     ranked = _by_words(store, searcher, question, scope, limit, present)
-    # Another ranking is fused in here, where each score is a share of the best one.
     closest = max(ranked, key=lambda entry: entry.score, default=None)
+    if meaning:
+        weight = _trust(searcher, question, closest) if closest and meaning.is_plain else 1
+        _fuse(store, ranked, meaning, weight)
     for entry in ranked:
         entry.score *= 1 + present.kinship(store, entry.session)
         entry.score += _FRESH_WEIGHT * present.freshness(entry.session)
+    if meaning and closest and closest.is_exact:
+        _lift([closest], (entry for entry in ranked if not entry.found))
     # However old it is, a match of the whole question stays above those of a part.
     if spelled := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
         _lift(spelled, (entry for entry in ranked if not (entry.is_exact and entry.is_complete)))
     elif closest and closest.is_complete:
         _lift([closest], (entry for entry in ranked if not entry.is_complete))
     return sorted(ranked, key=lambda r: (-r.score, -r.session.updated_at))[:limit]
+
+
+def _trust(searcher: tantivy.Searcher, question: Question, closest: Ranked) -> float:
+    """How much words count against meaning. The best match may be one word, shared by chance."""
+    if closest.is_complete:
+        return 1
+    options = [
+        queries.any_of([queries.term("said", term.stem), queries.term("tools", term.word)])
+        for term in question.terms[: tally.MOST_OPTIONS]
+    ]
+    held = (bits.bit_count() for _, bits in tally.held(searcher, options, closest.keys))
+    return min(1, _TRUST_PER_WORD * max(held, default=1))
+
+
+def _fuse(store: Store, ranked: list[Ranked], meaning: "Meaning", weight: float) -> None:
+    """Add meaning to the scores by words. Before and after, each is a share of the best one."""
+    by_words = {entry.session.id for entry in ranked}
+    known = sorted(meaning.gains[session] for session in by_words & meaning.gains.keys())
+    usual = known[len(known) // 2] if known else 0  # for a session that is yet to be embedded
+    for key, excerpt in meaning.matches.items():
+        if key not in by_words and (session := sessions.get(store, key)):
+            ranked.append(Ranked(session, excerpt=excerpt))
+    for entry in ranked:
+        entry.score = weight * entry.score + meaning.gains.get(entry.session.id, usual)
+    _as_shares(ranked)
+
+
+def _as_shares(ranked: Collection[Ranked]) -> None:
+    best = max((entry.score for entry in ranked), default=0)
+    for entry in ranked:
+        entry.score /= best or 1
 
 
 def _lift(entries: list[Ranked], above: Iterable[Ranked]) -> None:
@@ -133,9 +177,7 @@ def _by_words(
         total = sum(w * score for w, score in zip(_PASSAGE_WEIGHTS, spoken, strict=False))
         total += next((found.score for found in entry.found if found.is_tool), 0)
         entry.score = total / (1 + entry.size) ** _LENGTH_POWER
-    best = max((entry.score for entry in ranked.values()), default=0)
-    for entry in ranked.values():
-        entry.score /= best or 1
+    _as_shares(ranked.values())
     return list(ranked.values())
 
 

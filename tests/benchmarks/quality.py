@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Does the right session come back, and does the prompt hint stay silent otherwise?
 
-    .venv/bin/python tests/benchmarks/quality.py DATA [--stores DIR]
+    .venv/bin/python tests/benchmarks/quality.py DATA [--stores DIR] [--embeddings FOLDER]
 
 Sessions go through the product's import, and questions through its search and its hint.
 docs/search.md describes the data folder and the measures.
@@ -23,6 +23,7 @@ from bench import report
 from labelled import Group, Json
 
 from recalletta import times
+from recalletta.config import Config
 from recalletta.context import hint
 from recalletta.search import engine
 from recalletta.search.index import Index
@@ -60,7 +61,7 @@ class Results:
             report(label, f"{figure} of {len(values)}", TARGETS.get(label, ""))
 
 
-def ask(store: Store, index: Index, group: Group, results: Results) -> None:
+def ask(store: Store, index: Index, group: Group, results: Results, config: Config) -> None:
     ids = [labelled.own_id(session["id"]) for session in group.sessions]
     project = next(s.project for own in ids for s in sessions.select(store, "session_id = ?", own))
 
@@ -78,7 +79,9 @@ def ask(store: Store, index: Index, group: Group, results: Results) -> None:
         relevant = {labelled.own_id(label) for label in question["relevant"]}.intersection(ids)
         before = times.from_iso(question.get("before"))
         scope = Scope(project, ended_before=before)
-        hits = engine.search(store, index, question["question"], scope, DEPTH, Present(before))
+        hits = engine.search(
+            store, index, question["question"], scope, DEPTH, Present(before), config
+        )
         found = [hit.session.session_id for hit in hits]
         rank = next((n for n, own in enumerate(found, 1) if own in relevant), float("inf"))
         row = category if category in OWN_ROWS else group.set
@@ -121,6 +124,9 @@ def options() -> argparse.Namespace:
     parser.add_argument(
         "--stores", type=path, metavar="DIR", help="keep this data's stores here for the next run"
     )
+    parser.add_argument(
+        "--embeddings", type=path, metavar="FOLDER", help="search by meaning too, with this model"
+    )
     shape = parser.add_mutually_exclusive_group()
     shape.add_argument(
         "--split", type=int, metavar="N", help="deal each group into stores of N sessions"
@@ -144,6 +150,7 @@ def main() -> None:
     stores = {f"{group.set}-{group.name}": [group] for group in groups}
     if chosen.together is not None:
         stores = {"-".join(["together", *(path.name for path in chosen.together)]): groups}
+    config = Config(embeddings_model=str(chosen.embeddings or ""))
     with tempfile.TemporaryDirectory(prefix="recalletta-bench-") as home:
         os.environ.clear()
         os.environ.update(HOME=home, PATH=os.defpath, TZ="UTC", GIT_CONFIG_NOSYSTEM="1")
@@ -151,8 +158,12 @@ def main() -> None:
         for name, members in stores.items():
             folder = (chosen.stores or Path(home)) / name
             with labelled.imported(folder, members, chosen.together or []) as (store, index):
+                if chosen.embeddings:
+                    from recalletta.search.embeddings import filling, source
+
+                    filling.fill(store, source.chosen(config), "new", lambda done, total: None)
                 for group in members:
-                    ask(store, index, group, results)
+                    ask(store, index, group, results, config)
     results.print()
 
 

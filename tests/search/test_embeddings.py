@@ -1,19 +1,23 @@
 """Search by meaning, with the real all-MiniLM-L6-v2."""
 
+import json
 import os
 import shutil
 import socket
 import sqlite3
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 
+import psutil
 import pytest
 
 from recalletta import config, times
 from recalletta.capture import upkeep
-from recalletta.search.embeddings import filling, meaning, model, source, vectors
+from recalletta.search import engine
+from recalletta.search.embeddings import filling, model, source, vectors
 from recalletta.store import erasure, sessions
 from recalletta.store.sessions import Scope
+from tests.mcp.agent import Agent
 from tests.support.hooks import fire
 from tests.support.machine import Machine, eventually
 from tests.support.transcripts import Claude, Codex
@@ -77,15 +81,23 @@ def verify(memory):
 
 
 def found(memory, query, limit=10, **scope):
-    near = meaning.nearest(memory.store, config.load(), query, Scope(**scope))
-    best = sorted((s for s in near if near[s].similarity > 0.3), key=lambda s: -near[s].similarity)
-    return [sessions.get(memory.store, s).session_id for s in best][:limit]
+    assert memory.index.update(memory.store, 30)
+    where = memory.store, memory.index, query, Scope(**scope), limit
+    return [hit.session.session_id for hit in engine.search(*where, config=config.load())]
 
 
 def stored_vectors(memory, transcript):
     key = sessions.key(memory.store, memory.session(transcript.id).id)
     with closing(sqlite3.connect(vectors.path())) as db:
         return [row[0] for row in db.execute("SELECT vector FROM vectors WHERE session = ?", [key])]
+
+
+def embedders(daemon):
+    found = []
+    for child in daemon.children():
+        with suppress(psutil.Error):
+            found += [child] * ("recalletta.daemon.embedding" in child.cmdline())
+    return found
 
 
 def vector_bytes(machine):
@@ -111,12 +123,62 @@ def test_nonsense_and_other_subjects_find_nothing(home, memory, past):
     for query in (
         "xqzzv wkfjq",
         "growing tomatoes on a balcony",
-        "ABC-123",
+        "ABC-358",
         "天气",
         "",
         "?!\0\ud800",
     ):
         assert found(memory, query) == [], query
+
+
+def test_an_exact_word_or_name_comes_first(home, memory, past):
+    old = Claude(home, home / "shop", "2020-03-01T10:00:00.000Z").turn("Water the plants.")
+    new = Claude(home, home / "shop").turn("Give the buyer the money back. Ask Xiuhcoatl.")
+    memory.take(old.shell("cat notes", "refund, see POL-358")), memory.take(new)
+    fill(memory)
+    assert found(memory, "refund")[:2] == [old.id, new.id]
+    assert found(memory, f"{BILLING} in POL-358")[:2] == [old.id, past[BILLING].id]
+    assert found(memory, f"{BILLING} xiuhcoatl")[:2] == [new.id, past[BILLING].id]
+
+
+def test_meaning_beats_one_word_that_is_shared_by_chance(home, memory, past):
+    for text in ("Use double quotes in the YAML file.", "Sort the customers table by name."):
+        memory.take(Claude(home, home / "shop").turn(text))
+    fill(memory)
+    assert len(memory.found(BILLING)) == 2
+    assert found(memory, BILLING)[0] == past[BILLING].id
+
+
+def test_search_start_and_mcp_show_what_matched_by_meaning(home, machine, memory, past):
+    fill(memory)
+    assert machine.json("search", BILLING)[0]["snippet"].startswith(TOPICS[BILLING])
+    assert machine.json("start", LOGIN)["sessions"][0]["session_id"] == past[LOGIN].id
+    with Agent(machine, env=NO_DAEMON) as agent:
+        assert f"Matched: {TOPICS[SPEED]}" in agent.greet().search(SPEED)
+
+
+@pytest.mark.parametrize(
+    ("fault", "problem"),
+    [("unset", "not set up"), ("off", "disabled"), ("deleted", "no model"), ("bare", "extra")],
+)
+def test_without_embeddings_words_work_and_nothing_is_loaded(
+    home, machine, memory, past, folder, fault, problem
+):
+    fill(memory)
+    env = {"RECALLETTA_EMBEDDINGS_DISABLED": "1"} if fault == "off" else {}
+    if fault == "unset":
+        config.save("embeddings.model", "")
+    elif fault == "deleted":
+        shutil.rmtree(folder)
+    elif fault == "bare":
+        (home / "sitecustomize.py").write_text("import sys; sys.modules['tokenizers'] = None")
+        env = {"PYTHONPATH": str(home)}
+    traced = env | {"PYTHONPROFILEIMPORTTIME": "1"}
+    done = machine.run("search", f"{BILLING} password", "--json", env=traced)
+    assert [hit["session_id"] for hit in json.loads(done.stdout)] == [past[LOGIN].id]
+    assert "tantivy" in done.stderr and "numpy" not in done.stderr
+    assert ("embeddings" in done.stderr) == (fault != "unset")
+    assert problem in machine.json("embeddings", "info", env=env)["problem"]
 
 
 def test_every_part_of_a_scope_applies_before_the_limit(home, memory, past):
@@ -125,7 +187,7 @@ def test_every_part_of_a_scope_applies_before_the_limit(home, memory, past):
     codex = Codex(home, home / "desk").prompt(text + " Why?")
     memory.take(other), memory.take(codex)
     fill(memory)
-    query, best = "shoppers charged twice on retry", memory.session(past[BILLING].id)
+    query, best = "customers billed double for purchases", memory.session(past[BILLING].id)
     project, desk = memory.session(other.id).project, memory.session(codex.id).project
     assert found(memory, query, 1) == [past[BILLING].id]
     assert found(memory, query, 1, agent="codex") == [codex.id]
@@ -219,7 +281,7 @@ def test_the_vectors_of_a_replaced_store_are_erased(home, machine, memory, past)
 def test_damaged_vectors_are_passed_over_and_made_again(memory, past):
     fill(memory)
     vectors.path().write_bytes(b"not a database" * 1000)
-    assert meaning.nearest(memory.store, config.load(), BILLING, Scope()) == {}
+    assert found(memory, "password") == [past[LOGIN].id]
     with pytest.raises(vectors.UnusableVectors):
         verify(memory)
     assert fill(memory) == 3
@@ -245,7 +307,7 @@ def test_the_daemon_embeds_in_a_child_and_hooks_load_no_model(home, machine, mem
     machine.run("daemon", "start")
     eventually(lambda: verify(memory) == (3, 0, 0))
     (daemon,), running = machine.daemons(), Claude(home, home / "shop")
-    eventually(lambda: not daemon.children())
+    eventually(lambda: not embedders(daemon))
     assert fire(machine, running, "start")
     assert fire(machine, running, "prompt", prompt=BILLING) == ""
     if sys.platform == "linux":
@@ -256,12 +318,15 @@ def test_the_child_ends_with_a_killed_daemon(home, machine, memory, past):
     session = Claude(home, home / "shop")
     for turn in range(500):
         session.turn(f"Turn {turn}: " + "please make the tests pass again " * 150)
+    fill(memory)
     memory.take(session)
     machine.run("daemon", "start")
-    (child,) = eventually(machine.daemons()[0].children)
-    eventually(lambda: verify(memory)[0] >= 3)
+    (child,) = eventually(lambda: embedders(machine.daemons()[0]))
+    eventually(lambda: stored_vectors(memory, session))
+    assert child.nice() == 19
     machine.kill_daemon()
-    eventually(lambda: not child.is_running() or child.status() == "zombie")
+    with suppress(psutil.NoSuchProcess):
+        eventually(lambda: child.status() == "zombie")
     assert verify(memory)[1] > 0
 
 

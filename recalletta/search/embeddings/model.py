@@ -68,11 +68,11 @@ class Model:
     def packed(self, text: str) -> bytes:
         return np.rint(self.embed(text) * SCALE).astype(np.int8).tobytes()
 
-    def understands(self, text: str) -> bool:
-        """To a model, names, gibberish and unknown scripts resemble any others of their kind."""
+    def familiarity(self, text: str) -> float:
+        """The share of the words that are not names, gibberish or in an unknown script."""
         words = [word.strip("\"'`()[],.:;!?") for word in text.split()[:_TOKENS]]
         known = [self._knows(word) for word in words if any(map(str.isalpha, word))]
-        return sum(known) * 2 >= len(known) > 0
+        return sum(known) / max(1, len(known))
 
     def _knows(self, word: str) -> bool:
         pieces = len(self._tokenizer.encode(word, add_special_tokens=False))
