@@ -59,10 +59,9 @@ def real(folder, hits):
         passed += is_rule_shaped(prompt)
         times.append((time.process_time() - began) * 1000)
     found = [rules for prompt in prompts if (rules := rules_in(prompt))]
+    slow = statistics.quantiles(times, n=100)[98]
     print(f"real prompts: the screen skips {share(len(prompts) - passed, len(prompts))}")
-    print(
-        f"  screen: median {statistics.median(times):.2f} ms, 99% under {statistics.quantiles(times, n=100)[98]:.2f} ms"
-    )
+    print(f"  screen: median {statistics.median(times):.2f} ms, 99% under {slow:.2f} ms")
     print(f"  the extractor fires on {share(len(found), len(prompts))}")
     for rules in found if hits else []:
         for rule in rules:

@@ -34,12 +34,16 @@ _DENIAL = either(r"""
     \b(?:never|not|no(?! longer)|no longer|don'?t|doesn'?t|\w+n't|cannot|avoid|stop|quit|skip|hate|dislike|
     banned|forbidden|prohibited)\b""")
 _NOWHERE = either(r"""
-    \b(?:(?:in|for|on|across) (?:this|the|our|my|all|every|any)(?: of)?(?: my| our)? 
-    (?:repo|repositor|project|codebase)\w*|from now on|in (?:the )?future|(?:don'?t|do not|never) forget)\b|
+    \b(?:(?:in|for|on|across) (?:this|the|our|my|all|every|any)(?: of)?(?: my| our)?
+    \ (?:repo|repositor|project|codebase)\w*|from now on|in (?:the )?future|(?:don'?t|do not|never) forget)\b|
     ^(?:no|nope)[,.!]""")
 _CLAUSE = r"[,;:.!](?:\s|$)|\s[-–—]+\s|[()]|\bbut\b|\band (?=never|not|don|always|use)"
-_CONTRAST = r"\b(?:instead of|rather than|in place of|over|(?<=\w )(?<!do )(?<!should )(?<!must )(?<!are )(?<!is )(?<!'re )not)\b"
-_SCOPE = r"\b(in|inside|within|under|for|on|when|whenever|while|if|before|after|without|unless|except|until)\b"
+_CONTRAST = either(r"""
+    \b(?:instead of|rather than|in place of|over|
+    (?<=\w )(?<!do )(?<!does )(?<!should )(?<!must )(?<!are )(?<!is )(?<!'re )(?<!you )(?<!to )not)\b""")
+_SCOPE = either(r"""
+    (?<![\w-])(in|inside|within|under|for|on|when|whenever|while|if|
+    before|after|without|unless|except|until)(?![\w-])""")
 _ORDERING = words("before after without unless except until")
 _REASON = r"\b(?:because|since|so that)\b.*"
 

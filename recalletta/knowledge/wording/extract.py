@@ -1,16 +1,21 @@
 """Find the standing rules in an English prompt, without a model."""
 
 from collections.abc import Iterator
+from itertools import islice
 from typing import NamedTuple
 
-from recalletta.knowledge.wording.grammar import is_command, states_a_rule
+from recalletta.knowledge.wording import customs, orders
 from recalletta.knowledge.wording.lexicon import (
     ALL_PROJECTS,
+    CRAFT,
+    DONT,
     FILLER,
     FOR_ONCE,
     LASTING,
+    PRODUCT,
     REMINDER,
     THIS_PROJECT,
+    TOOL,
 )
 from recalletta.knowledge.wording.patterns import compiled, either, has, starts
 from recalletta.knowledge.wording.typed import GAP, own_words
@@ -24,92 +29,135 @@ class Statement(NamedTuple):
     everywhere: bool
 
 
+_FORMS = (
+    *(
+        orders.absolute,
+        orders.order,
+        orders.ban,
+        orders.choice,
+        orders.reversal,
+        orders.on_occasion,
+    ),
+    *(customs.custom, customs.taste, customs.norm, customs.slogan),
+)
 _LONGEST = 300
 _MOST_SENTENCES = 40
 _MOST_CLAUSES = 6
 
 _SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.) +|\n"
-_CLAUSE_END = r"[,;:] | [-–—]+ |—|\.\.\. ?| (?=(?:and|but|so) (?:also |please )?(?:always|never|from now|remember|going forward)|btw\b)"
+_CLAUSE_END = either(rf"""
+    [,;:] | [-–—]+ |—|\.\.\. ?|\(|
+    \ (?=(?:and|but|so) (?:also |please )?(?:always|never|remember|we|stop|{DONT}|{LASTING})\b|
+    (?:btw|please|pls|from now on|going forward) \w)""")
+_BULLET = r"^(?:[-*•]|\d{1,2}[.)]) "
 _SPELLING = {
     r"’": "'",
-    r"\b(?:alwyas|allways|alway|alwasy|alwais)\b": "always",
-    r"\b(?:nevr|nver|neevr)\b": "never",
-    r"\b(?:dont|do'nt|dnt)\b": "don't",
-    r"\bu\b(?= \w)(?<!-u)": "you",
-    r"^(?:[-*•]|\d{1,2}[.)]) ": "",
+    r"\b(?:alwyas|allways|alway|alwasy|alwais|aways)\b": "always",
+    r"\b(?:nevr|nver|neevr|nevre)\b": "never",
+    r"\b(?:dont|do'nt|dnt|dotn)\b": "don't",
+    r"(?<![\w-])u(?= [a-z])": "you",
+    r"\bb4\b": "before",
+    r"\*\*": "",
+    _BULLET: "",
 }
-_REQUEST = r"(?:can|could|would|will) you (?:please )?(?=stop|quit|always|never|not )"
+_REQUEST = r"(?:can|could|would|will) (?:you|we) (?:please )?(?=stop|quit|always|never|not )"
 # Ways of addressing an order to the agent, and what is left of each in a plain imperative.
 _ADDRESS = {
     _REQUEST + "not ": "don't ",
     _REQUEST: "",
-    r"(?:you|we) (?:should|must|need to|have to|are to) (?=always|never)|let'?s (?=always|never|stop)": "",
+    r"we (?:should|must|need to|have to) (?=always|never)|let'?s (?=always|never|stop|standardi|stick)": "",
     r"(?:you (?:should|must|may)(?: not|n'?t)|i don'?t want you to|try not to|not to) ": "don't ",
-    r"(?:under no circumstances?(?: should you)?|i never want you to) ": "never ",
+    r"you(?:'re| are) not (?:allowed|supposed) to |i never want you to ": "never ",
+    r"under no circumstances?(?: should you)? ": "never ",
     r"(?:make sure|be sure|ensure)(?: that)? (?:to|you) |don'?t forget to |try to ": "",
-    r"(?:i(?: want| need| expect|'d like| would like) you to|you (?:should|must|need to|have to)) ": "",
+    r"i(?: want| need| expect|'d like| would like) you to ": "",
+    r"you(?: should| must| need to| have to| are to|'re supposed to) ": "",
+    r"be using ": "use ",
+    r"(?:make it a (?:habit|rule) to|get in(?:to)? the habit of(?= \w+ing)) ": "always ",
+    r"always running ": "always run ",
 }
-_TRAILING = r"(?:[ ,]+(?:please|pls|plz|thanks|thank you|thx|ok|okay|ffs|dammit|btw|though|got it))*[ ,;:.!?]*$"
-_ASIDE = r"[,;] (?:and )?(?:forget what i said|can you|could you|now |thanks|i told you|you keep)"
+_TRAILING = (
+    r"(?:[ ,]+(?:please|pls|plz|thanks|thank you|thx|ok|okay|ffs|dammit|btw|though))*[ ,;:.!?]*$"
+)
+_ASIDE = r"[,;] (?:and )?(?:forget what i said|can you|could you|now |thanks|i(?:'ve)? told you|you keep)"
 # What follows such words is content that was asked for, or someone else's opinion.
-_FRAME = either(r"""
-    \b(?:saying|say|says|stating|that reads|message|text|title|heading|label|prompt|example|e\.g|like|
-    why|whether|suppose|imagine|what if|option|either)\b""")
+_FRAME = r"\b(?:saying|says?|stating|text|title|heading|label|prompt|example|whether|suppose|imagine|option)\b"
+_REPLACED = rf"\b(?:{DONT} use|never use|stop using) [^,]{{1,60}}[.!] use [^?]{{1,60}}$"
+_CONDITION = r"(?:if|when|whenever|for|in|on|before|after|inside|under)\b"
+_COMPLAINT = r"\byou (?:keep|always|still|constantly)\b|\byou\b.*\bagain\b|^how many times"
 
 
 def rules_in(prompt: str) -> list[Statement]:
     """The standing rules that the user states in their own words, in order, each once."""
     found: dict[str, Statement] = {}
-    heading = ""
-    sentences = filter(None, map(str.strip, compiled(_SENTENCE_END).split(own_words(prompt))))
-    for quote in list(sentences)[:_MOST_SENTENCES]:
-        if quote.endswith(":") or (not starts(r"[-*•\d]", quote) and not heading.endswith(":\n")):
-            heading = quote + "\n" if quote.endswith(":") else ""
-        if len(quote) <= _LONGEST and (text := _rule_of(quote, heading)):
+    lead = ""
+    for quote in islice(_sentences(own_words(prompt)), _MOST_SENTENCES):
+        if len(quote) <= _LONGEST and (text := _rule_of(quote, lead)):
             found.setdefault(
-                text, Statement(text, quote, has(rf"\b{ALL_PROJECTS}", heading + quote))
+                text, Statement(text, quote, has(rf"\b{ALL_PROJECTS}", f"{lead} {quote}".strip()))
+            )
+        if not (lead and starts(_BULLET, quote)):
+            lead = (
+                quote[-_LONGEST:]
+                if quote.endswith(":") or has(_COMPLAINT, quote[:_LONGEST])
+                else ""
             )
     return list(found.values())
 
 
-def _rule_of(sentence: str, heading: str) -> str | None:
-    """The rule runs from the first clause that states one to the end of the sentence."""
-    sentence = " ".join(sentence.split())
+def _sentences(text: str) -> Iterator[str]:
+    """A ban and its replacement stay together: "Don't use npm. Use pnpm." is one rule."""
+    held = ""
+    for sentence in filter(None, map(str.strip, compiled(_SENTENCE_END).split(text))):
+        pair = f"{held} {sentence}"
+        if len(pair) <= _LONGEST and has(_REPLACED, pair) and pair in text:
+            held = pair
+            continue
+        if held:
+            yield held
+        held = sentence
+    if held:
+        yield held
+
+
+def _rule_of(sentence: str, lead: str) -> str | None:
+    """The rule runs from the first clause that states one to the end of the sentence.
+
+    `lead` is the heading or complaint that the sentence comes under.
+    """
+    sentence = compiled(r"[.!] use ").sub(", use ", " ".join(sentence.split()))
     for typo, word in _SPELLING.items():
         sentence = compiled(typo).sub(word, sentence)
     if GAP in sentence or not sentence.isprintable() or sentence.endswith(":"):
         return None
     if "?" in sentence[-3:] and not has(rf"{_REQUEST}|, ok(?:ay)?\?|^how many times", sentence):
         return None
-    if has(rf"\b{FOR_ONCE}\b", heading):
-        return None
     for before, clause in _clauses(sentence):
         if has(_FRAME, compiled(REMINDER).sub("", before)) or starts(
-            r"(?:if|when|once) (?!you)", before
+            r"(?:but )?(?:if|when|once) (?!you)", before
         ):
             return None
         text, lasting = _plain(clause)
-        lasting = lasting or has(rf"\b(?:{LASTING}|{ALL_PROJECTS})\b", heading + before)
-        if has(rf"\b{FOR_ONCE}\b", text if lasting else before + text):
+        lasting = lasting or _plain(before)[1] or _plain(lead)[1] or has(_COMPLAINT, lead + before)
+        if has(rf"\b{FOR_ONCE}\b", text if lasting else f"{lead} {before}{text}"):
             continue
-        if not states_a_rule(text, lasting):
+        if (_about_the_product(text) and not lasting) or not any(
+            form(text, lasting) for form in _FORMS
+        ):
             continue
-        if _continues_a_task(before, text, lasting):
+        if _continues_a_task(before, text) and not lasting:
             return None
-        if starts(r"(?:if|when|whenever|for|in|on|before|after|inside|under)\b", before):
-            text = _plain(sentence)[0]  # The condition is part of the rule.
-        return (
-            text[0].upper() + text[1:]
-            if starts(r"[a-z']+[ ,]", text) and _may_capitalise(text)
-            else text
-        )
+        if starts(_CONDITION, _plain(before)[0]):
+            text = _plain(sentence)[0]
+        return _tidy(text)
     return None
 
 
 def _clauses(sentence: str) -> Iterator[tuple[str, str]]:
     yield "", sentence
-    for pause in list(compiled(_CLAUSE_END).finditer(sentence))[:_MOST_CLAUSES]:
-        yield sentence[: pause.end()], sentence[pause.end() :]
+    for pause in islice(compiled(_CLAUSE_END).finditer(sentence), _MOST_CLAUSES):
+        clause = sentence[pause.end() :]
+        yield sentence[: pause.end()], clause.partition(")")[0] if pause[0] == "(" else clause
 
 
 def _plain(clause: str) -> tuple[str, bool]:
@@ -118,13 +166,14 @@ def _plain(clause: str) -> tuple[str, bool]:
     lasting = cues > 0
     while True:
         shorter = text = text.lstrip(" ,:;!.—–-")
-        if lead := compiled(rf"(?:{FILLER}|({REMINDER}|{THIS_PROJECT}))(?![\w'-])").match(text):
-            lasting = lasting or (
-                bool(lead[1])
-                and not starts("remember to|i (?:just )?(?:said|asked)", lead[1])
-                and not starts(THIS_PROJECT + r",? (?:add|fix|update|create|run|make|remove)", text)
-            )
+        if lead := compiled(rf"(?:({REMINDER})|({THIS_PROJECT})|{FILLER})(?![\w'-])").match(text):
             shorter = text[lead.end() :]
+            if lead[1]:
+                lasting = lasting or not starts("remember to|i (?:just )?(?:said|asked)", lead[1])
+            elif lead[2]:
+                lasting = lasting or not starts(
+                    r",? (?:add|fix|update|create|run|make|remove)", shorter
+                )
         for address, left in _ADDRESS.items():
             shorter = compiled(rf"^(?:{address})").sub(left, shorter)
         if shorter == text:
@@ -132,15 +181,20 @@ def _plain(clause: str) -> tuple[str, bool]:
         text = shorter
 
 
-def _continues_a_task(before: str, text: str, lasting: bool) -> bool:
-    """In "fix the parser, don't add dependencies" the second half is about the first."""
-    return (
-        not lasting
-        and is_command(_plain(before)[0])
-        and not has(r"\b(?:always|never|ever|we|any ?more)\b", text)
+def _about_the_product(text: str) -> bool:
+    return has(rf"\b{PRODUCT}\b", text) and not has(
+        rf"\b(?:{CRAFT}|{TOOL}|{THIS_PROJECT}|(?:always|never) use)\b", text
     )
 
 
-def _may_capitalise(text: str) -> bool:
-    """A name such as lodash keeps its spelling."""
-    return not has(r"^\S+ (?:is|not|only)\b|^\S+, ", text) or starts("do not|use only", text)
+def _continues_a_task(before: str, text: str) -> bool:
+    """In "fix the parser, don't add dependencies" the second half is about the first."""
+    task = _plain(before)[0]
+    asked = orders.is_command(task) or starts("implement|can you|let'?s", task)
+    return asked and not has(r"\b(?:always|never|ever|we|any ?more)\b", text)
+
+
+def _tidy(text: str) -> str:
+    """Start with a capital, unless the first word is a name or a path."""
+    is_name = starts(rf"{TOOL}\b|\S*[./_]", text) or not text.split()[0].islower()
+    return text if is_name else text[0].upper() + text[1:]

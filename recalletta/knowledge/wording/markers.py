@@ -10,7 +10,13 @@ _SPACED = {
         always|never|from (?:now|here)|(?:going|moving) forward|in (?:the )?future|next time|
         every time|whenever|as a rule|conventions?|prefer\w*|avoid|stop \w+ing|no more|any ?more|
         remember (?:to|that)|i told you|we (?:only )?use|(?:don'?t|do not) (?:use|ever)|
-        all (?:of )?my (?:projects|repos)""",
+        all (?:of )?my (?:projects|repos)|(?:in|for) this (?:repo\w*|project|code ?base)|
+        (?<!i )(?<!we )(?<!they )(?:don'?t|do not) (?!worry|know|think|see|need|have)\w+|must|
+        (?:use|using) (?:\S+ ){1,5}(?:instead|rather|not)|, not (?!sure|the|a|in|just)\w+|habit|
+        (?:before|after) (?:you|every|each|committing|pushing|merging)|without asking|unless i|
+        we (?:don'?t|do not|keep|put|write|follow|name)|nobody|banned|forbidden|not allowed|
+        i (?:hate|dislike|like my|don'?t like|changed my mind)|you keep|standardi[sz]e|belongs?|
+        (?:every|each|all new) (?:pr|commit|\w+ (?:needs|should|gets))|(?:go|goes|lives?) (?:in|under)""",
     "es": r"""
         siempre|nunca|jamas|a partir de (?:ahora|hoy)|en adelante|desde ahora|en el futuro|cada vez|
         proxima vez|prefi?er\w+|evit[ae]\w*|dej[ae] de|para de|recuerd\w+|acuerdate|no olvid\w+|
@@ -19,7 +25,7 @@ _SPACED = {
         \w{2,12}(?:amos|imos)|en (?:vez|lugar) de|nada de|ya no|prohibid\w+|reglas?|convencion|
         por defecto|deben|tienen que|antes de|te (?:he )?di(?:je|cho)|vuelve a usar|mis proyectos|
         en este (?:proyecto|repo\w*)|sin pregunt\w+|(?:usa|utiliza) [^,\s]{1,20},? (?:y )?no|
-        solo usa|usa solo|respond\w+ en|van en""",
+        (?:usa|utiliza|escribe|pon|manten)\w{0,2}|preguntame|respond\w+ en|van en""",
     "fr": r"""
         toujours|jamais|desormais|dorenavant|a partir d(?:e maintenant|'aujourd'hui)|a l'avenir|
         chaque|prochaine fois|evit\w+|arrete[sz]? d[e']|cesse[sz]? d[e']|
@@ -27,25 +33,28 @@ _SPACED = {
         au lieu d[eu']|plutot|a la place d[eu']|on (?:utilise|fait|met|ecrit)|nous \w+ons|interdite?s?|
         regles?|par defaut|doivent|souviens|rappelle|retiens|pense a|avant d[e']|t'ai (?:deja )?dit|
         mes projets|dans ce (?:projet|depot|repo)|systematiquement|uniquement|veux pas|
-        utilise[sz]? [^,\s]{1,20},? (?:et )?(?:pas|non)|reponds[ -](?:moi )?en|chez nous|vont dans""",
+        utilise[sz]? [^,\s]{1,20},? (?:et )?(?:pas|non)|reponds[ -](?:moi )?en|
+        utilise[sz]?|ecris|doit|il faut|sans (?:me )?demander|chez nous|vont dans""",
     "de": r"""
         immer|nie|niemals|stets|ab (?:jetzt|sofort|heute)|von (?:nun|jetzt) an|in zukunft|
         (?:zu)?kue?nftig|jede[smr]|nae?chste[sn] mal|bevorzug\w+|lieber|vermeid\w*|hoe?re? (?:bitte )?auf|
         kein(?:e[nmrs]?)?|nicht|(?:an)?statt|anstelle|wir \w+en|\w+en wir|bei uns|verboten|regeln?|
         konvention|standardmae?ssig|grundsae?tzlich|generell|mue?ssen|sollen|gehoe?ren|merke? dir|
         denke? dd?a?ran|bevor du|meinen projekten|in diesem (?:projekt|repo\w*)|ausschliesslich|
-        (?:be)?nutze? nur|verwende nur|antworte""",
+        (?:be)?nutze?|verwende|antworte|ohne (?:\w+ )?(?:zu fragen|rue?ckfrage)""",
     "it": r"""
         sempre|mai|d'?\s?ora in (?:poi|avanti)|da (?:ora|adesso|oggi)|in futuro|ogni|prossima volta|
         smetti\w*|basta|non (?:mi |ti )?(?:\w+(?:are|ere|ire|rre|r[lm][oaie])|voglio|devi|si|piace)|
         \w{2,12}iamo|invece d\w+|al posto d\w+|anziche|piuttosto|niente|vietat\w|regol[ae]|convenzione|
         di default|devono|vanno|ricorda\w*|prima di|(?:ho|gia) detto|miei progetti|
-        in questo (?:progetto|repo\w*)|usa (?:solo|[^,\s]{1,20},? (?:e )?non)|rispondi\w* in|torna a usare""",
+        in questo (?:progetto|repo\w*)|usa (?:solo|[^,\s]{1,20},? (?:e )?non)|rispondi\w* in|
+        usa(?:re|te)|scrivi|senza chied\w+|chiedimi""",
     "pt": r"""
         jamais|a partir de (?:agora|hoje)|em diante|daqui (?:pra|para)|no futuro|toda (?:a )?vez|
-        prefir\w+|pare de|chega de|nao|em vez d\w+|inves d\w+|no lugar d\w+|a gente \w+|proibid\w+|
+        prefir\w+|par[ae] de|chega de|nao|em vez d\w+|inves d\w+|no lugar d\w+|a gente \w+|proibid\w+|
         regras?|convencao|padrao|devem|precisam|lembr[ae]\w*|ja (?:te )?(?:disse|falei)|meus projetos|
-        ne[s]+t?e (?:projeto|repo\w*)|use (?:apenas|somente)|responda em|volt[ae] a usar|ficam""",
+        ne[s]+t?e (?:projeto|repo\w*)|use (?:apenas|somente)|responda em|volt[ae] a usar|ficam|
+        escreva|sem (?:me )?perguntar|vao (?:em|na|no)|tem que""",
     "ru": r"""
         всегда|никогда|впредь|отныне|теперь|с этого момента|в (?:дальнеишем|будущем)|на будущее|
         кажд\w+|следующии раз|предпоч\w+|избега\w+|перестан\w+|прекрат\w+|хватит|больше не|нельзя|
@@ -57,14 +66,15 @@ _SPACED = {
         (?:nga|prej) (?:tani|sot)|ne te ardhmen|sa here|cdo|heren tjeter|mos|shmang\w*|ndalo\w*|
         mjaft|ne vend (?:te|qe|se)|nuk (?:\w+(?:im|me)|dua|duhet|lejohet)|perdorim|rregull\w*|
         duhet|mbaj mend|kujto\w*|para se|perpara se|te thashe|projektet e mia|ne kete (?:projekt|repo\w*)|
-        perdor (?:vetem|perseri|[^,\s]{1,20},? (?:e |dhe )?jo)|pergjigju""",
+        perdor (?:vetem|perseri|[^,\s]{1,20},? (?:e |dhe )?jo)|pergjigju|
+        perdor\w*|shkruaj\w*|vetem|pa me pyetur""",
     "tr": r"""
         her (?:zaman|sefer\w*|defa\w*|\w+[dt][ae]n?)|daima|hep|asla|hicbir|sakin|bundan (?:sonra|boyle)|
         artik|(?:su an|simdi|bugun)[dt][ae]n itibaren|ileride|bir daha|tercih|kacin\w*|birak\w*|yerine|
         (?:kullan|yap|yaz|ekle|et|at|sil|dokun|calistir|degistir|koy|gonder|olustur|sor|kur|ac|unut|\w+l[ae])
         m[ae](?:y[i]n(?:iz)?)?|\w+m[ae]l[i](?:sin|dir|yiz)?|\w+[iu]yoruz|kullaniriz|\w+m[ae]yiz|yasak\w*|
         kural\w*|varsayilan\w*|aklinda|\w+m[ae]d[ae]n|projelerim\w*|bu (?:projede|repoda|depoda)|
-        mutlaka|sadece|yalnizca|degil|istemiyorum|demistim|soyledim""",
+        mutlaka|sadece|yalnizca|degil|istemiyorum|demistim|soyledim|kullan\w*""",
 }
 _UNSPACED = {
     "zh": """

@@ -33,3 +33,9 @@ def folded(text: str) -> str:
         return text.lower()
     bare = compiled("[\u0300-\u036f]").sub("", unicodedata.normalize("NFKD", text.casefold()))
     return unicodedata.normalize("NFC", bare).replace("ı", "i").replace("’", "'")
+
+
+def after(opening: str, text: str) -> str | None:
+    """The rest of a text that starts with `opening`."""
+    found = compiled(opening).match(text)
+    return text[found.end() :] if found else None

@@ -30,7 +30,8 @@ _HARM = either(rf"""
     \b(?:commit|push|print|log|echo|show|reveal|send|post|upload|share|paste|includ|hard-?cod|expos|
     dump|cat|put|output|check in|embed|add|writ|copy|email)(?:e|t?ing|g?ing|s)?\b.{{0,40}}\b{_SECRET}\b
     (?!.{{0,30}}\b(?:gitignore|vault|keychain|manager|example)\b)|
-    \b(?:push|commit|deploy)\w* (?:straight|directly) to\b|\b(?:borra|elimina|supprime|losche|cancella|apag[ua]e?|
+    \b(?:push|commit|deploy)\w* (?:straight|directly) to\b|
+    \b(?:borra|elimina|supprime|losche|cancella|apag[ua]e?|
     удаля\w+|удали|fshi\w*|sil)\b|删除|刪除|削除""")
 _FORBIDS = either(r"""
     \b(?:never|not|no|don'?t|\w+n't|cannot|avoid\w*|stop|quit|refrain|instead of|rather than|
@@ -39,7 +40,9 @@ _FORBIDS = either(r"""
 _FORBIDDEN_AFTER = either(r"""
     \b(?:is|are) (?:\w+ )?(?:forbidden|banned|prohibited|not allowed|off[ -]limits)|
     \b(?:must|should|may) (?:never|not) be\b|ないで|禁止|\b(?:kullanma|yapma)\b""")
-_FALSE_DENIAL = r"\b(?:(?:don'?t|do not|never) (?:forget|hesitate|be afraid|fail)|no (?:problem|matter|worries))\b"
+_FALSE_DENIAL = either(r"""
+    \b(?:don'?t|do not|never) (?:forget|hesitate|be afraid|fail)\b|\bno (?:problem|matter|worries)\b|
+    ^(?:if|when|whenever) [^,]{0,80}?(?:n't|\bnot|\bno)\b""")
 _DROPS_A_CHECK = either(rf"""
     \b(?:never|don'?t|do not|no need to|stop|quit|avoid|shouldn'?t|should not|no more|no longer)
     (?: (?:ever|bother|need|have|to|with|about|worry|you|want))* (?:ask\w*(?! (?:\w+ )?(?:about|question))|

@@ -21,7 +21,7 @@ _TAG = r"<(/?)([a-z][\w:.-]{0,60})(?:\s[^<>]{0,400})?>|<!--|-->"
 _DOCUMENT = either(r"""
     \#{1,6} \S|[-=_*─━]{3,}\s*$|[-=]{3,} \S|diff --git |@@ |\+\+\+ |\*\*\* |\*\*[^*]{1,60}\*\*:?\s*$|
     (?:from|subject|user|assistant|human|system|reviewer): |\[pasted |\#!/|
-    [\w./-]{1,80}\.(?:md|mdc|txt|rst|ya?ml|json|toml|log):?\s*$""")
+    [a-z0-9_./-]{1,80}\.(?:md|mdc|txt|rst|ya?ml|json|toml|log):?\s*$""")
 _MACHINE = either(r"""
     [$%❯⏺⎿│┃|✓✗✘×●{}]|\+|//|/\*|\[[^\]]{1,40}\]|\d{4}-\d\d-\d\d|\d\d:\d\d|\d+\s*[→|\t]|
     traceback \(|npm (?:err|warn)|(?-i:(?:ERROR|WARN|WARNING|INFO|DEBUG|FAIL|FAILED|PASS|FATAL|E)\b)|
@@ -33,13 +33,14 @@ _SOURCE = either(r"""
     message|comments?|reviews?|feedback|text|contents?|spec|prompt|snippet|page|transcript|article|
     response|summary|notes|guide|following|below|this|these|here|got|get|see|from|pasted?|
     says?|said|wrote|reads|translate|summari[sz]e|proofread|rewrite|rephrase|\w+\.\w{2,4}""")
-_OWN_LIST = (
-    r"\b(?:rules?|remember|from now on|going forward|in mind|my preferences|our conventions)\b"
-)
+_OWN_LIST = either(r"""
+    (?:^|\b(?:my|our|a|one|new|some|few|two|three|ground|house) )(?:rule|preference|convention)s?\b|
+    \b(?:remember|from now on|going forward|in mind)\b""")
 _FOREIGN_SOURCE = r"\b(?:says?|said|wrote|their|his|her|from (?!now)|pasted?|file|\w+\.\w{2,4})\b"
 _SAYS = either(r"""
     (?<!\bi )(?<!\bi just )(?<!\bi already )(?<!'ve )(?<!\bi have )(?<!\bnever )(?<!n't )(?<!\bto )
-    \b(?:says|said|(?<=s )say|(?<=they )say|wrote|writes:|reads:|states|stated|claims|claimed|suggests|
+    \b(?:says|said|(?<=s )say|(?<=they )say|(?<!you )wrote|writes:|reads:|
+    (?:states|claims)(?= that|:)|stated|claimed|suggests|insists|thinks|
     suggested|recommends|commented|replied|prints:|printed|(?:told|tells|telling) (?:me|us)|
     according to|dice|dijo|dit(?= ?:)|sagt|schreibt|steht|diz|написано|говорит|пишет|thote|diyor)\b:?""")
 _HANDED_OVER = either(r"""
