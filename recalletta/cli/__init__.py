@@ -66,12 +66,12 @@ def build(command: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
-    os.umask(0o077)
+    umask = os.umask(0o077)  # `resume` gives the user's own back to the agent
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        build(sys.argv[1] if sys.argv[1:] else None)(prog_name="recalletta")
+        build(sys.argv[1] if sys.argv[1:] else None)(prog_name="recalletta", obj=umask)
     except RecallettaError as error:
         _fail(error)
     except sqlite3.Error as error:

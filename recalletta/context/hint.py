@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from recalletta import git
 from recalletta.config import Config
-from recalletta.context import listing
+from recalletta.context import freshness, listing
 from recalletta.context.listing import Context, Recalled
 from recalletta.search import engine
 from recalletta.search.index import Index
@@ -42,8 +42,8 @@ def build(
         return None
     lines = listing.preamble(config, where)
     lines.append(f"Worked on this before ({listing.HISTORY}):")
-    for hit in fresh:
-        entry = Recalled(hit.session, "matches this prompt", hit.snippet)
+    recalled = [Recalled(hit.session, "matches this prompt", hit.snippet) for hit in fresh]
+    for entry in freshness.noted(store, where.checkout, recalled):
         lines += listing.briefly(config, entry)
     return Context(block("\n".join(lines)), [hit.session for hit in fresh])
 

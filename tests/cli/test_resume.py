@@ -35,7 +35,7 @@ def in_terminal(home, machine):
             streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
             environment = machine.environment({"PATH": str(programs)})
             command = [BIN / "recalletta", "resume", *arguments]
-            code = subprocess.call(command, cwd=cwd, env=environment, **streams)
+            code = subprocess.call(command, cwd=cwd, env=environment, umask=0o002, **streams)
             printed = screen.read(4096).decode()
         os.close(theirs)
         return json.loads((home / "started").read_text()) if code == 7 else (code, printed)
@@ -99,6 +99,7 @@ def test_its_own_agent_reopens_a_session_in_its_folder(writer, option, home, mac
     session = writer(home, shop).turn("Add tax")
     machine.run("import")
     assert in_terminal(session.id) == [str(shop), writer.agent, option, session.id]
+    assert (home / "started").stat().st_mode & 0o777 == 0o664  # the user's umask, not ours
 
 
 def test_another_agent_gets_the_brief_as_one_argument(home, machine, in_terminal):

@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from recalletta import config, git
-from recalletta.context import start
+from recalletta.context import hint, start
 from recalletta.store.database import Store
 
 TAX = "def tax(price):\n    return round(price * RATE)\n"
@@ -120,3 +120,13 @@ def test_a_second_start_asks_git_for_no_history_and_needs_no_write_lock(
     assert [command[0] for command in asked] == ["status"]
     shop.git("commit", "--amend", "-qm", "Work out the rate")
     assert "Work out the rate" in git.state(git.locate(str(shop.root))).commits[0]
+
+
+def test_the_hint_has_the_note_too(shop, note, memory):
+    prompt = "Round the quokka tax in compute_invoice_total to whole cents"
+    session = shop.session(prompt).write("a.py", TAX).commit("Add tax")
+    shop.git("revert", "--no-edit", "HEAD")
+    expected = note(session)
+    assert memory.found("quokka")
+    found = hint.build(memory.store, memory.index, config.load(), str(shop.root), prompt)
+    assert f"Note: {expected}" in found.text
