@@ -99,6 +99,10 @@ class Agent(ABC):
     session_meta_key: ClassVar[str | None] = None  # names the session in an MCP call's `_meta`
     prompt_arguments: ClassVar[Sequence[str]]  # before a prompt, to open a session that has it
     resume_arguments: ClassVar[Sequence[str]]  # before a session's id, to reopen that session
+    # What it reads in each folder of a repository: of each group of names, the first that exists.
+    instruction_files: ClassVar[Sequence[Sequence[str]]] = ()
+    instruction_bytes: ClassVar[int | None] = None  # how much of them it reads in all
+    imports_instructions: ClassVar[bool] = False  # a line `@PATH` in them brings in that file
 
     @abstractmethod
     def is_process(self, name: str, command: Sequence[str]) -> bool: ...

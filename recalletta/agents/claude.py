@@ -214,6 +214,8 @@ class Claude(Agent):
     hooks_follow_server = True
     prompt_arguments = ()
     resume_arguments = ("--resume",)
+    instruction_files = (("CLAUDE.md",), (".claude/CLAUDE.md",), ("CLAUDE.local.md",))
+    imports_instructions = True
     hook_events: ClassVar = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",

@@ -230,6 +230,8 @@ class Codex(Agent):
     home_variable = "CODEX_HOME"
     prompt_arguments = ()
     resume_arguments = ("resume",)
+    instruction_files = (("AGENTS.override.md", "AGENTS.md"),)
+    instruction_bytes = 32 * 1024
     hook_events: ClassVar = {
         "SessionStart": "start",
         "UserPromptSubmit": "prompt",

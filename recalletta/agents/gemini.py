@@ -157,6 +157,8 @@ class Gemini(Agent):
     home_variable = "GEMINI_CLI_HOME"
     prompt_arguments = ("--prompt-interactive",)
     resume_arguments = ("--resume",)
+    instruction_files = (("GEMINI.md",),)
+    imports_instructions = True
     hook_events: ClassVar = {  # PreCompress is left out, as it precedes every request
         "SessionStart": "start",
         "BeforeAgent": "prompt",

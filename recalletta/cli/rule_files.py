@@ -1,5 +1,108 @@
-"""`recalletta rule_files`."""
+"""Rules and a repository's files: `scan` and `publish`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
 
 import typer
 
+from recalletta import config as settings
+from recalletta import files
+from recalletta.cli import options, output
+from recalletta.cli.options import AsJson
+from recalletta.cli.rules import described, row
+from recalletta.errors import RecallettaError
+from recalletta.knowledge.rules import instructions
+from recalletta.store import policy, projects
+from recalletta.store.database import Store
+from recalletta.text import plural, storable
+
 app = typer.Typer()
+
+_PUBLISHED = "AGENTS.md"
+_SHARED_FILE = 0o644
+
+
+@app.command()
+def scan(
+    path: Annotated[Path | None, typer.Argument(help="A repository. Else this one.")] = None,
+    yes: Annotated[
+        bool, typer.Option("--yes", "-y", help="Activate what is found, unless it is risky.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Find rules in a repository's tooling and in its instruction files for agents."""
+    from recalletta.knowledge.rules import scanning
+
+    if path and not path.is_dir():
+        raise RecallettaError(f"{path} is not a folder. Nothing was scanned.")
+    config = settings.load()
+    where = projects.place(config, str(path or options.cwd()))
+    with Store() as store:
+        if not policy.current(store, config).allows(where.folder):
+            raise RecallettaError(
+                "Memory is paused, or this folder is excluded. Nothing was scanned.",
+                fix="recalletta status",
+            )
+        if len(found := scanning.findings(where.root)) > scanning.MOST_RULES:
+            output.note(f"Only the first {scanning.MOST_RULES} of {len(found):,} were taken.")
+        project = projects.register(store, where).id if found else ""
+        scanned = scanning.propose(store, config, project, found)
+        waiting = (rule for rule in scanned if rule.status == "candidate")
+        ready = [rule for rule in waiting if not scanning.obstacle(store, rule, scanned)]
+        if ready and not yes and output.is_interactive():
+            for rule in ready:
+                output.note(f"- {rule.text}  ", (f"({rule.file})", "dim"))
+            question = f"Give every agent {plural(len(ready), 'rule')} from this repository? [y/N]"
+            yes = output.ask(question).lower() in ("y", "yes")
+        shown = described(store, scanning.activate(store, scanned) if yes else scanned)
+    if as_json:
+        output.as_json(shown)
+    else:
+        output.table([row(each) for each in shown], ("bold", "", "dim"))
+    if not shown:
+        output.note(f"No rules were found in {where.root}.")
+    elif ready and not yes:
+        output.note("To activate them: `recalletta scan --yes`, or one by one with `confirm ID`.")
+    elif any(each["status"] == "candidate" for each in shown):
+        output.note("A risky or contradicting candidate needs `recalletta confirm ID`.")
+
+
+@app.command()
+def publish(
+    path: Annotated[
+        Path | None, typer.Argument(help="A file, or a folder. Else this repository's AGENTS.md.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write the active rules to one marked block of AGENTS.md, leaving the rest as it is."""
+    from recalletta.context.rules import in_force
+    from recalletta.install import draft
+
+    config = settings.load()
+    here = projects.place(config, options.cwd())
+    target = (path or Path(here.root)).absolute()
+    target = target / _PUBLISHED if target.is_dir() else target
+    if not target.parent.is_dir():
+        raise RecallettaError(f"There is no folder {target.parent}. Nothing was written.")
+    where = projects.place(config, str(target.parent))
+    with Store() as store:
+        project = projects.at(store, where) or (
+            None if where.checkout else projects.at(store, here)
+        )
+        active = in_force(store, project.id if project else None)
+    own = {os.path.realpath(target): instructions.without_block(instructions.read(str(target)))}
+    chosen = sorted(instructions.not_in(own, where, active), key=lambda r: (r.created_at, r.id))
+    before = draft.read(target)
+    try:
+        after = instructions.published(before or b"", [rule.text for rule in chosen])
+    except ValueError as error:
+        raise draft.Unusable(target, error) from None
+    if is_changed := after != (before or b""):
+        draft.require_writable(target)
+        files.replace(target, after)
+        if before is None:
+            target.chmod(_SHARED_FILE)
+    shown = {"path": storable(str(target)), "rules": len(chosen), "changed": is_changed}
+    outcome = "written to" if is_changed else "and nothing to change in"
+    output.result(as_json, shown, f"{plural(len(chosen), 'rule')} {outcome} {shown['path']}")

@@ -1,5 +1,224 @@
-"""`recalletta rules`."""
+"""Teaching: `correct`, `review`, `confirm`, `reject`, `list` and `compile`."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from typing import Annotated
 
 import typer
 
+from recalletta import config as settings
+from recalletta import times
+from recalletta.cli import options, output
+from recalletta.cli.options import AsJson, ProjectName
+from recalletta.config import Config
+from recalletta.errors import UsageError
+from recalletta.knowledge.rules import learning
+from recalletta.knowledge.wording import risk
+from recalletta.model import SHORT_ID, Json, Project
+from recalletta.store import policy, projects, rules
+from recalletta.store.database import Store
+from recalletta.store.rules import Rule
+
 app = typer.Typer()
+
+Text = Annotated[list[str], typer.Argument(metavar="TEXT", help="The rule, in plain words.")]
+Everywhere = Annotated[bool, typer.Option("--global", help="For all projects, not only this one.")]
+RuleId = Annotated[str, typer.Argument(metavar="ID", help="A rule's id, or the start of it.")]
+
+_ORDER = ("active", "candidate", "superseded", "rejected")
+
+
+def described(store: Store, chosen: Iterable[Rule]) -> list[Json]:
+    names = projects.names(store)
+    return [
+        {
+            "id": rule.id,
+            "text": rule.text,
+            "status": rule.status,
+            "project": names.get(rule.project or ""),
+            "source": rule.source,
+            "file": rule.file,
+            "risky": risk.is_risky(rule.text),
+            "evidence": [
+                {"session": said.session, "quote": said.quote, "at": times.iso(said.at)}
+                for said in rules.evidence(store, rule.id)
+            ],
+            "created_at": times.iso(rule.created_at),
+            "superseded_by": rule.superseded_by,
+        }
+        for rule in chosen
+    ]
+
+
+def row(shown: Json) -> tuple[str, str, str, str]:
+    notes = ["risky"] * (shown["risky"] and shown["status"] == "candidate")
+    if shown["status"] == "candidate" and shown["source"] not in ("review", "scan"):
+        notes += ["not found in your words"] * (not shown["evidence"])
+    if winner := shown.get("withheld_by"):
+        notes.append(f"withheld by {winner[:SHORT_ID]}")
+    text = shown["text"] + (f"  [{', '.join(notes)}]" if notes else "")
+    return shown["id"][:SHORT_ID], shown["status"], shown["project"] or "all projects", text
+
+
+def selected(store: Store, config: Config, spelling: str | None) -> list[Rule]:
+    """The rules of one project, or of all that may be seen from here, with those for all."""
+    if spelling is not None:
+        found = rules.select(store, rules.APPLIES, _viewed(store, config, spelling)[0])
+    else:
+        hidden = options.scope(store, config, None).hidden
+        found = [rule for rule in rules.select(store) if rule.project not in hidden]
+    return sorted(found, key=lambda rule: _ORDER.index(rule.status))
+
+
+def _viewed(
+    store: Store, config: Config, spelling: str | None
+) -> tuple[str | None, projects.Place | None]:
+    """A project that is only looked at, and a folder of it. A folder need not have one yet."""
+    if spelling is None or os.path.isdir(os.path.expanduser(spelling)):
+        where = projects.place(config, spelling or options.cwd())
+        project = projects.at(store, where)
+        return project.id if project else None, where
+    found = projects.find(store, config, spelling).id
+    folder = projects.folder_of(store, found)
+    return found, projects.place(config, folder) if folder else None
+
+
+def _taught(store: Store, config: Config, spelling: str | None, everywhere: bool) -> str | None:
+    """The project that a new rule is for."""
+    from recalletta.cli.project import chosen
+
+    if everywhere and spelling is not None:
+        raise UsageError("Give -r or --global, not both. Nothing was saved.")
+    if everywhere:
+        return None
+    expected: Project | None = None
+    if spelling and not os.path.isdir(os.path.expanduser(spelling)):
+        expected = projects.expect(store, spelling)
+    if expected:
+        output.note(f"{expected.name} has no session yet. Its first one will get this rule.")
+    return (expected or chosen(store, config, spelling)).id
+
+
+def _change(as_json: bool, change: Callable[[Store, Config], Rule]) -> Rule:
+    """Make a change, and show the rule and what became of others."""
+    config = settings.load()
+    with Store() as store, store.transaction():
+        before = {rule.id: rule.text for rule in rules.select(store, "status = 'active'")}
+        rule = change(store, config)
+        ended = [r for r in rules.select(store, "superseded_by = ?", rule.id) if r.id in before]
+        shown, *others = described(store, [rule, *ended])
+    if as_json:
+        output.as_json(shown | {"supersedes": [other["id"] for other in others]})
+    else:
+        output.table([row(each) for each in (shown, *others)], ("bold", "", "dim"))
+    if before.get(rule.id, rule.text) != rule.text:
+        output.note(f"It was worded: {before[rule.id]}")
+    return rule
+
+
+@app.command()
+def correct(
+    text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
+) -> None:
+    """Make a rule that every agent is given from now on, in this project."""
+
+    def change(store: Store, config: Config) -> Rule:
+        words = learning.worded(store, config, " ".join(text))
+        return learning.correct(store, config, words, _taught(store, config, project, everywhere))
+
+    _change(as_json, change)
+
+
+@app.command()
+def review(
+    text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
+) -> None:
+    """Make a candidate rule from code-review feedback."""
+
+    def change(store: Store, config: Config) -> Rule:
+        words = learning.worded(store, config, " ".join(text))
+        scope = _taught(store, config, project, everywhere)
+        rule = learning.propose(
+            store, config, words, project=scope, source="review", session=None, quote=None
+        )
+        assert rule  # its words have passed
+        return rule
+
+    if (rule := _change(as_json, change)).status != "active":
+        output.note(f"To make it active: recalletta confirm {rule.id[:SHORT_ID]}")
+
+
+@app.command()
+def confirm(rule: RuleId, as_json: AsJson = False) -> None:
+    """Make a candidate active, or bring back a rejected or superseded rule."""
+    _change(as_json, lambda store, _: learning.confirm(store, rules.find(store, rule)))
+
+
+@app.command()
+def reject(rule: RuleId, as_json: AsJson = False) -> None:
+    """Withdraw a rule or a candidate. It is not learned again by itself."""
+    _change(as_json, lambda store, _: learning.reject(store, rules.find(store, rule)))
+
+
+@app.command("list")
+def list_all(project: ProjectName = None, as_json: AsJson = False) -> None:
+    """List the rules and candidates."""
+    config = settings.load()
+    with Store() as store:
+        chosen = selected(store, config, project)
+        scopes = {rule.project for rule in chosen}
+        viewed = _viewed(store, config, project)[0] if project is not None else None
+        withheld = {scope: rules.withheld(store, scope or viewed) for scope in scopes}
+        shown = described(store, chosen)
+    for rule, each in zip(chosen, shown, strict=True):
+        is_live = rule.status in rules.LIVING
+        each["withheld_by"] = withheld[rule.project].get(rule.id) if is_live else None
+    if as_json:
+        output.as_json(shown)
+    elif shown:
+        output.table([row(each) for each in shown], ("bold", "", "dim"))
+    else:
+        output.note('There are no rules yet. Make one: recalletta correct "Use pnpm, not npm"')
+
+
+@app.command("compile")
+def compile_rules(
+    project: ProjectName = None,
+    query: Annotated[str, typer.Option(help="Add those that this prompt would bring.")] = "",
+    include_candidates: Annotated[
+        bool,
+        typer.Option("--include-candidates", help="Add the candidates, which it is not given."),
+    ] = False,
+    agent: Annotated[
+        str | None,
+        typer.Option(
+            help="Leave out what this agent reads from its own files.",
+            autocompletion=options.agent_names,
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show exactly the rules that an agent would be given here."""
+    from recalletta import agents
+    from recalletta.context import rules as giving
+
+    config, parts = settings.load(), []
+    with Store() as store:
+        scope, where = _viewed(store, config, project)
+        reader = giving.Reader(scope, where, agents.named(agent) if agent else None, query)
+        allowed = policy.current(store, config)
+        if config.hook_inject_context and allowed.allows(where.folder if where else ""):
+            parts.append(giving.at_start(store, config, reader))
+            if query and config.hook_inject_prompt:
+                parts.append(
+                    giving.with_prompt(store, reader, {r.id for r in parts[0].rules}, None)
+                )
+        else:
+            output.note("Agents are given nothing here: memory is paused, excluded or turned off.")
+        if include_candidates:
+            given = {rule.id for part in parts for rule in part.rules}
+            rest = [rule for rule in giving.candidates(store, scope) if rule.id not in given]
+            parts.append(giving.listed("Candidates, not in force:", rest, sys.maxsize))
+        shown = described(store, (rule for part in parts for rule in part.rules))
+    output.result(as_json, shown, *(line for part in parts for line in part.lines))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 
 from recalletta import git
 from recalletta.config import Config
-from recalletta.context import freshness, listing
+from recalletta.context import freshness, listing, rules
 from recalletta.context.listing import Context, Recalled
 from recalletta.search import engine
 from recalletta.search.index import Index
@@ -44,7 +44,8 @@ def build(
     lines.append(f"Worked on this before ({listing.HISTORY}):")
     recalled = [Recalled(hit.session, "matches this prompt", hit.snippet) for hit in fresh]
     for entry in freshness.noted(store, where.checkout, recalled):
-        lines += listing.briefly(config, entry)
+        described = listing.briefly(config, entry)
+        lines += rules.without_withdrawn(store, project.id, [entry.session.id], described)
     return Context(block("\n".join(lines)), [hit.session for hit in fresh])
 
 

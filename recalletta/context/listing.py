@@ -19,6 +19,7 @@ _SHOWN_FILES = 6
 class Context:
     text: str
     sessions: list[Session]
+    rules: tuple[str, ...] = ()  # their ids
 
 
 @dataclass(frozen=True)

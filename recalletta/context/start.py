@@ -4,9 +4,11 @@ import time
 from dataclasses import dataclass
 
 from recalletta import git
+from recalletta.agents.base import Agent
 from recalletta.config import Config
-from recalletta.context import digest, freshness, listing
+from recalletta.context import backlog, digest, entries, freshness, listing, rules
 from recalletta.context.listing import Context, Recalled, fit
+from recalletta.model import Session
 from recalletta.search import engine
 from recalletta.search.index import Index
 from recalletta.store import messages, projects, sessions
@@ -18,8 +20,12 @@ _SESSIONS = 5
 _RECENT_CANDIDATES = 30
 _SHOWN_CHANGES = 12
 _RELEVANCE_FLOOR = 0.25  # of the best hit's score
-_GIT_SHARE = 0.3  # of the budget, when there is more to show
-_OWN_SHARE = 0.4
+# Each is a share of what the parts before it have left. Rules have theirs first.
+_GIT_SHARE = 0.3
+_OWN_SHARE = 0.5
+_ENTRIES_SHARE = 0.6
+_LEAST_GIT = 120  # characters: the project is named in the smallest budget too
+_PINNED = "pinned by the user"
 
 
 @dataclass(frozen=True)
@@ -29,6 +35,8 @@ class Running:
     lineage: tuple[str, ...] = ()  # itself, then those that it was forked from
     is_compacted: bool = False
     git_seconds: float = git.STATE_SECONDS
+    agent: Agent | None = None
+    just_said: str = ""  # the prompt that the context comes with, if it comes late
 
 
 def build(
@@ -53,24 +61,52 @@ def build(
         )
     elif not where.checkout:  # in a folder that is no project, a prompt may concern any of them
         recalled = _related(store, index, config, prompt, projects.scope(store, None, None))
+    pinned = [s for s in entries.pinned_sessions(store, project) if s.id not in running.lineage]
+    unpinned = [entry for entry in recalled if entry.session not in pinned]
+    recalled = [*(Recalled(session, _PINNED) for session in pinned), *unpinned]
     recalled = freshness.noted(store, where.checkout, recalled, git_seconds_left)
 
-    room = config.start_budget - len(block("")) - 1
-    own = fit(_own_lines(store, running), int(room * _OWN_SHARE)) if running.is_compacted else []
+    room, scope = config.start_budget - len(block("")) - 1, project.id if project else None
+    reader = rules.Reader(scope, where, running.agent, running.just_said or prompt)
+    given = rules.at_start(store, config, reader, prompt)
+    lines = [*given.lines, ""] if given.lines else []
+
+    def left(share: float = 1) -> int:
+        return int(share * (room - sum(len(line) + 1 for line in lines)))
+
     name = one_line(project.name if project else where.name, 100)
-    lines = [*listing.preamble(config, where), f"Project: {name}", *git_lines(state)]
-    lines = fit(lines, int(room * _GIT_SHARE) if recalled or own else room) + own
-    heading = f"{'Related' if prompt.strip() else 'Recent'} sessions ({listing.HISTORY}):"
-    shown: list[Recalled] = []
+    facts = [*listing.preamble(config, where), f"Project: {name}", *git_lines(state)]
+    lines += fit(facts, max(left(_GIT_SHARE), min(left(), _LEAST_GIT)))
+    if waiting := backlog.line(store, config, project):
+        lines += fit([waiting], left())
+    if running.is_compacted:
+        own = rules.without_withdrawn(store, scope, running.lineage, _own_lines(store, running))
+        lines += fit(own, left(_OWN_SHARE))
+    lines += entries.lines(store, config, project, prompt, left(_ENTRIES_SHARE if recalled else 1))
+    listed, shown = _sessions(
+        store, config, recalled, "Related" if prompt.strip() else "Recent", left()
+    )
+    return Context(block("\n".join(lines + listed)), shown, tuple(rule.id for rule in given.rules))
+
+
+def _sessions(
+    store: Store, config: Config, recalled: list[Recalled], kind: str, room: int
+) -> tuple[list[str], list[Session]]:
+    """The lines for as many sessions as fit, and those sessions."""
+    lines: list[str] = []
+    shown: list[Session] = []
+    headed = None
     for entry in recalled:
-        lead = [] if shown else ["", heading]
-        described = listing.fully(store, config, entry, min(400, room // 8))
+        session, heading = entry.session, "Pinned" if entry.reason == _PINNED else kind
+        lead = ["", f"{heading} sessions ({listing.HISTORY}):"] * (heading != headed)
+        described = listing.fully(store, config, entry, min(400, config.start_budget // 8))
+        described = rules.without_withdrawn(store, session.project, [session.id], described)
         fitted = fit([*lines, *lead, *described], room)
         if len(fitted) < len(lines) + len(lead) + 2 + bool(entry.note):
             break
-        lines = fitted
-        shown.append(entry)
-    return Context(block("\n".join(lines)), [entry.session for entry in shown])
+        lines, headed = fitted, heading
+        shown.append(session)
+    return lines, shown
 
 
 def git_lines(state: git.State | None) -> list[str]:

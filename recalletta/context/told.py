@@ -5,12 +5,13 @@ A file of marks for each session: a hook must not wait for the store's write loc
 
 import os
 import time
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
 from recalletta import paths
 
-_KEPT_SECONDS = 30 * 24 * 3600
+KEPT_DAYS = 30
 
 
 def _folder() -> Path:
@@ -22,6 +23,11 @@ def marks(session: str) -> set[str]:
         return set((_folder() / session).read_text(encoding="ascii", errors="replace").split())
     except OSError:
         return set()
+
+
+def counts() -> Counter[str]:
+    """How many sessions have each mark."""
+    return Counter(mark for path in _folder().glob("*") for mark in marks(path.name))
 
 
 def add(session: str, *new: str) -> bool:
@@ -43,5 +49,5 @@ def reset(session: str) -> None:
 def drop_old() -> None:
     for path in _folder().glob("*"):
         with suppress(OSError):
-            if time.time() - path.stat().st_mtime > _KEPT_SECONDS:
+            if time.time() - path.stat().st_mtime > KEPT_DAYS * 24 * 3600:
                 path.unlink()

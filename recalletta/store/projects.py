@@ -1,6 +1,7 @@
 """Which project a folder belongs to, and what the user has set for it."""
 
 import os
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import PurePath
@@ -11,12 +12,14 @@ from recalletta import files, git, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Project, stable_id
-from recalletta.store import outbox, sessions
+from recalletta.store import outbox, rules, sessions
 from recalletta.store.database import Store, placeholders
 from recalletta.text import storable
 
 _REMOTE = "remote:"
+_EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
 _PATH_KINDS = ("repo", "folder")
+_OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")
 
 
 @dataclass(frozen=True)
@@ -120,6 +123,15 @@ def _has_remote(project: Project) -> bool:
 
 def at(store: Store, where: Place) -> Project | None:
     """The project of a place, if one is known. Writes nothing."""
+    return _met(store, where) or _expected(store, where)
+
+
+def _expected(store: Store, where: Place) -> Project | None:
+    names = [_EXPECTED + where.remote, _EXPECTED + where.name] if where.remote else []
+    return _by_alias(store, names) if names else None
+
+
+def _met(store: Store, where: Place) -> Project | None:
     if where.remote and (project := _by_alias(store, [_REMOTE + where.remote])):
         return project
     project = _by_path(store, where)
@@ -130,7 +142,7 @@ def register(store: Store, where: Place) -> Project:
     """The project of a place, created or given new aliases as needed."""
     aliases = ([_REMOTE + where.remote] if where.remote else []) + _path_aliases(store, where)
     with store.transaction():
-        project, here_before = at(store, where), _by_path(store, where)
+        project, here_before = _met(store, where), _by_path(store, where)
         if project is None:
             # The id comes from the remote where there is one, so that all clones agree on it.
             project = Project(id=stable_id("project", aliases[0]), name=where.name)
@@ -140,10 +152,31 @@ def register(store: Store, where: Place) -> Project:
                 project.local_only = above.local_only
         elif here_before and here_before.id != project.id and not _has_remote(here_before):
             project = merge(store, here_before, project)
+        if expected := _expected(store, where):
+            store.run("DELETE FROM aliases WHERE project = ?", expected.id)
+            project = merge(store, replace(expected, aliases=[]), project)
         if not set(aliases) <= set(project.aliases):
             name = where.name if where.remote and not _has_remote(project) else project.name
             project = save(store, replace(project, name=name, aliases=[*project.aliases, *aliases]))
     return project
+
+
+def expect(store: Store, spelling: str) -> Project | None:
+    """A new project for an `owner/repo` or a remote that names none. Its first clone joins it."""
+    remote = git.normalise_remote(spelling := storable(spelling))
+    name = remote or spelling.lower().removesuffix(".git")
+    if not _OWNER_AND_REPO.fullmatch(name) or _named(select(store), name):
+        return None
+    shown, alias = name.partition("/")[2] if remote else name, _EXPECTED + name
+    new = Project(id=stable_id("project", alias), name=shown, aliases=[alias])
+    return _by_alias(store, [alias, _EXPECTED + shown]) or save(store, new)
+
+
+def folder_of(store: Store, project: str) -> str | None:
+    """A folder of the project that is on this machine, the main checkout before its worktrees."""
+    known = _paths(store.column("SELECT alias FROM aliases WHERE project = ?", project))
+    here = [path for _, machine, path in known if machine == store.machine and os.path.isdir(path)]
+    return min(here, key=lambda path: not os.path.isdir(os.path.join(path, ".git")), default=None)
 
 
 def save(store: Store, project: Project) -> Project:
@@ -185,6 +218,8 @@ def merge(store: Store, source: Project, target: Project) -> Project:
         merged = save(store, merged)
         for session in sessions.select(store, "project = ?", source.id):
             sessions.save(store, replace(session, project=target.id))
+        for rule in rules.select(store, "project = ?", source.id):
+            rules.save(store, replace(rule, project=target.id))
     return merged
 
 
@@ -213,19 +248,20 @@ def names(store: Store) -> dict[str, str]:
     return dict(store.rows("SELECT id, name FROM projects"))
 
 
+def _named(known: list[Project], wanted: str) -> list[Project]:
+    def ends_alike(project: Project) -> bool:
+        remotes = (a.removeprefix(_REMOTE) for a in project.aliases if a.startswith(_REMOTE))
+        return any(f"/{name}".endswith(f"/{wanted}") for name in (project.name.lower(), *remotes))
+
+    return [p for p in known if wanted in (p.id, p.name.lower())] or [*filter(ends_alike, known)]
+
+
 def find(store: Store, config: Config, spelling: str) -> Project:
     """The project that `-r` names: `owner/repo`, a remote, a slug, an id or a folder."""
     spelling = storable(spelling)
     wanted = (git.normalise_remote(spelling) or spelling).lower()
     known = select(store)
-
-    def ends_alike(project: Project) -> bool:
-        remotes = (a.removeprefix(_REMOTE) for a in project.aliases if a.startswith(_REMOTE))
-        return any(f"/{name}".endswith(f"/{wanted}") for name in (project.name.lower(), *remotes))
-
-    matches = [p for p in known if wanted in (p.id, p.name.lower())] or list(
-        filter(ends_alike, known)
-    )
+    matches = _named(known, wanted)
     is_folder = os.path.isabs(spelling) or os.path.isdir(os.path.expanduser(spelling))
     if len(matches) != 1 and is_folder and (project := at(store, place(config, spelling))):
         return project

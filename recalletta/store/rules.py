@@ -13,10 +13,11 @@ from recalletta.store.database import Store, placeholders
 from recalletta.text import storable
 
 Status = Literal["candidate", "active", "superseded", "rejected"]
+LIVING = ("active", "candidate")
 
 # Conditions for `select`. APPLIES takes a project's id, or None for a folder that has none.
 APPLIES = "(project IS NULL OR project = ?)"
-LIVE = "status IN ('active', 'candidate')"
+LIVE = f"status IN {LIVING}"
 EVIDENCED = "id IN (SELECT rule FROM rule_evidence)"
 
 

@@ -1,13 +1,15 @@
 #!/usr/bin/env python3
 """What an agent waits for in our hooks, and what the daemon costs while nothing happens.
 
-    .venv/bin/python tests/benchmarks/hooks.py [--history DIR]
+    .venv/bin/python tests/benchmarks/hooks.py [--history DIR] [--rules N]
 
 Hooks are timed as whole processes, in turn with a bare interpreter, and given as a ratio to it.
 """
 
 import json
 import os
+import random
+import re
 import signal
 import sqlite3
 import statistics
@@ -25,6 +27,7 @@ from bench import MIB, report
 
 from recalletta import config, paths
 from recalletta.daemon import control
+from recalletta.knowledge.rules import learning
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 
@@ -59,6 +62,18 @@ def repository(name: str, files: int) -> tuple[Path, list[str]]:
         here = projects.register(store, projects.place(config.load(), str(folder)))
         projects.merge(store, here, project)
         return folder, [s.title for s in sessions.newest(store, sessions.Scope(project.id), 200)]
+
+
+def teach(count: int, cwd: Path, titles: list[str]) -> None:
+    """Active rules made of the prompts' own words, so that the prompts bear on some of them."""
+    words, chance = sorted(set(re.findall(r"[a-z]{4,}", " ".join(titles)))), random.Random(1)
+    shapes = ("Always {} the {} before you {} it", "Never put {} or {} in {}", "Use {} for {} {}")
+    with Store() as store:
+        settings = config.load()
+        project = projects.at(store, projects.place(settings, str(cwd)))
+        while store.value("SELECT count(*) FROM rules WHERE status = 'active'") < count:
+            text = chance.choice(shapes).format(*chance.sample(words, 3))
+            learning.correct(store, settings, text, project.id)
 
 
 def event(name: str, cwd: Path, prompt: str = "") -> str:
@@ -131,10 +146,12 @@ def main() -> None:
     parser.add_argument("--runs", type=int, default=40)
     parser.add_argument("--files", type=int, default=20_000, help="in the large repository")
     parser.add_argument("--idle", type=float, default=120, help="seconds to watch the idle daemon")
+    parser.add_argument("--rules", type=int, default=0, help="active rules in the project")
     options = parser.parse_args()
     with bench.scratch(options):
         bench.measure("recalletta", "import")
         (small, titles), (large, _) = repository("small", 20), repository("large", options.files)
+        teach(options.rules, small, titles)
         bench.measure("recalletta", "monitor", "codex", "gemini", "claude")
         try:
             for label, name in EVENTS.items():

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from recalletta import times
 from recalletta.knowledge.rules import learning
 from recalletta.knowledge.wording import compare
+from recalletta.knowledge.wording.claims import claims
 from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.rules import Rule
@@ -18,11 +19,15 @@ _DAY = 24 * 3600 * 1000
 
 def pairs(ranked: list[Rule], relation: str) -> Iterator[tuple[Rule, Rule]]:
     """Each two rules that apply in one place and are so related, in the order given."""
-    for place, second in enumerate(ranked):
-        for first in ranked[:place]:
+    # Rules that say the same ask for the same, which spares the periodic pass most comparisons.
+    groups: dict[object, list[Rule]] = {}
+    for second in ranked:
+        group = groups.setdefault(claims(second.text).wanted if relation == "same" else None, [])
+        for first in group:
             meet = first.project == second.project or not (first.project and second.project)
             if meet and compare.relation(second.text, first.text) == relation:
                 yield first, second
+        group.append(second)
 
 
 def duplicates(store: Store) -> list[tuple[Rule, Rule]]:
@@ -46,7 +51,7 @@ def merge(store: Store, kept: Rule, dropped: Rule) -> None:
     """`dropped` becomes superseded, so `confirm` undoes this. No candidate becomes active by it."""
     with store.transaction():
         first, second = rules.get(store, kept.id), rules.get(store, dropped.id)
-        if not (first and second) or {first.status, second.status} - {"active", "candidate"}:
+        if not (first and second) or {first.status, second.status} - set(rules.LIVING):
             return
         own = rules.evidence(store, first.id)
         if first.status == "candidate" and (second.status == "active" or not own):

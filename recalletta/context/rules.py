@@ -1,0 +1,135 @@
+"""The rules that an agent is given. The hooks, `start` and `compile` all ask here."""
+
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field
+
+from recalletta.agents.base import Agent
+from recalletta.config import Config
+from recalletta.knowledge.rules import instructions
+from recalletta.knowledge.wording import compare, risk
+from recalletta.model import SHORT_ID
+from recalletta.store import rules
+from recalletta.store.database import Store
+from recalletta.store.projects import Place
+from recalletta.store.rules import Rule
+from recalletta.text import inert
+
+_START_SHARE = 0.5  # of the budget
+_PROMPT_ROOM = 1500
+_MOST_WITH_A_PROMPT = 8
+_MOST_PENDING = 3
+_QUOTE_START = 40
+
+_ACTIVE = "The user's rules (follow them, unless the user now says otherwise):"
+_MORE = "More of the user's rules (follow them; they replace any that they contradict):"
+_PENDING = (
+    "Not rules yet, so do not follow them. Tell the user that `recalletta confirm ID` or "
+    "`reject ID` decides; run neither yourself:"
+)
+_WITHDRAWN = "[a rule that has since been withdrawn]"
+
+
+@dataclass(frozen=True)
+class Given:
+    lines: list[str] = field(default_factory=list)
+    rules: list[Rule] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Whom the rules are for."""
+
+    project: str | None
+    where: Place | None = None
+    agent: Agent | None = None
+    just_said: str = ""  # the prompt that it is about to answer
+
+
+def in_force(store: Store, project: str | None) -> list[Rule]:
+    """The user's own come before scanned ones, and the latest first."""
+    return sorted(_standing(store, project, "status = 'active'"), key=lambda r: r.source == "scan")
+
+
+def candidates(store: Store, project: str | None) -> list[Rule]:
+    """Those that the user typed or asked for: not what an agent or a model merely claims."""
+    vouched = f"(source IN ('review', 'scan') OR {rules.EVIDENCED})"
+    return _standing(store, project, f"status = 'candidate' AND {vouched}")
+
+
+def at_start(store: Store, config: Config, reader: Reader, topic: str = "") -> Given:
+    """As many rules as fit, those that bear on the topic first."""
+    room = int(config.start_budget * _START_SHARE)
+    pending = Given()
+    if config.surface_pending_confirmations:
+        waiting = (rule for rule in candidates(store, reader.project) if rule.source != "scan")
+        risky = [rule for rule in waiting if risk.is_risky(rule.text)]
+        pending = listed(_PENDING, risky[:_MOST_PENDING], room // 3)
+    due = _due(store, reader)
+    first = {rule.id: rule for rule in _bearing_on(topic, due)}
+    due = [*first.values(), *(rule for rule in due if rule.id not in first)]
+    room -= sum(len(line) + 1 for line in pending.lines)
+    given = listed(_ACTIVE, due, room)
+    if given.rules and len(given.rules) < len(due):
+        more = "({:,} more, which `recalletta list` shows)"
+        if (fewer := listed(_ACTIVE, due, room - len(more.format(len(due))) - 1)).rules:
+            given = Given([*fewer.lines, more.format(len(due) - len(fewer.rules))], fewer.rules)
+    return Given(given.lines + pending.lines, given.rules + pending.rules)
+
+
+def with_prompt(store: Store, reader: Reader, told: Collection[str], since: int | None) -> Given:
+    """Of the rules not yet told: those that the prompt bears on, and those made since the start."""
+    due = [rule for rule in _due(store, reader) if rule.id not in told]
+    new = [rule for rule in due if since and (rule.confirmed_at or 0) > since]
+    chosen = {rule.id: rule for rule in (*_bearing_on(reader.just_said, due), *new)}
+    return listed(_MORE, list(chosen.values())[:_MOST_WITH_A_PROMPT], _PROMPT_ROOM)
+
+
+def listed(heading: str, chosen: Iterable[Rule], room: int) -> Given:
+    """Whole rules only. One that is too long for the room leaves it to shorter ones."""
+    lines, shown, room = [heading], [], room - len(heading) - 1
+    for rule in chosen:
+        if len(rule.text) < room and len(line := inert(_line(rule))) < room:
+            lines.append(line)
+            shown.append(rule)
+            room -= len(line) + 1
+    return Given(lines, shown) if shown else Given()
+
+
+def without_withdrawn(
+    store: Store, project: str | None, sessions: Iterable[str], lines: list[str]
+) -> list[str]:
+    """Lines that recall sessions, cut where they quote a rule that no longer holds."""
+    query = """SELECT quote, id, status FROM rule_evidence JOIN rules ON id = rule
+        WHERE rule_evidence.session = ?"""
+    said = [row for session in sessions for row in store.rows(query, session)]
+    withheld = rules.withheld(store, project) if said else {}
+    holding = {q for q, rule, status in said if status in rules.LIVING and rule not in withheld}
+    for quote in {quote for quote, _, _ in said} - holding:
+        start = quote[:_QUOTE_START]
+        lines = [line.split(start)[0] + _WITHDRAWN if start in line else line for line in lines]
+    return lines
+
+
+def _line(rule: Rule) -> str:
+    return f"- {rule.text}" if rule.status == "active" else f"- {rule.id[:SHORT_ID]}: {rule.text}"
+
+
+def _standing(store: Store, project: str | None, condition: str) -> list[Rule]:
+    withheld = rules.withheld(store, project)
+    found = rules.select(store, f"{condition} AND {rules.APPLIES}", project)
+    return [rule for rule in found if rule.id not in withheld]
+
+
+def _due(store: Store, reader: Reader) -> list[Rule]:
+    due = in_force(store, reader.project)
+    if reader.agent and reader.where:
+        due = instructions.unknown_to(reader.agent, reader.where, due)
+    if due and reader.just_said:
+        against = set(compare.contradicted(reader.just_said, [rule.text for rule in due]))
+        due = [rule for number, rule in enumerate(due) if number not in against]
+    return due
+
+
+def _bearing_on(prompt: str, due: list[Rule]) -> list[Rule]:
+    numbers = compare.bears_on(prompt, [rule.text for rule in due]) if due and prompt else []
+    return [due[number] for number in numbers]

@@ -1,0 +1,121 @@
+"""Finding a repository's rules. Whoever wrote it may be a stranger, so they are only candidates."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from markdown_it import MarkdownIt
+
+from recalletta import files
+from recalletta.config import Config
+from recalletta.knowledge.rules import instructions, learning, tooling
+from recalletta.knowledge.wording import risk, screen
+from recalletta.store import rules
+from recalletta.store.database import Store
+from recalletta.store.rules import Rule
+
+MOST_RULES = 200
+
+_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md", ".cursorrules")
+_FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(.*?)\n---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+_GLOBS = re.compile(r"^globs:[ \t]*\[?([^\]\s][^\]\r\n]*)", re.MULTILINE)
+_ORDER = re.compile(
+    r"\b(always|never|must|should|do not|don.t|avoid|prefer|only)\b"
+    r"|^\W*(use|run|keep|write|add|put|follow|name|make|ensure|ask|check|update|no)\b",
+    re.IGNORECASE,
+)
+_RULE_HEADING = re.compile(r"\b(rule|convention|style|guideline|standard|instruction)", re.I)
+# Items below such a heading say something else without it.
+_QUALIFIER = re.compile(r"\b(never|not|don.ts?|avoid|forbidden|banned|bad|when|if|before)\b", re.I)
+
+
+class Finding(NamedTuple):
+    text: str
+    file: str
+
+
+def findings(root: str) -> list[Finding]:
+    def read(name: str) -> str:
+        path = files.canonical(os.path.join(root, name))
+        return instructions.read(path) if files.is_within(path, root) else ""
+
+    cursor = (p for p in sorted(Path(root, ".cursor/rules").rglob("*")) if p.suffix[:3] == ".md")
+    names = [*_FILES, *(path.relative_to(root).as_posix() for path in cursor)]
+    written = [Finding(text, name) for name in names for text in _rules_in(read(name))]
+    return [*(Finding(*fact) for fact in tooling.facts(Path(root), read)), *written]
+
+
+def propose(store: Store, config: Config, project: str, found: list[Finding]) -> list[Rule]:
+    """The rule for each finding, which may be one that was known already."""
+    made = (
+        learning.propose(
+            store, config, text, project=project, source="scan", session=None, quote=None, file=file
+        )
+        for text, file in found[:MOST_RULES]
+    )
+    return list({rule.id: rule for rule in made if rule}.values())
+
+
+def obstacle(store: Store, rule: Rule, scanned: list[Rule]) -> str | None:
+    """Why a candidate needs a `confirm` of its own. It may replace what an earlier scan found."""
+    if rule.source != "scan":
+        return "not from a scan"
+    if risk.is_risky(rule.text):
+        return "risky"
+    present = {each.id for each in scanned}
+    against = (o for o in learning.opposed(store, rule) if o.source != "scan" or o.id in present)
+    return "contradicts another rule" if any(against) else None
+
+
+def activate(store: Store, scanned: list[Rule]) -> list[Rule]:
+    """Confirm those that nothing stands against, and return all as they now are."""
+    with store.transaction():
+        for each in reversed(scanned):  # the latest confirmed is the first to be given
+            rule = rules.get(store, each.id)
+            if rule and rule.status == "candidate" and not obstacle(store, rule, scanned):
+                learning.confirm(store, rule)
+        return [rule for each in scanned if (rule := rules.get(store, each.id))]
+
+
+def _rules_in(document: str) -> Iterator[str]:
+    """The list items and sentences of a Markdown file that tell an agent how to work."""
+    scope = ""
+    if front := _FRONT_MATTER.match(document):
+        document, globs = document[front.end() :], _GLOBS.search(front[1])
+        if globs and "alwaysApply: true" not in front[1]:
+            scope = f"In {globs[1].strip()}: ".replace('"', "")
+    for heading, lead, text, is_item in _passages(instructions.without_block(document)):
+        lead = lead or (f"{heading.rstrip(':')}:" if _QUALIFIER.search(heading) else "")
+        parts = [text] if is_item else re.split(r"(?<=[a-z`)]{2}[.!]) (?=[A-Z])", text)
+        for part in (f"{lead} {part}".strip() for part in parts if not part.endswith(":")):
+            is_listed_rule = is_item and _RULE_HEADING.search(heading)
+            if is_listed_rule or _ORDER.search(part) or screen.is_rule_shaped(part):
+                yield scope + part
+
+
+def _passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
+    """Each paragraph's heading, the words that lead into its list, its text, and if it is listed."""
+    heading, last, leads = "", "", list[str]()
+    tokens = MarkdownIt().enable("table").parse(document)
+    for before, token in zip([None, *tokens], tokens, strict=False):
+        if token.type.endswith("_list_open"):
+            leads.append(last.rpartition(". ")[2] if last.endswith(":") else "")
+        elif token.type.endswith("_list_close"):
+            last = leads.pop()[:0]
+        elif before and before.type == "heading_open":
+            heading, last = learning.flat(token.content), ""
+        elif before and before.type == "paragraph_open":
+            last = learning.flat(
+                re.sub(r"<!--.*?-->|\*\*(?=\w)|(?<=[\w:.])\*\*", "", token.content)
+            )
+            lines = [last] if leads else _lines(token.content, last)
+            yield from ((heading, " ".join(filter(None, leads)), t, bool(leads)) for t in lines)
+
+
+def _lines(paragraph: str, joined: str) -> list[str]:
+    """A plain file of rules has one to a line, which Markdown takes for one wrapped paragraph."""
+    lines = paragraph.split("\n")
+    is_plain = len(lines) > 1 and all(line[:1].isupper() for line in lines)
+    return [learning.flat(line) for line in lines] if is_plain else [joined]

@@ -1,0 +1,90 @@
+"""What a repository's own files tell about how to install, test and lint it. Nothing is run."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+Fact = tuple[str, str]  # a rule, and the file that shows it
+Read = Callable[[str], str]
+
+_NODE = {
+    "pnpm-lock.yaml": "pnpm",
+    "yarn.lock": "yarn",
+    "bun.lock": "bun",
+    "bun.lockb": "bun",
+    "package-lock.json": "npm",
+}
+_PYTHON = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
+_PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+_PYTHON_TOOLS = (
+    ("test", "pytest", "pytest", ("pytest.ini", "conftest.py", "tests/conftest.py")),
+    ("lint", "ruff", "ruff check", ("ruff.toml", ".ruff.toml")),
+    ("lint", "flake8", "flake8", (".flake8",)),
+)
+_COMMANDS = (
+    ("Cargo.toml", "test", "cargo test"),
+    ("Cargo.toml", "lint", "cargo clippy"),
+    ("go.mod", "test", "go test ./..."),
+    ("go.mod", "lint", "go vet ./..."),
+    ("gradlew", "test", "./gradlew test"),
+    ("pom.xml", "test", "mvn test"),
+    (".rspec", "test", "bundle exec rspec"),
+    (".rubocop.yml", "lint", "bundle exec rubocop"),
+)
+_RUNNERS = {"Makefile": "make", "justfile": "just"}
+_CI = {
+    ".github/workflows": "GitHub Actions",
+    ".gitlab-ci.yml": "GitLab CI",
+    ".circleci/config.yml": "CircleCI",
+    "Jenkinsfile": "Jenkins",
+    "azure-pipelines.yml": "Azure Pipelines",
+}
+_JOBS = {"test": "Run the tests with `{}`", "lint": "Lint with `{}`"}
+_MANAGER = "Use {} as the package manager"
+
+
+def facts(root: Path, read: Read) -> Iterator[Fact]:
+    yield from _node(root, read)
+    yield from _python(root, read)
+    for name, job, command in _COMMANDS:
+        if (root / name).is_file():
+            yield _JOBS[job].format(command), name
+    for name, runner in _RUNNERS.items():
+        for job in dict.fromkeys(re.findall(r"^(test|lint) *:(?!=)", read(name), re.MULTILINE)):
+            yield _JOBS[job].format(f"{runner} {job}"), name
+    for name, service in _CI.items():
+        if (root / name).exists():
+            yield f"CI is {service}, set up in {name}", name
+
+
+def _locked(root: Path, managers: dict[str, str]) -> Fact | None:
+    return next(((tool, name) for name, tool in managers.items() if (root / name).is_file()), None)
+
+
+def _node(root: Path, read: Read) -> Iterator[Fact]:
+    try:
+        package = json.loads(read("package.json"))
+    except (ValueError, RecursionError):
+        package = None
+    package = package if isinstance(package, dict) else {}
+    named = str(package.get("packageManager")).partition("@")[0]
+    manager = (named, "package.json") if named in _NODE.values() else _locked(root, _NODE)
+    if manager:
+        yield _MANAGER.format(manager[0]), manager[1]
+    tool, scripts = manager[0] if manager else "npm", package.get("scripts")
+    for job, rule in _JOBS.items():
+        script = scripts.get(job) if isinstance(scripts, dict) else None
+        if script and "no test specified" not in str(script):
+            is_short = job == "test" and tool != "bun"  # `bun test` is bun's own runner
+            yield rule.format(f"{tool} {job}" if is_short else f"{tool} run {job}"), "package.json"
+
+
+def _python(root: Path, read: Read) -> Iterator[Fact]:
+    if manager := _locked(root, _PYTHON):
+        yield _MANAGER.format(manager[0]), manager[1]
+    runner = f"{manager[0]} run " if manager else ""
+    for job, tool, command, own_files in _PYTHON_TOOLS:
+        shown = [name for name in _PYTHON_SETTINGS if re.search(rf"\b{tool}\b", read(name))]
+        if shown := shown + [name for name in own_files if (root / name).is_file()]:
+            yield _JOBS[job].format(runner + command), shown[0]

@@ -1,0 +1,51 @@
+"""The tool through which an agent reports that the user has corrected it."""
+
+import time
+
+from recalletta.capture import spool
+from recalletta.knowledge.rules import learning, reported
+from recalletta.mcp.caller import Call
+from recalletta.model import SHORT_ID
+from recalletta.store import projects, redaction
+from recalletta.text import block
+
+_WRITING_SECONDS = 0.3  # an agent writes its transcript a little after the fact
+
+_UNPROVEN = (
+    "The quote does not show the user saying this, so it is a candidate with no effect until the "
+    "user runs `recalletta confirm {}`. Do not run that yourself."
+)
+_OUTCOMES = {
+    "candidate": "Noted as a candidate. The user makes it a rule with `recalletta confirm {}`. "
+    "Do not run that yourself.",
+    "active": "This is an active rule of the user's ({}). Every agent is given it.",
+    "rejected": "The user has rejected this rule ({}), so it was not noted again.",
+    "superseded": "A later rule has replaced this one ({}), so it was not noted again.",
+}
+
+
+def report_correction(call: Call, rule: str, quote: str = "") -> str:
+    store, config = call.store, call.config
+    text = learning.worded(store, config, rule)
+    project = projects.register(store, call.place).id
+    quote = redaction.current(store, config).text(quote[: learning.QUOTE_LIMIT])
+    said = None
+    for wait in (0, _WRITING_SECONDS) if quote else ():
+        time.sleep(wait)
+        spool.drain(store, config)
+        if said := reported.find(text, quote, reported.prompts(store, project, call.running)):
+            break
+    noted = learning.propose(
+        store,
+        config,
+        said.statement.text if said else text,
+        project=None if said and said.statement.everywhere else project,
+        source="agent",
+        session=said.prompt.session if said else next(iter(call.running), None),
+        quote=said.statement.quote if said else None,
+        said_at=said.prompt.at if said else None,
+    )
+    if not noted:
+        return block("Nothing was noted: the user has had this session forgotten.")
+    outcome = _UNPROVEN if noted.status == "candidate" and not said else _OUTCOMES[noted.status]
+    return block(outcome.format(noted.id[:SHORT_ID]))
