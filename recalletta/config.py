@@ -78,6 +78,7 @@ class Config:
     dispatcher_enabled: bool = _setting(True, "Send maintenance tasks to the chosen provider")
     dispatcher_interval_seconds: float = _setting(86400.0, "Time between its runs", 1, 1e8)
     dispatcher_max_tasks_per_run: int = _setting(5, "Most tasks in one run", 1)
+    messages_enabled: bool = _setting(True, "Pass messages between live sessions")
     daemon_idle_secs: float = _setting(900.0, "Time until an unused daemon exits; 0 is never")
     codex_hooks_min_version: str = _setting("0.115.0", "An older Codex is set up with `notify`")
 

@@ -24,6 +24,8 @@ MODULES = {
     "kb": ("kb", "pin"),
     "maintenance": ("maintenance",),
     "monitor": ("monitor",),
+    "mail": ("sessions", "send", "inbox"),
+    "capture": ("capture",),
     "transfer": ("import", "export"),
     "privacy": ("exclude", "pause", "unpause"),
     "forget": ("forget",),

@@ -1,0 +1,5 @@
+"""`recalletta capture`."""
+
+import typer
+
+app = typer.Typer()

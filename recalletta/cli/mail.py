@@ -1,0 +1,5 @@
+"""`recalletta mail`."""
+
+import typer
+
+app = typer.Typer()
