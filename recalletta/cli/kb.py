@@ -1,5 +1,270 @@
 """`recalletta kb`."""
 
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
+from recalletta import agents, times
+from recalletta import config as settings
+from recalletta.capture import upkeep
+from recalletta.cli import editor, hits, options, output, pin
+from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
+from recalletta.cli.project import chosen
+from recalletta.config import Config
+from recalletta.context import lookup
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.knowledge.kb import folders, naming, writing
+from recalletta.model import SHORT_ID, Json
+from recalletta.search.index import Index
+from recalletta.store import kb, projects, redaction
+from recalletta.store.database import Store
+from recalletta.store.kb import Author, Entry
+from recalletta.store.sessions import Scope
+from recalletta.text import plural, storable
+
+_INDEX_WAIT = 600.0
+
 app = typer.Typer()
+group = typer.Typer(help="Keep Markdown notes that every agent can find.", no_args_is_help=True)
+app.add_typer(group, name="kb")
+app.command("pin")(pin.pin)
+
+Name = Annotated[str, typer.Argument(metavar="PATH", help="The entry's path, or its id.")]
+Text = Annotated[str | None, typer.Argument(help="Else --file, standard input or $EDITOR.")]
+File = Annotated[Path | None, typer.Option("--file", help="Take the text from this file.")]
+Global = Annotated[bool, typer.Option("--global", help="The entries that all projects share.")]
+
+
+@dataclass
+class Shelf:
+    """The entries that `-r` and `--global` choose."""
+
+    store: Store
+    config: Config
+    project: str | None  # None for the global ones
+
+    @property
+    def redact(self) -> writing.Redact:
+        return redaction.current(self.store, self.config).text
+
+    def entry(self, spelling: str, *, or_global: bool = False) -> Entry:
+        """To read, a global entry will do. To change one, it must be asked for."""
+        if found := naming.entry(self.store, spelling, [self.project, *[None] * or_global]):
+            return found
+        fix = "add --global" if naming.entry(self.store, spelling, [None]) else "recalletta kb list"
+        which = "entry of this project" if self.project else "global entry"
+        raise RecallettaError(f"{spelling!r} is no {which}.", fix=fix)
+
+    def json(self, entry: Entry) -> Json:
+        return entry.json(projects.names(self.store))
+
+    def save(self, path: str, text: str, before: Entry | None, as_json: bool) -> None:
+        project = before.project if before else self.project
+        entry = writing.write(self.store, self.redact, project, path, text, _author())
+        if entry.version.text != writing.tidy(text):
+            output.note("What looked like a secret was replaced.")
+        done = "Unchanged:" if entry == before else "Saved"
+        said = f"{done} {entry.path}, version {entry.version.number} ({entry.id[:SHORT_ID]})."
+        output.result(as_json, self.json(entry), said)
+
+
+@contextmanager
+def _shelf(project: str | None, is_global: bool, *, create: bool = False) -> Iterator[Shelf]:
+    if project is not None and is_global:
+        raise UsageError("Give -r or --global, not both.")
+    config = settings.load()
+    with Store() as store:
+        if is_global:
+            yield Shelf(store, config, None)
+        elif create:
+            yield Shelf(store, config, chosen(store, config, project).id)
+        else:
+            yield Shelf(store, config, pin.project_id(store, config, project))
+
+
+def _author() -> Author:
+    """An agent may run these commands too, and its shell says so."""
+    variables = (agent.session_variable for agent in agents.AGENTS.values())
+    return "agent" if any(name and os.environ.get(name) for name in variables) else "user"
+
+
+@group.command()
+def add(
+    path: Annotated[str, typer.Argument(help="Such as deploy/staging.md.")],
+    text: Text = None,
+    file: File = None,
+    project: ProjectName = None,
+    is_global: Global = False,
+    as_json: AsJson = False,
+) -> None:
+    """Write a new entry."""
+    with _shelf(project, is_global, create=True) as shelf:
+        path = writing.new_path(shelf.redact, path)
+        if kb.at(shelf.store, shelf.project, path):
+            raise RecallettaError(
+                f"{path} exists, and was left as it is.", fix="recalletta kb edit"
+            )
+        with editor.text(text, file, "") as written:
+            shelf.save(path, written, None, as_json)
+
+
+@group.command()
+def edit(
+    path: Name,
+    text: Text = None,
+    file: File = None,
+    project: ProjectName = None,
+    is_global: Global = False,
+    as_json: AsJson = False,
+) -> None:
+    """Replace an entry's text. The earlier versions are kept."""
+    with _shelf(project, is_global) as shelf:
+        entry = shelf.entry(path)
+        with editor.text(text, file, entry.version.text) as written:
+            shelf.save(entry.path, written, entry, as_json)
+
+
+@group.command()
+def show(
+    path: Name,
+    version: Annotated[int | None, typer.Option(metavar="N", help="An earlier version.")] = None,
+    project: ProjectName = None,
+    is_global: Global = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print an entry's text."""
+    with _shelf(project, is_global) as shelf:
+        entry = naming.as_of(shelf.store, shelf.entry(path, or_global=True), version)
+        if entry.version.author == "agent" and not as_json:
+            output.note("An agent wrote this version.")
+        output.result(as_json, shelf.json(entry) | {"text": entry.version.text}, entry.version.text)
+
+
+@group.command("list")
+def list_entries(
+    project: ProjectName = None, is_global: Global = False, as_json: AsJson = False
+) -> None:
+    """List this project's entries, and the global ones."""
+    with _shelf(project, is_global) as shelf:
+        listed = kb.listed(shelf.store, Scope(shelf.project or kb.NO_PROJECT))
+        names = projects.names(shelf.store)
+    if as_json:
+        output.as_json([entry.json(names) for entry in listed])
+    elif not listed:
+        output.note("No entries. `recalletta kb add PATH` writes one.")
+    else:
+        output.table([pin.row(entry, names) for entry in listed], ("yellow", "bold", "dim"))
+
+
+@group.command()
+def search(
+    query: Annotated[list[str], typer.Argument(help="Plain words; there is no syntax.")],
+    limit: Limit = 10,
+    project: ProjectName = None,
+    is_global: Global = False,
+    as_json: AsJson = False,
+) -> None:
+    """Search entries, of all projects unless one is named."""
+    words = storable(" ".join(query))
+    with _shelf(project, is_global) as shelf:
+        store = shelf.store
+        scope = Scope(kb.NO_PROJECT) if is_global else options.scope(store, shelf.config, project)
+        found, names = lookup.search(store, words, scope, limit, [], ["kb"]), projects.names(store)
+    hits.show([lookup.json(hit, names) for hit in found], words, as_json)
+
+
+@group.command()
+def move(
+    path: Name,
+    new_path: str,
+    project: ProjectName = None,
+    is_global: Global = False,
+    as_json: AsJson = False,
+) -> None:
+    """Give an entry another path. Its id, versions and pin stay."""
+    with _shelf(project, is_global) as shelf, shelf.store.transaction():
+        entry, target = shelf.entry(path), writing.new_path(shelf.redact, new_path)
+        if (other := kb.at(shelf.store, entry.project, target)) and other.id != entry.id:
+            raise RecallettaError(f"{other.path} exists. Nothing was moved.")
+        kb.move(shelf.store, entry, entry.project, target)
+        shown = shelf.json(entry) | {"path": target}
+    output.result(as_json, shown, f"Moved {entry.path} to {target}.")
+
+
+@group.command()
+def remove(
+    path: Name,
+    project: ProjectName = None,
+    is_global: Global = False,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Erase an entry and all its versions for good."""
+    with _shelf(project, is_global) as shelf:
+        entry = shelf.entry(path)
+        what = f"{entry.path} and its {plural(entry.version.number, 'version')}"
+        output.confirm(f"Erase {what} for good?", yes)
+        kb.erase(shelf.store, entry)
+        with output.progress("Erasing") as progress:
+            if not upkeep.settle(shelf.store, shelf.config, Index(), _INDEX_WAIT, progress):
+                output.note(
+                    "Another program is using the store; the last traces go when it is done."
+                )
+        output.result(as_json, shelf.json(entry), f"Erased {what}.")
+
+
+@group.command()
+def history(
+    path: Name, project: ProjectName = None, is_global: Global = False, as_json: AsJson = False
+) -> None:
+    """List an entry's versions, newest first."""
+    with _shelf(project, is_global) as shelf:
+        versions = kb.versions(shelf.store, shelf.entry(path, or_global=True))
+    if as_json:
+        output.as_json([version.json() | {"text": version.text} for version in versions])
+    else:
+        rows = [
+            (str(v.number), f"{times.local(v.at):%Y-%m-%d %H:%M}", v.author, kb.title(v.text))
+            for v in versions
+        ]
+        output.table(rows, ("yellow", "dim", "cyan"))
+
+
+@group.command("import")
+def import_folder(
+    folder: Path, project: ProjectName = None, is_global: Global = False, as_json: AsJson = False
+) -> None:
+    """Make entries of a folder's Markdown files. A file that differs adds a version."""
+    if not folder.is_dir():
+        raise RecallettaError(f"{folder} is not a folder.", fix="for one file, kb add PATH --file")
+    with _shelf(project, is_global, create=True) as shelf:
+        report = folders.take(shelf.store, shelf.redact, shelf.project, folder, _author())
+    _report("Imported", report, as_json)
+    if not (report.written or report.unchanged):
+        raise RecallettaError(f"{folder} has no Markdown file that could be imported.")
+
+
+@group.command("export")
+def export_folder(
+    folder: Path, project: ProjectName = None, is_global: Global = False, as_json: AsJson = False
+) -> None:
+    """Write this project's entries, or the global ones, as Markdown files."""
+    with _shelf(project, is_global) as shelf:
+        if not (entries := kb.select(shelf.store, "project IS ?", shelf.project)):
+            raise RecallettaError("There are no such entries to export.", fix="recalletta kb list")
+        report = folders.give(shelf.store, entries, folder)
+    _report("Exported", report, as_json)
+    if report.skipped:
+        raise typer.Exit(1)
+
+
+def _report(done: str, report: folders.Report, as_json: bool) -> None:
+    for skipped in report.skipped:
+        output.note(f"Skipped {skipped['path']}: {skipped['reason']}")
+    rest = f"{len(report.unchanged):,} unchanged, {len(report.skipped):,} skipped"
+    output.result(as_json, asdict(report), f"{done} {plural(len(report.written), 'file')}; {rest}.")

@@ -8,18 +8,20 @@ from msgspec.structs import replace
 
 from recalletta import config as settings
 from recalletta.cli import options, output
-from recalletta.cli.options import AsJson, ProjectName
+from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.daemon import control
-from recalletta.errors import UsageError
+from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
-from recalletta.store import projects, sessions
+from recalletta.store import identity, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural
 
 app = typer.Typer()
-group = typer.Typer(help="List projects, and keep one private or apart.", no_args_is_help=True)
+group = typer.Typer(help="List, mend and keep apart projects.", no_args_is_help=True)
 app.add_typer(group, name="project")
+
+Named = Annotated[str, typer.Argument(help="A project: owner/repo, its name or a folder.")]
 
 
 def _json(store: Store, project: Project) -> Json:
@@ -27,6 +29,9 @@ def _json(store: Store, project: Project) -> Json:
         "id": project.id,
         "name": project.name,
         "sessions": sessions.count(store, sessions.Scope(project.id)),
+        "entries": store.value("SELECT count(*) FROM entries WHERE project = ?", project.id),
+        "remotes": projects.remotes(project),
+        "folders": projects.folders_here(store, project),
         "local_only": project.local_only,
         "isolated": project.isolated,
     }
@@ -89,3 +94,75 @@ def set_flags(
             output.note(f"These projects lie inside it, and are not local-only: {names}.")
     control.wake()
     output.result(as_json, shown, "  ".join(_row(shown)).rstrip())
+
+
+@group.command()
+def show(
+    name: Annotated[
+        str | None, typer.Argument(metavar="[PROJECT]", help="Else this folder's.")
+    ] = None,
+    project: ProjectName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show a project, with the remotes and folders that it is known by."""
+    with Store() as store:
+        shown = _json(
+            store, projects.find(store, settings.load(), name or project or options.cwd())
+        )
+    if as_json:
+        output.as_json(shown)
+        return
+    rows = [("Project", shown["name"]), ("Id", shown["id"])]
+    rows += [("Remote", remote) for remote in shown["remotes"]]
+    rows += [("Folder", folder) for folder in shown["folders"]]
+    rows += [("Sessions", f"{shown['sessions']:,}"), ("Entries", f"{shown['entries']:,}")]
+    output.table(rows + [("Kept", flags := _row(shown)[2])] * bool(flags), ("dim",))
+
+
+@group.command()
+def rename(project: Named, name: str, as_json: AsJson = False) -> None:
+    """Give a project another name."""
+    config = settings.load()
+    with Store() as store:
+        before = projects.find(store, config, project)
+        name = redaction.current(store, config).text(name)
+        shown = _json(store, identity.rename(store, before, name))
+    control.wake()
+    output.result(as_json, shown, f"Renamed {before.name} to {shown['name']}.")
+
+
+@group.command()
+def merge(source: Named, target: Named, yes: Yes = False, as_json: AsJson = False) -> None:
+    """Move all of SOURCE into TARGET, its future sessions too. This cannot be undone."""
+    config = settings.load()
+    with Store() as store:
+        gone, kept = (projects.find(store, config, name) for name in (source, target))
+        if gone.id == kept.id:
+            raise RecallettaError(f"Both are the project {kept.name}. Nothing was changed.")
+        output.confirm(f"Merge {gone.name} into {kept.name} for good?", yes)
+        shown = _json(store, projects.merge(store, gone, kept))
+    control.wake()
+    flags = f" It is {_row(shown)[2]}." * bool(_row(shown)[2])
+    output.result(as_json, shown, f"Merged {gone.name} into {kept.name}.{flags}")
+
+
+@group.command()
+def link(
+    project: Named,
+    place: Annotated[
+        str | None, typer.Argument(metavar="[FOLDER|REMOTE]", help="Else this folder.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make later sessions in a folder, or in any clone of a remote, belong to a project."""
+    config = settings.load()
+    with Store() as store:
+        target = projects.find(store, config, project)
+        place, before = identity.link(store, config, target, place or options.cwd())
+        shown = _json(store, projects.get(store, target.id) or target)
+    control.wake()
+    if before and before.id != target.id:
+        output.note(
+            f"Earlier sessions stay in {before.name}; `recalletta project merge` moves them."
+        )
+    output.result(as_json, shown, f"Linked {place} to {target.name}.")

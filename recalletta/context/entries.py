@@ -28,7 +28,7 @@ def lines(
 
     The lines begin with a blank one, and take `room` characters at most.
     """
-    scope = Scope(project.id if project else "none")
+    scope = Scope(project.id if project else kb.NO_PROJECT)
     condition, values = kb.within(scope)
     if not (total := store.value(f"SELECT count(*) FROM entries WHERE {condition}", *values)):
         return []
@@ -87,7 +87,7 @@ def facts(entry: Entry, project: str | None = None) -> str:
 def _related(store: Store, scope: Scope, prompt: str) -> list[tuple[Entry, str]]:
     """A prompt says much besides its subject, so less of it must match than of a query."""
     asked = question.read(prompt)
-    if not asked.terms:
+    if not asked.subjects:
         return []
     found = [
         entry

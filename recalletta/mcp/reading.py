@@ -18,7 +18,7 @@ def read_session(call: Call, id: str, page: int = 1, full: bool = False) -> str:
     session = _find(call, id)
     texts = (_shown(message, full) for message in messages.in_order(call.store, session.id))
     body, count = "", 0
-    for count, text in enumerate(_pages(texts), 1):
+    for count, text in enumerate(pages(texts), 1):
         body = text if count == page else body
     name = session.id[:SHORT_ID]
     if page > count:
@@ -63,7 +63,7 @@ def _shown(message: Message, full: bool) -> str:
     return f"[{label}]\n{inert(printable(text))}\n\n"
 
 
-def _pages(texts: Iterable[str]) -> Iterator[str]:
+def pages(texts: Iterable[str]) -> Iterator[str]:
     """At least one page. A message is split only if it would not fit on a page of its own."""
     page = ""
     for text in texts:

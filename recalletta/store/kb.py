@@ -17,6 +17,7 @@ from recalletta.text import one_line
 Author = Literal["user", "agent"]
 
 SUFFIX = ".md"
+NO_PROJECT = "none"  # in place of a project's id, which leaves only the global entries
 PINNED = "id IN (SELECT id FROM pins WHERE pinned)"
 
 _VERSION = "versions.id, parent, number, author, at, text"
@@ -101,6 +102,17 @@ def within(scope: sessions.Scope) -> tuple[str, list[object]]:
         condition += " AND EXISTS (SELECT 1 FROM versions WHERE id = head AND at >= ? AND at < ?)"
         values += scope.when
     return condition, values
+
+
+def exists(store: Store) -> bool:
+    return bool(store.value("SELECT 1 FROM entries"))
+
+
+def listed(store: Store, scope: sessions.Scope) -> list[Entry]:
+    """By path, the global ones last."""
+    condition, values = within(scope)
+    found = select(store, condition, *values)
+    return sorted(found, key=lambda entry: (entry.project is None, fold(entry.path)))
 
 
 def versions(store: Store, entry: Entry) -> list[Version]:

@@ -12,14 +12,16 @@ from recalletta import files, git, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Project, stable_id
-from recalletta.store import outbox, rules, sessions
+from recalletta.store import kb, outbox, sessions
 from recalletta.store.database import Store, placeholders
 from recalletta.text import storable
 
-_REMOTE = "remote:"
+REMOTE = "remote:"
 _EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
-_PATH_KINDS = ("repo", "folder")
 _OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")
+_PATH_KINDS = ("link", "repo", "folder")  # the user's own word comes first
+# Where else a project's id is kept. Sessions and entries need more than a new id to be moved.
+REFERRING = (("rules", "project"), ("tasks", "project"))
 
 
 @dataclass(frozen=True)
@@ -65,7 +67,7 @@ def _path_aliases(store: Store, where: Place) -> list[str]:
     return [storable(f"repo:{store.machine}:{root}") for root in dict.fromkeys(roots)]
 
 
-def _by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
+def by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
     query = f"SELECT alias, project FROM aliases WHERE alias IN ({placeholders(aliases)})"
     found = dict(store.rows(query, *aliases))
     return next((get(store, found[alias]) for alias in aliases if alias in found), None)
@@ -76,15 +78,31 @@ def _by_path(store: Store, where: Place) -> Project | None:
     aliases = [f"{kind}:{store.machine}:{path}" for kind in _PATH_KINDS for path in exact]
     if where.root and not os.path.isdir(where.root):
         aliases += [f"repo:{store.machine}:{parent}" for parent in PurePath(where.root).parents]
-    return _by_alias(store, [storable(alias) for alias in aliases])
+    return by_alias(store, [storable(alias) for alias in aliases])
 
 
-def _enclosing(store: Store, where: Place) -> Project | None:
+def _linked(store: Store, where: Place) -> Project | None:
+    """A link covers the folders below it, but no repository or other project among them."""
+    if not (where.folder and store.value("SELECT 1 FROM aliases WHERE alias GLOB 'link:*'")):
+        return None
+    above = list(files.upwards(where.folder))
+    if where.checkout or where.remote or _by_path(store, where):
+        above = [folder for folder in above if files.is_within(folder, where.root)]
+    if where.checkout:  # a linked worktree follows its repository
+        above += [where.checkout.main + folder.removeprefix(where.root) for folder in above]
+    return by_alias(store, [link_alias(store, folder) for folder in above])
+
+
+def link_alias(store: Store, folder: str) -> str:
+    return storable(f"link:{store.machine}:{folder}")
+
+
+def enclosing(store: Store, where: Place) -> Project | None:
     """The nearest project above a place. A home folder is above everything, so it is none."""
     home = files.canonical("~")
     above = [str(p) for p in PurePath(where.root).parents if not files.is_within(home, str(p))]
     aliases = [f"{kind}:{store.machine}:{path}" for path in above for kind in _PATH_KINDS]
-    return _by_alias(store, [storable(alias) for alias in aliases])
+    return by_alias(store, [storable(alias) for alias in aliases])
 
 
 def _paths(aliases: Iterable[str]) -> list[list[str]]:
@@ -117,46 +135,51 @@ def restored(store: Store, project: Project) -> Project:
     return replace(project, aliases=list(dict.fromkeys([*project.aliases, *here])))
 
 
-def _has_remote(project: Project) -> bool:
-    return any(alias.startswith(_REMOTE) for alias in project.aliases)
+def _has_folder_name(project: Project) -> bool:
+    """Rather than a name that the user gave it."""
+    name = project.name.removesuffix(f"-{project.id[:6]}")
+    return name in ("unknown", *(PurePath(path).name for _, _, path in _paths(project.aliases)))
 
 
 def at(store: Store, where: Place) -> Project | None:
     """The project of a place, if one is known. Writes nothing."""
-    return _met(store, where) or _expected(store, where)
+    return _linked(store, where) or _met(store, where) or _expected(store, where)
 
 
 def _expected(store: Store, where: Place) -> Project | None:
     names = [_EXPECTED + where.remote, _EXPECTED + where.name] if where.remote else []
-    return _by_alias(store, names) if names else None
+    return by_alias(store, names) if names else None
 
 
 def _met(store: Store, where: Place) -> Project | None:
-    if where.remote and (project := _by_alias(store, [_REMOTE + where.remote])):
+    if where.remote and (project := by_alias(store, [REMOTE + where.remote])):
         return project
     project = _by_path(store, where)
-    return None if project and where.remote and _has_remote(project) else project
+    return None if project and where.remote and remotes(project) else project
 
 
 def register(store: Store, where: Place) -> Project:
     """The project of a place, created or given new aliases as needed."""
-    aliases = ([_REMOTE + where.remote] if where.remote else []) + _path_aliases(store, where)
+    aliases = ([REMOTE + where.remote] if where.remote else []) + _path_aliases(store, where)
     with store.transaction():
+        if linked := _linked(store, where):
+            return linked
         project, here_before = _met(store, where), _by_path(store, where)
         if project is None:
             # The id comes from the remote where there is one, so that all clones agree on it.
             project = Project(id=stable_id("project", aliases[0]), name=where.name)
             if here_before:  # the remote changed, which must not undo a wish for privacy
                 project.local_only, project.isolated = here_before.local_only, here_before.isolated
-            elif above := _enclosing(store, where):
+            elif above := enclosing(store, where):
                 project.local_only = above.local_only
-        elif here_before and here_before.id != project.id and not _has_remote(here_before):
+        elif here_before and here_before.id != project.id and not remotes(here_before):
             project = merge(store, here_before, project)
         if expected := _expected(store, where):
             store.run("DELETE FROM aliases WHERE project = ?", expected.id)
             project = merge(store, replace(expected, aliases=[]), project)
         if not set(aliases) <= set(project.aliases):
-            name = where.name if where.remote and not _has_remote(project) else project.name
+            is_new = where.remote and not remotes(project) and _has_folder_name(project)
+            name = where.name if is_new else project.name
             project = save(store, replace(project, name=name, aliases=[*project.aliases, *aliases]))
     return project
 
@@ -169,7 +192,7 @@ def expect(store: Store, spelling: str) -> Project | None:
         return None
     shown, alias = name.partition("/")[2] if remote else name, _EXPECTED + name
     new = Project(id=stable_id("project", alias), name=shown, aliases=[alias])
-    return _by_alias(store, [alias, _EXPECTED + shown]) or save(store, new)
+    return by_alias(store, [alias, _EXPECTED + shown]) or save(store, new)
 
 
 def folder_of(store: Store, project: str) -> str | None:
@@ -218,8 +241,11 @@ def merge(store: Store, source: Project, target: Project) -> Project:
         merged = save(store, merged)
         for session in sessions.select(store, "project = ?", source.id):
             sessions.save(store, replace(session, project=target.id))
-        for rule in rules.select(store, "project = ?", source.id):
-            rules.save(store, replace(rule, project=target.id))
+        kb.move_all(store, source.id, target.id)
+        revised = "UPDATE rules SET revision = max(?, revision + 1) WHERE project = ?"
+        store.run(revised, times.now(), source.id)
+        for table, column in REFERRING:
+            store.run(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", target.id, source.id)
     return merged
 
 
@@ -250,8 +276,8 @@ def names(store: Store) -> dict[str, str]:
 
 def _named(known: list[Project], wanted: str) -> list[Project]:
     def ends_alike(project: Project) -> bool:
-        remotes = (a.removeprefix(_REMOTE) for a in project.aliases if a.startswith(_REMOTE))
-        return any(f"/{name}".endswith(f"/{wanted}") for name in (project.name.lower(), *remotes))
+        known_as = (project.name.lower(), *remotes(project))
+        return any(f"/{name}".endswith(f"/{wanted}") for name in known_as)
 
     return [p for p in known if wanted in (p.id, p.name.lower())] or [*filter(ends_alike, known)]
 
@@ -278,3 +304,13 @@ def scope(store: Store, chosen: Project | None, current: Project | None) -> sess
         return sessions.Scope(project=chosen.id)
     isolated = store.column("SELECT id FROM projects WHERE isolated")
     return sessions.Scope(hidden=tuple(p for p in isolated if not (current and p == current.id)))
+
+
+def remotes(project: Project) -> list[str]:
+    return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
+
+
+def folders_here(store: Store, project: Project) -> list[str]:
+    return sorted(
+        {path for _, machine, path in _paths(project.aliases) if machine == store.machine}
+    )

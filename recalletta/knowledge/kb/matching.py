@@ -30,7 +30,7 @@ class Fit(NamedTuple):
     score: float  # from 0 to 1
     share: float  # of the question, held in one place
     subjects: int  # of the question's, held in that place
-    named: int  # subjects in its path or title
+    named: int  # subjects in its path or heading
 
     @property
     def is_strong(self) -> bool:
@@ -44,8 +44,9 @@ class Match(NamedTuple):
 
 
 def terms(text: str) -> str:
-    """The stems of a title, then on a second line those of the whole text."""
-    return f"{_FORMAT}{_stems(kb.title(text))}\n{_stems(text)}"
+    """The stems of an opening heading, then on a second line those of the whole text."""
+    heading = title if f"# {(title := kb.title(text))[:20]}" in text else ""
+    return f"{_FORMAT}{_stems(heading)}\n{_stems(text)}"
 
 
 def _stems(text: str) -> str:
@@ -78,9 +79,9 @@ def _spells(entry: Entry, identifiers: list[str]) -> bool:
 
 def best(question: Question, texts: Mapping[str, str]) -> list[tuple[str, Fit]]:
     """The keys of the texts that hold some of a question, best first. Texts come from `terms`."""
-    asked = sorted(question.terms, key=lambda t: -t.count)[:_MOST_TERMS]
-    weights = {f" {t.stem} ": 1.0 if len(t.stem) > 1 else _COMMON_WEIGHT for t in asked}
-    subjects = {f" {t.stem} " for t in asked if len(t.stem) > 1}
+    asked = sorted(question.terms, key=lambda t: (not t.is_subject, -t.count))[:_MOST_TERMS]
+    weights = {f" {t.stem} ": 1.0 if t.is_subject else _COMMON_WEIGHT for t in asked}
+    subjects = {f" {t.stem} " for t in asked if t.is_subject}
     counts = {stem: {k: n for k, t in texts.items() if (n := t.count(stem))} for stem in weights}
     rarity = {s: w * math.log(2 + len(texts) / (1 + len(counts[s]))) for s, w in weights.items()}
 

@@ -2,6 +2,9 @@
 
 import re
 import unicodedata
+from contextlib import suppress
+
+from msgspec.structs import replace
 
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID, Session
@@ -9,10 +12,11 @@ from recalletta.store import kb, sessions
 from recalletta.store.database import Store
 from recalletta.store.kb import SUFFIX, Entry
 from recalletta.store.sessions import Scope
-from recalletta.text import one_line
+from recalletta.text import one_line, plural
 
 LONGEST_PATH = 200  # bytes
 
+_EVERYTHING = Scope()
 _ID = re.compile(f"[0-9a-f]{{{SHORT_ID},32}}")
 _UNFIT = re.compile('[<>:"|?*\0-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffd]')
 _DEVICE = re.compile(r"(?:con|prn|aux|nul|com\d|lpt\d)(?:\.|$)", re.IGNORECASE)
@@ -47,7 +51,7 @@ def path(spelling: str) -> str:
 
 
 def entry(
-    store: Store, spelling: str, shelves: list[str | None], visible: Scope = Scope()
+    store: Store, spelling: str, shelves: list[str | None], visible: Scope = _EVERYTHING
 ) -> Entry | None:
     """The entry at a path on the first of these shelves that has one, or the one with that id.
 
@@ -67,10 +71,20 @@ def entry(
 
 def entry_or_session(
     store: Store, spelling: str, shelves: list[str | None], visible: Scope
-) -> Entry | Session:
-    try:
+) -> Entry | Session | None:
+    with suppress(UsageError):  # what is no path may still be an agent's id for a session
         if found := entry(store, spelling, shelves, visible):
             return found
-    except UsageError:  # it is no path, but an agent may spell its ids so
-        pass
-    return sessions.find(store, one_line(spelling, LONGEST_PATH), visible)
+    with suppress(RecallettaError):
+        return sessions.find(store, one_line(spelling, LONGEST_PATH), visible)
+    return None
+
+
+def as_of(store: Store, found: Entry, number: int | None) -> Entry:
+    """The entry as it was in one of its versions."""
+    if number is None:
+        return found
+    for version in kb.versions(store, found):
+        if version.number == number:
+            return replace(found, version=version)
+    raise RecallettaError(f"{found.path} has only {plural(found.version.number, 'version')}.")

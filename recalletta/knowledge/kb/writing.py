@@ -41,8 +41,12 @@ def write(
     if not text:
         raise RecallettaError("The text is empty. Nothing was saved.")
     if len(text) > MOST_CHARACTERS:
-        raise RecallettaError(
-            f"The text is longer than {MOST_CHARACTERS:,} characters. Nothing was saved.",
-            fix="split it into several entries",
-        )
+        raise too_long()
     return kb.write(store, project, path, text, author, matching.terms(text))
+
+
+def too_long() -> RecallettaError:
+    return RecallettaError(
+        f"The text is longer than {MOST_CHARACTERS:,} characters. Nothing was saved.",
+        fix="split it into several entries",
+    )

@@ -1,7 +1,45 @@
 """The tools for the knowledge base."""
 
-from recalletta.mcp.tools.tool import Tool
+from recalletta.mcp.tools.tool import Tool, count, flag, text
 
-INSTRUCTIONS = ""
+INSTRUCTIONS = """\
+The knowledge base holds Markdown notes: `search` finds them too, and `read_entry` lists or reads \
+them. Call `write_entry` when the user asks you to note something down for later sessions."""
 
-TOOLS: tuple[Tool, ...] = ()
+TOOLS = (
+    Tool(
+        "read_entry",
+        "kb:read_entry",
+        "Read an entry of the knowledge base, a page at a time. Without a path, list this "
+        "project's entries and the global ones.",
+        {
+            "path": text("The entry's path, or its id as shown."),
+            "page": count("Each page says how many there are. Default: 1."),
+            "version": count("An earlier version. Default: the current one."),
+        },
+    ),
+    Tool(
+        "write_entry",
+        "kb:write_entry",
+        "Save a Markdown note for later sessions of every agent, such as a decision, a how-to or a "
+        "fact about this project. It replaces the whole text at that path, so read the entry "
+        "first. Earlier versions are kept.",
+        {
+            "path": text("Such as deploy/staging.md."),
+            "text": text("The whole text, in Markdown."),
+            "everywhere": flag("Write a global entry, which all projects share."),
+        },
+        required=("path", "text"),
+        read_only=False,
+    ),
+    Tool(
+        "forget",
+        "kb:forget",
+        "Erase an entry with all its versions, or a past session, for good. It cannot be undone. "
+        "Use it only when the user asks for just that.",
+        {"id": text("The entry's or session's id as shown, or an entry's path in this project.")},
+        required=("id",),
+        read_only=False,
+        destructive=True,
+    ),
+)

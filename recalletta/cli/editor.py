@@ -1,0 +1,58 @@
+"""Getting a text from the user: an argument, a file, standard input or their editor."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from recalletta.cli import output
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.knowledge.kb import folders
+
+
+@contextmanager
+def text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
+    """What was typed in an editor stays in its file if the block fails to save it."""
+    if argument is not None and file:
+        raise UsageError("Give the text or --file, not both. Nothing was saved.")
+    if file and str(file) != "-":
+        yield _read(file)
+    elif argument not in (None, "-"):
+        yield str(argument)
+    elif argument or file or not output.is_interactive():
+        yield folders.read(sys.stdin.buffer) if sys.stdin else ""
+    else:
+        with tempfile.NamedTemporaryFile("wb", suffix=".md", delete=False) as made:
+            made.write(blank := f"{draft}\n".encode())
+        path, is_saved = Path(made.name), False
+        try:
+            _edit(path)
+            yield _read(path)
+            is_saved = True
+        finally:
+            if is_saved or not path.exists() or path.read_bytes() in (blank, b""):
+                path.unlink(missing_ok=True)
+            else:
+                output.note(f"What you wrote is in {path}.")
+
+
+def _read(path: Path) -> str:
+    with path.open("rb") as file:
+        return folders.read(file)
+
+
+def _edit(path: Path) -> None:
+    is_posix = os.name == "posix"
+    editor = (
+        os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if is_posix else "notepad")
+    )
+    try:
+        subprocess.run([*shlex.split(editor, posix=is_posix), path], check=True)
+    except (OSError, ValueError, subprocess.CalledProcessError):
+        raise RecallettaError(
+            f"The editor {editor!r} failed. Nothing was saved.", fix="set EDITOR, or use --file"
+        ) from None

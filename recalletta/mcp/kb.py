@@ -1,0 +1,86 @@
+"""The tools that read, write and erase entries."""
+
+from recalletta.capture import upkeep
+from recalletta.context import entries
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.knowledge.kb import naming, writing
+from recalletta.mcp.caller import Call
+from recalletta.mcp.reading import pages
+from recalletta.model import SHORT_ID
+from recalletta.store import erasure, kb, outbox, projects, redaction
+from recalletta.store.kb import Entry
+from recalletta.store.sessions import Scope
+from recalletta.text import block, inert, one_line, plural, printable
+
+_INDEX_WAIT = 20.0
+
+
+def read_entry(call: Call, path: str = "", page: int = 1, version: int | None = None) -> str:
+    if path.strip():
+        if not (entry := naming.entry(call.store, path, [_project(call), None], call.visible)):
+            raise RecallettaError(
+                f"There is no entry {one_line(path, 100)!r}.", fix="call read_entry with no path"
+            )
+        latest, entry = entry.version.number, naming.as_of(call.store, entry, version)
+        project = projects.names(call.store).get(entry.project or "")
+        heading = (
+            f"Entry {entries.facts(entry, project)} · version {entry.version.number} of {latest}"
+        )
+        texts = [inert(printable(entry.version.text))]
+    else:
+        listed = kb.listed(call.store, Scope(_project(call)))
+        heading = f"Entries of this project, and global ones: {len(listed):,}"
+        texts = [inert(f"- {entries.facts(entry)}\n  {entry.title}\n") for entry in listed]
+    every = list(pages(texts))
+    if page > len(every):
+        raise UsageError(f"That has only {plural(len(every), 'page')}.")
+    more = f" More remains: call again with page {page + 1}." * (page < len(every))
+    body = every[page - 1].strip("\n")
+    return block(f"{heading} ({entries.NOTES})\n\n{body}\n\nPage {page} of {len(every)}.{more}")
+
+
+def write_entry(call: Call, path: str, text: str, everywhere: bool = False) -> str:
+    store, here = call.store, call.project
+    if everywhere and here and (here.isolated or here.local_only):
+        raise RecallettaError(
+            "The user keeps what is learned in this project inside it. Nothing was saved.",
+            fix="leave out `everywhere`",
+        )
+    redact = redaction.current(store, call.config).text
+    with store.transaction():
+        project = None if everywhere else projects.register(store, call.place).id
+        # An id stands for its entry, as it does when reading.
+        named = naming.entry(store, path, [project], Scope(project or kb.NO_PROJECT))
+        if named and named.project != project:
+            raise UsageError("That entry is global. Nothing was saved.", fix="set `everywhere`")
+        path = named.path if named else writing.new_path(redact, path)
+        entry = writing.write(store, redact, project, path, text, "agent")
+    redacted = " What looked like a secret was replaced." * (
+        entry.version.text != writing.tidy(text)
+    )
+    return block(f"Saved as version {entry.version.number}: {entries.facts(entry)}.{redacted}")
+
+
+def forget(call: Call, id: str) -> str:
+    """Unlike the tools that read, this takes no `last`, and no id shorter than those shown."""
+    store = call.store
+    found = naming.entry_or_session(store, id, [_project(call)], call.visible)
+    if isinstance(found, Entry):
+        kb.erase(store, found)
+        said = f"Erased the entry {found.path} and its {plural(found.version.number, 'version')}."
+    elif found and len(id.strip()) >= SHORT_ID:
+        erasure.forget_sessions(store, [found.id])
+        said = f"Forgot session {found.id[:SHORT_ID]}."
+        said += " The service erases it at the next upload." * outbox.is_open(store)
+    else:
+        raise RecallettaError(
+            f"{one_line(id, 100)!r} names no one entry or session. Nothing was erased.",
+            fix="take an id from search, recent_sessions or read_entry",
+        )
+    if not upkeep.settle(store, call.config, call.index, _INDEX_WAIT):
+        said += " Another program is using the store; the last traces go when it is done."
+    return block(said)
+
+
+def _project(call: Call) -> str:
+    return call.project.id if call.project else kb.NO_PROJECT
