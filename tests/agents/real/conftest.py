@@ -18,7 +18,7 @@ import pytest
 pytest.register_assert_rewrite("tests.agents.real.sandbox", "tests.agents.real.runs")
 
 from tests.agents.real import wheel  # noqa: E402
-from tests.agents.real.sandbox import AGENTS, Sandbox  # noqa: E402
+from tests.agents.real.sandbox import AGENTS, PLUGIN_AGENTS, Sandbox  # noqa: E402
 
 ISOLATE = Path(__file__).with_name("isolate.sh")
 # Read now, because each test's environment is cleared.
@@ -33,7 +33,7 @@ def wheel_python(tmp_path_factory, request):
     """The Python of the installed wheel; skips where the real CLIs cannot be run."""
     if INSIDE:
         return None
-    if missing := [agent for agent in AGENTS if not (CLIS / "bin" / agent).exists()]:
+    if missing := [a for a in AGENTS + PLUGIN_AGENTS if not (CLIS / "bin" / a).exists()]:
         pytest.skip(f"no {', '.join(missing)} in {CLIS}; scripts/test installs them")
     probe = subprocess.run([ISOLATE, "true"], capture_output=True, text=True)
     if probe.returncode:

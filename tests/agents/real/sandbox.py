@@ -11,11 +11,18 @@ from tests.agents.real.runs import PATIENCE, Headless, Terminal
 from tests.support.machine import Machine, eventually
 from tests.support.service import Service
 
-AGENTS = ("codex", "gemini", "claude")
+AGENTS = ("codex", "gemini", "claude")  # that run our hook themselves
+PLUGIN_AGENTS = ("opencode", "pi")
 PROMISED_SECONDS = 10
 
 _RUNNER = Path(__file__).with_name("run_agent.py")
-_TRANSCRIPTS = {"codex": ".codex/sessions", "gemini": ".gemini/tmp", "claude": ".claude/projects"}
+_TRANSCRIPTS = {
+    "codex": ".codex/sessions/**/*.jsonl",
+    "gemini": ".gemini/tmp/**/*.jsonl",
+    "claude": ".claude/projects/**/*.jsonl",
+    "opencode": ".local/share/opencode/opencode.db*",
+    "pi": ".pi/agent/sessions/**/*.jsonl",
+}
 
 
 def dialogue(session):
@@ -104,9 +111,9 @@ class Sandbox(Machine):
 
     def wait_until_written(self, agent, text):
         """Return once the agent has put the text in a transcript of its own."""
-        root = self.home / _TRANSCRIPTS[agent]
+        pattern = _TRANSCRIPTS[agent]
         eventually(
-            lambda: any(text.encode() in p.read_bytes() for p in root.rglob("*.jsonl")), PATIENCE
+            lambda: any(text.encode() in p.read_bytes() for p in self.home.glob(pattern)), PATIENCE
         )
 
     def uploaded(self):
