@@ -1,12 +1,18 @@
 """The registry of agents. Nothing outside this folder knows one agent from another."""
 
+from recalletta.agents.antigravity import Antigravity
 from recalletta.agents.base import Agent
 from recalletta.agents.claude import Claude
 from recalletta.agents.codex import Codex
+from recalletta.agents.cursor import Cursor
+from recalletta.agents.empryo import Empryo
 from recalletta.agents.gemini import Gemini
+from recalletta.agents.opencode import Opencode
+from recalletta.agents.pi import Pi
 from recalletta.errors import UsageError
 
-AGENTS: dict[str, Agent] = {agent.name: agent for agent in (Codex(), Gemini(), Claude())}
+_ALL = (Codex(), Gemini(), Claude(), Opencode(), Pi(), Cursor(), Antigravity(), Empryo())
+AGENTS: dict[str, Agent] = {agent.name: agent for agent in _ALL}
 DEFAULT = AGENTS[Codex.name]  # what `monitor` watches when it is not told
 
 

@@ -92,8 +92,11 @@ class Agent(ABC):
     parser: ClassVar[type[Parser]]
     parser_version: ClassVar[int]  # raise it to have every transcript read again
     forks_by_copying: ClassVar[bool] = False  # a fork repeats its parent's records, keys and all
+    program: ClassVar[str] = ""  # its command, if that is not its name
     hook_events: ClassVar[Mapping[str, hooks.HookKind]]  # those that we install
-    home_variable: ClassVar[str]  # moves its settings folder
+    names_event_in_command: ClassVar[bool] = False  # its payloads do not, so `--event NAME` does
+    waiter_events: ClassVar[Sequence[str]] = ()  # on which it runs a waiter for mail
+    home_variable: ClassVar[str] = ""  # moves its settings folder, if anything does
     hooks_follow_server: ClassVar[bool] = False  # an MCP server added by hand installs its hooks
     session_variable: ClassVar[str | None] = None  # names the session to an MCP server it starts
     session_meta_key: ClassVar[str | None] = None  # names the session in an MCP call's `_meta`

@@ -8,6 +8,14 @@ from recalletta.model import Json
 
 HookKind = Literal["start", "prompt", "turn-end", "pre-compact", "end"]
 
+COMMON_EVENTS: Mapping[str, HookKind] = {
+    "SessionStart": "start",
+    "UserPromptSubmit": "prompt",
+    "Stop": "turn-end",
+    "PreCompact": "pre-compact",
+    "SessionEnd": "end",
+}
+
 
 @dataclass
 class HookCall:
@@ -20,6 +28,8 @@ class HookCall:
     source: str = "startup"  # of a start; or clear, compact, resume or fork
     is_heard: bool = True  # whether context given now would reach the model
     in_subagent: bool = False
+    is_reliable: bool = True  # if not, the agent may drop the context, so it must carry no mail
+    takes_follow_up: bool = False  # context given at this turn's end becomes the next prompt
 
 
 def read_common(events: Mapping[str, HookKind], payload: Json) -> HookCall | None:
