@@ -214,6 +214,7 @@ class Claude(Agent):
     hooks_follow_server = True
     prompt_arguments = ()
     resume_arguments = ("--resume",)
+    # Only some versions fall back on AGENTS.md, and a rule is better given twice than never.
     instruction_files = (("CLAUDE.md",), (".claude/CLAUDE.md",), ("CLAUDE.local.md",))
     imports_instructions = True
     hook_events: ClassVar = {

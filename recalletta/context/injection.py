@@ -16,16 +16,20 @@ from recalletta.text import block, merged, storable
 _GIT_SECONDS = 0.3
 _START_OWED = "start"  # a mark: the agent dropped this session's start context
 _START_GIVEN = "given"
+_CONTINUED = "continued"  # it began as a resume or a fork
 _STARTED_AT = "at:"  # and the time: rules made after it are news to the session
 
 
 def context_for(store: Store, index: Index, config: Config, agent: Agent, call: HookCall) -> str:
     cwd = storable(call.cwd)
-    if call.in_subagent or not (config.hook_inject_context and os.path.isabs(cwd)):
-        return ""
-    if not policy.current(store, config).allows(cwd):
+    if call.in_subagent or not (os.path.isabs(cwd) and policy.current(store, config).allows(cwd)):
         return ""
     session = stable_id(agent.name, call.session_id)
+    if call.kind == "start" and call.source in ("resume", "fork"):
+        told.add(session, _CONTINUED)
+        return ""
+    if not config.hook_inject_context:
+        return ""
 
     def opening(is_compacted: bool = False) -> str:
         began, line = times.now(), lineage(store, session)
@@ -35,8 +39,6 @@ def context_for(store: Store, index: Index, config: Config, agent: Agent, call: 
         return context.text
 
     if call.kind == "start":
-        if call.source in ("resume", "fork"):
-            return ""
         told.reset(session)
         if call.is_heard:
             return opening(call.source == "compact")
@@ -78,6 +80,11 @@ def notice(fault: str) -> str:
         "recalletta, the user's memory tool, is not saving sessions at present. "
         "Mention once that `recalletta doctor` shows why; do not run it yourself."
     )
+
+
+def may_be_a_fork(store: Store, session: str) -> bool:
+    """Whether the session continues another, and its transcript has yet to tell which."""
+    return _CONTINUED in told.marks(session) and not sessions.get(store, session)
 
 
 def lineage(store: Store, session: str) -> tuple[str, ...]:

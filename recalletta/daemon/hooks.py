@@ -114,9 +114,13 @@ def typed_prompt(
     store: Store, settings: config.Config, agent: Agent, call: HookCall
 ) -> noticing.Prompt | None:
     """The user's prompt, if this call has one that may be learned from."""
+    from recalletta.context import injection
+
     if call.kind != "prompt" or call.in_subagent or not (call.prompt and call.session_id):
         return None
     session, cwd = stable_id(agent.name, call.session_id), storable(call.cwd)
+    if injection.may_be_a_fork(store, session):  # a repeat there must not confirm a rule
+        return None
     is_wanted = noticing.is_wanted(store, settings, cwd)
     return noticing.Prompt(session, cwd, call.prompt, times.now()) if is_wanted else None
 

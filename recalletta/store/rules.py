@@ -95,6 +95,9 @@ def evidence(store: Store, rule: str) -> list[Evidence]:
 
 
 def add_evidence(store: Store, rule: str, said: Evidence) -> None:
+    """The same words count once in a session, at the latest time that they were said."""
+    same = "rule = ? AND session = ? AND quote = ?"
+    store.run(f"DELETE FROM rule_evidence WHERE {same}", rule, said.session, said.quote)
     store.run("INSERT INTO rule_evidence VALUES (?, ?, ?, ?)", rule, *said)
 
 

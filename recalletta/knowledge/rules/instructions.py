@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 
 from recalletta import files
 from recalletta.agents.base import Agent
@@ -119,6 +120,7 @@ def _loaded(agent: Agent, where: Place) -> Iterator[tuple[str, str]]:
             yield real, text
         else:  # it may not have come to what was scanned from this file
             yield "", text.rpartition("\n")[0]
-        if agent.imports_instructions:
-            names = _IMPORT.findall(text)
-            waiting += (os.path.join(os.path.dirname(path), n) for n in names[:_MOST_FILES])
+        if agent.imports_instructions:  # from outside the working folder, it may first ask the user
+            named = (os.path.join(os.path.dirname(path), name) for name in _IMPORT.findall(text))
+            near = (p for p in named if files.is_within(os.path.normpath(p), where.folder))
+            waiting += islice(near, _MOST_FILES)

@@ -84,9 +84,11 @@ def propose(
         if not rule or rule.status == "superseded":
             new = Rule(secrets.token_hex(16), project, text, "candidate", source, session, file)
             rule = rules.save(store, replace(new, created_at=at, stated_at=at))
-        elif rule.status == "candidate" and not rules.evidence(store, rule.id):
+        elif rule.status == "candidate" and (
+            rule.source == "model" or not rules.evidence(store, rule.id)
+        ):
             # The user's words are no evidence for whatever else another's wording holds.
-            rule = replace(rule, text=text, source=source, file=None, stated_at=at)
+            rule = replace(rule, text=text, source=source, file=None)
         return _restate(store, rule, said, here) if said else rule
 
 

@@ -168,3 +168,9 @@ def test_a_repository_that_was_taught_before_its_first_session_keeps_the_rule(te
     assert (project.name, teacher.now(rule).project) == ("acme/new", project.id)
     assert sorted(projects.names(store).values()) == ["acme/new", "acme/shop"]
     assert projects.expect(store, spelling) is None
+
+
+def test_a_models_wording_gives_way_to_the_users(teacher):
+    teacher.propose("Prefer pnpm", "model", "a" * 32, "usa pnpm")
+    teacher.say(PNPM)
+    assert teacher.in_force() == [PNPM]
