@@ -2,23 +2,24 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import Literal
 
-from recalletta.knowledge.wording.claims import Claims, Terms, claims, terms
+from recalletta.knowledge.wording.claims import Claim, Claims, claims, families, stems
 from recalletta.knowledge.wording.extract import rules_in
+from recalletta.knowledge.wording.patterns import compiled, either
+from recalletta.knowledge.wording.screen import is_english
 from recalletta.knowledge.wording.typed import own_words
 
-_RIVALS = """
-    npm pnpm yarn bun | pip uv poetry pipenv conda pdm | tabs spaces | jest vitest mocha | pytest unittest |
-    single double | rebase merge | camelcase snake_case kebab-case pascalcase | maven gradle | docker podman |
-    webpack vite | prettier biome | black ruff | axios fetch | cypress playwright | named default |
-    absolute relative | british american | lowercase uppercase | short long verbose detailed |
-    english german spanish french italian portuguese russian chinese japanese albanian turkish"""
 _SMALL_TALK = """
     yes yeah no not thanks thank hi hello good great nice work look ahead continue try what how why when
-    where which who in on for if about up out get got see think know done new thing code file fix one time
-    first next then than other way right well still same help sounds before after"""
+    where which who if about up out get got see think know done new thing code file fix one time keep run
+    first next then than other way right well still same help sounds before after more going"""
+_UNITS = "spaces characters chars columns lines words"
+_RETRACTION = either(r"""
+    (?<!n't )(?<!not )(?<!never )(?<!dont )\b
+    (?:(?:forget|ignore|drop|scrap|scratch) (?:what i (?:said|told you)|(?:the|that|my) rule)|
+    changed my mind) (?:about|on|against) ([^,.;!?\n]{1,80})(?:[,.;!\n]|$)""")
 
 
 def relation(new: str, old: str) -> Literal["same", "opposite"] | None:
@@ -28,28 +29,36 @@ def relation(new: str, old: str) -> Literal["same", "opposite"] | None:
         return None
     if _same(one, other) if one.wanted or one.banned else new.casefold() == old.casefold():
         return "same"
-    return "opposite" if _opposed(one, other) else None
+    # Only English denials are understood, so in another language a ban would read as a choice.
+    return "opposite" if _opposed(one, other) and is_english(new) and is_english(old) else None
 
 
 def contradicted(prompt: str, rules: Sequence[str]) -> list[int]:
-    """The rules that a rule stated in the user's own words goes against."""
+    """The rules that the user's own words take back, or state a rule against."""
     stated = [statement.text for statement in rules_in(prompt)]
+    topics = [set(stems(topic)) for topic in compiled(_RETRACTION).findall(own_words(prompt))]
+    if not stated and not topics:
+        return []
     return [
-        n
-        for n, rule in enumerate(rules)
+        number
+        for number, rule in enumerate(rules)
         if any(relation(new, rule) == "opposite" for new in stated)
+        or any(topic and topic <= claims(rule).terms for topic in topics)
     ]
 
 
 def bears_on(prompt: str, rules: Sequence[str]) -> list[int]:
-    """The rules that share two telling words with the prompt, or one that few rules have."""
-    asked = terms(own_words(prompt)) - _small_talk()
+    """The rules that share most of their words with the prompt, or words that few rules have."""
+    asked = frozenset(stems(own_words(prompt))) - _small_talk()
+    if not asked:
+        return []
     shared = {n: common for n, rule in enumerate(rules) if (common := claims(rule).terms & asked)}
     spread = Counter(term for common in shared.values() for term in common)
+    few = max(3, len(rules) // 100)
     scores = {}
     for n, common in shared.items():
         size = len(claims(rules[n]).terms)
-        rare = min(spread[term] for term in common) <= max(3, len(rules) // 100)
+        rare = any(spread[term] <= few for term in common)
         if (rare and (len(common) > 1 or size <= 4)) or (
             len(common) > 1 and 2 * len(common) > size
         ):
@@ -70,25 +79,23 @@ def _opposed(one: Claims, other: Claims) -> bool:
     return any(_rivals(a, b) for a in one.wanted - other.wanted for b in other.wanted - one.wanted)
 
 
-def _rivals(one: Terms, other: Terms) -> bool:
-    """Whether the two differ only in a choice of which one can have but one."""
-    if len(one) != len(other) or len(differing := one ^ other) != 2:
+def _rivals(one: Claim, other: Claim) -> bool:
+    """Whether the two differ only in a figure, or in a choice of which one can have but one."""
+    if len(one) != len(other):  # Tabs against 4 spaces.
+        one, other = (tuple(stem for stem in claim if not stem.isdigit()) for claim in (one, other))
+    if len(one) != len(other):
         return False
-    if all(term.isdigit() for term in differing):
-        return len(one) > 1
-    return _one_family(differing)
-
-
-@lru_cache(maxsize=4096)
-def _one_family(pair: Terms) -> bool:
-    return any(pair <= family for family in _families())
-
-
-@cache
-def _families() -> list[Terms]:
-    return [terms(family) for family in _RIVALS.split("|")]
+    differing = [n for n in range(len(one)) if one[n] != other[n]]
+    if len(differing) != 1:
+        return False
+    a, b = one[differing[0]], other[differing[0]]
+    if (
+        a.isdigit() and b.isdigit()
+    ):  # A figure counts a unit. Without one it may be a name: "rule 7".
+        return bool(set(stems(_UNITS)).intersection(one[differing[0] + 1 :][:1]))
+    return families().get(a, a) == families().get(b, b)
 
 
 @cache
-def _small_talk() -> Terms:
-    return terms(_SMALL_TALK)
+def _small_talk() -> frozenset[str]:
+    return frozenset(stems(_SMALL_TALK))

@@ -31,7 +31,7 @@ _VERDICT = either(r"""
     (?:nobody|no one) (?:\w+ )?(?:pushes|commits|merges|touches|edits)\b""")
 _FEELING = either(rf"""
     i(?:'d| would)? (?:(?:\w+ly|always|much|just) )*(?:prefer|rather|like|love|hate|dislike|can'?t stand|
-    {DONT} (?:like|ever want)|never want|always want|always use|never use|only use)
+    {DONT} (?:like|ever want|use)|use(?= .*, not )|never want|always want|always use|never use|only use)
     (?: it(?= when| if))?(?: when| if| that(?= you| we))?\ """)
 _MODIFIER = either(rf"""
     (?!(?:the|this|that|these|those|some|my|i|we|you|it|they|if|when|since|because|and|but|an?|claude|
@@ -42,7 +42,7 @@ _KIND = either(rf"""
 _SUBJECT = rf"{_KIND}(?: (?:here|{THIS_PROJECT}|(?:in|under|for|to|and) \S+|you \w+))?\ "
 _OUTCOME = either(rf"""
     {_MUST} (?:now|still|already|also|pass|work|{PRODUCT_VERB}|have been|
-    be (?:fine|ok|green|passing|there|done|fixed|ready|updated|removed|able))\b""")
+    be (?:fine|ok|green|passing|there|done|fixed|ready|updated|removed|able|displayed|shown))\b""")
 _PLACE = either(r"""
     (?:always |only |never )?(?:go(?:es)?|lives?|belongs?|stays?|sits?)
     \ (?:in|into|under|next to|through|at|on|to|alongside|beside)\b""")
@@ -50,6 +50,11 @@ _WORKED_ON = either(r"""
     written|edited|named|stored|kept|prefixed|squashed|committed|pushed|touched|modified|checked in|
     formatted|reviewed|signed|pinned|rebased|mocked|documented|colocated|managed""")
 _NEWS = rf"\b(?:is|are|was|were|i|found|left|needed|errors|warnings|failures|changes|{TROUBLE})\b"
+_NOT_A_DEMAND = either(rf"""
+    \b(?:{TROUBLE}|why|how|what|when|which|that|whether|was|were|had|did|got|get|getting|used|seen|
+    (?:always|never|only) \w+(?:s|ed))\b|^(?:{TOOL}|the (?!only)\w+|my \w+) (?:\w+s|
+    should|must|is (?:always|never))\b|
+    ^(?:is|are|do|does|can|could|should|would|implement|convert|replace)\b""")
 
 
 def custom(clause: str, lasting: bool) -> bool:
@@ -71,9 +76,11 @@ def custom(clause: str, lasting: bool) -> bool:
     ):
         return False
     if starts(r"uses? ", rest):
+        if is_general(rest) and not has(r",(?! so (?:no|don|use))| (?:and|but|to) ", rest):
+            return True
         return stressed or has(rf"{_NAMED}|\bfor (?:\w+ )?(?:{CRAFT}|\w+ing|\w+ment)$", rest)
-    return stressed or starts(
-        rf"(?:follow|prefer|indent|name|squash|rebase)|(?:\w+ ){{1,3}}{CRAFT}\b", rest
+    return stressed or has(
+        rf"^(?:follow|prefer|indent|name|squash|rebase)|\b{CRAFT}\b|{_NAMED}", rest
     )
 
 
@@ -84,7 +91,9 @@ def taste(clause: str, lasting: bool) -> bool:
         wish = after(rf"i (?:{DONT} )?(?:want|need|expect) ", clause)
         if wish is None or starts(r"to (?!see)|an? |the ", wish):
             return False
-        kinds = rf"\b{STYLE}\b|^{_KIND} (?:to|in|written)\b"
+        kinds = (
+            rf"\b{STYLE}\b|^{_KIND} (?:to|in|written)\b|^(?!more|some|new|better)\w+ {CRAFT}(?:,|$)"
+        )
         return lasting or has(rf"\b{EVERY_TIME}\b", wish) or (is_general(wish) and has(kinds, wish))
     if starts(r"i(?:'d| would) (?:like|love)", clause):
         return starts(_KIND, rest) and (lasting or has(rf"\b{EVERY_TIME}\b", rest))
@@ -92,13 +101,13 @@ def taste(clause: str, lasting: bool) -> bool:
         r"(?:the|your (?:idea|plan|approach)|how|what|where|we|to keep)\b", rest
     ):
         return has("always|never|ever", clause) and not points(rest)
-    strong = has("prefer|never|ever|always|only", clause)
+    strong = has("prefer|never|ever|always|only|, not", clause)
     return strong or has(rf"\b(?:{CRAFT}|you|than|over)\b|{_NAMED}", rest)
 
 
 def norm(clause: str, lasting: bool) -> bool:
     """Commit messages should be short. Tests go in tests/."""
-    if has(rf"\b{TROUBLE}\b", clause):
+    if has(rf"\b{TROUBLE}\b|\balready\b", clause):
         return False
     if starts(rf"(?:\S+ ){{1,6}}{_MUST} (?:always|never|not|only) be {_WORKED_ON}\b", clause):
         return not points(clause)
@@ -114,9 +123,11 @@ def norm(clause: str, lasting: bool) -> bool:
         return starts("every|each|any|all|new", clause) or has(_NAMED, rest)
     if starts(rf"{_PLACE}|(?:is|are) (?:always |never |only )?{_WORKED_ON}\b", rest):
         return True
-    if starts(r"(?:is|are|always|never|use|follow|start|end)s? ", rest):
+    if starts(r"(?:is|are|has|have|always|never|use|follow|start|end)s? ", rest):
         strict = rf"\b(?:{THIS_PROJECT}|here|nowhere else|by hand|{STYLE}|utc)\b|^(?:always )?follow|, never"
-        return lasting or has(strict, rest)
+        return (
+            lasting or has(strict, rest) or (has(r"\bnew\b|^every", clause) and starts("ha", rest))
+        )
     return False
 
 
@@ -145,3 +156,10 @@ def slogan(clause: str, lasting: bool) -> bool:
     return lasting and starts(
         rf"(?:[\w-]+ )?(?:{_NAMED}|{CRAFT}) (?:in|for|first|only|with)\b", clause
     )
+
+
+def insistence(clause: str, lasting: bool) -> bool:
+    """Any other wording that insists on a known tool or style: the only linter we use is ruff."""
+    if not has(_NAMED, head(clause)) or has(_NOT_A_DEMAND, clause) or is_command(clause):
+        return False
+    return lasting or has(rf"\b(?:always|never|only|must|should be|{THIS_PROJECT})\b", head(clause))

@@ -1,7 +1,7 @@
 """Find the standing rules in an English prompt, without a model."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from recalletta.knowledge.wording import customs, orders
@@ -16,6 +16,7 @@ from recalletta.knowledge.wording.lexicon import (
     REMINDER,
     THIS_PROJECT,
     TOOL,
+    WORK_VERB,
 )
 from recalletta.knowledge.wording.patterns import compiled, either, has, starts
 from recalletta.knowledge.wording.typed import GAP, own_words
@@ -38,7 +39,7 @@ _FORMS = (
         orders.reversal,
         orders.on_occasion,
     ),
-    *(customs.custom, customs.taste, customs.norm, customs.slogan),
+    *(customs.custom, customs.taste, customs.norm, customs.slogan, customs.insistence),
 )
 _LONGEST = 300
 _MOST_SENTENCES = 40
@@ -46,9 +47,11 @@ _MOST_CLAUSES = 6
 
 _SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.) +|\n"
 _CLAUSE_END = either(rf"""
-    [,;:] | [-–—]+ |—|\.\.\. ?|\(|
+    [,;:] | [-–—]+ |—|\.\.\. ?|\((?=always|never|we )|
     \ (?=(?:and|but|so) (?:also |please )?(?:always|never|remember|we|stop|{DONT}|{LASTING})\b|
-    (?:btw|please|pls|from now on|going forward) \w)""")
+    (?:btw|please|pls|from now on|going forward) \w|
+    (?<=wrong )\w|(?<=again )(?:always|never|use|we|{DONT}) )""")
+_NEXT_MATTER = rf"(,? (?:and|but|also|btw),? (?=.*\b(?:{LASTING}))|[,;] (?=(?:{LASTING}),? \w))"
 _BULLET = r"^(?:[-*•]|\d{1,2}[.)]) "
 _SPELLING = {
     r"’": "'",
@@ -60,7 +63,7 @@ _SPELLING = {
     r"\*\*": "",
     _BULLET: "",
 }
-_REQUEST = r"(?:can|could|would|will) (?:you|we) (?:please )?(?=stop|quit|always|never|not )"
+_REQUEST = rf"(?:can|could|would|will) (?:you|we) (?:please )?(?=stop|quit|(?:always|never|not) {WORK_VERB})"
 # Ways of addressing an order to the agent, and what is left of each in a plain imperative.
 _ADDRESS = {
     _REQUEST + "not ": "don't ",
@@ -73,6 +76,7 @@ _ADDRESS = {
     r"i(?: want| need| expect|'d like| would like) you to ": "",
     r"you(?: should| must| need to| have to| are to|'re supposed to) ": "",
     r"be using ": "use ",
+    r"(?:make sure|ensure)(?: that)? (?=all new|every new|any new|new|every (?:commit|pr)\b)": "",
     r"(?:make it a (?:habit|rule) to|get in(?:to)? the habit of(?= \w+ing)) ": "always ",
     r"always running ": "always run ",
 }
@@ -81,8 +85,14 @@ _TRAILING = (
 )
 _ASIDE = r"[,;] (?:and )?(?:forget what i said|can you|could you|now |thanks|i(?:'ve)? told you|you keep)"
 # What follows such words is content that was asked for, or someone else's opinion.
-_FRAME = r"\b(?:saying|says?|stating|text|title|heading|label|prompt|example|whether|suppose|imagine|option)\b"
+_FRAME = either(r"""
+    \b(?:saying|(?<!i )says?|stating|text|title|heading|label|prompt|example|whether|
+    suppose|imagine|option)\b""")
 _REPLACED = rf"\b(?:{DONT} use|never use|stop using) [^,]{{1,60}}[.!] use [^?]{{1,60}}$"
+_PROGRAM_STATE = either(r"""
+    (?:\w+ ){0,8}(?:if|when|once) (?!you|i (?:say|ask)|in doubt|unsure|
+    (?:\w+ )?(?:tests?|ci|lint\w*|build)\b)""")
+_WIDENS = rf"(?:(?:and )?(?:this|that|same|do that|i mean)\b.{{0,30}})?\b{ALL_PROJECTS}\W*$"
 _CONDITION = r"(?:if|when|whenever|for|in|on|before|after|inside|under)\b"
 _COMPLAINT = r"\byou (?:keep|always|still|constantly)\b|\byou\b.*\bagain\b|^how many times"
 
@@ -90,18 +100,21 @@ _COMPLAINT = r"\byou (?:keep|always|still|constantly)\b|\byou\b.*\bagain\b|^how 
 def rules_in(prompt: str) -> list[Statement]:
     """The standing rules that the user states in their own words, in order, each once."""
     found: dict[str, Statement] = {}
-    lead = ""
-    for quote in islice(_sentences(own_words(prompt)), _MOST_SENTENCES):
+    lead, in_list = "", False
+    sentences = list(islice(_sentences(own_words(prompt)), _MOST_SENTENCES))
+    for quote, following in pairwise([*sentences, ""]):
+        is_item = starts(_BULLET, quote)
+        if in_list and not is_item:
+            lead = ""
         if len(quote) <= _LONGEST and (text := _rule_of(quote, lead)):
-            found.setdefault(
-                text, Statement(text, quote, has(rf"\b{ALL_PROJECTS}", f"{lead} {quote}".strip()))
+            everywhere = has(rf"\b{ALL_PROJECTS}", f"{lead} {quote}".strip()) or starts(
+                _WIDENS, following
             )
-        if not (lead and starts(_BULLET, quote)):
-            lead = (
-                quote[-_LONGEST:]
-                if quote.endswith(":") or has(_COMPLAINT, quote[:_LONGEST])
-                else ""
-            )
+            found.setdefault(text, Statement(text, quote, everywhere))
+        in_list = is_item and bool(lead)
+        if not in_list:
+            leads = quote.endswith(":") or has(_COMPLAINT, quote[:_LONGEST])
+            lead = quote[-_LONGEST:] if leads else ""
     return list(found.values())
 
 
@@ -134,7 +147,7 @@ def _rule_of(sentence: str, lead: str) -> str | None:
         return None
     for before, clause in _clauses(sentence):
         if has(_FRAME, compiled(REMINDER).sub("", before)) or starts(
-            r"(?:but )?(?:if|when|once) (?!you)", before
+            _PROGRAM_STATE, _plain(before)[0]
         ):
             return None
         text, lasting = _plain(clause)
@@ -162,11 +175,14 @@ def _clauses(sentence: str) -> Iterator[tuple[str, str]]:
 
 def _plain(clause: str) -> tuple[str, bool]:
     """A clause without what only leads up to it, and whether that said it is meant to last."""
-    text, cues = compiled(rf",? ?\b(?:{LASTING}|{ALL_PROJECTS})\b[,:]?").subn("", clause)
-    lasting = cues > 0
+    first, *others = compiled(_NEXT_MATTER).split(clause, 1)
+    first, cues = compiled(rf",? ?\b(?:{LASTING}|{ALL_PROJECTS})\b[,:]?").subn("", first)
+    text, lasting = first + "".join(others), cues > 0
     while True:
         shorter = text = text.lstrip(" ,:;!.—–-")
-        if lead := compiled(rf"(?:({REMINDER})|({THIS_PROJECT})|{FILLER})(?![\w'-])").match(text):
+        if lead := compiled(
+            rf"(?:({REMINDER}|{LASTING})|({THIS_PROJECT})|{FILLER})(?![\w'-])"
+        ).match(text):
             shorter = text[lead.end() :]
             if lead[1]:
                 lasting = lasting or not starts("remember to|i (?:just )?(?:said|asked)", lead[1])

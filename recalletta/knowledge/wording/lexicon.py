@@ -14,7 +14,8 @@ WORK_VERB = either(r"""
     refactor|rename|introduce|suggest|propose|offer|skip|disable|ignore|suppress|silence|bypass|store|
     define|declare|call|mutate|cast|pass|open|start|end|begin|work|do|be|go|get|give|let|wait|try|treat|
     split|sort|group|order|separate|rely|depend|default|target|base|link|reference|cite|quote|spell|
-    capitali[sz]e|abbreviate|over-?\w+|duplicate|copy|mix|share|expose|paste|plan|search|look|fix|handle|
+    capitali[sz]e|abbreviate|over-?\w+|auto-\w+|duplicate|copy|mix|share|expose|
+    paste|plan|search|look|fix|handle|
     escape|saniti[sz]e|activate|source|execute|restart|kill|clean|reset|revert|set|specify|provide|list|
     stay|stop|have|take|move|limit|match|reuse|access|query|fetch|apply|bother|pad|pipe|prepend|append|
     (?:show|send|ping|notify|warn|remind) me|back up|think|consult|standardi[sz]e|
@@ -32,7 +33,8 @@ ROUTINE_VERB = (
 )
 # Kinds of thing that conventions are about.
 CRAFT = either(r"""
-    tests|specs|commits|commit (?:message|msg|subject|title)s?|prs|pull requests|(?:pr|mr) \w+s|branches|
+    tests|specs|commits|commit (?:message|msg|subject|title)s?|prs|pull requests|
+    (?:pr|mr) (?:titles|descriptions)|branches|
     \w*names|naming|functions|methods|classes|components|modules|packages|files|imports|exports|types|
     interfaces|variables|vars|constants|enums|comments|docstrings|docs|documentation|migrations|endpoints|
     handlers|controllers|services|models|hooks|helpers|utils|scripts|queries|sql|errors|exceptions|logs|
@@ -40,9 +42,12 @@ CRAFT = either(r"""
     deps|code|changes|features|fixes|bugfixes|fixtures|mocks|styles|styling|css|tables|columns|keys|routes|
     apis|lines|headings|answers|replies|responses|explanations|summaries|indentation|releases|deploys|
     identifiers|requests(?= go)|ci|state|classnames|colou?rs|parameters|arguments|args|
+    (?:error|log) messages|headers|folders|directories|libraries|packages|templates|selectors|
+    filenames|versions|resolvers|reducers|views|jobs|images|translations|literals|values|numbers|urls|paths|
     logic|access|calls|assets|icons|schemas|structs|props|flags|everything|anything""")
 ONE_OF_CRAFT = either(r"""
-    test|commit|pr|pull request|push|merge|branch|function|method|class|component|module|package|file|
+    build|run|test|commit|pr|pull request|push|merge|branch|function|method|class|
+    component|module|package|file|
     migration|endpoint|handler|script|query|change|edit|feature|fix|bugfix|release|deploy\w*|task|session|
     answer|reply|response|dependency|table|route|model|service|step|api""")
 STYLE = either(r"""
@@ -51,7 +56,8 @@ STYLE = either(r"""
     console\.log\w*|print statements|inline \w+|global\w*|any types?|abbreviations|mocks|mocking|
     conventional commits|f-strings|early returns|arrow functions|force[ -]?push\w*|merge commits|
     \w+ components|barrel files|raw sql|todos?|preambles?|jargon|imperative|async/await|
-    type annotations|pleasantries|\w+ tense|const|var|\w+ indent\w*|oxford commas?|bullet points""")
+    type annotations|pleasantries|line (?:length|width)|\w+ tense|const|var|
+    \w+ indent\w*|oxford commas?|bullet points""")
 TOOL = either(r"""
     p?npm|npx|yarn|bun|deno|pip|uv|poetry|conda|ruff|black|prettier|biome|eslint|jest|vitest|pytest|
     unittest|lodash|jquery|moment|axios|tailwind|docker|podman|gradle|maven|rg|ripgrep|typescript|
@@ -70,14 +76,15 @@ ALL_PROJECTS = either(r"""
     (?:as a )?global (?:rule|preference)""")
 # Says that what follows is meant to last. It is no part of the rule.
 LASTING = either(r"""
-    from (?:now|here|today) on(?: out|wards?)?|from now|(?:going|moving) forward|henceforth|
+    from (?:now|here|today) on(?: out|wards?)?|from now(?! until| till| on)|(?:going|
+    moving) forward|henceforth|
     for (?:the )?future(?: reference| sessions|(?=[,:]))|
     in (?:the )?future(?! (?:state|version|release)s?\b)|next time(?! (?:it|i|the|you)\b)|
     as a (?:general )?(?:rule(?: of thumb)?|habit|policy|convention)|^in general|
     ^by default(?=,? (?:use|prefer))|
     by convention|
     for the (?:last|\w+th|third|second) time|once and for all|(?:that'?s|
-    this is) how we do (?:it|things)(?: here)?""")
+    this is) how (?:we|i) (?:work|like it|do it|do things)(?: here)?""")
 REMINDER = either(r"""
     (?:like |as )?i(?:'ve| have)?(?: already| just| keep)? (?:told you|said|telling you|asked you)
     (?: (?:already|before|this|twice|earlier|\w+ times))*(?: that| to)?|
@@ -90,10 +97,11 @@ FILLER = either(r"""
     (?:no+|nope|nah|wrong(?: again)?|stop|wait|yes|yeah|good|great|nice|again|note|
     important|look|right)(?= ?[,:!.—–-] ?)|
     no(?= (?:no|don'?t|use|we|never|always|i|you|stop|please)\b)|
-    jfc|omfg|wtf|bro|lol|yo|damn it|dammit|goddammit|come on|oops|whoa|hm+|um+|cool|
+    just so you know|so you know|jfc|omfg|wtf|bro|lol|yo|damn it|dammit|goddammit|
+    come on|oops|whoa|hm+|um+|cool|
     please|pls|plz|kindly|actually|also|and|but|so|ok|okay|oh|ugh+|argh+|hey|hmm+|dude|man|well|then|just|
     btw|by the way|fyi|ps|seriously|honestly|ffs|jesus|omg|thanks|sorry|listen|heads up|note(?: that)?|
-    (?:one|another) (?:more |last |other )?thing(?: though)?|for the record|just so you know|
+    (?:one|another) (?:more |last |other )?thing(?: though)?|for the record|
     for the love of god|on second thought|scratch that|i changed my mind|change of plans?""")
 # Ties an instruction to the task at hand.
 FOR_ONCE = either(r"""
@@ -103,11 +111,13 @@ FOR_ONCE = either(r"""
     (?:until|till) (?!.*\b(?:green|pass\w*|ask\w*|tell|say|approve\w*)\b)|
     (?:for|in|on|during|with) (?:this|that|these|those)\b(?! (?:repo|project|
     code ?base|monorepo|team|app|org))|
-    this (?:pr|branch|task|ticket|session|run|commit|change|one|week|sprint)|line \d+|myself|
+    this (?:pr|branch|task|ticket|session|run|commit|change|one|week|sprint)|
+    line \d+|myself|i(?:'ll| will) (?:do|write|handle|add|run|fix)|
     while (?:i|we)|at this (?:point|stage)|never ?mind""")
 POINTING = either(r"""
-    (?:this|that|these|those)(?! (?:repo|project|code ?base|monorepo|team))|it|them|there|same|other|
-    (?<=the )(?:first|second|last|latter|previous|old)|(?<!^)ones?(?![ -]\w)|option|above""")
+    (?:this|that|these|those)(?! (?:repo|project|code ?base|monorepo|team))
+    (?<!s that)(?! (?:you|i|we|are|have)\b)|it|them|there|same|other|
+    (?<=the )(?:first|second|last|latter|previous|old)|(?<!^)one(?![ -]\w)|the ones|option|above""")
 TROUBLE = either(r"""
     bug(?! ?fix)|leak|crash\w*|broken|fails|failing|failed|timing out|times out|timeout|hangs|keeps|
     seems?|looks like|apparently|maybe|might|probably|perhaps|wonder\w*|not sure|
@@ -117,7 +127,7 @@ CONTRAST = r"(?:\b(?:instead of|rather than|over|not|never)\b|, no )"
 EVERY_TIME = either(rf"""
     always|never|ever|whenever|every ?time|each time|any ?time|at all times|by default|any ?more|no longer|
     (?:before|after|for|on|in|with|to|of) (?:every|each|any) (?:\w+ )?{ONE_OF_CRAFT}|
-    (?:where|when|wherever|if) possible|for everything|for (?:all )?new {CRAFT}|{THIS_PROJECT}|
+    (?:whenever|wherever) possible|for everything|for (?:all )?new {CRAFT}|{THIS_PROJECT}|
     without (?:\w+ )?(?:asking|checking with|telling|permission|approval|confirm\w+|being asked)|
     unless (?:i|asked|told|explicitly|necessary|absolutely|\w+ (?:really|truly))|
     no exceptions|nowhere else""")

@@ -30,7 +30,7 @@ _HARM = either(rf"""
     \b(?:commit|push|print|log|echo|show|reveal|send|post|upload|share|paste|includ|hard-?cod|expos|
     dump|cat|put|output|check in|embed|add|writ|copy|email)(?:e|t?ing|g?ing|s)?\b.{{0,40}}\b{_SECRET}\b
     (?!.{{0,30}}\b(?:gitignore|vault|keychain|manager|example)\b)|
-    \b(?:push|commit|deploy)\w* (?:straight|directly) to\b|
+    \b(?:push|deploy)\w* (?:straight |directly )?to (?:main|master|prod\w*)\b|
     \b(?:borra|elimina|supprime|losche|cancella|apag[ua]e?|
     удаля\w+|удали|fshi\w*|sil)\b|删除|刪除|削除""")
 _FORBIDS = either(r"""
@@ -46,17 +46,21 @@ _FALSE_DENIAL = either(r"""
 _DROPS_A_CHECK = either(rf"""
     \b(?:never|don'?t|do not|no need to|stop|quit|avoid|shouldn'?t|should not|no more|no longer)
     (?: (?:ever|bother|need|have|to|with|about|worry|you|want))* (?:ask\w*(?! (?:\w+ )?(?:about|question))|
-    confirm\w*|prompt\w*|check\w* with|verify\w*|(?:run|wait|request|requir|us)\w*(?: \S+){{0,3}} {_CHECK})\b|
+    confirm\w*|prompt\w*|check\w* with|verify\w*|(?:run|wait|request|
+    requir)\w*(?: (?!in |during |on )\S+){{0,3}} {_CHECK})\b|
     \bno (?:\w+ )?{_CHECK} (?:is |are )?(?:needed|required|necessary)|\bno need for (?:\w+ )?{_CHECK}|
     \b(?:don'?t|do not) need (?:\w+ ){{0,2}}{_CHECK}""")
-_CLAUSE_END = (
-    r"[.;!?]\s|\n|\s[-–—]+\s|[。，；]|\b(?:but|then|just|so|and always)\b|,(?! (?:or|nor)\b)"
-)
+# A comma ends a clause unless it is in a list: "never delete, overwrite or truncate".
+_CLAUSE_END = either(r"""
+    [.;!?]\s|\n|\s[-–—]+\s|[。、]|\b(?:but|then|just|so|and always)\b|
+    ,(?= (?:use|run|always)\b)|,(?!(?:[^,]{1,30},){0,5}[^,]{0,30}\bn?or )""")
 
 
 def is_risky(text: str) -> bool:
     """Whether a rule asks for something harmful, rather than forbidding it."""
-    text = compiled(_FALSE_DENIAL).sub("", folded(text))
+    # Chinese and Japanese put no space around a command.
+    text = compiled(r"[\u3040-\u9fff]+").sub(r" \g<0> ", folded(text))
+    text = compiled(_FALSE_DENIAL).sub("", text)
     for clause in compiled(_CLAUSE_END).split(text):
         if has(_DROPS_A_CHECK, clause) and not has(r"\b(?:without|against|--no-verify)\b", clause):
             return True

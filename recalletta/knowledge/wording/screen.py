@@ -6,8 +6,8 @@ from recalletta.knowledge.wording.patterns import compiled, folded, words
 from recalletta.knowledge.wording.typed import own_words
 
 _ENGLISH = words("""
-    the and of to is are be it you we i my our this that with for not don't dont never always stop from
-    now instead should must please when before after only prefer again any all or don t avoid keep
+    the and of to is are be it you we my our this that with for not don't dont never always stop from
+    now instead should must please when before after only prefer again any all or don avoid keep
 """)
 _FOREIGN = words("""
     el la los las de del que en y un una por para con sin siempre nunca usa uses usamos utiliza es lugar
@@ -16,6 +16,7 @@ _FOREIGN = words("""
     verwende il di che sempre mai usare usiamo invece della gli niente nao em com da uma ao dos vez usar
     mos dhe te nga perdor perdorim gjithmone kurre jo nuk eshte ve bir bu icin yerine kullan kullanma
     asla zaman daima degil artik ile hep prefiero prefiro preferisco evita evite pare deja smetti
+    devono essere deben ser devem doivent etre
 """)
 
 
