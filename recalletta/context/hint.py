@@ -13,9 +13,12 @@ from recalletta.search.present import Present
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import block
+from recalletta.text import block, head_and_tail
 
 _HITS = 3
+_PASTE = 1000  # characters
+_TYPED_LINE = 300
+_MOST_READ = 2000
 _SLASH_COMMAND = re.compile(r"\s*/[\w:-]+(\s|$)")
 
 
@@ -54,4 +57,16 @@ def matches(
 ) -> list[engine.Hit]:
     """The sessions that a prompt clearly concerns. A slash command counts by its arguments."""
     words = prompt[command.end() :] if (command := _SLASH_COMMAND.match(prompt)) else prompt
-    return engine.strong_matches(store, index, words, scope, _HITS, present)
+    for text in _readings(words.strip()):
+        if hits := engine.strong_matches(store, index, text, scope, _HITS, present):
+            return hits
+    return []
+
+
+def _readings(prompt: str) -> list[str]:
+    """With a long paste, first the line that was typed above or below it."""
+    if len(prompt) < _PASTE:
+        return [prompt]
+    first, last = prompt.partition("\n")[0], prompt.rpartition("\n")[2]
+    typed = last if last.endswith("?") else first
+    return [typed] * (len(typed) <= _TYPED_LINE) + [head_and_tail(prompt, _MOST_READ)]

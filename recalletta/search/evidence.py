@@ -18,7 +18,6 @@ from recalletta.search.question import Question, Term
 from recalletta.search.ranking import Ranked
 
 CANDIDATES = 6
-_COMMON_WEIGHT = 0.4
 _SLOP = 2  # words that may come between a pair
 _DWELLING_WEIGHT = 4.0
 _ENOUGH = 1.7
@@ -31,8 +30,7 @@ def strong(
     searcher: tantivy.Searcher, question: Question, ranked: list[Ranked], passages: int
 ) -> list[Ranked]:
     """`passages` is how much conversation there was to choose from."""
-    terms = sorted(question.terms, key=lambda t: -t.count * (1 if t.is_subject else _COMMON_WEIGHT))
-    terms = terms[: tally.MOST_OPTIONS]
+    terms = question.leading(tally.MOST_OPTIONS)
     pairs = _pairs(question, terms)
     with_terms = _held(searcher, [queries.term("said", term.stem) for term in terms], ranked)
     with_pairs = _held(searcher, [queries.phrase(pair, _SLOP) for pair in pairs], ranked)
@@ -80,7 +78,7 @@ def _dwelling(terms: list[Term], held: list[int], size: int) -> float:
     """From 0 to 1: how much of a session is about these terms. Longer words tend to say more."""
     total, most = 0.0, 1.0
     for n, term in enumerate(terms):
-        weight = min(len(term.word.encode()), 10) / 6 * (1 if term.is_subject else _COMMON_WEIGHT)
+        weight = min(len(term.word.encode()), 10) / 6 * term.weight
         total += weight * math.sqrt(sum(bits >> n & 1 for bits in held) / (size + 2))
         most += weight
     return total / most

@@ -45,7 +45,7 @@ def _schema() -> tantivy.Schema:
 
 
 SCHEMA = _schema()
-_MARK = "mark"  # in place of a block's name
+MARK = "mark"  # in place of a block's name
 
 
 class DamagedIndex(RecallettaError):
@@ -124,7 +124,7 @@ class Index:
         try:
             searcher = self.searcher()
             with guarded():
-                query = tantivy.Query.term_query(SCHEMA, "block", _MARK, "basic")
+                query = tantivy.Query.term_query(SCHEMA, "block", MARK, "basic")
                 hits = searcher.search(query, 1, count=False).hits if searcher else []
                 mark = searcher.doc(hits[0][1])["mark"][0] if searcher and hits else ""
         except DamagedIndex:
@@ -146,8 +146,8 @@ class Index:
             writer = self._open().writer(_HEAP_BYTES, 1)
 
             def commit() -> None:
-                writer.delete_documents_by_term("block", _MARK)
-                writer.add_document(tantivy.Document(block=_MARK, mark=f"{identity} {reached}"))
+                writer.delete_documents_by_term("block", MARK)
+                writer.add_document(tantivy.Document(block=MARK, mark=f"{identity} {reached}"))
                 writer.commit()
 
             try:

@@ -36,6 +36,20 @@ def read(store: Store, session: int, block: int) -> list[Part]:
     return [Part(number, kind, at, unpack(body)) for number, kind, at, body in rows]
 
 
+def texts(store: Store, session: int, first: int, of_tools: bool) -> Iterator[str]:
+    """The messages that a passage was cut from, given the number of the first."""
+    bodies = store.column(
+        """SELECT body FROM messages WHERE session = ? AND number >= ? AND number < ?
+        AND (type IN ('call', 'output')) = ? AND NOT retracted ORDER BY number""",
+        *(session, first, (first // BLOCK + 1) * BLOCK, of_tools),
+    )
+    words = 0  # in the messages after the first, which may only have begun the passage
+    for count, text in enumerate(map(unpack, bodies)):
+        yield text
+        if count and not of_tools and (words := words + len(text.split())) >= _WORDS * 1.5:
+            return
+
+
 def is_tool(part: Part) -> bool:
     return part.type in ("call", "output")
 

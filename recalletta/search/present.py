@@ -7,7 +7,7 @@ from recalletta.model import Session
 from recalletta.store import sessions
 from recalletta.store.database import Store
 
-_HALF_LIFE = 8 * times.HOUR
+_HALF_LIFE = times.DAY
 _TRUNKS = (None, "main", "master", "trunk", "develop", "HEAD")  # shared by unrelated work
 _SAME_BRANCH = 0.3
 _SAME_FILES = 0.3

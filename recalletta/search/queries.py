@@ -1,6 +1,5 @@
 """A question and a scope, as queries of the index."""
 
-import math
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -8,25 +7,24 @@ import tantivy
 from tantivy import Occur, Query
 
 from recalletta import times
-from recalletta.search import analysis
+from recalletta.search import analysis, rarity
 from recalletta.search.index import SCHEMA
 from recalletta.search.question import Question, Term
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
-_MAX_TERMS = 24
-_MAX_PAIRS = 8
-_TYPED_WEIGHT = 0.3
+_MAX_PAIRS = 6
+_MAX_TOOL_TERMS = 10
+_TYPED_WEIGHT = 0.15
 _TOOL_WEIGHT = 0.3
-_PAIR_WEIGHT = 0.15
+_PAIR_WEIGHT = 0.25
 _IDENTIFIER_WEIGHT = 0.5
-_PERIOD_WEIGHT = 0.15  # of what a passage with every term would score
+_PERIOD_WEIGHT = 0.25  # of what a passage with every term would score
 _AFTERMATH = 7 * times.DAY  # what happened on a day is often told of in the days after it
 _RELATIVE_WEIGHT = 0.35
 _RARE = 0.01  # of all passages
 _MAX_RELATIVES = 3
 _SHORTEST_ROOT = 4
-_RARITY_POWER = 0.7  # below 1: one rare word must not outweigh several that agree
 
 
 def term(name: str, text: str, weight: float = 1.0) -> Query:
@@ -61,30 +59,22 @@ class Matching(NamedTuple):
     tools: Query
 
 
-def matching(searcher: tantivy.Searcher, question: Question) -> Matching:
+def matching(searcher: tantivy.Searcher, question: Question, project: str | None) -> Matching:
     """Passages, scored by BM25 over the question's most telling terms."""
-    total = searcher.doc_freq("is_tool", True) + searcher.doc_freq("is_tool", False)
 
-    def rarity(count: int) -> float:
-        return math.log(1 + (total + 1.5 - count) / (count + 0.5))
+    def weighed(name: str, text: str, worth: float) -> Query:
+        """tantivy judges rarity field by field and over all projects. Ours replaces that."""
+        return term(name, text, worth / rarity.in_index(searcher, name, text))
 
-    def worth_as_much(name: str, text: str, worth: float) -> Query:
-        """tantivy judges rarity field by field, where we want one figure for a term."""
-        return term(name, text, worth / rarity(searcher.doc_freq(name, text)))
-
-    telling, said, tools = [], [], []
-    for asked in question.terms:
-        count = searcher.doc_freq("said", asked.stem) or searcher.doc_freq("tools", asked.word)
-        weight = 1 + math.log(asked.count)
-        if count:
-            telling.append((weight * rarity(count) ** _RARITY_POWER, asked))
-        if len(question.terms) <= _MAX_TERMS and count <= _RARE * total:
-            said += _relatives(searcher, asked)
-    telling = sorted(telling, key=lambda entry: -entry[0])[:_MAX_TERMS]
+    telling, said, tools = rarity.telling(searcher, question.terms, project), [], []
     for worth, asked in telling:
-        said.append(worth_as_much("said", asked.stem, worth))
-        said.append(worth_as_much("typed", asked.stem, worth * _TYPED_WEIGHT))
-        tools.append(worth_as_much("tools", asked.word, worth * _TOOL_WEIGHT))
+        forms = [weighed("said", stem, worth) for stem in rarity.forms(asked)]
+        said.append(Query.disjunction_max_query(forms) if len(forms) > 1 else forms[0])
+        said.append(weighed("typed", asked.stem, worth * _TYPED_WEIGHT))
+    for worth, asked in telling[:_MAX_TOOL_TERMS]:
+        tools.append(weighed("tools", asked.word, worth * _TOOL_WEIGHT))
+    if len(question.terms) <= rarity.MOST_TERMS:
+        said += (query for asked in question.subjects for query in _relatives(searcher, asked))
     stems = {asked.stem for _, asked in telling}
     for pair in [pair for pair in question.pairs if stems.issuperset(pair)][:_MAX_PAIRS]:
         said.append(Query.boost_query(phrase(pair), _PAIR_WEIGHT))
@@ -105,7 +95,7 @@ def matching(searcher: tantivy.Searcher, question: Question) -> Matching:
 
 def complete(question: Question) -> Query:
     """Passages that hold every subject of the question."""
-    if not 0 < len(subjects := question.subjects) <= _MAX_TERMS:
+    if not 0 < len(subjects := question.subjects) <= rarity.MOST_TERMS:
         return Query.empty_query()
     said = narrowed(*(term("said", asked.stem) for asked in subjects))
     return any_of([said, narrowed(*(term("tools", asked.word) for asked in subjects))])
@@ -137,8 +127,8 @@ def _during(start: int, end: int) -> Query:
 
 def _relatives(searcher: tantivy.Searcher, asked: Term) -> list[Query]:
     """Longer and shorter forms that stemming misses: `dedup` and `deduplication`."""
-    stem = asked.stem
-    if len(stem) < _SHORTEST_ROOT or not (stem.isalpha() and asked.is_subject):
+    stem, is_rare = asked.stem, rarity.count(searcher, asked) <= _RARE * searcher.num_docs
+    if not (is_rare and len(stem) >= _SHORTEST_ROOT and stem.isalpha()):
         return []
     found = [form for form, _ in searcher.terms_with_prefix("said", stem, limit=_MAX_RELATIVES + 1)]
     found += (stem[:end] for end in range(_SHORTEST_ROOT, len(stem)))

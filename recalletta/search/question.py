@@ -10,7 +10,8 @@ from recalletta.search import analysis, dates
 from recalletta.search.vocabulary import COMMON, STOP_WORDS
 from recalletta.text import head_and_tail, storable
 
-MAX_CHARACTERS = 8000
+MAX_CHARACTERS = 4000
+_COMMON_WEIGHT = 0.4
 _MAX_IDENTIFIERS = 6
 _LONGEST_DATED = 400  # characters; a date in anything longer is likely part of a paste
 
@@ -25,12 +26,11 @@ class Term:
     word: str  # as tool traffic is indexed
     stem: str  # as conversation is
     count: int
+    is_subject: bool  # not small talk, a routine word, a single letter or the number of an option
 
     @property
-    def is_subject(self) -> bool:
-        """False for small talk, routine words, single letters and the numbers of a list."""
-        is_slight = len(self.word.encode()) < (3 if self.word.isdigit() else 2)
-        return not (is_slight or self.stem in COMMON)
+    def weight(self) -> float:
+        return 1.0 if self.is_subject else _COMMON_WEIGHT
 
 
 @dataclass(frozen=True)
@@ -45,6 +45,10 @@ class Question:
     def subjects(self) -> list[Term]:
         return [term for term in self.terms if term.is_subject]
 
+    def leading(self, count: int) -> list[Term]:
+        """The terms that it dwells on most, and of equal ones the earliest."""
+        return sorted(self.terms, key=lambda term: -term.count * term.weight)[:count]
+
 
 def read(query: str) -> Question:
     query = head_and_tail(storable(query), MAX_CHARACTERS)
@@ -58,9 +62,16 @@ def read(query: str) -> Question:
     pairs = ((a[1], b[1]) for a, b in pairwise(tokens) if STOP_WORDS.isdisjoint((a[0], b[0])))
     names = (name for name in _IDENTIFIER.findall(query) if not _PLAIN_COMPOUND.fullmatch(name))
     return Question(
-        [Term(words[stem], stem, count) for stem, count in counts.items()],
+        [
+            Term(words[stem], stem, count, _is_subject(words[stem], stem))
+            for stem, count in counts.items()
+        ],
         list(dict.fromkeys(pairs)),
         list(dict.fromkeys(names))[:_MAX_IDENTIFIERS],
         dates.periods(query) if len(query) <= _LONGEST_DATED else [],
         bool(_ASKING.search(query)),
     )
+
+
+def _is_subject(word: str, stem: str) -> bool:
+    return stem not in COMMON and len(word.encode()) >= (3 if word.isdigit() else 2)

@@ -1,7 +1,8 @@
 """Ranking sessions for a question: by their words first, then by nearness to the present work."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import TYPE_CHECKING, NamedTuple
 
 import tantivy
@@ -13,7 +14,6 @@ from recalletta.search.present import Present
 from recalletta.search.question import Question
 from recalletta.store import sessions
 from recalletta.store.database import Store, placeholders
-from recalletta.store.messages import BLOCK
 from recalletta.store.sessions import Scope
 
 if TYPE_CHECKING:
@@ -22,9 +22,11 @@ if TYPE_CHECKING:
 _PASSAGES = 200
 _PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)
 _LENGTH_POWER = 0.1  # a long session has more chances to match by accident
-_EXACT_CHECKS = 12
+_EXACT_CHECKS = 10
 _EXACT_FACTOR = 3.0
-_LATEST = 10
+_CONTENDERS = 40
+_LATEST = 12
+_STALE = 0.1
 _FRESH_WEIGHT = 0.7  # where the best match by words has 1
 _MARGIN = 0.01
 _TRUST_PER_WORD = 0.3
@@ -39,11 +41,8 @@ class Found(NamedTuple):
     is_tool: bool
     is_exact: bool = False  # it spells all the question's identifiers as the question does
 
-    def texts(self, store: Store) -> list[str]:
-        parts = passages.read(store, self.session, self.first // BLOCK)
-        return [
-            p.text for p in parts if p.number >= self.first and passages.is_tool(p) == self.is_tool
-        ]
+    def texts(self, store: Store) -> Iterator[str]:
+        return passages.texts(store, self.session, self.first, self.is_tool)
 
 
 @dataclass
@@ -140,33 +139,38 @@ def _by_words(
     limit: int,
     present: Present,
 ) -> list[Ranked]:
-    both = [queries.within(store, scope, query) for query in queries.matching(searcher, question)]
+    matching = queries.matching(searcher, question, scope.project)
+    both = [queries.within(store, scope, query) for query in matching]
     ranked: dict[str, Ranked] = {}
     tops: dict[int, Session] = {}
 
-    def take(page: list[Found]) -> None:
-        tops.update(_top_level(store, {found.session for found in page} - tops.keys()))
+    def take(page: list[Found]) -> list[int]:
+        """Credit the passages of the page's leading sessions, and return the keys of those."""
+        keys = [*dict.fromkeys(found.session for found in page)][: max(_CONTENDERS, limit * 2)]
+        tops.update(_top_level(store, keys))
         for found in page:
             if (session := tops.get(found.session)) and session.id not in scope.without:
                 ranked.setdefault(session.id, Ranked(session)).found.append(found)
+        return keys
 
     size, seen = max(_PASSAGES, limit * 4), set[int]()
     while True:
         # One enormous session can fill a whole page, so the next page leaves out those seen.
-        unless = [queries.in_sessions(seen)]
-        said, tools = (_search(searcher, queries.narrowed(q, unless=unless), size) for q in both)
-        page = sorted(said + tools, reverse=True)
-        take(_exact_first(store, page, question.identifiers))
-        seen.update(found.session for found in page)
-        if (is_all := max(len(said), len(tools)) < size) or len(ranked) >= limit:
+        unless = [queries.in_sessions(seen)] if seen else []
+        pages = [_search(searcher, queries.narrowed(q, unless=unless), size) for q in both]
+        page = sorted(chain(*pages), reverse=True)
+        seen.update(take(_exact_first(store, page, question.identifiers)))
+        is_all = max(map(len, pages)) < size and all(found.session in seen for found in page)
+        if is_all or len(ranked) >= limit:
             break
     if not is_all and present.now is not None:
         # The latest sessions may win on a match too weak for those pages.
         latest = sessions.newest(store, scope, _LATEST, "updated_at")
-        keys = {sessions.key(store, session.id) or 0 for session in latest}
-        for query, page in zip(both, (said, tools), strict=True):
-            missing = queries.in_sessions(keys - {found.session for found in page})
-            take(_search(searcher, queries.narrowed(query, missing), size))
+        fresh = (session for session in latest if present.freshness(session) > _STALE)
+        if keys := {sessions.key(store, session.id) or 0 for session in fresh} - seen:
+            among = queries.in_sessions(keys)
+            for query in both:
+                take(_search(searcher, queries.narrowed(query, among), size))
 
     sizes = tally.sizes(searcher, tops)
     complete = tally.counts(searcher, queries.complete(question), tops)
@@ -204,9 +208,9 @@ def _exact_first(store: Store, page: list[Found], identifiers: list[str]) -> lis
     return sorted(checked, reverse=True) + page[_EXACT_CHECKS:]
 
 
-def _top_level(store: Store, keys: set[int]) -> dict[int, Session]:
+def _top_level(store: Store, keys: list[int]) -> dict[int, Session]:
     """What a subagent found counts for the session that started it."""
-    query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders([*keys])})"
+    query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders(keys)})"
     tops = {}
     for key, *row in store.rows(query, *keys):
         session, seen = sessions.from_row(row), set()

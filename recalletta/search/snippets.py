@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
 
@@ -11,12 +12,13 @@ from recalletta.text import printable
 _LENGTH = 220
 _LEAD = 60
 _MATCHES_TRIED = 40
+_TERMS = 24
 
 
 def pattern(question: Question) -> re.Pattern[str]:
     """Matches the identifiers, and any word that begins like a term."""
     options = [re.escape(name.lower()) for name in question.identifiers]
-    for term in question.terms:
+    for term in question.leading(_TERMS):
         start = _fold(term.stem if term.word.startswith(term.stem) else term.stem[:-1] or term.word)
         start = start.replace("plusplus", "++")
         if not start.isascii():
@@ -35,8 +37,9 @@ def best(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
         matches = [
             m for m, _ in zip(wanted.finditer(_fold(text)), range(_MATCHES_TRIED), strict=False)
         ]
-        for start in [match.start() for match in matches] or [0]:
-            inside = {m[0] for m in matches if start <= m.start() < start + _LENGTH - _LEAD}
+        starts, words = [match.start() for match in matches], [match[0] for match in matches]
+        for number, start in enumerate(starts or [0]):
+            inside = set(words[number : bisect_left(starts, start + _LENGTH - _LEAD)])
             if (weight := sum(map(len, inside))) > top:
                 top, chosen = weight, _window(text, start)
     return chosen

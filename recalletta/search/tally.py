@@ -36,8 +36,12 @@ def held(
 
     Option `n` scores 2**n, so one search tells them all. Put the ones that matter most last.
     """
-    bits = (Query.const_score_query(option, 2.0**n) for n, option in enumerate(options))
-    query = queries.narrowed(queries.any_of(bits), queries.in_sessions(keys))
+    # Narrowed one by one, since a union would first match each over thousands of passages.
+    among = queries.any_of(Query.term_query(SCHEMA, "session", key, "basic") for key in keys)
+    query = queries.any_of(
+        Query.const_score_query(queries.narrowed(option, among), 2.0**n)
+        for n, option in enumerate(options)
+    )
     hits = searcher.search(query, _MOST_PASSAGES, count=False).hits
     owners = searcher.fast_field_values("session", [address for _, address in hits])
     return ((int(key or 0), int(score)) for key, (score, _) in zip(owners, hits, strict=True))

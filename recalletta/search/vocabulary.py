@@ -49,3 +49,17 @@ _ROUTINE = """
 """
 # Stems of small talk, and of the routine of all programming. They name no subject.
 COMMON = frozenset(analysis.STEMS.analyze(" ".join([*STOP_WORDS, _TALK, _ROUTINE])))
+
+_IRREGULAR = """
+    become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought
+    catch/caught child/children choose/chose/chosen come/came draw/drew/drawn drive/drove/driven
+    eat/ate/eaten fall/fell/fallen feel/felt find/found fly/flew/flown forget/forgot/forgotten
+    freeze/froze/frozen get/got/gotten give/gave/given go/went/gone grow/grew/grown hang/hung
+    hear/heard hide/hid/hidden hold/held index/indices keep/kept know/knew/known lead/led leave/left
+    lose/lost make/made mean/meant meet/met overwrite/overwrote/overwritten pay/paid rebuild/rebuilt
+    rewrite/rewrote/rewritten run/ran say/said see/saw/seen sell/sold send/sent speak/spoke/spoken
+    spend/spent take/took/taken teach/taught tell/told think/thought throw/threw/thrown win/won
+    write/wrote/written
+"""
+# Forms of one word that stemming keeps apart. A question says "did we choose", its answer "chose".
+FORMS = {stem: forms for forms in map(analysis.STEMS.analyze, _IRREGULAR.split()) for stem in forms}
