@@ -13,8 +13,8 @@ from recalletta.search.question import Question, Term
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
-_MAX_PAIRS = 6
-_MAX_TOOL_TERMS = 10
+_BEST_TERMS = 10  # the rest are sought in conversation alone, and not in pairs
+_MAX_PHRASES = 4
 _TYPED_WEIGHT = 0.15
 _TOOL_WEIGHT = 0.3
 _PAIR_WEIGHT = 0.25
@@ -57,6 +57,7 @@ def narrowed(query: Query, *filters: Query, unless: Iterable[Query] = ()) -> Que
 class Matching(NamedTuple):
     conversation: Query
     tools: Query
+    rough: Query  # conversation by single words alone, at a third of the cost
 
 
 def matching(searcher: tantivy.Searcher, question: Question, project: str | None) -> Matching:
@@ -66,31 +67,34 @@ def matching(searcher: tantivy.Searcher, question: Question, project: str | None
         """tantivy judges rarity field by field and over all projects. Ours replaces that."""
         return term(name, text, worth / rarity.in_index(searcher, name, text))
 
-    telling, said, tools = rarity.telling(searcher, question.terms, project), [], []
-    for worth, asked in telling:
+    def spoken(asked: Term, worth: float) -> Query:
         forms = [weighed("said", stem, worth) for stem in rarity.forms(asked)]
-        said.append(Query.disjunction_max_query(forms) if len(forms) > 1 else forms[0])
+        return Query.disjunction_max_query(forms) if len(forms) > 1 else forms[0]
+
+    telling = rarity.telling(searcher, question.terms, project)
+    words = [spoken(asked, worth) for worth, asked in telling]
+    said, tools = [*words], []
+    for worth, asked in telling[:_BEST_TERMS]:
         said.append(weighed("typed", asked.stem, worth * _TYPED_WEIGHT))
-    for worth, asked in telling[:_MAX_TOOL_TERMS]:
         tools.append(weighed("tools", asked.word, worth * _TOOL_WEIGHT))
     if len(question.terms) <= rarity.MOST_TERMS:
         said += (query for asked in question.subjects for query in _relatives(searcher, asked))
-    stems = {asked.stem for _, asked in telling}
-    for pair in [pair for pair in question.pairs if stems.issuperset(pair)][:_MAX_PAIRS]:
+    stems = {asked.stem for _, asked in telling[:_BEST_TERMS]}
+    for pair in [pair for pair in question.pairs if stems.issuperset(pair)][:_MAX_PHRASES]:
         said.append(Query.boost_query(phrase(pair), _PAIR_WEIGHT))
-    for name in question.identifiers:
+    for name in question.identifiers[:_MAX_PHRASES]:
         # Its words in order; or in tool traffic, which has no positions, all of them.
         if len(parts := analysis.STEMS.analyze(name)) > 1:
             said.append(Query.boost_query(phrase(parts), _IDENTIFIER_WEIGHT))
-        if words := analysis.WORDS.analyze(name):
-            every = [(Occur.Must, term("tools", word, _IDENTIFIER_WEIGHT)) for word in words]
+        if parts := analysis.WORDS.analyze(name):
+            every = [(Occur.Must, term("tools", part, _IDENTIFIER_WEIGHT)) for part in parts]
             tools.append(Query.boolean_query(every))
     if question.periods:
         bonus = _PERIOD_WEIGHT * max(1.0, sum(worth for worth, _ in telling))
         for after in (0, _AFTERMATH):
             spans = (_during(start, end + after) for start, end in question.periods)
             said.append(Query.const_score_query(any_of(spans), bonus))
-    return Matching(any_of(said), any_of(tools))
+    return Matching(any_of(said), any_of(tools), any_of(words))
 
 
 def complete(question: Question) -> Query:

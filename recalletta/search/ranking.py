@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _PASSAGES = 200
 _PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)
 _LENGTH_POWER = 0.1  # a long session has more chances to match by accident
-_EXACT_CHECKS = 10
+_EXACT_CHECKS = 6  # of conversation, and as many of tool traffic
 _EXACT_FACTOR = 3.0
 _CONTENDERS = 40
 _LATEST = 12
@@ -140,7 +140,7 @@ def _by_words(
     present: Present,
 ) -> list[Ranked]:
     matching = queries.matching(searcher, question, scope.project)
-    both = [queries.within(store, scope, query) for query in matching]
+    said, tools, rough = (queries.within(store, scope, query) for query in matching)
     ranked: dict[str, Ranked] = {}
     tops: dict[int, Session] = {}
 
@@ -157,9 +157,9 @@ def _by_words(
     while True:
         # One enormous session can fill a whole page, so the next page leaves out those seen.
         unless = [queries.in_sessions(seen)] if seen else []
-        pages = [_search(searcher, queries.narrowed(q, unless=unless), size) for q in both]
-        page = sorted(chain(*pages), reverse=True)
-        seen.update(take(_exact_first(store, page, question.identifiers)))
+        pages = [_search(searcher, queries.narrowed(q, unless=unless), size) for q in (said, tools)]
+        checked = (_spelling_checked(store, page, question.identifiers) for page in pages)
+        seen.update(take(page := sorted(chain(*checked), reverse=True)))
         is_all = max(map(len, pages)) < size and all(found.session in seen for found in page)
         if is_all or len(ranked) >= limit:
             break
@@ -168,9 +168,7 @@ def _by_words(
         latest = sessions.newest(store, scope, _LATEST, "updated_at")
         fresh = (session for session in latest if present.freshness(session) > _STALE)
         if keys := {sessions.key(store, session.id) or 0 for session in fresh} - seen:
-            among = queries.in_sessions(keys)
-            for query in both:
-                take(_search(searcher, queries.narrowed(query, among), size))
+            take(_search(searcher, queries.narrowed(rough, queries.in_sessions(keys)), size))
 
     sizes = tally.sizes(searcher, tops)
     complete = tally.counts(searcher, queries.complete(question), tops)
@@ -195,7 +193,7 @@ def _search(searcher: tantivy.Searcher, query: Query, size: int) -> list[Found]:
     ]
 
 
-def _exact_first(store: Store, page: list[Found], identifiers: list[str]) -> list[Found]:
+def _spelling_checked(store: Store, page: list[Found], identifiers: list[str]) -> list[Found]:
     """The index drops punctuation, so the leading passages are read for the exact spelling."""
     if not identifiers:
         return page
@@ -205,7 +203,7 @@ def _exact_first(store: Store, page: list[Found], identifiers: list[str]) -> lis
         share = sum(name.lower() in text for name in identifiers) / len(identifiers)
         score = found.score * (1 + share * (_EXACT_FACTOR - 1))
         checked.append(found._replace(score=score, is_exact=share == 1))
-    return sorted(checked, reverse=True) + page[_EXACT_CHECKS:]
+    return checked + page[_EXACT_CHECKS:]
 
 
 def _top_level(store: Store, keys: list[int]) -> dict[int, Session]:

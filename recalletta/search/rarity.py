@@ -10,7 +10,7 @@ from recalletta.search.question import Term
 from recalletta.search.vocabulary import FORMS
 
 MOST_TERMS = 24
-_RECOUNTED = 32
+_RECOUNTED = 28
 _POWER = 0.8  # below 1: one rare word must not outweigh several that agree
 
 
