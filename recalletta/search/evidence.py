@@ -20,9 +20,11 @@ from recalletta.search.ranking import Ranked
 CANDIDATES = 6
 _SLOP = 2  # words that may come between a pair
 _DWELLING_WEIGHT = 4.0
-_ENOUGH = 1.7
+_ENOUGH = 1.65
 _SMALL = 400  # passages; with fewer, less matches by chance
 _RELIEF = 0.2  # for each factor of e below that
+_LONE_WORD = 0.25  # more is asked of a session that holds only one of the subjects
+_SPECIFIC = 3  # subjects
 _FEW_SESSIONS = 3
 
 
@@ -38,17 +40,22 @@ def strong(
     relief = _RELIEF * max(0, math.log(_SMALL / (passages + 5)))
     is_rare = sum(entry.is_exact for entry in ranked) <= _FEW_SESSIONS
 
+    def enough(subjects_held: int) -> float:
+        return _ENOUGH - relief if subjects_held > 1 else _ENOUGH + _LONE_WORD
+
     def is_strong(entry: Ranked) -> bool:
         held = with_terms[entry.session.id]
         phrasing = _union(with_pairs[entry.session.id]).bit_count() / math.sqrt(1 + len(pairs))
         evidence = phrasing + _DWELLING_WEIGHT * _dwelling(terms, held, entry.size)
-        if evidence >= _ENOUGH - relief * ((_union(held) & subjects).bit_count() > 1):
+        if evidence >= enough((_union(held) & subjects).bit_count()):
             return True
-        # Something said only once: in one passage that has it all, or by a name spelled exactly.
+        # Something said only once: by a name spelled exactly, or in one passage that has it all.
         if entry.is_exact and entry.is_complete and is_rare:
             return True
-        is_specific = subjects.bit_count() >= (2 if question.asks else 3)
-        return is_specific and any(bits & subjects == subjects for bits in held)
+        most = max(((bits & subjects).bit_count() for bits in held), default=0)
+        if most == subjects.bit_count():
+            return most >= (2 if question.asks else _SPECIFIC)
+        return most == subjects.bit_count() - 1 >= _SPECIFIC and phrasing > 0
 
     return list(filter(is_strong, ranked))
 

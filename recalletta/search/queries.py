@@ -18,7 +18,8 @@ _MAX_PHRASES = 4
 _TYPED_WEIGHT = 0.15
 _TOOL_WEIGHT = 0.3
 _PAIR_WEIGHT = 0.25
-_IDENTIFIER_WEIGHT = 0.5
+_IDENTIFIER_WEIGHT = 2.0  # shared among them
+_TOOL_IDENTIFIER_WEIGHT = 0.5
 _PERIOD_WEIGHT = 0.25  # of what a passage with every term would score
 _AFTERMATH = 7 * times.DAY  # what happened on a day is often told of in the days after it
 _RELATIVE_WEIGHT = 0.35
@@ -85,9 +86,10 @@ def matching(searcher: tantivy.Searcher, question: Question, project: str | None
     for name in question.identifiers[:_MAX_PHRASES]:
         # Its words in order; or in tool traffic, which has no positions, all of them.
         if len(parts := analysis.STEMS.analyze(name)) > 1:
-            said.append(Query.boost_query(phrase(parts), _IDENTIFIER_WEIGHT))
+            weight = _IDENTIFIER_WEIGHT / len(question.identifiers)
+            said.append(Query.boost_query(phrase(parts), weight))
         if parts := analysis.WORDS.analyze(name):
-            every = [(Occur.Must, term("tools", part, _IDENTIFIER_WEIGHT)) for part in parts]
+            every = [(Occur.Must, term("tools", part, _TOOL_IDENTIFIER_WEIGHT)) for part in parts]
             tools.append(Query.boolean_query(every))
     if question.periods:
         bonus = _PERIOD_WEIGHT * max(1.0, sum(worth for worth, _ in telling))

@@ -62,7 +62,7 @@ class Ranked:
     def keys(self) -> set[int]:
         return {found.session for found in self.found}
 
-    def texts(self, store: Store) -> list[str]:
+    def texts(self, store: Store) -> Iterable[str]:
         return self.found[0].texts(store) if self.found else [self.excerpt]
 
 

@@ -13,29 +13,41 @@ STOP_WORDS = frozenset(
 )
 
 _TALK = """
-    able above absolutely actual actually afternoon agree ah ahead alright already always amazing
-    another answer anymore anyone anything anyway apologies apparently approach around ask away
-    awesome back bad basically believe below best better between big bit bring brilliant btw bye
-    came cannot care carry case certainly chance cheers choice choose clear come completely confused
-    consider continue cool correct couple course current currently damn decide definitely detail
-    different dont down each earlier easy eight either else end enough even evening ever every
-    everything exactly example excellent except explain fair fantastic far fast feel few figure
-    final finally find fine finish first five follow forget forgot forward found four further
-    gave get give glad go goes gone gonna good got gotcha great guess guy ha haha half hang happen
-    happy hard hello help hey hi hm hmm hold hope however huh idea im important indeed instead
-    interesting keep kind knew know last later latest least leave left less lets lgtm like likely
-    little lol long look lot love made make many matter may maybe mean meant mention might mind
-    mine minute miss moment more morning most much must myself nah need neither never nevermind new
-    next nice nine no none nope not note nothing now off oh ok okay old once one only oops opinion
-    option other otherwise out over own part per perfect perhaps pick place pls plz point possible
-    prefer pretty previous probably problem proceed proper properly put question quick quickly
-    quite rather ready real really reason recent recently remain remember repeat rest right said
-    same saw say second see seem seen sense seven short show similar simple since six skip small
-    somehow something somewhere soon sorry sound start stay step still stop stuck stuff suggest
-    suggestion suppose sure take talk tell ten thank thanks thing think third though thought three
-    through thx time today together told tomorrow took totally tried true try two ugh um under
-    understand unless until up use via wait wanna want way weird well went whatever whether whole
-    without won wonder work worry worth wow wrong yea yeah yep yes yesterday yet yourself yup
+    able above absolutely across actual actually afternoon against agree agreed ah ahead ahem ahh
+    almost along already alright alternative although always amazing annoying another answer anybody
+    anymore anyone anything anyway anywhere apologies apparently approach argh around aside ask
+    assume aw away awesome awful back bad basically beautiful begin behind believe below besides
+    best bet better between big bit bother brief briefly brilliant bring btw bye came cannot care
+    careful carefully carry case catch caught certainly chance cheap cheers choice choose clarify
+    clear clearly come completely concern confused consider continue cool correct couple course
+    crazy curious current currently damn dear decide deep definitely detail different dont doubt
+    down each earlier easy eh ehh eight either elaborate else end enough especially even evening
+    eventually ever every everyone everything exactly example excellent except expect explain fair
+    fancy fantastic far fast fault feel few figure final finally find fine finish first five follow
+    forget forgot forward found four fourth fresh friend fully fun funny further fyi gah gave
+    generally get give glad go goes gone gonna good got gotcha gotta great guess guy guys ha haha
+    half hang happen happy hard heck hello help hey hi hm hmm hold honest honestly hope hopefully
+    however huge huh hurry idea ideally im imo important indeed initially inside instead interesting
+    keep kind kinda knew know last later latest least leave left lemme less lets lgtm like likely
+    little lmk lol long look lot love lovely luck made make many matter may maybe mean meant
+    meanwhile meh mention mess messed might mind mine minute miss mistake moment more morning most
+    mostly much must myself nah near nearly neat necessary need neither never nevermind new next
+    nice nine nit nitpick no nobody none nope not note nothing now nvm obvious obviously off often
+    oh ok okay old omg once one only onward ooh oops opinion opposite option original other
+    otherwise ought out outstanding over overall own pardon part particular pause per perfect
+    perhaps phew pick place plain pls plz point possible potential prefer pretty previous prob
+    probably problem proceed proper properly put question quick quickly quiet quite ran rather ready
+    real really reason reasonable recent recently regardless relevant remain remember repeat rest
+    rid right roughly said same saw say second see seem seen sense seriously seven shall short show
+    silly similar simple simply since six skip slightly small somehow someone something sometimes
+    somewhere soon sorry sort sound specific start stay step still stop straight strange stuck stuff
+    suggest suggestion super suppose sure surely sweet tackle take talk tbh tell ten terrible thank
+    thanks thats theres thing think third tho thorough thoroughly though thought three through thus
+    thx time tiny today together told tomorrow took totally toward towards tried trouble true try
+    twice two ty ugh ugly uh uhm um under understand unfortunately unless unsure until up upon use
+    useful usual usually via wait wanna want way weird welcome well went whatever whats whenever
+    whether whichever whoa whole whoops wise wish within without won wonder wonderful work worry
+    worth wow wrong wtf ya yay yea yeah yep yes yesterday yet yikes youre yourself yup
 """
 _ROUTINE = """
     add address adjust amend apply approve branch break broke broken bug build change check ci
