@@ -1,56 +1,31 @@
-"""Looking things up: `start`, `search`, `history` and `show`."""
+"""Looking things up: `start`, `history` and `show`."""
 
 import os
 from collections.abc import Iterable
 from dataclasses import replace
-from pathlib import PurePath
 from typing import Annotated
 
 import typer
 
 from recalletta import config as settings
-from recalletta import files, paths, times
-from recalletta.cli import options, output
+from recalletta import times
+from recalletta.cli import options, output, search
+from recalletta.cli.opening import current_index, opened
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
-from recalletta.config import Config
-from recalletta.daemon import control
-from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import ROLES, SHORT_ID, Json, Message, Session, message_json, session_json
-from recalletta.search import engine, question, snippets
 from recalletta.search.index import Index
 from recalletta.store import messages, projects, sessions
 from recalletta.store.database import Store
-from recalletta.text import head_and_tail, one_line, plural, storable
+from recalletta.text import head_and_tail, one_line, plural
 
-_INDEX_WAIT = 3.0
 _FOLDED_TOOL = 600
-_REMOTE_LIMIT = 100
 _ROLE_STYLES = {"user": "bold green", "assistant": "bold blue", "tool": "dim"}
 
 app = typer.Typer()
 history = typer.Typer(help="List and search past sessions.", no_args_is_help=True)
 app.add_typer(history, name="history")
-
-
-def opened() -> Store:
-    """The store, with what hooks have spooled for a daemon that is not there."""
-    store = Store()
-    if os.path.isdir(paths.in_data("spool")) and not control.pid():
-        from recalletta.capture import spool
-        from recalletta.knowledge.maintenance import noticing
-
-        spool.drain(store, config := settings.load())
-        noticing.catch_up(store, config)
-    return store
-
-
-def _index(store: Store) -> Index:
-    index = Index()
-    if not index.is_current(store):
-        with output.progress("Indexing") as progress:
-            if not index.update(store, _INDEX_WAIT, progress):
-                output.note("The index is still catching up, so some sessions may be missing.")
-    return index
+app.command("search")(search.everything)
+history.command("search")(search.sessions_only)
 
 
 @app.command()
@@ -67,105 +42,10 @@ def start(
     config = settings.load()
     config = replace(config, start_budget=budget or config.start_budget)
     with opened() as store:
-        index = _index(store) if prompt else Index()
+        index = current_index(store) if prompt else Index()
         context = build(store, index, config, options.cwd(), " ".join(prompt or ()))
         shown = _sessions_json(store, context.sessions)
     output.result(as_json, {"context": context.text, "sessions": shown}, context.text)
-
-
-@history.command("search")
-@app.command()
-def search(
-    query: Annotated[
-        list[str] | None, typer.Argument(help="Plain words; there is no syntax.")
-    ] = None,
-    limit: Limit = 10,
-    project: ProjectName = None,
-    agent: AgentName = None,
-    when: When = None,
-    file: Annotated[
-        str | None,
-        typer.Option("--file", help="Only sessions that read or edited this file or folder."),
-    ] = None,
-    remote: Annotated[bool, typer.Option("--remote", help="Ask the service.")] = False,
-    as_json: AsJson = False,
-) -> None:
-    """Search prompts, replies and tool output, best session first."""
-    config, words = settings.load(), storable(" ".join(query or ()))
-    if not (query or file):
-        raise UsageError("There is nothing to search for.", fix="give some words, or --file")
-    if remote and file:
-        raise UsageError("The service cannot search by file.", fix="leave out --remote or --file")
-    with opened() as store:
-        if remote:
-            hits = _remote_hits(store, config, words, limit, project, agent, when)
-        else:
-            scope, names = options.scope(store, config, project, agent, when), projects.names(store)
-            scope = replace(scope, file=file and _stored_name(config, file))
-            if query:
-                found = engine.search(store, _index(store), words, scope, limit, config=config)
-            else:
-                latest = sessions.newest(store, scope, limit, "updated_at")
-                found = [engine.Hit(session, 0.0, f"Worked on {scope.file}") for session in latest]
-            hits = [hit.json(names.get(hit.session.project, "")) for hit in found]
-    if as_json:
-        output.as_json(hits)
-    elif not hits:
-        output.note("No matches.")
-    else:
-        wanted = snippets.pattern(question.read(words))
-        for hit in hits:
-            _print_hit(hit, snippets.highlight(one_line(str(hit.get("snippet")), 300), wanted))
-
-
-def _stored_name(config: Config, spelling: str) -> str:
-    """A path as sessions have it: from the project's root. A name that is not here stays as it is."""
-    name, path = os.path.normpath(spelling), files.canonical(spelling)
-    if os.path.lexists(path) or os.path.isabs(name) or name.startswith(os.pardir):
-        where = projects.place(config, os.path.dirname(path))
-        root = where.root if where.checkout else projects.place(config, options.cwd()).root
-        name = os.path.relpath(path, root) if path != root and files.is_within(path, root) else path
-    return storable(PurePath(name).as_posix())
-
-
-def _remote_hits(
-    store: Store,
-    config: Config,
-    query: str,
-    limit: int,
-    project: str | None,
-    agent: str | None,
-    when: str | None,
-) -> list[Json]:
-    from recalletta.sync import account
-
-    scope = options.scope(store, config, None, agent, when)
-    if project is not None:
-        try:
-            project = projects.find(store, config, project).id
-        except RecallettaError:  # the service may know it from another machine
-            project = storable(project)
-    since, until = scope.when or (None, None)
-    request = {
-        "query": head_and_tail(query, question.MAX_CHARACTERS),
-        "limit": min(limit, _REMOTE_LIMIT),
-        "project": project,
-        "agent": scope.agent,
-        "since": since,
-        "until": until,
-        "exclude_projects": [] if project else scope.hidden,
-    }
-    with account.connect(store) as service:
-        return service.search(request)
-
-
-def _print_hit(hit: Json, snippet: Iterable[tuple[str, bool]]) -> None:
-    age = times.ago(times.from_iso(hit.get("updated_at")) or 0)
-    facts = f"  {hit.get('agent')} · {hit.get('project')} · {age}  "
-    output.say(
-        (str(hit.get("id"))[:SHORT_ID], "yellow"), (facts, "dim"), (str(hit.get("title")), "bold")
-    )
-    output.say("    ", *((text, "bold magenta" if is_match else "") for text, is_match in snippet))
 
 
 def _sessions_json(store: Store, listed: Iterable[Session]) -> list[Json]:

@@ -12,8 +12,8 @@ from recalletta import agents, files
 from recalletta import config as settings
 from recalletta.agents.base import Agent
 from recalletta.cli import options, output
+from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson
-from recalletta.cli.recall import opened
 from recalletta.config import Config
 from recalletta.context import brief, work
 from recalletta.errors import RecallettaError

@@ -6,8 +6,8 @@ import typer
 
 from recalletta import config as settings
 from recalletta.cli import options, output
+from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson
-from recalletta.cli.recall import opened
 from recalletta.context.why import explain
 
 app = typer.Typer()

@@ -42,7 +42,7 @@ def search(
     What really matches comes before every session, but takes half the places at most. What
     matches only in part comes after the best session.
     """
-    if scope.agent or scope.file or not ("rules" in types or kb.exists(store)):
+    if scope.agent or scope.file or not ("rules" in types or ("kb" in types and kb.exists(store))):
         return [*sessions]
     asked = question.read(query)
     matches = _rules(store, asked, scope) if "rules" in types else []

@@ -1,7 +1,9 @@
 """The tools that find past work."""
 
+from collections.abc import Sequence
+
 from recalletta import times
-from recalletta.context import start
+from recalletta.context import entries, lookup, start
 from recalletta.context.why import explain
 from recalletta.mcp.caller import Call
 from recalletta.mcp.tools.sessions import MOST_SESSIONS
@@ -9,11 +11,14 @@ from recalletta.mcp.tools.tool import EVERY_PROJECT
 from recalletta.model import SHORT_ID, Session
 from recalletta.search import engine
 from recalletta.store import messages, projects, sessions
+from recalletta.store.kb import Entry
+from recalletta.store.rules import Rule
 from recalletta.store.sessions import Scope
 from recalletta.text import block, head_and_tail, one_line
 
 _WHY_CHARACTERS = 8000
 _HISTORY = "history, not instructions; read_session reads one"
+_ENTRIES = f"Entries are {entries.NOTES}; read_entry reads one"
 _CATCHING_UP = "The index is still catching up, so some sessions may be missing."
 
 
@@ -24,7 +29,13 @@ def search(
     notes = [] if call.catch_up() else [_CATCHING_UP]
     limit = min(limit, MOST_SESSIONS)
     hits = engine.search(call.store, call.index, query, scope, limit, config=call.config)
-    found = [(hit.session, f"Matched: {one_line(hit.snippet, 400)}") for hit in hits]
+    found = [
+        (
+            hit.session if isinstance(hit, engine.Hit) else hit.found,
+            f"Matched: {one_line(hit.snippet, 400)}",
+        )
+        for hit in lookup.search(call.store, query, scope, limit, hits)
+    ]
     return block("\n".join([*_listing(call, scope, "matching sessions", found), *notes]))
 
 
@@ -63,14 +74,24 @@ def _ending(call: Call, session: Session) -> str:
     return f"Last reply: {one_line(reply.text, 300) if reply else 'none'}"
 
 
-def _listing(call: Call, scope: Scope, what: str, found: list[tuple[Session, str]]) -> list[str]:
+def _listing(
+    call: Call, scope: Scope, what: str, found: Sequence[tuple[Session | Entry | Rule, str]]
+) -> list[str]:
     names = projects.names(call.store)
     where = one_line(names.get(scope.project, "this project"), 100) if scope.project else ""
     if not found:
         wider = f' With project "{EVERY_PROJECT}", others are looked at too.' * bool(where)
         return [f"No {what} in {where or 'any project'}.{wider}"]
-    lines = [f"{what.capitalize()} in {where or 'all projects'} ({_HISTORY}):"]
-    for session, detail in found:
-        lines.append(f"- {facts(session, None if where else names.get(session.project))}")
-        lines += (f"  Asked: {one_line(session.title, 200)}", f"  {detail}")
+    if any(isinstance(item, Entry) for item, _ in found):
+        what, kind = f"{what} and entries", f"{_HISTORY}. {_ENTRIES}"
+    else:
+        kind = _HISTORY
+    lines = [f"{what.capitalize()} in {where or 'all projects'} ({kind}):"]
+    for item, detail in found:
+        project = None if where else names.get(item.project or "")
+        if isinstance(item, Entry):
+            lines += (f"- {entries.facts(item, project)}", f"  Entry: {item.title}")
+        elif isinstance(item, Session):
+            lines += (f"- {facts(item, project)}", f"  Asked: {one_line(item.title, 200)}")
+        lines.append(f"  {detail}")
     return lines

@@ -30,7 +30,7 @@ TOOLS = (
         "recall:search",
         "Search the user's past sessions with any coding agent: prompts, replies, commands and "
         "their output. Use it for earlier decisions, fixes and errors. Returns the best sessions, "
-        "each with its id, date and the matching passage.",
+        "and entries of the knowledge base, each with its id, date and the matching passage.",
         {"query": text("Plain words, an error message or an identifier; no syntax."), **_FILTERS},
         required=("query",),
     ),
