@@ -1,5 +1,220 @@
 """`recalletta maintenance`."""
 
+from collections import Counter
+from typing import Annotated
+
 import typer
 
+from recalletta import config, times
+from recalletta.cli import credentials, output
+from recalletta.cli.options import AsJson, Limit
+from recalletta.cli.recall import opened
+from recalletta.errors import RecallettaError
+from recalletta.knowledge.maintenance import (
+    cleanup,
+    dispatcher,
+    journal,
+    noticing,
+    planning,
+    spending,
+)
+from recalletta.model import SHORT_ID, Json
+from recalletta.store import projects, tasks
+from recalletta.store.database import Store
+from recalletta.store.tasks import Task
+from recalletta.text import one_line, plural
+
+_INDEX_WAIT = 30.0
+
 app = typer.Typer()
+group = typer.Typer(help="Keep memory in order, with or without a model.", no_args_is_help=True)
+app.add_typer(group, name="maintenance")
+group.add_typer(credentials.app, name="credentials")
+
+
+@group.command()
+def dispatch(
+    dry_run: Annotated[
+        bool, typer.Option("--dry-run", help="Only list what would be sent.")
+    ] = False,
+    most: Annotated[int | None, typer.Option("--max", min=1, help="Most tasks to send.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Send waiting tasks to the provider now."""
+    settings = config.load()
+    has_provider, most = (
+        settings.maintenance_provider != "none",
+        most or settings.dispatcher_max_tasks_per_run,
+    )
+    with Store() as store:
+        if dry_run:
+            found = [*tasks.waiting(store), *planning.wanted(store)]
+            chosen = dispatcher.sendable(store, settings, found)[:most]
+            _print_tasks(store, chosen, as_json, "Nothing would be sent.")
+            return
+        noticing.screen_stored(store, settings)
+        planning.plan(store)
+        chosen = dispatcher.sendable(store, settings, tasks.waiting(store))[:most]
+        report = dispatcher.run(store, settings, chosen if has_provider else [])
+        offline = noticing.extract_english(
+            store, settings, expects_provider=has_provider and not report.stopped_by
+        )
+        left = len(tasks.select(store, tasks.OPEN))
+    shown = {
+        "done": [task.id for task in report.done],
+        "failed": [{"id": task.id, "error": why} for task, why in report.failed],
+        "without_model": offline,
+        "waiting": left,
+    }
+    lines = [f"{task.id[:SHORT_ID]} {task.kind}: done" for task in report.done]
+    lines += (f"{task.id[:SHORT_ID]} {task.kind}: {why}" for task, why in report.failed)
+    lines += [f"Done without a model: {plural(offline, 'task')}."] * bool(offline)
+    output.result(as_json, shown, *lines, f"Waiting: {plural(left, 'task')}.")
+    if error := report.stopped_by:
+        raise RecallettaError(f"{error} No task was lost.", fix=error.fix)
+    if report.failed:
+        raise RecallettaError(f"{plural(len(report.failed), 'task')} failed. No task was lost.")
+    if left and not has_provider:
+        output.note("No provider is chosen. Ask your agent to do the memory backlog, or run")
+        output.note("`recalletta maintenance credentials set PROVIDER`.")
+
+
+@group.command("cleanup")
+def clean_up(
+    apply: Annotated[bool, typer.Option("--apply", help="Do it; else this is a preview.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Merge duplicate rules, age out candidates, apply the retention period and tidy the store."""
+    settings = config.load()
+    with opened() as store:
+        chores = (cleanup.run if apply else cleanup.preview)(store, settings)
+        if apply:
+            from recalletta.capture import upkeep
+            from recalletta.search.index import Index
+
+            upkeep.settle(store, settings, Index(), _INDEX_WAIT)
+    shown = {
+        "applied": apply,
+        "duplicates": [{"keep": kept.id, "drop": other.id} for kept, other in chores.duplicates],
+        "aged_rules": [rule.id for rule in chores.aged],
+        "old_sessions": [session.id for session in chores.sessions],
+        "expired_tasks": [task.id for task in chores.tasks],
+    }
+    lines = [
+        f"Duplicate of {a.id[:SHORT_ID]}: {b.id[:SHORT_ID]} {b.text}" for a, b in chores.duplicates
+    ]
+    lines += (f"Aged candidate: {rule.id[:SHORT_ID]} {rule.text}" for rule in chores.aged)
+    counted = (
+        ("Past the retention period", chores.sessions, "session"),
+        ("Expired", chores.tasks, "task"),
+    )
+    lines += (f"{label}: {plural(len(found), noun)}" for label, found, noun in counted if found)
+    ending = "Cleaned up." if apply else "Nothing was changed. Add --apply to clean these up."
+    output.result(as_json, shown, *lines, ending if lines else "There is nothing to clean up.")
+
+
+@group.command()
+def usage(
+    since: Annotated[str | None, typer.Option(help="Such as 2026-03-14, March or 7d.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show the tokens spent, by provider and kind of task."""
+    with Store() as store:
+        rows = spending.report(store, 0 if since is None else times.parse_span(since)[0])
+        today, cap = spending.today(store), config.load().maintenance_daily_tokens
+    if rows and not as_json:
+        heading = ["Provider", "Task", "Requests", "Tokens in", "Tokens out", "Estimated requests"]
+        output.table([heading, *([str(cell) for cell in row.values()] for row in rows)])
+    shown = {"usage": rows, "today": today, "daily_tokens": cap}
+    output.result(as_json, shown, f"Today: {today:,} of {cap:,} tokens.")
+
+
+@group.command()
+def stats(as_json: AsJson = False) -> None:
+    """Show the backlog by kind and state, and how the provider fares."""
+    settings = config.load()
+    with opened() as store:
+        counts = sorted(Counter((task.kind, task.state) for task in tasks.select(store)).items())
+        setback = spending.setback(store, settings)
+    if not as_json:
+        output.table([(kind, state, str(count)) for (kind, state), count in counts])
+    shown = {
+        "tasks": [{"kind": kind, "state": state, "count": n} for (kind, state), n in counts],
+        "provider": settings.maintenance_provider,
+        "error": setback and setback.problem,
+    }
+    lines = ["There are no tasks."] * (not counts) + [f"Provider: {settings.maintenance_provider}"]
+    if setback:
+        lines.append(RecallettaError(setback.problem, fix=setback.fix).explain())
+    output.result(as_json, shown, *lines)
+
+
+@group.command("list")
+def list_tasks(limit: Limit = 50, as_json: AsJson = False) -> None:
+    """List the tasks, unfinished ones first."""
+    with opened() as store:
+        finished = reversed(tasks.select(store, f"NOT {tasks.OPEN}"))
+        found = [*tasks.select(store, tasks.OPEN), *finished][:limit]
+        _print_tasks(store, found, as_json, "There are no tasks.")
+
+
+def _print_tasks(store: Store, found: list[Task], as_json: bool, if_none: str) -> None:
+    names = projects.names(store)
+    shown: list[Json] = [
+        {
+            "id": task.id,
+            "kind": task.kind,
+            "state": task.state,
+            "project": names.get(task.project, ""),
+            "session": task.session,
+            "created_at": times.iso(task.created_at),
+            "attempts": task.attempts,
+            "by": task.actor,
+            "error": task.error,
+        }
+        for task in found
+    ]
+    if as_json or not shown:
+        output.result(as_json, shown, if_none)
+        return
+    rows = [
+        (
+            t["id"][:SHORT_ID],
+            t["kind"],
+            t["state"],
+            one_line(t["project"], 40),
+            t["error"] or t["by"] or "",
+        )
+        for t in shown
+    ]
+    output.table(rows, ("yellow",))
+
+
+@group.command()
+def changes(limit: Limit = 20, as_json: AsJson = False) -> None:
+    """List what maintenance has changed in the last 30 days."""
+    with opened() as store:
+        found = journal.changes(store, limit)
+    lines = [line for change in found for line in _describe(change)]
+    output.result(as_json, found, *lines or ["Maintenance has changed nothing."])
+
+
+@group.command()
+def undo(
+    change: Annotated[str, typer.Argument(metavar="ID", help="From `maintenance changes`.")],
+    as_json: AsJson = False,
+) -> None:
+    """Take a change back."""
+    with Store() as store:
+        undone = journal.undo(store, change)
+    output.result(as_json, undone, *_describe(undone))
+
+
+def _describe(change: Json) -> list[str]:
+    day = times.day(times.from_iso(change["at"]) or 0)
+    head = f"{change['id'][:SHORT_ID]}  {day}  {change['action']} by {change['by']}"
+    lines = [head + " (undone)" * change["undone"]]
+    for rule in change["rules"]:
+        wordings = " -> ".join(filter(None, (rule["earlier_text"], rule["text"])))
+        lines.append(f"  rule {rule['id'][:SHORT_ID]}  {wordings}".rstrip())
+    return [*lines, f"  {one_line(change['summary'], 200)}"] if change["summary"] else lines

@@ -14,7 +14,7 @@ from recalletta.cli.opening import current_index, opened
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.model import ROLES, SHORT_ID, Json, Message, Session, message_json, session_json
 from recalletta.search.index import Index
-from recalletta.store import messages, projects, sessions
+from recalletta.store import messages, projects, sessions, summaries
 from recalletta.store.database import Store
 from recalletta.text import head_and_tail, one_line, plural
 
@@ -104,6 +104,7 @@ def show(
         links = commits.of_session(store, work.checkout(store, config, session, os.curdir), session)
         shown = _sessions_json(store, [session])[0] | {
             "commits": [link.json() for link in links],
+            "summary": summaries.of(store, session.id),
             "files": sessions.touched_files(store, session.id),
             "subagents": _sessions_json(store, sessions.subagents(store, session.id)),
             "inherited": [message_json(m) for m in messages.inherited(store, session)],
@@ -129,6 +130,8 @@ def _print_heading(session: Session, shown: Json, commits: list[str]) -> None:
         )
         rows.append((f"{str(session.relation).title()} of", session.parent[:SHORT_ID] + inherited))
     rows += (("Subagent", f"{s['id'][:SHORT_ID]} {s['title']}") for s in shown["subagents"])
+    if shown["summary"]:
+        rows.append(("Summary", f"{shown['summary']} (written by a model)"))
     if shown["files"]:
         rows.append(("Files", one_line(", ".join(shown["files"]), 400)))
     rows += (("Commit", commit) for commit in commits)

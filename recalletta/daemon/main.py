@@ -55,7 +55,7 @@ class Daemon:
         self._undigested: deque[str] = deque(maxlen=_DIGESTS_OWED)
         self.capturer = Capturer(self._on_stored)
         self.monitor = Monitor(settings, self.capturer)
-        self._maintainer = Maintainer()
+        self._maintainer = Maintainer(self._on_stored)
         self._clients = Clients(
             self.index, self.capturer, self.monitor, self._maintainer, self._on_stored
         )

@@ -20,10 +20,15 @@ def forget_sessions(store: Store, ids: Iterable[str]) -> None:
             waiting += (child.id for child in sessions.subagents(store, session))
             if pk := sessions.key(store, session):
                 _mark_copies(store, session)
-                for table in ("messages", "touched", "blocks", "outbox"):
-                    store.run(f"DELETE FROM {table} WHERE session = ?", pk)
-                store.run("DELETE FROM sessions WHERE pk = ?", pk)
-                schedule_purge(store)
+                remove(store, pk)
+
+
+def remove(store: Store, session: int) -> None:
+    """Delete a session's rows. Triggers delete what was derived from it."""
+    for table in ("messages", "touched", "blocks", "outbox"):
+        store.run(f"DELETE FROM {table} WHERE session = ?", session)
+    store.run("DELETE FROM sessions WHERE pk = ?", session)
+    schedule_purge(store)
 
 
 def _mark_copies(store: Store, session: str) -> None:

@@ -108,7 +108,8 @@ def put(store: Store, session: Session, messages: Iterable[Message], source: int
         )
         new: dict[str, Message] = {}
         changed: dict[int, int] = {}  # key: number
-        for message in messages:
+        retired = sessions.retired_until(store, session.id)
+        for message in (m for m in messages if m.at > retired):
             if earlier := new.get(message.id):
                 if message.revision >= earlier.revision:
                     new[message.id] = replace(message, ordinal=earlier.ordinal)

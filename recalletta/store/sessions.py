@@ -124,7 +124,14 @@ def choose(store: Store, spellings: list[str], scope: Scope) -> list[Session]:
 
 def is_forgotten(store: Store, session: Session) -> bool:
     above = session.parent if session.relation == "subagent" else None
-    return bool(store.value("SELECT 1 FROM tombstones WHERE id IN (?, ?)", session.id, above))
+    erased = store.value("SELECT 1 FROM tombstones WHERE id IN (?, ?)", session.id, above)
+    return bool(erased) or session.updated_at <= retired_until(store, session.id)
+
+
+def retired_until(store: Store, session: str) -> int:
+    """Up to when the retention period has removed a session's messages. Later ones are stored."""
+    until: int | None = store.value("SELECT until FROM retired WHERE id = ?", session)
+    return -1 if until is None else until
 
 
 def save(store: Store, session: Session) -> int:

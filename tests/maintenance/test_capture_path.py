@@ -11,10 +11,9 @@ from recalletta.model import stable_id
 from recalletta.store import erasure, rules, tasks
 from tests.support.hooks import fire
 from tests.support.machine import eventually
+from tests.support.maintenance import ENGLISH, SPANISH
 from tests.support.transcripts import WRITERS, Claude
 
-ENGLISH = "Don't use npm, use pnpm."
-SPANISH = "No uses npm, usa siempre pnpm en este proyecto."
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 
 

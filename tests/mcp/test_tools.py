@@ -231,7 +231,7 @@ def test_any_argument_gets_a_foreseen_and_bounded_answer(desk):
     values = st.one_of(odd, st.text(), st.integers(), st.floats(), st.booleans(), st.none())
 
     @settings(max_examples=150)
-    @given(st.sampled_from(list(TOOLS)), st.data())
+    @given(st.sampled_from([name for name in TOOLS if TOOLS[name].arguments]), st.data())
     def check(name, data):
         fields = TOOLS[name].arguments
         arguments = {"query": "quokka", "id": session}

@@ -1,59 +1,66 @@
 """Making candidates of what was found in a prompt. A model's word alone never makes a rule."""
 
 import unicodedata
+from collections.abc import Iterable
 
 from recalletta.config import Config
-from recalletta.knowledge.maintenance import journal, reach
+from recalletta.knowledge.maintenance import guard, journal, reach
 from recalletta.knowledge.rules import learning
 from recalletta.knowledge.wording import compare, extract, risk, screen, typed
 from recalletta.knowledge.wording.extract import Statement
-from recalletta.store import rules
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
 from recalletta.store.tasks import Task
 
 _ACTION = "extracted"
 _SHORTEST_QUOTE = 4  # characters, which is a sentence in Chinese
 
 
-def learn(store: Store, config: Config, task: Task, actor: str, said: Statement) -> Rule | None:
-    """For a statement that is the user's own, as the extractor reads it."""
-    with journal.recording(store, _ACTION, actor, task.session):
-        return _propose(store, config, task, said, "prompt")
+def learn(store: Store, config: Config, task: Task, actor: str, own: Iterable[Statement]) -> None:
+    """For the user's own statements, as the extractor reads them. A repeat makes one active."""
+    for said in own:
+        with journal.recording(store, _ACTION, actor, task.session):
+            _propose(store, config, task, said, "prompt")
 
 
 def learn_from_model(
-    store: Store, config: Config, task: Task, actor: str, said: Statement
-) -> Rule | None:
-    """None if the prompt does not bear the statement out."""
+    store: Store, config: Config, task: Task, actor: str, found: list[Statement]
+) -> int:
+    """Returns how many statements the prompt does not bear out.
+
+    The user's wording is preferred where it says the same, and stands in for what is dropped.
+    """
+    is_english = screen.is_english(task.subject)
+    own = extract.rules_in(task.subject) if is_english else []
+    sound = [said for said in found if _is_borne_out(said, task.subject, own, is_english)]
+    for said in sound:
+        if alike := [o for o in own if compare.relation(said.text, o.text) == "same"]:
+            learn(store, config, task, actor, alike)
+            continue
+        recording = journal.recording(store, _ACTION, actor, task.session)
+        with recording, guard.sparing_active_rules(store):
+            _propose(store, config, task, said, "model")
+    if len(sound) < len(found):
+        learn(store, config, task, actor, own)
+    return len(found) - len(sound)
+
+
+def _is_borne_out(said: Statement, words: str, own: list[Statement], is_english: bool) -> bool:
     quote = _plain(said.quote)
-    if len(quote) < _SHORTEST_QUOTE or typed.GAP in quote or quote not in _plain(task.subject):
-        return None
-    if screen.is_english(task.subject):
-        for own in extract.rules_in(task.subject):
-            match compare.relation(said.text, own.text):
-                case "same":
-                    return learn(store, config, task, actor, own)
-                case "opposite" if quote in _plain(own.quote) or _plain(own.quote) in quote:
-                    return None
-        if risk.is_risky(said.text) and not risk.is_risky(said.quote):
-            return None
-    with journal.recording(store, _ACTION, actor, task.session):
-        active = _active(store)
-        store.run("SAVEPOINT proposal")
-        rule = _propose(store, config, task, said, "model")
-        if rule and _active(store) != active:  # it took this for a repeat, on the model's word
-            store.run("ROLLBACK TO proposal")
-            rule = rules.get(store, rule.id)
-        store.run("RELEASE proposal")
-    return rule
+    if len(quote) < _SHORTEST_QUOTE or _plain(typed.GAP) in quote or quote not in _plain(words):
+        return False
+    if is_english and risk.is_risky(said.text) and not risk.is_risky(said.quote):
+        return False
+    relations = {compare.relation(said.text, statement.text) for statement in own}
+    return "same" in relations or "opposite" not in relations
 
 
-def _propose(store: Store, config: Config, task: Task, said: Statement, source: str) -> Rule | None:
+def _propose(store: Store, config: Config, task: Task, said: Statement, source: str) -> None:
     project = reach.project_of(store, task)
     is_closed = "SELECT isolated OR local_only FROM projects WHERE id = ?"
-    return learning.propose(
-        *(store, config, said.text),
+    learning.propose(
+        store,
+        config,
+        said.text,
         project=None if said.everywhere and not store.value(is_closed, project) else project,
         source=source,
         session=task.session,
@@ -62,10 +69,7 @@ def _propose(store: Store, config: Config, task: Task, said: Statement, source: 
     )
 
 
-def _active(store: Store) -> set[tuple[str, str]]:
-    return {(rule.id, rule.text) for rule in rules.select(store, "status = 'active'")}
-
-
 def _plain(text: str) -> str:
     """Models tidy case, spacing and apostrophes even as they quote."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("’", "'").split())
+    straight = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    return " ".join(unicodedata.normalize("NFKC", straight).casefold().split())

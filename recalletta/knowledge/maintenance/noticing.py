@@ -116,6 +116,5 @@ def _extract(store: Store, config: Config, task: Task) -> bool:
     with store.transaction():
         if not tasks.finish(store, task, EXTRACTOR):
             return False
-        for statement in statements:
-            extraction.learn(store, config, task, EXTRACTOR, statement)
+        extraction.learn(store, config, task, EXTRACTOR, statements)
     return True

@@ -1,7 +1,29 @@
 """The tools for maintenance tasks."""
 
-from recalletta.mcp.tools.tool import Tool
+from recalletta.mcp.tools.tool import Tool, text
 
-INSTRUCTIONS = ""
+INSTRUCTIONS = """\
+Call `claim_task` and then `complete_task` only when the start context mentions a memory backlog, \
+or the user asks."""
 
-TOOLS: tuple[Tool, ...] = ()
+TOOLS = (
+    Tool(
+        "claim_task",
+        "tasks:claim_task",
+        "Take the next memory maintenance task of this project, such as finding the rules in a "
+        "prompt of the user's. Returns its id, what to do and the material.",
+        {},
+        read_only=False,
+    ),
+    Tool(
+        "complete_task",
+        "tasks:complete_task",
+        "Hand in the answer to a task from claim_task. It can make no rule active.",
+        {
+            "id": text("The task's id."),
+            "answer": text("A string that holds the JSON which the task asked for."),
+        },
+        required=("id", "answer"),
+        read_only=False,
+    ),
+)

@@ -1,0 +1,77 @@
+"""`recalletta maintenance credentials`."""
+
+import getpass
+import sys
+from typing import Annotated
+
+import typer
+
+from recalletta import config
+from recalletta.cli import output
+from recalletta.cli.options import AsJson
+from recalletta.daemon import control
+from recalletta.errors import UsageError
+from recalletta.knowledge.maintenance import access
+from recalletta.store.database import Store
+
+Provider = Annotated[str, typer.Argument(help="openai, anthropic or azure.")]
+
+app = typer.Typer(help="Choose a model provider and store its key.", no_args_is_help=True)
+
+
+# The parser's own complaint about a stray argument would print it, and it is likely the key.
+@app.command("set", context_settings={"allow_extra_args": True})
+def set_credentials(
+    context: typer.Context,
+    provider: Provider,
+    key: Annotated[str, typer.Option(help="Else it is read from stdin or the environment.")] = "",
+    endpoint: Annotated[str, typer.Option(help="Its base URL. A local model needs no key.")] = "",
+    model: Annotated[
+        str, typer.Option("--model", "--deployment", help="The model, or Azure's deployment.")
+    ] = "",
+    api_version: Annotated[str, typer.Option(help="For Azure.")] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Store a key, and send tasks to this provider from now on."""
+    _check([provider, *context.args])
+    given = (text.strip() for text in (key or _read_key(), endpoint, model, api_version))
+    with Store() as store:
+        chosen = access.choose(store, provider, *given)
+    control.wake()
+    shown = {"provider": chosen.provider, "endpoint": chosen.endpoint, "model": chosen.model}
+    cap = config.load().maintenance_daily_tokens
+    output.result(
+        as_json,
+        shown | {"key_stored": bool(chosen.key)},
+        f"Tasks go to {chosen.model} at {chosen.endpoint}, redacted, for at most {cap:,} tokens a day.",
+        "The key is stored." if chosen.key else "No key is stored.",
+    )
+
+
+def _read_key() -> str:
+    if output.is_interactive():
+        return getpass.getpass("Key (not shown; Enter for none or the present one): ")
+    lines = (
+        line.decode("utf-8-sig", "replace").strip()
+        for line in (sys.stdin.buffer if sys.stdin else ())
+    )
+    return next(filter(None, lines), "")
+
+
+@app.command("clear")
+def clear_credentials(provider: Provider, as_json: AsJson = False) -> None:
+    """Delete a provider's key, and stop using it."""
+    _check([provider])
+    with Store() as store:
+        access.clear(store, provider)
+    now = config.load().maintenance_provider
+    line = f"No key is stored for {provider}. The provider is {now}."
+    output.result(as_json, {"provider": now}, line)
+
+
+def _check(arguments: list[str]) -> None:
+    if len(arguments) > 1 or arguments[0] not in access.KEY_VARIABLES:
+        raise UsageError(
+            "Name one provider: openai, anthropic or azure. Nothing was changed.",
+            fix="give the key on stdin, or with --key",
+        )

@@ -1,0 +1,111 @@
+"""Sending tasks to the chosen provider. Whatever fails, the task stays for another try."""
+
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from recalletta import config as settings
+from recalletta import times
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.knowledge.maintenance import access, reach, spending
+from recalletta.store import tasks
+from recalletta.store.database import Store
+from recalletta.store.tasks import Task
+
+if TYPE_CHECKING:  # an idle daemon does not load httpx
+    from recalletta.knowledge.maintenance.providers import Provider
+
+_LONGEST_REST = times.HOUR
+_LONGEST_TASK_WAIT = 2 * times.DAY
+
+
+@dataclass
+class Report:
+    done: list[Task] = field(default_factory=list)
+    failed: list[tuple[Task, str]] = field(default_factory=list)  # and why
+    stopped_by: RecallettaError | None = None
+
+
+def sendable(store: Store, config: Config, found: list[Task]) -> list[Task]:
+    permitted = reach.permitted(store, config, found)
+    return [task for task in permitted if reach.may_send(store, config, task)]
+
+
+def run(store: Store, config: Config, chosen: list[Task]) -> Report:
+    """Work through sendable tasks, until one fails in a way that the rest would too."""
+    report = Report()
+    if not chosen:
+        return report
+    from recalletta.knowledge.maintenance.providers import Provider, ProviderError
+
+    try:
+        provider = Provider(access.chosen(config), config.maintenance_timeout_seconds)
+        with closing(provider):
+            for task in chosen:
+                now = settings.load()  # a run may take minutes, in which the user may think again
+                if now.maintenance_provider != config.maintenance_provider:
+                    break
+                if sendable(store, now, tasks.waiting(store, "id = ?", task.id)):
+                    _send(store, now, provider, task, report)
+    except RecallettaError as error:
+        report.stopped_by = error
+        asked = error.retry_after if isinstance(error, ProviderError) else 0
+        before = spending.setback(store, config)
+        failures = before.failures + 1 if before else 1
+        rest = max(round(asked * times.SECOND), _backoff(failures, _LONGEST_REST))
+        _note(store, config, error, rest, failures)
+    return report
+
+
+def _send(store: Store, config: Config, provider: "Provider", task: Task, report: Report) -> None:
+    from recalletta.knowledge.maintenance import kinds, providers
+
+    name = config.maintenance_provider
+    if not (brief := kinds.brief(store, config, task)):
+        tasks.finish(store, task, None, "expired")
+        return
+    seconds = providers.TRIES * (
+        config.maintenance_timeout_seconds + providers.LONGEST_WAIT_SECONDS
+    )
+    with store.transaction():
+        if not (claimed := tasks.claim(store, task, name, round(seconds * times.SECOND))):
+            return
+        sent = len("".join(brief).encode()) // 2  # more than any language's tokens
+        booking = spending.reserve(store, config, task.kind, sent, providers.MOST_OUTPUT_TOKENS)
+    wait = _backoff(claimed.attempts, _LONGEST_TASK_WAIT)
+    try:
+        reply = provider.ask(brief)
+        if reply.tokens:
+            spending.settle(store, booking, *reply.tokens)
+        if reply.flaw:
+            raise kinds.BadAnswer(reply.flaw)
+        if kinds.complete(store, config, claimed, name, reply.text) is not None:
+            report.done.append(claimed)
+        spending.set_setback(store, None)
+    except kinds.BadAnswer as error:
+        tasks.release(store, claimed, str(error), wait)
+        report.failed.append((claimed, str(error)))
+        error.fix = f"if this goes on, choose a stronger model of {name}"
+        _note(store, config, error)
+    except providers.ProviderError as error:
+        if not error.is_billed:
+            spending.cancel(store, booking)
+        tasks.release(
+            store, claimed, str(error), wait if error.is_of_task or error.is_billed else 0
+        )
+        report.failed.append((claimed, f"{error} {error.detail}".strip()))
+        if not error.is_of_task:
+            raise
+        _note(store, config, error)
+
+
+def _backoff(failures: int, longest: int) -> int:
+    return min(30 * times.SECOND << 2 * min(failures - 1, 10), longest)
+
+
+def _note(
+    store: Store, config: Config, error: RecallettaError, rest: int = 0, failures: int = 0
+) -> None:
+    facts = config.maintenance_provider, str(error), error.fix, times.now() + rest, failures
+    spending.set_setback(store, spending.Setback(*facts))

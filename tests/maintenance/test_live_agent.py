@@ -1,0 +1,64 @@
+"""With no provider, the agent at work is asked."""
+
+import json
+
+import pytest
+
+from recalletta import config, times
+from recalletta.context import backlog
+from recalletta.knowledge.maintenance import planning
+from recalletta.mcp.answers import Answerer
+from recalletta.mcp.caller import Caller
+from recalletta.mcp.tools import TOOLS
+from tests.support.maintenance import FOUND, RULE, SPANISH
+
+
+def call(shop, tool, cwd=None, **arguments):
+    answerer = Answerer(Caller(str(cwd or shop.folder)), shop.memory.index)
+    return answerer.answer(TOOLS[tool], arguments, {})
+
+
+def line(shop):
+    return backlog.line(shop.store, config.load(), shop.project)
+
+
+def test_an_agent_claims_a_task_mends_its_answer_and_completes_it_once(shop):
+    name = shop.say().id[:8]
+    assert "1 prompt" in line(shop)
+    claimed = call(shop, "claim_task").text
+    assert name in claimed and SPANISH in claimed
+    assert line(shop) is None and "No task" in call(shop, "claim_task").text
+
+    assert call(shop, "complete_task", id=name, answer="Use pnpm").failed
+    assert "Done." in call(shop, "complete_task", id=name, answer=json.dumps(FOUND)).text
+    assert "before" in call(shop, "complete_task", id=name, answer=json.dumps(FOUND)).text
+    assert shop.rules() == [(RULE, "candidate")]
+
+
+def test_an_abandoned_claim_expires(shop):
+    shop.say()
+    call(shop, "claim_task")
+    shop.store.run("UPDATE tasks SET due_at = due_at - ?", times.HOUR)
+    assert line(shop) and SPANISH in call(shop, "claim_task").text
+
+
+@pytest.mark.parametrize("is_repository", [True, False])
+def test_another_project_sees_no_task(shop, machine, is_repository):
+    name = shop.say().id[:8]
+    elsewhere = machine.repository("blog") if is_repository else machine.home
+    assert "No task" in call(shop, "claim_task", elsewhere).text
+    call(shop, "claim_task")
+    assert call(shop, "complete_task", elsewhere, id=name, answer=json.dumps(FOUND)).failed
+
+
+def test_summaries_can_be_claimed_but_do_not_nag(shop):
+    shop.talk(times.DAY)
+    planning.plan(shop.store)
+    assert line(shop) is None and "wombat" in call(shop, "claim_task").text
+
+
+def test_a_provider_gets_its_chance_before_the_agent_is_asked(shop, openai):
+    shop.say()
+    assert line(shop) is None
+    shop.store.run("UPDATE tasks SET created_at = created_at - ?", times.HOUR)
+    assert line(shop)
