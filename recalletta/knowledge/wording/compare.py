@@ -14,7 +14,8 @@ from recalletta.knowledge.wording.typed import own_words
 _SMALL_TALK = """
     yes yeah no not thanks thank hi hello good great nice work look ahead continue try what how why when
     where which who if about up out get got see think know done new thing code file fix one time keep run
-    first next then than other way right well still same help sounds before after more going"""
+    first next then than other way right well still same help sounds before after more going
+    give take real quick check update question open list double tell show explain start stop"""
 _UNITS = "spaces characters chars columns lines words"
 _RETRACTION = either(r"""
     (?<!n't )(?<!not )(?<!never )(?<!dont )\b
@@ -49,7 +50,7 @@ def contradicted(prompt: str, rules: Sequence[str]) -> list[int]:
 
 def bears_on(prompt: str, rules: Sequence[str]) -> list[int]:
     """The rules that share most of their words with the prompt, or words that few rules have."""
-    asked = frozenset(stems(own_words(prompt))) - _small_talk()
+    asked = {stem for stem in stems(own_words(prompt)) if not stem.isdigit()} - _small_talk()
     if not asked:
         return []
     shared = {n: common for n, rule in enumerate(rules) if (common := claims(rule).terms & asked)}

@@ -50,6 +50,7 @@ _WORKED_ON = either(r"""
     written|edited|named|stored|kept|prefixed|squashed|committed|pushed|touched|modified|checked in|
     formatted|reviewed|signed|pinned|rebased|mocked|documented|colocated|managed""")
 _NEWS = rf"\b(?:is|are|was|were|i|found|left|needed|errors|warnings|failures|changes|{TROUBLE})\b"
+_PLAIN_FACT = r"^(?!(?:i|we|you|there) )(?:[\w-]+ ){1,3}(?:are|per|go|get|need|use) \w"
 _NOT_A_DEMAND = either(rf"""
     \b(?:{TROUBLE}|why|how|what|when|which|that|whether|was|were|had|did|got|get|getting|used|seen|
     (?:always|never|only) \w+(?:s|ed))\b|^(?:{TOOL}|the (?!only)\w+|my \w+) (?:\w+s|
@@ -91,6 +92,8 @@ def taste(clause: str, lasting: bool) -> bool:
         wish = after(rf"i (?:{DONT} )?(?:want|need|expect) ", clause)
         if wish is None or starts(r"to (?!see)|an? |the ", wish):
             return False
+        if starts(rf"(?:every|each) (?:\w+ )?{ONE_OF_CRAFT} to ", wish):
+            return True
         kinds = (
             rf"\b{STYLE}\b|^{_KIND} (?:to|in|written)\b|^(?!more|some|new|better)\w+ {CRAFT}(?:,|$)"
         )
@@ -102,7 +105,7 @@ def taste(clause: str, lasting: bool) -> bool:
     ):
         return has("always|never|ever", clause) and not points(rest)
     strong = has("prefer|never|ever|always|only|, not", clause)
-    return strong or has(rf"\b(?:{CRAFT}|you|than|over)\b|{_NAMED}", rest)
+    return strong or (has(rf"\b(?:{CRAFT}|you|than|over)\b|{_NAMED}", rest) and " but " not in rest)
 
 
 def norm(clause: str, lasting: bool) -> bool:
@@ -160,6 +163,8 @@ def slogan(clause: str, lasting: bool) -> bool:
 
 def insistence(clause: str, lasting: bool) -> bool:
     """Any other wording that insists on a known tool or style: the only linter we use is ruff."""
-    if not has(_NAMED, head(clause)) or has(_NOT_A_DEMAND, clause) or is_command(clause):
+    if has(_NOT_A_DEMAND, clause) or is_command(clause):
         return False
+    if not has(_NAMED, head(clause)):
+        return lasting and is_general(clause) and has(_PLAIN_FACT, clause)
     return lasting or has(rf"\b(?:always|never|only|must|should be|{THIS_PROJECT})\b", head(clause))

@@ -75,10 +75,10 @@ _ADDRESS = {
     r"(?:make sure|be sure|ensure)(?: that)? (?:to|you) |don'?t forget to |try to ": "",
     r"i(?: want| need| expect|'d like| would like) you to ": "",
     r"you(?: should| must| need to| have to| are to|'re supposed to) ": "",
-    r"be using ": "use ",
+    r"(?:be using|let'?s use(?=.*\b(?:not|instead|for \w+ing)\b)) ": "use ",
+    r"be running ": "run ",
     r"(?:make sure|ensure)(?: that)? (?=all new|every new|any new|new|every (?:commit|pr)\b)": "",
-    r"(?:make it a (?:habit|rule) to|get in(?:to)? the habit of(?= \w+ing)) ": "always ",
-    r"always running ": "always run ",
+    r"make it a (?:habit|rule) to ": "always ",
 }
 _TRAILING = (
     r"(?:[ ,]+(?:please|pls|plz|thanks|thank you|thx|ok|okay|ffs|dammit|btw|though))*[ ,;:.!?]*$"
@@ -93,6 +93,7 @@ _PROGRAM_STATE = either(r"""
     (?:\w+ ){0,8}(?:if|when|once) (?!you|i (?:say|ask)|in doubt|unsure|
     (?:\w+ )?(?:tests?|ci|lint\w*|build)\b)""")
 _WIDENS = rf"(?:(?:and )?(?:this|that|same|do that|i mean)\b.{{0,30}})?\b{ALL_PROJECTS}\W*$"
+_LEANS_BACK = r"^(?:\S+ ){1,4}(?:it|them|that|those|there)$"
 _CONDITION = r"(?:if|when|whenever|for|in|on|before|after|inside|under)\b"
 _COMPLAINT = r"\byou (?:keep|always|still|constantly)\b|\byou\b.*\bagain\b|^how many times"
 
@@ -160,8 +161,8 @@ def _rule_of(sentence: str, lead: str) -> str | None:
             continue
         if _continues_a_task(before, text) and not lasting:
             return None
-        if starts(_CONDITION, _plain(before)[0]):
-            text = _plain(sentence)[0]
+        if starts(_CONDITION, _plain(before)[0]) or has(_LEANS_BACK, text):
+            text = _plain(sentence)[0]  # The rule cannot do without what came before it.
         return _tidy(text)
     return None
 
@@ -199,7 +200,7 @@ def _plain(clause: str) -> tuple[str, bool]:
 
 def _about_the_product(text: str) -> bool:
     return has(rf"\b{PRODUCT}\b", text) and not has(
-        rf"\b(?:{CRAFT}|{TOOL}|{THIS_PROJECT}|(?:always|never) use)\b", text
+        rf"\b(?:{CRAFT}|{TOOL}|{THIS_PROJECT}|(?:always|never) use|use our)\b", text
     )
 
 

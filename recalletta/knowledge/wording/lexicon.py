@@ -79,7 +79,7 @@ LASTING = either(r"""
     from (?:now|here|today) on(?: out|wards?)?|from now(?! until| till| on)|(?:going|
     moving) forward|henceforth|
     for (?:the )?future(?: reference| sessions|(?=[,:]))|
-    in (?:the )?future(?! (?:state|version|release)s?\b)|next time(?! (?:it|i|the|you)\b)|
+    in (?:the )?future(?! (?:state|version|release)s?\b)|(?:for )?next time(?! (?:it|i|the|you)\b)|
     as a (?:general )?(?:rule(?: of thumb)?|habit|policy|convention)|^in general|
     ^by default(?=,? (?:use|prefer))|
     by convention|

@@ -35,7 +35,8 @@ _MANNER = either(rf"""
     (?:answer|reply|respond|speak|talk)(?: to me)?(?: only)? (?:in (?!the|this|a )|briefly|concisely)|
     be (?:more |less )?(?:concise|brief|terse|direct|verbose|blunt)|standardi[sz]e on|
     stick (?:to|with) (?!th(?:is|at)|the (?:plan|\w+ one))|^default to (?!\W|\d|true|false)|
-    follow (?!the|up|th|same|my)|follow the \w+ (?:style|conventions?|guide)|only (?:commit|push|merge)|
+    follow (?!the|up|th|same|my)|follow the \w+ (?:style|conventions?|guide)|
+    only (?:commit|push|merge|\w+ .* i (?:mention|ask|name|tell))|
     keep (?:(?:all|your|the(?= answers|
     \ commit)) )?(?:(?!the )[\w-]+ )?{CRAFT} (?!as\b|for\b|from\b|th|\w+ing\b)\w|
     (?:sign|squash|prefix|name|pin|indent|document) (?:(?!the |an? )\w+ )?(?:all|every|your|with|{CRAFT})|
@@ -78,7 +79,7 @@ _REVERSAL = either(rf"""
     (?: (?:now|again|after all)|, (?:you can |feel free to )?use)""")
 _OCCASION = either(rf"""
     (?:whenever|every ?time|each time|any ?time|next time) (?:you|we|i (?:ask|say|tell)|\w+ing|an? )|
-    (?:if|when) (?:\w+ )?(?:tests?|ci|lint\w*|build) |when i (?:ask|say)|{HABIT}|
+    whe(?:never|rever) possible|(?:if|when) (?:\w+ )?(?:tests?|ci|lint\w*|build) |when i (?:ask|say)|{HABIT}|
     (?:before|after|for|on|in) (?:every|each|any)|
     (?:for|in) (?:new |all )?(?:\w+ )?(?:{CRAFT}|python|go|rust|bash|{TOOL})\b""")
 _THEN = (
@@ -115,6 +116,8 @@ def is_general(phrase: str) -> bool:
 
 def absolute(clause: str, lasting: bool) -> bool:
     """Never push to main."""
+    if starts(r"(?:make a|get in(?:to)? the) habit of \w+ing \w", clause):
+        return True
     rest = after(
         rf"(?:always|never|{DONT} ever),? (?:(?:ever|always|never|\w{{4,}}ly|just),? )*", clause
     )

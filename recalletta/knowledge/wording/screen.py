@@ -16,7 +16,7 @@ _FOREIGN = words("""
     verwende il di che sempre mai usare usiamo invece della gli niente nao em com da uma ao dos vez usar
     mos dhe te nga perdor perdorim gjithmone kurre jo nuk eshte ve bir bu icin yerine kullan kullanma
     asla zaman daima degil artik ile hep prefiero prefiro preferisco evita evite pare deja smetti
-    devono essere deben ser devem doivent etre
+    devono essere deben ser devem doivent etre quando cuando quand wenn auf dem vor die lo kur mbaji olsun
 """)
 
 

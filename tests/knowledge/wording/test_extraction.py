@@ -68,6 +68,11 @@ def test_the_screen_skips_plain_requests(prompt):
         ("If a test fails, never delete tests", ["If a test fails, never delete tests"]),
         ('never add "Co-Authored-By" to commits', ['Never add "Co-Authored-By" to commits']),
         ("never run `git add -A`", ["Never run `git add -A`"]),
+        (
+            "the staging db is shared, never write to it",
+            ["The staging db is shared, never write to it"],
+        ),
+        ("For next time, run the formatter first", ["Run the formatter first"]),
         ("lodash is banned", ["lodash is banned"]),
         ("From now on:\n- run mypy\n- sign commits\nfix the build", ["Run mypy", "Sign commits"]),
         ("For now:\n- never push to main", []),
