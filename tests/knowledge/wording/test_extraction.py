@@ -17,8 +17,9 @@ def labelled(name):
     return prompts
 
 
-def test_the_extractor_keeps_its_precision_and_recall():
-    prompts = labelled("english-development.tsv")
+@pytest.mark.parametrize("half", ["development", "held-out"])
+def test_the_extractor_keeps_its_precision_and_recall(half):
+    prompts = labelled(f"english-{half}.tsv")
     right, wrong = (
         sum(bool(rules_in(text)) for text in prompts[label]) for label in ("rule", "none")
     )
