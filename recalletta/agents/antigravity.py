@@ -4,8 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
-from recalletta.agents import hooks
-from recalletta.agents.base import Agent, Event, Parser, UnknownRecord, home_folder, runs
+from recalletta.agents.base import Agent, Event, Parser, UnknownRecord, runs
 from recalletta.agents.records import Record
 from recalletta.agents.settings import Profile
 from recalletta.model import Json

@@ -92,7 +92,7 @@ def publish(
         )
         active = in_force(store, project.id if project else None)
     own = {os.path.realpath(target): instructions.without_block(instructions.read(str(target)))}
-    chosen = sorted(instructions.not_in(own, where, active), key=lambda r: (r.created_at, r.id))
+    chosen = sorted(instructions.not_in(own, where, active), key=lambda r: (r.created_at, r.text))
     before = draft.read(target)
     try:
         after = instructions.published(before or b"", [rule.text for rule in chosen])

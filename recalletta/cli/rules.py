@@ -53,7 +53,7 @@ def described(store: Store, chosen: Iterable[Rule]) -> list[Json]:
 
 def row(shown: Json) -> tuple[str, str, str, str]:
     notes = ["risky"] * (shown["risky"] and shown["status"] == "candidate")
-    if shown["status"] == "candidate" and shown["source"] not in ("review", "scan"):
+    if shown["status"] == "candidate" and shown["source"] not in rules.ASKED_FOR:
         notes += ["not found in your words"] * (not shown["evidence"])
     if winner := shown.get("withheld_by"):
         notes.append(f"withheld by {winner[:SHORT_ID]}")

@@ -52,7 +52,7 @@ def in_force(store: Store, project: str | None) -> list[Rule]:
 
 def candidates(store: Store, project: str | None) -> list[Rule]:
     """Those that the user typed or asked for: not what an agent or a model merely claims."""
-    vouched = f"(source IN ('review', 'scan') OR {rules.EVIDENCED})"
+    vouched = f"(source IN {rules.ASKED_FOR} OR {rules.EVIDENCED})"
     return _standing(store, project, f"status = 'candidate' AND {vouched}")
 
 
@@ -64,13 +64,13 @@ def at_start(store: Store, config: Config, reader: Reader, topic: str = "") -> G
         waiting = (rule for rule in candidates(store, reader.project) if rule.source != "scan")
         risky = [rule for rule in waiting if risk.is_risky(rule.text)]
         pending = listed(_PENDING, risky[:_MOST_PENDING], room // 3)
-    due = _due(store, reader)
+    due = _for(reader, in_force(store, reader.project))
     first = {rule.id: rule for rule in _bearing_on(topic, due)}
     due = [*first.values(), *(rule for rule in due if rule.id not in first)]
     room -= sum(len(line) + 1 for line in pending.lines)
     given = listed(_ACTIVE, due, room)
     if given.rules and len(given.rules) < len(due):
-        more = "({:,} more, which `recalletta list` shows)"
+        more = "({:,} more did not fit)"
         if (fewer := listed(_ACTIVE, due, room - len(more.format(len(due))) - 1)).rules:
             given = Given([*fewer.lines, more.format(len(due) - len(fewer.rules))], fewer.rules)
     return Given(given.lines + pending.lines, given.rules + pending.rules)
@@ -78,10 +78,10 @@ def at_start(store: Store, config: Config, reader: Reader, topic: str = "") -> G
 
 def with_prompt(store: Store, reader: Reader, told: Collection[str], since: int | None) -> Given:
     """Of the rules not yet told: those that the prompt bears on, and those made since the start."""
-    due = [rule for rule in _due(store, reader) if rule.id not in told]
+    due = [rule for rule in in_force(store, reader.project) if rule.id not in told]
     new = [rule for rule in due if since and (rule.confirmed_at or 0) > since]
     chosen = {rule.id: rule for rule in (*_bearing_on(reader.just_said, due), *new)}
-    return listed(_MORE, list(chosen.values())[:_MOST_WITH_A_PROMPT], _PROMPT_ROOM)
+    return listed(_MORE, _for(reader, [*chosen.values()])[:_MOST_WITH_A_PROMPT], _PROMPT_ROOM)
 
 
 def listed(heading: str, chosen: Iterable[Rule], room: int) -> Given:
@@ -120,8 +120,8 @@ def _standing(store: Store, project: str | None, condition: str) -> list[Rule]:
     return [rule for rule in found if rule.id not in withheld]
 
 
-def _due(store: Store, reader: Reader) -> list[Rule]:
-    due = in_force(store, reader.project)
+def _for(reader: Reader, due: list[Rule]) -> list[Rule]:
+    """Less those that it reads by itself, and those that the user has just contradicted."""
     if reader.agent and reader.where:
         due = instructions.unknown_to(reader.agent, reader.where, due)
     if due and reader.just_said:

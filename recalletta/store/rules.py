@@ -14,6 +14,7 @@ from recalletta.text import storable
 
 Status = Literal["candidate", "active", "superseded", "rejected"]
 LIVING = ("active", "candidate")
+ASKED_FOR = ("review", "scan")  # the sources of candidates that the user made with a command
 
 # Conditions for `select`. APPLIES takes a project's id, or None for a folder that has none.
 APPLIES = "(project IS NULL OR project = ?)"

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from recalletta.config import Config
 from recalletta.knowledge.rules import learning, scanning, upkeep
+from recalletta.knowledge.wording import compare
 from recalletta.model import SHORT_ID
 from recalletta.store import projects, redaction, rules
 from recalletta.store.database import Store
@@ -74,7 +75,7 @@ def _unfounded(store: Store, config: Config, live: list[Rule]) -> Iterator[Probl
             continue
         said = {learning.flat(redact(finding.text)) for finding in scanning.findings(root)}
         for rule in (rule for rule in scanned if rule.project == project):
-            if rule.text not in said:
+            if not any(compare.relation(text, rule.text) == "same" for text in said):
                 is_there = os.path.exists(os.path.join(root, rule.file or ""))
                 problem = f"{rule.file} {'no longer says this' if is_there else 'is gone'}"
                 yield Problem("stale", [rule], problem, _reject(rule))

@@ -19,6 +19,8 @@ QUOTE_LIMIT = 1000
 
 _RAW_LIMIT = 20_000  # a secret may be far longer than what replaces it
 _INVISIBLE = re.compile("[\u200b\u2060\ufeff\U000e0000-\U000e007f]")
+_PROGRAM = re.compile(r"(?<!\S)`(\w+) [^`]+`")
+_DENIAL = re.compile(r"\b(never|not|don.t|avoid|instead)\b", re.IGNORECASE)
 _LIKELIEST = {"active": 0, "candidate": 1, "rejected": 2, "superseded": 3}
 
 
@@ -79,6 +81,10 @@ def propose(
         if said and (known := _heard_before(store, alike, said, is_timed=bool(said_at))):
             return known
         rule = next(iter(alike), None)
+        if rule and source in rules.ASKED_FOR and _is_hearsay(store, rule):
+            return rules.save(
+                store, replace(rule, text=text, source=source, session=None, file=file)
+            )
         if rule and (rule.status == "rejected" or not said):
             return rule
         if not rule or rule.status == "superseded":
@@ -122,7 +128,16 @@ def opposed(store: Store, rule: Rule) -> list[Rule]:
     backed = f"(status = 'active' OR status = 'candidate' AND {rules.EVIDENCED})"
     meets = f"(? IS NULL OR {rules.APPLIES})"
     others = rules.select(store, f"{backed} AND {meets} AND id != ?", *[rule.project] * 2, rule.id)
-    return [other for other in others if compare.relation(rule.text, other.text) == "opposite"]
+    return [other for other in others if _contradict(rule, other)]
+
+
+def _contradict(one: Rule, other: Rule) -> bool:
+    """A scanned "Lint with `pnpm lint`" must also give way to the user's "Use npm"."""
+    pairs = [(one.text, other.text)]
+    for scanned, own in ((one, other), (other, one)):
+        if scanned.source == "scan" != own.source and not _DENIAL.search(scanned.text):
+            pairs += [(own.text, f"Use {tool}") for tool in _PROGRAM.findall(scanned.text)]
+    return any(compare.relation(*pair) == "opposite" for pair in pairs)
 
 
 def settle(store: Store, rule: Rule, here: str | None) -> Rule:
@@ -151,6 +166,11 @@ def _alike(store: Store, text: str, project: str | None) -> list[Rule]:
         if rule.text == text or compare.relation(text, rule.text) == "same"
     ]
     return sorted(found, key=lambda rule: (_LIKELIEST[rule.status], not rule.project))
+
+
+def _is_hearsay(store: Store, rule: Rule) -> bool:
+    is_claimed = rule.status == "candidate" and rule.source not in rules.ASKED_FOR
+    return is_claimed and not rules.evidence(store, rule.id)
 
 
 def _heard_before(

@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from recalletta import files
 from recalletta.config import Config
 from recalletta.knowledge.rules import instructions, learning, tooling
-from recalletta.knowledge.wording import risk, screen
+from recalletta.knowledge.wording import extract, risk, screen
 from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.rules import Rule
@@ -91,8 +91,12 @@ def _rules_in(document: str) -> Iterator[str]:
         parts = [text] if is_item else re.split(r"(?<=[a-z`)]{2}[.!]) (?=[A-Z])", text)
         for part in (f"{lead} {part}".strip() for part in parts if not part.endswith(":")):
             is_listed_rule = is_item and _RULE_HEADING.search(heading)
-            if is_listed_rule or _ORDER.search(part) or screen.is_rule_shaped(part):
+            if is_listed_rule or _ORDER.search(part) or _is_stated(part):
                 yield scope + part
+
+
+def _is_stated(text: str) -> bool:
+    return bool(extract.rules_in(text)) if screen.is_english(text) else screen.is_rule_shaped(text)
 
 
 def _passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
@@ -103,7 +107,8 @@ def _passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
         if token.type.endswith("_list_open"):
             leads.append(last.rpartition(". ")[2] if last.endswith(":") else "")
         elif token.type.endswith("_list_close"):
-            last = leads.pop()[:0]
+            leads.pop()
+            last = ""
         elif before and before.type == "heading_open":
             heading, last = learning.flat(token.content), ""
         elif before and before.type == "paragraph_open":

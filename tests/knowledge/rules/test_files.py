@@ -12,7 +12,7 @@ from recalletta.knowledge.rules import instructions, learning, scanning
 AGENTS_MD = """\
 # Shop
 
-The shop sells tea. Always keep prices in cents.
+This file provides guidance when working with code in this repository. Always keep prices in cents.
 
 - `src/` holds the code
 - Prefer small
@@ -113,6 +113,15 @@ def test_scanned_rules_wait_for_the_user_and_never_overrule_them(machine, teache
     write(teacher.repo, {"AGENTS.md": AGENTS_MD.replace("Always keep prices in cents.", "")})
     problems = [(p["kind"], p["rules"][0]["text"]) for p in machine.json("health")]
     assert problems == [("conflict", "Use pnpm"), ("stale", "Always keep prices in cents.")]
+
+
+def test_scanned_commands_go_when_the_user_leaves_their_package_manager(machine, teacher):
+    scripts = json.dumps({"scripts": {"test": "vitest"}})
+    write(teacher.repo, {"package.json": scripts, "pnpm-lock.yaml": "", "Makefile": "lint:"})
+    machine.run("scan", "--yes", cwd=teacher.repo)
+    assert "Run the tests with `pnpm test`" in teacher.in_force()
+    teacher.say("Use npm from now on")
+    assert teacher.in_force() == ["Lint with `make lint`"]
 
 
 def test_publish_changes_its_block_alone_and_scan_does_not_read_it_back(home, machine, teacher):

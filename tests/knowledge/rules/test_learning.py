@@ -174,3 +174,9 @@ def test_a_models_wording_gives_way_to_the_users(teacher):
     teacher.propose("Prefer pnpm", "model", "a" * 32, "usa pnpm")
     teacher.say(PNPM)
     assert teacher.in_force() == [PNPM]
+
+
+def test_a_review_replaces_the_wording_that_an_agent_only_claimed(teacher):
+    claimed = teacher.propose("Always use pnpm")
+    assert teacher.propose(PNPM, "review").id == claimed.id
+    assert teacher.now(claimed).text == PNPM
