@@ -1,7 +1,7 @@
 """Export files: JSON lines that `import` reads back whole, and Markdown for people."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +12,7 @@ from recalletta.agents import records
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import ROLES, SHORT_ID, Change, Message, Project, Session
-from recalletta.store import changes, messages, policy, projects, redaction
+from recalletta.store import changes, messages, policy, projects, redaction, taught
 from recalletta.store.database import Store
 from recalletta.text import printable
 
@@ -20,11 +20,13 @@ FORMAT = 1
 _HEADER = "recalletta-export"
 _BATCH_BYTES = 4 * 2**20
 
+Line = Change | taught.Record
 
-def write_jsonl(store: Store, chosen: list[Session], everything: bool, out: BinaryIO) -> None:
+
+def write_jsonl(dumped: Iterable[Line], out: BinaryIO) -> None:
     encode = msgspec.json.Encoder().encode
     out.write(encode({"kind": _HEADER, "format": FORMAT}) + b"\n")
-    for change in changes.dump(store, chosen, everything):
+    for change in dumped:
         out.write(encode(change) + b"\n")
 
 
@@ -63,7 +65,7 @@ def load(
 ) -> tuple[changes.Receiver, int]:
     """Apply an export. Returns what it added, and how many lines were not understood."""
     receiver, skipped, end = changes.Receiver(store, config), 0, 0
-    batch: list[Change] = []
+    batch: list[Line] = []
     committed, excluded = 0, set()
     rules = redaction.current(store, config).policy(policy.current(store, config))
     for end, change in _read(path):
@@ -89,7 +91,7 @@ def _is_cut_short(path: Path, end: int) -> bool:
         return file.read(4096).lstrip().startswith(b'{"kind"')
 
 
-def _read(path: Path) -> Iterator[tuple[int, Change | None]]:
+def _read(path: Path) -> Iterator[tuple[int, Line | None]]:
     for record in records.json_lines(path):
         data = record.data or {}
         if data.get("kind") == _HEADER:
@@ -100,7 +102,7 @@ def _read(path: Path) -> Iterator[tuple[int, Change | None]]:
                 )
             continue
         try:
-            change: Change = msgspec.convert(data, Change)
+            change: Line = msgspec.convert(data, Line)
             msgspec.json.encode(change)  # refuses lone surrogates, which no export holds
         except (msgspec.ValidationError, UnicodeError):
             yield record.end, None

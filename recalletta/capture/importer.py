@@ -25,6 +25,7 @@ Job = tuple[Agent | None, str, int]  # who wrote it (None: it is an export), its
 class Summary:
     files: int = 0
     messages: int = 0
+    knowledge: int = 0
     withheld: int = 0
     failed: int = 0
     sessions: set[str] = field(default_factory=set)
@@ -115,6 +116,7 @@ def run(
             received, skipped = archive.load(store, config, Path(path), advance)
             summary.sessions.update(received.sessions)
             summary.messages += received.messages
+            summary.knowledge += received.knowledge
             summary.failed += bool(skipped)
             summary.note(path, f"{plural(skipped, 'line')} not understood" if skipped else None)
         summary.files += 1

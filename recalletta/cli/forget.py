@@ -47,15 +47,16 @@ def forget(
     config = settings.load()
     with Store() as store:
         scrubs: list[Scrub] = []
+        others = 0
         if text:
-            scrubs, chosen = _holding(store, _read_secret())
+            scrubs, chosen, others = _holding(store, _read_secret())
         else:
             scope = sessions.Scope(
                 project=None if project is None else projects.find(store, config, project).id,
                 ended_before=None if before is None else times.parse_span(before)[0],
             )
             chosen = sessions.choose(store, ids or [], scope)
-        if not chosen:
+        if not (chosen or others):
             raise RecallettaError("Nothing stored matches that, so nothing was forgotten.")
         names = projects.names(store)
         if text:  # a title may hold the string, whole or cut short
@@ -63,6 +64,7 @@ def forget(
                 session.title, session.cwd, session.branch = "", "", None
                 session.commit, session.tags = None, []
         what = f"{'that text in ' * text}{plural(len(chosen), 'session')}"
+        what += f" and {plural(others, 'other place')}, such as rules and entries" * bool(others)
         if not as_json:
             _list(chosen, names)
         service = None
@@ -88,14 +90,15 @@ def _read_secret() -> str:
         raise UsageError("The text on stdin is not UTF-8. Nothing was forgotten.") from None
 
 
-def _holding(store: Store, secret: str) -> tuple[list[Scrub], list[Session]]:
-    """The scrubs for a string, whichever way its lines end, and the sessions that hold it."""
+def _holding(store: Store, secret: str) -> tuple[list[Scrub], list[Session], int]:
+    """The scrubs for a string, whichever way its lines end, and the places that hold it."""
     plain = secret.replace("\r\n", "\n")
     spellings = {secret, plain, plain.replace("\n", "\r\n")}
     scrubs = [redact.make_scrub(spelling) for spelling in spellings]
     if any(secret in part for p in projects.select(store) for part in (p.name, *p.aliases)):
         output.note("That text also names a project's folder or remote, which stays known by it.")
-    return scrubs, redaction.sessions_holding(store, spellings)
+    others = redaction.other_places_holding(store, spellings)
+    return scrubs, redaction.sessions_holding(store, spellings), others
 
 
 def _list(chosen: list[Session], names: dict[str, str]) -> None:

@@ -16,7 +16,7 @@ from recalletta.cli.options import AsJson, ProjectName
 from recalletta.daemon import control
 from recalletta.errors import UsageError
 from recalletta.search.index import Index
-from recalletta.store import projects, redaction, sessions
+from recalletta.store import changes, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -78,6 +78,9 @@ def describe(summary: importer.Summary) -> str:
         if summary.messages
         else "Nothing new to import."
     ]
+    if summary.knowledge:
+        restored = f"Restored {plural(summary.knowledge, 'change')} to rules, entries and pins."
+        parts = [*parts[: bool(summary.messages)], restored]
     if summary.withheld:
         parts.append(f"Left out {plural(summary.withheld, 'excluded file')}.")
     if summary.failed:
@@ -116,7 +119,8 @@ def export(
             if form == Format.markdown:
                 archive.write_markdown(store, chosen, out)
             else:
-                archive.write_jsonl(store, chosen, not ids and project is None, out)
+                dumped = changes.dump(store, chosen, is_whole=not ids, project=scope.project)
+                archive.write_jsonl(dumped, out)
     if destination:
         output.note(f"Exported {plural(len(chosen), 'session')} to {destination}.")
 

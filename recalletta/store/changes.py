@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from recalletta.config import Config
 from recalletta.model import Change, Message, Project, Scrub, Session, Tombstone
-from recalletta.store import erasure, messages, projects, redaction, sessions
+from recalletta.store import erasure, messages, projects, redaction, sessions, taught
 from recalletta.store.database import Store
 from recalletta.text import storable
 
@@ -34,16 +34,21 @@ def _tombstones(store: Store, condition: str = "TRUE", *values: object) -> list[
     return [Tombstone(id=session) for session in ids]
 
 
-def dump(store: Store, chosen: list[Session], everything: bool) -> Iterator[Change]:
-    """The changes that recreate these sessions; with `everything`, all that is not a session too."""
+def dump(
+    store: Store, chosen: list[Session], *, is_whole: bool, project: str | None
+) -> Iterator[Change | taught.Record]:
+    """What recreates these sessions; if `is_whole`, the rest of a project, or of the store, too."""
+    everything = is_whole and project is None
     if everything:
         yield from _tombstones(store)
         yield from redaction.scrubs(store)
-    used = {session.project for session in chosen}
-    yield from (project for project in projects.select(store) if everything or project.id in used)
+    used = {session.project for session in chosen} | {project}
+    yield from (known for known in projects.select(store) if everything or known.id in used)
     for session in chosen:
         yield session
         yield from messages.in_order(store, session.id, retracted_too=True)
+    if is_whole:
+        yield from taught.dump(store, project, {session.id for session in chosen})
 
 
 class Receiver:
@@ -54,8 +59,9 @@ class Receiver:
         self._project_ids: dict[str, str] = {}  # theirs: ours, where an alias shows them to be one
         self.sessions: set[str] = set()  # that gained messages
         self.messages = 0
+        self.knowledge = 0  # rules, entries and pins
 
-    def apply(self, changes: Iterable[Change]) -> None:
+    def apply(self, changes: Iterable[Change | taught.Record]) -> None:
         store = self._store
         with store.transaction():
             for session, run in groupby(changes, lambda c: getattr(c, "session", None)):
@@ -72,6 +78,9 @@ class Receiver:
                             self._project(change)
                         case Session():
                             self._session(change)
+                        case taught.Rule() | taught.Entry() | taught.Pin() | taught.Erased():
+                            redact = redaction.current(store, self._config).text
+                            self.knowledge += taught.apply(store, change, self._project_ids, redact)
 
     def _project(self, theirs: Project) -> None:
         aliased = "id = ? OR id IN (SELECT project FROM aliases WHERE alias = ?)"

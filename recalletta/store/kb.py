@@ -128,7 +128,7 @@ def write(
         before = at(store, project, path)
         if before and before.version.text == text:
             return before
-        entry, head, now = before.id if before else _new_id(), _new_id(), times.now()
+        entry, head, now = before.id if before else new_id(), new_id(), times.now()
         last = store.value("SELECT max(number) FROM versions WHERE entry = ?", entry) or 0
         version = Version(head, before.version.id if before else None, last + 1, author, now, text)
         store.run(
@@ -145,7 +145,7 @@ def write(
         return select(store, "id = ?", entry)[0]
 
 
-def _new_id() -> str:
+def new_id() -> str:
     return secrets.token_hex(16)
 
 
@@ -177,11 +177,15 @@ def erase(store: Store, entry: Entry) -> None:
         erasure.schedule_purge(store)
 
 
+def redacted_path(path: str, redact: Callable[[str], str]) -> str:
+    return redact(path).replace(":", "-").removesuffix(SUFFIX) + SUFFIX
+
+
 def redact_again(store: Store, redact: Callable[[str], str]) -> int:
     """Bring every path and version up to a redactor. Returns how many entries changed."""
     changed = 0
     for entry in select(store, "TRUE"):
-        path = redact(entry.path).replace(":", "-").removesuffix(SUFFIX) + SUFFIX
+        path = redacted_path(entry.path, redact)
         stale = [(t, v.id) for v in versions(store, entry) if (t := redact(v.text)) != v.text]
         if stale or path != entry.path:
             store.db.executemany("UPDATE versions SET text = ? WHERE id = ?", stale)

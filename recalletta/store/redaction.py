@@ -1,6 +1,6 @@
 """The store's redactor, and bringing stored text up to it when it learns something new."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -9,11 +9,21 @@ from msgspec.structs import replace
 from recalletta import redact
 from recalletta.config import Config
 from recalletta.model import Message, Scrub, Session, stable_id
-from recalletta.store import erasure, messages, sessions
+from recalletta.store import erasure, kb, messages, sessions
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
 
 _BATCH = 500
+# Every other table's columns with words in them, which a new rule must reach too.
+_TEXTS = {
+    "rules": ("text", "file"),
+    "rule_evidence": ("quote",),
+    "tasks": ("subject", "cwd", "error"),
+    "journal_rules": ("text",),
+    "summaries": ("text",),
+    "versions": ("text",),
+    "entries": ("path",),
+}
 
 
 @dataclass(frozen=True)
@@ -75,7 +85,8 @@ def current(store: Store, config: Config) -> Redaction:
             version, known = store.get("redactor", 0), set(store.get("redaction_rules", []))
             if version < redact.VERSION or rules - known:
                 store.set("redaction_level", level(store) + 1)
-                store.set("redact_after", 0 if store.value("SELECT 1 FROM sessions") else None)
+                has_text = any(store.value(f"SELECT 1 FROM {t}") for t in ("sessions", *_TEXTS))
+                store.set("redact_after", 0 if has_text else None)
             store.set("redactor", max(version, redact.VERSION))
             store.set("redaction_rules", sorted(rules))
     return Redaction(level(store), redactor)
@@ -113,6 +124,20 @@ def sessions_holding(store: Store, spellings: Collection[str]) -> list[Session]:
     return [session for session in every if session.id in found]
 
 
+def other_places_holding(store: Store, spellings: Collection[str]) -> int:
+    """How many rules, entries' versions and other texts outside sessions hold a string."""
+    return sum(any(s in text for s in spellings) for *_, text in _other_texts(store))
+
+
+def _other_texts(store: Store) -> Iterator[tuple[str, str, int, str]]:
+    for table, columns in _TEXTS.items():
+        for column in columns:
+            for row, text in store.rows(
+                f"SELECT rowid, {column} FROM {table} WHERE {column} != ''"
+            ):
+                yield table, column, row, text
+
+
 def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
     old = messages.by_key(store, pk)
     if not old or (new := redaction.message(old)) == old:
@@ -124,7 +149,11 @@ def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
 
 
 def _redact_the_rest(store: Store, redaction: Redaction) -> int:
-    changed = 0
+    changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
+    for table, column, row, text in _other_texts(store):
+        if table not in ("entries", "versions") and (cleaned := redaction.text(text)) != text:
+            store.run(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", cleaned, row)
+            changed += 1
     for session in sessions.select(store, "TRUE"):
         if (redacted := redaction.session(session)) != session:
             sessions.save(store, redacted)
