@@ -50,9 +50,9 @@ def lines(
         quotes[entry.id] = _quoted(entry.version.text, room // (len(headings) - done))
         room -= _size(quotes[entry.id])
     shown = [[heading, *quotes[e.id]] for heading, e in zip(headings, pinned, strict=False)]
-    why = "matches the prompt" if prompt.strip() else "lately written"
+    why = "matches the prompt" if prompt.strip() else "lately changed"
     for entry, text in others if len(headings) == len(pinned) else ():
-        described = [f"- {facts(entry)}", f"  > {text}", *[f"  Why: {why}"] * is_verbose(config)]
+        described = [f"- {facts(entry)}", f"  | {text}", *[f"  Why: {why}"] * is_verbose(config)]
         if len(described := fit(described, room)) > 1:
             shown.append(described)
             room -= _size(described)
@@ -106,7 +106,7 @@ def _related(store: Store, scope: Scope, prompt: str) -> list[tuple[Entry, str]]
 
 def _quoted(text: str, room: int) -> list[str]:
     """Marked line by line, so that none can pass for a heading of ours, such as the rules'."""
-    every = [inert(f"  > {line}") for line in printable(text).splitlines() if line.strip()]
+    every = [inert(f"  | {line}") for line in printable(text).splitlines() if line.strip()]
     if _size(every) <= room:
         return every
     kept = fit(every, room - _LEAST_TEXT)

@@ -76,11 +76,12 @@ def fold(path: str) -> str:
 
 
 def select(store: Store, condition: str, *values: object, limit: int = -1) -> list[Entry]:
-    """Entries in their current version, last written first."""
+    """Entries in their current version, last changed first."""
     rows = store.rows(
-        f"""SELECT found.id, project, path, found.{PINNED}, {_VERSION}
-        FROM (SELECT id, project, path, head FROM entries WHERE {condition}) AS found
-        CROSS JOIN versions ON versions.id = head ORDER BY versions.pk DESC LIMIT ?""",
+        f"""SELECT found.id, project, path, found.{PINNED}, {_VERSION} FROM (
+            SELECT * FROM entries WHERE pk IN
+                (SELECT pk FROM entries WHERE {condition} ORDER BY revision DESC LIMIT ?)
+        ) AS found CROSS JOIN versions ON versions.id = head ORDER BY revision DESC, found.pk DESC""",
         *(*values, limit),
     )
     return [Entry(row[0], row[1], row[2], bool(row[3]), Version(*row[4:])) for row in rows]

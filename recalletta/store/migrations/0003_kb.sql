@@ -10,6 +10,7 @@ CREATE TABLE entries (
     terms TEXT -- a cache of what search matches; NULL when it is out of date
 );
 CREATE UNIQUE INDEX entries_by_path ON entries (ifnull(project, ''), folded);
+CREATE INDEX entries_by_revision ON entries (revision, project, id); -- spares a start the rows
 
 -- Two versions with one parent were written without knowledge of each other.
 CREATE TABLE versions (

@@ -18,4 +18,4 @@ def test_a_note_that_one_agent_writes_reaches_every_agent_marked_as_an_agents(sa
     sandbox.run("pin", "db", cwd=sandbox.repo)
     for agent in AGENTS:
         request = json.dumps(sandbox.turn(agent, "Paint the fence")[0], ensure_ascii=False)
-        assert "pinned · written by an agent" in request and f"> {note['text']}" in request
+        assert "pinned · written by an agent" in request and f"| {note['text']}" in request
