@@ -64,13 +64,15 @@ def count(store: Store) -> int:
     return store.get("erasures", 0)  # type: ignore[no-any-return]
 
 
-def schedule_purge(store: Store) -> None:
-    store.set("erasures", count(store) + 1)
+def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
+    """Only the text of messages is indexed; erasing any other need not cost a new index."""
+    name = "erasures" if was_indexed else "other_erasures"
+    store.set(name, store.get(name, 0) + 1)
 
 
 def purge(store: Store) -> bool:
     """Clear old pages, the WAL and backups of erased text, if any was. False if that must wait."""
-    erasures = count(store)
+    erasures = count(store) + store.get("other_erasures", 0)
     if store.get("purged", 0) == erasures:
         return True
     if store.get("vacuumed", 0) != erasures:

@@ -175,7 +175,7 @@ def erase(store: Store, entry: Entry) -> None:
     with store.transaction():
         store.run("INSERT OR IGNORE INTO entry_tombstones (id) VALUES (?)", entry.id)
         store.run("DELETE FROM entries WHERE id = ?", entry.id)
-        erasure.schedule_purge(store)
+        erasure.schedule_purge(store, was_indexed=False)
 
 
 def redacted_path(path: str, redact: Callable[[str], str]) -> str:

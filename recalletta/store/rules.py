@@ -87,7 +87,7 @@ def delete(store: Store, rule: str) -> None:
     """Erase a rule and its evidence, leaving a tombstone."""
     with store.transaction():
         if store.run("DELETE FROM rules WHERE id = ?", rule).rowcount:
-            erasure.schedule_purge(store)
+            erasure.schedule_purge(store, was_indexed=False)
 
 
 def evidence(store: Store, rule: str) -> list[Evidence]:

@@ -91,7 +91,7 @@ def apply(
         case Erased(target, table):
             store.run(f"INSERT OR IGNORE INTO {_TOMBSTONES[table]} (id) VALUES (?)", target)
             if was_here := store.run(f"DELETE FROM {table} WHERE id = ?", target).rowcount:
-                erasure.schedule_purge(store)
+                erasure.schedule_purge(store, was_indexed=False)
             return bool(was_here)
 
 
