@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from recalletta.agents.antigravity_profile import AntigravityProfile
 from recalletta.agents.base import Agent, Event, Parser, UnknownRecord, runs
 from recalletta.agents.records import Record
 from recalletta.agents.settings import Profile
@@ -39,4 +40,4 @@ class Antigravity(Agent):
         return Path.home() / ".gemini" / "config"
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
-        return []
+        return [AntigravityProfile(self.home(environment), project)]

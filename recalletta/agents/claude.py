@@ -210,6 +210,7 @@ class Claude(Agent):
     parser_version = 1
     forks_by_copying = True
     session_variable = "CLAUDE_CODE_SESSION_ID"
+    waiter_events = ("SessionStart", "UserPromptSubmit", "Stop")
     home_variable = "CLAUDE_CONFIG_DIR"
     hooks_follow_server = True
     prompt_arguments = ()

@@ -29,6 +29,7 @@ class ClaudeProfile(Profile):
             state = state.at("projects", project.as_posix())
         self.hooks = self._settings.at("hooks")
         self.server = state.at("mcpServers", SERVER)
+        self.skills = home / "skills"
 
     def allowances(self, tools: Sequence[str]) -> list[Items]:
         names = [f"mcp__{SERVER}__{tool}" for tool in tools]

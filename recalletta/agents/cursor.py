@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from recalletta.agents.base import Agent, Event, Parser, UnknownRecord, runs
+from recalletta.agents.cursor_profile import CursorProfile
 from recalletta.agents.records import Record
 from recalletta.agents.settings import Profile
 from recalletta.model import Json
@@ -44,4 +45,4 @@ class Cursor(Agent):
         return Path.home() / ".cursor"
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
-        return []
+        return [CursorProfile(self.home(environment), project)]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from recalletta.agents.base import Agent, Event, Parser, UnknownRecord, runs
+from recalletta.agents.empryo_profile import EmpryoProfile
 from recalletta.agents.records import Record
 from recalletta.agents.settings import Profile
 from recalletta.model import Json
@@ -42,4 +43,4 @@ class Empryo(Agent):
         return Path.home() / ".empryo"
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
-        return []
+        return [] if project else [EmpryoProfile(self.home(environment))]

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from recalletta import files
+from recalletta.agents import antigravity_profile
 from recalletta.agents.content import mapping
 from recalletta.agents.settings import SERVER, Hook, Obstacle, OwnFile, Place, Profile, Reader
 
@@ -30,6 +31,11 @@ class GeminiProfile(Profile):
         )
         self.hooks = self._settings.at("hooks")
         self.server = self._settings.at("mcpServers", SERVER)
+
+    def is_present(self) -> bool:
+        """Antigravity keeps its files in this folder too."""
+        is_used = any((self.home / name).exists() for name in ("settings.json", "tmp"))
+        return super().is_present() and (is_used or not antigravity_profile.is_in(self.home))
 
     def allowances(self, tools: Sequence[str]) -> list[OwnFile]:
         # `trust` on the server would allow every tool, and a project's policies are not read.

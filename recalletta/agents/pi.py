@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from recalletta.agents import hooks
 from recalletta.agents.base import Agent, Event, Parser, UnknownRecord, home_folder, runs
+from recalletta.agents.pi_profile import PiProfile
 from recalletta.agents.records import Record
 from recalletta.agents.settings import Profile
 from recalletta.model import Json
@@ -39,4 +40,4 @@ class Pi(Agent):
         return home_folder(environment, self.home_variable, ".pi/agent")
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
-        return []
+        return [PiProfile(self.home(environment), project)]

@@ -1,6 +1,6 @@
 """An agent's settings, described as data. `install` does the reading and the writing."""
 
-from abc import ABC, abstractmethod
+import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -13,7 +13,7 @@ from recalletta.model import Json
 
 SERVER = "recalletta"  # our name among an agent's MCP servers
 
-Syntax = Literal["json", "jsonc", "toml"]
+Syntax = Literal["json", "jsonc", "jsonc-commas", "toml"]  # "-commas": trailing ones too
 Keys = tuple[str | int, ...]
 
 
@@ -52,12 +52,19 @@ class OwnFile(Struct):
 Setting = Table | Items | OwnFile
 
 
+class Plugin(Struct, frozen=True):
+    """JavaScript that calls our hook, for an agent that runs no commands itself."""
+
+    path: Path
+    source: str  # a file in plugins/, which follows common.js
+
+
 class Hook(Struct):
-    """Anyone's hook, as it stands in a file: `{event: [{"hooks": [handler]}]}`."""
+    """Anyone's hook, as it stands in a file."""
 
     event: str
-    group: int
-    index: int
+    group: int  # its place in the event's list
+    index: int | None  # in its group, where there are groups
     handler: Json
     matcher: object = None
 
@@ -73,29 +80,47 @@ class Obstacle(Struct):
 Reader = Callable[[Place], Any]  # the value at a place, or None
 
 
-class Profile(ABC):
+class Profile:
     """One settings folder of an agent, as it applies to the user or to one project."""
 
+    # An event's list is `[{"hooks": [handler]}]`, or else `[handler]`.
+    groups_hooks: ClassVar[bool] = True
+    handler_members: ClassVar[Mapping[str, str]] = {"type": "command"}  # besides command, timeout
     timeout_unit: ClassVar[int] = 1  # in a second
+    lists_servers: ClassVar[bool] = False  # `server` is a list of entries, each with a `name`
     server_members: ClassVar[Mapping[str, str]] = {}  # besides `command` and `args`
     how_to_approve: ClassVar[str] = ""
 
-    hooks: Place
+    hooks: Place | Plugin  # a table of events
+    borrowed: Place | None = None  # another agent's table of events, which this one runs too
     server: Place
+    other_servers: Sequence[Place] = ()  # where our entry stays, if it is found there
     notifier: Place | None = None  # one command, run after each turn
     switch: Table | None = None  # turns hooks on, where `needs_switch`
 
     def __init__(self, home: Path, project: Path | None) -> None:
         self.home = home
         self.project = project
+        self.skills: Path | None = Path.home() / ".agents" / "skills"  # the user's, not a project's
 
-    @abstractmethod
+    def is_present(self) -> bool:
+        """Whether its files show that the agent is installed."""
+        return os.path.isdir(self.home)
+
+    def server_entry(self, command: Sequence[str]) -> Json:
+        return {**self.server_members, "command": command[0], "args": list(command[1:])}
+
+    def launch(self, entry: Json) -> Json:
+        """A server's entry as `command`, `args` and `env`."""
+        return entry
+
     def allowances(self, tools: Sequence[str]) -> Sequence[Setting]:
         """What lets the agent call these MCP tools of ours, and no others, without asking."""
+        return ()
 
-    @abstractmethod
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
         """What is in the way of our server and of `ours` when the agent is started in `folder`."""
+        return iter(())
 
     def approval(self, hook: Hook) -> Table | None:
         """What records the user's approval of a hook, if the agent wants one."""
@@ -106,7 +131,7 @@ class Profile(ABC):
         return False
 
     def needs_switch(self) -> bool:
-        return False
+        return True
 
 
 def main_checkout(project: Path) -> Path:

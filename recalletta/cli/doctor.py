@@ -160,11 +160,12 @@ def _repair(found: Findings) -> None:
 
 def _print(shown: Json, found: Findings, fixed: list[Json]) -> None:
     rows = [("Agent", "Hooks", "Approved", "Last ran", "MCP", "Last capture", "Settings")]
-    rows += map(_row, shown["agents"])
+    rows += (_row(agent) for agent in shown["agents"] if agent["installed"])
     output.table(rows, ("bold",))
     output.say()
     process, store, service = shown["daemon"], shown["store"], shown["service"]
-    facts = []
+    absent = [agent["name"] for agent in shown["agents"] if not agent["installed"]]
+    facts = [("Not installed", ", ".join(absent))] if absent else []
     if process:
         running = f"running (pid {process['pid']})" if process["pid"] else "not running"
         facts.append(("Daemon", f"{running}, {process['unit'] or 'starts on demand'}"))
@@ -196,11 +197,9 @@ def _row(agent: Json) -> tuple[str, str, str, str, str, str, str]:
     def ago(moment: str | None) -> str:
         return times.ago(times.from_iso(moment) or 0) if moment else "never"
 
-    if not agent["installed"]:
-        return agent["name"], "-", "-", "-", "-", "-", "not installed"
     return (
         agent["name"],
-        {"hooks": "configured", "notify": "notify", None: "none"}[agent["hooks"]],
+        "configured" if agent["hooks"] == "hooks" else agent["hooks"] or "none",
         {True: "yes", False: "no", None: "-"}[agent["approved"]],
         ago(agent["last_run_at"]),
         {True: "answers", False: "no answer", None: "none"}[agent["mcp_reachable"]],

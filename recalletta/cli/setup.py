@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -24,6 +24,14 @@ from recalletta.store import database
 from recalletta.store.database import Store
 
 _HOOKS_ONLY = "install-hooks"
+_MESSAGES = "messages.enabled"
+_HOOKS = {
+    "hooks": "hooks",
+    "plugin": "plugin",
+    "borrowed": "another agent's hooks",
+    "notify": "notify (too old for hooks)",
+    None: "no hooks",
+}
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 
 app = typer.Typer()
@@ -57,7 +65,9 @@ def _flag(name: str, about: str) -> object:
 def init(
     context: typer.Context,
     yes: Yes = False,
-    trust: Annotated[bool, _flag("--trust", "Approve the hooks and the read-only tools.")] = False,
+    trust: Annotated[
+        bool, _flag("--trust", "Approve the hooks, and the tools that erase nothing.")
+    ] = False,
     dry_run: Annotated[bool, _flag("--dry-run", "Show the diffs, and change nothing.")] = False,
     scope: Annotated[
         Scope, _flag("--scope", "Whose settings: yours, or this project's.")
@@ -72,9 +82,12 @@ def init(
     no_resume_hint: Annotated[
         bool, _flag("--no-resume-hint", "Never say that a prompt was worked on before.")
     ] = False,
+    no_messages: Annotated[
+        bool, _flag("--no-messages", "Leave out messages between sessions.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Set up every installed agent: hooks, MCP server, history and monitor."""
+    """Set up every installed agent: hooks, MCP server, skills, history and monitor."""
     parts = [plan.HOOKS] if uninstall_hooks or context.info_name == _HOOKS_ONLY else plan.PARTS
     project = project_root() if scope == Scope.project else None
     if project and files.canonical(project) == files.canonical("~"):
@@ -82,7 +95,11 @@ def init(
     request = Request(parts, project, yes, dry_run, as_json)
     if uninstall or uninstall_hooks:
         return _uninstall(request)
-    off = {"hook.inject_prompt": no_prompt_injection, "hook.resume_hint": no_resume_hint}
+    off = {
+        "hook.inject_prompt": no_prompt_injection,
+        "hook.resume_hint": no_resume_hint,
+        _MESSAGES: no_messages,
+    }
     return _install(request, trust, no_import, no_monitor, [name for name in off if off[name]])
 
 
@@ -100,6 +117,8 @@ def _install(
             f"Found none of these agents: {', '.join(agents.AGENTS)}. Nothing was changed.",
             fix="install one, or put its program on PATH",
         )
+    if _MESSAGES in off:
+        settings = replace(settings, messages_enabled=False)
     chosen = list(dict.fromkeys(target.agent for target in targets))
     names = ", ".join(agent.name for agent in chosen)
     imports, monitors = request.is_whole and not no_import, request.is_whole and not no_monitor
@@ -111,7 +130,7 @@ def _install(
         return work
 
     steps = [f"set {name} to false" for name in off]
-    steps += ["approve our hooks" + request.is_whole * " and read-only tools"] * trust
+    steps += ["approve our hooks" + request.is_whole * " and the tools that erase nothing"] * trust
     steps += ["import earlier sessions"] * imports + [f"monitor {names}"] * monitors
     _propose(
         request, planned(), f"To set up {names}", steps + ["turn the monitor off"] * no_monitor
@@ -256,10 +275,8 @@ def _label(target: Target, targets: list[Target]) -> str:
 
 
 def _working(agent: Json) -> str:
-    hooks = {"hooks": "hooks", "notify": "notify (too old for hooks)", None: "no hooks"}[
-        agent["hooks"]
-    ]
+    hooks = _HOOKS[agent["hooks"]]
     if agent["approved"] is not None:
         hooks += " (approved)" if agent["approved"] else " (not yet approved)"
-    server = "MCP server" + agent["tools_allowed"] * " (tools allowed)"
+    server = "MCP server" + bool(agent["tools_allowed"]) * " (tools allowed)"
     return f"{hooks}, {server if agent['mcp'] else 'no MCP server'}"

@@ -13,12 +13,23 @@ from recalletta.errors import RecallettaError
 HOOK, SERVER = "recalletta-hook", "recalletta-mcp"
 
 # What `--trust` allows. A tool that destroys anything must never be listed.
-SAFE_TOOLS = ("search", "read_session", "recent_sessions", "start_context", "why")
+SAFE_TOOLS = (
+    "search",
+    "read_session",
+    "recent_sessions",
+    "start_context",
+    "why",
+    "report_correction",
+    "read_entry",
+    "write_entry",
+)
 
 _ASSIGNMENTS = re.compile(r"""(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*""")
 _PLAIN_WORDS = re.compile(r"""(?:[^'"\\;&|<>()`\n]|\\.|'[^']*'|"(?:[^"`$]|\$(?!\())*")*""")
 # Once recalletta is gone, the shell complains and exits with 127, and Gemini blocks every prompt.
 _GUARD = " 2>/dev/null || true"
+WAIT = "--wait"
+_WAITER_GUARD = "; [ $? != 2 ] || exit 2"  # it wakes its agent with that status and its stderr
 
 
 def folders() -> list[str]:
@@ -39,7 +50,7 @@ def for_shell(words: list[str]) -> str:
         words = [word.replace("\\", "/") for word in words]
         return " ".join(w if re.fullmatch(r"[\w/:.-]+", w) else f'"{w}"' for w in words)
     # Gemini expands `$NAME` anywhere in its settings, whatever the quotes.
-    return shlex.join(words).replace("$", "$''") + _GUARD
+    return shlex.join(words).replace("$", "$''") + (_WAITER_GUARD if WAIT in words else _GUARD)
 
 
 def is_program(path: object, name: str) -> bool:
@@ -54,7 +65,13 @@ def assignments(command: str) -> str:
 
 def is_hook(command: object) -> bool:
     """Whether a shell command is our hook and nothing else, so that we may replace it."""
-    return starts_hook(command) and bool(_PLAIN_WORDS.fullmatch(str(command).removesuffix(_GUARD)))
+    words = str(command).removesuffix(_GUARD).removesuffix(_WAITER_GUARD)
+    return starts_hook(command) and bool(_PLAIN_WORDS.fullmatch(words))
+
+
+def waits(command: str) -> bool:
+    """Whether a command that `starts_hook` is the waiter for messages."""
+    return any(word.rstrip(";") == WAIT for word in shlex.split(command))
 
 
 def starts_hook(command: object) -> bool:

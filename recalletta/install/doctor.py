@@ -7,7 +7,7 @@ from pathlib import Path
 from recalletta import agents, hooklog, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.install import ledger, plan, probe, state
+from recalletta.install import ledger, plan, probe, servers, state
 from recalletta.install.edits import Edits
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
@@ -41,10 +41,9 @@ def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool
     """An entry for each profile, and for each agent that is not installed."""
     with ledger.locked():  # also keeps the servers that we start from installing anything
         edits, wanted = Edits(), _wanted()
-        entries = [edits.read(target.profile.server) for target, _ in wanted]
+        entries = [servers.launch(edits, target.profile) for target, _ in wanted]
         variables = {} if has_daemon else {"RECALLETTA_NO_DAEMON": "1"}  # leave no process behind
-        with ThreadPoolExecutor() as pool:
-            failures = list(pool.map(lambda e: probe.failure(e, variables) if e else None, entries))
+        failures = _probe(entries, variables)
 
     listed = []
     for (target, parts), entry, failure in zip(wanted, entries, failures, strict=True):
@@ -54,11 +53,10 @@ def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool
             is_elsewhere = obstacle.is_of_folder and not target.project
             (found.note if is_elsewhere else found.fault)(name, obstacle.problem, obstacle.fix)
         if failure:
-            fix = (
-                FIX if plan.SERVER in stale else f"check its entry in {target.profile.server.path}"
-            )
+            file = servers.place(edits, target.profile).path
+            fix = FIX if plan.SERVER in stale else f"check its entry in {file}"
             found.fault(name, f"The MCP server of {name} does not answer: {failure}", fix)
-        reachable = {"mcp_reachable": not failure if entry else None}
+        reachable = {"mcp_reachable": None if entry is None else not failure}
         listed.append({"installed": True} | state.describe(edits, target) | reachable)
     present = {entry["name"] for entry in listed}
     unset = dict.fromkeys(("home", "project", "hooks", "approved", "mcp_reachable"))
@@ -87,6 +85,26 @@ def repair(config: Config) -> Plan:
     return work
 
 
+def _probe(entries: list[Json | None], variables: dict[str, str]) -> list[str | None]:
+    """The failure of each. Of those that differ only in the agent's name, one is started."""
+
+    def identity(entry: Json) -> str:
+        words = entry.get("args")
+        if (
+            isinstance(words, list)
+            and words[-2:-1] == ["--agent"]
+            and str(words[-1]) in agents.AGENTS
+        ):
+            words = words[:-1]
+        return repr((entry.get("command"), words, entry.get("env") or {}))
+
+    distinct = {identity(entry): entry for entry in entries if entry is not None}
+    with ThreadPoolExecutor() as pool:
+        answers = pool.map(lambda entry: probe.failure(entry, variables), distinct.values())
+        failures = dict(zip(distinct, answers, strict=True))
+    return [None if entry is None else failures[identity(entry)] for entry in entries]
+
+
 def _wanted() -> list[tuple[Target, list[str]]]:
     """Each profile with the parts that the user chose for its agent, else with all."""
     setups = ledger.load().setups
@@ -96,7 +114,7 @@ def _wanted() -> list[tuple[Target, list[str]]]:
     for target in plan.distinct([*plan.remembered(setups), *users]):
         chosen = (s for s in setups if (s.agent, s.project) == (target.agent.name, target.project))
         parts = {part for setup in chosen for part in setup.parts}
-        wanted.append((target, [part for part in plan.PARTS if part in parts or not parts]))
+        wanted.append((target, [part for part in _SUBJECTS if part in parts or not parts]))
     return wanted
 
 

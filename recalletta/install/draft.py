@@ -129,7 +129,7 @@ class Draft:
     def _load(self, text: str) -> Any:
         if self.syntax == "toml":
             return tomllib.loads(text, parse_float=str)  # nan is not equal to itself
-        return jsontext.load(text, comments=self.syntax == "jsonc")
+        return jsontext.load(text, self.syntax != "json", self.syntax == "jsonc-commas")
 
 
 def _with(data: Any, keys: Keys, value: object) -> Any:

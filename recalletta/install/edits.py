@@ -68,6 +68,11 @@ class Edits:
         except Unusable:
             return None
 
+    def content(self, path: Path) -> bytes | None:
+        """Of a file that is written whole."""
+        real = self._find(path)
+        return self._own.get(real, self._found[real][1])
+
     def has(self, setting: Setting) -> bool:
         match setting:
             case Table(place, members):
@@ -77,10 +82,9 @@ class Edits:
                 return isinstance(listed, list) and all(item in listed for item in items)
             case OwnFile(path, text):
                 try:
-                    real = self._find(path)
+                    return self.content(path) == text.encode()
                 except Unusable:
                     return False
-                return self._own.get(real, self._found[real][1]) == text.encode()
 
     def add(self, setting: Setting) -> None:
         match setting:

@@ -1,4 +1,4 @@
-"""Changing one value in JSON text, comments allowed, and no other byte."""
+"""Changing one value in JSON text, comments and trailing commas allowed, and no other byte."""
 
 import json
 import re
@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, NoReturn
 from recalletta.agents.settings import Keys
 
 _STRING_OR_COMMENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(//[^\r\n]*|/\*.*?\*/)', re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[{]\s*,|(,)(?=\s*[\]}])', re.DOTALL)
 _BETWEEN = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r"[ \t]*")
 _DECODER = json.JSONDecoder()
@@ -31,11 +32,12 @@ class _Container(NamedTuple):
         return found[0] if found else None
 
 
-def load(text: str, comments: bool) -> Any:
+def load(text: str, comments: bool, trailing_commas: bool = False) -> Any:
     def refuse(word: str) -> NoReturn:
         raise ValueError(f"{word} is not JSON")
 
     bare = _blanked(text) if comments else text
+    bare = _untrailed(bare) if trailing_commas else bare
     return json.loads(bare, parse_constant=refuse) if bare.strip() else {}
 
 
@@ -68,6 +70,10 @@ def put(text: str, keys: Keys, value: object) -> str:
         item = newline + outer + unit + label + render(outer + unit)
         return text[:after] + item + closing + text[after:]
     last = parent.children[-1]
+    if (comma := bare.find(",", last.end, parent.close)) >= 0:  # the new last one gets its own
+        indent = _indent(text, last.start)
+        at, gap = (comma + 1, " ") if is_flat else (after, newline + indent)
+        return f"{text[:at]}{gap}{label}{render(indent)},{text[at:]}"
     if is_flat:
         return f"{text[: last.end]}, {label}{render('')}{text[last.end :]}"
     indent = _indent(text, last.start)
@@ -82,8 +88,7 @@ def drop(text: str, keys: Keys) -> str:
     if not (child := parent.child(keys[-1])):
         return text
     head, tail = text[: child.start], text[child.end :]
-    if child != parent.children[-1]:
-        comma = bare.index(",", child.end)
+    if (comma := bare.find(",", child.end, parent.close)) >= 0:
         tail = text[child.end : comma] + text[comma + 1 :]
     elif len(parent.children) > 1:
         comma = bare.index(",", parent.children[-2].end)
@@ -101,6 +106,10 @@ def drop(text: str, keys: Keys) -> str:
 def _blanked(text: str) -> str:
     """Plain JSON in which everything is where it was."""
     return _STRING_OR_COMMENT.sub(lambda m: re.sub(r"[^\r\n]", " ", m[1]) if m[1] else m[0], text)
+
+
+def _untrailed(bare: str) -> str:
+    return _STRING_OR_LAST_COMMA.sub(lambda found: " " if found[1] else found[0], bare)
 
 
 def _comments(text: str, line_break: str) -> str:
@@ -123,6 +132,7 @@ def _is_flat(text: str, container: _Container) -> bool:
 
 
 def _container(bare: str, keys: Keys) -> _Container:
+    bare = _untrailed(bare)
     container = _scan(bare, _end(_BETWEEN, bare, 0))
     for key in keys:
         if not (child := container.child(key)):

@@ -3,22 +3,23 @@
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from recalletta import agents
 from recalletta.agents.base import Agent
-from recalletta.agents.settings import OwnFile, Profile, Table
+from recalletta.agents.settings import OwnFile, Profile
 from recalletta.capture import transcripts
 from recalletta.config import Config
-from recalletta.install import commands, hooks
+from recalletta.install import commands, hooks, servers, shipped
 from recalletta.install.draft import Unusable
 from recalletta.install.edits import Change, Edits
 from recalletta.install.ledger import Ledger, Setup
 from recalletta.store.database import Store
 
-HOOKS, SERVER = "hooks", "mcp"
-PARTS = (HOOKS, SERVER)
+HOOKS, SERVER, SKILLS = "hooks", "mcp", "skills"
+PARTS = (HOOKS, SERVER, SKILLS)
 
 
 class Target(NamedTuple):
@@ -40,13 +41,11 @@ class Target(NamedTuple):
 
 def installed(project: Path | None) -> list[Target]:
     """The profiles of each agent whose program or settings folder exists."""
-    return [
-        target
-        for name, agent in agents.AGENTS.items()
-        for target in _targets(
-            agent, os.environ.get(agent.home_variable, ""), project, bool(shutil.which(name))
-        )
-    ]
+    found = []
+    for agent in agents.AGENTS.values():
+        has_program = bool(shutil.which(agent.program or agent.name))
+        found += _targets(agent, os.environ.get(agent.home_variable, ""), project, has_program)
+    return distinct(found)
 
 
 def remembered(setups: Iterable[Setup]) -> list[Target]:
@@ -60,10 +59,11 @@ def remembered(setups: Iterable[Setup]) -> list[Target]:
 
 
 def distinct(targets: Iterable[Target]) -> list[Target]:
+    """Those that borrow hooks come last, when it is known whether there are any to borrow."""
     found: dict[object, Target] = {}
     for target in targets:
         found.setdefault((target.profile.hooks, target.profile.server), target)
-    return list(found.values())
+    return sorted(found.values(), key=lambda target: bool(target.profile.borrowed))
 
 
 def _targets(agent: Agent, home: str, project: Path | None, first_too: bool) -> list[Target]:
@@ -73,8 +73,13 @@ def _targets(agent: Agent, home: str, project: Path | None, first_too: bool) -> 
     return [
         Target(agent, profile, home)
         for profile in profiles
-        if os.path.isdir(profile.home) or (first_too and profile is profiles[0])
+        if profile.is_present() or (first_too and profile is profiles[0])
     ]
+
+
+def _skills(profile: Profile) -> list[OwnFile]:
+    """None go into a project, where they would be committed."""
+    return shipped.skills(profile.skills) if profile.skills and not profile.project else []
 
 
 def save_agents(store: Store, ledger: Ledger) -> None:
@@ -105,12 +110,7 @@ class Plan:
         edits = self.edits
 
         def add_server() -> None:
-            program, *arguments = commands.server(agent.name)
-            if self._is_foreign(profile):
-                return
-            members = {**profile.server_members, "command": program, "args": arguments}
-            edits.add(Table(profile.server, members))
-            if trust:
+            if servers.install(edits, agent, profile) and trust:
                 self._attempt(lambda: list(map(edits.add, profile.allowances(commands.SAFE_TOOLS))))
 
         if HOOKS in parts:
@@ -119,6 +119,8 @@ class Plan:
                 self._attempt(lambda: hooks.trust(edits, profile))
         if SERVER in parts:
             self._attempt(add_server)
+        for skill in _skills(profile) if SKILLS in parts else ():
+            self._attempt(partial(shipped.write, edits, skill))
         if not (setup := next(filter(target.is_of, self.ledger.setups), None)):
             self.ledger.setups.append(setup := Setup(agent.name, target.home, target.project, []))
         setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
@@ -155,16 +157,12 @@ class Plan:
 
     def _files_in_use(self) -> Iterator[Path]:
         for _, profile, _ in remembered(self.ledger.setups):
-            yield from (profile.hooks.path, profile.server.path)
+            yield from (profile.hooks.path, servers.place(self.edits, profile).path)
             allowances = profile.allowances(commands.SAFE_TOOLS)
             for setting in (*allowances, *hooks.approvals(self.edits, profile)):
                 yield setting.path if isinstance(setting, OwnFile) else setting.place.path
 
     def _uninstall(self, profile: Profile, parts: Sequence[str], staying: list[Profile]) -> None:
-        def remove_server() -> None:
-            if not self._is_foreign(profile):
-                self.edits.drop(profile.server)
-
         def remove_allowances() -> None:
             shared = [s for other in staying for s in other.allowances(commands.SAFE_TOOLS)]
             for setting in profile.allowances(commands.SAFE_TOOLS):
@@ -173,13 +171,12 @@ class Plan:
 
         if HOOKS in parts:
             self._attempt(lambda: hooks.uninstall(self.edits, profile))
-        if SERVER in parts and self._attempt(remove_server) and not self.edits.read(profile.server):
-            self._attempt(remove_allowances)
-
-    def _is_foreign(self, profile: Profile) -> bool:
-        """Whether our name is on a server that the user starts in some way of their own."""
-        entry = self.edits.open(profile.server).expect(profile.server.keys, dict)
-        return bool(entry) and not commands.is_program(entry.get("command"), commands.SERVER)
+        if SERVER in parts:
+            is_done = self._attempt(lambda: servers.uninstall(self.edits, profile))
+            if is_done and servers.launch(self.edits, profile) is None:
+                self._attempt(remove_allowances)
+        for skill in _skills(profile) if SKILLS in parts else ():
+            self._attempt(partial(shipped.remove, self.edits, skill.path))
 
     def _attempt(self, edit: Callable[[], object]) -> bool:
         try:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from recalletta.agents.settings import Obstacle
-from recalletta.install import commands, hooks
+from recalletta.install import commands, hooks, servers
 from recalletta.install.edits import Edits
 from recalletta.install.plan import Target
 from recalletta.model import Json
@@ -11,15 +11,15 @@ from recalletta.model import Json
 
 def describe(edits: Edits, target: Target) -> Json:
     profile = target.profile
-    has_hooks = bool(hooks.ours(edits, profile))
+    allowances = profile.allowances(commands.SAFE_TOOLS)
     return {
         "name": target.agent.name,
         "home": str(profile.home),
         "project": target.project,
-        "hooks": "hooks" if has_hooks else "notify" if hooks.has_notifier(edits, profile) else None,
+        "hooks": hooks.kind(edits, profile),
         "approved": _is_approved(edits, target),
-        "mcp": bool(edits.read(profile.server)),
-        "tools_allowed": all(map(edits.has, profile.allowances(commands.SAFE_TOOLS))),
+        "mcp": servers.launch(edits, profile) is not None,
+        "tools_allowed": all(map(edits.has, allowances)) if allowances else None,
     }
 
 

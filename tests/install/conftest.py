@@ -8,10 +8,13 @@ import pytest
 from typer.testing import CliRunner
 
 from recalletta import cli
+from recalletta.agents import AGENTS
+
+FOLDERS = (".claude", ".codex", ".gemini")
 
 
 class User:
-    """Runs commands in this process, on a machine that has all three agents' folders."""
+    """Runs commands in this process. The machine has the folders of Claude, Codex and Gemini."""
 
     def __init__(self, home):
         self.home = home
@@ -48,6 +51,13 @@ class User:
             if not path.is_relative_to(self.home / "data")
         }
 
+    def has_only(self, *agents):
+        """These agents' programs are on PATH, and none has been started yet."""
+        for name in FOLDERS:
+            (self.home / name).rmdir()
+        for name in agents:
+            self.program(AGENTS[name].program or name, "")
+
     def program(self, name, source):
         """Put a Python script on PATH."""
         path = self.home.parent / "bin" / name
@@ -66,6 +76,6 @@ def user(home, machine, monkeypatch):
     # Without the system's folders, so that no real agent or service manager is found.
     monkeypatch.setenv("PATH", os.pathsep.join([str(programs), str(Path(sys.executable).parent)]))
     monkeypatch.setenv("RECALLETTA_DATA_DIR", str(machine.data))
-    for name in (".claude", ".codex", ".gemini"):
+    for name in FOLDERS:
         (home / name).mkdir()
     return User(home)

@@ -30,4 +30,5 @@ def toml(user):
 
 def our_commands(settings):
     handlers = (h for groups in settings["hooks"].values() for g in groups for h in g["hooks"])
-    return [h["command"] for h in handlers if "recalletta-hook" in h["command"]]
+    ours = (h for h in handlers if "recalletta-hook" in h["command"])
+    return [h["command"] for h in ours if not h.get("asyncRewake")]

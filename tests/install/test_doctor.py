@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from recalletta import hooklog
+from recalletta.agents import AGENTS
 from recalletta.daemon import control
 from recalletta.install import automatic, probe
 from recalletta.store.database import Store
@@ -37,11 +38,8 @@ def test_a_moved_installation_is_found_and_mended(claude, machine):
 
     report = claude.json("doctor", "--fix")
     assert report["ok"] and len(report["fixed"]) == 3 and claude.files() == good
-    assert {a["name"]: (a["installed"], a["mcp_reachable"]) for a in report["agents"]} == {
-        "claude": (True, True),
-        "codex": (False, None),
-        "gemini": (False, None),
-    }
+    found = {a["name"]: (a["installed"], a["mcp_reachable"]) for a in report["agents"]}
+    assert found == dict.fromkeys(AGENTS, (False, None)) | {"claude": (True, True)}
     assert not machine.daemons()
 
 

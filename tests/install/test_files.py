@@ -49,9 +49,7 @@ def test_init_twice_changes_no_byte_and_uninstall_gives_every_byte_back(user, sa
 
 
 def test_uninstall_removes_the_files_and_folders_that_init_made_and_the_daemon(user, machine):
-    for name in AGENTS:
-        (user.home / f".{name}").rmdir()
-        user.program(name, "")
+    user.has_only(*AGENTS)
     assert machine.json("init", "--yes", "--trust")["monitor"]["pid"] == machine.daemons()[0].pid
     assert machine.json("status")["watching"] == list(AGENTS)
     machine.run("init", "--yes", "--uninstall")
@@ -125,7 +123,7 @@ def test_an_upgrade_replaces_stale_hooks_and_keeps_what_the_user_put_around_them
     quiet = old | {"command": "RECALLETTA_HOOK_INJECT_PROMPT='0' " + old["command"]}
     groups = [{"hooks": [mine, quiet]}, {"hooks": [old]}, OTHER]
     user.write(CLAUDE, {"hooks": {"Stop": groups, "Retired": [{"hooks": [old]}]}})
-    user.init()
+    user.init("--no-messages")
     hooks = user.read(CLAUDE)["hooks"]
     command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + commands.for_shell(commands.hook("claude"))
     assert hooks["Stop"] == [{"hooks": [mine, old | {"command": command, "timeout": 5}]}, OTHER]
@@ -138,7 +136,7 @@ def test_an_upgrade_replaces_stale_hooks_and_keeps_what_the_user_put_around_them
 def test_a_command_that_does_more_than_run_our_hook_is_the_users(user, more):
     group = {"hooks": [{"type": "command", "command": f"/bin/recalletta-hook claude{more}"}]}
     user.write(CLAUDE, {"hooks": {"Stop": [group]}})
-    user.init()
+    user.init("--no-messages")
     assert user.read(CLAUDE)["hooks"]["Stop"] == [group]
     user.uninstall()
     assert user.read(CLAUDE) == {"hooks": {"Stop": [group]}}
@@ -207,8 +205,9 @@ def test_profiles_that_share_a_file_through_links_get_one_set_of_hooks(user):
 
 
 def test_moved_folders_are_followed_and_remembered(user, monkeypatch):
-    for name, agent in AGENTS.items():
-        user.program(name, "")
+    movable = {name: agent for name, agent in AGENTS.items() if agent.home_variable}
+    user.has_only(*movable)
+    for name, agent in movable.items():
         monkeypatch.setenv(agent.home_variable, str(user.home / "moved" / name))
     before = user.files()
     user.init("--trust")
@@ -217,13 +216,16 @@ def test_moved_folders_are_followed_and_remembered(user, monkeypatch):
         "claude/.claude.json",
         "codex/hooks.json",
         f"gemini/{GEMINI}",
+        "claude/skills",
+        "opencode/opencode/plugins/recalletta.js",
+        "pi/extensions/recalletta.js",
     }
     assert {f"moved/{name}" for name in written} <= user.files().keys()
     with Store() as store:
         assert str(user.home / "moved/codex/sessions") in store.column("SELECT path FROM roots")
-        assert store.get("hooked") == sorted(AGENTS)
+        assert store.get("hooked") == sorted(movable)
 
-    for agent in AGENTS.values():
+    for agent in movable.values():
         monkeypatch.delenv(agent.home_variable)
     user.uninstall()
     assert user.files() == before

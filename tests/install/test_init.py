@@ -7,7 +7,6 @@ import tomllib
 import pytest
 
 from recalletta import config
-from recalletta.agents import AGENTS
 from recalletta.install import commands
 from recalletta.install.plan import Plan, installed
 from recalletta.store.database import Store
@@ -156,8 +155,7 @@ def test_without_a_terminal_or_an_agent_nothing_is_changed(user, machine):
     before = user.files()
     assert "--yes" in machine.run("init", code=2).stderr
     assert user.files() == before
-    for name in AGENTS:
-        (user.home / f".{name}").rmdir()
+    user.has_only()
     assert "Found none" in machine.run("init", "--yes", code=1).stderr
 
 

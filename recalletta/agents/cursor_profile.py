@@ -1,0 +1,19 @@
+"""Cursor's settings."""
+
+from pathlib import Path
+from typing import ClassVar
+
+from recalletta.agents.settings import SERVER, Place, Profile, Table
+
+
+class CursorProfile(Profile):
+    groups_hooks = False
+    handler_members: ClassVar = {}
+
+    def __init__(self, home: Path, project: Path | None) -> None:
+        super().__init__(home, project)
+        folder = project / ".cursor" if project else home
+        file = Place(folder / "hooks.json", "json")
+        self.hooks = file.at("hooks")
+        self.switch = Table(file, {"version": 1})
+        self.server = Place(folder / "mcp.json", "json", ("mcpServers", SERVER))

@@ -1,0 +1,35 @@
+"""opencode's settings."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from recalletta.agents.settings import SERVER, Hook, Obstacle, Place, Plugin, Profile, Reader
+from recalletta.model import Json
+
+
+class OpencodeProfile(Profile):
+    def __init__(self, home: Path, project: Path | None) -> None:
+        super().__init__(home, project)
+        folder = project / ".opencode" if project else home
+        self.hooks = Plugin(folder / "plugins" / f"{SERVER}.js", "opencode.js")
+        plain, commented = (
+            Place(folder / name, "jsonc-commas", ("mcp", SERVER))
+            for name in ("opencode.json", "opencode.jsonc")
+        )
+        self.server = commented if commented.path.is_file() else plain
+        self.other_servers = (plain, commented)  # it reads both
+
+    def server_entry(self, command: Sequence[str]) -> Json:
+        return {"type": "local", "command": list(command)}
+
+    def launch(self, entry: Json) -> Json:
+        command = entry.get("command")
+        if not (command and isinstance(command, list)):
+            return {}
+        return {"command": command[0], "args": command[1:], "env": entry.get("environment", {})}
+
+    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        for place in self.other_servers:
+            if read(place.at("enabled")) is False:
+                fix = f"remove `enabled` from its entry in {place.path}"
+                yield Obstacle("Our MCP server is turned off in opencode.", fix)

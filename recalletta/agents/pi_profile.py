@@ -1,0 +1,35 @@
+"""pi's settings."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from recalletta import files
+from recalletta.agents.settings import SERVER, Hook, Obstacle, Place, Plugin, Profile, Reader
+
+
+class PiProfile(Profile):
+    server_members: ClassVar = {"exposure": "direct"}  # else the model is not told of the tools
+
+    def __init__(self, home: Path, project: Path | None) -> None:
+        super().__init__(home, project)
+        folder = project / ".pi" if project else home
+        self.hooks = Plugin(folder / "extensions" / f"{SERVER}.js", "pi.js")
+        self.server = Place(folder / "mcp.json", "json", ("mcpServers", SERVER))
+
+    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        if read(self.server.at("enabled")) is False:
+            yield Obstacle("Our MCP server is turned off in pi.", "turn it on with /mcp")
+        if self.project and not self._trusts(read, self.project):
+            yield Obstacle(
+                f"pi does not trust {self.project}, so it ignores the settings there.",
+                "start pi there and use /trust",
+            )
+
+    def _trusts(self, read: Reader, project: Path) -> bool:
+        saved = Place(self.home / "trust.json", "json")
+        for folder in files.upwards(files.canonical(project)):
+            if isinstance(decision := read(saved.at(folder)), bool):
+                return decision
+        default = Place(self.home / "settings.json", "json", ("defaultProjectTrust",))
+        return bool(read(default) == "always")
