@@ -7,8 +7,8 @@ import typer
 
 from recalletta import config, times
 from recalletta.cli import credentials, output
+from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson, Limit
-from recalletta.cli.recall import opened
 from recalletta.errors import RecallettaError
 from recalletta.knowledge.maintenance import (
     cleanup,

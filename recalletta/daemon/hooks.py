@@ -8,14 +8,12 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from recalletta import agents, config, files, hooklog, times
+from recalletta import agents, config, files, hooklog
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.capture import spool
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.maintenance import noticing
-from recalletta.model import stable_id
 from recalletta.store import policy
 from recalletta.store.database import Store, describe
 from recalletta.text import merged, storable
@@ -81,23 +79,23 @@ def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
     def catch_up(_: Agent, call: HookCall) -> None:
         if is_alone and call.kind in ("start", "turn-end"):
             from recalletta.capture import upkeep
+            from recalletta.knowledge.maintenance import noticing
             from recalletta.search.index import Index
 
             with Store(_BUSY_SECONDS) as store:
                 spool.drain(store, settings := config.load())
-                with suppress(sqlite3.OperationalError):
-                    noticing.catch_up(store, settings)
+                noticing.catch_up(store, settings)
                 if call.kind == "turn-end":
                     upkeep.settle(store, settings, Index(), wait=0)
 
     def speak(store: Store, agent: Agent, call: HookCall, settings: config.Config) -> str:
         from recalletta.context import injection
+        from recalletta.knowledge.maintenance import noticing
         from recalletta.search.index import Index
 
         context = injection.context_for(store, Index(), settings, agent, call)
-        if prompt := typed_prompt(store, settings, agent, call):
-            store.run("PRAGMA busy_timeout = 0")
-            with suppress(sqlite3.OperationalError):  # its transcript will bring it up again
+        if prompt := noticing.typed_at(store, settings, agent, call):
+            with noticing.if_writable(store):  # else its transcript will bring it up again
                 if noticing.note(store, settings, prompt) and is_alone:
                     noticing.extract_english(store, settings)
         return context
@@ -108,21 +106,6 @@ def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
     if (call := request.call()) and request.agent:
         _point(request.agent, call, catch_up)
     return _reply(call.kind if call else "other", hooklog.MISSED)
-
-
-def typed_prompt(
-    store: Store, settings: config.Config, agent: Agent, call: HookCall
-) -> noticing.Prompt | None:
-    """The user's prompt, if this call has one that may be learned from."""
-    from recalletta.context import injection
-
-    if call.kind != "prompt" or call.in_subagent or not (call.prompt and call.session_id):
-        return None
-    session, cwd = stable_id(agent.name, call.session_id), storable(call.cwd)
-    if injection.may_be_a_fork(store, session):  # a repeat there must not confirm a rule
-        return None
-    is_wanted = noticing.is_wanted(store, settings, cwd)
-    return noticing.Prompt(session, cwd, call.prompt, times.now()) if is_wanted else None
 
 
 def _reply(event: str, outcome: str, characters: int = 0) -> bytes:

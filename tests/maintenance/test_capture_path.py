@@ -9,6 +9,7 @@ from recalletta import config, times
 from recalletta.knowledge.maintenance import noticing
 from recalletta.model import stable_id
 from recalletta.store import erasure, rules, tasks
+from recalletta.store.database import Store
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.maintenance import ENGLISH, SPANISH
@@ -102,3 +103,12 @@ def test_another_language_waits_and_goes_with_its_session(home, machine, memory)
     erasure.forget_sessions(memory.store, [task.session])
     hear(memory, session, SPANISH)
     assert not memory.found("siempre") and machine.traces("siempre") == []
+
+
+def test_a_locked_store_only_puts_learning_off(home, memory):
+    memory.take(Claude(home, home).turn(ENGLISH))
+    with Store() as other, other.transaction():
+        noticing.catch_up(memory.store, config.load())
+    assert rules.select(memory.store) == []
+    noticing.catch_up(memory.store, config.load())
+    assert len(rules.select(memory.store)) == 1

@@ -4,9 +4,14 @@ A hook is the quick way here, and the stored transcript the sure one. Both make 
 """
 
 import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from recalletta import times
+from recalletta.agents.base import Agent
+from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
 from recalletta.knowledge.maintenance import reach
 from recalletta.model import stable_id
@@ -29,13 +34,15 @@ class Prompt:
     at: int
 
 
-def is_wanted(store: Store, config: Config, cwd: str) -> bool:
-    """A hook cannot tell a scripted run. If those are left out, the transcript must decide."""
-    return (
-        config.capture_unattended
-        and os.path.isabs(cwd)
-        and policy.current(store, config).allows(cwd)
-    )
+def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prompt | None:
+    """The user's prompt, if this hook call has one that may be learned from."""
+    if call.kind != "prompt" or call.in_subagent or not (call.prompt and call.session_id):
+        return None
+    if not config.capture_unattended:  # a hook cannot tell a scripted run; its transcript can
+        return None
+    if not (os.path.isabs(cwd := storable(call.cwd)) and policy.current(store, config).allows(cwd)):
+        return None
+    return Prompt(stable_id(agent.name, call.session_id), cwd, call.prompt, times.now())
 
 
 def note(store: Store, config: Config, prompt: Prompt) -> bool:
@@ -87,8 +94,21 @@ def extract_english(store: Store, config: Config, *, expects_provider: bool = Fa
 
 def catch_up(store: Store, config: Config) -> None:
     """Do the daemon's part, where there is no daemon."""
-    screen_stored(store, config)
-    extract_english(store, config)
+    with if_writable(store):
+        screen_stored(store, config)
+        extract_english(store, config)
+
+
+@contextmanager
+def if_writable(store: Store) -> Iterator[None]:
+    """Learning is worth no wait and no error: what is passed over is still there the next time."""
+    patience = store.value("PRAGMA busy_timeout")
+    store.run("PRAGMA busy_timeout = 0")
+    try:
+        with suppress(sqlite3.OperationalError):
+            yield
+    finally:
+        store.run(f"PRAGMA busy_timeout = {patience}")
 
 
 def _is_rule_shaped(text: str) -> bool:
