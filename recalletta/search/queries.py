@@ -15,7 +15,7 @@ from recalletta.store.sessions import Scope
 
 _BEST_TERMS = 10  # the rest are sought in conversation alone, and not in pairs
 _MAX_PHRASES = 4
-_TYPED_WEIGHT = 0.15
+_TYPED_WEIGHT = 0.2
 _TOOL_WEIGHT = 0.3
 _PAIR_WEIGHT = 0.25
 _IDENTIFIER_WEIGHT = 2.0  # shared among them

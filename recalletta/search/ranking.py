@@ -21,10 +21,10 @@ if TYPE_CHECKING:
 
 _PASSAGES = 200
 _PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)
-_LENGTH_POWER = 0.1  # a long session has more chances to match by accident
+_LENGTH_POWER = 0.12  # a long session has more chances to match by accident
 _EXACT_CHECKS = 6  # of conversation, and as many of tool traffic
-_EXACT_FACTOR = 3.0
-_CONTENDERS = 40
+_EXACT_FACTOR = 2.0
+_CONTENDERS = 60
 _LATEST = 12
 _STALE = 0.1
 _FRESH_WEIGHT = 0.7  # where the best match by words has 1
