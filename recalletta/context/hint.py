@@ -7,15 +7,16 @@ from recalletta import git
 from recalletta.config import Config
 from recalletta.context import freshness, listing, rules
 from recalletta.context.listing import Context, Recalled
-from recalletta.search import engine
+from recalletta.search import analysis, engine, question
 from recalletta.search.index import Index
 from recalletta.search.present import Present
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import block, head_and_tail
+from recalletta.text import CLOSE, OPEN, block, head_and_tail, one_line, without_spans
 
 _HITS = 3
+_FEWEST_WORDS = 4
 _PASTE = 1000  # characters
 _TYPED_LINE = 300
 _MOST_READ = 2000
@@ -55,12 +56,19 @@ def build(
 def matches(
     store: Store, index: Index, prompt: str, scope: Scope, present: Present
 ) -> list[engine.Hit]:
-    """The sessions that a prompt clearly concerns. A slash command counts by its arguments."""
-    words = prompt[command.end() :] if (command := _SLASH_COMMAND.match(prompt)) else prompt
-    for text in _readings(words.strip()):
+    """The sessions that a prompt clearly concerns."""
+    words = without_spans(prompt, OPEN, CLOSE).strip()  # a brief or a message, not the user's
+    for text in _readings(words) if _may_have_a_subject(words) else ():
         if hits := engine.strong_matches(store, index, text, scope, _HITS, present):
             return hits
     return []
+
+
+def _may_have_a_subject(prompt: str) -> bool:
+    start = one_line(prompt, _TYPED_LINE)
+    words = analysis.prepare(start, as_query=True).split()  # or pairs, in a script without spaces
+    is_long = len(words) >= _FEWEST_WORDS or bool(question.read(start).identifiers)
+    return is_long and not _SLASH_COMMAND.match(prompt)
 
 
 def _readings(prompt: str) -> list[str]:

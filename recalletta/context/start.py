@@ -1,7 +1,7 @@
 """The context that a session starts with. It reads only the local store and git."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recalletta import git
 from recalletta.agents.base import Agent
@@ -11,6 +11,7 @@ from recalletta.context.listing import Context, Recalled, fit
 from recalletta.model import Session
 from recalletta.search import engine
 from recalletta.search.index import Index
+from recalletta.search.present import Present
 from recalletta.store import messages, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
@@ -55,12 +56,9 @@ def build(
     recalled: list[Recalled] = []
     if project and not prompt.strip():
         recalled = _recent(store, Scope(project.id, without=running.lineage), state)
-    elif project:
-        recalled = _related(
-            store, index, config, prompt, Scope(project.id, without=running.lineage)
-        )
-    elif not where.checkout:  # in a folder that is no project, a prompt may concern any of them
-        recalled = _related(store, index, config, prompt, projects.scope(store, None, None))
+    elif project or not where.checkout:  # in a folder that is no project, any may be meant
+        among = replace(projects.scope(store, project, None), without=running.lineage)
+        recalled = _related(store, index, config, prompt, among, state)
     pinned = [s for s in entries.pinned_sessions(store, project) if s.id not in running.lineage]
     unpinned = [entry for entry in recalled if entry.session not in pinned]
     recalled = [*(Recalled(session, _PINNED) for session in pinned), *unpinned]
@@ -135,12 +133,17 @@ def _own_lines(store: Store, running: Running) -> list[str]:
     ]
 
 
+def _changed(state: git.State | None) -> frozenset[str]:
+    return frozenset(change[3:] for change in (state and state.changes) or ())
+
+
 def _related(
-    store: Store, index: Index, config: Config, prompt: str, scope: Scope
+    store: Store, index: Index, config: Config, prompt: str, scope: Scope, state: git.State | None
 ) -> list[Recalled]:
     if not prompt.strip():
         return []
-    hits = engine.search(store, index, prompt, scope, _SESSIONS, config=config)
+    present = Present(branch=state.branch if state else None, files=_changed(state))
+    hits = engine.search(store, index, prompt, scope, _SESSIONS, present, config=config)
     names = projects.names(store) if hits and not scope.project else {}
     return [
         Recalled(hit.session, "matches the prompt", hit.snippet, names.get(hit.session.project))
@@ -151,7 +154,7 @@ def _related(
 
 def _recent(store: Store, scope: Scope, state: git.State | None) -> list[Recalled]:
     """The latest sessions, those on this branch or on the uncommitted files moved up."""
-    changed = {change[3:] for change in (state and state.changes) or ()}
+    changed = _changed(state)
     ranked = []
     for age, session in enumerate(sessions.newest(store, scope, _RECENT_CANDIDATES, "updated_at")):
         reasons = []

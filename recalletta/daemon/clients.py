@@ -31,8 +31,11 @@ class Clients:
         self._relays: set[BinaryIO] = set()
         self._seen_at = time.monotonic()
 
+    def quiet_seconds(self) -> float:
+        return time.monotonic() - self._seen_at
+
     def idle_seconds(self) -> float:
-        return 0 if self._relays else time.monotonic() - self._seen_at
+        return 0 if self._relays else self.quiet_seconds()
 
     def hook(self, request: bytes) -> bytes:
         self._seen_at = time.monotonic()

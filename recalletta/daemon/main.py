@@ -38,6 +38,7 @@ _LOG_BYTES = 2**20
 _IDLE_SECONDS = 30.0  # between looks for work that nobody announced
 _WATCH_SECONDS = 2.0
 _STOP_SECONDS = 2.0
+_RELEASE_SECONDS = 5.0
 _DIGEST_DELAY = 1.0  # a turn is written in bursts
 _DIGESTS_OWED = 50
 
@@ -83,6 +84,8 @@ class Daemon:
         # With its lock file deleted, nothing would keep a second daemon from starting.
         while not self.stopping.wait(_WATCH_SECONDS) and lock.exists() and not self._is_idle():
             self.capturer.supervise()
+            if self._clients.quiet_seconds() > _RELEASE_SECONDS:
+                self.index.release()
             trim()
         server.close()  # so that a hook starts the next daemon, which waits for our lock
         deadline = time.monotonic() + _STOP_SECONDS

@@ -85,6 +85,10 @@ class Index:
                 opened = self._opened = stamp, self._open().searcher()
         return opened[1]
 
+    def release(self) -> None:
+        """Let go of the mapped files, whose pages count as our memory while they are open."""
+        self._opened = None
+
     def backlog(self, store: Store) -> int:
         """How many blocks of messages the index lacks."""
         query = "SELECT count(*) FROM blocks WHERE sequence > ?"

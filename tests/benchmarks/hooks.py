@@ -87,14 +87,14 @@ def event(name: str, cwd: Path, prompt: str = "") -> str:
     return json.dumps(fields | {"hook_event_name": name, "prompt": prompt})
 
 
-def compare(name: str, runs: int, payload: Callable[[int], str], target: str) -> None:
+def compare(name: str, runs: int, payload: Callable[[int], str], target: str, pause: float = 0.25) -> None:
     bare, ours, spoke = [], [], 0
     for number in range(runs):
+        time.sleep(pause)
         bare.append(timed(BARE)[0])
         seconds, output = timed(HOOK, payload(number))
         ours.append(seconds)
         spoke += bool(output)
-        time.sleep(0.25)  # an agent's hooks are further apart than this
     median = statistics.median(ours)
     value = f"{median / statistics.median(bare):.2f} ({median * 1000:.0f} ms)"
     report(name, value, f"{target}; injected in {spoke} of {runs}")
@@ -160,6 +160,9 @@ def main() -> None:
                     return event(name, small, titles[number % len(titles)])
 
                 compare(f"{label} / bare Python", options.runs, payload, "at most 4")
+            label, runs = "Prompt after a pause", options.runs // 4 + 1  # the index is closed by then
+            prompt, pause = EVENTS["Prompt"], min(options.idle, 8)
+            compare(label, runs, lambda n: payload(n, prompt), "at most 4", pause)
             own = min(timed(git(large, "status", "--porcelain"))[0] for _ in range(5))
             target = f"at most 4, plus git's own {own * 1000:.0f} ms"
             start = EVENTS["Start"]

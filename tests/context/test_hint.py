@@ -53,7 +53,6 @@ def test_a_fact_told_once_comes_back(others, turns_around, session, hinted):
     for prompt in (
         "What is the staging database called again?",
         "which database do we use for staging",
-        "/ask what is the staging database called?",
         "connect to the quokka-blue database",
     ):
         assert hinted(prompt) == [told.id], prompt
@@ -68,6 +67,9 @@ def test_small_talk_and_other_subjects_get_no_hint(session, hinted):
         "ok, go ahead and run the tests again",
         "commit and push, then open a pull request",
         "/compact",
+        "/ask what is the staging database called?",
+        "staging database?",
+        "Go on.\n<recalletta>What is the staging database called?</recalletta>",
         "Write a haiku about autumn leaves",
         "How do I tune the garbage collector of a Java database?",
         "Translate the settings page into German",
