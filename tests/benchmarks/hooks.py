@@ -87,7 +87,9 @@ def event(name: str, cwd: Path, prompt: str = "") -> str:
     return json.dumps(fields | {"hook_event_name": name, "prompt": prompt})
 
 
-def compare(name: str, runs: int, payload: Callable[[int], str], target: str, pause: float = 0.25) -> None:
+def compare(
+    name: str, runs: int, payload: Callable[[int], str], target: str, pause: float = 0.25
+) -> None:
     bare, ours, spoke = [], [], 0
     for number in range(runs):
         time.sleep(pause)
@@ -160,7 +162,10 @@ def main() -> None:
                     return event(name, small, titles[number % len(titles)])
 
                 compare(f"{label} / bare Python", options.runs, payload, "at most 4")
-            label, runs = "Prompt after a pause", options.runs // 4 + 1  # the index is closed by then
+            label, runs = (
+                "Prompt after a pause",
+                options.runs // 4 + 1,
+            )  # the index is closed by then
             prompt, pause = EVENTS["Prompt"], min(options.idle, 8)
             compare(label, runs, lambda n: payload(n, prompt), "at most 4", pause)
             own = min(timed(git(large, "status", "--porcelain"))[0] for _ in range(5))
