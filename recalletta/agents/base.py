@@ -1,10 +1,11 @@
 """What an agent's module provides, and what its parser may say about a transcript."""
 
 import os
+import stat
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from msgspec import Struct
 
@@ -55,6 +56,14 @@ class Retraction(Struct):
 Event = Entry | Retraction
 
 
+class Status(NamedTuple):
+    """A transcript needs no reading while its size and time stay the same."""
+
+    size: int  # the `end` of its last record
+    modified: int  # nanoseconds
+    inode: int = 0
+
+
 class Parser(ABC):
     """Reads one transcript, a record at a time, and can be stopped after any of them.
 
@@ -92,6 +101,13 @@ class Agent(ABC):
     parser: ClassVar[type[Parser]]
     parser_version: ClassVar[int]  # raise it to have every transcript read again
     forks_by_copying: ClassVar[bool] = False  # a fork repeats its parent's records, keys and all
+    has_times: ClassVar[bool] = True  # its records say when they were written
+    # Its transcripts are `FILE/SESSION`, for a file directly in a root; their offsets are no bytes.
+    shares_files: ClassVar[bool] = False
+    root_in_projects: ClassVar[str] = ""  # a root, relative to the folder of each project
+    tags: ClassVar[Sequence[str]] = ()  # of all its sessions
+    runs_hooks_of: ClassVar[Sequence[str]] = ()  # other agents; see `claims`
+    hook_variables: ClassVar[Sequence[str]] = ()  # that it needs from a hook's environment
     program: ClassVar[str] = ""  # its command, if that is not its name
     hook_events: ClassVar[Mapping[str, hooks.HookKind]]  # those that we install
     names_event_in_command: ClassVar[bool] = False  # its payloads do not, so `--event NAME` does
@@ -100,8 +116,9 @@ class Agent(ABC):
     hooks_follow_server: ClassVar[bool] = False  # an MCP server added by hand installs its hooks
     session_variable: ClassVar[str | None] = None  # names the session to an MCP server it starts
     session_meta_key: ClassVar[str | None] = None  # names the session in an MCP call's `_meta`
-    prompt_arguments: ClassVar[Sequence[str]]  # before a prompt, to open a session that has it
-    resume_arguments: ClassVar[Sequence[str]]  # before a session's id, to reopen that session
+    # Before a prompt, to open a session that has it; before a session's id, to reopen that one.
+    prompt_arguments: ClassVar[Sequence[str] | None] = None  # None: no way is known
+    resume_arguments: ClassVar[Sequence[str] | None] = None
     # What it reads in each folder of a repository: of each group of names, the first that exists.
     instruction_files: ClassVar[Sequence[Sequence[str]]] = ()
     instruction_bytes: ClassVar[int | None] = None  # how much of them it reads in all
@@ -126,6 +143,28 @@ class Agent(ABC):
     def recognises(self, record: Json) -> bool:
         """Whether this record, from the start of a file found anywhere, is the agent's."""
 
+    def status(self, path: str) -> Status | None:
+        """None if there is no such transcript."""
+        try:
+            found = os.stat(path)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        is_file = stat.S_ISREG(found.st_mode)
+        return Status(found.st_size, found.st_mtime_ns, found.st_ino) if is_file else None
+
+    def held_in(self, file: str, *, just_written: bool = False) -> Iterator[tuple[str, Status]]:
+        """The transcripts in a file; or only those that its latest change may have concerned."""
+        if status := self.status(file):
+            yield file, status
+
+    def transcript_name(self, path: str) -> str:
+        """What tells a transcript from all others, and stays when it is archived or compressed."""
+        return os.path.basename(path).removesuffix(".zst")
+
+    def is_filed_under(self, path: Path, folder: str) -> bool:
+        """Whether a transcript that names no folder lies where those of this folder would."""
+        return False
+
     def records(self, path: Path, offset: int) -> Iterator[Record]:
         return json_lines(path, offset)
 
@@ -136,6 +175,14 @@ class Agent(ABC):
     def read_hook(self, payload: Json) -> hooks.HookCall | None:
         """What a hook's input means, or None if it is no event of ours."""
         return hooks.read_common(self.hook_events, payload)
+
+    def claims(self, payload: Json, variables: Mapping[str, str]) -> bool:
+        """Whether a hook that was installed for one of `runs_hooks_of` was run by this agent."""
+        return False
+
+    def hooked_transcripts(self, call: hooks.HookCall, variables: Mapping[str, str]) -> list[str]:
+        """Where the session of a hook is written. With none, all the agent's roots are searched."""
+        return call.transcripts
 
     def answer_hook(self, call: hooks.HookCall, context: str) -> Json:
         """The output that makes the agent pass `context` to its model."""

@@ -2,7 +2,7 @@
 
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 import msgspec
 
@@ -57,6 +57,19 @@ def call(key: str, at: int | None, tool: str, arguments: object, edits: bool = F
     if "*** Begin Patch" in text and (patched := _PATCHED_FILE.findall(text)):
         paths, edits = [path.strip() for path in patched], True
     return Entry(f"call:{key}", "call", text, at, tool, paths, edits)
+
+
+def renamed(arguments: object, names: Mapping[str, str]) -> object:
+    """A call's arguments, with an agent's own names for a command or a file made the usual ones."""
+    if not isinstance(arguments, dict):
+        return arguments
+    return {names.get(name, name): value for name, value in arguments.items()}
+
+
+def inside(text: str, tag: str) -> str:
+    """What stands between `<tag>` and the last `</tag>`; the whole text if it has no such tag."""
+    _, opened, rest = text.partition(f"<{tag}>")
+    return (rest.rsplit(f"</{tag}>", 1)[0] if opened else text).strip()
 
 
 def output(key: str, at: int | None, tool: str | None, text: str, failed: bool) -> Entry:

@@ -185,6 +185,9 @@ class Gemini(Agent):
     def recognises(self, record: Json) -> bool:
         return "sessionId" in record and "projectHash" in record
 
+    def is_filed_under(self, path: Path, folder: str) -> bool:
+        return sha256(os.fsencode(folder)).hexdigest() in path.parts
+
     def read_hook(self, payload: Json) -> HookCall | None:
         if call := super().read_hook(payload):
             call.prompt = _typed({"content": call.prompt})

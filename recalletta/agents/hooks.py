@@ -23,12 +23,14 @@ class HookCall:
     event: str  # the agent's name for it
     session_id: str = ""
     cwd: str = ""
+    folders: list[str] = field(default_factory=list)  # its workspace, if no transcript tells it
     transcripts: list[str] = field(default_factory=list)  # files, or folders of them
     prompt: str = ""  # only what the user typed
     source: str = "startup"  # of a start; or clear, compact, resume or fork
     is_heard: bool = True  # whether context given now would reach the model
     in_subagent: bool = False
     is_reliable: bool = True  # if not, the agent may drop the context, so it must carry no mail
+    may_be_start: bool = False  # a prompt of an agent with no start event: the first is the start
     takes_follow_up: bool = False  # context given at this turn's end becomes the next prompt
 
 
@@ -54,3 +56,8 @@ def read_common(events: Mapping[str, HookKind], payload: Json) -> HookCall | Non
 def answer_common(call: HookCall, context: str) -> Json:
     """Exactly these keys: one more, and Codex injects nothing."""
     return {"hookSpecificOutput": {"hookEventName": call.event, "additionalContext": context}}
+
+
+def is_plain(session_id: str) -> bool:
+    """Whether a payload's id can be the name of a file, and no path."""
+    return session_id[:1].isalnum() and not set(session_id) & set("/\\\0")

@@ -3,6 +3,7 @@
 import codecs
 import io
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
@@ -17,6 +18,7 @@ from recalletta.model import Json
 MAX_RECORD_BYTES = 64 * 2**20
 MAX_DOCUMENT_BYTES = 256 * 2**20
 _BUFFER = 2**18
+_TAIL_BYTES, _TAIL_LINES = 2**17, 16
 
 _decode = msgspec.json.Decoder().decode
 
@@ -71,16 +73,30 @@ def _content(path: Path, file: "io.BufferedReader[io.FileIO]", offset: int) -> B
         return io.BufferedReader(reader, _BUFFER)
     stream: BinaryIO = file
     if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        stream = io.BytesIO(_whole(path))
+        stream = io.BytesIO(whole(path))
     stream.seek(offset)
     return stream
 
 
+def last_lines(path: str) -> list[Json]:
+    """The records near the end of a file, newest first. For a hook, which cannot wait or fail."""
+    try:
+        if not os.path.isfile(path):
+            return []
+        with Path(path).open("rb") as file:
+            file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+            lines = file.read(_TAIL_BYTES).split(b"\n")[-_TAIL_LINES:]
+    except OSError:
+        return []
+    return [record for line in reversed(lines) if (record := parse(line))]
+
+
 def json_document(path: Path) -> Json | None:
-    return parse(_whole(path))
+    return parse(whole(path))
 
 
-def _whole(path: Path) -> bytes:
+def whole(path: Path) -> bytes:
+    """All of a file, as UTF-8."""
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         limit = MAX_DOCUMENT_BYTES // 2**20
         raise RecallettaError(f"it must be read whole, and is over the limit of {limit} MiB")

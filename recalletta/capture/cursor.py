@@ -1,13 +1,12 @@
 """Where the reading of a transcript stands, and whether the file is still the one that was read."""
 
-import os
 from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 from msgspec import Struct, field
 
-from recalletta.agents.base import Agent, Facts
+from recalletta.agents.base import Agent, Facts, Status
 from recalletta.model import Json
 from recalletta.store.sources import Source
 
@@ -34,21 +33,24 @@ class Cursor(Struct, omit_defaults=True):
         return (self.generation << _OFFSET_BITS) + offset + 1
 
 
-def resume(source: Source, agent: Agent, status: os.stat_result) -> Cursor:
+def resume(source: Source, agent: Agent, status: Status) -> Cursor:
     """The saved cursor, or a fresh one if the file was rewritten or the parser has changed."""
     cursor, path = msgspec.json.decode(source.progress, type=Cursor), Path(source.path)
     if not cursor.offset or agent.is_document(path):
         return Cursor(generation=cursor.generation, sweep=0 < source.parser < agent.parser_version)
-    untouched = (source.size, source.modified) == (status.st_size, status.st_mtime_ns)
-    appended = status.st_size > source.size and status.st_ino == cursor.inode
-    if not (untouched or appended) or sample(path, cursor.offset) != cursor.sample:
+    untouched = (source.size, source.modified) == (status.size, status.modified)
+    appended = status.size > source.size and status.inode == cursor.inode
+    is_intact = (untouched or appended) and sample(agent, path, cursor.offset) == cursor.sample
+    if not (is_intact or agent.shares_files):
         return Cursor(generation=cursor.generation + 1)
     if source.parser != agent.parser_version:
         return Cursor(generation=cursor.generation, sweep=True)
     return cursor
 
 
-def sample(path: Path, offset: int) -> str:
+def sample(agent: Agent, path: Path, offset: int) -> str:
+    if agent.shares_files:
+        return ""
     with path.open("rb", buffering=0) as file:
         head = file.read(min(offset, _SAMPLE_BYTES))
         file.seek(start := max(0, offset - _SAMPLE_BYTES))

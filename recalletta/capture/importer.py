@@ -17,6 +17,7 @@ from recalletta.store.database import Store
 from recalletta.text import plural, storable
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.zst")
+_USUAL_BYTES = 2**17  # for showing progress, of a transcript that is no file
 
 Job = tuple[Agent | None, str, int]  # who wrote it (None: it is an export), its path and size
 
@@ -41,22 +42,38 @@ def plan(store: Store, named: Sequence[Path]) -> list[Job]:
     if named:
         return [job for path in named for job in _jobs_in(store, path)]
     return [
-        (agent, found.path, found.size)
+        _job(found)
         for agent in agents.AGENTS.values()
+        if not agent.root_in_projects
         for found in transcripts.changed(
             store, agent, transcripts.all_roots(store, agent), importing=True
         )
     ]
 
 
+def plan_in_projects(store: Store, folder: str) -> list[Job]:
+    """The transcripts that lie in `folder` and in projects, which the rest may have made known."""
+    return [
+        _job(found)
+        for agent in agents.AGENTS.values()
+        if (roots := transcripts.roots_in_projects(store, agent, folder))
+        for found in transcripts.changed(store, agent, roots, importing=True)
+    ]
+
+
+def _job(found: transcripts.Transcript) -> Job:
+    return found.agent, found.path, _USUAL_BYTES if found.agent.shares_files else found.size
+
+
+def _may_hold_sessions(path: str) -> bool:
+    is_named_so = (agent.is_transcript(path) for agent in agents.AGENTS.values())
+    return (path.lower().endswith(_SUFFIXES) or any(is_named_so)) and os.path.isfile(path)
+
+
 def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
     real = os.path.realpath(path)
     if os.path.isdir(real):
-        paths = [
-            e.path
-            for e in transcripts.walk(real)
-            if e.name.lower().endswith(_SUFFIXES) and os.path.isfile(e)
-        ]
+        paths = [entry.path for entry in transcripts.walk(real) if _may_hold_sessions(entry.path)]
     elif os.path.isfile(real) and os.access(real, os.R_OK):
         paths = [real]
     else:
@@ -74,11 +91,14 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
     for file, status in sorted(((p, os.stat(p)) for p in paths), key=lambda pair: pair[1].st_mtime):
         if read.get(file) == (status.st_size, status.st_mtime_ns):
             recognised += 1
-        elif (is_export := archive.is_export(Path(file))) or (
-            agent := transcripts.recognise(Path(file))
-        ):
+        elif archive.is_export(Path(file)):
             recognised += 1
-            yield None if is_export else agent, file, status.st_size
+            yield None, file, status.st_size
+        elif agent := transcripts.recognise(Path(file)):
+            recognised += 1
+            for found in sorted(transcripts.held_in(agent, file), key=lambda t: t.modified):
+                if read.get(found.path) != (found.size, found.modified):
+                    yield _job(found)
     if not recognised:
         raise RecallettaError(
             f"{path} holds no transcript of {', '.join(agents.AGENTS)} and no export. Nothing was imported.",

@@ -6,24 +6,21 @@ safe to run at any time, from any process, and to be killed at any point.
 
 import json
 import logging
-import os
 import sqlite3
-import stat
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from hashlib import sha256
 from pathlib import Path
 
 import msgspec
 
 from recalletta import times
-from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, UnknownRecord
+from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, Status, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
 from recalletta.capture import cursor as cursors
-from recalletta.capture import periods, transcripts
+from recalletta.capture import periods, transcripts, workspaces
 from recalletta.capture.cursor import Cursor
 from recalletta.capture.recorder import Recorder
 from recalletta.config import Config
@@ -67,8 +64,7 @@ class Ingest:
         while not outcome.withheld:
             source = sources.get(self.store, path, agent.name)
             try:
-                status = os.stat(path)
-                if stat.S_ISREG(status.st_mode):
+                if status := agent.status(path):
                     _Reading(self, agent, source, status, outcome).run(go_on)
             except _RulesChanged:
                 self.redaction = redaction.current(self.store, self.config)
@@ -92,13 +88,14 @@ class Ingest:
         source.problem = outcome.problem
         if not isinstance(error, OSError):  # the same bytes would fail the same way
             with suppress(OSError):
-                _set_aside(source, agent, os.stat(path))
+                if status := agent.status(path):
+                    _set_aside(source, agent, status)
         sources.save(self.store, source)
 
 
-def _set_aside(source: sources.Source, agent: Agent, status: os.stat_result) -> None:
+def _set_aside(source: sources.Source, agent: Agent, status: Status) -> None:
     """Note the file as seen but keep its cursor, so that it waits for a change or an import."""
-    source.size, source.modified, source.withheld = status.st_size, status.st_mtime_ns, True
+    source.size, source.modified, source.withheld = status.size, status.modified, True
     if source.parser != agent.parser_version:
         source.parser, source.progress = agent.parser_version, "{}"
 
@@ -109,7 +106,7 @@ class _Reading:
         ingest: Ingest,
         agent: Agent,
         source: sources.Source,
-        status: os.stat_result,
+        status: Status,
         outcome: Outcome,
     ) -> None:
         self._ingest, self._store, self._agent = ingest, ingest.store, agent
@@ -118,7 +115,9 @@ class _Reading:
         self._cursor = cursor = cursors.resume(source, agent, status)
         self._parser = agent.parser(self._path, cursor.facts, cursor.memory)
         self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, cursor)
-        self._gate = periods.Gate(self._store, ingest.policy, source.path)
+        self._gate = periods.Gate(
+            self._store, ingest.policy, transcripts.name_of(agent, source.path)
+        )
         self._ordinal = 0
 
     def run(self, go_on: Callable[[int], bool]) -> None:
@@ -132,11 +131,8 @@ class _Reading:
                 return self._withhold()
             cursor.offset = record.end
             full = self._recorder.batch.characters > _BATCH_CHARACTERS
-            if (
-                (full or cursor.offset - committed > _BATCH_BYTES)
-                and divisible
-                and not parser.is_holding
-            ):
+            far = cursor.offset - committed > _BATCH_BYTES and not self._agent.shares_files
+            if (full or far) and divisible and not parser.is_holding:
                 self._commit(finished=False)
                 committed = cursor.offset
                 if not go_on(cursor.offset):
@@ -148,8 +144,8 @@ class _Reading:
 
     def _is_mere_history(self) -> bool:
         """Old transcripts are `import`'s job, until something new is said in one."""
-        size = transcripts.history_size(self._store, self._source.path)
-        if size is None or (self._status.st_size < size and not is_compressed(self._path)):
+        size = transcripts.history_size(self._store, self._agent, self._source.path)
+        if size is None or (self._status.size < size and not is_compressed(self._path)):
             return False
         scratch = Cursor()
         parser = self._agent.parser(self._path, scratch.facts, scratch.memory)
@@ -168,7 +164,7 @@ class _Reading:
             start, end, said_at = record.start, record.end, None
             if isinstance(event, Entry):
                 facts.session_id = facts.session_id or self._path.name.partition(".")[0]
-                facts.cwd = facts.cwd or self._hashed_folder
+                facts.cwd = facts.cwd or self._workspace[0]
                 start, end, now_in = event.held_from or (start, end, facts.now_in)
                 said_at = event.at
                 cursor.entries += 1
@@ -176,8 +172,8 @@ class _Reading:
                 if not _is_wanted(self._ingest.config, facts):
                     return False
                 if not gate.is_open:
-                    folders = facts.cwd, now_in or facts.cwd
-                    if not gate.allows_now(facts.cwd):
+                    folders = facts.cwd, now_in or facts.cwd, *self._workspace[1:]
+                    if not gate.allows_now(facts.cwd, *self._workspace[1:]):
                         return False
                     if not gate.allows_now(*folders):
                         cursor.sweep = False  # what we pass over is not what the parser lost
@@ -186,17 +182,21 @@ class _Reading:
                         continue
             position = cursor.position(start)
             self._ordinal = max(self._ordinal + 1, position)
-            at = cursor.last_at or facts.started_at or self._status.st_mtime_ns // 1_000_000
+            at = cursor.last_at or facts.started_at or self._status.modified // 1_000_000
             self._recorder.add(event, position, self._ordinal, max(0, min(at, times.LATEST)))
         return True
 
     @cached_property
-    def _hashed_folder(self) -> str:
-        """A transcript that names no folder may be filed under the hash of one that we know."""
-        for folder in self._gate.listed_folders() | projects.folders(self._store):
-            if sha256(os.fsencode(folder)).hexdigest() in self._path.parts:
-                return folder
-        return ""
+    def _workspace(self) -> list[str]:
+        """The folders of a transcript that names none: as its hooks said, or as its place shows."""
+        facts, agent = self._cursor.facts, self._agent
+        noted = workspaces.of(agent, facts.session_id) or workspaces.of(agent, facts.parent or "")
+        if noted or facts.cwd:
+            return noted or [facts.cwd]
+        known = self._gate.listed_folders() | projects.folders(self._store)
+        return sorted(folder for folder in known if agent.is_filed_under(self._path, folder)) or [
+            ""
+        ]
 
     def _withhold(self) -> None:
         source = sources.get(self._store, self._source.path, self._agent.name)
@@ -208,10 +208,13 @@ class _Reading:
     def _commit(self, *, finished: bool) -> None:
         store, source, cursor = self._store, self._source, self._cursor
         rules, sweep = self._ingest.redaction, finished and cursor.sweep
-        cursor.inode, cursor.sample = self._status.st_ino, cursors.sample(self._path, cursor.offset)
+        cursor.inode, cursor.sample = (
+            self._status.inode,
+            cursors.sample(self._agent, self._path, cursor.offset),
+        )
         cursor.sweep &= not finished
-        source.size = self._status.st_size if finished else -1
-        source.modified, source.parser = self._status.st_mtime_ns, self._agent.parser_version
+        source.size = self._status.size if finished else -1
+        source.modified, source.parser = self._status.modified, self._agent.parser_version
         source.withheld, source.problem = False, self._problem() if finished else None
         cursor.facts.branch = cursor.facts.branch and rules.text(cursor.facts.branch)
         source.progress = _encode(cursor)
@@ -222,7 +225,7 @@ class _Reading:
             written = self._recorder.write(key)
             if sweep:
                 self._recorder.sweep(key)
-            transcripts.leave_history(store, source.path)
+            transcripts.leave_history(store, self._agent, source.path)
             if written:
                 store.set(f"captured:{self._agent.name}", times.now())
         self._outcome.messages.update(written)
@@ -231,7 +234,7 @@ class _Reading:
     def _problem(self) -> str | None:
         cursor = self._cursor
         skipped = f"{plural(cursor.skipped, 'record')} not understood" if cursor.skipped else None
-        if self._status.st_size and not cursor.entries:
+        if self._status.size and not cursor.entries:
             return "no messages found" + (f"; {skipped}" if skipped else "")
         return skipped
 

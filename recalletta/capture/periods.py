@@ -30,11 +30,11 @@ class _Period:
 class Gate:
     """Decides for one transcript which messages may be stored."""
 
-    def __init__(self, store: Store, present: Policy, path: str) -> None:
+    def __init__(self, store: Store, present: Policy, name: bytes) -> None:
         rows = store.rows(
             """SELECT policy, started_at, ended_at, coalesce(start, 0), coalesce("end", 0)
             FROM periods LEFT JOIN gaps ON period = pk AND name = ? WHERE ended_at IS NOT NULL""",
-            transcripts.name_of(path),
+            name,
         )
         self._periods = [_Period(_decode(row[0]), row[1:3], row[3:5]) for row in rows]
         self._present = present
@@ -57,6 +57,8 @@ class Gate:
         )
 
     def _allows(self, rules: Policy, folders: tuple[str, ...]) -> bool:
+        if rules.exclude and not all(folders):  # an unknown folder may be an excluded one
+            return False
         for folder in folders:
             if (rules, folder) not in self._verdicts:
                 self._verdicts[rules, folder] = rules.allows(folder)
@@ -91,7 +93,7 @@ def reconcile(store: Store, config: Config) -> Policy:
             opened = store.run(
                 "INSERT INTO periods VALUES (NULL, ?, NULL, ?)", at, as_json(present)
             )
-            sizes = ((transcripts.name_of(t.path), opened.lastrowid, t.size) for t in on_disk)
+            sizes = ((t.name, opened.lastrowid, t.size) for t in on_disk)
             store.db.executemany("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, NULL)", sizes)
         sources.reconsider_withheld(store)
         outbox.hold_excluded(store, present)
@@ -114,9 +116,11 @@ def _close(store: Store, period: int, at: int, on_disk: list[transcripts.Transcr
     store.run("DELETE FROM gaps WHERE period = ?", period)
     store.run("UPDATE periods SET ended_at = ? WHERE pk = ?", at, period)
     for transcript in on_disk:
-        name = transcripts.name_of(transcript.path)
+        name = transcript.name
         # A file that went on growing after the period has no known boundary: its times decide.
-        if transcript.size > starts.get(name, 0) and transcript.modified // 1_000_000 <= at:
+        # If it has none, all that it has gained until now is withheld.
+        is_bounded = transcript.modified // 1_000_000 <= at or not transcript.agent.has_times
+        if transcript.size > starts.get(name, 0) and is_bounded:
             gap = name, period, starts.get(name, 0), transcript.size
             store.run("INSERT OR REPLACE INTO gaps VALUES (?, ?, ?, ?)", *gap)
 

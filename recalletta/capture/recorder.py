@@ -33,6 +33,11 @@ _OUR_TOOL = re.compile(r"(mcp_+)?recalletta_")
 _session_id = lru_cache(maxsize=64)(stable_id)  # asked for with every message
 
 
+def without_noise(text: str) -> str:
+    """The text less terminal escapes, encoded images and whatever we injected ourselves."""
+    return without_spans(without_blobs(without_escapes(text)), OPEN, CLOSE)
+
+
 @dataclass
 class Batch:
     """Redacted messages that wait for one transaction."""
@@ -99,8 +104,8 @@ class Recorder:
         return self._redaction.text(storable(text))
 
     def _clean(self, entry: Entry) -> str:
-        """Our own injected text goes; then redact first, cut second."""
-        text = without_spans(without_blobs(without_escapes(entry.text)), OPEN, CLOSE)
+        """Redact first, cut second."""
+        text = without_noise(entry.text)
         limit = MAX_TOOL_CHARACTERS if entry.type in ("call", "output") else MAX_SAID_CHARACTERS
         return head_and_tail(self._safe(text.rstrip().lstrip("\r\n")), limit)
 
@@ -197,6 +202,7 @@ class Recorder:
                 session_id=storable(owner or facts.session_id),
                 project="",
                 cwd=self._safe(facts.cwd),
+                tags=list(self._agent.tags),
                 started_at=found[0].at if owner else facts.started_at or found[0].at,
             )
         )
@@ -208,7 +214,8 @@ class Recorder:
         if sessions.is_forgotten(store, session):
             return None
         branch, commit = facts.branch, facts.commit
-        if not stored:
+        if not stored or (facts.cwd and not stored.cwd and not owner):  # a hook may tell it late
+            session.cwd = self._safe(facts.cwd)
             session.project = projects.register(store, self._where()).id
             if (checkout := self._where().checkout) and not commit:
                 then, commit = git.head_at(checkout, session.started_at)

@@ -87,10 +87,10 @@ def hooked_roots(store: Store, agent: Agent) -> list[str]:
 
 def _is_unread(store: Store, agent: Agent, path: str, pointer: Path) -> bool:
     active = pointer.stat().st_mtime
-    if agent.is_transcript(path) and os.path.isfile(path):
-        status, source = os.stat(path), sources.get(store, path, agent.name)
-        active = max(active, status.st_mtime)
-        is_read = (source.size, source.modified) == (status.st_size, status.st_mtime_ns)
+    if agent.is_transcript(path) and (status := agent.status(path)):
+        source = sources.get(store, path, agent.name)
+        active = max(active, status.modified / 1e9)
+        is_read = (source.size, source.modified) == (status.size, status.modified)
         if not is_read and not (source.problem and time.time() - active > _QUIET_SECONDS):
             return True
     if time.time() - active > _QUIET_SECONDS:

@@ -28,7 +28,7 @@ class _Handler(events.FileSystemEventHandler):
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         path = os.fsdecode(event.dest_path or event.src_path)
-        if event.is_directory or self._agent.is_transcript(path):
+        if (event.is_directory and not self._agent.shares_files) or self._agent.is_transcript(path):
             self._changed(self._agent, path)
 
 
@@ -51,10 +51,10 @@ class Watcher:
                 if watch:
                     self._observer.unschedule(watch)
         for root in inodes.keys() - self._watches.keys():
-            handler = _Handler(roots[root], self._changed)
+            handler, is_deep = _Handler(roots[root], self._changed), not roots[root].shares_files
             try:
                 watch = self._observer.schedule(
-                    handler, root, recursive=True, event_filter=_CHANGES
+                    handler, root, recursive=is_deep, event_filter=_CHANGES
                 )
             except OSError as error:
                 watch = None

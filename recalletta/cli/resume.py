@@ -11,6 +11,7 @@ import typer
 from recalletta import agents, files
 from recalletta import config as settings
 from recalletta.agents.base import Agent
+from recalletta.capture import transcripts
 from recalletta.cli import options, output
 from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson
@@ -58,9 +59,17 @@ def resume(
             shown = session_json(session, projects.names(store).get(session.project, ""))
             output.result(as_json, {"session": shown, "brief": text}, text)
             return
-        agent = chosen or agents.named(session.agent)
+        agent = chosen or agents.AGENTS.get(session.agent)
+        if not agent or agent.prompt_arguments is None:
+            raise RecallettaError(
+                f"recalletta knows no way to start {agent.name if agent else session.agent} "
+                "with a session. Nothing was started.",
+                fix=f"run `recalletta resume {session.id[:SHORT_ID]} --in AGENT` with another "
+                "agent, or pipe `recalletta resume` to get the brief and paste it",
+            )
         program = _program(agent, session)
-        if agent.name == session.agent and is_there and _can_reopen(store, agent, session):
+        is_own = agent.name == session.agent and is_there
+        if is_own and agent.resume_arguments and _can_reopen(store, agent, session):
             how, arguments = "", [*agent.resume_arguments, session.session_id]
         else:
             how = " with a brief"
@@ -88,10 +97,11 @@ def _brief(store: Store, config: Config, session: Session, folder: str) -> str:
 
 
 def _program(agent: Agent, session: Session) -> str:
-    if program := shutil.which(agent.name):
+    name = agent.program or agent.name
+    if program := shutil.which(name):
         return os.path.abspath(program)
     raise RecallettaError(
-        f"The program `{agent.name}` is not on your PATH. Nothing was started.",
+        f"The program `{name}` is not on your PATH. Nothing was started.",
         fix=f"install it, or run `recalletta resume {session.id[:SHORT_ID]} --in AGENT`",
     )
 
@@ -102,7 +112,7 @@ def _can_reopen(store: Store, agent: Agent, session: Session) -> bool:
         "SELECT path FROM sources WHERE pk IN (SELECT source FROM messages WHERE session = ?)"
     )
     paths = map(os.fsdecode, store.column(read_from, sessions.key(store, session.id)))
-    kept = [files.canonical(path) for path in paths if os.path.isfile(path)]
+    kept = [files.canonical(path) for path in paths if transcripts.exists(agent, path)]
     roots = [files.canonical(root) for root in agent.roots(os.environ)]
     is_plain = session.session_id[:1].isalnum()  # never taken for an option
     return is_plain and any(files.is_within(path, root) for path in kept for root in roots)

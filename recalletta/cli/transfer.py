@@ -53,10 +53,9 @@ def run_import(paths: list[Path]) -> importer.Summary:
     config, summary = settings.load(), importer.Summary()
     try:
         with Store() as store:
-            jobs = importer.plan(store, paths)
-            total = sum(size for _, _, size in jobs)
-            with output.progress("Reading") as progress:
-                importer.run(store, config, jobs, summary, lambda done: progress(done, total))
+            _read(store, config, importer.plan(store, paths), summary)
+            if not paths and (jobs := importer.plan_in_projects(store, ".")):
+                _read(store, config, jobs, summary)
             with output.progress("Indexing") as progress:
                 upkeep.settle(store, config, Index(), _INDEX_WAIT, progress)
     except KeyboardInterrupt:
@@ -69,6 +68,14 @@ def run_import(paths: list[Path]) -> importer.Summary:
     if (more := len(summary.problems) - _SHOWN_PROBLEMS) > 0:
         output.note(f"And {more:,} more; `recalletta status --json` lists them.")
     return summary
+
+
+def _read(
+    store: Store, config: settings.Config, jobs: list[importer.Job], summary: importer.Summary
+) -> None:
+    total = sum(size for _, _, size in jobs)
+    with output.progress("Reading") as progress:
+        importer.run(store, config, jobs, summary, lambda done: progress(done, total))
 
 
 def describe(summary: importer.Summary) -> str:

@@ -80,6 +80,13 @@ class Capturer:
                 if found.modified >= since * 1_000_000:
                     self.submit(agent, found.path)
             return
+        if agent.shares_files and os.path.isfile(path):
+            held = list(transcripts.held_in(agent, path, just_written=True))
+            for found in held:
+                if found.path != path and not transcripts.is_read(ingest.store, found):
+                    self.submit(agent, found.path)
+            if path not in (found.path for found in held):  # else the file is damaged
+                return
         outcome = ingest.read(agent, path, lambda _: time.monotonic() < deadline)
         if outcome.unfinished:
             self.submit(agent, path)

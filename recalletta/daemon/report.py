@@ -10,7 +10,7 @@ from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index
-from recalletta.store import outbox, policy, sessions, sources
+from recalletta.store import outbox, policy, sessions
 from recalletta.store.database import Store
 from recalletta.sync import account
 
@@ -79,7 +79,7 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
             "key": known.key,
             "error": outage and outage.error,
         },
-        "problems": sources.problems(store),
+        "problems": transcripts.problems(store),
     }, warnings
 
 

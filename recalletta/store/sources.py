@@ -3,7 +3,6 @@
 import os
 from dataclasses import dataclass
 
-from recalletta.model import Json
 from recalletta.store.database import Store
 
 
@@ -57,13 +56,9 @@ def reconsider_withheld(store: Store) -> None:
     store.run("UPDATE sources SET size = -1 WHERE withheld")
 
 
-def problems(store: Store) -> list[Json]:
-    """Transcripts that still exist and were not read, or not fully understood."""
+def problems(store: Store) -> list[tuple[str, str, str]]:
+    """The agent, path and problem of transcripts that were not read or not fully understood."""
     rows = store.rows(
         "SELECT agent, path, problem FROM sources WHERE problem IS NOT NULL ORDER BY modified DESC"
     )
-    return [
-        {"agent": agent, "path": path.decode(errors="replace"), "problem": problem}
-        for agent, path, problem in rows
-        if os.path.lexists(path)
-    ]
+    return [(agent, os.fsdecode(path), problem) for agent, path, problem in rows]

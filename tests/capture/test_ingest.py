@@ -4,6 +4,7 @@ import tracemalloc
 
 import pytest
 
+from recalletta.capture import transcripts
 from recalletta import agents, config
 from recalletta.agents import records
 from recalletta.agents.base import Entry
@@ -25,13 +26,13 @@ def test_a_line_cut_inside_a_character_is_stored_once_it_is_whole(home, memory):
     cut = line.index("了".encode()) + 1
     assert memory.take(session.raw(line[:cut])) == []
     assert memory.take(session.raw(line[cut:])) == ["完了 ok"]
-    assert sources.problems(memory.store) == []
+    assert transcripts.problems(memory.store) == []
 
 
 def test_broken_and_unknown_records_are_counted_and_passed(session, memory):
     session.prompt("before").raw(b"{broken\n[1]\n" + b"[" * 100_000 + b"\n").add({"type": "novel"})
     assert memory.take(session.reply("after")) == ["before", "after"]
-    assert sources.problems(memory.store)[0]["problem"] == "4 records not understood"
+    assert transcripts.problems(memory.store)[0]["problem"] == "4 records not understood"
 
 
 def test_a_file_that_yields_nothing_shows_in_status(session, machine):
