@@ -1,4 +1,4 @@
-"""`recalletta-hook [--data-dir D] [--config-dir C] AGENT [--notify [COMMAND...] JSON]`.
+"""`recalletta-hook [--data-dir D] [--config-dir C] AGENT [--event NAME | --notify [COMMAND...] JSON]`.
 
 An agent waits for this on every prompt. So it passes its input to the daemon unparsed, imports
 next to nothing while the daemon answers, and exits with 0 by its deadline whatever happens:
@@ -16,11 +16,14 @@ _DEADLINE_SECONDS = 1.5
 _ENDING_SECONDS = 0.2
 _DAEMON_SECONDS = 1.0
 _MAX_INPUT_BYTES = 30 * 2**20
+# Every agent's `hook_variables`, which are too slow to import from there.
+AGENT_VARIABLES = ("CURSOR_VERSION", "EMPRYO_PROJECT_DIR", "XDG_DATA_HOME")
 
 
 class _Run:
     def __init__(self) -> None:
         self.agent = self.event = "unknown"
+        self.silence = b""
         self._began = time.monotonic()
         self._ending = _thread.allocate_lock()
 
@@ -38,6 +41,7 @@ class _Run:
             try:
                 took = time.monotonic() - self._began
                 hooklog.record(self.agent, self.event, took, characters, outcome)
+                output = output or self.silence
                 while output:
                     output = output[os.write(1, output) :]
             finally:
@@ -53,7 +57,11 @@ def main() -> None:
         cut = arguments.index("--notify") if "--notify" in arguments else len(arguments)
         own, notifier = client.take_folders(arguments[:cut]), arguments[cut + 1 :]
         run.agent = next((word for word in own if not word.startswith("-")), run.agent)
-        request = _request(run.agent, _pass_on(notifier) if notifier else _read_input())
+        named = [run.agent]
+        if "--event" in own[:-1]:  # such an agent also wants an object where others want nothing
+            run.silence = b"{}"
+            named.append(f"event={own[own.index('--event') + 1]}")
+        request = _request("\0".join(named), _pass_on(notifier) if notifier else _read_input())
         head, _, output = _answer(request).partition(b"\n")
         run.event, outcome, characters = head.decode().split("\t")[:3]
         run.end(outcome, int(characters), output)
@@ -83,7 +91,8 @@ def _pass_on(command: list[str]) -> bytes:
 def _request(agent: str, payload: bytes) -> bytes:
     """See `daemon.hooks.Request`."""
     variables = (f"{k}={os.environ[k]}" for k in os.environ if k.startswith("RECALLETTA_"))
-    return os.fsencode("\0".join([agent, *variables])) + b"\0\0" + payload
+    wanted = (f"{k}={os.environ[k]}" for k in AGENT_VARIABLES if k in os.environ)
+    return os.fsencode("\0".join([agent, *variables, *wanted])) + b"\0\0" + payload
 
 
 def _answer(request: bytes) -> bytes:

@@ -84,8 +84,11 @@ class Antigravity(Agent):
         return [Path.home() / ".gemini" / "antigravity-cli" / "brain"]
 
     def is_transcript(self, path: str) -> bool:
+        return os.path.basename(path) in (_FULL, _SHORTENED) and not self.is_superseded(path)
+
+    def is_superseded(self, path: str) -> bool:
         folder, name = os.path.split(path)
-        return name == _FULL or (name == _SHORTENED and not os.path.exists(Path(folder, _FULL)))
+        return name == _SHORTENED and Path(folder, _FULL).exists()
 
     def recognises(self, record: Json) -> bool:
         return {"source", "type", "created_at"} <= record.keys()

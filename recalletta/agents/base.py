@@ -157,6 +157,10 @@ class Agent(ABC):
         if status := self.status(file):
             yield file, status
 
+    def is_superseded(self, path: str) -> bool:
+        """Whether another file holds all that this one does."""
+        return False
+
     def transcript_name(self, path: str) -> str:
         """What tells a transcript from all others, and stays when it is archived or compressed."""
         return os.path.basename(path).removesuffix(".zst")

@@ -97,7 +97,8 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
         elif agent := transcripts.recognise(Path(file)):
             recognised += 1
             for found in sorted(transcripts.held_in(agent, file), key=lambda t: t.modified):
-                if read.get(found.path) != (found.size, found.modified):
+                is_read = read.get(found.path) == (found.size, found.modified)
+                if not (is_read or agent.is_superseded(file)):
                     yield _job(found)
     if not recognised:
         raise RecallettaError(

@@ -1,5 +1,79 @@
 """`recalletta capture`."""
 
+import sys
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
 import typer
 
+from recalletta import config as settings
+from recalletta.capture import contract, generic, upkeep
+from recalletta.cli import options, output
+from recalletta.daemon import control
+from recalletta.model import Json
+from recalletta.search.index import Index
+from recalletta.store.database import Store
+
 app = typer.Typer()
+
+
+@app.command()
+def capture(
+    harness: Annotated[
+        str | None, typer.Option(help="The tool's id: a lower-case letter, then a-z, 0-9 or -.")
+    ] = None,
+    event: Annotated[str | None, typer.Option(help="turn_end or session_end.")] = None,
+    session_id: Annotated[
+        str | None, typer.Option(help="The tool's own id for the session.")
+    ] = None,
+    cwd: Annotated[str | None, typer.Option(help="The session's folder; else this one.")] = None,
+    project: Annotated[str | None, typer.Option(help="Its project; else the folder's.")] = None,
+    text: Annotated[str | None, typer.Option(help="What was said; else it is on stdin.")] = None,
+    text_file: Annotated[Path | None, typer.Option(help="A file with what was said.")] = None,
+    version: Annotated[int | None, typer.Option("--contract", help="Only 1 is known.")] = None,
+) -> None:
+    """Store a turn or a session of any other tool.
+
+    With no flags, stdin is a JSON object: harness, event, text, session_id, cwd, project.
+    """
+    flags: Json = {
+        "harness": harness,
+        "event": event,
+        "session_id": session_id,
+        "cwd": cwd,
+        "project": project,
+        "text": text,
+    }
+    if text_file is None and all(value is None for value in flags.values()):
+        fields = contract.read_json(_stdin())
+    else:
+        fields = flags | {"text": _text(text, text_file)}
+    given = contract.checked(fields if version is None else fields | {"contract": version})
+    config = settings.load()
+    with Store() as store:
+        outcome = generic.put(store, config, given, given.cwd or options.cwd())
+        if outcome.stored:
+            upkeep.settle(store, config, Index(), wait=0)
+            control.wake()
+    if outcome.is_withheld:
+        output.note("Not stored: capture is paused, or this folder is excluded.")
+    elif outcome.is_redacted:
+        output.note("Secrets in the text were redacted before it was stored.")
+
+
+def _text(text: str | None, file: Path | None) -> str:
+    if file is None:
+        return contract.read_text(_stdin()) if text is None else text
+    if text is not None:
+        raise contract.refusal("Give --text or --text-file, not both.")
+    try:
+        with file.open("rb") as stream:
+            return contract.read_text(stream)
+    except OSError as error:
+        raise contract.refusal(f"Cannot read {file}: {error.strerror}.") from None
+
+
+def _stdin() -> BinaryIO:
+    if sys.stdin is None or sys.stdin.isatty():
+        raise contract.refusal("Nothing is piped in, and there is no --text or --text-file.")
+    return sys.stdin.buffer

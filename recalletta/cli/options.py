@@ -9,7 +9,7 @@ import typer
 from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.store import projects
+from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
@@ -54,7 +54,7 @@ def scope(
     if agent is not None:
         from recalletta import agents
 
-        agent = agents.named(agent).name
+        agent = sessions.stored_agent(store, agent) or agents.named(agent).name
     span = times.parse_span(when) if when is not None else None
     chosen = projects.find(store, config, project) if project is not None else None
     current = None

@@ -19,10 +19,14 @@ def _folder() -> Path:
 
 
 def marks(session: str) -> set[str]:
+    return set(in_order(session))
+
+
+def in_order(session: str) -> list[str]:
     try:
-        return set((_folder() / session).read_text(encoding="ascii", errors="replace").split())
+        return (_folder() / session).read_text(encoding="ascii", errors="replace").split()
     except OSError:
-        return set()
+        return []
 
 
 def counts() -> Counter[str]:

@@ -12,8 +12,10 @@ from recalletta import agents, config, files, hooklog
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
-from recalletta.capture import spool
+from recalletta.capture import spool, workspaces
+from recalletta.daemon import arrivals
 from recalletta.errors import RecallettaError
+from recalletta.model import Json
 from recalletta.store import policy
 from recalletta.store.database import Store, describe
 from recalletta.text import merged, storable
@@ -28,20 +30,26 @@ class Request:
 
     agent: Agent | None
     variables: dict[str, str]
-    payload: bytes
+    payload: Json | None  # None if it is garbled
+    label: str  # the agent that the hook was installed for, which need not be the one that ran it
 
     @staticmethod
     def decode(data: bytes) -> "Request":
         head, _, payload = data.partition(b"\0\0")
         name, *pairs = os.fsdecode(head).split("\0")
         variables = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
-        return Request(agents.AGENTS.get(name), variables, payload)
+        if (parsed := records.parse(payload)) is not None and "event" in variables:
+            parsed["hook_event_name"] = variables["event"]
+        return Request(agents.host(name, parsed or {}, variables), variables, parsed, name)
 
     def call(self) -> HookCall | None:
         """None for an event that is not ours. Garbled input may have been the end of a turn."""
-        if (payload := records.parse(self.payload)) is None:
+        if self.payload is None:
             return HookCall("turn-end", event="")
-        return self.agent.read_hook(payload) if self.agent else None
+        if not (self.agent and (call := self.agent.read_hook(self.payload))):
+            return None
+        call.transcripts = self.agent.hooked_transcripts(call, self.variables)
+        return call
 
 
 Enqueue = Callable[[Agent, HookCall], None]
@@ -57,7 +65,7 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
     request = Request.decode(data)
     if not (agent := request.agent):
         return _reply("unknown", "unknown agent")
-    if not (call := request.call()):
+    if not (call := request.call()) or not arrivals.admit(agent, call, request.label):
         return _reply("other", hooklog.OK)
     outcome, context = hooklog.OK if call.event else "its input was not a JSON object", ""
     try:
@@ -116,6 +124,7 @@ def _point(agent: Agent, call: HookCall, enqueue: Enqueue) -> None:
     usable = (path for path in call.transcripts if os.path.isabs(path) and storable(path) == path)
     call.transcripts = [os.path.realpath(path) for path in usable]
     with suppress(OSError):  # a full disk; the daemon's own queue or its next rescan makes up
+        workspaces.note(agent, call.session_id, call.folders)
         for path in call.transcripts or [""]:
             spool.add(agent, path)
     enqueue(agent, call)

@@ -11,7 +11,7 @@ from recalletta.errors import RecallettaError
 from recalletta.mcp.tools.tool import EVERY_PROJECT
 from recalletta.model import Project, stable_id
 from recalletta.search.index import Index
-from recalletta.store import projects
+from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
@@ -75,10 +75,13 @@ class Call:
         return replace(
             self.visible,
             project=self._chosen(project.strip()),
-            agent=agents.named(agent).name if agent.strip() else None,
+            agent=self._agent(agent) if agent.strip() else None,
             when=times.parse_span(when) if when.strip() else None,
             without=self.running,
         )
+
+    def _agent(self, spelling: str) -> str:
+        return sessions.stored_agent(self.store, spelling) or agents.named(spelling).name
 
     def _chosen(self, spelling: str) -> str | None:
         if spelling.lower() == EVERY_PROJECT:

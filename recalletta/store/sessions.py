@@ -182,3 +182,9 @@ def count(store: Store, scope: Scope) -> int:
     return int(
         store.value(f"SELECT count(*) FROM sessions WHERE {condition} AND {TOP_LEVEL}", *values)
     )
+
+
+def stored_agent(store: Store, spelling: str) -> str | None:
+    """An agent of which there are sessions. It may be any tool that used `recalletta capture`."""
+    name = storable(spelling).strip().lower()
+    return name if store.value("SELECT 1 FROM sessions WHERE agent = ?", name) else None

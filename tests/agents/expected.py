@@ -1,4 +1,7 @@
-"""What was said in each scenario of `samples/`. The same script was played to every agent."""
+"""What was said in each scenario of `samples/`. The same script was played to every agent.
+
+The samples of Cursor, Antigravity and Empryo were written from their documented formats.
+"""
 
 PLAN = [
     ("user", "Plan the move from cron to a job queue."),
@@ -44,6 +47,10 @@ CONVERSATIONS = {
         ("user", "Rename the coupon table."),
         ("assistant", "The coupon table is now discounts."),
     ],
+    "text": [
+        ("user", "Rename the coupon table."),
+        ("assistant", "The coupon table is now discounts."),
+    ],
     "compressed": [
         ("user", "Which port does the dev server use?"),
         ("assistant", "It listens on port 8080."),
@@ -59,7 +66,11 @@ CONVERSATIONS = {
     ("subagent-child", "gemini"): [COUNT, SURVEY, SURVEY],  # it answers again after a reminder
     "compacted": _compacted("And how are refunds handled?"),
     ("compacted", "gemini"): _compacted("Explain how refunds are handled."),
+    ("compacted", "opencode"): _compacted("Explain how refunds are handled."),
 }
+TRAFFIC = {"cursor": ["call"], "empryo": []}  # what is kept of a tool's use, if not both halves
+FOLDER = "/home/dev/src/shop"
+WITHOUT_FOLDER = ("cursor", "antigravity")  # only their hooks tell it
 WITH_TOOLS = ("tools", "legacy", "hooked")  # a shell command, then NOTES.txt is written
 NEVER_STORED = (
     "recalletta-context",

@@ -8,31 +8,50 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recalletta import agents
+from recalletta import agents, hook
 from recalletta.agents.base import Facts, UnknownRecord
 from recalletta.agents.records import Record
-from recalletta.capture import importer, transcripts
+from recalletta.capture import importer, transcripts, workspaces
 from recalletta.config import Config
 from recalletta.model import ROLES, stable_id
 from recalletta.store import messages, projects, sessions
-from tests.agents.expected import CONVERSATIONS, NEVER_STORED, PLAN, WITH_TOOLS
+from tests.agents.expected import (
+    CONVERSATIONS,
+    FOLDER,
+    NEVER_STORED,
+    PLAN,
+    TRAFFIC,
+    WITH_TOOLS,
+    WITHOUT_FOLDER,
+)
 
 SAMPLES = Path(__file__).with_name("samples")
 INDEX = json.loads((SAMPLES / "index.json").read_text())
-each_sample = pytest.mark.parametrize(
-    "sample", INDEX, ids=lambda s: f"{s['agent']}-{s['scenario']}"
-)
+IN_FILES = [name for name, agent in agents.AGENTS.items() if not agent.shares_files]
+
+
+def samples_of(names):
+    chosen = [sample for sample in INDEX if sample["agent"] in names]
+    return pytest.mark.parametrize("sample", chosen, ids=lambda s: f"{s['agent']}-{s['scenario']}")
+
+
+each_sample = samples_of(agents.AGENTS)
+each_file = samples_of(IN_FILES)  # a database's growth and damage have tests of their own
 each_agent = pytest.mark.parametrize("agent", agents.AGENTS)
 
 
 def import_all(memory):
     summary = importer.Summary()
-    importer.run(memory.store, Config(), importer.plan(memory.store, []), summary, lambda _: None)
+    jobs = importer.plan(memory.store, []) + importer.plan_in_projects(memory.store, ".")
+    importer.run(memory.store, Config(), jobs, summary, lambda _: None)
     return summary
 
 
 def install(agent, home):
     shutil.copytree(SAMPLES / agent, home, dirs_exist_ok=True)
+    for sample in INDEX:
+        if sample["agent"] == agent in WITHOUT_FOLDER and sample["scenario"] != "subagent-child":
+            workspaces.note(agents.named(agent), sample["session_id"], [FOLDER])
 
 
 def sibling(sample, scenario):
@@ -68,13 +87,16 @@ def test_a_scenario_is_read_right(sample, home, memory):
     session, found = memory.session(sample["session_id"]), memory.messages(sample["session_id"])
     assert conversation(found) == expected(sample)
     assert session.id == stable_id(sample["agent"], sample["session_id"])
-    assert (session.agent, session.cwd) == (sample["agent"], "/home/dev/src/shop")
+    assert (session.agent, session.cwd) == (sample["agent"], FOLDER)
     assert projects.get(memory.store, session.project).name.endswith("shop")
     assert not [text for text in NEVER_STORED for message in found if text in message.text]
     if sample["scenario"] in WITH_TOOLS:
-        assert [m.type for m in found[1:-1]] == ["call", "output"] * 2
-        assert "README.md" in found[2].text or "scripted-shell-output" in found[2].text
-        assert sessions.touched_files(memory.store, session.id, edited_only=True) == ["NOTES.txt"]
+        traffic = TRAFFIC.get(sample["agent"], ["call", "output"])
+        assert [m.type for m in found[1:-1]] == traffic * 2
+        if "output" in traffic:
+            assert "README.md" in found[2].text or "scripted-shell-output" in found[2].text
+        edited = sessions.touched_files(memory.store, session.id, edited_only=True)
+        assert edited == (["NOTES.txt"] if traffic else [])
     relation, parent = {
         "forked": ("fork", "resumed"),
         "subagent-child": ("subagent", "subagent"),
@@ -89,7 +111,7 @@ def test_a_scenario_is_read_right(sample, home, memory):
         assert session.id not in [top.id for top in listed]
 
 
-@each_sample
+@each_file
 def test_a_growing_file_gives_what_the_whole_one_does(sample, home, memory):
     install(sample["agent"], home)
     path = home / Path(sample["path"]).relative_to(sample["agent"])
@@ -107,12 +129,12 @@ def test_a_growing_file_gives_what_the_whole_one_does(sample, home, memory):
     assert not memory.read(sample["agent"], SAMPLES / sample["path"]).messages
 
 
-@each_sample
+@each_file
 @pytest.mark.parametrize("saved_as", ["bom", "crlf", "blank-lines", "utf-16", "no-final-newline"])
 def test_a_file_as_people_save_it_reads_like_a_clean_one(sample, saved_as, home, memory):
     install(sample["agent"], home)
     path = home / Path(sample["path"]).relative_to(sample["agent"])
-    if path.suffix.startswith(".json"):
+    if path.suffix != ".zst":
         data = path.read_bytes()
         path.write_bytes(
             {
@@ -141,7 +163,7 @@ def _paths(value, above=()):
         yield from _paths(item, (*above, key))
 
 
-@each_agent
+@pytest.mark.parametrize("agent", IN_FILES)
 @settings(max_examples=60)
 @given(data=st.data())
 def test_a_wrongly_shaped_record_never_costs_the_file(agent, data, home, memory):
@@ -159,7 +181,7 @@ def test_a_wrongly_shaped_record_never_costs_the_file(agent, data, home, memory)
     path = home / Path(sample["path"]).name
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     outcome = memory.read(agent, path)
-    assert not outcome.failed, outcome.problem
+    assert not outcome.failed or "version that is not known" in outcome.problem, outcome.problem
 
 
 @each_agent
@@ -183,6 +205,13 @@ def test_an_unknown_record_is_reported_as_such(agent, home):
         ("claude", "claude.exe", ["claude.exe", "daemon", "run"]),
         ("claude", "2.1.358", ["/home/dev/.local/share/claude/versions/2.1.358"]),
         ("claude", "node", ["node", "/lib/@anthropic-ai/claude-code/cli.js"]),
+        ("opencode", "opencode", ["/lib/opencode-ai/bin/opencode.exe", "serve"]),
+        ("pi", "pi", ["pi", "", ""]),
+        ("cursor", "node", ["node", "/home/dev/.local/share/cursor-agent/versions/1/index.js"]),
+        ("cursor", "Cursor", ["/Applications/Cursor.app/Contents/MacOS/Cursor"]),
+        ("antigravity", "agy", ["agy"]),
+        ("empryo", "bun", ["bun", "/home/dev/.bun/bin/empryo"]),
+        (None, "pip", ["python3", "/usr/bin/pip", "install", "pi"]),
         (None, "vim", ["vim", "claude.md"]),
         (None, "vim", ["vim", "claude"]),
         (None, "node", ["node", "server.js", "gemini"]),
@@ -203,9 +232,28 @@ def test_processes_are_told_apart(agent, name, command):
         ("codex", "CODEX_HOME", ".codex"),
         ("claude", "CLAUDE_CONFIG_DIR", ".claude"),
         ("gemini", "GEMINI_CLI_HOME", ""),
+        ("opencode", "XDG_DATA_HOME", ".local/share"),
+        ("pi", "PI_CODING_AGENT_DIR", ".pi/agent"),
+        ("pi", "PI_CODING_AGENT_SESSION_DIR", ".pi/agent/sessions"),
     ],
 )
 def test_a_moved_agent_folder_is_followed(agent, variable, inside, home, memory, monkeypatch):
     shutil.copytree(SAMPLES / agent / inside, home / "else where")
     monkeypatch.setenv(variable, str(home / "else where"))
     assert len(import_all(memory).sessions) == sum(sample["agent"] == agent for sample in INDEX)
+
+
+@each_agent
+def test_a_named_folder_is_recognised(agent, home, memory):
+    shutil.copytree(SAMPLES / agent, home / "backup")
+    jobs = importer.plan(memory.store, [home / "backup"])
+    summary = importer.Summary()
+    importer.run(memory.store, Config(), jobs, summary, lambda _: None)
+    assert {writer.name for writer, _, _ in jobs} == {agent}
+    assert len(summary.sessions) == sum(sample["agent"] == agent for sample in INDEX)
+    assert importer.plan(memory.store, [home / "backup"]) == []
+
+
+def test_the_hook_forwards_the_variables_that_agents_need():
+    needed = {name for agent in agents.AGENTS.values() for name in agent.hook_variables}
+    assert set(hook.AGENT_VARIABLES) == needed

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 
-from tests.agents.test_contract import SAMPLES
+from tests.agents.test_contract import INDEX, SAMPLES
 from tests.support.machine import Machine
 from tests.support.transcripts import Claude
 
@@ -72,7 +72,7 @@ def test_a_path_with_nothing_to_import_is_an_error(name, home, machine):
 
 
 def test_a_named_folder_is_searched_for_any_agent(machine):
-    assert machine.json("import", SAMPLES)["sessions"] == 27
+    assert machine.json("import", SAMPLES)["sessions"] == len(INDEX)
     assert machine.json("import", SAMPLES)["files"] == 0
 
 

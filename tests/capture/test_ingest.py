@@ -4,11 +4,10 @@ import tracemalloc
 
 import pytest
 
-from recalletta.capture import transcripts
 from recalletta import agents, config
 from recalletta.agents import records
 from recalletta.agents.base import Entry
-from recalletta.capture import ingest, recorder
+from recalletta.capture import ingest, recorder, transcripts
 from recalletta.store import sources
 from tests.support.transcripts import WRITERS, Claude, Codex
 

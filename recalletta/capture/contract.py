@@ -1,0 +1,80 @@
+"""What any tool may hand to `recalletta capture`: contract 1."""
+
+import re
+from dataclasses import dataclass
+from typing import BinaryIO
+
+from recalletta import files
+from recalletta.agents import records
+from recalletta.errors import UsageError
+from recalletta.model import Json
+from recalletta.text import storable
+
+MAX_TEXT_BYTES = 25 * 2**20
+MAX_JSON_BYTES = 6 * MAX_TEXT_BYTES + 2**16  # an escape takes six bytes
+EVENTS = ("turn_end", "session_end")
+
+_HARNESS = re.compile(r"[a-z][a-z0-9-]{0,63}")
+_CONTROL = re.compile("[\0-\x1f\x7f-\x9f]")
+_MAX_CHARACTERS = {"session_id": 512, "project": 512, "cwd": 4096}
+
+
+@dataclass(frozen=True)
+class Capture:
+    harness: str
+    event: str
+    text: str
+    session_id: str
+    cwd: str
+    project: str
+
+
+def refusal(problem: str) -> UsageError:
+    return UsageError(f"{problem} Nothing was stored.", fix="recalletta capture --help")
+
+
+def _too_long() -> UsageError:
+    return refusal(f"The text is over the limit of {MAX_TEXT_BYTES // 2**20} MiB.")
+
+
+def read_text(stream: BinaryIO, limit: int = MAX_TEXT_BYTES) -> str:
+    if len(data := stream.read(limit + 1)) > limit:
+        raise _too_long()
+    try:
+        return files.decode(data)
+    except UnicodeDecodeError:
+        return data.decode("utf-8-sig", "replace")
+
+
+def read_json(stream: BinaryIO) -> Json:
+    if (fields := records.parse(read_text(stream, MAX_JSON_BYTES).encode())) is None:
+        raise refusal("The input is not one JSON object.")
+    return fields
+
+
+def checked(fields: Json) -> Capture:
+    contract = fields.get("contract")
+    if contract is not None and (contract != 1 or isinstance(contract, bool)):
+        raise refusal("Only contract 1 is known.")
+    harness, event, text = (fields.get(name) for name in ("harness", "event", "text"))
+    if not (isinstance(harness, str) and _HARNESS.fullmatch(harness)):
+        raise refusal("`harness` must be a lower-case letter, then up to 63 of a-z, 0-9 and -.")
+    if event not in EVENTS:
+        raise refusal(f"`event` must be {' or '.join(EVENTS)}.")
+    if not (isinstance(text, str) and text.strip()):
+        raise refusal("`text` must be a string that is not blank.")
+    if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
+        raise _too_long()
+    if fields.get("session_id") in (None, ""):
+        fields = fields | {"session_id": fields.get("sessionId")}
+    optional = {name: _optional(fields.get(name), name) for name in _MAX_CHARACTERS}
+    return Capture(harness, event, storable(text).replace("\r\n", "\n"), **optional)
+
+
+def _optional(value: object, name: str) -> str:
+    if value is None:
+        return ""
+    limit = _MAX_CHARACTERS[name]
+    if not isinstance(value, str) or len(value) > limit or _CONTROL.search(value):
+        raise refusal(f"`{name}` must be a string of at most {limit} characters, none a control.")
+    return storable(value) if value.strip() else ""

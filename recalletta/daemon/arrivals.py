@@ -1,0 +1,29 @@
+"""What a hook's event means given those before it: a repeat, or a start that has no event."""
+
+from recalletta import times
+from recalletta.agents.base import Agent
+from recalletta.agents.hooks import HookCall
+from recalletta.context import told
+from recalletta.model import stable_id
+
+_SAME_EVENT_MS = 10_000
+
+
+def admit(agent: Agent, call: HookCall, label: str) -> bool:
+    """False for an event that another agent's hook has just brought, and that would speak twice."""
+    if call.may_be_start:
+        opened = stable_id(agent.name, call.session_id, "opened")
+        if not told.marks(opened) and told.add(opened, call.kind):
+            call.kind = "start"
+    speaks = call.kind in ("start", "prompt") or call.takes_follow_up
+    return not (agent.runs_hooks_of and speaks and _is_repeat(agent, call, label))
+
+
+def _is_repeat(agent: Agent, call: HookCall, label: str) -> bool:
+    """The hooks may run at once, so each adds its mark and the order of the file decides."""
+    arrivals, now = stable_id(agent.name, call.session_id, "arrivals"), times.now()
+    told.add(arrivals, f"{call.kind}:{label}:{now}")
+    for kind, first, at in (m.split(":") for m in told.in_order(arrivals) if m.count(":") == 2):
+        if kind == call.kind and at.isdecimal() and now - int(at) < _SAME_EVENT_MS:
+            return first != label
+    return False
