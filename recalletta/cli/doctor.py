@@ -18,6 +18,7 @@ from recalletta.errors import RecallettaError
 from recalletta.install import doctor as settings_doctor
 from recalletta.install import plan, unit
 from recalletta.install.doctor import FIX, Findings
+from recalletta.knowledge.maintenance import access
 from recalletta.model import Json
 from recalletta.search.index import Index
 from recalletta.store import database
@@ -93,6 +94,8 @@ def _examine(found: Findings) -> Json:
         status, concerns = report.examine(store)
         captured = {agent["name"]: agent["last_captured_at"] for agent in status["agents"]}
         shown |= _check_status(found, status, concerns)
+        for advice in access.advice(store, settings):
+            found.note("maintenance", str(advice), advice.fix)
         if status["service"]:
             shown["service"]["reachable"] = False
             with _noting(found, "service"), account.connect(store) as remote:

@@ -169,6 +169,10 @@ def _install(
     if request.project and written:
         problem = "The project's settings now name paths on this machine."
         todo.append(Obstacle(problem, "keep those changes out of your commits"))
+    if request.is_whole:
+        from recalletta.cli import offers
+
+        todo += offers.make(output.is_interactive() and not (request.yes or request.as_json))
     _conclude(request, work, written, shown, rows, todo)
 
 
