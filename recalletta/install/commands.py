@@ -22,6 +22,8 @@ SAFE_TOOLS = (
     "report_correction",
     "read_entry",
     "write_entry",
+    "claim_task",
+    "complete_task",
 )
 
 _ASSIGNMENTS = re.compile(r"""(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*""")
@@ -71,7 +73,8 @@ def is_hook(command: object) -> bool:
 
 def waits(command: str) -> bool:
     """Whether a command that `starts_hook` is the waiter for messages."""
-    return any(word.rstrip(";") == WAIT for word in shlex.split(command))
+    words = shlex.split(command.removeprefix(assignments(command)))
+    return any(word.rstrip(";") == WAIT for word in words)
 
 
 def starts_hook(command: object) -> bool:

@@ -1,5 +1,6 @@
 """Agents' settings that have been lived in."""
 
+import codecs
 import json
 import tomllib
 
@@ -16,6 +17,14 @@ LIVED_IN = {
     GEMINI: '// Mine.\n{\n\t"ui": {"theme": "http://x"} // dark\n\t/* "old": 1, */\n}\n',
     CODEX_HOOKS: json.dumps({"hooks": {"Stop": [OTHER]}}, indent=1) + "\n",
     CODEX: '# Mine.\nmodel = "m" # fast\n\n[features]\na = true\n\n[mcp_servers.other]\ncommand = "x"',
+}
+SAVED_AS = {
+    "plain": str.encode,
+    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
+    "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
+    "utf-16": lambda text: text.encode("utf-16"),
+    "empty": lambda text: b"",
+    "blank": lambda text: b"\n\n",
 }
 
 

@@ -1,7 +1,5 @@
 """`init` and `--uninstall` leave other people's settings as they found them."""
 
-import codecs
-
 import pytest
 
 from recalletta.agents import AGENTS
@@ -14,19 +12,11 @@ from tests.install.settings import (
     GEMINI,
     LIVED_IN,
     OTHER,
+    SAVED_AS,
     move_in,
     our_commands,
 )
 from tests.support.machine import BIN
-
-SAVED_AS = {
-    "plain": str.encode,
-    "crlf": lambda text: text.replace("\n", "\r\n").encode(),
-    "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
-    "utf-16": lambda text: text.encode("utf-16"),
-    "empty": lambda text: b"",
-    "blank": lambda text: b"\n\n",
-}
 
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)

@@ -30,9 +30,12 @@ def containers(data, keys=()):
             yield from containers(child, (*keys, key))
 
 
-def scattered(rng, data):
+def scattered(rng, data, commas):
     """JSON with odd spaces and numbered comments between any two tokens."""
     tokens = re.findall(r'"(?:\\.|[^"\\])*"|[\w-]+|\S', json.dumps(data, ensure_ascii=False))
+    for at in reversed(range(1, len(tokens))):
+        if tokens[at] in "]}" and tokens[at - 1] not in "[{" and commas and rng.random() < 0.5:
+            tokens.insert(at, ",")
     gaps = ["", "", " ", "\n", "\n\t", "\n\n  ", ' // note{}, "]\n', "/* note{} }}\n*/"]
     return "".join(rng.choice(gaps).format(n) + token for n, token in enumerate([*tokens, ""]))
 
@@ -41,12 +44,13 @@ def notes(text):
     return sorted(re.findall(r"note\d+", text))
 
 
-def test_any_json_edit_changes_one_value_and_keeps_every_comment():
+@pytest.mark.parametrize("commas", [False, True])
+def test_any_json_edit_changes_one_value_and_keeps_every_comment(commas):
     rng = random.Random(1)
-    for _ in range(1500):
+    for _ in range(1000):
         data = value(rng)
         newline = rng.choice(["\n", "\r\n"])
-        text = before = (scattered(rng, data) + "\n").replace("\n", newline)
+        text = before = (scattered(rng, data, commas) + "\n").replace("\n", newline)
         for _ in range(4):
             keys, holder = rng.choice(list(containers(data)))
             present = list(holder) if isinstance(holder, dict) else list(range(len(holder)))
@@ -61,7 +65,7 @@ def test_any_json_edit_changes_one_value_and_keeps_every_comment():
             else:
                 del holder[key := rng.choice(present)]
                 text = jsontext.drop(text, (*keys, key))
-            assert json.dumps(jsontext.load(text, comments=True)) == json.dumps(data), before
+            assert json.dumps(jsontext.load(text, True, commas)) == json.dumps(data), before
             assert notes(text) == notes(before)
             assert text.count("\n") == text.count(newline)
 
