@@ -2,7 +2,7 @@
 
 An agent waits for this on every prompt. So it passes its input to the daemon unparsed, imports
 next to nothing while the daemon answers, and exits with 0 by its deadline whatever happens:
-agents read status 2 as "block the prompt".
+agents read status 2 as "block the prompt". With `--wait` it is another program: `mail.waiter`.
 """
 
 import _thread
@@ -35,7 +35,9 @@ class _Run:
         finally:
             os._exit(0)
 
-    def end(self, outcome: str, characters: int = 0, output: bytes = b"") -> None:
+    def end(
+        self, outcome: str, characters: int = 0, output: bytes = b"", receipt: str = ""
+    ) -> None:
         """Exit at once: shutting the interpreter down would only keep the agent waiting."""
         with self._ending:
             try:
@@ -44,11 +46,17 @@ class _Run:
                 output = output or self.silence
                 while output:
                     output = output[os.write(1, output) :]
+                if receipt:  # only now has the mail in it been handed over
+                    from recalletta.mail import signals
+
+                    signals.leave_receipt(receipt)
             finally:
                 os._exit(0)
 
 
 def main() -> None:
+    if "--wait" in sys.argv and "--notify" not in sys.argv:
+        _wait()
     run = _Run()
     try:
         _thread.start_new_thread(run.end_at_deadline, ())
@@ -63,10 +71,21 @@ def main() -> None:
             named.append(f"event={own[own.index('--event') + 1]}")
         request = _request("\0".join(named), _pass_on(notifier) if notifier else _read_input())
         head, _, output = _answer(request).partition(b"\n")
-        run.event, outcome, characters = head.decode().split("\t")[:3]
-        run.end(outcome, int(characters), output)
+        run.event, outcome, characters, receipt = (head.decode() + "\t").split("\t")[:4]
+        run.end(outcome, int(characters), output, receipt)
     except BaseException as error:
         run.end(type(error).__name__)
+
+
+def _wait() -> None:
+    try:
+        from recalletta.mail import waiter
+
+        os.umask(0o077)
+        agent = next(w for w in client.take_folders(sys.argv[1:]) if not w.startswith("-"))
+        waiter.main(lambda: _request(agent, _read_input(), waiter.VARIABLES))
+    finally:
+        os._exit(0)
 
 
 def _read_input() -> bytes:
@@ -88,11 +107,12 @@ def _pass_on(command: list[str]) -> bytes:
     return os.fsencode(command[-1])
 
 
-def _request(agent: str, payload: bytes) -> bytes:
+def _request(agent: str, payload: bytes, more: tuple[str, ...] = ()) -> bytes:
     """See `daemon.hooks.Request`."""
     variables = (f"{k}={os.environ[k]}" for k in os.environ if k.startswith("RECALLETTA_"))
-    wanted = (f"{k}={os.environ[k]}" for k in AGENT_VARIABLES if k in os.environ)
-    return os.fsencode("\0".join([agent, *variables, *wanted])) + b"\0\0" + payload
+    wanted = (f"{k}={os.environ[k]}" for k in AGENT_VARIABLES + more if k in os.environ)
+    parent = f"parent={os.getppid()}"
+    return os.fsencode("\0".join([agent, parent, *variables, *wanted])) + b"\0\0" + payload
 
 
 def _answer(request: bytes) -> bytes:

@@ -19,6 +19,7 @@ from contextlib import suppress
 from functools import partial
 
 from recalletta import __version__, client
+from recalletta.mail import signals
 from recalletta.mcp import links, tools
 from recalletta.mcp.links import Link
 
@@ -129,11 +130,14 @@ class Relay:
     def _from_server(self, link: Link, line: bytes) -> None:
         if link is not self._link:
             return
-        key = json.loads(line).get("id")
+        key = (message := json.loads(line)).get("id")
         self._unanswered.pop(key, None)
         if key != _HANDSHAKE_ID:
             self._losses = 0
             self._output(line)
+        match message:
+            case {"result": {"_meta": {signals.RECEIPT_KEY: str(token)}}}:
+                signals.leave_receipt(token)
 
     def _refuse(self, key: object, code: int, text: str) -> None:
         self._output(_line(id=key, error={"code": code, "message": text}))
@@ -197,7 +201,8 @@ def _header(agent: str) -> bytes:
         for name, value in os.environ.items()
         if name.startswith("RECALLETTA_") or name.endswith(_SESSION_SUFFIXES)
     }
-    return json.dumps({"cwd": cwd, "agent": agent, "environment": environment}).encode() + b"\n"
+    told = {"cwd": cwd, "agent": agent, "environment": environment, "parent": os.getppid()}
+    return json.dumps(told).encode() + b"\n"
 
 
 def main() -> int:

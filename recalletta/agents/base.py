@@ -114,8 +114,15 @@ class Agent(ABC):
     waiter_events: ClassVar[Sequence[str]] = ()  # on which it runs a waiter for mail
     home_variable: ClassVar[str] = ""  # moves its settings folder, if anything does
     hooks_follow_server: ClassVar[bool] = False  # an MCP server added by hand installs its hooks
-    session_variable: ClassVar[str | None] = None  # names the session to an MCP server it starts
+    session_variable: ClassVar[str | None] = None  # names the session to a program that it starts
     session_meta_key: ClassVar[str | None] = None  # names the session in an MCP call's `_meta`
+    is_woken_by_waiter: ClassVar[bool] = False  # it begins a turn with what a waiter says
+    # Signs of a headless run, which a waiter would keep alive: a flag, or another value of these.
+    headless_flags: ClassVar[Sequence[str]] = ()
+    attended_variables: ClassVar[Mapping[str, str]] = {}
+    # To begin a turn with `{text}` in `{session}`, if its process was started with this flag.
+    wake_arguments: ClassVar[Sequence[str]] = ()
+    wake_server_flag: ClassVar[str] = ""
     # Before a prompt, to open a session that has it; before a session's id, to reopen that one.
     prompt_arguments: ClassVar[Sequence[str] | None] = None  # None: no way is known
     resume_arguments: ClassVar[Sequence[str] | None] = None

@@ -211,6 +211,12 @@ class Claude(Agent):
     forks_by_copying = True
     session_variable = "CLAUDE_CODE_SESSION_ID"
     waiter_events = ("SessionStart", "UserPromptSubmit", "Stop")
+    is_woken_by_waiter = True
+    headless_flags = ("-p", "--print")
+    attended_variables: ClassVar = {
+        "CLAUDE_CODE_ENTRYPOINT": "cli",
+        "CLAUDE_CODE_SESSION_ATTENDED": "1",
+    }
     home_variable = "CLAUDE_CONFIG_DIR"
     hooks_follow_server = True
     prompt_arguments = ()

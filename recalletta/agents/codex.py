@@ -226,6 +226,9 @@ class Codex(Agent):
     name = "codex"
     parser = CodexParser
     parser_version = 1
+    session_variable = "CODEX_THREAD_ID"
+    wake_arguments = ("queue", "--thread", "{session}", "--message", "{text}")
+    wake_server_flag = "--managed-daemon"
     session_meta_key = "threadId"
     home_variable = "CODEX_HOME"
     prompt_arguments = ()

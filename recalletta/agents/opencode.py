@@ -113,6 +113,7 @@ def _is_database(path: str) -> bool:
 
 class Opencode(Agent):
     name = "opencode"
+    is_woken_by_waiter = True
     parser = OpencodeParser
     parser_version = 1
     forks_by_copying = True

@@ -94,6 +94,8 @@ def _typed(text: str) -> str:
 
 class Pi(Agent):
     name = "pi"
+    session_variable = "PI_SESSION_ID"
+    is_woken_by_waiter = True
     parser = PiParser
     parser_version = 1
     home_variable = "PI_CODING_AGENT_DIR"

@@ -18,7 +18,7 @@ from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.store import policy
 from recalletta.store.database import Store, describe
-from recalletta.text import merged, storable
+from recalletta.text import CLOSE, OPEN, merged, storable, without_spans
 
 _BUSY_SECONDS = 0.3
 _SAVE_SECONDS = 0.5
@@ -42,6 +42,11 @@ class Request:
             parsed["hook_event_name"] = variables["event"]
         return Request(agents.host(name, parsed or {}, variables), variables, parsed, name)
 
+    @property
+    def parent(self) -> int:
+        """The pid of the process that started the hook, or 0 if the hook did not say."""
+        return int(pid) if (pid := self.variables.get("parent", "")).isdecimal() else 0
+
     def call(self) -> HookCall | None:
         """None for an event that is not ours. Garbled input may have been the end of a turn."""
         if self.payload is None:
@@ -57,7 +62,7 @@ Speak = Callable[[Store, Agent, HookCall, config.Config], str]
 
 
 def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None) -> bytes:
-    """The event, the outcome and the characters injected on one line, then the hook's output.
+    """The event, the outcome, the characters injected and any mail's receipt; then the output.
 
     Capture comes first and needs neither settings nor store, so no fault of theirs loses a turn.
     `fault` says why transcripts are not being stored at present.
@@ -67,10 +72,13 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
         return _reply("unknown", "unknown agent")
     if not (call := request.call()) or not arrivals.admit(agent, call, request.label):
         return _reply("other", hooklog.OK)
-    outcome, context = hooklog.OK if call.event else "its input was not a JSON object", ""
+    outcome = hooklog.OK if call.event else "its input was not a JSON object"
+    context = receipt = ""
     try:
-        _point(agent, call, enqueue)
-        context = _act(agent, call, request.variables, speak)
+        _point(agent, call)
+        has_mailbox = _announce(agent, call, request)
+        enqueue(agent, call)
+        context, receipt = _act(agent, call, request.variables, speak, has_mailbox)
     except Exception as error:
         outcome = fault = describe(error)
     if fault and call.kind == "start" and call.is_heard and _may_notify(call, request.variables):
@@ -78,7 +86,7 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
 
         context = merged(context, injection.notice(fault))
     output = json.dumps(agent.answer_hook(call, context)).encode() if context else b""
-    return _reply(call.kind, outcome, len(context)) + output
+    return _reply(call.kind, outcome, len(context), receipt) + output
 
 
 def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
@@ -112,33 +120,52 @@ def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
         return answer(data, catch_up, speak)
     request = Request.decode(data)
     if (call := request.call()) and request.agent:
-        _point(request.agent, call, catch_up)
+        _point(request.agent, call)
+        _announce(request.agent, call, request)
     return _reply(call.kind if call else "other", hooklog.MISSED)
 
 
-def _reply(event: str, outcome: str, characters: int = 0) -> bytes:
-    return f"{event}\t{' '.join(storable(outcome).split())}\t{characters}\n".encode()
+def _reply(event: str, outcome: str, characters: int = 0, receipt: str = "") -> bytes:
+    return f"{event}\t{' '.join(storable(outcome).split())}\t{characters}\t{receipt}\n".encode()
 
 
-def _point(agent: Agent, call: HookCall, enqueue: Enqueue) -> None:
+def _point(agent: Agent, call: HookCall) -> None:
     usable = (path for path in call.transcripts if os.path.isabs(path) and storable(path) == path)
     call.transcripts = [os.path.realpath(path) for path in usable]
     with suppress(OSError):  # a full disk; the daemon's own queue or its next rescan makes up
         workspaces.note(agent, call.session_id, call.folders)
         for path in call.transcripts or [""]:
             spool.add(agent, path)
-    enqueue(agent, call)
 
 
-def _act(agent: Agent, call: HookCall, variables: dict[str, str], speak: Speak) -> str:
-    if call.kind in ("turn-end", "end"):
-        return ""
+def _announce(agent: Agent, call: HookCall, request: Request) -> bool:
+    """Record the session's state, and say whether it can have mail."""
+    from recalletta.mail import presence  # only now that the transcript is in the spool
+
+    call.prompt = without_spans(call.prompt, OPEN, CLOSE).strip()  # a wake-up is not the user's
+    try:
+        return presence.note(config.load(request.variables), agent, call, request.parent)
+    except RecallettaError:  # broken settings, which an event that needs them reports
+        return False
+
+
+def _act(
+    agent: Agent, call: HookCall, variables: dict[str, str], speak: Speak, has_mailbox: bool
+) -> tuple[str, str]:
+    """The context, and the receipt for any mail in it."""
+    if call.kind in ("turn-end", "end") and not (has_mailbox and call.takes_follow_up):
+        return "", ""
+    from recalletta.daemon import mailing
+
     settings = config.load(variables)
     with Store(_BUSY_SECONDS) as store:
         if call.kind == "pre-compact":
             _save(store, agent, call)
-            return ""
-        return speak(store, agent, call, settings)
+            return "", ""
+        context = "" if call.takes_follow_up else speak(store, agent, call, settings)
+        if not has_mailbox:
+            return context, ""
+        return mailing.added(store, settings, agent, call, context)
 
 
 def _save(store: Store, agent: Agent, call: HookCall) -> None:

@@ -19,6 +19,7 @@ from recalletta import __version__, client, config, paths, times
 from recalletta.capture import upkeep
 from recalletta.config import Config
 from recalletta.context import digest, told
+from recalletta.daemon import waiting
 from recalletta.daemon.capturing import Capturer
 from recalletta.daemon.clients import Clients
 from recalletta.daemon.control import LOG_FILE
@@ -26,6 +27,7 @@ from recalletta.daemon.embedding import Embedder
 from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
 from recalletta.daemon.server import Server, Verb
+from recalletta.daemon.waking import Waker
 from recalletta.daemon.worker import Worker
 from recalletta.errors import RecallettaError
 from recalletta.search.index import Index
@@ -57,13 +59,14 @@ class Daemon:
         self.capturer = Capturer(self._on_stored)
         self.monitor = Monitor(settings, self.capturer)
         self._maintainer = Maintainer(self._on_stored)
+        self._waker = Waker()
         self._clients = Clients(
             self.index, self.capturer, self.monitor, self._maintainer, self._on_stored
         )
         self._workers = [
             *(self.monitor.worker, self.capturer.worker),
             *(self._indexer, self._uploader, self._digester, Embedder().worker),
-            *self._maintainer.workers,
+            *(*self._maintainer.workers, self._waker.worker),
         ]
 
     def run(self, server: Server) -> None:
@@ -76,7 +79,9 @@ class Daemon:
             "stay": self._keep,
             "stays": lambda _: b"yes" if self._stay else b"no",
             "stop": self._stop,
-            "hook": self._clients.hook,
+            "hook": self._hook,
+            "wait": waiting.answer,
+            "mail": self._waker.wake,
         }
         server.serve(verbs, {"mcp": self._clients.mcp})
         told.drop_old()
@@ -99,6 +104,12 @@ class Daemon:
             return False
         is_working = any(w.is_busy for w in self._workers if w is not self.monitor.worker)
         return self._clients.idle_seconds() > self._idle_seconds and not is_working
+
+    def _hook(self, request: bytes) -> bytes:
+        answer = self._clients.hook(request)
+        if answer.startswith(b"turn-end"):  # mail may have come during the turn
+            self._waker.wake()
+        return answer
 
     def _health(self, _: bytes) -> bytes:
         errors = [worker.error for worker in self._workers if worker.error]

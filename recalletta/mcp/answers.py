@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 class Answer(NamedTuple):
     text: str
     failed: bool = False
+    receipt: str = ""
 
 
 class Answerer:
@@ -40,25 +41,26 @@ class Answerer:
 
     def answer(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> Answer:
         try:
-            return Answer(storable(self._run(tool, arguments, meta)))
+            return self._run(tool, arguments, meta)
         except Exception as error:
             return Answer(
                 block(head_and_tail(storable(_explain(tool, error)), _ERROR_LIMIT)), failed=True
             )
 
-    def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> str:
+    def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> Answer:
         caller, checked = self._caller, check(tool, arguments)
         config = settings.load(caller.environment)
         with Store() as store:
             allowed = policy.current(store, config)
             if not allowed.allows(caller.cwd):
-                return block(_PAUSED if allowed.paused else _EXCLUDED)
+                return Answer(block(_PAUSED if allowed.paused else _EXCLUDED))
             if self._index is None:
                 with suppress(sqlite3.OperationalError):  # locked or full, it can still be read
                     spool.drain(store, config)
             running = tuple(s for own in caller.sessions(meta) for s in lineage(store, own))
-            call = Call(store, config, self._index or Index(), caller.cwd, running)
-            return str(pkgutil.resolve_name(f"{__package__}.{tool.function}")(call, **checked))
+            call = Call(store, config, self._index or Index(), caller.cwd, running, caller)
+            text = pkgutil.resolve_name(f"{__package__}.{tool.function}")(call, **checked)
+            return Answer(storable(text), receipt=call.receipt)
 
 
 def _explain(tool: Tool, error: Exception) -> str:

@@ -27,6 +27,7 @@ class Caller:
     cwd: str = ""
     agent: str = ""
     environment: Mapping[str, str] = field(default_factory=dict)
+    parent: int = 0  # the process that started it
 
     def sessions(self, meta: Mapping[str, object]) -> tuple[str, ...]:
         """Our ids for the running session, as far as the environment and a call's `_meta` tell."""
@@ -52,6 +53,8 @@ class Call:
     index: Index
     cwd: str
     running: tuple[str, ...]  # the calling session and its parents, which it already knows
+    caller: Caller = Caller()
+    receipt: str = ""  # set by a tool that hands mail over, for the relay to leave once it has
 
     @cached_property
     def place(self) -> projects.Place:

@@ -13,6 +13,7 @@ from mcp.server.stdio import stdio_server
 
 from recalletta import __version__
 from recalletta.install import automatic
+from recalletta.mail import signals
 from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.tools import INSTRUCTIONS, TOOLS, declared
@@ -65,10 +66,14 @@ def _server(answerer: Answerer) -> Server[Any]:
             raise MCPError(
                 types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(TOOLS)}."
             )
-        text, failed = await anyio.to_thread.run_sync(
+        text, failed, receipt = await anyio.to_thread.run_sync(
             answerer.answer, tool, request.arguments or {}, request.meta or {}
         )
-        return types.CallToolResult(content=[types.TextContent(text=text)], is_error=failed)
+        return types.CallToolResult(
+            content=[types.TextContent(text=text)],
+            is_error=failed,
+            _meta={signals.RECEIPT_KEY: receipt} if receipt else None,
+        )
 
     return Server(
         "recalletta",

@@ -23,6 +23,7 @@ _TEXTS = {
     "summaries": ("text",),
     "versions": ("text",),
     "entries": ("path",),
+    "mail": ("text",),
 }
 
 

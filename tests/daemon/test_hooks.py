@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from tests.agents.test_contract import SAMPLES
-from tests.support.hooks import fire
+from tests.support.hooks import fire, without_own_id
 from tests.support.machine import eventually
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini
 
@@ -38,7 +38,7 @@ def test_a_new_session_gets_exactly_what_start_prints(writer, home, machine, sho
     printed = machine.run("start", cwd=shop).stdout
     assert "quokka-blue" in printed
     session = writer(home, shop)
-    assert fire(machine, session, "start", source="startup") + "\n" == printed
+    assert without_own_id(fire(machine, session, "start", source="startup")) + "\n" == printed
     for source in ("resume", "fork"):
         assert fire(machine, session, "start", source=source) == ""
 

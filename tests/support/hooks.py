@@ -1,6 +1,7 @@
 """Calling `recalletta-hook` as an agent does."""
 
 import json
+import re
 
 from recalletta import agents
 
@@ -29,3 +30,10 @@ def fire(machine, transcript, kind, env=None, **more):
     assert answer == {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
     assert context.startswith("<recalletta>\n") and context.count("</recalletta>") == 1
     return context
+
+
+def without_own_id(context):
+    """A start context less its last line, which only a hook can know."""
+    rest, count = re.subn(r"\n\nThis session's id[^\n]*: [0-9a-f]{8}(?=\n</)", "", context)
+    assert count == 1
+    return rest

@@ -1,4 +1,4 @@
-from tests.support.hooks import fire
+from tests.support.hooks import fire, without_own_id
 from tests.support.transcripts import Codex
 
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
@@ -11,7 +11,7 @@ def test_a_rule_is_taught_given_reversed_and_reported_on(home, machine):
     compiled = machine.run("compile", cwd=shop).stdout
     injected = fire(machine, Codex(home, shop), "start", ALONE)
     assert injected.startswith(f"<recalletta>\n{compiled}\n") and "- Use pnpm, not npm" in compiled
-    assert machine.run("start", cwd=shop).stdout == injected + "\n"
+    assert machine.run("start", cwd=shop).stdout == without_own_id(injected) + "\n"
     assert machine.json("compile") == []
 
     assert machine.json("correct", "Always", "use", "pnpm", cwd=shop)["id"] == old["id"]

@@ -1,0 +1,69 @@
+"""Answering a waiter, in the daemon or, when there is none, as the waiter's child.
+
+A question is `open` or `take` on a line, then a `hooks.Request`. The answer is `end`; `wait`, the
+session and its agent's pid; `later` and seconds; or `mail` and a token, then the text.
+"""
+
+import math
+import os
+import sys
+
+from recalletta import config
+from recalletta.agents.base import Agent
+from recalletta.daemon.hooks import Request
+from recalletta.mail import delivery, hosts, presence
+from recalletta.mail.directory import Directory
+from recalletta.model import stable_id
+from recalletta.store import mail
+from recalletta.store.database import Store
+from recalletta.text import storable
+
+_END = b"end"
+_BUSY_SECONDS = 2.0
+_PAUSED_SECONDS = 60.0
+
+
+def answer(question: bytes) -> bytes:
+    step, _, data = question.partition(b"\n")
+    request = Request.decode(data)
+    agent, call, settings = request.agent, request.call(), config.load(request.variables)
+    if not (agent and agent.is_woken_by_waiter and call and settings.hook_inject_context):
+        return _END
+    if call.kind == "prompt" or not presence.is_wanted(settings, call):
+        return _END
+    session = stable_id(agent.name, storable(call.session_id))
+    if step == b"open":
+        return _open(agent, request, session)
+    if not (here := presence.get(session)):  # the start hook has yet to run, and will ring
+        return _later(math.inf)
+    if here.reported == "ended" and call.kind != "start":
+        return _END
+    with Store(_BUSY_SECONDS) as store:
+        directory = Directory(store, settings)
+        if not (member := directory.member(here)):
+            return _later(_PAUSED_SECONDS if mail.has_waiting(store, session) else math.inf)
+        if member.state != "idle":
+            return _later(math.inf)
+        if (parcel := delivery.take(directory, member, wakes=True)).token:
+            return f"mail\t{parcel.token}\n{parcel.text}".encode()
+        return _later(mail.leased_seconds(store, session) or math.inf)
+
+
+def _open(agent: Agent, request: Request, session: str) -> bytes:
+    """A headless run waits for its hooks, even this one, so it gets no waiter."""
+    host = hosts.above(request.parent, [agent])
+    expected = agent.attended_variables.items()
+    if any(request.variables.get(name, value) != value for name, value in expected):
+        return _END
+    if host and any(word in agent.headless_flags for word in host.command()):
+        return _END
+    return f"wait\t{session}\t{host.pid if host else 0}".encode()
+
+
+def _later(seconds: float) -> bytes:
+    return f"later\t{seconds}".encode()
+
+
+if __name__ == "__main__":
+    os.umask(0o077)
+    sys.stdout.buffer.write(answer(sys.stdin.buffer.read()))

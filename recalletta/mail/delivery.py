@@ -1,0 +1,83 @@
+"""Leasing a session's mail to whoever hands it over. A crash may repeat mail, but loses none."""
+
+import os
+from contextlib import suppress
+from typing import NamedTuple
+
+from recalletta.mail import presence, signals, wording
+from recalletta.mail.directory import Directory, Member, may_pass
+from recalletta.store import mail
+from recalletta.store.database import Store
+from recalletta.text import block, head_and_tail
+
+ROOM = 9800  # bytes in one delivery, other context included; agents cut at 10,000
+MOST_WAKE_UPS = 10  # in a row, without the user typing
+_LEASE_SECONDS = 5.0  # a hook has ended well before
+_LONGEST = 9000  # bytes; later redaction may make a message longer than it was allowed to be
+
+
+class Parcel(NamedTuple):
+    text: str = ""
+    token: str = ""  # for its receipt
+
+
+def take(
+    directory: Directory,
+    member: Member,
+    *,
+    room: int = ROOM,
+    wakes: bool = False,
+    seconds: float = _LEASE_SECONDS,
+) -> Parcel:
+    """The oldest messages that fit. One lease at a time is what keeps them in order."""
+    store = directory.store
+    settle(store)
+    if not mail.has_waiting(store, member.id):
+        return Parcel()
+    with store.transaction():
+        if mail.leased_seconds(store, member.id) or (wakes and is_worn_out(store, member)):
+            return Parcel()
+        batch, parts = [], [wording.HEADING]
+        room -= wording.size(block(wording.HEADING))
+        for waiting in deliverable(directory, member):
+            part = wording.message(waiting)
+            if wording.size(part) > _LONGEST:
+                part = head_and_tail(part, _LONGEST // 4)
+            if (room := room - wording.size(part) - 1) < 0:
+                break
+            batch.append(waiting)
+            parts.append(part)
+        if not batch:
+            return Parcel()
+        return Parcel(block("\n".join(parts)), mail.lease(store, batch, seconds, wakes))
+
+
+def deliverable(directory: Directory, member: Member) -> list[mail.Mail]:
+    """What waits, less that of senders who have since been excluded or isolated."""
+    waiting = mail.waiting(directory.store, member.id)
+    withheld = set()
+    for sender in {message.sender for message in waiting}:
+        if here := presence.get(sender) if sender else None:
+            other = directory.member(here)
+            if not (other and may_pass(other.project, member.project)):
+                withheld.add(sender)
+    return [message for message in waiting if message.sender not in withheld]
+
+
+def is_worn_out(store: Store, member: Member) -> bool:
+    """Whether it has been woken so often that it must now wait for the user."""
+    return mail.wake_ups(store, member.id, member.presence.typed_at) >= MOST_WAKE_UPS
+
+
+def settle(store: Store) -> None:
+    """Enter the receipts that hooks, waiters and relays have left."""
+    for token in signals.listed("receipts"):
+        path = os.path.join(signals.folder("receipts"), token)
+        with suppress(FileNotFoundError):  # another process was first
+            mail.acknowledge(store, token, os.stat(path).st_mtime_ns // 1_000_000)
+            os.unlink(path)
+
+
+def prune(store: Store) -> None:
+    mail.prune(store)
+    presence.prune(mail.correspondents(store))

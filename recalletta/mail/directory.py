@@ -1,0 +1,160 @@
+"""The sessions that take part in mail: their projects, and who may see and reach whom."""
+
+import os
+from collections.abc import Collection
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from recalletta import agents, times
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.mail import hosts, presence
+from recalletta.mail.presence import Presence, State
+from recalletta.model import SHORT_ID, Json, Project, stable_id
+from recalletta.store import policy, projects, sessions
+from recalletta.store.database import Store
+from recalletta.text import one_line, storable
+
+_MOST_ENDED = 20
+
+
+@dataclass(frozen=True)
+class Member:
+    presence: Presence
+    state: State
+    project: Project
+    title: str
+
+    @property
+    def id(self) -> str:
+        return self.presence.id
+
+    def json(self) -> Json:
+        here = self.presence
+        return {
+            "id": self.id,
+            "session_id": here.session_id,
+            "agent": here.agent,
+            "project": self.project.name,
+            "cwd": here.cwd,
+            "title": self.title,
+            "state": self.state,
+            "started_at": times.iso(here.started_at),
+            "updated_at": times.iso(here.seen_at),
+        }
+
+
+def require_enabled(config: Config) -> None:
+    if not config.messages_enabled:
+        raise RecallettaError(
+            "Messages between sessions are turned off.",
+            fix="the user can run `recalletta config set messages.enabled true`, then "
+            "`recalletta init`",
+        )
+
+
+def may_pass(one: Project, other: Project) -> bool:
+    """Mail neither enters nor leaves an isolated project."""
+    return one.id == other.id or not (one.isolated or other.isolated)
+
+
+class Directory:
+    def __init__(self, store: Store, config: Config) -> None:
+        self.store, self.config = store, config
+        self.policy = policy.current(store, config)
+        self._projects: dict[str, Project] = {}
+
+    def project_at(self, folder: str) -> Project:
+        """The project of a folder, or a stand-in while nothing of it is stored."""
+        if folder not in self._projects:
+            where = projects.place(self.config, folder)
+            key = where.remote or (where.checkout.main if where.checkout else where.root)
+            found = projects.at(self.store, where)
+            self._projects[folder] = found or Project(id=stable_id("unmet", key), name=where.name)
+        return self._projects[folder]
+
+    def member(self, here: Presence) -> Member | None:
+        """None for a session that is paused, excluded or forgotten."""
+        if not self.policy.allows(here.cwd) or self.is_forgotten(here.id):
+            return None
+        stored = sessions.get(self.store, here.id)
+        project = projects.get(self.store, stored.project) if stored else None
+        title = stored.title if stored else ""
+        return Member(here, here.state(), project or self.project_at(here.cwd), title)
+
+    def is_forgotten(self, session: str) -> bool:
+        return bool(self.store.value("SELECT 1 FROM tombstones WHERE id = ?", session))
+
+    @cached_property
+    def members(self) -> list[Member]:
+        """The most recently active first."""
+        return list(filter(None, map(self.member, presence.every())))
+
+    def visible(self, own: Project) -> list[Member]:
+        return [m for m in self.members if m.project.id == own.id or not m.project.isolated]
+
+    def named(self, spelling: str, cwd: str, among: Collection[Member]) -> list[Member]:
+        """Those of the project that `-r` names, of which nothing need be stored yet."""
+        folder = os.path.join(cwd, os.path.expanduser(spelling := storable(spelling).strip()))
+        fitting = {
+            member.project.id
+            for member in among
+            if f"/{member.project.name}".lower().endswith(f"/{spelling.lower()}")
+        }
+        if len(fitting) != 1 and spelling and os.path.isdir(folder):
+            fitting = {self.project_at(folder).id}
+        elif len(fitting) != 1:
+            fitting = set()
+            with suppress(RecallettaError, OSError):
+                fitting = {projects.find(self.store, self.config, spelling).id}
+        return [member for member in among if member.project.id in fitting]
+
+    def caller(self, named: Collection[str], parent: int, claimed: str = "") -> Member | None:
+        """The session that a command or a tool call comes from.
+
+        `named` are the ids in its variables, which may be stale or inherited from an outer agent,
+        so the nearest agent above `parent` comes first. `claimed` is what the model says.
+        """
+        host = hosts.above(parent, agents.AGENTS.values())
+        live = [member for member in self.members if member.state != "ended"]
+        hosted = [m for m in live if host and m.presence.host and host.is_same(m.presence.host)]
+        candidates = hosted or live
+        for found in (
+            [member for member in candidates if member.id in named],
+            _fitting(claimed, candidates),
+            [member for member in hosted if member.state == "working"],
+            hosted,
+        ):
+            if len(found) == 1:
+                return found[0]
+        return None
+
+
+def current(members: Collection[Member]) -> list[Member]:
+    """The live sessions, then the few that ended last."""
+    since = times.now() - presence.QUIET
+    ended = [m for m in members if m.state == "ended" and m.presence.seen_at > since]
+    return [member for member in members if member.state != "ended"] + ended[:_MOST_ENDED]
+
+
+def find(spelling: str, among: Collection[Member]) -> Member:
+    """The session that an ID argument names: our id or the agent's, or a unique prefix."""
+    if len(found := _fitting(spelling, among)) == 1:
+        return found[0]
+    quoted = repr(one_line(storable(spelling), 100))
+    if found:
+        ids = ", ".join(member.id[: SHORT_ID + 4] for member in found[:5])
+        raise RecallettaError(f"{quoted} fits several sessions: {ids}.", fix="give more of it")
+    raise RecallettaError(f"There is no live session {quoted}.", fix="recalletta sessions")
+
+
+def _fitting(spelling: str, among: Collection[Member]) -> list[Member]:
+    if not (wanted := spelling.strip()):
+        return []
+    exact = [member for member in among if wanted in (member.id, member.presence.session_id)]
+    return exact or [
+        member
+        for member in among
+        if member.id.startswith(wanted.lower()) or member.presence.session_id.startswith(wanted)
+    ]

@@ -1,0 +1,115 @@
+"""Messages between sessions: waiting, leased to whoever hands them over, then delivered."""
+
+import os
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from recalletta import times
+from recalletta.model import Json
+from recalletta.store.database import Store, placeholders
+
+KEPT_DAYS = 30
+_LONGEST_LEASE = times.MINUTE  # one that ends later was made before the clock was put back
+_WAITING = "recipient = ? AND delivered_at IS NULL"
+
+
+class Mail(Struct):
+    id: str
+    sender: str | None
+    agent: str | None
+    recipient: str
+    text: str
+    sent_at: int
+    delivered_at: int | None = None
+
+    @property
+    def state(self) -> str:
+        return "delivered" if self.delivered_at else "waiting"
+
+    def json(self) -> Json:
+        return {
+            "id": self.id,
+            "from": self.sender,
+            "from_agent": self.agent,
+            "to": self.recipient,
+            "text": self.text,
+            "state": self.state,
+            "sent_at": times.iso(self.sent_at),
+            "delivered_at": times.iso(self.delivered_at) if self.delivered_at else None,
+        }
+
+
+def add(store: Store, sender: str | None, agent: str | None, recipient: str, text: str) -> Mail:
+    mail = Mail(os.urandom(16).hex(), sender, agent, recipient, text, times.now())
+    with store.transaction():
+        last = store.value("SELECT max(number) FROM mail WHERE sender IS ?", sender) or 0
+        number = max(last + 1, mail.sent_at)  # so it still rises once the earlier ones are pruned
+        store.run(
+            """INSERT INTO mail (id, machine, sender, agent, number, recipient, text, sent_at)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            *(mail.id, store.machine, sender, agent, number, recipient, text, mail.sent_at),
+        )
+    return mail
+
+
+def select(store: Store, condition: str, *values: object) -> list[Mail]:
+    """In the order in which they were sent."""
+    query = f"SELECT {', '.join(Mail.__struct_fields__)} FROM mail WHERE {condition} ORDER BY pk"
+    return [Mail(*row) for row in store.rows(query, *values)]
+
+
+def waiting(store: Store, recipient: str) -> list[Mail]:
+    return select(store, _WAITING, recipient)
+
+
+def has_waiting(store: Store, recipient: str) -> bool:
+    return bool(store.value(f"SELECT 1 FROM mail WHERE {_WAITING}", recipient))
+
+
+def expecting(store: Store) -> list[str]:
+    """The sessions for which something waits."""
+    return store.column("SELECT DISTINCT recipient FROM mail WHERE delivered_at IS NULL")
+
+
+def correspondents(store: Store) -> set[str]:
+    return set(store.column("SELECT sender FROM mail UNION SELECT recipient FROM mail"))
+
+
+def leased_seconds(store: Store, recipient: str) -> float:
+    """How much longer someone may be handing this session's mail over."""
+    until = store.value(f"SELECT max(leased_until) FROM mail WHERE {_WAITING}", recipient) or 0
+    left = until - times.now()
+    return left / times.SECOND if 0 < left <= _LONGEST_LEASE else 0
+
+
+def lease(store: Store, batch: Sequence[Mail], seconds: float, wakes: bool) -> str:
+    """Returns the token that acknowledges or releases these messages."""
+    token, ids = os.urandom(16).hex(), [mail.id for mail in batch]
+    store.run(
+        f"UPDATE mail SET lease = ?, leased_until = ?, woke = ? WHERE id IN ({placeholders(ids)})",
+        *(token, times.now() + int(seconds * times.SECOND), wakes, *ids),
+    )
+    return token
+
+
+def acknowledge(store: Store, token: str, at: int) -> None:
+    store.run(
+        "UPDATE mail SET delivered_at = max(?, sent_at) WHERE lease = ? AND delivered_at IS NULL",
+        *(at, token),
+    )
+
+
+def release(store: Store, token: str) -> None:
+    store.run("UPDATE mail SET leased_until = 0 WHERE lease = ? AND delivered_at IS NULL", token)
+
+
+def wake_ups(store: Store, recipient: str, since: int) -> int:
+    query = "SELECT count(DISTINCT lease) FROM mail WHERE recipient = ? AND delivered_at > ?"
+    return int(store.value(f"{query} AND woke", recipient, since))
+
+
+def prune(store: Store) -> None:
+    oldest = times.now() - KEPT_DAYS * times.DAY
+    if (store.value("SELECT sent_at FROM mail ORDER BY pk") or oldest) < oldest:
+        store.run("DELETE FROM mail WHERE sent_at < ?", oldest)
