@@ -4,6 +4,9 @@ import time
 
 import pytest
 
+from recalletta import agents
+from recalletta.capture import workspaces
+from tests.support import hosts
 from tests.support.machine import eventually, git
 from tests.support.transcripts import WRITERS, Claude
 
@@ -22,6 +25,19 @@ def test_the_gap_stays_a_gap(writer, at, how, home, machine):
     session.turn("after", "four")
     machine.run("import")
     assert machine.stored() == ["before", "one", "after", "four"]
+
+
+@pytest.mark.parametrize("writer", [hosts.Opencode, hosts.Cursor, hosts.Antigravity, hosts.Empryo])
+@pytest.mark.parametrize("how", ["pause", "exclude"])
+def test_the_gap_stays_a_gap_however_sessions_are_kept(writer, how, home, machine, memory):
+    session, untouched = (writer(home, home / "shop").turn("before", "one") for _ in range(2))
+    for each in (session, untouched):
+        workspaces.note(agents.named(each.agent), each.id, [each.cwd])
+    machine.run(*(["pause"] if how == "pause" else ["exclude", home / "shop"]))
+    assert memory.take(session.turn("during", "two")) == []
+    machine.run(*(["unpause"] if how == "pause" else ["exclude", "--remove", home / "shop"]))
+    for each in (session, untouched):
+        assert memory.take(each.turn("after", "three")) == ["before", "one", "after", "three"]
 
 
 def test_a_timed_pause_ends_with_nobody_looking(home, machine):

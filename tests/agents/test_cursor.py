@@ -1,0 +1,91 @@
+"""Cursor against its documented contract."""
+
+import re
+
+import pytest
+
+from recalletta import agents
+from tests.support.hosts import Cursor, hook
+from tests.support.transcripts import Codex
+
+ALONE = {"RECALLETTA_NO_DAEMON": "1"}
+
+
+def test_context_comes_in_cursors_own_fields_and_once(home, machine):
+    shop = machine.repository()
+    Codex(home, shop).turn("The staging database is called quokka-blue")
+    machine.run("import")
+    machine.run("daemon", "start")
+    session = Cursor(home, shop)
+    start = session.payload("sessionStart", transcript_path=None)
+    answer = hook(machine, "cursor", start)
+    assert list(answer) == ["additional_context"] and "quokka-blue" in answer["additional_context"]
+    as_claude = {"hook_event_name": "SessionStart", "session_id": session.id, "cwd": str(shop)}
+    assert hook(machine, "claude", as_claude, env={"CURSOR_VERSION": "3.20"}) is None
+
+    machine.run("correct", "Never push to main", cwd=shop)
+    answer = hook(machine, "cursor", session.payload("beforeSubmitPrompt", prompt="Push to main"))
+    assert answer["continue"] is True and "Never push to main" in answer["additional_context"]
+
+
+def test_the_folder_outlasts_the_hook_that_told_it(home, machine):
+    session = Cursor(home, machine.repository())
+    hook(machine, "cursor", session.payload("sessionStart", transcript_path=None), env=ALONE)
+    session.turn("hello")
+    machine.run("import")
+    (stored,) = machine.sessions()
+    assert (stored["agent"], stored["cwd"], stored["project"]) == (
+        "cursor",
+        session.cwd,
+        "acme/shop",
+    )
+
+
+def test_a_session_that_was_imported_without_a_folder_gets_it_from_a_later_hook(home, machine):
+    session = Cursor(home, machine.repository()).turn("hello")
+    machine.run("import")
+    hook(machine, "cursor", session.turn("again").payload("stop"), env=ALONE)
+    assert [stored["project"] for stored in machine.sessions()] == ["acme/shop"]
+
+
+def test_history_is_placed_by_the_slug_of_a_known_project(home, machine, memory):
+    shop = machine.repository()
+    memory.take(Codex(home, shop).turn("hello"))
+    session = Cursor(home, shop).turn("hello")
+    slug = re.sub(r"[\W_]+", "-", str(shop)).strip("-")
+    session.path.parents[2].rename(home / ".cursor/projects" / slug)
+    memory.read("cursor", str(session.path).replace("some-slug", slug))
+    assert memory.session(session.id).cwd == str(shop)
+
+
+def test_with_an_exclusion_only_a_session_known_to_be_elsewhere_is_stored(home, machine):
+    machine.run("exclude", home / "secret")
+    Cursor(home, home / "secret").turn("no hook told its folder")
+    both = Cursor(home, home / "open").turn("one of its folders is excluded")
+    roots = [both.cwd, str(home / "secret")]
+    hook(machine, "cursor", both.payload("stop", workspace_roots=roots), env=ALONE)
+    hook(machine, "cursor", Cursor(home, home / "open").turn("hello").payload("stop"), env=ALONE)
+    machine.run("import")
+    assert machine.stored() == ["hello", "Done."]
+
+
+def test_a_timed_pause_that_ends_unseen_holds_without_times(home, machine):
+    session = Cursor(home, home).turn("before", "one")
+    machine.run("pause", "--for", "1h")
+    session.turn("during")
+    machine.sql("UPDATE meta SET value = 1 WHERE key = 'paused_until'")
+    machine.run("import")
+    session.turn("after", "two")
+    machine.run("import")
+    assert machine.stored() == ["before", "one", "after", "two"]
+
+
+@pytest.mark.parametrize(
+    ("status", "loops", "is_taken"),
+    [("completed", 0, True), ("completed", 1, False), ("aborted", 0, False)],
+)
+def test_only_a_first_completed_stop_takes_a_follow_up(status, loops, is_taken, home):
+    cursor = agents.named("cursor")
+    call = cursor.read_hook(Cursor(home, home).payload("stop", status=status, loop_count=loops))
+    assert call.takes_follow_up == is_taken
+    assert cursor.answer_hook(call, "mail") == {"followup_message": "mail"}

@@ -1,0 +1,122 @@
+"""Empryo against its documented contract. It runs the hooks of Claude Code and Codex."""
+
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from recalletta.agents import empryo
+from tests.support.hosts import Empryo, hook
+from tests.support.machine import eventually
+from tests.support.transcripts import Claude, Codex
+
+ALONE = {"RECALLETTA_NO_DAEMON": "1"}
+
+
+@pytest.mark.parametrize("env", [None, ALONE], ids=["daemon", "alone"])
+def test_after_a_stop_search_finds_the_turn(env, home, machine):
+    session = Empryo(home, machine.repository()).turn("Is empryoproof42 set?", "It is.")
+    assert hook(machine, "claude", session.payload("Stop"), env=env) is None
+    (hit,) = eventually(lambda: machine.json("search", "empryoproof42", "-t", "messages", env=env))
+    assert (hit["agent"], hit["session_id"], hit["project"]) == ("empryo", session.id, "acme/shop")
+    assert hit["tags"] == ["automatic-capture", "empryo"]
+    assert "empryoproof42" in hit["snippet"]
+
+
+def test_a_data_folder_needs_no_variable(home, machine):
+    session = Empryo(home, home).turn("hello", "hi")
+    del machine.env["RECALLETTA_DATA_DIR"]
+    hook(machine, "--data-dir", session.payload("Stop"), machine.data, "claude", env=ALONE)
+    assert machine.stored() == ["hello", "hi"]
+
+
+@pytest.mark.parametrize("reads_each_record", [True, False])
+def test_every_finished_visible_turn_of_every_tab_is_stored_once(reads_each_record, home, memory):
+    session = Empryo(home, home, at="2020-01-01T00:00:00Z")
+    for step in (
+        lambda: session.prompt("slow question", "idle"),
+        lambda: session.prompt("again").record("tool-end", tabId="a", output="traffic"),
+        lambda: session.record("turn-checkpoint", tabId="a", ui={"content": "half"}),
+        lambda: session.reply("first answer"),
+        lambda: session.turn("again", "second answer"),
+        lambda: session.prompt("made by the agent", hidden=True),
+        lambda: session.reply("answer to itself"),
+        lambda: session.prompt("interrupted").reply("part", status="partial"),
+        lambda: session.prompt("unanswered", "b"),
+        lambda: setattr(session, "at", None),
+        lambda: session.reply("slow answer", "idle").raw(b'{"k": "assistant", "tabId": "b", "sta'),
+    ):
+        step()
+        if reads_each_record:
+            memory.take(session)
+    said = ["again", "first answer", "again", "second answer", "slow question", "slow answer"]
+    assert memory.take(session) == said
+    assert memory.read("empryo", session.path).problem is None
+
+
+def test_an_unfinished_prompt_is_kept_nowhere(home, machine):
+    session = Empryo(home, home).turn("hello").prompt("about numbats")
+    hook(machine, "empryo", session.payload("Stop"), env=ALONE)
+    assert machine.stored() == ["hello", "Done."]
+    assert machine.traces("numbats") == []
+
+
+def test_it_never_falls_back_to_a_claude_transcript(home, machine):
+    claude = Claude(home, home).turn("said to Claude")
+    session = Empryo(home, home).turn("said to Empryo", "yes")
+    env = ALONE | {"EMPRYO_PROJECT_DIR": str(home)}
+    hook(machine, "claude", session.payload("Stop", transcript_path=str(claude.path)), env=env)
+    assert machine.stored() == ["said to Empryo", "yes"]
+
+
+def test_an_event_that_comes_through_three_hooks_injects_once(home, machine):
+    shop = machine.repository()
+    Codex(home, shop).turn("The staging database is called quokka-blue")
+    machine.run("import")
+    machine.run("daemon", "start")
+    start = Empryo(home, shop).payload("SessionStart", source="tui")
+    with ThreadPoolExecutor() as pool:
+        answers = pool.map(lambda label: hook(machine, label, start), ["claude", "codex", "empryo"])
+    (answer,) = filter(None, answers)
+    assert "quokka-blue" in answer["hookSpecificOutput"]["additionalContext"]
+
+
+@pytest.mark.parametrize("fault", ["version", "128 MiB"])
+def test_a_log_that_is_skipped_is_shown(fault, home, machine, monkeypatch):
+    monkeypatch.setattr(Empryo, "version", 2 if fault == "version" else 1)
+    session = Empryo(home, home).turn("hello")
+    if fault != "version":
+        os.truncate(session.path, empryo.MAX_LOG_BYTES + 1)
+    hook(machine, "claude", session.payload("Stop"), env=ALONE)
+    assert machine.stored() == []
+    for command in ("status", "doctor"):
+        shown = machine.run(command, code=None).stdout
+        assert str(session.path) in shown and fault in shown
+    assert fault in machine.run("import", session.path, code=1).stderr
+
+
+def test_what_the_user_types_reaches_correction_capture_and_a_hidden_prompt_does_not(home, machine):
+    session = Empryo(home, machine.repository())
+    for prompt, hidden in (("Always use pnpm, never npm.", False), ("Never run the linter.", True)):
+        session.prompt(prompt, hidden=hidden)
+        hook(machine, "claude", session.payload("UserPromptSubmit", prompt=prompt), env=ALONE)
+    rules = json.dumps(machine.json("list", cwd=session.cwd))
+    assert "pnpm" in rules and "linter" not in rules
+
+
+def test_one_import_finds_the_logs_in_the_projects_that_it_comes_to_know(home, machine):
+    shop = machine.repository()
+    Codex(home, shop).turn("by Codex", "one")
+    Empryo(home, shop).turn("by Empryo", "two")
+    machine.run("import")
+    assert machine.stored() == ["by Codex", "one", "by Empryo", "two"]
+
+
+def test_the_monitor_follows_known_projects_and_leaves_their_history(home, machine):
+    shop = machine.repository()
+    machine.run("import", Codex(home, shop).turn("by Codex", "one").path)
+    Empryo(home, shop).turn("history")
+    machine.run("monitor", "empryo")
+    Empryo(home, shop).turn("by Empryo", "two")
+    eventually(lambda: machine.stored()[2:] == ["by Empryo", "two"])
