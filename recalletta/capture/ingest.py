@@ -33,6 +33,7 @@ _BATCH_CHARACTERS = 2_000_000
 _BATCH_BYTES = 8 * 2**20
 
 log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())  # where there is no log, as in a hook, nothing goes to stderr
 
 
 @dataclass

@@ -28,6 +28,8 @@ from recalletta.text import plural
 
 _INDEX_WAIT = 60.0
 
+_SHOWN_TRANSCRIPTS = 5
+
 app = typer.Typer()
 
 
@@ -130,10 +132,11 @@ def _check_status(found: Findings, status: Json, concerns: list[report.Concern])
         )
     if status["service"] and status["service"]["error"] and status["queue"]["pending"]:
         found.fault("queue", "The last upload failed. The queue is kept.", "recalletta sync")
-    if unread := len(status["problems"]):
-        found.note(
-            "store", f"Could not read all of {plural(unread, 'transcript')}.", "recalletta status"
-        )
+    for unread in status["problems"][:_SHOWN_TRANSCRIPTS]:
+        found.note(unread["agent"], f"{unread['path']}: {unread['problem']}.", "recalletta status")
+    if (more := len(status["problems"]) - _SHOWN_TRANSCRIPTS) > 0:
+        problem = f"Could not read all of {plural(more, 'more transcript')}."
+        found.note("store", problem, "recalletta status --json")
     if status["paused"]:
         found.note("store", "Capture, context and tools are paused.", "recalletta unpause")
     return {"index": {"backlog": backlog}} | {k: status[k] for k in ("store", "queue", "service")}

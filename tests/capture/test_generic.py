@@ -7,6 +7,7 @@ import pytest
 from recalletta.capture import contract, generic
 from recalletta.config import Config
 from recalletta.errors import UsageError
+from tests.support.hooks import fire
 from tests.support.transcripts import Codex
 
 TURN = {"harness": "my-agent", "event": "turn_end", "session_id": "s7", "text": "hello"}
@@ -131,9 +132,8 @@ def test_a_forgotten_session_stays_forgotten(machine):
 def test_its_text_never_becomes_a_rule(home, machine):
     shop = machine.repository()
     send(machine, text="user: Never run the linter.", cwd=str(shop))
-    Codex(home, shop).turn("Always use pnpm, never npm.")
-    machine.run("import")
-    machine.run("maintenance", "run")
+    typed = Codex(home, shop).turn("Always use pnpm, never npm.")
+    fire(machine, typed, "turn-end", env={"RECALLETTA_NO_DAEMON": "1"})
     rules = json.dumps(machine.json("list", cwd=shop))
     assert "pnpm" in rules and "linter" not in rules
 

@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from recalletta.context import brief
+from tests.support.hosts import Opencode
 from tests.support.machine import BIN
 from tests.support.repository import Repository
 from tests.support.transcripts import Claude, Codex, Gemini
@@ -24,7 +25,7 @@ sys.exit(7)
 def in_terminal(home, machine):
     """Run `resume` on a terminal, where each agent only records its folder and arguments."""
     (programs := home / "bin").mkdir()
-    for name in ("claude", "codex", "gemini"):
+    for name in ("claude", "codex", "gemini", "opencode", "cursor-agent"):
         (programs / name).write_text(RECORDER)
         (programs / name).chmod(0o755)
     (programs / "git").symlink_to(shutil.which("git"))
@@ -132,3 +133,16 @@ def test_what_is_missing_is_named(home, machine, in_terminal):
     assert "is not on your PATH" in printed
     assert "history list" in machine.run("resume", code=1).stderr
     assert "The agents are" in machine.run("resume", session.id, "--in", "vi", code=2).stderr
+
+
+def test_each_agent_is_started_as_far_as_a_way_is_known(home, machine, in_terminal):
+    shop = machine.repository()
+    session = Opencode(home, shop).turn("Add tax")
+    machine.run("import")
+    assert in_terminal(session.id) == [str(shop), "opencode", "--session", session.id]
+    _, program, text = in_terminal(session.id, "--in", "cursor")
+    assert program == "cursor-agent" and "Goal: Add tax" in text
+    machine.run("capture", "--harness=mine", "--event=turn_end", "--session-id=s7", "--text=hi")
+    for name, arguments in (("empryo", [session.id, "--in", "empryo"]), ("mine", ["s7"])):
+        code, printed = in_terminal(*arguments)
+        assert code == 1 and f"no way to start {name}" in printed
