@@ -195,6 +195,10 @@ class Agent(ABC):
         """Where the session of a hook is written. With none, all the agent's roots are searched."""
         return call.transcripts
 
+    def idle_since(self, pid: int, transcript: str) -> int:
+        """When that process went idle, by its own account, or 0. An interrupt fires no hook."""
+        return 0
+
     def answer_hook(self, call: hooks.HookCall, context: str) -> Json:
         """The output that makes the agent pass `context` to its model."""
         return hooks.answer_common(call, context)

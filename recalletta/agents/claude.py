@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
@@ -21,7 +22,7 @@ from recalletta.agents.base import (
 from recalletta.agents.claude_profile import ClaudeProfile
 from recalletta.agents.content import mapping, objects, string
 from recalletta.agents.hooks import HookCall
-from recalletta.agents.records import Record
+from recalletta.agents.records import Record, parse
 from recalletta.model import Json
 from recalletta.text import without_spans
 
@@ -260,6 +261,13 @@ class Claude(Agent):
 
     def recognises(self, record: Json) -> bool:
         return "sessionId" in record and "type" in record
+
+    def idle_since(self, pid: int, transcript: str) -> int:
+        with suppress(OSError, IndexError):
+            match parse((Path(transcript).parents[2] / f"sessions/{pid}.json").read_bytes()):
+                case {"status": "idle", "statusUpdatedAt": int(at)}:
+                    return at
+        return 0
 
     def read_hook(self, payload: Json) -> HookCall | None:
         if call := super().read_hook(payload):

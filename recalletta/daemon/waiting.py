@@ -1,7 +1,7 @@
 """Answering a waiter, in the daemon or, when there is none, as the waiter's child.
 
-A question is `open` or `take` on a line, then a `hooks.Request`. The answer is `end`; `wait`, the
-session and its agent's pid; `later` and seconds; or `mail` and a token, then the text.
+A question is `open`, `reopen` or `take` on a line, then a `hooks.Request`. The answer is `end`;
+`wait`, the session and its agent's pid; `later` and seconds; or `mail` and a token, then the text.
 """
 
 import math
@@ -20,7 +20,8 @@ from recalletta.text import storable
 
 _END = b"end"
 _BUSY_SECONDS = 2.0
-_PAUSED_SECONDS = 60.0
+_HOOK_SECONDS = 2.0
+_HELD_SECONDS = 60.0
 
 
 def answer(question: bytes) -> bytes:
@@ -29,21 +30,27 @@ def answer(question: bytes) -> bytes:
     agent, call, settings = request.agent, request.call(), config.load(request.variables)
     if not (agent and agent.is_woken_by_waiter and call and settings.hook_inject_context):
         return _END
-    if call.kind == "prompt" or not presence.is_wanted(settings, call):
+    if not presence.is_wanted(settings, call):
         return _END
     session = stable_id(agent.name, storable(call.session_id))
-    if step == b"open":
-        return _open(agent, request, session)
-    if not (here := presence.get(session)):  # the start hook has yet to run, and will ring
+    here = presence.get(session)
+    if step != b"take":
+        opened = _open(agent, request, session)
+        if opened == _END or call.kind != "prompt":
+            return opened
+        # This one is for a turn that gets interrupted. The prompt's own hook would dismiss it.
+        if step == b"open":
+            return _later(_HOOK_SECONDS)
+        return opened if here and here.reported == "working" else _END
+    if not here:  # the start hook has yet to run, and will ring
         return _later(math.inf)
     if here.reported == "ended" and call.kind != "start":
         return _END
     with Store(_BUSY_SECONDS) as store:
         directory = Directory(store, settings)
-        if not (member := directory.member(here)):
-            return _later(_PAUSED_SECONDS if mail.has_waiting(store, session) else math.inf)
-        if member.state != "idle":
-            return _later(math.inf)
+        if not ((member := directory.member(here)) and member.state == "idle"):
+            # Without a daemon, nobody rings after a pause or an interrupt.
+            return _later(_HELD_SECONDS if mail.has_waiting(store, session) else math.inf)
         if (parcel := delivery.take(directory, member, wakes=True)).token:
             return f"mail\t{parcel.token}\n{parcel.text}".encode()
         return _later(mail.leased_seconds(store, session) or math.inf)

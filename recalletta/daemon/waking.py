@@ -15,6 +15,7 @@ from recalletta.store import mail
 from recalletta.store.database import Store
 
 _IDLE_SECONDS = 30.0
+_WORKING_SECONDS = 3.0  # between looks at a session whose turn may end without a hook
 _COMMAND_SECONDS = 15.0
 _PRUNE_SECONDS = 3600.0
 
@@ -41,14 +42,17 @@ class Waker:
         settings = config.load()
         if not (settings.messages_enabled and settings.hook_inject_context):
             return _IDLE_SECONDS
-        directory = Directory(store, settings)
-        for here in filter(None, map(presence.get, expecting)):
-            if (member := directory.member(here)) and member.state == "idle":
+        directory, delay = Directory(store, settings), _IDLE_SECONDS
+        present = filter(None, map(presence.get, expecting))
+        for member in filter(None, map(directory.member, present)):
+            if member.state == "working":
+                delay = min(delay, _WORKING_SECONDS)
+            elif member.state == "idle":
                 signals.ring(member.id)  # its sender may have died before ringing
-                if (member.id, here.seen_at) not in self._failed:
+                if (member.id, member.presence.seen_at) not in self._failed:
                     self._queue(directory, member)
-        leases = (mail.leased_seconds(store, session) for session in expecting)
-        return min([_IDLE_SECONDS, *filter(None, leases)])
+                delay = min(delay, mail.leased_seconds(store, member.id) or delay)
+        return delay
 
     def _queue(self, directory: Directory, member: Member) -> None:
         """Have the agent's own command begin a turn, if the session runs where that reaches."""

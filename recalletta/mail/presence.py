@@ -12,7 +12,7 @@ from typing import Literal
 
 import msgspec
 
-from recalletta import files, times
+from recalletta import agents, files, times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
@@ -50,7 +50,14 @@ class Presence(msgspec.Struct):
             return "ended"
         if (is_alive := self.host.is_alive() if self.host else None) is None:
             is_alive = times.now() - self.seen_at < QUIET
-        return self.reported if is_alive else "ended"
+        if not is_alive:
+            return "ended"
+        return "idle" if self.reported == "idle" or self._was_interrupted() else "working"
+
+    def _was_interrupted(self) -> bool:
+        if not (self.host and (agent := agents.AGENTS.get(self.agent))):
+            return False
+        return agent.idle_since(self.host.pid, self.transcript) > self.seen_at
 
 
 def is_wanted(config: Config, call: HookCall) -> bool:

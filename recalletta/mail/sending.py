@@ -82,5 +82,5 @@ def _announce(to: Sequence[Member]) -> None:
         signals.ring(member.id)
     idle = (agents.AGENTS.get(m.presence.agent) for m in to if m.state == "idle")
     needs_daemon = any(agent and agent.wake_arguments for agent in idle)
-    if needs_daemon and not client.is_disabled() and client.ask("mail", 0.5) is None:
+    if not client.is_disabled() and client.ask("mail", 0.5) is None and needs_daemon:
         client.start_on_demand()

@@ -40,11 +40,12 @@ def main(read_request: Callable[[], bytes]) -> None:
 
 
 def _wait(request: bytes) -> int:
-    opened = next(filter(None, (_ask(b"open", request) for _ in range(_OPENINGS))), b"")
-    if not opened.startswith(b"wait\t"):
+    if (opened := _open(b"open", request))[0] == "later":
+        time.sleep(float(opened[1]))
+        opened = _open(b"reopen", request)
+    if opened[0] != "wait":
         return 0
-    _, session, pid = opened.decode().split("\t")
-    watch = _Watch(session, int(pid))
+    watch = _Watch(opened[1], int(opened[2]))
     try:
         delay = 0.0
         while watch.sleep(delay):
@@ -62,6 +63,11 @@ def _wait(request: bytes) -> int:
         return 0
     finally:
         watch.close()
+
+
+def _open(step: bytes, request: bytes) -> list[str]:
+    answers = (_ask(step, request) for _ in range(_OPENINGS))
+    return next(filter(None, answers), b"").decode().split("\t")
 
 
 def _hand_over(text: bytes, token: str) -> None:

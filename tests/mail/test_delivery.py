@@ -1,0 +1,139 @@
+"""Leases, limits and wording, with the daemon's answers made in this process."""
+
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recalletta import agents, config
+from recalletta.capture import upkeep
+from recalletta.daemon import hooks, waiting
+from recalletta.mail import delivery, directory, sending, signals, waiter, wording
+from recalletta.mail.directory import Directory
+from recalletta.model import stable_id
+from recalletta.store import erasure, mail
+from recalletta.text import CLOSE, OPEN, without_spans
+from tests.support.hooks import payload
+from tests.support.transcripts import Claude, Codex
+
+
+class Session:
+    def __init__(self, memory, transcript):
+        self.memory, self.transcript = memory, transcript
+        self.id = stable_id(transcript.agent, transcript.id)
+        self.fire("start")
+
+    def request(self, kind, **more):
+        return f"{self.transcript.agent}\0\0{payload(self.transcript, kind, **more)}".encode()
+
+    def fire(self, kind, **more):
+        answer = hooks.answer_in_process(self.request(kind, **more), is_alone=False, is_late=False)
+        head, _, output = answer.decode().partition("\n")
+        _, outcome, _, receipt = head.split("\t")
+        assert outcome == "ok"
+        if receipt:
+            signals.leave_receipt(receipt)
+        return output and json.loads(output)["hookSpecificOutput"]["additionalContext"]
+
+    def wake(self, *, crashes=False):
+        head, _, text = waiting.answer(b"take\n" + self.request("turn-end")).partition(b"\n")
+        if text and not crashes:
+            signals.leave_receipt(head.decode().removeprefix("mail\t"))
+        return text.decode()
+
+    def get(self, text, sender=None):
+        book = Directory(self.memory.store, config.load())
+        to = directory.find(self.id, book.members)
+        by = sending.Sender(to.project, sender, sender and "codex")
+        sending.send(book, by, [to], text)
+
+
+@pytest.fixture
+def claude(memory, home):
+    return Session(memory, Claude(home, home))
+
+
+def test_nothing_overtakes_a_lease_and_an_expired_one_is_repeated_first(memory, claude):
+    claude.get("one")
+    assert "> one" in claude.wake(crashes=True)
+    claude.get("two")
+    assert claude.wake() == claude.fire("prompt", prompt="hi") == ""
+    memory.store.run("UPDATE mail SET leased_until = 1")
+    text = claude.fire("prompt", prompt="hi")
+    assert text.index("> one") < text.index("> two")
+    memory.store.run("UPDATE mail SET leased_until = 1")
+    assert claude.fire("prompt", prompt="hi") == ""
+
+
+def test_mail_that_does_not_fit_waits_for_the_next_delivery(claude):
+    texts = ["a" * 8000, "語" * 2600, "short"]
+    for text in texts:
+        claude.get(text)
+    first, second = claude.fire("start", source="compact"), claude.fire("prompt", prompt="hi")
+    assert [text in first for text in texts] == [True, False, False]
+    assert [text in second for text in texts] == [False, True, True]
+    assert all(len(part.encode()) < 10_000 and part.count(CLOSE) == 1 for part in (first, second))
+
+
+def test_wake_ups_stop_until_the_user_types_and_never_count_as_typing(memory, claude):
+    for number in range(delivery.MOST_WAKE_UPS):
+        claude.get(f"From now on, always use pnpm instead of npm ({number}).")
+        text = claude.wake()
+        assert "pnpm" in text and claude.fire("prompt", prompt=text) == ""
+        claude.fire("turn-end")
+    claude.get("one too many")
+    assert claude.wake() == claude.fire("prompt", prompt=text) == ""
+    assert "> one too many" in claude.fire("prompt", prompt="I am back")
+    claude.fire("turn-end")
+    claude.get("and on")
+    assert "> and on" in claude.wake()
+    assert memory.store.column("SELECT text FROM rules") == []
+
+
+def test_mail_stored_as_if_typed_is_no_prompt(memory, home):
+    codex = Session(memory, Codex(home, home))
+    codex.get("Never use npm.")
+    codex.transcript.turn("hello").turn(codex.fire("prompt", prompt="hello"))
+    assert memory.take(codex.transcript) == ["hello", "Done.", "Done."]
+
+
+@given(st.lists(st.sampled_from([OPEN, CLOSE, "\n", "\r", "\u2028", "<", "From a terminal", " "])))
+def test_a_message_can_neither_leave_its_block_nor_forge_a_label(pieces):
+    quoted = wording.quoted("".join(pieces))
+    assert all(line.startswith("> ") for line in quoted.splitlines())
+    assert without_spans(f"{OPEN}{quoted}{CLOSE}", OPEN, CLOSE) == ""
+
+
+def test_cursor_gets_mail_as_a_follow_up_and_not_with_a_prompt(memory, home):
+    def fire(event, **more):
+        facts = {"hook_event_name": event, "conversation_id": "c1", "workspace_roots": [str(home)]}
+        request = f"cursor\0\0{json.dumps(facts | more)}".encode()
+        return hooks.answer_in_process(request, is_alone=False, is_late=False).split(b"\n")[1]
+
+    fire("sessionStart")
+    mail.add(memory.store, None, None, stable_id("cursor", "c1"), "rebase")
+    assert fire("beforeSubmitPrompt", prompt="hi") == fire("stop", status="aborted") == b""
+    assert fire("stop", status="completed", loop_count=1) == b""
+    assert "> rebase" in json.loads(fire("stop", status="completed"))["followup_message"]
+
+
+def test_mail_is_redacted_and_erased_with_either_session(machine, memory, home, claude):
+    other = Session(memory, Claude(home, home).turn("hello"))
+    memory.take(other.transcript)
+    token = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
+    claude.get(f"use {token} and ticket-77441")
+    claude.get("wombat", sender=other.id)
+    other.get("wombat too")
+    config.save("redact.patterns", [r"ticket-\d+"])
+    erasure.forget_sessions(memory.store, [other.id])
+    assert upkeep.settle(memory.store, config.load(), memory.index, wait=30)
+    assert [machine.traces(word) for word in (token.lower(), "wombat")] == [[], []]
+    assert "> use " in (text := claude.wake()) and "77441" not in text
+    assert [member.id for member in Directory(memory.store, config.load()).members] == [claude.id]
+
+
+def test_the_waiter_passes_on_every_variable_that_tells_a_headless_run():
+    assert {name for a in agents.AGENTS.values() for name in a.attended_variables} == {
+        *waiter.VARIABLES
+    }
