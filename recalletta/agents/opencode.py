@@ -159,6 +159,7 @@ class Opencode(Agent):
     def read_hook(self, payload: Json) -> hooks.HookCall | None:
         if call := super().read_hook(payload):
             call.prompt = _unquoted(call.prompt)
+            call.is_reliable = call.kind != "start"  # it goes to the system prompt, never stored
         return call
 
     def hooked_transcripts(self, call: hooks.HookCall, variables: Mapping[str, str]) -> list[str]:
