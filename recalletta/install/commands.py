@@ -24,6 +24,9 @@ SAFE_TOOLS = (
     "write_entry",
     "claim_task",
     "complete_task",
+    "live_sessions",
+    "send_message",
+    "read_inbox",
 )
 
 _ASSIGNMENTS = re.compile(r"""(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*""")
