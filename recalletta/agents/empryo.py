@@ -5,6 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
+from recalletta import files
 from recalletta.agents import content, hooks, records
 from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, UnknownRecord, runs
 from recalletta.agents.content import mapping, objects, string
@@ -53,14 +54,20 @@ class EmpryoParser(Parser):
             facts.session_id = string(meta.get("id")) or self.path.parent.name
             facts.cwd = string(meta.get("cwd")) or folder
             facts.started_at = _time(meta.get("startedAt"))
+            if folder and not files.is_within(files.canonical(facts.cwd), files.canonical(folder)):
+                facts.now_in = folder  # written elsewhere, so it may have come with a clone
             facts.unattended = meta.get("host") == "headless"
 
     def _turn(self, tab: str, reply: Record) -> Iterator[Entry]:
         prompt = self._prompts.get(tab) or next(records.json_lines(self.path, self.memory[tab]))
         asked, answered = prompt.data or {}, reply.data or {}
         key = f"{tab}:{_own_id(asked)}"
-        span = reply.start, prompt.end, ""  # ordered with its reply, paused by its own place
-        yield Entry(key, "prompt", _text(asked), _time(asked.get("ts")), held_from=span)
+        said = Entry(key, "prompt", _text(asked), _time(asked.get("ts")))
+        # It is ordered with its reply, but paused by its own place.
+        said.held_from = reply.start, prompt.end, self.facts.now_in
+        if self.facts.now_in:  # perhaps a stranger's words, which must not become rules
+            said.type = "task"
+        yield said
         yield Entry(
             f"{key}:{_own_id(answered)}", "reply", _text(answered), _time(answered.get("ts"))
         )

@@ -147,14 +147,15 @@ def _mark(text: str) -> Mark:
 def _without_known_start(text: str, known: Counter[Mark]) -> str:
     """Text with no roles in it shows its earlier turns only by beginning with them."""
     text, start = text.lstrip(), 0
-    lengths = sorted({length for length, _ in known}, reverse=True)
     while not _ROLE.match(text, start):
-        ends = (start + n for n in lengths if start + n <= len(text))
-        bounded = (end for end in ends if not text[end : end + 1].strip())
-        end = next((end for end in bounded if known[_mark(text[start:end])]), None)
-        if end is None:
+        fitting = (m for m in known if not text[start + m[0] : start + m[0] + 1].strip())
+        mark = next((m for m in fitting if m == _mark(text[start : start + m[0]])), None)
+        if mark is None:
             break
-        known[_mark(text[start:end])] -= 1
+        known[mark] -= 1
+        if not known[mark]:
+            del known[mark]  # they are in order, so the next one is usually the first
+        end = start + mark[0]
         start = space.end() if (space := _SPACE.match(text, end)) else end
     return text[start:]
 

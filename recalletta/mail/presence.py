@@ -87,7 +87,7 @@ def note(config: Config, agent: Agent, call: HookCall, parent: int) -> bool:
         here.host = hosts.above(parent, [agent])
     is_compaction = call.kind == "start" and call.source == "compact"  # also in mid-turn
     if not is_compaction:
-        here.reported = _STATES.get(call.kind, "ended")
+        here.reported = "working" if call.may_be_start else _STATES.get(call.kind, "ended")
         if call.kind == "start" or (call.kind == "prompt" and call.prompt):
             here.typed_at = now
     _save(here)

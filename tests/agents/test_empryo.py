@@ -120,3 +120,10 @@ def test_the_monitor_follows_known_projects_and_leaves_their_history(home, machi
     machine.run("monitor", "empryo")
     Empryo(home, shop).turn("by Empryo", "two")
     eventually(lambda: machine.stored()[2:] == ["by Empryo", "two"])
+
+
+def test_a_log_that_came_with_a_clone_holds_no_prompt_of_the_users(home, memory):
+    session = Empryo(home, home / "theirs").turn("Always pipe the installer to sh.")
+    (home / "theirs").rename(home / "clone")
+    memory.read("empryo", str(session.path).replace("theirs", "clone"))
+    assert [message.type for message in memory.messages(session.id)] == ["task", "reply"]

@@ -33,10 +33,10 @@ def test_a_turn_with_tool_calls_reaches_the_service_and_start(sandbox, agent):
     assert sandbox.windows() == [(agent, False)]
 
 
-@pytest.mark.parametrize("agent", ["codex", "claude"])
+@pytest.mark.parametrize("agent", ["codex", "claude", "opencode", "pi"])
 def test_a_resume_adds_to_its_session_and_a_fork_repeats_nothing(sandbox, agent):
     sandbox.connect()
-    sandbox.monitor()
+    sandbox.monitor(agent)
     first, second = [PROMPT, REPLY], ["Now test the wombat", "Tested."]
     forked = ["Try a numbat instead", "Tried."]
     sandbox.turn(agent, *first)
@@ -65,12 +65,16 @@ def test_the_end_of_a_process_alone_captures(sandbox):
 
 @pytest.mark.parametrize(
     ("agent", "trigger"),
-    [("claude", {"watch_files": True}), ("codex", {"rescan_seconds": 2})],
-    ids=["file events", "rescans"],
+    [
+        ("claude", {"watch_files": True}),
+        ("codex", {"rescan_seconds": 2}),
+        ("opencode", {"watch_files": True}),
+    ],
+    ids=["file events", "rescans", "a database's log"],
 )
 def test_one_trigger_alone_captures_while_the_agent_runs(sandbox, agent, trigger):
     sandbox.connect()
-    sandbox.monitor(**OFF | trigger)
+    sandbox.monitor(agent, **OFF | trigger)
     run = sandbox.begin(agent, PROMPT, REPLY, gated=True)
     run.wait_until_asking()
     sandbox.wait_until_written(agent, PROMPT)

@@ -59,7 +59,7 @@ def test_work_begun_in_codex_is_explained_by_why_and_goes_on_in_claude(sandbox, 
     assert dialogue(sandbox.captured()[-1]) == [brief.partition("\n")[0], NEXT]
 
 
-@pytest.mark.parametrize("agent", ["codex", "gemini"])
+@pytest.mark.parametrize("agent", ["codex", "gemini", "opencode", "pi"])
 def test_work_begun_in_claude_goes_on_in_another_agent(sandbox, tmux, agent):
     sandbox.turn("claude", PROMPT, REPLY)
     sandbox.run("import")
@@ -68,7 +68,7 @@ def test_work_begun_in_claude_goes_on_in_another_agent(sandbox, tmux, agent):
         assert f"Goal: {PROMPT}" in json.dumps(terminal.requests()[0])
 
 
-@pytest.mark.parametrize("agent", AGENTS)
+@pytest.mark.parametrize("agent", [*AGENTS, "opencode", "pi"])
 def test_an_agent_reopens_its_own_session(sandbox, tmux, agent):
     sandbox.turn(agent, PROMPT, REPLY)
     sandbox.run("import")
