@@ -127,3 +127,10 @@ def test_a_log_that_came_with_a_clone_holds_no_prompt_of_the_users(home, memory)
     (home / "theirs").rename(home / "clone")
     memory.read("empryo", str(session.path).replace("theirs", "clone"))
     assert [message.type for message in memory.messages(session.id)] == ["task", "reply"]
+
+
+def test_claudes_waiter_never_holds_empryo_up(home, machine):
+    session = Empryo(home, home).turn("hello")
+    hook(machine, "claude", session.payload("SessionStart", source="tui"), env=ALONE)
+    machine.run("send", session.id, "The API changed", env=ALONE)
+    assert hook(machine, "claude", session.payload("Stop"), "--wait", env=ALONE) is None

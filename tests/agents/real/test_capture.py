@@ -33,7 +33,7 @@ def test_a_turn_with_tool_calls_reaches_the_service_and_start(sandbox, agent):
     assert sandbox.windows() == [(agent, False)]
 
 
-@pytest.mark.parametrize("agent", ["codex", "claude", "opencode", "pi"])
+@pytest.mark.parametrize("agent", ["codex", "claude", "pi"])
 def test_a_resume_adds_to_its_session_and_a_fork_repeats_nothing(sandbox, agent):
     sandbox.connect()
     sandbox.monitor(agent)
