@@ -13,7 +13,7 @@ from recalletta import config as settings
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, Limit, ProjectName
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.mail import delivery, directory, sending, wording
+from recalletta.mail import delivery, directory, presence, sending, wording
 from recalletta.mail.directory import Directory, Member
 from recalletta.mail.sending import Sender
 from recalletta.model import SHORT_ID, stable_id
@@ -89,7 +89,9 @@ def inbox(
         whose = caller.session if name is None else directory.find(name, visible).id
         condition = f"? IS NULL OR {'sender' if sent else 'recipient'} = ?"
         ids = {member.id for member in visible}
-        found = [m for m in mail.select(book.store, condition, whose, whose) if m.recipient in ids]
+        hidden = {here.id for here in presence.every()} - ids
+        stored = mail.select(book.store, condition, whose, whose)
+        found = [m for m in stored if m.recipient in ids and m.sender not in hidden]
     if as_json:
         output.as_json([message.json() for message in found[-limit:]])
     elif not found:

@@ -83,7 +83,7 @@ def note(config: Config, agent: Agent, call: HookCall, parent: int) -> bool:
         return False
     here = known or Presence(agent.name, own_id, cwd, now)
     here.seen_at, here.transcript = now, next(iter(call.transcripts), here.transcript)
-    if call.kind == "start" or not (here.host and here.host.is_alive()):
+    if call.kind == "start" or not known or (here.host and not here.host.is_alive()):
         here.host = hosts.above(parent, [agent])
     is_compaction = call.kind == "start" and call.source == "compact"  # also in mid-turn
     if not is_compaction:

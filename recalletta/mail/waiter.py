@@ -47,7 +47,7 @@ def _wait(request: bytes) -> int:
         return 0
     watch = _Watch(opened[1], int(opened[2]))
     try:
-        delay = 0.0
+        delay, retry = 0.0, _RETRY_SECONDS
         while watch.sleep(delay):
             head, _, text = (_ask(b"take", request) or b"").partition(b"\n")
             match head.decode().split("\t"):
@@ -55,9 +55,9 @@ def _wait(request: bytes) -> int:
                     _hand_over(text, token)
                     return 2
                 case ["later", seconds]:
-                    delay = float(seconds)
-                case [""]:
-                    delay = _RETRY_SECONDS
+                    delay, retry = float(seconds), _RETRY_SECONDS
+                case [""]:  # the store or the settings are unusable, perhaps for long
+                    delay, retry = retry, retry * 2
                 case _:
                     break
         return 0

@@ -122,6 +122,7 @@ def test_privacy_settings_hold_for_listing_and_sending(machine, shop, live):
         assert outside.run("recalletta", "send", *words, "hi").result()[0] == 1
     assert "isolated" in inside.run("recalletta", "send", outside.id, "hi").result()[2]
     machine.run("send", "-r", "vault", "the user may")
+    assert [message["text"] for message in machine.json("inbox")] == ["sent before"]
 
     machine.run("pause")
     assert machine.json("sessions") == [] and outside.fire("prompt", prompt="hi") == ""
