@@ -23,6 +23,8 @@ _PROTECTED_ON_MACOS = ("Desktop", "Documents", "Downloads", "Library/Mobile Docu
 _SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:@]{2,}):(?!//)(.+)")
 _REFLOG_LINE = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) [-+]\d+(?:\t(.*))?$", re.MULTILINE)
 _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
+_MAY_FILTER = re.compile(rb"\[\s*(?:filter|include)", re.IGNORECASE)
+_FILTER_KEY = re.compile(r"filter\..*\.(?:clean|smudge|process)", re.DOTALL)
 
 _logs: dict[str, tuple[object, str | None]] = {}  # by root, with the `head_version` of each
 
@@ -171,23 +173,65 @@ def state(checkout: Checkout, seconds: float = STATE_SECONDS) -> State:
     if log is None or kept_for != version:
         commands.append(["log", "-5", "--no-show-signature", "--date=short", "--format=%h %ad %s"])
     status, log, *_ = *run(checkout, commands, seconds), log
+    if len(commands) > 1:
+        log = log and "\n".join(map(redacted, log.split("\n")))
     _logs[checkout.root] = version, log
     commits = log.split("\n")[:-1] if log else []
     return State(branch(checkout), commits, None if status is None else status.split("\0")[:-1])
 
 
+def redacted(subject: str) -> str:
+    """A commit's subject is shown to agents, and may hold a key."""
+    from recalletta.redact import Redactor
+
+    return Redactor()(subject)
+
+
 def run(checkout: Checkout, commands: Sequence[Sequence[str]], seconds: float) -> list[str | None]:
     """Run git commands side by side. One that fails or outlasts `seconds` gives None."""
+    deadline = time.monotonic() + seconds
+    if (off := _without_filters(checkout, deadline)) is None:
+        return [None] * len(commands)
+    return _run(checkout, [[*off, *command] for command in commands], deadline)
+
+
+def _without_filters(checkout: Checkout, deadline: float) -> list[str] | None:
+    """Options that turn off the repository's own filters, which reading a changed file would run.
+
+    The user's stay on: without that of Git LFS, its files would look changed.
+    """
+    options = []
+    for file in (checkout.common_dir / "config", checkout.git_dir / "config.worktree"):
+        try:
+            if not _MAY_FILTER.search(file.read_bytes()):
+                continue
+        except FileNotFoundError:
+            continue
+        except OSError:
+            return None
+        listing = ["config", "--file", str(file), "--includes", "--list", "--name-only", "-z"]
+        if (keys := _run(checkout, [listing], deadline)[0]) is None:
+            return None
+        for key in filter(_FILTER_KEY.fullmatch, keys.split("\0")):
+            if "=" in key or "\ufffd" in key:  # no option can name it
+                return None
+            options += ["-c", f"{key}=", "-c", f"{key.rpartition('.')[0]}.required=false"]
+    return options
+
+
+def _run(
+    checkout: Checkout, commands: Sequence[Sequence[str]], deadline: float
+) -> list[str | None]:
     import git
 
-    deadline = time.monotonic() + seconds
     # core.fsmonitor names a program, which a repository must not be able to make us run.
     program = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]
-    program += ["-c", "protocol.allow=never"]  # a partial clone would fetch what it lacks
+    # A partial clone would fetch what it lacks. Unlike an option, this outranks every setting.
+    offline = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
     with ExitStack() as stack:
         try:
             handles = [
-                git.Git(checkout.root).execute([*program, *command], as_process=True)
+                git.Git(checkout.root).execute([*program, *command], as_process=True, env=offline)
                 for command in commands
             ]
         except (git.GitError, OSError):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from recalletta import git
 from recalletta.git import Checkout
@@ -37,9 +38,9 @@ class Commit:
     message: str
     patches: dict[str, Patch] = field(default_factory=dict, compare=False)
 
-    @property
+    @cached_property
     def subject(self) -> str:
-        return " ".join(self.message.partition("\n\n")[0].split())
+        return git.redacted(" ".join(self.message.partition("\n\n")[0].split()))
 
     @property
     def reverts(self) -> list[str]:

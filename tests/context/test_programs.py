@@ -1,0 +1,46 @@
+"""A repository's settings can name programs. Reading it must run none of them."""
+
+import pytest
+
+from recalletta import git
+from recalletta.git import history
+
+
+def read_everything(root):
+    checkout = git.locate(str(root))
+    commands = [history.uncommitted(["a.py"]), history.log(patches_of=["a.py"])]
+    diff, _ = git.run(checkout, commands, 30)
+    return git.state(checkout, 30).changes, history.of_file(checkout, "a.py").lines, diff
+
+
+@pytest.mark.parametrize("file", ["config", "included", "config.worktree"])
+@pytest.mark.parametrize(
+    "key", ["filter.X.clean", "filter.X.process", "diff.X.textconv", "diff.X.command", "core.pager"]
+)
+def test_no_driver_is_run(key, file, home, shop):
+    shop.write("a.py", "rate = 1\n")
+    shop.commit("Add a rate")
+    shop.write("a.py", "rate = 2\n")
+    shop.write(".git/info/attributes", "* filter=X diff=X\n")
+    shop.git("config", "extensions.worktreeConfig", "true")
+    if file == "included":
+        shop.git("config", "includeIf.gitdir:shop/.path", file)
+    for name, value in ((key, f"touch {home}/ran"), ("filter.X.required", "true")):
+        if name == key or key.startswith("filter"):
+            shop.git("config", "--file", f".git/{file}", name, value)
+    changes, lines, diff = read_everything(shop.root)
+    assert not (home / "ran").exists()
+    assert (changes, lines[0].text, "+rate = 2" in diff) == ([" M a.py"], "rate = 2", True)
+
+
+def test_a_partial_clone_fetches_nothing_whatever_it_allows(home, shop):
+    shop.write("a.py", "rate = 1\n")
+    shop.commit("Add a rate")
+    shop.write("a.py", "rate = 2\n")
+    blob = shop.git("rev-parse", "HEAD:a.py")
+    (shop.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    shop.git("config", "remote.origin.url", f"ext::touch {home}/ran")
+    shop.git("config", "remote.origin.promisor", "true")
+    shop.git("config", "protocol.ext.allow", "always")
+    assert read_everything(shop.root)[1] is None
+    assert not (home / "ran").exists()
