@@ -15,6 +15,9 @@ _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 # Each begins with its signs, which the regex engine finds far faster than a look-behind.
 _PLUS_PLUS = re.compile(r"\+\+(?<=(?<![\w+])[CcFf]\+\+)(?![\w+])")
 _SHARP = re.compile(r"#(?<=(?<![\w+])[CcFf]#)(?![\w+])")
+# Accents that the index's own folding, which is for Latin letters, would leave.
+PLAIN = dict(zip("İёЁάέήίϊΐόύϋΰώςΆΈΉΊΪΌΎΫΏ", "IеЕαεηιιιουυυωσΑΕΗΙΙΟΥΥΩ", strict=True))
+_ACCENTED = re.compile(f"[{''.join(PLAIN)}]")
 
 
 def _analyzer(*last: Filter) -> TextAnalyzer:
@@ -42,10 +45,12 @@ def prepare(text: str, *, as_query: bool = False) -> str:
         pairs = [a + b for a, b in zip(run[0], run[0][1:], strict=False)]
         return f" {' '.join((pairs or run[0]) if as_query else [*pairs, *run[0]])} "
 
-    return "\n".join(  # most lines of a long output are plain
-        line if line.isascii() else _UNSPACED.sub(pieces, unicodedata.normalize("NFKC", line))
-        for line in text.split("\n")
-    )
+    def spelled(line: str) -> str:
+        line = _ACCENTED.sub(lambda letter: PLAIN[letter[0]], unicodedata.normalize("NFKC", line))
+        return _UNSPACED.sub(pieces, line)
+
+    # Most lines of a long output are plain.
+    return "\n".join(line if line.isascii() else spelled(line) for line in text.split("\n"))
 
 
 def with_parts(text: str) -> str:

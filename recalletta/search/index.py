@@ -20,7 +20,7 @@ from recalletta.search import analysis, passages
 from recalletta.store import erasure
 from recalletta.store.database import Store
 
-VERSION = 2
+VERSION = 3
 _HEAP_BYTES = 48_000_000
 _COMMIT_CHARACTERS = 24_000_000  # the writer's queue has no limit in bytes; commits give it one
 _PAGE = 200

@@ -6,6 +6,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
 
+from recalletta.search.analysis import PLAIN
 from recalletta.search.question import Question
 from recalletta.text import printable
 
@@ -70,5 +71,6 @@ def _fold(text: str) -> str:
 
 @cache
 def _fold_character(character: str) -> str:
+    character = PLAIN.get(character, character)
     base = unicodedata.normalize("NFD", character.lower())[0]
     return base if base.isascii() else character.lower()[0]
