@@ -9,7 +9,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.cli import hits, options
+from recalletta.cli import hits, options, output
 from recalletta.cli.opening import current_index, opened
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.config import Config
@@ -101,7 +101,9 @@ def _stored_name(config: Config, spelling: str) -> str:
     if os.path.lexists(path) or os.path.isabs(name) or name.startswith(os.pardir):
         where = projects.place(config, os.path.dirname(path))
         root = where.root if where.checkout else projects.place(config, options.cwd()).root
-        name = os.path.relpath(path, root) if path != root and files.is_within(path, root) else path
+        if path == root:
+            raise UsageError(f"{spelling!r} is a whole project.", fix="use -r instead of --file")
+        name = os.path.relpath(path, root) if files.is_within(path, root) else path
     return storable(PurePath(name).as_posix())
 
 
@@ -120,7 +122,8 @@ def _remote_hits(
     if project is not None:
         try:
             project = projects.find(store, config, project).id
-        except RecallettaError:  # the service may know it from another machine
+        except RecallettaError as error:  # the service may know it from another machine
+            output.note(f"On this machine, {error} The service is asked for that name.")
             project = storable(project)
     since, until = scope.when or (None, None)
     request = {

@@ -14,3 +14,4 @@ def test_a_file_is_found_however_it_is_spelled(home, machine):
     assert len(machine.found("--file", ".", cwd=shop / "src")) == 2
     assert "--file" in machine.run("search", code=2).stderr
     assert "--remote" in machine.run("search", "x", "--file", "x", "--remote", code=2).stderr
+    assert "use -r" in machine.run("search", "--file", ".", cwd=shop, code=2).stderr

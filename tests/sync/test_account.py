@@ -20,6 +20,7 @@ def test_without_a_login_nothing_piles_up_and_logging_in_sends_history(home, mac
     )
     machine.run("sync")
     assert machine.found("early", "--remote") == [session.id]
+    assert "'nope' names no project" in machine.run("search", "x", "--remote", "-r", "nope").stderr
 
 
 def test_the_key_is_only_ever_shown_masked_and_logout_deletes_it(home, machine, service):
