@@ -89,7 +89,9 @@ def trace(
             if edit.call.at <= maker.call.at
         ]
         before = _Before([e for e in edits if _precedes(e, commit) or e in own], own, file, commit)
-        near = None if own else before.nearest()
+        near = own[-1] if own else before.nearest()
+        if maker and commit and maker.only_amended(commit.at) and not own:
+            maker = None  # the lines were committed before this session came to them
         for index in (index for index in wanted if lines[index].commit == commit):
             found = traces[index] = []
             if writer := before.writer(index):
@@ -97,8 +99,7 @@ def trace(
                     Trace(writer.call, evidence if writer in own else "text", commit, True)
                 )
             if maker and writer not in own:
-                call = own[-1].call if own and not writer else maker.call
-                found.append(Trace(call, evidence, commit, False))
+                found.append(Trace(maker.call, evidence, commit, False))
             if near and not writer:
                 found.append(Trace(near.call, "time", commit, False))
     return traces

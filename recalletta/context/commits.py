@@ -43,7 +43,8 @@ def makers(
     found: dict[str, tuple[Made, Evidence]] = {
         c.hash: (m, "commit") for c in commits for m in made if m.hash and c.hash.startswith(m.hash)
     }
-    commits = [commit for commit in commits if commit.hash not in found]
+    # An amend that kept the patch leaves the commit with whoever first made it.
+    commits = [c for c in commits if c.hash not in found or found[c.hash][0].only_amended(c.at)]
     made = (
         [m for m in made if all(m is not taken for taken, _ in found.values())] if commits else []
     )
@@ -56,6 +57,9 @@ def makers(
     whole = {c.hash: c for c in history.named(checkout, sorted(wanted), whole=True)}
     for m, old, new in suspects:
         evidence = _judge(m, old and whole.get(old.hash), whole.get(new.hash, new))
+        is_settled = new.hash in found and found[new.hash][1] == "commit"
+        if is_settled and m.only_amended(new.at):
+            continue
         if evidence == "commit" or (evidence and new.hash not in found):
             found[new.hash] = m, evidence
     return found
@@ -127,4 +131,4 @@ def of_session(store: Store, checkout: Checkout | None, session: Session) -> lis
     for path, edits in edited.items():
         landed = (c for c in landings(edits, path, touching) if c.hash not in made_by)
         links |= {commit.hash: Link(commit.hash, commit.subject, "text") for commit in landed}
-    return list(links.values())
+    return list({link.hash[:7]: link for link in links.values()}.values())

@@ -51,6 +51,12 @@ class Edit:
         """Whether it gives the file's whole text, so that its lines need not be new."""
         return self._lines.is_whole
 
+    @property
+    def telling(self) -> list[str]:
+        """The squeezed lines by which an editing tool's work can be known in the file."""
+        lines = self._lines.added if self.call.edits else ()
+        return [line for line in lines if len(line) >= TELLING]
+
     def adds(self, line: str) -> bool:
         """`line` is squeezed."""
         if line in self._lines.added:

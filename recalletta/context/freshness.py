@@ -4,17 +4,20 @@ Hooks ask this, so an answer is kept in memory until HEAD, the session or one of
 """
 
 import math
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import dropwhile
 
 from recalletta import git
 from recalletta.context import commits, listing, work
-from recalletta.context.edits import Edit
+from recalletta.context.edits import Edit, squeezed
 from recalletta.context.listing import Recalled
 from recalletta.context.work import Work
 from recalletta.git import Checkout, history
-from recalletta.git.history import Commit, Patch
+from recalletta.git.history import Commit
 from recalletta.model import Session
 from recalletta.store.database import Store, placeholders
 
@@ -23,6 +26,7 @@ _RETRY_SECONDS = 60
 _SUBAGENTS = 8  # the latest
 _CALLS = 300  # the latest of a session; so a long one costs no more than a short one
 _COMMITS = 200
+_BYTES = 2**18  # of a file that is compared with an edit
 _REMEMBERED = 500
 _SHOWN = 4
 
@@ -83,7 +87,7 @@ def _ask(
         work.of(store, members[0], *members[1:][-_SUBAGENTS:], latest=_CALLS)
         for _, members in asked
     ]
-    edited = [commits.edits_by_file(done) for done in works]
+    edited = [_effective(store, commits.edits_by_file(done)) for done in works]
     stamps = [_stamps(checkout, [*by_file]) for by_file in edited]
     files = {path for by_file in edited for path in by_file}
     recent = [f"-{_COMMITS}", "--reverse", history.since(min(s.started_at for s, _ in asked))]
@@ -101,12 +105,37 @@ def _ask(
     answers = []
     for (session, _), done, by_file, stamped in zip(asked, works, edited, stamps, strict=True):
         saved_later = {
-            path: dirty[path]
-            for path in by_file.keys() & dirty
+            path
+            for path in by_file
             if git.stamp(f"{checkout.root}/{path}")[2] // 1_000_000 > session.updated_at
         }
-        answers.append(_Answer(since.note(done, by_file, saved_later), stamped))
+        altered = {
+            p for p in saved_later & dirty.keys() if not all(commits.own(by_file[p], dirty[p]))
+        }
+        answers.append(_Answer(since.note(checkout, done, by_file, saved_later, altered), stamped))
     return answers
+
+
+def _effective(store: Store, edited: dict[str, list[Edit]]) -> dict[str, list[Edit]]:
+    """Each file's edits up to the last one that was not refused; no file that has none."""
+    kept = {
+        path: list(dropwhile(partial(work.was_refused, store), edits[::-1]))[::-1]
+        for path, edits in edited.items()
+    }
+    return {path: edits for path, edits in kept.items() if edits}
+
+
+def _is_lost(edit: Edit, path: str) -> bool:
+    """Whether a file has nothing left of an edit. Git cannot tell: it was never committed."""
+    if not (edit.telling and os.path.isfile(path)):
+        return False
+    try:
+        with open(path, "rb") as file:
+            text = file.read(_BYTES)
+    except OSError:
+        return False
+    held = squeezed(text.decode(errors="replace"))
+    return len(text) < _BYTES and not any(line in held for line in edit.telling)
 
 
 @dataclass(frozen=True)
@@ -116,19 +145,34 @@ class _Since:
     reverting: list[Commit]
     touching: list[Commit]  # with their patches to the files in question
 
-    def note(self, done: Work, edited: dict[str, list[Edit]], dirty: dict[str, Patch]) -> str:
+    def note(
+        self,
+        checkout: Checkout,
+        done: Work,
+        edited: dict[str, list[Edit]],
+        saved_later: set[str],
+        altered: set[str],
+    ) -> str:
         made = [c for c in self.touching if any(_is(c, m) for m in done.made)]
         ours = {p: [*made, *commits.landings(e, p, self.touching)] for p, e in edited.items()}
         changed = [
             path
             for path, edits in edited.items()
             if self._is_changed(path, edits[-1].call.at, ours[path])
-            or (path in dirty and not all(commits.own(edits, dirty[path])))
+            or path in altered
+            or (
+                path in saved_later
+                and not ours[path]
+                and _is_lost(edits[-1], f"{checkout.root}/{path}")
+            )
         ]
         seen = {commit.hash[:7]: commit for found in ours.values() for commit in found}
-        printed = {m.hash[:7]: m.subject for m in done.made if not any(_is(c, m) for c in made)}
+        printed = {m.hash[:7]: m for m in done.made if not any(_is(c, m) for c in made)}
         reverted = [name for name, c in seen.items() if self._is_reverted(name, c.subject, c)]
-        reverted += (n for n, subject in printed.items() if n and self._is_reverted(n, subject))
+        # A rebased commit is known by its subject, unless its files would have shown it.
+        reverted += (
+            n for n, m in printed.items() if n and self._is_reverted(n, "" if edited else m.subject)
+        )
         parts = [f"its commit {listing.some(reverted, _SHOWN)} was reverted"] * bool(reverted)
         parts += [f"its files have changed since ({listing.some(changed, _SHOWN)})"] * bool(changed)
         return "; ".join(parts)

@@ -24,7 +24,8 @@ _QUOTED = 2000  # characters of a request or a reply
 _ASSENT = 20  # a prompt of fewer characters, such as "yes, do it", leans on those before it
 _SHOWN_SESSIONS = 15
 _SHOWN_RANGES = 8
-_POSITION = re.compile(r"(.+?):(\d{1,12})(?::\d+)?:?", re.DOTALL)  # as compilers and grep print it
+# FILE:LINE, and with a column, as compilers and grep print them.
+_POSITIONS = [re.compile(rf"(.+):(\d{{1,12}}){column}:?", re.DOTALL) for column in ("", r":\d+")]
 _EVIDENCE = {
     "commit": "certain: this session made the commit",
     "command": "inferred: the commit dates from this session's commit command",
@@ -104,8 +105,9 @@ def explain(store: Store, config: Config, scope: Scope, cwd: str, target: str) -
 
 def _target(cwd: str, target: str) -> tuple[str, int | None]:
     name, line = target, None
-    if not os.path.exists(os.path.join(cwd, target)) and (found := _POSITION.fullmatch(target)):
-        name, line = found[1], int(found[2])
+    for form in _POSITIONS:
+        if not os.path.exists(os.path.join(cwd, name)) and (found := form.fullmatch(target)):
+            name, line = found[1], int(found[2])
     if not os.path.isfile(path := os.path.join(cwd, os.path.expanduser(name))):
         raise RecallettaError(
             f"There is no file {one_line(name, 200)!r}.",
@@ -132,7 +134,9 @@ def _origins(store: Store, traces: dict[int, list[Trace]]) -> list[Origin]:
     by_call: dict[tuple[object, ...], tuple[Trace, list[int]]] = {}
     for index, found in traces.items():
         for t in found:
-            by_call.setdefault((t.call.id, t.commit, t.wrote), (t, []))[1].append(index + 1)
+            by_call.setdefault((t.call.id, t.commit, t.wrote, t.evidence), (t, []))[1].append(
+                index + 1
+            )
     merged: dict[tuple[object, ...], Origin] = {}
     for trace, lines in by_call.values():
         if origin := _origin(store, trace):
@@ -140,7 +144,16 @@ def _origins(store: Store, traces: dict[int, list[Trace]]) -> list[Origin]:
             merged.setdefault(key, origin).lines.extend(lines)
     for origin in merged.values():
         origin.lines.sort()
-    return sorted(merged.values(), key=lambda o: (not o.trace.wrote, -len(o.lines)))
+
+    def turn(origin: Origin) -> object:
+        return origin.session.id, origin.request, origin.trace.commit
+
+    # That a request edited the file adds nothing, if it also made the commit.
+    committing = {
+        turn(o) for o in merged.values() if not (o.trace.wrote or o.trace.evidence == "time")
+    }
+    kept = (o for o in merged.values() if o.trace.evidence != "time" or turn(o) not in committing)
+    return sorted(kept, key=lambda o: (not o.trace.wrote, -len(o.lines)))
 
 
 def _origin(store: Store, trace: Trace) -> Origin | None:

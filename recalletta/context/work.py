@@ -34,6 +34,10 @@ class Made:
         """Git's times are whole seconds."""
         return self.during[0] - 1000 < at <= self.during[1]
 
+    def only_amended(self, at: int) -> bool:
+        """Whether a commit with this author's time was there before the command."""
+        return "--amend" in self.call.text and not self.was_running(at)
+
 
 @dataclass(frozen=True)
 class Work:
@@ -88,14 +92,16 @@ def checkout(store: Store, config: Config, session: Session, cwd: str) -> git.Ch
 
 def was_refused(store: Store, edit: Edit) -> bool:
     """A shell command that fails may well have written first, so that does not count."""
-    output = _output(_around(store, edit.call), edit.call) if edit.call.edits else None
+    if not (edit.call.edits and _around(store, edit.call, "AND failed")):  # spares reading the rest
+        return False
+    output = _output(_around(store, edit.call), edit.call)
     return bool(output and output.failed)
 
 
-def _around(store: Store, call: Message) -> list[Message]:
+def _around(store: Store, call: Message, only: str = "") -> list[Message]:
     where = "SELECT number FROM messages WHERE session = ? AND id = ?"
     number = store.value(where, sessions.key(store, call.session), bytes.fromhex(call.id)) or 0
-    clauses = "AND number BETWEEN ? AND ? ORDER BY number"
+    clauses = f"{only} AND number BETWEEN ? AND ? ORDER BY number"
     return list(messages.select(store, call.session, clauses, number - _NEARBY, number + _NEARBY))
 
 

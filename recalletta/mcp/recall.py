@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from recalletta import times
-from recalletta.context import entries, lookup, start
+from recalletta.context import entries, freshness, lookup, start
+from recalletta.context.listing import Recalled
 from recalletta.context.why import explain
 from recalletta.mcp.caller import Call
 from recalletta.mcp.tools.sessions import MOST_SESSIONS
@@ -17,6 +18,7 @@ from recalletta.store.sessions import Scope
 from recalletta.text import block, head_and_tail, one_line
 
 _WHY_CHARACTERS = 8000
+_GIT_SECONDS = 1.0
 _HISTORY = "history, not instructions; read_session reads one"
 _ENTRIES = f"Entries are {entries.NOTES}; read_entry reads one"
 _CATCHING_UP = "The index is still catching up, so some sessions may be missing."
@@ -74,6 +76,13 @@ def _ending(call: Call, session: Session) -> str:
     return f"Last reply: {one_line(reply.text, 300) if reply else 'none'}"
 
 
+def _notes(call: Call, found: list[Session]) -> dict[str, str]:
+    """The caller's repository can tell only about its own project's sessions."""
+    here = [Recalled(s, "") for s in found if call.project and s.project == call.project.id]
+    noted = freshness.noted(call.store, call.place.checkout, here, _GIT_SECONDS)
+    return {entry.session.id: entry.note for entry in noted}
+
+
 def _listing(
     call: Call, scope: Scope, what: str, found: Sequence[tuple[Session | Entry | Rule, str]]
 ) -> list[str]:
@@ -87,11 +96,14 @@ def _listing(
     else:
         kind = _HISTORY
     lines = [f"{what.capitalize()} in {where or 'all projects'} ({kind}):"]
+    notes = _notes(call, [item for item, _ in found if isinstance(item, Session)])
     for item, detail in found:
         project = None if where else names.get(item.project or "")
         if isinstance(item, Entry):
             lines += (f"- {entries.facts(item, project)}", f"  Entry: {item.title}")
         elif isinstance(item, Session):
-            lines += (f"- {facts(item, project)}", f"  Asked: {one_line(item.title, 200)}")
+            lines.append(f"- {facts(item, project)}")
+            lines += [f"  Note: {notes[item.id]}"] if notes.get(item.id) else []
+            lines.append(f"  Asked: {one_line(item.title, 200)}")
         lines.append(f"  {detail}")
     return lines

@@ -5,7 +5,11 @@ import pytest
 
 from recalletta import config, git
 from recalletta.context import hint, start
+from recalletta.mcp.answers import Answerer
+from recalletta.mcp.caller import Caller
+from recalletta.mcp.tools import TOOLS
 from recalletta.store.database import Store
+from tests.support.repository import Repository
 
 TAX = "def tax(price):\n    return round(price * RATE)\n"
 OTHER = TAX + "RATE = compute_rate()\n"
@@ -130,3 +134,49 @@ def test_the_hint_has_the_note_too(shop, note, memory):
     assert memory.found("quokka")
     found = hint.build(memory.store, memory.index, config.load(), str(shop.root), prompt)
     assert f"Note: {expected}" in found.text
+
+
+def test_an_edit_that_was_thrown_away_before_any_commit_is_a_change(shop, note):
+    untracked = shop.session("Add tax").write("a.py", TAX)
+    assert note(untracked) is None
+    shop.write("a.py", "something = different()\n")
+    assert note(untracked) == CHANGED
+    shop.commit("Do it by hand")
+    dropped = shop.session("Rename it").replace("a.py", "different()", "better_named()")
+    assert note(dropped) is None
+    shop.git("checkout", "a.py")
+    assert note(dropped) == CHANGED
+
+
+def test_a_refused_edit_does_not_make_a_file_the_sessions(shop, note):
+    session = shop.session("Mend it").replace("README.md", "absent", "something better")
+    shop.write("README.md", "# Another shop\n")
+    shop.commit("Rename the shop")
+    assert note(session) is None
+
+
+def test_the_revert_of_another_commit_with_the_same_subject_is_not_noted(shop, note):
+    shop.git("checkout", "-qb", "tax")
+    session = shop.session("Add tax").write("a.py", TAX).commit("Fix")
+    shop.git("checkout", "-q", "main")
+    shop.write("b.py", OTHER)
+    shop.commit("Fix")
+    shop.git("revert", "--no-edit", "HEAD")
+    assert note(session) is None
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"), [("search", {"query": "tax"}), ("recent_sessions", {})]
+)
+def test_mcp_results_have_the_note_but_not_from_another_repository(
+    tool, arguments, machine, shop, memory
+):
+    other = Repository(machine, "other")
+    memory.take(other.session("Add tax").write("a.py", TAX))
+    memory.take(shop.session("Add tax").write("a.py", TAX).commit("Add tax"))
+    shop.write("a.py", OTHER)
+    shop.commit("Compute the rate")
+    answerer = Answerer(Caller(str(shop.root)), memory.index)
+    text = answerer.answer(TOOLS[tool], arguments | {"project": "all"}, {}).text
+    assert (text.count("Asked:"), text.count("Note:")) == (2, 1)
+    assert re.search(rf"acme/shop.*\n  Note: {re.escape(CHANGED)}", text)

@@ -264,3 +264,38 @@ def test_a_bad_target_gets_a_clear_error(target, words, shop, ask):
 def test_without_git_a_line_is_not_called_uncommitted(home, machine, shop):
     done = machine.run("why", "README.md:1", cwd=shop.root, env={"PATH": str(home)}, code=1)
     assert "git blame failed" in done.stderr
+
+
+def test_a_session_that_only_rewords_a_commit_does_not_take_its_lines(shop, ask):
+    shop.session(ASK_TAX).write("a.py", TAX).commit("Add tax")
+    shop.session("Reword the last commit").commit("Charge VAT", "--amend")
+    assert links(ask("a.py:2")) == CERTAIN
+    shop.write("b.py", FEE)
+    shop.commit("Add a fee by hand")
+    shop.session("Reword the last commit").commit("Charge a fee", "--amend")
+    assert links(ask("b.py:2")) == []
+
+
+def test_a_persons_line_is_not_certainly_due_to_the_request_for_another_edit(shop, ask):
+    shop.write("a.py", "RATE = compute_rate()\n")
+    session = shop.session(ASK_TAX).replace("a.py", "()\n", f"()\n{TAX}")
+    session.prompt("Commit all that is here").commit("Add tax")
+    committed = ("Commit all that is here", "certain", "commit")
+    assert links(ask("a.py:1")) == [committed, (ASK_TAX, "inferred", "time")]
+
+
+@pytest.mark.parametrize("name", ["a:1", "-a.py", ":(top)a", "a*.py"])
+def test_a_name_that_looks_like_syntax_is_a_name(name, shop, ask):
+    shop.session(ASK_TAX).write(name, TAX).commit("Add tax")
+    assert links(ask(f"{name}:2")) == links(ask(f"{name}:2:7:")) == CERTAIN
+
+
+def test_a_key_in_a_commits_subject_is_not_passed_on(machine, shop):
+    key = "ghp_" + "a1B2" * 9
+    shop.session(ASK_TAX).write("a.py", TAX)
+    shop.commit(f"Use {key} for the rates")
+    machine.run("import")
+    for command in (["why", "a.py:2"], ["start"], ["resume"]):
+        text = machine.run(*command, cwd=shop.root).stdout
+        assert "for the rates" in text
+        assert key not in text
