@@ -1,4 +1,4 @@
-"""Which project a folder belongs to, and what the user has set for it."""
+"""Which project a folder belongs to, and which folders a project has."""
 
 import os
 import re
@@ -15,13 +15,9 @@ from recalletta.model import Project, stable_id
 from recalletta.store import kb, outbox, sessions
 from recalletta.store.database import Store, placeholders
 from recalletta.text import storable
+from recalletta.store.projects.rows import EXPECTED, REMOTE, by_alias, merge, remotes, save, select
 
-REMOTE = "remote:"
-_EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
-_OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")
 _PATH_KINDS = ("link", "repo", "folder")  # the user's own word comes first
-# Where else a project's id is kept. Sessions and entries need more than a new id to be moved.
-REFERRING = (("rules", "project"), ("tasks", "project"))
 
 
 @dataclass(frozen=True)
@@ -65,12 +61,6 @@ def _path_aliases(store: Store, where: Place) -> list[str]:
         return [storable(f"folder:{store.machine}:{where.root}")]
     roots = [where.checkout.main, where.checkout.root, *git.worktrees(where.checkout)]
     return [storable(f"repo:{store.machine}:{root}") for root in dict.fromkeys(roots)]
-
-
-def by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
-    query = f"SELECT alias, project FROM aliases WHERE alias IN ({placeholders(aliases)})"
-    found = dict(store.rows(query, *aliases))
-    return next((get(store, found[alias]) for alias in aliases if alias in found), None)
 
 
 def _by_path(store: Store, where: Place) -> Project | None:
@@ -147,7 +137,7 @@ def at(store: Store, where: Place) -> Project | None:
 
 
 def _expected(store: Store, where: Place) -> Project | None:
-    names = [_EXPECTED + where.remote, _EXPECTED + where.name] if where.remote else []
+    names = [EXPECTED + where.remote, EXPECTED + where.name] if where.remote else []
     return by_alias(store, names) if names else None
 
 
@@ -184,130 +174,11 @@ def register(store: Store, where: Place) -> Project:
     return project
 
 
-def expect(store: Store, spelling: str) -> Project | None:
-    """A new project for an `owner/repo` or a remote that names none. Its first clone joins it."""
-    remote = git.normalise_remote(spelling := storable(spelling))
-    name = remote or spelling.lower().removesuffix(".git")
-    if not _OWNER_AND_REPO.fullmatch(name) or _named(select(store), name):
-        return None
-    shown, alias = name.partition("/")[2] if remote else name, _EXPECTED + name
-    new = Project(id=stable_id("project", alias), name=shown, aliases=[alias])
-    return by_alias(store, [alias, _EXPECTED + shown]) or save(store, new)
-
-
 def folder_of(store: Store, project: str) -> str | None:
     """A folder of the project that is on this machine, the main checkout before its worktrees."""
     known = _paths(store.column("SELECT alias FROM aliases WHERE project = ?", project))
     here = [path for _, machine, path in known if machine == store.machine and os.path.isdir(path)]
     return min(here, key=lambda path: not os.path.isdir(os.path.join(path, ".git")), default=None)
-
-
-def save(store: Store, project: Project) -> Project:
-    """Store a project under a new revision, and queue or withdraw its uploads to match."""
-    with store.transaction():
-        before = get(store, project.id)
-        name = project.name
-        if store.value("SELECT 1 FROM projects WHERE name = ? AND id != ?", name, project.id):
-            name = f"{name}-{project.id[:6]}"
-        revision = max(times.now(), project.revision + 1, before.revision + 1 if before else 0)
-        store.run(
-            """INSERT INTO projects (id, name, local_only, isolated, revision)
-            VALUES (?1, ?2, ?3, ?4, ?5)
-            ON CONFLICT (id) DO UPDATE SET (name, local_only, isolated, revision) = (?2, ?3, ?4, ?5)""",
-            *(project.id, name, project.local_only, project.isolated, revision),
-        )
-        for alias in project.aliases:
-            store.run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", alias, project.id)
-        if project.local_only:
-            outbox.drop_project(store, project.id)
-        elif before and before.local_only:
-            outbox.add_history(store, project.id)
-        else:
-            outbox.add_project(store, project.id)
-    return replace(project, name=name, revision=revision)
-
-
-def merge(store: Store, source: Project, target: Project) -> Project:
-    """Make two projects one, which is as private as either was."""
-    with store.transaction():
-        outbox.drop_project(store, source.id)
-        store.run("DELETE FROM projects WHERE id = ?", source.id)
-        merged = replace(
-            target,
-            aliases=[*target.aliases, *source.aliases],
-            local_only=source.local_only or target.local_only,
-            isolated=source.isolated or target.isolated,
-        )
-        merged = save(store, merged)
-        for session in sessions.select(store, "project = ?", source.id):
-            sessions.save(store, replace(session, project=target.id))
-        kb.move_all(store, source.id, target.id)
-        revised = "UPDATE rules SET revision = max(?, revision + 1) WHERE project = ?"
-        store.run(revised, times.now(), source.id)
-        for table, column in REFERRING:
-            store.run(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", target.id, source.id)
-    return merged
-
-
-def get(store: Store, project: str) -> Project | None:
-    return next(iter(select(store, "id = ?", project)), None)
-
-
-def select(store: Store, condition: str = "TRUE", *values: object) -> list[Project]:
-    columns = "id, name, local_only, isolated, revision"
-    return [
-        Project(
-            id=project,
-            name=name,
-            aliases=store.column("SELECT alias FROM aliases WHERE project = ?", project),
-            local_only=bool(local_only),
-            isolated=bool(isolated),
-            revision=revision,
-        )
-        for project, name, local_only, isolated, revision in store.rows(
-            f"SELECT {columns} FROM projects WHERE {condition} ORDER BY name", *values
-        )
-    ]
-
-
-def names(store: Store) -> dict[str, str]:
-    return dict(store.rows("SELECT id, name FROM projects"))
-
-
-def _named(known: list[Project], wanted: str) -> list[Project]:
-    def ends_alike(project: Project) -> bool:
-        known_as = (project.name.lower(), *remotes(project))
-        return any(f"/{name}".endswith(f"/{wanted}") for name in known_as)
-
-    return [p for p in known if wanted in (p.id, p.name.lower())] or [*filter(ends_alike, known)]
-
-
-def find(store: Store, config: Config, spelling: str) -> Project:
-    """The project that `-r` names: `owner/repo`, a remote, a slug, an id or a folder."""
-    spelling = storable(spelling)
-    wanted = (git.normalise_remote(spelling) or spelling).lower()
-    known = select(store)
-    matches = _named(known, wanted)
-    is_folder = os.path.isabs(spelling) or os.path.isdir(os.path.expanduser(spelling))
-    if len(matches) != 1 and is_folder and (project := at(store, place(config, spelling))):
-        return project
-    if len(matches) == 1:
-        return matches[0]
-    choices = ", ".join(project.name for project in (matches or known)[:20]) or "none yet"
-    problem = "names more than one project" if matches else "names no project. The projects are"
-    raise RecallettaError(f"{spelling!r} {problem}: {choices}.")
-
-
-def scope(store: Store, chosen: Project | None, current: Project | None) -> sessions.Scope:
-    """One project if it was chosen; else all but the isolated ones that the user is not in."""
-    if chosen:
-        return sessions.Scope(project=chosen.id)
-    isolated = store.column("SELECT id FROM projects WHERE isolated")
-    return sessions.Scope(hidden=tuple(p for p in isolated if not (current and p == current.id)))
-
-
-def remotes(project: Project) -> list[str]:
-    return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
 
 
 def folders_here(store: Store, project: Project) -> list[str]:

@@ -1,0 +1,56 @@
+"""Which project the user means by a name."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import PurePath
+
+from msgspec.structs import replace
+
+from recalletta import files, git, times
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.model import Project, stable_id
+from recalletta.store import kb, outbox, sessions
+from recalletta.store.database import Store, placeholders
+from recalletta.text import storable
+from recalletta.store.projects.places import at, place
+from recalletta.store.projects.rows import EXPECTED, by_alias, remotes, save, select
+
+_OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")
+
+
+def find(store: Store, config: Config, spelling: str) -> Project:
+    """The project that `-r` names: `owner/repo`, a remote, a slug, an id or a folder."""
+    spelling = storable(spelling)
+    wanted = (git.normalise_remote(spelling) or spelling).lower()
+    known = select(store)
+    matches = _named(known, wanted)
+    is_folder = os.path.isabs(spelling) or os.path.isdir(os.path.expanduser(spelling))
+    if len(matches) != 1 and is_folder and (project := at(store, place(config, spelling))):
+        return project
+    if len(matches) == 1:
+        return matches[0]
+    choices = ", ".join(project.name for project in (matches or known)[:20]) or "none yet"
+    problem = "names more than one project" if matches else "names no project. The projects are"
+    raise RecallettaError(f"{spelling!r} {problem}: {choices}.")
+
+
+def expect(store: Store, spelling: str) -> Project | None:
+    """A new project for an `owner/repo` or a remote that names none. Its first clone joins it."""
+    remote = git.normalise_remote(spelling := storable(spelling))
+    name = remote or spelling.lower().removesuffix(".git")
+    if not _OWNER_AND_REPO.fullmatch(name) or _named(select(store), name):
+        return None
+    shown, alias = name.partition("/")[2] if remote else name, EXPECTED + name
+    new = Project(id=stable_id("project", alias), name=shown, aliases=[alias])
+    return by_alias(store, [alias, EXPECTED + shown]) or save(store, new)
+
+
+def _named(known: list[Project], wanted: str) -> list[Project]:
+    def ends_alike(project: Project) -> bool:
+        known_as = (project.name.lower(), *remotes(project))
+        return any(f"/{name}".endswith(f"/{wanted}") for name in known_as)
+
+    return [p for p in known if wanted in (p.id, p.name.lower())] or [*filter(ends_alike, known)]
