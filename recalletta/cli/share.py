@@ -16,6 +16,7 @@ from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID, Project
 from recalletta.store import outbox, policy, projects, sessions
 from recalletta.store.database import Store
+from recalletta.store.endpoints import is_loopback
 from recalletta.sync import account, remote, uploader
 from recalletta.text import one_line, plural
 
@@ -43,7 +44,7 @@ def login(
             "Give one address. Nothing was changed.", fix="recalletta login URL --key KEY"
         )
     url, key, settings = remote.parse_url(url), _key(key), config.load()
-    if url.startswith("http:") and not remote.is_loopback(url):
+    if url.startswith("http:") and not is_loopback(url):
         output.note("This address is plain HTTP: the key and your sessions travel unencrypted.")
     try:
         with remote.Remote(url, key) as service:

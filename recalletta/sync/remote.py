@@ -14,11 +14,11 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from recalletta import __version__, times
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
+from recalletta.store.endpoints import is_loopback, retry_after
 from recalletta.text import one_line
 
 T = TypeVar("T")
 _TIMEOUT = httpx.Timeout(60, connect=4)
-_LONGEST_RETRY_AFTER = 86_400
 
 
 class ServiceError(RecallettaError):
@@ -69,13 +69,6 @@ def parse_url(text: str) -> str:
         "That is not the address of a service.",
         fix="write it like http://127.0.0.1:4800, with no key or password in it",
     )
-
-
-def is_loopback(url: str) -> bool:
-    host = httpx.URL(url).host
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
 
 
 class Remote:
@@ -159,18 +152,7 @@ class Remote:
             detail = str(response.json()["error"]["message"])
         message = f"{self.url} answered {status}: {self._quote(detail)}."
         fix = "check the address, and the service's log"
-        return ServiceError(message, fix, status, _retry_after(response))
+        return ServiceError(message, fix, status, retry_after(response.headers))
 
     def _quote(self, text: str) -> str:
         return one_line(text.replace(self._key, "[key]"), 200).rstrip(".")
-
-
-def _retry_after(response: httpx.Response) -> float:
-    value = response.headers.get("Retry-After", "").strip()
-    seconds = 0.0
-    with suppress(ValueError, OverflowError):
-        if value.isdecimal():
-            seconds = int(value)
-        else:
-            seconds = parsedate_to_datetime(value).timestamp() - times.now() / 1000
-    return min(max(seconds, 0), _LONGEST_RETRY_AFTER)

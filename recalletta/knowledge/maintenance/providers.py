@@ -19,6 +19,7 @@ from recalletta.errors import RecallettaError
 from recalletta.knowledge.maintenance.access import Access
 from recalletta.knowledge.maintenance.kinds import Brief
 from recalletta.model import Json
+from recalletta.store.endpoints import is_loopback, retry_after
 from recalletta.text import one_line, storable
 
 MOST_OUTPUT_TOKENS = 4000  # a model's reasoning counts too
@@ -26,7 +27,6 @@ TRIES = 3
 LONGEST_WAIT_SECONDS = 10  # between tries; a longer wait is kept in the store
 
 _BODY_LIMIT = 2**20
-_LONGEST_RETRY_AFTER = 86_400
 _CODE = re.compile(r"[A-Za-z_]{3,40}")
 _OUT_OF_MONEY = re.compile("quota|credit|billing|spend|usage_limit")
 
@@ -120,7 +120,7 @@ class Provider:
             self._client = httpx.Client(
                 headers=headers | {"User-Agent": f"recalletta/{__version__}"},
                 timeout=httpx.Timeout(seconds, connect=min(seconds, 5)),
-                trust_env=not _is_loopback(self._url.host),  # a proxy has no business there
+                trust_env=not is_loopback(access.endpoint),  # a proxy has no business there
             )
         except (ImportError, ValueError, OSError, httpx.InvalidURL):  # they may quote a password
             raise ProviderError(
@@ -198,7 +198,7 @@ class Provider:
             "wait; it is tried again later" if is_busy else fix,
             status,
         )
-        error.detail, error.retry_after = one_line(said, 300), _retry_after(headers)
+        error.detail, error.retry_after = one_line(said, 300), retry_after(headers)
         error.is_passing = is_busy and error.retry_after <= LONGEST_WAIT_SECONDS
         if error.is_of_task and self._limit == "max_completion_tokens" and self._limit in said:
             self._limit, error.is_passing = "max_tokens", True  # older Azure versions, and others
@@ -216,12 +216,6 @@ def _route(access: Access) -> tuple[httpx.URL, dict[str, str]]:
     return httpx.URL(f"{base}/chat/completions"), {"Authorization": f"Bearer {key}"} if key else {}
 
 
-def _is_loopback(host: str) -> bool:
-    with suppress(ValueError):
-        return ipaddress.ip_address(host).is_loopback
-    return host == "localhost"
-
-
 def _explanation(body: bytes) -> tuple[str, str]:
     """An error's code, if it is a plain word, and its message."""
     try:
@@ -237,17 +231,6 @@ def _explanation(body: bytes) -> tuple[str, str]:
             codes = []
     words = (code for code in codes if isinstance(code, str) and _CODE.fullmatch(code))
     return next(words, ""), storable(str(message))
-
-
-def _retry_after(headers: httpx.Headers) -> float:
-    """In seconds. `Retry-After` holds those or a date; Azure and OpenAI may be more exact."""
-    seconds = 0.0
-    with suppress(ValueError, OverflowError):
-        seconds = parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
-    for header, per_second in (("retry-after", 1), ("retry-after-ms", 1000)):
-        with suppress(ValueError):
-            seconds = float(headers.get(header, "")) / per_second
-    return 0 if math.isnan(seconds) else min(max(seconds, 0), _LONGEST_RETRY_AFTER)
 
 
 def _pause(state: RetryCallState) -> float:
