@@ -1,9 +1,7 @@
 """The HTTP client of a recalletta service."""
 
-import ipaddress
 from collections import deque
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Literal, TypeVar
 
 import httpx
@@ -11,7 +9,7 @@ import msgspec
 from msgspec import Struct
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from recalletta import __version__, times
+from recalletta import __version__
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
 from recalletta.store.endpoints import is_loopback, retry_after

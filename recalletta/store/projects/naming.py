@@ -2,21 +2,15 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import PurePath
 
-from msgspec.structs import replace
-
-from recalletta import files, git, times
+from recalletta import git
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Project, stable_id
-from recalletta.store import kb, outbox, sessions
-from recalletta.store.database import Store, placeholders
-from recalletta.text import storable
+from recalletta.store.database import Store
 from recalletta.store.projects.places import at, place
 from recalletta.store.projects.rows import EXPECTED, by_alias, remotes, save, select
+from recalletta.text import storable
 
 _OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")
 

@@ -1,21 +1,18 @@
 """Which project a folder belongs to, and which folders a project has."""
 
 import os
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from recalletta import files, git, times
+from recalletta import files, git
 from recalletta.config import Config
-from recalletta.errors import RecallettaError
 from recalletta.model import Project, stable_id
-from recalletta.store import kb, outbox, sessions
-from recalletta.store.database import Store, placeholders
-from recalletta.text import storable
+from recalletta.store.database import Store
 from recalletta.store.projects.rows import EXPECTED, REMOTE, by_alias, merge, remotes, save, select
+from recalletta.text import storable
 
 _PATH_KINDS = ("link", "repo", "folder")  # the user's own word comes first
 

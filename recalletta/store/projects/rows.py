@@ -1,20 +1,13 @@
 """Project rows and their aliases, and what the user has set for them."""
 
-import os
-import re
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from pathlib import PurePath
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from recalletta import files, git, times
-from recalletta.config import Config
-from recalletta.errors import RecallettaError
-from recalletta.model import Project, stable_id
+from recalletta import times
+from recalletta.model import Project
 from recalletta.store import kb, outbox, sessions
 from recalletta.store.database import Store, placeholders
-from recalletta.text import storable
 
 REMOTE = "remote:"
 EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
