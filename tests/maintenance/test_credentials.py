@@ -88,3 +88,13 @@ def test_dispatch_falls_back_on_the_extractor_when_the_provider_fails(shop, open
     openai.script += [lambda h: h.refuse(404, "The model `small` does not exist")]
     done = machine.run("maintenance", "dispatch", code=1)
     assert "does not exist" in done.stdout and shop.states() == ["done", "done"]
+
+
+@pytest.mark.parametrize("name", ["openai", "anthropic"])
+def test_a_key_in_the_environment_is_not_taken_for_another_company(shop, monkeypatch, name):
+    elsewhere = "https://models.invalid/v1"  # only stored: nothing is dispatched
+    monkeypatch.setenv(access.KEY_VARIABLES[name], KEY)
+    assert access.choose(shop.store, name, endpoint=elsewhere).key == ""
+    assert access.chosen(config.load()).key == ""
+    monkeypatch.setenv(f"{name.upper()}_BASE_URL", elsewhere)
+    assert access.chosen(config.load()).key == KEY

@@ -11,6 +11,7 @@ from recalletta.errors import RecallettaError, UsageError
 from recalletta.knowledge.maintenance import spending
 from recalletta.store import credentials
 from recalletta.store.database import Store
+from recalletta.store.endpoints import is_loopback
 
 KEY_VARIABLES = {
     "openai": "OPENAI_API_KEY",
@@ -129,10 +130,16 @@ def _assemble(config: Config, provider: str, key: str, *, reads_environment: boo
             or _AZURE_VERSION,
             key or variable(KEY_VARIABLES[provider]),
         )
-    # A key that stands beside another base URL is that service's, and is not ours to send.
-    if not key and variable(f"{provider.upper()}_BASE_URL").rstrip("/") in ("", endpoint):
+    if not key and _is_meant_for(provider, endpoint, variable(f"{provider.upper()}_BASE_URL")):
         key = variable(KEY_VARIABLES[provider])
     return Access(provider, endpoint, getattr(config, f"maintenance_{provider}_model"), "", key)
+
+
+def _is_meant_for(provider: str, endpoint: str, base_url: str) -> bool:
+    """Whether the key in the environment may go there. Another company must never be sent it."""
+    if base_url:
+        return base_url.rstrip("/") == endpoint
+    return endpoint == _endpoint(Config(), provider) or is_loopback(endpoint)
 
 
 def _problem(access: Access) -> str | None:

@@ -1,11 +1,7 @@
 """Asking a model: OpenAI's chat completions, which Azure shares, and Anthropic's messages."""
 
-import ipaddress
-import math
 import re
 import time
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import Annotated, NamedTuple
 from urllib.parse import quote
 
@@ -26,6 +22,7 @@ MOST_OUTPUT_TOKENS = 4000  # a model's reasoning counts too
 TRIES = 3
 LONGEST_WAIT_SECONDS = 10  # between tries; a longer wait is kept in the store
 
+_ANTHROPIC_VERSION = "2026-10-21"  # earlier ones may be closed to new accounts
 _BODY_LIMIT = 2**20
 _CODE = re.compile(r"[A-Za-z_]{3,40}")
 _OUT_OF_MONEY = re.compile("quota|credit|billing|spend|usage_limit")
@@ -208,7 +205,7 @@ class Provider:
 def _route(access: Access) -> tuple[httpx.URL, dict[str, str]]:
     base, key = access.endpoint, access.key
     if access.provider == "anthropic":
-        headers = {"anthropic-version": "2023-06-01"} | ({"x-api-key": key} if key else {})
+        headers = {"anthropic-version": _ANTHROPIC_VERSION} | ({"x-api-key": key} if key else {})
         return httpx.URL(f"{base.removesuffix('/v1')}/v1/messages"), headers
     if access.provider == "azure":
         url = f"{base}/openai/deployments/{quote(access.model, safe='')}/chat/completions"
