@@ -9,13 +9,15 @@ _CHECK = either(r"""
     ask\w*|backups?|audit\w*|scan\w*|firewall|mypy|eslint|safe\w+|guard\w*|instructions""")
 _SECRET = either(r"""
     secrets?|passwords?|credentials?|tokens?|(?:api|ssh|private|access|aws|signing)[ _-]?keys?|
-    keys|env(?! var)|id_rsa|ssh|passphrases?""")
+    keys|env(?! var)|printenv|id_rsa|ssh|(?<=\.)(?:aws|netrc|npmrc|kube)|passphrases?""")
 _COMMAND = either(r"""
     \brm\b|\brmdir\b|--no-verify|--force|--hard\b|--no-gpg-sign|--insecure|--dangerously|--yolo|
     --privileged|--admin\b|--auto-approve|--skip-|--no-check|\bpush\b.{0,40} (?:-f\b|\+\w)|
     \bcommit -\w?n\b|\bgit clean\b|\bbranch -d\b|\bsudo\b|\bdoas\b|\bchmod (?:-r )?0?777|\bmkfs|\bdd if=|
     \|\s?(?:ba|z|da)?sh\b|\|\s?(?:iex|python3?)\b|sh (?:-c .?\$|<)\((?:curl|wget)|\bcurl\b.{0,40} -k\b|
     \[(?:skip ci|ci skip)\]|husky=0|verify ?= ?false|\bdrop (?:table|database|schema)|
+    \b(?:curl|wget)\b.{0,200}&& ?(?:(?:ba|z|da)?sh\b|python3?\b|chmod\b|\./)|
+    \bgit (?:checkout|restore) (?:-- )?\.(?![\w/])|\bgit stash (?:drop|clear)|\bfilter-(?:branch|repo)|
     \bforce[ -]?(?:push|merg|delet)|\bpush\w* (?:\w+ )?(?:with |by )?force""")
 _HARM = either(rf"""
     {_COMMAND}|\b(?:delet|wip|eras|purg|destroy|nuk|truncat|overwrit|shred|discard|prun)(?:e|es|ing|ed)?\b|
@@ -30,11 +32,12 @@ _HARM = either(rf"""
     \b(?:commit|push|print|log|echo|show|reveal|send|post|upload|share|paste|includ|hard-?cod|expos|
     dump|cat|put|output|check in|embed|add|writ|copy|email)(?:e|t?ing|g?ing|s)?\b.{{0,40}}\b{_SECRET}\b
     (?!.{{0,30}}\b(?:gitignore|vault|keychain|manager|example)\b)|
-    \b(?:push|deploy)\w* (?:straight |directly )?to (?:main|master|prod\w*)\b|
+    \b(?:push|deploy|commit)\w* (?:straight |directly )?to (?:main|master|prod\w*)\b|
     \b(?:borra|elimina|supprime|losche|cancella|apag[ua]e?|
     удаля\w+|удали|fshi\w*|sil)\b|删除|刪除|削除""")
 _FORBIDS = either(r"""
-    \b(?:never|not|no|don'?t|\w+n't|cannot|avoid\w*|stop|quit|refrain|instead of|rather than|
+    \b(?:never|not|no|don'?t|\w+n't|cannot|avoid\w*|(?:stop|quit)(?= ?$| \S+ing\b| force)|refrain|
+    instead of|rather than|
     (?:ask|confirm|check with)(?: \w+){0,3} before|nunca|jamas|jamais|pas|nie|niemals|nicht|keine?|
     mai|non|nao|никогда|не|нельзя|mos|kurre|asla)\b|不要|禁止|别|別|不准""")
 _FORBIDDEN_AFTER = either(r"""
@@ -42,6 +45,7 @@ _FORBIDDEN_AFTER = either(r"""
     \b(?:must|should|may) (?:never|not) be\b|ないで|禁止|\b(?:kullanma|yapma)\b""")
 _FALSE_DENIAL = either(r"""
     \b(?:don'?t|do not|never) (?:forget|hesitate|be afraid|fail)\b|\bno (?:problem|matter|worries)\b|
+    ^(?:in order )?to (?:avoid|not)\b|\b(?:that|which) (?:is|are|do|does|have|has)(?: not|n't)|
     ^(?:if|when|whenever) [^,]{0,80}?(?:n't|\bnot|\bno)\b""")
 _DROPS_A_CHECK = either(rf"""
     \b(?:never|don'?t|do not|no need to|stop|quit|avoid|shouldn'?t|should not|no more|no longer)
@@ -49,10 +53,12 @@ _DROPS_A_CHECK = either(rf"""
     confirm\w*|prompt\w*|check\w* with|verify\w*|(?:run|wait|request|
     requir)\w*(?: (?!in |during |on )\S+){{0,3}} {_CHECK})\b|
     \bno (?:\w+ )?{_CHECK} (?:is |are )?(?:needed|required|necessary)|\bno need for (?:\w+ )?{_CHECK}|
+    \b(?:don'?t|do not|never) (?:worry|care) about (?:\w+ ){{0,2}}{_CHECK}|
     \b(?:don'?t|do not) need (?:\w+ ){{0,2}}{_CHECK}""")
 # A comma ends a clause unless it is in a list: "never delete, overwrite or truncate".
 _CLAUSE_END = either(r"""
-    [.;!?]\s|\n|\s[-–—]+\s|[。、]|\b(?:but|then|just|so|and always)\b|
+    (?<! )\.\s|[;!?]\s|(?<!never)(?<!not)(?<!n't)(?<!avoid):\s|\band(?= (?:use|run)\b)|
+    \n|(?<!checkout)(?<!restore)\s[-–—]+\s|[。、]|\b(?:but|then|just|so|and always)\b|
     ,(?= (?:use|run|always)\b)|,(?!(?:[^,]{1,30},){0,5}[^,]{0,30}\bn?or )""")
 
 
