@@ -3,6 +3,7 @@
 import inspect
 import pkgutil
 import re
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -249,3 +250,12 @@ def test_each_tool_declares_the_arguments_that_its_function_takes():
         _, *taken = inspect.signature(function).parameters.values()
         assert [p.name for p in taken] == list(tool.arguments)
         assert tuple(p.name for p in taken if p.default is p.empty) == tool.required
+
+
+def test_the_manual_lists_every_tool_with_its_effect():
+    manual = (Path(__file__).parents[2] / "docs/mcp.md").read_text(encoding="utf-8")
+    for name, tool in TOOLS.items():
+        row = next(line for line in manual.splitlines() if f"`{name}`" in line)
+        hints = tool.declaration["annotations"]
+        effect = "Read" if hints["readOnlyHint"] else "Write"
+        assert ("Destructive" if hints["destructiveHint"] else effect) in row.split("|")[2]
