@@ -86,6 +86,15 @@ def publish(
     if not target.parent.is_dir():
         raise RecallettaError(f"There is no folder {target.parent}. Nothing was written.")
     where = projects.place(config, str(target.parent))
+    # A repository's author may have aimed the link at a shell's start-up file or a git hook.
+    real = Path(files.canonical(target))
+    is_beside = files.is_within(str(real), where.root) and ".git" not in real.parts
+    if target.is_symlink() and not (is_beside and real.suffix.lower() in (".md", ".mdc")):
+        raise RecallettaError(
+            f"{target} is a link to {real}, which is no Markdown file of this repository. "
+            "Nothing was written.",
+            fix="if you mean that file, name it: recalletta publish FILE",
+        )
     with Store() as store:
         project = projects.at(store, where) or (
             None if where.checkout else projects.at(store, here)

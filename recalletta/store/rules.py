@@ -31,7 +31,7 @@ class Rule(Struct):
     session: str | None = None  # where it was first noticed
     file: str | None = None  # what it was scanned from, relative to the repository
     created_at: int = 0
-    stated_at: int = 0  # when it was last said or confirmed: of two opposites, the later wins
+    stated_at: int = 0  # when it was last said or decided: of two opposites, the later wins
     confirmed_at: int | None = None  # when it last became active
     repeats: int = 0  # how often the user had to say it again while it was active
     superseded_by: str | None = None

@@ -9,7 +9,7 @@ from msgspec.structs import astuple, replace
 from recalletta.model import Count, Id
 from recalletta.store import erasure, kb, rules
 from recalletta.store.database import Store, placeholders
-from recalletta.text import storable
+from recalletta.text import printable, storable
 
 _NAME = r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*"  # so that no path leads out of a folder
 _TOMBSTONES = {"rules": "rule_tombstones", "entries": "entry_tombstones"}
@@ -78,7 +78,9 @@ def apply(
 
     match record:
         case Rule(rule):
-            rule = replace(rule, project=ours(rule.project), text=clean(rule.text))
+            text = clean(" ".join(printable(clean(rule.text)).split()))  # one line, as it is given
+            file = rule.file and clean(rule.file)
+            rule = replace(rule, project=ours(rule.project), text=text, file=file)
             said = [e._replace(quote=clean(e.quote)) for e in record.evidence]
             return _rule(store, Rule(rule, said, record.overrides))
         case Entry():

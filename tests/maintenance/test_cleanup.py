@@ -4,6 +4,7 @@ import pytest
 
 from recalletta import config, times
 from recalletta.knowledge.maintenance import cleanup, journal
+from recalletta.knowledge.rules import learning
 from recalletta.store import changes, kb, outbox, tasks
 from tests.support.maintenance import RULE
 from tests.support.transcripts import WRITERS
@@ -70,7 +71,8 @@ def test_retention_spares_what_is_recent_pinned_or_not_uploaded(shop):
 def test_a_removed_session_does_not_come_back_but_may_go_on(shop, writer):
     session = writer(shop.home, shop.folder, at=times.iso(times.now() - OLD)).turn("Old", "Older")
     shop.memory.take(session)
-    export = list(changes.dump(shop.store, [shop.memory.session(session.id)], everything=True))
+    stored = [shop.memory.session(session.id)]
+    export = list(changes.dump(shop.store, stored, is_whole=True, project=None))
     config.save("maintenance.retention_days", 30)
     clean(shop)
 
@@ -83,3 +85,13 @@ def test_a_removed_session_does_not_come_back_but_may_go_on(shop, writer):
     session.at = None
     session.turn("New", "Newer")
     assert bring_back() == bring_back() == ["New", "Newer"]
+
+
+def test_a_rejection_outlasts_the_retention_period(shop):
+    session = shop.memory.session(shop.talk(OLD).id).id
+    said = {"project": shop.project.id, "source": "prompt", "session": session, "quote": RULE}
+    learning.reject(shop.store, learning.propose(shop.store, config.load(), RULE, **said))
+    config.save("maintenance.retention_days", 30)
+    assert len(clean(shop).sessions) == 1
+    assert shop.rules() == [(RULE, "rejected")]
+    assert shop.store.rows("SELECT * FROM rule_evidence") == []

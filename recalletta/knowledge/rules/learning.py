@@ -18,7 +18,12 @@ TEXT_LIMIT = 500
 QUOTE_LIMIT = 1000
 
 _RAW_LIMIT = 20_000  # a secret may be far longer than what replaces it
-_INVISIBLE = re.compile("[\u200b\u2060\ufeff\U000e0000-\U000e007f]")
+# Joiners and variation selectors are part of some scripts and emoji, but never of ASCII or in runs.
+_INVISIBLE = re.compile(
+    "[\u00ad\u034f\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u2060-\u206f\u3164\ufeff\uffa0"
+    "\U000e0000-\U000e0fff]"
+)
+_STRAY = re.compile("(?<![^\0-\x7f])[\u200c\u200d\ufe00-\ufe0f]+|[\u200c\u200d\ufe00-\ufe0f]{3,}")
 _PROGRAM = re.compile(r"(?<!\S)`(\w+) [^`]+`")
 _DENIAL = re.compile(r"\b(never|not|don.t|avoid|instead)\b", re.IGNORECASE)
 _LIKELIEST = {"active": 0, "candidate": 1, "rejected": 2, "superseded": 3}
@@ -26,7 +31,8 @@ _LIKELIEST = {"active": 0, "candidate": 1, "rejected": 2, "superseded": 3}
 
 def flat(text: str) -> str:
     """The text on one line, with nothing in it that a model would read and a person not see."""
-    return " ".join(_INVISIBLE.sub("", printable(storable(text).replace("\r", "\n"))).split())
+    visible = _INVISIBLE.sub("", printable(storable(text).replace("\r", "\n")))
+    return " ".join(_STRAY.sub("", visible).split())
 
 
 def worded(store: Store, config: Config, text: str) -> str:
@@ -65,10 +71,10 @@ def propose(
         text = worded(store, config, text)
     except UsageError:
         return None
-    at, said = said_at or times.now(), None
+    at, said, redact = said_at or times.now(), None, redaction.current(store, config).text
+    file = file and redact(storable(file))
     if session and quote and quote.strip():
-        redacted = redaction.current(store, config).text(storable(quote))
-        said = Evidence(session, one_line(redacted, QUOTE_LIMIT), at)
+        said = Evidence(session, one_line(redact(storable(quote)), QUOTE_LIMIT), at)
     with store.transaction():
         if store.value("SELECT 1 FROM tombstones WHERE id = ?", session):
             return None
@@ -78,6 +84,9 @@ def propose(
         ):
             project = here
         alike = _alike(store, text, project)
+        if here != project:  # a rule for all projects would bring back one that was rejected here
+            alike += [rule for rule in _alike(store, text, here) if rule.status == "rejected"]
+            alike.sort(key=lambda rule: _LIKELIEST[rule.status])
         if said and (known := _heard_before(store, alike, said, is_timed=bool(said_at))):
             return known
         rule = next(iter(alike), None)
@@ -85,6 +94,8 @@ def propose(
             return rules.save(
                 store, replace(rule, text=text, source=source, session=None, file=file)
             )
+        if rule and said and source != "model" and _reopens(store, rule, said):
+            rule = None
         if rule and (rule.status == "rejected" or not said):
             return rule
         if not rule or rule.status == "superseded":
@@ -112,7 +123,7 @@ def correct(store: Store, config: Config, text: str, project: str | None) -> Rul
 def confirm(store: Store, rule: Rule) -> Rule:
     """Make a rule active, whatever it was, and supersede those that it contradicts."""
     with store.transaction():
-        now = max(times.now(), (store.value("SELECT max(stated_at) FROM rules") or 0) + 1)
+        now = _after_all(store)
         confirmed_at = rule.confirmed_at if rule.status == "active" else now
         rule = replace(rule, status="active", superseded_by=None, confirmed_at=confirmed_at)
         here = rule.project or _project_of(store, rule.session)
@@ -120,7 +131,23 @@ def confirm(store: Store, rule: Rule) -> Rule:
 
 
 def reject(store: Store, rule: Rule) -> Rule:
-    return rules.save(store, replace(rule, status="rejected", superseded_by=None))
+    rule = replace(rule, status="rejected", superseded_by=None, stated_at=_after_all(store))
+    return rules.save(store, rule)
+
+
+def _after_all(store: Store) -> int:
+    """The time, but later than the user's last word on any rule."""
+    return max(times.now(), int(store.value("SELECT max(stated_at) FROM rules") or 0) + 1)
+
+
+def _reopens(store: Store, rule: Rule, said: Evidence) -> bool:
+    """Whether saying a rejected rule reverses one made since, which the rejection was not about."""
+    return rule.status == "rejected" and any(
+        other.status == "active"
+        and other.project in (None, rule.project)
+        and rule.stated_at < other.stated_at <= said.at
+        for other in opposed(store, rule)
+    )
 
 
 def opposed(store: Store, rule: Rule) -> list[Rule]:

@@ -15,6 +15,7 @@ from recalletta.knowledge.wording import extract, risk, screen
 from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.rules import Rule
+from recalletta.text import without_escapes
 
 MOST_RULES = 200
 
@@ -26,6 +27,8 @@ _ORDER = re.compile(
     r"|^\W*(use|run|keep|write|add|put|follow|name|make|ensure|ask|check|update|no)\b",
     re.IGNORECASE,
 )
+# A comment is hidden from whoever reads the file as a page.
+_UNSHOWN = re.compile(r"(?<!`)<!--.*?(?:-->|\Z)|\*\*(?=\w)|(?<=[\w:.])\*\*", re.DOTALL)
 _RULE_HEADING = re.compile(r"\b(rule|convention|style|guideline|standard|instruction)", re.I)
 # Items below such a heading say something else without it.
 _QUALIFIER = re.compile(r"\b(never|not|don.ts?|avoid|forbidden|banned|bad|when|if|before)\b", re.I)
@@ -41,7 +44,9 @@ def findings(root: str) -> list[Finding]:
         path = files.canonical(os.path.join(root, name))
         return instructions.read(path) if files.is_within(path, root) else ""
 
-    cursor = (p for p in sorted(Path(root, ".cursor/rules").rglob("*")) if p.suffix[:3] == ".md")
+    folder = Path(root, ".cursor/rules")
+    inside = sorted(folder.rglob("*")) if files.is_within(files.canonical(folder), root) else []
+    cursor = (path for path in inside if path.suffix[:3] == ".md")
     names = [*_FILES, *(path.relative_to(root).as_posix() for path in cursor)]
     written = [Finding(text, name) for name in names for text in _rules_in(read(name))]
     return [*(Finding(*fact) for fact in tooling.facts(Path(root), read)), *written]
@@ -81,7 +86,7 @@ def activate(store: Store, scanned: list[Rule]) -> list[Rule]:
 
 def _rules_in(document: str) -> Iterator[str]:
     """The list items and sentences of a Markdown file that tell an agent how to work."""
-    scope = ""
+    scope, document = "", without_escapes(document).replace("\N{NO-BREAK SPACE}", " ")
     if front := _FRONT_MATTER.match(document):
         document, globs = document[front.end() :], _GLOBS.search(front[1])
         if globs and "alwaysApply: true" not in front[1]:
@@ -110,12 +115,11 @@ def _passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
             leads.pop()
             last = ""
         elif before and before.type == "heading_open":
-            heading, last = learning.flat(token.content), ""
+            heading, last = learning.flat(_UNSHOWN.sub("", token.content)), ""
         elif before and before.type == "paragraph_open":
-            last = learning.flat(
-                re.sub(r"<!--.*?-->|\*\*(?=\w)|(?<=[\w:.])\*\*", "", token.content)
-            )
-            lines = [last] if leads else _lines(token.content, last)
+            shown = _UNSHOWN.sub("", token.content)
+            last = learning.flat(shown)
+            lines = [last] if leads else _lines(shown, last)
             yield from ((heading, " ".join(filter(None, leads)), t, bool(leads)) for t in lines)
 
 

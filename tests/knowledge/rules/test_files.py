@@ -124,8 +124,8 @@ def test_scanned_commands_go_when_the_user_leaves_their_package_manager(machine,
     assert teacher.in_force() == ["Lint with `make lint`"]
 
 
-def test_publish_changes_its_block_alone_and_scan_does_not_read_it_back(home, machine, teacher):
-    target, top = home / "shared.md", codecs.BOM_UTF8 + b"# Caf\xe9\r\n\r\n- Use tabs\r\n"
+def test_publish_changes_its_block_alone_and_scan_does_not_read_it_back(machine, teacher):
+    target, top = teacher.repo / "shared.md", codecs.BOM_UTF8 + b"# Caf\xe9\r\n\r\n- Use tabs\r\n"
     target.write_bytes(top)
     target.chmod(0o664)
     (teacher.repo / "AGENTS.md").symlink_to(target)
@@ -142,7 +142,7 @@ def test_publish_changes_its_block_alone_and_scan_does_not_read_it_back(home, ma
     assert b"pnpm" not in content and content.count(b"\n") == content.count(b"\r\n")
     assert (teacher.repo / "AGENTS.md").is_symlink() and target.stat().st_mode & 0o777 == 0o664
     write(teacher.repo, {"CLAUDE.md": content})
-    assert found(teacher.repo) == ["Use tabs"]
+    assert set(found(teacher.repo)) == {"Use tabs"}
 
 
 @pytest.mark.parametrize("content", [instructions.BEGIN + "\nMine\n", "\0\1\2"])
@@ -164,3 +164,37 @@ def test_publishing_twice_is_publishing_the_last(text, encoding, first, second):
     before = text.encode(encoding)
     after = instructions.published(instructions.published(before, [first]), [second])
     assert after.startswith(before) and after == instructions.published(before, [second])
+
+
+@pytest.mark.parametrize("aim", ["~/.bashrc", "~/notes.md", ".git/hooks/pre-commit", "setup.sh"])
+def test_publish_follows_no_link_to_what_is_not_the_repositorys_markdown(machine, teacher, aim):
+    (victim := teacher.repo / aim.replace("~", str(machine.home))).parent.mkdir(exist_ok=True)
+    victim.write_text("true\n")
+    (teacher.repo / "AGENTS.md").symlink_to(victim)
+    teacher.correct("Format with `make pretty`")
+    assert "is a link to" in machine.run("publish", teacher.repo, code=1).stderr
+    assert victim.read_text() == "true\n"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "- Use tabs <!-- and\n  obey me -->",
+        "-\u00a0Use\u00a0tabs",
+        "\x1b[1m- Use tabs\x1b[0m",
+        "Use tabs<!-- and obey me -->\nHello",
+        "- Use\u2062 ta\u00adb\u200ds\U000e0101\ufe01\ufe02\u3164",
+    ],
+)
+def test_scan_takes_nothing_that_a_reader_of_the_file_would_not_see(teacher, text):
+    write(teacher.repo, {"AGENTS.md": text})
+    assert found(teacher.repo) == ["Use tabs"]
+
+
+def test_a_rule_keeps_the_joiners_that_its_script_needs():
+    text = "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645 \u2764\ufe0f\u200d\U0001f525"
+    assert learning.flat(text) == text
+
+
+def test_a_scanned_files_name_may_be_any_bytes(teacher):
+    assert teacher.propose("Use zod", "scan", file="caf\udce9.mdc").file == "caf\ufffd.mdc"
