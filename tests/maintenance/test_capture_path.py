@@ -7,12 +7,14 @@ import pytest
 
 from recalletta import config, times
 from recalletta.knowledge.maintenance import noticing
+from recalletta.knowledge.rules import learning
 from recalletta.model import stable_id
 from recalletta.store import erasure, rules, tasks
 from recalletta.store.database import Store
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.maintenance import ENGLISH, SPANISH
+from tests.support.rules import Teacher
 from tests.support.transcripts import WRITERS, Claude
 
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
@@ -112,3 +114,39 @@ def test_a_locked_store_only_puts_learning_off(home, memory):
     assert rules.select(memory.store) == []
     noticing.catch_up(memory.store, config.load())
     assert len(rules.select(memory.store)) == 1
+
+
+@pytest.mark.parametrize(
+    ("prompt", "left"),
+    [
+        ("Forget what I said about pnpm, npm is fine", 2),
+        ("drop the rule on docstrings", 2),
+        ("I changed my mind about pnpm, use npm", 2),
+        ("Forget the rule about pnpm for now", 3),
+        ("Don't forget what I said about pnpm", 3),
+        ("Forget what I said about the logo", 3),
+        ("```\nForget the rule about pnpm\n```", 3),
+    ],
+)
+def test_a_rule_that_is_taken_back_stays_withheld_in_later_sessions(machine, memory, prompt, left):
+    teacher = Teacher(machine, memory)
+    for text in ("Use pnpm, not npm", "Always add docstrings", "Never push to main"):
+        teacher.correct(text)
+    teacher.session(prompt)
+    noticing.catch_up(memory.store, config.load())
+    assert len(teacher.in_force()) == left
+    assert len(rules.select(memory.store, "status = 'candidate'")) == 3 - left
+
+
+def test_a_retraction_needs_confirming_and_gives_way_to_the_rule_said_again(shop):
+    ban = learning.correct(shop.store, config.load(), "Never use lodash", shop.project.id)
+    shop.complete(shop.say("Forget the rule about lodash."), {"rules": []})
+    (taken_back,) = rules.select(shop.store, "status = 'candidate'")
+    said = {"project": shop.project.id, "source": "prompt", "session": "b", "quote": "again"}
+    assert (
+        learning.propose(shop.store, config.load(), taken_back.text, **said).status == "candidate"
+    )
+    learning.confirm(shop.store, taken_back)
+    assert rules.get(shop.store, ban.id).status == "superseded"
+    learning.confirm(shop.store, ban)
+    assert shop.rules() == [(taken_back.text, "superseded"), (ban.text, "active")]

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 from recalletta.config import Config
 from recalletta.knowledge.maintenance import guard, journal, reach
 from recalletta.knowledge.rules import learning
-from recalletta.knowledge.wording import compare, extract, risk, screen, typed
+from recalletta.knowledge.wording import compare, extract, retraction, risk, screen, typed
 from recalletta.knowledge.wording.extract import Statement
+from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
@@ -20,6 +21,16 @@ def learn(store: Store, config: Config, task: Task, actor: str, own: Iterable[St
     for said in own:
         with journal.recording(store, _ACTION, actor, task.session):
             _propose(store, config, task, said, "prompt")
+
+
+def retract(store: Store, config: Config, task: Task, actor: str) -> None:
+    """A retraction that plainly means one rule in force is a candidate, which withholds it."""
+    project = reach.project_of(store, task)
+    for said in retraction.lasting(task.subject):
+        active = rules.select(store, f"status = 'active' AND {rules.APPLIES}", project)
+        meant = [rule for rule in active if retraction.takes_back(said, rule.text)]
+        if len(meant) == 1 and meant[0].id not in rules.withheld(store, project):
+            learn(store, config, task, actor, [Statement(said[0].upper() + said[1:], said, False)])
 
 
 def learn_from_model(
@@ -41,6 +52,7 @@ def learn_from_model(
             _propose(store, config, task, said, "model")
     if len(sound) < len(found):
         learn(store, config, task, actor, own)
+    retract(store, config, task, actor)
     return len(found) - len(sound)
 
 

@@ -137,4 +137,5 @@ def _extract(store: Store, config: Config, task: Task) -> bool:
         if not tasks.finish(store, task, EXTRACTOR):
             return False
         extraction.learn(store, config, task, EXTRACTOR, statements)
+        extraction.retract(store, config, task, EXTRACTOR)
     return True

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import UsageError
-from recalletta.knowledge.wording import compare, risk
+from recalletta.knowledge.wording import compare, retraction, risk
 from recalletta.store import redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.rules import Evidence, Rule
@@ -160,6 +160,8 @@ def opposed(store: Store, rule: Rule) -> list[Rule]:
 
 def _contradict(one: Rule, other: Rule) -> bool:
     """A scanned "Lint with `pnpm lint`" must also give way to the user's "Use npm"."""
+    if retraction.takes_back(one.text, other.text) != retraction.takes_back(other.text, one.text):
+        return True
     pairs = [(one.text, other.text)]
     for scanned, own in ((one, other), (other, one)):
         if scanned.source == "scan" != own.source and not _DENIAL.search(scanned.text):
@@ -222,7 +224,8 @@ def _restate(store: Store, rule: Rule, said: Evidence, here: str | None) -> Rule
     rule = replace(rule, stated_at=max(rule.stated_at, said.at))
     if rule.status == "active":
         rule.repeats += is_new and said.at >= (rule.confirmed_at or 0)
-    elif earlier and is_new and not risk.is_risky(rule.text):
+    elif earlier and is_new and not (risk.is_risky(rule.text) or retraction.topics(rule.text)):
+        # What a retraction takes back may be all that forbids something harmful.
         rule.status, rule.confirmed_at = "active", times.now()
     return settle(store, rules.save(store, rule), here)
 

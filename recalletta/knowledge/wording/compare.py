@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Literal
 
+from recalletta.knowledge.wording import retraction
 from recalletta.knowledge.wording.claims import Claim, Claims, claims, families, stems
 from recalletta.knowledge.wording.extract import rules_in
-from recalletta.knowledge.wording.patterns import compiled, either
 from recalletta.knowledge.wording.screen import is_english
 from recalletta.knowledge.wording.typed import own_words
 
@@ -17,10 +17,6 @@ _SMALL_TALK = """
     first next then than other way right well still same help sounds before after more going
     give take real quick check update question open list double tell show explain start stop"""
 _UNITS = "spaces characters chars columns lines words"
-_RETRACTION = either(r"""
-    (?<!n't )(?<!not )(?<!never )(?<!dont )\b
-    (?:(?:forget|ignore|drop|scrap|scratch) (?:what i (?:said|told you)|(?:the|that|my) rule)|
-    changed my mind) (?:about|on|against) ([^,.;!?\n]{1,80})(?:[,.;!\n]|$)""")
 
 
 def relation(new: str, old: str) -> Literal["same", "opposite"] | None:
@@ -37,14 +33,14 @@ def relation(new: str, old: str) -> Literal["same", "opposite"] | None:
 def contradicted(prompt: str, rules: Sequence[str]) -> list[int]:
     """The rules that the user's own words take back, or state a rule against."""
     stated = [statement.text for statement in rules_in(prompt)]
-    topics = [set(stems(topic)) for topic in compiled(_RETRACTION).findall(own_words(prompt))]
+    topics = retraction.topics(own_words(prompt))
     if not stated and not topics:
         return []
     return [
         number
         for number, rule in enumerate(rules)
         if any(relation(new, rule) == "opposite" for new in stated)
-        or any(topic and topic <= claims(rule).terms for topic in topics)
+        or any(topic <= claims(rule).terms for topic in topics)
     ]
 
 

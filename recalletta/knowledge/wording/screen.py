@@ -1,5 +1,6 @@
 """The cheap look at every prompt that decides whether it is worth reading for rules."""
 
+from recalletta.knowledge.wording import retraction
 from recalletta.knowledge.wording.extract import rules_in
 from recalletta.knowledge.wording.markers import marked
 from recalletta.knowledge.wording.patterns import compiled, folded, words
@@ -22,7 +23,8 @@ _FOREIGN = words("""
 
 def is_rule_shaped(prompt: str) -> bool:
     """Whether the user's own words may hold a standing rule, in any of the eleven languages."""
-    return marked(own_words(prompt)) or bool(rules_in(prompt))
+    own = own_words(prompt)
+    return marked(own) or bool(retraction.lasting(own) or rules_in(prompt))
 
 
 def is_english(prompt: str) -> bool:
