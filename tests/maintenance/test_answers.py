@@ -92,6 +92,7 @@ def test_a_wordy_candidate_is_shortened_and_that_can_be_undone(shop):
     shop.rule(WORDY)
     assert shop.complete(planned(shop, tasks.REFINE), {"text": "Add type hints to src/api."}) == 0
     assert shop.rules() == [("Add type hints to src/api.", "candidate")]
+    assert [rule.source for rule in rules.select(shop.store)] == ["review"]
     undo_latest(shop)
     assert shop.rules() == [(WORDY, "candidate")] and planning.wanted(shop.store) == []
 

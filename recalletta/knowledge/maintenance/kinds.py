@@ -164,8 +164,10 @@ def _refine(store: Store, config: Config, task: Task, actor: str, answer: _Refin
     if not (is_faithful and len(text) <= len(rule.text) and _may_stand_for(text, rule.text)):
         return 1
     if text != rule.text:
+        # One that the user asked for has no evidence, and would pass for a model's mere claim.
+        source = rule.source if rule.source in rules.ASKED_FOR else "model"
         with journal.recording(store, "refined", actor):
-            rules.save(store, replace(rule, text=text, source="model"))
+            rules.save(store, replace(rule, text=text, source=source))
     return 0
 
 
