@@ -7,11 +7,14 @@ from recalletta.knowledge.wording.patterns import compiled, either, has
 _RETRACTION = either(r"""
     (?<!n't )(?<!not )(?<!never )(?<!dont )\b
     ((?:(?:forget|ignore|drop|scrap|scratch) (?:what i (?:said|told you)|(?:the|that|my) rule)|
-    (?:i )?changed my mind) (?:about|on|against) ([^,.;!?\n]{1,80}))(?:[,.;!\n]|$)""")
+    (?:i )?changed my mind) (?:about|on|against) ([^,.;!?\n]{1,80})|
+    forget (?:the|that|my) ([^,.;!?\n]{1,40}) rule)(?:[,.;!\n]|$)""")
 
 
 def topics(words: str) -> list[set[str]]:
-    found = (set(stems(topic)) for _, topic in compiled(_RETRACTION).findall(words))
+    found = (
+        set(stems(after or before)) for _, after, before in compiled(_RETRACTION).findall(words)
+    )
     return [topic for topic in found if topic]
 
 
@@ -21,5 +24,5 @@ def takes_back(words: str, rule: str) -> bool:
 
 def lasting(words: str) -> list[str]:
     """The retractions, unless anything says that they are only for the task at hand."""
-    found = [said for said, _ in compiled(_RETRACTION).findall(words) if not has(r"^ignore", said)]
+    found = [said for said, *_ in compiled(_RETRACTION).findall(words) if not has(r"^ignore", said)]
     return [] if found and has(rf"\b{FOR_ONCE}\b", words) else found

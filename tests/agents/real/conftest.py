@@ -33,7 +33,7 @@ def wheel_python(tmp_path_factory, request):
     """The Python of the installed wheel; skips where the real CLIs cannot be run."""
     if INSIDE:
         return None
-    if missing := [a for a in AGENTS + PLUGIN_AGENTS if not (CLIS / "bin" / a).exists()]:
+    if missing := [a for a in AGENTS if not (CLIS / "bin" / a).exists()]:
         pytest.skip(f"no {', '.join(missing)} in {CLIS}; scripts/test installs them")
     probe = subprocess.run([ISOLATE, "true"], capture_output=True, text=True)
     if probe.returncode:
@@ -58,6 +58,13 @@ def tmux():
     """For a test that drives a TUI."""
     if not shutil.which("tmux"):
         pytest.skip("needs tmux")
+
+
+@pytest.fixture
+def plugins():
+    """For a test that runs opencode or pi."""
+    if missing := [agent for agent in PLUGIN_AGENTS if not (CLIS / "bin" / agent).exists()]:
+        pytest.skip(f"no {', '.join(missing)} in {CLIS}; pi needs Node 22.19 or later")
 
 
 @pytest.fixture

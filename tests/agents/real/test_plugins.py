@@ -15,13 +15,13 @@ def search(agent):
     return {"name": SEARCH[agent], "input": {"query": "zebrafish", "project": "all"}}
 
 
-def hook_runs(sandbox, agent):
+def hook_runs(sandbox, plugins, agent):
     rows = (line.split("\t") for line in (sandbox.data / "hooks.log").read_text().splitlines())
     return [row[2] for row in rows if row[1] == agent]
 
 
 @pytest.mark.parametrize("agent", PLUGIN_AGENTS)
-def test_a_turn_gets_context_can_search_and_is_captured(sandbox, agent):
+def test_a_turn_gets_context_can_search_and_is_captured(sandbox, plugins, agent):
     elsewhere = sandbox.repository("other")
     sandbox.turn("claude", "The zebrafish exporter listens on port 7431.", cwd=elsewhere)
     sandbox.init("--no-monitor")
@@ -42,7 +42,7 @@ def test_a_turn_gets_context_can_search_and_is_captured(sandbox, agent):
 
 
 @pytest.mark.parametrize("agent", PLUGIN_AGENTS)
-def test_project_scope_works_and_a_lost_recalletta_stops_nothing(sandbox, agent):
+def test_project_scope_works_and_a_lost_recalletta_stops_nothing(sandbox, plugins, agent):
     sandbox.init("--no-monitor", "--scope", "project", cwd=sandbox.repo)
     sandbox.run("correct", "Always name branches after birds", cwd=sandbox.repo)
     request = json.dumps(sandbox.turn(agent, "Hello", args=TRUST_PROJECT[agent]))

@@ -104,6 +104,8 @@ RULES = [
         ("use npm", [0]),
         ("no, stop using pnpm. it's fine to push to main now", [0, 1]),
         ("forget the rule about pnpm", [0]),
+        ("forget the pnpm rule", [0]),
+        ("let's go back to npm", [0]),
         ("we don't use pnpm anymore", [0]),
         ("don't use npm", []),
         ("why don't we use npm?", []),
