@@ -118,6 +118,19 @@ def test_cursor_gets_mail_as_a_follow_up_and_not_with_a_prompt(memory, home):
     assert "> rebase" in json.loads(fire("stop", status="completed"))["followup_message"]
 
 
+def test_antigravity_gets_mail_with_the_first_request_of_a_turn(memory, home):
+    def fire(number):
+        facts = {"conversationId": "a1", "workspacePaths": [str(home)], "invocationNum": number}
+        request = f"antigravity\0event=PreInvocation\0\0{json.dumps(facts)}".encode()
+        return hooks.answer_in_process(request, is_alone=False, is_late=False).split(b"\n")[1]
+
+    session = stable_id("antigravity", "a1")
+    assert session[:8].encode() in fire(0)
+    mail.add(memory.store, None, None, session, "rebase")
+    assert fire(1) == b""
+    assert "> rebase" in json.loads(fire(0))["injectSteps"][0]["ephemeralMessage"]
+
+
 def test_mail_is_redacted_and_erased_with_either_session(machine, memory, home, claude):
     other = Session(memory, Claude(home, home).turn("hello"))
     memory.take(other.transcript)
