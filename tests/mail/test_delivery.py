@@ -49,6 +49,12 @@ class Session:
         sending.send(book, by, [to], text)
 
 
+@pytest.fixture(autouse=True)
+def alone(home, monkeypatch):
+    """Mail for an idle Codex would start a daemon."""
+    monkeypatch.setenv("RECALLETTA_NO_DAEMON", "1")
+
+
 @pytest.fixture
 def claude(memory, home):
     return Session(memory, Claude(home, home))
