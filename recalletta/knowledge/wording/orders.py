@@ -70,7 +70,8 @@ _TRUNK = r"(?:\w+ )?(?:to|on|into|onto|in) (?:the )?(?:main|master|prod\w*|devel
 _PURPOSE = rf"\b(?:for|in|to) (?:all |your )?(?:[\w-]+ )?(?:{CRAFT}|\w+ing|\w+tion|\w+ment)\b"
 _REVERSAL = either(rf"""
     (?:use|start using|we(?:'re| are) using) (?!the |an? )(?:\S+ ){{1,3}}again\b|
-    (?:(?:let'?s )?(?:go|switch|move)|we(?:'re| are|'ve)?(?: going| switching| switched| moved| went)?) back to
+    (?:(?:let'?s )?(?:go|switch|move)|
+    we(?:'re| are|'ve)?(?: going| switching| switched| moved| went)?) back to
     \ (?:using \w|{TOOL}\b|{STYLE}\b)|
     (?:you can|you may|we can|feel free to|you(?:'re| are) (?:allowed|free) to|it'?s (?:fine|ok|okay) to)
     \ (?:(?:use|(?:push|commit) (?:\w+ )?to) (?!the |an? ).*\b(?:now|again|after all)\b|
