@@ -13,6 +13,7 @@ from recalletta import __version__, paths
 
 LOCK_FILE = "daemon.lock"
 INFO_FILE = "daemon.info"  # lines: the socket, the pid, its start time, the version
+NOTES_FOLDER = "unanswered"  # what hooks could not tell a daemon
 HAS_SOCKETS = hasattr(_socket, "AF_UNIX")
 
 

@@ -10,12 +10,13 @@ import os
 import sys
 import time
 
-from recalletta import client, hooklog
+from recalletta import client, hooklog, paths
 
 _DEADLINE_SECONDS = 1.5
 _ENDING_SECONDS = 0.2
 _DAEMON_SECONDS = 1.0
 _MAX_INPUT_BYTES = 30 * 2**20
+_NAMING_KEYS = ("path", "paths", "roots", "cwd", "id", "event_name", "type")
 # Every agent's `hook_variables`, which are too slow to import from there.
 AGENT_VARIABLES = ("CURSOR_VERSION", "EMPRYO_PROJECT_DIR", "XDG_DATA_HOME")
 
@@ -120,14 +121,33 @@ def _answer(request: bytes) -> bytes:
     if not is_alone:
         try:
             answer = client.call("hook", request, _DAEMON_SECONDS)
-        except TimeoutError:
-            is_late = True
-        except OSError:
-            client.start_on_demand()
+        except OSError as error:
+            is_late = isinstance(error, TimeoutError)
         else:
             if client.is_outdated():
                 client.start_on_demand()
             return answer
+    note = _leave_note(request)
+    if not (is_alone or is_late):
+        client.start_on_demand()
     from recalletta.daemon import hooks
 
-    return hooks.answer_in_process(request, is_alone=is_alone, is_late=is_late)
+    return hooks.answer_in_process(request, note, is_alone=is_alone, is_late=is_late)
+
+
+def _leave_note(request: bytes) -> str:
+    """The request's names and paths, kept in case the deadline comes while the rest is loading."""
+    import json
+
+    head, _, payload = request.partition(b"\0\0")
+    names = [part for part in head.split(b"\0") if not part.startswith(b"RECALLETTA_")]
+    try:
+        fields = {k: v for k, v in json.loads(payload).items() if k.lower().endswith(_NAMING_KEYS)}
+        os.makedirs(folder := paths.in_data(client.NOTES_FOLDER), exist_ok=True)
+        note = os.path.join(folder, os.urandom(8).hex())
+        with open(note + ".new", "wb") as file:
+            file.write(b"\0".join(names) + b"\0\0" + json.dumps(fields).encode())
+        os.replace(note + ".new", note)
+    except (OSError, ValueError, AttributeError, RecursionError):
+        return ""
+    return note

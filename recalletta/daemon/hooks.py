@@ -4,11 +4,12 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-from recalletta import agents, config, files, hooklog
+from recalletta import agents, client, config, files, hooklog, paths
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
@@ -89,8 +90,19 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
     return _reply(call.kind, outcome, len(context), receipt) + output
 
 
-def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
+def spool_notes(notes: Iterable[Path] = ()) -> None:
+    """Turn the notes of hooks, by default all that there are, into pointers in the spool."""
+    for note in notes or Path(paths.data_dir(), client.NOTES_FOLDER).glob("*[0-9a-f]"):
+        with suppress(OSError):
+            request = Request.decode(note.read_bytes())
+            if (call := request.call()) and request.agent:
+                _point(request.agent, call)
+            note.unlink()
+
+
+def answer_in_process(data: bytes, note: str = "", *, is_alone: bool, is_late: bool) -> bytes:
     """`is_alone`: no daemon will come. `is_late`: one has used up the time without answering."""
+    spool_notes([Path(note)] if note and not is_alone else ())
 
     def catch_up(_: Agent, call: HookCall) -> None:
         if is_alone and call.kind in ("start", "turn-end"):

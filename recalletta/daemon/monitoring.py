@@ -10,6 +10,7 @@ from recalletta.capture import periods, spool, transcripts
 from recalletta.capture.processes import ProcessMonitor
 from recalletta.capture.watcher import Watcher
 from recalletta.config import Config
+from recalletta.daemon import hooks
 from recalletta.daemon.capturing import Capturer
 from recalletta.daemon.control import watched
 from recalletta.daemon.worker import Worker
@@ -49,6 +50,7 @@ class Monitor:
             for agent in agents.AGENTS.values():
                 for root in spool.hooked_roots(store, agent):
                     self._capturer.submit(agent, root)
+        hooks.spool_notes()
         for agent, path in () if rules.paused else spool.due(store):
             self._capturer.submit(agent, path)
         # Starting, a new agent and the end of a pause all leave something to catch up on.

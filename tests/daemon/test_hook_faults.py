@@ -108,6 +108,17 @@ def test_twenty_hooks_at_once_make_one_daemon(home, machine):
     assert (machine.data / "daemon.log").read_text().count("started") == 1
 
 
+def test_a_hook_that_runs_out_of_time_while_loading_loses_no_turn(home, machine):
+    (home / "slow").mkdir()
+    (home / "slow/msgspec.py").write_text("import time; time.sleep(60)")
+    session = Claude(home, home).turn("the axolotl")
+    slow = {"PYTHONPATH": str(home / "slow"), "RECALLETTA_NO_DAEMON": "1"}
+    assert fire(machine, session, "prompt", slow, prompt="the axolotl") == ""
+    assert machine.traces("axolotl") == []
+    machine.run("daemon", "start")
+    eventually(lambda: machine.stored() == ["the axolotl", "Done."])
+
+
 def test_a_frozen_daemon_counts_as_a_missed_deadline(home, machine):
     machine.run("daemon", "start")
     (daemon,) = machine.daemons()

@@ -33,7 +33,7 @@ def mentions(terminal):
     return [count for body in terminal.requests() if (count := json.dumps(body).count(NEWS))]
 
 
-def test_codex_wakes_idle_sessions_over_mcp_and_each_hears_it_once(sandbox, tmux):
+def test_codex_wakes_idle_sessions_over_mcp_and_each_hears_it_once(sandbox, tmux, plugins):
     sandbox.init("--no-monitor", "--trust")
     terminals = {agent: idle(sandbox, agent) for agent in ("claude", "opencode", "pi")}
     arguments = json.dumps({"project": ".", "text": NEWS})
