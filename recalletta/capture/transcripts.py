@@ -10,7 +10,7 @@ from typing import NamedTuple
 from recalletta import agents, files, times
 from recalletta.agents.base import Agent
 from recalletta.model import Json
-from recalletta.store import projects, sources
+from recalletta.store import sources
 from recalletta.store.database import Store
 from recalletta.text import storable
 
@@ -67,6 +67,8 @@ def held_in(agent: Agent, file: str, *, just_written: bool = False) -> Iterator[
 def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[str]:
     if not agent.root_in_projects:
         return []
+    from recalletta.store import projects  # not on a hook's way to the spool
+
     roots = (
         os.path.join(f, agent.root_in_projects) for f in {*projects.folders(store), *more_folders}
     )
