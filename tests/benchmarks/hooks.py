@@ -19,6 +19,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import bench
@@ -162,12 +163,9 @@ def main() -> None:
                     return event(name, small, titles[number % len(titles)])
 
                 compare(f"{label} / bare Python", options.runs, payload, "at most 4")
-            label, runs = (
-                "Prompt after a pause",
-                options.runs // 4 + 1,
-            )  # the index is closed by then
-            prompt, pause = EVENTS["Prompt"], min(options.idle, 8)
-            compare(label, runs, lambda n: payload(n, prompt), "at most 4", pause)
+            runs, pause = options.runs // 4 + 1, min(options.idle, 8)  # the index closes meanwhile
+            asked = partial(payload, name=EVENTS["Prompt"])
+            compare("Prompt after a pause", runs, asked, "at most 4", pause)
             own = min(timed(git(large, "status", "--porcelain"))[0] for _ in range(5))
             target = f"at most 4, plus git's own {own * 1000:.0f} ms"
             start = EVENTS["Start"]
