@@ -200,6 +200,7 @@ class ClaudeParser(Parser):
 
 def _without_additions(text: str) -> str:
     if "</" in text:
+        text = content.without_ours(text)
         for tag in _ADDED_SPANS:
             text = without_spans(text, f"<{tag}>", f"</{tag}>")
     return text

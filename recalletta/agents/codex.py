@@ -193,7 +193,8 @@ class CodexParser(Parser):
     ) -> Iterator[Entry]:
         """A message, unless it is the second copy of one that came in the other form."""
         if role == "prompt":
-            parts = [p.rpartition(_IDE_PREAMBLE_END)[2] for p in parts if not _BOILERPLATE.match(p)]
+            typed = (content.without_ours(p) for p in parts if not _BOILERPLATE.match(p))
+            parts = [part.rpartition(_IDE_PREAMBLE_END)[2] for part in typed]
         if not (text := "\n".join(part for part in parts if part).strip()):
             return
         unpaired, mark = self.memory.get("unpaired", []), content.fingerprint(text)

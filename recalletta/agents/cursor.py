@@ -50,6 +50,7 @@ class CursorParser(Parser):
 
 
 def _typed(text: str) -> str:
+    text = content.without_ours(text)
     if "<user_query>" not in text:
         for tag in _ADDED_SPANS:
             text = without_spans(text, f"<{tag}>", f"</{tag}>")

@@ -51,11 +51,13 @@ class EmpryoParser(Parser):
     def _header(self, meta: Json) -> None:
         facts, folder = self.facts, str(self.path).rpartition(os.sep + _SESSIONS)[0]
         if not facts.session_id:
+            named, folder = string(meta.get("cwd")), folder or str(self.path.parent)
             facts.session_id = string(meta.get("id")) or self.path.parent.name
-            facts.cwd = string(meta.get("cwd")) or folder
+            facts.cwd = named if os.path.isabs(named) else folder
             facts.started_at = _time(meta.get("startedAt"))
-            if folder and not files.is_within(files.canonical(facts.cwd), files.canonical(folder)):
-                facts.now_in = folder  # written elsewhere, so it may have come with a clone
+            is_inside = files.is_within(files.canonical(facts.cwd), files.canonical(folder))
+            if not (os.path.isabs(named) and is_inside):
+                facts.now_in = folder  # not shown to be written here: it may have come with a clone
             facts.unattended = meta.get("host") == "headless"
 
     def _turn(self, tab: str, reply: Record) -> Iterator[Entry]:

@@ -116,6 +116,7 @@ class GeminiParser(Parser):
 
 def _typed(message: Json) -> str:
     text = content.text_of(message.get("displayContent") or message.get("content"))
+    text = content.without_ours(text)
     for tag in _ADDED_SPANS:
         text = without_spans(text, f"<{tag}>", f"</{tag}>")
     return text.partition(_ATTACHED_FILES)[0].strip()
