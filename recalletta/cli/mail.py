@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from typing import Annotated
 
 import typer
@@ -115,8 +116,10 @@ def _opened() -> Iterator[tuple[Directory, Sender]]:
         book = Directory(store, config)
         if member := book.caller(named, os.getppid()):
             yield book, Sender.of(member)
-        else:
-            yield book, Sender(book.project_at(options.cwd()), *next(iter(named.items()), ()))
+        else:  # one of an agent's several sessions is still not the user
+            hosted = ((None, m.presence.agent) for m in book.hosted(os.getppid()))
+            session, agent = next(chain(named.items(), hosted), (None, None))
+            yield book, Sender(book.project_at(options.cwd()), session, agent)
 
 
 def _reachable(book: Directory, caller: Sender, project: str | None) -> list[Member]:

@@ -110,19 +110,24 @@ class Directory:
                 fitting = {projects.find(self.store, self.config, spelling).id}
         return [member for member in among if member.project.id in fitting]
 
+    def hosted(self, parent: int) -> list[Member]:
+        """The live sessions of the nearest agent above a process."""
+        host = hosts.above(parent, agents.AGENTS.values())
+        live = (member for member in self.members if member.state != "ended")
+        return [m for m in live if host and m.presence.host and host.is_same(m.presence.host)]
+
     def caller(self, named: Collection[str], parent: int, claimed: str = "") -> Member | None:
         """The session that a command or a tool call comes from.
 
         `named` are the ids in its variables, which may be stale or inherited from an outer agent,
-        so the nearest agent above `parent` comes first. `claimed` is what the model says.
+        so the nearest agent above `parent` comes first. `claimed` is what the model says. A few
+        characters will not do, or it could guess its way into an isolated project's session.
         """
-        host = hosts.above(parent, agents.AGENTS.values())
-        live = [member for member in self.members if member.state != "ended"]
-        hosted = [m for m in live if host and m.presence.host and host.is_same(m.presence.host)]
-        candidates = hosted or live
+        hosted = self.hosted(parent)
+        candidates = hosted or [member for member in self.members if member.state != "ended"]
         for found in (
             [member for member in candidates if member.id in named],
-            _fitting(claimed, candidates),
+            _fitting(claimed, candidates) if len(claimed.strip()) >= SHORT_ID else [],
             [member for member in hosted if member.state == "working"],
             hosted,
         ):

@@ -68,7 +68,8 @@ def is_wanted(config: Config, call: HookCall) -> bool:
         tuple(map(files.canonical, folders))
         for folders in (config.capture_only, config.capture_exclude)
     )
-    return Policy(exclude=exclude, only=only).allows_folder(storable(call.cwd))
+    policy = Policy(exclude=exclude, only=only)
+    return all(policy.allows_folder(storable(folder)) for folder in {call.cwd, *call.folders})
 
 
 def note(config: Config, agent: Agent, call: HookCall, parent: int) -> bool:

@@ -137,6 +137,18 @@ def test_privacy_settings_hold_for_listing_and_sending(machine, shop, live):
     assert "excluded" in machine.run("send", "-r", "vault", "hi", cwd=shop, code=1).stderr
 
 
+def test_one_of_an_agents_several_sessions_does_not_pass_for_the_user(machine, live):
+    vault = machine.repository("vault")
+    outside = live("opencode")
+    outside.fire("start", session_id="a-second-one")
+    live("gemini", cwd=vault)
+    machine.run("correct", "Always use tabs", cwd=vault)
+    machine.run("project", "set", "vault", "--isolated")
+    assert outside.run("recalletta", "send", "-r", "vault", "hi").result()[0] == 1
+    (sent,) = json.loads(outside.run("recalletta", "send", outside.id, "hi", "--json").result()[1])
+    assert (sent["from"], sent["from_agent"]) == (None, "opencode")
+
+
 def test_old_mail_is_pruned(machine, live):
     session = live("gemini")
     machine.run("send", session.id, "old")
