@@ -75,9 +75,12 @@ def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
                 store.set(f"withheld:{session.id}", withheld)
             outcome.is_withheld = True
         elif new:
-            session = sessions.get(store, session.id) or replace(
-                session, project=_project(store, config, folder, name).id
-            )
+            if stored := sessions.get(store, session.id):
+                own = projects.get(store, stored.project) or Project(id=stored.project, name="")
+                found = own, _at(store, config, folder), named
+                session = replace(stored, project=max(filter(None, found), key=_privacy).id)
+            else:
+                session.project = _project(store, config, folder, name).id
             outcome.stored = _write(store, session, new, rules.level)
     return outcome
 
@@ -88,10 +91,20 @@ def _named(store: Store, config: Config, name: str) -> Project | None:
     return None
 
 
+def _at(store: Store, config: Config, folder: str) -> Project | None:
+    where = projects.place(config, folder)
+    return projects.at(store, where) or projects.enclosing(store, where)
+
+
+def _privacy(project: Project) -> tuple[bool, bool]:
+    """A session that strays into a more private project becomes that project's."""
+    return project.local_only, project.isolated
+
+
 def _project(store: Store, config: Config, folder: str, name: str) -> Project:
     """The project that is named, unless the folder's own is a private one."""
     where = projects.place(config, folder)
-    here = projects.at(store, where) or projects.enclosing(store, where)
+    here = _at(store, config, folder)
     is_own = name.lower() in ("", where.name.lower(), where.name.lower().rpartition("/")[2])
     if is_own or (here and (here.local_only or here.isolated)):
         return projects.register(store, where)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from recalletta.mail import presence, signals, wording
-from recalletta.mail.directory import Directory, Member, may_pass
+from recalletta.mail.directory import Directory, Member
 from recalletta.store import mail
 from recalletta.store.database import Store
 from recalletta.text import block, head_and_tail
@@ -55,12 +55,8 @@ def take(
 def deliverable(directory: Directory, member: Member) -> list[mail.Mail]:
     """What waits, less that of senders who have since been excluded or isolated."""
     waiting = mail.waiting(directory.store, member.id)
-    withheld = set()
-    for sender in {message.sender for message in waiting}:
-        if here := presence.get(sender) if sender else None:
-            other = directory.member(here)
-            if not (other and may_pass(other.project, member.project)):
-                withheld.add(sender)
+    senders = {message.sender for message in waiting if message.sender}
+    withheld = {sender for sender in senders if not directory.may_hear(member, sender)}
     return [message for message in waiting if message.sender not in withheld]
 
 

@@ -83,6 +83,15 @@ class Directory:
         title = stored.title if stored else ""
         return Member(here, here.state(), project or self.project_at(here.cwd), title)
 
+    def may_hear(self, member: Member, sender: str) -> bool:
+        """An excluded sender's presence goes at its next hook, so what is stored of it counts too."""
+        here = presence.get(sender)
+        if not here and (stored := sessions.get(self.store, sender)):
+            here = Presence(stored.agent, stored.session_id, stored.cwd, stored.started_at)
+        if not here:
+            return True
+        return bool((other := self.member(here)) and may_pass(other.project, member.project))
+
     def is_forgotten(self, session: str) -> bool:
         return bool(self.store.value("SELECT 1 FROM tombstones WHERE id = ?", session))
 

@@ -144,3 +144,17 @@ def test_a_named_project_is_used_or_made(machine, memory):
     put(memory, "three", session_id="s9", cwd="/elsewhere", project="notes")
     named = {session["session_id"]: session["project"] for session in machine.sessions()}
     assert named == {"s7": "acme/shop", "s8": "acme/shop", "s9": "notes"}
+
+
+@pytest.mark.parametrize("flag", ["--isolated", "--local-only"])
+def test_a_session_that_strays_into_a_private_project_stays_there(flag, machine, memory):
+    shop, vault = str(machine.repository()), str(machine.repository("vault"))
+    put(memory, "first", cwd=vault, session_id="other")
+    put(memory, "open", cwd=shop)
+    put(memory, "still open", cwd=vault)
+    private = memory.session("other").project
+    assert memory.session("s7").project != private
+    machine.run("project", "set", "vault", flag)
+    for text, folder in (("private", vault), ("back", shop)):
+        put(memory, text, cwd=folder)
+        assert memory.session("s7").project == private

@@ -142,6 +142,17 @@ def test_a_workspace_with_an_excluded_folder_has_no_mail(memory, home):
     assert [member.presence.session_id for member in members] == ["open"]
 
 
+def test_an_excluded_senders_mail_is_still_held_after_its_next_hook(memory, home, claude):
+    other = Session(memory, Claude(home, home / "vault").turn("hello"))
+    memory.take(other.transcript)
+    claude.get("wombat", sender=other.id)
+    config.save("capture.exclude", [str(home / "vault")])
+    other.fire("turn-end")
+    assert claude.wake() == ""
+    config.save("capture.exclude", [])
+    assert "> wombat" in claude.wake()
+
+
 def test_a_model_cannot_guess_its_way_into_another_session(memory, claude):
     book = Directory(memory.store, config.load())
     assert book.caller((), 0, claude.id[:1]) is None
