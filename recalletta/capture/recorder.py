@@ -170,14 +170,13 @@ class Recorder:
         return {session: count for session, count in written.items() if count}
 
     def _most_private(self, project: str, folders: set[str]) -> str:
-        """A session that strays into a local-only project becomes that project's."""
+        """A session that strays into a project more private than its own becomes that project's."""
         store = self._store
-        private = {p.id for p in projects.select(store, "local_only")} if folders else set()
-        for folder in sorted(folders) if private and project not in private else ():
-            there = projects.at(store, projects.place(self._config, storable(folder)))
-            if there and there.local_only:
-                return there.id
-        return project
+        if not (folders and store.value("SELECT 1 FROM projects WHERE local_only OR isolated")):
+            return project
+        places = (projects.place(self._config, storable(folder)) for folder in sorted(folders))
+        visited = [projects.get(store, project), *(projects.at(store, place) for place in places)]
+        return max(filter(None, visited), key=lambda p: (p.local_only, p.isolated)).id
 
     def sweep(self, source: int) -> None:
         """Retract what only an earlier parser found in this same file."""

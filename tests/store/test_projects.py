@@ -178,3 +178,14 @@ def test_a_session_that_moves_into_a_local_only_project_stays_local(home, machin
     machine.run("sync")
     assert machine.found("lemur") == [session.id]
     assert machine.found("lemur", "--remote") == []
+
+
+def test_a_session_that_moves_into_an_isolated_project_is_hidden_with_it(home, machine):
+    work, play = machine.repository("work"), machine.repository("play")
+    machine.run("project", "set", "--isolated", cwd=work)
+    session = Claude(home, play).turn("begun in the open")
+    session.cwd = str(work)
+    session.turn("the lemur")
+    machine.run("import")
+    assert machine.found("lemur", cwd=play) == []
+    assert machine.found("lemur", cwd=work) == [session.id]
