@@ -60,7 +60,7 @@ def everything(
         if remote:
             shown = _remote_hits(store, config, words, limit, project, agent, when)
         else:
-            scope, names = options.scope(store, config, project, agent, when), projects.names(store)
+            scope = options.scope(store, config, project, agent, when)
             scope, found = replace(scope, file=file and _stored_name(config, file)), []
             if not query:
                 latest = sessions.newest(store, scope, limit, "updated_at")
@@ -70,6 +70,7 @@ def everything(
                     store, current_index(store), words, scope, limit, config=config
                 )
             merged = lookup.search(store, words, scope, limit, found, wanted)
+            names = projects.names(store)  # only now: a hit's project may have just been made
             shown = [lookup.json(hit, names) for hit in merged]
     hits.show(shown, words, as_json)
 

@@ -7,12 +7,11 @@ from typing import BinaryIO
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
-from recalletta.context import injection
+from recalletta.context import injection, teaching
 from recalletta.daemon import hooks
 from recalletta.daemon.capturing import Capturer
 from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
-from recalletta.knowledge.maintenance import noticing
 from recalletta.search.index import Index
 from recalletta.store.database import Store
 
@@ -64,6 +63,6 @@ class Clients:
 
     def _speak(self, store: Store, agent: Agent, call: HookCall, settings: Config) -> str:
         context = injection.context_for(store, self._index, settings, agent, call)
-        if prompt := noticing.typed_at(store, settings, agent, call):
+        if prompt := teaching.prompt_of(store, settings, agent, call):
             self._maintainer.notice(settings, prompt)
         return context

@@ -117,12 +117,12 @@ def answer_in_process(data: bytes, note: str = "", *, is_alone: bool, is_late: b
                     upkeep.settle(store, settings, Index(), wait=0)
 
     def speak(store: Store, agent: Agent, call: HookCall, settings: config.Config) -> str:
-        from recalletta.context import injection
+        from recalletta.context import injection, teaching
         from recalletta.knowledge.maintenance import noticing
         from recalletta.search.index import Index
 
         context = injection.context_for(store, Index(), settings, agent, call)
-        if prompt := noticing.typed_at(store, settings, agent, call):
+        if prompt := teaching.prompt_of(store, settings, agent, call):
             with noticing.if_writable(store):  # else its transcript will bring it up again
                 if noticing.note(store, settings, prompt) and is_alone:
                     noticing.extract_english(store, settings)

@@ -21,14 +21,18 @@ def question(group, category, text, *relevant, **more):
 
 SESSIONS = [
     session("shop", "early", 1, ("user", "verify the webhook signature"), ("tool", "Edit a.py")),
-    session("shop", "late", 9, ("user", "webhook signature"), ("assistant", "Webhook signature.")),
+    session(
+        "shop", "late", 9, ("user", "verify webhook signature"), ("assistant", "Webhook signature.")
+    ),
     session("shop", "tax", 5, ("user", "round it"), ("tool", "Edit billing/invoice.py")),
     session("zoo", "walrus", 2, ("Ann", "The walrus enclosure leaks"), ("Bo", "Oh no")),
 ]
 QUESTIONS = [
     question("shop", "commit", "invoice", "tax"),
     question("shop", "commit", "kubernetes", "tax"),
-    question("shop", "follow-up", "webhook signature", "early", before="2025-03-08T00:00:00"),
+    question(
+        "shop", "follow-up", "verify the webhook signature", "early", before="2025-03-08T00:00:00"
+    ),
     question("shop", "generic", "yes, go ahead"),
     question("zoo", "single-hop", "What did Ann say of the walrus enclosure?", "walrus"),
 ]

@@ -185,3 +185,12 @@ def test_stats_count_runs_characters_and_faults(home, machine, shop):
     gemini = machine.json("hook", "stats", "--agent", "gemini")
     assert (gemini["errors"], gemini["last_success_at"]) == (1, None)
     assert "Last error: its input was not a JSON object" in machine.run("hook", "stats").stdout
+
+
+def test_a_rule_repeated_in_what_may_be_a_fork_is_left_to_its_transcript(home, machine, shop):
+    first, fork = Claude(home, shop), Claude(home, shop)
+    fire(machine, fork, "start", source="fork")
+    fire(machine, fork, "prompt", prompt="Always use pnpm")
+    fire(machine, first, "prompt", prompt="Don't use npm, use pnpm")
+    (rule,) = eventually(lambda: machine.json("list", cwd=shop))
+    assert (rule["status"], len(rule["evidence"])) == ("candidate", 1)

@@ -79,7 +79,8 @@ def test_project_and_date_narrow_each_other(home, machine):
 def test_subagents_go_with_their_parent(home, machine):
     machine.run("import", SAMPLES)
     parents = [hit["id"] for hit in machine.json("search", "survey logging")]
-    assert len(machine.json("forget", *parents, "--yes")["sessions"]) == 6
+    forgotten = machine.json("forget", *parents, "--yes")["sessions"]
+    assert sorted(s["parent"] for s in forgotten if s["id"] not in parents) == sorted(parents)
     assert machine.traces("logging") == []
 
 

@@ -162,8 +162,8 @@ def test_a_transcript_with_only_its_folders_hash_follows_that_folder(home, machi
     excluded, private, unknown = (filed_by_hash(home / name) for name in ("a", "b", "c"))
     machine.run("exclude", excluded.cwd)
     machine.run("project", "set", private.cwd, "--local-only")
-    assert memory.take(excluded) == []
-    assert memory.take(private) == memory.take(unknown) == ["hello", "Done."]
+    assert memory.take(excluded) == memory.take(unknown) == []  # which may lie below `excluded`
+    assert memory.take(private) == ["hello", "Done."]
     assert projects.get(memory.store, memory.session(private.id).project).local_only
 
 

@@ -15,7 +15,7 @@ def search(agent):
     return {"name": SEARCH[agent], "input": {"query": "zebrafish", "project": "all"}}
 
 
-def hook_runs(sandbox, plugins, agent):
+def hook_runs(sandbox, agent):
     rows = (line.split("\t") for line in (sandbox.data / "hooks.log").read_text().splitlines())
     return [row[2] for row in rows if row[1] == agent]
 
