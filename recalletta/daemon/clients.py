@@ -10,8 +10,10 @@ from recalletta.config import Config
 from recalletta.context import injection, teaching
 from recalletta.daemon import hooks
 from recalletta.daemon.capturing import Capturer
+from recalletta.daemon.digesting import Digester
 from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
+from recalletta.model import stable_id
 from recalletta.search.index import Index
 from recalletta.store.database import Store
 
@@ -23,10 +25,12 @@ class Clients:
         capturer: Capturer,
         monitor: Monitor,
         maintainer: Maintainer,
+        digester: Digester,
         on_stored: Callable[[Iterable[str]], None],
     ) -> None:
         self._index, self._capturer, self._monitor = index, capturer, monitor
         self._maintainer, self._on_stored = maintainer, on_stored
+        self._digester = digester
         self._relays: set[BinaryIO] = set()
         self._seen_at = time.monotonic()
 
@@ -55,7 +59,9 @@ class Clients:
 
     def _enqueue(self, agent: Agent, call: HookCall) -> None:
         """The monitor follows the spool anyway; a finished turn should not wait for its next look."""
-        if call.kind in ("turn-end", "end"):
+        ends_turn = call.kind in ("turn-end", "end")
+        self._digester.note_hook(stable_id(agent.name, call.session_id), ends_turn=ends_turn)
+        if ends_turn:
             for path in filter(agent.is_transcript, call.transcripts):
                 self._capturer.submit(agent, path)
             if not call.transcripts:

@@ -8,7 +8,6 @@ import signal
 import sys
 import threading
 import time
-from collections import deque
 from collections.abc import Callable, Iterable
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
@@ -18,11 +17,12 @@ import psutil
 from recalletta import __version__, client, config, paths, times
 from recalletta.capture import upkeep
 from recalletta.config import Config
-from recalletta.context import digest, told
+from recalletta.context import told
 from recalletta.daemon import waiting
 from recalletta.daemon.capturing import Capturer
 from recalletta.daemon.clients import Clients
 from recalletta.daemon.control import LOG_FILE
+from recalletta.daemon.digesting import Digester
 from recalletta.daemon.embedding import Embedder
 from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
@@ -41,8 +41,6 @@ _IDLE_SECONDS = 30.0  # between looks for work that nobody announced
 _WATCH_SECONDS = 2.0
 _STOP_SECONDS = 2.0
 _RELEASE_SECONDS = 5.0
-_DIGEST_DELAY = 1.0  # a turn is written in bursts
-_DIGESTS_OWED = 50
 
 log = logging.getLogger(__name__)
 
@@ -54,18 +52,22 @@ class Daemon:
         self._stay, self._idle_seconds = stay, settings.daemon_idle_secs
         self._indexer = Worker("index", self._settle)
         self._uploader = Worker("upload", self._upload)
-        self._digester = Worker("digest", self._digest)
-        self._undigested: deque[str] = deque(maxlen=_DIGESTS_OWED)
+        self._digester = Digester()
         self.capturer = Capturer(self._on_stored)
         self.monitor = Monitor(settings, self.capturer)
         self._maintainer = Maintainer(self._on_stored)
         self._waker = Waker()
         self._clients = Clients(
-            self.index, self.capturer, self.monitor, self._maintainer, self._on_stored
+            self.index,
+            self.capturer,
+            self.monitor,
+            self._maintainer,
+            self._digester,
+            self._on_stored,
         )
         self._workers = [
             *(self.monitor.worker, self.capturer.worker),
-            *(self._indexer, self._uploader, self._digester, Embedder().worker),
+            *(self._indexer, self._uploader, self._digester.worker, Embedder().worker),
             *(*self._maintainer.workers, self._waker.worker),
         ]
 
@@ -130,16 +132,9 @@ class Daemon:
         return b""
 
     def _on_stored(self, sessions: Iterable[str]) -> None:
-        self._undigested.extend(sessions)
-        for worker in (self._indexer, self._uploader, self._digester, self._maintainer.learner):
+        self._digester.note_stored(sessions)
+        for worker in (self._indexer, self._uploader, self._maintainer.learner):
             worker.wake()
-
-    def _digest(self, store: Store) -> float:
-        """Have the digests ready for the next start. Any that are missed are made on demand."""
-        if self._undigested and not self.stopping.wait(_DIGEST_DELAY):
-            for session in {self._undigested.popleft() for _ in range(len(self._undigested))}:
-                digest.of(store, session)
-        return _IDLE_SECONDS
 
     def _settle(self, store: Store) -> float:
         return _IDLE_SECONDS if upkeep.settle(store, config.load(), self.index, wait=0) else 0.3

@@ -129,6 +129,7 @@ def test_what_is_written_after_the_last_hook_is_captured_too(home, machine):
 
 def test_the_end_of_a_session_brings_its_learnings_and_its_upload(home, machine, service):
     client = service.client(machine.log_in(service))
+    machine.run("daemon", "start")
     session = Claude(home, home).turn("Speed up the build", "The root cause was a cold cache.")
     fire(machine, session, "end")
     eventually(lambda: client.get("/v1/sessions").json()["sessions"])
