@@ -40,6 +40,8 @@ _LOG_BYTES = 2**20
 _IDLE_SECONDS = 30.0  # between looks for work that nobody announced
 _WATCH_SECONDS = 2.0
 _STOP_SECONDS = 2.0
+# A hook's thread waits this long after each query while a worker is busy; Python's default is 5 ms.
+_SWITCH_SECONDS = 0.0002
 _RELEASE_SECONDS = 5.0
 
 log = logging.getLogger(__name__)
@@ -157,6 +159,7 @@ class Daemon:
 
 def run(*, foreground: bool, stay: bool) -> int:
     _start_logging(foreground)
+    sys.setswitchinterval(_SWITCH_SECONDS)
     server = Server()
     info = Path(paths.in_data(client.INFO_FILE))
     try:

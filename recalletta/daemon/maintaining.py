@@ -22,6 +22,7 @@ from recalletta.store.database import Store
 from recalletta.text import plural
 
 _IDLE_SECONDS = 30.0
+_HOOK_SECONDS = 0.05  # for the hook to be answered: Python runs one thread at a time
 _DEBOUNCE = 3 * times.SECOND
 _PROMPTS_OWED = 100  # any beyond these are found in their transcripts
 _DISPATCHED = "dispatched_at"
@@ -44,6 +45,8 @@ class Maintainer:
         self.learner.wake()
 
     def _learn(self, store: Store) -> float:
+        if self._prompts:
+            time.sleep(_HOOK_SECONDS)
         while self._prompts:
             noticing.note(store, *self._prompts.popleft())
         noticing.screen_stored(store, settings := config.load())

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import islice
 
 import tantivy
 
@@ -65,7 +66,7 @@ def strong_matches(
     def choose(searcher: tantivy.Searcher) -> list[Ranked]:
         ranked = ranking.rank(store, searcher, asked, scope, evidence.CANDIDATES, present)
         passages = tally.passages(searcher, scope.project)
-        return evidence.strong(searcher, asked, ranked, passages)[:limit]
+        return list(islice(evidence.strong(searcher, asked, ranked, passages), limit))
 
     return _hits(store, index, asked, choose)
 

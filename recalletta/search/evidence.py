@@ -5,8 +5,8 @@ measures look only at the question and the session, so they mean the same in any
 """
 
 import math
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from operator import or_
 
@@ -30,7 +30,7 @@ _FEW_SESSIONS = 3
 
 def strong(
     searcher: tantivy.Searcher, question: Question, ranked: list[Ranked], passages: int
-) -> list[Ranked]:
+) -> Iterator[Ranked]:
     """`passages` is how much conversation there was to choose from."""
     terms = question.leading(tally.MOST_OPTIONS)
     pairs = _pairs(question, terms)
@@ -57,7 +57,7 @@ def strong(
             return most >= (2 if question.asks else _SPECIFIC)
         return most == subjects.bit_count() - 1 >= _SPECIFIC and phrasing > 0
 
-    return list(filter(is_strong, ranked))
+    return filter(is_strong, ranked)
 
 
 def _pairs(question: Question, terms: list[Term]) -> list[tuple[str, str]]:
@@ -83,9 +83,11 @@ def _union(held: list[int]) -> int:
 
 def _dwelling(terms: list[Term], held: list[int], size: int) -> float:
     """From 0 to 1: how much of a session is about these terms. Longer words tend to say more."""
-    total, most = 0.0, 1.0
+    total, most, alike = 0.0, 1.0, Counter(held).items()
     for n, term in enumerate(terms):
         weight = min(len(term.word.encode()), 10) / 6 * term.weight
-        total += weight * math.sqrt(sum(bits >> n & 1 for bits in held) / (size + 2))
+        total += weight * math.sqrt(
+            sum([count for bits, count in alike if bits >> n & 1]) / (size + 2)
+        )
         most += weight
     return total / most

@@ -163,6 +163,8 @@ def main() -> None:
                     return event(name, small, titles[number % len(titles)])
 
                 compare(f"{label} / bare Python", options.runs, payload, "at most 4")
+            quiet = partial(event, EVENTS["Prompt"], small, "yes, go ahead and run the tests")
+            compare("Prompt with no subject", options.runs, lambda _: quiet(), "at most 4")
             runs, pause = options.runs // 4 + 1, min(options.idle, 8)  # the index closes meanwhile
             asked = partial(payload, name=EVENTS["Prompt"])
             compare("Prompt after a pause", runs, asked, "at most 4", pause)

@@ -31,6 +31,7 @@ from recalletta.store.sessions import Scope
 
 APPENDS = 9
 REPEATS = 3
+PATIENCE = 120  # seconds; a search that takes longer is cut off, and counts as this
 ISOLATE = Path(__file__).parents[1] / "agents/real/isolate.sh"
 
 
@@ -56,6 +57,8 @@ def searched(history: bench.History, search) -> float:
     step, times = max(1, len(history.sessions) // REPEATS), []
     for session in history.sessions[::step][:REPEATS]:
         cost = search(session["tool_word"])
+        if cost.seconds >= PATIENCE:
+            return PATIENCE
         assert session["session_id"] in cost.output, f"{session['tool_word']} was not found"
         times.append(cost.seconds)
     return statistics.median(times)
@@ -88,7 +91,14 @@ def theirs(history: bench.History, program: Path) -> Figures:
     everything = ("--include-one-shot", "--include-automated", "--include-children", "--json")
     run("daemon", "start")
     daemon_cpu(next(p.pid for p in psutil.process_iter() if p.name() == program.name))
-    search = searched(history, lambda word: run("session", "search", word, *everything))
+
+    def searching(word: str) -> Cost:
+        limited = f'timeout {PATIENCE} "$@" || test $? = 124'
+        return bench.measure(
+            "sh", "-c", limited, "-", program, "session", "search", word, *everything
+        )
+
+    search = searched(history, searching)
     run("daemon", "stop")
     return Figures(first.cpu_seconds, first.peak_bytes, again, search)
 
@@ -158,6 +168,7 @@ def main() -> None:
 
     small, peer = measured(options, few, live=False)
     compare(f"Import CPU, {few:,}", "import_cpu", small, peer, "0.5")
+    compare(f"Search, {few:,}", "search_seconds", small, peer, "")
     if options.small_only:
         return
     large, peer = measured(options, many, live=True)
