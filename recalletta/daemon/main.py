@@ -43,6 +43,7 @@ _STOP_SECONDS = 2.0
 # A hook's thread waits this long after each query while a worker is busy; Python's default is 5 ms.
 _SWITCH_SECONDS = 0.0002
 _RELEASE_SECONDS = 5.0
+_M_ARENA_MAX = -8  # from malloc.h
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ class Daemon:
         ]
 
     def run(self, server: Server) -> None:
-        lock = Path(paths.in_data(client.LOCK_FILE))
+        lock, trim = Path(paths.in_data(client.LOCK_FILE)), _memory_trimmer()
         for worker in self._workers:
             worker.start()
         verbs: dict[str, Verb] = {
@@ -89,7 +90,6 @@ class Daemon:
         }
         server.serve(verbs, {"mcp": self._clients.mcp})
         told.drop_old()
-        trim = _memory_trimmer()
         # With its lock file deleted, nothing would keep a second daemon from starting.
         while not self.stopping.wait(_WATCH_SECONDS) and lock.exists() and not self._is_idle():
             self.capturer.supervise()
@@ -181,9 +181,14 @@ def run(*, foreground: bool, stay: bool) -> int:
 
 
 def _memory_trimmer() -> Callable[[], object]:
-    """glibc keeps what a burst of work has freed, tens of MiB, until it is asked to give it back."""
-    trim = getattr(ctypes.CDLL(None), "malloc_trim", None) if sys.platform == "linux" else None
-    return lambda: trim and trim(0)
+    """glibc keeps what a burst of work has freed, tens of MiB, until it is asked to give it back.
+
+    It gives back little of a thread's own arena, so this must come before any thread starts.
+    """
+    if sys.platform != "linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        return lambda: None
+    libc.mallopt(_M_ARENA_MAX, 1)
+    return lambda: libc.malloc_trim(0)
 
 
 def _own_settings() -> Config:

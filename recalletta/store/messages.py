@@ -120,7 +120,8 @@ def put(store: Store, session: Session, messages: Iterable[Message], source: int
             ((pk, n, source, *_to_row(m)) for n, m in enumerate(new.values(), count)),
         )
         _derive(store, pk, [*changed.values(), *range(count, count + len(new))], new, bool(changed))
-        if changed or not session.title:
+        has_request = any(message.type in ("prompt", "task") for message in new.values())
+        if changed or (has_request and not session.title):
             request = first_request(store, session.id)
             session = replace(session, title=one_line(request.text, TITLE_LIMIT) if request else "")
         sessions.save(store, session)
