@@ -136,13 +136,14 @@ def _answer(request: bytes) -> bytes:
 
 
 def _leave_note(request: bytes) -> str:
-    """The request's names and paths, kept in case the deadline comes while the rest is loading."""
+    """The request's names, paths and numbers, in case the deadline comes while the rest loads."""
     import json
 
     head, _, payload = request.partition(b"\0\0")
     names = [part for part in head.split(b"\0") if not part.startswith(b"RECALLETTA_")]
     try:
-        fields = {k: v for k, v in json.loads(payload).items() if k.lower().endswith(_NAMING_KEYS)}
+        given = json.loads(payload).items()
+        fields = {k: v for k, v in given if k.lower().endswith(_NAMING_KEYS) or isinstance(v, int)}
         os.makedirs(folder := paths.in_data(client.NOTES_FOLDER), exist_ok=True)
         note = os.path.join(folder, os.urandom(8).hex())
         with open(note + ".new", "wb") as file:

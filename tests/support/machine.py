@@ -83,8 +83,8 @@ class Machine:
 
     def stored(self):
         """Every stored message's text, read without starting a command that might capture."""
-        if not (self.data / "store.db").exists():
-            return []
+        if not (self.data / "store.db").exists() or self.sql("PRAGMA user_version") == [(0,)]:
+            return []  # a daemon may be making the store at this moment
         return [
             unpack(body) for (body,) in self.sql("SELECT body FROM messages WHERE NOT retracted")
         ]
