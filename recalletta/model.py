@@ -19,6 +19,11 @@ Json = dict[str, Any]
 # A `prompt` was typed by the user; a `task` was written by an agent for its subagent.
 MessageType = Literal["prompt", "task", "reply", "call", "output"]
 Relation = Literal["fork", "subagent"]
+RuleStatus = Literal["candidate", "active", "superseded", "rejected"]
+Author = Literal["user", "agent"]
+
+_NAME = r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*"  # so that no path leads out of a folder
+EntryPath = Annotated[str, Meta(pattern=rf"^(?:{_NAME}/)*{_NAME}\.md\Z", max_length=220)]
 
 ROLES: dict[MessageType, str] = {
     "prompt": "user",
@@ -46,6 +51,7 @@ class Project(_Change, tag="project", kw_only=True):
     aliases: list[str] = []
     local_only: bool = False
     isolated: bool = False
+    merged_into: Id | None = None  # for good: whatever names this project belongs to that one
     revision: Count = 0
 
 
@@ -98,6 +104,78 @@ class Scrub(_Change, tag="scrub", kw_only=True):
     length: Annotated[int, Meta(ge=4, le=100_000)]
     ends: Annotated[str, Meta(min_length=2, max_length=2)]  # its first and last character
     digest: str  # SHA-256 of `id`, which is random, followed by the string
+
+
+class Quote(Struct):
+    """Words that the user typed, which show a rule."""
+
+    session: Id
+    text: str
+    at: Time
+
+
+class Rule(_Change, tag="rule", kw_only=True):
+    """Something that the user wants of every agent."""
+
+    project: Id | None = None  # None for all projects
+    text: str
+    status: RuleStatus
+    source: str
+    author: str | None = None  # the teammate from whom it was taken
+    session: Id | None = None
+    file: str | None = None
+    created_at: Time = 0
+    stated_at: Time = 0
+    confirmed_at: Time | None = None
+    repeats: Count = 0
+    superseded_by: Id | None = None
+    evidence: list[Quote] = []
+    overrides: list[Id] = []
+    revision: Count = 0
+
+
+class Entry(_Change, tag="entry", kw_only=True):
+    """The place of a page in the knowledge base. Its text is in its versions."""
+
+    project: Id | None = None  # None for all projects
+    path: EntryPath
+    revision: Count = 0
+
+
+class Version(_Change, tag="version", kw_only=True):
+    """One text of an entry. Only redaction changes it, so no edit can replace another."""
+
+    entry: Id
+    parents: list[Id] = []  # what its writer had seen; more than one after concurrent edits
+    author: Author
+    at: Time
+    text: str
+
+
+class Pin(_Change, tag="pin", kw_only=True):
+    """`id` is an entry's or a session's."""
+
+    pinned: bool
+    revision: Count
+
+
+class Mail(_Change, tag="mail", kw_only=True):
+    """A message for a session. Once delivered, it stays so."""
+
+    machine: str  # the sender's
+    sender: Id | None = None
+    agent: str | None = None
+    number: Count  # rises with each message of a sender on its machine
+    recipient: Id
+    text: str
+    sent_at: Time
+    delivered_at: Time | None = None
+
+
+class Erased(_Change, tag="erased", kw_only=True):
+    """The rule, or the entry and its versions, with this id is deleted for good."""
+
+    of: Literal["rule", "entry"]
 
 
 Change = Project | Session | Message | Tombstone | Scrub

@@ -1,0 +1,49 @@
+"""What a client and the service say to each other, around the changes of `recalletta.model`."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from recalletta.model import Id, Json
+
+LONGEST_WAIT = 25  # seconds; proxies tend to give up at 30 or 60
+
+# Random, and kept only while a process runs. The feed leaves out what that process uploaded.
+Origin = Annotated[str, Meta(max_length=64)]
+# Names a write. A service that does not know it has been restored from an older backup.
+Mark = Annotated[str, Meta(max_length=128)]
+Scope = Literal["knowledge", "sessions"]  # rules and entries; or sessions as well
+
+
+class Share(Struct):
+    """One user may read one project of another. With any change to that comes a new `id`."""
+
+    id: Id
+    owner: str
+    user: str
+    project: Id  # the owner's id for it
+    scope: Scope
+
+
+class FeedRequest(Struct):
+    cursor: Annotated[str, Meta(max_length=200_000)] | None = None  # None starts from nothing
+    origin: Origin | None = None
+    mark: Mark | None = None
+    wait: Annotated[float, Meta(ge=0, le=LONGEST_WAIT)] = 0  # for a change, if there is none yet
+
+
+class Group(Struct):
+    """Changes in an order that can be applied: each follows whatever it belongs to."""
+
+    share: Id | None  # None for the user's own
+    changes: list[Json]
+    withdrawn: list[Id] = []  # sessions, rules and entries that the share no longer covers
+
+
+class FeedPage(Struct):
+    epoch: str
+    cursor: str
+    more: bool
+    restored: bool  # the service lacks what it once had; this page starts from nothing
+    shares: list[Share]  # all that the user may read now
+    groups: list[Group]
