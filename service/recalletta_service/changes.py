@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
 import msgspec
 from msgspec import Meta, Struct
@@ -12,7 +12,11 @@ from recalletta.model import Change, Json, Message, Project, Scrub, Session, Tom
 from recalletta.redact import Redactor
 from recalletta_service import keys
 from recalletta_service.model import Opaque, User
+from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import Database, Records
+from recalletta_service.wire import Refusal
+
+MAX_CHANGES = 5000
 
 Redact = Callable[[str], str]
 Content = Project | Session | Message | Opaque
@@ -25,6 +29,33 @@ _Name = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.:-]{1,128}\Z")]
 class _Named(Struct):
     kind: _Name
     id: _Name
+
+
+class Batch(Struct):
+    changes: list[Any]
+
+
+class Result(Struct, omit_defaults=True):
+    kind: str | None
+    id: str | None
+    status: Literal["ok", "rejected"]
+    error: str | None = None
+
+
+class Receipt(Struct):
+    epoch: str
+    results: list[Result]
+
+
+def _upload(call: Call) -> Json:
+    items = call.asked.changes
+    if len(items) > MAX_CHANGES:
+        raise Refusal(413, "too_large", f"A batch holds at most {MAX_CHANGES:,} changes.")
+    results = receive(call.database, call.user, items)
+    return {"epoch": call.database.epoch(), "results": results}
+
+
+OPERATIONS = [Operation("POST", "/v1/changes", _upload, "Upload changes", Batch, {200: Receipt})]
 
 
 def receive(database: Database, user: User, items: list[Any]) -> list[Json]:

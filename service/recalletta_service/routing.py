@@ -2,10 +2,15 @@
 
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
+
+from anyio import CapacityLimiter, to_thread
+from starlette.types import ASGIApp
 
 from recalletta_service.model import User
 from recalletta_service.storage import Database
+
+T = TypeVar("T")
 
 
 class Call(NamedTuple):
@@ -15,6 +20,11 @@ class Call(NamedTuple):
     user: User
     path: Mapping[str, str]
     asked: Any  # an instance of the operation's `takes`, or None
+    threads: CapacityLimiter | None = None  # this user's share of the worker threads
+
+    async def run(self, work: Callable[..., T], *arguments: object) -> T:
+        """How a coroutine does anything that blocks, such as using the database."""
+        return await to_thread.run_sync(work, *arguments, limiter=self.threads)
 
 
 class Answer(NamedTuple):
@@ -24,9 +34,21 @@ class Answer(NamedTuple):
     body: object
 
 
+class Relay(NamedTuple):
+    """Leaves the answer to an ASGI application, such as an MCP transport, after all the checks.
+
+    The body that it reads is `asked` as JSON or, if the operation takes nothing, the one sent.
+    """
+
+    app: ASGIApp
+
+
 @dataclass(frozen=True)
 class Operation:
-    """`handle` runs on a worker thread, unless it is a coroutine function."""
+    """`handle` runs on a worker thread, unless it is a coroutine function.
+
+    It returns anything that msgspec can encode, an `Answer` or a `Relay`, or raises `Refusal`.
+    """
 
     method: str
     path: str
@@ -34,3 +56,7 @@ class Operation:
     summary: str
     takes: type | None = None  # the JSON body of a POST or PUT, else the query string
     answers: Mapping[int, type] = field(default_factory=dict)  # the body for each status of success
+
+    @property
+    def has_body(self) -> bool:
+        return self.method in ("POST", "PUT")

@@ -1,13 +1,25 @@
 """Listing, reading and searching a user's sessions."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from recalletta.model import Count, Id, Json, Project, Session, message_json, session_json
+from recalletta.model import (
+    Count,
+    Id,
+    Json,
+    MessageType,
+    Project,
+    Relation,
+    Session,
+    message_json,
+    session_json,
+)
 from recalletta_service import words
 from recalletta_service.model import Filters
+from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import Records
+from recalletta_service.wire import Refusal
 
 _PageSize = Annotated[int, Meta(ge=1, le=1000)]
 _Moment = Annotated[int, Meta(ge=-(2**62), le=2**62)]
@@ -32,6 +44,81 @@ class Search(Struct):
     since: _Moment | None = None
     until: _Moment | None = None
     exclude_projects: list[Id] = []
+
+
+class ShownSession(Struct):
+    """Times are in ISO 8601."""
+
+    id: str
+    session_id: str
+    agent: str
+    project: str
+    project_id: str
+    cwd: str
+    title: str
+    started_at: str
+    updated_at: str
+    branch: str | None
+    commit: str | None
+    parent: str | None
+    relation: Relation | None
+    tags: list[str]
+
+
+class ShownMessage(Struct):
+    """Only a tool's message has `tool`, `files` and `failed`."""
+
+    id: str
+    role: Literal["user", "assistant", "tool"]
+    type: MessageType
+    text: str
+    at: str
+    tool: str | None = None
+    files: list[str] = []
+    failed: bool = False
+
+
+class Transcript(ShownSession):
+    messages: list[ShownMessage]
+    next_offset: int | None
+
+
+class Hit(ShownSession):
+    type: Literal["session"]
+    score: float
+    snippet: str
+
+
+class Sessions(Struct):
+    sessions: list[ShownSession]
+
+
+class Hits(Struct):
+    hits: list[Hit]
+
+
+def _list(call: Call) -> Json:
+    with call.database.reading(call.user) as records:
+        return {"sessions": newest(records, call.asked)}
+
+
+def _read(call: Call) -> Json:
+    with call.database.reading(call.user) as records:
+        if session := read(records, call.path["id"], call.asked):
+            return session
+    raise Refusal(404, "not_found", "No session has this id.")
+
+
+def _search(call: Call) -> Json:
+    with call.database.reading(call.user) as records:
+        return {"hits": search(records, call.asked)}
+
+
+OPERATIONS = [
+    Operation("GET", "/v1/sessions", _list, "List the newest sessions", Listing, {200: Sessions}),
+    Operation("POST", "/v1/sessions/search", _search, "Search sessions", Search, {200: Hits}),
+    Operation("GET", "/v1/sessions/{id:path}", _read, "Read a session", Page, {200: Transcript}),
+]
 
 
 def newest(records: Records, asked: Listing) -> list[Json]:

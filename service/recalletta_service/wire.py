@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 from starlette.requests import ClientDisconnect, Request
-from starlette.responses import JSONResponse
+from starlette.responses import Response
 
 from recalletta.text import storable
 from recalletta_service import keys
@@ -29,9 +29,15 @@ class Refusal(Exception):
         self.type = type
         self.headers = headers
 
-    def response(self) -> JSONResponse:
-        error = {"type": self.type, "message": keys.masked(str(self))}
-        return JSONResponse({"error": error}, self.status, self.headers)
+    def response(self) -> Response:
+        error = {"type": self.type, "message": keys.masked(storable(str(self)))}
+        return json_response({"error": error}, self.status, self.headers)
+
+
+def json_response(
+    body: object, status: int = 200, headers: Mapping[str, str] | None = None
+) -> Response:
+    return Response(msgspec.json.encode(body), status, headers, "application/json")
 
 
 async def read_body(request: Request) -> bytearray:
@@ -61,7 +67,7 @@ def parse_body(body: bytearray, shape: type[T]) -> T:
 
 
 def parse_query(request: Request, shape: type[T]) -> T:
-    given = {name: value for name, value in request.query_params.items() if value}
+    given = {name: storable(value) for name, value in request.query_params.items() if value}
     return _convert(given, shape, strict=False)
 
 
