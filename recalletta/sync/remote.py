@@ -12,6 +12,7 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait
 from recalletta import __version__
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
+from recalletta.protocol import FeedPage, FeedRequest, Mark
 from recalletta.store.endpoints import is_loopback, retry_after
 from recalletta.text import one_line
 
@@ -46,6 +47,8 @@ class Result(Struct):
 class Receipt(Struct):
     epoch: str
     results: list[Result]
+    mark: Mark | None = None
+    restored: bool = False
 
 
 class _Hits(Struct):
@@ -103,18 +106,21 @@ class Remote:
         self._client.close()
 
     def whoami(self) -> Identity:
-        return self._request("GET", "/v1/whoami", None, Identity)
+        return self.call("GET", "/v1/whoami", None, Identity)
 
     def send(self, changes: list[bytes]) -> Receipt:
-        body = b'{"changes":[' + b",".join(changes) + b"]}"
-        return self._request("POST", "/v1/changes", body, Receipt)
+        return self.call("POST", "/v1/changes", {"changes": [*map(msgspec.Raw, changes)]}, Receipt)
+
+    def feed(self, request: FeedRequest) -> FeedPage:
+        return self.call("POST", "/v1/feed", request, FeedPage)
 
     def search(self, request: Json) -> list[Json]:
-        body = msgspec.json.encode({k: v for k, v in request.items() if v is not None})
-        return self._request("POST", "/v1/sessions/search", body, _Hits).hits
+        given = {name: value for name, value in request.items() if value is not None}
+        return self.call("POST", "/v1/sessions/search", given, _Hits).hits
 
-    def _request(self, method: str, route: str, body: bytes | None, answer: type[T]) -> T:
-        """Every request is idempotent, so a dropped connection is simply tried again."""
+    def call(self, method: str, route: str, request: object, answer: type[T]) -> T:
+        """Any route. It must be idempotent, since a dropped connection is simply tried again."""
+        body = None if request is None else msgspec.json.encode(request)
         retrying = Retrying(
             retry=retry_if_exception_type((httpx.NetworkError, httpx.RemoteProtocolError)),
             stop=stop_after_attempt(3),
@@ -131,10 +137,10 @@ class Remote:
             raise ServiceError(
                 f"Cannot reach {self.url}: {reason}.", "check that the service is running"
             ) from None
-        if response.status_code != 200:
+        if not response.is_success:
             raise self._refusal(response)
         try:
-            return msgspec.json.decode(response.content, type=answer)
+            return msgspec.json.decode(response.content or b"null", type=answer)
         except (msgspec.DecodeError, UnicodeError, RecursionError):
             raise ServiceError(
                 f"What answers at {self.url} is not a recalletta service.", "check the address"
