@@ -72,7 +72,7 @@ def migrate(db: sqlite3.Connection, path: Path, folder: Path) -> None:
     with transaction(db):
         version = _version(db, path, len(scripts))  # another process may have been first
         if 0 < version < len(scripts):
-            _back_up(path, version)
+            back_up(path, version)
         for name in scripts[version:]:
             for statement in _statements((folder / name).read_text(encoding="utf-8")):
                 db.execute(statement)
@@ -90,7 +90,7 @@ def _version(db: sqlite3.Connection, path: Path, known: int) -> int:
     return version
 
 
-def _back_up(path: Path, version: int) -> None:
+def back_up(path: Path, version: int) -> None:
     copy = path.with_name(f"{path.name}.backup-{version}")
     copy.touch(mode=0o600)
     with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(copy)) as target:

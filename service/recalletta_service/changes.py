@@ -97,8 +97,10 @@ def _apply(records: Records, changes: list[Change | Opaque]) -> None:
             _forget(records, change.id)
     redact = _learn_scrubs(records, [change for change in changes if isinstance(change, Scrub)])
     for change in changes:
-        if not isinstance(change, Tombstone | Scrub):
+        if not isinstance(change, Tombstone | Scrub | Message):
             _merge(records, _redacted(change, redact))
+    messages = (_redacted(change, redact) for change in changes if isinstance(change, Message))
+    _merge_messages(records, [message for message in messages if isinstance(message, Message)])
 
 
 def _forget(records: Records, session: str) -> None:
@@ -133,7 +135,7 @@ def _merge(records: Records, change: Content, *, scrubbing: bool = False) -> Non
         case Session():
             _merge_session(records, change)
         case Message():
-            _merge_message(records, change)
+            _merge_messages(records, [change])
         case Opaque() if change != records.opaque(change.kind, change.id):
             records.put_opaque(change)
 
@@ -157,16 +159,22 @@ def _merge_session(records: Records, session: Session) -> None:
         records.put_session(session)
 
 
-def _merge_message(records: Records, message: Message) -> None:
-    if records.is_forgotten(message.session):
-        return
-    if stored := records.message(message.id):
-        if message.revision < stored.revision or message == stored:
-            return
-        better_redacted = message.revision[1] != stored.revision[1]
-        if message.text != stored.text and (message.retracted or better_redacted):
-            records.erased = True
-    records.put_message(message)
+def _merge_messages(records: Records, messages: list[Message]) -> None:
+    forgotten = records.forgotten_among(list({message.session for message in messages}))
+    known = records.messages_by_id([message.id for message in messages])
+    winners = []
+    for message in messages:
+        if message.session in forgotten:
+            continue
+        if stored := known.get(message.id):
+            if message.revision < stored.revision or message == stored:
+                continue
+            better_redacted = message.revision[1] != stored.revision[1]
+            if message.text != stored.text and (message.retracted or better_redacted):
+                records.erased = True
+        known[message.id] = message
+        winners.append(message)
+    records.put_messages(winners)
 
 
 def _redacted(change: Content, redact: Redact) -> Content:

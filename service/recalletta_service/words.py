@@ -6,6 +6,8 @@ from itertools import pairwise
 
 from recalletta import text as texts
 
+TOKENIZER = "porter unicode61 remove_diacritics 2"  # FTS5's
+WEIGHT = 4  # of each occurrence in BM25, so that a text's length and repeats count for less
 MAX_PHRASES = 64
 SNIPPET = 240
 _LEAD = 60

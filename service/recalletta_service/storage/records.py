@@ -1,8 +1,7 @@
 """One user's rows. Every statement names the user, and every write is noted in the feed."""
 
 import json
-import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -11,8 +10,9 @@ from msgspec.structs import replace
 from recalletta.model import ROLES, Change, Message, Project, Scrub, Session, Tombstone
 from recalletta.store.sqlite import pack, unpack
 from recalletta_service.model import Filters, Match, Opaque, User
-from recalletta_service.storage import index
-from recalletta_service.storage.index import decode_session
+from recalletta_service.storage import finding
+from recalletta_service.storage.finding import MESSAGE_INDEX, decode_session
+from recalletta_service.storage.sql import Connection, Indexed, Rows, replacing
 
 _NO_PROJECT = ""
 _PAGE = 200
@@ -20,9 +20,9 @@ _decode_message = msgspec.json.Decoder(Message).decode
 
 
 class Records:
-    def __init__(self, db: sqlite3.Connection, user: User) -> None:
-        self._db = db
-        self._user = user.id
+    def __init__(self, db: Connection, user: User) -> None:
+        self.db = db
+        self.user = user
         self._sequence: int | None = None
         self.erased = False  # set it, and replaced text leaves no trace in the files
 
@@ -64,10 +64,10 @@ class Records:
         return decode_session(body) if body else None
 
     def newest_sessions(self, filters: Filters, limit: int) -> list[Session]:
-        return index.newest(self._db, self._user, filters, limit)
+        return finding.newest(self.db, self.user.id, filters, limit)
 
     def search(self, phrases: list[str], filters: Filters, limit: int) -> list[Match]:
-        return index.search(self._db, self._user, phrases, filters, limit)
+        return finding.search(self.db, self.user.id, phrases, filters, limit)
 
     def subagents(self, parent: str) -> list[str]:
         return self._values("SELECT id FROM sessions WHERE user_id = ? AND subagent_of = ?", parent)
@@ -75,8 +75,11 @@ class Records:
     def put_session(self, session: Session) -> None:
         moved = self._project_of(session.id) != session.project
         self._run(
-            "REPLACE INTO sessions (user_id, id, session_id, agent, project, subagent_of,"
-            " started_at, updated_at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT INTO sessions (user_id, id, session_id, agent, project, subagent_of,"
+            " started_at, updated_at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            + replacing(
+                "user_id, id", "session_id agent project subagent_of started_at updated_at body"
+            ),
             session.id,
             session.session_id,
             session.agent,
@@ -86,10 +89,9 @@ class Records:
             session.updated_at,
             _encode(session),
         )
-        self._note("session", session.id, session.project)
+        self._note([("session", session.id, session.project)])
         if moved:  # whoever follows this project has not seen the messages yet
-            for id in self._message_ids(session.id):
-                self._note("message", id, session.project)
+            self._note(("message", id, session.project) for id in self._message_ids(session.id))
 
     def is_forgotten(self, session: str) -> bool:
         return self._entity("tombstone", session) is not None
@@ -98,27 +100,32 @@ class Records:
         """Put a tombstone in place of one session and its messages."""
         tombstone = _encode(Tombstone(id=session))
         self._put_entity("tombstone", session, tombstone, self._project_of(session))
-        unlist = "DELETE FROM feed WHERE user_id = ? AND kind = ? AND id = ?"
-        for id, number, packed in self._run(
-            "SELECT id, number, text FROM messages WHERE user_id = ? AND session = ?"
-            " ORDER BY ordinal",
+        rows = self._run(
+            "SELECT id, number, text FROM messages WHERE user_id = ? AND session = ? ORDER BY number",
             session,
-        ):
-            index.remove(self._db, number, unpack(packed))
-            self._run(unlist, "message", id)
-        self._run(unlist, "session", session)
+        ).fetchall()
+        self.db.index(MESSAGE_INDEX).remove(
+            Indexed(number, self.user.id, unpack(packed)) for _, number, packed in rows
+        )
+        unlist = "DELETE FROM feed WHERE user_id = ? AND kind = ? AND id IN ?"
+        self._run(unlist, "message", [id for id, _, _ in rows])
+        self._run(unlist, "session", [session])
         deleted = self._run("DELETE FROM messages WHERE user_id = ? AND session = ?", session)
         self.erased |= deleted.rowcount > 0
         deleted = self._run("DELETE FROM sessions WHERE user_id = ? AND id = ?", session)
         self.erased |= deleted.rowcount > 0
 
-    def message(self, id: str) -> Message | None:
-        rows = self._run("SELECT body, text FROM messages WHERE user_id = ? AND id = ?", id)
-        return next((_message(*row) for row in rows.fetchall()), None)
+    def forgotten_among(self, sessions: list[str]) -> set[str]:
+        statement = "SELECT id FROM entities WHERE user_id = ? AND kind = 'tombstone' AND id IN ?"
+        return set(self._values(statement, sessions))
+
+    def messages_by_id(self, ids: list[str]) -> dict[str, Message]:
+        rows = self._run("SELECT id, body, text FROM messages WHERE user_id = ? AND id IN ?", ids)
+        return {id: _message(body, packed) for id, body, packed in rows}
 
     def messages(self, session: str, offset: int, limit: int) -> list[Message]:
         rows = self._run(
-            "SELECT body, text FROM messages WHERE user_id = ? AND session = ? AND NOT retracted"
+            "SELECT body, text FROM messages WHERE user_id = ? AND session = ? AND retracted = 0"
             " ORDER BY ordinal, id LIMIT ? OFFSET ?",
             session,
             limit,
@@ -126,27 +133,30 @@ class Records:
         )
         return [_message(*row) for row in rows]
 
-    def put_message(self, message: Message) -> None:
-        old = self._run(
-            "SELECT number, text FROM messages WHERE user_id = ? AND id = ?", message.id
-        ).fetchone()
-        number = self._run(
-            "REPLACE INTO messages (user_id, number, id, session, ordinal, conversation,"
-            " retracted, body, text) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            old[0] if old else None,
-            message.id,
-            message.session,
-            message.ordinal,
-            ROLES[message.type] != "tool",
-            message.retracted,
-            _encode(replace(message, text="")),
-            pack(message.text),
-        ).lastrowid
-        assert number is not None
-        if (old_text := unpack(old[1]) if old else "") != message.text:
-            index.remove(self._db, number, old_text)
-            index.add(self._db, number, message.text)
-        self._note("message", message.id, self._project_of(message.session))
+    def put_messages(self, messages: Iterable[Message]) -> None:
+        """A few round trips for any number of messages. Of two with one id, the later stays."""
+        new = {message.id: message for message in messages}
+        if not new:
+            return
+        user, index = self.user.id, self.db.index(MESSAGE_INDEX)
+        rows = self._run(
+            "SELECT id, number, text FROM messages WHERE user_id = ? AND id IN ?", [*new]
+        )
+        old = {id: Indexed(number, user, unpack(packed)) for id, number, packed in rows}
+        self.db.executemany(
+            "INSERT INTO messages (user_id, id, session, ordinal, at, conversation, retracted,"
+            " body, text) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            + replacing("user_id, id", "session ordinal at conversation retracted body text"),
+            ((user, *_message_row(message)) for message in new.values()),
+        )
+        changed = [id for id in new if id not in old or old[id].text != new[id].text]
+        index.remove(sorted(old[id] for id in changed if id in old))
+        rows = self._run("SELECT id, number FROM messages WHERE user_id = ? AND id IN ?", changed)
+        index.add(sorted(Indexed(number, user, new[id].text) for id, number in rows))
+        sessions = list({message.session for message in new.values()})
+        rows = self._run("SELECT id, project FROM sessions WHERE user_id = ? AND id IN ?", sessions)
+        projects = dict(rows.fetchall())
+        self._note(("message", id, projects.get(new[id].session, _NO_PROJECT)) for id in new)
 
     def texts(self) -> Iterator[Project | Session | Message | Opaque]:
         """Everything that can hold text. Each may be put again while this runs."""
@@ -168,20 +178,19 @@ class Records:
 
     def save_sequence(self) -> None:
         if self._sequence is not None:
-            self._db.execute(
-                "UPDATE users SET sequence = ? WHERE id = ?", (self._sequence, self._user)
+            self.db.execute(
+                "UPDATE users SET sequence = ? WHERE id = ?", (self._sequence, self.user.id)
             )
 
-    def _note(self, kind: str, id: str, project: str) -> None:
-        """Move the entity to the end of the feed. Writers take turns, so none lands in the past."""
+    def _note(self, entities: Iterable[tuple[str, str, str]]) -> None:
+        """Move each (kind, id, project) to the end of the feed."""
         last = self._sequence or self._value("SELECT sequence FROM users WHERE id = ?")
-        self._sequence = last + 1
-        self._run(
-            "REPLACE INTO feed (user_id, project, sequence, kind, id) VALUES (?, ?, ?, ?, ?)",
-            project,
-            self._sequence,
-            kind,
-            id,
+        rows = [(self.user.id, at, *entity) for at, entity in enumerate(entities, last + 1)]
+        self._sequence = last + len(rows)
+        self.db.executemany(
+            "INSERT INTO feed (user_id, sequence, kind, id, project) VALUES (?, ?, ?, ?, ?)"
+            + replacing("user_id, kind, id", "sequence project"),
+            rows,
         )
 
     def _project_of(self, session: str) -> str:
@@ -204,13 +213,17 @@ class Records:
 
     def _put_entity(self, kind: str, id: str, body: str, project: str) -> None:
         self._run(
-            "REPLACE INTO entities (user_id, kind, id, body) VALUES (?, ?, ?, ?)", kind, id, body
+            "INSERT INTO entities (user_id, kind, id, body) VALUES (?, ?, ?, ?)"
+            + replacing("user_id, kind, id", "body"),
+            kind,
+            id,
+            body,
         )
-        self._note(kind, id, project)
+        self._note([(kind, id, project)])
 
-    def _run(self, statement: str, *values: object) -> sqlite3.Cursor:
+    def _run(self, statement: str, *values: object) -> Rows:
         """The first parameter of every statement is the user."""
-        return self._db.execute(statement, (self._user, *values))
+        return self.db.execute(statement, (self.user.id, *values))
 
     def _values(self, statement: str, *values: object) -> list[Any]:
         return [value for (value,) in self._run(statement, *values)]
@@ -221,6 +234,19 @@ class Records:
 
 def _encode(change: Change) -> str:
     return msgspec.json.encode(change).decode()
+
+
+def _message_row(message: Message) -> tuple[object, ...]:
+    return (
+        message.id,
+        message.session,
+        message.ordinal,
+        message.at,
+        ROLES[message.type] != "tool",
+        message.retracted,
+        _encode(replace(message, text="")),
+        pack(message.text),
+    )
 
 
 def _message(body: str, packed: bytes) -> Message:

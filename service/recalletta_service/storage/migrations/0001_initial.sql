@@ -2,26 +2,25 @@
 -- whose remains are gone from the database's pages, and from the write-ahead log too.
 CREATE TABLE service (
     epoch TEXT NOT NULL,
-    erasures INTEGER NOT NULL DEFAULT 0,
-    vacuumed INTEGER NOT NULL DEFAULT 0,
-    purged INTEGER NOT NULL DEFAULT 0
+    erasures BIGINT NOT NULL DEFAULT 0,
+    vacuumed BIGINT NOT NULL DEFAULT 0,
+    purged BIGINT NOT NULL DEFAULT 0
 );
-INSERT INTO service (epoch) VALUES (lower(hex(randomblob(16))));
 
 -- `sequence` is the last number that the user's feed gave out.
 CREATE TABLE users (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
-    sequence INTEGER NOT NULL DEFAULT 0
+    sequence BIGINT NOT NULL DEFAULT 0
 );
 
 CREATE TABLE keys (
     id TEXT PRIMARY KEY,
-    user_id INTEGER NOT NULL,
+    user_id BIGINT NOT NULL,
     digest TEXT NOT NULL UNIQUE,
     last_four TEXT NOT NULL,
-    created_at INTEGER NOT NULL,
-    revoked_at INTEGER
+    created_at BIGINT NOT NULL,
+    revoked_at BIGINT
 );
 
 -- Changes arrive in any order, so nothing below has a foreign key. A `body` is the change as
@@ -29,7 +28,7 @@ CREATE TABLE keys (
 
 -- Projects, tombstones, scrubs and the kinds that this version does not know.
 CREATE TABLE entities (
-    user_id INTEGER NOT NULL,
+    user_id BIGINT NOT NULL,
     kind TEXT NOT NULL,
     id TEXT NOT NULL,
     body TEXT NOT NULL,
@@ -37,14 +36,14 @@ CREATE TABLE entities (
 );
 
 CREATE TABLE sessions (
-    user_id INTEGER NOT NULL,
+    user_id BIGINT NOT NULL,
     id TEXT NOT NULL,
     session_id TEXT NOT NULL,
     agent TEXT NOT NULL,
     project TEXT NOT NULL,
     subagent_of TEXT, -- NULL for a top-level session; '' when the parent is not named
-    started_at INTEGER NOT NULL,
-    updated_at INTEGER NOT NULL,
+    started_at BIGINT NOT NULL,
+    updated_at BIGINT NOT NULL,
     body TEXT NOT NULL,
     PRIMARY KEY (user_id, id)
 );
@@ -54,29 +53,26 @@ CREATE INDEX sessions_by_parent ON sessions (user_id, subagent_of, started_at);
 -- The text is kept out of `body`, and compressed.
 CREATE TABLE messages (
     number INTEGER PRIMARY KEY,
-    user_id INTEGER NOT NULL,
+    user_id BIGINT NOT NULL,
     id TEXT NOT NULL,
     session TEXT NOT NULL,
-    ordinal INTEGER NOT NULL,
-    conversation INTEGER NOT NULL, -- 0 for tool traffic
-    retracted INTEGER NOT NULL,
+    ordinal BIGINT NOT NULL,
+    at BIGINT NOT NULL,
+    conversation BIGINT NOT NULL, -- 0 for tool traffic
+    retracted BIGINT NOT NULL,
     body TEXT NOT NULL,
-    text BLOB NOT NULL,
+    text BYTEA NOT NULL,
     UNIQUE (user_id, id)
 );
 CREATE INDEX messages_by_session ON messages (user_id, session, ordinal);
-
--- Its rowid is `messages.number`. It holds terms, and no copy of the text.
-CREATE VIRTUAL TABLE message_index USING fts5 (
-    text, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
-);
+CREATE SEARCH INDEX message_index ON messages (user_id, text);
 
 -- One row for each entity, moved to the end whenever the entity changes. `project` is '' for what
 -- belongs to no project, or to none yet.
 CREATE TABLE feed (
-    user_id INTEGER NOT NULL,
+    user_id BIGINT NOT NULL,
     project TEXT NOT NULL,
-    sequence INTEGER NOT NULL,
+    sequence BIGINT NOT NULL,
     kind TEXT NOT NULL,
     id TEXT NOT NULL,
     PRIMARY KEY (user_id, kind, id)
