@@ -1,19 +1,26 @@
 """The service as an ASGI application, made from each module's table of operations."""
 
 import logging
+from functools import cache
 
 from msgspec import Struct
 from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
+from starlette.middleware import Middleware
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
-from starlette.routing import Route
+from starlette.responses import Response
+from starlette.routing import Match, Route
 
-from recalletta_service import changes, sessions
+from recalletta.model import Json
+from recalletta_service import changes, metrics, openapi, sessions
+from recalletta_service.capacity import Capacity, Room
 from recalletta_service.endpoint import Endpoint
+from recalletta_service.gate import Gate
+from recalletta_service.limits import Limits, unavailable
+from recalletta_service.openapi import Health
 from recalletta_service.routing import Call, Operation
-from recalletta_service.storage import Database
-from recalletta_service.wire import Refusal
+from recalletta_service.storage import Database, Unavailable
+from recalletta_service.wire import Refusal, json_response
 
 _log = logging.getLogger(__name__)
 
@@ -36,36 +43,62 @@ OPERATIONS = [
 ]
 
 
-def create_app(database: Database) -> Starlette:
-    def health(_: Request) -> Response:
+def create_app(database: Database, limits: Limits, metrics_token: str | None = None) -> Starlette:
+    gate, capacity, checkups = Gate(database, limits), Capacity(), Room(1)
+
+    async def health(_: Request) -> Response:
         try:
-            database.epoch()
+            await checkups.run(database.epoch)
         except Exception as error:
             _log.error("The database cannot be read: %s", error)
-            cause = {"type": "internal", "message": "The database cannot be read."}
-            return JSONResponse({"ok": False, "error": cause}, 503)
-        return JSONResponse({"ok": True})
+            refusal = unavailable("database", "The database cannot be read.")
+            return json_response(Health(False, refusal.problem()), 503, refusal.headers)
+        return json_response(Health(True))
 
+    async def describe(_: Request) -> Response:
+        return json_response(_description())
+
+    routes = [Route("/health", health), Route("/openapi.json", describe)]
+    if metrics_token:
+        routes.append(metrics.route(metrics_token))
+    for operation in OPERATIONS:
+        endpoint = Endpoint(database, gate, capacity, operation)
+        routes.append(Route(operation.path, endpoint, methods=[operation.method]))
+    errors = (Refusal, Unavailable, HTTPException, Exception)
     app = Starlette(
-        routes=[
-            Route("/health", health),
-            *(Route(op.path, Endpoint(database, op), methods=[op.method]) for op in OPERATIONS),
-        ],
-        exception_handlers=dict.fromkeys((Refusal, HTTPException, Exception), _explain),
+        routes=routes,
+        middleware=[Middleware(metrics.Measured)],
+        exception_handlers=dict.fromkeys(errors, _explain),
     )
     app.router.redirect_slashes = False
     return app
 
 
-async def _explain(_: Request, error: Exception) -> Response:
+@cache
+def _description() -> Json:
+    return openapi.describe(OPERATIONS)
+
+
+async def _explain(request: Request, error: Exception) -> Response:
     match error:
         case Refusal():
             refusal = error
+        case Unavailable():
+            _log.error("%s", error)
+            refusal = unavailable("database", "The database is unavailable.")
+        case HTTPException(status_code=405):
+            allowed = _methods(request)
+            refusal = Refusal(405, "invalid_request", f"Use {allowed}.", {"Allow": allowed})
         case HTTPException(status_code=404):
             refusal = Refusal(404, "not_found", "There is no such route.")
-        case HTTPException():
-            refusal = Refusal(error.status_code, "invalid_request", error.detail, error.headers)
         case _:  # uvicorn logs the traceback, then closes the connection
             message = "The service failed, and its log says why. It is safe to send this again."
             refusal = Refusal(500, "internal", message, {"Connection": "close"})
+    metrics.refused(refusal)
     return refusal.response()
+
+
+def _methods(request: Request) -> str:
+    """Starlette names only those of the first route with this path."""
+    routes = [r for r in request.app.routes if r.matches(request.scope)[0] is not Match.NONE]
+    return ", ".join(sorted({method for route in routes for method in route.methods}))

@@ -49,12 +49,31 @@ def run(
         ),
     ] = 4800,
     url: DatabaseUrl = None,
+    requests_per_minute: Annotated[
+        int,
+        typer.Option(
+            envvar="RECALLETTA_SERVICE_REQUESTS_PER_MINUTE",
+            min=0,
+            max=10**9,
+            help="For each key; 0 is no limit.",
+        ),
+    ] = 12_000,
+    mib_per_minute: Annotated[
+        int,
+        typer.Option(
+            envvar="RECALLETTA_SERVICE_MIB_PER_MINUTE",
+            min=0,
+            max=10**9,
+            help="For each key, sent and received together; 0 is no limit.",
+        ),
+    ] = 2048,
 ) -> None:
     """Serve until interrupted."""
+    from recalletta_service.limits import Limits
     from recalletta_service.server import serve
 
     with closing(open_database(url)) as database:
-        serve(database, host, port)
+        serve(database, host, port, Limits(requests_per_minute, mib_per_minute))
 
 
 @keys_app.command("create")

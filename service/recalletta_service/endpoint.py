@@ -1,66 +1,84 @@
-"""What every request goes through on its way to an operation.
+"""What every request goes through on its way to an operation."""
 
-Only reading a body runs on the event loop; the rest runs on worker threads.
-"""
-
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+from functools import partial
 from inspect import iscoroutinefunction
 
 import msgspec
-from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from recalletta.text import storable
-from recalletta_service import keys, wire
+from recalletta_service import wire
+from recalletta_service.capacity import Capacity
+from recalletta_service.gate import Gate
+from recalletta_service.limits import Allowance
 from recalletta_service.model import User
 from recalletta_service.routing import Answer, Call, Operation, Relay
 from recalletta_service.storage import Database
-from recalletta_service.wire import Refusal
+
+_PIECE = 256 * 2**10
 
 
+@dataclass
 class Endpoint:
-    def __init__(self, database: Database, operation: Operation) -> None:
-        self._database = database
-        self._operation = operation
+    database: Database
+    gate: Gate
+    capacity: Capacity
+    operation: Operation
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope, receive)
-        user = await run_in_threadpool(_authenticate, self._database, request)
-        body = await wire.read_body(request)
+        async with self.gate.admitted(Request(scope)) as (user, allowance):
+            request = Request(scope, partial(_receive, receive, allowance))
+            await self._answer(user, request, partial(self._send, send, user, allowance))
+
+    async def _answer(self, user: User, request: Request, send: Send) -> None:
+        operation = self.operation
         path = {name: storable(value) for name, value in request.path_params.items()}
-        call = Call(self._database, user, path, None)
-        call = call._replace(asked=await call.run(self._parse, request, body))
-        handle = self._operation.handle
-        outcome = await (handle(call) if iscoroutinefunction(handle) else call.run(handle, call))
-        if isinstance(outcome, Relay):
-            sent = bytes(body) if call.asked is None else msgspec.json.encode(call.asked)
-            await outcome.app(scope, _replaying(sent, receive), send)
-        else:
-            response = await call.run(_response, outcome)
-            await response(scope, receive, send)
+        worker = partial(self.capacity.worker, user, f"{operation.method} {operation.path}")
+        call = Call(self.database, user, path, None, worker)
+        async with AsyncExitStack() as held:
+            body = await wire.read_body(
+                request, lambda size: held.enter_async_context(self.capacity.body(user, size))
+            )
+            call, outcome = await call.run(self._begin, call, request, body)
+            if iscoroutinefunction(operation.handle):
+                outcome = await operation.handle(call)
+                await self.gate.holder(request)  # it may have been revoked during a long wait
+            if isinstance(outcome, Relay):
+                sent = bytes(body) if call.asked is None else msgspec.json.encode(call.asked)
+                return await outcome.app(request.scope, _replaying(sent, request.receive), send)
+        status, answer = outcome if isinstance(outcome, Answer) else (200, outcome)
+        response = wire.json_response(answer, status)
+        del body, call, outcome, answer  # a slow reader holds only what `_send` counts
+        return await response(request.scope, request.receive, send)
 
-    def _parse(self, request: Request, body: bytearray) -> object:
-        if (shape := self._operation.takes) is None:
-            return None
-        if self._operation.has_body:
-            return wire.parse_body(body, shape)
-        return wire.parse_query(request, shape)
+    def _begin(self, call: Call, request: Request, body: bytearray) -> tuple[Call, object]:
+        """Parsed JSON is many times its text's size, so it does not wait for a second thread."""
+        operation = self.operation
+        if operation.takes and operation.has_body:
+            call = call._replace(asked=wire.parse_body(body, operation.takes))
+        elif operation.takes:
+            call = call._replace(asked=wire.parse_query(request, operation.takes))
+        return call, None if iscoroutinefunction(operation.handle) else operation.handle(call)
+
+    async def _send(self, send: Send, user: User, allowance: Allowance, message: Message) -> None:
+        """In pieces, since the server would buffer a whole answer and call it sent."""
+        body = message.get("body", b"")
+        allowance.transferred(len(body))
+        if len(body) <= _PIECE:
+            return await send(message)
+        with self.capacity.unsent(user, len(body)):
+            for start in range(0, len(body), _PIECE):
+                await send({**message, "body": body[start : start + _PIECE], "more_body": True})
+            return await send({**message, "body": b""})
 
 
-def _authenticate(database: Database, request: Request) -> User:
-    scheme, _, secret = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
-        problem = f"Send a key as `Authorization: Bearer {keys.PREFIX}...`."
-    elif user := keys.holder(database, secret.strip()):
-        return user
-    else:
-        problem = "This key is unknown or has been revoked."
-    raise Refusal(401, "unauthorized", problem, {"WWW-Authenticate": "Bearer"})
-
-
-def _response(outcome: object) -> ASGIApp:
-    status, body = outcome if isinstance(outcome, Answer) else (200, outcome)
-    return wire.json_response(body, status)
+async def _receive(receive: Receive, allowance: Allowance) -> Message:
+    message = await receive()
+    allowance.transferred(len(message.get("body", b"")))
+    return message
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

@@ -30,14 +30,14 @@ def create(database: Database, user: str) -> tuple[Key, str]:
     alphabet = string.ascii_letters + string.digits
     secret = PREFIX + "".join(secrets.choice(alphabet) for _ in range(_LENGTH))
     key = Key(f"key_{secrets.token_hex(6)}", user, secret[-4:], times.now())
-    database.add_key(key, _digest(secret))
+    database.add_key(key, digest(secret))
     return key, secret
 
 
 def revoke(database: Database, name: str) -> list[Key]:
     """Revoke a key, given whole or by its id or last four characters, or all of a user's keys."""
     active = [key for key in database.keys() if key.revoked_at is None]  # noqa: SIM118
-    if owner := holder(database, name) if _KEY.fullmatch(name) else None:
+    if owner := holder(database, name) if is_well_formed(name) else None:
         active, name = [key for key in active if key.user == owner.name], name[-4:]
     chosen = [key for key in active if key.id == name] or [
         key for key in active if name in (key.user, key.last_four)
@@ -57,7 +57,11 @@ def revoke(database: Database, name: str) -> list[Key]:
 
 
 def holder(database: Database, secret: str) -> User | None:
-    return database.key_holder(_digest(secret))
+    return database.key_holder(digest(secret))
+
+
+def is_well_formed(secret: str) -> bool:
+    return bool(_KEY.fullmatch(secret))
 
 
 def shown(last_four: str) -> str:
@@ -69,6 +73,6 @@ def masked(text: str) -> str:
     return _KEY.sub(lambda key: shown(key[0][-4:]), text)
 
 
-def _digest(secret: str) -> str:
+def digest(secret: str) -> str:
     """A key has 238 random bits, so a slow hash would add nothing."""
     return sha256(secret.encode()).hexdigest()

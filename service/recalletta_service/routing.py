@@ -1,10 +1,11 @@
 """A route as data, so that the server, its description and its tests go by one table."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
-from anyio import CapacityLimiter, to_thread
+from anyio import to_thread
 from starlette.types import ASGIApp
 
 from recalletta_service.model import User
@@ -20,11 +21,12 @@ class Call(NamedTuple):
     user: User
     path: Mapping[str, str]
     asked: Any  # an instance of the operation's `takes`, or None
-    threads: CapacityLimiter | None = None  # this user's share of the worker threads
+    worker: Callable[[], AbstractAsyncContextManager[None]] = nullcontext  # waits for a thread
 
     async def run(self, work: Callable[..., T], *arguments: object) -> T:
         """How a coroutine does anything that blocks, such as using the database."""
-        return await to_thread.run_sync(work, *arguments, limiter=self.threads)
+        async with self.worker():
+            return await to_thread.run_sync(work, *arguments)
 
 
 class Answer(NamedTuple):

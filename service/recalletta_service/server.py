@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import signal
 import socket
 import sys
@@ -9,22 +10,29 @@ import threading
 
 import uvicorn
 
-from recalletta.errors import RecallettaError
+from recalletta.errors import RecallettaError, UsageError
 from recalletta_service.app import create_app
+from recalletta_service.connection import Connection
+from recalletta_service.limits import Limits
 from recalletta_service.storage import Database
+from recalletta_service.wire import SILENCE
 
 _PURGE_SECONDS = 2.0
 _SHUTDOWN_SECONDS = 10
+_METRICS_TOKEN = "RECALLETTA_SERVICE_METRICS_TOKEN"
 
 _log = logging.getLogger(__name__)
 
 
-def serve(database: Database, host: str, port: int) -> None:
+def serve(database: Database, host: str, port: int, limits: Limits) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
         signal.signal(number, lambda *_: sys.exit(0))
     config = uvicorn.Config(
-        create_app(database),
+        create_app(database, limits, _metrics_token()),
+        http=Connection,
+        timeout_keep_alive=int(SILENCE),
+        proxy_headers=False,
         log_config=None,
         access_log=False,  # a URL can hold a key that was put there by mistake
         server_header=False,
@@ -43,6 +51,17 @@ def serve(database: Database, host: str, port: int) -> None:
         finally:
             stopping.set()
             purger.join()
+
+
+def _metrics_token() -> str | None:
+    """It has no flag, since any user of the machine can read a command line."""
+    token = os.environ.get(_METRICS_TOKEN, "").strip()
+    if token and not (len(token) >= 16 and token.isascii() and token.isprintable()):
+        raise UsageError(
+            f"{_METRICS_TOKEN} needs at least 16 printable ASCII characters.",
+            fix="make one with `openssl rand -hex 24`, or unset it to serve no metrics",
+        )
+    return token or None
 
 
 def _keep_purging(database: Database, stopping: threading.Event) -> None:
