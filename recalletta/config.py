@@ -80,6 +80,7 @@ class Config:
     dispatcher_max_tasks_per_run: int = _setting(5, "Most tasks in one run", 1)
     messages_enabled: bool = _setting(True, "Pass messages between live sessions")
     daemon_idle_secs: float = _setting(900.0, "Time until an unused daemon exits; 0 is never")
+    port: int = _setting(7890, "Where `ui` serves the dashboard; 0 is any free port", 0, 65535)
     codex_hooks_min_version: str = _setting("0.115.0", "An older Codex is set up with `notify`")
 
 

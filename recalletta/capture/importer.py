@@ -2,24 +2,28 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from recalletta import agents
 from recalletta.agents.base import Agent
-from recalletta.capture import archive, transcripts
+from recalletta.capture import archive, transcripts, upkeep
 from recalletta.capture.ingest import Ingest
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
+from recalletta.search.index import Index, Progress
 from recalletta.store import sources
 from recalletta.store.database import Store
 from recalletta.text import plural, storable
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.zst")
+_INDEX_WAIT = 600.0
 _USUAL_BYTES = 2**17  # for showing progress, of a transcript that is no file
 
 Job = tuple[Agent | None, str, int]  # who wrote it (None: it is an export), its path and size
+Bars = Callable[[str], AbstractContextManager[Progress]]  # shows the progress of a named stage
 
 
 @dataclass
@@ -35,6 +39,24 @@ class Summary:
     def note(self, path: str, problem: str | None) -> None:
         if problem:
             self.problems.append({"path": storable(path), "problem": problem})
+
+
+def take(config: Config, named: Sequence[Path], bars: Bars) -> Summary:
+    """Read and index what is named, or else every agent's own folders."""
+    summary = Summary()
+
+    def read(store: Store, jobs: list[Job]) -> None:
+        total = sum(size for _, _, size in jobs)
+        with bars("Reading") as progress:
+            run(store, config, jobs, summary, lambda done: progress(done, total))
+
+    with Store() as store:
+        read(store, plan(store, named))
+        if not named and (jobs := plan_in_projects(store, ".")):
+            read(store, jobs)
+        with bars("Indexing") as progress:
+            upkeep.settle(store, config, Index(), _INDEX_WAIT, progress)
+    return summary
 
 
 def plan(store: Store, named: Sequence[Path]) -> list[Job]:

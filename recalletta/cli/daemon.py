@@ -1,7 +1,6 @@
 """`recalletta daemon`."""
 
 import os
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,8 +15,6 @@ from recalletta.install import ledger, unit
 from recalletta.install.edits import Edits
 from recalletta.install.unit import Unit
 from recalletta.model import Json
-
-_START_SECONDS = 20.0
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Manage the background process.")
@@ -44,7 +41,7 @@ def uninstall(as_json: AsJson = False) -> None:
 def start(as_json: AsJson = False) -> None:
     """Start it, and keep it running when idle."""
     config.load()
-    bring_up(stay=True)
+    control.bring_up(stay=True)
     _show(as_json)
 
 
@@ -60,7 +57,7 @@ def restart(as_json: AsJson = False) -> None:
     """Stop it and start it, which applies its settings."""
     config.load()
     bring_down()
-    bring_up(stay=True)
+    control.bring_up(stay=True)
     _show(as_json)
 
 
@@ -81,22 +78,6 @@ def state() -> Json:
         "unit": managed and str(managed.path),
         "log": os.path.join(paths.data_dir(), control.LOG_FILE),
     }
-
-
-def bring_up(*, stay: bool) -> int:
-    managed = unit.installed()
-    if not managed or control.pid() or client.is_disabled():
-        return control.start(dict(os.environ), stay=stay)[0]
-    managed.start()
-    deadline = time.monotonic() + _START_SECONDS
-    while not (control.health() and (pid := control.pid())):
-        if time.monotonic() > deadline:
-            raise RecallettaError(
-                f"{managed.manager} did not bring the daemon up. Transcripts stay on disk until it does.",
-                fix="recalletta doctor",
-            )
-        time.sleep(0.05)
-    return pid
 
 
 def bring_down() -> None:
@@ -121,7 +102,7 @@ def install_unit() -> None:
         _write(managed, wanted=False)
         raise RecallettaError(f"{error} No unit was installed.", fix=error.fix) from None
     bring_down()
-    bring_up(stay=True)
+    control.bring_up(stay=True)
 
 
 def remove_unit() -> bool:

@@ -161,7 +161,7 @@ def _repair(found: Findings) -> None:
         if managed and not managed.is_current():
             daemon.install_unit()
         elif managed or is_watching:
-            daemon.bring_up(stay=False)
+            control.bring_up(stay=False)
 
 
 def _print(shown: Json, found: Findings, fixed: list[Json]) -> None:

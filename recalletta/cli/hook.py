@@ -2,7 +2,7 @@
 
 import typer
 
-from recalletta import agents, hooklog, times
+from recalletta import agents, times
 from recalletta.cli import output
 from recalletta.cli.options import AgentName, AsJson
 from recalletta.model import Json
@@ -15,16 +15,13 @@ app.add_typer(hook, name="hook")
 @hook.command()
 def stats(agent: AgentName = None, as_json: AsJson = False) -> None:
     """Show the runs, latency, injected characters and faults of the latest hooks."""
-    runs = hooklog.runs(None if agent is None else agents.named(agent).name)
-    kinds = sorted({run[1:3] for run in runs})
-    events = [
-        {"agent": name, "event": event} | _summary([r for r in runs if r[1:3] == (name, event)])
-        for name, event in kinds
-    ]
-    total = _summary(runs)
+    from recalletta.daemon import report
+
+    total = report.hooks(None if agent is None else agents.named(agent).name)
+    events = total["events"]
     if as_json:
-        return output.as_json(total | {"events": events})
-    if not runs:
+        return output.as_json(total)
+    if not events:
         return output.note("No hook has run yet. `recalletta doctor` checks that they are set up.")
     heading = ("Agent", "Event", "Runs", "p50 ms", "p95 ms", "p99 ms", "Characters")
     rows: list[tuple[str, ...]] = [(*heading, "Missed of last 20", "Errors", "Last success")]
@@ -33,11 +30,6 @@ def stats(agent: AgentName = None, as_json: AsJson = False) -> None:
     if total["last_error"]:
         output.say(("Last error: ", "bold yellow"), total["last_error"])
     return None
-
-
-def _summary(runs: list[hooklog.Run]) -> Json:
-    summary: Json = hooklog.summary(runs)
-    return summary | {k: times.iso(at) for k, at in summary.items() if k.endswith("_at") and at}
 
 
 def _row(entry: Json) -> tuple[str, ...]:

@@ -14,8 +14,8 @@ from recalletta.knowledge.maintenance import (
     cleanup,
     dispatcher,
     journal,
-    noticing,
     planning,
+    requested,
     spending,
 )
 from recalletta.model import SHORT_ID, Json
@@ -52,13 +52,7 @@ def dispatch(
             chosen = dispatcher.sendable(store, settings, found)[:most]
             _print_tasks(store, chosen, as_json, "Nothing would be sent.")
             return
-        noticing.screen_stored(store, settings)
-        planning.plan(store)
-        chosen = dispatcher.sendable(store, settings, tasks.waiting(store))[:most]
-        report = dispatcher.run(store, settings, chosen if has_provider else [])
-        offline = noticing.extract_english(
-            store, settings, expects_provider=has_provider and not report.stopped_by
-        )
+        report, offline = requested.run(store, settings, most, sends=has_provider)
         left = len(tasks.select(store, tasks.OPEN))
     shown = {
         "done": [task.id for task in report.done],

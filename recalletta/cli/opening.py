@@ -1,9 +1,5 @@
 """The store and the index, brought up to date for a command that reads them."""
 
-import os
-
-from recalletta import config as settings
-from recalletta import paths
 from recalletta.cli import output
 from recalletta.daemon import control
 from recalletta.search.index import Index
@@ -15,12 +11,7 @@ _INDEX_WAIT = 3.0
 def opened() -> Store:
     """The store, with what hooks have spooled for a daemon that is not there."""
     store = Store()
-    if os.path.isdir(paths.in_data("spool")) and not control.pid():
-        from recalletta.capture import spool
-        from recalletta.knowledge.maintenance import noticing
-
-        spool.drain(store, config := settings.load())
-        noticing.catch_up(store, config)
+    control.stand_in(store)
     return store
 
 

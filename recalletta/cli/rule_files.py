@@ -10,9 +10,10 @@ from recalletta import config as settings
 from recalletta import files
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson
-from recalletta.cli.rules import described, row
+from recalletta.cli.rules import row
 from recalletta.errors import RecallettaError
 from recalletta.knowledge.rules import instructions
+from recalletta.knowledge.rules.describing import described
 from recalletta.store import policy, projects
 from recalletta.store.database import Store
 from recalletta.text import plural, storable

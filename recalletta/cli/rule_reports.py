@@ -7,8 +7,9 @@ import typer
 from recalletta import config as settings
 from recalletta.cli import output
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.cli.rules import described, row, selected
+from recalletta.cli.rules import row, selected
 from recalletta.context import told
+from recalletta.knowledge.rules.describing import described
 from recalletta.model import SHORT_ID, Json
 from recalletta.store.database import Store
 from recalletta.text import plural

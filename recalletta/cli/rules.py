@@ -2,19 +2,18 @@
 
 import os
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from recalletta import config as settings
-from recalletta import times
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
 from recalletta.errors import UsageError
 from recalletta.knowledge.rules import learning
-from recalletta.knowledge.wording import risk
+from recalletta.knowledge.rules.describing import described
 from recalletta.model import SHORT_ID, Json, Project
 from recalletta.store import policy, projects, rules
 from recalletta.store.database import Store
@@ -27,28 +26,6 @@ Everywhere = Annotated[bool, typer.Option("--global", help="For all projects, no
 RuleId = Annotated[str, typer.Argument(metavar="ID", help="A rule's id, or the start of it.")]
 
 _ORDER = ("active", "candidate", "superseded", "rejected")
-
-
-def described(store: Store, chosen: Iterable[Rule]) -> list[Json]:
-    names = projects.names(store)
-    return [
-        {
-            "id": rule.id,
-            "text": rule.text,
-            "status": rule.status,
-            "project": names.get(rule.project or ""),
-            "source": rule.source,
-            "file": rule.file,
-            "risky": risk.is_risky(rule.text),
-            "evidence": [
-                {"session": said.session, "quote": said.quote, "at": times.iso(said.at)}
-                for said in rules.evidence(store, rule.id)
-            ],
-            "created_at": times.iso(rule.created_at),
-            "superseded_by": rule.superseded_by,
-        }
-        for rule in chosen
-    ]
 
 
 def row(shown: Json) -> tuple[str, str, str, str]:

@@ -2,19 +2,20 @@
 
 import sqlite3
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from recalletta import agents, client, config, files, git, paths
+from recalletta import files, git, paths
 from recalletta.agents.settings import Obstacle
 from recalletta.cli import daemon, options, output
 from recalletta.cli.options import AsJson, Yes
-from recalletta.daemon import control
-from recalletta.errors import RecallettaError, UsageError
+from recalletta.daemon import control, installing
+from recalletta.daemon.installing import Installation, Wishes
+from recalletta.errors import UsageError
 from recalletta.install import ledger, plan, state, unit
 from recalletta.install.edits import Change, Edits
 from recalletta.install.plan import Plan, Target
@@ -24,7 +25,6 @@ from recalletta.store import database
 from recalletta.store.database import Store
 
 _HOOKS_ONLY = "install-hooks"
-_MESSAGES = "messages.enabled"
 _HOOKS = {
     "hooks": "hooks",
     "plugin": "plugin",
@@ -98,7 +98,7 @@ def init(
     off = {
         "hook.inject_prompt": no_prompt_injection,
         "hook.resume_hint": no_resume_hint,
-        _MESSAGES: no_messages,
+        installing.MESSAGES: no_messages,
     }
     return _install(request, trust, no_import, no_monitor, [name for name in off if off[name]])
 
@@ -111,69 +111,27 @@ def project_root() -> Path:
 def _install(
     request: Request, trust: bool, no_import: bool, no_monitor: bool, off: list[str]
 ) -> None:
-    settings, targets = config.load(), plan.installed(request.project)
-    if not targets:
-        raise RecallettaError(
-            f"Found none of these agents: {', '.join(agents.AGENTS)}. Nothing was changed.",
-            fix="install one, or put its program on PATH",
-        )
-    if _MESSAGES in off:
-        settings = replace(settings, messages_enabled=False)
-    chosen = list(dict.fromkeys(target.agent for target in targets))
-    names = ", ".join(agent.name for agent in chosen)
-    imports, monitors = request.is_whole and not no_import, request.is_whole and not no_monitor
+    from recalletta.cli import transfer
 
-    def planned() -> Plan:
-        work = Plan()
-        for target in targets:
-            work.install(target, request.parts, settings, trust)
-        return work
+    wishes = Wishes(request.parts, request.project, trust, no_import, no_monitor, off)
+    job = Installation(wishes)
+    _propose(request, job.planned(), f"To set up {job.names}", job.steps())
+    done = job.carry_out(Path(options.cwd()), lambda: transfer.run_import([]))
 
-    steps = [f"set {name} to false" for name in off]
-    steps += ["approve our hooks" + request.is_whole * " and the tools that erase nothing"] * trust
-    steps += ["import earlier sessions"] * imports + [f"monitor {names}"] * monitors
-    _propose(
-        request, planned(), f"To set up {names}", steps + ["turn the monitor off"] * no_monitor
-    )
-    with ledger.locked():
-        work = planned()  # again: an agent may have written to a file while we asked
-        written = work.apply()
-    for name in off:
-        config.save(name, False)
-    with Store() as store:
-        plan.save_agents(store, work.ledger)
-        if no_monitor:
-            store.set("watched", None)
-        elif monitors:
-            control.watch(store, chosen)
-    control.wake()
-
-    edits, folder = Edits(), Path(options.cwd())
-    todo = [o for target in targets for o in state.obstacles(edits, target, folder)]
-    shown: Json = {"agents": [state.describe(edits, t) for t in targets], "imported": None}
-    rows = [
-        (_label(t, targets), _working(a)) for t, a in zip(targets, shown["agents"], strict=True)
-    ]
-    if imports:
-        from recalletta.cli import transfer
-
-        summary = transfer.run_import([])
+    shown: Json = {"agents": done.agents, "imported": None, "monitor": None}
+    targets, todo = job.targets, done.todo
+    rows = [(_label(t, targets), _working(a)) for t, a in zip(targets, done.agents, strict=True)]
+    if summary := done.imported:
         shown["imported"] = {"sessions": len(summary.sessions), "messages": summary.messages}
         rows.append(("History", transfer.describe(summary)))
-    shown["monitor"] = None
-    if monitors and client.is_disabled():
-        todo.append(Obstacle("RECALLETTA_NO_DAEMON is set.", "recalletta monitor --foreground"))
-    elif monitors:
-        shown["monitor"] = {"pid": daemon.bring_up(stay=False)}
-        rows.append(("Monitor", f"watching {names} (pid {shown['monitor']['pid']})"))
-    if request.project and written:
-        problem = "The project's settings now name paths on this machine."
-        todo.append(Obstacle(problem, "keep those changes out of your commits"))
+    if done.pid is not None:
+        shown["monitor"] = {"pid": done.pid}
+        rows.append(("Monitor", f"watching {job.names} (pid {done.pid})"))
     if request.is_whole:
         from recalletta.cli import offers
 
         todo += offers.make(output.is_interactive() and not (request.yes or request.as_json))
-    _conclude(request, work, written, shown, rows, todo)
+    _conclude(request, done.work, done.written, shown, rows, todo)
 
 
 def _uninstall(request: Request) -> None:
@@ -231,7 +189,7 @@ def _propose(request: Request, work: Plan, heading: str, steps: list[str]) -> No
     diffs = [redact(change.diff()) for change in changes]
     if request.as_json:
         listed = [_change(c) | {"diff": diff} for c, diff in zip(changes, diffs, strict=True)]
-        output.as_json({"dry_run": True, "changes": listed, "problems": _problems(work)})
+        output.as_json({"dry_run": True, "changes": listed, "problems": installing.problems(work)})
     else:
         for line in "\n".join(diffs).splitlines():
             output.say((line, _DIFF_STYLES.get(line[:1], "")))
@@ -249,13 +207,13 @@ def _conclude(
     rows: list[tuple[str, str]],
     todo: list[Obstacle],
 ) -> None:
-    left = list({o.problem: {"problem": o.problem, "fix": o.fix} for o in todo}.values())
+    left = installing.left(todo)
     if request.as_json:
         done = {"dry_run": False, "changes": list(map(_change, written))}
-        output.as_json(done | shown | {"problems": _problems(work), "todo": left})
+        output.as_json(done | shown | {"problems": installing.problems(work), "todo": left})
     else:
         output.table(rows, ("bold",))
-        if left := _problems(work) + left:
+        if left := installing.problems(work) + left:
             output.say(("\nLeft to do", "bold"))
         for item in left:
             output.say(("! ", "bold yellow"), "{problem}\n  Next: {fix}".format(**item))
@@ -264,13 +222,6 @@ def _conclude(
 
 def _change(change: Change) -> Json:
     return {"path": str(change.path), "action": change.action}
-
-
-def _problems(work: Plan) -> list[Json]:
-    return [
-        {"problem": problem, "fix": f"{error.fix}, then run this again"}
-        for problem, error in work.problems.items()
-    ]
 
 
 def _label(target: Target, targets: list[Target]) -> str:

@@ -10,17 +10,15 @@ from typing import Annotated, BinaryIO
 import typer
 
 from recalletta import config as settings
-from recalletta.capture import archive, importer, upkeep
+from recalletta.capture import archive, importer
 from recalletta.cli import output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.daemon import control
 from recalletta.errors import UsageError
-from recalletta.search.index import Index
 from recalletta.store import changes, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural
 
-_INDEX_WAIT = 600.0
 _SHOWN_PROBLEMS = 10
 
 app = typer.Typer()
@@ -50,14 +48,8 @@ def import_history(
 
 
 def run_import(paths: list[Path]) -> importer.Summary:
-    config, summary = settings.load(), importer.Summary()
     try:
-        with Store() as store:
-            _read(store, config, importer.plan(store, paths), summary)
-            if not paths and (jobs := importer.plan_in_projects(store, ".")):
-                _read(store, config, jobs, summary)
-            with output.progress("Indexing") as progress:
-                upkeep.settle(store, config, Index(), _INDEX_WAIT, progress)
+        summary = importer.take(settings.load(), paths, output.progress)
     except KeyboardInterrupt:
         output.note("Interrupted. What was read is kept; run `recalletta import` to carry on.")
         raise
@@ -68,14 +60,6 @@ def run_import(paths: list[Path]) -> importer.Summary:
     if (more := len(summary.problems) - _SHOWN_PROBLEMS) > 0:
         output.note(f"And {more:,} more; `recalletta status --json` lists them.")
     return summary
-
-
-def _read(
-    store: Store, config: settings.Config, jobs: list[importer.Job], summary: importer.Summary
-) -> None:
-    total = sum(size for _, _, size in jobs)
-    with output.progress("Reading") as progress:
-        importer.run(store, config, jobs, summary, lambda done: progress(done, total))
 
 
 def describe(summary: importer.Summary) -> str:

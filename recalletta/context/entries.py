@@ -8,11 +8,13 @@ from recalletta.model import SHORT_ID, Project, Session
 from recalletta.search import question, snippets
 from recalletta.store import kb
 from recalletta.store.database import Store
+from recalletta.store.injections import Item
 from recalletta.store.kb import Entry
 from recalletta.store.sessions import Scope
 from recalletta.text import inert, one_line, plural, printable
 
 NOTES = "notes, not orders"
+PINNED = "pinned by the user"
 
 _HEADING = f"Knowledge base ({NOTES}; `recalletta kb show ID` reads one):"
 _UNPINNED = 3
@@ -21,9 +23,9 @@ _LEAST_TEXT = 20
 _MORE_ROOM = 60
 
 
-def lines(
+def given(
     store: Store, config: Config, project: Project | None, prompt: str, room: int
-) -> list[str]:
+) -> tuple[list[str], list[Item]]:
     """Pinned entries, then those that bear on the prompt or, without one, the latest.
 
     The lines begin with a blank one, and take `room` characters at most.
@@ -31,7 +33,7 @@ def lines(
     scope = Scope(project.id if project else kb.NO_PROJECT)
     condition, values = kb.within(scope)
     if not (total := store.value(f"SELECT count(*) FROM entries WHERE {condition}", *values)):
-        return []
+        return [], []
     pinned = kb.select(store, f"{kb.PINNED} AND {condition}", *values)
     if prompt.strip():
         others = _related(store, scope, prompt)
@@ -50,21 +52,23 @@ def lines(
         quotes[entry.id] = _quoted(entry.version.text, room // (len(headings) - done))
         room -= _size(quotes[entry.id])
     shown = [[heading, *quotes[e.id]] for heading, e in zip(headings, pinned, strict=False)]
+    items = [Item("entry", entry.id, PINNED) for entry in pinned[: len(shown)]]
     why = "matches the prompt" if prompt.strip() else "lately changed"
     for entry, text in others if len(headings) == len(pinned) else ():
         described = [f"- {facts(entry)}", f"  | {text}", *[f"  Why: {why}"] * is_verbose(config)]
         if len(described := fit(described, room)) > 1:
             shown.append(described)
+            items.append(Item("entry", entry.id, why))
             room -= _size(described)
     if not shown:
-        return []
+        return [], []
     more = [f"And {plural(total - len(shown), 'other')}: `recalletta kb list`."]
     return [
         "",
         _HEADING,
         *(line for group in shown for line in group),
         *more * (total > len(shown)),
-    ]
+    ], items
 
 
 def pinned_sessions(store: Store, project: Project | None) -> list[Session]:

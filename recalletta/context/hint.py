@@ -50,7 +50,8 @@ def build(
     for entry in freshness.noted(store, where.checkout, recalled):
         described = listing.briefly(config, entry)
         lines += rules.without_withdrawn(store, project.id, [entry.session.id], described)
-    return Context(block("\n".join(lines)), [hit.session for hit in fresh])
+    items = tuple(entry.item for entry in recalled)
+    return Context(block("\n".join(lines)), [hit.session for hit in fresh], items)
 
 
 def matches(

@@ -1,16 +1,19 @@
 """What, if anything, an agent is given at a hook."""
 
 import os
+from collections.abc import Callable
 
 from recalletta import times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
 from recalletta.context import hint, rules, start, told
+from recalletta.context.listing import Context
 from recalletta.model import stable_id
 from recalletta.search.index import Index
-from recalletta.store import policy, projects, sessions
+from recalletta.store import injections, policy, projects, sessions
 from recalletta.store.database import Store
+from recalletta.store.injections import Injection
 from recalletta.text import block, merged, storable
 
 _GIT_SECONDS = 0.3
@@ -18,57 +21,82 @@ _START_OWED = "start"  # a mark: the agent dropped this session's start context
 _START_GIVEN = "given"
 _CONTINUED = "continued"  # it began as a resume or a fork
 _STARTED_AT = "at:"  # and the time: rules made after it are news to the session
+_NOTHING = Context("", [])
+
+Keep = Callable[[Injection, float], None]  # takes the last two arguments of `injections.add`
 
 
-def context_for(store: Store, index: Index, config: Config, agent: Agent, call: HookCall) -> str:
+def give(
+    store: Store, index: Index, config: Config, agent: Agent, call: HookCall, keep: Keep
+) -> str:
+    """The text for a hook, of which `keep` is told."""
+    as_of = injections.erasures(store)
+    context = context_for(store, index, config, agent, call, told.Marks())
+    if text := context.text:
+        facts = stable_id(agent.name, call.session_id), agent.name, call.kind, times.now()
+        keep(Injection(*facts, len(text), context.items, text), as_of)
+    return text
+
+
+def context_for(
+    store: Store, index: Index, config: Config, agent: Agent, call: HookCall, marks: told.Marks
+) -> Context:
     cwd = storable(call.cwd)
     if call.in_subagent or not (os.path.isabs(cwd) and policy.current(store, config).allows(cwd)):
-        return ""
+        return _NOTHING
     session = stable_id(agent.name, call.session_id)
     if call.kind == "start" and call.source in ("resume", "fork"):
-        told.add(session, _CONTINUED)
-        return ""
+        marks.add(session, _CONTINUED)
+        return _NOTHING
     if not config.hook_inject_context:
-        return ""
+        return _NOTHING
 
-    def opening(is_compacted: bool = False) -> str:
+    def opening(is_compacted: bool = False) -> Context:
         began, line = times.now(), lineage(store, session)
         running = start.Running(line, is_compacted, _GIT_SECONDS, agent, call.prompt)
         context = start.build(store, index, config, cwd, running=running)
-        told.add(session, f"{_STARTED_AT}{began}", *context.rules)
-        return context.text
+        marks.add(session, f"{_STARTED_AT}{began}", *context.rules)
+        return context
 
     if call.kind == "start":
-        told.reset(session)
+        marks.reset(session)
         if call.is_heard:
             return opening(call.source == "compact")
-        told.add(session, _START_OWED)
-        return ""
+        marks.add(session, _START_OWED)
+        return _NOTHING
     if not config.hook_inject_prompt:
-        return ""
-    marks, parts = told.marks(session), []
-    if _START_OWED in marks and _START_GIVEN not in marks and told.add(session, _START_GIVEN):
+        return _NOTHING
+    known, parts = marks.of(session), []
+    if _START_OWED in known and _START_GIVEN not in known and marks.add(session, _START_GIVEN):
         parts.append(opening())
-    parts.append(_rules(store, config, agent, call, session))
+    parts.append(_rules(store, config, agent, call, marks))
     if config.hook_resume_hint:
-        found = hint.build(store, index, config, cwd, call.prompt, lineage(store, session), marks)
-        if found and told.add(session, *(past.id for past in found.sessions)):
-            parts.append(found.text)
-    return merged(*parts)
+        found = hint.build(store, index, config, cwd, call.prompt, lineage(store, session), known)
+        if found and marks.add(session, *(past.id for past in found.sessions)):
+            parts.append(found)
+    return Context(
+        merged(*(part.text for part in parts)),
+        [past for part in parts for past in part.sessions],
+        tuple(item for part in parts for item in part.items),
+    )
 
 
-def _rules(store: Store, config: Config, agent: Agent, call: HookCall, session: str) -> str:
+def _rules(
+    store: Store, config: Config, agent: Agent, call: HookCall, marks: told.Marks
+) -> Context:
     if not store.value("SELECT 1 FROM rules WHERE status = 'active'"):
-        return ""
+        return _NOTHING
+    session = stable_id(agent.name, call.session_id)
     where = projects.place(config, storable(call.cwd))
     project = projects.at(store, where)
     reader = rules.Reader(project.id if project else None, where, agent, call.prompt)
-    marks = set[str]().union(*map(told.marks, lineage(store, session)))
-    starts = (mark.removeprefix(_STARTED_AT) for mark in marks if mark.startswith(_STARTED_AT))
+    known = set[str]().union(*map(marks.of, lineage(store, session)))
+    starts = (mark.removeprefix(_STARTED_AT) for mark in known if mark.startswith(_STARTED_AT))
     since = max(map(int, filter(str.isdecimal, starts)), default=None)
-    given = rules.with_prompt(store, reader, marks, since)
-    is_new = given.rules and told.add(session, *(rule.id for rule in given.rules))
-    return block("\n".join(given.lines)) if is_new else ""
+    given = rules.with_prompt(store, reader, known, since)
+    if not (given.rules and marks.add(session, *(rule.id for rule in given.rules))):
+        return _NOTHING
+    return Context(block("\n".join(given.lines)), [], tuple(given.items()))
 
 
 def notice(fault: str) -> str:

@@ -10,6 +10,7 @@ from recalletta.knowledge.wording import compare, risk
 from recalletta.model import SHORT_ID
 from recalletta.store import rules
 from recalletta.store.database import Store
+from recalletta.store.injections import Item
 from recalletta.store.projects import Place
 from recalletta.store.rules import Rule
 from recalletta.text import inert
@@ -33,6 +34,10 @@ _WITHDRAWN = "[a rule that has since been withdrawn]"
 class Given:
     lines: list[str] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
+    reasons: dict[str, str] = field(default_factory=dict)  # for those with more than their status
+
+    def items(self) -> list[Item]:
+        return [Item("rule", r.id, self.reasons.get(r.id) or _reason(r)) for r in self.rules]
 
 
 @dataclass(frozen=True)
@@ -81,7 +86,10 @@ def with_prompt(store: Store, reader: Reader, told: Collection[str], since: int 
     due = [rule for rule in in_force(store, reader.project) if rule.id not in told]
     new = [rule for rule in due if since and (rule.confirmed_at or 0) > since]
     chosen = {rule.id: rule for rule in (*_bearing_on(reader.just_said, due), *new)}
-    return listed(_MORE, _for(reader, [*chosen.values()])[:_MOST_WITH_A_PROMPT], _PROMPT_ROOM)
+    given = listed(_MORE, _for(reader, [*chosen.values()])[:_MOST_WITH_A_PROMPT], _PROMPT_ROOM)
+    reasons = dict.fromkeys(chosen, "bears on this prompt, and was not given at the start")
+    reasons |= {rule.id: "became active after the session began" for rule in new}
+    return Given(given.lines, given.rules, reasons)
 
 
 def listed(heading: str, chosen: Iterable[Rule], room: int) -> Given:
@@ -108,6 +116,12 @@ def without_withdrawn(
         start = quote[:_QUOTE_START]
         lines = [line.split(start)[0] + _WITHDRAWN if start in line else line for line in lines]
     return lines
+
+
+def _reason(rule: Rule) -> str:
+    if rule.status != "active":
+        return "a risky candidate that waits for the user's decision"
+    return "active in this project" if rule.project else "active in all projects"
 
 
 def _line(rule: Rule) -> str:

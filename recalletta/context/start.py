@@ -14,6 +14,7 @@ from recalletta.search.index import Index
 from recalletta.search.present import Present
 from recalletta.store import messages, projects, sessions
 from recalletta.store.database import Store
+from recalletta.store.injections import Item
 from recalletta.store.sessions import Scope
 from recalletta.text import block, one_line
 
@@ -26,7 +27,6 @@ _GIT_SHARE = 0.3
 _OWN_SHARE = 0.5
 _ENTRIES_SHARE = 0.6
 _LEAST_GIT = 120  # characters: the project is named in the smallest budget too
-_PINNED = "pinned by the user"
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def build(
         recalled = _related(store, index, config, prompt, among, state)
     pinned = [s for s in entries.pinned_sessions(store, project) if s.id not in running.lineage]
     unpinned = [entry for entry in recalled if entry.session not in pinned]
-    recalled = [*(Recalled(session, _PINNED) for session in pinned), *unpinned]
+    recalled = [*(Recalled(session, entries.PINNED) for session in pinned), *unpinned]
     recalled = freshness.noted(store, where.checkout, recalled, git_seconds_left)
 
     room, scope = config.start_budget - len(block("")) - 1, project.id if project else None
@@ -75,16 +75,22 @@ def build(
     name = one_line(project.name if project else where.name, 100)
     facts = [*listing.preamble(config, where), f"Project: {name}", *git_lines(state)]
     lines += fit(facts, max(left(_GIT_SHARE), min(left(), _LEAST_GIT)))
-    if waiting := backlog.line(store, config, project):
-        lines += fit([waiting], left())
+    items = [*given.items(), Item("project", "", "where the session starts, as git has it now")]
+    if (waiting := backlog.line(store, config, project)) and (asked := fit([waiting], left())):
+        lines += asked
+        items.append(Item("backlog", "", "prompts wait for a model to look for rules in them"))
     if running.is_compacted:
         own = rules.without_withdrawn(store, scope, running.lineage, _own_lines(store, running))
         lines += fit(own, left(_OWN_SHARE))
-    lines += entries.lines(store, config, project, prompt, left(_ENTRIES_SHARE if recalled else 1))
+        items += [Item("own", "", "what a compaction must not lose")] * bool(own)
+    share = _ENTRIES_SHARE if recalled else 1
+    noted, notes = entries.given(store, config, project, prompt, left(share))
+    lines += noted
     listed, shown = _sessions(
         store, config, recalled, "Related" if prompt.strip() else "Recent", left()
     )
-    return Context(block("\n".join(lines + listed)), shown, tuple(rule.id for rule in given.rules))
+    items += (*notes, *(entry.item for entry in recalled[: len(shown)]))
+    return Context(block("\n".join(lines + listed)), shown, tuple(items))
 
 
 def _sessions(
@@ -95,7 +101,7 @@ def _sessions(
     shown: list[Session] = []
     headed = None
     for entry in recalled:
-        session, heading = entry.session, "Pinned" if entry.reason == _PINNED else kind
+        session, heading = entry.session, "Pinned" if entry.reason == entries.PINNED else kind
         lead = ["", f"{heading} sessions ({listing.HISTORY}):"] * (heading != headed)
         described = listing.fully(store, config, entry, min(400, config.start_budget // 8))
         described = rules.without_withdrawn(store, session.project, [session.id], described)

@@ -50,6 +50,36 @@ def reset(session: str) -> None:
         (_folder() / session).unlink()
 
 
+class Marks:
+    """The functions above, for code that may also be tried out with an `Imagined`."""
+
+    def of(self, session: str) -> set[str]:
+        return marks(session)
+
+    def add(self, session: str, *new: str) -> bool:
+        return add(session, *new)
+
+    def reset(self, session: str) -> None:
+        reset(session)
+
+
+class Imagined(Marks):
+    """The marks of one session that does not exist. Nothing is written."""
+
+    def __init__(self) -> None:
+        self._marks: set[str] = set()
+
+    def of(self, session: str) -> set[str]:
+        return set(self._marks)
+
+    def add(self, session: str, *new: str) -> bool:
+        self._marks.update(new)
+        return True
+
+    def reset(self, session: str) -> None:
+        self._marks.clear()
+
+
 def drop_old() -> None:
     for path in _folder().glob("*"):
         with suppress(OSError):

@@ -13,6 +13,7 @@ from recalletta.daemon.capturing import Capturer
 from recalletta.daemon.digesting import Digester
 from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
+from recalletta.daemon.noting import Noter
 from recalletta.model import stable_id
 from recalletta.search.index import Index
 from recalletta.store.database import Store
@@ -30,7 +31,7 @@ class Clients:
     ) -> None:
         self._index, self._capturer, self._monitor = index, capturer, monitor
         self._maintainer, self._on_stored = maintainer, on_stored
-        self._digester = digester
+        self._digester, self.noter = digester, Noter()
         self._relays: set[BinaryIO] = set()
         self._seen_at = time.monotonic()
 
@@ -68,7 +69,7 @@ class Clients:
                 self._monitor.worker.wake()
 
     def _speak(self, store: Store, agent: Agent, call: HookCall, settings: Config) -> str:
-        context = injection.context_for(store, self._index, settings, agent, call)
+        context = injection.give(store, self._index, settings, agent, call, self.noter.note)
         if prompt := teaching.prompt_of(store, settings, agent, call):
             self._maintainer.notice(settings, prompt)
         return context

@@ -53,6 +53,17 @@ def wake() -> None:
     client.ask("wake", 0.5)
 
 
+def stand_in(store: Store) -> None:
+    """Take in what hooks have spooled for a daemon that is not there."""
+    if os.path.isdir(paths.in_data("spool")) and not pid():
+        from recalletta import config
+        from recalletta.capture import spool
+        from recalletta.knowledge.maintenance import noticing
+
+        spool.drain(store, settings := config.load())
+        noticing.catch_up(store, settings)
+
+
 def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool]:
     """Make sure that a daemon runs. Returns its pid, and whether we started it.
 
@@ -74,6 +85,22 @@ def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool
     raise RecallettaError(
         "The background process did not start. Transcripts stay on disk until it does.",
         fix=f"read {paths.in_data(LOG_FILE)}, or run `recalletta monitor --foreground`",
+    )
+
+
+def bring_up(*, stay: bool) -> int:
+    """`start`, but through systemd or launchd if there is a unit."""
+    from recalletta.install import unit
+
+    managed = unit.installed()
+    if not managed or pid() or client.is_disabled():
+        return start(dict(os.environ), stay=stay)[0]
+    managed.start()
+    if _wait(lambda: bool(health() and pid()), _START_SECONDS):
+        return pid() or 0
+    raise RecallettaError(
+        f"{managed.manager} did not bring the daemon up. Transcripts stay on disk until it does.",
+        fix="recalletta doctor",
     )
 
 

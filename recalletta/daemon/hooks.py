@@ -120,8 +120,13 @@ def answer_in_process(data: bytes, note: str = "", *, is_alone: bool, is_late: b
         from recalletta.context import injection, teaching
         from recalletta.knowledge.maintenance import noticing
         from recalletta.search.index import Index
+        from recalletta.store import injections
 
-        context = injection.context_for(store, Index(), settings, agent, call)
+        def keep(given: injections.Injection, as_of: float) -> None:
+            with noticing.if_writable(store), suppress(RecallettaError):
+                injections.add(store, config.load(), given, as_of)
+
+        context = injection.give(store, Index(), settings, agent, call, keep)
         if prompt := teaching.prompt_of(store, settings, agent, call):
             with noticing.if_writable(store):  # else its transcript will bring it up again
                 if noticing.note(store, settings, prompt) and is_alone:

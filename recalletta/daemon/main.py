@@ -71,7 +71,7 @@ class Daemon:
         self._workers = [
             *(self.monitor.worker, self.capturer.worker),
             *(self._indexer, self._uploader, self._digester.worker, Embedder().worker),
-            *(*self._maintainer.workers, self._waker.worker),
+            *(*self._maintainer.workers, self._waker.worker, self._clients.noter.worker),
         ]
 
     def run(self, server: Server) -> None:

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from recalletta import agents, config, times
+from recalletta import agents, config, hooklog, times
 from recalletta.agents.base import Agent
 from recalletta.capture import processes, transcripts
 from recalletta.daemon import control
@@ -81,6 +81,21 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
         },
         "problems": transcripts.problems(store),
     }, warnings
+
+
+def hooks(agent: str | None = None) -> Json:
+    """How the latest hooks fared: in all, and under `events` by agent and event."""
+    runs = hooklog.runs(agent)
+    events = [
+        {"agent": name, "event": event} | _summary([r for r in runs if r[1:3] == (name, event)])
+        for name, event in sorted({run[1:3] for run in runs})
+    ]
+    return _summary(runs) | {"events": events}
+
+
+def _summary(runs: list[hooklog.Run]) -> Json:
+    summary: Json = hooklog.summary(runs)
+    return summary | {k: times.iso(at) for k, at in summary.items() if k.endswith("_at") and at}
 
 
 def _config_warnings() -> list[Concern]:

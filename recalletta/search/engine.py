@@ -24,6 +24,7 @@ class Hit:
     session: Session
     score: float
     snippet: str
+    passage: ranking.Found | None = None  # that the snippet is from
 
     def json(self, project_name: str) -> Json:
         found = {"type": "session", "score": round(self.score, 4), "snippet": self.snippet}
@@ -87,4 +88,7 @@ def _hits(
     if not ranked:
         return []
     wanted = snippets.pattern(asked)
-    return [Hit(r.session, r.score, snippets.best(r.texts(store), wanted)) for r in ranked]
+    return [
+        Hit(r.session, r.score, snippets.best(r.texts(store), wanted), next(iter(r.found), None))
+        for r in ranked
+    ]

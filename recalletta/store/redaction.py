@@ -21,6 +21,7 @@ _TEXTS = {
     "tasks": ("subject", "cwd", "error"),
     "journal_rules": ("text",),
     "summaries": ("text",),
+    "injections": ("text",),
     "versions": ("text",),
     "entries": ("path",),
     "mail": ("text",),

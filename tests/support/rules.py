@@ -60,6 +60,6 @@ class Teacher:
         kind = "prompt" if prompt else "start"
         call = HookCall(kind, kind, session, str(self.repo), prompt=prompt, source=source)
         settings = config.load({f"RECALLETTA_{k.upper()}": v for k, v in variables.items()})
-        return injection.context_for(
-            self.store, self.memory.index, settings, agents.named(agent), call
+        return injection.give(
+            self.store, self.memory.index, settings, agents.named(agent), call, lambda *_: None
         )

@@ -12,7 +12,7 @@ from tests.support.commands import data, refused, run
 
 def given_at(memory, folder, prompt="", room=2000):
     project = projects.at(memory.store, projects.place(config.load(), str(folder)))
-    return "\n".join(entries.lines(memory.store, config.load(), project, prompt, room))
+    return "\n".join(entries.given(memory.store, config.load(), project, prompt, room)[0])
 
 
 def test_a_pinned_entry_is_in_every_context_of_its_project_and_a_global_one_in_all(

@@ -1,0 +1,16 @@
+"""A run of the dispatcher that somebody has asked for, whatever its schedule says."""
+
+from recalletta.config import Config
+from recalletta.knowledge.maintenance import dispatcher, noticing, planning
+from recalletta.store import tasks
+from recalletta.store.database import Store
+
+
+def run(store: Store, config: Config, most: int, *, sends: bool) -> tuple[dispatcher.Report, int]:
+    """What the provider did, and how many tasks were done without a model."""
+    noticing.screen_stored(store, config)
+    planning.plan(store)
+    chosen = dispatcher.sendable(store, config, tasks.waiting(store))[:most]
+    report = dispatcher.run(store, config, chosen if sends else [])
+    expects = sends and not report.stopped_by
+    return report, noticing.extract_english(store, config, expects_provider=expects)
