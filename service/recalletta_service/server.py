@@ -9,6 +9,7 @@ import sys
 import threading
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from recalletta.errors import RecallettaError, UsageError
 from recalletta_service.app import create_app
@@ -28,18 +29,7 @@ def serve(database: Database, host: str, port: int, limits: Limits) -> None:
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
         signal.signal(number, lambda *_: sys.exit(0))
-    config = uvicorn.Config(
-        create_app(database, limits, _metrics_token()),
-        http=Connection,
-        timeout_keep_alive=int(SILENCE),
-        proxy_headers=False,
-        log_config=None,
-        access_log=False,  # a URL can hold a key that was put there by mistake
-        server_header=False,
-        lifespan="off",
-        ws="none",
-        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
-    )
+    config = configure(create_app(database, limits, _metrics_token()))
     _purge(database)
     stopping = threading.Event()
     purger = threading.Thread(target=_keep_purging, args=(database, stopping), daemon=True)
@@ -51,6 +41,21 @@ def serve(database: Database, host: str, port: int, limits: Limits) -> None:
         finally:
             stopping.set()
             purger.join()
+
+
+def configure(app: ASGIApp) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        http=Connection,
+        timeout_keep_alive=int(SILENCE),
+        proxy_headers=False,
+        log_config=None,
+        access_log=False,  # a URL can hold a key that was put there by mistake
+        server_header=False,
+        lifespan="off",
+        ws="none",
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+    )
 
 
 def _metrics_token() -> str | None:
