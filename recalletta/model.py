@@ -1,7 +1,7 @@
 """What recalletta remembers.
 
 Each struct is also a *change*: the one form in which data is uploaded and exported. Applying a
-change twice, or after a newer one, does nothing. Times are milliseconds since the epoch.
+change twice, or after a newer one, does nothing (see `merging`). Times are epoch milliseconds.
 """
 
 from hashlib import sha256
@@ -52,7 +52,8 @@ class Project(_Change, tag="project", kw_only=True):
     local_only: bool = False
     isolated: bool = False
     merged_into: Id | None = None  # for good: whatever names this project belongs to that one
-    revision: Count = 0
+    revision: Count = 0  # of the name, so that a new alias outranks nothing
+    isolation_revision: Count = 0
 
 
 class Session(_Change, tag="session", kw_only=True):
@@ -129,7 +130,8 @@ class Rule(_Change, tag="rule", kw_only=True):
     confirmed_at: Time | None = None
     repeats: Count = 0
     superseded_by: Id | None = None
-    evidence: list[Quote] = []
+    evidence: list[Quote] = []  # those of all machines add up...
+    evidence_revision: Count = 0  # ...until one is taken back, which raises this
     overrides: list[Id] = []
     revision: Count = 0
 
@@ -178,7 +180,9 @@ class Erased(_Change, tag="erased", kw_only=True):
     of: Literal["rule", "entry"]
 
 
-Change = Project | Session | Message | Tombstone | Scrub
+Change = (
+    Project | Session | Message | Tombstone | Scrub | Rule | Entry | Version | Pin | Mail | Erased
+)
 
 
 def kind_of(change: Change) -> str:

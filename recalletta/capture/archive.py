@@ -11,7 +11,7 @@ from recalletta import times
 from recalletta.agents import records
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.model import ROLES, SHORT_ID, Change, Message, Project, Session
+from recalletta.model import ROLES, SHORT_ID, Change, Message, Project, Scrub, Session, Tombstone
 from recalletta.store import changes, messages, policy, projects, redaction, taught
 from recalletta.store.database import Store
 from recalletta.text import printable
@@ -20,10 +20,10 @@ FORMAT = 1
 _HEADER = "recalletta-export"
 _BATCH_BYTES = 4 * 2**20
 
-Line = Change | taught.Record
+Line = Project | Session | Message | Tombstone | Scrub | taught.Record
 
 
-def write_jsonl(dumped: Iterable[Line], out: BinaryIO) -> None:
+def write_jsonl(dumped: Iterable[Change | taught.Record], out: BinaryIO) -> None:
     encode = msgspec.json.Encoder().encode
     out.write(encode({"kind": _HEADER, "format": FORMAT}) + b"\n")
     for change in dumped:

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from recalletta.model import Change, Json, Message, Project, Scrub, Session, Tombstone
+from recalletta.model import Json, Message, Project, Scrub, Session, Tombstone
 from recalletta.redact import Redactor
 from recalletta_service import keys
 from recalletta_service.model import Opaque, User
@@ -18,6 +18,7 @@ from recalletta_service.wire import Refusal
 
 MAX_CHANGES = 5000
 
+Change = Project | Session | Message | Tombstone | Scrub
 Redact = Callable[[str], str]
 Content = Project | Session | Message | Opaque
 

@@ -1,0 +1,216 @@
+"""Which of two forms of a change stays, and what is left of one after redaction or forgetting.
+
+Clients and the service share these pure functions, so they cannot disagree. Apart from messages
+of one revision, `merged` gives the same result in any order and however often a form arrives.
+"""
+
+import re
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar, cast
+
+import msgspec
+from msgspec.structs import replace
+
+from recalletta.model import (
+    Change,
+    Entry,
+    Mail,
+    Message,
+    Pin,
+    Project,
+    Quote,
+    Rule,
+    Session,
+    Version,
+)
+from recalletta.text import printable, storable
+
+Redact = Callable[[str], str]
+C = TypeVar("C", bound=Change)
+
+_MARK = re.compile(rb"\[REDACTED[:-][\w-]+\]")  # with a dash in an entry's path
+_LONGEST_STEM = 200
+_CAUTION = ("candidate", "active", "superseded", "rejected")  # of decisions made at once, the last
+
+
+def merged(stored: C | None, arriving: C) -> C:
+    """What two redacted forms with one kind and id come to. It may be neither of them."""
+    if stored is None or stored == arriving:
+        return arriving
+    return cast(C, _merged(stored, arriving))
+
+
+def _merged(old: Any, new: Change) -> Any:
+    both: list[Any] = [old, new]
+    match new:
+        case Project():
+            return _project(old, new)
+        case Session():
+            best = max(both, key=lambda s: (s.revision, *_tie(s, "updated_at", "project")))
+            return replace(best, updated_at=max(old.updated_at, new.updated_at))
+        case Message():
+            best = new if new.revision >= old.revision else old
+        case Rule():
+            return _rule(old, new)
+        case Entry():
+            best = max(both, key=lambda e: (e.revision, *_tie(e, "project"), e.project or ""))
+        case Version():
+            best = max(both, key=_tie)
+        case Pin():
+            best = max(both, key=lambda pin: (pin.revision, pin.pinned))
+        case Mail():
+            times = [mail.delivered_at for mail in both if mail.delivered_at is not None]
+            best = max(both, key=lambda mail: _tie(mail, "delivered_at"))
+            return replace(best, delivered_at=min(times, default=None))
+        case _:  # a deletion has one form
+            best = old
+    return best
+
+
+def _tie(value: Any, *ignored: str) -> tuple[int, bytes]:
+    """Prefers what shows the least outside of redaction's marks, then anything but the order."""
+    data = msgspec.json.encode(replace(value, **dict.fromkeys(ignored)) if ignored else value)
+    return -len(_MARK.sub(b"", data)), data
+
+
+def _project(old: Project, new: Project) -> Project:
+    named = max(old, new, key=lambda p: (p.revision, *_tie(p.name), p.local_only))
+    flagged = max(old, new, key=lambda p: (p.isolation_revision, p.isolated))
+    return replace(
+        named,
+        aliases=sorted({*old.aliases, *new.aliases}),
+        isolated=flagged.isolated,
+        isolation_revision=flagged.isolation_revision,
+        merged_into=min(filter(None, (old.merged_into, new.merged_into)), default=None),
+    )
+
+
+def survivor(project: str, merged_into: Callable[[str], str | None]) -> str:
+    """The project that stands for this one.
+
+    Two machines may merge the same projects in opposite directions. The lowest id in such a ring
+    stands for all of it, though it has a `merged_into` itself.
+    """
+    line = [project]
+    while target := merged_into(line[-1]):
+        if target in line:
+            return min(line[line.index(target) :])
+        line.append(target)
+    return line[-1]
+
+
+def _rule(old: Rule, new: Rule) -> Rule:
+    def rank(rule: Rule) -> tuple[object, ...]:
+        tie = _tie(rule, "project", "session", "evidence", "evidence_revision", "overrides")
+        return rule.revision, _CAUTION.index(rule.status), rule.stated_at, *tie
+
+    best, latest = max(old, new, key=rank), max(old.evidence_revision, new.evidence_revision)
+    if rank(old) == rank(new):
+        best = replace(
+            best,
+            project=max(old.project, new.project, key=lambda project: project or ""),
+            overrides=sorted({*old.overrides, *new.overrides}),
+        )
+    said = (q for rule in (old, new) if rule.evidence_revision == latest for q in rule.evidence)
+    session = best.session or old.session or new.session  # a sender may have kept it back
+    return replace(best, session=session, evidence=_distinct(said), evidence_revision=latest)
+
+
+def _distinct(said: Iterable[Quote]) -> list[Quote]:
+    """One quote for a moment of a session, and the same words once in it, at their latest."""
+    moments = {(q.session, q.at): q for q in sorted(said, key=lambda q: _tie(q.text))}
+    words = {(q.session, q.text): q for _, q in sorted(moments.items())}
+    return sorted(words.values(), key=lambda q: (q.at, q.session))
+
+
+def without_sessions(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | None:
+    """A rule less the quotes of forgotten sessions. None if it goes with them.
+
+    That is no deletion for good: a form that was confirmed, or said elsewhere, may still come.
+    """
+    said = [quote for quote in rule.evidence if not is_forgotten(quote.session)]
+    has_lost = rule.evidence or (rule.session and is_forgotten(rule.session))
+    if rule.confirmed_at is None and has_lost and not said:
+        return None
+    return replace(rule, evidence=said)
+
+
+def erases(stored: Change, result: Change) -> bool:
+    """Whether replacing one form by the other takes back text, whose bytes must then be purged."""
+    if isinstance(stored, Message) and isinstance(result, Message):
+        if (stored.text, stored.tool, stored.files) == (result.text, result.tool, result.files):
+            return False
+        if result.retracted or stored.revision[1] != result.revision[1]:
+            return True
+    before, after = (_MARK.findall(msgspec.json.encode(c)) for c in (stored, result))
+    is_cut = isinstance(stored, Version | Mail) and stored.text != getattr(result, "text", "")
+    return is_cut or len(after) > len(before)
+
+
+def redacted(change: C, redact: Redact) -> C:
+    """The change with all its words redacted and fit to store, and its lists in one order."""
+    return cast(C, _redacted(change, lambda text: redact(storable(text))))
+
+
+def _redacted(change: Change, clean: Redact) -> Change:
+    match change:
+        case Project():
+            return replace(
+                change,
+                name=clean(change.name),
+                aliases=sorted({*map(clean, change.aliases)}),
+                merged_into=None if change.merged_into == change.id else change.merged_into,
+            )
+        case Session():
+            return replace(
+                change,
+                cwd=clean(change.cwd),
+                title=clean(change.title),
+                branch=change.branch and clean(change.branch),
+                commit=change.commit and clean(change.commit),
+                tags=[*map(clean, change.tags)],
+            )
+        case Message(retracted=True):
+            return replace(change, text="", tool=None, files=[])
+        case Message():
+            tool, files = change.tool and clean(change.tool), [*map(clean, change.files)]
+            return replace(change, text=clean(change.text), tool=tool, files=files)
+        case Rule():
+            return replace(
+                change,
+                text=clean(" ".join(printable(clean(change.text)).split())),  # as it is given
+                source=clean(change.source),
+                author=change.author and storable(change.author),
+                file=change.file and clean(change.file),
+                evidence=_distinct(replace(q, text=clean(q.text)) for q in change.evidence),
+                overrides=sorted({*change.overrides} - {change.id}),
+            )
+        case Entry():
+            return replace(change, path=redacted_path(change.path, clean))
+        case Version():
+            return replace(change, text=clean(change.text), parents=sorted({*change.parents}))
+        case Mail():
+            agent = change.agent and clean(change.agent)
+            return replace(change, text=clean(change.text), agent=agent)
+    return change
+
+
+def redacted_path(path: str, redact: Redact) -> str:
+    """It stays a valid path, though a mark has a colon and may be longer than its secret."""
+    if (clean := redact(path)) == path:
+        return path
+    return clean.replace(":", "-").removesuffix(".md")[:_LONGEST_STEM].rstrip("/") + ".md"
+
+
+def redacted_json(value: Any, redact: Redact, name: str = "") -> Any:
+    """For the fields of a change whose kind is not known."""
+    match value:
+        case dict():
+            return {redact(key): redacted_json(item, redact, key) for key, item in value.items()}
+        case list():
+            return [redacted_json(item, redact, name) for item in value]
+        case str():  # only its name shows that the value of "password" is a secret
+            label, clean = f'"{name}": "', redact(value)
+            pair = redact(f'{label}{clean}"')
+            return pair[len(label) :].removesuffix('"') if pair.startswith(label) else clean
+    return value
