@@ -74,6 +74,11 @@ class Session(_Change, tag="session", kw_only=True):
     tags: list[str] = []
     revision: Count = 0
 
+    @property
+    def owner(self) -> str | None:
+        """The teammate whose it is. No change says so: only a store knows whence one came."""
+        return None
+
 
 class Message(_Change, tag="message", kw_only=True):
     """One thing said or done. `id` is `stable_id(session, the agent's key for the record)`.
@@ -206,6 +211,7 @@ def session_json(session: Session, project_name: str) -> Json:
         "parent": session.parent,
         "relation": session.relation,
         "tags": session.tags,
+        "owner": session.owner,
     }
 
 

@@ -158,7 +158,7 @@ class Recorder:
                     "UPDATE sessions SET origin = ? WHERE id = ? AND origin IS NULL",
                     *(self._cursor.origin, session.id),
                 )
-        if batch.edits and (session := sessions.get(self._store, self._session_id())):
+        if batch.edits and (session := sessions.own(self._store, self._session_id())):
             for key, position, text in batch.edits:
                 if old := messages.get(self._store, session.id, stable_id(session.id, key)):
                     revision = self._revision(position)
@@ -166,7 +166,7 @@ class Recorder:
                     new = gone if text is None else replace(old, text=text, revision=revision)
                     count = messages.put(self._store, session, [new], source)
                     written[session.id] = written.get(session.id, 0) + count
-                    session = sessions.get(self._store, session.id) or session
+                    session = sessions.own(self._store, session.id) or session
         return {session: count for session, count in written.items() if count}
 
     def _most_private(self, project: str, folders: set[str]) -> str:
@@ -180,7 +180,7 @@ class Recorder:
 
     def sweep(self, source: int) -> None:
         """Retract what only an earlier parser found in this same file."""
-        if session := sessions.get(self._store, self._session_id()):
+        if session := sessions.own(self._store, self._session_id()):
             stale = messages.select(
                 *(self._store, session.id, "AND source = ? AND parser < ? AND position >= ?"),
                 *(source, self._agent.parser_version, self._cursor.position(0)),
@@ -191,7 +191,7 @@ class Recorder:
     def _session(self, owner: str | None, found: list[Message]) -> Session | None:
         """The session of these messages with what is now known of it; None if it is forgotten."""
         store, facts, name = self._store, self._facts, self._agent.name
-        stored = sessions.get(store, self._session_id(owner))
+        stored = sessions.own(store, self._session_id(owner))
         session = (
             replace(stored)
             if stored

@@ -55,6 +55,8 @@ def forget(
         chosen, what, names = choice.sessions, str(choice), projects.names(store)
         if not as_json:
             _list(chosen, names)
+        if owners := ", ".join(sorted({s.owner for s in chosen if s.owner})):
+            output.note(f"What {owners} shared goes for you alone: its owner keeps it.")
         service = None
         if not dry_run:
             output.confirm(f"Forget {what} for good?", yes)
@@ -84,7 +86,7 @@ def _list(chosen: list[Session], names: dict[str, str]) -> None:
             (
                 s.id[:SHORT_ID],
                 times.day(s.started_at),
-                s.agent,
+                output.of(s.owner, s.agent),
                 names[s.project],
                 one_line(s.title, 60),
             )

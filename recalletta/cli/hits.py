@@ -16,6 +16,7 @@ def show(hits: list[Json], query: str, as_json: bool) -> None:
     wanted = snippets.pattern(question.read(query))
     for hit in hits:
         kind, title = _heading(hit)
+        kind = output.of(hit.get("owner"), kind)
         age = times.ago(times.from_iso(hit.get("updated_at")) or 0)
         facts = f"  {kind} · {hit.get('project') or 'global'} · {age}  "
         output.say((str(hit.get("id"))[:SHORT_ID], "yellow"), (facts, "dim"), (title, "bold"))

@@ -69,6 +69,11 @@ def table(rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
         say(*zip(cells, [*styles, *[""] * len(cells)], strict=False))
 
 
+def of(owner: str | None, what: str) -> str:
+    """`what`, with its owner if that is a teammate."""
+    return f"{owner}'s {what}" if owner else what
+
+
 def is_interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 

@@ -66,7 +66,8 @@ def project_id(store: Store, config: Config, spelling: str | None) -> str:
 def row(found: Entry | Session, names: dict[str, str]) -> tuple[str, ...]:
     facts = [names[found.project] if found.project else "global"]
     if isinstance(found, Session):
-        return found.id[:SHORT_ID], f"{found.agent} session", facts[0], one_line(found.title, 60)
+        kind = output.of(found.owner, f"{found.agent} session")
+        return found.id[:SHORT_ID], kind, facts[0], one_line(found.title, 60)
     facts += ["pinned"] * found.pinned + ["by an agent"] * (found.version.author == "agent")
     return found.id[:SHORT_ID], found.path, ", ".join(facts), one_line(found.title, 60)
 

@@ -75,7 +75,7 @@ def list_sessions(
             (
                 s.id[:SHORT_ID],
                 times.ago(s.started_at),
-                s.agent,
+                output.of(s.owner, s.agent),
                 names[s.project],
                 one_line(s.title, 70),
             )
@@ -116,7 +116,7 @@ def show(
             return
         _print_heading(session, shown, [one_line(str(link), 120) for link in links])
         for message in own:
-            _print_message(message, full)
+            _print_message(message, session.owner, full)
 
 
 def _print_heading(session: Session, shown: Json, commits: list[str]) -> None:
@@ -124,6 +124,8 @@ def _print_heading(session: Session, shown: Json, commits: list[str]) -> None:
     at = f"{times.local(session.started_at):%Y-%m-%d %H:%M}"
     facts = [session.agent, shown["project"], session.branch, (session.commit or "")[:10], at]
     rows = [("Session", " · ".join(filter(None, facts))), ("Folder", session.cwd)]
+    if session.owner:
+        rows.append(("Owner", f"{session.owner}, who shares it with you"))
     if session.parent:
         inherited = f", after {plural(len(shown['inherited']), 'message')}" * bool(
             shown["inherited"]
@@ -144,9 +146,10 @@ def _print_heading(session: Session, shown: Json, commits: list[str]) -> None:
     output.table(rows, ("dim",))
 
 
-def _print_message(message: Message, full: bool) -> None:
+def _print_message(message: Message, owner: str | None, full: bool) -> None:
     role, text = ROLES[message.type], message.text
     label = f"tool {message.type}{' (failed)' * message.failed}" if role == "tool" else role
+    label = owner if owner and role == "user" else label
     if role == "tool" and not full:
         text = head_and_tail(text, _FOLDED_TOOL)
     output.say("\n", (label, _ROLE_STYLES[role]), (f"  {times.local(message.at):%H:%M}", "dim"))

@@ -51,7 +51,7 @@ def resume(
     chosen = agents.named(agent_name) if agent_name is not None else None
     with opened() as store:
         session = _session(store, config, session_id)
-        is_there = os.path.isabs(session.cwd) and os.path.isdir(session.cwd)
+        is_there = not session.owner and os.path.isabs(session.cwd) and os.path.isdir(session.cwd)
         folder = session.cwd if is_there else options.cwd()
         is_printed = as_json or not (output.is_interactive() and sys.stdout.isatty())
         if is_printed:
@@ -74,7 +74,7 @@ def resume(
         else:
             how = " with a brief"
             arguments = [*agent.prompt_arguments, _brief(store, config, session, folder)]
-    if not is_there:
+    if not (is_there or session.owner):
         output.note(f"The session's folder, {session.cwd}, is not on this machine.")
     output.note(f"Resuming {session.id[:SHORT_ID]} in {agent.name}{how}, in {folder}.")
     _become([program, *arguments], folder, context.obj)
@@ -84,7 +84,7 @@ def _session(store: Store, config: Config, spelling: str) -> Session:
     if spelling.strip().lower() != "last":
         return work.top(store, sessions.find(store, spelling))
     project = projects.at(store, projects.place(config, options.cwd()))
-    if project and (latest := sessions.newest(store, Scope(project.id), 1, "updated_at")):
+    if project and (latest := sessions.newest(store, Scope(project.id, own=True), 1, "updated_at")):
         return latest[0]
     raise RecallettaError(
         "No session is stored for this folder's project.",

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, BinaryIO
@@ -14,7 +15,8 @@ from recalletta.capture import archive, importer
 from recalletta.cli import output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.daemon import control
-from recalletta.errors import UsageError
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.model import SHORT_ID
 from recalletta.store import changes, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural
@@ -105,7 +107,12 @@ def export(
         scope = sessions.Scope(
             None if project is None else projects.find(store, config, project).id
         )
-        chosen = sessions.choose(store, ids or [], scope)
+        chosen = sessions.choose(store, ids or [], replace(scope, own=not ids))
+        if theirs := next((session for session in chosen if session.owner), None):
+            raise RecallettaError(
+                f"Session {theirs.id[:SHORT_ID]} is {theirs.owner}'s. Nothing was exported.",
+                fix=f"read it with `recalletta show {theirs.id[:SHORT_ID]}`",
+            )
         with _opened(destination) as out:
             if form == Format.markdown:
                 archive.write_markdown(store, chosen, out)

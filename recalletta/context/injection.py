@@ -112,12 +112,12 @@ def notice(fault: str) -> str:
 
 def may_be_a_fork(store: Store, session: str) -> bool:
     """Whether the session continues another, and its transcript has yet to tell which."""
-    return _CONTINUED in told.marks(session) and not sessions.get(store, session)
+    return _CONTINUED in told.marks(session) and not sessions.own(store, session)
 
 
 def lineage(store: Store, session: str) -> tuple[str, ...]:
     """The running session and those that it was forked from, which it already knows."""
     known = [session]
-    while (found := sessions.get(store, known[-1])) and found.parent and found.parent not in known:
+    while (found := sessions.own(store, known[-1])) and found.parent and found.parent not in known:
         known.append(found.parent)
     return tuple(known)

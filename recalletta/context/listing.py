@@ -44,6 +44,17 @@ def is_verbose(config: Config) -> bool:
     return config.hook_inject_style == "verbose"
 
 
+def whose(owner: str | None) -> str:
+    """What keeps a teammate's words from passing for the user's."""
+    return f"teammate {owner}'s, not the user's" if owner else ""
+
+
+def facts(session: Session, at: int, *more: str | None) -> str:
+    """Which session this is, whose, and of when."""
+    known = (one_line(fact, 60) for fact in (session.agent, times.day(at), *more) if fact)
+    return " · ".join(filter(None, (session.id[:SHORT_ID], whose(session.owner), *known)))
+
+
 def preamble(config: Config, where: projects.Place) -> list[str]:
     if not is_verbose(config):
         return []
@@ -105,9 +116,7 @@ def fit(lines: list[str], room: int) -> list[str]:
 def _heading(entry: Recalled) -> list[str]:
     """The note comes before all else, so that what is out of date is never shown without it."""
     session = entry.session
-    day = times.day(session.updated_at)
-    facts = [session.id[:SHORT_ID], session.agent, day, entry.project, session.branch]
-    heading = "- " + " · ".join(one_line(fact, 60) for fact in facts if fact)
+    heading = f"- {facts(session, session.updated_at, entry.project, session.branch)}"
     return [heading] + [f"  Note: {entry.note}"] * bool(entry.note)
 
 

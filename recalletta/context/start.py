@@ -19,6 +19,7 @@ from recalletta.store.sessions import Scope
 from recalletta.text import block, one_line
 
 _SESSIONS = 5
+_TEAMMATES = 2  # of those places, if the user's own sessions would fill them all
 _RECENT_CANDIDATES = 30
 _SHOWN_CHANGES = 12
 _RELEVANCE_FLOOR = 0.25  # of the best hit's score
@@ -159,10 +160,20 @@ def _related(
 
 
 def _recent(store: Store, scope: Scope, state: git.State | None) -> list[Recalled]:
-    """The latest sessions, those on this branch or on the uncommitted files moved up."""
+    """The user's latest sessions, then teammates', which a busy team must not crowd out."""
+    latest = sessions.newest(store, scope, _RECENT_CANDIDATES, "updated_at")
+    if not (theirs := [session for session in latest if session.owner]):
+        return _ranked(store, latest, state)
+    latest = sessions.newest(store, replace(scope, own=True), _RECENT_CANDIDATES, "updated_at")
+    own = _ranked(store, latest, state)[: _SESSIONS - min(len(theirs), _TEAMMATES)]
+    return [*own, *_ranked(store, theirs, state)][:_SESSIONS]
+
+
+def _ranked(store: Store, latest: list[Session], state: git.State | None) -> list[Recalled]:
+    """Those on this branch or on the uncommitted files are moved up."""
     changed = _changed(state)
     ranked = []
-    for age, session in enumerate(sessions.newest(store, scope, _RECENT_CANDIDATES, "updated_at")):
+    for age, session in enumerate(latest):
         reasons = []
         if state and state.branch and session.branch == state.branch:
             reasons.append("on this branch")

@@ -7,12 +7,12 @@ from pathlib import Path, PurePath
 
 from recalletta import files, git, times
 from recalletta.config import Config
-from recalletta.context import authors, commits, work
+from recalletta.context import authors, commits, listing, work
 from recalletta.context.authors import Trace
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.git import history
 from recalletta.git.history import Blamed, Commit, FileHistory
-from recalletta.model import SHORT_ID, Json, Message, Session, session_json
+from recalletta.model import Json, Message, Session, session_json
 from recalletta.store import messages, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
@@ -197,7 +197,7 @@ def _quote(said: list[Message]) -> str:
 
 def _describe(origin: Origin, in_full: bool) -> list[str]:
     session, trace = origin.session, origin.trace
-    facts = [session.id[:SHORT_ID], session.agent, times.day(trace.call.at)]
+    facts = [listing.facts(session, trace.call.at)]
     link = _EVIDENCE[trace.evidence]
     if not trace.wrote and trace.evidence != "time":
         link += ", though none of its edits shows this text"

@@ -80,12 +80,11 @@ def top(store: Store, session: Session) -> Session:
 
 def checkout(store: Store, config: Config, session: Session, cwd: str) -> git.Checkout | None:
     """The session's repository: in its own folder, else in `cwd` if that is the same project."""
-    for folder in filter(os.path.isdir, (session.cwd, cwd)):
+    own = None if session.owner else session.cwd  # a teammate's is on their machine
+    for folder in filter(os.path.isdir, (own or "", cwd)):
         where = projects.place(config, folder)
         project = projects.at(store, where)
-        if where.checkout and (
-            folder == session.cwd or (project and project.id == session.project)
-        ):
+        if where.checkout and (folder == own or (project and project.id == session.project)):
             return where.checkout
     return None
 

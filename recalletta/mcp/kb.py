@@ -71,7 +71,10 @@ def forget(call: Call, id: str) -> str:
     elif found and len(id.strip()) >= SHORT_ID:
         erasure.forget_sessions(store, [found.id])
         said = f"Forgot session {found.id[:SHORT_ID]}."
-        said += " The service erases it at the next upload." * outbox.is_open(store)
+        if found.owner:
+            said += f" It is gone for this user alone: {found.owner}, who shared it, keeps it."
+        elif outbox.is_open(store):
+            said += " The service erases it at the next upload."
     else:
         raise RecallettaError(
             f"{one_line(id, 100)!r} names no one entry or session. Nothing was erased.",

@@ -16,7 +16,7 @@ _FOLDED_TOOL = 600
 
 def read_session(call: Call, id: str, page: int = 1, full: bool = False) -> str:
     session = _find(call, id)
-    texts = (_shown(message, full) for message in messages.in_order(call.store, session.id))
+    texts = (_shown(m, session.owner, full) for m in messages.in_order(call.store, session.id))
     body, count = "", 0
     for count, text in enumerate(pages(texts), 1):
         body = text if count == page else body
@@ -53,13 +53,14 @@ def _relations(call: Call, session: Session) -> Iterator[str]:
         yield f"Edited: {one_line(', '.join(edited), 400)}"
 
 
-def _shown(message: Message, full: bool) -> str:
+def _shown(message: Message, owner: str | None, full: bool) -> str:
     role, text = ROLES[message.type], message.text
     if role == "tool":
         label = f"tool {message.type}{', failed' * message.failed}"
         text = text if full else head_and_tail(text, _FOLDED_TOOL)
     else:
-        label = f"{role}, {times.local(message.at):%Y-%m-%d %H:%M}"
+        speaker = f"teammate {owner}" if owner and role == "user" else role
+        label = f"{speaker}, {times.local(message.at):%Y-%m-%d %H:%M}"
     return f"[{label}]\n{inert(printable(text))}\n\n"
 
 

@@ -2,14 +2,13 @@
 
 from collections.abc import Sequence
 
-from recalletta import times
-from recalletta.context import entries, freshness, lookup, start
+from recalletta.context import entries, freshness, listing, lookup, start
 from recalletta.context.listing import Recalled
 from recalletta.context.why import explain
 from recalletta.mcp.caller import Call
 from recalletta.mcp.tools.sessions import MOST_SESSIONS
 from recalletta.mcp.tools.tool import EVERY_PROJECT
-from recalletta.model import SHORT_ID, Session
+from recalletta.model import Session
 from recalletta.search import engine
 from recalletta.store import messages, projects, sessions
 from recalletta.store.kb import Entry
@@ -65,10 +64,7 @@ def why(call: Call, file: str, line: int = 0) -> str:
 
 
 def facts(session: Session, project: str | None) -> str:
-    """Which session this is, and of when."""
-    day = times.day(session.updated_at)
-    known = (session.id[:SHORT_ID], session.agent, day, project, session.branch)
-    return " · ".join(one_line(fact, 60) for fact in known if fact)
+    return listing.facts(session, session.updated_at, project, session.branch)
 
 
 def _ending(call: Call, session: Session) -> str:

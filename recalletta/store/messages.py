@@ -100,7 +100,7 @@ def retraction(message: Message, revision: tuple[int, int, int]) -> Message:
 def put(store: Store, session: Session, messages: Iterable[Message], source: int | None) -> int:
     """Store redacted messages with their session, and return how many were new or changed."""
     with store.transaction():
-        stored = sessions.get(store, session.id)
+        stored = (sessions.get if session.owner else sessions.own)(store, session.id)
         pk = sessions.key(store, session.id) if stored else sessions.save(store, session)
         assert pk is not None
         count = store.value(

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from recalletta import times
 from recalletta.errors import RecallettaError
@@ -14,7 +14,9 @@ from recalletta.store.database import Store, as_json, placeholders
 from recalletta.text import storable
 
 _FIELDS = Session.__struct_fields__
-COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
+_SAVED = ", ".join(f'"{name}"' for name in _FIELDS)
+COLUMNS = f"{_SAVED}, owner"
+OWN = "owner IS NULL"
 
 # A subagent is part of its parent, unless we have never seen that parent.
 TOP_LEVEL = """(relation IS NOT 'subagent'
@@ -28,6 +30,16 @@ _TOUCHED = """id IN (WITH RECURSIVE found (id) AS (
 ) SELECT id FROM found)"""
 
 
+class Shared(Session, kw_only=True):
+    """A teammate's session."""
+
+    teammate: str
+
+    @property
+    def owner(self) -> str:
+        return self.teammate
+
+
 @dataclass(frozen=True)
 class Scope:
     """Which sessions a listing or a search may return."""
@@ -39,6 +51,7 @@ class Scope:
     ended_before: int | None = None
     without: tuple[str, ...] = ()  # sessions
     file: str | None = None  # or folder, that the session read or edited
+    own: bool = False  # leaves out teammates' sessions
 
     def condition(self) -> tuple[str, list[object]]:
         parts = [
@@ -50,6 +63,8 @@ class Scope:
             if value:
                 parts.append(f"{column} = ?")
                 values.append(value)
+        if self.own:
+            parts.append(OWN)
         if self.when:
             parts.append("updated_at >= ? AND started_at < ?")
             values += self.when
@@ -63,9 +78,10 @@ class Scope:
 
 
 def from_row(row: Any) -> Session:
-    fields = dict(zip(_FIELDS, row, strict=True))
+    *saved, owner = row
+    fields = dict(zip(_FIELDS, saved, strict=True))
     fields["tags"] = msgspec.json.decode(fields["tags"])
-    return Session(**fields)
+    return Session(**fields) if owner is None else Shared(**fields, teammate=owner)
 
 
 def select(store: Store, condition: str, *values: object) -> list[Session]:
@@ -75,6 +91,24 @@ def select(store: Store, condition: str, *values: object) -> list[Session]:
 
 def get(store: Store, session: str) -> Session | None:
     return next(iter(select(store, "id = ?", session)), None)
+
+
+def own(store: Store, session: str) -> Session | None:
+    """For whoever adds to a session, or asks about a running one: a teammate's will not do."""
+    return next(iter(select(store, f"id = ? AND {OWN}", session)), None)
+
+
+def set_aside(store: Store, session: str) -> str:
+    """Make a teammate's session go by its spare id, and return that. Any other id is returned.
+
+    This frees the id that it came with, and keeps whatever else names that id out of its removal.
+    """
+    query = f"SELECT id, spare FROM sessions WHERE (id = ?1 OR spare = ?1) AND NOT {OWN}"
+    for held, spare in store.rows(query, session):
+        store.run("UPDATE sessions SET id = ? WHERE id = ?", spare, held)
+        store.run(f"UPDATE sessions SET parent = ? WHERE parent = ? AND NOT {OWN}", spare, held)
+        return str(spare)
+    return session
 
 
 def key(store: Store, session: str) -> int | None:
@@ -97,11 +131,19 @@ def find(store: Store, spelling: str, scope: Scope = Scope()) -> Session:
     wanted = storable(spelling).strip()
     condition, values = scope.condition()
     if wanted.lower() == "last":
-        matches = newest(store, scope, 1)
+        matches = select(
+            store,
+            f"{condition} AND {OWN} AND {TOP_LEVEL} ORDER BY started_at DESC, pk DESC LIMIT 1",
+            *values,
+        )
     else:
         starts = "(id BETWEEN lower(?) AND lower(?) || '~' OR session_id BETWEEN ? AND ? || '~')"
-        matches = select(store, f"{starts} AND {condition} LIMIT 6", *[wanted] * 4, *values)
-        matches = [s for s in matches if wanted in (s.id, s.session_id)] or matches
+        fitting = f"{starts} AND {condition} ORDER BY NOT {OWN}, id != ? LIMIT 6"
+        matches = select(store, fitting, *[wanted] * 4, *values, wanted)
+        # A teammate chooses their sessions' names, which must hide nobody else's.
+        matches = [s for s in matches if not s.owner] or matches
+        exact = [s for s in matches if wanted == s.id]
+        matches = exact or [s for s in matches if wanted == s.session_id] or matches
     if wanted and len(matches) == 1:
         return matches[0]
     if wanted and matches:
@@ -137,20 +179,26 @@ def retired_until(store: Store, session: str) -> int:
 def save(store: Store, session: Session) -> int:
     """Store a session under a new revision if it differs from what is there. Returns its key."""
     with store.transaction():
-        before = get(store, session.id)
+        before = (get if session.owner else own)(store, session.id)
+        if not session.owner:
+            for needed in filter(None, (session.id, session.parent)):
+                set_aside(store, needed)
         if before and replace(session, revision=before.revision) == before:
             return key(store, session.id) or 0
         revision = max(times.now(), session.revision, before.revision + 1 if before else 0)
-        row = asdict(session) | {"tags": as_json(session.tags), "revision": revision}
+        row = {name: getattr(session, name) for name in _FIELDS}
+        row |= {"tags": as_json(session.tags), "revision": revision}
         marks = placeholders(_FIELDS)
         if before:
-            update = f"UPDATE sessions SET ({COLUMNS}) = ({marks}) WHERE id = ?"
+            update = f"UPDATE sessions SET ({_SAVED}) = ({marks}) WHERE id = ?"
             store.run(update, *row.values(), session.id)
         else:
-            store.run(f"INSERT INTO sessions ({COLUMNS}) VALUES ({marks})", *row.values())
+            store.run(f"INSERT INTO sessions ({_SAVED}) VALUES ({marks})", *row.values())
         pk = key(store, session.id) or 0
         if before and before.project != session.project:
             _moved(store, pk)
+        if session.owner:
+            return pk
         if not before or before.project != session.project:
             outbox.add_project(store, session.project)
         outbox.add_in_session(store, pk, "session", [pk])

@@ -32,7 +32,7 @@ def may_send(store: Store, config: Config, task: Task) -> bool:
 
 def project_of(store: Store, task: Task) -> str:
     """A session may have moved to another project since its task was queued."""
-    session = sessions.get(store, task.session) if task.session else None
+    session = sessions.own(store, task.session) if task.session else None
     return session.project if session else task.project
 
 
@@ -40,7 +40,8 @@ def _folders(store: Store, task: Task) -> list[str]:
     """A rule may have been learned in any folder of its project."""
     if task.session:
         return [task.cwd]
-    used = store.column("SELECT DISTINCT cwd FROM sessions WHERE project = ?", task.project)
+    own = f"SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.OWN}"
+    used = store.column(own, task.project)
     roots = store.column(
         "SELECT alias FROM aliases WHERE project = ? AND instr(alias, ?)",
         *(task.project, f":{store.machine}:"),

@@ -40,16 +40,15 @@ def apply(store: Store, config: Config) -> list[Session]:
     with store.transaction():
         removed = overdue(store, config)
         for session in removed:
-            store.run("REPLACE INTO retired VALUES (?, ?)", session.id, session.updated_at)
-            _spare_rejections(store, session)
-            erasure.remove(store, sessions.key(store, session.id) or 0)
+            name = sessions.set_aside(store, session.id)
+            store.run("REPLACE INTO retired VALUES (?, ?)", name, session.updated_at)
+            _spare_rejections(store, name)
+            erasure.remove(store, sessions.key(store, name) or 0)
     return removed
 
 
-def _spare_rejections(store: Store, session: Session) -> None:
+def _spare_rejections(store: Store, session: str) -> None:
     """A rejected rule that went with its session could be learned again."""
     rejected = "SELECT id FROM rules WHERE status = 'rejected'"
-    store.run(f"DELETE FROM rule_evidence WHERE session = ? AND rule IN ({rejected})", session.id)
-    store.run(
-        f"UPDATE rules SET session = NULL WHERE session = ? AND id IN ({rejected})", session.id
-    )
+    store.run(f"DELETE FROM rule_evidence WHERE session = ? AND rule IN ({rejected})", session)
+    store.run(f"UPDATE rules SET session = NULL WHERE session = ? AND id IN ({rejected})", session)

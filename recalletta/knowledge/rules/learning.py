@@ -233,11 +233,11 @@ def _restate(store: Store, rule: Rule, said: Evidence, here: str | None) -> Rule
 def _family(store: Store, session: str) -> str:
     """One name for a session, its forks and its copies, which are all one conversation."""
     line = [session]
-    while (found := sessions.get(store, line[-1])) and found.parent and found.parent not in line:
+    while (found := sessions.own(store, line[-1])) and found.parent and found.parent not in line:
         line.append(found.parent)
     return store.value("SELECT origin FROM sessions WHERE id = ?", line[-1]) or line[-1]
 
 
 def _project_of(store: Store, session: str | None) -> str | None:
-    found = sessions.get(store, session) if session else None
+    found = sessions.own(store, session) if session else None
     return found.project if found else None

@@ -30,9 +30,9 @@ class Said(NamedTuple):
 
 def prompts(store: Store, project: str, running: Iterable[str]) -> Iterator[Message]:
     """The latest prompts of the calling session, or of the project if that is not known."""
-    found = [session for name in running if (session := sessions.get(store, name))]
+    found = [session for name in running if (session := sessions.own(store, name))]
     if not found:
-        scope = sessions.Scope(project, when=(times.now() - _RECENT, times.LATEST))
+        scope = sessions.Scope(project, when=(times.now() - _RECENT, times.LATEST), own=True)
         found = sessions.newest(store, scope, _MOST_SESSIONS, "updated_at")
     for session in found:
         latest = "AND type = 'prompt' ORDER BY number DESC LIMIT ?"

@@ -12,7 +12,7 @@ from recalletta.store.database import Store, placeholders
 REMOTE = "remote:"
 EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
 # Where else a project's id is kept. Sessions and entries need more than a new id to be moved.
-REFERRING = (("rules", "project"), ("tasks", "project"))
+REFERRING = (("rules", "project"), ("tasks", "project"), ("shares", "project"))
 
 
 def get(store: Store, project: str) -> Project | None:
