@@ -12,7 +12,7 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 
 from recalletta.model import Json
-from recalletta_service import changes, metrics, openapi, sessions
+from recalletta_service import changes, feed, metrics, openapi, sessions, sharing
 from recalletta_service.capacity import Capacity, Room
 from recalletta_service.endpoint import Endpoint
 from recalletta_service.gate import Gate
@@ -39,6 +39,8 @@ def _whoami(call: Call) -> Identity:
 OPERATIONS = [
     Operation("GET", "/v1/whoami", _whoami, "Say whose key this is", answers={200: Identity}),
     *changes.OPERATIONS,
+    *feed.OPERATIONS,
+    *sharing.OPERATIONS,
     *sessions.OPERATIONS,
 ]
 

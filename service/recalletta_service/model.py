@@ -1,8 +1,10 @@
 """What the service's layers pass to each other, besides the changes of `recalletta.model`."""
 
+import msgspec
 from msgspec import Struct
 
-from recalletta.model import Json, Session
+from recalletta import model
+from recalletta.model import Change, Json, Session
 
 
 class User(Struct, frozen=True):
@@ -28,6 +30,19 @@ class Opaque(Struct):
     fields: Json  # all but `kind` and `id`
 
 
+Stored = Change | Opaque
+
+
+def kind_of(change: Stored) -> str:
+    return change.kind if isinstance(change, Opaque) else model.kind_of(change)
+
+
+def as_json(change: Stored) -> Json:
+    if isinstance(change, Opaque):
+        return {"kind": change.kind, "id": change.id, **change.fields}
+    return dict(msgspec.to_builtins(change))
+
+
 class Filters(Struct, kw_only=True):
     """Which top-level sessions count and, in a search, from when to just before when."""
 
@@ -36,6 +51,7 @@ class Filters(Struct, kw_only=True):
     agent: str | None = None
     since: int | None = None
     until: int | None = None
+    shared: bool = False  # a subagent counts only under a parent in its own project
 
 
 class Match(Struct):

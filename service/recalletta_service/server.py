@@ -12,6 +12,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from recalletta.errors import RecallettaError, UsageError
+from recalletta_service import watcher
 from recalletta_service.app import create_app
 from recalletta_service.connection import Connection
 from recalletta_service.limits import Limits
@@ -23,6 +24,12 @@ _SHUTDOWN_SECONDS = 10
 _METRICS_TOKEN = "RECALLETTA_SERVICE_METRICS_TOKEN"
 
 _log = logging.getLogger(__name__)
+
+
+class _Server(uvicorn.Server):
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        watcher.stop()  # or each long poll would be waited for
+        await super().shutdown(sockets)
 
 
 def serve(database: Database, host: str, port: int, limits: Limits) -> None:
@@ -37,7 +44,7 @@ def serve(database: Database, host: str, port: int, limits: Limits) -> None:
         purger.start()
         try:
             print(f"Listening on {_url(listener)}", file=sys.stderr, flush=True)
-            uvicorn.Server(config).run([listener])
+            _Server(config).run([listener])
         finally:
             stopping.set()
             purger.join()

@@ -1,8 +1,9 @@
-"""Listing, reading and searching a user's sessions."""
+"""Listing, reading and searching a user's sessions, and those that are shared with them."""
 
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 from recalletta.model import (
     Count,
@@ -15,7 +16,8 @@ from recalletta.model import (
     message_json,
     session_json,
 )
-from recalletta_service import words
+from recalletta_service import access, words
+from recalletta_service.access import View, remotes
 from recalletta_service.model import Filters
 from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import Records
@@ -63,6 +65,7 @@ class ShownSession(Struct):
     parent: str | None
     relation: Relation | None
     tags: list[str]
+    owner: str | None  # None for the user's own
 
 
 class ShownMessage(Struct):
@@ -122,49 +125,84 @@ OPERATIONS = [
 
 
 def newest(records: Records, asked: Listing) -> list[Json]:
-    filters = Filters(projects=_project_ids(records, asked.project), agent=asked.agent or None)
-    return [_shown(records, session) for session in records.newest_sessions(filters, asked.limit)]
+    found = [
+        (session, view)
+        for view, filters in _chosen(records, asked.project, [], Filters(agent=asked.agent or None))
+        for session in view.records.newest_sessions(filters, asked.limit)
+    ]
+    found.sort(key=lambda each: (-each[0].started_at, -each[0].updated_at))
+    return [shown for session, view in found[: asked.limit] if (shown := _shown(view, session))]
 
 
 def read(records: Records, id: str, page: Page) -> Json | None:
-    session = records.session(id) or records.session_called(id)
-    if session is None:
-        return None
-    messages = records.messages(session.id, page.offset, page.limit + 1)
-    return _shown(records, session) | {
-        "messages": [message_json(message) for message in messages[: page.limit]],
-        "next_offset": page.offset + page.limit if len(messages) > page.limit else None,
-    }
+    """Of several sessions with this id: the user's own, a top-level one, the latest."""
+    for view in access.views(records):
+        called = view.records.sessions("id", id) or view.records.sessions("session_id", id)
+        for session in sorted(called, key=lambda s: (s.relation == "subagent", -s.updated_at)):
+            if shown := _shown(view, session):
+                messages = view.records.messages(session.id, page.offset, page.limit + 1)
+                return shown | {
+                    "messages": [message_json(message) for message in messages[: page.limit]],
+                    "next_offset": page.offset + page.limit if len(messages) > page.limit else None,
+                }
+    return None
 
 
 def search(records: Records, asked: Search) -> list[Json]:
-    filters = Filters(
-        projects=_project_ids(records, asked.project),
-        exclude_projects=asked.exclude_projects,
-        agent=asked.agent or None,
-        since=asked.since,
-        until=asked.until,
-    )
+    wanted = Filters(agent=asked.agent or None, since=asked.since, until=asked.until)
+    phrases = words.phrases(asked.query)
+    found = [
+        (hit, view)
+        for view, filters in _chosen(records, asked.project, asked.exclude_projects, wanted)
+        for hit in view.records.search(phrases, filters, asked.limit)
+    ]
+    found.sort(key=lambda each: -each[0].score)
     return [
-        _shown(records, hit.session)
+        shown
         | {"type": "session", "score": hit.score, "snippet": words.snippet(hit.text, asked.query)}
-        for hit in records.search(words.phrases(asked.query), filters, asked.limit)
+        for hit, view in found[: asked.limit]
+        if (shown := _shown(view, hit.session))
     ]
 
 
-def _shown(records: Records, session: Session) -> Json:
-    project = records.project(session.project)
-    return session_json(session, project.name if project else "")
-
-
-def _project_ids(records: Records, name: str | None) -> list[str] | None:
-    """`name` may itself be an id, even of a project that has not arrived."""
-    if not name:
+def _shown(view: View, stored: Session) -> Json | None:
+    if not isinstance(session := view.shown(stored), Session):
         return None
-    return [name, *(project.id for project in records.projects() if _is_called(project, name))]
+    project = view.get("project", session.project)
+    shown = session_json(session, project.name if isinstance(project, Project) else "")
+    return shown | {"owner": view.grant.owner.name if view.grant else None}
+
+
+def _chosen(
+    records: Records, name: str | None, excluded: list[str], filters: Filters
+) -> list[tuple[View, Filters]]:
+    """Where to look. A teammate's project also answers to the id of an own one with its remote.
+
+    `name` may itself be an id, even of a project that has not arrived.
+    """
+    own, *others = access.views(records)
+    projects = records.every(Project) if name or excluded else []
+    merged = {project.id: records.survivor(project.id) for project in projects}
+    named = [name, *(p.id for p in projects if _is_called(p, name))] if name else []
+    named, excluded = ([*ids, *filter(None, map(merged.get, ids))] for ids in (named, excluded))
+    chosen = [(own, replace(filters, projects=named or None, exclude_projects=excluded))]
+
+    def is_among(theirs: Project, ids: list[str]) -> bool:
+        return theirs.id in ids or any(
+            remotes(theirs) & remotes(p) for p in projects if p.id in ids
+        )
+
+    for view in others:
+        is_readable = view.grant and view.grant.scope == "sessions"
+        theirs = view.get("project", view.grant.project) if view.grant and is_readable else None
+        if not isinstance(theirs, Project) or is_among(theirs, excluded):
+            continue
+        if not name or _is_called(theirs, name) or is_among(theirs, named):
+            chosen.append((view, replace(filters, projects=[theirs.id], shared=True)))
+    return chosen
 
 
 def _is_called(project: Project, name: str) -> bool:
-    remotes = (a.removeprefix("remote:") for a in project.aliases if a.startswith("remote:"))
+    places = (remote.removeprefix("remote:") for remote in remotes(project))
     ending = f"/{name}".casefold()
-    return any(f"/{known}".casefold().endswith(ending) for known in (project.name, *remotes))
+    return any(f"/{known}".casefold().endswith(ending) for known in (project.name, *places))

@@ -82,7 +82,7 @@ class Account:
     def feed(self):
         return rows(
             self.service,
-            "SELECT project, kind, feed.id, feed.sequence FROM feed"
+            "SELECT audience, kind, feed.id, feed.sequence FROM feed"
             " JOIN users ON users.id = user_id WHERE name = ? ORDER BY feed.sequence",
             self.name,
         )

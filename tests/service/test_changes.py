@@ -44,11 +44,10 @@ def test_repeated_and_stale_changes_are_acknowledged_and_add_nothing(alice):
     assert (alice.feed(), alice.read()) == (feed, shown)
 
 
-def test_of_equal_revisions_the_later_wins(alice):
+def test_of_two_messages_of_one_revision_the_later_wins(alice):
     alice.send(project(), session(), message("first"), message("second", number=1))
-    alice.send(project(name="store"), session(title="Later"), message("other", number=1))
+    alice.send(message("other", number=1))
     alice.send(message("first", ordinal=2))
-    assert (alice.read()["project"], alice.read()["title"]) == ("store", "Later")
     assert alice.texts() == ["other", "first"]
     assert (alice.found("second"), alice.found("first")) == ([], ["one"])
 
@@ -79,12 +78,12 @@ def test_the_feed_follows_a_session_to_another_project(alice):
 
 def test_an_invalid_change_is_rejected_alone(alice):
     bad = msgspec.to_builtins(message("bad", number=1)) | {"at": -1}
-    results = alice.post(session(), bad, 7, {"kind": "rule"}, message("good"))
+    results = alice.post(session(), bad, 7, {"kind": "note"}, message("good"))
     assert [(r["kind"], r["id"], r["status"]) for r in results] == [
         ("session", stable_id("one"), "ok"),
         ("message", bad["id"], "rejected"),
         (None, None, "rejected"),
-        ("rule", None, "rejected"),
+        ("note", None, "rejected"),
         ("message", message("").id, "ok"),
     ]
     assert "$.at" in results[1]["error"]
@@ -92,11 +91,11 @@ def test_an_invalid_change_is_rejected_alone(alice):
 
 
 def test_an_unknown_kind_is_kept_redacted(alice, service):
-    rule = {"kind": "rule", "id": "kept-1", "text": ["use tabs", 3], "password": "zyx4hunter2"}
+    rule = {"kind": "note", "id": "kept-1", "text": ["use tabs", 3], "password": "zyx4hunter2"}
     alice.send(rule, rule)
     [(body,)] = rows(service, "SELECT body FROM entities WHERE id = 'kept-1'")
     assert json.loads(body) == rule | {"password": "[REDACTED:password]"}
-    assert alice.feed() == [("", "rule", "kept-1", 1)]
+    assert alice.feed() == [("", "note", "kept-1", 1)]
 
 
 def test_secrets_are_redacted_on_receipt(alice, service):

@@ -39,7 +39,7 @@ def test_a_scrub_covers_stored_and_later_text(alice, service):
             project(name="zyxscrub", aliases=["folder:m:/zyxscrub"]),
             session(name, title="on zyxscrub", cwd="/zyxscrub", branch="zyxscrub"),
             message("see zyxscrub " * 20, name, type="call", files=["zyxscrub.py"]),
-            {"kind": "rule", "id": name, "text": "zyxscrub"},
+            {"kind": "note", "id": name, "text": "zyxscrub"},
         )
 
     alice.send(*holding("one"))

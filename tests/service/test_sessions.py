@@ -17,6 +17,7 @@ def test_a_session_is_read_by_either_id_in_pages(alice):
     assert alice.read(stable_id("one")) == session_json(session(), "shop") | {
         "messages": [message_json(each) for each in said],
         "next_offset": None,
+        "owner": None,
     }
     pages = [alice.read("one", offset=offset, limit=2) for offset in (0, 2)]
     assert [[each["text"] for each in page["messages"]] for page in pages] == [
@@ -77,7 +78,7 @@ def test_a_subagents_match_counts_for_its_top_level_parent(alice):
     alice.send(message("word " * 200 + "\x1b[31mCafé\x1b[0m\nhere " + "word " * 200, "grand"))
     [hit] = alice.hits("cafe")
     score, snippet = hit.pop("score"), hit.pop("snippet")
-    assert hit == session_json(session(), "shop") | {"type": "session"}
+    assert hit == session_json(session(), "shop") | {"type": "session", "owner": None}
     assert score > 0
     assert "word Café here word" in snippet
     assert len(snippet) <= 240

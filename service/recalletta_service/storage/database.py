@@ -59,7 +59,7 @@ class Database(ABC):
             self._lock(db, user)
             records = Records(db, user)
             yield records
-            records.save_sequence()
+            records.feed.save()
             if records.erased:
                 self._note_erasure(db)
         if records.erased:

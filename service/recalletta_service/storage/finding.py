@@ -16,14 +16,16 @@ _CHOSEN = f"""
 """
 # CROSS JOIN fixes the order of the joins in SQLite.
 _SEARCH = f"""
-    WITH RECURSIVE family (id, root) AS (
-        SELECT id, id FROM sessions WHERE {_CHOSEN} AND NOT EXISTS (
+    WITH RECURSIVE family (id, root, home) AS (
+        SELECT id, id, project FROM sessions
+        WHERE {_CHOSEN} AND (:shared = 0 OR subagent_of IS NULL) AND NOT EXISTS (
             SELECT 1 FROM sessions AS above
             WHERE above.user_id = :user AND above.id = sessions.subagent_of
         )
         UNION ALL
-        SELECT sessions.id, root FROM family CROSS JOIN sessions
+        SELECT sessions.id, root, home FROM family CROSS JOIN sessions
         WHERE user_id = :user AND subagent_of = family.id AND {_NOT_EXCLUDED}
+            AND (:shared = 0 OR project = home)
     ), hits AS MATERIALIZED (
         SELECT messages.number, session,
             CASE WHEN conversation = 1 THEN score ELSE score / 4 END AS score
@@ -70,6 +72,7 @@ def _values(user: int, filters: Filters, limit: int) -> dict[str, object]:
     return {
         "user": user,
         "limit": limit,
+        "shared": filters.shared,
         "any_project": filters.projects is None,
         "projects": filters.projects or [],
         "exclude_projects": filters.exclude_projects,

@@ -1,20 +1,25 @@
-"""One user's rows. Every statement names the user, and every write is noted in the feed."""
+"""One user's rows. Every statement names the user. Changes are written through `applying`."""
 
 import json
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import msgspec
 from msgspec.structs import replace
 
-from recalletta.model import ROLES, Change, Message, Project, Scrub, Session, Tombstone
+from recalletta import merging
+from recalletta.model import ROLES, Change, Entry, Mail, Message, Project, Rule, Session, Version
 from recalletta.store.sqlite import pack, unpack
-from recalletta_service.model import Filters, Match, Opaque, User
+from recalletta_service.model import Filters, Match, Opaque, Stored, User, as_json, kind_of
 from recalletta_service.storage import finding
+from recalletta_service.storage.feed import Feed
 from recalletta_service.storage.finding import MESSAGE_INDEX, decode_session
 from recalletta_service.storage.sql import Connection, Indexed, Rows, replacing
 
-_NO_PROJECT = ""
+C = TypeVar("C", bound=Change)
+
+KINDS: dict[str, type[Change]] = {kind.__struct_config__.tag: kind for kind in get_args(Change)}
+
 _PAGE = 200
 _decode_message = msgspec.json.Decoder(Message).decode
 
@@ -23,45 +28,115 @@ class Records:
     def __init__(self, db: Connection, user: User) -> None:
         self.db = db
         self.user = user
-        self._sequence: int | None = None
+        self.feed = Feed(db, user.id)
         self.erased = False  # set it, and replaced text leaves no trace in the files
+        self._merged_into: dict[str, str | None] = {}
+
+    def epoch(self) -> str:
+        return str(self.db.execute("SELECT epoch FROM service").fetchone()[0])
+
+    def get(self, kind: str, id: str) -> Stored | None:
+        if kind == "session":
+            return self.session(id)
+        if kind == "message":
+            return self.messages_by_id([id]).get(id)
+        body = self._value(
+            "SELECT body FROM entities WHERE user_id = ? AND kind = ? AND id = ?", kind, id
+        )
+        return _decode(kind, body) if body else None
+
+    def every(self, kind: type[C], *, under: str | None = None, naming: str = "") -> list[C]:
+        """Not for sessions or messages. `under` is a project or an entry; `naming` is any id."""
+        statement = "SELECT body FROM entities WHERE user_id = ? AND kind = ?"
+        values = [kind.__struct_config__.tag]
+        if under:
+            statement, values = f"{statement} AND parent = ?", [*values, under]
+        if naming:
+            statement, values = f"{statement} AND body LIKE ?", [*values, f'%"{naming}"%']
+        return [msgspec.json.decode(body, type=kind) for body in self._values(statement, *values)]
+
+    def put(self, change: Stored) -> None:
+        """For messages, `put_messages` is much quicker."""
+        if isinstance(change, Message):
+            return self.put_messages([change])
+        if isinstance(change, Session):
+            return self._put_session(change)
+        if isinstance(change, Project):
+            self._merged_into[change.id] = change.merged_into
+        project = change.project if isinstance(change, Rule | Entry) else None
+        self._run(
+            "INSERT INTO entities (user_id, kind, id, parent, body) VALUES (?, ?, ?, ?, ?)"
+            + replacing("user_id, kind, id", "parent body"),
+            kind_of(change),
+            change.id,
+            change.entry if isinstance(change, Version) else project,
+            json.dumps(as_json(change)) if isinstance(change, Opaque) else _encode(change),
+        )
+        return None
+
+    def remove(self, kind: str, ids: list[str]) -> bool:
+        """Not for sessions or messages. Returns whether there was anything to remove."""
+        removed = self._values(
+            "DELETE FROM entities WHERE user_id = ? AND kind = ? AND id IN ? RETURNING id",
+            kind,
+            ids,
+        )
+        for id in removed:
+            self.feed.drop(kind, id)
+        return bool(removed)
+
+    def deleted_among(self, ids: Iterable[str | None]) -> set[str]:
+        """Those for which there is a tombstone or an erasure."""
+        return set(
+            self._values(
+                "SELECT id FROM entities WHERE user_id = ? AND kind IN ('tombstone', 'erased')"
+                " AND id IN ?",
+                [id for id in set(ids) if id],
+            )
+        )
 
     def project(self, id: str) -> Project | None:
-        body = self._entity("project", id)
-        return msgspec.json.decode(body, type=Project) if body else None
+        found = self.get("project", id)
+        return found if isinstance(found, Project) else None
 
-    def projects(self) -> list[Project]:
-        return [msgspec.json.decode(body, type=Project) for body in self._entities("project")]
+    def survivor(self, project: str) -> str:
+        """The project that stands for this one after all merges. It need not have arrived."""
+        return merging.survivor(project, self._next_in_line)
 
-    def put_project(self, project: Project) -> None:
-        self._put_entity("project", project.id, _encode(project), project.id)
+    def active_rules(self, project: str) -> list[Rule]:
+        rules = self.every(Rule, under=self.survivor(project))
+        return [rule for rule in rules if rule.status == "active"]
 
-    def scrubs(self) -> list[Scrub]:
-        return [msgspec.json.decode(body, type=Scrub) for body in self._entities("scrub")]
+    def current_entries(self, project: str) -> list[tuple[Entry, list[Version]]]:
+        """Each with the versions that none builds on, latest first: several if they conflict."""
+        entries = self.every(Entry, under=self.survivor(project))
+        versions: dict[str, list[Version]] = {entry.id: [] for entry in entries}
+        for body in self._values(
+            "SELECT body FROM entities WHERE user_id = ? AND kind = 'version' AND parent IN ?",
+            [*versions],
+        ):
+            version = msgspec.json.decode(body, type=Version)
+            versions[version.entry].append(version)
+        return [(entry, heads) for entry in entries if (heads := _heads(versions[entry.id]))]
 
-    def put_scrub(self, scrub: Scrub) -> None:
-        self._put_entity("scrub", scrub.id, _encode(scrub), _NO_PROJECT)
-
-    def opaque(self, kind: str, id: str) -> Opaque | None:
-        body = self._entity(kind, id)
-        return _decode_opaque(body) if body else None
-
-    def put_opaque(self, change: Opaque) -> None:
-        body = json.dumps({"kind": change.kind, "id": change.id, **change.fields})
-        self._put_entity(change.kind, change.id, body, _NO_PROJECT)
+    def delivered_mail(self) -> list[str]:
+        """The ids of what the feed has, the most recently changed first."""
+        rows = self._values(
+            "SELECT body FROM entities JOIN feed USING (user_id, kind, id)"
+            " WHERE user_id = ? AND kind = 'mail' ORDER BY sequence DESC"
+        )
+        mail = (msgspec.json.decode(body, type=Mail) for body in rows)
+        return [each.id for each in mail if each.delivered_at is not None]
 
     def session(self, id: str) -> Session | None:
-        body = self._value("SELECT body FROM sessions WHERE user_id = ? AND id = ?", id)
-        return decode_session(body) if body else None
+        return next(iter(self.sessions("id", id)), None)
 
-    def session_called(self, session_id: str) -> Session | None:
-        """The session that its agent knows by this id; of several, the latest top-level one."""
-        body = self._value(
-            "SELECT body FROM sessions WHERE user_id = ? AND session_id = ?"
-            " ORDER BY subagent_of IS NOT NULL, updated_at DESC LIMIT 1",
-            session_id,
+    def sessions(self, column: str, value: str) -> list[Session]:
+        """By `id`, `session_id`, `project`, `subagent_of` or `fork_of`."""
+        bodies = self._values(
+            f"SELECT body FROM sessions WHERE user_id = ? AND {column} = ?", value
         )
-        return decode_session(body) if body else None
+        return [*map(decode_session, bodies)]
 
     def newest_sessions(self, filters: Filters, limit: int) -> list[Session]:
         return finding.newest(self.db, self.user.id, filters, limit)
@@ -69,57 +144,24 @@ class Records:
     def search(self, phrases: list[str], filters: Filters, limit: int) -> list[Match]:
         return finding.search(self.db, self.user.id, phrases, filters, limit)
 
-    def subagents(self, parent: str) -> list[str]:
-        return self._values("SELECT id FROM sessions WHERE user_id = ? AND subagent_of = ?", parent)
-
-    def put_session(self, session: Session) -> None:
-        moved = self._project_of(session.id) != session.project
-        self._run(
-            "INSERT INTO sessions (user_id, id, session_id, agent, project, subagent_of,"
-            " started_at, updated_at, body) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
-            + replacing(
-                "user_id, id", "session_id agent project subagent_of started_at updated_at body"
-            ),
-            session.id,
-            session.session_id,
-            session.agent,
-            session.project,
-            (session.parent or "") if session.relation == "subagent" else None,
-            session.started_at,
-            session.updated_at,
-            _encode(session),
-        )
-        self._note([("session", session.id, session.project)])
-        if moved:  # whoever follows this project has not seen the messages yet
-            self._note(("message", id, session.project) for id in self._message_ids(session.id))
-
-    def is_forgotten(self, session: str) -> bool:
-        return self._entity("tombstone", session) is not None
-
-    def forget(self, session: str) -> None:
-        """Put a tombstone in place of one session and its messages."""
-        tombstone = _encode(Tombstone(id=session))
-        self._put_entity("tombstone", session, tombstone, self._project_of(session))
+    def remove_session(self, session: str) -> None:
+        """With its messages."""
         rows = self._run(
-            "SELECT id, number, text FROM messages WHERE user_id = ? AND session = ? ORDER BY number",
+            "DELETE FROM messages WHERE user_id = ? AND session = ? RETURNING number, id, text",
             session,
         ).fetchall()
         self.db.index(MESSAGE_INDEX).remove(
-            Indexed(number, self.user.id, unpack(packed)) for _, number, packed in rows
+            Indexed(number, self.user.id, unpack(packed)) for number, _, packed in sorted(rows)
         )
-        unlist = "DELETE FROM feed WHERE user_id = ? AND kind = ? AND id IN ?"
-        self._run(unlist, "message", [id for id, _, _ in rows])
-        self._run(unlist, "session", [session])
-        deleted = self._run("DELETE FROM messages WHERE user_id = ? AND session = ?", session)
-        self.erased |= deleted.rowcount > 0
-        deleted = self._run("DELETE FROM sessions WHERE user_id = ? AND id = ?", session)
-        self.erased |= deleted.rowcount > 0
-
-    def forgotten_among(self, sessions: list[str]) -> set[str]:
-        statement = "SELECT id FROM entities WHERE user_id = ? AND kind = 'tombstone' AND id IN ?"
-        return set(self._values(statement, sessions))
+        for _, id, _ in rows:
+            self.feed.drop("message", id)
+        deleted = self._run("DELETE FROM sessions WHERE user_id = ? AND id = ?", session).rowcount
+        self.feed.drop("session", session)
+        self.erased |= bool(rows or deleted)
 
     def messages_by_id(self, ids: list[str]) -> dict[str, Message]:
+        if not ids:
+            return {}
         rows = self._run("SELECT id, body, text FROM messages WHERE user_id = ? AND id IN ?", ids)
         return {id: _message(body, packed) for id, body, packed in rows}
 
@@ -132,6 +174,11 @@ class Records:
             offset,
         )
         return [_message(*row) for row in rows]
+
+    def message_ids(self, session: str) -> list[str]:
+        return self._values(
+            "SELECT id FROM messages WHERE user_id = ? AND session = ? ORDER BY ordinal", session
+        )
 
     def put_messages(self, messages: Iterable[Message]) -> None:
         """A few round trips for any number of messages. Of two with one id, the later stays."""
@@ -153,73 +200,46 @@ class Records:
         index.remove(sorted(old[id] for id in changed if id in old))
         rows = self._run("SELECT id, number FROM messages WHERE user_id = ? AND id IN ?", changed)
         index.add(sorted(Indexed(number, user, new[id].text) for id, number in rows))
-        sessions = list({message.session for message in new.values()})
-        rows = self._run("SELECT id, project FROM sessions WHERE user_id = ? AND id IN ?", sessions)
-        projects = dict(rows.fetchall())
-        self._note(("message", id, projects.get(new[id].session, _NO_PROJECT)) for id in new)
 
-    def texts(self) -> Iterator[Project | Session | Message | Opaque]:
+    def texts(self) -> Iterator[Stored]:
         """Everything that can hold text. Each may be put again while this runs."""
-        yield from self.projects()
-        yield from map(decode_session, self._values("SELECT body FROM sessions WHERE user_id = ?"))
-        unknown = self._values(
-            "SELECT body FROM entities WHERE user_id = ?"
-            " AND kind NOT IN ('project', 'tombstone', 'scrub')"
+        rows = self._run(
+            "SELECT kind, body FROM entities WHERE user_id = ?"
+            " AND kind NOT IN ('tombstone', 'erased', 'scrub', 'pin')"
         )
-        yield from map(_decode_opaque, unknown)
+        yield from (_decode(kind, body) for kind, body in rows.fetchall())
+        yield from map(decode_session, self._values("SELECT body FROM sessions WHERE user_id = ?"))
         last = ""
-        while rows := self._run(
+        while page := self._run(
             "SELECT id, body, text FROM messages WHERE user_id = ? AND id > ? ORDER BY id LIMIT ?",
             last,
             _PAGE,
         ).fetchall():
-            yield from (_message(body, packed) for _, body, packed in rows)
-            last = rows[-1][0]
+            yield from (_message(body, packed) for _, body, packed in page)
+            last = page[-1][0]
 
-    def save_sequence(self) -> None:
-        if self._sequence is not None:
-            self.db.execute(
-                "UPDATE users SET sequence = ? WHERE id = ?", (self._sequence, self.user.id)
-            )
-
-    def _note(self, entities: Iterable[tuple[str, str, str]]) -> None:
-        """Move each (kind, id, project) to the end of the feed."""
-        last = self._sequence or self._value("SELECT sequence FROM users WHERE id = ?")
-        rows = [(self.user.id, at, *entity) for at, entity in enumerate(entities, last + 1)]
-        self._sequence = last + len(rows)
-        self.db.executemany(
-            "INSERT INTO feed (user_id, sequence, kind, id, project) VALUES (?, ?, ?, ?, ?)"
-            + replacing("user_id, kind, id", "sequence project"),
-            rows,
-        )
-
-    def _project_of(self, session: str) -> str:
-        project = self._value("SELECT project FROM sessions WHERE user_id = ? AND id = ?", session)
-        return project or _NO_PROJECT
-
-    def _message_ids(self, session: str) -> list[str]:
-        return self._values(
-            "SELECT id FROM messages WHERE user_id = ? AND session = ? ORDER BY ordinal", session
-        )
-
-    def _entity(self, kind: str, id: str) -> str | None:
-        body: str | None = self._value(
-            "SELECT body FROM entities WHERE user_id = ? AND kind = ? AND id = ?", kind, id
-        )
-        return body
-
-    def _entities(self, kind: str) -> list[str]:
-        return self._values("SELECT body FROM entities WHERE user_id = ? AND kind = ?", kind)
-
-    def _put_entity(self, kind: str, id: str, body: str, project: str) -> None:
+    def _put_session(self, session: Session) -> None:
+        columns = "session_id agent project subagent_of fork_of started_at updated_at body"
+        is_subagent = session.relation == "subagent"
         self._run(
-            "INSERT INTO entities (user_id, kind, id, body) VALUES (?, ?, ?, ?)"
-            + replacing("user_id, kind, id", "body"),
-            kind,
-            id,
-            body,
+            f"INSERT INTO sessions (user_id, id, {', '.join(columns.split())})"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)" + replacing("user_id, id", columns),
+            session.id,
+            session.session_id,
+            session.agent,
+            session.project,
+            (session.parent or "") if is_subagent else None,
+            None if is_subagent else session.parent,
+            session.started_at,
+            session.updated_at,
+            _encode(session),
         )
-        self._note([(kind, id, project)])
+
+    def _next_in_line(self, id: str) -> str | None:
+        if id not in self._merged_into:
+            project = self.project(id)
+            self._merged_into[id] = project.merged_into if project else None
+        return self._merged_into[id]
 
     def _run(self, statement: str, *values: object) -> Rows:
         """The first parameter of every statement is the user."""
@@ -234,6 +254,19 @@ class Records:
 
 def _encode(change: Change) -> str:
     return msgspec.json.encode(change).decode()
+
+
+def _decode(kind: str, body: str) -> Stored:
+    if kind in KINDS:
+        return msgspec.json.decode(body, type=KINDS[kind])
+    fields = json.loads(body)
+    return Opaque(fields.pop("kind"), fields.pop("id"), fields)
+
+
+def _heads(versions: list[Version]) -> list[Version]:
+    built_on = {parent for version in versions for parent in version.parents}
+    heads = (version for version in versions if version.id not in built_on)
+    return sorted(heads, key=lambda version: (version.at, version.id), reverse=True)
 
 
 def _message_row(message: Message) -> tuple[object, ...]:
@@ -251,8 +284,3 @@ def _message_row(message: Message) -> tuple[object, ...]:
 
 def _message(body: str, packed: bytes) -> Message:
     return replace(_decode_message(body), text=unpack(packed))
-
-
-def _decode_opaque(body: str) -> Opaque:
-    fields = json.loads(body)
-    return Opaque(fields.pop("kind"), fields.pop("id"), fields)

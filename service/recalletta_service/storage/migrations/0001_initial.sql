@@ -66,15 +66,3 @@ CREATE TABLE messages (
 );
 CREATE INDEX messages_by_session ON messages (user_id, session, ordinal);
 CREATE SEARCH INDEX message_index ON messages (user_id, text);
-
--- One row for each entity, moved to the end whenever the entity changes. `project` is '' for what
--- belongs to no project, or to none yet.
-CREATE TABLE feed (
-    user_id BIGINT NOT NULL,
-    project TEXT NOT NULL,
-    sequence BIGINT NOT NULL,
-    kind TEXT NOT NULL,
-    id TEXT NOT NULL,
-    PRIMARY KEY (user_id, kind, id)
-) WITHOUT ROWID;
-CREATE UNIQUE INDEX feed_by_cursor ON feed (user_id, project, sequence);

@@ -1,0 +1,37 @@
+"""`POST /v1/feed`: the changes that a client has not seen, waited for if it wishes."""
+
+import time
+
+from msgspec.structs import replace
+
+from recalletta.protocol import FeedPage, FeedRequest
+from recalletta_service import pages, watcher
+from recalletta_service.routing import Call, Operation
+from recalletta_service.storage import shares
+from recalletta_service.storage.shares import Stamp
+
+
+async def _pull(call: Call) -> FeedPage:
+    asked: FeedRequest = call.asked
+    deadline = time.monotonic() + asked.wait
+    page, quiet_at = await call.run(_read, call, asked)
+    is_waiting = True
+    while quiet_at and is_waiting:  # however a wait ends, the shares are read again after it
+        left = deadline - time.monotonic()
+        is_waiting = await watcher.wait(call.database, call.user.id, quiet_at, left)
+        page, quiet_at = await call.run(_read, call, replace(asked, cursor=page.cursor))
+    return page
+
+
+def _read(call: Call, asked: FeedRequest) -> tuple[FeedPage, Stamp | None]:
+    """A page and, if it holds no news, the stamp that will change when there is some."""
+    with call.database.reading(call.user) as records:
+        page, has_news = pages.read(records, records.epoch(), asked)
+        if has_news or not asked.wait:
+            return page, None
+        return page, shares.stamps(records.db, [call.user.id])[call.user.id]
+
+
+OPERATIONS = [
+    Operation("POST", "/v1/feed", _pull, "Download changes", FeedRequest, {200: FeedPage})
+]

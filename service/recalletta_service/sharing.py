@@ -1,0 +1,116 @@
+"""Giving, listing and ending shares, and what becomes of them when two projects merge."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from recalletta.model import Id, Project
+from recalletta.protocol import Scope, Share
+from recalletta_service.access import remotes
+from recalletta_service.model import User
+from recalletta_service.routing import Call, Operation
+from recalletta_service.storage import Records, shares
+from recalletta_service.storage.shares import Grant
+from recalletta_service.wire import Refusal
+
+MAX_RECEIVED = 1000  # a cursor has a position for each
+
+_WIDTHS: list[Scope | None] = [None, "knowledge", "sessions"]
+
+
+class Offer(Struct):
+    project: Id
+    user: Annotated[str, Meta(max_length=64)]
+    scope: Scope
+
+
+class OneShare(Struct):
+    share: Share
+
+
+class Shares(Struct):
+    given: list[Share]
+    received: list[Share]
+
+
+def _list(call: Call) -> Shares:
+    with call.database.reading(call.user) as records:
+        given, received = shares.given(records), shares.received(records)
+    return Shares([grant.shown() for grant in given], [grant.shown() for grant in received])
+
+
+def _give(call: Call) -> OneShare:
+    offer: Offer = call.asked
+    with call.database.writing(call.user) as records:
+        if not (project := records.project(records.survivor(offer.project))):
+            raise Refusal(404, "not_found", "You have uploaded no project with this id.")
+        if not (reader := shares.user_called(records, offer.user)):
+            raise Refusal(404, "not_found", "This service has no user of that name.")
+        if reader == call.user:
+            raise Refusal(400, "invalid_request", "You can read your own projects already.")
+        held = _of_project(records, project.id).get(reader)
+        if held and held.scope == offer.scope:
+            return OneShare(held.shown())
+        if held:
+            shares.remove(records, held.id)
+        elif shares.count_received(records, reader) >= MAX_RECEIVED:
+            problem = f"A user reads at most {MAX_RECEIVED:,} shares. They must leave one first."
+            raise Refusal(400, "invalid_request", problem)
+        return OneShare(shares.add(records, reader, project.id, offer.scope).shown())
+
+
+def _end(call: Call) -> OneShare:
+    with call.database.reading(call.user) as records:
+        known = [*shares.given(records), *shares.received(records)]
+    grant = next((grant for grant in known if grant.id == call.path["id"]), None)
+    if grant is None:
+        raise Refusal(404, "not_found", "No share has this id.")
+    with call.database.writing(grant.owner) as records:
+        shares.remove(records, grant.id)
+    return OneShare(grant.shown())
+
+
+OPERATIONS = [
+    Operation("GET", "/v1/shares", _list, "List shares, given and received", None, {200: Shares}),
+    Operation("POST", "/v1/shares", _give, "Let a user read a project", Offer, {200: OneShare}),
+    Operation("DELETE", "/v1/shares/{id}", _end, "Revoke or leave a share", None, {200: OneShare}),
+]
+
+
+def narrow(records: Records, one: Project, other: Project) -> None:
+    """Two projects are about to be mixed. Unless they have a remote in common, each reader
+    keeps only what they were given of both, so that nothing private becomes readable."""
+    if remotes(one) & remotes(other):
+        return
+    ones, others = _of_project(records, one.id), _of_project(records, other.id)
+    for reader in {*ones, *others}:
+        both = ones.get(reader), others.get(reader)
+        scope = _WIDTHS[min(map(_width, both))]
+        for grant in both:
+            if grant and grant.scope != scope:
+                _replace(records, grant, grant.project, scope)
+
+
+def hand_over(records: Records, merged: str, survivor: str) -> None:
+    """The readers of a project that is merged away go on reading the one that stays."""
+    kept = _of_project(records, survivor)
+    for reader, grant in _of_project(records, merged).items():
+        held = kept.get(reader)
+        is_wider = _width(grant) > _width(held)
+        if held and is_wider:
+            shares.remove(records, held.id)
+        _replace(records, grant, survivor, grant.scope if is_wider else None)
+
+
+def _replace(records: Records, grant: Grant, project: str, scope: Scope | None) -> None:
+    shares.remove(records, grant.id)
+    if scope:
+        shares.add(records, grant.reader, project, scope)
+
+
+def _of_project(records: Records, project: str) -> dict[User, Grant]:
+    return {grant.reader: grant for grant in shares.given(records) if grant.project == project}
+
+
+def _width(grant: Grant | None) -> int:
+    return _WIDTHS.index(grant.scope if grant else None)

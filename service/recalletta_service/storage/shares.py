@@ -1,0 +1,84 @@
+"""Who may read which project. A share is written only under its owner's lock."""
+
+import secrets
+from typing import NamedTuple
+
+from recalletta.protocol import Scope, Share
+from recalletta_service.model import User
+from recalletta_service.storage.feed import Head
+from recalletta_service.storage.records import Records
+from recalletta_service.storage.sql import Connection
+
+# Differs whenever a user's feed may have something new: their own sequence, then the number and
+# the sum of the shares that they read.
+Stamp = tuple[int, ...]
+
+
+class Grant(NamedTuple):
+    """A share, with what its users are not shown."""
+
+    id: str
+    owner: User
+    reader: User
+    project: str
+    scope: Scope
+    head: Head  # the last write that concerned it
+
+    def shown(self) -> Share:
+        return Share(self.id, self.owner.name, self.reader.name, self.project, self.scope)
+
+
+def given(records: Records) -> list[Grant]:
+    return _select(records, "owner_id")
+
+
+def received(records: Records) -> list[Grant]:
+    return _select(records, "reader_id")
+
+
+def count_received(records: Records, reader: User) -> int:
+    rows = records.db.execute("SELECT count(*) FROM shares WHERE reader_id = ?", (reader.id,))
+    return int(rows.fetchall()[0][0])
+
+
+def user_called(records: Records, name: str) -> User | None:
+    row = records.db.execute("SELECT id, name FROM users WHERE name = ?", (name,)).fetchone()
+    return User(*row) if row else None
+
+
+def add(records: Records, reader: User, project: str, scope: Scope) -> Grant:
+    grant = Grant(secrets.token_hex(16), records.user, reader, project, scope, records.feed.head())
+    records.db.execute(
+        "INSERT INTO shares (id, owner_id, reader_id, project, scope, sequence, mark, salt)"
+        " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (grant.id, grant.owner.id, reader.id, project, scope, *grant.head, secrets.randbits(40)),
+    )
+    return grant
+
+
+def remove(records: Records, share: str) -> None:
+    records.db.execute("DELETE FROM withdrawals WHERE share = ?", (share,))
+    records.db.execute("DELETE FROM shares WHERE id = ?", (share,))
+
+
+def stamps(db: Connection, users: list[int]) -> dict[int, Stamp]:
+    rows = db.execute(
+        "SELECT users.id, users.sequence, count(salt), coalesce(sum(shares.sequence + salt), 0)"
+        " FROM users LEFT JOIN shares ON reader_id = users.id"
+        " WHERE users.id IN ? GROUP BY users.id, users.sequence",
+        (users,),
+    )
+    return {user: tuple(map(int, stamp)) for user, *stamp in rows}
+
+
+def _select(records: Records, side: str) -> list[Grant]:
+    rows = records.db.execute(
+        "SELECT shares.id, owner_id, owners.name, reader_id, readers.name, project, scope,"
+        " shares.sequence, mark FROM shares JOIN users AS owners ON owners.id = owner_id"
+        f" JOIN users AS readers ON readers.id = reader_id WHERE {side} = ? ORDER BY shares.id",
+        (records.user.id,),
+    )
+    return [
+        Grant(id, User(owner, name), User(reader, reader_name), project, scope, Head(*head))
+        for id, owner, name, reader, reader_name, project, scope, *head in rows
+    ]
