@@ -4,16 +4,17 @@ import io
 import json
 import sys
 from contextlib import closing
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from recalletta import times
-from recalletta.errors import RecallettaError
+from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
 from recalletta_service import keys
 from recalletta_service.model import Key
-from recalletta_service.storage import open_database
+from recalletta_service.storage import open_database, transfer
 
 app = typer.Typer(
     help="The remote store that recalletta uploads to.",
@@ -30,7 +31,7 @@ DatabaseUrl = Annotated[
         "--database",
         metavar="URL",
         envvar="RECALLETTA_SERVICE_DATABASE",
-        help="sqlite:///relative, sqlite:////absolute or a path. "
+        help="postgresql://..., sqlite:///relative, sqlite:////absolute or a path. "
         "By default, service/service.db in recalletta's data folder.",
     ),
 ]
@@ -110,6 +111,58 @@ def revoke_keys(
     """Revoke keys at once. The user's data stays."""
     with closing(open_database(url)) as database:
         _print_keys(keys.revoke(database, key), as_json)
+
+
+@app.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="A new file.")],
+    url: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Save the database as it is at one moment. The service can go on running."""
+    with closing(open_database(url)) as database:
+        _print_copied(transfer.back_up(database, file), f"Saved {file}", as_json)
+
+
+@app.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="A backup, of either kind of database.")],
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite a database that has users.")
+    ] = False,
+    url: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Fill the database from a backup. Clients notice, and send what it lacks."""
+    with closing(open_database(url)) as database:
+        _print_copied(
+            transfer.restore(file, database, replace=replace), f"Restored {file}", as_json
+        )
+    print(
+        "Keys and shares that were revoked after the backup work again.\n"
+        "Next: recalletta-service keys list",
+        file=sys.stderr,
+    )
+
+
+@app.command()
+def move(
+    to: Annotated[str, typer.Option(metavar="URL", help="An empty database, of either kind.")],
+    url: DatabaseUrl = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy everything to another database. Stop the service first; clients notice nothing."""
+    if not to:
+        raise UsageError("--to names no database.", fix="recalletta-service move --to URL")
+    with closing(open_database(url)) as source, closing(open_database(to)) as target:
+        _print_copied(transfer.move(source, target), "Copied the database", as_json)
+    print("The old database is unchanged.\nNext: run the service on the new one", file=sys.stderr)
+
+
+def _print_copied(counts: transfer.Counts, sentence: str, as_json: bool) -> None:
+    shown = {name: counts[name] for name in ("users", "sessions", "messages")}
+    listed = ", ".join(f"{name}: {count:,}" for name, count in shown.items())
+    print(json.dumps(shown) if as_json else f"{sentence} ({listed})")
 
 
 def _key_json(key: Key) -> Json:

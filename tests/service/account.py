@@ -1,14 +1,15 @@
 """One user of a running service, and ready-made changes."""
 
-import sqlite3
 from contextlib import closing
+from pathlib import Path
 
 import msgspec
 
 from recalletta.model import Message, Project, Session, stable_id
 from recalletta.store.sqlite import unpack
 from recalletta_service import keys
-from recalletta_service.storage import open_database
+from recalletta_service.storage import open_database, schema
+from recalletta_service.storage.postgres import terms
 
 
 def project(name="shop", /, **fields):
@@ -32,21 +33,35 @@ def message(text, of="one", number=0, **fields):
 
 
 def rows(service, statement, *values):
-    with closing(sqlite3.connect(service.database)) as db:
-        return db.execute(statement, values).fetchall()
+    with closing(open_database(str(service.database))) as database, database.transaction() as db:
+        found = db.execute(statement, values)
+        return found.fetchall() if found.description else []
 
 
 def places_holding(service, word):
-    """Which of the files, the decompressed text and the index's terms hold a lower-case word."""
-    files = service.database.parent.iterdir()
+    """Where a lower-case word is: in the rows' `text`, the index's `terms`, or a SQLite file."""
+    on_sqlite = isinstance(service.database, Path)
+    files = [service.log, *(service.database.parent.iterdir() if on_sqlite else ())]
     found = {path.name for path in files if word.encode() in path.read_bytes()}
-    with closing(sqlite3.connect(service.database)) as db:
-        if any(word in unpack(text) for (text,) in db.execute("SELECT text FROM messages")):
-            found.add("text")
-        db.execute("CREATE VIRTUAL TABLE temp.terms USING fts5vocab (main, message_index, row)")
-        if any(word in term for (term,) in db.execute("SELECT term FROM terms")):
-            found.add("terms")
+    with closing(open_database(str(service.database))) as database, database.snapshot() as db:
+        for table in schema.tables():
+            for row in db.execute(f"SELECT * FROM {table.name}"):
+                if any(word in (unpack(v) if isinstance(v, bytes) else str(v)) for v in row):
+                    found.add("text")
+        for index in schema.search_indexes():
+            if (_in_fts5 if on_sqlite else _in_gin)(db, index.name, word):
+                found.add("terms")
     return found
+
+
+def _in_fts5(db, index, word):
+    db.execute(f"CREATE VIRTUAL TABLE temp.{index}_terms USING fts5vocab (main, {index}, row)")
+    return any(word in term for (term,) in db.execute(f"SELECT term FROM {index}_terms"))
+
+
+def _in_gin(db, index, word):
+    [[first, *_]] = terms.hashed([word])
+    return any(first in vector for (vector,) in db.execute(f"SELECT terms FROM {index}"))
 
 
 class Account:

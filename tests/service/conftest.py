@@ -1,30 +1,75 @@
+"""A test that takes a service, or `database_url`, runs once on each engine.
+
+To keep it to one: `@pytest.mark.parametrize("engine", ["sqlite"])`.
+"""
+
 import uuid
+from contextlib import ExitStack
 
 import pytest
 
 from tests.service.account import Account
+from tests.support.postgres import PROGRAMS, Postgres
 from tests.support.service import Service
 
 
 @pytest.fixture(scope="session")
-def _shared(tmp_path_factory):
-    service = Service(tmp_path_factory.mktemp("service"))
-    yield service
-    if service.log.exists():
-        with service:  # closes its clients
-            pass
+def _shared():
+    """Servers by name, each started by the first test to need it, and so in a scratch HOME."""
+    servers = {}
+
+    def server(name, make):
+        if name not in servers:
+            servers[name] = running.enter_context(make())
+        return servers[name]
+
+    with ExitStack() as running:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def engine(request):
+    return request.param
 
 
 @pytest.fixture
-def service(home, _shared):
-    """One process for all tests, each with users of its own. It starts in a scratch HOME."""
-    return _shared.start()
+def postgres(home, _shared):
+    if not PROGRAMS:
+        pytest.skip("PostgreSQL is not installed")
+    return _shared("cluster", Postgres)
 
 
 @pytest.fixture
-def own_service(home, tmp_path):
+def new_database(home, request, tmp_path_factory):
+    """Makes an empty database on an engine, and gives its path or URL."""
+
+    def make(engine):
+        if engine == "sqlite":
+            return tmp_path_factory.mktemp("database") / "service.db"
+        return request.getfixturevalue("postgres").create_database()
+
+    return make
+
+
+@pytest.fixture
+def database_url(engine, new_database):
+    return str(new_database(engine))
+
+
+@pytest.fixture
+def service(engine, new_database, _shared, tmp_path_factory):
+    """One process for all tests, each with users of its own."""
+
+    def make():
+        return Service(tmp_path_factory.mktemp("service"), database=new_database(engine))
+
+    return _shared(engine, make).start()
+
+
+@pytest.fixture
+def own_service(engine, new_database, tmp_path):
     """For a test that kills or damages it."""
-    with Service(tmp_path / "service") as service:
+    with Service(tmp_path / "service", database=new_database(engine)) as service:
         yield service
 
 

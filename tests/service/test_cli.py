@@ -16,7 +16,7 @@ def run(*arguments, code=0):
 
 @pytest.fixture
 def on_service(service, monkeypatch):
-    monkeypatch.setenv("RECALLETTA_SERVICE_DATABASE", f"sqlite:///{service.database}")
+    monkeypatch.setenv("RECALLETTA_SERVICE_DATABASE", str(service.database))
 
 
 def test_a_key_is_shown_once_and_shares_its_users_data(alice, service, on_service):
@@ -57,8 +57,8 @@ def test_the_database_is_owner_only_wherever_it_is(home, monkeypatch):
 
 
 def test_an_unusable_database_is_explained(home):
-    refused = run("keys", "list", "--database", "postgresql://ann:hunter2@127.0.0.1/db", code=2)
-    assert "not in postgresql" in refused.stderr
+    refused = run("keys", "list", "--database", "mysql://ann:hunter2@/db", code=2)
+    assert "not in mysql" in refused.stderr
     assert "hunter2" not in refused.stderr
     (home / "notes").write_text("not a database " * 20)
     assert "Cannot use" in run("keys", "list", "--database", "notes", code=1).stderr

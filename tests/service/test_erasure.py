@@ -1,6 +1,8 @@
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from recalletta.model import Tombstone, stable_id
 from recalletta.redact import make_scrub
 from tests.service.account import Account, message, places_holding, project, session, subagent
@@ -13,7 +15,7 @@ def test_a_tombstone_erases_a_session_and_its_subagents_but_not_a_fork(alice, se
     alice.send(session(title="zyxtomb"), subagent("child", "one"), subagent("grand", "child"), fork)
     alice.send(*(message("zyxtomb " * 50, name) for name in ("one", "child", "grand")))
     alice.send(message("stays", "fork"))
-    assert places_holding(service, "zyxtomb") > {"text", "terms"}
+    assert places_holding(service, "zyxtomb") >= {"text", "terms"}
 
     alice.send(FORGET_ONE)
     assert places_holding(service, "zyxtomb") == set()
@@ -59,6 +61,7 @@ def test_erasing_touches_only_the_senders_data(alice, bob):
     assert bob.texts() == ["common knowledge", "more knowledge"]
 
 
+@pytest.mark.parametrize("engine", ["sqlite"])
 def test_a_small_index_keeps_no_terms_however_often_it_is_emptied(own_service):
     user = Account(own_service, "carol")
     for number in range(6):
@@ -71,6 +74,7 @@ def test_a_small_index_keeps_no_terms_however_often_it_is_emptied(own_service):
     assert user.found("kept") == ["one"]
 
 
+@pytest.mark.parametrize("engine", ["sqlite"])
 def test_a_crash_between_commit_and_purge_is_made_good_at_the_next_start(own_service):
     user = Account(own_service, "carol")
     user.send(session(), message("zyxcrash"))

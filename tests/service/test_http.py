@@ -1,5 +1,6 @@
 import http.client
 import json
+import re
 from contextlib import closing
 
 import pytest
@@ -81,5 +82,5 @@ def test_a_damaged_database_acknowledges_nothing_and_logs_no_key(own_service):
     health = user.http.get("/health")
     assert (health.status_code, health.json()["ok"]) == (503, False)
     own_service.stop()
-    assert "no such table" in own_service.log.read_text()
+    assert re.search("no such table|does not exist", own_service.log.read_text())
     assert user.key not in own_service.log.read_text()

@@ -18,10 +18,12 @@ class Service:
     `url` is known from the first `start()` on. What the program prints goes to the file `log`.
     """
 
-    def __init__(self, folder: Path, program: Path | str | None = None) -> None:
+    def __init__(
+        self, folder: Path, program: Path | str | None = None, database: Path | str | None = None
+    ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.program = str(program or Path(sys.executable).with_name("recalletta-service"))
-        self.database = folder / "service.db"
+        self.database = database or folder / "service.db"  # a SQLite file, or a PostgreSQL URL
         self.log = folder / "service.log"
         self._port = 0
         self._process: subprocess.Popen[bytes] | None = None

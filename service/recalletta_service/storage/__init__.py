@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from recalletta import paths
-from recalletta.errors import UsageError
+from recalletta.errors import RecallettaError, UsageError
 from recalletta_service.storage.database import Database
 from recalletta_service.storage.records import Records
 from recalletta_service.storage.sql import Connection, Indexed, Unavailable
@@ -15,19 +15,35 @@ from recalletta_service.storage.sqlite.engine import SqliteDatabase
 
 __all__ = ["Connection", "Database", "Indexed", "Records", "Unavailable", "open_database"]
 
-_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
+_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]*)://")
+_SETTINGS = re.compile(r"(^|\s)(host|dbname|user|password) ?=")  # PostgreSQL's other way to say it
 _SQLITE = "sqlite:///"
-_FORMS = "pass --database sqlite:///relative.db, sqlite:////absolute.db or a plain path"
+_FORMS = "name it as postgresql://USER@HOST/DATABASE, sqlite:///relative.db, sqlite:////absolute.db or a path"
 
 
 def open_database(url: str | None) -> Database:
     """Open, create or upgrade the database that `url` names, or else the default one."""
     if not url:
         return SqliteDatabase(Path(paths.in_data("service"), "service.db"))
+    if url.strip().startswith(("postgresql:", "postgres:")):
+        return _open_postgres(url.strip())
     path = url.removeprefix(_SQLITE)
-    scheme = _SCHEME.match(path)
-    if scheme and scheme[1] != "sqlite":  # the rest of the URL may hold a password
-        raise UsageError(f"The service stores in SQLite only, not in {scheme[1]}.", fix=_FORMS)
-    if path in ("", ":memory:") or path.startswith("sqlite:"):
+    # No error quotes the URL, which may hold a password.
+    if (scheme := _SCHEME.search(path)) and scheme[1] != "sqlite":
+        raise UsageError(
+            f"The service stores in SQLite or PostgreSQL, not in {scheme[1]}.", fix=_FORMS
+        )
+    if path in ("", ":memory:") or path.startswith("sqlite:") or _SETTINGS.search(path):
         raise UsageError("The database URL does not name a file.", fix=_FORMS)
     return SqliteDatabase(Path(path).expanduser().resolve())
+
+
+def _open_postgres(url: str) -> Database:
+    try:
+        from recalletta_service.storage.postgres.engine import PostgresDatabase
+    except ImportError as error:
+        raise RecallettaError(
+            "PostgreSQL needs a driver that is not installed.",
+            fix="pip install 'recalletta[postgres]'",
+        ) from error
+    return PostgresDatabase(url)

@@ -6,11 +6,13 @@ from contextlib import AbstractContextManager, contextmanager
 
 from recalletta_service.model import Key, User
 from recalletta_service.storage.records import Records
-from recalletta_service.storage.sql import Connection
+from recalletta_service.storage.sql import Connection, Unavailable
 
 
 class Database(ABC):
     """Safe to share between threads. Any method may raise `Unavailable`."""
+
+    _ROW_LOCK = ""  # ends a SELECT, to keep other writers from its rows
 
     @abstractmethod
     def close(self) -> None: ...
@@ -23,17 +25,13 @@ class Database(ABC):
     def transaction(self) -> AbstractContextManager[Connection]:
         """All or nothing, and on disk when the block ends. For a user's data, see `writing`."""
 
+    def replacing(self) -> AbstractContextManager[Connection]:
+        """A transaction that has the database to itself, and may choose any row's number."""
+        return self.transaction()
+
     @abstractmethod
     def finish_erasing(self) -> None:
         """Clear up after committed erasures. What a crash or a reader stops is still owed."""
-
-    @abstractmethod
-    def _lock(self, db: Connection, user: User) -> None:
-        """Keep the user's other writers out until this transaction ends."""
-
-    @abstractmethod
-    def _note_erasure(self, db: Connection) -> None:
-        """Record, in the transaction that erased text, that its remains must be cleared up."""
 
     @abstractmethod
     def _after_erasure(self) -> None:
@@ -56,12 +54,14 @@ class Database(ABC):
         One user's transactions take turns, so they commit in the order of their sequence numbers.
         """
         with self.transaction() as db:
-            self._lock(db, user)
+            lock = f"SELECT 1 FROM users WHERE id = ? AND name = ? {self._ROW_LOCK}"
+            if not db.execute(lock, (user.id, user.name)).fetchall():
+                raise Unavailable("The database was replaced during the request.")
             records = Records(db, user)
             yield records
             records.feed.save()
             if records.erased:
-                self._note_erasure(db)
+                db.execute("UPDATE service SET erasures = erasures + 1")
         if records.erased:
             self._after_erasure()
 

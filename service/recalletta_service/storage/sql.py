@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, Protocol
 
 from recalletta.errors import RecallettaError
 
+_PAGE = 500
+
 Values = Sequence[object] | Mapping[str, object]
 
 
@@ -44,6 +46,10 @@ class Index(Protocol):
     is rebuilt from all of the table's rows after a restore.
     """
 
+    def create(self) -> None: ...
+
+    def clear(self) -> None: ...
+
     def add(self, rows: Iterable[Indexed]) -> None: ...
 
     def remove(self, rows: Iterable[Indexed]) -> None:
@@ -71,3 +77,17 @@ def replacing(key: str, columns: str) -> str:
     """The end of an INSERT that overwrites `columns` (separated by spaces) where `key` is taken."""
     updates = ", ".join(f"{column} = excluded.{column}" for column in columns.split())
     return f" ON CONFLICT ({key}) DO UPDATE SET {updates}"
+
+
+def paged(db: Connection, table: str, columns: list[str], key: list[str]) -> Iterator[list[Any]]:
+    """All of a table, a few rows at a time if it has a key. The key must be among the columns."""
+    select, order = f"SELECT {', '.join(columns)} FROM {table}", ", ".join(key)
+    if not key:
+        yield db.execute(select).fetchall()
+        return
+    page = f"ORDER BY {order} LIMIT {_PAGE}"
+    later = f"{select} WHERE ({order}) > ({', '.join('?' for _ in key)}) {page}"
+    rows = db.execute(f"{select} {page}").fetchall()
+    while rows:
+        yield rows
+        rows = db.execute(later, [rows[-1][columns.index(name)] for name in key]).fetchall()

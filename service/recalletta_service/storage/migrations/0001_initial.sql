@@ -47,7 +47,6 @@ CREATE TABLE sessions (
     body TEXT NOT NULL,
     PRIMARY KEY (user_id, id)
 );
-CREATE INDEX sessions_by_session_id ON sessions (user_id, session_id);
 CREATE INDEX sessions_by_parent ON sessions (user_id, subagent_of, started_at);
 
 -- The text is kept out of `body`, and compressed.

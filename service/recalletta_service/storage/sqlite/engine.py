@@ -1,6 +1,5 @@
 """The SQLite file: connections, migrations, and finishing an erasure."""
 
-import secrets
 import sqlite3
 import threading
 from collections.abc import Iterator
@@ -9,10 +8,9 @@ from pathlib import Path
 
 from recalletta.errors import RecallettaError
 from recalletta.store import sqlite
-from recalletta_service.model import User
 from recalletta_service.storage import schema
 from recalletta_service.storage.database import Database
-from recalletta_service.storage.sql import Connection
+from recalletta_service.storage.sql import Unavailable
 from recalletta_service.storage.sqlite.connection import SqliteConnection
 
 _READER_PATIENCE = 5.0  # seconds that an erasure waits for readers of the old pages
@@ -21,8 +19,9 @@ _READER_PATIENCE = 5.0  # seconds that an erasure waits for readers of the old p
 class SqliteDatabase(Database):
     """Writers take turns, and each reader has a connection."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, name: str = "") -> None:
         self._path = path
+        self._name = name or str(path)
         self._turn = threading.Lock()
         try:
             with ExitStack() as on_failure:
@@ -33,7 +32,7 @@ class SqliteDatabase(Database):
                 on_failure.pop_all()
         except (OSError, sqlite3.Error) as error:
             raise RecallettaError(
-                f"Cannot use {path} as the service's database: {error}.",
+                f"Cannot use {self._name} as the service's database: {error}.",
                 fix="check the file and its folder, or name another with --database",
             ) from error
 
@@ -49,29 +48,32 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def transaction(self) -> Iterator[SqliteConnection]:
-        with self._turn, sqlite.transaction(self._writer):
-            yield SqliteConnection(self._writer)
+        try:
+            with self._turn, sqlite.transaction(self._writer):
+                yield SqliteConnection(self._writer)
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
+                raise Unavailable(f"Cannot write to the database: {error}.") from error
+            raise
 
     def finish_erasing(self, patience: float = 0) -> None:
         with self._turn, closing(sqlite.connect(self._path, patience)) as db:
             progress = db.execute("SELECT erasures, vacuumed, purged FROM service")
             [(erasures, vacuumed, purged)] = progress.fetchall()
             if vacuumed < erasures:
+                self._drop_deleted_terms()
                 sqlite.vacuum(self._writer)
                 self._writer.execute("UPDATE service SET vacuumed = ?", (erasures,))
             if purged < erasures and sqlite.purge(db, self._path):
                 self._writer.execute("UPDATE service SET purged = ?", (erasures,))
 
-    def _lock(self, db: Connection, user: User) -> None:
-        """The whole file is locked already."""
-
-    def _note_erasure(self, db: Connection) -> None:
-        for declared in schema.search_indexes():
-            index = SqliteConnection(self._writer).index(declared.name)
-            if not index.drop_deleted_terms():
-                index.clear()
-                schema.fill(db, declared)
-        db.execute("UPDATE service SET erasures = erasures + 1")
+    def _drop_deleted_terms(self) -> None:
+        db = SqliteConnection(self._writer)
+        with sqlite.transaction(self._writer):
+            for index in schema.search_indexes():
+                if not db.index(index.name).drop_deleted_terms():
+                    db.index(index.name).clear()
+                    schema.fill(db, index)
 
     def _after_erasure(self) -> None:
         self.finish_erasing(_READER_PATIENCE)
@@ -84,17 +86,10 @@ class SqliteDatabase(Database):
             version = self._version()  # another process may have been first
             if 0 < version < len(migrations):
                 sqlite.back_up(self._path, version)
-            for step in (step for migration in migrations[version:] for step in migration):
-                if isinstance(step, str):
-                    db.execute(step)
-                else:
-                    db.index(step.name).create()
-                    schema.fill(db, step)
-            if version == 0:
-                db.execute("INSERT INTO service (epoch) VALUES (?)", (secrets.token_hex(16),))
+            schema.upgrade(db, version)
             db.execute(f"PRAGMA user_version = {len(migrations)}")
 
     def _version(self) -> int:
         version: int = self._writer.execute("PRAGMA user_version").fetchone()[0]
-        schema.refuse_newer(str(self._path), version)
+        schema.refuse_newer(self._name, version)
         return version
