@@ -70,6 +70,13 @@ class View:
         change = self.records.get(kind, id)
         return self.shown(change) if change else None
 
+    def project_of_sessions(self) -> Project | None:
+        """The other user's project whose sessions this gives, if any."""
+        if not self.grant or self.grant.scope != "sessions":
+            return None
+        project = self.get("project", self.grant.project)
+        return project if isinstance(project, Project) else None
+
     def shown(self, change: Stored) -> Stored | None:
         """The change as this reader may have it, if at all."""
         if self.grant is None:

@@ -51,12 +51,12 @@ class Filters(Struct, kw_only=True):
     agent: str | None = None
     since: int | None = None
     until: int | None = None
-    shared: bool = False  # a subagent counts only under a parent in its own project
 
 
 class Match(Struct):
     """A top-level session, and the text of the best message in it or in its subagents."""
 
+    owner: int
     session: Session
     score: float
     text: str

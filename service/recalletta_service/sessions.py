@@ -20,7 +20,7 @@ from recalletta_service import access, words
 from recalletta_service.access import View, remotes
 from recalletta_service.model import Filters
 from recalletta_service.routing import Call, Operation
-from recalletta_service.storage import Records
+from recalletta_service.storage import Records, finding
 from recalletta_service.wire import Refusal
 
 _PageSize = Annotated[int, Meta(ge=1, le=1000)]
@@ -125,10 +125,14 @@ OPERATIONS = [
 
 
 def newest(records: Records, asked: Listing) -> list[Json]:
+    filters, shared = _chosen(records, asked.project, [])
+    filters = replace(filters, agent=asked.agent or None)
+    places = [(View(records), filters)]
+    places += [(view, replace(filters, projects=[id])) for (_, id), view in shared.items()]
     found = [
         (session, view)
-        for view, filters in _chosen(records, asked.project, [], Filters(agent=asked.agent or None))
-        for session in view.records.newest_sessions(filters, asked.limit)
+        for view, wanted in places
+        for session in finding.newest(records.db, view.records.user.id, wanted, asked.limit)
     ]
     found.sort(key=lambda each: (-each[0].started_at, -each[0].updated_at))
     return [shown for session, view in found[: asked.limit] if (shown := _shown(view, session))]
@@ -149,20 +153,16 @@ def read(records: Records, id: str, page: Page) -> Json | None:
 
 
 def search(records: Records, asked: Search) -> list[Json]:
-    wanted = Filters(agent=asked.agent or None, since=asked.since, until=asked.until)
-    phrases = words.phrases(asked.query)
-    found = [
-        (hit, view)
-        for view, filters in _chosen(records, asked.project, asked.exclude_projects, wanted)
-        for hit in view.records.search(phrases, filters, asked.limit)
-    ]
-    found.sort(key=lambda each: -each[0].score)
-    return [
-        shown
-        | {"type": "session", "score": hit.score, "snippet": words.snippet(hit.text, asked.query)}
-        for hit, view in found[: asked.limit]
-        if (shown := _shown(view, hit.session))
-    ]
+    filters, shared = _chosen(records, asked.project, asked.exclude_projects)
+    filters = replace(filters, agent=asked.agent or None, since=asked.since, until=asked.until)
+    user, phrases = records.user.id, words.phrases(asked.query)
+    hits = []
+    for hit in finding.search(records.db, user, phrases, filters, asked.limit, shared):
+        view = View(records) if hit.owner == user else shared[hit.owner, hit.session.project]
+        if shown := _shown(view, hit.session):
+            snippet = words.snippet(hit.text, asked.query)
+            hits.append(shown | {"type": "session", "score": hit.score, "snippet": snippet})
+    return hits
 
 
 def _shown(view: View, stored: Session) -> Json | None:
@@ -174,32 +174,32 @@ def _shown(view: View, stored: Session) -> Json | None:
 
 
 def _chosen(
-    records: Records, name: str | None, excluded: list[str], filters: Filters
-) -> list[tuple[View, Filters]]:
-    """Where to look. A teammate's project also answers to the id of an own one with its remote.
+    records: Records, name: str | None, excluded: list[str]
+) -> tuple[Filters, dict[tuple[int, str], View]]:
+    """The user's own projects to look in, and the shared ones by their owner and id.
 
-    `name` may itself be an id, even of a project that has not arrived.
+    `name` may itself be an id, even of a project that has not arrived. A shared project also
+    answers to an own one with which it has a remote in common.
     """
-    own, *others = access.views(records)
-    projects = records.every(Project) if name or excluded else []
-    merged = {project.id: records.survivor(project.id) for project in projects}
-    named = [name, *(p.id for p in projects if _is_called(p, name))] if name else []
-    named, excluded = ([*ids, *filter(None, map(merged.get, ids))] for ids in (named, excluded))
-    chosen = [(own, replace(filters, projects=named or None, exclude_projects=excluded))]
+    own = records.every(Project) if name or excluded else []
+    named = [name, *(project.id for project in own if _is_called(project, name))] if name else []
+    named, excluded = _with_merged(records, own, named), _with_merged(records, own, excluded)
 
-    def is_among(theirs: Project, ids: list[str]) -> bool:
-        return theirs.id in ids or any(
-            remotes(theirs) & remotes(p) for p in projects if p.id in ids
-        )
+    def is_among(theirs: Project, ids: set[str]) -> bool:
+        return theirs.id in ids or any(remotes(theirs) & remotes(p) for p in own if p.id in ids)
 
-    for view in others:
-        is_readable = view.grant and view.grant.scope == "sessions"
-        theirs = view.get("project", view.grant.project) if view.grant and is_readable else None
-        if not isinstance(theirs, Project) or is_among(theirs, excluded):
-            continue
-        if not name or _is_called(theirs, name) or is_among(theirs, named):
-            chosen.append((view, replace(filters, projects=[theirs.id], shared=True)))
-    return chosen
+    shared = {}
+    for view in access.views(records):
+        theirs = view.project_of_sessions()
+        is_named = theirs and (not name or _is_called(theirs, name) or is_among(theirs, {*named}))
+        if theirs and is_named and not is_among(theirs, {*excluded}):
+            shared[view.records.user.id, theirs.id] = view
+    return Filters(projects=named or None, exclude_projects=excluded), shared
+
+
+def _with_merged(records: Records, own: list[Project], ids: list[str]) -> list[str]:
+    merged = {project.id for project in own if project.merged_into}
+    return [*ids, *map(records.survivor, merged.intersection(ids))]
 
 
 def _is_called(project: Project, name: str) -> bool:

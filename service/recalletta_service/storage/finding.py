@@ -1,5 +1,10 @@
 """The queries that choose sessions."""
 
+import heapq
+import math
+from collections import defaultdict
+from collections.abc import Collection
+
 import msgspec
 
 from recalletta.model import Session
@@ -14,32 +19,33 @@ _CHOSEN = f"""
     user_id = :user AND {_NOT_EXCLUDED}
     AND (:any_project = 1 OR project IN :projects) AND (:agent = '' OR agent = :agent)
 """
-# CROSS JOIN fixes the order of the joins in SQLite.
-_SEARCH = f"""
-    WITH RECURSIVE family (id, root, home) AS (
-        SELECT id, id, project FROM sessions
-        WHERE {_CHOSEN} AND (:shared = 0 OR subagent_of IS NULL) AND NOT EXISTS (
+# Each session to search, with the top-level one that it counts for. In a shared project, that is a
+# subagent only if all above it lie there too. CROSS JOIN fixes the order of the joins in SQLite.
+_FAMILIES = f"""
+    WITH RECURSIVE family (owner, id, root, home, root_updated_at) AS (
+        SELECT user_id, id, id, project, updated_at FROM sessions WHERE {_CHOSEN} AND NOT EXISTS (
             SELECT 1 FROM sessions AS above
             WHERE above.user_id = :user AND above.id = sessions.subagent_of
         )
         UNION ALL
-        SELECT sessions.id, root, home FROM family CROSS JOIN sessions
-        WHERE user_id = :user AND subagent_of = family.id AND {_NOT_EXCLUDED}
-            AND (:shared = 0 OR project = home)
-    ), hits AS MATERIALIZED (
-        SELECT messages.number, session,
-            CASE WHEN conversation = 1 THEN score ELSE score / 4 END AS score
-        FROM ({{matching}}) AS found CROSS JOIN messages
-        WHERE messages.number = found.number AND user_id = :user AND at >= :since AND at < :until
-    ), ranked AS (
-        SELECT root, number, score,
-            row_number() OVER (PARTITION BY root ORDER BY score DESC, number) AS place
-        FROM hits JOIN family ON family.id = hits.session
+        SELECT user_id, id, id, project, updated_at FROM sessions
+        WHERE user_id IN :owners AND CAST(user_id AS TEXT) || '/' || project IN :shared
+            AND subagent_of IS NULL AND (:agent = '' OR agent = :agent)
+        UNION ALL
+        SELECT owner, sessions.id, root, home, root_updated_at FROM family CROSS JOIN sessions
+        WHERE user_id = owner AND subagent_of = family.id
+            AND (project = home OR (owner = :user AND {_NOT_EXCLUDED}))
     )
-    SELECT body, score, number FROM ranked CROSS JOIN sessions
-    WHERE place = 1 AND user_id = :user AND id = root
-    ORDER BY score DESC, updated_at DESC, id LIMIT :limit
+    SELECT owner, id, root, root_updated_at FROM family
 """
+_MATCHES = """
+    SELECT user_id, session, messages.number, conversation, score
+    FROM ({matching}) AS found CROSS JOIN messages
+    WHERE messages.number = found.number AND at >= :since AND at < :until
+"""
+_TOOL_TRAFFIC = 0.25  # of what conversation counts for
+
+_Root = tuple[int, str, int]  # sorts as ties are broken: minus its last update, its id, its owner
 
 decode_session = msgspec.json.Decoder(Session).decode
 
@@ -54,25 +60,82 @@ def newest(db: Connection, user: int, filters: Filters, limit: int) -> list[Sess
 
 
 def search(
-    db: Connection, user: int, phrases: list[str], filters: Filters, limit: int
+    db: Connection,
+    user: int,
+    phrases: list[str],
+    filters: Filters,
+    limit: int,
+    shared: Collection[tuple[int, str]],
 ) -> list[Match]:
+    """`shared` has other users' projects, each with its owner. Of the filters, those that name
+    projects are for the user's own."""
     if not phrases:
         return []
-    matching, values = db.index(MESSAGE_INDEX).matching([user], phrases)
-    statement = _SEARCH.format(matching=matching)
-    rows = db.execute(statement, _values(user, filters, limit) | values).fetchall()
-    numbers = [number for _, _, number in rows]
-    texts = dict(
-        db.execute("SELECT number, text FROM messages WHERE number IN ?", (numbers,)).fetchall()
+    owners = sorted({owner for owner, _ in shared})
+    places = [f"{owner}/{project}" for owner, project in shared]
+    values = _values(user, filters, limit) | {"owners": owners, "shared": places}
+    rows = db.execute(_FAMILIES, values)
+    roots = {(owner, id): (-updated_at, root, owner) for owner, id, root, updated_at in rows}
+    best: dict[_Root, tuple[float, int]] = {}
+    for (root, number), score in _scores(db, [user, *owners], phrases, values, roots).items():
+        if root not in best or (-score, number) < best[root]:
+            best[root] = (-score, number)
+    ranked = heapq.nsmallest(limit, best, key=lambda root: (_rounded(best[root][0]), root))
+    rows = db.execute(
+        "SELECT number, text FROM messages WHERE number IN ?", ([best[r][1] for r in ranked],)
     )
-    return [Match(decode_session(body), score, unpack(texts[at])) for body, score, at in rows]
+    texts = dict(rows.fetchall())
+    rows = db.execute(
+        "SELECT user_id, id, body FROM sessions WHERE user_id IN ? AND id IN ?",
+        ([user, *owners], [id for _, id, _ in ranked]),
+    )
+    bodies = {(owner, id): body for owner, id, body in rows}
+    return [
+        Match(owner, decode_session(bodies[owner, id]), _rounded(-cost), unpack(texts[number]))
+        for (_, id, owner), (cost, number) in ((root, best[root]) for root in ranked)
+    ]
+
+
+def _scores(
+    db: Connection,
+    scopes: list[int],
+    phrases: list[str],
+    values: dict[str, object],
+    roots: dict[tuple[int, str], _Root],
+) -> dict[tuple[_Root, int], float]:
+    """The score of each matching message.
+
+    An index weighs a phrase by how many texts hold it, also those that this user may not read, so
+    its scores would tell of them. Dividing by the phrase's best score cancels that weight, and the
+    phrase is weighed anew by the sessions that are searched.
+    """
+    scores: dict[tuple[_Root, int], float] = defaultdict(float)
+    searched = len(set(roots.values()))
+    for phrase in phrases:
+        matching, own_values = db.index(MESSAGE_INDEX).matching(scopes, [phrase])
+        rows = db.execute(_MATCHES.format(matching=matching), values | own_values)
+        hits = [
+            (root, number, conversation, score)
+            for owner, session, number, conversation, score in rows
+            if (root := roots.get((owner, session)))
+        ]
+        if hits:
+            rarity = math.log((searched + 1) / (len({hit[0] for hit in hits}) + 0.5))
+            weight = rarity / max(hit[3] for hit in hits)
+            for root, number, conversation, score in hits:
+                scores[root, number] += score * weight * (1 if conversation else _TOOL_TRAFFIC)
+    return scores
+
+
+def _rounded(score: float) -> float:
+    """The last digits are left over from the weight that was cancelled."""
+    return float(f"{score:.6g}")
 
 
 def _values(user: int, filters: Filters, limit: int) -> dict[str, object]:
     return {
         "user": user,
         "limit": limit,
-        "shared": filters.shared,
         "any_project": filters.projects is None,
         "projects": filters.projects or [],
         "exclude_projects": filters.exclude_projects,

@@ -10,8 +10,7 @@ from msgspec.structs import replace
 from recalletta import merging
 from recalletta.model import ROLES, Change, Entry, Mail, Message, Project, Rule, Session, Version
 from recalletta.store.sqlite import pack, unpack
-from recalletta_service.model import Filters, Match, Opaque, Stored, User, as_json, kind_of
-from recalletta_service.storage import finding
+from recalletta_service.model import Opaque, Stored, User, as_json, kind_of
 from recalletta_service.storage.feed import Feed
 from recalletta_service.storage.finding import MESSAGE_INDEX, decode_session
 from recalletta_service.storage.sql import Connection, Indexed, Rows, replacing
@@ -137,12 +136,6 @@ class Records:
             f"SELECT body FROM sessions WHERE user_id = ? AND {column} = ?", value
         )
         return [*map(decode_session, bodies)]
-
-    def newest_sessions(self, filters: Filters, limit: int) -> list[Session]:
-        return finding.newest(self.db, self.user.id, filters, limit)
-
-    def search(self, phrases: list[str], filters: Filters, limit: int) -> list[Match]:
-        return finding.search(self.db, self.user.id, phrases, filters, limit)
 
     def remove_session(self, session: str) -> None:
         """With its messages."""
