@@ -13,6 +13,22 @@ Origin = Annotated[str, Meta(max_length=64)]
 # Names a write. A service that does not know it has been restored from an older backup.
 Mark = Annotated[str, Meta(max_length=128)]
 Scope = Literal["knowledge", "sessions"]  # rules and entries; or sessions as well
+ContainerName = Annotated[
+    str,
+    Meta(
+        min_length=1,
+        max_length=128,
+        pattern=r"\S",
+        description="A separate memory, such as one for each assistant. It needs no creating.",
+    ),
+]
+
+
+class Link(Struct):
+    """An assistant's container, and the project whose coding agents share its memories."""
+
+    container: ContainerName
+    project: Id | None
 
 
 class Share(Struct):

@@ -17,6 +17,7 @@ from recalletta_service.capacity import Capacity, Room
 from recalletta_service.endpoint import Endpoint
 from recalletta_service.gate import Gate
 from recalletta_service.limits import Limits, unavailable
+from recalletta_service.memory import routes as memory
 from recalletta_service.openapi import Health
 from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import Database, Unavailable
@@ -42,6 +43,7 @@ OPERATIONS = [
     *feed.OPERATIONS,
     *sharing.OPERATIONS,
     *sessions.OPERATIONS,
+    *memory.OPERATIONS,
 ]
 
 

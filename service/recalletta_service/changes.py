@@ -10,6 +10,7 @@ from recalletta.model import Change, Scrub
 from recalletta.protocol import Mark, Origin
 from recalletta.redact import Redactor
 from recalletta_service import applying, cursors, keys
+from recalletta_service.memory import erasure
 from recalletta_service.model import Opaque, Stored
 from recalletta_service.routing import Call, Operation
 from recalletta_service.storage.records import KINDS
@@ -55,7 +56,7 @@ def _upload(call: Call) -> Receipt:
     with call.database.writing(call.user) as records:
         epoch = records.epoch()
         restored = cursors.is_lost(records, epoch, batch.mark)
-        applying.apply(records, changes, batch.origin or "")
+        erasure.follow(records, applying.apply(records, changes, batch.origin or ""))
         records.feed.save()
         return Receipt(epoch, cursors.latest_mark(records, epoch), restored, results)
 

@@ -16,6 +16,7 @@ from recalletta_service import watcher
 from recalletta_service.app import create_app
 from recalletta_service.connection import Connection
 from recalletta_service.limits import Limits
+from recalletta_service.memory import reader
 from recalletta_service.storage import Database
 from recalletta_service.wire import SILENCE
 
@@ -40,7 +41,7 @@ def serve(database: Database, host: str, port: int, limits: Limits) -> None:
     _purge(database)
     stopping = threading.Event()
     purger = threading.Thread(target=_keep_purging, args=(database, stopping), daemon=True)
-    with _listen(host, port) as listener:
+    with _listen(host, port) as listener, reader.running(database):
         purger.start()
         try:
             print(f"Listening on {_url(listener)}", file=sys.stderr, flush=True)

@@ -19,8 +19,8 @@ KEY_VARIABLES = {
     "azure": "AZURE_OPENAI_API_KEY",
 }
 
-_AZURE_VERSION = "2024-10-21"
-_KEY = re.compile(r"[!-~]{1,4096}")  # what a header can hold
+AZURE_VERSION = "2024-10-21"
+KEY = re.compile(r"[!-~]{1,4096}")  # what a header can hold
 
 
 @dataclass(frozen=True)
@@ -127,7 +127,7 @@ def _assemble(config: Config, provider: str, key: str, *, reads_environment: boo
             config.maintenance_azure_deployment or variable("AZURE_OPENAI_DEPLOYMENT"),
             config.maintenance_azure_api_version
             or variable("AZURE_OPENAI_API_VERSION")
-            or _AZURE_VERSION,
+            or AZURE_VERSION,
             key or variable(KEY_VARIABLES[provider]),
         )
     if not key and _is_meant_for(provider, endpoint, variable(f"{provider.upper()}_BASE_URL")):
@@ -145,25 +145,25 @@ def _is_meant_for(provider: str, endpoint: str, base_url: str) -> bool:
 def _problem(access: Access) -> str | None:
     """Quotes no value: a key may have been typed in the wrong place."""
     provider = access.provider
-    if not _is_address(access.endpoint):
+    if not is_address(access.endpoint):
         return f"The endpoint of {provider} must be like https://host/path, with no key in it."
     if not access.model:
         return f"No {'deployment' if provider == 'azure' else 'model'} is set for {provider}."
     if access.key:
-        return None if _KEY.fullmatch(access.key) else "A key is plain ASCII, with no spaces."
+        return None if KEY.fullmatch(access.key) else "A key is plain ASCII, with no spaces."
     if provider == "azure" or access.endpoint == _endpoint(Config(), provider):
         return f"No key for {provider} is stored, and this process has no {KEY_VARIABLES[provider]} for it."
     return None
 
 
-def _is_address(text: str) -> bool:
+def is_address(text: str) -> bool:
     try:
         url = urlsplit(text)
         extras = url.username or url.password or url.query or url.fragment or url.port == 0
     except ValueError:
         return False
     is_web = url.scheme in ("http", "https") and url.hostname
-    return bool(is_web and not extras and _KEY.fullmatch(text))
+    return bool(is_web and not extras and KEY.fullmatch(text))
 
 
 def _set_command(provider: str) -> str:

@@ -1,7 +1,7 @@
 """One user's rows. Every statement names the user. Changes are written through `applying`."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeVar, get_args
 
 import msgspec
@@ -106,9 +106,12 @@ class Records:
         rules = self.every(Rule, under=self.survivor(project))
         return [rule for rule in rules if rule.status == "active"]
 
-    def current_entries(self, project: str) -> list[tuple[Entry, list[Version]]]:
+    def current_entries(
+        self, project: str, is_unwanted: Callable[[str], bool]
+    ) -> list[tuple[Entry, list[Version]]]:
         """Each with the versions that none builds on, latest first: several if they conflict."""
         entries = self.every(Entry, under=self.survivor(project))
+        entries = [entry for entry in entries if not is_unwanted(entry.id)]
         versions: dict[str, list[Version]] = {entry.id: [] for entry in entries}
         for body in self._values(
             "SELECT body FROM entities WHERE user_id = ? AND kind = 'version' AND parent IN ?",

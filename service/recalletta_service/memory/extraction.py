@@ -1,0 +1,104 @@
+"""Drawing facts from a text with no model: sentences, as they were said, in English or Indonesian."""
+
+import re
+
+from recalletta.knowledge.wording.extract import rules_in
+from recalletta.knowledge.wording.patterns import compiled, either, has, starts
+from recalletta.knowledge.wording.typed import GAP, own_words
+from recalletta.text import one_line
+from recalletta_service.memory import speech
+from recalletta_service.memory.model import LONGEST_FACT, Fact
+from recalletta_service.storage.memories import Kind
+
+LONGEST_NOTE = 2000  # characters; a text up to this long was saved for all that it says
+MOST_FACTS = 1000  # of one document
+
+_OPENING = either(r"""
+    (?:(?:hi|hello|hey|halo|hai|good (?:morning|afternoon|evening))(?: \w+)?[,!.]|
+    (?:thanks|thank you|ok|okay|oke|oh|well|yes|yeah|no|sure|great|sorry|note|update|correction)[,!.:]|
+    (?:hi|hello|hey|btw|by the way|fyi|also|actually|anyway|and|but|so|oh iya)\b[,:]?) """)
+_REMEMBER = either(r"""
+    (?:(?:can|could|will) you )?(?:please |tolong )?(?:remember|keep in mind|note|don'?t forget|
+    ingat|inget|catat)(?: that| this:| ya,?| bahwa|[,:]|(?= (?:i|my|we|our|the|aku|saya)\b)) """)
+_QUESTION = either(r"""
+    .*[?？]\W*$|(?:what|who|why|how|which|apa|apakah|siapa|kapan|di ?mana|gimana|bagaimana|kenapa|berapa)\b|
+    (?:when |where )?(?:is|are|am|was|were|do|does|did|can|could|would|should|will|have|has)
+    \ (?:i|you|we|my|our|the|there|it|this|that)\b""")
+_SMALL_TALK = either(r"""
+    (?:(?:hi|hello|hey|halo|hai|thanks|thank you|thx|ok|okay|oke|yes|no|sure|great|cool|bye|there|
+    good (?:morning|afternoon|evening|night)|makasih|terima kasih|so much|a lot)\b\W*)+$|\W*$""")
+# In the first person, but about the conversation rather than the speaker.
+_OF_THE_MOMENT = either(r"""
+    i(?:'d| would)? (?:just )?(?:want|need|like) (?:you|to (?:know|ask|see|check)|(?:some |your )?help)\b|
+    i (?:see|agree|guess|wonder|mean|meant|said|asked|hope|understand|know|appreciate|forgot)\b|
+    i (?:don'?t|do not|didn'?t|can'?t) (?:know|understand|get|see|remember|think|mean)\b|
+    i (?:have|had|got) (?:a|another|one|no) (?:quick |more )?(?:question|idea)|
+    i(?:'m| am| was) (?:just |so |not )?(?:sorry|sure|fine|good|ok|okay|back|here|done|curious|confused|
+    wondering|asking|kidding|joking)\b(?! at)|i(?:'ll| will) (?:try|check|see|think|let you)\b|
+    my (?:bad|mistake|question|pleasure)\b|
+    (?:i|we)(?:'?\w+)? (?:\w+ ){1,2}(?:it|that|this|them|you)\W*$|
+    (?:aku|saya|gue) (?:mau (?:tanya|nanya|tahu)|(?:tidak|nggak|gak|ga) (?:tahu|tau|ngerti))\b""")
+_WHEN = either(r"""
+    (?:these days|nowadays|lately|recently|currently|right now|now|today|tomorrow|yesterday|tonight|
+    usually|personally|sekarang|besok|kemarin|hari ini|(?:this|next|last|every) \w+|
+    (?:at|on|in|for|since|as|after) [^,]{1,40},|at (?:work|home)),? """)
+_PERSONAL = either(rf"""
+    {_WHEN}?(?:(?:i|im|my|we|our|(?:the )?(?:user|owner)|call me|aku|saya|gue|gw|kami)\b|
+    (?!tolong|ingetin|ingatkan|kasih|bantu|coba|cari|kirim)(?:\w+ ){{1,2}}(?:saya|aku|gue|kami) \w|
+    (?!buku|suku|laku|baku|kaku)\w{{3,}}ku \w|
+    (?!(?:this|that|it|here|there|these|below)\b)[\w.]+(?: \w+)? (?:is|are) (?:my|our) )""")
+# Of something that has a name or a figure: "The staging database is Postgres 15."
+_DEFINITE = either(r"""
+    the (?:[\w'-]+ ){1,4}(?:is|are|uses|runs|lives|starts|ends|expires|moved) .*
+    (?-i:\b[A-Z]|\d)""")
+_PASSING = either(r"""
+    \b(?:today|tomorrow|yesterday|tonight|currently|right now|at the moment|lately|recently|these days|
+    (?:this|next|last) (?:week\w*|month|year|quarter|morning|spring|summer|autumn|fall|winter|\w+day)|
+    deadline|due|(?<!every )(?:mon|tues|wednes|thurs|fri|satur|sun)day|will|plan(?:s|ning)? to|
+    (?:wants?|needs?|ha(?:ve|s)) to|(?:am|is|are) (?:\w+ly |still |now )?\w{2,}ing|
+    sedang|lagi|besok|kemarin|hari ini|(?:minggu|bulan) (?:ini|depan)|akan|mau)\b|
+    '(?:m|re) (?:\w+ly |still |now )?\w{2,}ing\b|'ll\b|^\w{2,}ing (?:on|for|to)\b""")
+
+
+def facts_in(text: str, title: str | None, *, is_explicit: bool) -> list[Fact]:
+    """In the order in which they were said. A short text that `is_explicit` always yields one."""
+    turns = speech.user_turns(text, title)
+    if turns is None and len(text) <= LONGEST_NOTE:
+        found = [fact for sentence in speech.sentences(text) if (fact := _statement(sentence))]
+    else:
+        passages = re.split(r"\n\s*\n", text) if turns is None else turns
+        found = [fact for passage in passages for fact in _about_the_speaker(passage)]
+    if not found and is_explicit and len(text) <= LONGEST_NOTE:
+        found = [text]
+    lines = (one_line(fact, LONGEST_FACT) for fact in found[-MOST_FACTS:])
+    return [Fact(line, kind_of(line)) for line in lines if line]
+
+
+def kind_of(fact: str) -> Kind:
+    return "dynamic" if has(_PASSING, fact.replace("’", "'")) else "static"
+
+
+def _statement(sentence: str) -> str | None:
+    """The sentence without its opening courtesies, unless it asks or says nothing."""
+    sentence = compiled(rf"^{_OPENING}+").sub("", sentence)
+    if asked := compiled(_REMEMBER).match(sentence):
+        sentence = sentence[asked.end() :].rstrip("?")
+    if starts(_QUESTION, sentence) or starts(_SMALL_TALK, sentence) or sentence.endswith(":"):
+        return None
+    return sentence
+
+
+def _about_the_speaker(passage: str) -> list[str]:
+    found = []
+    for sentence in speech.sentences(own_words(passage)):
+        if GAP in sentence or len(sentence) > LONGEST_FACT or not (said := _statement(sentence)):
+            continue
+        plain = said.replace("’", "'")
+        is_personal = starts(_PERSONAL, plain) and not starts(_OF_THE_MOMENT, plain)
+        if (
+            starts(rf"{_OPENING}*{_REMEMBER}", sentence)
+            or ((is_personal or starts(_DEFINITE, plain)) and len(re.findall(r"\w+", plain)) > 2)
+            or rules_in(said)
+        ):
+            found.append(said)
+    return found

@@ -1,0 +1,41 @@
+"""`/v1/links`: which of a user's containers is linked to which of their projects."""
+
+from msgspec import Struct
+
+from recalletta.protocol import Link
+from recalletta_service.memory import publishing, saving
+from recalletta_service.routing import Call, Operation
+from recalletta_service.storage import memories
+from recalletta_service.wire import Refusal
+
+
+class Links(Struct):
+    links: list[Link]
+
+
+class Linked(Struct):
+    link: Link
+
+
+def _list(call: Call) -> Links:
+    with call.database.reading(call.user) as records:
+        linked = ((c.name, c.project) for c in memories.containers(records))
+        return Links([Link(name, records.survivor(project)) for name, project in linked if project])
+
+
+def _link(call: Call) -> Linked:
+    name = call.asked.container.strip()
+    with call.database.writing(call.user) as records:
+        project = call.asked.project and records.survivor(call.asked.project)
+        if project and not records.project(project):
+            raise Refusal(404, "not_found", "You have uploaded no project with this id.")
+        container = saving.opened(records, name) if project else memories.named(records, name)
+        if container and project != (container.project and records.survivor(container.project)):
+            publishing.link(records, container, project)
+    return Linked(Link(name, project))
+
+
+OPERATIONS = [
+    Operation("GET", "/v1/links", _list, "List linked containers", None, {200: Links}),
+    Operation("POST", "/v1/links", _link, "Link or unlink a container", Link, {200: Linked}),
+]
