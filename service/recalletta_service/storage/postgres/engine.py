@@ -1,16 +1,19 @@
 """A PostgreSQL database: transactions, locks, and finishing an erasure."""
 
+import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
 
 import psycopg
 
 from recalletta.errors import RecallettaError
+from recalletta_service.model import User
 from recalletta_service.storage import schema
 from recalletta_service.storage.database import Database
 from recalletta_service.storage.postgres import migrating
 from recalletta_service.storage.postgres.connection import PostgresConnection
 from recalletta_service.storage.postgres.pool import Pool, reason, unavailable_on_failure
+from recalletta_service.storage.records import Records
 from recalletta_service.storage.sql import Unavailable
 
 # Statements find rows by their keys, and a plan made while a table was small must not outlive that.
@@ -27,6 +30,7 @@ class PostgresDatabase(Database):
     _ROW_LOCK = "FOR NO KEY UPDATE"
 
     def __init__(self, url: str) -> None:
+        self._turns: dict[int, threading.Lock] = {}
         with ExitStack() as on_failure:
             self._pool = on_failure.enter_context(closing(Pool(url)))
             try:
@@ -47,6 +51,12 @@ class PostgresDatabase(Database):
 
     def transaction(self) -> AbstractContextManager[PostgresConnection]:
         return self._begun(_WRITING, "ACCESS SHARE")
+
+    @contextmanager
+    def writing(self, user: User) -> Iterator[Records]:
+        """Queue here first, or one user's waiting writers could take every connection."""
+        with self._turns.setdefault(user.id, threading.Lock()), super().writing(user) as records:
+            yield records
 
     @contextmanager
     def replacing(self) -> Iterator[PostgresConnection]:

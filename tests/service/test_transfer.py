@@ -1,0 +1,111 @@
+"""Backup, restore and move, between any two engines."""
+
+import json
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from recalletta.errors import RecallettaError
+from recalletta_service import keys
+from recalletta_service.storage import open_database, schema, transfer
+from tests.service.account import Account, message, places_holding, project, session
+from tests.service.following import Follower, entry, rule, share, version
+from tests.service.test_cli import run
+from tests.support.service import Service
+
+OTHER = {"sqlite": "postgres", "postgres": "sqlite"}
+
+
+def contents(url):
+    with closing(open_database(str(url))) as database, database.snapshot() as db:
+        return {
+            table.name: sorted(db.execute(f"SELECT * FROM {table.name}"), key=repr)
+            for table in schema.tables()
+        }
+
+
+@pytest.fixture
+def database(database_url):
+    with closing(open_database(database_url)) as database:
+        keys.create(database, "carol")
+        yield database
+
+
+def test_a_move_keeps_every_row_key_and_cursor(own_service, engine, new_database, tmp_path):
+    carol, dave = Account(own_service, "carol"), Account(own_service, "dave")
+    carol.send(project(), session(), rule(), entry(), version("run make"))
+    carol.send(*(message(f"café number{n}", number=n) for n in range(600)))  # more than a page
+    share(carol, dave)
+    reader = Follower(dave)
+    reader.pull()
+    own_service.stop()
+
+    target = new_database(OTHER[engine])
+    moved = run("move", "--database", own_service.database, "--to", target, "--json")
+    assert json.loads(moved.stdout) == {"users": 2, "sessions": 1, "messages": 600}
+    assert contents(target) == contents(own_service.database)
+    with Service(tmp_path / "moved", database=target) as service:
+        carol.http, dave.http = service.client(carol.key), service.client(dave.key)
+        carol.send(message("after the move", number=600))
+        assert [each["text"] for each in reader.pull() if "text" in each] == ["after the move"]
+        assert not reader.last["restored"]
+        assert carol.found("number599") == dave.found("cafe") == ["one"]
+        assert Account(service, "erin").listed() == []
+
+
+def test_a_restore_goes_back_in_time_and_says_so(own_service, home):
+    carol, where = Account(own_service, "carol"), ("--database", own_service.database)
+    carol.send(project(), session(), message("early"))
+    run("backup", "saved", *where)
+    assert [(path.name, path.stat().st_mode & 0o777) for path in home.iterdir()] == [
+        ("saved", 0o600)
+    ]
+    carol.send(message("zyxlat", number=1))
+    follower, saved = Follower(carol), (home / "saved").read_bytes()
+    epoch = follower.page()["epoch"]
+
+    assert "--replace" in run("restore", "saved", *where, code=1).stderr
+    assert carol.texts() == ["early", "zyxlat"]
+    assert "revoked" in run("restore", "saved", "--replace", *where).stderr
+    assert (carol.texts(), carol.found("early")) == (["early"], ["one"])
+    assert places_holding(own_service, "zyxlat") == set()
+    page = follower.page()
+    assert page["restored"] and page["epoch"] != epoch
+    assert (home / "saved").read_bytes() == saved
+
+
+def test_a_backup_is_of_one_moment_while_others_write(database, home, monkeypatch):
+    def paged(*arguments, original=transfer.paged):
+        keys.create(database, f"late-{arguments[1]}")
+        return original(*arguments)
+
+    monkeypatch.setattr(transfer, "paged", paged)
+    counts = transfer.back_up(database, home / "saved")
+    assert (counts["users"], counts["keys"]) == (1, 1)
+    assert len(database.keys()) == 1 + len(counts)
+
+
+def test_nothing_is_overwritten_or_half_done(database, database_url, home):
+    transfer.back_up(database, home / "saved")
+    saved, before = (home / "saved").read_bytes(), contents(database_url)
+    (home / "cut").write_bytes(saved[: len(saved) // 2])
+    (home / "notes").write_text("not a backup " * 20)
+    (home / "empty").touch()
+    (home / "newer").write_bytes(saved)
+    with closing(sqlite3.connect(home / "newer")) as db:
+        db.execute("PRAGMA user_version = 999")
+    for name in ("cut", "notes", "empty", "newer", "missing"):
+        with pytest.raises(RecallettaError, match=str(home / name)):
+            transfer.restore(home / name, database, replace=True)
+    for file, problem in (("saved", "exists"), ("no/folder", "Cannot write")):
+        with pytest.raises(RecallettaError, match=problem):
+            transfer.back_up(database, home / file)
+    with pytest.raises(RecallettaError, match="already has users"):
+        transfer.move(database, database)
+    assert ((home / "saved").read_bytes(), contents(database_url)) == (saved, before)
+
+
+def test_a_mistyped_database_gives_no_empty_backup(home):
+    assert "no users" in run("backup", "saved", "--database", "typo.db", code=1).stderr
+    assert not list(home.glob("*saved*"))
