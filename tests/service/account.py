@@ -45,7 +45,9 @@ def places_holding(service, word):
     found = {path.name for path in files if word.encode() in path.read_bytes()}
     with closing(open_database(str(service.database))) as database, database.snapshot() as db:
         for table in schema.tables():
-            for row in db.execute(f"SELECT * FROM {table.name}"):
+            for row in db.execute(
+                f"SELECT {'term' if table.name == 'postings' else '*'} FROM {table.name}"
+            ):
                 if any(word in (unpack(v) if isinstance(v, bytes) else str(v)) for v in row):
                     found.add("text")
         for index in schema.search_indexes():
