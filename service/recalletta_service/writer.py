@@ -91,17 +91,19 @@ class Writer:
         waiting = [change]
         while waiting:
             each = waiting.pop()
-            is_new = self._feed.audience(kind_of(each), each.id) != self._audiences.of(each)
-            if is_new or each is change:
+            before, after = self._feed.audience(kind_of(each), each.id), self._audiences.of(each)
+            if before != after or each is change:
                 self._note(each, origin if each is change else None)
-            if is_new:
+            if before != after:
                 self._note_parts(each)
-            if is_new and isinstance(each, Session):
+            if before != after and isinstance(each, Session):
                 waiting += self._records.sessions("subagent_of", each.id)
-                for fork in self._records.sessions(
-                    "fork_of", each.id
-                ):  # it may now name its parent
-                    self._note(fork)
+                for fork in self._records.sessions("fork_of", each.id):
+                    if fork.project in (
+                        before,
+                        after,
+                    ):  # it names its parent only if that is shared
+                        self._note(fork)
 
     def _note_parts(self, change: Session | Entry | Rule) -> None:
         if isinstance(change, Session):

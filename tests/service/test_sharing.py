@@ -1,0 +1,204 @@
+import json
+import random
+
+import pytest
+from msgspec.structs import replace
+
+from recalletta.model import stable_id
+from recalletta.redact import make_scrub
+from tests.service.account import message, project, session, subagent
+from tests.service.following import (
+    DIARY,
+    SHOP,
+    Follower,
+    candidate,
+    entry,
+    erase,
+    forget,
+    rule,
+    share,
+    version,
+)
+
+REMOTE, OTHER_REMOTE = "remote:example.com/acme/shop", "remote:example.com/ann/diary"
+
+
+def shares(account, side="given"):
+    return account.http.get("/v1/shares").raise_for_status().json()[side]
+
+
+@pytest.fixture
+def reader(alice, bob):
+    alice.send(project(aliases=[REMOTE]), project("diary", aliases=[OTHER_REMOTE]))
+    share(alice, bob)
+    return Follower(bob)
+
+
+def test_a_share_is_given_changed_and_ended_by_either_side(alice, bob):
+    alice.send(project(), rule(), session(), message("hello"))
+    follower, first = Follower(bob), share(alice, bob)
+    offer = {"owner": alice.name, "user": bob.name, "project": SHOP, "scope": "sessions"}
+    assert first == offer | {"id": first["id"]} == share(alice, bob)
+    assert (shares(alice), shares(bob, "received"), shares(bob)) == ([first], [first], [])
+    assert follower.texts() == ["hello", "tabs"]
+    for ender in (alice, bob):
+        narrower = share(alice, bob, "knowledge")
+        assert (narrower["id"] != first["id"], follower.texts()) == (True, ["tabs"])
+        assert ender.http.delete(f"/v1/shares/{narrower['id']}").json() == {"share": narrower}
+        assert (shares(alice), follower.shared()) == ([], {})
+
+
+def test_only_an_uploaded_project_is_shared_and_only_with_another_user(alice, bob):
+    alice.send(project())
+    bob.send(project("diary"))
+    for wrong, status in (
+        ({"project": DIARY}, 404),
+        ({"user": "nobody"}, 404),
+        ({"user": alice.name}, 400),
+        ({"scope": "all"}, 400),
+    ):
+        offer = {"project": SHOP, "user": bob.name, "scope": "sessions"} | wrong
+        assert alice.http.post("/v1/shares", json=offer).status_code == status
+    assert shares(alice) == []
+
+
+def test_what_a_share_stops_covering_is_withdrawn_and_can_come_back(alice, bob, reader):
+    def placed(home, revision):
+        moved = {"project": home, "revision": revision}
+        return session(**moved), entry(**moved), rule(**moved)
+
+    alice.send(*placed(SHOP, 0), subagent("child", "one"), version("page"))
+    alice.send(message("said"), message("task", "child"))
+    everything = ["page", "said", "tabs", "task"]
+    assert reader.texts() == everything
+    alice.send(*placed(DIARY, 1))
+    assert (reader.texts(), bob.listed(), bob.found("said task")) == ([], [], [])
+    alice.send(*placed(SHOP, 2))
+    assert reader.texts() == everything
+    alice.send(*placed(DIARY, 3))
+    alice.send(*placed(SHOP, 4))
+    assert (reader.texts(), reader.withdrawn) == (everything, [])
+    alice.send(forget(), erase("setup"), rule(status="superseded", revision=5))
+    assert reader.texts() == []
+    assert {*reader.withdrawn} == {*map(stable_id, ("one", "child", "setup", "tabs"))}
+
+
+def test_a_withdrawal_names_nothing_that_the_share_never_covered(alice, bob):
+    alice.send(project(), rule("earlier"), session(), candidate("maybe", "two"))
+    alice.send(erase("earlier", "rule"))
+    share(alice, bob, "knowledge")
+    alice.send(forget(), erase("maybe", "rule"))
+    follower = Follower(bob)
+    assert (follower.kinds(), follower.withdrawn) == (["project"], [])
+
+
+def test_scrubbed_and_retracted_text_is_replaced_for_the_reader(alice, reader):
+    alice.send(session(), message("hunter"), message("oops", number=1), entry(), version("hunter"))
+    assert reader.texts() == ["hunter", "hunter", "oops"]
+    alice.send(make_scrub("hunter"), message("", number=1, revision=(2, 1, 1), retracted=True))
+    assert reader.texts() == ["", "[REDACTED:forgotten]", "[REDACTED:forgotten]"]
+    assert "scrub" not in {kind for kind, _ in reader.shared()}
+
+
+def test_a_subagent_is_shared_only_along_with_its_parent(alice, bob, reader):
+    alice.send(subagent("child", "one"), subagent("grand", "child"), message("task", "grand"))
+    assert (reader.texts(), bob.found("task")) == ([], [])
+    assert bob.http.get("/v1/sessions/grand").status_code == 404
+    alice.send(session())
+    assert (reader.texts(), bob.found("task"), bob.texts("grand")) == (["task"], ["one"], ["task"])
+
+
+def test_a_fork_names_its_parent_only_once_that_is_shared(alice, bob, reader):
+    alice.send(session("fork", parent=stable_id("one"), relation="fork", title="First words"))
+    for home, expected in ((DIARY, (None, "")), (SHOP, (stable_id("one"), "First words"))):
+        alice.send(session(project=home, revision=int(home == SHOP)))
+        for fork in (reader.shared()["session", stable_id("fork")], bob.read("fork")):
+            assert (fork.get("parent"), fork.get("title", "")) == expected
+
+
+def test_session_routes_mix_own_and_shared_and_the_own_goes_first_by_id(alice, bob, reader):
+    mine = project("clone", aliases=[REMOTE])
+    alice.send(session(started_at=1), session("two", started_at=3), message("kiwi"))
+    bob.send(mine, session(project=mine.id, started_at=2), message("kiwi kiwi"))
+    listed = bob.http.get("/v1/sessions").json()["sessions"]
+    assert [each["owner"] for each in listed] == [alice.name, None, alice.name]
+    assert (bob.texts(), bob.read("two")["owner"]) == (["kiwi kiwi"], alice.name)
+    for name in (None, "acme/shop", mine.id):
+        assert [hit["owner"] for hit in bob.hits("kiwi", project=name)] == [None, alice.name]
+    assert bob.found("kiwi", exclude_projects=[mine.id]) == bob.found("kiwi", agent="pi") == []
+    assert (bob.listed(project="diary"), bob.listed(limit=1)) == ([], ["two"])
+
+
+def merge_steps(gone, kept):
+    """What a client uploads for a merge, and the orders in which it may come."""
+    survivor = replace(kept, aliases=[*kept.aliases, *gone.aliases])
+    marker = replace(gone, merged_into=kept.id)
+    return [[survivor, marker]], [[survivor], [marker]], [[marker], [survivor]]
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+@pytest.mark.parametrize("order", range(3))
+@pytest.mark.parametrize("shared_survives", [True, False])
+@pytest.mark.parametrize(
+    ("remote", "other_scope", "left"),
+    [
+        (OTHER_REMOTE, None, []),
+        (OTHER_REMOTE, "knowledge", ["knowledge"]),
+        (OTHER_REMOTE, "sessions", ["sessions"]),
+        (REMOTE, None, ["sessions"]),
+    ],
+)
+def test_a_merge_keeps_only_what_was_given_of_both_unless_they_have_one_remote(
+    alice, bob, order, shared_survives, remote, other_scope, left
+):
+    both = [project(aliases=[REMOTE]), project("diary", aliases=[remote])]
+    alice.send(*both, session(project=DIARY), message("private"))
+    share(alice, bob)
+    if other_scope:
+        share(alice, bob, other_scope, DIARY)
+    kept, gone = both if shared_survives else both[::-1]
+    for batch in merge_steps(gone, kept)[order]:
+        alice.send(*batch)
+    assert [(s["project"], s["scope"]) for s in shares(alice)] == [(kept.id, s) for s in left]
+    assert Follower(bob).texts() == ["private"] * (left == ["sessions"])
+
+
+def test_a_project_first_heard_of_as_it_is_merged_ends_the_share_too(alice, reader):
+    unseen = project("unseen", aliases=["remote:example.com/ann/unseen"])
+    [batch], *_ = merge_steps(unseen, project(aliases=[REMOTE]))
+    alice.send(session(), message("private"), *batch)
+    assert reader.shared() == {}
+
+
+def test_a_forged_cursor_opens_no_stream(alice, bob, reader):
+    alice.send(session(), message("hello"))
+    cursor = reader.page()["cursor"]
+    alice.http.delete(f"/v1/shares/{shares(alice)[0]['id']}").raise_for_status()
+    alice.send(message("later", number=1))
+    for forged in (cursor, Follower(alice).page()["cursor"]):
+        page = Follower(bob).page(cursor=forged)
+        assert (page["shares"], page["groups"]) == ([], [])
+
+
+def test_after_any_history_a_reader_who_followed_has_what_a_new_one_gets(alice, bob, reader):
+    chance, own = random.Random(7), Follower(alice)
+    for step in range(150):
+        name, other = chance.sample("abcdefgh", 2)
+        placed = {"project": chance.choice([SHOP, SHOP, DIARY]), "revision": step}
+        changes = [
+            session(name, **placed),
+            subagent(name, other, **placed),
+            message(f"m{step}", name, step),
+            entry(f"e{name}", **placed),
+            version(f"v{step}", f"e{name}"),
+            rule(f"r{name}", status=chance.choice(["active", "rejected"]), **placed),
+        ]
+        rare = [forget(name), erase(f"e{name}")] if step % 30 == 29 else []
+        alice.send(*chance.sample(changes, 2), *rare)
+        if chance.random() < 0.3:
+            assert reader.shared() == Follower(bob).shared(), json.dumps(reader.last)
+            own.pull()
+    own.pull()
+    (new := Follower(alice)).pull()
+    assert reader.texts()
+    assert new.copies[None].items() <= own.copies[None].items()
