@@ -37,9 +37,11 @@ def waiting():
 def test_many_polls_hold_up_nothing_and_another_process_wakes_them(alice, service, waiting):
     polls = waiting(Follower(alice), 4 * capacity.WORKERS)
     assert alice.listed() == []
-    with closing(open_database(str(service.database))) as database:
-        with database.writing(keys.holder(database, alice.key)) as records:
-            applying.apply(records, [project()])
+    with (
+        closing(open_database(str(service.database))) as database,
+        database.writing(keys.holder(database, alice.key)) as records,
+    ):
+        applying.apply(records, [project()])
     for poll in polls:
         assert poll.result(PATIENCE).json()["groups"][0]["changes"][0]["name"] == "shop"
 

@@ -9,7 +9,7 @@ from recalletta_service import words
 from recalletta_service.memory import publishing, speech, terms
 from recalletta_service.memory.model import HitType, Match
 from recalletta_service.model import Filters
-from recalletta_service.storage import Records
+from recalletta_service.storage import Records, finding
 
 _SESSIONS = 5
 _SESSION_WORDS = 6  # each costs a pass over the messages that hold it
@@ -41,7 +41,8 @@ def _texts(records: Records, project: str, query: str) -> Iterator[tuple[HitType
         yield "entry", entry.id, "\n".join(version.text for version in heads)
     leading = sorted(question.read(query).subjects, key=lambda t: (-t.count, -len(t.word)))
     phrases = words.phrases(" ".join(term.word for term in leading[:_SESSION_WORDS]))
-    for match in records.search(phrases, Filters(projects=[project]), _SESSIONS):
+    only = Filters(projects=[project])
+    for match in finding.search(records.db, records.user.id, phrases, only, _SESSIONS):
         yield "session", match.session.id, match.text[:_READ]
 
 

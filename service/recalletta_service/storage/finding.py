@@ -65,7 +65,7 @@ def search(
     phrases: list[str],
     filters: Filters,
     limit: int,
-    shared: Collection[tuple[int, str]],
+    shared: Collection[tuple[int, str]] = (),
 ) -> list[Match]:
     """`shared` has other users' projects, each with its owner. Of the filters, those that name
     projects are for the user's own."""
