@@ -35,7 +35,7 @@ def engine(request):
 @pytest.fixture
 def postgres(home, _shared):
     if not PROGRAMS:
-        pytest.skip("PostgreSQL is not installed")
+        pytest.skip("PostgreSQL is not installed, or only where root alone can run it")
     return _shared("cluster", Postgres)
 
 

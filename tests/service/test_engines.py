@@ -38,7 +38,7 @@ def with_a_user(url):
 
 def noted(database, word):
     with database.snapshot() as db:
-        return [number for number, _ in db.execute(*db.index("note_index").matching([1], [word]))]
+        return [number for number, _ in db.execute(*db.index("note_index").matching([1], word))]
 
 
 def test_servers_that_start_together_migrate_once(database_url):

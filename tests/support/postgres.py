@@ -26,7 +26,10 @@ def _find_programs():
         *([Path(on_path).resolve().parent] if on_path else []),
         *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
     ]
-    return next((folder for folder in folders if (folder / "postgres").exists()), None)
+    found = (folder for folder in folders if (folder / "postgres").exists())
+    if os.geteuid() == 0:  # `nobody` will run them, and cannot look into root's home
+        found = (f for f in found if all(above.stat().st_mode & 0o001 for above in f.parents))
+    return next(found, None)
 
 
 PROGRAMS = _find_programs()
@@ -90,12 +93,8 @@ class Postgres:
             self._process = None
 
     def _initialise(self):
-        self._programs = PROGRAMS
         if self._account:
             os.chown(self.folder, self._account["user"], self._account["group"])
-            if not all(folder.stat().st_mode & 0o001 for folder in PROGRAMS.parents):
-                copy = shutil.copytree(PROGRAMS.parent, self.folder / "programs", symlinks=True)
-                self._programs = copy / "bin"  # `nobody` cannot look into root's home
         options = "--username=admin", "--encoding=UTF8", "--locale=C", "--auth=trust", "--no-sync"
         assert self._spawn("initdb", *options).wait(_PATIENCE) == 0, self.log.read_text()
         rules = "local all admin trust\nlocal all all scram-sha-256\n"
@@ -104,7 +103,7 @@ class Postgres:
     def _spawn(self, program, *arguments):
         with self.log.open("ab") as log:
             return subprocess.Popen(
-                [self._programs / program, "-D", self.folder / "data", *arguments],
+                [PROGRAMS / program, "-D", self.folder / "data", *arguments],
                 cwd=self.folder,
                 env={"PATH": os.defpath, "LC_ALL": "C"},
                 stdin=subprocess.DEVNULL,

@@ -42,6 +42,11 @@ class Service:
         assert self._port, "the service has no port before its first start()"
         return f"http://127.0.0.1:{self._port}"
 
+    @property
+    def pid(self) -> int:
+        assert self._process, "the service is not running"
+        return self._process.pid
+
     def start(self) -> Self:
         """Return once /health answers. After a stop, it listens on the same port again."""
         if self._process:

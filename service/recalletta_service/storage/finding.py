@@ -112,7 +112,7 @@ def _scores(
     scores: dict[tuple[_Root, int], float] = defaultdict(float)
     searched = len(set(roots.values()))
     for phrase in phrases:
-        matching, own_values = db.index(MESSAGE_INDEX).matching(scopes, [phrase])
+        matching, own_values = db.index(MESSAGE_INDEX).matching(scopes, phrase)
         rows = db.execute(_MATCHES.format(matching=matching), values | own_values)
         hits = [
             (root, number, conversation, score)

@@ -55,10 +55,10 @@ class Index(Protocol):
     def remove(self, rows: Iterable[Indexed]) -> None:
         """Each row must be exactly as it was added."""
 
-    def matching(self, scopes: list[int], phrases: list[str]) -> tuple[str, dict[str, object]]:
-        """A subquery of (number, score) for any of `words.phrases`, and its named values.
+    def matching(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
+        """A subquery of (number, score) for one of `words.phrases`, and its named values.
 
-        Neither list may be empty. Scores are BM25: above zero, and higher for a better match.
+        Scores are above zero and in proportion to BM25, so only those of one call can be compared.
         """
 
 

@@ -19,7 +19,8 @@ from recalletta_service.storage.sql import Unavailable
 # Statements find rows by their keys, and a plan made while a table was small must not outlive that.
 # The timeouts keep a process that hangs from holding its user's lock for ever.
 _SETTINGS = """
-    SET LOCAL jit = off; SET LOCAL enable_seqscan = off;
+    SET LOCAL enable_seqscan = off; SET LOCAL enable_mergejoin = off;
+    SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
     SET LOCAL lock_timeout = '30s'; SET LOCAL idle_in_transaction_session_timeout = '5min'
 """
 _READING = "REPEATABLE READ READ ONLY"

@@ -1,4 +1,4 @@
-"""A search index as a table of tsvectors under GIN, ranked by BM25 within the scopes searched."""
+"""A search index as a table of tsvectors under GIN."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -8,34 +8,25 @@ from recalletta_service.storage.postgres import terms
 from recalletta_service.storage.sql import Connection, Indexed
 
 # For a lexeme that occurs n times, ts_rank gives (1 + 1/4 + ... + 1/n²) / 16.4493, and this undoes
-# it. It averages over the query's lexemes, one for each scope. A phrase counts once in each piece.
+# it. It averages over the query's lexemes, one for each scope.
 _OCCURRENCES = """
-    CASE WHEN single = 0 THEN 1 ELSE round(1 / greatest(
-        1.644934 - 16.44934 * ts_rank(terms, query) * :search_scope_count, 0.004
-    ) - 0.5) END
+    round(1 / greatest(
+        1.644934 - 16.44934 * ts_rank(terms, :search_query) * :search_scope_count, 0.004
+    ) - 0.5)
 """
-# OFFSET 0 keeps to one scan of the GIN index for each phrase, whatever the planner expects.
+# OFFSET 0 keeps the planner to the GIN index, though the primary key has the order to group by.
 _MATCHING = f"""
-    SELECT number, sum(
-        ln(1 + (texts - holders + 0.5) / (holders + 0.5))
-        * weight * 2.2 / (weight + 0.3 + 0.9 * length / usual_length)
-    ) AS score
+    SELECT number, CAST(weight AS FLOAT) / (weight + 0.3 + 0.9 * length / (
+        SELECT CAST(sum(length) AS FLOAT) / sum(texts) FROM {{name}}_totals WHERE scope IN :search_scopes
+    )) AS score
     FROM (
-        SELECT number, max(length) AS length, {words.WEIGHT} * sum(occurrences) AS weight,
-            count(*) OVER (PARTITION BY phrase) AS holders
-        FROM unnest(CAST(:search_queries AS tsquery[]), CAST(:search_singles AS BIGINT[]))
-            WITH ORDINALITY AS asked (query, single, phrase),
-            LATERAL (
-                SELECT number, length, {_OCCURRENCES} AS occurrences
-                FROM {{name}} WHERE terms @@ query OFFSET 0
-            ) AS pieces
-        GROUP BY phrase, number
-    ) AS found, (
-        SELECT CAST(sum(texts) AS FLOAT) AS texts,
-            CAST(sum(length) / greatest(sum(texts), 1) AS FLOAT) AS usual_length
-        FROM {{name}}_totals WHERE scope IN :search_scopes
-    ) AS totals
-    GROUP BY number
+        SELECT number, CAST(max(length) AS FLOAT) AS length, {words.WEIGHT} * sum(occurrences) AS weight
+        FROM (
+            SELECT number, length, {{occurrences}} AS occurrences
+            FROM {{name}} WHERE terms @@ :search_query OFFSET 0
+        ) AS pieces
+        GROUP BY number
+    ) AS texts
 """
 
 
@@ -80,12 +71,11 @@ class GinIndex:
     def clear(self) -> None:
         self._db.execute(f"TRUNCATE {self._name}, {self._name}_totals")
 
-    def matching(self, scopes: list[int], phrases: list[str]) -> tuple[str, dict[str, object]]:
-        asked = [phrase for phrase in terms.hashed(phrases) if phrase]
-        scopes = sorted(set(scopes))
-        return _MATCHING.format(name=self._name), {
-            "search_queries": [terms.query(scopes, phrase) for phrase in asked],
-            "search_singles": [len(phrase) == 1 for phrase in asked],
+    def matching(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
+        [asked], scopes = terms.hashed([phrase]), sorted(set(scopes))
+        occurrences = _OCCURRENCES if len(asked) == 1 else "1"  # a longer phrase counts once
+        return _MATCHING.format(name=self._name, occurrences=occurrences), {
+            "search_query": terms.query(scopes, asked) if asked else None,
             "search_scopes": scopes,
             "search_scope_count": len(scopes),
         }

@@ -32,13 +32,13 @@ class Fts5Index:
             _values(rows),
         )
 
-    def matching(self, scopes: list[int], phrases: list[str]) -> tuple[str, dict[str, object]]:
+    def matching(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
         # LIMIT -1 keeps the subquery from being flattened into one where bm25() is not allowed.
         subquery = (
             f"SELECT rowid AS number, -bm25({self._name}, 0, {words.WEIGHT}) AS score"
             f" FROM {self._name} WHERE {self._name} MATCH :search_query LIMIT -1"
         )
-        query = f"scope: ({_any_of(map(_scope, scopes))}) AND text: ({_any_of(phrases)})"
+        query = f"scope: ({_any_of(map(_scope, scopes))}) AND text: ({_any_of([phrase])})"
         return subquery, {"search_query": query}
 
     def drop_deleted_terms(self) -> bool:
