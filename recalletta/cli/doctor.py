@@ -132,6 +132,8 @@ def _check_status(found: Findings, status: Json, concerns: list[report.Concern])
         )
     if status["service"] and status["service"]["error"] and status["queue"]["pending"]:
         found.fault("queue", "The last upload failed. The queue is kept.", "recalletta sync")
+    if status["service"]:
+        _check_pull(found, status["service"]["pull"], has_daemon=bool(status["daemon"]["pid"]))
     for unread in status["problems"][:_SHOWN_TRANSCRIPTS]:
         found.note(unread["agent"], f"{unread['path']}: {unread['problem']}.", "recalletta status")
     if (more := len(status["problems"]) - _SHOWN_TRANSCRIPTS) > 0:
@@ -140,6 +142,16 @@ def _check_status(found: Findings, status: Json, concerns: list[report.Concern])
     if status["paused"]:
         found.note("store", "Capture, context and tools are paused.", "recalletta unpause")
     return {"index": {"backlog": backlog}} | {k: status[k] for k in ("store", "queue", "service")}
+
+
+def _check_pull(found: Findings, pull: Json, *, has_daemon: bool) -> None:
+    if pull["error"]:
+        found.fault("service", "The last pull failed. The local copy is used.", "recalletta sync")
+    elif not (pull["complete"] or has_daemon):
+        found.note("service", "Not all that the service has is here yet.", "recalletta sync")
+    if pull["set_aside"]:
+        problem = f"{plural(pull['set_aside'], 'pulled change')} could not be applied."
+        found.fault("service", problem, "recalletta queue list")
 
 
 def _repair(found: Findings) -> None:

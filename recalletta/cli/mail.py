@@ -30,7 +30,7 @@ _MOST_INPUT_BYTES = 4 * sending.MOST_BYTES
 
 @app.command()
 def sessions(project: ProjectName = None, as_json: AsJson = False) -> None:
-    """List the live sessions, and those that ended lately."""
+    """List the live sessions, the latest of your other machines, and those that ended lately."""
     with _opened() as (book, caller):
         listed = directory.current(_reachable(book, caller, project))
     if as_json:
@@ -39,7 +39,7 @@ def sessions(project: ProjectName = None, as_json: AsJson = False) -> None:
         output.note(_PAUSED if book.policy.paused else "No session is live.")
     else:
         rows = [
-            (m.id[:SHORT_ID], m.state, m.presence.agent, m.project.name, one_line(m.title, 60))
+            (m.id[:SHORT_ID], _state(m), m.presence.agent, m.project.name, one_line(m.title, 60))
             for m in listed
         ]
         output.table(rows, ("yellow", "bold", "cyan", "dim"))
@@ -127,7 +127,13 @@ def _reachable(book: Directory, caller: Sender, project: str | None) -> list[Mem
     visible = book.visible(caller.project)
     if project is None:
         return visible
-    return book.named(project, options.cwd(), visible if caller.agent else book.members)
+    return book.named(project, options.cwd(), visible if caller.agent else book.everyone)
+
+
+def _state(member: Member) -> str:
+    if member.is_elsewhere:
+        return f"elsewhere, {times.ago(member.presence.seen_at)}"
+    return member.state
 
 
 def _text(words: list[str]) -> str:

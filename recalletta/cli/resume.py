@@ -51,8 +51,8 @@ def resume(
     chosen = agents.named(agent_name) if agent_name is not None else None
     with opened() as store:
         session = _session(store, config, session_id)
-        is_there = not session.owner and os.path.isabs(session.cwd) and os.path.isdir(session.cwd)
-        folder = session.cwd if is_there else options.cwd()
+        is_there = bool(work.own_folder(store, config, session))
+        folder = work.folder(store, config, session, options.cwd())
         is_printed = as_json or not (output.is_interactive() and sys.stdout.isatty())
         if is_printed:
             text = _brief(store, config, session, folder)

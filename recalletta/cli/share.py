@@ -1,30 +1,35 @@
-"""The service: `login`, `logout`, `sync` and `queue`."""
+"""The service: `login` and `logout`."""
 
 import getpass
+import math
 import re
 import sys
+import time
 from typing import Annotated
 
 import typer
 from msgspec.structs import replace
 
-from recalletta import config
-from recalletta.cli import output
+from recalletta import client, config
+from recalletta.cli import output, syncing
 from recalletta.cli.options import AsJson, Yes
 from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import SHORT_ID, Project
-from recalletta.store import outbox, policy, projects, sessions
+from recalletta.model import Project
+from recalletta.store import outbox, policy, projects, provenance, sessions
 from recalletta.store.database import Store
 from recalletta.store.endpoints import is_loopback
-from recalletta.sync import account, remote, uploader
-from recalletta.text import one_line, plural
+from recalletta.sync import account, puller, remote
+from recalletta.text import plural
 
 _KEY = re.compile(r"rcl_[A-Za-z0-9_-]{8,200}")
+_FIRST_PULL_SECONDS = 5.0
+_STAYS = "The service keeps what it has, and your own data stays here, pulled or not."
+_WITHHELD = (
+    "What was pulled from another account stays on this machine; `login --with-pulled` uploads it."
+)
 
 app = typer.Typer()
-queue = typer.Typer(help="See and retry what waits for upload.", no_args_is_help=True)
-app.add_typer(queue, name="queue")
 
 
 # The parser's own complaint about a stray argument would print it, and it is likely the key.
@@ -35,10 +40,13 @@ def login(
     key: Annotated[
         str | None, typer.Option(envvar="RECALLETTA_KEY", help="Else it is read from stdin.")
     ] = None,
+    with_pulled: Annotated[
+        bool, typer.Option("--with-pulled", help="Also upload what came from another account.")
+    ] = False,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Upload to a service from now on, history included."""
+    """Sync with a service from now on: fetch what it has, and upload the history."""
     if context.args:
         raise UsageError(
             "Give one address. Nothing was changed.", fix="recalletta login URL --key KEY"
@@ -46,6 +54,8 @@ def login(
     url, key, settings = remote.parse_url(url), _key(key), config.load()
     if url.startswith("http:") and not is_loopback(url):
         output.note("This address is plain HTTP: the key and your sessions travel unencrypted.")
+        if output.is_interactive():
+            output.confirm("Send the key all the same?", yes)
     try:
         with remote.Remote(url, key) as service:
             identity = service.whoami()
@@ -59,17 +69,18 @@ def login(
     with Store() as store:
         rules = policy.current(store, settings)
         offered = [
-            p for p in projects.select(store, "NOT local_only") if _uploadable(store, p, rules)
+            p
+            for p in projects.select(store, "NOT local_only")
+            if _uploadable(store, p, rules, with_pulled)
         ]
         if offered and output.is_interactive() and not yes:
             offered = _choose(store, offered)
-        account.log_in(
-            store, account.Account(url, identity.user, identity.epoch, account.mask(key)), key
-        )
+        given = account.Account(url, identity.user, identity.epoch, account.mask(key))
+        known = account.log_in(store, given, key, with_pulled=with_pulled)
         outbox.hold_excluded(store, rules)
-        counts = outbox.counts(store)
+        pulled = _first_pull(store)
+        counts, is_withheld = outbox.counts(store), bool(provenance.foreign(store, known.id))
         kept = [project.name for project in projects.select(store, "local_only")]
-    control.wake()
     names = [project.name for project in offered]
     lines = [f"Logged in to {url} as {identity.user}, with the key {account.mask(key)}."]
     lines.append(
@@ -78,15 +89,40 @@ def login(
         else "New sessions will be uploaded."
     )
     lines += [f"Kept on this machine: {', '.join(kept)}."] * bool(kept)
-    lines += ["`recalletta sync` uploads now."] * bool(counts["pending"] and not control.pid())
+    lines += [_WITHHELD] * is_withheld
+    lines += _outlook(pulled)
     shown = {
         "url": url,
         "user": identity.user,
         "key": account.mask(key),
         "projects": names,
         "queue": counts,
+        "pull": syncing.pull_json(pulled),
     }
     output.result(as_json, shown, *lines)
+
+
+def _first_pull(store: Store) -> puller.Report:
+    """Rules and deletions come first. A long history is left to the daemon, if there may be one."""
+    deadline = math.inf if client.is_disabled() else time.monotonic() + _FIRST_PULL_SECONDS
+    report = syncing.pull(store, deadline)
+    if report.is_complete:
+        syncing.settle(store)
+    elif not (client.is_disabled() or report.error or control.pid()):
+        client.start_on_demand()
+    control.wake()
+    return report
+
+
+def _outlook(pulled: puller.Report) -> list[str]:
+    lines = [syncing.pull_words(pulled)] * bool(pulled.received)
+    if pulled.error:
+        return [*lines, f"The pull stopped. {pulled.error} `recalletta sync` goes on with it."]
+    if not pulled.is_complete:
+        return [*lines, "The rest arrives in the background; `recalletta status` shows how far."]
+    if not control.pid():
+        lines.append("`recalletta sync` syncs now, and after `recalletta init` the daemon does.")
+    return lines
 
 
 def _key(given: str | None) -> str:
@@ -102,8 +138,12 @@ def _key(given: str | None) -> str:
     )
 
 
-def _uploadable(store: Store, project: Project, rules: policy.Policy) -> bool:
-    folders = store.column("SELECT DISTINCT cwd FROM sessions WHERE project = ?", project.id)
+def _uploadable(store: Store, project: Project, rules: policy.Policy, with_pulled: bool) -> bool:
+    folders = store.column(
+        f"""SELECT DISTINCT cwd FROM sessions WHERE project = ?
+        AND (? OR id NOT IN ({provenance.PULLED_SESSIONS}))""",
+        *(project.id, with_pulled),
+    )
     return any(map(rules.allows_folder, folders))
 
 
@@ -125,73 +165,14 @@ def _choose(store: Store, offered: list[Project]) -> list[Project]:
 
 @app.command()
 def logout(as_json: AsJson = False) -> None:
-    """Delete the key from this machine. The service keeps what it has."""
+    """Delete the key from this machine. The service and this machine keep what they have."""
     with Store() as store:
         known, waiting = account.current(store), outbox.counts(store)["pending"]
         account.log_out(store)
+    control.wake()
     if waiting:
         output.note(
             f"{plural(waiting, 'change')} had not been uploaded; the next login queues all again."
         )
-    said = f"Logged out of {known.url}." if known else "You were not logged in."
+    said = f"Logged out of {known.url}. {_STAYS}" if known else "You were not logged in."
     output.result(as_json, {"logged_out": known is not None}, said)
-
-
-@app.command()
-def sync(as_json: AsJson = False) -> None:
-    """Upload the whole queue now. Fails if anything is left pending."""
-    with Store() as store:
-        if not account.current(store):
-            said = "You are not logged in, so there is nothing to upload."
-            return output.result(as_json, {"sent": 0, **outbox.counts(store), "error": None}, said)
-        return _push(store, as_json)
-
-
-def _push(store: Store, as_json: bool) -> None:
-    with output.progress("Uploading"):
-        report = uploader.push(store, config.load())
-    counts = outbox.counts(store)
-    shown = {"sent": report.sent, **counts, "error": report.error and str(report.error)}
-    output.result(as_json, shown, f"Uploaded {plural(report.sent, 'change')}.")
-    if counts["parked"]:
-        output.note(
-            f"The service refused {plural(counts['parked'], 'change')}: see `recalletta queue list`."
-        )
-    waiting = f"The queue is kept, with {plural(counts['pending'], 'change')} pending."
-    if report.error and counts["pending"]:
-        raise RecallettaError(f"{report.error} {waiting}", fix=report.error.fix)
-    if counts["pending"]:
-        is_paused = policy.paused_until(store) is not None
-        raise RecallettaError(waiting, fix="recalletta unpause" if is_paused else "recalletta sync")
-
-
-@queue.command("list")
-def list_queue(as_json: AsJson = False) -> None:
-    """List what is pending, parked (refused) or held (excluded)."""
-    with Store() as store:
-        rows = outbox.summary(store)
-    if as_json:
-        output.as_json(rows)
-    elif not rows:
-        output.note("The queue is empty.")
-    else:
-        output.table(
-            [
-                (
-                    row["state"],
-                    (row["session"] or "")[:SHORT_ID] or row["kind"],
-                    plural(row["changes"], "change"),
-                    row["error"] or one_line(row["title"] or "", 60),
-                )
-                for row in rows
-            ],
-            ("cyan", "yellow", "dim"),
-        )
-
-
-@queue.command()
-def retry(as_json: AsJson = False) -> None:
-    """Put parked changes back in the queue, and upload now."""
-    with Store() as store:
-        outbox.retry_parked(store)
-    sync(as_json)

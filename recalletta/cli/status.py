@@ -17,7 +17,7 @@ app = typer.Typer()
 
 @app.command()
 def status(as_json: AsJson = False) -> None:
-    """Show the monitor, the store and the queue."""
+    """Show the monitor, the store, the queue and the last pull."""
     with Store() as store:
         state = report.status(store)
     if as_json:
@@ -52,17 +52,28 @@ def status(as_json: AsJson = False) -> None:
     )
     if service:
         rows.append(("Queue", ", ".join(f"{n:,} {name}" for name, n in state["queue"].items())))
+        rows.append(("Pull", _pull(service["pull"])))
     output.table(rows, ("bold",))
     problems = [f"{problem['path']}: {problem['problem']}" for problem in state["problems"]]
     if len(problems) > _SHOWN:
         problems[_SHOWN:] = [f"and {len(problems) - _SHOWN:,} more; --json lists them"]
-    for warning in filter(None, [service and service["error"], *state["warnings"], *problems]):
+    errors = dict.fromkeys([service["error"], service["pull"]["error"]] if service else [])
+    for warning in filter(None, [*errors, *state["warnings"], *problems]):
         output.say(("! ", "bold yellow"), warning.replace("\n", "\n  "))
     return None
 
 
 def _ago(moment: str) -> str:
     return times.ago(times.from_iso(moment) or 0)
+
+
+def _pull(pull: Json) -> str:
+    parts = [f"last {_ago(pull['last_at'])}" if pull["last_at"] else "not yet"]
+    if pull["last_at"] and not pull["complete"]:
+        parts.append("more to come")
+    if pull["set_aside"]:
+        parts.append(f"{pull['set_aside']:,} set aside (`recalletta queue list`)")
+    return ", ".join(parts)
 
 
 def _agent(agent: Json) -> str:

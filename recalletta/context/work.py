@@ -10,7 +10,7 @@ from recalletta.config import Config
 from recalletta.context import digest
 from recalletta.context.edits import Edit
 from recalletta.model import Message, Session
-from recalletta.store import messages, projects, sessions
+from recalletta.store import messages, projects, provenance, sessions
 from recalletta.store.database import Store
 
 _NEARBY = 12  # messages, within which a call is answered
@@ -78,15 +78,40 @@ def top(store: Store, session: Session) -> Session:
     return session
 
 
+def own_folder(store: Store, config: Config, session: Session) -> str | None:
+    """The session's folder, if it is here. On another machine, a path may hold something else."""
+    if session.owner or not (os.path.isabs(session.cwd) and os.path.isdir(session.cwd)):
+        return None
+    is_same = not provenance.is_pulled(store, session.id) or _is_in(
+        store, config, session, session.cwd
+    )
+    return session.cwd if is_same else None
+
+
+def folder(store: Store, config: Config, session: Session, cwd: str) -> str:
+    """Where to go on with a session: its folder, else a clone of its project, else `cwd`."""
+    if own := own_folder(store, config, session):
+        return own
+    return (
+        cwd
+        if _is_in(store, config, session, cwd)
+        else projects.folder_of(store, session.project) or cwd
+    )
+
+
+def _is_in(store: Store, config: Config, session: Session, path: str) -> bool:
+    project = projects.at(store, projects.place(config, path))
+    return bool(project and project.id == session.project)
+
+
 def checkout(store: Store, config: Config, session: Session, cwd: str) -> git.Checkout | None:
     """The session's repository: in its own folder, else in `cwd` if that is the same project."""
-    own = None if session.owner else session.cwd  # a teammate's is on their machine
-    for folder in filter(os.path.isdir, (own or "", cwd)):
-        where = projects.place(config, folder)
-        project = projects.at(store, where)
-        if where.checkout and (folder == own or (project and project.id == session.project)):
-            return where.checkout
-    return None
+    if (own := own_folder(store, config, session)) and (
+        found := projects.place(config, own).checkout
+    ):
+        return found
+    is_in = os.path.isdir(cwd) and _is_in(store, config, session, cwd)
+    return projects.place(config, cwd).checkout if is_in else None
 
 
 def was_refused(store: Store, edit: Edit) -> bool:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from recalletta import __version__, client, config, paths, times
+from recalletta import __version__, client, config, paths
 from recalletta.capture import upkeep
 from recalletta.config import Config
 from recalletta.context import told
@@ -27,14 +27,12 @@ from recalletta.daemon.embedding import Embedder
 from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
 from recalletta.daemon.server import Server, Verb
+from recalletta.daemon.syncing import Syncer
 from recalletta.daemon.waking import Waker
 from recalletta.daemon.worker import Worker
 from recalletta.errors import RecallettaError
 from recalletta.search.index import Index
-from recalletta.store import outbox
 from recalletta.store.database import Store, describe
-from recalletta.sync import account
-from recalletta.text import plural
 
 _LOG_BYTES = 2**20
 _IDLE_SECONDS = 30.0  # between looks for work that nobody announced
@@ -54,7 +52,7 @@ class Daemon:
         self.stopping = threading.Event()
         self._stay, self._idle_seconds = stay, settings.daemon_idle_secs
         self._indexer = Worker("index", self._settle)
-        self._uploader = Worker("upload", self._upload)
+        self._syncer = Syncer(self._on_arrival)
         self._digester = Digester()
         self.capturer = Capturer(self._on_stored)
         self.monitor = Monitor(settings, self.capturer)
@@ -70,8 +68,9 @@ class Daemon:
         )
         self._workers = [
             *(self.monitor.worker, self.capturer.worker),
-            *(self._indexer, self._uploader, self._digester.worker, Embedder().worker),
+            *(self._indexer, self._digester.worker, Embedder().worker),
             *(*self._maintainer.workers, self._waker.worker, self._clients.noter.worker),
+            *(self._syncer.puller, self._syncer.uploader),
         ]
 
     def run(self, server: Server) -> None:
@@ -86,7 +85,7 @@ class Daemon:
             "stop": self._stop,
             "hook": self._hook,
             "wait": waiting.answer,
-            "mail": self._waker.wake,
+            "mail": self._mail,
         }
         server.serve(verbs, {"mcp": self._clients.mcp})
         told.drop_old()
@@ -98,6 +97,7 @@ class Daemon:
             trim()
         server.close()  # so that a hook starts the next daemon, which waits for our lock
         deadline = time.monotonic() + _STOP_SECONDS
+        self._syncer.puller.stop()  # and not waited for, since it may be in a long poll
         for thread in [worker.stop() for worker in self._workers]:
             if thread:  # work that outlasts this is cut off, which loses nothing
                 thread.join(max(0, deadline - time.monotonic()))
@@ -106,8 +106,10 @@ class Daemon:
     def _is_idle(self) -> bool:
         if self._stay or self.monitor.agents or not self._idle_seconds:
             return False
-        is_working = any(w.is_busy for w in self._workers if w is not self.monitor.worker)
-        return self._clients.idle_seconds() > self._idle_seconds and not is_working
+        watchers = self.monitor.worker, self._syncer.puller
+        is_working = any(w.is_busy for w in self._workers if w not in watchers)
+        is_quiet = self._clients.idle_seconds() > self._idle_seconds and not is_working
+        return is_quiet and not self._syncer.is_needed()
 
     def _hook(self, request: bytes) -> bytes:
         answer = self._clients.hook(request)
@@ -125,6 +127,10 @@ class Daemon:
             worker.wake()
         return b""
 
+    def _mail(self, _: bytes) -> bytes:
+        self._syncer.uploader.wake()
+        return self._waker.wake()
+
     def _keep(self, _: bytes) -> bytes:
         self._stay = True
         return self._wake(b"")
@@ -135,26 +141,15 @@ class Daemon:
 
     def _on_stored(self, sessions: Iterable[str]) -> None:
         self._digester.note_stored(sessions)
-        for worker in (self._indexer, self._uploader, self._maintainer.learner):
+        for worker in (self._indexer, self._syncer.uploader, self._maintainer.learner):
             worker.wake()
+
+    def _on_arrival(self, sessions: Iterable[str]) -> None:
+        self._waker.wake()
+        self._on_stored(sessions)
 
     def _settle(self, store: Store) -> float:
         return _IDLE_SECONDS if upkeep.settle(store, config.load(), self.index, wait=0) else 0.3
-
-    def _upload(self, store: Store) -> float:
-        if not outbox.pending(store, 1):
-            return _IDLE_SECONDS
-        before = account.outage(store)
-        if before and before.tried_at <= (now := times.now()) < before.retry_at:
-            return min((before.retry_at - now) / 1000, _IDLE_SECONDS)
-        from recalletta.sync import uploader  # httpx is only loaded once there is a login
-
-        report = uploader.push(store, config.load())
-        if report.sent:
-            log.info("uploaded %s", plural(report.sent, "change"))
-        if report.error and not (before and before.error == report.error.explain()):
-            log.warning("%s The queue is kept.", report.error)
-        return 0 if report.error else _IDLE_SECONDS
 
 
 def run(*, foreground: bool, stay: bool) -> int:

@@ -12,7 +12,7 @@ from recalletta.model import Json
 from recalletta.search.index import Index
 from recalletta.store import outbox, policy, sessions
 from recalletta.store.database import Store
-from recalletta.sync import account
+from recalletta.sync import account, outages
 
 _RECENT_WINDOWS = 10
 _OVERDUE = 2 * times.MINUTE
@@ -45,7 +45,6 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
     health = control.health() if pid else None
     watched, paused = control.watched(store), policy.paused_until(store)
     per_agent = [_agent(store, agent, agent.name in watched) for agent in agents.AGENTS.values()]
-    known, outage = account.current(store), account.outage(store)
 
     warnings = _config_warnings()
     warnings += (Concern.of_daemon(error) for error in (health["errors"] if health else []))
@@ -72,13 +71,7 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
             "index_backlog": Index().backlog(store),
         },
         "queue": outbox.counts(store),
-        "service": known
-        and {
-            "url": known.url,
-            "user": known.user,
-            "key": known.key,
-            "error": outage and outage.error,
-        },
+        "service": _service(store),
         "problems": transcripts.problems(store),
     }, warnings
 
@@ -96,6 +89,25 @@ def hooks(agent: str | None = None) -> Json:
 def _summary(runs: list[hooklog.Run]) -> Json:
     summary: Json = hooklog.summary(runs)
     return summary | {k: times.iso(at) for k, at in summary.items() if k.endswith("_at") and at}
+
+
+def _service(store: Store) -> Json | None:
+    if not (known := account.current(store)):
+        return None
+    upload, pull = outages.current(store, "upload"), outages.current(store, "pull")
+    position = account.position(store)
+    return {
+        "url": known.url,
+        "user": known.user,
+        "key": known.key,
+        "error": upload and upload.error,
+        "pull": {
+            "last_at": position.pulled_at and times.iso(position.pulled_at),
+            "complete": position.is_complete,
+            "set_aside": store.value("SELECT count(*) FROM set_aside"),
+            "error": pull and pull.error,
+        },
+    }
 
 
 def _config_warnings() -> list[Concern]:

@@ -9,14 +9,16 @@ from functools import cached_property
 from recalletta import agents, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.mail import hosts, presence
+from recalletta.mail import elsewhere, hosts, presence
 from recalletta.mail.presence import Presence, State
-from recalletta.model import SHORT_ID, Json, Project, stable_id
-from recalletta.store import policy, projects, sessions
+from recalletta.model import SHORT_ID, Json, Project, Session, stable_id
+from recalletta.store import policy, projects, provenance, sessions
 from recalletta.store.database import Store
 from recalletta.text import one_line, storable
 
 _MOST_ENDED = 20
+_MOST_ELSEWHERE = 20
+_UNKNOWN = Project(id=stable_id("unmet"), name="unknown")
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,16 @@ class Member:
     def id(self) -> str:
         return self.presence.id
 
+    @property
+    def is_elsewhere(self) -> bool:
+        return self.state == "unknown"
+
+    @property
+    def state_words(self) -> str:
+        if self.is_elsewhere:
+            return f"on another machine, active {times.ago(self.presence.seen_at)}"
+        return self.state
+
     def json(self) -> Json:
         here = self.presence
         return {
@@ -40,6 +52,7 @@ class Member:
             "cwd": here.cwd,
             "title": self.title,
             "state": self.state,
+            "elsewhere": self.is_elsewhere,
             "started_at": times.iso(here.started_at),
             "updated_at": times.iso(here.seen_at),
         }
@@ -78,7 +91,7 @@ class Directory:
         """None for a session that is paused, excluded or forgotten."""
         if not self.policy.allows(here.cwd) or self.is_forgotten(here.id):
             return None
-        stored = sessions.get(self.store, here.id)
+        stored = sessions.own(self.store, here.id)
         project = projects.get(self.store, stored.project) if stored else None
         title = stored.title if stored else ""
         return Member(here, here.state(), project or self.project_at(here.cwd), title)
@@ -86,7 +99,9 @@ class Directory:
     def may_hear(self, member: Member, sender: str) -> bool:
         """An excluded sender's presence goes at its next hook, so what is stored of it counts too."""
         here = presence.get(sender)
-        if not here and (stored := sessions.get(self.store, sender)):
+        if not here and (stored := sessions.own(self.store, sender)):
+            if provenance.is_pulled(self.store, sender):  # its folder means nothing here
+                return may_pass(self._member_elsewhere(stored).project, member.project)
             here = Presence(stored.agent, stored.session_id, stored.cwd, stored.started_at)
         if not here:
             return True
@@ -97,11 +112,25 @@ class Directory:
 
     @cached_property
     def members(self) -> list[Member]:
-        """The most recently active first."""
+        """Those of this machine, the most recently active first."""
         return list(filter(None, map(self.member, presence.every())))
 
+    @cached_property
+    def everyone(self) -> list[Member]:
+        """`members`, then those of the user's other machines."""
+        if self.policy.paused:
+            return []
+        found = [*map(self._member_elsewhere, elsewhere.recent(self.store))]
+        found += (Member(one, "unknown", _UNKNOWN, "") for one in elsewhere.unmet(self.store))
+        far = [m for m in found if not (m.project.local_only or presence.get(m.id))]
+        return self.members + far
+
+    def _member_elsewhere(self, session: Session) -> Member:
+        project = projects.get(self.store, session.project) or _UNKNOWN
+        return Member(elsewhere.presence_of(session), "unknown", project, session.title)
+
     def visible(self, own: Project) -> list[Member]:
-        return [m for m in self.members if m.project.id == own.id or not m.project.isolated]
+        return [m for m in self.everyone if m.project.id == own.id or not m.project.isolated]
 
     def named(self, spelling: str, cwd: str, among: Collection[Member]) -> list[Member]:
         """Those of the project that `-r` names, of which nothing need be stored yet."""
@@ -146,10 +175,13 @@ class Directory:
 
 
 def current(members: Collection[Member]) -> list[Member]:
-    """The live sessions, then the few that ended last."""
-    since = times.now() - presence.QUIET
-    ended = [m for m in members if m.state == "ended" and m.presence.seen_at > since]
-    return [member for member in members if member.state != "ended"] + ended[:_MOST_ENDED]
+    """The live sessions, then the latest of other machines, then the few that ended last."""
+    lately = [m for m in members if m.presence.seen_at > times.now() - presence.QUIET]
+    return [
+        *(member for member in members if member.state in ("working", "idle")),
+        *[member for member in lately if member.is_elsewhere][:_MOST_ELSEWHERE],
+        *[member for member in lately if member.state == "ended"][:_MOST_ENDED],
+    ]
 
 
 def find(spelling: str, among: Collection[Member]) -> Member:

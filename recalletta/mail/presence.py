@@ -22,7 +22,7 @@ from recalletta.model import stable_id
 from recalletta.store.policy import Policy
 from recalletta.text import storable
 
-State = Literal["working", "idle", "ended"]
+State = Literal["working", "idle", "ended", "unknown"]  # the last for one on another machine
 
 _FOLDER = "sessions"
 _STATES: dict[str, State] = {"start": "idle", "prompt": "working", "turn-end": "idle"}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from recalletta import agents, client
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.mail import delivery, signals, wording
-from recalletta.mail.directory import Directory, Member, may_pass
+from recalletta.mail.directory import Directory, Member, current, may_pass
 from recalletta.model import SHORT_ID, Project
 from recalletta.store import mail, redaction
 from recalletta.store.mail import Mail
@@ -36,7 +36,7 @@ def too_long() -> UsageError:
 
 def others(sender: Sender, members: Sequence[Member]) -> list[Member]:
     """Whom a message to a project goes to."""
-    if live := [m for m in members if m.state != "ended" and m.id != sender.session]:
+    if live := [m for m in current(members) if m.state != "ended" and m.id != sender.session]:
         return live
     raise RecallettaError(
         "No other session is live in a project of that name. Nothing was sent.",
@@ -56,6 +56,10 @@ def send(directory: Directory, sender: Sender, to: Sequence[Member], text: str) 
         raise too_long()
     if not all(may_pass(sender.project, member.project) for member in to):
         raise RecallettaError("Messages do not leave an isolated project. Nothing was sent.")
+    if sender.project.local_only and any(member.is_elsewhere for member in to):
+        raise RecallettaError(
+            "Messages of a local-only project do not leave this machine. Nothing was sent."
+        )
     with store.transaction():
         if any(map(directory.is_forgotten, [sender.session or "", *(m.id for m in to)])):
             raise RecallettaError("The user has had this session forgotten. Nothing was sent.")
@@ -68,7 +72,10 @@ def send(directory: Directory, sender: Sender, to: Sequence[Member], text: str) 
 def outlook(directory: Directory, member: Member) -> str:
     """When a session will get what was just sent."""
     agent, name = member.presence.agent, member.id[:SHORT_ID]
-    if member.state == "ended":
+    if member.is_elsewhere:
+        when = f"It is {member.state_words}, and may have ended since."
+        when += " The message leaves with the next `recalletta sync`." * client.is_disabled()
+    elif member.state == "ended":
         when = "It has ended, so the message waits until it is resumed."
     elif delivery.is_worn_out(directory.store, member):
         when = "It has been woken too often in a row, so the message waits for the user's prompt."
@@ -82,5 +89,6 @@ def _announce(to: Sequence[Member]) -> None:
         signals.ring(member.id)
     idle = (agents.AGENTS.get(m.presence.agent) for m in to if m.state == "idle")
     needs_daemon = any(agent and agent.wake_arguments for agent in idle)
+    needs_daemon |= any(member.is_elsewhere for member in to)
     if not client.is_disabled() and client.ask("mail", 0.5) is None and needs_daemon:
         client.start_on_demand()

@@ -71,6 +71,6 @@ def _sender(call: Call, book: Directory, own: Member | None) -> Sender:
 
 
 def _line(member: Member, own: Member | None) -> str:
-    state = "this session" if own and own.id == member.id else member.state
+    state = "this session" if own and own.id == member.id else member.state_words
     facts = f"{member.presence.agent}, {one_line(member.project.name, 100)}, {state}"
     return f"{member.id[:SHORT_ID]} ({facts}) {one_line(member.title, 100)}".rstrip()

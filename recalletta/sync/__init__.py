@@ -1,1 +1,1 @@
-"""Uploading to a recalletta service."""
+"""Keeping this store and a recalletta service alike."""

@@ -1,18 +1,33 @@
-"""Which service this store uploads to."""
+"""Which service this store syncs with, and how far it has got."""
 
+import os
 from typing import TYPE_CHECKING
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
+from msgspec.structs import replace
 
+from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.store import credentials, outbox
+from recalletta.model import Json, stable_id
+from recalletta.store import credentials, outbox, provenance
 from recalletta.store.database import Store
+from recalletta.sync import outages
+from recalletta.sync.outages import Direction
 
 if TYPE_CHECKING:
-    from recalletta.sync.remote import Remote
+    from recalletta.sync.remote import Remote, ServiceError
 
 _SECRET = "service"
+_MOST_RESTORES = 5  # in an hour
+_REST_SECONDS = 300
+
+
+def _token() -> str:
+    return os.urandom(8).hex()
+
+
+_PROCESS = _token()
 
 
 class Account(Struct):
@@ -20,16 +35,31 @@ class Account(Struct):
     user: str
     epoch: str  # changes when the service has lost what it had
     key: str  # masked
+    id: str = field(default_factory=_token)  # ours; the same at each login to it
+    round: str = ""  # new after each login and restore, which makes replies under way void
+
+    def is_same(self, other: "Account") -> bool:
+        """A service that moves keeps its epoch, and one that is restored its address."""
+        return self.user == other.user and (self.url == other.url or self.epoch == other.epoch)
+
+    @property
+    def login(self) -> tuple[str, str, str]:
+        """What a connection is made for."""
+        return self.id, self.url, self.key
+
+    @property
+    def origin(self) -> str:
+        return stable_id(_PROCESS, self.round)
 
 
-class Outage(Struct):
-    """The long retry schedule. It is stored, so that a restart does not cause a storm."""
+class Position(Struct):
+    """How far the feed has been applied."""
 
-    since: int
-    failures: int
-    tried_at: int
-    retry_at: int
-    error: str
+    cursor: str | None = None
+    is_complete: bool = False
+    pulled_at: int | None = None
+    skipped: list[str] = []  # the local-only projects, of which nothing was taken
+    version: str = ""  # of the program that pulled
 
 
 def mask(key: str) -> str:
@@ -40,45 +70,111 @@ def current(store: Store) -> Account | None:
     return msgspec.convert(store.get("service"), Account | None)
 
 
-def outage(store: Store) -> Outage | None:
-    return msgspec.convert(store.get("outage"), Outage | None)
+def is_current(store: Store, account: Account) -> bool:
+    return bool((now := current(store)) and now.round == account.round)
 
 
-def adopt(store: Store, account: Account) -> None:
-    """Upload to this account. If it is not the one that has our history, queue all of that."""
+def note_failure(
+    store: Store, account: Account, direction: Direction, error: "ServiceError"
+) -> None:
+    with store.transaction():
+        if (now := current(store)) and now.login == account.login:
+            outages.prolong(store, direction, error)
+
+
+def position(store: Store) -> Position:
+    return msgspec.convert(store.get("position", {}), Position)
+
+
+def set_aside(store: Store) -> list[Json]:
+    rows = store.rows("SELECT kind, id, error FROM set_aside")
+    return [{"kind": kind, "id": name, "error": error} for kind, name, error in rows]
+
+
+def rewind(store: Store) -> None:
+    """Have the next pull start from nothing. What is here already is not stored twice."""
+    with store.transaction():
+        store.set("position", Position(pulled_at=position(store).pulled_at))
+        store.run("DELETE FROM set_aside")
+
+
+def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = False) -> Account:
+    """Sync with this account. Unless it is the present one, all history is queued."""
+    credentials.save(_SECRET, key)
     with store.transaction():
         before = current(store)
-        store.set("service", account)
-        store.set("outage", None)
-        if not before or (before.user, before.epoch) != (account.user, account.epoch):
-            store.run("DELETE FROM outbox")
-            outbox.add_everything(store)
-
-
-def log_in(store: Store, account: Account, key: str) -> None:
-    credentials.save(_SECRET, key)
-    adopt(store, account)
+        if before and before.is_same(account) and before.epoch == account.epoch and not with_pulled:
+            store.set("service", account := replace(account, id=before.id, round=_token()))
+            store.set("restores", None)
+            outages.end(store, "upload", "pull")
+            return account
+        _leave(store)
+        former = msgspec.convert(store.get("former_accounts", []), list[Account])
+        account = replace(account, id=next((a for a in former if a.is_same(account)), account).id)
+        if with_pulled:
+            provenance.hand_over(store, account.id)
+        return _start_over(store, account)
 
 
 def log_out(store: Store) -> None:
     with store.transaction():
-        store.set("service", None)
-        store.set("outage", None)
-        store.run("DELETE FROM outbox")
+        _leave(store)
     credentials.delete(_SECRET)
 
 
-def connect(store: Store) -> "Remote":
+def _leave(store: Store) -> None:
+    if left := current(store):
+        others = [a for a in store.get("former_accounts", []) if a["id"] != left.id]
+        store.set("former_accounts", [replace(left, key=""), *others])
+    for fact in ("service", "position", "mark", "restores"):
+        store.set(fact, None)
+    outages.end(store, "upload", "pull")
+    store.run("DELETE FROM outbox")
+    store.run("DELETE FROM set_aside")
+
+
+def note_restore(store: Store, account: Account, epoch: str) -> Account:
+    """The service has lost what it had, so queue everything again. Call it in a transaction."""
+    from recalletta.sync.remote import ServiceError
+
+    now = times.now()
+    recent = [at for at in store.get("restores", []) if 0 <= now - at < times.HOUR]
+    if len(recent) >= _MOST_RESTORES:
+        raise ServiceError(
+            f"{account.url} keeps losing what it was sent, so sync rests. Nothing here is lost.",
+            "check that all the service's processes use one database, then log in again",
+            retry_after=_REST_SECONDS,
+        )
+    store.set("restores", [*recent, now])
+    return _start_over(store, replace(account, epoch=epoch))
+
+
+def _start_over(store: Store, account: Account) -> Account:
+    store.set("service", account := replace(account, round=_token()))
+    store.set("mark", None)
+    rewind(store)
+    store.run("DELETE FROM outbox")
+    outbox.add_everything(store)
+    return account
+
+
+def required(store: Store) -> Account:
+    if account := current(store):
+        return account
+    raise RecallettaError(
+        "You are not logged in to a service. Everything is kept on this machine.",
+        fix="recalletta login URL --key KEY",
+    )
+
+
+def connect(store: Store, account: Account | None = None, patience: float = 0) -> "Remote":
+    """A key that is not the account's, as in the midst of a login, is sent nowhere."""
     from recalletta.sync.remote import Remote, ServiceError
 
-    if not (account := current(store)):
-        raise RecallettaError(
-            "You are not logged in to a service. Everything is kept on this machine.",
-            fix="recalletta login URL --key KEY",
-        )
-    if not (key := credentials.load(_SECRET)):
+    account = account or required(store)
+    if not (key := credentials.load(_SECRET)) or mask(key) != account.key:
         raise ServiceError(
             f"The key for {account.url} is missing, or the keychain is locked.",
             f"recalletta login {account.url} --key KEY",
         )
-    return Remote(account.url, key)
+    return Remote(account.url, key, patience)

@@ -1,5 +1,7 @@
 """The HTTP client of a recalletta service."""
 
+import math
+import time
 from collections import deque
 from contextlib import suppress
 from typing import Literal, TypeVar
@@ -18,6 +20,7 @@ from recalletta.text import one_line
 
 T = TypeVar("T")
 _TIMEOUT = httpx.Timeout(60, connect=4)
+_BUSY = (429, 503)
 
 
 class ServiceError(RecallettaError):
@@ -73,8 +76,10 @@ def parse_url(text: str) -> str:
 
 
 class Remote:
-    def __init__(self, url: str, key: str) -> None:
-        self.url, self._key = url, key
+    """A request that is told to come back later does so for up to `patience` seconds."""
+
+    def __init__(self, url: str, key: str, patience: float = 0) -> None:
+        self.url, self._key, self._patience = url, key, patience
         base = httpx.URL(url)
         # `localhost` may resolve to an IPv6 address that nothing answers on, or the reverse.
         ambiguous = (base.scheme, base.host) == ("http", "localhost")
@@ -108,8 +113,9 @@ class Remote:
     def whoami(self) -> Identity:
         return self.call("GET", "/v1/whoami", None, Identity)
 
-    def send(self, changes: list[bytes]) -> Receipt:
-        return self.call("POST", "/v1/changes", {"changes": [*map(msgspec.Raw, changes)]}, Receipt)
+    def send(self, changes: list[bytes], origin: str, mark: str | None) -> Receipt:
+        body = {"changes": [*map(msgspec.Raw, changes)], "origin": origin}
+        return self.call("POST", "/v1/changes", body | ({"mark": mark} if mark else {}), Receipt)
 
     def feed(self, request: FeedRequest) -> FeedPage:
         return self.call("POST", "/v1/feed", request, FeedPage)
@@ -121,6 +127,17 @@ class Remote:
     def call(self, method: str, route: str, request: object, answer: type[T]) -> T:
         """Any route. It must be idempotent, since a dropped connection is simply tried again."""
         body = None if request is None else msgspec.json.encode(request)
+        deadline = time.monotonic() + self._patience
+        while True:
+            try:
+                return self._request(method, route, body, answer)
+            except ServiceError as error:
+                is_short = 0 < error.retry_after < deadline - time.monotonic()
+                if not (error.status in _BUSY and is_short):
+                    raise
+                time.sleep(error.retry_after)
+
+    def _request(self, method: str, route: str, body: bytes | None, answer: type[T]) -> T:
         retrying = Retrying(
             retry=retry_if_exception_type((httpx.NetworkError, httpx.RemoteProtocolError)),
             stop=stop_after_attempt(3),
@@ -156,7 +173,9 @@ class Remote:
             detail = str(response.json()["error"]["message"])
         message = f"{self.url} answered {status}: {self._quote(detail)}."
         fix = "check the address, and the service's log"
-        return ServiceError(message, fix, status, retry_after(response.headers))
+        if (seconds := retry_after(response.headers)) and status in _BUSY:
+            fix = f"try again in {math.ceil(seconds):,} s"
+        return ServiceError(message, fix, status, seconds)
 
     def _quote(self, text: str) -> str:
         return one_line(text.replace(self._key, "[key]"), 200).rstrip(".")

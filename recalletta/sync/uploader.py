@@ -1,19 +1,16 @@
 """Emptying the outbox. An item leaves it only when the service acknowledges that very item."""
 
-import random
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import msgspec
-from msgspec.structs import replace
 
-from recalletta import times
 from recalletta.config import Config
 from recalletta.model import kind_of
-from recalletta.store import changes, outbox, policy, redaction
+from recalletta.store import changes, outbox, policy, provenance, redaction
 from recalletta.store.database import Store
-from recalletta.sync import account
-from recalletta.sync.account import Outage
+from recalletta.sync import account, outages, turns
+from recalletta.sync.account import Account
 from recalletta.sync.remote import Remote, ServiceError
 from recalletta.text import one_line
 
@@ -22,8 +19,6 @@ _BATCH_BYTES = 2 * 2**20
 _REFUSED = (400, 413, 422)  # the fault is in the request, so halving it finds the item
 _CRASHED = 500  # the fault may be an item's or the service's
 _CRASHES_BEFORE_PARKING = 3
-_QUICK_RETRY_SECONDS = 4
-_SLOWEST_RETRY_SECONDS = 300
 
 
 class _Parcel(NamedTuple):
@@ -35,56 +30,78 @@ class _Parcel(NamedTuple):
 @dataclass
 class Report:
     sent: int = 0
+    restored: bool = False  # the service had lost data, so everything was queued again
     error: ServiceError | None = None
 
 
-def push(store: Store, config: Config, *, only_deletions: bool = False) -> Report:
+def push(
+    store: Store, config: Config, *, only_deletions: bool = False, patience: float = 0
+) -> Report:
     """Try the whole queue now. While capture is paused, only deletions go."""
-    report = Report()
+    report, known = Report(), account.required(store)
+    rank = outbox.DELETIONS if only_deletions else outbox.HISTORY
     try:
-        with account.connect(store) as remote:
-            if account.outage(store):  # ask something cheap before building a batch
-                _check_epoch(store, remote.whoami().epoch)
-            sender = _Sender(store, remote, report)
-            while parcels := _next_batch(store, config, only_deletions):
+        with (
+            turns.taken("upload", lambda: outbox.pending(store, 1, rank)),
+            account.connect(store, known, patience) as remote,
+        ):
+            if outages.current(store, "upload"):  # ask something cheap before building a batch
+                remote.whoami()
+            sender = _Sender(store, known, remote, report)
+            foreign = provenance.foreign(store, known.id)
+            while parcels := _next_batch(store, config, rank, foreign):
+                if not account.is_current(store, sender.account):
+                    break
                 sender.deliver(parcels)
                 if sender.crash:
                     raise sender.crash
     except ServiceError as error:
         report.error = error
-    store.set("outage", report.error and _prolong(account.outage(store), report.error))
+    if report.sent or not report.error:
+        outages.end(store, "upload")
+    if report.error:
+        account.note_failure(store, known, "upload", report.error)
     return report
 
 
-def _next_batch(store: Store, config: Config, only_deletions: bool) -> list[_Parcel]:
+def _next_batch(
+    store: Store, config: Config, rank: int, foreign: set[provenance.Name]
+) -> list[_Parcel]:
     redactor = redaction.current(store, config)
     redaction.catch_up(store, redactor)
-    with store.transaction():  # redacting queues messages anew, here or in another process
-        rules = redactor.policy(policy.current(store, config))
-        outbox.hold_excluded(store, rules)
-        rank = outbox.DELETIONS if only_deletions or rules.paused else outbox.HISTORY
-        items = outbox.pending(store, _BATCH_ITEMS, rank)
     parcels: list[_Parcel] = []
-    size = 0
-    for item in items:
-        if change := changes.read(store, item.kind, item.ref):
+    while not parcels:
+        with store.transaction():  # redacting queues messages anew, here or in another process
+            rules = redactor.policy(policy.current(store, config))
+            outbox.hold_excluded(store, rules)
+            items = outbox.pending(store, _BATCH_ITEMS, outbox.DELETIONS if rules.paused else rank)
+        if not items:
+            break
+        size, dropped = 0, []
+        for item in items:
+            change = changes.read(store, item.kind, item.ref)
+            if not change or provenance.is_among(change, foreign):
+                dropped.append(item)  # forgotten a moment ago, or another account's
+                continue
             parcels.append(_Parcel(item, (kind_of(change), change.id), msgspec.json.encode(change)))
             if (size := size + len(parcels[-1].body)) > _BATCH_BYTES:
                 break
-        else:
-            outbox.remove(store, [item])  # forgotten a moment ago
+        outbox.remove(store, dropped)
+    provenance.note_sent(store, (parcel.name for parcel in parcels))
     return parcels
 
 
 class _Sender:
-    def __init__(self, store: Store, remote: Remote, report: Report) -> None:
+    def __init__(self, store: Store, known: Account, remote: Remote, report: Report) -> None:
         self._store, self._remote, self._report = store, remote, report
         self._crashes_in_a_row = 0
+        self.account = known
         self.crash: ServiceError | None = None
 
     def deliver(self, parcels: list[_Parcel]) -> None:
+        store, mark = self._store, self._store.get("mark")
         try:
-            receipt = self._remote.send([parcel.body for parcel in parcels])
+            receipt = self._remote.send([p.body for p in parcels], self.account.origin, mark)
         except ServiceError as error:
             if error.status not in (*_REFUSED, _CRASHED):
                 raise
@@ -98,13 +115,20 @@ class _Sender:
         results = {(result.kind, result.id): result for result in receipt.results}
         answered = [(p.item, results[p.name]) for p in parcels if p.name in results]
         accepted = [item for item, result in answered if result.status == "ok"]
-        with self._store.transaction():
-            outbox.remove(self._store, accepted)
+        with store.transaction():
+            # Of two replies that cross, there is no telling whose mark covers the other's write.
+            if not account.is_current(store, self.account) or store.get("mark") != mark:
+                return
+            if receipt.restored or receipt.epoch != self.account.epoch:
+                self.account = account.note_restore(store, self.account, receipt.epoch)
+                self._report.restored = True
+                return
+            store.set("mark", receipt.mark or mark)
+            outbox.remove(store, accepted)
             for item, result in answered:
                 if result.status != "ok":
-                    outbox.note_failure(self._store, item, one_line(result.error, 200), park=True)
+                    outbox.note_failure(store, item, one_line(result.error, 200), park=True)
         self._report.sent += len(accepted)
-        _check_epoch(self._store, receipt.epoch)
         if len(answered) < len(parcels):
             message = f"{self._remote.url} did not acknowledge all that it was sent."
             raise ServiceError(message, "check the service's log")
@@ -120,21 +144,5 @@ class _Sender:
                 self.crash = error
                 return
         else:
-            self._remote.send([])  # raises if it refuses every request
+            self._remote.send([], self.account.origin, None)  # raises if it refuses every request
         outbox.note_failure(self._store, item, str(error), park=True)
-
-
-def _check_epoch(store: Store, epoch: str) -> None:
-    if (known := account.current(store)) and known.epoch != epoch:
-        account.adopt(store, replace(known, epoch=epoch))
-
-
-def _prolong(outage: Outage | None, error: ServiceError) -> Outage:
-    """Wait a sixtieth of the outage so far, so that a short one ends within seconds."""
-    now = times.now()
-    since, failures = (min(outage.since, now), outage.failures + 1) if outage else (now, 1)
-    ceiling = min(max((now - since) / 1000 / 60, _QUICK_RETRY_SECONDS), _SLOWEST_RETRY_SECONDS)
-    seconds = max(
-        min(2 ** min(failures - 1, 10), ceiling) * random.uniform(0.5, 1), error.retry_after
-    )
-    return Outage(since, failures, now, now + round(seconds * 1000), error.explain())

@@ -9,7 +9,7 @@ import pytest
 
 from recalletta.context import brief
 from tests.support.hosts import Opencode
-from tests.support.machine import BIN
+from tests.support.machine import BIN, Machine
 from tests.support.repository import Repository
 from tests.support.transcripts import Claude, Codex, Gemini
 
@@ -146,3 +146,22 @@ def test_each_agent_is_started_as_far_as_a_way_is_known(home, machine, in_termin
     for name, arguments in (("empryo", [session.id, "--in", "empryo"]), ("mine", ["s7"])):
         code, printed = in_terminal(*arguments)
         assert code == 1 and f"no way to start {name}" in printed
+
+
+def test_another_machines_session_works_in_this_machines_clone(home, machine, service, in_terminal):
+    far = Machine(home.with_name("far"))
+    theirs = Repository(far)
+    session = theirs.session("Add tax to prices").write("a.py", "RATE = 0.2\n").commit("Add tax")
+    far.run("import")
+    key = far.log_in(service)
+    far.run("sync")
+    clone = shutil.move(theirs.root, home / "clone")
+    far.repository(remote="git@example.com:acme/another.git")  # its path holds something else here
+    machine.run("login", service.url, "--key", key)
+    assert "Add tax to prices" in machine.run("why", "a.py:1", cwd=clone).stdout
+
+    machine.run("import", Claude(home, clone).turn("Local work").path)
+    (clone / "a.py").write_text("RATE = 0.25\n")
+    folder, program, given = in_terminal(session.id)
+    assert (folder, program) == (str(clone), "claude")
+    assert "Goal: Add tax to prices" in given and "have changed since (a.py)" in given

@@ -1,66 +1,29 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-import httpx
 import pytest
 
 from recalletta import config, times
 from recalletta.store import outbox
-from recalletta.sync import account, uploader
+from recalletta.sync import account, outages, uploader
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
-
-
-class Proxy(BaseHTTPRequestHandler):
-    """Stands before the real service. `server.fault(body, forward)` may answer in its place."""
-
-    def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-
-        def forward():
-            url = self.server.service.url + self.path
-            headers = {"Authorization": self.headers["Authorization"]}
-            response = self.server.client.request(self.command, url, content=body, headers=headers)
-            return response.status_code, response.content, {}
-
-        if answer := self.server.fault(body, forward):
-            status, content, headers = answer
-            self.send_response(status)
-            for name, value in {**headers, "Content-Length": len(content)}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            self.wfile.write(content)
-
-    do_GET = do_POST
-
-    def log_message(self, *_):
-        pass
-
-
-def no_fault(body, forward):
-    return forward()
+from tests.sync.proxy import no_fault
 
 
 @pytest.fixture
-def link(service, machine, memory, home):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy, httpx.Client() as proxy.client:
-        proxy.service, proxy.fault = service, no_fault
-        threading.Thread(target=proxy.serve_forever, args=(0.02,), daemon=True).start()
-        key = service.create_key("dev")
-        machine.run("login", f"http://127.0.0.1:{proxy.server_port}", "--key", key)
-        session = Claude(home, home).turn("one", "two").turn("poison", "four")
-        memory.take(session)
-        proxy.session, proxy.push = session, lambda: uploader.push(memory.store, config.load())
-        proxy.uploaded = lambda: [
-            m["text"]
-            for m in service.client(key)
-            .get(f"/v1/sessions/{session.id}")
-            .json()
-            .get("messages", [])
-        ]
-        yield proxy
-        proxy.shutdown()
+def link(service, network, key, machine, memory, home):
+    machine.run("login", network.url, "--key", key)
+    session = Claude(home, home).turn("one", "two").turn("poison", "four")
+    memory.take(session)
+    network.session, network.push = session, lambda: uploader.push(memory.store, config.load())
+    network.uploaded = lambda: [
+        message["text"]
+        for message in service.client(key)
+        .get(f"/v1/sessions/{session.id}")
+        .json()
+        .get("messages", [])
+    ]
+    return network
 
 
 EVERYTHING = ["one", "two", "poison", "four"]
@@ -130,7 +93,7 @@ def test_a_change_made_while_its_older_form_is_in_flight_is_sent_too(link, memor
 def test_retries_slow_down_with_the_outage_and_honour_retry_after(link, memory, monkeypatch):
     def wait():
         link.push()
-        outage = account.outage(memory.store)
+        outage = outages.current(memory.store, "upload")
         return (outage.retry_at - outage.tried_at) / 1000
 
     link.fault = lambda *_: (503, b"", {})

@@ -12,7 +12,8 @@ TOOLS = (
     Tool(
         "live_sessions",
         "mail:live_sessions",
-        "List the agents' sessions that are running now: id, state, agent, project and title.",
+        "List the agents' sessions that are running now, and the latest on the user's other "
+        "machines: id, state, agent, project and title.",
         {"project": text("Only this project's: owner/repo, its name or a folder.")},
     ),
     Tool(

@@ -1,0 +1,60 @@
+"""What was made on this machine and what was pulled, so that no account gets another's data."""
+
+from collections.abc import Iterable
+
+from recalletta.model import Change, Message, Version, kind_of
+from recalletta.store.database import Store
+
+Name = tuple[str, str]  # kind and id
+
+PULLED_SESSIONS = "SELECT id FROM provenance WHERE kind = 'session' AND account IS NOT NULL"
+
+
+def note_sent(store: Store, names: Iterable[Name]) -> None:
+    """Before it is sent, or the feed might be first to tell of it."""
+    with store.transaction():
+        store.db.executemany(
+            "INSERT OR IGNORE INTO provenance (kind, id) VALUES (?, ?)", _kept(names)
+        )
+
+
+def note_pulled(store: Store, names: Iterable[Name], account: str) -> None:
+    store.db.executemany(
+        """INSERT INTO provenance (kind, id, account) VALUES (?, ?, ?)
+        ON CONFLICT DO UPDATE SET account = excluded.account WHERE account IS NOT NULL""",
+        ((*name, account) for name in _kept(names)),
+    )
+
+
+def _kept(names: Iterable[Name]) -> Iterable[Name]:
+    return (name for name in names if name[0] != "message")  # it goes with its session
+
+
+def is_pulled(store: Store, session: str) -> bool:
+    query = "SELECT account FROM provenance WHERE id = ? AND kind = 'session'"
+    return store.value(query, session) is not None
+
+
+def foreign(store: Store, account: str) -> set[Name]:
+    """What was pulled from other accounts. A project that is used here too is this machine's."""
+    return set(
+        store.rows(
+            """SELECT kind, id FROM provenance WHERE account != ? AND NOT (kind = 'project'
+            AND id IN (SELECT project FROM aliases WHERE instr(alias, ?)))""",
+            *(account, f":{store.machine}:"),
+        )
+    )
+
+
+def is_among(change: Change, names: set[Name]) -> bool:
+    """Whether the change, or what it is a part of, is named."""
+    match change:
+        case Message():
+            return ("session", change.session) in names
+        case Version() if ("entry", change.entry) in names:
+            return True
+    return (kind_of(change), change.id) in names
+
+
+def hand_over(store: Store, account: str) -> None:
+    store.run("UPDATE provenance SET account = ?1 WHERE account != ?1", account)

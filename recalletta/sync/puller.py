@@ -1,0 +1,171 @@
+"""Reading the feed. The cursor moves in the transaction that applies the last of its page."""
+
+import sqlite3
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from recalletta import __version__, times
+from recalletta import config as settings
+from recalletta.config import Config
+from recalletta.model import Change, Json
+from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest
+from recalletta.store import provenance
+from recalletta.store.changes import Receiver
+from recalletta.store.database import Store, describe
+from recalletta.sync import account, outages, turns
+from recalletta.sync.account import Account, Position
+from recalletta.sync.remote import Remote, ServiceError
+from recalletta.text import one_line
+
+_SLICE = 100  # changes in a transaction
+_PAUSE_SECONDS = 0.002  # between them, for other writers
+_SHORTEST_POLL_SECONDS = 2.0
+_LOCAL_ONLY = "SELECT id FROM projects WHERE local_only"
+_CHANGES_FAULT = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+
+
+@dataclass
+class Report:
+    received: int = 0
+    sessions: set[str] = field(default_factory=set)  # that gained messages
+    restored: bool = False  # the service had lost data, so everything was queued again
+    is_complete: bool = False
+    error: ServiceError | None = None
+
+
+def pull(
+    store: Store,
+    *,
+    patience: float = 0,
+    follows: bool = False,
+    goes_on: Callable[[Report], bool] = lambda _: True,
+) -> Report:
+    """Apply all that the service has now; if it `follows`, also whatever comes later.
+
+    It ends early with an error, with another login, or once `goes_on` is false after a page.
+    """
+    report, known = Report(), account.required(store)
+    try:
+        with account.connect(store, known, patience) as remote:
+            puller = _Puller(store, known, remote, report)
+            while True:
+                with turns.taken("pull", lambda: goes_on(report) and account.position(store)):
+                    while not report.is_complete:
+                        if not (puller.step() and goes_on(report)):
+                            return report
+                while report.is_complete:
+                    if not (follows and puller.step(LONGEST_WAIT) and goes_on(report)):
+                        return report
+    except ServiceError as error:
+        report.error, report.is_complete = error, False
+        account.note_failure(store, known, "pull", error)
+    return report
+
+
+class _OvertakenError(Exception):
+    """Another puller, a login or a restore has made the page void."""
+
+
+class _Puller:
+    def __init__(self, store: Store, known: Account, remote: Remote, report: Report) -> None:
+        self._store, self._account, self._remote, self._report = store, known, remote, report
+        self._cursor: str | None = None  # at which the page in hand begins
+
+    def step(self, wait: float = 0) -> bool:
+        """Fetch and apply one page. False if the login has changed."""
+        store, known, began = self._store, account.current(self._store), time.monotonic()
+        if not known or known.login != self._account.login:
+            return False
+        skipped = store.column(_LOCAL_ONLY)
+        self._account, self._cursor = known, _starting_point(store, skipped)
+        page = self._remote.feed(FeedRequest(self._cursor, known.origin, store.get("mark"), wait))
+        try:
+            self._take(settings.load(), page, skipped)
+            self._report.is_complete = not page.more
+        except _OvertakenError:
+            self._report.is_complete = False
+        if wait and page.cursor == self._cursor:  # a service that will not wait is not hammered
+            time.sleep(max(0, began + _SHORTEST_POLL_SECONDS - time.monotonic()))
+        return True
+
+    def _take(self, config: Config, page: FeedPage, skipped: list[str]) -> None:
+        store = self._store
+        if page.more and page.cursor == self._cursor:
+            raise ServiceError(f"The feed of {self._remote.url} is stuck.", "check its log")
+        if page.restored or page.epoch != self._account.epoch:
+            with store.transaction():
+                self._hold()
+                self._account = account.note_restore(store, self._account, page.epoch)
+            self._report.restored = True
+            raise _OvertakenError
+        own = [change for group in page.groups if not group.share for change in group.changes]
+        *earlier, last = [own[at : at + _SLICE] for at in range(0, len(own), _SLICE)] or [[]]
+        for changes in earlier:
+            with store.transaction():
+                self._hold()
+                self._apply(config, changes)
+            time.sleep(_PAUSE_SECONDS)
+        with store.transaction():
+            self._hold()
+            self._apply(config, last)
+            skipped = [*{*skipped, *store.column(_LOCAL_ONLY)}]
+            reached = Position(page.cursor, not page.more, times.now(), skipped, __version__)
+            store.set("position", reached)
+            outages.end(store, "pull")
+        self._report.received += sum(len(g.changes) + len(g.withdrawn) for g in page.groups)
+
+    def _hold(self) -> None:
+        is_in_place = account.position(self._store).cursor == self._cursor
+        if not (is_in_place and account.is_current(self._store, self._account)):
+            raise _OvertakenError
+
+    def _apply(self, config: Config, changes: list[Json]) -> None:
+        """If they fail together, halving finds the one at fault, which is set aside."""
+        if not changes:
+            return
+        store, names = self._store, [*map(_name, changes)]
+        receiver = Receiver(store, config)
+        store.run("SAVEPOINT pulled")
+        try:
+            receiver.apply([msgspec.convert(change, Change) for change in changes])
+            provenance.note_pulled(store, names, self._account.id)
+            store.db.executemany("DELETE FROM set_aside WHERE kind = ? AND id = ?", names)
+            self._report.sessions |= receiver.sessions
+        except Exception as error:
+            if _is_the_stores_fault(error):
+                raise
+            store.run("ROLLBACK TO pulled")
+            if middle := len(changes) // 2:
+                self._apply(config, changes[:middle])
+                self._apply(config, changes[middle:])
+            else:
+                store.run("REPLACE INTO set_aside VALUES (?, ?, ?)", *names[0], _reason(error))
+        store.run("RELEASE pulled")
+
+
+def _starting_point(store: Store, local_only: list[str]) -> str | None:
+    """From nothing, if some of what was passed over can be taken now."""
+    position = account.position(store)
+    is_upgraded = position.version != __version__ and store.value("SELECT 1 FROM set_aside")
+    if position.cursor and (is_upgraded or not set(position.skipped) <= set(local_only)):
+        account.rewind(store)
+        return None
+    return position.cursor
+
+
+def _name(change: Json) -> provenance.Name:
+    return one_line(str(change.get("kind")), 64), one_line(str(change.get("id")), 64)
+
+
+def _is_the_stores_fault(error: Exception) -> bool:
+    """A full, locked or damaged store would fail any change, so the pull must wait for it."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+    return code not in _CHANGES_FAULT or isinstance(error, OSError | MemoryError)
+
+
+def _reason(error: Exception) -> str:
+    """No word of the change: it has not been redacted here."""
+    return type(error).__name__ if isinstance(error, sqlite3.Error) else describe(error)

@@ -1,0 +1,189 @@
+import json
+import signal
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from recalletta import times
+from recalletta.store import erasure, sessions
+from tests.support.machine import BIN
+from tests.support.transcripts import Claude
+from tests.sync.proxy import no_fault
+
+MANY = [f"prompt {number:04}" for number in range(2500)]  # several pages
+
+
+def forget(laptop, session):
+    with laptop.opened() as store:
+        erasure.forget_sessions(store, [sessions.find(store, session.id).id])
+
+
+def test_a_new_laptop_needs_only_login(a, laptop, network, key):
+    session = a.talk("The staging database is called quokka-blue")
+    a.run("correct", "Always deploy with the blue script", cwd=a.repo)
+    a.sync()
+    new = laptop()
+    assert "1 session" in new.run("login", network.url, "--key", key).stdout
+    network.fault = lambda *_: None
+    context = new.run("start", "staging database", cwd=new.repo).stdout
+    assert "quokka-blue" in context and "blue script" in context
+    assert new.found("quokka", "-r", new.repo) == [session.id]
+    status = new.json("status")
+    assert status["service"]["pull"]["complete"] and status["service"]["pull"]["last_at"]
+    assert (status["queue"]["pending"], status["warnings"], status["problems"]) == (0, [], [])
+
+
+def test_sync_reports_both_ways_and_fails_unless_both_are_finished(a, b, network):
+    a.talk("from a")
+    a.sync()
+    b.talk("from b")
+    network.route, network.fault = "/v1/feed", lambda *_: (502, b"", {})
+    shown = b.json("sync", code=1)
+    assert shown["sent"] and not shown["pending"] and not shown["pull"]["complete"]
+    assert "502" in b.run("status").stdout
+    network.fault = no_fault
+    assert b.json("sync")["pull"]["sessions"] == 1
+    assert b.has() == ["from a", "from b"]
+    assert b.json("status")["service"]["pull"]["error"] is None
+
+
+def test_a_deletion_wins_over_a_machine_that_was_offline_for_a_month(a, b, laptop, service, key):
+    session = a.talk("the quokka plan")
+    a.sync(), b.sync()
+    b.run("forget", session.id, "--yes")
+    a.talk("more of the quokka plan", session=session)
+    a.talk("unrelated")
+    with pytest.MonkeyPatch.context() as patch:
+        later = times.now() + 31 * times.DAY
+        patch.setattr(times, "now", lambda: later)
+        a.talk("the quokka plan, a month on", session=session)
+    a.run("sync")
+    b.sync()
+    (new := laptop().join(service.url, key)).sync()
+    assert a.has() == b.has() == new.has() == ["unrelated"]
+    assert a.traces("quokka") == []
+
+
+def test_lost_replies_neither_drop_nor_double_anything(a, b, network):
+    def lose_every_other(body, forward):
+        answer = forward()
+        return answer if len(network.routes) % 2 else None
+
+    a.talk(*MANY)
+    network.fault = lose_every_other
+    a.sync(), b.sync()
+    assert b.has() == MANY
+
+
+def test_a_pull_that_is_killed_goes_on_where_it_was(a, b, network):
+    def kill_at_the_third(body, forward):
+        if network.routes.count("/v1/feed") == 3:
+            process.send_signal(signal.SIGKILL)
+        return forward()
+
+    a.talk(*MANY)
+    a.push()
+    network.fault = kill_at_the_third
+    process = subprocess.Popen([BIN / "recalletta", "sync"], env=b.environment())
+    assert process.wait() == -signal.SIGKILL
+    assert 0 < len(b.has()) < len(MANY)
+    assert b.pull().received < len(MANY)
+    assert b.has() == MANY
+
+
+def test_a_page_that_another_puller_has_overtaken_is_dropped(a, b, network):
+    fetched, overtaken = threading.Event(), threading.Event()
+
+    def hold(body, forward):
+        network.fault, answer = no_fault, forward()
+        fetched.set()
+        overtaken.wait(60)
+        return answer
+
+    session = a.talk("one")
+    a.push()
+    network.route, network.fault = "/v1/feed", hold
+    with ThreadPoolExecutor() as pool:
+        slow = pool.submit(b.json, "sync")
+        assert fetched.wait(60)
+        (b.data / "pull.lock").unlink()  # spares the wait for a stalled turn
+        a.talk("two", session=session)
+        a.push()
+        assert b.pull().is_complete
+        overtaken.set()
+        assert slow.result()["pull"]["received"] == 0
+    assert b.has() == ["one", "two"]
+
+
+def test_a_change_that_cannot_be_applied_is_set_aside_and_the_rest_flow(a, b, network):
+    def spoil(body, forward):
+        page = json.loads(forward()[1])
+        for change in (change for group in page["groups"] for change in group["changes"]):
+            if change.get("text") == "poison":
+                change["ordinal"] = "quokka"
+        return 200, json.dumps(page).encode(), {}
+
+    a.talk("before", "poison", "after")
+    a.push()
+    network.route, network.fault = "/v1/feed", spoil
+    assert "1 change could not be applied" in b.run("sync").stderr
+    assert b.has() == ["after", "before"]
+    assert [(row["state"], row["kind"]) for row in b.json("queue", "list")] == [
+        ("set aside", "message")
+    ]
+    assert b.traces("quokka") == []
+    network.fault = no_fault
+    assert b.json("queue", "retry")["pull"]["set_aside"] == 0
+    assert b.has() == ["after", "before", "poison"]
+
+
+def test_sync_waits_out_a_short_retry_after_in_both_directions_but_no_long_one(a, network):
+    def refuse_the_first(body, forward):
+        is_first = network.routes.count(network.routes[-1]) == 1
+        return (429, b"", {"Retry-After": "0.2"}) if is_first else forward()
+
+    a.talk("one")
+    network.routes.clear()
+    network.fault = refuse_the_first
+    assert a.json("sync")["sent"]
+    assert network.routes == ["/v1/changes"] * 2 + ["/v1/feed"] * 2
+    network.fault = lambda *_: (503, b"", {"Retry-After": "900"})
+    assert "try again in 900 s" in a.run("sync", code=1).stderr
+
+
+def test_what_a_local_only_project_passed_over_arrives_once_it_is_no_longer(a, b):
+    b.talk("private")
+    b.run("project", "set", "--local-only", cwd=b.repo)
+    a.talk("from a")
+    a.sync(), b.sync(), a.sync()
+    assert (a.has(), b.has()) == (["from a"], ["private"])
+    b.run("project", "set", "--no-local-only", cwd=b.repo)
+    b.sync(), a.sync()
+    assert a.has() == b.has() == ["from a", "private"]
+
+
+def test_another_account_is_not_sent_what_was_pulled_unless_asked(a, b, laptop, service, key):
+    a.talk("dev's work")
+    a.talk(session=Claude(a.home, a.repository("secret")).prompt("dev's secret"))
+    a.run("correct", "Always use dev's script", "--global")
+    b.talk("made on b")
+    a.sync(), b.sync()
+    assert "stays here" in b.run("logout").stdout
+    other = service.create_key("other")
+    (theirs := laptop().join(service.url, other)).talk("other's work")
+    theirs.sync()
+
+    assert "--with-pulled" in b.run("login", service.url, "--key", other).stdout
+    b.sync(), theirs.sync()
+    assert theirs.has() == ["made on b", "other's work"]
+    assert theirs.sql("SELECT name FROM projects") == [("acme/shop",)]
+    assert theirs.sql("SELECT text FROM rules") == []
+
+    b.join(service.url, key).sync(), a.sync()
+    assert a.has() == ["dev's secret", "dev's work", "made on b"]
+
+    b.run("login", service.url, "--key", other, "--with-pulled")
+    b.sync(), theirs.sync()
+    assert theirs.has() == b.has() == [*a.has(), "other's work"]
