@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from recalletta.model import Change, Scrub
 from recalletta.protocol import Mark, Origin
 from recalletta.redact import Redactor
-from recalletta_service import applying, cursors, keys
+from recalletta_service import applying, cursors, keys, metrics
 from recalletta_service.memory import erasure
 from recalletta_service.model import Opaque, Stored
 from recalletta_service.routing import Call, Operation
@@ -58,7 +58,10 @@ def _upload(call: Call) -> Receipt:
         restored = cursors.is_lost(records, epoch, batch.mark)
         erasure.follow(records, applying.apply(records, changes, batch.origin or ""))
         records.feed.save()
-        return Receipt(epoch, cursors.latest_mark(records, epoch), restored, results)
+        mark = cursors.latest_mark(records, epoch)
+    metrics.CHANGES.labels("ok").inc(len(changes))
+    metrics.CHANGES.labels("rejected").inc(len(results) - len(changes))
+    return Receipt(epoch, mark, restored, results)
 
 
 OPERATIONS = [Operation("POST", "/v1/changes", _upload, "Upload changes", Batch, {200: Receipt})]

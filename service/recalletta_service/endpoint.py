@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
 from recalletta.text import storable
-from recalletta_service import wire
+from recalletta_service import metrics, wire
 from recalletta_service.capacity import Capacity
 from recalletta_service.gate import Gate
 from recalletta_service.limits import Allowance
@@ -66,7 +66,7 @@ class Endpoint:
     async def _send(self, send: Send, user: User, allowance: Allowance, message: Message) -> None:
         """In pieces, since the server would buffer a whole answer and call it sent."""
         body = message.get("body", b"")
-        allowance.transferred(len(body))
+        _count(allowance, "sent", message)
         if len(body) <= _PIECE:
             return await send(message)
         with self.capacity.unsent(user, len(body)):
@@ -77,8 +77,14 @@ class Endpoint:
 
 async def _receive(receive: Receive, allowance: Allowance) -> Message:
     message = await receive()
-    allowance.transferred(len(message.get("body", b"")))
+    _count(allowance, "received", message)
     return message
+
+
+def _count(allowance: Allowance, direction: str, message: Message) -> None:
+    if size := len(message.get("body", b"")):
+        allowance.transferred(size)
+        metrics.BYTES.labels(direction).inc(size)
 
 
 def _replaying(body: bytes, receive: Receive) -> Receive:

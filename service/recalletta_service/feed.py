@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from recalletta.protocol import FeedPage, FeedRequest
-from recalletta_service import pages, watcher
+from recalletta_service import metrics, pages, watcher
 from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import shares
 from recalletta_service.storage.shares import Stamp
@@ -18,7 +18,8 @@ async def _pull(call: Call) -> FeedPage:
     is_waiting = True
     while quiet_at and is_waiting:  # however a wait ends, the shares are read again after it
         left = deadline - time.monotonic()
-        is_waiting = await watcher.wait(call.database, call.user.id, quiet_at, left)
+        with metrics.WAITING_FEEDS.track_inprogress():
+            is_waiting = await watcher.wait(call.database, call.user.id, quiet_at, left)
         page, quiet_at = await call.run(_read, call, replace(asked, cursor=page.cursor))
     return page
 

@@ -37,6 +37,9 @@ _SECONDS = Histogram(
 _REFUSALS = Counter(
     "recalletta_refusals", "Requests answered with an error", ["reason"], registry=_registry
 )
+BYTES = Counter(
+    "recalletta_bytes", "Bytes of bodies, for valid keys", ["direction"], registry=_registry
+)
 CHANGES = Counter("recalletta_changes", "Changes uploaded", ["status"], registry=_registry)
 WAITING_FEEDS = Gauge(
     "recalletta_waiting_feeds", "Feed requests that wait for a change", registry=_registry

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from http import HTTPStatus
+from types import NoneType
 from typing import Any
 
 import msgspec
@@ -78,7 +79,10 @@ def _operation(operation: Operation, schemas: dict[Any, Json], components: Json)
     ]
     responses = {status: {"$ref": f"#/components/responses/{_name(status)}"} for status in _ERRORS}
     for status, shape in operation.answers.items():
-        responses[status] = _response(status, schemas.get(shape))
+        schema = (
+            {"anyOf": [schemas[shape], schemas[Failure]]} if status in _ERRORS else schemas[shape]
+        )
+        responses[status] = _response(status, None if shape is NoneType else schema)
     described: Json = {
         "operationId": "_".join(re.findall(r"\w+", operation.method.lower() + path)),
         "summary": operation.summary,

@@ -57,7 +57,7 @@ class Operation:
     handle: Callable[[Call], object | Awaitable[object]]
     summary: str
     takes: type | None = None  # the JSON body of a POST or PUT, else the query string
-    answers: Mapping[int, type] = field(default_factory=dict)  # the body for each status of success
+    answers: Mapping[int, type] = field(default_factory=dict)  # besides the usual errors
 
     @property
     def has_body(self) -> bool:

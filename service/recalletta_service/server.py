@@ -22,7 +22,7 @@ from recalletta_service.wire import SILENCE
 
 _PURGE_SECONDS = 2.0
 _SHUTDOWN_SECONDS = 10
-_METRICS_TOKEN = "RECALLETTA_SERVICE_METRICS_TOKEN"
+METRICS_TOKEN = "RECALLETTA_SERVICE_METRICS_TOKEN"
 
 _log = logging.getLogger(__name__)
 
@@ -68,10 +68,10 @@ def configure(app: ASGIApp) -> uvicorn.Config:
 
 def _metrics_token() -> str | None:
     """It has no flag, since any user of the machine can read a command line."""
-    token = os.environ.get(_METRICS_TOKEN, "").strip()
+    token = os.environ.get(METRICS_TOKEN, "").strip()
     if token and not (len(token) >= 16 and token.isascii() and token.isprintable()):
         raise UsageError(
-            f"{_METRICS_TOKEN} needs at least 16 printable ASCII characters.",
+            f"{METRICS_TOKEN} needs at least 16 printable ASCII characters.",
             fix="make one with `openssl rand -hex 24`, or unset it to serve no metrics",
         )
     return token or None

@@ -48,6 +48,8 @@ def test_only_health_needs_no_key(service):
         ("POST /v1/changes", b'{"changes": [NaN]}', (400, "invalid_json")),
         ("POST /v1/changes", b"[" * 70 + b"]" * 70, (400, "invalid_json")),
         ("POST /v1/changes", b"[" * 100_000, (400, "invalid_json")),
+        ("POST /v1/changes", b'{"changes": [[' + b"{}," * 130_000 + b"0]]}", (413, "too_large")),
+        ("POST /v1/changes", b'"' + b'\\",' * 300_000, (400, "invalid_json")),
         ("POST /v1/changes", b'{"changes": [' + b"0," * 5000 + b"0]}", (413, "too_large")),
     ],
     ids=lambda value: str(value)[:32],
@@ -84,3 +86,12 @@ def test_a_damaged_database_acknowledges_nothing_and_logs_no_key(own_service):
     own_service.stop()
     assert re.search("no such table|does not exist", own_service.log.read_text())
     assert user.key not in own_service.log.read_text()
+
+
+def test_commas_in_text_do_not_count_as_values(alice):
+    body = {"changes": [], "padding": ['",[{\\' * 100_000]}
+    assert alice.http.post("/v1/changes", json=body).status_code == 200
+
+
+def test_a_wrong_method_is_told_all_the_right_ones(alice):
+    assert alice.http.put("/v1/shares").headers["allow"] == "GET, HEAD, POST"

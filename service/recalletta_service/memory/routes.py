@@ -1,10 +1,12 @@
 """The routes that an assistant calls. Their names and shapes are those that Palui expects."""
 
+from types import NoneType
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from recalletta import times
+from recalletta.model import Json
 from recalletta_service.memory import chunks, links, publishing, recall, saving
 from recalletta_service.memory.model import DEFAULT, Hit, InContainer, Query
 from recalletta_service.routing import Answer, Call, Operation, Relay
@@ -69,6 +71,15 @@ class OneDocument(Struct):
 
 class Deleted(Struct):
     deleted: bool
+
+
+class RpcAnswer(Struct):
+    """JSON-RPC, with `result` or `error`. The method `tools/list` describes the tools."""
+
+    jsonrpc: str
+    id: int | str | None = None
+    result: Json = {}
+    error: Json = {}
 
 
 def _containers(call: Call) -> Containers:
@@ -144,6 +155,7 @@ def _mcp(call: Call) -> Relay:
 
 _MEMORY, _DOCUMENT = "/v1/memories/{id}", "/v1/documents/{id}"
 _SAVED: dict[int, type] = {202: saving.Saved, 200: saving.Saved}
+_RPC: dict[int, type] = dict.fromkeys((200, 400, 404, 406, 415), RpcAnswer) | {202: NoneType}
 
 OPERATIONS = [
     Operation("GET", "/v1/containers", _containers, "List containers", None, {200: Containers}),
@@ -156,6 +168,6 @@ OPERATIONS = [
     Operation("DELETE", _MEMORY, _delete_memory, "Delete a memory", None, {200: OneMemory}),
     Operation("GET", _DOCUMENT, _document, "Get a document", None, {200: OneDocument}),
     Operation("DELETE", _DOCUMENT, _delete_document, "Erase a document", None, {200: Deleted}),
-    Operation("POST", "/mcp", _mcp, "Call the memory tools over MCP", dict),
+    Operation("POST", "/mcp", _mcp, "Call the memory tools over MCP", dict, _RPC),
     *links.OPERATIONS,
 ]
