@@ -31,6 +31,14 @@ class Link(Struct):
     project: Id | None
 
 
+class Linked(Struct):
+    link: Link
+
+
+class Links(Struct):
+    links: list[Link]
+
+
 class Share(Struct):
     """One user may read one project of another. With any change to that comes a new `id`."""
 

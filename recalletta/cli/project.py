@@ -7,7 +7,7 @@ import typer
 from msgspec.structs import replace
 
 from recalletta import config as settings
-from recalletta.cli import options, output
+from recalletta.cli import container, options, output
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.daemon import control
@@ -166,3 +166,6 @@ def link(
             f"Earlier sessions stay in {before.name}; `recalletta project merge` moves them."
         )
     output.result(as_json, shown, f"Linked {place} to {target.name}.")
+
+
+group.command()(container.container)

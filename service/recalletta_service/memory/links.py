@@ -1,20 +1,10 @@
 """`/v1/links`: which of a user's containers is linked to which of their projects."""
 
-from msgspec import Struct
-
-from recalletta.protocol import Link
+from recalletta.protocol import Link, Linked, Links
 from recalletta_service.memory import publishing, saving
 from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import memories
 from recalletta_service.wire import Refusal
-
-
-class Links(Struct):
-    links: list[Link]
-
-
-class Linked(Struct):
-    link: Link
 
 
 def _list(call: Call) -> Links:
