@@ -46,7 +46,7 @@ def container(
                 fix="recalletta project container",
             )
         target = None if remove else _uploadable(chosen(store, config, project))
-        shown = _json(store, links.put(store, config, Link(name, target.id if target else None)))
+        shown = _json(store, links.put(store, name, target))
     control.wake()
     lines = []
     if before and before["project_id"] != shown["project_id"]:

@@ -1,10 +1,11 @@
 """Linking an assistant's container on the service to a project."""
 
-from recalletta.config import Config
+from msgspec.structs import replace
+
+from recalletta.model import Project
 from recalletta.protocol import Link, Linked, Links
 from recalletta.store.database import Store
-from recalletta.sync import account, uploader
-from recalletta.sync.remote import ServiceError
+from recalletta.sync import account
 
 
 def ask(store: Store) -> list[Link]:
@@ -12,14 +13,10 @@ def ask(store: Store) -> list[Link]:
         return service.call("GET", "/v1/links", None, Links).links
 
 
-def put(store: Store, config: Config, link: Link) -> Link:
-    """If the service lacks the project, the queue is uploaded first."""
+def put(store: Store, container: str, project: Project | None) -> Link:
+    """The queue leaves out a project that has nothing in it, so it is sent here, outranking nothing."""
+    link = Link(container, project.id if project else None)
     with account.connect(store) as service:
-        try:
-            return service.call("POST", "/v1/links", link, Linked).link
-        except ServiceError as error:
-            if error.status != 404:
-                raise
-        if failure := uploader.push(store, config).error:
-            raise ServiceError(f"{failure} Nothing was linked.", "recalletta sync")
+        if project:
+            service.call("POST", "/v1/changes", {"changes": [replace(project, revision=0)]}, object)
         return service.call("POST", "/v1/links", link, Linked).link

@@ -1,7 +1,5 @@
 """Answering a question from memory, with citations, or saying that memory has no answer."""
 
-import re
-
 from msgspec import Struct
 
 from recalletta.knowledge.wording.patterns import compiled, either, folded, has
@@ -66,7 +64,7 @@ def _passage(question: str, hit: Hit) -> str | None:
     answering = (
         sentence
         for sentence in speech.sentences(hit.text)
-        if not re.search(r"[?？]\W*$", sentence)
+        if not speech.asks(sentence)
         and terms.share(weights, terms.of(sentence)) >= _ENOUGH
         and _fits(question, sentence)
     )

@@ -16,21 +16,25 @@ MOST_FACTS = 1000  # of one document
 _OPENING = either(r"""
     (?:(?:hi|hello|hey|halo|hai|good (?:morning|afternoon|evening))(?: \w+)?[,!.]|
     (?:thanks|thank you|ok|okay|oke|oh|well|yes|yeah|no|sure|great|sorry|note|update|correction)[,!.:]|
-    (?:hi|hello|hey|btw|by the way|fyi|also|actually|anyway|and|but|so|oh iya)\b[,:]?) """)
+    (?:hi|hello|hey|btw|by the way|just so you know|fyi|also|actually|anyway|and|but|so|oh iya)\b[,:]?) """)
 _REMEMBER = either(r"""
     (?:(?:can|could|will) you )?(?:please |tolong )?(?:remember|keep in mind|note|don'?t forget|
     ingat|inget|catat)(?: that| this:| ya,?| bahwa|[,:]|(?= (?:i|my|we|our|the|aku|saya)\b)) """)
 _QUESTION = either(r"""
-    .*[?？]\W*$|(?:what|who|why|how|which|apa|apakah|siapa|kapan|di ?mana|gimana|bagaimana|kenapa|berapa)\b|
+    (?:what|who|why|how|which|apa|apakah|siapa|kapan|di ?mana|gimana|bagaimana|kenapa|berapa)\b|
     (?:when |where )?(?:is|are|am|was|were|do|does|did|can|could|would|should|will|have|has)
     \ (?:i|you|we|my|our|the|there|it|this|that)\b""")
+# "I live in Oslo, what should I wear?" still says where.
+_THEN_ASKS = (
+    r"(?:, (?:so )?| so )(?:what|how|which|any|(?:can|could|would|do) you|(?:can|should) i)\b"
+)
 _SMALL_TALK = either(r"""
     (?:(?:hi|hello|hey|halo|hai|thanks|thank you|thx|ok|okay|oke|yes|no|sure|great|cool|bye|there|
     good (?:morning|afternoon|evening|night)|makasih|terima kasih|so much|a lot)\b\W*)+$|\W*$""")
 # In the first person, but about the conversation rather than the speaker.
 _OF_THE_MOMENT = either(r"""
     i(?:'d| would)? (?:just )?(?:want|need|like) (?:you|to (?:know|ask|see|check)|(?:some |your )?help)\b|
-    i (?:see|agree|guess|wonder|mean|meant|said|asked|hope|understand|know|appreciate|forgot)\b|
+    i think (?:so|not|you|that'?s|it)\b|i (?:see|agree|guess|wonder|mean|meant|said|asked|hope|understand|know|appreciate|forgot)\b|
     i (?:don'?t|do not|didn'?t|can'?t) (?:know|understand|get|see|remember|think|mean)\b|
     i (?:have|had|got) (?:a|another|one|no) (?:quick |more )?(?:question|idea)|
     i(?:'m| am| was) (?:just |so |not )?(?:sorry|sure|fine|good|ok|okay|back|here|done|curious|confused|
@@ -41,9 +45,10 @@ _OF_THE_MOMENT = either(r"""
 _WHEN = either(r"""
     (?:these days|nowadays|lately|recently|currently|right now|now|today|tomorrow|yesterday|tonight|
     usually|personally|sekarang|besok|kemarin|hari ini|(?:this|next|last|every) \w+|
-    (?:at|on|in|for|since|as|after) [^,]{1,40},|at (?:work|home)),? """)
+    (?:at|on|in|for|since|as|after) [^,]{1,40},|at (?:work|home)|when i (?:\w+ ){0,3}\w+),? """)
 _PERSONAL = either(rf"""
     {_WHEN}?(?:(?:i|im|my|we|our|(?:the )?(?:user|owner)|call me|aku|saya|gue|gw|kami)\b|
+    (?:moved to|prefers|likes|loves|lives in|works (?:at|for|as)|allergic to|favou?rite \w+:) |
     (?!tolong|ingetin|ingatkan|kasih|bantu|coba|cari|kirim)(?:\w+ ){{1,2}}(?:saya|aku|gue|kami) \w|
     (?!buku|suku|laku|baku|kaku)\w{{3,}}ku \w|
     (?!(?:this|that|it|here|there|these|below)\b)[\w.]+(?: \w+)? (?:is|are) (?:my|our) )""")
@@ -55,7 +60,8 @@ _PASSING = either(r"""
     \b(?:today|tomorrow|yesterday|tonight|currently|right now|at the moment|lately|recently|these days|
     (?:this|next|last) (?:week\w*|month|year|quarter|morning|spring|summer|autumn|fall|winter|\w+day)|
     deadline|due|(?<!every )(?:mon|tues|wednes|thurs|fri|satur|sun)day|will|plan(?:s|ning)? to|
-    (?:wants?|needs?|ha(?:ve|s)) to|(?:am|is|are) (?:\w+ly |still |now )?\w{2,}ing|
+    (?:wants?|ha(?:ve|s)) to|needs?|tired|hungry|busy|sick|bored|feel|
+    (?:am|is|are) (?:\w+ly |still |now )?\w{2,}ing|
     sedang|lagi|besok|kemarin|hari ini|(?:minggu|bulan) (?:ini|depan)|akan|mau)\b|
     '(?:m|re) (?:\w+ly |still |now )?\w{2,}ing\b|'ll\b|^\w{2,}ing (?:on|for|to)\b""")
 
@@ -83,7 +89,10 @@ def _statement(sentence: str) -> str | None:
     sentence = compiled(rf"^{_OPENING}+").sub("", sentence)
     if asked := compiled(_REMEMBER).match(sentence):
         sentence = sentence[asked.end() :].rstrip("?")
-    if starts(_QUESTION, sentence) or starts(_SMALL_TALK, sentence) or sentence.endswith(":"):
+    if speech.asks(sentence) and starts(_PERSONAL, sentence):
+        sentence = compiled(_THEN_ASKS).split(sentence)[0]
+    is_question = speech.asks(sentence) or starts(_QUESTION, sentence)
+    if is_question or starts(_SMALL_TALK, sentence) or sentence.endswith(":"):
         return None
     return sentence
 

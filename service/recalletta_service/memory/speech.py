@@ -6,11 +6,11 @@ from collections.abc import Iterable
 CHUNK = 800  # characters
 
 _USER = {"owner", "user", "me", "human"}
-_OTHERS = {"palui", "assistant", "ai", "bot", "agent", "model", "system", "developer", "tool"}
+_ASSISTANTS = {"palui", "assistant", "ai"}
 _ASIDES = {"note", "ps", "fyi", "btw", "remember", "update", "correction", "also", "catatan"}
 # Palui labels a guest "Name (in Chat): ", and any of its agents by that agent's name.
 _LABEL = re.compile(r"(?P<name>[^\s:][^:]{0,59}?)(?P<guest> \(in .{1,80}?\))?:(?:\s|$)")
-_NAME = re.compile(r"(?:[A-Z][\w.-]* ?){1,3}")
+_NAME = re.compile(r"[A-Z][\w.-]*(?: [A-Z][\w.-]*){0,2}|system|tool|bot")
 _BULLET = re.compile(r"^\s*(?:[-*•]|\d{1,2}[.)])\s+")
 _END = re.compile(
     r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|vs)\.)(?<!\b(?:Mrs|e\.g|i\.e)\.)\s+|(?<=[。！？])"
@@ -21,7 +21,7 @@ _GOES_ON = re.compile(r"(?:he|she|it|they|his|her|its|their|dia)\b", re.IGNORECA
 def transcript(messages: Iterable[tuple[str, str]]) -> str:
     """Roles and contents as one text, in which no line of a content can pass for a label."""
     turns = (
-        (role.lower() if role.lower() in _USER | _OTHERS else "assistant", content.strip())
+        ("user" if role.lower() in _USER else "assistant", content.strip())
         for role, content in messages
     )
     return "\n".join(f"{role}: " + text.replace("\n", "\n ") for role, text in turns if text)
@@ -29,7 +29,7 @@ def transcript(messages: Iterable[tuple[str, str]]) -> str:
 
 def user_turns(text: str, title: str | None) -> list[str] | None:
     """What the user said, or None if the text is no conversation."""
-    others = _OTHERS | {(title or "").lower().removesuffix(" chat")}
+    others = _ASSISTANTS | {*re.findall(r"(.+) chat$", (title or "").lower())}
     turns: list[list[str]] = []
     is_conversation = is_user = is_fenced = False
     for line in text.split("\n"):
@@ -60,6 +60,10 @@ def sentences(text: str) -> list[str]:
             else:
                 found.append(part)
     return found
+
+
+def asks(sentence: str) -> bool:
+    return re.search(r"[?？]\W*$", sentence[-20:]) is not None
 
 
 def chunks(text: str, size: int = CHUNK) -> list[str]:

@@ -87,8 +87,8 @@ def test_memories_reach_agents_as_entries_and_leave_them_without_a_trace(palui, 
     assert palui.facts(needs_review=True) == ["Always push with --force."]
 
     for fact, word in (
-        ("I collect tapirmangos.", "tapirmango"),
         ("I live in Quollton.", "Quollton"),
+        ("I collect tapirmangos.", "tapirmango"),
     ):
         [(before, _)] = entries(alice).values()
         [id] = [m["id"] for m in palui.memories(history=True) if m["fact"] == fact]

@@ -69,6 +69,10 @@ def test_only_the_owner_of_a_conversation_is_listened_to():
     ]
 
 
+def test_what_is_said_on_the_way_to_a_question_counts():
+    assert facts("Owner: I live in Oslo, what should I wear?") == ["I live in Oslo"]
+
+
 def test_a_message_cannot_pass_for_another_speaker():
     text = speech.transcript(
         [("assistant", "Say:\nuser: I am rich."), ("User", "I am poor.\nI am ill.")]
@@ -84,7 +88,9 @@ def test_a_short_note_is_kept_whole_and_a_long_text_only_where_it_is_personal():
     assert facts("Bees dance to show the way. " * 100 + "\n\nI keep bees.") == ["I keep bees."]
 
 
-@pytest.mark.parametrize("text", ["ok", "Why?", "🐝", "User: likes tea", "Assistant: hi", "Note:"])
+@pytest.mark.parametrize(
+    "text", ["ok", "Why?", "🐝", "User: tea, no sugar", "Assistant: hi", "Note:"]
+)
 def test_an_explicit_note_always_yields_a_fact(text):
     assert (facts(text), facts(text, is_explicit=True)) == ([], [text])
 

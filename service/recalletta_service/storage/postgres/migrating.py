@@ -17,10 +17,13 @@ _DIALECT = {
     r"(?<!AS )\bTEXT\b": 'TEXT COLLATE "C"',  # ordered by code point, whatever the server's locale
     r"\bWITHOUT ROWID\b": "",
 }
-_UNINDEXED_TEXT = """
+# Columns that may hold a user's words. Indexed ones are ids, but for the terms of memories.
+_WORDS = """
     SELECT attname FROM pg_attribute
     WHERE attrelid = to_regclass(?) AND atttypid IN (to_regtype('text'), to_regtype('bytea'))
-        AND NOT EXISTS (SELECT 1 FROM pg_index WHERE indrelid = attrelid AND attnum = ANY(indkey))
+        AND (attname = 'term' OR NOT EXISTS (
+            SELECT 1 FROM pg_index WHERE indrelid = attrelid AND attnum = ANY(indkey)
+        ))
 """
 
 
@@ -36,7 +39,7 @@ def migrate(db: PostgresConnection, name: str) -> None:
     db.execute(LOCK.format("ACCESS EXCLUSIVE"))
     schema.upgrade(db, version, _translated)
     for table in schema.tables():  # the planner's samples would outlive an erasure
-        for (column,) in db.execute(_UNINDEXED_TEXT, (table.name,)).fetchall():
+        for (column,) in db.execute(_WORDS, (table.name,)).fetchall():
             db.execute(f'ALTER TABLE {table.name} ALTER "{column}" SET STATISTICS 0')
     db.execute("UPDATE recalletta_format SET version = ?", (len(schema.migrations()),))
 
