@@ -11,8 +11,8 @@ from recalletta import times
 from recalletta.agents import records
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.model import ROLES, SHORT_ID, Change, Message, Project, Scrub, Session, Tombstone
-from recalletta.store import changes, messages, policy, projects, redaction, taught
+from recalletta.model import ROLES, SHORT_ID, Change, Message, Project, Session
+from recalletta.store import changes, messages, policy, projects, redaction
 from recalletta.store.database import Store
 from recalletta.text import printable
 
@@ -20,10 +20,8 @@ FORMAT = 1
 _HEADER = "recalletta-export"
 _BATCH_BYTES = 4 * 2**20
 
-Line = Project | Session | Message | Tombstone | Scrub | taught.Record
 
-
-def write_jsonl(dumped: Iterable[Change | taught.Record], out: BinaryIO) -> None:
+def write_jsonl(dumped: Iterable[Change], out: BinaryIO) -> None:
     encode = msgspec.json.Encoder().encode
     out.write(encode({"kind": _HEADER, "format": FORMAT}) + b"\n")
     for change in dumped:
@@ -65,7 +63,7 @@ def load(
 ) -> tuple[changes.Receiver, int]:
     """Apply an export. Returns what it added, and how many lines were not understood."""
     receiver, skipped, end = changes.Receiver(store, config), 0, 0
-    batch: list[Line] = []
+    batch: list[Change] = []
     committed, excluded = 0, set()
     rules = redaction.current(store, config).policy(policy.current(store, config))
     for end, change in _read(path):
@@ -91,7 +89,7 @@ def _is_cut_short(path: Path, end: int) -> bool:
         return file.read(4096).lstrip().startswith(b'{"kind"')
 
 
-def _read(path: Path) -> Iterator[tuple[int, Line | None]]:
+def _read(path: Path) -> Iterator[tuple[int, Change | None]]:
     for record in records.json_lines(path):
         data = record.data or {}
         if data.get("kind") == _HEADER:
@@ -102,7 +100,7 @@ def _read(path: Path) -> Iterator[tuple[int, Line | None]]:
                 )
             continue
         try:
-            change: Line = msgspec.convert(data, Line)
+            change: Change = msgspec.convert(data, Change)
             msgspec.json.encode(change)  # refuses lone surrogates, which no export holds
         except (msgspec.ValidationError, UnicodeError):
             yield record.end, None

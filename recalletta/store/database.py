@@ -25,6 +25,7 @@ class Store:
 
     def __init__(self, busy_seconds: float = sqlite.BUSY_SECONDS) -> None:
         self.path = database_path()
+        self.is_muted = False  # see `outbox.muted`
         self.db = sqlite.connect(self.path, busy_seconds)
         try:
             # A power cut may undo the last commits, but never part of one: they are read again.

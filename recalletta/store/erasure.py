@@ -3,24 +3,55 @@
 from collections.abc import Iterable
 
 from recalletta.model import Scrub, stable_id
-from recalletta.store import messages, outbox, sessions, sqlite
+from recalletta.store import kept, messages, outbox, sessions, sqlite
 from recalletta.store.database import Store
 
+# As the trigger on tombstones deletes them.
+_ONLY_SAID_IN = """SELECT id FROM rules WHERE confirmed_at IS NULL
+    AND (session = ?1 OR id IN (SELECT rule FROM rule_evidence WHERE session = ?1))
+    AND NOT EXISTS (SELECT 1 FROM rule_evidence WHERE rule = rules.id AND session != ?1)"""
 
-def forget_sessions(store: Store, ids: Iterable[str]) -> None:
-    """Erase sessions and their subagents, leaving tombstones. `purge` must follow."""
+
+def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False) -> None:
+    """Erase sessions and their subagents, leaving tombstones. `purge` must follow.
+
+    A relayed deletion leaves no tombstone for the candidates that go with it: whoever forgot the
+    session may have confirmed them first.
+    """
     waiting = list(ids)
     with store.transaction():
         while waiting:
-            session = waiting.pop()
-            marked = store.run("INSERT OR IGNORE INTO tombstones (id) VALUES (?)", session)
-            if not marked.rowcount:
+            if is_erased(store, session := waiting.pop()):
                 continue
+            for rule in [] if is_relayed else store.column(_ONLY_SAID_IN, session):
+                leave_tombstone(store, "rule", rule)
+            before = store.db.total_changes
+            marked = store.run("INSERT INTO tombstones (id) VALUES (?)", session)
+            waiting += kept.erase(store, session, ("session", "message", "rule"))
+            if store.db.total_changes > before + 1:
+                schedule_purge(store, was_indexed=False)
             outbox.add_deletion(store, "tombstone", marked.lastrowid)
             waiting += (child.id for child in sessions.subagents(store, session))
             if pk := sessions.key(store, session):
                 _mark_copies(store, session)
                 remove(store, pk)
+
+
+def is_erased(store: Store, target: str, of: str = "") -> bool:
+    """Whether a session, or else a `rule` or an `entry`, was deleted for good."""
+    table = f"{of}_tombstones" if of else "tombstones"
+    return bool(store.value(f"SELECT 1 FROM {table} WHERE id = ?", target))
+
+
+def leave_tombstone(store: Store, of: str, target: str) -> None:
+    """For a `rule` or an `entry`, whose row the caller deletes."""
+    marked = store.run(f"INSERT OR IGNORE INTO {of}_tombstones (id) VALUES (?)", target)
+    if marked.rowcount:
+        outbox.add_deletion(store, f"erased {of}", marked.lastrowid)
+        before = store.db.total_changes
+        kept.erase(store, target, ("rule",) if of == "rule" else ("entry", "version"))
+        if store.db.total_changes > before:
+            schedule_purge(store, was_indexed=False)
 
 
 def remove(store: Store, session: int) -> None:
@@ -64,6 +95,11 @@ def count(store: Store) -> int:
     return store.get("erasures", 0)  # type: ignore[no-any-return]
 
 
+def total(store: Store) -> int:
+    """`count`, and the erasures of text that was never indexed."""
+    return count(store) + int(store.get("other_erasures", 0))
+
+
 def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
     """Only the text of messages is indexed; erasing any other need not cost a new index."""
     name = "erasures" if was_indexed else "other_erasures"
@@ -72,7 +108,7 @@ def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
 
 def purge(store: Store) -> bool:
     """Clear old pages, the WAL and backups of erased text, if any was. False if that must wait."""
-    erasures = count(store) + store.get("other_erasures", 0)
+    erasures = total(store)
     if store.get("purged", 0) == erasures:
         return True
     if store.get("vacuumed", 0) != erasures:

@@ -8,7 +8,7 @@ from recalletta import git
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Project, stable_id
-from recalletta.store import projects
+from recalletta.store import outbox, projects
 from recalletta.store.database import Store
 from recalletta.text import one_line, storable
 
@@ -52,7 +52,10 @@ def link(
             alias = projects.REMOTE + place
             guarding = before = projects.by_alias(store, [alias])
         fix = "if they are one project, use `recalletta project merge`"
-        if before and before.id != project.id and before.id == stable_id("project", alias):
+        # Other machines keep a remote where it was, and would take the two projects for one.
+        is_fixed = alias.startswith(projects.REMOTE) and outbox.is_open(store)
+        is_origin = before and before.id == stable_id("project", alias)
+        if before and before.id != project.id and (is_fixed or is_origin):
             raise RecallettaError(
                 f"{place} is the project {before.name}. Nothing was changed.", fix=fix
             )

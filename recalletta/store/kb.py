@@ -4,28 +4,27 @@ import secrets
 import unicodedata
 from collections.abc import Callable
 from itertools import count
-from typing import Literal
 
 from msgspec import Struct
 
-from recalletta import times
+from recalletta import merging, times
+from recalletta.model import Author as Author
 from recalletta.model import Json, Session
-from recalletta.store import erasure, sessions
+from recalletta.store import claims, erasure, lineage, outbox, sessions
 from recalletta.store.database import Store, placeholders
 from recalletta.text import one_line
-
-Author = Literal["user", "agent"]
 
 SUFFIX = ".md"
 NO_PROJECT = "none"  # in place of a project's id, which leaves only the global entries
 PINNED = "id IN (SELECT id FROM pins WHERE pinned)"
 
-_VERSION = "versions.id, parent, number, author, at, text"
+_LONGEST_STEM = 205  # leaves room for a mark in the longest path that can be uploaded
+_VERSION = "versions.id, parents, number, author, at, text"
 
 
 class Version(Struct, frozen=True):
     id: str
-    parent: str | None
+    parents: str  # ids, between spaces
     number: int
     author: Author
     at: int
@@ -35,7 +34,7 @@ class Version(Struct, frozen=True):
         return {
             "version": self.number,
             "version_id": self.id,
-            "parent_id": self.parent,
+            "parent_ids": self.parents.split(),
             "author": self.author,
             "updated_at": times.iso(self.at),
         }
@@ -47,6 +46,7 @@ class Entry(Struct, frozen=True):
     path: str
     pinned: bool
     version: Version
+    concurrent: tuple[int, ...] = ()  # versions written without knowledge of the current one
 
     @property
     def title(self) -> str:
@@ -61,6 +61,7 @@ class Entry(Struct, frozen=True):
             "project": self.project and project_names.get(self.project, ""),
             "project_id": self.project,
             "pinned": self.pinned,
+            "concurrent_versions": self.concurrent,
         } | self.version.json()
 
 
@@ -78,13 +79,16 @@ def fold(path: str) -> str:
 def select(store: Store, condition: str, *values: object, limit: int = -1) -> list[Entry]:
     """Entries in their current version, last changed first."""
     rows = store.rows(
-        f"""SELECT found.id, project, path, found.{PINNED}, {_VERSION} FROM (
+        f"""SELECT found.id, project, path, found.{PINNED}, concurrent, {_VERSION} FROM (
             SELECT * FROM entries WHERE pk IN
                 (SELECT pk FROM entries WHERE {condition} ORDER BY revision DESC LIMIT ?)
         ) AS found CROSS JOIN versions ON versions.id = head ORDER BY revision DESC, found.pk DESC""",
         *(*values, limit),
     )
-    return [Entry(row[0], row[1], row[2], bool(row[3]), Version(*row[4:])) for row in rows]
+    return [
+        Entry(entry, project, path, bool(pinned), Version(*rest), (*map(int, others.split()),))
+        for entry, project, path, pinned, others, *rest in rows
+    ]
 
 
 def at(store: Store, project: str | None, path: str) -> Entry | None:
@@ -124,26 +128,73 @@ def versions(store: Store, entry: Entry) -> list[Version]:
 def write(
     store: Store, project: str | None, path: str, text: str, author: Author, terms: str
 ) -> Entry:
-    """Add a version, and the entry if it is new. The same text again changes nothing."""
+    """Add a version, and the entry if it is new. It resolves all concurrent versions.
+
+    Where there are none, the same text again changes nothing.
+    """
     with store.transaction():
         before = at(store, project, path)
-        if before and before.version.text == text:
+        if before and before.version.text == text and not before.concurrent:
             return before
         entry, head, now = before.id if before else new_id(), new_id(), times.now()
-        last = store.value("SELECT max(number) FROM versions WHERE entry = ?", entry) or 0
-        version = Version(head, before.version.id if before else None, last + 1, author, now, text)
+        known = _parents(store, entry)
         store.run(
-            """INSERT INTO versions (id, entry, parent, number, author, at, text)
+            """INSERT INTO versions (id, entry, parents, number, author, at, text)
             VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            *(head, entry, version.parent, version.number, author, now, text),
+            *(head, entry, " ".join(lineage.heads(known)), len(known) + 1, author, now, text),
         )
         store.run(
-            """INSERT INTO entries (id, project, path, folded, head, revision, terms)
-            VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id)
-            DO UPDATE SET head = ?5, revision = max(?6, revision + 1), terms = ?7""",
+            """INSERT INTO entries (id, project, path, wanted, folded, head, revision, terms)
+            VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id)
+            DO UPDATE SET head = ?5, revision = max(?6, revision + 1), terms = ?7, concurrent = ''
+            """,
             *(entry, project, path, fold(path), head, now, terms),
         )
+        if not before:
+            outbox.add(store, "entry", "id = ?", entry)
+        outbox.add(store, "version", "id = ?", head)
         return select(store, "id = ?", entry)[0]
+
+
+def _parents(store: Store, entry: str) -> dict[str, list[str]]:
+    rows = store.rows("SELECT id, parents FROM versions WHERE entry = ?", entry)
+    return {version: parents.split() for version, parents in rows}
+
+
+def settle_versions(store: Store, entry: str) -> None:
+    """Number an entry's versions as every machine does. The last is the current one."""
+    parents = _parents(store, entry)
+    numbers = {version: number for number, version in enumerate(lineage.order(parents), 1)}
+    before = store.rows("SELECT id, number FROM versions WHERE entry = ?", entry)
+    moved = [(numbers[version], version) for version, old in before if numbers[version] != old]
+    store.db.executemany("UPDATE versions SET number = -? WHERE id = ?", moved)
+    store.db.executemany("UPDATE versions SET number = ? WHERE id = ?", moved)
+    head, differs = (
+        [*numbers][-1],
+        "SELECT count(DISTINCT text) > 1 FROM versions WHERE id IN (?, ?)",
+    )
+    others = sorted(numbers[v] for v in lineage.heads(parents) if store.value(differs, v, head))
+    store.run(
+        """UPDATE entries SET head = ?1, concurrent = ?2, terms = NULL,
+        revision = (SELECT at FROM versions WHERE id = ?1) WHERE id = ?3""",
+        *(head, " ".join(map(str, others)), entry),
+    )
+
+
+def settle_paths(store: Store, project: str | None) -> None:
+    """Give each entry of a project the path that it wants, or that path with part of its id."""
+    query = "SELECT id, wanted, path FROM entries WHERE ifnull(project, '') = ?"
+    rows = store.rows(query, project or "")
+    paths = claims.settle({entry: wanted for entry, wanted, _ in rows}, _marked, fold)
+    moved = [
+        (paths[entry], fold(paths[entry]), entry) for entry, _, was in rows if paths[entry] != was
+    ]
+    store.db.executemany("UPDATE entries SET folded = id WHERE id = ?", (m[2:] for m in moved))
+    store.db.executemany("UPDATE entries SET path = ?, folded = ? WHERE id = ?", moved)
+
+
+def _marked(path: str, mark: object) -> str:
+    return f"{path.removesuffix(SUFFIX)[:_LONGEST_STEM]}-{mark}{SUFFIX}"
 
 
 def new_id() -> str:
@@ -153,14 +204,25 @@ def new_id() -> str:
 def move(store: Store, entry: Entry, project: str | None, path: str) -> None:
     """If another entry has that path, both are kept: this one gets a number after its name."""
     with store.transaction():
-        stem, numbers = path.removesuffix(SUFFIX), count(2)
+        _fix_rivals(store, entry)
+        wanted, numbers = path, count(2)
         while (other := at(store, project, path)) and other.id != entry.id:
-            path = f"{stem}-{next(numbers)}{SUFFIX}"
+            path = _marked(wanted, next(numbers))
         store.run(
-            """UPDATE entries SET project = ?, path = ?, folded = ?, revision = max(?, revision + 1)
-            WHERE id = ?""",
+            """UPDATE entries SET project = ?1, path = ?2, wanted = ?2, folded = ?3,
+            placed = placed + 1, revision = max(?4, revision + 1) WHERE id = ?5""",
             *(project, path, fold(path), times.now(), entry.id),
         )
+        outbox.add(store, "entry", "id = ?", entry.id)
+
+
+def _fix_rivals(store: Store, entry: Entry) -> None:
+    """Those that wanted this entry's path keep their own, lest one slip in under the user."""
+    query = "SELECT id, wanted FROM entries WHERE ifnull(project, '') = ? AND wanted != path"
+    for rival, wanted in store.rows(query, entry.project or ""):
+        if fold(wanted) == fold(entry.path):
+            store.run("UPDATE entries SET wanted = path, placed = placed + 1 WHERE id = ?", rival)
+            outbox.add(store, "entry", "id = ?", rival)
 
 
 def move_all(store: Store, source: str, target: str) -> None:
@@ -173,40 +235,57 @@ def move_all(store: Store, source: str, target: str) -> None:
 def erase(store: Store, entry: Entry) -> None:
     """Erase an entry with all its versions, leaving a tombstone. `erasure.purge` must follow."""
     with store.transaction():
-        store.run("INSERT OR IGNORE INTO entry_tombstones (id) VALUES (?)", entry.id)
-        store.run("DELETE FROM entries WHERE id = ?", entry.id)
+        _fix_rivals(store, entry)
+        delete(store, entry.id)
+
+
+def delete(store: Store, entry: str) -> bool:
+    """`erase`, by id alone. False if it was not here."""
+    erasure.leave_tombstone(store, "entry", entry)
+    store.run("DELETE FROM pins WHERE id = ?", entry)
+    for project in store.column("DELETE FROM entries WHERE id = ? RETURNING project", entry):
         erasure.schedule_purge(store, was_indexed=False)
-
-
-def redacted_path(path: str, redact: Callable[[str], str]) -> str:
-    return redact(path).replace(":", "-").removesuffix(SUFFIX) + SUFFIX
+        settle_paths(store, project)
+        return True
+    return False
 
 
 def redact_again(store: Store, redact: Callable[[str], str]) -> int:
     """Bring every path and version up to a redactor. Returns how many entries changed."""
     changed = 0
     for entry in select(store, "TRUE"):
-        path = redacted_path(entry.path, redact)
+        wanted = store.value("SELECT wanted FROM entries WHERE id = ?", entry.id)
+        if (path := merging.redacted_path(wanted, redact)) != wanted:
+            store.run("UPDATE entries SET wanted = ? WHERE id = ?", path, entry.id)
+            settle_paths(store, entry.project)
+            outbox.add(store, "entry", "id = ?", entry.id)
         stale = [(t, v.id) for v in versions(store, entry) if (t := redact(v.text)) != v.text]
-        if stale or path != entry.path:
-            store.db.executemany("UPDATE versions SET text = ? WHERE id = ?", stale)
-            store.run("UPDATE entries SET terms = NULL WHERE id = ?", entry.id)
-            move(store, entry, entry.project, path)
-            changed += 1
+        for text, version in stale:
+            store.run("UPDATE versions SET text = ? WHERE id = ?", text, version)
+            outbox.add(store, "version", "id = ?", version)
+        if stale:
+            settle_versions(store, entry.id)
+        changed += bool(stale) or path != wanted
     return changed
 
 
 def set_pin(store: Store, target: str, pinned: bool) -> bool:
     """Pin or unpin the entry or session with this id. False if it was so already."""
     with store.transaction():
-        if bool(store.value("SELECT pinned FROM pins WHERE id = ?", target)) == pinned:
-            return False
-        store.run(
-            """INSERT INTO pins (id, pinned, revision) VALUES (?1, ?2, ?3)
-            ON CONFLICT (id) DO UPDATE SET pinned = ?2, revision = max(?3, revision + 1)""",
-            *(target, pinned, times.now()),
-        )
-    return True
+        found = store.rows("SELECT pinned, revision FROM pins WHERE id = ?", target)
+        was_pinned, revision = found[0] if found else (False, 0)
+        if was_pinned != pinned:
+            put_pin(store, target, pinned, revision + 1)
+    return bool(was_pinned != pinned)
+
+
+def put_pin(store: Store, target: str, pinned: bool, revision: int) -> None:
+    store.run(
+        """INSERT INTO pins (id, pinned, revision) VALUES (?1, ?2, ?3)
+        ON CONFLICT (id) DO UPDATE SET pinned = ?2, revision = ?3""",
+        *(target, pinned, revision),
+    )
+    outbox.add(store, "pin", "id = ?", target)
 
 
 def pinned_sessions(store: Store, scope: sessions.Scope) -> list[Session]:

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from recalletta import times
 from recalletta.model import Json
+from recalletta.store import outbox
 from recalletta.store.database import Store, placeholders
 
 KEPT_DAYS = 30
@@ -50,6 +51,7 @@ def add(store: Store, sender: str | None, agent: str | None, recipient: str, tex
             VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
             *(mail.id, store.machine, sender, agent, number, recipient, text, mail.sent_at),
         )
+        outbox.add(store, "mail", "id = ?", mail.id)
     return mail
 
 
@@ -94,10 +96,10 @@ def lease(store: Store, batch: Sequence[Mail], seconds: float, wakes: bool) -> s
 
 
 def acknowledge(store: Store, token: str, at: int) -> None:
-    store.run(
-        "UPDATE mail SET delivered_at = max(?, sent_at) WHERE lease = ? AND delivered_at IS NULL",
-        *(at, token),
-    )
+    leased = "lease = ? AND delivered_at IS NULL"
+    with store.transaction():
+        outbox.add(store, "mail", leased, token)
+        store.run(f"UPDATE mail SET delivered_at = max(?, sent_at) WHERE {leased}", at, token)
 
 
 def release(store: Store, token: str) -> None:

@@ -1,4 +1,4 @@
-"""Message rows. Every write goes through `put`, which keeps the highest revision."""
+"""Message rows. Every write goes through `put` or `take`, which keep the highest revision."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from recalletta import merging
 from recalletta.model import Message, Session
 from recalletta.store import outbox, sessions
 from recalletta.store.database import Store, as_json
@@ -144,15 +145,77 @@ def _revise(
     message = replace(
         message, at=old.at, ordinal=old.ordinal if old.revision[2] else message.ordinal
     )
+    # Each machine counts its redactors, so a higher count from another says nothing of the source.
+    (parser, level, position), (_, old_level, old_position) = message.revision, old.revision
+    is_same = replace(message, revision=old.revision) == old
+    if is_same or (position > old_position and level < old_level):
+        message.revision = parser, old_level, position
     if message.revision < old.revision or (old.revision[2] and not message.revision[2]):
         return True
     source = source or old_source
     if (message, source) != (old, old_source):
         update = f"UPDATE messages SET (source, {_COLUMNS}) = (?, {_MARKS}) WHERE pk = ?"
         store.run(update, source, *_to_row(message), pk)
-    if replace(message, revision=old.revision) != old:
+    if not is_same:
         changed[pk] = number
     return True
+
+
+def take(
+    store: Store, session: int, received: Iterable[Message], *, yields: bool
+) -> tuple[int, bool]:
+    """Store redacted messages from elsewhere as they are, and leave their session as it is.
+
+    If `yields`, a queued message of the same revision stays: the service will keep that one too.
+    Returns how many were new or changed, and whether text was taken back.
+    """
+    count = store.value(
+        "SELECT ifnull(max(number) + 1, 0) FROM messages WHERE session = ?", session
+    )
+    latest: dict[str, Message] = {}
+    for message in received:
+        latest[message.id] = merging.merged(latest.get(message.id), message)
+    new: dict[str, Message] = {}
+    changed: dict[int, int] = {}  # key: number
+    has_erased, is_mixed = False, False
+    query = f"SELECT pk, number, {_COLUMNS} FROM messages WHERE session = ? AND id = ?"
+    queued = "SELECT 1 FROM outbox WHERE kind = 'message' AND ref = ?"
+    for message in sorted(latest.values(), key=lambda message: message.ordinal):
+        if not (row := count and store.run(query, session, bytes.fromhex(message.id)).fetchone()):
+            new[message.id] = message
+        elif (old := _from_row(message.session, row[2:])) != merging.merged(old, message) and not (
+            yields and message.revision == old.revision and store.value(queued, row[0])
+        ):
+            update = f"UPDATE messages SET ({_COLUMNS}) = ({_MARKS}) WHERE pk = ?"
+            store.run(update, *_to_row(message), row[0])
+            changed[row[0]] = row[1]
+            has_erased |= merging.erases(old, message)
+            is_mixed |= old.ordinal != message.ordinal
+    if count and (first := next(iter(new.values()), None)):
+        last = "SELECT ordinal FROM messages WHERE session = ? AND number = ?"
+        is_mixed |= first.ordinal < store.value(last, session, count - 1)
+    store.db.executemany(
+        f"INSERT INTO messages (session, number, {_COLUMNS}) VALUES (?, ?, {_MARKS})",
+        ((session, n, *_to_row(m)) for n, m in enumerate(new.values(), count)),
+    )
+    added = store.column(
+        "SELECT pk FROM messages WHERE session = ? AND number >= ?", session, count
+    )
+    outbox.add_in_session(store, session, "message", [*changed, *added])
+    numbers = [*changed.values(), *range(count, count + len(new))]
+    if is_mixed:
+        numbers += _renumber(store, session)
+    _derive(store, session, numbers, new, bool(changed))
+    return len(changed) + sum(not message.retracted for message in new.values()), has_erased
+
+
+def _renumber(store: Store, session: int) -> list[int]:
+    """A feed has revised messages last, but `first_request` and `last` go by number."""
+    order = "SELECT pk, number FROM messages WHERE session = ? ORDER BY ordinal, number"
+    moved = [(n, pk) for n, (pk, number) in enumerate(store.rows(order, session)) if n != number]
+    store.db.executemany("UPDATE messages SET number = -1 - ? WHERE pk = ?", moved)
+    store.db.executemany("UPDATE messages SET number = ? WHERE pk = ?", moved)
+    return [number for number, _ in moved]
 
 
 def _derive(

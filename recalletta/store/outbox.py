@@ -1,17 +1,35 @@
 """The queue of changes to upload. It is written in the transaction that makes each change."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from recalletta.model import Json
+from recalletta.store import merges
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
+from recalletta.store.withholding import Gate, Verdict
 
 # Lower ranks go first, so that a deletion never waits behind history.
-DELETIONS, PROJECTS, HISTORY = 0, 1, 2
+DELETIONS, PROJECTS, KNOWLEDGE, HISTORY = 0, 1, 2, 3
 
 _INSERT = "INSERT OR REPLACE INTO outbox (kind, ref, rank, session)"
 _SHARED = "SELECT id FROM projects WHERE NOT local_only"
+_TABLES = {
+    "project": "projects",
+    "merge": "merges",
+    "rule": "rules",
+    "entry": "entries",
+    "version": "versions",
+    "pin": "pins",
+    "mail": "mail",
+}
+_DELETIONS = {
+    "tombstone": "tombstones",
+    "scrub": "scrubs",
+    "erased rule": "rule_tombstones",
+    "erased entry": "entry_tombstones",
+}
 
 
 class Item(NamedTuple):
@@ -26,36 +44,73 @@ def is_open(store: Store) -> bool:
     return store.get("service") is not None
 
 
+@contextmanager
+def muted(store: Store, is_muted: bool = True) -> Iterator[None]:
+    """Queue nothing meanwhile: these changes came from the service."""
+    before, store.is_muted = store.is_muted, is_muted
+    try:
+        yield
+    finally:
+        store.is_muted = before
+
+
+def _queues(store: Store) -> bool:
+    return not store.is_muted and is_open(store)
+
+
 def add_deletion(store: Store, kind: str, ref: int | None) -> None:
-    if is_open(store):
+    if _queues(store):
         store.run(f"{_INSERT} VALUES (?, ?, ?, NULL)", kind, ref, DELETIONS)
 
 
-def add_project(store: Store, project: str) -> None:
-    """A project is uploaded only once it has a session."""
-    if is_open(store):
-        store.run(
-            f"""{_INSERT} SELECT 'project', pk, ?, NULL FROM projects WHERE id = ? AND NOT local_only
-            AND EXISTS (SELECT 1 FROM sessions WHERE project = projects.id)""",
-            PROJECTS,
-            project,
-        )
+def add(store: Store, kind: str, condition: str, *values: object) -> None:
+    """Queue the rows of a kind that belongs to no one session, but none that must stay here."""
+    if not _queues(store):
+        return
+    judge, rank = Gate(store, Policy()), PROJECTS if kind in ("project", "merge") else KNOWLEDGE
+    rows = f"FROM {_TABLES[kind]} WHERE {condition}"
+    if kind in ("rule", "entry"):
+        for project in store.column(f"SELECT DISTINCT project {rows}", *values):
+            add_project(store, project)
+    for ref in store.column(f"SELECT pk {rows} ORDER BY pk", *values):
+        if judge.verdict(kind, ref) == Verdict.GOES:
+            store.run(f"{_INSERT} VALUES (?, ?, ?, NULL)", kind, ref, rank)
+
+
+def add_project(store: Store, project: str, *, merged_too: bool = False) -> None:
+    """A project is uploaded only once it has something in it, and so are those merged into it."""
+    add(store, "project", "id = ?", project)
+    is_first = store.value("SELECT NOT is_synced FROM projects WHERE id = ?", project)
+    if _queues(store) and (merged_too or is_first):
+        for merged in store.column("SELECT id FROM merges"):
+            if merges.survivor(store, merged) == project:
+                add(store, "merge", "id = ?", merged)
 
 
 def add_in_session(store: Store, session: int, kind: str, refs: Iterable[int]) -> None:
-    shared = f"SELECT 1 FROM sessions WHERE pk = ? AND project IN ({_SHARED})"
-    if is_open(store) and store.value(shared, session):
+    shared = f"SELECT 1 FROM sessions WHERE pk = ? AND owner IS NULL AND project IN ({_SHARED})"
+    if _queues(store) and store.value(shared, session):
         rows = ((kind, ref, HISTORY, session) for ref in refs)
         store.db.executemany(f"{_INSERT} VALUES (?, ?, ?, ?)", rows)
 
 
+def add_about(store: Store, session: str) -> None:
+    """Queue what had to stay while it was not known that this session may be uploaded."""
+    quoted = "SELECT rule FROM rule_evidence WHERE session = ?1"
+    add(store, "rule", f"session = ?1 OR id IN ({quoted})", session)
+    add(store, "mail", "sender = ?1 OR recipient = ?1", session)
+    add(store, "pin", "id = ?", session)
+
+
 def add_history(store: Store, project: str) -> None:
     """Queue all that is stored of a project, newest session first."""
-    if not is_open(store):
+    if not _queues(store):
         return
-    add_project(store, project)
-    newest_first = "SELECT pk FROM sessions WHERE project = ? ORDER BY updated_at DESC"
-    for session in store.column(newest_first, project):
+    add_project(store, project, merged_too=True)
+    _add_knowledge(store, project)
+    newest_first = "SELECT pk, id FROM sessions WHERE project = ? ORDER BY updated_at DESC"
+    for session, name in store.rows(newest_first, project):
+        add_about(store, name)
         add_in_session(store, session, "session", [session])
         messages = store.column(
             "SELECT pk FROM messages WHERE session = ? ORDER BY number", session
@@ -63,26 +118,74 @@ def add_history(store: Store, project: str) -> None:
         add_in_session(store, session, "message", messages)
 
 
+def _add_knowledge(store: Store, project: str | None) -> None:
+    entries = "SELECT id FROM entries WHERE project IS ?"
+    add(store, "rule", "project IS ?", project)
+    add(store, "entry", "project IS ?", project)
+    add(store, "version", f"entry IN ({entries})", project)
+    add(store, "pin", f"id IN ({entries})", project)
+
+
 def add_everything(store: Store) -> None:
     with store.transaction():
-        for kind, table in (("tombstone", "tombstones"), ("scrub", "scrubs")):
+        for kind, table in _DELETIONS.items():
             for ref in store.column(f"SELECT pk FROM {table}"):
                 add_deletion(store, kind, ref)
         for project in store.column(_SHARED):
             add_history(store, project)
+        _add_knowledge(store, None)
+        add(store, "pin", "TRUE")
+        add(store, "mail", "TRUE")
 
 
 def drop_project(store: Store, project: str) -> None:
-    store.run(
-        """DELETE FROM outbox WHERE session IN (SELECT pk FROM sessions WHERE project = ?1)
-        OR kind = 'project' AND ref IN (SELECT pk FROM projects WHERE id = ?1)""",
-        project,
-    )
+    """Withdraw all that is queued of a project that has become local-only."""
+    sessions = "SELECT pk FROM sessions WHERE project = ?"
+    store.run(f"DELETE FROM outbox WHERE session IN ({sessions})", project)
+    review(store)
+
+
+def decline(store: Store, target: str) -> None:
+    """Note that something was not taken from the feed, because its project is local-only."""
+    store.run("INSERT OR IGNORE INTO declined VALUES (?)", target)
+
+
+def accept(store: Store, target: str | None = None) -> None:
+    """What was declined, or with None all of it, is now wanted: the feed must be read again."""
+    which = "id = ?" if target else "? IS NULL"
+    if store.run(f"DELETE FROM declined WHERE {which}", target).rowcount:
+        store.set("pull_again", True)
+
+
+def gate(store: Store) -> Gate:
+    """With the exclusions that `hold_excluded` was last given."""
+    exclude, only = store.get("held_by", ((), ()))
+    return Gate(store, Policy(exclude=tuple(exclude), only=tuple(only)))
+
+
+def review(store: Store) -> None:
+    """Decide again about each queued item that belongs to no one session."""
+    judge = gate(store)
+    for sequence, kind, ref, state in store.rows(
+        "SELECT sequence, kind, ref, state FROM outbox WHERE session IS NULL AND rank > ?",
+        DELETIONS,
+    ):
+        new = {Verdict.GOES: "pending", Verdict.HELD: "held"}.get(judge.verdict(kind, ref))
+        if not new:
+            store.run("DELETE FROM outbox WHERE sequence = ?", sequence)
+        elif state not in (new, "parked"):
+            store.run("UPDATE outbox SET state = ? WHERE sequence = ?", new, sequence)
 
 
 def hold_excluded(store: Store, policy: Policy) -> None:
     """Keep back what was queued before its folder was excluded, and release what no longer is."""
-    if not (policy.exclude or policy.only):
+    limits = [[*policy.exclude], [*policy.only]] if policy.exclude or policy.only else None
+    if limits != store.get("held_by"):
+        with store.transaction():
+            if store.get("held_by"):  # these may have gone without their quotes
+                add(store, "rule", "id IN (SELECT rule FROM rule_evidence)")
+            store.set("held_by", limits)
+    if not limits:
         if store.value("SELECT 1 FROM outbox WHERE state = 'held'"):
             store.run("UPDATE outbox SET state = 'pending' WHERE state = 'held'")
         return
@@ -94,13 +197,7 @@ def hold_excluded(store: Store, policy: Policy) -> None:
             old, new = ("held", "pending") if allowed[cwd] else ("pending", "held")
             update = "UPDATE outbox SET state = ? WHERE session = ? AND +state = ?"
             store.run(update, new, session, old)
-        store.run(
-            """UPDATE outbox SET state = iif(EXISTS (
-                SELECT 1 FROM sessions JOIN projects ON project = projects.id
-                WHERE projects.pk = outbox.ref AND NOT EXISTS (
-                    SELECT 1 FROM outbox AS o WHERE o.session = sessions.pk AND +o.state = 'held')
-            ), 'pending', 'held') WHERE kind = 'project' AND state != 'parked'"""
-        )
+        review(store)
 
 
 def pending(store: Store, limit: int, up_to_rank: int = HISTORY) -> list[Item]:
@@ -115,9 +212,10 @@ def pending(store: Store, limit: int, up_to_rank: int = HISTORY) -> list[Item]:
 
 def remove(store: Store, items: Iterable[Item]) -> None:
     with store.transaction():
-        store.db.executemany(
-            "DELETE FROM outbox WHERE sequence = ?", ((i.sequence,) for i in items)
-        )
+        for item in items:
+            store.run("DELETE FROM outbox WHERE sequence = ?", item.sequence)
+            if item.kind == "project":
+                store.run("UPDATE projects SET is_synced = 1 WHERE pk = ?", item.ref)
 
 
 def note_failure(store: Store, item: Item, error: str, *, park: bool) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recalletta import redact
 from recalletta.config import Config
 from recalletta.model import Message, Scrub, Session, stable_id
-from recalletta.store import erasure, kb, messages, sessions
+from recalletta.store import erasure, kb, kept, messages, outbox, sessions
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
 
@@ -25,6 +25,13 @@ _TEXTS = {
     "versions": ("text",),
     "entries": ("path",),
     "mail": ("text",),
+    "kept": ("body",),
+}
+# Of two forms with one revision the better redacted stays, so these are queued as they are.
+_QUEUED_AS = {
+    "rules": ("rule", "pk = ?"),
+    "rule_evidence": ("rule", "id = (SELECT rule FROM rule_evidence WHERE rowid = ?)"),
+    "mail": ("mail", "pk = ?"),
 }
 
 
@@ -74,8 +81,15 @@ def level(store: Store) -> int:
     return store.get("redaction_level", 0)  # type: ignore[no-any-return]
 
 
-def current(store: Store, config: Config) -> Redaction:
-    """Today's redactor. If it has a rule that stored text has not met, `catch_up` has work."""
+def is_due(store: Store) -> bool:
+    return store.get("redact_after") is not None
+
+
+def current(store: Store, config: Config, *, is_pulled: bool = False) -> Redaction:
+    """Today's redactor. If it has a rule that stored text has not met, `catch_up` has work.
+
+    `is_pulled` says that the new rules are the service's scrubs, whose effect is no news to it.
+    """
     strings = scrubs(store)
     redactor = redact.Redactor(config.redact_patterns, strings)
     # Patterns are remembered by their hash, since one may spell out the very secret.
@@ -86,6 +100,8 @@ def current(store: Store, config: Config) -> Redaction:
         with store.transaction():
             version, known = store.get("redactor", 0), set(store.get("redaction_rules", []))
             if version < redact.VERSION or rules - known:
+                is_quiet = is_pulled and (not is_due(store) or store.get("redact_quietly"))
+                store.set("redact_quietly", bool(is_quiet))
                 store.set("redaction_level", level(store) + 1)
                 has_text = any(store.value(f"SELECT 1 FROM {t}") for t in ("sessions", *_TEXTS))
                 store.set("redact_after", 0 if has_text else None)
@@ -101,7 +117,7 @@ def catch_up(store: Store, redaction: Redaction) -> int:
     """
     total = 0
     while (after := store.get("redact_after")) is not None:
-        with store.transaction():
+        with store.transaction(), outbox.muted(store, store.get("redact_quietly", False)):
             if level(store) != redaction.level:  # whoever raised it carries on
                 return total
             keys = store.column("SELECT pk FROM messages WHERE pk > ? LIMIT ?", after, _BATCH)
@@ -144,6 +160,8 @@ def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
     old = messages.by_key(store, pk)
     if not old or (new := redaction.message(old)) == old:
         return 0
+    if store.is_muted:
+        return messages.take(store, sessions.key(store, old.session) or 0, [new], yields=False)[0]
     parser, earlier, position = old.revision
     new.revision = parser, max(redaction.level, earlier + 1), position
     session = sessions.get(store, old.session)
@@ -152,13 +170,17 @@ def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
 
 def _redact_the_rest(store: Store, redaction: Redaction) -> int:
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
+    changed += kept.redact_again(store, redaction.text)
     for table, column, row, text in _other_texts(store):
-        if table not in ("entries", "versions") and (cleaned := redaction.text(text)) != text:
+        is_done = table in ("entries", "versions", "kept")
+        if not is_done and (cleaned := redaction.text(text)) != text:
             store.run(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", cleaned, row)
+            if table in _QUEUED_AS:
+                outbox.add(store, *_QUEUED_AS[table], row)
             changed += 1
     for session in sessions.select(store, "TRUE"):
         if (redacted := redaction.session(session)) != session:
-            sessions.save(store, redacted)
+            sessions.put(store, redacted)
             changed += 1
     for pk, progress in store.rows("SELECT pk, progress FROM sources"):
         if redaction.text(progress) != progress:  # it names a branch and a folder

@@ -1,18 +1,17 @@
 """Rule rows, the evidence for them, and which of them override which."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID
-from recalletta.store import erasure
+from recalletta.model import SHORT_ID, RuleStatus
+from recalletta.store import erasure, outbox
 from recalletta.store.database import Store, placeholders
 from recalletta.text import storable
 
-Status = Literal["candidate", "active", "superseded", "rejected"]
+Status = RuleStatus
 LIVING = ("active", "candidate")
 ASKED_FOR = ("review", "scan")  # the sources of candidates that the user made with a command
 
@@ -36,6 +35,7 @@ class Rule(Struct):
     repeats: int = 0  # how often the user had to say it again while it was active
     superseded_by: str | None = None
     revision: int = 0
+    author: str | None = None  # the teammate from whom it was taken
 
 
 class Evidence(NamedTuple):
@@ -45,6 +45,9 @@ class Evidence(NamedTuple):
 
 
 _COLUMNS = ", ".join(Rule.__struct_fields__)
+# A new status or wording goes up to a multiple of this, and so outranks any number of repetitions
+# that another machine has counted meanwhile.
+_DECISION = 2**16
 
 
 def select(store: Store, condition: str = "TRUE", *values: object) -> list[Rule]:
@@ -72,26 +75,51 @@ def find(store: Store, spelling: str) -> Rule:
 def save(store: Store, rule: Rule) -> Rule:
     """Store a redacted rule under a new revision."""
     with store.transaction():
-        before = store.value("SELECT revision FROM rules WHERE id = ?", rule.id) or 0
-        rule = replace(rule, revision=max(times.now(), before + 1, rule.revision + 1))
-        marks = placeholders(row := astuple(rule))
-        if before:
-            store.run(f"UPDATE rules SET ({_COLUMNS}) = ({marks}) WHERE id = ?", *row, rule.id)
-        else:
-            store.run(f"INSERT INTO rules ({_COLUMNS}) VALUES ({marks})", *row)
-            store.run("DELETE FROM rule_tombstones WHERE id = ?", rule.id)
+        before = get(store, rule.id) or rule
+        revision = max(before.revision, rule.revision) + 1
+        if (before.status, before.text) != (rule.status, rule.text):
+            revision += -revision % _DECISION
+        put(store, rule := replace(rule, revision=revision))
+        outbox.add(store, "rule", "id = ?", rule.id)
     return rule
 
 
-def delete(store: Store, rule: str) -> None:
-    """Erase a rule and its evidence, leaving a tombstone."""
+def put(store: Store, rule: Rule) -> None:
+    marks = placeholders(row := astuple(rule))
+    store.run(
+        f"""INSERT INTO rules ({_COLUMNS}) VALUES ({marks}) ON CONFLICT (id) DO UPDATE
+        SET ({_COLUMNS}) = ({marks}), is_pulled = is_pulled AND text = excluded.text""",
+        *row * 2,
+    )
+    store.run("DELETE FROM retired WHERE id = ?", rule.id)
+
+
+def delete(store: Store, rule: str) -> bool:
+    """Erase a rule and its evidence on every machine. False if it was not here."""
     with store.transaction():
-        if store.run("DELETE FROM rules WHERE id = ?", rule).rowcount:
+        erasure.leave_tombstone(store, "rule", rule)
+        if store.run(
+            "UPDATE journal_rules SET text = NULL WHERE rule = ? AND text IS NOT NULL", rule
+        ).rowcount:
             erasure.schedule_purge(store, was_indexed=False)
+        return remove(store, rule)
+
+
+def retire(store: Store, rule: Rule) -> None:
+    """Remove a candidate from this machine alone, until it is said again or decided elsewhere."""
+    with store.transaction():
+        store.run("REPLACE INTO retired VALUES (?, ?)", rule.id, rule.stated_at)
+        remove(store, rule.id)
+
+
+def remove(store: Store, rule: str) -> bool:
+    if was_here := store.run("DELETE FROM rules WHERE id = ?", rule).rowcount:
+        erasure.schedule_purge(store, was_indexed=False)
+    return bool(was_here)
 
 
 def evidence(store: Store, rule: str) -> list[Evidence]:
-    query = "SELECT session, quote, at FROM rule_evidence WHERE rule = ? ORDER BY at"
+    query = "SELECT session, quote, at FROM rule_evidence WHERE rule = ? ORDER BY at, session"
     return [Evidence(*row) for row in store.run(query, rule)]
 
 
@@ -100,11 +128,31 @@ def add_evidence(store: Store, rule: str, said: Evidence) -> None:
     same = "rule = ? AND session = ? AND quote = ?"
     store.run(f"DELETE FROM rule_evidence WHERE {same}", rule, said.session, said.quote)
     store.run("INSERT INTO rule_evidence VALUES (?, ?, ?, ?)", rule, *said)
+    outbox.add(store, "rule", "id = ?", rule)
+
+
+def remove_evidence(store: Store, rule: str, session: str, at: int) -> None:
+    store.run("DELETE FROM rule_evidence WHERE (rule, session, at) = (?, ?, ?)", rule, session, at)
+    store.run("UPDATE rules SET evidence_revision = evidence_revision + 1 WHERE id = ?", rule)
+    outbox.add(store, "rule", "id = ?", rule)
+
+
+def overrides(store: Store, winner: str, loser: str) -> bool:
+    query = "SELECT 1 FROM rule_overrides WHERE (winner, loser) = (?, ?)"
+    return bool(store.value(query, winner, loser))
 
 
 def set_override(store: Store, winner: str, loser: str) -> None:
-    store.run("DELETE FROM rule_overrides WHERE winner = ? AND loser = ?", loser, winner)
-    store.run("INSERT OR IGNORE INTO rule_overrides VALUES (?, ?)", winner, loser)
+    remove_override(store, loser, winner)
+    if store.run("INSERT OR IGNORE INTO rule_overrides VALUES (?, ?)", winner, loser).rowcount:
+        outbox.add(store, "rule", "id = ?", winner)  # those of one revision add up
+
+
+def remove_override(store: Store, winner: str, loser: str) -> None:
+    pair = "(winner, loser) = (?, ?)"
+    if store.run(f"DELETE FROM rule_overrides WHERE {pair}", winner, loser).rowcount:
+        store.run("UPDATE rules SET revision = revision + 1 WHERE id = ?", winner)
+        outbox.add(store, "rule", "id = ?", winner)
 
 
 def withheld(store: Store, project: str | None) -> dict[str, str]:

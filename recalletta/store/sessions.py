@@ -180,14 +180,21 @@ def save(store: Store, session: Session) -> int:
     """Store a session under a new revision if it differs from what is there. Returns its key."""
     with store.transaction():
         before = (get if session.owner else own)(store, session.id)
+        if before and replace(session, revision=before.revision) == before:
+            return key(store, session.id) or 0
+        # With the time in it, so that it still rises once the row was removed and captured anew.
+        revision = max(times.now(), session.revision, before.revision + 1 if before else 0)
+        return put(store, replace(session, revision=revision))
+
+
+def put(store: Store, session: Session) -> int:
+    """Store a session under the revision that it has. Returns its key."""
+    with store.transaction():
+        before = (get if session.owner else own)(store, session.id)
         if not session.owner:
             for needed in filter(None, (session.id, session.parent)):
                 set_aside(store, needed)
-        if before and replace(session, revision=before.revision) == before:
-            return key(store, session.id) or 0
-        revision = max(times.now(), session.revision, before.revision + 1 if before else 0)
-        row = {name: getattr(session, name) for name in _FIELDS}
-        row |= {"tags": as_json(session.tags), "revision": revision}
+        row = {name: getattr(session, name) for name in _FIELDS} | {"tags": as_json(session.tags)}
         marks = placeholders(_FIELDS)
         if before:
             update = f"UPDATE sessions SET ({_SAVED}) = ({marks}) WHERE id = ?"
@@ -196,18 +203,20 @@ def save(store: Store, session: Session) -> int:
             store.run(f"INSERT INTO sessions ({_SAVED}) VALUES ({marks})", *row.values())
         pk = key(store, session.id) or 0
         if before and before.project != session.project:
-            _moved(store, pk)
+            _moved(store, pk, session.project)
         if session.owner:
             return pk
         if not before or before.project != session.project:
             outbox.add_project(store, session.project)
+            outbox.add_about(store, session.id)
         outbox.add_in_session(store, pk, "session", [pk])
     return pk
 
 
-def _moved(store: Store, session: int) -> None:
+def _moved(store: Store, session: int, project: str) -> None:
     """The new project decides anew whether messages are uploaded, and the index must learn of it."""
-    store.run("DELETE FROM outbox WHERE session = ?", session)
+    if store.value("SELECT local_only FROM projects WHERE id = ?", project):
+        outbox.drop_project(store, project)
     messages = store.column("SELECT pk FROM messages WHERE session = ?", session)
     outbox.add_in_session(store, session, "message", messages)
     store.run(

@@ -57,10 +57,10 @@ def test_an_entry_edited_on_both_machines_keeps_both_edits(home, machine, shop):
     other.run("kb", "edit", "axolotl/deploy", "Edited there, later", cwd=shop)
     machine.run("export", "-o", home / "second.jsonl")
     other.run("import", home / "second.jsonl")
-    assert other.json("kb", "show", "axolotl/deploy", cwd=shop)["text"].startswith("Edited there")
-    assert (
-        "Edited here" in other.run("kb", "show", "axolotl/deploy", "--version=4", cwd=shop).stdout
-    )
+    current = other.json("kb", "show", "axolotl/deploy", cwd=shop)
+    assert current["concurrent_versions"] == [3]
+    rival = other.json("kb", "show", "axolotl/deploy", "--version=3", cwd=shop)
+    assert {current["text"], rival["text"]} == {"Edited here", "Edited there, later"}
 
 
 def test_an_exported_path_cannot_lead_out_of_a_folder(home, machine, shop):

@@ -96,9 +96,9 @@ def undo(store: Store, spelling: str) -> Json:
         links = store.value("SELECT links FROM journal WHERE id = ?", change["id"])
         added, removed = msgspec.json.decode(links, type=tuple[_Links, _Links])
         for said in added.evidence:
-            store.run("DELETE FROM rule_evidence WHERE (rule, session, at) = (?, ?, ?)", *said)
+            rules.remove_evidence(store, *said)
         for pair in added.overrides:
-            store.run("DELETE FROM rule_overrides WHERE (winner, loser) = (?, ?)", *pair)
+            rules.remove_override(store, *pair)
         for pair in removed.overrides:
             if all(rules.get(store, rule) for rule in pair):
                 rules.set_override(store, *pair)

@@ -26,6 +26,7 @@ _INVISIBLE = re.compile(
 _STRAY = re.compile("(?<![^\0-\x7f])[\u200c\u200d\ufe00-\ufe0f]+|[\u200c\u200d\ufe00-\ufe0f]{3,}")
 _PROGRAM = re.compile(r"(?<!\S)`(\w+) [^`]+`")
 _DENIAL = re.compile(r"\b(never|not|don.t|avoid|instead)\b", re.IGNORECASE)
+_BACKED = f"(status = 'active' OR status = 'candidate' AND {rules.EVIDENCED})"
 _LIKELIEST = {"active": 0, "candidate": 1, "rejected": 2, "superseded": 3}
 
 
@@ -152,9 +153,8 @@ def _reopens(store: Store, rule: Rule, said: Evidence) -> bool:
 
 def opposed(store: Store, rule: Rule) -> list[Rule]:
     """The rules that contradict this one and have the user's word behind them."""
-    backed = f"(status = 'active' OR status = 'candidate' AND {rules.EVIDENCED})"
     meets = f"(? IS NULL OR {rules.APPLIES})"
-    others = rules.select(store, f"{backed} AND {meets} AND id != ?", *[rule.project] * 2, rule.id)
+    others = rules.select(store, f"{_BACKED} AND {meets} AND id != ?", *[rule.project] * 2, rule.id)
     return [other for other in others if _contradict(rule, other)]
 
 
@@ -179,12 +179,41 @@ def settle(store: Store, rule: Rule, here: str | None) -> Rule:
         is_later = rule.stated_at >= other.stated_at and other.project in (None, here)
         is_exception = rule.project and not other.project
         winner, loser = (rule, other) if is_later or is_exception else (other, rule)
-        rules.set_override(store, winner.id, loser.id)
-        if winner.status == "active" and winner.project in (None, loser.project):
-            rules.save(store, replace(loser, status="superseded", superseded_by=winner.id))
-            if loser is rule:
-                break
+        if _overrule(store, winner, loser) and loser is rule:
+            break
     return rules.get(store, rule.id) or rule
+
+
+def reconcile(store: Store) -> None:
+    """Decide between rules that have come from elsewhere and the opposites that they never met.
+
+    Every machine decides alike, from what the rules themselves say.
+    """
+    for name in store.column("SELECT rule FROM unsettled"):
+        with store.transaction():
+            store.run("DELETE FROM unsettled WHERE rule = ?", name)
+            backed = rules.select(store, f"id = ? AND {_BACKED}", name)
+            for other in opposed(store, backed[0]) if backed else ():
+                if backed := rules.select(store, f"id = ? AND {_BACKED}", name):
+                    _decide(store, backed[0], other)
+
+
+def _decide(store: Store, one: Rule, other: Rule) -> None:
+    def rank(rule: Rule, rival: Rule) -> tuple[object, ...]:
+        # Only the machine on which a rule for all projects was said knew if it ends an exception.
+        has_won = rule.project != rival.project and rules.overrides(store, rule.id, rival.id)
+        return has_won, bool(rule.project), rule.stated_at, rule.id
+
+    winner, loser = (one, other) if rank(one, other) > rank(other, one) else (other, one)
+    _overrule(store, winner, loser)
+
+
+def _overrule(store: Store, winner: Rule, loser: Rule) -> bool:
+    """True if the loser is superseded, and not only withheld."""
+    rules.set_override(store, winner.id, loser.id)
+    if is_final := winner.status == "active" and winner.project in (None, loser.project):
+        rules.save(store, replace(loser, status="superseded", superseded_by=winner.id))
+    return is_final
 
 
 def _alike(store: Store, text: str, project: str | None) -> list[Rule]:

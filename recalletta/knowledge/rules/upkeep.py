@@ -69,4 +69,4 @@ def age_out(store: Store, rule: Rule) -> None:
     """Unlike a rejected candidate, it may be learned again. What it withheld comes back."""
     with store.transaction():
         if rules.get(store, rule.id) == rule and rule.status == "candidate":
-            rules.delete(store, rule.id)
+            rules.retire(store, rule)

@@ -1,5 +1,6 @@
 """Projects: their rows, the folders that belong to them, and the names that find them."""
 
+from recalletta.store.projects.arriving import take
 from recalletta.store.projects.naming import expect, find
 from recalletta.store.projects.places import (
     Place,
@@ -25,6 +26,7 @@ from recalletta.store.projects.rows import (
     save,
     scope,
     select,
+    travelling,
 )
 
 __all__ = [
@@ -51,4 +53,6 @@ __all__ = [
     "scope",
     "select",
     "shared_below",
+    "take",
+    "travelling",
 ]

@@ -99,16 +99,17 @@ def _paths(aliases: Iterable[str]) -> list[list[str]]:
 
 
 def folders(store: Store) -> set[str]:
-    return {path for _, _, path in _paths(store.column("SELECT alias FROM aliases"))}
+    known = _paths(store.column("SELECT alias FROM aliases"))
+    return {path for _, machine, path in known if machine == store.machine}
 
 
 def shared_below(store: Store, project: Project) -> list[Project]:
     """The projects inside this one's folders that may be uploaded."""
-    roots = [path for _, _, path in _paths(project.aliases)]
+    roots = folders_here(store, project)
     return [
         other
         for other in select(store, "NOT local_only AND id != ?", project.id)
-        if any(files.is_within(path, r) for _, _, path in _paths(other.aliases) for r in roots)
+        if any(files.is_within(path, r) for path in folders_here(store, other) for r in roots)
     ]
 
 
@@ -161,9 +162,8 @@ def register(store: Store, where: Place) -> Project:
                 project.local_only = above.local_only
         elif here_before and here_before.id != project.id and not remotes(here_before):
             project = merge(store, here_before, project)
-        if expected := _expected(store, where):
-            store.run("DELETE FROM aliases WHERE project = ?", expected.id)
-            project = merge(store, replace(expected, aliases=[]), project)
+        if (expected := _expected(store, where)) and expected.id != project.id:
+            project = merge(store, expected, project)
         if not set(aliases) <= set(project.aliases):
             is_new = where.remote and not remotes(project) and _has_folder_name(project)
             name = where.name if is_new else project.name

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from recalletta import times
 from recalletta.model import Project
-from recalletta.store import kb, outbox, sessions
+from recalletta.store import claims, kb, merges, outbox, sessions
 from recalletta.store.database import Store, placeholders
 
 REMOTE = "remote:"
@@ -20,7 +19,7 @@ def get(store: Store, project: str) -> Project | None:
 
 
 def select(store: Store, condition: str = "TRUE", *values: object) -> list[Project]:
-    columns = "id, name, local_only, isolated, revision"
+    columns = "id, name, local_only, isolated, revision, isolation_revision"
     return [
         Project(
             id=project,
@@ -29,8 +28,9 @@ def select(store: Store, condition: str = "TRUE", *values: object) -> list[Proje
             local_only=bool(local_only),
             isolated=bool(isolated),
             revision=revision,
+            isolation_revision=isolation_revision,
         )
-        for project, name, local_only, isolated, revision in store.rows(
+        for project, name, local_only, isolated, revision, isolation_revision in store.rows(
             f"SELECT {columns} FROM projects WHERE {condition} ORDER BY name", *values
         )
     ]
@@ -50,51 +50,145 @@ def remotes(project: Project) -> list[str]:
     return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
 
 
+def travelling(store: Store, project: str) -> Project | None:
+    """A project, merged or not, as a change: by the name it was given, which others may share."""
+    if not (found := get(store, project)):
+        return merges.get(store, project)
+    called = store.value("SELECT called FROM projects WHERE id = ?", project)
+    return replace(found, name=called, merged_into=merges.target(store, project))
+
+
 def save(store: Store, project: Project) -> Project:
-    """Store a project under a new revision, and queue or withdraw its uploads to match."""
+    """Store what the user or a folder says of a project, and queue or withdraw uploads to match."""
     with store.transaction():
-        before = get(store, project.id)
-        name = project.name
-        if store.value("SELECT 1 FROM projects WHERE name = ? AND id != ?", name, project.id):
-            name = f"{name}-{project.id[:6]}"
-        revision = max(times.now(), project.revision + 1, before.revision + 1 if before else 0)
-        store.run(
-            """INSERT INTO projects (id, name, local_only, isolated, revision)
-            VALUES (?1, ?2, ?3, ?4, ?5)
-            ON CONFLICT (id) DO UPDATE SET (name, local_only, isolated, revision) = (?2, ?3, ?4, ?5)""",
-            *(project.id, name, project.local_only, project.isolated, revision),
-        )
-        for alias in project.aliases:
-            store.run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", alias, project.id)
+        if (root := merges.survivor(store, project.id)) != project.id:  # its id was derived anew
+            project = replace(_found(get(store, root)), aliases=project.aliases)
+        shown, before = get(store, project.id), travelling(store, project.id)
+        new = before or replace(project, revision=0, isolated=False, isolation_revision=0)
+        if not shown or shown.name != project.name:
+            is_taken = store.value("SELECT 1 FROM projects WHERE name = ?", project.name)
+            name = _marked(project.name, project.id[:6]) if is_taken else project.name
+            new = replace(new, name=name, revision=new.revision + 1)
+        if new.isolated != project.isolated:
+            flagged = new.isolation_revision + 1
+            new = replace(new, isolated=project.isolated, isolation_revision=flagged)
+        put(store, replace(new, aliases=project.aliases, local_only=project.local_only))
+        settle_names(store)
         if project.local_only:
             outbox.drop_project(store, project.id)
         elif before and before.local_only:
             outbox.add_history(store, project.id)
+            outbox.accept(store)
         else:
             outbox.add_project(store, project.id)
-    return replace(project, name=name, revision=revision)
+        return _found(get(store, project.id))
+
+
+def put(store: Store, project: Project) -> None:
+    """Store a change as it is. `settle_names` must follow."""
+    store.run(
+        """INSERT INTO projects (id, name, called, local_only, isolated, revision, isolation_revision)
+        VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE
+        SET (called, local_only, isolated, revision, isolation_revision) = (?2, ?3, ?4, ?5, ?6)""",
+        *(project.id, project.name, project.local_only, project.isolated),
+        *(project.revision, project.isolation_revision),
+    )
+    for alias in project.aliases:
+        store.run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", alias, project.id)
+
+
+def settle_names(store: Store) -> None:
+    """Show each project by the name that it was given, or by that name with part of its id."""
+    shown = names(store)
+    settled = claims.settle(dict(store.rows("SELECT id, called FROM projects")), _marked)
+    moved = [(name, project) for project, name in settled.items() if name != shown[project]]
+    store.db.executemany("UPDATE projects SET name = char(10) || id WHERE id = ?2", moved)
+    store.db.executemany("UPDATE projects SET name = ? WHERE id = ?", moved)
+
+
+def _marked(name: str, mark: str) -> str:
+    return f"{name}-{mark}"
+
+
+def _found(project: Project | None) -> Project:
+    assert project
+    return project
 
 
 def merge(store: Store, source: Project, target: Project) -> Project:
-    """Make two projects one, which is as private as either was."""
+    """Make two projects one, which is as private as either was, and upload what that moves."""
     with store.transaction():
-        outbox.drop_project(store, source.id)
-        store.run("DELETE FROM projects WHERE id = ?", source.id)
-        merged = replace(
-            target,
-            aliases=[*target.aliases, *source.aliases],
-            local_only=source.local_only or target.local_only,
-            isolated=source.isolated or target.isolated,
-        )
-        merged = save(store, merged)
+        if not travelling(store, target.id):  # it is new, and may take the source's name
+            put(store, replace(target, revision=1, isolation_revision=int(target.isolated)))
+        target = _found(get(store, merges.survivor(store, target.id)))
+        if target.id == source.id:
+            return target
+        if source.local_only:
+            save(store, replace(target, local_only=True))
         for session in sessions.select(store, "project = ?", source.id):
             sessions.save(store, replace(session, project=target.id))
         kb.move_all(store, source.id, target.id)
-        revised = "UPDATE rules SET revision = max(?, revision + 1) WHERE project = ?"
-        store.run(revised, times.now(), source.id)
-        for table, column in REFERRING:
-            store.run(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", target.id, source.id)
+        moved = store.column("SELECT id FROM rules WHERE project = ?", source.id)
+        merged = join(store, source.id, target.id)
+        for rule in moved:
+            store.run("UPDATE rules SET revision = revision + 1 WHERE id = ?", rule)
+            outbox.add(store, "rule", "id = ?", rule)
     return merged
+
+
+def join(store: Store, source: str, target: str) -> Project:
+    """Record that two projects are one, for all machines. Returns what stands for both."""
+    gone, kept = _found(travelling(store, source)), _found(travelling(store, target))
+    if gone.merged_into and gone.merged_into < target:
+        # It stands for a ring, and of two `merged_into` the lower stays. So go the other way.
+        gone, kept = kept, replace(gone, name=kept.name, revision=gone.revision + 1)
+    if gone.isolated > kept.isolated:
+        kept = replace(kept, isolated=True, isolation_revision=kept.isolation_revision + 1)
+    put(store, kept)
+    merges.put(store, replace(without_isolation(gone), merged_into=kept.id))
+    follow_merges(store)
+    settle_names(store)
+    outbox.add_project(store, kept.id, merged_too=True)
+    return _found(get(store, kept.id))
+
+
+def without_isolation(merged: Project) -> Project:
+    """The survivor has taken it over, and may give it up."""
+    if not merged.isolated:
+        return merged
+    return replace(merged, isolated=False, isolation_revision=merged.isolation_revision + 1)
+
+
+def follow_merges(store: Store) -> None:
+    """Move all that merged projects hold to their survivors, as every machine does by itself."""
+    for source in select(store, "id IN (SELECT id FROM merges)"):
+        if (root := merges.survivor(store, source.id)) == source.id:
+            continue
+        if not get(store, root):  # it was taken for merged, until that proved to be a ring
+            put(store, _found(merges.get(store, root)))
+        store.run(
+            """UPDATE projects SET (local_only, is_synced) = (
+                SELECT max(local_only), max(is_synced) FROM projects WHERE id IN (?1, ?2)
+            ) WHERE id = ?1""",
+            *(root, source.id),
+        )
+        store.run("DELETE FROM projects WHERE id = ?", source.id)
+        store.run(
+            "DELETE FROM aliases WHERE project = ? AND alias GLOB ?", source.id, f"{EXPECTED}*"
+        )
+        store.run(
+            "INSERT OR IGNORE INTO unsettled SELECT id FROM rules WHERE project = ?", source.id
+        )
+        for table, column in (*REFERRING, ("aliases", "project")):
+            store.run(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", root, source.id)
+        unplaced = "UPDATE entries SET project = ?, path = id, folded = id WHERE project = ?"
+        store.run(unplaced, root, source.id)
+        kb.settle_paths(store, root)
+        with outbox.muted(store):
+            for session in sessions.select(store, "project = ?", source.id):
+                sessions.put(store, replace(session, project=root))
+        if _found(get(store, root)).local_only:
+            outbox.drop_project(store, root)
 
 
 def scope(store: Store, chosen: Project | None, current: Project | None) -> sessions.Scope:

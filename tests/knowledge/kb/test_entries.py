@@ -44,10 +44,10 @@ def test_every_edit_is_a_version_that_knows_its_parent_and_can_be_brought_back(s
 
     third, second, first = data("kb", "history", "deploy/staging")
     assert [v["text"][-6:] for v in (first, second, third)] == [" blue.", "green.", " blue."]
-    assert [v["parent_id"] for v in (first, second, third)] == [
-        None,
-        first["version_id"],
-        second["version_id"],
+    assert [v["parent_ids"] for v in (first, second, third)] == [
+        [],
+        [first["version_id"]],
+        [second["version_id"]],
     ]
     assert "only 3 versions" in refused("kb", "show", "deploy/staging", "--version", 4)
 
