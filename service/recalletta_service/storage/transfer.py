@@ -61,20 +61,21 @@ def _transfer(source: Database, target: Database, refusal: str | None) -> Counts
                 "The database to copy has no users. Nothing was copied.",
                 fix="check that it is the right one",
             )
-        if refusal:  # before the lock as well: the target may be the source itself
-            with target.snapshot() as db:
-                _refuse_in_use(db, refusal)
-        with target.replacing() as db:
-            if refusal:
-                _refuse_in_use(db, refusal)
-            overwriting = _in_use(db)
-            for table in reversed(schema.tables()):
-                db.execute(f"DELETE FROM {table.name}")
+    if refusal:  # before the lock as well: the target may be the source itself
+        with target.snapshot() as db:
+            _refuse_in_use(db, refusal)
+    with target.replacing() as db:
+        if refusal:
+            _refuse_in_use(db, refusal)
+        overwriting = _in_use(db)
+        for table in reversed(schema.tables()):
+            db.execute(f"DELETE FROM {table.name}")
+        with source.snapshot() as origin:  # it would time out if it stayed open for the indexing
             counts = {table.name: _copy(origin, db, table) for table in schema.tables()}
-            for index in schema.search_indexes():
-                db.index(index.name).clear()
-                schema.fill(db, index)
-            db.execute("UPDATE service SET erasures = ?, vacuumed = 0, purged = 0", (overwriting,))
+        for index in schema.search_indexes():
+            db.index(index.name).clear()
+            schema.fill(db, index)
+        db.execute("UPDATE service SET erasures = ?, vacuumed = 0, purged = 0", (overwriting,))
     return counts
 
 

@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, suppress
 
 import psycopg
 
@@ -17,9 +17,11 @@ from recalletta_service.storage.records import Records
 from recalletta_service.storage.sql import Unavailable
 
 # Statements find rows by their keys, and a plan made while a table was small must not outlive that.
+# A plan for one user would take a newcomer to have no rows, and so any index to be as good as the key.
 # The timeouts keep a process that hangs from holding its user's lock for ever.
 _SETTINGS = """
     SET LOCAL enable_seqscan = off; SET LOCAL enable_mergejoin = off;
+    SET LOCAL plan_cache_mode = force_generic_plan;
     SET LOCAL jit = off; SET LOCAL max_parallel_workers_per_gather = 0;
     SET LOCAL lock_timeout = '30s'; SET LOCAL idle_in_transaction_session_timeout = '5min'
 """
@@ -74,6 +76,10 @@ class PostgresDatabase(Database):
                 db.execute(f"ANALYZE {table.name}")
 
     def finish_erasing(self) -> None:
+        with suppress(Unavailable):  # it stays owed, and requests report the outage
+            self._vacuum()
+
+    def _vacuum(self) -> None:
         """Free the erased rows' space now, as autovacuum waits until much of a table is dead."""
         with self.snapshot() as db:
             [(erasures, vacuumed)] = db.execute("SELECT erasures, vacuumed FROM service").fetchall()
@@ -82,7 +88,7 @@ class PostgresDatabase(Database):
         tables = [table.name for table in schema.tables()]
         tables += [index.name for index in schema.search_indexes()]
         with unavailable_on_failure(), self._pool.connect() as raw:
-            # Indexes hold no text, and going through them would take as long as they are large.
+            # Indexes hold no rows, and going through them would take as long as they are large.
             raw.execute(
                 f"VACUUM (INDEX_CLEANUP OFF, TRUNCATE OFF, SKIP_LOCKED) {', '.join(tables)}"
             )
