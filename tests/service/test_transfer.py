@@ -11,6 +11,7 @@ from recalletta_service import keys
 from recalletta_service.storage import open_database, schema, transfer
 from tests.service.account import Account, message, places_holding, project, session
 from tests.service.following import Follower, entry, rule, share, version
+from tests.service.memory.assistant import Assistant
 from tests.service.test_cli import run
 from tests.support.service import Service
 
@@ -36,6 +37,7 @@ def test_a_move_keeps_every_row_key_and_cursor(own_service, engine, new_database
     carol, dave = Account(own_service, "carol"), Account(own_service, "dave")
     carol.send(project(), session(), rule(), entry(), version("run make"))
     carol.send(*(message(f"café number{n}", number=n) for n in range(600)))  # more than a page
+    Assistant(carol).save("I keep bees.")
     share(carol, dave)
     reader = Follower(dave)
     reader.pull()
@@ -52,6 +54,8 @@ def test_a_move_keeps_every_row_key_and_cursor(own_service, engine, new_database
         assert not reader.last["restored"]
         assert carol.found("number599") == dave.found("cafe") == ["one"]
         assert Account(service, "erin").listed() == []
+        Assistant(carol, "work").save("I fear bees.")
+        assert Assistant(carol).found("bees") == ["I keep bees."]
 
 
 def test_a_restore_goes_back_in_time_and_says_so(own_service, home):

@@ -34,7 +34,8 @@ _SMALL_TALK = either(r"""
 # In the first person, but about the conversation rather than the speaker.
 _OF_THE_MOMENT = either(r"""
     i(?:'d| would)? (?:just )?(?:want|need|like) (?:you|to (?:know|ask|see|check)|(?:some |your )?help)\b|
-    i think (?:so|not|you|that'?s|it)\b|i (?:see|agree|guess|wonder|mean|meant|said|asked|hope|understand|know|appreciate|forgot)\b|
+    i think (?:so|not|you|that'?s|it)\b|
+    i (?:see|agree|guess|wonder|mean|meant|said|asked|hope|understand|know|appreciate|forgot)\b|
     i (?:don'?t|do not|didn'?t|can'?t) (?:know|understand|get|see|remember|think|mean)\b|
     i (?:have|had|got) (?:a|another|one|no) (?:quick |more )?(?:question|idea)|
     i(?:'m| am| was) (?:just |so |not )?(?:sorry|sure|fine|good|ok|okay|back|here|done|curious|confused|

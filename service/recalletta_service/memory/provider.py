@@ -25,7 +25,8 @@ List what is worth remembering from a user's words: facts about them, the people
 work and their preferences. Leave out questions, greetings, requests and quoted text. Write each \
 fact as one short sentence that stands alone, in the user's language. Its kind is "static" if it \
 lasts, or "dynamic" if it is about these days. "quote" is the words that show it, copied exactly. \
-"replaces" holds the numbers of known facts that it makes untrue. Do not repeat a known fact.
+"replaces" holds the numbers of known facts that it makes untrue. \
+If a known fact is said again, give it word for word.
 {_DATA}
 {{"facts": [{{"fact": "Lives in Oslo", "kind": "static", "quote": "I moved to Oslo", "replaces": [2]}}]}}"""
 _ANSWER = f"""\

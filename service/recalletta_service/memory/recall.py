@@ -40,12 +40,13 @@ class Profile(Struct, rename="camel"):
 def profile(records: Records, name: str, query: str | None) -> Profile:
     container = memories.named(records, name)
     static, dynamic = (_latest(container, kind) for kind in ("static", "dynamic"))
-    if container and container.project:
-        rules = projects.rules(records, container.project)[:_RULES]
-        static[_LISTED - len(rules) :] = []
-        static += [Listed(rule.id, rule.text, "static") for rule in rules if rule.text]
     updated_at = container.active_at if container else None
     shown = Profile(name, _summary(static), _summary(dynamic), updated_at, static, dynamic)
+    if container and container.project:
+        rules = projects.rules(records, container.project)[:_RULES]
+        listed = [Listed(rule.id, rule.text, "static") for rule in rules if rule.text]
+        shown.static_memories = static[: _LISTED - len(listed)] + listed
+        shown.static = f"{shown.static} {_summary(listed, _SUMMARY // 2)}".strip()
     if query:
         shown.search_results = [m.hit for m in search(records, name, query, _HITS, "none")]
     return shown
@@ -99,10 +100,10 @@ def _latest(container: Container | None, kind: Kind) -> list[Listed]:
     return [Listed(memory.id, memory.fact, kind) for memory in latest]
 
 
-def _summary(listed: list[Listed]) -> str:
+def _summary(listed: list[Listed], limit: int = _SUMMARY) -> str:
     """As many whole facts as fit."""
     summary = ""
     for item in listed:
-        if len(summary) + len(item.fact) < _SUMMARY:
+        if len(summary) + len(item.fact) < limit:
             summary += f" {item.fact}{'.' * item.fact[-1].isalnum()}"
     return summary.lstrip()

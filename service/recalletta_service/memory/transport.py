@@ -14,6 +14,7 @@ from recalletta import __version__
 from recalletta_service import keys, wire
 from recalletta_service.memory.tools import TOOLS
 from recalletta_service.routing import Call
+from recalletta_service.storage import Unavailable
 
 _INSTRUCTIONS = (
     "The user's long-term memory. Look in it before you answer anything about the user, their "
@@ -65,6 +66,8 @@ async def _run(call: Call, name: str, arguments: dict[str, Any]) -> tuple[str, b
         problem = {"type": "invalid_request", "message": keys.masked(str(error))}
     except wire.Refusal as refusal:
         problem = {"type": refusal.type, "message": str(refusal)}
+    except Unavailable:
+        problem = {"type": "internal", "message": "The database is unavailable. Try again soon."}
     except Exception:
         _log.exception("The tool %s failed.", name)
         problem = {"type": "internal", "message": "The service failed, and its log says why."}
