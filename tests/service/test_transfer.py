@@ -81,8 +81,8 @@ def test_a_restore_goes_back_in_time_and_says_so(own_service, home):
 
 def test_a_backup_is_of_one_moment_while_others_write(database, home, monkeypatch):
     def paged(*arguments, original=transfer.paged):
+        yield from original(*arguments)
         keys.create(database, f"late-{arguments[1]}")
-        return original(*arguments)
 
     monkeypatch.setattr(transfer, "paged", paged)
     counts = transfer.back_up(database, home / "saved")
