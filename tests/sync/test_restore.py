@@ -30,7 +30,7 @@ class Backup:
 
     def restore(self):
         self._service.stop()
-        self._command("restore", "--yes")
+        self._command("restore", "--replace")
         self._service.start()
 
 
