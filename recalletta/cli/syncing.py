@@ -12,6 +12,7 @@ from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson
 from recalletta.daemon import control
 from recalletta.errors import RecallettaError
+from recalletta.knowledge.maintenance import noticing
 from recalletta.mail import delivery, signals
 from recalletta.model import SHORT_ID, Json
 from recalletta.search.index import Index
@@ -92,9 +93,11 @@ def _exchange(store: Store, pushed: uploader.Report, pulled: puller.Report) -> N
 
 def pull(store: Store, deadline: float = math.inf) -> puller.Report:
     with output.progress("Pulling"):
-        return puller.pull(
+        report = puller.pull(
             store, patience=_PATIENCE_SECONDS, goes_on=lambda _: time.monotonic() < deadline
         )
+    noticing.reconcile(store)
+    return report
 
 
 def settle(store: Store) -> None:

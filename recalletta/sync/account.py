@@ -58,7 +58,6 @@ class Position(Struct):
     cursor: str | None = None
     is_complete: bool = False
     pulled_at: int | None = None
-    skipped: list[str] = []  # the local-only projects, of which nothing was taken
     version: str = ""  # of the program that pulled
 
 
@@ -95,6 +94,7 @@ def rewind(store: Store) -> None:
     """Have the next pull start from nothing. What is here already is not stored twice."""
     with store.transaction():
         store.set("position", Position(pulled_at=position(store).pulled_at))
+        store.set("pull_again", None)
         store.run("DELETE FROM set_aside")
 
 

@@ -5,12 +5,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import msgspec
-
 from recalletta import __version__, times
 from recalletta import config as settings
 from recalletta.config import Config
-from recalletta.model import Change, Json
+from recalletta.model import Json
 from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest
 from recalletta.store import provenance
 from recalletta.store.changes import Receiver
@@ -23,7 +21,6 @@ from recalletta.text import one_line
 _SLICE = 100  # changes in a transaction
 _PAUSE_SECONDS = 0.002  # between them, for other writers
 _SHORTEST_POLL_SECONDS = 2.0
-_LOCAL_ONLY = "SELECT id FROM projects WHERE local_only"
 _CHANGES_FAULT = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
 
 
@@ -79,19 +76,18 @@ class _Puller:
         store, known, began = self._store, account.current(self._store), time.monotonic()
         if not known or known.login != self._account.login:
             return False
-        skipped = store.column(_LOCAL_ONLY)
-        self._account, self._cursor = known, _starting_point(store, skipped)
+        self._account, self._cursor = known, _starting_point(store)
         page = self._remote.feed(FeedRequest(self._cursor, known.origin, store.get("mark"), wait))
         try:
-            self._take(settings.load(), page, skipped)
-            self._report.is_complete = not page.more
+            self._take(settings.load(), page)
+            self._report.is_complete = not (page.more or store.get("pull_again"))
         except _OvertakenError:
             self._report.is_complete = False
         if wait and page.cursor == self._cursor:  # a service that will not wait is not hammered
             time.sleep(max(0, began + _SHORTEST_POLL_SECONDS - time.monotonic()))
         return True
 
-    def _take(self, config: Config, page: FeedPage, skipped: list[str]) -> None:
+    def _take(self, config: Config, page: FeedPage) -> None:
         store = self._store
         if page.more and page.cursor == self._cursor:
             raise ServiceError(f"The feed of {self._remote.url} is stuck.", "check its log")
@@ -111,8 +107,7 @@ class _Puller:
         with store.transaction():
             self._hold()
             self._apply(config, last)
-            skipped = [*{*skipped, *store.column(_LOCAL_ONLY)}]
-            reached = Position(page.cursor, not page.more, times.now(), skipped, __version__)
+            reached = Position(page.cursor, not page.more, times.now(), __version__)
             store.set("position", reached)
             outages.end(store, "pull")
         self._report.received += sum(len(g.changes) + len(g.withdrawn) for g in page.groups)
@@ -127,10 +122,10 @@ class _Puller:
         if not changes:
             return
         store, names = self._store, [*map(_name, changes)]
-        receiver = Receiver(store, config)
+        receiver = Receiver(store, config, pulled=True)
         store.run("SAVEPOINT pulled")
         try:
-            receiver.apply([msgspec.convert(change, Change) for change in changes])
+            receiver.apply(changes)
             provenance.note_pulled(store, names, self._account.id)
             store.db.executemany("DELETE FROM set_aside WHERE kind = ? AND id = ?", names)
             self._report.sessions |= receiver.sessions
@@ -146,11 +141,11 @@ class _Puller:
         store.run("RELEASE pulled")
 
 
-def _starting_point(store: Store, local_only: list[str]) -> str | None:
+def _starting_point(store: Store) -> str | None:
     """From nothing, if some of what was passed over can be taken now."""
     position = account.position(store)
     is_upgraded = position.version != __version__ and store.value("SELECT 1 FROM set_aside")
-    if position.cursor and (is_upgraded or not set(position.skipped) <= set(local_only)):
+    if (position.cursor and is_upgraded) or store.get("pull_again"):
         account.rewind(store)
         return None
     return position.cursor

@@ -122,7 +122,12 @@ def test_a_change_that_cannot_be_applied_is_set_aside_and_the_rest_flow(a, b, ne
         page = json.loads(forward()[1])
         for change in (change for group in page["groups"] for change in group["changes"]):
             if change.get("text") == "poison":
-                change["ordinal"] = "quokka"
+                change |= {
+                    "id": change["id"],
+                    "text": "quokka \0",
+                    "revision": [2**62, 0, 0],
+                    "at": 1,
+                }
         return 200, json.dumps(page).encode(), {}
 
     a.talk("before", "poison", "after")

@@ -92,6 +92,14 @@ def extract_english(store: Store, config: Config, *, expects_provider: bool = Fa
     return sum(_extract(store, config, task) for task in found)
 
 
+def reconcile(store: Store) -> None:
+    """Compare the rules that have come from other machines with those that were here."""
+    if store.value("SELECT 1 FROM unsettled"):
+        from recalletta.knowledge.rules import learning  # slow to load, and seldom needed
+
+        learning.reconcile(store)
+
+
 def catch_up(store: Store, config: Config) -> None:
     """Do the daemon's part, where there is no daemon."""
     with if_writable(store):
