@@ -135,7 +135,7 @@ def test_a_teammate_gets_the_entries_but_never_the_container(palui, alice, bob):
 
 
 @pytest.mark.parametrize("engine", ["sqlite"])
-def test_the_command_links_a_project_that_was_never_uploaded(palui, alice, machine):
+def test_a_machine_links_a_new_project_and_shares_its_memory_both_ways(palui, alice, machine):
     machine.env["RECALLETTA_NO_DAEMON"] = "1"
     (folder := machine.home / "shop").mkdir()
     machine.run("login", alice.service.url, "--key", alice.key)
@@ -143,7 +143,21 @@ def test_the_command_links_a_project_that_was_never_uploaded(palui, alice, machi
     linked = machine.json("project", "container", "home", cwd=folder)
     assert (linked["container"], linked["project"]) == ("home", "shop")
     assert machine.json("project", "container") == [linked]
-    assert shown(alice) == ["I deploy with zebrakit."]
+    machine.run("sync")
+    assert (
+        "I deploy with zebrakit."
+        in machine.run("start", "how to deploy zebrakit", cwd=folder).stdout
+    )
+
+    palui.save("I test with quaggatool.")
+    palui.delete("I deploy with zebrakit.")
+    machine.run("sync")
+    [entry] = machine.json("kb", "list", cwd=folder)
+    text = machine.run("kb", "show", entry["path"], cwd=folder).stdout
+    assert ("quaggatool" in text, "zebrakit" in text) == (True, False)
+    machine.run("kb", "remove", entry["path"], "--yes", cwd=folder)
+    machine.run("sync")
+    assert palui.facts() == []
     assert (
         "Unlinked home from shop" in machine.run("project", "container", "home", "--remove").stdout
     )
