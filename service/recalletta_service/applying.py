@@ -86,12 +86,12 @@ class _Merger:
             if isinstance(change, Session | Entry | Rule):
                 self._member(change)
         parts = [c for c in changes if isinstance(c, Version | Pin | Mail | Opaque)]
+        if any(isinstance(part, Mail) and part.delivered_at is not None for part in parts):
+            self._records.remove("mail", self._records.delivered_mail()[DELIVERED_MAIL_KEPT:])
         deleted = self._records.deleted_among(id for part in parts for id in _rests_on(part))
         for part in parts:
             if deleted.isdisjoint(_rests_on(part)):
                 self._merge(part, _redacted(part, self._redact))
-        if any(isinstance(part, Mail) and part.delivered_at is not None for part in parts):
-            self._records.remove("mail", self._records.delivered_mail()[DELIVERED_MAIL_KEPT:])
         self._messages([change for change in changes if isinstance(change, Message)])
 
     def _turn(self, project: Project) -> int:
@@ -109,13 +109,12 @@ class _Merger:
             for other in records.every(Project):  # the first sign of a merge, if it comes apart
                 if remotes(other) & gained and records.survivor(other.id) == other.id:
                     sharing.narrow(records, stored, other)
-        is_merging = result.merged_into != (stored.merged_into if stored else None)
-        ids = {sent.id, *(p.id for p in records.every(Project))} if is_merging else set()
-        before = {id: records.survivor(id) for id in ids}
+        before = records.survivor(sent.id)
         self._put(sent, stored, result)
-        for old, new in {(old, records.survivor(id)) for id, old in before.items()}:
-            if old != new:
-                self._fold(stored if stored and old == stored.id else self._known(old), new)
+        if (after := records.survivor(sent.id)) != before:
+            # If two machines merged it into different projects, the one not chosen still stands.
+            gone = sent.id if records.survivor(before) == before else before
+            self._fold(stored if stored and gone == sent.id else self._known(gone), after)
         if stored is None:
             self._writer.release(sent.id)
 
@@ -123,7 +122,8 @@ class _Merger:
         sharing.narrow(self._records, merged, self._known(survivor))
         sharing.hand_over(self._records, merged.id, survivor)
         self._writer.move(merged.id, survivor)
-        if project := self._records.project(survivor):  # in a ring, it may not have stood before
+        project = self._records.project(survivor)
+        if project and project.merged_into:  # in a ring, it stands again, and can be shared
             self._writer.put(project)
 
     def _known(self, project: str) -> Project:

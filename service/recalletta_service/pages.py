@@ -53,13 +53,13 @@ class _Stream:
         """Add one row after another, for as long as the caller asks."""
         for start in range(0, len(rows), _AT_ONCE):
             some = rows[start : start + _AT_ONCE]
-            messages = self.view.records.messages_by_id([r.id for r in some if r.kind == "message"])
+            messages = self.view.records.each_message([r.id for r in some if r.kind == "message"])
             for row in some:
                 if row.kind == WITHDRAWN:
                     self._withdraw(row.id)
                 elif row.kind != "message":
                     self._place(_Reference(row.kind, row.id))
-                elif (message := messages.get(row.id)) and (shown := self.view.shown(message)):
+                elif (message := next(messages)) and (shown := self.view.shown(message)):
                     self._add(shown)
                 yield row
 

@@ -23,6 +23,8 @@ from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import Records, finding
 from recalletta_service.wire import Refusal
 
+MAX_TEXT = 4 * 2**20  # characters; a page ends with the message that takes it past this
+
 _PageSize = Annotated[int, Meta(ge=1, le=1000)]
 _Moment = Annotated[int, Meta(ge=-(2**62), le=2**62)]
 
@@ -144,12 +146,19 @@ def read(records: Records, id: str, page: Page) -> Json | None:
         called = view.records.sessions("id", id) or view.records.sessions("session_id", id)
         for session in sorted(called, key=lambda s: (s.relation == "subagent", -s.updated_at)):
             if shown := _shown(view, session):
-                messages = view.records.messages(session.id, page.offset, page.limit + 1)
-                return shown | {
-                    "messages": [message_json(message) for message in messages[: page.limit]],
-                    "next_offset": page.offset + page.limit if len(messages) > page.limit else None,
-                }
+                return shown | _messages(view.records, session.id, page)
     return None
+
+
+def _messages(records: Records, session: str, page: Page) -> Json:
+    shown: list[Json] = []
+    size = 0
+    for message in records.messages(session, page.offset, page.limit + 1):
+        if len(shown) == page.limit or size >= MAX_TEXT:
+            return {"messages": shown, "next_offset": page.offset + len(shown)}
+        shown.append(message_json(message))
+        size += len(message.text)
+    return {"messages": shown, "next_offset": None}
 
 
 def search(records: Records, asked: Search) -> list[Json]:

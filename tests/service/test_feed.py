@@ -84,6 +84,7 @@ def test_a_page_ends_at_its_size_and_any_one_change_fits(alice):
     follower = Follower(alice)
     got = [follower.page()["groups"][0]["changes"][-1]["text"] for _ in sizes]
     assert [*map(len, got)] == sizes
+    assert [alice.read(offset=offset)["next_offset"] for offset in (0, 1)] == [1, None]
 
 
 def test_a_follower_misses_nothing_while_many_machines_write(alice):

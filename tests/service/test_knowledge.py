@@ -93,12 +93,9 @@ def test_mail_stays_delivered_and_only_the_latest_delivered_is_kept(alice):
     alice.send(mail("waiting"), mail("oldest", delivered_at=5), mail("oldest"))
     assert [change.get("delivered_at") for change in stored(alice, "mail")] == [None, 5]
     alice.send(*(mail(str(number), delivered_at=1) for number in range(count)))
-    alice.send(mail("newest", delivered_at=1))
+    alice.send(mail("waiting", delivered_at=1))
     texts = {change["text"] for change in stored(alice, "mail")}
-    assert (len(texts), texts & {"waiting", "oldest", "newest"}) == (
-        count + 2,
-        {"waiting", "newest"},
-    )
+    assert (len(texts), texts & {"waiting", "oldest"}) == (count + 1, {"waiting"})
 
 
 def test_whatever_names_a_merged_project_belongs_to_the_survivor(alice):
@@ -119,6 +116,14 @@ def test_merges_in_opposite_directions_leave_one_project(alice, bob):
         assert {change["project"] for change in stored(user, "session")} == {min(SHOP, DIARY)}
 
 
+def test_of_two_merges_of_one_project_the_target_not_chosen_keeps_its_own(alice):
+    chosen, other = sorted([SHOP, DIARY])
+    alice.send(project(), project("diary"), session(project=other))
+    alice.send(project("blog", merged_into=other))
+    alice.send(project("blog", merged_into=chosen), session("late", project=stable_id("blog")))
+    assert (alice.listed(project=other), alice.listed(project=chosen)) == (["one"], ["late"])
+
+
 def test_what_the_service_writes_itself_is_redacted_and_travels(alice, service):
     first = version("first")
     edits = [version(text, parents=[first.id], at=at) for at, text in enumerate(("ours", "theirs"))]
@@ -128,6 +133,6 @@ def test_what_the_service_writes_itself_is_redacted_and_travels(alice, service):
             applying.apply(records, [entry(), first, *edits])
         with database.reading(user) as records:
             assert records.active_rules(SHOP) == [rule()]
-            [(found, heads)] = records.current_entries(SHOP)
+            [(found, heads)] = records.current_entries(SHOP, lambda _: False)
     assert (found, [head.text for head in heads]) == (entry(), ["[REDACTED:forgotten]", "ours"])
     assert len(stored(alice, "version")) == 3

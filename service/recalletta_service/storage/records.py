@@ -156,12 +156,15 @@ class Records:
         self.erased |= bool(rows or deleted)
 
     def messages_by_id(self, ids: list[str]) -> dict[str, Message]:
-        if not ids:
-            return {}
-        rows = self._run("SELECT id, body, text FROM messages WHERE user_id = ? AND id IN ?", ids)
-        return {id: _message(body, packed) for id, body, packed in rows}
+        return {message.id: message for message in self.each_message(ids) if message}
 
-    def messages(self, session: str, offset: int, limit: int) -> list[Message]:
+    def each_message(self, ids: list[str]) -> Iterator[Message | None]:
+        """One statement, but each text is unpacked only when its turn comes."""
+        rows = self._run("SELECT id, body, text FROM messages WHERE user_id = ? AND id IN ?", ids)
+        found = {id: row for id, *row in rows}
+        yield from (_message(*found[id]) if id in found else None for id in ids)
+
+    def messages(self, session: str, offset: int, limit: int) -> Iterator[Message]:
         rows = self._run(
             "SELECT body, text FROM messages WHERE user_id = ? AND session = ? AND retracted = 0"
             " ORDER BY ordinal, id LIMIT ? OFFSET ?",
@@ -169,7 +172,7 @@ class Records:
             limit,
             offset,
         )
-        return [_message(*row) for row in rows]
+        return (_message(*row) for row in rows.fetchall())
 
     def message_ids(self, session: str) -> list[str]:
         return self._values(
