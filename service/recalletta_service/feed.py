@@ -15,11 +15,10 @@ async def _pull(call: Call) -> FeedPage:
     asked: FeedRequest = call.asked
     deadline = time.monotonic() + asked.wait
     page, quiet_at = await call.run(_read, call, asked)
-    is_waiting = True
-    while quiet_at and is_waiting:  # however a wait ends, the shares are read again after it
-        left = deadline - time.monotonic()
-        with metrics.WAITING_FEEDS.track_inprogress():
-            is_waiting = await watcher.wait(call.database, call.user.id, quiet_at, left)
+    # A wait that runs out leaves an empty page, and the watcher has just looked at the shares.
+    while quiet_at and await watcher.wait(
+        call.database, call.user.id, quiet_at, deadline - time.monotonic()
+    ):
         page, quiet_at = await call.run(_read, call, replace(asked, cursor=page.cursor))
     return page
 

@@ -66,7 +66,7 @@ class _Watcher:
             users = list({user for user, _ in waiting.values()})
             try:
                 stamps = await asyncio.to_thread(self._stamps, users)
-            except Exception as error:  # each request finds out for itself when its time is up
+            except Exception as error:  # each client finds out for itself at its next request
                 if not was_failing:
                     _log.error("Cannot look for new changes; trying again: %s", error)
                 was_failing = True

@@ -1,7 +1,8 @@
-"""Prints the service's speed on generated sessions: `python -m tests.service.benchmark`."""
+"""Prints the service's speed on generated sessions: `python -m tests.service.benchmark [SESSIONS]`."""
 
 import json
 import random
+import sys
 import tempfile
 import time
 from contextlib import ExitStack, closing
@@ -20,8 +21,7 @@ from tests.service.account import Account, message, project, session
 from tests.service.following import Follower
 from tests.support.service import Service
 
-SESSIONS, MESSAGES, WORDS, BATCH = 1000, 40, 150, 500
-WAITING = 1000
+MESSAGES, WORDS, BATCH, WAITING = 40, 150, 500, 1000
 
 
 def timed(label, action):
@@ -54,12 +54,12 @@ def idle_polls(service):
         print(f"a whole round of their polls: {cpu() - start:.1f} s of CPU")
 
 
-def main():
+def main(sessions=1000):
     chance = random.Random(1)
     words = ["".join(chance.choices("abcdefghilmnoprstu", k=6)) for _ in range(30_000)]
     zipf = list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
     changes = [project()]
-    for name in map(str, range(SESSIONS)):
+    for name in map(str, range(sessions)):
         changes.append(session(name))
         for number in range(MESSAGES):
             text = " ".join(chance.choices(words, cum_weights=zipf, k=WORDS))
@@ -78,4 +78,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))
