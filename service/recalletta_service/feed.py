@@ -5,7 +5,7 @@ import time
 from msgspec.structs import replace
 
 from recalletta.protocol import FeedPage, FeedRequest
-from recalletta_service import metrics, pages, watcher
+from recalletta_service import pages, watcher
 from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import shares
 from recalletta_service.storage.shares import Stamp
