@@ -1,5 +1,6 @@
 """What every request goes through on its way to an operation."""
 
+import time
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,7 @@ from recalletta_service.routing import Answer, Call, Operation, Relay
 from recalletta_service.storage import Database
 
 _PIECE = 256 * 2**10
+_KEY_SECONDS = 1.0  # or holding back a body would keep a revoked key good for minutes
 
 
 @dataclass
@@ -39,9 +41,12 @@ class Endpoint:
         worker = partial(self.capacity.worker, user, f"{operation.method} {operation.path}")
         call = Call(self.database, user, path, None, worker)
         async with AsyncExitStack() as held:
+            checked_at = time.monotonic()
             body = await wire.read_body(
                 request, lambda size: held.enter_async_context(self.capacity.body(user, size))
             )
+            if time.monotonic() - checked_at > _KEY_SECONDS:
+                await self.gate.holder(request)
             call, outcome = await call.run(self._begin, call, request, body)
             if iscoroutinefunction(operation.handle):
                 outcome = await operation.handle(call)

@@ -11,7 +11,7 @@ from contextlib import ExitStack, closing
 import pytest
 import uvicorn
 
-from recalletta_service import app, capacity, connection, keys, server, wire
+from recalletta_service import app, capacity, connection, endpoint, keys, server, wire
 from recalletta_service.limits import Limits
 from recalletta_service.routing import Operation
 from recalletta_service.storage import Unavailable, open_database
@@ -200,6 +200,16 @@ def test_bad_keys_do_not_queue_with_good_ones(served, monkeypatch):
     assert [status(served.ask(k)) for k in (key, "no key at all")] == [200, 401]
     served.release.set()
     assert {status(client) for client in strangers} == {401}
+
+
+def test_holding_back_a_body_does_not_outlast_the_keys_revocation(served, monkeypatch):
+    monkeypatch.setattr(endpoint, "_KEY_SECONDS", 0)
+    headers = "Content-Length: 1\r\nExpect: 100-continue\r\n"
+    client = served.ask(served.key("alice"), "POST /slow", headers)
+    assert b"100 Continue" in client.recv(100)
+    keys.revoke(served.database, "alice")
+    client.sendall(b" ")
+    assert (status(client), served.entered) == (401, [])
 
 
 def test_an_unavailable_database_is_a_503_to_be_tried_again(served, monkeypatch):

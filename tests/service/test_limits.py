@@ -7,6 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
+from recalletta.errors import UsageError
+from recalletta_service import server
 from recalletta_service.limits import MOST_OPEN, Allowance, Limits
 from recalletta_service.wire import Refusal
 from tests.service.account import Account, message, project, session
@@ -129,3 +131,9 @@ def test_metrics_need_their_token_and_hold_nothing_of_a_users(strict):
 def test_there_are_no_metrics_without_a_token(alice):
     assert alice.http.get("/metrics").status_code == 404
     assert alice.http.get("/metrics", headers={"Authorization": "Bearer"}).status_code == 404
+
+
+def test_a_guessable_metrics_token_is_refused(monkeypatch):
+    monkeypatch.setenv(server.METRICS_TOKEN, "secret")
+    with pytest.raises(UsageError, match="at least 16"):
+        server._metrics_token()
