@@ -16,6 +16,7 @@ from recalletta.errors import RecallettaError
 MODULES = {
     "setup": ("init", "setup", "install-hooks"),
     "recall": ("start", "search", "show", "history"),
+    "ui": ("ui",),
     "why": ("why",),
     "resume": ("resume",),
     "rules": ("correct", "review", "confirm", "reject", "list", "compile"),

@@ -1,0 +1,34 @@
+"""`recalletta ui`."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from recalletta import config
+from recalletta.cli import output
+from recalletta.cli.options import AsJson
+from recalletta.store.database import Store
+
+app = typer.Typer()
+
+
+@app.command()
+def ui(
+    port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="Else the setting `port`; 0 is any.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Serve the dashboard on this machine, and open it."""
+    from recalletta.web.server import Dashboard
+
+    Store().close()  # a fault is better told here than in the page
+    with Dashboard(config.load().port if port is None else port) as dashboard:
+        shown = {"url": dashboard.url, "port": dashboard.port, "token_file": str(dashboard.file)}
+        output.result(as_json, shown, dashboard.url)
+        sys.stdout.flush()
+        output.note("The dashboard is at that address, which holds its key. Ctrl-C stops it.")
+        if output.is_interactive() and not as_json:
+            dashboard.open_browser()
+        dashboard.serve()

@@ -1,0 +1,43 @@
+"""The first run's button."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from recalletta import agents
+from recalletta.daemon import installing
+from recalletta.daemon.installing import Installation, Wishes
+from recalletta.install import plan as planning
+from recalletta.model import Json
+from recalletta.web.desk import Desk
+
+
+class Install(Struct):
+    trust: bool = False
+
+
+def plan(desk: Desk) -> Json:
+    shown = {"known": [*agents.AGENTS], "state": desk.shared.installing.state}
+    if not planning.installed(None):
+        return shown | {"agents": [], "changes": [], "problems": []}
+    job = Installation(Wishes())
+    work = job.planned()
+    return shown | {
+        "agents": [*dict.fromkeys(target.agent.name for target in job.targets)],
+        "changes": [{"action": c.action, "path": from_home(c.path)} for c in work.edits.changes()],
+        "problems": installing.problems(work),
+    }
+
+
+def install(desk: Desk, ask: Install) -> Json:
+    desk.shared.installing.begin(Installation(Wishes(trust=ask.trust)))
+    return progress(desk)
+
+
+def progress(desk: Desk) -> Json:
+    return desk.shared.installing.state or {}
+
+
+def from_home(path: Path | str) -> str:
+    path, home = Path(path), Path.home()
+    return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)

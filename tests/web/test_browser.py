@@ -1,0 +1,288 @@
+"""Every view in Chromium. One module, because Playwright keeps an event loop while it is open."""
+
+import json
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect
+
+from recalletta import config, hooklog
+from recalletta.daemon import control
+from recalletta.knowledge.kb import writing
+from recalletta.knowledge.rules import learning
+from recalletta.store import kb, projects, rules, sessions, summaries
+from tests.support.machine import git
+from tests.support.transcripts import Claude, Codex
+from tests.web import story
+from tests.web.browser import AXE, CHROMIUM, LOOKS, Tab, chromium
+
+HTML = "<img src=x onerror=alert(1)><script>alert(1)</script>\"'&amp;"
+HOSTILE = f"{HTML} [link](javascript:alert(1)) ![pic](https://pics.example/a.png) {'w' * 150}"
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (CHROMIUM and AXE.exists()):
+        pytest.skip("needs chromium on PATH, and axe-core, which scripts/test installs")
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture
+def tab(browser, dashboard):
+    """It may log only the refusals that a test has caused, and has put in `expected`."""
+    tab = Tab(browser, dashboard)
+    tab.expected = []
+    yield tab
+    tab.page.close()
+    assert [re.sub(r".*status of (\d+).*", r"\1", error) for error in tab.errors] == tab.expected
+    assert [url for url in tab.requests if not url.startswith(f"{tab.origin}/")] == []
+    assert [url for url in tab.requests if dashboard.keys.token in url.partition("#")[0]] == []
+
+
+@pytest.fixture
+def repo(machine):
+    return machine.repository()
+
+
+def inspect(tab):
+    """Nothing has become markup, nothing spills sideways, and axe is content, in every look."""
+    page = tab.page
+    assert page.locator("body script, img:not([src='/icon.svg']), [href^=javascript]").count() == 0
+    for look in LOOKS:
+        tab.look(look)
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth"), (page.url, look)
+        assert tab.faults() == [], (page.url, look)
+    tab.look("light")
+
+
+def test_the_first_run_installs_and_starts(tab, machine, memory, repo, monkeypatch):
+    (programs := machine.home.parent / "bin").mkdir()
+    (programs / "git").symlink_to(shutil.which("git"))  # and no real agent or service manager
+    monkeypatch.setenv("PATH", os.pathsep.join([str(programs), str(Path(sys.executable).parent)]))
+    page = tab.open("setup")
+    expect(page.get_by_text("None of these agents is installed")).to_be_visible()
+    for view in ("overview", "search", "rules", "kb", "context/past", "health", "nowhere"):
+        expect(tab.open(view).locator(".empty").first).to_be_visible()
+
+    earlier = Claude(machine.home, repo).turn("Rename the cart module")
+    tab.open("").get_by_text("It changes").click()
+    expect(page.get_by_text("~/.claude/settings.json")).to_be_visible()
+    inspect(tab)
+    assert not (machine.home / ".claude/settings.json").exists()
+    tab.press("Install and start")
+    expect(
+        page.get_by_text("Set up claude. Imported 1 session. The monitor is running.")
+    ).to_be_visible()
+    assert "recalletta-hook" in json.dumps(
+        json.loads((machine.home / ".claude/settings.json").read_text())
+    )
+    assert (
+        control.pid() and control.watched(memory.store) == ["claude"] and memory.session(earlier.id)
+    )
+    assert machine.json("init", "--dry-run")["changes"] == []
+    page.get_by_role("link", name="Open the overview").click()
+    expect(page.get_by_text("Rename the cart module")).to_be_visible()
+    expect(page.get_by_role("link", name="Monitor on")).to_be_visible()
+
+
+def test_every_view_shows_hostile_text_as_text_and_is_accessible(tab, machine, memory):
+    repo, store = machine.repository("<img src=x onerror=alert(1)>", remote=None), memory.store
+    work = Claude(machine.home, repo)
+    work.branch = HTML
+    code = f"```html\n{HTML}\n```\n```python\ndef f(x: int): return 'a' + 1  # b\n```\n```diff\n+a\n-b\n```"
+    work.turn(
+        HOSTILE, f"# {HOSTILE}\n\nWe decided to use {HTML}.\n\n|a|\n|-|\n|{HOSTILE}|\n\n{code}"
+    )
+    work.tool(HTML, {"command": HOSTILE}, HOSTILE, failed=True).edit(f"{HTML}.js", HOSTILE)
+    work.shell("git commit", git(repo, "commit", "--allow-empty", "-m", HTML)).turn(f"Again {HTML}")
+    memory.take(work)
+    memory.take(story.subagent(work, HOSTILE, HOSTILE))
+    session = memory.session(work.id)
+    sessions.save(store, replace(session, id="f" * 32, session_id=HTML, agent=HTML))
+    projects.save(store, replace(projects.get(store, session.project), name=HOSTILE))
+    summaries.add(store, session.id, "change", HOSTILE)
+    learning.correct(store, config.load(), f"Always write {HTML}", session.project)
+    origin = {"source": "prompt", "session": session.id, "quote": HOSTILE, "file": HTML}
+    learning.propose(store, config.load(), f"Never force-push {HOSTILE}", project=None, **origin)
+    for text in (HTML, f"# {HOSTILE}\n\n{code}"):
+        entry = writing.write(
+            store, str, session.project, f"&lt;b&gt;'{'w' * 150}.md", text, "agent"
+        )
+    story.hook(work, "start")
+    hooklog.record(HTML, HTML, 0.03, 0, HOSTILE)
+    memory.hits("index")
+
+    def shows(address, *selectors):
+        page = tab.open(address) if address else tab.settle()
+        for selector in selectors:
+            expect(page.locator(selector).filter(has_text="<img src=x").first).to_be_visible()
+        inspect(tab)
+        return page
+
+    page = shows("overview", ".legend", ".row")
+    shows("search?q=onerror", ".hit .name", ".hit .snippet", ".hit .facts")
+    for summary in tab.open(f"session/{session.id}").locator(".tool summary").all():
+        summary.click()
+    shows(
+        None, "h1", ".prompt", ".reply td", ".output", ".subagent", "section:has-text('Commits') li"
+    )
+    tab.press("Forget")
+    shows(None, "dialog")
+    shows("rules", ".rule .name", ".rule q")
+    shows(f"kb/{entry.id}", ".prose pre")
+    tab.press("Edit")
+    inspect(tab)
+    shows("context", ".run.item")
+    shows("context/past", ".row").locator("a.row").click()
+    expect(page.get_by_role("heading", name="What this session was given")).to_be_visible()
+    shows(None, ".run.item")
+    shows("health", "td", ".card-foot")
+    shows("forget")
+
+
+def test_search_follows_the_keys_and_back_returns_to_it(tab, machine, memory, repo):
+    memory.take(Claude(machine.home, repo).turn("Speed up the invoice export"))
+    memory.take(Codex(machine.home, repo).turn("Fix the invoice numbers"))
+    memory.take(Codex(machine.home, repo).turn("Rename the cart module"))
+    page, hits = tab.open("overview"), tab.page.locator("a.hit")
+    page.keyboard.press("/")
+    expect(page.get_by_role("searchbox")).to_be_focused()
+    page.keyboard.type("invo")
+    expect(hits.locator("mark")).to_have_text(["invoice"] * 2)
+    second = hits.nth(1).locator(".name").inner_text()
+    for key in ("ArrowDown", "ArrowDown", "Enter"):
+        page.keyboard.press(key)
+    expect(page.get_by_role("heading", level=1)).to_have_text(second)
+    page.go_back()
+    expect(hits.nth(1)).to_be_focused()
+    page.get_by_label("Agent").select_option("claude")
+    expect(hits.locator(".name")).to_have_text(["Speed up the invoice export"])
+    page.reload()
+    expect(hits.locator(".name")).to_have_text(["Speed up the invoice export"])
+    assert page.url.endswith("/#/search?q=invo&agent=claude")
+    tab.open("overview").locator(".bars a").last.click()
+    expect(hits).to_have_count(3)
+
+
+def test_a_long_session_opens_at_the_match_and_loads_little_else(tab, machine, memory, repo):
+    work = Claude(machine.home, repo)
+    for n in range(1250):
+        output = "a line of the log\n" * 1500 + "the quokka escaped" if n == 900 else "passed"
+        work.prompt(f"Step {n}").shell("make", output).reply(
+            "A wombat!" if n in (5, 1200) else "Done."
+        )
+    assert len(memory.take(work)) == 5000
+    memory.hits("index")
+    page = tab.open("search?q=quokka")
+    page.keyboard.press("Enter")
+    mark = page.locator(".found mark")
+    expect(mark).to_have_text("quokka")
+    expect(page.locator(".steps:not(.gap)").nth(1)).to_be_attached()  # a neighbour has come since
+    expect(mark).to_be_in_viewport()
+    assert page.locator(".step").count() <= 200
+    tab.press("Next part")
+    expect(page.locator(".pager")).to_contain_text("part 1 of")
+
+    page.get_by_label("Find in this session").fill("wombat")
+    for status in ("2 of 2", "1 of 2"):
+        page.keyboard.press("Enter")
+        expect(page.locator(".finder")).to_contain_text(status)
+        expect(mark).to_have_text("wombat")
+        expect(mark).to_be_in_viewport()
+    tab.press("End")
+    last = page.locator(".prompt").get_by_text("Step 1249")
+    expect(last).to_be_in_viewport()
+    page.get_by_role("link", name="Health").click()
+    expect(page.get_by_role("heading", name="Health")).to_be_visible()
+    page.go_back()
+    expect(last).to_be_in_viewport()
+
+
+def test_rules_are_confirmed_rejected_and_added(tab, memory):
+    origin = {"project": None, "source": "review", "session": None, "quote": None}
+    for text in ("Give every migration a way back", "Indent with tabs"):
+        learning.propose(memory.store, config.load(), text, **origin)
+    page = tab.open("rules")
+    tab.press("Reject")
+    expect(page.locator(".rule")).to_have_count(1)
+    tab.press("Confirm")
+    expect(page.get_by_text("Nothing to review")).to_be_visible()
+    page.get_by_label("A new rule").fill("Use pnpm, not npm")
+    page.keyboard.press("Enter")
+    expect(page.locator(".rule")).to_have_count(2)
+    assert {rule.text: rule.status for rule in rules.select(memory.store)} == {
+        "Indent with tabs": "rejected",
+        "Give every migration a way back": "active",
+        "Use pnpm, not npm": "active",
+    }
+
+
+def test_an_edit_never_overwrites_a_change_made_meanwhile(tab, memory):
+    page, store = tab.open("kb/new"), memory.store
+    page.get_by_label("Path").fill("deploy")
+    page.get_by_label("Text, in Markdown").fill("# Deploy\n\nFirst.")
+    tab.press("Preview")
+    expect(page.locator(".preview .heading")).to_have_text("Deploy")
+    tab.press("Save")
+    tab.press("Edit")
+    page.get_by_label("Text, in Markdown").fill("Mine.")
+    writing.write(store, str, None, "deploy.md", "Theirs.", "agent")
+    tab.open("rules"), tab.open("kb")  # the draft outlasts that
+    tab.press("Save")
+    tab.expected.append("409")
+    expect(page.locator(".theirs")).to_have_text("Theirs.")
+    assert kb.at(store, None, "deploy.md").version.text == "Theirs."
+    tab.press("Save mine as the next version")
+    expect(page.locator(".card-body > .prose:not(.preview)")).to_have_text("Mine.")
+    texts = [version.text for version in kb.versions(store, kb.at(store, None, "deploy.md"))]
+    assert texts == ["Mine.", "Theirs.", "# Deploy\n\nFirst."]
+    tab.press("Pin")
+    expect(page.get_by_role("button", name="Unpin")).to_be_visible()
+    tab.press("Erase")
+    page.get_by_role("dialog").get_by_role("button", name="Erase").click()
+    expect(page.get_by_text("No entries yet")).to_be_visible()
+
+
+def test_forget_says_what_goes_and_waits_for_a_yes(tab, machine, memory, repo):
+    memory.take(work := Claude(machine.home, repo).turn("Plan the zyxmerger"))
+    memory.take(story.subagent(work, "Read the zyxmerger files", "Done."))
+    memory.take(other := Codex(machine.home, repo).turn("Log in with zyxpassword"))
+    page = tab.open(f"session/{work.id}")
+    tab.press("Forget")
+    expect(page.get_by_role("dialog", name="Forget 2 sessions?")).to_contain_text(
+        "Read the zyxmerger"
+    )
+    page.keyboard.press("Enter")  # on Cancel
+    expect(page.get_by_role("dialog")).to_have_count(0)
+    assert memory.session(work.id)
+    tab.press("Forget")
+    tab.press("Forget for good")
+    expect(page.locator("a.hit")).to_have_count(1)
+    tab.open("forget").get_by_label("The exact text").fill("zyxpassword")
+    page.get_by_role("button", name="See what would go").last.click()
+    tab.press("Forget for good")
+    expect(page.get_by_text("Forgot that text in 1 session.")).to_be_visible()
+    assert machine.traces("zyxmerger") == machine.traces("zyxpassword") == [] and memory.session(
+        other.id
+    )
+
+
+def test_the_theme_is_kept_and_a_page_without_the_token_is_locked(tab, dashboard):
+    page = tab.page
+    assert "token" not in page.url and page.context.cookies() == []
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    tab.press("Use the dark theme")
+    page.reload()
+    expect(page.locator("body")).not_to_have_css("background-color", light)
+    expect(tab.open("session/unknown").get_by_role("alert")).to_contain_text("There is no session")
+    dashboard.keys.token = "that of another run"
+    expect(tab.open("overview").get_by_text("This page is locked")).to_be_visible()
+    tab.expected += ["400", "401"]
