@@ -29,6 +29,6 @@ def _heading(hit: Json) -> tuple[str, str]:
         case "kb":
             return "kb" + ", by an agent" * (hit.get("author") == "agent"), str(hit.get("path"))
         case "rule":
-            return "rule", str(hit.get("status"))
+            return output.of(hit.get("author"), "rule"), str(hit.get("status"))
         case _:
             return str(hit.get("agent")), str(hit.get("title"))

@@ -1,6 +1,5 @@
 """`recalletta kb`."""
 
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
@@ -9,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from recalletta import agents, times
 from recalletta import config as settings
+from recalletta import times
 from recalletta.capture import upkeep
 from recalletta.cli import editor, hits, options, output, pin
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
@@ -60,6 +59,9 @@ class Shelf:
         which = "entry of this project" if self.project else "global entry"
         raise RecallettaError(f"{spelling!r} is no {which}.", fix=fix)
 
+    def own(self, spelling: str) -> Entry:
+        return naming.own(self.entry(spelling))
+
     def json(self, entry: Entry) -> Json:
         return entry.json(projects.names(self.store))
 
@@ -88,9 +90,7 @@ def _shelf(project: str | None, is_global: bool, *, create: bool = False) -> Ite
 
 
 def _author() -> Author:
-    """An agent may run these commands too, and its shell says so."""
-    variables = (agent.session_variable for agent in agents.AGENTS.values())
-    return "agent" if any(name and os.environ.get(name) for name in variables) else "user"
+    return "agent" if options.is_agents_shell() else "user"
 
 
 @group.command()
@@ -124,7 +124,7 @@ def edit(
 ) -> None:
     """Replace an entry's text. The earlier versions are kept."""
     with _shelf(project, is_global) as shelf:
-        entry = shelf.entry(path)
+        entry = shelf.own(path)
         with editor.text(text, file, entry.version.text) as written:
             shelf.save(entry.path, written, entry, as_json)
 
@@ -140,6 +140,8 @@ def show(
     """Print an entry's text."""
     with _shelf(project, is_global) as shelf:
         entry = naming.as_of(shelf.store, shelf.entry(path, or_global=True), version)
+        if entry.owner and not as_json:
+            output.note(f"This is {entry.owner}'s, who shares it with you.")
         if entry.version.author == "agent" and not as_json:
             output.note("An agent wrote this version.")
         output.result(as_json, shelf.json(entry) | {"text": entry.version.text}, entry.version.text)
@@ -188,7 +190,7 @@ def move(
 ) -> None:
     """Give an entry another path. Its id, versions and pin stay."""
     with _shelf(project, is_global) as shelf, shelf.store.transaction():
-        entry, target = shelf.entry(path), writing.new_path(shelf.redact, new_path)
+        entry, target = shelf.own(path), writing.new_path(shelf.redact, new_path)
         if (other := kb.at(shelf.store, entry.project, target)) and other.id != entry.id:
             raise RecallettaError(f"{other.path} exists. Nothing was moved.")
         kb.move(shelf.store, entry, entry.project, target)
@@ -206,7 +208,7 @@ def remove(
 ) -> None:
     """Erase an entry and all its versions for good."""
     with _shelf(project, is_global) as shelf:
-        entry = shelf.entry(path)
+        entry = shelf.own(path)
         what = f"{entry.path} and its {plural(entry.version.number, 'version')}"
         output.confirm(f"Erase {what} for good?", yes)
         kb.erase(shelf.store, entry)
@@ -255,7 +257,7 @@ def export_folder(
 ) -> None:
     """Write this project's entries, or the global ones, as Markdown files."""
     with _shelf(project, is_global) as shelf:
-        if not (entries := kb.select(shelf.store, "project IS ?", shelf.project)):
+        if not (entries := kb.select(shelf.store, f"project IS ? AND {kb.OWN}", shelf.project)):
             raise RecallettaError("There are no such entries to export.", fix="recalletta kb list")
         report = folders.give(shelf.store, entries, folder)
     _report("Exported", report, as_json)

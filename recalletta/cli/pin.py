@@ -68,6 +68,7 @@ def row(found: Entry | Session, names: dict[str, str]) -> tuple[str, ...]:
     if isinstance(found, Session):
         kind = output.of(found.owner, f"{found.agent} session")
         return found.id[:SHORT_ID], kind, facts[0], one_line(found.title, 60)
+    facts += [f"{found.owner}'s"] * bool(found.owner)
     facts += ["pinned"] * found.pinned + ["by an agent"] * (found.version.author == "agent")
     return found.id[:SHORT_ID], found.path, ", ".join(facts), one_line(found.title, 60)
 

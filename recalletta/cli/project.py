@@ -7,7 +7,7 @@ import typer
 from msgspec.structs import replace
 
 from recalletta import config as settings
-from recalletta.cli import container, options, output
+from recalletta.cli import container, options, output, sharing
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.daemon import control
@@ -18,8 +18,18 @@ from recalletta.store.database import Store
 from recalletta.text import plural
 
 app = typer.Typer()
-group = typer.Typer(help="List, mend and keep apart projects.", no_args_is_help=True)
+group = typer.Typer(help="List, mend, share and keep apart projects.", no_args_is_help=True)
 app.add_typer(group, name="project")
+for command in (sharing.share, sharing.unshare, sharing.leave, sharing.shares):
+    group.command()(command)
+
+_STAYS_SHARED = "What was uploaded stays readable, until `recalletta project unshare`."
+_KEPT_BACK = "What was kept on this machine will be uploaded, and shared likewise."
+_LINKS = "What is learned there from now on will be shared likewise."
+_NARROWS = (
+    "After the merge, each reader keeps only what they could read of both projects, which may be "
+    "nothing. If the two have ever had a remote in common, they read the whole of it."
+)
 
 Named = Annotated[str, typer.Argument(help="A project: owner/repo, its name or a folder.")]
 
@@ -74,6 +84,7 @@ def set_flags(
         bool | None,
         typer.Option("--isolated/--no-isolated", help="Keep it out of other projects' results."),
     ] = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Change how a project is shared."""
@@ -84,6 +95,8 @@ def set_flags(
         )
     with Store() as store:
         before = chosen(store, settings.load(), name or project)
+        if local_only is not None and local_only != before.local_only:
+            sharing.warn(store, before, _STAYS_SHARED if local_only else _KEPT_BACK, yes)
         shown = _json(store, projects.save(store, replace(before, **flags)))
         if local_only and not before.local_only and store.get("service") and shown["sessions"]:
             output.note(
@@ -139,6 +152,7 @@ def merge(source: Named, target: Named, yes: Yes = False, as_json: AsJson = Fals
         gone, kept = (projects.find(store, config, name) for name in (source, target))
         if gone.id == kept.id:
             raise RecallettaError(f"Both are the project {kept.name}. Nothing was changed.")
+        sharing.tell(store, [gone, kept], _NARROWS)
         output.confirm(f"Merge {gone.name} into {kept.name} for good?", yes)
         shown = _json(store, projects.merge(store, gone, kept))
     control.wake()
@@ -152,12 +166,14 @@ def link(
     place: Annotated[
         str | None, typer.Argument(metavar="[FOLDER|REMOTE]", help="Else this folder.")
     ] = None,
+    yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
     """Make later sessions in a folder, or in any clone of a remote, belong to a project."""
     config = settings.load()
     with Store() as store:
         target = projects.find(store, config, project)
+        sharing.warn(store, target, _LINKS, yes)
         place, before = identity.link(store, config, target, place or options.cwd())
         shown = _json(store, projects.get(store, target.id) or target)
     control.wake()

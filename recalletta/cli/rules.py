@@ -11,8 +11,8 @@ from recalletta import config as settings
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
-from recalletta.errors import UsageError
-from recalletta.knowledge.rules import learning
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.knowledge.rules import learning, offered
 from recalletta.knowledge.rules.describing import described
 from recalletta.model import SHORT_ID, Json, Project
 from recalletta.store import policy, projects, rules
@@ -30,7 +30,9 @@ _ORDER = ("active", "candidate", "superseded", "rejected")
 
 def row(shown: Json) -> tuple[str, str, str, str]:
     notes = ["risky"] * (shown["risky"] and shown["status"] == "candidate")
-    if shown["status"] == "candidate" and shown["source"] not in rules.ASKED_FOR:
+    if author := shown["author"]:
+        notes.append(f"from {author}")
+    elif shown["status"] == "candidate" and shown["source"] not in rules.ASKED_FOR:
         notes += ["not found in your words"] * (not shown["evidence"])
     if winner := shown.get("withheld_by"):
         notes.append(f"withheld by {winner[:SHORT_ID]}")
@@ -40,11 +42,13 @@ def row(shown: Json) -> tuple[str, str, str, str]:
 
 def selected(store: Store, config: Config, spelling: str | None) -> list[Rule]:
     """The rules of one project, or of all that may be seen from here, with those for all."""
+    every = [*rules.select(store), *offered.waiting(store)]
     if spelling is not None:
-        found = rules.select(store, rules.APPLIES, _viewed(store, config, spelling)[0])
+        viewed = _viewed(store, config, spelling)[0]
+        found = [rule for rule in every if rule.project in (None, viewed)]
     else:
         hidden = options.scope(store, config, None).hidden
-        found = [rule for rule in rules.select(store) if rule.project not in hidden]
+        found = [rule for rule in every if rule.project not in hidden]
     return sorted(found, key=lambda rule: _ORDER.index(rule.status))
 
 
@@ -129,13 +133,24 @@ def review(
 @app.command()
 def confirm(rule: RuleId, as_json: AsJson = False) -> None:
     """Make a candidate active, or bring back a rejected or superseded rule."""
-    _change(as_json, lambda store, _: learning.confirm(store, rules.find(store, rule)))
+
+    def change(store: Store, _: Config) -> Rule:
+        found = offered.find(store, rule)
+        if found.author and found.status != "active" and options.is_agents_shell():
+            raise RecallettaError(
+                f"That rule is {found.author}'s, and an agent cannot confirm it for the user. "
+                "Nothing was changed.",
+                fix=f"in your own terminal, run `recalletta confirm {found.id[:SHORT_ID]}`",
+            )
+        return learning.confirm(store, found)
+
+    _change(as_json, change)
 
 
 @app.command()
 def reject(rule: RuleId, as_json: AsJson = False) -> None:
     """Withdraw a rule or a candidate. It is not learned again by itself."""
-    _change(as_json, lambda store, _: learning.reject(store, rules.find(store, rule)))
+    _change(as_json, lambda store, _: learning.reject(store, offered.find(store, rule)))
 
 
 @app.command("list")

@@ -16,7 +16,7 @@ from recalletta.cli.options import AsJson, Yes
 from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Project
-from recalletta.store import outbox, policy, projects, provenance, sessions
+from recalletta.store import outbox, policy, projects, provenance, sessions, sharing
 from recalletta.store.database import Store
 from recalletta.store.endpoints import is_loopback
 from recalletta.sync import account, puller, remote
@@ -140,7 +140,7 @@ def _key(given: str | None) -> str:
 
 def _uploadable(store: Store, project: Project, rules: policy.Policy, with_pulled: bool) -> bool:
     folders = store.column(
-        f"""SELECT DISTINCT cwd FROM sessions WHERE project = ?
+        f"""SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.OWN}
         AND (? OR id NOT IN ({provenance.PULLED_SESSIONS}))""",
         *(project.id, with_pulled),
     )
@@ -151,7 +151,7 @@ def _choose(store: Store, offered: list[Project]) -> list[Project]:
     """Ask which projects to keep back, and make those local-only."""
     output.note("These projects will be uploaded, with their history:")
     for number, project in enumerate(offered, 1):
-        size = plural(sessions.count(store, sessions.Scope(project.id)), "session")
+        size = plural(sessions.count(store, sessions.Scope(project.id, own=True)), "session")
         output.note(f"{number:4}  {project.name}  ({size})")
     answer = output.ask("Numbers of those to keep on this machine (`all`, or Enter for none):")
     numbered = {str(number): project for number, project in enumerate(offered, 1)}
@@ -168,7 +168,11 @@ def logout(as_json: AsJson = False) -> None:
     """Delete the key from this machine. The service and this machine keep what they have."""
     with Store() as store:
         known, waiting = account.current(store), outbox.counts(store)["pending"]
+        had_shares = bool(sharing.homes(store))
         account.log_out(store)
+        if had_shares:
+            syncing.settle(store)
+            output.note("What teammates shared with you is erased here; a login brings it back.")
     control.wake()
     if waiting:
         output.note(

@@ -2,7 +2,7 @@
 
 from recalletta import times
 from recalletta.config import Config
-from recalletta.context.listing import fit, is_verbose
+from recalletta.context.listing import fit, is_verbose, whose
 from recalletta.knowledge.kb import matching
 from recalletta.model import SHORT_ID, Project, Session
 from recalletta.search import question, snippets
@@ -38,7 +38,11 @@ def given(
     if prompt.strip():
         others = _related(store, scope, prompt)
     else:
-        latest = kb.select(store, f"NOT {kb.PINNED} AND {condition}", *values, limit=_UNPINNED)
+        unpinned = f"NOT {kb.PINNED} AND {condition}"
+        latest = kb.select(store, unpinned, *values, limit=_UNPINNED)
+        if theirs := [entry for entry in latest if entry.owner]:  # they must not take every place
+            own = kb.select(store, f"{unpinned} AND {kb.OWN}", *values, limit=_UNPINNED - 1)
+            latest = [*own, *theirs][:_UNPINNED]
         others = [(entry, one_line(entry.version.text, _UNPINNED_TEXT // 2)) for entry in latest]
 
     # Every pinned entry is named before any is quoted, and a short one leaves its room to the rest.
@@ -79,6 +83,7 @@ def facts(entry: Entry, project: str | None = None) -> str:
     """Which entry this is, of when, and whether its words are an agent's."""
     known = (
         entry.id[:SHORT_ID],
+        whose(entry.owner),
         entry.path,
         project if entry.project else "global",
         times.day(entry.version.at),

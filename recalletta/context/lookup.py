@@ -63,13 +63,14 @@ def search(
 
 
 def _rules(store: Store, asked: Question, scope: Scope) -> list[_Match]:
+    from recalletta.knowledge.rules import offered  # most searches are for no rule
+
     start, end = scope.when or (0, times.LATEST)
     live = {
         rule.id: rule
-        for rule in rules.select(
-            store, f"{rules.LIVE} AND stated_at >= ? AND stated_at < ?", start, end
-        )
-        if rule.project not in scope.hidden
+        for rule in (*rules.select(store, rules.LIVE), *offered.waiting(store))
+        if start <= rule.stated_at < end
+        and rule.project not in scope.hidden
         and rule.project in (None, scope.project or rule.project)
     }
     fits = matching.best(asked, {id: matching.terms(rule.text) for id, rule in live.items()})
@@ -88,6 +89,7 @@ def json(hit: Hit, project_names: dict[str, str]) -> Json:
         "id": found.id,
         "text": found.text,
         "status": found.status,
+        "author": found.author,
         "project": found.project and project_names.get(found.project, ""),
         "project_id": found.project,
         "updated_at": times.iso(found.stated_at),

@@ -17,6 +17,7 @@ def recent(store: Store) -> list[Session]:
     return sessions.select(
         store,
         f"""id IN ({provenance.PULLED_SESSIONS} AND account = ?) AND relation IS NOT 'subagent'
+        AND {sessions.OWN}
         AND (updated_at > ? OR id IN (SELECT sender FROM mail UNION SELECT recipient FROM mail))
         ORDER BY updated_at DESC LIMIT ?""",
         *(account["id"], times.now() - _REACHABLE, _MOST),
@@ -28,8 +29,9 @@ def unmet(store: Store) -> list[Presence]:
     if not store.get("service"):
         return []
     rows = store.rows(
-        """SELECT sender, agent, min(sent_at), max(sent_at) FROM mail
-        WHERE machine != ? AND sender IS NOT NULL AND sender NOT IN (SELECT id FROM sessions)
+        f"""SELECT sender, agent, min(sent_at), max(sent_at) FROM mail
+        WHERE machine != ? AND sender IS NOT NULL
+            AND sender NOT IN (SELECT id FROM sessions WHERE {sessions.OWN})
         GROUP BY sender ORDER BY max(sent_at) DESC""",
         store.machine,
     )

@@ -50,10 +50,10 @@ def write_entry(call: Call, path: str, text: str, everywhere: bool = False) -> s
     with store.transaction():
         project = None if everywhere else projects.register(store, call.place).id
         # An id stands for its entry, as it does when reading.
-        named = naming.entry(store, path, [project], Scope(project or kb.NO_PROJECT))
+        named = naming.entry(store, path, [project], Scope(project or kb.NO_PROJECT, own=True))
         if named and named.project != project:
             raise UsageError("That entry is global. Nothing was saved.", fix="set `everywhere`")
-        path = named.path if named else writing.new_path(redact, path)
+        path = naming.own(named).path if named else writing.new_path(redact, path)
         entry = writing.write(store, redact, project, path, text, "agent")
     redacted = " What looked like a secret was replaced." * (
         entry.version.text != writing.tidy(text)
@@ -66,7 +66,7 @@ def forget(call: Call, id: str) -> str:
     store = call.store
     found = naming.entry_or_session(store, id, [_project(call)], call.visible)
     if isinstance(found, Entry):
-        kb.erase(store, found)
+        kb.erase(store, naming.own(found))
         said = f"Erased the entry {found.path} and its {plural(found.version.number, 'version')}."
     elif found and len(id.strip()) >= SHORT_ID:
         erasure.forget_sessions(store, [found.id])

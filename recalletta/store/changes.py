@@ -60,6 +60,7 @@ def dump(
     used = {session.project for session in chosen} | {project}
     for known in dict.fromkeys(p.id for p in (*projects.select(store), *merges.select(store))):
         is_wanted = everything or merges.survivor(store, known) in used
+        is_wanted &= not projects.is_borrowed(store, known)
         if is_wanted and (change := projects.travelling(store, known)):
             yield change
     for session in chosen:

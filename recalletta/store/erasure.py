@@ -18,8 +18,10 @@ def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = Fals
     A relayed deletion leaves no tombstone for the candidates that go with it: whoever forgot the
     session may have confirmed them first.
     """
-    waiting = list(ids)
     with store.transaction():
+        # A teammate's session is forgotten by its spare id, which names none of the user's.
+        spares = {session: sessions.set_aside(store, session) for session in ids}
+        waiting = [*(spares if is_relayed else spares.values())]
         while waiting:
             if is_erased(store, session := waiting.pop()):
                 continue
@@ -31,7 +33,8 @@ def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = Fals
             if store.db.total_changes > before + 1:
                 schedule_purge(store, was_indexed=False)
             outbox.add_deletion(store, "tombstone", marked.lastrowid)
-            waiting += (child.id for child in sessions.subagents(store, session))
+            below = sessions.subagents(store, session)
+            waiting += (sessions.set_aside(store, child.id) for child in below)
             if pk := sessions.key(store, session):
                 _mark_copies(store, session)
                 remove(store, pk)

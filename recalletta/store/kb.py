@@ -17,6 +17,7 @@ from recalletta.text import one_line
 SUFFIX = ".md"
 NO_PROJECT = "none"  # in place of a project's id, which leaves only the global entries
 PINNED = "id IN (SELECT id FROM pins WHERE pinned)"
+OWN = "owner IS NULL"
 
 _LONGEST_STEM = 205  # leaves room for a mark in the longest path that can be uploaded
 _VERSION = "versions.id, parents, number, author, at, text"
@@ -47,6 +48,7 @@ class Entry(Struct, frozen=True):
     pinned: bool
     version: Version
     concurrent: tuple[int, ...] = ()  # versions written without knowledge of the current one
+    owner: str | None = None  # the teammate whose it is
 
     @property
     def title(self) -> str:
@@ -60,6 +62,7 @@ class Entry(Struct, frozen=True):
             "title": self.title,
             "project": self.project and project_names.get(self.project, ""),
             "project_id": self.project,
+            "owner": self.owner,
             "pinned": self.pinned,
             "concurrent_versions": self.concurrent,
         } | self.version.json()
@@ -79,21 +82,29 @@ def fold(path: str) -> str:
 def select(store: Store, condition: str, *values: object, limit: int = -1) -> list[Entry]:
     """Entries in their current version, last changed first."""
     rows = store.rows(
-        f"""SELECT found.id, project, path, found.{PINNED}, concurrent, {_VERSION} FROM (
+        f"""SELECT found.id, project, path, found.{PINNED}, concurrent, owner, {_VERSION} FROM (
             SELECT * FROM entries WHERE pk IN
                 (SELECT pk FROM entries WHERE {condition} ORDER BY revision DESC LIMIT ?)
         ) AS found CROSS JOIN versions ON versions.id = head ORDER BY revision DESC, found.pk DESC""",
         *(*values, limit),
     )
     return [
-        Entry(entry, project, path, bool(pinned), Version(*rest), (*map(int, others.split()),))
-        for entry, project, path, pinned, others, *rest in rows
+        Entry(entry, project, path, bool(pin), Version(*rest), (*map(int, others.split()),), owner)
+        for entry, project, path, pin, others, owner, *rest in rows
     ]
 
 
 def at(store: Store, project: str | None, path: str) -> Entry | None:
+    """The user's own: a teammate's entry has its id where others have their folded path."""
     condition = "ifnull(project, '') = ? AND folded = ?"
     return next(iter(select(store, condition, project or "", fold(path))), None)
+
+
+def shared(store: Store, project: str, path: str) -> list[Entry]:
+    """Teammates' entries at a path."""
+    rows = store.rows(f"SELECT id, path FROM entries WHERE project = ? AND NOT {OWN}", project)
+    ids = [entry for entry, other in rows if fold(other) == fold(path)]
+    return select(store, f"id IN ({placeholders(ids)})", *ids)
 
 
 def within(scope: sessions.Scope) -> tuple[str, list[object]]:
@@ -183,8 +194,12 @@ def settle_versions(store: Store, entry: str) -> None:
 
 def settle_paths(store: Store, project: str | None) -> None:
     """Give each entry of a project the path that it wants, or that path with part of its id."""
-    query = "SELECT id, wanted, path FROM entries WHERE ifnull(project, '') = ?"
-    rows = store.rows(query, project or "")
+    shelf = "ifnull(project, '') = ?"
+    theirs = f"{shelf} AND NOT {OWN} AND path != wanted"
+    store.run(f"UPDATE entries SET path = wanted WHERE {theirs}", project or "")
+    rows = store.rows(
+        f"SELECT id, wanted, path FROM entries WHERE {shelf} AND {OWN}", project or ""
+    )
     paths = claims.settle({entry: wanted for entry, wanted, _ in rows}, _marked, fold)
     moved = [
         (paths[entry], fold(paths[entry]), entry) for entry, _, was in rows if paths[entry] != was
@@ -227,7 +242,7 @@ def _fix_rivals(store: Store, entry: Entry) -> None:
 
 def move_all(store: Store, source: str, target: str) -> None:
     """Those that can keep their paths go first, so that no numbered name takes one of them."""
-    moving = select(store, "project = ?", source)
+    moving = select(store, f"project = ? AND {OWN}", source)
     for entry in sorted(moving, key=lambda entry: at(store, target, entry.path) is not None):
         move(store, entry, target, entry.path)
 

@@ -26,6 +26,7 @@ _TEXTS = {
     "entries": ("path",),
     "mail": ("text",),
     "kept": ("body",),
+    "offers": ("text",),
 }
 # Of two forms with one revision the better redacted stays, so these are queued as they are.
 _QUEUED_AS = {

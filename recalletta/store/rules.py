@@ -1,5 +1,6 @@
 """Rule rows, the evidence for them, and which of them override which."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -60,10 +61,11 @@ def get(store: Store, rule: str) -> Rule | None:
     return next(iter(select(store, "id = ?", rule)), None)
 
 
-def find(store: Store, spelling: str) -> Rule:
-    """The rule that an ID argument names: its id, or a unique prefix."""
+def find(store: Store, spelling: str, others: Iterable[Rule] = ()) -> Rule:
+    """The rule that an ID argument names: its id, or a unique prefix. It may be among `others`."""
     wanted = storable(spelling).strip().lower()
     matches = select(store, "id BETWEEN ?1 AND ?1 || '~'", wanted) if wanted else []
+    matches += (rule for rule in others if wanted and rule.id.startswith(wanted))
     if len(matches) == 1:
         return matches[0]
     if matches:

@@ -107,6 +107,7 @@ def set_aside(store: Store, session: str) -> str:
     for held, spare in store.rows(query, session):
         store.run("UPDATE sessions SET id = ? WHERE id = ?", spare, held)
         store.run(f"UPDATE sessions SET parent = ? WHERE parent = ? AND NOT {OWN}", spare, held)
+        store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", spare, held)
         return str(spare)
     return session
 

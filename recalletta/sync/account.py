@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalletta import times
 from recalletta.errors import RecallettaError
 from recalletta.model import Json, stable_id
-from recalletta.store import credentials, outbox, provenance
+from recalletta.store import credentials, outbox, provenance, sharing
 from recalletta.store.database import Store
 from recalletta.sync import outages
 from recalletta.sync.outages import Direction
@@ -129,6 +129,7 @@ def _leave(store: Store) -> None:
     for fact in ("service", "position", "mark", "restores"):
         store.set(fact, None)
     outages.end(store, "upload", "pull")
+    sharing.purge_all(store)
     store.run("DELETE FROM outbox")
     store.run("DELETE FROM set_aside")
 

@@ -2,15 +2,15 @@
 
 import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from recalletta import __version__, times
 from recalletta import config as settings
 from recalletta.config import Config
 from recalletta.model import Json
-from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest
-from recalletta.store import provenance
+from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest, Share
+from recalletta.store import provenance, sharing
 from recalletta.store.changes import Receiver
 from recalletta.store.database import Store, describe
 from recalletta.sync import account, outages, turns
@@ -97,16 +97,18 @@ class _Puller:
                 self._account = account.note_restore(store, self._account, page.epoch)
             self._report.restored = True
             raise _OvertakenError
-        own = [change for group in page.groups if not group.share for change in group.changes]
-        *earlier, last = [own[at : at + _SLICE] for at in range(0, len(own), _SLICE)] or [[]]
-        for changes in earlier:
+        *earlier, last = [*_slices(page)] or [(None, [])]
+        for share, changes in earlier:
             with store.transaction():
                 self._hold()
-                self._apply(config, changes)
+                self._apply(config, share, changes)
             time.sleep(_PAUSE_SECONDS)
         with store.transaction():
             self._hold()
-            self._apply(config, last)
+            self._apply(config, *last)
+            for group in page.groups:
+                sharing.withdraw(store, group.share or "", group.withdrawn)
+            self._report.received += sharing.keep(store, page.shares)
             reached = Position(page.cursor, not page.more, times.now(), __version__)
             store.set("position", reached)
             outages.end(store, "pull")
@@ -117,16 +119,18 @@ class _Puller:
         if not (is_in_place and account.is_current(self._store, self._account)):
             raise _OvertakenError
 
-    def _apply(self, config: Config, changes: list[Json]) -> None:
+    def _apply(self, config: Config, share: Share | None, changes: list[Json]) -> None:
         """If they fail together, halving finds the one at fault, which is set aside."""
         if not changes:
             return
-        store, names = self._store, [*map(_name, changes)]
-        receiver = Receiver(store, config, pulled=True)
+        store, names = self._store, [_name(change, share) for change in changes]
+        receiver = (
+            sharing.Intake(store, config, share) if share else Receiver(store, config, pulled=True)
+        )
         store.run("SAVEPOINT pulled")
         try:
             receiver.apply(changes)
-            provenance.note_pulled(store, names, self._account.id)
+            provenance.note_pulled(store, [] if share else names, self._account.id)
             store.db.executemany("DELETE FROM set_aside WHERE kind = ? AND id = ?", names)
             self._report.sessions |= receiver.sessions
         except Exception as error:
@@ -134,8 +138,8 @@ class _Puller:
                 raise
             store.run("ROLLBACK TO pulled")
             if middle := len(changes) // 2:
-                self._apply(config, changes[:middle])
-                self._apply(config, changes[middle:])
+                self._apply(config, share, changes[:middle])
+                self._apply(config, share, changes[middle:])
             else:
                 store.run("REPLACE INTO set_aside VALUES (?, ?, ?)", *names[0], _reason(error))
         store.run("RELEASE pulled")
@@ -151,8 +155,19 @@ def _starting_point(store: Store) -> str | None:
     return position.cursor
 
 
-def _name(change: Json) -> provenance.Name:
-    return one_line(str(change.get("kind")), 64), one_line(str(change.get("id")), 64)
+def _slices(page: FeedPage) -> Iterator[tuple[Share | None, list[Json]]]:
+    """The user's own first: their projects and deletions decide what becomes of a teammate's."""
+    for share in (None, *page.shares):
+        key = share and share.id
+        changes = [
+            change for group in page.groups if group.share == key for change in group.changes
+        ]
+        yield from ((share, changes[at : at + _SLICE]) for at in range(0, len(changes), _SLICE))
+
+
+def _name(change: Json, share: Share | None) -> provenance.Name:
+    kind = f"{share.owner}'s {change.get('kind')}" if share else str(change.get("kind"))
+    return one_line(kind, 64), one_line(str(change.get("id")), 64)
 
 
 def _is_the_stores_fault(error: Exception) -> bool:

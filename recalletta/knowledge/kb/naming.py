@@ -61,12 +61,31 @@ def entry(
     if found := next(filter(None, (kb.at(store, shelf, wanted) for shelf in shelves)), None):
         return found
     if not _ID.fullmatch(start := spelling.strip().lower()):
-        return None
+        return None if visible.own else _teammates(store, wanted, shelves)
     condition, values = kb.within(visible)
     matches = kb.select(store, f"id GLOB ? AND {condition}", f"{start}*", *values)
     if len(matches) > 1:
         raise RecallettaError(f"{start!r} fits several entries.", fix="give more of it")
     return matches[0] if matches else None
+
+
+def _teammates(store: Store, wanted: str, shelves: list[str | None]) -> Entry | None:
+    """A path names a teammate's entry only where it names none of the user's."""
+    found = [entry for shelf in filter(None, shelves) for entry in kb.shared(store, shelf, wanted)]
+    if len(found) > 1:
+        ids = ", ".join(f"{entry.id[:SHORT_ID]} ({entry.owner}'s)" for entry in found)
+        raise RecallettaError(f"Several teammates share {wanted}: {ids}.", fix="give its id")
+    return found[0] if found else None
+
+
+def own(found: Entry) -> Entry:
+    """The entry, if it may be changed here."""
+    if found.owner:
+        raise RecallettaError(
+            f"{found.path} is {found.owner}'s, and read-only here. Nothing was changed.",
+            fix=f"ask {found.owner}, or add an entry of your own, which may have the same path",
+        )
+    return found
 
 
 def entry_or_session(

@@ -19,6 +19,7 @@ def described(store: Store, chosen: Iterable[Rule]) -> list[Json]:
             "status": rule.status,
             "project": names.get(rule.project or ""),
             "source": rule.source,
+            "author": rule.author,
             "file": rule.file,
             "risky": risk.is_risky(rule.text),
             "evidence": [

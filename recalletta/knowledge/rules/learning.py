@@ -117,7 +117,7 @@ def correct(store: Store, config: Config, text: str, project: str | None) -> Rul
         alike = (rule for rule in _alike(store, text, project) if rule.project == project)
         rule = next(alike, Rule(secrets.token_hex(16), project, text, "candidate", "correct"))
         repeats, created_at = rule.repeats + (rule.status == "active"), rule.created_at or now
-        rule = replace(rule, text=text, source="correct", file=None)
+        rule = replace(rule, text=text, source="correct", file=None, author=None)
         return confirm(store, replace(rule, repeats=repeats, created_at=created_at))
 
 

@@ -3,7 +3,6 @@ CREATE TABLE shares (
     id TEXT PRIMARY KEY,
     owner TEXT NOT NULL,
     project TEXT NOT NULL, -- the one here that holds its data
-    name TEXT NOT NULL, -- what the owner calls it
     remotes TEXT NOT NULL -- JSON
 ) WITHOUT ROWID;
 

@@ -69,7 +69,8 @@ def _meet_expected(store: Store) -> None:
     for alias, project in store.rows("SELECT * FROM aliases WHERE alias GLOB ?", f"{EXPECTED}*"):
         name = alias.removeprefix(EXPECTED)
         for remote, holder in store.rows("SELECT * FROM aliases WHERE alias GLOB ?", f"{REMOTE}*"):
-            if name in (remote.removeprefix(REMOTE), remote.partition("/")[2]):
+            fits = name in (remote.removeprefix(REMOTE), remote.partition("/")[2])
+            if fits and not rows.is_borrowed(store, holder):
                 _unite(store, project, holder, holder)
                 break
 

@@ -11,7 +11,16 @@ from recalletta import files, git
 from recalletta.config import Config
 from recalletta.model import Project, stable_id
 from recalletta.store.database import Store
-from recalletta.store.projects.rows import EXPECTED, REMOTE, by_alias, merge, remotes, save, select
+from recalletta.store.projects.rows import (
+    EXPECTED,
+    REMOTE,
+    by_alias,
+    is_borrowed,
+    merge,
+    remotes,
+    save,
+    select,
+)
 from recalletta.text import storable
 
 _PATH_KINDS = ("link", "repo", "folder")  # the user's own word comes first
@@ -131,10 +140,10 @@ def _has_folder_name(project: Project) -> bool:
 
 def at(store: Store, where: Place) -> Project | None:
     """The project of a place, if one is known. Writes nothing."""
-    return _linked(store, where) or _met(store, where) or _expected(store, where)
+    return _linked(store, where) or _met(store, where) or expected_at(store, where)
 
 
-def _expected(store: Store, where: Place) -> Project | None:
+def expected_at(store: Store, where: Place) -> Project | None:
     names = [EXPECTED + where.remote, EXPECTED + where.name] if where.remote else []
     return by_alias(store, names) if names else None
 
@@ -153,16 +162,16 @@ def register(store: Store, where: Place) -> Project:
         if linked := _linked(store, where):
             return linked
         project, here_before = _met(store, where), _by_path(store, where)
-        if project is None:
+        if project and here_before and here_before.id != project.id and not remotes(here_before):
+            project = merge(store, here_before, project)
+        elif project is None or is_borrowed(store, project.id):
             # The id comes from the remote where there is one, so that all clones agree on it.
-            project = Project(id=stable_id("project", aliases[0]), name=where.name)
+            project = project or Project(id=stable_id("project", aliases[0]), name=where.name)
             if here_before:  # the remote changed, which must not undo a wish for privacy
                 project.local_only, project.isolated = here_before.local_only, here_before.isolated
             elif above := enclosing(store, where):
                 project.local_only = above.local_only
-        elif here_before and here_before.id != project.id and not remotes(here_before):
-            project = merge(store, here_before, project)
-        if (expected := _expected(store, where)) and expected.id != project.id:
+        if (expected := expected_at(store, where)) and expected.id != project.id:
             project = merge(store, expected, project)
         if not set(aliases) <= set(project.aliases):
             is_new = where.remote and not remotes(project) and _has_folder_name(project)

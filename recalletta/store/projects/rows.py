@@ -50,6 +50,21 @@ def remotes(project: Project) -> list[str]:
     return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
 
 
+def is_borrowed(store: Store, project: str) -> bool:
+    """Whether it is only here to hold what a teammate shares."""
+    return bool(
+        store.value(
+            f"""SELECT 1 FROM projects WHERE id = ?1 AND id IN (SELECT project FROM shares)
+            AND NOT (local_only OR isolated OR is_synced)
+            AND NOT EXISTS (SELECT 1 FROM aliases WHERE project = ?1 AND alias NOT GLOB ?2)
+            AND NOT EXISTS (SELECT 1 FROM sessions WHERE project = ?1 AND {sessions.OWN})
+            AND NOT EXISTS (SELECT 1 FROM entries WHERE ifnull(project, '') = ?1 AND {kb.OWN})
+            AND NOT EXISTS (SELECT 1 FROM rules WHERE project = ?1)""",
+            *(project, f"{REMOTE}*"),
+        )
+    )
+
+
 def travelling(store: Store, project: str) -> Project | None:
     """A project, merged or not, as a change: by the name it was given, which others may share."""
     if not (found := get(store, project)):

@@ -1,0 +1,30 @@
+"""Teammates' rules. Each reads as a candidate, and is stored as a rule once the user decides."""
+
+from recalletta.store import erasure
+from recalletta.store.database import Store
+from recalletta.store.rules import Rule
+
+_SOURCE = "teammate"
+
+
+def put(store: Store, share: str, origin: str, rule: str, text: str, at: int) -> None:
+    """Offer a redacted text in place of any earlier wording."""
+    if store.run("DELETE FROM offers WHERE origin = ? AND text != ?", origin, text).rowcount:
+        erasure.schedule_purge(store, was_indexed=False)
+    store.run("REPLACE INTO offers VALUES (NULL, ?, ?, ?, ?, ?)", origin, rule, share, text, at)
+
+
+def select(store: Store, condition: str = "TRUE", *values: object) -> list[Rule]:
+    """Those on which the user has not decided. The latest stated come first."""
+    rows = store.rows(
+        f"""SELECT * FROM (
+            SELECT offers.id, project, text, owner, at AS stated_at
+            FROM offers JOIN shares ON shares.id = share
+        ) WHERE id NOT IN (SELECT id FROM rules UNION ALL SELECT id FROM rule_tombstones)
+            AND {condition} ORDER BY stated_at DESC, id""",
+        *values,
+    )
+    return [
+        Rule(rule, project, text, "candidate", _SOURCE, author=owner, created_at=at, stated_at=at)
+        for rule, project, text, owner, at in rows
+    ]

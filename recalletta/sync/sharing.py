@@ -1,0 +1,57 @@
+"""Asking the service who may read what, and changing that."""
+
+import msgspec
+from msgspec import Struct
+
+from recalletta.model import Project
+from recalletta.protocol import Scope, Share
+from recalletta.store import merges, sharing
+from recalletta.store.database import Store
+from recalletta.sync import account
+from recalletta.sync.remote import ServiceError
+
+
+class Shares(Struct):
+    given: list[Share]
+    received: list[Share]
+
+
+class _Granted(Struct):
+    share: Share
+
+
+def ask(store: Store) -> Shares:
+    """Those given are remembered, for when the service cannot be asked."""
+    with account.connect(store) as service:
+        shares = service.call("GET", "/v1/shares", None, Shares)
+    store.set(sharing.GIVEN, shares.given)
+    return shares
+
+
+def of_project(store: Store, given: list[Share], project: Project) -> list[Share]:
+    """A share may name a project that has since been merged into this one."""
+    return [share for share in given if merges.survivor(store, share.project) == project.id]
+
+
+def last_known(store: Store) -> list[Share]:
+    return msgspec.convert(store.get(sharing.GIVEN, []), list[Share])
+
+
+def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
+    request = {"project": project.id, "user": user, "scope": scope}
+    with account.connect(store) as service:
+        share = service.call("POST", "/v1/shares", request, _Granted).share
+    others = [s for s in last_known(store) if (s.project, s.user) != (share.project, share.user)]
+    store.set(sharing.GIVEN, [*others, share])
+    return share
+
+
+def end(store: Store, share: Share) -> None:
+    """Revoke a share that was given, or leave one that was received."""
+    try:
+        with account.connect(store) as service:
+            service.call("DELETE", f"/v1/shares/{share.id}", None, object)
+    except ServiceError as error:
+        if error.status != 404:  # a second try, or the other side was quicker
+            raise
+    store.set(sharing.GIVEN, [other for other in last_known(store) if other.id != share.id])

@@ -1,0 +1,195 @@
+"""Teammates and a real service."""
+
+import pytest
+
+from recalletta.mcp.tools import TOOLS
+from tests.support.transcripts import Claude
+
+RULE = "Never deploy the axolotl on Fridays"
+LINE = "RATE = read_the_rate_from_the_table()\n"
+
+
+@pytest.fixture
+def join(person, service):
+    keys = {}
+
+    def join(name, machine=None):
+        someone = person(machine or name)
+        someone.key = keys[name] = keys.get(name) or service.create_key(name)
+        someone.says("login", service.url, "--key", someone.key)
+        return someone
+
+    return join
+
+
+def sync(*people):
+    for someone in people:
+        someone.says("sync")
+
+
+def teach(alice):
+    """A rule, an entry and a session to share, and some of each that is not. Returns the ids."""
+    alice.says("correct", RULE)
+    alice.says("review", "Feed the dugong before each release")
+    alice.says("correct", "--global", "Always greet the dugong")
+    alice.says("kb", "add", "--global", "home", "The dugong lives here.")
+    entry = alice.data_of("kb", "add", "deploy", "Staging is behind the wombat gateway.")
+    alice.says("pin", "deploy")
+    alice.keep(Claude(alice.home, alice.repository("blog")).turn("Write about the dugong"))
+    work = Claude(alice.home, alice.cwd).prompt("Fix the quokka rounding in the invoice totals")
+    return alice.keep(work.edit("a.py", LINE).reply("The quokka rounds half up now.")), entry
+
+
+def heard(bob, session):
+    """Which tools give away each word."""
+    calls = [
+        *(("search", {"query": word, "project": "all"}) for word in ("invoice totals", "staging")),
+        ("search", {"query": "deploy Fridays release greet lives write", "project": "all"}),
+        ("recent_sessions", {"project": "all"}),
+        ("read_session", {"id": session}),
+        ("start_context", {}),
+        ("why", {"file": "a.py", "line": 1}),
+        ("read_entry", {}),
+        ("read_entry", {"path": "deploy"}),
+        ("read_entry", {"path": "home"}),
+        ("live_sessions", {"project": "all"}),
+        ("send_message", {"to": session, "text": "Hello"}),
+        ("read_inbox", {}),
+        ("claim_task", {}),
+        ("complete_task", {"id": session, "answer": "{}"}),
+        ("report_correction", {"rule": "Keep commits small"}),
+        ("write_entry", {"path": "mine", "text": "Mine."}),
+        ("forget", {"id": "deploy"}),
+    ]
+    assert {name for name, _ in calls} == set(TOOLS)
+    found = {}
+    for name, arguments in calls:
+        text = bob.tool(name, **arguments)
+        for word in (w for w in ("quokka", "wombat", "axolotl", "dugong") if w in text):
+            assert "teammate alice's, not the user's" in text
+            found.setdefault(word, set()).add(name)
+    return found
+
+
+def test_every_tool_gives_what_the_share_covers_and_nothing_before_or_after(join):
+    alice, bob = join("alice").clone(), join("bob").clone()
+    (bob.cwd / "a.py").write_text(LINE)
+    session, _ = teach(alice)
+    sync(alice, bob)
+    assert heard(bob, session) == {}
+
+    said = alice.says("project", "share", "bob")
+    assert "1 active rule\n" in said and "1 entry" in said and "Not shared: sessions" in said
+    sync(bob)
+    entries = {"wombat": {"search", "start_context", "read_entry"}}
+    assert heard(bob, session) == entries
+    assert (RULE, "candidate", "alice") in bob.rules()
+    assert bob.data_of("pin", "--list") == bob.traces("quokka") == []
+
+    assert "1 session in full" in alice.says("project", "share", "bob", "--sessions")
+    sync(bob)
+    readers = {"search", "recent_sessions", "read_session", "start_context", "why"}
+    assert heard(bob, session) == entries | {"quokka": readers}
+    assert [(s["id"], s["owner"]) for s in bob.data_of("history", "list")] == [(session, "alice")]
+    assert [hit["owner"] for hit in bob.data_of("search", "quokka wombat")] == ["alice"] * 2
+    assert bob.sql("SELECT * FROM mail") == bob.traces("dugong") == []
+    (share,) = bob.data_of("project", "shares")["received"]
+    assert (share["owner"], share["project"], share["scope"]) == ("alice", "acme/shop", "sessions")
+
+    alice.says("project", "unshare", "bob")
+    sync(bob)
+    assert heard(bob, session) == {}
+    assert bob.traces("quokka") == bob.traces("wombat") == bob.traces("axolotl") == []
+    assert "Mine." in bob.says("kb", "show", "mine")
+
+
+def test_a_copy_follows_its_owner_and_never_goes_back_or_out(join, service):
+    alice, bob = join("alice").clone(), join("bob")
+    session, _ = teach(alice)
+    other = alice.keep(Claude(alice.home, alice.cwd).turn("Tune the pangolin cache"))
+    alice.says("project", "share", "bob", "--sessions")
+    sync(bob)
+    assert [p["name"] for p in bob.data_of("project", "list")] == ["acme/shop"]
+
+    bob.says("forget", "--text", "--yes", stdin="half up")
+    bob.says("logout")
+    assert bob.data_of("project", "list") == bob.traces("quokka") == bob.traces("wombat") == []
+    bob.says("login", service.url, "--key", bob.key)
+    sync(bob, bob)
+    assert "The quokka rounds [" in bob.says("show", session)
+    page = service.client(bob.key).post("/v1/feed", json={}).json()
+    own = [c["kind"] for group in page["groups"] if not group["share"] for c in group["changes"]]
+    assert set(own) == {"scrub"}
+    assert not any(word in bob.says("export") for word in ("quokka", "wombat", "axolotl", "shop"))
+    assert "is alice's" in bob.refused("export", session)
+
+    alice.says("forget", "--text", "--yes", stdin="quokka")
+    alice.says("forget", "--text", "--yes", stdin="wombat")
+    alice.says("forget", other, "--yes")
+    alice.says("reject", alice.rule("axolotl"))
+    sync(alice, bob)
+    assert not any(map(bob.traces, ("quokka", "wombat", "pangolin", "axolotl")))
+    assert "gateway" in bob.says("kb", "show", "deploy", "-r", "shop")
+
+    assert "for you alone" in bob.says("forget", session, "--yes")
+    assert "erased your copy" in bob.says("project", "leave", "alice", "-r", "shop")
+    assert bob.traces("gateway") == alice.data_of("project", "shares")["given"] == []
+    alice.says("project", "share", "bob", "--sessions")
+    laptop = join("bob", "laptop")
+    sync(bob, laptop, alice)
+    assert bob.traces("gateway") and laptop.traces("gateway")
+    assert bob.data_of("history", "list") == laptop.data_of("history", "list") == []
+    assert "invoice totals" in alice.says("show", session)
+
+
+def test_a_decision_holds_on_every_machine_and_no_rule_goes_round(join):
+    alice, bob, laptop = join("alice").clone(), join("bob").clone(), join("bob", "laptop")
+    for text in (RULE, "Indent with tabs", "Use pnpm, not npm"):
+        alice.says("correct", text)
+    bob.says("correct", "Don't use npm, use pnpm")
+    bob.says("correct", "Sign every commit")
+    alice.says("project", "share", "bob")
+    bob.says("project", "share", "alice")
+    sync(bob, laptop)
+    bob.says("confirm", bob.rule("axolotl"))
+    laptop.says("reject", laptop.rule("tabs"))
+    sync(bob, laptop, alice, bob)
+    alice.says("confirm", alice.rule("Sign"))
+    sync(alice, bob, laptop)
+
+    bobs = {
+        (RULE, "active", "alice"),
+        ("Indent with tabs", "rejected", "alice"),
+        ("Don't use npm, use pnpm", "active", None),
+        ("Sign every commit", "active", None),
+    }
+    assert bob.rules() == laptop.rules() == bobs and len(bob.data_of("list")) == 4
+    assert [rule["status"] for rule in alice.data_of("list")] == ["active"] * 4
+    assert RULE in laptop.clone().says("start")
+    alice.says("project", "unshare", "bob")
+    sync(bob)
+    assert bob.rules() == bobs
+
+
+def test_nothing_widens_or_keeps_a_share_unasked(join, service):
+    alice, bob = join("alice").clone(), join("bob")
+    alice.keep(Claude(alice.home, blog := alice.repository("blog")).turn("About the dugong"))
+    alice.says("project", "set", blog, "--local-only")
+    assert "local-only" in alice.refused("project", "share", "bob", "-r", "blog")
+    alice.says("project", "set", blog, "--no-local-only")
+    assert "no user" in alice.refused("project", "share", "nobody")
+    assert "not shared with bob" in alice.refused("project", "unshare", "bob")
+    alice.says("project", "share", "bob", "--sessions")  # of which nothing is stored yet
+
+    (notes := alice.home / "notes").mkdir()
+    risky = [("link", "shop", notes), ("set", "--local-only"), ("merge", "blog", "shop")]
+    for command in risky:
+        assert "--yes" in alice.refused("project", *command)
+    assert "shared with bob" in alice.says("project", "merge", "blog", "shop", "--yes")
+    sync(alice, bob)
+    assert bob.traces("dugong") == alice.data_of("project", "shares")["given"] == []
+
+    alice.says("project", "share", "bob")
+    service.stop()
+    assert "--yes" in alice.refused("project", "link", "shop", notes)
+    assert "shared with bob" in alice.says("project", "link", "shop", notes, "--yes")
