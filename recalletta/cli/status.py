@@ -73,6 +73,8 @@ def _pull(pull: Json) -> str:
         parts.append("more to come")
     if pull["set_aside"]:
         parts.append(f"{pull['set_aside']:,} set aside (`recalletta queue list`)")
+    if pull["awaiting_upgrade"]:
+        parts.append(f"{pull['awaiting_upgrade']:,} kept for a later release")
     return ", ".join(parts)
 
 

@@ -105,6 +105,7 @@ def _service(store: Store) -> Json | None:
             "last_at": position.pulled_at and times.iso(position.pulled_at),
             "complete": position.is_complete,
             "set_aside": store.value("SELECT count(*) FROM set_aside"),
+            "awaiting_upgrade": store.value("SELECT count(*) FROM kept WHERE needs = ''"),
             "error": pull and pull.error,
         },
     }

@@ -129,6 +129,11 @@ class Gate:
             "SELECT machine, sender, recipient FROM mail WHERE pk = ?", ref
         )
         verdicts = {*map(self.session, filter(None, ends))}
-        if machine != self._store.machine:  # all that is new is that it was delivered
+        goes_elsewhere = self._store.value(  # `send` has seen to it that its sender may do that
+            """SELECT 1 FROM sessions WHERE id = ?1 AND is_pulled
+            UNION SELECT 1 FROM mail WHERE sender = ?1 AND machine != ?2""",
+            *(ends[1], self._store.machine),
+        )
+        if goes_elsewhere or machine != self._store.machine:  # then only its delivery is new
             verdicts.discard(Verdict.UNKNOWN)
         return max(verdicts, default=Verdict.GOES)

@@ -1,12 +1,13 @@
 import pytest
 
+from tests.service.account import Account
 from tests.sync import proxy
 from tests.sync.laptop import Laptop
 
 
 @pytest.fixture
 def key(service):
-    return service.create_key("dev")
+    return Account(service, "dev").key
 
 
 @pytest.fixture

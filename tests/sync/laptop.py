@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 from recalletta import config
+from recalletta.store import erasure, sessions
 from recalletta.store.database import Store
 from recalletta.sync import account, puller, remote, uploader
 from tests.support.machine import Machine
@@ -36,6 +37,10 @@ class Laptop(Machine):
         with mock.patch.dict(os.environ, self.env), (memory := Memory()).store:
             memory.take(session)
         return session
+
+    def forget(self, session):
+        with self.opened() as store:
+            erasure.forget_sessions(store, [sessions.find(store, session.id).id])
 
     def push(self):
         with self.opened() as store:

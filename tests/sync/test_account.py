@@ -98,3 +98,18 @@ def test_unusable_network_settings_are_an_outage(setting, monkeypatch):
     with pytest.raises(remote.ServiceError, match="proxy or certificate") as caught:
         remote.Remote("https://service.invalid", "rcl_key")  # nothing is sent
     assert "sesame" not in caught.value.explain()
+
+
+def test_a_key_goes_over_plain_http_to_another_machine_only_after_a_warning(machine, network, key):
+    """The name is never looked up, since each request goes to the test's own proxy."""
+    network.fault = lambda *_: (401, b"", {})
+    command = [BIN / "recalletta", "login", "http://service.invalid", "--key", key]
+    through = {"HTTP_PROXY": network.url}
+    ours, theirs = pty.openpty()
+    os.write(ours, b"n\n")
+    code = subprocess.call(command, stdin=theirs, stderr=theirs, env=machine.environment(through))
+    os.close(ours)
+    os.close(theirs)
+    assert (code, network.routes) == (1, [])
+    assert "plain HTTP" in machine.run(*command[1:], env=through, code=1).stderr
+    assert "plain HTTP" not in machine.run("login", network.url, "--key", key, code=1).stderr

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from tests.mail.live import Live
+from tests.service.account import Account
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
@@ -15,7 +16,7 @@ def test_the_daemon_follows_the_feed_through_logins_and_an_outage(a, laptop, ser
     b.run("login", service.url, "--key", key)
     session = a.talk("the quokka plan")
     a.push()
-    eventually(lambda: "conversation" in " ".join(b.traces("quokka")) or b.traces("quokka")[2:])
+    eventually(lambda: b.has() and not b.json("status")["store"]["index_backlog"])
     assert b.found("quokka") == [session.id]
 
     service.stop()
@@ -24,7 +25,7 @@ def test_the_daemon_follows_the_feed_through_logins_and_an_outage(a, laptop, ser
     a.run("forget", session.id, "--yes")
     eventually(lambda: not b.traces("quokka"))
 
-    other = service.create_key("other")
+    other = Account(service, "other").key
     b.run("login", service.url, "--key", other)
     a.talk("dev's work")
     a.push()
@@ -47,7 +48,7 @@ def test_an_idle_daemon_asks_seldom_and_a_long_poll_does_not_delay_its_end(a, ne
     assert polling.wait(30)
     a.run("daemon", "stop")
     assert network.routes.count("/v1/feed") == 2
-    assert (a.data / "daemon.log").read_text().strip().endswith("stopped")
+    assert (a.data / "daemon.log").read_text().strip().endswith("stopped")  # and was not killed
 
 
 @pytest.fixture

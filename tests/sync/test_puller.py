@@ -1,23 +1,40 @@
-import json
 import signal
 import subprocess
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from recalletta import times
-from recalletta.store import erasure, sessions
+from tests.service.account import Account
 from tests.support.machine import BIN
+from tests.support.service import Service
 from tests.support.transcripts import Claude
 from tests.sync.proxy import no_fault
 
-MANY = [f"prompt {number:04}" for number in range(2500)]  # several pages
+MANY = [f"prompt {number:04}" for number in range(2100)]  # several pages
 
 
-def forget(laptop, session):
-    with laptop.opened() as store:
-        erasure.forget_sessions(store, [sessions.find(store, session.id).id])
+@pytest.fixture(scope="module")
+def _services():
+    started = []
+    yield started
+    for service in started:
+        service.__exit__()
+
+
+@pytest.fixture
+def service(home, _services, tmp_path_factory):
+    """One for all these tests. The first starts it, so that it has a scratch HOME."""
+    if not _services:
+        _services.append(Service(tmp_path_factory.mktemp("service")).start())
+    return _services[0]
+
+
+@pytest.fixture
+def key(service):
+    return Account(service, uuid.uuid4().hex).key
 
 
 def test_a_new_laptop_needs_only_login(a, laptop, network, key):
@@ -117,31 +134,28 @@ def test_a_page_that_another_puller_has_overtaken_is_dropped(a, b, network):
     assert b.has() == ["one", "two"]
 
 
-def test_a_change_that_cannot_be_applied_is_set_aside_and_the_rest_flow(a, b, network):
-    def spoil(body, forward):
-        page = json.loads(forward()[1])
-        for change in (change for group in page["groups"] for change in group["changes"]):
-            if change.get("text") == "poison":
-                change |= {
-                    "id": change["id"],
-                    "text": "quokka \0",
-                    "revision": [2**62, 0, 0],
-                    "at": 1,
-                }
-        return 200, json.dumps(page).encode(), {}
-
+def test_a_change_that_cannot_be_applied_is_set_aside_and_the_rest_flow(a, b):
     a.talk("before", "poison", "after")
     a.push()
-    network.route, network.fault = "/v1/feed", spoil
+    b.sql(
+        """CREATE TRIGGER fault BEFORE INSERT ON messages WHEN CAST(new.body AS TEXT) = 'poison'
+        BEGIN SELECT raise(ABORT, 'poison'); END"""
+    )
     assert "1 change could not be applied" in b.run("sync").stderr
     assert b.has() == ["after", "before"]
-    assert [(row["state"], row["kind"]) for row in b.json("queue", "list")] == [
-        ("set aside", "message")
-    ]
-    assert b.traces("quokka") == []
-    network.fault = no_fault
+    (row,) = b.json("queue", "list")
+    assert (row["state"], row["kind"]) == ("set aside", "message")
+    assert "poison" not in row["error"]
+    b.sql("DROP TRIGGER fault")
     assert b.json("queue", "retry")["pull"]["set_aside"] == 0
     assert b.has() == ["after", "before", "poison"]
+
+
+def test_status_tells_of_changes_that_only_a_later_release_knows(b, service, key):
+    change = {"kind": "dream", "id": "d" * 32}
+    service.client(key).post("/v1/changes", json={"changes": [change]}).raise_for_status()
+    b.sync()
+    assert "1 kept for a later release" in b.run("status").stdout
 
 
 def test_sync_waits_out_a_short_retry_after_in_both_directions_but_no_long_one(a, network):
@@ -176,7 +190,7 @@ def test_another_account_is_not_sent_what_was_pulled_unless_asked(a, b, laptop, 
     b.talk("made on b")
     a.sync(), b.sync()
     assert "stays here" in b.run("logout").stdout
-    other = service.create_key("other")
+    other = Account(service, "other").key
     (theirs := laptop().join(service.url, other)).talk("other's work")
     theirs.sync()
 

@@ -8,7 +8,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from tests.sync.proxy import no_fault
-from tests.sync.test_puller import forget
 
 
 class Backup:
@@ -45,7 +44,7 @@ def test_clients_send_what_it_lacks_and_nothing_forgotten_returns(
     gone = laptop().join(service.url, key)
     gone.talk("of a laptop that is gone")
     a.talk("new on a")
-    forget(a, forgotten)
+    a.forget(forgotten)
     gone.sync(), a.sync()
     put_back(backup)
 
@@ -83,7 +82,7 @@ def test_the_mark_of_a_late_reply_does_not_hide_a_lost_write(a, b, service, netw
         return answer
 
     a.talk("first")
-    forget(a, a.talk("forgotten"))
+    a.forget(a.talk("forgotten"))
     network.route, network.fault = "/v1/changes", hold
     with ThreadPoolExecutor() as pool:
         slow = pool.submit(a.run, "forget", a.talk("forgotten too").id, "--yes")  # it does not pull

@@ -5,14 +5,10 @@ import json
 from tests.agents.real.conftest import CLIS
 from tests.agents.real.runs import PATIENCE
 from tests.agents.real.sandbox import Sandbox
+from tests.service.account import places_holding
 from tests.support.machine import eventually
 
 NEWS = "The orders API changed, so rebase."
-
-
-def service_traces(service, word):
-    files = service.database.parent.iterdir()
-    return [path.name for path in files if word.encode() in path.read_bytes().lower()]
 
 
 def test_a_turn_a_message_and_a_deletion_cross_between_machines(sandbox, tmux, tmp_path):
@@ -24,16 +20,16 @@ def test_a_turn_a_message_and_a_deletion_cross_between_machines(sandbox, tmux, t
             machine.run("login", service.url, "--key", key)
             machine.init("--trust")
 
-        a.turn("codex", "The staging database is called quokkablue", "Noted.")
+        a.turn("codex", "The staging database is called quokka-blue", "Noted.")
         eventually(lambda: "Noted." in b.stored())
         (told,) = b.sessions()
         assert told["cwd"] == str(a.repo) != str(b.repo)
-        assert service_traces(service, "quokkablue")
-        eventually(lambda: len(b.traces("quokkablue")) > 2)  # also as a term of its index
+        assert {"text", "terms"} <= places_holding(service, "quokka")
+        eventually(lambda: not b.json("status")["store"]["index_backlog"])
 
         claude = b.begin("claude", "Which staging database is it?", "That one.", tui=True)
         claude.wait_for("That one.")
-        assert any("quokkablue" in json.dumps(body) for body in claude.requests())
+        assert any("quokka-blue" in json.dumps(body) for body in claude.requests())
 
         eventually(lambda: "That one." in a.stored())
         (far,) = (shown for shown in a.json("sessions") if shown["elsewhere"])
@@ -43,7 +39,7 @@ def test_a_turn_a_message_and_a_deletion_cross_between_machines(sandbox, tmux, t
         eventually(lambda: [m["state"] for m in a.json("inbox")] == ["delivered"])
 
         b.run("forget", told["id"], "--yes")
-        eventually(lambda: not (a.traces("quokkablue") or b.traces("quokkablue")))
-        eventually(lambda: not service_traces(service, "quokkablue"))
+        eventually(lambda: not (a.traces("quokka") or b.traces("quokka")))
+        eventually(lambda: not places_holding(service, "quokka"))
         assert service.client(key).get(f"/v1/sessions/{told['id']}").status_code == 404
         assert [shown["agent"] for shown in a.sessions()] == ["claude"]
