@@ -131,7 +131,7 @@ def _agent(store: Store, agent: Agent, is_watched: bool) -> Json:
     return {
         "name": agent.name,
         "watched": is_watched,
-        "sessions": sessions.count(store, sessions.Scope(agent=agent.name)),
+        "sessions": sessions.count(store, sessions.Scope(agent=agent.name, own=True)),
         "last_captured_at": captured and times.iso(captured),
         "overdue": sum(
             stalled or times.now() - t.modified // 1_000_000 > _OVERDUE for t in waiting

@@ -5,11 +5,15 @@ import pytest
 
 from recalletta import config, times
 from recalletta.context import hint
+from recalletta.errors import RecallettaError
 from recalletta.knowledge.maintenance import cleanup, noticing, planning
 from recalletta.model import Entry, Message, Project, Rule, Session, Version, stable_id
 from recalletta.protocol import Share
 from recalletta.store import changes, outbox, projects, sharing
 from recalletta.store.changes import Receiver
+from recalletta.web.api import kb as web_kb
+from recalletta.web.api import rules as web_rules
+from recalletta.web.desk import Desk, Shared
 from tests.support.transcripts import Claude
 
 SHOP = "remote:example.com/acme/shop"
@@ -276,3 +280,18 @@ def test_a_merge_and_a_resend_queue_nothing_of_a_teammates(bob):
     assert [r["project"] for r in bob.data_of("list")] == ["acme/shop"]
     revoke(bob)
     assert bob.traces("quokka") == [] and len(bob.data_of("project", "list")) == 1
+
+
+def test_the_dashboard_decides_on_a_teammates_rule_and_leaves_their_entry(bob):
+    send(bob, rule("Indent with tabs"), *entry("deploy.md", "Theirs."))
+    with bob.memory() as memory:
+        desk = Desk(memory.store, Shared())
+        (shown,) = web_rules.listed(desk, web_rules.Listing())["rules"]
+        web_rules.decide(desk, web_rules.Decision(shown["id"], shown["text"], "confirm"))
+        (page,) = web_kb.listed(desk, web_kb.Listing())["entries"]
+        seen = web_kb.entry(desk, web_kb.Which(page["id"]))["seen"]
+        with pytest.raises(RecallettaError, match="read-only"):
+            web_kb.erase(desk, web_kb.Erase(page["id"], seen))
+        with pytest.raises(RecallettaError, match="read-only"):
+            web_kb.save(desk, web_kb.Save("Mine.", page["id"], seen))
+    assert bob.rules() == {("Indent with tabs", "active", "eve")}

@@ -1,8 +1,12 @@
 """Teammates and a real service."""
 
+from contextlib import suppress
+
 import pytest
 
 from recalletta.mcp.tools import TOOLS
+from tests.support.hooks import fire
+from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
 RULE = "Never deploy the axolotl on Fridays"
@@ -96,6 +100,11 @@ def test_every_tool_gives_what_the_share_covers_and_nothing_before_or_after(join
     (share,) = bob.data_of("project", "shares")["received"]
     assert (share["owner"], share["project"], share["scope"]) == ("alice", "acme/shop", "sessions")
 
+    for flag, is_held in (("--local-only", False), ("--no-local-only", True)):
+        bob.says("project", "set", flag)
+        sync(bob)
+        assert bool(bob.traces("quokka")) == bool(bob.traces("wombat")) == is_held
+
     alice.says("project", "unshare", "bob")
     sync(bob)
     assert heard(bob, session) == {}
@@ -140,6 +149,8 @@ def test_a_copy_follows_its_owner_and_never_goes_back_or_out(join, service):
     assert bob.traces("gateway") and laptop.traces("gateway")
     assert bob.data_of("history", "list") == laptop.data_of("history", "list") == []
     assert "invoice totals" in alice.says("show", session)
+    laptop.says("login", service.url, "--key", service.create_key("carol"))
+    assert laptop.traces("gateway") == []
 
 
 def test_a_decision_holds_on_every_machine_and_no_rule_goes_round(join):
@@ -193,3 +204,26 @@ def test_nothing_widens_or_keeps_a_share_unasked(join, service):
     service.stop()
     assert "--yes" in alice.refused("project", "link", "shop", notes)
     assert "shared with bob" in alice.says("project", "link", "shop", notes, "--yes")
+
+
+def test_a_daemon_gives_hooks_a_share_and_purges_it_unasked(join, machine, service, monkeypatch):
+    alice = join("alice").clone()
+    teach(alice)
+    machine.log_in(service, "bob")
+    alice.says("project", "share", "bob", "--sessions")
+    shop = machine.repository()
+    monkeypatch.delenv("RECALLETTA_NO_DAEMON")
+    machine.run("daemon", "start")
+    eventually(lambda: len(machine.stored()) > 3)
+    context = fire(machine, Claude(machine.home, shop), "start")
+    assert context.count("teammate alice's, not the user's") == 2
+    assert "quokka" in context and "wombat" in context and "axolotl" not in context
+
+    monkeypatch.setenv("RECALLETTA_NO_DAEMON", "1")
+    alice.says("project", "unshare", "bob")
+
+    def is_purged():
+        with suppress(OSError, ValueError):  # the index is being replaced
+            return not any(map(machine.traces, ("quokka", "wombat", "axolotl")))
+
+    eventually(is_purged)

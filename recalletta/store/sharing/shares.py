@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from recalletta.model import Project, stable_id
 from recalletta.protocol import Share
-from recalletta.store import erasure, merges, projects, sessions
+from recalletta.store import erasure, merges, outbox, projects, sessions
 from recalletta.store.database import Store, as_json
 from recalletta.text import one_line
 
@@ -54,6 +54,7 @@ def keep(store: Store, listed: Iterable[Share]) -> int:
             held = _rehomed(store, Held(*row), msgspec.json.decode(remotes))
             if not is_taking(store, held):
                 _empty(store, held.id)  # it would miss the owner's deletions
+                outbox.decline(store, held.id)
     return len(ended)
 
 
@@ -63,7 +64,8 @@ def is_taking(store: Store, held: Held) -> bool:
 
 def place(store: Store, share: Share, theirs: Project) -> None:
     """Choose the project that holds a share. It only ever reads the user's projects' aliases."""
-    remotes = [one_line(remote, 500) for remote in projects.remotes(theirs)]
+    # One that was redacted names nothing.
+    remotes = [one_line(r, 500) for r in projects.remotes(theirs) if "[REDACTED:" not in r]
     if not get(store, share.id):
         held = Held(share.id, one_line(share.owner, 64), "")
         project = _with_remote(store, remotes) or _borrow(store, held, theirs, remotes)

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from recalletta.daemon import control, forgetting
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.kb import writing
+from recalletta.knowledge.kb import naming, writing
 from recalletta.model import Id, Json
 from recalletta.store import kb, redaction
 from recalletta.store.kb import Entry
@@ -69,7 +69,7 @@ def save(desk: Desk, ask: Save) -> Json:
     store, redact = desk.store, redaction.current(desk.store, desk.config).text
     with store.transaction():
         if ask.entry:
-            before = _unchanged(desk, ask.entry, ask.seen)
+            before = naming.own(_unchanged(desk, ask.entry, ask.seen))
             project, path = before.project, before.path
         else:
             chosen, path = desk.project(ask.project), writing.new_path(redact, ask.path)
@@ -90,7 +90,7 @@ def pin(desk: Desk, ask: Pin) -> Json:
 
 def erase(desk: Desk, ask: Erase) -> Json:
     with desk.store.transaction():
-        kb.erase(desk.store, _unchanged(desk, ask.entry, ask.seen))
+        kb.erase(desk.store, naming.own(_unchanged(desk, ask.entry, ask.seen)))
     return {"notes": forgetting.finish(desk.store, desk.config, None).notes}
 
 

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 from recalletta import __version__, agents, times
 from recalletta.daemon import control, report
 from recalletta.install import ledger
+from recalletta.knowledge.rules import offered
 from recalletta.mail.directory import Directory
 from recalletta.model import Json
 from recalletta.store import kb, projects, rules, sessions
@@ -29,8 +30,8 @@ class Period(Struct):
 def basics(desk: Desk) -> Json:
     store, scope = desk.store, desk.scope(None)
     within, values = kb.within(scope)
-    live = (rule for rule in rules.select(store, rules.LIVE) if rule.project not in scope.hidden)
-    statuses = Counter(rule.status for rule in live)
+    live = (*rules.select(store, rules.LIVE), *offered.waiting(store))
+    statuses = Counter(rule.status for rule in live if rule.project not in scope.hidden)
     latest = dict(store.rows("SELECT project, max(updated_at) FROM sessions GROUP BY project"))
     return {
         "version": __version__,
@@ -79,7 +80,7 @@ def live(desk: Desk) -> Json:
         for member in members
         if member.state != "ended" and member.project.id not in scope.hidden
     ]
-    lately = replace(scope, when=(times.now() - _LATELY, times.LATEST))
+    lately = replace(scope, when=(times.now() - _LATELY, times.LATEST), own=True)
     known = {member.id for member in members}
     running += (
         desk.shown(session) | {"state": "active", "is_stored": True}

@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from recalletta.daemon import control
-from recalletta.knowledge.rules import learning
+from recalletta.knowledge.rules import learning, offered
 from recalletta.knowledge.rules.describing import described
 from recalletta.model import Id, Json
 from recalletta.store import rules, sessions
@@ -32,7 +32,7 @@ def listed(desk: Desk, ask: Listing) -> Json:
     store, scope = desk.store, desk.scope(ask.project)
     chosen = [
         rule
-        for rule in rules.select(store)
+        for rule in (*offered.waiting(store), *rules.select(store))
         if rule.project not in scope.hidden
         and rule.project in (None, scope.project or rule.project)
     ]
@@ -58,7 +58,7 @@ def add(desk: Desk, ask: Addition) -> Json:
 
 def decide(desk: Desk, ask: Decision) -> Json:
     with desk.store.transaction():
-        if (rule := rules.find(desk.store, ask.rule)).text != ask.text:
+        if (rule := offered.find(desk.store, ask.rule)).text != ask.text:
             raise Conflict(
                 "That rule was reworded meanwhile, and was left as it is.", fix="read it again"
             )
