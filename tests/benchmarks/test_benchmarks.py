@@ -5,6 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from tests.support.postgres import PROGRAMS
+
 
 def benchmark(name, *arguments):
     command = [sys.executable, Path(__file__).with_name(name), *arguments]
@@ -29,6 +33,20 @@ def test_hooks_are_timed_and_no_daemon_is_left(home):
     assert done.returncode == 0, done.stderr
     assert re.search(r"Start / bare Python .* injected in [12] of 2", done.stdout)
     assert "Slowest hook under faults" in done.stdout
+
+
+def test_a_team_loses_nothing_to_a_killed_process_or_a_crashed_database(home):
+    if not PROGRAMS:
+        pytest.skip("PostgreSQL is not installed")
+    size = "--users=2", "--sessions=24", "--turns=1", "--samples=2", "--idle=0.1"
+    command = [sys.executable, "-m", "tests.benchmarks.team", *size]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=Path(__file__).parents[2])
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert "error 503" in done.stdout
+    compared = re.findall(r"(\d+) messages, 0 lost, 0 doubled", done.stdout)
+    on_service, on_clients = map(int, compared)
+    assert on_service == 24 * 4
+    assert on_clients > 2 * on_service  # on both of a user's machines, and some on a teammate's
 
 
 def test_speed_runs_without_its_peer(home):

@@ -124,3 +124,13 @@ def test_a_changed_message_is_found_by_its_new_text_only(alice):
     alice.send(session(), message("kiwi"))
     alice.send(message("plum", revision=(1, 1, 2)))
     assert (alice.found("kiwi"), alice.found("plum")) == ([], ["one"])
+
+
+def test_the_index_itself_keeps_to_the_users_asked_for(alice, bob, service):
+    for user in (alice, bob):
+        user.send(session(), message("kiwi"))
+    with closing(open_database(str(service.database))) as database, database.snapshot() as db:
+        scopes = [keys.holder(database, user.key).id for user in (alice, bob)]
+        index = db.index("message_index")
+        found = [db.execute(*index.matching(scopes[:n], "kiwi")).fetchall() for n in (1, 2)]
+    assert [len(rows) for rows in found] == [1, 2]
