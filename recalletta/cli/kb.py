@@ -89,6 +89,11 @@ def _shelf(project: str | None, is_global: bool, *, create: bool = False) -> Ite
             yield Shelf(store, config, pin.project_id(store, config, project))
 
 
+def _note_rivals(entry: Entry) -> None:
+    if said := entry.rivalry(f"recalletta kb show {entry.id[:SHORT_ID]} --version {{}}"):
+        output.note(f"This entry was {said}. The next edit settles it; all versions are kept.")
+
+
 def _author() -> Author:
     return "agent" if options.is_agents_shell() else "user"
 
@@ -125,6 +130,7 @@ def edit(
     """Replace an entry's text. The earlier versions are kept."""
     with _shelf(project, is_global) as shelf:
         entry = shelf.own(path)
+        _note_rivals(entry)
         with editor.text(text, file, entry.version.text) as written:
             shelf.save(entry.path, written, entry, as_json)
 
@@ -144,6 +150,8 @@ def show(
             output.note(f"This is {entry.owner}'s, who shares it with you.")
         if entry.version.author == "agent" and not as_json:
             output.note("An agent wrote this version.")
+        if not as_json:
+            _note_rivals(entry)
         output.result(as_json, shelf.json(entry) | {"text": entry.version.text}, entry.version.text)
 
 
@@ -226,7 +234,8 @@ def history(
 ) -> None:
     """List an entry's versions, newest first."""
     with _shelf(project, is_global) as shelf:
-        versions = kb.versions(shelf.store, shelf.entry(path, or_global=True))
+        entry = shelf.entry(path, or_global=True)
+        versions = kb.versions(shelf.store, entry)
     if as_json:
         output.as_json([version.json() | {"text": version.text} for version in versions])
     else:
@@ -235,6 +244,7 @@ def history(
             for v in versions
         ]
         output.table(rows, ("yellow", "dim", "cyan"))
+        _note_rivals(entry)
 
 
 @group.command("import")

@@ -70,6 +70,7 @@ def row(found: Entry | Session, names: dict[str, str]) -> tuple[str, ...]:
         return found.id[:SHORT_ID], kind, facts[0], one_line(found.title, 60)
     facts += [f"{found.owner}'s"] * bool(found.owner)
     facts += ["pinned"] * found.pinned + ["by an agent"] * (found.version.author == "agent")
+    facts += ["has a concurrent version"] * bool(found.concurrent)
     return found.id[:SHORT_ID], found.path, ", ".join(facts), one_line(found.title, 60)
 
 

@@ -52,6 +52,11 @@ def import_history(
 def run_import(paths: list[Path]) -> importer.Summary:
     try:
         summary = importer.take(settings.load(), paths, output.progress)
+        if summary.knowledge:
+            from recalletta.knowledge.rules import learning
+
+            with Store() as store:
+                learning.reconcile(store)
     except KeyboardInterrupt:
         output.note("Interrupted. What was read is kept; run `recalletta import` to carry on.")
         raise

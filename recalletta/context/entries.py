@@ -88,6 +88,7 @@ def facts(entry: Entry, project: str | None = None) -> str:
         project if entry.project else "global",
         times.day(entry.version.at),
         "pinned" * entry.pinned,
+        entry.rivalry("read_entry with version {}"),
         "written by an agent, not by the user" * (entry.version.author == "agent"),
     )
     return " · ".join(one_line(fact, 200) for fact in known if fact)

@@ -54,6 +54,12 @@ class Entry(Struct, frozen=True):
     def title(self) -> str:
         return title(self.version.text)
 
+    def rivalry(self, how: str) -> str:
+        """Says that there are concurrent versions, if so. `how` reads one, with {} for its number."""
+        others = [number for number in self.concurrent if number != self.version.number]
+        which = f"version{'s' * (len(others) > 1)} {', '.join(map(str, others))}"
+        return f"also edited elsewhere as {which} ({how.format(others[0])})" if others else ""
+
     def json(self, project_names: dict[str, str]) -> Json:
         """An entry as commands and tools show it, without its text."""
         return {

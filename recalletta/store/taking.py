@@ -59,8 +59,7 @@ def _standing(store: Store, rule: Rule, *, is_new: bool) -> Rule | None:
             return None
     if left.status == "candidate" and left.stated_at <= sessions.retired_until(store, left.id):
         return None
-    losers = [loser for loser in left.overrides if not erasure.is_erased(store, loser, "rule")]
-    return replace(left, evidence=said, overrides=losers)
+    return replace(left, evidence=said)
 
 
 def entry(store: Store, theirs: Entry) -> bool:

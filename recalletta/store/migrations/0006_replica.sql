@@ -52,7 +52,7 @@ DROP TRIGGER rule_deleted;
 CREATE TRIGGER rule_deleted AFTER DELETE ON rules
 BEGIN
     DELETE FROM rule_evidence WHERE rule = old.id;
-    DELETE FROM rule_overrides WHERE old.id IN (winner, loser);
+    DELETE FROM rule_overrides WHERE winner = old.id; -- a loser may live on elsewhere
     DELETE FROM outbox WHERE kind = 'rule' AND ref = old.pk;
 END;
 

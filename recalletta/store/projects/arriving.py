@@ -36,8 +36,6 @@ def take(store: Store, theirs: Project, *, is_pulled: bool) -> set[str]:
         store.run("UPDATE projects SET is_synced = 1 WHERE id = ?", root)
     if wish and (project := rows.get(store, root)):
         rows.save(store, replace(project, local_only=True))
-    if root != theirs.id and result.isolated:
-        _isolate(store, theirs.id, root)
     rows.settle_names(store)
     if not ours or replace(ours, local_only=False) != result:
         outbox.add_project(store, root, merged_too=True)
@@ -80,22 +78,6 @@ def _unite(store: Store, one: str, other: str, preferred: str | None) -> None:
     ids = sorted(
         {merges.survivor(store, p) for p in (one, other)}, key=lambda p: (p != preferred, p)
     )
-    if len(ids) == 1:
-        return
-    kept, gone = (rows.travelling(store, project) for project in ids)
-    assert kept and gone
-    with outbox.muted(store, False):
-        if gone.revision > max(kept.revision, 1):  # it is the one that the user has named
-            rows.put(store, replace(kept, name=gone.name, revision=gone.revision))
-        rows.join(store, gone.id, kept.id)
-
-
-def _isolate(store: Store, merged: str, root: str) -> None:
-    """It was isolated on one machine while another merged it. `join` leaves no such flag."""
-    record, project = merges.get(store, merged), rows.get(store, root)
-    assert record and project
-    if record.isolated:
+    if len(ids) > 1:
         with outbox.muted(store, False):
-            merges.put(store, rows.without_isolation(record))
-            rows.save(store, replace(project, isolated=True))
-            outbox.add(store, "merge", "id = ?", merged)
+            rows.join(store, ids[1], ids[0])

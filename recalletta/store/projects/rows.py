@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from recalletta import merging
 from recalletta.model import Project
 from recalletta.store import claims, kb, merges, outbox, sessions
 from recalletta.store.database import Store, placeholders
@@ -83,7 +84,7 @@ def save(store: Store, project: Project) -> Project:
         if not shown or shown.name != project.name:
             is_taken = store.value("SELECT 1 FROM projects WHERE name = ?", project.name)
             name = _marked(project.name, project.id[:6]) if is_taken else project.name
-            new = replace(new, name=name, revision=new.revision + 1)
+            new = replace(new, name=name, revision=new.revision + 2)  # a merge takes one step
         if new.isolated != project.isolated:
             flagged = new.isolation_revision + 1
             new = replace(new, isolated=project.isolated, isolation_revision=flagged)
@@ -134,10 +135,13 @@ def merge(store: Store, source: Project, target: Project) -> Project:
     """Make two projects one, which is as private as either was, and upload what that moves."""
     with store.transaction():
         if not travelling(store, target.id):  # it is new, and may take the source's name
-            put(store, replace(target, revision=1, isolation_revision=int(target.isolated)))
+            put(store, replace(target, revision=2, isolation_revision=int(target.isolated)))
         target = _found(get(store, merges.survivor(store, target.id)))
         if target.id == source.id:
             return target
+        kept, gone = _found(travelling(store, target.id)), _found(travelling(store, source.id))
+        if merging.merged(kept, gone).name != kept.name:
+            put(store, replace(kept, revision=gone.revision + 1))
         if source.local_only:
             save(store, replace(target, local_only=True))
         for session in sessions.select(store, "project = ?", source.id):
@@ -154,33 +158,36 @@ def merge(store: Store, source: Project, target: Project) -> Project:
 def join(store: Store, source: str, target: str) -> Project:
     """Record that two projects are one, for all machines. Returns what stands for both."""
     gone, kept = _found(travelling(store, source)), _found(travelling(store, target))
+    if gone.isolated != kept.isolated:
+        flagged = max(gone.isolation_revision, kept.isolation_revision) + 1
+        put(store, kept := replace(kept, isolated=True, isolation_revision=flagged))
     if gone.merged_into and gone.merged_into < target:
-        # It stands for a ring, and of two `merged_into` the lower stays. So go the other way.
-        gone, kept = kept, replace(gone, name=kept.name, revision=gone.revision + 1)
-    if gone.isolated > kept.isolated:
-        kept = replace(kept, isolated=True, isolation_revision=kept.isolation_revision + 1)
-    put(store, kept)
-    merges.put(store, replace(without_isolation(gone), merged_into=kept.id))
+        gone, kept = kept, gone  # it stands for a ring, and of two `merged_into` the lower stays
+    merges.put(store, replace(gone, merged_into=kept.id))
     follow_merges(store)
     settle_names(store)
     outbox.add_project(store, kept.id, merged_too=True)
     return _found(get(store, kept.id))
 
 
-def without_isolation(merged: Project) -> Project:
-    """The survivor has taken it over, and may give it up."""
-    if not merged.isolated:
-        return merged
-    return replace(merged, isolated=False, isolation_revision=merged.isolation_revision + 1)
-
-
 def follow_merges(store: Store) -> None:
-    """Move all that merged projects hold to their survivors, as every machine does by itself."""
+    """Move all that merged projects hold to their survivors, as every machine does by itself.
+
+    Name and isolation are the latest of any of them, so it does not matter which one survives.
+    """
+    for merged in merges.select(store):
+        root = _found(travelling(store, merges.survivor(store, merged.id)))
+        result = merging.merged(root, replace(merged, id=root.id, merged_into=root.merged_into))
+        # It has no row if it was taken for merged, until that proved to be a ring.
+        if result != root or not get(store, root.id):
+            put(store, replace(result, aliases=[], local_only=root.local_only))
+    _empty_merged(store)
+
+
+def _empty_merged(store: Store) -> None:
     for source in select(store, "id IN (SELECT id FROM merges)"):
         if (root := merges.survivor(store, source.id)) == source.id:
             continue
-        if not get(store, root):  # it was taken for merged, until that proved to be a ring
-            put(store, _found(merges.get(store, root)))
         store.run(
             """UPDATE projects SET (local_only, is_synced) = (
                 SELECT max(local_only), max(is_synced) FROM projects WHERE id IN (?1, ?2)
