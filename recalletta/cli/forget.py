@@ -55,8 +55,6 @@ def forget(
         chosen, what, names = choice.sessions, str(choice), projects.names(store)
         if not as_json:
             _list(chosen, names)
-        if owners := ", ".join(sorted({s.owner for s in chosen if s.owner})):
-            output.note(f"What {owners} shared goes for you alone: its owner keeps it.")
         service = None
         if not dry_run:
             output.confirm(f"Forget {what} for good?", yes)

@@ -30,6 +30,8 @@ class Choice:
         if not (self.sessions or self.others):
             nothing = "Nothing stored matches that, so nothing was forgotten."
             raise RecallettaError(" ".join([*self.notes, nothing]))
+        if owners := ", ".join(sorted({s.owner for s in self.sessions if s.owner})):
+            self.notes.append(f"What {owners} shared goes for you alone: its owner keeps it.")
 
     def __str__(self) -> str:
         what = "that text in " * bool(self.scrubs) + plural(len(self.sessions), "session")

@@ -47,20 +47,23 @@ _CLASSES = (  # the first that fits
 _parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 
 
-def markdown(text: str) -> list[Node]:
+def markdown(text: str, *, keeps_lines: bool = True) -> list[Node]:
+    """In a conversation, a new line is meant. In a document, it is only where the editor wrapped."""
     root: list[Node] = []
-    _grow([root], _parser.parse(text))
+    _grow([root], _parser.parse(text), keeps_lines)
     return root
 
 
-def _grow(open_nodes: list[list[Any]], tokens: Sequence[Token]) -> None:
+def _grow(open_nodes: list[list[Any]], tokens: Sequence[Token], keeps_lines: bool) -> None:
     for token in tokens:
         if token.hidden:
             continue
         if token.nesting < 0:
             open_nodes.pop()
-        elif token.nesting == 0 and token.type == "inline":
-            _grow(open_nodes, token.children or [])
+        elif token.type == "inline":
+            _grow(open_nodes, token.children or [], keeps_lines)
+        elif token.type == "softbreak" and not keeps_lines:
+            open_nodes[-1].append(" ")
         elif token.nesting == 0:
             open_nodes[-1].append(_leaf(token))
         elif len(open_nodes) > _DEEPEST:

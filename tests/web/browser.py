@@ -17,7 +17,7 @@ CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 TOOLS = Path(os.environ.get("RECALLETTA_TEST_AGENTS") or PROJECT / ".tools").resolve()
 AXE = TOOLS / "axe/node_modules/axe-core/axe.min.js"
 
-WIDE, NARROW = {"width": 1280, "height": 800}, {"width": 375, "height": 760}
+WIDE, NARROW = {"width": 1280, "height": 880}, {"width": 375, "height": 760}
 LOOKS = {"light": ("light", WIDE), "dark": ("dark", WIDE), "narrow": ("light", NARROW)}
 _FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync", "--no-proxy-server"),

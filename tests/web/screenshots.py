@@ -49,6 +49,7 @@ def main(folder):
                 if address is not None:
                     tab.open(address)
                 act()
+                page.mouse.move(0, 0)
                 page.wait_for_timeout(600 if address is not None else 50)
                 tab.settle().screenshot(path=folder / f"{name}-{look}.png")
 
@@ -80,8 +81,8 @@ def main(folder):
         shoot("health", "health")
         shoot("forget", "forget")
         shoot("confirm", f"session/{session}", lambda: tab.press("Forget"))
+        assert tab.errors == [], tab.errors
         shoot("error", "session/unknown")
-        print(*tab.errors, sep="\n")
 
 
 if __name__ == "__main__":

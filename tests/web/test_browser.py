@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import msgspec
 import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
@@ -15,7 +16,11 @@ from recalletta import config, hooklog
 from recalletta.daemon import control
 from recalletta.knowledge.kb import writing
 from recalletta.knowledge.rules import learning
-from recalletta.store import kb, projects, rules, sessions, summaries
+from recalletta.model import Project, Version
+from recalletta.store import kb, outbox, projects, rules, sessions, summaries
+from recalletta.store.receiving import Receiver
+from recalletta.store.sharing import Intake
+from tests.sharing import test_apart as theirs
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex
 from tests.web import story
@@ -23,6 +28,7 @@ from tests.web.browser import AXE, CHROMIUM, LOOKS, Tab, chromium
 
 HTML = "<img src=x onerror=alert(1)><script>alert(1)</script>\"'&amp;"
 HOSTILE = f"{HTML} [link](javascript:alert(1)) ![pic](https://pics.example/a.png) {'w' * 150}"
+ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 
 expect.set_options(timeout=30_000)
 
@@ -249,6 +255,57 @@ def test_an_edit_never_overwrites_a_change_made_meanwhile(tab, memory):
     tab.press("Erase")
     page.get_by_role("dialog").get_by_role("button", name="Erase").click()
     expect(page.get_by_text("No entries yet")).to_be_visible()
+
+
+def test_concurrent_versions_are_both_shown_until_an_edit_settles_them(tab, memory):
+    entry = writing.write(memory.store, str, None, "deploy.md", "First.", "user")
+    writing.write(memory.store, str, None, "deploy.md", "Edited here.", "user")
+    facts = {"entry": entry.id, "parents": [entry.version.id], "author": "user", "at": 1}
+    Receiver(memory.store, config.load()).apply(
+        [Version(id="a" * 32, text="Edited there.", **facts)]
+    )
+    page = tab.open("kb")
+    for text in ("to merge", "in more than one place", "Edited here.", "Edited there."):
+        expect(page.locator("main")).to_contain_text(text)
+    assert tab.faults() == []
+    tab.press("Edit")
+    expect(page.locator(".theirs")).to_contain_text("Edited")
+    page.get_by_label("Text, in Markdown").fill("Both.")
+    page.keyboard.press("Control+s")
+    expect(page.get_by_text("to merge")).to_have_count(0)
+    assert kb.at(memory.store, None, "deploy.md").concurrent == ()
+
+
+def test_what_a_teammate_shares_is_marked_and_cannot_be_edited(tab, memory, ask):
+    sent = [
+        Project(id=theirs.THEIRS, name="shop", aliases=[theirs.SHOP]),
+        *theirs.session("shared"),
+        *theirs.entry("deploy.md", "Ask first."),
+        theirs.rule("Indent with tabs"),
+    ]
+    Intake(memory.store, config.load(), theirs.share("reviewer")).apply(msgspec.to_builtins(sent))
+    page = tab.page
+    for view in ("search", f"session/{sent[1].id}", "kb", "rules"):
+        expect(tab.open(view).locator("main .badge").first).to_have_text("from reviewer")
+        expect(page.get_by_role("button", name="Edit")).to_have_count(0)
+    [entry] = ask("kb")["entries"]
+    seen = ask("kb/entry", entry=entry["id"])["seen"]
+    assert "read-only" in ask("kb/save", 400, entry=entry["id"], seen=seen, text="Mine")["error"]
+    assert "its owner keeps it" in ask("forget", session=sent[1].id)["notes"][0]
+    assert rules.select(memory.store) == []
+    tab.press("Confirm")
+    expect(page.get_by_text("Nothing to review")).to_be_visible()
+    assert [(r.status, r.author) for r in rules.select(memory.store)] == [("active", "reviewer")]
+
+
+def test_health_shows_what_waits_for_the_service(tab, machine, memory, repo, service):
+    machine.run("login", service.url, "--key", service.create_key("dev"), env=ALONE)
+    memory.take(Claude(machine.home, repo).turn("Work"))
+    queue = tab.open("health").locator(".figure", has_text="Queue")
+    expect(queue).to_contain_text(f"{outbox.counts(memory.store)['pending']} waiting")
+    machine.run("sync", env=ALONE)
+    tab.open("health")
+    expect(queue).to_contain_text(re.compile("All sent.*Last pull: just now"))
 
 
 def test_forget_says_what_goes_and_waits_for_a_yes(tab, machine, memory, repo):

@@ -67,7 +67,7 @@ def preview(desk: Desk, ask: Trial) -> Json:
 def given(desk: Desk) -> Json:
     hidden, listed = desk.scope(None).hidden, []
     for key, each in injections.select(desk.store, "TRUE").items():
-        session = sessions.get(desk.store, each.session)
+        session = sessions.own(desk.store, each.session)
         if not (session and session.project in hidden):
             listed.append(_facts(desk, each) | {"key": key, "kinds": [i.kind for i in each.items]})
     return {"given": listed, "kept": injections.KEPT}
@@ -80,7 +80,7 @@ def one(desk: Desk, ask: Which) -> Json:
 
 
 def _facts(desk: Desk, each: Injection) -> Json:
-    session = sessions.get(desk.store, each.session)
+    session = sessions.own(desk.store, each.session)
     return {
         "agent": each.agent,
         "event": each.event,

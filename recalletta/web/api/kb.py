@@ -50,10 +50,13 @@ def listed(desk: Desk, ask: Listing) -> Json:
 def entry(desk: Desk, ask: Which) -> Json:
     versions = kb.versions(desk.store, found := _get(desk, ask.entry))
     read = next((version for version in versions if version.id == ask.version), found.version)
+    numbers = (found.version.number, *found.concurrent) if found.concurrent else ()
+    heads = [version for version in versions if version.number in numbers]
     return found.json(desk.names) | {
         "seen": _state(desk, found),
         "text": read.text,
-        "tree": trees.markdown(read.text),
+        "tree": trees.markdown(read.text, keeps_lines=False),
+        "rivals": [v.json() | {"text": v.text} for v in heads if v.id != read.id],
         "read": read.json(),
         "versions": [version.json() for version in versions],
     }
@@ -62,7 +65,7 @@ def entry(desk: Desk, ask: Which) -> Json:
 def preview(desk: Desk, ask: Draft) -> Json:
     if len(ask.text) > writing.MOST_CHARACTERS:
         raise writing.too_long()
-    return {"tree": trees.markdown(ask.text)}
+    return {"tree": trees.markdown(ask.text, keeps_lines=False)}
 
 
 def save(desk: Desk, ask: Save) -> Json:
@@ -106,6 +109,6 @@ def _state(desk: Desk, found: Entry) -> str:
 
 
 def _unchanged(desk: Desk, key: str, seen: str) -> Entry:
-    if _state(desk, found := _get(desk, key)) != seen:
+    if _state(desk, found := naming.own(_get(desk, key))) != seen:
         raise Conflict(f"{found.path} was changed meanwhile, and was left as it is.")
     return found

@@ -22,7 +22,8 @@ PAGE = 40  # steps
 PART = 12_000  # characters
 
 _MOST_LISTED = 200
-_MOST_PROMPTS = 2000
+_MOST_PROMPTS = 200  # of more, an even sample is listed
+_ASKED = ("prompt", "task")
 _Index = Annotated[int, Meta(ge=0, le=10**9)]
 
 
@@ -56,20 +57,17 @@ class _Step(NamedTuple):
 def session(desk: Desk, ask: Which) -> Json:
     store, found = desk.store, sessions.find(desk.store, ask.session)
     children, outline = sessions.subagents(store, found.id), _outline(desk, found)
-    asked = [(n, step) for n, step in enumerate(outline) if step.type in ("prompt", "task")]
+    named = [n for n, step in enumerate(outline) if ask.message in step.ids]
     parent = sessions.get(store, found.parent) if found.parent else None
-    given = injections.select(store, "session = ?", found.id)
+    given = {} if found.owner else injections.select(store, "session = ?", found.id)
     return (desk.shown(found) | digest.of(store, found.id).json()) | {
         "cwd": found.cwd and from_home(found.cwd),
         "page": PAGE,
         "steps": len(outline),
         "messages": sum(len(step.keys) for step in outline),
-        "step": next((n for n, step in enumerate(outline) if ask.message in step.ids), None),
-        "prompts": [
-            {"step": n, "text": one_line(prompt.text, 90)}
-            for n, step in asked[:_MOST_PROMPTS]
-            if (prompt := messages.by_key(store, step.keys[0]))
-        ],
+        "step": next(iter(named or _holding(desk, outline, ask.query)), None),
+        "prompts": [n for n, step in enumerate(outline) if step.type in _ASKED],
+        "contents": _contents(desk, outline),
         "summary": summaries.of(store, found.id),
         "edited": sessions.touched_files(store, found.id, edited_only=True)[:_MOST_LISTED],
         "subagents": [*map(desk.shown, children[:_MOST_LISTED])],
@@ -84,7 +82,8 @@ def session(desk: Desk, ask: Which) -> Json:
 def linked_commits(desk: Desk, ask: Which) -> Json:
     """Apart from the rest, since git may take seconds."""
     found = sessions.find(desk.store, ask.session)
-    checkout = work.checkout(desk.store, desk.config, found, os.curdir)
+    folder = work.folder(desk.store, desk.config, found, os.curdir)
+    checkout = work.checkout(desk.store, desk.config, found, folder)
     return {"commits": [link.json() for link in commits.of_session(desk.store, checkout, found)]}
 
 
@@ -97,14 +96,7 @@ def steps(desk: Desk, ask: Page) -> Json:
 def find(desk: Desk, ask: Which) -> Json:
     """The steps that hold some words, since the browser can only find what has been loaded."""
     outline = _outline(desk, sessions.find(desk.store, ask.session))
-    if not (words := trees.wanted(ask.query)):
-        return {"steps": []}
-    held = {
-        n: {word for m in _messages(desk, step) for word in _matches(m.text, words)}
-        for n, step in enumerate(outline)
-    }
-    most = max(map(len, held.values()), default=0)
-    return {"steps": [n for n, found in held.items() if found and len(found) == most]}
+    return {"steps": _holding(desk, outline, ask.query)}
 
 
 def message(desk: Desk, ask: Part) -> Json:
@@ -137,6 +129,27 @@ def _outline(desk: Desk, found: Session) -> list[_Step]:
         if (previous := kind) == "call":
             waiting.setdefault(tool, []).append(step)
     return outline + [_Step("subagent", [], [child.id]) for child in reversed(children)]
+
+
+def _contents(desk: Desk, outline: list[_Step]) -> list[Json]:
+    asked = [(n, step) for n, step in enumerate(outline) if step.type in _ASKED]
+    return [
+        {"step": n, "text": one_line(prompt.text, 90)}
+        for n, step in asked[:: len(asked) // _MOST_PROMPTS + 1]
+        for prompt in _messages(desk, step)
+    ]
+
+
+def _holding(desk: Desk, outline: list[_Step], query: str) -> list[int]:
+    """The steps that have as many of the query's words as any has."""
+    if not (words := trees.wanted(query)):
+        return []
+    counts = [
+        len({word for each in _messages(desk, step) for word in _matches(each.text, words)})
+        for step in outline
+    ]
+    most = max(counts, default=0)
+    return [n for n, count in enumerate(counts) if count and count == most]
 
 
 def _messages(desk: Desk, step: _Step) -> list[Message]:

@@ -10,6 +10,7 @@ import {
   field,
   heading,
   notice,
+  owner,
   projectSelect,
   title,
   toast,
@@ -30,7 +31,13 @@ export async function askToForget(request) {
       h(
         ".grows",
         h(".name", request.text ? `Session ${session.id.slice(0, 8)}` : title(session)),
-        facts(agent(session.agent), session.project, day(session.started_at), session.relation),
+        facts(
+          agent(session.agent),
+          session.project,
+          day(session.started_at),
+          session.relation,
+          owner(session.owner),
+        ),
       ),
     );
   const rows = [

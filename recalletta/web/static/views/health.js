@@ -1,5 +1,5 @@
 import { h } from "../dom.js";
-import { address, moment, number, plural } from "../format.js";
+import { address, ago, moment, number, plural } from "../format.js";
 import { agent, badge, card, dot, empty, heading, loader, notice, table, when } from "../parts.js";
 
 export async function health(page) {
@@ -24,7 +24,7 @@ function report(state) {
   return [
     state.paused && notice("warn", pause, "recalletta unpause"),
     state.concerns.map((concern) => notice("warn", concern.problem, concern.fix)),
-    service?.error && notice("warn", service.error),
+    [...new Set([service?.error, service?.pull.error])].map((said) => said && notice("warn", said)),
     h(
       ".figures",
       monitor(state),
@@ -90,7 +90,9 @@ function queue({ service, queue: { pending, parked, held } }) {
   const rest = [
     parked && `${number(parked)} refused.`,
     held && `${number(held)} held back.`,
-    `To ${service.url} as ${service.user}.`,
+    service.pull.set_aside && `${number(service.pull.set_aside)} pulled and set aside.`,
+    service.pull.last_at ? `Last pull: ${ago(service.pull.last_at)}.` : "Nothing pulled yet.",
+    `With ${service.url} as ${service.user}.`,
   ];
   return tile(
     "Queue",

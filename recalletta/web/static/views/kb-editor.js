@@ -1,8 +1,8 @@
-// Editing an entry. A draft outlasts a look at another view, but is never written to the browser's storage.
+// Editing an entry. A draft outlasts a look at another view, but is kept only in memory.
 
 import { call } from "../api.js";
 import { fill, h, tree } from "../dom.js";
-import { address } from "../format.js";
+import { address, moment } from "../format.js";
 import { acting, button, field, loader, notice, projectSelect, segments, toast } from "../parts.js";
 
 const drafts = new Map();
@@ -10,6 +10,12 @@ const drafts = new Map();
 addEventListener("beforeunload", (event) => drafts.size && event.preventDefault());
 
 export const hasDraft = (entry) => drafts.has(entry.id);
+
+/** The versions that were written without knowledge of the one that is shown. */
+export function rivals(entry) {
+  const name = (each) => `Version ${each.version}, ${moment(each.updated_at)}`;
+  return entry.rivals.map((each) => h("div", h("p.quiet", name(each)), h("pre.theirs", each.text)));
+}
 
 /** `entry` is null for a new one. */
 export function editor(page, entry) {
@@ -20,7 +26,11 @@ export function editor(page, entry) {
     path: "",
     project: page.query.project,
   };
-  const [trouble, theirs, preview] = [h("div"), h("div"), h(".prose.preview", { hidden: true })];
+  const [trouble, theirs, preview] = [
+    h("div"),
+    h(".stacked", entry && rivals(entry)),
+    h(".prose.preview", { hidden: true }),
+  ];
   const keep = () =>
     drafts.set(
       key,
@@ -66,6 +76,7 @@ export function editor(page, entry) {
         notice("warn", said, null, button("Save mine as the next version", insist)),
       ),
       h("pre.theirs", latest.text),
+      rivals(latest),
     );
     theirs.scrollIntoView({ block: "nearest" });
   }

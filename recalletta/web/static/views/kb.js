@@ -19,7 +19,10 @@ import {
   toast,
   when,
 } from "../parts.js";
-import { editor, hasDraft } from "./kb-editor.js";
+import { editor, hasDraft, rivals } from "./kb-editor.js";
+
+const CONCURRENT =
+  "This entry was edited in more than one place at once, and each text is kept. Saving an edit settles it.";
 
 export async function kb(page) {
   const { project } = page.query;
@@ -76,6 +79,7 @@ function shelves(entries, chosen, project) {
           h(".name", entry.title || entry.path),
           h(".path", entry.path, entry.owner && ` · from ${entry.owner}`),
         ),
+        entry.concurrent_versions.length > 0 && badge("to merge", "warn"),
         entry.pinned && [icon("pin"), h("span.unseen", "pinned")],
       ),
     );
@@ -128,9 +132,10 @@ async function open(page, pane, id) {
     ),
     h(
       ".card-body",
-      !isCurrent &&
-        notice("info", "This is not the current version. To bring it back, edit and save it."),
+      entry.rivals.length > 0 && notice("warn", CONCURRENT),
+      !isCurrent && notice("info", "This is not the version that agents are given."),
       h(".prose", tree(entry.tree)),
+      rivals(entry),
     ),
     entry.versions.length > 1 &&
       h(".card-foot", select("Version", entry.versions.map(label), entry.read.version_id, choose)),

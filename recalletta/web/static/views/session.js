@@ -19,9 +19,13 @@ import { askToForget } from "./forget.js";
 import { transcript } from "./transcript.js";
 
 export async function session(page) {
-  const found = await page.ask("session", { session: page.id ?? "", message: page.query.m });
+  const found = await page.ask("session", {
+    session: page.id ?? "",
+    message: page.query.m,
+    query: page.query.q,
+  });
   const reader = transcript(page, found);
-  const prompts = found.prompts.map((prompt) => prompt.step);
+  const { prompts } = found;
   const onkeydown = (event) => {
     const next = {
       j: () => prompts.find((n) => n > reader.current()),
@@ -60,7 +64,7 @@ export async function session(page) {
           owner(found.owner),
         ),
       ),
-      !found.owner && h(".actions", button([icon("forget"), "Forget"], forget)),
+      h(".actions", button([icon("forget"), "Forget"], forget)),
     ),
     h(
       ".reader",
@@ -174,7 +178,14 @@ function details(page, found, reader) {
     ),
     part("Context it was given", found.given.map(given)),
     found.prompts.length > 1 &&
-      part(["Prompts ", h("kbd", "j"), h("kbd", "k")], found.prompts.map(prompt)),
+      part(
+        [
+          found.contents.length < found.prompts.length ? "Some of the prompts " : "Prompts ",
+          h("kbd", "j"),
+          h("kbd", "k"),
+        ],
+        found.contents.map(prompt),
+      ),
     part(
       "Session",
       [h("code", found.id.slice(0, 8)), found.cwd && h("code", found.cwd)].filter(Boolean),
