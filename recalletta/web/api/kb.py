@@ -72,7 +72,7 @@ def save(desk: Desk, ask: Save) -> Json:
     store, redact = desk.store, redaction.current(desk.store, desk.config).text
     with store.transaction():
         if ask.entry:
-            before = naming.own(_unchanged(desk, ask.entry, ask.seen))
+            before = _unchanged(desk, ask.entry, ask.seen)
             project, path = before.project, before.path
         else:
             chosen, path = desk.project(ask.project), writing.new_path(redact, ask.path)
@@ -93,7 +93,7 @@ def pin(desk: Desk, ask: Pin) -> Json:
 
 def erase(desk: Desk, ask: Erase) -> Json:
     with desk.store.transaction():
-        kb.erase(desk.store, naming.own(_unchanged(desk, ask.entry, ask.seen)))
+        kb.erase(desk.store, _unchanged(desk, ask.entry, ask.seen))
     return {"notes": forgetting.finish(desk.store, desk.config, None).notes}
 
 

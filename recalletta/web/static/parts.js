@@ -113,7 +113,7 @@ export const loading = (lines = 3) =>
 export function notice(tone, text, fix, ...actions) {
   const next =
     fix && h("p.next", "Next: ", /^recalletta [^,]*$/.test(fix) ? h("code", fix) : sentence(fix));
-  const picture = icon({ good: "check", info: "context" }[tone] ?? "warning");
+  const picture = icon({ good: "check", info: "info" }[tone] ?? "warning");
   return h(`.notice.${tone}`, picture, h(".grows", h("p", sentence(text)), next), actions);
 }
 

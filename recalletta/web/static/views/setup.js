@@ -104,7 +104,7 @@ function outcome({ agents, sessions, unread, pid, todo }) {
   ];
   const said = [
     names.length && `Set up ${names.join(", ")}.`,
-    `Imported ${plural(sessions, "session")}.`,
+    sessions && `Imported ${plural(sessions, "session")}.`,
     pid && "The monitor is running.",
   ];
   return [
