@@ -9,6 +9,7 @@ from contextlib import suppress
 
 from anyio.lowlevel import RunVar
 
+from recalletta_service import metrics
 from recalletta_service.storage import Database, shares
 from recalletta_service.storage.shares import Stamp
 
@@ -26,7 +27,8 @@ async def wait(database: Database, user: int, stamp: Stamp, seconds: float) -> b
     if not (watchers := _watchers.get({})):
         _watchers.set(watchers)
     watcher = watchers.setdefault(database, _Watcher(database))
-    return await watcher.wait(user, stamp, seconds) and not _stopped.get()
+    with metrics.WAITING_FEEDS.track_inprogress():
+        return await watcher.wait(user, stamp, seconds) and not _stopped.get()
 
 
 def stop() -> None:
