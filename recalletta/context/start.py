@@ -76,7 +76,7 @@ def build(
     name = one_line(project.name if project else where.name, 100)
     facts = [*listing.preamble(config, where), f"Project: {name}", *git_lines(state)]
     lines += fit(facts, max(left(_GIT_SHARE), min(left(), _LEAST_GIT)))
-    items = [*given.items(), Item("project", "", "where the session starts, as git has it now")]
+    items = [*given.items(), Item("project", "", "the folder that the session starts in")]
     if (waiting := backlog.line(store, config, project)) and (asked := fit([waiting], left())):
         lines += asked
         items.append(Item("backlog", "", "prompts wait for a model to look for rules in them"))

@@ -174,7 +174,9 @@ def test_search_follows_the_keys_and_back_returns_to_it(tab, machine, memory, re
     page.reload()
     expect(hits.locator(".name")).to_have_text(["Speed up the invoice export"])
     assert page.url.endswith("/#/search?q=invo&agent=claude")
-    tab.open("overview").locator(".bars a").last.click()
+    tab.open("overview").locator(".bars a").last.focus()
+    for key in ("ArrowLeft", "ArrowRight", "Enter"):
+        page.keyboard.press(key)
     expect(hits).to_have_count(3)
 
 
@@ -203,6 +205,10 @@ def test_a_long_session_opens_at_the_match_and_loads_little_else(tab, machine, m
         expect(page.locator(".finder")).to_contain_text(status)
         expect(mark).to_have_text("wombat")
         expect(mark).to_be_in_viewport()
+    page.locator(".finder input").blur()
+    page.keyboard.press("j")
+    expect(page.locator(".found")).to_have_count(0)
+    expect(page.locator(".prompt").get_by_text("Step 6", exact=True)).to_be_in_viewport()
     tab.press("End")
     last = page.locator(".prompt").get_by_text("Step 1249")
     expect(last).to_be_in_viewport()

@@ -42,7 +42,7 @@ def test_the_preview_is_the_real_hooks_text_and_leaves_no_trace(ask, machine, me
         assert {run["item"] for run in part["runs"]} == {None, *range(len(part["items"]))}
     assert [(item["kind"], item["why"]) for item in shown["start"]["items"]] == [
         ("rule", "active in this project"),
-        ("project", "where the session starts, as git has it now"),
+        ("project", "the folder that the session starts in"),
         ("entry", "lately changed"),
         ("session", "recent work in this project, on this branch"),
     ]

@@ -14,10 +14,14 @@ import httpx
 import psutil
 import pytest
 
+from recalletta import config
 from recalletta.store import rules
 from recalletta.web import api, app
+from recalletta.web.jobs import Dispatching
 from tests.agents.real import wheel
 from tests.support.machine import BIN, eventually
+from tests.support.maintenance import Shop
+from tests.support.providers import Provider
 from tests.support.transcripts import Claude
 
 POSTS = ["/dispatch/wake", "/api/enter", *(f"/api/{name}" for name in api.CALLS)]
@@ -119,6 +123,17 @@ def test_a_script_finds_the_token_and_wakes_the_dispatcher(machine, memory, open
         noted = ui.communicate()[1]
     assert ui.returncode == 0 and "Traceback" not in noted and token not in noted
     assert machine.traces(token.lower()) == [] and not opened[1].exists()
+
+
+def test_a_wake_sends_to_a_provider_only_while_the_dispatcher_is_on(machine, memory):
+    shop, job = Shop(machine, memory), Dispatching()
+    with Provider("openai") as provider:
+        shop.use(provider)
+        shop.say()
+        config.save("dispatcher.enabled", False)
+        assert job.ask(wait=60) and provider.requests == []
+        config.save("dispatcher.enabled", True)
+        assert job.ask(wait=60) and len(provider.requests) == 1
 
 
 def test_at_a_terminal_it_opens_a_browser_without_showing_it_the_token(machine, opened):
