@@ -152,6 +152,8 @@ class Recorder:
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
             if session := self._session(owner, found):
+                if self._facts.cwd and sessions.is_pulled(self._store, session.id):
+                    batch.folders.add(self._facts.cwd)  # another machine chose its project
                 session.project = self._most_private(session.project, batch.folders)
                 written[session.id] = messages.put(self._store, session, found, source)
                 self._store.run(

@@ -154,7 +154,7 @@ def write(
         if before and before.version.text == text and not before.concurrent:
             return before
         entry, head, now = before.id if before else new_id(), new_id(), times.now()
-        known = _parents(store, entry)
+        known = lineage.parents_in(store, entry)
         store.run(
             """INSERT INTO versions (id, entry, parents, number, author, at, text)
             VALUES (?, ?, ?, ?, ?, ?, ?)""",
@@ -171,31 +171,6 @@ def write(
             outbox.add(store, "entry", "id = ?", entry)
         outbox.add(store, "version", "id = ?", head)
         return select(store, "id = ?", entry)[0]
-
-
-def _parents(store: Store, entry: str) -> dict[str, list[str]]:
-    rows = store.rows("SELECT id, parents FROM versions WHERE entry = ?", entry)
-    return {version: parents.split() for version, parents in rows}
-
-
-def settle_versions(store: Store, entry: str) -> None:
-    """Number an entry's versions as every machine does. The last is the current one."""
-    parents = _parents(store, entry)
-    numbers = {version: number for number, version in enumerate(lineage.order(parents), 1)}
-    before = store.rows("SELECT id, number FROM versions WHERE entry = ?", entry)
-    moved = [(numbers[version], version) for version, old in before if numbers[version] != old]
-    store.db.executemany("UPDATE versions SET number = -? WHERE id = ?", moved)
-    store.db.executemany("UPDATE versions SET number = ? WHERE id = ?", moved)
-    head, differs = (
-        [*numbers][-1],
-        "SELECT count(DISTINCT text) > 1 FROM versions WHERE id IN (?, ?)",
-    )
-    others = sorted(numbers[v] for v in lineage.heads(parents) if store.value(differs, v, head))
-    store.run(
-        """UPDATE entries SET head = ?1, concurrent = ?2, terms = NULL,
-        revision = (SELECT at FROM versions WHERE id = ?1) WHERE id = ?3""",
-        *(head, " ".join(map(str, others)), entry),
-    )
 
 
 def settle_paths(store: Store, project: str | None) -> None:
@@ -285,7 +260,7 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
             store.run("UPDATE versions SET text = ? WHERE id = ?", text, version)
             outbox.add(store, "version", "id = ?", version)
         if stale:
-            settle_versions(store, entry.id)
+            lineage.settle(store, entry.id)
         changed += bool(stale) or path != wanted
     return changed
 

@@ -39,10 +39,10 @@ def has(store: Store, kind: str, needs: str) -> bool:
     return bool(store.value("SELECT 1 FROM kept WHERE needs = ? AND kind = ?", needs, kind))
 
 
-def release(store: Store, arrived: Iterable[str]) -> list[tuple[Change, bool]]:
+def release(store: Store, arrived: Iterable[str], kind: str = "%") -> list[tuple[Change, bool]]:
     """Take out what waited for these ids, each with whether it was pulled."""
-    taking = "DELETE FROM kept WHERE needs = ? RETURNING pk, body, is_pulled"
-    rows = sorted(row for need in arrived for row in store.rows(taking, need))
+    taking = "DELETE FROM kept WHERE needs = ? AND kind LIKE ? RETURNING pk, body, is_pulled"
+    rows = sorted(row for need in arrived for row in store.rows(taking, need, kind))
     return [(_decode(body), bool(is_pulled)) for _, body, is_pulled in rows]
 
 

@@ -52,6 +52,7 @@ class Receiver:
         self._store, self._config, self._pulled = store, config, pulled
         self._is_pulled = pulled  # of the changes in hand, which may have been kept earlier
         self._arrived: set[str] = set()
+        self._due: list[tuple[Change, bool]] = []  # entries whose first version has come
         self._shelves: set[str | None] = set()  # the projects whose entries may need other paths
         self._taught: set[tuple[str, str]] = set()
         self.sessions: set[str] = set()  # that gained messages
@@ -76,8 +77,8 @@ class Receiver:
                 for self._is_pulled in (True, False):
                     with outbox.muted(store, self._is_pulled):
                         self._round([c for c, pulled in waiting if pulled == self._is_pulled])
-                waiting = kept.release(store, self._arrived)
-                self._arrived.clear()
+                waiting = [*self._due, *kept.release(store, self._arrived)]
+                self._due, self._arrived = [], set()
             redact = redaction.current(store, self._config).text
             for item in unknown:
                 kept.add_unknown(store, kept.redacted_unknown(item, redact))
@@ -225,8 +226,7 @@ class Receiver:
             if not store.value("SELECT 1 FROM entries WHERE id = ?", entry):
                 for version in received:
                     self._keep(version, entry)
-                if kept.has(store, "entry", entry):
-                    self._arrived.add(entry)
+                self._due += kept.release(store, [entry], "entry")
             elif taking.versions(store, entry, received):
                 self._taught.add(("entry", entry))
 

@@ -98,6 +98,10 @@ def own(store: Store, session: str) -> Session | None:
     return next(iter(select(store, f"id = ? AND {OWN}", session)), None)
 
 
+def is_pulled(store: Store, session: str) -> bool:
+    return bool(store.value("SELECT is_pulled FROM sessions WHERE id = ?", session))
+
+
 def set_aside(store: Store, session: str) -> str:
     """Make a teammate's session go by its spare id, and return that. Any other id is returned.
 

@@ -9,7 +9,7 @@ from msgspec.structs import asdict, astuple, replace
 
 from recalletta import merging, times
 from recalletta.model import Change, Entry, Mail, Pin, Rule, Version
-from recalletta.store import erasure, kb, mail, outbox, rules, sessions, taught
+from recalletta.store import erasure, kb, lineage, mail, outbox, rules, sessions, taught
 from recalletta.store.database import Store, placeholders
 
 
@@ -94,7 +94,7 @@ def versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
         purge_if_cut(store, ours, theirs)
         changed = True
     if changed:
-        kb.settle_versions(store, entry)
+        lineage.settle(store, entry)
     return changed
 
 
@@ -107,10 +107,12 @@ def pin(store: Store, theirs: Pin) -> bool:
 
 
 def letter(store: Store, theirs: Mail) -> bool:
-    """What is too old to be kept would be delivered again each time that it came."""
+    """What would be pruned is not taken; but a wrong clock must not lose what still waits."""
     ours = next(iter(taught.mail(store, "id = ?", theirs.id)), None)
     is_too_old = theirs.sent_at < times.now() - mail.KEPT_DAYS * times.DAY
-    if (result := merging.merged(ours, theirs)) == ours or (is_too_old and not ours):
+    if (result := merging.merged(ours, theirs)) == ours or (
+        is_too_old and theirs.delivered_at and not ours
+    ):
         return False
     store.run(
         f"""INSERT INTO mail ({", ".join(taught.MAIL)}) VALUES ({placeholders(taught.MAIL)})

@@ -195,3 +195,15 @@ def test_changes_may_come_in_any_order_and_any_number_of_times(fleet, played):
             changes.Receiver(store, config.load(), pulled=True).apply([change])
     assert late.view() == agreed
     assert late.queued() == []
+
+
+@pytest.mark.parametrize("seed", SEEDS[:3])
+def test_one_machine_can_refill_a_service_that_has_lost_everything(fleet, played):
+    agreed = fleet.agreed()
+    fleet.hub.database.close()
+    fleet.hub.start(fleet.folder / "empty.db")
+    for gone in fleet.replicas[1:]:
+        gone.store.close()
+    del fleet.replicas[1:]
+    fleet.add()
+    assert fleet.agreed() == agreed

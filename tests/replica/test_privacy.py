@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recalletta import config, paths, redact, times
 from recalletta.knowledge.maintenance import retention
 from recalletta.knowledge.rules import learning
-from recalletta.model import Entry, Message, Quote, Rule, Session, Tombstone, stable_id
+from recalletta.model import Entry, Message, Quote, Rule, Session, Tombstone, Version, stable_id
 from recalletta.store import changes, erasure, kb, mail, messages, projects, rules, sessions
 from recalletta.store import kept as waiting
 
@@ -191,6 +191,24 @@ def test_what_cannot_be_applied_yet_is_kept_and_erased_like_the_rest(ben, deleti
     assert not ben.holds("walrus")
     receive(ben, *orphans())
     assert not ben.holds("walrus")
+
+
+@pytest.mark.parametrize("entry_first", [True, False])
+@pytest.mark.parametrize("entry_pulled", [True, False])
+def test_an_entry_and_its_version_meet_however_each_came(ben, entry_first, entry_pulled):
+    version = Version(id=TWO, entry=ONE, author="user", at=1, text="Hi")
+    both = [(Entry(id=ONE, path="notes.md"), entry_pulled), (version, not entry_pulled)]
+    for change, pulled in both if entry_first else reversed(both):
+        changes.Receiver(ben.store, config.load(), pulled=pulled).apply([change])
+    assert ben.entries()["notes.md"].version.text == "Hi"
+    assert ben.queued() == ["version" if entry_pulled else "entry"]
+
+
+def test_a_pulled_project_cloned_inside_a_local_only_one_is_local_only(fleet, ann, ben):
+    ann.say("one", "Hello")
+    fleet.sync()
+    projects.save(ben.store, replace(ben.project("work", remote=False), local_only=True))
+    assert ben.project("work/shop", remote="example.com/acme/shop").local_only
 
 
 def test_an_unknown_kind_is_applied_after_an_upgrade(ben, monkeypatch):

@@ -26,11 +26,14 @@ class Hub:
     url = "http://hub"
 
     def __init__(self, folder):
-        self.database = open_database(str(folder / "service.db"))
-        self.key = keys.create(self.database, "alice")[1]
-        self.user = keys.holder(self.database, self.key)
+        self.start(folder / "service.db")
         self.uploads = []
         self.replies = None  # how many more it gives; it still takes the batch after those
+
+    def start(self, path):
+        self.database = open_database(str(path))
+        self.key = keys.create(self.database, "alice")[1]
+        self.user = keys.holder(self.database, self.key)
 
     def whoami(self):
         pass

@@ -1,0 +1,57 @@
+"""One transcript that two machines read, as when a home folder is synced by other means."""
+
+import json
+
+import pytest
+from msgspec.structs import replace
+
+from recalletta import agents, config
+from recalletta.capture.ingest import Ingest
+from recalletta.store import messages, projects
+from tests.support.transcripts import Claude
+
+
+def read(replica, transcript):
+    with replica:
+        ingest = Ingest(replica.store, config.load(), importing=True)
+        ingest.read(agents.named(transcript.agent), str(transcript.path))
+
+
+@pytest.fixture
+def transcript(home):
+    (home / "notes").mkdir()
+    return Claude(home, home / "notes").turn("First", "One")
+
+
+@pytest.mark.parametrize("syncs_between", [True, False])
+def test_a_session_captured_on_both_stays_one(fleet, ann, ben, transcript, syncs_between):
+    read(ann, transcript)
+    if syncs_between:
+        fleet.sync()
+    read(ben, transcript.turn("Second", "Two"))
+    (session,) = fleet.agreed()["sessions"]
+    assert ann.texts(session.id) == ["First", "One", "Second", "Two"]
+    assert session.updated_at == messages.last(ann.store, session.id, "reply").at
+    read(ann, transcript)
+    assert ann.queued() == []
+
+
+def test_a_pulled_session_that_goes_on_in_a_local_only_folder_stays_here(
+    fleet, ann, ben, transcript
+):
+    read(ann, transcript)
+    fleet.sync()
+    here = projects.register(ben.store, projects.place(config.load(), transcript.cwd))
+    projects.save(ben.store, replace(here, local_only=True))
+    read(ben, transcript.turn("The walrus"))
+    fleet.sync()
+    assert "walrus" not in json.dumps(fleet.hub.uploads)
+
+
+def test_a_first_prompt_that_comes_last_is_still_the_first(fleet, ann, ben):
+    session = ann.say("one", "Later", at=2000)
+    fleet.sync()
+    ann.say("one", "Earlier", at=1000)
+    fleet.sync()
+    assert messages.first_request(ben.store, session).text == "Earlier"
+    assert messages.last(ben.store, session, "prompt").text == "Later"
