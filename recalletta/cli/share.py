@@ -165,7 +165,7 @@ def _choose(store: Store, offered: list[Project]) -> list[Project]:
 
 @app.command()
 def logout(as_json: AsJson = False) -> None:
-    """Delete the key from this machine. The service and this machine keep what they have."""
+    """Delete the key from this machine. Your own data stays, here and on the service."""
     with Store() as store:
         known, waiting = account.current(store), outbox.counts(store)["pending"]
         had_shares = bool(sharing.homes(store))

@@ -1,6 +1,7 @@
 import signal
 import subprocess
 import threading
+import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -8,7 +9,7 @@ import pytest
 
 from recalletta import times
 from tests.service.account import Account
-from tests.support.machine import BIN
+from tests.support.machine import BIN, eventually
 from tests.support.service import Service
 from tests.support.transcripts import Claude
 from tests.sync.proxy import no_fault
@@ -50,6 +51,28 @@ def test_a_new_laptop_needs_only_login(a, laptop, network, key):
     status = new.json("status")
     assert status["service"]["pull"]["complete"] and status["service"]["pull"]["last_at"]
     assert (status["queue"]["pending"], status["warnings"], status["problems"]) == (0, [], [])
+
+
+def test_login_leaves_a_long_history_to_the_daemon_and_has_the_rules_by_then(
+    a, laptop, network, key
+):
+    def outlast_the_first_pull(body, forward):
+        if network.routes.count("/v1/feed") == 1:
+            time.sleep(5)
+        else:
+            checked.wait(60)
+        return forward()
+
+    a.talk(*MANY)
+    a.run("correct", "Always deploy with the blue script", cwd=a.repo)
+    a.push()
+    new, checked = laptop(), threading.Event()
+    network.route, network.fault = "/v1/feed", outlast_the_first_pull
+    assert "in the background" in new.run("login", network.url, "--key", key).stdout
+    assert "blue script" in new.run("start", cwd=new.repo).stdout
+    assert len(new.has()) < len(MANY)
+    checked.set()
+    eventually(lambda: new.has() == MANY)
 
 
 def test_sync_reports_both_ways_and_fails_unless_both_are_finished(a, b, network):
