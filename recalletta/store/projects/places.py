@@ -172,7 +172,8 @@ def register(store: Store, where: Place) -> Project:
             elif above := enclosing(store, where):
                 project.local_only = above.local_only
         elif not (project.local_only or folders_here(store, project)):  # it was only pulled so far
-            if (above := here_before or enclosing(store, where)) and above.local_only:
+            above = here_before or enclosing(store, where)
+            if above and above.local_only:
                 project = save(store, replace(project, local_only=True))
         if (expected := expected_at(store, where)) and expected.id != project.id:
             project = merge(store, expected, project)
