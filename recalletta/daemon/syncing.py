@@ -67,7 +67,7 @@ class Syncer:
         return _GLANCE_SECONDS if report.sent else _IDLE_SECONDS  # then it is paused or held
 
     def _pull(self, store: Store) -> float:
-        if not (self._login and account.current(store)):
+        if not (self._login and account.current(store) and self.puller.is_wanted):
             return _IDLE_SECONDS
         if (before := outages.current(store, "pull")) and (left := before.seconds_left()):
             return min(left, _IDLE_SECONDS)
