@@ -28,7 +28,7 @@ _KEPT_BACK = "What was kept on this machine will be uploaded, and shared likewis
 _LINKS = "What is learned there from now on will be shared likewise."
 _NARROWS = (
     "After the merge, each reader keeps only what they could read of both projects, which may be "
-    "nothing. If the two have ever had a remote in common, they read the whole of it."
+    "nothing. Only clones of one repository keep all their readers."
 )
 
 Named = Annotated[str, typer.Argument(help="A project: owner/repo, its name or a folder.")]

@@ -95,7 +95,7 @@ class _Merger:
         self._messages([change for change in changes if isinstance(change, Message)])
 
     def _turn(self, project: Project) -> int:
-        """A merge is judged by the remotes that the survivor had before it took the other's."""
+        """A merge goes ahead of the remotes that it brings to the survivor."""
         if project.merged_into:
             return 1
         return 2 if self._records.project(project.id) else 0
@@ -107,8 +107,9 @@ class _Merger:
             return
         if stored and (gained := remotes(result) - remotes(stored)):
             for other in records.every(Project):  # the first sign of a merge, if it comes apart
-                if remotes(other) & gained and records.survivor(other.id) == other.id:
-                    sharing.narrow(records, stored, other)
+                is_new = remotes(other) & gained and remotes(other).isdisjoint(remotes(stored))
+                if is_new and records.survivor(other.id) == other.id:
+                    sharing.narrow(records, stored.id, other.id)
         before = records.survivor(sent.id)
         self._put(sent, stored, result)
         if (after := records.survivor(sent.id)) != before:
@@ -119,8 +120,7 @@ class _Merger:
             self._writer.release(sent.id)
 
     def _fold(self, merged: Project, survivor: str) -> None:
-        sharing.narrow(self._records, merged, self._known(survivor))
-        sharing.hand_over(self._records, merged.id, survivor)
+        sharing.follow_merge(self._records, merged, survivor)
         self._writer.move(merged.id, survivor)
         project = self._records.project(survivor)
         if project and project.merged_into:  # in a ring, it stands again, and can be shared

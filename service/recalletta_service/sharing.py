@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from recalletta.model import Id, Project
+from recalletta.model import Id, Project, stable_id
 from recalletta.protocol import Scope, Share
 from recalletta_service.access import remotes
 from recalletta_service.model import User
@@ -14,6 +14,7 @@ from recalletta_service.storage.shares import Grant
 from recalletta_service.wire import Refusal
 
 MAX_RECEIVED = 1000  # a cursor has a position for each
+MAX_FROM_ONE = 200  # a share needs no accepting, so one owner must not take all the places
 
 _WIDTHS: list[Scope | None] = [None, "knowledge", "sessions"]
 
@@ -42,8 +43,11 @@ def _list(call: Call) -> Shares:
 def _give(call: Call) -> OneShare:
     offer: Offer = call.asked
     with call.database.writing(call.user) as records:
-        if not (project := records.project(records.survivor(offer.project))):
+        if not (project := records.project(offer.project)):
             raise Refusal(404, "not_found", "You have uploaded no project with this id.")
+        if records.survivor(project.id) != project.id:  # it has become more than was meant
+            problem = "This project was merged into another. Sync, and share that one if you wish."
+            raise Refusal(400, "invalid_request", problem)
         if not (reader := shares.user_called(records, offer.user)):
             raise Refusal(404, "not_found", "This service has no user of that name.")
         if reader == call.user:
@@ -53,10 +57,19 @@ def _give(call: Call) -> OneShare:
             return OneShare(held.shown())
         if held:
             shares.remove(records, held.id)
-        elif shares.count_received(records, reader) >= MAX_RECEIVED:
-            problem = f"A user reads at most {MAX_RECEIVED:,} shares. They must leave one first."
-            raise Refusal(400, "invalid_request", problem)
+        else:
+            _check_room(records, reader)
         return OneShare(shares.add(records, reader, project.id, offer.scope).shown())
+
+
+def _check_room(records: Records, reader: User) -> None:
+    counts = shares.counts_by_owner(records, reader)
+    if counts.get(records.user.id, 0) >= MAX_FROM_ONE:
+        problem = f"You can give one user at most {MAX_FROM_ONE} shares. Revoke one first."
+        raise Refusal(400, "invalid_request", problem)
+    if sum(counts.values()) >= MAX_RECEIVED:
+        problem = f"A user reads at most {MAX_RECEIVED:,} shares. They must leave one first."
+        raise Refusal(400, "invalid_request", problem)
 
 
 def _end(call: Call) -> OneShare:
@@ -77,12 +90,21 @@ OPERATIONS = [
 ]
 
 
-def narrow(records: Records, one: Project, other: Project) -> None:
-    """Two projects are about to be mixed. Unless they have a remote in common, each reader
-    keeps only what they were given of both, so that nothing private becomes readable."""
-    if remotes(one) & remotes(other):
-        return
-    ones, others = _of_project(records, one.id), _of_project(records, other.id)
+def follow_merge(records: Records, merged: Project, survivor: str) -> None:
+    """Only clones of one repository keep all their readers.
+
+    A survivor takes the other's remotes, and may first be heard of with them. So its aliases prove
+    nothing, but its id does: that derives from the remote that it began with.
+    """
+    if all(stable_id("project", remote) != survivor for remote in remotes(merged)):
+        narrow(records, merged.id, survivor)
+    _hand_over(records, merged.id, survivor)
+
+
+def narrow(records: Records, one: str, other: str) -> None:
+    """Two projects are about to be mixed. Each reader keeps only what they were given of both,
+    so that nothing private becomes readable."""
+    ones, others = _of_project(records, one), _of_project(records, other)
     for reader in {*ones, *others}:
         both = ones.get(reader), others.get(reader)
         scope = _WIDTHS[min(map(_width, both))]
@@ -91,7 +113,7 @@ def narrow(records: Records, one: Project, other: Project) -> None:
                 _replace(records, grant, grant.project, scope)
 
 
-def hand_over(records: Records, merged: str, survivor: str) -> None:
+def _hand_over(records: Records, merged: str, survivor: str) -> None:
     """The readers of a project that is merged away go on reading the one that stays."""
     kept = _of_project(records, survivor)
     for reader, grant in _of_project(records, merged).items():

@@ -1,11 +1,16 @@
 import json
 import random
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
 
 from recalletta.model import stable_id
 from recalletta.redact import make_scrub
+from recalletta_service import applying, keys, sharing
+from recalletta_service.routing import Call
+from recalletta_service.storage import open_database
+from recalletta_service.wire import Refusal
 from tests.service.account import message, project, session, subagent
 from tests.service.following import (
     DIARY,
@@ -129,38 +134,87 @@ def test_session_routes_mix_own_and_shared_and_the_own_goes_first_by_id(alice, b
     assert (bob.listed(project="diary"), bob.listed(limit=1)) == ([], ["two"])
 
 
+def clone(remote):
+    """With the id that a client gives to a repository that has this remote from the start."""
+    return project(id=stable_id("project", remote), aliases=[remote])
+
+
 def merge_steps(gone, kept):
     """What a client uploads for a merge, and the orders in which it may come."""
     survivor = replace(kept, aliases=[*kept.aliases, *gone.aliases])
-    marker = replace(gone, merged_into=kept.id)
+    marker = replace(gone, aliases=[], merged_into=kept.id)
     return [[survivor, marker]], [[survivor], [marker]], [[marker], [survivor]]
 
 
 @pytest.mark.parametrize("engine", ["sqlite"])
 @pytest.mark.parametrize("order", range(3))
 @pytest.mark.parametrize("shared_survives", [True, False])
-@pytest.mark.parametrize(
-    ("remote", "other_scope", "left"),
-    [
-        (OTHER_REMOTE, None, []),
-        (OTHER_REMOTE, "knowledge", ["knowledge"]),
-        (OTHER_REMOTE, "sessions", ["sessions"]),
-        (REMOTE, None, ["sessions"]),
-    ],
-)
-def test_a_merge_keeps_only_what_was_given_of_both_unless_they_have_one_remote(
-    alice, bob, order, shared_survives, remote, other_scope, left
-):
-    both = [project(aliases=[REMOTE]), project("diary", aliases=[remote])]
-    alice.send(*both, session(project=DIARY), message("private"))
-    share(alice, bob)
+@pytest.mark.parametrize("other_scope", [None, "knowledge", "sessions"])
+def test_a_merge_keeps_only_what_was_given_of_both(alice, bob, order, shared_survives, other_scope):
+    both = shared, private = clone(REMOTE), clone(OTHER_REMOTE)
+    alice.send(*both, session(project=private.id), message("private"))
+    share(alice, bob, project=shared.id)
     if other_scope:
-        share(alice, bob, other_scope, DIARY)
+        share(alice, bob, other_scope, private.id)
     kept, gone = both if shared_survives else both[::-1]
     for batch in merge_steps(gone, kept)[order]:
         alice.send(*batch)
-    assert [(s["project"], s["scope"]) for s in shares(alice)] == [(kept.id, s) for s in left]
-    assert Follower(bob).texts() == ["private"] * (left == ["sessions"])
+    left = [(kept.id, other_scope)] * bool(other_scope)
+    assert [(s["project"], s["scope"]) for s in shares(alice)] == left
+    assert Follower(bob).texts() == ["private"] * (other_scope == "sessions")
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+@pytest.mark.parametrize("order", range(3))
+@pytest.mark.parametrize("shared_survives", [True, False])
+def test_clones_of_one_repository_keep_their_readers(alice, bob, order, shared_survives):
+    kept, gone = clone(REMOTE), project(aliases=[REMOTE])
+    alice.send(kept, gone, session(), message("hello"))
+    share(alice, bob, project=kept.id if shared_survives else gone.id)
+    for batch in merge_steps(gone, kept)[order]:
+        alice.send(*batch)
+    assert Follower(bob).texts() == ["hello"]
+
+
+@pytest.mark.parametrize("engine", ["sqlite"])
+@pytest.mark.parametrize("order", range(3))
+def test_a_survivor_first_heard_of_with_the_others_remote_stays_private(alice, reader, order):
+    unseen = project("unseen")
+    for batch in merge_steps(project(aliases=[REMOTE]), unseen)[order]:
+        alice.send(*batch)
+    alice.send(session(project=unseen.id), message("private"))
+    assert reader.shared() == {}
+
+
+def test_a_machine_that_missed_a_merge_cannot_share_the_survivor_by_the_old_id(alice, bob):
+    alice.send(project(merged_into=DIARY), project("diary"))
+    offer = {"project": SHOP, "user": bob.name, "scope": "sessions"}
+    assert "merged" in alice.http.post("/v1/shares", json=offer).json()["error"]["message"]
+    assert shares(alice) == []
+
+
+def test_one_owner_cannot_take_all_of_a_readers_places(database_url, monkeypatch):
+    def give(owner, name, scope="sessions"):
+        offer = sharing.Offer(stable_id(name), "bob", scope)
+        with database.writing(owner) as records:
+            applying.apply(records, [project(name)])
+        return sharing._give(Call(database, owner, {}, offer)).share
+
+    monkeypatch.setattr(sharing, "MAX_FROM_ONE", 2)
+    monkeypatch.setattr(sharing, "MAX_RECEIVED", 3)
+    with closing(open_database(database_url)) as database:
+        names = "alice", "bob", "carol"
+        alice, _, carol = (keys.holder(database, keys.create(database, n)[1]) for n in names)
+        for name in "ab":
+            give(alice, name)
+        with pytest.raises(Refusal, match="Revoke one"):
+            give(alice, "c")
+        assert (give(alice, "a", "knowledge").scope, give(carol, "a").owner) == (
+            "knowledge",
+            "carol",
+        )
+        with pytest.raises(Refusal, match="must leave one"):
+            give(carol, "b")
 
 
 def test_a_project_first_heard_of_as_it_is_merged_ends_the_share_too(alice, reader):

@@ -36,9 +36,9 @@ def received(records: Records) -> list[Grant]:
     return _select(records, "reader_id")
 
 
-def count_received(records: Records, reader: User) -> int:
-    rows = records.db.execute("SELECT count(*) FROM shares WHERE reader_id = ?", (reader.id,))
-    return int(rows.fetchall()[0][0])
+def counts_by_owner(records: Records, reader: User) -> dict[int, int]:
+    query = "SELECT owner_id, count(*) FROM shares WHERE reader_id = ? GROUP BY owner_id"
+    return dict(records.db.execute(query, (reader.id,)).fetchall())
 
 
 def user_called(records: Records, name: str) -> User | None:
