@@ -134,3 +134,13 @@ def test_the_index_itself_keeps_to_the_users_asked_for(alice, bob, service):
         index = db.index("message_index")
         found = [db.execute(*index.matching(scopes[:n], "kiwi")).fetchall() for n in (1, 2)]
     assert [len(rows) for rows in found] == [1, 2]
+
+
+def test_a_snapshot_is_fresh_though_the_last_left_rows_unread(database_url):
+    with closing(open_database(database_url)) as database:
+        secret, *_ = (keys.create(database, name)[1] for name in "abc")
+        with database.snapshot() as db:
+            unread = db.execute("SELECT id FROM keys")
+            assert unread.fetchone()
+        keys.revoke(database, "a")
+        assert keys.holder(database, secret) is None

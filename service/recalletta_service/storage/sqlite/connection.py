@@ -5,6 +5,7 @@ import re
 import sqlite3
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from weakref import WeakSet
 
 from recalletta_service.storage.sql import Values
 from recalletta_service.storage.sqlite.index import Fts5Index
@@ -15,9 +16,16 @@ _LIST = re.compile(r"\bIN (\?|:\w+)")
 class SqliteConnection:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
+        self._cursors = WeakSet[sqlite3.Cursor]()
+
+    def close(self) -> None:
+        """A cursor that was not read to its end would keep its snapshot past the transaction."""
+        for cursor in list(self._cursors):
+            cursor.close()
 
     def execute(self, statement: str, values: Values = ()) -> sqlite3.Cursor:
-        return self._db.execute(_translated(statement), _bound(values))
+        self._cursors.add(cursor := self._db.execute(_translated(statement), _bound(values)))
+        return cursor
 
     def executemany(self, statement: str, rows: Iterable[Values]) -> None:
         self._db.executemany(_translated(statement), map(_bound, rows))

@@ -2,8 +2,9 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 
 from recalletta.errors import RecallettaError
@@ -13,22 +14,26 @@ from recalletta_service.storage.database import Database
 from recalletta_service.storage.sql import Unavailable
 from recalletta_service.storage.sqlite.connection import SqliteConnection
 
-_READER_PATIENCE = 5.0  # seconds that an erasure waits for readers of the old pages
+_READER_PATIENCE = 2.0  # seconds that an erasure waits for readers of the old pages
+_SMALL = 16 * 2**20  # bytes; a file up to this size is rewritten before an erasure is answered
+_REST = 20  # times as long as its last rewriting took, a larger file is left to the writers
 
 
 class SqliteDatabase(Database):
-    """Writers take turns, and each reader has a connection."""
+    """Writers take turns, and each reader has a connection, which the next one uses again."""
 
     def __init__(self, path: Path, name: str = "") -> None:
         self._path = path
         self._name = name or str(path)
         self._turn = threading.Lock()
+        self._idle: list[sqlite3.Connection] = []
+        self._rested_at = 0.0
         try:
             with ExitStack() as on_failure:
                 self._writer = on_failure.enter_context(closing(sqlite.connect(path)))
                 self._writer.execute("PRAGMA synchronous = FULL")
                 self._migrate()
-                self.epoch()
+                self._writer.execute("SELECT epoch FROM service").fetchall()
                 on_failure.pop_all()
         except (OSError, sqlite3.Error) as error:
             raise RecallettaError(
@@ -38,13 +43,24 @@ class SqliteDatabase(Database):
 
     def close(self) -> None:
         with self._turn:
+            while self._idle:
+                self._idle.pop().close()
             self._writer.close()
 
     @contextmanager
     def snapshot(self) -> Iterator[SqliteConnection]:
-        with closing(sqlite.connect(self._path)) as db:
+        try:
+            db = self._idle.pop()
+        except IndexError:
+            db = sqlite.connect(self._path)
+        with ExitStack() as on_failure:
+            on_failure.callback(db.close)
             db.execute("BEGIN")
-            yield SqliteConnection(db)
+            with closing(SqliteConnection(db)) as connection:
+                yield connection
+            db.rollback()
+            on_failure.pop_all()
+        self._idle.append(db)
 
     @contextmanager
     def transaction(self) -> Iterator[SqliteConnection]:
@@ -56,16 +72,44 @@ class SqliteDatabase(Database):
                 raise Unavailable(f"Cannot write to the database: {error}.") from error
             raise
 
-    def finish_erasing(self, patience: float = 0) -> None:
-        with self._turn, closing(sqlite.connect(self._path, patience)) as db:
-            progress = db.execute("SELECT erasures, vacuumed, purged FROM service")
+    def finish_erasing(self) -> None:
+        self._rewrite(is_awaited=False)
+
+    def _after_erasure(self) -> None:
+        if self._is_small():
+            with suppress(sqlite3.Error):  # the erasure stands, and `finish_erasing` says why
+                self._rewrite(is_awaited=True)
+
+    def _is_small(self) -> bool:
+        with self.snapshot() as db:
+            size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            return bool(db.execute(size).fetchone()[0] <= _SMALL)
+
+    def _rewrite(self, *, is_awaited: bool) -> None:
+        """Writers wait for a vacuum, so one is followed by a rest in which erasures gather."""
+        with self._turn:
+            progress = self._writer.execute("SELECT erasures, vacuumed, purged FROM service")
             [(erasures, vacuumed, purged)] = progress.fetchall()
-            if vacuumed < erasures:
-                self._drop_deleted_terms()
-                sqlite.vacuum(self._writer)
-                self._writer.execute("UPDATE service SET vacuumed = ?", (erasures,))
-            if purged < erasures and sqlite.purge(db, self._path):
-                self._writer.execute("UPDATE service SET purged = ?", (erasures,))
+            if vacuumed < erasures and (is_awaited or time.monotonic() >= self._rested_at):
+                with self._resting_afterwards():
+                    self._drop_deleted_terms()
+                    sqlite.vacuum(self._writer)
+                    self._writer.execute("UPDATE service SET vacuumed = ?", (erasures,))
+                vacuumed = erasures
+            if purged < vacuumed:
+                with closing(sqlite.connect(self._path, _READER_PATIENCE * is_awaited)) as db:
+                    if sqlite.purge(db, self._path):
+                        self._writer.execute("UPDATE service SET purged = ?", (vacuumed,))
+
+    @contextmanager
+    def _resting_afterwards(self) -> Iterator[None]:
+        """Also after a failure, such as a full disk, which takes as long each time."""
+        start = time.monotonic()
+        try:
+            yield
+        finally:
+            now = time.monotonic()
+            self._rested_at = now + _REST * (now - start)
 
     def _drop_deleted_terms(self) -> None:
         db = SqliteConnection(self._writer)
@@ -74,9 +118,6 @@ class SqliteDatabase(Database):
                 if not db.index(index.name).drop_deleted_terms():
                     db.index(index.name).clear()
                     schema.fill(db, index)
-
-    def _after_erasure(self) -> None:
-        self.finish_erasing(_READER_PATIENCE)
 
     def _migrate(self) -> None:
         migrations = schema.migrations()
