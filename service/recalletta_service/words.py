@@ -5,6 +5,7 @@ import unicodedata
 from itertools import pairwise
 
 from recalletta import text as texts
+from recalletta.search.vocabulary import STOP_WORDS
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"  # FTS5's
 WEIGHT = 4  # of each occurrence in BM25, so that a text's length and repeats count for less
@@ -37,7 +38,8 @@ def phrases(query: str) -> list[str]:
             found += _with_pluses(part).split()
         else:
             found += [" ".join(pair) for pair in pairwise(part)] or [part]
-    return list(dict.fromkeys(filter(_WORD.search, found)))[:MAX_PHRASES]
+    found = list(dict.fromkeys(filter(_WORD.search, found)))
+    return (list(filter(_is_telling, found)) or found)[:MAX_PHRASES]
 
 
 def snippet(text: str, query: str) -> str:
@@ -48,6 +50,11 @@ def snippet(text: str, query: str) -> str:
         return texts.one_line(line, SNIPPET)
     start = max(line.find(" ", found - _LEAD, found), found - _LEAD)
     return "…" + texts.one_line(line[start:], SNIPPET - 1)
+
+
+def _is_telling(phrase: str) -> bool:
+    """A word such as `the` is in most texts, so it costs the most and says the least."""
+    return not STOP_WORDS.issuperset(_WORD.findall(phrase.lower()))
 
 
 def _position(line: str, query: str) -> int:

@@ -73,6 +73,12 @@ def test_more_words_rank_higher_and_conversation_outranks_tools(alice):
     assert alice.found("rotate certificate unheardof") == ["both", "said", "tool"]
 
 
+def test_words_of_grammar_count_only_in_a_query_that_has_no_others(alice):
+    alice.send(session(), session("two"), message("the kiwi"), message("what is the time", "two"))
+    assert alice.found("What's the kiwi?") == ["one"]
+    assert alice.found("what is the") == ["two", "one"]
+
+
 def test_a_subagents_match_counts_for_its_top_level_parent(alice):
     alice.send(project(), session(), subagent("child", "one"), subagent("grand", "child"))
     alice.send(message("word " * 200 + "\x1b[31mCafé\x1b[0m\nhere " + "word " * 200, "grand"))
