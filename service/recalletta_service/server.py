@@ -22,6 +22,7 @@ from recalletta_service.wire import SILENCE
 
 _PURGE_SECONDS = 2.0
 _SHUTDOWN_SECONDS = 10
+_LONGEST_HEAD = 32 * 2**10  # a profile's `q` and `container` take up to 12 bytes a character
 METRICS_TOKEN = "RECALLETTA_SERVICE_METRICS_TOKEN"
 
 _log = logging.getLogger(__name__)
@@ -56,6 +57,7 @@ def configure(app: ASGIApp) -> uvicorn.Config:
         app,
         http=Connection,
         timeout_keep_alive=int(SILENCE),
+        h11_max_incomplete_event_size=_LONGEST_HEAD,
         proxy_headers=False,
         log_config=None,
         access_log=False,  # a URL can hold a key that was put there by mistake

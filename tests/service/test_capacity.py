@@ -7,6 +7,7 @@ import socket
 import threading
 import time
 from contextlib import ExitStack, closing
+from urllib.parse import quote
 
 import pytest
 import uvicorn
@@ -177,6 +178,14 @@ def test_a_silent_client_is_dropped_but_not_one_that_waits_for_its_answer(served
     until(lambda: len(served.server.server_state.connections) == 1)
     served.release.set()
     assert status(waiting) == 200
+
+
+def test_the_longest_profile_query_may_come_in_many_packets(served):
+    bee, key = quote("\N{HONEYBEE}"), served.key("alice")
+    client = served.connect(f"GET /v1/profile?container={bee * 128}&q={bee * 2000}".encode())
+    assert status(served.ask(key)) == 200  # by now the server has read that much
+    client.sendall(f" HTTP/1.1\r\nHost: here\r\nAuthorization: Bearer {key}\r\n\r\n".encode())
+    assert status(client) == 200
 
 
 def test_connections_past_the_most_are_turned_away(served, monkeypatch):

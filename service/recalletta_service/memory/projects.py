@@ -26,7 +26,7 @@ def search(records: Records, project: str, query: str) -> list[Match]:
     weights = terms.weights(dict.fromkeys(terms.of(query, as_query=True), 1), 1)
     found = []
     for type, id, text in _texts(records, records.survivor(project), query) if weights else ():
-        passages = ((passage, weights.keys() & held) for passage, held in _passages(text))
+        passages = ((each, weights.keys() & _terms(each)) for each in speech.chunks(text, _PASSAGE))
         passage, held = max(passages, key=lambda p: terms.share(weights, p[1]), default=("", set()))
         if (share := terms.share(weights, held)) >= _LEAST_SHARE or len(held) > 1:
             found.append(terms.match(type, id, passage, share))
@@ -46,6 +46,7 @@ def _texts(records: Records, project: str, query: str) -> Iterator[tuple[HitType
         yield "session", match.session.id, match.text[:_READ]
 
 
-@lru_cache(1024)
-def _passages(text: str) -> list[tuple[str, frozenset[str]]]:
-    return [(passage, frozenset(terms.of(passage))) for passage in speech.chunks(text, _PASSAGE)]
+@lru_cache(4096)
+def _terms(passage: str) -> frozenset[str]:
+    """Remembered by the passage, whose length has a limit."""
+    return frozenset(terms.of(passage))

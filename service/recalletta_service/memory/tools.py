@@ -125,7 +125,7 @@ def _list(call: Call) -> Json:
         containers = {container.name: container for container in memories.containers(records)}
         found = []
         if container := containers.get(asked.container):
-            before, flags = int(asked.cursor or 2**62), (asked.history, asked.needs_review)
+            before, flags = int(asked.cursor.strip() or 2**62), (asked.history, asked.needs_review)
             found = container.listed(before, asked.limit + 1, history=flags[0], risky=flags[1])
     page = found[: asked.limit]
     return {
