@@ -3,12 +3,14 @@
 
     .venv/bin/python tests/benchmarks/dashboard.py [--history DIR]
 
-Each time runs from the key or the click to the frame that shows the result.
+Each time runs from the key or the click to the frame that shows the result. The server runs in
+this process, so its CPU time includes a little of the driver's.
 """
 
 import random
 import statistics
 import sys
+import time
 from pathlib import Path
 
 import bench
@@ -23,7 +25,7 @@ from tests.support.memory import Memory
 from tests.support.transcripts import Claude
 from tests.web.browser import Tab, chromium, served
 
-_QUERIES = 8
+_QUERIES = 4
 _RUNS = 7
 _TIMED = """async ([act, argument, selector]) => {
     const frame = () => new Promise(requestAnimationFrame);
@@ -40,8 +42,10 @@ _TIMED = """async ([act, argument, selector]) => {
 }"""
 
 
-def spread(name: str, took: list[float]) -> None:
-    report(name, f"{statistics.median(took):.0f} ms, slowest {max(took):.0f} of {len(took)}")
+def spread(name: str, runs: list[tuple[float, float]]) -> None:
+    took, cpu = zip(*runs, strict=True)
+    waited = f"{statistics.median(took):.0f} ms, slowest {max(took):.0f} of {len(took)}"
+    report(name, f"{waited}; server CPU {statistics.median(cpu):.0f} ms")
 
 
 def long_session(memory: Memory, count: int) -> str:
@@ -76,8 +80,10 @@ def main() -> None:
         with served() as dashboard:
             tab = Tab(browser, dashboard)
 
-            def timed(*arguments: str) -> float:
-                return tab.page.evaluate(_TIMED, [*arguments])
+            def timed(*arguments: str) -> tuple[float, float]:
+                before = time.process_time()
+                took = tab.page.evaluate(_TIMED, [*arguments])
+                return took, (time.process_time() - before) * 1000
 
             def repeated(name: str, start: str, *arguments: str) -> None:
                 spread(name, [(tab.open(start), timed(*arguments))[1] for _ in range(_RUNS)])
