@@ -130,4 +130,4 @@ def test_a_missing_driver_is_explained(database_url):
     command = [sys.executable, "-c", script, "keys", "list", "--database", database_url]
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
-    assert "recalletta[postgres]" in done.stderr
+    assert ".[postgres]" in done.stderr

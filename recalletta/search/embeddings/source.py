@@ -88,7 +88,7 @@ def _require_extra() -> None:
     if missing := [name for name in _EXTRA if not find_spec(name)]:
         raise Unavailable(
             f"Embeddings need the `embeddings` extra ({missing[0]} is not installed).",
-            fix="install recalletta again as 'recalletta[embeddings]'",
+            fix="install recalletta again from its source folder, as '.[embeddings]'",
         )
 
 

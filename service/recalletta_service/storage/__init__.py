@@ -44,6 +44,6 @@ def _open_postgres(url: str) -> Database:
     except ImportError as error:
         raise RecallettaError(
             "PostgreSQL needs a driver that is not installed.",
-            fix="pip install 'recalletta[postgres]'",
+            fix="install recalletta again from its source folder, as '.[postgres]'",
         ) from error
     return PostgresDatabase(url)
