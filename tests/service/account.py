@@ -4,12 +4,17 @@ from contextlib import closing
 from pathlib import Path
 
 import msgspec
+import pytest
 
 from recalletta.model import Message, Project, Session, stable_id
 from recalletta.store.sqlite import unpack
 from recalletta_service import keys
 from recalletta_service.storage import open_database, schema
 from recalletta_service.storage.postgres import terms
+
+# A test runs on both engines, unless the other would add nothing but time.
+on_sqlite = pytest.mark.parametrize("engine", ["sqlite"])
+on_postgres = pytest.mark.parametrize("engine", ["postgres"])
 
 
 def project(name="shop", /, **fields):

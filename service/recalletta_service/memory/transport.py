@@ -55,10 +55,10 @@ def app(call: Call) -> ASGIApp:
 
 
 async def _run(call: Call, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
-    """Models send null for what they leave out, and "5" for 5."""
+    """Models send null or "" for what they leave out, and "5" for 5."""
     if not (tool := TOOLS.get(name)):
         raise MCPError(types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(TOOLS)}.")
-    given = {name: value for name, value in arguments.items() if value is not None}
+    given = {name: value for name, value in arguments.items() if value not in (None, "")}
     try:
         asked: Any = msgspec.convert(given, tool.takes, strict=False)
         return msgspec.json.encode(await tool.run(call._replace(asked=asked))).decode(), False

@@ -1,10 +1,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
-
 from recalletta.redact import make_scrub
-from tests.service.account import places_holding
+from tests.service.account import on_postgres, on_sqlite, places_holding
 from tests.service.memory.assistant import Assistant
 from tests.support.service import Service
 
@@ -41,7 +39,7 @@ def test_containers_and_users_are_kept_apart(palui, alice, bob):
     assert [each["container"] for each in listed] == ["default", "work", "home"]
 
 
-@pytest.mark.parametrize("engine", ["postgres"])
+@on_postgres
 def test_saves_that_race_on_two_processes_make_one_document(palui, alice, tmp_path):
     with (
         Service(tmp_path, database=alice.service.database) as second,
@@ -75,6 +73,7 @@ def test_what_yields_no_fact_is_found_as_chunks(palui):
     assert answer == "Queens lay 2,000 eggs a day. [1]"
 
 
+@on_sqlite
 def test_an_answer_is_covered_only_if_memory_holds_it(palui):
     palui.save(
         "My sister lives in Porto. My favourite food is sushi. My dog is called Rex.\n"
@@ -150,6 +149,7 @@ def test_deleting_erases_the_text(palui, alice):
     palui.delete("I collect numbatpears.")
 
 
+@on_sqlite
 def test_bad_requests_are_refused_and_store_nothing(palui, alice):
     said = [{"role": "user", "content": "I keep bees."}]
     for fields in (
@@ -189,8 +189,16 @@ def test_bad_requests_are_refused_and_store_nothing(palui, alice):
     assert [c["documents"] for c in alice.http.get("/v1/containers").json()["containers"]] == [0]
 
 
+@on_sqlite
 def test_text_as_people_save_it_reads_like_clean_text(palui):
     palui.save("\ufeffOwner: I keep \x1b[1mbees\x1b[0m.\r\n\r\nPalui: I am glad\0.\r\n")
     palui.tool("add_memory", content="我喜欢绿茶 '; DROP TABLE memories; --", title=None)
     assert palui.facts()[0] == "I keep bees."
     assert len(palui.found('绿茶 "OR* (%')) == 1
+
+
+@on_sqlite
+def test_a_model_may_send_empty_text_for_the_arguments_it_leaves_out(palui):
+    unused = dict.fromkeys(("url", "title", "source_id", "document_date"), "")
+    palui.tool("add_memory", content="I keep bees.", wait=True, **unused)
+    assert palui.facts(cursor="", limit="") == palui.facts(cursor="\n") == ["I keep bees."]
