@@ -1,6 +1,6 @@
 """A test that takes a service, or `database_url`, runs once on each engine.
 
-To keep it to one: `@pytest.mark.parametrize("engine", ["sqlite"])`.
+To keep it to one, mark it with `on_sqlite` or `on_postgres` from account.py.
 """
 
 import uuid

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from tests.service.account import Account, places_holding, session
+from tests.service.account import Account, on_sqlite, places_holding, session
 
 
 def run(*arguments, code=0):
@@ -31,6 +31,7 @@ def test_a_key_is_shown_once_and_shares_its_users_data(alice, service, on_servic
     assert places_holding(service, key) == set()
 
 
+@on_sqlite
 def test_revoking_takes_effect_at_once(alice, bob, service, on_service):
     accounts = [alice, *(Account(service, alice.name) for _ in range(3)), bob]
 
@@ -64,12 +65,14 @@ def test_an_unusable_database_is_explained(home):
     assert "Cannot use" in run("keys", "list", "--database", "notes", code=1).stderr
 
 
+@on_sqlite
 def test_a_port_in_use_is_explained(service, monkeypatch):
     port = service.url.rpartition(":")[2]
     monkeypatch.setenv("RECALLETTA_SERVICE_PORT", port)
     assert f"Port {port} on 127.0.0.1 is already in use" in run("run", code=1).stderr
 
 
+@on_sqlite
 def test_a_leaked_key_is_revoked_by_pasting_it(machine, service):
     leaked, kept = service.create_key("dev"), service.create_key("dev")
     arguments = "keys", "revoke", leaked, "--database", service.database

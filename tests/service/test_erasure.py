@@ -10,7 +10,15 @@ from recalletta.redact import make_scrub
 from recalletta_service import applying, keys
 from recalletta_service.storage import open_database
 from recalletta_service.storage.sqlite import engine as sqlite_engine
-from tests.service.account import Account, message, places_holding, project, session, subagent
+from tests.service.account import (
+    Account,
+    message,
+    on_sqlite,
+    places_holding,
+    project,
+    session,
+    subagent,
+)
 
 FORGET_ONE = Tombstone(id=stable_id("one"))
 
@@ -66,7 +74,7 @@ def test_erasing_touches_only_the_senders_data(alice, bob):
     assert bob.texts() == ["common knowledge", "more knowledge"]
 
 
-@pytest.mark.parametrize("engine", ["sqlite"])
+@on_sqlite
 def test_a_small_index_keeps_no_terms_however_often_it_is_emptied(own_service):
     user = Account(own_service, "carol")
     for number in range(6):
@@ -79,7 +87,7 @@ def test_a_small_index_keeps_no_terms_however_often_it_is_emptied(own_service):
     assert user.found("kept") == ["one"]
 
 
-@pytest.mark.parametrize("engine", ["sqlite"])
+@on_sqlite
 def test_a_crash_between_commit_and_purge_is_made_good_at_the_next_start(own_service):
     user = Account(own_service, "carol")
     user.send(session(), message("zyxcrash"))

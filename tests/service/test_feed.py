@@ -9,7 +9,7 @@ import pytest
 from recalletta.model import stable_id
 from recalletta.redact import make_scrub
 from recalletta_service import pages
-from tests.service.account import message, project, session
+from tests.service.account import message, on_sqlite, project, session
 from tests.service.following import (
     Follower,
     entry,
@@ -78,6 +78,7 @@ def test_pages_are_bounded_and_a_deletion_overtakes_a_backlog(alice):
     assert len(follower.copies[None]) == count + 3
 
 
+@on_sqlite
 def test_a_page_ends_at_its_size_and_any_one_change_fits(alice):
     sizes = [pages.MAX_BYTES + 10, 10]
     alice.send(project(), session(), *(message("." * s, number=n) for n, s in enumerate(sizes)))
@@ -102,6 +103,7 @@ def test_a_follower_misses_nothing_while_many_machines_write(alice):
 
 
 @pytest.mark.parametrize("damage", ["x", "é", "e30=", "W10=", "W1tb" * 30_000], ids=len)
+@on_sqlite
 def test_a_damaged_cursor_starts_over(alice, damage):
     alice.send(project())
     page = Follower(alice).page(cursor=damage)

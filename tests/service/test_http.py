@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from tests.service.account import Account, message, rows, session
+from tests.service.account import Account, message, on_sqlite, rows, session
 
 LIMIT = 16 * 2**20
 
@@ -16,6 +16,7 @@ def refusal(response):
     return response.status_code, error["type"]
 
 
+@on_sqlite
 def test_only_health_needs_no_key(service):
     wrong = "rcl_" + "w" * 40
     stranger = service.client(wrong)
@@ -54,16 +55,19 @@ def test_only_health_needs_no_key(service):
     ],
     ids=lambda value: str(value)[:32],
 )
+@on_sqlite
 def test_every_error_has_one_shape(alice, route, body, expected):
     assert refusal(alice.http.request(*route.split(), content=body)) == expected
 
 
+@on_sqlite
 def test_a_body_is_limited_while_it_streams(alice):
     fits = b'{"changes": []}'.ljust(LIMIT)
     assert alice.http.post("/v1/changes", content=fits).json()["results"] == []
     assert refusal(alice.http.post("/v1/changes", content=iter([fits, b" "]))) == (413, "too_large")
 
 
+@on_sqlite
 def test_a_body_announced_as_too_large_is_refused_unread(alice, service):
     headers = {"Authorization": f"Bearer {alice.key}", "Content-Length": str(LIMIT + 1)}
     with closing(http.client.HTTPConnection(service.url.removeprefix("http://"))) as connection:
@@ -88,10 +92,12 @@ def test_a_damaged_database_acknowledges_nothing_and_logs_no_key(own_service):
     assert user.key not in own_service.log.read_text()
 
 
+@on_sqlite
 def test_commas_in_text_do_not_count_as_values(alice):
     body = {"changes": [], "padding": ['",[{\\' * 100_000]}
     assert alice.http.post("/v1/changes", json=body).status_code == 200
 
 
+@on_sqlite
 def test_a_wrong_method_is_told_all_the_right_ones(alice):
     assert alice.http.put("/v1/shares").headers["allow"] == "GET, HEAD, POST"

@@ -11,7 +11,7 @@ from recalletta.errors import UsageError
 from recalletta_service import server
 from recalletta_service.limits import MOST_OPEN, Allowance, Limits
 from recalletta_service.wire import Refusal
-from tests.service.account import Account, message, project, session
+from tests.service.account import Account, message, on_sqlite, project, session
 from tests.support.service import Service
 
 TOKEN = "a-token-for-prometheus"
@@ -128,6 +128,7 @@ def test_metrics_need_their_token_and_hold_nothing_of_a_users(strict):
         idle.send(project())
 
 
+@on_sqlite
 def test_there_are_no_metrics_without_a_token(alice):
     assert alice.http.get("/metrics").status_code == 404
     assert alice.http.get("/metrics", headers={"Authorization": "Bearer"}).status_code == 404

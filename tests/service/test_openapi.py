@@ -12,6 +12,7 @@ from schemathesis.specs.openapi.definitions import OPENAPI_31_VALIDATOR
 
 from recalletta_service import openapi
 from recalletta_service.app import OPERATIONS
+from tests.service.account import on_postgres, on_sqlite
 from tests.service.fuzzing import fuzz, seeded
 
 DESCRIPTION = openapi.describe(OPERATIONS)
@@ -30,6 +31,7 @@ AWKWARD = {
 }
 
 
+@on_sqlite
 def test_the_description_is_valid_openapi_and_needs_no_key(service):
     served = service.client("none").get("/openapi.json").raise_for_status().json()
     OPENAPI_31_VALIDATOR.validate(served)
@@ -48,6 +50,7 @@ def test_each_route_describes_the_fields_of_its_answer(route):
     assert DESCRIPTION["components"]["schemas"][reference.rpartition("/")[2]]["required"]
 
 
+@on_postgres
 def test_schemathesis_finds_no_failure_and_no_answer_that_is_not_described(service, tmp_path):
     done, succeeded = fuzz(service, tmp_path, "--phases=fuzzing", "--max-examples=10", "--seed=1")
     assert done.returncode == 0, done.stdout + done.stderr

@@ -11,7 +11,7 @@ from recalletta_service import applying, keys, sharing
 from recalletta_service.routing import Call
 from recalletta_service.storage import open_database
 from recalletta_service.wire import Refusal
-from tests.service.account import message, project, session, subagent
+from tests.service.account import message, on_postgres, on_sqlite, project, session, subagent
 from tests.service.following import (
     DIARY,
     SHOP,
@@ -146,7 +146,7 @@ def merge_steps(gone, kept):
     return [[survivor, marker]], [[survivor], [marker]], [[marker], [survivor]]
 
 
-@pytest.mark.parametrize("engine", ["sqlite"])
+@on_sqlite
 @pytest.mark.parametrize("order", range(3))
 @pytest.mark.parametrize("shared_survives", [True, False])
 @pytest.mark.parametrize("other_scope", [None, "knowledge", "sessions"])
@@ -164,7 +164,7 @@ def test_a_merge_keeps_only_what_was_given_of_both(alice, bob, order, shared_sur
     assert Follower(bob).texts() == ["private"] * (other_scope == "sessions")
 
 
-@pytest.mark.parametrize("engine", ["sqlite"])
+@on_sqlite
 @pytest.mark.parametrize("order", range(3))
 @pytest.mark.parametrize("shared_survives", [True, False])
 def test_clones_of_one_repository_keep_their_readers(alice, bob, order, shared_survives):
@@ -176,7 +176,7 @@ def test_clones_of_one_repository_keep_their_readers(alice, bob, order, shared_s
     assert Follower(bob).texts() == ["hello"]
 
 
-@pytest.mark.parametrize("engine", ["sqlite"])
+@on_sqlite
 @pytest.mark.parametrize("order", range(3))
 def test_a_survivor_first_heard_of_with_the_others_remote_stays_private(alice, reader, order):
     unseen = project("unseen")
@@ -186,6 +186,7 @@ def test_a_survivor_first_heard_of_with_the_others_remote_stays_private(alice, r
     assert reader.shared() == {}
 
 
+@on_sqlite
 def test_a_machine_that_missed_a_merge_cannot_share_the_survivor_by_the_old_id(alice, bob):
     alice.send(project(merged_into=DIARY), project("diary"))
     offer = {"project": SHOP, "user": bob.name, "scope": "sessions"}
@@ -217,6 +218,7 @@ def test_one_owner_cannot_take_all_of_a_readers_places(database_url, monkeypatch
             give(carol, "b")
 
 
+@on_sqlite
 def test_a_project_first_heard_of_as_it_is_merged_ends_the_share_too(alice, reader):
     unseen = project("unseen", aliases=["remote:example.com/ann/unseen"])
     [batch], *_ = merge_steps(unseen, project(aliases=[REMOTE]))
@@ -234,6 +236,7 @@ def test_a_forged_cursor_opens_no_stream(alice, bob, reader):
         assert (page["shares"], page["groups"]) == ([], [])
 
 
+@on_postgres
 def test_after_any_history_a_reader_who_followed_has_what_a_new_one_gets(alice, bob, reader):
     chance, own = random.Random(7), Follower(alice)
     for step in range(150):

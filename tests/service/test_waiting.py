@@ -9,7 +9,7 @@ import pytest
 from recalletta.protocol import LONGEST_WAIT
 from recalletta_service import applying, capacity, keys
 from recalletta_service.storage import open_database
-from tests.service.account import Account, message, project, session
+from tests.service.account import Account, message, on_sqlite, project, session
 from tests.service.following import DIARY, Follower, rule, share, upload
 
 PATIENCE = LONGEST_WAIT - 5
@@ -69,6 +69,7 @@ def test_giving_and_ending_a_share_wake_its_reader(alice, bob, waiting):
     assert poll.result(PATIENCE).json()["shares"] == []
 
 
+@on_sqlite
 def test_a_key_revoked_during_the_wait_gets_nothing(alice, service, waiting):
     poll = waiting(Follower(alice))
     with closing(open_database(str(service.database))) as database:
@@ -77,12 +78,13 @@ def test_a_key_revoked_during_the_wait_gets_nothing(alice, service, waiting):
     assert poll.result(PATIENCE).status_code == 401
 
 
+@on_sqlite
 def test_a_poll_with_no_news_ends_empty_when_its_time_is_up(alice):
     follower = Follower(alice)
     assert follower.page() == follower.page(wait=0.05)
 
 
-@pytest.mark.parametrize("engine", ["sqlite"])
+@on_sqlite
 def test_a_service_that_stops_answers_its_polls_first(own_service, waiting):
     poll = waiting(Follower(Account(own_service, "carol")))
     own_service.stop()

@@ -1,8 +1,6 @@
-import pytest
-
 from recalletta.model import Entry, Erased, Rule, Version, stable_id
 from recalletta_service.memory import publishing
-from tests.service.account import message, places_holding, project, session
+from tests.service.account import message, on_sqlite, places_holding, project, session
 from tests.service.memory.assistant import Assistant
 
 SHOP = stable_id("shop")
@@ -134,7 +132,7 @@ def test_a_teammate_gets_the_entries_but_never_the_container(palui, alice, bob):
     assert palui.facts() == ["I like tea."]
 
 
-@pytest.mark.parametrize("engine", ["sqlite"])
+@on_sqlite
 def test_a_machine_links_a_new_project_and_shares_its_memory_both_ways(palui, alice, machine):
     machine.env["RECALLETTA_NO_DAEMON"] = "1"
     (folder := machine.home / "shop").mkdir()

@@ -11,7 +11,7 @@ from recalletta.redact import make_scrub
 from recalletta_service import applying, keys
 from recalletta_service.memory import answers, erasure, provider, publishing, reader, recall, saving
 from recalletta_service.storage import documents, memories, open_database
-from tests.service.account import Account
+from tests.service.account import Account, on_sqlite
 from tests.service.memory.assistant import Assistant
 from tests.support.machine import eventually
 from tests.support.providers import KEY, PROVIDERS, Provider
@@ -19,7 +19,6 @@ from tests.support.service import Service
 
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 BEES = {"facts": [{"fact": "Keeps bees", "kind": "static", "quote": "I keep bees"}]}
-on_sqlite = pytest.mark.parametrize("engine", ["sqlite"])
 
 
 @pytest.fixture
