@@ -2,6 +2,7 @@
 
 import re
 import uuid
+from base64 import urlsafe_b64decode
 from collections import namedtuple
 from contextlib import closing
 
@@ -240,6 +241,8 @@ def _without_a_valid_key(service, owner, is_revoked):
 
 
 def planted(text):
+    """A cursor is read decoded, since random base64 spells such a word now and then."""
+    text = re.sub(r'"cursor":"([^"]+)"', lambda c: urlsafe_b64decode(c[1]).decode(), text)
     return set(re.findall(r"zyx([a-z]+)", text.lower()))
 
 
