@@ -6,13 +6,13 @@ from typing import Annotated
 
 import typer
 
-from recalletta import agents, config, paths
+from recalletta import agents, client, config, paths
 from recalletta.capture import transcripts
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson
 from recalletta.daemon import control
 from recalletta.errors import UsageError
-from recalletta.store import policy
+from recalletta.store import outbox, policy
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -44,6 +44,8 @@ def monitor(
     chosen = [agents.named(name) for name in spelled] or [agents.DEFAULT]
     config.load()  # a fault is better told here than in the log
     with Store() as store:
+        if outbox.is_open(store) and not control.watched(store) and client.ask("stays") == b"no":
+            control.stop()  # `login` started it, with neither our settings nor our terminal
         control.watch(store, chosen)
         watched = control.watched(store)
         if history := sum(transcripts.unimported(store, agent) for agent in chosen):

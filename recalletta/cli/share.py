@@ -2,6 +2,7 @@
 
 import getpass
 import math
+import os
 import re
 import sys
 import time
@@ -23,6 +24,7 @@ from recalletta.sync import account, puller, remote
 from recalletta.text import plural
 
 _KEY = re.compile(r"rcl_[A-Za-z0-9_-]{8,200}")
+_KEY_VARIABLE = "RECALLETTA_KEY"
 _FIRST_PULL_SECONDS = 5.0
 _STAYS = "The service keeps what it has, and your own data stays here, pulled or not."
 _WITHHELD = (
@@ -38,7 +40,7 @@ def login(
     context: typer.Context,
     url: Annotated[str, typer.Argument(help="Such as http://127.0.0.1:4800.")],
     key: Annotated[
-        str | None, typer.Option(envvar="RECALLETTA_KEY", help="Else it is read from stdin.")
+        str | None, typer.Option(envvar=_KEY_VARIABLE, help="Else it is read from stdin.")
     ] = None,
     with_pulled: Annotated[
         bool, typer.Option("--with-pulled", help="Also upload what came from another account.")
@@ -90,7 +92,7 @@ def login(
     )
     lines += [f"Kept on this machine: {', '.join(kept)}."] * bool(kept)
     lines += [_WITHHELD] * is_withheld
-    lines += _outlook(pulled)
+    lines += _outlook(pulled, _start_syncing())
     shown = {
         "url": url,
         "user": identity.user,
@@ -103,26 +105,36 @@ def login(
 
 
 def _first_pull(store: Store) -> puller.Report:
-    """Rules and deletions come first. A long history is left to the daemon, if there may be one."""
+    """Rules and deletions come first. The rest is left to the daemon, if there may be one."""
     deadline = math.inf if client.is_disabled() else time.monotonic() + _FIRST_PULL_SECONDS
     report = syncing.pull(store, deadline)
     if report.is_complete:
         syncing.settle(store)
-    elif not (client.is_disabled() or report.error or control.pid()):
-        client.start_on_demand()
-    control.wake()
     return report
 
 
-def _outlook(pulled: puller.Report) -> list[str]:
+def _start_syncing() -> str | None:
+    """Returns why no daemon runs. One that has no agent to watch captures nothing."""
+    if client.is_disabled():
+        control.wake()
+        return None if control.pid() else "RECALLETTA_NO_DAEMON is set."
+    try:
+        # With the command's settings, since an exclusion may be among them.
+        control.start({name: value for name, value in os.environ.items() if name != _KEY_VARIABLE})
+    except (RecallettaError, OSError):
+        return "The daemon did not start: see `recalletta doctor`."
+    return None
+
+
+def _outlook(pulled: puller.Report, obstacle: str | None) -> list[str]:
     lines = [syncing.pull_words(pulled)] * bool(pulled.received)
     if pulled.error:
-        return [*lines, f"The pull stopped. {pulled.error} `recalletta sync` goes on with it."]
+        lines.append(f"The pull stopped. {pulled.error}")
+    if obstacle:
+        return [*lines, f"{obstacle} `recalletta sync` uploads and pulls."]
     if not pulled.is_complete:
         return [*lines, "The rest arrives in the background; `recalletta status` shows how far."]
-    if not control.pid():
-        lines.append("`recalletta sync` syncs now, and after `recalletta init` the daemon does.")
-    return lines
+    return [*lines, "This machine now syncs in the background."]
 
 
 def _key(given: str | None) -> str:

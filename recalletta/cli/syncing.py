@@ -96,7 +96,7 @@ def pull(store: Store, deadline: float = math.inf) -> puller.Report:
         report = puller.pull(
             store, patience=_PATIENCE_SECONDS, goes_on=lambda _: time.monotonic() < deadline
         )
-    noticing.reconcile(store)
+    noticing.reconcile(store, config.load())
     return report
 
 

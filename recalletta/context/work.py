@@ -10,7 +10,7 @@ from recalletta.config import Config
 from recalletta.context import digest
 from recalletta.context.edits import Edit
 from recalletta.model import Message, Session
-from recalletta.store import messages, projects, provenance, sessions
+from recalletta.store import messages, projects, sessions
 from recalletta.store.database import Store
 
 _NEARBY = 12  # messages, within which a call is answered
@@ -82,7 +82,7 @@ def own_folder(store: Store, config: Config, session: Session) -> str | None:
     """The session's folder, if it is here. On another machine, a path may hold something else."""
     if session.owner or not (os.path.isabs(session.cwd) and os.path.isdir(session.cwd)):
         return None
-    is_same = not provenance.is_pulled(store, session.id) or _is_in(
+    is_same = not sessions.is_pulled(store, session.id) or _is_in(
         store, config, session, session.cwd
     )
     return session.cwd if is_same else None

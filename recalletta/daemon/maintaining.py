@@ -49,8 +49,8 @@ class Maintainer:
             time.sleep(_HOOK_SECONDS)
         while self._prompts:
             noticing.note(store, *self._prompts.popleft())
-        noticing.reconcile(store)
-        noticing.screen_stored(store, settings := config.load())
+        noticing.reconcile(store, settings := config.load())
+        noticing.screen_stored(store, settings)
         expects = reach.has_provider(settings) and not spending.is_resting(store, settings)
         noticing.extract_english(store, settings, expects_provider=expects)
         if expects and tasks.waiting(store, "kind = ?", tasks.EXTRACT):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from recalletta import config
 from recalletta.daemon.worker import Worker
 from recalletta.errors import RecallettaError
-from recalletta.mail import delivery, presence
+from recalletta.mail import delivery
 from recalletta.store import outbox
 from recalletta.store.database import Store
 from recalletta.sync import account, outages
@@ -32,13 +32,9 @@ class Syncer:
         self.puller = Worker("pull", self._pull)
         self._on_arrival = on_arrival
         self._login: object = None  # with which the puller is at work
-        self._is_catching_up = False
 
     def is_needed(self) -> bool:
-        """Whether history is still arriving, or a session runs for which mail may come."""
-        if not self._login:
-            return False
-        return self._is_catching_up or any(here.state() != "ended" for here in presence.every())
+        return bool(self._login)
 
     def _upload(self, store: Store) -> float:
         known = account.current(store)
@@ -73,16 +69,12 @@ class Syncer:
             return min(left, _IDLE_SECONDS)
         from recalletta.sync import puller
 
-        try:
-            report = puller.pull(store, follows=True, goes_on=self._after_page)
-        finally:
-            self._is_catching_up = False
+        report = puller.pull(store, follows=True, goes_on=self._after_page)
         if _is_news(report.error, before):
             log.warning("%s The pull will be tried again.", report.error)
         return 0
 
     def _after_page(self, report: "puller.Report") -> bool:
-        self._is_catching_up = not report.is_complete
         if report.restored:
             log.warning(_RESTORED)
         if report.received or report.restored:

@@ -12,7 +12,7 @@ from recalletta.errors import RecallettaError
 from recalletta.mail import elsewhere, hosts, presence
 from recalletta.mail.presence import Presence, State
 from recalletta.model import SHORT_ID, Json, Project, Session, stable_id
-from recalletta.store import policy, projects, provenance, sessions
+from recalletta.store import policy, projects, sessions
 from recalletta.store.database import Store
 from recalletta.text import one_line, storable
 
@@ -100,7 +100,7 @@ class Directory:
         """An excluded sender's presence goes at its next hook, so what is stored of it counts too."""
         here = presence.get(sender)
         if not here and (stored := sessions.own(self.store, sender)):
-            if provenance.is_pulled(self.store, sender):  # its folder means nothing here
+            if sessions.is_pulled(self.store, sender):  # its folder means nothing here
                 return may_pass(self._member_elsewhere(stored).project, member.project)
             here = Presence(stored.agent, stored.session_id, stored.cwd, stored.started_at)
         if not here:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from recalletta import times
 from recalletta.model import Scrub, stable_id
 from recalletta.store import kept, messages, outbox, sessions, sqlite
 from recalletta.store.database import Store
@@ -91,6 +92,7 @@ def add_scrub(store: Store, scrub: Scrub) -> None:
         )
         if added.rowcount:
             outbox.add_deletion(store, "scrub", added.lastrowid)
+            _purge_retractions(store, 0)  # one of them may have held the string
 
 
 def count(store: Store) -> int:
@@ -107,10 +109,19 @@ def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
     """Only the text of messages is indexed; erasing any other need not cost a new index."""
     name = "erasures" if was_indexed else "other_erasures"
     store.set(name, store.get(name, 0) + 1)
+    if was_indexed:
+        store.set(messages.RETRACTED_AT, None)
+
+
+def _purge_retractions(store: Store, after: int) -> None:
+    """They trickle in while another machine rereads its transcripts, so they share one purge."""
+    if (since := store.get(messages.RETRACTED_AT)) and not 0 <= times.now() - since < after:
+        schedule_purge(store)
 
 
 def purge(store: Store) -> bool:
     """Clear old pages, the WAL and backups of erased text, if any was. False if that must wait."""
+    _purge_retractions(store, times.HOUR)
     erasures = total(store)
     if store.get("purged", 0) == erasures:
         return True

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import merging
+from recalletta import merging, times
 from recalletta.model import Message, Session
 from recalletta.store import outbox, sessions
 from recalletta.store.database import Store, as_json
@@ -15,6 +15,7 @@ from recalletta.text import one_line
 
 BLOCK = 32  # messages; see the `blocks` table
 TITLE_LIMIT = 120
+RETRACTED_AT = "retracted_at"  # of the first retraction from elsewhere that is not yet purged
 
 _COLUMNS = """id, type, at, ordinal, parser, redactor, position, tool, files, edits, failed,
     retracted, body"""
@@ -167,7 +168,7 @@ def take(
     """Store redacted messages from elsewhere as they are, and leave their session as it is.
 
     If `yields`, a queued message of the same revision stays: the service will keep that one too.
-    Returns how many were new or changed, and whether text was taken back.
+    Returns how many were new or changed, and whether redaction took text back.
     """
     count = store.value(
         "SELECT ifnull(max(number) + 1, 0) FROM messages WHERE session = ?", session
@@ -189,7 +190,10 @@ def take(
             update = f"UPDATE messages SET ({_COLUMNS}) = ({_MARKS}) WHERE pk = ?"
             store.run(update, *_to_row(message), row[0])
             changed[row[0]] = row[1]
-            has_erased |= merging.erases(old, message)
+            if message.retracted and message.revision[1] == old.revision[1]:
+                store.set(RETRACTED_AT, store.get(RETRACTED_AT) or times.now())
+            else:
+                has_erased |= merging.erases(old, message)
             is_mixed |= old.ordinal != message.ordinal
     if count and (first := next(iter(new.values()), None)):
         last = "SELECT ordinal FROM messages WHERE session = ? AND number = ?"

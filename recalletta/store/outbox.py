@@ -11,9 +11,13 @@ from recalletta.store.policy import Policy
 from recalletta.store.withholding import Gate, Verdict
 
 # Lower ranks go first, so that a deletion never waits behind history.
-DELETIONS, PROJECTS, KNOWLEDGE, HISTORY = 0, 1, 2, 3
+DELETIONS, PROJECTS, KNOWLEDGE, HISTORY, BACKLOG = range(5)
 
 _INSERT = "INSERT OR REPLACE INTO outbox (kind, ref, rank, session)"
+# An item of the backlog stands for a session and all its messages, until `unfold` queues those.
+_CHANGES = f"""sum(iif(rank < {BACKLOG}, 1,
+    (SELECT ifnull(max(number) + 2, 1) FROM messages WHERE messages.session = outbox.session)))"""
+_IN_ORDER = "ORDER BY rank, attempts, sequence"
 _SHARED = "SELECT id FROM projects WHERE NOT local_only"
 _TABLES = {
     "project": "projects",
@@ -96,26 +100,45 @@ def add_in_session(store: Store, session: int, kind: str, refs: Iterable[int]) -
 
 def add_about(store: Store, session: str) -> None:
     """Queue what had to stay while it was not known that this session may be uploaded."""
-    quoted = "SELECT rule FROM rule_evidence WHERE session = ?1"
-    add(store, "rule", f"session = ?1 OR id IN ({quoted})", session)
-    add(store, "mail", "sender = ?1 OR recipient = ?1", session)
-    add(store, "pin", "id = ?", session)
+    _add_about_any(store, "?1", session)
+
+
+def _add_about_any(store: Store, sessions: str, value: str) -> None:
+    quoted = f"SELECT rule FROM rule_evidence WHERE session IN ({sessions})"
+    add(store, "rule", f"session IN ({sessions}) OR id IN ({quoted})", value)
+    add(store, "mail", f"sender IN ({sessions}) OR recipient IN ({sessions})", value)
+    add(store, "pin", f"id IN ({sessions})", value)
 
 
 def add_history(store: Store, project: str) -> None:
-    """Queue all that is stored of a project, newest session first."""
-    if not _queues(store):
-        return
+    """Queue all that is stored of a project."""
     add_project(store, project, merged_too=True)
     _add_knowledge(store, project)
-    newest_first = "SELECT pk, id FROM sessions WHERE project = ? ORDER BY updated_at DESC"
-    for session, name in store.rows(newest_first, project):
-        add_about(store, name)
-        add_in_session(store, session, "session", [session])
-        messages = store.column(
-            "SELECT pk FROM messages WHERE session = ? ORDER BY number", session
+    _add_about_any(store, "SELECT id FROM sessions WHERE project = ?1", project)
+    _add_backlog(store, "project = ?", project)
+
+
+def _add_backlog(store: Store, condition: str, *values: object) -> None:
+    """A row for each message would lock the store for many seconds. The newest go first."""
+    if _queues(store):
+        store.run(
+            f"""{_INSERT} SELECT 'backlog', pk, {BACKLOG}, pk FROM sessions
+            WHERE {condition} AND owner IS NULL AND project IN ({_SHARED})
+            ORDER BY updated_at DESC""",
+            *values,
         )
-        add_in_session(store, session, "message", messages)
+
+
+def unfold(store: Store, room: int) -> None:
+    """Queue the next sessions of the backlog, until about so many changes are pending."""
+    room -= len(pending(store, room, HISTORY))
+    following = "SELECT session FROM outbox WHERE state = 'pending' AND rank = ?"
+    while room > 0 and (session := store.value(f"{following} {_IN_ORDER} LIMIT 1", BACKLOG)):
+        store.run("DELETE FROM outbox WHERE kind = 'backlog' AND ref = ?", session)
+        keys = store.column("SELECT pk FROM messages WHERE session = ? ORDER BY number", session)
+        add_in_session(store, session, "session", [session])
+        add_in_session(store, session, "message", keys)
+        room -= len(keys) + 1
 
 
 def _add_knowledge(store: Store, project: str | None) -> None:
@@ -132,8 +155,10 @@ def add_everything(store: Store) -> None:
             for ref in store.column(f"SELECT pk FROM {table}"):
                 add_deletion(store, kind, ref)
         for project in store.column(_SHARED):
-            add_history(store, project)
+            add_project(store, project, merged_too=True)
+            _add_knowledge(store, project)
         _add_knowledge(store, None)
+        _add_backlog(store, "TRUE")
         add(store, "pin", "TRUE")
         add(store, "mail", "TRUE")
 
@@ -189,21 +214,24 @@ def hold_excluded(store: Store, policy: Policy) -> None:
         if store.value("SELECT 1 FROM outbox WHERE state = 'held'"):
             store.run("UPDATE outbox SET state = 'pending' WHERE state = 'held'")
         return
-    queued = "SELECT pk, cwd FROM sessions WHERE EXISTS (SELECT 1 FROM outbox WHERE session = pk)"
-    folders = dict(store.rows(queued))
-    allowed = {cwd: policy.allows_folder(cwd) for cwd in set(folders.values())}
+    # Another machine's folder is not ours to exclude, unless its transcript was read here too.
+    queued = store.rows(
+        """SELECT DISTINCT session, state, iif(is_pulled AND origin IS NULL, NULL, cwd)
+        FROM outbox CROSS JOIN sessions ON sessions.pk = session WHERE state != 'parked'"""
+    )
+    allowed = {cwd: cwd is None or policy.allows_folder(cwd) for cwd in {row[2] for row in queued}}
     with store.transaction():
-        for session, cwd in folders.items():
-            old, new = ("held", "pending") if allowed[cwd] else ("pending", "held")
-            update = "UPDATE outbox SET state = ? WHERE session = ? AND +state = ?"
-            store.run(update, new, session, old)
+        for session, old, cwd in queued:
+            if (new := "pending" if allowed[cwd] else "held") != old:
+                update = "UPDATE outbox SET state = ? WHERE session = ? AND +state = ?"
+                store.run(update, new, session, old)
         review(store)
 
 
-def pending(store: Store, limit: int, up_to_rank: int = HISTORY) -> list[Item]:
+def pending(store: Store, limit: int, up_to_rank: int = BACKLOG) -> list[Item]:
     rows = store.rows(
-        """SELECT sequence, kind, ref, attempts FROM outbox WHERE state = 'pending' AND rank <= ?
-        ORDER BY rank, attempts, sequence LIMIT ?""",
+        f"""SELECT sequence, kind, ref, attempts FROM outbox WHERE state = 'pending' AND rank <= ?
+        {_IN_ORDER} LIMIT ?""",
         up_to_rank,
         limit,
     )
@@ -233,14 +261,14 @@ def retry_parked(store: Store) -> int:
 
 
 def counts(store: Store) -> dict[str, int]:
-    found = dict(store.rows("SELECT state, count(*) FROM outbox GROUP BY state"))
+    found = dict(store.rows(f"SELECT state, {_CHANGES} FROM outbox GROUP BY state"))
     return {state: found.get(state, 0) for state in ("pending", "parked", "held")}
 
 
 def summary(store: Store) -> list[Json]:
     """The queue, with a session's changes in one row per state."""
     rows = store.rows(
-        """SELECT state, iif(session IS NULL, kind, 'session'), sessions.id, title, count(*),
+        f"""SELECT state, iif(session IS NULL, kind, 'session'), sessions.id, title, {_CHANGES},
             max(error)
         FROM outbox LEFT JOIN sessions ON sessions.pk = session
         GROUP BY 1, 2, 3 ORDER BY state != 'parked', min(rank), min(sequence)"""

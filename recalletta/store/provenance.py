@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-from recalletta.model import Change, Message, Version, kind_of
+from msgspec.structs import replace
+
+from recalletta.model import Change, Message, Rule, Version, kind_of
 from recalletta.store.database import Store
 
 Name = tuple[str, str]  # kind and id
@@ -30,11 +32,6 @@ def _kept(names: Iterable[Name]) -> Iterable[Name]:
     return (name for name in names if name[0] != "message")  # it goes with its session
 
 
-def is_pulled(store: Store, session: str) -> bool:
-    query = "SELECT account FROM provenance WHERE id = ? AND kind = 'session'"
-    return store.value(query, session) is not None
-
-
 def foreign(store: Store, account: str) -> set[Name]:
     """What was pulled from other accounts. A project that is used here too is this machine's."""
     return set(
@@ -46,14 +43,19 @@ def foreign(store: Store, account: str) -> set[Name]:
     )
 
 
-def is_among(change: Change, names: set[Name]) -> bool:
-    """Whether the change, or what it is a part of, is named."""
+def without(change: Change, names: set[Name]) -> Change | None:
+    """A change less its quotes of named sessions. None if it, or what it is a part of, is named."""
+    if (kind_of(change), change.id) in names:
+        return None
     match change:
-        case Message():
-            return ("session", change.session) in names
+        case Message() if ("session", change.session) in names:
+            return None
         case Version() if ("entry", change.entry) in names:
-            return True
-    return (kind_of(change), change.id) in names
+            return None
+        case Rule():
+            said = [quote for quote in change.evidence if ("session", quote.session) not in names]
+            return replace(change, evidence=said)
+    return change
 
 
 def hand_over(store: Store, account: str) -> None:

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recalletta import redact
 from recalletta.config import Config
 from recalletta.model import Message, Scrub, Session, stable_id
-from recalletta.store import erasure, kb, kept, messages, outbox, sessions
+from recalletta.store import erasure, kb, kept, messages, outbox, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
 
@@ -66,7 +66,8 @@ class Redaction:
     def policy(self, policy: Policy) -> Policy:
         """The policy as it applies to stored sessions, whose folders may have been redacted."""
         exclude, only = (
-            tuple({*folders, *map(self.text, folders)}) for folders in (policy.exclude, policy.only)
+            tuple(sorted({*folders, *map(self.text, folders)}))
+            for folders in (policy.exclude, policy.only)
         )
         return replace(policy, exclude=exclude, only=only)
 
@@ -172,6 +173,7 @@ def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
 def _redact_the_rest(store: Store, redaction: Redaction) -> int:
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
     changed += kept.redact_again(store, redaction.text)
+    changed += projects.redact_again(store, redaction.text)
     for table, column, row, text in _other_texts(store):
         is_done = table in ("entries", "versions", "kept")
         if not is_done and (cleaned := redaction.text(text)) != text:

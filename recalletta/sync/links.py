@@ -2,8 +2,10 @@
 
 from msgspec.structs import replace
 
+from recalletta import config, merging
 from recalletta.model import Project
 from recalletta.protocol import Link, Linked, Links
+from recalletta.store import redaction
 from recalletta.store.database import Store
 from recalletta.sync import account
 
@@ -18,5 +20,7 @@ def put(store: Store, container: str, project: Project | None) -> Link:
     link = Link(container, project.id if project else None)
     with account.connect(store) as service:
         if project:
-            service.call("POST", "/v1/changes", {"changes": [replace(project, revision=0)]}, object)
+            redact = redaction.current(store, config.load()).text
+            change = merging.redacted(replace(project, revision=0), redact)
+            service.call("POST", "/v1/changes", {"changes": [change]}, object)
         return service.call("POST", "/v1/links", link, Linked).link

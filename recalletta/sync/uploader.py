@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from recalletta import merging
 from recalletta.config import Config
-from recalletta.model import kind_of
+from recalletta.model import Project, kind_of
 from recalletta.store import changes, outbox, policy, provenance, redaction
 from recalletta.store.database import Store
 from recalletta.sync import account, outages, turns
@@ -39,7 +40,7 @@ def push(
 ) -> Report:
     """Try the whole queue now. While capture is paused, only deletions go."""
     report, known = Report(), account.required(store)
-    rank = outbox.DELETIONS if only_deletions else outbox.HISTORY
+    rank = outbox.DELETIONS if only_deletions else outbox.BACKLOG
     try:
         with (
             turns.taken("upload", lambda: outbox.pending(store, 1, rank)),
@@ -74,15 +75,20 @@ def _next_batch(
         with store.transaction():  # redacting queues messages anew, here or in another process
             rules = redactor.policy(policy.current(store, config))
             outbox.hold_excluded(store, rules)
-            items = outbox.pending(store, _BATCH_ITEMS, outbox.DELETIONS if rules.paused else rank)
+            if not (only_deletions := rules.paused or rank == outbox.DELETIONS):
+                outbox.unfold(store, _BATCH_ITEMS)
+            last = outbox.DELETIONS if only_deletions else outbox.HISTORY
+            items = outbox.pending(store, _BATCH_ITEMS, last)
         if not items:
             break
         size, dropped = 0, []
         for item in items:
             change = changes.read(store, item.kind, item.ref)
-            if not change or provenance.is_among(change, foreign):
+            if not (change := change and provenance.without(change, foreign)):
                 dropped.append(item)  # forgotten a moment ago, or another account's
                 continue
+            if isinstance(change, Project):  # it is stored as its folders and remotes are spelled
+                change = merging.redacted(change, redactor.text)
             parcels.append(_Parcel(item, (kind_of(change), change.id), msgspec.json.encode(change)))
             if (size := size + len(parcels[-1].body)) > _BATCH_BYTES:
                 break

@@ -157,7 +157,7 @@ def test_another_machines_session_works_in_this_machines_clone(home, machine, se
     far.run("sync")
     clone = shutil.move(theirs.root, home / "clone")
     far.repository(remote="git@example.com:acme/another.git")  # its path holds something else here
-    machine.run("login", service.url, "--key", key)
+    machine.log_in_at(service.url, key)
     assert "Add tax to prices" in machine.run("why", "a.py:1", cwd=clone).stdout
 
     machine.run("import", Claude(home, clone).turn("Local work").path)

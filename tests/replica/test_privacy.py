@@ -12,6 +12,7 @@ from recalletta.knowledge.rules import learning
 from recalletta.model import Entry, Message, Quote, Rule, Session, Tombstone, Version, stable_id
 from recalletta.store import changes, erasure, kb, mail, messages, projects, rules, sessions
 from recalletta.store import kept as waiting
+from recalletta.sync import account
 
 ONE, TWO, THREE = "1" * 32, "2" * 32, "3" * 32
 
@@ -148,7 +149,62 @@ def test_a_retraction_erases_though_the_other_machine_has_had_more_redactors(
     (message,) = messages.in_order(ann.store, session)
     gone = messages.retraction(message, (1, 1, 2))
     messages.put(ann.store, sessions.get(ann.store, session), [gone], None)
-    assert fleet.agreed()["messages"] == [[]] and not ben.holds("walrus")
+    assert fleet.agreed()["messages"] == [[]]
+    ben.skew += times.HOUR
+    with ben:
+        assert not ben.holds("walrus")
+
+
+def retract(replica, session):
+    message = next(messages.in_order(replica.store, session))
+    gone = messages.retraction(message, (2, *message.revision[1:]))
+    messages.put(replica.store, sessions.get(replica.store, session), [gone], None)
+
+
+def test_retractions_share_one_purge_which_a_scrub_does_not_wait_for(fleet, ann, ben):
+    for number in range(3):
+        session = ann.say("one", f"Walrus number {number}")
+    fleet.sync()
+    for _ in range(3):
+        retract(ann, session)
+        fleet.sync()
+        assert erasure.purge(ben.store) and erasure.count(ben.store) == 0
+    erasure.add_scrub(ann.store, redact.make_scrub("Walrus number 2"))
+    fleet.sync()
+    assert not ben.holds("number 2") and erasure.count(ben.store) == 1
+
+
+def test_a_scrub_reaches_a_projects_name_and_another_machines_folders(fleet, ann, ben):
+    ann.say("one", "Hello", ann.project("walrus", remote=False))
+    fleet.sync()
+    assert ben.holds("walrus")
+    erasure.add_scrub(ann.store, redact.make_scrub("walrus"))
+    fleet.agreed()
+    assert not ben.holds("walrus")
+
+
+def test_a_pattern_keeps_a_projects_name_and_folders_from_leaving(fleet, ben, monkeypatch):
+    configure(ben, monkeypatch, redact_patterns=("wal.us",))
+    ben.say("one", "Hello", ben.project("walrus"))
+    fleet.sync()
+    (project,) = (change for change in fleet.hub.uploads if change["kind"] == "project")
+    assert "walrus" not in json.dumps(project)
+
+
+def test_another_account_gets_no_quote_of_a_pulled_session(fleet, ann, ben):
+    propose(ben, "Use pnpm, not npm", ben.say("own", "Hello"))
+    fleet.sync()
+    propose(ann, "Use pnpm, not npm", ann.say("hers", "Hi"), "Use pnpm, not npm, for the walrus")
+    fleet.sync()
+    assert ben.holds("walrus")
+    fleet.hub.database.close()
+    fleet.hub.start(fleet.folder / "other.db")
+    with ben:
+        other = account.Account("http://other", "alice", fleet.hub.database.epoch(), "")
+        account.log_in(ben.store, other, fleet.hub.key)
+    fleet.hub.uploads.clear()
+    ben.push()
+    assert "pnpm" in (sent := json.dumps(fleet.hub.uploads)) and "walrus" not in sent
 
 
 def test_retention_is_neither_undone_by_a_pull_nor_felt_elsewhere(fleet, ann, ben, monkeypatch):

@@ -271,6 +271,7 @@ def test_a_merge_and_a_resend_queue_nothing_of_a_teammates(bob):
         )
         projects.merge(memory.store, theirs, mine)
         outbox.add_everything(memory.store)
+        outbox.unfold(memory.store, 99)
         queued = [
             changes.read(memory.store, i.kind, i.ref) for i in outbox.pending(memory.store, 99)
         ]

@@ -35,7 +35,7 @@ def test_a_deletion_made_while_logged_out_reaches_the_service_later(home, machin
     for command in (["import"], ["sync"], ["logout"], ["forget", "last", "--yes"]):
         machine.run(*command)
     assert service.client(key).get(f"/v1/sessions/{session.id}").status_code == 200
-    machine.run("login", service.url, "--key", key)
+    machine.log_in_at(service.url, key)
     machine.run("sync")
     assert service.client(key).get(f"/v1/sessions/{session.id}").status_code == 404
 

@@ -113,8 +113,11 @@ class Machine:
         return folder
 
     def log_in(self, service, user="dev"):
-        key = service.create_key(user)
-        self.run("login", service.url, "--key", key)
+        return self.log_in_at(service.url, service.create_key(user))
+
+    def log_in_at(self, url, key):
+        """It starts no daemon, so the test decides when to sync."""
+        self.run("login", url, "--key", key, env={"RECALLETTA_NO_DAEMON": "1"})
         return key
 
     def daemons(self):

@@ -2,6 +2,7 @@
 
 import threading
 
+import psutil
 import pytest
 
 from tests.mail.live import Live
@@ -122,3 +123,17 @@ def test_mail_does_not_leave_a_local_only_project(a, b):
     a.talk(session=Claude(a.home, private).prompt("hush"))
     a.run("project", "set", "--local-only", cwd=private)
     assert "local-only" in a.run("send", session.id, "hush", cwd=private, code=1).stderr
+
+
+def test_a_login_keeps_an_idle_daemon_and_a_logout_lets_it_go(machine, service, key):
+    machine.run("login", service.url, "--key", key, env={"RECALLETTA_DAEMON_IDLE_SECS": "0.1"})
+    (daemon,) = machine.daemons()
+    with pytest.raises(psutil.TimeoutExpired):
+        daemon.wait(3)  # it looks every 2 seconds
+    machine.run("logout")
+    eventually(lambda: not machine.daemons())
+
+
+def test_the_monitor_takes_over_from_the_daemon_of_a_login(machine, service, key):
+    machine.run("login", service.url, "--key", key)
+    assert machine.json("monitor")["started"] and not machine.json("monitor")["started"]

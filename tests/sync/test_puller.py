@@ -43,7 +43,13 @@ def test_a_new_laptop_needs_only_login(a, laptop, network, key):
     a.run("correct", "Always deploy with the blue script", cwd=a.repo)
     a.sync()
     new = laptop()
+    untold = Claude(new.home, new.repo).turn("Nobody asked for this to be captured")
     assert "1 session" in new.run("login", network.url, "--key", key).stdout
+    a.talk("Later", session=session)
+    a.push()
+    eventually(lambda: "Later" in new.has())
+    new.run("daemon", "stop")
+    assert untold.path.exists() and new.has() == a.has()
     network.fault = lambda *_: None
     context = new.run("start", "staging database", cwd=new.repo).stdout
     assert "quokka-blue" in context and "blue script" in context
@@ -213,6 +219,7 @@ def test_another_account_is_not_sent_what_was_pulled_unless_asked(a, b, laptop, 
     b.talk("made on b")
     a.sync(), b.sync()
     assert "stays here" in b.run("logout").stdout
+    b.env["RECALLETTA_NO_DAEMON"] = "1"
     other = Account(service, "other").key
     (theirs := laptop().join(service.url, other)).talk("other's work")
     theirs.sync()

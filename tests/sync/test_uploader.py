@@ -12,7 +12,7 @@ from tests.sync.proxy import no_fault
 
 @pytest.fixture
 def link(service, network, key, machine, memory, home):
-    machine.run("login", network.url, "--key", key)
+    machine.log_in_at(network.url, key)
     session = Claude(home, home).turn("one", "two").turn("poison", "four")
     memory.take(session)
     network.session, network.push = session, lambda: uploader.push(memory.store, config.load())

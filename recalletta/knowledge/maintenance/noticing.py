@@ -92,12 +92,17 @@ def extract_english(store: Store, config: Config, *, expects_provider: bool = Fa
     return sum(_extract(store, config, task) for task in found)
 
 
-def reconcile(store: Store) -> None:
+def reconcile(store: Store, config: Config) -> None:
     """Compare the rules that have come from other machines with those that were here."""
     if store.value("SELECT 1 FROM unsettled"):
-        from recalletta.knowledge.rules import learning  # slow to load, and seldom needed
+        from recalletta.knowledge.rules import learning, upkeep  # slow to load, and seldom needed
 
         learning.reconcile(store)
+        # The service keeps candidates that have expired. Upkeep may be a day off.
+        withholding = store.column("SELECT winner FROM rule_overrides")
+        for rule in upkeep.aged(store) if config.maintenance_enabled else ():
+            if rule.id in withholding:
+                upkeep.age_out(store, rule)
 
 
 def catch_up(store: Store, config: Config) -> None:

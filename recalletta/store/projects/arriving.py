@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from recalletta import merging
 from recalletta.model import Project, stable_id
-from recalletta.store import merges, outbox
+from recalletta.store import erasure, merges, outbox
 from recalletta.store.database import Store
 from recalletta.store.projects import rows
 from recalletta.store.projects.rows import EXPECTED, REMOTE
@@ -21,6 +21,8 @@ def take(store: Store, theirs: Project, *, is_pulled: bool) -> set[str]:
         outbox.decline(store, ours.id)
         return set()
     _record(store, result)
+    if ours and merging.erases(ours, result):
+        erasure.schedule_purge(store, was_indexed=False)
     targets = {p.merged_into for p in (ours, theirs) if p and p.merged_into}
     for target in targets:
         if not rows.travelling(store, target):  # until it comes, which outranks this

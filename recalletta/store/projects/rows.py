@@ -122,6 +122,30 @@ def settle_names(store: Store) -> None:
     store.db.executemany("UPDATE projects SET name = ? WHERE id = ?", moved)
 
 
+def redact_again(store: Store, redact: merging.Redact) -> int:
+    """Bring names and other machines' folders up to a redactor. Returns how many changed.
+
+    Remotes and this machine's folders stay, since a project is found by them.
+    """
+    changed = 0
+    for project, called in store.rows("SELECT id, called FROM projects"):
+        if (clean := redact(called)) != called:
+            store.run("UPDATE projects SET called = ? WHERE id = ?", clean, project)
+            outbox.add(store, "project", "id = ?", project)
+            changed += 1
+    for merged in merges.select(store):
+        if (clean := redact(merged.name)) != merged.name:
+            merges.put(store, replace(merged, name=clean))
+            outbox.add(store, "merge", "id = ?", merged.id)
+            changed += 1
+    for alias in store.column("SELECT alias FROM aliases"):
+        is_needed = alias.startswith((REMOTE, EXPECTED)) or alias.split(":")[1:2] == [store.machine]
+        if not is_needed and redact(alias) != alias:
+            changed += store.run("DELETE FROM aliases WHERE alias = ?", alias).rowcount
+    settle_names(store)
+    return changed
+
+
 def _marked(name: str, mark: str) -> str:
     return f"{name}-{mark}"
 

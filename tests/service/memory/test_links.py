@@ -136,7 +136,7 @@ def test_a_teammate_gets_the_entries_but_never_the_container(palui, alice, bob):
 def test_a_machine_links_a_new_project_and_shares_its_memory_both_ways(palui, alice, machine):
     machine.env["RECALLETTA_NO_DAEMON"] = "1"
     (folder := machine.home / "shop").mkdir()
-    machine.run("login", alice.service.url, "--key", alice.key)
+    machine.log_in_at(alice.service.url, alice.key)
     palui.save("I deploy with zebrakit.")
     linked = machine.json("project", "container", "home", cwd=folder)
     assert (linked["container"], linked["project"]) == ("home", "shop")
