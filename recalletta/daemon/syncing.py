@@ -69,6 +69,7 @@ class Syncer:
             return min(left, _IDLE_SECONDS)
         from recalletta.sync import puller
 
+        config.load()  # while it is broken, each page would be fetched only to be dropped
         report = puller.pull(store, follows=True, goes_on=self._after_page)
         if _is_news(report.error, before):
             log.warning("%s The pull will be tried again.", report.error)

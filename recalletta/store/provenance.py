@@ -33,11 +33,16 @@ def _kept(names: Iterable[Name]) -> Iterable[Name]:
 
 
 def foreign(store: Store, account: str) -> set[Name]:
-    """What was pulled from other accounts. A project that is used here too is this machine's."""
+    """What was pulled from other accounts.
+
+    A project that is used here too is this machine's, and so is the deletion of what it has sent.
+    """
     return set(
         store.rows(
             """SELECT kind, id FROM provenance WHERE account != ? AND NOT (kind = 'project'
-            AND id IN (SELECT project FROM aliases WHERE instr(alias, ?)))""",
+            AND id IN (SELECT project FROM aliases WHERE instr(alias, ?)))
+            AND NOT (kind IN ('tombstone', 'erased')
+            AND id IN (SELECT id FROM provenance WHERE account IS NULL))""",
             *(account, f":{store.machine}:"),
         )
     )

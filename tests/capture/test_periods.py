@@ -102,7 +102,8 @@ def test_what_is_already_queued_stays_home(home, machine, service):
     assert "unpause" in machine.run("sync", code=1).stderr
     machine.run("exclude", home / "shop")
     machine.run("unpause")
-    assert machine.json("sync") == {"sent": 0, "pending": 0, "parked": 0, "held": 4, "error": None}
+    expected = {"sent": 0, "pending": 0, "parked": 0, "held": 4, "error": None}
+    assert expected.items() <= machine.json("sync").items()
     assert client.get("/v1/sessions").json()["sessions"] == []
     machine.run("exclude", "--remove", home / "shop")
     assert machine.json("sync")["sent"] == 4

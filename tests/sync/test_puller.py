@@ -1,3 +1,4 @@
+import shutil
 import signal
 import subprocess
 import threading
@@ -236,3 +237,29 @@ def test_another_account_is_not_sent_what_was_pulled_unless_asked(a, b, laptop, 
     b.run("login", service.url, "--key", other, "--with-pulled")
     b.sync(), theirs.sync()
     assert theirs.has() == b.has() == [*a.has(), "other's work"]
+
+
+def test_a_pulled_deletion_follows_a_session_to_each_account_that_was_sent_it(
+    a, b, laptop, service, key
+):
+    other = Account(service, "second").key
+    session = a.talk("sent to both")
+    a.join(service.url, other).sync()
+    a.join(service.url, key).sync(), b.sync()
+    b.forget(session)
+    b.sync(), a.sync()
+    a.join(service.url, other).sync()
+    (theirs := laptop().join(service.url, other)).sync()
+    assert theirs.has() == []
+
+
+def test_a_copied_data_folder_syncs_like_another_machine(a, laptop, network, key):
+    a.talk("synced")
+    a.sync()
+    forgotten = a.talk("queued on both")
+    shutil.copytree(a.data, (copy := laptop()).data, dirs_exist_ok=True)
+    copy.join(network.url, key)  # for an origin of its own, as another process would have
+    a.talk("on a"), copy.talk("on the copy")
+    a.forget(forgotten)
+    a.sync(), copy.sync(), a.sync()
+    assert a.has() == copy.has() == ["on a", "on the copy", "synced"]
