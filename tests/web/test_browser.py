@@ -218,6 +218,34 @@ def test_a_long_session_opens_at_the_match_and_loads_little_else(tab, machine, m
     expect(last).to_be_in_viewport()
 
 
+def test_a_quote_opens_where_it_was_said_and_stays_out_of_the_history(tab, machine, memory, repo):
+    memory.take(work := Claude(machine.home, repo).turn("Use the cache").turn("Avoid zyxyarn"))
+    origin = {"source": "prompt", "session": memory.session(work.id).id, "quote": "Avoid zyxyarn"}
+    learning.propose(memory.store, config.load(), "Use pnpm", project=None, **origin)
+    page = tab.open("rules")
+    page.locator(".rule", has_text="Use pnpm").get_by_role("link").click()
+    expect(page.locator(".step.found")).to_contain_text("Avoid zyxyarn")
+    assert "zyxyarn" not in page.url + page.title()
+
+
+def test_the_reader_outlasts_a_failed_find_and_notices_new_messages(tab, machine, memory, repo):
+    memory.take(work := Claude(machine.home, repo).turn("Feed the wombat", "שלום, world!"))
+    tab.page.clock.install()
+    page = tab.open(f"session/{work.id}")
+    expect(page.locator(".reply .prose p")).to_have_css("unicode-bidi", "plaintext")
+    busy = {"status": 503, "json": {"error": "The store is busy."}}
+    page.route("**/session/find", lambda route: route.fulfill(**busy), times=1)
+    tab.expected.append("503")
+    page.get_by_label("Find in this session").fill("wombat")
+    for place, said in ((".toast", "The store is busy."), (".finder", "1 of 1")):
+        page.keyboard.press("Enter")
+        expect(page.locator(place)).to_contain_text(said)
+    memory.take(work.turn("Now the quokka"))
+    page.clock.fast_forward(5000)
+    tab.press("Show the rest")
+    expect(page.locator(".prompt").last).to_contain_text("Now the quokka")
+
+
 def test_rules_are_confirmed_rejected_and_added(tab, memory):
     origin = {"project": None, "source": "review", "session": None, "quote": None}
     for text in ("Give every migration a way back", "Indent with tabs"):
@@ -225,6 +253,9 @@ def test_rules_are_confirmed_rejected_and_added(tab, memory):
     page = tab.open("rules")
     tab.press("Reject")
     expect(page.locator(".rule")).to_have_count(1)
+    # The second half of a double click lands on the rule that has moved up.
+    second_click = "b => b.dispatchEvent(new MouseEvent('click', {detail: 2, cancelable: true}))"
+    assert page.get_by_role("button", name="Reject", exact=True).evaluate(second_click)
     tab.press("Confirm")
     expect(page.get_by_text("Nothing to review")).to_be_visible()
     page.get_by_label("A new rule").fill("Use pnpm, not npm")

@@ -66,11 +66,6 @@ def test_calls_made_together_are_each_folded_with_their_output(ask, machine, mem
     ]
 
 
-def test_a_quote_opens_its_session_where_it_was_said(ask, machine, memory, repo):
-    memory.take(work := Claude(machine.home, repo).turn("Use the cache").turn("Never use yarn"))
-    assert ask("session", session=work.id, query="Never use yarn")["step"] == 2
-
-
 def test_activity_counts_sessions_and_not_their_subagents(ask, machine, memory, repo):
     for writer, days in ((Claude, 2), (Claude, 2), (Codex, 1), (Codex, 40)):
         memory.take(work := writer(machine.home, repo, story.ago(days=days)).turn("Work"))

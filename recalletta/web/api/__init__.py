@@ -17,6 +17,7 @@ CALLS: dict[str, Call] = {
     "health": overview.health,
     "search": finding.search,
     "session": reading.session,
+    "session/length": reading.length,
     "session/commits": reading.linked_commits,
     "session/steps": reading.steps,
     "session/find": reading.find,

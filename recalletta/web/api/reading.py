@@ -12,7 +12,7 @@ from recalletta.context import commits, digest, work
 from recalletta.errors import RecallettaError
 from recalletta.model import Id, Json, Message, Session
 from recalletta.search import snippets
-from recalletta.store import injections, messages, sessions, summaries
+from recalletta.store import injections, messages, rules, sessions, summaries
 from recalletta.text import one_line, without_escapes
 from recalletta.web import trees
 from recalletta.web.api.setup import from_home
@@ -31,6 +31,8 @@ class Which(Struct):
     session: str
     message: str | None = None
     query: str = ""
+    rule: str = ""  # with `quote`, names words of its evidence, which an address must not hold
+    quote: _Index = 0
 
 
 class Page(Struct):
@@ -58,6 +60,8 @@ def session(desk: Desk, ask: Which) -> Json:
     store, found = desk.store, sessions.find(desk.store, ask.session)
     children, outline = sessions.subagents(store, found.id), _outline(desk, found)
     named = [n for n, step in enumerate(outline) if ask.message in step.ids]
+    quoted = rules.evidence(store, ask.rule)[ask.quote :]
+    query = ask.query or (quoted[0].quote if quoted else "")
     parent = sessions.get(store, found.parent) if found.parent else None
     given = {} if found.owner else injections.select(store, "session = ?", found.id)
     return (desk.shown(found) | digest.of(store, found.id).json()) | {
@@ -65,18 +69,25 @@ def session(desk: Desk, ask: Which) -> Json:
         "page": PAGE,
         "steps": len(outline),
         "messages": sum(len(step.keys) for step in outline),
-        "step": next(iter(named or _holding(desk, outline, ask.query)), None),
+        "step": next(iter(named or _holding(desk, outline, query)), None),
         "prompts": [n for n, step in enumerate(outline) if step.type in _ASKED],
         "contents": _contents(desk, outline),
         "summary": summaries.of(store, found.id),
         "edited": sessions.touched_files(store, found.id, edited_only=True)[:_MOST_LISTED],
         "subagents": [*map(desk.shown, children[:_MOST_LISTED])],
         "above": parent and desk.shown(parent),
+        "inherited": len(messages.inherited(store, found)),
         "given": [
             {"key": key, "event": each.event, "at": times.iso(each.at), "items": len(each.items)}
             for key, each in reversed(given.items())
         ],
     }
+
+
+def length(desk: Desk, ask: Which) -> Json:
+    """For the reader to notice that a session has gone on."""
+    found = sessions.get(desk.store, ask.session)
+    return {"steps": len(_outline(desk, found)) if found else 0}
 
 
 def linked_commits(desk: Desk, ask: Which) -> Json:

@@ -162,6 +162,9 @@ export function acting(act, box) {
   };
 }
 
+/** For a button that may have just come under the pointer: half of a double click is no consent. */
+export const deliberate = (handler) => (event) => event.detail > 1 || handler(event);
+
 export function toast(...lines) {
   const node = h(
     ".toast",
@@ -193,7 +196,7 @@ export function confirm(question, body, verb, act) {
       h("h2", { id: "question" }, question),
       body,
       trouble,
-      h(".actions", cancel, button(verb, agree, "danger")),
+      h(".actions", cancel, button(verb, deliberate(agree), "danger")),
     );
     document.body.append(dialog);
     dialog.showModal();

@@ -55,6 +55,7 @@ export function editor(page, entry) {
     const place = entry
       ? { entry: entry.id, seen: draft.seen }
       : { path: path.value, project: scope.value || null };
+    text.readOnly = true; // the editor is about to close, and would drop what is typed meanwhile
     try {
       const saved = await call("kb/save", { text: text.value, ...place });
       toast(saved.was_redacted ? "Saved. What looked like a secret was replaced." : "Saved.");
@@ -62,6 +63,8 @@ export function editor(page, entry) {
     } catch (error) {
       if (error.status !== 409) throw error;
       conflict(await call("kb/entry", { entry: entry.id }));
+    } finally {
+      text.readOnly = false;
     }
   }
   function conflict(latest) {

@@ -6,6 +6,7 @@ import {
   acting,
   badge,
   button,
+  deliberate,
   empty,
   facts,
   heading,
@@ -117,7 +118,7 @@ function row(rule, isFound, decide) {
   const act = (label, verdict, kind) =>
     button(
       label,
-      acting(() => decide(verdict)),
+      deliberate(acting(() => decide(verdict))),
       kind,
       { "aria-describedby": `rule-${rule.id}` },
     );
@@ -127,13 +128,14 @@ function row(rule, isFound, decide) {
     !rule.author &&
     !rule.evidence.length &&
     !["review", "scan"].includes(rule.source);
-  const quote = (said) =>
+  // A browser's history keeps addresses, also after `forget`. So a link holds no stored words.
+  const place = (said, n) => address(`session/${said.session}`, { rule: rule.id, quote: n });
+  const quote = (said, n) =>
     h(
       "blockquote",
       h("q", said.quote),
       " ",
-      said.is_stored &&
-        h("a", { href: address(`session/${said.session}`, { q: said.quote }) }, "Open the session"),
+      said.is_stored && h("a", { href: place(said, n) }, "Open the session"),
     );
   const more = rule.evidence.length - QUOTES;
   return h(
@@ -150,7 +152,7 @@ function row(rule, isFound, decide) {
         isCandidate && rule.risky && badge("risky", "warn"),
         isUnvouched && badge("not found in your words", "warn"),
       ),
-      rule.evidence.slice(-QUOTES).map(quote),
+      rule.evidence.map(quote).slice(-QUOTES),
       more > 0 && h("p.quiet", `And ${plural(more, "earlier time")}.`),
       rule.yields_to && h("p.quiet", "Gives way to: ", h("q", rule.yields_to)),
     ),

@@ -42,11 +42,11 @@ export async function search(page) {
   const load = loader(page, results, async (signal) => {
     const limit = (visit.limit ??= STEP);
     const filters = ["project", "agent", "when", "type"].map((name) => [name, query[name] || null]);
-    const found = await page.ask(
-      "search",
-      { query: box.value, limit, ...Object.fromEntries(filters) },
-      signal,
-    );
+    const request = { query: box.value, limit, ...Object.fromEntries(filters) };
+    const found = await page.ask("search", request, signal).catch((error) => {
+      if (!signal.aborted) fill(status); // it counted the hits of an earlier query
+      throw error;
+    });
     const { hits, total } = found;
     const hasMore = hits.length === limit && limit < MOST && total !== limit;
     fill(

@@ -12,6 +12,7 @@ import {
   facts,
   iconButton,
   loader,
+  notice,
   owner,
   title,
 } from "../parts.js";
@@ -23,6 +24,8 @@ export async function session(page) {
     session: page.id ?? "",
     message: page.query.m,
     query: page.query.q,
+    rule: page.query.rule,
+    quote: Number(page.query.quote ?? 0),
   });
   const reader = transcript(page, found);
   const { prompts } = found;
@@ -53,6 +56,7 @@ export async function session(page) {
             "p.above",
             `${kin} `,
             h("a", { href: address(`session/${found.above.id}`) }, title(found.above)),
+            found.inherited > 0 && `, after ${plural(found.inherited, "message")}`,
           ),
         h("h1.long", title(found)),
         facts(
@@ -73,9 +77,22 @@ export async function session(page) {
         ".reading",
         finder(page, found, reader),
         found.steps ? reader.node : empty("search", "This session has no messages"),
+        growth(page, found),
       ),
     ),
   ];
+}
+
+/** Says when the session has gone on. What is being read does not move until the user asks. */
+function growth(page, found) {
+  const box = h(".growth", { role: "status" });
+  const show = button("Show the rest", () => page.reload());
+  page.every(5, box, async () => {
+    if (box.firstChild) return;
+    const now = await page.ask("session/length", { session: found.id }).catch(() => found);
+    if (now.steps > found.steps) fill(box, notice("info", "This session has gone on.", null, show));
+  });
+  return box;
 }
 
 function finder(page, found, reader) {
@@ -85,10 +102,10 @@ function finder(page, found, reader) {
     acting(async () => {
       const isNew = asked !== box.value;
       if (isNew) {
-        page.remember({ q: (asked = box.value), m: null });
-        const { steps } = await page.ask("session/find", { session: found.id, query: asked });
-        if (asked !== page.query.q) return;
-        matches = steps;
+        const query = box.value;
+        const { steps } = await page.ask("session/find", { session: found.id, query });
+        [matches, asked] = [steps, query]; // only now, so that a failure is asked again
+        page.remember({ q: query, m: null });
         reader.outdate();
       }
       const here = reader.current();
