@@ -8,7 +8,7 @@ from pathlib import Path
 
 from recalletta import agents
 from recalletta.agents.base import Agent
-from recalletta.capture import archive, transcripts, upkeep
+from recalletta.capture import archive, periods, transcripts, upkeep
 from recalletta.capture.ingest import Ingest
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
@@ -51,6 +51,8 @@ def take(config: Config, named: Sequence[Path], bars: Bars) -> Summary:
             run(store, config, jobs, summary, lambda done: progress(done, total))
 
     with Store() as store:
+        if not named:
+            periods.trust_the_past(store)
         read(store, plan(store, named))
         if not named and (jobs := plan_in_projects(store, ".")):
             read(store, jobs)

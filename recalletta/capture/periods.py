@@ -17,6 +17,7 @@ from recalletta.store import outbox, policy, sources
 from recalletta.store.database import Store, as_json
 from recalletta.store.policy import Policy
 
+DOUBTED = "doubted"  # in `meta`; see `doubt_the_past`
 _UNRESTRICTED = Policy()
 
 
@@ -130,3 +131,23 @@ def pause(store: Store, config: Config, until: int) -> None:
     reconcile(store, config)
     store.set("paused_until", until)
     reconcile(store, config)
+
+
+def doubt_the_past(store: Store) -> None:
+    """Treat all time until now as a pause: it is not known what was forgotten or paused in it."""
+    trust_the_past(store)
+    paused = as_json(Policy(paused=True))
+    period = store.run("INSERT INTO periods VALUES (NULL, 0, ?, ?)", times.now(), paused).lastrowid
+    sizes = [(t.name, period, t.size) for t in transcripts.everything(store)]
+    store.db.executemany("REPLACE INTO gaps VALUES (?, ?, 0, ?)", sizes)
+    store.set(DOUBTED, period)
+
+
+def trust_the_past(store: Store) -> None:
+    """Undo `doubt_the_past`, and have every transcript read again."""
+    if period := store.get(DOUBTED):
+        with store.transaction():
+            store.run("DELETE FROM periods WHERE pk = ?", period)
+            store.run("DELETE FROM gaps WHERE period = ?", period)
+            sources.rewind(store)
+            store.set(DOUBTED, None)

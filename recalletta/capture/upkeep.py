@@ -18,6 +18,7 @@ def settle(
     Each step finds its work in the store, so whoever runs next finishes it after a crash.
     """
     redaction.catch_up(store, redaction.current(store, config))
+    store.save_safeguards()
     purged = erasure.purge(store)
     if os.path.exists(paths.in_data(embeddings.FILE)):  # also if they are disabled by now
         from recalletta.search.embeddings import vectors

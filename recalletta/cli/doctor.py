@@ -6,14 +6,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
+import msgspec
 import typer
 
 from recalletta import client, config, paths, times
-from recalletta.capture import upkeep
+from recalletta.capture import periods, upkeep
 from recalletta.cli import daemon, options, output
 from recalletta.cli.options import AsJson
 from recalletta.config import Config
-from recalletta.daemon import control, report
+from recalletta.daemon import control, rebuilding, report
 from recalletta.errors import RecallettaError
 from recalletta.install import doctor as settings_doctor
 from recalletta.install import plan, unit
@@ -40,17 +41,18 @@ def doctor(
 ) -> None:
     """Check the agents' set-up, the daemon and the store. Fails unless all is well."""
     found, fixed = Findings(), []
-    shown = _examine(found)
+    shown, rebuilt = _examine(found, thoroughly=fix), None
     if fix and found.faults:
         before, found = found.faults, Findings()
-        _repair(found)
-        shown = _examine(found)
+        rebuilt = _repair(found, {fault["area"] for fault in before})
+        shown = _examine(found, thoroughly=False)
         left = [fault["problem"] for fault in found.faults]
         fixed = [fault for fault in before if fault["problem"] not in left]
     if as_json:
-        output.as_json({"ok": not found.faults, **shown, **vars(found), "fixed": fixed})
+        done = {"fixed": fixed, "rebuilt": msgspec.to_builtins(rebuilt)}
+        output.as_json({"ok": not found.faults, **shown, **vars(found), **done})
     else:
-        _print(shown, found, fixed)
+        _print(shown, found, fixed, rebuilt)
     raise typer.Exit(bool(found.faults))
 
 
@@ -74,7 +76,7 @@ def _config(found: Findings) -> Config:
     return Config()
 
 
-def _examine(found: Findings) -> Json:
+def _examine(found: Findings, *, thoroughly: bool) -> Json:
     settings = _config(found)
     shown: Json = {"agents": []} | dict.fromkeys(("daemon", "store", "index", "queue", "service"))
     with _noting(found, "daemon"):
@@ -89,10 +91,8 @@ def _examine(found: Findings) -> Json:
             )
     captured = {}
     with _noting(found, "store"), Store() as store:
-        if (verdict := store.value("PRAGMA quick_check(1)")) != "ok":
-            damage = sqlite3.DatabaseError(" ".join(verdict.split()))
-            damage.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
-            raise damage
+        database.check(store, thoroughly=thoroughly)
+        _check_recovery(found, store)
         status, concerns = report.examine(store)
         captured = {agent["name"]: agent["last_captured_at"] for agent in status["agents"]}
         shown |= _check_status(found, status, concerns)
@@ -105,6 +105,22 @@ def _examine(found: Findings) -> Json:
     for agent in shown["agents"]:
         agent["last_captured_at"] = captured.get(agent["name"])
     return shown
+
+
+def _check_recovery(found: Findings, store: Store) -> None:
+    if store.get(rebuilding.UNFINISHED):
+        found.fault("store", "The rebuild of the store is not finished.", FIX)
+    if store.get(periods.DOUBTED):
+        problem = (
+            "What was said before the store was rebuilt is left out, since it is not known what "
+            "you forgot or paused. An import brings all of it back."
+        )
+        found.note("store", problem, "recalletta import")
+    for folder in database.set_aside():
+        problem = f"The damaged store is in {folder}, with its text, until something is erased."
+        found.note("store", problem, "delete that folder once you miss nothing")
+    if Index().is_damaged():
+        found.fault("index", "The search index is damaged.", FIX)
 
 
 def _check_daemon(found: Findings) -> Json:
@@ -154,29 +170,38 @@ def _check_pull(found: Findings, pull: Json, *, has_daemon: bool) -> None:
         found.fault("service", problem, "recalletta queue list")
 
 
-def _repair(found: Findings) -> None:
+def _repair(found: Findings, areas: set[str]) -> rebuilding.Report | None:
     """Nothing here deletes data, approves a hook or undoes a choice of the user's."""
-    settings, is_watching = _config(found), False
+    settings, rebuilt, is_wanted = _config(found), None, False
     if found.faults:  # what is right depends on the settings
-        return
+        return None
+    with _noting(found, "daemon"):  # first, since a frozen one may hold the store or the index
+        now = daemon.state()
+        if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
+            daemon.bring_down()
+    with _noting(found, "store"):
+        if "store" in areas and rebuilding.is_due():
+            daemon.bring_down()
+            rebuilt = rebuilding.run(settings, output.progress)
     with _noting(found, "setup"):
         work = settings_doctor.repair(settings)
         with Store() as store:
             plan.save_agents(store, work.ledger)
     with _noting(found, "index"), Store() as store:
-        is_watching = bool(control.watched(store))
-        upkeep.settle(store, settings, Index(), _INDEX_WAIT)
+        is_wanted = bool(control.watched(store) or (rebuilt and account.current(store)))
+        upkeep.settle(store, settings, Index(is_wary=True), _INDEX_WAIT)
     with _noting(found, "daemon"):
-        now, managed = daemon.state(), unit.installed()
-        if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
-            daemon.bring_down()
+        managed = unit.installed()
         if managed and not managed.is_current():
             daemon.install_unit()
-        elif managed or is_watching:
+        elif managed or (is_wanted and not client.is_disabled()):
             control.bring_up(stay=False)
+    return rebuilt
 
 
-def _print(shown: Json, found: Findings, fixed: list[Json]) -> None:
+def _print(
+    shown: Json, found: Findings, fixed: list[Json], rebuilt: rebuilding.Report | None
+) -> None:
     rows = [("Agent", "Hooks", "Approved", "Last ran", "MCP", "Last capture", "Settings")]
     rows += (_row(agent) for agent in shown["agents"] if agent["installed"])
     output.table(rows, ("bold",))
@@ -202,6 +227,8 @@ def _print(shown: Json, found: Findings, fixed: list[Json]) -> None:
     output.say()
     for fault in fixed:
         output.say(("Fixed: ", "green"), fault["problem"])
+    for line in rebuilding.words(rebuilt) if rebuilt else ():
+        output.say(line)
     for mark, items in (
         (("Note: ", "yellow"), found.notes),
         (("Fault: ", "bold red"), found.faults),

@@ -48,7 +48,7 @@ log = logging.getLogger(__name__)
 
 class Daemon:
     def __init__(self, settings: Config, stay: bool) -> None:
-        self.index = Index()
+        self.index = Index(is_wary=True)
         self.stopping = threading.Event()
         self._stay, self._idle_seconds = stay, settings.daemon_idle_secs
         self._indexer = Worker("index", self._settle)

@@ -44,6 +44,9 @@ class Worker:
             self.is_busy = True
             self._woken.clear()
             try:
+                if store and not store.is_in_place():
+                    store.close()
+                    store = None
                 store = store or Store()
                 delay, self.error = self._job(store), None
                 store.run("PRAGMA shrink_memory")  # each worker's page cache would keep 2 MiB

@@ -16,7 +16,7 @@ import tantivy
 from recalletta import paths
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
-from recalletta.search import analysis, passages
+from recalletta.search import analysis, checksums, passages
 from recalletta.store import erasure
 from recalletta.store.database import Store
 
@@ -69,7 +69,9 @@ def guarded() -> Iterator[None]:
 class Index:
     """Safe to share between threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_wary: bool = False) -> None:
+        """A wary one reads each file once to check it; any other, those changed since the commit."""
+        self._checked: set[checksums.Stamp] | None = set() if is_wary else None
         self.folder = Path(paths.in_data("index"))
         self._opened: tuple[object, tantivy.Searcher] | None = None
 
@@ -93,6 +95,10 @@ class Index:
         """How many blocks of messages the index lacks."""
         query = "SELECT count(*) FROM blocks WHERE sequence > ?"
         return int(store.value(query, self._reached(store) or 0))
+
+    def is_damaged(self) -> bool:
+        """It reads every file."""
+        return (self.folder / "meta.json").exists() and checksums.sound(self.folder, set()) is None
 
     def is_current(self, store: Store) -> bool:
         return self._reached(store) is not None and not self.backlog(store)
@@ -125,6 +131,10 @@ class Index:
 
     def _reached(self, store: Store) -> int | None:
         """The last block indexed, or None if the index is no use and must be made anew."""
+        if (sound := checksums.sound(self.folder, self._checked)) is None:
+            return None
+        if self._checked is not None:
+            self._checked = sound
         try:
             searcher = self.searcher()
             with guarded():
@@ -142,6 +152,8 @@ class Index:
         if reached is None:
             # Deleting documents leaves their terms on disk, so erasing means starting over.
             self._opened = None
+            if self.folder.is_file():
+                self.folder.unlink()
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
         reached = reached or 0

@@ -2,6 +2,7 @@
 
 import sqlite3
 import traceback
+from collections import deque
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
@@ -14,24 +15,41 @@ from recalletta.errors import RecallettaError
 from recalletta.store import sqlite
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
+REBUILDING = "rebuilding"  # the folder that has a damaged store until another is in its place
+DAMAGED = "damaged-"  # and how its name begins afterwards
+_SIGNS_OF_A_STORE = ("safeguards", "index/meta.json", REBUILDING)
+_SMALLEST = 512  # bytes; SQLite takes some shorter files for new databases
 
 
 def database_path() -> Path:
     return Path(paths.in_data("store.db"))
 
 
+def set_aside() -> list[Path]:
+    """The folders of damaged stores. They hold text, so they go with the next erasure."""
+    return sorted(path for path in Path(paths.data_dir()).glob(f"{DAMAGED}*") if path.is_dir())
+
+
 class Store:
     """One connection to the store, for one thread at a time."""
 
-    def __init__(self, busy_seconds: float = sqlite.BUSY_SECONDS) -> None:
-        self.path = database_path()
+    def __init__(self, busy_seconds: float = sqlite.BUSY_SECONDS, path: Path | None = None) -> None:
+        self.path = path or database_path()
         self.is_muted = False  # see `outbox.muted`
+        self._is_hurried = busy_seconds < sqlite.BUSY_SECONDS
+        # Asked first: by the time another process has left such a sign, its store is there.
+        had_data = any((self.path.parent / sign).exists() for sign in _SIGNS_OF_A_STORE)
+        if had_data and not self._file():  # opening it would also discard its WAL
+            raise sqlite.damage("it is missing or empty, but there was one")
         self.db = sqlite.connect(self.path, busy_seconds)
         try:
+            if had_data and not self.value("PRAGMA user_version"):
+                raise sqlite.damage("it is empty, but it had data")
             # A power cut may undo the last commits, but never part of one: they are read again.
             self.db.execute("PRAGMA synchronous = NORMAL")
             sqlite.migrate(self.db, self.path, _MIGRATIONS)
             self.machine: str = self.get("machine")
+            self._opened = self._file()
         except BaseException:
             self.db.close()
             raise
@@ -40,7 +58,26 @@ class Store:
         return self
 
     def __exit__(self, *_: object) -> None:
+        if self.db.total_changes and not self._is_hurried:
+            self.save_safeguards()
         self.close()
+
+    def _file(self) -> tuple[int, int] | None:
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return None
+        return (status.st_dev, status.st_ino) if status.st_size >= _SMALLEST else None
+
+    def is_in_place(self) -> bool:
+        """SQLite goes on writing to a file that was deleted or replaced, where nobody reads it."""
+        return self._file() == self._opened
+
+    def save_safeguards(self) -> None:
+        from recalletta.store import safeguards
+
+        if self.is_in_place():
+            safeguards.save(self.db, self.path.parent)
 
     def close(self) -> None:
         self.db.close()
@@ -82,14 +119,28 @@ def placeholders(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
 
 
+def check(store: Store, *, thoroughly: bool = False) -> None:
+    """Raise any damage. To be thorough is to compare the indexes, and to read every text."""
+    if (
+        verdict := store.value(f"PRAGMA {'integrity' if thoroughly else 'quick'}_check(1)")
+    ) != "ok":
+        raise sqlite.damage(" ".join(verdict.replace("*** in database main ***", "").split()))
+    if not thoroughly:
+        return
+    for table in store.column("SELECT name FROM sqlite_master WHERE type = 'table'"):
+        deque(store.run(f'SELECT * FROM "{table}"'), maxlen=0)
+    for (body,) in store.run("SELECT body FROM messages"):
+        sqlite.unpack(body)
+
+
 def explain(error: sqlite3.Error) -> RecallettaError:
     """A database error in the user's terms."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     where = f"The store at {Path(paths.data_dir(), 'store.db')}"
-    if code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+    if sqlite.is_damage(error):
+        reason = str(error).partition(" with text ")[0]  # Python quotes what it cannot decode
         return RecallettaError(
-            f"{where} is damaged ({error}). It was left as it is.",
-            fix="move that file away, then run `recalletta import`",
+            f"{where} is damaged ({reason}). It was left as it is.", fix="recalletta doctor --fix"
         )
     fixes = {
         sqlite3.SQLITE_BUSY: "try again when the program that holds it has finished",

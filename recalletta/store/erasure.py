@@ -1,10 +1,11 @@
 """Forgetting: removing sessions and strings so that neither their bytes nor they come back."""
 
+import shutil
 from collections.abc import Iterable
 
 from recalletta import times
 from recalletta.model import Scrub, stable_id
-from recalletta.store import kept, messages, outbox, sessions, sqlite
+from recalletta.store import database, kept, messages, outbox, sessions, sqlite
 from recalletta.store.database import Store
 
 # As the trigger on tombstones deletes them.
@@ -120,7 +121,7 @@ def _purge_retractions(store: Store, after: int) -> None:
 
 
 def purge(store: Store) -> bool:
-    """Clear old pages, the WAL and backups of erased text, if any was. False if that must wait."""
+    """Clear old pages, the WAL, backups and damaged stores of erased text. False if that must wait."""
     _purge_retractions(store, times.HOUR)
     erasures = total(store)
     if store.get("purged", 0) == erasures:
@@ -128,6 +129,8 @@ def purge(store: Store) -> bool:
     if store.get("vacuumed", 0) != erasures:
         sqlite.vacuum(store.db)
         store.set("vacuumed", erasures)
+    for folder in database.set_aside():
+        shutil.rmtree(folder, ignore_errors=True)
     if done := sqlite.purge(store.db, store.path):
         store.set("purged", erasures)
     return done

@@ -213,6 +213,16 @@ def take(
     return len(changed) + sum(not message.retracted for message in new.values()), has_erased
 
 
+def derive_again(store: Store, session: int) -> None:
+    """For messages that were salvaged, and whose gaps were filled afterwards."""
+    with store.transaction():
+        last = store.value(
+            "SELECT ifnull(max(number), -1) FROM messages WHERE session = ?", session
+        )
+        _renumber(store, session)
+        _derive(store, session, [*range(0, last + 1, BLOCK)], {}, revised=True)
+
+
 def _renumber(store: Store, session: int) -> list[int]:
     """A feed has revised messages last, but `first_request` and `last` go by number."""
     order = "SELECT pk, number FROM messages WHERE session = ? ORDER BY ordinal, number"

@@ -56,6 +56,14 @@ def reconsider_withheld(store: Store) -> None:
     store.run("UPDATE sources SET size = -1 WHERE withheld")
 
 
+def rewind(store: Store) -> None:
+    """Have each read again from its start. A rewritten one must go on counting its rewrites."""
+    store.run(
+        """UPDATE sources SET size = -1, progress = json_object('generation',
+        iif(json_valid(progress), ifnull(json_extract(progress, '$.generation'), 0), 0))"""
+    )
+
+
 def problems(store: Store) -> list[tuple[str, str, str]]:
     """The agent, path and problem of transcripts that were not read or not fully understood."""
     rows = store.rows(

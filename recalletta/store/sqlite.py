@@ -16,6 +16,7 @@ BUSY_SECONDS = 30.0
 _WAL_LIMIT = 16 * 2**20
 _WORTH_COMPRESSING = 96
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # not valid UTF-8, so plain text never starts with it
+_ALSO_DAMAGE = ("unsupported file format", "Could not decode to UTF-8")  # these have no code
 
 
 def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
@@ -34,6 +35,21 @@ def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connectio
         db.close()
         raise
     return db
+
+
+def damage(reason: str) -> sqlite3.DatabaseError:
+    """For damage that SQLite does not notice, the error that it gives when it does."""
+    error = sqlite3.DatabaseError(reason)
+    error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
+    return error
+
+
+def is_damage(error: BaseException) -> bool:
+    """Never a database that is locked, full or read-only, or on a disk that fails to answer."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or (
+        isinstance(error, sqlite3.OperationalError) and str(error).startswith(_ALSO_DAMAGE)
+    )
 
 
 def _switch_to_wal(db: sqlite3.Connection, busy_seconds: float) -> None:
@@ -127,6 +143,16 @@ def purge(db: sqlite3.Connection, path: Path) -> bool:
     return not busy
 
 
+def empty_wal(db: sqlite3.Connection) -> None:
+    """Move the WAL into the database, unless others are in the way for more than a moment."""
+    (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute("PRAGMA busy_timeout = 50")
+    try:
+        db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {patience}")
+
+
 class _Codecs(threading.local):
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1).compress
@@ -142,4 +168,7 @@ def pack(text: str) -> bytes:
 
 
 def unpack(data: bytes) -> str:
-    return (_codecs.decompress(data) if data.startswith(_ZSTD_MAGIC) else data).decode()
+    try:
+        return (_codecs.decompress(data) if data.startswith(_ZSTD_MAGIC) else data).decode()
+    except (zstandard.ZstdError, UnicodeDecodeError):
+        raise damage("a message cannot be read") from None

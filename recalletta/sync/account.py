@@ -113,7 +113,7 @@ def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = Fals
         account = replace(account, id=next((a for a in former if a.is_same(account)), account).id)
         if with_pulled:
             provenance.hand_over(store, account.id)
-        return _start_over(store, account)
+        return start_over(store, account)
 
 
 def log_out(store: Store) -> None:
@@ -147,10 +147,10 @@ def note_restore(store: Store, account: Account, epoch: str) -> Account:
             retry_after=_REST_SECONDS,
         )
     store.set("restores", [*recent, now])
-    return _start_over(store, replace(account, epoch=epoch))
+    return start_over(store, replace(account, epoch=epoch))
 
 
-def _start_over(store: Store, account: Account) -> Account:
+def start_over(store: Store, account: Account) -> Account:
     store.set("service", account := replace(account, round=_token()))
     store.set("mark", None)
     rewind(store)

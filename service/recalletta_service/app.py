@@ -88,7 +88,7 @@ async def _explain(request: Request, error: Exception) -> Response:
         case Refusal():
             refusal = error
         case Unavailable():
-            _log.error("%s", error)
+            _log.error("%s", error.explain())
             refusal = unavailable("database", "The database is unavailable.")
         case HTTPException(status_code=405):
             allowed = _methods(request)

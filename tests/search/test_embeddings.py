@@ -270,7 +270,8 @@ def test_the_vectors_of_a_replaced_store_are_erased(home, machine, memory, past)
     fill(memory)
     (old,) = stored_vectors(memory, past[BILLING])
     memory.store.close()
-    (machine.data / "store.db").unlink()
+    for name in ("store.db", "safeguards", "index/meta.json"):
+        (machine.data / name).unlink(missing_ok=True)
     memory.__init__()
     for _ in TOPICS:
         memory.take(Claude(home, home / "shop").turn("Water the plants."))

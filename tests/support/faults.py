@@ -35,16 +35,13 @@ def locked_store(machine):
 
 @contextmanager
 def corrupt_store(machine):
-    """Mended as the error message says: the file is moved away, and the daemon restarted."""
+    """Mended as the error message says."""
     machine.sql("PRAGMA wal_checkpoint(TRUNCATE)")
     database = machine.data / "store.db"
     with database.open("r+b") as file:
         file.write(b"not a database " * 3000)
     yield
-    machine.kill_daemon()
-    for path in machine.data.glob("store.db*"):
-        path.rename(path.with_name(f"damaged-{path.name}"))
-    machine.run("status")
+    assert machine.json("doctor", "--fix", code=None)["rebuilt"]
 
 
 @contextmanager

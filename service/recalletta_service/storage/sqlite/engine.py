@@ -36,10 +36,29 @@ class SqliteDatabase(Database):
                 self._writer.execute("SELECT epoch FROM service").fetchall()
                 on_failure.pop_all()
         except (OSError, sqlite3.Error) as error:
+            if sqlite.is_damage(error):
+                raise self._damaged(error) from error
             raise RecallettaError(
                 f"Cannot use {self._name} as the service's database: {error}.",
                 fix="check the file and its folder, or name another with --database",
             ) from error
+
+    def _damaged(self, error: Exception) -> Unavailable:
+        return Unavailable(
+            f"{self._name} is damaged, or is not the service's database ({error}). "
+            "It was left as it is.",
+            fix="stop the service, move that file and its -wal and -shm files away, and run "
+            "`recalletta-service restore BACKUP`; clients then send what the backup lacks",
+        )
+
+    @contextmanager
+    def _noticing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.Error as error:
+            if sqlite.is_damage(error):
+                raise self._damaged(error) from error
+            raise
 
     def close(self) -> None:
         with self._turn:
@@ -49,11 +68,11 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def snapshot(self) -> Iterator[SqliteConnection]:
-        try:
-            db = self._idle.pop()
-        except IndexError:
-            db = sqlite.connect(self._path)
-        with ExitStack() as on_failure:
+        with self._noticing_damage(), ExitStack() as on_failure:
+            try:
+                db = self._idle.pop()
+            except IndexError:
+                db = sqlite.connect(self._path)
             on_failure.callback(db.close)
             db.execute("BEGIN")
             with closing(SqliteConnection(db)) as connection:
@@ -65,7 +84,7 @@ class SqliteDatabase(Database):
     @contextmanager
     def transaction(self) -> Iterator[SqliteConnection]:
         try:
-            with self._turn, sqlite.transaction(self._writer):
+            with self._noticing_damage(), self._turn, sqlite.transaction(self._writer):
                 yield SqliteConnection(self._writer)
         except sqlite3.OperationalError as error:
             if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):

@@ -1,0 +1,68 @@
+"""Finding damage in the index's files. tantivy gives each a checksum, but reads them unchecked."""
+
+import json
+import os
+import zlib
+from pathlib import Path
+
+_CHUNK_BYTES = 2**20
+_LONGEST_FOOTER = 1000
+
+Stamp = tuple[str, int, int]  # a file's name, size and time
+
+
+def sound(folder: Path, known: set[Stamp] | None) -> set[Stamp] | None:
+    """The committed files, or None if one is damaged.
+
+    Those that are `known` are not read. With None, nor is any that is older than the commit.
+    """
+    try:
+        with (folder / "meta.json").open("rb") as file:
+            committed_at = os.fstat(file.fileno()).st_mtime_ns
+            segments = {s["segment_id"].replace("-", "") for s in json.load(file)["segments"]}
+        names = [name for name in os.listdir(folder) if name.partition(".")[0] in segments]
+    except (OSError, ValueError, LookupError, TypeError, AttributeError):
+        return None
+    found = set()
+    for name in names:
+        try:
+            status = os.stat(folder / name)
+            stamp = name, status.st_size, status.st_mtime_ns
+            is_new = status.st_mtime_ns > committed_at if known is None else stamp not in known
+            if is_new and not _adds_up(folder / name, status.st_size):
+                if name.endswith(".del") and _is_uncommitted(folder, name):
+                    continue
+                return None
+        except FileNotFoundError:  # merged away; or else tantivy misses it too
+            continue
+        except (OSError, ValueError):
+            return None
+        found.add(stamp)
+    return found
+
+
+def _is_uncommitted(folder: Path, name: str) -> bool:
+    """`SEGMENT.OPSTAMP.del` is the one kind of file that a committed segment may gain."""
+    segment, opstamp, _ = name.split(".")
+    return not any(
+        s["segment_id"].replace("-", "") == segment and str(s["deletes"]["opstamp"]) == opstamp
+        for s in json.loads((folder / "meta.json").read_bytes())["segments"]
+        if s["deletes"]
+    )
+
+
+def _adds_up(path: Path, size: int) -> bool:
+    """A file ends with JSON that has the CRC-32 of what precedes it, its length, and four bytes."""
+    with path.open("rb") as file:
+        file.seek(max(0, size - _LONGEST_FOOTER))
+        tail = file.read()
+        length = int.from_bytes(tail[-8:-4], "little")
+        try:
+            expected = json.loads(tail[-8 - length : -8])["crc"]
+        except (ValueError, LookupError, TypeError):
+            return False
+        file.seek(0)
+        crc, left = 0, size - 8 - length
+        while left > 0 and (chunk := file.read(min(left, _CHUNK_BYTES))):
+            crc, left = zlib.crc32(chunk, crc), left - len(chunk)
+    return bool(crc == expected)

@@ -1,0 +1,86 @@
+"""A second copy of the user's choices, which no transcript could give back to a rebuilt store.
+
+It has what was forgotten, kept local, paused and left unimported, the login and the paths of the
+transcripts, and no word of any session. The file is a hash that tells whether it is current, a
+hash of the rest, and the rows as MessagePack.
+"""
+
+import sqlite3
+from contextlib import suppress
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from recalletta import files
+from recalletta.store import sqlite
+
+FILE = "safeguards"
+Copy = dict[str, tuple[list[str], list[Any]]]  # each table's columns and rows
+
+# The facts in `meta` that still hold for a store that is filled anew.
+LASTING = """(key IN ('machine', 'service', 'former_accounts', 'paused_until', 'watched', 'hooked',
+        'held_by', 'redactor', 'redaction_level', 'redaction_rules', 'doubted')
+    OR key GLOB 'adopted:*' OR key GLOB 'forgotten:*' OR key GLOB 'withheld:*')"""
+_OF_OTHER_ACCOUNTS = """account != ifnull(
+    (SELECT json_extract(value, '$.id') FROM meta WHERE key = 'service'), '')"""
+_HAS_OTHER_ACCOUNTS = "SELECT 1 FROM meta WHERE key = 'former_accounts'"
+
+_SMALL = ("projects", "aliases", "merges", "periods", "roots")
+_COUNTED = ("tombstones", "scrubs", "rule_tombstones", "entry_tombstones", "history", "gaps")
+_COPIED = {table: f"SELECT * FROM {table}" for table in (*_SMALL, *_COUNTED, "retired")} | {
+    "meta": f"SELECT * FROM meta WHERE {LASTING}",
+    "provenance": f"SELECT * FROM provenance WHERE {_OF_OTHER_ACCOUNTS}",
+    "sources": """SELECT pk, path, agent, -1 AS size, 0 AS modified, parser, withheld,
+        '{}' AS progress FROM sources""",
+}
+TABLES = frozenset(_COPIED)
+# Quick to ask, and different whenever the copy would be.
+_SIGNS = (
+    *(_COPIED[table] for table in _SMALL),
+    *(f"SELECT count(*) FROM {table}" for table in (*_COUNTED, "sources")),
+    "SELECT count(*), total(until) FROM retired",
+    f"SELECT key, length(value), substr(value, 1, 1000) FROM meta WHERE {LASTING}",
+    f"SELECT (SELECT count(*) FROM provenance WHERE {_OF_OTHER_ACCOUNTS}) FROM ({_HAS_OTHER_ACCOUNTS})",
+)
+_HASH_BYTES = 32
+
+
+def save(db: sqlite3.Connection, folder: Path) -> None:
+    """Bring the copy up to date. A store that cannot be read leaves it as it was."""
+    with suppress(OSError, sqlite3.Error):
+        # Asked again after writing, since another process may have written a later one first.
+        while not db.in_transaction and _sign(db) != _saved_sign(folder):
+            db.execute("BEGIN")
+            try:
+                sign, body = _sign(db), msgspec.msgpack.encode(_copy(db))
+            finally:
+                db.rollback()
+            files.replace(folder / FILE, sign + sha256(body).digest() + body)
+            sqlite.empty_wal(db)  # SQLite drops what follows a damaged frame without a word
+
+
+def load(folder: Path) -> Copy | None:
+    """None if it is missing or damaged too."""
+    try:
+        data = (folder / FILE).read_bytes()[_HASH_BYTES:]
+    except FileNotFoundError:
+        return None
+    digest, body = data[:_HASH_BYTES], data[_HASH_BYTES:]
+    return msgspec.msgpack.decode(body, type=Copy) if sha256(body).digest() == digest else None
+
+
+def _sign(db: sqlite3.Connection) -> bytes:
+    return sha256(msgspec.msgpack.encode([db.execute(q).fetchall() for q in _SIGNS])).digest()
+
+
+def _saved_sign(folder: Path) -> bytes:
+    with suppress(FileNotFoundError), (folder / FILE).open("rb") as file:
+        return file.read(_HASH_BYTES)
+    return b""
+
+
+def _copy(db: sqlite3.Connection) -> Copy:
+    found = {table: db.execute(query) for table, query in _COPIED.items()}
+    return {table: ([c[0] for c in rows.description], [*rows]) for table, rows in found.items()}
