@@ -50,8 +50,9 @@ _HASH_BYTES = 32
 def save(db: sqlite3.Connection, folder: Path) -> None:
     """Bring the copy up to date. A store that cannot be read leaves it as it was."""
     with suppress(OSError, sqlite3.Error):
-        # Asked again after writing, since another process may have written a later one first.
-        while not db.in_transaction and _sign(db) != _saved_sign(folder):
+        for _ in range(2):  # another process may have written a later one just before ours
+            if db.in_transaction or _sign(db) == _saved_sign(folder):
+                return
             db.execute("BEGIN")
             try:
                 sign, body = _sign(db), msgspec.msgpack.encode(_copy(db))
