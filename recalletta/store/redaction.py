@@ -19,7 +19,7 @@ _TEXTS = {
     "rules": ("text", "file"),
     "rule_evidence": ("quote",),
     "tasks": ("subject", "cwd", "error"),
-    "journal_rules": ("text",),
+    "journal_rules": ("text", "earlier.file", "later.file"),  # the last two are fields of JSON
     "summaries": ("text",),
     "injections": ("text",),
     "versions": ("text",),
@@ -27,7 +27,11 @@ _TEXTS = {
     "mail": ("text",),
     "kept": ("body",),
     "offers": ("text",),
+    "projects": ("called",),
+    "outbox": ("error",),
+    "sources": ("problem",),
 }
+_DONE_APART = ("entries", "versions", "kept", "projects")
 # Of two forms with one revision the better redacted stays, so these are queued as they are.
 _QUEUED_AS = {
     "rules": ("rule", "pk = ?"),
@@ -151,11 +155,17 @@ def other_places_holding(store: Store, spellings: Collection[str]) -> int:
 
 def _other_texts(store: Store) -> Iterator[tuple[str, str, int, str]]:
     for table, columns in _TEXTS.items():
-        for column in columns:
-            for row, text in store.rows(
-                f"SELECT rowid, {column} FROM {table} WHERE {column} != ''"
-            ):
-                yield table, column, row, text
+        for place in columns:
+            column, _, field = place.partition(".")
+            value = f"json_extract({column}, '$.{field}')" if field else column
+            for row, text in store.rows(f"SELECT rowid, {value} FROM {table} WHERE {value} != ''"):
+                yield table, place, row, text
+
+
+def _rewrite(store: Store, table: str, place: str, row: int, text: str) -> None:
+    column, _, field = place.partition(".")
+    value = f"json_set({column}, '$.{field}', ?)" if field else "?"
+    store.run(f"UPDATE {table} SET {column} = {value} WHERE rowid = ?", text, row)
 
 
 def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
@@ -174,10 +184,9 @@ def _redact_the_rest(store: Store, redaction: Redaction) -> int:
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
     changed += kept.redact_again(store, redaction.text)
     changed += projects.redact_again(store, redaction.text)
-    for table, column, row, text in _other_texts(store):
-        is_done = table in ("entries", "versions", "kept")
-        if not is_done and (cleaned := redaction.text(text)) != text:
-            store.run(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", cleaned, row)
+    for table, place, row, text in _other_texts(store):
+        if table not in _DONE_APART and (cleaned := redaction.text(text)) != text:
+            _rewrite(store, table, place, row, cleaned)
             if table in _QUEUED_AS:
                 outbox.add(store, *_QUEUED_AS[table], row)
             changed += 1

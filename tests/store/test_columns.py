@@ -1,0 +1,134 @@
+"""A forgotten string leaves every column of the schema, and a new column cannot be overlooked."""
+
+from msgspec.structs import replace
+
+from recalletta import config
+from recalletta.context import digest
+from recalletta.daemon import forgetting
+from recalletta.knowledge.maintenance import journal
+from recalletta.model import Project, Version
+from recalletta.store import kb, kept, merges, projects, rules
+from recalletta.store.sqlite import unpack
+from tests.support.transcripts import Claude
+
+WORD = "quokka77"
+# Ids, hashes, names of users and programs, and words of our own.
+WORDLESS = """
+    aliases: project
+    declined: id
+    entries: id project head concurrent share owner
+    entry_tombstones: id
+    injections: session agent event items
+    journal: id action actor sessions links
+    journal_rules: change rule
+    kept: kind id needs
+    mail: id machine sender agent recipient lease
+    merges: id target
+    messages: id type
+    meta: key
+    offers: origin id share
+    outbox: kind state
+    pins: id
+    projects: id
+    provenance: id kind account
+    retired: id
+    roots: agent
+    rule_evidence: rule session
+    rule_overrides: winner loser
+    rule_tombstones: id
+    rules: id project status source session superseded_by author
+    scrubs: id ends digest
+    sessions: id agent session_id project parent relation origin share owner spare
+    set_aside: kind id error
+    shares: id owner project
+    sources: agent
+    summaries: session change
+    tasks: id kind project session state actor
+    tombstones: id
+    unsettled: rule
+    usage: provider kind
+    versions: id entry author parents
+    windows: agent
+"""
+# Folders, remotes and transcripts' paths, by which things are found. See docs/privacy.md.
+FOUND_BY = """
+    gaps: name
+    history: name
+    meta: value
+    periods: policy
+    roots: path
+    shares: remotes
+    sources: path
+"""
+# Here a plain row will do, with the word in each column that may have words.
+PLAIN = ("aliases", "injections", "mail", "offers", "outbox", "rule_evidence", "summaries", "tasks")
+
+
+def listed(text):
+    lines = (line.replace(":", "").split() for line in text.strip().splitlines())
+    return {(table, column) for table, *columns in lines for column in columns}
+
+
+def types(store):
+    return {
+        (table, column): kind
+        for table in store.column("SELECT name FROM sqlite_schema WHERE type = 'table'")
+        for column, kind in store.rows("SELECT name, type FROM pragma_table_info(?)", table)
+        if not table.startswith("sqlite_")
+    }
+
+
+def holding(store):
+    return {
+        (table, column)
+        for table, column in types(store)
+        for value in store.column(f'SELECT "{column}" FROM {table}')
+        if WORD in (unpack(value) if (table, column) == ("messages", "body") else str(value))
+    }
+
+
+def plant(home, memory, worded):
+    store, transcript = memory.store, Claude(home, home / "shop")
+    transcript.branch = WORD
+    memory.take(transcript.turn(f"Mend {WORD} at once").edit(f"{WORD}.py").tool(WORD, {}, "fine"))
+    session = memory.session(transcript.id)
+    digest.of(store, session.id)
+    store.run("""UPDATE sessions SET cwd = ?1, "commit" = ?1, tags = json_array(?1)""", WORD)
+    store.run("UPDATE sources SET problem = ?", WORD)
+    projects.save(store, replace(projects.get(store, session.project), name=WORD))
+    merges.put(store, Project(id="a" * 32, name=WORD, merged_into=session.project))
+    kb.write(store, None, f"{WORD}.md", WORD, "user", terms=WORD)
+    waiting = Version(id="b" * 32, entry="c" * 32, author="user", at=1, text=WORD)
+    kept.add(store, waiting, waiting.entry, is_pulled=True)
+    rule = rules.Rule("d" * 32, None, f"Use {WORD}", "candidate", "scan", file=f"{WORD}.md")
+    rules.save(store, rule)
+    with journal.recording(store, "refined", "agent"):
+        rules.save(store, replace(rules.get(store, rule.id), text=f"Always use {WORD}"))
+    for table in PLAIN:
+        row = {c: WORD if (t, c) in worded else 9 for t, c in types(store) if t == table}
+        marks = ", ".join("?" * len(row))
+        store.run(f"INSERT INTO {table} ({', '.join(row)}) VALUES ({marks})", *row.values())
+
+
+def test_a_forgotten_string_leaves_every_column_that_can_hold_words(home, machine, memory):
+    store = memory.store
+    texts = {place for place, kind in types(store).items() if kind != "INTEGER"}
+    exempt = listed(WORDLESS) | listed(FOUND_BY)
+    assert exempt <= texts
+    plant(home, memory, texts - exempt)
+    assert holding(store) == texts - exempt, "plant the word in a new column, or list it above"
+    forgetting.carry_out(store, config.load(), forgetting.of_text(store, WORD), None)
+    assert holding(store) == set()
+    assert machine.traces(WORD) == []
+
+
+def test_a_string_is_found_where_only_the_journal_still_has_it(memory):
+    store = memory.store
+    rule = rules.Rule("d" * 32, None, "Use tabs", "candidate", "scan", file=f'a "{WORD}".md')
+    rules.save(store, rule)
+    with journal.recording(store, "expired", "cleanup") as change:
+        store.run("DELETE FROM rules")
+    forgetting.carry_out(store, config.load(), forgetting.of_text(store, f'"{WORD}"'), None)
+    assert holding(store) == set()
+    journal.undo(store, change)
+    assert rules.get(store, rule.id).file == "a [REDACTED:forgotten].md"
