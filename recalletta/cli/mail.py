@@ -4,7 +4,6 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain
 from typing import Annotated
 
 import typer
@@ -14,7 +13,7 @@ from recalletta import config as settings
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, Limit, ProjectName
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.mail import delivery, directory, presence, sending, wording
+from recalletta.mail import delivery, directory, hosts, presence, sending, wording
 from recalletta.mail.directory import Directory, Member
 from recalletta.mail.sending import Sender
 from recalletta.model import SHORT_ID, stable_id
@@ -116,9 +115,9 @@ def _opened() -> Iterator[tuple[Directory, Sender]]:
         book = Directory(store, config)
         if member := book.caller(named, os.getppid()):
             yield book, Sender.of(member)
-        else:  # one of an agent's several sessions is still not the user
-            hosted = ((None, m.presence.agent) for m in book.hosted(os.getppid()))
-            session, agent = next(chain(named.items(), hosted), (None, None))
+        else:  # an agent whose session is not known is still not the user
+            host = hosts.above(os.getppid(), agents.AGENTS.values())
+            session, agent = next(iter(named.items()), (None, host.agent if host else None))
             yield book, Sender(book.project_at(options.cwd()), session, agent)
 
 

@@ -6,6 +6,7 @@ import pytest
 
 from recalletta import times
 from recalletta.store import mail
+from tests.mail.live import Live
 from tests.mcp.agent import Agent
 from tests.support.machine import BIN
 
@@ -155,3 +156,20 @@ def test_old_mail_is_pruned(machine, live):
     machine.sql("UPDATE mail SET sent_at = sent_at - ?", 31 * times.DAY)
     machine.run("send", session.id, "new")
     assert [message["text"] for message in machine.json("inbox", session.id)] == ["new"]
+
+
+def test_an_agent_that_has_fired_no_hook_does_not_pass_for_the_user(machine, shop, live):
+    vault = machine.repository("vault")
+    live("gemini", cwd=vault)
+    near = live("gemini")
+    machine.run("project", "set", "--isolated", cwd=vault)
+    unknown = Live(machine, shop, "opencode")
+    try:
+        refused = unknown.run("recalletta", "send", "-r", "vault", "hi").result()
+        _, out, _ = unknown.run("recalletta", "send", "-r", "shop", "hi", "--json").result()
+    finally:
+        unknown.kill()
+    assert refused[0] == 1 and "Nothing was sent" in refused[2]
+    assert [(m["from"], m["from_agent"], m["to"]) for m in json.loads(out)] == [
+        (None, "opencode", near.id)
+    ]
