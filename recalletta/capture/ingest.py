@@ -195,9 +195,8 @@ class _Reading:
         if noted or facts.cwd:
             return noted or [facts.cwd]
         known = self._gate.listed_folders() | projects.folders(self._store)
-        return sorted(folder for folder in known if agent.is_filed_under(self._path, folder)) or [
-            ""
-        ]
+        fitting = sorted(folder for folder in known if agent.is_filed_under(self._path, folder))
+        return fitting if len(fitting) == 1 else ["", *fitting]  # `a_b` is filed like `a-b`
 
     def _withhold(self) -> None:
         source = sources.get(self._store, self._source.path, self._agent.name)
@@ -223,7 +222,7 @@ class _Reading:
             if redaction.level(store) != rules.level:
                 raise _RulesChanged
             key = sources.save(store, source)
-            written = self._recorder.write(key)
+            written = self._recorder.write(key, self._workspace[1:] if cursor.entries else ())
             if sweep:
                 self._recorder.sweep(key)
             transcripts.leave_history(store, self._agent, source.path)

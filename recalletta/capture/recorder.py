@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 
@@ -65,6 +66,17 @@ class Recorder:
 
     def _session_id(self, owner: str | None = None) -> str:
         return _session_id(self._agent.name, owner or self._facts.session_id)
+
+    def _stored_id(self, owner: str | None = None) -> str:
+        """`_session_id`, unless an agent that numbers by project has used it in another one."""
+        store, plain = self._store, self._session_id(owner)
+        if not self._agent.root_in_projects:
+            return plain
+        apart = stable_id(plain, storable(self._facts.cwd))
+        if sessions.own(store, apart) or erasure.is_erased(store, apart):
+            return apart
+        first = sessions.own(store, plain)
+        return apart if first and self._safe(first.cwd) != self._safe(self._facts.cwd) else plain
 
     def _revision(self, position: int) -> tuple[int, int, int]:
         return self._agent.parser_version, self._redaction.level, position
@@ -146,12 +158,19 @@ class Recorder:
         cursor.relatives = []
         return False
 
-    def write(self, source: int) -> dict[str, int]:
-        """Store the batch, inside the caller's transaction. Returns new messages by session."""
+    def write(self, source: int, also_in: Iterable[str]) -> dict[str, int]:
+        """Store the batch, inside the caller's transaction. Returns new messages by session.
+
+        `also_in` are the other folders that the session has, or may have had, open.
+        """
         batch, self.batch = self.batch, Batch()
+        batch.folders.update(also_in)
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
             if session := self._session(owner, found):
+                if session.id != self._session_id(owner):
+                    for message in found:
+                        message.id, message.session = stable_id(session.id, message.id), session.id
                 if self._facts.cwd and sessions.is_pulled(self._store, session.id):
                     batch.folders.add(self._facts.cwd)  # another machine chose its project
                 session.project = self._most_private(session.project, batch.folders)
@@ -182,7 +201,7 @@ class Recorder:
 
     def sweep(self, source: int) -> None:
         """Retract what only an earlier parser found in this same file."""
-        if session := sessions.own(self._store, self._session_id()):
+        if session := sessions.own(self._store, self._stored_id()):
             stale = messages.select(
                 *(self._store, session.id, "AND source = ? AND parser < ? AND position >= ?"),
                 *(source, self._agent.parser_version, self._cursor.position(0)),
@@ -193,12 +212,12 @@ class Recorder:
     def _session(self, owner: str | None, found: list[Message]) -> Session | None:
         """The session of these messages with what is now known of it; None if it is forgotten."""
         store, facts, name = self._store, self._facts, self._agent.name
-        stored = sessions.own(store, self._session_id(owner))
+        stored = sessions.own(store, key := self._stored_id(owner))
         session = (
             replace(stored)
             if stored
             else Session(
-                id=self._session_id(owner),
+                id=key,
                 agent=name,
                 session_id=storable(owner or facts.session_id),
                 project="",

@@ -3,8 +3,11 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from recalletta import agents
+from recalletta.capture import workspaces
+from recalletta.store import projects
 from tests.support.hosts import Cursor, hook
 from tests.support.transcripts import Codex
 
@@ -89,3 +92,29 @@ def test_only_a_first_completed_stop_takes_a_follow_up(status, loops, is_taken, 
     call = cursor.read_hook(Cursor(home, home).payload("stop", status=status, loop_count=loops))
     assert call.takes_follow_up == is_taken
     assert cursor.answer_hook(call, "mail") == {"followup_message": "mail"}
+
+
+@pytest.mark.parametrize("is_private", [False, True])
+def test_a_slug_that_fits_two_projects_is_not_guessed_at(is_private, home, memory):
+    known = [Codex(home, home / name).turn("hello") for name in ("a-b", "a_b")]
+    for each in known:
+        memory.take(each)
+    first, second = (projects.get(memory.store, memory.session(k.id).project) for k in known)
+    projects.save(memory.store, replace(second, local_only=is_private))
+    session = Cursor(home, home / "a_b").turn("hello")
+    slug = re.sub(r"[\W_]+", "-", session.cwd).strip("-")
+    session.path.parents[2].rename(home / ".cursor/projects" / slug)
+    memory.read("cursor", str(session.path).replace("some-slug", slug))
+    stored = memory.session(session.id)
+    assert (stored.cwd, stored.project == second.id) == ("", is_private)
+    assert stored.project != first.id
+
+
+def test_a_workspace_is_as_private_as_its_most_private_folder(home, memory):
+    memory.take(known := Codex(home, home / "vault").turn("hello"))
+    vault = projects.get(memory.store, memory.session(known.id).project)
+    projects.save(memory.store, replace(vault, local_only=True))
+    session = Cursor(home, home / "shop").turn("hello")
+    workspaces.note(agents.named("cursor"), session.id, [session.cwd, known.cwd])
+    memory.take(session)
+    assert memory.session(session.id).project == vault.id

@@ -7,6 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from recalletta.agents import empryo
+from recalletta.model import stable_id
+from recalletta.store import erasure, messages, projects, sessions
 from tests.support.hosts import Empryo, hook
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex
@@ -150,3 +152,23 @@ def test_claudes_waiter_never_holds_empryo_up(home, machine):
     hook(machine, "claude", session.payload("SessionStart", source="tui"), env=ALONE)
     machine.run("send", session.id, "The API changed", env=ALONE)
     assert hook(machine, "claude", session.payload("Stop"), "--wait", env=ALONE) is None
+
+
+def test_two_projects_with_one_session_id_keep_two_sessions(home, machine, memory):
+    def stored():
+        names = projects.names(memory.store)
+        return {
+            names[session.project]: [m.text for m in messages.in_order(memory.store, session.id)]
+            for session in sessions.select(memory.store, "session_id = ?", shop.id)
+        }
+
+    shop, blog = Empryo(home, home / "shop").turn("tax", "one"), Empryo(home, home / "blog")
+    log = shop.path.read_text().replace(shop.cwd, blog.cwd)  # the messages' ids are alike too
+    blog.path.write_text(log.replace('"tax"', '"feed"'))
+    for session in (shop, blog, blog.turn("more", "two")):
+        memory.take(session)
+    assert stored() == {"shop": ["tax", "one"], "blog": ["feed", "one", "more", "two"]}
+    erasure.forget_sessions(memory.store, [stable_id("empryo", shop.id)])
+    for session in (shop, blog):
+        memory.take(session.turn("last", "three"))
+    assert stored() == {"blog": ["feed", "one", "more", "two", "last", "three"]}
