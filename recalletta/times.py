@@ -1,6 +1,7 @@
 """Times as agents write them, as people type them and as we show them. Ours are epoch ms."""
 
 import re
+import sys
 import time
 from datetime import UTC, date, datetime, timedelta
 
@@ -157,3 +158,13 @@ def _calendar_span(text: str) -> Span | None:
                 return days(first) if pattern in _DAY_FORMATS else month(first)
     moment = datetime.fromisoformat(text.upper())
     return round(moment.timestamp() * SECOND), LATEST
+
+
+def process_epoch() -> float:
+    """What to take from a process's `create_time` for a figure that outlasts a change of clock.
+
+    Linux counts from the boot, whose time moves whenever the clock is set.
+    """
+    import psutil
+
+    return psutil.boot_time() if sys.platform == "linux" else 0

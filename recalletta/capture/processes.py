@@ -33,6 +33,7 @@ class ProcessMonitor:
     def __init__(self) -> None:
         self._looks: dict[int, int] = {}  # at processes that were no agent
         self._polls = 0
+        self._epoch = times.process_epoch()
         self._agents: Sequence[Agent] = ()
 
     def poll(self, store: Store, agents: Sequence[Agent]) -> list[Window]:
@@ -41,6 +42,12 @@ class ProcessMonitor:
         if agents != self._agents or self._polls % _POLLS_PER_FULL_LOOK == 0:
             self._looks = dict.fromkeys(self._looks, _LOOKS_WHILE_NEW - 1)
             self._agents = agents
+        if (
+            moved := times.process_epoch() - self._epoch
+        ):  # the clock was set, and every start with it
+            self._epoch += moved
+            shift = "UPDATE windows SET opened_at = opened_at + ? WHERE closed_at IS NULL"
+            store.run(shift, round(moved * times.SECOND))
         running = self._running()
         closed = []
         for pk, *fields in store.rows(

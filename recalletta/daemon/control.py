@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from recalletta import client, paths
+from recalletta import client, paths, times
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
 from recalletta.model import Json
@@ -117,7 +117,8 @@ def stop() -> int | None:
 
     with suppress(psutil.Error):
         process = psutil.Process(running)
-        is_ours = bool(started) and abs(process.create_time() - float(started[0])) < 2
+        began = process.create_time() - times.process_epoch()
+        is_ours = bool(started) and abs(began - float(started[0])) < 2
         if client.ask("stop") is None and is_ours:
             process.terminate()
         if not _wait(is_gone, _STOP_SECONDS) and is_ours:

@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from recalletta import __version__, client, config, paths
+from recalletta import __version__, client, config, paths, times
 from recalletta.capture import upkeep
 from recalletta.config import Config
 from recalletta.context import told
@@ -158,7 +158,8 @@ def run(*, foreground: bool, stay: bool) -> int:
     server = Server()
     info = Path(paths.in_data(client.INFO_FILE))
     try:
-        facts = [server.path, os.getpid(), psutil.Process().create_time(), __version__]
+        started = psutil.Process().create_time() - times.process_epoch()
+        facts = [server.path, os.getpid(), started, __version__]
         info.write_bytes(os.fsencode("\n".join(map(str, facts))))
         daemon = Daemon(_own_settings(), stay)
         for number in (signal.SIGTERM, signal.SIGINT):

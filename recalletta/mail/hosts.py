@@ -8,6 +8,7 @@ from functools import cache
 import psutil
 from msgspec import Struct
 
+from recalletta import times
 from recalletta.agents.base import Agent
 
 _MOST_ANCESTORS = 12
@@ -30,7 +31,7 @@ class Host(Struct, frozen=True):
             return None
         try:
             process = psutil.Process(self.pid)
-            is_it = abs(process.create_time() - self.started) < _SAME_START_SECONDS
+            is_it = abs(_started(process) - self.started) < _SAME_START_SECONDS
             return is_it and process.status() != psutil.STATUS_ZOMBIE
         except (psutil.Error, OSError):
             return False
@@ -55,9 +56,13 @@ def above(pid: int, agents: Iterable[Agent]) -> Host | None:
             with process.oneshot():
                 name, command = process.name(), process.cmdline()
                 if agent := next((a for a in wanted if a.is_process(name, command)), None):
-                    return Host(agent.name, pid, process.create_time(), _namespace())
+                    return Host(agent.name, pid, _started(process), _namespace())
                 pid = process.ppid()
     return None
+
+
+def _started(process: psutil.Process) -> float:
+    return process.create_time() - times.process_epoch()
 
 
 @cache
