@@ -67,11 +67,11 @@ def held_in(agent: Agent, file: str, *, just_written: bool = False) -> Iterator[
 def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[str]:
     if not agent.root_in_projects:
         return []
-    from recalletta.store import projects  # not on a hook's way to the spool
+    from recalletta import git  # neither is on a hook's way to the spool
+    from recalletta.store import projects
 
-    roots = (
-        os.path.join(f, agent.root_in_projects) for f in {*projects.folders(store), *more_folders}
-    )
+    folders = {*projects.folders(store), *more_folders}
+    roots = (os.path.join(f, agent.root_in_projects) for f in folders if not git.is_protected(f))
     return sorted({files.canonical(root) for root in roots if os.path.isdir(root)})
 
 

@@ -67,13 +67,19 @@ def normalise_remote(url: str) -> str | None:
     return f"{host.lower()}/{path}" if path else None
 
 
+def is_protected(folder: str) -> bool:
+    """Whether this process must not look into a canonical folder."""
+    return bool(os.environ.get("RECALLETTA_UNDER_LAUNCHD")) and any(
+        files.is_within(folder, os.path.join(files.canonical("~"), name))
+        for name in _PROTECTED_ON_MACOS
+    )
+
+
 def locate(folder: str) -> Checkout | None:
     """The checkout around a canonical folder, which need not exist any more."""
-    home = files.canonical("~")
-    if os.environ.get("RECALLETTA_UNDER_LAUNCHD") and any(
-        files.is_within(folder, os.path.join(home, name)) for name in _PROTECTED_ON_MACOS
-    ):
+    if is_protected(folder):
         return None
+    home = files.canonical("~")
     for root in files.upwards(folder):
         if root == home != folder:  # dotfiles kept in git do not make all of home one project
             return None

@@ -209,3 +209,11 @@ def test_project_scope_writes_personal_files_and_leaves_the_users_set_up(
     assert {k: v for k, v in user.files().items() if "/.git/" not in k} == {
         k: v for k, v in before.items() if "/.git/" not in k
     }
+
+
+def test_a_windows_path_is_written_as_valid_toml(user, monkeypatch):
+    folder = "C:\\Users\\Zoë O'Neil\\new\\Scripts\\"
+    monkeypatch.setattr(commands, "_program", lambda name: f"{folder}{name}.exe")
+    user.init()
+    assert toml(user)["mcp_servers"]["recalletta"]["command"] == f"{folder}recalletta-mcp.exe"
+    assert user.init()["changes"] == []
