@@ -365,3 +365,8 @@ def test_redacting_twice_changes_nothing(text, pattern):
 @given(surroundings, st.text("ab.\\^\né日😀", min_size=4, max_size=30), surroundings)
 def test_a_forgotten_string_never_survives(before, text, after):
     assert text not in Redactor(scrubs=[make_scrub(text)])(before + text + after + text)
+
+
+def test_a_megabyte_of_unbroken_letters_is_got_through():
+    letters = noise(2**20, string.ascii_letters)
+    assert redact(f"{letters} DB_PASSWORD=hunter2").endswith("DB_PASSWORD=[REDACTED:password]")

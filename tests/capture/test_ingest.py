@@ -2,6 +2,7 @@ import json
 import os
 import tracemalloc
 
+import psutil
 import pytest
 
 from recalletta import agents, config
@@ -209,3 +210,22 @@ def test_a_new_pattern_reaches_stored_text_and_the_service(home, machine, servic
     uploaded = service.client(key).get(f"/v1/sessions/{session.id}")
     assert "the code is [REDACTED" in uploaded.text
     assert "quokka" not in uploaded.text
+
+
+@pytest.mark.parametrize("is_older_first", [True, False])
+def test_an_older_shorter_copy_takes_nothing_away(is_older_first, session, home, memory):
+    (older := home / session.path.name).write_bytes(session.turn("one").path.read_bytes())
+    paths = [older, session.turn("two").path]
+    for path in paths if is_older_first else reversed(paths):
+        memory.read(session.agent, path)
+    assert memory.texts(session.id) == ["one", "Done.", "two", "Done."]
+
+
+def test_a_rescan_passes_over_an_unchanged_transcript_and_no_handle_is_kept(session, memory):
+    agent, roots = agents.named(session.agent), [str(session.path.parent)]
+    memory.take(session.turn("one"))
+    assert transcripts.changed(memory.store, agent, roots, importing=False) == []
+    assert str(session.path) not in [file.path for file in psutil.Process().open_files()]
+    session.turn("two")
+    (found,) = transcripts.changed(memory.store, agent, roots, importing=False)
+    assert found.path == str(session.path)

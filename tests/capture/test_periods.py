@@ -4,11 +4,11 @@ import time
 
 import pytest
 
-from recalletta import agents
+from recalletta import agents, config
 from recalletta.capture import workspaces
 from tests.support import hosts
 from tests.support.machine import eventually, git
-from tests.support.transcripts import WRITERS, Claude
+from tests.support.transcripts import WRITERS, Claude, Codex
 
 
 @pytest.mark.parametrize("writer", WRITERS)
@@ -107,3 +107,24 @@ def test_what_is_already_queued_stays_home(home, machine, service):
     assert client.get("/v1/sessions").json()["sessions"] == []
     machine.run("exclude", "--remove", home / "shop")
     assert machine.json("sync")["sent"] == 4
+
+
+def test_subagents_and_scripted_runs_can_be_left_out(home, memory):
+    def sessions():
+        typed, scripted, child = (Claude(home, home) for _ in range(3))
+        scripted.add(scripted.record("user", "scripted", entrypoint="sdk-cli"))
+        child.id = typed.id
+        child.path = typed.path.with_suffix("") / f"subagents/agent-{typed.id}.jsonl"
+        child.path.parent.mkdir(parents=True)
+        child.add(child.record("user", "delegated", isSidechain=True, agentId=typed.id))
+        run = Codex(home, home)
+        run.path.write_bytes(b"")
+        run.item("session_meta", id=run.id, cwd=run.cwd, source="exec").prompt("executed")
+        every = (typed.prompt("typed"), child, scripted, run)
+        return [bool(memory.read(each.agent, each.path).messages) for each in every]
+
+    assert sessions() == [True, True, True, True]
+    config.save("capture.subagents", False)
+    assert sessions() == [True, False, True, True]
+    config.save("capture.unattended", False)
+    assert sessions() == [True, False, False, False]

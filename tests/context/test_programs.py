@@ -1,5 +1,8 @@
 """A repository's settings can name programs. Reading it must run none of them."""
 
+import os
+
+import psutil
 import pytest
 
 from recalletta import git
@@ -44,3 +47,22 @@ def test_a_partial_clone_fetches_nothing_whatever_it_allows(home, shop):
     shop.git("config", "protocol.ext.allow", "always")
     assert read_everything(shop.root)[1] is None
     assert not (home / "ran").exists()
+
+
+def test_a_git_that_hangs_is_given_up_on_and_leaves_no_child(home, shop, monkeypatch):
+    checkout = git.locate(str(shop.root))
+    (home / "git").write_text("#!/bin/sh\nexec sleep 600\n")
+    (home / "git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(home), prepend=os.pathsep)
+    before = set(psutil.Process().children())
+    assert git.state(checkout, 0.1).changes is None
+    assert set(psutil.Process().children()) <= before
+
+
+def test_the_users_index_lock_is_neither_waited_for_nor_removed(shop):
+    shop.write("a.py", "rate = 1\n")
+    shop.commit("Add a rate")
+    shop.write("a.py", "rate = 2\n")
+    shop.write(".git/index.lock", "theirs")
+    assert read_everything(shop.root)[0] == [" M a.py"]
+    assert (shop.root / ".git/index.lock").read_text() == "theirs"

@@ -1,5 +1,10 @@
 """`init` and `--uninstall` leave other people's settings as they found them."""
 
+import errno
+import json
+import os
+from pathlib import Path
+
 import pytest
 
 from recalletta.agents import AGENTS
@@ -16,7 +21,8 @@ from tests.install.settings import (
     move_in,
     our_commands,
 )
-from tests.support.machine import BIN
+from tests.support.machine import BIN, git
+from tests.support.transcripts import Claude, Codex
 
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)
@@ -219,3 +225,45 @@ def test_moved_folders_are_followed_and_remembered(user, monkeypatch):
         monkeypatch.delenv(agent.home_variable)
     user.uninstall()
     assert user.files() == before
+
+
+def test_a_file_that_cannot_be_read_is_not_taken_for_an_empty_one(user, monkeypatch):
+    path, read = user.write(CLAUDE, {"model": "opus"}), Path.read_bytes
+
+    def read_or_fail(file):
+        if file == path:
+            raise OSError(errno.EIO, "Input/output error")
+        return read(file)
+
+    monkeypatch.setattr(Path, "read_bytes", read_or_fail)
+    (problem,) = user.init(code=1)["problems"]
+    assert f"{path} was left alone: it cannot be read" in problem["problem"]
+    assert json.loads(path.read_text()) == {"model": "opus"}
+
+
+def test_init_in_a_repository_leaves_it_alone_and_uninstall_keeps_the_data(
+    user, machine, memory, monkeypatch
+):
+    monkeypatch.chdir(shop := machine.repository())
+    user.init("--trust")
+    assert git(shop, "status", "--porcelain", "--ignored") == ""
+    memory.take(Claude(user.home, shop).turn("kept"))
+    user.uninstall()
+    assert machine.stored() == ["kept", "Done."]
+
+
+def test_status_follows_a_moved_folder_without_its_variable(user, memory, monkeypatch):
+    (moved := user.home / "moved").mkdir()
+    monkeypatch.setenv("CODEX_HOME", str(moved / ".codex"))
+    (moved / ".codex").mkdir()
+    user.init()
+    monkeypatch.delenv("CODEX_HOME")
+    memory.store.set("watched", ["codex"])
+
+    def codex():
+        return next(a for a in user.json("status")["agents"] if a["name"] == "codex")
+
+    os.utime((session := Codex(moved, user.home).prompt("waits")).path, (1e9, 1e9))
+    assert (codex()["overdue"], codex()["last_captured_at"]) == (1, None)
+    memory.take(session)
+    assert codex()["overdue"] == 0 and codex()["last_captured_at"]

@@ -1,6 +1,7 @@
 """What the tools answer, without the protocol around them."""
 
 import inspect
+import json
 import pkgutil
 import re
 from pathlib import Path
@@ -9,8 +10,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from typer.testing import CliRunner
 
-from recalletta import agents, config, times
+from recalletta import agents, cli, config, times
 from recalletta.capture import spool
 from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
@@ -259,3 +261,23 @@ def test_the_manual_lists_every_tool_with_its_effect():
         hints = tool.declaration["annotations"]
         effect = "Read" if hints["readOnlyHint"] else "Write"
         assert ("Destructive" if hints["destructiveHint"] else effect) in row.split("|")[2]
+
+
+def test_a_filter_chooses_the_same_by_command_service_and_tool(desk, machine, service):
+    old = desk.tell(desk.shop, "an old quokka among others", at="2026-03-14T10:00:00Z")
+    claude = desk.tell(desk.shop, "a quokka among others", writer=Claude)
+    blog = desk.tell(desk.blog, "one quokka among others")
+    desk.tell(desk.shop, "quokka quokka quokka")
+    machine.log_in(service)
+    machine.run("sync")
+    for name, value, wanted in (
+        ("project", "acme/blog", blog),
+        ("agent", "claude", claude),
+        ("when", "March 2026", old),
+    ):
+        assert desk.ids("search", query="quokka", limit=1, **{name: value}) == [wanted]
+        for where in ([], ["--remote"]):
+            words = ["search", "quokka", "-n", "1", f"--{name}", value, "--json", *where]
+            hits = json.loads(CliRunner().invoke(cli.build("search"), words).stdout)
+            assert [hit["id"][:8] for hit in hits] == [wanted]
+    assert "no session" in machine.run("show", old, "-r", "blog", code=1).stderr.lower()

@@ -189,3 +189,18 @@ def test_a_session_that_moves_into_an_isolated_project_is_hidden_with_it(home, m
     machine.run("import")
     assert machine.found("lemur", cwd=play) == []
     assert machine.found("lemur", cwd=work) == [session.id]
+
+
+def test_a_repository_stays_one_project_from_before_its_first_commit(home, project_of):
+    git(home, "init", "-q", shop := home / "shop")
+    first = project_of(shop)
+    git(shop, "commit", "--allow-empty", "-qm", "First")
+    git(shop, "checkout", "-q", "--detach")
+    assert project_of(shop / "sub").id == first.id
+    shutil.rmtree(shop)
+    assert project_of(shop / "sub").id == first.id
+
+
+def test_a_moved_clone_keeps_its_project(home, machine, project_of):
+    first = project_of(shop := machine.repository())
+    assert project_of(shop.rename(home / "moved")).id == first.id
