@@ -60,14 +60,15 @@ def test_after_compaction_a_session_gets_its_own_goal_and_decisions(home, machin
     assert "quokka-blue" in past and "billing" not in past
 
 
-def test_a_hint_comes_once_and_again_after_a_clear(home, machine, shop):
+def test_a_hint_comes_once_and_again_after_a_clear_or_a_compaction(home, machine, shop):
     session, past = Claude(home, shop), machine.sessions()[0]["id"][:8]
     hint = fire(machine, session, "prompt", prompt=QUESTION)
     assert "Worked on this before" in hint and past in hint and "quokka-blue" in hint
     assert fire(machine, session, "prompt", prompt=QUESTION) == ""
     assert past in fire(machine, Claude(home, shop), "prompt", prompt=QUESTION)
-    fire(machine, session, "start", source="clear")
-    assert fire(machine, session, "prompt", prompt=QUESTION) == hint
+    for source in ("clear", "compact"):
+        fire(machine, session, "start", source=source)
+        assert fire(machine, session, "prompt", prompt=QUESTION) == hint
 
 
 def test_a_session_is_never_recalled_to_itself(home, machine, shop):
@@ -195,3 +196,17 @@ def test_a_rule_repeated_in_what_may_be_a_fork_is_left_to_its_transcript(home, m
     fire(machine, first, "prompt", prompt="Don't use npm, use pnpm")
     (rule,) = eventually(lambda: machine.json("list", cwd=shop))
     assert (rule["status"], len(rule["evidence"])) == ("candidate", 1)
+
+
+def test_a_whole_session_changes_no_file_of_the_repository_and_leaves_no_key(home, machine, shop):
+    def snapshot():
+        return {path: path.stat().st_mtime_ns for path in [shop, *shop.rglob("*")]}
+
+    prompt = f"Always deploy with ghp_{'zebrafish7' * 3}abcdef. Never use npm."
+    before, session = snapshot(), Claude(home, shop).turn(prompt).edit("README.md")
+    for kind in ("start", "prompt", "pre-compact", "turn-end", "end"):
+        fire(machine, session, kind, prompt=prompt)
+    eventually(lambda: machine.sql("SELECT 1 FROM rules") and machine.found("deploy"))
+    machine.run("daemon", "stop")
+    assert snapshot() == before
+    assert machine.traces("zebrafish7") == []

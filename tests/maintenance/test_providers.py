@@ -172,3 +172,13 @@ def test_a_queued_task_is_not_sent_once_the_user_says_no(shop, openai, choice):
     }[choice]()
     shop.dispatch()
     assert openai.requests == [] and shop.states() == ["pending"]
+
+
+def test_a_local_model_is_reached_without_the_proxy(shop, openai, monkeypatch):
+    shop.say()
+    openai.script += [FOUND]
+    with Provider("openai") as proxy:
+        for name in ("http_proxy", "ALL_PROXY"):
+            monkeypatch.setenv(name, proxy.endpoint)
+        shop.dispatch()
+    assert (len(openai.requests), proxy.requests) == (1, [])

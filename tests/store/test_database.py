@@ -50,3 +50,11 @@ def test_a_migration_is_backed_up_and_all_or_nothing(home):
             assert backup.execute("SELECT x FROM a").fetchall() == [(1,)]
         assert sqlite.purge(db, path)
     assert not (home / "a.db.backup-1").exists()
+
+
+def test_the_wal_shrinks_again_after_a_burst(home, monkeypatch):
+    monkeypatch.setattr(sqlite, "_WAL_LIMIT", 2**16)
+    with closing(sqlite.connect(home / "a.db")) as db:
+        db.execute("CREATE TABLE a AS SELECT zeroblob(1000000) AS x")
+        db.execute("INSERT INTO a VALUES (1)")
+        assert (home / "a.db-wal").stat().st_size <= 2**16

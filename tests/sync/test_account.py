@@ -1,5 +1,6 @@
 import os
 import pty
+import socket
 import subprocess
 
 import pytest
@@ -113,3 +114,17 @@ def test_a_key_goes_over_plain_http_to_another_machine_only_after_a_warning(mach
     assert (code, network.routes) == (1, [])
     assert "plain HTTP" in machine.run(*command[1:], env=through, code=1).stderr
     assert "plain HTTP" not in machine.run("login", network.url, "--key", key, code=1).stderr
+
+
+def test_localhost_is_reached_whatever_it_resolves_to(service, monkeypatch):
+    asked, resolve = [], socket.getaddrinfo
+
+    def note(host, *rest):
+        asked.append(host)
+        return resolve(host, *rest)
+
+    key = service.create_key("dev")
+    monkeypatch.setattr(socket, "getaddrinfo", note)
+    with remote.Remote(service.url.replace("127.0.0.1", "localhost"), key) as link:
+        assert link.whoami().user == "dev"
+    assert asked == ["127.0.0.1"]
