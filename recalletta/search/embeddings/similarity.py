@@ -46,9 +46,9 @@ def nearest(vectors: Vectors, model: Model, query: str, scope: Scope) -> dict[st
 def _owners(store: Store, scope: Scope) -> dict[int, str]:
     """The keys of the sessions in scope and of their subagents, each with the id that it counts for."""
     condition, values = scope.condition()
-    query = f"""WITH RECURSIVE found (pk, id, owner) AS (
+    query = f"""WITH RECURSIVE found (pk, id, top) AS (
         SELECT pk, id, id FROM sessions WHERE {condition} AND {TOP_LEVEL}
-        UNION SELECT sessions.pk, sessions.id, owner FROM found JOIN sessions ON parent = found.id
+        UNION SELECT sessions.pk, sessions.id, top FROM found JOIN sessions ON parent = found.id
         WHERE relation = 'subagent' AND project NOT IN ({placeholders(scope.hidden)})
-    ) SELECT pk, owner FROM found"""
+    ) SELECT pk, top FROM found"""
     return dict(store.rows(query, *values, *scope.hidden))
