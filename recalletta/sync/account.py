@@ -147,6 +147,7 @@ def note_restore(store: Store, account: Account, epoch: str) -> Account:
             retry_after=_REST_SECONDS,
         )
     store.set("restores", [*recent, now])
+    sharing.keep(store, [])  # the service cannot withdraw what it no longer knows it gave
     return start_over(store, replace(account, epoch=epoch))
 
 

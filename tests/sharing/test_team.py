@@ -8,6 +8,7 @@ from recalletta.mcp.tools import TOOLS
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
+from tests.sync.test_restore import Backup
 
 RULE = "Never deploy the axolotl on Fridays"
 LINE = "RATE = read_the_rate_from_the_table()\n"
@@ -204,6 +205,25 @@ def test_nothing_widens_or_keeps_a_share_unasked(join, service):
     service.stop()
     assert "--yes" in alice.refused("project", "link", "shop", notes)
     assert "shared with bob" in alice.says("project", "link", "shop", notes, "--yes")
+
+
+@pytest.mark.parametrize("put_back", [Backup.restore, Backup.copy_back])
+def test_after_a_restore_a_reader_has_exactly_what_is_shared(join, service, put_back):
+    alice, bob = join("alice").clone(), join("bob")
+    alice.keep(Claude(alice.home, alice.cwd).turn("Before the backup"))
+    alice.says("project", "share", "bob", "--sessions")
+    backup = Backup(service, alice)
+    alice.keep(Claude(alice.home, alice.cwd).turn("After the backup"))
+    forgotten = alice.keep(Claude(alice.home, alice.cwd).turn("Tune the pangolin cache"))
+    sync(alice, bob)
+    assert bob.traces("pangolin")
+    alice.says("forget", forgotten, "--yes")
+    put_back(backup)
+
+    sync(bob, alice, bob)
+    titles = [session["title"] for session in bob.data_of("history", "list")]
+    assert sorted(titles) == ["After the backup", "Before the backup"]
+    assert bob.traces("pangolin") == []
 
 
 def test_a_daemon_gives_hooks_a_share_and_purges_it_unasked(join, machine, service, monkeypatch):
