@@ -8,7 +8,7 @@ from recalletta import config as settings
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
-from recalletta.errors import RecallettaError
+from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
 from recalletta.protocol import Scope, Share
 from recalletta.store import merges, outbox, projects, sessions, sharing
@@ -50,7 +50,7 @@ def share(
             except RecallettaError as error:
                 raise RecallettaError(
                     f"{error} {chosen.name} was newly shared with {_readers(granted) or 'nobody'}.",
-                    fix="check the name and try again; `recalletta project shares` lists shares",
+                    fix="`recalletta project shares` lists what is shared",
                 ) from None
         readable = _readable(store, chosen, scope)
         shown = [_json(each, chosen) for each in granted]
@@ -95,25 +95,32 @@ def unshare(users: Users, project: ProjectName = None, as_json: AsJson = False) 
 
 
 def leave(
-    owner: Annotated[str, typer.Argument(help="The teammate who shares it.")],
-    project: ProjectName = None,
+    owner: Annotated[str, typer.Argument(help="The teammate who shares with you.")],
+    project: Annotated[
+        str | None, typer.Option("-r", "--project", help="Keep their other shares.")
+    ] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Let them share with you again.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Stop receiving a teammate's project, and erase your copy. Only they can share it again."""
+    """End a teammate's shares, erase your copies, and refuse new shares from them."""
     from recalletta.daemon import forgetting
     from recalletta.sync import sharing as service
 
-    config = settings.load()
+    if undo and project is not None:
+        raise UsageError("--undo is about a teammate, not one project.", fix="leave out -r")
+    config, owner = settings.load(), one_line(storable(owner), 100)
     with Store() as store:
-        chosen = projects.find(store, config, project or options.cwd())
-        received, homes = service.ask(store).received, sharing.homes(store)
-        left = [s for s in received if s.owner == owner and homes.get(s.id) == chosen.id]
-        if not left:
+        only = None if project is None else projects.find(store, config, project)
+        if only and not _received(store, owner, only):
             raise RecallettaError(
-                f"{one_line(storable(owner), 100)} does not share {chosen.name} with you. "
-                "Nothing was changed.",
+                f"{owner} does not share {only.name} with you. Nothing was changed.",
                 fix="recalletta project shares",
             )
+        service.refuse(store, owner, not undo)  # first, so that none comes meanwhile
+        if undo:
+            return output.result(as_json, {"shares": []}, f"{owner} can share with you again.")
+        left, homes = _received(store, owner, only), sharing.homes(store)
+        shown = [_json(each, projects.get(store, homes.get(each.id, ""))) for each in left]
         for each in left:
             service.end(store, each)
             sharing.purge(store, each.id)
@@ -121,8 +128,20 @@ def leave(
             outcome = forgetting.finish(store, config, progress)
     for note in outcome.notes:
         output.note(note)
-    said = f"Left {owner}'s {chosen.name}, and erased your copy."
-    output.result(as_json, {"shares": [_json(each, chosen) for each in left]}, said)
+    names = (each["project"] for each in shown if each["project"])
+    return output.result(
+        as_json,
+        {"shares": shown},
+        *(f"Left {owner}'s {name}, and erased your copy." for name in names),
+        f"{owner} can give you no new share until you run `recalletta project leave {owner} --undo`.",
+    )
+
+
+def _received(store: Store, owner: str, only: Project | None) -> list[Share]:
+    from recalletta.sync import sharing as service
+
+    theirs, homes = [s for s in service.ask(store).received if s.owner == owner], sharing.homes(store)
+    return [share for share in theirs if not only or homes.get(share.id) == only.id]
 
 
 def shares(as_json: AsJson = False) -> None:
@@ -136,7 +155,7 @@ def shares(as_json: AsJson = False) -> None:
         ]
         received = [_json(s, projects.get(store, homes.get(s.id, ""))) for s in found.received]
     if as_json:
-        output.as_json({"given": given, "received": received})
+        output.as_json({"given": given, "received": received, "refused": found.refused})
         return
     rows = [
         (each["project"] or "(not synced yet)", f"{way} {each[who]}", _COVERS[each["scope"]])
@@ -146,6 +165,9 @@ def shares(as_json: AsJson = False) -> None:
     output.table(rows, ("bold", "", "dim"))
     if not rows:
         output.note("Nothing is shared. `recalletta project share USER` shares this project.")
+    if found.refused:
+        names = ", ".join(found.refused)
+        output.note(f"You refuse new shares from {names}: see `recalletta project leave --help`.")
 
 
 def tell(store: Store, chosen: list[Project], consequence: str) -> bool:

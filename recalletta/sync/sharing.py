@@ -14,6 +14,7 @@ from recalletta.sync.remote import ServiceError
 class Shares(Struct):
     given: list[Share]
     received: list[Share]
+    refused: list[str]
 
 
 class _Granted(Struct):
@@ -44,6 +45,12 @@ def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
     others = [s for s in last_known(store) if (s.project, s.user) != (share.project, share.user)]
     store.set(sharing.GIVEN, [*others, share])
     return share
+
+
+def refuse(store: Store, owner: str, is_refused: bool) -> None:
+    """Whether the service turns down this teammate's new shares. Those that exist go on."""
+    with account.connect(store) as service:
+        service.call("POST", "/v1/refusals", {"owner": owner, "refused": is_refused}, object)
 
 
 def end(store: Store, share: Share) -> None:

@@ -1,4 +1,4 @@
-"""Giving, listing and ending shares, and what becomes of them when two projects merge."""
+"""Giving, listing, ending and refusing shares, and what becomes of them when two projects merge."""
 
 from typing import Annotated
 
@@ -32,12 +32,19 @@ class OneShare(Struct):
 class Shares(Struct):
     given: list[Share]
     received: list[Share]
+    refused: list[str]  # the owners from whom the user takes no new share
+
+
+class Wish(Struct):
+    owner: Annotated[str, Meta(max_length=64)]
+    refused: bool
 
 
 def _list(call: Call) -> Shares:
     with call.database.reading(call.user) as records:
         given, received = shares.given(records), shares.received(records)
-    return Shares([grant.shown() for grant in given], [grant.shown() for grant in received])
+        refused = shares.refused_by(records, call.user)
+    return Shares([g.shown() for g in given], [g.shown() for g in received], refused)
 
 
 def _give(call: Call) -> OneShare:
@@ -48,18 +55,26 @@ def _give(call: Call) -> OneShare:
         if records.survivor(project.id) != project.id:  # it has become more than was meant
             problem = "This project was merged into another. Sync, and share that one if you wish."
             raise Refusal(400, "invalid_request", problem)
-        if not (reader := shares.user_called(records, offer.user)):
-            raise Refusal(404, "not_found", "This service has no user of that name.")
-        if reader == call.user:
+        if (reader := _user(records, offer.user)) == call.user:
             raise Refusal(400, "invalid_request", "You can read your own projects already.")
         held = _of_project(records, project.id).get(reader)
         if held and held.scope == offer.scope:
             return OneShare(held.shown())
+        is_wider = _WIDTHS.index(offer.scope) > _width(held)
+        if is_wider and call.user.name in shares.refused_by(records, reader):
+            problem = f"{reader.name} takes no new share from you. Only they can undo that."
+            raise Refusal(400, "invalid_request", problem)
         if held:
             shares.remove(records, held.id)
         else:
             _check_room(records, reader)
         return OneShare(shares.add(records, reader, project.id, offer.scope).shown())
+
+
+def _user(records: Records, name: str) -> User:
+    if not (user := shares.user_called(records, name)):
+        raise Refusal(404, "not_found", "This service has no user of that name.")
+    return user
 
 
 def _check_room(records: Records, reader: User) -> None:
@@ -83,10 +98,23 @@ def _end(call: Call) -> OneShare:
     return OneShare(grant.shown())
 
 
+def _refuse(call: Call) -> Wish:
+    """It names the owner, who can make new projects and shares faster than they can be left."""
+    wish: Wish = call.asked
+    with call.database.reading(call.user) as records:
+        owner = _user(records, wish.owner)
+    if owner == call.user:
+        raise Refusal(400, "invalid_request", "That is your own name.")
+    with call.database.writing(owner) as records:
+        shares.set_refused(records, call.user, wish.refused)
+    return wish
+
+
 OPERATIONS = [
     Operation("GET", "/v1/shares", _list, "List shares, given and received", None, {200: Shares}),
     Operation("POST", "/v1/shares", _give, "Let a user read a project", Offer, {200: OneShare}),
     Operation("DELETE", "/v1/shares/{id}", _end, "Revoke or leave a share", None, {200: OneShare}),
+    Operation("POST", "/v1/refusals", _refuse, "Refuse or allow new shares", Wish, {200: Wish}),
 ]
 
 

@@ -160,6 +160,7 @@ WRITES = {
     "POST /v1/links": Ask(body={"container": "default", "project": SHOP}),
     "DELETE /v1/shares/{id}": Ask(path="/v1/shares/{share}"),
     "POST /v1/shares": Ask(body={"project": SHOP, "user": "{friend}", "scope": "knowledge"}),
+    "POST /v1/refusals": Ask(body={"owner": "{friend}", "refused": True}),
     "POST /v1/memories": Ask(body=HOME | {"content": "My name is Mallory.", "source_id": "new"}),
     "add_memory": Ask(body=HOME | {"content": "My favourite fruit is a pear.", "source_id": "s"}),
     "DELETE /v1/memories/{id}": Ask(path="/v1/memories/{memory}"),
@@ -279,7 +280,7 @@ def test_another_caller_learns_only_what_is_shared_and_alters_nothing(service, r
         status, text = world.ask(world.caller, name, ask)
         assert not planted(text), name
         assert "saved before" not in text
-        is_own = name in ("POST /v1/memories", "add_memory", "POST /v1/changes")
+        is_own = name in ("POST /v1/memories", "add_memory", "POST /v1/changes", "POST /v1/refusals")
         assert status in ((401,) if may_see is None else (200, 202) if is_own else (404,)), name
     assert world.read_all(world.owner.http) == owners
 

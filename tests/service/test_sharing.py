@@ -53,6 +53,26 @@ def test_a_share_is_given_changed_and_ended_by_either_side(alice, bob):
         assert (shares(alice), follower.shared()) == ([], {})
 
 
+def test_an_owner_who_is_refused_can_narrow_a_share_but_not_give_or_widen_one(alice, bob, reader):
+    def refuse(caller, owner, refused):
+        return caller.http.post("/v1/refusals", json={"owner": owner, "refused": refused})
+
+    def gives(project, scope):
+        offer = {"project": project, "user": bob.name, "scope": scope}
+        return alice.http.post("/v1/shares", json=offer).is_success
+
+    assert [refuse(bob, name, True).status_code for name in ("nobody", bob.name)] == [404, 400]
+    for _ in range(2):
+        refuse(bob, alice.name, True).raise_for_status()
+    refuse(alice, bob.name, False).raise_for_status()
+    assert (shares(bob, "refused"), shares(alice, "refused")) == ([alice.name], [])
+    assert gives(SHOP, "knowledge")
+    assert not gives(SHOP, "sessions") and not gives(DIARY, "knowledge")
+    assert [share["scope"] for share in shares(bob, "received")] == ["knowledge"]
+    refuse(bob, alice.name, False).raise_for_status()
+    assert gives(SHOP, "sessions") and gives(DIARY, "knowledge")
+
+
 def test_only_an_uploaded_project_is_shared_and_only_with_another_user(alice, bob):
     alice.send(project())
     bob.send(project("diary"))

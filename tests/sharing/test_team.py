@@ -144,6 +144,7 @@ def test_a_copy_follows_its_owner_and_never_goes_back_or_out(join, service):
     assert "for you alone" in bob.says("forget", session, "--yes")
     assert "erased your copy" in bob.says("project", "leave", "alice", "-r", "shop")
     assert bob.traces("gateway") == alice.data_of("project", "shares")["given"] == []
+    bob.says("project", "leave", "alice", "--undo")
     alice.says("project", "share", "bob", "--sessions")
     laptop = join("bob", "laptop")
     sync(bob, laptop, alice)
@@ -152,6 +153,28 @@ def test_a_copy_follows_its_owner_and_never_goes_back_or_out(join, service):
     assert "invoice totals" in alice.says("show", session)
     laptop.says("login", service.url, "--key", service.create_key("carol"))
     assert laptop.traces("gateway") == []
+
+
+def test_whoever_was_left_can_share_nothing_new_until_the_reader_undoes_it(join):
+    alice, bob = join("alice"), join("bob")
+    for name in ("shop", "blog", "wiki"):
+        alice.clone(name).says("kb", "add", "note", f"The wombat of the {name}.")
+        alice.says("project", "share", "bob")
+        if name != "wiki":
+            sync(bob)
+    assert "does not share" in bob.refused("project", "leave", "carol", "-r", "shop")
+    bob.says("project", "leave", "alice", "-r", "shop")
+    assert "bob takes no new share" in alice.refused("project", "share", "bob", "-r", "shop")
+    assert len(bob.data_of("project", "shares")["received"]) == 2
+
+    assert len(bob.data_of("project", "leave", "alice")["shares"]) == 2
+    assert "bob takes no new share" in alice.clone("new").refused("project", "share", "bob")
+    assert bob.data_of("project", "shares") == {"given": [], "received": [], "refused": ["alice"]}
+    assert bob.traces("wombat") == []
+    bob.says("project", "leave", "alice", "--undo")
+    alice.says("project", "share", "bob", "-r", "shop")
+    sync(bob)
+    assert bob.traces("wombat")
 
 
 def test_a_decision_holds_on_every_machine_and_no_rule_goes_round(join):

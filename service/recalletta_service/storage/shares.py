@@ -61,6 +61,19 @@ def remove(records: Records, share: str) -> None:
     records.db.execute("DELETE FROM shares WHERE id = ?", (share,))
 
 
+def refused_by(records: Records, reader: User) -> list[str]:
+    query = "SELECT name FROM refusals JOIN users ON users.id = owner_id WHERE reader_id = ?"
+    return sorted(name for (name,) in records.db.execute(query, (reader.id,)))
+
+
+def set_refused(records: Records, reader: User, is_refused: bool) -> None:
+    """The records are the owner's."""
+    pair = reader.id, records.user.id
+    records.db.execute("DELETE FROM refusals WHERE reader_id = ? AND owner_id = ?", pair)
+    if is_refused:
+        records.db.execute("INSERT INTO refusals (reader_id, owner_id) VALUES (?, ?)", pair)
+
+
 def stamps(db: Connection, users: list[int]) -> dict[int, Stamp]:
     rows = db.execute(
         "SELECT users.id, users.sequence, count(salt), coalesce(sum(shares.sequence + salt), 0)"

@@ -54,3 +54,10 @@ CREATE TABLE withdrawals (
     PRIMARY KEY (share, id)
 ) WITHOUT ROWID;
 CREATE INDEX withdrawals_by_sequence ON withdrawals (share, sequence);
+
+-- Owners from whom a reader takes no new share. Like a share, it is written under the owner's lock.
+CREATE TABLE refusals (
+    reader_id BIGINT NOT NULL,
+    owner_id BIGINT NOT NULL,
+    PRIMARY KEY (reader_id, owner_id)
+) WITHOUT ROWID;
