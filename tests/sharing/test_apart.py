@@ -9,7 +9,7 @@ from recalletta.errors import RecallettaError
 from recalletta.knowledge.maintenance import cleanup, noticing, planning
 from recalletta.model import Entry, Message, Project, Rule, Session, Version, stable_id
 from recalletta.protocol import Share
-from recalletta.store import changes, outbox, projects, sharing
+from recalletta.store import changes, erasure, outbox, projects, sharing
 from recalletta.store.changes import Receiver
 from recalletta.web.api import kb as web_kb
 from recalletta.web.api import rules as web_rules
@@ -114,6 +114,20 @@ def test_a_teammates_session_that_goes_blocks_none_of_the_users(bob, how):
     assert bool(listed(bob)) == (how == "revoked")
     assert bob.keep(mine) == theirs[0].id
     assert [m["text"] for m in bob.data_of("show", mine.id)["messages"]] == ["Mine", "Done."]
+
+
+def test_a_teammates_retractions_share_one_purge_an_hour(bob, monkeypatch):
+    sent = [session(name, title="Work") for name in "abc"]
+    send(bob, *(change for both in sent for change in both))
+    for _, said in sent:
+        send(bob, msgspec.structs.replace(said, retracted=True))
+    assert bob.data_of("search", "quokka") == []
+    for passed, purges in ((0, 0), (times.HOUR, 1)):
+        monkeypatch.setattr(times, "now", lambda now=times.now, passed=passed: now() + passed)
+        send(bob)
+        with bob.memory() as memory:
+            assert erasure.count(memory.store) == purges
+    assert bob.traces("quokka") == []
 
 
 def test_the_users_ids_in_a_share_change_and_delete_nothing(bob):

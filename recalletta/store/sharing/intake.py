@@ -140,5 +140,5 @@ def _on_one_line(session: Session) -> Session:
 
 
 def _takes_back(old: Message, new: Message) -> bool:
-    """A message that has only grown is not worth rewriting the store and the index for."""
-    return old.text not in new.text or not {*old.files} <= {*new.files}
+    """Whether to rewrite the store and the index now. Retractions share one purge an hour."""
+    return not new.retracted and (old.text not in new.text or not {*old.files} <= {*new.files})
