@@ -17,11 +17,12 @@ from recalletta.context import lookup
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
 from recalletta.search import engine, question
-from recalletta.store import projects, sessions
+from recalletta.store import erasure, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import head_and_tail, storable
 
 _REMOTE_LIMIT = 100
+_WORDS = "title", "snippet", "cwd", "branch"  # of a hit
 _TYPES = {"messages": "messages", "sessions": "messages", "kb": "kb", "rules": "rules"}
 
 Query = Annotated[list[str] | None, typer.Argument(help="Plain words; there is no syntax.")]
@@ -137,4 +138,22 @@ def _remote_hits(
         "exclude_projects": [] if project else scope.hidden,
     }
     with account.connect(store) as service:
-        return service.search(request)
+        found = service.search(request)
+        if any(_is_forgotten(store, hit) for hit in found):  # others take their places
+            found = service.search(request | {"limit": _REMOTE_LIMIT})
+    redact = redaction.current(store, config).text  # the user's scrubs do not reach a teammate's
+    return [
+        hit | {name: redact(hit[name]) for name in _WORDS if isinstance(hit.get(name), str)}
+        for hit in found
+        if not _is_forgotten(store, hit)
+    ][:limit]
+
+
+def _is_forgotten(store: Store, hit: Json) -> bool:
+    """The service keeps a teammate's session, and the user's own while its deletion is queued."""
+    from recalletta.store import sharing
+
+    owner, session = hit.get("owner"), str(hit.get("id"))
+    if owner:
+        return sharing.is_forgotten(store, owner, session)
+    return erasure.is_erased(store, session)

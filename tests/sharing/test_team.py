@@ -177,6 +177,20 @@ def test_whoever_was_left_can_share_nothing_new_until_the_reader_undoes_it(join)
     assert bob.traces("wombat")
 
 
+def test_a_remote_search_brings_back_nothing_that_the_reader_forgot(join):
+    alice, bob = join("alice").clone(), join("bob")
+    for text in ("Fix the quokka", "The quokka has a pangolin, and much else besides"):
+        alice.keep(Claude(alice.home, alice.cwd).turn(text))
+    alice.says("project", "share", "bob", "--sessions")
+    sync(bob)
+    best, other = bob.data_of("search", "--remote", "quokka")
+    bob.says("forget", best["id"], "--yes")
+    bob.says("forget", "--text", "--yes", stdin="pangolin")
+    (hit,) = bob.data_of("search", "--remote", "quokka", "-n", 1)
+    assert hit["id"] == other["id"] and "pangolin" in str(other) and "pangolin" not in str(hit)
+    assert len(alice.data_of("search", "--remote", "quokka")) == 2
+
+
 def test_a_decision_holds_on_every_machine_and_no_rule_goes_round(join):
     alice, bob, laptop = join("alice").clone(), join("bob").clone(), join("bob", "laptop")
     for text in (RULE, "Indent with tabs", "Use pnpm, not npm"):

@@ -36,6 +36,11 @@ def get(store: Store, share: str) -> Held | None:
     return Held(*rows[0]) if rows else None
 
 
+def is_forgotten(store: Store, owner: str, session: str) -> bool:
+    """Whether the user has forgotten the session that has this id for its owner."""
+    return erasure.is_erased(store, Held("", owner, "").local(session))
+
+
 def homes(store: Store) -> dict[str, str]:
     """The project that holds each share."""
     return dict(store.rows("SELECT id, project FROM shares"))
