@@ -265,6 +265,22 @@ def test_a_share_neither_joins_the_users_projects_nor_makes_one_less_private(per
     assert bob.traces("quokka") == []
 
 
+@pytest.mark.parametrize("own_comes", ["here", "by sync"])
+def test_a_project_that_only_holds_a_share_takes_no_name_from_the_users(bob, own_comes):
+    send(bob, *session("a"), aliases=["remote:elsewhere.example/acme/shop"])
+    send(bob, *session("b"), aliases=["remote:elsewhere.example/shop"], owner="ann")
+    if own_comes == "here":
+        bob.keep(Claude(bob.home, bob.cwd).turn("Mine"))
+    else:
+        with bob.memory() as memory:
+            last = Project(id="f" * 32, name="acme/shop", aliases=[SHOP], revision=2)
+            Receiver(memory.store, config.load(), pulled=True).apply([last])
+    for name in ("acme/shop", "shop"):
+        shown = bob.data_of("project", "show", name)
+        assert (shown["name"], shown["remotes"]) == ("acme/shop", ["example.com/acme/shop"])
+    assert bob.data_of("project", "show", "elsewhere.example/acme/shop")["sessions"] == 1
+
+
 def test_a_share_follows_the_user_to_a_clone_by_another_remote(bob):
     send(bob, *session("a"), *entry("a.md", "Theirs."), aliases=["remote:old.example/a/b", SHOP])
     bob.keep(Claude(bob.home, bob.cwd).turn("Mine"))

@@ -9,7 +9,7 @@ from recalletta.errors import RecallettaError
 from recalletta.model import Project, stable_id
 from recalletta.store.database import Store
 from recalletta.store.projects.places import at, place
-from recalletta.store.projects.rows import EXPECTED, by_alias, remotes, save, select
+from recalletta.store.projects.rows import EXPECTED, borrowed, by_alias, remotes, save, select
 from recalletta.text import storable
 
 _OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")
@@ -19,8 +19,9 @@ def find(store: Store, config: Config, spelling: str) -> Project:
     """The project that `-r` names: `owner/repo`, a remote, a slug, an id or a folder."""
     spelling = storable(spelling)
     wanted = (git.normalise_remote(spelling) or spelling).lower()
-    known = select(store)
-    matches = _named(known, wanted)
+    known, theirs = select(store), borrowed(store)
+    # A teammate chooses their project's name and remote, which must hide none of the user's.
+    matches = _named([p for p in known if p.id not in theirs], wanted) or _named(known, wanted)
     is_folder = os.path.isabs(spelling) or os.path.isdir(os.path.expanduser(spelling))
     if len(matches) != 1 and is_folder and (project := at(store, place(config, spelling))):
         return project

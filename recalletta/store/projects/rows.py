@@ -66,6 +66,10 @@ def is_borrowed(store: Store, project: str) -> bool:
     )
 
 
+def borrowed(store: Store) -> set[str]:
+    return {p for p in store.column("SELECT DISTINCT project FROM shares") if is_borrowed(store, p)}
+
+
 def travelling(store: Store, project: str) -> Project | None:
     """A project, merged or not, as a change: by the name it was given, which others may share."""
     if not (found := get(store, project)):
@@ -82,7 +86,8 @@ def save(store: Store, project: Project) -> Project:
         shown, before = get(store, project.id), travelling(store, project.id)
         new = before or replace(project, revision=0, isolated=False, isolation_revision=0)
         if not shown or shown.name != project.name:
-            is_taken = store.value("SELECT 1 FROM projects WHERE name = ?", project.name)
+            holder = store.value("SELECT id FROM projects WHERE name = ?", project.name)
+            is_taken = holder and not is_borrowed(store, holder)
             name = _marked(project.name, project.id[:6]) if is_taken else project.name
             new = replace(new, name=name, revision=new.revision + 2)  # a merge takes one step
         if new.isolated != project.isolated:
@@ -115,8 +120,8 @@ def put(store: Store, project: Project) -> None:
 
 def settle_names(store: Store) -> None:
     """Show each project by the name that it was given, or by that name with part of its id."""
-    shown = names(store)
-    settled = claims.settle(dict(store.rows("SELECT id, called FROM projects")), _marked)
+    shown, called = names(store), dict(store.rows("SELECT id, called FROM projects"))
+    settled = claims.settle(called, _marked, yielding=borrowed(store))
     moved = [(name, project) for project, name in settled.items() if name != shown[project]]
     store.db.executemany("UPDATE projects SET name = char(10) || id WHERE id = ?2", moved)
     store.db.executemany("UPDATE projects SET name = ? WHERE id = ?", moved)
