@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -10,7 +12,7 @@ from recalletta.agents import AGENTS
 from recalletta.daemon import control
 from recalletta.install import automatic, probe
 from recalletta.store.database import Store
-from tests.support.machine import BIN
+from tests.support.machine import BIN, eventually
 
 CLAUDE = ".claude/settings.json"
 
@@ -126,6 +128,22 @@ def test_fix_replaces_a_frozen_daemon(claude, machine, monkeypatch):
     os.kill(frozen, signal.SIGSTOP)
     report = claude.json("doctor", "--fix")
     assert report["daemon"]["answers"] and report["daemon"]["pid"] != frozen
+
+
+def test_fix_ends_a_frozen_daemon_before_it_needs_the_store(claude, machine, monkeypatch):
+    monkeypatch.setattr(control, "_STOP_SECONDS", 0.2)
+    claude.run("install-hooks", "--yes")
+    holding = """from recalletta.daemon.__main__ import main
+from recalletta.store.database import Store
+(store := Store()).run("BEGIN IMMEDIATE")
+main(stay=True)"""
+    with subprocess.Popen([sys.executable, "-c", holding], env=machine.environment()) as frozen:
+        try:
+            eventually(control.health)
+            frozen.send_signal(signal.SIGSTOP)
+            assert claude.json("doctor", "--fix")["daemon"]["pid"] is None
+        finally:
+            frozen.kill()
 
 
 def test_a_service_that_is_down_is_a_fault(claude, machine, service):
