@@ -27,7 +27,9 @@ def capture(
         str | None, typer.Option(help="The tool's own id for the session.")
     ] = None,
     cwd: Annotated[str | None, typer.Option(help="The session's folder; else this one.")] = None,
-    project: Annotated[str | None, typer.Option(help="Its project; else the folder's.")] = None,
+    project: Annotated[
+        str | None, typer.Option("-r", "--project", help="Its project; else the folder's.")
+    ] = None,
     text: Annotated[str | None, typer.Option(help="What was said; else it is on stdin.")] = None,
     text_file: Annotated[Path | None, typer.Option(help="A file with what was said.")] = None,
     version: Annotated[int | None, typer.Option("--contract", help="Only 1 is known.")] = None,

@@ -73,7 +73,7 @@ def state() -> Json:
     return {
         "running": pid is not None,
         "pid": pid,
-        "answers": health is not None,
+        "reachable": health is not None,
         "version": health and health["version"],
         "unit": managed and str(managed.path),
         "log": os.path.join(paths.data_dir(), control.LOG_FILE),
@@ -137,7 +137,7 @@ def _show(as_json: bool) -> None:
     said = (
         f"The daemon is running (pid {now['pid']})." if now["pid"] else "The daemon is not running."
     )
-    if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
+    if now["pid"] and not now["reachable"] and client.HAS_SOCKETS:
         said += " It does not answer; `recalletta daemon restart` replaces it."
     starts = (
         f"It starts at login, by {now['unit']}."

@@ -78,11 +78,11 @@ def _config(found: Findings) -> Config:
 
 def _examine(found: Findings, *, thoroughly: bool) -> Json:
     settings = _config(found)
-    shown: Json = {"agents": []} | dict.fromkeys(("daemon", "store", "index", "queue", "service"))
+    shown: Json = {"agents": []} | dict.fromkeys(("daemon", "store", "queue", "service"))
     with _noting(found, "daemon"):
         shown["daemon"] = _check_daemon(found)
     with _noting(found, "setup"):
-        has_daemon = bool(shown["daemon"] and shown["daemon"]["answers"])
+        has_daemon = bool(shown["daemon"] and shown["daemon"]["reachable"])
         folder = Path(options.cwd())
         shown["agents"] = settings_doctor.check_agents(found, settings, folder, has_daemon)
         if not any(agent["installed"] for agent in shown["agents"]):
@@ -125,7 +125,7 @@ def _check_recovery(found: Findings, store: Store) -> None:
 
 def _check_daemon(found: Findings) -> Json:
     now = daemon.state()
-    if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
+    if now["pid"] and not now["reachable"] and client.HAS_SOCKETS:
         found.fault("daemon", report.SILENT, FIX)
     if managed := unit.installed():
         if not managed.is_current():
@@ -140,7 +140,7 @@ def _check_status(found: Findings, status: Json, concerns: list[report.Concern])
     for area, problem, fix in concerns:
         usual = "correct or remove it" if area == "config" else f"read {log}"
         found.fault(area, problem, fix or usual)
-    if (backlog := status["store"].pop("index_backlog")) and not status["daemon"]["pid"]:
+    if status["store"]["index_backlog"] and not status["daemon"]["pid"]:
         found.fault("index", "The search index is behind the store.", FIX)
     if parked := status["queue"]["parked"]:
         found.fault(
@@ -157,7 +157,7 @@ def _check_status(found: Findings, status: Json, concerns: list[report.Concern])
         found.note("store", problem, "recalletta status --json")
     if status["paused"]:
         found.note("store", "Capture, context and tools are paused.", "recalletta unpause")
-    return {"index": {"backlog": backlog}} | {k: status[k] for k in ("store", "queue", "service")}
+    return {k: status[k] for k in ("store", "queue", "service")}
 
 
 def _check_pull(found: Findings, pull: Json, *, has_daemon: bool) -> None:
@@ -177,7 +177,7 @@ def _repair(found: Findings, areas: set[str]) -> rebuilding.Report | None:
         return None
     with _noting(found, "daemon"):  # first, since a frozen one may hold the store or the index
         now = daemon.state()
-        if now["pid"] and not now["answers"] and client.HAS_SOCKETS:
+        if now["pid"] and not now["reachable"] and client.HAS_SOCKETS:
             daemon.bring_down()
     with _noting(found, "store"):
         if "store" in areas and rebuilding.is_due():
@@ -216,7 +216,7 @@ def _print(
         answers = service and ("answers" if service["reachable"] else "cannot be used")
         facts += [
             ("Store", f"{plural(store['sessions'], 'session')}, {store['path']}"),
-            ("Index", "behind the store" if shown["index"]["backlog"] else "up to date"),
+            ("Index", "behind the store" if store["index_backlog"] else "up to date"),
             ("Queue", ", ".join(f"{n:,} {name}" for name, n in shown["queue"].items())),
             (
                 "Service",
@@ -249,5 +249,5 @@ def _row(agent: Json) -> tuple[str, str, str, str, str, str, str]:
         ago(agent["last_run_at"]),
         {True: "answers", False: "no answer", None: "none"}[agent["mcp_reachable"]],
         ago(agent["last_captured_at"]),
-        agent["project"] or agent["home"],
+        agent["project_folder"] or agent["home"],
     )

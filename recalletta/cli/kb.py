@@ -277,6 +277,6 @@ def export_folder(
 
 def _report(done: str, report: folders.Report, as_json: bool) -> None:
     for skipped in report.skipped:
-        output.note(f"Skipped {skipped['path']}: {skipped['reason']}")
+        output.note(f"Skipped {skipped['path']}: {skipped['problem']}")
     rest = f"{len(report.unchanged):,} unchanged, {len(report.skipped):,} skipped"
     output.result(as_json, asdict(report), f"{done} {plural(len(report.written), 'file')}; {rest}.")

@@ -50,11 +50,16 @@ def dispatch(
         if dry_run:
             found = [*tasks.waiting(store), *planning.wanted(store)]
             chosen = dispatcher.sendable(store, settings, found)[:most]
-            _print_tasks(store, chosen, as_json, "Nothing would be sent.")
+            listed = _tasks_json(store, chosen)
+            if as_json:
+                output.as_json({"dry_run": True, "tasks": listed})
+            else:
+                _print_tasks(listed, "Nothing would be sent.")
             return
         report, offline = requested.run(store, settings, most, sends=has_provider)
         left = len(tasks.select(store, tasks.OPEN))
     shown = {
+        "dry_run": False,
         "done": [task.id for task in report.done],
         "failed": [{"id": task.id, "error": why} for task, why in report.failed],
         "without_model": offline,
@@ -88,7 +93,7 @@ def clean_up(
 
             upkeep.settle(store, settings, Index(), _INDEX_WAIT)
     shown = {
-        "applied": apply,
+        "dry_run": not apply,
         "duplicates": [{"keep": kept.id, "drop": other.id} for kept, other in chores.duplicates],
         "aged_rules": [rule.id for rule in chores.aged],
         "old_sessions": [session.id for session in chores.sessions],
@@ -149,17 +154,22 @@ def list_tasks(limit: Limit = 50, as_json: AsJson = False) -> None:
     with opened() as store:
         finished = reversed(tasks.select(store, f"NOT {tasks.OPEN}"))
         found = [*tasks.select(store, tasks.OPEN), *finished][:limit]
-        _print_tasks(store, found, as_json, "There are no tasks.")
+        listed = _tasks_json(store, found)
+    if as_json:
+        output.as_json(listed)
+    else:
+        _print_tasks(listed, "There are no tasks.")
 
 
-def _print_tasks(store: Store, found: list[Task], as_json: bool, if_none: str) -> None:
+def _tasks_json(store: Store, found: list[Task]) -> list[Json]:
     names = projects.names(store)
-    shown: list[Json] = [
+    return [
         {
             "id": task.id,
             "kind": task.kind,
             "state": task.state,
             "project": names.get(task.project, ""),
+            "project_id": task.project,
             "session": task.session,
             "created_at": times.iso(task.created_at),
             "attempts": task.attempts,
@@ -168,8 +178,11 @@ def _print_tasks(store: Store, found: list[Task], as_json: bool, if_none: str) -
         }
         for task in found
     ]
-    if as_json or not shown:
-        output.result(as_json, shown, if_none)
+
+
+def _print_tasks(shown: list[Json], if_none: str) -> None:
+    if not shown:
+        output.say(if_none)
         return
     rows = [
         (

@@ -57,7 +57,7 @@ def monitor(
     if foreground:
         return _stay()
     pid, started = control.start(dict(os.environ))
-    shown = {"pid": pid, "started": started, "agents": watched, "unimported": history}
+    shown = {"pid": pid, "started": started, "watching": watched, "unimported": history}
     return output.result(as_json, shown, f"Watching {', '.join(watched)} (pid {pid}).")
 
 

@@ -78,7 +78,7 @@ def pause(
     control.wake()
     end = f"{times.local(until):%Y-%m-%d %H:%M:%S}" if until else "you run `recalletta unpause`"
     output.result(
-        as_json, {"paused": True, "until": until and times.iso(until)}, f"Paused until {end}."
+        as_json, {"paused": True, "paused_until": until and times.iso(until)}, f"Paused until {end}."
     )
 
 
@@ -90,4 +90,4 @@ def unpause(as_json: AsJson = False) -> None:
             periods.pause(store, config.load(), times.now())
     control.wake()
     said = "Capturing again." if was_paused else "Capture was not paused."
-    output.result(as_json, {"paused": False, "until": None}, said)
+    output.result(as_json, {"paused": False, "paused_until": None}, said)

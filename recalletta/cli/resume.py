@@ -30,7 +30,7 @@ app = typer.Typer()
 def resume(
     context: typer.Context,
     session_id: Annotated[
-        str, typer.Argument(metavar="ID", help="A session; `last` is this project's latest.")
+        str, typer.Argument(metavar="[ID]", help="A session; `last` is this project's latest.")
     ] = "last",
     agent_name: Annotated[
         str | None,
@@ -57,7 +57,7 @@ def resume(
         if is_printed:
             text = _brief(store, config, session, folder)
             shown = session_json(session, projects.names(store).get(session.project, ""))
-            output.result(as_json, {"session": shown, "brief": text}, text)
+            output.result(as_json, shown | {"brief": text}, text)
             return
         agent = chosen or agents.AGENTS.get(session.agent)
         if not agent or agent.prompt_arguments is None:

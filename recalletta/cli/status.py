@@ -6,6 +6,7 @@ from recalletta import times
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.daemon import report
+from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.store.database import Store
 from recalletta.text import plural
@@ -58,7 +59,8 @@ def status(as_json: AsJson = False) -> None:
     if len(problems) > _SHOWN:
         problems[_SHOWN:] = [f"and {len(problems) - _SHOWN:,} more; --json lists them"]
     errors = dict.fromkeys([service["error"], service["pull"]["error"]] if service else [])
-    for warning in filter(None, [*errors, *state["warnings"], *problems]):
+    warnings = [RecallettaError(w["problem"], fix=w["fix"]).explain() for w in state["warnings"]]
+    for warning in filter(None, [*errors, *warnings, *problems]):
         output.say(("! ", "bold yellow"), warning.replace("\n", "\n  "))
     return None
 

@@ -126,9 +126,9 @@ def pull_words(report: puller.Report) -> str:
 def list_queue(as_json: AsJson = False) -> None:
     """List what is pending, parked (refused), held (excluded) or set aside (not applied)."""
     with Store() as store:
-        aside: Json = {"state": "set aside", "session": None, "title": None, "changes": 1}
+        aside: Json = {"state": "set_aside", "session": None, "title": None, "changes": 1}
         rows = [aside | change for change in account.set_aside(store)]
-        rows += outbox.summary(store)
+        rows += ({"id": None} | row for row in outbox.summary(store))
     if as_json:
         output.as_json(rows)
     elif not rows:
@@ -137,7 +137,7 @@ def list_queue(as_json: AsJson = False) -> None:
         output.table(
             [
                 (
-                    row["state"],
+                    row["state"].replace("_", " "),
                     (row["session"] or "")[:SHORT_ID] or row["kind"],
                     plural(row["changes"], "change"),
                     row["error"] or one_line(row["title"] or "", 60),

@@ -31,13 +31,10 @@ class Concern(NamedTuple):
         problem, _, fix = error.partition(_NEXT)
         return Concern("daemon", problem, fix or None)
 
-    def explain(self) -> str:
-        return RecallettaError(self.problem, fix=self.fix).explain()
-
 
 def status(store: Store) -> Json:
     state, concerns = examine(store)
-    return state | {"warnings": list(dict.fromkeys(concern.explain() for concern in concerns))}
+    return state | {"warnings": [concern._asdict() for concern in dict.fromkeys(concerns)]}
 
 
 def examine(store: Store) -> tuple[Json, list[Concern]]:

@@ -59,7 +59,7 @@ def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool
         reachable = {"mcp_reachable": None if entry is None else not failure}
         listed.append({"installed": True} | state.describe(edits, target) | reachable)
     present = {entry["name"] for entry in listed}
-    unset = dict.fromkeys(("home", "project", "hooks", "approved", "mcp_reachable"))
+    unset = dict.fromkeys(("home", "project_folder", "hooks", "approved", "mcp_reachable"))
     for name in (name for name in agents.AGENTS if name not in present):
         listed.append(
             {"installed": False, "name": name, "mcp": False, "tools_allowed": False} | unset

@@ -15,7 +15,7 @@ def describe(edits: Edits, target: Target) -> Json:
     return {
         "name": target.agent.name,
         "home": str(profile.home),
-        "project": target.project,
+        "project_folder": target.project,
         "hooks": hooks.kind(edits, profile),
         "approved": _is_approved(edits, target),
         "mcp": servers.launch(edits, profile) is not None,

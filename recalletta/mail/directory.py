@@ -26,11 +26,15 @@ class Member:
     presence: Presence
     state: State
     project: Project
-    title: str
+    stored: Session | None  # a session is live before any of it is stored
 
     @property
     def id(self) -> str:
         return self.presence.id
+
+    @property
+    def title(self) -> str:
+        return self.stored.title if self.stored else ""
 
     @property
     def is_elsewhere(self) -> bool:
@@ -49,8 +53,10 @@ class Member:
             "session_id": here.session_id,
             "agent": here.agent,
             "project": self.project.name,
+            "project_id": self.stored and self.stored.project,
             "cwd": here.cwd,
             "title": self.title,
+            "tags": self.stored.tags if self.stored else [],
             "state": self.state,
             "elsewhere": self.is_elsewhere,
             "started_at": times.iso(here.started_at),
@@ -93,8 +99,7 @@ class Directory:
             return None
         stored = sessions.own(self.store, here.id)
         project = projects.get(self.store, stored.project) if stored else None
-        title = stored.title if stored else ""
-        return Member(here, here.state(), project or self.project_at(here.cwd), title)
+        return Member(here, here.state(), project or self.project_at(here.cwd), stored)
 
     def may_hear(self, member: Member, sender: str) -> bool:
         """An excluded sender's presence goes at its next hook, so what is stored of it counts too."""
@@ -121,13 +126,13 @@ class Directory:
         if self.policy.paused:
             return []
         found = [*map(self._member_elsewhere, elsewhere.recent(self.store))]
-        found += (Member(one, "unknown", _UNKNOWN, "") for one in elsewhere.unmet(self.store))
+        found += (Member(one, "unknown", _UNKNOWN, None) for one in elsewhere.unmet(self.store))
         far = [m for m in found if not (m.project.local_only or presence.get(m.id))]
         return self.members + far
 
     def _member_elsewhere(self, session: Session) -> Member:
         project = projects.get(self.store, session.project) or _UNKNOWN
-        return Member(elsewhere.presence_of(session), "unknown", project, session.title)
+        return Member(elsewhere.presence_of(session), "unknown", project, session)
 
     def visible(self, own: Project) -> list[Member]:
         return [m for m in self.everyone if m.project.id == own.id or not m.project.isolated]

@@ -39,20 +39,20 @@ def read_entry(call: Call, path: str = "", page: int = 1, version: int | None = 
     return block(f"{heading} ({entries.NOTES})\n\n{body}\n\nPage {page} of {len(every)}.{more}")
 
 
-def write_entry(call: Call, path: str, text: str, everywhere: bool = False) -> str:
+def write_entry(call: Call, path: str, text: str, global_: bool = False) -> str:
     store, here = call.store, call.project
-    if everywhere and here and (here.isolated or here.local_only):
+    if global_ and here and (here.isolated or here.local_only):
         raise RecallettaError(
             "The user keeps what is learned in this project inside it. Nothing was saved.",
-            fix="leave out `everywhere`",
+            fix="leave out `global`",
         )
     redact = redaction.current(store, call.config).text
     with store.transaction():
-        project = None if everywhere else projects.register(store, call.place).id
+        project = None if global_ else projects.register(store, call.place).id
         # An id stands for its entry, as it does when reading.
         named = naming.entry(store, path, [project], Scope(project or kb.NO_PROJECT, own=True))
         if named and named.project != project:
-            raise UsageError("That entry is global. Nothing was saved.", fix="set `everywhere`")
+            raise UsageError("That entry is global. Nothing was saved.", fix="set `global`")
         path = naming.own(named).path if named else writing.new_path(redact, path)
         entry = writing.write(store, redact, project, path, text, "agent")
     redacted = " What looked like a secret was replaced." * (

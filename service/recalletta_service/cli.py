@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from recalletta import times
+from recalletta import __version__, times
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
 from recalletta_service import keys
@@ -17,9 +17,9 @@ from recalletta_service.model import Key
 from recalletta_service.storage import open_database, transfer
 
 app = typer.Typer(
-    help="The remote store that recalletta uploads to.",
     no_args_is_help=True,
     add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
     pretty_exceptions_enable=False,  # they can print local variables, and so keys
 )
 keys_app = typer.Typer(help="Create, list and revoke keys.", no_args_is_help=True)
@@ -36,6 +36,22 @@ DatabaseUrl = Annotated[
     ),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"recalletta-service {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """The remote store that recalletta uploads to."""
 
 
 @app.command()

@@ -88,7 +88,7 @@ def test_an_unreadable_settings_file_captures_nothing(home, machine):
     (machine.data / "config.toml").write_text("[capture\nexclude = [")
     Claude(home, home).prompt("waits")
     assert "config.toml" in machine.run("import", code=1).stderr
-    assert any("config.toml" in warning for warning in machine.json("status")["warnings"])
+    assert any("config.toml" in each["problem"] for each in machine.json("status")["warnings"])
     assert machine.stored() == []
     (machine.data / "config.toml").unlink()
     eventually(lambda: machine.stored() == ["waits"])

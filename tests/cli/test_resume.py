@@ -70,7 +70,7 @@ def test_the_brief_tells_the_work_and_is_not_stored_again(home, machine):
         assert fact in text
     follower = Codex(home, shop.root).prompt(text)
     machine.run("import")
-    short_id = machine.json("resume", session.id)["session"]["id"][:8]
+    short_id = machine.json("resume", session.id)["id"][:8]
     assert machine.texts(follower.id) == [
         f"Continue the work of session {short_id}: Add tax to prices"
     ]

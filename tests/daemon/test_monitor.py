@@ -35,10 +35,10 @@ def window(machine, process):
 
 def test_monitor_starts_one_process_and_adds_agents_to_it(home, machine):
     first = machine.json("monitor")
-    assert (first["agents"], first["started"]) == (["codex"], True)
+    assert (first["watching"], first["started"]) == (["codex"], True)
     Gemini(home, home).prompt("not watched")
     assert machine.json("monitor", "Claude") == first | {
-        "agents": ["codex", "claude"],
+        "watching": ["codex", "claude"],
         "started": False,
     }
     Claude(home, home).prompt("watched")
@@ -79,7 +79,7 @@ def test_a_window_survives_a_crash_and_the_monitor_catches_up(home, machine):
         eventually(lambda: window(machine, agent))
         machine.kill_daemon()
         Codex(home, home).prompt("while it was down")
-        assert "not running" in machine.json("status")["warnings"][0]
+        assert "not running" in machine.json("status")["warnings"][0]["problem"]
     machine.run("monitor", env=ONLY_POLLING)
     eventually(
         lambda: window(machine, agent) == [(True,)] and machine.stored() == ["while it was down"]
@@ -124,7 +124,7 @@ def test_a_stranger_with_the_old_pid_is_never_signalled(home, machine):
 
 def test_a_frozen_daemon_is_reported_and_can_be_stopped(machine):
     os.kill(machine.json("monitor")["pid"], signal.SIGSTOP)
-    assert "does not answer" in machine.json("status")["warnings"][0]
+    assert "does not answer" in machine.json("status")["warnings"][0]["problem"]
     machine.run("monitor", "--stop")
     assert machine.daemons() == []
 
@@ -157,7 +157,8 @@ def test_transcripts_that_grow_unstored_show_in_status(home, machine):
     machine.run("monitor", "claude")
     machine.kill_daemon()
     os.utime(Claude(home, home).prompt("waiting").path, (1e9, 1e9))
-    assert any("claude has written transcripts" in w for w in machine.json("status")["warnings"])
+    warnings = machine.json("status")["warnings"]
+    assert any("claude has written transcripts" in each["problem"] for each in warnings)
 
 
 def test_a_file_that_hangs_does_not_hold_up_the_rest(home, memory, monkeypatch):

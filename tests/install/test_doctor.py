@@ -127,7 +127,7 @@ def test_fix_replaces_a_frozen_daemon(claude, machine, monkeypatch):
     frozen = machine.json("monitor")["pid"]
     os.kill(frozen, signal.SIGSTOP)
     report = claude.json("doctor", "--fix")
-    assert report["daemon"]["answers"] and report["daemon"]["pid"] != frozen
+    assert report["daemon"]["reachable"] and report["daemon"]["pid"] != frozen
 
 
 def test_fix_ends_a_frozen_daemon_before_it_needs_the_store(claude, machine, monkeypatch):

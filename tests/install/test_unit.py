@@ -51,7 +51,7 @@ def test_with_a_unit_the_manager_starts_and_stops_the_daemon(
     assert first["unit"] == str(kind().path) and "--stay" in machine.daemons()[0].cmdline()
     assert user.json("daemon", "restart")["pid"] not in (None, first["pid"])
     assert not user.json("daemon", "stop")["running"]
-    assert user.json("daemon", "start")["answers"]
+    assert user.json("daemon", "start")["reachable"]
     user.uninstall()
     assert (user.files(), machine.daemons()) == (before, [])
     calls = (user.home.parent / "bin/calls").read_text().replace("--user ", "").splitlines()

@@ -43,7 +43,7 @@ def test_a_key_from_stdin_is_stored_for_its_owner_used_and_cleared(shop, machine
         assert stat.S_IMODE((machine.data / "azure.key").stat().st_mode) == 0o600
 
         first, _ = shop.say(), shop.say()
-        planned = machine.json("maintenance", "dispatch", "--dry-run", "--max", 1)
+        planned = machine.json("maintenance", "dispatch", "--dry-run", "--max", 1)["tasks"]
         assert [task["id"] for task in planned] == [first.id] and azure.requests == []
         azure.script += [FOUND]
         assert machine.json("maintenance", "dispatch", "--max", 1)["done"] == [first.id]

@@ -174,7 +174,7 @@ def test_a_change_that_cannot_be_applied_is_set_aside_and_the_rest_flow(a, b):
     assert "1 change could not be applied" in b.run("sync").stderr
     assert b.has() == ["after", "before"]
     (row,) = b.json("queue", "list")
-    assert (row["state"], row["kind"]) == ("set aside", "message")
+    assert (row["state"], row["kind"]) == ("set_aside", "message")
     assert "poison" not in row["error"]
     b.sql("DROP TRIGGER fault")
     assert b.json("queue", "retry")["pull"]["set_aside"] == 0

@@ -82,7 +82,7 @@ def test_a_bad_request_gets_a_reason_and_no_server_error(http):
 
 def test_broken_settings_are_explained_on_the_page(ask, machine):
     (machine.data / "config.toml").write_text("[broken")
-    assert "config.toml" in ask("health")["concerns"][0]["problem"]
+    assert "config.toml" in ask("health")["warnings"][0]["problem"]
     assert "config.toml" in ask("search", 400, query="cart")["fix"]
 
 

@@ -26,7 +26,7 @@ class Report:
 
     def skip(self, path: str, why: object) -> None:
         reason = why.strerror if isinstance(why, OSError) else why
-        self.skipped.append({"path": storable(path), "reason": str(reason)})
+        self.skipped.append({"path": storable(path), "problem": str(reason)})
 
 
 def read(file: BinaryIO) -> str:

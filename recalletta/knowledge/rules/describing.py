@@ -18,6 +18,7 @@ def described(store: Store, chosen: Iterable[Rule]) -> list[Json]:
             "text": rule.text,
             "status": rule.status,
             "project": names.get(rule.project or ""),
+            "project_id": rule.project,
             "source": rule.source,
             "author": rule.author,
             "file": rule.file,
@@ -27,6 +28,7 @@ def described(store: Store, chosen: Iterable[Rule]) -> list[Json]:
                 for said in rules.evidence(store, rule.id)
             ],
             "created_at": times.iso(rule.created_at),
+            "updated_at": times.iso(rule.stated_at),
             "superseded_by": rule.superseded_by,
         }
         for rule in chosen

@@ -27,7 +27,7 @@ TOOLS = (
         {
             "path": text("Such as deploy/staging.md."),
             "text": text("The whole text, in Markdown."),
-            "everywhere": flag("Write a global entry, which all projects share."),
+            "global": flag("Write a global entry, which all projects share."),
         },
         required=("path", "text"),
         read_only=False,

@@ -93,10 +93,9 @@ def live(desk: Desk) -> Json:
 
 
 def health(desk: Desk) -> Json:
-    state, concerns = report.examine(desk.store)
+    state = report.status(desk.store)
     state["store"]["path"] = from_home(state["store"]["path"])
     return state | {
-        "concerns": [concern._asdict() for concern in dict.fromkeys(concerns)],
         "problems": state["problems"][:_MOST_PROBLEMS],
         "more_problems": max(0, len(state["problems"]) - _MOST_PROBLEMS),
         "hooks": report.hooks(),

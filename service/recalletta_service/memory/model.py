@@ -10,7 +10,7 @@ from recalletta_service.storage.memories import Kind
 DEFAULT = "default"
 LONGEST_FACT = 2000
 
-HitType = Literal["memory", "chunk", "rule", "entry", "session"]
+HitType = Literal["memory", "chunk", "rule", "kb", "session"]
 Query = Annotated[str, Meta(min_length=1, max_length=2000)]
 
 

@@ -38,7 +38,7 @@ def _texts(records: Records, project: str, query: str) -> Iterator[tuple[HitType
     for rule in rules(records, project):
         yield "rule", rule.id, rule.text
     for entry, heads in records.current_entries(project, publishing.is_published):
-        yield "entry", entry.id, "\n".join(version.text for version in heads)
+        yield "kb", entry.id, "\n".join(version.text for version in heads)
     leading = sorted(question.read(query).subjects, key=lambda t: (-t.count, -len(t.word)))
     phrases = words.phrases(" ".join(term.word for term in leading[:_SESSION_WORDS]))
     only = Filters(projects=[project])

@@ -5,6 +5,8 @@ import re
 from recalletta.mcp.tools import TOOLS
 from tests.support.commands import data, run
 
+GLOBAL = {"global": True}
+
 
 def test_writing_and_forgetting_are_declared_as_what_they_are():
     hints = [TOOLS[n].declaration["annotations"] for n in ("read_entry", "write_entry", "forget")]
@@ -42,7 +44,7 @@ def test_an_isolated_projects_entries_are_out_of_reach_and_stay_inside(tool, blo
     tool("read_entry", True, path=hidden), tool("forget", True, id=hidden)
     tool("write_entry", path=hidden, text="other")
     assert "quokka" in tool("read_entry", cwd=blog, path="plan")
-    tool("write_entry", True, cwd=blog, path="plan", text="the quokka plan", everywhere=True)
+    tool("write_entry", True, cwd=blog, path="plan", text="the quokka plan", **GLOBAL)
     assert data("kb", "search", "quokka") == []
 
 
@@ -58,7 +60,7 @@ def test_forget_erases_an_entry_or_a_session_and_never_guesses(tool, tell, memor
     session = tell("the quokka is asleep")
     assert memory.found("quokka")
     tool("write_entry", path="notes", text="the numbat")
-    tool("write_entry", path="notes", text="the bilby", everywhere=True)
+    tool("write_entry", path="notes", text="the bilby", **GLOBAL)
     for vague in ("last", session[:3], "", "nothing"):
         assert "Nothing was erased" in tool("forget", True, id=vague)
 

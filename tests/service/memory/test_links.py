@@ -61,7 +61,7 @@ def test_a_linked_assistant_draws_on_its_project_and_no_other(palui, alice, bob)
     other.save("I want a refund.")
 
     hits = palui.hits("refund")
-    assert sorted(hit["type"] for hit in hits) == ["entry", "rule", "session"]
+    assert sorted(hit["type"] for hit in hits) == ["kb", "rule", "session"]
     assert all("Stripe" in hit["text"] for hit in hits)
     profile = palui.profile(q="refund")
     assert (profile["static"], profile["searchResults"]) == ("Refund through Stripe.", hits)

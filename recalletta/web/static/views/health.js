@@ -23,7 +23,7 @@ function report(state) {
   );
   return [
     state.paused && notice("warn", pause, "recalletta unpause"),
-    state.concerns.map((concern) => notice("warn", concern.problem, concern.fix)),
+    state.warnings.map((warning) => notice("warn", warning.problem, warning.fix)),
     [...new Set([service?.error, service?.pull.error])].map((said) => said && notice("warn", said)),
     h(
       ".figures",
