@@ -38,7 +38,7 @@ def _opened(file: str) -> Iterator[sqlite3.Connection]:
     is_idle = not any(os.path.exists(file + suffix) for suffix in ("-wal", "-journal"))
     address = f"{Path(file).absolute().as_uri()}?mode=ro&immutable={int(is_idle)}"
     try:
-        with closing(sqlite3.connect(address, _BUSY_SECONDS, uri=True)) as db:
+        with closing(sqlite3.connect(address, timeout=_BUSY_SECONDS, uri=True)) as db:
             db.text_factory = lambda data: data.decode(errors="replace")
             yield db
     except sqlite3.Error as error:

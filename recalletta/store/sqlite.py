@@ -24,7 +24,7 @@ def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connectio
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():  # closing a descriptor of an open database would drop its locks
         path.touch(mode=0o600)
-    db = sqlite3.connect(path, busy_seconds, isolation_level=None, check_same_thread=False)
+    db = sqlite3.connect(path, timeout=busy_seconds, isolation_level=None, check_same_thread=False)
     try:
         _switch_to_wal(db, busy_seconds)
         db.execute("PRAGMA secure_delete = ON")

@@ -112,7 +112,9 @@ def frozen() -> Iterator[None]:
 
 @contextmanager
 def locked() -> Iterator[None]:
-    with closing(sqlite3.connect(paths.in_data("store.db"), 30, isolation_level=None)) as db:
+    with closing(
+        sqlite3.connect(paths.in_data("store.db"), timeout=30, isolation_level=None)
+    ) as db:
         db.execute("BEGIN EXCLUSIVE")
         yield
 

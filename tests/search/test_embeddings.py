@@ -14,13 +14,16 @@ import pytest
 from recalletta import config, times
 from recalletta.capture import upkeep
 from recalletta.search import engine
-from recalletta.search.embeddings import filling, model, source, vectors
+from recalletta.search.embeddings import filling, source, vectors
 from recalletta.store import erasure, sessions
 from recalletta.store.sessions import Scope
 from tests.mcp.agent import Agent
 from tests.support.hooks import fire
 from tests.support.machine import Machine, eventually
 from tests.support.transcripts import Claude, Codex
+
+pytest.importorskip("onnxruntime", reason="needs the embeddings extra")
+model = pytest.importorskip("recalletta.search.embeddings.model")
 
 # Read on import, since every test runs with a cleared environment.
 NETWORK = {

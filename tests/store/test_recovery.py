@@ -216,7 +216,7 @@ def test_forgetting_deletes_the_damaged_store(past, machine):
 
 def test_a_locked_full_read_only_or_newer_store_is_not_damaged(memory):
     store = memory.store
-    with closing(sqlite3.connect(store.path, 0)) as other, store.transaction():
+    with closing(sqlite3.connect(store.path, timeout=0)) as other, store.transaction():
         assert not rebuilding.is_due()
         with pytest.raises(sqlite3.Error, match="locked") as locked:
             other.execute("DELETE FROM meta")

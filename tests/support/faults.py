@@ -28,7 +28,9 @@ def frozen_daemon(machine):
 
 @contextmanager
 def locked_store(machine):
-    with closing(sqlite3.connect(machine.data / "store.db", 30, isolation_level=None)) as db:
+    with closing(
+        sqlite3.connect(machine.data / "store.db", timeout=30, isolation_level=None)
+    ) as db:
         db.execute("BEGIN EXCLUSIVE")
         yield
 

@@ -78,7 +78,7 @@ class Machine:
         return [message["text"] for message in self.json("show", session)["messages"]]
 
     def sql(self, query, *values):
-        with closing(sqlite3.connect(self.data / "store.db", 30)) as db, db:
+        with closing(sqlite3.connect(self.data / "store.db", timeout=30)) as db, db:
             return db.execute(query, values).fetchall()
 
     def stored(self):

@@ -1,6 +1,14 @@
 """What teammates share with the user: taking it in, keeping it apart, and purging it."""
 
 from recalletta.store.sharing.intake import Intake
-from recalletta.store.sharing.shares import GIVEN, homes, is_forgotten, keep, purge, purge_all, withdraw
+from recalletta.store.sharing.shares import (
+    GIVEN,
+    homes,
+    is_forgotten,
+    keep,
+    purge,
+    purge_all,
+    withdraw,
+)
 
 __all__ = ["GIVEN", "Intake", "homes", "is_forgotten", "keep", "purge", "purge_all", "withdraw"]
