@@ -109,7 +109,10 @@ def start_on_demand() -> None:
 
 
 def is_outdated() -> bool:
-    """Whether the daemon is of an earlier version than ours. Starting one makes it hand over."""
+    """Whether the daemon is of an earlier version than ours. Starting one makes it hand over.
+
+    A daemon whose files were replaced or removed gives no version, which is earlier than any.
+    """
 
     def numbers(version: str) -> list[int]:
         return [int(part) for part in version.split(".") if part.isdecimal()]

@@ -140,7 +140,10 @@ def leave(
 def _received(store: Store, owner: str, only: Project | None) -> list[Share]:
     from recalletta.sync import sharing as service
 
-    theirs, homes = [s for s in service.ask(store).received if s.owner == owner], sharing.homes(store)
+    theirs, homes = (
+        [s for s in service.ask(store).received if s.owner == owner],
+        sharing.homes(store),
+    )
     return [share for share in theirs if not only or homes.get(share.id) == only.id]
 
 

@@ -12,9 +12,7 @@ from collections.abc import Callable, Iterable
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-import psutil
-
-from recalletta import __version__, client, config, paths, times
+from recalletta import __version__, client, config, paths
 from recalletta.capture import upkeep
 from recalletta.config import Config
 from recalletta.context import told
@@ -26,6 +24,7 @@ from recalletta.daemon.digesting import Digester
 from recalletta.daemon.embedding import Embedder
 from recalletta.daemon.maintaining import Maintainer
 from recalletta.daemon.monitoring import Monitor
+from recalletta.daemon.presence import Presence
 from recalletta.daemon.server import Server, Verb
 from recalletta.daemon.syncing import Syncer
 from recalletta.daemon.waking import Waker
@@ -73,7 +72,7 @@ class Daemon:
             *(self._syncer.puller, self._syncer.uploader),
         ]
 
-    def run(self, server: Server) -> None:
+    def run(self, server: Server, presence: Presence) -> None:
         lock, trim = Path(paths.in_data(client.LOCK_FILE)), _memory_trimmer()
         for worker in self._workers:
             worker.start()
@@ -92,6 +91,7 @@ class Daemon:
         # With its lock file deleted, nothing would keep a second daemon from starting.
         while not self.stopping.wait(_WATCH_SECONDS) and lock.exists() and not self._is_idle():
             self.capturer.supervise()
+            presence.notice_reinstall()
             if self._clients.quiet_seconds() > _RELEASE_SECONDS:
                 self.index.release()
             trim()
@@ -156,23 +156,21 @@ def run(*, foreground: bool, stay: bool) -> int:
     _start_logging(foreground)
     sys.setswitchinterval(_SWITCH_SECONDS)
     server = Server()
-    info = Path(paths.in_data(client.INFO_FILE))
+    presence = Presence(server.path)
     try:
-        started = psutil.Process().create_time() - times.process_epoch()
-        facts = [server.path, os.getpid(), started, __version__]
-        info.write_bytes(os.fsencode("\n".join(map(str, facts))))
+        presence.announce()
         daemon = Daemon(_own_settings(), stay)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stopping.set())
         log.info("recalletta %s started (pid %d)", __version__, os.getpid())
-        daemon.run(server)
+        daemon.run(server, presence)
         log.info("stopped")
     except Exception as error:
         log.error("cannot run: %s", describe(error))
         return 1
     finally:
         server.close()
-        info.unlink(missing_ok=True)
+        presence.withdraw()
     return 0
 
 

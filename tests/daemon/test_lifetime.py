@@ -1,7 +1,14 @@
 """When the daemon stays, leaves and hands over."""
 
+import shutil
+import subprocess
+import sys
 import time
+from pathlib import Path
 
+import pytest
+
+import recalletta
 from recalletta import __version__
 from tests.support.hooks import fire
 from tests.support.machine import eventually
@@ -58,3 +65,31 @@ def test_an_older_daemon_hands_over_once_and_a_newer_one_is_left_alone(home, mac
     claim("999.0.0")
     assert machine.daemons() == new
     assert (machine.data / "daemon.log").read_text().count("started") == 2
+
+
+@pytest.mark.parametrize("is_put_back", [True, False])
+def test_a_daemon_whose_files_were_replaced_or_removed_hands_over_once(home, machine, is_put_back):
+    def install():
+        shutil.copytree(Path(recalletta.__file__).parent, copy)  # with the same modification times
+
+    copy = home / "site packages/recalletta"
+    install()
+    daemon = [sys.executable, "-P", "-m", "recalletta.daemon", "--stay"]
+    machine.data.mkdir()
+    environment = machine.environment({"PYTHONPATH": str(copy.parent)})
+    with subprocess.Popen(daemon, env=environment, cwd=machine.data) as old:
+        try:
+            eventually(lambda: machine.json("status")["daemon"]["version"])
+            assert machine.json("monitor")["pid"] == old.pid
+
+            shutil.rmtree(copy)
+            if is_put_back:
+                install()
+            turn = Claude(home, home).prompt("saved first")
+            eventually(lambda: fire(machine, turn, "turn-end") or old.poll() is not None)
+            assert old.returncode == 0
+        finally:
+            old.kill()
+    new = eventually(lambda: (now := machine.json("status")["daemon"])["version"] and now["pid"])
+    assert machine.json("monitor")["pid"] == new
+    eventually(lambda: "saved first" in machine.stored())
