@@ -280,7 +280,12 @@ def test_another_caller_learns_only_what_is_shared_and_alters_nothing(service, r
         status, text = world.ask(world.caller, name, ask)
         assert not planted(text), name
         assert "saved before" not in text
-        is_own = name in ("POST /v1/memories", "add_memory", "POST /v1/changes", "POST /v1/refusals")
+        is_own = name in (
+            "POST /v1/memories",
+            "add_memory",
+            "POST /v1/changes",
+            "POST /v1/refusals",
+        )
         assert status in ((401,) if may_see is None else (200, 202) if is_own else (404,)), name
     assert world.read_all(world.owner.http) == owners
 
