@@ -4,7 +4,6 @@ They are derived, so the store only caches them, and drops them whenever a messa
 """
 
 import re
-import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -60,19 +59,9 @@ def of(store: Store, session: str) -> Digest:
     made = _make(store, session)
     # Not if the session has changed meanwhile: text may just have been erased from it.
     keep = f"REPLACE INTO digests SELECT ?1, ?2, ?3 WHERE ({latest}) = ?4"
-    _without_waiting(store, keep, key, VERSION, as_json(made), as_read)
+    with store.if_writable():
+        store.run(keep, key, VERSION, as_json(made), as_read)
     return made
-
-
-def _without_waiting(store: Store, statement: str, *values: object) -> None:
-    patience = store.value("PRAGMA busy_timeout")
-    store.run("PRAGMA busy_timeout = 0")
-    try:
-        store.run(statement, *values)
-    except sqlite3.OperationalError:
-        pass  # busy, full or read-only; it is made again next time
-    finally:
-        store.run(f"PRAGMA busy_timeout = {patience}")
 
 
 def _make(store: Store, session: str) -> Digest:

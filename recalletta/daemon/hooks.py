@@ -123,12 +123,12 @@ def answer_in_process(data: bytes, note: str = "", *, is_alone: bool, is_late: b
         from recalletta.store import injections
 
         def keep(given: injections.Injection, as_of: float) -> None:
-            with noticing.if_writable(store), suppress(RecallettaError):
+            with store.if_writable(), suppress(RecallettaError):
                 injections.add(store, config.load(), given, as_of)
 
         context = injection.give(store, Index(), settings, agent, call, keep)
         if prompt := teaching.prompt_of(store, settings, agent, call):
-            with noticing.if_writable(store):  # else its transcript will bring it up again
+            with store.if_writable():  # else its transcript will bring it up again
                 if noticing.note(store, settings, prompt) and is_alone:
                     noticing.extract_english(store, settings)
         return context

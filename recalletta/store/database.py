@@ -3,8 +3,8 @@
 import sqlite3
 import traceback
 from collections import deque
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -85,6 +85,12 @@ class Store:
     def transaction(self) -> AbstractContextManager[None]:
         return sqlite.transaction(self.db)
 
+    @contextmanager
+    def if_writable(self) -> Iterator[None]:
+        """For writes worth no wait and no error: a busy, full or read-only store ends the block."""
+        with sqlite.waiting_at_most(self.db, 0), suppress(sqlite3.OperationalError):
+            yield
+
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
         return self.db.execute(sql, values)
 
@@ -135,7 +141,6 @@ def check(store: Store, *, thoroughly: bool = False) -> None:
 
 def explain(error: sqlite3.Error) -> RecallettaError:
     """A database error in the user's terms."""
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     where = f"The store at {Path(paths.data_dir(), 'store.db')}"
     if sqlite.is_damage(error):
         reason = str(error).partition(" with text ")[0]  # Python quotes what it cannot decode
@@ -148,7 +153,7 @@ def explain(error: sqlite3.Error) -> RecallettaError:
     }
     return RecallettaError(
         f"{where} cannot be used: {error}. What was stored before is safe.",
-        fix=fixes.get(code, "check the folder's permissions and free space"),
+        fix=fixes.get(sqlite.code_of(error), "check the folder's permissions and free space"),
     )
 
 

@@ -44,10 +44,14 @@ def damage(reason: str) -> sqlite3.DatabaseError:
     return error
 
 
+def code_of(error: BaseException) -> int:
+    """SQLite's primary result code, or 0 for an error that has none."""
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
 def is_damage(error: BaseException) -> bool:
     """Never a database that is locked, full or read-only, or on a disk that fails to answer."""
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or (
+    return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or (
         isinstance(error, sqlite3.OperationalError) and str(error).startswith(_ALSO_DAMAGE)
     )
 
@@ -60,7 +64,7 @@ def _switch_to_wal(db: sqlite3.Connection, busy_seconds: float) -> None:
             db.execute("PRAGMA journal_mode = WAL").fetchall()
             return
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
 
@@ -80,6 +84,17 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def waiting_at_most(db: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
+    """For other connections' locks, in place of the usual time."""
+    (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
+    db.execute(f"PRAGMA busy_timeout = {milliseconds}")
+    try:
+        yield
+    finally:
+        db.execute(f"PRAGMA busy_timeout = {usual}")
+
+
 def migrate(db: sqlite3.Connection, path: Path, folder: Path) -> None:
     """Apply the `NNNN_name.sql` files of `folder` that the database lacks, after a backup."""
     scripts = sorted(name for name in os.listdir(folder) if name.endswith(".sql"))
@@ -97,13 +112,17 @@ def migrate(db: sqlite3.Connection, path: Path, folder: Path) -> None:
 
 def _version(db: sqlite3.Connection, path: Path, known: int) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
+    refuse_newer(str(path), version, known)
+    return version
+
+
+def refuse_newer(name: str, version: int, known: int) -> None:
     if version > known:
         raise RecallettaError(
-            f"{path} was written by a newer recalletta (format {version}; this one reads up to "
+            f"{name} was written by a newer recalletta (format {version}; this one reads up to "
             f"{known}). It was left untouched.",
             fix="upgrade recalletta",
         )
-    return version
 
 
 def back_up(path: Path, version: int) -> None:
@@ -145,12 +164,8 @@ def purge(db: sqlite3.Connection, path: Path) -> bool:
 
 def empty_wal(db: sqlite3.Connection) -> None:
     """Move the WAL into the database, unless others are in the way for more than a moment."""
-    (patience,) = db.execute("PRAGMA busy_timeout").fetchone()
-    db.execute("PRAGMA busy_timeout = 50")
-    try:
+    with waiting_at_most(db, 50):
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
-    finally:
-        db.execute(f"PRAGMA busy_timeout = {patience}")
 
 
 class _Codecs(threading.local):

@@ -10,7 +10,7 @@ from recalletta import config as settings
 from recalletta.config import Config
 from recalletta.model import Json
 from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest, Share
-from recalletta.store import provenance, sharing
+from recalletta.store import provenance, sharing, sqlite
 from recalletta.store.changes import Receiver
 from recalletta.store.database import Store, describe
 from recalletta.sync import account, outages, turns
@@ -21,7 +21,7 @@ from recalletta.text import one_line
 _SLICE = 100  # changes in a transaction
 _PAUSE_SECONDS = 0.002  # between them, for other writers
 _SHORTEST_POLL_SECONDS = 2.0
-_CHANGES_FAULT = (sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+_CHANGES_FAULT = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
 
 
 @dataclass
@@ -172,8 +172,7 @@ def _name(change: Json, share: Share | None) -> provenance.Name:
 
 def _is_the_stores_fault(error: Exception) -> bool:
     """A full, locked or damaged store would fail any change, so the pull must wait for it."""
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
-    return code not in _CHANGES_FAULT or isinstance(error, OSError | MemoryError)
+    return sqlite.code_of(error) not in _CHANGES_FAULT or isinstance(error, OSError | MemoryError)
 
 
 def _reason(error: Exception) -> str:

@@ -4,9 +4,6 @@ A hook is the quick way here, and the stored transcript the sure one. Both make 
 """
 
 import os
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from recalletta import times
@@ -107,21 +104,9 @@ def reconcile(store: Store, config: Config) -> None:
 
 def catch_up(store: Store, config: Config) -> None:
     """Do the daemon's part, where there is no daemon."""
-    with if_writable(store):
+    with store.if_writable():  # what is passed over is still there the next time
         screen_stored(store, config)
         extract_english(store, config)
-
-
-@contextmanager
-def if_writable(store: Store) -> Iterator[None]:
-    """Learning is worth no wait and no error: what is passed over is still there the next time."""
-    patience = store.value("PRAGMA busy_timeout")
-    store.run("PRAGMA busy_timeout = 0")
-    try:
-        with suppress(sqlite3.OperationalError):
-            yield
-    finally:
-        store.run(f"PRAGMA busy_timeout = {patience}")
 
 
 def _is_rule_shaped(text: str) -> bool:

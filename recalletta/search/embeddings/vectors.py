@@ -42,9 +42,8 @@ class UnusableVectors(RecallettaError):
             f"{path()} cannot be used: {error}. Your sessions are safe in the store.",
             fix="check the free space, then run `recalletta embeddings rebuild-index`",
         )
-        code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-        self.is_damaged = code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
-        self.is_busy = code == sqlite3.SQLITE_BUSY
+        self.is_damaged = sqlite.is_damage(error)
+        self.is_busy = sqlite.code_of(error) == sqlite3.SQLITE_BUSY
 
 
 def path() -> Path:
@@ -136,7 +135,7 @@ class Vectors:
     def verify(self, model: str) -> Report:
         """Compare the vectors with the text of every block."""
         if self.db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("it is damaged")
+            raise sqlite.damage("it is damaged")
         is_usable = self.reached(model) is not None
         current = missing = 0
         for session, block in self.store.rows("SELECT session, number FROM blocks"):

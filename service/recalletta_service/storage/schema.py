@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from recalletta.errors import RecallettaError
+from recalletta.store import sqlite
 from recalletta.store.sqlite import unpack
 from recalletta_service.storage.sql import Connection, Indexed, paged
 
@@ -83,12 +83,7 @@ def fill(db: Connection, index: SearchIndex) -> None:
 
 
 def refuse_newer(name: str, version: int) -> None:
-    if version > (known := len(migrations())):
-        raise RecallettaError(
-            f"{name} was written by a newer recalletta (format {version}; this one reads up to "
-            f"{known}). It was left untouched.",
-            fix="upgrade recalletta",
-        )
+    sqlite.refuse_newer(name, version, len(migrations()))
 
 
 def _steps_after(version: int) -> list[Step]:

@@ -87,7 +87,7 @@ class SqliteDatabase(Database):
             with self._noticing_damage(), self._turn, sqlite.transaction(self._writer):
                 yield SqliteConnection(self._writer)
         except sqlite3.OperationalError as error:
-            if error.sqlite_errorcode & 0xFF in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
+            if sqlite.code_of(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
                 raise Unavailable(f"Cannot write to the database: {error}.") from error
             raise
 
