@@ -4,6 +4,7 @@ Each struct is also a *change*: the one form in which data is uploaded and expor
 change twice, or after a newer one, does nothing (see `merging`). Times are epoch milliseconds.
 """
 
+import os
 from hashlib import sha256
 from typing import Annotated, Any, Literal
 
@@ -38,6 +39,11 @@ SHORT_ID = 8
 def stable_id(*parts: str) -> str:
     """An id that every machine derives alike from the same parts."""
     return sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
+
+
+def new_id() -> str:
+    """For what has no parts from which another machine could derive it."""
+    return os.urandom(16).hex()
 
 
 class _Change(Struct, tag_field="kind", kw_only=True, omit_defaults=True):

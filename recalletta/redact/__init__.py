@@ -1,7 +1,6 @@
 """Removing secrets from text: the known kinds, the user's patterns and forgotten strings."""
 
 import re
-import secrets
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
@@ -9,7 +8,7 @@ from hashlib import sha256
 import re2
 
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import Scrub
+from recalletta.model import Scrub, new_id
 from recalletta.redact.finding import Span, compile_re2, known_secrets
 from recalletta.redact.patterns import LABELS, PLACEHOLDERS
 
@@ -26,7 +25,7 @@ def make_scrub(text: str) -> Scrub:
         raise UsageError("The text to forget must be 4 to 100,000 characters long.")
     if any(text in f"[REDACTED:{label}]" for label in LABELS):
         raise UsageError("That text is part of the marks that stand in for removed secrets.")
-    salt = secrets.token_hex(16)
+    salt = new_id()
     return Scrub(id=salt, length=len(text), ends=text[0] + text[-1], digest=_digest(salt, text))
 
 

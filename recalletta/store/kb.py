@@ -1,6 +1,5 @@
 """Rows of the knowledge base: entries, their versions, and pins."""
 
-import secrets
 import unicodedata
 from collections.abc import Callable
 from itertools import count
@@ -9,7 +8,7 @@ from msgspec import Struct
 
 from recalletta import merging, times
 from recalletta.model import Author as Author
-from recalletta.model import Json, Session
+from recalletta.model import Json, Session, new_id
 from recalletta.store import claims, erasure, lineage, outbox, sessions
 from recalletta.store.database import Store, placeholders
 from recalletta.text import one_line
@@ -191,10 +190,6 @@ def settle_paths(store: Store, project: str | None) -> None:
 
 def _marked(path: str, mark: object) -> str:
     return f"{path.removesuffix(SUFFIX)[:_LONGEST_STEM]}-{mark}{SUFFIX}"
-
-
-def new_id() -> str:
-    return secrets.token_hex(16)
 
 
 def move(store: Store, entry: Entry, project: str | None, path: str) -> None:

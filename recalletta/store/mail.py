@@ -1,12 +1,11 @@
 """Messages between sessions: waiting, leased to whoever hands them over, then delivered."""
 
-import os
 from collections.abc import Sequence
 
 from msgspec import Struct
 
 from recalletta import times
-from recalletta.model import Json
+from recalletta.model import Json, new_id
 from recalletta.store import outbox
 from recalletta.store.database import Store, placeholders
 
@@ -42,7 +41,7 @@ class Mail(Struct):
 
 
 def add(store: Store, sender: str | None, agent: str | None, recipient: str, text: str) -> Mail:
-    mail = Mail(os.urandom(16).hex(), sender, agent, recipient, text, times.now())
+    mail = Mail(new_id(), sender, agent, recipient, text, times.now())
     with store.transaction():
         last = store.value("SELECT max(number) FROM mail WHERE sender IS ?", sender) or 0
         number = max(last + 1, mail.sent_at)  # so it still rises once the earlier ones are pruned
@@ -87,7 +86,7 @@ def leased_seconds(store: Store, recipient: str) -> float:
 
 def lease(store: Store, batch: Sequence[Mail], seconds: float, wakes: bool) -> str:
     """Returns the token that acknowledges or releases these messages."""
-    token, ids = os.urandom(16).hex(), [mail.id for mail in batch]
+    token, ids = new_id(), [mail.id for mail in batch]
     store.run(
         f"UPDATE mail SET lease = ?, leased_until = ?, woke = ? WHERE id IN ({placeholders(ids)})",
         *(token, times.now() + int(seconds * times.SECOND), wakes, *ids),

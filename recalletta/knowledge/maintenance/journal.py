@@ -3,7 +3,6 @@
 A change is found by comparing the rules before and after, so no side effect is missed.
 """
 
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
@@ -14,7 +13,7 @@ from msgspec.structs import replace
 
 from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID, Json, new_id
 from recalletta.store import projects, rules
 from recalletta.store.database import Store, as_json
 from recalletta.store.rules import Rule
@@ -41,7 +40,7 @@ class _Step(NamedTuple):
 @contextmanager
 def recording(store: Store, action: str, actor: str, session: str | None = None) -> Iterator[str]:
     """A transaction that is one change, if it changes anything. Yields the change's id."""
-    change = secrets.token_hex(16)
+    change = new_id()
     with store.transaction():
         before, linked = {rule.id: rule for rule in rules.select(store)}, _links(store)
         yield change

@@ -1,7 +1,6 @@
 """How a rule comes to be, and what it does to the rules that were there."""
 
 import re
-import secrets
 
 from msgspec.structs import replace
 
@@ -9,6 +8,7 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import UsageError
 from recalletta.knowledge.wording import compare, retraction, risk
+from recalletta.model import new_id
 from recalletta.store import redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.rules import Evidence, Rule
@@ -100,7 +100,7 @@ def propose(
         if rule and (rule.status == "rejected" or not said):
             return rule
         if not rule or rule.status == "superseded":
-            new = Rule(secrets.token_hex(16), project, text, "candidate", source, session, file)
+            new = Rule(new_id(), project, text, "candidate", source, session, file)
             rule = rules.save(store, replace(new, created_at=at, stated_at=at))
         elif rule.status == "candidate" and (
             rule.source == "model" or not rules.evidence(store, rule.id)
@@ -115,7 +115,7 @@ def correct(store: Store, config: Config, text: str, project: str | None) -> Rul
     text, now = worded(store, config, text), times.now()
     with store.transaction():
         alike = (rule for rule in _alike(store, text, project) if rule.project == project)
-        rule = next(alike, Rule(secrets.token_hex(16), project, text, "candidate", "correct"))
+        rule = next(alike, Rule(new_id(), project, text, "candidate", "correct"))
         repeats, created_at = rule.repeats + (rule.status == "active"), rule.created_at or now
         rule = replace(rule, text=text, source="correct", file=None, author=None)
         return confirm(store, replace(rule, repeats=repeats, created_at=created_at))

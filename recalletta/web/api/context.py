@@ -1,7 +1,6 @@
 """What an agent would be given, by the hooks' own code, and what past sessions were given."""
 
 import os
-import secrets
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -12,7 +11,7 @@ from recalletta.agents.hooks import HookCall, HookKind
 from recalletta.context import injection, told
 from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID, Json, new_id
 from recalletta.store import injections, kb, policy, projects, rules, sessions
 from recalletta.store.injections import Injection, Item
 from recalletta.text import CLOSE, OPEN, inert, storable, without_spans
@@ -42,7 +41,7 @@ def preview(desk: Desk, ask: Trial) -> Json:
     control.stand_in(desk.store)
     agent, folder, marks = agents.named(ask.agent), _folder(desk, ask), told.Imagined()
     prompt = without_spans(storable(ask.prompt), OPEN, CLOSE).strip()
-    session, is_current = secrets.token_hex(16), desk.has_current_index()
+    session, is_current = new_id(), desk.has_current_index()
 
     def at(kind: HookKind, said: str) -> Json:
         call = HookCall(kind, kind, session, folder, prompt=said)

@@ -1,12 +1,12 @@
 """Reading queued documents for facts. Every service process does, each under a lease."""
 
 import logging
-import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from recalletta import times
+from recalletta.model import new_id
 from recalletta_service.memory import extraction, provider, recall, saving, speech
 from recalletta_service.memory.model import Fact
 from recalletta_service.model import User
@@ -70,7 +70,7 @@ class _Reading:
 
     def __init__(self, database: Database, user: User, id: str) -> None:
         self._database, self._user, self._id = database, user, id
-        self._token = secrets.token_hex(16)
+        self._token = new_id()
 
     def run(self) -> None:
         with self._database.writing(self._user) as records:

@@ -4,7 +4,6 @@
 """
 
 import re
-import secrets
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -12,6 +11,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from recalletta.model import new_id
 from recalletta.store import sqlite
 from recalletta.store.sqlite import unpack
 from recalletta_service.storage.sql import Connection, Indexed, paged
@@ -70,7 +70,7 @@ def upgrade(db: Connection, version: int, translate: Callable[[str], str] = str)
 
 
 def new_epoch() -> str:
-    return secrets.token_hex(16)
+    return new_id()
 
 
 def fill(db: Connection, index: SearchIndex) -> None:

@@ -3,6 +3,7 @@
 import secrets
 from typing import NamedTuple
 
+from recalletta.model import new_id
 from recalletta.protocol import Scope, Share
 from recalletta_service.model import User
 from recalletta_service.storage.feed import Head
@@ -47,7 +48,7 @@ def user_called(records: Records, name: str) -> User | None:
 
 
 def add(records: Records, reader: User, project: str, scope: Scope) -> Grant:
-    grant = Grant(secrets.token_hex(16), records.user, reader, project, scope, records.feed.head())
+    grant = Grant(new_id(), records.user, reader, project, scope, records.feed.head())
     records.db.execute(
         "INSERT INTO shares (id, owner_id, reader_id, project, scope, sequence, mark, salt)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
