@@ -82,7 +82,7 @@ def resume(
 
 def _session(store: Store, config: Config, spelling: str) -> Session:
     if spelling.strip().lower() != "last":
-        return work.top(store, sessions.find(store, spelling))
+        return sessions.top(store, sessions.find(store, spelling))
     project = projects.at(store, projects.place(config, options.cwd()))
     if project and (latest := sessions.newest(store, Scope(project.id, own=True), 1, "updated_at")):
         return latest[0]

@@ -77,7 +77,7 @@ def trace(
     @cache
     def top(session: str) -> str:
         found = sessions.get(store, session)
-        return work.top(store, found).id if found else session
+        return sessions.top(store, found).id if found else session
 
     traces: dict[int, list[Trace]] = {}
     for commit in involved:

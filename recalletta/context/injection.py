@@ -52,7 +52,7 @@ def context_for(
         return _NOTHING
 
     def opening(is_compacted: bool = False) -> Context:
-        began, line = times.now(), lineage(store, session)
+        began, line = times.now(), sessions.ancestry(store, session)
         running = start.Running(line, is_compacted, _GIT_SECONDS, agent, call.prompt)
         context = start.build(store, index, config, cwd, running=running)
         marks.add(session, f"{_STARTED_AT}{began}", *context.rules)
@@ -71,7 +71,9 @@ def context_for(
         parts.append(opening())
     parts.append(_rules(store, config, agent, call, marks))
     if config.hook_resume_hint:
-        found = hint.build(store, index, config, cwd, call.prompt, lineage(store, session), known)
+        found = hint.build(
+            store, index, config, cwd, call.prompt, sessions.ancestry(store, session), known
+        )
         if found and marks.add(session, *(past.id for past in found.sessions)):
             parts.append(found)
     return Context(
@@ -90,7 +92,7 @@ def _rules(
     where = projects.place(config, storable(call.cwd))
     project = projects.at(store, where)
     reader = rules.Reader(project.id if project else None, where, agent, call.prompt)
-    known = set[str]().union(*map(marks.of, lineage(store, session)))
+    known = set[str]().union(*map(marks.of, sessions.ancestry(store, session)))
     starts = (mark.removeprefix(_STARTED_AT) for mark in known if mark.startswith(_STARTED_AT))
     since = max(map(int, filter(str.isdecimal, starts)), default=None)
     given = rules.with_prompt(store, reader, known, since)
@@ -113,11 +115,3 @@ def notice(fault: str) -> str:
 def may_be_a_fork(store: Store, session: str) -> bool:
     """Whether the session continues another, and its transcript has yet to tell which."""
     return _CONTINUED in told.marks(session) and not sessions.own(store, session)
-
-
-def lineage(store: Store, session: str) -> tuple[str, ...]:
-    """The running session and those that it was forked from, which it already knows."""
-    known = [session]
-    while (found := sessions.own(store, known[-1])) and found.parent and found.parent not in known:
-        known.append(found.parent)
-    return tuple(known)

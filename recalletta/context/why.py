@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from recalletta import files, git, times
 from recalletta.config import Config
-from recalletta.context import authors, commits, listing, work
+from recalletta.context import authors, commits, listing
 from recalletta.context.authors import Trace
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.git import history
@@ -161,7 +161,7 @@ def _origin(store: Store, trace: Trace) -> Origin | None:
     if not (session := sessions.get(store, call.session)):
         return None
     asked, replies = _turn(store, call)
-    top, task = work.top(store, session), None
+    top, task = sessions.top(store, session), None
     if top.id != session.id:
         task = _quote(asked)
         then = "AND type = 'prompt' AND at <= ? ORDER BY ordinal DESC LIMIT 4"

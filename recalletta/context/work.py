@@ -69,15 +69,6 @@ def family(store: Store, session: Session) -> list[str]:
     return found
 
 
-def top(store: Store, session: Session) -> Session:
-    """The session in which the user spoke: for a subagent, the one above it."""
-    seen = set()
-    while session.relation == "subagent" and session.parent and session.id not in seen:
-        seen.add(session.id)
-        session = sessions.get(store, session.parent) or session
-    return session
-
-
 def own_folder(store: Store, config: Config, session: Session) -> str | None:
     """The session's folder, if it is here. On another machine, a path may hold something else."""
     if session.owner or not (os.path.isabs(session.cwd) and os.path.isdir(session.cwd)):

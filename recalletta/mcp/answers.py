@@ -9,13 +9,12 @@ from typing import Any, NamedTuple
 
 from recalletta import config as settings
 from recalletta.capture import spool
-from recalletta.context.injection import lineage
 from recalletta.errors import RecallettaError
 from recalletta.mcp.arguments import check
 from recalletta.mcp.caller import Call, Caller
 from recalletta.mcp.tools.tool import Tool
 from recalletta.search.index import Index
-from recalletta.store import database, policy
+from recalletta.store import database, policy, sessions
 from recalletta.store.database import Store
 from recalletta.text import block, head_and_tail, storable
 
@@ -57,7 +56,9 @@ class Answerer:
             if self._index is None:
                 with suppress(sqlite3.OperationalError):  # locked or full, it can still be read
                     spool.drain(store, config)
-            running = tuple(s for own in caller.sessions(meta) for s in lineage(store, own))
+            running = tuple(
+                s for own in caller.sessions(meta) for s in sessions.ancestry(store, own)
+            )
             call = Call(store, config, self._index or Index(), caller.cwd, running, caller)
             text = pkgutil.resolve_name(f"{__package__}.{tool.function}")(call, **checked)
             return Answer(storable(text), receipt=call.receipt)

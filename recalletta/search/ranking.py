@@ -209,11 +209,5 @@ def _spelling_checked(store: Store, page: list[Found], identifiers: list[str]) -
 def _top_level(store: Store, keys: list[int]) -> dict[int, Session]:
     """What a subagent found counts for the session that started it."""
     query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders(keys)})"
-    tops = {}
-    for key, *row in store.rows(query, *keys):
-        session, seen = sessions.from_row(row), set()
-        while session.relation == "subagent" and session.parent and session.id not in seen:
-            seen.add(session.id)
-            session = sessions.get(store, session.parent) or session
-        tops[key] = session
-    return tops
+    rows = store.rows(query, *keys)
+    return {key: sessions.top(store, sessions.from_row(row)) for key, *row in rows}

@@ -131,6 +131,23 @@ def subagents(store: Store, session: str) -> list[Session]:
     return select(store, "parent = ? AND relation = 'subagent' ORDER BY started_at", session)
 
 
+def top(store: Store, session: Session) -> Session:
+    """The session in which the user spoke: for a subagent, the one above it."""
+    seen = set()
+    while session.relation == "subagent" and session.parent and session.id not in seen:
+        seen.add(session.id)
+        session = get(store, session.parent) or session
+    return session
+
+
+def ancestry(store: Store, session: str) -> tuple[str, ...]:
+    """The id of one of the user's own sessions, then those of the sessions that it came from."""
+    known = [session]
+    while (found := own(store, known[-1])) and found.parent and found.parent not in known:
+        known.append(found.parent)
+    return tuple(known)
+
+
 def find(store: Store, spelling: str, scope: Scope = Scope()) -> Session:
     """The session that an ID argument names: our id or the agent's, a unique prefix, or `last`."""
     wanted = storable(spelling).strip()

@@ -261,10 +261,8 @@ def _restate(store: Store, rule: Rule, said: Evidence, here: str | None) -> Rule
 
 def _family(store: Store, session: str) -> str:
     """One name for a session, its forks and its copies, which are all one conversation."""
-    line = [session]
-    while (found := sessions.own(store, line[-1])) and found.parent and found.parent not in line:
-        line.append(found.parent)
-    return store.value("SELECT origin FROM sessions WHERE id = ?", line[-1]) or line[-1]
+    first = sessions.ancestry(store, session)[-1]
+    return store.value("SELECT origin FROM sessions WHERE id = ?", first) or first
 
 
 def _project_of(store: Store, session: str | None) -> str | None:
