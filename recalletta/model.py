@@ -61,6 +61,16 @@ class Project(_Change, tag="project", kw_only=True):
     revision: Count = 0  # of the name, so that a new alias outranks nothing
     isolation_revision: Count = 0
 
+    @property
+    def is_private(self) -> bool:
+        """Whether what is learned in it must stay in it."""
+        return self.local_only or self.isolated
+
+    @property
+    def privacy(self) -> tuple[bool, bool]:
+        """A session that strays into a project with a greater one becomes that project's."""
+        return self.local_only, self.isolated
+
 
 class Session(_Change, tag="session", kw_only=True):
     """One conversation. `id` is `stable_id(agent, session_id)`."""

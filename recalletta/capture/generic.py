@@ -79,7 +79,9 @@ def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
             if stored := sessions.get(store, session.id):
                 own = projects.get(store, stored.project) or Project(id=stored.project, name="")
                 found = own, _at(store, config, folder), named
-                session = replace(stored, project=max(filter(None, found), key=_privacy).id)
+                session = replace(
+                    stored, project=max(filter(None, found), key=lambda p: p.privacy).id
+                )
             else:
                 session.project = _project(store, config, folder, name).id
             outcome.stored = _write(store, session, new, rules.level)
@@ -97,17 +99,12 @@ def _at(store: Store, config: Config, folder: str) -> Project | None:
     return projects.at(store, where) or projects.enclosing(store, where)
 
 
-def _privacy(project: Project) -> tuple[bool, bool]:
-    """A session that strays into a more private project becomes that project's."""
-    return project.local_only, project.isolated
-
-
 def _project(store: Store, config: Config, folder: str, name: str) -> Project:
     """The project that is named, unless the folder's own is a private one."""
     where = projects.place(config, folder)
     here = _at(store, config, folder)
     is_own = name.lower() in ("", where.name.lower(), where.name.lower().rpartition("/")[2])
-    if is_own or (here and (here.local_only or here.isolated)):
+    if is_own or (here and here.is_private):
         return projects.register(store, where)
     new = Project(id=stable_id("project", f"name:{name}"), name=name)
     known = _named(store, config, name) or projects.get(store, new.id)

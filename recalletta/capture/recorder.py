@@ -197,7 +197,7 @@ class Recorder:
             return project
         places = (projects.place(self._config, storable(folder)) for folder in sorted(folders))
         visited = [projects.get(store, project), *(projects.at(store, place) for place in places)]
-        return max(filter(None, visited), key=lambda p: (p.local_only, p.isolated)).id
+        return max(filter(None, visited), key=lambda p: p.privacy).id
 
     def sweep(self, source: int) -> None:
         """Retract what only an earlier parser found in this same file."""

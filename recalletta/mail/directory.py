@@ -12,7 +12,7 @@ from recalletta.errors import RecallettaError
 from recalletta.mail import elsewhere, hosts, presence
 from recalletta.mail.presence import Presence, State
 from recalletta.model import SHORT_ID, Json, Project, Session, stable_id
-from recalletta.store import policy, projects, sessions
+from recalletta.store import erasure, policy, projects, sessions
 from recalletta.store.database import Store
 from recalletta.text import one_line, storable
 
@@ -113,7 +113,7 @@ class Directory:
         return bool((other := self.member(here)) and may_pass(other.project, member.project))
 
     def is_forgotten(self, session: str) -> bool:
-        return bool(self.store.value("SELECT 1 FROM tombstones WHERE id = ?", session))
+        return erasure.is_erased(self.store, session)
 
     @cached_property
     def members(self) -> list[Member]:

@@ -41,7 +41,7 @@ def read_entry(call: Call, path: str = "", page: int = 1, version: int | None = 
 
 def write_entry(call: Call, path: str, text: str, global_: bool = False) -> str:
     store, here = call.store, call.project
-    if global_ and here and (here.isolated or here.local_only):
+    if global_ and here and here.is_private:
         raise RecallettaError(
             "The user keeps what is learned in this project inside it. Nothing was saved.",
             fix="leave out `global`",

@@ -40,10 +40,10 @@ def erasures(store: Store) -> float:
 
 def add(store: Store, config: Config, given: Injection, as_of: float) -> None:
     """The text is redacted, since git's part of it has never been stored."""
-    from recalletta.store import redaction
+    from recalletta.store import erasure, redaction
 
     with store.transaction():
-        if store.value("SELECT 1 FROM tombstones WHERE id = ?", given.session):
+        if erasure.is_erased(store, given.session):
             return
         is_current = erasures(store) == as_of
         redact = redaction.current(store, config).text

@@ -8,7 +8,7 @@ from recalletta.knowledge.maintenance import guard, journal, reach
 from recalletta.knowledge.rules import learning
 from recalletta.knowledge.wording import compare, extract, retraction, risk, screen, typed
 from recalletta.knowledge.wording.extract import Statement
-from recalletta.store import rules
+from recalletta.store import projects, rules
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
@@ -68,12 +68,11 @@ def _is_borne_out(said: Statement, words: str, own: list[Statement], is_english:
 
 def _propose(store: Store, config: Config, task: Task, said: Statement, source: str) -> None:
     project = reach.project_of(store, task)
-    is_closed = "SELECT isolated OR local_only FROM projects WHERE id = ?"
     learning.propose(
         store,
         config,
         said.text,
-        project=None if said.everywhere and not store.value(is_closed, project) else project,
+        project=None if said.everywhere and not projects.is_private(store, project) else project,
         source=source,
         session=task.session,
         quote=said.quote,

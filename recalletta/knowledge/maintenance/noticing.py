@@ -12,7 +12,7 @@ from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
 from recalletta.knowledge.maintenance import reach
 from recalletta.model import stable_id
-from recalletta.store import messages, policy, projects, redaction, sessions, tasks
+from recalletta.store import erasure, messages, policy, projects, redaction, sessions, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 from recalletta.text import CLOSE, OPEN, storable, without_blobs, without_escapes, without_spans
@@ -50,7 +50,7 @@ def note(store: Store, config: Config, prompt: Prompt) -> bool:
     redact = redaction.current(store, config).text
     cwd, text, place = redact(prompt.cwd), redact(text), projects.place(config, prompt.cwd)
     with store.transaction():
-        if not store.value("SELECT 1 FROM tombstones WHERE id = ?", prompt.session):
+        if not erasure.is_erased(store, prompt.session):
             project = projects.register(store, place).id
             _queue(store, config, project, Prompt(prompt.session, cwd, text, prompt.at))
     return True

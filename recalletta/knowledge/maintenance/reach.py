@@ -42,8 +42,5 @@ def _folders(store: Store, task: Task) -> list[str]:
         return [task.cwd]
     own = f"SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.OWN}"
     used = store.column(own, task.project)
-    roots = store.column(
-        "SELECT alias FROM aliases WHERE project = ? AND instr(alias, ?)",
-        *(task.project, f":{store.machine}:"),
-    )
-    return [*used, *(alias.split(":", 2)[2] for alias in roots)]
+    project = projects.get(store, task.project)
+    return used + (projects.folders_here(store, project) if project else [])

@@ -9,7 +9,7 @@ from recalletta.config import Config
 from recalletta.errors import UsageError
 from recalletta.knowledge.wording import compare, retraction, risk
 from recalletta.model import new_id
-from recalletta.store import redaction, rules, sessions
+from recalletta.store import erasure, projects, redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.rules import Evidence, Rule
 from recalletta.text import one_line, printable, storable
@@ -77,12 +77,10 @@ def propose(
     if session and quote and quote.strip():
         said = Evidence(session, one_line(redact(storable(quote)), QUOTE_LIMIT), at)
     with store.transaction():
-        if store.value("SELECT 1 FROM tombstones WHERE id = ?", session):
+        if session and erasure.is_erased(store, session):
             return None
         here = project or _project_of(store, session)
-        if here and store.value(
-            "SELECT 1 FROM projects WHERE id = ? AND (isolated OR local_only)", here
-        ):
+        if here and projects.is_private(store, here):
             project = here
         alike = _alike(store, text, project)
         if here != project:  # a rule for all projects would bring back one that was rejected here

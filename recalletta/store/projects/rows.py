@@ -51,6 +51,10 @@ def remotes(project: Project) -> list[str]:
     return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
 
 
+def is_private(store: Store, project: str) -> bool:
+    return bool((found := get(store, project)) and found.is_private)
+
+
 def is_borrowed(store: Store, project: str) -> bool:
     """Whether it is only here to hold what a teammate shares."""
     return bool(
