@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from recalletta import agents, client, config, files, hooklog, paths
+from recalletta import agents, client, config, hooklog, paths
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
@@ -208,9 +208,5 @@ def _may_notify(call: HookCall, variables: dict[str, str]) -> bool:
         with Store(_BUSY_SECONDS) as store:
             rules = policy.current(store, settings)
     except (RecallettaError, sqlite3.Error, OSError):
-        only, exclude = (
-            tuple(map(files.canonical, folders))
-            for folders in (settings.capture_only, settings.capture_exclude)
-        )
-        rules = policy.Policy(exclude=exclude, only=only)
+        rules = policy.of_settings(settings)
     return rules.allows(storable(call.cwd))

@@ -12,14 +12,14 @@ from typing import Literal
 
 import msgspec
 
-from recalletta import agents, files, times
+from recalletta import agents, times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
 from recalletta.mail import hosts, signals
 from recalletta.mail.hosts import Host
 from recalletta.model import stable_id
-from recalletta.store.policy import Policy
+from recalletta.store import policy
 from recalletta.text import storable
 
 State = Literal["working", "idle", "ended", "unknown"]  # the last for one on another machine
@@ -64,12 +64,8 @@ def is_wanted(config: Config, call: HookCall) -> bool:
     """Whether this is a session that can have mail. A pause only holds its mail back."""
     if call.in_subagent or not (config.messages_enabled and call.session_id):
         return False
-    only, exclude = (
-        tuple(map(files.canonical, folders))
-        for folders in (config.capture_only, config.capture_exclude)
-    )
-    policy = Policy(exclude=exclude, only=only)
-    return all(policy.allows_folder(storable(folder)) for folder in {call.cwd, *call.folders})
+    rules = policy.of_settings(config)
+    return all(rules.allows_folder(storable(folder)) for folder in {call.cwd, *call.folders})
 
 
 def note(config: Config, agent: Agent, call: HookCall, parent: int) -> bool:

@@ -32,10 +32,15 @@ class Policy(Struct, frozen=True):
 
 
 def current(store: Store, config: Config) -> Policy:
+    return of_settings(config, paused=paused_until(store) is not None)
+
+
+def of_settings(config: Config, *, paused: bool = False) -> Policy:
+    """For whoever cannot or need not ask the store about a pause."""
+
     def folders(listed: tuple[str, ...]) -> tuple[str, ...]:
         return tuple(sorted({files.canonical(folder) for folder in listed}))
 
-    paused = paused_until(store) is not None
     return Policy(paused, folders(config.capture_exclude), folders(config.capture_only))
 
 
