@@ -40,6 +40,26 @@ def without_spans(text: str, opening: str, closing: str) -> str:
     return "".join(kept) + rest
 
 
+def without_ours(text: str) -> str:
+    """The text less what we injected. This comes before any cut at a host's own markers.
+
+    A message in our block may hold those too, and would then pass for the user's words.
+    """
+    return without_spans(text, OPEN, CLOSE)
+
+
+def without_noise(text: str) -> str:
+    """The text less terminal escapes, encoded images and whatever we injected ourselves."""
+    return without_ours(without_blobs(without_escapes(text)))
+
+
+def without_tagged(text: str, tags: tuple[str, ...]) -> str:
+    """The text less every complete `<tag> ... </tag>`."""
+    for tag in tags:
+        text = without_spans(text, f"<{tag}>", f"</{tag}>")
+    return text
+
+
 def one_line(text: str, limit: int) -> str:
     """The start of the text on one printable line of at most `limit` characters."""
     line = " ".join(printable(text.lstrip()[: limit * 8]).split())
@@ -58,6 +78,17 @@ def head_and_tail(text: str, limit: int) -> str:
     return f"{text[:half]}\n[… {len(text) - 2 * half} characters omitted …]\n{text[-half:]}"
 
 
+def pieces(text: str, size: int, gaps: tuple[str, ...]) -> list[str]:
+    """All of the text, each piece cut at the first kind of gap that its second half has."""
+    found, start = [], 0
+    while len(text) - start > size:
+        cuts = (text.rfind(gap, start + size // 2, start + size) + 1 for gap in gaps)
+        end = next(filter(None, cuts), start + size)
+        found.append(text[start:end])
+        start = end
+    return [*found, text[start:]]
+
+
 def inert(text: str) -> str:
     """The text, unable to open or close one of our blocks."""
     return _OUR_TAG.sub("&lt;", text)
@@ -68,7 +99,7 @@ def block(body: str) -> str:
     return f"{OPEN}\n{inert(body)}\n{CLOSE}"
 
 
-def merged(*blocks: str) -> str:
+def joined(*blocks: str) -> str:
     """Blocks as one, with a blank line between their bodies."""
     return "".join(blocks).replace(CLOSE + OPEN, "")
 

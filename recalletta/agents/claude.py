@@ -24,7 +24,7 @@ from recalletta.agents.content import mapping, objects, string
 from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record, parse
 from recalletta.model import Json
-from recalletta.text import without_spans
+from recalletta.text import without_ours, without_tagged
 
 _BOOKKEEPING = frozenset(
     """agent-name ai-title api-request api-request-blob api-request-route api-request-shape
@@ -200,9 +200,8 @@ class ClaudeParser(Parser):
 
 def _without_additions(text: str) -> str:
     if "</" in text:
-        text = content.without_ours(text)
-        for tag in _ADDED_SPANS:
-            text = without_spans(text, f"<{tag}>", f"</{tag}>")
+        text = without_ours(text)
+        text = without_tagged(text, _ADDED_SPANS)
     return text
 
 

@@ -14,6 +14,7 @@ from recalletta.agents.content import mapping, objects, string
 from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record
 from recalletta.model import Json, MessageType
+from recalletta.text import without_ours
 
 _BOOKKEEPING = frozenset(
     """compacted inter_agent_communication_metadata token_usage_record turn_context
@@ -193,7 +194,7 @@ class CodexParser(Parser):
     ) -> Iterator[Entry]:
         """A message, unless it is the second copy of one that came in the other form."""
         if role == "prompt":
-            typed = (content.without_ours(p) for p in parts if not _BOILERPLATE.match(p))
+            typed = (without_ours(p) for p in parts if not _BOILERPLATE.match(p))
             parts = [part.rpartition(_IDE_PREAMBLE_END)[2] for part in typed]
         if not (text := "\n".join(part for part in parts if part).strip()):
             return

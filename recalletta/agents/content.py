@@ -8,7 +8,7 @@ import msgspec
 
 from recalletta.agents.base import Entry
 from recalletta.model import Json
-from recalletta.text import CLOSE, OPEN, without_spans
+from recalletta.text import without_ours
 
 _FILE_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path")
 _LEADING_ARGUMENTS = ("command", "cmd", *_FILE_ARGUMENTS)
@@ -65,12 +65,6 @@ def renamed(arguments: object, names: Mapping[str, str]) -> object:
     if not isinstance(arguments, dict):
         return arguments
     return {names.get(name, name): value for name, value in arguments.items()}
-
-
-def without_ours(text: str) -> str:
-    """Comes before any cut at a host's own markers. A message in our block may hold those too, and
-    would then lose the block and pass for the user's words."""
-    return without_spans(text, OPEN, CLOSE)
 
 
 def inside(text: str, tag: str) -> str:

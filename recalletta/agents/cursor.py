@@ -13,7 +13,7 @@ from recalletta.agents.cursor_profile import CursorProfile
 from recalletta.agents.records import Record
 from recalletta.agents.settings import Profile
 from recalletta.model import Json
-from recalletta.text import without_spans
+from recalletta.text import without_ours, without_tagged
 
 _VERSION_VARIABLE = "CURSOR_VERSION"
 _TRANSCRIPTS = "agent-transcripts"
@@ -50,10 +50,9 @@ class CursorParser(Parser):
 
 
 def _typed(text: str) -> str:
-    text = content.without_ours(text)
+    text = without_ours(text)
     if "<user_query>" not in text:
-        for tag in _ADDED_SPANS:
-            text = without_spans(text, f"<{tag}>", f"</{tag}>")
+        text = without_tagged(text, _ADDED_SPANS)
     return content.inside(text, "user_query")
 
 

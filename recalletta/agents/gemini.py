@@ -26,7 +26,7 @@ from recalletta.agents.hooks import HookCall
 from recalletta.agents.records import Record
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
-from recalletta.text import without_spans
+from recalletta.text import without_ours, without_tagged
 
 _ADDED_SPANS = ("hook_context", "session_context", "loaded_context", "state_snapshot")
 _ATTACHED_FILES = "--- Content from referenced files ---"
@@ -116,9 +116,8 @@ class GeminiParser(Parser):
 
 def _typed(message: Json) -> str:
     text = content.text_of(message.get("displayContent") or message.get("content"))
-    text = content.without_ours(text)
-    for tag in _ADDED_SPANS:
-        text = without_spans(text, f"<{tag}>", f"</{tag}>")
+    text = without_ours(text)
+    text = without_tagged(text, _ADDED_SPANS)
     return text.partition(_ATTACHED_FILES)[0].strip()
 
 

@@ -16,12 +16,13 @@ from msgspec.structs import replace
 from recalletta import files, times
 from recalletta.capture import periods
 from recalletta.capture.contract import Capture
-from recalletta.capture.recorder import MAX_SAID_CHARACTERS, without_noise
+from recalletta.capture.recorder import MAX_SAID_CHARACTERS
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Message, MessageType, Project, Session, stable_id
 from recalletta.store import messages, projects, redaction, sessions
 from recalletta.store.database import Store
+from recalletta.text import without_noise
 
 _TAG = "automatic-capture"
 _VERSION = 1

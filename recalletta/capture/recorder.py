@@ -17,13 +17,9 @@ from recalletta.store import erasure, messages, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.redaction import Redaction
 from recalletta.text import (
-    CLOSE,
-    OPEN,
     head_and_tail,
     storable,
-    without_blobs,
-    without_escapes,
-    without_spans,
+    without_noise,
 )
 
 MAX_TOOL_CHARACTERS = 32_000
@@ -32,11 +28,6 @@ _MAX_FILES = 200
 _OUR_TOOL = re.compile(r"(mcp_+)?recalletta_")
 
 _session_id = lru_cache(maxsize=64)(stable_id)  # asked for with every message
-
-
-def without_noise(text: str) -> str:
-    """The text less terminal escapes, encoded images and whatever we injected ourselves."""
-    return without_spans(without_blobs(without_escapes(text)), OPEN, CLOSE)
 
 
 @dataclass

@@ -13,7 +13,7 @@ from recalletta.search.present import Present
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import CLOSE, OPEN, block, head_and_tail, one_line, without_spans
+from recalletta.text import block, head_and_tail, one_line, without_ours
 
 _HITS = 3
 _FEWEST_WORDS = 4
@@ -58,7 +58,7 @@ def matches(
     store: Store, index: Index, prompt: str, scope: Scope, present: Present
 ) -> list[engine.Hit]:
     """The sessions that a prompt clearly concerns."""
-    words = without_spans(prompt, OPEN, CLOSE).strip()  # a brief or a message, not the user's
+    words = without_ours(prompt).strip()  # a brief or a message, not the user's
     for text in _readings(words) if _may_have_a_subject(words) else ():
         if hits := engine.strong_matches(store, index, text, scope, _HITS, present):
             return hits

@@ -14,7 +14,7 @@ from recalletta.search.index import Index
 from recalletta.store import injections, policy, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.injections import Injection
-from recalletta.text import block, merged, storable
+from recalletta.text import block, joined, storable
 
 _GIT_SECONDS = 0.3
 _START_OWED = "start"  # a mark: the agent dropped this session's start context
@@ -77,7 +77,7 @@ def context_for(
         if found and marks.add(session, *(past.id for past in found.sessions)):
             parts.append(found)
     return Context(
-        merged(*(part.text for part in parts)),
+        joined(*(part.text for part in parts)),
         [past for part in parts for past in part.sessions],
         tuple(item for part in parts for item in part.items),
     )

@@ -19,7 +19,7 @@ from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.store import policy
 from recalletta.store.database import Store, describe
-from recalletta.text import CLOSE, OPEN, merged, storable, without_spans
+from recalletta.text import joined, storable, without_ours
 
 _BUSY_SECONDS = 0.3
 _SAVE_SECONDS = 0.5
@@ -85,7 +85,7 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
     if fault and call.kind == "start" and call.is_heard and _may_notify(call, request.variables):
         from recalletta.context import injection
 
-        context = merged(context, injection.notice(fault))
+        context = joined(context, injection.notice(fault))
     output = json.dumps(agent.answer_hook(call, context)).encode() if context else b""
     return _reply(call.kind, outcome, len(context), receipt) + output
 
@@ -159,7 +159,7 @@ def _announce(agent: Agent, call: HookCall, request: Request) -> bool:
     """Record the session's state, and say whether it can have mail."""
     from recalletta.mail import presence  # only now that the transcript is in the spool
 
-    call.prompt = without_spans(call.prompt, OPEN, CLOSE).strip()  # a wake-up is not the user's
+    call.prompt = without_ours(call.prompt).strip()  # a wake-up is not the user's
     try:
         return presence.note(config.load(request.variables), agent, call, request.parent)
     except RecallettaError:  # broken settings, which an event that needs them reports

@@ -13,7 +13,7 @@ from recalletta.mail.directory import Directory
 from recalletta.model import stable_id
 from recalletta.store import mail
 from recalletta.store.database import Store
-from recalletta.text import merged, storable
+from recalletta.text import joined, storable
 
 _ID_GIVEN, _ID_OWED = "id", "id-owed"  # marks
 
@@ -25,7 +25,7 @@ def added(store: Store, config: Config, agent: Agent, call: HookCall, context: s
     if not (here and config.hook_inject_context and directory.policy.allows(here.cwd)):
         return Parcel(context)
     if _is_id_due(config, call, here.id):
-        context = merged(context, wording.own_id(here.id))
+        context = joined(context, wording.own_id(here.id))
     if not (call.is_heard and call.is_reliable and mail.has_waiting(store, here.id)):
         return Parcel(context)
     with suppress(sqlite3.OperationalError):  # locked or full: the mail waits, the context does not
@@ -35,7 +35,7 @@ def added(store: Store, config: Config, agent: Agent, call: HookCall, context: s
                 return Parcel(context)  # or the user would have typed it, which ends that
             room = delivery.ROOM - wording.size(context)
             parcel = delivery.take(directory, member, room=room, wakes=call.takes_follow_up)
-            return Parcel(merged(context, parcel.text), parcel.token)
+            return Parcel(joined(context, parcel.text), parcel.token)
     return Parcel(context)
 
 

@@ -15,7 +15,10 @@ from recalletta.model import stable_id
 from recalletta.store import erasure, messages, policy, projects, redaction, sessions, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
-from recalletta.text import CLOSE, OPEN, storable, without_blobs, without_escapes, without_spans
+from recalletta.text import (
+    storable,
+    without_noise,
+)
 
 EXTRACTOR = "extractor"
 
@@ -44,7 +47,7 @@ def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prom
 
 def note(store: Store, config: Config, prompt: Prompt) -> bool:
     """Queue a prompt that a hook saw. False if it can hold no rule."""
-    text = storable(without_spans(without_blobs(without_escapes(prompt.text)), OPEN, CLOSE))
+    text = storable(without_noise(prompt.text))
     if not _is_rule_shaped(text):
         return False
     redact = redaction.current(store, config).text

@@ -14,7 +14,7 @@ from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID, Json, new_id
 from recalletta.store import injections, kb, policy, projects, rules, sessions
 from recalletta.store.injections import Injection, Item
-from recalletta.text import CLOSE, OPEN, inert, storable, without_spans
+from recalletta.text import inert, storable, without_ours
 from recalletta.web.api.setup import from_home
 from recalletta.web.desk import Desk
 
@@ -40,7 +40,7 @@ def preview(desk: Desk, ask: Trial) -> Json:
     """A new session's start and its first prompt. Nothing is recorded or learned."""
     control.stand_in(desk.store)
     agent, folder, marks = agents.named(ask.agent), _folder(desk, ask), told.Imagined()
-    prompt = without_spans(storable(ask.prompt), OPEN, CLOSE).strip()
+    prompt = without_ours(storable(ask.prompt)).strip()
     session, is_current = new_id(), desk.has_current_index()
 
     def at(kind: HookKind, said: str) -> Json:

@@ -13,7 +13,7 @@ from recalletta.errors import RecallettaError
 from recalletta.model import Id, Json, Message, Session
 from recalletta.search import snippets
 from recalletta.store import injections, messages, rules, sessions, summaries
-from recalletta.text import one_line, without_escapes
+from recalletta.text import one_line, pieces, without_escapes
 from recalletta.web import trees
 from recalletta.web.api.setup import from_home
 from recalletta.web.desk import Desk
@@ -187,7 +187,7 @@ def _shown(desk: Desk, step: _Step, words: re.Pattern[str] | None) -> Json:
 
 
 def _text(found: Message, number: int | None, words: re.Pattern[str] | None) -> Json:
-    parts = _parts(without_escapes(found.text))
+    parts = pieces(without_escapes(found.text), PART, ("\n", " "))
     if number is None and words and len(parts) > 1:
         number = max(range(len(parts)), key=lambda n: len(_matches(parts[n], words)))
     text = parts[number := min(number or 0, len(parts) - 1)]
@@ -204,17 +204,6 @@ def _language(call: Message) -> str:
     if "*** Begin Patch" in call.text:
         return "diff"
     return PurePath(call.files[0]).suffix[1:] if call.files else "bash" * ("\n" not in call.text)
-
-
-def _parts(text: str) -> list[str]:
-    """Cut between lines, or else between words, where there are any."""
-    parts, start = [], 0
-    while len(text) - start > PART:
-        cuts = (text.rfind(gap, start + PART // 2, start + PART) + 1 for gap in "\n ")
-        end = next(filter(None, cuts), start + PART)
-        parts.append(text[start:end])
-        start = end
-    return [*parts, text[start:]]
 
 
 def _matches(text: str, words: re.Pattern[str]) -> set[str]:

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from recalletta.text import pieces
+
 CHUNK = 800  # characters
 
 _USER = {"owner", "user", "me", "human"}
@@ -68,12 +70,4 @@ def asks(sentence: str) -> bool:
 
 def chunks(text: str, size: int = CHUNK) -> list[str]:
     """All of the text in pieces, cut at the end of a line, a sentence or a word if there is one."""
-    pieces, start = [], 0
-    while start < len(text):
-        end = start + size
-        if end < len(text):
-            cuts = (text.rfind(mark, start + size // 2, end) for mark in ("\n", ". ", " "))
-            end = next((cut + 1 for cut in cuts if cut > 0), end)
-        pieces.append(text[start:end].strip())
-        start = end
-    return [piece for piece in pieces if piece]
+    return [*filter(None, map(str.strip, pieces(text, size, ("\n", ". ", " "))))]
