@@ -17,7 +17,7 @@ from recalletta import paths
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
 from recalletta.search import analysis, checksums, passages
-from recalletta.store import erasure
+from recalletta.store import erasure, messages
 from recalletta.store.database import Store
 
 VERSION = 3
@@ -93,8 +93,7 @@ class Index:
 
     def backlog(self, store: Store) -> int:
         """How many blocks of messages the index lacks."""
-        query = "SELECT count(*) FROM blocks WHERE sequence > ?"
-        return int(store.value(query, self._reached(store) or 0))
+        return messages.blocks_after(store, self._reached(store) or 0)
 
     def is_damaged(self) -> bool:
         """It reads every file."""
@@ -144,7 +143,7 @@ class Index:
         except DamagedIndex:
             return None
         identity, _, sequence = mark.rpartition(" ")
-        latest = store.value("SELECT seq FROM sqlite_sequence WHERE name = 'blocks'") or 0
+        latest = messages.last_block(store)
         return int(sequence) if identity == _identity(store) and int(sequence) <= latest else None
 
     def _write(self, store: Store, reached: int | None, progress: Progress | None) -> None:
@@ -157,7 +156,7 @@ class Index:
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
         reached = reached or 0
-        total = store.value("SELECT count(*) FROM blocks WHERE sequence > ?", reached)
+        total = messages.blocks_after(store, reached)
         with guarded():
             writer = self._open().writer(_HEAP_BYTES, 1)
 

@@ -14,7 +14,7 @@ from recalletta.store.sqlite import pack, unpack
 from recalletta.text import one_line
 
 BLOCK = 32  # messages; see the `blocks` table
-TITLE_LIMIT = 120
+_TITLE_LIMIT = 120
 RETRACTED_AT = "retracted_at"  # of the first retraction from elsewhere that is not yet purged
 
 _COLUMNS = """id, type, at, ordinal, parser, redactor, position, tool, files, edits, failed,
@@ -99,6 +99,21 @@ def retraction(message: Message, revision: tuple[int, int, int]) -> Message:
     return replace(message, text="", files=[], retracted=True, revision=revision)
 
 
+def last_block(store: Store) -> int:
+    """The highest sequence that a block has ever had. Derived data beyond it is another store's."""
+    return int(store.value("SELECT seq FROM sqlite_sequence WHERE name = 'blocks'") or 0)
+
+
+def blocks_after(store: Store, sequence: int) -> int:
+    """How many blocks have changed since."""
+    return int(store.value("SELECT count(*) FROM blocks WHERE sequence > ?", sequence))
+
+
+def title(store: Store, session: str) -> str:
+    request = first_request(store, session)
+    return one_line(request.text, _TITLE_LIMIT) if request else ""
+
+
 def put(store: Store, session: Session, messages: Iterable[Message], source: int | None) -> int:
     """Store redacted messages with their session, and return how many were new or changed."""
     with store.transaction():
@@ -124,8 +139,7 @@ def put(store: Store, session: Session, messages: Iterable[Message], source: int
         _derive(store, pk, [*changed.values(), *range(count, count + len(new))], new, bool(changed))
         has_request = any(message.type in ("prompt", "task") for message in new.values())
         if changed or (has_request and not session.title):
-            request = first_request(store, session.id)
-            session = replace(session, title=one_line(request.text, TITLE_LIMIT) if request else "")
+            session = replace(session, title=title(store, session.id))
         sessions.save(store, session)
         added = store.column("SELECT pk FROM messages WHERE session = ? AND number >= ?", pk, count)
         outbox.add_in_session(store, pk, "message", [*changed, *added])

@@ -1,6 +1,5 @@
 """Bringing the vectors up to date with the store."""
 
-from collections.abc import Callable
 from typing import Literal
 
 from recalletta import paths
@@ -8,10 +7,10 @@ from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
 from recalletta.search.embeddings import model, vectors
 from recalletta.search.embeddings.source import Source
+from recalletta.search.index import Progress
 from recalletta.store.database import Store
 
 Extent = Literal["new", "check", "anew"]  # what has changed; every block; every vector
-Progress = Callable[[int, int], None]
 
 
 def fill(store: Store, source: Source, extent: Extent, progress: Progress) -> int:

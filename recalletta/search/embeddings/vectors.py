@@ -9,7 +9,7 @@ from typing import NamedTuple
 from recalletta import paths
 from recalletta.errors import RecallettaError
 from recalletta.search.embeddings import FILE, excerpts
-from recalletta.store import erasure, sqlite
+from recalletta.store import erasure, messages, sqlite
 from recalletta.store.database import Store
 
 _VERSION = 1  # of the tables, the excerpts and the packing
@@ -90,8 +90,7 @@ class Vectors:
 
     def backlog(self, model: str) -> int:
         """How many blocks of messages wait to be embedded."""
-        query = "SELECT count(*) FROM blocks WHERE sequence > ?"
-        return int(self.store.value(query, self.reached(model) or 0))
+        return messages.blocks_after(self.store, self.reached(model) or 0)
 
     def count(self) -> int:
         return int(self.db.execute("SELECT count(*) FROM vectors").fetchone()[0])
@@ -163,7 +162,7 @@ class Vectors:
 
     def _is_ours(self, state: State) -> bool:
         """A store that was restored from a backup has the same identity, but is behind us."""
-        latest = self.store.value("SELECT seq FROM sqlite_sequence WHERE name = 'blocks'") or 0
+        latest = messages.last_block(self.store)
         return state.store == self._identity and state.reached <= latest
 
     def _held(self, session: int, block: int) -> set[bytes]:

@@ -79,7 +79,7 @@ class Intake:
         ours.id = stored.id if stored else theirs.id if is_free else spare
         ours.project = held.project
         ours.parent = parent and (above.id if (above := self._stored(parent)) else parent)
-        ours.title = ours.title or _title(store, ours.id)
+        ours.title = ours.title or messages.title(store, ours.id)  # a fork may have none
         if stored and merging.erases(stored, ours):
             erasure.schedule_purge(store)
         store.run(
@@ -106,13 +106,9 @@ class Intake:
             received.append(replace(message, session=session.id, tool=tool, revision=revision))
         if messages.take(store, sessions.key(store, session.id) or 0, received, yields=False)[0]:
             self.sessions.add(session.id)
-            sessions.put(store, replace(session, title=session.title or _title(store, session.id)))
-
-
-def _title(store: Store, session: str) -> str:
-    """For a fork of a session that is not shared, which comes without one."""
-    request = messages.first_request(store, session)
-    return one_line(request.text, messages.TITLE_LIMIT) if request else ""
+            sessions.put(
+                store, replace(session, title=session.title or messages.title(store, session.id))
+            )
 
 
 def _part_of(change: _Covered) -> tuple[type, str]:
