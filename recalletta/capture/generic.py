@@ -66,7 +66,7 @@ def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
             return put(store, config, capture, cwd)
         if sessions.is_forgotten(store, session):
             return outcome
-        sessions.set_aside(store, session.id)
+        sessions.vacate(store, session.id)
         withheld = store.get(f"withheld:{session.id}", {})
         new = _new(store, session.id, text, withheld, is_whole=capture.event == "session_end")
         named = _named(store, config, name)

@@ -90,11 +90,11 @@ class Ingest:
         if not isinstance(error, OSError):  # the same bytes would fail the same way
             with suppress(OSError):
                 if status := agent.status(path):
-                    _set_aside(source, agent, status)
+                    _pass_over(source, agent, status)
         sources.save(self.store, source)
 
 
-def _set_aside(source: sources.Source, agent: Agent, status: Status) -> None:
+def _pass_over(source: sources.Source, agent: Agent, status: Status) -> None:
     """Note the file as seen but keep its cursor, so that it waits for a change or an import."""
     source.size, source.modified, source.withheld = status.size, status.modified, True
     if source.parser != agent.parser_version:
@@ -200,7 +200,7 @@ class _Reading:
 
     def _withhold(self) -> None:
         source = sources.get(self._store, self._source.path, self._agent.name)
-        _set_aside(source, self._agent, self._status)
+        _pass_over(source, self._agent, self._status)
         source.problem = None
         sources.save(self._store, source)
         self._outcome.withheld = True

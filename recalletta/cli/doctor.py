@@ -116,7 +116,7 @@ def _check_recovery(found: Findings, store: Store) -> None:
             "you forgot or paused. An import brings all of it back."
         )
         found.note("store", problem, "recalletta import")
-    for folder in database.set_aside():
+    for folder in database.damaged_folders():
         problem = f"The damaged store is in {folder}, with its text, until something is erased."
         found.note("store", problem, "delete that folder once you miss nothing")
     if Index().is_damaged():

@@ -150,7 +150,7 @@ def _refill(store: Store, config: Config, bars: Bars) -> Report:
         upkeep.settle(store, config, Index(), _INDEX_WAIT, progress)
     if report.safeguards and ingest.policy.paused:
         report.warnings.append("Capture is paused, so transcripts are read once it no longer is.")
-    report.damaged = max(map(str, database.set_aside()), default=None)
+    report.damaged = max(map(str, database.damaged_folders()), default=None)
     store.set(UNFINISHED, None)
     return report
 

@@ -25,7 +25,7 @@ def database_path() -> Path:
     return Path(paths.in_data("store.db"))
 
 
-def set_aside() -> list[Path]:
+def damaged_folders() -> list[Path]:
     """The folders of damaged stores. They hold text, so they go with the next erasure."""
     return sorted(path for path in Path(paths.data_dir()).glob(f"{DAMAGED}*") if path.is_dir())
 

@@ -22,7 +22,7 @@ def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = Fals
     """
     with store.transaction():
         # A teammate's session is forgotten by its spare id, which names none of the user's.
-        spares = {session: sessions.set_aside(store, session) for session in ids}
+        spares = {session: sessions.vacate(store, session) for session in ids}
         waiting = [*(spares if is_relayed else spares.values())]
         while waiting:
             if is_erased(store, session := waiting.pop()):
@@ -36,7 +36,7 @@ def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = Fals
                 schedule_purge(store, was_indexed=False)
             outbox.add_deletion(store, "tombstone", marked.lastrowid)
             below = sessions.subagents(store, session)
-            waiting += (sessions.set_aside(store, child.id) for child in below)
+            waiting += (sessions.vacate(store, child.id) for child in below)
             if pk := sessions.key(store, session):
                 _mark_copies(store, session)
                 remove(store, pk)
@@ -129,7 +129,7 @@ def purge(store: Store) -> bool:
     if store.get("vacuumed", 0) != erasures:
         sqlite.vacuum(store.db)
         store.set("vacuumed", erasures)
-    for folder in database.set_aside():
+    for folder in database.damaged_folders():
         shutil.rmtree(folder, ignore_errors=True)
     if done := sqlite.purge(store.db, store.path):
         store.set("purged", erasures)

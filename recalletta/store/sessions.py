@@ -102,7 +102,7 @@ def is_pulled(store: Store, session: str) -> bool:
     return bool(store.value("SELECT is_pulled FROM sessions WHERE id = ?", session))
 
 
-def set_aside(store: Store, session: str) -> str:
+def vacate(store: Store, session: str) -> str:
     """Make a teammate's session go by its spare id, and return that. Any other id is returned.
 
     This frees the id that it came with, and keeps whatever else names that id out of its removal.
@@ -215,7 +215,7 @@ def put(store: Store, session: Session) -> int:
         before = (get if session.owner else own)(store, session.id)
         if not session.owner:
             for needed in filter(None, (session.id, session.parent)):
-                set_aside(store, needed)
+                vacate(store, needed)
         row = {name: getattr(session, name) for name in _FIELDS} | {"tags": as_json(session.tags)}
         marks = placeholders(_FIELDS)
         if before:

@@ -128,7 +128,7 @@ def test_a_rebuild_keeps_the_sessions_the_promises_and_the_damaged_file(past, ha
     report = rebuild()
     past.check(is_spared=harm in SPARING)
     assert report.safeguards
-    assert [(folder / "store.db").read_bytes() for folder in database.set_aside()] == (
+    assert [(folder / "store.db").read_bytes() for folder in database.damaged_folders()] == (
         [] if damaged is None else [damaged]
     )
 
@@ -180,7 +180,7 @@ def test_an_interrupted_rebuild_goes_on(past, monkeypatch, module, step, calls):
         rebuild()
     rebuild()
     past.check(is_spared=True)
-    assert len(database.set_aside()) == 1
+    assert len(database.damaged_folders()) == 1
 
 
 def test_the_wal_of_a_damaged_store_is_read_and_a_damaged_wal_loses_no_choice(past, home):
@@ -197,7 +197,7 @@ def test_the_wal_of_a_damaged_store_is_read_and_a_damaged_wal_loses_no_choice(pa
     shutil.copytree(crashed, past.path.parent, dirs_exist_ok=True)
     os.truncate(past.path, 0)
     rebuild()
-    assert (database.set_aside()[0] / "store.db-wal").read_bytes() == (
+    assert (database.damaged_folders()[0] / "store.db-wal").read_bytes() == (
         crashed / "store.db-wal"
     ).read_bytes()
     with closing(Store()) as store:
@@ -211,7 +211,7 @@ def test_forgetting_deletes_the_damaged_store(past, machine):
     with memory.store as store:
         erasure.forget_sessions(store, [memory.session(past.long.id).id])
         upkeep.settle(store, config.load(), Index(), 5)
-    assert not database.set_aside() and not machine.traces("walrus")
+    assert not database.damaged_folders() and not machine.traces("walrus")
 
 
 def test_a_locked_full_read_only_or_newer_store_is_not_damaged(memory):

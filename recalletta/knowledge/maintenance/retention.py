@@ -40,7 +40,7 @@ def apply(store: Store, config: Config) -> list[Session]:
     with store.transaction():
         removed = overdue(store, config)
         for session in removed:
-            name = sessions.set_aside(store, session.id)
+            name = sessions.vacate(store, session.id)
             store.run("REPLACE INTO retired VALUES (?, ?)", name, session.updated_at)
             _spare_rejections(store, name)
             erasure.remove(store, sessions.key(store, name) or 0)

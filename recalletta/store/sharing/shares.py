@@ -151,7 +151,7 @@ def _empty(store: Store, share: str, only: str | None = None) -> None:
         return f"share = ? AND {column} {'=' if only else 'IS NOT'} ?"
 
     for spare in store.column(f"SELECT spare FROM sessions WHERE {among('spare')}", share, only):
-        erasure.remove(store, sessions.key(store, sessions.set_aside(store, spare)) or 0)
+        erasure.remove(store, sessions.key(store, sessions.vacate(store, spare)) or 0)
         store.run("DELETE FROM pins WHERE id = ?", spare)
     for table, column in (("entries", "id"), ("offers", "origin")):
         if store.run(f"DELETE FROM {table} WHERE {among(column)}", share, only).rowcount:
