@@ -15,11 +15,11 @@ from recalletta import client, config
 from recalletta.cli import output, syncing
 from recalletta.cli.options import AsJson, Yes
 from recalletta.daemon import control
+from recalletta.endpoints import is_loopback
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Project
 from recalletta.store import outbox, policy, projects, provenance, sessions, sharing
 from recalletta.store.database import Store
-from recalletta.store.endpoints import is_loopback
 from recalletta.sync import account, puller, remote
 from recalletta.text import plural
 

@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from recalletta import times
+from recalletta import credentials, times
 from recalletta.errors import RecallettaError
 from recalletta.model import Json, stable_id
-from recalletta.store import credentials, outbox, provenance, sharing
+from recalletta.store import outbox, provenance, sharing
 from recalletta.store.database import Store
 from recalletta.sync import outages
 from recalletta.sync.outages import Direction

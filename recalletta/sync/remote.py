@@ -11,11 +11,10 @@ import msgspec
 from msgspec import Struct
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
-from recalletta import __version__
+from recalletta.endpoints import http_client, retry_after
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
 from recalletta.protocol import FeedPage, FeedRequest, Mark
-from recalletta.store.endpoints import is_loopback, retry_after
 from recalletta.text import one_line
 
 T = TypeVar("T")
@@ -88,21 +87,13 @@ class Remote:
             if ambiguous
             else [url]
         )
-        try:
-            self._client = httpx.Client(
-                headers={
-                    "Authorization": f"Bearer {key}",
-                    "Content-Type": "application/json",
-                    "User-Agent": f"recalletta/{__version__}",
-                },
-                timeout=_TIMEOUT,
-                trust_env=not is_loopback(url),  # a proxy has no business with a local service
-            )
-        except (ImportError, ValueError, OSError, httpx.InvalidURL):  # they may quote a password
+        headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
+        if not (client := http_client(url, headers, _TIMEOUT)):
             raise ServiceError(
                 f"Cannot reach {url}: the proxy or certificate settings cannot be used.",
                 "check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs `socksio`",
-            ) from None
+            )
+        self._client = client
 
     def __enter__(self) -> "Remote":
         return self

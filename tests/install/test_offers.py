@@ -4,10 +4,9 @@ import io
 
 import pytest
 
-from recalletta import config
+from recalletta import config, credentials
 from recalletta.cli import offers
 from recalletta.knowledge.maintenance import spending
-from recalletta.store import credentials
 from recalletta.store.database import Store
 
 KEY = "sk-dummy-for-tests"

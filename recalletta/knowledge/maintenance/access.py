@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from recalletta import config as settings
+from recalletta import credentials
 from recalletta.config import Config
+from recalletta.endpoints import is_loopback
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.knowledge.maintenance import spending
-from recalletta.store import credentials
 from recalletta.store.database import Store
-from recalletta.store.endpoints import is_loopback
 
 KEY_VARIABLES = {
     "openai": "OPENAI_API_KEY",

@@ -2,6 +2,7 @@
 
 import re
 import time
+from contextlib import suppress
 from typing import Annotated, NamedTuple
 from urllib.parse import quote
 
@@ -10,12 +11,11 @@ import msgspec
 from msgspec import Meta, Struct
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from recalletta import __version__
+from recalletta.endpoints import http_client, retry_after
 from recalletta.errors import RecallettaError
 from recalletta.knowledge.maintenance.access import Access
 from recalletta.knowledge.maintenance.kinds import Brief
 from recalletta.model import Json
-from recalletta.store.endpoints import is_loopback, retry_after
 from recalletta.text import one_line, storable
 
 MOST_OUTPUT_TOKENS = 4000  # a model's reasoning counts too
@@ -112,18 +112,16 @@ class Provider:
     def __init__(self, access: Access, seconds: float) -> None:
         self._access, self._seconds = access, seconds
         self._limit = "max_tokens" if access.provider == "anthropic" else "max_completion_tokens"
-        try:
+        client, timeout = None, httpx.Timeout(seconds, connect=min(seconds, 5))
+        with suppress(ValueError, httpx.InvalidURL):
             self._url, headers = _route(access)
-            self._client = httpx.Client(
-                headers=headers | {"User-Agent": f"recalletta/{__version__}"},
-                timeout=httpx.Timeout(seconds, connect=min(seconds, 5)),
-                trust_env=not is_loopback(access.endpoint),  # a proxy has no business there
-            )
-        except (ImportError, ValueError, OSError, httpx.InvalidURL):  # they may quote a password
+            client = http_client(access.endpoint, headers, timeout)
+        if not client:
             raise ProviderError(
                 f"The address, proxy or certificate settings for {access.provider} cannot be used.",
                 "check its endpoint, HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE",
-            ) from None
+            )
+        self._client = client
 
     def close(self) -> None:
         self._client.close()

@@ -4,9 +4,13 @@ import ipaddress
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from recalletta import times
+from recalletta import __version__, times
+
+if TYPE_CHECKING:
+    import httpx
 
 _LONGEST_RETRY_AFTER = 86_400
 
@@ -16,6 +20,22 @@ def is_loopback(url: str) -> bool:
         host = urlsplit(url).hostname or ""
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     return False
+
+
+def http_client(
+    url: str, headers: dict[str, str], timeout: "httpx.Timeout"
+) -> "httpx.Client | None":
+    """None if the proxy or certificate settings cannot be used. Why may quote a password."""
+    import httpx  # slow to load, and the other functions are needed without it
+
+    try:
+        return httpx.Client(
+            headers=headers | {"User-Agent": f"recalletta/{__version__}"},
+            timeout=timeout,
+            trust_env=not is_loopback(url),  # a proxy has no business with a local server
+        )
+    except (ImportError, ValueError, OSError, httpx.InvalidURL):
+        return None
 
 
 def retry_after(headers: Mapping[str, str]) -> float:
