@@ -49,6 +49,16 @@ class Share(Struct):
     scope: Scope
 
 
+class OneShare(Struct):
+    share: Share
+
+
+class Shares(Struct):
+    given: list[Share]
+    received: list[Share]
+    refused: list[str]  # the owners from whom the user takes no new share
+
+
 class FeedRequest(Struct):
     cursor: Annotated[str, Meta(max_length=200_000)] | None = None  # None starts from nothing
     origin: Origin | None = None

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recalletta import merging, times
 from recalletta.model import Message, Session
 from recalletta.store import outbox, sessions
-from recalletta.store.database import Store, as_json
+from recalletta.store.database import Store, as_json, placeholders
 from recalletta.store.sqlite import pack, unpack
 from recalletta.text import one_line
 
@@ -19,7 +19,7 @@ RETRACTED_AT = "retracted_at"  # of the first retraction from elsewhere that is 
 
 _COLUMNS = """id, type, at, ordinal, parser, redactor, position, tool, files, edits, failed,
     retracted, body"""
-_MARKS = ", ".join("?" * 13)
+_MARKS = placeholders(_COLUMNS.split(","))
 _OF_SESSION = "session = (SELECT pk FROM sessions WHERE id = ?) AND NOT retracted"
 
 

@@ -1,24 +1,13 @@
 """Asking the service who may read what, and changing that."""
 
 import msgspec
-from msgspec import Struct
 
 from recalletta.model import Project
-from recalletta.protocol import Scope, Share
+from recalletta.protocol import OneShare, Scope, Share, Shares
 from recalletta.store import merges, sharing
 from recalletta.store.database import Store
 from recalletta.sync import account
 from recalletta.sync.remote import ServiceError
-
-
-class Shares(Struct):
-    given: list[Share]
-    received: list[Share]
-    refused: list[str]
-
-
-class _Granted(Struct):
-    share: Share
 
 
 def ask(store: Store) -> Shares:
@@ -41,7 +30,7 @@ def last_known(store: Store) -> list[Share]:
 def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
     request = {"project": project.id, "user": user, "scope": scope}
     with account.connect(store) as service:
-        share = service.call("POST", "/v1/shares", request, _Granted).share
+        share = service.call("POST", "/v1/shares", request, OneShare).share
     others = [s for s in last_known(store) if (s.project, s.user) != (share.project, share.user)]
     store.set(sharing.GIVEN, [*others, share])
     return share

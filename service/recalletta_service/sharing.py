@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from recalletta.model import Id, Project, stable_id
-from recalletta.protocol import Scope, Share
+from recalletta.protocol import OneShare, Scope, Shares
 from recalletta_service.access import remotes
 from recalletta_service.model import User
 from recalletta_service.routing import Call, Operation
@@ -23,16 +23,6 @@ class Offer(Struct):
     project: Id
     user: Annotated[str, Meta(max_length=64)]
     scope: Scope
-
-
-class OneShare(Struct):
-    share: Share
-
-
-class Shares(Struct):
-    given: list[Share]
-    received: list[Share]
-    refused: list[str]  # the owners from whom the user takes no new share
 
 
 class Wish(Struct):

@@ -10,6 +10,7 @@ from itertools import groupby
 
 from recalletta import times
 from recalletta.model import Entry, Erased, Version, stable_id
+from recalletta.store import lineage
 from recalletta_service import applying
 from recalletta_service.memory import facts
 from recalletta_service.storage import Records, memories
@@ -108,11 +109,10 @@ def _page(
     lines = [f"- {memory.fact}" for memory in members if _is_shown(memory)]
     heading = f"# What the user told their assistant ({' '.join(container.name.split())})"
     earlier = [v for v in records.every(Version, under=id) if is_published(v.id)]
-    built_on = {parent for version in earlier for parent in version.parents}
     version = Version(
         id=secrets.token_hex(12) + _ENDING,
         entry=id,
-        parents=[v.id for v in earlier if v.id not in built_on],
+        parents=lineage.heads({v.id: v.parents for v in earlier}),
         author="agent",
         at=times.now(),
         text="\n".join([heading, "", *lines]).rstrip(),

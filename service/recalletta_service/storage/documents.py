@@ -5,6 +5,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 from msgspec.structs import astuple
 
+from recalletta.store.database import placeholders
 from recalletta.store.sqlite import pack, unpack
 from recalletta_service.model import User
 from recalletta_service.storage.memories import Container
@@ -38,8 +39,7 @@ _COLUMNS = ", ".join(Document.__struct_fields__)
 def add(container: Container, document: Document, content: str) -> None:
     values = (container.id, pack(content), *astuple(document))
     container.db.execute(
-        f"INSERT INTO documents (container, content, {_COLUMNS})"
-        f" VALUES ({', '.join('?' * len(values))})",
+        f"INSERT INTO documents (container, content, {_COLUMNS}) VALUES ({placeholders(values)})",
         values,
     )
 

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from recalletta.errors import RecallettaError
+from recalletta.store.database import placeholders
 
 _PAGE = 500
 
@@ -86,7 +87,7 @@ def paged(db: Connection, table: str, columns: list[str], key: list[str]) -> Ite
         yield db.execute(select).fetchall()
         return
     page = f"ORDER BY {order} LIMIT {_PAGE}"
-    later = f"{select} WHERE ({order}) > ({', '.join('?' for _ in key)}) {page}"
+    later = f"{select} WHERE ({order}) > ({placeholders(key)}) {page}"
     rows = db.execute(f"{select} {page}").fetchall()
     while rows:
         yield rows

@@ -8,6 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from recalletta.errors import RecallettaError
+from recalletta.store.database import placeholders
 from recalletta_service.storage import schema
 from recalletta_service.storage.database import Database
 from recalletta_service.storage.sql import Connection, paged
@@ -80,7 +81,7 @@ def _transfer(source: Database, target: Database, refusal: str | None) -> Counts
 
 
 def _copy(origin: Connection, db: Connection, table: schema.Table) -> int:
-    marks = ", ".join("?" for _ in table.columns)
+    marks = placeholders(table.columns)
     insert = f"INSERT INTO {table.name} ({', '.join(table.columns)}) VALUES ({marks})"
     count = 0
     for rows in paged(origin, table.name, table.columns, table.key):
