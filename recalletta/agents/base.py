@@ -129,6 +129,7 @@ class Agent(ABC):
     # What it reads in each folder of a repository: of each group of names, the first that exists.
     instruction_files: ClassVar[Sequence[Sequence[str]]] = ()
     instruction_bytes: ClassVar[int | None] = None  # how much of them it reads in all
+    rule_files: ClassVar[Sequence[str]] = ()  # its own for `scan`; a folder's name ends with /
     imports_instructions: ClassVar[bool] = False  # a line `@PATH` in them brings in that file
 
     @abstractmethod

@@ -224,6 +224,7 @@ class Claude(Agent):
     resume_arguments = ("--resume",)
     # Only some versions fall back on AGENTS.md, and a rule is better given twice than never.
     instruction_files = (("CLAUDE.md",), (".claude/CLAUDE.md",), ("CLAUDE.local.md",))
+    rule_files = ("CLAUDE.md", ".claude/CLAUDE.md")
     imports_instructions = True
     hook_events: ClassVar = {
         "SessionStart": "start",

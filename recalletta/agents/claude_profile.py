@@ -17,6 +17,7 @@ from recalletta.agents.settings import (
 
 
 class ClaudeProfile(Profile):
+    waiter_members: ClassVar = {"asyncRewake": True}
     server_members: ClassVar = {"type": "stdio"}
 
     def __init__(self, home: Path, project: Path | None, is_default: bool) -> None:

@@ -75,6 +75,7 @@ class Cursor(Agent):
     program = "cursor-agent"
     prompt_arguments = ()  # and no way to reopen: the CLI need not know the editor's sessions
     instruction_files = (("AGENTS.md",),)
+    rule_files = (".cursorrules", ".cursor/rules/")
     hook_events: ClassVar = {
         "sessionStart": "start",
         "beforeSubmitPrompt": "prompt",

@@ -158,6 +158,7 @@ class Gemini(Agent):
     prompt_arguments = ("--prompt-interactive",)
     resume_arguments = ("--resume",)
     instruction_files = (("GEMINI.md",),)
+    rule_files = ("GEMINI.md",)
     imports_instructions = True
     hook_events: ClassVar = {  # PreCompress is left out, as it precedes every request
         "SessionStart": "start",

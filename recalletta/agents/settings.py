@@ -86,6 +86,7 @@ class Profile:
     # An event's list is `[{"hooks": [handler]}]`, or else `[handler]`.
     groups_hooks: ClassVar[bool] = True
     handler_members: ClassVar[Mapping[str, str]] = {"type": "command"}  # besides command, timeout
+    waiter_members: ClassVar[Mapping[str, object]] = {}  # that a handler which waits has too
     timeout_unit: ClassVar[int] = 1  # in a second
     lists_servers: ClassVar[bool] = False  # `server` is a list of entries, each with a `name`
     server_members: ClassVar[Mapping[str, str]] = {}  # besides `command` and `args`

@@ -98,7 +98,8 @@ def _handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Role, Jso
         for event, meaning in agent.hook_events.items()
     }
     for event in agent.waiter_events if config.messages_enabled else ():
-        wanted[event, True] = handler(event, _WAITER_SECONDS, commands.WAIT) | {"asyncRewake": True}
+        waiter = handler(event, _WAITER_SECONDS, commands.WAIT)
+        wanted[event, True] = {**waiter, **profile.waiter_members}
     return wanted
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from markdown_it import MarkdownIt
 
-from recalletta import files
+from recalletta import agents, files
 from recalletta.config import Config
 from recalletta.knowledge.rules import instructions, learning, tooling
 from recalletta.knowledge.wording import extract, risk, screen
@@ -19,7 +19,7 @@ from recalletta.text import without_escapes
 
 MOST_RULES = 200
 
-_FILES = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md", ".cursorrules")
+_COMMON_FILE = "AGENTS.md"
 _FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(.*?)\n---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
 _GLOBS = re.compile(r"^globs:[ \t]*\[?([^\]\s][^\]\r\n]*)", re.MULTILINE)
 _ORDER = re.compile(
@@ -44,12 +44,19 @@ def findings(root: str) -> list[Finding]:
         path = files.canonical(os.path.join(root, name))
         return instructions.read(path) if files.is_within(path, root) else ""
 
-    folder = Path(root, ".cursor/rules")
-    inside = sorted(folder.rglob("*")) if files.is_within(files.canonical(folder), root) else []
-    cursor = (path for path in inside if path.suffix[:3] == ".md")
-    names = [*_FILES, *(path.relative_to(root).as_posix() for path in cursor)]
-    written = [Finding(text, name) for name in names for text in _rules_in(read(name))]
+    written = [Finding(text, name) for name in _files(root) for text in _rules_in(read(name))]
     return [*(Finding(*fact) for fact in tooling.facts(Path(root), read)), *written]
+
+
+def _files(root: str) -> Iterator[str]:
+    """The names of those that may hold rules, whichever agents are installed."""
+    yield _COMMON_FILE
+    for name in (name for _, agent in sorted(agents.AGENTS.items()) for name in agent.rule_files):
+        if not name.endswith("/"):
+            yield name
+        elif files.is_within(files.canonical(folder := Path(root, name)), root):
+            inside = (path for path in sorted(folder.rglob("*")) if path.suffix.startswith(".md"))
+            yield from (path.relative_to(root).as_posix() for path in inside)
 
 
 def propose(store: Store, config: Config, project: str, found: list[Finding]) -> list[Rule]:
