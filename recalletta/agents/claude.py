@@ -200,8 +200,7 @@ class ClaudeParser(Parser):
 
 def _without_additions(text: str) -> str:
     if "</" in text:
-        text = without_ours(text)
-        text = without_tagged(text, _ADDED_SPANS)
+        text = without_tagged(without_ours(text), _ADDED_SPANS)
     return text
 
 

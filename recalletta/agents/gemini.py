@@ -116,8 +116,7 @@ class GeminiParser(Parser):
 
 def _typed(message: Json) -> str:
     text = content.text_of(message.get("displayContent") or message.get("content"))
-    text = without_ours(text)
-    text = without_tagged(text, _ADDED_SPANS)
+    text = without_tagged(without_ours(text), _ADDED_SPANS)
     return text.partition(_ATTACHED_FILES)[0].strip()
 
 

@@ -80,9 +80,8 @@ def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
             if stored := sessions.get(store, session.id):
                 own = projects.get(store, stored.project) or Project(id=stored.project, name="")
                 found = own, _at(store, config, folder), named
-                session = replace(
-                    stored, project=max(filter(None, found), key=lambda p: p.privacy).id
-                )
+                strictest = max(filter(None, found), key=lambda p: p.privacy)
+                session = replace(stored, project=strictest.id)
             else:
                 session.project = _project(store, config, folder, name).id
             outcome.stored = _write(store, session, new, rules.level)

@@ -42,9 +42,8 @@ class ProcessMonitor:
         if agents != self._agents or self._polls % _POLLS_PER_FULL_LOOK == 0:
             self._looks = dict.fromkeys(self._looks, _LOOKS_WHILE_NEW - 1)
             self._agents = agents
-        if (
-            moved := times.process_epoch() - self._epoch
-        ):  # the clock was set, and every start with it
+        # Setting the clock moves every start with it.
+        if moved := times.process_epoch() - self._epoch:
             self._epoch += moved
             shift = "UPDATE windows SET opened_at = opened_at + ? WHERE closed_at IS NULL"
             store.run(shift, round(moved * times.SECOND))

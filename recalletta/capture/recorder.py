@@ -16,11 +16,7 @@ from recalletta.model import Message, Session, stable_id
 from recalletta.store import erasure, messages, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.redaction import Redaction
-from recalletta.text import (
-    head_and_tail,
-    storable,
-    without_noise,
-)
+from recalletta.text import head_and_tail, storable, without_noise
 
 MAX_TOOL_CHARACTERS = 32_000
 MAX_SAID_CHARACTERS = 1_000_000

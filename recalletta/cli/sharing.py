@@ -140,10 +140,8 @@ def leave(
 def _received(store: Store, owner: str, only: Project | None) -> list[Share]:
     from recalletta.sync import sharing as service
 
-    theirs, homes = (
-        [s for s in service.ask(store).received if s.owner == owner],
-        sharing.homes(store),
-    )
+    theirs = [s for s in service.ask(store).received if s.owner == owner]
+    homes = sharing.homes(store)
     return [share for share in theirs if not only or homes.get(share.id) == only.id]
 
 

@@ -2,7 +2,7 @@
 
 from recalletta import times
 from recalletta.config import Config
-from recalletta.context.listing import fit, is_verbose, whose
+from recalletta.context.listing import fit, is_verbose, size, whose
 from recalletta.knowledge.kb import matching
 from recalletta.model import SHORT_ID, Project, Session
 from recalletta.search import question, snippets
@@ -48,13 +48,13 @@ def given(
     # Every pinned entry is named before any is quoted, and a short one leaves its room to the rest.
     room -= len(_HEADING) + 2 + _MORE_ROOM * (total > 1)
     headings = fit([f"- {facts(entry)}" for entry in pinned], room)
-    room -= _size(headings)
+    room -= size(headings)
     quotes: dict[str, list[str]] = {}
     for done, entry in enumerate(
         sorted(pinned[: len(headings)], key=lambda e: len(e.version.text))
     ):
         quotes[entry.id] = _quoted(entry.version.text, room // (len(headings) - done))
-        room -= _size(quotes[entry.id])
+        room -= size(quotes[entry.id])
     shown = [[heading, *quotes[e.id]] for heading, e in zip(headings, pinned, strict=False)]
     items = [Item("entry", entry.id, PINNED) for entry in pinned[: len(shown)]]
     why = "matches the prompt" if prompt.strip() else "lately changed"
@@ -63,7 +63,7 @@ def given(
         if len(described := fit(described, room)) > 1:
             shown.append(described)
             items.append(Item("entry", entry.id, why))
-            room -= _size(described)
+            room -= size(described)
     if not shown:
         return [], []
     more = [f"And {plural(total - len(shown), 'other')}: `recalletta kb list`."]
@@ -117,12 +117,8 @@ def _related(store: Store, scope: Scope, prompt: str) -> list[tuple[Entry, str]]
 def _quoted(text: str, room: int) -> list[str]:
     """Marked line by line, so that none can pass for a heading of ours, such as the rules'."""
     every = [inert(f"  | {line}") for line in printable(text).splitlines() if line.strip()]
-    if _size(every) <= room:
+    if size(every) <= room:
         return every
     kept = fit(every, room - _LEAST_TEXT)
-    left = room - _size(kept) - 1
+    left = room - size(kept) - 1
     return [*kept, every[len(kept)][: left - 1] + "…"] if left >= _LEAST_TEXT - 1 else kept
-
-
-def _size(shown: list[str]) -> int:
-    return sum(len(line) + 1 for line in shown)

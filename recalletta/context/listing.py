@@ -103,6 +103,11 @@ def some(names: list[str], most: int) -> str:
     return ", ".join(one_line(name, 80) for name in names[:most]) + more
 
 
+def size(lines: list[str]) -> int:
+    """The room that they take, each with its newline."""
+    return sum(len(line) + 1 for line in lines)
+
+
 def fit(lines: list[str], room: int) -> list[str]:
     """As many of the leading lines as there is room for."""
     kept = []

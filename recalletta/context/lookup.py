@@ -69,9 +69,7 @@ def _rules(store: Store, asked: Question, scope: Scope) -> list[_Match]:
     live = {
         rule.id: rule
         for rule in (*rules.select(store, rules.LIVE), *offered.waiting(store))
-        if start <= rule.stated_at < end
-        and rule.project not in scope.hidden
-        and rule.project in (None, scope.project or rule.project)
+        if start <= rule.stated_at < end and scope.covers(rule.project)
     }
     fits = matching.best(asked, {id: matching.terms(rule.text) for id, rule in live.items()})
     return [(live[id], fit.score, fit.is_strong) for id, fit in fits]

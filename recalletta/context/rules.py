@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from recalletta.agents.base import Agent
 from recalletta.config import Config
+from recalletta.context.listing import size
 from recalletta.knowledge.rules import instructions
 from recalletta.knowledge.wording import compare, risk
 from recalletta.model import SHORT_ID
@@ -72,7 +73,7 @@ def at_start(store: Store, config: Config, reader: Reader, topic: str = "") -> G
     due = _for(reader, in_force(store, reader.project))
     first = {rule.id: rule for rule in _bearing_on(topic, due)}
     due = [*first.values(), *(rule for rule in due if rule.id not in first)]
-    room -= sum(len(line) + 1 for line in pending.lines)
+    room -= size(pending.lines)
     given = listed(_ACTIVE, due, room)
     if given.rules and len(given.rules) < len(due):
         more = "({:,} more did not fit)"

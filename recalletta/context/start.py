@@ -71,7 +71,7 @@ def build(
     lines = [*given.lines, ""] if given.lines else []
 
     def left(share: float = 1) -> int:
-        return int(share * (room - sum(len(line) + 1 for line in lines)))
+        return int(share * (room - listing.size(lines)))
 
     name = one_line(project.name if project else where.name, 100)
     facts = [*listing.preamble(config, where), f"Project: {name}", *git_lines(state)]

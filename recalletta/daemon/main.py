@@ -114,7 +114,7 @@ class Daemon:
     def _hook(self, request: bytes) -> bytes:
         answer = self._clients.hook(request)
         if answer.startswith(b"turn-end"):  # mail may have come during the turn
-            self._waker.wake()
+            self._waker.worker.wake()
         return answer
 
     def _health(self, _: bytes) -> bytes:
@@ -129,7 +129,8 @@ class Daemon:
 
     def _mail(self, _: bytes) -> bytes:
         self._syncer.uploader.wake()
-        return self._waker.wake()
+        self._waker.worker.wake()
+        return b""
 
     def _keep(self, _: bytes) -> bytes:
         self._stay = True
@@ -145,7 +146,7 @@ class Daemon:
             worker.wake()
 
     def _on_arrival(self, sessions: Iterable[str]) -> None:
-        self._waker.wake()
+        self._waker.worker.wake()
         self._on_stored(sessions)
 
     def _settle(self, store: Store) -> float:

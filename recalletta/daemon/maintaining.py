@@ -14,8 +14,6 @@ from recalletta.knowledge.maintenance import (
     dispatcher,
     noticing,
     planning,
-    reach,
-    spending,
 )
 from recalletta.store import tasks
 from recalletta.store.database import Store
@@ -51,7 +49,7 @@ class Maintainer:
             noticing.note(store, *self._prompts.popleft())
         noticing.reconcile(store, settings := config.load())
         noticing.screen_stored(store, settings)
-        expects = reach.has_provider(settings) and not spending.is_resting(store, settings)
+        expects = dispatcher.is_ready(store, settings)
         noticing.extract_english(store, settings, expects_provider=expects)
         if expects and tasks.waiting(store, "kind = ?", tasks.EXTRACT):
             self._dispatcher.wake()
@@ -60,7 +58,7 @@ class Maintainer:
     def _dispatch(self, store: Store) -> float:
         """Prompts go as they come. The other tasks wait for the interval, which outlasts a restart."""
         settings, now = config.load(), times.now()
-        if not reach.has_provider(settings) or spending.is_resting(store, settings):
+        if not dispatcher.is_ready(store, settings):
             return _IDLE_SECONDS
         interval = settings.dispatcher_interval_seconds * times.SECOND
         if is_full_run := not 0 <= now - store.get(_DISPATCHED, 0) < interval:

@@ -28,10 +28,6 @@ class Waker:
         self._failed: set[tuple[str, int]] = set()  # not tried again before their next event
         self._prune_at = 0.0
 
-    def wake(self, _: bytes = b"") -> bytes:
-        self.worker.wake()
-        return b""
-
     def _look(self, store: Store) -> float:
         delivery.settle(store)
         if time.monotonic() >= self._prune_at:

@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
-from recalletta import redact
+from recalletta import merging, redact
 from recalletta.config import Config
 from recalletta.model import Message, Scrub, Session, stable_id
 from recalletta.store import erasure, kb, kept, messages, outbox, projects, sessions
@@ -56,16 +56,6 @@ class Redaction:
         files = [self.text(path) for path in message.files]
         tool = message.tool and self.text(message.tool)
         return replace(message, text=self.text(message.text), tool=tool, files=files)
-
-    def session(self, session: Session) -> Session:
-        return replace(
-            session,
-            title=self.text(session.title),
-            cwd=self.text(session.cwd),
-            branch=session.branch and self.text(session.branch),
-            commit=session.commit and self.text(session.commit),
-            tags=[*map(self.text, session.tags)],
-        )
 
     def policy(self, policy: Policy) -> Policy:
         """The policy as it applies to stored sessions, whose folders may have been redacted."""
@@ -191,7 +181,7 @@ def _redact_the_rest(store: Store, redaction: Redaction) -> int:
                 outbox.add(store, *_QUEUED_AS[table], row)
             changed += 1
     for session in sessions.select(store, "TRUE"):
-        if (redacted := redaction.session(session)) != session:
+        if (redacted := merging.redacted(session, redaction.text)) != session:
             sessions.put(store, redacted)
             changed += 1
     for pk, progress in store.rows("SELECT pk, progress FROM sources"):

@@ -53,6 +53,10 @@ class Scope:
     file: str | None = None  # or folder, that the session read or edited
     own: bool = False  # leaves out teammates' sessions
 
+    def covers(self, project: str | None) -> bool:
+        """For a rule, which with None belongs to every project."""
+        return project not in self.hidden and project in (None, self.project or project)
+
     def condition(self) -> tuple[str, list[object]]:
         parts = [
             f"project NOT IN ({placeholders(self.hidden)})",

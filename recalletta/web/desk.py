@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 
 from recalletta import config
 from recalletta.config import Config
@@ -57,3 +58,8 @@ class Desk:
         if self.shared.index.is_current(self.store):
             return True
         return self.shared.indexing.ask(wait=1) and self.shared.index.is_current(self.store)
+
+
+def from_home(path: Path | str) -> str:
+    path, home = Path(path), Path.home()
+    return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)

@@ -9,7 +9,7 @@ from pathlib import Path
 from recalletta import config
 from recalletta.capture import importer
 from recalletta.daemon import control, installing
-from recalletta.knowledge.maintenance import reach, requested, spending
+from recalletta.knowledge.maintenance import dispatcher, requested
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
 from recalletta.store.database import Store, describe
@@ -60,7 +60,7 @@ class Dispatching(_Job):
     def run(self, store: Store) -> None:
         """A script may ask in a loop, so a provider that has asked for a rest still gets it."""
         settings = config.load()
-        sends = reach.has_provider(settings) and not spending.is_resting(store, settings)
+        sends = dispatcher.is_ready(store, settings)
         control.stand_in(store)
         report, _ = requested.run(
             store, settings, settings.dispatcher_max_tasks_per_run, sends=sends

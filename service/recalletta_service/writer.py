@@ -99,10 +99,8 @@ class Writer:
             if before != after and isinstance(each, Session):
                 waiting += self._records.sessions("subagent_of", each.id)
                 for fork in self._records.sessions("fork_of", each.id):
-                    if fork.project in (
-                        before,
-                        after,
-                    ):  # it names its parent only if that is shared
+                    # It names its parent only if that is shared.
+                    if fork.project in (before, after):
                         self._note(fork)
 
     def _note_parts(self, change: Session | Entry | Rule) -> None:

@@ -19,7 +19,6 @@ _FORMAT = f"{index.VERSION}:"
 _MOST_TERMS = 48
 _WINDOW = 1200  # characters of stems; words further apart have little to do with each other
 _MOST_OF_IT = 0.7
-_COMMON_WEIGHT = 0.4
 _HEADING_COUNT = 3
 _CONTENDERS = 30
 
@@ -80,7 +79,7 @@ def _spells(entry: Entry, identifiers: list[str]) -> bool:
 def best(question: Question, texts: Mapping[str, str]) -> list[tuple[str, Fit]]:
     """The keys of the texts that hold some of a question, best first. Texts come from `terms`."""
     asked = sorted(question.terms, key=lambda t: (not t.is_subject, -t.count))[:_MOST_TERMS]
-    weights = {f" {t.stem} ": 1.0 if t.is_subject else _COMMON_WEIGHT for t in asked}
+    weights = {f" {t.stem} ": t.weight for t in asked}
     subjects = {f" {t.stem} " for t in asked if t.is_subject}
     counts = {stem: {k: n for k, t in texts.items() if (n := t.count(stem))} for stem in weights}
     rarity = {s: w * math.log(2 + len(texts) / (1 + len(counts[s]))) for s, w in weights.items()}

@@ -32,6 +32,11 @@ def sendable(store: Store, config: Config, found: list[Task]) -> list[Task]:
     return [task for task in permitted if reach.may_send(store, config, task)]
 
 
+def is_ready(store: Store, config: Config) -> bool:
+    """Whether there is a provider to send to unasked, and it has not asked for a rest."""
+    return reach.has_provider(config) and not spending.is_resting(store, config)
+
+
 def run(store: Store, config: Config, chosen: list[Task]) -> Report:
     """Work through sendable tasks, until one fails in a way that the rest would too."""
     report = Report()

@@ -15,7 +15,7 @@ from recalletta.model import Message
 from recalletta.store import messages, sessions
 from recalletta.store.database import Store
 
-_RECENT = 3600 * 1000
+_RECENT = times.HOUR
 _MOST_SESSIONS = 5
 _MOST_PROMPTS = 30
 _LEAST_SHARED = 0.5  # of the report's words

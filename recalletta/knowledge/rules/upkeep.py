@@ -14,8 +14,6 @@ from recalletta.store.rules import Rule
 
 CANDIDATE_DAYS = 30
 
-_DAY = 24 * 3600 * 1000
-
 
 def pairs(ranked: list[Rule], relation: str) -> Iterator[tuple[Rule, Rule]]:
     """Each two rules that apply in one place and are so related, in the order given."""
@@ -44,7 +42,9 @@ def duplicates(store: Store) -> list[tuple[Rule, Rule]]:
 
 def aged(store: Store, days: int = CANDIDATE_DAYS) -> list[Rule]:
     """The candidates that have been neither repeated nor confirmed for so long."""
-    return rules.select(store, "status = 'candidate' AND stated_at < ?", times.now() - days * _DAY)
+    return rules.select(
+        store, "status = 'candidate' AND stated_at < ?", times.now() - days * times.DAY
+    )
 
 
 def merge(store: Store, kept: Rule, dropped: Rule) -> None:

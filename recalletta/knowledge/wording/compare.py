@@ -86,9 +86,8 @@ def _rivals(one: Claim, other: Claim) -> bool:
     if len(differing) != 1:
         return False
     a, b = one[differing[0]], other[differing[0]]
-    if (
-        a.isdigit() and b.isdigit()
-    ):  # A figure counts a unit. Without one it may be a name: "rule 7".
+    # A figure counts a unit. Without one it may be a name: "rule 7".
+    if a.isdigit() and b.isdigit():
         return bool(set(stems(_UNITS)).intersection(one[differing[0] + 1 :][:1]))
     return families().get(a, a) == families().get(b, b)
 

@@ -15,8 +15,7 @@ from recalletta.model import SHORT_ID, Json, new_id
 from recalletta.store import injections, kb, policy, projects, rules, sessions
 from recalletta.store.injections import Injection, Item
 from recalletta.text import inert, storable, without_ours
-from recalletta.web.api.setup import from_home
-from recalletta.web.desk import Desk
+from recalletta.web.desk import Desk, from_home
 
 _BEGINNINGS = {
     "project": ("Project: ", "Branch: ", "Uncommitted: ", "Recent commits:"),

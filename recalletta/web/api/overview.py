@@ -15,8 +15,7 @@ from recalletta.mail.directory import Directory
 from recalletta.model import Json
 from recalletta.store import kb, projects, rules, sessions
 from recalletta.store.sessions import TOP_LEVEL
-from recalletta.web.api.setup import from_home
-from recalletta.web.desk import Desk
+from recalletta.web.desk import Desk, from_home
 
 _LATELY = 5 * times.MINUTE
 _LISTED = 6

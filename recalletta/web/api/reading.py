@@ -15,8 +15,7 @@ from recalletta.search import snippets
 from recalletta.store import injections, messages, rules, sessions, summaries
 from recalletta.text import one_line, pieces, without_escapes
 from recalletta.web import trees
-from recalletta.web.api.setup import from_home
-from recalletta.web.desk import Desk
+from recalletta.web.desk import Desk, from_home
 
 PAGE = 40  # steps
 PART = 12_000  # characters

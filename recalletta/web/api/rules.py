@@ -33,8 +33,7 @@ def listed(desk: Desk, ask: Listing) -> Json:
     chosen = [
         rule
         for rule in (*offered.waiting(store), *rules.select(store))
-        if rule.project not in scope.hidden
-        and rule.project in (None, scope.project or rule.project)
+        if scope.covers(rule.project)
     ]
     withheld = {
         key: rules.withheld(store, key or scope.project) for key in {r.project for r in chosen}

@@ -1,7 +1,5 @@
 """The first run's button."""
 
-from pathlib import Path
-
 from msgspec import Struct
 
 from recalletta import agents
@@ -9,7 +7,7 @@ from recalletta.daemon import installing
 from recalletta.daemon.installing import Installation, Wishes
 from recalletta.install import plan as planning
 from recalletta.model import Json
-from recalletta.web.desk import Desk
+from recalletta.web.desk import Desk, from_home
 
 
 class Install(Struct):
@@ -36,8 +34,3 @@ def install(desk: Desk, ask: Install) -> Json:
 
 def progress(desk: Desk) -> Json:
     return desk.shared.installing.state or {}
-
-
-def from_home(path: Path | str) -> str:
-    path, home = Path(path), Path.home()
-    return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)
