@@ -99,13 +99,17 @@ def spawn(environment: dict[str, str], *flags: str) -> None:
         )
 
 
-def start_on_demand() -> None:
-    """Start a daemon for a hook or a relay, whose own settings must not become the daemon's."""
+def start_on_demand() -> bool:
+    """Start a daemon for a hook or a relay, whose own settings must not become the daemon's.
+
+    False if no process could be made.
+    """
     foreign = ("RECALLETTA_", "PYTHONPATH", "PYTHONHOME")
-    try:  # noqa: SIM105 (contextlib is slow to load)
+    try:
         spawn({name: value for name, value in os.environ.items() if not name.startswith(foreign)})
     except OSError:
-        pass  # the caller can do without
+        return False
+    return True
 
 
 def is_outdated() -> bool:

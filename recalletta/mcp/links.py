@@ -38,9 +38,7 @@ def to_daemon() -> Link | None:
             pass
         if now >= spawn_at:
             spawn_at = now + _RESPAWN_SECONDS
-            try:
-                client.start_on_demand()
-            except OSError:
+            if not client.start_on_demand():
                 return None
         time.sleep(0.03)
     return None

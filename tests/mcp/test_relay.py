@@ -10,6 +10,7 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
+from recalletta.mcp import links
 from recalletta.model import stable_id
 from recalletta.relay import VERSIONS
 from tests.mcp.agent import ALONE, HELLO, Agent
@@ -216,3 +217,9 @@ def test_the_relay_loads_no_third_party_package():
     )
     loaded = subprocess.check_output([sys.executable, "-c", probe], text=True).split()
     assert {name.partition(".")[0] for name in loaded} - sys.stdlib_module_names == {"recalletta"}
+
+
+def test_a_daemon_that_cannot_be_spawned_is_not_waited_for(monkeypatch, tmp_path):
+    monkeypatch.setattr(sys, "executable", str(tmp_path / "uninstalled"))
+    monkeypatch.setattr(links.time, "sleep", lambda _: pytest.fail("it waits for a daemon"))
+    assert links.to_daemon() is None
