@@ -282,13 +282,27 @@ def test_the_vectors_of_a_replaced_store_are_erased(home, machine, memory, past)
     assert old not in vector_bytes(machine)
 
 
-def test_damaged_vectors_are_passed_over_and_made_again(memory, past):
+@pytest.mark.parametrize(
+    ("at", "junk"), [(0, b"not a database" * 1000), (47, b"\x09")], ids=["all", "format"]
+)
+def test_damaged_vectors_are_passed_over_and_made_again(memory, past, at, junk):
     fill(memory)
-    vectors.path().write_bytes(b"not a database" * 1000)
+    with vectors.path().open("r+b") as file:
+        file.seek(at)
+        file.write(junk)
     assert found(memory, "password") == [past[LOGIN].id]
     with pytest.raises(vectors.UnusableVectors):
         verify(memory)
     assert fill(memory) == 3
+
+
+def test_a_damaged_store_is_reported_as_such_and_costs_no_vectors(machine, memory, past):
+    fill(memory)
+    memory.store.run("UPDATE messages SET body = x'ff' WHERE pk = 1")
+    said = machine.run("embeddings", "bootstrap", code=1).stderr
+    assert "store.db is damaged" in said and "doctor --fix" in said
+    with vectors.opened(memory.store) as held:
+        assert held.count() > 0
 
 
 def test_verify_finds_what_bootstrap_and_rebuild_mend(machine, memory, past, folder):

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -64,7 +64,15 @@ def opened(store: Store) -> Iterator["Vectors"]:
                 db.executescript(_SCHEMA)
             yield Vectors(db, store)
     except sqlite3.Error as error:
+        if sqlite.is_damage(error) and _is_sound():  # the block reads the store too
+            raise
         raise UnusableVectors(error) from error
+
+
+def _is_sound() -> bool:
+    with suppress(sqlite3.Error), closing(sqlite.connect(path(), _BUSY_SECONDS)) as db:
+        return bool(db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",))
+    return False
 
 
 def purge(store: Store) -> bool:
