@@ -172,7 +172,7 @@ def test_a_file_that_hangs_does_not_hold_up_the_rest(home, memory, monkeypatch):
 
     monkeypatch.setattr(Ingest, "read", read_or_hang)
     monkeypatch.setattr(capturing, "STUCK_SECONDS", 0.5)
-    capturer = capturing.Capturer(lambda: None)
+    capturer = capturing.Capturer(lambda sessions: None)
     capturer.worker.start()
     for session in (hanging, fine):
         capturer.submit(agents.named("claude"), str(session.path))
@@ -181,3 +181,4 @@ def test_a_file_that_hangs_does_not_hold_up_the_rest(home, memory, monkeypatch):
     release.set()
     eventually(lambda: not capturer.stuck)
     capturer.worker.stop().join()
+    assert capturer.worker.error is None

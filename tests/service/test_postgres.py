@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
@@ -13,6 +12,7 @@ from recalletta_service import applying, keys
 from recalletta_service.storage import Unavailable, open_database
 from tests.service.account import Account, message, project, rows, session
 from tests.service.following import Follower, forget
+from tests.support.machine import eventually
 from tests.support.postgres import PASSWORD, Postgres
 from tests.support.service import Service
 
@@ -25,13 +25,6 @@ _WAITING = (
 @pytest.fixture
 def engine():
     return "postgres"
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 def texts(changes):
@@ -47,7 +40,7 @@ def test_the_feed_skips_no_change_that_commits_late(service, alice, bob):
             applying.apply(records, [message("began first")])
             records.feed.save()  # it has its numbers, and has not committed
             later = pool.submit(alice.send, message("began second", number=1))
-            eventually(lambda: later.done() or rows(service, _WAITING) == [(1,)])
+            eventually(lambda: later.done() or rows(service, _WAITING) == [(1,)], 60)
             bob.send(session(), message("another user is not held up"))
             seen = texts(follower.pull())
         later.result()
@@ -78,7 +71,7 @@ def test_the_service_outlives_a_crash_of_its_database(postgres, tmp_path):
         assert (refused.status_code, "retry-after" in refused.headers) == (503, True)
         assert carol.http.get("/health").status_code == 503
         own.start()
-        eventually(lambda: carol.http.get("/health").is_success)
+        eventually(lambda: carol.http.get("/health").is_success, 60)
         carol.send(message("after", number=1))
         assert carol.texts() == ["before", "after"]
     assert PASSWORD not in refused.text + service.log.read_text()
@@ -101,7 +94,7 @@ def test_erased_rows_are_vacuumed_and_left_in_no_statistics(own_service):
     sampled = "SELECT attname FROM pg_stats WHERE tablename IN ('sessions', 'messages')"
     assert {"body", "text", "id"} & {name for (name,) in rows(own_service, sampled)} == {"id"}
     vacuums = "SELECT vacuum_count FROM pg_stat_user_tables WHERE relname = 'messages'"
-    eventually(lambda: rows(own_service, vacuums) != [(0,)])
+    eventually(lambda: rows(own_service, vacuums) != [(0,)], 60)
 
 
 def test_a_database_that_cannot_be_used_is_explained_without_the_password(postgres, home):

@@ -27,3 +27,8 @@ def ask(http):
         return answer.json()
 
     return ask
+
+
+@pytest.fixture
+def repo(machine):
+    return machine.repository()

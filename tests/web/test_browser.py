@@ -53,11 +53,6 @@ def tab(browser, dashboard):
     assert [url for url in tab.requests if dashboard.keys.token in url.partition("#")[0]] == []
 
 
-@pytest.fixture
-def repo(machine):
-    return machine.repository()
-
-
 def inspect(tab):
     """Nothing has become markup, nothing spills sideways, and axe is content, in every look."""
     page = tab.page
