@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.support import detaching
 from tests.support.machine import Machine
 from tests.support.memory import Memory
 from tests.support.service import Service
@@ -24,6 +25,15 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail every test that would skip")
+
+
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_cmdline_main(config):
+    if hasattr(config, "workerinput") or not detaching.is_below_an_agent():
+        return (yield)
+    report = detaching.detach()
+    report(status := (yield))
+    return status
 
 
 def _refuse_skip(report, config):

@@ -95,7 +95,9 @@ def _note_rivals(entry: Entry) -> None:
 
 
 def _author() -> Author:
-    return "agent" if options.is_agents_shell() else "user"
+    from recalletta.cli import invoker
+
+    return "agent" if invoker.agent() else "user"
 
 
 @group.command()

@@ -8,15 +8,15 @@ from typing import Annotated
 
 import typer
 
-from recalletta import agents, files, times
+from recalletta import files, times
 from recalletta import config as settings
-from recalletta.cli import options, output
+from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson, Limit, ProjectName
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.mail import delivery, directory, hosts, presence, sending, wording
+from recalletta.mail import delivery, directory, presence, sending, wording
 from recalletta.mail.directory import Directory, Member
 from recalletta.mail.sending import Sender
-from recalletta.model import SHORT_ID, stable_id
+from recalletta.model import SHORT_ID
 from recalletta.store import mail
 from recalletta.store.database import Store
 from recalletta.text import one_line
@@ -106,19 +106,14 @@ def inbox(
 def _opened() -> Iterator[tuple[Directory, Sender]]:
     config = settings.load()
     directory.require_enabled(config)
-    named = {
-        stable_id(agent.name, own_id): agent.name
-        for agent in agents.AGENTS.values()
-        if (own_id := os.environ.get(agent.session_variable or ""))
-    }
+    named = invoker.sessions()
     with Store() as store:
         book = Directory(store, config)
         if member := book.caller(named, os.getppid()):
             yield book, Sender.of(member)
         else:  # an agent whose session is not known is still not the user
-            host = hosts.above(os.getppid(), agents.AGENTS.values())
-            session, agent = next(iter(named.items()), (None, host.agent if host else None))
-            yield book, Sender(book.project_at(options.cwd()), session, agent)
+            session = next(iter(named), None)
+            yield book, Sender(book.project_at(options.cwd()), session, invoker.agent())
 
 
 def _reachable(book: Directory, caller: Sender, project: str | None) -> list[Member]:

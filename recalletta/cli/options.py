@@ -61,11 +61,3 @@ def scope(
     if not chosen and projects.select(store, "isolated"):
         current = projects.at(store, projects.place(config, cwd()))
     return replace(projects.scope(store, chosen, current), agent=agent, when=span)
-
-
-def is_agents_shell() -> bool:
-    """An agent may run commands too, and its shell says so."""
-    from recalletta import agents
-
-    variables = (agent.session_variable for agent in agents.AGENTS.values())
-    return any(name and os.environ.get(name) for name in variables)

@@ -133,14 +133,16 @@ def review(
 @app.command()
 def confirm(rule: RuleId, as_json: AsJson = False) -> None:
     """Make a candidate active, or bring back a rejected or superseded rule."""
+    from recalletta.cli import invoker
 
     def change(store: Store, _: Config) -> Rule:
         found = offered.find(store, rule)
-        if found.author and found.status != "active" and options.is_agents_shell():
+        if found.author and found.status != "active" and (agent := invoker.agent()):
             raise RecallettaError(
                 f"That rule is {found.author}'s, and an agent cannot confirm it for the user. "
                 "Nothing was changed.",
-                fix=f"in your own terminal, run `recalletta confirm {found.id[:SHORT_ID]}`",
+                fix=f"in your own terminal, outside {agent}, run "
+                f"`recalletta confirm {found.id[:SHORT_ID]}`",
             )
         return learning.confirm(store, found)
 

@@ -14,6 +14,7 @@ from recalletta.store.changes import Receiver
 from recalletta.web.api import kb as web_kb
 from recalletta.web.api import rules as web_rules
 from recalletta.web.desk import Desk, Shared
+from tests.mail.live import Live
 from tests.support.transcripts import Claude
 
 SHOP = "remote:example.com/acme/shop"
@@ -188,6 +189,12 @@ def test_a_teammates_rule_has_no_effect_until_the_user_confirms_it(bob, monkeypa
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "an-agent")
     assert "your own terminal" in bob.refused("confirm", bob.rule(offered))
     monkeypatch.delenv("CLAUDE_CODE_SESSION_ID")
+    unmarked = Live(bob, bob.cwd, "opencode")
+    try:
+        status, _, said = unmarked.run("recalletta", "confirm", bob.rule(offered)).result()
+    finally:
+        unmarked.kill()
+    assert status == 1 and "outside opencode" in said
     assert bob.data_of("confirm", bob.rule(offered))["supersedes"]
     assert offered in bob.says("start")
     assert [r["status"] for r in bob.data_of("list") if r["text"] == offered] == ["active"]

@@ -1,5 +1,6 @@
 """Writing, naming and erasing entries."""
 
+import json
 import os
 import pty
 import re
@@ -15,6 +16,7 @@ from recalletta.agents import AGENTS
 from recalletta.errors import UsageError
 from recalletta.knowledge.kb import naming, writing
 from recalletta.store import kb
+from tests.mail.live import Live
 from tests.support.commands import data, refused, run
 from tests.support.machine import BIN
 
@@ -177,6 +179,15 @@ def test_a_command_run_from_an_agents_shell_is_marked_as_its(shop, monkeypatch):
     assert data("kb", "add", "a", "mine")["author"] == "user"
     monkeypatch.setenv(AGENTS["claude"].session_variable, "1234")
     assert data("kb", "edit", "a", "its")["author"] == "agent"
+
+
+def test_so_is_one_from_an_agent_that_sets_no_variable(shop, machine):
+    agent = Live(machine, shop, "gemini")
+    try:
+        _, out, _ = agent.run("recalletta", "kb", "add", "a", "its", "--json").result()
+    finally:
+        agent.kill()
+    assert json.loads(out)["author"] == "agent"
 
 
 def test_the_editor_gets_the_text_and_what_cannot_be_saved_is_kept(shop, machine, home):
