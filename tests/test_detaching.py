@@ -2,7 +2,9 @@
 
 from tests.mail.live import Live
 
-PLAYS_THE_USER = "tests/knowledge/kb/test_entries.py::test_a_command_run_from_an_agents_shell_is_marked_as_its"
+PLAYS_THE_USER = (
+    "tests/knowledge/kb/test_entries.py::test_a_command_run_from_an_agents_shell_is_marked_as_its"
+)
 
 
 def test_a_run_below_an_agent_passes_and_gives_its_status(machine, pytestconfig, tmp_path):

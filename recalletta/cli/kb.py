@@ -239,10 +239,11 @@ def history(
         entry = shelf.entry(path, or_global=True)
         versions = kb.versions(shelf.store, entry)
     if as_json:
-        output.as_json([version.json() | {"text": version.text} for version in versions])
+        output.as_json([v.json() | {"text": v.text, "owner": entry.owner} for v in versions])
     else:
+        by = {"user": entry.owner or "user", "agent": output.of(entry.owner, "agent")}
         rows = [
-            (str(v.number), f"{times.local(v.at):%Y-%m-%d %H:%M}", v.author, kb.title(v.text))
+            (str(v.number), f"{times.local(v.at):%Y-%m-%d %H:%M}", by[v.author], kb.title(v.text))
             for v in versions
         ]
         output.table(rows, ("yellow", "dim", "cyan"))

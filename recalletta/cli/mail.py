@@ -8,8 +8,8 @@ from typing import Annotated
 
 import typer
 
-from recalletta import files, times
 from recalletta import config as settings
+from recalletta import files, times
 from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson, Limit, ProjectName
 from recalletta.errors import RecallettaError, UsageError

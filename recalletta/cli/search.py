@@ -22,7 +22,7 @@ from recalletta.store.database import Store
 from recalletta.text import head_and_tail, storable
 
 _REMOTE_LIMIT = 100
-_WORDS = "title", "snippet", "cwd", "branch"  # of a hit
+_WORDS = "title", "snippet", "project", "cwd", "branch"  # of a hit
 _TYPES = {"messages": "messages", "sessions": "messages", "kb": "kb", "rules": "rules"}
 
 Query = Annotated[list[str] | None, typer.Argument(help="Plain words; there is no syntax.")]
@@ -143,10 +143,20 @@ def _remote_hits(
             found = service.search(request | {"limit": _REMOTE_LIMIT})
     redact = redaction.current(store, config).text  # the user's scrubs do not reach a teammate's
     return [
-        hit | {name: redact(hit[name]) for name in _WORDS if isinstance(hit.get(name), str)}
+        hit
+        | {name: redact(hit[name]) for name in _WORDS if isinstance(hit.get(name), str)}
+        | {"id": _id_here(store, hit)}
         for hit in found
         if not _is_forgotten(store, hit)
     ][:limit]
+
+
+def _id_here(store: Store, hit: Json) -> str:
+    """A teammate's id may name another session here."""
+    from recalletta.store import sharing
+
+    owner, session = hit.get("owner"), str(hit.get("id"))
+    return sharing.local_id(store, owner, session) if owner else session
 
 
 def _is_forgotten(store: Store, hit: Json) -> bool:

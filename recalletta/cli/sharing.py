@@ -111,7 +111,7 @@ def leave(
     config, owner = settings.load(), one_line(storable(owner), 100)
     with Store() as store:
         only = None if project is None else projects.find(store, config, project)
-        if only and not _received(store, owner, only):
+        if only and not _held(store, owner, only):
             raise RecallettaError(
                 f"{owner} does not share {only.name} with you. Nothing was changed.",
                 fix="recalletta project shares",
@@ -119,11 +119,16 @@ def leave(
         service.refuse(store, owner, not undo)  # first, so that none comes meanwhile
         if undo:
             return output.result(as_json, {"shares": []}, f"{owner} can share with you again.")
-        left, homes = _received(store, owner, only), sharing.homes(store)
+        left, homes = _received(store, owner), sharing.homes(store, owner)
+        if only and any(each.id not in homes for each in left):
+            _pull(store)  # a share that was changed has a new id, and no project here yet
+            homes = sharing.homes(store, owner)
+        left = [each for each in left if not only or homes.get(each.id) == only.id]
         shown = [_json(each, projects.get(store, homes.get(each.id, ""))) for each in left]
         for each in left:
             service.end(store, each)
-            sharing.purge(store, each.id)
+        for held in _held(store, owner, only):  # also those that have ended since the last sync
+            sharing.purge(store, held)
         with output.progress("Erasing") as progress:
             outcome = forgetting.finish(store, config, progress)
     for note in outcome.notes:
@@ -137,12 +142,23 @@ def leave(
     )
 
 
-def _received(store: Store, owner: str, only: Project | None) -> list[Share]:
+def _received(store: Store, owner: str) -> list[Share]:
     from recalletta.sync import sharing as service
 
-    theirs = [s for s in service.ask(store).received if s.owner == owner]
-    homes = sharing.homes(store)
-    return [share for share in theirs if not only or homes.get(share.id) == only.id]
+    return [each for each in service.ask(store).received if each.owner == owner]
+
+
+def _held(store: Store, owner: str, only: Project | None) -> list[str]:
+    homes = sharing.homes(store, owner)
+    return [each for each, home in homes.items() if not only or home == only.id]
+
+
+def _pull(store: Store) -> None:
+    from recalletta.sync import puller
+
+    with output.progress("Downloading"):
+        if error := puller.pull(store).error:
+            raise RecallettaError(f"{error} No share was left.", fix="run this again")
 
 
 def shares(as_json: AsJson = False) -> None:

@@ -26,7 +26,16 @@ from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
 from recalletta.search import embeddings
 from recalletta.search.index import Index
-from recalletta.store import database, messages, policy, safeguards, salvage, sqlite
+from recalletta.store import (
+    database,
+    erasure,
+    messages,
+    policy,
+    safeguards,
+    salvage,
+    sharing,
+    sqlite,
+)
 from recalletta.store.database import Store
 from recalletta.sync import account, puller
 
@@ -111,6 +120,8 @@ def _replace(config: Config, work: Path) -> None:
 def _take_the_safe_side(store: Store, config: Config, partial: set[str]) -> None:
     """Nothing goes to the service, and nothing old is read, until the user asks for it."""
     store.set("service", None)
+    sharing.purge_all(store)
+    store.set("purged", erasure.total(store))  # that must not cost the user the damaged files
     periods.doubt_the_past(store)
     if "meta" in partial and policy.paused_until(store) is None:
         periods.pause(store, config, times.LATEST)

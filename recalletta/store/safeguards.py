@@ -1,8 +1,8 @@
 """A second copy of the user's choices, which no transcript could give back to a rebuilt store.
 
-It has what was forgotten, kept local, paused and left unimported, the login and the paths of the
-transcripts, and no word of any session. The file is a hash that tells whether it is current, a
-hash of the rest, and the rows as MessagePack.
+It has what was forgotten, kept local, paused and left unimported, the login, its shares and the
+paths of the transcripts, and no word of any session. The file is a hash that tells whether it is
+current, a hash of the rest, and the rows as MessagePack.
 """
 
 import sqlite3
@@ -27,7 +27,7 @@ _OF_OTHER_ACCOUNTS = """account != ifnull(
     (SELECT json_extract(value, '$.id') FROM meta WHERE key = 'service'), '')"""
 _HAS_OTHER_ACCOUNTS = "SELECT 1 FROM meta WHERE key = 'former_accounts'"
 
-_SMALL = ("projects", "aliases", "merges", "periods", "roots")
+_SMALL = ("projects", "aliases", "merges", "periods", "roots", "shares")
 _COUNTED = ("tombstones", "scrubs", "rule_tombstones", "entry_tombstones", "history", "gaps")
 _COPIED = {table: f"SELECT * FROM {table}" for table in (*_SMALL, *_COUNTED, "retired")} | {
     "meta": f"SELECT * FROM meta WHERE {LASTING}",

@@ -13,7 +13,7 @@ from recalletta.store.pages import Pages, Row
 
 # Derived, or of no use afterwards, or sent again by the service.
 _LEFT = {"outbox", "blocks", "touched", "digests", "windows", "injections"}
-_LEFT |= {"set_aside", "declined", "shares", "offers"}
+_LEFT |= {"set_aside", "declined", "offers"}
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
 # A choice that the safeguards may have missed by a moment still holds.
 _STRICTER = {
@@ -22,6 +22,8 @@ _STRICTER = {
 }
 _MENDS = (
     f"DELETE FROM meta WHERE NOT {safeguards.LASTING} OR NOT json_valid(value)",
+    "DELETE FROM shares WHERE project NOT IN (SELECT id FROM projects) OR NOT json_valid(remotes)",
+    "DELETE FROM pins WHERE id IN (SELECT id FROM sessions WHERE owner IS NOT NULL)",
     "DELETE FROM sessions WHERE owner IS NOT NULL OR NOT json_valid(tags)",
     """DELETE FROM messages WHERE session NOT IN (SELECT pk FROM sessions)
         OR NOT json_valid(ifnull(files, '[]'))""",

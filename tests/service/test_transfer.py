@@ -39,6 +39,7 @@ def test_a_move_keeps_every_row_key_and_cursor(own_service, engine, new_database
     carol.send(*(message(f"café number{n}", number=n) for n in range(600)))  # more than a page
     Assistant(carol).save("I keep bees.")
     share(carol, dave)
+    dave.http.post("/v1/refusals", json={"owner": "carol", "refused": True}).raise_for_status()
     reader = Follower(dave)
     reader.pull()
     own_service.stop()
@@ -52,6 +53,7 @@ def test_a_move_keeps_every_row_key_and_cursor(own_service, engine, new_database
         carol.send(message("after the move", number=600))
         assert [each["text"] for each in reader.pull() if "text" in each] == ["after the move"]
         assert not reader.last["restored"]
+        assert dave.http.get("/v1/shares").json()["refused"] == ["carol"]
         assert carol.found("number599") == dave.found("cafe") == ["one"]
         assert Account(service, "erin").listed() == []
         Assistant(carol, "work").save("I fear bees.")
@@ -61,7 +63,10 @@ def test_a_move_keeps_every_row_key_and_cursor(own_service, engine, new_database
 def test_a_restore_goes_back_in_time_and_says_so(own_service, home):
     carol, where = Account(own_service, "carol"), ("--database", own_service.database)
     carol.send(project(), session(), message("early"))
+    wish = {"owner": Account(own_service, "dave").name, "refused": True}
+    carol.http.post("/v1/refusals", json=wish).raise_for_status()
     run("backup", "saved", *where)
+    carol.http.post("/v1/refusals", json=wish | {"refused": False}).raise_for_status()
     assert [(path.name, path.stat().st_mode & 0o777) for path in home.iterdir()] == [
         ("saved", 0o600)
     ]
@@ -74,6 +79,7 @@ def test_a_restore_goes_back_in_time_and_says_so(own_service, home):
     assert "revoked" in run("restore", "saved", "--replace", *where).stderr
     assert (carol.texts(), carol.found("early")) == (["early"], ["one"])
     assert places_holding(own_service, "zyxlat") == set()
+    assert carol.http.get("/v1/shares").json()["refused"] == [wish["owner"]]
     page = follower.page()
     assert page["restored"] and page["epoch"] != epoch
     assert (home / "saved").read_bytes() == saved

@@ -241,7 +241,9 @@ def test_a_teammates_entry_is_read_only_and_leaves_its_path_free(bob, tmp_path):
     send(bob, *entry("deploy.md", "Theirs."))
     (theirs,) = bob.data_of("kb", "list")
     assert (theirs["path"], theirs["owner"]) == ("deploy.md", "eve")
-    assert "eve" in bob.says("kb", "show", "deploy")
+    for command in ("show", "history"):
+        assert "eve" in bob.says("kb", command, "deploy")
+    assert [version["owner"] for version in bob.data_of("kb", "history", "deploy")] == ["eve"]
     for name in ("deploy", theirs["id"]):
         for command in (("edit", name, "x"), ("move", name, "b"), ("remove", name, "--yes")):
             assert "read-only" in bob.refused("kb", *command)

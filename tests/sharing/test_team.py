@@ -5,6 +5,7 @@ from contextlib import suppress
 import pytest
 
 from recalletta.mcp.tools import TOOLS
+from tests.store.test_recovery import HARMS, spoil
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
@@ -261,6 +262,90 @@ def test_after_a_restore_a_reader_has_exactly_what_is_shared(join, service, put_
     titles = [session["title"] for session in bob.data_of("history", "list")]
     assert sorted(titles) == ["After the backup", "Before the backup"]
     assert bob.traces("pangolin") == []
+
+
+def rebuild(bob, harm):
+    bob.sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    HARMS[harm](bob.data / "store.db")
+    assert bob.json("doctor", "--fix", code=None)["rebuilt"]
+
+
+def test_a_rebuilt_store_gets_its_shares_again_and_claims_nothing_of_them(join, service):
+    alice, bob = join("alice").clone(), join("bob")
+    session, _ = teach(alice)
+    alice.says("project", "share", "bob", "--sessions")
+    sync(bob)
+    bob.says("pin", session)
+    rebuild(bob, "header")
+    sync(bob)
+    assert [(s["id"], s["owner"]) for s in bob.data_of("history", "list")] == [(session, "alice")]
+    assert bob.rules() == {(RULE, "candidate", "alice")}
+    page = service.client(bob.key).post("/v1/feed", json={}).json()
+    assert [group for group in page["groups"] if not group["share"]] == []
+
+
+def test_a_share_that_ends_while_the_store_is_damaged_leaves_no_trace(join):
+    alice, bob = join("alice").clone("numbat"), join("bob").clone()
+    teach(alice)
+    alice.says("project", "share", "bob", "--sessions")
+    sync(bob)
+    alice.says("project", "unshare", "bob")
+    rebuild(bob, "half")
+    assert [bob.traces(word) for word in ("quokka", "wombat", "axolotl", "numbat")] == [[]] * 4
+
+
+def test_a_rebuild_that_logs_out_keeps_no_share_but_the_damaged_files(join, service):
+    alice, bob = join("alice").clone(), join("bob")
+    teach(alice)
+    alice.says("project", "share", "bob")
+    sync(bob)
+    (bob.data / "safeguards").unlink()
+    bob.sql("PRAGMA wal_checkpoint(TRUNCATE)")
+    spoil(bob.data / "store.db", "tombstones")
+    assert not bob.json("doctor", "--fix", code=None)["rebuilt"]["safeguards"]
+    assert bob.data_of("project", "list") == []
+    bob.says("login", service.url, "--key", bob.key)
+    sync(bob)
+    assert list(bob.data.glob("damaged-*"))
+
+
+@pytest.mark.parametrize(
+    ("meanwhile", "which"),
+    [(("unshare", "bob"), ()), (("share", "bob", "--sessions"), ("-r", "shop"))],
+)
+def test_leaving_erases_a_copy_whose_share_has_changed_since_the_last_sync(join, meanwhile, which):
+    alice, bob = join("alice").clone(), join("bob")
+    alice.says("kb", "add", "note", "The wombat.")
+    alice.says("project", "share", "bob")
+    sync(bob)
+    alice.says("project", *meanwhile)
+    bob.says("project", "leave", "alice", *which)
+    assert bob.traces("wombat") == alice.data_of("project", "shares")["given"] == []
+
+
+def test_a_project_without_a_remote_follows_its_owners_name_until_the_reader_names_it(join):
+    alice, bob = join("alice").clone("numbat", remote=None), join("bob")
+    alice.says("project", "share", "bob")
+    sync(bob)
+    alice.says("project", "rename", "numbat", "notes")
+    sync(alice, bob)
+    assert bob.traces("numbat") == []
+    bob.says("project", "rename", "alice/notes", "hers")
+    alice.says("project", "rename", "notes", "diary")
+    sync(alice, bob)
+    assert [project["name"] for project in bob.data_of("project", "list")] == ["hers"]
+
+
+def test_a_remote_hit_has_the_id_that_shows_it(join):
+    alice, bob = join("alice").clone(), join("bob").clone()
+    theirs, mine = (Claude(someone.home, someone.cwd) for someone in (alice, bob))
+    mine.id = theirs.id
+    mine.path = mine.path.with_name(theirs.path.name)
+    assert alice.keep(theirs.turn("Fix the quokka")) == bob.keep(mine.turn("Mine"))
+    alice.says("project", "share", "bob", "--sessions")
+    sync(bob)
+    (hit,) = bob.data_of("search", "--remote", "quokka")
+    assert bob.data_of("show", hit["id"])["owner"] == "alice"
 
 
 def test_a_daemon_gives_hooks_a_share_and_purges_it_unasked(join, machine, service, monkeypatch):

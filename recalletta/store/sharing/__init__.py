@@ -6,9 +6,20 @@ from recalletta.store.sharing.shares import (
     homes,
     is_forgotten,
     keep,
+    local_id,
     purge,
     purge_all,
     withdraw,
 )
 
-__all__ = ["GIVEN", "Intake", "homes", "is_forgotten", "keep", "purge", "purge_all", "withdraw"]
+__all__ = [
+    "GIVEN",
+    "Intake",
+    "homes",
+    "is_forgotten",
+    "keep",
+    "local_id",
+    "purge",
+    "purge_all",
+    "withdraw",
+]

@@ -41,9 +41,15 @@ def is_forgotten(store: Store, owner: str, session: str) -> bool:
     return erasure.is_erased(store, Held("", owner, "").local(session))
 
 
-def homes(store: Store) -> dict[str, str]:
-    """The project that holds each share."""
-    return dict(store.rows("SELECT id, project FROM shares"))
+def local_id(store: Store, owner: str, session: str) -> str:
+    """What a teammate's session goes by here, if it is stored."""
+    spare = Held("", owner, "").local(session)
+    return store.value("SELECT id FROM sessions WHERE spare = ?", spare) or session
+
+
+def homes(store: Store, owner: str | None = None) -> dict[str, str]:
+    """The project that holds each share, or each of one teammate's."""
+    return dict(store.rows("SELECT id, project FROM shares WHERE owner = ifnull(?, owner)", owner))
 
 
 def keep(store: Store, listed: Iterable[Share]) -> int:
@@ -71,11 +77,30 @@ def place(store: Store, share: Share, theirs: Project) -> None:
     """Choose the project that holds a share. It only ever reads the user's projects' aliases."""
     # One that was redacted names nothing.
     remotes = [one_line(r, 500) for r in projects.remotes(theirs) if "[REDACTED:" not in r]
-    if not get(store, share.id):
+    if held := get(store, share.id):
+        _follow_name(store, held, theirs)
+    else:
         held = Held(share.id, one_line(share.owner, 64), "")
         project = _with_remote(store, remotes) or _borrow(store, held, theirs, remotes)
         store.run("INSERT INTO shares VALUES (?, ?, ?, '')", held.id, held.owner, project.id)
     store.run("UPDATE shares SET remotes = ? WHERE id = ?", as_json(remotes), share.id)
+
+
+def _follow_name(store: Store, held: Held, theirs: Project) -> None:
+    """Until the user names it or works in it, it goes by its owner's name, which may be scrubbed."""
+    if held.project != held.local(theirs.id) or not projects.is_borrowed(store, held.project):
+        return
+    name = _free_name(store, held.project, f"{held.owner}/{theirs.name}")
+    rename = "UPDATE projects SET called = ?1 WHERE id = ?2 AND called != ?1 AND revision = 0"
+    if store.run(rename, name, held.project).rowcount:
+        projects.settle_names(store)
+        erasure.schedule_purge(store, was_indexed=False)
+
+
+def _free_name(store: Store, project: str, wanted: str) -> str:
+    name = one_line(wanted, _LONGEST_NAME)
+    taken = "SELECT 1 FROM projects WHERE ? IN (name, called) AND id != ?"
+    return f"{name}-{project[:6]}" if store.value(taken, name, project) else name
 
 
 def _with_remote(store: Store, remotes: list[str]) -> Project | None:
@@ -101,9 +126,7 @@ def _borrow(store: Store, held: Held, theirs: Project, remotes: list[str]) -> Pr
         aliases, name, project = [], f"{held.owner}/{theirs.name}", held.local(theirs.id)
     if known := projects.get(store, merges.survivor(store, project)):
         return known
-    name = one_line(name, _LONGEST_NAME)
-    if store.value("SELECT 1 FROM projects WHERE ? IN (name, called)", name):
-        name = f"{name}-{project[:6]}"
+    name = _free_name(store, project, name)
     # Not by `projects.save`: any form of the user's own is to outrank this one.
     projects.put(store, borrowed := Project(id=project, name=name, aliases=aliases))
     projects.settle_names(store)
@@ -139,6 +162,7 @@ def purge(store: Store, share: str) -> None:
             _empty(store, share)
             _give_back(store, held)
             store.run("DELETE FROM shares WHERE id = ?", share)
+            erasure.schedule_purge(store, was_indexed=False)  # a damaged store may hold more
 
 
 def purge_all(store: Store) -> None:
