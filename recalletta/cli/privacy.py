@@ -78,7 +78,9 @@ def pause(
     control.wake()
     end = f"{times.local(until):%Y-%m-%d %H:%M:%S}" if until else "you run `recalletta unpause`"
     output.result(
-        as_json, {"paused": True, "paused_until": until and times.iso(until)}, f"Paused until {end}."
+        as_json,
+        {"paused": True, "paused_until": until and times.iso(until)},
+        f"Paused until {end}.",
     )
 
 
