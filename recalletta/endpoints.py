@@ -4,6 +4,7 @@ import ipaddress
 import math
 from collections.abc import Mapping
 from contextlib import suppress
+from datetime import UTC
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
@@ -45,6 +46,7 @@ def retry_after(headers: Mapping[str, str]) -> float:
     seconds = 0.0
     with suppress(ValueError, OverflowError):
         until = parsedate_to_datetime(headers.get("retry-after", ""))
+        until = until.replace(tzinfo=until.tzinfo or UTC)  # one of HTTP's forms names no zone
         seconds = until.timestamp() - times.now() / times.SECOND
     for header, per_second in (("retry-after", 1), ("retry-after-ms", 1000)):
         with suppress(ValueError):

@@ -98,3 +98,9 @@ def test_a_key_in_the_environment_is_not_taken_for_another_company(shop, monkeyp
     assert access.chosen(config.load()).key == ""
     monkeypatch.setenv(f"{name.upper()}_BASE_URL", elsewhere)
     assert access.chosen(config.load()).key == KEY
+
+
+def test_azures_version_is_also_read_from_the_variable_of_openais_library(shop, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_VERSION", "2025-04-01-preview")
+    chosen = access.choose(shop.store, "azure", KEY, "https://shop.example", "small")
+    assert chosen.api_version == "2025-04-01-preview"

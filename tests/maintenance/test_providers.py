@@ -1,13 +1,16 @@
 """Each provider, against a server that keeps to its contract. No task is lost or applied twice."""
 
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from email.utils import formatdate
 
 import pytest
 
 from recalletta import config, times
-from recalletta.knowledge.maintenance import access, dispatcher, journal, spending
+from recalletta.endpoints import retry_after
+from recalletta.knowledge.maintenance import access, dispatcher, journal, kinds, providers, spending
 from recalletta.store import tasks
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
@@ -182,3 +185,54 @@ def test_a_local_model_is_reached_without_the_proxy(shop, openai, monkeypatch):
             monkeypatch.setenv(name, proxy.endpoint)
         shop.dispatch()
     assert (len(openai.requests), proxy.requests) == (1, [])
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Your credit balance is too low to access the Anthropic API.",
+        "You have reached your specified workspace API usage limits.",
+    ],
+)
+def test_an_empty_anthropic_account_stops_the_run_though_it_says_bad_request(shop, said):
+    with Provider("anthropic") as anthropic:
+        shop.use(anthropic)
+        shop.say(), shop.say()
+        anthropic.script += [lambda h: h.refuse(400, said)] * 2
+        assert "out of credit" in str(shop.dispatch().stopped_by)
+    assert len(anthropic.requests) == 1 and spending.is_resting(shop.store, config.load())
+
+
+def test_a_request_is_not_repeated_at_once_if_the_provider_says_not_to(shop, openai):
+    shop.say()
+    openai.script += [lambda h: h.refuse(500, headers={"x-should-retry": "false"}), FOUND]
+    assert shop.dispatch().stopped_by and len(openai.requests) == 1
+
+
+@pytest.mark.parametrize("path", ["/openai", "/openai/v1/"])
+def test_azure_takes_the_addresses_that_its_portal_shows(shop, path):
+    with Provider("azure") as azure:
+        azure.endpoint += path
+        shop.use(azure)
+        shop.say()
+        azure.script += [FOUND]
+        shop.dispatch()
+    assert_applied_once(shop)
+
+
+@pytest.mark.parametrize(("host", "store"), [("api.openai.com", False), ("localhost", None)])
+def test_openai_is_told_not_to_keep_the_text_and_no_other_server_is(host, store):
+    reach = access.Access("openai", f"https://{host}/v1", "small", "", "key")
+    with closing(providers.Provider(reach, 1)) as asking:  # nothing is sent
+        assert asking._request(kinds.Brief("Do this.", "With that.")).get("store") is store
+
+
+def test_a_date_with_no_zone_is_in_utc(monkeypatch):
+    header = time.asctime(time.gmtime(time.time() + 7200))
+    try:
+        with monkeypatch.context() as patch:
+            patch.setenv("TZ", "JST-9")
+            time.tzset()
+            assert retry_after({"retry-after": header}) == pytest.approx(7200, abs=600)
+    finally:
+        time.tzset()

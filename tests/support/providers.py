@@ -11,7 +11,7 @@ KEY = "dummy-key-0123456789"
 _ROUTES = {
     "openai": "/v1/chat/completions",
     "anthropic": "/v1/messages",
-    "azure": "/openai/deployments/small/chat/completions?api-version=",
+    "azure": ("/openai/deployments/small/chat/completions?api-version=", "/openai/v1/chat/"),
 }
 _ERROR_TYPES = {400: "invalid_request_error", 401: "authentication_error", 429: "rate_limit_error"}
 
@@ -67,7 +67,7 @@ class Handler(BaseHTTPRequestHandler):
             allowed, roles = {"model", "messages", "max_tokens", "system"}, {"user"}
             if not (self.headers["anthropic-version"] and body.get("max_tokens")):
                 return "anthropic-version and max_tokens are required"
-        elif name == "azure" and self.path.rpartition("=")[2] < "2024-09-01":
+        elif "api-version=" in self.path and self.path.rpartition("=")[2] < "2024-09-01":
             allowed = {"model", "messages", "max_tokens"}
         if self.headers["Content-Type"] != "application/json" or not body["model"]:
             return "not JSON, or no model"

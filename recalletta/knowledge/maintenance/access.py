@@ -127,6 +127,7 @@ def _assemble(config: Config, provider: str, key: str, *, reads_environment: boo
             config.maintenance_azure_deployment or variable("AZURE_OPENAI_DEPLOYMENT"),
             config.maintenance_azure_api_version
             or variable("AZURE_OPENAI_API_VERSION")
+            or variable("OPENAI_API_VERSION")  # the one that OpenAI's own library reads
             or AZURE_VERSION,
             key or variable(KEY_VARIABLES[provider]),
         )

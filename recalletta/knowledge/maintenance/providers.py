@@ -26,6 +26,8 @@ _ANTHROPIC_VERSION = "2026-10-21"  # earlier ones may be closed to new accounts
 _BODY_LIMIT = 2**20
 _CODE = re.compile(r"[A-Za-z_]{3,40}")
 _OUT_OF_MONEY = re.compile("quota|credit|billing|spend|usage_limit")
+# Anthropic says so with the status and the code of a bad request.
+_OUT_OF_MONEY_SAID = re.compile("credit balance is too low|reached your specified .*usage limits")
 
 Tokens = Annotated[int, Meta(ge=0, le=10**9)]
 
@@ -37,11 +39,7 @@ class ProviderError(RecallettaError):
         super().__init__(message, fix=fix)
         self.status, self.is_billed = status, is_billed
         self.detail, self.retry_after, self.is_passing = "", 0.0, False
-
-    @property
-    def is_of_task(self) -> bool:
-        """Whether other tasks may fare better."""
-        return self.status in (400, 413, 422)
+        self.is_of_task = False  # so other tasks may fare better
 
 
 class Reply(NamedTuple):
@@ -154,6 +152,8 @@ class Provider:
         asked = {"role": "user", "content": brief.material}
         if self._access.provider == "anthropic":
             return common | {"system": brief.instructions, "messages": [asked]}
+        if self._url.host == "api.openai.com":  # or a project's setting may have it keep the text
+            common["store"] = False
         return common | {"messages": [{"role": "system", "content": brief.instructions}, asked]}
 
     def _post(self, request: Json) -> tuple[int, httpx.Headers, bytes]:
@@ -186,6 +186,8 @@ class Provider:
         if self._access.key:
             code, said = (text.replace(self._access.key, "") for text in (code, said))
         is_spent = status == 402 or bool(_OUT_OF_MONEY.search(code))
+        if not is_spent and _OUT_OF_MONEY_SAID.search(said):
+            is_spent, code = True, "out of credit"
         is_busy = not is_spent and (status in (408, 409, 429) or status >= 500)
         fix = "check the model, the endpoint and the account"
         error = ProviderError(
@@ -194,7 +196,9 @@ class Provider:
             status,
         )
         error.detail, error.retry_after = one_line(said, 300), retry_after(headers)
-        error.is_passing = is_busy and error.retry_after <= LONGEST_WAIT_SECONDS
+        is_worth_it = is_busy and headers.get("x-should-retry") != "false"
+        error.is_passing = is_worth_it and error.retry_after <= LONGEST_WAIT_SECONDS
+        error.is_of_task = status in (400, 413, 422) and not is_spent
         if error.is_of_task and self._limit == "max_completion_tokens" and self._limit in said:
             self._limit, error.is_passing = "max_tokens", True  # older Azure versions, and others
         return error
@@ -206,6 +210,9 @@ def _route(access: Access) -> tuple[httpx.URL, dict[str, str]]:
         headers = {"anthropic-version": _ANTHROPIC_VERSION} | ({"x-api-key": key} if key else {})
         return httpx.URL(f"{base.removesuffix('/v1')}/v1/messages"), headers
     if access.provider == "azure":
+        if base.endswith("/openai/v1"):  # has no versions, and finds the deployment in the body
+            return httpx.URL(f"{base}/chat/completions"), {"api-key": key}
+        base = base.removesuffix("/openai")
         url = f"{base}/openai/deployments/{quote(access.model, safe='')}/chat/completions"
         return httpx.URL(url, params={"api-version": access.api_version}), {"api-key": key}
     return httpx.URL(f"{base}/chat/completions"), {"Authorization": f"Bearer {key}"} if key else {}
