@@ -131,7 +131,8 @@ class Relay:
         if link is not self._link:
             return
         key = (message := json.loads(line)).get("id")
-        self._unanswered.pop(key, None)
+        if self._unanswered.pop(key, None) is None and key is not None:
+            return  # cancelled meanwhile: the agent would ignore it, so mail in it gets no receipt
         if key != _HANDSHAKE_ID:
             self._losses = 0
             self._output(line)
