@@ -4,6 +4,7 @@ import re
 import sys
 import time
 from datetime import UTC, date, datetime, timedelta
+from functools import cache
 
 from recalletta.errors import UsageError
 
@@ -163,8 +164,18 @@ def _calendar_span(text: str) -> Span | None:
 def process_epoch() -> float:
     """What to take from a process's `create_time` for a figure that outlasts a change of clock.
 
-    Linux counts from the boot, whose time moves whenever the clock is set.
+    Linux counts from the boot, whose time moves whenever the clock is set. On macOS psutil adds
+    to every start however far the clock has been set since it was imported, and so to our own.
     """
     import psutil
 
-    return psutil.boot_time() if sys.platform == "linux" else 0
+    if sys.platform == "linux":
+        return psutil.boot_time()
+    return psutil.Process().create_time() - _own_start()
+
+
+@cache
+def _own_start() -> float:
+    import psutil
+
+    return psutil.Process().create_time()

@@ -9,11 +9,13 @@ import sys
 from contextlib import nullcontext
 from types import SimpleNamespace
 
+import psutil
 import pytest
 
-from recalletta import agents, client, files, git
+from recalletta import agents, client, files, git, times
 from recalletta.capture import transcripts
 from recalletta.install import commands
+from recalletta.mail import hosts
 from recalletta.store import projects
 from tests.support.hooks import fire, payload
 from tests.support.transcripts import Claude, Codex
@@ -156,3 +158,12 @@ def test_a_repository_that_refuses_to_be_read_affects_no_other(home, machine, me
     for folder in (refused, shop):
         assert memory.take(Claude(home, folder).prompt("hello")) == ["hello"]
     assert sorted(projects.names(memory.store).values()) == ["acme/shop", "diary"]
+
+
+def test_on_macos_a_process_is_still_known_after_the_clock_is_set(monkeypatch):
+    monkeypatch.setattr(times, "sys", SimpleNamespace(platform="darwin"))
+    anyone = SimpleNamespace(name="pi", is_process=lambda *_: True)
+    host = hosts.above(os.getppid(), [anyone])
+    create_time = psutil.Process.create_time
+    monkeypatch.setattr(psutil.Process, "create_time", lambda self: create_time(self) + 3600)
+    assert host.is_alive()

@@ -17,6 +17,7 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
     events.FileMovedEvent,
     events.DirCreatedEvent,
     events.DirMovedEvent,
+    events.EventsLostEvent,  # names the root, after the queue has overflowed
 ]
 
 log = logging.getLogger(__name__)
@@ -28,7 +29,9 @@ class _Handler(events.FileSystemEventHandler):
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         path = os.fsdecode(event.dest_path or event.src_path)
-        if (event.is_directory and not self._agent.shares_files) or self._agent.is_transcript(path):
+        is_lost = isinstance(event, events.EventsLostEvent)
+        is_folder = is_lost or (event.is_directory and not self._agent.shares_files)
+        if is_folder or self._agent.is_transcript(path):
             self._changed(self._agent, path)
 
 
