@@ -5,11 +5,13 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
+import psycopg
 import pytest
 
 from recalletta.errors import RecallettaError
 from recalletta_service import applying, keys
 from recalletta_service.storage import Unavailable, open_database
+from recalletta_service.storage.postgres.pool import unavailable_on_failure
 from tests.service.account import Account, message, project, rows, session
 from tests.service.following import Follower, forget
 from tests.support.machine import eventually
@@ -124,3 +126,9 @@ def test_a_missing_driver_is_explained(database_url):
     done = subprocess.run(command, capture_output=True, text=True)
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
     assert ".[postgres]" in done.stderr
+
+
+def test_the_servers_own_limit_on_a_transaction_is_a_passing_failure():
+    """`transaction_timeout` is new in PostgreSQL 17, and psycopg calls it an internal error."""
+    with pytest.raises(Unavailable), unavailable_on_failure():
+        raise psycopg.errors.lookup("25P04")("terminating connection due to transaction timeout")

@@ -32,6 +32,7 @@ _UNAMBIGUOUS = re.compile(r"postgres(ql)?://([^@/?]*@)?[^@]*")
 _PASSING = (
     psycopg.OperationalError,
     errors.IdleInTransactionSessionTimeout,
+    errors.TransactionTimeout,
     errors.ReadOnlySqlTransaction,  # a primary that has become a standby
 )
 
