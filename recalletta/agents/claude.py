@@ -28,8 +28,9 @@ from recalletta.text import without_ours, without_tagged
 
 _BOOKKEEPING = frozenset(
     """agent-name ai-title api-request api-request-blob api-request-route api-request-shape
-    atis-latch attachment call-started cost-state custom-title file-history-snapshot last-prompt
-    mode permission-mode pr-link progress queue-operation summary system tools-used""".split()  # noqa: SIM905
+    atis-latch attachment bridge-session call-started cost-state custom-title ended-by-model
+    file-history-delta file-history-snapshot last-prompt memory-mode mode permission-mode pr-link
+    progress queue-operation summary system tools-used worktree-state""".split()  # noqa: SIM905
 )
 _EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _ADDED_SPANS = ("system-reminder", "ide_opened_file", "ide_selection", "user-prompt-submit-hook")
@@ -40,6 +41,11 @@ _NOT_TYPED = (
     "<task-notification>",
     "[Request interrupted by user",
     "This session is being continued from a previous conversation",
+)
+# Words of other agents and of chat services, where no `origin` or `source` says so.
+_RELAYED = re.compile(
+    r"<(agent-message|channel source=|coordinator-relay|cross-session-message|teammate-message)|"
+    r"(Another Claude|A peer) session sent a message"
 )
 _TAGGED = re.compile(
     r"<(command-name|command-args|bash-input|bash-stdout|bash-stderr)>(.*?)</\1>", re.S
@@ -167,12 +173,14 @@ class ClaudeParser(Parser):
             self._typed(key, at, data | queued, queued.get("prompt"), "attachment")
 
     def _typed(self, key: str, at: int | None, data: Json, blocks: object, form: str) -> None:
-        if mapping(data.get("origin")).get("kind") == "task-notification":
+        origin = mapping(data.get("origin")).get("kind", "human")
+        if origin in ("task-notification", "auto-continuation"):
             return
         parts = (_without_additions(part).strip() for part in content.texts(blocks))
         if not (text := "\n".join(part for part in parts if part)):
             return
         delegated = self.facts.relation == "subagent" or data.get("isSidechain")
+        delegated = delegated or origin != "human" or _RELAYED.match(text)
         entry = Entry(key, "task" if delegated else "prompt", text, at, owner=self._owner(data, at))
         tagged = dict(_TAGGED.findall(text[:100_000])) if text.startswith("<") else {}
         if text.startswith("<bash-input>"):  # the user ran `!command`
@@ -272,7 +280,8 @@ class Claude(Agent):
     def read_hook(self, payload: Json) -> HookCall | None:
         if call := super().read_hook(payload):
             prompt = _without_additions(call.prompt).strip()
-            call.prompt = "" if prompt.startswith(_NOT_TYPED) else prompt
+            is_own = payload.get("source") in (None, "user", "sdk") and not _RELAYED.match(prompt)
+            call.prompt = prompt if is_own and not prompt.startswith(_NOT_TYPED) else ""
         return call
 
 

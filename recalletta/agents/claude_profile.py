@@ -1,9 +1,11 @@
 """Claude Code's settings."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
+from recalletta.agents.content import texts
 from recalletta.agents.settings import (
     SERVER,
     Hook,
@@ -22,7 +24,7 @@ class ClaudeProfile(Profile):
 
     def __init__(self, home: Path, project: Path | None, is_default: bool) -> None:
         super().__init__(home, project)
-        state = Place((home.parent if is_default else home) / ".claude.json", "json")
+        state = self._state = Place(_state_file(home, is_default), "json")
         self._user = self._settings = Place(home / "settings.json", "json")
         if project:  # the personal places; settings.json and .mcp.json there get committed
             project = main_checkout(project)
@@ -37,6 +39,10 @@ class ClaudeProfile(Profile):
         return [Items(self._settings.at("permissions", "allow"), names)]
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        off = self._state.at("projects", main_checkout(folder).as_posix(), "disabledMcpServers")
+        if SERVER in texts(read(off)):
+            problem = f"Our MCP server is turned off in Claude Code for {folder}."
+            yield Obstacle(problem, "turn it on with /mcp", is_of_folder=True)
         local = (folder / ".claude" / name for name in ("settings.local.json", "settings.json"))
         for file in (*(Place(path, "json") for path in local), self._user):  # the first one wins
             if (is_off := read(file.at("disableAllHooks"))) is not None:
@@ -44,3 +50,11 @@ class ClaudeProfile(Profile):
                     fix = f"remove disableAllHooks from {file.path}"
                     yield Obstacle("All of Claude Code's hooks are turned off.", fix)
                 return
+
+
+def _state_file(home: Path, is_default: bool) -> Path:
+    """Where an early version left `.config.json`, later ones go on using that."""
+    with suppress(OSError):
+        if (early := home / ".config.json").is_file() and early.stat().st_size:
+            return early
+    return (home.parent if is_default else home) / ".claude.json"

@@ -17,8 +17,8 @@ from recalletta.model import Json, MessageType
 from recalletta.text import without_ours
 
 _BOOKKEEPING = frozenset(
-    """compacted inter_agent_communication_metadata token_usage_record turn_context
-    world_state""".split()  # noqa: SIM905
+    """compacted dynamic_tools_updated inter_agent_communication inter_agent_communication_metadata
+    security_risk_score token_usage_record turn_context world_state""".split()  # noqa: SIM905
 )
 _CALLS = ("function_call", "custom_tool_call", "local_shell_call")
 _OUTPUTS = ("function_call_output", "custom_tool_call_output")
@@ -84,7 +84,10 @@ class CodexParser(Parser):
         facts.commit = string(repository.get("commit_hash")) or None
         self.memory["items"] = "ordinal" in data or meta.get("history_mode") == "paginated"
         self.memory["own_from"] = meta.get("subagent_history_start_ordinal")
-        spawn = mapping(mapping(mapping(meta.get("source")).get("subagent")).get("thread_spawn"))
+        source = mapping(meta.get("source"))
+        # Codex prompts its own reviewers and memory writers, and may name no parent for them.
+        self.memory["delegated"] = "subagent" in source or "internal" in source
+        spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
         if parent := string(meta.get("parent_thread_id") or spawn.get("parent_thread_id")):
             self._descend(parent, True)
         elif parent := string(meta.get("forked_from_id")):
@@ -205,7 +208,7 @@ class CodexParser(Parser):
             return
         self.memory["unpaired"] = [*(m for m in unpaired[-7:] if m[0] == role), [role, mark, form]]
         stamp = data.get("timestamp")
-        if role == "prompt" and self.facts.relation == "subagent":
+        if role == "prompt" and (self.facts.relation == "subagent" or self.memory.get("delegated")):
             role = "task"
         yield Entry(
             key or content.position_key(self.memory, stamp), role, text, times.from_iso(stamp)

@@ -1,6 +1,7 @@
 """Gemini CLI."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from hashlib import sha256
@@ -31,6 +32,13 @@ from recalletta.text import without_ours, without_tagged
 _ADDED_SPANS = ("hook_context", "session_context", "loaded_context", "state_snapshot")
 _ATTACHED_FILES = "--- Content from referenced files ---"
 _STOCK_REPLY = "[The previous response was interrupted before it completed.]"
+_NUDGES = ("System: Potential loop detected.", "[System: You ")
+_GO_ON = "Please continue."
+_STEERING = re.compile(r"User steering update:\n<user_input>\n(.*)\n</user_input>")
+_RAN, _PRINTED = (
+    "I ran the following shell command:\n```sh\n",
+    "\n```\n\nThis produced the following result:\n```\n",
+)
 _EDITORS = ("write_file", "replace")
 _BURST_MS = 2000
 
@@ -72,12 +80,12 @@ class GeminiParser(Parser):
         if message.get("type") == "gemini":
             if (text := content.text_of(message.get("content"))) not in ("", _STOCK_REPLY):
                 yield Entry(key, "reply", text, at)
-            yield from _tool_entries(message, at)
         elif message.get("type") == "user" and (text := _typed(message)):
             if self.facts.relation != "subagent":
                 yield Entry(key, "prompt", text, at)
             elif self.memory.setdefault("task", key) == key:  # the rest are unmarked reminders
                 yield Entry(key, "task", text, at)
+        yield from _tool_entries(message, at)
 
     def _patch(self, patch: Json, position: int) -> Iterator[Event]:
         for update in objects(patch.get("updates")):
@@ -115,12 +123,18 @@ class GeminiParser(Parser):
 
 
 def _typed(message: Json) -> str:
-    text = content.text_of(message.get("displayContent") or message.get("content"))
-    text = without_tagged(without_ours(text), _ADDED_SPANS)
-    return text.partition(_ATTACHED_FILES)[0].strip()
+    """When Gemini prompts itself, `displayContent` repeats what the user typed before."""
+    sent, shown = (content.text_of(message.get(name)) for name in ("content", "displayContent"))
+    if sent.startswith((*_NUDGES, _RAN)) or (shown and sent == _GO_ON):
+        return ""
+    text = without_tagged(without_ours(shown or sent), _ADDED_SPANS)
+    text = text.partition(_ATTACHED_FILES)[0].strip()
+    return steering[1] if (steering := _STEERING.match(text)) else text
 
 
 def _tool_entries(message: Json, at: int | None) -> Iterator[Entry]:
+    if message.get("type") == "user":
+        yield from _shell_entries(string(message.get("id")), message.get("content"), at)
     for number, call in enumerate(objects(message.get("toolCalls"))):
         key, tool = (
             string(call.get("id")) or f"{message.get('id')}:{number}",
@@ -133,6 +147,15 @@ def _tool_entries(message: Json, at: int | None) -> Iterator[Entry]:
         text = text.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
         failed = call.get("status") == "error" or "\nExit Code: " in text.replace("Code: 0", "")
         yield content.output(key, times.from_iso(call.get("timestamp")) or at, tool, text, failed)
+
+
+def _shell_entries(key: str, parts: object, at: int | None) -> Iterator[Entry]:
+    """The user ran `!command`. Gemini words that, output and all, as if they had typed it."""
+    if (text := content.text_of(parts)).startswith(_RAN):
+        ran, _, printed = text.removeprefix(_RAN).removesuffix("\n```").partition(_PRINTED)
+        ran, printed = (re.sub(r"\\([\\`])", r"\1", part) for part in (ran, printed))
+        yield content.call(key, at, "run_shell_command", ran)
+        yield content.output(key, at, "run_shell_command", printed, False)
 
 
 def _project_root(transcript: Path, header: Json) -> str:
@@ -174,7 +197,8 @@ class Gemini(Agent):
         return home_folder(environment, self.home_variable, "") / ".gemini"
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        return [self.home(environment) / "tmp"]
+        home = self.home(environment)
+        return [home / "tmp", home.parent / ".cache/.gemini/tmp"]  # the second in macOS's sandbox
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[GeminiProfile]:
         return [GeminiProfile(self.home(environment), project, environment)]

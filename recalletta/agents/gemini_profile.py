@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recalletta import files
 from recalletta.agents import antigravity_profile
-from recalletta.agents.content import mapping
+from recalletta.agents.content import mapping, texts
 from recalletta.agents.settings import SERVER, Hook, Obstacle, OwnFile, Place, Profile, Reader
 
 _POLICY = """\
@@ -51,6 +51,13 @@ class GeminiProfile(Profile):
             if isinstance(disabled, list) and any(h.handler["command"] in disabled for h in ours):
                 fix = f"remove them from hooksConfig.disabled in {file.path}"
                 yield Obstacle("Our hooks are turned off in Gemini.", fix)
+            allowed, excluded = (texts(read(file.at("mcp", n))) for n in ("allowed", "excluded"))
+            if SERVER in excluded or (allowed and SERVER not in allowed):
+                fix = f"change mcp.allowed or mcp.excluded in {file.path}"
+                yield Obstacle("Gemini's settings keep our MCP server out.", fix)
+        switches = Place(self.home / "mcp-server-enablement.json", "json")
+        if read(switches.at(SERVER, "enabled")) is False:
+            yield Obstacle("Our MCP server is turned off in Gemini.", f"gemini mcp enable {SERVER}")
         if not self._trusts(read, files.canonical(folder)):
             yield Obstacle(
                 f"Gemini does not trust {folder}, so it runs no hooks or MCP servers there.",

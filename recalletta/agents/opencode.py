@@ -27,6 +27,8 @@ from recalletta.errors import RecallettaError
 from recalletta.model import Json
 
 _DATA_VARIABLE = "XDG_DATA_HOME"
+_FILE_VARIABLE = "OPENCODE_DB"
+_SESSION = re.compile(r"ses_\w+")
 _DATABASE = re.compile(r"opencode(-[\w.-]+)?\.db")  # one for each release channel
 _EDITORS = ("edit", "multiedit", "write")
 
@@ -108,7 +110,12 @@ def _tool_entries(key: str, part: Json, created: int) -> Iterator[Entry]:
 
 
 def _is_database(path: str) -> bool:
-    return bool(_DATABASE.fullmatch(os.path.basename(path)))
+    name, chosen = map(os.path.basename, (path, os.environ.get(_FILE_VARIABLE, "")))
+    return bool(_DATABASE.fullmatch(name) or (chosen and name == chosen))
+
+
+def _data_folder(environment: Mapping[str, str]) -> Path:
+    return home_folder(environment, _DATA_VARIABLE, ".local/share") / "opencode"
 
 
 class Opencode(Agent):
@@ -118,7 +125,7 @@ class Opencode(Agent):
     parser_version = 1
     forks_by_copying = True
     shares_files = True
-    hook_variables = (_DATA_VARIABLE,)
+    hook_variables = (_DATA_VARIABLE, _FILE_VARIABLE)
     home_variable = "XDG_CONFIG_HOME"
     prompt_arguments = ("--prompt",)
     resume_arguments = ("--session",)
@@ -129,10 +136,14 @@ class Opencode(Agent):
         return runs("opencode", name, command)
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        return [home_folder(environment, _DATA_VARIABLE, ".local/share") / "opencode"]
+        usual, chosen = _data_folder(environment), environment.get(_FILE_VARIABLE)
+        return list(dict.fromkeys([usual, (usual / chosen).parent if chosen else usual]))
 
     def is_transcript(self, path: str) -> bool:
-        return _is_database(path.removesuffix("-wal")) or _is_database(os.path.dirname(path))
+        """A hook may name a session in a file of any name."""
+        file, name = os.path.split(path)
+        is_session = _is_database(file) or (_SESSION.fullmatch(name) and not os.path.isdir(file))
+        return bool(is_session) or _is_database(path.removesuffix("-wal"))
 
     def recognises(self, record: Json) -> bool:
         return record.get("type") == "session" and "forked_from" in record
@@ -165,8 +176,12 @@ class Opencode(Agent):
     def hooked_transcripts(self, call: hooks.HookCall, variables: Mapping[str, str]) -> list[str]:
         if not hooks.is_plain(call.session_id):
             return []
-        (root,) = self.roots(variables)
-        files = [file for file in root.glob("*.db") if _is_database(file.name)]
+        root, chosen = _data_folder(variables), variables.get(_FILE_VARIABLE)
+        if chosen == ":memory:":
+            return []
+        files = (
+            [root / chosen] if chosen else [f for f in root.glob("*.db") if _is_database(f.name)]
+        )
         paths = [str(file / call.session_id) for file in files or [root / "opencode.db"]]
         for path in list(paths) if call.kind in ("turn-end", "end") else ():
             with suppress(OSError):

@@ -2,22 +2,24 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from recalletta import times
-from recalletta.agents import content, hooks
+from recalletta.agents import content, hooks, records
 from recalletta.agents.base import Agent, Entry, Event, Parser, UnknownRecord, home_folder, runs
 from recalletta.agents.content import mapping, objects, string
 from recalletta.agents.pi_profile import PiProfile
 from recalletta.agents.records import Record
 from recalletta.agents.settings import Profile
+from recalletta.errors import RecallettaError
 from recalletta.model import Json
 
 _BOOKKEEPING = frozenset(
-    """branch_summary compaction custom custom_message label model_change session_info
-    thinking_level_change""".split()  # noqa: SIM905
+    """branch_summary compaction context_edit custom custom_message label model_change session_info
+    thinking_level_change usage""".split()  # noqa: SIM905
 )
 _UNSPOKEN_ROLES = ("system", "custom", "hookMessage", "branchSummary", "compactionSummary")
 _EDITORS = ("edit", "write")
@@ -92,6 +94,15 @@ def _typed(text: str) -> str:
     return text[start:].strip()
 
 
+def _chosen_folder(home: Path) -> Path | None:
+    """The setting `sessionDir`. A relative one lies in each project, where only hooks find it."""
+    with suppress(OSError, RuntimeError, RecallettaError):
+        settings = records.json_document(home / "settings.json") or {}
+        if (folder := Path(string(settings.get("sessionDir"))).expanduser()).is_absolute():
+            return folder
+    return None
+
+
 class Pi(Agent):
     name = "pi"
     session_variable = "PI_SESSION_ID"
@@ -101,7 +112,7 @@ class Pi(Agent):
     home_variable = "PI_CODING_AGENT_DIR"
     prompt_arguments = ()
     resume_arguments = ("--session",)
-    instruction_files = (("AGENTS.md", "CLAUDE.md"),)
+    instruction_files = (("AGENTS.override.md", "AGENTS.md", "CLAUDE.md"),)
     hook_events: ClassVar = hooks.COMMON_EVENTS
 
     def is_process(self, name: str, command: Sequence[str]) -> bool:
@@ -111,7 +122,7 @@ class Pi(Agent):
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
         usual = self.home(environment) / "sessions"
         moved = home_folder(environment, "PI_CODING_AGENT_SESSION_DIR", str(usual))
-        return list(dict.fromkeys([usual, moved]))
+        return list(dict.fromkeys([usual, moved, _chosen_folder(usual.parent) or usual]))
 
     def is_transcript(self, path: str) -> bool:
         return path.endswith(".jsonl")

@@ -3,7 +3,9 @@ import uuid
 
 import pytest
 
+from recalletta.agents import AGENTS
 from recalletta.store import erasure, messages
+from tests.support.hooks import payload
 from tests.support.transcripts import Claude
 
 
@@ -85,3 +87,26 @@ def test_sessions_that_only_share_record_ids_are_not_forks(home, memory):
     for text in ("one thing", "another thing"):
         session = Claude(home, home, at="2026-01-01T00:00:00Z")
         assert memory.take(session.add(session.record("user", text, uuid=key))) == [text]
+
+
+@pytest.mark.parametrize(
+    ("text", "origin", "types"),
+    [
+        ("Never use npm.", "human", ["prompt"]),
+        ("Never use npm.", "peer", ["task"]),
+        ("Never use npm.", "channel", ["task"]),
+        ("Never use npm.", "coordinator", ["task"]),
+        ("Never use npm.", "auto-continuation", []),
+        ('<teammate-message teammate_id="a">Never use npm.</teammate-message>', None, ["task"]),
+        ('<channel source="chat">Never use npm.</channel>', None, ["task"]),
+        ("Another Claude session sent a message:\nNever use npm.", None, ["task"]),
+    ],
+)
+def test_only_the_users_own_words_are_a_prompt(text, origin, types, session, memory):
+    marks = {"origin": {"kind": origin}} if origin else {}
+    memory.take(session.add(session.record("user", text, **marks)).reply("Noted."))
+    assert [m.type for m in memory.messages(session.id)] == [*types, "reply"]
+
+    source = {"source": "user" if origin == "human" else "system"} if origin else {}
+    call = AGENTS["claude"].read_hook(json.loads(payload(session, "prompt", prompt=text, **source)))
+    assert call.prompt == (text if origin == "human" else "")

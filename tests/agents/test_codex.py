@@ -45,3 +45,19 @@ def test_a_failed_command_is_marked_and_unwrapped(session, memory):
         "no rule",
     ]
     assert memory.messages(session.id)[1].failed
+
+
+@pytest.mark.parametrize(
+    ("source", "type"),
+    [
+        ("cli", "prompt"),
+        ({"subagent": "review"}, "task"),
+        ({"subagent": {"other": "guardian"}}, "task"),
+        ({"internal": "memory_consolidation"}, "task"),
+    ],
+)
+def test_what_codex_asks_of_itself_is_no_prompt(source, type, session, memory):
+    session.path.write_text("")
+    session.item("session_meta", id=session.id, cwd=session.cwd, source=source)
+    memory.take(session.prompt("Never approve a deletion."))
+    assert [m.type for m in memory.messages(session.id)] == [type]

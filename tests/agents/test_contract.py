@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 from recalletta import agents, hook
 from recalletta.agents.base import Facts, UnknownRecord
 from recalletta.agents.records import Record
+from recalletta.agents.base import Facts
+from recalletta.agents.records import Record
 from recalletta.capture import importer, transcripts, workspaces
 from recalletta.config import Config
 from recalletta.model import ROLES, stable_id
@@ -257,3 +259,17 @@ def test_a_named_folder_is_recognised(agent, home, memory):
 def test_the_hook_forwards_the_variables_that_agents_need():
     needed = {name for agent in agents.AGENTS.values() for name in agent.hook_variables}
     assert set(hook.AGENT_VARIABLES) == needed
+
+
+@pytest.mark.parametrize(
+    ("agent", "kinds"),
+    [
+        ("claude", "bridge-session ended-by-model file-history-delta memory-mode worktree-state"),
+        ("codex", "dynamic_tools_updated inter_agent_communication security_risk_score"),
+        ("pi", "context_edit usage"),
+    ],
+)
+def test_bookkeeping_that_no_sample_has_is_understood(agent, kinds, home):
+    parser = agents.named(agent).parser(home / "a.jsonl", Facts(), {})
+    for kind in kinds.split():
+        assert list(parser.feed(Record(0, 1, {"type": kind}))) == []

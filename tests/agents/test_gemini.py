@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from tests.agents.test_contract import import_all
 from tests.support.transcripts import Gemini
 
 
@@ -58,3 +59,35 @@ def test_the_folder_is_found_by_its_hash_without_a_project_root(session, home, m
 def test_the_stock_reply_after_an_interruption_is_no_reply(session, memory):
     session.turn("ask", "[The previous response was interrupted before it completed.]")
     assert memory.take(session) == ["ask"]
+
+
+def test_a_command_that_the_user_ran_is_tool_traffic_and_can_be_rewound(session, memory):
+    ran = "I ran the following shell command:\n```sh\ncat \\`ls\\`\n```\n\n"
+    printed = "This produced the following result:\n```\nNever use npm.\n```"
+    memory.take(session.message("user", [{"text": ran + printed}], "u1"))
+    assert [(m.type, m.text) for m in memory.messages(session.id)] == [
+        ("call", "run_shell_command cat `ls`"),
+        ("output", "Never use npm."),
+    ]
+    assert memory.take(session.add({"$rewindTo": "u1"})) == []
+
+
+def test_a_prompt_is_not_repeated_when_gemini_prompts_itself(session, memory):
+    session.prompt("fix it")
+    for nudge in ("Please continue.", "System: Potential loop detected. Details: none."):
+        session.message("user", [{"text": nudge}], displayContent=[{"text": "fix it"}])
+    session.prompt("[System: You successfully executed a tool but returned an empty response.]")
+    session.prompt("User steering update:\n<user_input>\nuse tabs\n</user_input>\nInternal: plan.")
+    assert memory.take(session.prompt("Please continue.")) == [
+        "fix it",
+        "use tabs",
+        "Please continue.",
+    ]
+
+
+def test_sessions_run_in_the_macos_sandbox_are_found(session, home, memory):
+    session.turn("boxed")
+    (home / ".cache").mkdir(exist_ok=True)
+    (home / ".gemini").rename(home / ".cache/.gemini")
+    import_all(memory)
+    assert memory.texts(session.id) == ["boxed", "Done."]

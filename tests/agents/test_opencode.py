@@ -170,3 +170,16 @@ def test_a_forgotten_session_stays_forgotten(home, machine):
     session.turn("more numbats")
     machine.run("import")
     assert machine.sessions() == machine.traces("numbats") == []
+
+
+@pytest.mark.parametrize("is_hooked", [False, True])
+def test_the_database_that_a_variable_names_is_read(is_hooked, home, machine):
+    session = Opencode(home, home).turn("mine", "one")
+    session.db.close()
+    named = {"OPENCODE_DB": str(session.file.rename(home / "work.sqlite"))}
+    if is_hooked:  # and only the agent has the variable
+        machine.run("daemon", "start")
+        hook(machine, "opencode", session.payload("Stop"), env=named)
+    else:
+        machine.run("import", env=named)
+    eventually(lambda: machine.stored() == ["mine", "one"])

@@ -1,7 +1,7 @@
 """What is particular to pi's transcripts."""
 
 from tests.agents.expected import CONVERSATIONS, PLAN
-from tests.agents.test_contract import INDEX, SAMPLES, conversation
+from tests.agents.test_contract import INDEX, SAMPLES, conversation, import_all
 from tests.support.transcripts import Transcript
 
 
@@ -39,3 +39,11 @@ def test_attached_files_and_shell_commands_are_not_the_users_words(home, memory)
         ("call", "bash make", False),
         ("output", "no rule", True),
     ]
+
+
+def test_the_folder_that_its_settings_name_is_read(home, memory):
+    session = Pi(home, home).message(role="user", content="moved")
+    session.path.parent.rename(home / "talks")
+    (home / ".pi/agent/settings.json").write_text('{"sessionDir": "~/talks"}')
+    import_all(memory)
+    assert memory.texts(session.id) == ["moved"]

@@ -228,3 +228,29 @@ def test_only_the_waiters_own_status_wakes_claude(user, source, status):
         user.program(commands.HOOK, source)
     command = commands.for_shell([str(user.home.parent / "bin" / commands.HOOK), commands.WAIT])
     assert subprocess.run(command, shell=True, capture_output=True).returncode == status
+
+
+def test_claudes_early_state_file_gets_the_server_where_it_is_still_in_use(user):
+    user.write(".claude/.config.json", {"numStartups": 900})
+    user.init()
+    assert "recalletta" in user.read(".claude/.config.json")["mcpServers"]
+    assert not (user.home / ".claude.json").exists()
+
+
+@pytest.mark.parametrize(
+    ("agent", "file", "settings", "is_off"),
+    [
+        ("gemini", ".gemini/settings.json", {"mcp": {"allowed": ["db"]}}, True),
+        ("gemini", ".gemini/settings.json", {"mcp": {"allowed": ["db", "recalletta"]}}, False),
+        ("gemini", ".gemini/settings.json", {"mcp": {"excluded": ["recalletta"]}}, True),
+        ("gemini", ".gemini/mcp-server-enablement.json", {"recalletta": {"enabled": False}}, True),
+        ("claude", ".claude.json", {"disabledMcpServers": ["recalletta"]}, True),
+        ("claude", ".claude.json", {"disabledMcpServers": ["db"]}, False),
+    ],
+)
+def test_a_server_that_was_turned_off_is_pointed_out(
+    agent, file, settings, is_off, user, monkeypatch
+):
+    monkeypatch.chdir(user.home)
+    user.write(file, {"projects": {str(user.home): settings}} if agent == "claude" else settings)
+    assert ("our mcp server" in json.dumps(user.init()["todo"]).lower()) == is_off
