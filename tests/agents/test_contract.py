@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 from recalletta import agents, hook
 from recalletta.agents.base import Facts, UnknownRecord
 from recalletta.agents.records import Record
-from recalletta.agents.base import Facts
-from recalletta.agents.records import Record
 from recalletta.capture import importer, transcripts, workspaces
 from recalletta.config import Config
 from recalletta.model import ROLES, stable_id
