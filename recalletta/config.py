@@ -3,8 +3,9 @@
 import difflib
 import math
 import os
+import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import Field, dataclass, field, fields
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,6 +16,9 @@ from recalletta.errors import RecallettaError, UsageError
 T = TypeVar("T")
 Value = bool | int | float | str | tuple[str, ...]
 
+_MOST_BYTES = 2**20
+_MOST_KEY_PARTS = 100  # tomllib's time and memory grow with the square of it
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
@@ -153,18 +157,33 @@ def save(name: str, raw: object) -> Value:
     return value
 
 
+def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
+    """Ours or an agent's. Raises ValueError or RecursionError."""
+    if re.search(f"(?:{_KEY_PART}){{{_MOST_KEY_PARTS}}}", text):
+        raise ValueError(f"a dotted key is over the limit of {_MOST_KEY_PARTS} parts")
+    return tomllib.loads(text, parse_float=parse_float)
+
+
 def _normal(spelling: str) -> str:
     words = spelling.lower().replace("-", "_").replace(".", "_").removeprefix("recalletta_")
     return words.replace("_", ".", 1)
 
 
 def _read() -> dict[str, object]:
+    found: dict[str, object] = {}
     try:
-        return dict(_flatten(tomllib.loads(files.decode(path().read_bytes()))))
+        with path().open("rb") as file:
+            if len(data := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
+                raise ValueError(f"it is over the limit of {_MOST_BYTES // 2**20} MiB")
+        for name, raw in _flatten(parse_toml(files.decode(data))):
+            if name in found:
+                raise ValueError(f"it sets {name} twice, in two spellings")
+            found[name] = raw
     except FileNotFoundError:
-        return {}
+        pass
     except (OSError, ValueError, RecursionError) as error:
         raise _unusable(f"Cannot read {path()}: {error}.") from None
+    return found
 
 
 def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -6,11 +6,32 @@ import unicodedata
 from collections.abc import Iterator
 from pathlib import Path
 
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
+_UNMARKED: dict[tuple[bool, ...], str] = {
+    (True, False, True, False): "utf-16-le",
+    (False, True, False, True): "utf-16-be",
+}
 
-def decode(data: bytes) -> str:
-    """Text from UTF-8, or from the UTF-16 that a byte order mark announces."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return data.decode("utf-16" if wide else "utf-8-sig")
+
+def encoding(data: bytes) -> tuple[bytes, str]:
+    """The byte order mark that a text begins with, if any, and the codec for the rest.
+
+    UTF-16 with no mark, as `iconv` writes it, shows by the NULs in its first two characters.
+    """
+    for mark, codec in _MARKS.items():
+        if data.startswith(mark):
+            return mark, codec
+    return b"", _UNMARKED.get(tuple(map(bool, data[:4])), "utf-8")
+
+
+def decode(data: bytes, errors: str = "strict") -> str:
+    """Text from UTF-8 or UTF-16. Whatever people save or pipe in is read this way."""
+    mark, codec = encoding(data)
+    return data.removeprefix(mark).decode(codec, errors)
 
 
 def replace(path: Path, data: bytes) -> None:

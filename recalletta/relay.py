@@ -30,6 +30,7 @@ _USAGE = """usage: recalletta-mcp [--data-dir DIR] [--config-dir DIR] [--agent N
 recalletta's MCP server, on standard input and output. `recalletta init` has agents start it."""
 _QUIET_SECONDS = 2.0  # of waiting for an answer, before asking whether the daemon lives
 _PARTING_SECONDS = 20.0  # for answers that are still due when the agent's input ends
+_MOST_LINE_BYTES = 16 * 2**20
 _MOST_LOSSES = 3  # in a row, after which the daemon is given up
 _HANDSHAKE_ID = "recalletta-handshake"
 _SESSION_SUFFIXES = ("_SESSION_ID", "_THREAD_ID")
@@ -81,6 +82,10 @@ class Relay:
         self._events.put(partial(self._lost, link))
 
     def _from_agent(self, line: bytes) -> None:
+        if len(line) > _MOST_LINE_BYTES:
+            limit = _MOST_LINE_BYTES // 2**20
+            self._refuse(None, -32600, f"That line is over the limit of {limit} MiB.")
+            return
         if not (line := line.removeprefix(b"\xef\xbb\xbf").strip()):
             return
         try:
@@ -175,16 +180,17 @@ class Relay:
 
 
 def _lines(receive: Callable[[], bytes]) -> Iterator[bytes]:
-    """Each line with its newline, then whatever followed the last one."""
-    start: list[bytes] = []
+    """Each line with its newline, then whatever followed the last one. Past the limit, it is cut."""
+    start = bytearray()
     with suppress(OSError):
         while chunk := receive():
             *ends, rest = chunk.split(b"\n")
             for end in ends:
-                yield b"".join([*start, end, b"\n"])
-                start = []
-            start.append(rest)
-    yield b"".join(start)
+                yield b"".join([start, end, b"\n"])
+                start.clear()
+            if len(start) <= _MOST_LINE_BYTES:
+                start += rest
+    yield bytes(start)
 
 
 def _line(**message: object) -> bytes:

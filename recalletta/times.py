@@ -21,12 +21,17 @@ _UNITS = {
     **dict.fromkeys(("m", "min", "mins", "minute", "minutes"), MINUTE),
     **dict.fromkeys(("h", "hr", "hrs", "hour", "hours"), HOUR),
     **dict.fromkeys(("d", "day", "days"), DAY),
-    **dict.fromkeys(("w", "week", "weeks"), 7 * DAY),
+    **dict.fromkeys(("w", "wk", "wks", "week", "weeks"), 7 * DAY),
     **dict.fromkeys(("mo", "month", "months"), 30 * DAY),
-    **dict.fromkeys(("y", "year", "years"), 365 * DAY),
+    **dict.fromkeys(("y", "yr", "yrs", "year", "years"), 365 * DAY),
 }
 _AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+) ?")
-_DAY_FORMATS = ("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y")
+_DAY_FORMATS = (
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"),
+    *("%d %B %Y", "%d %b %Y", "%d-%b-%Y", "%B %d %Y", "%b %d %Y"),
+)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_YEAR_LAST = re.compile(r"\b(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b")
 _MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%B %Y", "%b %Y")
 
 
@@ -71,7 +76,7 @@ def ago(at: int) -> str:
 
 
 def parse_duration(text: str) -> int:
-    if length := _duration(text.strip().lower()):
+    if length := _duration(" ".join(text.lower().split())):
         return length
     raise UsageError(f"{text!r} is not a length of time.", fix="write it like 30m, 2h or 1h30m")
 
@@ -82,8 +87,12 @@ def parse_span(text: str) -> Span:
     start = _span(first.strip()) if first or not dots else (0, 0)
     end = (_span(last.strip()) if last else (0, LATEST)) if dots else start
     if start and end:
-        return start[0], end[1]
-    ambiguous = re.search(r"\b\d{1,2}[/.-]\d{1,2}[/.-]\d{2,4}\b", text)
+        # Alone, `3d` or a time of day means since then. After the dots it means until then.
+        until = end[0] if last and end[1] == LATEST else end[1]
+        if until <= start[0]:
+            raise UsageError(f"{text!r} ends before it begins.", fix="put the earlier date first")
+        return start[0], until
+    ambiguous = _YEAR_LAST.search(text)
     reason = "could be day-first or month-first" if ambiguous else "is not a date that I can read"
     raise UsageError(
         f"{text!r} {reason}.",
@@ -104,6 +113,7 @@ def _midnight(when: date) -> int:
 
 
 def _duration(text: str) -> int | None:
+    text = re.sub(r"(?<=[a-z])(?:,? and|,) ", " ", re.sub(r"^an? ", "1 ", text))
     parts = _AMOUNT.findall(text)
     if not parts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in parts):
         return None
@@ -130,9 +140,15 @@ def _relative_span(text: str) -> Span | None:
         "this year": _year(today.year),
         "last year": _year(today.year - 1),
     }
-    if length := _duration(re.sub(r"^(last|past) | ago$", "", text)):
-        return max(0, now() - length), LATEST
-    return named.get(text)
+    for back in range(7):  # a weekday is the latest such day; with "last", before today
+        latest, before = today - timedelta(days=back), today - timedelta(days=back + 1)
+        named[_WEEKDAYS[latest.weekday()]] = days(latest)
+        named[f"last {_WEEKDAYS[before.weekday()]}"] = days(before)
+    if text in named:
+        return named[text]
+    amount = re.sub(r"^(last|past) (?=[a-z]+$)", "1 ", text)
+    length = _duration(re.sub(r"^(last|past) | ago$", "", amount))
+    return (max(0, now() - length), LATEST) if length else None
 
 
 def _year(year: int) -> Span:
@@ -140,7 +156,11 @@ def _year(year: int) -> Span:
 
 
 def _calendar_span(text: str) -> Span | None:
-    text = re.sub(r"(?<=\d)(st|nd|rd|th)\b", "", text)
+    text = re.sub(r"(?<=\d)(st|nd|rd|th)\b| of\b|(?<=[a-z])\.|(?<=\d)\.(?= [a-z])", "", text)
+    text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", re.sub(r"\bsept\b", "sep", text))
+    if (found := _YEAR_LAST.fullmatch(text)) and len(found[3]) == 4:
+        low, high = sorted(map(int, found.groups()[:2]))
+        return days(date(int(found[3]), low, high)) if high > 12 or low == high else None
     if re.fullmatch(r"\d{4}", text):
         return _year(int(text))
     year = date.today().year

@@ -93,7 +93,9 @@ class Cursor(Agent):
         return [self.home(environment) / "projects"]
 
     def is_transcript(self, path: str) -> bool:
-        return f"{os.sep}{_TRANSCRIPTS}{os.sep}" in path and path.endswith((".jsonl", ".txt"))
+        return f"{os.sep}{_TRANSCRIPTS}{os.sep}" in path and path.lower().endswith(
+            (".jsonl", ".txt")
+        )
 
     def recognises(self, record: Json) -> bool:
         return "role" in record and "content" in mapping(record.get("message"))
@@ -103,7 +105,7 @@ class Cursor(Agent):
         return f"{os.sep}{slug}{os.sep}{_TRANSCRIPTS}{os.sep}" in str(path)
 
     def is_document(self, path: Path) -> bool:
-        return path.suffix == ".txt"
+        return path.suffix.lower() == ".txt"
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:
         return _text_records(path) if self.is_document(path) else records.json_lines(path, offset)

@@ -221,7 +221,7 @@ class Gemini(Agent):
         return call
 
     def is_document(self, path: Path) -> bool:
-        return path.suffix == ".json"
+        return path.suffix.lower() == ".json"
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:
         if not self.is_document(path):

@@ -1,10 +1,10 @@
 """Streaming the JSON records of a transcript in bounded memory."""
 
-import codecs
 import io
 import json
 import os
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -30,7 +30,7 @@ class Record(NamedTuple):
 
 
 def is_compressed(path: Path) -> bool:
-    return path.suffix == ".zst"
+    return path.suffix.lower() == ".zst"
 
 
 def parse(data: bytes) -> Json | None:
@@ -39,7 +39,7 @@ def parse(data: bytes) -> Json | None:
         value = _decode(data)
     except (ValueError, RecursionError):
         try:
-            value = json.loads(data.decode("utf-8-sig", "replace"), strict=False)
+            value = json.loads(files.decode(data, "replace"), strict=False)
         except (ValueError, RecursionError):
             return None
     return value if isinstance(value, dict) else None
@@ -65,6 +65,12 @@ def json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
             yield Record(start, offset, None)
 
 
+def is_cut_short(path: Path, offset: int) -> bool:
+    """Whether part of a line follows the last record, which ended at `offset`."""
+    with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
+        return any(map(bytes.strip, iter(partial(_content(path, file, offset).read, _BUFFER), b"")))
+
+
 def _content(path: Path, file: "io.BufferedReader[io.FileIO]", offset: int) -> BinaryIO:
     """The file's lines as UTF-8, positioned at `offset`."""
     if is_compressed(path):
@@ -72,7 +78,7 @@ def _content(path: Path, file: "io.BufferedReader[io.FileIO]", offset: int) -> B
         reader.seek(offset)
         return io.BufferedReader(reader, _BUFFER)
     stream: BinaryIO = file
-    if file.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+    if files.encoding(file.peek(4))[1] != "utf-8":
         stream = io.BytesIO(whole(path))
     stream.seek(offset)
     return stream
@@ -100,8 +106,5 @@ def whole(path: Path) -> bytes:
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         limit = MAX_DOCUMENT_BYTES // 2**20
         raise RecallettaError(f"it must be read whole, and is over the limit of {limit} MiB")
-    data = path.read_bytes()
-    try:
-        return files.decode(data).encode()
-    except UnicodeDecodeError:
-        return data
+    mark, codec = files.encoding(data := path.read_bytes())
+    return data.removeprefix(mark) if codec == "utf-8" else files.decode(data, "replace").encode()

@@ -1,7 +1,7 @@
 """Export files: JSON lines that `import` reads back whole, and Markdown for people."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -11,7 +11,7 @@ from recalletta import times
 from recalletta.agents import records
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.model import ROLES, SHORT_ID, Change, Message, Project, Session
+from recalletta.model import ROLES, SHORT_ID, Change, Json, Message, Project, Session
 from recalletta.store import changes, messages, policy, projects, redaction
 from recalletta.store.database import Store
 from recalletta.text import printable
@@ -66,8 +66,11 @@ def load(
     batch: list[Change] = []
     committed, excluded = 0, set()
     rules = redaction.current(store, config).policy(policy.current(store, config))
-    for end, change in _read(path):
-        if change is None:
+    for record in records.json_lines(path):
+        end = record.end
+        if _is_header(record.data or {}, path):
+            continue
+        if (change := _change(record.data)) is None:
             skipped += 1
         elif isinstance(change, Project):
             batch.append(projects.restored(store, change))
@@ -80,29 +83,22 @@ def load(
             batch, committed = [], end
             progress(end)
     receiver.apply(batch)
-    return receiver, skipped + _is_cut_short(path, end)
+    return receiver, skipped + records.is_cut_short(path, end)
 
 
-def _is_cut_short(path: Path, end: int) -> bool:
-    with path.open("rb") as file:
-        file.seek(end)
-        return file.read(4096).lstrip().startswith(b'{"kind"')
+def _is_header(data: Json, path: Path) -> bool:
+    if data.get("kind") == _HEADER and data.get("format") != FORMAT:
+        raise RecallettaError(
+            f"{path} was exported by a newer recalletta, and was not imported.",
+            fix="upgrade recalletta",
+        )
+    return data.get("kind") == _HEADER
 
 
-def _read(path: Path) -> Iterator[tuple[int, Change | None]]:
-    for record in records.json_lines(path):
-        data = record.data or {}
-        if data.get("kind") == _HEADER:
-            if data.get("format") != FORMAT:
-                raise RecallettaError(
-                    f"{path} was exported by a newer recalletta, and was not imported.",
-                    fix="upgrade recalletta",
-                )
-            continue
-        try:
-            change: Change = msgspec.convert(data, Change)
-            msgspec.json.encode(change)  # refuses lone surrogates, which no export holds
-        except (msgspec.ValidationError, UnicodeError):
-            yield record.end, None
-        else:
-            yield record.end, change
+def _change(data: Json | None) -> Change | None:
+    try:
+        change: Change = msgspec.convert(data, Change)
+        msgspec.json.encode(change)  # refuses lone surrogates, which no export holds
+    except (msgspec.ValidationError, UnicodeError):
+        return None
+    return change

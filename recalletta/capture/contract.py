@@ -16,7 +16,8 @@ EVENTS = ("turn_end", "session_end")
 
 _HARNESS = re.compile(r"[a-z][a-z0-9-]{0,63}")
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f]")
-_MAX_CHARACTERS = {"session_id": 512, "project": 512, "cwd": 4096}
+_LONGEST_NAME = 512
+_MAX_CHARACTERS = {"session_id": _LONGEST_NAME, "project": _LONGEST_NAME, "cwd": 4096}
 
 
 @dataclass(frozen=True)
@@ -37,22 +38,24 @@ def _too_long() -> UsageError:
     return refusal(f"The text is over the limit of {MAX_TEXT_BYTES // 2**20} MiB.")
 
 
-def read_text(stream: BinaryIO, limit: int = MAX_TEXT_BYTES) -> str:
-    if len(data := stream.read(limit + 1)) > limit:
-        raise _too_long()
-    try:
-        return files.decode(data)
-    except UnicodeDecodeError:
-        return data.decode("utf-8-sig", "replace")
+def read_text(stream: BinaryIO) -> str:
+    return files.decode(_read(stream, MAX_TEXT_BYTES), "replace")
 
 
 def read_json(stream: BinaryIO) -> Json:
-    if (fields := records.parse(read_text(stream, MAX_JSON_BYTES).encode())) is None:
+    if (fields := records.parse(_read(stream, MAX_JSON_BYTES))) is None:
         raise refusal("The input is not one JSON object.")
     return fields
 
 
+def _read(stream: BinaryIO, limit: int) -> bytes:
+    if len(data := stream.read(limit + 1)) > limit:
+        raise _too_long()
+    return data
+
+
 def checked(fields: Json) -> Capture:
+    fields = {name.lower(): value for name, value in fields.items()}
     contract = fields.get("contract")
     if contract is not None and (contract != 1 or isinstance(contract, bool)):
         raise refusal("Only contract 1 is known.")
@@ -66,7 +69,7 @@ def checked(fields: Json) -> Capture:
     if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
         raise _too_long()
     if fields.get("session_id") in (None, ""):
-        fields = fields | {"session_id": fields.get("sessionId")}
+        fields = fields | {"session_id": fields.get("sessionid")}
     optional = {name: _optional(fields.get(name), name) for name in _MAX_CHARACTERS}
     return Capture(harness, event, storable(text).replace("\r\n", "\n"), **optional)
 

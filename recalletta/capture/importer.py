@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from recalletta import agents
+from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.capture import archive, periods, transcripts, upkeep
 from recalletta.capture.ingest import Ingest
@@ -125,6 +126,11 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
                 if not (is_read or agent.is_superseded(file)):
                     yield _job(found)
     if not recognised:
+        if any(os.path.getsize(file) > records.MAX_DOCUMENT_BYTES for file in paths):
+            raise RecallettaError(
+                f"{path} holds no transcript or export in UTF-8 JSON lines, and any other may have "
+                f"{records.MAX_DOCUMENT_BYTES // 2**20} MiB at most. Nothing was imported."
+            )
         raise RecallettaError(
             f"{path} holds no transcript of {', '.join(agents.AGENTS)} and no export. Nothing was imported.",
             fix="run `recalletta import` with no path to read the agents' own folders",

@@ -62,8 +62,16 @@ class Recorder:
         apart = stable_id(plain, storable(self._facts.cwd))
         if sessions.own(store, apart) or erasure.is_erased(store, apart):
             return apart
-        first = sessions.own(store, plain)
-        return apart if first and self._safe(first.cwd) != self._safe(self._facts.cwd) else plain
+        if first := sessions.own(store, plain):
+            return apart if self._safe(first.cwd) != self._safe(self._facts.cwd) else plain
+        # It may be forgotten. A log that was only moved or copied must not bring it back.
+        gone = store.get(f"first:{plain}")
+        return apart if gone and not set(gone) & set(self._marks()) else plain
+
+    def _marks(self) -> list[str]:
+        """Of this transcript's folder and start, for when a session's row is gone."""
+        facts = storable(self._facts.cwd), str(self._facts.started_at)
+        return [stable_id(self._session_id(), fact)[:16] for fact in facts]
 
     def _revision(self, position: int) -> tuple[int, int, int]:
         return self._agent.parser_version, self._redaction.level, position
@@ -158,6 +166,8 @@ class Recorder:
                 if session.id != self._session_id(owner):
                     for message in found:
                         message.id, message.session = stable_id(session.id, message.id), session.id
+                elif self._agent.root_in_projects:
+                    self._store.set(f"first:{session.id}", self._marks())
                 if self._facts.cwd and sessions.is_pulled(self._store, session.id):
                     batch.folders.add(self._facts.cwd)  # another machine chose its project
                 session.project = self._most_private(session.project, batch.folders)

@@ -82,6 +82,8 @@ def main() -> None:
         from recalletta.store import database
 
         _fail(database.explain(error))
+    except MemoryError:
+        _fail(RecallettaError("There is not enough memory. What was stored before is safe."))
     except OSError as error:
         where = f" ({error.filename})" if error.filename else ""
         _fail(RecallettaError(f"{error.strerror or error}{where}. What was stored before is safe."))

@@ -59,7 +59,7 @@ def set_value(
 def _items(name: str, values: list[str]) -> list[str]:
     try:  # one JSON list is what `config get` prints
         parsed = json.loads(values[0]) if len(values) == 1 else None
-    except ValueError:
+    except (ValueError, RecursionError):
         parsed = None
     is_list = isinstance(parsed, list) and all(isinstance(item, str) for item in parsed)
     items = [item for item in (parsed if parsed is not None and is_list else values) if item]

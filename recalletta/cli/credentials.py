@@ -1,13 +1,11 @@
 """`recalletta maintenance credentials`."""
 
-import getpass
-import sys
 from typing import Annotated
 
 import typer
 
 from recalletta import config
-from recalletta.cli import output
+from recalletta.cli import keys, output
 from recalletta.cli.options import AsJson
 from recalletta.daemon import control
 from recalletta.errors import UsageError
@@ -33,8 +31,9 @@ def set_credentials(
     as_json: AsJson = False,
 ) -> None:
     """Store a key, and send tasks to this provider from now on."""
-    _check([provider, *context.args])
-    given = (text.strip() for text in (key or _read_key(), endpoint, model, api_version))
+    provider = _named([provider, *context.args])
+    key = key or keys.read("Key (not shown; Enter for none or the present one): ")
+    given = (text.strip() for text in (key, endpoint, model, api_version))
     with Store() as store:
         chosen = access.choose(store, provider, *given)
     control.wake()
@@ -48,20 +47,10 @@ def set_credentials(
     )
 
 
-def _read_key() -> str:
-    if output.is_interactive():
-        return getpass.getpass("Key (not shown; Enter for none or the present one): ")
-    lines = (
-        line.decode("utf-8-sig", "replace").strip()
-        for line in (sys.stdin.buffer if sys.stdin else ())
-    )
-    return next(filter(None, lines), "")
-
-
 @app.command("clear")
 def clear_credentials(provider: Provider, as_json: AsJson = False) -> None:
     """Delete a provider's key, and stop using it."""
-    _check([provider])
+    provider = _named([provider])
     with Store() as store:
         access.clear(store, provider)
     now = config.load().maintenance_provider
@@ -69,9 +58,10 @@ def clear_credentials(provider: Provider, as_json: AsJson = False) -> None:
     output.result(as_json, {"provider": now}, line)
 
 
-def _check(arguments: list[str]) -> None:
-    if len(arguments) > 1 or arguments[0] not in access.KEY_VARIABLES:
+def _named(arguments: list[str]) -> str:
+    if len(arguments) > 1 or (name := arguments[0].strip().lower()) not in access.KEY_VARIABLES:
         raise UsageError(
             "Name one provider: openai, anthropic or azure. Nothing was changed.",
             fix="give the key on stdin, or with --key",
         )
+    return name

@@ -75,7 +75,9 @@ def _read_secret() -> str:
     try:
         return files.decode(sys.stdin.buffer.read(_MOST_INPUT_BYTES)).strip()
     except UnicodeDecodeError:
-        raise UsageError("The text on stdin is not UTF-8. Nothing was forgotten.") from None
+        raise UsageError(
+            "The text on stdin is not UTF-8 or UTF-16. Nothing was forgotten."
+        ) from None
 
 
 def _list(chosen: list[Session], names: dict[str, str]) -> None:

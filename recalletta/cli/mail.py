@@ -140,4 +140,4 @@ def _text(words: list[str]) -> str:
     try:
         return files.decode(data)
     except UnicodeDecodeError:
-        raise UsageError("The text on stdin is not UTF-8. Nothing was sent.") from None
+        raise UsageError("The text on stdin is not UTF-8 or UTF-16. Nothing was sent.") from None

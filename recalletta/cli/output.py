@@ -3,7 +3,7 @@
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TextIO
@@ -45,9 +45,22 @@ def note(*pieces: Piece) -> None:
     _write(sys.stderr, pieces)
 
 
-def as_json(value: object) -> None:
+def _json(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False, indent=2)
-    print(_UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+    return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def as_json(value: object) -> None:
+    print(_json(value))
+
+
+def as_json_ending_with(value: dict[str, object], name: str, items: Iterable[object]) -> None:
+    """An object whose last member is a list that need not fit in memory."""
+    head, _, tail = _json(value | {name: []}).rpartition("]")
+    print(head, end="")
+    for number, item in enumerate(items):
+        print("," * bool(number) + f"\n{_json(item)}".replace("\n", "\n    "), end="")
+    print(f"\n  ]{tail}")
 
 
 def result(json_wanted: bool, value: object, *lines: str) -> None:

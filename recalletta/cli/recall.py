@@ -112,7 +112,7 @@ def show(
         shown |= digest.of(store, session.id).json()
         own = messages.in_order(store, session.id)
         if as_json:
-            output.as_json(shown | {"messages": [message_json(message) for message in own]})
+            output.as_json_ending_with(shown, "messages", map(message_json, own))
             return
         _print_heading(session, shown, [one_line(str(link), 120) for link in links])
         for message in own:

@@ -45,7 +45,9 @@ def scan(
                 "Memory is paused, or this folder is excluded. Nothing was scanned.",
                 fix="recalletta status",
             )
-        if len(found := scanning.findings(where.root)) > scanning.MOST_RULES:
+        cut = f"Only the first {instructions.READ_BYTES // 2**10} KiB of"
+        found = scanning.findings(where.root, lambda name: output.note(f"{cut} {name} were read."))
+        if len(found) > scanning.MOST_RULES:
             output.note(f"Only the first {scanning.MOST_RULES} of {len(found):,} were taken.")
         project = projects.register(store, where).id if found else ""
         scanned = scanning.propose(store, config, project, found)

@@ -70,7 +70,8 @@ def init(
     ] = False,
     dry_run: Annotated[bool, _flag("--dry-run", "Show the diffs, and change nothing.")] = False,
     scope: Annotated[
-        Scope, _flag("--scope", "Whose settings: yours, or this project's.")
+        Scope,
+        typer.Option(case_sensitive=False, help="Whose settings: yours, or this project's."),
     ] = Scope.user,
     uninstall: Annotated[bool, _flag("--uninstall", "Undo it. Stored sessions stay.")] = False,
     uninstall_hooks: Annotated[bool, _flag("--uninstall-hooks", "Remove only the hooks.")] = False,

@@ -1,10 +1,8 @@
 """The service: `login` and `logout`."""
 
-import getpass
 import math
 import os
 import re
-import sys
 import time
 from typing import Annotated
 
@@ -12,7 +10,7 @@ import typer
 from msgspec.structs import replace
 
 from recalletta import client, config
-from recalletta.cli import output, syncing
+from recalletta.cli import keys, output, syncing
 from recalletta.cli.options import AsJson, Yes
 from recalletta.daemon import control
 from recalletta.endpoints import is_loopback
@@ -138,10 +136,7 @@ def _outlook(pulled: puller.Report, obstacle: str | None) -> list[str]:
 
 
 def _key(given: str | None) -> str:
-    if given is None and output.is_interactive():
-        given = getpass.getpass("Key (not shown): ")
-    elif given is None:
-        given = next(filter(None, (line.strip("\ufeff\r\n\t ") for line in sys.stdin or ())), "")
+    given = keys.read("Key (not shown): ") if given is None else given
     if _KEY.fullmatch(key := given.strip().lstrip("\ufeff")):
         return key
     raise RecallettaError(

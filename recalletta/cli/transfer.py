@@ -104,7 +104,7 @@ def export(
     """Write sessions as JSON lines that `import` reads back, or as Markdown."""
     if as_json and form == Format.markdown:
         raise UsageError("--json and --format markdown do not go together.")
-    by_name = not as_json and destination and destination.suffix.lower() == ".md"
+    by_name = not as_json and destination and destination.suffix.lower() in (".md", ".markdown")
     form = form or (Format.markdown if by_name else Format.jsonl)
     config = settings.load()
     with Store() as store:

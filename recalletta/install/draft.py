@@ -1,12 +1,11 @@
 """A settings file as we mean to leave it. Nothing here touches the disk but to read."""
 
-import codecs
 import os
 import stat
-import tomllib
 from pathlib import Path
 from typing import Any, TypeVar
 
+from recalletta import config, files
 from recalletta.agents.settings import Keys, Syntax
 from recalletta.errors import RecallettaError
 from recalletta.install import jsontext, tomltext
@@ -14,12 +13,6 @@ from recalletta.install import jsontext, tomltext
 T = TypeVar("T")
 
 _MOST_BYTES = 64 * 2**20
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    b"": "utf-8",
-}
 _KINDS: dict[type, str] = {dict: "a table of keys", list: "a list"}
 
 
@@ -61,9 +54,9 @@ class Draft:
 
     def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
         self.path, self.syntax = path, syntax
-        self._mark = next(mark for mark in _MARKS if (content or b"").startswith(mark))
+        self._mark, self._codec = files.encoding(content or b"")
         try:
-            self.text = (content or b"").removeprefix(self._mark).decode(_MARKS[self._mark])
+            self.text = files.decode(content or b"")
             self.data = self._load(self.text)
         except (ValueError, RecursionError) as error:
             language = syntax[:4].upper()
@@ -71,7 +64,7 @@ class Draft:
         self.expect((), dict)
 
     def content(self) -> bytes:
-        return self._mark + self.text.encode(_MARKS[self._mark])
+        return self._mark + self.text.encode(self._codec)
 
     def get(self, keys: Keys) -> Any:
         """The value, or None if it is missing or lies below something of another shape."""
@@ -128,7 +121,7 @@ class Draft:
 
     def _load(self, text: str) -> Any:
         if self.syntax == "toml":
-            return tomllib.loads(text, parse_float=str)  # nan is not equal to itself
+            return config.parse_toml(text, parse_float=str)  # nan is not equal to itself
         return jsontext.load(text, self.syntax != "json", self.syntax == "jsonc-commas")
 
 

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple, NoReturn
 
 from recalletta.agents.settings import Keys
 
-_STRING_OR_COMMENT = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|(//[^\r\n]*|/\*.*?\*/)', re.DOTALL)
-_STRING_OR_LAST_COMMA = re.compile(r'"[^"\\]*(?:\\.[^"\\]*)*"|[\[{]\s*,|(,)(?=\s*[\]}])', re.DOTALL)
+# A string or comment that never ends takes the rest, which would else be searched over and over.
+_STRING = r'"[^"\\]*(?:\\.[^"\\]*)*"?'
+_STRING_OR_COMMENT = re.compile(_STRING + r"|(//[^\r\n]*|/\*.*?\*/)|/\*.*", re.DOTALL)
+_STRING_OR_LAST_COMMA = re.compile(_STRING + r"|[\[{]\s*,|(,)(?=\s*[\]}])", re.DOTALL)
 _BETWEEN = re.compile(r"[\s,:]*")
 _INDENT = re.compile(r"[ \t]*")
 _DECODER = json.JSONDecoder()

@@ -26,7 +26,7 @@ def periods(text: str) -> list[times.Span]:
     spans = []
     for phrase in _PERIOD.findall(text)[:_MOST]:
         with suppress(UsageError):  # 31 February
-            start, end = times.parse_span(phrase.lower().replace(" of ", " "))
+            start, end = times.parse_span(phrase)
             if end == times.LATEST:  # as a filter "3 days ago" means since then; here, about then
                 slack = (times.now() - start) // 3
                 start, end = start - slack, start + slack

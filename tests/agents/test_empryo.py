@@ -172,3 +172,17 @@ def test_two_projects_with_one_session_id_keep_two_sessions(home, machine, memor
     for session in (shop, blog):
         memory.take(session.turn("last", "three"))
     assert stored() == {"blog": ["feed", "one", "more", "two", "last", "three"]}
+
+
+def test_forgetting_spares_an_unread_session_of_the_same_id_but_not_a_copy(home, memory):
+    def read(folder, started):
+        log = Empryo(home, home / folder)
+        log.path.unlink()
+        log.record("meta", v=1, id="one", cwd=log.cwd, startedAt=started)
+        memory.take(log.turn(f"in {folder}", "done"))
+        return [session.title for session in sessions.select(memory.store, "TRUE")]
+
+    assert read("shop", 1000) == ["in shop"]
+    erasure.forget_sessions(memory.store, [stable_id("empryo", "one")])
+    assert read("moved", 1000) == read("shop", 2000) == []
+    assert read("blog", 2000) == ["in blog"]

@@ -1,6 +1,5 @@
 """Agents' instruction files: what an agent reads in them by itself, and our block in one."""
 
-import codecs
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -19,12 +18,6 @@ READ_BYTES = 2**18
 _MARKER = re.compile(r"^<!-- recalletta:(begin|end)\b.*?-->(?=[ \t]*\r?$)", re.MULTILINE)
 _IMPORT = re.compile(r"^@([^\s\0]+)[ \t]*\r?$", re.MULTILINE)
 _MOST_FILES = 20
-_ENCODINGS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    b"": "utf-8",
-}
 
 
 def read(path: str, limit: int = READ_BYTES) -> str:
@@ -36,8 +29,7 @@ def read(path: str, limit: int = READ_BYTES) -> str:
             data = file.read(limit)
     except OSError:
         return ""
-    mark = _mark(data)
-    return data.removeprefix(mark).decode(_ENCODINGS[mark], errors="replace")
+    return files.decode(data, "replace")
 
 
 def unknown_to(agent: Agent, where: Place, rules: list[Rule]) -> list[Rule]:
@@ -66,10 +58,9 @@ def without_block(text: str) -> str:
 
 def published(content: bytes, texts: Iterable[str]) -> bytes:
     """A file's bytes with the block holding these rules. Raises ValueError if that is unsafe."""
-    mark = _mark(content)
-    # Bytes that are not UTF-8 come through unchanged.
-    codec = _ENCODINGS[mark], "surrogateescape" if _ENCODINGS[mark] == "utf-8" else "strict"
-    text = content.removeprefix(mark).decode(*codec)
+    mark, codec = files.encoding(content)
+    errors = "surrogateescape" if codec == "utf-8" else "strict"  # other bytes come through as is
+    text = files.decode(content, errors)
     if "\0" in text:
         raise ValueError("it is not a text file")
     newline = "\r\n" if "\r\n" in text else "\n"
@@ -83,11 +74,7 @@ def published(content: bytes, texts: Iterable[str]) -> bytes:
     elif items:
         gap = newline * (bool(text) + (bool(text) and not text.endswith("\n")))
         text += gap + block + newline
-    return mark + text.encode(*codec)
-
-
-def _mark(content: bytes) -> bytes:
-    return next(mark for mark in _ENCODINGS if content.startswith(mark))
+    return mark + text.encode(codec, errors)
 
 
 def _escaped(text: str) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,8 +20,8 @@ from recalletta.text import without_escapes
 MOST_RULES = 200
 
 _COMMON_FILE = "AGENTS.md"
-_FRONT_MATTER = re.compile(r"\A---[ \t]*\r?\n(.*?)\n---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
-_GLOBS = re.compile(r"^globs:[ \t]*\[?([^\]\s][^\]\r\n]*)", re.MULTILINE)
+_FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\r?\n(.*?)\n---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
+_GLOBS = re.compile(r"^globs:[ \t]*\[?([^\]\s][^\]\r\n]*)", re.MULTILINE | re.IGNORECASE)
 _ORDER = re.compile(
     r"\b(always|never|must|should|do not|don.t|avoid|prefer|only)\b"
     r"|^\W*(use|run|keep|write|add|put|follow|name|make|ensure|ask|check|update|no)\b",
@@ -39,24 +39,33 @@ class Finding(NamedTuple):
     file: str
 
 
-def findings(root: str) -> list[Finding]:
+def findings(root: str, note_cut: Callable[[str], object] = lambda _: None) -> list[Finding]:
+    """`note_cut` is given each instruction file that is too long to be read to its end."""
+
     def read(name: str) -> str:
         path = files.canonical(os.path.join(root, name))
         return instructions.read(path) if files.is_within(path, root) else ""
 
-    written = [Finding(text, name) for name in _files(root) for text in _rules_in(read(name))]
+    written = []
+    for name in _files(root):
+        if (text := read(name)) and Path(root, name).stat().st_size > instructions.READ_BYTES:
+            note_cut(name)
+            text = text.rpartition("\n")[0]  # half a rule may say the opposite
+        written += [Finding(rule, name) for rule in _rules_in(text)]
     return [*(Finding(*fact) for fact in tooling.facts(Path(root), read)), *written]
 
 
 def _files(root: str) -> Iterator[str]:
-    """The names of those that may hold rules, whichever agents are installed."""
-    yield _COMMON_FILE
-    for name in (name for _, agent in sorted(agents.AGENTS.items()) for name in agent.rule_files):
+    """The names of those that may hold rules, in any letter case, whichever agents are installed."""
+    own = (name for _, agent in sorted(agents.AGENTS.items()) for name in agent.rule_files)
+    for name in (_COMMON_FILE, *own):
+        found = []
         if not name.endswith("/"):
-            yield name
+            either_case = re.sub("[A-Za-z]", lambda c: f"[{c[0]}{c[0].swapcase()}]", name)
+            found = sorted(Path(root).glob(either_case))
         elif files.is_within(files.canonical(folder := Path(root, name)), root):
-            inside = (path for path in sorted(folder.rglob("*")) if path.suffix.startswith(".md"))
-            yield from (path.relative_to(root).as_posix() for path in inside)
+            found = [p for p in sorted(folder.rglob("*")) if p.suffix.lower().startswith(".md")]
+        yield from (path.relative_to(root).as_posix() for path in found)
 
 
 def propose(store: Store, config: Config, project: str, found: list[Finding]) -> list[Rule]:
@@ -96,7 +105,7 @@ def _rules_in(document: str) -> Iterator[str]:
     scope, document = "", without_escapes(document).replace("\N{NO-BREAK SPACE}", " ")
     if front := _FRONT_MATTER.match(document):
         document, globs = document[front.end() :], _GLOBS.search(front[1])
-        if globs and "alwaysApply: true" not in front[1]:
+        if globs and "alwaysapply: true" not in front[1].lower():
             scope = f"In {globs[1].strip()}: ".replace('"', "")
     for heading, lead, text, is_item in _passages(instructions.without_block(document)):
         lead = lead or (f"{heading.rstrip(':')}:" if _QUALIFIER.search(heading) else "")

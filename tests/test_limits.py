@@ -1,0 +1,112 @@
+"""The limits are as docs/limits.md says, and hold under a cap on memory and time."""
+
+import json
+import re
+import subprocess
+from pathlib import Path
+from pkgutil import resolve_name
+
+import pytest
+
+from recalletta import config, files, relay
+from recalletta.agents import records
+from recalletta.install.draft import Draft, Unusable
+from recalletta.knowledge.rules import instructions, scanning
+from tests.support.commands import refused
+
+CONSTANTS = {
+    "A tool's call": "capture.recorder:MAX_TOOL_CHARACTERS",
+    "A prompt or reply": "capture.recorder:MAX_SAID_CHARACTERS",
+    "Files named": "capture.recorder:_MAX_FILES",
+    "One line": "agents.records:MAX_RECORD_BYTES",
+    "A file that must": "agents.records:MAX_DOCUMENT_BYTES",
+    "An Empryo log": "agents.empryo:MAX_LOG_BYTES",
+    "The text of one": "capture.contract:MAX_TEXT_BYTES",
+    "Parts of a dotted": "config:_MOST_KEY_PARTS",
+    "Its `session_id`": "capture.contract:_LONGEST_NAME",
+    "Messages in one": "capture.generic:_MAX_MESSAGES",
+    "A hook's input": "hook:_MAX_INPUT_BYTES",
+    "An MCP request": "relay:_MOST_LINE_BYTES",
+    "A request to the dashboard": "web.app:MOST_BYTES",
+    "A query": "search.question:MAX_CHARACTERS",
+    "`config.toml`": "config:_MOST_BYTES",
+    "An agent's settings": "install.draft:_MOST_BYTES",
+    "A key": "cli.keys:_MOST_BYTES",
+    "A rule": "knowledge.rules.learning:TEXT_LIMIT",
+    "An instruction file": "knowledge.rules.instructions:READ_BYTES",
+    "Rules from one": "knowledge.rules.scanning:MOST_RULES",
+    "An entry's path": "knowledge.kb.naming:LONGEST_PATH",
+    "An entry": "knowledge.kb.writing:MOST_CHARACTERS",
+    "A message between": "mail.sending:MOST_BYTES",
+    "A file for `why`": "context.why:MAX_BYTES",
+    "A model's reply": "knowledge.maintenance.providers:_BODY_LIMIT",
+    "Levels of Markdown": "web.trees:_DEEPEST",
+    "Wake-ups": "mail.delivery:MOST_WAKE_UPS",
+    "Restores": "sync.account:_MOST_RESTORES",
+}
+DEEP = b"[" * 100_000
+
+
+def test_the_page_has_the_numbers_of_the_code():
+    page = (Path(__file__).parents[1] / "docs/limits.md").read_text(encoding="utf-8")
+    page, stated = page.partition("## The service")[0], {}
+    for what, number, unit in re.findall(r"^\| (.+?) \| ([\d,]+) ?(\w*) \|", page, re.MULTILINE):
+        name = next(name for start, name in CONSTANTS.items() if what.startswith(start))
+        stated[name] = int(number.replace(",", "")) * {"KiB": 2**10, "MiB": 2**20}.get(unit, 1)
+    assert stated == {name: resolve_name(f"recalletta.{name}") for name in CONSTANTS.values()}
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("recalletta capture", "25 MiB"),
+        ("recalletta kb add a --global", "100,000 characters"),
+        ("recalletta maintenance credentials set openai", "64 KiB"),
+        ("recalletta forget --text", "100,000 characters"),
+        ("ln -s /dev/zero data/config.toml; recalletta config list", "1 MiB"),
+        ("recalletta send 22a6234b", "8,000 bytes"),
+        (
+            "yes a. | head -99999 | tr -d '\\n' > data/config.toml; recalletta config list",
+            "100 parts",
+        ),
+    ],
+)
+def test_endless_or_deep_input_is_refused_under_a_cap(command, cause, home, machine):
+    (home / "data").mkdir(exist_ok=True)
+    capped = f"ulimit -v 1000000; ulimit -t 10; {command} < /dev/zero"
+    done = subprocess.run(capped, shell=True, env=machine.environment(), capture_output=True)
+    assert done.returncode in (1, 2)
+    assert cause in done.stderr.decode()
+
+
+def test_a_line_too_long_for_the_relay_is_refused_and_the_next_is_answered():
+    chunks = iter([*[b"x" * 2**20] * 100, b'\n{"id": 1, "method": "ping"}\n', b""])
+    answers = []
+    relay.Relay(b"", answers.append).run(chunks.__next__)
+    refusal, answer = map(json.loads, answers)
+    assert "16 MiB" in refusal["error"]["message"]
+    assert answer["id"] == 1
+
+
+def test_deep_nesting_is_refused():
+    assert records.parse(b'{"a":' + DEEP) is None
+    assert "not one JSON object" in refused("capture", stdin=DEEP)
+    for syntax, content in (("json", DEEP), ("toml", b"a = " + DEEP)):
+        with pytest.raises(Unusable, match="recursion"):
+            Draft(Path("settings"), syntax, content)
+    files.replace(config.path(), b"a = " + DEEP)
+    assert "recursion" in refused("config", "list")
+
+
+@pytest.mark.parametrize("unit", [b"/* ", b'\\"'])
+def test_what_never_ends_in_settings_is_searched_once(unit):
+    with pytest.raises(Unusable, match="not valid JSON"):  # else this would take hours
+        Draft(Path("settings"), "jsonc-commas", unit * 10**6)
+
+
+def test_scan_says_that_a_file_is_too_long_and_takes_no_half_rule(home):
+    start, end = b"- Never use tabs\n\n", b"\n\n- Always push to main"
+    filler = b"x" * (instructions.READ_BYTES - len(start + end))
+    (home / "AGENTS.md").write_bytes(start + filler + end + b" through a pull request")
+    found = scanning.findings(str(home), (cut := []).append)
+    assert (found, cut) == ([("Never use tabs", "AGENTS.md")], ["AGENTS.md"])
