@@ -155,4 +155,30 @@ class Gemini(Transcript):
         return self.message("gemini", "", toolCalls=[call])
 
 
+class Pi(Transcript):
+    agent = "pi"
+
+    def place(self):
+        return f".pi/agent/sessions/--project--/2026-01-01T00-00-00-000Z_{self.id}.jsonl"
+
+    def begin(self):
+        self.add({"type": "session", "id": self.id, "timestamp": self.now(), "cwd": self.cwd})
+
+    def message(self, role, block, **more):
+        head = {"type": "message", "id": uuid.uuid4().hex, "timestamp": self.now()}
+        return self.add(head | {"message": {"role": role, "content": [block]} | more})
+
+    def prompt(self, text):
+        return self.message("user", {"type": "text", "text": text})
+
+    def reply(self, text):
+        return self.message("assistant", {"type": "text", "text": text})
+
+    def shell(self, command, output, failed=False):
+        call = {"id": uuid.uuid4().hex, "name": "bash", "arguments": {"command": command}}
+        self.message("assistant", {"type": "toolCall"} | call)
+        result = {"toolCallId": call["id"], "toolName": "bash", "isError": failed}
+        return self.message("toolResult", {"type": "text", "text": output}, **result)
+
+
 WRITERS = [Claude, Codex, Gemini]
