@@ -2,7 +2,7 @@
 
 from recalletta.cli import output
 from recalletta.daemon import control
-from recalletta.search.index import Index
+from recalletta.search.index import Index, NoRoom
 from recalletta.store.database import Store
 
 _INDEX_WAIT = 3.0
@@ -19,6 +19,9 @@ def current_index(store: Store) -> Index:
     index = Index()
     if not index.is_current(store):
         with output.progress("Indexing") as progress:
-            if not index.update(store, _INDEX_WAIT, progress):
-                output.note("The index is still catching up, so some sessions may be missing.")
+            try:
+                if not index.update(store, _INDEX_WAIT, progress):
+                    output.note("The index is still catching up, so some sessions may be missing.")
+            except NoRoom as error:
+                output.note(error.explain())
     return index

@@ -10,7 +10,7 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.mcp.tools.tool import EVERY_PROJECT
 from recalletta.model import Project, stable_id
-from recalletta.search.index import Index
+from recalletta.search.index import Index, NoRoom
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
@@ -70,8 +70,11 @@ class Call:
         return projects.scope(self.store, None, self.project)
 
     def catch_up(self) -> bool:
-        """Bring the index up to date. False if another process is still at it."""
-        return self.index.update(self.store, _INDEX_WAIT)
+        """Bring the index up to date. False if another process is at it, or the disk is full."""
+        try:
+            return self.index.update(self.store, _INDEX_WAIT)
+        except NoRoom:
+            return False
 
     def scope(self, project: str = "", agent: str = "", when: str = "") -> Scope:
         """The sessions that a tool's filters choose: by default, this project's."""

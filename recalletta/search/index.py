@@ -7,6 +7,7 @@ has got is a document in the index itself, which commits together with the passa
 import logging
 import os
 import shutil
+import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,8 +25,10 @@ VERSION = 3
 _HEAP_BYTES = 48_000_000
 _COMMIT_CHARACTERS = 24_000_000  # the writer's queue has no limit in bytes; commits give it one
 _PAGE = 200
+_LEAST_ROOM_BYTES = 2**20
 
 log = logging.getLogger(__name__)
+log.addHandler(logging.NullHandler())  # only the daemon has a log
 Progress = Callable[[int, int], None]
 
 
@@ -50,6 +53,10 @@ MARK = "mark"  # in place of a block's name
 
 class DamagedIndex(RecallettaError):
     pass
+
+
+class NoRoom(RecallettaError):
+    """The index cannot be written, but what it has can still be searched."""
 
 
 @contextmanager
@@ -115,11 +122,24 @@ class Index:
             try:
                 self._write(store, reached, progress)
             except DamagedIndex as error:
+                self._require_room(error)  # or a sound index would be given up for none
                 if reached is None:
                     raise
                 log.warning("rebuilding the index: %s", error.__cause__)
                 self._write(store, None, progress)
         return True
+
+    def _require_room(self, failure: DamagedIndex) -> None:
+        """tantivy's errors do not always name their cause, so try a write."""
+        try:
+            with tempfile.TemporaryFile(dir=self.folder.parent) as probe:
+                probe.write(os.urandom(_LEAST_ROOM_BYTES))
+        except OSError as error:
+            raise NoRoom(
+                f"The search index cannot be written: {error.strerror}. Search misses the newest "
+                "messages, which are safe in the store.",
+                fix=f"check the free space and permissions of {paths.data_dir()}",
+            ) from failure
 
     def _open(self) -> tantivy.Index:
         index = tantivy.Index(SCHEMA, str(self.folder))
@@ -166,6 +186,7 @@ class Index:
                 writer.commit()
 
             try:
+                writer.garbage_collect_files()  # a killed commit's would be in the way of ours
                 queued = 0
                 for done, block in enumerate(_blocks(store, reached), 1):
                     queued, reached = queued + _add_block(writer, store, *block[1:]), block[0]

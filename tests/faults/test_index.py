@@ -1,11 +1,14 @@
-"""A deleted or damaged index heals with no command that is meant to mend it."""
+"""A deleted or damaged index heals by itself, and a sound one is never given up."""
 
 import random
+import resource
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
-from recalletta.search.index import Index
+from recalletta.cli import opening
+from recalletta.search.index import Index, NoRoom
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
@@ -48,3 +51,37 @@ def test_without_a_daemon_a_search_heals_the_index(harm, home, machine, memory):
 def _is_later(path, index):
     """File times move in ticks, and damage in the tick of the commit is not seen."""
     return path.stat().st_mtime_ns > (index / "meta.json").stat().st_mtime_ns
+
+
+@contextmanager
+def no_room():
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (0, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_on_a_full_disk_the_index_is_kept_and_searched(home, memory, capsys):
+    memory.take(Claude(home, home).turn("the walrus"))
+    memory.index.update(memory.store)
+    memory.take(late := Claude(home, home).turn("the quokka"))
+    with no_room():
+        with pytest.raises(NoRoom):
+            memory.index.update(memory.store)
+        kept = opening.current_index(memory.store)
+    assert "free space" in capsys.readouterr().err
+    assert kept.searcher().doc_freq("said", "walrus") == 1
+    assert memory.found("quokka") == [late.id]
+
+
+def test_a_kill_inside_a_commit_costs_no_rebuild(home, memory, caplog):
+    memory.take(Claude(home, home).turn("the walrus"))
+    memory.index.update(memory.store)
+    before = (meta := memory.index.folder / "meta.json").read_bytes()
+    memory.take(late := Claude(home, home).turn("the quokka"))
+    memory.index.update(memory.store)
+    meta.write_bytes(before)  # a commit's last step is to replace this file
+    assert memory.found("quokka") == [late.id]
+    assert "rebuilding" not in caplog.text
