@@ -2,10 +2,15 @@
 
 import codecs
 import os
+import time
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
+from recalletta import paths
+
+_DRAFT_SECONDS = 3600
 _MARKS = {
     codecs.BOM_UTF8: "utf-8",
     codecs.BOM_UTF16_LE: "utf-16-le",
@@ -40,7 +45,9 @@ def replace(path: Path, data: bytes) -> None:
 
     target = path.resolve()
     target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=target.parent, prefix=f".{target.name}.")
+    descriptor, draft = tempfile.mkstemp(
+        dir=target.parent, prefix=f".{target.name}.", suffix=paths.DRAFT
+    )
     try:
         with open(descriptor, "wb") as file:
             file.write(data)
@@ -51,6 +58,16 @@ def replace(path: Path, data: bytes) -> None:
         _rename(draft, target)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def drop_old_drafts() -> None:
+    """Remove what killed processes were writing in our folders. One may hold a key."""
+    for folder in {paths.data_dir(), paths.config_dir()}:
+        for pattern in (f"*{paths.DRAFT}", f"*/*{paths.DRAFT}"):
+            for draft in Path(folder).glob(pattern):
+                with suppress(OSError):
+                    if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
+                        draft.unlink()
 
 
 def _rename(draft: str, target: Path) -> None:

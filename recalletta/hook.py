@@ -146,9 +146,9 @@ def _leave_note(request: bytes) -> str:
         fields = {k: v for k, v in given if k.lower().endswith(_NAMING_KEYS) or isinstance(v, int)}
         os.makedirs(folder := paths.in_data(client.NOTES_FOLDER), exist_ok=True)
         note = os.path.join(folder, os.urandom(8).hex())
-        with open(note + ".new", "wb") as file:
+        with open(note + paths.DRAFT, "wb") as file:
             file.write(b"\0".join(names) + b"\0\0" + json.dumps(fields).encode())
-        os.replace(note + ".new", note)
+        os.replace(note + paths.DRAFT, note)
     except (OSError, ValueError, AttributeError, RecursionError):
         return ""
     return note

@@ -4,6 +4,7 @@ import os
 
 DATA_VARIABLE = "RECALLETTA_DATA_DIR"
 CONFIG_VARIABLE = "RECALLETTA_CONFIG_DIR"
+DRAFT = ".recalletta-draft"  # ends the name of a file that is written and then renamed
 
 
 def data_dir() -> str:

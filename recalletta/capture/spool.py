@@ -32,7 +32,7 @@ def add(agent: Agent, path: str) -> None:
         os.utime(pointer)
     except FileNotFoundError:
         os.makedirs(paths.in_data(pointer.parent.name), mode=0o700, exist_ok=True)
-        draft = pointer.with_suffix(f".{os.urandom(4).hex()}")
+        draft = pointer.with_name(f"{os.urandom(8).hex()}{paths.DRAFT}")
         try:
             draft.write_bytes(os.fsencode(f"{agent.name}\n{path}"))
             draft.replace(pointer)

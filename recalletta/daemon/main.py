@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable
 from logging.handlers import RotatingFileHandler
 from pathlib import Path
 
-from recalletta import __version__, client, config, paths
+from recalletta import __version__, client, config, files, paths
 from recalletta.capture import upkeep
 from recalletta.config import Config
 from recalletta.context import told
@@ -88,6 +88,7 @@ class Daemon:
         }
         server.serve(verbs, {"mcp": self._clients.mcp})
         told.drop_old()
+        files.drop_old_drafts()
         # With its lock file deleted, nothing would keep a second daemon from starting.
         while not self.stopping.wait(_WATCH_SECONDS) and lock.exists() and not self._is_idle():
             self.capturer.supervise()

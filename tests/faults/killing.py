@@ -25,6 +25,7 @@ class Killer:
     def __init__(self, rig, workload):
         self.kills = Counter()  # by victim and moment
         self._rig, self._workload = rig, workload
+        self._missed = set()  # the victims that came through the last attempt
         self._store = rig.machine.data / "store.db"
 
     def count(self, victim):
@@ -87,6 +88,9 @@ class Killer:
         aim = (
             chance.choice(aims + [_is_indexing] * (victim != "service")) if writes else _is_running
         )
+        if victim in self._missed:  # on a busy machine, a hook's deadline comes before its writes
+            aim = _is_running
+        self._missed.add(victim)
         if aim is _is_running:
             time.sleep(chance.uniform(0, spread))
         deadline = time.monotonic() + _AIM_SECONDS
@@ -104,6 +108,7 @@ class Killer:
                 time.sleep(0.001)
             held = _in_transaction(pid, database), _is_indexing(pid, database), True
             process.kill()
+            self._missed.remove(victim)
             self.kills[victim, MOMENTS[held.index(True)]] += 1
             return True
         return False
