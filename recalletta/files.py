@@ -88,6 +88,11 @@ def canonical(path: str | os.PathLike[str]) -> str:
     return unicodedata.normalize("NFC", os.path.normcase(real))
 
 
+def is_folder(spelling: str) -> bool:
+    """For a path as the user types it."""
+    return os.path.isdir(os.path.expanduser(spelling))
+
+
 def upwards(folder: str) -> Iterator[str]:
     """A canonical folder, then each one above it."""
     yield folder

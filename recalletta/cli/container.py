@@ -6,7 +6,7 @@ import msgspec
 import typer
 
 from recalletta import config as settings
-from recalletta.cli import output
+from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
@@ -26,7 +26,6 @@ def container(
     as_json: AsJson = False,
 ) -> None:
     """Let an assistant's container and a project's coding agents share their memory."""
-    from recalletta.cli.project import chosen
     from recalletta.sync import links
 
     if name is None and remove:
@@ -45,7 +44,7 @@ def container(
                 f"{printable(name)} is not linked{' to that project' * bool(project)}.",
                 fix="recalletta project container",
             )
-        target = None if remove else _uploadable(chosen(store, config, project))
+        target = None if remove else _uploadable(options.taken_project(store, config, project))
         shown = _json(store, links.put(store, name, target))
     control.wake()
     lines = []

@@ -13,7 +13,6 @@ from recalletta import times
 from recalletta.capture import upkeep
 from recalletta.cli import editor, hits, options, output, pin
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
-from recalletta.cli.project import chosen
 from recalletta.config import Config
 from recalletta.context import lookup
 from recalletta.errors import RecallettaError, UsageError
@@ -84,9 +83,11 @@ def _shelf(project: str | None, is_global: bool, *, create: bool = False) -> Ite
         if is_global:
             yield Shelf(store, config, None)
         elif create:
-            yield Shelf(store, config, chosen(store, config, project).id)
+            yield Shelf(store, config, options.taken_project(store, config, project).id)
         else:
-            yield Shelf(store, config, pin.project_id(store, config, project))
+            yield Shelf(
+                store, config, options.known_project(store, config, project) or kb.NO_PROJECT
+            )
 
 
 def _note_rivals(entry: Entry) -> None:

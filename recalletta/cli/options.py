@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from recalletta import times
+from recalletta import files, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
+from recalletta.model import Project
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
@@ -61,3 +62,18 @@ def scope(
     if not chosen and projects.select(store, "isolated"):
         current = projects.at(store, projects.place(config, cwd()))
     return replace(projects.scope(store, chosen, current), agent=agent, when=span)
+
+
+def taken_project(store: Store, config: Config, spelling: str | None) -> Project:
+    """The named project, or this folder's. A folder becomes one before its first session."""
+    if spelling is None or files.is_folder(spelling):
+        return projects.register(store, projects.place(config, spelling or cwd()))
+    return projects.find(store, config, spelling)
+
+
+def known_project(store: Store, config: Config, spelling: str | None) -> str | None:
+    """The id of `taken_project`, for a command that only looks. None for a folder that has none."""
+    if spelling is None or files.is_folder(spelling):
+        found = projects.at(store, projects.place(config, spelling or cwd()))
+        return found.id if found else None
+    return projects.find(store, config, spelling).id

@@ -1,6 +1,5 @@
 """`recalletta pin`."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -8,7 +7,6 @@ import typer
 from recalletta import config as settings
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.knowledge.kb import naming
 from recalletta.model import SHORT_ID, Json, Session, session_json
@@ -40,7 +38,7 @@ def pin(
             entries = [entry for entry in kb.listed(store, scope) if entry.pinned]
             _list([*entries, *kb.pinned_sessions(store, scope)], names, as_json)
             return
-        here = None if is_global else project_id(store, config, project)
+        here = None if is_global else options.known_project(store, config, project) or kb.NO_PROJECT
         scope = Scope(here) if name.lower() == "last" else Scope()
         if not (found := naming.entry_or_session(store, name, [here, None], scope)):
             raise RecallettaError(
@@ -53,14 +51,6 @@ def pin(
     where = f"every start context{f' of {names[found.project]}' if found.project else ''}"
     said = f"Unpinned {what}." if remove else f"Pinned {what}: it is in {where}."
     output.result(as_json, _json(found, names) | {"pinned": not remove}, said)
-
-
-def project_id(store: Store, config: Config, spelling: str | None) -> str:
-    """The named project, or this folder's. Only looking, it makes no project of a folder."""
-    if spelling is not None and not os.path.isdir(os.path.expanduser(spelling)):
-        return projects.find(store, config, spelling).id
-    project = projects.at(store, projects.place(config, spelling or options.cwd()))
-    return project.id if project else kb.NO_PROJECT
 
 
 def row(found: Entry | Session, names: dict[str, str]) -> tuple[str, ...]:

@@ -1,6 +1,5 @@
 """`recalletta project`."""
 
-import os
 from typing import Annotated
 
 import typer
@@ -9,11 +8,10 @@ from msgspec.structs import replace
 from recalletta import config as settings
 from recalletta.cli import container, options, output, sharing
 from recalletta.cli.options import AsJson, ProjectName, Yes
-from recalletta.config import Config
 from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
-from recalletta.store import identity, projects, redaction, sessions
+from recalletta.store import identity, outbox, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -52,13 +50,6 @@ def _row(shown: Json) -> tuple[str, str, str]:
     return shown["name"], plural(shown["sessions"], "session"), ", ".join(flags)
 
 
-def chosen(store: Store, config: Config, spelling: str | None) -> Project:
-    """The named project, or this folder's. A folder becomes one before its first session."""
-    if spelling is None or os.path.isdir(os.path.expanduser(spelling)):
-        return projects.register(store, projects.place(config, spelling or options.cwd()))
-    return projects.find(store, config, spelling)
-
-
 @group.command("list")
 def list_all(as_json: AsJson = False) -> None:
     """List the projects."""
@@ -94,11 +85,11 @@ def set_flags(
             "Give one project at most, and --local-only, --isolated or their --no- forms."
         )
     with Store() as store:
-        before = chosen(store, settings.load(), name or project)
+        before = options.taken_project(store, settings.load(), name or project)
         if local_only is not None and local_only != before.local_only:
             sharing.warn(store, before, _STAYS_SHARED if local_only else _KEPT_BACK, yes)
         shown = _json(store, projects.save(store, replace(before, **flags)))
-        if local_only and not before.local_only and store.get("service") and shown["sessions"]:
+        if local_only and not before.local_only and outbox.is_open(store) and shown["sessions"]:
             output.note(
                 "What was uploaded before stays on the service; `recalletta forget` erases it."
             )

@@ -1,6 +1,5 @@
 """Teaching: `correct`, `review`, `confirm`, `reject`, `list` and `compile`."""
 
-import os
 import sys
 from collections.abc import Callable
 from typing import Annotated
@@ -8,6 +7,7 @@ from typing import Annotated
 import typer
 
 from recalletta import config as settings
+from recalletta import files
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
@@ -44,7 +44,7 @@ def selected(store: Store, config: Config, spelling: str | None) -> list[Rule]:
     """The rules of one project, or of all that may be seen from here, with those for all."""
     every = [*rules.select(store), *offered.waiting(store)]
     if spelling is not None:
-        viewed = _viewed(store, config, spelling)[0]
+        viewed = options.known_project(store, config, spelling)
         found = [rule for rule in every if rule.project in (None, viewed)]
     else:
         hidden = options.scope(store, config, None).hidden
@@ -52,33 +52,27 @@ def selected(store: Store, config: Config, spelling: str | None) -> list[Rule]:
     return sorted(found, key=lambda rule: _ORDER.index(rule.status))
 
 
-def _viewed(
-    store: Store, config: Config, spelling: str | None
-) -> tuple[str | None, projects.Place | None]:
-    """A project that is only looked at, and a folder of it. A folder need not have one yet."""
-    if spelling is None or os.path.isdir(os.path.expanduser(spelling)):
-        where = projects.place(config, spelling or options.cwd())
-        project = projects.at(store, where)
-        return project.id if project else None, where
-    found = projects.find(store, config, spelling).id
-    folder = projects.folder_of(store, found)
-    return found, projects.place(config, folder) if folder else None
+def _place(store: Store, config: Config, spelling: str | None) -> projects.Place | None:
+    """The named folder or this one; or a folder of the named project, if it has one here."""
+    if spelling is None or files.is_folder(spelling):
+        return projects.place(config, spelling or options.cwd())
+    folder = projects.folder_of(store, projects.find(store, config, spelling).id)
+    return projects.place(config, folder) if folder else None
 
 
 def _taught(store: Store, config: Config, spelling: str | None, everywhere: bool) -> str | None:
     """The project that a new rule is for."""
-    from recalletta.cli.project import chosen
 
     if everywhere and spelling is not None:
         raise UsageError("Give -r or --global, not both. Nothing was saved.")
     if everywhere:
         return None
     expected: Project | None = None
-    if spelling and not os.path.isdir(os.path.expanduser(spelling)):
+    if spelling and not files.is_folder(spelling):
         expected = projects.expect(store, spelling)
     if expected:
         output.note(f"{expected.name} has no session yet. Its first one will get this rule.")
-    return (expected or chosen(store, config, spelling)).id
+    return (expected or options.taken_project(store, config, spelling)).id
 
 
 def _change(as_json: bool, change: Callable[[Store, Config], Rule]) -> Rule:
@@ -162,7 +156,7 @@ def list_all(project: ProjectName = None, as_json: AsJson = False) -> None:
     with Store() as store:
         chosen = selected(store, config, project)
         scopes = {rule.project for rule in chosen}
-        viewed = _viewed(store, config, project)[0] if project is not None else None
+        viewed = options.known_project(store, config, project) if project is not None else None
         withheld = {scope: rules.withheld(store, scope or viewed) for scope in scopes}
         shown = described(store, chosen)
     for rule, each in zip(chosen, shown, strict=True):
@@ -199,7 +193,7 @@ def compile_rules(
 
     config, parts = settings.load(), []
     with Store() as store:
-        scope, where = _viewed(store, config, project)
+        scope, where = options.known_project(store, config, project), _place(store, config, project)
         reader = giving.Reader(scope, where, agents.named(agent) if agent else None, query)
         allowed = policy.current(store, config)
         if config.hook_inject_context and allowed.allows(where.folder if where else ""):

@@ -29,13 +29,12 @@ def share(
     as_json: AsJson = False,
 ) -> None:
     """Let teammates read a project's active rules and its entries."""
-    from recalletta.cli.project import chosen as project_named
     from recalletta.sync import sharing as service
 
     config = settings.load()
     scope: Scope = "sessions" if with_sessions else "knowledge"
     with Store() as store:
-        chosen = project_named(store, config, project)
+        chosen = options.taken_project(store, config, project)
         if chosen.local_only:
             raise RecallettaError(
                 f"{chosen.name} is local-only, so it is never uploaded. Nothing was shared.",

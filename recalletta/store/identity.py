@@ -4,7 +4,7 @@ import os
 
 from msgspec.structs import replace
 
-from recalletta import git
+from recalletta import files, git
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Project, stable_id
@@ -42,7 +42,7 @@ def link(
 ) -> tuple[str, Project | None]:
     """Tie a folder or a remote to a project. Returns its one spelling, and whose it was before."""
     with store.transaction():
-        if os.path.isdir(os.path.expanduser(spelling)):
+        if files.is_folder(spelling):
             where = projects.place(config, spelling)
             place, alias = where.folder, projects.link_alias(store, where.folder)
             before = projects.at(store, where)

@@ -3,7 +3,7 @@
 import os
 import re
 
-from recalletta import git
+from recalletta import files, git
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Project, stable_id
@@ -22,7 +22,7 @@ def find(store: Store, config: Config, spelling: str) -> Project:
     known, theirs = select(store), borrowed(store)
     # A teammate chooses their project's name and remote, which must hide none of the user's.
     matches = _named([p for p in known if p.id not in theirs], wanted) or _named(known, wanted)
-    is_folder = os.path.isabs(spelling) or os.path.isdir(os.path.expanduser(spelling))
+    is_folder = os.path.isabs(spelling) or files.is_folder(spelling)
     if len(matches) != 1 and is_folder and (project := at(store, place(config, spelling))):
         return project
     if len(matches) == 1:
