@@ -104,5 +104,5 @@ def joined(*blocks: str) -> str:
     return "".join(blocks).replace(CLOSE + OPEN, "")
 
 
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+def plural(count: int, noun: str, nouns: str = "") -> str:
+    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"

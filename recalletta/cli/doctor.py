@@ -9,7 +9,7 @@ from typing import Annotated
 import msgspec
 import typer
 
-from recalletta import client, config, paths, times
+from recalletta import client, config, paths
 from recalletta.capture import periods, upkeep
 from recalletta.cli import daemon, options, output
 from recalletta.cli.options import AsJson
@@ -239,15 +239,12 @@ def _print(
 
 
 def _row(agent: Json) -> tuple[str, str, str, str, str, str, str]:
-    def ago(moment: str | None) -> str:
-        return times.ago(times.from_iso(moment) or 0) if moment else "never"
-
     return (
         agent["name"],
         "configured" if agent["hooks"] == "hooks" else agent["hooks"] or "none",
         {True: "yes", False: "no", None: "-"}[agent["approved"]],
-        ago(agent["last_run_at"]),
+        output.ago(agent["last_run_at"]),
         {True: "answers", False: "no answer", None: "none"}[agent["mcp_reachable"]],
-        ago(agent["last_captured_at"]),
+        output.ago(agent["last_captured_at"]),
         agent["project_folder"] or agent["home"],
     )

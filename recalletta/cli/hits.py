@@ -1,6 +1,5 @@
 """Printing what a search found."""
 
-from recalletta import times
 from recalletta.cli import output
 from recalletta.model import SHORT_ID, Json
 from recalletta.search import question, snippets
@@ -17,7 +16,7 @@ def show(hits: list[Json], query: str, as_json: bool) -> None:
     for hit in hits:
         kind, title = _heading(hit)
         kind = output.of(hit.get("owner"), kind)
-        age = times.ago(times.from_iso(hit.get("updated_at")) or 0)
+        age = output.ago(hit.get("updated_at"))
         facts = f"  {kind} · {hit.get('project') or 'global'} · {age}  "
         output.say((str(hit.get("id"))[:SHORT_ID], "yellow"), (facts, "dim"), (title, "bold"))
         pieces = snippets.highlight(one_line(str(hit.get("snippet")), 300), wanted)

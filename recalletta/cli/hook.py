@@ -2,7 +2,7 @@
 
 import typer
 
-from recalletta import agents, times
+from recalletta import agents
 from recalletta.cli import output
 from recalletta.cli.options import AgentName, AsJson
 from recalletta.model import Json
@@ -33,10 +33,9 @@ def stats(agent: AgentName = None, as_json: AsJson = False) -> None:
 
 
 def _row(entry: Json) -> tuple[str, ...]:
-    success = times.from_iso(entry["last_success_at"])
     counts = (entry[name] for name in ("characters_injected", "missed_of_last_20", "errors"))
     return (
         *(entry["agent"], entry["event"]),
         *(f"{number:,.0f}" for number in (entry["runs"], *entry["latency_ms"].values(), *counts)),
-        times.ago(success) if success else "never",
+        output.ago(entry["last_success_at"]),
     )

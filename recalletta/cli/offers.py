@@ -63,6 +63,6 @@ def _provider(asks: bool) -> Iterator[Obstacle]:
 
 def _agrees(question: str) -> bool:
     try:
-        return output.ask(f"{question} [y/N]").lower() in ("y", "yes")
+        return output.agrees(question)
     except RecallettaError:  # Ctrl-D
         return False

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, TextIO
 
+from recalletta import times
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.text import printable
 
@@ -87,6 +88,11 @@ def of(owner: str | None, what: str) -> str:
     return f"{owner}'s {what}" if owner else what
 
 
+def ago(moment: str | None) -> str:
+    """For a time as our JSON has it."""
+    return times.ago(times.from_iso(moment) or 0) if moment else "never"
+
+
 def is_interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
@@ -98,13 +104,17 @@ def ask(question: str) -> str:
     return answer.strip()
 
 
+def agrees(question: str) -> bool:
+    return ask(f"{question} [y/N]").lower() in ("y", "yes")
+
+
 def confirm(question: str, yes: bool) -> None:
     """Return only if the user agrees, now or with `--yes`."""
     if yes:
         return
     if not is_interactive():
         raise UsageError("There is no terminal to ask on. Nothing was changed.", fix="add --yes")
-    if ask(f"{question} [y/N]").lower() not in ("y", "yes"):
+    if not agrees(question):
         raise RecallettaError("Nothing was changed.")
 
 

@@ -56,8 +56,8 @@ def scan(
         if ready and not yes and output.is_interactive():
             for rule in ready:
                 output.note(f"- {rule.text}  ", (f"({rule.file})", "dim"))
-            question = f"Give every agent {plural(len(ready), 'rule')} from this repository? [y/N]"
-            yes = output.ask(question).lower() in ("y", "yes")
+            question = f"Give every agent {plural(len(ready), 'rule')} from this repository?"
+            yes = output.agrees(question)
         shown = described(store, scanning.activate(store, scanned) if yes else scanned)
     if as_json:
         output.as_json(shown)

@@ -240,7 +240,7 @@ def _readable(store: Store, project: Project, scope: Scope) -> dict[str, int]:
 
 
 def _entries(count: int) -> str:
-    return f"{count:,} {'entry' if count == 1 else 'entries'}, with every earlier version"
+    return f"{plural(count, 'entry', 'entries')}, with every earlier version"
 
 
 def _distinct(users: list[str]) -> list[str]:

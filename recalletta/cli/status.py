@@ -65,12 +65,8 @@ def status(as_json: AsJson = False) -> None:
     return None
 
 
-def _ago(moment: str) -> str:
-    return times.ago(times.from_iso(moment) or 0)
-
-
 def _pull(pull: Json) -> str:
-    parts = [f"last {_ago(pull['last_at'])}" if pull["last_at"] else "not yet"]
+    parts = [f"last {output.ago(pull['last_at'])}" if pull["last_at"] else "not yet"]
     if pull["last_at"] and not pull["complete"]:
         parts.append("more to come")
     if pull["set_aside"]:
@@ -84,7 +80,7 @@ def _agent(agent: Json) -> str:
     last = agent["last_captured_at"]
     parts = [
         plural(agent["sessions"], "session"),
-        f"last captured {_ago(last)}" if last else "nothing captured yet",
+        f"last captured {output.ago(last)}" if last else "nothing captured yet",
     ]
     if agent["unimported"]:
         parts.append(f"{agent['unimported']:,} earlier ones to `recalletta import`")
@@ -92,5 +88,7 @@ def _agent(agent: Json) -> str:
 
 
 def _window(window: Json) -> str:
-    end = f"closed {_ago(window['closed_at'])}" if window["closed_at"] else "open"
-    return f"{window['agent']} (pid {window['pid']}), started {_ago(window['opened_at'])}, {end}"
+    end = f"closed {output.ago(window['closed_at'])}" if window["closed_at"] else "open"
+    return (
+        f"{window['agent']} (pid {window['pid']}), started {output.ago(window['opened_at'])}, {end}"
+    )

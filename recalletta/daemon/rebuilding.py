@@ -38,6 +38,7 @@ from recalletta.store import (
 )
 from recalletta.store.database import Store
 from recalletta.sync import account, puller
+from recalletta.text import plural
 
 UNFINISHED = "rebuild"  # in `meta`, the report so far
 _INDEX_WAIT = 600.0
@@ -180,7 +181,7 @@ def _transcripts(store: Store) -> Iterator[tuple[str, str]]:
 def words(report: Report) -> Iterator[str]:
     yield "Rebuilt the store."
     for source, counts in report.recovered.items():
-        found = [f"{n:,} {_COUNTED[name] if n == 1 else name}" for name, n in counts.items() if n]
+        found = [plural(n, _COUNTED[name], name) for name, n in counts.items() if n]
         yield f"  From the {source.replace('_', ' ')}: {', '.join(found) or 'nothing'}."
     if report.partial:
         yield (
