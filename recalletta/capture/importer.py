@@ -20,7 +20,6 @@ from recalletta.store.database import Store
 from recalletta.text import plural, storable
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.zst")
-_INDEX_WAIT = 600.0
 _USUAL_BYTES = 2**17  # for showing progress, of a transcript that is no file
 
 Job = tuple[Agent | None, str, int]  # who wrote it (None: it is an export), its path and size
@@ -58,7 +57,7 @@ def take(config: Config, named: Sequence[Path], bars: Bars) -> Summary:
         if not named and (jobs := plan_in_projects(store, ".")):
             read(store, jobs)
         with bars("Indexing") as progress:
-            upkeep.settle(store, config, Index(), _INDEX_WAIT, progress)
+            upkeep.settle(store, config, Index(), upkeep.PATIENCE, progress)
     return summary
 
 

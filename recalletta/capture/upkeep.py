@@ -9,6 +9,9 @@ from recalletta.search.index import Index, Progress
 from recalletta.store import erasure, redaction
 from recalletta.store.database import Store
 
+PATIENCE = 600.0  # seconds for which a command waits for the index, when that is its work
+UNFINISHED = "Another program is using the store; the last traces go when it is done."
+
 
 def settle(
     store: Store, config: Config, index: Index, wait: float, progress: Progress | None = None

@@ -79,7 +79,7 @@ def _redact_stored_text() -> None:
     from recalletta.store.database import Store
 
     with Store() as store, output.progress("Redacting") as progress:
-        upkeep.settle(store, config.load(), Index(), 600, progress)
+        upkeep.settle(store, config.load(), Index(), upkeep.PATIENCE, progress)
     control.wake()
 
 

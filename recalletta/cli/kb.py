@@ -25,8 +25,6 @@ from recalletta.store.kb import Author, Entry
 from recalletta.store.sessions import Scope
 from recalletta.text import plural, storable
 
-_INDEX_WAIT = 600.0
-
 app = typer.Typer()
 group = typer.Typer(help="Keep Markdown notes that every agent can find.", no_args_is_help=True)
 app.add_typer(group, name="kb")
@@ -224,10 +222,8 @@ def remove(
         output.confirm(f"Erase {what} for good?", yes)
         kb.erase(shelf.store, entry)
         with output.progress("Erasing") as progress:
-            if not upkeep.settle(shelf.store, shelf.config, Index(), _INDEX_WAIT, progress):
-                output.note(
-                    "Another program is using the store; the last traces go when it is done."
-                )
+            if not upkeep.settle(shelf.store, shelf.config, Index(), upkeep.PATIENCE, progress):
+                output.note(upkeep.UNFINISHED)
         output.result(as_json, shelf.json(entry), f"Erased {what}.")
 
 

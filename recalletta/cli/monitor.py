@@ -64,7 +64,7 @@ def monitor(
 def _stop(as_json: bool) -> None:
     pid = control.stop()
     with Store() as store:
-        store.set("watched", None)
+        control.watch_none(store)
     said = f"Stopped the monitor (pid {pid})." if pid else "The monitor was not running."
     output.result(as_json, {"stopped": pid is not None, "pid": pid}, said)
 

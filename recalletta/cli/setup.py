@@ -162,7 +162,7 @@ def _uninstall(request: Request) -> None:
             with Store() as store:
                 plan.save_hooked(store, work.ledger)
                 if is_last:
-                    store.set("watched", None)
+                    control.watch_none(store)
     except sqlite3.Error as error:  # no reason to keep anyone from leaving
         output.note(str(database.explain(error)))
     edits = Edits()

@@ -34,6 +34,10 @@ def watch(store: Store, more: Iterable["Agent"]) -> None:
             store.set("watched", list(dict.fromkeys([*watched(store), agent.name])))
 
 
+def watch_none(store: Store) -> None:
+    store.set("watched", None)
+
+
 def pid() -> int | None:
     """The daemon's pid. Its lock says whether it runs; a pid alone may be a stranger's by now."""
     if not (lines := client.info()):

@@ -14,8 +14,6 @@ from recalletta.store import erasure, outbox, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural
 
-_INDEX_WAIT = 600.0
-
 
 @dataclass
 class Choice:
@@ -75,8 +73,8 @@ def carry_out(store: Store, config: Config, choice: Choice, progress: Progress |
 def finish(store: Store, config: Config, progress: Progress | None) -> Outcome:
     """Erase what is derived, then tell the service."""
     notes = []
-    if not upkeep.settle(store, config, Index(), _INDEX_WAIT, progress):
-        notes.append("Another program is using the store; the last traces go when it is done.")
+    if not upkeep.settle(store, config, Index(), upkeep.PATIENCE, progress):
+        notes.append(upkeep.UNFINISHED)
     if not outbox.is_open(store):
         return Outcome(None, notes)
     from recalletta.sync import uploader

@@ -81,7 +81,7 @@ class Installation:
         with Store() as store:
             plan.save_agents(store, work.ledger)
             if self._wishes.no_monitor:
-                store.set("watched", None)
+                control.watch_none(store)
             elif self._monitors:
                 control.watch(store, self._agents)
         control.wake()

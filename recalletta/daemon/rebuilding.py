@@ -41,7 +41,6 @@ from recalletta.sync import account, puller
 from recalletta.text import plural
 
 UNFINISHED = "rebuild"  # in `meta`, the report so far
-_INDEX_WAIT = 600.0
 _COUNTED = {"sessions": "session", "messages": "message", "rules": "rule", "entries": "entry"}
 _IRREPLACEABLE = {"sessions", "messages", "rules", "entries", "versions"}
 
@@ -159,7 +158,7 @@ def _refill(store: Store, config: Config, bars: Bars) -> Report:
         if error:
             report.warnings.append(f"{error} `recalletta sync` gets the rest from the service.")
     with bars("Indexing") as progress:
-        upkeep.settle(store, config, Index(), _INDEX_WAIT, progress)
+        upkeep.settle(store, config, Index(), upkeep.PATIENCE, progress)
     if report.safeguards and ingest.policy.paused:
         report.warnings.append("Capture is paused, so transcripts are read once it no longer is.")
     report.damaged = max(map(str, database.damaged_folders()), default=None)

@@ -81,7 +81,7 @@ def forget(call: Call, id: str) -> str:
             fix="take an id from search, recent_sessions or read_entry",
         )
     if not upkeep.settle(store, call.config, call.index, _INDEX_WAIT):
-        said += " Another program is using the store; the last traces go when it is done."
+        said += f" {upkeep.UNFINISHED}"
     return block(said)
 
 
