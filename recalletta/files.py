@@ -60,6 +60,16 @@ def replace(path: Path, data: bytes) -> None:
         Path(draft).unlink(missing_ok=True)
 
 
+def replace_unsynced(path: Path, data: bytes) -> None:
+    """For a hook's own small files: no reader sees half of one, but a power cut may lose it."""
+    draft = path.with_name(f"{os.urandom(8).hex()}{paths.DRAFT}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
 def drop_old_drafts() -> None:
     """Remove what killed processes were writing in our folders. One may hold a key."""
     for folder in {paths.data_dir(), paths.config_dir()}:

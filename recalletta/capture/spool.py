@@ -32,12 +32,7 @@ def add(agent: Agent, path: str) -> None:
         os.utime(pointer)
     except FileNotFoundError:
         os.makedirs(paths.in_data(pointer.parent.name), mode=0o700, exist_ok=True)
-        draft = pointer.with_name(f"{os.urandom(8).hex()}{paths.DRAFT}")
-        try:
-            draft.write_bytes(os.fsencode(f"{agent.name}\n{path}"))
-            draft.replace(pointer)
-        finally:
-            draft.unlink(missing_ok=True)
+        files.replace_unsynced(pointer, os.fsencode(f"{agent.name}\n{path}"))
 
 
 def due(store: Store) -> Iterator[tuple[Agent, str]]:

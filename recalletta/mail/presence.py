@@ -12,7 +12,7 @@ from typing import Literal
 
 import msgspec
 
-from recalletta import agents, times
+from recalletta import agents, files, times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
@@ -118,12 +118,7 @@ def prune(kept: Collection[str]) -> None:
 
 def _save(here: Presence) -> None:
     with suppress(OSError):  # a full disk
-        draft = Path(signals.prepared(_FOLDER), f"{here.id}.{os.urandom(4).hex()}")
-        try:
-            draft.write_bytes(msgspec.json.encode(here))
-            draft.replace(draft.with_suffix(""))
-        finally:
-            draft.unlink(missing_ok=True)
+        files.replace_unsynced(Path(signals.prepared(_FOLDER), here.id), msgspec.json.encode(here))
 
 
 def _drop(session: str) -> None:
