@@ -31,7 +31,7 @@ MODULES = {
     "privacy": ("exclude", "pause", "unpause"),
     "forget": ("forget",),
     "project": ("project",),
-    "share": ("login", "logout"),
+    "login": ("login", "logout"),
     "syncing": ("sync", "queue"),
     "embeddings": ("embeddings",),
     "status": ("status",),
