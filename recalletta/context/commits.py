@@ -17,6 +17,7 @@ Evidence = Literal["commit", "command", "text", "time"]
 
 MOST_FILES = 200  # of one session, so that git's command line stays short
 _SHOW_SECONDS = 3.0
+_LINES_COMPARED = 300  # of a patch
 
 
 @dataclass(frozen=True)
@@ -103,8 +104,8 @@ def own(edits: Sequence[Edit], patch: Patch) -> list[bool]:
     ]
 
 
-def _telling(lines: list[str], most: int = 300) -> list[str]:
-    short = [line for line in map(squeezed, lines[:most]) if line]
+def _telling(lines: list[str]) -> list[str]:
+    short = [line for line in map(squeezed, lines[:_LINES_COMPARED]) if line]
     return [line for line in short if len(line) >= TELLING] or short
 
 
