@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from recalletta import agents, paths
+from recalletta import agents, files, paths
 from recalletta.agents.base import Agent
 from recalletta.capture import transcripts
 from recalletta.config import Config

@@ -9,7 +9,7 @@ import pytest
 from tests.support.machine import eventually
 
 WRITES = (
-    "from recalletta.store import credentials; credentials.save('service', 'rcl_key')",
+    "from recalletta import credentials; credentials.save('service', 'rcl_key')",
     "from recalletta import agents; from recalletta.capture import spool;"
     "spool.add(agents.DEFAULT, '/a.jsonl')",
     "from recalletta import hook; hook._leave_note(b'claude\\0\\0{}')",
