@@ -123,8 +123,6 @@ class Index:
                 self._write(store, reached, progress)
             except DamagedIndex as error:
                 self._require_room(error)  # or a sound index would be given up for none
-                if reached is None:
-                    raise
                 log.warning("rebuilding the index: %s", error.__cause__)
                 self._write(store, None, progress)
         return True

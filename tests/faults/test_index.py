@@ -85,3 +85,14 @@ def test_a_kill_inside_a_commit_costs_no_rebuild(home, memory, caplog):
     meta.write_bytes(before)  # a commit's last step is to replace this file
     assert memory.found("quokka") == [late.id]
     assert "rebuilding" not in caplog.text
+
+
+def test_an_index_that_is_deleted_while_it_is_made_is_made_again(home, memory):
+    memory.take(Claude(home, home).turn("the walrus"))
+
+    def take_away(*_):
+        if not (home / "gone").exists():
+            memory.index.folder.rename(home / "gone")  # all at once: the writer is adding files
+
+    assert memory.index.update(memory.store, progress=take_away)
+    assert (home / "gone").exists() and memory.index.is_current(memory.store)
