@@ -69,6 +69,8 @@ def service(rig, sessions):
     found = defaultdict(list)
     with closing(sqlite3.connect(rig.service.database, 30)) as db:
         listed = db.execute("SELECT id, session_id FROM sessions").fetchall()
+        facts = "SELECT id, project, started_at, updated_at FROM sessions"
+        unlike = {*db.execute(facts)} ^ {*rig.machine.sql(facts)}
         [(rows,)] = db.execute("SELECT count(*) FROM messages WHERE NOT retracted")
     for key, name in listed:
         offset = 0
@@ -77,6 +79,8 @@ def service(rig, sessions):
             page = answer.raise_for_status().json()
             found[name] += [(message["type"], message["text"]) for message in page["messages"]]
             offset = page["next_offset"]
+    if unlike:
+        yield f"service: sessions differ from the store's: {sorted(unlike)[:4]}"
     if strays := rows - sum(map(len, found.values())):
         yield f"service: {strays} messages belong to no session"
     yield from _differences("service", sessions, found)

@@ -39,13 +39,18 @@ class Campaign:
             due = victims[: kills * number // rounds]
             if number % 3 == 2:
                 self._workload.delete_some(self._chance)
-                if found := self._weather.damage_store():
+                if found := self._weather.damage_store(self._take_turn):
                     return found
             self._storm({v: due.count(v) for v in _VICTIMS}, harms_index=number % 2 == 0)
             if found := self._compare():
                 return found
             print(f"{len(due)} kills, {time.monotonic() - began:.0f} s: all agree", file=sys.stderr)
         return []
+
+    def _take_turn(self):
+        session = self._workload.grow(self._chance, "watched")
+        stdin = self._workload.payload(self._chance, session, "turn-end")
+        self._rig.spawn("recalletta-hook", session.transcript.agent, stdin=stdin).wait()
 
     def _storm(self, quotas, *, harms_index):
         is_over, deadline = threading.Event(), time.monotonic() + _ROUND_SECONDS

@@ -7,6 +7,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager, suppress
 
+from recalletta.locks import Lock
 from tests.faults.workload import SECRET
 
 _PAGE = 4096
@@ -58,7 +59,10 @@ class Weather:
 
     @contextmanager
     def damaged_index(self):
-        self.faults["damaged index"] += damage_index(self._rig.machine.data / "index", self._chance)
+        data = self._rig.machine.data
+        with Lock(str(data / "index.lock")) as lock:  # a merge would give damage a new checksum
+            if lock.acquire(60):
+                self.faults["damaged index"] += _damage_index(data / "index", self._chance)
         yield
 
     @contextmanager
@@ -81,35 +85,35 @@ class Weather:
             self.faults[fate] += 1
         return None if fate == "lost reply" else answer
 
-    def damage_store(self):
+    def damage_store(self, meanwhile):
         """Harm the store under the daemon, kill one `doctor --fix`, and run another to its end."""
         rig, chance = self._rig, self._chance
         store, before = rig.machine.data / "store.db", {*rig.machine.data.glob("damaged-*")}
         while rig.machine.sql("PRAGMA wal_checkpoint(TRUNCATE)")[0][0]:
             pass
-        tables = "name IN ('messages', 'sessions', 'sources') AND pagetype = 'leaf'"
-        leaves = rig.machine.sql(f"SELECT pageno FROM dbstat WHERE {tables}")
-        match harm := chance.choice(["header", "pages", "pages", "truncated"]):
-            case "header":
-                _overwrite(store, 0, chance.randbytes(_PAGE))
-            case "pages":
-                for (page,) in chance.sample(leaves, min(len(leaves), 8)):
-                    _overwrite(store, (page - 1) * _PAGE, chance.randbytes(_PAGE))
-            case "truncated":
-                os.truncate(store, int(store.stat().st_size * chance.uniform(0, 0.9)))
+        used = rig.machine.sql("SELECT pageno FROM dbstat WHERE pageno > 1")
+        pages = [page for (page,) in chance.sample(used, len(used) // 20)]
+        harm = chance.choice(["pages", "pages and header", "cut"])
+        if harm == "cut":
+            os.truncate(store, int(store.stat().st_size * chance.uniform(0, 0.9)))
+        else:
+            for page in pages + [1] * (harm != "pages"):
+                _overwrite(store, (page - 1) * _PAGE, chance.randbytes(_PAGE))
         self.faults["damaged store"] += 1
         with rig.spawn("recalletta", "doctor", "--fix") as doctor:
             while doctor.poll() is None and not (rig.machine.data / "rebuilding").exists():
                 time.sleep(0.005)
+            meanwhile()
             time.sleep(chance.uniform(0, 1))
             doctor.kill()
+        meanwhile()
         rig.run("doctor", "--fix", code=None)
         if not {*rig.machine.data.glob("damaged-*")} - before:
             return [f"the damaged store ({harm}) was not set aside"]
         return []
 
 
-def damage_index(folder, chance):
+def _damage_index(folder, chance):
     """Overwrite part of one file, cut it short or delete it. False if there was none to harm."""
     with suppress(IndexError, OSError):
         path = chance.choice([p for p in sorted(folder.iterdir()) if p.stat().st_size > 8])
