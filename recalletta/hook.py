@@ -1,4 +1,4 @@
-"""`recalletta-hook [--data-dir D] [--config-dir C] AGENT [--event NAME | --notify [COMMAND...] JSON]`.
+"""`recalletta-hook`: what agents run on each of their events.
 
 An agent waits for this on every prompt. So it passes its input to the daemon unparsed, imports
 next to nothing while the daemon answers, and exits with 0 by its deadline whatever happens:
@@ -12,6 +12,11 @@ import time
 
 from recalletta import client, hooklog, paths
 
+USAGE = """usage: recalletta-hook [--data-dir DIR] [--config-dir DIR] AGENT
+                       [--event NAME | --wait | --notify [COMMAND...] JSON]
+
+recalletta's hook. It takes an agent's event on standard input, and prints the context to add.
+`recalletta init` has agents run it."""
 _DEADLINE_SECONDS = 1.5
 _ENDING_SECONDS = 0.2
 _DAEMON_SECONDS = 1.0
@@ -56,6 +61,9 @@ class _Run:
 
 
 def main() -> None:
+    if sys.argv[1:] in (["--help"], ["-h"]):
+        print(USAGE)
+        return
     if "--wait" in sys.argv and "--notify" not in sys.argv:
         _wait()
     run = _Run()

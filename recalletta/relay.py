@@ -25,7 +25,7 @@ from recalletta.mcp.links import Link
 
 VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # that have a handshake
 
-_USAGE = """usage: recalletta-mcp [--data-dir DIR] [--config-dir DIR] [--agent NAME]
+USAGE = """usage: recalletta-mcp [--data-dir DIR] [--config-dir DIR] [--agent NAME]
 
 recalletta's MCP server, on standard input and output. `recalletta init` has agents start it."""
 _QUIET_SECONDS = 2.0  # of waiting for an answer, before asking whether the daemon lives
@@ -221,10 +221,10 @@ def main() -> int:
         case [word] if word.startswith("--agent="):
             agent = word.partition("=")[2]
         case ["--help" | "-h" | "--version" as flag]:
-            print(f"recalletta-mcp {__version__}" if flag == "--version" else _USAGE)
+            print(f"recalletta-mcp {__version__}" if flag == "--version" else USAGE)
             return 0
         case _:
-            print(_USAGE, file=sys.stderr)
+            print(USAGE, file=sys.stderr)
             return 2
     # Whatever a library prints goes to stderr, so that only the protocol reaches the agent.
     protocol = os.dup(1)

@@ -11,7 +11,7 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
 from recalletta.protocol import Scope, Share
-from recalletta.store import merges, outbox, projects, sessions, sharing
+from recalletta.store import merges, outbox, policy, projects, sessions, sharing
 from recalletta.store.database import Store
 from recalletta.text import one_line, plural, storable
 
@@ -49,7 +49,9 @@ def share(
             except RecallettaError as error:
                 raise RecallettaError(
                     f"{error} {chosen.name} was newly shared with {_readers(granted) or 'nobody'}.",
-                    fix="`recalletta project shares` lists what is shared",
+                    fix="uploads are paused, so run `recalletta unpause` and share it again"
+                    if policy.paused_until(store) is not None
+                    else "`recalletta project shares` lists what is shared",
                 ) from None
         readable = _readable(store, chosen, scope)
         shown = [_json(each, chosen) for each in granted]

@@ -26,6 +26,11 @@ def shop(home, machine):
     return folder
 
 
+def test_the_hook_explains_itself_to_a_person(machine):
+    assert machine.run("--help", program="recalletta-hook").stdout.startswith("usage: ")
+    assert not machine.data.exists()
+
+
 def test_the_hook_loads_next_to_nothing():
     probe = "import sys; old = {*sys.modules}; import recalletta.hook; print(*{*sys.modules} - old)"
     loaded = set(subprocess.check_output([sys.executable, "-c", probe], text=True).split())

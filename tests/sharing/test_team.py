@@ -221,6 +221,12 @@ def test_a_decision_holds_on_every_machine_and_no_rule_goes_round(join):
     assert bob.rules() == bobs
 
 
+def test_a_share_that_fails_during_a_pause_names_the_pause(join):
+    alice, _ = join("alice").clone(), join("bob")
+    alice.says("pause")
+    assert "recalletta unpause" in alice.refused("project", "share", "bob")
+
+
 def test_nothing_widens_or_keeps_a_share_unasked(join, service):
     alice, bob = join("alice").clone(), join("bob")
     alice.keep(Claude(alice.home, blog := alice.repository("blog")).turn("About the dugong"))
