@@ -9,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.support import detaching
+from tests.support.hub import NETWORK
 from tests.support.machine import Machine
 from tests.support.memory import Memory
 from tests.support.service import Service
@@ -26,6 +27,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail every test that would skip")
+    parser.addoption("--add-surfaces", action="store_true", help="add what is new to tests/release")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -97,3 +99,15 @@ def service(home, tmp_path):
     with Service(tmp_path / "service") as service:
         service.start()
         yield service
+
+
+@pytest.fixture(scope="session")
+def fetched(tmp_path_factory):
+    """A machine on which `embeddings setup` has fetched the default model by name."""
+    user = Machine(tmp_path_factory.mktemp("hub"))
+    user.environment = lambda _: user.env | NETWORK
+    done = user.run("embeddings", "setup", code=None)
+    if "Cannot fetch" in done.stderr:
+        pytest.skip(f"Hugging Face cannot be reached: {done.stderr}")
+    assert done.returncode == 0, done.stderr
+    return user

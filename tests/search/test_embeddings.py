@@ -1,7 +1,6 @@
 """Search by meaning, with the real all-MiniLM-L6-v2."""
 
 import json
-import os
 import shutil
 import socket
 import sqlite3
@@ -19,19 +18,13 @@ from recalletta.store import erasure, sessions
 from recalletta.store.sessions import Scope
 from tests.mcp.agent import Agent
 from tests.support.hooks import fire
-from tests.support.machine import Machine, eventually
+from tests.support.hub import NETWORK
+from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex
 
 pytest.importorskip("onnxruntime", reason="needs the embeddings extra")
 model = pytest.importorskip("recalletta.search.embeddings.model")
 
-# Read on import, since every test runs with a cleared environment.
-NETWORK = {
-    name: value
-    for name, value in os.environ.items()
-    if name.startswith(("HF_HUB_", "HF_ENDPOINT", "SSL_CERT_", "REQUESTS_CA_BUNDLE"))
-    or name.lower().endswith("_proxy")
-}
 NO_DAEMON = {"RECALLETTA_NO_DAEMON": "1"}
 # No query shares a word with its text.
 TOPICS = {
@@ -40,18 +33,6 @@ TOPICS = {
     "website loads sluggishly": "Our home page is slow, and takes ten seconds to render.",
 }
 BILLING, LOGIN, SPEED = TOPICS
-
-
-@pytest.fixture(scope="session")
-def fetched(tmp_path_factory):
-    """A machine on which `embeddings setup` has fetched the default model by name."""
-    user = Machine(tmp_path_factory.mktemp("hub"))
-    user.environment = lambda _: user.env | NETWORK
-    done = user.run("embeddings", "setup", code=None)
-    if "Cannot fetch" in done.stderr:
-        pytest.skip(f"Hugging Face cannot be reached: {done.stderr}")
-    assert done.returncode == 0, done.stderr
-    return user
 
 
 @pytest.fixture

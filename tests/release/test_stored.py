@@ -1,0 +1,149 @@
+"""The data of every release opens, and is whole. These tests work on copies of it."""
+
+import json
+import shutil
+from types import SimpleNamespace
+
+import pytest
+
+from recalletta import __version__
+from recalletta.agents import AGENTS
+from tests.release import stored
+from tests.release.story import FORGOTTEN, SCRUBBED
+from tests.release.user import User
+from tests.service.memory.assistant import Assistant
+from tests.support.postgres import PROGRAMS, Postgres
+from tests.support.service import Service
+
+RELEASES = sorted(stored.FOLDER.glob("*"))
+QUEUED = "Export the invoice as a PDF."
+
+
+@pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
+def release(request, tmp_path):
+    return shutil.copytree(request.param, tmp_path / "release")
+
+
+@pytest.fixture
+def facts(release):
+    return stored.facts(release)
+
+
+@pytest.fixture
+def dev(release, home):
+    user = User(home)
+    shutil.copytree(release / "data", user.machine.data)
+    return user
+
+
+@pytest.fixture(params=["database", "backup", "backup in PostgreSQL"])
+def database(request, release, dev):
+    def restored(url):
+        dev.service("restore", release / "service-backup.db", "--database", url)
+        return url
+
+    if request.param == "database":
+        yield release / "service.db"
+    elif request.param == "backup":
+        yield restored(release / "restored.db")
+    elif not PROGRAMS:
+        pytest.skip("PostgreSQL is not installed, or only where root alone can run it")
+    else:
+        with Postgres() as postgres:
+            yield restored(postgres.create_database())
+
+
+def assert_same(then, now):
+    assert stored.as_far_as(then, now) == then
+
+
+def shown(facts):
+    return {call: value for call, value in facts["commands"].items() if call.startswith("show ")}
+
+
+def test_this_release_has_its_data():
+    assert stored.FOLDER / __version__ in RELEASES, "run python -m tests.release.make"
+
+
+def test_a_released_migration_never_changes(facts):
+    assert facts["migrations"]
+    assert_same(facts["migrations"], stored.migrations())
+
+
+def test_the_data_has_every_kind_of_thing_and_nothing_private(release, facts):
+    commands, sessions = facts["commands"], shown(facts).values()
+    assert {session["agent"] for session in sessions} & {*AGENTS} > {"claude", "codex", "gemini"}
+    assert {session["relation"] for session in sessions} == {None, "fork", "subagent"}
+    assert {session["owner"] for session in sessions} == {None, "mate"}
+    statuses = {"candidate", "active", "superseded", "rejected"}
+    assert {rule["status"] for rule in commands["list"]} == statuses
+    assert {pin["type"] for pin in commands["pin --list"]} == {"kb", "session"}
+    assert {message["state"] for message in commands["inbox"]} == {"waiting", "delivered"}
+    assert any(len(value) > 1 for call, value in commands.items() if call.startswith("kb history"))
+    assert commands["queue list"] and commands["maintenance changes"]
+    assert all(facts["routes"]["/v1/shares"][way] for way in ("given", "received"))
+
+    words = [FORGOTTEN, SCRUBBED, "ticket-42", "/root/", "site-packages", "Invoice rows."]
+    assert stored.traces(release, words) == ["Invoice rows."]
+    assert stored.traces(release / "data", words[-1:])  # which is there only compressed
+
+
+def test_the_store_is_whole(dev, facts):
+    for call, then in facts["commands"].items():
+        assert_same(then, dev(*call.split()))
+    assert dev("search", "half up")[0]["title"] == "Round the invoice total half up."
+    assert [hit["path"] for hit in dev("kb", "search", "invoice job")][:1] == ["ops/deploy.md"]
+
+
+def test_what_was_forgotten_stays_out(dev, release):
+    export = [json.loads(line) for line in (release / "export.jsonl").read_bytes().splitlines()]
+    session = next(change for change in export if change["kind"] == "session")
+    [tombstone] = (change for change in export if change["kind"] == "tombstone")
+    old = [
+        export[0],
+        session | {"id": tombstone["id"], "session_id": FORGOTTEN, "title": FORGOTTEN},
+    ]
+    (dev.home / "old.jsonl").write_text("".join(json.dumps(line) + "\n" for line in old))
+    dev("import", "old.jsonl")
+    dev.run("capture", "--harness=notes", "--event=turn_end", f"--text={SCRUBBED} ticket-7 wombat")
+    assert dev("search", "wombat")
+    assert stored.traces(dev.machine.data, [FORGOTTEN, SCRUBBED, "ticket-7"]) == []
+
+
+def test_the_export_is_read_whole(release, facts, home):
+    new = User(home)
+    assert new("import", release / "export.jsonl")["problems"] == []
+    for call, then in shown(facts).items():
+        if not then["owner"]:
+            assert_same(then, new(*call.split()))
+    for call, then in facts["commands"].items():
+        if call in ("list", "pin --list") or call.startswith("kb history"):
+            own = [each for each in then if each.get("author") != "mate"]
+            if "wiki" not in call:
+                assert_same(own, new(*call.split()))
+
+
+def test_the_service_is_whole_and_takes_what_was_queued(dev, database, facts, tmp_path):
+    keys = facts["keys"]
+    with Service(tmp_path / "service", database=database) as service:
+        http = service.client(keys["dev"])
+        for path, then in facts["routes"].items():
+            assert_same(then, http.get(path).json())
+        assert service.client(keys["former"]).get("/v1/whoami").status_code == 401
+        assert Assistant(SimpleNamespace(http=http)).found("bees")
+
+        # Only the service's address has changed: the key and the place in the feed are the old ones.
+        moved = "UPDATE meta SET value = json_set(value, '$.url', ?) WHERE key = 'service'"
+        dev.machine.sql(moved, service.url)
+        synced = dev("sync")
+        assert (synced["pending"], synced["parked"], synced["pull"]["set_aside"]) == (0, 0, 0)
+        assert dev("search", "--remote", "PDF")[0]["title"] == QUEUED
+
+        laptop = User(tmp_path / "laptop")
+        laptop("login", service.url, "--key", keys["dev"])
+        for call, then in shown(facts).items():
+            if then["project"] != "journal":  # which is local-only
+                assert_same(then["messages"], laptop(*call.split())["messages"])
+        for call in ("list", "pin --list"):
+            lasting = (e for e in facts["commands"][call] if e.get("status") != "candidate")
+            assert {e["id"] for e in lasting} <= {e["id"] for e in laptop(*call.split())}
