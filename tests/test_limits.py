@@ -64,6 +64,12 @@ def test_the_page_has_the_numbers_of_the_code():
         ("recalletta maintenance credentials set openai", "64 KiB"),
         ("recalletta forget --text", "100,000 characters"),
         ("ln -s /dev/zero data/config.toml; recalletta config list", "1 MiB"),
+        ("truncate -s 257M a.json; recalletta import a.json", "256 MiB"),
+        ("truncate -s 3M a.py; recalletta why a.py", "2 MiB"),
+        (
+            "mkdir .claude; truncate -s 65M .claude/settings.json; recalletta init --dry-run",
+            "64 MiB",
+        ),
         ("recalletta send 22a6234b", "8,000 bytes"),
         (
             "yes a. | head -99999 | tr -d '\\n' > data/config.toml; recalletta config list",
@@ -71,12 +77,12 @@ def test_the_page_has_the_numbers_of_the_code():
         ),
     ],
 )
-def test_endless_or_deep_input_is_refused_under_a_cap(command, cause, home, machine):
+def test_input_past_a_limit_is_refused_under_a_cap(command, cause, home, machine):
     (home / "data").mkdir(exist_ok=True)
     capped = f"ulimit -v 1000000; ulimit -t 10; {command} < /dev/zero"
     done = subprocess.run(capped, shell=True, env=machine.environment(), capture_output=True)
     assert done.returncode in (1, 2)
-    assert cause in done.stderr.decode()
+    assert cause in (done.stdout + done.stderr).decode()
 
 
 def test_a_line_too_long_for_the_relay_is_refused_and_the_next_is_answered():
@@ -90,7 +96,7 @@ def test_a_line_too_long_for_the_relay_is_refused_and_the_next_is_answered():
 
 def test_deep_nesting_is_refused():
     assert records.parse(b'{"a":' + DEEP) is None
-    assert "not one JSON object" in refused("capture", stdin=DEEP)
+    assert "nested too deeply" in refused("capture", stdin=DEEP)
     for syntax, content in (("json", DEEP), ("toml", b"a = " + DEEP)):
         with pytest.raises(Unusable, match="recursion"):
             Draft(Path("settings"), syntax, content)

@@ -179,6 +179,14 @@ def test_names_may_be_in_any_letter_case(home):
     ]
 
 
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [('{"a": 1,\n"b" 2}', "line 2, column 5"), ("```json", "line 1, column 1"), ("[]", "a list")],
+)
+def test_a_capture_that_is_not_json_is_refused_with_the_place(text, cause):
+    assert cause in refused("capture", stdin=text)
+
+
 def test_a_setting_in_two_spellings_is_not_guessed_at():
     put(config.path(), b'[capture]\nexclude = ["/a"]\n[Capture]\nExclude = ["/b"]')
     assert "sets capture.exclude twice" in refused("config", "list")

@@ -1,5 +1,6 @@
 """What any tool may hand to `recalletta capture`: contract 1."""
 
+import json
 import re
 from dataclasses import dataclass
 from typing import BinaryIO
@@ -43,9 +44,21 @@ def read_text(stream: BinaryIO) -> str:
 
 
 def read_json(stream: BinaryIO) -> Json:
-    if (fields := records.parse(_read(stream, MAX_JSON_BYTES))) is None:
-        raise refusal("The input is not one JSON object.")
+    if (fields := records.parse(data := _read(stream, MAX_JSON_BYTES))) is None:
+        raise refusal(f"The input is not one JSON object: {_fault(data)}.")
     return fields
+
+
+def _fault(data: bytes) -> str:
+    try:
+        json.loads(files.decode(data, "replace"), strict=False)
+    except json.JSONDecodeError as error:
+        return (
+            f"{error.msg.removesuffix(' at').lower()} at line {error.lineno}, column {error.colno}"
+        )
+    except (ValueError, RecursionError):
+        return "it is nested too deeply, or a number is too long"
+    return "it is a list or a single value"
 
 
 def _read(stream: BinaryIO, limit: int) -> bytes:
