@@ -62,7 +62,7 @@ def test_an_unusable_database_is_explained(home):
     assert "not in mysql" in refused.stderr
     assert "hunter2" not in refused.stderr
     (home / "notes").write_text("not a database " * 20)
-    assert "Cannot use" in run("keys", "list", "--database", "notes", code=1).stderr
+    assert "is damaged" in run("keys", "list", "--database", "notes", code=1).stderr
 
 
 @on_sqlite
