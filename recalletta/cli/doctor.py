@@ -202,10 +202,10 @@ def _repair(found: Findings, areas: set[str]) -> rebuilding.Report | None:
 def _print(
     shown: Json, found: Findings, fixed: list[Json], rebuilt: rebuilding.Report | None
 ) -> None:
-    rows = [("Agent", "Hooks", "Approved", "Last ran", "MCP", "Last capture", "Settings")]
-    rows += (_row(agent) for agent in shown["agents"] if agent["installed"])
-    output.table(rows, ("bold",))
-    output.say()
+    if rows := [_row(agent) for agent in shown["agents"] if agent["installed"]]:
+        heading = ("Agent", "Hooks", "Approved", "Last ran", "MCP", "Last capture", "Settings")
+        output.table([heading, *rows], ("bold",))
+        output.say()
     process, store, service = shown["daemon"], shown["store"], shown["service"]
     absent = [agent["name"] for agent in shown["agents"] if not agent["installed"]]
     facts = [("Not installed", ", ".join(absent))] if absent else []

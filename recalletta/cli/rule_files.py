@@ -116,5 +116,6 @@ def publish(
         if before is None:
             target.chmod(_SHARED_FILE)
     shown = {"path": storable(str(target)), "rules": len(chosen), "changed": is_changed}
-    outcome = "written to" if is_changed else "and nothing to change in"
-    output.result(as_json, shown, f"{plural(len(chosen), 'rule')} {outcome} {shown['path']}")
+    outcome = "written to" if is_changed else "already in"
+    said = f"{plural(len(chosen), 'rule')} {outcome} {shown['path']}"
+    output.result(as_json, shown, said if chosen or is_changed else "There is no rule to publish.")

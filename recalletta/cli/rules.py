@@ -202,6 +202,8 @@ def compile_rules(
                 parts.append(
                     giving.with_prompt(store, reader, {r.id for r in parts[0].rules}, None)
                 )
+            if not (as_json or any(part.lines for part in parts)):
+                output.note("An agent is given no rules here. `recalletta list` shows all of them.")
         else:
             output.note("Agents are given nothing here: memory is paused, excluded or turned off.")
         if include_candidates:

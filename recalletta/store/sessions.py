@@ -162,6 +162,8 @@ def find(store: Store, spelling: str, scope: Scope = Scope()) -> Session:
             f"{condition} AND {OWN} AND {TOP_LEVEL} ORDER BY started_at DESC, pk DESC LIMIT 1",
             *values,
         )
+        if not matches:
+            raise RecallettaError("There is no session here yet.", fix="recalletta import")
     else:
         starts = "(id BETWEEN lower(?) AND lower(?) || '~' OR session_id BETWEEN ? AND ? || '~')"
         fitting = f"{starts} AND {condition} ORDER BY NOT {OWN}, id != ? LIMIT 6"
