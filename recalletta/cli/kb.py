@@ -113,7 +113,8 @@ def add(
         path = writing.new_path(shelf.redact, path)
         if kb.at(shelf.store, shelf.project, path):
             raise RecallettaError(
-                f"{path} exists, and was left as it is.", fix="recalletta kb edit"
+                f"{path} exists, and was left as it is.",
+                fix="to replace its text, use `recalletta kb edit` in place of `kb add`",
             )
         with editor.text(text, file, "") as written:
             shelf.save(path, written, None, as_json)

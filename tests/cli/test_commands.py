@@ -70,10 +70,17 @@ def test_a_terminal_gets_colour_unless_told_not_to_and_text_stays_text(two, mach
     assert "\x1b" not in piped
 
 
+def test_a_command_with_nothing_to_show_says_so(machine):
+    shop = machine.repository()
+    assert "no rules here" in machine.run("compile", cwd=shop).stderr
+    assert "no rule to publish" in machine.run("publish", cwd=shop).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "code", "says"),
     [
         ("show nothing", 1, "no session"),
+        ("show last", 1, "no session here yet"),
         ("search x -r nowhere", 1, "names no project"),
         ("search x --when 01/02/2026", 2, "day-first or month-first"),
         ("search x --agent emacs", 2, "no agent"),
