@@ -5,8 +5,9 @@ import os
 import time
 import unicodedata
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import BinaryIO
 
 from recalletta import paths
 
@@ -40,17 +41,23 @@ def decode(data: bytes, errors: str = "strict") -> str:
 
 
 def replace(path: Path, data: bytes) -> None:
+    path.resolve().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
     """Write a whole file or nothing. A symlink and a mode are kept; a new file is owner-only."""
     import tempfile
 
     target = path.resolve()
-    target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     descriptor, draft = tempfile.mkstemp(
         dir=target.parent, prefix=f".{target.name}.", suffix=paths.DRAFT
     )
     try:
         with open(descriptor, "wb") as file:
-            file.write(data)
+            yield file
             file.flush()
             os.fsync(descriptor)
         if target.exists():

@@ -11,6 +11,7 @@ from typing import Annotated, BinaryIO
 import typer
 
 from recalletta import config as settings
+from recalletta import files
 from recalletta.capture import archive, importer
 from recalletta.cli import output
 from recalletta.cli.options import AsJson, ProjectName
@@ -133,6 +134,13 @@ def _opened(destination: Path | None) -> Iterator[BinaryIO]:
     if destination is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()
-    else:
-        with destination.open("wb") as file:
+        return
+    is_stream = destination.exists() and not destination.is_file()
+    try:
+        with destination.open("wb") if is_stream else files.replacing(destination) as file:
             yield file
+    except OSError as error:
+        raise RecallettaError(
+            f"Could not write {destination}: {error.strerror}. Nothing was exported.",
+            fix="give -o another place",
+        ) from None

@@ -1,5 +1,6 @@
 import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -32,6 +33,19 @@ def test_an_export_reads_back_whole(home, machine, other):
     )
     assert other.json("import", home / "all.jsonl")["messages"] == 0
     assert other.found("coupon") == machine.found("coupon") != []
+
+
+def test_an_export_that_fails_leaves_the_earlier_one(home, machine):
+    Claude(home, home / "shop").turn("A long story. " * 100_000)
+    machine.run("import")
+    (earlier := home / "out/all.jsonl").parent.mkdir()
+    earlier.write_text("earlier")
+    limited = ["sh", "-c", 'ulimit -f 128; exec recalletta export -o "$0"', earlier]
+    done = subprocess.run(limited, env=machine.environment(), capture_output=True, text=True)
+    assert done.returncode == 1 and f"Could not write {earlier}: File too large" in done.stderr
+    assert [path.read_text() for path in earlier.parent.iterdir()] == ["earlier"]
+    assert "Could not write" in machine.run("export", "-o", home / "none/all.jsonl", code=1).stderr
+    assert machine.run("export", "-o", "/dev/stdout").stdout == machine.run("export").stdout
 
 
 def test_an_old_export_does_not_bring_back_what_was_forgotten(home, machine):
