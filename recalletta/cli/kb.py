@@ -10,15 +10,14 @@ import typer
 
 from recalletta import config as settings
 from recalletta import times
-from recalletta.capture import upkeep
 from recalletta.cli import editor, hits, options, output, pin
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.context import lookup
+from recalletta.daemon import forgetting
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.knowledge.kb import folders, naming, writing
 from recalletta.model import SHORT_ID, Json
-from recalletta.search.index import Index
 from recalletta.store import kb, projects, redaction
 from recalletta.store.database import Store
 from recalletta.store.kb import Author, Entry
@@ -223,8 +222,9 @@ def remove(
         output.confirm(f"Erase {what} for good?", yes)
         kb.erase(shelf.store, entry)
         with output.progress("Erasing") as progress:
-            if not upkeep.settle(shelf.store, shelf.config, Index(), upkeep.PATIENCE, progress):
-                output.note(upkeep.UNFINISHED)
+            outcome = forgetting.finish(shelf.store, shelf.config, progress)
+        for note in outcome.notes:
+            output.note(note)
         output.result(as_json, shelf.json(entry), f"Erased {what}.")
 
 

@@ -149,3 +149,14 @@ def test_forgetting_a_folders_name_does_not_release_what_is_excluded(link, home,
     machine.run("exclude", home / "quokka")
     assert "stays known" in machine.run("forget", "--text", "--yes", stdin="quokka").stderr
     assert link.push().sent == 0
+
+
+def test_removing_an_entry_tells_the_service_at_once(link, machine, service, key):
+    def feed():
+        return service.client(key).post("/v1/feed", json={}).raise_for_status().text
+
+    machine.run("kb", "add", "--global", "notes", "The quokka sleeps")
+    machine.run("sync")
+    assert "quokka" in feed()
+    machine.run("kb", "remove", "--global", "notes", "--yes")
+    assert "quokka" not in feed()
