@@ -21,7 +21,8 @@ _STRICTER = {
     "periods": "ON CONFLICT (pk) DO UPDATE SET ended_at = ifnull(ended_at, excluded.ended_at)",
 }
 _MENDS = (
-    f"DELETE FROM meta WHERE NOT {safeguards.LASTING} OR NOT json_valid(value)",
+    f"""DELETE FROM meta
+        WHERE NOT ({safeguards.LASTING} OR key GLOB 'captured:*') OR NOT json_valid(value)""",
     "DELETE FROM shares WHERE project NOT IN (SELECT id FROM projects) OR NOT json_valid(remotes)",
     "DELETE FROM pins WHERE id IN (SELECT id FROM sessions WHERE owner IS NOT NULL)",
     "DELETE FROM sessions WHERE owner IS NOT NULL OR NOT json_valid(tags)",

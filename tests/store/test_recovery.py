@@ -133,6 +133,17 @@ def test_a_rebuild_keeps_the_sessions_the_promises_and_the_damaged_file(past, ha
     )
 
 
+def test_a_rebuild_with_no_transcript_left_knows_when_it_last_captured(home, memory):
+    memory.take(session := Claude(home, home).turn("hello"))
+    captured = memory.store.get("captured:claude")
+    memory.store.close()
+    session.path.unlink()
+    HARMS["header"](memory.store.path)
+    rebuild()
+    with database.Store() as store:
+        assert store.get("captured:claude") == captured is not None
+
+
 def test_the_damaged_store_gives_the_promises_if_their_copy_is_lost(past):
     overwrite(past.path.with_name("safeguards"), 70, 10)
     spoil_a_leaf(past.path)
