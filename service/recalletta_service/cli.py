@@ -109,7 +109,7 @@ def create_key(
 @keys_app.command("list")
 def list_keys(url: DatabaseUrl = None, as_json: AsJson = False) -> None:
     """List the keys, oldest first."""
-    with closing(open_database(url)) as database:
+    with closing(open_database(url, must_exist=bool(url))) as database:
         found = database.keys()
     _print_keys(found, as_json)
     if not found and not as_json:
@@ -125,7 +125,7 @@ def revoke_keys(
     as_json: AsJson = False,
 ) -> None:
     """Revoke keys at once. The user's data stays."""
-    with closing(open_database(url)) as database:
+    with closing(open_database(url, must_exist=bool(url))) as database:
         _print_keys(keys.revoke(database, key), as_json)
 
 
@@ -136,7 +136,7 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Save the database as it is at one moment. The service can go on running."""
-    with closing(open_database(url)) as database:
+    with closing(open_database(url, must_exist=True)) as database:
         _print_copied(transfer.back_up(database, file), f"Saved {file}", as_json)
 
 
@@ -170,7 +170,10 @@ def move(
     """Copy everything to another database. Stop the service first; clients notice nothing."""
     if not to:
         raise UsageError("--to names no database.", fix="recalletta-service move --to URL")
-    with closing(open_database(url)) as source, closing(open_database(to)) as target:
+    with (
+        closing(open_database(url, must_exist=True)) as source,
+        closing(open_database(to)) as target,
+    ):
         _print_copied(transfer.move(source, target), "Copied the database", as_json)
     print("The old database is unchanged.\nNext: run the service on the new one", file=sys.stderr)
 

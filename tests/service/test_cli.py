@@ -80,3 +80,11 @@ def test_a_leaked_key_is_revoked_by_pasting_it(machine, service):
     assert leaked not in done.stdout + done.stderr
     assert service.client(leaked).get("/v1/whoami").status_code == 401
     assert service.client(kept).get("/v1/whoami").status_code == 200
+
+
+@pytest.mark.parametrize(
+    "command", ["keys list", "keys revoke alice", "backup copy.db", "move --to other.db"]
+)
+def test_a_mistyped_database_is_not_taken_for_an_empty_one(command, home):
+    assert "no database at" in run(*command.split(), "--database", "typo.db", code=1).stderr
+    assert list(home.iterdir()) == []

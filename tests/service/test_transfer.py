@@ -116,6 +116,7 @@ def test_nothing_is_overwritten_or_half_done(database, database_url, home):
     assert ((home / "saved").read_bytes(), contents(database_url)) == (saved, before)
 
 
-def test_a_mistyped_database_gives_no_empty_backup(home):
-    assert "no users" in run("backup", "saved", "--database", "typo.db", code=1).stderr
+def test_a_database_that_was_never_used_gives_no_empty_backup(home):
+    (home / "unused.db").touch()
+    assert "no users" in run("backup", "saved", "--database", "unused.db", code=1).stderr
     assert not list(home.glob("*saved*"))

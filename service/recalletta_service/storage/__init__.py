@@ -3,6 +3,7 @@
 The rest of the service calls `Database` and `Records`. Statements run on both engines: see `sql.py`.
 """
 
+import os
 import re
 from pathlib import Path
 
@@ -21,10 +22,10 @@ _SQLITE = "sqlite:///"
 _FORMS = "name it as postgresql://USER@HOST/DATABASE, sqlite:///relative.db, sqlite:////absolute.db or a path"
 
 
-def open_database(url: str | None) -> Database:
+def open_database(url: str | None, *, must_exist: bool = False) -> Database:
     """Open, create or upgrade the database that `url` names, or else the default one."""
     if not url:
-        return SqliteDatabase(Path(paths.in_data("service"), "service.db"))
+        return _open_sqlite(Path(paths.in_data("service"), "service.db"), must_exist)
     if url.strip().startswith(("postgresql:", "postgres:")):
         return _open_postgres(url.strip())
     path = url.removeprefix(_SQLITE)
@@ -35,7 +36,16 @@ def open_database(url: str | None) -> Database:
         )
     if path in ("", ":memory:") or path.startswith("sqlite:") or _SETTINGS.search(path):
         raise UsageError("The database URL does not name a file.", fix=_FORMS)
-    return SqliteDatabase(Path(path).expanduser().resolve())
+    return _open_sqlite(Path(path).expanduser().resolve(), must_exist)
+
+
+def _open_sqlite(path: Path, must_exist: bool) -> Database:
+    if must_exist and not os.path.exists(path):
+        raise RecallettaError(
+            f"There is no database at {path}. Nothing was changed.",
+            fix="give --database what the service runs with",
+        )
+    return SqliteDatabase(path)
 
 
 def _open_postgres(url: str) -> Database:
