@@ -3,6 +3,7 @@
 import os
 import shutil
 import sqlite3
+from contextlib import closing
 
 import pytest
 from hypothesis import given, settings
@@ -108,7 +109,7 @@ def test_a_fork_outlives_the_deletion_of_its_parent_without_doubling_it(home, me
     install("opencode", home)
     file = home / ".local/share/opencode/opencode.db"
     memory.read("opencode", file / IDS["resumed"])
-    with sqlite3.connect(file) as db:
+    with closing(sqlite3.connect(file)) as db, db:
         db.execute("DELETE FROM session WHERE id = ?", (IDS["resumed"],))
     import_all(memory)
     assert conversation(memory.messages(IDS["resumed"])) == PLAN

@@ -67,7 +67,7 @@ def index(machine, sessions):
 
 def service(rig, sessions):
     found = defaultdict(list)
-    with closing(sqlite3.connect(rig.service.database, 30)) as db:
+    with closing(sqlite3.connect(rig.service.database, timeout=30)) as db:
         listed = db.execute("SELECT id, session_id FROM sessions").fetchall()
         facts = "SELECT id, project, started_at, updated_at FROM sessions"
         unlike = {*db.execute(facts)} ^ {*rig.machine.sql(facts)}
@@ -108,7 +108,7 @@ def _has_secret(data):
 
 def secrets_in_tables(database):
     """Values that span pages, which a scan of the file cannot decompress; and full-text terms."""
-    with closing(sqlite3.connect(database, 30)) as db:
+    with closing(sqlite3.connect(database, timeout=30)) as db:
         tables = db.execute("SELECT name, sql FROM sqlite_master WHERE type = 'table'").fetchall()
         for name, sql in tables:
             if "USING fts5" in sql:

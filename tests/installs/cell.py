@@ -7,9 +7,11 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+from recalletta import hooklog
 from tests.installs.user import SYSTEM_PATH, User, check
 from tests.installs.workshop import MARK
 
+QUESTION = "Which port does the exporter use?"
 FACT = "The zebrafish exporter listens on port 7431."
 LATER_FACT = "The axolotl importer reads from port 8642."
 
@@ -28,7 +30,7 @@ SEARCH = {
 _SETTINGS = {
     "claude": {
         ".claude/settings.json": '{\r\n\t"cleanupPeriodDays" : 90\r\n}',
-        ".claude.json": '{"theme":  "dark"}\n',
+        ".claude.json": '{"ownNote":  "kept"}\n',
     },
     "codex": {".codex/config.toml": "# mine\nhide_agent_reasoning   = true"},
     "gemini": {".gemini/settings.json": '{ "ui": {"hideTips": true} }\n\n'},
@@ -55,9 +57,10 @@ class Cell:
 
 class Life:
     def __init__(self, cell, workshop, clis, folder):
-        self.step = "home"
+        self.step, self.remark = "home", ""
         self._cell, self._workshop, self._clis = cell, workshop, clis
         self._home, self._repo = folder / "my home", folder / "my home/src/shop"
+        self._data = self._home / ".local/share/recalletta"
         self._outside = User(workshop.uid, self._home)
 
     def live(self):
@@ -70,7 +73,7 @@ class Life:
             self.step = "init"
             changed = self._init()
             self.step = "first turn"
-            self._turn("Which port does the exporter use?", FACT)
+            self._turn(QUESTION, FACT)
             self._wait_until_started_with("zebrafish", FACT)
             self.step = "reinstall"
             with self._user.start(self._program.with_name("recalletta-mcp")) as server:
@@ -83,7 +86,7 @@ class Life:
                 self._second_turn()
                 self._search(server, "axolotl", LATER_FACT)
             self.step = "doctor"
-            self._run("doctor")
+            self._examine()
             self.step = "uninstall"
             self._uninstall(changed)
 
@@ -116,7 +119,6 @@ class Life:
     def _second_turn(self):
         search = json.dumps(SEARCH[self._cell.agent])
         asked, *_, answered = self._turn("Carry on.", LATER_FACT, f"--call={search}")
-        check("<recalletta>" in asked and "exporter" in asked, "no hook told of the first turn")
         check(answered.count(FACT) > asked.count(FACT), f"MCP found nothing: {answered[-2000:]}")
         self._wait_until_started_with("axolotl", LATER_FACT)
         mark = self._home / MARK
@@ -124,6 +126,16 @@ class Life:
             lambda: mark.exists() and mark.read_text() == str(self._daemon()),
             lambda: "the daemon still runs the first build",
         )
+        if QUESTION not in asked and hooklog.MISSED in (self._data / "hooks.log").read_text():
+            # On a busy machine, a hook gives up while the daemon is being replaced.
+            self.step, self.remark = "third turn", " (a hook missed its deadline, and was retried)"
+            asked, *_ = self._turn("Carry on.", "Done.")
+        check(QUESTION in asked, "no hook told of the first turn")
+
+    def _examine(self):
+        faults = json.loads(self._run("doctor", "--json", codes=(0, 1)))["faults"]
+        unapproved = [] if self._cell.agent == "codex" else [("codex", True)]
+        check([(f["area"], "--trust" in f["fix"]) for f in faults] == unapproved, faults)
 
     def _uninstall(self, changed):
         self._run("init", "--uninstall", "--yes")
@@ -133,22 +145,22 @@ class Life:
             now = path.read_bytes() if path.exists() else None
             if path in rewritten:
                 check(not re.search(rb"recalletta-(hook|mcp)|trusted_hash", now), f"{path}: {now}")
-                own_key = re.search(rb"\w{5,}", before[path].replace(b"mine", b""))[0]
+                own_key = re.search(rb"\w{5,}", before[path])[0]  # the first long word
                 check(own_key in now, f"{path} lost the user's setting: {now}")
             else:
                 check(now == before.get(path), f"{path} is not as it was: {now}")
         _wait(lambda: not self._user.processes(), lambda: f"left: {self._user.processes()}")
-        log = (self._home / ".local/share/recalletta/daemon.log").read_text()
+        log = (self._data / "daemon.log").read_text()
         check(not re.search(r"Error|Warning|Traceback", log), f"the daemon's log:\n{log}")
 
-    def _run(self, *arguments):
-        output, errors = self._user.run(self._program, *arguments, cwd=self._repo)
+    def _run(self, *arguments, **options):
+        output, errors = self._user.run(self._program, *arguments, cwd=self._repo, **options)
         check(not re.search(r"Warning:|Traceback", errors), errors)
         return output
 
     def _daemon(self):
         """Its pid, from its own file: a command might start another one."""
-        info = self._home / ".local/share/recalletta/daemon.info"
+        info = self._data / "daemon.info"
         lines = info.read_text().split("\n") if info.exists() else []
         is_running = any("-m recalletta.daemon" in c for c in self._user.processes().values())
         return int(lines[1]) if is_running and lines[1:] else None

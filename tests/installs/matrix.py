@@ -15,6 +15,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.agents.real.wheel import PROJECT
@@ -41,6 +42,7 @@ def parse_arguments():
     add("--agent", action="append", choices=list(SEARCH), help="likewise; the cells take turns")
     clis = os.environ.get("RECALLETTA_TEST_AGENTS") or PROJECT / ".tools"
     add("--clis", type=Path, default=clis, help="filled by scripts/test (default: %(default)s)")
+    add("--jobs", type=int, default=2, help="cells at a time (default: %(default)s)")
     add("--uid", type=int, default=61234, help="it needs no account (default: %(default)s)")
     options = parser.parse_args()
     if sys.platform != "linux" or os.geteuid() != 0 or options.uid == 0:
@@ -54,7 +56,8 @@ def cells(options):
     return [Cell(*kind, next(agents)) for kind in itertools.product(*kinds)]
 
 
-def passes(cell, life):
+def passes(cell, workshop, clis, folder):
+    life = Life(cell, workshop, clis, folder)
     began, failure = time.monotonic(), None
     try:
         life.live()
@@ -62,10 +65,12 @@ def passes(cell, life):
         failure = error
     version = subprocess.check_output([cell.python, "--version"], text=True).split()[1]
     seconds = round(time.monotonic() - began)
-    result = f"FAILED at {life.step}: {failure}" if failure else "passed"
+    result = f"FAILED at {life.step}: {failure}" if failure else f"passed{life.remark}"
     print(
         _ROW.format(version, cell.source, cell.installer, cell.agent, seconds, result), flush=True
     )
+    if not failure:
+        shutil.rmtree(folder)
     return not failure
 
 
@@ -79,12 +84,12 @@ def main():
         return str(error)
     print(", ".join(f"{name} {version}" for name, version in workshop.versions.items()))
     print(_ROW.format("Python", "Source", "Installer", "Agent", "Seconds", "Result"), flush=True)
-    failed = 0
-    for number, cell in enumerate(cells(options), 1):
-        if passes(cell, Life(cell, workshop, options.clis.resolve(), folder / str(number))):
-            shutil.rmtree(folder / str(number))
-        else:
-            failed += 1
+    with ThreadPoolExecutor(options.jobs) as pool:
+        results = [
+            pool.submit(passes, cell, workshop, options.clis.resolve(), folder / str(number))
+            for number, cell in enumerate(cells(options), 1)
+        ]
+    failed = sum(not result.result() for result in results)
     if failed:
         return f"{failed} failed. Their homes are kept in {folder}"
     shutil.rmtree(folder)

@@ -52,8 +52,8 @@ class User:
             [*words, *command], env=environment | self.variables, **pipes | options
         )
 
-    def run(self, *command, cwd=None):
-        """The command's output and its error output. It must succeed."""
+    def run(self, *command, cwd=None, codes=(0,)):
+        """The command's output and its error output."""
         process = self.start(*command, cwd=cwd, stderr=subprocess.PIPE)
         shown = " ".join(map(str, command))
         try:
@@ -61,7 +61,7 @@ class User:
         except subprocess.TimeoutExpired:
             process.kill()
             raise Failure(f"{shown} hangs") from None
-        check(not process.returncode, f"{shown} failed:\n{output[-2000:]}{errors[-3000:]}")
+        check(process.returncode in codes, f"{shown} failed:\n{output[-2000:]}{errors[-3000:]}")
         return output, errors
 
     @contextmanager

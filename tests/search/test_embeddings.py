@@ -13,7 +13,7 @@ import pytest
 from recalletta import config, times
 from recalletta.capture import upkeep
 from recalletta.search import engine
-from recalletta.search.embeddings import filling, source, vectors
+from recalletta.search.embeddings import source, vectors
 from recalletta.store import erasure, sessions
 from recalletta.store.sessions import Scope
 from tests.mcp.agent import Agent
@@ -23,6 +23,7 @@ from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex
 
 pytest.importorskip("onnxruntime", reason="needs the embeddings extra")
+filling = pytest.importorskip("recalletta.search.embeddings.filling")
 model = pytest.importorskip("recalletta.search.embeddings.model")
 
 NO_DAEMON = {"RECALLETTA_NO_DAEMON": "1"}

@@ -4,6 +4,7 @@ import json
 import sqlite3
 import time
 import uuid
+import weakref
 from contextlib import closing
 from pathlib import Path
 
@@ -106,7 +107,8 @@ class Opencode:
         self.file = Path(home, ".local/share/opencode/opencode.db")
         is_new = not self.file.exists()
         self.file.parent.mkdir(parents=True, exist_ok=True)
-        self.db = sqlite3.connect(self.file, isolation_level=None)
+        self.db = sqlite3.connect(self.file, isolation_level=None, check_same_thread=False)
+        weakref.finalize(self, self.db.close)
         self.db.execute("PRAGMA journal_mode = WAL")
         if is_new:
             with closing(sqlite3.connect(f"{SAMPLE.as_uri()}?immutable=1", uri=True)) as sample:
