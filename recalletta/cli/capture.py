@@ -9,8 +9,8 @@ import typer
 from recalletta import config as settings
 from recalletta.capture import contract, generic, upkeep
 from recalletta.cli import options, output
-from recalletta.daemon import control
 from recalletta.model import Json
+from recalletta.operations import control
 from recalletta.search.index import Index
 from recalletta.store.database import Store
 

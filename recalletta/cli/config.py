@@ -74,7 +74,7 @@ def _items(name: str, values: list[str]) -> list[str]:
 
 def _redact_stored_text() -> None:
     from recalletta.capture import upkeep
-    from recalletta.daemon import control
+    from recalletta.operations import control
     from recalletta.search.index import Index
     from recalletta.store.database import Store
 

@@ -8,9 +8,9 @@ import typer
 from recalletta import config as settings
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
+from recalletta.operations import control
 from recalletta.protocol import ContainerName, Link
 from recalletta.store import projects
 from recalletta.store.database import Store

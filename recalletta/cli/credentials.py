@@ -7,9 +7,9 @@ import typer
 from recalletta import config
 from recalletta.cli import keys, output
 from recalletta.cli.options import AsJson
-from recalletta.daemon import control
 from recalletta.errors import UsageError
 from recalletta.knowledge.maintenance import access
+from recalletta.operations import control
 from recalletta.store.database import Store
 
 Provider = Annotated[str, typer.Argument(help="openai, anthropic or azure.")]

@@ -9,12 +9,12 @@ import typer
 from recalletta import client, config, paths
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.install import ledger, unit
 from recalletta.install.edits import Edits
 from recalletta.install.unit import Unit
 from recalletta.model import Json
+from recalletta.operations import control
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Manage the background process.")

@@ -14,13 +14,13 @@ from recalletta.capture import periods, upkeep
 from recalletta.cli import daemon, options, output
 from recalletta.cli.options import AsJson
 from recalletta.config import Config
-from recalletta.daemon import control, rebuilding, report
 from recalletta.errors import RecallettaError
 from recalletta.install import doctor as settings_doctor
 from recalletta.install import plan, unit
 from recalletta.install.doctor import FIX, Findings
 from recalletta.knowledge.maintenance import access
 from recalletta.model import Json
+from recalletta.operations import control, rebuilding, report
 from recalletta.search.index import Index
 from recalletta.store import database
 from recalletta.store.database import Store

@@ -9,9 +9,9 @@ from recalletta import config as settings
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.config import Config
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
+from recalletta.operations import control
 from recalletta.search.embeddings import source, vectors
 from recalletta.store.database import Store
 from recalletta.text import plural

@@ -10,9 +10,9 @@ from recalletta import config as settings
 from recalletta import files, times
 from recalletta.cli import output
 from recalletta.cli.options import AsJson, ProjectName, Yes
-from recalletta.daemon import forgetting
 from recalletta.errors import UsageError
 from recalletta.model import SHORT_ID, Session, session_json
+from recalletta.operations import forgetting
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.text import one_line

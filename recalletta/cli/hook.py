@@ -15,7 +15,7 @@ app.add_typer(hook, name="hook")
 @hook.command()
 def stats(agent: AgentName = None, as_json: AsJson = False) -> None:
     """Show the runs, latency, injected characters and faults of the latest hooks."""
-    from recalletta.daemon import report
+    from recalletta.operations import report
 
     total = report.hooks(None if agent is None else agents.named(agent).name)
     events = total["events"]

@@ -14,10 +14,10 @@ from recalletta.cli import editor, hits, options, output, pin
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.context import lookup
-from recalletta.daemon import forgetting
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.knowledge.kb import folders, naming, writing
 from recalletta.model import SHORT_ID, Json
+from recalletta.operations import forgetting
 from recalletta.store import kb, projects, redaction
 from recalletta.store.database import Store
 from recalletta.store.kb import Author, Entry

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from recalletta import client, config
 from recalletta.cli import keys, output, syncing
 from recalletta.cli.options import AsJson, Yes
-from recalletta.daemon import control
 from recalletta.endpoints import is_loopback
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Project
+from recalletta.operations import control
 from recalletta.store import outbox, policy, projects, provenance, sessions, sharing
 from recalletta.store.database import Store
 from recalletta.sync import account, puller, remote

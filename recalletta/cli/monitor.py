@@ -10,8 +10,8 @@ from recalletta import agents, client, config, paths
 from recalletta.capture import transcripts
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson
-from recalletta.daemon import control
 from recalletta.errors import UsageError
+from recalletta.operations import control
 from recalletta.store import outbox, policy
 from recalletta.store.database import Store
 from recalletta.text import plural

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from recalletta import config, files, git
 from recalletta.agents.settings import Obstacle
 from recalletta.cli import options, output, rule_files
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.knowledge.maintenance import access
+from recalletta.operations import control
 from recalletta.store import policy, projects
 from recalletta.store.database import Store
 

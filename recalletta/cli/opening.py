@@ -1,7 +1,7 @@
 """The store and the index, brought up to date for a command that reads them."""
 
 from recalletta.cli import output
-from recalletta.daemon import control
+from recalletta.operations import control
 from recalletta.search.index import Index, NoRoom
 from recalletta.store.database import Store
 

@@ -10,8 +10,8 @@ from recalletta import config, files, times
 from recalletta.capture import periods
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
+from recalletta.operations import control
 from recalletta.store import policy
 from recalletta.store.database import Store
 from recalletta.text import storable

@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from recalletta import config as settings
 from recalletta.cli import container, options, output, sharing
 from recalletta.cli.options import AsJson, ProjectName, Yes
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
+from recalletta.operations import control
 from recalletta.store import identity, outbox, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural

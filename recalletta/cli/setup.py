@@ -13,13 +13,13 @@ from recalletta import files, git, paths
 from recalletta.agents.settings import Obstacle
 from recalletta.cli import daemon, options, output
 from recalletta.cli.options import AsJson, Yes
-from recalletta.daemon import control, installing
-from recalletta.daemon.installing import Installation, Wishes
 from recalletta.errors import UsageError
 from recalletta.install import ledger, plan, state, unit
 from recalletta.install.edits import Change, Edits
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
+from recalletta.operations import control, installing
+from recalletta.operations.installing import Installation, Wishes
 from recalletta.redact import Redactor
 from recalletta.store import database
 from recalletta.store.database import Store

@@ -104,7 +104,7 @@ def leave(
     as_json: AsJson = False,
 ) -> None:
     """End a teammate's shares, erase your copies, and refuse new shares from them."""
-    from recalletta.daemon import forgetting
+    from recalletta.operations import forgetting
     from recalletta.sync import sharing as service
 
     if undo and project is not None:

@@ -5,9 +5,9 @@ import typer
 from recalletta import times
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
-from recalletta.daemon import report
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
+from recalletta.operations import report
 from recalletta.store.database import Store
 from recalletta.text import plural
 

@@ -10,11 +10,11 @@ from recalletta.capture import upkeep
 from recalletta.cli import output
 from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.knowledge.maintenance import noticing
 from recalletta.mail import delivery, signals
 from recalletta.model import SHORT_ID, Json
+from recalletta.operations import control
 from recalletta.search.index import Index
 from recalletta.store import mail, outbox, policy
 from recalletta.store.database import Store

@@ -15,9 +15,9 @@ from recalletta import files
 from recalletta.capture import archive, importer
 from recalletta.cli import output
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID
+from recalletta.operations import control
 from recalletta.store import changes, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural

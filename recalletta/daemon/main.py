@@ -19,7 +19,6 @@ from recalletta.context import told
 from recalletta.daemon import waiting
 from recalletta.daemon.capturing import Capturer
 from recalletta.daemon.clients import Clients
-from recalletta.daemon.control import LOG_FILE
 from recalletta.daemon.digesting import Digester
 from recalletta.daemon.embedding import Embedder
 from recalletta.daemon.maintaining import Maintainer
@@ -30,6 +29,7 @@ from recalletta.daemon.syncing import Syncer
 from recalletta.daemon.waking import Waker
 from recalletta.daemon.worker import Worker
 from recalletta.errors import RecallettaError
+from recalletta.operations.control import LOG_FILE
 from recalletta.search.index import Index
 from recalletta.store.database import Store, describe
 

@@ -12,8 +12,8 @@ from recalletta.capture.watcher import Watcher
 from recalletta.config import Config
 from recalletta.daemon import hooks
 from recalletta.daemon.capturing import Capturer
-from recalletta.daemon.control import watched
 from recalletta.daemon.worker import Worker
+from recalletta.operations.control import watched
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
 

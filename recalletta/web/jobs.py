@@ -8,9 +8,9 @@ from pathlib import Path
 
 from recalletta import config
 from recalletta.capture import importer
-from recalletta.daemon import control, installing
 from recalletta.knowledge.maintenance import dispatcher, requested
 from recalletta.model import Json
+from recalletta.operations import control, installing
 from recalletta.search.index import Index, Progress
 from recalletta.store.database import Store, describe
 from recalletta.text import storable

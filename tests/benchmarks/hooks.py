@@ -27,8 +27,8 @@ import psutil
 from bench import MIB, report
 
 from recalletta import config, paths
-from recalletta.daemon import control
 from recalletta.knowledge.rules import learning
+from recalletta.operations import control
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 

@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 
 from recalletta import config
-from recalletta.daemon import control
 from recalletta.knowledge.kb import writing
 from recalletta.knowledge.rules import learning
+from recalletta.operations import control
 from recalletta.store.database import Store
 from tests.benchmarks import bench
 from tests.benchmarks.bench import MIB, report

@@ -23,7 +23,7 @@ import bench
 import psutil
 from bench import MIB, Cost, report
 
-from recalletta.daemon import control
+from recalletta.operations import control
 from recalletta.search import engine
 from recalletta.search.index import Index
 from recalletta.store.database import Store

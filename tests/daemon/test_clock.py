@@ -8,9 +8,9 @@ import pytest
 
 from recalletta import agents, times
 from recalletta.capture.processes import ProcessMonitor
-from recalletta.daemon import control
 from recalletta.mail import hosts
 from recalletta.mail.presence import Presence
+from recalletta.operations import control
 from recalletta.sync import outages
 from recalletta.sync.remote import ServiceError
 

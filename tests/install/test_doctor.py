@@ -9,8 +9,8 @@ import pytest
 
 from recalletta import hooklog
 from recalletta.agents import AGENTS
-from recalletta.daemon import control
 from recalletta.install import automatic, probe
+from recalletta.operations import control
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
 

@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from recalletta import config
 from recalletta.context import digest
-from recalletta.daemon import forgetting
 from recalletta.knowledge.maintenance import journal
 from recalletta.model import Project, Version
+from recalletta.operations import forgetting
 from recalletta.store import kb, kept, merges, projects, rules
 from recalletta.store.sqlite import unpack
 from tests.support.transcripts import Claude

@@ -11,8 +11,8 @@ import pytest
 
 from recalletta import agents, config, redact, times
 from recalletta.capture import importer, periods, transcripts, upkeep
-from recalletta.daemon import rebuilding
 from recalletta.errors import RecallettaError
+from recalletta.operations import rebuilding
 from recalletta.search.index import Index
 from recalletta.store import database, erasure, kb, projects, salvage, sqlite
 from recalletta.store.database import Store

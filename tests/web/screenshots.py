@@ -13,7 +13,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from recalletta.daemon import control
+from recalletta.operations import control
 from tests.support.machine import Machine
 from tests.support.memory import Memory
 from tests.web import story

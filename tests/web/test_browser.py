@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from recalletta import config, hooklog
-from recalletta.daemon import control
 from recalletta.knowledge.kb import writing
 from recalletta.knowledge.rules import learning
 from recalletta.model import Project, Version
+from recalletta.operations import control
 from recalletta.store import kb, outbox, projects, rules, sessions, summaries
 from recalletta.store.receiving import Receiver
 from recalletta.store.sharing import Intake

@@ -3,9 +3,9 @@
 import pytest
 
 from recalletta import config
-from recalletta.daemon import forgetting
 from recalletta.knowledge.kb import writing
 from recalletta.knowledge.rules import learning
+from recalletta.operations import forgetting
 from recalletta.store import injections
 from recalletta.store.injections import Injection
 from tests.support.hooks import fire, without_own_id

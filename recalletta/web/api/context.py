@@ -9,9 +9,9 @@ from msgspec import Meta, Struct
 from recalletta import agents, files, times
 from recalletta.agents.hooks import HookCall, HookKind
 from recalletta.context import injection, told
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID, Json, new_id
+from recalletta.operations import control
 from recalletta.store import injections, kb, policy, projects, rules, sessions
 from recalletta.store.injections import Injection, Item
 from recalletta.text import inert, storable, without_ours

@@ -3,9 +3,9 @@
 from msgspec import Struct
 
 from recalletta import times
-from recalletta.daemon import forgetting
 from recalletta.errors import UsageError
 from recalletta.model import Id, Json, stable_id
+from recalletta.operations import forgetting
 from recalletta.store.sessions import Scope
 from recalletta.web.desk import Conflict, Desk
 

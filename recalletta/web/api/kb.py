@@ -2,10 +2,10 @@
 
 from msgspec import Struct
 
-from recalletta.daemon import control, forgetting
 from recalletta.errors import RecallettaError
 from recalletta.knowledge.kb import naming, writing
 from recalletta.model import Id, Json
+from recalletta.operations import control, forgetting
 from recalletta.store import kb, redaction
 from recalletta.store.kb import Entry
 from recalletta.web import trees

@@ -8,11 +8,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from recalletta import __version__, agents, times
-from recalletta.daemon import control, report
 from recalletta.install import ledger
 from recalletta.knowledge.rules import offered
 from recalletta.mail.directory import Directory
 from recalletta.model import Json
+from recalletta.operations import control, report
 from recalletta.store import kb, projects, rules, sessions
 from recalletta.store.sessions import TOP_LEVEL
 from recalletta.web.desk import Desk, from_home

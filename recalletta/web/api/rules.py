@@ -4,10 +4,10 @@ from typing import Literal
 
 from msgspec import Struct
 
-from recalletta.daemon import control
 from recalletta.knowledge.rules import learning, offered
 from recalletta.knowledge.rules.describing import described
 from recalletta.model import Id, Json
+from recalletta.operations import control
 from recalletta.store import rules, sessions
 from recalletta.store.rules import Rule
 from recalletta.web.desk import Conflict, Desk

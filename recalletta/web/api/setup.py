@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from recalletta import agents
-from recalletta.daemon import installing
-from recalletta.daemon.installing import Installation, Wishes
 from recalletta.install import plan as planning
 from recalletta.model import Json
+from recalletta.operations import installing
+from recalletta.operations.installing import Installation, Wishes
 from recalletta.web.desk import Desk, from_home
 
 

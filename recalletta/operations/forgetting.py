@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from recalletta import redact
 from recalletta.capture import upkeep
 from recalletta.config import Config
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.model import Scrub, Session
+from recalletta.operations import control
 from recalletta.search.index import Index, Progress
 from recalletta.store import erasure, outbox, projects, redaction, sessions
 from recalletta.store.database import Store

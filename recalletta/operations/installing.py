@@ -7,12 +7,12 @@ from pathlib import Path
 from recalletta import agents, client, config
 from recalletta.agents.settings import Obstacle
 from recalletta.capture.importer import Summary
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.install import ledger, plan, state
 from recalletta.install.edits import Change, Edits
 from recalletta.install.plan import Plan
 from recalletta.model import Json
+from recalletta.operations import control
 from recalletta.store.database import Store
 
 MESSAGES = "messages.enabled"

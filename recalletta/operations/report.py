@@ -6,9 +6,9 @@ from typing import NamedTuple
 from recalletta import agents, config, hooklog, times
 from recalletta.agents.base import Agent
 from recalletta.capture import processes, transcripts
-from recalletta.daemon import control
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
+from recalletta.operations import control
 from recalletta.search.index import Index
 from recalletta.store import outbox, policy, sessions
 from recalletta.store.database import Store

@@ -1,0 +1,1 @@
+"""Jobs that commands, the dashboard and the daemon share."""
