@@ -26,8 +26,8 @@ class Campaign:
     def __init__(self, rig, disks, seed):
         self._rig, self._chance = rig, random.Random(seed)
         self._workload = Workload(rig)
-        self._killer = Killer(rig, self._workload)
         self._weather = Weather(rig, disks, self._new_chance())
+        self._killer = Killer(rig, self._workload, self._weather.uploading)
 
     def _new_chance(self):
         return random.Random(self._chance.random())

@@ -22,9 +22,10 @@ _ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 class Killer:
     """Each public method makes one attempt, and may run beside the others."""
 
-    def __init__(self, rig, workload):
+    def __init__(self, rig, workload, uploading):
+        """The event `uploading` is set whenever an upload reaches the service."""
         self.kills = Counter()  # by victim and moment
-        self._rig, self._workload = rig, workload
+        self._rig, self._workload, self._uploading = rig, workload, uploading
         self._missed = set()  # the victims that came through the last attempt
         self._store = rig.machine.data / "store.db"
 
@@ -64,14 +65,16 @@ class Killer:
             self._strike("importer", importer.pid, self._store, chance, 0.8)
 
     def service(self, chance):
-        """It is killed inside a write or a request, and started again."""
+        """It is killed as it takes an upload, and started again."""
         service = self._rig.service
         if not self._start_service():
             return
         self._workload.grow(chance, "watched", chance.randint(1, 8))
         with self._rig.spawn("recalletta", "sync") as sync:  # the daemon may be waiting to retry
-            is_dead = self._strike("service", service.pid, service.database, chance, 0.8)
-            if is_dead:
+            self._uploading.clear()
+            while not (is_asked := self._uploading.wait(0.05)) and sync.poll() is None:
+                pass
+            if is_asked and self._strike("service", service.pid, service.database, chance, 0.01):
                 service.kill()
                 self._start_service()
             sync.kill()

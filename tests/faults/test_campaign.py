@@ -14,6 +14,8 @@ from recalletta.store.sqlite import pack
 from tests.faults import audit, rig, soak
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.timeout(900)  # a busy machine takes ten times as long
+
 
 @pytest.fixture
 def campaign(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import random
 import shutil
+import threading
 import time
 from collections import Counter
 from contextlib import contextmanager, suppress
@@ -19,6 +20,7 @@ class Weather:
 
     def __init__(self, rig, disks, chance):
         self.faults, self.leaks = Counter(), 0
+        self.uploading = threading.Event()
         self._rig, self._disks, self._chance = rig, disks, chance
         self._network = None  # the chance that decides each request's fate, while it is bad
         rig.proxy.fault = self._relay
@@ -79,6 +81,8 @@ class Weather:
         chance = self._network
         fate, delay = (chance.choice(fates), chance.uniform(0, 3)) if chance else (None, 0)
         time.sleep(delay * (fate == "delayed request"))
+        if fate != "lost request" and b'"changes"' in body:
+            self.uploading.set()
         answer = None if fate == "lost request" else forward()
         time.sleep(delay * (fate == "delayed reply"))
         if fate:
