@@ -250,7 +250,7 @@ def test_each_tool_declares_the_arguments_that_its_function_takes():
     for tool in TOOLS.values():
         function = pkgutil.resolve_name(f"recalletta.mcp.{tool.function}")
         _, *taken = inspect.signature(function).parameters.values()
-        assert [p.name for p in taken] == list(tool.arguments)
+        assert [p.name.removesuffix("_") for p in taken] == list(tool.arguments)
         assert tuple(p.name for p in taken if p.default is p.empty) == tool.required
 
 
