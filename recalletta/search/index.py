@@ -185,6 +185,9 @@ class Index:
 
             try:
                 writer.garbage_collect_files()  # a killed commit's would be in the way of ours
+                # tantivy gives a writer's first operation the last commit's number, so a merge that
+                # was left undone may take it for applied, and drop it. Let it be one that is empty.
+                writer.delete_documents_by_term("block", "")
                 queued = 0
                 for done, block in enumerate(_blocks(store, reached), 1):
                     queued, reached = queued + _add_block(writer, store, *block[1:]), block[0]

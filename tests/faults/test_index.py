@@ -3,12 +3,15 @@
 import random
 import resource
 import shutil
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
+import tantivy
 
 from recalletta.cli import opening
-from recalletta.search.index import Index, NoRoom
+from recalletta.search.index import SCHEMA, Index, NoRoom
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
@@ -96,3 +99,27 @@ def test_an_index_that_is_deleted_while_it_is_made_is_made_again(home, memory):
 
     assert memory.index.update(memory.store, progress=take_away)
     assert (home / "gone").exists() and memory.index.is_current(memory.store)
+
+
+KILLED_BEFORE_MERGING = """
+import os, sys
+from recalletta.search.index import Index
+from recalletta.store.database import Store
+
+sys.setprofile(lambda _, __, f: getattr(f, "__name__", "") == "wait_merging_threads" and os._exit(9))
+Index().update(Store())
+"""
+
+
+def test_a_kill_between_a_commit_and_its_merge_doubles_no_passage(home, memory):
+    sessions = [Claude(home, home).turn(f"the quokka{n}") for n in range(8)]  # 8 segments merge
+    for session in sessions:
+        memory.index.update(memory.store)
+        memory.take(session)
+        for _ in range(1 if session is sessions[6] else 2):  # so that it neither empties nor leads
+            memory.take(Claude(home, home).turn("the walrus"))
+    assert subprocess.run([sys.executable, "-c", KILLED_BEFORE_MERGING]).returncode == 9
+    memory.take(sessions[6].turn("and more"))  # the killed commit deleted this segment's mark
+    memory.index.update(memory.store)
+    query = tantivy.Query.term_query(SCHEMA, "said", "quokka6")
+    assert memory.index.searcher().search(query).count == 1
