@@ -45,7 +45,7 @@ def test_garbled_input_loses_no_turn(stdin, home, machine):
     eventually(lambda: machine.stored() == ["kept"])
 
 
-@pytest.mark.parametrize("arguments", [[], ["--help"], ["emacs"], ["--data-dir"], ["--notify"]])
+@pytest.mark.parametrize("arguments", [[], ["--halp"], ["emacs"], ["--data-dir"], ["--notify"]])
 def test_no_command_line_makes_it_fail(arguments, machine):
     done = machine.run(*arguments, program="recalletta-hook", env={"RECALLETTA_NO_DAEMON": "1"})
     assert (done.stdout, done.stderr) == ("", "")
