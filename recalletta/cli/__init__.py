@@ -1,5 +1,7 @@
 """The `recalletta` command. Only the module of the command that is called gets loaded."""
 
+import atexit
+import gc
 import importlib
 import io
 import os
@@ -70,6 +72,7 @@ def build(command: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # else the collections at exit take a fifth of a short command
     umask = os.umask(0o077)  # `resume` gives the user's own back to the agent
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):

@@ -1,5 +1,7 @@
 """The `recalletta-service` program."""
 
+import atexit
+import gc
 import io
 import json
 import sys
@@ -205,6 +207,7 @@ def _print_keys(found: list[Key], as_json: bool) -> None:
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # else the collections at exit take a fifth of a short command
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
