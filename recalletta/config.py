@@ -18,7 +18,7 @@ Value = bool | int | float | str | tuple[str, ...]
 
 _MOST_BYTES = 2**20
 _MOST_KEY_PARTS = 100  # tomllib's time and memory grow with the square of it
-_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),

@@ -16,7 +16,7 @@ _IN_PLACE = re.compile(
     r"\btee\b|\b(?:sed|perl)\b[^|\n]{0,200}\s-(?:[a-zA-Z]*i|-in-place)"
     r"|\.write|\bgit apply\b|\bpatch\s+[-<]"
 )
-_SED_REPLACEMENT = re.compile(r"\bs([/|#@])(?:\\.|(?!\1).){0,300}+\1((?:\\.|(?!\1).){1,300}+)\1")
+_SED_REPLACEMENT = re.compile(r"\bs([/|#@])(?>\\.|(?!\1).){0,300}+\1((?>\\.|(?!\1).){1,300}+)\1")
 _UNSEEN = str.maketrans("", "", " \t\r\f\v\ufeff\"'\\")
 
 

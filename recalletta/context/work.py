@@ -14,8 +14,8 @@ from recalletta.store import messages, projects, sessions
 from recalletta.store.database import Store
 
 _NEARBY = 12  # messages, within which a call is answered
-_WORD = r"""(?:[^\s"']|"[^"\n]*"|'[^'\n]*')++"""
-_COMMITTING = re.compile(rf"\bgit(?: +-[cC] +{_WORD}| +-{_WORD})*+ +(?:commit|revert)(?![\w-])")
+_WORD = r"""(?>[^\s"']|"[^"\n]*"|'[^'\n]*')++"""
+_COMMITTING = re.compile(rf"\bgit(?> +-[cC] +{_WORD}| +-{_WORD})*+ +(?:commit|revert)(?![\w-])")
 _REPORT = re.compile(r"^(?:Output: )?\[[^\n]{1,300}? ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
 _SIZE = re.compile(r"(\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\d+) deletions?)?")
 

@@ -50,11 +50,11 @@ PLACEHOLDERS = _Lazy(f"(?:{PLACEHOLDER})+")
 VENDOR = _Lazy("|".join(rf"({pattern})[\w-]*" for pattern in VENDORS.values()))
 NAME_PART = _Lazy(r"[\w.-]*")
 QUOTED = _Lazy(
-    r"""[bru]?(?:\"{3}(?P<a>[^"\n]+)|(?P<q>\\+["'])(?P<b>(?:(?!(?P=q)).)*+)"""
-    r"""|(?P<r>["'`])(?P<c>(?:\\.|(?!(?P=r)).)*+))"""
+    r"""[bru]?(?:\"{3}(?P<a>[^"\n]+)|(?P<q>\\+["'])(?P<b>(?>(?!(?P=q)).)*+)"""
+    r"""|(?P<r>["'`])(?P<c>(?>\\.|(?!(?P=r)).)*+))"""
 )
 BARE = _Lazy(  # up to a space, a quote, or the next pair of a query or connection string
-    r"(?:[\w+/=.-]++|(?!&[a-z_][\w.-]{0,30}=|[;,][\w .-]{1,30}[=:]|&&[a-z ]|</|\xe2\x80)"
+    r"(?>[\w+/=.-]++|(?!&[a-z_][\w.-]{0,30}=|[;,][\w .-]{1,30}[=:]|&&[a-z ]|</|\xe2\x80)"
     r"[^\s\x22\x27`\\\x1b]|\\[^nrt\x22\x27\\\s])*+"
 )
 SYMBOL_INSIDE = _Lazy(r"\w[#^@$!%][\w#^@$%&*]")
@@ -90,7 +90,7 @@ COOKIE = _Lazy(r"""[ ]?([\w.-]+)=(?:"(?=[\w+/=.-]+"))?([^\s;"'`\\]*)"?;?""")
 KEY_MARK = _Lazy(r"-{4,5} ?(BEGIN|END)[ A-Z0-9]{0,40}-{4,5}|PuTTY-")
 KEY_RUN = _Lazy(r"[A-Za-z0-9+/=]{20,}")
 KEY_LINE = _Lazy(  # line numbers, quoting and diff signs, then a header, key data or the end
-    r"""(?:[\s"',>#*|+]|-(?!--+ ?END)|\\+[nrt"]|\d{1,7}(?:[\t :|-]|\\+t|\xe2\x86\x92)"""
+    r"""(?>[\s"',>#*|+]|-(?!--+ ?END)|\\+[nrt"]|\d{1,7}(?:[\t :|-]|\\+t|\xe2\x86\x92)"""
     r"|[\w./-]{1,200}?[:-]\d+[:-])*+"
     r"(?:(?:Proc-Type|DEK-Info|Version|Comment|Encryption|P\w+-Lines|Key-\w+|Argon2-\w+):[^\n\\]*"
     r"|((?:Private-MAC: )?(?:[A-Za-z0-9+/=]|\\/){20,}|-+ ?END[ A-Z0-9]+-{4,5}"

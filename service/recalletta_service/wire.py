@@ -21,7 +21,7 @@ MAX_VALUES = 250_000  # `{},` is three bytes to send and a hundred and more to h
 SILENCE = 30.0  # seconds
 _SLOWEST_BODY = 600.0
 _SMALL_BODY = 64 * 2**10  # the server buffers this much in any case
-_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_STRING = re.compile(rb'"(?>[^"\\]++|\\.)*+"?')
 
 T = TypeVar("T")
 

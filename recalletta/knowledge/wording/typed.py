@@ -49,7 +49,7 @@ _HANDED_OVER = either(r"""
     (?:output|error|log|message|comment|text|line|ticket|issue|readme|docs|\w\.(?:md|txt))):\s""")
 _QUOTED = either(r"""
     "[^"]*(?:"|$)|“[^”]*(?:”|$)|„[^“”]*(?:[“”]|$)|«[^»]*(?:»|$)|「[^」]*(?:」|$)|『[^』]*(?:』|$)|
-    `[^`]{1,600}`|(?<![\w`])['‘](?=\w)(?:[^'‘’]|(?<=\w)['’](?=\w)){1,600}+['’]""")
+    `[^`]{1,600}`|(?<![\w`])['‘](?=\w)(?>[^'‘’]|(?<=\w)['’](?=\w)){1,600}+['’]""")
 _ORDER = r"\b(?:don'?t|do not|not|use|must|should|instead|only|stop)\s|[.!?]\s|\n"
 
 
