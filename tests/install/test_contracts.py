@@ -15,6 +15,7 @@ RULE = "Always name branches after birds"
 def repository(user, machine):
     folder = machine.repository()
     machine.run("correct", RULE, cwd=folder)
+    machine.run("daemon", "start")  # on a busy machine, a hook without one may miss its deadline
     return folder
 
 

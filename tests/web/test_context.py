@@ -33,9 +33,9 @@ def test_the_preview_is_the_real_hooks_text_and_leaves_no_trace(ask, machine, me
     assert not (machine.data / "told").exists() and machine.traces("yarn") == []
     assert ask("context/given")["given"] == []
 
+    machine.run("daemon", "start")
     new = Codex(machine.home, past.cwd)
     assert without_own_id(fire(machine, new, "start")) == shown["start"]["text"]
-    eventually(machine.daemons)
     assert fire(machine, new, "prompt", prompt=prompt) == shown["prompt"]["text"] != ""
     for part in (shown["start"], shown["prompt"]):
         assert "".join(run["text"] for run in part["runs"]) == part["text"] + "\n"
