@@ -23,6 +23,7 @@ def test_a_turn_survives(fault, is_running, home, machine):
     (home / ".claude").mkdir()
     machine.run("init", "--yes", "--no-monitor")
     machine.run("daemon", "start" if is_running else "stop")
+    machine.has_deadline = True
     session = Claude(home, home)
     with fault(machine):
         session.turn("said during the fault")
@@ -113,6 +114,7 @@ def test_a_hook_that_runs_out_of_time_while_loading_loses_no_turn(home, machine)
     (home / "slow/msgspec.py").write_text("import time; time.sleep(60)")
     session = Claude(home, home).turn("the axolotl")
     slow = {"PYTHONPATH": str(home / "slow"), "RECALLETTA_NO_DAEMON": "1"}
+    machine.has_deadline = True
     assert fire(machine, session, "prompt", slow, prompt="the axolotl") == ""
     assert machine.traces("axolotl") == []
     machine.run("daemon", "start")
@@ -123,6 +125,7 @@ def test_a_frozen_daemon_counts_as_a_missed_deadline(home, machine):
     machine.run("daemon", "start")
     (daemon,) = machine.daemons()
     daemon.send_signal(signal.SIGSTOP)
+    machine.has_deadline = True
     assert fire(machine, Claude(home, home), "start") == ""
     assert machine.json("hook", "stats")["missed_of_last_20"] == 1
     assert machine.daemons() == [daemon]

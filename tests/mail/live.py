@@ -13,7 +13,7 @@ import psutil
 
 from recalletta import agents
 from recalletta.model import stable_id
-from tests.support.machine import BIN, eventually
+from tests.support.machine import eventually
 
 
 class Job:
@@ -55,7 +55,7 @@ class Live:
 
     def run(self, *command, stdin=""):
         outcome = self._folder / uuid.uuid4().hex
-        order = [[str(BIN / command[0]), *command[1:]], stdin, str(outcome)]
+        order = [[*self.machine.command(command[0]), *command[1:]], stdin, str(outcome)]
         os.write(self.process.stdin.fileno(), json.dumps(order).encode() + b"\n")
         return Job(outcome)
 

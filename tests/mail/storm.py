@@ -40,6 +40,7 @@ def weather(machine, *, count, messages, kills, seed):
     """Asserts that none is lost or overtaken and no process is left. Returns how many repeated."""
     chance, shop = random.Random(seed), machine.repository()
     machine.run("daemon", "start")
+    machine.has_deadline = True
     kinds = ["claude", "pi", "opencode", "claude", "gemini"]
     sessions = [Live(machine, shop, kinds[number % len(kinds)]) for number in range(count)]
     routes = [tuple(chance.sample(range(count), 2)) for _ in range(messages)]

@@ -16,6 +16,9 @@ import tantivy
 from recalletta.store.sqlite import unpack
 
 BIN = Path(sys.executable).parent
+_PATIENT_HOOK = (
+    "from recalletta import hook; hook._DEADLINE_SECONDS = hook._DAEMON_SECONDS = 60; hook.main()"
+)
 
 
 def eventually(check, seconds=30):
@@ -42,6 +45,7 @@ class Machine:
         self.home.mkdir(exist_ok=True)
         self.data = self.home / "data"
         self.env = {"HOME": str(self.home), "RECALLETTA_DATA_DIR": str(self.data)}
+        self.has_deadline = False
 
     @property
     def config(self):
@@ -50,9 +54,15 @@ class Machine:
     def environment(self, extra=None):
         return os.environ | self.env | (extra or {})
 
+    def command(self, program):
+        """A hook gets a minute unless `has_deadline`, or a busy machine would make it say nothing."""
+        if program == "recalletta-hook" and not self.has_deadline:
+            return [sys.executable, "-P", "-c", _PATIENT_HOOK]
+        return [str(BIN / program)]
+
     def run(self, *arguments, code=0, cwd=None, env=None, stdin="", program="recalletta"):
         done = subprocess.run(
-            [BIN / program, *map(str, arguments)],
+            [*self.command(program), *map(str, arguments)],
             input=stdin,
             capture_output=True,
             encoding="utf-8",
@@ -91,6 +101,16 @@ class Machine:
 
     def traces(self, word):
         """Where a lower-case word survives: in any byte, in decompressed text or as an index term."""
+        deadline = time.monotonic() + 30
+        while True:
+            try:
+                return self._traces(word)
+            except (FileNotFoundError, ValueError):  # a daemon has removed a file or the index
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(0.1)
+
+    def _traces(self, word):
         files = (path for path in self.data.rglob("*") if path.is_file())
         places = [path.name for path in files if word.encode() in path.read_bytes().lower()]
         places += ["messages" for text in self.stored() if word in text.lower()]
