@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
-"""What an MCP relay holds in memory after a handshake and a search, while a daemon answers.
+"""What an MCP relay holds in memory after a handshake and a search, with a daemon and without.
 
 .venv/bin/python tests/benchmarks/mcp_relay.py [--history DIR]
 """
 
 import json
+import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import bench
@@ -24,7 +26,7 @@ _MESSAGES = (
 
 
 def relay_memory() -> int:
-    """Resident bytes, inside `bench.scratch`. The daemon is started if need be, and left running."""
+    """Resident bytes, inside `bench.scratch`. A daemon that the relay starts is left running."""
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([bench.BIN / "recalletta-mcp"], cwd=Path.home(), **pipes) as relay:
         for message in _MESSAGES:
@@ -41,7 +43,11 @@ def main() -> None:
     with bench.scratch(bench.parser(__doc__, sessions=100).parse_args()):
         bench.measure("recalletta", "import")
         try:
+            began = time.perf_counter()
             report("Relay memory", f"{relay_memory() / MIB:.1f} MiB", "under 15 MiB")
+            report("That, from no daemon", f"{time.perf_counter() - began:.1f} s")
+            os.environ["RECALLETTA_NO_DAEMON"] = "1"
+            report("Running the server itself", f"{relay_memory() / MIB:.0f} MiB")
         finally:
             bench.measure("recalletta", "daemon", "stop")
 

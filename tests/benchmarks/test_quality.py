@@ -1,4 +1,4 @@
-"""The quality benchmark counts what it says, on data small enough to count by hand."""
+"""The benchmarks on labelled data count what they say, on data small enough to count by hand."""
 
 import gzip
 import json
@@ -6,6 +6,7 @@ import re
 
 import pytest
 
+from recalletta.search.embeddings import source
 from tests.benchmarks.test_benchmarks import benchmark
 
 
@@ -38,14 +39,19 @@ QUESTIONS = [
 ]
 
 
-@pytest.mark.parametrize("shape", [[], ["--together"], ["--split=3"]])
-def test_quality_is_measured_through_import_search_and_hint(shape, home, tmp_path):
+@pytest.fixture
+def data(tmp_path):
     def lines(records):
         return "".join(f"{json.dumps(record)}\n" for record in records)
 
     (tmp_path / "toy.sessions.jsonl.gz").write_bytes(gzip.compress(lines(SESSIONS).encode()))
     (tmp_path / "toy.questions.jsonl").write_text(lines(QUESTIONS))
-    done = benchmark("quality.py", tmp_path, "--stores", tmp_path / "stores", *shape)
+    return tmp_path
+
+
+@pytest.mark.parametrize("shape", [[], ["--together"], ["--split=3"]])
+def test_quality_is_measured_through_import_search_and_hint(shape, home, data):
+    done = benchmark("quality.py", data, "--stores", data / "stores", *shape)
     assert done.returncode == 0, done.stderr
     figures = dict(re.findall(r"^(.+?) +([\d.]+%? of \d+)", done.stdout, re.MULTILINE))
     assert figures["commit R@5"] == "50.0% of 2"
@@ -53,4 +59,13 @@ def test_quality_is_measured_through_import_search_and_hint(shape, home, tmp_pat
     assert figures["follow-up kept"] == figures["toy R@1"] == "100.0% of 1"
     assert figures["toy generic injected"] == "0.0% of 1"
     assert figures["toy foreign injected"] == "0.0% of 4"
+    assert list(home.iterdir()) == []
+
+
+def test_the_cost_of_embeddings_is_measured_on_the_vectors_asked_for(home, data, fetched):
+    model = fetched.data / "models" / source.DEFAULT
+    done = benchmark("embeddings.py", data, model, "--set=toy", "--vectors=5000")
+    assert done.returncode == 0, done.stderr
+    assert re.search(r"Comparing with 5,000 +\d", done.stdout)
+    assert re.search(r"Their file +2 MiB", done.stdout)  # 384 bytes each, and their keys
     assert list(home.iterdir()) == []
