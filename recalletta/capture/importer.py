@@ -6,12 +6,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recalletta import agents
+from recalletta import agents, config
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.capture import archive, periods, transcripts, upkeep
 from recalletta.capture.ingest import Ingest
-from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
@@ -41,14 +40,15 @@ class Summary:
             self.problems.append({"path": storable(path), "problem": problem})
 
 
-def take(config: Config, named: Sequence[Path], bars: Bars) -> Summary:
+def take(named: Sequence[Path], bars: Bars) -> Summary:
     """Read and index what is named, or else every agent's own folders."""
+    config.load()  # a fault is better told before the search for files
     summary = Summary()
 
     def read(store: Store, jobs: list[Job]) -> None:
         total = sum(size for _, _, size in jobs)
         with bars("Reading") as progress:
-            run(store, config, jobs, summary, lambda done: progress(done, total))
+            run(store, jobs, summary, lambda done: progress(done, total))
 
     with Store() as store:
         if not named:
@@ -57,7 +57,7 @@ def take(config: Config, named: Sequence[Path], bars: Bars) -> Summary:
         if not named and (jobs := plan_in_projects(store, ".")):
             read(store, jobs)
         with bars("Indexing") as progress:
-            upkeep.settle(store, config, Index(), upkeep.PATIENCE, progress)
+            upkeep.settle(store, config.load(), Index(), upkeep.PATIENCE, progress)
     return summary
 
 
@@ -137,14 +137,10 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
 
 
 def run(
-    store: Store,
-    config: Config,
-    jobs: Sequence[Job],
-    summary: Summary,
-    progress: Callable[[int], None],
+    store: Store, jobs: Sequence[Job], summary: Summary, progress: Callable[[int], None]
 ) -> None:
     """Read the files, reporting the bytes done. `summary` is kept up to date for an interruption."""
-    ingest, done = Ingest(store, config, importing=True), 0
+    ingest, done = Ingest(store, importing=True), 0
     if ingest.policy.paused:
         raise RecallettaError(
             "Capture is paused, so nothing was imported.", fix="recalletta unpause"
@@ -157,13 +153,18 @@ def run(
 
         if agent:
             outcome = ingest.read(agent, path, advance)
+            if ingest.policy.paused:
+                raise RecallettaError(
+                    "Capture was paused, so the import stopped. What it had read is kept.",
+                    fix="run `recalletta unpause`, then the import again",
+                )
             summary.sessions.update(outcome.messages)
             summary.messages += outcome.messages.total()
             summary.withheld += outcome.withheld
             summary.failed += outcome.failed
             summary.note(path, outcome.problem)
         else:
-            received, skipped = archive.load(store, config, Path(path), advance)
+            received, skipped = archive.load(store, config.load(), Path(path), advance)
             summary.sessions.update(received.sessions)
             summary.messages += received.messages
             summary.knowledge += received.knowledge

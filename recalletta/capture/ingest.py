@@ -9,14 +9,14 @@ import logging
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 import msgspec
 
-from recalletta import times
+from recalletta import config, times
 from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, Status, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
 from recalletta.capture import cursor as cursors
@@ -46,16 +46,20 @@ class Outcome:
 
 
 class _RulesChanged(Exception):
-    """The redactor learned a rule while a batch was being read."""
+    """The settings, the policy or the redactor changed while a batch was being read."""
 
 
 class Ingest:
-    """A round of reading, under the settings and the policy of the moment it was made."""
+    """A round of reading. A batch is stored only if the rules that it was read under still hold."""
 
-    def __init__(self, store: Store, config: Config, *, importing: bool = False) -> None:
-        self.store, self.config, self.importing = store, config, importing
-        self.policy = periods.reconcile(store, config)
-        self.redaction = redaction.current(store, config)
+    def __init__(self, store: Store, *, importing: bool = False) -> None:
+        self.store, self.importing = store, importing
+        self._load_rules()
+
+    def _load_rules(self) -> None:
+        self.config = config.load()
+        self.policy = periods.reconcile(self.store, self.config)
+        self.redaction = redaction.current(self.store, self.config)
 
     def read(
         self, agent: Agent, path: str, go_on: Callable[[int], bool] = lambda _: True
@@ -68,7 +72,8 @@ class Ingest:
                 if status := agent.status(path):
                     _Reading(self, agent, source, status, outcome).run(go_on)
             except _RulesChanged:
-                self.redaction = redaction.current(self.store, self.config)
+                self._load_rules()
+                outcome.withheld = self.policy.paused
                 continue
             except FileNotFoundError:
                 pass  # deleted or archived since it was seen
@@ -198,11 +203,26 @@ class _Reading:
         fitting = sorted(folder for folder in known if agent.is_filed_under(self._path, folder))
         return fitting if len(fitting) == 1 else ["", *fitting]  # `a_b` is filed like `a-b`
 
+    @contextmanager
+    def _transaction(self) -> Iterator[None]:
+        """What was read may have been said after a pause, an exclusion or a new pattern."""
+        store, ingest = self._store, self._ingest
+        with store.transaction():
+            try:
+                settings = config.load()
+            except RecallettaError:  # no fault of this transcript's: the next load reports it
+                raise _RulesChanged from None
+            is_same = settings == ingest.config and redaction.level(store) == ingest.redaction.level
+            if not (is_same and self._gate.is_current(store, settings)):
+                raise _RulesChanged
+            yield
+
     def _withhold(self) -> None:
         source = sources.get(self._store, self._source.path, self._agent.name)
         _pass_over(source, self._agent, self._status)
         source.problem = None
-        sources.save(self._store, source)
+        with self._transaction():
+            sources.save(self._store, source)
         self._outcome.withheld = True
 
     def _commit(self, *, finished: bool) -> None:
@@ -218,9 +238,7 @@ class _Reading:
         source.withheld, source.problem = False, self._problem() if finished else None
         cursor.facts.branch = cursor.facts.branch and rules.text(cursor.facts.branch)
         source.progress = _encode(cursor)
-        with store.transaction():
-            if redaction.level(store) != rules.level:
-                raise _RulesChanged
+        with self._transaction():
             key = sources.save(store, source)
             written = self._recorder.write(key, self._workspace[1:] if cursor.entries else ())
             if sweep:
@@ -239,9 +257,9 @@ class _Reading:
         return skipped
 
 
-def _is_wanted(config: Config, facts: Facts) -> bool:
-    return (config.capture_subagents or facts.relation != "subagent") and (
-        config.capture_unattended or not facts.unattended
+def _is_wanted(settings: Config, facts: Facts) -> bool:
+    return (settings.capture_subagents or facts.relation != "subagent") and (
+        settings.capture_unattended or not facts.unattended
     )
 
 

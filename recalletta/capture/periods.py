@@ -42,6 +42,11 @@ class Gate:
         self.is_open = present == _UNRESTRICTED and not rows  # as it usually is
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
+    def is_current(self, store: Store, config: Config) -> bool:
+        """False once a period has begun or ended since the gate was made."""
+        ended = store.value("SELECT count(ended_at) FROM periods")
+        return (policy.current(store, config), ended) == (self._present, len(self._periods))
+
     def listed_folders(self) -> set[str]:
         policies = {self._present, *(period.policy for period in self._periods)}
         return {folder for rules in policies for folder in (*rules.exclude, *rules.only)}

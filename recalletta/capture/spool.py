@@ -13,7 +13,6 @@ from pathlib import Path
 from recalletta import agents, files, paths
 from recalletta.agents.base import Agent
 from recalletta.capture import transcripts
-from recalletta.config import Config
 from recalletta.model import stable_id
 from recalletta.store import sources
 from recalletta.store.database import Store
@@ -50,12 +49,12 @@ def due(store: Store) -> Iterator[tuple[Agent, str]]:
             pointer.unlink()
 
 
-def drain(store: Store, config: Config) -> None:
+def drain(store: Store) -> None:
     """Do the daemon's reading, where there is no daemon."""
     if waiting := dict.fromkeys(due(store)):
         from recalletta.capture.ingest import Ingest
 
-        ingest = Ingest(store, config)
+        ingest = Ingest(store)
         for agent, path in waiting:
             ingest.read(agent, path)
 

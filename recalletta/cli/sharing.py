@@ -7,7 +7,6 @@ import typer
 from recalletta import config as settings
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
 from recalletta.protocol import Scope, Share
@@ -41,7 +40,7 @@ def share(
                 fix=f"recalletta project set {chosen.name} --no-local-only",
             )
         before = service.of_project(store, service.ask(store).given, chosen)
-        _upload(store, config, chosen)
+        _upload(store, chosen)
         granted: list[Share] = []
         for user in _distinct(users):
             try:
@@ -216,14 +215,14 @@ def warn(store: Store, project: Project, consequence: str, yes: bool) -> None:
         output.confirm("Go on?", yes)
 
 
-def _upload(store: Store, config: Config, project: Project) -> None:
+def _upload(store: Store, project: Project) -> None:
     from recalletta.sync import uploader
 
     with store.transaction():  # by its name alone, if nothing is in it yet
         store.run("UPDATE projects SET is_synced = 1 WHERE id = ?", project.id)
         outbox.add_project(store, project.id, merged_too=True)
     with output.progress("Uploading"):
-        report = uploader.push(store, config)
+        report = uploader.push(store)
     if report.error:
         raise RecallettaError(f"{report.error} Nothing was shared.", fix="recalletta sync")
     if any(outbox.counts(store).values()):

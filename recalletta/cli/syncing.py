@@ -75,7 +75,7 @@ def _exchange(store: Store, pushed: uploader.Report, pulled: puller.Report) -> N
     for _ in range(_ROUNDS):
         delivery.settle(store)
         with output.progress("Uploading"):
-            up = uploader.push(store, config.load(), patience=_PATIENCE_SECONDS)
+            up = uploader.push(store, patience=_PATIENCE_SECONDS)
         pushed.sent, pushed.error = pushed.sent + up.sent, up.error
         pushed.restored |= up.restored
         if up.error and up.error.status is None:

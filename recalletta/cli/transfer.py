@@ -52,7 +52,7 @@ def import_history(
 
 def run_import(paths: list[Path]) -> importer.Summary:
     try:
-        summary = importer.take(settings.load(), paths, output.progress)
+        summary = importer.take(paths, output.progress)
         if summary.knowledge:
             from recalletta.knowledge.rules import learning
 

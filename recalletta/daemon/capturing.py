@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 
-from recalletta import config
 from recalletta.agents.base import Agent
 from recalletta.capture import transcripts
 from recalletta.capture.ingest import Ingest
@@ -17,7 +16,7 @@ from recalletta.text import plural
 
 STUCK_SECONDS = 60.0
 _SETTLE_SECONDS = 0.05  # agents write in bursts
-_ROUND_SECONDS = 1.0  # then a large file goes to the back, and the settings are read again
+_ROUND_SECONDS = 1.0  # then a large file goes to the back
 _IDLE_SECONDS = 3600.0
 
 log = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ class Capturer:
         if not self._waiting:
             return _IDLE_SECONDS
         time.sleep(_SETTLE_SECONDS)
-        ingest = Ingest(store, config.load())
+        ingest = Ingest(store)
         deadline = time.monotonic() + _ROUND_SECONDS
         while self.worker.is_wanted and time.monotonic() < deadline and (next_up := self._take()):
             path, agent, since = next_up

@@ -111,8 +111,8 @@ def answer_in_process(data: bytes, note: str = "", *, is_alone: bool, is_late: b
             from recalletta.search.index import Index
 
             with Store(_BUSY_SECONDS) as store:
-                spool.drain(store, settings := config.load())
-                noticing.catch_up(store, settings)
+                spool.drain(store)
+                noticing.catch_up(store, settings := config.load())
                 if call.kind == "turn-end":
                     upkeep.settle(store, settings, Index(), wait=0)
 
@@ -188,7 +188,7 @@ def _act(
 def _save(store: Store, agent: Agent, call: HookCall) -> None:
     from recalletta.capture.ingest import Ingest
 
-    ingest, deadline = Ingest(store, config.load()), time.monotonic() + _SAVE_SECONDS
+    ingest, deadline = Ingest(store), time.monotonic() + _SAVE_SECONDS
     for path in filter(agent.is_transcript, call.transcripts):
         ingest.read(agent, path, lambda _: time.monotonic() < deadline)
 

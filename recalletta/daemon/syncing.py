@@ -51,7 +51,7 @@ class Syncer:
             return min(left, _IDLE_SECONDS)
         from recalletta.sync import uploader
 
-        report = uploader.push(store, config.load())
+        report = uploader.push(store)
         if report.restored:
             log.warning(_RESTORED)
         if report.sent:

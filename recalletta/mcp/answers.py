@@ -55,7 +55,7 @@ class Answerer:
                 return Answer(block(_PAUSED if allowed.paused else _EXCLUDED))
             if self._index is None:
                 with suppress(sqlite3.OperationalError):  # locked or full, it can still be read
-                    spool.drain(store, config)
+                    spool.drain(store)
             running = tuple(
                 s for own in caller.sessions(meta) for s in sessions.ancestry(store, own)
             )

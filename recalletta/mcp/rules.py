@@ -32,7 +32,7 @@ def report_correction(call: Call, rule: str, quote: str = "") -> str:
     said = None
     for wait in (0, _WRITING_SECONDS) if quote else ():
         time.sleep(wait)
-        spool.drain(store, config)
+        spool.drain(store)
         if said := reported.find(text, quote, reported.prompts(store, project, call.running)):
             break
     noted = learning.propose(

@@ -64,8 +64,8 @@ def stand_in(store: Store) -> None:
         from recalletta.capture import spool
         from recalletta.knowledge.maintenance import noticing
 
-        spool.drain(store, settings := config.load())
-        noticing.catch_up(store, settings)
+        spool.drain(store)
+        noticing.catch_up(store, config.load())
 
 
 def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool]:

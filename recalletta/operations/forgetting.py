@@ -79,7 +79,7 @@ def finish(store: Store, config: Config, progress: Progress | None) -> Outcome:
         return Outcome(None, notes)
     from recalletta.sync import uploader
 
-    report = uploader.push(store, config, only_deletions=True)
+    report = uploader.push(store, only_deletions=True)
     control.wake()
     if store.value("SELECT 1 FROM outbox WHERE rank = ?", outbox.DELETIONS):
         cause = report.error or "The service refused it."

@@ -87,7 +87,7 @@ def run(config: Config, bars: Bars) -> Report | None:
         if work.exists():
             _shelve(work)
         with Store() as store:
-            return _refill(store, config, bars)
+            return _refill(store, bars)
 
 
 def _replace(config: Config, work: Path) -> None:
@@ -139,10 +139,10 @@ def _counts(store: Store, less: Counts | None = None) -> Counts:
     return {table: max(0, n - (less or {}).get(table, 0)) for table, n in counts.items()}
 
 
-def _refill(store: Store, config: Config, bars: Bars) -> Report:
+def _refill(store: Store, bars: Bars) -> Report:
     report = msgspec.convert(store.get(UNFINISHED), Report)
     with bars("Reading") as progress:
-        ingest = Ingest(store, config)  # not as an import: what was left for one stays left
+        ingest = Ingest(store)  # not as an import: what was left for one stays left
         known = [*_transcripts(store)] if report.safeguards else []
         for done, (name, path) in enumerate(known, 1):
             ingest.read(agents.AGENTS[name], path)
@@ -158,7 +158,7 @@ def _refill(store: Store, config: Config, bars: Bars) -> Report:
         if error:
             report.warnings.append(f"{error} `recalletta sync` gets the rest from the service.")
     with bars("Indexing") as progress:
-        upkeep.settle(store, config, Index(), upkeep.PATIENCE, progress)
+        upkeep.settle(store, ingest.config, Index(), upkeep.PATIENCE, progress)
     if report.safeguards and ingest.policy.paused:
         report.warnings.append("Capture is paused, so transcripts are read once it no longer is.")
     report.damaged = max(map(str, database.damaged_folders()), default=None)

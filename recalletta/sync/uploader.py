@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from recalletta import merging
-from recalletta.config import Config
+from recalletta import config, merging
 from recalletta.model import Project, kind_of
 from recalletta.store import changes, outbox, policy, provenance, redaction
 from recalletta.store.database import Store
@@ -35,9 +34,7 @@ class Report:
     error: ServiceError | None = None
 
 
-def push(
-    store: Store, config: Config, *, only_deletions: bool = False, patience: float = 0
-) -> Report:
+def push(store: Store, *, only_deletions: bool = False, patience: float = 0) -> Report:
     """Try the whole queue now. While capture is paused, only deletions go."""
     report, known = Report(), account.required(store)
     rank = outbox.DELETIONS if only_deletions else outbox.BACKLOG
@@ -50,7 +47,7 @@ def push(
                 remote.whoami()
             sender = _Sender(store, known, remote, report)
             foreign = provenance.foreign(store, known.id)
-            while parcels := _next_batch(store, config, rank, foreign):
+            while parcels := _next_batch(store, rank, foreign):
                 if not account.is_current(store, sender.account):
                     break
                 sender.deliver(parcels)
@@ -65,15 +62,14 @@ def push(
     return report
 
 
-def _next_batch(
-    store: Store, config: Config, rank: int, foreign: set[provenance.Name]
-) -> list[_Parcel]:
-    redactor = redaction.current(store, config)
+def _next_batch(store: Store, rank: int, foreign: set[provenance.Name]) -> list[_Parcel]:
+    settings = config.load()  # an upload may take minutes, in which a folder may be excluded
+    redactor = redaction.current(store, settings)
     redaction.catch_up(store, redactor)
     parcels: list[_Parcel] = []
     while not parcels:
         with store.transaction():  # redacting queues messages anew, here or in another process
-            rules = redactor.policy(policy.current(store, config))
+            rules = redactor.policy(policy.current(store, settings))
             outbox.hold_excluded(store, rules)
             if not (only_deletions := rules.paused or rank == outbox.DELETIONS):
                 outbox.unfold(store, _BATCH_ITEMS)

@@ -82,7 +82,7 @@ class Installing:
 
     def _run(self, job: installing.Installation) -> None:
         try:
-            done = job.carry_out(Path.cwd(), lambda: importer.take(config.load(), [], self._bar))
+            done = job.carry_out(Path.cwd(), lambda: importer.take([], self._bar))
             imported = done.imported or importer.Summary()
             outcome = {
                 "agents": done.agents,

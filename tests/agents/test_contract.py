@@ -12,7 +12,6 @@ from recalletta import agents, hook
 from recalletta.agents.base import Facts, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.capture import importer, transcripts, workspaces
-from recalletta.config import Config
 from recalletta.model import ROLES, stable_id
 from recalletta.store import messages, projects, sessions
 from tests.agents.expected import (
@@ -43,7 +42,7 @@ each_agent = pytest.mark.parametrize("agent", agents.AGENTS)
 def import_all(memory):
     summary = importer.Summary()
     jobs = importer.plan(memory.store, []) + importer.plan_in_projects(memory.store, ".")
-    importer.run(memory.store, Config(), jobs, summary, lambda _: None)
+    importer.run(memory.store, jobs, summary, lambda _: None)
     return summary
 
 
@@ -248,7 +247,7 @@ def test_a_named_folder_is_recognised(agent, home, memory):
     shutil.copytree(SAMPLES / agent, home / "backup")
     jobs = importer.plan(memory.store, [home / "backup"])
     summary = importer.Summary()
-    importer.run(memory.store, Config(), jobs, summary, lambda _: None)
+    importer.run(memory.store, jobs, summary, lambda _: None)
     assert {writer.name for writer, _, _ in jobs} == {agent}
     assert len(summary.sessions) == sum(sample["agent"] == agent for sample in INDEX)
     assert importer.plan(memory.store, [home / "backup"]) == []

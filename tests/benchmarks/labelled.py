@@ -68,7 +68,7 @@ def imported(folder: Path, groups: list[Group], more: list[Path]) -> Iterator[tu
     with Store() as store:
         index, settings = Index(), config.load()
         jobs = importer.plan(store, [folder / "transcripts", *more])
-        importer.run(store, settings, jobs, importer.Summary(), lambda _: None)
+        importer.run(store, jobs, importer.Summary(), lambda _: None)
         upkeep.settle(store, settings, index, wait=60)
         yield store, index
 

@@ -145,7 +145,7 @@ def differences(expected, found):
 def _sync(store):
     seen, deadline = Counter(), time.monotonic() + _PATIENCE
     while True:
-        pushed, pulled = uploader.push(store, config.load()), puller.pull(store)
+        pushed, pulled = uploader.push(store), puller.pull(store)
         errors = [report.error for report in (pushed, pulled) if report.error]
         seen.update(f"error {error.status or 'of connection'}" for error in errors)
         seen.update(sent=pushed.sent, received=pulled.received)

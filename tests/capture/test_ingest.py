@@ -5,7 +5,7 @@ import tracemalloc
 import psutil
 import pytest
 
-from recalletta import agents, config
+from recalletta import agents
 from recalletta.agents import records
 from recalletta.agents.base import Entry
 from recalletta.capture import ingest, recorder, transcripts
@@ -154,9 +154,7 @@ def test_an_interruption_keeps_what_was_committed_and_the_rerun_carries_on(
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        ingest.Ingest(memory.store, config.load()).read(
-            agents.named("claude"), str(session.path), interrupt
-        )
+        ingest.Ingest(memory.store).read(agents.named("claude"), str(session.path), interrupt)
     assert 0 < len(memory.texts(session.id)) < 40
     assert memory.take(session) == [
         f"{kind} {n}" for n in range(20) for kind in ("prompt", "reply")

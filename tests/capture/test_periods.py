@@ -1,11 +1,13 @@
 """What was said while paused or excluded is never picked up."""
 
 import time
+from contextlib import nullcontext
 
 import pytest
 
 from recalletta import agents, config
-from recalletta.capture import workspaces
+from recalletta.capture import importer, ingest, workspaces
+from recalletta.errors import RecallettaError
 from tests.support import hosts
 from tests.support.machine import eventually, git
 from tests.support.transcripts import WRITERS, Claude, Codex
@@ -92,6 +94,69 @@ def test_an_unreadable_settings_file_captures_nothing(home, machine):
     assert machine.stored() == []
     (machine.data / "config.toml").unlink()
     eventually(lambda: machine.stored() == ["waits"])
+
+
+def pause(machine, session):
+    machine.run("pause")
+    session.prompt("private")
+
+
+def pause_briefly(machine, session):
+    pause(machine, session)
+    machine.run("unpause")
+
+
+def exclude(machine, session):
+    machine.run("exclude", session.cwd)
+    session.prompt("private")
+
+
+def exclude_by_hand(machine, session):
+    config.save("capture.exclude", [session.cwd])
+    session.prompt("private")
+
+
+def add_a_pattern_by_hand(machine, session):
+    config.save("redact.patterns", ["private"])
+    session.prompt("a private word")
+
+
+def break_the_settings(machine, session):
+    config.path().write_text("[capture")
+    session.prompt("private")
+
+
+@pytest.mark.parametrize("is_same_file", [True, False], ids=["same-file", "next-file"])
+@pytest.mark.parametrize(
+    ("change", "stops"),
+    [
+        (pause, "Capture was paused"),
+        (break_the_settings, "config.toml"),
+        *((how, None) for how in (pause_briefly, exclude, exclude_by_hand, add_a_pattern_by_hand)),
+    ],
+)
+def test_a_reading_under_way_obeys_a_change_at_once(
+    change, stops, is_same_file, home, machine, memory, monkeypatch
+):
+    monkeypatch.setattr(ingest, "_BATCH_BYTES", 1)
+    first = Claude(home, home / "shop").turn("before", "one").turn("also before", "two")
+    live = first if is_same_file else Claude(home, home / "shop").turn("before too", "three")
+    changes = [change]
+
+    def after_a_commit(_):
+        if changes:
+            changes.pop()(machine, live)
+
+    jobs = importer.plan(memory.store, [*dict.fromkeys([first.path, live.path])])
+    with pytest.raises(RecallettaError, match=stops) if stops else nullcontext():
+        importer.run(memory.store, jobs, importer.Summary(), after_a_commit)
+    assert "before" in memory.texts(first.id)
+    assert "private" not in " ".join(machine.stored())
+
+    config.path().unlink(missing_ok=True)
+    machine.run("unpause")
+    machine.run("import")
+    assert {"also before", "two" if is_same_file else "three"} <= set(machine.stored())
 
 
 def test_what_is_already_queued_stays_home(home, machine, service):

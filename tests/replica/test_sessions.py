@@ -13,7 +13,7 @@ from tests.support.transcripts import Claude
 
 def read(replica, transcript):
     with replica:
-        ingest = Ingest(replica.store, config.load(), importing=True)
+        ingest = Ingest(replica.store, importing=True)
         ingest.read(agents.named(transcript.agent), str(transcript.path))
 
 

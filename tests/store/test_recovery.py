@@ -163,7 +163,7 @@ def test_without_the_promises_nothing_comes_back_until_an_import(past):
         periods.pause(store, config.load(), times.now())
         assert memory.take(past.forgotten) == []
         assert memory.take(past.paused) == past.texts[past.paused.id]
-        importer.take(config.load(), [], no_bars)
+        importer.take([], no_bars)
         assert memory.texts(past.unimported.id) and not store.get(periods.DOUBTED)
 
 

@@ -14,9 +14,7 @@ class Memory:
         self.store, self.index = Store(), Index()
 
     def read(self, agent, path):
-        return Ingest(self.store, config.load(), importing=True).read(
-            agents.named(agent), str(path)
-        )
+        return Ingest(self.store, importing=True).read(agents.named(agent), str(path))
 
     def take(self, transcript):
         """Ingest a transcript, and return the texts now stored for its session."""

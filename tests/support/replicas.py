@@ -77,7 +77,7 @@ class Replica:
     def push(self, batches=None):
         with self:
             self.hub.replies = batches
-            report = uploader.push(self.store, config.load())
+            report = uploader.push(self.store)
             assert batches is not None or not report.error
 
     def pull(self, pages=None):

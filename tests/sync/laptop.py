@@ -4,7 +4,6 @@ import os
 from contextlib import contextmanager
 from unittest import mock
 
-from recalletta import config
 from recalletta.store import erasure, sessions
 from recalletta.store.database import Store
 from recalletta.sync import account, puller, remote, uploader
@@ -44,7 +43,7 @@ class Laptop(Machine):
 
     def push(self):
         with self.opened() as store:
-            return uploader.push(store, config.load())
+            return uploader.push(store)
 
     def pull(self):
         with self.opened() as store:

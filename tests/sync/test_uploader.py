@@ -15,7 +15,7 @@ def link(service, network, key, machine, memory, home):
     machine.log_in_at(network.url, key)
     session = Claude(home, home).turn("one", "two").turn("poison", "four")
     memory.take(session)
-    network.session, network.push = session, lambda: uploader.push(memory.store, config.load())
+    network.session, network.push = session, lambda: uploader.push(memory.store)
     network.uploaded = lambda: [
         message["text"]
         for message in service.client(key)
@@ -135,6 +135,23 @@ def test_a_service_that_lost_its_data_is_sent_everything_again(link, memory):
     memory.store.set("service", known)
     memory.take(link.session.reply("five"))
     assert link.push().sent >= 7
+
+
+@pytest.mark.parametrize("setting", ["capture.exclude", "redact.patterns"])
+def test_an_upload_under_way_obeys_a_change_of_the_settings(
+    setting, link, home, machine, monkeypatch
+):
+    def change(body, forward):
+        link.fault = no_fault
+        machine.run("config", "set", setting, home if setting == "capture.exclude" else "poison")
+        return forward()
+
+    monkeypatch.setattr(uploader, "_BATCH_ITEMS", 1)
+    link.fault = change
+    report = link.push()
+    assert report.sent
+    assert not report.error
+    assert "poison" not in link.uploaded()
 
 
 def test_a_new_pattern_does_not_release_what_is_excluded(link, home, machine):
