@@ -18,3 +18,11 @@ class UsageError(RecallettaError):
     """The command line was wrong, and nothing was done."""
 
     exit_code = 2
+
+
+class ImportPaused(RecallettaError):
+    def __init__(self) -> None:
+        super().__init__(
+            "Capture was paused, so the import stopped. What it had read is kept.",
+            fix="run `recalletta unpause`, then the import again",
+        )

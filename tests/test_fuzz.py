@@ -152,4 +152,4 @@ def test_a_wrong_value_in_an_export_costs_at_most_its_line(home, memory, data):
     fresh = {"id": data.draw(st.binary(min_size=16, max_size=16)).hex()}
     wrong = with_junk(data, data.draw(st.sampled_from(records)) | fresh)
     (path := home / "export.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(wrong)}\n")
-    assert archive.load(memory.store, Config(), path, print)[1] <= 1
+    assert archive.load(memory.store, path, print)[1] <= 1

@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
 from typing import BinaryIO
 
 import msgspec
 
-from recalletta import times
+from recalletta import config, times
 from recalletta.agents import records
-from recalletta.config import Config
-from recalletta.errors import RecallettaError
+from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import ROLES, SHORT_ID, Change, Json, Message, Project, Session
 from recalletta.store import changes, messages, policy, projects, redaction
 from recalletta.store.database import Store
@@ -59,31 +59,48 @@ def is_export(path: Path) -> bool:
 
 
 def load(
-    store: Store, config: Config, path: Path, progress: Callable[[int], object]
+    store: Store, path: Path, progress: Callable[[int], object]
 ) -> tuple[changes.Receiver, int]:
     """Apply an export. Returns what it added, and how many lines were not understood."""
-    receiver, skipped, end = changes.Receiver(store, config), 0, 0
+    receiver, skipped, end = changes.Receiver(store, config.load()), 0, 0
     batch: list[Change] = []
-    committed, excluded = 0, set()
-    rules = redaction.current(store, config).policy(policy.current(store, config))
+    committed, folders = 0, dict[str, str]()
     for record in records.json_lines(path):
         end = record.end
         if _is_header(record.data or {}, path):
             continue
         if (change := _change(record.data)) is None:
             skipped += 1
-        elif isinstance(change, Project):
-            batch.append(projects.restored(store, change))
-        elif isinstance(change, Session) and not rules.allows_folder(change.cwd):
-            excluded.add(change.id)
-        elif not (isinstance(change, Message) and change.session in excluded):
-            batch.append(change)
+        else:
+            batch.append(
+                projects.restored(store, change) if isinstance(change, Project) else change
+            )
         if end - committed > _BATCH_BYTES:
-            receiver.apply(batch)
+            _apply(store, receiver, batch, folders)
             batch, committed = [], end
             progress(end)
-    receiver.apply(batch)
+    _apply(store, receiver, batch, folders)
     return receiver, skipped + records.is_cut_short(path, end)
+
+
+def _apply(
+    store: Store, receiver: changes.Receiver, batch: list[Change], folders: dict[str, str]
+) -> None:
+    """Under the settings of this moment. `folders` gathers those of the sessions, by their ids."""
+    folders |= {change.id: change.cwd for change in batch if isinstance(change, Session)}
+    with store.transaction():
+        receiver.config = settings = config.load()
+        rules = redaction.current(store, settings).policy(policy.current(store, settings))
+        if rules.paused:
+            raise ImportPaused
+        allows = cache(rules.allows_folder)
+
+        def is_wanted(change: Change) -> bool:
+            if isinstance(change, Message) and change.session in folders:
+                return allows(folders[change.session])
+            return not isinstance(change, Session) or allows(change.cwd)
+
+        receiver.apply([change for change in batch if is_wanted(change)])
 
 
 def _is_header(data: Json, path: Path) -> bool:

@@ -11,7 +11,7 @@ from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.capture import archive, periods, transcripts, upkeep
 from recalletta.capture.ingest import Ingest
-from recalletta.errors import RecallettaError
+from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
 from recalletta.store import sources
@@ -154,17 +154,14 @@ def run(
         if agent:
             outcome = ingest.read(agent, path, advance)
             if ingest.policy.paused:
-                raise RecallettaError(
-                    "Capture was paused, so the import stopped. What it had read is kept.",
-                    fix="run `recalletta unpause`, then the import again",
-                )
+                raise ImportPaused
             summary.sessions.update(outcome.messages)
             summary.messages += outcome.messages.total()
             summary.withheld += outcome.withheld
             summary.failed += outcome.failed
             summary.note(path, outcome.problem)
         else:
-            received, skipped = archive.load(store, config.load(), Path(path), advance)
+            received, skipped = archive.load(store, Path(path), advance)
             summary.sessions.update(received.sessions)
             summary.messages += received.messages
             summary.knowledge += received.knowledge

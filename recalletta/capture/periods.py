@@ -43,9 +43,10 @@ class Gate:
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
     def is_current(self, store: Store, config: Config) -> bool:
-        """False once a period has begun or ended since the gate was made."""
+        """False once a period has begun or ended since the gate was made, if only by running out."""
         ended = store.value("SELECT count(ended_at) FROM periods")
-        return (policy.current(store, config), ended) == (self._present, len(self._periods))
+        is_same = policy.current(store, config) == _open_period(store)[2] == self._present
+        return is_same and ended == len(self._periods)
 
     def listed_folders(self) -> set[str]:
         policies = {self._present, *(period.policy for period in self._periods)}

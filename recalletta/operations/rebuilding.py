@@ -18,6 +18,7 @@ import msgspec
 from msgspec import Struct
 
 from recalletta import agents, paths, times
+from recalletta import config as settings
 from recalletta.capture import periods, transcripts, upkeep
 from recalletta.capture.importer import Bars
 from recalletta.capture.ingest import Ingest
@@ -158,7 +159,7 @@ def _refill(store: Store, bars: Bars) -> Report:
         if error:
             report.warnings.append(f"{error} `recalletta sync` gets the rest from the service.")
     with bars("Indexing") as progress:
-        upkeep.settle(store, ingest.config, Index(), upkeep.PATIENCE, progress)
+        upkeep.settle(store, settings.load(), Index(), upkeep.PATIENCE, progress)
     if report.safeguards and ingest.policy.paused:
         report.warnings.append("Capture is paused, so transcripts are read once it no longer is.")
     report.damaged = max(map(str, database.damaged_folders()), default=None)

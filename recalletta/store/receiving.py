@@ -49,7 +49,7 @@ class Receiver:
     """
 
     def __init__(self, store: Store, config: Config, *, pulled: bool = False) -> None:
-        self._store, self._config, self._pulled = store, config, pulled
+        self._store, self.config, self._pulled = store, config, pulled
         self._is_pulled = pulled  # of the changes in hand, which may have been kept earlier
         self._arrived: set[str] = set()
         self._due: list[tuple[Change, bool]] = []  # entries whose first version has come
@@ -79,7 +79,7 @@ class Receiver:
                         self._round([c for c, pulled in waiting if pulled == self._is_pulled])
                 waiting = [*self._due, *kept.release(store, self._arrived)]
                 self._due, self._arrived = [], set()
-            redact = redaction.current(store, self._config).text
+            redact = redaction.current(store, self.config).text
             for item in unknown:
                 kept.add_unknown(store, kept.redacted_unknown(item, redact))
             self.erased |= erasure.total(store) != before or redaction.is_due(store)
@@ -109,7 +109,7 @@ class Receiver:
     def _erase(self, changes: list[Change]) -> merging.Redact:
         """Deletions go first, so that what they cover is never written. Returns the redactor."""
         store = self._store
-        redaction.current(store, self._config)  # so that a rule of our own is not taken for theirs
+        redaction.current(store, self.config)  # so that a rule of our own is not taken for theirs
         for change in changes:
             match change:
                 case Tombstone():
@@ -119,7 +119,7 @@ class Receiver:
                 case Erased(id=target, of=of):
                     if (rules.delete if of == "rule" else kb.delete)(store, target):
                         self._taught.add((of, target))
-        return redaction.current(store, self._config, is_pulled=self._is_pulled).text
+        return redaction.current(store, self.config, is_pulled=self._is_pulled).text
 
     def _keep(self, change: Change, needs: str) -> None:
         kept.add(self._store, change, needs, is_pulled=self._is_pulled)

@@ -63,12 +63,13 @@ def push(store: Store, *, only_deletions: bool = False, patience: float = 0) -> 
 
 
 def _next_batch(store: Store, rank: int, foreign: set[provenance.Name]) -> list[_Parcel]:
-    settings = config.load()  # an upload may take minutes, in which a folder may be excluded
-    redactor = redaction.current(store, settings)
-    redaction.catch_up(store, redactor)
     parcels: list[_Parcel] = []
     while not parcels:
+        redactor = redaction.current(store, settings := config.load())
+        redaction.catch_up(store, redactor)
         with store.transaction():  # redacting queues messages anew, here or in another process
+            if (config.load(), redaction.level(store)) != (settings, redactor.level):
+                continue  # that may have taken minutes, in which a folder was excluded
             rules = redactor.policy(policy.current(store, settings))
             outbox.hold_excluded(store, rules)
             if not (only_deletions := rules.paused or rank == outbox.DELETIONS):

@@ -1,9 +1,12 @@
 import json
 import shutil
 import subprocess
+from contextlib import nullcontext
 
 import pytest
 
+from recalletta.capture import archive
+from recalletta.errors import ImportPaused
 from tests.agents.test_contract import INDEX, SAMPLES
 from tests.support.machine import Machine
 from tests.support.transcripts import Claude
@@ -33,6 +36,29 @@ def test_an_export_reads_back_whole(home, machine, other):
     )
     assert other.json("import", home / "all.jsonl")["messages"] == 0
     assert other.found("coupon") == machine.found("coupon") != []
+
+
+@pytest.mark.parametrize("how", ["pause", "exclude", "pattern"])
+def test_an_import_under_way_obeys_a_change(how, home, machine, memory, other, monkeypatch):
+    session = Claude(home, home / "shop").turn("early", "one").turn("quokka", "two")
+    other.run("import", session.path)
+    other.run("export", "-o", home / "all.jsonl")
+    command = {
+        "pause": ["pause"],
+        "exclude": ["exclude", session.cwd],
+        "pattern": ["config", "set", "redact.patterns", "quokka"],
+    }[how]
+
+    def after_a_commit(_):
+        if memory.texts(session.id) == ["early"]:
+            machine.run(*command)
+
+    monkeypatch.setattr(archive, "_BATCH_BYTES", 1)
+    with pytest.raises(ImportPaused) if how == "pause" else nullcontext():
+        archive.load(memory.store, home / "all.jsonl", after_a_commit)
+    stored = memory.texts(session.id)
+    assert len(stored) == (4 if how == "pattern" else 1)
+    assert "quokka" not in stored
 
 
 def test_an_export_that_fails_leaves_the_earlier_one(home, machine):

@@ -106,6 +106,13 @@ def pause_briefly(machine, session):
     machine.run("unpause")
 
 
+def let_a_pause_run_out(machine, session):
+    machine.run("pause", "--for", "1h")
+    session.prompt("private")
+    time.sleep(0.02)
+    machine.sql("UPDATE meta SET value = ? WHERE key = 'paused_until'", int(time.time() * 1000))
+
+
 def exclude(machine, session):
     machine.run("exclude", session.cwd)
     session.prompt("private")
@@ -132,7 +139,8 @@ def break_the_settings(machine, session):
     [
         (pause, "Capture was paused"),
         (break_the_settings, "config.toml"),
-        *((how, None) for how in (pause_briefly, exclude, exclude_by_hand, add_a_pattern_by_hand)),
+        *((how, None) for how in (pause_briefly, let_a_pause_run_out)),
+        *((how, None) for how in (exclude, exclude_by_hand, add_a_pattern_by_hand)),
     ],
 )
 def test_a_reading_under_way_obeys_a_change_at_once(

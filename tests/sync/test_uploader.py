@@ -3,7 +3,7 @@ import json
 import pytest
 
 from recalletta import config, times
-from recalletta.store import outbox
+from recalletta.store import outbox, redaction
 from recalletta.sync import account, outages, uploader
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
@@ -152,6 +152,17 @@ def test_an_upload_under_way_obeys_a_change_of_the_settings(
     assert report.sent
     assert not report.error
     assert "poison" not in link.uploaded()
+
+
+def test_an_exclusion_holds_that_comes_while_the_upload_redacts_again(
+    link, home, machine, monkeypatch
+):
+    def slowly(*arguments, catch_up=redaction.catch_up):
+        machine.run("exclude", home)
+        return catch_up(*arguments)
+
+    monkeypatch.setattr(redaction, "catch_up", slowly)
+    assert link.push().sent == 0
 
 
 def test_a_new_pattern_does_not_release_what_is_excluded(link, home, machine):
