@@ -213,6 +213,31 @@ def test_a_long_session_opens_at_the_match_and_loads_little_else(tab, machine, m
     expect(last).to_be_in_viewport()
 
 
+@pytest.mark.parametrize("key, reached", [("j", "Step 301"), ("k", "Step 300"), (None, "Step 0")])
+def test_a_jump_takes_over_from_one_that_is_still_loading(tab, machine, memory, repo, key, reached):
+    work = Claude(machine.home, repo)
+    for n in range(400):
+        work.turn(f"Step {n}", "A wombat!" if n == 300 else "Done.")
+    memory.take(work)
+    page, held = tab.open(f"session/{work.id}"), []
+    expect(page.locator(".prompt").first).to_be_visible()
+    page.route("**/session/steps", lambda route: held.append(route))
+    page.get_by_label("Find in this session").fill("wombat")
+    page.keyboard.press("Enter")
+    expect(page.locator(".finder")).to_contain_text("1 of 1")
+    page.locator(".finder input").blur()
+    if key:
+        page.keyboard.press(key)
+    else:
+        tab.press(reached)
+    while held:
+        held.pop().continue_()
+    page.unroute("**/session/steps")
+    expect(page.locator(".reply", has_text="A wombat!")).to_be_attached()
+    expect(page.locator(".prompt").get_by_text(reached, exact=True)).to_be_in_viewport()
+    expect(page.locator(".found")).to_have_count(0)
+
+
 def test_a_quote_opens_where_it_was_said_and_stays_out_of_the_history(tab, machine, memory, repo):
     memory.take(work := Claude(machine.home, repo).turn("Use the cache").turn("Avoid zyxyarn"))
     origin = {"source": "prompt", "session": memory.session(work.id).id, "quote": "Avoid zyxyarn"}

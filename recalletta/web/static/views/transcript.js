@@ -10,6 +10,7 @@ const TOP = 140; // below the bars that stay in view
 export function transcript(page, session) {
   const loads = new Map();
   let chosen = null; // the step that was last gone to, until the user scrolls on
+  let pending = null; // the latest jump, until it has landed; it calls off any earlier one
   const boxes = Array.from({ length: Math.ceil(session.steps / session.page) }, (_, n) => {
     const size = Math.min(session.page, session.steps - n * session.page);
     return h(".steps.gap", { "--height": `${size * GUESS}px` });
@@ -32,7 +33,7 @@ export function transcript(page, session) {
   };
   const anchor = () =>
     chosen !== null && at(chosen) && isSeen(at(chosen)) ? at(chosen) : inView();
-  const current = () => Number(anchor()?.dataset.step ?? 0);
+  const current = () => pending?.step ?? Number(anchor()?.dataset.step ?? 0);
 
   /** Fill a page, while what the user is reading stays where it is. */
   function place(n, steps) {
@@ -70,12 +71,21 @@ export function transcript(page, session) {
 
   async function go(n, isMatch = false) {
     if (n < 0) return;
-    await load(Math.floor(n / session.page));
+    const jump = (pending = { step: n });
+    try {
+      await load(Math.floor(n / session.page));
+      if (isMatch && pending === jump) await at(n)?.unfold?.();
+      if (pending === jump) land(n, isMatch);
+    } finally {
+      if (pending === jump) pending = null;
+    }
+  }
+
+  function land(n, isMatch) {
     const target = at((chosen = n));
     if (!target || page.signal.aborted) return;
     node.querySelector(".found")?.classList.remove("found");
     target.classList.toggle("found", isMatch);
-    if (isMatch) await target.unfold?.();
     target.scrollIntoView();
     const mark = isMatch && target.querySelector("mark");
     if (mark && mark.getBoundingClientRect().bottom > innerHeight * 0.8)
