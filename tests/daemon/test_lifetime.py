@@ -93,3 +93,38 @@ def test_a_daemon_whose_files_were_replaced_or_removed_hands_over_once(home, mac
     new = eventually(lambda: (now := machine.json("status")["daemon"])["version"] and now["pid"])
     assert machine.json("monitor")["pid"] == new
     eventually(lambda: "saved first" in machine.stored())
+
+
+def test_of_several_daemons_started_at_once_one_takes_over_and_stays_as_the_old_one_did(machine):
+    def start(*flags):
+        command = [sys.executable, "-P", "-m", "recalletta.daemon", *flags]
+        started.append(subprocess.Popen(command, env=machine.environment(), cwd=machine.data))
+
+    def running():
+        return [process.pid for process in started if process.poll() is None]
+
+    def is_answering():
+        return machine.json("status")["daemon"]["version"]
+
+    started = []
+    machine.data.mkdir()
+    machine.run("config", "set", "daemon.idle_secs", "0.5")
+    info = machine.data / "daemon.info"
+    try:
+        start("--stay")
+        eventually(is_answering)
+        for handovers in range(1, 6):
+            old = running()
+            info.write_text(info.read_text().replace(f"\n{__version__}", "\n0.0.1"))
+            for _ in range(6):
+                start()
+                time.sleep(0.02)  # some meet the old daemon, and some find it gone
+            eventually(lambda old=old: len(now := running()) == 1 and now != old)
+            eventually(is_answering)
+            assert (machine.data / "daemon.log").read_text().count("started") == 1 + handovers
+        time.sleep(5)
+        assert len(running()) == 1
+    finally:
+        for process in started:
+            process.kill()
+            process.wait()
