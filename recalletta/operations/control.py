@@ -129,7 +129,8 @@ def stop() -> int | None:
             process.kill()
         if is_ours:
             _wait(lambda: process.status() == psutil.STATUS_ZOMBIE, _STOP_SECONDS)
-    client.ask("stop")  # it may be in another PID namespace
+    if not is_gone():  # else whoever answers is the next daemon
+        client.ask("stop")  # it may be in another PID namespace
     if not _wait(is_gone, _STOP_SECONDS):
         raise RecallettaError(
             f"The background process (pid {running}) does not stop.",
