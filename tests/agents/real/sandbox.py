@@ -154,7 +154,7 @@ class Sandbox(Machine):
 
     def logs(self):
         """The ends of all logs, for the report of a failure."""
-        files = [self.data / "daemon.log", self.service.log]
+        files = [self.data / "daemon.log", self.data / "hooks.log", self.service.log]
         texts = {path.name: path.read_text(errors="replace") for path in files if path.exists()}
         texts |= {run.folder.name: run.output() for run in self._runs}
         return "\n".join(f"--- {name}\n{text.strip()[-3000:]}" for name, text in texts.items())
