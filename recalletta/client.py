@@ -12,6 +12,7 @@ import time
 from recalletta import __version__, paths
 
 LOCK_FILE = "daemon.lock"
+QUEUE_FILE = "daemon.next.lock"  # held by the one starting daemon that may go for the lock
 INFO_FILE = "daemon.info"  # lines: the socket, the pid, its start time, the version
 NOTES_FOLDER = "unanswered"  # what hooks could not tell a daemon
 HAS_SOCKETS = hasattr(_socket, "AF_UNIX")

@@ -41,6 +41,15 @@ class Lock:
             if self._descriptor != descriptor:
                 os.close(descriptor)
 
+    def is_held(self) -> bool:
+        """False also once the file is deleted, since anyone can then lock a new one of its name."""
+        if self._descriptor is None:
+            return False
+        try:
+            return os.path.samestat(os.fstat(self._descriptor), os.stat(self._path))
+        except OSError:
+            return False
+
     def release(self) -> None:
         if self._descriptor is not None:
             os.close(self._descriptor)

@@ -11,30 +11,29 @@ from recalletta import client, paths
 from recalletta.locks import Lock
 
 _LOCK_SECONDS = 5.0  # the holder may be a daemon on its way out, or a command testing the lock
-_LEAVING_SECONDS = 20.0  # for a daemon that we have stopped: giving up would leave none
-_QUEUE_FILE = "daemon.next.lock"
+_LEAVING_SECONDS = 20.0  # once we have stopped a daemon: giving up would leave none
 
 
 def main(*, foreground: bool = False, stay: bool = False) -> int:
     os.umask(0o077)
-    deadline = time.monotonic() + _LOCK_SECONDS
-    with Lock(paths.in_data(client.LOCK_FILE)) as lock, Lock(paths.in_data(_QUEUE_FILE)) as turn:
+    began, patience = time.monotonic(), _LOCK_SECONDS
+    lock, turn = Lock(paths.in_data(client.LOCK_FILE)), Lock(paths.in_data(client.QUEUE_FILE))
+    with lock, turn:
         # One at a time, so that the one which stops a daemon, and knows if it stayed, follows it.
         turn.acquire(_LOCK_SECONDS)  # and without it after that, since its holder may be frozen
         while not lock.acquire(0.02):
-            if time.monotonic() > deadline:
-                return 0
-            if stays := client.ask("stays", 0.1):
+            if stays := client.ask("stays", 1.0):
                 if not (client.is_outdated() or (stay and stays == b"no")):
                     return 0
                 stay |= stays == b"yes"
                 client.ask("stop")
-                if not lock.acquire(_LEAVING_SECONDS):
-                    return 0
+                patience = _LEAVING_SECONDS
+            if time.monotonic() > began + patience:
+                return 0
         turn.release()
         from recalletta.daemon.main import run
 
-        return run(foreground=foreground, stay=stay or foreground)
+        return run(lock, foreground=foreground, stay=stay or foreground)
 
 
 if __name__ == "__main__":

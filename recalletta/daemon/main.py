@@ -10,9 +10,8 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from logging.handlers import RotatingFileHandler
-from pathlib import Path
 
-from recalletta import __version__, client, config, files, paths
+from recalletta import __version__, config, files, paths
 from recalletta.capture import upkeep
 from recalletta.config import Config
 from recalletta.context import told
@@ -29,6 +28,7 @@ from recalletta.daemon.syncing import Syncer
 from recalletta.daemon.waking import Waker
 from recalletta.daemon.worker import Worker
 from recalletta.errors import RecallettaError
+from recalletta.locks import Lock
 from recalletta.operations.control import LOG_FILE
 from recalletta.search.index import Index
 from recalletta.store.database import Store, describe
@@ -72,8 +72,8 @@ class Daemon:
             *(self._syncer.puller, self._syncer.uploader),
         ]
 
-    def run(self, server: Server, presence: Presence) -> None:
-        lock, trim = Path(paths.in_data(client.LOCK_FILE)), _memory_trimmer()
+    def run(self, lock: Lock, server: Server, presence: Presence) -> None:
+        trim = _memory_trimmer()
         for worker in self._workers:
             worker.start()
         verbs: dict[str, Verb] = {
@@ -90,7 +90,7 @@ class Daemon:
         told.drop_old()
         files.drop_old_drafts()
         # With its lock file deleted, nothing would keep a second daemon from starting.
-        while not self.stopping.wait(_WATCH_SECONDS) and lock.exists() and not self._is_idle():
+        while not self.stopping.wait(_WATCH_SECONDS) and lock.is_held() and not self._is_idle():
             self.capturer.supervise()
             presence.notice_reinstall()
             if self._clients.quiet_seconds() > _RELEASE_SECONDS:
@@ -154,7 +154,7 @@ class Daemon:
         return _IDLE_SECONDS if upkeep.settle(store, config.load(), self.index, wait=0) else 0.3
 
 
-def run(*, foreground: bool, stay: bool) -> int:
+def run(lock: Lock, *, foreground: bool, stay: bool) -> int:
     _start_logging(foreground)
     sys.setswitchinterval(_SWITCH_SECONDS)
     server = Server()
@@ -165,7 +165,7 @@ def run(*, foreground: bool, stay: bool) -> int:
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stopping.set())
         log.info("recalletta %s started (pid %d)", __version__, os.getpid())
-        daemon.run(server, presence)
+        daemon.run(lock, server, presence)
         log.info("stopped")
     except Exception as error:
         log.error("cannot run: %s", describe(error))

@@ -31,7 +31,8 @@ class Presence:
                 self._installed_at = now
 
     def withdraw(self) -> None:
-        self._path.unlink(missing_ok=True)
+        if client.info()[1:3] == [str(fact) for fact in self._facts[1:]]:  # else it is another's
+            self._path.unlink(missing_ok=True)
 
 
 def _installed_at() -> int | None:

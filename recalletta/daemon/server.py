@@ -40,6 +40,7 @@ class Server:
         os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(self.path)
+        self._file = os.stat(self.path)
         self._listener.listen(128)
 
     def serve(self, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]) -> None:
@@ -50,7 +51,9 @@ class Server:
     def close(self) -> None:
         listener, self._listener = self._listener, None
         if listener:
-            _remove(self.path)
+            with suppress(OSError):
+                if os.path.samestat(self._file, os.stat(self.path)):  # else it is another's
+                    _remove(self.path)
             with suppress(OSError):
                 listener.shutdown(socket.SHUT_RDWR)
             listener.close()

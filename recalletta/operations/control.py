@@ -78,11 +78,13 @@ def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool
             "RECALLETTA_NO_DAEMON is set, so no background process was started.",
             fix="unset it, or run `recalletta monitor --foreground`",
         )
-    if pid() and client.is_outdated():
-        stop()
+    if (older := pid()) and client.is_outdated():
+        _end(older)
     if running := pid():
-        client.ask("stay" if stay else "wake", 0.5)
-        return running, False
+        is_silent = client.ask("stay" if stay else "wake", 0.5) is None and client.HAS_SOCKETS
+        is_leaving = is_silent and _wait(lambda: pid() != running, _STOP_SECONDS)
+        if not is_leaving:
+            return running, False
     client.spawn(environment, *["--stay"] * stay)
     if _wait(lambda: bool(pid() and (not client.HAS_SOCKETS or health())), _START_SECONDS):
         return pid() or 0, True
@@ -109,11 +111,32 @@ def bring_up(*, stay: bool) -> int:
 
 
 def stop() -> int | None:
-    """End the daemon, by force if it is frozen. Returns the pid that it had."""
+    """End the daemon, and any that is starting or about to take over. Returns the last one's pid."""
+    ended = None
+
+    def is_done() -> bool:
+        nonlocal ended
+        if running := pid():
+            _end(ended := running)
+        return _is_vacant()
+
+    _wait(is_done, _START_SECONDS)
+    return ended
+
+
+def _is_vacant() -> bool:
+    """Whether no daemon runs, starts or waits for its turn."""
+    if not os.path.exists(os.path.join(paths.data_dir(), client.QUEUE_FILE)):
+        return True
+    lock, turn = Lock(paths.in_data(client.LOCK_FILE)), Lock(paths.in_data(client.QUEUE_FILE))
+    with lock, turn:
+        return turn.acquire() and lock.acquire()
+
+
+def _end(running: int) -> None:
+    """End that daemon, by force if it is frozen."""
     import psutil
 
-    if not (running := pid()):
-        return None
     started = client.info()[2:3]
 
     def is_gone() -> bool:
@@ -136,7 +159,6 @@ def stop() -> int | None:
             f"The background process (pid {running}) does not stop.",
             fix=f"end the process that holds {os.path.join(paths.data_dir(), client.LOCK_FILE)}",
         )
-    return running
 
 
 def _wait(condition: Callable[[], bool], seconds: float) -> bool:

@@ -1,18 +1,24 @@
 """When the daemon stays, leaves and hands over."""
 
+import json
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
+import psutil
 import pytest
 
 import recalletta
 from recalletta import __version__
+from recalletta.locks import Lock
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
+
+DAEMON = [sys.executable, "-P", "-m", "recalletta.daemon"]
 
 
 def started_by_a_hook(machine, env=None):
@@ -74,10 +80,9 @@ def test_a_daemon_whose_files_were_replaced_or_removed_hands_over_once(home, mac
 
     copy = home / "site packages/recalletta"
     install()
-    daemon = [sys.executable, "-P", "-m", "recalletta.daemon", "--stay"]
     machine.data.mkdir()
     environment = machine.environment({"PYTHONPATH": str(copy.parent)})
-    with subprocess.Popen(daemon, env=environment, cwd=machine.data) as old:
+    with subprocess.Popen([*DAEMON, "--stay"], env=environment, cwd=machine.data) as old:
         try:
             eventually(lambda: machine.json("status")["daemon"]["version"])
             assert machine.json("monitor")["pid"] == old.pid
@@ -97,7 +102,7 @@ def test_a_daemon_whose_files_were_replaced_or_removed_hands_over_once(home, mac
 
 def test_of_several_daemons_started_at_once_one_takes_over_and_stays_as_the_old_one_did(machine):
     def start(*flags):
-        command = [sys.executable, "-P", "-m", "recalletta.daemon", *flags]
+        command = [*DAEMON, *flags]
         started.append(subprocess.Popen(command, env=machine.environment(), cwd=machine.data))
 
     def running():
@@ -128,3 +133,55 @@ def test_of_several_daemons_started_at_once_one_takes_over_and_stays_as_the_old_
         for process in started:
             process.kill()
             process.wait()
+
+
+def test_a_frozen_daemon_in_the_queue_does_not_keep_an_older_one_in_place(home, machine):
+    old = machine.json("monitor")["pid"]
+    info = machine.data / "daemon.info"
+    info.write_text(info.read_text().replace(f"\n{__version__}", "\n0.0.1"))
+    with Lock(str(machine.data / "daemon.next.lock")) as turn:
+        assert turn.acquire(30)
+        fire(machine, Claude(home, home), "turn-end")
+        eventually(lambda: machine.json("status")["daemon"]["pid"] not in (old, None))
+
+
+def beside_a_leaving_daemon(machine, *arguments, successor=False):
+    """The JSON of a command that finds the daemon's lock still held and its socket closed."""
+    machine.run("daemon", "start")
+    machine.kill_daemon()
+    options = {"env": machine.environment(), "cwd": machine.data}
+    with Lock(str(machine.data / "daemon.lock")) as lock:
+        assert lock.acquire(30)
+        if successor:
+            waiting = subprocess.Popen([*DAEMON, "--stay"], **options)
+        command = [*machine.command("recalletta"), *arguments, "--json"]
+        asked = subprocess.Popen(command, stdout=subprocess.PIPE, **options)
+        time.sleep(2)  # a command that comes later than this only has it easier
+    answer = json.loads(asked.communicate()[0])
+    if successor:
+        assert waiting.wait(30) == 0
+    return answer
+
+
+def test_starting_does_not_count_on_a_daemon_that_is_leaving(machine):
+    pid = beside_a_leaving_daemon(machine, "monitor")["pid"]
+    assert pid in [daemon.pid for daemon in machine.daemons()]
+
+
+def test_stopping_also_ends_the_daemon_that_was_about_to_take_over(machine):
+    beside_a_leaving_daemon(machine, "monitor", "--stop", successor=True)
+    assert machine.daemons() == []
+
+
+def test_a_daemon_whose_folder_was_deleted_and_made_anew_leaves_the_next_one_alone(machine):
+    old = psutil.Process(machine.json("monitor")["pid"])
+    old.suspend()
+    try:
+        shutil.rmtree(machine.data)
+        new = machine.json("monitor")["pid"]
+        old.resume()
+        eventually(lambda: not old.is_running() or old.status() == psutil.STATUS_ZOMBIE)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            old.kill()
+    assert machine.json("status")["daemon"] == {"pid": new, "version": __version__}

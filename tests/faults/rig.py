@@ -65,6 +65,7 @@ class Rig(ExitStack):
         self.bin = _patched_programs(folder / "python", ["movable_clock", *patches])
         self.clock_offset = 0
         self.machine = Machine(folder / "home")
+        self.machine.has_deadline = True
         self.machine.data.mkdir(mode=0o700)
         os.environ.update(self.machine.env)
         (served := folder / "service/data").mkdir(parents=True)

@@ -17,7 +17,7 @@ _REGISTRY_VARIABLES = (
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "PIP_CERT"),
     *("PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "UV_DEFAULT_INDEX", "UV_INDEX"),
 )
-_MARKING = f'\n(Path.home() / "{MARK}").write_text(str(os.getpid()))\n'
+_MARKING = f'\nfrom pathlib import Path\n(Path.home() / "{MARK}").write_text(str(os.getpid()))\n'
 
 
 class Workshop:

@@ -5,8 +5,6 @@ import subprocess
 
 import psutil
 
-from tests.support.machine import BIN
-
 HELLO = {
     "protocolVersion": "2025-06-18",
     "capabilities": {},
@@ -18,7 +16,7 @@ ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 class Agent:
     def __init__(self, machine, *arguments, cwd=None, env=None):
         self.relay = subprocess.Popen(
-            [BIN / "recalletta-mcp", *arguments],
+            [*machine.command("recalletta-mcp"), *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             cwd=cwd or machine.home,

@@ -60,7 +60,7 @@ def test_the_official_client_can_use_every_tool(machine, told, alone, mode):
                 await client.call_tool("nothing")
 
     anyio.run(use)
-    assert len(machine.daemons()) == (not alone)
+    eventually(lambda: len(machine.daemons()) == (not alone))  # a spare one may be leaving
 
 
 def test_sessions_share_one_daemon_and_outlive_its_death_and_its_stop(machine, told):

@@ -16,9 +16,15 @@ import tantivy
 from recalletta.store.sqlite import unpack
 
 BIN = Path(sys.executable).parent
-_PATIENT_HOOK = (
-    "from recalletta import hook; hook._DEADLINE_SECONDS = hook._DAEMON_SECONDS = 60; hook.main()"
-)
+_PATIENT = {
+    "recalletta-hook": (
+        "from recalletta import hook; hook._DEADLINE_SECONDS = hook._DAEMON_SECONDS = 60;"
+        "hook.main()"
+    ),
+    "recalletta-mcp": (
+        "from recalletta import relay; relay.links._START_SECONDS = 60; raise SystemExit(relay.main())"
+    ),
+}
 
 
 def eventually(check, seconds=30):
@@ -55,9 +61,9 @@ class Machine:
         return os.environ | self.env | (extra or {})
 
     def command(self, program):
-        """A hook gets a minute unless `has_deadline`, or a busy machine would make it say nothing."""
-        if program == "recalletta-hook" and not self.has_deadline:
-            return [sys.executable, "-P", "-c", _PATIENT_HOOK]
+        """Hooks and relays get a minute unless `has_deadline`: on a busy machine they give up."""
+        if program in _PATIENT and not self.has_deadline:
+            return [sys.executable, "-P", "-c", _PATIENT[program]]
         return [str(BIN / program)]
 
     def run(self, *arguments, code=0, cwd=None, env=None, stdin="", program="recalletta"):
