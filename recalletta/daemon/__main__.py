@@ -23,11 +23,12 @@ def main(*, foreground: bool = False, stay: bool = False) -> int:
         turn.acquire(_LOCK_SECONDS)  # and without it after that, since its holder may be frozen
         while not lock.acquire(0.02):
             if stays := client.ask("stays", 1.0):
-                if not (client.is_outdated() or (stay and stays == b"no")):
+                if client.is_outdated() or (stay and stays == b"no"):
+                    stay |= stays == b"yes"
+                    client.ask("stop")
+                    patience = _LEAVING_SECONDS
+                elif client.info():  # or else it has left since it answered
                     return 0
-                stay |= stays == b"yes"
-                client.ask("stop")
-                patience = _LEAVING_SECONDS
             if time.monotonic() > began + patience:
                 return 0
         turn.release()

@@ -2,8 +2,10 @@
 
 import json
 import shutil
+import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -185,3 +187,27 @@ def test_a_daemon_whose_folder_was_deleted_and_made_anew_leaves_the_next_one_alo
         with suppress(psutil.NoSuchProcess):
             old.kill()
     assert machine.json("status")["daemon"] == {"pid": new, "version": __version__}
+
+
+def test_the_last_answer_of_a_leaving_daemon_does_not_send_its_successor_away(machine):
+    machine.data.mkdir()
+    info = machine.data / "daemon.info"
+    with (
+        Lock(str(machine.data / "daemon.lock")) as lock,
+        tempfile.TemporaryDirectory() as short,
+        socket.create_server(f"{short}/socket", family=socket.AF_UNIX) as old,
+    ):
+        assert lock.acquire()
+        info.write_text(f"{short}/socket\n0\n0\n0.0.1")
+        successor = subprocess.Popen(DAEMON, env=machine.environment(), cwd=machine.data)
+        old.settimeout(30)
+        for verb, is_last in [(b"stays", False), (b"stop", False), (b"stays", True)]:
+            with old.accept()[0] as asking, asking.makefile("rb") as request:
+                assert request.read().strip() == verb
+                if is_last:
+                    info.unlink()
+                asking.sendall(b"+yes")
+    eventually(lambda: successor.poll() is not None or machine.json("status")["daemon"]["version"])
+    machine.run("daemon", "stop")
+    assert successor.wait() == 0
+    assert f"started (pid {successor.pid})" in (machine.data / "daemon.log").read_text()
