@@ -49,7 +49,8 @@ class Digest(Struct):
         return {"digest": fields, "learnings": learnings}
 
 
-def of(store: Store, session: str) -> Digest:
+def of(store: Store, session: str, wait_ms: int = 0) -> Digest:
+    """It is cached if the store is free within `wait_ms`."""
     key = sessions.key(store, session)
     cached = "SELECT body FROM digests WHERE session = ? AND version = ?"
     if body := store.value(cached, key, VERSION):
@@ -59,7 +60,7 @@ def of(store: Store, session: str) -> Digest:
     made = _make(store, session)
     # Not if the session has changed meanwhile: text may just have been erased from it.
     keep = f"REPLACE INTO digests SELECT ?1, ?2, ?3 WHERE ({latest}) = ?4"
-    with store.if_writable():
+    with store.if_writable(wait_ms):
         store.run(keep, key, VERSION, as_json(made), as_read)
     return made
 

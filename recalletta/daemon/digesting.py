@@ -10,6 +10,7 @@ from recalletta.store.database import Store
 
 _SETTLE_SECONDS = 1.0  # the end of a turn is written in bursts
 _IDLE_SECONDS = 3600.0
+_BUSY_MS = 30_000  # indexing and uploading write at the same time, and nobody waits for us
 _REMEMBERED = 50
 
 
@@ -36,5 +37,5 @@ class Digester:
         if self._due:
             time.sleep(_SETTLE_SECONDS)
             for session in {self._due.popleft() for _ in range(len(self._due))}:
-                digest.of(store, session)
+                digest.of(store, session, _BUSY_MS)
         return _IDLE_SECONDS

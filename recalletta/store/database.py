@@ -86,9 +86,9 @@ class Store:
         return sqlite.transaction(self.db)
 
     @contextmanager
-    def if_writable(self) -> Iterator[None]:
-        """For writes worth no wait and no error: a busy, full or read-only store ends the block."""
-        with sqlite.waiting_at_most(self.db, 0), suppress(sqlite3.OperationalError):
+    def if_writable(self, wait_ms: int = 0) -> Iterator[None]:
+        """For writes worth no error: a busy, full or read-only store ends the block."""
+        with sqlite.waiting_at_most(self.db, wait_ms), suppress(sqlite3.OperationalError):
             yield
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
