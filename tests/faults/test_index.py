@@ -11,6 +11,7 @@ import pytest
 import tantivy
 
 from recalletta.cli import opening
+from recalletta.locks import Lock
 from recalletta.search.index import SCHEMA, Index, NoRoom
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
@@ -34,7 +35,9 @@ def test_a_running_daemon_heals_the_index(harm, home, machine, memory):
     machine.run("monitor", "claude")
     (daemon,), session = machine.daemons(), Claude(home, home).prompt("the walrus")
     eventually(lambda: machine.stored() and is_sound())
-    harm(machine.data / "index")
+    with Lock(str(machine.data / "index.lock")) as lock:  # a merge may still be removing files
+        assert lock.acquire(30)
+        harm(machine.data / "index")
     session.reply("the quokka")  # which spares the wait for its next look
     eventually(lambda: len(machine.stored()) == 2 and is_sound())
     assert machine.found("walrus") == machine.found("quokka") == [session.id]
