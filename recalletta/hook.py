@@ -29,6 +29,7 @@ AGENT_VARIABLES = ("CURSOR_VERSION", "EMPRYO_PROJECT_DIR", "OPENCODE_DB", "XDG_D
 class _Run:
     def __init__(self) -> None:
         self.agent = self.event = "unknown"
+        self.id = os.urandom(8).hex()
         self.silence = b""
         self._began = time.monotonic()
         self._ending = _thread.allocate_lock()
@@ -48,6 +49,8 @@ class _Run:
         with self._ending:
             try:
                 took = time.monotonic() - self._began
+                if outcome != hooklog.OK:
+                    self._own_up()
                 hooklog.record(self.agent, self.event, took, characters, outcome)
                 output = output or self.silence
                 while output:
@@ -58,6 +61,14 @@ class _Run:
                     signals.leave_receipt(receipt)
             finally:
                 os._exit(0)
+
+    def _own_up(self) -> None:
+        """Whatever was made for this run, or still is being made, must not count as told."""
+        try:
+            os.makedirs(folder := paths.in_data(client.LOST_FOLDER), exist_ok=True)
+            open(os.path.join(folder, self.id), "wb").close()
+        except OSError:
+            pass
 
 
 def main() -> None:
@@ -74,7 +85,7 @@ def main() -> None:
         cut = arguments.index("--notify") if "--notify" in arguments else len(arguments)
         own, notifier = client.take_folders(arguments[:cut]), arguments[cut + 1 :]
         run.agent = next((word for word in own if not word.startswith("-")), run.agent)
-        named = [run.agent]
+        named = [run.agent, f"run={run.id}"]
         if "--event" in own[:-1]:  # such an agent also wants an object where others want nothing
             run.silence = b"{}"
             named.append(f"event={own[own.index('--event') + 1]}")
@@ -135,15 +146,15 @@ def _answer(request: bytes) -> bytes:
             if client.is_outdated():
                 client.start_on_demand()
             return answer
-    note = _leave_note(request)
+    _leave_note(request)
     if not (is_alone or is_late):
         client.start_on_demand()
     from recalletta.daemon import hooks
 
-    return hooks.answer_in_process(request, note, is_alone=is_alone, is_late=is_late)
+    return hooks.answer_in_process(request, is_alone=is_alone, is_late=is_late)
 
 
-def _leave_note(request: bytes) -> str:
+def _leave_note(request: bytes) -> None:
     """The request's names, paths and numbers, in case the deadline comes while the rest loads."""
     import json
 
@@ -151,12 +162,15 @@ def _leave_note(request: bytes) -> str:
     names = [part for part in head.split(b"\0") if not part.startswith(b"RECALLETTA_")]
     try:
         given = json.loads(payload).items()
-        fields = {k: v for k, v in given if k.lower().endswith(_NAMING_KEYS) or isinstance(v, int)}
+        fields = {
+            key: value
+            for key, value in given
+            if key == "source" or key.lower().endswith(_NAMING_KEYS) or isinstance(value, int)
+        }
         os.makedirs(folder := paths.in_data(client.NOTES_FOLDER), exist_ok=True)
-        note = os.path.join(folder, os.urandom(8).hex())
+        note = os.path.join(folder, f"{time.time_ns():016x}{os.urandom(8).hex()}")
         with open(note + paths.DRAFT, "wb") as file:
             file.write(b"\0".join(names) + b"\0\0" + json.dumps(fields).encode())
         os.replace(note + paths.DRAFT, note)
     except (OSError, ValueError, AttributeError, RecursionError):
-        return ""
-    return note
+        pass

@@ -32,6 +32,8 @@ class HookCall:
     is_reliable: bool = True  # if not, the agent may drop the context, so it must carry no mail
     may_be_start: bool = False  # a prompt of an agent with no start event: the first is the start
     takes_follow_up: bool = False  # context given at this turn's end becomes the next prompt
+    run: str = ""  # the id of the hook's process, if it gave one
+    lost_start: str = ""  # of a prompt: the source of a start whose context never arrived
 
 
 def read_common(events: Mapping[str, HookKind], payload: Json) -> HookCall | None:

@@ -31,7 +31,7 @@ def give(
 ) -> str:
     """The text for a hook, of which `keep` is told."""
     as_of = injections.erasures(store)
-    context = context_for(store, index, config, agent, call, told.Marks())
+    context = context_for(store, index, config, agent, call, told.Marks(call.run))
     if text := context.text:
         facts = stable_id(agent.name, call.session_id), agent.name, call.kind, times.now()
         keep(Injection(*facts, len(text), context.items, text), as_of)
@@ -46,9 +46,9 @@ def context_for(
         return _NOTHING
     session = stable_id(agent.name, call.session_id)
     if call.kind == "start" and call.source in ("resume", "fork"):
-        marks.add(session, _CONTINUED)
+        marks.add_fact(session, _CONTINUED)
         return _NOTHING
-    if not config.hook_inject_context:
+    if not config.hook_inject_context or told.was_lost(call.run):  # given up while it waited
         return _NOTHING
 
     def opening(is_compacted: bool = False) -> Context:
@@ -66,9 +66,12 @@ def context_for(
         return _NOTHING
     if not config.hook_inject_prompt:
         return _NOTHING
+    if call.lost_start:
+        marks.reset(session)
+        marks.add(session, _START_OWED)
     known, parts = marks.of(session), []
     if _START_OWED in known and _START_GIVEN not in known and marks.add(session, _START_GIVEN):
-        parts.append(opening())
+        parts.append(opening(call.lost_start == "compact"))
     parts.append(_rules(store, config, agent, call, marks))
     if config.hook_resume_hint:
         found = hint.build(

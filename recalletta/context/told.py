@@ -1,6 +1,7 @@
 """What a running session has been told, so that it is not told again.
 
-A file of marks for each session: a hook must not wait for the store's write lock.
+A file of marks for each session: a hook must not wait for the store's write lock. A line may end
+with the run of a hook. It is void if that run was lost, since the agent then got nothing.
 """
 
 import os
@@ -9,13 +10,24 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from recalletta import paths
+from recalletta import client, paths
 
 KEPT_DAYS = 30
+
+_BY = "by:"
 
 
 def _folder() -> Path:
     return Path(paths.data_dir(), "told")
+
+
+def _lost_folder() -> Path:
+    return Path(paths.data_dir(), client.LOST_FOLDER)
+
+
+def was_lost(run: str) -> bool:
+    """Whether that run of a hook ended late, or with a fault."""
+    return run.isalnum() and os.path.exists(_lost_folder() / run)
 
 
 def marks(session: str) -> set[str]:
@@ -24,9 +36,11 @@ def marks(session: str) -> set[str]:
 
 def in_order(session: str) -> list[str]:
     try:
-        return (_folder() / session).read_text(encoding="ascii", errors="replace").split()
+        text = (_folder() / session).read_text(encoding="ascii", errors="replace")
     except OSError:
         return []
+    lines = (line.partition(f" {_BY}") for line in text.splitlines())
+    return [mark for line, _, run in lines if not was_lost(run) for mark in line.split()]
 
 
 def counts() -> Counter[str]:
@@ -34,12 +48,12 @@ def counts() -> Counter[str]:
     return Counter(mark for path in _folder().glob("*") for mark in marks(path.name))
 
 
-def add(session: str, *new: str) -> bool:
+def add(session: str, *new: str, run: str = "") -> bool:
     """False if the marks could not be kept, as on a full disk."""
     try:
         os.makedirs(paths.in_data(_folder().name), mode=0o700, exist_ok=True)
         with (_folder() / session).open("a", encoding="ascii") as file:
-            file.write(" ".join(new) + "\n")
+            file.write(" ".join(new) + (f" {_BY}{run}\n" if run else "\n"))
     except OSError:
         return False
     return True
@@ -53,11 +67,18 @@ def reset(session: str) -> None:
 class Marks:
     """The functions above, for code that may also be tried out with an `Imagined`."""
 
+    def __init__(self, run: str) -> None:
+        self._run = run
+
     def of(self, session: str) -> set[str]:
         return marks(session)
 
     def add(self, session: str, *new: str) -> bool:
-        return add(session, *new)
+        return add(session, *new, run=self._run)
+
+    def add_fact(self, session: str, mark: str) -> None:
+        """A mark that holds whether or not the agent gets this run's output."""
+        add(session, mark)
 
     def reset(self, session: str) -> None:
         reset(session)
@@ -76,12 +97,15 @@ class Imagined(Marks):
         self._marks.update(new)
         return True
 
+    def add_fact(self, session: str, mark: str) -> None:
+        self._marks.add(mark)
+
     def reset(self, session: str) -> None:
         self._marks.clear()
 
 
 def drop_old() -> None:
-    for path in _folder().glob("*"):
+    for path in (*_folder().glob("*"), *_lost_folder().glob("*")):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > KEPT_DAYS * 24 * 3600:
                 path.unlink()

@@ -1,4 +1,4 @@
-"""What a hook's event means given those before it: a repeat, or a start that has no event."""
+"""What a hook's event means given those before it: a repeat, or a start that is due."""
 
 from recalletta import times
 from recalletta.agents.base import Agent
@@ -17,6 +17,32 @@ def admit(agent: Agent, call: HookCall, label: str) -> bool:
             call.kind = "start"
     speaks = call.kind in ("start", "prompt") or call.takes_follow_up
     return not (agent.runs_hooks_of and speaks and _is_repeat(agent, call, label))
+
+
+def note_start(agent: Agent, call: HookCall) -> None:
+    """Keep which run of a hook has the session's start context to deliver."""
+    if call.kind == "start" and call.source not in ("resume", "fork"):
+        _entrust(agent, call, "compact" if call.source == "compact" else "startup")
+
+
+def take_over_start(agent: Agent, call: HookCall) -> None:
+    """If that run was lost, a prompt delivers in its place."""
+    if call.kind != "prompt" or told.was_lost(call.run):
+        return
+    run, _, source = "".join(told.in_order(_starts(agent, call))[-1:]).partition(":")
+    if told.was_lost(run) and _entrust(agent, call, source):
+        call.lost_start = source
+
+
+def _starts(agent: Agent, call: HookCall) -> str:
+    return stable_id(agent.name, call.session_id, "starts")
+
+
+def _entrust(agent: Agent, call: HookCall, source: str) -> bool:
+    """A run can be met twice, by its note and by its request."""
+    starts, mark = _starts(agent, call), f"{call.run}:{source}"
+    is_new = bool(call.run) and not call.in_subagent and mark not in told.marks(starts)
+    return is_new and told.add(starts, mark)
 
 
 def _is_repeat(agent: Agent, call: HookCall, label: str) -> bool:

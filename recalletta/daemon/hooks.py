@@ -4,7 +4,7 @@ import json
 import os
 import sqlite3
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -55,6 +55,7 @@ class Request:
         if not (self.agent and (call := self.agent.read_hook(self.payload))):
             return None
         call.transcripts = self.agent.hooked_transcripts(call, self.variables)
+        call.run = self.variables.get("run", "")
         return call
 
 
@@ -79,6 +80,10 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
         _point(agent, call)
         has_mailbox = _announce(agent, call, request)
         enqueue(agent, call)
+        if call.kind in ("start", "prompt"):
+            spool_notes()  # a start that ran out of time while loading has left nothing else
+            arrivals.note_start(agent, call)
+            arrivals.take_over_start(agent, call)
         context, receipt = _act(agent, call, request.variables, speak, has_mailbox)
     except Exception as error:
         outcome = fault = describe(error)
@@ -90,19 +95,20 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
     return _reply(call.kind, outcome, len(context), receipt) + output
 
 
-def spool_notes(notes: Iterable[Path] = ()) -> None:
-    """Turn the notes of hooks, by default all that there are, into pointers in the spool."""
-    for note in notes or Path(paths.data_dir(), client.NOTES_FOLDER).glob("*[0-9a-f]"):
+def spool_notes() -> None:
+    """Turn the notes of hooks, oldest first, into pointers in the spool."""
+    for note in sorted(Path(paths.data_dir(), client.NOTES_FOLDER).glob("*[0-9a-f]")):
         with suppress(OSError):
             request = Request.decode(note.read_bytes())
             if (call := request.call()) and request.agent:
                 _point(request.agent, call)
+                arrivals.note_start(request.agent, call)
             note.unlink()
 
 
-def answer_in_process(data: bytes, note: str = "", *, is_alone: bool, is_late: bool) -> bytes:
+def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
     """`is_alone`: no daemon will come. `is_late`: one has used up the time without answering."""
-    spool_notes([Path(note)] if note and not is_alone else ())
+    spool_notes()
 
     def catch_up(_: Agent, call: HookCall) -> None:
         if is_alone and call.kind in ("start", "turn-end"):

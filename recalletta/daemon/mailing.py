@@ -43,9 +43,10 @@ def _is_id_due(config: Config, call: HookCall, session: str) -> bool:
     if call.kind == "turn-end" or _ID_GIVEN in (marks := told.marks(session)):
         return False
     if call.kind == "start" and not call.is_heard:
-        told.add(session, _ID_OWED)
+        told.add(session, _ID_OWED, run=call.run)
         return False
-    is_due = call.kind == "start" or (_ID_OWED in marks and config.hook_inject_prompt)
+    is_owed = _ID_OWED in marks or bool(call.lost_start)
+    is_due = call.kind == "start" or (is_owed and config.hook_inject_prompt)
     if is_due:
-        told.add(session, _ID_GIVEN)
+        told.add(session, _ID_GIVEN, run=call.run)
     return is_due
