@@ -16,11 +16,9 @@ import tantivy
 from recalletta.store.sqlite import unpack
 
 BIN = Path(sys.executable).parent
+HOOK_PATIENCE = "from recalletta import hook; hook._DEADLINE_SECONDS = hook._DAEMON_SECONDS = 60"
 _PATIENT = {
-    "recalletta-hook": (
-        "from recalletta import hook; hook._DEADLINE_SECONDS = hook._DAEMON_SECONDS = 60;"
-        "hook.main()"
-    ),
+    "recalletta-hook": f"{HOOK_PATIENCE}; hook.main()",
     "recalletta-mcp": (
         "from recalletta import relay; relay.links._START_SECONDS = 60; raise SystemExit(relay.main())"
     ),

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.agents.real.runs import PATIENCE, Headless, Terminal
+from tests.agents.real.wheel import PATIENT_HOME
 from tests.support.machine import Machine, eventually
 from tests.support.service import Service
 
@@ -42,12 +43,17 @@ class Sandbox(Machine):
         self.service = Service(self._folder / "service")
         self._cleanup = ExitStack()
         self._runs = []
+        (self.home / PATIENT_HOME).touch()
 
     def __enter__(self):
         return self
 
     def __exit__(self, *_):
         self._cleanup.close()
+
+    def keep_deadline(self):
+        """The hooks that agents run give up after 1.5 s from now on, as they do for a user."""
+        (self.home / PATIENT_HOME).unlink()
 
     def connect(self):
         """Start the service and log in to it."""

@@ -48,6 +48,7 @@ def test_a_fact_told_to_one_agent_reaches_the_next(sandbox, told, asked):
 )
 def test_every_agent_finishes_its_turn_under_a_fault_and_it_is_captured_later(sandbox, fault):
     sandbox.init("--trust", "--no-monitor")
+    sandbox.keep_deadline()
     with fault(sandbox):
         for agent in AGENTS:
             run = sandbox.begin(agent, f"Prompt for {agent}", f"Reply of {agent}")

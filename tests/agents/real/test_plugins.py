@@ -25,6 +25,7 @@ def test_a_turn_gets_context_can_search_and_is_captured(sandbox, plugins, agent)
     elsewhere = sandbox.repository("other")
     sandbox.turn("claude", "The zebrafish exporter listens on port 7431.", cwd=elsewhere)
     sandbox.init("--no-monitor")
+    sandbox.run("daemon", "start")  # a plugin gives a hook only 3 s
     sandbox.run("correct", "Always name branches after birds", cwd=sandbox.repo)
 
     run = sandbox.begin(agent, "Lookup", "Found.", calls=[search(agent)], approvals=True)
@@ -44,6 +45,7 @@ def test_a_turn_gets_context_can_search_and_is_captured(sandbox, plugins, agent)
 @pytest.mark.parametrize("agent", PLUGIN_AGENTS)
 def test_project_scope_works_and_a_lost_recalletta_stops_nothing(sandbox, plugins, agent):
     sandbox.init("--no-monitor", "--scope", "project", cwd=sandbox.repo)
+    sandbox.run("daemon", "start")
     sandbox.run("correct", "Always name branches after birds", cwd=sandbox.repo)
     request = json.dumps(sandbox.turn(agent, "Hello", args=TRUST_PROJECT[agent]))
     assert "after birds" in request and SEARCH[agent] in request
