@@ -13,7 +13,7 @@ def admit(agent: Agent, call: HookCall, label: str) -> bool:
     """False for an event that another agent's hook has just brought, and that would speak twice."""
     if call.may_be_start:
         opened = stable_id(agent.name, call.session_id, "opened")
-        if not told.marks(opened) and told.add(opened, call.kind):
+        if not told.marks(opened) and told.add(opened, call.kind, run=call.run):
             call.kind = "start"
     speaks = call.kind in ("start", "prompt") or call.takes_follow_up
     return not (agent.runs_hooks_of and speaks and _is_repeat(agent, call, label))

@@ -14,6 +14,7 @@ from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.capture import spool, workspaces
+from recalletta.context import told
 from recalletta.daemon import arrivals
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
@@ -100,10 +101,16 @@ def spool_notes() -> None:
     for note in sorted(Path(paths.data_dir(), client.NOTES_FOLDER).glob("*[0-9a-f]")):
         with suppress(OSError):
             request = Request.decode(note.read_bytes())
-            if (call := request.call()) and request.agent:
-                _point(request.agent, call)
-                arrivals.note_start(request.agent, call)
+            with suppress(Exception):  # it would fail for ever, and its own hook has reported that
+                _spool_note(request)
             note.unlink()
+
+
+def _spool_note(request: Request) -> None:
+    if (call := request.call()) and (agent := request.agent):
+        _point(agent, call)
+        if call.kind == "start" and arrivals.admit(agent, call, request.label):
+            arrivals.note_start(agent, call)
 
 
 def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
@@ -121,6 +128,7 @@ def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
                 noticing.catch_up(store, settings := config.load())
                 if call.kind == "turn-end":
                     upkeep.settle(store, settings, Index(), wait=0)
+                    told.drop_old()
 
     def speak(store: Store, agent: Agent, call: HookCall, settings: config.Config) -> str:
         from recalletta.context import injection, teaching
