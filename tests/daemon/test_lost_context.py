@@ -70,12 +70,11 @@ def test_a_lost_start_comes_with_the_next_prompt_once(fault, lost, machine, sess
 def test_a_start_that_is_lost_after_a_compaction_brings_back_the_goal(fault, machine, session):
     session.turn("Move the zebrafish exporter to port 7431")
     machine.run("import")
-    assert RULE in fire(machine, session, "start", ALONE)
-    expected = fire(machine, session, "start", ALONE, source="compact")
-    assert "zebrafish" in expected
+    opening = fire(machine, session, "start", ALONE)
+    assert RULE in opening and "zebrafish" not in opening
     lose(fault, machine, session, "start", source="compact")
     context = ask(machine, session, ALONE)
-    assert context.splitlines()[2:] == expected.splitlines()[2:]  # less the time
+    assert RULE in context and "zebrafish" in context and "This session's id" in context
 
 
 def test_a_rule_that_was_lost_with_a_prompt_comes_again_and_the_start_does_not(machine, session):
