@@ -2,15 +2,15 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import ExitStack, closing
 from hashlib import sha256
 
 import pytest
 
 from recalletta.errors import RecallettaError
-from recalletta_service import keys
+from recalletta_service import capacity, keys
 from recalletta_service.storage import open_database, schema, transfer
-from tests.service.account import message, session
+from tests.service.account import message, on_sqlite, session
 
 LATER = [
     "CREATE TABLE notes (number INTEGER PRIMARY KEY, owner BIGINT NOT NULL, text TEXT NOT NULL)",
@@ -144,3 +144,13 @@ def test_a_snapshot_is_fresh_though_the_last_left_rows_unread(database_url):
             assert unread.fetchone()
         keys.revoke(database, "a")
         assert keys.holder(database, secret) is None
+
+
+@on_sqlite
+def test_the_caches_of_all_connections_together_stay_small(database_url):
+    with closing(open_database(database_url)) as database, ExitStack() as held:
+        readers = [held.enter_context(database.snapshot()) for _ in range(capacity.WORKERS)]
+        writer = held.enter_context(database.transaction())
+        sizes = [db.execute("PRAGMA cache_size").fetchone()[0] for db in (*readers, writer)]
+    assert max(sizes) < 0  # which counts KiB, not pages
+    assert -sum(sizes) <= 4 * 2**10

@@ -17,6 +17,21 @@ from recalletta_service.storage.sqlite.connection import SqliteConnection
 _READER_PATIENCE = 2.0  # seconds that an erasure waits for readers of the old pages
 _SMALL = 16 * 2**20  # bytes; a file up to this size is rewritten before an erasure is answered
 _REST = 20  # times as long as its last rewriting took, a larger file is left to the writers
+_CACHE_KIB = 256  # for each connection
+
+
+def _lasting_connection(path: Path) -> sqlite3.Connection:
+    """With SQLite's usual 2 MB of cache in each, the process would grow as the file does.
+
+    The system caches the file for all of them, and any write empties the readers' caches anyway.
+    """
+    db = sqlite.connect(path)
+    try:
+        db.execute(f"PRAGMA cache_size = -{_CACHE_KIB}")
+    except BaseException:
+        db.close()
+        raise
+    return db
 
 
 class SqliteDatabase(Database):
@@ -30,7 +45,7 @@ class SqliteDatabase(Database):
         self._rested_at = 0.0
         try:
             with ExitStack() as on_failure:
-                self._writer = on_failure.enter_context(closing(sqlite.connect(path)))
+                self._writer = on_failure.enter_context(closing(_lasting_connection(path)))
                 self._writer.execute("PRAGMA synchronous = FULL")
                 self._migrate()
                 self._writer.execute("SELECT epoch FROM service").fetchall()
@@ -72,7 +87,7 @@ class SqliteDatabase(Database):
             try:
                 db = self._idle.pop()
             except IndexError:
-                db = sqlite.connect(self._path)
+                db = _lasting_connection(self._path)
             on_failure.callback(db.close)
             db.execute("BEGIN")
             with closing(SqliteConnection(db)) as connection:
