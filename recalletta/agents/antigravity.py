@@ -72,6 +72,7 @@ def _unanswered(transcripts: Sequence[str]) -> str:
 class Antigravity(Agent):
     name = "antigravity"
     parser = AntigravityParser
+    shell_variable = "ANTIGRAVITY_AGENT"
     parser_version = 1
     program = "agy"
     names_event_in_command = True

@@ -115,6 +115,8 @@ class Agent(ABC):
     home_variable: ClassVar[str] = ""  # moves its settings folder, if anything does
     hooks_follow_server: ClassVar[bool] = False  # an MCP server added by hand installs its hooks
     session_variable: ClassVar[str | None] = None  # names the session to a program that it starts
+    shell_variable: ClassVar[str] = ""  # is set in the shell of its tool calls, and in no other
+    has_editor: ClassVar[bool] = False  # the user's own terminals may run below its process
     session_meta_key: ClassVar[str | None] = None  # names the session in an MCP call's `_meta`
     is_woken_by_waiter: ClassVar[bool] = False  # it begins a turn with what a waiter says
     # Signs of a headless run, which a waiter would keep alive: a flag, or another value of these.

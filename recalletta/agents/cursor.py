@@ -72,6 +72,8 @@ class Cursor(Agent):
     has_times = False
     runs_hooks_of = ("claude",)
     hook_variables = (_VERSION_VARIABLE,)
+    shell_variable = "CURSOR_AGENT"
+    has_editor = True
     program = "cursor-agent"
     prompt_arguments = ()  # and no way to reopen: the CLI need not know the editor's sessions
     instruction_files = (("AGENTS.md",),)

@@ -175,6 +175,7 @@ def _project_root(transcript: Path, header: Json) -> str:
 class Gemini(Agent):
     name = "gemini"
     parser = GeminiParser
+    shell_variable = "GEMINI_CLI"
     parser_version = 1
     home_variable = "GEMINI_CLI_HOME"
     prompt_arguments = ("--prompt-interactive",)

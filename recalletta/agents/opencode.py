@@ -122,6 +122,7 @@ class Opencode(Agent):
     name = "opencode"
     is_woken_by_waiter = True
     parser = OpencodeParser
+    shell_variable = "OPENCODE"
     parser_version = 1
     forks_by_copying = True
     shares_files = True

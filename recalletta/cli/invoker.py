@@ -1,8 +1,15 @@
-"""Whether a command comes from the user or from an agent."""
+"""Whether a command comes from the user or from an agent.
+
+This stops accidents. A program that hides its variables and its parent passes for the user.
+"""
 
 import os
+import shlex
+import sys
 
 from recalletta import agents
+from recalletta.cli import output
+from recalletta.errors import RecallettaError
 from recalletta.mail import hosts
 from recalletta.model import stable_id
 
@@ -17,8 +24,52 @@ def sessions() -> dict[str, str]:
 
 
 def agent() -> str | None:
-    """None for the user. Few agents set a variable, and a sandbox may hide an agent's process."""
-    if named := sessions():
-        return next(iter(named.values()))
+    """The agent that runs this command, or None for the user.
+
+    A terminal below an editor such as Cursor is the user's, unless the editor marks it as its agent's.
+    """
+    if named := _agent_in_environment():
+        return named
+    above = _agent_above()
+    is_editor_terminal = above and agents.AGENTS[above].has_editor and output.has_terminal()
+    return None if is_editor_terminal else above
+
+
+def is_user(question: str) -> bool:
+    """Whether the user gives this command. Below an agent or its editor, ask on the terminal.
+
+    No flag answers the question, since an agent would add it.
+    """
+    suspect = _agent_in_environment() or _agent_above()
+    if suspect is None:
+        return True
+    if not output.is_interactive():
+        return False
+    output.note(f"This command runs below {suspect}. Only the user may answer, never an agent.")
+    return output.agrees(question)
+
+
+def require_user(action: str, command: str | None = None) -> None:
+    """Refuse unless `is_user`. `action` completes "Only the user can …".
+
+    The refusal names `command`, or else this command line, for the user to run.
+    """
+    if not is_user(f"{action[0].upper()}{action[1:]}?"):
+        command = command or shlex.join(["recalletta", *sys.argv[1:]])
+        raise RecallettaError(
+            f"Only the user can {action}. Nothing was changed.",
+            fix=f"the user runs this in a terminal of their own: {command}",
+        )
+
+
+def _agent_in_environment() -> str | None:
+    """A sandbox may hide an agent's process, but not its variables."""
+    for known in agents.AGENTS.values():
+        if os.environ.get(known.session_variable or known.shell_variable):
+            return known.name
+    return None
+
+
+def _agent_above() -> str | None:
     host = hosts.above(os.getppid(), agents.AGENTS.values())
     return host.agent if host else None

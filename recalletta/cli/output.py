@@ -97,6 +97,11 @@ def is_interactive() -> bool:
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
+def has_terminal() -> bool:
+    """Whether any standard stream is a terminal, as one is in the middle of a typed pipeline."""
+    return any(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
+
+
 def ask(question: str) -> str:
     print(question, end=" ", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):  # Ctrl-D is not Enter, which may mean yes
