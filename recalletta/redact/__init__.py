@@ -12,7 +12,7 @@ from recalletta.model import Scrub, new_id
 from recalletta.redact.finding import Span, compile_re2, known_secrets
 from recalletta.redact.patterns import LABELS, PLACEHOLDERS
 
-VERSION = 1
+VERSION = 2
 
 
 def _digest(salt: str, text: str) -> str:
