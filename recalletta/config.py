@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 
 from recalletta import files, paths
 from recalletta.errors import RecallettaError, UsageError
+from recalletta.locks import Lock
+from recalletta.text import storable
 
 T = TypeVar("T")
 Value = bool | int | float | str | tuple[str, ...]
@@ -19,6 +21,9 @@ Value = bool | int | float | str | tuple[str, ...]
 _MOST_BYTES = 2**20
 _MOST_KEY_PARTS = 100  # tomllib's time and memory grow with the square of it
 _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
+_PRIVACY_SECTIONS = ("capture", "redact", "project", "llm", "privacy")
+_NEAR_MISS = 0.8  # difflib's ratio
+_LOCK_SECONDS = 30
 _TRUTH = {
     **dict.fromkeys(("true", "yes", "on", "1"), True),
     **dict.fromkeys(("false", "no", "off", "0"), False),
@@ -29,8 +34,8 @@ def _setting(default: T, about: str, least: float = 0, most: float = 1e6) -> T:
     return field(default=default, metadata={"about": about, "least": least, "most": most})
 
 
-def _folders(about: str) -> tuple[str, ...]:
-    return field(default=(), metadata={"about": about, "folders": True})
+def _folders(about: str, *, patterns: bool = False) -> tuple[str, ...]:
+    return field(default=(), metadata={"about": about, "folders": True, "patterns": patterns})
 
 
 def _choice(about: str, *choices: str) -> str:
@@ -44,8 +49,10 @@ class Config:
     Lists are read from the file alone: they guard privacy, so every process must see the same.
     """
 
-    capture_exclude: tuple[str, ...] = _folders("Folders that are never captured")
-    capture_only: tuple[str, ...] = _folders("If set, the only folders that are captured")
+    capture_exclude: tuple[str, ...] = _folders("Folders that are never captured", patterns=True)
+    capture_only: tuple[str, ...] = _folders(
+        "If set, the only folders that are captured", patterns=True
+    )
     capture_subagents: bool = _setting(True, "Capture the sessions of subagents")
     capture_unattended: bool = _setting(True, "Capture scripted runs, such as `codex exec`")
     project_roots: tuple[str, ...] = _folders(
@@ -120,11 +127,36 @@ def load(environment: Mapping[str, str] = os.environ) -> Config:
 
 def origins(environment: Mapping[str, str] = os.environ) -> dict[str, tuple[object, str]]:
     """Each setting that is not left at its default: its raw value and where that came from."""
-    found = {name: (raw, str(path())) for name, raw in _read().items() if name in SETTINGS}
+    written = _read()
+    for name in written.keys() - SETTINGS.keys():
+        _refuse_privacy_typo(name)
+    found = {name: (raw, str(path())) for name, raw in written.items() if name in SETTINGS}
     for name in SETTINGS:
         if not is_list(name) and (raw := environment.get(variable(name))):
             found[name] = raw, variable(name)
     return found
+
+
+def _refuse_privacy_typo(name: str) -> None:
+    """Raise if an unknown key may have been meant to keep something private.
+
+    That is any key in a privacy section or a misspelling of one, and a privacy setting's own
+    name, or a misspelling of it, in any section.
+    """
+    guards = [known for known in SETTINGS if known.partition(".")[0] in _PRIVACY_SECTIONS]
+    leaves = {known.partition(".")[2]: known for known in guards}
+    words = {*re.split(r"[._]", name), name.rpartition(".")[2], name.partition(".")[2]}
+    close = [
+        c for word in sorted(words) for c in difflib.get_close_matches(word, leaves, 1, _NEAR_MISS)
+    ]
+    if close or difflib.get_close_matches(name.partition(".")[0], _PRIVACY_SECTIONS, 1, _NEAR_MISS):
+        meant = (
+            leaves[close[0]]
+            if close
+            else next(iter(difflib.get_close_matches(name, guards, 1)), "")
+        )
+        hint = f" Did you mean {meant}?" if meant else ""
+        raise _unusable(f"{path()} has {name}, which is no setting but may concern privacy.{hint}")
 
 
 def unknown_keys() -> list[str]:
@@ -142,19 +174,60 @@ def find(spelling: str) -> str:
 
 
 def save(name: str, raw: object) -> Value:
-    """Write one setting to the file, keeping the others."""
-    import tomli_w
+    """Write one setting to the file, keeping the other settings and all comments."""
+    return update(name, lambda _: raw)
 
+
+def update(name: str, change: Callable[[Value], object]) -> Value:
+    """Replace a setting in the file by what `change` makes of its value there.
+
+    A lock covers the reading and the writing, so that commands that run at once lose nothing.
+    """
+    path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with Lock(paths.in_data("config.lock")) as lock:
+        if not lock.acquire(_LOCK_SECONDS):
+            raise RecallettaError(
+                f"Another program is changing {path()}. Nothing was changed.", fix="try again"
+            )
+        value = checked(name, change(in_file(name)))
+        files.replace(path(), _edited(name, list(value) if isinstance(value, tuple) else value))
+    return value
+
+
+def checked(name: str, raw: object) -> Value:
+    """A value that is about to be saved, in its setting's type. Raises if it does not fit."""
+    items = raw if isinstance(raw, list | tuple) else [raw]
+    if any(str(item) != storable(str(item)) for item in items):
+        raise UsageError(f"{name} can hold only UTF-8 text. Nothing was changed.")
     try:
-        value = _convert(name, raw)
+        return _convert(name, raw)
     except ValueError as error:
         raise UsageError(f"{error} Nothing was changed.") from None
-    document: dict[str, Any] = {}
-    for key, item in {**_read(), name: value}.items():
-        section, dot, rest = key.partition(".")
-        (document.setdefault(section, {}) if dot else document)[rest or key] = item
-    files.replace(path(), tomli_w.dumps(document).encode())
-    return value
+
+
+def in_file(name: str) -> Value:
+    """A setting as the file has it. It is the default if it is missing there, or is unusable."""
+    default: Value = getattr(Config(), SETTINGS[name].name)
+    try:
+        return _convert(name, _read().get(name, default))
+    except ValueError:
+        return default
+
+
+def _edited(name: str, value: object) -> bytes:
+    """The file's bytes with one value replaced or added, under the key as the user spelled it."""
+    import tomli_w
+
+    from recalletta import tomltext
+
+    section, _, key = name.partition(".")
+    if not path().exists():
+        return tomli_w.dumps({section: {key: value}}).encode()
+    mark, codec = files.encoding(data := path().read_bytes())
+    document = parse_toml(text := files.decode(data))
+    section = next((s for s in document if s.lower() == section), section)
+    keys = next((k for k, _ in _flatten(document) if _name(k) == name), (section, key))
+    return mark + tomltext.put(text, keys, value).encode(codec)
 
 
 def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
@@ -175,8 +248,8 @@ def _read() -> dict[str, object]:
         with path().open("rb") as file:
             if len(data := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
                 raise ValueError(f"it is over the limit of {_MOST_BYTES // 2**20} MiB")
-        for name, raw in _flatten(parse_toml(files.decode(data))):
-            if name in found:
+        for keys, raw in _flatten(parse_toml(files.decode(data))):
+            if (name := _name(keys)) in found:
                 raise ValueError(f"it sets {name} twice, in two spellings")
             found[name] = raw
     except FileNotFoundError:
@@ -186,12 +259,16 @@ def _read() -> dict[str, object]:
     return found
 
 
-def _flatten(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+def _flatten(table: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], object]]:
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _flatten(value, f"{prefix}{key}.")
+            yield from _flatten(value, *above, key)
         else:
-            yield _normal(prefix + key), value
+            yield (*above, key), value
+
+
+def _name(keys: tuple[str, ...]) -> str:
+    return _normal(".".join(keys))
 
 
 def _unusable(cause: str) -> RecallettaError:
@@ -208,7 +285,9 @@ def _convert(name: str, raw: object) -> Value:
         if not (isinstance(items, list | tuple) and all(isinstance(i, str) and i for i in items)):
             raise ValueError(f"{name} must be a list of strings, none of them empty.")
         for folder in items if setting.metadata.get("folders") else ():
-            if not os.path.isabs(os.path.expanduser(folder)):  # each process would read it its way
+            is_anywhere = setting.metadata["patterns"] and folder.startswith("**")
+            # Each process would read a relative path its own way.
+            if not (is_anywhere or os.path.isabs(os.path.expanduser(folder))):
                 raise ValueError(f"{name} takes whole paths or ones from ~, not {folder!r}.")
         return tuple(items)
     text = str(raw).strip().lower()

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from recalletta.model import Json
+from recalletta.text import storable
 
 HookKind = Literal["start", "prompt", "turn-end", "pre-compact", "end"]
 
@@ -34,6 +35,11 @@ class HookCall:
     takes_follow_up: bool = False  # context given at this turn's end becomes the next prompt
     run: str = ""  # the id of the hook's process, if it gave one
     lost_start: str = ""  # of a prompt: the source of a start whose context never arrived
+
+    @property
+    def workspace(self) -> list[str]:
+        """Every folder that the session has open. The privacy policy must allow them all."""
+        return [storable(folder) for folder in dict.fromkeys([self.cwd, *self.folders])]
 
 
 def read_common(events: Mapping[str, HookKind], payload: Json) -> HookCall | None:

@@ -71,7 +71,7 @@ def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
         new = _new(store, session.id, text, withheld, is_whole=capture.event == "session_end")
         named = _named(store, config, name)
         others = projects.folders_here(store, named) if named else []
-        if not all(map(policy.allows, [folder, *others])):
+        if not policy.allows(folder, *others):
             if capture.session_id:  # so that the session's end, which repeats it, leaves it out
                 withheld |= {key: _mark(said.text) for key, said in new.items()}
                 store.set(f"withheld:{session.id}", withheld)

@@ -64,8 +64,6 @@ class Gate:
         )
 
     def _allows(self, rules: Policy, folders: tuple[str, ...]) -> bool:
-        if rules.exclude and not all(folders):  # an unknown folder may be an excluded one
-            return False
         for folder in folders:
             if (rules, folder) not in self._verdicts:
                 self._verdicts[rules, folder] = rules.allows(folder)
@@ -93,7 +91,7 @@ def reconcile(store: Store, config: Config) -> Policy:
         period, started_at, before = _open_period(store)
         if present == before:
             return present
-        at = max(started_at, _changed_at(store, before, present))
+        at = max(started_at, _changed_at(store, started_at, before, present))
         if period is not None:
             _close(store, period, at, on_disk)
         if present != _UNRESTRICTED:
@@ -107,15 +105,16 @@ def reconcile(store: Store, config: Config) -> Policy:
     return present
 
 
-def _changed_at(store: Store, before: Policy, present: Policy) -> int:
+def _changed_at(store: Store, since: int, before: Policy, present: Policy) -> int:
     """A pause may have run out, or the file been edited, long before anyone looked."""
     now = times.now()
     if before.paused != present.paused:
         return now if present.paused else min(now, int(store.get("paused_until", now)))
     try:
-        return min(now, settings.path().stat().st_mtime_ns // 1_000_000)
+        edited = settings.path().stat().st_mtime_ns // 1_000_000
     except OSError:
         return now
+    return min(now, edited) if edited > since else now  # else a link or the home folder changed
 
 
 def _close(store: Store, period: int, at: int, on_disk: list[transcripts.Transcript]) -> None:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from recalletta import config, files, redact
+from recalletta import config, folder_lists, redact
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError, UsageError
@@ -46,7 +46,8 @@ def set_value(
     from recalletta.cli.privacy import save_setting
 
     name = config.find(name)
-    saved = save_setting(name, _items(name, values) if config.is_list(name) else " ".join(values))
+    value = _items(name, values) if config.is_list(name) else " ".join(values)
+    saved = save_setting(name, lambda _: value)
     if name == "redact.patterns":
         _redact_stored_text()
     if not config.is_list(name) and os.environ.get(config.variable(name)):
@@ -64,7 +65,7 @@ def _items(name: str, values: list[str]) -> list[str]:
     is_list = isinstance(parsed, list) and all(isinstance(item, str) for item in parsed)
     items = [item for item in (parsed if parsed is not None and is_list else values) if item]
     if name != "redact.patterns":
-        return [files.canonical(item) for item in items]
+        return [folder_lists.portable(item) for item in items]
     try:
         redact.Redactor(items)
     except RecallettaError as error:

@@ -1,33 +1,36 @@
 """Keeping things out: `exclude`, `pause` and `unpause`."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from recalletta import config, files, times
+from recalletta import config, folder_lists, times
 from recalletta.capture import periods
-from recalletta.cli import output
+from recalletta.cli import invoker, output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.operations import control
 from recalletta.store import policy
 from recalletta.store.database import Store
-from recalletta.text import storable
 
 app = typer.Typer()
 
 
-def save_setting(name: str, value: object) -> config.Value:
-    """Change a setting, marking this moment as the one where a new policy begins."""
-    items = value if isinstance(value, list) else [value]
-    if any(str(item) != storable(str(item)) for item in items):
-        raise UsageError(f"{name} can hold only UTF-8 text. Nothing was changed.")
+def save_setting(name: str, change: Callable[[config.Value], object]) -> config.Value:
+    """Change a setting, marking this moment as the one where a new policy begins.
+
+    Only the user may make a change that loosens privacy.
+    """
+    before = config.in_file(name)
+    after = config.checked(name, change(before))
+    if policy.is_loosened(name, before, after):
+        invoker.require_user(f"make {name} less private")
     with Store() as store:
         with suppress(RecallettaError):  # this may be the change that mends the file
             periods.reconcile(store, config.load())
-        saved = config.save(name, value)
+        saved = config.update(name, change)
         periods.reconcile(store, config.load())
     control.wake()
     return saved
@@ -35,33 +38,49 @@ def save_setting(name: str, value: object) -> config.Value:
 
 @app.command()
 def exclude(
-    path: Annotated[Path | None, typer.Argument(help="A folder, with all below it.")] = None,
-    show: Annotated[bool, typer.Option("--list", help="List the excluded folders.")] = False,
-    remove: Annotated[
-        Path | None, typer.Option(metavar="PATH", help="Capture there again.")
+    path: Annotated[
+        str | None, typer.Argument(help="A folder, with all below it, or a pattern: '~/work/*'.")
     ] = None,
+    show: Annotated[bool, typer.Option("--list", help="List the excluded folders.")] = False,
+    remove: Annotated[str | None, typer.Option(metavar="PATH", help="Capture there again.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Never capture or upload sessions in a folder."""
-    if (path is not None) + show + (remove is not None) != 1:
+    if (path is not None) + show + (remove is not None) != 1 or "" in (path, remove):
         raise UsageError("Give a folder, --list or --remove PATH.")
-    listed = list(config.load().capture_exclude)
-    if (named := path or remove) is None:
-        return output.result(as_json, listed, *listed)
-    folder = files.canonical(named)
-    others = [entry for entry in listed if files.canonical(entry) != folder]
-    if remove and others == listed:
-        raise RecallettaError(f"{folder} is not excluded.", fix="recalletta exclude --list")
-    if path and not Path(folder).is_dir():
-        output.note(f"There is no folder {folder} at present.")
-    listed = others if remove else [*others, folder]
-    save_setting("capture.exclude", listed)
-    said = (
-        f"{folder} is captured again from now on."
-        if remove
-        else f"{folder} is excluded. What is already stored stays, until `recalletta forget` erases it."
+    said = _add_exclusion(path) if path else _remove_exclusion(remove) if remove else None
+    listed = [folder_lists.absolute(entry) for entry in config.load().capture_exclude]
+    output.result(as_json, listed, *([said] if said else listed))
+
+
+def _without(listed: config.Value, folder: str) -> list[str]:
+    assert isinstance(listed, tuple)
+    return [entry for entry in listed if folder not in folder_lists.resolve([entry])]
+
+
+def _add_exclusion(spelling: str) -> str:
+    folder, entry = folder_lists.absolute(spelling), folder_lists.portable(spelling)
+    save_setting("capture.exclude", lambda listed: [*_without(listed, folder), entry])
+    if not folder_lists.first_match(folder):
+        output.note(f"Nothing matches {folder} yet. Whatever comes to match it is excluded.")
+    for target in sorted(folder_lists.link_targets(folder)):
+        output.note(f"A link in it leads to {target}, which is excluded too.")
+    return (
+        f"{folder} is excluded. What is already stored stays, until `recalletta forget` erases it."
     )
-    return output.result(as_json, listed, said)
+
+
+def _remove_exclusion(spelling: str) -> str:
+    folder = folder_lists.absolute(spelling)
+    if folder not in folder_lists.resolve(config.load().capture_exclude):
+        raise RecallettaError(
+            f"{folder} is not among the exclusions. Nothing was changed.",
+            fix="recalletta exclude --list",
+        )
+    save_setting("capture.exclude", lambda listed: _without(listed, folder))
+    if policy.of_settings(config.load()).excludes(folder):
+        return f"{folder} is off the list, but another entry still excludes it."
+    return f"{folder} is captured again from now on."
 
 
 @app.command()
@@ -74,6 +93,8 @@ def pause(
     """Stop capturing and uploading. What is said meanwhile is never picked up."""
     until = None if length is None else times.now() + times.parse_duration(length)
     with Store() as store:
+        if until and until < (policy.paused_until(store) or 0):
+            invoker.require_user("shorten the pause")
         periods.pause(store, config.load(), until or times.LATEST)
     control.wake()
     end = f"{times.local(until):%Y-%m-%d %H:%M:%S}" if until else "you run `recalletta unpause`"
@@ -89,6 +110,7 @@ def unpause(as_json: AsJson = False) -> None:
     """Capture again."""
     with Store() as store:
         if was_paused := policy.paused_until(store) is not None:
+            invoker.require_user("end the pause")
             periods.pause(store, config.load(), times.now())
     control.wake()
     said = "Capturing again." if was_paused else "Capture was not paused."

@@ -41,8 +41,8 @@ def give(
 def context_for(
     store: Store, index: Index, config: Config, agent: Agent, call: HookCall, marks: told.Marks
 ) -> Context:
-    cwd = storable(call.cwd)
-    if call.in_subagent or not (os.path.isabs(cwd) and policy.current(store, config).allows(cwd)):
+    cwd, is_allowed = storable(call.cwd), policy.current(store, config).allows(*call.workspace)
+    if call.in_subagent or not (os.path.isabs(cwd) and is_allowed):
         return _NOTHING
     session = stable_id(agent.name, call.session_id)
     if call.kind == "start" and call.source in ("resume", "fork"):

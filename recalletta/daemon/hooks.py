@@ -165,6 +165,8 @@ def _point(agent: Agent, call: HookCall) -> None:
     call.transcripts = [os.path.realpath(path) for path in usable]
     with suppress(OSError):  # a full disk; the daemon's own queue or its next rescan makes up
         workspaces.note(agent, call.session_id, call.folders)
+        if call.folders:  # one that was closed again may still be in the conversation
+            call.folders = [*call.folders, *workspaces.of(agent, call.session_id)]
         for path in call.transcripts or [""]:
             spool.add(agent, path)
 
@@ -223,4 +225,4 @@ def _may_notify(call: HookCall, variables: dict[str, str]) -> bool:
             rules = policy.current(store, settings)
     except (RecallettaError, sqlite3.Error, OSError):
         rules = policy.of_settings(settings)
-    return rules.allows(storable(call.cwd))
+    return rules.allows(*call.workspace)

@@ -5,10 +5,10 @@ import stat
 from pathlib import Path
 from typing import Any, TypeVar
 
-from recalletta import config, files
+from recalletta import config, files, tomltext
 from recalletta.agents.settings import Keys, Syntax
 from recalletta.errors import RecallettaError
-from recalletta.install import jsontext, tomltext
+from recalletta.install import jsontext
 
 T = TypeVar("T")
 

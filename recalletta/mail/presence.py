@@ -64,8 +64,7 @@ def is_wanted(config: Config, call: HookCall) -> bool:
     """Whether this is a session that can have mail. A pause only holds its mail back."""
     if call.in_subagent or not (config.messages_enabled and call.session_id):
         return False
-    rules = policy.of_settings(config)
-    return all(rules.allows_folder(storable(folder)) for folder in {call.cwd, *call.folders})
+    return policy.of_settings(config).allows_folder(*call.workspace)
 
 
 def note(config: Config, agent: Agent, call: HookCall, parent: int) -> bool:

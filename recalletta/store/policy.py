@@ -1,34 +1,96 @@
-"""What the user allows to be captured and uploaded."""
+"""The privacy policy: what may be captured, who may be shown it, and what may leave the machine.
+
+Capture, rule learning, providers, injection, MCP, commands, mail, upload and sharing all ask here.
+Where it cannot tell, it takes the private side.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
-from recalletta import files, git, times
-from recalletta.config import Config
+from recalletta import files, folder_lists, git, times
+from recalletta.config import Config, Value
 from recalletta.store.database import Store
+from recalletta.text import storable
+
+# What every command line names, and no `capture.only` lists.
+_SYSTEM_FOLDERS = frozenset(
+    ("bin", "dev", "etc", "lib", "lib64", "nix", "proc", "sbin", "sys", "usr", "System", "Library")
+)
+_SAFEST: dict[str, Value] = {
+    "capture.subagents": False,
+    "capture.unattended": False,
+    "dispatcher.enabled": False,
+    "llm.capture_disabled": True,
+    "maintenance.provider": "none",
+    "maintenance.retention_days": 0,
+    "messages.enabled": False,
+}
 
 
 class Policy(Struct, frozen=True):
+    """The pause and the folder lists. Past policies are stored in this form too."""
+
     paused: bool = False
     exclude: tuple[str, ...] = ()
     only: tuple[str, ...] = ()
 
-    def allows(self, cwd: str) -> bool:
-        return not self.paused and self.allows_folder(cwd)
+    @property
+    def has_lists(self) -> bool:
+        return bool(self.exclude or self.only)
 
-    def allows_folder(self, cwd: str) -> bool:
-        """A linked worktree shares the fate of the repository that it belongs to."""
-        if not (self.exclude or self.only):
+    def allows(self, *folders: str) -> bool:
+        """Whether memory is on for a session that has all of these folders open."""
+        return not self.paused and self.allows_folder(*folders)
+
+    def allows_folder(self, *folders: str) -> bool:
+        """`allows`, whether or not there is a pause. An unknown folder may be an excluded one."""
+        if not self.has_lists:
             return True
-        if not cwd:
-            return not self.only
-        places = [folder := files.canonical(cwd)]
-        if (checkout := git.locate(folder)) and checkout.main != checkout.root:
-            places.append(checkout.main + folder.removeprefix(checkout.root))
+        return all(
+            os.path.isabs(folder) and not self.excludes(folder) and self._is_in_only(folder)
+            for folder in folders
+        )
 
-        def listed(folders: tuple[str, ...]) -> bool:
-            return any(files.is_within(place, other) for place in places for other in folders)
+    def allows_file(self, path: str) -> bool:
+        """Whether a tool call that names this absolute path may be stored."""
+        if self.excludes(path):
+            return False
+        if self._is_in_only(path):
+            return True
+        top = os.sep.join(path.split(os.sep)[:2])
+        return top[1:] in ("", *_SYSTEM_FOLDERS) or not files.is_folder(top)  # as in /api/users
 
-        return not listed(self.exclude) and (not self.only or listed(self.only))
+    def excludes(self, path: str) -> bool:
+        """Whether an absolute path lies in an excluded folder, or is reached through one."""
+        if not self.exclude:
+            return False
+        return any(
+            folder_lists.covers(entry, place, ignore_case=True)
+            for place in (*_places(path), *_links_on_the_way(path))
+            for entry in self.exclude
+        )
+
+    def _is_in_only(self, path: str) -> bool:
+        return not self.only or any(
+            folder_lists.covers(entry, place) for place in _places(path) for entry in self.only
+        )
+
+
+def _places(path: str) -> Iterator[str]:
+    """Where a path really is. A linked worktree also counts as the repository that it belongs to."""
+    yield (real := files.canonical(path))
+    if (checkout := git.locate(real)) and checkout.main != checkout.root:
+        yield checkout.main + real.removeprefix(checkout.root)
+
+
+def _links_on_the_way(path: str) -> Iterator[str]:
+    """Each step of a path, with the links before that step resolved and the step itself not."""
+    if files.canonical(path) != path:
+        for step in files.upwards(os.path.normpath(path)):
+            folder, name = os.path.split(step)
+            yield os.path.join(files.canonical(folder), name)
 
 
 def current(store: Store, config: Config) -> Policy:
@@ -36,12 +98,30 @@ def current(store: Store, config: Config) -> Policy:
 
 
 def of_settings(config: Config, *, paused: bool = False) -> Policy:
-    """For whoever cannot or need not ask the store about a pause."""
+    """The policy without a look at the store, which alone knows of a pause."""
+    exclude = folder_lists.resolve(config.capture_exclude)
+    exclude = exclude.union(*map(folder_lists.link_targets, exclude))
+    return Policy(paused, _sorted(exclude), _sorted(folder_lists.resolve(config.capture_only)))
 
-    def folders(listed: tuple[str, ...]) -> tuple[str, ...]:
-        return tuple(sorted({files.canonical(folder) for folder in listed}))
 
-    return Policy(paused, folders(config.capture_exclude), folders(config.capture_only))
+def _sorted(entries: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted(map(storable, entries)))
+
+
+def is_loosened(name: str, before: Value, after: Value) -> bool:
+    """Whether this change to a setting lets more be captured, sent or lost."""
+    if before == after:
+        return False
+    if isinstance(before, tuple) and isinstance(after, tuple):
+        if name.startswith("redact."):
+            return not {*before} <= {*after}
+        old, new = folder_lists.resolve(before), folder_lists.resolve(after)
+        if name == "capture.exclude":
+            return not old <= new
+        if name == "capture.only":
+            return bool(old) and not (new and new <= old)
+        return True
+    return name.endswith("_endpoint") or after != _SAFEST.get(name, after)
 
 
 def paused_until(store: Store) -> int | None:

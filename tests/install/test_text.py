@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from recalletta.install import jsontext, tomltext
+from recalletta import tomltext
+from recalletta.install import jsontext
 from recalletta.install.draft import Draft, Unusable
 
 WORDS = ["a", "hooks", "é✓", "// no", "/* no */", 'q"}', "\\", "],", "\u2028", "", "#x", "a.b"]

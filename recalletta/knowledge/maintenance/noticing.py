@@ -40,7 +40,8 @@ def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prom
         return None
     if not config.capture_unattended:  # a hook cannot tell a scripted run; its transcript can
         return None
-    if not (os.path.isabs(cwd := storable(call.cwd)) and policy.current(store, config).allows(cwd)):
+    cwd = storable(call.cwd)
+    if not (os.path.isabs(cwd) and policy.current(store, config).allows(*call.workspace)):
         return None
     return Prompt(stable_id(agent.name, call.session_id), cwd, call.prompt, times.now())
 

@@ -9,8 +9,9 @@ import tomllib
 from typing import Any, NamedTuple
 
 import tomlkit
+from tomlkit.items import Array
 
-from recalletta.agents.settings import Keys
+Keys = tuple[str | int, ...]
 
 _TOKEN = re.compile(
     r""""{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|[][{}=\n]|\Z""",
@@ -93,9 +94,20 @@ def _edit(statement: _Statement, keys: Keys, value: object) -> str:
         table = table[key]
     if value is None:
         del table[last]
-    else:
+    elif not _edit_commented_list(table.get(last), value):
         table[last] = _inline(value)
     return document.as_string()
+
+
+def _edit_commented_list(old: object, new: object) -> bool:
+    """Change a list item by item, so that the comments inside it stay. False if it has none."""
+    if not (isinstance(old, Array) and isinstance(new, list) and "#" in old.as_string()):
+        return False
+    for number in reversed(range(len(old))):
+        if old[number] not in new:
+            del old[number]
+    old.extend(item for item in new if item not in old)
+    return sorted(map(repr, old.unwrap())) == sorted(map(repr, new))
 
 
 def _inline(value: object) -> object:

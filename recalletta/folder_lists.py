@@ -1,0 +1,169 @@
+"""The folders and patterns of `capture.exclude` and `capture.only`, and which paths they cover.
+
+An entry covers a folder and everything below it. In a pattern, `*`, `?` and `[…]` match within
+one name, and `**` matches any number of folders.
+"""
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from fnmatch import fnmatchcase
+from functools import lru_cache
+from pathlib import Path, PurePath
+from typing import NamedTuple
+
+from recalletta import files, git, paths
+
+_ANY_DEPTH = "**"
+_WILDCARD = re.compile(r"[*?\[]")
+_HOMES = "homes"  # a file in the data folder
+_LINK_DEPTH, _SEARCH_DEPTH = 3, 20
+_MOST_SCANNED = 400  # folders, for the links of one entry
+
+
+def is_pattern(entry: str) -> bool:
+    """Whether an entry has wildcards. A folder that is really called `[id]` has none."""
+    return bool(_WILDCARD.search(entry)) and not files.is_folder(entry)
+
+
+def absolute(entry: str) -> str:
+    """An entry as a canonical path, or as a pattern that begins with one."""
+    if not is_pattern(entry):
+        return files.canonical(entry)
+    folder, rest = _split(os.sep + entry if entry.startswith(_ANY_DEPTH) else entry)
+    return os.path.join(files.canonical(folder), *rest)
+
+
+def portable(entry: str) -> str:
+    """An entry as it is saved: from `~` if it lies there, so that it follows a home that moves."""
+    entry, home = absolute(entry), files.canonical("~")
+    if home == os.sep or not files.is_within(entry, home):
+        return entry
+    return "~" + entry.removeprefix(home)
+
+
+def resolve(entries: Iterable[str]) -> set[str]:
+    """The absolute form of each entry, in the present home folder and in every earlier one.
+
+    Transcripts keep the paths of an earlier home, and so may a hand-written entry.
+    """
+    if not (resolved := {*map(absolute, entries)}):
+        return resolved
+    homes = _homes()
+    for entry in [*resolved]:
+        if above := [home for home in homes if files.is_within(entry, home)]:
+            resolved |= {home + entry.removeprefix(max(above, key=len)) for home in homes}
+    return resolved
+
+
+def covers(entry: str, path: str, *, ignore_case: bool = False) -> bool:
+    """Whether an absolute entry names this path or a folder above it.
+
+    `ignore_case` is for patterns. A plain entry is compared as the disk compares names.
+    """
+    if files.is_within(path, entry):
+        return True
+    if not _WILDCARD.search(entry):
+        return False
+    if ignore_case:
+        entry, path = entry.casefold(), path.casefold()
+    return () in _remainders(entry, path)
+
+
+def link_targets(entry: str) -> set[str]:
+    """Entries for the folders to which symbolic links lead out of an absolute entry.
+
+    An agent that is started in such a link reports only the target as its folder.
+    """
+    top = _split(entry)[0] if is_pattern(entry) else entry
+    listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
+    found = set()
+    for link in (link for listing in listings for link in listing.links):
+        target = files.canonical(link)
+        # A link to ~ must not exclude everything.
+        if files.is_folder(target) and not files.is_within(top, target):
+            rests = {()} if top == entry else _remainders(entry, link)
+            found |= {os.path.join(target, *rest) for rest in rests}
+    return {target for target in found if not covers(entry, target)}
+
+
+def first_match(entry: str) -> str | None:
+    """A path on the disk that an absolute entry covers, if a short search finds one."""
+    if not is_pattern(entry):
+        return entry if os.path.exists(entry) else None
+    top = _split(entry)[0]
+    listings = _walk(files.canonical("~") if top == os.sep else top, _SEARCH_DEPTH)
+    seen = (path for listing in listings for kind in listing for path in kind)
+    return next((path for path in seen if covers(entry, path, ignore_case=True)), None)
+
+
+def _split(pattern: str) -> tuple[str, tuple[str, ...]]:
+    """The folder before the first wildcard, and the names from there on."""
+    names = PurePath(pattern).parts
+    first = next(n for n, name in enumerate(names) if _WILDCARD.search(name))
+    return os.path.join(*names[:first] or os.curdir), names[first:]
+
+
+def _remainders(pattern: str, path: str) -> set[tuple[str, ...]]:
+    """What can be left of a pattern once it has matched a path. Nothing left means a match."""
+
+    def with_skips(rests: Iterable[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
+        for rest in rests:
+            yield rest
+            while rest[:1] == (_ANY_DEPTH,):
+                yield (rest := rest[1:])
+
+    rests = {*with_skips([PurePath(pattern).parts])}
+    for name in PurePath(path).parts:
+        staying = (rest for rest in rests if rest[:1] in ((), (_ANY_DEPTH,)))
+        moving = (r[1:] for r in rests if r and (name == r[0] or fnmatchcase(name, r[0])))
+        rests = {*with_skips([*staying, *moving])}
+    return rests
+
+
+class _Listing(NamedTuple):
+    folders: list[str]
+    links: list[str]
+    files: list[str]
+
+
+def _walk(top: str, depth: int) -> Iterator[_Listing]:
+    """List `top` and the folders below it, nearest first."""
+    waiting = deque([(top, 1)])
+    for _ in range(_MOST_SCANNED):
+        if not waiting:
+            return
+        folder, level = waiting.popleft()
+        if not git.is_protected(folder):
+            yield (listing := _listing(folder, git.stamp(folder)))
+            if level < depth:
+                waiting += ((below, level + 1) for below in listing.folders)
+
+
+@lru_cache(maxsize=4 * _MOST_SCANNED)
+def _listing(folder: str, _version: object) -> _Listing:
+    """Hidden folders and `node_modules` count as files: tools fill them with links to anywhere."""
+    listing = _Listing([], [], [])
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in sorted(entries, key=lambda entry: entry.name):
+            if entry.name.startswith(".") or entry.name == "node_modules":
+                listing.files.append(entry.path)
+            elif entry.is_symlink():
+                listing.links.append(entry.path)
+            else:
+                (listing.folders if entry.is_dir() else listing.files).append(entry.path)
+    return listing
+
+
+def _homes() -> list[str]:
+    """Every home folder under which this data folder has been used. It notes the present one."""
+    file, known = Path(paths.data_dir(), _HOMES), []
+    with suppress(OSError):
+        known = [*filter(None, os.fsdecode(file.read_bytes()).split("\0"))]
+    if (home := files.canonical("~")) not in (*known, os.sep):
+        known.append(home)
+        with suppress(OSError):
+            files.replace_unsynced(file, os.fsencode("\0".join(known)))
+    return known

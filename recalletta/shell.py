@@ -1,0 +1,92 @@
+"""Reading the command lines that agents run, well enough to tell what they start and name.
+
+Nothing is run or expanded, and a line that a shell would refuse is read as far as it goes.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_TOKEN = re.compile(
+    r"""(?P<heredoc><<-?[ \t]*['"\\]?(?P<end>[\w.-]+)['"]?)
+    |(?P<comment>(?<!\S)\#[^\n]*)
+    |(?P<redirect>\d*(?:>&\d|[<>]+|&>+))
+    |(?P<separator>[\n;&|()`]|\$\()
+    |(?P<word>(?:'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|\$(?!\()|[^\s;&|()<>`$'"\\])++)""",
+    re.VERBOSE | re.DOTALL,
+)
+_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
+_SUBSTITUTION = re.compile(r"(?<!\\)(?:\$\(([^()]*)|`([^`]*)`)")
+_ASSIGNMENT = re.compile(r"\w+=")
+_SHELLS = frozenset(("sh", "bash", "zsh", "dash", "fish", "eval"))
+# Each runs the rest of its arguments as a command.
+_WRAPPERS = frozenset(
+    """! { do elif else env exec if nice nohup setsid stdbuf sudo then time timeout until uvx watch
+    while xargs command""".split()  # noqa: SIM905
+)
+_RUNNERS = frozenset(("uv", "pipx", "poetry", "pdm", "hatch", "conda", "micromamba", "pixi"))
+_MOST_NESTING = 4
+
+
+class Command(NamedTuple):
+    words: list[str]  # without quotes
+    writes: list[str]  # the files to which its output is redirected
+    stdin: list[str]  # its here-documents
+
+    @property
+    def started(self) -> list[str]:
+        """The words from the program on, past variables and wrappers such as `timeout 5`."""
+        is_wrapped = is_value = False
+        for number, word in enumerate(self.words):
+            name, following = os.path.basename(word), self.words[number + 1 : number + 3]
+            if name == "command" and following[:1] in (["-v"], ["-V"]):
+                break
+            if name in _WRAPPERS or (name in _RUNNERS and "run" in following):
+                is_wrapped, is_value = True, False
+            elif is_wrapped and (word.startswith("-") or word in ("run", "tool", "{}")):
+                is_value = word in ("-u", "-n", "-p", "--from", "--with", "--project", "--python")
+            elif is_value or _ASSIGNMENT.match(word) or (is_wrapped and word[:1].isdigit()):
+                is_value = False
+            else:
+                return [name, *self.words[number + 1 :]]
+        return [""]
+
+
+def commands(line: str, nesting: int = 0) -> Iterator[Command]:
+    """Each simple command of a line, also those in `$(…)` and those handed to another shell."""
+    for command, inner in _split(line):
+        yield command
+        program, *arguments = command.started
+        if program in _SHELLS:
+            inner += [word for word in arguments if " " in word] + command.stdin
+        for script in inner if nesting < _MOST_NESTING else ():
+            yield from commands(script, nesting + 1)
+
+
+def _split(line: str) -> list[tuple[Command, list[str]]]:
+    """The commands at the top of a line, each with the substitutions inside its double quotes."""
+    found: list[tuple[Command, list[str]]] = [(Command([], [], []), [])]
+    heredocs: list[tuple[Command, str]] = []
+    position, redirect = 0, ""
+    while token := _TOKEN.search(line, position):
+        position, (command, inner) = token.end(), found[-1]
+        if token["heredoc"]:
+            heredocs.append((command, token["end"]))
+        elif token["separator"]:
+            found.append((Command([], [], []), []))
+            while token[0] == "\n" and heredocs:
+                reader, name = heredocs.pop(0)
+                end = re.compile(rf"^[ \t]*{re.escape(name)}$|\Z", re.MULTILINE).search(
+                    line, position
+                )
+                assert end
+                reader.stdin.append(line[position : end.start()])
+                position = end.end()
+        elif word := token["word"]:
+            for quoted in _QUOTED.finditer(word):
+                inner += map("".join, _SUBSTITUTION.findall(quoted[2] or ""))
+            plain = _QUOTED.sub(lambda quoted: "".join(quoted.groups("")), word)
+            (command.writes if redirect.endswith(">") else command.words).append(plain)
+        redirect = token["redirect"] or ""
+    return [(command, inner) for command, inner in found if any(command)]
