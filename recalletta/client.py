@@ -78,6 +78,15 @@ def ask(verb: str, seconds: float = 2.0) -> bytes | None:
         return None
 
 
+def is_barred() -> bool:
+    """Whether this process may not use sockets, as in an agent's sandbox."""
+    try:
+        connect(0.5).close()
+    except OSError as error:
+        return isinstance(error, PermissionError)
+    return False
+
+
 def spawn(environment: dict[str, str], *flags: str) -> None:
     """Start a daemon that shares no pipe, terminal or folder with us. A second one just exits."""
     import subprocess

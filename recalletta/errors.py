@@ -20,6 +20,17 @@ class UsageError(RecallettaError):
     exit_code = 2
 
 
+class ReadOnlyData(RecallettaError):
+    """Something had to be written, and this process may only read the data folder."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(
+            f"{folder} is read-only here, as it is in an agent's sandbox. Commands that only read "
+            "work, but this one has to write. Nothing was changed.",
+            fix="run it outside the sandbox, or check that folder's permissions",
+        )
+
+
 class ImportPaused(RecallettaError):
     def __init__(self) -> None:
         super().__init__(

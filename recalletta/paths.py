@@ -1,10 +1,12 @@
 """Where our files live. Hooks import this, so it uses strings and loads nothing up front."""
 
+import errno
 import os
 
 DATA_VARIABLE = "RECALLETTA_DATA_DIR"
 CONFIG_VARIABLE = "RECALLETTA_CONFIG_DIR"
 DRAFT = ".recalletta-draft"  # ends the name of a file that is written and then renamed
+REFUSALS = (errno.EROFS, errno.EACCES, errno.EPERM)  # how a sandbox denies a write
 
 
 def data_dir() -> str:
@@ -28,6 +30,18 @@ def in_data(name: str) -> str:
     folder = data_dir()
     os.makedirs(folder, mode=0o700, exist_ok=True)
     return os.path.join(folder, name)
+
+
+def is_read_only() -> bool:
+    """Whether this process is kept from writing to the data folder, as in an agent's sandbox.
+
+    It opens a file for writing, since `os.access` does not see every kind of sandbox.
+    """
+    try:
+        os.close(os.open(in_data("write.probe"), os.O_WRONLY | os.O_CREAT, 0o600))
+    except OSError as error:
+        return error.errno in REFUSALS
+    return not os.access(data_dir(), os.W_OK)
 
 
 def _absolute(folder: str) -> str:

@@ -11,9 +11,9 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from recalletta import __version__
+from recalletta import __version__, paths
 from recalletta.cli import output
-from recalletta.errors import RecallettaError
+from recalletta.errors import ReadOnlyData, RecallettaError
 
 MODULES = {
     "setup": ("init", "setup", "install-hooks"),
@@ -41,6 +41,16 @@ MODULES = {
     "hook": ("hook",),
     "daemon": ("daemon",),
     "config": ("config",),
+}
+# The MCP tool for a command that writes. The MCP server runs outside an agent's sandbox.
+TOOLS = {
+    "correct": "report_correction",
+    "review": "report_correction",
+    "kb add": "write_entry",
+    "kb edit": "write_entry",
+    "kb remove": "forget",
+    "forget": "forget",
+    "send": "send_message",
 }
 
 
@@ -88,10 +98,20 @@ def main() -> None:
     except MemoryError:
         _fail(RecallettaError("There is not enough memory. What was stored before is safe."))
     except OSError as error:
+        if _is_refused_write(error):
+            _fail(ReadOnlyData(paths.data_dir()))
         where = f" ({error.filename})" if error.filename else ""
         _fail(RecallettaError(f"{error.strerror or error}{where}. What was stored before is safe."))
 
 
+def _is_refused_write(error: OSError) -> bool:
+    is_ours = str(error.filename).startswith((paths.data_dir(), paths.config_dir()))
+    return is_ours and error.errno in paths.REFUSALS and paths.is_read_only()
+
+
 def _fail(error: RecallettaError) -> NoReturn:
+    tool = TOOLS.get(" ".join(sys.argv[1:3])) or TOOLS.get("".join(sys.argv[1:2]))
+    if tool and isinstance(error, ReadOnlyData):
+        error.fix = f"call the MCP tool `{tool}`, or run this command outside the sandbox"
     output.note(("Error: ", "bold red"), error.explain())
     sys.exit(error.exit_code)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import typer
 
-from recalletta import client, config, paths
+from recalletta import config, paths
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError
@@ -137,7 +137,7 @@ def _show(as_json: bool) -> None:
     said = (
         f"The daemon is running (pid {now['pid']})." if now["pid"] else "The daemon is not running."
     )
-    if now["pid"] and not now["reachable"] and client.HAS_SOCKETS:
+    if now["pid"] and not now["reachable"] and control.can_ask():
         said += " It does not answer; `recalletta daemon restart` replaces it."
     starts = (
         f"It starts at login, by {now['unit']}."

@@ -14,7 +14,7 @@ from recalletta.capture import periods, upkeep
 from recalletta.cli import daemon, options, output
 from recalletta.cli.options import AsJson
 from recalletta.config import Config
-from recalletta.errors import RecallettaError
+from recalletta.errors import ReadOnlyData, RecallettaError
 from recalletta.install import doctor as settings_doctor
 from recalletta.install import plan, unit
 from recalletta.install.doctor import FIX, Findings
@@ -82,6 +82,8 @@ def _examine(found: Findings, *, thoroughly: bool) -> Json:
     with _noting(found, "daemon"):
         shown["daemon"] = _check_daemon(found)
     with _noting(found, "setup"):
+        if paths.is_read_only():  # the servers that we would start need to write
+            raise ReadOnlyData(paths.data_dir())
         has_daemon = bool(shown["daemon"] and shown["daemon"]["reachable"])
         folder = Path(options.cwd())
         shown["agents"] = settings_doctor.check_agents(found, settings, folder, has_daemon)
@@ -125,7 +127,7 @@ def _check_recovery(found: Findings, store: Store) -> None:
 
 def _check_daemon(found: Findings) -> Json:
     now = daemon.state()
-    if now["pid"] and not now["reachable"] and client.HAS_SOCKETS:
+    if now["pid"] and not now["reachable"] and control.can_ask():
         found.fault("daemon", report.SILENT, FIX)
     if managed := unit.installed():
         if not managed.is_current():
@@ -177,7 +179,7 @@ def _repair(found: Findings, areas: set[str]) -> rebuilding.Report | None:
         return None
     with _noting(found, "daemon"):  # first, since a frozen one may hold the store or the index
         now = daemon.state()
-        if now["pid"] and not now["reachable"] and client.HAS_SOCKETS:
+        if now["pid"] and not now["reachable"] and control.can_ask():
             daemon.bring_down()
     with _noting(found, "store"):
         if "store" in areas and rebuilding.is_due():

@@ -84,13 +84,16 @@ def inbox(
 ) -> None:
     """Show the latest messages, each waiting or delivered. Looking delivers nothing."""
     with _opened() as (book, caller):
-        delivery.settle(book.store)
+        if not book.store.is_read_only:
+            delivery.settle(book.store)
         visible = book.visible(caller.project)
         whose = caller.session if name is None else directory.find(name, visible).id
         condition = f"? IS NULL OR {'sender' if sent else 'recipient'} = ?"
         ids = {member.id for member in visible}
         hidden = {here.id for here in presence.every()} - ids
-        stored = mail.select(book.store, condition, whose, whose)
+        stored = delivery.with_receipts(
+            book.store, mail.select(book.store, condition, whose, whose)
+        )
         found = [m for m in stored if m.recipient in ids and m.sender not in hidden]
     if as_json:
         output.as_json([message.json() for message in found[-limit:]])

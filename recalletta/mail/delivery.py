@@ -4,6 +4,8 @@ import os
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from recalletta.mail import presence, signals, wording
 from recalletta.mail.directory import Directory, Member
 from recalletta.store import mail
@@ -67,11 +69,30 @@ def is_worn_out(store: Store, member: Member) -> bool:
 
 def settle(store: Store) -> None:
     """Enter the receipts that hooks, waiters and relays have left."""
-    for token in signals.listed("receipts"):
-        path = os.path.join(signals.folder("receipts"), token)
+    for token, at in receipts().items():
+        mail.acknowledge(store, token, at)
         with suppress(FileNotFoundError):  # another process was first
-            mail.acknowledge(store, token, os.stat(path).st_mtime_ns // 1_000_000)
-            os.unlink(path)
+            os.unlink(os.path.join(signals.folder("receipts"), token))
+
+
+def receipts() -> dict[str, int]:
+    """Return the tokens of the receipts that are not entered yet, each with its time."""
+    found = {}
+    for token in signals.listed("receipts"):
+        with suppress(FileNotFoundError):
+            path = os.path.join(signals.folder("receipts"), token)
+            found[token] = os.stat(path).st_mtime_ns // 1_000_000
+    return found
+
+
+def with_receipts(store: Store, messages: list[mail.Mail]) -> list[mail.Mail]:
+    """Return the messages as `settle` would leave them, for a store that cannot be written."""
+    handed_over = {
+        message.id: at
+        for token, at in receipts().items()
+        for message in mail.select(store, "lease = ? AND delivered_at IS NULL", token)
+    }
+    return [replace(m, delivered_at=handed_over.get(m.id, m.delivered_at)) for m in messages]
 
 
 def prune(store: Store) -> None:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from recalletta import client, paths, times
-from recalletta.errors import RecallettaError
+from recalletta import client, locks, paths, times
+from recalletta.errors import ReadOnlyData, RecallettaError
 from recalletta.locks import Lock
 from recalletta.model import Json
 from recalletta.store.database import Store
@@ -42,8 +42,19 @@ def pid() -> int | None:
     """The daemon's pid. Its lock says whether it runs; a pid alone may be a stranger's by now."""
     if not (lines := client.info()):
         return None
-    with Lock(paths.in_data(client.LOCK_FILE)) as lock:
-        return None if lock.acquire() or not lines[1].isdecimal() else int(lines[1])
+    is_running = locks.is_taken(paths.in_data(client.LOCK_FILE))
+    return int(lines[1]) if is_running and lines[1].isdecimal() else None
+
+
+def can_ask() -> bool:
+    """Whether a daemon's silence means that it is frozen. It does not inside a sandbox."""
+    return client.HAS_SOCKETS and not (paths.is_read_only() or client.is_barred())
+
+
+def _require_writable() -> None:
+    """Refuse to start or stop a daemon from a sandbox, in which its pid is a stranger's."""
+    if paths.is_read_only():
+        raise ReadOnlyData(paths.data_dir())
 
 
 def health() -> Json | None:
@@ -59,7 +70,7 @@ def wake() -> None:
 
 def stand_in(store: Store) -> None:
     """Take in what hooks have spooled for a daemon that is not there."""
-    if os.path.isdir(paths.in_data("spool")) and not pid():
+    if not store.is_read_only and os.path.isdir(paths.in_data("spool")) and not pid():
         from recalletta import config
         from recalletta.capture import spool
         from recalletta.knowledge.maintenance import noticing
@@ -73,6 +84,7 @@ def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool
 
     With `stay` it does not exit when idle, even if it has no agent to watch.
     """
+    _require_writable()
     if client.is_disabled():
         raise RecallettaError(
             "RECALLETTA_NO_DAEMON is set, so no background process was started.",
@@ -112,6 +124,7 @@ def bring_up(*, stay: bool) -> int:
 
 def stop() -> int | None:
     """End the daemon, and any that is starting or about to take over. Returns the last one's pid."""
+    _require_writable()
     ended = None
 
     def is_done() -> bool:

@@ -1,6 +1,5 @@
 """How things stand, for `status`."""
 
-import os
 from typing import NamedTuple
 
 from recalletta import agents, config, hooklog, times
@@ -45,7 +44,7 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
 
     warnings = _config_warnings()
     warnings += (Concern.of_daemon(error) for error in (health["errors"] if health else []))
-    if pid and not health and os.name == "posix":
+    if pid and not health and control.can_ask():
         warnings.append(Concern("daemon", SILENT, "recalletta monitor --stop, then start it"))
     if watched and not pid:
         fix = f"recalletta monitor {' '.join(watched)}"

@@ -9,7 +9,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import tantivy
@@ -26,6 +26,7 @@ _HEAP_BYTES = 48_000_000
 _COMMIT_CHARACTERS = 24_000_000  # the writer's queue has no limit in bytes; commits give it one
 _PAGE = 200
 _LEAST_ROOM_BYTES = 2**20
+_MIRROR_ATTEMPTS = 3  # another process may merge files away while we link to them
 
 log = logging.getLogger(__name__)
 log.addHandler(logging.NullHandler())  # only the daemon has a log
@@ -74,16 +75,22 @@ def guarded() -> Iterator[None]:
 
 
 class Index:
-    """Safe to share between threads."""
+    """Safe to share between threads.
+
+    Where the data folder is read-only, it catches up privately, and the files stay as they are.
+    """
 
     def __init__(self, *, is_wary: bool = False) -> None:
         """A wary one reads each file once to check it; any other, those changed since the commit."""
         self._checked: set[checksums.Stamp] | None = set() if is_wary else None
-        self.folder = Path(paths.in_data("index"))
+        self.folder = Path(paths.data_dir(), "index")
+        self._is_read_only = paths.is_read_only()
         self._opened: tuple[object, tantivy.Searcher] | None = None
 
     def searcher(self) -> tantivy.Searcher | None:
         """The latest commit, or None if there is no index."""
+        if self._is_read_only:
+            return self._private_searcher()
         try:
             status = os.stat(self.folder / "meta.json")
         except OSError:
@@ -91,7 +98,7 @@ class Index:
         stamp, opened = (status.st_ino, status.st_mtime_ns, status.st_size), self._opened
         if opened is None or opened[0] != stamp:
             with guarded():
-                opened = self._opened = stamp, self._open().searcher()
+                opened = self._opened = stamp, _open(self.folder).searcher()
         return opened[1]
 
     def release(self) -> None:
@@ -114,6 +121,9 @@ class Index:
     ) -> bool:
         """Catch up with the store. False if another process was still at it after `wait` seconds."""
         if not anew and self.is_current(store):
+            return True
+        if self._is_read_only:
+            self._opened = None, self._update_privately(store, progress, anew)
             return True
         with Lock(paths.in_data("index.lock")) as lock:
             if not lock.acquire(wait):
@@ -139,12 +149,38 @@ class Index:
                 fix=f"check the free space and permissions of {paths.data_dir()}",
             ) from failure
 
-    def _open(self) -> tantivy.Index:
-        index = tantivy.Index(SCHEMA, str(self.folder))
-        index.config_reader("manual")
-        index.register_tokenizer("stems", analysis.STEMS)
-        index.register_tokenizer("words", analysis.WORDS)
-        return index
+    def _private_searcher(self) -> tantivy.Searcher | None:
+        """Return what the last update made, or else the folder's commit as it is at first sight."""
+        from recalletta.search import mirror
+
+        if (opened := self._opened) is None:
+            with suppress(OSError, DamagedIndex), mirror.linked(self.folder) as folder, guarded():
+                opened = self._opened = None, _open(folder).searcher()
+        return opened[1] if opened else None
+
+    def _update_privately(
+        self, store: Store, progress: Progress | None, anew: bool
+    ) -> tantivy.Searcher:
+        """Add what the index lacks to a mirror of it. If that fails, index everything in memory."""
+        from recalletta.search import mirror
+
+        def filled(index: tantivy.Index, reached: int) -> tantivy.Searcher:
+            _fill(index, store, _identity(store), reached, progress)
+            index.reload()
+            return index.searcher()
+
+        for _ in range(0 if anew else _MIRROR_ATTEMPTS):
+            with suppress(OSError, DamagedIndex), mirror.linked(self.folder) as folder, guarded():
+                if checksums.sound(self.folder, None) is None:
+                    continue
+                index = _open(folder)
+                if _marked(index.searcher(), store) is None:
+                    store.refresh()  # the daemon may have indexed more than our view holds
+                if (reached := _marked(index.searcher(), store)) is None:
+                    break
+                return filled(index, reached)
+        with guarded():
+            return filled(_open(None), 0)
 
     def _reached(self, store: Store) -> int | None:
         """The last block indexed, or None if the index is no use and must be made anew."""
@@ -153,16 +189,9 @@ class Index:
         if self._checked is not None:
             self._checked = sound
         try:
-            searcher = self.searcher()
-            with guarded():
-                query = tantivy.Query.term_query(SCHEMA, "block", MARK, "basic")
-                hits = searcher.search(query, 1, count=False).hits if searcher else []
-                mark = searcher.doc(hits[0][1])["mark"][0] if searcher and hits else ""
+            return _marked(searcher, store) if (searcher := self.searcher()) else None
         except DamagedIndex:
             return None
-        identity, _, sequence = mark.rpartition(" ")
-        latest = messages.last_block(store)
-        return int(sequence) if identity == _identity(store) and int(sequence) <= latest else None
 
     def _write(self, store: Store, reached: int | None, progress: Progress | None) -> None:
         identity = _identity(store)  # read first: text erased after this forces another rebuild
@@ -173,32 +202,58 @@ class Index:
                 self.folder.unlink()
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
-        reached = reached or 0
-        total = messages.blocks_after(store, reached)
         with guarded():
-            writer = self._open().writer(_HEAP_BYTES, 1)
+            _fill(_open(self.folder), store, identity, reached or 0, progress)
 
-            def commit() -> None:
-                writer.delete_documents_by_term("block", MARK)
-                writer.add_document(tantivy.Document(block=MARK, mark=f"{identity} {reached}"))
-                writer.commit()
 
-            try:
-                writer.garbage_collect_files()  # a killed commit's would be in the way of ours
-                # tantivy gives a writer's first operation the last commit's number, so a merge that
-                # was left undone may take it for applied, and drop it. Let it be one that is empty.
-                writer.delete_documents_by_term("block", "")
-                queued = 0
-                for done, block in enumerate(_blocks(store, reached), 1):
-                    queued, reached = queued + _add_block(writer, store, *block[1:]), block[0]
-                    if queued > _COMMIT_CHARACTERS:
-                        commit()
-                        queued = 0
-                    if progress:
-                        progress(done, total)
+def _open(folder: Path | None) -> tantivy.Index:
+    """Open or create the index in a folder, or with None in memory."""
+    index = tantivy.Index(SCHEMA, str(folder) if folder else None)
+    index.config_reader("manual")
+    index.register_tokenizer("stems", analysis.STEMS)
+    index.register_tokenizer("words", analysis.WORDS)
+    return index
+
+
+def _marked(searcher: tantivy.Searcher, store: Store) -> int | None:
+    """Return the last block that an index holds, or None if it does not belong to this store."""
+    with guarded():
+        query = tantivy.Query.term_query(SCHEMA, "block", MARK, "basic")
+        hits = searcher.search(query, 1, count=False).hits
+        mark = searcher.doc(hits[0][1])["mark"][0] if hits else ""
+    identity, _, sequence = mark.rpartition(" ")
+    latest = messages.last_block(store)
+    return int(sequence) if identity == _identity(store) and int(sequence) <= latest else None
+
+
+def _fill(
+    index: tantivy.Index, store: Store, identity: str, reached: int, progress: Progress | None
+) -> None:
+    """Add and commit the blocks after `reached`."""
+    total = messages.blocks_after(store, reached)
+    writer = index.writer(_HEAP_BYTES, 1)
+
+    def commit() -> None:
+        writer.delete_documents_by_term("block", MARK)
+        writer.add_document(tantivy.Document(block=MARK, mark=f"{identity} {reached}"))
+        writer.commit()
+
+    try:
+        writer.garbage_collect_files()  # a killed commit's would be in the way of ours
+        # tantivy gives a writer's first operation the last commit's number, so a merge that
+        # was left undone may take it for applied, and drop it. Let it be one that is empty.
+        writer.delete_documents_by_term("block", "")
+        queued = 0
+        for done, block in enumerate(_blocks(store, reached), 1):
+            queued, reached = queued + _add_block(writer, store, *block[1:]), block[0]
+            if queued > _COMMIT_CHARACTERS:
                 commit()
-            finally:
-                writer.wait_merging_threads()
+                queued = 0
+            if progress:
+                progress(done, total)
+        commit()
+    finally:
+        writer.wait_merging_threads()
 
 
 def _identity(store: Store) -> str:

@@ -4,14 +4,14 @@ import sqlite3
 import traceback
 from collections import deque
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from recalletta import paths
-from recalletta.errors import RecallettaError
+from recalletta.errors import ReadOnlyData, RecallettaError
 from recalletta.store import sqlite
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
@@ -22,7 +22,7 @@ _SMALLEST = 512  # bytes; SQLite takes some shorter files for new databases
 
 
 def database_path() -> Path:
-    return Path(paths.in_data("store.db"))
+    return Path(paths.data_dir(), "store.db")
 
 
 def damaged_folders() -> list[Path]:
@@ -31,34 +31,63 @@ def damaged_folders() -> list[Path]:
 
 
 class Store:
-    """One connection to the store, for one thread at a time."""
+    """One connection to the store, for one thread at a time.
+
+    Where the data folder is read-only, it shows the store as it was when opened, and writes fail.
+    """
 
     def __init__(self, busy_seconds: float = sqlite.BUSY_SECONDS, path: Path | None = None) -> None:
         self.path = path or database_path()
+        self.is_read_only = path is None and paths.is_read_only()
         self.is_muted = False  # see `outbox.muted`
         self._is_hurried = busy_seconds < sqlite.BUSY_SECONDS
         # Asked first: by the time another process has left such a sign, its store is there.
         had_data = any((self.path.parent / sign).exists() for sign in _SIGNS_OF_A_STORE)
         if had_data and not self._file():  # opening it would also discard its WAL
             raise sqlite.damage("it is missing or empty, but there was one")
-        self.db = sqlite.connect(self.path, busy_seconds)
+        self.db = self._connect(busy_seconds)
         try:
             if had_data and not self.value("PRAGMA user_version"):
                 raise sqlite.damage("it is empty, but it had data")
-            # A power cut may undo the last commits, but never part of one: they are read again.
-            self.db.execute("PRAGMA synchronous = NORMAL")
-            sqlite.migrate(self.db, self.path, _MIGRATIONS)
+            self._prepare()
             self.machine: str = self.get("machine")
             self._opened = self._file()
         except BaseException:
             self.db.close()
             raise
 
+    def _connect(self, busy_seconds: float) -> sqlite3.Connection:
+        if not self.is_read_only:
+            return sqlite.connect(self.path, busy_seconds)
+        from recalletta.store import readonly
+
+        return readonly.connect(self.path, busy_seconds)
+
+    def _prepare(self) -> None:
+        """Bring the store to this release's format; if it is read-only, a copy in memory."""
+        if not self.is_read_only:
+            # A power cut may undo the last commits, but never part of one: they are read again.
+            self.db.execute("PRAGMA synchronous = NORMAL")
+            sqlite.migrate(self.db, self.path, _MIGRATIONS)
+        elif not sqlite.is_migrated(self.db, self.path, _MIGRATIONS):
+            from recalletta.store import readonly
+
+            with closing(self.db) as older:
+                self.db = readonly.copy_to_memory(older)
+            sqlite.migrate(self.db, self.path, _MIGRATIONS, is_copy=True)
+            self.db.execute("PRAGMA query_only = ON")
+
+    def refresh(self) -> None:
+        """Make a read-only store show what has been committed since it was opened."""
+        self.db.close()
+        self.db = self._connect(sqlite.BUSY_SECONDS)
+        self._prepare()
+
     def __enter__(self) -> "Store":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.db.total_changes and not self._is_hurried:
+        if self.db.total_changes and not (self._is_hurried or self.is_read_only):
             self.save_safeguards()
         self.close()
 
@@ -70,8 +99,11 @@ class Store:
         return (status.st_dev, status.st_ino) if status.st_size >= _SMALLEST else None
 
     def is_in_place(self) -> bool:
-        """SQLite goes on writing to a file that was deleted or replaced, where nobody reads it."""
-        return self._file() == self._opened
+        """SQLite goes on writing to a file that was deleted or replaced, where nobody reads it.
+
+        A read-only store is a view of one moment, so whoever keeps one must open it anew too.
+        """
+        return not self.is_read_only and self._file() == self._opened
 
     def save_safeguards(self) -> None:
         from recalletta.store import safeguards
@@ -147,6 +179,8 @@ def explain(error: sqlite3.Error) -> RecallettaError:
         return RecallettaError(
             f"{where} is damaged ({reason}). It was left as it is.", fix="recalletta doctor --fix"
         )
+    if sqlite.code_of(error) == sqlite3.SQLITE_READONLY and paths.is_read_only():
+        return ReadOnlyData(paths.data_dir())
     fixes = {
         sqlite3.SQLITE_BUSY: "try again when the program that holds it has finished",
         sqlite3.SQLITE_FULL: "free some disk space and try again",

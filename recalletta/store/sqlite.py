@@ -95,14 +95,27 @@ def waiting_at_most(db: sqlite3.Connection, milliseconds: int) -> Iterator[None]
         db.execute(f"PRAGMA busy_timeout = {usual}")
 
 
-def migrate(db: sqlite3.Connection, path: Path, folder: Path) -> None:
-    """Apply the `NNNN_name.sql` files of `folder` that the database lacks, after a backup."""
-    scripts = sorted(name for name in os.listdir(folder) if name.endswith(".sql"))
+def is_migrated(db: sqlite3.Connection, path: Path, folder: Path) -> bool:
+    """Whether the database has every migration of `folder`. Refuses a newer database."""
+    known = len(_scripts(folder))
+    return _version(db, path, known) == known
+
+
+def _scripts(folder: Path) -> list[str]:
+    return sorted(name for name in os.listdir(folder) if name.endswith(".sql"))
+
+
+def migrate(db: sqlite3.Connection, path: Path, folder: Path, *, is_copy: bool = False) -> None:
+    """Apply the `NNNN_name.sql` files of `folder` that the database lacks, after a backup.
+
+    A copy in memory needs no backup.
+    """
+    scripts = _scripts(folder)
     if _version(db, path, len(scripts)) == len(scripts):
         return
     with transaction(db):
         version = _version(db, path, len(scripts))  # another process may have been first
-        if 0 < version < len(scripts):
+        if 0 < version < len(scripts) and not is_copy:
             back_up(path, version)
         for name in scripts[version:]:
             for statement in _statements((folder / name).read_text(encoding="utf-8")):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from recalletta import paths
 from recalletta.errors import RecallettaError
 from recalletta.search.embeddings import FILE, excerpts
-from recalletta.store import erasure, messages, sqlite
+from recalletta.store import erasure, messages, readonly, sqlite
 from recalletta.store.database import Store
 
 _VERSION = 1  # of the tables, the excerpts and the packing
@@ -58,8 +58,10 @@ def delete() -> None:
 @contextmanager
 def opened(store: Store) -> Iterator["Vectors"]:
     try:
-        with closing(sqlite.connect(path(), _BUSY_SECONDS)) as db:
-            db.execute("PRAGMA synchronous = NORMAL")
+        connect = readonly.connect if store.is_read_only else sqlite.connect
+        with closing(connect(path(), _BUSY_SECONDS)) as db:
+            if not store.is_read_only:
+                db.execute("PRAGMA synchronous = NORMAL")
             if not db.execute("SELECT 1 FROM sqlite_master").fetchall():
                 db.executescript(_SCHEMA)
             yield Vectors(db, store)
