@@ -7,6 +7,8 @@ DATA_VARIABLE = "RECALLETTA_DATA_DIR"
 CONFIG_VARIABLE = "RECALLETTA_CONFIG_DIR"
 DRAFT = ".recalletta-draft"  # ends the name of a file that is written and then renamed
 REFUSALS = (errno.EROFS, errno.EACCES, errno.EPERM)  # how a sandbox denies a write
+SETUP_FILE, SETUP_LOCK = "setup.json", "setup.lock"
+BACKUPS_FOLDER = "settings-backups"  # of agents' settings
 
 
 def data_dir() -> str:

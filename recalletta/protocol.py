@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
 
-from recalletta.model import Id, Json
+from recalletta.model import Id, Json, stable_id
 
 LONGEST_WAIT = 25  # seconds; proxies tend to give up at 30 or 60
 
@@ -37,6 +37,40 @@ class Linked(Struct):
 
 class Links(Struct):
     links: list[Link]
+
+
+class ContainerContents(Struct):
+    container: str
+    memories: int  # superseded ones too
+    documents: int
+    last_activity: int
+
+
+class ProjectContents(Struct):
+    """What the service has of one of the user's projects, and the containers linked to it."""
+
+    sessions: list[Id] = []
+    rules: list[Id] = []
+    entries: list[Id] = []
+    containers: list[ContainerContents] = []
+
+
+_TIME_DIGITS = 12
+
+
+def memory_erasure_id(project: str, until: int) -> str:
+    """The id of an entry's erasure that stands for a project's linked memories up to a time.
+
+    As an ordinary erasure, it is queued while offline and sent again after a restore.
+    """
+    time = f"{until:0{_TIME_DIGITS}x}"
+    return time + stable_id("memories", project, time)[_TIME_DIGITS:]
+
+
+def memories_erased_until(erasure_id: str, project: str) -> int | None:
+    """The time in a `memory_erasure_id` of this project, or None for any other id."""
+    until = int(erasure_id[:_TIME_DIGITS], 16)
+    return until if erasure_id == memory_erasure_id(project, until) else None
 
 
 class Share(Struct):

@@ -6,7 +6,7 @@ from recalletta import paths
 from recalletta.config import Config
 from recalletta.search import embeddings
 from recalletta.search.index import Index, Progress
-from recalletta.store import erasure, redaction
+from recalletta.store import erasure, file_erasure, redaction
 from recalletta.store.database import Store
 
 PATIENCE = 600.0  # seconds for which a command waits for the index, when that is its work
@@ -22,7 +22,8 @@ def settle(
     """
     redaction.catch_up(store, redaction.current(store, config))
     store.save_safeguards()
-    purged = erasure.purge(store)
+    purged = file_erasure.catch_up(store)
+    purged &= erasure.purge(store)
     if os.path.exists(paths.in_data(embeddings.FILE)):  # also if they are disabled by now
         from recalletta.search.embeddings import vectors
 

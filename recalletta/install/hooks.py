@@ -47,7 +47,9 @@ def uninstall(edits: Edits, profile: Profile) -> None:
     if found and profile.switch and not _has_new_hooks(edits, profile, table):
         original = edits.original(profile.switch.place)
         for place in map(profile.switch.place.at, profile.switch.members):
-            if original and original.get(place.keys) is None:
+            # With no backup to tell, a switch in a hooks file that has no hooks serves nobody.
+            is_ours = original.get(place.keys) is None if original else place.path == table.path
+            if is_ours:
                 edits.drop(place)
     return None
 

@@ -2,8 +2,9 @@
 
 import json
 import os
+import sqlite3
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,8 +14,6 @@ from msgspec import Struct, field
 from recalletta import files, paths
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
-
-_BACKUPS = "settings-backups"
 
 
 class Busy(RecallettaError):
@@ -49,7 +48,7 @@ class Ledger(Struct):
 
 
 def path() -> Path:
-    return Path(paths.data_dir(), "setup.json")
+    return Path(paths.data_dir(), paths.SETUP_FILE)
 
 
 def load() -> Ledger:
@@ -65,19 +64,42 @@ def digest(content: bytes | None) -> str:
 
 
 def backups() -> Path:
-    return Path(paths.data_dir(), _BACKUPS)
+    return Path(paths.data_dir(), paths.BACKUPS_FOLDER)
 
 
 def backup(file: str, age: str) -> Path:
-    """The copy of a file from before our `first` or our `last` edit."""
+    """The copy of a file from before our `first` or our `last` edit. Forgetting may delete it."""
     return backups() / f"{digest(os.fsencode(file))[:8]}-{os.path.basename(file)}.{age}"
 
 
 @contextmanager
 def locked(wait: float = 30) -> Iterator[None]:
-    with Lock(paths.in_data("setup.lock")) as lock:
+    with Lock(paths.in_data(paths.SETUP_LOCK)) as lock:
         if not lock.acquire(wait):
             raise Busy(
                 "Another set-up is under way. Nothing was changed.", fix="try again when it is done"
             )
+        before = _backup_times()
         yield
+        has_new_backups = _backup_times() != before
+    if has_new_backups:
+        _drop_forgotten_backups()
+
+
+def _backup_times() -> dict[str, int]:
+    try:
+        return {file.name: file.stat().st_mtime_ns for file in backups().iterdir()}
+    except OSError:
+        return {}
+
+
+def _drop_forgotten_backups() -> None:
+    """Delete the new backups that hold a forgotten string, as the settings themselves still may.
+
+    Set-up must work with no store, or a damaged one.
+    """
+    from recalletta.store import database, file_erasure
+
+    if database.database_path().exists():
+        with suppress(sqlite3.Error, RecallettaError), database.Store() as store:
+            file_erasure.catch_up(store)

@@ -1,46 +1,27 @@
 """Removing secrets from text: the known kinds, the user's patterns and forgotten strings."""
 
-import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from hashlib import sha256
 
 import re2
 
-from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import Scrub, new_id
+from recalletta.errors import RecallettaError
+from recalletta.model import Scrub
 from recalletta.redact.finding import Span, compile_re2, known_secrets
-from recalletta.redact.patterns import LABELS, PLACEHOLDERS
+from recalletta.redact.forgotten import Finder
+from recalletta.redact.forgotten import make_scrub as make_scrub
+from recalletta.redact.patterns import PLACEHOLDERS
 
 VERSION = 2
 
 
-def _digest(salt: str, text: str) -> str:
-    return sha256((salt + text).encode(errors="surrogatepass")).hexdigest()
-
-
-def make_scrub(text: str) -> Scrub:
-    """Describe a string so that a `Redactor` can remove it without holding it."""
-    if not 4 <= len(text) <= 100_000:
-        raise UsageError("The text to forget must be 4 to 100,000 characters long.")
-    if any(text in f"[REDACTED:{label}]" for label in LABELS):
-        raise UsageError("That text is part of the marks that stand in for removed secrets.")
-    salt = new_id()
-    return Scrub(id=salt, length=len(text), ends=text[0] + text[-1], digest=_digest(salt, text))
-
-
-def _forgotten(text: str, data: bytes, scrub: Scrub, ends: re.Pattern[str]) -> Iterator[Span]:
-    tried = ""
-    for hit in ends.finditer(text):
-        if tried and text.startswith(tried, hit.start()):
-            continue
-        tried = text[hit.start() : hit.start() + scrub.length]
-        if _digest(scrub.id, tried) == scrub.digest:
-            found, end = tried.encode(errors="surrogatepass"), 0
-            while (start := data.find(found, end)) >= 0:
-                end = start + len(found)
-                yield start, end, "forgotten"
-            return
+def _forgotten(text: str, finder: Finder) -> Iterator[Span]:
+    """The finder's matches, with their positions in bytes."""
+    previous, offset = 0, 0
+    for start, end in finder.spans(text):
+        offset += len(text[previous:start].encode(errors="surrogatepass"))
+        previous = start
+        yield offset, offset + len(text[start:end].encode(errors="surrogatepass")), "forgotten"
 
 
 def _replaced(data: bytes, spans: list[Span]) -> bytes:
@@ -73,11 +54,7 @@ class Redactor:
                     f"A redaction pattern is not valid: {problem}.",
                     fix="correct it in config.toml; RE2 has no lookaround or backreferences",
                 ) from None
-        self._scrubs = []
-        for scrub in scrubs:
-            first, last = map(re.escape, scrub.ends)
-            ends = re.compile(f"{first}(?=.{{{scrub.length - 2}}}{last})", re.DOTALL)
-            self._scrubs.append((scrub, ends))
+        self._finder = Finder(scrubs)
 
     def __call__(self, text: str) -> str:
         # A replacement can change how its neighbours read, so repeat until nothing changes.
@@ -86,8 +63,7 @@ class Redactor:
             spans = list(known_secrets(data))
             for pattern in self._patterns:
                 spans += [(hit.start(), hit.end(), "custom") for hit in pattern.finditer(data)]
-            for scrub, ends in self._scrubs:
-                spans += _forgotten(text, data, scrub, ends)
+            spans += _forgotten(text, self._finder)
             if not spans or (redacted := _replaced(data, spans)) == data:
                 return text
             try:

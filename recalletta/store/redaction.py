@@ -1,6 +1,6 @@
 """The store's redactor, and bringing stored text up to it when it learns something new."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from recalletta import merging, redact
 from recalletta.config import Config
-from recalletta.model import Message, Scrub, Session, stable_id
+from recalletta.model import Message, Scrub, stable_id
 from recalletta.store import erasure, kb, kept, messages, outbox, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
@@ -125,25 +125,18 @@ def catch_up(store: Store, redaction: Redaction) -> int:
     return total
 
 
-def sessions_holding(store: Store, spellings: Collection[str]) -> list[Session]:
-    def holds(*parts: str | None) -> bool:
-        return any(text in part for part in parts if part for text in spellings)
-
-    every = sessions.select(store, "TRUE ORDER BY started_at")
-    found = {s.id for s in every if holds(s.title, s.cwd, s.branch, s.commit, *s.tags)}
-    for pk in store.column("SELECT pk FROM messages"):
-        message = messages.by_key(store, pk)
-        if message and holds(message.text, message.tool, *message.files):
-            found.add(message.session)
-    return [session for session in every if session.id in found]
+def masked(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
+    """The text with a mark in place of each span. The spans are in order, and may overlap."""
+    parts, done = [], 0
+    for start, end in spans:
+        if start >= done:
+            parts += [text[done:start], mark]
+        done = max(done, end)
+    return "".join(parts) + text[done:]
 
 
-def other_places_holding(store: Store, spellings: Collection[str]) -> int:
-    """How many rules, entries' versions and other texts outside sessions hold a string."""
-    return sum(any(s in text for s in spellings) for *_, text in _other_texts(store))
-
-
-def _other_texts(store: Store) -> Iterator[tuple[str, str, int, str]]:
+def other_texts(store: Store) -> Iterator[tuple[str, str, int, str]]:
+    """Each text outside sessions, after its table, column and row."""
     for table, columns in _TEXTS.items():
         for place in columns:
             column, _, field = place.partition(".")
@@ -174,7 +167,7 @@ def _redact_the_rest(store: Store, redaction: Redaction) -> int:
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
     changed += kept.redact_again(store, redaction.text)
     changed += projects.redact_again(store, redaction.text)
-    for table, place, row, text in _other_texts(store):
+    for table, place, row, text in other_texts(store):
         if table not in _DONE_APART and (cleaned := redaction.text(text)) != text:
             _rewrite(store, table, place, row, cleaned)
             if table in _QUEUED_AS:

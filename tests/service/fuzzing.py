@@ -73,6 +73,7 @@ def seeded(service):
         ("GET /v1/sessions/{id}", "kept", {"offset": 0, "limit": 5}),
         ("POST /v1/sessions/search", None, filters | {"query": "bees", "since": 0, "until": 9999}),
         ("POST /v1/links", None, home | {"project": f.SHOP}),
+        ("GET /v1/projects/{id}", f.SHOP, None),
         ("GET /v1/profile", None, home | {"q": "bees"}),
         ("POST /v1/search", None, home | {"q": "bees", "limit": 5}),
         ("POST /v1/memories", None, home | note),

@@ -138,6 +138,7 @@ READS = {
     ],
     "GET /v1/containers": [Ask({"container"})],
     "GET /v1/links": [Ask()],
+    "GET /v1/projects/{id}": [Ask(path=f"/v1/projects/{id}") for id in (SHOP, DIARY)],
     "GET /v1/profile": [Ask(RECALLED | {"taken"}, "/v1/profile?container=home&q=kiwi")],
     "POST /v1/search": [Ask(RECALLED, body=HOME | {"q": "kiwi"})],
     "GET /v1/memories/{id}": [Ask({"fact"}, "/v1/memories/{memory}")],

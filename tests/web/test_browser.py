@@ -400,3 +400,25 @@ def test_the_theme_is_kept_and_a_page_without_the_token_is_locked(tab, dashboard
     dashboard.keys.token = "that of another run"
     expect(tab.open("overview").get_by_text("This page is locked")).to_be_visible()
     tab.expected += ["400", "401"]
+
+
+def test_forget_offers_other_letter_cases_and_the_rest_of_a_project(tab, machine, memory, repo):
+    memory.take(work := Claude(machine.home, repo).prompt("Mark likes Markdown, says MARK"))
+    project = memory.session(work.id).project
+    machine.run("kb", "add", "steps.md", stdin="The quokka steps", cwd=repo)
+    page = tab.open("forget")
+    page.get_by_label("The exact text").fill("Mark")
+    page.get_by_role("button", name="See what would go").last.click()
+    expect(page.get_by_role("list", name="Excerpts")).to_contain_text("Mark likes Markdown")
+    page.get_by_label("Forget the other letter cases too: MARK (1)").uncheck()
+    tab.press("Forget for good")
+    expect(page.get_by_text("Forgot that text in 1 session.")).to_be_visible()
+    assert machine.stored() == ["[REDACTED:forgotten] likes Markdown, says MARK"]
+    page.reload()
+    page.locator("form select").select_option(project)
+    page.get_by_label("Also the project's rules").check()
+    page.get_by_role("button", name="See what would go").first.click()
+    expect(page.get_by_role("dialog")).to_contain_text("steps.md")
+    tab.press("Forget for good")
+    expect(page.get_by_text("Forgot 1 session and 1 entry")).to_be_visible()
+    assert machine.traces("quokka") == []

@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from recalletta import times
 from recalletta.errors import UsageError
-from recalletta.model import Id, Json, stable_id
+from recalletta.model import Id, Json
 from recalletta.operations import forgetting
 from recalletta.store.sessions import Scope
 from recalletta.web.desk import Conflict, Desk
@@ -17,26 +17,38 @@ class Forget(Struct):
     project: str | None = None
     before: str | None = None
     text: str | None = None
+    everything: bool = False  # of the project, and not only its sessions
+    match_case: bool = False
     confirmed: str | None = None  # the `seen` of the first answer
 
 
 def forget(desk: Desk, ask: Forget) -> Json:
     if bool(ask.text) == bool(ask.session or ask.project or ask.before):
         raise UsageError("Say what to forget: a project, a date or both; or else a text.")
+    choice: forgetting.SessionChoice | forgetting.TextChoice
+    details: Json
     if ask.text:
-        choice = forgetting.of_text(desk.store, ask.text.strip())
+        choice = forgetting.of_text(desk.store, ask.text.strip(), any_case=not ask.match_case)
+        seen = "text"
+        details = {
+            "matching": choice.matching(),
+            "other_cases": choice.offer() if choice.other_cases else None,
+            "rows": [*choice.excerpts, *(("a file of ours", name) for name in choice.files)],
+        }
     else:
         project, before = desk.project(ask.project), ask.before
         scope = Scope(
             project=project.id if project else None,
             ended_before=times.parse_span(before)[0] if before else None,
         )
-        choice = forgetting.of_sessions(desk.store, filter(None, [ask.session]), scope)
-    seen = "text" if ask.text else stable_id(*(session.id for session in choice.sessions))
+        named = filter(None, [ask.session])
+        choice = forgetting.of_sessions(desk.store, named, scope, everything=ask.everything)
+        seen = choice.fingerprint()
+        details = {"staying": choice.staying(), "rows": choice.rest.rows() if choice.rest else []}
     shown = {"what": str(choice), "seen": seen, "notes": choice.notes}
     if ask.confirmed is None:
         listed = [*map(desk.shown, choice.sessions[:_LISTED])]
-        return shown | {"sessions": listed, "more": len(choice.sessions) - len(listed)}
+        return shown | details | {"sessions": listed, "more": len(choice.sessions) - len(listed)}
     if ask.confirmed != seen:
-        raise Conflict("Other sessions match by now. Nothing was forgotten.", fix="review it again")
+        raise Conflict("Other things match by now. Nothing was forgotten.", fix="review it again")
     return shown | {"notes": forgetting.carry_out(desk.store, desk.config, choice, None).notes}

@@ -2,7 +2,9 @@
 
 from msgspec.structs import replace
 
+from recalletta import protocol
 from recalletta.merging import Redact
+from recalletta.model import Project
 from recalletta_service.applying import Applied
 from recalletta_service.memory import chunks, facts, publishing
 from recalletta_service.storage import Records, documents, memories
@@ -11,8 +13,30 @@ from recalletta_service.storage.memories import Container
 
 def follow(records: Records, applied: Applied) -> None:
     publishing.follow_erasures(records, applied.erased_entries)
+    for container in memories.containers(records) if applied.erased_entries else []:
+        if until := _erased_until(records, container, applied.erased_entries):
+            _empty(records, container, until)
     for container in memories.containers(records) if applied.has_scrubbed else []:
         _redact_again(records, container, applied.redact)
+
+
+def _erased_until(records: Records, container: Container, erasures: list[str]) -> int:
+    """Up to when `forget --all` of the container's project erases its contents, or else 0."""
+    if not container.project:
+        return 0
+    linked = records.survivor(container.project)
+    names = [p.id for p in records.every(Project) if records.survivor(p.id) == linked]
+    found = (protocol.memories_erased_until(id, name) for id in erasures for name in names)
+    return max(filter(None, found), default=0)
+
+
+def _empty(records: Records, container: Container, until: int) -> None:
+    old = {d.id for d in documents.everything(container) if d.saved_at <= until}
+    for document in old:
+        chunks.remove(container, document)
+        documents.delete(container, document)
+    doomed = [m for m in container.everything() if m.document in old or m.created_at <= until]
+    publishing.delete(records, container, doomed)
 
 
 def _redact_again(records: Records, container: Container, redact: Redact) -> None:

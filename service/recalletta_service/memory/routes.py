@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from recalletta import times
 from recalletta.model import Json
-from recalletta_service.memory import chunks, links, publishing, recall, saving
+from recalletta_service.memory import chunks, contents, links, publishing, recall, saving
 from recalletta_service.memory.model import DEFAULT, Hit, InContainer, Query
 from recalletta_service.routing import Answer, Call, Operation, Relay
 from recalletta_service.storage import documents, memories
@@ -170,4 +170,5 @@ OPERATIONS = [
     Operation("DELETE", _DOCUMENT, _delete_document, "Erase a document", None, {200: Deleted}),
     Operation("POST", "/mcp", _mcp, "Call the memory tools over MCP", dict, _RPC),
     *links.OPERATIONS,
+    *contents.OPERATIONS,
 ]

@@ -44,15 +44,27 @@ export async function askToForget(request) {
     plan.sessions.map(row),
     plan.more > 0 && h("li.row.quiet", `And ${number(plan.more)} more`),
   ];
+  const detail = ([what, text]) => h("li.row", h(".grows", h("div", text), facts(what)));
+  const otherCases = h("input", { type: "checkbox", checked: true });
   const body = [
     h("p", request.text ? TEXT_GOES : SESSIONS_GO),
     plan.sessions.length > 0 &&
       h("ul.rows.card.doomed", { tabindex: 0, "aria-label": "Sessions" }, rows),
+    plan.matching && h("p", plan.matching),
+    plan.staying && h("p", `${plan.staying} To erase that too, cancel and tick the box.`),
+    plan.rows.length > 0 &&
+      h(
+        "ul.rows.card.doomed",
+        { tabindex: 0, "aria-label": request.text ? "Excerpts" : "The rest of the project" },
+        plan.rows.map(detail),
+      ),
+    plan.other_cases &&
+      h("label.check", otherCases, `Forget the other letter cases too: ${plan.other_cases}`),
     plan.notes.map((note) => notice("warn", note)),
     h("p.quiet", STAYS),
   ];
   const done = await confirm(`Forget ${plan.what}?`, body, "Forget for good", () =>
-    call("forget", { ...request, confirmed: plan.seen }),
+    call("forget", { ...request, match_case: !otherCases.checked, confirmed: plan.seen }),
   );
   if (done) toast(`Forgot ${done.what}.`, ...done.notes);
   return Boolean(done);
@@ -61,6 +73,7 @@ export async function askToForget(request) {
 export function forget(page) {
   const project = projectSelect(page, "Any project");
   const before = h("input", { type: "date" });
+  const everything = h("input", { type: "checkbox" });
   const text = h("textarea", { rows: 2, required: true, autocomplete: "off", spellcheck: "false" });
   const form = (about, fields, request) => {
     const trouble = h("div");
@@ -83,8 +96,15 @@ export function forget(page) {
         null,
         form(
           "All of a project's, all before a date, or both. To forget one session, open it.",
-          h(".fields", field("Project", project), field("Ended before", before)),
-          () => ({ project: project.value || null, before: before.value || null }),
+          [
+            h(".fields", field("Project", project), field("Ended before", before)),
+            h("label.check", everything, "Also the project's rules, entries and linked memories"),
+          ],
+          () => ({
+            project: project.value || null,
+            before: before.value || null,
+            everything: everything.checked,
+          }),
         ),
       ),
       card(

@@ -1,0 +1,157 @@
+"""Forgotten strings: describing one by its hash, and finding it again in a text.
+
+The end of a scrub's id says how it matches, and its digest covers that mode too. A field would
+not do: 0.1.0 drops unknown fields when it relays a scrub, and would then match inside other words.
+As it is, 0.1.0 passes such a scrub on intact and never finds a match for it.
+"""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from hashlib import sha256
+from itertools import pairwise
+from typing import NamedTuple
+
+from recalletta.errors import UsageError
+from recalletta.model import Scrub, new_id
+from recalletta.redact.patterns import LABELS, PLACEHOLDER
+
+_SHORTEST, _LONGEST = 4, 100_000
+
+
+class Mode(NamedTuple):
+    whole_word: bool = False
+    any_case: bool = False
+
+
+_EXACT = Mode()
+_ID_ENDINGS = {
+    Mode(whole_word=True): "5c2bb0de0001",
+    Mode(any_case=True): "5c2bb0de0002",
+    Mode(whole_word=True, any_case=True): "5c2bb0de0003",
+}
+# Scripts in which no space marks the end of a word, by the start of their characters' names.
+_UNSPACED = (
+    *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH", "HANGUL", "BOPOMOFO"),
+    *("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"),
+)
+# These end in a letter or digit, yet belong to no word: \n, \u00a0, %20 and a terminal's colour.
+_ESCAPE = re.compile(r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|(?:\x1b|\\u001b)\[[0-9;]*m)\Z")
+_LONGEST_ESCAPE = 24
+
+
+def _is_word_character(character: str) -> bool:
+    """An underscore is none, so `Mark_id` and Markdown's `_Mark_` hold the word."""
+    if character.isascii():
+        return character.isalnum()
+    is_letter_or_digit = unicodedata.category(character)[0] in "LMN"
+    return is_letter_or_digit and not unicodedata.name(character, "").startswith(_UNSPACED)
+
+
+def is_plain(text: str) -> bool:
+    """Whether a text is one or more words of letters alone, as a name is and a random key is not."""
+    for word in re.split(r"\s+|['\u2019]", text):
+        if not word or not all(_is_word_character(c) and not c.isnumeric() for c in word):
+            return False
+        if sum(a.islower() and b.isupper() for a, b in pairwise(word)) > 1:  # McDonald has one
+            return False
+    return True
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    if end < len(text) and _is_word_character(text[end]):
+        return False
+    if start == 0 or not _is_word_character(text[start - 1]):
+        return True
+    return bool(_ESCAPE.search(text, max(0, start - _LONGEST_ESCAPE), start))
+
+
+def _fold(text: str) -> str:
+    """One form for all letter cases, the Turkish dotted and dotless i included."""
+    return text.replace("\u0130", "i").upper().casefold()
+
+
+def _lower(text: str) -> str:
+    """Like `_fold`, but each character keeps its position."""
+    return text.replace("\u0130", "i").lower().replace("\u0131", "i").replace("\u03c2", "\u03c3")
+
+
+def _digest(scrub_id: str, mode: Mode, text: str) -> str:
+    salt = scrub_id if mode == _EXACT else f"mode:{scrub_id}"
+    form = _fold(text) if mode.any_case else text
+    return sha256((salt + form).encode(errors="surrogatepass")).hexdigest()
+
+
+def make_scrub(text: str, mode: Mode = _EXACT) -> Scrub:
+    """Describe a string so that a `Redactor` can remove it without holding it."""
+    if not _SHORTEST <= len(text) <= _LONGEST:
+        raise UsageError("The text to forget must be 4 to 100,000 characters long.")
+    if any(text in f"[REDACTED:{label}]" for label in LABELS) and not mode.whole_word:
+        raise UsageError("That text is part of the marks that stand in for removed secrets.")
+    ending = _ID_ENDINGS.get(mode, "")
+    scrub_id = new_id()[len(ending) :] + ending
+    digest = _digest(scrub_id, mode, text)
+    return Scrub(id=scrub_id, length=len(text), ends=text[0] + text[-1], digest=digest)
+
+
+def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
+    """The scrubs for a string, however its lines end and its accents are encoded.
+
+    Plain words match whole, and any other string matches anywhere.
+    """
+    mode = Mode(is_plain(text), any_case and text.upper() != text.lower())
+    unix = text.replace("\r\n", "\n")
+    spellings = [unix, unix.replace("\n", "\r\n")]
+    spellings += [unicodedata.normalize(form, s) for form in ("NFC", "NFD") for s in spellings]
+    if mode.any_case:  # a capital may be longer than its letter, as SS is
+        spellings += [s.upper() for s in spellings if len(s.upper()) != len(s)]
+    others = {s for s in spellings if s != text and _SHORTEST <= len(s) <= _LONGEST}
+    scrubs = [make_scrub(spelling, mode) for spelling in (text, *sorted(others))]
+    if mode == Mode(any_case=True):  # a secret must also leave a machine that is not upgraded yet
+        scrubs += make_scrubs(text, any_case=False)
+    return scrubs
+
+
+class _Matcher:
+    def __init__(self, scrub: Scrub) -> None:
+        self._scrub = scrub
+        self.mode = next((m for m, end in _ID_ENDINGS.items() if scrub.id.endswith(end)), _EXACT)
+        ends = _lower(scrub.ends) if self.mode.any_case else scrub.ends
+        first, last = map(re.escape, ends)
+        self._ends = re.compile(f"{first}(?=.{{{scrub.length - 2}}}{last})", re.DOTALL)
+
+    def spans(self, text: str, lowered: str) -> Iterator[tuple[int, int]]:
+        scrub, mode = self._scrub, self.mode
+        tried, is_match, done = "", False, 0
+        for hit in self._ends.finditer(lowered if mode.any_case else text):
+            start, end = hit.start(), hit.start() + scrub.length
+            if start < done or (mode.whole_word and not _stands_alone(text, start, end)):
+                continue
+            if not (tried and text.startswith(tried, start)):
+                tried = text[start:end]
+                is_match = _digest(scrub.id, mode, tried) == scrub.digest
+            if is_match:
+                yield start, end
+                done = end
+
+
+class Finder:
+    """Finds the strings that some scrubs describe. Positions count characters."""
+
+    def __init__(self, scrubs: Sequence[Scrub]) -> None:
+        self._matchers = [_Matcher(scrub) for scrub in scrubs]
+        self._ignores_case = any(matcher.mode.any_case for matcher in self._matchers)
+
+    def spans(self, text: str) -> list[tuple[int, int]]:
+        """Each match in order, but none that lies inside a mark such as `[REDACTED:forgotten]`."""
+        lowered = _lower(text) if self._ignores_case else text  # quicker than re.IGNORECASE
+        found = {span for matcher in self._matchers for span in matcher.spans(text, lowered)}
+        if not found:
+            return []
+        # In an entry's path a mark has a dash for its colon.
+        marks = re.finditer(PLACEHOLDER.replace("REDACTED:", "REDACTED[:-]"), text)
+        marked = {at for mark in marks for at in range(*mark.span())}
+        return sorted(span for span in found if not marked.issuperset(range(*span)))
+
+    def is_in(self, text: str) -> bool:
+        return bool(self.spans(text))

@@ -1,0 +1,78 @@
+"""Where the store holds a string, for the preview of `forget --text`."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from recalletta.model import SHORT_ID, Session
+from recalletta.redact.forgotten import Finder
+from recalletta.store import kb, messages, redaction, sessions
+from recalletta.store.database import Store
+from recalletta.text import printable
+
+_MOST_EXCERPTS = 10
+_EXCERPTS_PER_SPELLING = 5
+_CONTEXT = 40  # characters on each side
+_HIDDEN = "[…]"
+_PLACES = {"rules": "a rule", "versions": "an entry", "entries": "an entry's path"}
+
+
+class Excerpt(NamedTuple):
+    place: str
+    text: str
+
+
+@dataclass
+class Occurrences:
+    sessions: list[Session] = field(default_factory=list)
+    others: int = 0  # rules, entries' versions and other texts outside sessions
+    spellings: Counter[str] = field(default_factory=Counter)
+    excerpts: list[Excerpt] = field(default_factory=list)
+
+
+def find(store: Store, finder: Finder, *, hide_matches: bool) -> Occurrences:
+    """Read all stored text. With `hide_matches`, an excerpt shows only what surrounds the string."""
+    found = Occurrences()
+
+    def look(place: str, text: str | None) -> bool:
+        if not text or not (spans := finder.spans(text)):
+            return False
+        for start, end in spans:
+            found.spellings[text[start:end]] += 1
+            count = found.spellings[text[start:end]]
+            if count <= _EXCERPTS_PER_SPELLING and len(found.excerpts) < _MOST_EXCERPTS:
+                excerpt = Excerpt(place, _excerpt(text, start, end, spans if hide_matches else []))
+                if excerpt not in found.excerpts:
+                    found.excerpts.append(excerpt)
+        return True
+
+    for table, _, _, text in redaction.other_texts(store):
+        found.others += look(_PLACES.get(table, "other text"), text)
+    holding = set()
+    for pk in store.column("SELECT pk FROM messages"):
+        if message := messages.by_key(store, pk):
+            for part in (message.text, message.tool, *message.files):
+                if look(message.session[:SHORT_ID], part):
+                    holding.add(message.session)
+    for session in sessions.select(store, "TRUE ORDER BY started_at"):
+        details = (session.title, session.cwd, session.branch, session.commit, *session.tags)
+        if session.id in holding or any(look(session.id[:SHORT_ID], text) for text in details):
+            found.sessions.append(session)
+    return found
+
+
+def is_in_orders(store: Store, finder: Finder) -> bool:
+    """Whether an active rule or a pinned entry holds the string."""
+    texts = store.column(
+        f"""SELECT text FROM rules WHERE status = 'active'
+        UNION ALL SELECT path FROM entries WHERE {kb.PINNED}
+        UNION ALL SELECT text FROM versions WHERE entry IN (SELECT id FROM pins WHERE pinned)"""
+    )
+    return any(map(finder.is_in, texts))
+
+
+def _excerpt(text: str, start: int, end: int, hidden: list[tuple[int, int]]) -> str:
+    first, last = max(0, start - _CONTEXT), min(len(text), end + _CONTEXT)
+    inside = [(max(0, a - first), b - first) for a, b in hidden if a < last and b > first]
+    line = " ".join(printable(redaction.masked(text[first:last], inside, _HIDDEN)).split())
+    return ("…" if first else "") + line + ("…" if last < len(text) else "")
