@@ -3,13 +3,12 @@
 import codecs
 import os
 import time
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from recalletta import paths
+from recalletta import mounts, paths, spelling
 
 _DRAFT_SECONDS = 3600
 _MARKS = {
@@ -100,14 +99,23 @@ def _rename(draft: str, target: Path) -> None:
 
 
 def canonical(path: str | os.PathLike[str]) -> str:
-    """One spelling for a folder, whatever links, accents or (on Windows) case led to it."""
-    real = os.path.realpath(os.path.expanduser(path))
-    return unicodedata.normalize("NFC", os.path.normcase(real))
+    """Return the one spelling of a path, whatever links, accents or letter case led to it.
+
+    It never raises, and does not hang on a dead mount: what cannot be looked at stays as written.
+    """
+    name = os.fspath(path)
+    with suppress(OSError, ValueError):  # a NUL in it, or a working folder that is gone
+        name = os.path.expanduser(name)
+        if os.name != "posix":
+            return spelling.composed(os.path.normcase(os.path.realpath(name)))
+        return spelling.resolve(name if os.path.isabs(name) else os.path.join(os.getcwd(), name))
+    return os.path.normpath(name)
 
 
-def is_folder(spelling: str) -> bool:
-    """For a path as the user types it."""
-    return os.path.isdir(os.path.expanduser(spelling))
+def is_folder(path: str) -> bool:
+    """Return whether a path, as the user types it, is a folder. One on a dead mount is not."""
+    real = canonical(path)
+    return bool(path) and not mounts.dead_above(real) and os.path.isdir(real)
 
 
 def upwards(folder: str) -> Iterator[str]:
@@ -118,5 +126,15 @@ def upwards(folder: str) -> Iterator[str]:
 
 
 def is_within(path: str, folder: str) -> bool:
-    """Whether `path` is `folder` or lies below it. Both are canonical."""
-    return path == folder or path.startswith(folder.rstrip(os.sep) + os.sep)
+    """Return whether `path` is `folder` or lies below it.
+
+    Both are canonical, or once were. If only letter case or accents differ, the disk decides.
+    """
+    prefix = folder.rstrip(os.sep) + os.sep
+    if path == folder or path.startswith(prefix):
+        return True
+    if not (
+        os.path.isabs(folder) and spelling.folded(path + os.sep).startswith(spelling.folded(prefix))
+    ):
+        return False
+    return spelling.are_one(os.sep.join(path.split(os.sep)[: prefix.count(os.sep)]), folder)

@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from recalletta import files, git, paths
+from recalletta import files, git, mounts, paths, spelling
 
 _ANY_DEPTH = "**"
 _WILDCARD = re.compile(r"[*?\[]")
@@ -51,7 +51,7 @@ def resolve(entries: Iterable[str]) -> set[str]:
     """
     if not (resolved := {*map(absolute, entries)}):
         return resolved
-    homes = _homes()
+    homes = known_homes()
     for entry in [*resolved]:
         if above := [home for home in homes if files.is_within(entry, home)]:
             resolved |= {home + entry.removeprefix(max(above, key=len)) for home in homes}
@@ -92,7 +92,7 @@ def link_targets(entry: str) -> set[str]:
 def first_match(entry: str) -> str | None:
     """A path on the disk that an absolute entry covers, if a short search finds one."""
     if not is_pattern(entry):
-        return entry if os.path.exists(entry) else None
+        return entry if mounts.dead_above(entry) or os.path.exists(entry) else None
     top = _split(entry)[0]
     listings = _walk(files.canonical("~") if top == os.sep else top, _SEARCH_DEPTH)
     seen = (path for listing in listings for kind in listing for path in kind)
@@ -136,7 +136,7 @@ def _walk(top: str, depth: int) -> Iterator[_Listing]:
         if not waiting:
             return
         folder, level = waiting.popleft()
-        if not git.is_protected(folder):
+        if not (spelling.is_protected(folder) or mounts.dead_above(folder)):
             yield (listing := _listing(folder, git.stamp(folder)))
             if level < depth:
                 waiting += ((below, level + 1) for below in listing.folders)
@@ -157,13 +157,16 @@ def _listing(folder: str, _version: object) -> _Listing:
     return listing
 
 
-def _homes() -> list[str]:
-    """Every home folder under which this data folder has been used. It notes the present one."""
+def known_homes(*earlier: str) -> list[str]:
+    """Every home folder under which this data folder has been used.
+
+    It notes the present one, and any that are given.
+    """
     file, known = Path(paths.data_dir(), _HOMES), []
     with suppress(OSError):
         known = [*filter(None, os.fsdecode(file.read_bytes()).split("\0"))]
-    if (home := files.canonical("~")) not in (*known, os.sep):
-        known.append(home)
+    if new := {*earlier, files.canonical("~")} - {*known, os.sep}:
+        known += sorted(new)
         with suppress(OSError):
             files.replace_unsynced(file, os.fsencode("\0".join(known)))
     return known

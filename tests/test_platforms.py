@@ -7,6 +7,7 @@ import shlex
 import subprocess
 import sys
 from contextlib import nullcontext
+from pathlib import Path
 from types import SimpleNamespace
 
 import psutil
@@ -107,7 +108,7 @@ def test_on_windows_the_daemon_gets_no_console_window_and_holds_no_project_folde
 
 
 def test_spellings_of_a_windows_folder_are_one(monkeypatch):
-    windows = SimpleNamespace(path=ntpath, sep="\\")
+    windows = SimpleNamespace(path=ntpath, sep="\\", name="nt", fspath=str)
     monkeypatch.setattr(files, "os", windows)
     (folder,) = {files.canonical(path) for path in (r"C:\Repo", "c:/repo", "c:/REPO/")}
     assert files.is_within(files.canonical("c:/Repo/src"), folder)
@@ -145,16 +146,14 @@ def test_under_launchd_protected_folders_are_not_looked_into(home, machine, memo
 
 
 def test_a_repository_that_refuses_to_be_read_affects_no_other(home, machine, memory, monkeypatch):
-    import git as library
+    refused, shop, read = machine.repository("diary"), machine.repository(), Path.read_bytes
 
-    refused, shop, opener = machine.repository("diary"), machine.repository(), library.Repo
+    def read_or_refuse(path):
+        if path.is_relative_to(refused):
+            raise PermissionError(13, "Operation not permitted")
+        return read(path)
 
-    def open_or_refuse(root, **options):
-        if root == str(refused):
-            raise PermissionError
-        return opener(root, **options)
-
-    monkeypatch.setattr(library, "Repo", open_or_refuse)
+    monkeypatch.setattr(Path, "read_bytes", read_or_refuse)
     for folder in (refused, shop):
         assert memory.take(Claude(home, folder).prompt("hello")) == ["hello"]
     assert sorted(projects.names(memory.store).values()) == ["acme/shop", "diary"]

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recalletta import agents, config
+from recalletta import agents, config, files, mounts
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.capture import archive, periods, transcripts, upkeep
@@ -95,6 +95,8 @@ def _may_hold_sessions(path: str) -> bool:
 
 
 def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
+    if mount := mounts.dead_above(files.canonical(path)):
+        raise RecallettaError(f"The mount {mount} does not answer. Nothing was imported.")
     real = os.path.realpath(path)
     if os.path.isdir(real):
         paths = [entry.path for entry in transcripts.walk(real) if _may_hold_sessions(entry.path)]

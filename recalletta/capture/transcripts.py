@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from recalletta import agents, files, times
+from recalletta import agents, files, mounts, spelling, times
 from recalletta.agents.base import Agent
 from recalletta.model import Json
 from recalletta.store import sources
@@ -32,7 +32,9 @@ def name_of(agent: Agent, path: str) -> bytes:
 
 def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
     """The regular files below a folder. Links are followed, but never twice to one place."""
-    waiting, followed = [folder], {os.path.realpath(folder)}
+    if not files.is_folder(folder):
+        return
+    waiting, followed = [folder], {files.canonical(folder)}
     while waiting:
         try:
             with os.scandir(waiting.pop()) as listing:
@@ -40,15 +42,15 @@ def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
         except OSError:
             continue
         for entry in entries:
-            if not os.path.isdir(entry) if entry.is_symlink() else not entry.is_dir():
-                yield entry
-            elif not is_deep:
+            target = files.canonical(entry) if entry.is_symlink() else None
+            if target and mounts.dead_above(target):
                 continue
-            elif not entry.is_symlink():
+            if not (os.path.isdir(target) if target else entry.is_dir()):
+                yield entry
+            elif is_deep and target not in followed and not mounts.is_dead(entry.path):
                 waiting.append(entry.path)
-            elif (target := os.path.realpath(entry)) not in followed:
-                followed.add(target)
-                waiting.append(entry.path)
+                if target:
+                    followed.add(target)
 
 
 def under(agent: Agent, roots: Iterable[str]) -> Iterator[Transcript]:
@@ -67,12 +69,13 @@ def held_in(agent: Agent, file: str, *, just_written: bool = False) -> Iterator[
 def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[str]:
     if not agent.root_in_projects:
         return []
-    from recalletta import git  # neither is on a hook's way to the spool
-    from recalletta.store import projects
+    from recalletta.store import projects  # not on a hook's way to the spool
 
     folders = {*projects.folders(store), *more_folders}
-    roots = (os.path.join(f, agent.root_in_projects) for f in folders if not git.is_protected(f))
-    return sorted({files.canonical(root) for root in roots if os.path.isdir(root)})
+    roots = (
+        os.path.join(f, agent.root_in_projects) for f in folders if not spelling.is_protected(f)
+    )
+    return sorted({files.canonical(root) for root in roots if files.is_folder(root)})
 
 
 def saved_roots(store: Store, agent: Agent) -> list[str]:
@@ -150,7 +153,7 @@ def is_read(store: Store, transcript: Transcript) -> bool:
 def exists(agent: Agent, path: str) -> bool:
     """What cannot even be looked at may well exist."""
     try:
-        return agent.status(path) is not None
+        return bool(mounts.dead_above(path)) or agent.status(path) is not None
     except OSError:
         return True
 

@@ -8,6 +8,7 @@ from watchdog import events
 from watchdog.observers import Observer
 from watchdog.observers.api import ObservedWatch
 
+from recalletta import mounts
 from recalletta.agents.base import Agent
 
 # Leaving out opening and closing keeps our own reading from waking us.
@@ -72,6 +73,6 @@ class Watcher:
 
 def _inode(path: str) -> int | None:
     try:
-        return os.stat(path).st_ino
+        return None if mounts.dead_above(path) else os.stat(path).st_ino
     except OSError:
         return None

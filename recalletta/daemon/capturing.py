@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 
+from recalletta import mounts
 from recalletta.agents.base import Agent
 from recalletta.capture import transcripts
 from recalletta.capture.ingest import Ingest
@@ -58,7 +59,7 @@ class Capturer:
         deadline = time.monotonic() + _ROUND_SECONDS
         while self.worker.is_wanted and time.monotonic() < deadline and (next_up := self._take()):
             path, agent, since = next_up
-            if path in self.stuck or ingest.policy.paused:
+            if path in self.stuck or ingest.policy.paused or mounts.dead_above(path):
                 continue
             self._reading = path, time.monotonic()
             try:

@@ -5,21 +5,29 @@ import re
 import subprocess
 import time
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from recalletta import files
+from recalletta import files, mounts
+from recalletta.git import layout
+from recalletta.spelling import is_protected
+from recalletta.text import one_line, storable
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # else GitPython cannot load without git
 
 STATE_SECONDS = 2.0
+_RETRY_SECONDS = 2  # for a repository that could not be read
+_MOST_EQUIVALENTS = 16
 
-# A look into these by a process that launchd started makes macOS ask the user for permission.
-_PROTECTED_ON_MACOS = ("Desktop", "Documents", "Downloads", "Library/Mobile Documents")
+# core.fsmonitor names a program, which a repository must not be able to make us run.
+_PROGRAM = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]
+# A partial clone would fetch what it lacks. Unlike an option, this outranks every setting.
+_OFFLINE = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
+_REDIRECTING = ("GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_OBJECT_DIRECTORY")
 _SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:@]{2,}):(?!//)(.+)")
 _REFLOG_LINE = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) [-+]\d+(?:\t(.*))?$", re.MULTILINE)
 _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
@@ -38,6 +46,8 @@ class Checkout:
     remote: str | None  # normalised
     git_dir: Path
     common_dir: Path
+    problem: str | None = None  # why it cannot be read; the remote is then unknown
+    is_main_known: bool = True  # False if it may be a worktree of any repository
 
 
 @dataclass(frozen=True)
@@ -67,25 +77,50 @@ def normalise_remote(url: str) -> str | None:
     return f"{host.lower()}/{path}" if path else None
 
 
-def is_protected(folder: str) -> bool:
-    """Whether this process must not look into a canonical folder."""
-    return bool(os.environ.get("RECALLETTA_UNDER_LAUNCHD")) and any(
-        files.is_within(folder, os.path.join(files.canonical("~"), name))
-        for name in _PROTECTED_ON_MACOS
-    )
-
-
 def locate(folder: str) -> Checkout | None:
-    """The checkout around a canonical folder, which need not exist any more."""
-    if is_protected(folder):
+    """Return the checkout around a canonical folder, which need not exist any more."""
+    if is_protected(folder) or mounts.dead_above(folder):
         return None
     home = files.canonical("~")
     for root in files.upwards(folder):
         if root == home != folder:  # dotfiles kept in git do not make all of home one project
             return None
-        if os.path.lexists(marker := os.path.join(root, ".git")):
-            known = _checkout(root, stamp(Path(marker)))
-            return known and _checkout(root, stamp(known.common_dir / "config"))
+        if layout.is_marker(os.path.join(root, ".git")):
+            return _checkout(root)
+    return None
+
+
+def _around(folder: str) -> Iterator[Checkout]:
+    """Yield the checkout around a folder, then each one that it is nested in."""
+    checkout = locate(folder)
+    while checkout:
+        yield checkout
+        parent = os.path.dirname(checkout.root)
+        checkout = locate(parent) if parent != checkout.root else None
+
+
+def equivalents(folder: str) -> list[str]:
+    """Return a canonical folder, and where it would lie in the main checkout of each worktree.
+
+    Submodules and nested repositories are followed outwards, since any level may be a worktree.
+    """
+    found = [folder]
+    for place in found:
+        for checkout in _around(place):
+            other = checkout.main + place.removeprefix(checkout.root)
+            if other not in found and len(found) < _MOST_EQUIVALENTS:
+                found.append(other)
+    return found
+
+
+def why_untraceable(folder: str) -> str | None:
+    """Return why `equivalents` may have missed a repository that a canonical folder belongs to."""
+    for place in equivalents(folder):
+        if mount := mounts.dead_above(place):
+            return f"the mount {mount} does not answer"
+        for checkout in _around(place):
+            if not checkout.is_main_known:
+                return f"git cannot read {storable(checkout.root)} ({checkout.problem})"
     return None
 
 
@@ -98,39 +133,113 @@ def stamp(path: str | Path) -> tuple[int, int, int]:
     return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-@lru_cache(maxsize=512)
-def _checkout(root: str, _version: object) -> Checkout | None:
-    import git
-
+def _checkout(root: str) -> Checkout:
+    own = common = Path(root, ".git")
     try:
-        with git.Repo(root, expand_vars=False) as repository:
-            config = repository.config_reader("repository")
-            git_dir, common = Path(repository.git_dir), Path(files.canonical(repository.common_dir))
-            sections = [name for name in config.sections() if name.startswith("remote ")]
-            sections.sort(key=lambda name: name != 'remote "origin"')
-            urls = [str(config.get_value(name, "url", "")) for name in sections]
-    except Exception:  # GitPython has no common base for a damaged or forbidden repository
-        return None
-    linked = files.canonical(git_dir) != str(common)
-    main = str(common.parent if common.name == ".git" else common) if linked else root
+        own = layout.git_dir(root)
+        common = layout.common_dir(own)
+        layout.read(own / "HEAD")
+    except layout.Unreadable as error:
+        is_own = own == common and own.parent == Path(root) and os.path.isdir(own)
+        return Checkout(root, _main(root, own, common), None, own, common, _reason(error), is_own)
+    version = stamp(common / "config")
+    checkout = _configured(root, own, common, version)
+    if checkout.problem:  # permissions, an included file or git itself may have been mended
+        return _configured(root, own, common, (version, time.monotonic() // _RETRY_SECONDS))
+    return checkout
+
+
+@lru_cache(maxsize=512)
+def _configured(root: str, own: Path, common: Path, _version: object) -> Checkout:
+    try:
+        settings = _settings(own, common / "config")
+    except layout.Unreadable as error:
+        return Checkout(root, _main(root, own, common), None, own, common, _reason(error))
+    keys = [key for key in settings if key.startswith("remote.") and key.endswith(".url")]
+    keys.sort(key=lambda key: key != "remote.origin.url")
+    remote = next(filter(None, (normalise_remote(storable(settings[key])) for key in keys)), None)
     return Checkout(
-        root, main, next(filter(None, map(normalise_remote, urls)), None), git_dir, common
+        root, _main(root, own, common, settings.get("core.worktree")), remote, own, common
     )
+
+
+def _settings(own: Path, config: Path) -> dict[str, str]:
+    if not os.path.lexists(config):
+        return {}
+    if (settings := layout.plain_settings(layout.read(config))) is None:
+        listing = [f"--git-dir={own}", "config", f"--file={config}", "--includes", "--list", "-z"]
+        settings = layout.listed_settings(ask(str(own), listing))
+    return dict(settings)
+
+
+def _main(root: str, own: Path, common: Path, configured: str | None = None) -> str:
+    """Return the main working tree. That of a submodule is named in its config."""
+    if own == common:
+        return root
+    if configured:
+        return files.canonical(common / configured)
+    return str(common.parent if common.name == ".git" else common)
+
+
+def _reason(error: layout.Unreadable) -> str:
+    return one_line(storable(str(error)), 200)
+
+
+def ask(folder: str, command: Sequence[str], seconds: float = STATE_SECONDS) -> bytes:
+    """Run a command that reads no working file, in exactly this repository.
+
+    Unlike `run`, it raises `layout.Unreadable` with git's reason for a failure.
+    """
+    environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
+    environment |= _OFFLINE | {"GIT_CEILING_DIRECTORIES": os.path.dirname(folder), "LC_ALL": "C"}
+    try:
+        done = subprocess.run(
+            [*_PROGRAM, "-C", folder, *command],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=environment,
+            timeout=seconds,
+            creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
+            check=False,
+        )
+    except subprocess.TimeoutExpired:
+        raise layout.Unreadable("git did not answer in time") from None
+    except OSError as error:
+        raise layout.Unreadable(f"the git program cannot be run: {error.strerror}") from None
+    if done.returncode:
+        said = done.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ")
+        raise layout.Unreadable(one_line(said, 200) or "git failed")
+    return done.stdout
+
+
+def why_unreadable(checkout: Checkout) -> str | None:
+    """Return why git cannot read a checkout, if so. It starts a process, so it is not for hooks."""
+    try:
+        if not checkout.problem:
+            ask(checkout.root, ["rev-parse", "--git-dir"])
+    except layout.Unreadable as error:
+        return _reason(error)
+    return checkout.problem
 
 
 def worktrees(checkout: Checkout) -> list[str]:
     """The roots of the repository's linked worktrees."""
     roots = []
-    for pointer in checkout.common_dir.glob("worktrees/*/gitdir"):
-        with suppress(OSError, ValueError):
-            marker = pointer.parent / pointer.read_text(encoding="utf-8").strip()
+    for pointer in checkout.common_dir.glob("worktrees/*/gitdir") if checkout.is_main_known else ():
+        with suppress(layout.Unreadable):
+            marker = pointer.parent / os.fsdecode(layout.read(pointer)).strip()
             roots.append(files.canonical(marker.parent))
     return roots
 
 
 def branch(checkout: Checkout) -> str | None:
-    with suppress(OSError, ValueError):
-        head = (checkout.git_dir / "HEAD").read_text(encoding="utf-8").strip()
+    name = _branch_file(checkout)
+    return name and os.fsencode(name).decode(errors="replace")
+
+
+def _branch_file(checkout: Checkout) -> str | None:
+    with suppress(layout.Unreadable):
+        head = os.fsdecode(layout.read(checkout.git_dir / "HEAD").strip())
         if head.startswith("ref: refs/heads/"):
             return head.removeprefix("ref: refs/heads/")
     return None
@@ -138,7 +247,9 @@ def branch(checkout: Checkout) -> str | None:
 
 def head_version(checkout: Checkout) -> object:
     """A value that changes whenever HEAD does, and takes no process to get."""
-    name = branch(checkout) or ""
+    if not checkout.is_main_known:
+        return checkout.root
+    name = _branch_file(checkout) or ""
     shared = (f"refs/heads/{name}", "packed-refs", "reftable/tables.list")
     own = ("HEAD", "logs/HEAD", "reftable/tables.list")
     paths = [f"{checkout.common_dir}/{p}" for p in shared] + [
@@ -149,6 +260,8 @@ def head_version(checkout: Checkout) -> object:
 
 def head_at(checkout: Checkout, at: int) -> tuple[str | None, str | None]:
     """The branch and commit that were checked out at a time, as far as the reflog remembers."""
+    if not checkout.is_main_known:
+        return None, None
     log = checkout.git_dir / "logs" / "HEAD"
     moves = _reflog(log, stamp(log))
     done = bisect_right(moves, at // 1000, key=lambda move: move[0])
@@ -196,7 +309,7 @@ def redacted(subject: str) -> str:
 def run(checkout: Checkout, commands: Sequence[Sequence[str]], seconds: float) -> list[str | None]:
     """Run git commands side by side. One that fails or outlasts `seconds` gives None."""
     deadline = time.monotonic() + seconds
-    if (off := _without_filters(checkout, deadline)) is None:
+    if checkout.problem or (off := _without_filters(checkout, deadline)) is None:
         return [None] * len(commands)
     return _run(checkout, [[*off, *command] for command in commands], deadline)
 
@@ -230,14 +343,10 @@ def _run(
 ) -> list[str | None]:
     import git
 
-    # core.fsmonitor names a program, which a repository must not be able to make us run.
-    program = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]
-    # A partial clone would fetch what it lacks. Unlike an option, this outranks every setting.
-    offline = {"GIT_ALLOW_PROTOCOL": "none", "GIT_NO_LAZY_FETCH": "1"}
     with ExitStack() as stack:
         try:
             handles = [
-                git.Git(checkout.root).execute([*program, *command], as_process=True, env=offline)
+                git.Git(checkout.root).execute([*_PROGRAM, *command], as_process=True, env=_OFFLINE)
                 for command in commands
             ]
         except (git.GitError, OSError):

@@ -1,0 +1,86 @@
+"""Reading a repository's own files: where its parts are, and what its config says.
+
+Git keeps bytes, in no particular encoding, so nothing here insists on UTF-8.
+"""
+
+import os
+import re
+from pathlib import Path
+
+from recalletta import files, mounts
+
+Settings = list[tuple[str, str]]  # as `git config --list` gives them
+
+_SECTION = re.compile(r'\[([a-zA-Z]+)(?: "([^"\\]*)")?\]')
+_SETTING = re.compile(r'([a-zA-Z][a-zA-Z0-9-]*)[ \t]*=[ \t]*([^"\\#;]*)')
+
+
+class Unreadable(Exception):
+    """A repository cannot be read. The message says why."""
+
+
+def is_marker(path: str) -> bool:
+    """Return whether a `.git` stands for a repository. Like git, pass over an empty folder."""
+    if not os.path.lexists(path):
+        return False
+    if os.path.islink(path) or os.path.lexists(os.path.join(path, "HEAD")):
+        return True
+    try:
+        return bool({"objects", "refs", "config"} & set(os.listdir(path)))
+    except OSError:
+        return True
+
+
+def git_dir(root: str) -> Path:
+    """Return the folder that a working tree's `.git` is or names. It need not exist."""
+    marker = Path(files.canonical(os.path.join(root, ".git")))
+    if mounts.dead_above(str(marker)) or os.path.isdir(marker):
+        return marker
+    text = os.fsdecode(read(marker))
+    if not text.startswith("gitdir:"):
+        raise Unreadable(f"{marker} names no repository")
+    return Path(files.canonical(os.path.join(root, text.removeprefix("gitdir:").strip())))
+
+
+def common_dir(own: Path) -> Path:
+    """Return the folder that a repository's worktrees share. If it is gone, its name tells."""
+    try:
+        return Path(files.canonical(own / os.fsdecode(read(own / "commondir")).strip()))
+    except Unreadable:
+        is_linked = own.parent.name == "worktrees" and own.name != ".git"
+        return own.parent.parent if is_linked else own
+
+
+def read(path: Path) -> bytes:
+    if mount := mounts.dead_above(str(path)):
+        raise Unreadable(f"the mount {mount} does not answer")
+    try:
+        if path.exists() and not path.is_file():
+            raise Unreadable(f"{path} is not a file")
+        return path.read_bytes()
+    except (OSError, ValueError) as error:
+        raise Unreadable(f"{path}: {getattr(error, 'strerror', error)}") from None
+
+
+def plain_settings(config: bytes) -> Settings | None:
+    """Parse a config in the form that git itself writes, which spares a hook a process.
+
+    Returns None for any other form, and for includes: only git reads those reliably.
+    """
+    settings, section = [], None
+    for line in (raw.strip(" \t\r") for raw in os.fsdecode(config).split("\n")):
+        if header := _SECTION.fullmatch(line):
+            section = header[1].lower() + ("" if header[2] is None else f".{header[2]}")
+            if section.startswith("include"):
+                return None
+        elif section and (setting := _SETTING.fullmatch(line)):
+            settings.append((f"{section}.{setting[1].lower()}", setting[2]))
+        elif line and not line.startswith(("#", ";")):
+            return None
+    return settings
+
+
+def listed_settings(output: bytes) -> Settings:
+    """Parse the output of `git config --list -z`."""
+    entries = (entry.partition("\n") for entry in os.fsdecode(output).split("\0")[:-1])
+    return [(key, value) for key, _, value in entries]
