@@ -49,10 +49,10 @@ class ContainerContents(Struct):
 class ProjectContents(Struct):
     """What the service has of one of the user's projects, and the containers linked to it."""
 
-    sessions: list[Id] = []
-    rules: list[Id] = []
-    entries: list[Id] = []
-    containers: list[ContainerContents] = []
+    sessions: list[Id]
+    rules: list[Id]
+    entries: list[Id]
+    containers: list[ContainerContents]
 
 
 _TIME_DIGITS = 12

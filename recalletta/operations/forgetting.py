@@ -115,7 +115,7 @@ class TextChoice(Choice):
 
 @dataclass
 class Outcome:
-    service: str | None  # `erased`, `queued`, or None without a login
+    service: str | None  # `erased`, `queued`, `outdated`, or None without a login
     notes: list[str]
 
 
@@ -205,7 +205,15 @@ def _listed(parts: list[str]) -> str:
 
 def carry_out(store: Store, config: Config, choice: Choice, progress: Progress | None) -> Outcome:
     choice.erase(store)
-    return finish(store, config, progress)
+    outcome = finish(store, config, progress)
+    is_word = isinstance(choice, TextChoice) and choice.is_plain
+    if is_word and outcome.service == "erased" and leftovers.is_service_outdated(store):
+        stays = (
+            "It is erased here, but the service is too old to erase whole words. "
+            "Upgrade the service, then forget the text again."
+        )
+        return Outcome("outdated", [*outcome.notes, stays])
+    return outcome
 
 
 def finish(store: Store, config: Config, progress: Progress | None) -> Outcome:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from recalletta import times
-from recalletta.model import Json
+from recalletta.model import Json, new_id
 from recalletta.protocol import ProjectContents
 from recalletta.store import erasure, kb, outbox, project_contents, rules
 from recalletta.store.database import Store
@@ -16,7 +16,8 @@ class Leftovers:
     project: str
     rules: list[rules.Rule]
     entries: list[kb.Entry]
-    remote: ProjectContents = field(default_factory=ProjectContents)  # only the service has these
+    # What only the service has.
+    remote: ProjectContents = field(default_factory=lambda: ProjectContents([], [], [], []))
     notes: list[str] = field(default_factory=list)
     is_service_unknown: bool = False
 
@@ -99,13 +100,29 @@ def find(store: Store, project: str, sessions: Collection[str]) -> Leftovers:
     return found
 
 
-def _ask_service(store: Store, found: Leftovers) -> None:
-    from recalletta.sync import account
+def is_service_outdated(store: Store) -> bool:
+    """Whether the service predates projects' contents, and with them whole-word scrubs."""
     from recalletta.sync.remote import ServiceError
 
     try:
-        with account.connect(store) as service:
-            held = service.call("GET", f"/v1/projects/{found.project}", None, ProjectContents)
+        _fetch(store, new_id())
+    except ServiceError as error:
+        return error.status == 404
+    return False
+
+
+def _fetch(store: Store, project: str) -> ProjectContents:
+    from recalletta.sync import account
+
+    with account.connect(store) as service:
+        return service.call("GET", f"/v1/projects/{project}", None, ProjectContents)
+
+
+def _ask_service(store: Store, found: Leftovers) -> None:
+    from recalletta.sync.remote import ServiceError
+
+    try:
+        held = _fetch(store, found.project)
     except ServiceError as error:
         cause = "The service needs an upgrade." if error.status == 404 else str(error)
         found.is_service_unknown = True
