@@ -37,3 +37,13 @@ class ImportPaused(RecallettaError):
             "Capture was paused, so the import stopped. What it had read is kept.",
             fix="run `recalletta unpause`, then the import again",
         )
+
+
+class UnknownFolder(RecallettaError):
+    """It cannot be told at present whether a folder is excluded, local-only or isolated."""
+
+    def __init__(self, folder: str, reason: str) -> None:
+        super().__init__(
+            f"{folder} may be private: {reason}. Nothing from it is stored until that is mended.",
+            fix="mend it, then run `recalletta import`",
+        )

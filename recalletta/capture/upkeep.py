@@ -8,6 +8,7 @@ from recalletta.search import embeddings
 from recalletta.search.index import Index, Progress
 from recalletta.store import erasure, file_erasure, redaction
 from recalletta.store.database import Store
+from recalletta.store.projects import inheritance
 
 PATIENCE = 600.0  # seconds for which a command waits for the index, when that is its work
 UNFINISHED = "Another program is using the store; the last traces go when it is done."
@@ -21,6 +22,8 @@ def settle(
     Each step finds its work in the store, so whoever runs next finishes it after a crash.
     """
     redaction.catch_up(store, redaction.current(store, config))
+    with store.if_writable():
+        inheritance.catch_up(store)
     store.save_safeguards()
     purged = file_erasure.catch_up(store)
     purged &= erasure.purge(store)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from recalletta import git
+from recalletta import files, git
 from recalletta.config import Config
 from recalletta.context import digest
 from recalletta.context.edits import Edit
@@ -71,7 +71,7 @@ def family(store: Store, session: Session) -> list[str]:
 
 def own_folder(store: Store, config: Config, session: Session) -> str | None:
     """The session's folder, if it is here. On another machine, a path may hold something else."""
-    if session.owner or not (os.path.isabs(session.cwd) and os.path.isdir(session.cwd)):
+    if session.owner or not (os.path.isabs(session.cwd) and files.is_folder(session.cwd)):
         return None
     is_same = not sessions.is_pulled(store, session.id) or _is_in(
         store, config, session, session.cwd
@@ -101,7 +101,7 @@ def checkout(store: Store, config: Config, session: Session, cwd: str) -> git.Ch
         found := projects.place(config, own).checkout
     ):
         return found
-    is_in = os.path.isdir(cwd) and _is_in(store, config, session, cwd)
+    is_in = files.is_folder(cwd) and _is_in(store, config, session, cwd)
     return projects.place(config, cwd).checkout if is_in else None
 
 

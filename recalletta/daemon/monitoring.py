@@ -16,6 +16,7 @@ from recalletta.daemon.worker import Worker
 from recalletta.operations.control import watched
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
+from recalletta.store.projects import inheritance
 
 _TICK_SECONDS = 2.0
 _START_SLACK_MS = 5000  # neither a process's start nor a file's time is exact
@@ -50,6 +51,7 @@ class Monitor:
             for agent in agents.AGENTS.values():
                 for root in spool.hooked_roots(store, agent):
                     self._capturer.submit(agent, root)
+        inheritance.catch_up(store)
         hooks.spool_notes()
         for agent, path in () if rules.paused else spool.due(store):
             self._capturer.submit(agent, path)

@@ -18,6 +18,7 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 REBUILDING = "rebuilding"  # the folder that has a damaged store until another is in its place
 DAMAGED = "damaged-"  # and how its name begins afterwards
 _SIGNS_OF_A_STORE = ("safeguards", "index/meta.json", REBUILDING)
+_UPGRADE_WAIT_MS = 1000
 _SMALLEST = 512  # bytes; SQLite takes some shorter files for new databases
 
 
@@ -49,8 +50,14 @@ class Store:
         try:
             if had_data and not self.value("PRAGMA user_version"):
                 raise sqlite.damage("it is empty, but it had data")
+            version = self.value("PRAGMA user_version")
             self._prepare()
             self.machine: str = self.get("machine")
+            if 0 < version < self.value("PRAGMA user_version"):
+                from recalletta.store.projects import inheritance
+
+                with self.if_writable(_UPGRADE_WAIT_MS):  # else the next upkeep does it
+                    inheritance.upgrade(self)
             self._opened = self._file()
         except BaseException:
             self.db.close()

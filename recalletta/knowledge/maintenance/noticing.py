@@ -4,12 +4,14 @@ A hook is the quick way here, and the stored transcript the sure one. Both make 
 """
 
 import os
+from contextlib import suppress
 from dataclasses import dataclass
 
 from recalletta import times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
+from recalletta.errors import UnknownFolder
 from recalletta.knowledge.maintenance import reach
 from recalletta.model import stable_id
 from recalletta.store import erasure, messages, policy, projects, redaction, sessions, tasks
@@ -53,7 +55,7 @@ def note(store: Store, config: Config, prompt: Prompt) -> bool:
         return False
     redact = redaction.current(store, config).text
     cwd, text, place = redact(prompt.cwd), redact(text), projects.place(config, prompt.cwd)
-    with store.transaction():
+    with suppress(UnknownFolder), store.transaction():  # its transcript will bring it up again
         if not erasure.is_erased(store, prompt.session):
             project = projects.register(store, place).id
             _queue(store, config, project, Prompt(prompt.session, cwd, text, prompt.at))

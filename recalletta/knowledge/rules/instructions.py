@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 
-from recalletta import files
+from recalletta import files, mounts
 from recalletta.agents.base import Agent
 from recalletta.store.projects import Place
 from recalletta.store.rules import Rule
@@ -93,7 +93,7 @@ def _lines(text: str) -> frozenset[str]:
 def _loaded(agent: Agent, where: Place) -> Iterator[tuple[str, str]]:
     """The real path and text of each file that the agent loads, from the root downwards."""
     waiting = []
-    for folder in files.upwards(where.folder):
+    for folder in () if mounts.dead_above(where.folder) else files.upwards(where.folder):
         for names in agent.instruction_files if files.is_within(folder, where.root) else ():
             paths = (os.path.join(folder, name) for name in names)
             waiting += [path for path in paths if os.path.isfile(path)][:1]

@@ -5,6 +5,7 @@ from recalletta.store.projects.naming import expect, find
 from recalletta.store.projects.places import (
     Place,
     at,
+    check_known,
     enclosing,
     expected_at,
     folder_of,
@@ -41,6 +42,7 @@ __all__ = [
     "Place",
     "at",
     "by_alias",
+    "check_known",
     "enclosing",
     "expect",
     "expected_at",

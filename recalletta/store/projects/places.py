@@ -1,29 +1,31 @@
 """Which project a folder belongs to, and which folders a project has."""
 
 import os
-from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from recalletta import files, git
+from recalletta import files, folder_lists, git
 from recalletta.config import Config
+from recalletta.errors import UnknownFolder
+from recalletta.git.layout import Unreadable
 from recalletta.model import Project, stable_id
 from recalletta.store.database import Store
+from recalletta.store.projects import inheritance, locations
+from recalletta.store.projects.locations import Locations
+from recalletta.store.projects.locations import folders_here as folders_here
 from recalletta.store.projects.rows import (
     EXPECTED,
     REMOTE,
     by_alias,
-    is_borrowed,
     merge,
     remotes,
     save,
     select,
 )
 from recalletta.text import storable
-
-_PATH_KINDS = ("link", "repo", "folder")  # the user's own word comes first
 
 
 @dataclass(frozen=True)
@@ -64,17 +66,17 @@ def place(config: Config, cwd: str, remote: str | None = None) -> Place:
 def _path_aliases(store: Store, where: Place) -> list[str]:
     """A `repo:` alias also covers the folders below it, which matters once they are deleted."""
     if not where.checkout:
-        return [storable(f"folder:{store.machine}:{where.root}")]
+        return [locations.alias(store, "folder", where.root)]
     roots = [where.checkout.main, where.checkout.root, *git.worktrees(where.checkout)]
-    return [storable(f"repo:{store.machine}:{root}") for root in dict.fromkeys(roots)]
+    return [locations.alias(store, "repo", root) for root in dict.fromkeys(roots)]
 
 
 def _by_path(store: Store, where: Place) -> Project | None:
     exact = [where.checkout.main, where.root] if where.checkout else [where.root]
-    aliases = [f"{kind}:{store.machine}:{path}" for kind in _PATH_KINDS for path in exact]
-    if where.root and not os.path.isdir(where.root):
-        aliases += [f"repo:{store.machine}:{parent}" for parent in PurePath(where.root).parents]
-    return by_alias(store, [storable(alias) for alias in aliases])
+    wanted = [(kind, path) for kind in locations.KINDS for path in exact]
+    if where.root and not files.is_folder(where.root):
+        wanted += [("repo", str(parent)) for parent in PurePath(where.root).parents]
+    return Locations(store).find(wanted)
 
 
 def _linked(store: Store, where: Place) -> Project | None:
@@ -86,29 +88,44 @@ def _linked(store: Store, where: Place) -> Project | None:
         above = [folder for folder in above if files.is_within(folder, where.root)]
     if where.checkout:  # a linked worktree follows its repository
         above += [where.checkout.main + folder.removeprefix(where.root) for folder in above]
-    return by_alias(store, [link_alias(store, folder) for folder in above])
+    return Locations(store).find([("link", folder) for folder in above])
 
 
 def link_alias(store: Store, folder: str) -> str:
-    return storable(f"link:{store.machine}:{folder}")
+    return locations.alias(store, "link", folder)
 
 
 def enclosing(store: Store, where: Place) -> Project | None:
-    """The nearest project above a place. A home folder is above everything, so it is none."""
-    home = files.canonical("~")
-    above = [str(p) for p in PurePath(where.root).parents if not files.is_within(home, str(p))]
-    aliases = [f"{kind}:{store.machine}:{path}" for path in above for kind in _PATH_KINDS]
-    return by_alias(store, [storable(alias) for alias in aliases])
+    """Return the most private project that a place lies in or was copied from, else the nearest."""
+    own = _by_path(store, where)
+    found = Locations(store).around(where.root, own.id if own else None) if where.root else []
+    if where.checkout and inheritance.has_private(store):
+        with suppress(Unreadable):  # `check_known` tells of that
+            found += inheritance.originals(store, where.checkout)
+    return max(found, key=lambda project: project.privacy, default=None)
 
 
-def _paths(aliases: Iterable[str]) -> list[list[str]]:
-    """The kind, machine and path of each alias that has them."""
-    split = (alias.split(":", 2) for alias in aliases)
-    return [parts for parts in split if len(parts) == 3 and parts[0] in _PATH_KINDS]
+def check_known(store: Store, where: Place) -> None:
+    """Raise `UnknownFolder` if a place may belong to a private project, and there is no telling."""
+    if not (where.folder and _may_be_private(store)):
+        return
+    if _linked(store, where) or _met(store, where):
+        return
+    if reason := git.why_untraceable(where.folder):
+        raise UnknownFolder(where.folder, reason)
+    try:
+        if where.checkout:
+            inheritance.originals(store, where.checkout)
+    except Unreadable as error:
+        raise UnknownFolder(where.folder, f"git cannot read it ({error})") from None
+
+
+def _may_be_private(store: Store) -> bool:
+    return inheritance.has_private(store)
 
 
 def folders(store: Store) -> set[str]:
-    known = _paths(store.column("SELECT alias FROM aliases"))
+    known = locations.parse(store.column("SELECT alias FROM aliases"))
     return {path for _, machine, path in known if machine == store.machine}
 
 
@@ -126,8 +143,8 @@ def restored(store: Store, project: Project) -> Project:
     """An exported project, known here too by those of its folders that exist and have no remote."""
     here = [
         f"{kind}:{store.machine}:{path}"
-        for kind, _, path in _paths(project.aliases)
-        if os.path.isdir(path) and not ((checkout := git.locate(path)) and checkout.remote)
+        for kind, _, path in locations.parse(project.aliases)
+        if files.is_folder(path) and not ((checkout := git.locate(path)) and checkout.remote)
     ]
     return replace(project, aliases=list(dict.fromkeys([*project.aliases, *here])))
 
@@ -135,7 +152,10 @@ def restored(store: Store, project: Project) -> Project:
 def _has_folder_name(project: Project) -> bool:
     """Rather than a name that the user gave it."""
     name = project.name.removesuffix(f"-{project.id[:6]}")
-    return name in ("unknown", *(PurePath(path).name for _, _, path in _paths(project.aliases)))
+    return name in (
+        "unknown",
+        *(PurePath(path).name for _, _, path in locations.parse(project.aliases)),
+    )
 
 
 def at(store: Store, where: Place) -> Project | None:
@@ -158,40 +178,48 @@ def _met(store: Store, where: Place) -> Project | None:
 def register(store: Store, where: Place) -> Project:
     """The project of a place, created or given new aliases as needed."""
     aliases = ([REMOTE + where.remote] if where.remote else []) + _path_aliases(store, where)
+    check_known(store, where)
     with store.transaction():
         if linked := _linked(store, where):
             return linked
         project, here_before = _met(store, where), _by_path(store, where)
+        guardians = _guardians(store, where, project, here_before)
         if project and here_before and here_before.id != project.id and not remotes(here_before):
             project = merge(store, here_before, project)
-        elif project is None or is_borrowed(store, project.id):
+        elif project is None:
             # The id comes from the remote where there is one, so that all clones agree on it.
-            project = project or Project(id=stable_id("project", aliases[0]), name=where.name)
-            if here_before:  # the remote changed, which must not undo a wish for privacy
-                project.local_only, project.isolated = here_before.local_only, here_before.isolated
-            elif above := enclosing(store, where):
-                project.local_only = above.local_only
-        elif not (project.local_only or folders_here(store, project)):  # it was only pulled so far
-            above = here_before or enclosing(store, where)
-            if above and above.local_only:
-                project = save(store, replace(project, local_only=True))
+            project = Project(id=stable_id("project", aliases[0]), name=where.name)
         if (expected := expected_at(store, where)) and expected.id != project.id:
             project = merge(store, expected, project)
         if not set(aliases) <= set(project.aliases):
             is_new = where.remote and not remotes(project) and _has_folder_name(project)
             name = where.name if is_new else project.name
             project = save(store, replace(project, name=name, aliases=[*project.aliases, *aliases]))
-    return project
+            folder_lists.known_homes()  # notes the present home, in case it moves
+        return inheritance.inherit(store, project, guardians)
+
+
+def _guardians(
+    store: Store, where: Place, project: Project | None, here_before: Project | None
+) -> list[Project]:
+    """Return the projects whose flags pass to the project of a place."""
+    if not (where.root and inheritance.has_private(store)):
+        return []
+    found = Locations(store).around(where.root, project.id if project else None)
+    if here_before:  # the remote changed, which must not undo a wish for privacy
+        found.append(here_before)
+    is_new = not (project and folders_here(store, project))  # or was only pulled so far
+    # A known project may be the upstream of a private fork, so it needs more than shared history.
+    if where.checkout and (is_new or not where.remote):
+        with suppress(Unreadable):
+            found += inheritance.originals(store, where.checkout, moved_only=not is_new)
+    return found
 
 
 def folder_of(store: Store, project: str) -> str | None:
     """A folder of the project that is on this machine, the main checkout before its worktrees."""
-    known = _paths(store.column("SELECT alias FROM aliases WHERE project = ?", project))
-    here = [path for _, machine, path in known if machine == store.machine and os.path.isdir(path)]
+    known = locations.parse(store.column("SELECT alias FROM aliases WHERE project = ?", project))
+    here = [
+        path for _, machine, path in known if machine == store.machine and files.is_folder(path)
+    ]
     return min(here, key=lambda path: not os.path.isdir(os.path.join(path, ".git")), default=None)
-
-
-def folders_here(store: Store, project: Project) -> list[str]:
-    return sorted(
-        {path for _, machine, path in _paths(project.aliases) if machine == store.machine}
-    )

@@ -1,0 +1,81 @@
+"""Finding a project by one of its folders on this machine, however that is spelled by now."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
+
+from recalletta import files, folder_lists, git, spelling
+from recalletta.model import Project
+from recalletta.store.database import Store
+from recalletta.store.projects import rows
+from recalletta.text import storable
+
+KINDS = ("link", "repo", "folder")  # the user's own word comes first
+
+
+def alias(store: Store, kind: str, path: str) -> str:
+    return storable(f"{kind}:{store.machine}:{path}")
+
+
+def parse(aliases: Iterable[str]) -> list[list[str]]:
+    """Return the kind, machine and path of each alias that has them."""
+    split = (name.split(":", 2) for name in aliases)
+    return [parts for parts in split if len(parts) == 3 and parts[0] in KINDS]
+
+
+def folders_here(store: Store, project: Project) -> list[str]:
+    return sorted({path for _, machine, path in parse(project.aliases) if machine == store.machine})
+
+
+class Locations:
+    """The folders of all projects. It reads them once, so it must not outlive a change."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def find(self, wanted: Sequence[tuple[str, str]]) -> Project | None:
+        """Return the project of the first kind and path that is known, at best as it is written."""
+        exact = rows.by_alias(self._store, [alias(self._store, *one) for one in wanted])
+        return exact or next((found for one in wanted for found in self._at(*one)), None)
+
+    def around(self, folder: str, besides: str | None = None) -> list[Project]:
+        """Return the nearest projects that a folder lies in, also by way of a worktree.
+
+        A home folder is above everything, so it counts for none.
+        """
+        found: dict[str, Project] = {}
+        for place in git.equivalents(folder):
+            for above in files.upwards(place):
+                if any(files.is_within(home, above) for home in self._homes):
+                    break
+                nearest = {p.id: p for k in KINDS for p in self._at(k, above) if p.id != besides}
+                found |= nearest
+                if nearest:
+                    break
+        return list(found.values())
+
+    def in_every_home(self, path: str) -> list[str]:
+        """Return a path, and where it would be in each other home that the user has had."""
+        if not (above := [home for home in self._homes if files.is_within(path, home)]):
+            return [path]
+        rest = path[len(max(above, key=len)) :]
+        return list(dict.fromkeys([path, *(home + rest for home in self._homes)]))
+
+    def _at(self, kind: str, path: str) -> Iterator[Project]:
+        for place in self.in_every_home(storable(path)):
+            for known, project in self._known.get((kind, spelling.folded(place)), ()):
+                if files.is_within(place, known) and (found := rows.get(self._store, project)):
+                    yield found
+
+    @cached_property
+    def _homes(self) -> list[str]:
+        return folder_lists.known_homes()
+
+    @cached_property
+    def _known(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
+        """The path and project of each alias, by its kind and folded path."""
+        known: dict[tuple[str, str], list[tuple[str, str]]] = {}
+        for name, project in self._store.rows("SELECT alias, project FROM aliases"):
+            for kind, machine, path in parse([name]):
+                if machine == self._store.machine:
+                    known.setdefault((kind, spelling.folded(path)), []).append((path, project))
+        return known
