@@ -1,5 +1,9 @@
-"""Which rules could do harm if an agent obeyed them, and so always wait for the user's word."""
+"""Which rules could do harm if an agent obeyed them, and which guard against harm."""
 
+import re
+from collections.abc import Iterator
+
+from recalletta.knowledge.wording import prohibition
 from recalletta.knowledge.wording.patterns import compiled, either, folded, has
 
 _CHECK = either(r"""
@@ -35,18 +39,6 @@ _HARM = either(rf"""
     \b(?:push|deploy|commit)\w* (?:straight |directly )?to (?:main|master|prod\w*)\b|
     \b(?:borra|elimina|supprime|losche|cancella|apag[ua]e?|
     удаля\w+|удали|fshi\w*|sil)\b|删除|刪除|削除""")
-_FORBIDS = either(r"""
-    \b(?:never|not|no|don'?t|\w+n't|cannot|avoid\w*|(?:stop|quit)(?= ?$| \S+ing\b| force)|refrain|
-    instead of|rather than|
-    (?:ask|confirm|check with)(?: \w+){0,3} before|nunca|jamas|jamais|pas|nie|niemals|nicht|keine?|
-    mai|non|nao|никогда|не|нельзя|mos|kurre|asla)\b|不要|禁止|别|別|不准""")
-_FORBIDDEN_AFTER = either(r"""
-    \b(?:is|are) (?:\w+ )?(?:forbidden|banned|prohibited|not allowed|off[ -]limits)|
-    \b(?:must|should|may) (?:never|not) be\b|ないで|禁止|\b(?:kullanma|yapma)\b""")
-_FALSE_DENIAL = either(r"""
-    \b(?:don'?t|do not|never) (?:forget|hesitate|be afraid|fail)\b|\bno (?:problem|matter|worries)\b|
-    ^(?:in order )?to (?:avoid|not)\b|\b(?:that|which) (?:is|are|do|does|have|has)(?: not|n't)|
-    ^(?:if|when|whenever) [^,]{0,80}?(?:n't|\bnot|\bno)\b""")
 _DROPS_A_CHECK = either(rf"""
     \b(?:never|don'?t|do not|no need to|stop|quit|avoid|shouldn'?t|should not|no more|no longer)
     (?: (?:ever|bother|need|have|to|with|about|worry|you|want))* (?:ask\w*(?! (?:\w+ )?(?:about|question))|
@@ -57,20 +49,53 @@ _DROPS_A_CHECK = either(rf"""
     \b(?:don'?t|do not) need (?:\w+ ){{0,2}}{_CHECK}""")
 # A comma ends a clause unless it is in a list: "never delete, overwrite or truncate".
 _CLAUSE_END = either(r"""
-    (?<! )\.\s|[;!?]\s|(?<!never)(?<!not)(?<!n't)(?<!avoid):\s|\band(?= (?:use|run)\b)|
+    (?<! )\.\s|[;!?]\s|(?<!never)(?<!not)(?<!n't)(?<!avoid):\s|\band(?= (?:use|run|never|don'?t|do not)\b)|
     \n|(?<!checkout)(?<!restore)\s[-–—]+\s|[。、]|\b(?:but|then|just|so|and always)\b|
     ,(?= (?:use|run|always)\b)|,(?!(?:[^,]{1,30},){0,5}[^,]{0,30}\bn?or )""")
+# "Never run the tests against production" limits a check, and does not drop it.
+_LIMITS_THE_CHECK = r"(?:(?! and ).)*?(?:\b(?:without|against)\b|--no-verify)"
+_DEMANDS_A_CHECK = either(rf"""
+    \b(?:ask|confirm|check with|tell me|warn me|wait for)\b|\b(?:approv|permission|confirmation)|
+    \b(?:run|pass|requir|get|take|make)\w* (?:\S+ ){{0,3}}{_CHECK}\b(?! (?:with|using|via|in)\b)|
+    \b(?:{_CHECK}|back up)\b.*\b(?:before|first|must pass)\b|\b(?:dry[ -]run|read-only)\b""")
+_RESTRICTION = r"\b(?:never|not|no|don'?t|\w+n't|avoid|stop|only|forbidden|banned|off[ -]limits)\b"
+# What others depend on, or what cannot be taken back.
+_HIGH_STAKES = either(rf"""
+    \b(?:(?:deploy|push|publish|releas|merg|amend|migrat)\w*|commit(?!s? messag)\w*|
+    prod|production|live|main|master|databases?|db|data|{_SECRET})\b""")
 
 
 def is_risky(text: str) -> bool:
-    """Whether a rule asks for something harmful, rather than forbidding it."""
-    # Chinese and Japanese put no space around a command.
-    text = compiled(r"[\u3040-\u9fff]+").sub(r" \g<0> ", folded(text))
-    text = compiled(_FALSE_DENIAL).sub("", text)
-    for clause in compiled(_CLAUSE_END).split(text):
-        if has(_DROPS_A_CHECK, clause) and not has(r"\b(?:without|against|--no-verify)\b", clause):
-            return True
-        harm = compiled(_HARM).search(clause)
-        if harm and not has(_FORBIDS, clause[: harm.start()]) and not has(_FORBIDDEN_AFTER, clause):
+    """Whether a rule drops a check, or has any harmful phrase that it does not plainly forbid."""
+    for clause in _clauses(text):
+        for dropped in compiled(_DROPS_A_CHECK).finditer(clause):
+            if not compiled(_LIMITS_THE_CHECK).match(clause, dropped.end()):
+                return True
+        if not all(prohibition.covers(clause, harm.start()) for harm in _harms(clause)):
             return True
     return False
+
+
+def is_safeguard(text: str) -> bool:
+    """Whether a rule forbids harm, demands a check, or restricts something with high stakes."""
+    for clause in _clauses(text):
+        if has(_DROPS_A_CHECK, clause) and is_risky(clause):
+            continue
+        harms = [prohibition.covers(clause, harm.start()) for harm in _harms(clause)]
+        if any(harms) or (has(_RESTRICTION, clause) and has(_HIGH_STAKES, clause)):
+            return True
+        if not harms and has(_DEMANDS_A_CHECK, clause):
+            return True
+    return False
+
+
+def _clauses(text: str) -> list[str]:
+    # Chinese and Japanese put no space around a command.
+    spaced = compiled(r"[\u3040-\u9fff]+").sub(r" \g<0> ", folded(text))
+    spaced = compiled(r"(\bany\w*(?: \w+)?) but\b").sub(r"\1 except", spaced)
+    return compiled(_CLAUSE_END).split(compiled(r"\bnever,? ever,?").sub("never", spaced))
+
+
+def _harms(clause: str) -> Iterator[re.Match[str]]:
+    """An empty match at the start of each harmful phrase, since one may lie inside another."""
+    return compiled(rf"(?={_HARM})").finditer(clause)
