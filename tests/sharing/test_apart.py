@@ -253,7 +253,7 @@ def test_a_teammates_entry_is_read_only_and_leaves_its_path_free(bob, tmp_path):
 
     bob.tool("write_entry", path="deploy", text="Mine.")
     send(bob, *entry("deploy.md", "Ann's."), owner="ann")
-    bob.says("forget", "--text", "--yes", stdin="heir")
+    bob.says("forget", "--text", "--yes", stdin="heirs.")
     assert bob.data_of("kb", "show", "deploy")["text"] == "Mine."
     assert [e["path"] for e in bob.data_of("kb", "list")] == ["deploy.md"] * 3
     assert bob.data_of("kb", "show", theirs["id"])["text"].startswith("T[")
