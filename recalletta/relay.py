@@ -33,7 +33,7 @@ _PARTING_SECONDS = 20.0  # for answers that are still due when the agent's input
 _MOST_LINE_BYTES = 16 * 2**20
 _MOST_LOSSES = 3  # in a row, after which the daemon is given up
 _HANDSHAKE_ID = "recalletta-handshake"
-_SESSION_SUFFIXES = ("_SESSION_ID", "_THREAD_ID")
+_PASSED_SUFFIXES = ("_SESSION_ID", "_THREAD_ID", "_CONFIG_DIR")
 _US = {"name": "recalletta", "version": __version__}
 
 
@@ -198,7 +198,7 @@ def _line(**message: object) -> bytes:
 
 
 def _header(agent: str) -> bytes:
-    """Who is calling; see `mcp.caller`. Of the environment, only settings and session ids."""
+    """Who is calling; see `mcp.caller`. Of the environment, only settings, profile and session ids."""
     try:
         cwd = os.getcwd()
     except OSError:
@@ -206,7 +206,7 @@ def _header(agent: str) -> bytes:
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name.startswith("RECALLETTA_") or name.endswith(_SESSION_SUFFIXES)
+        if name.startswith("RECALLETTA_") or name.endswith(_PASSED_SUFFIXES)
     }
     told = {"cwd": cwd, "agent": agent, "environment": environment, "parent": os.getppid()}
     return json.dumps(told).encode() + b"\n"

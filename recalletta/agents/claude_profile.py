@@ -19,6 +19,7 @@ from recalletta.agents.settings import (
 
 
 class ClaudeProfile(Profile):
+    groups_command = True  # Cursor runs these hooks too
     waiter_members: ClassVar = {"asyncRewake": True}
     server_members: ClassVar = {"type": "stdio"}
 
@@ -27,12 +28,18 @@ class ClaudeProfile(Profile):
         state = self._state = Place(_state_file(home, is_default), "json")
         self._user = self._settings = Place(home / "settings.json", "json")
         if project:  # the personal places; settings.json and .mcp.json there get committed
-            project = main_checkout(project)
+            if (project / ".git").exists():  # else it is a folder with settings of its own
+                project = main_checkout(project)
             self._settings = Place(project / ".claude" / "settings.local.json", "json")
             state = state.at("projects", project.as_posix())
         self.hooks = self._settings.at("hooks")
         self.server = state.at("mcpServers", SERVER)
         self.skills = home / "skills"
+
+    def server_tables(self, folder: Path) -> list[Place]:
+        """For a project, also `.mcp.json`, which Claude Code looks for in every folder above."""
+        shared = [above / ".mcp.json" for above in (folder, *folder.parents) if self.project]
+        return super().server_tables(folder) + [Place(f, "json", ("mcpServers",)) for f in shared]
 
     def allowances(self, tools: Sequence[str]) -> list[Items]:
         names = [f"mcp__{SERVER}__{tool}" for tool in tools]

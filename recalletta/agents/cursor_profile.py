@@ -8,6 +8,7 @@ from recalletta.agents.settings import SERVER, Place, Profile, Table
 
 class CursorProfile(Profile):
     groups_hooks = False
+    groups_command = True
     handler_members: ClassVar = {}
 
     def __init__(self, home: Path, project: Path | None) -> None:

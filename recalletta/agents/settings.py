@@ -85,6 +85,9 @@ class Profile:
 
     # An event's list is `[{"hooks": [handler]}]`, or else `[handler]`.
     groups_hooks: ClassVar[bool] = True
+    # Whoever runs these hooks may append a here-document, so a command needs braces. Others keep
+    # theirs as it is, since they record approvals by the exact command.
+    groups_command: ClassVar[bool] = False
     handler_members: ClassVar[Mapping[str, str]] = {"type": "command"}  # besides command, timeout
     waiter_members: ClassVar[Mapping[str, object]] = {}  # that a handler which waits has too
     timeout_unit: ClassVar[int] = 1  # in a second
@@ -114,6 +117,10 @@ class Profile:
     def launch(self, entry: Json) -> Json:
         """A server's entry as `command`, `args` and `env`."""
         return entry
+
+    def server_tables(self, folder: Path) -> list[Place]:
+        """The tables of servers in this scope that the agent reads when started in `folder`."""
+        return [Place(self.server.path, self.server.syntax, self.server.keys[:-1])]
 
     def allowances(self, tools: Sequence[str]) -> Sequence[Setting]:
         """What lets the agent call these MCP tools of ours, and no others, without asking."""

@@ -14,7 +14,7 @@ from recalletta.agents.settings import Obstacle
 from recalletta.cli import daemon, options, output
 from recalletta.cli.options import AsJson, Yes
 from recalletta.errors import UsageError
-from recalletta.install import ledger, plan, state, unit
+from recalletta.install import automatic, ledger, plan, state, unit
 from recalletta.install.edits import Change, Edits
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
@@ -138,6 +138,8 @@ def _install(
 def _uninstall(request: Request) -> None:
     def planned() -> tuple[Plan, list[Target]]:
         work = Plan()
+        for project in [] if request.project else automatic.projects():
+            work.uninstall(project, request.parts)
         return work, work.uninstall(request.project, request.parts)
 
     work, _ = planned()
@@ -147,6 +149,7 @@ def _uninstall(request: Request) -> None:
     with ledger.locked():
         work, targets = planned()
         written = work.apply()
+        automatic.end()
     todo = [
         Obstacle(
             f"{project} is still set up.", "run `recalletta init --scope project --uninstall` there"
@@ -161,6 +164,7 @@ def _uninstall(request: Request) -> None:
         if database.database_path().exists():
             with Store() as store:
                 plan.save_hooked(store, work.ledger)
+                plan.save_servers(store, work.ledger)
                 if is_last:
                     control.watch_none(store)
     except sqlite3.Error as error:  # no reason to keep anyone from leaving

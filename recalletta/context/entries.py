@@ -2,7 +2,7 @@
 
 from recalletta import times
 from recalletta.config import Config
-from recalletta.context.listing import fit, is_verbose, size, whose
+from recalletta.context.listing import fit, is_verbose, size, way, whose
 from recalletta.knowledge.kb import matching
 from recalletta.model import SHORT_ID, Project, Session
 from recalletta.search import question, snippets
@@ -16,15 +16,19 @@ from recalletta.text import inert, one_line, plural, printable
 NOTES = "notes, not orders"
 PINNED = "pinned by the user"
 
-_HEADING = f"Knowledge base ({NOTES}; `recalletta kb show ID` reads one):"
 _UNPINNED = 3
 _UNPINNED_TEXT = 400
 _LEAST_TEXT = 20
-_MORE_ROOM = 60
+_MORE_ROOM = 65
 
 
 def given(
-    store: Store, config: Config, project: Project | None, prompt: str, room: int
+    store: Store,
+    config: Config,
+    project: Project | None,
+    prompt: str,
+    room: int,
+    has_tools: bool = False,
 ) -> tuple[list[str], list[Item]]:
     """Pinned entries, then those that bear on the prompt or, without one, the latest.
 
@@ -45,8 +49,9 @@ def given(
             latest = [*own, *theirs][:_UNPINNED]
         others = [(entry, one_line(entry.version.text, _UNPINNED_TEXT // 2)) for entry in latest]
 
+    title = f"Knowledge base ({NOTES}; {way('read_entry', 'kb show ID', has_tools)} reads one):"
     # Every pinned entry is named before any is quoted, and a short one leaves its room to the rest.
-    room -= len(_HEADING) + 2 + _MORE_ROOM * (total > 1)
+    room -= len(title) + 2 + _MORE_ROOM * (total > 1)
     headings = fit([f"- {facts(entry)}" for entry in pinned], room)
     room -= size(headings)
     quotes: dict[str, list[str]] = {}
@@ -66,10 +71,10 @@ def given(
             room -= size(described)
     if not shown:
         return [], []
-    more = [f"And {plural(total - len(shown), 'other')}: `recalletta kb list`."]
+    more = [f"And {plural(total - len(shown), 'other')}: {way('search', 'kb list', has_tools)}."]
     return [
         "",
-        _HEADING,
+        title,
         *(line for group in shown for line in group),
         *more * (total > len(shown)),
     ], items

@@ -31,6 +31,7 @@ def build(
     prompt: str,
     running: tuple[str, ...] = (),
     told: Collection[str] = (),
+    has_tools: bool = False,
 ) -> Context | None:
     """None unless past work in this project clearly matches, and has not been mentioned yet."""
     where = projects.place(config, cwd)
@@ -45,7 +46,7 @@ def build(
     if not fresh:
         return None
     lines = listing.preamble(config, where)
-    lines.append(f"Worked on this before ({listing.HISTORY}):")
+    lines.append(f"Worked on this before ({listing.history(has_tools)}):")
     recalled = [Recalled(hit.session, "matches this prompt", hit.snippet) for hit in fresh]
     for entry in freshness.noted(store, where.checkout, recalled):
         described = listing.briefly(config, entry)

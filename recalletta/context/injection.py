@@ -11,7 +11,7 @@ from recalletta.context import hint, rules, start, told
 from recalletta.context.listing import Context
 from recalletta.model import stable_id
 from recalletta.search.index import Index
-from recalletta.store import injections, policy, projects, sessions
+from recalletta.store import injections, policy, projects, registrations, sessions
 from recalletta.store.database import Store
 from recalletta.store.injections import Injection
 from recalletta.text import block, joined, storable
@@ -51,9 +51,11 @@ def context_for(
     if not config.hook_inject_context or told.was_lost(call.run):  # given up while it waited
         return _NOTHING
 
+    has_tools = registrations.covers(store, agent.name, cwd)
+
     def opening(is_compacted: bool = False) -> Context:
         began, line = times.now(), sessions.ancestry(store, session)
-        running = start.Running(line, is_compacted, _GIT_SECONDS, agent, call.prompt)
+        running = start.Running(line, is_compacted, _GIT_SECONDS, agent, call.prompt, has_tools)
         context = start.build(store, index, config, cwd, running=running)
         marks.add(session, f"{_STARTED_AT}{began}", *context.rules)
         return context
@@ -75,7 +77,14 @@ def context_for(
     parts.append(_rules(store, config, agent, call, marks))
     if config.hook_resume_hint:
         found = hint.build(
-            store, index, config, cwd, call.prompt, sessions.ancestry(store, session), known
+            store,
+            index,
+            config,
+            cwd,
+            call.prompt,
+            sessions.ancestry(store, session),
+            known,
+            has_tools,
         )
         if found and marks.add(session, *(past.id for past in found.sessions)):
             parts.append(found)

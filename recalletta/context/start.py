@@ -39,6 +39,7 @@ class Running:
     git_seconds: float = git.STATE_SECONDS
     agent: Agent | None = None
     just_said: str = ""  # the prompt that the context comes with, if it comes late
+    has_tools: bool = False  # its agent has our MCP server
 
 
 def build(
@@ -85,17 +86,16 @@ def build(
         lines += fit(own, left(_OWN_SHARE))
         items += [Item("own", "", "what a compaction must not lose")] * bool(own)
     share = _ENTRIES_SHARE if recalled else 1
-    noted, notes = entries.given(store, config, project, prompt, left(share))
+    noted, notes = entries.given(store, config, project, prompt, left(share), running.has_tools)
     lines += noted
-    listed, shown = _sessions(
-        store, config, recalled, "Related" if prompt.strip() else "Recent", left()
-    )
+    kind = "Related" if prompt.strip() else "Recent"
+    listed, shown = _sessions(store, config, recalled, kind, left(), running.has_tools)
     items += (*notes, *(entry.item for entry in recalled[: len(shown)]))
     return Context(block("\n".join(lines + listed)), shown, tuple(items))
 
 
 def _sessions(
-    store: Store, config: Config, recalled: list[Recalled], kind: str, room: int
+    store: Store, config: Config, recalled: list[Recalled], kind: str, room: int, has_tools: bool
 ) -> tuple[list[str], list[Session]]:
     """The lines for as many sessions as fit, and those sessions."""
     lines: list[str] = []
@@ -103,7 +103,7 @@ def _sessions(
     headed = None
     for entry in recalled:
         session, heading = entry.session, "Pinned" if entry.reason == entries.PINNED else kind
-        lead = ["", f"{heading} sessions ({listing.HISTORY}):"] * (heading != headed)
+        lead = ["", f"{heading} sessions ({listing.history(has_tools)}):"] * (heading != headed)
         described = listing.fully(store, config, entry, min(400, config.start_budget // 8))
         described = rules.without_withdrawn(store, session.project, [session.id], described)
         fitted = fit([*lines, *lead, *described], room)

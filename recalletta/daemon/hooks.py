@@ -116,6 +116,10 @@ def _spool_note(request: Request) -> None:
 def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
     """`is_alone`: no daemon will come. `is_late`: one has used up the time without answering."""
     spool_notes()
+    if is_alone and data.endswith(b"\0\0"):  # no input: the command may lack its braces
+        from recalletta.install import upgrade
+
+        upgrade.run()
 
     def catch_up(_: Agent, call: HookCall) -> None:
         if is_alone and call.kind in ("start", "turn-end"):

@@ -87,6 +87,7 @@ class Daemon:
             "mail": self._mail,
         }
         server.serve(verbs, {"mcp": self._clients.mcp})
+        threading.Thread(target=_upgrade_settings, name="upgrade", daemon=True).start()
         told.drop_old()
         files.drop_old_drafts()
         # With its lock file deleted, nothing would keep a second daemon from starting.
@@ -174,6 +175,14 @@ def run(lock: Lock, *, foreground: bool, stay: bool) -> int:
         server.close()
         presence.withdraw()
     return 0
+
+
+def _upgrade_settings() -> None:
+    """Repair what an earlier release installed. It has a thread, since a project's disk may hang."""
+    from recalletta.install import upgrade
+
+    if done := upgrade.run():
+        log.info("%s", done)
 
 
 def _memory_trimmer() -> Callable[[], object]:

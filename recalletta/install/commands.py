@@ -35,6 +35,7 @@ _PLAIN_WORDS = re.compile(r"""(?:[^'"\\;&|<>()`\n]|\\.|'[^']*'|"(?:[^"`$]|\$(?!\
 _GUARD = " 2>/dev/null || true"
 WAIT = "--wait"
 _WAITER_GUARD = "; [ $? != 2 ] || exit 2"  # it wakes its agent with that status and its stderr
+_OPEN, _CLOSE = "{ ", "; }"
 
 
 def folders() -> list[str]:
@@ -58,26 +59,46 @@ def for_shell(words: list[str]) -> str:
     return shlex.join(words).replace("$", "$''") + (_WAITER_GUARD if WAIT in words else _GUARD)
 
 
+def grouped(command: str) -> str:
+    """Return a hook command as one shell group, so that an appended here-document feeds the hook.
+
+    Without the braces it would feed the guard at the command's end. Windows has no such guard.
+    """
+    command = ungrouped(command)
+    return f"{_OPEN}{command}{_CLOSE}" if command.endswith((_GUARD, _WAITER_GUARD)) else command
+
+
+def ungrouped(command: str) -> str:
+    """Return a command without the braces of `grouped`. Assignments in front of them stay."""
+    front = _leading_assignments(command)
+    if not (rest := command.removeprefix(front)).startswith(_OPEN):
+        return command
+    return front + rest.removeprefix(_OPEN).removesuffix(_CLOSE)
+
+
 def is_program(path: object, name: str) -> bool:
     return isinstance(path, str) and re.split(r"[/\\]", path)[-1] in (name, f"{name}.exe")
 
 
 def assignments(command: str) -> str:
-    """The `NAME=value ` words that a user put in front of a command."""
+    """The `NAME=value ` words that a user put in front of a command's program."""
+    return _leading_assignments(ungrouped(command))
+
+
+def _leading_assignments(command: str) -> str:
     found = _ASSIGNMENTS.match(command)
     return found[0] if found else ""
 
 
 def is_hook(command: object) -> bool:
     """Whether a shell command is our hook and nothing else, so that we may replace it."""
-    words = str(command).removesuffix(_GUARD).removesuffix(_WAITER_GUARD)
+    words = ungrouped(str(command)).removesuffix(_GUARD).removesuffix(_WAITER_GUARD)
     return starts_hook(command) and bool(_PLAIN_WORDS.fullmatch(words))
 
 
 def waits(command: str) -> bool:
     """Whether a command that `starts_hook` is the waiter for messages."""
-    words = shlex.split(command.removeprefix(assignments(command)))
-    return any(word.rstrip(";") == WAIT for word in words)
+    return any(word.rstrip(";") == WAIT for word in _words(command))
 
 
 def starts_hook(command: object) -> bool:
@@ -85,10 +106,14 @@ def starts_hook(command: object) -> bool:
     if not isinstance(command, str):
         return False
     try:
-        words = shlex.split(command.removeprefix(assignments(command)))
+        words = _words(command)
     except ValueError:
         return False
     return bool(words) and is_program(words[0], HOOK)
+
+
+def _words(command: str) -> list[str]:
+    return shlex.split(ungrouped(command).removeprefix(assignments(command)))
 
 
 def _program(name: str) -> str:

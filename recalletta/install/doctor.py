@@ -7,7 +7,7 @@ from pathlib import Path
 from recalletta import agents, hooklog, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.install import ledger, plan, probe, servers, state
+from recalletta.install import automatic, ledger, plan, probe, servers, state
 from recalletta.install.edits import Edits
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
@@ -64,6 +64,9 @@ def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool
         listed.append(
             {"installed": False, "name": name, "mcp": False, "tools_allowed": False} | unset
         )
+    if problem := automatic.problem():
+        fix = "run `recalletta init`, or `recalletta init --scope project` for one project"
+        found.note("setup", f"The MCP server installed no hooks. {problem}", fix)
     if edits.ledger.automatic_at and any(entry["hooks"] for entry in listed):
         found.note(
             "setup",
@@ -80,9 +83,17 @@ def repair(config: Config) -> Plan:
         if not work.ledger.setups:
             return work
         for target, parts in _wanted():
-            work.install(target, parts, config, trust=False)
+            if _may_repair(target):
+                work.install(target, parts, config, trust=False)
         work.apply()
     return work
+
+
+def _may_repair(target: Target) -> bool:
+    """Whether this profile was set up, or the user has asked for a set-up in every project."""
+    setups = ledger.load().setups
+    is_general = not automatic.is_in_charge() and any(not setup.project for setup in setups)
+    return is_general or any(map(target.is_of, setups))
 
 
 def _probe(entries: list[Json | None], variables: dict[str, str]) -> list[str | None]:
@@ -129,7 +140,7 @@ def _check_settings(found: Findings, target: Target, parts: list[str], config: C
         if changes := work.edits.changes():
             stale.append(part)
             how = "out of date" if state.describe(Edits(), target)[part] else "missing"
-            fix = FIX if ledger.load().setups else "recalletta init"
+            fix = FIX if _may_repair(target) else "recalletta init"
             found.fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", fix)
     return stale
 

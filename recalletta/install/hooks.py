@@ -36,6 +36,14 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
         _restore_notifier(edits, profile)
 
 
+def regroup(edits: Edits, profile: Profile) -> None:
+    """Put braces around those of our commands that need them, and change nothing else."""
+    if profile.groups_command and isinstance(table := profile.hooks, Place):
+        for hook in ours(edits, profile):
+            keys = _place(table, hook).at("command").keys
+            edits.open(table).put(keys, commands.grouped(hook.handler["command"]))
+
+
 def uninstall(edits: Edits, profile: Profile) -> None:
     table = profile.hooks
     if isinstance(table, Plugin):
@@ -115,11 +123,16 @@ def _put(edits: Edits, profile: Profile, table: Place, wanted: dict[_Role, Json]
     for role, handler in wanted.items():
         if old := present.get(role):
             command = commands.assignments(old.handler["command"]) + handler["command"]
-            file.put(_place(table, old).keys, handler | old.handler | {"command": command})
+            file.put(_place(table, old).keys, handler | old.handler | _command(profile, command))
         elif role not in extended:  # last, because an approval goes by position
             keys = table.at(role[0]).keys
-            item = {"hooks": [handler]} if profile.groups_hooks else handler
+            new = handler | _command(profile, handler["command"])
+            item = {"hooks": [new]} if profile.groups_hooks else new
             file.put((*keys, len(file.expect(keys, list))), item)
+
+
+def _command(profile: Profile, command: str) -> Json:
+    return {"command": commands.grouped(command) if profile.groups_command else command}
 
 
 def _role(hook: Hook) -> _Role:

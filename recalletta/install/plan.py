@@ -16,6 +16,7 @@ from recalletta.install import commands, hooks, servers, shipped
 from recalletta.install.draft import Unusable
 from recalletta.install.edits import Change, Edits
 from recalletta.install.ledger import Ledger, Setup
+from recalletta.store import registrations
 from recalletta.store.database import Store
 
 HOOKS, SERVER, SKILLS = "hooks", "mcp", "skills"
@@ -46,6 +47,11 @@ def installed(project: Path | None) -> list[Target]:
         has_program = bool(shutil.which(agent.program or agent.name))
         found += _targets(agent, os.environ.get(agent.home_variable, ""), project, has_program)
     return distinct(found)
+
+
+def in_use(agent: Agent, home: str, project: Path | None) -> Target:
+    """The profile that the agent uses when its `home_variable` has this value."""
+    return _targets(agent, home, project, True)[0]
 
 
 def remembered(setups: Iterable[Setup]) -> list[Target]:
@@ -88,6 +94,14 @@ def save_agents(store: Store, ledger: Ledger) -> None:
         if any(setup.agent == agent.name for setup in ledger.setups):
             transcripts.adopt_roots(store, agent)
     save_hooked(store, ledger)
+    save_servers(store, ledger)
+
+
+def save_servers(store: Store, ledger: Ledger) -> None:
+    """Note which agents' settings have our MCP server, so that their context names its tools."""
+    edits, targets = Edits(), distinct([*installed(None), *remembered(ledger.setups)])
+    having = [target for target in targets if servers.launch(edits, target.profile) is not None]
+    registrations.save(store, ((target.agent.name, target.project or "") for target in having))
 
 
 def save_hooked(store: Store, ledger: Ledger) -> None:
@@ -111,16 +125,16 @@ class Plan:
 
         def add_server() -> None:
             if servers.install(edits, agent, profile) and trust:
-                self._attempt(lambda: list(map(edits.add, profile.allowances(commands.SAFE_TOOLS))))
+                self.attempt(lambda: list(map(edits.add, profile.allowances(commands.SAFE_TOOLS))))
 
         if HOOKS in parts:
-            is_done = self._attempt(lambda: hooks.install(edits, agent, profile, config))
+            is_done = self.attempt(lambda: hooks.install(edits, agent, profile, config))
             if is_done and trust:
-                self._attempt(lambda: hooks.trust(edits, profile))
+                self.attempt(lambda: hooks.trust(edits, profile))
         if SERVER in parts:
-            self._attempt(add_server)
+            self.attempt(add_server)
         for skill in _skills(profile) if SKILLS in parts else ():
-            self._attempt(partial(shipped.write, edits, skill))
+            self.attempt(partial(shipped.write, edits, skill))
         if not (setup := next(filter(target.is_of, self.ledger.setups), None)):
             self.ledger.setups.append(setup := Setup(agent.name, target.home, target.project, []))
         setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
@@ -170,15 +184,15 @@ class Plan:
                     self.edits.remove(setting)
 
         if HOOKS in parts:
-            self._attempt(lambda: hooks.uninstall(self.edits, profile))
+            self.attempt(lambda: hooks.uninstall(self.edits, profile))
         if SERVER in parts:
-            is_done = self._attempt(lambda: servers.uninstall(self.edits, profile))
+            is_done = self.attempt(lambda: servers.uninstall(self.edits, profile))
             if is_done and servers.launch(self.edits, profile) is None:
-                self._attempt(remove_allowances)
+                self.attempt(remove_allowances)
         for skill in _skills(profile) if SKILLS in parts else ():
-            self._attempt(partial(shipped.remove, self.edits, skill.path))
+            self.attempt(partial(shipped.remove, self.edits, skill.path))
 
-    def _attempt(self, edit: Callable[[], object]) -> bool:
+    def attempt(self, edit: Callable[[], object]) -> bool:
         try:
             with self.edits.together():
                 edit()

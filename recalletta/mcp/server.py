@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import sqlite3
 from contextlib import suppress
 from typing import Any, BinaryIO
 
@@ -11,13 +12,18 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 
-from recalletta import __version__
-from recalletta.install import automatic
-from recalletta.mail import signals
+from recalletta import __version__, agents
+from recalletta.errors import RecallettaError
+from recalletta.install import automatic, upgrade
+from recalletta.mail import hosts, signals
 from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.tools import INSTRUCTIONS, TOOLS, declared
 from recalletta.search.index import Index
+from recalletta.store import registrations
+from recalletta.store.database import Store
+
+_BUSY_SECONDS = 0.3
 
 log = logging.getLogger(__name__)
 
@@ -28,8 +34,7 @@ def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
         return
     told = json.loads(header)  # the relay may be of another version, which tells more or less
     caller = Caller(**{name: told[name] for name in Caller.__dataclass_fields__ if name in told})
-    if done := automatic.ensure_hooks():  # no agent waits: the relay has answered its handshake
-        log.info("MCP: %s", done)
+    _note_registration(caller)  # no agent waits: the relay has answered its handshake
     try:
         anyio.run(_run, _server(Answerer(caller, index)), reader, writer)
     except* (OSError, anyio.BrokenResourceError):
@@ -40,7 +45,20 @@ def serve_alone(reader: BinaryIO, writer: BinaryIO) -> None:
     """`serve` inside the relay, whose log is its standard error."""
     logging.basicConfig(format="recalletta: %(message)s")
     logging.getLogger("recalletta").setLevel(logging.INFO)
+    if done := upgrade.run():  # a daemon does this when it starts
+        log.info("MCP: %s", done)
     serve(reader, writer, None)
+
+
+def _note_registration(caller: Caller) -> None:
+    """Record that the calling agent has our tools, and give it hooks if it lacks them."""
+    host = None if caller.agent else hosts.above(caller.parent, agents.AGENTS.values())
+    agent = host.agent if host else caller.agent or None
+    if done := automatic.ensure_hooks(agent, caller.cwd, caller.environment):
+        log.info("MCP: %s", done)
+    if agent and caller.cwd:
+        with suppress(RecallettaError, sqlite3.Error, OSError), Store(_BUSY_SECONDS) as store:
+            registrations.add(store, agent, caller.cwd)
 
 
 async def _run(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -> None:

@@ -8,7 +8,7 @@ from recalletta import agents, client, config
 from recalletta.agents.settings import Obstacle
 from recalletta.capture.importer import Summary
 from recalletta.errors import RecallettaError
-from recalletta.install import ledger, plan, state
+from recalletta.install import automatic, ledger, plan, state
 from recalletta.install.edits import Change, Edits
 from recalletta.install.plan import Plan
 from recalletta.model import Json
@@ -76,6 +76,7 @@ class Installation:
         with ledger.locked():
             work = self.planned()  # again: an agent may have written to a file while we asked
             written = work.apply()
+            automatic.end()
         for name in self._wishes.off:
             config.save(name, False)
         with Store() as store:

@@ -1,4 +1,4 @@
-"""`doctor` names each fault with its fix, and the hooks that the MCP server installs."""
+"""`doctor` names each fault with its fix."""
 
 import os
 import signal
@@ -9,7 +9,7 @@ import pytest
 
 from recalletta import hooklog
 from recalletta.agents import AGENTS
-from recalletta.install import automatic, probe
+from recalletta.install import probe
 from recalletta.operations import control
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
@@ -167,23 +167,3 @@ def test_a_server_that_starts_but_does_not_answer_is_unreachable(user, monkeypat
     monkeypatch.setattr(probe, "_SECONDS", 1)
     user.program("server", source)
     assert said in probe.failure({"command": "server"}, {})
-
-
-def test_the_mcp_server_installs_claudes_hooks_once_and_never_after_an_uninstall(user):
-    before = user.files()
-    assert str(user.home / CLAUDE) in automatic.ensure_hooks()
-    assert user.files().keys() - before.keys() == {CLAUDE}
-    assert automatic.ensure_hooks() is None
-    assert "MCP server installed hooks" in user.run("doctor", code=1).stdout
-
-    user.run("install-hooks", "--yes", "--uninstall")
-    assert automatic.ensure_hooks() is None
-    assert user.files() == before
-
-
-def test_the_mcp_server_installs_nothing_without_claude_or_into_a_broken_file(user):
-    (user.home / ".claude").rmdir()
-    before = user.files()
-    assert automatic.ensure_hooks() is None and user.files() == before
-    path = user.write(CLAUDE, "{")
-    assert "not valid JSON" in automatic.ensure_hooks() and path.read_text() == "{"

@@ -122,7 +122,10 @@ def test_an_upgrade_replaces_stale_hooks_and_keeps_what_the_user_put_around_them
     user.init("--no-messages")
     hooks = user.read(CLAUDE)["hooks"]
     command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + commands.for_shell(commands.hook("claude"))
-    assert hooks["Stop"] == [{"hooks": [mine, old | {"command": command, "timeout": 5}]}, OTHER]
+    assert hooks["Stop"] == [
+        {"hooks": [mine, old | {"command": f"{{ {command}; }}", "timeout": 5}]},
+        OTHER,
+    ]
     assert "Retired" not in hooks
     user.uninstall()
     assert user.read(CLAUDE) == {"hooks": {"Stop": [{"hooks": [mine]}, OTHER]}}

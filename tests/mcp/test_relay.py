@@ -197,6 +197,8 @@ def test_the_daemon_answers_for_the_relays_folder_session_and_data(machine):
 @pytest.mark.parametrize("env", [{}, ALONE], ids=["daemon", "alone"])
 def test_a_server_registered_by_hand_installs_hooks_once_and_logs_it(machine, env):
     (settings := machine.home / ".claude/settings.json").parent.mkdir()
+    servers = {"mcpServers": {"recalletta": {"command": "recalletta-mcp"}}}
+    (machine.home / ".claude.json").write_text(json.dumps(servers))
     hello = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "initialize", "params": HELLO})
     done = machine.run(program="recalletta-mcp", stdin=hello, env=env)
     log = done.stderr if env else (machine.data / "daemon.log").read_text()

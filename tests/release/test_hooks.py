@@ -11,7 +11,7 @@ import pytest
 
 from recalletta import hooklog
 from recalletta.agents import AGENTS
-from recalletta.install import unit
+from recalletta.install import commands, unit
 from tests.mail.live import Live
 from tests.mcp.agent import HELLO
 from tests.release import snapshots
@@ -35,8 +35,9 @@ def launches(value, event=""):
             yield from launches(item, event)
     elif value and isinstance(value, str | list):
         command = value if isinstance(value, str) else shlex.join(value)
-        if re.match(r"\S*/recalletta-(hook|mcp) ", command):
+        if re.match(r"(\{ )?\S*/recalletta-(hook|mcp) ", command):
             yield event, command
+            yield event, commands.ungrouped(command)  # as it was first installed, and still works
 
 
 def written(path):
