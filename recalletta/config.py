@@ -59,6 +59,7 @@ class Config:
         "Folders that are projects of their own, although a parent is a repository"
     )
     redact_patterns: tuple[str, ...] = _setting((), "More secrets to redact, as RE2 patterns")
+    redact_local_patterns: tuple[str, ...] = _setting((), "The same, never sent to the service")
     monitor_poll_seconds: float = _setting(2.0, "Time between looks at processes; 0 is never")
     monitor_watch_files: bool = _setting(True, "Capture a transcript as soon as it changes")
     monitor_rescan_seconds: float = _setting(60.0, "Time between rescans; 0 is never")

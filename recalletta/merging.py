@@ -14,11 +14,13 @@ from msgspec.structs import replace
 from recalletta.model import (
     Change,
     Entry,
+    LocalOnly,
     Mail,
     Message,
     Pin,
     Project,
     Quote,
+    RedactPattern,
     Rule,
     Session,
     Version,
@@ -62,6 +64,12 @@ def _merged(old: Any, new: Change) -> Any:
             times = [mail.delivered_at for mail in both if mail.delivered_at is not None]
             best = max(both, key=lambda mail: _tie(mail, "delivered_at"))
             return replace(best, delivered_at=min(times, default=None))
+        case LocalOnly() | RedactPattern() if old.withdrawn or new.withdrawn:
+            best = type(new)(id=new.id, withdrawn=True)
+        case LocalOnly():
+            best = replace(new, projects=sorted({*old.projects, *new.projects}))
+        case RedactPattern():
+            best = max(both, key=lambda pattern: pattern.utf8)
         case _:  # a deletion has one form
             best = old
     return best
@@ -137,6 +145,8 @@ def without_sessions(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | 
 
 def erases(stored: Change, result: Change) -> bool:
     """Whether replacing one form by the other takes back text, whose bytes must then be purged."""
+    if isinstance(stored, RedactPattern):
+        return stored != result
     if isinstance(stored, Message) and isinstance(result, Message):
         if (stored.text, stored.tool, stored.files) == (result.text, result.tool, result.files):
             return False

@@ -201,8 +201,43 @@ class Erased(_Change, tag="erased", kw_only=True):
     of: Literal["rule", "entry"]
 
 
+class LocalOnly(_Change, tag="local_only", kw_only=True):
+    """The user's choice to keep one project off the service, on all the account's machines.
+
+    Each act of choosing has a random id, and a withdrawal covers only the ids that its machine
+    knew. So of a choice and a withdrawal that are made at once, the choice stays.
+    """
+
+    projects: list[str] = []  # hashes of the ids that the project has on any machine
+    withdrawn: bool = False
+
+
+class RedactPattern(_Change, tag="redact_pattern", kw_only=True):
+    """One of the account's `redact.patterns`. It is chosen and withdrawn like `LocalOnly`."""
+
+    # Numbers, because a release that does not know this kind redacts all its strings.
+    utf8: list[Annotated[int, Meta(ge=0, le=255)]] = []
+    withdrawn: bool = False
+
+    @property
+    def text(self) -> str:
+        return bytes(self.utf8).decode(errors="replace")
+
+
+Choice = LocalOnly | RedactPattern
 Change = (
-    Project | Session | Message | Tombstone | Scrub | Rule | Entry | Version | Pin | Mail | Erased
+    Project
+    | Session
+    | Message
+    | Tombstone
+    | Scrub
+    | Rule
+    | Entry
+    | Version
+    | Pin
+    | Mail
+    | Erased
+    | Choice
 )
 
 

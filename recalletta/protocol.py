@@ -98,6 +98,7 @@ class FeedRequest(Struct):
     origin: Origin | None = None
     mark: Mark | None = None
     wait: Annotated[float, Meta(ge=0, le=LONGEST_WAIT)] = 0  # for a change, if there is none yet
+    only_choices: bool = False  # all the user's privacy choices at once, whatever the cursor
 
 
 class Group(Struct):

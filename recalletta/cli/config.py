@@ -7,13 +7,14 @@ from typing import Annotated
 import typer
 
 from recalletta import config, folder_lists, redact
-from recalletta.cli import output
+from recalletta.cli import output, patterns
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError, UsageError
 
 app = typer.Typer()
 group = typer.Typer(help="Read and change settings.", no_args_is_help=True)
 app.add_typer(group, name="config")
+group.command("patterns")(patterns.list_patterns)
 
 Name = Annotated[str, typer.Argument(autocompletion=lambda: list(config.SETTINGS))]
 
@@ -30,7 +31,9 @@ def _shown(value: object) -> str:
 def get(name: Name, as_json: AsJson = False) -> None:
     """Print the value in force."""
     name = config.find(name)
-    value = _value(config.load(), name)
+    value = _value(settings := config.load(), name)
+    if name == "redact.patterns":
+        patterns.note_account_patterns(settings)
     output.result(as_json, value, _shown(value))
 
 
@@ -47,8 +50,10 @@ def set_value(
 
     name = config.find(name)
     value = _items(name, values) if config.is_list(name) else " ".join(values)
+    had_patterns = "redact.patterns" in config.origins()
     saved = save_setting(name, lambda _: value)
-    if name == "redact.patterns":
+    if name.startswith("redact."):
+        patterns.after_setting(name, had_patterns=had_patterns)
         _redact_stored_text()
     if not config.is_list(name) and os.environ.get(config.variable(name)):
         output.note(f"{config.variable(name)} is set, and overrides the file.")
@@ -64,7 +69,7 @@ def _items(name: str, values: list[str]) -> list[str]:
         parsed = None
     is_list = isinstance(parsed, list) and all(isinstance(item, str) for item in parsed)
     items = [item for item in (parsed if parsed is not None and is_list else values) if item]
-    if name != "redact.patterns":
+    if not name.startswith("redact."):
         return [folder_lists.portable(item) for item in items]
     try:
         redact.Redactor(items)

@@ -3,22 +3,23 @@
 import math
 import os
 import re
+import shlex
 import time
 from typing import Annotated
 
 import typer
-from msgspec.structs import replace
 
 from recalletta import client, config
-from recalletta.cli import keys, output, syncing
+from recalletta.cli import invoker, keys, output, patterns, syncing
 from recalletta.cli.options import AsJson, Yes
 from recalletta.endpoints import is_loopback
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import Project
+from recalletta.model import LocalOnly, Project
 from recalletta.operations import control
 from recalletta.store import outbox, policy, projects, provenance, sessions, sharing
 from recalletta.store.database import Store
-from recalletta.sync import account, puller, remote
+from recalletta.store.projects import hashes, local_only
+from recalletta.sync import account, choices, puller, remote
 from recalletta.text import plural
 
 _KEY = re.compile(r"rcl_[A-Za-z0-9_-]{8,200}")
@@ -51,14 +52,17 @@ def login(
         raise UsageError(
             "Give one address. Nothing was changed.", fix="recalletta login URL --key KEY"
         )
-    url, key, settings = remote.parse_url(url), _key(key), config.load()
+    url = remote.parse_url(url)
+    again = ["recalletta", "login", url, *(["--with-pulled"] if with_pulled else [])]
+    invoker.require_user("log in to a service", shlex.join(again))  # without the key
+    key, settings = _key(key), config.load()
     if url.startswith("http:") and not is_loopback(url):
         output.note("This address is plain HTTP: the key and your sessions travel unencrypted.")
         if output.is_interactive():
             output.confirm("Send the key all the same?", yes)
     try:
         with remote.Remote(url, key) as service:
-            identity = service.whoami()
+            identity, chosen = service.whoami(), choices.fetch(service)
     except remote.ServiceError as error:
         fix = (
             "get a key with `recalletta-service keys create NAME`"
@@ -68,20 +72,25 @@ def login(
         raise RecallettaError(f"{error} Nothing was changed.", fix=fix) from None
     with Store() as store:
         rules = policy.current(store, settings)
+        patterns.before_login(store, settings, yes)
+        kept_elsewhere = [choice for choice in chosen if isinstance(choice, LocalOnly)]
         offered = [
             p
             for p in projects.select(store, "NOT local_only")
             if _uploadable(store, p, rules, with_pulled)
+            and not hashes.covering(store, p, kept_elsewhere)
         ]
         if offered and output.is_interactive() and not yes:
             offered = _choose(store, offered)
         given = account.Account(url, identity.user, identity.epoch, account.mask(key))
         known = account.log_in(store, given, key, with_pulled=with_pulled)
+        choices.take(store, known, chosen)
+        choices.publish(store, known)
         outbox.hold_excluded(store, rules)
         pulled = _first_pull(store)
         counts, is_withheld = outbox.counts(store), bool(provenance.foreign(store, known.id))
         kept = [project.name for project in projects.select(store, "local_only")]
-    names = [project.name for project in offered]
+    names = [project.name for project in offered if project.name not in kept]
     lines = [f"Logged in to {url} as {identity.user}, with the key {account.mask(key)}."]
     lines.append(
         f"To be uploaded: {', '.join(names)}, and new projects."
@@ -166,13 +175,14 @@ def _choose(store: Store, offered: list[Project]) -> list[Project]:
     if not set(words) <= numbered.keys():
         raise UsageError(f"Those are not numbers from 1 to {len(offered)}. Nothing was changed.")
     for word in words:
-        projects.save(store, replace(numbered[word], local_only=True))
+        local_only.choose(store, numbered[word])
     return [project for number, project in numbered.items() if number not in words]
 
 
 @app.command()
 def logout(as_json: AsJson = False) -> None:
     """Delete the key from this machine. Your own data stays, here and on the service."""
+    invoker.require_user("log out")
     with Store() as store:
         known, waiting = account.current(store), outbox.counts(store)["pending"]
         had_shares = bool(sharing.homes(store))

@@ -6,13 +6,14 @@ import typer
 from msgspec.structs import replace
 
 from recalletta import config as settings
-from recalletta.cli import container, options, output, sharing
+from recalletta.cli import container, invoker, options, output, sharing
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
 from recalletta.operations import control
-from recalletta.store import identity, outbox, projects, redaction, sessions
+from recalletta.store import identity, outbox, policy, projects, redaction, sessions
 from recalletta.store.database import Store
+from recalletta.store.projects import local_only as local_only_choices
 from recalletta.text import plural
 
 app = typer.Typer()
@@ -69,7 +70,7 @@ def set_flags(
     project: ProjectName = None,
     local_only: Annotated[
         bool | None,
-        typer.Option("--local-only/--no-local-only", help="Remember it, but never upload it."),
+        typer.Option("--local-only/--no-local-only", help="No machine of yours uploads it."),
     ] = None,
     isolated: Annotated[
         bool | None,
@@ -79,16 +80,17 @@ def set_flags(
     as_json: AsJson = False,
 ) -> None:
     """Change how a project is shared."""
-    flags = {k: v for k, v in (("local_only", local_only), ("isolated", isolated)) if v is not None}
-    if not flags or (name and project):
+    if (local_only is None and isolated is None) or (name and project):
         raise UsageError(
             "Give one project at most, and --local-only, --isolated or their --no- forms."
         )
     with Store() as store:
         before = options.taken_project(store, settings.load(), name or project)
+        if (before.local_only and local_only is False) or (before.isolated and isolated is False):
+            invoker.require_user(f"make {before.name} less private")
         if local_only is not None and local_only != before.local_only:
             sharing.warn(store, before, _STAYS_SHARED if local_only else _KEPT_BACK, yes)
-        shown = _json(store, projects.save(store, replace(before, **flags)))
+        shown = _json(store, _set(store, before, local_only, isolated))
         if local_only and not before.local_only and outbox.is_open(store) and shown["sessions"]:
             output.note(
                 "What was uploaded before stays on the service; `recalletta forget` erases it."
@@ -98,6 +100,24 @@ def set_flags(
             output.note(f"These projects lie inside it, and are not local-only: {names}.")
     control.wake()
     output.result(as_json, shown, "  ".join(_row(shown)).rstrip())
+
+
+def _set(store: Store, before: Project, local_only: bool | None, isolated: bool | None) -> Project:
+    """Store the flags that were given. A choice that has arrived since `before` was read stays."""
+    with store.transaction():
+        if local_only:
+            local_only_choices.choose(store, before)
+        elif local_only is False and before.local_only:
+            local_only_choices.withdraw(store, before)
+        project = projects.get(store, before.id) or before
+        flagged = project if isolated is None else replace(project, isolated=isolated)
+        return projects.save(store, flagged)
+
+
+def _is_guarded(store: Store, config: settings.Config, project: Project) -> bool:
+    """Whether a project is private or excluded, so that joining it to more lets its text out."""
+    folders = projects.folders_here(store, project)
+    return project.is_private or not policy.of_settings(config).allows_folder(*folders)
 
 
 @group.command()
@@ -143,7 +163,9 @@ def merge(source: Named, target: Named, yes: Yes = False, as_json: AsJson = Fals
         gone, kept = (projects.find(store, config, name) for name in (source, target))
         if gone.id == kept.id:
             raise RecallettaError(f"Both are the project {kept.name}. Nothing was changed.")
-        sharing.tell(store, [gone, kept], _NARROWS)
+        is_shared = sharing.tell(store, [gone, kept], _NARROWS)
+        if is_shared or _is_guarded(store, config, gone) or _is_guarded(store, config, kept):
+            invoker.require_user("merge a project that is private, excluded or shared")
         output.confirm(f"Merge {gone.name} into {kept.name} for good?", yes)
         shown = _json(store, projects.merge(store, gone, kept))
     control.wake()
@@ -164,7 +186,11 @@ def link(
     config = settings.load()
     with Store() as store:
         target = projects.find(store, config, project)
-        sharing.warn(store, target, _LINKS, yes)
+        is_shared = sharing.tell(store, [target], _LINKS)
+        if is_shared or _is_guarded(store, config, target):
+            invoker.require_user("link to a project that is private, excluded or shared")
+        if is_shared:
+            output.confirm("Go on?", yes)
         place, before = identity.link(store, config, target, place or options.cwd())
         shown = _json(store, projects.get(store, target.id) or target)
     control.wake()

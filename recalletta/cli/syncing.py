@@ -16,7 +16,7 @@ from recalletta.mail import delivery, signals
 from recalletta.model import SHORT_ID, Json
 from recalletta.operations import control
 from recalletta.search.index import Index
-from recalletta.store import mail, outbox, policy
+from recalletta.store import mail, outbox, patterns, policy
 from recalletta.store.database import Store
 from recalletta.sync import account, puller, uploader
 from recalletta.text import one_line, plural
@@ -37,6 +37,8 @@ def sync(as_json: AsJson = False) -> None:
     with opened() as store:
         if is_logged_in := bool(account.current(store)):
             _exchange(store, pushed, pulled)
+            if patterns.unannounced(store, config.load()):
+                output.note(f"{patterns.UNANNOUNCED} To do so, {patterns.UNANNOUNCED_FIX}.")
         counts, aside = outbox.counts(store), len(account.set_aside(store))
         is_paused = policy.paused_until(store) is not None
     error, is_restored = pushed.error or pulled.error, pushed.restored or pulled.restored

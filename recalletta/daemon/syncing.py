@@ -45,12 +45,13 @@ class Syncer:
         if not known:
             return _IDLE_SECONDS
         delivery.settle(store)  # so that senders elsewhere hear of it
+        from recalletta.sync import choices, uploader
+
+        choices.publish(store, known)  # config.toml may have been edited by hand
         if not outbox.pending(store, 1):
             return _GLANCE_SECONDS
         if (before := outages.current(store, "upload")) and (left := before.seconds_left()):
             return min(left, _IDLE_SECONDS)
-        from recalletta.sync import uploader
-
         report = uploader.push(store)
         if report.restored:
             log.warning(_RESTORED)

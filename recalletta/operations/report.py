@@ -9,7 +9,7 @@ from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.operations import control
 from recalletta.search.index import Index
-from recalletta.store import outbox, policy, sessions
+from recalletta.store import outbox, patterns, policy, sessions
 from recalletta.store.database import Store
 from recalletta.sync import account, outages
 
@@ -42,7 +42,7 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
     watched, paused = control.watched(store), policy.paused_until(store)
     per_agent = [_agent(store, agent, agent.name in watched) for agent in agents.AGENTS.values()]
 
-    warnings = _config_warnings()
+    warnings = _config_warnings() or _pattern_warnings(store)
     warnings += (Concern.of_daemon(error) for error in (health["errors"] if health else []))
     if pid and not health and control.can_ask():
         warnings.append(Concern("daemon", SILENT, "recalletta monitor --stop, then start it"))
@@ -116,6 +116,15 @@ def _config_warnings() -> list[Concern]:
         ]
     except RecallettaError as error:
         return [Concern("config", str(error), error.fix)]
+
+
+def _pattern_warnings(store: Store) -> list[Concern]:
+    warnings = []
+    if patterns.unannounced(store, config.load()):
+        warnings.append(Concern("config", patterns.UNANNOUNCED, patterns.UNANNOUNCED_FIX))
+    if not all(map(patterns.is_valid, patterns.of_account(store))):
+        warnings.append(Concern("config", patterns.INVALID, patterns.INVALID_FIX))
+    return warnings
 
 
 def _agent(store: Store, agent: Agent, is_watched: bool) -> Json:

@@ -3,7 +3,16 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from recalletta.model import Change, Session, Tombstone
-from recalletta.store import merges, messages, outbox, projects, redaction, sessions, taught
+from recalletta.store import (
+    choices,
+    merges,
+    messages,
+    outbox,
+    projects,
+    redaction,
+    sessions,
+    taught,
+)
 from recalletta.store.database import Store
 from recalletta.store.receiving import Receiver
 
@@ -33,6 +42,8 @@ def read(store: Store, kind: str, ref: int) -> Change | None:
             found = [taught.sendable(rule, gate) for rule in taught.rules(store, "pk = ?", ref)]
         case "scrub":
             found = redaction.scrubs(store, "pk = ?", ref)
+        case "choice":
+            found = choices.select(store, "pk = ?", ref)
         case "tombstone":
             found = _tombstones(store, "pk = ?", ref)
         case "erased rule" | "erased entry":

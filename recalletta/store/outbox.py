@@ -29,6 +29,7 @@ _TABLES = {
     "mail": "mail",
 }
 _DELETIONS = {
+    "choice": "choices",  # as urgent as a deletion
     "tombstone": "tombstones",
     "scrub": "scrubs",
     "erased rule": "rule_tombstones",

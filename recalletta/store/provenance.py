@@ -48,6 +48,12 @@ def foreign(store: Store, account: str) -> set[Name]:
     )
 
 
+def foreign_choices(store: Store, account: str) -> list[str]:
+    """Return the ids of the privacy choices that were pulled from other accounts."""
+    query = "SELECT id FROM choices CROSS JOIN provenance USING (id, kind) WHERE account != ?"
+    return store.column(query, account)
+
+
 def without(change: Change, names: set[Name]) -> Change | None:
     """A change less its quotes of named sessions. None if it, or what it is a part of, is named."""
     if (kind_of(change), change.id) in names:

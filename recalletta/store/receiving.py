@@ -10,13 +10,16 @@ from recalletta import merging
 from recalletta.config import Config
 from recalletta.model import (
     Change,
+    Choice,
     Entry,
     Erased,
     Json,
+    LocalOnly,
     Mail,
     Message,
     Pin,
     Project,
+    RedactPattern,
     Rule,
     Scrub,
     Session,
@@ -24,6 +27,7 @@ from recalletta.model import (
     Version,
 )
 from recalletta.store import (
+    choices,
     erasure,
     kb,
     kept,
@@ -37,6 +41,7 @@ from recalletta.store import (
     taking,
 )
 from recalletta.store.database import Store
+from recalletta.store.projects import local_only
 
 Owned = TypeVar("Owned", Session, Rule, Entry)
 
@@ -87,6 +92,8 @@ class Receiver:
     def _round(self, changes: list[Change]) -> None:
         if not changes:
             return
+        if self._is_pulled:  # a file must not loosen privacy, and no export holds a choice
+            self._choices([change for change in changes if isinstance(change, Choice)])
         redact = self._erase(changes)
         kinds: dict[type, list[Any]] = {}
         for change in changes:
@@ -105,6 +112,18 @@ class Receiver:
                 self._taught.add(("pin", pin.id))
         for mail in sorted(kinds.get(Mail, ()), key=lambda mail: mail.number):
             self._mail(mail)
+
+    def _choices(self, received: list[Choice]) -> None:
+        """Apply privacy choices. They go first, since they decide what becomes of the rest."""
+        store = self._store
+        if chosen := [choice for choice in received if isinstance(choice, LocalOnly)]:
+            local_only.take(store, chosen)
+        for choice in received:
+            if isinstance(choice, RedactPattern):
+                choices.put(store, choice)
+            if choices.get(store, choice.id) != choice:  # a 0.1.0 service keeps the later arrival
+                with outbox.muted(store, False):
+                    choices.queue(store, choice)
 
     def _erase(self, changes: list[Change]) -> merging.Redact:
         """Deletions go first, so that what they cover is never written. Returns the redactor."""

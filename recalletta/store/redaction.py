@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recalletta import merging, redact
 from recalletta.config import Config
 from recalletta.model import Message, Scrub, stable_id
-from recalletta.store import erasure, kb, kept, messages, outbox, projects, sessions
+from recalletta.store import erasure, kb, kept, messages, outbox, patterns, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
 
@@ -87,9 +87,10 @@ def current(store: Store, config: Config, *, is_pulled: bool = False) -> Redacti
     `is_pulled` says that the new rules are the service's scrubs, whose effect is no news to it.
     """
     strings = scrubs(store)
-    redactor = redact.Redactor(config.redact_patterns, strings)
+    in_force = patterns.in_force(store, config)
+    redactor = redact.Redactor(in_force, strings)
     # Patterns are remembered by their hash, since one may spell out the very secret.
-    rules = {s.id for s in strings} | {stable_id(store.machine, p) for p in config.redact_patterns}
+    rules = {s.id for s in strings} | {stable_id(store.machine, p) for p in in_force}
     if (store.get("redactor", 0) < redact.VERSION) or rules != set(
         store.get("redaction_rules", [])
     ):

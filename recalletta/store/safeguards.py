@@ -1,8 +1,8 @@
 """A second copy of the user's choices, which no transcript could give back to a rebuilt store.
 
-It has what was forgotten, kept local, paused and left unimported, the login, its shares and the
-paths of the transcripts, and no word of any session. The file is a hash that tells whether it is
-current, a hash of the rest, and the rows as MessagePack.
+It has what was forgotten, kept local, paused and left unimported, the login, its shares and
+patterns, the paths of the transcripts, and no word of any session. The file is a hash that tells
+whether it is current, a hash of the rest, and the rows as MessagePack.
 """
 
 import sqlite3
@@ -21,13 +21,14 @@ Copy = dict[str, tuple[list[str], list[Any]]]  # each table's columns and rows
 
 # The facts in `meta` that still hold for a store that is filled anew.
 LASTING = """(key IN ('machine', 'service', 'former_accounts', 'paused_until', 'watched', 'hooked',
-        'held_by', 'redactor', 'redaction_level', 'redaction_rules', 'doubted')
+        'held_by', 'redactor', 'redaction_level', 'redaction_rules', 'doubted',
+        'patterns_announced')
     OR key GLOB 'adopted:*' OR key GLOB 'forgotten:*' OR key GLOB 'withheld:*')"""
 _OF_OTHER_ACCOUNTS = """account != ifnull(
     (SELECT json_extract(value, '$.id') FROM meta WHERE key = 'service'), '')"""
 _HAS_OTHER_ACCOUNTS = "SELECT 1 FROM meta WHERE key = 'former_accounts'"
 
-_SMALL = ("projects", "aliases", "merges", "periods", "roots", "shares")
+_SMALL = ("projects", "aliases", "merges", "periods", "roots", "shares", "choices")
 _COUNTED = ("tombstones", "scrubs", "rule_tombstones", "entry_tombstones", "history", "gaps")
 _COPIED = {table: f"SELECT * FROM {table}" for table in (*_SMALL, *_COUNTED, "retired")} | {
     "meta": f"SELECT * FROM meta WHERE {LASTING}",

@@ -24,6 +24,7 @@ _MENDS = (
     f"""DELETE FROM meta
         WHERE NOT ({safeguards.LASTING} OR key GLOB 'captured:*') OR NOT json_valid(value)""",
     "DELETE FROM shares WHERE project NOT IN (SELECT id FROM projects) OR NOT json_valid(remotes)",
+    "DELETE FROM choices WHERE NOT json_valid(body)",
     "DELETE FROM pins WHERE id IN (SELECT id FROM sessions WHERE owner IS NOT NULL)",
     "DELETE FROM sessions WHERE owner IS NOT NULL OR NOT json_valid(tags)",
     """DELETE FROM messages WHERE session NOT IN (SELECT pk FROM sessions)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalletta import credentials, times
 from recalletta.errors import RecallettaError
 from recalletta.model import Json, stable_id
-from recalletta.store import outbox, provenance, sharing
+from recalletta.store import outbox, patterns, provenance, sharing
 from recalletta.store.database import Store
 from recalletta.sync import outages
 from recalletta.sync.outages import Direction
@@ -99,9 +99,13 @@ def rewind(store: Store) -> None:
 
 
 def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = False) -> Account:
-    """Sync with this account. Unless it is the present one, all history is queued."""
+    """Sync with this account. Unless it is the present one, all history is queued.
+
+    The caller has told the user that `redact.patterns` will be sent.
+    """
     credentials.save(_SECRET, key)
     with store.transaction():
+        patterns.announce(store)
         before = current(store)
         if before and before.is_same(account) and before.epoch == account.epoch and not with_pulled:
             store.set("service", account := replace(account, id=before.id, round=_token()))

@@ -9,7 +9,7 @@ from recalletta import config, merging
 from recalletta.model import Project, kind_of
 from recalletta.store import changes, outbox, policy, provenance, redaction
 from recalletta.store.database import Store
-from recalletta.sync import account, outages, turns
+from recalletta.sync import account, choices, outages, turns
 from recalletta.sync.account import Account
 from recalletta.sync.remote import Remote, ServiceError
 from recalletta.text import one_line
@@ -35,9 +35,10 @@ class Report:
 
 
 def push(store: Store, *, only_deletions: bool = False, patience: float = 0) -> Report:
-    """Try the whole queue now. While capture is paused, only deletions go."""
+    """Try the whole queue now. While capture is paused, only deletions and privacy choices go."""
     report, known = Report(), account.required(store)
     rank = outbox.DELETIONS if only_deletions else outbox.BACKLOG
+    choices.publish(store, known)
     try:
         with (
             turns.taken("upload", lambda: outbox.pending(store, 1, rank)),
@@ -47,8 +48,12 @@ def push(store: Store, *, only_deletions: bool = False, patience: float = 0) -> 
                 remote.whoami()
             sender = _Sender(store, known, remote, report)
             foreign = provenance.foreign(store, known.id)
-            while parcels := _next_batch(store, rank, foreign):
-                if not account.is_current(store, sender.account):
+            while True:
+                failure = _learn_choices(store, sender.account, remote, rank)
+                parcels = _next_batch(store, outbox.DELETIONS if failure else rank, foreign)
+                if failure and not parcels:
+                    raise failure
+                if not (parcels and account.is_current(store, sender.account)):
                     break
                 sender.deliver(parcels)
                 if sender.crash:
@@ -60,6 +65,17 @@ def push(store: Store, *, only_deletions: bool = False, patience: float = 0) -> 
     if report.error:
         account.note_failure(store, known, "upload", report.error)
     return report
+
+
+def _learn_choices(store: Store, known: Account, remote: Remote, rank: int) -> ServiceError | None:
+    """Learn the account's privacy choices before a batch. After a failure only deletions may go."""
+    if rank == outbox.DELETIONS or not outbox.pending(store, 1):
+        return None
+    try:
+        choices.learn(store, known, remote)
+    except ServiceError as error:
+        return error
+    return None
 
 
 def _next_batch(store: Store, rank: int, foreign: set[provenance.Name]) -> list[_Parcel]:

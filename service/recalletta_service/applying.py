@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from recalletta import merging
 from recalletta.merging import Redact
 from recalletta.model import (
+    Choice,
     Entry,
     Erased,
     Mail,
@@ -85,7 +86,7 @@ class _Merger:
         for change in changes:
             if isinstance(change, Session | Entry | Rule):
                 self._member(change)
-        parts = [c for c in changes if isinstance(c, Version | Pin | Mail | Opaque)]
+        parts = [c for c in changes if isinstance(c, Version | Pin | Mail | Choice | Opaque)]
         if any(isinstance(part, Mail) and part.delivered_at is not None for part in parts):
             self._records.remove("mail", self._records.delivered_mail()[DELIVERED_MAIL_KEPT:])
         deleted = self._records.deleted_among(id for part in parts for id in _rests_on(part))
@@ -173,7 +174,7 @@ class _Merger:
         self._writer.put_messages(winners)
 
 
-def _rests_on(part: Version | Pin | Mail | Opaque) -> list[str | None]:
+def _rests_on(part: Version | Pin | Mail | Choice | Opaque) -> list[str | None]:
     """The sessions and entries whose deletion takes it along."""
     match part:
         case Version():

@@ -4,10 +4,12 @@ import time
 
 from msgspec.structs import replace
 
-from recalletta.protocol import FeedPage, FeedRequest
+from recalletta.model import LocalOnly, RedactPattern
+from recalletta.protocol import FeedPage, FeedRequest, Group
 from recalletta_service import pages, watcher
+from recalletta_service.model import as_json
 from recalletta_service.routing import Call, Operation
-from recalletta_service.storage import shares
+from recalletta_service.storage import Records, shares
 from recalletta_service.storage.shares import Stamp
 
 
@@ -23,10 +25,19 @@ async def _pull(call: Call) -> FeedPage:
     return page
 
 
+def read(records: Records, asked: FeedRequest) -> tuple[FeedPage, bool]:
+    """Return the page that was asked for, and whether to answer without waiting."""
+    if not asked.only_choices:
+        return pages.read(records, records.epoch(), asked)
+    choices = [*map(as_json, records.every(LocalOnly)), *map(as_json, records.every(RedactPattern))]
+    page = FeedPage(records.epoch(), asked.cursor or "", False, False, [], [Group(None, choices)])
+    return page, True
+
+
 def _read(call: Call, asked: FeedRequest) -> tuple[FeedPage, Stamp | None]:
     """A page and, if it holds no news, the stamp that will change when there is some."""
     with call.database.reading(call.user) as records:
-        page, has_news = pages.read(records, records.epoch(), asked)
+        page, has_news = read(records, asked)
         if has_news or not asked.wait:
             return page, None
         return page, shares.stamps(records.db, [call.user.id])[call.user.id]

@@ -12,6 +12,7 @@ from recalletta.knowledge.rules import learning
 from recalletta.model import Entry, Message, Quote, Rule, Session, Tombstone, Version, stable_id
 from recalletta.store import changes, erasure, kb, mail, messages, projects, rules, sessions
 from recalletta.store import kept as waiting
+from recalletta.store.projects import local_only as choices
 from recalletta.sync import account
 
 ONE, TWO, THREE = "1" * 32, "2" * 32, "3" * 32
@@ -44,7 +45,7 @@ def hide(request, ben, monkeypatch):
     """Keeps Ben's project `walrus` on his machine, or lets it go."""
 
     def local_only(is_hidden):
-        projects.save(ben.store, replace(ben.project("walrus"), local_only=is_hidden))
+        (choices.choose if is_hidden else choices.withdraw)(ben.store, ben.project("walrus"))
 
     def exclude(is_hidden):
         configure(ben, monkeypatch, capture_exclude=(str(ben.work / "walrus"),) * is_hidden)
@@ -95,7 +96,7 @@ def test_a_local_only_project_takes_nothing_and_catches_up_afterwards(fleet, ann
     mail.add(ann.store, None, None, session, "The walrus")
     fleet.sync()
     assert not ben.holds("walrus") and ben.folder.name not in json.dumps(fleet.hub.uploads)
-    projects.save(ben.store, replace(ben.project(), local_only=False))
+    choices.withdraw(ben.store, ben.project())
     assert fleet.agreed()["messages"] and ben.texts(session) == ["The walrus"]
 
 

@@ -15,7 +15,7 @@ from recalletta.store import erasure, kb, messages, outbox, projects, redaction,
 from recalletta.store.database import Store
 from recalletta.sync import account, puller, uploader
 from recalletta.sync.remote import Receipt, ServiceError
-from recalletta_service import changes, keys, pages
+from recalletta_service import changes, feed, keys
 from recalletta_service.routing import Call
 from recalletta_service.storage import open_database
 
@@ -49,7 +49,7 @@ class Hub:
 
     def feed(self, request):
         with self.database.reading(self.user) as records:
-            page = pages.read(records, records.epoch(), request)[0]
+            page = feed.read(records, request)[0]
         return msgspec.json.decode(msgspec.json.encode(page), type=FeedPage)
 
 

@@ -54,7 +54,7 @@ def test_only_the_acknowledged_items_leave(link, memory):
         receipt = json.loads(forward()[1])
         return 200, json.dumps(receipt | {"results": receipt["results"][:2]}).encode(), {}
 
-    link.fault = short
+    link.fault, link.route = short, "/v1/changes"
     assert link.push().error
     assert outbox.counts(memory.store)["pending"] == 4
 
@@ -147,7 +147,7 @@ def test_an_upload_under_way_obeys_a_change_of_the_settings(
         return forward()
 
     monkeypatch.setattr(uploader, "_BATCH_ITEMS", 1)
-    link.fault = change
+    link.fault, link.route = change, "/v1/changes"
     report = link.push()
     assert report.sent
     assert not report.error
@@ -167,7 +167,7 @@ def test_an_exclusion_holds_that_comes_while_the_upload_redacts_again(
 
 def test_a_new_pattern_does_not_release_what_is_excluded(link, home, machine):
     machine.run("exclude", home)
-    config.save("redact.patterns", ["pois"])
+    config.save("redact.local_patterns", ["pois"])
     assert link.push().sent == 0
 
 

@@ -43,6 +43,7 @@ def run(store: Store, config: Config, chosen: list[Task]) -> Report:
     if not chosen:
         return report
     from recalletta.knowledge.maintenance.providers import Provider, ProviderError
+    from recalletta.sync import choices
 
     try:
         provider = Provider(access.chosen(config), config.maintenance_timeout_seconds)
@@ -51,6 +52,7 @@ def run(store: Store, config: Config, chosen: list[Task]) -> Report:
                 now = settings.load()  # a run may take minutes, in which the user may think again
                 if now.maintenance_provider != config.maintenance_provider:
                     break
+                choices.refresh(store)  # or may have done so on another machine
                 if sendable(store, now, tasks.waiting(store, "id = ?", task.id)):
                     _send(store, now, provider, task, report)
     except RecallettaError as error:

@@ -6,14 +6,14 @@ from recalletta import merging
 from recalletta.model import Project, stable_id
 from recalletta.store import erasure, merges, outbox
 from recalletta.store.database import Store
-from recalletta.store.projects import rows
+from recalletta.store.projects import local_only, rows
 from recalletta.store.projects.rows import EXPECTED, REMOTE
 
 
 def take(store: Store, theirs: Project, *, is_pulled: bool) -> set[str]:
     """Merge a redacted change into the store. Returns the ids that may now have a project."""
     aliases = [alias for alias in theirs.aliases if "[REDACTED:" not in alias]  # these name nothing
-    wish = theirs.local_only and not is_pulled  # which is each machine's own
+    wish = theirs.local_only and not is_pulled  # the service has choices for that
     theirs = replace(theirs, aliases=aliases, local_only=False)
     ours = rows.travelling(store, theirs.id)
     result = merging.merged(ours and replace(ours, local_only=False), theirs)
@@ -38,6 +38,7 @@ def take(store: Store, theirs: Project, *, is_pulled: bool) -> set[str]:
         store.run("UPDATE projects SET is_synced = 1 WHERE id = ?", root)
     if wish and (project := rows.get(store, root)):
         rows.save(store, replace(project, local_only=True))
+    local_only.enforce(store, "id = ?", root)
     rows.settle_names(store)
     if not ours or replace(ours, local_only=False) != result:
         outbox.add_project(store, root, merged_too=True)

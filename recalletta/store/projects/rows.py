@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from recalletta import merging
-from recalletta.model import Project
-from recalletta.store import claims, kb, merges, outbox, sessions
+from recalletta.model import LocalOnly, Project
+from recalletta.store import choices, claims, kb, merges, outbox, sessions
 from recalletta.store.database import Store, placeholders
+from recalletta.store.projects import hashes
+from recalletta.store.projects.hashes import EXPECTED as EXPECTED
+from recalletta.store.projects.hashes import REMOTE as REMOTE
 
-REMOTE = "remote:"
-EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
 # Where else a project's id is kept. Sessions and entries need more than a new id to be moved.
 REFERRING = (("rules", "project"), ("tasks", "project"), ("shares", "project"))
 
@@ -83,7 +84,10 @@ def travelling(store: Store, project: str) -> Project | None:
 
 
 def save(store: Store, project: Project) -> Project:
-    """Store what the user or a folder says of a project, and queue or withdraw uploads to match."""
+    """Store what the user or a folder says of a project, and queue or withdraw uploads to match.
+
+    It never ends `local_only`, which only `local_only.withdraw` does.
+    """
     with store.transaction():
         if (root := merges.survivor(store, project.id)) != project.id:  # its id was derived anew
             project = replace(_found(get(store, root)), aliases=project.aliases)
@@ -97,13 +101,12 @@ def save(store: Store, project: Project) -> Project:
         if new.isolated != project.isolated:
             flagged = new.isolation_revision + 1
             new = replace(new, isolated=project.isolated, isolation_revision=flagged)
-        put(store, replace(new, aliases=project.aliases, local_only=project.local_only))
+        is_chosen = bool(hashes.covering(store, project, choices.in_force(store, LocalOnly)))
+        is_local = project.local_only or is_chosen or bool(shown and shown.local_only)
+        put(store, replace(new, aliases=project.aliases, local_only=is_local))
         settle_names(store)
-        if project.local_only:
+        if is_local:
             outbox.drop_project(store, project.id)
-        elif before and before.local_only:
-            outbox.add_history(store, project.id)
-            outbox.accept(store)
         else:
             outbox.add_project(store, project.id)
         return _found(get(store, project.id))
