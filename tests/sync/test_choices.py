@@ -67,9 +67,9 @@ def test_a_provider_gets_nothing_that_another_machine_has_kept_local(a, b, netwo
         a.run("project", "set", a.repo, "--local-only")
         a.sync()
         network.fault = lambda *_: (500, b"", {})
-        assert "privacy choices" in b.run("maintenance", "run", env=env, code=1).stderr
+        assert "privacy choices" in b.run("maintenance", "dispatch", env=env, code=1).stderr
         network.route = "none"
-        b.run("maintenance", "run", env=env)
+        b.run("maintenance", "dispatch", env=env)
         assert provider.requests == [] and is_local_only(b)
 
 
