@@ -67,7 +67,8 @@ def _merged(old: Any, new: Change) -> Any:
         case LocalOnly() | RedactPattern() if old.withdrawn or new.withdrawn:
             best = type(new)(id=new.id, withdrawn=True)
         case LocalOnly():
-            best = replace(new, projects=sorted({*old.projects, *new.projects}))
+            projects, commits = {*old.projects, *new.projects}, {*old.commits, *new.commits}
+            best = replace(new, projects=sorted(projects), commits=sorted(commits))
         case RedactPattern():
             best = max(both, key=lambda pattern: pattern.utf8)
         case _:  # a deletion has one form

@@ -209,6 +209,7 @@ class LocalOnly(_Change, tag="local_only", kw_only=True):
     """
 
     projects: list[str] = []  # hashes of the ids that the project has on any machine
+    commits: list[str] = []  # hashes of its first commits, if it has no remote
     withdrawn: bool = False
 
 

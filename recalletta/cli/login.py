@@ -18,7 +18,7 @@ from recalletta.model import LocalOnly, Project
 from recalletta.operations import control
 from recalletta.store import outbox, policy, projects, provenance, sessions, sharing
 from recalletta.store.database import Store
-from recalletta.store.projects import hashes, local_only
+from recalletta.store.projects import hashes, inheritance, local_only
 from recalletta.sync import account, choices, puller, remote
 from recalletta.text import plural
 
@@ -176,6 +176,7 @@ def _choose(store: Store, offered: list[Project]) -> list[Project]:
         raise UsageError(f"Those are not numbers from 1 to {len(offered)}. Nothing was changed.")
     for word in words:
         local_only.choose(store, numbered[word])
+    inheritance.catch_up(store)
     return [project for number, project in numbered.items() if number not in words]
 
 

@@ -13,6 +13,7 @@ from recalletta.model import Json, Project
 from recalletta.operations import control
 from recalletta.store import identity, outbox, policy, projects, redaction, sessions
 from recalletta.store.database import Store
+from recalletta.store.projects import inheritance
 from recalletta.store.projects import local_only as local_only_choices
 from recalletta.text import plural
 
@@ -91,6 +92,9 @@ def set_flags(
         if local_only is not None and local_only != before.local_only:
             sharing.warn(store, before, _STAYS_SHARED if local_only else _KEPT_BACK, yes)
         shown = _json(store, _set(store, before, local_only, isolated))
+        if inherited := inheritance.catch_up(store):
+            names = ", ".join(other.name for other in inherited)
+            output.note(f"These projects lie inside it, and are now as private: {names}.")
         if local_only and not before.local_only and outbox.is_open(store) and shown["sessions"]:
             output.note(
                 "What was uploaded before stays on the service; `recalletta forget` erases it."

@@ -50,12 +50,13 @@ def take(store: Store, known: Account, fetched: list[Choice]) -> None:
                 Receiver(store, config.load(), pulled=True).apply(news)
                 provenance.note_pulled(store, [(kind_of(c), c.id) for c in news], known.id)
         store.save_safeguards()
+    local_only.enforce(store)
+    local_only.enforce_on_copies(store)
 
 
 def learn(store: Store, known: Account, remote: Remote) -> None:
     """Apply the account's present choices. Raises if this machine cannot obey them all."""
     take(store, known, fetch(remote, account.position(store).cursor))
-    local_only.enforce(store)
     if not all(map(patterns.is_valid, patterns.of_account(store))):
         raise ServiceError(patterns.INVALID, patterns.INVALID_FIX)
 

@@ -1,12 +1,13 @@
 """Privacy choices between real machines: the commands, the daemon and the wire."""
 
 import json
+import shutil
 
 import pytest
 
 from recalletta.store import safeguards
 from tests.support.invokers import AGENT
-from tests.support.machine import eventually
+from tests.support.machine import eventually, git
 from tests.support.providers import KEY, Provider
 from tests.support.transcripts import Claude
 
@@ -53,6 +54,23 @@ def test_a_second_machine_obeys_choices_from_before_either_logged_in(laptop, net
     first.run("sync")
     second.run("sync")
     assert "The walrus" in wire() and second.json("config", "patterns") == []
+
+
+def test_a_copy_of_a_repository_without_a_remote_stays_until_it_is_released(a, b, wire):
+    notes = a.repository("notes", remote=None)
+    (notes / "README.md").write_text("Another history than the shop's")
+    git(notes, "commit", "-qa", "--amend", "-m", "Notes")
+    a.run("project", "set", notes, "--local-only")
+    a.sync()
+    copy = shutil.copytree(notes, b.home / "notes")
+    b.talk("The walrus", session=Claude(b.home, copy))
+    b.talk("Hello")
+    b.sync()
+    assert "Hello" in wire() and "walrus" not in wire() and "notes" not in wire()
+    b.run("project", "set", copy, "--no-local-only")
+    b.sync()
+    a.sync()
+    assert "walrus" in wire() and a.json("project", "show", notes)["local_only"]
 
 
 def test_a_provider_gets_nothing_that_another_machine_has_kept_local(a, b, network):

@@ -1,3 +1,4 @@
+import json
 import shutil
 import signal
 import subprocess
@@ -64,7 +65,9 @@ def test_login_leaves_a_long_history_to_the_daemon_and_has_the_rules_by_then(
     a, laptop, network, key
 ):
     def outlast_the_first_pull(body, forward):
-        if network.routes.count("/v1/feed") == 1:
+        if json.loads(body)["only_choices"]:
+            return forward()
+        if not json.loads(body)["cursor"]:
             time.sleep(5)
         else:
             checked.wait(60)
@@ -86,7 +89,8 @@ def test_sync_reports_both_ways_and_fails_unless_both_are_finished(a, b, network
     a.talk("from a")
     a.sync()
     b.talk("from b")
-    network.route, network.fault = "/v1/feed", lambda *_: (502, b"", {})
+    network.route = "/v1/feed"
+    network.fault = lambda body, go: go() if json.loads(body)["only_choices"] else (502, b"", {})
     shown = b.json("sync", code=1)
     assert shown["sent"] and not shown["pending"] and not shown["pull"]["complete"]
     assert "502" in b.run("status").stdout
@@ -132,6 +136,7 @@ def test_a_pull_that_is_killed_goes_on_where_it_was(a, b, network):
 
     a.talk(*MANY)
     a.push()
+    network.routes.clear()
     network.fault = kill_at_the_third
     process = subprocess.Popen([BIN / "recalletta", "sync"], env=b.environment())
     assert process.wait() == -signal.SIGKILL
@@ -197,7 +202,7 @@ def test_sync_waits_out_a_short_retry_after_in_both_directions_but_no_long_one(a
     network.routes.clear()
     network.fault = refuse_the_first
     assert a.json("sync")["sent"]
-    assert network.routes == ["/v1/changes"] * 2 + ["/v1/feed"] * 2
+    assert network.routes == ["/v1/feed"] * 2 + ["/v1/changes"] * 2 + ["/v1/feed"]
     network.fault = lambda *_: (503, b"", {"Retry-After": "900"})
     assert "try again in 900 s" in a.run("sync", code=1).stderr
 

@@ -16,6 +16,10 @@ def published(store: Store, project: Project) -> set[str]:
     return _hashed([*_ids(store, project), *clones])
 
 
+def of_commits(commits: Iterable[str]) -> set[str]:
+    return _hashed(f"commit:{commit}" for commit in commits)
+
+
 def covering(store: Store, project: Project, choices: list[LocalOnly]) -> list[LocalOnly]:
     """Return the choices that name a project.
 

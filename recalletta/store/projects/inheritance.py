@@ -103,6 +103,19 @@ def learn_commits(store: Store, *, again: bool = False) -> None:
             store.set(_COMMITS + project.id, commits[:_MOST_COMMITS])
 
 
+def noted_commits(store: Store, project: Project) -> list[str]:
+    return list(store.get(_COMMITS + project.id, []))
+
+
+def find_commits(store: Store, project: Project) -> list[str]:
+    """Return the commits that identify any project's repository. Git is asked only once."""
+    if not (found := noted_commits(store, project)):
+        found = [c for checkout in _checkouts(store, project) for c in ancestry.landmarks(checkout)]
+        if found := [*dict.fromkeys(found or _session_commits(store, project))][:_MOST_COMMITS]:
+            store.set(_COMMITS + project.id, found)
+    return found
+
+
 def _checkouts(store: Store, project: Project) -> list[git.Checkout]:
     places = map(Locations(store).in_every_home, folders_here(store, project))
     folders = {files.canonical(folder) for place in places for folder in place}

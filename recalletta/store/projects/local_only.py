@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from recalletta.model import LocalOnly, Project, new_id
 from recalletta.store import choices, merges, outbox
 from recalletta.store.database import Store
-from recalletta.store.projects import hashes, places, rows
+from recalletta.store.projects import hashes, inheritance, places, rows
+
+_RELEASED = "released:"  # and the id of a project whose `local_only` the user has undone
 
 
 def choose(store: Store, project: Project) -> None:
@@ -48,9 +50,28 @@ def enforce(store: Store, condition: str = "TRUE", *values: object) -> None:
         return
     for project in rows.select(store, f"NOT local_only AND {condition}", *values):
         if hashes.covering(store, project, in_force):
-            with store.transaction():
-                _flag(store, project)
-                _flag_nested(store, project)
+            _flag(store, project)
+
+
+def enforce_on_copies(store: Store) -> None:
+    """Make copies of another machine's local-only repository, which has no remote, local-only too.
+
+    A copy gets a choice of its own, since unrelated repositories may share a commit. This runs git.
+    """
+    in_force = [choice for choice in choices.in_force(store, LocalOnly) if choice.commits]
+    for project in rows.select(store, "local_only") if in_force else ():
+        if places.folders_here(store, project):  # `inheritance` sees to its copies
+            own = hashes.covering(store, project, in_force)
+            in_force = [choice for choice in in_force if choice not in own]
+    if not (wanted := {commit for choice in in_force for commit in choice.commits}):
+        return
+    for project in rows.select(store, "NOT local_only"):
+        # One that is uploaded and has a remote may be the upstream of a private fork.
+        is_synced = store.value("SELECT is_synced FROM projects WHERE id = ?", project.id)
+        if (is_synced and rows.remotes(project)) or store.get(_RELEASED + project.id):
+            continue
+        if wanted & hashes.of_commits(inheritance.find_commits(store, project)):
+            _flag(store, project)
 
 
 def publish(store: Store, foreign: Collection[str] = ()) -> None:
@@ -62,7 +83,7 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
 
     def is_published(project: Project) -> bool:
         found = hashes.covering(store, project, own)
-        return bool(found) and all(hashes.published(store, project) <= {*c.projects} for c in found)
+        return bool(found) and all(_extended(store, project, c) == c for c in found)
 
     def in_force() -> list[LocalOnly]:
         found = choices.in_force(store, LocalOnly)
@@ -76,8 +97,7 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
             if not (found := hashes.covering(store, project, in_force())):
                 _add_choice(store, project)
             for choice in found:
-                added = sorted(hashes.published(store, project))
-                choices.put(store, replace(choice, projects=added))
+                choices.put(store, _extended(store, project, choice))
 
 
 def _fresh(store: Store, project: Project) -> Project:
@@ -85,23 +105,24 @@ def _fresh(store: Store, project: Project) -> Project:
 
 
 def _add_choice(store: Store, project: Project) -> None:
-    choices.put(store, LocalOnly(id=new_id(), projects=sorted(hashes.published(store, project))))
+    choices.put(store, _extended(store, project, LocalOnly(id=new_id())))
+
+
+def _extended(store: Store, project: Project, choice: LocalOnly) -> LocalOnly:
+    """Return a choice with all of a project's hashes. Commits stand in for a missing remote."""
+    commits = [] if rows.remotes(project) else inheritance.noted_commits(store, project)
+    return replace(
+        choice,
+        projects=sorted({*choice.projects, *hashes.published(store, project)}),
+        commits=sorted({*choice.commits, *hashes.of_commits(commits)}),
+    )
 
 
 def _flag(store: Store, project: Project) -> None:
-    store.run("UPDATE projects SET local_only = 1 WHERE id = ?", project.id)
-    outbox.drop_project(store, project.id)
-
-
-def _flag_nested(store: Store, project: Project) -> None:
-    """Flag the new projects inside one, which would have inherited a choice that came in time."""
-    nested = places.shared_below(store, project)
-    for other in sorted(nested, key=lambda other: places.folders_here(store, other)):
-        is_new = not store.value("SELECT is_synced FROM projects WHERE id = ?", other.id)
-        folders = places.folders_here(store, other)
-        above = (places.enclosing(store, places.Place(f, f, None, None)) for f in folders)
-        if is_new and any(outer and outer.local_only for outer in above):
-            _flag(store, other)
+    with store.transaction():
+        store.run("UPDATE projects SET local_only = 1 WHERE id = ?", project.id)
+        outbox.drop_project(store, project.id)
+        inheritance.cover_nested(store)
 
 
 def _release_all(store: Store, withdrawn: list[LocalOnly]) -> None:
@@ -116,5 +137,6 @@ def _release_all(store: Store, withdrawn: list[LocalOnly]) -> None:
 def _release(store: Store, project: Project) -> None:
     update = "UPDATE projects SET local_only = 0 WHERE id = ? AND local_only"
     if store.run(update, project.id).rowcount:
+        store.set(_RELEASED + project.id, True)
         outbox.add_history(store, project.id)
         outbox.accept(store)
