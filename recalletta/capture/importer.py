@@ -16,6 +16,7 @@ from recalletta.model import Json
 from recalletta.search.index import Index, Progress
 from recalletta.store import sources
 from recalletta.store.database import Store
+from recalletta.store.projects import inheritance
 from recalletta.text import plural, storable
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.zst")
@@ -51,6 +52,7 @@ def take(named: Sequence[Path], bars: Bars) -> Summary:
             run(store, jobs, summary, lambda done: progress(done, total))
 
     with Store() as store:
+        inheritance.catch_up(store)
         if not named:
             periods.trust_the_past(store)
         read(store, plan(store, named))

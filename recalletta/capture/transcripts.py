@@ -14,6 +14,8 @@ from recalletta.store import sources
 from recalletta.store.database import Store
 from recalletta.text import storable
 
+WAITING = "is not stored yet"  # how the problem begins if its folder may be a private one
+
 
 class Transcript(NamedTuple):
     agent: Agent

@@ -92,7 +92,7 @@ def set_flags(
         if local_only is not None and local_only != before.local_only:
             sharing.warn(store, before, _STAYS_SHARED if local_only else _KEPT_BACK, yes)
         shown = _json(store, _set(store, before, local_only, isolated))
-        if inherited := inheritance.catch_up(store):
+        if inherited := inheritance.catch_up(store, again=True):
             names = ", ".join(other.name for other in inherited)
             output.note(f"These projects lie inside it, and are now as private: {names}.")
         if local_only and not before.local_only and outbox.is_open(store) and shown["sessions"]:

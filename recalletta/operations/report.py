@@ -7,7 +7,7 @@ from recalletta.agents.base import Agent
 from recalletta.capture import processes, transcripts
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
-from recalletta.operations import control
+from recalletta.operations import control, unreadable
 from recalletta.search.index import Index
 from recalletta.store import outbox, patterns, policy, sessions
 from recalletta.store.database import Store
@@ -16,6 +16,7 @@ from recalletta.sync import account, outages
 _RECENT_WINDOWS = 10
 _OVERDUE = 2 * times.MINUTE
 SILENT = "The monitor does not answer."
+_MEND = "mend it, then run `recalletta import`"
 _NEXT = "\nNext: "
 
 
@@ -49,6 +50,10 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
     if watched and not pid:
         fix = f"recalletta monitor {' '.join(watched)}"
         warnings.append(Concern("daemon", "The monitor is not running.", fix))
+    problems = transcripts.problems(store)
+    warnings += (Concern("folder", problem, _MEND) for problem in unreadable.problems(store))
+    waiting = {p["problem"] for p in problems if p["problem"].startswith(transcripts.WAITING)}
+    warnings += (Concern("folder", f"A session {problem}.", _MEND) for problem in sorted(waiting))
     for entry in per_agent:
         if entry["overdue"] and not paused:
             problem = f"{entry['name']} has written transcripts that are not stored."
@@ -68,7 +73,7 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
         },
         "queue": outbox.counts(store),
         "service": _service(store),
-        "problems": transcripts.problems(store),
+        "problems": problems,
     }, warnings
 
 

@@ -23,7 +23,7 @@ Copy = dict[str, tuple[list[str], list[Any]]]  # each table's columns and rows
 LASTING = """(key IN ('machine', 'service', 'former_accounts', 'paused_until', 'watched', 'hooked',
         'held_by', 'redactor', 'redaction_level', 'redaction_rules', 'doubted',
         'patterns_announced')
-    OR key GLOB 'released:*'
+    OR key GLOB 'released:*' OR key GLOB 'commits:*' OR key GLOB 'inherited:*'
     OR key GLOB 'adopted:*' OR key GLOB 'forgotten:*' OR key GLOB 'withheld:*')"""
 _OF_OTHER_ACCOUNTS = """account != ifnull(
     (SELECT json_extract(value, '$.id') FROM meta WHERE key = 'service'), '')"""

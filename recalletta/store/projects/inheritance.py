@@ -90,6 +90,14 @@ def originals(store: Store, checkout: git.Checkout, *, moved_only: bool = False)
     return [project for project, commits in candidates if held.intersection(commits)]
 
 
+def has_unlearned(store: Store) -> bool:
+    """Return whether a private repository has no commits noted, as when git could not be run."""
+    return any(
+        not store.get(_COMMITS + project.id) and _checkouts(store, project)
+        for project in rows.select(store, _PRIVATE)
+    )
+
+
 def learn_commits(store: Store, *, again: bool = False) -> None:
     """Note the commits of each private repository that has none noted, or with `again` of all."""
     for project in rows.select(store, _PRIVATE):

@@ -79,3 +79,12 @@ class Locations:
                 if machine == self._store.machine:
                     known.setdefault((kind, spelling.folded(path)), []).append((path, project))
         return known
+
+
+def recent_folders(store: Store, limit: int) -> list[str]:
+    """Return the folders of this machine's latest sessions."""
+    return store.column(
+        """SELECT cwd FROM sessions WHERE owner IS NULL AND NOT is_pulled AND cwd != ''
+        GROUP BY cwd ORDER BY max(updated_at) DESC LIMIT ?""",
+        limit,
+    )

@@ -11,7 +11,8 @@ from recalletta import files, folder_lists, git
 from recalletta.config import Config
 from recalletta.errors import UnknownFolder
 from recalletta.git.layout import Unreadable
-from recalletta.model import Project, stable_id
+from recalletta.model import LocalOnly, Project, stable_id
+from recalletta.store import choices
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance, locations
 from recalletta.store.projects.locations import Locations
@@ -113,15 +114,24 @@ def check_known(store: Store, where: Place) -> None:
         return
     if reason := git.why_untraceable(where.folder):
         raise UnknownFolder(where.folder, reason)
+    if where.checkout and (reason := _why_incomparable(store, where.checkout)):
+        raise UnknownFolder(where.folder, f"git cannot read it ({reason})")
+
+
+def _why_incomparable(store: Store, checkout: git.Checkout) -> str | None:
+    """Return why a checkout cannot be compared with the private repositories, if so."""
     try:
-        if where.checkout:
-            inheritance.originals(store, where.checkout)
+        inheritance.originals(store, checkout)
     except Unreadable as error:
-        raise UnknownFolder(where.folder, f"git cannot read it ({error})") from None
+        return str(error)
+    is_elsewhere = any(choice.commits for choice in choices.in_force(store, LocalOnly))
+    needs_git = is_elsewhere or inheritance.has_unlearned(store)
+    return git.why_unreadable(checkout) if needs_git else None
 
 
 def _may_be_private(store: Store) -> bool:
-    return inheritance.has_private(store)
+    """Return whether any project is private, here or on another machine of the account."""
+    return inheritance.has_private(store) or bool(choices.in_force(store, LocalOnly))
 
 
 def folders(store: Store) -> set[str]:

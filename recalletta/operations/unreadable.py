@@ -1,0 +1,29 @@
+"""Finding the repositories and mounts that cannot be read, for `status` and `doctor`."""
+
+import os
+from contextlib import suppress
+
+from recalletta import config, files, git, mounts
+from recalletta.errors import RecallettaError
+from recalletta.store import projects
+from recalletta.store.database import Store
+from recalletta.store.projects import locations
+from recalletta.text import storable
+
+_RECENT_FOLDERS = 10
+
+
+def problems(store: Store) -> list[str]:
+    """Say what cannot be read of the present folder, the latest sessions' and the private ones."""
+    folders = [os.curdir, *locations.recent_folders(store, _RECENT_FOLDERS)]
+    for project in projects.select(store, "local_only OR isolated"):
+        folders += projects.folders_here(store, project)
+    with suppress(RecallettaError):  # broken settings have a warning of their own
+        folders += config.load().capture_exclude
+    real = sorted({files.canonical(folder) for folder in folders})
+    dead = sorted({*filter(None, map(mounts.dead_above, real))})
+    found = [f"The mount {mount} does not answer." for mount in dead]
+    for checkout in dict.fromkeys(filter(None, map(git.locate, real))):
+        if reason := git.why_unreadable(checkout):
+            found.append(f"git cannot read {checkout.root}: {reason}.")
+    return list(map(storable, found))
