@@ -221,13 +221,13 @@ def _edited(name: str, value: object) -> bytes:
 
     from recalletta import tomltext
 
-    section, _, key = name.partition(".")
+    *section, key = name.split(".")
     if not path().exists():
-        return tomli_w.dumps({section: {key: value}}).encode()
+        return tomli_w.dumps({section[0]: {key: value}} if section else {key: value}).encode()
     mark, codec = files.encoding(data := path().read_bytes())
     document = parse_toml(text := files.decode(data))
-    section = next((s for s in document if s.lower() == section), section)
-    keys = next((k for k, _ in _flatten(document) if _name(k) == name), (section, key))
+    section = [spelled for spelled in document if [spelled.lower()] == section][:1] or section
+    keys = next((k for k, _ in _flatten(document) if _name(k) == name), (*section, key))
     return mark + tomltext.put(text, keys, value).encode(codec)
 
 

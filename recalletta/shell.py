@@ -13,10 +13,10 @@ _TOKEN = re.compile(
     |(?P<comment>(?<!\S)\#[^\n]*)
     |(?P<redirect>\d*(?:>&\d|[<>]+|&>+))
     |(?P<separator>[\n;&|()`]|\$\()
-    |(?P<word>(?:'[^']*'|"(?:[^"\\]|\\.)*+"|\\.|\$(?!\()|[^\s;&|()<>`$'"\\])++)""",
+    |(?P<word>(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|\$(?!\()|[^\s;&|()<>`$'"\\])+)""",
     re.VERBOSE | re.DOTALL,
 )
-_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*+)"|\\(.)""", re.DOTALL)
+_QUOTED = re.compile(r"""'([^']*)'|"((?:[^"\\]|\\.)*)"|\\(.)""", re.DOTALL)
 _SUBSTITUTION = re.compile(r"(?<!\\)(?:\$\(([^()]*)|`([^`]*)`)")
 _ASSIGNMENT = re.compile(r"\w+=")
 _SHELLS = frozenset(("sh", "bash", "zsh", "dash", "fish", "eval"))

@@ -8,6 +8,10 @@ _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
 _CONTROL = re.compile("[\0-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*recalletta)", re.IGNORECASE)
+_ESCAPED_TAG = re.compile(r"(?:\\u003[cC]|<)\\?(/?)recalletta(?:\\u003[eE]|>)")
+# On a line of its own, perhaps behind a line number or inside a JSON string.
+_LONE_OPEN = re.compile(r'(?:^[\d \t:→-]*|(?<="))<recalletta>(?=\r?\n|\\n)', re.MULTILINE)
+_LONE_CLOSE = re.compile(r"(?:^[\d \t:→-]*|\\n)</recalletta>", re.MULTILINE)
 _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{256,}")
 
 
@@ -46,6 +50,16 @@ def without_ours(text: str) -> str:
     A message in our block may hold those too, and would then pass for the user's words.
     """
     return without_spans(text, OPEN, CLOSE)
+
+
+def without_cut_blocks(text: str) -> str:
+    """A tool's output less our blocks, also one that was cut short or is quoted in JSON."""
+    if "recalletta" not in text:
+        return text
+    text = without_ours(_ESCAPED_TAG.sub(r"<\1recalletta>", text))
+    if ends := list(_LONE_CLOSE.finditer(text)):
+        text = text[ends[-1].end() :]
+    return _LONE_OPEN.split(text, maxsplit=1)[0]
 
 
 def without_noise(text: str) -> str:

@@ -37,13 +37,16 @@ class AntigravityParser(Parser):
             yield Entry(key, "reply", text, at)
             calls = objects(data.get("tool_calls"))
             memory["tools"] = [string(call.get("name")) for call in calls[:_REMEMBERED_CALLS]]
+            memory["calls"] = [f"call:{key}:{number}" for number in range(len(memory["tools"]))]
             for number, call in enumerate(calls):
                 tool = string(call.get("name"))
                 arguments = content.renamed(call.get("args"), _ARGUMENTS)
                 yield content.call(f"{key}:{number}", at, tool, arguments, tool in _EDITORS)
         elif data["source"] == "MODEL":  # results come in the order of their calls
             called = memory["tools"].pop(0) if memory.get("tools") else None
-            yield content.output(key, at, called, text, data.get("status") == "ERROR")
+            result = content.output(key, at, called, text, data.get("status") == "ERROR")
+            result.answers = memory["calls"].pop(0) if memory.get("calls") else ""
+            yield result
 
 
 def _is_prompt(record: Json) -> bool:

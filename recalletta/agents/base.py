@@ -45,6 +45,11 @@ class Entry(Struct):
     owner: str | None = None  # the session that a fork copied it from
     amends: bool = False  # only changes the text of a message that is already stored
     held_from: tuple[int, int, str] | None = None  # its record's start, end and `now_in`
+    command: str = ""  # that a call runs
+    folder: str = ""  # in which it runs, if it says
+    paths: Sequence[str] = ()  # that it names beside `files`, such as a folder to search
+    answers: str = ""  # the key of an output's call
+    is_hidden: bool = False  # set by ingest: only its place in the session is stored
 
 
 class Retraction(Struct):

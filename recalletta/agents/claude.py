@@ -184,10 +184,11 @@ class ClaudeParser(Parser):
         entry = Entry(key, "task" if delegated else "prompt", text, at, owner=self._owner(data, at))
         tagged = dict(_TAGGED.findall(text[:100_000])) if text.startswith("<") else {}
         if text.startswith("<bash-input>"):  # the user ran `!command`
-            entry.type, entry.tool = "call", "Bash"
-            entry.text = f"Bash {tagged.get('bash-input', '')}"
+            entry.type, entry.tool, entry.command = "call", "Bash", tagged.get("bash-input", "")
+            entry.text, self.memory["typed_call"] = f"Bash {entry.command}", key
         elif text.startswith("<bash-std"):
             entry.type, entry.tool, entry.text = "output", "Bash", "\n".join(tagged.values())
+            entry.answers = self.memory.pop("typed_call", "")
         elif arguments := text.startswith("<command-") and tagged.get("command-args", "").strip():
             entry.text = f"{tagged.get('command-name', '')} {arguments}"
         elif text.startswith(_NOT_TYPED) or self._is_twin(text, form):

@@ -132,7 +132,7 @@ class CodexParser(Parser):
         key = key or content.position_key(self.memory, data.get("timestamp"))
         if kind == "CommandExecution":
             call = content.call(key, at, "shell", {"command": item.get("command", "")})
-            result = string(item.get("aggregated_output"))
+            call.folder, result = string(item.get("cwd")), string(item.get("aggregated_output"))
         elif kind == "FileChange":
             changes = mapping(item.get("changes"))
             edits = (

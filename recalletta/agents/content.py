@@ -12,6 +12,9 @@ from recalletta.text import without_ours
 
 _FILE_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path")
 _LEADING_ARGUMENTS = ("command", "cmd", *_FILE_ARGUMENTS)
+_COMMANDS = ("command", "cmd", "chars", "code")  # the last two go to a running shell or a kernel
+_FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "directory", "dir_path")
+_PATH_ARGUMENT = re.compile("path|file|dir|folder|glob|include|source|destination|ur[il]", re.I)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
 _REMEMBERED_CALLS = 64
 
@@ -57,7 +60,16 @@ def call(key: str, at: int | None, tool: str, arguments: object, edits: bool = F
     paths = [arguments[name] for name in _FILE_ARGUMENTS if string(arguments.get(name))]
     if "*** Begin Patch" in text and (patched := _PATCHED_FILE.findall(text)):
         paths, edits = [path.strip() for path in patched], True
-    return Entry(f"call:{key}", "call", text, at, tool, paths, edits)
+    entry = Entry(f"call:{key}", "call", text, at, tool, paths, edits)
+    entry.command = next((command_line(arguments[n]) for n in _COMMANDS if n in arguments), "")
+    for name, value in arguments.items():
+        if name.lower() in _FOLDER_ARGUMENTS:
+            entry.folder = string(value)
+        elif _PATH_ARGUMENT.search(name):
+            entry.paths = [*entry.paths, *texts(value)]
+        elif name == "pattern" and "/" in string(value):
+            entry.paths = [*entry.paths, value]
+    return entry
 
 
 def renamed(arguments: object, names: Mapping[str, str]) -> object:
@@ -75,7 +87,8 @@ def inside(text: str, tag: str) -> str:
 
 
 def output(key: str, at: int | None, tool: str | None, text: str, failed: bool) -> Entry:
-    return Entry(f"output:{key}", "output", text, at, tool, failed=failed)
+    """The result of the call with the same key."""
+    return Entry(f"output:{key}", "output", text, at, tool, failed=failed, answers=f"call:{key}")
 
 
 def command_line(command: object) -> str:

@@ -12,7 +12,7 @@ from recalletta import config, times
 from recalletta.agents import records
 from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import ROLES, SHORT_ID, Change, Json, Message, Project, Session
-from recalletta.store import changes, messages, policy, projects, redaction
+from recalletta.store import changes, messages, own_copies, policy, projects, redaction
 from recalletta.store.database import Store
 from recalletta.text import printable
 
@@ -80,6 +80,7 @@ def load(
             batch, committed = [], end
             progress(end)
     _apply(store, receiver, batch, folders)
+    own_copies.schedule(store)  # the export may be 0.1.0's
     return receiver, skipped + records.is_cut_short(path, end)
 
 

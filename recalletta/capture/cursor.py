@@ -27,6 +27,8 @@ class Cursor(Struct, omit_defaults=True):
     origin: str | None = None  # identifies the first message, which a fork shares
     sweep: bool = False  # a new parser is rereading: at the end, retract what it did not find
     relatives: list[str] | None = None  # sessions that this one may still be repeating
+    hidden_calls: list[str] = []  # keys of calls whose results are not stored
+    hidden_places: list[str] = []  # hashes of the files and jobs that hold such results
 
     def position(self, offset: int) -> int:
         """A place in the file as a number that only grows, even across rewrites. Never 0."""

@@ -20,12 +20,13 @@ from recalletta import config, times
 from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, Status, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
 from recalletta.capture import cursor as cursors
-from recalletta.capture import periods, transcripts, workspaces
+from recalletta.capture import periods, tool_filter, transcripts
 from recalletta.capture.cursor import Cursor
 from recalletta.capture.recorder import Recorder
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.store import projects, redaction, sources
+from recalletta.model import stable_id
+from recalletta.store import projects, redaction, sources, workspaces
 from recalletta.store.database import Store, as_json
 from recalletta.text import one_line, plural, storable
 
@@ -60,6 +61,7 @@ class Ingest:
         self.config = config.load()
         self.policy = periods.reconcile(self.store, self.config)
         self.redaction = redaction.current(self.store, self.config)
+        self.paths = tool_filter.Paths(self.store, self.config)
 
     def read(
         self, agent: Agent, path: str, go_on: Callable[[int], bool] = lambda _: True
@@ -124,6 +126,7 @@ class _Reading:
         self._gate = periods.Gate(
             self._store, ingest.policy, transcripts.name_of(agent, source.path)
         )
+        self._tools = tool_filter.ToolFilter(ingest.paths, cursor)
         self._ordinal = 0
 
     def run(self, go_on: Callable[[int], bool]) -> None:
@@ -183,9 +186,14 @@ class _Reading:
                         return False
                     if not gate.allows_now(*folders):
                         cursor.sweep = False  # what we pass over is not what the parser lost
+                    if not (
+                        gate.allows_now(*folders) and gate.allowed_then(said_at, end, *folders)
+                    ):
+                        self._tools.pass_over(event)
                         continue
-                    if not gate.allowed_then(said_at, end, *folders):
-                        continue
+                policies = [] if gate.is_open else gate.with_lists(said_at, end)
+                workspace = facts.cwd, now_in, *self._workspace[1:]
+                event.is_hidden = self._tools.hides(event, policies, workspace)
             position = cursor.position(start)
             self._ordinal = max(self._ordinal + 1, position)
             at = cursor.last_at or facts.started_at or self._status.modified // 1_000_000
@@ -196,7 +204,10 @@ class _Reading:
     def _workspace(self) -> list[str]:
         """The folders of a transcript that names none: as its hooks said, or as its place shows."""
         facts, agent = self._cursor.facts, self._agent
-        noted = workspaces.of(agent, facts.session_id) or workspaces.of(agent, facts.parent or "")
+        own, above = (
+            stable_id(agent.name, name or "") for name in (facts.session_id, facts.parent)
+        )
+        noted = workspaces.of(own) or workspaces.of(above)
         if noted or facts.cwd:
             return noted or [facts.cwd]
         known = self._gate.listed_folders() | projects.folders(self._store)

@@ -56,12 +56,19 @@ class Gate:
         return self._allows(self._present, folders)
 
     def allowed_then(self, at: int | None, end: int, *folders: str) -> bool:
-        return all(
-            self._allows(period.policy, folders)
+        return all(self._allows(rules, folders) for rules in self._in_force(at, end))
+
+    def with_lists(self, at: int | None, end: int) -> list[Policy]:
+        """The policies with folder lists that hold now, or held when a message was written."""
+        return [rules for rules in (self._present, *self._in_force(at, end)) if rules.has_lists]
+
+    def _in_force(self, at: int | None, end: int) -> list[Policy]:
+        return [
+            period.policy
             for period in self._periods
             if period.offsets[0] < end <= period.offsets[1]
             or (at is not None and period.times[0] <= at < period.times[1])
-        )
+        ]
 
     def _allows(self, rules: Policy, folders: tuple[str, ...]) -> bool:
         for folder in folders:

@@ -13,10 +13,10 @@ from recalletta.agents.base import Agent, Entry, Event, Facts, Retraction
 from recalletta.capture.cursor import Cursor
 from recalletta.config import Config
 from recalletta.model import Message, Session, stable_id
-from recalletta.store import erasure, messages, projects, sessions
+from recalletta.store import erasure, messages, projects, sessions, visibility
 from recalletta.store.database import Store
 from recalletta.store.redaction import Redaction
-from recalletta.text import head_and_tail, storable, without_noise
+from recalletta.text import head_and_tail, storable, without_cut_blocks, without_noise
 
 MAX_TOOL_CHARACTERS = 32_000
 MAX_SAID_CHARACTERS = 1_000_000
@@ -105,6 +105,8 @@ class Recorder:
                     edits=event.edits,
                     failed=event.failed,
                 )
+                if event.is_hidden:
+                    message = messages.retraction(message, message.revision)
                 self.batch.by_owner.setdefault(event.owner, []).append(message)
 
     def _safe(self, text: str) -> str:
@@ -112,7 +114,11 @@ class Recorder:
 
     def _clean(self, entry: Entry) -> str:
         """Redact first, cut second."""
+        if entry.is_hidden:
+            return "hidden"  # never stored
         text = without_noise(entry.text)
+        if entry.type == "output":
+            text = without_cut_blocks(text)
         limit = MAX_TOOL_CHARACTERS if entry.type in ("call", "output") else MAX_SAID_CHARACTERS
         return head_and_tail(self._safe(text.rstrip().lstrip("\r\n")), limit)
 
@@ -170,7 +176,7 @@ class Recorder:
                     self._store.set(f"first:{session.id}", self._marks())
                 if self._facts.cwd and sessions.is_pulled(self._store, session.id):
                     batch.folders.add(self._facts.cwd)  # another machine chose its project
-                session.project = self._most_private(session.project, batch.folders)
+                session.project = self._most_private(session, batch.folders)
                 written[session.id] = messages.put(self._store, session, found, source)
                 self._store.run(
                     "UPDATE sessions SET origin = ? WHERE id = ? AND origin IS NULL",
@@ -187,13 +193,17 @@ class Recorder:
                     session = sessions.own(self._store, session.id) or session
         return {session: count for session, count in written.items() if count}
 
-    def _most_private(self, project: str, folders: set[str]) -> str:
-        """A session that strays into a project more private than its own becomes that project's."""
+    def _most_private(self, session: Session, folders: set[str]) -> str:
+        """The session's project, or a more private one into which it strayed or from which it came."""
         store = self._store
-        if not (folders and store.value("SELECT 1 FROM projects WHERE local_only OR isolated")):
-            return project
-        places = (projects.place(self._config, storable(folder)) for folder in sorted(folders))
-        visited = [projects.get(store, project), *(projects.at(store, place) for place in places)]
+        if not ((folders or session.parent) and visibility.has_private_project(store)):
+            return session.project
+        parent = sessions.own(store, session.parent) if session.parent else None
+        visited = [
+            projects.get(store, session.project),
+            projects.get(store, parent.project) if parent else None,
+            *(visibility.project_around(store, self._config, storable(f)) for f in sorted(folders)),
+        ]
         return max(filter(None, visited), key=lambda p: p.privacy).id
 
     def sweep(self, source: int) -> None:

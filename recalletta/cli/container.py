@@ -6,7 +6,7 @@ import msgspec
 import typer
 
 from recalletta import config as settings
-from recalletta.cli import options, output
+from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
@@ -34,7 +34,7 @@ def container(
     with Store() as store:
         known = [_json(store, link) for link in links.ask(store)]
         if project and (remove or name is None):
-            wanted = projects.find(store, config, project).id
+            wanted = options.named_project(store, config, project).id
             known = [link for link in known if link["project_id"] == wanted]
         if name is None:
             return _list(known, as_json)
@@ -44,6 +44,8 @@ def container(
                 f"{printable(name)} is not linked{' to that project' * bool(project)}.",
                 fix="recalletta project container",
             )
+        if not remove:
+            invoker.require_user("let an assistant read a project")
         target = None if remove else _uploadable(options.taken_project(store, config, project))
         shown = _json(store, links.put(store, name, target))
     control.wake()

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from recalletta import config
-from recalletta.cli import keys, output
+from recalletta.cli import invoker, keys, output
 from recalletta.cli.options import AsJson
 from recalletta.errors import UsageError
 from recalletta.knowledge.maintenance import access
@@ -32,6 +32,7 @@ def set_credentials(
 ) -> None:
     """Store a key, and send tasks to this provider from now on."""
     provider = _named([provider, *context.args])
+    invoker.require_user("choose a provider", f"recalletta maintenance credentials set {provider}")
     key = key or keys.read("Key (not shown; Enter for none or the present one): ")
     given = (text.strip() for text in (key, endpoint, model, api_version))
     with Store() as store:

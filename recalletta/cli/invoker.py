@@ -6,6 +6,7 @@ This stops accidents. A program that hides its variables and its parent passes f
 import os
 import shlex
 import sys
+from contextlib import suppress
 
 from recalletta import agents
 from recalletta.cli import output
@@ -33,6 +34,22 @@ def agent() -> str | None:
     above = _agent_above()
     is_editor_terminal = above and agents.AGENTS[above].has_editor and output.has_terminal()
     return None if is_editor_terminal else above
+
+
+def folders() -> list[str]:
+    """Where the calling agent's session works, as well as can be told; then this command's folder."""
+    from recalletta.mail import presence
+
+    live = [*filter(None, map(presence.get, sessions()))]
+    found = [here.cwd for here in live]
+    if not live and (host := hosts.above(os.getppid(), agents.AGENTS.values())):
+        hosted = (here for here in presence.every() if here.host and host.is_same(here.host))
+        found = [here.cwd for here in hosted if here.reported == "working"][:1]
+        if not (found or agents.AGENTS[host.agent].has_editor):
+            found = [*filter(None, [host.folder()])]
+    with suppress(FileNotFoundError):
+        found.append(os.getcwd())
+    return found or [""]
 
 
 def is_user(question: str) -> bool:

@@ -86,7 +86,7 @@ def inbox(
     with _opened() as (book, caller):
         if not book.store.is_read_only:
             delivery.settle(book.store)
-        visible = book.visible(caller.project)
+        visible = book.visible(caller.project, to_user=not caller.agent)
         whose = caller.session if name is None else directory.find(name, visible).id
         condition = f"? IS NULL OR {'sender' if sent else 'recipient'} = ?"
         ids = {member.id for member in visible}
@@ -121,7 +121,7 @@ def _opened() -> Iterator[tuple[Directory, Sender]]:
 
 def _reachable(book: Directory, caller: Sender, project: str | None) -> list[Member]:
     """Only the user, and only by naming it, reaches an isolated project from outside."""
-    visible = book.visible(caller.project)
+    visible = book.visible(caller.project, to_user=not caller.agent)
     if project is None:
         return visible
     return book.named(project, options.cwd(), visible if caller.agent else book.everyone)

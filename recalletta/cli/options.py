@@ -57,23 +57,55 @@ def scope(
 
         agent = sessions.stored_agent(store, agent) or agents.named(agent).name
     span = times.parse_span(when) if when is not None else None
-    chosen = projects.find(store, config, project) if project is not None else None
+    chosen = named_project(store, config, project) if project is not None else None
     current = None
     if not chosen and projects.select(store, "isolated"):
         current = projects.at(store, projects.place(config, cwd()))
-    return replace(projects.scope(store, chosen, current), agent=agent, when=span)
+    usual, allowed = projects.scope(store, chosen, current), readable(store, config)
+    hidden = tuple({*usual.hidden, *allowed.hidden})
+    return replace(allowed, project=usual.project, hidden=hidden, agent=agent, when=span)
+
+
+def readable(store: Store, config: Config) -> Scope:
+    """All that this command may print, which for the user is everything."""
+    from recalletta.cli import viewer
+
+    return viewer.readable(store, config)
+
+
+def hidden_projects(store: Store, config: Config) -> tuple[str, ...]:
+    from recalletta.cli import viewer
+
+    return viewer.visible(store, config).hidden
+
+
+def named_project(store: Store, config: Config, spelling: str) -> Project:
+    """The project that `-r` names. An agent cannot name one that is hidden from it."""
+    return projects.find(store, config, spelling, hidden_projects(store, config))
 
 
 def taken_project(store: Store, config: Config, spelling: str | None) -> Project:
     """The named project, or this folder's. A folder becomes one before its first session."""
     if spelling is None or files.is_folder(spelling):
-        return projects.register(store, projects.place(config, spelling or cwd()))
-    return projects.find(store, config, spelling)
+        folder = spelling or cwd()
+        _folder_project(store, config, folder)
+        return projects.register(store, projects.place(config, folder))
+    return named_project(store, config, spelling)
 
 
 def known_project(store: Store, config: Config, spelling: str | None) -> str | None:
     """The id of `taken_project`, for a command that only looks. None for a folder that has none."""
+    readable(store, config)
     if spelling is None or files.is_folder(spelling):
-        found = projects.at(store, projects.place(config, spelling or cwd()))
+        found = _folder_project(store, config, spelling or cwd())
         return found.id if found else None
-    return projects.find(store, config, spelling).id
+    return named_project(store, config, spelling).id
+
+
+def _folder_project(store: Store, config: Config, folder: str) -> Project | None:
+    found = projects.at(store, projects.place(config, folder))
+    if found and found.id in hidden_projects(store, config):
+        raise RecallettaError(
+            "This folder's memory is private, and only for the user and the sessions that work in it."
+        )
+    return found

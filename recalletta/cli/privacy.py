@@ -74,7 +74,7 @@ def _remove_exclusion(spelling: str) -> str:
     folder = folder_lists.absolute(spelling)
     if folder not in folder_lists.resolve(config.load().capture_exclude):
         raise RecallettaError(
-            f"{folder} is not among the exclusions. Nothing was changed.",
+            f"{folder} is not excluded by an entry of its own. Nothing was changed.",
             fix="recalletta exclude --list",
         )
     save_setting("capture.exclude", lambda listed: _without(listed, folder))

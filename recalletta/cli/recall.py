@@ -42,6 +42,7 @@ def start(
     config = settings.load()
     config = replace(config, start_budget=budget or config.start_budget)
     with opened() as store:
+        options.known_project(store, config, None)  # refuses an agent that only came by `cd`
         index = current_index(store) if prompt else Index()
         context = build(store, index, config, options.cwd(), " ".join(prompt or ()))
         shown = _sessions_json(store, context.sessions)
@@ -99,15 +100,17 @@ def show(
     config = settings.load()
     with opened() as store:
         narrowed = project is not None or session_id.lower() == "last"
-        scope = options.scope(store, config, project) if narrowed else sessions.Scope()
+        readable = options.readable(store, config)
+        scope = options.scope(store, config, project) if narrowed else readable
         session = sessions.find(store, session_id, scope)
+        below = filter(readable.shows, sessions.subagents(store, session.id))
         links = commits.of_session(store, work.checkout(store, config, session, os.curdir), session)
         shown = _sessions_json(store, [session])[0] | {
             "commits": [link.json() for link in links],
             "summary": summaries.of(store, session.id),
             "files": sessions.touched_files(store, session.id),
-            "subagents": _sessions_json(store, sessions.subagents(store, session.id)),
-            "inherited": [message_json(m) for m in messages.inherited(store, session)],
+            "subagents": _sessions_json(store, below),
+            "inherited": [message_json(m) for m in messages.inherited(store, session, readable)],
         }
         shown |= digest.of(store, session.id).json()
         own = messages.in_order(store, session.id)

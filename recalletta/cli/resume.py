@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import sys
+from dataclasses import replace
 from typing import Annotated, NoReturn
 
 import typer
@@ -21,7 +22,6 @@ from recalletta.errors import RecallettaError
 from recalletta.model import SHORT_ID, Session, session_json
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
-from recalletta.store.sessions import Scope
 
 app = typer.Typer()
 
@@ -81,10 +81,13 @@ def resume(
 
 
 def _session(store: Store, config: Config, spelling: str) -> Session:
+    readable = options.readable(store, config)
     if spelling.strip().lower() != "last":
-        return sessions.top(store, sessions.find(store, spelling))
-    project = projects.at(store, projects.place(config, options.cwd()))
-    if project and (latest := sessions.newest(store, Scope(project.id, own=True), 1, "updated_at")):
+        top = sessions.top(store, found := sessions.find(store, spelling, readable))
+        return top if readable.shows(top) else found
+    project = options.known_project(store, config, None)
+    own = replace(readable, project=project, own=True)
+    if project and (latest := sessions.newest(store, own, 1, "updated_at")):
         return latest[0]
     raise RecallettaError(
         "No session is stored for this folder's project.",

@@ -123,7 +123,7 @@ def _remote_hits(
     scope = options.scope(store, config, None, agent, when)
     if project is not None:
         try:
-            project = projects.find(store, config, project).id
+            project = options.named_project(store, config, project).id
         except RecallettaError as error:  # the service may know it from another machine
             output.note(f"On this machine, {error} The service is asked for that name.")
             project = storable(project)
@@ -135,7 +135,7 @@ def _remote_hits(
         "agent": scope.agent,
         "since": since,
         "until": until,
-        "exclude_projects": [] if project else scope.hidden,
+        "exclude_projects": options.hidden_projects(store, config) if project else scope.hidden,
     }
     with account.connect(store) as service:
         found = service.search(request)
@@ -147,7 +147,7 @@ def _remote_hits(
         | {name: redact(hit[name]) for name in _WORDS if isinstance(hit.get(name), str)}
         | {"id": _id_here(store, hit)}
         for hit in found
-        if not _is_forgotten(store, hit)
+        if not (_is_forgotten(store, hit) or hit.get("id") in scope.without)
     ][:limit]
 
 

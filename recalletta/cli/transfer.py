@@ -13,12 +13,12 @@ import typer
 from recalletta import config as settings
 from recalletta import files
 from recalletta.capture import archive, importer
-from recalletta.cli import output
+from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID
 from recalletta.operations import control
-from recalletta.store import changes, projects, redaction, sessions
+from recalletta.store import changes, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -110,9 +110,11 @@ def export(
     config = settings.load()
     with Store() as store:
         redaction.catch_up(store, redaction.current(store, config))
-        scope = sessions.Scope(
-            None if project is None else projects.find(store, config, project).id
-        )
+        named = None if project is None else options.named_project(store, config, project).id
+        scope = replace(options.readable(store, config), project=named)
+        if (scope.hidden or scope.without) and not (ids or named):
+            invoker.require_user("export everything, since some of it is private")
+            scope = sessions.Scope()
         chosen = sessions.choose(store, ids or [], replace(scope, own=not ids))
         if theirs := next((session for session in chosen if session.owner), None):
             raise RecallettaError(

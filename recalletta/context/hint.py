@@ -10,7 +10,7 @@ from recalletta.context.listing import Context, Recalled
 from recalletta.search import analysis, engine, question
 from recalletta.search.index import Index
 from recalletta.search.present import Present
-from recalletta.store import projects, sessions
+from recalletta.store import projects, sessions, visibility
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import block, head_and_tail, one_line, without_ours
@@ -40,7 +40,7 @@ def build(
     # Both are at hand without running git, which a prompt must not wait for.
     branch = git.branch(where.checkout) if where.checkout else None
     files = frozenset(path for own in running for path in sessions.touched_files(store, own))
-    scope = Scope(project.id, without=running)
+    scope = visibility.in_project(store, config, project, running)
     hits = matches(store, index, prompt, scope, Present(branch=branch, files=files))
     fresh = [hit for hit in hits if hit.session.id not in told]
     if not fresh:

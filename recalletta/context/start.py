@@ -12,7 +12,7 @@ from recalletta.model import Session
 from recalletta.search import engine
 from recalletta.search.index import Index
 from recalletta.search.present import Present
-from recalletta.store import messages, projects, sessions
+from recalletta.store import messages, projects, sessions, visibility
 from recalletta.store.database import Store
 from recalletta.store.injections import Item
 from recalletta.store.sessions import Scope
@@ -56,12 +56,16 @@ def build(
     state = git.state(where.checkout, running.git_seconds) if where.checkout else None
     git_seconds_left = running.git_seconds - (time.monotonic() - began)
     recalled: list[Recalled] = []
+    if project:
+        among = visibility.in_project(store, config, project, running.lineage)
+    else:  # in a folder that is no project, any may be meant
+        among = visibility.for_agent(store, config, None) if prompt.strip() else Scope()
+        among = replace(among, without=among.without + running.lineage)
     if project and not prompt.strip():
-        recalled = _recent(store, Scope(project.id, without=running.lineage), state)
-    elif project or not where.checkout:  # in a folder that is no project, any may be meant
-        among = replace(projects.scope(store, project, None), without=running.lineage)
+        recalled = _recent(store, among, state)
+    elif project or not where.checkout:
         recalled = _related(store, index, config, prompt, among, state)
-    pinned = [s for s in entries.pinned_sessions(store, project) if s.id not in running.lineage]
+    pinned = [*filter(among.shows, entries.pinned_sessions(store, project))]
     unpinned = [entry for entry in recalled if entry.session not in pinned]
     recalled = [*(Recalled(session, entries.PINNED) for session in pinned), *unpinned]
     recalled = freshness.noted(store, where.checkout, recalled, git_seconds_left)

@@ -13,12 +13,12 @@ from recalletta import agents, client, config, hooklog, paths
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
-from recalletta.capture import spool, workspaces
+from recalletta.capture import spool
 from recalletta.context import told
 from recalletta.daemon import arrivals
 from recalletta.errors import RecallettaError
-from recalletta.model import Json
-from recalletta.store import policy
+from recalletta.model import Json, stable_id
+from recalletta.store import policy, workspaces
 from recalletta.store.database import Store, describe
 from recalletta.text import joined, storable, without_ours
 
@@ -168,9 +168,9 @@ def _point(agent: Agent, call: HookCall) -> None:
     usable = (path for path in call.transcripts if os.path.isabs(path) and storable(path) == path)
     call.transcripts = [os.path.realpath(path) for path in usable]
     with suppress(OSError):  # a full disk; the daemon's own queue or its next rescan makes up
-        workspaces.note(agent, call.session_id, call.folders)
-        if call.folders:  # one that was closed again may still be in the conversation
-            call.folders = [*call.folders, *workspaces.of(agent, call.session_id)]
+        if call.folders and call.session_id:
+            workspaces.note(session := stable_id(agent.name, call.session_id), call.folders)
+            call.folders += workspaces.of(session)  # one that was closed may still be discussed
         for path in call.transcripts or [""]:
             spool.add(agent, path)
 

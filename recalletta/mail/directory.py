@@ -74,8 +74,8 @@ def require_enabled(config: Config) -> None:
 
 
 def may_pass(one: Project, other: Project) -> bool:
-    """Mail neither enters nor leaves an isolated project."""
-    return one.id == other.id or not (one.isolated or other.isolated)
+    """An agent's mail neither enters nor leaves a local-only or isolated project."""
+    return one.id == other.id or not (one.is_private or other.is_private)
 
 
 class Directory:
@@ -134,8 +134,14 @@ class Directory:
         project = projects.get(self.store, session.project) or _UNKNOWN
         return Member(elsewhere.presence_of(session), "unknown", project, session)
 
-    def visible(self, own: Project) -> list[Member]:
-        return [m for m in self.everyone if m.project.id == own.id or not m.project.isolated]
+    def visible(self, own: Project, *, to_user: bool = False) -> list[Member]:
+        """The sessions that can be seen from a project. Only the user sees other local-only ones."""
+        return [
+            member
+            for member in self.everyone
+            if member.project.id == own.id
+            or not (member.project.isolated if to_user else member.project.is_private)
+        ]
 
     def named(self, spelling: str, cwd: str, among: Collection[Member]) -> list[Member]:
         """Those of the project that `-r` names, of which nothing need be stored yet."""

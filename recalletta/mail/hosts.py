@@ -36,6 +36,12 @@ class Host(Struct, frozen=True):
         except (psutil.Error, OSError):
             return False
 
+    def folder(self) -> str | None:
+        """Its working folder, or None if that cannot be read."""
+        with suppress(psutil.Error, OSError):
+            return psutil.Process(self.pid).cwd()
+        return None
+
     def command(self) -> list[str]:
         """Its command line, beginning with the whole path of its program; empty if it is gone."""
         with suppress(psutil.Error, OSError):

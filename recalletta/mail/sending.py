@@ -54,8 +54,10 @@ def send(directory: Directory, sender: Sender, to: Sequence[Member], text: str) 
     text = redaction.current(store, directory.config).text(text)
     if wording.size(wording.quoted(text)) > MOST_BYTES + len("> "):
         raise too_long()
-    if not all(may_pass(sender.project, member.project) for member in to):
-        raise RecallettaError("Messages do not leave an isolated project. Nothing was sent.")
+    is_bound = sender.agent or sender.project.isolated
+    if is_bound and not all(may_pass(sender.project, member.project) for member in to):
+        kind = "an isolated" if sender.project.isolated else "a local-only"
+        raise RecallettaError(f"Messages do not leave {kind} project. Nothing was sent.")
     if sender.project.local_only and any(member.is_elsewhere for member in to):
         raise RecallettaError(
             "Messages of a local-only project do not leave this machine. Nothing was sent."

@@ -14,13 +14,11 @@ from recalletta.mcp.arguments import check
 from recalletta.mcp.caller import Call, Caller
 from recalletta.mcp.tools.tool import Tool
 from recalletta.search.index import Index
-from recalletta.store import database, policy, sessions
+from recalletta.store import database, sessions, visibility
 from recalletta.store.database import Store
 from recalletta.text import block, head_and_tail, storable
 
 _ERROR_LIMIT = 2000  # an error may quote an argument
-_PAUSED = "Memory is paused, so nothing is recalled. The user ends that with `recalletta unpause`."
-_EXCLUDED = "Memory is off in this folder, by the user's choice, so nothing is recalled."
 
 log = logging.getLogger(__name__)
 
@@ -50,9 +48,8 @@ class Answerer:
         caller, checked = self._caller, check(tool, arguments)
         config = settings.load(caller.environment)
         with Store() as store:
-            allowed = policy.current(store, config)
-            if not allowed.allows(caller.cwd):
-                return Answer(block(_PAUSED if allowed.paused else _EXCLUDED))
+            if refusal := visibility.refusal(store, config, caller.cwd):
+                return Answer(block(refusal))
             if self._index is None:
                 with suppress(sqlite3.OperationalError):  # locked or full, it can still be read
                     spool.drain(store)

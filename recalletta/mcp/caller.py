@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -11,7 +12,7 @@ from recalletta.errors import RecallettaError
 from recalletta.mcp.tools.tool import EVERY_PROJECT
 from recalletta.model import Project, stable_id
 from recalletta.search.index import Index, NoRoom
-from recalletta.store import projects, sessions
+from recalletta.store import projects, sessions, visibility
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
@@ -66,8 +67,8 @@ class Call:
 
     @cached_property
     def visible(self) -> Scope:
-        """Everything but the isolated projects that the caller is not in."""
-        return projects.scope(self.store, None, self.project)
+        """Nothing excluded, and no local-only or isolated project but the caller's own."""
+        return visibility.for_agent(self.store, self.config, self.project)
 
     def catch_up(self) -> bool:
         """Bring the index up to date. False if another process is at it, or the disk is full."""
@@ -83,7 +84,7 @@ class Call:
             project=self._chosen(project.strip()),
             agent=self._agent(agent) if agent.strip() else None,
             when=times.parse_span(when) if when.strip() else None,
-            without=self.running,
+            without=self.visible.without + self.running,
         )
 
     def _agent(self, spelling: str) -> str:
@@ -100,18 +101,14 @@ class Call:
         return stable_id("no project") if self.place.checkout else None
 
     def _named(self, spelling: str) -> Project:
-        """An isolated project is refused in the same words as one that does not exist."""
+        """A hidden project is refused in the same words as one that does not exist."""
         attempts = [] if spelling.split("/")[0] in (".", "..") else [spelling]
         # A folder is relative to the caller's working folder, which is not the daemon's.
         if os.path.isdir(folder := os.path.join(self.cwd, spelling)):
             attempts.append(folder)
         for attempt in attempts:
-            try:
-                project = projects.find(self.store, self.config, attempt)
-            except (RecallettaError, OSError):
-                continue
-            if project.id not in self.visible.hidden:
-                return project
+            with suppress(RecallettaError, OSError):
+                return projects.find(self.store, self.config, attempt, self.visible.hidden)
         names = [p.name for p in projects.select(self.store) if p.id not in self.visible.hidden]
         raise RecallettaError(
             f"{one_line(spelling, 100)!r} does not name one project.",

@@ -47,7 +47,7 @@ def _relations(call: Call, session: Session) -> Iterator[str]:
     if session.parent:
         yield f"{str(session.relation).title()} of: {session.parent[:SHORT_ID]}"
     below = sessions.subagents(call.store, session.id)
-    if ids := [s.id[:SHORT_ID] for s in below if s.project not in call.visible.hidden]:
+    if ids := [s.id[:SHORT_ID] for s in below if call.visible.shows(s)]:
         yield f"Subagents: {one_line(', '.join(ids), 400)}"
     if edited := sessions.touched_files(call.store, session.id, edited_only=True):
         yield f"Edited: {one_line(', '.join(edited), 400)}"

@@ -149,7 +149,7 @@ def _by_words(
         keys = [*dict.fromkeys(found.session for found in page)][: max(_CONTENDERS, limit * 2)]
         tops.update(_top_level(store, keys))
         for found in page:
-            if (session := tops.get(found.session)) and session.id not in scope.without:
+            if (session := tops.get(found.session)) and scope.shows(session):
                 ranked.setdefault(session.id, Ranked(session)).found.append(found)
         return keys
 

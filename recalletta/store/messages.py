@@ -15,6 +15,7 @@ from recalletta.text import one_line
 
 BLOCK = 32  # messages; see the `blocks` table
 _TITLE_LIMIT = 120
+_EVERYTHING = sessions.Scope()
 RETRACTED_AT = "retracted_at"  # of the first retraction from elsewhere that is not yet purged
 
 _COLUMNS = """id, type, at, ordinal, parser, redactor, position, tool, files, edits, failed,
@@ -61,12 +62,12 @@ def in_order(store: Store, session: str, *, retracted_too: bool = False) -> Iter
             yield message
 
 
-def inherited(store: Store, session: Session) -> list[Message]:
+def inherited(store: Store, session: Session, scope: sessions.Scope = _EVERYTHING) -> list[Message]:
     """What a fork began with: its parent's messages, and so on up."""
     found: list[Message] = []
     seen, until = {session.id}, session.forked_at or 0
     while session.relation == "fork" and session.parent and session.parent not in seen:
-        if not (parent := sessions.get(store, session.parent)):
+        if not ((parent := sessions.get(store, session.parent)) and scope.shows(parent)):
             break
         until = min(until, session.forked_at or 0)
         found[:0] = (m for m in in_order(store, parent.id) if m.at <= until)

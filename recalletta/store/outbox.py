@@ -217,13 +217,13 @@ def hold_excluded(store: Store, policy: Policy) -> None:
         return
     # Another machine's folder is not ours to exclude, unless its transcript was read here too.
     queued = store.rows(
-        """SELECT DISTINCT session, state, iif(is_pulled AND origin IS NULL, NULL, cwd)
+        """SELECT DISTINCT session, state, sessions.id, iif(is_pulled AND origin IS NULL, NULL, cwd)
         FROM outbox CROSS JOIN sessions ON sessions.pk = session WHERE state != 'parked'"""
     )
-    allowed = {cwd: cwd is None or policy.allows_folder(cwd) for cwd in {row[2] for row in queued}}
+    refused = policy.refused((name, cwd) for _, _, name, cwd in queued if cwd is not None)
     with store.transaction():
-        for session, old, cwd in queued:
-            if (new := "pending" if allowed[cwd] else "held") != old:
+        for session, old, name, _ in queued:
+            if (new := "held" if name in refused else "pending") != old:
                 update = "UPDATE outbox SET state = ? WHERE session = ? AND +state = ?"
                 store.run(update, new, session, old)
         review(store)

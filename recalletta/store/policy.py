@@ -6,11 +6,14 @@ Where it cannot tell, it takes the private side.
 
 import os
 from collections.abc import Iterable, Iterator
+from functools import cache
 
 from msgspec import Struct
 
 from recalletta import files, folder_lists, git, times
 from recalletta.config import Config, Value
+from recalletta.model import Project
+from recalletta.store import workspaces
 from recalletta.store.database import Store
 from recalletta.text import storable
 
@@ -52,6 +55,19 @@ class Policy(Struct, frozen=True):
             os.path.isabs(folder) and not self.excludes(folder) and self._is_in_only(folder)
             for folder in folders
         )
+
+    def allows_session(self, session: str, cwd: str) -> bool:
+        """`allows_folder` for a session of this machine, with every folder that it has had open."""
+        return not self.has_lists or self.allows_folder(cwd, *workspaces.of(session))
+
+    def refused(self, sessions: Iterable[tuple[str, str]]) -> set[str]:
+        """Of many sessions, each with its first folder, those that `allows_session` refuses."""
+        allows, noted = cache(self.allows_folder), workspaces.sessions()
+        return {
+            session
+            for session, cwd in sessions
+            if not all(map(allows, [cwd, *(workspaces.of(session) if session in noted else ())]))
+        }
 
     def allows_file(self, path: str) -> bool:
         """Whether a tool call that names this absolute path may be stored."""
@@ -106,6 +122,12 @@ def of_settings(config: Config, *, paused: bool = False) -> Policy:
 
 def _sorted(entries: Iterable[str]) -> tuple[str, ...]:
     return tuple(sorted(map(storable, entries)))
+
+
+def may_hold(own: Project | None, other: Project) -> bool:
+    """Whether a session of one project may store text that it read in another's folder."""
+    is_local, is_isolated = own.privacy if own else (False, False)
+    return other.local_only <= is_local and other.isolated <= is_isolated
 
 
 def is_loosened(name: str, before: Value, after: Value) -> bool:

@@ -9,7 +9,17 @@ from msgspec.structs import replace
 from recalletta import merging, redact
 from recalletta.config import Config
 from recalletta.model import Message, Scrub, stable_id
-from recalletta.store import erasure, kb, kept, messages, outbox, patterns, projects, sessions
+from recalletta.store import (
+    erasure,
+    kb,
+    kept,
+    messages,
+    outbox,
+    own_copies,
+    patterns,
+    projects,
+    sessions,
+)
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
 
@@ -112,6 +122,7 @@ def catch_up(store: Store, redaction: Redaction) -> int:
 
     The transcript may be gone, so the result is stored and uploaded as a revision.
     """
+    own_copies.remove(store)
     total = 0
     while (after := store.get("redact_after")) is not None:
         with store.transaction(), outbox.muted(store, store.get("redact_quietly", False)):

@@ -57,12 +57,16 @@ class Scope:
         """For a rule, which with None belongs to every project."""
         return project not in self.hidden and project in (None, self.project or project)
 
+    def shows(self, session: Session) -> bool:
+        """Whether a session that was reached through another, such as its parent, is not hidden."""
+        return session.project not in self.hidden and session.id not in self.without
+
     def condition(self) -> tuple[str, list[object]]:
         parts = [
             f"project NOT IN ({placeholders(self.hidden)})",
-            f"id NOT IN ({placeholders(self.without)})",
+            "id NOT IN (SELECT value FROM json_each(?))",
         ]
-        values: list[object] = [*self.hidden, *self.without]
+        values: list[object] = [*self.hidden, as_json(self.without)]
         for column, value in (("project", self.project), ("agent", self.agent)):
             if value:
                 parts.append(f"{column} = ?")
@@ -188,7 +192,7 @@ def choose(store: Store, spellings: list[str], scope: Scope) -> list[Session]:
     while waiting:
         if (session := waiting.pop()).id not in chosen:
             chosen[session.id] = session
-            waiting += subagents(store, session.id)
+            waiting += filter(scope.shows, subagents(store, session.id))
     return sorted(chosen.values(), key=lambda session: (session.started_at, session.id))
 
 

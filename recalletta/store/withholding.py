@@ -22,7 +22,7 @@ class Gate:
 
     def __init__(self, store: Store, policy: Policy) -> None:
         self._store, self._policy = store, policy
-        self._is_open = not (policy.exclude or policy.only)
+        self._is_open = not policy.has_lists
         self._projects: dict[str, Verdict] = {}
 
     def verdict(self, kind: str, ref: int) -> Verdict:
@@ -58,8 +58,13 @@ class Gate:
         ):
             if local_only:
                 return Verdict.STAYS
-            return Verdict.GOES if is_pulled or self._policy.allows_folder(cwd) else Verdict.HELD
+            is_allowed = is_pulled or self._policy.allows_session(session, cwd)
+            return Verdict.GOES if is_allowed else Verdict.HELD
         return Verdict.UNKNOWN
+
+    def is_excluded(self, project: str) -> bool:
+        """Whether the folder lists keep out every folder that a project has on this machine."""
+        return self._project(project) == Verdict.HELD
 
     def _entry(self, condition: str, value: object) -> Verdict:
         query = f"SELECT project, owner FROM entries WHERE {condition}"

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from recalletta import agents, hook
 from recalletta.agents.base import Facts, UnknownRecord
 from recalletta.agents.records import Record
-from recalletta.capture import importer, transcripts, workspaces
+from recalletta.capture import importer, transcripts
 from recalletta.model import ROLES, stable_id
-from recalletta.store import messages, projects, sessions
+from recalletta.store import messages, projects, sessions, workspaces
 from tests.agents.expected import (
     CONVERSATIONS,
     FOLDER,
@@ -50,7 +50,7 @@ def install(agent, home):
     shutil.copytree(SAMPLES / agent, home, dirs_exist_ok=True)
     for sample in INDEX:
         if sample["agent"] == agent in WITHOUT_FOLDER and sample["scenario"] != "subagent-child":
-            workspaces.note(agents.named(agent), sample["session_id"], [FOLDER])
+            workspaces.note(stable_id(agent, sample["session_id"]), [FOLDER])
 
 
 def sibling(sample, scenario):

@@ -6,8 +6,8 @@ import pytest
 from msgspec.structs import replace
 
 from recalletta import agents
-from recalletta.capture import workspaces
-from recalletta.store import projects
+from recalletta.model import stable_id
+from recalletta.store import projects, workspaces
 from tests.support.hosts import Cursor, hook
 from tests.support.transcripts import Codex
 
@@ -115,6 +115,6 @@ def test_a_workspace_is_as_private_as_its_most_private_folder(home, memory):
     vault = projects.get(memory.store, memory.session(known.id).project)
     projects.save(memory.store, replace(vault, local_only=True))
     session = Cursor(home, home / "shop").turn("hello")
-    workspaces.note(agents.named("cursor"), session.id, [session.cwd, known.cwd])
+    workspaces.note(stable_id("cursor", session.id), [session.cwd, known.cwd])
     memory.take(session)
     assert memory.session(session.id).project == vault.id

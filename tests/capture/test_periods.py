@@ -5,9 +5,11 @@ from contextlib import nullcontext
 
 import pytest
 
-from recalletta import agents, config
-from recalletta.capture import importer, ingest, workspaces
+from recalletta import config
+from recalletta.capture import importer, ingest
 from recalletta.errors import RecallettaError
+from recalletta.model import stable_id
+from recalletta.store import workspaces
 from tests.support import hosts
 from tests.support.machine import eventually, git
 from tests.support.transcripts import WRITERS, Claude, Codex
@@ -34,7 +36,7 @@ def test_the_gap_stays_a_gap(writer, at, how, home, machine):
 def test_the_gap_stays_a_gap_however_sessions_are_kept(writer, how, home, machine, memory):
     session, untouched = (writer(home, home / "shop").turn("before", "one") for _ in range(2))
     for each in (session, untouched):
-        workspaces.note(agents.named(each.agent), each.id, [each.cwd])
+        workspaces.note(stable_id(each.agent, each.id), [each.cwd])
     machine.run(*(["pause"] if how == "pause" else ["exclude", home / "shop"]))
     assert memory.take(session.turn("during", "two")) == []
     machine.run(*(["unpause"] if how == "pause" else ["exclude", "--remove", home / "shop"]))

@@ -1,7 +1,7 @@
 """Who may work on a task. It is asked anew each time, since the user's choices change."""
 
 from recalletta.config import Config
-from recalletta.store import policy, projects, redaction, sessions, tasks
+from recalletta.store import policy, projects, redaction, sessions, tasks, visibility, workspaces
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
@@ -16,7 +16,7 @@ def permitted(store: Store, config: Config, found: list[Task]) -> list[Task]:
     allowed = policy.current(store, config)
     if allowed.paused or not found:
         return []
-    if not (allowed.exclude or allowed.only):
+    if not allowed.has_lists:
         return found
     allowed = redaction.current(store, config).policy(allowed)
     return [task for task in found if all(map(allowed.allows_folder, _folders(store, task)))]
@@ -27,7 +27,9 @@ def may_send(store: Store, config: Config, task: Task) -> bool:
     if task.is_private or (task.kind == tasks.EXTRACT and config.llm_capture_disabled):
         return False
     project = projects.get(store, project_of(store, task))
-    return bool(project and not project.local_only)
+    opened = workspaces.of(task.session) if task.session else []  # before its session is stored
+    others = (visibility.project_around(store, config, folder) for folder in opened)
+    return bool(project) and not any(each and each.local_only for each in (project, *others))
 
 
 def project_of(store: Store, task: Task) -> str:
@@ -39,7 +41,7 @@ def project_of(store: Store, task: Task) -> str:
 def _folders(store: Store, task: Task) -> list[str]:
     """A rule may have been learned in any folder of its project."""
     if task.session:
-        return [task.cwd]
+        return [task.cwd, *workspaces.of(task.session)]
     own = f"SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.OWN}"
     used = store.column(own, task.project)
     project = projects.get(store, task.project)

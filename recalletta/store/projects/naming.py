@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Collection
 
 from recalletta import files, git
 from recalletta.config import Config
@@ -15,15 +16,19 @@ from recalletta.text import storable
 _OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")
 
 
-def find(store: Store, config: Config, spelling: str) -> Project:
-    """The project that `-r` names: `owner/repo`, a remote, a slug, an id or a folder."""
+def find(store: Store, config: Config, spelling: str, hidden: Collection[str] = ()) -> Project:
+    """The project that `-r` names: `owner/repo`, a remote, a slug, an id or a folder.
+
+    A `hidden` project is refused in the same words as one that does not exist.
+    """
     spelling = storable(spelling)
     wanted = (git.normalise_remote(spelling) or spelling).lower()
-    known, theirs = select(store), borrowed(store)
+    known, theirs = [p for p in select(store) if p.id not in hidden], borrowed(store)
     # A teammate chooses their project's name and remote, which must hide none of the user's.
     matches = _named([p for p in known if p.id not in theirs], wanted) or _named(known, wanted)
     is_folder = os.path.isabs(spelling) or files.is_folder(spelling)
-    if len(matches) != 1 and is_folder and (project := at(store, place(config, spelling))):
+    project = at(store, place(config, spelling)) if len(matches) != 1 and is_folder else None
+    if project and project.id not in hidden:
         return project
     if len(matches) == 1:
         return matches[0]

@@ -1,0 +1,156 @@
+"""Which tool calls and results of an allowed session must still not be stored.
+
+A call that reads or writes where the policy forbids is hidden with its result. Of a call that runs
+recalletta, only the result is. So is whatever later fetches a hidden result from a file or a job.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache, cached_property
+from itertools import islice, pairwise
+
+from recalletta import own_output, shell
+from recalletta.agents.base import Entry
+from recalletta.capture.cursor import Cursor
+from recalletta.config import Config
+from recalletta.model import Project, stable_id
+from recalletta.store import policy, visibility
+from recalletta.store.database import Store
+from recalletta.store.policy import Policy
+from recalletta.text import storable
+
+_REMEMBERED = 128  # hidden calls, and places of hidden results
+_MOST_PATHS = 2000  # of one call or result
+_LONGEST_PATH = 1024
+_HOME = re.compile(r"^(?:\$HOME\b|\$\{HOME\})")
+_PATH_IN_CODE = re.compile(r"""(?<![\w./~:-])(?:~|\.\.|\$HOME|\$\{HOME\})?/[^\s'"`,;:()<>|&\\]+""")
+# As grep, find, diff and head name the file that their next words come from.
+_PATH_IN_RESULT = re.compile(
+    r"^(?:diff --git a/|==> |File: |--- )?([^\s:]*/[^\s:]*)(?=:|$| b/| <==| ---)", re.MULTILINE
+)
+_RESULT_FILE = re.compile(r"(?:saved|written) to:? (/\S+?)\.?(?=\s|$)")
+_JOB = re.compile(r"""(?<![a-z])id["']?[ :=]+["']?([\w-]+)""", re.IGNORECASE)
+_HEAD = 2000  # characters of a result in which an agent says where the rest is
+
+
+class Paths:
+    """The policy's answers about paths, remembered for one round of reading."""
+
+    def __init__(self, store: Store, config: Config) -> None:
+        self._store, self._config = store, config
+        self.allows_file, self.excludes = cache(Policy.allows_file), cache(Policy.excludes)
+        self.project = cache(self._project)
+
+    @cached_property
+    def has_private_project(self) -> bool:
+        return visibility.has_private_project(self._store)
+
+    def _project(self, path: str) -> Project | None:
+        return visibility.project_around(self._store, self._config, path)
+
+
+class ToolFilter:
+    """Judges the entries of one transcript in order. What it must remember is in the cursor."""
+
+    def __init__(self, paths: Paths, cursor: Cursor) -> None:
+        self._paths, self._cursor = paths, cursor
+
+    def hides(self, entry: Entry, policies: Sequence[Policy], workspace: Sequence[str]) -> bool:
+        """`policies` hold now or held at the entry's time. `workspace` is the session's folders."""
+        if entry.type == "call":
+            return self._hides_call(entry, policies, workspace)
+        return entry.type == "output" and self._hides_result(entry, policies, workspace)
+
+    def pass_over(self, entry: Entry) -> None:
+        """Note an entry that the policy refuses. A call's result may come after the pause ends."""
+        if entry.type == "call":
+            _remember(self._cursor.hidden_calls, [entry.key])
+
+    def _hides_call(
+        self, call: Entry, policies: Sequence[Policy], workspace: Sequence[str]
+    ) -> bool:
+        places = self._cursor.hidden_places
+        is_checked = policies or self._paths.has_private_project
+        paths = self._named_by(call) if is_checked or places else set()
+        is_private = bool(is_checked) and (
+            not all(self._paths.allows_file(rules, path) for rules in policies for path in paths)
+            or self._is_more_private(paths, workspace)
+        )
+        fetched = [*paths, *_JOB.findall(call.text[:_HEAD])] if places else []
+        fetches = any(_hash(place) in places for place in fetched)
+        if is_private or fetches or own_output.is_run_by(call.command):
+            _remember(self._cursor.hidden_calls, [call.key])
+            _remember(places, map(_hash, self._absolute(_written_by(call.command), call.folder)))
+        return is_private
+
+    def _hides_result(
+        self, result: Entry, policies: Sequence[Policy], workspace: Sequence[str]
+    ) -> bool:
+        is_hidden = result.answers in self._cursor.hidden_calls or own_output.has_notice(
+            result.text
+        )
+        if not is_hidden and (policies or self._paths.has_private_project):
+            paths = self._absolute(_PATH_IN_RESULT.findall(result.text))
+            is_hidden = any(
+                self._paths.excludes(rules, path) for rules in policies for path in paths
+            ) or self._is_more_private(paths, workspace)
+        if is_hidden:
+            head = result.text[:_HEAD]
+            is_running = "running" in head[:300].lower()
+            places = _RESULT_FILE.findall(head) + (_JOB.findall(head[:300]) if is_running else [])
+            _remember(self._cursor.hidden_places, map(_hash, places))
+        return is_hidden
+
+    def _is_more_private(self, paths: Iterable[str], workspace: Sequence[str]) -> bool:
+        """Whether a path is in a local-only or isolated project, and the session in none such."""
+        if not self._paths.has_private_project:
+            return False
+        own = [self._paths.project(storable(folder)) for folder in workspace if folder]
+        others = filter(None, map(self._paths.project, paths))
+        return not all(any(policy.may_hold(held, other) for held in own) for other in others)
+
+    def _named_by(self, call: Entry) -> set[str]:
+        """Every path that a call may read or write, as far as its own words tell."""
+        named = self._absolute([*call.files, *call.paths, call.folder], call.folder)
+        if call.command and not call.files:
+            named |= self._absolute(_PATH_IN_CODE.findall(call.command), call.folder)
+            folder = call.folder
+            for command in shell.commands(call.command):
+                words = (*command.words, *command.writes)
+                parts = (part for word in words for part in re.split("[=:]", word))
+                named |= self._absolute((part for part in parts if part[:1] != "-"), folder)
+                if command.started[0] in ("cd", "pushd") and command.started[1:]:
+                    folder = os.path.join(folder, _expanded(command.started[-1]))
+        return named
+
+    def _absolute(self, names: Iterable[str], folder: str = "") -> set[str]:
+        facts = self._cursor.facts
+        base = os.path.join(facts.now_in or facts.cwd, _expanded(folder))
+        usable = (n for n in dict.fromkeys(names) if 0 < len(n) < _LONGEST_PATH and "\n" not in n)
+        paths = (os.path.join(base, _expanded(name)) for name in islice(usable, _MOST_PATHS))
+        return {storable(path) for path in paths if os.path.isabs(path)}
+
+
+def _expanded(name: str) -> str:
+    name = _HOME.sub("~", name.removeprefix("file://"))
+    return os.path.expanduser(name) if name[:2] in ("~", "~/") else name
+
+
+def _written_by(line: str) -> Iterator[str]:
+    for command in shell.commands(line):
+        program, *arguments = command.started
+        yield from (name for name in command.writes if not name.startswith("/dev/"))
+        if program == "tee":
+            yield from (word for word in arguments if not word.startswith("-"))
+        elif program == "recalletta":
+            yield from (after for flag, after in pairwise(arguments) if flag in ("-o", "--output"))
+
+
+def _hash(place: str) -> str:
+    """A cursor holds no conversation text."""
+    return stable_id(os.path.normpath(place))[:16]
+
+
+def _remember(known: list[str], new: Iterable[str]) -> None:
+    known[:] = [*dict.fromkeys([*known, *new])][-_REMEMBERED:]

@@ -1,0 +1,40 @@
+"""What a command may print: everything for the user, and for an agent what the policy allows."""
+
+import sys
+from functools import lru_cache
+
+from recalletta import own_output
+from recalletta.cli import invoker, output
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.model import Project
+from recalletta.store import projects, sessions, visibility
+from recalletta.store.database import Store
+from recalletta.store.sessions import Scope
+
+
+@lru_cache(maxsize=1)
+def visible(store: Store, config: Config) -> Scope:
+    """The projects and sessions that whoever runs this command may name."""
+    if invoker.agent() is None:
+        return Scope()
+    return visibility.for_agent(store, config, _own_project(store, config))
+
+
+@lru_cache(maxsize=1)
+def readable(store: Store, config: Config) -> Scope:
+    """`visible`, for a command that prints stored text. Where memory is off, an agent is refused."""
+    if invoker.agent() is not None:
+        if refusal := visibility.refusal(store, config, *invoker.folders()):
+            raise RecallettaError(refusal)
+        if "--json" not in sys.argv:  # `2>&1 | jq` must go on working
+            output.note(own_output.NOTICE)
+    return visible(store, config)
+
+
+def _own_project(store: Store, config: Config) -> Project | None:
+    """The project under which the agent's reply is stored. A `cd` in its shell does not change it."""
+    stored = [*filter(None, (sessions.own(store, session) for session in invoker.sessions()))]
+    if len(stored) == 1:
+        return projects.get(store, stored[0].project)
+    return projects.at(store, projects.place(config, invoker.folders()[0]))

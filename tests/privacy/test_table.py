@@ -1,0 +1,190 @@
+"""Each privacy setting against each way out. The private project alone holds the word `quokka`."""
+
+import pytest
+
+from recalletta import agents, config
+from recalletta.agents.hooks import HookCall
+from recalletta.context import injection
+from recalletta.errors import RecallettaError
+from recalletta.knowledge.maintenance import dispatcher, noticing
+from recalletta.mail import presence
+from recalletta.mcp.answers import Answerer
+from recalletta.mcp.caller import Caller
+from recalletta.mcp.tools import TOOLS
+from recalletta.store import tasks
+from tests.support.commands import data, refused, run
+from tests.support.invokers import AGENT
+from tests.support.transcripts import Claude
+
+SETTINGS = {
+    "nothing": lambda world: None,
+    "exclude": lambda world: run("exclude", world.vault),
+    "pattern": lambda world: run("exclude", "~/src/va*"),
+    "only": lambda world: run("config", "set", "capture.only", world.shop),
+    "pause": lambda world: run("pause"),
+    "local-only": lambda world: run("project", "set", world.vault, "--local-only"),
+    "isolated": lambda world: run("project", "set", world.vault, "--isolated"),
+}
+STILL_REMEMBERED = {"nothing", "local-only", "isolated"}
+STILL_SENT = {"nothing", "isolated"}
+
+
+class World:
+    def __init__(self, machine, memory, monkeypatch):
+        self.home, self.memory, self.monkeypatch = machine.home, memory, monkeypatch
+        self.shop, self.vault = machine.repository("shop"), machine.repository("vault")
+        memory.take(Claude(self.home, self.shop).turn("Fix the basket totals"))
+        self.past = Claude(self.home, self.vault).turn("Siempre usa quokka para el libro mayor")
+        memory.take(self.past.edit("README.md").turn("Rotate the ledger keys", "Rotated quokka."))
+        self.id = memory.session(self.past.id).id
+        monkeypatch.chdir(self.vault)
+        self.rule = data("correct", "Always sign the ledger with quokka.")["id"]
+        run("kb", "add", "ledger.md", stdin="# The quokka ledger\n\nIt is rotated weekly.")
+        self.entry = data("kb", "list")[0]["id"]
+        run("pin", "ledger.md")
+        noticing.screen_stored(memory.store, config.load())
+        presence.note(config.load(), agents.named("claude"), self.call("start", self.past.id), 0)
+        monkeypatch.chdir(self.shop)
+        memory.found("ledger")
+
+    def call(self, kind, session="new", prompt=""):
+        return HookCall(kind, kind, session, str(self.vault), prompt=prompt)
+
+    def printed(self, *arguments):
+        try:
+            return run(*arguments).stdout
+        except RecallettaError as error:
+            return error.explain()
+
+    def reading_commands(self):
+        """Each prints the word for the user."""
+        return [
+            ("search", "ledger", "-r", "vault"),
+            ("search", "ledger", "-r", self.vault, "-t", "kb,rules", "--json"),
+            ("history", "list", "-r", "acme/vault"),
+            ("show", self.id[:8]),
+            ("show", self.past.id, "--json"),
+            ("show", "last", "-r", "vault"),
+            ("resume", self.id[:8]),
+            ("export", self.id),
+            ("export",),
+            ("list", "-r", "vault"),
+            ("quality", "-r", "vault"),
+            ("kb", "list", "-r", "vault"),
+            ("kb", "show", "ledger.md", "-r", self.vault),
+            ("kb", "show", self.entry[:8]),
+            ("kb", "search", "ledger", "-r", "vault"),
+        ]
+
+    def answer(self, tool, **arguments):
+        answerer = Answerer(Caller(str(self.shop), "claude"), self.memory.index)
+        return answerer.answer(TOOLS[tool], arguments, {}).text
+
+
+@pytest.fixture
+def world(machine, memory, monkeypatch):
+    return World(machine, memory, monkeypatch)
+
+
+@pytest.fixture(params=SETTINGS)
+def setting(request, world):
+    SETTINGS[request.param](world)
+    return request.param
+
+
+def test_capture(world, setting):
+    stored = world.memory.take(Claude(world.home, world.vault).turn("More on quokka"))
+    assert bool(stored) == (setting in STILL_REMEMBERED)
+
+
+def test_a_read_from_another_project(world, setting):
+    session = Claude(world.home, world.shop).prompt("Compare them")
+    session.tool("Read", {"file_path": f"{world.vault}/README.md"}, "quokka")
+    assert ("quokka" in world.memory.take(session)) == (setting == "nothing")
+
+
+def test_rule_learning(world, setting):
+    call = world.call("prompt", prompt="Never use tabs.")
+    prompt = noticing.typed_at(world.memory.store, config.load(), agents.named("claude"), call)
+    assert bool(prompt) == (setting in STILL_REMEMBERED)
+
+
+def test_provider(world, setting):
+    store = world.memory.store
+    sendable = dispatcher.sendable(store, config.load(), tasks.waiting(store))
+    assert any("quokka" in task.subject for task in sendable) == (setting in STILL_SENT)
+
+
+def test_upload(world, setting, uploaded):
+    sent = uploaded()
+    assert ("quokka" in sent, "vault" in sent) == (setting in STILL_SENT,) * 2
+    assert ("basket" in sent) == (setting != "pause")
+
+
+def test_injection_into_the_project_itself(world, setting):
+    memory, claude = world.memory, agents.named("claude")
+    text = injection.give(
+        memory.store, memory.index, config.load(), claude, world.call("start"), lambda *_: None
+    )
+    assert ("quokka" in text) == (setting in STILL_REMEMBERED)
+
+
+def test_mcp_in_another_project(world, setting):
+    answers = [
+        world.answer("search", query="ledger", project="all"),
+        world.answer("search", query="ledger", project="vault"),
+        world.answer("recent_sessions", project="all"),
+        world.answer("read_session", id=world.id[:8]),
+        world.answer("read_entry", path=world.entry[:8]),
+        world.answer("live_sessions", project="all"),
+    ]
+    assert ["quokka" in answer for answer in answers] == [setting == "nothing"] * len(answers)
+
+
+def test_an_agents_commands_in_another_project(world, setting, monkeypatch):
+    monkeypatch.setenv(*next(iter(AGENT.items())))
+    named = world.reading_commands()
+    unnamed = [("search", "ledger"), ("history", "list"), ("kb", "search", "ledger"), ("sessions",)]
+    leaking = [command for command in named + unnamed if "quokka" in world.printed(*command)]
+    assert leaking == (named + unnamed if setting == "nothing" else [])
+    if setting not in ("nothing", "pause"):
+        others = [
+            ("project", "list"),
+            ("maintenance", "list"),
+            ("pin", "--list"),
+            ("start", "ledger"),
+        ]
+        assert [command for command in others if "vault" in world.printed(*command)] == []
+
+
+def test_the_users_commands_in_another_project(world, setting):
+    assert [c for c in world.reading_commands() if "quokka" not in world.printed(*c)] == []
+
+
+@pytest.mark.parametrize("flag", ["--local-only", "--isolated"])
+def test_an_agent_reads_its_own_private_project_but_none_that_it_only_changes_to(
+    world, flag, monkeypatch
+):
+    run("project", "set", world.vault, flag)
+    visitor = Claude(world.home, world.shop).turn("Look around")
+    world.memory.take(visitor)
+    monkeypatch.chdir(world.vault)
+    commands = [("search", "ledger"), ("start",), ("list",), ("kb", "list"), ("resume",)]
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", world.past.id)
+    assert [c for c in commands if "quokka" not in world.printed(*c)] == []
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", visitor.id)
+    assert [c for c in commands if "quokka" in world.printed(*c)] == []
+
+
+def test_sharing_a_local_only_project_is_refused(world, uploaded):
+    run("project", "set", world.vault, "--local-only")
+    uploaded()
+    assert "local-only" in refused("project", "share", "bob", "-r", "vault")
+
+
+def test_an_excluded_part_of_a_project_is_no_longer_recalled_in_the_rest(world):
+    (part := world.shop / "payroll").mkdir()
+    world.memory.take(Claude(world.home, part).turn("Raise the wombat salaries"))
+    assert "wombat" in world.answer("start_context") + world.answer("search", query="salaries")
+    run("exclude", part)
+    assert "wombat" not in world.answer("start_context") + world.answer("search", query="salaries")
