@@ -14,6 +14,7 @@ import psutil
 import tantivy
 
 from recalletta.store.sqlite import unpack
+from tests.support import forkserver
 
 BIN = Path(sys.executable).parent
 HOOK_PATIENCE = "from recalletta import hook; hook._DEADLINE_SECONDS = hook._DAEMON_SECONDS = 60"
@@ -50,6 +51,7 @@ class Machine:
         self.data = self.home / "data"
         self.env = {"HOME": str(self.home), "RECALLETTA_DATA_DIR": str(self.data)}
         self.has_deadline = False
+        self.forks = sys.platform == "linux" and "PYTEST_CURRENT_TEST" in os.environ
 
     @property
     def config(self):
@@ -65,15 +67,14 @@ class Machine:
         return [str(BIN / program)]
 
     def run(self, *arguments, code=0, cwd=None, env=None, stdin="", program="recalletta"):
-        done = subprocess.run(
-            [*self.command(program), *map(str, arguments)],
-            input=stdin,
-            capture_output=True,
-            encoding="utf-8",
-            cwd=cwd or self.home,
-            env=self.environment(env),
-            check=False,
-        )
+        command = [*self.command(program), *map(str, arguments)]
+        cwd, env = cwd or self.home, self.environment(env)
+        if command[0] == str(BIN / "recalletta") and self.forks:
+            done = forkserver.run(command, stdin, cwd, env)
+        else:
+            done = subprocess.run(
+                command, input=stdin, capture_output=True, encoding="utf-8", cwd=cwd, env=env
+            )
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stdout + done.stderr
         return done
