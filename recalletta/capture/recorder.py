@@ -15,6 +15,7 @@ from recalletta.config import Config
 from recalletta.model import Message, Session, stable_id
 from recalletta.store import erasure, messages, projects, sessions, visibility
 from recalletta.store.database import Store
+from recalletta.store.projects import inheritance
 from recalletta.store.redaction import Redaction
 from recalletta.text import head_and_tail, storable, without_cut_blocks, without_noise
 
@@ -196,7 +197,7 @@ class Recorder:
     def _most_private(self, session: Session, folders: set[str]) -> str:
         """The session's project, or a more private one into which it strayed or from which it came."""
         store = self._store
-        if not ((folders or session.parent) and visibility.has_private_project(store)):
+        if not ((folders or session.parent) and inheritance.has_private(store)):
             return session.project
         parent = sessions.own(store, session.parent) if session.parent else None
         visited = [

@@ -18,6 +18,7 @@ from recalletta.model import Project, stable_id
 from recalletta.store import policy, visibility
 from recalletta.store.database import Store
 from recalletta.store.policy import Policy
+from recalletta.store.projects import inheritance
 from recalletta.text import storable
 
 _REMEMBERED = 128  # hidden calls, and places of hidden results
@@ -44,7 +45,7 @@ class Paths:
 
     @cached_property
     def has_private_project(self) -> bool:
-        return visibility.has_private_project(self._store)
+        return inheritance.has_private(self._store)
 
     def _project(self, path: str) -> Project | None:
         return visibility.project_around(self._store, self._config, path)

@@ -8,7 +8,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files, times
-from recalletta.cli import invoker, output
+from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import UsageError
 from recalletta.model import SHORT_ID, Json, Session, session_json
@@ -59,7 +59,7 @@ def forget(
             choice = forgetting.of_text(store, secret, any_case=not match_case)
         else:
             scope = sessions.Scope(
-                project=None if project is None else projects.find(store, config, project).id,
+                project=None if project is None else options.any_project(store, config, project).id,
                 ended_before=None if before is None else times.parse_span(before)[0],
             )
             choice = forgetting.of_sessions(store, ids or [], scope, everything=everything)

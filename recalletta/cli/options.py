@@ -84,6 +84,14 @@ def named_project(store: Store, config: Config, spelling: str) -> Project:
     return projects.find(store, config, spelling, hidden_projects(store, config))
 
 
+def any_project(store: Store, config: Config, spelling: str) -> Project:
+    """`named_project`, hidden ones too, for a command that prints none of a project's text."""
+    try:
+        return projects.find(store, config, spelling)
+    except RecallettaError:  # whose words would list the hidden ones
+        return named_project(store, config, spelling)
+
+
 def taken_project(store: Store, config: Config, spelling: str | None) -> Project:
     """The named project, or this folder's. A folder becomes one before its first session."""
     if spelling is None or files.is_folder(spelling):

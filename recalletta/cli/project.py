@@ -6,6 +6,7 @@ import typer
 from msgspec.structs import replace
 
 from recalletta import config as settings
+from recalletta import files
 from recalletta.cli import container, invoker, options, output, sharing
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import RecallettaError, UsageError
@@ -56,7 +57,8 @@ def _row(shown: Json) -> tuple[str, str, str]:
 def list_all(as_json: AsJson = False) -> None:
     """List the projects."""
     with Store() as store:
-        shown = [_json(store, project) for project in projects.select(store)]
+        hidden = options.hidden_projects(store, settings.load())
+        shown = [_json(store, each) for each in projects.select(store) if each.id not in hidden]
     if as_json:
         output.as_json(shown)
     else:
@@ -86,7 +88,11 @@ def set_flags(
             "Give one project at most, and --local-only, --isolated or their --no- forms."
         )
     with Store() as store:
-        before = options.taken_project(store, settings.load(), name or project)
+        config, spelling = settings.load(), name or project or options.cwd()
+        if files.is_folder(spelling):
+            before = projects.register(store, projects.place(config, spelling))
+        else:
+            before = options.any_project(store, config, spelling)
         if (before.local_only and local_only is False) or (before.isolated and isolated is False):
             invoker.require_user(f"make {before.name} less private")
         if local_only is not None and local_only != before.local_only:
@@ -135,7 +141,7 @@ def show(
     """Show a project, with the remotes and folders that it is known by."""
     with Store() as store:
         shown = _json(
-            store, projects.find(store, settings.load(), name or project or options.cwd())
+            store, options.named_project(store, settings.load(), name or project or options.cwd())
         )
     if as_json:
         output.as_json(shown)
@@ -152,7 +158,7 @@ def rename(project: Named, name: str, as_json: AsJson = False) -> None:
     """Give a project another name."""
     config = settings.load()
     with Store() as store:
-        before = projects.find(store, config, project)
+        before = options.any_project(store, config, project)
         name = redaction.current(store, config).text(name)
         shown = _json(store, identity.rename(store, before, name))
     control.wake()
@@ -164,7 +170,7 @@ def merge(source: Named, target: Named, yes: Yes = False, as_json: AsJson = Fals
     """Move all of SOURCE into TARGET, its future sessions too. This cannot be undone."""
     config = settings.load()
     with Store() as store:
-        gone, kept = (projects.find(store, config, name) for name in (source, target))
+        gone, kept = (options.any_project(store, config, name) for name in (source, target))
         if gone.id == kept.id:
             raise RecallettaError(f"Both are the project {kept.name}. Nothing was changed.")
         is_shared = sharing.tell(store, [gone, kept], _NARROWS)
@@ -189,7 +195,7 @@ def link(
     """Make later sessions in a folder, or in any clone of a remote, belong to a project."""
     config = settings.load()
     with Store() as store:
-        target = projects.find(store, config, project)
+        target = options.any_project(store, config, project)
         is_shared = sharing.tell(store, [target], _LINKS)
         if is_shared or _is_guarded(store, config, target):
             invoker.require_user("link to a project that is private, excluded or shared")

@@ -7,7 +7,7 @@ import typer
 
 from recalletta import config
 from recalletta.capture import upkeep
-from recalletta.cli import output
+from recalletta.cli import invoker, output
 from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError
@@ -131,6 +131,8 @@ def list_queue(as_json: AsJson = False) -> None:
         aside: Json = {"state": "set_aside", "session": None, "title": None, "changes": 1}
         rows = [aside | change for change in account.set_aside(store)]
         rows += ({"id": None} | row for row in outbox.summary(store))
+    if invoker.agent():  # a held session's title is excluded text
+        rows = [row | {"title": None} for row in rows]
     if as_json:
         output.as_json(rows)
     elif not rows:

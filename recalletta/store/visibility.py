@@ -35,10 +35,6 @@ def in_project(store: Store, config: Config, own: Project, without: tuple[str, .
     return Scope(own.id, without=without + _excluded_sessions(store, config, own.id))
 
 
-def has_private_project(store: Store) -> bool:
-    return bool(store.value("SELECT 1 FROM projects WHERE local_only OR isolated"))
-
-
 def project_around(store: Store, config: Config, path: str) -> Project | None:
     """The project whose privacy covers a file or a folder."""
     where = projects.place(config, path)
