@@ -105,7 +105,9 @@ def main() -> None:
 
 
 def _is_refused_write(error: OSError) -> bool:
-    is_ours = str(error.filename).startswith((paths.data_dir(), paths.config_dir()))
+    """Whether a sandbox denied a write in one of our folders, or the making of one."""
+    name, folders = str(error.filename), (paths.data_dir(), paths.config_dir())
+    is_ours = any(name.startswith(folder) or folder.startswith(name) for folder in folders)
     return is_ours and error.errno in paths.REFUSALS and paths.is_read_only()
 
 

@@ -20,6 +20,7 @@ from tests.mcp.agent import Agent
 from tests.support.hooks import fire
 from tests.support.hub import NETWORK
 from tests.support.machine import eventually
+from tests.support.readonly import ReadOnlyMachine
 from tests.support.transcripts import Claude, Codex
 
 pytest.importorskip("onnxruntime", reason="needs the embeddings extra")
@@ -347,3 +348,8 @@ def test_a_model_that_cannot_be_had_is_explained_and_not_chosen(home, machine, f
             error = machine.run("embeddings", "setup", name, env=env, code=1).stderr
             assert said in error and "Next: " in error
     assert machine.json("embeddings", "info")["model"] is None
+
+
+def test_meaning_counts_where_the_data_folder_is_read_only(past, memory, home):
+    fill(memory)
+    assert ReadOnlyMachine(home).found(BILLING)[0] == past[BILLING].id
