@@ -24,7 +24,7 @@ from recalletta.capture import periods, tool_filter, transcripts
 from recalletta.capture.cursor import Cursor
 from recalletta.capture.recorder import Recorder
 from recalletta.config import Config
-from recalletta.errors import RecallettaError
+from recalletta.errors import RecallettaError, UnknownFolder
 from recalletta.model import stable_id
 from recalletta.store import projects, redaction, sources, workspaces
 from recalletta.store.database import Store, as_json
@@ -90,11 +90,14 @@ class Ingest:
         plain = isinstance(error, OSError | RecallettaError)  # others may quote the transcript
         reason = getattr(error, "strerror", None) or (str(error) if plain else type(error).__name__)
         outcome.failed, outcome.problem = True, f"cannot be read: {one_line(reason, 200)}"
+        if isinstance(error, UnknownFolder):
+            why = f"{error.folder} may be private, and {error.reason}"
+            outcome.problem = f"{transcripts.WAITING}: {one_line(storable(why), 600)}"
         source = sources.get(self.store, path, agent.name)
         if source.problem != outcome.problem:
             log.warning("%s %s", path, outcome.problem)
         source.problem = outcome.problem
-        if not isinstance(error, OSError):  # the same bytes would fail the same way
+        if not isinstance(error, OSError | UnknownFolder):  # the same bytes would fail the same way
             with suppress(OSError):
                 if status := agent.status(path):
                     _pass_over(source, agent, status)
@@ -127,6 +130,7 @@ class _Reading:
             self._store, ingest.policy, transcripts.name_of(agent, source.path)
         )
         self._tools = tool_filter.ToolFilter(ingest.paths, cursor)
+        self._known: set[str] = set()  # folders
         self._ordinal = 0
 
     def run(self, go_on: Callable[[int], bool]) -> None:
@@ -193,12 +197,23 @@ class _Reading:
                         continue
                 policies = [] if gate.is_open else gate.with_lists(said_at, end)
                 workspace = facts.cwd, now_in, *self._workspace[1:]
+                self._check_known(workspace)
                 event.is_hidden = self._tools.hides(event, policies, workspace)
             position = cursor.position(start)
             self._ordinal = max(self._ordinal + 1, position)
             at = cursor.last_at or facts.started_at or self._status.modified // 1_000_000
             self._recorder.add(event, position, self._ordinal, max(0, min(at, times.LATEST)))
         return True
+
+    def _check_known(self, folders: tuple[str, ...]) -> None:
+        """Make the transcript wait if it cannot be told whether its project is private."""
+        facts = self._cursor.facts
+        for folder in folders:
+            if folder not in self._known:
+                remote = facts.remote if folder == facts.cwd else None
+                where = projects.place(self._ingest.config, storable(folder), remote)
+                projects.check_known(self._store, where)
+                self._known.add(folder)
 
     @cached_property
     def _workspace(self) -> list[str]:

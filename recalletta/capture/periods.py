@@ -73,7 +73,9 @@ class Gate:
     def _allows(self, rules: Policy, folders: tuple[str, ...]) -> bool:
         for folder in folders:
             if (rules, folder) not in self._verdicts:
-                self._verdicts[rules, folder] = rules.allows(folder)
+                if not (is_allowed := rules.allows(folder)) and not rules.paused:
+                    rules.check_known(folder)  # what is passed over here would not be read again
+                self._verdicts[rules, folder] = is_allowed
         return all(self._verdicts[rules, folder] for folder in folders)
 
 

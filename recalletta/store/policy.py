@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from recalletta import files, folder_lists, git, times
 from recalletta.config import Config, Value
+from recalletta.errors import UnknownFolder
 from recalletta.model import Project
 from recalletta.store import workspaces
 from recalletta.store.database import Store
@@ -51,10 +52,18 @@ class Policy(Struct, frozen=True):
         """`allows`, whether or not there is a pause. An unknown folder may be an excluded one."""
         if not self.has_lists:
             return True
-        return all(
-            os.path.isabs(folder) and not self.excludes(folder) and self._is_in_only(folder)
-            for folder in folders
-        )
+        return all(self._seems_allowed(f) and not self._why_untraceable(f) for f in folders)
+
+    def check_known(self, folder: str) -> None:
+        """Raise `UnknownFolder` if a folder is refused only until git or a mount can be read."""
+        if (reason := self._why_untraceable(folder)) and self._seems_allowed(folder):
+            raise UnknownFolder(folder, reason)
+
+    def _seems_allowed(self, folder: str) -> bool:
+        return os.path.isabs(folder) and not self.excludes(folder) and self._is_in_only(folder)
+
+    def _why_untraceable(self, folder: str) -> str | None:
+        return git.why_untraceable(files.canonical(folder)) if self.exclude else None
 
     def allows_session(self, session: str, cwd: str) -> bool:
         """`allows_folder` for a session of this machine, with every folder that it has had open."""
@@ -94,11 +103,9 @@ class Policy(Struct, frozen=True):
         )
 
 
-def _places(path: str) -> Iterator[str]:
+def _places(path: str) -> list[str]:
     """Where a path really is. A linked worktree also counts as the repository that it belongs to."""
-    yield (real := files.canonical(path))
-    if (checkout := git.locate(real)) and checkout.main != checkout.root:
-        yield checkout.main + real.removeprefix(checkout.root)
+    return git.equivalents(files.canonical(path))
 
 
 def _links_on_the_way(path: str) -> Iterator[str]:
