@@ -46,6 +46,12 @@ def release(store: Store, arrived: Iterable[str], kind: str = "%") -> list[tuple
     return [(_decode(body), bool(is_pulled)) for _, body, is_pulled in rows]
 
 
+def has_unknown_due(store: Store) -> bool:
+    """Whether an earlier release kept changes that this one has not tried yet."""
+    is_upgraded = store.get("kept_by") != __version__
+    return is_upgraded and bool(store.value("SELECT 1 FROM kept WHERE needs = ''"))
+
+
 def release_unknown(store: Store) -> list[Json]:
     """Take out, once for each release, what the one before did not understand."""
     if store.get("kept_by") == __version__:

@@ -8,7 +8,7 @@ from recalletta import config
 from recalletta.errors import RecallettaError
 from recalletta.model import Choice, kind_of
 from recalletta.protocol import FeedRequest
-from recalletta.store import choices, patterns, provenance
+from recalletta.store import choices, kept, patterns, provenance
 from recalletta.store.changes import Receiver
 from recalletta.store.database import Store
 from recalletta.store.projects import local_only
@@ -19,6 +19,7 @@ from recalletta.sync.remote import Remote, ServiceError
 
 def publish(store: Store, known: Account) -> None:
     """Queue the choices of this machine that the account does not have yet."""
+    _apply_kept(store)
     local_only.publish(store, provenance.foreign_choices(store, known.id))
     patterns.publish(store)
 
@@ -44,6 +45,7 @@ def fetch(remote: Remote, cursor: str | None = None) -> list[Choice]:
 
 def take(store: Store, known: Account, fetched: list[Choice]) -> None:
     """Apply the fetched choices that are new here. The feed's cursor does not move."""
+    _apply_kept(store)
     if news := [c for c in fetched if choices.merged(store, c) != choices.get(store, c.id)]:
         with store.transaction():
             if account.is_current(store, known):
@@ -52,6 +54,12 @@ def take(store: Store, known: Account, fetched: list[Choice]) -> None:
         store.save_safeguards()
     local_only.enforce(store)
     local_only.enforce_on_copies(store)
+
+
+def _apply_kept(store: Store) -> None:
+    """Apply what an earlier release pulled and did not understand. The cursor is past it."""
+    if kept.has_unknown_due(store):
+        Receiver(store, config.load(), pulled=True).apply([])
 
 
 def learn(store: Store, known: Account, remote: Remote) -> None:

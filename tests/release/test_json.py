@@ -43,6 +43,7 @@ def _recall(story):
     dev("status")
     dev("config", "get", "start.budget")
     dev("config", "list")
+    dev("config", "patterns")
     for line in dev.run("export", "--json").splitlines():
         change = json.loads(line)
         dev.saw(change, "recalletta", "export", name=f"gives ({change['kind']})")

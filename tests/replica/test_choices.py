@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from recalletta import config, merging
 from recalletta.errors import RecallettaError
 from recalletta.knowledge.rules import learning
-from recalletta.model import LocalOnly, new_id, stable_id
+from recalletta.model import LocalOnly, Project, Session, new_id, stable_id
 from recalletta.store import changes, erasure, patterns, projects, redaction
 from recalletta.store.projects import local_only
 from recalletta.sync import account, uploader
@@ -75,6 +75,21 @@ def test_a_flag_that_was_set_without_a_choice_follows_too(fleet, ann, ben):
     ann.store.run("UPDATE projects SET local_only = 1 WHERE id = ?", project.id)  # as 0.1.0 did
     fleet.sync()
     assert ben.project("walrus").local_only
+
+
+def test_choices_that_were_pulled_before_an_upgrade_apply(
+    fleet, ann, ben, any_service, monkeypatch
+):
+    local_only.choose(ann.store, ann.project())
+    ann.push()
+    with monkeypatch.context() as earlier:
+        earlier.setattr("recalletta.store.kept.__version__", "0.0.1")
+        earlier.setattr("recalletta.store.receiving.Change", Project | Session)
+        ben.pull()
+    ben.say("one", "The walrus")
+    assert not ben.project().local_only
+    ben.push()
+    assert "walrus" not in sent(fleet)
 
 
 def test_a_synced_project_without_a_remote_is_known_by_its_ids(fleet, ann, ben):

@@ -5,6 +5,7 @@ import msgspec
 from recalletta import redact
 from recalletta.model import LocalOnly, RedactPattern, stable_id
 from tests.service.account import message, places_holding, project, session
+from tests.service.following import share
 
 PATTERN = RedactPattern(id=stable_id("pattern"), utf8=[*b"password=hunter2[0-9]+walrus"])
 LOCAL_ONLY = LocalOnly(id=stable_id("choice"), projects=[stable_id("hash")])
@@ -34,7 +35,6 @@ def test_a_withdrawn_pattern_is_erased_and_does_not_come_back(alice):
 
 def test_a_teammate_gets_no_choice(alice, bob):
     alice.send(project(), session(), PATTERN, LOCAL_ONLY)
-    given = {"project": project().id, "user": bob.name, "scope": "sessions"}
-    alice.http.post("/v1/shares", json=given).raise_for_status()
+    share(alice, bob)
     assert {change["kind"] for change in feed(bob)} == {"project", "session"}
     assert feed(bob, only_choices=True) == []

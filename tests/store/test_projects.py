@@ -118,7 +118,8 @@ def test_a_local_only_project_is_remembered_but_not_uploaded(home, machine, serv
     session = Claude(home, private).turn("the lemur")
     machine.log_in(service)
     machine.run("import")
-    assert machine.json("sync")["sent"] == 0
+    assert machine.json("sync")["sent"] == 1  # the choice, which holds only hashes
+    assert machine.found("lemur", "--remote") == []
     assert machine.found("lemur") == [session.id]
     machine.run("project", "set", "-r", "acme/private", "--no-local-only")
     machine.run("sync")
