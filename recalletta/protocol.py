@@ -74,13 +74,17 @@ def memories_erased_until(erasure_id: str, project: str) -> int | None:
 
 
 class Share(Struct):
-    """One user may read one project of another. With any change to that comes a new `id`."""
+    """One user may read one project of another, once they accept. Another scope has a new `id`."""
 
     id: Id
     owner: str
     user: str
     project: Id  # the owner's id for it
     scope: Scope
+    accepted: bool = False
+    # The project's, in the reader's list, while the share waits to be accepted.
+    name: str = ""
+    remotes: list[str] = []
 
 
 class OneShare(Struct):
@@ -116,3 +120,4 @@ class FeedPage(Struct):
     restored: bool  # the service lacks what it once had; this page starts from nothing
     shares: list[Share]  # all that the user may read now
     groups: list[Group]
+    waiting: int = 0  # how many shares wait for the user to accept them

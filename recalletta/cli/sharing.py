@@ -1,14 +1,17 @@
-"""`project share`, `unshare`, `leave` and `shares`, and what other commands must say of a share."""
+"""`project share`, `accept`, `unshare`, `leave` and `shares`, and what other commands say of them."""
 
+import shlex
+from contextlib import suppress
 from typing import Annotated
 
 import typer
 
 from recalletta import config as settings
-from recalletta.cli import options, output
-from recalletta.cli.options import AsJson, ProjectName
+from recalletta.cli import invoker, options, output
+from recalletta.cli.options import AsJson, ProjectName, Yes
+from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import Json, Project
+from recalletta.model import SHORT_ID, Json, Project
 from recalletta.protocol import Scope, Share
 from recalletta.store import merges, outbox, policy, projects, sessions, sharing
 from recalletta.store.database import Store
@@ -27,9 +30,10 @@ def share(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Let teammates read a project's active rules and its entries."""
+    """Let teammates read a project's active rules and its entries, once they accept."""
     from recalletta.sync import sharing as service
 
+    invoker.require_user("share a project")
     config = settings.load()
     scope: Scope = "sessions" if with_sessions else "knowledge"
     with Store() as store:
@@ -57,16 +61,86 @@ def share(
     counts = [plural(readable["rules"], "active rule"), _entries(readable["entries"])]
     counts += [f"{plural(readable['sessions'], 'session')} in full"] * with_sessions
     lines = [
-        f"{_readers(granted)} can now read this of {chosen.name}, and whatever is added later:",
+        f"{_readers(granted)} can read this of {chosen.name}, and whatever is added later:",
         "  its name and remotes",
         *(f"  {count}" for count in counts),
         f"Not shared: {'sessions, ' * (not with_sessions)}candidates, the quotes behind rules, "
         "global rules and entries, pins and messages.",
     ]
+    if waiting := [each for each in granted if not each.accepted]:
+        lines.append(
+            f"First {_readers(waiting)} must run "
+            f"`recalletta project accept {shlex.quote(waiting[0].owner)}`."
+        )
     names = {each.user for each in granted}
     if narrowed := [s for s in before if s.user in names and s.scope == "sessions" != scope]:
         lines.append(f"{_readers(narrowed)} can no longer read its sessions.")
     output.result(as_json, {"shares": shown, "readable": readable}, *lines)
+
+
+def accept(
+    owner: Annotated[
+        str | None, typer.Argument(help="The teammate who shares with you. Else all, after asking.")
+    ] = None,
+    project: Annotated[
+        str | None, typer.Option("-r", "--project", help="Only this one: a name, or a share's id.")
+    ] = None,
+    yes: Yes = False,
+    as_json: AsJson = False,
+) -> None:
+    """Let what a teammate shares with you reach your machines and your agents."""
+    from recalletta.operations import control
+    from recalletta.sync import sharing as service
+
+    invoker.require_user("accept a share")
+    with Store() as store:
+        offers = _offers(store, settings.load(), owner, project)
+        if not offers:
+            raise RecallettaError(
+                "No such share waits for you. Nothing was changed.", fix="recalletta project shares"
+            )
+        if owner is None:
+            for offer in offers:
+                output.note(_describe(offer))
+            output.confirm(f"Accept {plural(len(offers), 'share')}?", yes)
+        shown = []
+        for offer in offers:
+            shown.append(_json(offer, None) | {"accepted": service.accept(store, offer).accepted})
+            if not as_json:
+                output.say(f"Accepted {_describe(offer)}.")
+        service.ask(store)  # for the count that `status` shows
+    control.wake()
+    output.result(as_json, {"shares": shown}, "It arrives with the next sync (`recalletta sync`).")
+
+
+def _offers(store: Store, config: Config, owner: str | None, spelling: str | None) -> list[Share]:
+    """The shares that wait for the user: all, or those of one owner or one project."""
+    from recalletta.sync import sharing as service
+
+    received = service.ask(store).received
+    offers = [each for each in received if not each.accepted and owner in (None, each.owner)]
+    if spelling is None:
+        return offers
+    remotes: set[str] = set()
+    with suppress(RecallettaError):  # the user need not have the project
+        remotes.update(projects.remotes(projects.find(store, config, spelling)))
+
+    def is_named(offer: Share) -> bool:
+        names = (f"/{name}".casefold() for name in (f"{offer.owner}/{offer.name}", *offer.remotes))
+        return (
+            any(name.endswith(f"/{spelling}".casefold()) for name in names)
+            or not remotes.isdisjoint(offer.remotes)
+            or (len(spelling) >= SHORT_ID and offer.id.startswith(spelling))
+        )
+
+    return [offer for offer in offers if is_named(offer)]
+
+
+def _describe(offer: Share) -> str:
+    """An offer with its remotes, since they decide which of the user's projects it joins."""
+    remotes = f" ({one_line(', '.join(offer.remotes), 500)})" if offer.remotes else ""
+    name = one_line(offer.name, 100) or "project"
+    return f"{offer.owner}'s {name}{remotes}: {_COVERS[offer.scope]}"
 
 
 def unshare(users: Users, project: ProjectName = None, as_json: AsJson = False) -> None:
@@ -102,7 +176,7 @@ def leave(
     undo: Annotated[bool, typer.Option("--undo", help="Let them share with you again.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """End a teammate's shares, erase your copies, and refuse new shares from them."""
+    """End or decline a teammate's shares, erase your copies, and refuse new shares from them."""
     from recalletta.operations import forgetting
     from recalletta.sync import sharing as service
 
@@ -110,42 +184,68 @@ def leave(
         raise UsageError("--undo is about a teammate, not one project.", fix="leave out -r")
     config, owner = settings.load(), one_line(storable(owner), 100)
     with Store() as store:
-        only = None if project is None else projects.find(store, config, project)
-        if only and not _held(store, owner, only):
-            raise RecallettaError(
-                f"{owner} does not share {only.name} with you. Nothing was changed.",
-                fix="recalletta project shares",
-            )
+        offers = [] if undo else _offers(store, config, owner, project)
+        only = None if project is None else _left_project(store, config, owner, project, offers)
         service.refuse(store, owner, not undo)  # first, so that none comes meanwhile
         if undo:
             return output.result(as_json, {"shares": []}, f"{owner} can share with you again.")
-        left, homes = _received(store, owner), sharing.homes(store, owner)
-        if only and any(each.id not in homes for each in left):
-            _pull(store)  # a share that was changed has a new id, and no project here yet
-            homes = sharing.homes(store, owner)
-        left = [each for each in left if not only or homes.get(each.id) == only.id]
-        shown = [_json(each, projects.get(store, homes.get(each.id, ""))) for each in left]
-        for each in left:
-            service.end(store, each)
-        for held in _held(store, owner, only):  # also those that have ended since the last sync
-            sharing.purge(store, held)
+        for offer in offers:
+            service.end(store, offer)
+        shown = _end_shares(store, owner, only) if only or project is None else []
         with output.progress("Erasing") as progress:
             outcome = forgetting.finish(store, config, progress)
     for note in outcome.notes:
         output.note(note)
     names = (each["project"] for each in shown if each["project"])
+    declined = [f"Declined {plural(len(offers), 'share')} that waited."] if offers else []
     return output.result(
         as_json,
-        {"shares": shown},
+        {"shares": [*shown, *_offers_json(offers)]},
+        *declined,
         *(f"Left {owner}'s {name}, and erased your copy." for name in names),
         f"{owner} can give you no new share until you run `recalletta project leave {owner} --undo`.",
     )
 
 
+def _left_project(
+    store: Store, config: Config, owner: str, spelling: str, offers: list[Share]
+) -> Project | None:
+    """The project that `leave -r` names. None if it names only shares that wait."""
+    try:
+        project = projects.find(store, config, spelling)
+    except RecallettaError:
+        if offers:
+            return None
+        raise
+    if not (offers or _held(store, owner, project)):
+        raise RecallettaError(
+            f"{owner} does not share {project.name} with you. Nothing was changed.",
+            fix="recalletta project shares",
+        )
+    return project
+
+
+def _end_shares(store: Store, owner: str, only: Project | None) -> list[Json]:
+    """End an owner's accepted shares, or those of one project, and remove their copies."""
+    from recalletta.sync import sharing as service
+
+    left, homes = _received(store, owner), sharing.homes(store, owner)
+    if only and any(each.id not in homes for each in left):
+        _pull(store)  # a share that was changed has a new id, and no project here yet
+        homes = sharing.homes(store, owner)
+    left = [each for each in left if not only or homes.get(each.id) == only.id]
+    shown = [_json(each, projects.get(store, homes.get(each.id, ""))) for each in left]
+    for each in left:
+        service.end(store, each)
+    for held in _held(store, owner, only):  # also those that have ended since the last sync
+        sharing.purge(store, held)
+    return shown
+
+
 def _received(store: Store, owner: str) -> list[Share]:
     from recalletta.sync import sharing as service
 
-    return [each for each in service.ask(store).received if each.owner == owner]
+    return [each for each in service.ask(store).received if each.accepted and each.owner == owner]
 
 
 def _held(store: Store, owner: str, only: Project | None) -> list[str]:
@@ -170,21 +270,41 @@ def shares(as_json: AsJson = False) -> None:
         given = [
             _json(s, projects.get(store, merges.survivor(store, s.project))) for s in found.given
         ]
-        received = [_json(s, projects.get(store, homes.get(s.id, ""))) for s in found.received]
+        accepted = [each for each in found.received if each.accepted]
+        received = [_json(s, projects.get(store, homes.get(s.id, ""))) for s in accepted]
+    offers = [each for each in found.received if not each.accepted]
     if as_json:
-        output.as_json({"given": given, "received": received, "refused": found.refused})
+        waiting = _offers_json(offers)
+        output.as_json(
+            {"given": given, "received": received, "waiting": waiting, "refused": found.refused}
+        )
         return
     rows = [
-        (each["project"] or "(not synced yet)", f"{way} {each[who]}", _COVERS[each["scope"]])
+        (each["project"] or "(not synced yet)", f"{way} {each[who]}", _covers(each))
         for way, who, listed in (("to", "user", given), ("from", "owner", received))
         for each in listed
     ]
     output.table(rows, ("bold", "", "dim"))
-    if not rows:
+    if offers:
+        count = plural(len(offers), "share")
+        output.say(f"Waiting for `recalletta project accept`: {count}")
+        for offer in [] if invoker.agent() else offers:
+            output.say(f"  {offer.id[:SHORT_ID]}  {_describe(offer)}")
+    elif not rows:
         output.note("Nothing is shared. `recalletta project share USER` shares this project.")
     if found.refused:
         names = ", ".join(found.refused)
         output.note(f"You refuse new shares from {names}: see `recalletta project leave --help`.")
+
+
+def _covers(shown: Json) -> str:
+    covers = _COVERS[shown["scope"]]
+    return covers if shown["accepted"] else f"{covers} (not accepted yet)"
+
+
+def _offers_json(offers: list[Share]) -> list[Json]:
+    """Nothing for an agent: any user of the service can choose the words in an offer."""
+    return [] if invoker.agent() else [_json(offer, None) for offer in offers]
 
 
 def tell(store: Store, chosen: list[Project], consequence: str) -> bool:
@@ -257,7 +377,9 @@ def _json(each: Share, project: Project | None) -> Json:
         "id": each.id,
         "owner": each.owner,
         "user": each.user,
-        "project": project and project.name,
+        "project": project.name if project else one_line(each.name, 100) or None,
         "project_id": project and project.id,
         "scope": each.scope,
+        "accepted": each.accepted,
+        "remotes": projects.remotes(project) if project else each.remotes,
     }

@@ -108,7 +108,8 @@ class _Puller:
             self._apply(config, *last)
             for group in page.groups:
                 sharing.withdraw(store, group.share or "", group.withdrawn)
-            self._report.received += sharing.keep(store, page.shares)
+            self._report.received += sharing.keep(store, _accepted(page))
+            store.set(sharing.WAITING, page.waiting + len(page.shares) - len(_accepted(page)))
             reached = Position(page.cursor, not page.more, times.now(), __version__)
             store.set("position", reached)
             outages.end(store, "pull")
@@ -155,9 +156,14 @@ def _starting_point(store: Store) -> str | None:
     return position.cursor
 
 
+def _accepted(page: FeedPage) -> list[Share]:
+    """The shares to store. An older service also sends those that nobody has accepted."""
+    return [share for share in page.shares if share.accepted]
+
+
 def _slices(page: FeedPage) -> Iterator[tuple[Share | None, list[Json]]]:
     """The user's own first: their projects and deletions decide what becomes of a teammate's."""
-    for share in (None, *page.shares):
+    for share in (None, *_accepted(page)):
         key = share and share.id
         changes = [
             change for group in page.groups if group.share == key for change in group.changes

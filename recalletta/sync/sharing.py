@@ -2,6 +2,7 @@
 
 import msgspec
 
+from recalletta.errors import RecallettaError
 from recalletta.model import Project
 from recalletta.protocol import OneShare, Scope, Share, Shares
 from recalletta.store import merges, sharing
@@ -11,10 +12,11 @@ from recalletta.sync.remote import ServiceError
 
 
 def ask(store: Store) -> Shares:
-    """Those given are remembered, for when the service cannot be asked."""
+    """List the shares. Those given are remembered, for when the service cannot be asked."""
     with account.connect(store) as service:
         shares = service.call("GET", "/v1/shares", None, Shares)
     store.set(sharing.GIVEN, shares.given)
+    store.set(sharing.WAITING, sum(not share.accepted for share in shares.received))
     return shares
 
 
@@ -36,8 +38,27 @@ def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
     return share
 
 
+def accept(store: Store, offer: Share) -> Share:
+    """Accept exactly this offer. If its owner has changed it since, it has another id."""
+    try:
+        with account.connect(store) as service:
+            return service.call("POST", f"/v1/shares/{offer.id}/accept", None, OneShare).share
+    except ServiceError as error:
+        if error.status != 404:
+            raise
+    if any(share.id == offer.id for share in ask(store).received):
+        raise RecallettaError(
+            "This service is too old to record that you accept a share, so nothing arrives from it.",
+            fix="have recalletta-service upgraded, then run this again",
+        )
+    raise RecallettaError(
+        f"{offer.owner} has just changed or revoked that share, so it was not accepted.",
+        fix="recalletta project shares",
+    )
+
+
 def refuse(store: Store, owner: str, is_refused: bool) -> None:
-    """Whether the service turns down this teammate's new shares. Those that exist go on."""
+    """Have the service hide this teammate's offers, or show them. Accepted shares go on."""
     with account.connect(store) as service:
         service.call("POST", "/v1/refusals", {"owner": owner, "refused": is_refused}, object)
 

@@ -17,16 +17,18 @@ _LENGTH = 40
 _LONGEST_NAME = 64
 _KEY = re.compile(PREFIX + "[A-Za-z0-9]{16,}")
 _LIST = "recalletta-service keys list"
+USER_NAME_RULE = f"A user's name has 1 to {_LONGEST_NAME} printable characters, and is not a key."
+
+
+def is_user_name(name: str) -> bool:
+    well_formed = 0 < len(name) <= _LONGEST_NAME and name.isprintable() and name == name.strip()
+    return well_formed and not _KEY.search(name)
 
 
 def create(database: Database, user: str) -> tuple[Key, str]:
     """A new key for `user`, who is created if need be, and the only copy of its secret."""
-    well_formed = 0 < len(user) <= _LONGEST_NAME and user.isprintable() and user == user.strip()
-    if not well_formed or _KEY.search(user):
-        raise UsageError(
-            f"A user's name has 1 to {_LONGEST_NAME} printable characters, and is not a key.",
-            fix="recalletta-service keys create alice",
-        )
+    if not is_user_name(user):
+        raise UsageError(USER_NAME_RULE, fix="recalletta-service keys create alice")
     alphabet = string.ascii_letters + string.digits
     secret = PREFIX + "".join(secrets.choice(alphabet) for _ in range(_LENGTH))
     key = Key(f"key_{secrets.token_hex(6)}", user, secret[-4:], times.now())

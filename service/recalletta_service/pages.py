@@ -11,7 +11,7 @@ from recalletta_service import access, cursors
 from recalletta_service.access import View
 from recalletta_service.cursors import OWN, Cursor, Position
 from recalletta_service.model import Stored, as_json
-from recalletta_service.storage import Records
+from recalletta_service.storage import Records, offers
 from recalletta_service.storage.feed import LANES, WITHDRAWN, Row, lanes_of
 
 MAX_ROWS = 1000
@@ -96,7 +96,8 @@ def read(records: Records, epoch: str, asked: FeedRequest) -> tuple[FeedPage, bo
     positions = {s.name: Position((s.lanes[0], s.lanes[1]), s.head.mark) for s in streams}
     shares = [stream.view.grant.shown() for stream in streams if stream.view.grant]
     groups = [s.group for s in streams if s.group.changes or s.group.withdrawn]
-    page = FeedPage(epoch, Cursor(epoch, positions).text(), more, restored, shares, groups)
+    waiting = len(offers.received(records))
+    page = FeedPage(epoch, Cursor(epoch, positions).text(), more, restored, shares, groups, waiting)
     same_shares = cursor is not None and {OWN, *cursor.streams} == set(positions)
     return page, bool(groups) or more or restored or not same_shares
 

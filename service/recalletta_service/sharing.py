@@ -1,22 +1,27 @@
-"""Giving, listing, ending and refusing shares, and what becomes of them when two projects merge."""
+"""Offering, accepting, listing, ending and refusing shares.
+
+No answer depends on whether a name has an account, until that user accepts an offer.
+"""
 
 from typing import Annotated
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from recalletta.model import Id, Project, stable_id
-from recalletta.protocol import OneShare, Scope, Shares
+from recalletta.model import Id
+from recalletta.protocol import OneShare, Scope, Share, Shares
+from recalletta_service import keys
 from recalletta_service.access import remotes
 from recalletta_service.model import User
 from recalletta_service.routing import Call, Operation
-from recalletta_service.storage import Records, shares
+from recalletta_service.storage import Records, offers, shares
 from recalletta_service.storage.shares import Grant
 from recalletta_service.wire import Refusal
 
 MAX_RECEIVED = 1000  # a cursor has a position for each
-MAX_FROM_ONE = 200  # a share needs no accepting, so one owner must not take all the places
-
-_WIDTHS: list[Scope | None] = [None, "knowledge", "sessions"]
+MAX_FROM_ONE = 200  # so that one owner cannot flood a reader's list
+MAX_OFFERS = 1000  # of one owner; any name will do for an offer or a refusal
+MAX_REFUSED = 1000
 
 
 class Offer(Struct):
@@ -32,125 +37,128 @@ class Wish(Struct):
 
 def _list(call: Call) -> Shares:
     with call.database.reading(call.user) as records:
-        given, received = shares.given(records), shares.received(records)
-        refused = shares.refused_by(records, call.user)
-    return Shares([g.shown() for g in given], [g.shown() for g in received], refused)
+        given = [each.shown() for each in _given(records)]
+        received = [grant.shown() for grant in shares.received(records)]
+        received += (_described(records, offer) for offer in offers.received(records))
+        return Shares(given, received, offers.refused_owners(records))
+
+
+def _given(records: Records) -> list[Grant | offers.Offer]:
+    return [*shares.given(records), *offers.given(records)]
+
+
+def _described(records: Records, offer: offers.Offer) -> Share:
+    """An offer with its project's name and remotes, by which the reader decides."""
+    if not (project := Records(records.db, offer.owner).project(offer.project)):
+        return offer.shown()
+    places = sorted(remote.removeprefix("remote:") for remote in remotes(project))
+    return replace(offer.shown(), name=project.name, remotes=places)
 
 
 def _give(call: Call) -> OneShare:
-    offer: Offer = call.asked
+    """Make an offer. A share that the reader has accepted is narrowed at once, but never widened."""
+    asked: Offer = call.asked
     with call.database.writing(call.user) as records:
-        if not (project := records.project(offer.project)):
+        if not (project := records.project(asked.project)):
             raise Refusal(404, "not_found", "You have uploaded no project with this id.")
         if records.survivor(project.id) != project.id:  # it has become more than was meant
             problem = "This project was merged into another. Sync, and share that one if you wish."
             raise Refusal(400, "invalid_request", problem)
-        if (reader := _user(records, offer.user)) == call.user:
-            raise Refusal(400, "invalid_request", "You can read your own projects already.")
-        held = _of_project(records, project.id).get(reader)
-        if held and held.scope == offer.scope:
-            return OneShare(held.shown())
-        is_wider = _WIDTHS.index(offer.scope) > _width(held)
-        if is_wider and call.user.name in shares.refused_by(records, reader):
-            problem = f"{reader.name} takes no new share from you. Only they can undo that."
-            raise Refusal(400, "invalid_request", problem)
-        if held:
-            shares.remove(records, held.id)
-        else:
-            _check_room(records, reader)
-        return OneShare(shares.add(records, reader, project.id, offer.scope).shown())
+        _check_name(call.user, asked.user)
+        grant = shares.of_project(records, project.id).get(asked.user)
+        offer = offers.of_project(records, project.id).get(asked.user)
+        if offer and offer.scope == asked.scope:
+            offers.set_declined(records, offer.id, False)
+            return OneShare(offer.shown())
+        if offer:
+            offers.remove(records, offer.id)
+        if grant and grant.scope == asked.scope:
+            return OneShare(grant.shown())
+        if grant and grant.scope == "sessions":
+            shares.remove(records, grant.id)
+            return OneShare(shares.add(records, grant.reader, project.id, asked.scope).shown())
+        if not (grant or offer):
+            _check_room(records, asked.user)
+        return OneShare(offers.add(records, asked.user, project.id, asked.scope).shown())
 
 
-def _user(records: Records, name: str) -> User:
-    if not (user := shares.user_called(records, name)):
-        raise Refusal(404, "not_found", "This service has no user of that name.")
-    return user
+def _check_name(caller: User, name: str) -> None:
+    if name == caller.name:
+        raise Refusal(400, "invalid_request", "That is your own name.")
+    if not keys.is_user_name(name):
+        raise Refusal(400, "invalid_request", keys.USER_NAME_RULE)
 
 
-def _check_room(records: Records, reader: User) -> None:
-    counts = shares.counts_by_owner(records, reader)
-    if counts.get(records.user.id, 0) >= MAX_FROM_ONE:
+def _check_room(records: Records, reader: str) -> None:
+    given = [each.shown() for each in _given(records)]
+    if len({share.project for share in given if share.user == reader}) >= MAX_FROM_ONE:
         problem = f"You can give one user at most {MAX_FROM_ONE} shares. Revoke one first."
         raise Refusal(400, "invalid_request", problem)
-    if sum(counts.values()) >= MAX_RECEIVED:
-        problem = f"A user reads at most {MAX_RECEIVED:,} shares. They must leave one first."
+    if sum(not share.accepted for share in given) >= MAX_OFFERS:
+        problem = f"At most {MAX_OFFERS:,} of your shares can wait for readers. Revoke one first."
         raise Refusal(400, "invalid_request", problem)
 
 
-def _end(call: Call) -> OneShare:
+def _accept(call: Call) -> OneShare:
+    """Turn an offer into a share. It keeps its id, so the owner can still revoke it by that."""
     with call.database.reading(call.user) as records:
-        known = [*shares.given(records), *shares.received(records)]
-    grant = next((grant for grant in known if grant.id == call.path["id"]), None)
-    if grant is None:
-        raise Refusal(404, "not_found", "No share has this id.")
-    with call.database.writing(grant.owner) as records:
-        shares.remove(records, grant.id)
+        grants = shares.received(records)
+        found = _find(call, [*grants, *offers.received(records)])
+    with call.database.writing(found.owner) as records:
+        offer = _find(call, _given(records))  # it may have been revoked or accepted meanwhile
+        if isinstance(offer, Grant):
+            return OneShare(offer.shown())
+        if narrower := shares.of_project(records, offer.project).get(offer.reader):
+            shares.remove(records, narrower.id)
+        elif len(grants) >= MAX_RECEIVED:
+            problem = f"A user reads at most {MAX_RECEIVED:,} shares. You must leave one first."
+            raise Refusal(400, "invalid_request", problem)
+        offers.remove(records, offer.id)
+        grant = shares.add(records, call.user, offer.project, offer.scope, offer.id)
     return OneShare(grant.shown())
 
 
-def _refuse(call: Call) -> Wish:
-    """It names the owner, who can make new projects and shares faster than they can be left."""
-    wish: Wish = call.asked
+def _end(call: Call) -> OneShare:
+    """The owner revokes all that a reader has of the project. A reader leaves or declines."""
     with call.database.reading(call.user) as records:
-        owner = _user(records, wish.owner)
-    if owner == call.user:
-        raise Refusal(400, "invalid_request", "That is your own name.")
-    with call.database.writing(owner) as records:
-        shares.set_refused(records, call.user, wish.refused)
+        known = [*_given(records), *shares.received(records), *offers.received(records)]
+    found = _find(call, known)
+    share, is_owner = found.shown(), found.owner == call.user
+    with call.database.writing(found.owner) as records:
+        grant = shares.of_project(records, share.project).get(share.user)
+        if grant and (is_owner or grant.id == share.id):
+            shares.remove(records, grant.id)
+        if offer := offers.of_project(records, share.project).get(share.user):
+            if is_owner:
+                offers.remove(records, offer.id)
+            else:  # an offer that vanished would tell its owner that the name has an account
+                offers.set_declined(records, offer.id, True)
+    return OneShare(share)
+
+
+def _find(call: Call, known: list[Grant | offers.Offer]) -> Grant | offers.Offer:
+    for each in known:
+        if each.id == call.path["id"]:
+            return each
+    raise Refusal(404, "not_found", "No share has this id.")
+
+
+def _refuse(call: Call) -> Wish:
+    """Hide all of an owner's offers, since an owner can make them faster than they are declined."""
+    wish: Wish = call.asked
+    _check_name(call.user, wish.owner)
+    with call.database.writing(call.user) as records:
+        if wish.refused and len({wish.owner, *offers.refused_owners(records)}) > MAX_REFUSED:
+            problem = f"You can refuse at most {MAX_REFUSED:,} users. Allow one again first."
+            raise Refusal(400, "invalid_request", problem)
+        offers.set_refused(records, wish.owner, wish.refused)
     return wish
 
 
 OPERATIONS = [
     Operation("GET", "/v1/shares", _list, "List shares, given and received", None, {200: Shares}),
-    Operation("POST", "/v1/shares", _give, "Let a user read a project", Offer, {200: OneShare}),
+    Operation("POST", "/v1/shares", _give, "Offer a user a project", Offer, {200: OneShare}),
+    Operation("POST", "/v1/shares/{id}/accept", _accept, "Accept a share", None, {200: OneShare}),
     Operation("DELETE", "/v1/shares/{id}", _end, "Revoke or leave a share", None, {200: OneShare}),
     Operation("POST", "/v1/refusals", _refuse, "Refuse or allow new shares", Wish, {200: Wish}),
 ]
-
-
-def follow_merge(records: Records, merged: Project, survivor: str) -> None:
-    """Only clones of one repository keep all their readers.
-
-    A survivor takes the other's remotes, and may first be heard of with them. So its aliases prove
-    nothing, but its id does: that derives from the remote that it began with.
-    """
-    if all(stable_id("project", remote) != survivor for remote in remotes(merged)):
-        narrow(records, merged.id, survivor)
-    _hand_over(records, merged.id, survivor)
-
-
-def narrow(records: Records, one: str, other: str) -> None:
-    """Two projects are about to be mixed. Each reader keeps only what they were given of both,
-    so that nothing private becomes readable."""
-    ones, others = _of_project(records, one), _of_project(records, other)
-    for reader in {*ones, *others}:
-        both = ones.get(reader), others.get(reader)
-        scope = _WIDTHS[min(map(_width, both))]
-        for grant in both:
-            if grant and grant.scope != scope:
-                _replace(records, grant, grant.project, scope)
-
-
-def _hand_over(records: Records, merged: str, survivor: str) -> None:
-    """The readers of a project that is merged away go on reading the one that stays."""
-    kept = _of_project(records, survivor)
-    for reader, grant in _of_project(records, merged).items():
-        held = kept.get(reader)
-        is_wider = _width(grant) > _width(held)
-        if held and is_wider:
-            shares.remove(records, held.id)
-        _replace(records, grant, survivor, grant.scope if is_wider else None)
-
-
-def _replace(records: Records, grant: Grant, project: str, scope: Scope | None) -> None:
-    shares.remove(records, grant.id)
-    if scope:
-        shares.add(records, grant.reader, project, scope)
-
-
-def _of_project(records: Records, project: str) -> dict[User, Grant]:
-    return {grant.reader: grant for grant in shares.given(records) if grant.project == project}
-
-
-def _width(grant: Grant | None) -> int:
-    return _WIDTHS.index(grant.scope if grant else None)

@@ -54,9 +54,18 @@ def erase(name, of="entry"):
     return Erased(id=stable_id(name), of=of)
 
 
+def offer(owner, name, scope="sessions", project=SHOP):
+    asked = {"project": project, "user": name, "scope": scope}
+    return owner.http.post("/v1/shares", json=asked).raise_for_status().json()["share"]
+
+
+def accept(reader, offered):
+    return reader.http.post(f"/v1/shares/{offered['id']}/accept")
+
+
 def share(owner, reader, scope="sessions", project=SHOP):
-    offer = {"project": project, "user": reader.name, "scope": scope}
-    return owner.http.post("/v1/shares", json=offer).raise_for_status().json()["share"]
+    offered = offer(owner, reader.name, scope, project)
+    return accept(reader, offered).raise_for_status().json()["share"]
 
 
 def upload(account, *changes, **fields):

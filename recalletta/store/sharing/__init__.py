@@ -3,6 +3,7 @@
 from recalletta.store.sharing.intake import Intake
 from recalletta.store.sharing.shares import (
     GIVEN,
+    WAITING,
     homes,
     is_forgotten,
     keep,
@@ -14,6 +15,7 @@ from recalletta.store.sharing.shares import (
 
 __all__ = [
     "GIVEN",
+    "WAITING",
     "Intake",
     "homes",
     "is_forgotten",

@@ -86,7 +86,8 @@ class Intake:
             "UPDATE sessions SET share = ?, owner = ?, spare = ? WHERE pk = ?",
             *(held.id, held.owner, spare, sessions.put(store, ours)),
         )
-        if not stored:  # for those of its children that came first
+        if not stored:  # for those of its children that came first, and a pin on an earlier copy
+            store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", ours.id, spare)
             store.run("UPDATE sessions SET parent = ? WHERE parent = ?", ours.id, spare)
 
     def _stored(self, spare: str) -> Session | None:

@@ -14,6 +14,7 @@ from recalletta.store.database import Store, as_json
 from recalletta.text import one_line
 
 GIVEN = "shares_given"  # as the service last listed them
+WAITING = "shares_waiting"  # how many the user has yet to accept
 
 _LONGEST_NAME = 100
 
@@ -168,6 +169,7 @@ def purge(store: Store, share: str) -> None:
 def purge_all(store: Store) -> None:
     keep(store, [])
     store.set(GIVEN, None)
+    store.set(WAITING, None)
 
 
 def _empty(store: Store, share: str, only: str | None = None) -> None:

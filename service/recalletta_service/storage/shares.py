@@ -1,4 +1,4 @@
-"""Who may read which project. A share is written only under its owner's lock."""
+"""The shares that readers have accepted. Each is written only under its owner's lock."""
 
 import secrets
 from typing import NamedTuple
@@ -26,7 +26,8 @@ class Grant(NamedTuple):
     head: Head  # the last write that concerned it
 
     def shown(self) -> Share:
-        return Share(self.id, self.owner.name, self.reader.name, self.project, self.scope)
+        names = self.owner.name, self.reader.name
+        return Share(self.id, *names, self.project, self.scope, accepted=True)
 
 
 def given(records: Records) -> list[Grant]:
@@ -37,18 +38,13 @@ def received(records: Records) -> list[Grant]:
     return _select(records, "reader_id")
 
 
-def counts_by_owner(records: Records, reader: User) -> dict[int, int]:
-    query = "SELECT owner_id, count(*) FROM shares WHERE reader_id = ? GROUP BY owner_id"
-    return dict(records.db.execute(query, (reader.id,)).fetchall())
+def of_project(records: Records, project: str) -> dict[str, Grant]:
+    """The user's shares of one project, by their readers' names."""
+    return {grant.reader.name: grant for grant in given(records) if grant.project == project}
 
 
-def user_called(records: Records, name: str) -> User | None:
-    row = records.db.execute("SELECT id, name FROM users WHERE name = ?", (name,)).fetchone()
-    return User(*row) if row else None
-
-
-def add(records: Records, reader: User, project: str, scope: Scope) -> Grant:
-    grant = Grant(new_id(), records.user, reader, project, scope, records.feed.head())
+def add(records: Records, reader: User, project: str, scope: Scope, id: str = "") -> Grant:
+    grant = Grant(id or new_id(), records.user, reader, project, scope, records.feed.head())
     records.db.execute(
         "INSERT INTO shares (id, owner_id, reader_id, project, scope, sequence, mark, salt)"
         " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
@@ -60,19 +56,6 @@ def add(records: Records, reader: User, project: str, scope: Scope) -> Grant:
 def remove(records: Records, share: str) -> None:
     records.db.execute("DELETE FROM withdrawals WHERE share = ?", (share,))
     records.db.execute("DELETE FROM shares WHERE id = ?", (share,))
-
-
-def refused_by(records: Records, reader: User) -> list[str]:
-    query = "SELECT name FROM refusals JOIN users ON users.id = owner_id WHERE reader_id = ?"
-    return sorted(name for (name,) in records.db.execute(query, (reader.id,)))
-
-
-def set_refused(records: Records, reader: User, is_refused: bool) -> None:
-    """The records are the owner's."""
-    pair = reader.id, records.user.id
-    records.db.execute("DELETE FROM refusals WHERE reader_id = ? AND owner_id = ?", pair)
-    if is_refused:
-        records.db.execute("INSERT INTO refusals (reader_id, owner_id) VALUES (?, ?)", pair)
 
 
 def stamps(db: Connection, users: list[int]) -> dict[int, Stamp]:

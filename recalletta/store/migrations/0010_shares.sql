@@ -1,0 +1,35 @@
+-- Nobody accepted the shares that are here, so their copies go, as after a revoke. The service
+-- keeps the originals, and sends them again after `project accept`. The user's pins on them stay.
+CREATE TEMP TABLE shared_pins AS
+SELECT spare AS id, pinned, pins.revision FROM pins JOIN sessions USING (id) WHERE owner IS NOT NULL
+UNION ALL
+SELECT id, pinned, pins.revision FROM pins JOIN entries USING (id) WHERE owner IS NOT NULL;
+
+-- As `sessions.vacate` does, so that the triggers delete nothing else that names the same id.
+DELETE FROM pins WHERE id IN (SELECT id FROM sessions WHERE owner IS NOT NULL);
+UPDATE sessions SET id = spare WHERE owner IS NOT NULL;
+DELETE FROM messages WHERE session IN (SELECT pk FROM sessions WHERE owner IS NOT NULL);
+DELETE FROM touched WHERE session IN (SELECT pk FROM sessions WHERE owner IS NOT NULL);
+DELETE FROM blocks WHERE session IN (SELECT pk FROM sessions WHERE owner IS NOT NULL);
+DELETE FROM sessions WHERE owner IS NOT NULL;
+DELETE FROM entries WHERE owner IS NOT NULL;
+DELETE FROM offers;
+INSERT OR IGNORE INTO pins (id, pinned, revision) SELECT * FROM shared_pins;
+DROP TABLE shared_pins;
+
+-- The projects that were only here to hold a share, as `projects.is_borrowed` finds them.
+DELETE FROM projects WHERE id IN (SELECT project FROM shares)
+    AND NOT (local_only OR isolated OR is_synced)
+    AND NOT EXISTS (SELECT 1 FROM aliases WHERE project = projects.id AND alias NOT GLOB 'remote:*')
+    AND NOT EXISTS (SELECT 1 FROM sessions WHERE project = projects.id)
+    AND NOT EXISTS (SELECT 1 FROM entries WHERE project = projects.id)
+    AND NOT EXISTS (SELECT 1 FROM rules WHERE project = projects.id);
+DELETE FROM aliases
+WHERE project IN (SELECT project FROM shares) AND project NOT IN (SELECT id FROM projects);
+
+-- Have the index rebuilt, the feed read again, and `status` name what waits.
+REPLACE INTO meta
+SELECT 'erasures', ifnull((SELECT value FROM meta WHERE key = 'erasures'), 0) + 1 FROM shares LIMIT 1;
+REPLACE INTO meta SELECT 'pull_again', 'true' FROM shares LIMIT 1;
+REPLACE INTO meta SELECT 'shares_waiting', (SELECT count(*) FROM shares) FROM shares LIMIT 1;
+DELETE FROM shares;
