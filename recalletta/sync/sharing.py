@@ -3,7 +3,7 @@
 import msgspec
 
 from recalletta.errors import RecallettaError
-from recalletta.model import Project
+from recalletta.model import Json, Project
 from recalletta.protocol import OneShare, Scope, Share, Shares
 from recalletta.store import merges, sharing
 from recalletta.store.database import Store
@@ -18,6 +18,14 @@ def ask(store: Store) -> Shares:
     store.set(sharing.GIVEN, shares.given)
     store.set(sharing.WAITING, sum(not share.accepted for share in shares.received))
     return shares
+
+
+def accepted_hits(store: Store, hits: list[Json]) -> list[Json]:
+    """Drop the hits of teammates with no accepted share, which an older service searches too."""
+    if not any(hit.get("owner") for hit in hits):
+        return hits
+    owners = {share.owner for share in ask(store).received if share.accepted}
+    return [hit for hit in hits if not hit.get("owner") or hit["owner"] in owners]
 
 
 def of_project(store: Store, given: list[Share], project: Project) -> list[Share]:

@@ -34,7 +34,7 @@ def narrow(records: Records, one: str, other: str) -> None:
     """
     granted = [shares.of_project(records, project) for project in (one, other)]
     offered = [offers.of_project(records, project) for project in (one, other)]
-    for reader in {name for side in (*granted, *offered) for name in side}:
+    for reader in set[str]().union(*granted, *offered):
         grants = [side.get(reader) for side in granted]
         waiting = [side.get(reader) for side in offered]
         accepted = min(map(width, grants))

@@ -70,6 +70,7 @@ def team(reader):
     api = carol.repository("api")
     carol.log_in(reader.service, "carol")
     carol.run("project", "share", "dev", cwd=api)
+    reader.run("project", "accept", "carol")
     reader.run("sync")
 
 

@@ -132,6 +132,7 @@ class Story:
         mate("kb", "add", "pages.md", "# Pages\nOne for each invoice.")
         mate("project", "share", "dev", "--sessions")
         dev("project", "share", "mate")
+        dev("project", "accept", "mate")
         dev("sync")
 
     def _remember(self):

@@ -88,8 +88,30 @@ def test_the_data_has_every_kind_of_thing_and_nothing_private(release, facts):
     assert stored.traces(release / "data", words[-1:])  # which is there only compressed
 
 
+def own(facts):
+    """What commands showed, less the share from `mate`, which waits to be accepted."""
+
+    def is_own(item):
+        shared = (
+            "mate" in (item.get("owner"), item.get("author")) or item.get("name") == "acme/wiki"
+        )
+        return not shared
+
+    return {
+        call: [*filter(is_own, then)] if isinstance(then, list) else then
+        for call, then in facts["commands"].items()
+        if "wiki" not in call and (not isinstance(then, dict) or is_own(then))
+    }
+
+
+def move_service(dev, service):
+    """Only the service's address changes: the key and the place in the feed are the old ones."""
+    moved = "UPDATE meta SET value = json_set(value, '$.url', ?) WHERE key = 'service'"
+    dev.machine.sql(moved, service.url)
+
+
 def test_the_store_is_whole(dev, facts):
-    for call, then in facts["commands"].items():
+    for call, then in own(facts).items():
         assert_same(then, dev(*call.split()))
     assert dev("search", "half up")[0]["title"] == "Round the invoice total half up."
     assert [hit["path"] for hit in dev("kb", "search", "invoice job")][:1] == ["ops/deploy.md"]
@@ -127,14 +149,18 @@ def test_the_service_is_whole_and_takes_what_was_queued(dev, database, facts, tm
     keys = facts["keys"]
     with Service(tmp_path / "service", database=database) as service:
         http = service.client(keys["dev"])
+        for key in (keys["dev"], keys["mate"]):
+            reader = service.client(key)
+            [offer] = reader.get("/v1/shares").json()["received"]
+            reader.post(f"/v1/shares/{offer['id']}/accept").raise_for_status()
+        for way in ("given", "received"):
+            del facts["routes"]["/v1/shares"][way][0]["id"]
         for path, then in facts["routes"].items():
             assert_same(then, http.get(path).json())
         assert service.client(keys["former"]).get("/v1/whoami").status_code == 401
         assert Assistant(SimpleNamespace(http=http)).found("bees")
 
-        # Only the service's address has changed: the key and the place in the feed are the old ones.
-        moved = "UPDATE meta SET value = json_set(value, '$.url', ?) WHERE key = 'service'"
-        dev.machine.sql(moved, service.url)
+        move_service(dev, service)
         synced = dev("sync")
         assert (synced["pending"], synced["parked"], synced["pull"]["set_aside"]) == (0, 0, 0)
         assert dev("search", "--remote", "PDF")[0]["title"] == QUEUED
@@ -147,3 +173,35 @@ def test_the_service_is_whole_and_takes_what_was_queued(dev, database, facts, tm
         for call in ("list", "pin --list"):
             lasting = (e for e in facts["commands"][call] if e.get("status") != "candidate")
             assert {e["id"] for e in lasting} <= {e["id"] for e in laptop(*call.split())}
+
+
+def test_an_old_share_waits_to_be_accepted_and_then_is_back_with_its_pins(
+    dev, database, facts, tmp_path
+):
+    [session] = (s for s in facts["commands"]["history list -n 100"] if s["owner"])
+    [entry] = (e for e in facts["commands"]["kb list -r acme/wiki"] if e["owner"])
+    for pinned in (session, entry):
+        dev.machine.sql("INSERT INTO pins (id, pinned, revision) VALUES (?, 1, 1)", pinned["id"])
+    dev.cwd = dev.machine.repository("wiki")
+
+    def context():
+        found = str([dev("start"), dev("search", session["title"])])
+        return [text for text in theirs if text in found]
+
+    theirs = [session["title"], "One for each invoice"]
+    assert context() == []
+    with Service(tmp_path / "service", database=database) as service:
+        move_service(dev, service)
+        dev("sync")
+        assert stored.traces(dev.machine.data, theirs) == []
+        assert (
+            service.client(facts["keys"]["mate"]).post("/v1/feed", json={}).json()["shares"] == []
+        )
+        dev("project", "accept", "mate")
+        dev("sync")
+    assert context() == theirs
+    assert {session["id"], entry["id"]} <= {pin["id"] for pin in dev("pin", "--list")}
+    assert_same(
+        facts["commands"][f"show {session['id']}"]["messages"],
+        dev("show", session["id"])["messages"],
+    )

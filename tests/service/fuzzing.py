@@ -84,6 +84,7 @@ def seeded(service):
         *(("POST /mcp", None, _tool_call(name, home | given)) for name, given in tools.items()),
         ("POST /mcp", None, {"jsonrpc": "2.0", "method": "notifications/initialized"}),
         *(("POST /v1/changes", None, {"changes": [c]}) for c in msgspec.to_builtins(changes)),
+        ("POST /v1/shares/{id}/accept", left["id"], None),
         ("POST /v1/refusals", None, {"owner": mate.name, "refused": True}),
         ("DELETE /v1/shares/{id}", left["id"], None),
         ("DELETE /v1/memories/{id}", memories[1], None),

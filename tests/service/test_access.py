@@ -24,6 +24,7 @@ from tests.service.following import (
     erase,
     forget,
     mail,
+    offer,
     pin,
     quote,
     rule,
@@ -44,6 +45,7 @@ MAY_SEE = {
     "teammate with sessions": KNOWLEDGE | SESSIONS,
     "teammate with knowledge": KNOWLEDGE,
     "former teammate": set(),
+    "invited": set(),
     "stranger": set(),
     "revoked key": None,
     "no key": None,
@@ -161,6 +163,7 @@ WRITES = {
     "POST /v1/links": Ask(body={"container": "default", "project": SHOP}),
     "DELETE /v1/shares/{id}": Ask(path="/v1/shares/{share}"),
     "POST /v1/shares": Ask(body={"project": SHOP, "user": "{friend}", "scope": "knowledge"}),
+    "POST /v1/shares/{id}/accept": Ask(path="/v1/shares/{offer}/accept"),
     "POST /v1/refusals": Ask(body={"owner": "{friend}", "refused": True}),
     "POST /v1/memories": Ask(body=HOME | {"content": "My name is Mallory.", "source_id": "new"}),
     "add_memory": Ask(body=HOME | {"content": "My favourite fruit is a pear.", "source_id": "s"}),
@@ -191,6 +194,10 @@ class World:
         Assistant(other).save("I like fig jam and kiwi.")
         if "teammate" in role:
             given = share(self.owner, other, "knowledge" if "knowledge" in role else "sessions")
+        if role == "invited":
+            offer(self.owner, other.name)
+        self.friend.send(hive := project("hive"))
+        self.ids["offer"] = offer(self.friend, self.owner.name, project=hive.id)["id"]
         if role == "former teammate":
             self.owner.http.delete(f"/v1/shares/{given['id']}").raise_for_status()
         self.caller = self.owner.http if role == "owner" else other.http
@@ -272,7 +279,7 @@ def test_another_caller_learns_only_what_is_shared_and_alters_nothing(service, r
 
     world.link()  # which makes the owner's facts a page of the shared project
     for (name, _), (ask, status, text) in world.read_all(world.caller).items():
-        assert planted(text) == _expected(name, ask, may_see or set()), (name, ask)
+        assert planted(text) == _expected(name, ask, role), (name, ask)
         if name in OPEN or may_see is None:
             assert status == OPEN.get(name, 401), name
 
@@ -293,10 +300,13 @@ def test_another_caller_learns_only_what_is_shared_and_alters_nothing(service, r
     # Nor does it help to have a project with the same id, and a container linked to it.
     world.ask(world.caller, "POST /v1/links", Ask(body=HOME | {"project": SHOP}))
     for (name, _), (ask, _, text) in world.read_all(world.caller).items():
-        assert planted(text) <= _expected(name, ask, may_see or set()), (name, ask)
+        assert planted(text) <= _expected(name, ask, role), (name, ask)
 
 
-def _expected(name, ask, may_see):
+def _expected(name, ask, role):
+    may_see = MAY_SEE[role] or set()
+    if (role, name) == ("invited", "GET /v1/shares"):
+        return {"name", "remote"}
     if name == "POST /v1/feed":
         return may_see and may_see | {"fact"}
     is_shared = "/v1/sessions" in name and ask not in OWNERS_ALONE.get(name, [])

@@ -1,5 +1,6 @@
 import json
 import random
+import re
 from contextlib import closing
 
 import pytest
@@ -16,10 +17,12 @@ from tests.service.following import (
     DIARY,
     SHOP,
     Follower,
+    accept,
     candidate,
     entry,
     erase,
     forget,
+    offer,
     rule,
     share,
     version,
@@ -42,8 +45,8 @@ def reader(alice, bob):
 def test_a_share_is_given_changed_and_ended_by_either_side(alice, bob):
     alice.send(project(), rule(), session(), message("hello"))
     follower, first = Follower(bob), share(alice, bob)
-    offer = {"owner": alice.name, "user": bob.name, "project": SHOP, "scope": "sessions"}
-    assert first == offer | {"id": first["id"]} == share(alice, bob)
+    given = {"owner": alice.name, "user": bob.name, "project": SHOP, "scope": "sessions"}
+    assert given.items() < first.items() and first == share(alice, bob)
     assert (shares(alice), shares(bob, "received"), shares(bob)) == ([first], [first], [])
     assert follower.texts() == ["hello", "tabs"]
     for ender in (alice, bob):
@@ -53,24 +56,67 @@ def test_a_share_is_given_changed_and_ended_by_either_side(alice, bob):
         assert (shares(alice), follower.shared()) == ([], {})
 
 
-def test_an_owner_who_is_refused_can_narrow_a_share_but_not_give_or_widen_one(alice, bob, reader):
-    def refuse(caller, owner, refused):
-        return caller.http.post("/v1/refusals", json={"owner": owner, "refused": refused})
+def refuse(caller, owner, refused=True):
+    return caller.http.post("/v1/refusals", json={"owner": owner, "refused": refused})
 
-    def gives(project, scope):
-        offer = {"project": project, "user": bob.name, "scope": scope}
-        return alice.http.post("/v1/shares", json=offer).is_success
 
-    assert [refuse(bob, name, True).status_code for name in ("nobody", bob.name)] == [404, 400]
+def test_nothing_is_read_before_the_reader_accepts_nor_more_than_they_accepted(alice, bob):
+    alice.send(project(aliases=[REMOTE]), rule(), session(), message("hello"))
+    follower, first = Follower(bob), offer(alice, bob.name, "knowledge")
+    assert (follower.shared(), follower.last["shares"], follower.last["waiting"]) == ({}, [], 1)
+    [waiting] = shares(bob, "received")
+    assert (waiting["accepted"], waiting["remotes"]) == (False, ["example.com/acme/shop"])
+    assert accept(alice, first).status_code == 404
+
+    offer(alice, bob.name)  # after the reader has looked, and before they accept
+    assert (accept(bob, first).status_code, follower.shared()) == (404, {})
+    share(alice, bob, "knowledge")
+    wider = offer(alice, bob.name)
+    assert (follower.texts(), bob.listed(), bob.found("hello")) == (["tabs"], [], [])
+    assert bob.http.get("/v1/sessions/one").status_code == 404
+    assert accept(bob, wider).json() == accept(bob, wider).json()
+    assert (follower.texts(), follower.last["waiting"]) == (["hello", "tabs"], 0)
+
+
+@pytest.mark.parametrize("which", range(2))
+def test_an_owner_revokes_a_share_and_its_wider_offer_by_either_id(alice, bob, which):
+    alice.send(project(), rule())
+    both = share(alice, bob, "knowledge"), offer(alice, bob.name)
+    alice.http.delete(f"/v1/shares/{both[which]['id']}").raise_for_status()
+    assert shares(alice) == shares(bob, "received") == Follower(bob).texts() == []
+
+
+@pytest.mark.parametrize("reaction", ["none", "declines", "refuses"])
+def test_no_answer_or_listing_tells_which_names_have_an_account(alice, bob, reaction):
+    def learned(name):
+        answers = [offer(alice, name, "knowledge")]
+        if name == bob.name and reaction == "declines":
+            bob.http.delete(f"/v1/shares/{answers[0]['id']}").raise_for_status()
+            assert shares(bob, "received") == []
+        if name == bob.name and reaction == "refuses":
+            refuse(bob, alice.name).raise_for_status()
+        answers += [shares(alice), offer(alice, name), refuse(alice, name).json()]
+        answers.append(alice.http.get("/v1/shares").json())
+        answers.append(alice.http.delete(f"/v1/shares/{answers[2]['id']}").json())
+        answers += [refuse(alice, name, False).json(), alice.http.get("/v1/shares").json()]
+        return re.sub(r'"id": "\w+"', "", json.dumps(answers)).replace(name, "NAME")
+
+    alice.send(project())
+    assert learned(bob.name) == learned("nobody")
+
+
+def test_a_refused_owners_offers_are_hidden_and_their_share_can_be_narrowed(alice, bob, reader):
+    assert refuse(bob, bob.name).status_code == 400
     for _ in range(2):
-        refuse(bob, alice.name, True).raise_for_status()
+        refuse(bob, alice.name).raise_for_status()
     refuse(alice, bob.name, False).raise_for_status()
     assert (shares(bob, "refused"), shares(alice, "refused")) == ([alice.name], [])
-    assert gives(SHOP, "knowledge")
-    assert not gives(SHOP, "sessions") and not gives(DIARY, "knowledge")
+    assert offer(alice, bob.name, "knowledge")["accepted"]
+    hidden = [offer(alice, bob.name), offer(alice, bob.name, project=DIARY)]
     assert [share["scope"] for share in shares(bob, "received")] == ["knowledge"]
+    assert [accept(bob, each).status_code for each in hidden] == [404, 404]
     refuse(bob, alice.name, False).raise_for_status()
-    assert gives(SHOP, "sessions") and gives(DIARY, "knowledge")
+    assert [accept(bob, each).status_code for each in hidden] == [200, 200]
 
 
 def test_only_an_uploaded_project_is_shared_and_only_with_another_user(alice, bob):
@@ -78,12 +124,13 @@ def test_only_an_uploaded_project_is_shared_and_only_with_another_user(alice, bo
     bob.send(project("diary"))
     for wrong, status in (
         ({"project": DIARY}, 404),
-        ({"user": "nobody"}, 404),
+        ({"user": "two\nlines"}, 400),
+        ({"user": ""}, 400),
         ({"user": alice.name}, 400),
         ({"scope": "all"}, 400),
     ):
-        offer = {"project": SHOP, "user": bob.name, "scope": "sessions"} | wrong
-        assert alice.http.post("/v1/shares", json=offer).status_code == status
+        asked = {"project": SHOP, "user": bob.name, "scope": "sessions"} | wrong
+        assert alice.http.post("/v1/shares", json=asked).status_code == status
     assert shares(alice) == []
 
 
@@ -196,6 +243,26 @@ def test_clones_of_one_repository_keep_their_readers(alice, bob, order, shared_s
     assert Follower(bob).texts() == ["hello"]
 
 
+@pytest.mark.parametrize("shared_survives", [True, False])
+@pytest.mark.parametrize("is_accepted", [True, False])
+@pytest.mark.parametrize("other_scope", [None, "knowledge", "sessions"])
+def test_a_merge_neither_accepts_an_offer_nor_widens_it(
+    alice, bob, shared_survives, is_accepted, other_scope
+):
+    both = shared, other = clone(REMOTE), clone(OTHER_REMOTE)
+    alice.send(*both, rule(project=other.id))
+    first = offer(alice, bob.name, project=shared.id)
+    if is_accepted:
+        accept(bob, first).raise_for_status()
+    if other_scope:
+        offer(alice, bob.name, other_scope, other.id)
+    kept, gone = both if shared_survives else both[::-1]
+    alice.send(*merge_steps(gone, kept)[0][0])
+    left = [(s["project"], s["scope"], s["accepted"]) for s in shares(bob, "received")]
+    assert left == ([(kept.id, other_scope, False)] if other_scope else [])
+    assert Follower(bob).shared() == {}
+
+
 @on_sqlite
 @pytest.mark.parametrize("order", range(3))
 def test_a_survivor_first_heard_of_with_the_others_remote_stays_private(alice, reader, order):
@@ -209,23 +276,24 @@ def test_a_survivor_first_heard_of_with_the_others_remote_stays_private(alice, r
 @on_sqlite
 def test_a_machine_that_missed_a_merge_cannot_share_the_survivor_by_the_old_id(alice, bob):
     alice.send(project(merged_into=DIARY), project("diary"))
-    offer = {"project": SHOP, "user": bob.name, "scope": "sessions"}
-    assert "merged" in alice.http.post("/v1/shares", json=offer).json()["error"]["message"]
+    asked = {"project": SHOP, "user": bob.name, "scope": "sessions"}
+    assert "merged" in alice.http.post("/v1/shares", json=asked).json()["error"]["message"]
     assert shares(alice) == []
 
 
 def test_one_owner_cannot_take_all_of_a_readers_places(database_url, monkeypatch):
     def give(owner, name, scope="sessions"):
-        offer = sharing.Offer(stable_id(name), "bob", scope)
+        asked = sharing.Offer(stable_id(name), "bob", scope)
         with database.writing(owner) as records:
             applying.apply(records, [project(name)])
-        return sharing._give(Call(database, owner, {}, offer)).share
+        offered = sharing._give(Call(database, owner, {}, asked)).share
+        return sharing._accept(Call(database, bob, {"id": offered.id}, None)).share
 
     monkeypatch.setattr(sharing, "MAX_FROM_ONE", 2)
     monkeypatch.setattr(sharing, "MAX_RECEIVED", 3)
     with closing(open_database(database_url)) as database:
         names = "alice", "bob", "carol"
-        alice, _, carol = (keys.holder(database, keys.create(database, n)[1]) for n in names)
+        alice, bob, carol = (keys.holder(database, keys.create(database, n)[1]) for n in names)
         for name in "ab":
             give(alice, name)
         with pytest.raises(Refusal, match="Revoke one"):

@@ -2,11 +2,13 @@
 
 from contextlib import suppress
 
+import httpx
 import pytest
 
 from recalletta.mcp.tools import TOOLS
 from tests.store.test_recovery import HARMS, spoil
 from tests.support.hooks import fire
+from tests.support.invokers import AGENT
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 from tests.sync.test_restore import Backup
@@ -21,6 +23,7 @@ def join(person, service):
 
     def join(name, machine=None):
         someone = person(machine or name)
+        someone.name = name
         someone.key = keys[name] = keys.get(name) or service.create_key(name)
         someone.says("login", service.url, "--key", someone.key)
         return someone
@@ -31,6 +34,13 @@ def join(person, service):
 def sync(*people):
     for someone in people:
         someone.says("sync")
+
+
+def share(owner, reader, *options):
+    """Share with the reader, who accepts. Returns what the owner is told."""
+    said = owner.says("project", "share", reader.name, *options)
+    reader.says("project", "accept", owner.name)
+    return said
 
 
 def teach(alice):
@@ -84,7 +94,7 @@ def test_every_tool_gives_what_the_share_covers_and_nothing_before_or_after(join
     sync(alice, bob)
     assert heard(bob, session) == {}
 
-    said = alice.says("project", "share", "bob")
+    said = share(alice, bob)
     assert "1 active rule\n" in said and "1 entry" in said and "Not shared: sessions" in said
     sync(bob)
     entries = {"wombat": {"search", "start_context", "read_entry"}}
@@ -92,15 +102,15 @@ def test_every_tool_gives_what_the_share_covers_and_nothing_before_or_after(join
     assert (RULE, "candidate", "alice") in bob.rules()
     assert bob.data_of("pin", "--list") == bob.traces("quokka") == []
 
-    assert "1 session in full" in alice.says("project", "share", "bob", "--sessions")
+    assert "1 session in full" in share(alice, bob, "--sessions")
     sync(bob)
     readers = {"search", "recent_sessions", "read_session", "start_context", "why"}
     assert heard(bob, session) == entries | {"quokka": readers}
     assert [(s["id"], s["owner"]) for s in bob.data_of("history", "list")] == [(session, "alice")]
     assert [hit["owner"] for hit in bob.data_of("search", "quokka wombat")] == ["alice"] * 2
     assert bob.sql("SELECT * FROM mail") == bob.traces("dugong") == []
-    (share,) = bob.data_of("project", "shares")["received"]
-    assert (share["owner"], share["project"], share["scope"]) == ("alice", "acme/shop", "sessions")
+    (given,) = bob.data_of("project", "shares")["received"]
+    assert (given["owner"], given["project"], given["scope"]) == ("alice", "acme/shop", "sessions")
 
     for flag, is_held in (("--local-only", False), ("--no-local-only", True)):
         bob.says("project", "set", flag)
@@ -114,11 +124,79 @@ def test_every_tool_gives_what_the_share_covers_and_nothing_before_or_after(join
     assert "Mine." in bob.says("kb", "show", "mine")
 
 
+def test_nothing_arrives_before_the_user_accepts_and_no_agent_does_it_for_them(join, monkeypatch):
+    alice, bob = join("alice").clone(), join("bob").clone()
+    session, _ = teach(alice)
+    assert "project accept alice" in alice.says("project", "share", "bob", "--sessions")
+    alice.clone("numbat").says("project", "share", "bob")
+    sync(bob)
+    assert heard(bob, session) == {} and bob.data_of("search", "--remote", "quokka") == []
+    assert not any(map(bob.traces, ("quokka", "wombat", "axolotl", "numbat")))
+    assert "2 shares from teammates" in bob.says("status")
+    assert "alice's acme/numbat (example.com/acme/numbat)" in bob.says("project", "shares")
+
+    with monkeypatch.context() as agent:
+        agent.setenv(*next(iter(AGENT.items())))
+        assert "Only the user" in bob.refused("project", "accept", "alice", "--yes")
+        assert "Only the user" in bob.refused("project", "share", "alice")
+        assert "alice" not in bob.says("project", "shares") + bob.says(
+            "project", "shares", "--json"
+        )
+    assert "--yes" in bob.refused("project", "accept")
+
+    bob.says("project", "accept", "alice", "-r", ".")
+    sync(bob)
+    assert bob.traces("quokka") and not bob.traces("numbat")
+    assert "Declined 1 share" in bob.says("project", "leave", "alice", "-r", "numbat")
+    assert bob.traces("quokka") and "from teammates" not in bob.says("status")
+
+
+def test_a_wider_share_waits_while_the_accepted_one_goes_on(join):
+    alice, bob = join("alice").clone(), join("bob")
+    teach(alice)
+    share(alice, bob)
+    alice.says("project", "share", "bob", "--sessions")
+    sync(bob)
+    assert bob.traces("wombat") and not bob.traces("quokka")
+    alice.says("project", "unshare", "bob")
+    assert "No such share" in bob.refused("project", "accept", "alice")
+
+
+def test_share_and_leave_say_the_same_of_a_name_that_has_no_account(join):
+    alice, _ = join("alice").clone(), join("bob")
+
+    def said(name):
+        calls = [("share", name), ("shares",), ("unshare", name), ("leave", name), ("shares",)]
+        calls.append(("leave", name, "--undo"))
+        return [alice.says("project", *call).replace(name, "NAME") for call in calls]
+
+    assert said("bob") == said("zed")
+
+
+def test_a_service_that_records_no_acceptance_gives_nothing(join, monkeypatch):
+    """Its answers are today's without `accepted`, and it has no route to accept by."""
+    alice, bob = join("alice").clone(), join("bob")
+    teach(alice)
+    share(alice, bob, "--sessions")
+    request = httpx.Client.request
+
+    def as_before(client, method, url, **options):
+        answer = request(client, method, url.replace("/accept", "/unknown"), **options)
+        content = answer.content.replace(b'"accepted":true,', b"")
+        return httpx.Response(answer.status_code, content=content)
+
+    monkeypatch.setattr(httpx.Client, "request", as_before)
+    sync(bob)
+    assert bob.traces("quokka") == bob.data_of("search", "--remote", "quokka") == []
+    assert "1 share from teammates" in bob.says("status")
+    assert "too old" in bob.refused("project", "accept", "alice")
+
+
 def test_a_copy_follows_its_owner_and_never_goes_back_or_out(join, service):
     alice, bob = join("alice").clone(), join("bob")
     session, _ = teach(alice)
     other = alice.keep(Claude(alice.home, alice.cwd).turn("Tune the pangolin cache"))
-    alice.says("project", "share", "bob", "--sessions")
+    share(alice, bob, "--sessions")
     sync(bob)
     assert [p["name"] for p in bob.data_of("project", "list")] == ["acme/shop"]
 
@@ -146,7 +224,7 @@ def test_a_copy_follows_its_owner_and_never_goes_back_or_out(join, service):
     assert "erased your copy" in bob.says("project", "leave", "alice", "-r", "shop")
     assert bob.traces("gateway") == alice.data_of("project", "shares")["given"] == []
     bob.says("project", "leave", "alice", "--undo")
-    alice.says("project", "share", "bob", "--sessions")
+    share(alice, bob, "--sessions")
     laptop = join("bob", "laptop")
     sync(bob, laptop, alice)
     assert bob.traces("gateway") and laptop.traces("gateway")
@@ -160,20 +238,22 @@ def test_whoever_was_left_can_share_nothing_new_until_the_reader_undoes_it(join)
     alice, bob = join("alice"), join("bob")
     for name in ("shop", "blog", "wiki"):
         alice.clone(name).says("kb", "add", "note", f"The wombat of the {name}.")
-        alice.says("project", "share", "bob")
+        share(alice, bob)
         if name != "wiki":
             sync(bob)
     assert "does not share" in bob.refused("project", "leave", "carol", "-r", "shop")
     bob.says("project", "leave", "alice", "-r", "shop")
-    assert "bob takes no new share" in alice.refused("project", "share", "bob", "-r", "shop")
+    alice.says("project", "share", "bob", "-r", "shop")
+    assert "No such share" in bob.refused("project", "accept", "alice")
     assert len(bob.data_of("project", "shares")["received"]) == 2
 
     assert len(bob.data_of("project", "leave", "alice")["shares"]) == 2
-    assert "bob takes no new share" in alice.clone("new").refused("project", "share", "bob")
-    assert bob.data_of("project", "shares") == {"given": [], "received": [], "refused": ["alice"]}
+    alice.clone("new").says("project", "share", "bob")
+    nothing = {"given": [], "received": [], "waiting": []}
+    assert bob.data_of("project", "shares") == nothing | {"refused": ["alice"]}
     assert bob.traces("wombat") == []
     bob.says("project", "leave", "alice", "--undo")
-    alice.says("project", "share", "bob", "-r", "shop")
+    share(alice, bob, "-r", "shop")
     sync(bob)
     assert bob.traces("wombat")
 
@@ -182,7 +262,7 @@ def test_a_remote_search_brings_back_nothing_that_the_reader_forgot(join):
     alice, bob = join("alice").clone(), join("bob")
     for text in ("Fix the quokka", "The quokka has a pangolin, and much else besides"):
         alice.keep(Claude(alice.home, alice.cwd).turn(text))
-    alice.says("project", "share", "bob", "--sessions")
+    share(alice, bob, "--sessions")
     sync(bob)
     best, other = bob.data_of("search", "--remote", "quokka")
     bob.says("forget", best["id"], "--yes")
@@ -198,8 +278,8 @@ def test_a_decision_holds_on_every_machine_and_no_rule_goes_round(join):
         alice.says("correct", text)
     bob.says("correct", "Don't use npm, use pnpm")
     bob.says("correct", "Sign every commit")
-    alice.says("project", "share", "bob")
-    bob.says("project", "share", "alice")
+    share(alice, bob)
+    share(bob, alice)
     sync(bob, laptop)
     bob.says("confirm", bob.rule("axolotl"))
     laptop.says("reject", laptop.rule("tabs"))
@@ -233,9 +313,8 @@ def test_nothing_widens_or_keeps_a_share_unasked(join, service):
     alice.says("project", "set", blog, "--local-only")
     assert "local-only" in alice.refused("project", "share", "bob", "-r", "blog")
     alice.says("project", "set", blog, "--no-local-only")
-    assert "no user" in alice.refused("project", "share", "nobody")
     assert "not shared with bob" in alice.refused("project", "unshare", "bob")
-    alice.says("project", "share", "bob", "--sessions")  # of which nothing is stored yet
+    share(alice, bob, "--sessions")  # of which nothing is stored yet
 
     (notes := alice.home / "notes").mkdir()
     risky = [("link", "shop", notes), ("set", "--local-only"), ("merge", "blog", "shop")]
@@ -245,7 +324,7 @@ def test_nothing_widens_or_keeps_a_share_unasked(join, service):
     sync(alice, bob)
     assert bob.traces("dugong") == alice.data_of("project", "shares")["given"] == []
 
-    alice.says("project", "share", "bob")
+    share(alice, bob)
     service.stop()
     assert "--yes" in alice.refused("project", "link", "shop", notes)
     assert "shared with bob" in alice.says("project", "link", "shop", notes, "--yes")
@@ -255,7 +334,7 @@ def test_nothing_widens_or_keeps_a_share_unasked(join, service):
 def test_after_a_restore_a_reader_has_exactly_what_is_shared(join, service, put_back):
     alice, bob = join("alice").clone(), join("bob")
     alice.keep(Claude(alice.home, alice.cwd).turn("Before the backup"))
-    alice.says("project", "share", "bob", "--sessions")
+    share(alice, bob, "--sessions")
     backup = Backup(service, alice)
     alice.keep(Claude(alice.home, alice.cwd).turn("After the backup"))
     forgotten = alice.keep(Claude(alice.home, alice.cwd).turn("Tune the pangolin cache"))
@@ -279,7 +358,7 @@ def rebuild(bob, harm):
 def test_a_rebuilt_store_gets_its_shares_again_and_claims_nothing_of_them(join, service):
     alice, bob = join("alice").clone(), join("bob")
     session, _ = teach(alice)
-    alice.says("project", "share", "bob", "--sessions")
+    share(alice, bob, "--sessions")
     sync(bob)
     bob.says("pin", session)
     rebuild(bob, "header")
@@ -293,7 +372,7 @@ def test_a_rebuilt_store_gets_its_shares_again_and_claims_nothing_of_them(join, 
 def test_a_share_that_ends_while_the_store_is_damaged_leaves_no_trace(join):
     alice, bob = join("alice").clone("numbat"), join("bob").clone()
     teach(alice)
-    alice.says("project", "share", "bob", "--sessions")
+    share(alice, bob, "--sessions")
     sync(bob)
     alice.says("project", "unshare", "bob")
     rebuild(bob, "half")
@@ -303,7 +382,7 @@ def test_a_share_that_ends_while_the_store_is_damaged_leaves_no_trace(join):
 def test_a_rebuild_that_logs_out_keeps_no_share_but_the_damaged_files(join, service):
     alice, bob = join("alice").clone(), join("bob")
     teach(alice)
-    alice.says("project", "share", "bob")
+    share(alice, bob)
     sync(bob)
     (bob.data / "safeguards").unlink()
     bob.sql("PRAGMA wal_checkpoint(TRUNCATE)")
@@ -322,16 +401,17 @@ def test_a_rebuild_that_logs_out_keeps_no_share_but_the_damaged_files(join, serv
 def test_leaving_erases_a_copy_whose_share_has_changed_since_the_last_sync(join, meanwhile, which):
     alice, bob = join("alice").clone(), join("bob")
     alice.says("kb", "add", "note", "The wombat.")
-    alice.says("project", "share", "bob")
+    share(alice, bob)
     sync(bob)
     alice.says("project", *meanwhile)
     bob.says("project", "leave", "alice", *which)
-    assert bob.traces("wombat") == alice.data_of("project", "shares")["given"] == []
+    assert bob.traces("wombat") == []
+    assert not any(each["accepted"] for each in alice.data_of("project", "shares")["given"])
 
 
 def test_a_project_without_a_remote_follows_its_owners_name_until_the_reader_names_it(join):
     alice, bob = join("alice").clone("numbat", remote=None), join("bob")
-    alice.says("project", "share", "bob")
+    share(alice, bob)
     sync(bob)
     alice.says("project", "rename", "numbat", "notes")
     sync(alice, bob)
@@ -348,7 +428,7 @@ def test_a_remote_hit_has_the_id_that_shows_it(join):
     mine.id = theirs.id
     mine.path = mine.path.with_name(theirs.path.name)
     assert alice.keep(theirs.turn("Fix the quokka")) == bob.keep(mine.turn("Mine"))
-    alice.says("project", "share", "bob", "--sessions")
+    share(alice, bob, "--sessions")
     sync(bob)
     (hit,) = bob.data_of("search", "--remote", "quokka")
     assert bob.data_of("show", hit["id"])["owner"] == "alice"
@@ -359,6 +439,7 @@ def test_a_daemon_gives_hooks_a_share_and_purges_it_unasked(join, machine, servi
     teach(alice)
     machine.log_in(service, "bob")
     alice.says("project", "share", "bob", "--sessions")
+    machine.run("project", "accept", "alice")
     shop = machine.repository()
     monkeypatch.delenv("RECALLETTA_NO_DAEMON")
     machine.run("daemon", "start")

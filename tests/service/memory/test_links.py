@@ -1,6 +1,7 @@
 from recalletta.model import Entry, Erased, Rule, Version, stable_id
 from recalletta_service.memory import publishing
 from tests.service.account import message, on_sqlite, places_holding, project, session
+from tests.service.following import share
 from tests.service.memory.assistant import Assistant
 
 SHOP = stable_id("shop")
@@ -122,8 +123,7 @@ def test_erasing_an_entry_deletes_its_memories_and_no_others(palui, alice):
 def test_a_teammate_gets_the_entries_but_never_the_container(palui, alice, bob):
     alice.send(project())
     link(alice).raise_for_status()
-    share = {"project": SHOP, "user": bob.name, "scope": "sessions"}
-    alice.http.post("/v1/shares", json=share).raise_for_status()
+    share(alice, bob)
     palui.save("I like tea.")
     assert shown(bob) == ["I like tea."]
     assert (link(bob).status_code, Assistant(bob).found("tea")) == (404, [])
