@@ -31,6 +31,10 @@ class ReadOnlyData(RecallettaError):
         )
 
 
+class Conflict(RecallettaError):
+    """What the writer was looking at has changed since."""
+
+
 class ImportPaused(RecallettaError):
     def __init__(self) -> None:
         super().__init__(

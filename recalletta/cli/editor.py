@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recalletta.cli import output
-from recalletta.errors import RecallettaError, UsageError
+from recalletta.errors import Conflict, RecallettaError, UsageError
 from recalletta.knowledge.kb import folders
 
 
 @contextmanager
 def text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
-    """What was typed in an editor stays in its file if the block fails to save it."""
+    """Yield the text. It stays in a file if it was typed and is not saved, or piped and conflicts."""
     if argument is not None and file:
         raise UsageError("Give the text or --file, not both. Nothing was saved.")
     if file and str(file) != "-":
@@ -24,11 +24,15 @@ def text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
     elif argument not in (None, "-"):
         yield str(argument)
     elif argument or file or not output.is_interactive():
-        yield folders.read(sys.stdin.buffer) if sys.stdin else ""
+        piped = folders.read(sys.stdin.buffer) if sys.stdin else ""
+        try:
+            yield piped
+        except Conflict:
+            output.note(f"What you wrote is in {_temporary(piped.encode())}.")
+            raise
     else:
-        with tempfile.NamedTemporaryFile("wb", suffix=".md", delete=False) as made:
-            made.write(blank := f"{draft}\n".encode())
-        path, is_saved = Path(made.name), False
+        blank = f"{draft}\n".encode()
+        path, is_saved = _temporary(blank), False
         try:
             _edit(path)
             yield _read(path)
@@ -38,6 +42,12 @@ def text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
                 path.unlink(missing_ok=True)
             else:
                 output.note(f"What you wrote is in {path}.")
+
+
+def _temporary(content: bytes) -> Path:
+    with tempfile.NamedTemporaryFile("wb", suffix=".md", delete=False) as made:
+        made.write(content)
+    return Path(made.name)
 
 
 def _read(path: Path) -> str:

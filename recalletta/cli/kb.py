@@ -10,17 +10,17 @@ import typer
 
 from recalletta import config as settings
 from recalletta import times
-from recalletta.cli import editor, hits, options, output, pin
+from recalletta.cli import editor, hits, options, output, pin, proposals
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.context import lookup
-from recalletta.errors import RecallettaError, UsageError
-from recalletta.knowledge.kb import folders, naming, writing
+from recalletta.errors import Conflict, RecallettaError, UsageError
+from recalletta.knowledge.kb import changes, folders, naming, writing
 from recalletta.model import SHORT_ID, Json
 from recalletta.operations import forgetting
 from recalletta.store import kb, projects, redaction
 from recalletta.store.database import Store
-from recalletta.store.kb import Author, Entry
+from recalletta.store.kb import Entry
 from recalletta.store.sessions import Scope
 from recalletta.text import plural, storable
 
@@ -61,11 +61,38 @@ class Shelf:
     def json(self, entry: Entry) -> Json:
         return entry.json(projects.names(self.store))
 
-    def save(self, path: str, text: str, before: Entry | None, as_json: bool) -> None:
-        project = before.project if before else self.project
-        entry = writing.write(self.store, self.redact, project, path, text, _author())
-        if entry.version.text != writing.tidy(text):
+    def add(self, path: str, text: str) -> changes.Written:
+        author, redact = proposals.author(self.store), self.redact
+        with self.store.transaction():
+            changes.require_free(self.store, self.project, path)
+            return changes.write(self.store, redact, self.project, path, text, author)
+
+    def replace(self, seen: Entry, text: str) -> changes.Written:
+        """Save the next version. If another came after `seen`, show it and ask first."""
+        store, redact = self.store, self.redact
+        author = proposals.author(store, seen)
+        while True:
+            try:
+                with store.transaction():
+                    entry = changes.unchanged(store, seen.id, seen.version.number)
+                    return changes.write(store, redact, entry.project, entry.path, text, author)
+            except Conflict:
+                latest = self.own(seen.id)
+                output.note(f"{latest.path} has changed since you began to edit it:")
+                output.note(changes.difference(seen.version.text, latest.version.text))
+                _note_rivals(latest)
+                question = "Save yours as the next version? The other stays in the history."
+                if not (output.is_interactive() and output.agrees(question)):
+                    raise
+                seen = latest
+
+    def report(self, written: changes.Written, before: Entry | None, as_json: bool) -> None:
+        entry = written.entry
+        if written.was_redacted:
             output.note("What looked like a secret was replaced.")
+        if written.proposal:
+            proposals.report(as_json, self.json(entry), written.proposal)
+            return
         done = "Unchanged:" if entry == before else "Saved"
         said = f"{done} {entry.path}, version {entry.version.number} ({entry.id[:SHORT_ID]})."
         output.result(as_json, self.json(entry), said)
@@ -92,12 +119,6 @@ def _note_rivals(entry: Entry) -> None:
         output.note(f"This entry was {said}. The next edit settles it; all versions are kept.")
 
 
-def _author() -> Author:
-    from recalletta.cli import invoker
-
-    return "agent" if invoker.agent() else "user"
-
-
 @group.command()
 def add(
     path: Annotated[str, typer.Argument(help="Such as deploy/staging.md.")],
@@ -116,7 +137,7 @@ def add(
                 fix="to replace its text, use `recalletta kb edit` in place of `kb add`",
             )
         with editor.text(text, file, "") as written:
-            shelf.save(path, written, None, as_json)
+            shelf.report(shelf.add(path, written), None, as_json)
 
 
 @group.command()
@@ -133,7 +154,7 @@ def edit(
         entry = shelf.own(path)
         _note_rivals(entry)
         with editor.text(text, file, entry.version.text) as written:
-            shelf.save(entry.path, written, entry, as_json)
+            shelf.report(shelf.replace(entry, written), entry, as_json)
 
 
 @group.command()
@@ -153,7 +174,11 @@ def show(
             output.note("An agent wrote this version.")
         if not as_json:
             _note_rivals(entry)
-        output.result(as_json, shelf.json(entry) | {"text": entry.version.text}, entry.version.text)
+        waiting = proposals.waiting(shelf.store, entry)
+        if waiting and not as_json:
+            output.note("An agent's change to it waits for the user: `recalletta pin --pending`.")
+        shown = shelf.json(entry) | {"text": entry.version.text, "proposals": waiting}
+        output.result(as_json, shown, entry.version.text)
 
 
 @group.command("list")
@@ -164,12 +189,14 @@ def list_entries(
     with _shelf(project, is_global) as shelf:
         listed = kb.listed(shelf.store, Scope(shelf.project or kb.NO_PROJECT))
         names = projects.names(shelf.store)
+        waiting = {entry.id: proposals.waiting(shelf.store, entry) for entry in listed}
     if as_json:
-        output.as_json([entry.json(names) for entry in listed])
+        output.as_json([entry.json(names) | {"proposals": waiting[entry.id]} for entry in listed])
     elif not listed:
         output.note("No entries. `recalletta kb add PATH` writes one.")
     else:
-        output.table([pin.row(entry, names) for entry in listed], ("yellow", "bold", "dim"))
+        rows = [pin.row(entry, names, waiting[entry.id]) for entry in listed]
+        output.table(rows, ("yellow", "bold", "dim"))
 
 
 @group.command()
@@ -198,11 +225,12 @@ def move(
     as_json: AsJson = False,
 ) -> None:
     """Give an entry another path. Its id, versions and pin stay."""
-    with _shelf(project, is_global) as shelf, shelf.store.transaction():
+    with _shelf(project, is_global) as shelf:
         entry, target = shelf.own(path), writing.new_path(shelf.redact, new_path)
-        if (other := kb.at(shelf.store, entry.project, target)) and other.id != entry.id:
-            raise RecallettaError(f"{other.path} exists. Nothing was moved.")
-        kb.move(shelf.store, entry, entry.project, target)
+        author = proposals.author(shelf.store, entry, "move")
+        if proposal := changes.apply(shelf.store, entry, "move", author, target):
+            proposals.report(as_json, shelf.json(entry), proposal)
+            return
         shown = shelf.json(entry) | {"path": target}
     output.result(as_json, shown, f"Moved {entry.path} to {target}.")
 
@@ -220,7 +248,13 @@ def remove(
         entry = shelf.own(path)
         what = f"{entry.path} and its {plural(entry.version.number, 'version')}"
         output.confirm(f"Erase {what} for good?", yes)
-        kb.erase(shelf.store, entry)
+        author = proposals.author(shelf.store, entry, "erase")
+        with shelf.store.transaction():
+            entry = changes.unchanged(shelf.store, entry.id, entry.version.number)
+            proposal = changes.apply(shelf.store, entry, "erase", author)
+        if proposal:
+            proposals.report(as_json, shelf.json(entry), proposal)
+            return
         with output.progress("Erasing") as progress:
             outcome = forgetting.finish(shelf.store, shelf.config, progress)
         for note in outcome.notes:
@@ -256,9 +290,10 @@ def import_folder(
     if not folder.is_dir():
         raise RecallettaError(f"{folder} is not a folder.", fix="for one file, kb add PATH --file")
     with _shelf(project, is_global, create=True) as shelf:
-        report = folders.take(shelf.store, shelf.redact, shelf.project, folder, _author())
+        author = proposals.author(shelf.store)
+        report = folders.take(shelf.store, shelf.redact, shelf.project, folder, author)
     _report("Imported", report, as_json)
-    if not (report.written or report.unchanged):
+    if not (report.written or report.unchanged or report.proposed):
         raise RecallettaError(f"{folder} has no Markdown file that could be imported.")
 
 
@@ -279,5 +314,9 @@ def export_folder(
 def _report(done: str, report: folders.Report, as_json: bool) -> None:
     for skipped in report.skipped:
         output.note(f"Skipped {skipped['path']}: {skipped['problem']}")
+    for path in report.proposed:
+        output.note(
+            f"{path} is pinned, so its new text waits for the user (`recalletta pin --pending`)."
+        )
     rest = f"{len(report.unchanged):,} unchanged, {len(report.skipped):,} skipped"
     output.result(as_json, asdict(report), f"{done} {plural(len(report.written), 'file')}; {rest}.")

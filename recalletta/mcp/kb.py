@@ -3,11 +3,11 @@
 from recalletta.capture import upkeep
 from recalletta.context import entries
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.knowledge.kb import naming, writing
+from recalletta.knowledge.kb import changes, naming, writing
 from recalletta.mcp.caller import Call
 from recalletta.mcp.reading import pages
 from recalletta.model import SHORT_ID
-from recalletta.store import erasure, kb, outbox, projects, redaction
+from recalletta.store import kb, outbox, projects, redaction
 from recalletta.store.kb import Entry
 from recalletta.store.sessions import Scope
 from recalletta.text import block, inert, one_line, plural, printable
@@ -39,7 +39,9 @@ def read_entry(call: Call, path: str = "", page: int = 1, version: int | None = 
     return block(f"{heading} ({entries.NOTES})\n\n{body}\n\nPage {page} of {len(every)}.{more}")
 
 
-def write_entry(call: Call, path: str, text: str, global_: bool = False) -> str:
+def write_entry(
+    call: Call, path: str, text: str, global_: bool = False, version: int | None = None
+) -> str:
     store, here = call.store, call.project
     if global_ and here and here.is_private:
         raise RecallettaError(
@@ -54,11 +56,14 @@ def write_entry(call: Call, path: str, text: str, global_: bool = False) -> str:
         if named and named.project != project:
             raise UsageError("That entry is global. Nothing was saved.", fix="set `global`")
         path = naming.own(named).path if named else writing.new_path(redact, path)
-        entry = writing.write(store, redact, project, path, text, "agent")
-    redacted = " What looked like a secret was replaced." * (
-        entry.version.text != writing.tidy(text)
-    )
-    return block(f"Saved as version {entry.version.number}: {entries.facts(entry)}.{redacted}")
+        if named and version is not None:
+            changes.unchanged(store, named.id, version)
+        entry, proposal, was_redacted = changes.write(store, redact, project, path, text, "agent")
+    if proposal:
+        said = changes.waiting_notice(proposal)
+    else:
+        said = f"Saved as version {entry.version.number}: {entries.facts(entry)}."
+    return block(f"{said} What looked like a secret was replaced." if was_redacted else said)
 
 
 def forget(call: Call, id: str) -> str:
@@ -66,10 +71,9 @@ def forget(call: Call, id: str) -> str:
     store = call.store
     found = naming.entry_or_session(store, id, [_project(call)], call.visible)
     if isinstance(found, Entry):
-        kb.erase(store, naming.own(found))
+        naming.own(found)
         said = f"Erased the entry {found.path} and its {plural(found.version.number, 'version')}."
     elif found and len(id.strip()) >= SHORT_ID:
-        erasure.forget_sessions(store, [found.id])
         said = f"Forgot session {found.id[:SHORT_ID]}."
         if found.owner:
             said += f" It is gone for this user alone: {found.owner}, who shared it, keeps it."
@@ -80,6 +84,8 @@ def forget(call: Call, id: str) -> str:
             f"{one_line(id, 100)!r} names no one entry or session. Nothing was erased.",
             fix="take an id from search, recent_sessions or read_entry",
         )
+    if proposal := changes.apply(store, found, "erase", "agent"):
+        return block(changes.waiting_notice(proposal))
     if not upkeep.settle(store, call.config, call.index, _INDEX_WAIT):
         said += f" {upkeep.UNFINISHED}"
     return block(said)

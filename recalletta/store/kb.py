@@ -99,6 +99,10 @@ def select(store: Store, condition: str, *values: object, limit: int = -1) -> li
     ]
 
 
+def get(store: Store, entry: str) -> Entry | None:
+    return next(iter(select(store, "id = ?", entry)), None)
+
+
 def at(store: Store, project: str | None, path: str) -> Entry | None:
     """The user's own: a teammate's entry has its id where others have their folded path."""
     condition = "ifnull(project, '') = ? AND folded = ?"
@@ -277,6 +281,10 @@ def put_pin(store: Store, target: str, pinned: bool, revision: int) -> None:
         *(target, pinned, revision),
     )
     outbox.add(store, "pin", "id = ?", target)
+
+
+def pinned_ids(store: Store) -> set[str]:
+    return set(store.column("SELECT id FROM pins WHERE pinned"))
 
 
 def pinned_sessions(store: Store, scope: sessions.Scope) -> list[Session]:

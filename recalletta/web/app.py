@@ -15,12 +15,12 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from recalletta.errors import RecallettaError
+from recalletta.errors import Conflict, RecallettaError
 from recalletta.store import database
 from recalletta.store.database import Store
 from recalletta.text import storable
 from recalletta.web import api
-from recalletta.web.desk import Conflict, Desk, Shared
+from recalletta.web.desk import Desk, Shared
 from recalletta.web.guard import Keys, guarded, refusal
 
 MOST_BYTES = 2**20

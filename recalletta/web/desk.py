@@ -14,10 +14,6 @@ from recalletta.store.database import Store
 from recalletta.web.jobs import Dispatching, Indexing, Installing
 
 
-class Conflict(RecallettaError):
-    """What the user was looking at has changed since."""
-
-
 @dataclass
 class Shared:
     """What outlasts a call."""

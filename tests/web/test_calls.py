@@ -108,5 +108,5 @@ def test_a_new_entry_replaces_none_and_is_redacted(ask, machine):
     assert saved["was_redacted"] and machine.traces(secret) == []
     assert "exists" in ask("kb/save", 400, path="Keys.md", text="Other")["error"]
     ask("kb/save", 400, path="../outside", text="Other")
-    ask("kb/erase", 409, entry=saved["id"], seen="earlier")
+    ask("kb/erase", 409, entry=saved["id"], seen=0)
     assert len(ask("kb/entry", entry=saved["id"])["versions"]) == 1

@@ -8,7 +8,7 @@ from typing import BinaryIO
 
 from recalletta import files
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.kb import naming, writing
+from recalletta.knowledge.kb import changes, naming, writing
 from recalletta.store import kb
 from recalletta.store.database import Store
 from recalletta.store.kb import Author, Entry
@@ -22,6 +22,7 @@ _MOST_BYTES = writing.MOST_CHARACTERS * 4 + 4
 class Report:
     written: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
+    proposed: list[str] = field(default_factory=list)  # pinned, so they wait for the user
     skipped: list[dict[str, str]] = field(default_factory=list)
 
     def skip(self, path: str, why: object) -> None:
@@ -55,12 +56,15 @@ def take(
             with file.open("rb") as opened:
                 text = read(opened)
             before = kb.at(store, project, path)
-            entry = writing.write(store, redact, project, path, text, author)
+            entry, proposal, _ = changes.write(store, redact, project, path, text, author)
         except (RecallettaError, OSError) as error:
             report.skip(file.relative_to(folder).as_posix(), error)
         else:
             seen.add(kb.fold(path))
-            (report.unchanged if entry == before else report.written).append(entry.path)
+            if proposal:
+                report.proposed.append(entry.path)
+            else:
+                (report.unchanged if entry == before else report.written).append(entry.path)
     return report
 
 

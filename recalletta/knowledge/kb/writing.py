@@ -35,6 +35,15 @@ def write(
     store: Store, redact: Redact, project: str | None, path: str, text: str, author: Author
 ) -> Entry:
     """Redact a text, and make it the current version of the entry at `path`."""
+    return save(store, project, path, clean(redact, text), author)
+
+
+def save(store: Store, project: str | None, path: str, cleaned: str, author: Author) -> Entry:
+    return kb.write(store, project, path, cleaned, author, matching.terms(cleaned))
+
+
+def clean(redact: Redact, text: str) -> str:
+    """Tidy and redact a text. Refuses one that is empty or too long."""
     text = tidy(text)
     if len(text) <= MOST_CHARACTERS:
         text = redact(text)
@@ -42,7 +51,7 @@ def write(
         raise RecallettaError("The text is empty. Nothing was saved.")
     if len(text) > MOST_CHARACTERS:
         raise too_long()
-    return kb.write(store, project, path, text, author, matching.terms(text))
+    return text
 
 
 def too_long() -> RecallettaError:

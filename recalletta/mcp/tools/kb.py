@@ -23,11 +23,14 @@ TOOLS = (
         "kb:write_entry",
         "Save a Markdown note for later sessions of every agent, such as a decision, a how-to or a "
         "fact about this project. It replaces the whole text at that path, so read the entry "
-        "first. Earlier versions are kept.",
+        "first. Earlier versions are kept. A change to a pinned entry waits for the user.",
         {
             "path": text("Such as deploy/staging.md."),
             "text": text("The whole text, in Markdown."),
             "global": flag("Write a global entry, which all projects share."),
+            "version": count(
+                "The version that you read. If there is a later one, nothing is saved."
+            ),
         },
         required=("path", "text"),
         read_only=False,
@@ -36,7 +39,7 @@ TOOLS = (
         "forget",
         "kb:forget",
         "Erase an entry with all its versions, or a past session, for good. It cannot be undone. "
-        "Use it only when the user asks for just that.",
+        "Use it only when the user asks for just that. If it is pinned, this waits for the user.",
         {"id": text("The entry's or session's id as shown, or an entry's path in this project.")},
         required=("id",),
         read_only=False,

@@ -31,6 +31,7 @@ CALLS: dict[str, Call] = {
     "kb/save": kb.save,
     "kb/pin": kb.pin,
     "kb/erase": kb.erase,
+    "kb/decide": kb.decide,
     "context/preview": context.preview,
     "context/given": context.given,
     "context/one": context.one,

@@ -3,11 +3,11 @@
 from msgspec import Struct
 
 from recalletta import times
-from recalletta.errors import UsageError
+from recalletta.errors import Conflict, UsageError
 from recalletta.model import Id, Json
 from recalletta.operations import forgetting
 from recalletta.store.sessions import Scope
-from recalletta.web.desk import Conflict, Desk
+from recalletta.web.desk import Desk
 
 _LISTED = 50
 

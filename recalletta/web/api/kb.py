@@ -3,13 +3,13 @@
 from msgspec import Struct
 
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.kb import naming, writing
+from recalletta.knowledge.kb import changes, naming, writing
 from recalletta.model import Id, Json
 from recalletta.operations import control, forgetting
-from recalletta.store import kb, redaction
+from recalletta.store import kb, proposals, redaction
 from recalletta.store.kb import Entry
 from recalletta.web import trees
-from recalletta.web.desk import Conflict, Desk
+from recalletta.web.desk import Desk
 
 
 class Listing(Struct):
@@ -28,7 +28,7 @@ class Draft(Struct):
 class Save(Struct):
     text: str
     entry: Id | None = None  # None for a new one, which takes `path` and `project`
-    seen: str = ""
+    seen: int = 0  # the latest version that the user was shown
     path: str = ""
     project: str | None = None
 
@@ -40,11 +40,21 @@ class Pin(Struct):
 
 class Erase(Struct):
     entry: Id
-    seen: str
+    seen: int
+
+
+class Decide(Struct):
+    proposal: Id
+    seen: int
+    accept: bool
 
 
 def listed(desk: Desk, ask: Listing) -> Json:
-    return {"entries": [e.json(desk.names) for e in kb.listed(desk.store, desk.scope(ask.project))]}
+    store, scope = desk.store, desk.scope(ask.project)
+    return {
+        "entries": [entry.json(desk.names) for entry in kb.listed(store, scope)],
+        "proposals": [changes.proposal_json(p, desk.names) for p in proposals.listed(store, scope)],
+    }
 
 
 def entry(desk: Desk, ask: Which) -> Json:
@@ -53,7 +63,7 @@ def entry(desk: Desk, ask: Which) -> Json:
     numbers = (found.version.number, *found.concurrent) if found.concurrent else ()
     heads = [version for version in versions if version.number in numbers]
     return found.json(desk.names) | {
-        "seen": _state(desk, found),
+        "seen": found.version.number,
         "text": read.text,
         "tree": trees.markdown(read.text, keeps_lines=False),
         "rivals": [v.json() | {"text": v.text} for v in heads if v.id != read.id],
@@ -76,13 +86,10 @@ def save(desk: Desk, ask: Save) -> Json:
             project, path = before.project, before.path
         else:
             chosen, path = desk.project(ask.project), writing.new_path(redact, ask.path)
-            if kb.at(store, project := chosen.id if chosen else None, path):
-                raise RecallettaError(
-                    f"{path} exists, and was left as it is.", fix="choose another path"
-                )
-        saved = writing.write(store, redact, project, path, ask.text, "user")
+            changes.require_free(store, project := chosen.id if chosen else None, path)
+        saved = changes.write(store, redact, project, path, ask.text, "user")
     control.wake()
-    return {"id": saved.id, "was_redacted": saved.version.text != writing.tidy(ask.text)}
+    return {"id": saved.entry.id, "was_redacted": saved.was_redacted}
 
 
 def pin(desk: Desk, ask: Pin) -> Json:
@@ -97,18 +104,24 @@ def erase(desk: Desk, ask: Erase) -> Json:
     return {"notes": forgetting.finish(desk.store, desk.config, None).notes}
 
 
+def decide(desk: Desk, ask: Decide) -> Json:
+    """Accept or drop an agent's change to pinned text."""
+    store = desk.store
+    if not ask.accept:
+        proposals.remove(store, changes.find(store, ask.proposal))
+        return {"notes": []}
+    redact = redaction.current(store, desk.config).text
+    if changes.accept(store, redact, ask.proposal, ask.seen).action == "erase":
+        return {"notes": forgetting.finish(store, desk.config, None).notes}
+    control.wake()
+    return {"notes": []}
+
+
 def _get(desk: Desk, key: str) -> Entry:
-    if found := kb.select(desk.store, "id = ?", key):
-        return found[0]
+    if found := kb.get(desk.store, key):
+        return found
     raise RecallettaError("There is no such entry. It may have been erased.")
 
 
-def _state(desk: Desk, found: Entry) -> str:
-    """Differs once a version has been added, also one that did not become the current one."""
-    return f"{found.version.id}:{len(kb.versions(desk.store, found))}"
-
-
-def _unchanged(desk: Desk, key: str, seen: str) -> Entry:
-    if _state(desk, found := naming.own(_get(desk, key))) != seen:
-        raise Conflict(f"{found.path} was changed meanwhile, and was left as it is.")
-    return found
+def _unchanged(desk: Desk, key: str, seen: int) -> Entry:
+    return naming.own(changes.unchanged(desk.store, key, seen))

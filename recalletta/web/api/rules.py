@@ -4,13 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from recalletta.errors import Conflict
 from recalletta.knowledge.rules import learning, offered
 from recalletta.knowledge.rules.describing import described
 from recalletta.model import Id, Json
 from recalletta.operations import control
 from recalletta.store import rules, sessions
 from recalletta.store.rules import Rule
-from recalletta.web.desk import Conflict, Desk
+from recalletta.web.desk import Desk
 
 
 class Listing(Struct):

@@ -20,13 +20,14 @@ import {
   when,
 } from "../parts.js";
 import { editor, hasDraft, rivals } from "./kb-editor.js";
+import { proposal } from "./kb-proposals.js";
 
 const CONCURRENT =
   "This entry was edited in more than one place at once, and each text is kept. Saving an edit settles it.";
 
 export async function kb(page) {
   const { project } = page.query;
-  const { entries } = await page.ask("kb", { project: project || null });
+  const { entries, proposals } = await page.ask("kb", { project: project || null });
   const pane = h("section.card.entry", { "aria-label": "Entry" });
   const chosen = page.id ?? entries[0]?.id;
   const create = (kind) =>
@@ -43,9 +44,11 @@ export async function kb(page) {
     filter,
     create("primary"),
   );
+  const waiting = proposals.map((each) => proposal(page, each));
   if (!chosen) {
     return [
       head,
+      waiting,
       empty(
         "kb",
         "No entries yet",
@@ -60,6 +63,7 @@ export async function kb(page) {
   const back = h("a.back", { href: address("kb", { project }) }, icon("left"), "All entries");
   return [
     head,
+    waiting,
     h(".library", { "data-open": Boolean(page.id) }, shelves(entries, chosen, project), back, pane),
   ];
 }

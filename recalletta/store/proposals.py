@@ -1,0 +1,76 @@
+"""Rows of agents' changes to pinned text, which wait for the user."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from recalletta import times
+from recalletta.model import Session, new_id
+from recalletta.store import kb, sessions
+from recalletta.store.database import Store
+from recalletta.store.kb import Entry
+
+Action = Literal["write", "move", "erase", "pin", "unpin"]
+Target = Entry | Session
+
+
+class Proposal(Struct, frozen=True):
+    id: str
+    target: Target  # as it is now
+    action: Action
+    seen: int  # how many versions the entry had when this was proposed
+    at: int
+    text: str  # the new text or path, or ''
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether the entry has changed since this was proposed."""
+        return version_count(self.target) != self.seen
+
+
+def version_count(target: Target) -> int:
+    """Grows with each version, also with one that does not become the current one."""
+    return target.version.number if isinstance(target, Entry) else 0
+
+
+def add(store: Store, target: Target, action: Action, text: str) -> Proposal:
+    """Store a proposal, unless the same one waits already. `text` must be redacted."""
+    seen = version_count(target)
+    for known in of(store, target.id):
+        if (known.action, known.text, known.seen) == (action, text, seen):
+            return known
+    proposal = Proposal(new_id(), target, action, seen, times.now(), text)
+    store.run(
+        "INSERT INTO proposals (id, target, action, seen, at, text) VALUES (?, ?, ?, ?, ?, ?)",
+        *(proposal.id, target.id, action, seen, proposal.at, text),
+    )
+    return proposal
+
+
+def remove(store: Store, proposal: Proposal) -> None:
+    store.run("DELETE FROM proposals WHERE id = ?", proposal.id)
+
+
+def of(store: Store, target: str) -> list[Proposal]:
+    return _select(store, "target = ?", target)
+
+
+def listed(store: Store, scope: sessions.Scope) -> list[Proposal]:
+    """The proposals about a scope's entries and sessions, oldest first."""
+    return [
+        proposal
+        for proposal in _select(store, "TRUE")
+        if (project := proposal.target.project) is None
+        or (project not in scope.hidden and scope.project in (None, project))
+    ]
+
+
+def _select(store: Store, condition: str, *values: object) -> list[Proposal]:
+    query = (
+        f"SELECT id, target, action, seen, at, text FROM proposals WHERE {condition} ORDER BY pk"
+    )
+    return [
+        Proposal(proposal, found, *rest)
+        for proposal, target, *rest in store.rows(query, *values)
+        if (found := kb.get(store, target) or sessions.get(store, target))
+    ]
