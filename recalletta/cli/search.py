@@ -118,7 +118,7 @@ def _remote_hits(
     agent: str | None,
     when: str | None,
 ) -> list[Json]:
-    from recalletta.sync import account
+    from recalletta.sync import account, sharing
 
     scope = options.scope(store, config, None, agent, when)
     if project is not None:
@@ -141,6 +141,7 @@ def _remote_hits(
         found = service.search(request)
         if any(_is_forgotten(store, hit) for hit in found):  # others take their places
             found = service.search(request | {"limit": _REMOTE_LIMIT})
+    found = sharing.accepted_hits(store, found)
     redact = redaction.current(store, config).text  # the user's scrubs do not reach a teammate's
     return [
         hit

@@ -13,7 +13,7 @@ import typer
 from recalletta import config as settings
 from recalletta import files
 from recalletta.capture import archive, importer
-from recalletta.cli import invoker, options, output
+from recalletta.cli import invoker, options, output, proposals
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID
@@ -43,6 +43,7 @@ def import_history(
     as_json: AsJson = False,
 ) -> None:
     """Read existing history. It is safe to interrupt, and to run again."""
+    proposals.guard_import(paths or [])
     summary = run_import(paths or [])
     shown = {**vars(summary), "sessions": len(summary.sessions)}
     output.result(as_json, shown, describe(summary))

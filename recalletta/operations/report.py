@@ -9,9 +9,10 @@ from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.operations import control, unreadable
 from recalletta.search.index import Index
-from recalletta.store import outbox, patterns, policy, sessions
+from recalletta.store import outbox, patterns, policy, proposals, sessions, sharing
 from recalletta.store.database import Store
 from recalletta.sync import account, outages
+from recalletta.text import plural
 
 _RECENT_WINDOWS = 10
 _OVERDUE = 2 * times.MINUTE
@@ -34,7 +35,20 @@ class Concern(NamedTuple):
 
 def status(store: Store) -> Json:
     state, concerns = examine(store)
+    concerns += _decisions(store)
     return state | {"warnings": [concern._asdict() for concern in dict.fromkeys(concerns)]}
+
+
+def _decisions(store: Store) -> list[Concern]:
+    """What waits for the user to decide. Only counts, since the words are other people's."""
+    concerns = []
+    if count := len(proposals.listed(store, sessions.Scope())):
+        problem = f"Waiting to be accepted: {plural(count, 'change')} to pinned text, by agents."
+        concerns.append(Concern("pins", problem, "recalletta pin --pending"))
+    if count := store.get(sharing.WAITING):
+        problem = f"Waiting to be accepted: {plural(count, 'share')} from teammates."
+        concerns.append(Concern("sharing", problem, "recalletta project shares"))
+    return concerns
 
 
 def examine(store: Store) -> tuple[Json, list[Concern]]:

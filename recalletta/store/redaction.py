@@ -37,6 +37,7 @@ _TEXTS = {
     "mail": ("text",),
     "kept": ("body",),
     "offers": ("text",),
+    "proposals": ("text",),
     "projects": ("called",),
     "outbox": ("error",),
     "sources": ("problem",),

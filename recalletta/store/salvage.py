@@ -33,6 +33,8 @@ _MENDS = (
     """DELETE FROM entries WHERE owner IS NOT NULL OR id IN (SELECT id FROM entry_tombstones)
         OR id NOT IN (SELECT entry FROM versions)""",
     "DELETE FROM versions WHERE entry NOT IN (SELECT id FROM entries)",
+    """DELETE FROM proposals
+        WHERE target NOT IN (SELECT id FROM entries UNION ALL SELECT id FROM sessions)""",
     "DELETE FROM rule_evidence WHERE rule NOT IN (SELECT id FROM rules)",
     "REPLACE INTO tombstones SELECT * FROM tombstones",  # for its triggers
     "UPDATE messages SET source = NULL WHERE source NOT IN (SELECT pk FROM sources)",

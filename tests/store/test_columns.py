@@ -30,6 +30,7 @@ WORDLESS = """
     outbox: kind state
     pins: id
     projects: id
+    proposals: id target action
     provenance: id kind account
     retired: id
     roots: agent
@@ -62,6 +63,7 @@ FOUND_BY = """
 """
 # Here a plain row will do, with the word in each column that may have words.
 PLAIN = ("aliases", "injections", "mail", "offers", "outbox", "rule_evidence", "summaries", "tasks")
+PLAIN += ("proposals",)
 
 
 def listed(text):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from recalletta import config, hooklog
-from recalletta.knowledge.kb import writing
+from recalletta.knowledge.kb import changes, writing
 from recalletta.knowledge.rules import learning
 from recalletta.model import Project, Version
 from recalletta.operations import control
@@ -312,6 +312,22 @@ def test_an_edit_never_overwrites_a_change_made_meanwhile(tab, memory):
     tab.press("Erase")
     page.get_by_role("dialog").get_by_role("button", name="Erase").click()
     expect(page.get_by_text("No entries yet")).to_be_visible()
+
+
+def test_an_agents_changes_to_pinned_text_are_shown_to_accept_or_drop(tab, memory):
+    store = memory.store
+    entry = writing.write(store, str, None, "deploy.md", "First.", "user")
+    kb.set_pin(store, entry.id, True)
+    changes.apply(store, entry, "erase", "agent")
+    changes.write(store, str, None, "deploy.md", "<b>Second.</b>", "agent")
+    page = tab.open("kb")
+    expect(page.locator(".theirs").last).to_contain_text("+<b>Second.</b>")
+    assert tab.faults() == []
+    page.get_by_role("button", name="Drop").first.click()
+    expect(page.get_by_text("An agent proposes")).to_have_count(1)
+    tab.press("Accept")
+    expect(page.get_by_text("An agent proposes")).to_have_count(0)
+    assert kb.get(store, entry.id).version.text == "<b>Second.</b>"
 
 
 def test_concurrent_versions_are_both_shown_until_an_edit_settles_them(tab, memory):
