@@ -137,6 +137,7 @@ def test_moving_keeps_the_id_versions_and_pin_and_replaces_nothing(shop):
     run("kb", "move", "old", "docs/new")
     run("kb", "move", "docs/new", "Docs/New")
     assert data("kb", "show", "docs/new") == made | {
+        "proposals": [],
         "path": "Docs/New.md",
         "pinned": True,
         "text": "one",
