@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.cli import container, invoker, options, output, sharing
+from recalletta.cli import container, invoker, options, output, proposals, sharing
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
@@ -21,7 +21,7 @@ from recalletta.text import plural
 app = typer.Typer()
 group = typer.Typer(help="List, mend, share and keep apart projects.", no_args_is_help=True)
 app.add_typer(group, name="project")
-for command in (sharing.share, sharing.unshare, sharing.leave, sharing.shares):
+for command in (sharing.share, sharing.accept, sharing.unshare, sharing.leave, sharing.shares):
     group.command()(command)
 
 _STAYS_SHARED = "What was uploaded stays readable, until `recalletta project unshare`."
@@ -173,6 +173,7 @@ def merge(source: Named, target: Named, yes: Yes = False, as_json: AsJson = Fals
         gone, kept = (options.any_project(store, config, name) for name in (source, target))
         if gone.id == kept.id:
             raise RecallettaError(f"Both are the project {kept.name}. Nothing was changed.")
+        proposals.guard_merge(store, gone, kept)
         is_shared = sharing.tell(store, [gone, kept], _NARROWS)
         if is_shared or _is_guarded(store, config, gone) or _is_guarded(store, config, kept):
             invoker.require_user("merge a project that is private, excluded or shared")
