@@ -191,6 +191,7 @@ def leave(
             return output.result(as_json, {"shares": []}, f"{owner} can share with you again.")
         for offer in offers:
             service.end(store, offer)
+        service.ask(store)  # for the count that `status` shows
         shown = _end_shares(store, owner, only) if only or project is None else []
         with output.progress("Erasing") as progress:
             outcome = forgetting.finish(store, config, progress)

@@ -91,16 +91,14 @@ def test_the_data_has_every_kind_of_thing_and_nothing_private(release, facts):
 def own(facts):
     """What commands showed, less the share from `mate`, which waits to be accepted."""
 
-    def is_own(item):
-        shared = (
-            "mate" in (item.get("owner"), item.get("author")) or item.get("name") == "acme/wiki"
-        )
-        return not shared
+    def is_shared(item):
+        names = map(item.get, ("owner", "author", "name")) if isinstance(item, dict) else ()
+        return not {"mate", "acme/wiki"}.isdisjoint(names)
 
     return {
-        call: [*filter(is_own, then)] if isinstance(then, list) else then
+        call: [item for item in then if not is_shared(item)] if isinstance(then, list) else then
         for call, then in facts["commands"].items()
-        if "wiki" not in call and (not isinstance(then, dict) or is_own(then))
+        if "wiki" not in call and not is_shared(then)
     }
 
 

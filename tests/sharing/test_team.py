@@ -313,7 +313,7 @@ def test_nothing_widens_or_keeps_a_share_unasked(join, service):
     alice.says("project", "set", blog, "--local-only")
     assert "local-only" in alice.refused("project", "share", "bob", "-r", "blog")
     alice.says("project", "set", blog, "--no-local-only")
-    assert "not shared with bob" in alice.refused("project", "unshare", "bob")
+    assert "not shared with bob" in alice.refused("project", "unshare", "bob", "-r", "blog")
     share(alice, bob, "--sessions")  # of which nothing is stored yet
 
     (notes := alice.home / "notes").mkdir()
