@@ -1,0 +1,132 @@
+"""Secrets on command lines and in SQL, where the program decides what a short flag means."""
+
+from collections.abc import Iterator
+
+from recalletta.redact.names import SECRET_WORD, label_of
+from recalletta.redact.patterns import LOOK, QUOTE, Hit, LazyPattern, Rule, Span
+from recalletta.redact.values import (
+    certain_secret,
+    has_both_cases,
+    is_random,
+    looks_secret,
+    nearby_secret,
+)
+
+_WORD = r"[^\s-]\S* +"
+_FLAGS = r"(?:-\S+ +)*"
+_USER = r"""\\*["']?[\w.@+${}\\/-]*"""
+# Programs, and what comes before a secret among their arguments. `^` is the first argument.
+_PROGRAMS = {
+    "curl": rf" (?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){_USER}:",
+    "https?|xh": rf" (?:-a |--auth[ =]){_USER}:",
+    "mysql[a-z]*|mariadb(?:-[a-z]+)?|7za?|unrar|rar": r" -p",
+    "mysqladmin": r" password ",
+    "redis-cli|valkey-cli": r" -a ",
+    "sshpass": r"^ -p ?",
+    r"mongo(?:sh|dump|restore|export|import|stat)?"
+    r"|(?:docker|podman|buildah|skopeo|az|oc|cf|registry|oras) login|cqlsh"
+    r"|cypher-shell|(?:un)?lock-keychain|create-keychain": r" -p ?",
+    "sqlcmd|bcp|[io]sql|ipmitool|mosquitto_[ps]ub|zip|unzip|security import": r" -P ?",
+    "ldap[a-z]+|add-(?:generic|internet)-password": r" -w ",
+    "openssl": r" (?:-pass[a-z]* \\*[\"']?pass:|-[kK] )",
+    "ssh-keygen": r" -[NP] ",
+    "smbclient|rpcclient": rf" (?:-U ?|--user[ =]){_USER}%",
+    "lftp": rf" -u {_USER},",
+    "plink|pscp|psftp": r" -pw ",
+    "xfreerdp": r" /p:",
+    "htpasswd": rf"^ {_FLAGS}-(?:(?=\w*n)\w*b\w* +{_FLAGS}|\w*b\w* +{_FLAGS}{_WORD}){_WORD}",
+    "rabbitmqctl": rf" (?:add_user|change_password|authenticate_user) {_WORD}",
+    "mosquitto_passwd": rf" -b {_FLAGS}{_WORD}{_WORD}",
+    "mc alias set": rf"^ {_WORD}{_WORD}{_WORD}",
+    "ConvertTo-SecureString": r"""^ (?:-String |-AsPlainText |-Force )*(?=\\*["'])""",
+    "sqlplus|sqlldr|expdp|impdp|rman": r""" (?:userid=)?\\*["']?\w+/(?=[^\s/]+(?:@|\s|$))""",
+    "create secret": rf" --from-literal[ =](?!\S?(?i:\w*(?:user|name|host|port))=){_USER}=",
+    "secrets? (?:set|create)": r" (?:--value|--body|-b)[ =]",
+    "put-parameter": r" --value[ =](?=.*SecureString)|SecureString.* --value[ =]",
+    "create-secret|put-secret-value|update-secret": r" --secret-string[ =]",
+}
+# Here a word or a name could stand in the secret's place.
+_LIKELY = {
+    "(?:vault|bao) (?:login|operator unseal)": r"^ ",
+    "wpa_passphrase|net user": rf"^ {_WORD}",
+    "kv put|secrets set": r" [\w-]+=",
+    "secrets? set": rf"^ {_WORD}",
+    "net use": r" /user:\S+ ",
+    "AUTH": r"^ (?:[a-z]+ )?",
+    "ACL SETUSER|user [a-z]+ on": r" >",
+}
+_ARGUMENTS = LazyPattern(r"""(?>\\\r?\n|"[^"\n]*"|'[^'\n]*'|[^\s|;&\\]\S*+|[ \t\\])*+""")
+_PASSWORD_END = LazyPattern(r"""[^\s"'`\\]*(?=@)|[^\s"'`\\]*""")
+
+
+def _program_rule(program: str, lead: str, is_certain: bool) -> Rule:
+    pattern = LazyPattern(lead)
+
+    def find(data: bytes, hit: Hit) -> Iterator[Span]:
+        first = hit.end() - 1
+        arguments = _ARGUMENTS.match(data, first, first + LOOK)[0]
+        for flag in pattern.finditer(arguments):
+            position = first + flag.end()
+            if not is_certain:
+                yield from nearby_secret(data, b"password", position)
+            elif flag[0].endswith(b"/"):  # Oracle's user/password@database
+                for start, _, label in certain_secret(data, position, "password"):
+                    yield start, _PASSWORD_END.match(data, start).end(), label
+            elif data[position : position + 1] != b"-" or not flag[0].endswith(b" "):
+                yield from certain_secret(data, position, "password")
+
+    return Rule(rf"(?:\b|\\[nt])(?:{program})(?:\.exe)? ", find)
+
+
+def _certain(data: bytes, hit: Hit) -> Iterator[Span]:
+    return certain_secret(data, hit.end(1), "password")
+
+
+def _likely(data: bytes, hit: Hit) -> Iterator[Span]:
+    return nearby_secret(data, b"password", hit.end(1))
+
+
+def _random_argument(data: bytes, hit: Hit) -> Iterator[Span]:
+    """A random string in both letter cases, after a flag that any program may use for a secret."""
+    if is_random(hit[1], 14) and has_both_cases(hit[1]):
+        yield hit.start(1), hit.end(1), "secret"
+
+
+def _cookie(data: bytes, hit: Hit) -> Iterator[Span]:
+    return nearby_secret(data, b"secret", hit.end(1))
+
+
+def _inserted(data: bytes, hit: Hit) -> Iterator[Span]:
+    """The strings that an SQL `INSERT` puts in columns with a secret's name."""
+    values = _SQL_VALUE.finditer(data, hit.end(), hit.end() + LOOK)
+    for column, value in zip(hit[1].split(b","), values, strict=False):
+        name = column.strip(b' `"')
+        if value[1] and SECRET_WORD.search(name) and looks_secret(name, value[1]):
+            yield value.start(1), value.end(1), label_of(name)
+
+
+_SQL_VALUE = LazyPattern(r"'([^']*)'|\w+\([^)]*\)|[^\s,']+")
+_ECHO = r"(?:echo(?: -[ne]+)?|printf(?: \S*%s\S*)?) "
+_PIPED = r"""[^\s|]+ ?\| ?"""
+_READS_SECRET = r"(?:-stdin|--with-token|sudo -k?S|passwd --stdin|secrets? (?:put|set|create) )"
+RULES = [
+    *(_program_rule(program, lead, is_certain=True) for program, lead in _PROGRAMS.items()),
+    *(_program_rule(program, lead, is_certain=False) for program, lead in _LIKELY.items()),
+    Rule(r"( (?:-[uU]|--user(?:name)?) [\w.@-]+ -[pP] )\S", _likely),
+    Rule(rf"({_ECHO}{QUOTE}?[\w.-]+:){_PIPED}(?:sudo )?chpasswd", _certain),
+    Rule(
+        rf"({_ECHO}){_PIPED}(?:[^\s|&;]+ ){{0,8}}(?:--password|--token)?{_READS_SECRET}", _certain
+    ),
+    Rule(r"((?:-stdin|--with-token) <<< ?)\S", _certain),
+    Rule(
+        rf"(IDENTIFIED (?:WITH \w+ )?BY |(?i:(?:with|encrypted|login) password) |PASSWORD[ (])(?:{QUOTE})",
+        _certain,
+    ),
+    Rule(r"((?i:set password for) \S+ ?= ?)'", _certain),
+    Rule(r"""(?i:insert into) \S+ \(([\w ,`"]+)\)\s+(?i:values) ?\(""", _inserted),
+    Rule(rf"(echo -n ){_PIPED}base64", _likely),
+    Rule(rf" (?:-[kpPt]|/p) {QUOTE}?([A-Za-z0-9]{{14,}})(?:$|[\s\x22\x27\\])", _random_argument),
+    Rule(rf" -u {QUOTE}?([A-Za-z0-9]{{14,}}):{QUOTE}? ", _random_argument),
+    Rule(r"( -b [\w.-]+=)\w", _cookie),
+    Rule(r"((?i:identified (?:with \w+ )?by) )\S", _likely),
+]

@@ -1,0 +1,58 @@
+"""Lines as tools print them: behind line numbers, grep prefixes or diff marks, or JSON-escaped."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from recalletta.redact.patterns import LOOK, LazyPattern
+
+NEWLINE = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
+_PREFIX = (
+    r"(?: {0,8}(?:L?\d+(?:\t|\\+t|\xe2\x86\x92| ?\||[:-])|\d+ [ +-])"
+    r"|[\w./-]+[:-]\d+[:-]|[\w./-]+\.(?:ya?ml|json|tf|md)[:-])?"
+)
+_INDENT = r"(?:[ \t+>#-]|\\+t)*"
+MARGIN = _PREFIX + _INDENT
+LINE_END = LazyPattern(r"[ \t]*(?:$|[\r\n#]|\\+[nr])")
+_LINE = LazyPattern(rf"{_PREFIX}{_PREFIX}({_INDENT})((?>[^\r\n\\]++|\\++[^nr\r\n]|\\++(?![nr]))*+)")
+_BREAK = LazyPattern(r"\r*\n|(?:\\++r)?\\++n|\r|\\++r")
+
+
+class Line(NamedTuple):
+    """A line without its margin. `marks` is the indentation, with diff marks and list dashes."""
+
+    start: int
+    text: bytes
+    marks: bytes
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+
+def line_start(data: bytes, position: int) -> int:
+    """Return where the line that holds `position` starts, looking back a limited way."""
+    first = max(0, position - LOOK)
+    real, escaped = data.rfind(b"\n", first, position), data.rfind(b"\\n", first, position)
+    return max(first, real + 1, escaped + 2 if escaped >= 0 else 0)
+
+
+def lines_from(data: bytes, position: int, limit: int) -> Iterator[Line]:
+    """Yield the line that holds `position`, and those after it, up to the offset `limit`."""
+    position = line_start(data, position)
+    while True:
+        line = _LINE.match(data, position, limit)
+        yield Line(line.start(2), line[2].rstrip(), line[1])
+        if not (newline := _BREAK.match(data, line.end(), limit)):
+            return
+        position = newline.end()
+
+
+def nested_lines(data: bytes, position: int, limit: int) -> Iterator[Line]:
+    """Yield the lines that are indented under the one that holds `position`, but no blank one."""
+    lines = lines_from(data, position, limit)
+    parent = next(lines)
+    for line in lines:
+        if line.text:
+            if len(line.marks) <= len(parent.marks):
+                return
+            yield line

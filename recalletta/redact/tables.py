@@ -1,0 +1,85 @@
+"""Secrets in tables: Markdown, CSV, and what database clients and other programs print."""
+
+from collections.abc import Iterator
+
+from recalletta.redact.lines import NEWLINE, Line, lines_from
+from recalletta.redact.names import NAME, label_of
+from recalletta.redact.patterns import LOOK, AfterName, Hit, LazyPattern, Rule, Span
+from recalletta.redact.values import is_random, looks_secret
+
+_BAR = r"(?:\||\xe2\x94[\x82\x83])"
+_SEPARATORS = [LazyPattern(source) for source in (_BAR, r"\t|\\+t", ",", "  +")]
+_TABLE_ROW = LazyPattern(rf"^{_BAR}| {_BAR} ")  # and not the alternatives of a regex
+_HEADING = LazyPattern(r"[A-Za-z_ ()/#.-]{0,40}")
+_NAMED = LazyPattern(rf"(?:[\w./-]+ ){{0,3}}[\w./-]*{NAME}")
+_RULER = LazyPattern(r"[-+=:| \x80-\xff]*")
+_COLUMNS = 40
+_PADDING = b" *`\"'\\"
+
+_Cell = tuple[int, bytes]  # where it starts, and its text
+
+
+def _cells(line: Line, separator: LazyPattern) -> list[_Cell]:
+    """Split a line, and take the padding, quotes and Markdown off each cell."""
+    cells, start = [], 0
+    edges = [edge.span() for edge in separator.finditer(line.text)]
+    for end, following in [*edges, (len(line.text), 0)]:
+        text = line.text[start:end].lstrip(_PADDING)
+        cells.append((line.start + end - len(text), text.rstrip(_PADDING)))
+        start = following
+    return cells
+
+
+def _is_name(text: bytes) -> bool:
+    return len(text) < 60 and bool(_NAMED.fullmatch(text))
+
+
+def _secret_columns(cells: list[_Cell]) -> dict[int, bytes]:
+    """Return a header's secret names by column, counted from the right where no margin is."""
+    if not all(_HEADING.fullmatch(text) for _, text in cells[1:]):
+        return {}
+    return {index - len(cells): text for index, (_, text) in enumerate(cells) if _is_name(text)}
+
+
+def _in_row(cells: list[_Cell]) -> Iterator[Span]:
+    """The secrets to the right of a name. Beyond the next cell they must look random."""
+    name, column = b"", 0
+    for index, (start, text) in enumerate(cells):
+        if name and looks_secret(name, text) and (index == column + 1 or is_random(text, 12)):
+            yield start, start + len(text), label_of(name)
+        elif _is_name(text):
+            name, column = text, index
+
+
+def _table(data: bytes, hit: Hit) -> Iterator[Span]:
+    """The secrets in this row, or in the columns that it heads."""
+    first = next(lines_from(data, hit.start() + 1, hit.start() + LOOK))
+    separator = next((each for each in _SEPARATORS if each.search(first.text)), None)
+    if not separator or len(separator.findall(first.text)) > _COLUMNS:
+        return
+    header = _cells(first, separator)
+    if _TABLE_ROW.search(first.text):
+        yield from _in_row(header)
+    if first.end >= hit.start() + LOOK or not (columns := _secret_columns(header)):
+        return
+    rows = lines_from(data, hit.start() + 1, len(data))
+    next(rows)
+    for row in rows:
+        if _RULER.fullmatch(row.text) and (row.text or b"--" in row.marks):
+            continue
+        cells = _cells(row, separator)
+        is_row = len(cells) > 1 or data.endswith(b"|", 0, row.start - len(row.marks))
+        if not is_row or not -min(columns) <= len(cells) <= len(header) or _secret_columns(cells):
+            return
+        for column, name in columns.items():
+            start, text = cells[column]
+            if looks_secret(name, text):
+                yield start, start + len(text), label_of(name)
+
+
+RULES = [
+    AfterName(rf"[*`]* *{_BAR}[^|]", _table),
+    Rule(rf"{_BAR} (?:\w+[ _])?{NAME} *{NEWLINE}", _table),
+    Rule(rf"""[,\t]"?(?:[A-Za-z]+[ _])?{NAME}"?(?:[,\t]"?\w|{NEWLINE})""", _table),
+    Rule(rf"  (?:[A-Z]+[ _])?(?:PASSWORD|Password|TOKEN|SECRET|KEY)(?:  | *{NEWLINE})", _table),
+]

@@ -1,0 +1,245 @@
+"""Reading a value, and telling a secret from code, a stand-in or a word."""
+
+from collections.abc import Iterator
+
+from recalletta.redact.lines import LINE_END
+from recalletta.redact.names import PASSWORD_TRANSLATED, SECRET_WORD, Kind, kind_of, label_of
+from recalletta.redact.patterns import LOOK, LazyPattern, Span
+
+_QUOTED = LazyPattern(
+    r"""[bru@]?(?:\xe2\x80[\x98\x9c](?P<d>[^\xe2\n]*)|\"{3}(?P<a>[^"\n]+)|(?P<q>\\+["'])(?P<b>(?>(?!(?P=q)).)*+)"""
+    r"""|(?P<r>["'`])(?P<c>(?>\\.|(?!(?P=r)).)*+))"""
+)
+_BARE = LazyPattern(  # up to a space, a quote, or the next pair of a query or connection string
+    r"(?>[\w+/=.-]++|(?!&[a-z_][\w.-]{0,30}=|[;,][\w .-]{1,30}[=:]|&&[a-z ]|\)?\]\(|</|\xe2[\x80\x94])"
+    r"[^\s\x22\x27`\\\x1b]|\\[^nrt\x22\x27\\\s]|(?<=[^\s=:(]{3})\x27(?=\w\w))*+"
+)
+_SYMBOL_INSIDE = LazyPattern(r"\w[#^@$!%][\w#^@$%&*]")
+_TEMPLATE = LazyPattern(r"\$[{(]|\{\{|\[REDACTED|(?:~|\.\.?)/|/[a-z]{3,}/|/Users/|\w+://|arn:")
+_STAND_IN = LazyPattern(  # a variable, path or example, or what follows a closing quote
+    r"\$\w+->|\$[A-Za-z_:]+$|\$[A-Z_0-9]+\b|[#%]?\{(?:\W|[\w.]*(?:[}\[(:!]|$))|<[\w |-]*(?:>|$)"
+    r"|%(?:\(|[sdvq]\b|\w+%)|\[[A-Za-z .]*[]:]|\W*$|-----|[A-Z]+(?:_[A-Z]+\d{0,2})+$"
+    r"|/[a-z]+(?:/|$)|[A-Z]:\\|\S{0,16}\.\.\.$|[)\],;]+[ .:;\\]|\+[A-Za-z_.]+\W*$"
+    r"|[~^]?v?\d+\.\d+\.\d+$|\d{4}-\d\d-\d\d(?:$|[T ]\d)|!(?:vault|secret|Ref|Sub)$"
+    r"|(?i:your[a-z _-]*$|[a-z_-]*(?:x{3,}|\*{3,}|placeholder|redacted|[_-]here)$|env[:(])"
+    r"|(?i:not[_-](?:required|needed|set|used)$)"
+    r"|<<|id=|(?:required|nullable)\||0x[0-9a-fA-F]{40}$"
+)
+_CODE = LazyPattern(
+    r"[-+*&!@:]*(?:(?:[A-Za-z_$]\w*(?:\??\.|::|->))*[A-Za-z_]\w*!?)?[(\[<]|[=>|]\W*$"
+)
+_METHOD = LazyPattern(r"[A-Za-z]\w+(?:\.[a-z]\w{2,})+\(")
+_ATTRIBUTE = LazyPattern(r"[*&!]*[A-Za-z_$]\w*(?:(?:\??\.|::|->)[A-Za-z_]\w*)+!?")
+_TYPE_NAME = LazyPattern(r"[A-Z]\w+(?:Key|Types?)")
+_IDENTIFIER = LazyPattern(rf"[-*&!:@\\]*[A-Za-z_]+(?:[-|/][A-Za-z_]+)*[?!]?|{_TYPE_NAME.source}")
+_COMMON_WORD = LazyPattern(
+    r"(?i)n(?:one|ull|il|o|ot|ew)|undefined|true|false|yes|o(?:n|ff|k|r|f|mit|ptions?|ptional)"
+    r"|str(?:ing)?|bytes?|bool(?:ean)?|[uif]\d\d|u?int\d*|number|any|text|object|unknown|value"
+    r"|required|include|same-origin|inherit|read|write|empty|(?:un)?set|hidden|missing|flags?"
+    r"|arg(?:ument)?s?|headers?|tokens?|and|from|with|when|instead|bearer|basic|await|lambda"
+    rf"|hashed|{PASSWORD_TRANSLATED}"
+    r"|(?:utf|sha|base|md|aes|argon|oauth|pbkdf|[ehr]s)-?\d{1,3}(?:id)?(?:-[a-z]+)?|\d+-[a-z]+"
+)
+_REGEX = LazyPattern(r"\(\?[:=]|a-z|A-Z|0-9")
+_VOWEL = LazyPattern(r"[AEIOUaeiou]")
+_HASH = LazyPattern(r"[0-9a-f]{7,12}|[0-9a-f]{40}")
+_PLAIN = LazyPattern(r"[\w.+/=-]+")
+_LOGIN = LazyPattern(r"[\w.@-]+[:/](.+)")
+_LOGIN_NAME = LazyPattern(r"(?i)(?<!o)auth$|cred")
+_PIECE = LazyPattern(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+")
+_RUN = LazyPattern(r"[A-Za-z0-9]{10,}")
+_BASE64 = LazyPattern(r"[A-Za-z0-9+/]+=*")
+_UUID = LazyPattern(r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}")
+_CHOSEN = LazyPattern(r"(?=.*[A-Za-z])(?=.*\d|.*\w[@$!%^&*]\w)")  # as people choose passwords
+_TECHNICAL = LazyPattern(  # a file, a call, a setting, a quantity or a port
+    r"[\w./@-]*\.[a-z]{1,4}(?:[:#]|$)|[\w.]+[(\[<][\w\s,]*[)\]>]?$|[a-z_-]{2,}[=:/]|--?[a-z]"
+    r"|[a-z]+\d?(?:_[a-z]+\d?)+$|Test[A-Z]\w*_|[\d.]+$|[\d.,]+[A-Za-z]{1,5}$|[\d.]+:\d|v\d+\."
+)
+_MESSAGE = LazyPattern(
+    r"(?i)\b(?:is|are|must|should|too|not|cannot|required|invalid|please|at least|the|your)\b"
+)
+
+
+def read_value(data: bytes, start: int, limit: int) -> tuple[int, int, bool]:
+    """Return where the value that begins at `start` lies, and whether it is quoted."""
+    if quoted := _QUOTED.match(data, start, limit):
+        return quoted.start(quoted.lastgroup), quoted.end(), True
+    return start, start + len(_BARE.match(data, start, limit)[0].rstrip(b",;:.)]}")), False
+
+
+def has_both_cases(value: bytes) -> bool:
+    return value.lower() != value != value.upper()
+
+
+def is_generated(value: bytes, length: int) -> bool:
+    """Whether the value has that length, and reads as a machine's string rather than as words."""
+    if len(value) < length or b" " in value or not (pieces := _PIECE.findall(value, 0, 64)):
+        return False
+    sizes = [len(piece) for piece in pieces]
+    if sum(sizes) < 3 * len(sizes) or max(sizes) > 20 or sum(map(bytes.isdigit, pieces)) > 2:
+        return True
+    has_few_vowels = 5 * len(_VOWEL.findall(value, 0, 64)) < sum(sizes)
+    return has_few_vowels and value.isalnum() and sum(sizes) < 4.5 * len(sizes)
+
+
+def _is_scrambled(value: bytes) -> bool:
+    """Whether letter cases, digits and symbols alternate as in no name or expression."""
+    if len(value) < 10 or b" " in value or not has_both_cases(value) or _REGEX.search(value):
+        return False
+    pieces = _PIECE.findall(value, 0, 64)
+    letters = sum(map(len, pieces))
+    return letters < 2.6 * len(pieces) and max(map(len, pieces)) < 7 and letters > 7
+
+
+def _is_noise(value: bytes) -> bool:
+    """Whether the value is a long draw from every printable character, as WordPress's salts are."""
+    symbols = {byte for byte in value if not chr(byte).isalnum()}
+    return len(value) >= 40 and len(symbols) > 9 and _is_scrambled(value.replace(b" ", b""))
+
+
+def is_random(value: bytes, length: int) -> bool:
+    """Whether the value is generated, and no date, version or path, which only look so."""
+    if len(value) < length or b" " in value:
+        return False
+    if _UUID.fullmatch(value):
+        return True
+    if not _BASE64.fullmatch(value) and _TECHNICAL.match(value):
+        return False
+    if _is_scrambled(value) or (value.isalnum() and is_generated(value, 10)):
+        return True
+    return any(is_generated(run, 14 if run.isalpha() else 10) for run in _RUN.findall(value))
+
+
+def is_unusual(value: bytes) -> bool:
+    """Whether the value could be a password, and could not be a word, name or number."""
+    return len(value) > 3 and not _IDENTIFIER.fullmatch(value) and bool(value.strip(b"0123456789-"))
+
+
+def is_stand_in(value: bytes) -> bool:
+    """Whether the value is a variable, template, path, example or keyword in a secret's place."""
+    if _TEMPLATE.match(value) or _COMMON_WORD.fullmatch(value):
+        return True
+    return bool(_STAND_IN.match(value)) and not (value[:1] in b"$%#{[<" and _is_scrambled(value))
+
+
+def _is_code(value: bytes, after: bytes, exported: bool) -> bool:
+    """Whether an unquoted value is a call, an index or an attribute."""
+    if _ATTRIBUTE.fullmatch(value):
+        if exported:
+            return bool(SECRET_WORD.search(value))
+        return not is_generated(value, 24)
+    if _SYMBOL_INSIDE.search(value) or not _CODE.match(value):
+        return False
+    if LINE_END.match(after) and not _METHOD.match(value):
+        closed = value[-1:] in b"([" or any(bracket in value for bracket in b")]>")
+        return closed and not _is_scrambled(value)
+    return True
+
+
+def _is_passphrase(name: bytes, value: bytes) -> bool:
+    """Whether quoted words under a password's name are one, and not a label or an error."""
+    if SECRET_WORD.search(value) or _MESSAGE.search(value) or not value[:1].isalnum():
+        return False
+    if name.isupper() or b"phrase" in name.lower() or value[:1].islower():
+        return True
+    return any(_CHOSEN.match(word) for word in value.split())
+
+
+def looks_secret(name: bytes, value: bytes) -> bool:
+    """Judge a value that only stands near a name, in prose or a table: it must look the part."""
+    kind = kind_of(name)
+    if kind is Kind.HARMLESS or len(value) < 6 or b" " in value or is_stand_in(value):
+        return False
+    if _TYPE_NAME.fullmatch(value):
+        return False
+    if kind is Kind.PASSWORD:
+        return is_random(value, 10) or bool(_CHOSEN.match(value) and not _TECHNICAL.match(value))
+    if kind is Kind.KEY:
+        return has_both_cases(value) and bool(_BASE64.fullmatch(value)) and is_generated(value, 20)
+    if kind is Kind.SECRET:
+        return is_random(value, 12)
+    return is_random(value, 16) and not _HASH.fullmatch(value)
+
+
+def _is_vaguely_named_secret(name: bytes, value: bytes, quoted: bool) -> bool:
+    """Judge a value that is assigned to a name such as `token` or `AUTH`."""
+    if is_random(value, 12):
+        return True
+    if _PLAIN.fullmatch(value) and is_generated(value, 12) and not _TECHNICAL.match(value):
+        return True
+    if login := _LOGIN.fullmatch(value):
+        is_login = _LOGIN_NAME.search(name)
+        return looks_secret(b"password" if is_login else name, login[1])
+    if name.lower().endswith((b"salt", b"pepper")) or name == b"pass":
+        return quoted and looks_secret(b"password", value)
+    return quoted and len(value) > 5 and value.isalnum() and is_unusual(value) and name.islower()
+
+
+def _is_assigned_secret(
+    name: bytes, link: bytes, value: bytes, quoted: bool, before: bytes, after: bytes
+) -> bool:
+    """Judge a `value` that `link` assigns to `name`, between the texts `before` and `after`."""
+    exported = name.isupper() and link in (b"=", b":-", b" ")
+    kind = Kind.PASSWORD if exported and name == b"PASS" else kind_of(name)
+    if kind is Kind.KEY:
+        return looks_secret(name, value)
+    if kind is Kind.HARMLESS or len(value) < 3:
+        return False
+    if quoted and _is_noise(value):
+        return True
+    is_abridged = after.startswith(b"...") and len(value) <= 16 and value[-1:] in b"-_"
+    is_own_name = name.isupper() and value.endswith(b"/" + name.lstrip(b"-"))  # an action's type
+    if is_abridged or is_own_name or is_stand_in(value):
+        return False
+    if (name == b"PWD" and value[:1] == b"/") or (not quoted and _is_code(value, after, exported)):
+        return False
+    if kind is Kind.VAGUE:
+        return _is_vaguely_named_secret(name, value, quoted)
+    if b" " in name:  # "API key"
+        return looks_secret(name, value)
+    if b" " in value:
+        return kind is Kind.PASSWORD and _is_passphrase(name, value)
+    if value.isdigit():
+        return len(value) >= (4 if kind is Kind.PASSWORD else 8)
+    if not exported and value.lower().replace(b"-", b"_") in name.lower():
+        return False
+    if quoted or exported or is_unusual(value) or is_generated(value, 16) or _is_scrambled(value):
+        return True
+    return _is_setting(name, link, value, before, after)
+
+
+def _is_setting(name: bytes, link: bytes, word: bytes, before: bytes, after: bytes) -> bool:
+    """Whether a bare word is a value in a settings file or command, and not a variable or type."""
+    if len(word) < 4 or (SECRET_WORD.search(word) and not (word.isalpha() and word.islower())):
+        return False
+    if word == b"password" and kind_of(name) is not Kind.PASSWORD:  # the name of a field
+        return False
+    if link in (b"=", b" ", b">"):
+        return after[:1] not in (b",", b")") and not (link == b" " and word.isupper())
+    if b"=" in link and (b"." in name or before not in b"\n"):
+        return False
+    return (word.islower() or name.isupper()) and bool(LINE_END.match(after) or after[:1] in b"\"'")
+
+
+def assigned_secret(
+    data: bytes, name: bytes, link: bytes, position: int, before: bytes = b""
+) -> Iterator[Span]:
+    """Yield the value at `position`, if `link` gives it to `name` as a secret."""
+    start, end, quoted = read_value(data, position, position + LOOK)
+    if _is_assigned_secret(name, link, data[start:end], quoted, before, data[end : end + 40]):
+        yield start, read_value(data, position, len(data))[1], label_of(name)
+
+
+def nearby_secret(data: bytes, name: bytes, position: int) -> Iterator[Span]:
+    """Yield the value at `position`, if it looks like the secret that `name` speaks of."""
+    start, end, quoted = read_value(data, position, position + LOOK)
+    value = data[start:end]
+    if looks_secret(name, value) and (quoted or not _is_code(value, data[end : end + 40], False)):
+        yield start, read_value(data, position, len(data))[1], label_of(name)
+
+
+def certain_secret(data: bytes, position: int, label: str) -> Iterator[Span]:
+    """Yield the value at `position`, a place that only a secret or its stand-in can fill."""
+    start, end, _ = read_value(data, position, position + LOOK)
+    if not is_stand_in(data[start:end]):
+        yield start, read_value(data, position, len(data))[1], label
