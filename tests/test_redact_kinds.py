@@ -144,6 +144,7 @@ KEPT = [
     "2001:db8:1234:abcd:ef01:a1b2",
     "go get example.com/aws/s3v2@main/client",
     "user:password@tcp(host)/name",
+    f"cache-key-{noise(32, HEX)}",
     "psql -U bob -p 5432",
     "git checkout -b size=large",
     'echo "$PASSWORD" | docker login --password-stdin',

@@ -9,8 +9,8 @@ from recalletta.redact.values import is_generated, is_stand_in, is_unusual, look
 from recalletta.redact.vendors import AMBIGUOUS, INFIXES, WITH_INFIX
 
 _COOKIE = LazyPattern(r"""[ ]?([\w.-]+)=(?:"(?=[\w+/=.-]+"))?([^\s;"'`\\]*)"?;?""")
-_GO_LOGIN = LazyPattern(r"""(?<![\w./])[A-Za-z_][\w.-]*:(?!//|\d+:)([^\s"'`]+)$""")
-_ORACLE_LOGIN = LazyPattern(r"""(?<![^\s"'`=:(])\w+/([^\s/"'`]+)$""")
+_GO_LOGIN = LazyPattern(r"""(?:(?<=\\n)|(?<![\w./]))[A-Za-z_][\w.-]*:(?!//|\d+:)([^\s"'`]+)$""")
+_ORACLE_LOGIN = LazyPattern(r"""(?:(?<=\\n)|(?<![\w./@-]))\w+/([^\s/"'`]+)$""")
 _WITH_INFIX = LazyPattern(WITH_INFIX)
 _EXAMPLE = LazyPattern(r"(?i)pass(?:word|wd)?|pwd?")
 
@@ -32,9 +32,9 @@ def _credential(data: bytes, hit: Hit) -> Iterator[Span]:
 
 
 def _prefixed_key(data: bytes, hit: Hit) -> Iterator[Span]:
-    """The whole match, if the captured part is random and so no name in code."""
-    if is_generated(hit[1], 24) and not hit[1].isalpha():
-        yield hit.start(), hit.end(), "api-key"
+    """A key (group 1), if what follows its prefix (group 2) is random, and so no name in code."""
+    if is_generated(hit[2], 24) and not hit[2].isalpha():
+        yield hit.start(1), hit.end(1), "api-key"
 
 
 def _key_around(data: bytes, hit: Hit) -> Iterator[Span]:

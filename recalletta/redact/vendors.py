@@ -28,22 +28,23 @@ VENDORS = {
     r"|(?:dckr_pat_|sb_secret_|tskey-(?:auth|api|client)-|sq0(?:atp|csp)-|PMAK-|lsv2_)[\w-]{22}"
     r"|(?:ATATT3|sntrys_eyJ|ops_eyJ|glc_eyJ)[\w+/=-]{40,}"
     r"|(?:xkeysib-|xsmtpsib-|pul-|shippo_(?:live|test)_|s-s4t2(?:ud|af)-|sq[pua]_|bkua_|sgp_)"
-    r"[0-9a-f]{40}|\bkey-[0-9a-f]{32}\b|sgp_\w{5,16}_[0-9a-f]{40}|v1\.0-[0-9a-f]{24}-[0-9a-f]{40}"
+    r"[0-9a-f]{40}|sgp_\w{5,16}_[0-9a-f]{40}|v1\.0-[0-9a-f]{24}-[0-9a-f]{40}"
     r"|(?:pscale_(?:tkn|pw|oauth)_|duffel_(?:test|live)_|fio-u-|fo1_|HRKU-|CFPAT-|figd_|nvapi-"
     r"|sha256~|tk-us-|dp\.(?:st|sa|ct|scim|audit)\.(?:[\w-]{2,35}\.)?|FLWSECK(?:_TEST)?-"
     r"|pat-(?:na|eu)\d-|sk-lf-|CCIPAT_|wandb_v1_|sl\.u\.)[\w-]{32}"
     r"|(?:AKCp|cmVmdGtu|CLOJARS_|EZ[AT]K|rdme_|pnu_|ATBB|dt0[cs]\d\d\.\w{8,24}\.)[A-Za-z0-9]{28}"
     r"|(?:fm1[ar]_|fm2_|eyJrIjoi|ATCTT3|\bEAA[A-Z][A-Za-z0-9]{56})[\w+/=-]{40,}"
-    r"|NR(?:AK|AA|II|IQ)-[\w-]{27}|\bLTAI[A-Za-z0-9]{20}\b|\bAPI-[A-Z0-9]{26,32}\b"
-    r"|\bA3-[A-Z0-9]{6}-[A-Z0-9-]{11,12}(?:-[A-Z0-9]{5}){3}|sm_[aps]at_[A-Za-z0-9]{16}"
-    r"|\bpat[A-Za-z0-9]{14}\.[0-9a-f]{64}|\b[ps]at\.[\w-]{22}\.\w{24}\.\w{20}"
+    r"|NR(?:AK|AA|II|IQ)-[\w-]{27}|LTAI[A-Za-z0-9]{20}\b|\bAPI-[A-Z0-9]{26,32}\b"
+    r"|A3-[A-Z0-9]{6}-[A-Z0-9-]{11,12}(?:-[A-Z0-9]{5}){3}|sm_[aps]at_[A-Za-z0-9]{16}"
+    r"|pat[A-Za-z0-9]{14}\.[0-9a-f]{64}|[ps]at\.[\w-]{22}\.\w{24}\.\w{20}"
     r"|\b[MNO][DTjz][A-Za-z0-9]{22,24}\.[\w-]{6}\.[\w-]{27,38}\b|\bAAAA[\w-]{7}:APA91b[\w-]{60}",
 }
 
 # Prefixes that names in code have too, so the rest must look random.
 AMBIGUOUS = (
-    r"\b(?:secret_|rnd_|re_[A-Za-z0-9]{8}_|tvly-(?:dev-|prod-)?|pcsk_(?:\w{5,6}_)?|ph[xs]_|p8e-"
-    r"|ico-|csk-|fw_|sk_|jina_|vc[pkia]_|napi_|rpa_|oy2|AQVN)([A-Za-z0-9]{24,}[\w-]*)"
+    r"(?:^|[^\w-]|\\[nrt]|\B-)"
+    r"((?:key-|secret_|rnd_|re_[A-Za-z0-9]{8}_|tvly-(?:dev-|prod-)?|pcsk_(?:\w{5,6}_)?|ph[xs]_|p8e-"
+    r"|ico-|csk-|fw_|sk_|jina_|vc[pkia]_|napi_|rpa_|oy2|AQVN)([A-Za-z0-9]{24,}[\w-]*))"
 )
 
 # Keys known by their middle or end: Terraform Cloud's, MaxMind's and Mailchimp's.
