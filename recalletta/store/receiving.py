@@ -41,7 +41,7 @@ from recalletta.store import (
     taking,
 )
 from recalletta.store.database import Store
-from recalletta.store.projects import local_only
+from recalletta.store.projects import inheritance, local_only
 
 Owned = TypeVar("Owned", Session, Rule, Entry)
 
@@ -84,6 +84,7 @@ class Receiver:
                         self._round([c for c, pulled in waiting if pulled == self._is_pulled])
                 waiting = [*self._due, *kept.release(store, self._arrived)]
                 self._due, self._arrived = [], set()
+            inheritance.cover_nested(store)  # a project may have been isolated elsewhere
             redact = redaction.current(store, self.config).text
             for item in unknown:
                 kept.add_unknown(store, kept.redacted_unknown(item, redact))

@@ -188,3 +188,18 @@ def test_an_inherited_flag_can_be_taken_off(machine, project_of):
     machine.run("project", "set", shop, "--no-isolated")
     machine.run("project", "set", shop, "--isolated")
     assert project_of(tool).isolated
+
+
+def test_isolation_from_another_machine_covers_what_is_nested_here(home, machine, service):
+    other = Machine(home / "other")
+    key = machine.log_in(service)
+    other.log_in_at(service.url, key)
+    for folder in (machine.repository(), machine.repository("shop/tool")):
+        Claude(home, folder).prompt("hello")
+    Claude(other.home, other.repository()).prompt("hello")
+    for user in (machine, other):
+        user.run("import")
+    other.run("project", "set", "acme/shop", "--isolated")
+    other.run("sync")
+    machine.run("sync")
+    assert machine.json("project", "show", "acme/tool")["isolated"]
