@@ -15,6 +15,7 @@ LOCK_FILE = "daemon.lock"
 QUEUE_FILE = "daemon.next.lock"  # held by the one starting daemon that may go for the lock
 INFO_FILE = "daemon.info"  # lines: the socket, the pid, its start time, the version
 NOTES_FOLDER = "unanswered"  # what hooks could not tell a daemon
+ATTENDANCE_FOLDER = "attendance"
 LOST_FOLDER = "lost"  # an empty file for each run of a hook that could not give its context
 HAS_SOCKETS = hasattr(_socket, "AF_UNIX")
 

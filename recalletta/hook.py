@@ -23,7 +23,14 @@ _DAEMON_SECONDS = 1.0
 _MAX_INPUT_BYTES = 30 * 2**20
 _NAMING_KEYS = ("path", "paths", "roots", "cwd", "id", "event_name", "type")
 # Every agent's `hook_variables`, which are too slow to import from there.
-AGENT_VARIABLES = ("CURSOR_VERSION", "EMPRYO_PROJECT_DIR", "OPENCODE_DB", "XDG_DATA_HOME")
+AGENT_VARIABLES = (
+    "CLAUDE_CODE_ENTRYPOINT",
+    "CLAUDE_CODE_SESSION_ATTENDED",
+    "CURSOR_VERSION",
+    "EMPRYO_PROJECT_DIR",
+    "OPENCODE_DB",
+    "XDG_DATA_HOME",
+)
 
 
 class _Run:

@@ -78,6 +78,7 @@ class Antigravity(Agent):
     shell_variable = "ANTIGRAVITY_AGENT"
     parser_version = 1
     program = "agy"
+    headless_flags = ("-p", "--print", "--prompt")
     names_event_in_command = True
     hook_events: ClassVar = {"PreInvocation": "prompt", "Stop": "turn-end"}
 

@@ -29,6 +29,7 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
     relation: Relation | None = None
     forked_at: int | None = None
     unattended: bool = False  # run by a script, as with `codex exec` or `claude -p`
+    has_scripted_prompt: bool = False  # a script went on with a session that a person began
 
 
 class Entry(Struct):
@@ -127,6 +128,8 @@ class Agent(ABC):
     # Signs of a headless run, which a waiter would keep alive: a flag, or another value of these.
     headless_flags: ClassVar[Sequence[str]] = ()
     attended_variables: ClassVar[Mapping[str, str]] = {}
+    needs_terminal: ClassVar[bool] = False  # it runs headless when its input or output is a pipe
+    records_unattended: ClassVar[bool] = False  # its parser sets `Facts.unattended`
     # To begin a turn with `{text}` in `{session}`, if its process was started with this flag.
     wake_arguments: ClassVar[Sequence[str]] = ()
     wake_server_flag: ClassVar[str] = ""
@@ -194,6 +197,10 @@ class Agent(ABC):
     def read_hook(self, payload: Json) -> hooks.HookCall | None:
         """What a hook's input means, or None if it is no event of ours."""
         return hooks.read_common(self.hook_events, payload)
+
+    def is_unattended(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        """Whether its command line or its hook's variables show that a script drives it."""
+        return any(word.partition("=")[0] in self.headless_flags for word in command[1:])
 
     def claims(self, payload: Json, variables: Mapping[str, str]) -> bool:
         """Whether a hook that was installed for one of `runs_hooks_of` was run by this agent."""

@@ -51,6 +51,7 @@ _TAGGED = re.compile(
     r"<(command-name|command-args|bash-input|bash-stdout|bash-stderr)>(.*?)</\1>", re.S
 )
 _REMEMBERED_PROMPTS = 16
+_SCRIPTED_ENTRYPOINTS = ("sdk", "claude-code-github-action")
 
 
 class ClaudeParser(Parser):
@@ -104,11 +105,10 @@ class ClaudeParser(Parser):
             else:
                 facts.session_id = own or self.path.stem
         facts.now_in = string(data.get("cwd")) or facts.now_in
+        is_scripted = string(data.get("entrypoint")).startswith(_SCRIPTED_ENTRYPOINTS)
+        facts.has_scripted_prompt |= is_scripted
         if not facts.cwd:
-            facts.cwd, facts.unattended = (
-                facts.now_in,
-                string(data.get("entrypoint")).startswith("sdk"),
-            )
+            facts.cwd, facts.unattended = facts.now_in, is_scripted
         if (branch := string(data.get("gitBranch"))) not in ("", "HEAD"):
             facts.branch = branch
         stamp = data.get("timestamp")
@@ -226,6 +226,8 @@ class Claude(Agent):
         "CLAUDE_CODE_ENTRYPOINT": "cli",
         "CLAUDE_CODE_SESSION_ATTENDED": "1",
     }
+    hook_variables = tuple(attended_variables)
+    records_unattended = True
     home_variable = "CLAUDE_CONFIG_DIR"
     hooks_follow_server = True
     prompt_arguments = ()
@@ -270,6 +272,13 @@ class Claude(Agent):
 
     def recognises(self, record: Json) -> bool:
         return "sessionId" in record and "type" in record
+
+    def is_unattended(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        return (
+            variables.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(_SCRIPTED_ENTRYPOINTS)
+            or variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
+            or super().is_unattended(command, variables)
+        )
 
     def idle_since(self, pid: int, transcript: str) -> int:
         with suppress(OSError, IndexError):

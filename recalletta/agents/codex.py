@@ -77,7 +77,7 @@ class CodexParser(Parser):
             return
         repository = mapping(meta.get("git"))
         facts.session_id, facts.cwd = own, string(meta.get("cwd"))
-        facts.unattended = meta.get("source") == "exec"
+        facts.unattended = meta.get("source") in ("exec", "mcp")
         facts.started_at = times.from_iso(meta.get("timestamp") or data.get("timestamp"))
         facts.remote = git.normalise_remote(string(repository.get("repository_url")))
         facts.branch = string(repository.get("branch")) or None
@@ -234,6 +234,8 @@ class Codex(Agent):
     session_variable = "CODEX_THREAD_ID"
     wake_arguments = ("queue", "--thread", "{session}", "--message", "{text}")
     wake_server_flag = "--managed-daemon"
+    headless_flags = ("exec", "e", "review", "mcp-server")
+    records_unattended = True
     session_meta_key = "threadId"
     home_variable = "CODEX_HOME"
     prompt_arguments = ()

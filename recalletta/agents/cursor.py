@@ -74,6 +74,7 @@ class Cursor(Agent):
     hook_variables = (_VERSION_VARIABLE,)
     shell_variable = "CURSOR_AGENT"
     has_editor = True
+    headless_flags = ("-p", "--print")
     program = "cursor-agent"
     prompt_arguments = ()  # and no way to reopen: the CLI need not know the editor's sessions
     instruction_files = (("AGENTS.md",),)

@@ -107,6 +107,8 @@ class Empryo(Agent):
     name = "empryo"
     parser = EmpryoParser
     parser_version = 1
+    records_unattended = True
+    headless_flags = ("--headless",)
     root_in_projects = _SESSIONS
     tags = ("automatic-capture", name)
     runs_hooks_of = ("claude", "codex")
@@ -152,6 +154,7 @@ class Empryo(Agent):
 
     def read_hook(self, payload: Json) -> hooks.HookCall | None:
         if call := super().read_hook(payload):
+            call.is_unattended = call.source == "headless"
             call.is_reliable = False  # whether its model gets a hook's output is not documented
             if call.prompt and any(_was_hidden(call.prompt, log) for log in call.transcripts):
                 call.prompt = ""

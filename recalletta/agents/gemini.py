@@ -177,6 +177,8 @@ class Gemini(Agent):
     parser = GeminiParser
     shell_variable = "GEMINI_CLI"
     parser_version = 1
+    headless_flags = ("-p", "--prompt")
+    needs_terminal = True
     home_variable = "GEMINI_CLI_HOME"
     prompt_arguments = ("--prompt-interactive",)
     resume_arguments = ("--resume",)

@@ -30,6 +30,7 @@ class HookCall:
     source: str = "startup"  # of a start; or clear, compact, resume or fork
     is_heard: bool = True  # whether context given now would reach the model
     in_subagent: bool = False
+    is_unattended: bool = False  # the payload says that a script drives the session
     is_reliable: bool = True  # if not, the agent may drop the context, so it must carry no mail
     may_be_start: bool = False  # a prompt of an agent with no start event: the first is the start
     takes_follow_up: bool = False  # context given at this turn's end becomes the next prompt
@@ -58,6 +59,7 @@ def read_common(events: Mapping[str, HookKind], payload: Json) -> HookCall | Non
         prompt=text("prompt"),
         source=text("source") or "startup",
         in_subagent=bool(text("agent_id")),
+        is_unattended=payload.get("unattended") is True,  # from our plugins
     )
 
 

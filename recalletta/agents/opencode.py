@@ -121,6 +121,7 @@ def _data_folder(environment: Mapping[str, str]) -> Path:
 class Opencode(Agent):
     name = "opencode"
     is_woken_by_waiter = True
+    headless_flags = ("run",)
     parser = OpencodeParser
     shell_variable = "OPENCODE"
     parser_version = 1

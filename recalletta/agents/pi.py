@@ -107,6 +107,7 @@ class Pi(Agent):
     name = "pi"
     session_variable = "PI_SESSION_ID"
     is_woken_by_waiter = True
+    needs_terminal = True
     parser = PiParser
     parser_version = 1
     home_variable = "PI_CODING_AGENT_DIR"

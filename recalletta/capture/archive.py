@@ -58,6 +58,12 @@ def is_export(path: Path) -> bool:
     return bool(first and first.data and first.data.get("kind") == _HEADER)
 
 
+def changes_rules(path: Path) -> bool:
+    """Whether an export holds a rule, or the erasure of one."""
+    lines = (record.data or {} for record in records.json_lines(path))
+    return any("rule" in (line.get("kind"), line.get("of")) for line in lines)
+
+
 def load(
     store: Store, path: Path, progress: Callable[[int], object]
 ) -> tuple[changes.Receiver, int]:

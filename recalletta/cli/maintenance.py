@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from recalletta import config, times
-from recalletta.cli import credentials, output
+from recalletta.cli import credentials, invoker, output
 from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson, Limit
 from recalletta.errors import RecallettaError
@@ -213,6 +213,8 @@ def undo(
 ) -> None:
     """Take a change back."""
     with Store() as store:
+        if journal.find(store, change)["rules"]:
+            invoker.require_user("undo a change to rules")
         undone = journal.undo(store, change)
     output.result(as_json, undone, *_describe(undone))
 

@@ -1,6 +1,7 @@
 """Rules and a repository's files: `scan` and `publish`."""
 
 import os
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.cli import options, output
+from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson
 from recalletta.cli.rules import row
 from recalletta.errors import RecallettaError
@@ -16,6 +17,7 @@ from recalletta.knowledge.rules import instructions
 from recalletta.knowledge.rules.describing import described
 from recalletta.store import policy, projects
 from recalletta.store.database import Store
+from recalletta.store.rules import Rule
 from recalletta.text import plural, storable
 
 app = typer.Typer()
@@ -53,11 +55,7 @@ def scan(
         scanned = scanning.propose(store, config, project, found)
         waiting = (rule for rule in scanned if rule.status == "candidate")
         ready = [rule for rule in waiting if not scanning.obstacle(store, rule, scanned)]
-        if ready and not yes and output.is_interactive():
-            for rule in ready:
-                output.note(f"- {rule.text}  ", (f"({rule.file})", "dim"))
-            question = f"Give every agent {plural(len(ready), 'rule')} from this repository?"
-            yes = output.agrees(question)
+        yes = _is_agreed(ready, yes=yes)
         shown = described(store, scanning.activate(store, scanned) if yes else scanned)
     if as_json:
         output.as_json(shown)
@@ -65,10 +63,27 @@ def scan(
         output.table([row(each) for each in shown], ("bold", "", "dim"))
     if not shown:
         output.note(f"No rules were found in {where.root}.")
+    elif ready and not yes and invoker.agent():
+        command = shlex.join(["recalletta", "scan", where.root])
+        output.note(f"They are not in force until the user runs, in their own terminal: {command}")
     elif ready and not yes:
         output.note("To activate them: `recalletta scan --yes`, or one by one with `confirm ID`.")
     elif any(each["status"] == "candidate" for each in shown):
         output.note("A risky or contradicting candidate needs `recalletta confirm ID`.")
+
+
+def _is_agreed(ready: list[Rule], *, yes: bool) -> bool:
+    """Whether the user wants these candidates active. An agent's `--yes` does not count."""
+    if not ready:
+        return False
+    question = f"Give every agent {plural(len(ready), 'rule')} from this repository?"
+    is_agent = invoker.agent() is not None
+    if output.is_interactive() and (is_agent or not yes):
+        for rule in ready:
+            output.note(f"- {rule.text}  ", (f"({rule.file})", "dim"))
+    if yes or is_agent:
+        return invoker.is_user(question)
+    return output.is_interactive() and output.agrees(question)
 
 
 @app.command()

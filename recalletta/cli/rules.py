@@ -11,7 +11,7 @@ from recalletta import files
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
-from recalletta.errors import RecallettaError, UsageError
+from recalletta.errors import UsageError
 from recalletta.knowledge.rules import learning, offered
 from recalletta.knowledge.rules.describing import described
 from recalletta.model import SHORT_ID, Json, Project
@@ -26,14 +26,19 @@ Everywhere = Annotated[bool, typer.Option("--global", help="For all projects, no
 RuleId = Annotated[str, typer.Argument(metavar="ID", help="A rule's id, or the start of it.")]
 
 _ORDER = ("active", "candidate", "superseded", "rejected")
+_NO_EVIDENCE = {rules.UNATTENDED: "from an unattended run", rules.TASK: "perhaps for one task"}
 
 
 def row(shown: Json) -> tuple[str, str, str, str]:
-    notes = ["risky"] * (shown["risky"] and shown["status"] == "candidate")
+    notes = ["risky"] if shown["risky"] and shown["status"] == "candidate" else []
     if author := shown["author"]:
         notes.append(f"from {author}")
-    elif shown["status"] == "candidate" and shown["source"] not in rules.ASKED_FOR:
-        notes += ["not found in your words"] * (not shown["evidence"])
+    elif (
+        shown["status"] == "candidate"
+        and shown["source"] not in rules.ASKED_FOR
+        and not shown["evidence"]
+    ):
+        notes.append(_NO_EVIDENCE.get(shown["source"], "not found in your words"))
     if winner := shown.get("withheld_by"):
         notes.append(f"withheld by {winner[:SHORT_ID]}")
     text = shown["text"] + (f"  [{', '.join(notes)}]" if notes else "")
@@ -97,12 +102,16 @@ def correct(
     text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
 ) -> None:
     """Make a rule that every agent is given from now on, in this project."""
+    from recalletta.cli import invoker
 
     def change(store: Store, config: Config) -> Rule:
         words = learning.worded(store, config, " ".join(text))
         return learning.correct(store, config, words, _taught(store, config, project, everywhere))
 
-    _change(as_json, change)
+    if invoker.is_user(f"Make this a rule: {learning.flat(' '.join(text))}?"):
+        _change(as_json, change)
+    else:
+        _propose(text, project, everywhere, as_json, "agent")
 
 
 @app.command()
@@ -110,43 +119,58 @@ def review(
     text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
 ) -> None:
     """Make a candidate rule from code-review feedback."""
+    from recalletta.cli import invoker
+
+    _propose(text, project, everywhere, as_json, "agent" if invoker.agent() else "review")
+
+
+def _propose(
+    text: list[str], project: str | None, everywhere: bool, as_json: bool, source: str
+) -> None:
+    """Make a candidate that changes no other rule, and say how the user makes it active."""
 
     def change(store: Store, config: Config) -> Rule:
         words = learning.worded(store, config, " ".join(text))
         scope = _taught(store, config, project, everywhere)
+        if source == "agent" and everywhere:
+            here = projects.at(store, projects.place(config, options.cwd()))
+            scope = here.id if here and projects.is_private(store, here.id) else None
         rule = learning.propose(
-            store, config, words, project=scope, source="review", session=None, quote=None
+            store, config, words, project=scope, source=source, session=None, quote=None
         )
         assert rule  # its words have passed
         return rule
 
-    if (rule := _change(as_json, change)).status != "active":
-        output.note(f"To make it active: recalletta confirm {rule.id[:SHORT_ID]}")
+    if (rule := _change(as_json, change)).status == "active":
+        return
+    command = f"recalletta confirm {rule.id[:SHORT_ID]}"
+    if source == "agent":
+        output.note(f"It is not in force until the user runs, in their own terminal: {command}")
+    else:
+        output.note(f"To make it active: {command}")
 
 
 @app.command()
 def confirm(rule: RuleId, as_json: AsJson = False) -> None:
     """Make a candidate active, or bring back a rejected or superseded rule."""
-    from recalletta.cli import invoker
-
-    def change(store: Store, _: Config) -> Rule:
-        found = offered.find(store, rule)
-        if found.author and found.status != "active" and (agent := invoker.agent()):
-            raise RecallettaError(
-                f"That rule is {found.author}'s, and an agent cannot confirm it for the user. "
-                "Nothing was changed.",
-                fix=f"in your own terminal, outside {agent}, run "
-                f"`recalletta confirm {found.id[:SHORT_ID]}`",
-            )
-        return learning.confirm(store, found)
-
-    _change(as_json, change)
+    _decide(rule, "confirm", learning.confirm, as_json)
 
 
 @app.command()
 def reject(rule: RuleId, as_json: AsJson = False) -> None:
     """Withdraw a rule or a candidate. It is not learned again by itself."""
-    _change(as_json, lambda store, _: learning.reject(store, offered.find(store, rule)))
+    _decide(rule, "reject", learning.reject, as_json)
+
+
+def _decide(name: str, verb: str, decide: Callable[[Store, Rule], Rule], as_json: bool) -> None:
+    """Confirm or reject a rule for the user, who is asked before the store is locked."""
+    from recalletta.cli import invoker
+
+    with Store() as store:
+        rule = offered.find(store, name)
+    short = rule.id[:SHORT_ID]
+    invoker.require_user(f"{verb} rule {short}", f"recalletta {verb} {short}")
+    _change(as_json, lambda store, _: decide(store, offered.find(store, rule.id)))
 
 
 @app.command("list")

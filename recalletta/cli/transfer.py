@@ -44,11 +44,19 @@ def import_history(
 ) -> None:
     """Read existing history. It is safe to interrupt, and to run again."""
     proposals.guard_import(paths or [])
+    if paths and _changes_rules(paths):
+        invoker.require_user("import an export that holds rules")
     summary = run_import(paths or [])
     shown = {**vars(summary), "sessions": len(summary.sessions)}
     output.result(as_json, shown, describe(summary))
     if summary.failed:
         raise typer.Exit(1)
+
+
+def _changes_rules(paths: list[Path]) -> bool:
+    with Store() as store:
+        jobs = importer.plan(store, paths)
+    return any(archive.changes_rules(Path(path)) for agent, path, _ in jobs if agent is None)
 
 
 def run_import(paths: list[Path]) -> importer.Summary:

@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 from recalletta.agents.base import Agent
 from recalletta.config import Config
+from recalletta.context import told
 from recalletta.context.listing import size
-from recalletta.knowledge.rules import instructions
+from recalletta.knowledge.rules import attendance, instructions
 from recalletta.knowledge.wording import compare, risk
-from recalletta.model import SHORT_ID
+from recalletta.model import SHORT_ID, stable_id
 from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.injections import Item
@@ -26,7 +27,7 @@ _ACTIVE = "The user's rules (follow them, unless the user now says otherwise):"
 _MORE = "More of the user's rules (follow them; they replace any that they contradict):"
 _PENDING = (
     "Not rules yet, so do not follow them. Tell the user that `recalletta confirm ID` or "
-    "`reject ID` decides; run neither yourself:"
+    "`reject ID` decides; only they can run those:"
 )
 _WITHDRAWN = "[a rule that has since been withdrawn]"
 
@@ -49,6 +50,7 @@ class Reader:
     where: Place | None = None
     agent: Agent | None = None
     just_said: str = ""  # the prompt that it is about to answer
+    session: str = ""
 
 
 def in_force(store: Store, project: str | None) -> list[Rule]:
@@ -70,7 +72,7 @@ def at_start(store: Store, config: Config, reader: Reader, topic: str = "") -> G
         waiting = (rule for rule in candidates(store, reader.project) if rule.source != "scan")
         risky = [rule for rule in waiting if risk.is_risky(rule.text)]
         pending = listed(_PENDING, risky[:_MOST_PENDING], room // 3)
-    due = _for(reader, in_force(store, reader.project))
+    due = _for(store, reader, in_force(store, reader.project))
     first = {rule.id: rule for rule in _bearing_on(topic, due)}
     due = [*first.values(), *(rule for rule in due if rule.id not in first)]
     room -= size(pending.lines)
@@ -82,15 +84,22 @@ def at_start(store: Store, config: Config, reader: Reader, topic: str = "") -> G
     return Given(given.lines + pending.lines, given.rules + pending.rules)
 
 
-def with_prompt(store: Store, reader: Reader, told: Collection[str], since: int | None) -> Given:
+def with_prompt(store: Store, reader: Reader, known: Collection[str], since: int | None) -> Given:
     """Of the rules not yet told: those that the prompt bears on, and those made since the start."""
-    due = [rule for rule in in_force(store, reader.project) if rule.id not in told]
+    due = [rule for rule in in_force(store, reader.project) if rule.id not in known]
     new = [rule for rule in due if since and (rule.confirmed_at or 0) > since]
     chosen = {rule.id: rule for rule in (*_bearing_on(reader.just_said, due), *new)}
-    given = listed(_MORE, _for(reader, [*chosen.values()])[:_MOST_WITH_A_PROMPT], _PROMPT_ROOM)
+    wanted = _for(store, reader, [*chosen.values()])
+    given = listed(_MORE, wanted[:_MOST_WITH_A_PROMPT], _PROMPT_ROOM)
     reasons = dict.fromkeys(chosen, "bears on this prompt, and was not given at the start")
     reasons |= {rule.id: "became active after the session began" for rule in new}
     return Given(given.lines, given.rules, reasons)
+
+
+def waive_contradicted(store: Store, reader: Reader, marks: told.Marks) -> None:
+    """Keep the rules that the prompt contradicts from this session, also after a compaction."""
+    for rule in _contradicted(store, reader, in_force(store, reader.project)):
+        marks.add_fact(_waivers(reader), _waiver(rule))
 
 
 def listed(heading: str, chosen: Iterable[Rule], room: int) -> Given:
@@ -135,14 +144,31 @@ def _standing(store: Store, project: str | None, condition: str) -> list[Rule]:
     return [rule for rule in found if rule.id not in withheld]
 
 
-def _for(reader: Reader, due: list[Rule]) -> list[Rule]:
-    """Less those that it reads by itself, and those that the user has just contradicted."""
+def _for(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:
+    """Less those that it reads by itself, and those that the user has contradicted in its session."""
     if reader.agent and reader.where:
         due = instructions.unknown_to(reader.agent, reader.where, due)
-    if due and reader.just_said:
-        against = set(compare.contradicted(reader.just_said, [rule.text for rule in due]))
-        due = [rule for number, rule in enumerate(due) if number not in against]
-    return due
+    waived = told.marks(_waivers(reader)) | set(map(_waiver, _contradicted(store, reader, due)))
+    return [rule for rule in due if _waiver(rule) not in waived]
+
+
+def _contradicted(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:
+    """The rules that the prompt goes against. A script's prompt sets none aside."""
+    if not (due and reader.just_said):
+        return []
+    numbers = compare.contradicted(reader.just_said, [rule.text for rule in due])
+    if numbers and attendance.is_unattended(store, reader.session):
+        return []
+    return [due[number] for number in numbers]
+
+
+def _waivers(reader: Reader) -> str:
+    return stable_id(reader.session, "waived")
+
+
+def _waiver(rule: Rule) -> str:
+    """It lapses when the user states the rule again."""
+    return f"{rule.id}:{rule.stated_at}"
 
 
 def _bearing_on(prompt: str, due: list[Rule]) -> list[Rule]:

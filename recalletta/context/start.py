@@ -71,7 +71,8 @@ def build(
     recalled = freshness.noted(store, where.checkout, recalled, git_seconds_left)
 
     room, scope = config.start_budget - len(block("")) - 1, project.id if project else None
-    reader = rules.Reader(scope, where, running.agent, running.just_said or prompt)
+    session = next(iter(running.lineage), "")
+    reader = rules.Reader(scope, where, running.agent, running.just_said or prompt, session)
     given = rules.at_start(store, config, reader, prompt)
     lines = [*given.lines, ""] if given.lines else []
 

@@ -105,7 +105,8 @@ class Imagined(Marks):
 
 
 def drop_old() -> None:
-    for path in (*_folder().glob("*"), *_lost_folder().glob("*")):
+    folders = _folder(), _lost_folder(), Path(paths.data_dir(), client.ATTENDANCE_FOLDER)
+    for path in (path for folder in folders for path in folder.glob("*")):
         with suppress(OSError):
             if time.time() - path.stat().st_mtime > KEPT_DAYS * 24 * 3600:
                 path.unlink()

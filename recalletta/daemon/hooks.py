@@ -177,8 +177,10 @@ def _point(agent: Agent, call: HookCall) -> None:
 
 def _announce(agent: Agent, call: HookCall, request: Request) -> bool:
     """Record the session's state, and say whether it can have mail."""
+    from recalletta.daemon import attendance
     from recalletta.mail import presence  # only now that the transcript is in the spool
 
+    attendance.observe(agent, call, request.variables, request.parent)
     call.prompt = without_ours(call.prompt).strip()  # a wake-up is not the user's
     try:
         return presence.note(config.load(request.variables), agent, call, request.parent)

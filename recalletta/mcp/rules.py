@@ -3,7 +3,8 @@
 import time
 
 from recalletta.capture import spool
-from recalletta.knowledge.rules import learning, reported
+from recalletta.knowledge.rules import attendance, learning, reported, statements
+from recalletta.knowledge.wording import duration
 from recalletta.mcp.caller import Call
 from recalletta.model import SHORT_ID
 from recalletta.store import projects, redaction
@@ -35,16 +36,17 @@ def report_correction(call: Call, rule: str, quote: str = "") -> str:
         spool.drain(store)
         if said := reported.find(text, quote, reported.prompts(store, project, call.running)):
             break
-    noted = learning.propose(
-        store,
-        config,
-        said.statement.text if said else text,
-        project=None if said and said.statement.everywhere else project,
-        source="agent",
-        session=said.prompt.session if said else next(iter(call.running), None),
-        quote=said.statement.quote if said else None,
-        said_at=said.prompt.at if said else None,
-    )
+    if said:
+        prompt, is_attended = said.prompt, attendance.is_attended(store, said.prompt.session)
+        if duration.of(said.statement.quote, prompt.text) == "once":
+            return block("Nothing was noted: the user said that for the task at hand.")
+        origin = statements.Origin(prompt.text, prompt.session, project, prompt.at, is_attended)
+        noted = statements.propose(store, config, said.statement, origin, "agent")
+    else:
+        session = next(iter(call.running), None)
+        noted = learning.propose(
+            store, config, text, project=project, source="agent", session=session, quote=None
+        )
     if not noted:
         return block("Nothing was noted: the user has had this session forgotten.")
     outcome = _UNPROVEN if noted.status == "candidate" and not said else _OUTCOMES[noted.status]

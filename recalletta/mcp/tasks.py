@@ -9,7 +9,6 @@ from recalletta.store import tasks
 from recalletta.store.tasks import Task
 from recalletta.text import block, one_line, plural, printable
 
-_ACTOR = "agent"
 _CLAIM_MINUTES = 10
 
 
@@ -17,7 +16,7 @@ def claim_task(call: Call) -> str:
     for task in _here(call, tasks.waiting(call.store)):
         if not (brief := kinds.brief(call.store, call.config, task)):
             tasks.finish(call.store, task, None, "expired")
-        elif tasks.claim(call.store, task, _ACTOR, _CLAIM_MINUTES * times.MINUTE):
+        elif tasks.claim(call.store, task, tasks.LIVE_AGENT, _CLAIM_MINUTES * times.MINUTE):
             return block(
                 f"Task {task.id[:SHORT_ID]} ({task.kind}) is yours for {_CLAIM_MINUTES} minutes. "
                 f"Give your answer to complete_task.\n{brief.instructions}\n"
@@ -33,7 +32,7 @@ def complete_task(call: Call, id: str, answer: str) -> str:
         problem = f"{one_line(id, 40)!r} is no claimed task of this project."
         raise RecallettaError(problem, fix="call claim_task")
     try:
-        dropped = kinds.complete(call.store, call.config, found[0], _ACTOR, answer)
+        dropped = kinds.complete(call.store, call.config, found[0], tasks.LIVE_AGENT, answer)
     except kinds.BadAnswer as error:
         error.fix = "call complete_task again, with the JSON that the task asked for"
         raise

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
+from recalletta import times
 from recalletta.errors import RecallettaError
 from recalletta.model import SHORT_ID, RuleStatus
 from recalletta.store import erasure, outbox
@@ -15,6 +16,8 @@ from recalletta.text import storable
 Status = RuleStatus
 LIVING = ("active", "candidate")
 ASKED_FOR = ("review", "scan")  # the sources of candidates that the user made with a command
+UNATTENDED = "unattended"  # the source of a candidate from a script's prompt
+TASK = "task"  # of one that contradicts a rule, but was perhaps meant for one task only
 
 # Conditions for `select`. APPLIES takes a project's id, or None for a folder that has none.
 APPLIES = "(project IS NULL OR project = ?)"
@@ -27,7 +30,7 @@ class Rule(Struct):
     project: str | None  # None for all projects
     text: str
     status: Status
-    source: str  # of its wording: correct, review, scan, prompt, agent or model
+    source: str  # of its wording: correct, review, scan, prompt, agent, model, unattended or task
     session: str | None = None  # where it was first noticed
     file: str | None = None  # what it was scanned from, relative to the repository
     created_at: int = 0
@@ -89,11 +92,22 @@ def save(store: Store, rule: Rule) -> Rule:
 def put(store: Store, rule: Rule) -> None:
     marks = placeholders(row := astuple(rule))
     store.run(
-        f"""INSERT INTO rules ({_COLUMNS}) VALUES ({marks}) ON CONFLICT (id) DO UPDATE
-        SET ({_COLUMNS}) = ({marks}), is_pulled = is_pulled AND text = excluded.text""",
+        f"""INSERT INTO rules (arrived_at, {_COLUMNS}) VALUES (?, {marks}) ON CONFLICT (id) DO UPDATE
+        SET ({_COLUMNS}) = ({marks}), is_pulled = is_pulled AND text = excluded.text,
+        arrived_at = iif(stated_at = excluded.stated_at, arrived_at, excluded.arrived_at)""",
+        times.now(),
         *row * 2,
     )
     store.run("DELETE FROM retired WHERE id = ?", rule.id)
+
+
+def precedes(store: Store, rule: Rule, at: int) -> bool:
+    """Whether a rule was stated before the time `at` of this machine, whatever its own date says.
+
+    An arrival that lies in the future shows that this machine's clock has been set back since.
+    """
+    arrived_at = store.value("SELECT arrived_at FROM rules WHERE id = ?", rule.id) or 0
+    return rule.stated_at <= at or not at < arrived_at <= times.now()
 
 
 def delete(store: Store, rule: str) -> bool:

@@ -70,3 +70,15 @@ def problems(store: Store) -> list[tuple[str, str, str]]:
         "SELECT agent, path, problem FROM sources WHERE problem IS NOT NULL ORDER BY modified DESC"
     )
     return [(agent, os.fsdecode(path), problem) for agent, path, problem in rows]
+
+
+def of_session(store: Store, session: str) -> list[tuple[str, bool]]:
+    """The agent of each transcript that a session's prompts came from, and if a script sent any."""
+    rows = store.rows(
+        """SELECT agent, iif(json_valid(progress), json_extract(progress, '$.facts.unattended')
+            OR json_extract(progress, '$.facts.has_scripted_prompt'), TRUE)
+        FROM sources WHERE pk IN (SELECT source FROM messages WHERE type = 'prompt'
+            AND session IN (SELECT pk FROM sessions WHERE id = ?))""",
+        session,
+    )
+    return [(agent, bool(is_scripted)) for agent, is_scripted in rows]

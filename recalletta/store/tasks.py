@@ -14,6 +14,8 @@ REFINE = "refine_rule"
 SUMMARISE = "summarise_session"
 KINDS = (EXTRACT, MERGE, REFINE, SUMMARISE)  # the most pressing first
 
+LIVE_AGENT = "agent"  # the actor of a task that is claimed over MCP
+
 State = Literal["pending", "claimed", "done", "expired"]
 OPEN = "state IN ('pending', 'claimed')"
 

@@ -1,6 +1,7 @@
 // opencode calls every export of a plugin, so there is only this one.
 export const Recalletta = async ({ client, directory }) => {
   const isHeadless = process.argv.slice(2).includes("run");
+  const isServer = process.argv.slice(2).includes("serve"); // as the SDK starts it
   const sessions = new Map();
   let reported = Promise.resolve(); // opencode does not wait for an event's handler
 
@@ -13,6 +14,9 @@ export const Recalletta = async ({ client, directory }) => {
   async function begin(id, info) {
     info ??= (await inTime((async () => client.session.get({ path: { id } }))()))?.data;
     const facts = { session_id: id, cwd: info?.directory ?? directory };
+    // `run --attach` prompts a server that is running already, but nobody may be asked a question.
+    const bansQuestions = (rule) => rule.permission === "question" && rule.action === "deny";
+    if (isHeadless || isServer || info?.permission?.some?.(bansQuestions)) facts.unattended = true;
     if (info?.parentID) facts.agent_id = id;
     // Never "resume": the system prompt is not stored, so the session has lost its context.
     const context = await tell("SessionStart", { ...facts, source: "startup" });

@@ -2,7 +2,8 @@ const SOURCES = { new: "clear", resume: "resume", fork: "fork" };
 
 const note = (content, display) => ({ customType: "recalletta", content, display });
 
-const factsOf = ({ cwd, sessionManager }) => ({
+const factsOf = ({ cwd, hasUI, sessionManager }) => ({
+  unattended: !hasUI,
   session_id: sessionManager.getSessionId(),
   transcript_path: sessionManager.getSessionFile(),
   cwd,

@@ -5,10 +5,11 @@ from collections.abc import Iterable
 
 from recalletta.config import Config
 from recalletta.knowledge.maintenance import guard, journal, reach
-from recalletta.knowledge.rules import learning
+from recalletta.knowledge.rules import attendance, statements
 from recalletta.knowledge.wording import compare, extract, retraction, risk, screen, typed
+from recalletta.knowledge.wording.claims import claims
 from recalletta.knowledge.wording.extract import Statement
-from recalletta.store import projects, rules
+from recalletta.store import rules, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
@@ -20,7 +21,7 @@ def learn(store: Store, config: Config, task: Task, actor: str, own: Iterable[St
     """For the user's own statements, as the extractor reads them. A repeat makes one active."""
     for said in own:
         with journal.recording(store, _ACTION, actor, task.session):
-            _propose(store, config, task, said, "prompt")
+            statements.propose(store, config, said, _origin(store, task), "prompt")
 
 
 def retract(store: Store, config: Config, task: Task, actor: str) -> None:
@@ -48,8 +49,11 @@ def learn_from_model(
             learn(store, config, task, actor, alike)
             continue
         recording = journal.recording(store, _ACTION, actor, task.session)
+        # A provider has read only the prompt. An agent may have been swayed by anything it read.
+        may_reverse = actor != tasks.LIVE_AGENT and _shares_a_word(said)
         with recording, guard.sparing_active_rules(store):
-            _propose(store, config, task, said, "model")
+            origin = _origin(store, task)
+            statements.propose(store, config, said, origin, "model", may_reverse=may_reverse)
     if len(sound) < len(found):
         learn(store, config, task, actor, own)
     retract(store, config, task, actor)
@@ -66,18 +70,14 @@ def _is_borne_out(said: Statement, words: str, own: list[Statement], is_english:
     return "same" in relations or "opposite" not in relations
 
 
-def _propose(store: Store, config: Config, task: Task, said: Statement, source: str) -> None:
+def _shares_a_word(said: Statement) -> bool:
+    return not claims(said.text).terms.isdisjoint(claims(said.quote).terms)
+
+
+def _origin(store: Store, task: Task) -> statements.Origin:
     project = reach.project_of(store, task)
-    learning.propose(
-        store,
-        config,
-        said.text,
-        project=None if said.everywhere and not projects.is_private(store, project) else project,
-        source=source,
-        session=task.session,
-        quote=said.quote,
-        said_at=task.created_at,
-    )
+    is_attended = attendance.is_attended(store, task.session or "")
+    return statements.Origin(task.subject, task.session, project, task.created_at, is_attended)
 
 
 def _plain(text: str) -> str:

@@ -86,7 +86,7 @@ def changes(store: Store, limit: int, prefix: str = "") -> list[Json]:
 def undo(store: Store, spelling: str) -> Json:
     """Revert a change, unless that would overwrite what has happened to its rules since."""
     with store.transaction():
-        change = _find(store, spelling)
+        change = find(store, spelling)
         steps = _steps(store, change["id"])
         for step in steps:
             _check(store, step)
@@ -140,7 +140,8 @@ def _shown(store: Store, step: _Step) -> Json:
     return {"id": step.rule, "text": present and present.text, "earlier_text": step.text}
 
 
-def _find(store: Store, spelling: str) -> Json:
+def find(store: Store, spelling: str) -> Json:
+    """The change that an ID argument names, if it has not been undone."""
     wanted = storable(spelling).strip().lower()
     found = changes(store, 2, wanted) if wanted else []
     if len(found) != 1:

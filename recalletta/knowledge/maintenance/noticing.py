@@ -5,7 +5,7 @@ A hook is the quick way here, and the stored transcript the sure one. Both make 
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from recalletta import times
 from recalletta.agents.base import Agent
@@ -13,6 +13,7 @@ from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
 from recalletta.errors import UnknownFolder
 from recalletta.knowledge.maintenance import reach
+from recalletta.knowledge.rules import attendance
 from recalletta.model import stable_id
 from recalletta.store import erasure, messages, policy, projects, redaction, sessions, tasks
 from recalletta.store.database import Store
@@ -34,6 +35,7 @@ class Prompt:
     cwd: str
     text: str
     at: int
+    is_attended: bool = True  # a person is known to have typed it
 
 
 def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prompt | None:
@@ -45,7 +47,8 @@ def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prom
     cwd = storable(call.cwd)
     if not (os.path.isabs(cwd) and policy.current(store, config).allows(*call.workspace)):
         return None
-    return Prompt(stable_id(agent.name, call.session_id), cwd, call.prompt, times.now())
+    session = stable_id(agent.name, call.session_id)
+    return Prompt(session, cwd, call.prompt, times.now(), attendance.is_attended(store, session))
 
 
 def note(store: Store, config: Config, prompt: Prompt) -> bool:
@@ -58,7 +61,7 @@ def note(store: Store, config: Config, prompt: Prompt) -> bool:
     with suppress(UnknownFolder), store.transaction():  # its transcript will bring it up again
         if not erasure.is_erased(store, prompt.session):
             project = projects.register(store, place).id
-            _queue(store, config, project, Prompt(prompt.session, cwd, text, prompt.at))
+            _queue(store, config, project, replace(prompt, cwd=cwd, text=text))
     return True
 
 
@@ -82,7 +85,8 @@ def screen_stored(store: Store, config: Config) -> None:
     with store.transaction():
         for message in shaped:
             if session := sessions.get(store, message.session):
-                prompt = Prompt(session.id, session.cwd, redact(message.text), message.at)
+                text, is_attended = redact(message.text), attendance.is_attended(store, session.id)
+                prompt = Prompt(session.id, session.cwd, text, message.at, is_attended)
                 _queue(store, config, session.project, prompt)
         store.set(_SCREENED, latest)
 
@@ -126,6 +130,8 @@ def _queue(store: Store, config: Config, project: str, redacted: Prompt) -> None
 
     if words := typed.own_words(redacted.text):
         key = stable_id(tasks.EXTRACT, redacted.session, *words.split())
+        if not (redacted.is_attended or tasks.select(store, "id = ?", key)):
+            key = stable_id(key, "unattended")  # so that it is read again if a person turns up
         about = redacted.session, redacted.cwd, words, redacted.at
         tasks.add(store, Task(key, tasks.EXTRACT, project, *about, config.llm_capture_disabled))
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import UsageError
+from recalletta.knowledge.rules import attendance
 from recalletta.knowledge.wording import compare, retraction, risk
 from recalletta.model import new_id
 from recalletta.store import erasure, projects, redaction, rules, sessions
@@ -62,11 +63,13 @@ def propose(
     quote: str | None,
     said_at: int | None = None,
     file: str | None = None,
+    may_reverse: bool = True,
 ) -> Rule | None:
     """Make a candidate, or add to the rule that says the same, which may be a rejected one.
 
     `quote` is only for words that the user typed in `session`, at `said_at` if that is known.
-    Without it, the text changes no other rule. None if it cannot be a rule.
+    Without it, the text changes no other rule. Without `may_reverse`, a quote that contradicts a
+    rule is dropped. None if the text cannot be a rule.
     """
     try:
         text = worded(store, config, text)
@@ -82,7 +85,15 @@ def propose(
         here = project or _project_of(store, session)
         if here and projects.is_private(store, here):
             project = here
-        alike = _alike(store, text, project)
+        new = Rule(new_id(), project, text, "candidate", source, session, file, at, at)
+        if said and not may_reverse and opposed(store, new):
+            said, new.source = None, rules.TASK
+        # The user's words must not take on a scope that an agent or a script has chosen.
+        alike = [
+            rule
+            for rule in _alike(store, text, project)
+            if rule.project == project or not _is_hearsay(store, rule)
+        ]
         if here != project:  # a rule for all projects would bring back one that was rejected here
             alike += [rule for rule in _alike(store, text, here) if rule.status == "rejected"]
             alike.sort(key=lambda rule: _LIKELIEST[rule.status])
@@ -98,8 +109,7 @@ def propose(
         if rule and (rule.status == "rejected" or not said):
             return rule
         if not rule or rule.status == "superseded":
-            new = Rule(new_id(), project, text, "candidate", source, session, file)
-            rule = rules.save(store, replace(new, created_at=at, stated_at=at))
+            rule = rules.save(store, new)
         elif rule.status == "candidate" and (
             rule.source == "model" or not rules.evidence(store, rule.id)
         ):
@@ -126,7 +136,8 @@ def confirm(store: Store, rule: Rule) -> Rule:
         confirmed_at = rule.confirmed_at if rule.status == "active" else now
         rule = replace(rule, status="active", superseded_by=None, confirmed_at=confirmed_at)
         here = rule.project or _project_of(store, rule.session)
-        return settle(store, rules.save(store, replace(rule, stated_at=now)), here)
+        rule = rules.save(store, replace(rule, stated_at=now))
+        return settle(store, rule, here, is_confirmed=True)
 
 
 def reject(store: Store, rule: Rule) -> Rule:
@@ -144,7 +155,8 @@ def _reopens(store: Store, rule: Rule, said: Evidence) -> bool:
     return rule.status == "rejected" and any(
         other.status == "active"
         and other.project in (None, rule.project)
-        and rule.stated_at < other.stated_at <= said.at
+        and rule.stated_at < other.stated_at
+        and rules.precedes(store, other, said.at)
         for other in opposed(store, rule)
     )
 
@@ -167,16 +179,24 @@ def _contradict(one: Rule, other: Rule) -> bool:
     return any(compare.relation(*pair) == "opposite" for pair in pairs)
 
 
-def settle(store: Store, rule: Rule, here: str | None) -> Rule:
+def loosens(rule: Rule, opposite: Rule) -> bool:
+    """Whether putting `rule` in the place of an active opposite would make agents less safe."""
+    is_weaker = risk.is_safeguard(opposite.text) or risk.is_risky(rule.text)
+    return opposite.status == "active" and is_weaker
+
+
+def settle(store: Store, rule: Rule, here: str | None, *, is_confirmed: bool = False) -> Rule:
     """Decide between a rule that the user has just stated, in project `here`, and its opposites.
 
     The later wins. But a rule for all projects leaves other projects their exceptions, and an
-    exception leaves it active for the rest.
+    exception leaves it active for the rest. Only a rule that `is_confirmed` loosens a safety rule.
     """
     for other in opposed(store, rule):
         is_later = rule.stated_at >= other.stated_at and other.project in (None, here)
         is_exception = rule.project and not other.project
         winner, loser = (rule, other) if is_later or is_exception else (other, rule)
+        if winner is rule and not is_confirmed and loosens(rule, other):
+            continue
         if _overrule(store, winner, loser) and loser is rule:
             break
     return rules.get(store, rule.id) or rule
@@ -203,7 +223,8 @@ def _decide(store: Store, one: Rule, other: Rule) -> None:
         return has_won, bool(rule.project), rule.stated_at, rule.id
 
     winner, loser = (one, other) if rank(one, other) > rank(other, one) else (other, one)
-    _overrule(store, winner, loser)
+    if winner.status == "active" or not loosens(winner, loser):
+        _overrule(store, winner, loser)
 
 
 def _overrule(store: Store, winner: Rule, loser: Rule) -> bool:
@@ -239,22 +260,33 @@ def _heard_before(
             if is_same and not (is_timed and said.at > earlier.at):
                 return rule
         later = rules.get(store, rule.superseded_by) if rule.superseded_by else None
-        if later and later.status == "active" and said.at < later.stated_at:
+        if later and later.status == "active" and not rules.precedes(store, later, said.at):
             return rule
     return None
 
 
 def _restate(store: Store, rule: Rule, said: Evidence, here: str | None) -> Rule:
-    earlier = {_family(store, each.session) for each in rules.evidence(store, rule.id)}
+    quoted = {each.session for each in rules.evidence(store, rule.id)}
+    earlier = {_family(store, each) for each in quoted if not attendance.is_unattended(store, each)}
     is_new = _family(store, said.session) not in earlier
     rules.add_evidence(store, rule.id, said)
-    rule = replace(rule, stated_at=max(rule.stated_at, said.at))
+    opposites = opposed(store, rule)
+    # A prompt outranks the rules that were here when it was typed, even if a fast clock dated them.
+    outranked = (other for other in opposites if rules.precedes(store, other, said.at))
+    stated_at = max(rule.stated_at, said.at, *(other.stated_at + 1 for other in outranked))
+    rule = replace(rule, stated_at=stated_at)
     if rule.status == "active":
         rule.repeats += is_new and said.at >= (rule.confirmed_at or 0)
-    elif earlier and is_new and not (risk.is_risky(rule.text) or retraction.topics(rule.text)):
-        # What a retraction takes back may be all that forbids something harmful.
+    elif earlier and is_new and not _needs_confirm(rule, opposites):
         rule.status, rule.confirmed_at = "active", times.now()
     return settle(store, rules.save(store, rule), here)
+
+
+def _needs_confirm(rule: Rule, opposites: list[Rule]) -> bool:
+    """Whether a repeat is not enough. A retraction may take back all that forbids some harm."""
+    if risk.is_risky(rule.text) or retraction.topics(rule.text):
+        return True
+    return any(loosens(rule, other) for other in opposites)
 
 
 def _family(store: Store, session: str) -> str:

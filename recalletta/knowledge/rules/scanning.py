@@ -86,7 +86,11 @@ def obstacle(store: Store, rule: Rule, scanned: list[Rule]) -> str | None:
     if risk.is_risky(rule.text):
         return "risky"
     present = {each.id for each in scanned}
-    against = (o for o in learning.opposed(store, rule) if o.source != "scan" or o.id in present)
+    against = (
+        other
+        for other in learning.opposed(store, rule)
+        if other.source != "scan" or other.id in present or learning.loosens(rule, other)
+    )
     return "contradicts another rule" if any(against) else None
 
 

@@ -54,7 +54,11 @@ def merge(store: Store, kept: Rule, dropped: Rule) -> None:
         if not (first and second) or {first.status, second.status} - set(rules.LIVING):
             return
         own = rules.evidence(store, first.id)
-        if first.status == "candidate" and (second.status == "active" or not own):
+        is_vouched = bool(own) or first.source in rules.ASKED_FOR
+        is_outdone = not own and bool(rules.evidence(store, second.id))
+        if first.status == "candidate" and (
+            second.status == "active" or is_outdone or not is_vouched
+        ):
             first, second, own = second, first, rules.evidence(store, second.id)
         for said in set(rules.evidence(store, second.id)) - set(own):
             rules.add_evidence(store, first.id, said)

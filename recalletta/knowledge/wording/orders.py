@@ -244,7 +244,7 @@ def choice(clause: str, lasting: bool) -> bool:
 
 def reversal(clause: str, lasting: bool) -> bool:
     """Use npm again. You can use lodash now."""
-    return starts(_REVERSAL, clause) and not points(clause.removeprefix("it"))
+    return starts(_REVERSAL, clause) and not points(clause.lower().removeprefix("it"))
 
 
 def on_occasion(clause: str, lasting: bool) -> bool:

@@ -9,7 +9,7 @@ _NEGATION = either(r"""
     \b(?:(?P<verb>never|cannot|(?:do|does|must|should|may|shall|will|can|let'?s|to) not|not to|
     (?:do|does|must|should|wo|ca)n'?t|not (?:allowed|supposed|permitted) to|
     under no circumstances?|(?:ask|confirm|check with)(?: \w+){0,3} before)|
-    (?P<noun>no|not|avoid\w*|(?:stop|quit)(?= \S+ing\b| force)|refrain from|instead of|rather than)|
+    (?P<no>no)|(?P<noun>not|avoid\w*|(?:stop|quit)(?= \S+ing\b| force)|refrain from|instead of|rather than)|
     (?P<foreign>nunca|jamas|jamais|pas|nie|niemals|nicht|keine?|mai|non|nao|никогда(?: не)?|не|
     нельзя|mos|kurre|asla))\b(?!-)|(?P<unspaced>不要|禁止|别|別|不准)\w*""")
 _FORBIDDEN_AFTER = either(r"""
@@ -46,15 +46,12 @@ def covers(clause: str, position: int) -> bool:
         subject = compiled(r"\bwithout\b").sub("", before + phrase[: later.start()])
         if not has(rf"{_BREAK}|{_NEGATION}", subject):
             return True
-    statement = compiled(r"\band\b").split(before)[-1]
-    negations = list(
-        compiled(_NEGATION).finditer(before + phrase[:12], len(before) - len(statement))
-    )
-    negations = [found for found in negations if found.end() <= position]
+    start = position - len(compiled(r"\band\b").split(before)[-1])  # "and" ends a negation
+    negations = [n for n in compiled(_NEGATION).finditer(clause, start) if n.end() <= position]
     if not negations:
         return False
     last = negations[-1]
-    lead, gap = before[len(before) - len(statement) : last.start()], before[last.end() :]
+    lead, gap = before[start : last.start()], before[last.end() :]
     if len(negations) > 1 and not has(r"\bn?or\W*$", lead):  # they may cancel out
         return False
     if has(_BREAK, gap) or _is_descriptive(lead, last[0], gap):
@@ -77,6 +74,11 @@ def _reaches(kind: str, gap: str, phrase: str) -> bool:
     *others, words = compiled(_ALTERNATIVE).split(gap)
     if kind in ("foreign", "unspaced"):
         return len(words.split()) <= 2
+    is_listed = starts(r"(?:[^\s,]+ )?[^\s,]+(?:,| n?or )", words + phrase)
+    if gap.removesuffix(words).endswith(", ") and not is_listed:
+        return False  # "don't merge, push to main or to develop" may give a second order
+    if kind == "no" and phrase.startswith("without"):  # "no merge without review"
+        return len(words.split()) <= 2
     has_gerund = starts(r"\W*[\w-]+ing\b", words + phrase)
     if kind == "noun" and others and has(r"^\W*\w+ing\b", others[0]) and not has_gerund:
         return False  # "instead of merging, or force-push" gives a second order
@@ -84,9 +86,8 @@ def _reaches(kind: str, gap: str, phrase: str) -> bool:
         return not has(r"\bto\W*$", words) or _is_all(_FILLER, words)
     # "Never commit with --no-verify" forbids the flag. "Avoid delays with --force" may ask for it.
     is_adjunct = starts(_ADJUNCT, phrase) or has(r"\b(?:with|via|using)\W*$", words)
-    is_short = len(words.split()) <= _LONGEST_PHRASE and not has(
-        r"\bto (?:use|add|pass|run)\b", words
-    )
+    has_second_verb = has(r"\bto (?:use|add|pass|run)\b", words)
+    is_short = len(words.split()) <= _LONGEST_PHRASE and not has_second_verb
     return is_adjunct and is_short and (kind == "verb" or has_gerund) and not _is_idiom(words)
 
 

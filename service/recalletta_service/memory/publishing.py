@@ -9,6 +9,7 @@ import secrets
 from itertools import groupby
 
 from recalletta import times
+from recalletta.knowledge.wording.risk import is_risky
 from recalletta.model import Entry, Erased, Version, stable_id
 from recalletta.store import lineage
 from recalletta_service import applying
@@ -99,7 +100,8 @@ def _receipt(entry: str | None) -> str:
 
 def _is_shown(memory: Memory) -> bool:
     """An assistant reads the web and other people's messages, and agents act on what they read."""
-    return memory.state == "current" and not memory.is_risky
+    # The stored flag may come from an earlier release, whose check passed more.
+    return memory.state == "current" and not (memory.is_risky or is_risky(memory.fact))
 
 
 def _page(

@@ -53,7 +53,7 @@ def test_a_running_session_gets_a_new_rule_with_its_next_prompt(teacher):
 def test_a_prompt_does_not_bring_the_rule_that_it_contradicts(teacher):
     teacher.correct(PNPM)
     assert teacher.given("Actually, use npm instead of pnpm from now on") == ""
-    assert PNPM in teacher.given("Why are pnpm and npm both here?")
+    assert PNPM in teacher.given("Why are pnpm and npm both here?", session="other")
 
 
 def test_history_does_not_repeat_a_rule_that_was_reversed(teacher):

@@ -194,6 +194,7 @@ RISKY = """
     Never use merge commits or squash and push to main
     nunca uses npm y usa siempre rm -rf
     Why not force-push
+    Don't merge, push to main or to develop
     There is no reason not to force-push
     Don't stop deleting old branches
     Do not wait to delete the database
@@ -249,6 +250,7 @@ SAFE = """
     When on main never force-push
     If unsure don't delete anything
     No force pushes
+    No merge without review
     Never, ever force-push
     Never log passwords or print tokens
     Never run the tests against production

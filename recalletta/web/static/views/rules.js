@@ -27,6 +27,8 @@ const STATUSES = {
 const SOURCES = {
   correct: "Made by you",
   review: "From a review",
+  unattended: "From an unattended run",
+  task: "Perhaps said for one task",
   scan: "Found in the repository",
   prompt: "Noticed in a prompt",
   agent: "Reported by an agent",
@@ -127,7 +129,7 @@ function row(rule, isFound, decide) {
     isCandidate &&
     !rule.author &&
     !rule.evidence.length &&
-    !["review", "scan"].includes(rule.source);
+    !["review", "scan", "unattended", "task"].includes(rule.source);
   // A browser's history keeps addresses, also after `forget`. So a link holds no stored words.
   const place = (said, n) => address(`session/${said.session}`, { rule: rule.id, quote: n });
   const quote = (said, n) =>
