@@ -27,6 +27,7 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--no-skips", action="store_true", help="fail every test that would skip")
+    parser.addoption("--quick", action="store_true", help="leave out the marked tests")
     parser.addoption("--add-surfaces", action="store_true", help="add what is new to tests/release")
 
 
@@ -37,6 +38,32 @@ def pytest_cmdline_main(config):
     report = detaching.detach()
     report(status := (yield))
     return status
+
+
+_MARKED_BY_FIXTURE = {
+    "wheel_python": "agents",
+    "browser": "browser",
+    "postgres": "postgres",
+    "fetched": "network",
+}
+_NOT_QUICK = {*_MARKED_BY_FIXTURE.values(), "slow"}
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Mark each test by what it needs, and with --quick leave out those that have a mark."""
+    for item in items:
+        parameters = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        needs = [
+            *item.fixturenames,
+            *(p for p in parameters if isinstance(p, str) and p == "postgres"),
+        ]
+        for need in _MARKED_BY_FIXTURE.keys() & needs:
+            item.add_marker(_MARKED_BY_FIXTURE[need])
+    if config.getoption("--quick"):
+        marked = {i for i in items if any(mark.name in _NOT_QUICK for mark in i.iter_markers())}
+        config.hook.pytest_deselected(items=list(marked))
+        items[:] = [item for item in items if item not in marked]
 
 
 def _refuse_skip(report, config):
