@@ -203,3 +203,17 @@ def test_isolation_from_another_machine_covers_what_is_nested_here(home, machine
     other.run("sync")
     machine.run("sync")
     assert machine.json("project", "show", "acme/tool")["isolated"]
+
+
+@pytest.mark.parametrize("flag", ["local_only", "isolated"])
+def test_a_plain_folder_stays_private_when_it_is_renamed(machine, flag):
+    (notes := machine.home / "notes").mkdir()
+    (notes / "plan.md").touch()
+    machine.run("project", "set", notes, "--" + flag.replace("_", "-"))
+    (renamed := notes.rename(machine.home / "journal") / "2027").mkdir()
+    (other := machine.home / "other").mkdir()
+    for folder in (renamed, other):
+        Claude(machine.home, folder).turn("Plan the year")
+    machine.run("import")
+    flags = [machine.json("project", "show", folder)[flag] for folder in (renamed, other)]
+    assert flags == [True, False]

@@ -15,7 +15,7 @@ from recalletta.git import ancestry
 from recalletta.model import Project, stable_id
 from recalletta.store import merges
 from recalletta.store.database import Store
-from recalletta.store.projects import rows
+from recalletta.store.projects import inodes, rows
 from recalletta.store.projects.locations import Locations, folders_here
 
 _COMMITS = "commits:"  # and a private project's id: the commits that identify its repository
@@ -144,6 +144,8 @@ def catch_up(store: Store, *, again: bool = False) -> list[Project]:
     """Do what a new flag calls for, wherever it came from. Returns the projects that inherited."""
     changed = cover_nested(store)
     learn_commits(store, again=again)
+    for project in rows.select(store, _PRIVATE):
+        inodes.note(store, project)
     return changed
 
 

@@ -14,7 +14,7 @@ from recalletta.git.layout import Unreadable
 from recalletta.model import LocalOnly, Project, stable_id
 from recalletta.store import choices
 from recalletta.store.database import Store
-from recalletta.store.projects import inheritance, locations
+from recalletta.store.projects import inheritance, inodes, locations
 from recalletta.store.projects.locations import Locations
 from recalletta.store.projects.locations import folders_here as folders_here
 from recalletta.store.projects.rows import (
@@ -100,6 +100,7 @@ def enclosing(store: Store, where: Place) -> Project | None:
     """Return the most private project that a place lies in or was copied from, else the nearest."""
     own = _by_path(store, where)
     found = Locations(store).around(where.root, own.id if own else None) if where.root else []
+    found += inodes.renamed_to(store, where.root) if where.root else []
     if where.checkout and inheritance.has_private(store):
         with suppress(Unreadable):  # `check_known` tells of that
             found += inheritance.originals(store, where.checkout)
@@ -216,6 +217,7 @@ def _guardians(
     if not (where.root and inheritance.has_private(store)):
         return []
     found = Locations(store).around(where.root, project.id if project else None)
+    found += inodes.renamed_to(store, where.root)
     if here_before:  # the remote changed, which must not undo a wish for privacy
         found.append(here_before)
     is_new = not (project and folders_here(store, project))  # or was only pulled so far
