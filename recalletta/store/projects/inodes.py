@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from itertools import islice
 
-from recalletta import files, git
+from recalletta import files, git, spelling
 from recalletta.model import Project, stable_id
 from recalletta.store import merges
 from recalletta.store.database import Store
@@ -46,7 +46,9 @@ def renamed_to(store: Store, folder: str) -> list[Project]:
 
 
 def _inode(folder: str) -> int:
-    return git.stamp(folder)[0] if not git.is_protected(folder) and files.is_folder(folder) else 0
+    return (
+        git.stamp(folder)[0] if not spelling.is_protected(folder) and files.is_folder(folder) else 0
+    )
 
 
 def _children(folder: str, limit: int | None = _MOST_CHILDREN) -> list[str]:
