@@ -10,7 +10,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta import times
-from recalletta.cli import editor, hits, options, output, pin, proposals
+from recalletta.cli import editor, hits, options, output, pin, proposals, viewer
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.context import lookup
@@ -49,9 +49,15 @@ class Shelf:
 
     def entry(self, spelling: str, *, or_global: bool = False) -> Entry:
         """To read, a global entry will do. To change one, it must be asked for."""
-        if found := naming.entry(self.store, spelling, [self.project, *[None] * or_global]):
+        shelves = [self.project, None] if or_global else [self.project]
+        visible = viewer.visible(self.store, self.config)
+        if found := naming.entry(self.store, spelling, shelves, visible):
             return found
-        fix = "add --global" if naming.entry(self.store, spelling, [None]) else "recalletta kb list"
+        fix = (
+            "add --global"
+            if naming.entry(self.store, spelling, [None], visible)
+            else "recalletta kb list"
+        )
         which = "entry of this project" if self.project else "global entry"
         raise RecallettaError(f"{spelling!r} is no {which}.", fix=fix)
 
@@ -62,6 +68,7 @@ class Shelf:
         return entry.json(projects.names(self.store))
 
     def add(self, path: str, text: str) -> changes.Written:
+        viewer.require_may_write(self.store, self.config, self.project)
         author, redact = proposals.author(self.store), self.redact
         with self.store.transaction():
             changes.require_free(self.store, self.project, path)
@@ -70,6 +77,7 @@ class Shelf:
     def replace(self, seen: Entry, text: str) -> changes.Written:
         """Save the next version. If another came after `seen`, show it and ask first."""
         store, redact = self.store, self.redact
+        viewer.require_may_write(store, self.config, seen.project)
         author = proposals.author(store, seen)
         while True:
             try:
@@ -290,6 +298,7 @@ def import_folder(
     if not folder.is_dir():
         raise RecallettaError(f"{folder} is not a folder.", fix="for one file, kb add PATH --file")
     with _shelf(project, is_global, create=True) as shelf:
+        viewer.require_may_write(shelf.store, shelf.config, shelf.project)
         author = proposals.author(shelf.store)
         report = folders.take(shelf.store, shelf.redact, shelf.project, folder, author)
     _report("Imported", report, as_json)

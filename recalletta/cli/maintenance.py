@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from recalletta import config, times
-from recalletta.cli import credentials, invoker, output
+from recalletta.cli import credentials, invoker, options, output
 from recalletta.cli.opening import opened
 from recalletta.cli.options import AsJson, Limit
 from recalletta.errors import RecallettaError
@@ -86,6 +86,7 @@ def clean_up(
     """Merge duplicate rules, age out candidates, apply the retention period and tidy the store."""
     settings = config.load()
     with opened() as store:
+        hidden = options.hidden_projects(store, settings)
         chores = (cleanup.run if apply else cleanup.preview)(store, settings)
         if apply:
             from recalletta.capture import upkeep
@@ -100,9 +101,12 @@ def clean_up(
         "expired_tasks": [task.id for task in chores.tasks],
     }
     lines = [
-        f"Duplicate of {a.id[:SHORT_ID]}: {b.id[:SHORT_ID]} {b.text}" for a, b in chores.duplicates
+        f"Duplicate of {a.id[:SHORT_ID]}: {b.id[:SHORT_ID]} {b.text}"
+        for a, b in chores.duplicates
+        if b.project not in hidden
     ]
-    lines += (f"Aged candidate: {rule.id[:SHORT_ID]} {rule.text}" for rule in chores.aged)
+    aged = (rule for rule in chores.aged if rule.project not in hidden)
+    lines += (f"Aged candidate: {rule.id[:SHORT_ID]} {rule.text}" for rule in aged)
     counted = (
         ("Past the retention period", chores.sessions, "session"),
         ("Expired", chores.tasks, "task"),
@@ -162,7 +166,7 @@ def list_tasks(limit: Limit = 50, as_json: AsJson = False) -> None:
 
 
 def _tasks_json(store: Store, found: list[Task]) -> list[Json]:
-    names = projects.names(store)
+    names, hidden = projects.names(store), options.hidden_projects(store, config.load())
     return [
         {
             "id": task.id,
@@ -177,6 +181,7 @@ def _tasks_json(store: Store, found: list[Task]) -> list[Json]:
             "error": task.error,
         }
         for task in found
+        if task.project not in hidden
     ]
 
 
@@ -201,6 +206,9 @@ def _print_tasks(shown: list[Json], if_none: str) -> None:
 def changes(limit: Limit = 20, as_json: AsJson = False) -> None:
     """List what maintenance has changed in the last 30 days."""
     with opened() as store:
+        readable = options.readable(store, config.load())
+        if readable.hidden or readable.without:  # a change does not say whose text it holds
+            invoker.require_user("list these changes, since some may be private")
         found = journal.changes(store, limit)
     lines = [line for change in found for line in _describe(change)]
     output.result(as_json, found, *lines or ["Maintenance has changed nothing."])

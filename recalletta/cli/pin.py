@@ -1,5 +1,6 @@
 """`recalletta pin`."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
@@ -56,7 +57,8 @@ def pin(
         if drop:
             return proposals.drop(store, name, as_json)
         here = None if is_global else options.known_project(store, config, project) or kb.NO_PROJECT
-        scope = Scope(here) if name.lower() == "last" else Scope()
+        readable = options.readable(store, config)
+        scope = replace(readable, project=here) if name.lower() == "last" else readable
         if not (found := naming.entry_or_session(store, name, [here, None], scope)):
             raise RecallettaError(
                 f"{name!r} names no one entry or session.",

@@ -12,9 +12,9 @@ from recalletta import files
 from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson
 from recalletta.cli.rules import row
+from recalletta.cli.viewer import described_rules
 from recalletta.errors import RecallettaError
 from recalletta.knowledge.rules import instructions
-from recalletta.knowledge.rules.describing import described
 from recalletta.store import policy, projects
 from recalletta.store.database import Store
 from recalletta.store.rules import Rule
@@ -56,7 +56,7 @@ def scan(
         waiting = (rule for rule in scanned if rule.status == "candidate")
         ready = [rule for rule in waiting if not scanning.obstacle(store, rule, scanned)]
         yes = _is_agreed(ready, yes=yes)
-        shown = described(store, scanning.activate(store, scanned) if yes else scanned)
+        shown = described_rules(store, scanning.activate(store, scanned) if yes else scanned)
     if as_json:
         output.as_json(shown)
     else:

@@ -8,8 +8,8 @@ from recalletta import config as settings
 from recalletta.cli import output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.cli.rules import row, selected
+from recalletta.cli.viewer import described_rules
 from recalletta.context import told
-from recalletta.knowledge.rules.describing import described
 from recalletta.model import SHORT_ID, Json
 from recalletta.store.database import Store
 from recalletta.text import plural
@@ -22,7 +22,7 @@ def quality(project: ProjectName = None, as_json: AsJson = False) -> None:
     """Report how often rules were given to agents, confirmed, and had to be said again."""
     with Store() as store:
         chosen = selected(store, settings.load(), project)
-        shown = described(store, chosen)
+        shown = described_rules(store, chosen)
     sessions = told.counts()
     for rule, each in zip(chosen, shown, strict=True):
         each["injected"], each["corrected_again"] = sessions[rule.id], rule.repeats
@@ -57,7 +57,7 @@ def health(project: ProjectName = None, as_json: AsJson = False) -> None:
     config = settings.load()
     with Store() as store:
         found: list[Json] = [
-            each._asdict() | {"rules": described(store, each.rules)}
+            each._asdict() | {"rules": described_rules(store, each.rules)}
             for each in problems(store, config, selected(store, config, project))
         ]
     if as_json:

@@ -8,12 +8,11 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.cli import options, output
+from recalletta.cli import options, output, viewer
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
 from recalletta.errors import UsageError
 from recalletta.knowledge.rules import learning, offered
-from recalletta.knowledge.rules.describing import described
 from recalletta.model import SHORT_ID, Json, Project
 from recalletta.store import policy, projects, rules
 from recalletta.store.database import Store
@@ -61,7 +60,7 @@ def _place(store: Store, config: Config, spelling: str | None) -> projects.Place
     """The named folder or this one; or a folder of the named project, if it has one here."""
     if spelling is None or files.is_folder(spelling):
         return projects.place(config, spelling or options.cwd())
-    folder = projects.folder_of(store, projects.find(store, config, spelling).id)
+    folder = projects.folder_of(store, options.named_project(store, config, spelling).id)
     return projects.place(config, folder) if folder else None
 
 
@@ -87,7 +86,7 @@ def _change(as_json: bool, change: Callable[[Store, Config], Rule]) -> Rule:
         before = {rule.id: rule.text for rule in rules.select(store, "status = 'active'")}
         rule = change(store, config)
         ended = [r for r in rules.select(store, "superseded_by = ?", rule.id) if r.id in before]
-        shown, *others = described(store, [rule, *ended])
+        shown, *others = viewer.described_rules(store, [rule, *ended])
     if as_json:
         output.as_json(shown | {"supersedes": [other["id"] for other in others]})
     else:
@@ -135,6 +134,7 @@ def _propose(
         if source == "agent" and everywhere:
             here = projects.at(store, projects.place(config, options.cwd()))
             scope = here.id if here and projects.is_private(store, here.id) else None
+        viewer.require_may_write(store, config, scope)
         rule = learning.propose(
             store, config, words, project=scope, source=source, session=None, quote=None
         )
@@ -182,7 +182,7 @@ def list_all(project: ProjectName = None, as_json: AsJson = False) -> None:
         scopes = {rule.project for rule in chosen}
         viewed = options.known_project(store, config, project) if project is not None else None
         withheld = {scope: rules.withheld(store, scope or viewed) for scope in scopes}
-        shown = described(store, chosen)
+        shown = viewer.described_rules(store, chosen)
     for rule, each in zip(chosen, shown, strict=True):
         is_live = rule.status in rules.LIVING
         each["withheld_by"] = withheld[rule.project].get(rule.id) if is_live else None
@@ -234,5 +234,5 @@ def compile_rules(
             given = {rule.id for part in parts for rule in part.rules}
             rest = [rule for rule in giving.candidates(store, scope) if rule.id not in given]
             parts.append(giving.listed("Candidates, not in force:", rest, sys.maxsize))
-        shown = described(store, (rule for part in parts for rule in part.rules))
+        shown = viewer.described_rules(store, (rule for part in parts for rule in part.rules))
     output.result(as_json, shown, *(line for part in parts for line in part.lines))

@@ -123,7 +123,7 @@ def _offers(store: Store, config: Config, owner: str | None, spelling: str | Non
         return offers
     remotes: set[str] = set()
     with suppress(RecallettaError):  # the user need not have the project
-        remotes.update(projects.remotes(projects.find(store, config, spelling)))
+        remotes.update(projects.remotes(options.any_project(store, config, spelling)))
 
     def is_named(offer: Share) -> bool:
         names = (f"/{name}".casefold() for name in (f"{offer.owner}/{offer.name}", *offer.remotes))
@@ -148,7 +148,7 @@ def unshare(users: Users, project: ProjectName = None, as_json: AsJson = False) 
     from recalletta.sync import sharing as service
 
     with Store() as store:
-        chosen = projects.find(store, settings.load(), project or options.cwd())
+        chosen = options.any_project(store, settings.load(), project or options.cwd())
         given = service.ask(store).given
         shares, names = service.of_project(store, given, chosen), _distinct(users)
         if strangers := [name for name in names if name not in {s.user for s in shares}]:
@@ -213,7 +213,7 @@ def _left_project(
 ) -> Project | None:
     """The project that `leave -r` names. None if it names only shares that wait."""
     try:
-        project = projects.find(store, config, spelling)
+        project = options.any_project(store, config, spelling)
     except RecallettaError:
         if offers:
             return None

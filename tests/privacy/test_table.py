@@ -188,3 +188,13 @@ def test_an_excluded_part_of_a_project_is_no_longer_recalled_in_the_rest(world):
     assert "wombat" in world.answer("start_context") + world.answer("search", query="salaries")
     run("exclude", part)
     assert "wombat" not in world.answer("start_context") + world.answer("search", query="salaries")
+
+
+def test_an_agent_in_a_private_project_saves_nothing_outside_it(world, monkeypatch):
+    run("project", "set", world.vault, "--local-only")
+    monkeypatch.chdir(world.vault)
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", world.past.id)
+    for where in (["--global"], ["-r", "shop"]):
+        assert "Only the user" in refused("kb", "add", "keys.md", "The quokka keys", *where)
+    assert "Only the user" in refused("review", "Never log the quokka keys", "-r", "shop")
+    assert data("kb", "add", "keys.md", "The quokka keys")["project"] == "acme/vault"

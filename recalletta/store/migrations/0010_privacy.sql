@@ -1,3 +1,39 @@
+-- The privacy choices that follow the account: local-only projects and redaction patterns.
+CREATE TABLE choices (
+    pk INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    kind TEXT NOT NULL,
+    body TEXT NOT NULL, -- the change, as JSON
+    listed_as TEXT -- the hash of a pattern, while this machine's config.toml lists it
+);
+
+-- Choices may have been pulled before this table was there, and kept as an unknown kind.
+DELETE FROM meta WHERE key = 'kept_by';
+
+-- Agents' changes to pinned text, which wait for the user. They stay on this machine.
+CREATE TABLE proposals (
+    pk INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    target TEXT NOT NULL, -- an entry's or a session's id
+    action TEXT NOT NULL, -- write, move, erase, pin or unpin
+    seen INTEGER NOT NULL, -- how many versions the entry had
+    at INTEGER NOT NULL,
+    text TEXT NOT NULL -- the new text or path, or ''
+);
+
+CREATE TRIGGER proposals_of_erased_entry AFTER DELETE ON entries
+BEGIN DELETE FROM proposals WHERE target = old.id; END;
+CREATE TRIGGER proposals_of_forgotten_session AFTER DELETE ON sessions
+BEGIN DELETE FROM proposals WHERE target = old.id; END;
+
+-- When `stated_at` last changed on this machine, by this machine's clock. It tells which rules
+-- were here when a prompt was typed, however wrong the clock that dated them.
+ALTER TABLE rules ADD COLUMN arrived_at INTEGER NOT NULL DEFAULT 0;
+UPDATE rules SET arrived_at = min(stated_at, CAST(strftime('%s') AS INTEGER) * 1000);
+
+-- 0.1.0 stored the output of our own commands. This has `own_copies.remove` look for it.
+INSERT INTO meta SELECT 'own_copies_after', '0' WHERE EXISTS (SELECT 1 FROM messages);
+
 -- Nobody accepted the shares that are here, so their copies go, as after a revoke. The service
 -- keeps the originals, and sends them again after `project accept`. The user's pins on them stay.
 CREATE TEMP TABLE shared_pins AS
