@@ -32,7 +32,7 @@ def observe(agent: Agent, call: HookCall, variables: Mapping[str, str], parent: 
     elif host:
         is_attended = not agent.needs_terminal or _reads_keys(host.pid)
         attendance.record(session, is_attended=is_attended)
-    elif not agent.records_unattended:
+    elif not agent.records_unattended or agent.attended_variables.items() & variables.items():
         attendance.record(session, is_attended=True)
     elif facts := _first_facts(agent, call):  # else the transcript tells, once it is stored
         attendance.record(session, is_attended=not facts.unattended)

@@ -209,7 +209,7 @@ def test_stats_count_runs_characters_and_faults(home, machine, shop):
 
 
 def test_a_rule_repeated_in_what_may_be_a_fork_is_left_to_its_transcript(home, machine, shop):
-    first, fork = Claude(home, shop), Claude(home, shop)
+    first, fork = Claude(home, shop).turn("Hello"), Claude(home, shop)
     fire(machine, fork, "start", source="fork")
     fire(machine, fork, "prompt", prompt="Always use pnpm")
     fire(machine, first, "prompt", prompt="Don't use npm, use pnpm")

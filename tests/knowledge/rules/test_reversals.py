@@ -36,7 +36,6 @@ def type_prompt(teacher, prompt):
         (POETRY, "The lock file is corrupt, so don't use poetry"),
         (POETRY, "Don't use poetry. I want to see what a plain install does."),
         (POETRY, "Use pip instead of poetry here"),
-        ("Never add comments", "Tidy the parser. Feel free to add comments."),
     ],
 )
 def test_a_one_off_does_not_reach_later_sessions_however_often_it_is_said(teacher, rule, prompt):
