@@ -31,4 +31,4 @@ def test_the_readme_lists_every_page():
 
 def test_the_changelog_begins_with_this_version():
     changelog = Page(PROJECT / "CHANGELOG.md").text
-    assert re.search(r"^## (.+)", changelog, re.MULTILINE)[1] == __version__
+    assert re.search(r"^## (?!Unreleased)(.+)", changelog, re.MULTILINE)[1] == __version__
