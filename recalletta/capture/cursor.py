@@ -29,6 +29,7 @@ class Cursor(Struct, omit_defaults=True):
     relatives: list[str] | None = None  # sessions that this one may still be repeating
     hidden_calls: list[str] = []  # keys of calls whose results are not stored
     hidden_places: list[str] = []  # hashes of the files and jobs that hold such results
+    call_folders: dict[str, str] = {}  # where the calls that still await a result have run
 
     def position(self, offset: int) -> int:
         """A place in the file as a number that only grows, even across rewrites. Never 0."""

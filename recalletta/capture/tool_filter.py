@@ -7,10 +7,10 @@ recalletta, only the result is. So is whatever later fetches a hidden result fro
 import os
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from itertools import islice, pairwise
 
-from recalletta import own_output, shell
+from recalletta import files, own_output, shell
 from recalletta.agents.base import Entry
 from recalletta.capture.cursor import Cursor
 from recalletta.config import Config
@@ -22,13 +22,17 @@ from recalletta.store.projects import inheritance
 from recalletta.text import storable
 
 _REMEMBERED = 128  # hidden calls, and places of hidden results
-_MOST_PATHS = 2000  # of one call or result
+_MOST_PATHS = 4000  # of one call or result
 _LONGEST_PATH = 1024
 _HOME = re.compile(r"^(?:\$HOME\b|\$\{HOME\})")
 _PATH_IN_CODE = re.compile(r"""(?<![\w./~:-])(?:~|\.\.|\$HOME|\$\{HOME\})?/[^\s'"`,;:()<>|&\\]+""")
 # As grep, find, diff and head name the file that their next words come from.
 _PATH_IN_RESULT = re.compile(
-    r"^(?:diff --git a/|==> |File: |--- )?([^\s:]*/[^\s:]*)(?=:|$| b/| <==| ---)", re.MULTILINE
+    r"^(?:diff --git a/|==> |File: |--- )?([^\s:/]*+/[^\s:]*+)(?=:|$| b/| <==| ---)", re.MULTILINE
+)
+# A path with spaces, which only a colon or its start tells from a sentence.
+_SPACED_PATH = re.compile(
+    r"^(?:==> )?(\.{0,2}/[^:\n]*+|[^\s:/][^:/\n]*+/[^:\n]*+(?=:))", re.MULTILINE
 )
 _RESULT_FILE = re.compile(r"(?:saved|written) to:? (/\S+?)\.?(?=\s|$)")
 _JOB = re.compile(r"""(?<![a-z])id["']?[ :=]+["']?([\w-]+)""", re.IGNORECASE)
@@ -39,16 +43,19 @@ class Paths:
     """The policy's answers about paths, remembered for one round of reading."""
 
     def __init__(self, store: Store, config: Config) -> None:
-        self._store, self._config = store, config
+        self._store = store
         self.allows_file, self.excludes = cache(Policy.allows_file), cache(Policy.excludes)
         self.project = cache(self._project)
+        self.project_of_folder = cache(partial(visibility.project_around, store, config))
 
     @cached_property
     def has_private_project(self) -> bool:
         return inheritance.has_private(self._store)
 
     def _project(self, path: str) -> Project | None:
-        return visibility.project_around(self._store, self._config, path)
+        """Most words of a command name no folder, and share the answer for the one above."""
+        real = files.canonical(path)
+        return self.project_of_folder(real if files.is_folder(real) else os.path.dirname(real))
 
 
 class ToolFilter:
@@ -83,6 +90,11 @@ class ToolFilter:
         if is_private or fetches or own_output.is_run_by(call.command):
             _remember(self._cursor.hidden_calls, [call.key])
             _remember(places, map(_hash, self._absolute(_written_by(call.command), call.folder)))
+        elif is_checked and (folder := _last_folder(call)):
+            folders = self._cursor.call_folders
+            folders[call.key] = storable(folder)
+            if len(folders) > _REMEMBERED:
+                del folders[next(iter(folders))]
         return is_private
 
     def _hides_result(
@@ -91,8 +103,10 @@ class ToolFilter:
         is_hidden = result.answers in self._cursor.hidden_calls or own_output.has_notice(
             result.text
         )
+        folder = self._cursor.call_folders.pop(result.answers, "")
         if not is_hidden and (policies or self._paths.has_private_project):
-            paths = self._absolute(_PATH_IN_RESULT.findall(result.text))
+            names = _listed_in(result.text)
+            paths = self._absolute(names) | self._absolute(names if folder else (), folder)
             is_hidden = any(
                 self._paths.excludes(rules, path) for rules in policies for path in paths
             ) or self._is_more_private(paths, workspace)
@@ -107,7 +121,7 @@ class ToolFilter:
         """Whether a path is in a local-only or isolated project, and the session in none such."""
         if not self._paths.has_private_project:
             return False
-        own = [self._paths.project(storable(folder)) for folder in workspace if folder]
+        own = [self._paths.project_of_folder(storable(folder)) for folder in workspace if folder]
         others = filter(None, map(self._paths.project, paths))
         return not all(any(policy.may_hold(held, other) for held in own) for other in others)
 
@@ -121,8 +135,7 @@ class ToolFilter:
                 words = (*command.words, *command.writes)
                 parts = (part for word in words for part in re.split("[=:]", word))
                 named |= self._absolute((part for part in parts if part[:1] != "-"), folder)
-                if command.started[0] in ("cd", "pushd") and command.started[1:]:
-                    folder = os.path.join(folder, _expanded(command.started[-1]))
+                folder = _folder_after(command, folder)
         return named
 
     def _absolute(self, names: Iterable[str], folder: str = "") -> set[str]:
@@ -136,6 +149,30 @@ class ToolFilter:
 def _expanded(name: str) -> str:
     name = _HOME.sub("~", name.removeprefix("file://"))
     return os.path.expanduser(name) if name[:2] in ("~", "~/") else name
+
+
+def _folder_after(command: shell.Command, folder: str) -> str:
+    program, *arguments = command.started
+    if program not in ("cd", "pushd"):
+        return folder
+    return os.path.join(folder, _expanded(arguments[-1] if arguments else "~"))
+
+
+def _last_folder(call: Entry) -> str:
+    """The folder to which the paths in a call's result are relative, if not the session's."""
+    folder = call.folder
+    for command in shell.commands(call.command) if not call.files else ():
+        folder = _folder_after(command, folder)
+    return folder[:_LONGEST_PATH]
+
+
+def _listed_in(result: str) -> list[str]:
+    """The paths with which a result's lines begin. Of a long one only both ends are stored."""
+    names, most = [], _MOST_PATHS // 4
+    for pattern in (_PATH_IN_RESULT, _SPACED_PATH):
+        found = [*dict.fromkeys(pattern.findall(result))]
+        names += found[:most] + found[-most:]
+    return names
 
 
 def _written_by(line: str) -> Iterator[str]:

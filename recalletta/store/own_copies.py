@@ -18,6 +18,9 @@ _DONE_UNTIL = "own_copies_after"  # in `meta`, while there is work: the last ses
 _SHORT_ID = re.compile(rf"\b[0-9a-f]{{{SHORT_ID}}}(?:[0-9a-f]{{24}})?\b")
 _ARGUMENT_LINE = re.compile(r"\n(?:description|justification): .*")
 
+# A stored call is the tool's name, its command if it has one, and then an argument per line.
+_COMMAND = re.compile(r"(?:\A\S+ |\n(?:chars|code): )(.*)", re.DOTALL)
+
 
 def schedule(store: Store) -> None:
     store.set(_DONE_UNTIL, 0)
@@ -102,7 +105,11 @@ def _batches(turn: list[Message]) -> Iterator[tuple[list[Message], list[Message]
 
 
 def _runs_ours(call: Message) -> bool:
-    return own_output.is_run_by(_ARGUMENT_LINE.sub("", call.text).partition(" ")[2])
+    """A file's content, a search pattern or a subagent's task may name a command, but runs none."""
+    if call.edits or call.files:
+        return False
+    command = _COMMAND.search(_ARGUMENT_LINE.sub("", call.text))
+    return command is not None and own_output.is_run_by(command[1])
 
 
 def _quotes_store(store: Store, text: str) -> bool:

@@ -90,3 +90,19 @@ def test_a_second_removal_takes_nothing_more(memory, sessions):
 def test_opening_a_released_store_schedules_the_removal(tmp_path):
     with Store(path=Path(shutil.copy(RELEASED, tmp_path))) as store:
         assert store.get("own_copies_after") == 0
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments"),
+    [
+        ("Task", {"prompt": "Review the page on `recalletta search`"}),
+        ("Grep", {"pattern": "recalletta", "output_mode": "content"}),
+        ("Edit", {"file_path": "README.md", "new_string": "Run:\nrecalletta search x"}),
+        ("Read", {"file_path": "/opt/bin/recalletta"}),
+    ],
+)
+def test_a_call_that_only_mentions_our_command_keeps_its_result(home, memory, tool, arguments):
+    memory.take(session := Claude(home, home).prompt("Look").tool(tool, arguments, "wombat"))
+    own_copies.schedule(memory.store)
+    own_copies.remove(memory.store)
+    assert results(memory, session) == ["wombat"]

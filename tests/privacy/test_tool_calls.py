@@ -205,3 +205,30 @@ def test_a_subagent_of_a_local_only_session_is_local_only_wherever_it_works(mach
     child.item("session_meta", id=child.id, cwd=child.cwd, parent_thread_id=parent.id)
     memory.take(child.turn("Do the quokka part"))
     assert memory.session(child.id).project == memory.session(parent.id).project
+
+
+@pytest.mark.parametrize(
+    ("arguments", "output"),
+    [
+        ({"command": "grep -r rate ~"}, "{home}/clients/big co/a.txt:quokka"),
+        ({"command": "rg rate"}, "payroll/old rates.csv:3:quokka"),
+        ({"command": "find ../.."}, "../../clients/big co/quokka.txt"),
+        ({"command": "cd ../.. && grep -r rate ."}, "./clients/a.txt:quokka"),
+        ({"command": "rg rate", "workdir": "{home}"}, "clients/a.txt:quokka"),
+        ({"command": "rg rate"}, "".join(f"a/{n}:x\n" for n in range(30_000)) + "payroll/a:quokka"),
+    ],
+    ids=["absolute", "relative", "listing", "cd", "workdir", "long"],
+)
+def test_a_search_that_reaches_an_excluded_file_is_not_stored(
+    home, memory, shop, arguments, output
+):
+    arguments, output = json.loads(json.dumps([arguments, output]).replace("{home}", str(home)))
+    session = Claude(home, shop).prompt("Look").tool("Bash", arguments, output)
+    texts = memory.take(session.shell("cd .. && rg rate", "shop/old rates.csv:wombat"))
+    assert "quokka" not in "".join(texts) and "wombat" in texts[-1]
+
+
+def test_a_long_line_of_slashes_does_not_hold_up_capture(home, memory, shop):
+    """If its time grew with the square of its length, this would take hours."""
+    session = Claude(home, shop).prompt("Look").shell("cat logo.txt", "ab/" * 500_000 + " wombat")
+    assert memory.take(session)[-1].endswith("wombat")
