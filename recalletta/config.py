@@ -228,7 +228,14 @@ def _edited(name: str, value: object) -> bytes:
     document = parse_toml(text := files.decode(data))
     section = [spelled for spelled in document if [spelled.lower()] == section][:1] or section
     keys = next((k for k, _ in _flatten(document) if _name(k) == name), (*section, key))
-    return mark + tomltext.put(text, keys, value).encode(codec)
+    try:
+        parse_toml(edited := tomltext.put(text, keys, value))
+    except (ValueError, TypeError, AttributeError):
+        raise RecallettaError(
+            f"{path()} uses a part of the name {name} for something else. Nothing was changed.",
+            fix="correct the file",
+        ) from None
+    return mark + edited.encode(codec)
 
 
 def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:

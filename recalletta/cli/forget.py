@@ -8,7 +8,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files, times
-from recalletta.cli import invoker, options, output
+from recalletta.cli import invoker, options, output, viewer
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import UsageError
 from recalletta.model import SHORT_ID, Json, Session, session_json
@@ -98,7 +98,8 @@ def _visible(store: Store, chosen: list[Session], is_agent: bool) -> list[Sessio
         return chosen
     for session in chosen:
         forgetting.blank(session)
-    return [session for session in chosen if not projects.is_private(store, session.project)]
+    shown = filter(viewer.visible(store, settings.load()).shows, chosen)
+    return [session for session in shown if not projects.is_private(store, session.project)]
 
 
 def _json(store: Store, choice: SessionChoice | TextChoice, is_agent: bool, quotes: bool) -> Json:

@@ -59,6 +59,7 @@ def _without(listed: config.Value, folder: str) -> list[str]:
 
 
 def _add_exclusion(spelling: str) -> str:
+    config.load()  # a list with a fault would count as empty, and all its entries would be lost
     folder, entry = folder_lists.absolute(spelling), folder_lists.portable(spelling)
     save_setting("capture.exclude", lambda listed: [*_without(listed, folder), entry])
     if not folder_lists.first_match(folder):

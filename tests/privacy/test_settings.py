@@ -219,3 +219,18 @@ def test_an_editors_terminal_is_the_users_unless_its_agent_runs_there(machine):
     assert "quokka" not in below(machine, *search, typed="", env={"CURSOR_AGENT": "1"})[1]
     assert "quokka" not in below(machine, *search)[1]
     assert "quokka" not in below(machine, "gemini", "search", "feed", typed="")[1]
+
+
+@pytest.mark.parametrize(
+    ("text", "command"),
+    [
+        ('[capture]\nexclude = ["/clients", "notes"]\n', ("exclude", "/new")),
+        ("[capture.exclude]\n", ("exclude", "/new")),
+        ("capture = false\n", ("config", "set", "capture.subagents", "false")),
+    ],
+)
+def test_a_change_that_would_damage_the_file_is_refused(text, command):
+    config.path().parent.mkdir(parents=True, exist_ok=True)
+    config.path().write_text(text)
+    assert "config.toml" in refused(*command)
+    assert config.path().read_text() == text

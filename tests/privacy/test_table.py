@@ -153,6 +153,7 @@ def test_an_agents_commands_in_another_project(world, setting, monkeypatch):
             ("maintenance", "list"),
             ("pin", "--list"),
             ("start", "ledger"),
+            ("forget", world.id, "--dry-run", "--json"),
         ]
         assert [command for command in others if "vault" in world.printed(*command)] == []
 
