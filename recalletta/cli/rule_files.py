@@ -47,6 +47,7 @@ def scan(
                 "Memory is paused, or this folder is excluded. Nothing was scanned.",
                 fix="recalletta status",
             )
+        options.known_project(store, config, where.folder)  # refuses an agent from outside
         cut = f"Only the first {instructions.READ_BYTES // 2**10} KiB of"
         found = scanning.findings(where.root, lambda name: output.note(f"{cut} {name} were read."))
         if len(found) > scanning.MOST_RULES:
@@ -117,6 +118,8 @@ def publish(
         project = projects.at(store, where) or (
             None if where.checkout else projects.at(store, here)
         )
+        if project and project.id in options.hidden_projects(store, config):
+            invoker.require_user("publish a private project's rules from outside it")
         active = in_force(store, project.id if project else None)
     own = {os.path.realpath(target): instructions.without_block(instructions.read(str(target)))}
     chosen = sorted(instructions.not_in(own, where, active), key=lambda r: (r.created_at, r.text))

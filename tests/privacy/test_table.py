@@ -199,3 +199,13 @@ def test_an_agent_in_a_private_project_saves_nothing_outside_it(world, monkeypat
         assert "Only the user" in refused("kb", "add", "keys.md", "The quokka keys", *where)
     assert "Only the user" in refused("review", "Never log the quokka keys", "-r", "shop")
     assert data("kb", "add", "keys.md", "The quokka keys")["project"] == "acme/vault"
+
+
+def test_an_agent_neither_scans_nor_publishes_a_private_project_from_outside(world, monkeypatch):
+    run("project", "set", world.vault, "--local-only")
+    world.memory.take(visitor := Claude(world.home, world.shop).turn("Look around"))
+    monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", visitor.id)
+    monkeypatch.chdir(world.vault)
+    assert "private" in refused("scan")
+    assert "Only the user" in refused("publish", notes := world.home / "notes.md")
+    assert not notes.exists()
