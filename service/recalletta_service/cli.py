@@ -157,7 +157,8 @@ def restore(
             transfer.restore(file, database, replace=replace), f"Restored {file}", as_json
         )
     print(
-        "Keys and shares that were revoked after the backup work again.\n"
+        "Shares that were revoked after the backup work again. So do keys, unless the database\n"
+        "that this replaced knew that they were revoked.\n"
         "Next: recalletta-service keys list",
         file=sys.stderr,
     )

@@ -120,3 +120,13 @@ def test_a_database_that_was_never_used_gives_no_empty_backup(home):
     (home / "unused.db").touch()
     assert "no users" in run("backup", "saved", "--database", "unused.db", code=1).stderr
     assert not list(home.glob("*saved*"))
+
+
+def test_a_restore_keeps_revoked_keys_revoked(database, tmp_path):
+    keys.create(database, "dave")
+    transfer.back_up(database, tmp_path / "saved")
+    keys.revoke(database, "dave")
+    before = database.keys()
+    transfer.restore(tmp_path / "saved", database, replace=True)
+    assert database.keys() == before
+    assert sum(key.revoked_at is not None for key in before) == 1
