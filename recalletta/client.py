@@ -16,6 +16,7 @@ QUEUE_FILE = "daemon.next.lock"  # held by the one starting daemon that may go f
 INFO_FILE = "daemon.info"  # lines: the socket, the pid, its start time, the version
 NOTES_FOLDER = "unanswered"  # what hooks could not tell a daemon
 ATTENDANCE_FOLDER = "attendance"
+UNFINISHED = ".unfinished"  # ends the name of a file in LOST_FOLDER, until its run has delivered
 LOST_FOLDER = "lost"  # an empty file for each run of a hook that could not give its context
 HAS_SOCKETS = hasattr(_socket, "AF_UNIX")
 

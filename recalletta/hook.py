@@ -57,7 +57,7 @@ class _Run:
             try:
                 took = time.monotonic() - self._began
                 if outcome != hooklog.OK:
-                    self._own_up()
+                    self.mark_lost()
                 hooklog.record(self.agent, self.event, took, characters, outcome)
                 output = output or self.silence
                 while output:
@@ -66,14 +66,17 @@ class _Run:
                     from recalletta.mail import signals
 
                     signals.leave_receipt(receipt)
+                os.unlink(
+                    os.path.join(paths.data_dir(), client.LOST_FOLDER, self.id + client.UNFINISHED)
+                )
             finally:
                 os._exit(0)
 
-    def _own_up(self) -> None:
-        """Whatever was made for this run, or still is being made, must not count as told."""
+    def mark_lost(self, suffix: str = "") -> None:
+        """Record that this run did not deliver, so that its context is offered again."""
         try:
             os.makedirs(folder := paths.in_data(client.LOST_FOLDER), exist_ok=True)
-            open(os.path.join(folder, self.id), "wb").close()
+            open(os.path.join(folder, self.id + suffix), "wb").close()
         except OSError:
             pass
 
@@ -97,6 +100,7 @@ def main() -> None:
             run.silence = b"{}"
             named.append(f"event={own[own.index('--event') + 1]}")
         request = _request("\0".join(named), _pass_on(notifier) if notifier else _read_input())
+        run.mark_lost(client.UNFINISHED)  # now, since a hook that is killed can record nothing
         head, _, output = _answer(request).partition(b"\n")
         run.event, outcome, characters, receipt = (head.decode() + "\t").split("\t")[:4]
         run.end(outcome, int(characters), output, receipt)

@@ -15,6 +15,7 @@ from recalletta import client, paths
 KEPT_DAYS = 30
 
 _BY = "by:"
+_LONGEST_RUN_SECONDS = 2  # a hook has ended by then, one way or another
 
 
 def _folder() -> Path:
@@ -26,8 +27,14 @@ def _lost_folder() -> Path:
 
 
 def was_lost(run: str) -> bool:
-    """Whether that run of a hook ended late, or with a fault."""
-    return run.isalnum() and os.path.exists(_lost_folder() / run)
+    """Whether that run of a hook ended late or with a fault, or was killed."""
+    if not run.isalnum():
+        return False
+    marker = os.path.join(_lost_folder(), run)
+    with suppress(OSError):
+        if time.time() - os.stat(marker + client.UNFINISHED).st_mtime > _LONGEST_RUN_SECONDS:
+            return True
+    return os.path.exists(marker)
 
 
 def marks(session: str) -> set[str]:

@@ -1,13 +1,17 @@
 """What a late or failed hook could not deliver is still owed to its session."""
 
 import os
+import signal
 import sqlite3
+import subprocess
+import sys
+import time
 from contextlib import closing, contextmanager, nullcontext
 
 import pytest
 
 from tests.support import faults
-from tests.support.hooks import fire
+from tests.support.hooks import fire, payload
 from tests.support.hosts import Antigravity, Cursor, hook
 from tests.support.transcripts import Claude, Gemini
 
@@ -16,6 +20,10 @@ ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 DEADLINE = """import gc
 from recalletta import hook, hooklog
 next(run for run in gc.get_objects() if type(run) is hook._Run).end(hooklog.MISSED)
+"""
+KILLED_AS_IT_ANSWERS = """import os, signal
+write = os.write
+os.write = lambda fd, data: os.kill(os.getpid(), signal.SIGKILL) if fd == 1 else write(fd, data)
 """
 
 
@@ -163,3 +171,20 @@ def test_old_marks_go_without_a_daemon_too(machine, session):
         os.utime(path, (0, 0))
     fire(machine, session, "turn-end", ALONE)
     assert [path for path in old if path.exists()] == []
+
+
+def test_what_a_killed_hook_did_not_deliver_comes_with_the_next_prompt(machine, session):
+    (folder := machine.home / "killer").mkdir()
+    (folder / "sitecustomize.py").write_text(KILLED_AS_IT_ANSWERS)
+    done = subprocess.run(
+        [sys.executable, "-c", "from recalletta import hook; hook.main()", session.agent],
+        input=payload(session, "start").encode(),
+        env=machine.env | ALONE | {"PYTHONPATH": str(folder)},
+        capture_output=True,
+    )
+    assert (done.returncode, done.stdout) == (-signal.SIGKILL, b"")
+    for marker in (machine.data / "lost").glob("*"):  # the user types a little later
+        os.utime(marker, (time.time() - 5,) * 2)
+    assert ask(machine, session, ALONE).count(RULE) == 1
+    assert ask(machine, session, ALONE) == ""
+    assert len([*(machine.data / "lost").glob("*")]) == 1
