@@ -89,6 +89,24 @@ def link_targets(entry: str) -> set[str]:
     return {target for target in found if not covers(entry, target)}
 
 
+def git_folders(entry: str) -> set[str]:
+    """Entries for the git folders that an absolute entry's repositories keep outside it.
+
+    The worktrees of such a repository are known only by that folder.
+    """
+    top, rest = _split(entry) if is_pattern(entry) else (entry, ())
+    listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
+    markers = (file for listing in listings for file in listing.git_files)
+    remainders = {top: {rest}}
+    for root in map(os.path.dirname, markers):
+        remainders[root] = {()} if top == entry else _remainders(entry, root)
+    found = set()
+    for folder, rests in remainders.items():
+        if rests and (other := git.seen_from_worktrees(folder)):
+            found |= {os.path.join(other, *names) for names in rests}
+    return {other for other in found if not covers(entry, other)}
+
+
 def first_match(entry: str) -> str | None:
     """A path on the disk that an absolute entry covers, if a short search finds one."""
     if not is_pattern(entry):
@@ -127,6 +145,7 @@ class _Listing(NamedTuple):
     folders: list[str]
     links: list[str]
     files: list[str]
+    git_files: list[str]  # each `.git` that is no folder, and so points to one elsewhere
 
 
 def _walk(top: str, depth: int) -> Iterator[_Listing]:
@@ -145,10 +164,12 @@ def _walk(top: str, depth: int) -> Iterator[_Listing]:
 @lru_cache(maxsize=4 * _MOST_SCANNED)
 def _listing(folder: str, _version: object) -> _Listing:
     """Hidden folders and `node_modules` count as files: tools fill them with links to anywhere."""
-    listing = _Listing([], [], [])
+    listing = _Listing([], [], [], [])
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
-            if entry.name.startswith(".") or entry.name == "node_modules":
+            if entry.name == ".git" and not entry.is_dir(follow_symlinks=False):
+                listing.git_files.append(entry.path)
+            elif entry.name.startswith(".") or entry.name == "node_modules":
                 listing.files.append(entry.path)
             elif entry.is_symlink():
                 listing.links.append(entry.path)

@@ -113,6 +113,21 @@ def equivalents(folder: str) -> list[str]:
     return found
 
 
+def seen_from_worktrees(folder: str) -> str | None:
+    """Return what `equivalents` gives for a folder's linked worktrees, if that is another path.
+
+    A repository made with `--separate-git-dir` does not record its main checkout, so its worktrees
+    lead only to its git folder.
+    """
+    checkout = locate(folder)
+    if not checkout or checkout.git_dir != checkout.common_dir:
+        return None
+    main = _main_by_name(checkout.common_dir)
+    if files.is_within(checkout.root, main):
+        return None
+    return main + folder.removeprefix(checkout.root)
+
+
 def why_untraceable(folder: str) -> str | None:
     """Return why `equivalents` may have missed a repository that a canonical folder belongs to."""
     for place in equivalents(folder):
@@ -178,6 +193,10 @@ def _main(root: str, own: Path, common: Path, configured: str | None = None) -> 
         return root
     if configured:
         return files.canonical(common / configured)
+    return _main_by_name(common)
+
+
+def _main_by_name(common: Path) -> str:
     return str(common.parent if common.name == ".git" else common)
 
 

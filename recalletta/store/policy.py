@@ -124,6 +124,7 @@ def of_settings(config: Config, *, paused: bool = False) -> Policy:
     """The policy without a look at the store, which alone knows of a pause."""
     exclude = folder_lists.resolve(config.capture_exclude)
     exclude = exclude.union(*map(folder_lists.link_targets, exclude))
+    exclude = exclude.union(*map(folder_lists.git_folders, exclude))
     return Policy(paused, _sorted(exclude), _sorted(folder_lists.resolve(config.capture_only)))
 
 

@@ -217,3 +217,20 @@ def test_a_plain_folder_stays_private_when_it_is_renamed(machine, flag):
     machine.run("import")
     flags = [machine.json("project", "show", folder)[flag] for folder in (renamed, other)]
     assert flags == [True, False]
+
+
+@pytest.mark.parametrize("entry", ["clients", "clients/shop", "clients/s*", "clients/shop/secret"])
+@pytest.mark.parametrize("git_dir", ["shop.git", "stores/.git"])
+def test_an_exclusion_covers_the_worktrees_of_a_repository_with_a_separate_git_folder(
+    entry, git_dir, home, machine, project_of
+):
+    shop = machine.repository("clients/shop", None)
+    (home / "stores").mkdir()
+    git(shop, "init", "-q", "--separate-git-dir", home / git_dir)
+    git(shop, "worktree", "add", "-q", home / "tree")
+    for root in (shop, home / "tree"):
+        (root / "secret").mkdir()
+    machine.run("exclude", shop.parents[1] / entry)
+    assert project_of(home / "tree/secret") is None
+    assert bool(project_of(home / "tree")) == entry.endswith("secret")
+    assert project_of(machine.repository("other"))
