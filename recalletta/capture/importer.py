@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recalletta import agents, config, files, mounts
+from recalletta import agents, config, files, git, mounts
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.capture import archive, periods, transcripts, upkeep
-from recalletta.capture.ingest import Ingest
+from recalletta.capture.ingest import Ingest, first_folder
 from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
@@ -41,19 +41,24 @@ class Summary:
             self.problems.append({"path": storable(path), "problem": problem})
 
 
-def take(named: Sequence[Path], bars: Bars) -> Summary:
-    """Read and index what is named, or else every agent's own folders."""
+def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summary:
+    """Read and index what is named, or else every agent's own folders.
+
+    With `project`, only the sessions that began in that folder or its worktrees are read.
+    """
     config.load()  # a fault is better told before the search for files
     summary = Summary()
 
     def read(store: Store, jobs: list[Job]) -> None:
+        if project:
+            jobs = [job for job in jobs if _began_in(project, job)]
         total = sum(size for _, _, size in jobs)
         with bars("Reading") as progress:
             run(store, jobs, summary, lambda done: progress(done, total))
 
     with Store() as store:
         inheritance.catch_up(store)
-        if not named:
+        if not (named or project):
             periods.trust_the_past(store)
         read(store, plan(store, named))
         if not named and (jobs := plan_in_projects(store, ".")):
@@ -61,6 +66,16 @@ def take(named: Sequence[Path], bars: Bars) -> Summary:
         with bars("Indexing") as progress:
             upkeep.settle(store, config.load(), Index(), upkeep.PATIENCE, progress)
     return summary
+
+
+def _began_in(project: Path, job: Job) -> bool:
+    agent, path, _ = job
+    folder = first_folder(agent, path) if agent else ""
+    if not os.path.isabs(folder):
+        return False
+    roots = git.equivalents(files.canonical(project))
+    places = git.equivalents(files.canonical(folder))
+    return any(files.is_within(place, root) for place in places for root in roots)
 
 
 def plan(store: Store, named: Sequence[Path]) -> list[Job]:

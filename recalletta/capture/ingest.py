@@ -283,6 +283,18 @@ class _Reading:
         return skipped
 
 
+def first_folder(agent: Agent, path: str) -> str:
+    """Return the folder in which a transcript's session began, or "" if it names none."""
+    scratch = Cursor()
+    parser = agent.parser(Path(path), scratch.facts, scratch.memory)
+    with suppress(OSError, RecallettaError):
+        for record in agent.records(Path(path), 0):
+            list(_events(parser, record, scratch))
+            if scratch.facts.cwd:
+                break
+    return scratch.facts.cwd
+
+
 def _is_wanted(settings: Config, facts: Facts) -> bool:
     return (settings.capture_subagents or facts.relation != "subagent") and (
         settings.capture_unattended or not facts.unattended

@@ -12,10 +12,11 @@ from recalletta import git
 from recalletta.agents.base import Agent, Entry, Event, Facts, Retraction
 from recalletta.capture.cursor import Cursor
 from recalletta.config import Config
-from recalletta.model import Message, Session, stable_id
+from recalletta.model import Message, Project, Session, stable_id
 from recalletta.store import erasure, messages, projects, sessions, visibility
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance
+from recalletta.store.projects.locations import folders_here
 from recalletta.store.redaction import Redaction
 from recalletta.text import head_and_tail, storable, without_cut_blocks, without_noise
 
@@ -205,7 +206,12 @@ class Recorder:
             projects.get(store, parent.project) if parent else None,
             *(visibility.project_around(store, self._config, storable(f)) for f in sorted(folders)),
         ]
-        return max(filter(None, visited), key=lambda p: p.privacy).id
+
+        def rank(project: Project) -> tuple[object, bool]:
+            """Of equally private projects, `unknown` comes last."""
+            return project.privacy, project.is_private and "" not in folders_here(store, project)
+
+        return max(filter(None, visited), key=rank).id
 
     def sweep(self, source: int) -> None:
         """Retract what only an earlier parser found in this same file."""

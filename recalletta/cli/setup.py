@@ -117,7 +117,7 @@ def _install(
     wishes = Wishes(request.parts, request.project, trust, no_import, no_monitor, off)
     job = Installation(wishes)
     _propose(request, job.planned(), f"To set up {job.names}", job.steps())
-    done = job.carry_out(Path(options.cwd()), lambda: transfer.run_import([]))
+    done = job.carry_out(Path(options.cwd()), lambda: transfer.run_import([], request.project))
 
     shown: Json = {"agents": done.agents, "imported": None, "monitor": None}
     targets, todo = job.targets, done.todo

@@ -59,9 +59,9 @@ def _changes_rules(paths: list[Path]) -> bool:
     return any(archive.changes_rules(Path(path)) for agent, path, _ in jobs if agent is None)
 
 
-def run_import(paths: list[Path]) -> importer.Summary:
+def run_import(paths: list[Path], project: Path | None = None) -> importer.Summary:
     try:
-        summary = importer.take(paths, output.progress)
+        summary = importer.take(paths, output.progress, project)
         if summary.knowledge:
             from recalletta.knowledge.rules import learning
 

@@ -1,6 +1,6 @@
 """The hand-over brief, with which another session takes up the work of an earlier one."""
 
-from recalletta import git, times
+from recalletta import config, git, times
 from recalletta.context import commits, digest, freshness, listing, start, work
 from recalletta.context.listing import Recalled, fit
 from recalletta.model import SHORT_ID, Session
@@ -34,7 +34,7 @@ def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
     ]
     (entry,) = freshness.noted(store, checkout, [Recalled(session, "")], git.STATE_SECONDS)
     lines += [f"Note: {entry.note}"] * bool(entry.note)
-    state = start.git_lines(git.state(checkout)) if checkout else []
+    state = start.git_lines(store, config.load(), git.state(checkout)) if checkout else []
     now = fit(["", "The repository now:", *state], _GIT_ROOM) if state else []
     room = LIMIT - len(opening) - len(block("\n".join(now))) - 3
     lines = fit([*lines, "", *_history(store, session, checkout)], room)

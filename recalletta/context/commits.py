@@ -4,13 +4,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from recalletta import git, times
+from recalletta import config, git, times
 from recalletta.context import work
 from recalletta.context.edits import TELLING, Edit, squeezed
 from recalletta.context.work import Made, Work
 from recalletta.git import Checkout, history
 from recalletta.git.history import Commit, Patch
 from recalletta.model import Json, Session
+from recalletta.store import redaction
 from recalletta.store.database import Store
 
 Evidence = Literal["commit", "command", "text", "time"]
@@ -125,11 +126,12 @@ def of_session(store: Store, checkout: Checkout | None, session: Session) -> lis
     commands = [history.log(*recent), history.log(*recent, patches_of=edited)]
     every, touching = map(history.commits, git.run(checkout, commands, _SHOW_SECONDS))
     made_by = makers(checkout, done.made, every)
+    redact = redaction.for_display(store, config.load())
     for commit in every:
         if commit.hash in made_by:
             made, evidence = made_by[commit.hash]
-            links[made.hash or commit.hash] = Link(commit.hash, commit.subject, evidence)
+            links[made.hash or commit.hash] = Link(commit.hash, redact(commit.subject), evidence)
     for path, edits in edited.items():
         landed = (c for c in landings(edits, path, touching) if c.hash not in made_by)
-        links |= {commit.hash: Link(commit.hash, commit.subject, "text") for commit in landed}
+        links |= {c.hash: Link(c.hash, redact(c.subject), "text") for c in landed}
     return list({link.hash[:7]: link for link in links.values()}.values())

@@ -12,7 +12,7 @@ from recalletta.model import Session
 from recalletta.search import engine
 from recalletta.search.index import Index
 from recalletta.search.present import Present
-from recalletta.store import messages, projects, sessions, visibility
+from recalletta.store import messages, projects, redaction, sessions, visibility
 from recalletta.store.database import Store
 from recalletta.store.injections import Item
 from recalletta.store.sessions import Scope
@@ -80,7 +80,7 @@ def build(
         return int(share * (room - listing.size(lines)))
 
     name = one_line(project.name if project else where.name, 100)
-    facts = [*listing.preamble(config, where), f"Project: {name}", *git_lines(state)]
+    facts = [*listing.preamble(config, where), f"Project: {name}", *git_lines(store, config, state)]
     lines += fit(facts, max(left(_GIT_SHARE), min(left(), _LEAST_GIT)))
     items = [*given.items(), Item("project", "", "the folder that the session starts in")]
     if (waiting := backlog.line(store, config, project)) and (asked := fit([waiting], left())):
@@ -119,14 +119,15 @@ def _sessions(
     return lines, shown
 
 
-def git_lines(state: git.State | None) -> list[str]:
+def git_lines(store: Store, config: Config, state: git.State | None) -> list[str]:
     if state is None:
         return []
     lines = [f"Branch: {one_line(state.branch or 'none (detached HEAD)', 100)}"]
     if state.changes:
         lines.append(f"Uncommitted: {listing.some(state.changes, _SHOWN_CHANGES)}")
     if state.commits:
-        lines += ["Recent commits:", *(f"  {one_line(commit, 110)}" for commit in state.commits)]
+        commits = map(redaction.for_display(store, config), state.commits)
+        lines += ["Recent commits:", *(f"  {one_line(commit, 110)}" for commit in commits)]
     return lines
 
 

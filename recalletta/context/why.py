@@ -13,7 +13,7 @@ from recalletta.errors import RecallettaError, UsageError
 from recalletta.git import history
 from recalletta.git.history import Blamed, Commit, FileHistory
 from recalletta.model import Json, Message, Session, session_json
-from recalletta.store import messages, projects, sessions
+from recalletta.store import messages, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import head_and_tail, one_line, plural, storable
@@ -100,7 +100,9 @@ def explain(store: Store, config: Config, scope: Scope, cwd: str, target: str) -
         {line - 1} if line else set(range(len(lines))),
     )
     origins = _origins(store, traces)
-    return Answer(storable(name), line, lines[line - 1].commit if line else None, origins)
+    if commit := lines[line - 1].commit if line else None:
+        commit = replace(commit, message=redaction.for_display(store, config)(commit.subject))
+    return Answer(storable(name), line, commit, origins)
 
 
 def _target(cwd: str, target: str) -> tuple[str, int | None]:

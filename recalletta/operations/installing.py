@@ -53,7 +53,8 @@ class Installation:
         self.names = ", ".join(agent.name for agent in self._agents)
         self._is_whole = plan.SERVER in wishes.parts
         self._imports = self._is_whole and not wishes.no_import
-        self._monitors = self._is_whole and not wishes.no_monitor
+        # The monitor captures every project.
+        self._monitors = self._is_whole and not (wishes.no_monitor or wishes.project)
 
     def planned(self) -> Plan:
         work = Plan()
@@ -64,10 +65,11 @@ class Installation:
     def steps(self) -> list[str]:
         """What it does besides the plan's edits."""
         approve = "approve our hooks" + self._is_whole * " and the tools that erase nothing"
+        whose = "this project's " if self._wishes.project else ""
         return [
             *(f"set {name} to false" for name in self._wishes.off),
             *[approve] * self._wishes.trust,
-            *["import earlier sessions"] * self._imports,
+            *[f"import {whose}earlier sessions"] * self._imports,
             *[f"monitor {self.names}"] * self._monitors,
             *["turn the monitor off"] * self._wishes.no_monitor,
         ]

@@ -84,6 +84,12 @@ def scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub
     ]
 
 
+def for_display(store: Store, config: Config) -> Callable[[str], str]:
+    """The user's patterns and forgotten strings, for text that git gave. It writes nothing."""
+    in_force, strings = patterns.in_force(store, config), scrubs(store)
+    return redact.Redactor(in_force, strings) if in_force or strings else str
+
+
 def level(store: Store) -> int:
     return store.get("redaction_level", 0)  # type: ignore[no-any-return]
 

@@ -31,6 +31,11 @@ def has_private(store: Store) -> bool:
     return bool(store.value(f"SELECT 1 FROM projects WHERE {_PRIVATE}"))
 
 
+def private_here(store: Store) -> list[Project]:
+    """Return the private projects to which a session whose folder is unknown may belong."""
+    return [p for p in rows.select(store, _PRIVATE) if any(folders_here(store, p))]
+
+
 def inherit(store: Store, project: Project, sources: Iterable[Project]) -> Project:
     """Give a project those flags of the sources that they have not passed to it before."""
     offered = {(s.id, f) for s in sources for f in _FLAGS if getattr(s, f) and s.id != project.id}
@@ -54,6 +59,8 @@ def cover_nested(store: Store) -> list[Project]:
             for project in rows.select(store) if signature else ():
                 folders = folders_here(store, project)
                 above = [p for f in folders for p in locations.around(f, besides=project.id)]
+                if "" in folders:
+                    above += private_here(store)
                 if (heir := inherit(store, project, above)).privacy != project.privacy:
                     changed[heir.id] = heir
             store.set(_COVERED, signature)

@@ -214,8 +214,10 @@ def _guardians(
     store: Store, where: Place, project: Project | None, here_before: Project | None
 ) -> list[Project]:
     """Return the projects whose flags pass to the project of a place."""
-    if not (where.root and inheritance.has_private(store)):
+    if not inheritance.has_private(store):
         return []
+    if not where.root:
+        return inheritance.private_here(store)
     found = Locations(store).around(where.root, project.id if project else None)
     found += inodes.renamed_to(store, where.root)
     if here_before:  # the remote changed, which must not undo a wish for privacy
