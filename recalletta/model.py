@@ -33,6 +33,7 @@ ROLES: dict[MessageType, str] = {
     "call": "tool",
     "output": "tool",
 }
+ASSISTANT_ID_ENDING = "a551574e"  # of each entry and version made of an assistant's memories
 SHORT_ID = 8
 
 

@@ -99,6 +99,6 @@ def drop(store: Store, spelling: str, as_json: bool) -> None:
 
 def _described(shown: Json) -> str:
     where = shown["project"] or "global"
-    heading = f"{shown['id'][:SHORT_ID]}  An agent proposes to {shown['summary']} ({where})."
+    heading = f"{shown['id'][:SHORT_ID]}  {shown['heading']} ({where})."
     lines = [f"{heading} {_STALE}" if shown["stale"] else heading]
     return "\n".join([*lines, *(f"    {line}" for line in shown["preview"].splitlines())])

@@ -43,7 +43,7 @@ def _decisions(store: Store) -> list[Concern]:
     """What waits for the user to decide. Only counts, since the words are other people's."""
     concerns = []
     if count := len(proposals.listed(store, sessions.Scope())):
-        problem = f"Waiting to be accepted: {plural(count, 'change')} to pinned text, by agents."
+        problem = f"Waiting to be accepted: {plural(count, 'change')} to pinned text."
         concerns.append(Concern("pins", problem, "recalletta pin --pending"))
     if count := store.get(sharing.WAITING):
         problem = f"Waiting to be accepted: {plural(count, 'share')} from teammates."

@@ -280,6 +280,8 @@ def put_pin(store: Store, target: str, pinned: bool, revision: int) -> None:
         ON CONFLICT (id) DO UPDATE SET pinned = ?2, revision = ?3""",
         *(target, pinned, revision),
     )
+    if pinned:
+        store.run("DELETE FROM proposals WHERE target = ? AND action = 'repin'", target)
     outbox.add(store, "pin", "id = ?", target)
 
 

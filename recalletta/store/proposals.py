@@ -1,16 +1,18 @@
-"""Rows of agents' changes to pinned text, which wait for the user."""
+"""Rows of other people's and agents' changes to pinned text, which wait for the user."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from msgspec import Struct
 
 from recalletta import times
 from recalletta.model import Session, new_id
-from recalletta.store import kb, sessions
+from recalletta.store import kb, outbox, sessions
 from recalletta.store.database import Store
 from recalletta.store.kb import Entry
 
-Action = Literal["write", "move", "erase", "pin", "unpin"]
+Action = Literal["write", "move", "erase", "pin", "unpin", "repin"]
 Target = Entry | Session
 
 
@@ -45,6 +47,22 @@ def add(store: Store, target: Target, action: Action, text: str) -> Proposal:
         *(proposal.id, target.id, action, seen, proposal.at, text),
     )
     return proposal
+
+
+@contextmanager
+def unpinning_if_changed(store: Store, entry: str) -> Iterator[None]:
+    """Around a teammate's or an assistant's change: end the entry's pin, and propose a new one.
+
+    The user pinned the text that they had read, and every session is given what is pinned.
+    """
+    before = kb.select(store, f"id = ? AND {kb.PINNED}", entry)
+    yield
+    for old in before:
+        new = kb.get(store, entry)
+        if new and (new.path, new.version.text) != (old.path, old.version.text):
+            with outbox.muted(store, False):  # the user's other machines must drop the pin too
+                kb.set_pin(store, entry, False)
+            add(store, new, "repin", "")
 
 
 def remove(store: Store, proposal: Proposal) -> None:

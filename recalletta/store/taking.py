@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from msgspec.structs import asdict, astuple, replace
 
 from recalletta import merging, times
-from recalletta.model import Change, Entry, Mail, Pin, Rule, Version
-from recalletta.store import erasure, kb, lineage, mail, outbox, rules, sessions, taught
+from recalletta.model import ASSISTANT_ID_ENDING, Change, Entry, Mail, Pin, Rule, Version
+from recalletta.store import erasure, kb, lineage, mail, outbox, proposals, rules, sessions, taught
 from recalletta.store.database import Store, placeholders
 
 
@@ -79,6 +79,14 @@ def entry(store: Store, theirs: Entry) -> bool:
 
 
 def versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
+    by_assistant = (version.id for version in received if version.id.endswith(ASSISTANT_ID_ENDING))
+    if any(not taught.versions(store, "id = ?", version) for version in by_assistant):
+        with proposals.unpinning_if_changed(store, entry):
+            return _add_versions(store, entry, received)
+    return _add_versions(store, entry, received)
+
+
+def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
     changed = False
     for theirs in received:
         ours = next(iter(taught.versions(store, "id = ?", theirs.id)), None)

@@ -87,7 +87,8 @@ class View:
             return None
         match change:
             case Project():
-                aliases = sorted(remotes(change))
+                # Remotes decide which of the reader's projects a share joins, so no later one counts.
+                aliases = sorted(filter(self.grant.has_accepted, remotes(change)))
                 return Project(
                     id=change.id, name=change.name, aliases=aliases, revision=change.revision
                 )

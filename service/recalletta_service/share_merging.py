@@ -76,7 +76,7 @@ def _hand_over_offers(records: Records, merged: str, survivor: str) -> None:
 def _replace_share(records: Records, grant: Grant, project: str, scope: Scope | None) -> None:
     shares.remove(records, grant.id)
     if scope:
-        shares.add(records, grant.reader, project, scope)
+        shares.add(records, grant.reader, project, scope, grant.remotes)
 
 
 def _replace_offer(records: Records, offer: Offer, project: str, scope: Scope | None) -> None:

@@ -76,7 +76,8 @@ def _give(call: Call) -> OneShare:
             return OneShare(grant.shown())
         if grant and grant.scope == "sessions":
             shares.remove(records, grant.id)
-            return OneShare(shares.add(records, grant.reader, project.id, asked.scope).shown())
+            narrower = shares.add(records, grant.reader, project.id, asked.scope, grant.remotes)
+            return OneShare(narrower.shown())
         if not (grant or offer):
             _check_room(records, asked.user)
         return OneShare(offers.add(records, asked.user, project.id, asked.scope).shown())
@@ -114,7 +115,9 @@ def _accept(call: Call) -> OneShare:
             problem = f"A user reads at most {MAX_RECEIVED:,} shares. You must leave one first."
             raise Refusal(400, "invalid_request", problem)
         offers.remove(records, offer.id)
-        grant = shares.add(records, call.user, offer.project, offer.scope, offer.id)
+        project = records.project(offer.project)
+        hashes = shares.remote_hashes(remotes(project) if project else ())
+        grant = shares.add(records, call.user, offer.project, offer.scope, hashes, offer.id)
     return OneShare(grant.shown())
 
 

@@ -74,7 +74,7 @@ def test_old_marks_go_but_a_quiet_share_keeps_a_known_one(database_url, monkeypa
                 records.feed.save()
                 marks.append(cursors.latest_mark(records, "epoch"))
                 if number == 0:
-                    shares.add(records, bob, SHOP, "sessions")
+                    shares.add(records, bob, SHOP, "sessions", "")
         with database.reading(alice) as records:
             assert [cursors.is_lost(records, "epoch", m) for m in marks] == [True] * 6 + [False] * 6
             assert records.feed.knows(shares.given(records)[0].head.mark)

@@ -187,14 +187,14 @@ def test_a_teammates_rule_has_no_effect_until_the_user_confirms_it(bob, monkeypa
     assert "Use pnpm" in context and offered not in context and "tabs" not in context
 
     monkeypatch.setenv("CLAUDE_CODE_SESSION_ID", "an-agent")
-    assert "your own terminal" in bob.refused("confirm", bob.rule(offered))
+    assert "Only the user can confirm" in bob.refused("confirm", bob.rule(offered))
     monkeypatch.delenv("CLAUDE_CODE_SESSION_ID")
     unmarked = Live(bob, bob.cwd, "opencode")
     try:
         status, _, said = unmarked.run("recalletta", "confirm", bob.rule(offered)).result()
     finally:
         unmarked.kill()
-    assert status == 1 and "outside opencode" in said
+    assert status == 1 and "Only the user can confirm" in said
     assert bob.data_of("confirm", bob.rule(offered))["supersedes"]
     assert offered in bob.says("start")
     assert [r["status"] for r in bob.data_of("list") if r["text"] == offered] == ["active"]

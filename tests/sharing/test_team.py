@@ -456,3 +456,81 @@ def test_a_daemon_gives_hooks_a_share_and_purges_it_unasked(join, machine, servi
             return not any(map(machine.traces, ("quokka", "wombat", "axolotl")))
 
     eventually(is_purged)
+
+
+@pytest.mark.parametrize("how", ["link", "narrow"])
+def test_a_remote_that_is_added_after_accepting_reaches_no_other_project(join, how):
+    alice, bob = join("alice").clone("numbat", remote=None), join("bob").clone()
+    bob.says("kb", "add", "own", "The shop is mine.")
+    alice.says("kb", "add", "deploy", "Staging is behind the wombat gateway.")
+    share(alice, bob, "--sessions")
+    sync(bob)
+    alice.says("project", "link", "numbat", "https://example.com/acme/shop", "--yes")
+    sync(alice)
+    if how == "narrow":
+        alice.says("project", "share", "bob")
+    laptop = join("bob", "laptop").clone()
+    sync(bob, bob, laptop, laptop)
+    assert "wombat" not in bob.says("start") + laptop.says("start")
+
+    alice.says("project", "unshare", "bob")
+    share(alice, bob)
+    sync(bob)
+    assert "wombat" in bob.says("start")
+
+
+@pytest.mark.parametrize("change", [("edit", "deploy", "Use the emu."), ("move", "deploy", "emu")])
+def test_a_teammates_change_ends_the_pin_until_the_user_has_read_it(join, change):
+    alice, bob = join("alice").clone(), join("bob").clone()
+    for path in ("deploy", "steady"):
+        alice.says("kb", "add", path, "Staging is behind the wombat gateway.")
+    share(alice, bob)
+    sync(bob)
+    bob.says("pin", "deploy")
+    bob.says("pin", "steady")
+    alice.says("kb", *change)
+    sync(alice, bob)
+
+    assert [e["path"] for e in bob.data_of("kb", "list") if e["pinned"]] == ["steady.md"]
+    assert "emu" not in bob.says("start", "rename the invoice totals")
+    assert "pin --pending" in bob.says("status")
+    assert "Teammate alice changed" in bob.says("pin", "--pending")
+    (waiting,) = bob.data_of("pin", "--pending")
+    bob.says("pin", "--accept", waiting["id"])
+    assert "emu" in bob.says("start", "rename the invoice totals")
+    assert bob.data_of("pin", "--pending") == []
+
+
+def test_an_assistants_new_memory_ends_the_pin_on_every_machine(join, service):
+    alice, laptop = join("alice").clone(), join("alice", "laptop").clone()
+    alice.says("project", "container", "home")
+
+    def remember(fact):
+        call = {
+            "name": "add_memory",
+            "arguments": {"container": "home", "content": fact, "wait": True},
+        }
+        httpx.post(
+            f"{service.url}/mcp",
+            json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
+            headers={"Authorization": f"Bearer {alice.key}", "Accept": "application/json"},
+            timeout=60,
+        ).raise_for_status()
+
+    def is_pinned(machine):
+        sync(machine)
+        (entry,) = machine.data_of("kb", "list")
+        return entry["pinned"]
+
+    remember("I live in Oslo.")
+    sync(alice)
+    alice.says("pin", "assistant/home-1")
+    assert is_pinned(alice) and is_pinned(laptop)
+    remember("I keep an emu.")
+    assert not is_pinned(alice)
+    sync(alice)
+    assert not is_pinned(laptop) and not is_pinned(join("alice", "third").clone())
+    assert "An assistant changed" in alice.says("pin", "--pending")
+    alice.says("pin", "assistant/home-1")
+    assert is_pinned(alice) and is_pinned(laptop)
+    assert laptop.data_of("pin", "--pending") == []

@@ -133,8 +133,8 @@ def _propose(store: Store, target: Target, action: Action, text: str) -> Proposa
 
 
 def _carry_out(store: Store, target: Target, action: Action, path: str) -> None:
-    if action in ("pin", "unpin"):
-        kb.set_pin(store, target.id, action == "pin")
+    if action in ("pin", "unpin", "repin"):
+        kb.set_pin(store, target.id, action != "unpin")
     elif not isinstance(target, Entry):
         erasure.forget_sessions(store, [target.id])
     elif action == "erase":
@@ -157,7 +157,15 @@ def summary(proposal: Proposal) -> str:
         "erase": "erase {} for good",
         "pin": "pin {}",
         "unpin": "unpin {}",
+        "repin": "pin {} again",
     }[proposal.action].format(name(proposal.target), proposal.text)
+
+
+def _heading(proposal: Proposal) -> str:
+    if proposal.action != "repin":
+        return f"An agent proposes to {summary(proposal)}"
+    who = f"Teammate {proposal.target.owner}" if proposal.target.owner else "An assistant"
+    return f"{who} changed {name(proposal.target)}, which ended its pin. Accept to pin it again"
 
 
 def waiting_notice(proposal: Proposal) -> str:
@@ -185,6 +193,7 @@ def proposal_json(proposal: Proposal, project_names: dict[str, str]) -> Json:
         "id": proposal.id,
         "action": proposal.action,
         "summary": summary(proposal),
+        "heading": _heading(proposal),
         "type": "kb" if isinstance(target, Entry) else "session",
         "target": target.id,
         "project": target.project and project_names.get(target.project, ""),

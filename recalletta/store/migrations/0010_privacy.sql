@@ -15,7 +15,7 @@ CREATE TABLE proposals (
     pk INTEGER PRIMARY KEY,
     id TEXT NOT NULL UNIQUE,
     target TEXT NOT NULL, -- an entry's or a session's id
-    action TEXT NOT NULL, -- write, move, erase, pin or unpin
+    action TEXT NOT NULL, -- write, move, erase, pin, unpin or repin
     seen INTEGER NOT NULL, -- how many versions the entry had
     at INTEGER NOT NULL,
     text TEXT NOT NULL -- the new text or path, or ''

@@ -15,7 +15,7 @@ from recalletta import merging
 from recalletta.config import Config
 from recalletta.model import Entry, Json, Message, Project, Rule, Session, Version, stable_id
 from recalletta.protocol import Share
-from recalletta.store import erasure, messages, offers, redaction, sessions
+from recalletta.store import erasure, messages, offers, proposals, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.store.sharing import entries, shares
 from recalletta.store.sharing.shares import Held
@@ -63,9 +63,11 @@ class Intake:
                 names = held.local(sent.id), held.local(sent.id, sent.text)
                 offers.put(self._store, held.id, *names, run[-1].text, sent.stated_at)
             case Entry(project=str()):
-                entries.put(self._store, held, run[-1])
+                with proposals.unpinning_if_changed(self._store, held.local(sent.id)):
+                    entries.put(self._store, held, run[-1])
             case Version():
-                entries.add_versions(self._store, held, sent.entry, run)
+                with proposals.unpinning_if_changed(self._store, held.local(sent.entry)):
+                    entries.add_versions(self._store, held, sent.entry, run)
 
     def _session(self, held: Held, theirs: Session) -> None:
         store, spare = self._store, held.local(theirs.id)

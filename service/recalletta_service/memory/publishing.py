@@ -10,7 +10,7 @@ from itertools import groupby
 
 from recalletta import times
 from recalletta.knowledge.wording.risk import is_risky
-from recalletta.model import Entry, Erased, Version, stable_id
+from recalletta.model import ASSISTANT_ID_ENDING, Entry, Erased, Version, stable_id
 from recalletta.store import lineage
 from recalletta_service import applying
 from recalletta_service.memory import facts
@@ -18,11 +18,10 @@ from recalletta_service.storage import Records, memories
 from recalletta_service.storage.memories import Container, Memory
 
 _PER_ENTRY = 20
-_ENDING = "a551574e"  # of the id of each entry that is made here
 
 
 def is_published(entry: str) -> bool:
-    return entry.endswith(_ENDING)
+    return entry.endswith(ASSISTANT_ID_ENDING)
 
 
 def link(records: Records, container: Container, project: str | None) -> None:
@@ -42,7 +41,7 @@ def publish(records: Records, container: Container, changed: list[Memory]) -> No
     room = _PER_ENTRY - len(container.having("entry", [entry])) if entry else 0
     for memory in new:
         if not entry or room <= 0:
-            entry, room = secrets.token_hex(12) + _ENDING, _PER_ENTRY
+            entry, room = secrets.token_hex(12) + ASSISTANT_ID_ENDING, _PER_ENTRY
         memory.entry, room = entry, room - 1
         stale.add(entry)
     container.put(new)
@@ -112,7 +111,7 @@ def _page(
     heading = f"# What the user told their assistant ({' '.join(container.name.split())})"
     earlier = [v for v in records.every(Version, under=id) if is_published(v.id)]
     version = Version(
-        id=secrets.token_hex(12) + _ENDING,
+        id=secrets.token_hex(12) + ASSISTANT_ID_ENDING,
         entry=id,
         parents=lineage.heads({v.id: v.parents for v in earlier}),
         author="agent",

@@ -32,7 +32,7 @@ export function proposal(page, shown) {
       ".card-head",
       h(
         ".grows",
-        h("h2", `An agent proposes to ${shown.summary}`),
+        h("h2", shown.heading),
         facts(shown.project ?? "All projects", when(shown.at)),
       ),
       h(".actions", button("Drop", drop), button("Accept", accept)),

@@ -19,6 +19,9 @@ FROM shares JOIN users ON users.id = reader_id;
 DELETE FROM withdrawals;
 DELETE FROM shares;
 
+-- Hashes of the remotes that the project had when the share was accepted, between spaces.
+ALTER TABLE shares ADD COLUMN remotes TEXT NOT NULL DEFAULT '';
+
 -- Owners whose offers a reader is not shown, also by name. Written under the reader's lock.
 CREATE TABLE refused_owners (
     reader_id BIGINT NOT NULL,
