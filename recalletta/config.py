@@ -215,6 +215,15 @@ def in_file(name: str) -> Value:
         return default
 
 
+def is_faulty(name: str) -> bool:
+    """Whether the file has a value for this setting that cannot be used."""
+    try:
+        _convert(name, _read().get(name, in_file(name)))
+    except ValueError:
+        return True
+    return False
+
+
 def _edited(name: str, value: object) -> bytes:
     """The file's bytes with one value replaced or added, under the key as the user spelled it."""
     import tomli_w

@@ -14,12 +14,18 @@ from functools import lru_cache
 from pathlib import Path, PurePath
 from typing import NamedTuple
 
-from recalletta import files, git, mounts, paths, spelling
+import msgspec
+
+from recalletta import files, folder_identity, git, mounts, paths, spelling
+from recalletta.folder_identity import Identity
+from recalletta.model import stable_id
 
 _ANY_DEPTH = "**"
 _WILDCARD = re.compile(r"[*?\[]")
 _HOMES = "homes"  # a file in the data folder
 _LINK_DEPTH, _SEARCH_DEPTH = 3, 20
+_IDENTITIES = "excluded-folders"  # another
+_MOST_EXPANDED = 100
 _MOST_SCANNED = 400  # folders, for the links of one entry
 
 
@@ -80,10 +86,8 @@ def link_targets(entry: str) -> set[str]:
     top = _split(entry)[0] if is_pattern(entry) else entry
     listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
     found = set()
-    for link in (link for listing in listings for link in listing.links):
-        target = files.canonical(link)
-        # A link to ~ must not exclude everything.
-        if files.is_folder(target) and not files.is_within(top, target):
+    for link, target in (link for listing in listings for link in listing.links.items()):
+        if not files.is_within(top, target):  # a link to ~ must not exclude everything
             rests = {()} if top == entry else _remainders(entry, link)
             found |= {os.path.join(target, *rest) for rest in rests}
     return {target for target in found if not covers(entry, target)}
@@ -105,6 +109,38 @@ def git_folders(entry: str) -> set[str]:
         if rests and (other := git.seen_from_worktrees(folder)):
             found |= {os.path.join(other, *names) for names in rests}
     return {other for other in found if not covers(entry, other)}
+
+
+def renamed(entries: Iterable[str]) -> set[str]:
+    """The new names of absolute entries whose folders were renamed. It notes those that are there."""
+    file, known = Path(paths.data_dir(), _IDENTITIES), dict[str, Identity]()
+    with suppress(OSError, msgspec.DecodeError):
+        known = msgspec.json.decode(file.read_bytes(), type=dict[str, Identity])
+    found, noted = set(), {}
+    for entry in entries:
+        before, inode = known.get(key := stable_id(entry)), folder_identity.inode(entry)
+        if before and before.inode != inode:
+            beside = (f for listing in _walk(os.path.dirname(entry), 1) for f in listing.folders)
+            if new_names := {*filter(before.is_at, beside)}:
+                found |= new_names
+                continue
+        if inode and not (before and before.inode == inode and before.children):
+            noted[key] = Identity.of(entry)
+    if known | noted != known:
+        with suppress(OSError):
+            files.replace_unsynced(file, msgspec.json.encode(known | noted))
+    return found
+
+
+def expand(path: str) -> list[str]:
+    """Paths on the disk that an absolute path with wildcards may stand for, as a shell finds them."""
+    top, names = _split(path)
+    found = [files.canonical(top)]
+    for name in names:
+        listings = (listing for folder in found for listing in _walk(folder, 1))
+        below = (p for listing in listings for kind in listing for p in kind)
+        found = [p for p in below if fnmatchcase(os.path.basename(p), name)][:_MOST_EXPANDED]
+    return found
 
 
 def first_match(entry: str) -> str | None:
@@ -143,7 +179,7 @@ def _remainders(pattern: str, path: str) -> set[tuple[str, ...]]:
 
 class _Listing(NamedTuple):
     folders: list[str]
-    links: list[str]
+    links: dict[str, str]  # each with the folder to which it leads
     files: list[str]
     git_files: list[str]  # each `.git` that is no folder, and so points to one elsewhere
 
@@ -164,17 +200,19 @@ def _walk(top: str, depth: int) -> Iterator[_Listing]:
 @lru_cache(maxsize=4 * _MOST_SCANNED)
 def _listing(folder: str, _version: object) -> _Listing:
     """Hidden folders and `node_modules` count as files: tools fill them with links to anywhere."""
-    listing = _Listing([], [], [], [])
+    listing = _Listing([], {}, [], [])
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
             if entry.name == ".git" and not entry.is_dir(follow_symlinks=False):
                 listing.git_files.append(entry.path)
             elif entry.name.startswith(".") or entry.name == "node_modules":
                 listing.files.append(entry.path)
-            elif entry.is_symlink():
-                listing.links.append(entry.path)
+            elif entry.is_dir(follow_symlinks=False):
+                listing.folders.append(entry.path)
+            elif entry.is_symlink() and files.is_folder(entry.path):
+                listing.links[entry.path] = files.canonical(entry.path)
             else:
-                (listing.folders if entry.is_dir() else listing.files).append(entry.path)
+                listing.files.append(entry.path)
     return listing
 
 

@@ -178,12 +178,16 @@ class Recorder:
                     self._store.set(f"first:{session.id}", self._marks())
                 if self._facts.cwd and sessions.is_pulled(self._store, session.id):
                     batch.folders.add(self._facts.cwd)  # another machine chose its project
-                session.project = self._most_private(session, batch.folders)
+                if (project := self._most_private(session, batch.folders)) != session.project:
+                    self._move_subagents(session.id, project)
+                session.project = project
                 written[session.id] = messages.put(self._store, session, found, source)
                 self._store.run(
                     "UPDATE sessions SET origin = ? WHERE id = ? AND origin IS NULL",
                     *(self._cursor.origin, session.id),
                 )
+            elif self._cursor.origin and erasure.is_erased(self._store, found[0].session):
+                erasure.mark_messages(self._store, self._cursor.origin, found)
         if batch.edits and (session := sessions.own(self._store, self._session_id())):
             for key, position, text in batch.edits:
                 if old := messages.get(self._store, session.id, stable_id(session.id, key)):
@@ -194,6 +198,15 @@ class Recorder:
                     written[session.id] = written.get(session.id, 0) + count
                     session = sessions.own(self._store, session.id) or session
         return {session: count for session, count in written.items() if count}
+
+    def _move_subagents(self, parent: str, project: str) -> None:
+        """Take a session's subagents along into a private project, unless theirs is as private."""
+        store = self._store
+        for child in sessions.subagents(store, parent):
+            own, target = projects.get(store, child.project), projects.get(store, project)
+            if own and target and own.privacy < target.privacy and not child.owner:
+                sessions.save(store, replace(child, project=project))
+                self._move_subagents(child.id, project)
 
     def _most_private(self, session: Session, folders: set[str]) -> str:
         """The session's project, or a more private one into which it strayed or from which it came."""

@@ -6,26 +6,34 @@ recalletta, only the result is. So is whatever later fetches a hidden result fro
 
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, partial
 from itertools import islice, pairwise
+from urllib.parse import unquote
 
-from recalletta import files, own_output, shell
+from recalletta import folder_lists, mounts, own_output, shell
 from recalletta.agents.base import Entry
 from recalletta.capture.cursor import Cursor
 from recalletta.config import Config
-from recalletta.model import Project, stable_id
+from recalletta.model import stable_id
+from recalletta.spelling import is_protected
 from recalletta.store import policy, visibility
 from recalletta.store.database import Store
-from recalletta.store.policy import Policy
+from recalletta.store.policy import Location, Policy
 from recalletta.store.projects import inheritance
-from recalletta.text import storable
+from recalletta.text import storable, without_escapes
 
 _REMEMBERED = 128  # hidden calls, and places of hidden results
 _MOST_PATHS = 4000  # of one call or result
-_LONGEST_PATH = 1024
+_LONGEST_PATH, _DEEPEST_PATH = 1024, 100
 _HOME = re.compile(r"^(?:\$HOME\b|\$\{HOME\})")
 _PATH_IN_CODE = re.compile(r"""(?<![\w./~:-])(?:~|\.\.|\$HOME|\$\{HOME\})?/[^\s'"`,;:()<>|&\\]+""")
+_BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
+_VARIABLE = re.compile(r"\$\w+|\$\{\w+\}")
+_PATH_IN_JSON = re.compile(r'"(?:path|file|filename|uri)": ?(?:\{"text": ?)?"([^"\n]+)"')
+_PATH_IN_REVISION = re.compile(r"^[^\s:]+:([^\s:/]*/[^:\n]*):", re.MULTILINE)  # as from git grep
 # As grep, find, diff and head name the file that their next words come from.
 _PATH_IN_RESULT = re.compile(
     r"^(?:diff --git a/|==> |File: |--- )?([^\s:/]*+/[^\s:]*+)(?=:|$| b/| <==| ---)", re.MULTILINE
@@ -45,17 +53,28 @@ class Paths:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self.allows_file, self.excludes = cache(Policy.allows_file), cache(Policy.excludes)
-        self.project = cache(self._project)
+        self.locate, self._locate_whole = cache(self._locate), cache(Location.of)
         self.project_of_folder = cache(partial(visibility.project_around, store, config))
+        self.expand = cache(_expand)
+        self._is_dead = cache(mounts.dead_above)
 
     @cached_property
     def has_private_project(self) -> bool:
         return inheritance.has_private(self._store)
 
-    def _project(self, path: str) -> Project | None:
-        """Most words of a command name no folder, and share the answer for the one above."""
-        real = files.canonical(path)
-        return self.project_of_folder(real if files.is_folder(real) else os.path.dirname(real))
+    def _locate(self, path: str) -> Location:
+        """Most words of a command name no folder and no link, so they share their folder's work."""
+        folder, name = os.path.split(path)
+        if name in ("", os.curdir, os.pardir):
+            return self._locate_whole(path)
+        above = self.locate(folder)
+        real = os.path.join(above.places[0], name)
+        if self._is_dead(above.places[0]) or mounts.is_dead(real) or is_protected(real):
+            return self._locate_whole(path)
+        with suppress(OSError, ValueError):
+            if not stat.S_ISREG(os.lstat(real).st_mode):
+                return self._locate_whole(path)
+        return above.of_file(name)
 
 
 class ToolFilter:
@@ -81,10 +100,10 @@ class ToolFilter:
         places = self._cursor.hidden_places
         is_checked = policies or self._paths.has_private_project
         paths = self._named_by(call) if is_checked or places else set()
-        is_private = bool(is_checked) and (
-            not all(self._paths.allows_file(rules, path) for rules in policies for path in paths)
-            or self._is_more_private(paths, workspace)
-        )
+        named = [*map(self._paths.locate, paths)] if is_checked else []
+        is_private = not all(
+            self._paths.allows_file(rules, where) for rules in policies for where in named
+        ) or self._is_more_private(named, workspace)
         fetched = [*paths, *_JOB.findall(call.text[:_HEAD])] if places else []
         fetches = any(_hash(place) in places for place in fetched)
         if is_private or fetches or own_output.is_run_by(call.command):
@@ -107,9 +126,10 @@ class ToolFilter:
         if not is_hidden and (policies or self._paths.has_private_project):
             names = _listed_in(result.text)
             paths = self._absolute(names) | self._absolute(names if folder else (), folder)
+            listed = [*map(self._paths.locate, paths)]
             is_hidden = any(
-                self._paths.excludes(rules, path) for rules in policies for path in paths
-            ) or self._is_more_private(paths, workspace)
+                self._paths.excludes(rules, where) for rules in policies for where in listed
+            ) or self._is_more_private(listed, workspace)
         if is_hidden:
             head = result.text[:_HEAD]
             is_running = "running" in head[:300].lower()
@@ -117,12 +137,12 @@ class ToolFilter:
             _remember(self._cursor.hidden_places, map(_hash, places))
         return is_hidden
 
-    def _is_more_private(self, paths: Iterable[str], workspace: Sequence[str]) -> bool:
+    def _is_more_private(self, paths: list[Location], workspace: Sequence[str]) -> bool:
         """Whether a path is in a local-only or isolated project, and the session in none such."""
-        if not self._paths.has_private_project:
+        if not (paths and self._paths.has_private_project):
             return False
         own = [self._paths.project_of_folder(storable(folder)) for folder in workspace if folder]
-        others = filter(None, map(self._paths.project, paths))
+        others = filter(None, map(self._paths.project_of_folder, {where.folder for where in paths}))
         return not all(any(policy.may_hold(held, other) for held in own) for other in others)
 
     def _named_by(self, call: Entry) -> set[str]:
@@ -134,7 +154,9 @@ class ToolFilter:
             for command in shell.commands(call.command):
                 words = (*command.words, *command.writes)
                 parts = (part for word in words for part in re.split("[=:]", word))
-                named |= self._absolute((part for part in parts if part[:1] != "-"), folder)
+                spelled = (name for part in parts if part[:1] != "-" for name in _unbraced(part))
+                paths = self._absolute(spelled, folder)
+                named |= paths.union(*map(self._paths.expand, paths))
                 folder = _folder_after(command, folder)
         return named
 
@@ -143,12 +165,28 @@ class ToolFilter:
         base = os.path.join(facts.now_in or facts.cwd, _expanded(folder))
         usable = (n for n in dict.fromkeys(names) if 0 < len(n) < _LONGEST_PATH and "\n" not in n)
         paths = (os.path.join(base, _expanded(name)) for name in islice(usable, _MOST_PATHS))
-        return {storable(path) for path in paths if os.path.isabs(path)}
+        return {storable(p) for p in paths if os.path.isabs(p) and p.count(os.sep) < _DEEPEST_PATH}
 
 
 def _expanded(name: str) -> str:
-    name = _HOME.sub("~", name.removeprefix("file://"))
+    name = unquote(name.removeprefix("file://")) if name.startswith("file://") else name
+    name = _HOME.sub("~", name)
     return os.path.expanduser(name) if name[:2] in ("~", "~/") else name
+
+
+def _unbraced(word: str) -> list[str]:
+    """The words that a shell makes of `a/{b,c}`."""
+    if not (braces := _BRACES.search(word[:_LONGEST_PATH])):
+        return [word]
+    return [word[: braces.start()] + each + word[braces.end() :] for each in braces[1].split(",")]
+
+
+def _expand(path: str) -> list[str]:
+    """The files that a path may name if a folder in it is a wildcard or a shell's variable."""
+    folder, name = os.path.split(path)
+    if "*" not in (folder := _VARIABLE.sub("*", folder)) or " " in folder.partition("*")[2]:
+        return []
+    return folder_lists.expand(os.path.join(folder, _VARIABLE.sub("*", name)))
 
 
 def _folder_after(command: shell.Command, folder: str) -> str:
@@ -169,7 +207,8 @@ def _last_folder(call: Entry) -> str:
 def _listed_in(result: str) -> list[str]:
     """The paths with which a result's lines begin. Of a long one only both ends are stored."""
     names, most = [], _MOST_PATHS // 4
-    for pattern in (_PATH_IN_RESULT, _SPACED_PATH):
+    result = without_escapes(result)
+    for pattern in (_PATH_IN_RESULT, _SPACED_PATH, _PATH_IN_JSON, _PATH_IN_REVISION):
         found = [*dict.fromkeys(pattern.findall(result))]
         names += found[:most] + found[-most:]
     return names

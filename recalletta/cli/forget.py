@@ -63,6 +63,8 @@ def forget(
                 ended_before=None if before is None else times.parse_span(before)[0],
             )
             choice = forgetting.of_sessions(store, ids or [], scope, everything=everything)
+            if not all(map(viewer.visible(store, config).shows, choice.sessions)):
+                invoker.require_user("erase the sessions of a private project from outside it")
         # Excerpts help to decide. Afterwards they would only be one more copy of the text.
         quotes = not is_agent and (dry_run or not yes)
         for note in choice.notes:

@@ -25,7 +25,7 @@ def save_setting(name: str, change: Callable[[config.Value], object]) -> config.
     """
     before = config.in_file(name)
     after = config.checked(name, change(before))
-    if policy.is_loosened(name, before, after):
+    if policy.is_loosened(name, before, after) or (config.is_list(name) and config.is_faulty(name)):
         invoker.require_user(f"make {name} less private")
     with Store() as store:
         with suppress(RecallettaError):  # this may be the change that mends the file
@@ -79,7 +79,7 @@ def _remove_exclusion(spelling: str) -> str:
             fix="recalletta exclude --list",
         )
     save_setting("capture.exclude", lambda listed: _without(listed, folder))
-    if policy.of_settings(config.load()).excludes(folder):
+    if policy.of_settings(config.load()).excludes(policy.Location.of(folder)):
         return f"{folder} is off the list, but another entry still excludes it."
     return f"{folder} is captured again from now on."
 

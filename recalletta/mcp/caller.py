@@ -63,7 +63,19 @@ class Call:
 
     @cached_property
     def project(self) -> Project | None:
-        return projects.at(self.store, self.place)
+        """The folder's project, unless the calling session has moved into a private one."""
+        stored = sessions.own(self.store, self.running[0]) if self.running else None
+        here = projects.at(self.store, self.place)
+        if stored and not (here and here.is_private):
+            moved_to = projects.get(self.store, stored.project)
+            return moved_to if moved_to and moved_to.is_private else here
+        return here
+
+    def taken_project(self) -> Project:
+        """The project to which the caller writes. Its folder becomes one if it is none yet."""
+        if self.project and self.project.is_private:
+            return self.project
+        return projects.register(self.store, self.place)
 
     @cached_property
     def visible(self) -> Scope:

@@ -50,7 +50,7 @@ def write_entry(
         )
     redact = redaction.current(store, call.config).text
     with store.transaction():
-        project = None if global_ else projects.register(store, call.place).id
+        project = None if global_ else call.taken_project().id
         # An id stands for its entry, as it does when reading.
         named = naming.entry(store, path, [project], Scope(project or kb.NO_PROJECT, own=True))
         if named and named.project != project:

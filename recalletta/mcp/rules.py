@@ -7,7 +7,7 @@ from recalletta.knowledge.rules import attendance, learning, reported, statement
 from recalletta.knowledge.wording import duration
 from recalletta.mcp.caller import Call
 from recalletta.model import SHORT_ID
-from recalletta.store import projects, redaction
+from recalletta.store import redaction
 from recalletta.text import block
 
 _WRITING_SECONDS = 0.3  # an agent writes its transcript a little after the fact
@@ -28,7 +28,7 @@ _OUTCOMES = {
 def report_correction(call: Call, rule: str, quote: str = "") -> str:
     store, config = call.store, call.config
     text = learning.worded(store, config, rule)
-    project = projects.register(store, call.place).id
+    project = call.taken_project().id
     quote = redaction.current(store, config).text(quote[: learning.QUOTE_LIMIT])
     said = None
     for wait in (0, _WRITING_SECONDS) if quote else ():

@@ -5,6 +5,7 @@ not do: 0.1.0 drops unknown fields when it relays a scrub, and would then match 
 As it is, 0.1.0 passes such a scrub on intact and never finds a match for it.
 """
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -95,7 +96,7 @@ def make_scrub(text: str, mode: Mode = _EXACT) -> Scrub:
 
 
 def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
-    """The scrubs for a string, however its lines end and its accents are encoded.
+    """The scrubs for a string, however its lines end and its accents are encoded, and in JSON.
 
     Plain words match whole, and any other string matches anywhere.
     """
@@ -105,6 +106,7 @@ def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
     spellings += [unicodedata.normalize(form, s) for form in ("NFC", "NFD") for s in spellings]
     if mode.any_case:  # a capital may be longer than its letter, as SS is
         spellings += [s.upper() for s in spellings if len(s.upper()) != len(s)]
+    spellings += [json.dumps(unix, ensure_ascii=flag)[1:-1] for flag in (True, False)]
     others = {s for s in spellings if s != text and _SHORTEST <= len(s) <= _LONGEST}
     scrubs = [make_scrub(spelling, mode) for spelling in (text, *sorted(others))]
     if mode == Mode(any_case=True):  # a secret must also leave a machine that is not upgraded yet

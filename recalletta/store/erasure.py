@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Iterable
 
 from recalletta import times
-from recalletta.model import Scrub, stable_id
+from recalletta.model import Message, Scrub, stable_id
 from recalletta.store import database, kept, messages, outbox, sessions, sqlite
 from recalletta.store.database import Store
 
@@ -70,8 +70,15 @@ def remove(store: Store, session: int) -> None:
 def _mark_copies(store: Store, session: str) -> None:
     """A fork made by copying may turn up later, and must not bring these messages back."""
     if origin := store.value("SELECT origin FROM sessions WHERE id = ?", session):
-        found = [mark(m.id, m.at, m.text) for m in messages.in_order(store, session)]
-        store.set(f"forgotten:{origin}", store.get(f"forgotten:{origin}", {}) | {session: found})
+        mark_messages(store, origin, messages.in_order(store, session))
+
+
+def mark_messages(store: Store, origin: str, forgotten: Iterable[Message]) -> None:
+    """Remember messages of a forgotten session that began with the record `origin`."""
+    known = marks(store, origin)
+    for message in forgotten:
+        known.setdefault(message.session, set()).add(mark(message.id, message.at, message.text))
+    store.set(f"forgotten:{origin}", {session: sorted(found) for session, found in known.items()})
 
 
 def mark(message: str, at: int, text: str) -> str:

@@ -5,8 +5,9 @@ Where it cannot tell, it takes the private side.
 """
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import cache
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -18,9 +19,9 @@ from recalletta.store import workspaces
 from recalletta.store.database import Store
 from recalletta.text import storable
 
-# What every command line names, and no `capture.only` lists.
+# Everyday command lines name these, and nobody lists them in `capture.only`.
 _SYSTEM_FOLDERS = frozenset(
-    ("bin", "dev", "etc", "lib", "lib64", "nix", "proc", "sbin", "sys", "usr", "System", "Library")
+    "bin dev etc lib lib64 nix opt private proc sbin sys tmp usr var Library System".split()  # noqa: SIM905
 )
 _SAFEST: dict[str, Value] = {
     "capture.subagents": False,
@@ -31,6 +32,26 @@ _SAFEST: dict[str, Value] = {
     "maintenance.retention_days": 0,
     "messages.enabled": False,
 }
+
+
+class Location(NamedTuple):
+    """Every spelling under which a folder list may name an absolute path."""
+
+    folder: str  # canonical: the path itself, or the folder of a file
+    places: tuple[str, ...]  # where it really is, and where in the main checkout of a worktree
+    links: tuple[str, ...]  # each step of the path as written, if it leads through a link
+
+    @staticmethod
+    def of(path: str) -> "Location":
+        real = files.canonical(path)
+        steps = map(os.path.split, files.upwards(os.path.normpath(path))) if real != path else ()
+        links = (os.path.join(files.canonical(folder), name) for folder, name in steps)
+        return Location(real, tuple(git.equivalents(real)), tuple(links))
+
+    def of_file(self, name: str) -> "Location":
+        """The location of something in this folder that is neither a folder nor a link."""
+        places = tuple(os.path.join(place, name) for place in self.places)
+        return Location(self.folder, places, self.links)
 
 
 class Policy(Struct, frozen=True):
@@ -60,7 +81,8 @@ class Policy(Struct, frozen=True):
             raise UnknownFolder(folder, reason)
 
     def _seems_allowed(self, folder: str) -> bool:
-        return os.path.isabs(folder) and not self.excludes(folder) and self._is_in_only(folder)
+        where = Location.of(folder)
+        return os.path.isabs(folder) and not self.excludes(where) and self._is_in_only(where)
 
     def _why_untraceable(self, folder: str) -> str | None:
         return git.why_untraceable(files.canonical(folder)) if self.exclude else None
@@ -78,42 +100,31 @@ class Policy(Struct, frozen=True):
             if not all(map(allows, [cwd, *(workspaces.of(session) if session in noted else ())]))
         }
 
-    def allows_file(self, path: str) -> bool:
-        """Whether a tool call that names this absolute path may be stored."""
-        if self.excludes(path):
-            return False
-        if self._is_in_only(path):
-            return True
-        top = os.sep.join(path.split(os.sep)[:2])
-        return top[1:] in ("", *_SYSTEM_FOLDERS) or not files.is_folder(top)  # as in /api/users
+    def allows_file(self, where: Location) -> bool:
+        """Whether a tool call that names this path may be stored."""
+        return not self.excludes(where) and (self._is_in_only(where) or _is_nobodys(where))
 
-    def excludes(self, path: str) -> bool:
-        """Whether an absolute path lies in an excluded folder, or is reached through one."""
-        if not self.exclude:
-            return False
+    def excludes(self, where: Location) -> bool:
+        """Whether a path lies in an excluded folder, or is reached through one."""
         return any(
             folder_lists.covers(entry, place, ignore_case=True)
-            for place in (*_places(path), *_links_on_the_way(path))
+            for place in (*where.places, *where.links)
             for entry in self.exclude
         )
 
-    def _is_in_only(self, path: str) -> bool:
+    def _is_in_only(self, where: Location) -> bool:
         return not self.only or any(
-            folder_lists.covers(entry, place) for place in _places(path) for entry in self.only
+            folder_lists.covers(entry, place) for place in where.places for entry in self.only
         )
 
 
-def _places(path: str) -> list[str]:
-    """Where a path really is. A linked worktree also counts as the repository that it belongs to."""
-    return git.equivalents(files.canonical(path))
-
-
-def _links_on_the_way(path: str) -> Iterator[str]:
-    """Each step of a path, with the links before that step resolved and the step itself not."""
-    if files.canonical(path) != path:
-        for step in files.upwards(os.path.normpath(path)):
-            folder, name = os.path.split(step)
-            yield os.path.join(files.canonical(folder), name)
+def _is_nobodys(where: Location) -> bool:
+    """Whether a path is the system's or a scratch file, or only looks like one, as /api/users."""
+    top = os.sep.join(where.places[0].split(os.sep)[:2])
+    if top == os.sep or not files.is_folder(top):
+        return True
+    is_at_home = files.is_within(where.folder, files.canonical("~"))
+    return top[1:] in _SYSTEM_FOLDERS and not (is_at_home or git.locate(where.folder))
 
 
 def current(store: Store, config: Config) -> Policy:
@@ -123,6 +134,8 @@ def current(store: Store, config: Config) -> Policy:
 def of_settings(config: Config, *, paused: bool = False) -> Policy:
     """The policy without a look at the store, which alone knows of a pause."""
     exclude = folder_lists.resolve(config.capture_exclude)
+    if exclude:
+        exclude |= folder_lists.renamed(exclude)
     exclude = exclude.union(*map(folder_lists.link_targets, exclude))
     exclude = exclude.union(*map(folder_lists.git_folders, exclude))
     return Policy(paused, _sorted(exclude), _sorted(folder_lists.resolve(config.capture_only)))

@@ -21,7 +21,7 @@ def refusal(store: Store, config: Config, *folders: str) -> str | None:
 
 def for_agent(store: Store, config: Config, own: Project | None) -> Scope:
     """All that an agent may see: nothing excluded, and no private project but its own."""
-    hidden = set(store.column("SELECT id FROM projects WHERE local_only OR isolated"))
+    hidden = _private_projects(store)
     rules = policy.of_settings(config)
     if rules.has_lists:
         gate = withholding.Gate(store, rules)
@@ -32,13 +32,19 @@ def for_agent(store: Store, config: Config, own: Project | None) -> Scope:
 
 def in_project(store: Store, config: Config, own: Project, without: tuple[str, ...]) -> Scope:
     """The part of `for_agent` that lies in the agent's own project, less the sessions `without`."""
-    return Scope(own.id, without=without + _excluded_sessions(store, config, own.id))
+    # A subagent's match counts for its parent, which may have moved into a private project.
+    hidden = tuple(_private_projects(store) - {own.id})
+    return Scope(own.id, hidden, without=without + _excluded_sessions(store, config, own.id))
 
 
 def project_around(store: Store, config: Config, path: str) -> Project | None:
     """The project whose privacy covers a file or a folder."""
     where = projects.place(config, path)
     return projects.at(store, where) or projects.enclosing(store, where)
+
+
+def _private_projects(store: Store) -> set[str]:
+    return set(store.column("SELECT id FROM projects WHERE local_only OR isolated"))
 
 
 def _excluded_sessions(store: Store, config: Config, project: str | None) -> tuple[str, ...]:

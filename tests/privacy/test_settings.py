@@ -234,3 +234,20 @@ def test_a_change_that_would_damage_the_file_is_refused(text, command):
     config.path().write_text(text)
     assert "config.toml" in refused(*command)
     assert config.path().read_text() == text
+
+
+def test_an_agent_cannot_replace_a_faulty_list(memory, monkeypatch):
+    config.path().write_text("capture.exclude = ['~/clients', 'relative']")
+    monkeypatch.setenv(*next(iter(AGENT.items())))
+    assert "Only the user" in refused("config", "set", "capture.exclude", "~/other")
+
+
+def test_an_excluded_folder_stays_excluded_when_it_is_renamed(home, memory):
+    (home / "clients/acme").mkdir(parents=True)
+    run("exclude", "~/clients")
+    (home / "clients").rename(home / "customers")
+    (home / "shop").mkdir()
+    assert not is_captured(memory, home, home / "customers/acme")
+    assert is_captured(memory, home, home / "shop")
+    run("exclude", "--remove", "~/clients")
+    assert is_captured(memory, home, home / "customers/acme")

@@ -209,3 +209,23 @@ def test_an_agent_neither_scans_nor_publishes_a_private_project_from_outside(wor
     assert "private" in refused("scan")
     assert "Only the user" in refused("publish", notes := world.home / "notes.md")
     assert not notes.exists()
+
+
+def test_a_session_that_moved_into_a_private_project_writes_its_entries_there(world):
+    run("project", "set", world.vault, "--local-only")
+    session = Claude(world.home, world.shop).turn("Look around")
+    session.cwd = str(world.vault)
+    world.memory.take(session.turn("And here"))
+    caller = Caller(str(world.shop), "claude", {"CLAUDE_CODE_SESSION_ID": session.id})
+    note = {"path": "keys.md", "text": "The quokka keys"}
+    assert not Answerer(caller, world.memory.index).answer(TOOLS["write_entry"], note, {}).failed
+    assert data("kb", "list", "-r", "shop") == []
+    assert "keys.md" in run("kb", "list", "-r", "vault").stdout
+
+
+def test_an_agent_cannot_erase_another_private_projects_sessions(world, monkeypatch):
+    run("project", "set", world.vault, "--local-only")
+    monkeypatch.setenv(*next(iter(AGENT.items())))
+    for what in ([world.id], ["-r", "vault"], ["--before", "2100"]):
+        assert "Only the user" in refused("forget", *what, "--yes")
+    assert world.memory.texts(world.past.id)

@@ -154,6 +154,10 @@ def shop(machine, memory):
         ("Glob", {"pattern": "~/clients/**/*.md"}),
         ("mcp__files__read_many", {"paths": ["{shop}/a.py", "{home}/clients/plan.md"]}),
         ("apply_patch", {"command": "*** Begin Patch\n*** Add File: linked/a\n+quokka"}),
+        ("mcp__files__open", {"uri": "file://{home}/cli%65nts/plan.md"}),
+        ("Bash", {"command": "cat ~/{src,clients}/a.txt"}),
+        ("Bash", {"command": "ls -l ../../*/big*"}),
+        ("Bash", {"command": 'for d in a b; do ls "$HOME/$d/big co"; done'}),
         ("Bash", {"command": "cat plan.md"}),
         ("Bash", {"command": 'ls; cat "$HOME/clients/big co/a.txt" | wc'}),
         ("Bash", {"command": "cd ../.. && cat clients/*.md"}),
@@ -192,7 +196,7 @@ def test_a_call_made_during_an_exclusion_is_not_picked_up_afterwards(home, memor
 def test_with_a_list_of_the_only_folders_everyday_commands_are_still_stored(home, memory, shop):
     run("config", "set", "capture.only", shop)
     session = Claude(home, shop).prompt("Look").shell("cat ~/notes.md", "quokka")
-    line = "/usr/bin/env curl localhost/api/users /api/v1 2>/dev/null"
+    line = "/usr/bin/env curl localhost/api/users /api/v1 2>/dev/null >/tmp/out.log"
     assert memory.take(session.shell(line, "wombat")) == ["Look", f"Bash {line}", "wombat"]
 
 
@@ -232,3 +236,28 @@ def test_a_long_line_of_slashes_does_not_hold_up_capture(home, memory, shop):
     """If its time grew with the square of its length, this would take hours."""
     session = Claude(home, shop).prompt("Look").shell("cat logo.txt", "ab/" * 500_000 + " wombat")
     assert memory.take(session)[-1].endswith("wombat")
+
+
+@pytest.mark.parametrize(
+    "output",
+    [
+        "HEAD:payroll/rates.py:3:quokka",
+        "\x1b[35m\x1b[Kpayroll/rates.py\x1b[m\x1b[K:quokka",
+        '{"type":"match","data":{"path":{"text":"payroll/r.py"},"lines":{"text":"quokka"}}}',
+    ],
+)
+def test_so_is_one_from_git_grep_in_colour_or_in_json(home, memory, shop, output):
+    assert len(memory.take(Claude(home, shop).prompt("Look").shell("make scan", output))) == 2
+
+
+def test_a_session_takes_its_subagents_along_into_a_private_project(machine, memory):
+    shop, vault = machine.repository("shop"), machine.repository("vault")
+    run("project", "set", vault, "--isolated")
+    memory.take(parent := Codex(machine.home, shop).turn("Plan it"))
+    child = Codex(machine.home, shop)
+    child.path.write_text("")
+    child.item("session_meta", id=child.id, cwd=child.cwd, parent_thread_id=parent.id)
+    memory.take(child.turn("Study the billing problem"))
+    memory.take(parent.item("turn_context", cwd=str(vault)).turn("Now the quokka"))
+    assert memory.session(child.id).project == memory.session(parent.id).project
+    assert "quokka" not in machine.run("start", "billing problem", cwd=shop, env=AGENT).stdout

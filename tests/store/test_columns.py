@@ -15,6 +15,7 @@ WORD = "quokka77"
 # Ids, hashes, names of users and programs, and words of our own.
 WORDLESS = """
     aliases: project
+    choices: id kind listed_as
     declined: id
     entries: id project head concurrent share owner
     entry_tombstones: id
@@ -51,8 +52,10 @@ WORDLESS = """
     versions: id entry author parents
     windows: agent
 """
-# Folders, remotes and transcripts' paths, by which things are found. See docs/privacy.md.
+# Folders, remotes and transcripts' paths, by which things are found, and the user's own patterns.
+# See docs/privacy.md.
 FOUND_BY = """
+    choices: body
     gaps: name
     history: name
     meta: value

@@ -148,5 +148,25 @@ def test_an_agent_is_shown_nothing_of_a_private_project(home, machine, memory):
     kb.write(memory.store, memory.session(work.id).project, "zyxdeal.md", "Hi", "user", terms="")
     for what in (["--text"], ["-r", repo], ["-r", repo, "--all"], ["--before", "2999-01-01"]):
         for flags in (["--dry-run"], ["--dry-run", "--json"]):
-            done = machine.run("forget", *what, *flags, stdin="Mark", env=AGENT)
-            assert "zyx" not in done.stdout + done.stderr and "MARK" not in done.stdout
+            done = machine.run("forget", *what, *flags, stdin="Mark", env=AGENT, code=None)
+            said = (done.stdout + done.stderr).replace(str(repo), "")  # its own words
+            assert done.returncode == (what != ["--text"])
+            assert "zyx" not in said and "MARK" not in said
+
+
+def test_a_string_goes_also_where_json_has_escaped_it(home, machine, memory):
+    session = (
+        Claude(home, home).prompt("Ask José Müller").shell("cat a", json.dumps(["José Müller"]))
+    )
+    memory.take(session)
+    machine.run("forget", "--text", "--yes", stdin="José Müller")
+    assert memory.texts(session.id)[-1] == '["[REDACTED:forgotten]"]'
+
+
+def test_a_fork_does_not_bring_back_a_forgotten_sessions_later_turns(home, machine, memory):
+    memory.take(session := Claude(home, home).turn("Feed the quokka"))
+    machine.run("forget", session.id, "--yes")
+    memory.take(session.turn("And the okapi"))
+    fork = Claude(home, home)
+    fork.raw(session.path.read_bytes().replace(session.id.encode(), fork.id.encode()))
+    assert memory.take(fork.turn("Now the lemur", "Fed.")) == ["Now the lemur", "Fed."]
