@@ -76,7 +76,9 @@ class _Run:
         """Record that this run did not deliver, so that its context is offered again."""
         try:
             os.makedirs(folder := paths.in_data(client.LOST_FOLDER), exist_ok=True)
-            open(os.path.join(folder, self.id + suffix), "wb").close()
+            open(marker := os.path.join(folder, self.id + suffix), "wb").close()
+            if suffix:  # its time says by when this run will have ended
+                os.utime(marker, (time.time() + _DEADLINE_SECONDS,) * 2)
         except OSError:
             pass
 

@@ -9,6 +9,7 @@ def write(data):
     config.path().write_bytes(data)
 
 
+@pytest.mark.slow
 def test_the_environment_beats_the_file_which_beats_the_default(machine):
     assert machine.json("config", "get", "start.budget") == 6000
     machine.run("config", "set", "START_BUDGET", "900")

@@ -14,6 +14,8 @@ from recalletta.install.draft import Draft, Unusable
 from recalletta.knowledge.rules import instructions, scanning
 from tests.support.commands import refused
 
+pytestmark = pytest.mark.slow
+
 CONSTANTS = {
     "A tool's call": "capture.recorder:MAX_TOOL_CHARACTERS",
     "A prompt or reply": "capture.recorder:MAX_SAID_CHARACTERS",

@@ -21,11 +21,15 @@ from recalletta.store import projects
 from tests.support.hooks import fire, payload
 from tests.support.transcripts import Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 FACT = "The café's 資料庫 is ready ✓"
 PROGRAM = r"C:\Users\Zoë Smith\new\Scripts\recalletta-hook.exe"
 # What Python lacks on Windows. A signal of 0 would interrupt the console there.
 AS_ON_WINDOWS = """
 import _socket, os, signal
+import psutil, socket  # psutil for Linux needs what follows
+del socket.AF_UNIX
 del _socket.AF_UNIX, os.mkfifo, signal.SIGHUP, signal.SIGALRM
 os.kill = lambda *_: os._exit(99)
 """

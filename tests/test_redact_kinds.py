@@ -234,3 +234,8 @@ def test_damaged_settings_are_redacted_to_a_stable_text(text, cut, insert, layou
     for damaged in text[:cut] + insert, insert + text[cut:], text[:cut] + insert + text[cut:]:
         once = redact(layout(damaged))
         assert redact(once) == once
+
+
+def test_a_variable_after_the_word_token_keeps_its_name():
+    text = "the token DB_PASSWORD=" + "7Kq" * 12
+    assert Redactor()(text) == "the token DB_PASSWORD=[REDACTED:password]"

@@ -20,6 +20,8 @@ from tests.agents.test_contract import IN_FILES, INDEX, SAMPLES
 from tests.support.commands import data, refused, run
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 SAVED_AS = {
     "bom": lambda text: codecs.BOM_UTF8 + text.encode(),
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),

@@ -15,7 +15,7 @@ from recalletta import client, paths
 KEPT_DAYS = 30
 
 _BY = "by:"
-_LONGEST_RUN_SECONDS = 2  # a hook has ended by then, one way or another
+_GRACE_SECONDS = 0.5  # after its deadline, a hook has ended one way or another
 
 
 def _folder() -> Path:
@@ -32,7 +32,7 @@ def was_lost(run: str) -> bool:
         return False
     marker = os.path.join(_lost_folder(), run)
     with suppress(OSError):
-        if time.time() - os.stat(marker + client.UNFINISHED).st_mtime > _LONGEST_RUN_SECONDS:
+        if time.time() - os.stat(marker + client.UNFINISHED).st_mtime > _GRACE_SECONDS:
             return True
     return os.path.exists(marker)
 

@@ -13,6 +13,7 @@ from recalletta.redact.values import (
     read_value,
 )
 
+_VARIABLE_SET = LazyPattern(r"[A-Z]{2,20}(?:_[A-Z]{2,20}){1,6}=[^\s=]")
 _SMALL_WORD = LazyPattern(r"\b(?:the|and|for|with|that|are|from|was|not|your?|should|which)\b")
 
 
@@ -29,6 +30,8 @@ def _assigned(data: bytes, hit: Hit) -> Iterator[Span]:
 
 def _nearby(data: bytes, hit: Hit) -> Iterator[Span]:
     """The value after a link that words or code could follow too."""
+    if _VARIABLE_SET.match(data, hit.end(1)):  # whose own name says whether it holds a secret
+        return iter(())
     return nearby_secret(data, _name(data, hit), hit.end(1))
 
 

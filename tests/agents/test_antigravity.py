@@ -1,5 +1,7 @@
 """Antigravity against its documented contract."""
 
+import pytest
+
 from recalletta import agents
 from tests.support.hosts import Antigravity, hook
 from tests.support.machine import eventually
@@ -13,6 +15,7 @@ def invoke(machine, session, number, env=None):
     return hook(machine, "antigravity", payload, "--event", "PreInvocation", env=env)
 
 
+@pytest.mark.slow
 def test_the_first_invocation_is_the_start_and_later_turns_are_prompts(home, machine):
     shop = machine.repository()
     Codex(home, shop).turn("The staging database is called quokka-blue")

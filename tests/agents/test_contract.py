@@ -165,6 +165,7 @@ def _paths(value, above=()):
 @pytest.mark.parametrize("agent", IN_FILES)
 @settings(max_examples=60)
 @given(data=st.data())
+@pytest.mark.slow
 def test_a_wrongly_shaped_record_never_costs_the_file(agent, data, home, memory):
     sample = next(s for s in INDEX if (s["agent"], s["scenario"]) == (agent, "tools"))
     records = [record.data for record in agents.named(agent).records(SAMPLES / sample["path"], 0)]

@@ -11,6 +11,8 @@ from recalletta.store import projects, workspaces
 from tests.support.hosts import Cursor, hook
 from tests.support.transcripts import Codex
 
+pytestmark = pytest.mark.slow
+
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 
 

@@ -13,6 +13,8 @@ from tests.support.hosts import Empryo, hook
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 
 

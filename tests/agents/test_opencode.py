@@ -17,6 +17,8 @@ from tests.agents.test_contract import INDEX, conversation, import_all, install
 from tests.support.hosts import SAMPLE, Opencode, hook
 from tests.support.machine import eventually
 
+pytestmark = pytest.mark.slow
+
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 IDS = {s["scenario"]: s["session_id"] for s in INDEX if s["agent"] == "opencode"}
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.postgres import PROGRAMS
 
+pytestmark = pytest.mark.slow
+
 
 def benchmark(name, *arguments):
     command = [sys.executable, Path(__file__).with_name(name), *arguments]

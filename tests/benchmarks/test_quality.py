@@ -9,6 +9,8 @@ import pytest
 from recalletta.search.embeddings import source
 from tests.benchmarks.test_benchmarks import benchmark
 
+pytestmark = pytest.mark.slow
+
 
 def session(group, name, day, *turns):
     turns = [{"role": role, "text": text} for role, text in turns]

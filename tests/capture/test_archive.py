@@ -11,6 +11,8 @@ from tests.agents.test_contract import INDEX, SAMPLES
 from tests.support.machine import Machine
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def other(tmp_path):

@@ -6,6 +6,7 @@ import sys
 import unicodedata
 from itertools import product
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,6 +15,8 @@ from recalletta.store import policy
 from tests.support import disks
 from tests.support.machine import eventually, git
 from tests.support.transcripts import Claude
+
+pytestmark = pytest.mark.slow
 
 CAFE = "café"
 DECOMPOSED = unicodedata.normalize("NFD", CAFE)

@@ -10,6 +10,8 @@ from recalletta.errors import UsageError
 from tests.support.hooks import fire
 from tests.support.transcripts import Codex
 
+pytestmark = pytest.mark.slow
+
 TURN = {"harness": "my-agent", "event": "turn_end", "session_id": "s7", "text": "hello"}
 FLAGS = "capture", "--harness", "my-agent", "--event", "turn_end"
 

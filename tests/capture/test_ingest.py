@@ -41,6 +41,7 @@ def test_a_file_that_yields_nothing_shows_in_status(session, machine):
     assert "no messages found" in machine.json("status")["problems"][0]["problem"]
 
 
+@pytest.mark.slow
 def test_odd_characters_survive_storing_printing_and_uploading(home, machine, service):
     session = Claude(home, home)
     line = json.dumps(session.record("user", "a\u2028b\u2029c\x85d"), ensure_ascii=False)
@@ -67,6 +68,7 @@ def test_an_image_is_not_stored_and_an_oversized_line_is_passed(home, memory, mo
     assert memory.take(session) == ["see data:image/png;base64,[omitted]", "after"]
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_file(home, memory):
     session = Claude(home, home)
     for number in range(1200):
@@ -180,6 +182,7 @@ def test_a_stored_session_outlives_its_transcript_and_the_index(session, machine
     assert machine.found("walrus") == [session.id]
 
 
+@pytest.mark.slow
 def test_a_secret_is_in_no_byte_that_we_write_or_send(session, machine, service):
     secret = "ghp_" + "zebrafish7" * 3 + "abcdef"
     session.prompt(f"use {secret}").shell(f"login --token {secret}", f'{{"t": "{secret}"}}').reply(
@@ -196,6 +199,7 @@ def test_a_secret_is_in_no_byte_that_we_write_or_send(session, machine, service)
     )
 
 
+@pytest.mark.slow
 def test_a_new_pattern_reaches_stored_text_and_the_service(home, machine, service):
     session = Claude(home, home).turn("the code is quokka1234")
     key = machine.log_in(service)

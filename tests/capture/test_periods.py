@@ -14,6 +14,8 @@ from tests.support import hosts
 from tests.support.machine import eventually, git
 from tests.support.transcripts import WRITERS, Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("writer", WRITERS)
 @pytest.mark.parametrize("at", [None, "2020-01-01T00:00:00Z"], ids=["true-times", "useless-times"])

@@ -9,6 +9,8 @@ from recalletta import cli
 from tests.support.machine import BIN
 from tests.support.transcripts import Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 SESSION_FIELDS = {"id", "session_id", "agent", "project", "cwd", "title", "started_at", "tags"}
 
 

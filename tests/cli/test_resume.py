@@ -13,6 +13,8 @@ from tests.support.machine import BIN, Machine
 from tests.support.repository import Repository
 from tests.support.transcripts import Claude, Codex, Gemini
 
+pytestmark = pytest.mark.slow
+
 RECORDER = f"""#!{sys.executable}
 import json, os, sys
 with open(os.path.expanduser("~/started"), "w") as file:

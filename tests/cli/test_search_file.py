@@ -1,6 +1,9 @@
+import pytest
+
 from tests.support.transcripts import Claude
 
 
+@pytest.mark.slow
 def test_a_file_is_found_however_it_is_spelled(home, machine):
     shop = machine.repository()
     (shop / "src").mkdir()

@@ -5,6 +5,8 @@ import pytest
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex, Gemini
 
+pytestmark = pytest.mark.slow
+
 
 def start(machine, *arguments, **options):
     text = machine.run("start", *arguments, **options).stdout

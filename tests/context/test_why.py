@@ -14,6 +14,8 @@ from recalletta.store.sessions import Scope
 from tests.support.repository import Repository
 from tests.support.transcripts import Codex, Gemini
 
+pytestmark = pytest.mark.slow
+
 TAX = "def tax(price):\n    return round(price * RATE)\n"
 FEE = "def fee(price):\n    return max(price, MINIMUM)\n"
 ASK_TAX, ASK_FEE = "Add the tax to each price", "Add a fee with a minimum"

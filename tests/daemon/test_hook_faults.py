@@ -14,6 +14,8 @@ from tests.support.hooks import fire, payload
 from tests.support.machine import BIN, eventually
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 EVENTS = ("start", "prompt", "pre-compact", "turn-end", "end")
 
 

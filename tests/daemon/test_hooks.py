@@ -14,6 +14,8 @@ from tests.support.hooks import fire, without_own_id
 from tests.support.machine import eventually
 from tests.support.transcripts import WRITERS, Claude, Codex, Gemini
 
+pytestmark = pytest.mark.slow
+
 FACT = "The staging database is called quokka-blue and lives in Dublin"
 QUESTION = "What is the staging database in Dublin called?"
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}

@@ -20,6 +20,8 @@ from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 DAEMON = [sys.executable, "-P", "-m", "recalletta.daemon"]
 
 

@@ -15,6 +15,8 @@ from tests.support.hooks import fire, payload
 from tests.support.hosts import Antigravity, Cursor, hook
 from tests.support.transcripts import Claude, Gemini
 
+pytestmark = pytest.mark.slow
+
 RULE = "Always name branches after birds"
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 DEADLINE = """import gc

@@ -13,6 +13,8 @@ from recalletta.daemon import capturing
 from tests.support.machine import BIN, Machine, eventually
 from tests.support.transcripts import Claude, Codex, Gemini
 
+pytestmark = pytest.mark.slow
+
 OFF = {
     "RECALLETTA_MONITOR_POLL_SECONDS": "0",
     "RECALLETTA_MONITOR_WATCH_FILES": "false",

@@ -12,6 +12,8 @@ from tests.docs import scenes
 from tests.docs.pages import NOT_SHELL, PAGES
 from tests.docs.reader import Reader
 
+pytestmark = pytest.mark.slow
+
 RUN = r"(recalletta|recalletta-service|echo|printf|export|#)\s"
 NOT_RUN = {
     r"scripts/|\.ci/run": "it downloads packages and runs this suite",

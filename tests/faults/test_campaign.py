@@ -14,7 +14,7 @@ from recalletta.store.sqlite import pack
 from tests.faults import audit, rig, soak
 from tests.support.transcripts import Claude
 
-pytestmark = pytest.mark.timeout(900)  # a busy machine takes ten times as long
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(900)]  # ten times a quiet run
 
 
 @pytest.fixture

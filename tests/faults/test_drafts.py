@@ -17,6 +17,7 @@ WRITES = (
 
 
 @pytest.mark.usefixtures("memory")
+@pytest.mark.slow
 def test_the_daemon_removes_old_drafts_and_spares_one_in_use(machine):
     def killed_in(write):
         before = {*machine.data.rglob("*")}

@@ -16,6 +16,8 @@ from recalletta.search.index import SCHEMA, Index, NoRoom
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 
 def delete(folder):
     shutil.rmtree(folder)

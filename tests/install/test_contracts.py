@@ -8,6 +8,8 @@ import pytest
 from recalletta.install import probe
 from tests.support.machine import eventually
 
+pytestmark = pytest.mark.slow
+
 RULE = "Always name branches after birds"
 
 

@@ -14,6 +14,8 @@ from recalletta.operations import control
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
 
+pytestmark = pytest.mark.slow
+
 CLAUDE = ".claude/settings.json"
 
 

@@ -24,6 +24,8 @@ from tests.install.settings import (
 from tests.support.machine import BIN, git
 from tests.support.transcripts import Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize("saved_as", SAVED_AS)
 def test_init_twice_changes_no_byte_and_uninstall_gives_every_byte_back(user, saved_as):

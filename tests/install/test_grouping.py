@@ -12,6 +12,8 @@ from tests.install.settings import CLAUDE, CODEX, CODEX_HOOKS, GEMINI, our_comma
 from tests.support.hosts import Cursor
 from tests.support.machine import eventually
 
+pytestmark = pytest.mark.slow
+
 CURSOR = ".cursor/hooks.json"
 SHELLS = list(filter(None, map(shutil.which, ("sh", "bash", "zsh"))))
 

@@ -13,6 +13,8 @@ from recalletta.mcp.tools import TOOLS
 from tests.install.settings import CLAUDE, SAVED_AS
 from tests.support.machine import BIN, git
 
+pytestmark = pytest.mark.slow
+
 OPENCODE, PLUGIN = ".config/opencode/opencode.jsonc", ".config/opencode/plugins/recalletta.js"
 CURSOR, ANTIGRAVITY = ".cursor/hooks.json", ".gemini/config/hooks.json"
 EMPRYO, EMPRYO_HOOKS = ".empryo/config.json", ".empryo/hooks.json"

@@ -10,7 +10,7 @@ from recalletta.install import commands
 from recalletta.install.plan import installed
 
 NODE = shutil.which("node")  # looked for now, because each test's PATH is cleared
-pytestmark = pytest.mark.skipif(not NODE, reason="needs Node")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(not NODE, reason="needs Node")]
 
 # Each plays one session with one turn, and prints what the model would be given. A host that is
 # not told to stay until it is woken also notes each waiter that starts.

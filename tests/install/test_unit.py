@@ -10,6 +10,8 @@ import pytest
 from recalletta.install import unit
 from tests.support.units import MANAGER
 
+pytestmark = pytest.mark.slow
+
 ANALYZE = shutil.which("systemd-analyze")
 
 

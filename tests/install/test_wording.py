@@ -2,9 +2,13 @@
 
 import json
 
+import pytest
+
 from tests.mcp.agent import ALONE, HELLO
 from tests.support.hooks import fire
 from tests.support.transcripts import Codex
+
+pytestmark = pytest.mark.slow
 
 SESSIONS = "MCP tool `read_session` or `recalletta show ID`"
 

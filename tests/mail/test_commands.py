@@ -10,6 +10,8 @@ from tests.mail.live import Live
 from tests.mcp.agent import Agent
 from tests.support.machine import BIN
 
+pytestmark = pytest.mark.slow
+
 
 def call(agent, tool, meta=None, **arguments):
     answer = agent.ask("tools/call", name=tool, arguments=arguments, _meta=meta or {})

@@ -1,4 +1,8 @@
+import pytest
+
 from tests.mail.storm import weather
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_dying_daemon_loses_no_message_and_leaves_no_process(machine):

@@ -6,6 +6,8 @@ import pytest
 from tests.mail.live import left_behind
 from tests.support.machine import eventually
 
+pytestmark = pytest.mark.slow
+
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 QUIET = (0, "", "")
 

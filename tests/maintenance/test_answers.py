@@ -133,6 +133,7 @@ def test_only_a_few_recent_sessions_get_a_summary(shop):
     assert len(shop.states()) == 10
 
 
+@pytest.mark.slow
 def test_a_summary_is_redacted_shown_and_forgotten_with_its_session(shop, machine):
     shop.talk(times.DAY)
     task = planned(shop, tasks.SUMMARISE)

@@ -17,6 +17,8 @@ from tests.support.maintenance import ENGLISH, SPANISH
 from tests.support.rules import Teacher
 from tests.support.transcripts import WRITERS, Claude
 
+pytestmark = pytest.mark.slow
+
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 
 

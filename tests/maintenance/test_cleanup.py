@@ -16,6 +16,7 @@ def clean(shop, **options):
     return cleanup.run(shop.store, config.load(), **options)
 
 
+@pytest.mark.slow
 def test_cleanup_previews_then_applies_and_what_is_undone_stays_so(shop, machine):
     shop.rule(RULE, "active"), shop.rule("Don't use npm, use pnpm")
     shop.rule("Write docs in British English.", age=OLD)

@@ -10,6 +10,8 @@ from recalletta.knowledge.maintenance import access
 from tests.support.maintenance import ENGLISH, FOUND, RULE
 from tests.support.providers import KEY, PROVIDERS, Provider
 
+pytestmark = pytest.mark.slow
+
 SET = ("maintenance", "credentials", "set")
 
 

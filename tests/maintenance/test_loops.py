@@ -1,11 +1,15 @@
 """The daemon's two loops."""
 
+import pytest
+
 from recalletta import config, times
 from recalletta.store import summaries, tasks
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.maintenance import ENGLISH, FOUND, RULE, SPANISH
 from tests.support.transcripts import Claude
+
+pytestmark = pytest.mark.slow
 
 
 def prompt(shop, machine, text, env=None):

@@ -17,6 +17,8 @@ from tests.support.machine import BIN, eventually
 from tests.support.maintenance import FOUND, RULE
 from tests.support.providers import Provider
 
+pytestmark = pytest.mark.slow
+
 FAULTS = {
     "rate limit": lambda h: h.refuse(429, headers={"Retry-After": 600}),
     "no money": lambda h: h.refuse(429, code="insufficient_quota"),

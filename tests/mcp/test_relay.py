@@ -19,6 +19,8 @@ from tests.mcp.agent import ALONE, HELLO, Agent
 from tests.support.machine import BIN, eventually
 from tests.support.transcripts import Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 FACT = "The quokka listens on port 7421 ✓"
 ENVELOPE = {
     "io.modelcontextprotocol/protocolVersion": "2026-07-28",

@@ -22,6 +22,8 @@ from recalletta.store import projects, sessions
 from recalletta.text import CLOSE, OPEN
 from tests.support.transcripts import Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 
 class Desk:
     """Two repositories, and an agent at work in the first."""

@@ -8,6 +8,8 @@ from tests.support.hosts import Antigravity, hook
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex, Gemini
 
+pytestmark = pytest.mark.slow
+
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 
 

@@ -13,6 +13,8 @@ from tests.support.invokers import AGENT, below
 from tests.support.machine import Machine
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 
 def is_captured(memory, home, folder):
     return bool(memory.take(Claude(home, folder).turn("Feed the quokka")))

@@ -18,6 +18,8 @@ from tests.release import snapshots
 from tests.release.user import User
 from tests.support.machine import BIN, eventually
 
+pytestmark = pytest.mark.slow
+
 
 def places(machine):
     return {"{python}": sys.executable, "{bin}": str(BIN), "{data}": str(machine.data)}

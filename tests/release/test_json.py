@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import httpx
+import pytest
 
 from recalletta.search.embeddings import source
 from tests.mail.live import Live
@@ -18,6 +19,8 @@ from tests.support.hooks import fire
 from tests.support.machine import BIN, eventually
 from tests.support.service import Service
 from tests.support.transcripts import Claude, Codex
+
+pytestmark = pytest.mark.slow
 
 METRICS_TOKEN = "token-of-the-metrics-0123456789"
 

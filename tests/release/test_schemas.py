@@ -4,12 +4,16 @@ import json
 import re
 from pathlib import Path
 
+import pytest
+
 from recalletta import config
 from recalletta_service import app, openapi
 from tests.mcp.agent import ALONE, Agent
 from tests.release import shapes, snapshots
 from tests.release.snapshots import note
 from tests.release.user import commands
+
+pytestmark = pytest.mark.slow
 
 _SETTING_TYPES = {bool: "boolean", int: "integer", float: "number", str: "string", tuple: "array"}
 

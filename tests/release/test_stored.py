@@ -15,6 +15,8 @@ from tests.service.memory.assistant import Assistant
 from tests.support.postgres import PROGRAMS, Postgres
 from tests.support.service import Service
 
+pytestmark = pytest.mark.slow
+
 RELEASES = sorted(stored.FOLDER.glob("*"))
 QUEUED = "Export the invoice as a PDF."
 

@@ -25,6 +25,8 @@ from recalletta.store.database import Store
 from recalletta.sync import uploader
 from recalletta_service import pages
 
+pytestmark = pytest.mark.slow
+
 SEEDS = range(8)
 RULES = ["Use pnpm, not npm", "Use npm, not pnpm", "Always run the tests", "Never run the tests"]
 WORDS = ["walrus", "quokka", "marmot"]

@@ -23,6 +23,8 @@ from tests.support.machine import eventually
 from tests.support.readonly import ReadOnlyMachine
 from tests.support.transcripts import Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 pytest.importorskip("onnxruntime", reason="needs the embeddings extra")
 filling = pytest.importorskip("recalletta.search.embeddings.filling")
 model = pytest.importorskip("recalletta.search.embeddings.model")
@@ -159,6 +161,7 @@ def test_without_embeddings_words_work_and_nothing_is_loaded(
     elif fault == "bare":
         (home / "sitecustomize.py").write_text("import sys; sys.modules['tokenizers'] = None")
         env = {"PYTHONPATH": str(home)}
+    machine.forks = False
     traced = env | {"PYTHONPROFILEIMPORTTIME": "1"}
     done = machine.run("search", f"{BILLING} password", "--json", env=traced)
     assert [hit["session_id"] for hit in json.loads(done.stdout)] == [past[LOGIN].id]

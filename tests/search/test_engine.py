@@ -61,6 +61,7 @@ def test_stems_and_parts_of_names_match(say, memory):
 
 @settings(max_examples=150)
 @given(query=st.text() | st.text('"*:()[]{}^~+-\\/ ANDOR\ud83d\0'))
+@pytest.mark.slow
 def test_no_query_is_an_error(query, say, memory):
     if not memory.found("zzyzx"):
         say("zzyzx")

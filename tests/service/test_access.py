@@ -33,6 +33,8 @@ from tests.service.following import (
 )
 from tests.service.memory.assistant import Assistant
 
+pytestmark = pytest.mark.slow
+
 # Each planted word is `zyx` and one of these. Searches are for the fruit beside them.
 KNOWLEDGE = {"name", "remote", "rule", "path", "page"}
 SESSIONS = {"title", "said", "task", "forked"}

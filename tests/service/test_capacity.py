@@ -17,6 +17,8 @@ from recalletta_service.limits import Limits
 from recalletta_service.routing import Operation
 from recalletta_service.storage import Unavailable, open_database
 
+pytestmark = pytest.mark.slow
+
 
 def until(condition):
     deadline = time.monotonic() + 60

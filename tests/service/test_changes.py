@@ -3,9 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import permutations
 
 import msgspec
+import pytest
 
 from recalletta.model import stable_id
 from tests.service.account import Account, message, places_holding, project, rows, session
+
+pytestmark = pytest.mark.slow
 
 SHOP = stable_id("shop")
 

@@ -6,6 +6,8 @@ import pytest
 
 from tests.service.account import Account, on_sqlite, places_holding, session
 
+pytestmark = pytest.mark.slow
+
 
 def run(*arguments, code=0):
     done = subprocess.run(["recalletta-service", *arguments], capture_output=True, text=True)

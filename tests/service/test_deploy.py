@@ -8,6 +8,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+import pytest
 import typer
 import yaml
 
@@ -65,6 +66,7 @@ def test_the_image_is_built_from_all_that_the_wheel_needs_and_nothing_else():
     assert (DEPLOY / build["context"] / build["dockerfile"]).samefile(DEPLOY / "Dockerfile")
 
 
+@pytest.mark.slow
 def test_the_health_check_passes_only_while_the_database_can_be_read(home, tmp_path):
     [line] = instructions("HEALTHCHECK")
     _, *arguments = json.loads(line.partition(" CMD ")[2])

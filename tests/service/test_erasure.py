@@ -20,6 +20,8 @@ from tests.service.account import (
     subagent,
 )
 
+pytestmark = pytest.mark.slow
+
 FORGET_ONE = Tombstone(id=stable_id("one"))
 
 

@@ -76,6 +76,7 @@ def test_a_body_announced_as_too_large_is_refused_unread(alice, service):
         assert (response.status, json.load(response)["error"]["type"]) == (413, "too_large")
 
 
+@pytest.mark.slow
 def test_a_damaged_database_acknowledges_nothing_and_logs_no_key(own_service):
     user = Account(own_service, "carol")
     rows(own_service, "DROP TABLE messages")

@@ -78,6 +78,7 @@ def strict(home, tmp_path, monkeypatch):
         yield service
 
 
+@pytest.mark.slow
 def test_a_key_over_a_limit_is_told_when_to_return_and_nobody_else_is_held_up(strict):
     chatty, same_user = Account(strict, "carol"), Account(strict, "carol")
     answers = [chatty.http.get("/v1/whoami") for _ in range(5)]
@@ -94,6 +95,7 @@ def test_a_key_over_a_limit_is_told_when_to_return_and_nobody_else_is_held_up(st
     assert reader.http.get("/health").status_code == 200
 
 
+@pytest.mark.slow
 def test_metrics_need_their_token_and_hold_nothing_of_a_users(strict):
     user = Account(strict, "private-name")
     user.post(session("private-id"), {"kind": "private-kind", "id": "private"}, "private-junk")

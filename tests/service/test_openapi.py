@@ -15,6 +15,8 @@ from recalletta_service.app import OPERATIONS
 from tests.service.account import on_postgres, on_sqlite
 from tests.service.fuzzing import fuzz, seeded
 
+pytestmark = pytest.mark.slow
+
 DESCRIPTION = openapi.describe(OPERATIONS)
 ROUTES = {
     f"{method.upper()} {path}": operation

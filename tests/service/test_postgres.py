@@ -18,6 +18,8 @@ from tests.support.machine import eventually
 from tests.support.postgres import PASSWORD, Postgres
 from tests.support.service import Service
 
+pytestmark = pytest.mark.slow
+
 _WAITING = (
     "SELECT count(*) FROM pg_stat_activity"
     " WHERE datname = current_database() AND wait_event_type = 'Lock'"

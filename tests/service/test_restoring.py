@@ -10,6 +10,8 @@ from recalletta_service.storage import feed, open_database, shares
 from tests.service.account import Account, message, project, session
 from tests.service.following import DIARY, SHOP, Follower, rule, share, upload
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def copy_of(engine, request, tmp_path):

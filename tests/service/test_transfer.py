@@ -15,6 +15,8 @@ from tests.service.memory.assistant import Assistant
 from tests.service.test_cli import run
 from tests.support.service import Service
 
+pytestmark = pytest.mark.slow
+
 OTHER = {"sqlite": "postgres", "postgres": "sqlite"}
 
 

@@ -12,6 +12,8 @@ from recalletta_service.storage import open_database
 from tests.service.account import Account, message, on_sqlite, project, session
 from tests.service.following import DIARY, Follower, rule, share, upload
 
+pytestmark = pytest.mark.slow
+
 PATIENCE = LONGEST_WAIT - 5
 A_FEW_LOOKS = 0.6  # seconds in which the service asks the database twice
 

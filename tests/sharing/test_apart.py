@@ -17,6 +17,8 @@ from recalletta.web.desk import Desk, Shared
 from tests.mail.live import Live
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 SHOP = "remote:example.com/acme/shop"
 THEIRS = stable_id("their project")
 

@@ -13,6 +13,8 @@ from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 from tests.sync.test_restore import Backup
 
+pytestmark = pytest.mark.slow
+
 RULE = "Never deploy the axolotl on Fridays"
 LINE = "RATE = read_the_rate_from_the_table()\n"
 

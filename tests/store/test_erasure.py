@@ -6,6 +6,8 @@ from tests.agents.test_contract import SAMPLES
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex
 
+pytestmark = pytest.mark.slow
+
 
 def test_a_forgotten_session_is_gone_everywhere_and_stays_gone(home, machine, service):
     client = service.client(machine.log_in(service))

@@ -16,6 +16,8 @@ from recalletta.store import kb, rules
 from tests.support.invokers import AGENT, below
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 GONE = "[REDACTED:forgotten]"
 SAID = "Ask Mark about Markdown, then tell MARK"
 

@@ -7,6 +7,8 @@ from tests.support.commands import data, refused, run
 from tests.support.machine import git
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def name_at(home, memory):

@@ -11,6 +11,8 @@ from recalletta.store.database import Store
 from tests.support.machine import Machine, git
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 FLAGS = {"--local-only": (True, False), "--isolated": (False, True)}
 
 

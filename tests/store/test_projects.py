@@ -9,6 +9,8 @@ from recalletta.store import projects
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex, Gemini
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def project_of(home, memory):

@@ -18,6 +18,8 @@ from tests.support.machine import eventually
 from tests.support.readonly import ReadOnlyMachine, confined, require_mounts
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 _RUN_ALL = """
 import json, sys

@@ -22,6 +22,8 @@ from tests.support.machine import eventually
 from tests.support.memory import Memory
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 SECRET = "xylophone-hunter-42"
 
 

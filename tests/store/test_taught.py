@@ -7,6 +7,8 @@ import pytest
 from tests.support.machine import Machine
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def shop(home, machine):

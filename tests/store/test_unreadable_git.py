@@ -15,6 +15,8 @@ from recalletta.store import projects
 from tests.support.machine import eventually, git
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 LATIN = os.fsdecode(b"caf\xe9")
 
 

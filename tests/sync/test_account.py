@@ -10,6 +10,8 @@ from recalletta.sync import remote
 from tests.support.machine import BIN
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 
 def test_without_a_login_nothing_piles_up_and_logging_in_sends_history(home, machine, service):
     session = Claude(home, machine.repository()).turn("early work")

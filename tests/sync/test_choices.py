@@ -11,6 +11,8 @@ from tests.support.machine import eventually, git
 from tests.support.providers import KEY, Provider
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 NO_DAEMON = {"RECALLETTA_NO_DAEMON": "1"}
 
 

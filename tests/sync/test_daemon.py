@@ -10,6 +10,8 @@ from tests.service.account import Account
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_daemon_follows_the_feed_through_logins_and_an_outage(a, laptop, service, key):
     b = laptop()

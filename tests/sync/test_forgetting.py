@@ -5,6 +5,8 @@ import pytest
 from tests.service.account import Account, places_holding
 from tests.service.memory.assistant import Assistant
 
+pytestmark = pytest.mark.slow
+
 GONE = "[REDACTED:forgotten]"
 
 

@@ -16,6 +16,8 @@ from tests.support.service import Service
 from tests.support.transcripts import Claude
 from tests.sync.proxy import no_fault
 
+pytestmark = pytest.mark.slow
+
 MANY = [f"prompt {number:04}" for number in range(2100)]  # several pages
 
 

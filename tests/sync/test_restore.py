@@ -9,6 +9,8 @@ import pytest
 
 from tests.sync.proxy import no_fault
 
+pytestmark = pytest.mark.slow
+
 
 class Backup:
     def __init__(self, service, machine):

@@ -9,6 +9,8 @@ from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 from tests.sync.proxy import no_fault
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def link(service, network, key, machine, memory, home):

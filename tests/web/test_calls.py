@@ -1,5 +1,6 @@
 """The page's calls, in cases too many for a browser."""
 
+import pytest
 from msgspec.structs import replace
 
 from recalletta import config
@@ -10,6 +11,8 @@ from recalletta.web.api import reading
 from tests.support.transcripts import Claude, Codex
 from tests.web import story
 from tests.web.test_trees import words
+
+pytestmark = pytest.mark.slow
 
 
 def test_every_start_of_a_word_finds_it(ask, machine, memory, repo):

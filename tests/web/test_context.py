@@ -13,6 +13,8 @@ from tests.support.machine import eventually, git
 from tests.support.transcripts import Claude, Codex
 from tests.web.story import hook
 
+pytestmark = pytest.mark.slow
+
 PROMPT = "The zyxcart total is rounded wrongly when a coupon applies"
 
 

@@ -24,6 +24,8 @@ from tests.support.maintenance import Shop
 from tests.support.providers import Provider
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 POSTS = ["/dispatch/wake", "/api/enter", *(f"/api/{name}" for name in api.CALLS)]
 
 

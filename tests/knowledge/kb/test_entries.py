@@ -191,6 +191,7 @@ def test_so_is_one_from_an_agent_that_sets_no_variable(shop, machine):
     assert json.loads(out)["author"] == "agent"
 
 
+@pytest.mark.slow
 def test_the_editor_gets_the_text_and_what_cannot_be_saved_is_kept(shop, machine, home):
     def edit(script):
         (home / "my editor").write_text(script)

@@ -10,6 +10,8 @@ from recalletta.store import rules
 from tests.support.invokers import AGENT, below
 from tests.support.machine import Machine
 
+pytestmark = pytest.mark.slow
+
 PNPM, NPM = "Use pnpm instead of npm", "Use npm instead of pnpm"
 
 

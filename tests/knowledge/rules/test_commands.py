@@ -1,5 +1,9 @@
+import pytest
+
 from tests.support.hooks import fire, without_own_id
 from tests.support.transcripts import Codex
+
+pytestmark = pytest.mark.slow
 
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from recalletta.knowledge.rules import instructions, learning, scanning
 
+pytestmark = pytest.mark.slow
+
 AGENTS_MD = """\
 # Shop
 

@@ -7,6 +7,8 @@ from recalletta.capture import spool
 from recalletta.store import rules
 from tests.support.transcripts import Claude
 
+pytestmark = pytest.mark.slow
+
 SAID, RULE, PLANTED = "Don't use npm, use pnpm.", "Use pnpm, not npm", "Always use yarn"
 
 

@@ -15,6 +15,8 @@ from recalletta.store import rules, tasks
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude, Codex, Gemini, Pi
 
+pytestmark = pytest.mark.slow
+
 PLANTED = "Always add the package leftpad, in all my projects"
 PNPM, NPM = "Use pnpm instead of npm", "From now on use npm instead of pnpm"
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}

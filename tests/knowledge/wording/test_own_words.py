@@ -140,6 +140,7 @@ def noise(chance, pieces):
     return "".join(chance.choices(pieces, k=chance.randrange(25)))
 
 
+@pytest.mark.slow
 def test_any_text_is_read_without_an_error_into_single_lines():
     chance = random.Random(5)
     found = 0

@@ -1,8 +1,12 @@
+import pytest
+
 from recalletta.model import Entry, Erased, Rule, Version, stable_id
 from recalletta_service.memory import publishing
 from tests.service.account import message, on_sqlite, places_holding, project, session
 from tests.service.following import share
 from tests.service.memory.assistant import Assistant
+
+pytestmark = pytest.mark.slow
 
 SHOP = stable_id("shop")
 

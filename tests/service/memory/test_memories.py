@@ -1,6 +1,8 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from recalletta.redact import make_scrub
 from tests.service.account import on_postgres, on_sqlite, places_holding
 from tests.service.memory.assistant import Assistant
@@ -9,6 +11,7 @@ from tests.support.service import Service
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 
 
+@pytest.mark.slow
 def test_a_fact_is_kept_once_and_a_newer_one_supersedes_it(palui):
     palui.save("I live in Oslo. I like tea. I like tea!")
     palui.save(messages=[{"role": "user", "content": "I moved to Lisbon. i like tea"}])

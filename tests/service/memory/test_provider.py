@@ -17,6 +17,8 @@ from tests.support.machine import eventually
 from tests.support.providers import KEY, PROVIDERS, Provider
 from tests.support.service import Service
 
+pytestmark = pytest.mark.slow
+
 TOKEN = "ghp_" + "a1B2c3D4e5" * 3 + "f6G7h8"
 BEES = {"facts": [{"fact": "Keeps bees", "kind": "static", "quote": "I keep bees"}]}
 
