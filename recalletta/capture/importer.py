@@ -14,7 +14,7 @@ from recalletta.capture.ingest import Ingest, first_folder
 from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
-from recalletta.store import sources
+from recalletta.store import redaction, sources
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance
 from recalletta.text import plural, storable
@@ -58,6 +58,8 @@ def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summ
 
     with Store() as store:
         inheritance.catch_up(store)
+        # Now, or it would go over all that is about to be read as well.
+        redaction.catch_up(store, redaction.current(store, config.load()))
         if not (named or project):
             periods.trust_the_past(store)
         read(store, plan(store, named))

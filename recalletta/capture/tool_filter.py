@@ -184,9 +184,10 @@ def _unbraced(word: str) -> list[str]:
 def _expand(path: str) -> list[str]:
     """The files that a path may name if a folder in it is a wildcard or a shell's variable."""
     folder, name = os.path.split(path)
-    if "*" not in (folder := _VARIABLE.sub("*", folder)) or " " in folder.partition("*")[2]:
+    if _VARIABLE.search(name):  # which could be anything
         return []
-    return folder_lists.expand(os.path.join(folder, _VARIABLE.sub("*", name)))
+    pattern = _VARIABLE.sub("*", folder)
+    return folder_lists.expand(os.path.join(pattern, name)) if "*" in pattern else []
 
 
 def _folder_after(command: shell.Command, folder: str) -> str:
@@ -199,7 +200,8 @@ def _folder_after(command: shell.Command, folder: str) -> str:
 def _last_folder(call: Entry) -> str:
     """The folder to which the paths in a call's result are relative, if not the session's."""
     folder = call.folder
-    for command in shell.commands(call.command) if not call.files else ():
+    may_move = not call.files and ("cd" in call.command or "pushd" in call.command)
+    for command in shell.commands(call.command) if may_move else ():
         folder = _folder_after(command, folder)
     return folder[:_LONGEST_PATH]
 
@@ -207,7 +209,7 @@ def _last_folder(call: Entry) -> str:
 def _listed_in(result: str) -> list[str]:
     """The paths with which a result's lines begin. Of a long one only both ends are stored."""
     names, most = [], _MOST_PATHS // 4
-    result = without_escapes(result)
+    result = "\n".join(line for line in without_escapes(result).split("\n") if "/" in line)
     for pattern in (_PATH_IN_RESULT, _SPACED_PATH, _PATH_IN_JSON, _PATH_IN_REVISION):
         found = [*dict.fromkeys(pattern.findall(result))]
         names += found[:most] + found[-most:]

@@ -261,3 +261,9 @@ def test_a_session_takes_its_subagents_along_into_a_private_project(machine, mem
     memory.take(parent.item("turn_context", cwd=str(vault)).turn("Now the quokka"))
     assert memory.session(child.id).project == memory.session(parent.id).project
     assert "quokka" not in machine.run("start", "billing problem", cwd=shop, env=AGENT).stdout
+
+
+def test_a_shell_variable_alone_names_no_excluded_folder(home, memory, shop):
+    line = 'work=$(mktemp -d); cd "$work"; rm -rf "$work"'
+    session = Claude(home, shop.parent).prompt("Look").shell(line, "wombat")
+    assert memory.take(session)[-1] == "wombat"
