@@ -52,6 +52,11 @@ def without_ours(text: str) -> str:
     return without_spans(text, OPEN, CLOSE)
 
 
+def without_whole_blocks(text: str) -> str:
+    """A text that someone saves on purpose, less our blocks. A mere mention of the tags stays."""
+    return without_spans(text, f"{OPEN}\n", f"\n{CLOSE}")
+
+
 def without_cut_blocks(text: str) -> str:
     """A tool's output less our blocks, also one that was cut short or is quoted in JSON."""
     if "recalletta" not in text:

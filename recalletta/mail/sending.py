@@ -10,7 +10,7 @@ from recalletta.mail.directory import Directory, Member, current, may_pass
 from recalletta.model import SHORT_ID, Project
 from recalletta.store import mail, redaction
 from recalletta.store.mail import Mail
-from recalletta.text import printable, storable
+from recalletta.text import printable, storable, without_whole_blocks
 
 MOST_BYTES = 8000
 
@@ -48,7 +48,8 @@ def send(directory: Directory, sender: Sender, to: Sequence[Member], text: str) 
     store = directory.store
     if len(text) > MOST_BYTES:
         raise too_long()
-    text = "\n".join(printable(storable(text).replace("\r\n", "\n")).splitlines()).strip()
+    text = "\n".join(printable(storable(text).replace("\r\n", "\n")).splitlines())
+    text = without_whole_blocks(text).strip()
     if not text:
         raise UsageError("The message is empty. Nothing was sent.")
     text = redaction.current(store, directory.config).text(text)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from recalletta import own_output, shell
 from recalletta.text import block
-from tests.support.commands import run
+from tests.support.commands import refused, run
 from tests.support.hosts import Antigravity, Opencode
 from tests.support.invokers import AGENT
 from tests.support.transcripts import Claude, Codex, Gemini, Pi
@@ -267,3 +267,10 @@ def test_a_shell_variable_alone_names_no_excluded_folder(home, memory, shop):
     line = 'work=$(mktemp -d); cd "$work"; rm -rf "$work"'
     session = Claude(home, shop.parent).prompt("Look").shell(line, "wombat")
     assert memory.take(session)[-1] == "wombat"
+
+
+def test_our_block_is_not_stored_in_an_entry(memory):
+    mention = "We strip <recalletta> and </recalletta>."
+    run("kb", "add", "notes.md", stdin=f"{block('quokka')}\n{mention}")
+    assert run("kb", "show", "notes.md").stdout == f"{mention}\n"
+    assert "own output" in refused("kb", "add", "copy.md", stdin=block("quokka"))

@@ -8,7 +8,7 @@ from recalletta.knowledge.kb import matching, naming
 from recalletta.store import kb
 from recalletta.store.database import Store
 from recalletta.store.kb import Author, Entry
-from recalletta.text import storable, without_escapes
+from recalletta.text import storable, without_escapes, without_whole_blocks
 
 MOST_CHARACTERS = 100_000
 
@@ -44,7 +44,12 @@ def save(store: Store, project: str | None, path: str, cleaned: str, author: Aut
 
 def clean(redact: Redact, text: str) -> str:
     """Tidy and redact a text. Refuses one that is empty or too long."""
-    text = tidy(text)
+    text = tidy(without_whole_blocks(given := tidy(text)))
+    if given and not text:
+        raise RecallettaError(
+            "That text is only recalletta's own output, which is not stored. Nothing was saved.",
+            fix="write the facts in your own words",
+        )
     if len(text) <= MOST_CHARACTERS:
         text = redact(text)
     if not text:

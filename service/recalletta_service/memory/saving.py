@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from recalletta import times
 from recalletta.model import stable_id
-from recalletta.text import printable
+from recalletta.text import printable, without_whole_blocks
 from recalletta_service.applying import redactor
 from recalletta_service.memory import chunks, extraction, facts, provider, publishing, speech
 from recalletta_service.memory.model import Fact, InContainer
@@ -67,7 +67,8 @@ def save(database: Database, user: User, asked: Note, *, is_explicit: bool = Fal
         container = opened(records, asked.container)
         if source and (first := documents.find(container, "source", source)):
             return Saved(first.id, container.name, first.status, first.source_id, True)
-        content = redact(printable(redact(content).replace("\r\n", "\n")).lstrip("\ufeff"))
+        content = without_whole_blocks(redact(content).replace("\r\n", "\n"))
+        content = redact(printable(content).lstrip("\ufeff"))
         document = Document(
             id=f"doc_{secrets.token_hex(12)}",
             source=source,
