@@ -55,8 +55,9 @@ class OpencodeParser(Parser):
     def _own(self, message: Json) -> Iterator[Entry]:
         """A fork begins with copies, older than itself. They are their first session's."""
         facts = self.facts
+        is_older = message["created"] < (facts.started_at or 0) and not message.get("is_backdated")
         for entry in self._entries(message):
-            if facts.relation == "fork" and message["created"] < (facts.started_at or 0):
+            if facts.relation == "fork" and is_older:
                 facts.forked_at = max(facts.forked_at or 0, entry.at or 0)
             else:
                 yield entry

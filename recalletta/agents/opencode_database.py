@@ -1,14 +1,18 @@
 """opencode's database, seen as one transcript for each session: `DATABASE/SESSION`.
 
 It is only ever opened read-only, and only `session`, `message` and `part` are read: other tables
-hold credentials. An offset is a message's time of creation, which no deletion shifts.
+hold credentials. An offset is a message's time of creation, which no deletion shifts. While
+a clock that was set back is behind, each message is placed a millisecond after the one before.
 """
 
 import os
 import sqlite3
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from recalletta.agents import records
 from recalletta.agents.base import Status
@@ -19,16 +23,28 @@ _PER_MS = 1024  # offsets: room to keep the entries of one message in order
 _BUSY_SECONDS = 0.2
 
 # Rows change in place, but only those of a session's last few messages.
-_LATEST = "FROM message WHERE session_id = session.id ORDER BY time_created DESC LIMIT 4"
+_LATEST = "SELECT rowid FROM message WHERE session_id = session.id ORDER BY rowid DESC LIMIT 4"
+_UPDATES = f"""SELECT time_updated FROM message WHERE rowid IN ({_LATEST}) UNION ALL
+    SELECT time_updated FROM part
+    WHERE message_id IN (SELECT id FROM message WHERE rowid IN ({_LATEST}))"""
 _STATUS = f"""SELECT id,
     coalesce((SELECT max(time_created) + 1 FROM message WHERE session_id = session.id), 0),
-    max(time_updated,
-        coalesce((SELECT max(time_updated) FROM (SELECT time_updated {_LATEST})), 0),
-        coalesce((SELECT max(time_updated) FROM part WHERE message_id IN (SELECT id {_LATEST})), 0))
+    (SELECT time_created + 1 FROM message WHERE rowid =
+        (SELECT max(rowid) FROM message WHERE session_id = session.id)),
+    (SELECT max(session.time_updated, coalesce(max(time_updated), 0)) * 1000000
+        + coalesce(sum(time_updated % 1000000), 0) % 1000000 FROM ({_UPDATES}))
     FROM session"""
 _JUST_WRITTEN = """WHERE id IN (
     SELECT * FROM (SELECT session_id FROM part ORDER BY rowid DESC LIMIT 64)
     UNION SELECT * FROM (SELECT session_id FROM message ORDER BY rowid DESC LIMIT 16))"""
+
+
+class _Message(NamedTuple):
+    id: str
+    created: int
+    tie: int  # how many earlier messages have the same time
+    place: int  # its offset, in milliseconds
+    is_backdated: bool  # written after the clock was set back to before its session began
 
 
 @contextmanager
@@ -46,12 +62,16 @@ def _opened(file: str) -> Iterator[sqlite3.Connection]:
 
 
 def _statuses(file: str, condition: str = "", *values: str) -> list[tuple[str, Status]]:
+    """The nanoseconds of `modified` are a checksum, so that an update at an earlier time shows."""
+    found = []
     with _opened(file) as db:
-        return [
-            (os.path.join(file, session), Status(end * _PER_MS, updated * 1_000_000))
-            for session, end, updated in db.execute(f"{_STATUS} {condition}", values)
-            if isinstance(session, str) and isinstance(end, int) and isinstance(updated, int)
-        ]
+        rows = db.execute(f"{_STATUS} {condition}", values).fetchall()
+        for session, end, last_row_end, modified in rows:
+            if isinstance(session, str) and isinstance(end, int) and isinstance(modified, int):
+                if last_row_end != end and (listed := _messages(db, session)):
+                    end = listed[-1].place + 1
+                found.append((os.path.join(file, session), Status(end * _PER_MS, modified)))
+    return found
 
 
 def transcripts(file: str, *, just_written: bool) -> list[tuple[str, Status]]:
@@ -80,19 +100,54 @@ def read(path: Path, offset: int) -> Iterator[Record]:
             header = {"type": "session", "parent": parent, "folder": folder, "created": created}
             header["forked_from"] = None if offset or parent else _original(db, session, created)
             yield Record(0, offset, header)
-        listed = db.execute(
-            """SELECT id, time_created FROM message WHERE session_id = ? AND time_created >= ?
-            ORDER BY time_created, id""",
-            (session, _last_reply(db, session, offset // _PER_MS)),
-        ).fetchall()
-        before, tie = None, 0
-        for message, created in listed:
-            before, tie = created, tie + 1 if created == before else 0
-            info = _data(db, "SELECT data FROM message WHERE id = ?", message)
-            parts = _data(db, "SELECT data FROM part WHERE message_id = ? ORDER BY id", message)
-            data = {"type": "message", "created": created, "tie": tie, "parts": parts}
+        listed = _messages(db, session)
+        for message in listed[_first_to_read(db, listed, offset) :]:
+            info = _data(db, "SELECT data FROM message WHERE id = ?", message.id)
+            parts = _data(db, "SELECT data FROM part WHERE message_id = ? ORDER BY id", message.id)
+            data: Json = {"type": "message", "created": message.created, "tie": message.tie}
+            data |= {"parts": parts, "is_backdated": message.is_backdated}
             whole = data | {"info": info[0]} if info and info[0] else None
-            yield Record(created * _PER_MS, (created + 1) * _PER_MS, whole)
+            yield Record(message.place * _PER_MS, (message.place + 1) * _PER_MS, whole)
+
+
+def _messages(db: sqlite3.Connection, session: str) -> list[_Message]:
+    """List a session's messages by time, or in the order of writing if the clock was set back.
+
+    That shows in a row that was last written before an earlier row was created. The order of
+    writing is not always used, because rows that were copied in need not be in any order.
+    """
+    rows = db.execute(
+        """SELECT message.time_created, message.id, message.time_updated,
+            message.time_updated < session.time_created
+        FROM message JOIN session ON session.id = session_id
+        WHERE session_id = ? AND typeof(message.time_created) = 'integer'
+        AND typeof(message.time_updated) = 'integer' ORDER BY message.rowid""",
+        (session,),
+    ).fetchall()
+    if all(later[2] >= earlier[0] for earlier, later in pairwise(rows)):
+        rows.sort(key=lambda row: (row[0], str(row[1])))
+    listed, place, ties = [], 0, Counter[int]()
+    for created, message, _, is_backdated in rows:
+        place = created if created >= place else place + 1
+        listed.append(_Message(message, created, ties[created], place, bool(is_backdated)))
+        ties[created] += 1
+    return listed
+
+
+def _first_to_read(db: sqlite3.Connection, listed: list[_Message], offset: int) -> int:
+    """Find the last reply up to `offset`. If an undo took the message there, read all again.
+
+    A message that is not placed at its own time is passed over: an undo frees its place for another.
+    """
+    read = [message for message in listed if message.place < offset // _PER_MS]
+    if not read or read[-1].place + 1 != offset // _PER_MS:
+        return 0
+    for index, message in reversed(list(enumerate(read))):
+        if message.place == message.created:
+            infos = _data(db, "SELECT data FROM message WHERE id = ?", message.id)
+            if any(info and info.get("role") == "assistant" for info in infos):
+                return index
+    return 0
 
 
 def _data(db: sqlite3.Connection, query: str, key: str) -> list[Json | None]:
@@ -101,20 +156,11 @@ def _data(db: sqlite3.Connection, query: str, key: str) -> list[Json | None]:
     return [records.parse(d if isinstance(d, bytes) else str(d).encode()) for (d,) in rows]
 
 
-def _last_reply(db: sqlite3.Connection, session: str, before: int) -> int:
-    row = db.execute(
-        """SELECT time_created FROM message WHERE session_id = ? AND time_created < ?
-        AND CASE WHEN json_valid(data) THEN json_extract(data, '$.role') END = 'assistant'
-        ORDER BY time_created DESC LIMIT 1""",
-        (session, before),
-    ).fetchone()
-    return int(row[0]) if row else 0
-
-
 def _original(db: sqlite3.Connection, session: str, created: int) -> str | None:
     """A fork does not name its parent, but its copies keep their times."""
-    copied = "SELECT max(time_created) FROM message WHERE session_id = ? AND time_created < ?"
-    if (last := db.execute(copied, (session, created)).fetchone()[0]) is None:
+    copied = """SELECT max(time_created) FROM message
+        WHERE session_id = ? AND time_created < ? AND time_updated >= ?"""
+    if (last := db.execute(copied, (session, created, created)).fetchone()[0]) is None:
         return None
     row = db.execute(
         """SELECT id FROM session WHERE time_created < ? AND EXISTS

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from recalletta import agents
+from recalletta import agents, times
 from recalletta.agents import opencode_database
 from recalletta.capture import transcripts
 from tests.agents.expected import CONVERSATIONS, PLAN
@@ -82,11 +82,12 @@ def test_only_the_conversation_tables_are_read(home, memory, monkeypatch):
 
 
 def test_a_turn_costs_the_same_in_a_larger_database(home, memory, monkeypatch):
-    session, steps, costs = Opencode(home, home), [], []
+    steps, costs = [], []
     _watch_connections(monkeypatch, lambda db: db.set_progress_handler(lambda: steps.append(1), 1))
     for others in (0, 40):
         for _ in range(others):
             Opencode(home, home).turn("elsewhere")
+        session = Opencode(home, home)
         for _ in range(40):
             session.turn("earlier")
         memory.take(session)
@@ -105,6 +106,65 @@ def test_a_turn_after_an_undo_is_stored(home, memory):
     memory.take(session)
     session.db.execute("DELETE FROM message")
     assert memory.take(session.turn("third"))[::2] == ["first", "second", "third"]
+
+
+def set_clock(session, shift):
+    session.now = lambda: Opencode.now(session) + shift
+
+
+@pytest.mark.parametrize("is_read_meanwhile", [True, False])
+def test_turns_after_the_clock_is_set_back_are_stored_once_in_order(
+    is_read_meanwhile, home, memory
+):
+    session, said = Opencode(home, home), []
+    for number, hours in enumerate([0, 0, -1, -1, -2, 0, 0]):
+        set_clock(session, hours * times.HOUR)
+        said += [f"prompt {number}", f"reply {number}"]
+        session.turn(*said[-2:])
+        if is_read_meanwhile or number in (1, 6):
+            import_all(memory)
+            assert memory.texts(session.id) == said
+    assert import_all(memory).files == 0
+
+
+def test_a_reply_that_grows_after_the_clock_is_set_back_is_stored_whole(home, memory):
+    session = Opencode(home, home).turn("first", "one")
+    reply = session.message("assistant").part(type="text", text="t")
+    set_clock(session, -times.HOUR)
+    for text in ("t", "tw", "two"):
+        session.update(reply, type="text", text=text)
+        import_all(memory)
+        assert memory.texts(session.id) == ["first", "one", text]
+
+
+def test_turns_after_an_undo_are_stored_with_the_clock_set_back(home, memory):
+    session = Opencode(home, home).turn("first").turn("second")
+    memory.take(session)
+    session.db.execute("DELETE FROM message WHERE rowid > 2")
+    set_clock(session, -times.HOUR)
+    memory.take(session.turn("third").turn("fourth"))
+    session.db.execute("DELETE FROM message WHERE rowid > 2")
+    stored = memory.take(session.turn("fifth").turn("sixth"))
+    prompts = sorted(text for text in stored if text != "Done.")
+    assert prompts == ["fifth", "first", "fourth", "second", "sixth", "third"]
+
+
+def test_a_fork_keeps_its_own_turns_after_the_clock_is_set_back(home, memory):
+    parent, fork = Opencode(home, home).turn("first", "one"), Opencode(home, home)
+    ((created,), _) = parent.db.execute("SELECT time_created FROM message").fetchall()
+    fork.message("user").part(type="text", text="first")
+    fork.db.execute("UPDATE message SET time_created = ? WHERE id = ?", (created, fork.last))
+    set_clock(fork, -times.HOUR)
+    fork.turn("second", "two")
+    import_all(memory)
+    assert memory.texts(fork.id) == ["second", "two"]
+    assert memory.session(fork.id).parent == memory.session(parent.id).id
+
+
+def test_rows_that_were_copied_in_out_of_order_are_read_by_time(home, memory):
+    session = Opencode(home, home).turn("first", "one").turn("second", "two")
+    session.db.execute("UPDATE message SET rowid = 100 - rowid, time_updated = ?", (session.now(),))
+    assert memory.take(session) == ["first", "one", "second", "two"]
 
 
 def test_a_fork_outlives_the_deletion_of_its_parent_without_doubling_it(home, memory):
