@@ -124,6 +124,53 @@ def test_a_database_that_was_never_used_gives_no_empty_backup(home):
     assert not list(home.glob("*saved*"))
 
 
+def test_a_restore_gives_back_no_share_that_was_taken_away(own_service, tmp_path):
+    carol = Account(own_service, "carol")
+    carol.send(project(), session(), message("The quokka is fed."))
+    names = "kept", "revoked", "left", "narrowed", "withdrawn", "declined", "refusing"
+    readers = {name: Account(own_service, name) for name in names}
+
+    def offer(name, scope="sessions"):
+        asked = {"project": project().id, "user": name, "scope": scope}
+        return carol.http.post("/v1/shares", json=asked).raise_for_status().json()["share"]["id"]
+
+    def received():
+        lists = {name: each.http.get("/v1/shares").json() for name, each in readers.items()}
+        return {
+            name: (each["scope"], each["accepted"])
+            for name, listed in lists.items()
+            for each in listed["received"]
+        }
+
+    ids = {name: offer(name) for name in names}
+    for name in names[:4]:
+        readers[name].http.post(f"/v1/shares/{ids[name]}/accept").raise_for_status()
+    with closing(open_database(str(own_service.database))) as database:
+        transfer.back_up(database, tmp_path / "saved")
+        for name in ("revoked", "withdrawn"):
+            carol.http.delete(f"/v1/shares/{ids[name]}").raise_for_status()
+        for name in ("left", "declined"):
+            readers[name].http.delete(f"/v1/shares/{ids[name]}").raise_for_status()
+        offer("narrowed", "knowledge")
+        wish = {"owner": "carol", "refused": True}
+        readers["refusing"].http.post("/v1/refusals", json=wish).raise_for_status()
+        transfer.restore(tmp_path / "saved", database, replace=True)
+    assert received() == {"kept": ("sessions", True), "narrowed": ("knowledge", True)}
+
+
+def test_a_restore_over_a_new_database_keeps_the_shares(own_service, new_database, engine, home):
+    carol = Account(own_service, "carol")
+    carol.send(project())
+    share(carol, Account(own_service, "dave"))
+    with closing(open_database(str(own_service.database))) as database:
+        transfer.back_up(database, home / "saved")
+    with closing(open_database(str(new_database(engine)))) as new:
+        keys.create(new, "carol")
+        transfer.restore(home / "saved", new, replace=True)
+        with new.snapshot() as db:
+            assert len(db.execute("SELECT id FROM shares").fetchall()) == 1
+
+
 def test_a_restore_keeps_revoked_keys_revoked(database, tmp_path):
     keys.create(database, "dave")
     transfer.back_up(database, tmp_path / "saved")

@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 from recalletta.errors import RecallettaError
 from recalletta.store.database import placeholders
-from recalletta_service.storage import schema
+from recalletta_service.storage import revocations, schema
 from recalletta_service.storage.database import Database
 from recalletta_service.storage.sql import Connection, paged
 from recalletta_service.storage.sqlite.engine import SqliteDatabase
@@ -69,15 +69,13 @@ def _transfer(source: Database, target: Database, refusal: str | None) -> Counts
         if refusal:
             _refuse_in_use(db, refusal)
         overwriting = _in_use(db)
-        revoked = db.execute(
-            "SELECT revoked_at, digest FROM keys WHERE revoked_at IS NOT NULL"
-        ).fetchall()
+        access = revocations.read(db)
         for table in reversed(schema.tables()):
             db.execute(f"DELETE FROM {table.name}")
         with source.snapshot() as origin:  # it would time out if it stayed open for the indexing
             counts = {table.name: _copy(origin, db, table) for table in schema.tables()}
-        # A key is revoked because it has leaked, which going back in time does not undo.
-        db.executemany("UPDATE keys SET revoked_at = ? WHERE digest = ?", revoked)
+        if overwriting:
+            revocations.reapply(db, access)
         for index in schema.search_indexes():
             db.index(index.name).clear()
             schema.fill(db, index)
