@@ -60,9 +60,15 @@ def unpinning_if_changed(store: Store, entry: str) -> Iterator[None]:
     for old in before:
         new = kb.get(store, entry)
         if new and (new.path, new.version.text) != (old.path, old.version.text):
-            with outbox.muted(store, False):  # the user's other machines must drop the pin too
-                kb.set_pin(store, entry, False)
-            add(store, new, "repin", "")
+            end_pin(store, new)
+
+
+def end_pin(store: Store, target: Target) -> None:
+    """If the entry or session is pinned, unpin it and propose to pin it again."""
+    with outbox.muted(store, False):  # the user's other machines must drop the pin too
+        was_pinned = kb.set_pin(store, target.id, False)
+    if was_pinned:
+        add(store, target, "repin", "")
 
 
 def remove(store: Store, proposal: Proposal) -> None:

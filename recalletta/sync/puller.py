@@ -110,6 +110,8 @@ class _Puller:
                 sharing.withdraw(store, group.share or "", group.withdrawn)
             self._report.received += sharing.keep(store, _accepted(page))
             store.set(sharing.WAITING, page.waiting + len(page.shares) - len(_accepted(page)))
+            if not page.more:
+                sharing.mark_arrived(store)
             reached = Position(page.cursor, not page.more, times.now(), __version__)
             store.set("position", reached)
             outages.end(store, "pull")

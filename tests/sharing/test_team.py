@@ -1,11 +1,14 @@
 """Teammates and a real service."""
 
-from contextlib import suppress
+import sqlite3
+from contextlib import closing, suppress
 
 import httpx
 import pytest
 
 from recalletta.mcp.tools import TOOLS
+from recalletta.model import stable_id
+from recalletta.store.sharing.shares import Held
 from tests.store.test_recovery import HARMS, spoil
 from tests.support.hooks import fire
 from tests.support.invokers import AGENT
@@ -501,6 +504,38 @@ def test_a_teammates_change_ends_the_pin_until_the_user_has_read_it(join, change
     bob.says("pin", "--accept", waiting["id"])
     assert "emu" in bob.says("start", "rename the invoice totals")
     assert bob.data_of("pin", "--pending") == []
+
+
+def test_a_teammates_later_turn_ends_the_pin_on_their_session(join):
+    alice, bob = join("alice").clone(), join("bob").clone()
+    share(alice, bob, "--sessions")
+    work = Claude(alice.home, alice.cwd).turn("Fix the quokka rounding")
+    alice.keep(work)
+    sync(alice, bob)
+    bob.says("pin", work.id)
+    sync(alice, bob)
+    assert "Pinned sessions" in bob.says("start", "rename the invoice totals")
+
+    alice.keep(work.turn("Use the emu"))
+    sync(alice, bob)
+    assert "emu" not in bob.says("start", "rename the invoice totals")
+    assert "Teammate alice changed session" in bob.says("pin", "--pending")
+    (waiting,) = bob.data_of("pin", "--pending")
+    bob.says("pin", "--accept", waiting["id"])
+    assert "emu" in bob.says("start", "rename the invoice totals")
+
+
+def test_a_pin_that_waits_for_a_teammates_session_outlasts_its_arrival(join):
+    alice, bob = join("alice").clone(), join("bob").clone()
+    work = Claude(alice.home, alice.cwd).turn("Fix the quokka rounding")
+    alice.keep(work)
+    # The upgrade from 0.1.0 removes the copy and leaves its pin under this id.
+    spare = Held("", "alice", "").local(stable_id(work.agent, work.id))
+    with closing(sqlite3.connect(bob.data / "store.db")) as db, db:
+        db.execute("INSERT INTO pins (id, pinned, revision) VALUES (?, 1, 1)", (spare,))
+    share(alice, bob, "--sessions")
+    sync(alice, bob)
+    assert "Pinned sessions" in bob.says("start", "rename the invoice totals")
 
 
 def test_an_assistants_new_memory_ends_the_pin_on_every_machine(join, service):

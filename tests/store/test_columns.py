@@ -15,6 +15,7 @@ WORD = "quokka77"
 # Ids, hashes, names of users and programs, and words of our own.
 WORDLESS = """
     aliases: project
+    arriving_sessions: spare
     choices: id kind listed_as
     declined: id
     entries: id project head concurrent share owner

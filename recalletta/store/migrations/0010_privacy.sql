@@ -26,6 +26,9 @@ BEGIN DELETE FROM proposals WHERE target = old.id; END;
 CREATE TRIGGER proposals_of_forgotten_session AFTER DELETE ON sessions
 BEGIN DELETE FROM proposals WHERE target = old.id; END;
 
+-- Teammates' sessions whose first copy is still being pulled. Their messages end no pin.
+CREATE TABLE arriving_sessions (spare TEXT PRIMARY KEY) WITHOUT ROWID;
+
 -- When `stated_at` last changed on this machine, by this machine's clock. It tells which rules
 -- were here when a prompt was typed, however wrong the clock that dated them.
 ALTER TABLE rules ADD COLUMN arrived_at INTEGER NOT NULL DEFAULT 0;

@@ -1,6 +1,6 @@
 """What teammates share with the user: taking it in, keeping it apart, and purging it."""
 
-from recalletta.store.sharing.intake import Intake
+from recalletta.store.sharing.intake import Intake, mark_arrived
 from recalletta.store.sharing.shares import (
     GIVEN,
     WAITING,
@@ -21,6 +21,7 @@ __all__ = [
     "is_forgotten",
     "keep",
     "local_id",
+    "mark_arrived",
     "purge",
     "purge_all",
     "withdraw",

@@ -88,9 +88,17 @@ class Intake:
             "UPDATE sessions SET share = ?, owner = ?, spare = ? WHERE pk = ?",
             *(held.id, held.owner, spare, sessions.put(store, ours)),
         )
+        if stored and _named(stored) != _named(ours):
+            self._end_pin(ours, spare)
         if not stored:  # for those of its children that came first, and a pin on an earlier copy
             store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", ours.id, spare)
             store.run("UPDATE sessions SET parent = ? WHERE parent = ?", ours.id, spare)
+            store.run("INSERT OR IGNORE INTO arriving_sessions VALUES (?)", spare)
+
+    def _end_pin(self, session: Session, spare: str) -> None:
+        """End a changed session's pin. The first copy to arrive is no change, in however many pages."""
+        if not self._store.value("SELECT 1 FROM arriving_sessions WHERE spare = ?", spare):
+            proposals.end_pin(self._store, session)
 
     def _stored(self, spare: str) -> Session | None:
         return next(iter(sessions.select(self._store, "spare = ?", spare)), None)
@@ -109,9 +117,20 @@ class Intake:
             received.append(replace(message, session=session.id, tool=tool, revision=revision))
         if messages.take(store, sessions.key(store, session.id) or 0, received, yields=False)[0]:
             self.sessions.add(session.id)
+            self._end_pin(session, spare)
             sessions.put(
                 store, replace(session, title=session.title or messages.title(store, session.id))
             )
+
+
+def mark_arrived(store: Store) -> None:
+    """Record that the feed was read to its end, so that each teammate's session here is whole."""
+    store.run("DELETE FROM arriving_sessions")
+
+
+def _named(session: Session) -> tuple[str | None, ...]:
+    """Return the owner's words that a context quotes from a session's own row."""
+    return session.title, session.agent, session.branch
 
 
 def _part_of(change: _Covered) -> tuple[type, str]:
