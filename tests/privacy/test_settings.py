@@ -91,7 +91,8 @@ def test_a_prompt_beside_a_private_folder_reaches_no_provider(machine, writer, s
             hosts.hook(machine, "cursor", payload)
         else:
             payload = session.payload(workspacePaths=folders, invocationNum=0)
-            hosts.hook(machine, "antigravity", payload, "--event", "PreInvocation")
+            for _ in ("start", "prompt"):
+                hosts.hook(machine, "antigravity", payload, "--event", "PreInvocation")
         assert len(machine.json("maintenance", "dispatch", "--dry-run")["tasks"]) == 1
     assert bool(machine.sql("SELECT 1 FROM tasks WHERE subject LIKE '%quokka%'")) == (
         setting == "local-only"
