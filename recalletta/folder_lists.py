@@ -111,6 +111,15 @@ def git_folders(entry: str) -> set[str]:
     return {other for other in found if not covers(entry, other)}
 
 
+def repositories(entry: str) -> set[str]:
+    """The roots of the repositories in the top levels of what an absolute entry covers."""
+    top = _split(entry)[0] if is_pattern(entry) else entry
+    listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
+    markers = (path for listing in listings for path in (*listing.files, *listing.git_files))
+    roots = (root for root, name in map(os.path.split, markers) if name == ".git")
+    return {root for root in roots if covers(entry, root, ignore_case=True)}
+
+
 def renamed(entries: Iterable[str]) -> set[str]:
     """The new names of absolute entries whose folders were renamed. It notes those that are there."""
     file, known = Path(paths.data_dir(), _IDENTITIES), dict[str, Identity]()

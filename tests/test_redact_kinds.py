@@ -239,3 +239,17 @@ def test_damaged_settings_are_redacted_to_a_stable_text(text, cut, insert, layou
 def test_a_variable_after_the_word_token_keeps_its_name():
     text = "the token DB_PASSWORD=" + "7Kq" * 12
     assert Redactor()(text) == "the token DB_PASSWORD=[REDACTED:password]"
+
+
+def test_an_arn_names_a_secret_and_a_log_gives_one():
+    arn = "arn:aws:secretsmanager:eu-west-1:123456789012:secret:shop/api-Xy7kQp"
+    assert Redactor()(arn) == arn
+    log = "the password is generated for admin@db: "
+    assert Redactor()(log + "pearK47x-118") == log + "[REDACTED:password]"
+
+
+def test_a_salt_may_begin_with_a_space():
+    salt = " q|;{R7x+Nt!eY@FJ#e$Ag%Yz^QJ&jO*If(P)k-3_m=Zw[8]t<Lc>u~B/n?9Hd"
+    assert (
+        Redactor()(f"define('AUTH_SALT', '{salt}');") == "define('AUTH_SALT', '[REDACTED:secret]');"
+    )

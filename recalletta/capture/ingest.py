@@ -6,6 +6,7 @@ safe to run at any time, from any process, and to be killed at any point.
 
 import json
 import logging
+import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -16,11 +17,11 @@ from pathlib import Path
 
 import msgspec
 
-from recalletta import config, times
+from recalletta import config, folder_lists, times
 from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, Status, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
 from recalletta.capture import cursor as cursors
-from recalletta.capture import periods, tool_filter, transcripts
+from recalletta.capture import periods, removed_worktrees, tool_filter, transcripts
 from recalletta.capture.cursor import Cursor
 from recalletta.capture.recorder import Recorder
 from recalletta.config import Config
@@ -28,6 +29,7 @@ from recalletta.errors import RecallettaError, UnknownFolder
 from recalletta.model import stable_id
 from recalletta.store import projects, redaction, sources, workspaces
 from recalletta.store.database import Store, as_json
+from recalletta.store.policy import Location
 from recalletta.text import one_line, plural, storable
 
 _BATCH_CHARACTERS = 2_000_000
@@ -187,6 +189,7 @@ class _Reading:
                 if not gate.is_open:
                     folders = facts.cwd, now_in or facts.cwd, *self._workspace[1:]
                     if not gate.allows_now(facts.cwd, *self._workspace[1:]):
+                        self._note_main_checkout()
                         return False
                     if not gate.allows_now(*folders):
                         cursor.sweep = False  # what we pass over is not what the parser lost
@@ -224,10 +227,27 @@ class _Reading:
         )
         noted = workspaces.of(own) or workspaces.of(above)
         if noted or facts.cwd:
-            return noted or [facts.cwd]
+            return [*(noted or [facts.cwd]), *self._origins()]
         known = self._gate.listed_folders() | projects.folders(self._store)
         fitting = sorted(folder for folder in known if agent.is_filed_under(self._path, folder))
         return fitting if len(fitting) == 1 else ["", *fitting]  # `a_b` is filed like `a-b`
+
+    def _origins(self) -> list[str]:
+        """The excluded or private repositories of which this session's worktree seems to have been."""
+        facts = self._cursor.facts
+        guarded = {*self._gate.exclusions(), *self._ingest.paths.private_folders}
+        if not (guarded and removed_worktrees.is_gone(facts)):
+            return []
+        return removed_worktrees.origins(
+            facts, set().union(*map(folder_lists.repositories, guarded))
+        )
+
+    def _note_main_checkout(self) -> None:
+        """Remember an excluded worktree's repository, which nothing shows once it is removed."""
+        facts, policy = self._cursor.facts, self._ingest.policy
+        mains = Location.of(facts.cwd).places[1:] if os.path.isabs(facts.cwd) else ()
+        if excluded := [main for main in mains if policy.excludes(Location.of(main))]:
+            workspaces.note(stable_id(self._agent.name, facts.session_id), [facts.cwd, *excluded])
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:

@@ -52,6 +52,11 @@ class Gate:
         policies = {self._present, *(period.policy for period in self._periods)}
         return {folder for rules in policies for folder in (*rules.exclude, *rules.only)}
 
+    def exclusions(self) -> set[str]:
+        """All that is excluded now, or once was."""
+        policies = {self._present, *(period.policy for period in self._periods)}
+        return {entry for rules in policies for entry in rules.exclude}
+
     def allows_now(self, *folders: str) -> bool:
         return self._allows(self._present, folders)
 

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from recalletta import git
 from recalletta.agents.base import Agent, Entry, Event, Facts, Retraction
+from recalletta.capture import removed_worktrees
 from recalletta.capture.cursor import Cursor
 from recalletta.config import Config
 from recalletta.model import Message, Project, Session, stable_id
@@ -170,7 +171,7 @@ class Recorder:
         batch.folders.update(also_in)
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
-            if session := self._session(owner, found):
+            if session := self._session(owner, found, bool(batch.folders)):
                 if session.id != self._session_id(owner):
                     for message in found:
                         message.id, message.session = stable_id(session.id, message.id), session.id
@@ -198,6 +199,17 @@ class Recorder:
                     written[session.id] = written.get(session.id, 0) + count
                     session = sessions.own(self._store, session.id) or session
         return {session: count for session, count in written.items() if count}
+
+    def _register(self, has_others: bool) -> Project:
+        """The folder's project. A new one is local-only if it may be a private one's worktree."""
+        store, where = self._store, self._where()
+        is_guarded = self._config.capture_exclude or inheritance.has_private(store)
+        is_doubtful = (
+            is_guarded and not has_others and removed_worktrees.is_untraceable(self._facts)
+        )
+        if is_doubtful and not projects.at(store, where):
+            return projects.save(store, replace(projects.register(store, where), local_only=True))
+        return projects.register(store, where)
 
     def _move_subagents(self, parent: str, project: str) -> None:
         """Take a session's subagents along into a private project, unless theirs is as private."""
@@ -236,8 +248,11 @@ class Recorder:
             gone = [messages.retraction(m, self._revision(m.revision[2])) for m in stale]
             messages.put(self._store, session, gone, source)
 
-    def _session(self, owner: str | None, found: list[Message]) -> Session | None:
-        """The session of these messages with what is now known of it; None if it is forgotten."""
+    def _session(self, owner: str | None, found: list[Message], has_others: bool) -> Session | None:
+        """The session of these messages with what is now known of it; None if it is forgotten.
+
+        `has_others` says that it has other folders, by which its privacy is judged.
+        """
         store, facts, name = self._store, self._facts, self._agent.name
         stored = sessions.own(store, key := self._stored_id(owner))
         session = (
@@ -263,7 +278,7 @@ class Recorder:
         branch, commit = facts.branch, facts.commit
         if not stored or (facts.cwd and not stored.cwd and not owner):  # a hook may tell it late
             session.cwd = self._safe(facts.cwd)
-            session.project = projects.register(store, self._where()).id
+            session.project = self._register(has_others).id
             if (checkout := self._where().checkout) and not commit:
                 then, commit = git.head_at(checkout, session.started_at)
                 branch = branch or then

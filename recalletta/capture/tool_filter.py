@@ -13,7 +13,7 @@ from functools import cache, cached_property, partial
 from itertools import islice, pairwise
 from urllib.parse import unquote
 
-from recalletta import folder_lists, mounts, own_output, shell
+from recalletta import files, folder_lists, mounts, own_output, shell
 from recalletta.agents.base import Entry
 from recalletta.capture.cursor import Cursor
 from recalletta.config import Config
@@ -22,7 +22,7 @@ from recalletta.spelling import is_protected
 from recalletta.store import policy, visibility
 from recalletta.store.database import Store
 from recalletta.store.policy import Location, Policy
-from recalletta.store.projects import inheritance
+from recalletta.store.projects import folders_here, inheritance
 from recalletta.text import storable, without_escapes
 
 _REMEMBERED = 128  # hidden calls, and places of hidden results
@@ -30,6 +30,7 @@ _MOST_PATHS = 4000  # of one call or result
 _LONGEST_PATH, _DEEPEST_PATH = 1024, 100
 _HOME = re.compile(r"^(?:\$HOME\b|\$\{HOME\})")
 _PATH_IN_CODE = re.compile(r"""(?<![\w./~:-])(?:~|\.\.|\$HOME|\$\{HOME\})?/[^\s'"`,;:()<>|&\\]+""")
+_WORD = re.compile(r"[)}]?[\w.@+~/-]+")  # the bracket keeps `$(pwd)/a` from looking absolute
 _BRACES = re.compile(r"\{([^{},]*,[^{}]*)\}")
 _VARIABLE = re.compile(r"\$\w+|\$\{\w+\}")
 _PATH_IN_JSON = re.compile(r'"(?:path|file|filename|uri)": ?(?:\{"text": ?)?"([^"\n]+)"')
@@ -55,12 +56,17 @@ class Paths:
         self.allows_file, self.excludes = cache(Policy.allows_file), cache(Policy.excludes)
         self.locate, self._locate_whole = cache(self._locate), cache(Location.of)
         self.project_of_folder = cache(partial(visibility.project_around, store, config))
-        self.expand = cache(_expand)
+        self.expand, self.exists = cache(_expand), cache(_exists)
         self._is_dead = cache(mounts.dead_above)
 
     @cached_property
     def has_private_project(self) -> bool:
         return inheritance.has_private(self._store)
+
+    @cached_property
+    def private_folders(self) -> tuple[str, ...]:
+        known = inheritance.private_here(self._store)
+        return tuple(f for project in known for f in folders_here(self._store, project) if f)
 
     def _locate(self, path: str) -> Location:
         """Most words of a command name no folder and no link, so they share their folder's work."""
@@ -100,6 +106,8 @@ class ToolFilter:
         places = self._cursor.hidden_places
         is_checked = policies or self._paths.has_private_project
         paths = self._named_by(call) if is_checked or places else set()
+        if is_checked and not call.edits:
+            paths |= self._mentioned(call.text, policies, call.folder)
         named = [*map(self._paths.locate, paths)] if is_checked else []
         is_private = not all(
             self._paths.allows_file(rules, where) for rules in policies for where in named
@@ -126,6 +134,7 @@ class ToolFilter:
         if not is_hidden and (policies or self._paths.has_private_project):
             names = _listed_in(result.text)
             paths = self._absolute(names) | self._absolute(names if folder else (), folder)
+            paths |= self._mentioned(result.text, policies, folder)
             listed = [*map(self._paths.locate, paths)]
             is_hidden = any(
                 self._paths.excludes(rules, where) for rules in policies for where in listed
@@ -160,6 +169,28 @@ class ToolFilter:
                 folder = _folder_after(command, folder)
         return named
 
+    def _mentioned(self, text: str, policies: Sequence[Policy], folder: str) -> set[str]:
+        """The paths anywhere in a text that hold the name of an excluded or private folder.
+
+        One that starts from a variable or from elsewhere counts if only that folder has the rest.
+        """
+        found = set()
+        for guarded in {*self._paths.private_folders, *(e for p in policies for e in p.exclude)}:
+            if (name := os.path.basename(guarded) + os.sep) not in text or name == os.sep:
+                continue
+            words = (word for word in _WORD.findall(text) if f"/{name}" in f"/{word}")
+            for word in islice(dict.fromkeys(words), _MOST_PATHS):
+                found |= (plain := self._absolute([word], folder))
+                rest = f"/{word}".partition(f"/{name}")[2]
+                is_elsewhere = not (os.path.isabs(word) or any(map(self._paths.exists, plain)))
+                if (
+                    rest
+                    and is_elsewhere
+                    and self._paths.exists(other := os.path.join(guarded, rest))
+                ):
+                    found |= self._absolute([other])
+        return found
+
     def _absolute(self, names: Iterable[str], folder: str = "") -> set[str]:
         facts = self._cursor.facts
         base = os.path.join(facts.now_in or facts.cwd, _expanded(folder))
@@ -172,6 +203,11 @@ def _expanded(name: str) -> str:
     name = unquote(name.removeprefix("file://")) if name.startswith("file://") else name
     name = _HOME.sub("~", name)
     return os.path.expanduser(name) if name[:2] in ("~", "~/") else name
+
+
+def _exists(path: str) -> bool:
+    real = files.canonical(path)
+    return not (mounts.dead_above(real) or is_protected(real)) and os.path.lexists(real)
 
 
 def _unbraced(word: str) -> list[str]:

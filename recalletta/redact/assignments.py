@@ -130,6 +130,7 @@ _SIGN = r"(?:jwt\.(?:sign|verify|encode|decode)|createHmac)\("
 _CODE = [
     AfterName(rf"((?:{QUOTE}?[\])])?{_FALLBACK}){_STRING}", _assigned),
     AfterName(rf"({QUOTE} ?,(?: *|{_NEXT_LINE})(?:{_DEFAULT})?){_STRING}", _second_argument),
+    AfterName(r"(', +)'[^\s']{0,2} ", _second_argument),  # a salt may have a space anywhere
     AfterName(rf"({QUOTE}, {_OPTIONS}{_DEFAULT}){_STRING}", _nearby),
     AfterName(rf"({QUOTE} (?:value=|(?:env-?)?[dD]efault:)){_STRING}", _nearby),
     AfterName(rf"({QUOTE}?\]? [=!]==? ){_STRING}", _nearby),
@@ -159,7 +160,9 @@ _PROSE = [
     AfterName(rf"((?:{_MARK} ?[:=]|:{_MARK}) +)\S", _assigned),
     AfterName(rf"( (?:is:?|was|to) )(?:{QUOTE}|`)", _stated),
     AfterName(rf"({_MARK}?(?: (?:is:?|was|to|{_DASH}))?(?:[ \t]|\\+t)+){_NO_WORD}", _nearby),
-    AfterName(rf"( (?:for|of|on|to)(?: [\w@.'-]+){{1,4}}(?: is:?|:) +){_NO_WORD}", _nearby),
+    AfterName(
+        rf"((?: is \w+ed)? (?:for|of|on|to)(?: [\w@.'-]+){{1,4}}(?: is:?|:) +){_NO_WORD}", _nearby
+    ),
     AfterName(rf"( \([\w .@-]+\): +){_NO_WORD}", _nearby),
     AfterName(
         rf"({_SOME_WORDS}(?::| {_DASH})(?: +|(?:{_NEXT_LINE}){{1,2}}))[\w+/`]{{12}}", _random

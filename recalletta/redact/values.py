@@ -185,6 +185,8 @@ def _is_assigned_secret(
         return looks_secret(name, value)
     if kind is Kind.HARMLESS or len(value) < 3:
         return False
+    if (before, name, link) == (b":", b"secret", b":"):  # in an ARN, the secret's name follows
+        return False
     if quoted and _is_noise(value):
         return True
     is_abridged = after.startswith(b"...") and len(value) <= 16 and value[-1:] in b"-_"

@@ -274,3 +274,25 @@ def test_our_block_is_not_stored_in_an_entry(memory):
     run("kb", "add", "notes.md", stdin=f"{block('quokka')}\n{mention}")
     assert run("kb", "show", "notes.md").stdout == f"{mention}\n"
     assert "own output" in refused("kb", "add", "copy.md", stdin=block("quokka"))
+
+
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("cat $PWD/../../clients/a.md", "quokka"),
+        ('cat "$(git rev-parse --show-toplevel)/../../clients/a.md"', "quokka"),
+        ("D=~; cat $D/clients/a.md", "quokka"),
+        ("gcc -I../../clients/big a.c", "quokka"),
+        ("du -a ~", "4\t{home}/clients/quokka.md"),
+        ("git status -s", " M payroll/quokka.py"),
+        ("git -C ~ grep --no-index x", "clients/a.md:quokka"),
+        ("make", 'File "{home}/clients/a.py", line 1\n  quokka'),
+    ],
+)
+def test_an_excluded_path_counts_wherever_it_stands(home, memory, shop, command, output):
+    for name in ("clients/a.md", "clients/big", "src/shop/lib/clients/a.md"):
+        (home / name).parent.mkdir(parents=True, exist_ok=True)
+        (home / name).touch()
+    session = Claude(home, shop).prompt("Look").shell(command, output.format(home=home))
+    texts = memory.take(session.shell("cat lib/clients/a.md", "wombat in lib/clients/a.md"))
+    assert "quokka" not in "".join(texts) and "wombat" in texts[-1]
