@@ -179,7 +179,7 @@ def save(name: str, raw: object) -> Value:
     return update(name, lambda _: raw)
 
 
-def update(name: str, change: Callable[[Value], object]) -> Value:
+def update(name: str, change: Callable[[Value | None], object]) -> Value:
     """Replace a setting in the file by what `change` makes of its value there.
 
     A lock covers the reading and the writing, so that commands that run at once lose nothing.
@@ -206,22 +206,12 @@ def checked(name: str, raw: object) -> Value:
         raise UsageError(f"{error} Nothing was changed.") from None
 
 
-def in_file(name: str) -> Value:
-    """A setting as the file has it. It is the default if it is missing there, or is unusable."""
-    default: Value = getattr(Config(), SETTINGS[name].name)
+def in_file(name: str) -> Value | None:
+    """A setting as the file has it, or its default. None if the file's value cannot be used."""
     try:
-        return _convert(name, _read().get(name, default))
+        return _convert(name, _read().get(name, getattr(Config(), SETTINGS[name].name)))
     except ValueError:
-        return default
-
-
-def is_faulty(name: str) -> bool:
-    """Whether the file has a value for this setting that cannot be used."""
-    try:
-        _convert(name, _read().get(name, in_file(name)))
-    except ValueError:
-        return True
-    return False
+        return None
 
 
 def _edited(name: str, value: object) -> bytes:

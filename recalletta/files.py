@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from recalletta import mounts, paths, spelling
+from recalletta import disk_names, mounts, paths
 
 _DRAFT_SECONDS = 3600
 _MARKS = {
@@ -107,8 +107,8 @@ def canonical(path: str | os.PathLike[str]) -> str:
     with suppress(OSError, ValueError):  # a NUL in it, or a working folder that is gone
         name = os.path.expanduser(name)
         if os.name != "posix":
-            return spelling.composed(os.path.normcase(os.path.realpath(name)))
-        return spelling.resolve(name if os.path.isabs(name) else os.path.join(os.getcwd(), name))
+            return disk_names.composed(os.path.normcase(os.path.realpath(name)))
+        return disk_names.resolve(name if os.path.isabs(name) else os.path.join(os.getcwd(), name))
     return os.path.normpath(name)
 
 
@@ -134,7 +134,8 @@ def is_within(path: str, folder: str) -> bool:
     if path == folder or path.startswith(prefix):
         return True
     if not (
-        os.path.isabs(folder) and spelling.folded(path + os.sep).startswith(spelling.folded(prefix))
+        os.path.isabs(folder)
+        and disk_names.folded(path + os.sep).startswith(disk_names.folded(prefix))
     ):
         return False
-    return spelling.are_one(os.sep.join(path.split(os.sep)[: prefix.count(os.sep)]), folder)
+    return disk_names.are_one(os.sep.join(path.split(os.sep)[: prefix.count(os.sep)]), folder)

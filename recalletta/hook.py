@@ -57,7 +57,7 @@ class _Run:
             try:
                 took = time.monotonic() - self._began
                 if outcome != hooklog.OK:
-                    self.mark_lost()
+                    self._mark_lost()
                 hooklog.record(self.agent, self.event, took, characters, outcome)
                 output = output or self.silence
                 while output:
@@ -72,13 +72,19 @@ class _Run:
             finally:
                 os._exit(0)
 
-    def mark_lost(self, suffix: str = "") -> None:
+    def mark_unfinished(self) -> None:
+        """Record by when this run will have ended, since a hook that is killed can record nothing."""
+        self._leave_marker(self.id + client.UNFINISHED, time.time() + _DEADLINE_SECONDS)
+
+    def _mark_lost(self) -> None:
         """Record that this run did not deliver, so that its context is offered again."""
+        self._leave_marker(self.id, time.time())
+
+    def _leave_marker(self, name: str, at: float) -> None:
         try:
             os.makedirs(folder := paths.in_data(client.LOST_FOLDER), exist_ok=True)
-            open(marker := os.path.join(folder, self.id + suffix), "wb").close()
-            if suffix:  # its time says by when this run will have ended
-                os.utime(marker, (time.time() + _DEADLINE_SECONDS,) * 2)
+            open(marker := os.path.join(folder, name), "wb").close()
+            os.utime(marker, (at, at))
         except OSError:
             pass
 
@@ -102,7 +108,7 @@ def main() -> None:
             run.silence = b"{}"
             named.append(f"event={own[own.index('--event') + 1]}")
         request = _request("\0".join(named), _pass_on(notifier) if notifier else _read_input())
-        run.mark_lost(client.UNFINISHED)  # now, since a hook that is killed can record nothing
+        run.mark_unfinished()
         head, _, output = _answer(request).partition(b"\n")
         run.event, outcome, characters, receipt = (head.decode() + "\t").split("\t")[:4]
         run.end(outcome, int(characters), output, receipt)

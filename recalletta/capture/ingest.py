@@ -24,6 +24,7 @@ from recalletta.capture import cursor as cursors
 from recalletta.capture import periods, removed_worktrees, tool_filter, transcripts
 from recalletta.capture.cursor import Cursor
 from recalletta.capture.recorder import Recorder
+from recalletta.capture.tool_paths import PathLookups
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UnknownFolder
 from recalletta.model import stable_id
@@ -63,7 +64,7 @@ class Ingest:
         self.config = config.load()
         self.policy = periods.reconcile(self.store, self.config)
         self.redaction = redaction.current(self.store, self.config)
-        self.paths = tool_filter.Paths(self.store, self.config)
+        self.paths = PathLookups(self.store, self.config)
 
     def read(
         self, agent: Agent, path: str, go_on: Callable[[int], bool] = lambda _: True

@@ -39,6 +39,7 @@ class Gate:
         )
         self._periods = [_Period(_decode(row[0]), row[1:3], row[3:5]) for row in rows]
         self._present = present
+        self._policies = {present, *(period.policy for period in self._periods)}
         self.is_open = present == _UNRESTRICTED and not rows  # as it usually is
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
@@ -49,13 +50,11 @@ class Gate:
         return is_same and ended == len(self._periods)
 
     def listed_folders(self) -> set[str]:
-        policies = {self._present, *(period.policy for period in self._periods)}
-        return {folder for rules in policies for folder in (*rules.exclude, *rules.only)}
+        return {folder for rules in self._policies for folder in (*rules.exclude, *rules.only)}
 
     def exclusions(self) -> set[str]:
         """All that is excluded now, or once was."""
-        policies = {self._present, *(period.policy for period in self._periods)}
-        return {entry for rules in policies for entry in rules.exclude}
+        return {entry for rules in self._policies for entry in rules.exclude}
 
     def allows_now(self, *folders: str) -> bool:
         return self._allows(self._present, folders)

@@ -18,14 +18,14 @@ from recalletta.store.database import Store
 app = typer.Typer()
 
 
-def save_setting(name: str, change: Callable[[config.Value], object]) -> config.Value:
+def save_setting(name: str, change: Callable[[config.Value | None], object]) -> config.Value:
     """Change a setting, marking this moment as the one where a new policy begins.
 
     Only the user may make a change that loosens privacy.
     """
     before = config.in_file(name)
     after = config.checked(name, change(before))
-    if policy.is_loosened(name, before, after) or (config.is_list(name) and config.is_faulty(name)):
+    if policy.is_loosened(name, before, after):
         invoker.require_user(f"make {name} less private")
     with Store() as store:
         with suppress(RecallettaError):  # this may be the change that mends the file
@@ -53,13 +53,14 @@ def exclude(
     output.result(as_json, listed, *([said] if said else listed))
 
 
-def _without(listed: config.Value, folder: str) -> list[str]:
+def _without(listed: config.Value | None, folder: str) -> list[str]:
+    """The exclusions less those that name this folder."""
     assert isinstance(listed, tuple)
     return [entry for entry in listed if folder not in folder_lists.resolve([entry])]
 
 
 def _add_exclusion(spelling: str) -> str:
-    config.load()  # a list with a fault would count as empty, and all its entries would be lost
+    config.load()  # raises if the list has a fault, which only the user can correct
     folder, entry = folder_lists.absolute(spelling), folder_lists.portable(spelling)
     save_setting("capture.exclude", lambda listed: [*_without(listed, folder), entry])
     if not folder_lists.first_match(folder):

@@ -102,7 +102,7 @@ class Policy(Struct, frozen=True):
 
     def allows_file(self, where: Location) -> bool:
         """Whether a tool call that names this path may be stored."""
-        return not self.excludes(where) and (self._is_in_only(where) or _is_nobodys(where))
+        return not self.excludes(where) and (self._is_in_only(where) or _is_system_path(where))
 
     def excludes(self, where: Location) -> bool:
         """Whether a path lies in an excluded folder, or is reached through one."""
@@ -118,8 +118,8 @@ class Policy(Struct, frozen=True):
         )
 
 
-def _is_nobodys(where: Location) -> bool:
-    """Whether a path is the system's or a scratch file, or only looks like one, as /api/users."""
+def _is_system_path(where: Location) -> bool:
+    """Whether a path is in a system or scratch folder, or is no path at all, as /api/users."""
     top = os.sep.join(where.places[0].split(os.sep)[:2])
     if top == os.sep or not files.is_folder(top):
         return True
@@ -151,11 +151,13 @@ def may_hold(own: Project | None, other: Project) -> bool:
     return other.local_only <= is_local and other.isolated <= is_isolated
 
 
-def is_loosened(name: str, before: Value, after: Value) -> bool:
+def is_loosened(name: str, before: Value | None, after: Value) -> bool:
     """Whether this change to a setting lets more be captured, sent or lost."""
     if before == after:
         return False
-    if isinstance(before, tuple) and isinstance(after, tuple):
+    if isinstance(after, tuple):
+        if not isinstance(before, tuple):  # a list with a fault may have held anything
+            return True
         if name.startswith("redact."):
             return not {*before} <= {*after}
         old, new = folder_lists.resolve(before), folder_lists.resolve(after)

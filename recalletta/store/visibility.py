@@ -7,6 +7,7 @@ from recalletta.config import Config
 from recalletta.model import Project
 from recalletta.store import policy, projects, withholding
 from recalletta.store.database import Store
+from recalletta.store.projects import inheritance
 from recalletta.store.sessions import Scope
 
 PAUSED = "Memory is paused, so nothing is recalled. The user ends that with `recalletta unpause`."
@@ -21,7 +22,7 @@ def refusal(store: Store, config: Config, *folders: str) -> str | None:
 
 def for_agent(store: Store, config: Config, own: Project | None) -> Scope:
     """All that an agent may see: nothing excluded, and no private project but its own."""
-    hidden = _private_projects(store)
+    hidden = inheritance.private_ids(store)
     rules = policy.of_settings(config)
     if rules.has_lists:
         gate = withholding.Gate(store, rules)
@@ -33,7 +34,7 @@ def for_agent(store: Store, config: Config, own: Project | None) -> Scope:
 def in_project(store: Store, config: Config, own: Project, without: tuple[str, ...]) -> Scope:
     """The part of `for_agent` that lies in the agent's own project, less the sessions `without`."""
     # A subagent's match counts for its parent, which may have moved into a private project.
-    hidden = tuple(_private_projects(store) - {own.id})
+    hidden = tuple(inheritance.private_ids(store) - {own.id})
     return Scope(own.id, hidden, without=without + _excluded_sessions(store, config, own.id))
 
 
@@ -41,10 +42,6 @@ def project_around(store: Store, config: Config, path: str) -> Project | None:
     """The project whose privacy covers a file or a folder."""
     where = projects.place(config, path)
     return projects.at(store, where) or projects.enclosing(store, where)
-
-
-def _private_projects(store: Store) -> set[str]:
-    return set(store.column("SELECT id FROM projects WHERE local_only OR isolated"))
 
 
 def _excluded_sessions(store: Store, config: Config, project: str | None) -> tuple[str, ...]:

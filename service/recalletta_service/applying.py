@@ -22,7 +22,7 @@ from recalletta.model import (
     Version,
 )
 from recalletta.redact import Redactor
-from recalletta_service import share_merging
+from recalletta_service import merged_shares
 from recalletta_service.access import remotes
 from recalletta_service.model import Opaque, Stored, kind_of
 from recalletta_service.storage import Records
@@ -110,7 +110,7 @@ class _Merger:
             for other in records.every(Project):  # the first sign of a merge, if it comes apart
                 is_new = remotes(other) & gained and remotes(other).isdisjoint(remotes(stored))
                 if is_new and records.survivor(other.id) == other.id:
-                    share_merging.narrow(records, stored.id, other.id)
+                    merged_shares.narrow(records, stored.id, other.id)
         before = records.survivor(sent.id)
         self._put(sent, stored, result)
         if (after := records.survivor(sent.id)) != before:
@@ -121,7 +121,7 @@ class _Merger:
             self._writer.release(sent.id)
 
     def _fold(self, merged: Project, survivor: str) -> None:
-        share_merging.follow_merge(self._records, merged, survivor)
+        merged_shares.follow_merge(self._records, merged, survivor)
         self._writer.move(merged.id, survivor)
         project = self._records.project(survivor)
         if project and project.merged_into:  # in a ring, it stands again, and can be shared

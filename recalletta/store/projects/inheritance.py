@@ -31,6 +31,10 @@ def has_private(store: Store) -> bool:
     return bool(store.value(f"SELECT 1 FROM projects WHERE {_PRIVATE}"))
 
 
+def private_ids(store: Store) -> set[str]:
+    return set(store.column(f"SELECT id FROM projects WHERE {_PRIVATE}"))
+
+
 def private_here(store: Store) -> list[Project]:
     """Return the private projects to which a session whose folder is unknown may belong."""
     return [p for p in rows.select(store, _PRIVATE) if any(folders_here(store, p))]
