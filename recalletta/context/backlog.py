@@ -2,7 +2,7 @@
 
 from recalletta import times
 from recalletta.config import Config
-from recalletta.knowledge.maintenance import reach
+from recalletta.knowledge.maintenance import noticing, reach
 from recalletta.model import Project
 from recalletta.store import tasks
 from recalletta.store.database import Store
@@ -18,6 +18,8 @@ def line(store: Store, config: Config, project: Project | None) -> str | None:
     found = tasks.waiting(store, "project = ? AND kind = ?", project.id, tasks.EXTRACT)
     if reach.has_provider(config):
         found = [task for task in found if task.created_at < times.now() - _PROVIDERS_TIME]
+    else:  # the built-in extractor is about to do the English ones
+        found = [task for task in found if not noticing.is_english(task)]
     if not (found and (count := len(reach.permitted(store, config, found)))):
         return None
     return (

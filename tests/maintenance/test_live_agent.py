@@ -10,7 +10,7 @@ from recalletta.knowledge.maintenance import planning
 from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.tools import TOOLS
-from tests.support.maintenance import FOUND, RULE, SPANISH
+from tests.support.maintenance import ENGLISH, FOUND, RULE, SPANISH
 
 
 def call(shop, tool, cwd=None, **arguments):
@@ -62,3 +62,10 @@ def test_a_provider_gets_its_chance_before_the_agent_is_asked(shop, openai):
     assert line(shop) is None
     shop.store.run("UPDATE tasks SET created_at = created_at - ?", times.HOUR)
     assert line(shop)
+
+
+def test_an_agent_is_not_asked_about_a_prompt_that_the_extractor_will_read(shop):
+    shop.say(ENGLISH)
+    assert line(shop) is None
+    shop.say(SPANISH)
+    assert line(shop).startswith("Memory backlog: 1 prompt")

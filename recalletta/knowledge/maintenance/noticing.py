@@ -119,6 +119,13 @@ def catch_up(store: Store, config: Config) -> None:
         extract_english(store, config)
 
 
+def is_english(task: Task) -> bool:
+    """Return whether the built-in extractor can read the task's prompt."""
+    from recalletta.knowledge.wording import screen  # most callers have no task
+
+    return screen.is_english(task.subject)
+
+
 def _is_rule_shaped(text: str) -> bool:
     from recalletta.knowledge.wording import screen  # most callers have no new prompt
 
@@ -138,9 +145,9 @@ def _queue(store: Store, config: Config, project: str, redacted: Prompt) -> None
 
 def _extract(store: Store, config: Config, task: Task) -> bool:
     from recalletta.knowledge.maintenance import extraction
-    from recalletta.knowledge.wording import extract, screen
+    from recalletta.knowledge.wording import extract
 
-    if not screen.is_english(task.subject):
+    if not is_english(task):
         return False
     statements = extract.rules_in(task.subject)
     with store.transaction():
