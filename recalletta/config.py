@@ -218,7 +218,7 @@ def _edited(name: str, value: object) -> bytes:
     """The file's bytes with one value replaced or added, under the key as the user spelled it."""
     import tomli_w
 
-    from recalletta import tomltext
+    from recalletta import toml_editor
 
     *section, key = name.split(".")
     if not path().exists():
@@ -228,7 +228,7 @@ def _edited(name: str, value: object) -> bytes:
     section = [spelled for spelled in document if [spelled.lower()] == section][:1] or section
     keys = next((k for k, _ in _flatten(document) if _name(k) == name), (*section, key))
     try:
-        parse_toml(edited := tomltext.put(text, keys, value))
+        parse_toml(edited := toml_editor.put(text, keys, value))
     except (ValueError, TypeError, AttributeError):
         raise RecallettaError(
             f"{path()} uses a part of the name {name} for something else. Nothing was changed.",

@@ -10,7 +10,7 @@ import os
 import sys
 import time
 
-from recalletta import client, hooklog, paths
+from recalletta import daemon_client, hook_log, paths
 
 USAGE = """usage: recalletta-hook [--data-dir DIR] [--config-dir DIR] AGENT
                        [--event NAME | --wait | --notify [COMMAND...] JSON]
@@ -44,7 +44,7 @@ class _Run:
     def end_at_deadline(self) -> None:
         time.sleep(_DEADLINE_SECONDS)
         try:  # ending can hang too: on a dead disk, or on output that nobody reads
-            _thread.start_new_thread(self.end, (hooklog.MISSED,))
+            _thread.start_new_thread(self.end, (hook_log.MISSED,))
             time.sleep(_ENDING_SECONDS)
         finally:
             os._exit(0)
@@ -56,25 +56,29 @@ class _Run:
         with self._ending:
             try:
                 took = time.monotonic() - self._began
-                if outcome != hooklog.OK:
+                if outcome != hook_log.OK:
                     self._mark_lost()
-                hooklog.record(self.agent, self.event, took, characters, outcome)
+                hook_log.record(self.agent, self.event, took, characters, outcome)
                 output = output or self.silence
                 while output:
                     output = output[os.write(1, output) :]
                 if receipt:  # only now has the mail in it been handed over
-                    from recalletta.mail import signals
+                    from recalletta.mail import ipc
 
-                    signals.leave_receipt(receipt)
+                    ipc.leave_receipt(receipt)
                 os.unlink(
-                    os.path.join(paths.data_dir(), client.LOST_FOLDER, self.id + client.UNFINISHED)
+                    os.path.join(
+                        paths.data_dir(),
+                        daemon_client.LOST_FOLDER,
+                        self.id + daemon_client.UNFINISHED,
+                    )
                 )
             finally:
                 os._exit(0)
 
     def mark_unfinished(self) -> None:
         """Record by when this run will have ended, since a hook that is killed can record nothing."""
-        self._leave_marker(self.id + client.UNFINISHED, time.time() + _DEADLINE_SECONDS)
+        self._leave_marker(self.id + daemon_client.UNFINISHED, time.time() + _DEADLINE_SECONDS)
 
     def _mark_lost(self) -> None:
         """Record that this run did not deliver, so that its context is offered again."""
@@ -82,7 +86,7 @@ class _Run:
 
     def _leave_marker(self, name: str, at: float) -> None:
         try:
-            os.makedirs(folder := paths.in_data(client.LOST_FOLDER), exist_ok=True)
+            os.makedirs(folder := paths.in_data(daemon_client.LOST_FOLDER), exist_ok=True)
             open(marker := os.path.join(folder, name), "wb").close()
             os.utime(marker, (at, at))
         except OSError:
@@ -101,7 +105,7 @@ def main() -> None:
         os.umask(0o077)
         arguments = sys.argv[1:]
         cut = arguments.index("--notify") if "--notify" in arguments else len(arguments)
-        own, notifier = client.take_folders(arguments[:cut]), arguments[cut + 1 :]
+        own, notifier = daemon_client.take_folders(arguments[:cut]), arguments[cut + 1 :]
         run.agent = next((word for word in own if not word.startswith("-")), run.agent)
         named = [run.agent, f"run={run.id}"]
         if "--event" in own[:-1]:  # such an agent also wants an object where others want nothing
@@ -121,7 +125,7 @@ def _wait() -> None:
         from recalletta.mail import waiter
 
         os.umask(0o077)
-        agent = next(w for w in client.take_folders(sys.argv[1:]) if not w.startswith("-"))
+        agent = next(w for w in daemon_client.take_folders(sys.argv[1:]) if not w.startswith("-"))
         waiter.main(lambda: _request(agent, _read_input(), waiter.VARIABLES))
     finally:
         os._exit(0)
@@ -155,22 +159,22 @@ def _request(agent: str, payload: bytes, more: tuple[str, ...] = ()) -> bytes:
 
 
 def _answer(request: bytes) -> bytes:
-    is_alone, is_late = client.is_disabled() or not client.HAS_SOCKETS, False
+    is_alone, is_late = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS, False
     if not is_alone:
         try:
-            answer = client.call("hook", request, _DAEMON_SECONDS)
+            answer = daemon_client.call("hook", request, _DAEMON_SECONDS)
         except OSError as error:
             is_late = isinstance(error, TimeoutError)
         else:
-            if client.is_outdated():
-                client.start_on_demand()
+            if daemon_client.is_outdated():
+                daemon_client.start_on_demand()
             return answer
     _leave_note(request)
     if not (is_alone or is_late):
-        client.start_on_demand()
-    from recalletta.daemon import hooks
+        daemon_client.start_on_demand()
+    from recalletta.hooks import handler
 
-    return hooks.answer_in_process(request, is_alone=is_alone, is_late=is_late)
+    return handler.answer_in_process(request, is_alone=is_alone, is_late=is_late)
 
 
 def _leave_note(request: bytes) -> None:
@@ -186,7 +190,7 @@ def _leave_note(request: bytes) -> None:
             for key, value in given
             if key == "source" or key.lower().endswith(_NAMING_KEYS) or isinstance(value, int)
         }
-        os.makedirs(folder := paths.in_data(client.NOTES_FOLDER), exist_ok=True)
+        os.makedirs(folder := paths.in_data(daemon_client.NOTES_FOLDER), exist_ok=True)
         note = os.path.join(folder, f"{time.time_ns():016x}{os.urandom(8).hex()}")
         with open(note + paths.DRAFT, "wb") as file:
             file.write(b"\0".join(names) + b"\0\0" + json.dumps(fields).encode())

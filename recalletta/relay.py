@@ -18,10 +18,10 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
-from recalletta import __version__, client
-from recalletta.mail import signals
-from recalletta.mcp import links, tools
-from recalletta.mcp.links import Link
+from recalletta import __version__, daemon_client
+from recalletta.mail import ipc
+from recalletta.mcp import tools, transport
+from recalletta.mcp.transport import Link
 
 VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # that have a handshake
 
@@ -45,7 +45,7 @@ class Relay:
         self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._link: Link | None = None
         self._is_connecting = False
-        self._is_alone = client.is_disabled() or not client.HAS_SOCKETS
+        self._is_alone = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS
         self._losses = 0
         self._handshake = b""
         self._unanswered: dict[object, bytes] = {}
@@ -61,7 +61,7 @@ class Relay:
             try:
                 self._events.get(timeout=_QUIET_SECONDS if self._unanswered else None)()
             except Empty:
-                if self._link and not self._is_alone and not links.is_daemon_alive():
+                if self._link and not self._is_alone and not transport.is_daemon_alive():
                     self._losses = _MOST_LOSSES
                     self._close()
         self._close()
@@ -72,9 +72,9 @@ class Relay:
         self._events.put(self._part)
 
     def _hear_server(self) -> None:
-        link = None if self._is_alone or self._losses >= _MOST_LOSSES else links.to_daemon()
+        link = None if self._is_alone or self._losses >= _MOST_LOSSES else transport.to_daemon()
         self._is_alone = link is None
-        link = link or links.to_own_server()
+        link = link or transport.to_own_server()
         self._events.put(partial(self._opened, link))
         for line in _lines(link.receive):
             if line.endswith(b"\n"):  # or else the server died while writing it
@@ -142,8 +142,8 @@ class Relay:
             self._losses = 0
             self._output(line)
         match message:
-            case {"result": {"_meta": {signals.RECEIPT_KEY: str(token)}}}:
-                signals.leave_receipt(token)
+            case {"result": {"_meta": {ipc.RECEIPT_KEY: str(token)}}}:
+                ipc.leave_receipt(token)
 
     def _refuse(self, key: object, code: int, text: str) -> None:
         self._output(_line(id=key, error={"code": code, "message": text}))
@@ -213,7 +213,7 @@ def _header(agent: str) -> bytes:
 
 
 def main() -> int:
-    match client.take_folders(sys.argv[1:]):
+    match daemon_client.take_folders(sys.argv[1:]):
         case []:
             agent = ""
         case ["--agent", agent]:
@@ -230,7 +230,7 @@ def main() -> int:
     protocol = os.dup(1)
     os.dup2(2, 1)
     with suppress(BrokenPipeError, KeyboardInterrupt):  # the agent has gone
-        Relay(_header(agent), lambda line: links.write(protocol, line)).run(
+        Relay(_header(agent), lambda line: transport.write(protocol, line)).run(
             lambda: os.read(0, 65536)
         )
     return 0

@@ -7,7 +7,7 @@ from tests.mail.live import Live
 pytestmark = pytest.mark.slow
 
 PLAYS_THE_USER = (
-    "tests/knowledge/kb/test_entries.py::test_a_command_run_from_an_agents_shell_is_marked_as_its"
+    "tests/kb/test_entries.py::test_a_command_run_from_an_agents_shell_is_marked_as_its"
 )
 
 

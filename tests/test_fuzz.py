@@ -13,17 +13,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recalletta import agents, files, times
-from recalletta.capture import archive, contract
+from recalletta.capture import export_file, external_format
 from recalletta.config import Config
-from recalletta.daemon.hooks import Request
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.install.draft import Draft, Unusable
-from recalletta.knowledge.kb import writing
-from recalletta.knowledge.rules import learning, scanning
+from recalletta.hooks.handler import Request
+from recalletta.install.settings_file import Draft, Unusable
+from recalletta.kb import entries
 from recalletta.redact import Redactor
-from recalletta.search import question
-from recalletta.store import changes, sessions
-from recalletta.web import trees
+from recalletta.rules import lifecycle, scan
+from recalletta.search import query_parser
+from recalletta.store import sessions
+from recalletta.store.replication import serialize
+from recalletta.web import markdown_ast
 from tests.agents.test_contract import IN_FILES, INDEX, SAMPLES, _paths
 from tests.support.transcripts import Claude
 
@@ -64,8 +65,8 @@ def test_a_date_is_a_period_that_runs_forward_or_is_refused(text):
 
 @given(made_of('a::b¦x_y¦"¦(¦*¦ AND ¦in May¦31 feb 2024¦999 months ago¦?¦ ¦\0¦\ud83d¦İ¦ß¦日本¦\\'))
 def test_any_query_is_read_and_can_mark_a_text(text):
-    assert all(term.stem for term in question.read(text).terms)
-    parts = trees.marked([text], trees.wanted(text))
+    assert all(term.stem for term in query_parser.read(text).terms)
+    parts = markdown_ast.marked([text], markdown_ast.wanted(text))
     assert "".join(part if isinstance(part, str) else part[2] for part in parts) == text
 
 
@@ -82,8 +83,8 @@ def test_the_redactor_removes_a_key_from_any_text_and_then_rests(text):
     made_of("---\n¦globs: *\n¦# Rules\n¦- ¦1. ¦> ¦Never ¦x:¦\n¦\r¦  ¦```¦|-|¦<!--¦-->¦**¦[a](¦)")
 )
 def test_any_markdown_gives_a_plain_tree_and_rules_of_one_line(text):
-    assert json.loads(json.dumps(tree := trees.markdown(text))) == tree
-    assert not [rule for rule in scanning._rules_in(text) if "\n" in rule]
+    assert json.loads(json.dumps(tree := markdown_ast.markdown(text))) == tree
+    assert not [rule for rule in scan._rules_in(text) if "\n" in rule]
 
 
 @given(
@@ -118,7 +119,9 @@ def test_any_hook_payload_is_read_by_any_agent(data, name):
 def test_a_capture_is_text_that_can_be_stored_or_is_refused(data):
     fields = dict.fromkeys(("harness", "text", "session_id", "cwd", "project"), "a")
     with suppress(UsageError):
-        capture = contract.checked(with_junk(data, fields | {"event": "turn_end", "contract": 1}))
+        capture = external_format.checked(
+            with_junk(data, fields | {"event": "turn_end", "contract": 1})
+        )
         assert b"\0" not in "".join(vars(capture).values()).encode()
 
 
@@ -138,11 +141,13 @@ def test_damaged_bytes_never_break_a_transcripts_reader(home, data, sample):
 @cache
 def dumped(memory, home):
     memory.take(Claude(home, home).turn("Why is tax doubled?").shell("ls", "a.py"))
-    learning.correct(memory.store, Config(), "Never use tabs", None)
-    writing.write(memory.store, str, None, "a.md", "Text", "user")
+    lifecycle.correct(memory.store, Config(), "Never use tabs", None)
+    entries.write(memory.store, str, None, "a.md", "Text", "user")
     with (path := home / "whole.jsonl").open("wb") as file:
         chosen = sessions.select(memory.store, "TRUE")
-        archive.write_jsonl(changes.dump(memory.store, chosen, is_whole=True, project=None), file)
+        export_file.write_jsonl(
+            serialize.dump(memory.store, chosen, is_whole=True, project=None), file
+        )
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
@@ -152,4 +157,4 @@ def test_a_wrong_value_in_an_export_costs_at_most_its_line(home, memory, data):
     fresh = {"id": data.draw(st.binary(min_size=16, max_size=16)).hex()}
     wrong = with_junk(data, data.draw(st.sampled_from(records)) | fresh)
     (path := home / "export.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(wrong)}\n")
-    assert archive.load(memory.store, path, print)[1] <= 1
+    assert export_file.load(memory.store, path, print)[1] <= 1

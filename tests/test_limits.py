@@ -10,8 +10,8 @@ import pytest
 
 from recalletta import config, files, relay
 from recalletta.agents import records
-from recalletta.install.draft import Draft, Unusable
-from recalletta.knowledge.rules import instructions, scanning
+from recalletta.install.settings_file import Draft, Unusable
+from recalletta.rules import instruction_files, scan
 from tests.support.commands import refused
 
 pytestmark = pytest.mark.slow
@@ -23,26 +23,26 @@ CONSTANTS = {
     "One line": "agents.records:MAX_RECORD_BYTES",
     "A file that must": "agents.records:MAX_DOCUMENT_BYTES",
     "An Empryo log": "agents.empryo:MAX_LOG_BYTES",
-    "The text of one": "capture.contract:MAX_TEXT_BYTES",
+    "The text of one": "capture.external_format:MAX_TEXT_BYTES",
     "Parts of a dotted": "config:_MOST_KEY_PARTS",
-    "Its `session_id`": "capture.contract:_LONGEST_NAME",
-    "Messages in one": "capture.generic:_MAX_MESSAGES",
+    "Its `session_id`": "capture.external_format:_LONGEST_NAME",
+    "Messages in one": "capture.external:_MAX_MESSAGES",
     "A hook's input": "hook:_MAX_INPUT_BYTES",
     "An MCP request": "relay:_MOST_LINE_BYTES",
     "A request to the dashboard": "web.app:MOST_BYTES",
-    "A query": "search.question:MAX_CHARACTERS",
+    "A query": "search.query_parser:MAX_CHARACTERS",
     "`config.toml`": "config:_MOST_BYTES",
-    "An agent's settings": "install.draft:_MOST_BYTES",
-    "A key": "cli.keys:_MOST_BYTES",
-    "A rule": "knowledge.rules.learning:TEXT_LIMIT",
-    "An instruction file": "knowledge.rules.instructions:READ_BYTES",
-    "Rules from one": "knowledge.rules.scanning:MOST_RULES",
-    "An entry's path": "knowledge.kb.naming:LONGEST_PATH",
-    "An entry": "knowledge.kb.writing:MOST_CHARACTERS",
-    "A message between": "mail.sending:MOST_BYTES",
-    "A file for `why`": "context.why:MAX_BYTES",
-    "A model's reply": "knowledge.maintenance.providers:_BODY_LIMIT",
-    "Levels of Markdown": "web.trees:_DEEPEST",
+    "An agent's settings": "install.settings_file:_MOST_BYTES",
+    "A key": "cli.key_input:_MOST_BYTES",
+    "A rule": "rules.lifecycle:TEXT_LIMIT",
+    "An instruction file": "rules.instruction_files:READ_BYTES",
+    "Rules from one": "rules.scan:MOST_RULES",
+    "An entry's path": "kb.paths:LONGEST_PATH",
+    "An entry": "kb.entries:MOST_CHARACTERS",
+    "A message between": "mail.send:MOST_BYTES",
+    "A file for `why`": "history.why:MAX_BYTES",
+    "A model's reply": "llm.client:_BODY_LIMIT",
+    "Levels of Markdown": "web.markdown_ast:_DEEPEST",
     "Wake-ups": "mail.delivery:MOST_WAKE_UPS",
     "Restores": "sync.account:_MOST_RESTORES",
 }
@@ -114,7 +114,7 @@ def test_what_never_ends_in_settings_is_searched_once(unit):
 
 def test_scan_says_that_a_file_is_too_long_and_takes_no_half_rule(home):
     start, end = b"- Never use tabs\n\n", b"\n\n- Always push to main"
-    filler = b"x" * (instructions.READ_BYTES - len(start + end))
+    filler = b"x" * (instruction_files.READ_BYTES - len(start + end))
     (home / "AGENTS.md").write_bytes(start + filler + end + b" through a pull request")
-    found = scanning.findings(str(home), (cut := []).append)
+    found = scan.findings(str(home), (cut := []).append)
     assert (found, cut) == ([("Never use tabs", "AGENTS.md")], ["AGENTS.md"])

@@ -13,10 +13,10 @@ from types import SimpleNamespace
 import psutil
 import pytest
 
-from recalletta import agents, client, files, git, times
-from recalletta.capture import transcripts
+from recalletta import agents, daemon_client, files, git, times
+from recalletta.capture import discovery
 from recalletta.install import commands
-from recalletta.mail import hosts
+from recalletta.mail import agent_process
 from recalletta.store import projects
 from tests.support.hooks import fire, payload
 from tests.support.transcripts import Claude, Codex
@@ -104,11 +104,13 @@ def test_on_windows_the_daemon_gets_no_console_window_and_holds_no_project_folde
     machine, memory, monkeypatch
 ):
     started = []
-    monkeypatch.setattr(client, "sys", SimpleNamespace(platform="win32", executable=sys.executable))
+    monkeypatch.setattr(
+        daemon_client, "sys", SimpleNamespace(platform="win32", executable=sys.executable)
+    )
     monkeypatch.setattr(subprocess, "CREATE_NO_WINDOW", 0x8000000, raising=False)
     monkeypatch.setattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0x200, raising=False)
     monkeypatch.setattr(subprocess, "Popen", lambda _, **options: started.append(options))
-    client.spawn({})
+    daemon_client.spawn({})
     assert started[0]["creationflags"] == 0x8000200
     assert os.path.samefile(started[0]["cwd"], machine.data)
 
@@ -147,7 +149,7 @@ def test_under_launchd_protected_folders_are_not_looked_into(home, machine, memo
         assert memory.take(Claude(home, folder).prompt("hello")) == ["hello"]
     assert git.locate(str(private)) is None
     assert sorted(projects.names(memory.store).values()) == ["acme/shop", "diary"]
-    roots = transcripts.saved_roots(memory.store, agents.named("empryo"))
+    roots = discovery.saved_roots(memory.store, agents.named("empryo"))
     assert roots == [str(shop / ".empryo/sessions")]
 
 
@@ -168,7 +170,7 @@ def test_a_repository_that_refuses_to_be_read_affects_no_other(home, machine, me
 def test_on_macos_a_process_is_still_known_after_the_clock_is_set(monkeypatch):
     monkeypatch.setattr(times, "sys", SimpleNamespace(platform="darwin"))
     anyone = SimpleNamespace(name="pi", is_process=lambda *_: True)
-    host = hosts.above(os.getppid(), [anyone])
+    host = agent_process.above(os.getppid(), [anyone])
     create_time = psutil.Process.create_time
     monkeypatch.setattr(psutil.Process, "create_time", lambda self: create_time(self) + 3600)
     assert host.is_alive()

@@ -11,11 +11,12 @@ import pytest
 from typer.testing import CliRunner
 
 from recalletta import config, files
-from recalletta.capture import transcripts
-from recalletta.cli import keys
-from recalletta.daemon.hooks import Request
-from recalletta.install.draft import Draft
-from recalletta.knowledge.rules import instructions, scanning
+from recalletta.capture import discovery
+from recalletta.cli import key_input
+from recalletta.hooks.handler import Request
+from recalletta.install.settings_file import Draft
+from recalletta.rules import instruction_files
+from recalletta.rules import scan as rules_scan
 from tests.agents.test_contract import IN_FILES, INDEX, SAMPLES
 from tests.support.commands import data, refused, run
 from tests.support.transcripts import Claude
@@ -101,11 +102,11 @@ def scan(save):
     put("shop/.cursor/rules/style.mdc", save(RULES))
     put("shop/package.json", save('{\n"scripts": {"test": "jest"}}\n'))
     put("shop/Makefile", save("lint:\n\truff\n"))
-    return scanning.findings(files.canonical("shop"))
+    return rules_scan.findings(files.canonical("shop"))
 
 
 def publish(save):
-    return files.decode(instructions.published(save("# Zoë\n"), ["Use tabs"])).split()
+    return files.decode(instruction_files.published(save("# Zoë\n"), ["Use tabs"])).split()
 
 
 def hook_payload(save):
@@ -115,7 +116,7 @@ def hook_payload(save):
 
 def key(save):
     with CliRunner().isolation(input=save("rcl_a-b_C12345\n")):
-        return keys.read("")
+        return key_input.read("")
 
 
 WAYS_IN = {
@@ -143,7 +144,7 @@ def test_input_as_people_save_it_gives_what_clean_input_gives(way):
 
 def test_a_transcript_is_read_however_it_is_saved_and_whatever_its_endings_case():
     def read(path):
-        agent = transcripts.recognise(path)
+        agent = discovery.recognise(path)
         return agent and (agent.name, [record.data for record in agent.records(path, 0)])
 
     kinds = {(s["agent"], Path(s["path"]).suffix): SAMPLES / s["path"] for s in INDEX}
@@ -175,7 +176,7 @@ def test_names_may_be_in_any_letter_case(home):
 
     put("shop/Agents.MD", b"- Never push to main")
     put("shop/.cursor/rules/a.MDC", RULES.replace("globs", "Globs").encode())
-    assert [found.text for found in scanning.findings(str(home / "shop"))][:2] == [
+    assert [found.text for found in rules_scan.findings(str(home / "shop"))][:2] == [
         "Never push to main",
         "In *.py: Never use tabs",
     ]

@@ -9,12 +9,12 @@ from pathlib import Path
 from recalletta import agents, config, files, git, mounts
 from recalletta.agents import records
 from recalletta.agents.base import Agent
-from recalletta.capture import archive, periods, transcripts, upkeep
+from recalletta.capture import discovery, export_file, pauses, refresh_derived
 from recalletta.capture.ingest import Ingest, first_folder
 from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
-from recalletta.store import redaction, sources
+from recalletta.store import redaction, transcript_offsets
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance
 from recalletta.text import plural, storable
@@ -61,12 +61,14 @@ def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summ
         # Now, or it would go over all that is about to be read as well.
         redaction.catch_up(store, redaction.current(store, config.load()))
         if not (named or project):
-            periods.trust_the_past(store)
+            pauses.trust_the_past(store)
         read(store, plan(store, named))
         if not named and (jobs := plan_in_projects(store, ".")):
             read(store, jobs)
         with bars("Indexing") as progress:
-            upkeep.settle(store, config.load(), Index(), upkeep.PATIENCE, progress)
+            refresh_derived.settle(
+                store, config.load(), Index(), refresh_derived.PATIENCE, progress
+            )
     return summary
 
 
@@ -88,8 +90,8 @@ def plan(store: Store, named: Sequence[Path]) -> list[Job]:
         _job(found)
         for agent in agents.AGENTS.values()
         if not agent.root_in_projects
-        for found in transcripts.changed(
-            store, agent, transcripts.all_roots(store, agent), importing=True
+        for found in discovery.changed(
+            store, agent, discovery.all_roots(store, agent), importing=True
         )
     ]
 
@@ -99,12 +101,12 @@ def plan_in_projects(store: Store, folder: str) -> list[Job]:
     return [
         _job(found)
         for agent in agents.AGENTS.values()
-        if (roots := transcripts.roots_in_projects(store, agent, folder))
-        for found in transcripts.changed(store, agent, roots, importing=True)
+        if (roots := discovery.roots_in_projects(store, agent, folder))
+        for found in discovery.changed(store, agent, roots, importing=True)
     ]
 
 
-def _job(found: transcripts.Transcript) -> Job:
+def _job(found: discovery.Transcript) -> Job:
     return found.agent, found.path, _USUAL_BYTES if found.agent.shares_files else found.size
 
 
@@ -118,7 +120,7 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
         raise RecallettaError(f"The mount {mount} does not answer. Nothing was imported.")
     real = os.path.realpath(path)
     if os.path.isdir(real):
-        paths = [entry.path for entry in transcripts.walk(real) if _may_hold_sessions(entry.path)]
+        paths = [entry.path for entry in discovery.walk(real) if _may_hold_sessions(entry.path)]
     elif os.path.isfile(real) and os.access(real, os.R_OK):
         paths = [real]
     else:
@@ -128,7 +130,7 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
     read = {
         known: signature
         for agent in agents.AGENTS.values()
-        for known, signature in sources.signatures(
+        for known, signature in transcript_offsets.signatures(
             store, agent.name, agent.parser_version, False
         ).items()
     }
@@ -136,12 +138,12 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
     for file, status in sorted(((p, os.stat(p)) for p in paths), key=lambda pair: pair[1].st_mtime):
         if read.get(file) == (status.st_size, status.st_mtime_ns):
             recognised += 1
-        elif archive.is_export(Path(file)):
+        elif export_file.is_export(Path(file)):
             recognised += 1
             yield None, file, status.st_size
-        elif agent := transcripts.recognise(Path(file)):
+        elif agent := discovery.recognise(Path(file)):
             recognised += 1
-            for found in sorted(transcripts.held_in(agent, file), key=lambda t: t.modified):
+            for found in sorted(discovery.held_in(agent, file), key=lambda t: t.modified):
                 is_read = read.get(found.path) == (found.size, found.modified)
                 if not (is_read or agent.is_superseded(file)):
                     yield _job(found)
@@ -182,7 +184,7 @@ def run(
             summary.failed += outcome.failed
             summary.note(path, outcome.problem)
         else:
-            received, skipped = archive.load(store, Path(path), advance)
+            received, skipped = export_file.load(store, Path(path), advance)
             summary.sessions.update(received.sessions)
             summary.messages += received.messages
             summary.knowledge += received.knowledge

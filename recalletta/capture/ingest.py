@@ -20,17 +20,18 @@ import msgspec
 from recalletta import config, folder_lists, times
 from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, Status, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
-from recalletta.capture import cursor as cursors
-from recalletta.capture import periods, removed_worktrees, tool_filter, transcripts
-from recalletta.capture.cursor import Cursor
+from recalletta.capture import checkpoint as cursors
+from recalletta.capture import discovery, pauses, removed_worktrees, tool_filter
+from recalletta.capture.checkpoint import Cursor
 from recalletta.capture.recorder import Recorder
 from recalletta.capture.tool_paths import PathLookups
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UnknownFolder
 from recalletta.model import stable_id
-from recalletta.store import projects, redaction, sources, workspaces
+from recalletta.store import projects, redaction, transcript_offsets
 from recalletta.store.database import Store, as_json
-from recalletta.store.policy import Location
+from recalletta.store.privacy import workspaces
+from recalletta.store.privacy.policy import Location
 from recalletta.text import one_line, plural, storable
 
 _BATCH_CHARACTERS = 2_000_000
@@ -62,7 +63,7 @@ class Ingest:
 
     def _load_rules(self) -> None:
         self.config = config.load()
-        self.policy = periods.reconcile(self.store, self.config)
+        self.policy = pauses.reconcile(self.store, self.config)
         self.redaction = redaction.current(self.store, self.config)
         self.paths = PathLookups(self.store, self.config)
 
@@ -72,7 +73,7 @@ class Ingest:
         """Read a transcript. After each commit `go_on` gets the offset, and may call a halt."""
         outcome = Outcome(withheld=self.policy.paused)
         while not outcome.withheld:
-            source = sources.get(self.store, path, agent.name)
+            source = transcript_offsets.get(self.store, path, agent.name)
             try:
                 if status := agent.status(path):
                     _Reading(self, agent, source, status, outcome).run(go_on)
@@ -95,8 +96,8 @@ class Ingest:
         outcome.failed, outcome.problem = True, f"cannot be read: {one_line(reason, 200)}"
         if isinstance(error, UnknownFolder):
             why = f"{error.folder} may be private, and {error.reason}"
-            outcome.problem = f"{transcripts.WAITING}: {one_line(storable(why), 600)}"
-        source = sources.get(self.store, path, agent.name)
+            outcome.problem = f"{discovery.WAITING}: {one_line(storable(why), 600)}"
+        source = transcript_offsets.get(self.store, path, agent.name)
         if source.problem != outcome.problem:
             log.warning("%s %s", path, outcome.problem)
         source.problem = outcome.problem
@@ -104,10 +105,10 @@ class Ingest:
             with suppress(OSError):
                 if status := agent.status(path):
                     _pass_over(source, agent, status)
-        sources.save(self.store, source)
+        transcript_offsets.save(self.store, source)
 
 
-def _pass_over(source: sources.Source, agent: Agent, status: Status) -> None:
+def _pass_over(source: transcript_offsets.Source, agent: Agent, status: Status) -> None:
     """Note the file as seen but keep its cursor, so that it waits for a change or an import."""
     source.size, source.modified, source.withheld = status.size, status.modified, True
     if source.parser != agent.parser_version:
@@ -119,7 +120,7 @@ class _Reading:
         self,
         ingest: Ingest,
         agent: Agent,
-        source: sources.Source,
+        source: transcript_offsets.Source,
         status: Status,
         outcome: Outcome,
     ) -> None:
@@ -129,9 +130,7 @@ class _Reading:
         self._cursor = cursor = cursors.resume(source, agent, status)
         self._parser = agent.parser(self._path, cursor.facts, cursor.memory)
         self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, cursor)
-        self._gate = periods.Gate(
-            self._store, ingest.policy, transcripts.name_of(agent, source.path)
-        )
+        self._gate = pauses.Gate(self._store, ingest.policy, discovery.name_of(agent, source.path))
         self._tools = tool_filter.ToolFilter(ingest.paths, cursor)
         self._known: set[str] = set()  # folders
         self._ordinal = 0
@@ -160,7 +159,7 @@ class _Reading:
 
     def _is_mere_history(self) -> bool:
         """Old transcripts are `import`'s job, until something new is said in one."""
-        size = transcripts.history_size(self._store, self._agent, self._source.path)
+        size = discovery.history_size(self._store, self._agent, self._source.path)
         if size is None or (self._status.size < size and not is_compressed(self._path)):
             return False
         scratch = Cursor()
@@ -265,11 +264,11 @@ class _Reading:
             yield
 
     def _withhold(self) -> None:
-        source = sources.get(self._store, self._source.path, self._agent.name)
+        source = transcript_offsets.get(self._store, self._source.path, self._agent.name)
         _pass_over(source, self._agent, self._status)
         source.problem = None
         with self._transaction():
-            sources.save(self._store, source)
+            transcript_offsets.save(self._store, source)
         self._outcome.withheld = True
 
     def _commit(self, *, finished: bool) -> None:
@@ -286,11 +285,11 @@ class _Reading:
         cursor.facts.branch = cursor.facts.branch and rules.text(cursor.facts.branch)
         source.progress = _encode(cursor)
         with self._transaction():
-            key = sources.save(store, source)
+            key = transcript_offsets.save(store, source)
             written = self._recorder.write(key, self._workspace[1:] if cursor.entries else ())
             if sweep:
                 self._recorder.sweep(key)
-            transcripts.leave_history(store, self._agent, source.path)
+            discovery.leave_history(store, self._agent, source.path)
             if written:
                 store.set(f"captured:{self._agent.name}", times.now())
         self._outcome.messages.update(written)

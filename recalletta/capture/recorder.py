@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from recalletta import git
 from recalletta.agents.base import Agent, Entry, Event, Facts, Retraction
 from recalletta.capture import removed_worktrees
-from recalletta.capture.cursor import Cursor
+from recalletta.capture.checkpoint import Cursor
 from recalletta.config import Config
 from recalletta.model import Message, Project, Session, stable_id
-from recalletta.store import erasure, messages, projects, sessions, visibility
+from recalletta.store import erasure, messages, projects, sessions
 from recalletta.store.database import Store
+from recalletta.store.privacy import visibility
 from recalletta.store.projects import inheritance
 from recalletta.store.projects.locations import folders_here
 from recalletta.store.redaction import Redaction

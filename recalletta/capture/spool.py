@@ -12,9 +12,9 @@ from pathlib import Path
 
 from recalletta import agents, files, paths
 from recalletta.agents.base import Agent
-from recalletta.capture import transcripts
+from recalletta.capture import discovery
 from recalletta.model import stable_id
-from recalletta.store import sources
+from recalletta.store import transcript_offsets
 from recalletta.store.database import Store
 
 _QUIET_SECONDS = 1800
@@ -43,7 +43,7 @@ def due(store: Store) -> Iterator[tuple[Agent, str]]:
                     yield agent, path
                 continue
             folders = [path] if path else hooked_roots(store, agent)
-            for found in transcripts.changed(store, agent, folders, importing=False):
+            for found in discovery.changed(store, agent, folders, importing=False):
                 add(agent, found.path)
                 yield agent, found.path
             pointer.unlink()
@@ -76,13 +76,13 @@ def _pointers() -> Iterator[tuple[Path, Agent, str]]:
 def hooked_roots(store: Store, agent: Agent) -> list[str]:
     """With hooks in one project alone, the agent's other transcripts are not ours to read."""
     is_hooked = agent.name in store.get("hooked", [])
-    return transcripts.saved_roots(store, agent) if is_hooked else []
+    return discovery.saved_roots(store, agent) if is_hooked else []
 
 
 def _is_unread(store: Store, agent: Agent, path: str, pointer: Path) -> bool:
     active = pointer.stat().st_mtime
     if agent.is_transcript(path) and (status := agent.status(path)):
-        source = sources.get(store, path, agent.name)
+        source = transcript_offsets.get(store, path, agent.name)
         active = max(active, status.modified / 1e9)
         is_read = (source.size, source.modified) == (status.size, status.modified)
         if not is_read and not (source.problem and time.time() - active > _QUIET_SECONDS):

@@ -10,11 +10,11 @@ from collections.abc import Iterable, Sequence
 
 from recalletta import own_output
 from recalletta.agents.base import Entry
-from recalletta.capture.cursor import Cursor
+from recalletta.capture.checkpoint import Cursor
 from recalletta.capture.tool_paths import PathFinder, PathLookups, last_folder
 from recalletta.model import stable_id
-from recalletta.store import policy
-from recalletta.store.policy import Location, Policy
+from recalletta.store.privacy import policy
+from recalletta.store.privacy.policy import Location, Policy
 from recalletta.text import storable
 
 _REMEMBERED = 128  # hidden calls, and places of hidden results

@@ -13,9 +13,9 @@ from recalletta import files, folder_lists, mounts, shell
 from recalletta.agents.base import Entry, Facts
 from recalletta.config import Config
 from recalletta.disk_names import is_protected
-from recalletta.store import visibility
 from recalletta.store.database import Store
-from recalletta.store.policy import Location, Policy
+from recalletta.store.privacy import visibility
+from recalletta.store.privacy.policy import Location, Policy
 from recalletta.store.projects import folders_here, inheritance
 from recalletta.text import storable, without_escapes
 

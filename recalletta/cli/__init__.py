@@ -16,7 +16,7 @@ from recalletta.cli import output
 from recalletta.errors import ReadOnlyData, RecallettaError
 
 MODULES = {
-    "setup": ("init", "setup", "install-hooks"),
+    "init": ("init", "setup", "install-hooks"),
     "recall": ("start", "search", "show", "history"),
     "ui": ("ui",),
     "why": ("why",),
@@ -29,16 +29,16 @@ MODULES = {
     "monitor": ("monitor",),
     "mail": ("sessions", "send", "inbox"),
     "capture": ("capture",),
-    "transfer": ("import", "export"),
+    "import_export": ("import", "export"),
     "privacy": ("exclude", "pause", "unpause"),
     "forget": ("forget",),
     "project": ("project",),
     "login": ("login", "logout"),
-    "syncing": ("sync", "queue"),
+    "sync": ("sync", "queue"),
     "embeddings": ("embeddings",),
     "status": ("status",),
     "doctor": ("doctor",),
-    "hook": ("hook",),
+    "hook_stats": ("hook",),
     "daemon": ("daemon",),
     "config": ("config",),
 }

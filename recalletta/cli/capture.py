@@ -7,10 +7,10 @@ from typing import Annotated, BinaryIO
 import typer
 
 from recalletta import config as settings
-from recalletta.capture import contract, generic, upkeep
+from recalletta.actions import daemon_control
+from recalletta.capture import external, external_format, refresh_derived
 from recalletta.cli import options, output
 from recalletta.model import Json
-from recalletta.operations import control
 from recalletta.search.index import Index
 from recalletta.store.database import Store
 
@@ -47,16 +47,16 @@ def capture(
         "text": text,
     }
     if text_file is None and all(value is None for value in flags.values()):
-        fields = contract.read_json(_stdin())
+        fields = external_format.read_json(_stdin())
     else:
         fields = flags | {"text": _text(text, text_file)}
-    given = contract.checked(fields if version is None else fields | {"contract": version})
+    given = external_format.checked(fields if version is None else fields | {"contract": version})
     config = settings.load()
     with Store() as store:
-        outcome = generic.put(store, config, given, given.cwd or options.cwd())
+        outcome = external.put(store, config, given, given.cwd or options.cwd())
         if outcome.stored:
-            upkeep.settle(store, config, Index(), wait=0)
-            control.wake()
+            refresh_derived.settle(store, config, Index(), wait=0)
+            daemon_control.wake()
     if outcome.is_withheld:
         output.note("Not stored: capture is paused, or this folder is excluded.")
     elif outcome.is_redacted:
@@ -65,17 +65,17 @@ def capture(
 
 def _text(text: str | None, file: Path | None) -> str:
     if file is None:
-        return contract.read_text(_stdin()) if text is None else text
+        return external_format.read_text(_stdin()) if text is None else text
     if text is not None:
-        raise contract.refusal("Give --text or --text-file, not both.")
+        raise external_format.refusal("Give --text or --text-file, not both.")
     try:
         with file.open("rb") as stream:
-            return contract.read_text(stream)
+            return external_format.read_text(stream)
     except OSError as error:
-        raise contract.refusal(f"Cannot read {file}: {error.strerror}.") from None
+        raise external_format.refusal(f"Cannot read {file}: {error.strerror}.") from None
 
 
 def _stdin() -> BinaryIO:
     if sys.stdin is None or sys.stdin.isatty():
-        raise contract.refusal("Nothing is piped in, and there is no --text or --text-file.")
+        raise external_format.refusal("Nothing is piped in, and there is no --text or --text-file.")
     return sys.stdin.buffer

@@ -7,14 +7,14 @@ from typing import Annotated
 import typer
 
 from recalletta import config, folder_lists, redact
-from recalletta.cli import output, patterns
+from recalletta.cli import config_patterns, output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError, UsageError
 
 app = typer.Typer()
 group = typer.Typer(help="Read and change settings.", no_args_is_help=True)
 app.add_typer(group, name="config")
-group.command("patterns")(patterns.list_patterns)
+group.command("patterns")(config_patterns.list_patterns)
 
 Name = Annotated[str, typer.Argument(autocompletion=lambda: list(config.SETTINGS))]
 
@@ -33,7 +33,7 @@ def get(name: Name, as_json: AsJson = False) -> None:
     name = config.find(name)
     value = _value(settings := config.load(), name)
     if name == "redact.patterns":
-        patterns.note_account_patterns(settings)
+        config_patterns.note_account_patterns(settings)
     output.result(as_json, value, _shown(value))
 
 
@@ -53,7 +53,7 @@ def set_value(
     had_patterns = "redact.patterns" in config.origins()
     saved = save_setting(name, lambda _: value)
     if name.startswith("redact."):
-        patterns.after_setting(name, had_patterns=had_patterns)
+        config_patterns.after_setting(name, had_patterns=had_patterns)
         _redact_stored_text()
     if not config.is_list(name) and os.environ.get(config.variable(name)):
         output.note(f"{config.variable(name)} is set, and overrides the file.")
@@ -79,14 +79,14 @@ def _items(name: str, values: list[str]) -> list[str]:
 
 
 def _redact_stored_text() -> None:
-    from recalletta.capture import upkeep
-    from recalletta.operations import control
+    from recalletta.actions import daemon_control
+    from recalletta.capture import refresh_derived
     from recalletta.search.index import Index
     from recalletta.store.database import Store
 
     with Store() as store, output.progress("Redacting") as progress:
-        upkeep.settle(store, config.load(), Index(), upkeep.PATIENCE, progress)
-    control.wake()
+        refresh_derived.settle(store, config.load(), Index(), refresh_derived.PATIENCE, progress)
+    daemon_control.wake()
 
 
 @group.command("list")

@@ -7,14 +7,14 @@ from contextlib import contextmanager
 import typer
 
 from recalletta import config, paths
+from recalletta.actions import daemon_control
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError
-from recalletta.install import ledger, unit
+from recalletta.install import autostart, manifest
+from recalletta.install.autostart import Unit
 from recalletta.install.edits import Edits
-from recalletta.install.unit import Unit
 from recalletta.model import Json
-from recalletta.operations import control
 
 app = typer.Typer()
 group = typer.Typer(no_args_is_help=True, help="Manage the background process.")
@@ -33,7 +33,7 @@ def install(as_json: AsJson = False) -> None:
 def uninstall(as_json: AsJson = False) -> None:
     """Stop it and remove its unit. Hooks still start it when they need it."""
     if remove_unit():
-        control.stop()
+        daemon_control.stop()
     _show(as_json)
 
 
@@ -41,7 +41,7 @@ def uninstall(as_json: AsJson = False) -> None:
 def start(as_json: AsJson = False) -> None:
     """Start it, and keep it running when idle."""
     config.load()
-    control.bring_up(stay=True)
+    daemon_control.bring_up(stay=True)
     _show(as_json)
 
 
@@ -57,7 +57,7 @@ def restart(as_json: AsJson = False) -> None:
     """Stop it and start it, which applies its settings."""
     config.load()
     bring_down()
-    control.bring_up(stay=True)
+    daemon_control.bring_up(stay=True)
     _show(as_json)
 
 
@@ -68,27 +68,27 @@ def status(as_json: AsJson = False) -> None:
 
 
 def state() -> Json:
-    pid, managed = control.pid(), unit.installed()
-    health = control.health() if pid else None
+    pid, managed = daemon_control.pid(), autostart.installed()
+    health = daemon_control.health() if pid else None
     return {
         "running": pid is not None,
         "pid": pid,
         "reachable": health is not None,
         "version": health and health["version"],
         "unit": managed and str(managed.path),
-        "log": os.path.join(paths.data_dir(), control.LOG_FILE),
+        "log": os.path.join(paths.data_dir(), daemon_control.LOG_FILE),
     }
 
 
 def bring_down() -> None:
-    if managed := unit.installed():
+    if managed := autostart.installed():
         with _or_note():
             managed.stop()
-    control.stop()  # a hook may have started one outside the unit
+    daemon_control.stop()  # a hook may have started one outside the unit
 
 
 def install_unit() -> None:
-    if not (managed := unit.here()):
+    if not (managed := autostart.here()):
         raise RecallettaError(
             "A unit needs systemd or launchd. Nothing was changed.", fix="recalletta daemon start"
         )
@@ -102,12 +102,12 @@ def install_unit() -> None:
         _write(managed, wanted=False)
         raise RecallettaError(f"{error} No unit was installed.", fix=error.fix) from None
     bring_down()
-    control.bring_up(stay=True)
+    daemon_control.bring_up(stay=True)
 
 
 def remove_unit() -> bool:
     """False if there was none."""
-    if managed := unit.installed():
+    if managed := autostart.installed():
         with _or_note():
             managed.disable()
         _write(managed, wanted=False)
@@ -115,7 +115,7 @@ def remove_unit() -> bool:
 
 
 def _write(managed: Unit, *, wanted: bool) -> None:
-    with ledger.locked():
+    with manifest.locked():
         edits = Edits()
         (edits.add if wanted else edits.remove)(managed.file())
         for change in edits.changes():
@@ -137,7 +137,7 @@ def _show(as_json: bool) -> None:
     said = (
         f"The daemon is running (pid {now['pid']})." if now["pid"] else "The daemon is not running."
     )
-    if now["pid"] and not now["reachable"] and control.can_ask():
+    if now["pid"] and not now["reachable"] and daemon_control.can_ask():
         said += " It does not answer; `recalletta daemon restart` replaces it."
     starts = (
         f"It starts at login, by {now['unit']}."

@@ -9,18 +9,19 @@ from typing import Annotated
 import msgspec
 import typer
 
-from recalletta import client, config, paths
-from recalletta.capture import periods, upkeep
+from recalletta import config, daemon_client, paths
+from recalletta.actions import daemon_control, rebuild_store
+from recalletta.actions import status as actions_status
+from recalletta.capture import pauses, refresh_derived
 from recalletta.cli import daemon, options, output
 from recalletta.cli.options import AsJson
 from recalletta.config import Config
 from recalletta.errors import ReadOnlyData, RecallettaError
+from recalletta.install import autostart, plan
 from recalletta.install import doctor as settings_doctor
-from recalletta.install import plan, unit
 from recalletta.install.doctor import FIX, Findings
-from recalletta.knowledge.maintenance import access
+from recalletta.maintenance import provider_settings
 from recalletta.model import Json
-from recalletta.operations import control, rebuilding, report
 from recalletta.search.index import Index
 from recalletta.store import database
 from recalletta.store.database import Store
@@ -95,10 +96,10 @@ def _examine(found: Findings, *, thoroughly: bool) -> Json:
     with _noting(found, "store"), Store() as store:
         database.check(store, thoroughly=thoroughly)
         _check_recovery(found, store)
-        status, concerns = report.examine(store)
+        status, concerns = actions_status.examine(store)
         captured = {agent["name"]: agent["last_captured_at"] for agent in status["agents"]}
         shown |= _check_status(found, status, concerns)
-        for advice in access.advice(store, settings):
+        for advice in provider_settings.advice(store, settings):
             found.note("maintenance", str(advice), advice.fix)
         if status["service"]:
             shown["service"]["reachable"] = False
@@ -110,9 +111,9 @@ def _examine(found: Findings, *, thoroughly: bool) -> Json:
 
 
 def _check_recovery(found: Findings, store: Store) -> None:
-    if store.get(rebuilding.UNFINISHED):
+    if store.get(rebuild_store.UNFINISHED):
         found.fault("store", "The rebuild of the store is not finished.", FIX)
-    if store.get(periods.DOUBTED):
+    if store.get(pauses.DOUBTED):
         problem = (
             "What was said before the store was rebuilt is left out, since it is not known what "
             "you forgot or paused. An import brings all of it back."
@@ -127,9 +128,9 @@ def _check_recovery(found: Findings, store: Store) -> None:
 
 def _check_daemon(found: Findings) -> Json:
     now = daemon.state()
-    if now["pid"] and not now["reachable"] and control.can_ask():
-        found.fault("daemon", report.SILENT, FIX)
-    if managed := unit.installed():
+    if now["pid"] and not now["reachable"] and daemon_control.can_ask():
+        found.fault("daemon", actions_status.SILENT, FIX)
+    if managed := autostart.installed():
         if not managed.is_current():
             found.fault("daemon", f"{managed.path} runs another installation of recalletta.", FIX)
         elif not now["pid"]:
@@ -137,8 +138,8 @@ def _check_daemon(found: Findings) -> Json:
     return now
 
 
-def _check_status(found: Findings, status: Json, concerns: list[report.Concern]) -> Json:
-    log = paths.in_data(control.LOG_FILE)
+def _check_status(found: Findings, status: Json, concerns: list[actions_status.Concern]) -> Json:
+    log = paths.in_data(daemon_control.LOG_FILE)
     for area, problem, fix in concerns:
         usual = "correct or remove it" if area == "config" else f"read {log}"
         found.fault(area, problem, fix or usual)
@@ -172,37 +173,37 @@ def _check_pull(found: Findings, pull: Json, *, has_daemon: bool) -> None:
         found.fault("service", problem, "recalletta queue list")
 
 
-def _repair(found: Findings, areas: set[str]) -> rebuilding.Report | None:
+def _repair(found: Findings, areas: set[str]) -> rebuild_store.Report | None:
     """Nothing here deletes data, approves a hook or undoes a choice of the user's."""
     settings, rebuilt, is_wanted = _config(found), None, False
     if found.faults:  # what is right depends on the settings
         return None
     with _noting(found, "daemon"):  # first, since a frozen one may hold the store or the index
         now = daemon.state()
-        if now["pid"] and not now["reachable"] and control.can_ask():
+        if now["pid"] and not now["reachable"] and daemon_control.can_ask():
             daemon.bring_down()
     with _noting(found, "store"):
-        if "store" in areas and rebuilding.is_due():
+        if "store" in areas and rebuild_store.is_due():
             daemon.bring_down()
-            rebuilt = rebuilding.run(settings, output.progress)
+            rebuilt = rebuild_store.run(settings, output.progress)
     with _noting(found, "setup"):
         work = settings_doctor.repair(settings)
         with Store() as store:
             plan.save_agents(store, work.ledger)
     with _noting(found, "index"), Store() as store:
-        is_wanted = bool(control.watched(store) or (rebuilt and account.current(store)))
-        upkeep.settle(store, settings, Index(is_wary=True), _INDEX_WAIT)
+        is_wanted = bool(daemon_control.watched(store) or (rebuilt and account.current(store)))
+        refresh_derived.settle(store, settings, Index(is_wary=True), _INDEX_WAIT)
     with _noting(found, "daemon"):
-        managed = unit.installed()
+        managed = autostart.installed()
         if managed and not managed.is_current():
             daemon.install_unit()
-        elif managed or (is_wanted and not client.is_disabled()):
-            control.bring_up(stay=False)
+        elif managed or (is_wanted and not daemon_client.is_disabled()):
+            daemon_control.bring_up(stay=False)
     return rebuilt
 
 
 def _print(
-    shown: Json, found: Findings, fixed: list[Json], rebuilt: rebuilding.Report | None
+    shown: Json, found: Findings, fixed: list[Json], rebuilt: rebuild_store.Report | None
 ) -> None:
     if rows := [_row(agent) for agent in shown["agents"] if agent["installed"]]:
         heading = ("Agent", "Hooks", "Approved", "Last ran", "MCP", "Last capture", "Settings")
@@ -229,7 +230,7 @@ def _print(
     output.say()
     for fault in fixed:
         output.say(("Fixed: ", "green"), fault["problem"])
-    for line in rebuilding.words(rebuilt) if rebuilt else ():
+    for line in rebuild_store.words(rebuilt) if rebuilt else ():
         output.say(line)
     for mark, items in (
         (("Note: ", "yellow"), found.notes),

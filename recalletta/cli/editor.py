@@ -11,7 +11,7 @@ from pathlib import Path
 
 from recalletta.cli import output
 from recalletta.errors import Conflict, RecallettaError, UsageError
-from recalletta.knowledge.kb import folders
+from recalletta.kb import import_export
 
 
 @contextmanager
@@ -24,7 +24,7 @@ def text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
     elif argument not in (None, "-"):
         yield str(argument)
     elif argument or file or not output.is_interactive():
-        piped = folders.read(sys.stdin.buffer) if sys.stdin else ""
+        piped = import_export.read(sys.stdin.buffer) if sys.stdin else ""
         try:
             yield piped
         except Conflict:
@@ -52,7 +52,7 @@ def _temporary(content: bytes) -> Path:
 
 def _read(path: Path) -> str:
     with path.open("rb") as file:
-        return folders.read(file)
+        return import_export.read(file)
 
 
 def _edit(path: Path) -> None:

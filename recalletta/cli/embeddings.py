@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from recalletta import config as settings
+from recalletta.actions import daemon_control
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
-from recalletta.operations import control
-from recalletta.search.embeddings import source, vectors
+from recalletta.search.embeddings import model_files, vectors
 from recalletta.store.database import Store
 from recalletta.text import plural
 
 if TYPE_CHECKING:
-    from recalletta.search.embeddings.filling import Extent
+    from recalletta.search.embeddings.backfill import Extent
 
 _BOOTSTRAP = "recalletta embeddings bootstrap"
 
@@ -26,7 +26,7 @@ group = typer.Typer(help="Search by meaning too, with a local model.", no_args_i
 app.add_typer(group, name="embeddings")
 
 
-def _dimensions(found: source.Source) -> int:
+def _dimensions(found: model_files.Source) -> int:
     """Runs the model, which proves that it works."""
     from recalletta.search.embeddings import model
 
@@ -37,16 +37,16 @@ def _dimensions(found: source.Source) -> int:
 def setup(
     model: Annotated[
         str | None,
-        typer.Argument(help=f"A Hugging Face name or a folder. At first, {source.DEFAULT}."),
+        typer.Argument(help=f"A Hugging Face name or a folder. At first, {model_files.DEFAULT}."),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Fetch a model and start using it."""
     config = settings.load()
-    name = source.obtain(model or config.embeddings_model or source.DEFAULT)
-    _dimensions(source.find(name))
+    name = model_files.obtain(model or config.embeddings_model or model_files.DEFAULT)
+    _dimensions(model_files.find(name))
     settings.save("embeddings.model", name)
-    control.wake()
+    daemon_control.wake()
     if (config := settings.load()).embeddings_model != name:
         output.note(f"{settings.variable('embeddings.model')} is set, and overrides this choice.")
     _show(replace(config, embeddings_model=name), as_json)
@@ -62,12 +62,12 @@ def _show(config: Config, as_json: bool) -> None:
     facts: Json = {"enabled": False, "model": config.embeddings_model or None, "problem": None}
     facts |= {"folder": None, "dimensions": None, "vectors": 0, "up_to_date": False}
     try:
-        chosen = source.chosen(config)
+        chosen = model_files.chosen(config)
         facts |= {"folder": str(chosen.folder), "dimensions": _dimensions(chosen)}
         with Store() as store, vectors.opened(store) as held:
             facts["vectors"] = 0 if held.reached(chosen.fingerprint) is None else held.count()
             facts |= {"enabled": True, "up_to_date": not held.backlog(chosen.fingerprint)}
-    except (source.Unavailable, vectors.UnusableVectors) as error:
+    except (model_files.Unavailable, vectors.UnusableVectors) as error:
         return output.result(as_json, facts | {"problem": str(error)}, error.explain())
     if as_json:
         return output.as_json(facts)
@@ -93,11 +93,11 @@ def rebuild_index(as_json: AsJson = False) -> None:
 
 
 def _fill(extent: "Extent", as_json: bool) -> None:
-    chosen = source.chosen(settings.load())
-    from recalletta.search.embeddings import filling
+    chosen = model_files.chosen(settings.load())
+    from recalletta.search.embeddings import backfill
 
     with Store() as store, output.progress("Embedding") as progress:
-        count = filling.fill(store, chosen, extent, progress)
+        count = backfill.fill(store, chosen, extent, progress)
     output.result(
         as_json, {"vectors": count}, f"Everything is embedded: {plural(count, 'vector')}."
     )
@@ -106,7 +106,7 @@ def _fill(extent: "Extent", as_json: bool) -> None:
 @group.command()
 def verify(as_json: AsJson = False) -> None:
     """Find missing and stale vectors. Exits with 1 if there are any."""
-    chosen = source.chosen(settings.load())
+    chosen = model_files.chosen(settings.load())
     with Store() as store, vectors.opened(store) as held:
         report = held.verify(chosen.fingerprint)
     counts = ", ".join(f"{count:,} {name}" for name, count in report._asdict().items())

@@ -8,12 +8,12 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files, times
+from recalletta.actions import forget as actions_forget
+from recalletta.actions.forget import SessionChoice, TextChoice
 from recalletta.cli import invoker, options, output, viewer
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import UsageError
 from recalletta.model import SHORT_ID, Json, Session, session_json
-from recalletta.operations import forgetting
-from recalletta.operations.forgetting import SessionChoice, TextChoice
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.text import one_line
@@ -56,13 +56,13 @@ def forget(
         choice: SessionChoice | TextChoice
         secret = _read_secret() if text else ""
         if text:
-            choice = forgetting.of_text(store, secret, any_case=not match_case)
+            choice = actions_forget.of_text(store, secret, any_case=not match_case)
         else:
             scope = sessions.Scope(
                 project=None if project is None else options.any_project(store, config, project).id,
                 ended_before=None if before is None else times.parse_span(before)[0],
             )
-            choice = forgetting.of_sessions(store, ids or [], scope, everything=everything)
+            choice = actions_forget.of_sessions(store, ids or [], scope, everything=everything)
             if not all(map(viewer.visible(store, config).shows, choice.sessions)):
                 invoker.require_user("erase the sessions of a private project from outside it")
         # Excerpts help to decide. Afterwards they would only be one more copy of the text.
@@ -78,7 +78,7 @@ def forget(
         if asks and isinstance(choice, TextChoice) and choice.other_cases:
             offer = f" ({choice.offer()})" if as_json and quotes else ""
             if not output.agrees(f"Forget the other letter cases too{offer}?"):
-                choice = forgetting.of_text(store, secret, any_case=False)
+                choice = actions_forget.of_text(store, secret, any_case=False)
         shown = _json(store, choice, is_agent, quotes)
         service = None
         if not dry_run:
@@ -86,7 +86,7 @@ def forget(
                 invoker.require_user("erase or alter rules or pinned text")
             output.confirm(f"Forget {choice} for good?", yes)
             with output.progress("Erasing") as progress:
-                outcome = forgetting.carry_out(store, config, choice, progress)
+                outcome = actions_forget.carry_out(store, config, choice, progress)
             for note in outcome.notes:
                 output.note(note)
             service = outcome.service
@@ -99,7 +99,7 @@ def _visible(store: Store, chosen: list[Session], is_agent: bool) -> list[Sessio
     if not is_agent:
         return chosen
     for session in chosen:
-        forgetting.blank(session)
+        actions_forget.blank(session)
     shown = filter(viewer.visible(store, settings.load()).shows, chosen)
     return [session for session in shown if not projects.is_private(store, session.project)]
 

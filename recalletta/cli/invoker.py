@@ -11,7 +11,7 @@ from contextlib import suppress
 from recalletta import agents
 from recalletta.cli import output
 from recalletta.errors import RecallettaError
-from recalletta.mail import hosts
+from recalletta.mail import agent_process
 from recalletta.model import stable_id
 
 
@@ -42,7 +42,7 @@ def folders() -> list[str]:
 
     live = [*filter(None, map(presence.get, sessions()))]
     found = [here.cwd for here in live]
-    if not live and (host := hosts.above(os.getppid(), agents.AGENTS.values())):
+    if not live and (host := agent_process.above(os.getppid(), agents.AGENTS.values())):
         hosted = (here for here in presence.every() if here.host and host.is_same(here.host))
         found = [here.cwd for here in hosted if here.reported == "working"][:1]
         if not (found or agents.AGENTS[host.agent].has_editor):
@@ -88,5 +88,5 @@ def _agent_in_environment() -> str | None:
 
 
 def _agent_above() -> str | None:
-    host = hosts.above(os.getppid(), agents.AGENTS.values())
+    host = agent_process.above(os.getppid(), agents.AGENTS.values())
     return host.agent if host else None

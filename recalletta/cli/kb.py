@@ -10,14 +10,15 @@ import typer
 
 from recalletta import config as settings
 from recalletta import times
-from recalletta.cli import editor, hits, options, output, pin, proposals, viewer
+from recalletta.actions import forget
+from recalletta.actions import search as actions_search
+from recalletta.cli import editor, options, output, pin, pin_proposals, search_results, viewer
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
 from recalletta.config import Config
-from recalletta.context import lookup
 from recalletta.errors import Conflict, RecallettaError, UsageError
-from recalletta.knowledge.kb import changes, folders, naming, writing
+from recalletta.kb import changes, import_export, paths
+from recalletta.kb import entries as kb_entries
 from recalletta.model import SHORT_ID, Json
-from recalletta.operations import forgetting
 from recalletta.store import kb, projects, redaction
 from recalletta.store.database import Store
 from recalletta.store.kb import Entry
@@ -44,32 +45,32 @@ class Shelf:
     project: str | None  # None for the global ones
 
     @property
-    def redact(self) -> writing.Redact:
+    def redact(self) -> kb_entries.Redact:
         return redaction.current(self.store, self.config).text
 
     def entry(self, spelling: str, *, or_global: bool = False) -> Entry:
         """To read, a global entry will do. To change one, it must be asked for."""
         shelves = [self.project, None] if or_global else [self.project]
         visible = viewer.visible(self.store, self.config)
-        if found := naming.entry(self.store, spelling, shelves, visible):
+        if found := paths.entry(self.store, spelling, shelves, visible):
             return found
         fix = (
             "add --global"
-            if naming.entry(self.store, spelling, [None], visible)
+            if paths.entry(self.store, spelling, [None], visible)
             else "recalletta kb list"
         )
         which = "entry of this project" if self.project else "global entry"
         raise RecallettaError(f"{spelling!r} is no {which}.", fix=fix)
 
     def own(self, spelling: str) -> Entry:
-        return naming.own(self.entry(spelling))
+        return paths.own(self.entry(spelling))
 
     def json(self, entry: Entry) -> Json:
         return entry.json(projects.names(self.store))
 
     def add(self, path: str, text: str) -> changes.Written:
         viewer.require_may_write(self.store, self.config, self.project)
-        author, redact = proposals.author(self.store), self.redact
+        author, redact = pin_proposals.author(self.store), self.redact
         with self.store.transaction():
             changes.require_free(self.store, self.project, path)
             return changes.write(self.store, redact, self.project, path, text, author)
@@ -78,7 +79,7 @@ class Shelf:
         """Save the next version. If another came after `seen`, show it and ask first."""
         store, redact = self.store, self.redact
         viewer.require_may_write(store, self.config, seen.project)
-        author = proposals.author(store, seen)
+        author = pin_proposals.author(store, seen)
         while True:
             try:
                 with store.transaction():
@@ -99,7 +100,7 @@ class Shelf:
         if written.was_redacted:
             output.note("What looked like a secret was replaced.")
         if written.proposal:
-            proposals.report(as_json, self.json(entry), written.proposal)
+            pin_proposals.report(as_json, self.json(entry), written.proposal)
             return
         done = "Unchanged:" if entry == before else "Saved"
         said = f"{done} {entry.path}, version {entry.version.number} ({entry.id[:SHORT_ID]})."
@@ -138,7 +139,7 @@ def add(
 ) -> None:
     """Write a new entry."""
     with _shelf(project, is_global, create=True) as shelf:
-        path = writing.new_path(shelf.redact, path)
+        path = kb_entries.new_path(shelf.redact, path)
         if kb.at(shelf.store, shelf.project, path):
             raise RecallettaError(
                 f"{path} exists, and was left as it is.",
@@ -175,14 +176,14 @@ def show(
 ) -> None:
     """Print an entry's text."""
     with _shelf(project, is_global) as shelf:
-        entry = naming.as_of(shelf.store, shelf.entry(path, or_global=True), version)
+        entry = paths.as_of(shelf.store, shelf.entry(path, or_global=True), version)
         if entry.owner and not as_json:
             output.note(f"This is {entry.owner}'s, who shares it with you.")
         if entry.version.author == "agent" and not as_json:
             output.note("An agent wrote this version.")
         if not as_json:
             _note_rivals(entry)
-        waiting = proposals.waiting(shelf.store, entry)
+        waiting = pin_proposals.waiting(shelf.store, entry)
         if waiting and not as_json:
             output.note("An agent's change to it waits for the user: `recalletta pin --pending`.")
         shown = shelf.json(entry) | {"text": entry.version.text, "proposals": waiting}
@@ -197,7 +198,7 @@ def list_entries(
     with _shelf(project, is_global) as shelf:
         listed = kb.listed(shelf.store, Scope(shelf.project or kb.NO_PROJECT))
         names = projects.names(shelf.store)
-        waiting = {entry.id: proposals.waiting(shelf.store, entry) for entry in listed}
+        waiting = {entry.id: pin_proposals.waiting(shelf.store, entry) for entry in listed}
     if as_json:
         output.as_json([entry.json(names) | {"proposals": waiting[entry.id]} for entry in listed])
     elif not listed:
@@ -220,8 +221,11 @@ def search(
     with _shelf(project, is_global) as shelf:
         store = shelf.store
         scope = Scope(kb.NO_PROJECT) if is_global else options.scope(store, shelf.config, project)
-        found, names = lookup.search(store, words, scope, limit, [], ["kb"]), projects.names(store)
-    hits.show([lookup.json(hit, names) for hit in found], words, as_json)
+        found, names = (
+            actions_search.search(store, words, scope, limit, [], ["kb"]),
+            projects.names(store),
+        )
+    search_results.show([actions_search.json(hit, names) for hit in found], words, as_json)
 
 
 @group.command()
@@ -234,10 +238,10 @@ def move(
 ) -> None:
     """Give an entry another path. Its id, versions and pin stay."""
     with _shelf(project, is_global) as shelf:
-        entry, target = shelf.own(path), writing.new_path(shelf.redact, new_path)
-        author = proposals.author(shelf.store, entry, "move")
+        entry, target = shelf.own(path), kb_entries.new_path(shelf.redact, new_path)
+        author = pin_proposals.author(shelf.store, entry, "move")
         if proposal := changes.apply(shelf.store, entry, "move", author, target):
-            proposals.report(as_json, shelf.json(entry), proposal)
+            pin_proposals.report(as_json, shelf.json(entry), proposal)
             return
         shown = shelf.json(entry) | {"path": target}
     output.result(as_json, shown, f"Moved {entry.path} to {target}.")
@@ -256,15 +260,15 @@ def remove(
         entry = shelf.own(path)
         what = f"{entry.path} and its {plural(entry.version.number, 'version')}"
         output.confirm(f"Erase {what} for good?", yes)
-        author = proposals.author(shelf.store, entry, "erase")
+        author = pin_proposals.author(shelf.store, entry, "erase")
         with shelf.store.transaction():
             entry = changes.unchanged(shelf.store, entry.id, entry.version.number)
             proposal = changes.apply(shelf.store, entry, "erase", author)
         if proposal:
-            proposals.report(as_json, shelf.json(entry), proposal)
+            pin_proposals.report(as_json, shelf.json(entry), proposal)
             return
         with output.progress("Erasing") as progress:
-            outcome = forgetting.finish(shelf.store, shelf.config, progress)
+            outcome = forget.finish(shelf.store, shelf.config, progress)
         for note in outcome.notes:
             output.note(note)
         output.result(as_json, shelf.json(entry), f"Erased {what}.")
@@ -299,8 +303,8 @@ def import_folder(
         raise RecallettaError(f"{folder} is not a folder.", fix="for one file, kb add PATH --file")
     with _shelf(project, is_global, create=True) as shelf:
         viewer.require_may_write(shelf.store, shelf.config, shelf.project)
-        author = proposals.author(shelf.store)
-        report = folders.take(shelf.store, shelf.redact, shelf.project, folder, author)
+        author = pin_proposals.author(shelf.store)
+        report = import_export.take(shelf.store, shelf.redact, shelf.project, folder, author)
     _report("Imported", report, as_json)
     if not (report.written or report.unchanged or report.proposed):
         raise RecallettaError(f"{folder} has no Markdown file that could be imported.")
@@ -314,13 +318,13 @@ def export_folder(
     with _shelf(project, is_global) as shelf:
         if not (entries := kb.select(shelf.store, f"project IS ? AND {kb.OWN}", shelf.project)):
             raise RecallettaError("There are no such entries to export.", fix="recalletta kb list")
-        report = folders.give(shelf.store, entries, folder)
+        report = import_export.give(shelf.store, entries, folder)
     _report("Exported", report, as_json)
     if report.skipped:
         raise typer.Exit(1)
 
 
-def _report(done: str, report: folders.Report, as_json: bool) -> None:
+def _report(done: str, report: import_export.Report, as_json: bool) -> None:
     for skipped in report.skipped:
         output.note(f"Skipped {skipped['path']}: {skipped['problem']}")
     for path in report.proposed:

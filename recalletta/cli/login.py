@@ -9,17 +9,19 @@ from typing import Annotated
 
 import typer
 
-from recalletta import client, config
-from recalletta.cli import invoker, keys, output, patterns, syncing
+from recalletta import config, daemon_client
+from recalletta.actions import daemon_control
+from recalletta.cli import config_patterns, invoker, key_input, output, sync
 from recalletta.cli.options import AsJson, Yes
-from recalletta.endpoints import is_loopback
 from recalletta.errors import RecallettaError, UsageError
+from recalletta.http_client import is_loopback
 from recalletta.model import LocalOnly, Project
-from recalletta.operations import control
-from recalletta.store import outbox, policy, projects, provenance, sessions, sharing
+from recalletta.store import outbox, projects, sessions, sharing
 from recalletta.store.database import Store
+from recalletta.store.privacy import policy
 from recalletta.store.projects import hashes, inheritance, local_only
-from recalletta.sync import account, choices, puller, remote
+from recalletta.store.replication import provenance
+from recalletta.sync import account, privacy_choices, puller, service_client
 from recalletta.text import plural
 
 _KEY = re.compile(r"rcl_[A-Za-z0-9_-]{8,200}")
@@ -52,7 +54,7 @@ def login(
         raise UsageError(
             "Give one address. Nothing was changed.", fix="recalletta login URL --key KEY"
         )
-    url = remote.parse_url(url)
+    url = service_client.parse_url(url)
     again = ["recalletta", "login", url, *(["--with-pulled"] if with_pulled else [])]
     invoker.require_user("log in to a service", shlex.join(again))  # without the key
     key, settings = _key(key), config.load()
@@ -61,9 +63,9 @@ def login(
         if output.is_interactive():
             output.confirm("Send the key all the same?", yes)
     try:
-        with remote.Remote(url, key) as service:
-            identity, chosen = service.whoami(), choices.fetch(service)
-    except remote.ServiceError as error:
+        with service_client.Remote(url, key) as service:
+            identity, chosen = service.whoami(), privacy_choices.fetch(service)
+    except service_client.ServiceError as error:
         fix = (
             "get a key with `recalletta-service keys create NAME`"
             if error.status == 401
@@ -72,7 +74,7 @@ def login(
         raise RecallettaError(f"{error} Nothing was changed.", fix=fix) from None
     with Store() as store:
         rules = policy.current(store, settings)
-        patterns.before_login(store, settings, yes)
+        config_patterns.before_login(store, settings, yes)
         kept_elsewhere = [choice for choice in chosen if isinstance(choice, LocalOnly)]
         offered = [
             p
@@ -84,8 +86,8 @@ def login(
             offered = _choose(store, offered)
         given = account.Account(url, identity.user, identity.epoch, account.mask(key))
         known = account.log_in(store, given, key, with_pulled=with_pulled)
-        choices.take(store, known, chosen)
-        choices.publish(store, known)
+        privacy_choices.take(store, known, chosen)
+        privacy_choices.publish(store, known)
         outbox.hold_excluded(store, rules)
         pulled = _first_pull(store)
         counts, is_withheld = outbox.counts(store), bool(provenance.foreign(store, known.id))
@@ -106,35 +108,37 @@ def login(
         "key": account.mask(key),
         "projects": names,
         "queue": counts,
-        "pull": syncing.pull_json(pulled),
+        "pull": sync.pull_json(pulled),
     }
     output.result(as_json, shown, *lines)
 
 
 def _first_pull(store: Store) -> puller.Report:
     """Rules and deletions come first. The rest is left to the daemon, if there may be one."""
-    deadline = math.inf if client.is_disabled() else time.monotonic() + _FIRST_PULL_SECONDS
-    report = syncing.pull(store, deadline)
+    deadline = math.inf if daemon_client.is_disabled() else time.monotonic() + _FIRST_PULL_SECONDS
+    report = sync.pull(store, deadline)
     if report.is_complete:
-        syncing.settle(store)
+        sync.settle(store)
     return report
 
 
 def _start_syncing() -> str | None:
     """Returns why no daemon runs. One that has no agent to watch captures nothing."""
-    if client.is_disabled():
-        control.wake()
-        return None if control.pid() else "RECALLETTA_NO_DAEMON is set."
+    if daemon_client.is_disabled():
+        daemon_control.wake()
+        return None if daemon_control.pid() else "RECALLETTA_NO_DAEMON is set."
     try:
         # With the command's settings, since an exclusion may be among them.
-        control.start({name: value for name, value in os.environ.items() if name != _KEY_VARIABLE})
+        daemon_control.start(
+            {name: value for name, value in os.environ.items() if name != _KEY_VARIABLE}
+        )
     except (RecallettaError, OSError):
         return "The daemon did not start: see `recalletta doctor`."
     return None
 
 
 def _outlook(pulled: puller.Report, obstacle: str | None) -> list[str]:
-    lines = [syncing.pull_words(pulled)] * bool(pulled.received)
+    lines = [sync.pull_words(pulled)] * bool(pulled.received)
     if pulled.error:
         lines.append(f"The pull stopped. {pulled.error}")
     if obstacle:
@@ -145,7 +149,7 @@ def _outlook(pulled: puller.Report, obstacle: str | None) -> list[str]:
 
 
 def _key(given: str | None) -> str:
-    given = keys.read("Key (not shown): ") if given is None else given
+    given = key_input.read("Key (not shown): ") if given is None else given
     if _KEY.fullmatch(key := given.strip().lstrip("\ufeff")):
         return key
     raise RecallettaError(
@@ -189,9 +193,9 @@ def logout(as_json: AsJson = False) -> None:
         had_shares = bool(sharing.homes(store))
         account.log_out(store)
         if had_shares:
-            syncing.settle(store)
+            sync.settle(store)
             output.note("What teammates shared with you is erased here; a login brings it back.")
-    control.wake()
+    daemon_control.wake()
     if waiting:
         output.note(
             f"{plural(waiting, 'change')} had not been uploaded; the next login queues all again."

@@ -13,9 +13,10 @@ from recalletta import files, times
 from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson, Limit, ProjectName
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.mail import delivery, directory, presence, sending, wording
+from recalletta.mail import delivery, directory, presence, render
+from recalletta.mail import send as mail_send
 from recalletta.mail.directory import Directory, Member
-from recalletta.mail.sending import Sender
+from recalletta.mail.send import Sender
 from recalletta.model import SHORT_ID
 from recalletta.store import mail
 from recalletta.store.database import Store
@@ -24,7 +25,7 @@ from recalletta.text import one_line
 app = typer.Typer()
 
 _PAUSED = "Memory is paused, and messages with it."
-_MOST_INPUT_BYTES = 4 * sending.MOST_BYTES
+_MOST_INPUT_BYTES = 4 * mail_send.MOST_BYTES
 
 
 @app.command()
@@ -64,11 +65,11 @@ def send(
         if not book.policy.allows(options.cwd()):
             raise RecallettaError("This folder is excluded from memory. Nothing was sent.")
         to = _reachable(book, caller, project)
-        to = [directory.find(words[0], to)] if project is None else sending.others(caller, to)
+        to = [directory.find(words[0], to)] if project is None else mail_send.others(caller, to)
         if project is not None and not (caller.agent or caller.project.isolated):
             caller = Sender(to[0].project)  # the user, who may name an isolated project
-        sent = sending.send(book, caller, to, text)
-        said = [sending.outlook(book, member) for member in to]
+        sent = mail_send.send(book, caller, to, text)
+        said = [mail_send.outlook(book, member) for member in to]
     output.result(as_json, [message.json() for message in sent], *said)
 
 
@@ -100,9 +101,9 @@ def inbox(
     elif not found:
         output.note(_PAUSED if book.policy.paused else "There are no messages.")
     for message in [] if as_json else found[-limit:]:
-        route = f"from {wording.origin(message)} to {message.recipient[:SHORT_ID]}"
+        route = f"from {render.origin(message)} to {message.recipient[:SHORT_ID]}"
         output.say((message.state, "bold"), f"  {route}, ", (times.ago(message.sent_at), "dim"))
-        output.say(wording.quoted(message.text))
+        output.say(render.quoted(message.text))
 
 
 @contextmanager
@@ -139,7 +140,7 @@ def _text(words: list[str]) -> str:
     if not sys.stdin or (not words and sys.stdin.isatty()):
         raise UsageError("There is no text to send.", fix="give it as an argument, or on stdin")
     if len(data := sys.stdin.buffer.read(_MOST_INPUT_BYTES + 1)) > _MOST_INPUT_BYTES:
-        raise sending.too_long()
+        raise mail_send.too_long()
     try:
         return files.decode(data)
     except UnicodeDecodeError:

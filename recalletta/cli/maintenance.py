@@ -6,20 +6,13 @@ from typing import Annotated
 import typer
 
 from recalletta import config, times
-from recalletta.cli import credentials, invoker, options, output
-from recalletta.cli.opening import opened
+from recalletta.cli import invoker, maintenance_credentials, options, output
+from recalletta.cli.open_store import opened
 from recalletta.cli.options import AsJson, Limit
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.maintenance import (
-    cleanup,
-    dispatcher,
-    journal,
-    planning,
-    requested,
-    spending,
-)
+from recalletta.maintenance import cleanup, dispatcher, requested, task_planner, token_budget
 from recalletta.model import SHORT_ID, Json
-from recalletta.store import projects, tasks
+from recalletta.store import maintenance_journal, projects, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 from recalletta.text import one_line, plural
@@ -29,7 +22,7 @@ _INDEX_WAIT = 30.0
 app = typer.Typer()
 group = typer.Typer(help="Keep memory in order, with or without a model.", no_args_is_help=True)
 app.add_typer(group, name="maintenance")
-group.add_typer(credentials.app, name="credentials")
+group.add_typer(maintenance_credentials.app, name="credentials")
 
 
 @group.command()
@@ -48,7 +41,7 @@ def dispatch(
     )
     with Store() as store:
         if dry_run:
-            found = [*tasks.waiting(store), *planning.wanted(store)]
+            found = [*tasks.waiting(store), *task_planner.wanted(store)]
             chosen = dispatcher.sendable(store, settings, found)[:most]
             listed = _tasks_json(store, chosen)
             if as_json:
@@ -89,10 +82,10 @@ def clean_up(
         hidden = options.hidden_projects(store, settings)
         chores = (cleanup.run if apply else cleanup.preview)(store, settings)
         if apply:
-            from recalletta.capture import upkeep
+            from recalletta.capture import refresh_derived
             from recalletta.search.index import Index
 
-            upkeep.settle(store, settings, Index(), _INDEX_WAIT)
+            refresh_derived.settle(store, settings, Index(), _INDEX_WAIT)
     shown = {
         "dry_run": not apply,
         "duplicates": [{"keep": kept.id, "drop": other.id} for kept, other in chores.duplicates],
@@ -123,8 +116,8 @@ def usage(
 ) -> None:
     """Show the tokens spent, by provider and kind of task."""
     with Store() as store:
-        rows = spending.report(store, 0 if since is None else times.parse_span(since)[0])
-        today, cap = spending.today(store), config.load().maintenance_daily_tokens
+        rows = token_budget.report(store, 0 if since is None else times.parse_span(since)[0])
+        today, cap = token_budget.today(store), config.load().maintenance_daily_tokens
     if rows and not as_json:
         heading = ["Provider", "Task", "Requests", "Tokens in", "Tokens out", "Estimated requests"]
         output.table([heading, *([str(cell) for cell in row.values()] for row in rows)])
@@ -138,7 +131,7 @@ def stats(as_json: AsJson = False) -> None:
     settings = config.load()
     with opened() as store:
         counts = sorted(Counter((task.kind, task.state) for task in tasks.select(store)).items())
-        setback = spending.setback(store, settings)
+        setback = token_budget.setback(store, settings)
     if not as_json:
         output.table([(kind, state, str(count)) for (kind, state), count in counts])
     shown = {
@@ -209,7 +202,7 @@ def changes(limit: Limit = 20, as_json: AsJson = False) -> None:
         readable = options.readable(store, config.load())
         if readable.hidden or readable.without:  # a change does not say whose text it holds
             invoker.require_user("list these changes, since some may be private")
-        found = journal.changes(store, limit)
+        found = maintenance_journal.changes(store, limit)
     lines = [line for change in found for line in _describe(change)]
     output.result(as_json, found, *lines or ["Maintenance has changed nothing."])
 
@@ -221,9 +214,9 @@ def undo(
 ) -> None:
     """Take a change back."""
     with Store() as store:
-        if journal.find(store, change)["rules"]:
+        if maintenance_journal.find(store, change)["rules"]:
             invoker.require_user("undo a change to rules")
-        undone = journal.undo(store, change)
+        undone = maintenance_journal.undo(store, change)
     output.result(as_json, undone, *_describe(undone))
 
 

@@ -6,15 +6,15 @@ from typing import Annotated
 import typer
 
 from recalletta import config as settings
-from recalletta.cli import invoker, options, output, proposals
+from recalletta.cli import invoker, options, output, pin_proposals
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.knowledge.kb import changes, naming
+from recalletta.kb import changes, paths
 from recalletta.model import SHORT_ID, Json, Session, session_json
 from recalletta.store import kb, projects
 from recalletta.store.database import Store
 from recalletta.store.kb import Entry
-from recalletta.store.proposals import Action
+from recalletta.store.pin_proposals import Action
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
 
@@ -49,17 +49,17 @@ def pin(
             if pending:
                 if project is None and not is_global and not invoker.agent():
                     scope = Scope()  # as `status` counts them: with those of isolated projects
-                return proposals.show(store, scope, name, as_json)
+                return pin_proposals.show(store, scope, name, as_json)
             entries = [entry for entry in kb.listed(store, scope) if entry.pinned]
             return _list(store, [*entries, *kb.pinned_sessions(store, scope)], as_json)
         if accept:
-            return proposals.accept(store, config, name, yes, as_json)
+            return pin_proposals.accept(store, config, name, yes, as_json)
         if drop:
-            return proposals.drop(store, name, as_json)
+            return pin_proposals.drop(store, name, as_json)
         here = None if is_global else options.known_project(store, config, project) or kb.NO_PROJECT
         readable = options.readable(store, config)
         scope = replace(readable, project=here) if name.lower() == "last" else readable
-        if not (found := naming.entry_or_session(store, name, [here, None], scope)):
+        if not (found := paths.entry_or_session(store, name, [here, None], scope)):
             raise RecallettaError(
                 f"{name!r} names no one entry or session.",
                 fix="recalletta kb list, or recalletta history list",
@@ -68,8 +68,10 @@ def pin(
         action: Action = "unpin" if remove else "pin"
         if remove and not changes.needs_user(store, found, action):
             raise RecallettaError(f"There is no pin on {what}.", fix="recalletta pin --list")
-        if proposal := changes.apply(store, found, action, proposals.author(store, found, action)):
-            return proposals.report(as_json, _json(found, names) | {"pinned": remove}, proposal)
+        if proposal := changes.apply(
+            store, found, action, pin_proposals.author(store, found, action)
+        ):
+            return pin_proposals.report(as_json, _json(found, names) | {"pinned": remove}, proposal)
     where = f"every start context{f' of {names[found.project]}' if found.project else ''}"
     said = f"Unpinned {what}." if remove else f"Pinned {what}: it is in {where}."
     return output.result(as_json, _json(found, names) | {"pinned": not remove}, said)
@@ -101,5 +103,5 @@ def _list(store: Store, pinned: list[Entry | Session], as_json: bool) -> None:
     elif not pinned:
         output.note("Nothing is pinned.")
     else:
-        rows = [row(found, names, proposals.waiting(store, found)) for found in pinned]
+        rows = [row(found, names, pin_proposals.waiting(store, found)) for found in pinned]
         output.table(rows, ("yellow", "bold", "dim"))

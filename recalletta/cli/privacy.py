@@ -7,13 +7,13 @@ from typing import Annotated
 import typer
 
 from recalletta import config, folder_lists, times
-from recalletta.capture import periods
+from recalletta.actions import daemon_control
+from recalletta.capture import pauses
 from recalletta.cli import invoker, output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.operations import control
-from recalletta.store import policy
 from recalletta.store.database import Store
+from recalletta.store.privacy import policy
 
 app = typer.Typer()
 
@@ -29,10 +29,10 @@ def save_setting(name: str, change: Callable[[config.Value | None], object]) -> 
         invoker.require_user(f"make {name} less private")
     with Store() as store:
         with suppress(RecallettaError):  # this may be the change that mends the file
-            periods.reconcile(store, config.load())
+            pauses.reconcile(store, config.load())
         saved = config.update(name, change)
-        periods.reconcile(store, config.load())
-    control.wake()
+        pauses.reconcile(store, config.load())
+    daemon_control.wake()
     return saved
 
 
@@ -97,8 +97,8 @@ def pause(
     with Store() as store:
         if until and until < (policy.paused_until(store) or 0):
             invoker.require_user("shorten the pause")
-        periods.pause(store, config.load(), until or times.LATEST)
-    control.wake()
+        pauses.pause(store, config.load(), until or times.LATEST)
+    daemon_control.wake()
     end = f"{times.local(until):%Y-%m-%d %H:%M:%S}" if until else "you run `recalletta unpause`"
     output.result(
         as_json,
@@ -113,7 +113,7 @@ def unpause(as_json: AsJson = False) -> None:
     with Store() as store:
         if was_paused := policy.paused_until(store) is not None:
             invoker.require_user("end the pause")
-            periods.pause(store, config.load(), times.now())
-    control.wake()
+            pauses.pause(store, config.load(), times.now())
+    daemon_control.wake()
     said = "Capturing again." if was_paused else "Capture was not paused."
     output.result(as_json, {"paused": False, "paused_until": None}, said)

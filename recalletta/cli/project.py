@@ -7,21 +7,22 @@ from msgspec.structs import replace
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.cli import container, invoker, options, output, proposals, sharing
+from recalletta.actions import daemon_control
+from recalletta.cli import invoker, options, output, pin_proposals, project_container, share
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json, Project
-from recalletta.operations import control
-from recalletta.store import identity, outbox, policy, projects, redaction, sessions
+from recalletta.store import outbox, projects, redaction, sessions
 from recalletta.store.database import Store
-from recalletta.store.projects import inheritance
+from recalletta.store.privacy import policy
+from recalletta.store.projects import edit, inheritance
 from recalletta.store.projects import local_only as local_only_choices
 from recalletta.text import plural
 
 app = typer.Typer()
 group = typer.Typer(help="List, mend, share and keep apart projects.", no_args_is_help=True)
 app.add_typer(group, name="project")
-for command in (sharing.share, sharing.accept, sharing.unshare, sharing.leave, sharing.shares):
+for command in (share.share, share.accept, share.unshare, share.leave, share.shares):
     group.command()(command)
 
 _STAYS_SHARED = "What was uploaded stays readable, until `recalletta project unshare`."
@@ -96,7 +97,7 @@ def set_flags(
         if (before.local_only and local_only is False) or (before.isolated and isolated is False):
             invoker.require_user(f"make {before.name} less private")
         if local_only is not None and local_only != before.local_only:
-            sharing.warn(store, before, _STAYS_SHARED if local_only else _KEPT_BACK, yes)
+            share.warn(store, before, _STAYS_SHARED if local_only else _KEPT_BACK, yes)
         shown = _json(store, _set(store, before, local_only, isolated))
         if inherited := inheritance.catch_up(store, again=True):
             names = ", ".join(other.name for other in inherited)
@@ -108,7 +109,7 @@ def set_flags(
         if local_only and (others := projects.shared_below(store, before)):
             names = ", ".join(other.name for other in others)
             output.note(f"These projects lie inside it, and are not local-only: {names}.")
-    control.wake()
+    daemon_control.wake()
     output.result(as_json, shown, "  ".join(_row(shown)).rstrip())
 
 
@@ -160,8 +161,8 @@ def rename(project: Named, name: str, as_json: AsJson = False) -> None:
     with Store() as store:
         before = options.any_project(store, config, project)
         name = redaction.current(store, config).text(name)
-        shown = _json(store, identity.rename(store, before, name))
-    control.wake()
+        shown = _json(store, edit.rename(store, before, name))
+    daemon_control.wake()
     output.result(as_json, shown, f"Renamed {before.name} to {shown['name']}.")
 
 
@@ -173,13 +174,13 @@ def merge(source: Named, target: Named, yes: Yes = False, as_json: AsJson = Fals
         gone, kept = (options.any_project(store, config, name) for name in (source, target))
         if gone.id == kept.id:
             raise RecallettaError(f"Both are the project {kept.name}. Nothing was changed.")
-        proposals.guard_merge(store, gone, kept)
-        is_shared = sharing.tell(store, [gone, kept], _NARROWS)
+        pin_proposals.guard_merge(store, gone, kept)
+        is_shared = share.tell(store, [gone, kept], _NARROWS)
         if is_shared or _is_guarded(store, config, gone) or _is_guarded(store, config, kept):
             invoker.require_user("merge a project that is private, excluded or shared")
         output.confirm(f"Merge {gone.name} into {kept.name} for good?", yes)
         shown = _json(store, projects.merge(store, gone, kept))
-    control.wake()
+    daemon_control.wake()
     flags = f" It is {_row(shown)[2]}." * bool(_row(shown)[2])
     output.result(as_json, shown, f"Merged {gone.name} into {kept.name}.{flags}")
 
@@ -197,14 +198,14 @@ def link(
     config = settings.load()
     with Store() as store:
         target = options.any_project(store, config, project)
-        is_shared = sharing.tell(store, [target], _LINKS)
+        is_shared = share.tell(store, [target], _LINKS)
         if is_shared or _is_guarded(store, config, target):
             invoker.require_user("link to a project that is private, excluded or shared")
         if is_shared:
             output.confirm("Go on?", yes)
-        place, before = identity.link(store, config, target, place or options.cwd())
+        place, before = edit.link(store, config, target, place or options.cwd())
         shown = _json(store, projects.get(store, target.id) or target)
-    control.wake()
+    daemon_control.wake()
     if before and before.id != target.id:
         output.note(
             f"Earlier sessions stay in {before.name}; `recalletta project merge` moves them."
@@ -212,4 +213,4 @@ def link(
     output.result(as_json, shown, f"Linked {place} to {target.name}.")
 
 
-group.command()(container.container)
+group.command()(project_container.container)

@@ -10,7 +10,7 @@ import typer
 from recalletta import config as settings
 from recalletta import times
 from recalletta.cli import options, output, search
-from recalletta.cli.opening import current_index, opened
+from recalletta.cli.open_store import current_index, opened
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.model import ROLES, SHORT_ID, Json, Message, Session, message_json, session_json
 from recalletta.search.index import Index
@@ -95,7 +95,7 @@ def show(
     as_json: AsJson = False,
 ) -> None:
     """Print a session, with its digest and what was learned in it."""
-    from recalletta.context import commits, digest, work
+    from recalletta.history import commits, digest, session_changes
 
     config = settings.load()
     with opened() as store:
@@ -104,7 +104,9 @@ def show(
         scope = options.scope(store, config, project) if narrowed else readable
         session = sessions.find(store, session_id, scope)
         below = filter(readable.shows, sessions.subagents(store, session.id))
-        links = commits.of_session(store, work.checkout(store, config, session, os.curdir), session)
+        links = commits.of_session(
+            store, session_changes.checkout(store, config, session, os.curdir), session
+        )
         shown = _sessions_json(store, [session])[0] | {
             "commits": [link.json() for link in links],
             "summary": summaries.of(store, session.id),

@@ -12,13 +12,14 @@ import typer
 from recalletta import agents, files
 from recalletta import config as settings
 from recalletta.agents.base import Agent
-from recalletta.capture import transcripts
+from recalletta.capture import discovery
 from recalletta.cli import options, output
-from recalletta.cli.opening import opened
+from recalletta.cli.open_store import opened
 from recalletta.cli.options import AsJson
 from recalletta.config import Config
-from recalletta.context import brief, work
+from recalletta.context import brief
 from recalletta.errors import RecallettaError
+from recalletta.history import session_changes
 from recalletta.model import SHORT_ID, Session, session_json
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
@@ -51,8 +52,8 @@ def resume(
     chosen = agents.named(agent_name) if agent_name is not None else None
     with opened() as store:
         session = _session(store, config, session_id)
-        is_there = bool(work.own_folder(store, config, session))
-        folder = work.folder(store, config, session, options.cwd())
+        is_there = bool(session_changes.own_folder(store, config, session))
+        folder = session_changes.folder(store, config, session, options.cwd())
         is_printed = as_json or not (output.is_interactive() and sys.stdout.isatty())
         if is_printed:
             text = _brief(store, config, session, folder)
@@ -96,7 +97,7 @@ def _session(store: Store, config: Config, spelling: str) -> Session:
 
 
 def _brief(store: Store, config: Config, session: Session, folder: str) -> str:
-    return brief.build(store, session, work.checkout(store, config, session, folder))
+    return brief.build(store, session, session_changes.checkout(store, config, session, folder))
 
 
 def _program(agent: Agent, session: Session) -> str:
@@ -115,7 +116,7 @@ def _can_reopen(store: Store, agent: Agent, session: Session) -> bool:
         "SELECT path FROM sources WHERE pk IN (SELECT source FROM messages WHERE session = ?)"
     )
     paths = map(os.fsdecode, store.column(read_from, sessions.key(store, session.id)))
-    kept = [files.canonical(path) for path in paths if transcripts.exists(agent, path)]
+    kept = [files.canonical(path) for path in paths if discovery.exists(agent, path)]
     roots = [files.canonical(root) for root in agent.roots(os.environ)]
     is_plain = session.session_id[:1].isalnum()  # never taken for an option
     return is_plain and any(files.is_within(path, root) for path in kept for root in roots)

@@ -14,9 +14,10 @@ from recalletta.cli.options import AsJson
 from recalletta.cli.rules import row
 from recalletta.cli.viewer import described_rules
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.rules import instructions
-from recalletta.store import policy, projects
+from recalletta.rules import instruction_files
+from recalletta.store import projects
 from recalletta.store.database import Store
+from recalletta.store.privacy import policy
 from recalletta.store.rules import Rule
 from recalletta.text import plural, storable
 
@@ -35,7 +36,7 @@ def scan(
     as_json: AsJson = False,
 ) -> None:
     """Find rules in a repository's tooling and in its instruction files for agents."""
-    from recalletta.knowledge.rules import scanning
+    from recalletta.rules import scan as rules_scan
 
     if path and not path.is_dir():
         raise RecallettaError(f"{path} is not a folder. Nothing was scanned.")
@@ -48,16 +49,18 @@ def scan(
                 fix="recalletta status",
             )
         options.known_project(store, config, where.folder)  # refuses an agent from outside
-        cut = f"Only the first {instructions.READ_BYTES // 2**10} KiB of"
-        found = scanning.findings(where.root, lambda name: output.note(f"{cut} {name} were read."))
-        if len(found) > scanning.MOST_RULES:
-            output.note(f"Only the first {scanning.MOST_RULES} of {len(found):,} were taken.")
+        cut = f"Only the first {instruction_files.READ_BYTES // 2**10} KiB of"
+        found = rules_scan.findings(
+            where.root, lambda name: output.note(f"{cut} {name} were read.")
+        )
+        if len(found) > rules_scan.MOST_RULES:
+            output.note(f"Only the first {rules_scan.MOST_RULES} of {len(found):,} were taken.")
         project = projects.register(store, where).id if found else ""
-        scanned = scanning.propose(store, config, project, found)
+        scanned = rules_scan.propose(store, config, project, found)
         waiting = (rule for rule in scanned if rule.status == "candidate")
-        ready = [rule for rule in waiting if not scanning.obstacle(store, rule, scanned)]
+        ready = [rule for rule in waiting if not rules_scan.obstacle(store, rule, scanned)]
         yes = _is_agreed(ready, yes=yes)
-        shown = described_rules(store, scanning.activate(store, scanned) if yes else scanned)
+        shown = described_rules(store, rules_scan.activate(store, scanned) if yes else scanned)
     if as_json:
         output.as_json(shown)
     else:
@@ -96,7 +99,7 @@ def publish(
 ) -> None:
     """Write the active rules to one marked block of AGENTS.md, leaving the rest as it is."""
     from recalletta.context.rules import in_force
-    from recalletta.install import draft
+    from recalletta.install import settings_file
 
     config = settings.load()
     here = projects.place(config, options.cwd())
@@ -121,15 +124,21 @@ def publish(
         if project and project.id in options.hidden_projects(store, config):
             invoker.require_user("publish a private project's rules from outside it")
         active = in_force(store, project.id if project else None)
-    own = {os.path.realpath(target): instructions.without_block(instructions.read(str(target)))}
-    chosen = sorted(instructions.not_in(own, where, active), key=lambda r: (r.created_at, r.text))
-    before = draft.read(target)
+    own = {
+        os.path.realpath(target): instruction_files.without_block(
+            instruction_files.read(str(target))
+        )
+    }
+    chosen = sorted(
+        instruction_files.not_in(own, where, active), key=lambda r: (r.created_at, r.text)
+    )
+    before = settings_file.read(target)
     try:
-        after = instructions.published(before or b"", [rule.text for rule in chosen])
+        after = instruction_files.published(before or b"", [rule.text for rule in chosen])
     except ValueError as error:
-        raise draft.Unusable(target, error) from None
+        raise settings_file.Unusable(target, error) from None
     if is_changed := after != (before or b""):
-        draft.require_writable(target)
+        settings_file.require_writable(target)
         files.replace(target, after)
         if before is None:
             target.chmod(_SHARED_FILE)

@@ -9,7 +9,7 @@ from recalletta.cli import output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.cli.rules import row, selected
 from recalletta.cli.viewer import described_rules
-from recalletta.context import told
+from recalletta.context import delivery_log
 from recalletta.model import SHORT_ID, Json
 from recalletta.store.database import Store
 from recalletta.text import plural
@@ -23,7 +23,7 @@ def quality(project: ProjectName = None, as_json: AsJson = False) -> None:
     with Store() as store:
         chosen = selected(store, settings.load(), project)
         shown = described_rules(store, chosen)
-    sessions = told.counts()
+    sessions = delivery_log.counts()
     for rule, each in zip(chosen, shown, strict=True):
         each["injected"], each["corrected_again"] = sessions[rule.id], rule.repeats
         each["confirmed"] = rule.confirmed_at is not None
@@ -39,7 +39,7 @@ def quality(project: ProjectName = None, as_json: AsJson = False) -> None:
     output.say(plural(len(chosen), "rule"), f": {counted}" if counted else "")
     output.say(
         f"{totals['confirmed']:,} confirmed; injected {plural(totals['injected'], 'time')} in the "
-        f"last {told.KEPT_DAYS} days; corrected again {plural(totals['corrected_again'], 'time')}"
+        f"last {delivery_log.KEPT_DAYS} days; corrected again {plural(totals['corrected_again'], 'time')}"
     )
     if rows := [
         (each["id"][:SHORT_ID], str(each["injected"]), str(each["corrected_again"]), each["text"])
@@ -52,7 +52,7 @@ def quality(project: ProjectName = None, as_json: AsJson = False) -> None:
 @app.command()
 def health(project: ProjectName = None, as_json: AsJson = False) -> None:
     """List stale, duplicate and conflicting rules, each with its fix."""
-    from recalletta.knowledge.rules.health import problems
+    from recalletta.rules.health import problems
 
     config = settings.load()
     with Store() as store:

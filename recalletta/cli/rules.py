@@ -12,10 +12,11 @@ from recalletta.cli import options, output, viewer
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
 from recalletta.errors import UsageError
-from recalletta.knowledge.rules import learning, offered
 from recalletta.model import SHORT_ID, Json, Project
-from recalletta.store import policy, projects, rules
+from recalletta.rules import lifecycle, teammates
+from recalletta.store import projects, rules
 from recalletta.store.database import Store
+from recalletta.store.privacy import policy
 from recalletta.store.rules import Rule
 
 app = typer.Typer()
@@ -46,7 +47,7 @@ def row(shown: Json) -> tuple[str, str, str, str]:
 
 def selected(store: Store, config: Config, spelling: str | None) -> list[Rule]:
     """The rules of one project, or of all that may be seen from here, with those for all."""
-    every = [*rules.select(store), *offered.waiting(store)]
+    every = [*rules.select(store), *teammates.waiting(store)]
     if spelling is not None:
         viewed = options.known_project(store, config, spelling)
         found = [rule for rule in every if rule.project in (None, viewed)]
@@ -104,10 +105,10 @@ def correct(
     from recalletta.cli import invoker
 
     def change(store: Store, config: Config) -> Rule:
-        words = learning.worded(store, config, " ".join(text))
-        return learning.correct(store, config, words, _taught(store, config, project, everywhere))
+        words = lifecycle.worded(store, config, " ".join(text))
+        return lifecycle.correct(store, config, words, _taught(store, config, project, everywhere))
 
-    if invoker.is_user(f"Make this a rule: {learning.flat(' '.join(text))}?"):
+    if invoker.is_user(f"Make this a rule: {lifecycle.flat(' '.join(text))}?"):
         _change(as_json, change)
     else:
         _propose(text, project, everywhere, as_json, "agent")
@@ -129,13 +130,13 @@ def _propose(
     """Make a candidate that changes no other rule, and say how the user makes it active."""
 
     def change(store: Store, config: Config) -> Rule:
-        words = learning.worded(store, config, " ".join(text))
+        words = lifecycle.worded(store, config, " ".join(text))
         scope = _taught(store, config, project, everywhere)
         if source == "agent" and everywhere:
             here = projects.at(store, projects.place(config, options.cwd()))
             scope = here.id if here and projects.is_private(store, here.id) else None
         viewer.require_may_write(store, config, scope)
-        rule = learning.propose(
+        rule = lifecycle.propose(
             store, config, words, project=scope, source=source, session=None, quote=None
         )
         assert rule  # its words have passed
@@ -153,13 +154,13 @@ def _propose(
 @app.command()
 def confirm(rule: RuleId, as_json: AsJson = False) -> None:
     """Make a candidate active, or bring back a rejected or superseded rule."""
-    _decide(rule, "confirm", learning.confirm, as_json)
+    _decide(rule, "confirm", lifecycle.confirm, as_json)
 
 
 @app.command()
 def reject(rule: RuleId, as_json: AsJson = False) -> None:
     """Withdraw a rule or a candidate. It is not learned again by itself."""
-    _decide(rule, "reject", learning.reject, as_json)
+    _decide(rule, "reject", lifecycle.reject, as_json)
 
 
 def _decide(name: str, verb: str, decide: Callable[[Store, Rule], Rule], as_json: bool) -> None:
@@ -167,10 +168,10 @@ def _decide(name: str, verb: str, decide: Callable[[Store, Rule], Rule], as_json
     from recalletta.cli import invoker
 
     with Store() as store:
-        rule = offered.find(store, name)
+        rule = teammates.find(store, name)
     short = rule.id[:SHORT_ID]
     invoker.require_user(f"{verb} rule {short}", f"recalletta {verb} {short}")
-    _change(as_json, lambda store, _: decide(store, offered.find(store, rule.id)))
+    _change(as_json, lambda store, _: decide(store, teammates.find(store, rule.id)))
 
 
 @app.command("list")

@@ -9,14 +9,14 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.cli import hits, options, output
-from recalletta.cli.opening import current_index, opened
+from recalletta.actions import search
+from recalletta.cli import options, output, search_results
+from recalletta.cli.open_store import current_index, opened
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.config import Config
-from recalletta.context import lookup
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
-from recalletta.search import engine, question
+from recalletta.search import engine, query_parser
 from recalletta.store import erasure, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import head_and_tail, storable
@@ -70,10 +70,10 @@ def everything(
                 found = engine.search(
                     store, current_index(store), words, scope, limit, config=config
                 )
-            merged = lookup.search(store, words, scope, limit, found, wanted)
+            merged = search.search(store, words, scope, limit, found, wanted)
             names = projects.names(store)  # only now: a hit's project may have just been made
-            shown = [lookup.json(hit, names) for hit in merged]
-    hits.show(shown, words, as_json)
+            shown = [search.json(hit, names) for hit in merged]
+    search_results.show(shown, words, as_json)
 
 
 def sessions_only(
@@ -118,7 +118,7 @@ def _remote_hits(
     agent: str | None,
     when: str | None,
 ) -> list[Json]:
-    from recalletta.sync import account, sharing
+    from recalletta.sync import account, shares
 
     scope = options.scope(store, config, None, agent, when)
     if project is not None:
@@ -129,7 +129,7 @@ def _remote_hits(
             project = storable(project)
     since, until = scope.when or (None, None)
     request = {
-        "query": head_and_tail(query, question.MAX_CHARACTERS),
+        "query": head_and_tail(query, query_parser.MAX_CHARACTERS),
         "limit": min(limit, _REMOTE_LIMIT),
         "project": project,
         "agent": scope.agent,
@@ -141,7 +141,7 @@ def _remote_hits(
         found = service.search(request)
         if any(_is_forgotten(store, hit) for hit in found):  # others take their places
             found = service.search(request | {"limit": _REMOTE_LIMIT})
-    found = sharing.accepted_hits(store, found)
+    found = shares.accepted_hits(store, found)
     redact = redaction.current(store, config).text  # the user's scrubs do not reach a teammate's
     return [
         hit

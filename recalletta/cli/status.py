@@ -3,11 +3,11 @@
 import typer
 
 from recalletta import times
+from recalletta.actions import status as actions_status
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
-from recalletta.operations import report
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -20,7 +20,7 @@ app = typer.Typer()
 def status(as_json: AsJson = False) -> None:
     """Show the monitor, the store, the queue and the last pull."""
     with Store() as store:
-        state = report.status(store)
+        state = actions_status.status(store)
     if as_json:
         return output.as_json(state)
     pid, stored = state["daemon"]["pid"], state["store"]

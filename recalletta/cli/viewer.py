@@ -10,8 +10,9 @@ from recalletta.cli import invoker, output
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Json, Project
-from recalletta.store import projects, sessions, visibility
+from recalletta.store import projects, sessions
 from recalletta.store.database import Store
+from recalletta.store.privacy import visibility
 from recalletta.store.rules import Rule
 from recalletta.store.sessions import Scope
 
@@ -37,7 +38,7 @@ def readable(store: Store, config: Config) -> Scope:
 
 def described_rules(store: Store, chosen: Iterable[Rule]) -> list[Json]:
     """Rules as JSON, less the quotes from sessions that are hidden from the caller."""
-    from recalletta.knowledge.rules.describing import described
+    from recalletta.actions.rules import described
 
     scope, shown = visible(store, settings.load()), described(store, chosen)
 

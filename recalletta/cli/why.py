@@ -6,9 +6,9 @@ import typer
 
 from recalletta import config as settings
 from recalletta.cli import options, output
-from recalletta.cli.opening import opened
+from recalletta.cli.open_store import opened
 from recalletta.cli.options import AsJson
-from recalletta.context.why import explain
+from recalletta.history.why import explain
 
 app = typer.Typer()
 

@@ -5,13 +5,15 @@ from collections.abc import Collection
 
 from recalletta import git
 from recalletta.config import Config
-from recalletta.context import freshness, listing, rules
-from recalletta.context.listing import Context, Recalled
-from recalletta.search import analysis, engine, question
+from recalletta.context import render, rules
+from recalletta.context.render import Context, Recalled
+from recalletta.history import freshness
+from recalletta.search import analysis, engine, query_parser
+from recalletta.search.boosts import Present
 from recalletta.search.index import Index
-from recalletta.search.present import Present
-from recalletta.store import projects, sessions, visibility
+from recalletta.store import projects, sessions
 from recalletta.store.database import Store
+from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
 from recalletta.text import block, head_and_tail, one_line, without_ours
 
@@ -45,11 +47,11 @@ def build(
     fresh = [hit for hit in hits if hit.session.id not in told]
     if not fresh:
         return None
-    lines = listing.preamble(config, where)
-    lines.append(f"Worked on this before ({listing.history(has_tools)}):")
+    lines = render.preamble(config, where)
+    lines.append(f"Worked on this before ({render.history(has_tools)}):")
     recalled = [Recalled(hit.session, "matches this prompt", hit.snippet) for hit in fresh]
     for entry in freshness.noted(store, where.checkout, recalled):
-        described = listing.briefly(config, entry)
+        described = render.briefly(config, entry)
         lines += rules.without_withdrawn(store, project.id, [entry.session.id], described)
     items = tuple(entry.item for entry in recalled)
     return Context(block("\n".join(lines)), [hit.session for hit in fresh], items)
@@ -69,7 +71,7 @@ def matches(
 def _may_have_a_subject(prompt: str) -> bool:
     start = one_line(prompt, _TYPED_LINE)
     words = analysis.prepare(start, as_query=True).split()  # or pairs, in a script without spaces
-    is_long = len(words) >= _FEWEST_WORDS or bool(question.read(start).identifiers)
+    is_long = len(words) >= _FEWEST_WORDS or bool(query_parser.read(start).identifiers)
     return is_long and not _SLASH_COMMAND.match(prompt)
 
 

@@ -7,13 +7,14 @@ from recalletta import times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
-from recalletta.context import hint, rules, start, told
-from recalletta.context.listing import Context
+from recalletta.context import delivery_log, hint, rules, start
+from recalletta.context.render import Context
 from recalletta.model import stable_id
 from recalletta.search.index import Index
-from recalletta.store import injections, policy, projects, registrations, sessions
+from recalletta.store import injections, mcp_registrations, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.injections import Injection
+from recalletta.store.privacy import policy
 from recalletta.text import block, joined, storable
 
 _GIT_SECONDS = 0.3
@@ -31,7 +32,7 @@ def give(
 ) -> str:
     """The text for a hook, of which `keep` is told."""
     as_of = injections.erasures(store)
-    context = context_for(store, index, config, agent, call, told.Marks(call.run))
+    context = context_for(store, index, config, agent, call, delivery_log.Marks(call.run))
     if text := context.text:
         facts = stable_id(agent.name, call.session_id), agent.name, call.kind, times.now()
         keep(Injection(*facts, len(text), context.items, text), as_of)
@@ -39,7 +40,12 @@ def give(
 
 
 def context_for(
-    store: Store, index: Index, config: Config, agent: Agent, call: HookCall, marks: told.Marks
+    store: Store,
+    index: Index,
+    config: Config,
+    agent: Agent,
+    call: HookCall,
+    marks: delivery_log.Marks,
 ) -> Context:
     cwd, is_allowed = storable(call.cwd), policy.current(store, config).allows(*call.workspace)
     if call.in_subagent or not (os.path.isabs(cwd) and is_allowed):
@@ -48,10 +54,12 @@ def context_for(
     if call.kind == "start" and call.source in ("resume", "fork"):
         marks.add_fact(session, _CONTINUED)
         return _NOTHING
-    if not config.hook_inject_context or told.was_lost(call.run):  # given up while it waited
+    if not config.hook_inject_context or delivery_log.was_lost(
+        call.run
+    ):  # given up while it waited
         return _NOTHING
 
-    has_tools = registrations.covers(store, agent.name, cwd)
+    has_tools = mcp_registrations.covers(store, agent.name, cwd)
 
     def opening(is_compacted: bool = False) -> Context:
         began, line = times.now(), sessions.ancestry(store, session)
@@ -96,7 +104,7 @@ def context_for(
 
 
 def _rules(
-    store: Store, config: Config, agent: Agent, call: HookCall, marks: told.Marks
+    store: Store, config: Config, agent: Agent, call: HookCall, marks: delivery_log.Marks
 ) -> Context:
     if not store.value("SELECT 1 FROM rules WHERE status = 'active'"):
         return _NOTHING
@@ -117,7 +125,7 @@ def _rules(
 def notice(fault: str) -> str:
     """Word that memory is out of order, once a day for each fault."""
     key = stable_id(times.day(times.now()), fault)
-    if told.marks(key) or not told.add(key, _START_GIVEN):
+    if delivery_log.marks(key) or not delivery_log.add(key, _START_GIVEN):
         return ""
     return block(
         "recalletta, the user's memory tool, is not saving sessions at present. "
@@ -127,4 +135,4 @@ def notice(fault: str) -> str:
 
 def may_be_a_fork(store: Store, session: str) -> bool:
     """Whether the session continues another, and its transcript has yet to tell which."""
-    return _CONTINUED in told.marks(session) and not sessions.own(store, session)
+    return _CONTINUED in delivery_log.marks(session) and not sessions.own(store, session)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 from recalletta.agents.base import Agent
 from recalletta.config import Config
-from recalletta.context import told
-from recalletta.context.listing import size
-from recalletta.knowledge.rules import attendance, instructions
-from recalletta.knowledge.wording import compare, risk
+from recalletta.context import delivery_log
+from recalletta.context.render import size
 from recalletta.model import SHORT_ID, stable_id
+from recalletta.rules import instruction_files, unattended
+from recalletta.rules.nlp import compare, risk
 from recalletta.store import rules
 from recalletta.store.database import Store
 from recalletta.store.injections import Item
@@ -96,7 +96,7 @@ def with_prompt(store: Store, reader: Reader, known: Collection[str], since: int
     return Given(given.lines, given.rules, reasons)
 
 
-def waive_contradicted(store: Store, reader: Reader, marks: told.Marks) -> None:
+def waive_contradicted(store: Store, reader: Reader, marks: delivery_log.Marks) -> None:
     """Keep the rules that the prompt contradicts from this session, also after a compaction."""
     for rule in _contradicted(store, reader, in_force(store, reader.project)):
         marks.add_fact(_waivers(reader), _waiver(rule))
@@ -147,8 +147,10 @@ def _standing(store: Store, project: str | None, condition: str) -> list[Rule]:
 def _for(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:
     """Less those that it reads by itself, and those that the user has contradicted in its session."""
     if reader.agent and reader.where:
-        due = instructions.unknown_to(reader.agent, reader.where, due)
-    waived = told.marks(_waivers(reader)) | set(map(_waiver, _contradicted(store, reader, due)))
+        due = instruction_files.unknown_to(reader.agent, reader.where, due)
+    waived = delivery_log.marks(_waivers(reader)) | set(
+        map(_waiver, _contradicted(store, reader, due))
+    )
     return [rule for rule in due if _waiver(rule) not in waived]
 
 
@@ -157,7 +159,7 @@ def _contradicted(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:
     if not (due and reader.just_said):
         return []
     numbers = compare.contradicted(reader.just_said, [rule.text for rule in due])
-    if numbers and attendance.is_unattended(store, reader.session):
+    if numbers and unattended.is_unattended(store, reader.session):
         return []
     return [due[number] for number in numbers]
 

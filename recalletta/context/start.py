@@ -6,15 +6,17 @@ from dataclasses import dataclass, replace
 from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.config import Config
-from recalletta.context import backlog, digest, entries, freshness, listing, rules
-from recalletta.context.listing import Context, Recalled, fit
+from recalletta.context import backlog_notice, kb_section, render, rules
+from recalletta.context.render import Context, Recalled, fit
+from recalletta.history import digest, freshness
 from recalletta.model import Session
 from recalletta.search import engine
+from recalletta.search.boosts import Present
 from recalletta.search.index import Index
-from recalletta.search.present import Present
-from recalletta.store import messages, projects, redaction, sessions, visibility
+from recalletta.store import messages, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.store.injections import Item
+from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
 from recalletta.text import block, one_line
 
@@ -65,9 +67,9 @@ def build(
         recalled = _recent(store, among, state)
     elif project or not where.checkout:
         recalled = _related(store, index, config, prompt, among, state)
-    pinned = [*filter(among.shows, entries.pinned_sessions(store, project))]
+    pinned = [*filter(among.shows, kb_section.pinned_sessions(store, project))]
     unpinned = [entry for entry in recalled if entry.session not in pinned]
-    recalled = [*(Recalled(session, entries.PINNED) for session in pinned), *unpinned]
+    recalled = [*(Recalled(session, kb_section.PINNED) for session in pinned), *unpinned]
     recalled = freshness.noted(store, where.checkout, recalled, git_seconds_left)
 
     room, scope = config.start_budget - len(block("")) - 1, project.id if project else None
@@ -77,13 +79,15 @@ def build(
     lines = [*given.lines, ""] if given.lines else []
 
     def left(share: float = 1) -> int:
-        return int(share * (room - listing.size(lines)))
+        return int(share * (room - render.size(lines)))
 
     name = one_line(project.name if project else where.name, 100)
-    facts = [*listing.preamble(config, where), f"Project: {name}", *git_lines(store, config, state)]
+    facts = [*render.preamble(config, where), f"Project: {name}", *git_lines(store, config, state)]
     lines += fit(facts, max(left(_GIT_SHARE), min(left(), _LEAST_GIT)))
     items = [*given.items(), Item("project", "", "the folder that the session starts in")]
-    if (waiting := backlog.line(store, config, project)) and (asked := fit([waiting], left())):
+    if (waiting := backlog_notice.line(store, config, project)) and (
+        asked := fit([waiting], left())
+    ):
         lines += asked
         items.append(Item("backlog", "", "prompts wait for a model to look for rules in them"))
     if running.is_compacted:
@@ -91,7 +95,7 @@ def build(
         lines += fit(own, left(_OWN_SHARE))
         items += [Item("own", "", "what a compaction must not lose")] * bool(own)
     share = _ENTRIES_SHARE if recalled else 1
-    noted, notes = entries.given(store, config, project, prompt, left(share), running.has_tools)
+    noted, notes = kb_section.given(store, config, project, prompt, left(share), running.has_tools)
     lines += noted
     kind = "Related" if prompt.strip() else "Recent"
     listed, shown = _sessions(store, config, recalled, kind, left(), running.has_tools)
@@ -107,9 +111,9 @@ def _sessions(
     shown: list[Session] = []
     headed = None
     for entry in recalled:
-        session, heading = entry.session, "Pinned" if entry.reason == entries.PINNED else kind
-        lead = ["", f"{heading} sessions ({listing.history(has_tools)}):"] * (heading != headed)
-        described = listing.fully(store, config, entry, min(400, config.start_budget // 8))
+        session, heading = entry.session, "Pinned" if entry.reason == kb_section.PINNED else kind
+        lead = ["", f"{heading} sessions ({render.history(has_tools)}):"] * (heading != headed)
+        described = render.fully(store, config, entry, min(400, config.start_budget // 8))
         described = rules.without_withdrawn(store, session.project, [session.id], described)
         fitted = fit([*lines, *lead, *described], room)
         if len(fitted) < len(lines) + len(lead) + 2 + bool(entry.note):
@@ -124,7 +128,7 @@ def git_lines(store: Store, config: Config, state: git.State | None) -> list[str
         return []
     lines = [f"Branch: {one_line(state.branch or 'none (detached HEAD)', 100)}"]
     if state.changes:
-        lines.append(f"Uncommitted: {listing.some(state.changes, _SHOWN_CHANGES)}")
+        lines.append(f"Uncommitted: {render.some(state.changes, _SHOWN_CHANGES)}")
     if state.commits:
         commits = map(redaction.for_display(store, config), state.commits)
         lines += ["Recent commits:", *(f"  {one_line(commit, 110)}" for commit in commits)]

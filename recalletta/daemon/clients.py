@@ -7,13 +7,13 @@ from typing import BinaryIO
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
-from recalletta.context import injection, teaching
-from recalletta.daemon import hooks
-from recalletta.daemon.capturing import Capturer
-from recalletta.daemon.digesting import Digester
-from recalletta.daemon.maintaining import Maintainer
-from recalletta.daemon.monitoring import Monitor
-from recalletta.daemon.noting import Noter
+from recalletta.context import injection
+from recalletta.daemon.workers.capture import Capturer
+from recalletta.daemon.workers.digest import Digester
+from recalletta.daemon.workers.injection_log import Noter
+from recalletta.daemon.workers.maintenance import Maintainer
+from recalletta.daemon.workers.monitor import Monitor
+from recalletta.hooks import handler, teaching
 from recalletta.model import stable_id
 from recalletta.search.index import Index
 from recalletta.store.database import Store
@@ -43,7 +43,7 @@ class Clients:
 
     def hook(self, request: bytes) -> bytes:
         self._seen_at = time.monotonic()
-        answer = hooks.answer(request, self._enqueue, self._speak, self._capturer.worker.error)
+        answer = handler.answer(request, self._enqueue, self._speak, self._capturer.worker.error)
         if answer.startswith(b"pre-compact"):
             self._on_stored(())
         return answer

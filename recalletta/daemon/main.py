@@ -12,24 +12,24 @@ from collections.abc import Callable, Iterable
 from logging.handlers import RotatingFileHandler
 
 from recalletta import __version__, config, files, paths
-from recalletta.capture import upkeep
+from recalletta.actions.daemon_control import LOG_FILE
+from recalletta.capture import refresh_derived
 from recalletta.config import Config
-from recalletta.context import told
-from recalletta.daemon import waiting
-from recalletta.daemon.capturing import Capturer
+from recalletta.context import delivery_log
 from recalletta.daemon.clients import Clients
-from recalletta.daemon.digesting import Digester
-from recalletta.daemon.embedding import Embedder
-from recalletta.daemon.maintaining import Maintainer
-from recalletta.daemon.monitoring import Monitor
-from recalletta.daemon.presence import Presence
-from recalletta.daemon.server import Server, Verb
-from recalletta.daemon.syncing import Syncer
-from recalletta.daemon.waking import Waker
-from recalletta.daemon.worker import Worker
+from recalletta.daemon.info_file import Presence
+from recalletta.daemon.socket_server import Server, Verb
+from recalletta.daemon.workers.capture import Capturer
+from recalletta.daemon.workers.digest import Digester
+from recalletta.daemon.workers.embeddings import Embedder
+from recalletta.daemon.workers.mail import Waker
+from recalletta.daemon.workers.maintenance import Maintainer
+from recalletta.daemon.workers.monitor import Monitor
+from recalletta.daemon.workers.sync import Syncer
+from recalletta.daemon.workers.worker import Worker
 from recalletta.errors import RecallettaError
+from recalletta.hooks import wait_handler
 from recalletta.locks import Lock
-from recalletta.operations.control import LOG_FILE
 from recalletta.search.index import Index
 from recalletta.store.database import Store, describe
 
@@ -83,12 +83,12 @@ class Daemon:
             "stays": lambda _: b"yes" if self._stay else b"no",
             "stop": self._stop,
             "hook": self._hook,
-            "wait": waiting.answer,
+            "wait": wait_handler.answer,
             "mail": self._mail,
         }
         server.serve(verbs, {"mcp": self._clients.mcp})
         threading.Thread(target=_upgrade_settings, name="upgrade", daemon=True).start()
-        told.drop_old()
+        delivery_log.drop_old()
         files.drop_old_drafts()
         # With its lock file deleted, nothing would keep a second daemon from starting.
         while not self.stopping.wait(_WATCH_SECONDS) and lock.is_held() and not self._is_idle():
@@ -152,7 +152,11 @@ class Daemon:
         self._on_stored(sessions)
 
     def _settle(self, store: Store) -> float:
-        return _IDLE_SECONDS if upkeep.settle(store, config.load(), self.index, wait=0) else 0.3
+        return (
+            _IDLE_SECONDS
+            if refresh_derived.settle(store, config.load(), self.index, wait=0)
+            else 0.3
+        )
 
 
 def run(lock: Lock, *, foreground: bool, stay: bool) -> int:

@@ -4,10 +4,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from recalletta import agents, hooklog, times
+from recalletta import agents, hook_log, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.install import automatic, ledger, plan, probe, servers, state
+from recalletta.install import auto_hooks, manifest, mcp_probe, mcp_servers, plan, profile_status
 from recalletta.install.edits import Edits
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
@@ -39,9 +39,9 @@ class Findings:
 
 def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool) -> list[Json]:
     """An entry for each profile, and for each agent that is not installed."""
-    with ledger.locked():  # also keeps the servers that we start from installing anything
+    with manifest.locked():  # also keeps the servers that we start from installing anything
         edits, wanted = Edits(), _wanted()
-        entries = [servers.launch(edits, target.profile) for target, _ in wanted]
+        entries = [mcp_servers.launch(edits, target.profile) for target, _ in wanted]
         variables = {} if has_daemon else {"RECALLETTA_NO_DAEMON": "1"}  # leave no process behind
         failures = _probe(entries, variables)
 
@@ -49,22 +49,22 @@ def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool
     for (target, parts), entry, failure in zip(wanted, entries, failures, strict=True):
         name = target.agent.name
         stale = _check_settings(found, target, parts, config)
-        for obstacle in state.obstacles(edits, target, folder):
+        for obstacle in profile_status.obstacles(edits, target, folder):
             is_elsewhere = obstacle.is_of_folder and not target.project
             (found.note if is_elsewhere else found.fault)(name, obstacle.problem, obstacle.fix)
         if failure:
-            file = servers.place(edits, target.profile).path
+            file = mcp_servers.place(edits, target.profile).path
             fix = FIX if plan.SERVER in stale else f"check its entry in {file}"
             found.fault(name, f"The MCP server of {name} does not answer: {failure}", fix)
         reachable = {"mcp_reachable": None if entry is None else not failure}
-        listed.append({"installed": True} | state.describe(edits, target) | reachable)
+        listed.append({"installed": True} | profile_status.describe(edits, target) | reachable)
     present = {entry["name"] for entry in listed}
     unset = dict.fromkeys(("home", "project_folder", "hooks", "approved", "mcp_reachable"))
     for name in (name for name in agents.AGENTS if name not in present):
         listed.append(
             {"installed": False, "name": name, "mcp": False, "tools_allowed": False} | unset
         )
-    if problem := automatic.problem():
+    if problem := auto_hooks.problem():
         fix = "run `recalletta init`, or `recalletta init --scope project` for one project"
         found.note("setup", f"The MCP server installed no hooks. {problem}", fix)
     if edits.ledger.automatic_at and any(entry["hooks"] for entry in listed):
@@ -78,7 +78,7 @@ def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool
 
 def repair(config: Config) -> Plan:
     """Write what `init` would. Approving stays with the user, and so does a first set-up."""
-    with ledger.locked():
+    with manifest.locked():
         work = Plan()
         if not work.ledger.setups:
             return work
@@ -91,8 +91,8 @@ def repair(config: Config) -> Plan:
 
 def _may_repair(target: Target) -> bool:
     """Whether this profile was set up, or the user has asked for a set-up in every project."""
-    setups = ledger.load().setups
-    is_general = not automatic.is_in_charge() and any(not setup.project for setup in setups)
+    setups = manifest.load().setups
+    is_general = not auto_hooks.is_in_charge() and any(not setup.project for setup in setups)
     return is_general or any(map(target.is_of, setups))
 
 
@@ -111,14 +111,14 @@ def _probe(entries: list[Json | None], variables: dict[str, str]) -> list[str | 
 
     distinct = {identity(entry): entry for entry in entries if entry is not None}
     with ThreadPoolExecutor() as pool:
-        answers = pool.map(lambda entry: probe.failure(entry, variables), distinct.values())
+        answers = pool.map(lambda entry: mcp_probe.failure(entry, variables), distinct.values())
         failures = dict(zip(distinct, answers, strict=True))
     return [None if entry is None else failures[identity(entry)] for entry in entries]
 
 
 def _wanted() -> list[tuple[Target, list[str]]]:
     """Each profile with the parts that the user chose for its agent, else with all."""
-    setups = ledger.load().setups
+    setups = manifest.load().setups
     in_projects = {s.agent for s in setups} - {s.agent for s in setups if not s.project}
     users = (target for target in plan.installed(None) if target.agent.name not in in_projects)
     wanted = []
@@ -139,20 +139,20 @@ def _check_settings(found: Findings, target: Target, parts: list[str], config: C
             found.fault(name, str(error), f"{error.fix}, then run `{FIX}`")
         if changes := work.edits.changes():
             stale.append(part)
-            how = "out of date" if state.describe(Edits(), target)[part] else "missing"
+            how = "out of date" if profile_status.describe(Edits(), target)[part] else "missing"
             fix = FIX if _may_repair(target) else "recalletta init"
             found.fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", fix)
     return stale
 
 
 def _check_runs(found: Findings, entry: Json) -> Json:
-    name, runs = entry["name"], hooklog.runs(entry["name"])
-    summary: Json = hooklog.summary(runs)
-    latest = runs[-1][5] if runs and entry["hooks"] else hooklog.OK
-    if latest not in (hooklog.OK, hooklog.MISSED):
+    name, runs = entry["name"], hook_log.runs(entry["name"])
+    summary: Json = hook_log.summary(runs)
+    latest = runs[-1][5] if runs and entry["hooks"] else hook_log.OK
+    if latest not in (hook_log.OK, hook_log.MISSED):
         fix = f"mend any other fault here, then use {name} once; `recalletta hook stats` has more"
         found.fault(name, f"The last hook of {name} failed: {latest}.", fix)
-    if (missed := summary["missed_of_last_20"]) > _MOST_MISSED and latest == hooklog.MISSED:
+    if (missed := summary["missed_of_last_20"]) > _MOST_MISSED and latest == hook_log.MISSED:
         problem = f"{missed} of the last 20 hooks of {name} missed their deadline."
         found.fault(name, problem, f"run `recalletta daemon restart`, then use {name} once")
     moments = ("last_run_at", "last_success_at")

@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 from recalletta import files
 from recalletta.agents.settings import Items, OwnFile, Place, Setting, Table
-from recalletta.install import draft, ledger
-from recalletta.install.draft import Draft, Unusable
+from recalletta.install import manifest, settings_file
+from recalletta.install.settings_file import Draft, Unusable
 
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
 _AFTER_KEY = re.compile(r"\s*[:=]")
@@ -50,7 +50,7 @@ class Edits:
     """Files go by their real paths, since profiles often share one through a link."""
 
     def __init__(self) -> None:
-        self.ledger = ledger.load()
+        self.ledger = manifest.load()
         self._found: dict[str, tuple[Path, bytes | None]] = {}
         self._drafts: dict[str, Draft] = {}
         self._own: dict[str, bytes | None] = {}
@@ -131,7 +131,9 @@ class Edits:
         real = os.path.realpath(place.path)
         with suppress(Unusable):
             if edited := self.ledger.files.get(real):
-                content = draft.read(ledger.backup(real, "first")) if edited.existed else b""
+                content = (
+                    settings_file.read(manifest.backup(real, "first")) if edited.existed else b""
+                )
                 return None if content is None else Draft(place.path, place.syntax, content)
         return None
 
@@ -153,19 +155,19 @@ class Edits:
     def write(self, change: Change) -> None:
         """Back the file up and note the edit, so that being cut off loses nothing; then write."""
         real = os.path.realpath(change.path)
-        first, edited = ledger.backup(real, "first"), self.ledger.files.get(real)
+        first, edited = manifest.backup(real, "first"), self.ledger.files.get(real)
         try:
             if change.before is not None:
-                files.replace(ledger.backup(real, "last"), change.before)
+                files.replace(manifest.backup(real, "last"), change.before)
                 if not edited:
                     files.replace(first, change.before)
-            is_ours = not edited or edited.digest == ledger.digest(change.before)
+            is_ours = not edited or edited.digest == manifest.digest(change.before)
             existed = edited.existed if edited else change.before is not None
-            written = ledger.digest(change.after) if is_ours else None
-            self.ledger.files[real] = ledger.Edited(existed, written)
+            written = manifest.digest(change.after) if is_ours else None
+            self.ledger.files[real] = manifest.Edited(existed, written)
             self.ledger.folders += (str(p) for p in Path(real).parents if not p.exists())
             self.ledger.save()
-            if draft.read(change.path) != change.before:
+            if settings_file.read(change.path) != change.before:
                 raise Unusable(change.path, "another program was writing to it", "wait a moment")
             if change.after is None:
                 os.unlink(real)
@@ -183,19 +185,19 @@ class Edits:
         self.ledger.folders = [f for f in dict.fromkeys(self.ledger.folders) if os.path.isdir(f)]
         for real in self._found.keys() - set(map(os.path.realpath, in_use)):
             if self.ledger.files.pop(real, None):
-                ledger.backup(real, "first").unlink(missing_ok=True)
+                manifest.backup(real, "first").unlink(missing_ok=True)
         self.ledger.save()
 
     def _find(self, path: Path) -> str:
         real = os.path.realpath(path)
         if real not in self._found:
-            self._found[real] = path, draft.read(path)
+            self._found[real] = path, settings_file.read(path)
         return real
 
     def _set_own(self, path: Path, content: bytes | None) -> None:
         real = self._find(path)
         if content != self._found[real][1]:
-            draft.require_writable(path)
+            settings_file.require_writable(path)
         self._own[real] = content
 
     def _outcome(self, real: str) -> bytes | None:
@@ -205,7 +207,7 @@ class Edits:
         original = self.original(Place(file.path, file.syntax))
         if original and original.data == file.data:  # all of ours is gone
             edited = self.ledger.files[real]
-            is_untouched = edited.digest == ledger.digest(before)
+            is_untouched = edited.digest == manifest.digest(before)
             if not edited.existed and not file.text.strip("{} \t\r\n"):
                 return None
             if is_untouched:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from recalletta.agents.base import Agent
 from recalletta.agents.settings import Hook, Place, Plugin, Profile, Table
 from recalletta.config import Config
-from recalletta.install import commands, shipped
+from recalletta.install import bundled_files, commands
 from recalletta.install.edits import Edits
 from recalletta.model import Json
 
@@ -20,7 +20,7 @@ _Role = tuple[str, bool]  # an event, and whether this is its waiter
 def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> None:
     table, command = profile.hooks, commands.hook(agent.name)
     if isinstance(table, Plugin):
-        shipped.install_plugin(edits, table, command, config.messages_enabled)
+        bundled_files.install_plugin(edits, table, command, config.messages_enabled)
     elif profile.notifier and profile.lacks_hooks(config):
         _remove(edits, profile, table, ours(edits, profile))
         file, keys = edits.open(profile.notifier), profile.notifier.keys
@@ -47,7 +47,7 @@ def regroup(edits: Edits, profile: Profile) -> None:
 def uninstall(edits: Edits, profile: Profile) -> None:
     table = profile.hooks
     if isinstance(table, Plugin):
-        return shipped.remove(edits, table.path)
+        return bundled_files.remove(edits, table.path)
     edits.open(table)
     found = ours(edits, profile)
     _remove(edits, profile, table, found)
@@ -65,7 +65,7 @@ def uninstall(edits: Edits, profile: Profile) -> None:
 def kind(edits: Edits, profile: Profile) -> str | None:
     """How the agent reports to us."""
     if isinstance(profile.hooks, Plugin):
-        return "plugin" if shipped.has_plugin(edits, profile.hooks) else None
+        return "plugin" if bundled_files.has_plugin(edits, profile.hooks) else None
     if ours(edits, profile):
         return "hooks"
     if _borrows(edits, profile):

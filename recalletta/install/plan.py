@@ -10,13 +10,13 @@ from typing import NamedTuple
 from recalletta import agents
 from recalletta.agents.base import Agent
 from recalletta.agents.settings import OwnFile, Profile
-from recalletta.capture import transcripts
+from recalletta.capture import discovery
 from recalletta.config import Config
-from recalletta.install import commands, hooks, servers, shipped
-from recalletta.install.draft import Unusable
+from recalletta.install import bundled_files, commands, hooks, mcp_servers
 from recalletta.install.edits import Change, Edits
-from recalletta.install.ledger import Ledger, Setup
-from recalletta.store import registrations
+from recalletta.install.manifest import Ledger, Setup
+from recalletta.install.settings_file import Unusable
+from recalletta.store import mcp_registrations
 from recalletta.store.database import Store
 
 HOOKS, SERVER, SKILLS = "hooks", "mcp", "skills"
@@ -85,14 +85,14 @@ def _targets(agent: Agent, home: str, project: Path | None, first_too: bool) -> 
 
 def _skills(profile: Profile) -> list[OwnFile]:
     """None go into a project, where they would be committed."""
-    return shipped.skills(profile.skills) if profile.skills and not profile.project else []
+    return bundled_files.skills(profile.skills) if profile.skills and not profile.project else []
 
 
 def save_agents(store: Store, ledger: Ledger) -> None:
     """Tell the daemon, whose environment may be any, where the transcripts are."""
     for agent in agents.AGENTS.values():
         if any(setup.agent == agent.name for setup in ledger.setups):
-            transcripts.adopt_roots(store, agent)
+            discovery.adopt_roots(store, agent)
     save_hooked(store, ledger)
     save_servers(store, ledger)
 
@@ -100,8 +100,8 @@ def save_agents(store: Store, ledger: Ledger) -> None:
 def save_servers(store: Store, ledger: Ledger) -> None:
     """Note which agents' settings have our MCP server, so that their context names its tools."""
     edits, targets = Edits(), distinct([*installed(None), *remembered(ledger.setups)])
-    having = [target for target in targets if servers.launch(edits, target.profile) is not None]
-    registrations.save(store, ((target.agent.name, target.project or "") for target in having))
+    having = [target for target in targets if mcp_servers.launch(edits, target.profile) is not None]
+    mcp_registrations.save(store, ((target.agent.name, target.project or "") for target in having))
 
 
 def save_hooked(store: Store, ledger: Ledger) -> None:
@@ -124,7 +124,7 @@ class Plan:
         edits = self.edits
 
         def add_server() -> None:
-            if servers.install(edits, agent, profile) and trust:
+            if mcp_servers.install(edits, agent, profile) and trust:
                 self.attempt(lambda: list(map(edits.add, profile.allowances(commands.SAFE_TOOLS))))
 
         if HOOKS in parts:
@@ -134,7 +134,7 @@ class Plan:
         if SERVER in parts:
             self.attempt(add_server)
         for skill in _skills(profile) if SKILLS in parts else ():
-            self.attempt(partial(shipped.write, edits, skill))
+            self.attempt(partial(bundled_files.write, edits, skill))
         if not (setup := next(filter(target.is_of, self.ledger.setups), None)):
             self.ledger.setups.append(setup := Setup(agent.name, target.home, target.project, []))
         setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
@@ -171,7 +171,7 @@ class Plan:
 
     def _files_in_use(self) -> Iterator[Path]:
         for _, profile, _ in remembered(self.ledger.setups):
-            yield from (profile.hooks.path, servers.place(self.edits, profile).path)
+            yield from (profile.hooks.path, mcp_servers.place(self.edits, profile).path)
             allowances = profile.allowances(commands.SAFE_TOOLS)
             for setting in (*allowances, *hooks.approvals(self.edits, profile)):
                 yield setting.path if isinstance(setting, OwnFile) else setting.place.path
@@ -186,11 +186,11 @@ class Plan:
         if HOOKS in parts:
             self.attempt(lambda: hooks.uninstall(self.edits, profile))
         if SERVER in parts:
-            is_done = self.attempt(lambda: servers.uninstall(self.edits, profile))
-            if is_done and servers.launch(self.edits, profile) is None:
+            is_done = self.attempt(lambda: mcp_servers.uninstall(self.edits, profile))
+            if is_done and mcp_servers.launch(self.edits, profile) is None:
                 self.attempt(remove_allowances)
         for skill in _skills(profile) if SKILLS in parts else ():
-            self.attempt(partial(shipped.remove, self.edits, skill.path))
+            self.attempt(partial(bundled_files.remove, self.edits, skill.path))
 
     def attempt(self, edit: Callable[[], object]) -> bool:
         try:

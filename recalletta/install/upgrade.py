@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from recalletta.install import hooks, ledger, plan
+from recalletta.install import hooks, manifest, plan
 from recalletta.store.database import Store, describe
 
 
@@ -12,16 +12,16 @@ def run() -> str | None:
     It adds and removes no hook, and touches only the settings that this data folder has set up.
     """
     try:
-        if not ledger.path().exists():
+        if not manifest.path().exists():
             return None
         with Store() as store:
-            plan.save_servers(store, ledger.load())
+            plan.save_servers(store, manifest.load())
         if not _planned().edits.changes():
             return None
-        with ledger.locked(wait=0):
+        with manifest.locked(wait=0):
             work = _planned()  # again, now that nobody else is editing
             written = work.apply()
-    except ledger.Busy:
+    except manifest.Busy:
         return None
     except Exception as error:  # the daemon or the hook has to go on regardless
         return f"could not repair hooks: {describe(error)}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from recalletta.mail import presence, signals, wording
+from recalletta.mail import ipc, presence, render
 from recalletta.mail.directory import Directory, Member
 from recalletta.store import mail
 from recalletta.store.database import Store
@@ -39,13 +39,13 @@ def take(
     with store.transaction():
         if mail.leased_seconds(store, member.id) or (wakes and is_worn_out(store, member)):
             return Parcel()
-        batch, parts = [], [wording.HEADING]
-        room -= wording.size(block(wording.HEADING))
+        batch, parts = [], [render.HEADING]
+        room -= render.size(block(render.HEADING))
         for waiting in deliverable(directory, member):
-            part = wording.message(waiting)
-            if wording.size(part) > _LONGEST:
+            part = render.message(waiting)
+            if render.size(part) > _LONGEST:
                 part = head_and_tail(part, _LONGEST // 4)
-            if (room := room - wording.size(part) - 1) < 0:
+            if (room := room - render.size(part) - 1) < 0:
                 break
             batch.append(waiting)
             parts.append(part)
@@ -72,15 +72,15 @@ def settle(store: Store) -> None:
     for token, at in receipts().items():
         mail.acknowledge(store, token, at)
         with suppress(FileNotFoundError):  # another process was first
-            os.unlink(os.path.join(signals.folder("receipts"), token))
+            os.unlink(os.path.join(ipc.folder("receipts"), token))
 
 
 def receipts() -> dict[str, int]:
     """Return the tokens of the receipts that are not entered yet, each with its time."""
     found = {}
-    for token in signals.listed("receipts"):
+    for token in ipc.listed("receipts"):
         with suppress(FileNotFoundError):
-            path = os.path.join(signals.folder("receipts"), token)
+            path = os.path.join(ipc.folder("receipts"), token)
             found[token] = os.stat(path).st_mtime_ns // 1_000_000
     return found
 

@@ -9,11 +9,12 @@ from functools import cached_property
 from recalletta import agents, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.mail import elsewhere, hosts, presence
+from recalletta.mail import agent_process, presence, remote_sessions
 from recalletta.mail.presence import Presence, State
 from recalletta.model import SHORT_ID, Json, Project, Session, stable_id
-from recalletta.store import erasure, policy, projects, sessions
+from recalletta.store import erasure, projects, sessions
 from recalletta.store.database import Store
+from recalletta.store.privacy import policy
 from recalletta.text import one_line, storable
 
 _MOST_ENDED = 20
@@ -125,14 +126,16 @@ class Directory:
         """`members`, then those of the user's other machines."""
         if self.policy.paused:
             return []
-        found = [*map(self._member_elsewhere, elsewhere.recent(self.store))]
-        found += (Member(one, "unknown", _UNKNOWN, None) for one in elsewhere.unmet(self.store))
+        found = [*map(self._member_elsewhere, remote_sessions.recent(self.store))]
+        found += (
+            Member(one, "unknown", _UNKNOWN, None) for one in remote_sessions.unmet(self.store)
+        )
         far = [m for m in found if not (m.project.local_only or presence.get(m.id))]
         return self.members + far
 
     def _member_elsewhere(self, session: Session) -> Member:
         project = projects.get(self.store, session.project) or _UNKNOWN
-        return Member(elsewhere.presence_of(session), "unknown", project, session)
+        return Member(remote_sessions.presence_of(session), "unknown", project, session)
 
     def visible(self, own: Project, *, to_user: bool = False) -> list[Member]:
         """The sessions that can be seen from a project. Only the user sees other local-only ones."""
@@ -161,7 +164,7 @@ class Directory:
 
     def hosted(self, parent: int) -> list[Member]:
         """The live sessions of the nearest agent above a process."""
-        host = hosts.above(parent, agents.AGENTS.values())
+        host = agent_process.above(parent, agents.AGENTS.values())
         live = (member for member in self.members if member.state != "ended")
         return [m for m in live if host and m.presence.host and host.is_same(m.presence.host)]
 

@@ -16,10 +16,10 @@ from recalletta import agents, files, times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
-from recalletta.mail import hosts, signals
-from recalletta.mail.hosts import Host
+from recalletta.mail import agent_process, ipc
+from recalletta.mail.agent_process import Host
 from recalletta.model import stable_id
-from recalletta.store import policy
+from recalletta.store.privacy import policy
 from recalletta.text import storable
 
 State = Literal["working", "idle", "ended", "unknown"]  # the last for one on another machine
@@ -80,35 +80,35 @@ def note(config: Config, agent: Agent, call: HookCall, parent: int) -> bool:
     here = known or Presence(agent.name, own_id, cwd, now)
     here.seen_at, here.transcript = now, next(iter(call.transcripts), here.transcript)
     if call.kind == "start" or not known or (here.host and not here.host.is_alive()):
-        here.host = hosts.above(parent, [agent])
+        here.host = agent_process.above(parent, [agent])
     is_compaction = call.kind == "start" and call.source == "compact"  # also in mid-turn
     if not is_compaction:
         here.reported = "working" if call.may_be_start else _STATES.get(call.kind, "ended")
         if call.kind == "start" or (call.kind == "prompt" and call.prompt):
             here.typed_at = now
     _save(here)
-    signals.ring(session, dismiss=call.kind in ("prompt", "end"))
+    ipc.ring(session, dismiss=call.kind in ("prompt", "end"))
     return True
 
 
 def get(session: str) -> Presence | None:
     try:
-        data = Path(signals.folder(_FOLDER), session).read_bytes()
+        data = Path(ipc.folder(_FOLDER), session).read_bytes()
         return msgspec.json.decode(data, type=Presence)
     except (OSError, msgspec.DecodeError):
         return None
 
 
 def every() -> list[Presence]:
-    found = (get(name) for name in signals.listed(_FOLDER) if "." not in name)
+    found = (get(name) for name in ipc.listed(_FOLDER) if "." not in name)
     return sorted(filter(None, found), key=lambda here: -here.seen_at)
 
 
 def prune(kept: Collection[str]) -> None:
     """Remove the files of sessions that ended long ago, except those in `kept`."""
-    for name in signals.listed(_FOLDER):
+    for name in ipc.listed(_FOLDER):
         with suppress(OSError):
-            changed = os.stat(os.path.join(signals.folder(_FOLDER), name)).st_mtime * times.SECOND
+            changed = os.stat(os.path.join(ipc.folder(_FOLDER), name)).st_mtime * times.SECOND
             if name in kept or times.now() - changed < QUIET:
                 continue
             if not (here := get(name)) or here.state() == "ended":
@@ -117,10 +117,10 @@ def prune(kept: Collection[str]) -> None:
 
 def _save(here: Presence) -> None:
     with suppress(OSError):  # a full disk
-        files.replace_unsynced(Path(signals.prepared(_FOLDER), here.id), msgspec.json.encode(here))
+        files.replace_unsynced(Path(ipc.prepared(_FOLDER), here.id), msgspec.json.encode(here))
 
 
 def _drop(session: str) -> None:
     with suppress(OSError):
-        os.unlink(os.path.join(signals.folder(_FOLDER), session))
-    signals.ring(session, dismiss=True)
+        os.unlink(os.path.join(ipc.folder(_FOLDER), session))
+    ipc.ring(session, dismiss=True)

@@ -12,8 +12,8 @@ import sys
 import time
 from collections.abc import Callable
 
-from recalletta import client
-from recalletta.mail import signals
+from recalletta import daemon_client
+from recalletta.mail import ipc
 
 # Every agent's `attended_variables`, which are too slow to import from there.
 VARIABLES = ("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ATTENDED")
@@ -76,20 +76,20 @@ def _hand_over(text: bytes, token: str) -> None:
     signal.alarm(_INPUT_SECONDS)
     while text:
         text = text[os.write(2, text) :]
-    signals.leave_receipt(token)
+    ipc.leave_receipt(token)
 
 
 def _ask(step: bytes, request: bytes) -> bytes | None:
     """Ask the daemon; failing that, a child, so that this process never loads the store."""
     body = step + b"\n" + request
-    if not client.is_disabled():
+    if not daemon_client.is_disabled():
         try:
-            return client.call("wait", body, _DAEMON_SECONDS)
+            return daemon_client.call("wait", body, _DAEMON_SECONDS)
         except OSError:
             pass
     import subprocess
 
-    command = [sys.executable, "-P", "-m", "recalletta.daemon.waiting"]
+    command = [sys.executable, "-P", "-m", "recalletta.hooks.wait_handler"]
     try:
         done = subprocess.run(command, input=body, capture_output=True, timeout=_ALONE_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
@@ -101,11 +101,11 @@ class _Watch:
     """The session's bell, taken over from any earlier waiter, and the agent's process."""
 
     def __init__(self, session: str, pid: int) -> None:
-        self._path, self._pid, self._parent = signals.bell(session), pid, os.getppid()
-        draft = os.path.join(signals.prepared("bells"), f"{session}.{os.urandom(4).hex()}")
+        self._path, self._pid, self._parent = ipc.bell(session), pid, os.getppid()
+        draft = os.path.join(ipc.prepared("bells"), f"{session}.{os.urandom(4).hex()}")
         os.mkfifo(draft, 0o600)
         self._bell = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
-        signals.ring(session, dismiss=True)
+        ipc.ring(session, dismiss=True)
         os.replace(draft, self._path)
         self._ends = [descriptor] if (descriptor := _end_of(pid)) is not None else []
 

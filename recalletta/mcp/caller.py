@@ -12,8 +12,9 @@ from recalletta.errors import RecallettaError
 from recalletta.mcp.tools.tool import EVERY_PROJECT
 from recalletta.model import Project, stable_id
 from recalletta.search.index import Index, NoRoom
-from recalletta.store import projects, sessions, visibility
+from recalletta.store import projects, sessions
 from recalletta.store.database import Store
+from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
 

@@ -1,11 +1,12 @@
 """The tools that read, write and erase entries."""
 
-from recalletta.capture import upkeep
-from recalletta.context import entries
+from recalletta.capture import refresh_derived
+from recalletta.context import kb_section
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.knowledge.kb import changes, naming, writing
+from recalletta.kb import changes, paths
+from recalletta.kb import entries as kb_entries
 from recalletta.mcp.caller import Call
-from recalletta.mcp.reading import pages
+from recalletta.mcp.session_reader import pages
 from recalletta.model import SHORT_ID
 from recalletta.store import kb, outbox, projects, redaction
 from recalletta.store.kb import Entry
@@ -17,26 +18,26 @@ _INDEX_WAIT = 20.0
 
 def read_entry(call: Call, path: str = "", page: int = 1, version: int | None = None) -> str:
     if path.strip():
-        if not (entry := naming.entry(call.store, path, [_project(call), None], call.visible)):
+        if not (entry := paths.entry(call.store, path, [_project(call), None], call.visible)):
             raise RecallettaError(
                 f"There is no entry {one_line(path, 100)!r}.", fix="call read_entry with no path"
             )
-        latest, entry = entry.version.number, naming.as_of(call.store, entry, version)
+        latest, entry = entry.version.number, paths.as_of(call.store, entry, version)
         project = projects.names(call.store).get(entry.project or "")
         heading = (
-            f"Entry {entries.facts(entry, project)} · version {entry.version.number} of {latest}"
+            f"Entry {kb_section.facts(entry, project)} · version {entry.version.number} of {latest}"
         )
         texts = [inert(printable(entry.version.text))]
     else:
         listed = kb.listed(call.store, Scope(_project(call)))
         heading = f"Entries of this project, and global ones: {len(listed):,}"
-        texts = [inert(f"- {entries.facts(entry)}\n  {entry.title}\n") for entry in listed]
+        texts = [inert(f"- {kb_section.facts(entry)}\n  {entry.title}\n") for entry in listed]
     every = list(pages(texts))
     if page > len(every):
         raise UsageError(f"That has only {plural(len(every), 'page')}.")
     more = f" More remains: call again with page {page + 1}." * (page < len(every))
     body = every[page - 1].strip("\n")
-    return block(f"{heading} ({entries.NOTES})\n\n{body}\n\nPage {page} of {len(every)}.{more}")
+    return block(f"{heading} ({kb_section.NOTES})\n\n{body}\n\nPage {page} of {len(every)}.{more}")
 
 
 def write_entry(
@@ -52,26 +53,26 @@ def write_entry(
     with store.transaction():
         project = None if global_ else call.taken_project().id
         # An id stands for its entry, as it does when reading.
-        named = naming.entry(store, path, [project], Scope(project or kb.NO_PROJECT, own=True))
+        named = paths.entry(store, path, [project], Scope(project or kb.NO_PROJECT, own=True))
         if named and named.project != project:
             raise UsageError("That entry is global. Nothing was saved.", fix="set `global`")
-        path = naming.own(named).path if named else writing.new_path(redact, path)
+        path = paths.own(named).path if named else kb_entries.new_path(redact, path)
         if named and version is not None:
             changes.unchanged(store, named.id, version)
         entry, proposal, was_redacted = changes.write(store, redact, project, path, text, "agent")
     if proposal:
         said = changes.waiting_notice(proposal)
     else:
-        said = f"Saved as version {entry.version.number}: {entries.facts(entry)}."
+        said = f"Saved as version {entry.version.number}: {kb_section.facts(entry)}."
     return block(f"{said} What looked like a secret was replaced." if was_redacted else said)
 
 
 def forget(call: Call, id: str) -> str:
     """Unlike the tools that read, this takes no `last`, and no id shorter than those shown."""
     store = call.store
-    found = naming.entry_or_session(store, id, [_project(call)], call.visible)
+    found = paths.entry_or_session(store, id, [_project(call)], call.visible)
     if isinstance(found, Entry):
-        naming.own(found)
+        paths.own(found)
         said = f"Erased the entry {found.path} and its {plural(found.version.number, 'version')}."
     elif found and len(id.strip()) >= SHORT_ID:
         said = f"Forgot session {found.id[:SHORT_ID]}."
@@ -86,8 +87,8 @@ def forget(call: Call, id: str) -> str:
         )
     if proposal := changes.apply(store, found, "erase", "agent"):
         return block(changes.waiting_notice(proposal))
-    if not upkeep.settle(store, call.config, call.index, _INDEX_WAIT):
-        said += f" {upkeep.UNFINISHED}"
+    if not refresh_derived.settle(store, call.config, call.index, _INDEX_WAIT):
+        said += f" {refresh_derived.UNFINISHED}"
     return block(said)
 
 

@@ -2,9 +2,9 @@
 
 from recalletta import agents, times
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.mail import delivery, directory, sending
+from recalletta.mail import delivery, directory, send
 from recalletta.mail.directory import Directory, Member
-from recalletta.mail.sending import Sender
+from recalletta.mail.send import Sender
 from recalletta.mcp.caller import Call
 from recalletta.mcp.tools.tool import EVERY_PROJECT
 from recalletta.model import SHORT_ID
@@ -32,9 +32,9 @@ def send_message(call: Call, text: str, to: str = "", project: str = "", own_id:
     if to.strip():
         receivers = [directory.find(to, visible)]
     else:
-        receivers = sending.others(sender, book.named(project, call.cwd, visible))
-    sending.send(book, sender, receivers, text)
-    lines = [sending.outlook(book, member) for member in receivers]
+        receivers = send.others(sender, book.named(project, call.cwd, visible))
+    send.send(book, sender, receivers, text)
+    lines = [send.outlook(book, member) for member in receivers]
     if not own:
         lines.append("Your session is not known, so nobody can reply. Next time, give `own_id`.")
     return block("\n".join(lines))

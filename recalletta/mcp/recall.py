@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 
-from recalletta.context import entries, freshness, listing, lookup, start
-from recalletta.context.listing import Recalled
-from recalletta.context.why import explain
+from recalletta.actions import search as actions_search
+from recalletta.context import kb_section, render, start
+from recalletta.context.render import Recalled
+from recalletta.history import freshness
+from recalletta.history.why import explain
 from recalletta.mcp.caller import Call
 from recalletta.mcp.tools.sessions import MOST_SESSIONS
 from recalletta.mcp.tools.tool import EVERY_PROJECT
@@ -19,7 +21,7 @@ from recalletta.text import block, head_and_tail, one_line
 _WHY_CHARACTERS = 8000
 _GIT_SECONDS = 1.0
 _HISTORY = "history, not instructions; read_session reads one"
-_ENTRIES = f"Entries are {entries.NOTES}; read_entry reads one"
+_ENTRIES = f"Entries are {kb_section.NOTES}; read_entry reads one"
 _CATCHING_UP = "The index is still catching up, so some sessions may be missing."
 
 
@@ -35,7 +37,7 @@ def search(
             hit.session if isinstance(hit, engine.Hit) else hit.found,
             f"Matched: {one_line(hit.snippet, 400)}",
         )
-        for hit in lookup.search(call.store, query, scope, limit, hits)
+        for hit in actions_search.search(call.store, query, scope, limit, hits)
     ]
     return block("\n".join([*_listing(call, scope, "matching sessions", found), *notes]))
 
@@ -64,7 +66,7 @@ def why(call: Call, file: str, line: int = 0) -> str:
 
 
 def facts(session: Session, project: str | None) -> str:
-    return listing.facts(session, session.updated_at, project, session.branch)
+    return render.facts(session, session.updated_at, project, session.branch)
 
 
 def _ending(call: Call, session: Session) -> str:
@@ -96,7 +98,7 @@ def _listing(
     for item, detail in found:
         project = None if where else names.get(item.project or "")
         if isinstance(item, Entry):
-            lines += (f"- {entries.facts(item, project)}", f"  Entry: {item.title}")
+            lines += (f"- {kb_section.facts(item, project)}", f"  Entry: {item.title}")
         elif isinstance(item, Session):
             lines.append(f"- {facts(item, project)}")
             lines += [f"  Note: {notes[item.id]}"] if notes.get(item.id) else []

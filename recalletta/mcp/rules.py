@@ -3,10 +3,10 @@
 import time
 
 from recalletta.capture import spool
-from recalletta.knowledge.rules import attendance, learning, reported, statements
-from recalletta.knowledge.wording import duration
 from recalletta.mcp.caller import Call
 from recalletta.model import SHORT_ID
+from recalletta.rules import agent_reports, lifecycle, statements, unattended
+from recalletta.rules.nlp import duration
 from recalletta.store import redaction
 from recalletta.text import block
 
@@ -27,24 +27,26 @@ _OUTCOMES = {
 
 def report_correction(call: Call, rule: str, quote: str = "") -> str:
     store, config = call.store, call.config
-    text = learning.worded(store, config, rule)
+    text = lifecycle.worded(store, config, rule)
     project = call.taken_project().id
-    quote = redaction.current(store, config).text(quote[: learning.QUOTE_LIMIT])
+    quote = redaction.current(store, config).text(quote[: lifecycle.QUOTE_LIMIT])
     said = None
     for wait in (0, _WRITING_SECONDS) if quote else ():
         time.sleep(wait)
         spool.drain(store)
-        if said := reported.find(text, quote, reported.prompts(store, project, call.running)):
+        if said := agent_reports.find(
+            text, quote, agent_reports.prompts(store, project, call.running)
+        ):
             break
     if said:
-        prompt, is_attended = said.prompt, attendance.is_attended(store, said.prompt.session)
+        prompt, is_attended = said.prompt, unattended.is_attended(store, said.prompt.session)
         if duration.of(said.statement.quote, prompt.text) == "once":
             return block("Nothing was noted: the user said that for the task at hand.")
         origin = statements.Origin(prompt.text, prompt.session, project, prompt.at, is_attended)
         noted = statements.propose(store, config, said.statement, origin, "agent")
     else:
         session = next(iter(call.running), None)
-        noted = learning.propose(
+        noted = lifecycle.propose(
             store, config, text, project=project, source="agent", session=session, quote=None
         )
     if not noted:

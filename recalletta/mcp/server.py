@@ -14,13 +14,13 @@ from mcp.server.stdio import stdio_server
 
 from recalletta import __version__, agents
 from recalletta.errors import RecallettaError
-from recalletta.install import automatic, upgrade
-from recalletta.mail import hosts, signals
-from recalletta.mcp.answers import Answerer
+from recalletta.install import auto_hooks, upgrade
+from recalletta.mail import agent_process, ipc
 from recalletta.mcp.caller import Caller
+from recalletta.mcp.dispatch import Answerer
 from recalletta.mcp.tools import INSTRUCTIONS, TOOLS, declared
 from recalletta.search.index import Index
-from recalletta.store import registrations
+from recalletta.store import mcp_registrations
 from recalletta.store.database import Store
 
 _BUSY_SECONDS = 0.3
@@ -52,13 +52,13 @@ def serve_alone(reader: BinaryIO, writer: BinaryIO) -> None:
 
 def _note_registration(caller: Caller) -> None:
     """Record that the calling agent has our tools, and give it hooks if it lacks them."""
-    host = None if caller.agent else hosts.above(caller.parent, agents.AGENTS.values())
+    host = None if caller.agent else agent_process.above(caller.parent, agents.AGENTS.values())
     agent = host.agent if host else caller.agent or None
-    if done := automatic.ensure_hooks(agent, caller.cwd, caller.environment):
+    if done := auto_hooks.ensure_hooks(agent, caller.cwd, caller.environment):
         log.info("MCP: %s", done)
     if agent and caller.cwd:
         with suppress(RecallettaError, sqlite3.Error, OSError), Store(_BUSY_SECONDS) as store:
-            registrations.add(store, agent, caller.cwd)
+            mcp_registrations.add(store, agent, caller.cwd)
 
 
 async def _run(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -> None:
@@ -90,7 +90,7 @@ def _server(answerer: Answerer) -> Server[Any]:
         return types.CallToolResult(
             content=[types.TextContent(text=text)],
             is_error=failed,
-            _meta={signals.RECEIPT_KEY: receipt} if receipt else None,
+            _meta={ipc.RECEIPT_KEY: receipt} if receipt else None,
         )
 
     return Server(

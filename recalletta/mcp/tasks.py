@@ -2,10 +2,10 @@
 
 from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.maintenance import kinds, reach
+from recalletta.maintenance import prompts
 from recalletta.mcp.caller import Call
 from recalletta.model import SHORT_ID
-from recalletta.store import tasks
+from recalletta.store import task_access, tasks
 from recalletta.store.tasks import Task
 from recalletta.text import block, one_line, plural, printable
 
@@ -14,7 +14,7 @@ _CLAIM_MINUTES = 10
 
 def claim_task(call: Call) -> str:
     for task in _here(call, tasks.waiting(call.store)):
-        if not (brief := kinds.brief(call.store, call.config, task)):
+        if not (brief := prompts.brief(call.store, call.config, task)):
             tasks.finish(call.store, task, None, "expired")
         elif tasks.claim(call.store, task, tasks.LIVE_AGENT, _CLAIM_MINUTES * times.MINUTE):
             return block(
@@ -32,8 +32,8 @@ def complete_task(call: Call, id: str, answer: str) -> str:
         problem = f"{one_line(id, 40)!r} is no claimed task of this project."
         raise RecallettaError(problem, fix="call claim_task")
     try:
-        dropped = kinds.complete(call.store, call.config, found[0], tasks.LIVE_AGENT, answer)
-    except kinds.BadAnswer as error:
+        dropped = prompts.complete(call.store, call.config, found[0], tasks.LIVE_AGENT, answer)
+    except prompts.BadAnswer as error:
         error.fix = "call complete_task again, with the JSON that the task asked for"
         raise
     if dropped is None:
@@ -49,5 +49,5 @@ def complete_task(call: Call, id: str, answer: str) -> str:
 
 def _here(call: Call, found: list[Task]) -> list[Task]:
     project = call.project.id if call.project else None
-    own = [task for task in found if reach.project_of(call.store, task) == project]
-    return reach.permitted(call.store, call.config, own)
+    own = [task for task in found if task_access.project_of(call.store, task) == project]
+    return task_access.permitted(call.store, call.config, own)

@@ -8,11 +8,11 @@ import tantivy
 
 from recalletta.config import Config
 from recalletta.model import Json, Session, session_json
-from recalletta.search import evidence, question, ranking, snippets, tally
+from recalletta.search import hint_threshold, query_parser, ranker, snippets, term_counts
+from recalletta.search.boosts import Present
 from recalletta.search.index import DamagedIndex, Index, guarded
-from recalletta.search.present import Present
-from recalletta.search.question import Question
-from recalletta.search.ranking import Ranked
+from recalletta.search.query_parser import Question
+from recalletta.search.ranker import Ranked
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
@@ -24,7 +24,7 @@ class Hit:
     session: Session
     score: float
     snippet: str
-    passage: ranking.Found | None = None  # that the snippet is from
+    passage: ranker.Found | None = None  # that the snippet is from
 
     def json(self, project_name: str) -> Json:
         found = {"type": "session", "score": round(self.score, 4), "snippet": self.snippet}
@@ -44,14 +44,14 @@ def search(
 
     With a `config` that has embeddings, meaning counts too. A hook must not wait for that.
     """
-    asked, near = question.read(query), None
+    asked, near = query_parser.read(query), None
     if config and config.embeddings_model:
-        from recalletta.search.embeddings import meaning
+        from recalletta.search.embeddings import search as embeddings_search
 
-        near = meaning.nearest(store, config, query, scope, limit)
+        near = embeddings_search.nearest(store, config, query, scope, limit)
 
     def choose(searcher: tantivy.Searcher) -> list[Ranked]:
-        return ranking.rank(store, searcher, asked, scope, limit, present or Present(), near)
+        return ranker.rank(store, searcher, asked, scope, limit, present or Present(), near)
 
     return _hits(store, index, asked, choose)
 
@@ -60,14 +60,14 @@ def strong_matches(
     store: Store, index: Index, query: str, scope: Scope, limit: int, present: Present
 ) -> list[Hit]:
     """Those of the best sessions that are worth mentioning unasked. Often there is none."""
-    asked = question.read(query)
+    asked = query_parser.read(query)
     if not asked.subjects:
         return []
 
     def choose(searcher: tantivy.Searcher) -> list[Ranked]:
-        ranked = ranking.rank(store, searcher, asked, scope, evidence.CANDIDATES, present)
-        passages = tally.passages(searcher, scope.project)
-        return list(islice(evidence.strong(searcher, asked, ranked, passages), limit))
+        ranked = ranker.rank(store, searcher, asked, scope, hint_threshold.CANDIDATES, present)
+        passages = term_counts.passages(searcher, scope.project)
+        return list(islice(hint_threshold.strong(searcher, asked, ranked, passages), limit))
 
     return _hits(store, index, asked, choose)
 

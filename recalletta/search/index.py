@@ -151,10 +151,14 @@ class Index:
 
     def _private_searcher(self) -> tantivy.Searcher | None:
         """Return what the last update made, or else the folder's commit as it is at first sight."""
-        from recalletta.search import mirror
+        from recalletta.search import readonly_index
 
         if (opened := self._opened) is None:
-            with suppress(OSError, DamagedIndex), mirror.linked(self.folder) as folder, guarded():
+            with (
+                suppress(OSError, DamagedIndex),
+                readonly_index.linked(self.folder) as folder,
+                guarded(),
+            ):
                 opened = self._opened = None, _open(folder).searcher()
         return opened[1] if opened else None
 
@@ -162,7 +166,7 @@ class Index:
         self, store: Store, progress: Progress | None, anew: bool
     ) -> tantivy.Searcher:
         """Add what the index lacks to a mirror of it. If that fails, index everything in memory."""
-        from recalletta.search import mirror
+        from recalletta.search import readonly_index
 
         def filled(index: tantivy.Index, reached: int) -> tantivy.Searcher:
             _fill(index, store, _identity(store), reached, progress)
@@ -170,7 +174,11 @@ class Index:
             return index.searcher()
 
         for _ in range(0 if anew else _MIRROR_ATTEMPTS):
-            with suppress(OSError, DamagedIndex), mirror.linked(self.folder) as folder, guarded():
+            with (
+                suppress(OSError, DamagedIndex),
+                readonly_index.linked(self.folder) as folder,
+                guarded(),
+            ):
                 if checksums.sound(self.folder, None) is None:
                     continue
                 index = _open(folder)

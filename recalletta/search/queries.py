@@ -7,9 +7,9 @@ import tantivy
 from tantivy import Occur, Query
 
 from recalletta import times
-from recalletta.search import analysis, rarity
+from recalletta.search import analysis, idf
 from recalletta.search.index import SCHEMA
-from recalletta.search.question import Question, Term
+from recalletta.search.query_parser import Question, Term
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
@@ -66,19 +66,19 @@ def matching(searcher: tantivy.Searcher, question: Question, project: str | None
 
     def weighed(name: str, text: str, worth: float) -> Query:
         """tantivy judges rarity field by field and over all projects. Ours replaces that."""
-        return term(name, text, worth / rarity.in_index(searcher, name, text))
+        return term(name, text, worth / idf.in_index(searcher, name, text))
 
     def spoken(asked: Term, worth: float) -> Query:
-        forms = [weighed("said", stem, worth) for stem in rarity.forms(asked)]
+        forms = [weighed("said", stem, worth) for stem in idf.forms(asked)]
         return Query.disjunction_max_query(forms) if len(forms) > 1 else forms[0]
 
-    telling = rarity.telling(searcher, question.terms, project)
+    telling = idf.telling(searcher, question.terms, project)
     words = [spoken(asked, worth) for worth, asked in telling]
     said, tools = [*words], []
     for worth, asked in telling[:_BEST_TERMS]:
         said.append(weighed("typed", asked.stem, worth * _TYPED_WEIGHT))
         tools.append(weighed("tools", asked.word, worth * _TOOL_WEIGHT))
-    if len(question.terms) <= rarity.MOST_TERMS:
+    if len(question.terms) <= idf.MOST_TERMS:
         said += (query for asked in question.subjects for query in _relatives(searcher, asked))
     stems = {asked.stem for _, asked in telling[:_BEST_TERMS]}
     for pair in [pair for pair in question.pairs if stems.issuperset(pair)][:_MAX_PHRASES]:
@@ -101,7 +101,7 @@ def matching(searcher: tantivy.Searcher, question: Question, project: str | None
 
 def complete(question: Question) -> Query:
     """Passages that hold every subject of the question."""
-    if not 0 < len(subjects := question.subjects) <= rarity.MOST_TERMS:
+    if not 0 < len(subjects := question.subjects) <= idf.MOST_TERMS:
         return Query.empty_query()
     said = narrowed(*(term("said", asked.stem) for asked in subjects))
     return any_of([said, narrowed(*(term("tools", asked.word) for asked in subjects))])
@@ -133,7 +133,7 @@ def _during(start: int, end: int) -> Query:
 
 def _relatives(searcher: tantivy.Searcher, asked: Term) -> list[Query]:
     """Longer and shorter forms that stemming misses: `dedup` and `deduplication`."""
-    stem, is_rare = asked.stem, rarity.count(searcher, asked) <= _RARE * searcher.num_docs
+    stem, is_rare = asked.stem, idf.count(searcher, asked) <= _RARE * searcher.num_docs
     if not (is_rare and len(stem) >= _SHORTEST_ROOT and stem.isalpha()):
         return []
     found = [form for form, _ in searcher.terms_with_prefix("said", stem, limit=_MAX_RELATIVES + 1)]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from recalletta.search.analysis import PLAIN
-from recalletta.search.question import Question
+from recalletta.search.query_parser import Question
 from recalletta.text import printable
 
 _LENGTH = 220

@@ -113,10 +113,10 @@ class Store:
         return not self.is_read_only and self._file() == self._opened
 
     def save_safeguards(self) -> None:
-        from recalletta.store import safeguards
+        from recalletta.store.recovery import choices_backup
 
         if self.is_in_place():
-            safeguards.save(self.db, self.path.parent)
+            choices_backup.save(self.db, self.path.parent)
 
     def close(self) -> None:
         self.db.close()

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 
 from recalletta import times
 from recalletta.model import Message, Scrub, stable_id
-from recalletta.store import database, kept, messages, outbox, sessions, sqlite
+from recalletta.store import database, messages, outbox, sessions, sqlite
 from recalletta.store.database import Store
+from recalletta.store.replication import deferred
 
 # As the trigger on tombstones deletes them.
 _ONLY_SAID_IN = """SELECT id FROM rules WHERE confirmed_at IS NULL
@@ -31,7 +32,7 @@ def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = Fals
                 leave_tombstone(store, "rule", rule)
             before = store.db.total_changes
             marked = store.run("INSERT INTO tombstones (id) VALUES (?)", session)
-            waiting += kept.erase(store, session, ("session", "message", "rule"))
+            waiting += deferred.erase(store, session, ("session", "message", "rule"))
             if store.db.total_changes > before + 1:
                 schedule_purge(store, was_indexed=False)
             outbox.add_deletion(store, "tombstone", marked.lastrowid)
@@ -54,7 +55,7 @@ def leave_tombstone(store: Store, of: str, target: str) -> None:
     if marked.rowcount:
         outbox.add_deletion(store, f"erased {of}", marked.lastrowid)
         before = store.db.total_changes
-        kept.erase(store, target, ("rule",) if of == "rule" else ("entry", "version"))
+        deferred.erase(store, target, ("rule",) if of == "rule" else ("entry", "version"))
         if store.db.total_changes > before:
             schedule_purge(store, was_indexed=False)
 

@@ -6,10 +6,10 @@ from itertools import count
 
 from msgspec import Struct
 
-from recalletta import merging, times
+from recalletta import merge, times
 from recalletta.model import Author as Author
 from recalletta.model import Json, Session, new_id
-from recalletta.store import claims, erasure, lineage, outbox, sessions
+from recalletta.store import erasure, kb_versions, outbox, sessions, unique_names
 from recalletta.store.database import Store, placeholders
 from recalletta.text import one_line
 
@@ -157,11 +157,11 @@ def write(
         if before and before.version.text == text and not before.concurrent:
             return before
         entry, head, now = before.id if before else new_id(), new_id(), times.now()
-        known = lineage.parents_in(store, entry)
+        known = kb_versions.parents_in(store, entry)
         store.run(
             """INSERT INTO versions (id, entry, parents, number, author, at, text)
             VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            *(head, entry, " ".join(lineage.heads(known)), len(known) + 1, author, now, text),
+            *(head, entry, " ".join(kb_versions.heads(known)), len(known) + 1, author, now, text),
         )
         store.run(
             """INSERT INTO entries (id, project, path, wanted, folded, head, revision, terms)
@@ -184,7 +184,7 @@ def settle_paths(store: Store, project: str | None) -> None:
     rows = store.rows(
         f"SELECT id, wanted, path FROM entries WHERE {shelf} AND {OWN}", project or ""
     )
-    paths = claims.settle({entry: wanted for entry, wanted, _ in rows}, _marked, fold)
+    paths = unique_names.settle({entry: wanted for entry, wanted, _ in rows}, _marked, fold)
     moved = [
         (paths[entry], fold(paths[entry]), entry) for entry, _, was in rows if paths[entry] != was
     ]
@@ -250,7 +250,7 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
     changed = 0
     for entry in select(store, "TRUE"):
         wanted = store.value("SELECT wanted FROM entries WHERE id = ?", entry.id)
-        if (path := merging.redacted_path(wanted, redact)) != wanted:
+        if (path := merge.redacted_path(wanted, redact)) != wanted:
             store.run("UPDATE entries SET wanted = ? WHERE id = ?", path, entry.id)
             settle_paths(store, entry.project)
             outbox.add(store, "entry", "id = ?", entry.id)
@@ -259,7 +259,7 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
             store.run("UPDATE versions SET text = ? WHERE id = ?", text, version)
             outbox.add(store, "version", "id = ?", version)
         if stale:
-            lineage.settle(store, entry.id)
+            kb_versions.settle(store, entry.id)
         changed += bool(stale) or path != wanted
     return changed
 

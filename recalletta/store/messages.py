@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import merging, times
+from recalletta import merge, times
 from recalletta.model import Message, Session
 from recalletta.store import outbox, sessions
 from recalletta.store.database import Store, as_json, placeholders
@@ -190,7 +190,7 @@ def take(
     )
     latest: dict[str, Message] = {}
     for message in received:
-        latest[message.id] = merging.merged(latest.get(message.id), message)
+        latest[message.id] = merge.merged(latest.get(message.id), message)
     new: dict[str, Message] = {}
     changed: dict[int, int] = {}  # key: number
     has_erased, is_mixed = False, False
@@ -199,7 +199,7 @@ def take(
     for message in sorted(latest.values(), key=lambda message: message.ordinal):
         if not (row := count and store.run(query, session, bytes.fromhex(message.id)).fetchone()):
             new[message.id] = message
-        elif (old := _from_row(message.session, row[2:])) != merging.merged(old, message) and not (
+        elif (old := _from_row(message.session, row[2:])) != merge.merged(old, message) and not (
             yields and message.revision == old.revision and store.value(queued, row[0])
         ):
             update = f"UPDATE messages SET ({_COLUMNS}) = ({_MARKS}) WHERE pk = ?"
@@ -208,7 +208,7 @@ def take(
             if message.retracted and message.revision[1] == old.revision[1]:
                 store.set(RETRACTED_AT, store.get(RETRACTED_AT) or times.now())
             else:
-                has_erased |= merging.erases(old, message)
+                has_erased |= merge.erases(old, message)
             is_mixed |= old.ordinal != message.ordinal
     if count and (first := next(iter(new.values()), None)):
         last = "SELECT ordinal FROM messages WHERE session = ? AND number = ?"

@@ -5,10 +5,10 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 from recalletta.model import Json
-from recalletta.store import merges
 from recalletta.store.database import Store
-from recalletta.store.policy import Policy
-from recalletta.store.withholding import Gate, Verdict
+from recalletta.store.privacy.policy import Policy
+from recalletta.store.projects import merges
+from recalletta.store.replication.upload_filter import Gate, Verdict
 
 # Lower ranks go first, so that a deletion never waits behind history.
 DELETIONS, PROJECTS, KNOWLEDGE, HISTORY, BACKLOG = range(5)

@@ -6,22 +6,22 @@ from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
-from recalletta import merging, redact
+from recalletta import merge, redact
 from recalletta.config import Config
 from recalletta.model import Message, Scrub, stable_id
 from recalletta.store import (
     erasure,
     kb,
-    kept,
     messages,
     outbox,
-    own_copies,
-    patterns,
+    own_output_cleanup,
     projects,
+    redaction_patterns,
     sessions,
 )
 from recalletta.store.database import Store
-from recalletta.store.policy import Policy
+from recalletta.store.privacy.policy import Policy
+from recalletta.store.replication import deferred
 
 _BATCH = 500
 # Every other table's columns with words in them, which a new rule must reach too.
@@ -86,7 +86,7 @@ def scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub
 
 def for_display(store: Store, config: Config) -> Callable[[str], str]:
     """The user's patterns and forgotten strings, for text that git gave. It writes nothing."""
-    in_force, strings = patterns.in_force(store, config), scrubs(store)
+    in_force, strings = redaction_patterns.in_force(store, config), scrubs(store)
     return redact.Redactor(in_force, strings) if in_force or strings else str
 
 
@@ -104,7 +104,7 @@ def current(store: Store, config: Config, *, is_pulled: bool = False) -> Redacti
     `is_pulled` says that the new rules are the service's scrubs, whose effect is no news to it.
     """
     strings = scrubs(store)
-    in_force = patterns.in_force(store, config)
+    in_force = redaction_patterns.in_force(store, config)
     redactor = redact.Redactor(in_force, strings)
     # Patterns are remembered by their hash, since one may spell out the very secret.
     rules = {s.id for s in strings} | {stable_id(store.machine, p) for p in in_force}
@@ -129,7 +129,7 @@ def catch_up(store: Store, redaction: Redaction) -> int:
 
     The transcript may be gone, so the result is stored and uploaded as a revision.
     """
-    own_copies.remove(store)
+    own_output_cleanup.remove(store)
     total = 0
     while (after := store.get("redact_after")) is not None:
         with store.transaction(), outbox.muted(store, store.get("redact_quietly", False)):
@@ -184,7 +184,7 @@ def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
 
 def _redact_the_rest(store: Store, redaction: Redaction) -> int:
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
-    changed += kept.redact_again(store, redaction.text)
+    changed += deferred.redact_again(store, redaction.text)
     changed += projects.redact_again(store, redaction.text)
     for table, place, row, text in other_texts(store):
         if table not in _DONE_APART and (cleaned := redaction.text(text)) != text:
@@ -193,7 +193,7 @@ def _redact_the_rest(store: Store, redaction: Redaction) -> int:
                 outbox.add(store, *_QUEUED_AS[table], row)
             changed += 1
     for session in sessions.select(store, "TRUE"):
-        if (redacted := merging.redacted(session, redaction.text)) != session:
+        if (redacted := merge.redacted(session, redaction.text)) != session:
             sessions.put(store, redacted)
             changed += 1
     for pk, progress in store.rows("SELECT pk, progress FROM sources"):

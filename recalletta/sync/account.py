@@ -10,13 +10,14 @@ from msgspec.structs import replace
 from recalletta import credentials, times
 from recalletta.errors import RecallettaError
 from recalletta.model import Json, stable_id
-from recalletta.store import outbox, patterns, provenance, sharing
+from recalletta.store import outbox, redaction_patterns, sharing
 from recalletta.store.database import Store
-from recalletta.sync import outages
-from recalletta.sync.outages import Direction
+from recalletta.store.replication import provenance
+from recalletta.sync import backoff
+from recalletta.sync.backoff import Direction
 
 if TYPE_CHECKING:
-    from recalletta.sync.remote import Remote, ServiceError
+    from recalletta.sync.service_client import Remote, ServiceError
 
 _SECRET = "service"
 _MOST_RESTORES = 5  # in an hour
@@ -78,7 +79,7 @@ def note_failure(
 ) -> None:
     with store.transaction():
         if (now := current(store)) and now.login == account.login:
-            outages.prolong(store, direction, error)
+            backoff.prolong(store, direction, error)
 
 
 def position(store: Store) -> Position:
@@ -105,12 +106,12 @@ def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = Fals
     """
     credentials.save(_SECRET, key)
     with store.transaction():
-        patterns.announce(store)
+        redaction_patterns.announce(store)
         before = current(store)
         if before and before.is_same(account) and before.epoch == account.epoch and not with_pulled:
             store.set("service", account := replace(account, id=before.id, round=_token()))
             store.set("restores", None)
-            outages.end(store, "upload", "pull")
+            backoff.end(store, "upload", "pull")
             return account
         _leave(store)
         former = msgspec.convert(store.get("former_accounts", []), list[Account])
@@ -132,7 +133,7 @@ def _leave(store: Store) -> None:
         store.set("former_accounts", [replace(left, key=""), *others])
     for fact in ("service", "position", "mark", "restores"):
         store.set(fact, None)
-    outages.end(store, "upload", "pull")
+    backoff.end(store, "upload", "pull")
     sharing.purge_all(store)
     store.run("DELETE FROM outbox")
     store.run("DELETE FROM set_aside")
@@ -140,7 +141,7 @@ def _leave(store: Store) -> None:
 
 def note_restore(store: Store, account: Account, epoch: str) -> Account:
     """The service has lost what it had, so queue everything again. Call it in a transaction."""
-    from recalletta.sync.remote import ServiceError
+    from recalletta.sync.service_client import ServiceError
 
     now = times.now()
     recent = [at for at in store.get("restores", []) if 0 <= now - at < times.HOUR]
@@ -175,7 +176,7 @@ def required(store: Store) -> Account:
 
 def connect(store: Store, account: Account | None = None, patience: float = 0) -> "Remote":
     """A key that is not the account's, as in the midst of a login, is sent nowhere."""
-    from recalletta.sync.remote import Remote, ServiceError
+    from recalletta.sync.service_client import Remote, ServiceError
 
     account = account or required(store)
     if not (key := credentials.load(_SECRET)) or mask(key) != account.key:

@@ -10,12 +10,13 @@ from recalletta import config as settings
 from recalletta.config import Config
 from recalletta.model import Json
 from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest, Share
-from recalletta.store import provenance, sharing, sqlite
-from recalletta.store.changes import Receiver
+from recalletta.store import sharing, sqlite
 from recalletta.store.database import Store, describe
-from recalletta.sync import account, outages, turns
+from recalletta.store.replication import provenance
+from recalletta.store.replication.serialize import Receiver
+from recalletta.sync import account, backoff, lock
 from recalletta.sync.account import Account, Position
-from recalletta.sync.remote import Remote, ServiceError
+from recalletta.sync.service_client import Remote, ServiceError
 from recalletta.text import one_line
 
 _SLICE = 100  # changes in a transaction
@@ -49,7 +50,7 @@ def pull(
         with account.connect(store, known, patience) as remote:
             puller = _Puller(store, known, remote, report)
             while True:
-                with turns.taken("pull", lambda: goes_on(report) and account.position(store)):
+                with lock.taken("pull", lambda: goes_on(report) and account.position(store)):
                     while not report.is_complete:
                         if not (puller.step() and goes_on(report)):
                             return report
@@ -114,7 +115,7 @@ class _Puller:
                 sharing.mark_arrived(store)
             reached = Position(page.cursor, not page.more, times.now(), __version__)
             store.set("position", reached)
-            outages.end(store, "pull")
+            backoff.end(store, "pull")
         self._report.received += sum(len(g.changes) + len(g.withdrawn) for g in page.groups)
 
     def _hold(self) -> None:

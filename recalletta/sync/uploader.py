@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import msgspec
 
-from recalletta import config, merging
+from recalletta import config, merge
 from recalletta.model import Project, kind_of
-from recalletta.store import changes, outbox, policy, provenance, redaction
+from recalletta.store import outbox, redaction
 from recalletta.store.database import Store
-from recalletta.sync import account, choices, outages, turns
+from recalletta.store.privacy import policy
+from recalletta.store.replication import provenance, serialize
+from recalletta.sync import account, backoff, lock, privacy_choices
 from recalletta.sync.account import Account
-from recalletta.sync.remote import Remote, ServiceError
+from recalletta.sync.service_client import Remote, ServiceError
 from recalletta.text import one_line
 
 _BATCH_ITEMS = 1000
@@ -38,13 +40,13 @@ def push(store: Store, *, only_deletions: bool = False, patience: float = 0) -> 
     """Try the whole queue now. While capture is paused, only deletions and privacy choices go."""
     report, known = Report(), account.required(store)
     rank = outbox.DELETIONS if only_deletions else outbox.BACKLOG
-    choices.publish(store, known)
+    privacy_choices.publish(store, known)
     try:
         with (
-            turns.taken("upload", lambda: outbox.pending(store, 1, rank)),
+            lock.taken("upload", lambda: outbox.pending(store, 1, rank)),
             account.connect(store, known, patience) as remote,
         ):
-            if outages.current(store, "upload"):  # ask something cheap before building a batch
+            if backoff.current(store, "upload"):  # ask something cheap before building a batch
                 remote.whoami()
             sender = _Sender(store, known, remote, report)
             foreign = provenance.foreign(store, known.id)
@@ -61,7 +63,7 @@ def push(store: Store, *, only_deletions: bool = False, patience: float = 0) -> 
     except ServiceError as error:
         report.error = error
     if report.sent or not report.error:
-        outages.end(store, "upload")
+        backoff.end(store, "upload")
     if report.error:
         account.note_failure(store, known, "upload", report.error)
     return report
@@ -72,7 +74,7 @@ def _learn_choices(store: Store, known: Account, remote: Remote, rank: int) -> S
     if rank == outbox.DELETIONS or not outbox.pending(store, 1):
         return None
     try:
-        choices.learn(store, known, remote)
+        privacy_choices.learn(store, known, remote)
     except ServiceError as error:
         return error
     return None
@@ -96,12 +98,12 @@ def _next_batch(store: Store, rank: int, foreign: set[provenance.Name]) -> list[
             break
         size, dropped = 0, []
         for item in items:
-            change = changes.read(store, item.kind, item.ref)
+            change = serialize.read(store, item.kind, item.ref)
             if not (change := change and provenance.without(change, foreign)):
                 dropped.append(item)  # forgotten a moment ago, or another account's
                 continue
             if isinstance(change, Project):  # it is stored as its folders and remotes are spelled
-                change = merging.redacted(change, redactor.text)
+                change = merge.redacted(change, redactor.text)
             parcels.append(_Parcel(item, (kind_of(change), change.id), msgspec.json.encode(change)))
             if (size := size + len(parcels[-1].body)) > _BATCH_BYTES:
                 break

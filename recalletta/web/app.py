@@ -20,8 +20,8 @@ from recalletta.store import database
 from recalletta.store.database import Store
 from recalletta.text import storable
 from recalletta.web import api
-from recalletta.web.desk import Desk, Shared
-from recalletta.web.guard import Keys, guarded, refusal
+from recalletta.web.auth import Keys, guarded, refusal
+from recalletta.web.request_context import Desk, Shared
 
 MOST_BYTES = 2**20
 STATIC = Path(__file__).with_name("static")

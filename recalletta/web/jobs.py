@@ -7,10 +7,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recalletta import config
+from recalletta.actions import daemon_control, install
 from recalletta.capture import importer
-from recalletta.knowledge.maintenance import dispatcher, requested
+from recalletta.maintenance import dispatcher, requested
 from recalletta.model import Json
-from recalletta.operations import control, installing
 from recalletta.search.index import Index, Progress
 from recalletta.store.database import Store, describe
 from recalletta.text import storable
@@ -61,11 +61,11 @@ class Dispatching(_Job):
         """A script may ask in a loop, so a provider that has asked for a rest still gets it."""
         settings = config.load()
         sends = dispatcher.is_ready(store, settings)
-        control.stand_in(store)
+        daemon_control.stand_in(store)
         report, _ = requested.run(
             store, settings, settings.dispatcher_max_tasks_per_run, sends=sends
         )
-        control.wake()
+        daemon_control.wake()
         if report.stopped_by:
             raise report.stopped_by
 
@@ -75,12 +75,12 @@ class Installing:
         self.state: Json | None = None  # a `stage` while it runs, then an `outcome` or an `error`
         self._running = threading.Lock()
 
-    def begin(self, job: installing.Installation) -> None:
+    def begin(self, job: install.Installation) -> None:
         if self._running.acquire(blocking=False):
             self.state = {"stage": "Setting up the agents"}
             threading.Thread(target=self._run, args=[job], daemon=True).start()
 
-    def _run(self, job: installing.Installation) -> None:
+    def _run(self, job: install.Installation) -> None:
         try:
             done = job.carry_out(Path.cwd(), lambda: importer.take([], self._bar))
             imported = done.imported or importer.Summary()
@@ -89,7 +89,7 @@ class Installing:
                 "sessions": len(imported.sessions),
                 "unread": len(imported.problems),
                 "pid": done.pid,
-                "todo": installing.problems(done.work) + installing.left(done.todo),
+                "todo": install.problems(done.work) + install.left(done.todo),
             }
             self.state = {"outcome": outcome}
         except Exception as error:

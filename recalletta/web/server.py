@@ -15,7 +15,7 @@ import uvicorn
 from recalletta import files, paths
 from recalletta.errors import RecallettaError
 from recalletta.web import app
-from recalletta.web.guard import HOST, Keys
+from recalletta.web.auth import HOST, Keys
 
 _STOP_SECONDS = 3
 

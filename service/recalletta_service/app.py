@@ -12,16 +12,18 @@ from starlette.responses import Response
 from starlette.routing import Match, Route
 
 from recalletta.model import Json
-from recalletta_service import changes, feed, metrics, openapi, sessions, sharing
-from recalletta_service.capacity import Capacity, Room
-from recalletta_service.endpoint import Endpoint
-from recalletta_service.gate import Gate
-from recalletta_service.limits import Limits, unavailable
+from recalletta_service import sessions, sharing
+from recalletta_service.http import metrics, openapi
+from recalletta_service.http.auth import Gate
+from recalletta_service.http.concurrency import Capacity, Room
+from recalletta_service.http.endpoint import Endpoint
+from recalletta_service.http.openapi import Health
+from recalletta_service.http.rate_limits import Limits, unavailable
+from recalletta_service.http.requests import Refusal, json_response
+from recalletta_service.http.routes import Call, Operation
 from recalletta_service.memory import routes as memory
-from recalletta_service.openapi import Health
-from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import Database, Unavailable
-from recalletta_service.wire import Refusal, json_response
+from recalletta_service.sync import changes, feed
 
 _log = logging.getLogger(__name__)
 

@@ -88,8 +88,8 @@ def run(
     ] = 2048,
 ) -> None:
     """Serve until interrupted."""
-    from recalletta_service.limits import Limits
-    from recalletta_service.server import serve
+    from recalletta_service.http.rate_limits import Limits
+    from recalletta_service.http.server import serve
 
     with closing(open_database(url)) as database:
         serve(database, host, port, Limits(requests_per_minute, mib_per_minute))

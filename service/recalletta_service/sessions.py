@@ -16,12 +16,12 @@ from recalletta.model import (
     message_json,
     session_json,
 )
-from recalletta_service import access, words
+from recalletta_service import access
 from recalletta_service.access import View, remotes
+from recalletta_service.http.requests import Refusal
+from recalletta_service.http.routes import Call, Operation
 from recalletta_service.model import Filters
-from recalletta_service.routing import Call, Operation
-from recalletta_service.storage import Records, finding
-from recalletta_service.wire import Refusal
+from recalletta_service.storage import Records, session_search, tokenize
 
 MAX_TEXT = 4 * 2**20  # characters; a page ends with the message that takes it past this
 
@@ -134,7 +134,7 @@ def newest(records: Records, asked: Listing) -> list[Json]:
     found = [
         (session, view)
         for view, wanted in places
-        for session in finding.newest(records.db, view.records.user.id, wanted, asked.limit)
+        for session in session_search.newest(records.db, view.records.user.id, wanted, asked.limit)
     ]
     found.sort(key=lambda each: (-each[0].started_at, -each[0].updated_at))
     return [shown for session, view in found[: asked.limit] if (shown := _shown(view, session))]
@@ -164,12 +164,12 @@ def _messages(records: Records, session: str, page: Page) -> Json:
 def search(records: Records, asked: Search) -> list[Json]:
     filters, shared = _chosen(records, asked.project, asked.exclude_projects)
     filters = replace(filters, agent=asked.agent or None, since=asked.since, until=asked.until)
-    user, phrases = records.user.id, words.phrases(asked.query)
+    user, phrases = records.user.id, tokenize.phrases(asked.query)
     hits = []
-    for hit in finding.search(records.db, user, phrases, filters, asked.limit, shared):
+    for hit in session_search.search(records.db, user, phrases, filters, asked.limit, shared):
         view = View(records) if hit.owner == user else shared[hit.owner, hit.session.project]
         if shown := _shown(view, hit.session):
-            snippet = words.snippet(hit.text, asked.query)
+            snippet = tokenize.snippet(hit.text, asked.query)
             hits.append(shown | {"type": "session", "score": hit.score, "snippet": snippet})
     return hits
 

@@ -12,11 +12,11 @@ from recalletta.model import Id
 from recalletta.protocol import OneShare, Scope, Share, Shares
 from recalletta_service import keys
 from recalletta_service.access import remotes
+from recalletta_service.http.requests import Refusal
+from recalletta_service.http.routes import Call, Operation
 from recalletta_service.model import User
-from recalletta_service.routing import Call, Operation
 from recalletta_service.storage import Records, offers, shares
 from recalletta_service.storage.shares import Grant
-from recalletta_service.wire import Refusal
 
 MAX_RECEIVED = 1000  # a cursor has a position for each
 MAX_FROM_ONE = 200  # so that one owner cannot flood a reader's list

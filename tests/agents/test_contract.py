@@ -11,9 +11,10 @@ from hypothesis import strategies as st
 from recalletta import agents, hook
 from recalletta.agents.base import Facts, UnknownRecord
 from recalletta.agents.records import Record
-from recalletta.capture import importer, transcripts
+from recalletta.capture import discovery, importer
 from recalletta.model import ROLES, stable_id
-from recalletta.store import messages, projects, sessions, workspaces
+from recalletta.store import messages, projects, sessions
+from recalletta.store.privacy import workspaces
 from tests.agents.expected import (
     CONVERSATIONS,
     FOLDER,
@@ -144,7 +145,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(sample, saved_as, home,
                 "no-final-newline": data.rstrip(),
             }[saved_as]
         )
-    assert transcripts.recognise(path).name == sample["agent"]
+    assert discovery.recognise(path).name == sample["agent"]
     assert memory.read(sample["agent"], path).problem is None
     assert conversation(memory.messages(sample["session_id"])) == expected(sample)
 

@@ -7,7 +7,8 @@ from msgspec.structs import replace
 
 from recalletta import agents
 from recalletta.model import stable_id
-from recalletta.store import projects, workspaces
+from recalletta.store import projects
+from recalletta.store.privacy import workspaces
 from tests.support.hosts import Cursor, hook
 from tests.support.transcripts import Codex
 

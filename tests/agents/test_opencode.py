@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from recalletta import agents, times
 from recalletta.agents import opencode_database
-from recalletta.capture import transcripts
+from recalletta.capture import discovery
 from tests.agents.expected import CONVERSATIONS, PLAN
 from tests.agents.test_contract import INDEX, conversation, import_all, install
 from tests.support.hosts import SAMPLE, Opencode, hook
@@ -93,7 +93,7 @@ def test_a_turn_costs_the_same_in_a_larger_database(home, memory, monkeypatch):
         memory.take(session)
         session.turn("now")
         steps.clear()
-        (found,) = transcripts.held_in(
+        (found,) = discovery.held_in(
             agents.named("opencode"), f"{session.file}-wal", just_written=True
         )
         assert memory.read("opencode", found.path).messages.total() == 2
@@ -184,10 +184,10 @@ def test_a_damaged_database_is_reported_until_it_is_sound(home, memory):
     file.parent.mkdir(parents=True)
     file.write_bytes(b"not a database" * 100)
     assert import_all(memory).failed == 1
-    assert [problem["path"] for problem in transcripts.problems(memory.store)] == [str(file)]
+    assert [problem["path"] for problem in discovery.problems(memory.store)] == [str(file)]
     shutil.copyfile(SAMPLE, file)
     assert len(import_all(memory).sessions) == len(IDS)
-    assert transcripts.problems(memory.store) == []
+    assert discovery.problems(memory.store) == []
 
 
 @settings(max_examples=40)

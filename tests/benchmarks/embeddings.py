@@ -17,7 +17,7 @@ import labelled
 import psutil
 from bench import MIB, report
 
-from recalletta.search.embeddings import source, vectors
+from recalletta.search.embeddings import model_files, vectors
 from recalletta.store import sqlite
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
@@ -35,16 +35,16 @@ def pad(held: vectors.Vectors, total: int) -> None:
     held.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def measure(store: Store, chosen: source.Source, total: int) -> None:
+def measure(store: Store, chosen: model_files.Source, total: int) -> None:
     began, before = time.perf_counter(), psutil.Process().memory_info().rss
-    from recalletta.search.embeddings import filling, model, similarity  # part of the loading
+    from recalletta.search.embeddings import backfill, model, similarity  # part of the loading
 
     loaded = model.load(chosen)
     grown = psutil.Process().memory_info().rss - before
     report("Loading the model", f"{time.perf_counter() - began:.2f} s, {grown / MIB:.0f} MiB")
 
     began, sessions = time.process_time(), store.value("SELECT count(*) FROM sessions")
-    count = filling.fill(store, chosen, "new", lambda done, total: None)
+    count = backfill.fill(store, chosen, "new", lambda done, total: None)
     seconds = (time.process_time() - began) / sessions
     report("Embedding a session", f"{seconds:.2f} s of CPU, {count / sessions:.0f} vectors")
 
@@ -74,7 +74,7 @@ def main() -> None:
         os.environ.clear()
         os.environ.update(HOME=home, PATH=os.defpath, GIT_CONFIG_NOSYSTEM="1")
         with labelled.imported(Path(home), groups, []) as (store, _):
-            measure(store, source.find(str(options.model.resolve())), options.vectors)
+            measure(store, model_files.find(str(options.model.resolve())), options.vectors)
 
 
 if __name__ == "__main__":

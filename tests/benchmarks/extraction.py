@@ -8,10 +8,10 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from recalletta.knowledge.wording.extract import rules_in
-from recalletta.knowledge.wording.screen import is_rule_shaped
+from recalletta.rules.nlp.extract import rules_in
+from recalletta.rules.nlp.prefilter import is_rule_shaped
 
-DATA = Path(__file__).parents[1] / "knowledge" / "wording" / "data"
+DATA = Path(__file__).parents[1] / "rules" / "nlp" / "data"
 
 
 def labelled(path):

@@ -27,8 +27,8 @@ import psutil
 from bench import MIB, report
 
 from recalletta import config, paths
-from recalletta.knowledge.rules import learning
-from recalletta.operations import control
+from recalletta.actions import daemon_control
+from recalletta.rules import lifecycle
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 
@@ -74,7 +74,7 @@ def teach(count: int, cwd: Path, titles: list[str]) -> None:
         project = projects.at(store, projects.place(settings, str(cwd)))
         while store.value("SELECT count(*) FROM rules WHERE status = 'active'") < count:
             text = chance.choice(shapes).format(*chance.sample(words, 3))
-            learning.correct(store, settings, text, project.id)
+            lifecycle.correct(store, settings, text, project.id)
 
 
 def event(name: str, cwd: Path, prompt: str = "") -> str:
@@ -105,7 +105,7 @@ def compare(
 
 @contextmanager
 def frozen() -> Iterator[None]:
-    os.kill(pid := control.pid(), signal.SIGSTOP)
+    os.kill(pid := daemon_control.pid(), signal.SIGSTOP)
     yield
     os.kill(pid, signal.SIGCONT)
 
@@ -121,7 +121,7 @@ def locked() -> Iterator[None]:
 
 @contextmanager
 def dead() -> Iterator[None]:
-    control.stop()
+    daemon_control.stop()
     yield
 
 
@@ -129,15 +129,15 @@ def slowest_under_faults(cwd: Path, prompt: str) -> float:
     times = []
     for fault in (frozen, locked, dead):
         for name in (*EVENTS.values(), "PreCompact", "SessionEnd"):
-            control.start(dict(os.environ))
+            daemon_control.start(dict(os.environ))
             with fault():
                 times.append(timed(HOOK, event(name, cwd, prompt))[0])
-    control.start(dict(os.environ))
+    daemon_control.start(dict(os.environ))
     return max(times)
 
 
 def idle(seconds: float) -> None:
-    daemon = psutil.Process(control.pid())
+    daemon = psutil.Process(daemon_control.pid())
     time.sleep(min(seconds, 10))
     before = sum(daemon.cpu_times()[:4])
     time.sleep(seconds)
@@ -178,7 +178,7 @@ def main() -> None:
             slowest = slowest_under_faults(small, titles[0])
             report("Slowest hook under faults", f"{slowest:.2f} s", "under 2 s")
         finally:
-            control.stop()
+            daemon_control.stop()
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from recalletta import config, times
-from recalletta.capture import importer, upkeep
+from recalletta.capture import importer, refresh_derived
 from recalletta.search.index import Index
 from recalletta.store.database import Store
 
@@ -69,7 +69,7 @@ def imported(folder: Path, groups: list[Group], more: list[Path]) -> Iterator[tu
         index, settings = Index(), config.load()
         jobs = importer.plan(store, [folder / "transcripts", *more])
         importer.run(store, jobs, importer.Summary(), lambda _: None)
-        upkeep.settle(store, settings, index, wait=60)
+        refresh_derived.settle(store, settings, index, wait=60)
         yield store, index
 
 

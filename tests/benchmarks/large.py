@@ -15,9 +15,9 @@ from pathlib import Path
 import psutil
 
 from recalletta import config
-from recalletta.knowledge.kb import writing
-from recalletta.knowledge.rules import learning
-from recalletta.operations import control
+from recalletta.actions import daemon_control
+from recalletta.kb import entries
+from recalletta.rules import lifecycle
 from recalletta.store.database import Store
 from tests.benchmarks import bench
 from tests.benchmarks.bench import MIB, report
@@ -93,7 +93,7 @@ def long_transcript(megabytes):
             hook("Stop", session.turn("And the gondola?"))
         assert session.id in command("Search for it", "search", "gondola", "--json")
     finally:
-        control.stop()
+        daemon_control.stop()
     command("Show", "show", session.id)
     command("Show --json", "show", session.id, "--json")
 
@@ -114,7 +114,7 @@ def other_input(scale):
     (folder / ".claude.json").write_text(json.dumps({"projects": history}, indent=2))
     command(f"Init, {scale} MB of settings", "init", "--dry-run")
 
-    (home / "entry.md").write_text(words(scale * 1400)[: writing.MOST_CHARACTERS])
+    (home / "entry.md").write_text(words(scale * 1400)[: entries.MOST_CHARACTERS])
     command(f"Add a {10 * scale} kB entry", "kb", "add", "long", "--global", "--file=entry.md")
     (notes := home / f"notes{scale}").mkdir()
     for number in range(100 * scale):
@@ -122,7 +122,7 @@ def other_input(scale):
     command(f"Import {100 * scale:,} entries", "kb", "import", notes, "--global")
     with Store() as store:
         for _ in range(100 * scale):
-            learning.correct(
+            lifecycle.correct(
                 store, config.load(), f"Always use {' '.join(chance.sample(WORDS, 4))}", None
             )
     command(f"Rule {100 * scale + 1:,}", "correct", "Never push to main", "--global")

@@ -18,7 +18,7 @@ from pathlib import Path
 
 from recalletta import times
 from recalletta_service import keys
-from recalletta_service.memory import facts, saving
+from recalletta_service.memory import documents, facts
 from recalletta_service.memory.model import Fact
 from recalletta_service.storage import open_database
 from recalletta_service.storage.documents import Document
@@ -58,7 +58,7 @@ def load(url, language, count):
             now, found = times.now(), [language.fact() for _ in range(min(_BATCH, count - start))]
             document = Document(f"doc_{start}", None, None, None, "done", False, now, now)
             with database.writing(keys.holder(database, key)) as records:
-                facts.learn(saving.opened(records, "default"), document, found)
+                facts.learn(documents.opened(records, "default"), document, found)
     return key
 
 

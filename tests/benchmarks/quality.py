@@ -26,8 +26,8 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.context import hint
 from recalletta.search import engine
+from recalletta.search.boosts import Present
 from recalletta.search.index import Index
-from recalletta.search.present import Present
 from recalletta.store import sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
@@ -159,9 +159,11 @@ def main() -> None:
             folder = (chosen.stores or Path(home)) / name
             with labelled.imported(folder, members, chosen.together or []) as (store, index):
                 if chosen.embeddings:
-                    from recalletta.search.embeddings import filling, source
+                    from recalletta.search.embeddings import backfill, model_files
 
-                    filling.fill(store, source.chosen(config), "new", lambda done, total: None)
+                    backfill.fill(
+                        store, model_files.chosen(config), "new", lambda done, total: None
+                    )
                 for group in members:
                     ask(store, index, group, results, config)
     results.print()

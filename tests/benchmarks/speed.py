@@ -23,7 +23,7 @@ import bench
 import psutil
 from bench import MIB, Cost, report
 
-from recalletta.operations import control
+from recalletta.actions import daemon_control
 from recalletta.search import engine
 from recalletta.search.index import Index
 from recalletta.store.database import Store
@@ -45,7 +45,7 @@ class Figures:
 
 def daemon_cpu(pid: int | None = None) -> float:
     """The CPU time of a daemon, by default ours, once it has nothing more to do."""
-    daemon, before = psutil.Process(pid or control.pid()), -1.0
+    daemon, before = psutil.Process(pid or daemon_control.pid()), -1.0
     while (now := sum(daemon.cpu_times()[:4])) - before > 0.02:
         before = now
         time.sleep(1)
@@ -143,7 +143,7 @@ def measured(
                 value = f"{wait:.2f} s, {cpu * 1000:.0f} ms CPU"
                 report(f"Line {lines + 1:,} searchable", value, "within 1 s, at the same cost")
         finally:
-            control.stop()
+            daemon_control.stop()
         return mine, options.peer and theirs(history, options.peer)
 
 

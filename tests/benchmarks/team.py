@@ -21,7 +21,7 @@ from unittest import mock
 
 from recalletta_service import keys
 from recalletta_service.model import Filters
-from recalletta_service.storage import finding, open_database
+from recalletta_service.storage import open_database, session_search
 from tests.benchmarks.bench import MIB, report
 from tests.benchmarks.team_clients import WORDS, Team, conversation, differences, project_of, words
 from tests.benchmarks.team_cluster import Cluster
@@ -100,7 +100,7 @@ class Run:
             written = self.team.written_by(number)
             text += sum(len(message.text) for _, said in written for message in said)
             with self.database.reading(keys.holder(self.database, user.key)) as records:
-                stored = finding.newest(records.db, records.user.id, Filters(), 2**31)
+                stored = session_search.newest(records.db, records.user.id, Filters(), 2**31)
                 found = [(session, records.messages(session.id, 0, 2**31)) for session in stored]
             on_service.update(differences(written, found))
         on_clients = sum(comparing.get(), Counter())

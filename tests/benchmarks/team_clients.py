@@ -14,7 +14,7 @@ from recalletta.protocol import FeedRequest
 from recalletta.store import messages, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.sync import account, puller, uploader
-from recalletta.sync.remote import Remote
+from recalletta.sync.service_client import Remote
 
 _CHANCE = random.Random(1)
 WORDS = ["".join(_CHANCE.choices("abcdefghilmnoprstu", k=6)) for _ in range(30_000)]

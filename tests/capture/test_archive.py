@@ -5,7 +5,7 @@ from contextlib import nullcontext
 
 import pytest
 
-from recalletta.capture import archive
+from recalletta.capture import export_file
 from recalletta.errors import ImportPaused
 from tests.agents.test_contract import INDEX, SAMPLES
 from tests.support.machine import Machine
@@ -55,9 +55,9 @@ def test_an_import_under_way_obeys_a_change(how, home, machine, memory, other, m
         if memory.texts(session.id) == ["early"]:
             machine.run(*command)
 
-    monkeypatch.setattr(archive, "_BATCH_BYTES", 1)
+    monkeypatch.setattr(export_file, "_BATCH_BYTES", 1)
     with pytest.raises(ImportPaused) if how == "pause" else nullcontext():
-        archive.load(memory.store, home / "all.jsonl", after_a_commit)
+        export_file.load(memory.store, home / "all.jsonl", after_a_commit)
     stored = memory.texts(session.id)
     assert len(stored) == (4 if how == "pattern" else 1)
     assert "quokka" not in stored

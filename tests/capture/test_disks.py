@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recalletta import config, files
-from recalletta.store import policy
+from recalletta.store.privacy import policy
 from tests.support import disks
 from tests.support.machine import eventually, git
 from tests.support.transcripts import Claude

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recalletta.capture import contract, generic
+from recalletta.capture import external, external_format
 from recalletta.config import Config
 from recalletta.errors import UsageError
 from tests.support.hooks import fire
@@ -21,8 +21,8 @@ def send(machine, code=0, **fields):
 
 
 def put(memory, text, **fields):
-    capture = contract.checked(TURN | {"text": text} | fields)
-    return generic.put(memory.store, Config(), capture, capture.cwd or "/src/shop")
+    capture = external_format.checked(TURN | {"text": text} | fields)
+    return external.put(memory.store, Config(), capture, capture.cwd or "/src/shop")
 
 
 @pytest.mark.parametrize("has_daemon", [False, True])
@@ -74,7 +74,7 @@ def test_the_flag_forms(home, machine):
 )
 def test_bad_input_names_its_field(wrong):
     with pytest.raises(UsageError, match=next(iter(wrong))):
-        contract.checked(TURN | wrong)
+        external_format.checked(TURN | wrong)
 
 
 @pytest.mark.parametrize(

@@ -8,8 +8,8 @@ import pytest
 from recalletta import agents
 from recalletta.agents import records
 from recalletta.agents.base import Entry
-from recalletta.capture import ingest, recorder, transcripts
-from recalletta.store import sources
+from recalletta.capture import discovery, ingest, recorder
+from recalletta.store import transcript_offsets
 from tests.support.transcripts import WRITERS, Claude, Codex
 
 TOKEN = "ghp_" + "a1B2" * 9
@@ -26,13 +26,13 @@ def test_a_line_cut_inside_a_character_is_stored_once_it_is_whole(home, memory):
     cut = line.index("了".encode()) + 1
     assert memory.take(session.raw(line[:cut])) == []
     assert memory.take(session.raw(line[cut:])) == ["完了 ok"]
-    assert transcripts.problems(memory.store) == []
+    assert discovery.problems(memory.store) == []
 
 
 def test_broken_and_unknown_records_are_counted_and_passed(session, memory):
     session.prompt("before").raw(b"{broken\n[1]\n" + b"[" * 100_000 + b"\n").add({"type": "novel"})
     assert memory.take(session.reply("after")) == ["before", "after"]
-    assert transcripts.problems(memory.store)[0]["problem"] == "4 records not understood"
+    assert discovery.problems(memory.store)[0]["problem"] == "4 records not understood"
 
 
 def test_a_file_that_yields_nothing_shows_in_status(session, machine):
@@ -136,7 +136,7 @@ def test_a_parser_fix_rereads_and_retracts(home, memory, monkeypatch):
 
     monkeypatch.setattr(codex, "parser", Fixed)
     monkeypatch.setattr(codex, "parser_version", codex.parser_version + 1)
-    assert str(session.path) not in sources.signatures(
+    assert str(session.path) not in transcript_offsets.signatures(
         memory.store, "codex", codex.parser_version, True
     )
     assert memory.take(session) == ["REAL"]
@@ -226,8 +226,8 @@ def test_an_older_shorter_copy_takes_nothing_away(is_older_first, session, home,
 def test_a_rescan_passes_over_an_unchanged_transcript_and_no_handle_is_kept(session, memory):
     agent, roots = agents.named(session.agent), [str(session.path.parent)]
     memory.take(session.turn("one"))
-    assert transcripts.changed(memory.store, agent, roots, importing=False) == []
+    assert discovery.changed(memory.store, agent, roots, importing=False) == []
     assert str(session.path) not in [file.path for file in psutil.Process().open_files()]
     session.turn("two")
-    (found,) = transcripts.changed(memory.store, agent, roots, importing=False)
+    (found,) = discovery.changed(memory.store, agent, roots, importing=False)
     assert found.path == str(session.path)

@@ -9,7 +9,7 @@ from recalletta import config
 from recalletta.capture import importer, ingest
 from recalletta.errors import RecallettaError
 from recalletta.model import stable_id
-from recalletta.store import workspaces
+from recalletta.store.privacy import workspaces
 from tests.support import hosts
 from tests.support.machine import eventually, git
 from tests.support.transcripts import WRITERS, Claude, Codex

@@ -4,7 +4,7 @@ import pytest
 from watchdog.events import EventsLostEvent
 
 from recalletta.agents import AGENTS
-from recalletta.capture.watcher import Watcher
+from recalletta.capture.file_watcher import Watcher
 
 
 @pytest.mark.parametrize("agent", ["codex", "opencode"])

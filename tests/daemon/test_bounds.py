@@ -6,17 +6,17 @@ import socket
 
 import pytest
 
-from recalletta import agents, client, hooklog
-from recalletta.capture import processes
+from recalletta import agents, daemon_client, hook_log
+from recalletta.capture import process_monitor
 from recalletta.daemon import main
 
 
 def test_the_hooks_log_keeps_only_the_latest_runs(machine, memory, monkeypatch):
-    monkeypatch.setattr(hooklog, "_ROTATE_BYTES", 1000)
+    monkeypatch.setattr(hook_log, "_ROTATE_BYTES", 1000)
     for number in range(300):
-        hooklog.record("claude", "prompt", 0.03, number, hooklog.OK)
+        hook_log.record("claude", "prompt", 0.03, number, hook_log.OK)
     assert sum(path.stat().st_size for path in machine.data.glob("hooks.log*")) < 2200
-    assert hooklog.runs()[-1][4] == 299
+    assert hook_log.runs()[-1][4] == 299
 
 
 def test_the_daemons_log_keeps_only_the_latest_lines(machine, memory, monkeypatch):
@@ -34,10 +34,10 @@ def test_the_daemons_log_keeps_only_the_latest_lines(machine, memory, monkeypatc
 
 
 def test_closed_windows_do_not_pile_up(memory, monkeypatch):
-    monkeypatch.setattr(processes, "_KEPT_WINDOWS", 5)
+    monkeypatch.setattr(process_monitor, "_KEPT_WINDOWS", 5)
     for number in range(30):
         memory.store.run("INSERT INTO windows VALUES (NULL, 'gone', ?, 0, NULL)", number)
-    processes.ProcessMonitor().poll(memory.store, [agents.named("empryo")])
+    process_monitor.ProcessMonitor().poll(memory.store, [agents.named("empryo")])
     assert memory.store.column("SELECT pid FROM windows WHERE closed_at") == [*range(25, 30)]
 
 
@@ -45,9 +45,9 @@ def test_a_socket_of_another_user_is_not_taken_for_the_daemon(machine, memory, m
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind("socket")
         listener.listen()
-        (machine.data / client.INFO_FILE).write_text("socket\n1\n0\n0.1.0")
-        client.connect(30).close()
+        (machine.data / daemon_client.INFO_FILE).write_text("socket\n1\n0\n0.1.0")
+        daemon_client.connect(30).close()
         other = os.getuid() + 1
         monkeypatch.setattr(os, "getuid", lambda: other)
         with pytest.raises(ConnectionRefusedError):
-            client.connect(30)
+            daemon_client.connect(30)

@@ -7,12 +7,12 @@ import psutil
 import pytest
 
 from recalletta import agents, times
-from recalletta.capture.processes import ProcessMonitor
-from recalletta.mail import hosts
+from recalletta.actions import daemon_control
+from recalletta.capture.process_monitor import ProcessMonitor
+from recalletta.mail import agent_process
 from recalletta.mail.presence import Presence
-from recalletta.operations import control
-from recalletta.sync import outages
-from recalletta.sync.remote import ServiceError
+from recalletta.sync import backoff
+from recalletta.sync.service_client import ServiceError
 
 CODEX = agents.named("codex")
 
@@ -39,13 +39,15 @@ def agent(home):
 
 
 def test_a_live_session_stays_live(jump, agent, memory):
-    here = Presence("codex", "s1", "/", 0, times.now(), host=hosts.above(agent.pid, [CODEX]))
+    here = Presence(
+        "codex", "s1", "/", 0, times.now(), host=agent_process.above(agent.pid, [CODEX])
+    )
     monitor = ProcessMonitor()
     monitor.poll(memory.store, [CODEX])
     jump()
     monitor.poll(memory.store, [CODEX])
     assert here.state() == "idle"
-    assert here.host.is_same(hosts.above(agent.pid, [CODEX]))
+    assert here.host.is_same(agent_process.above(agent.pid, [CODEX]))
     assert memory.store.column("SELECT closed_at FROM windows WHERE pid = ?", agent.pid) == [None]
     agent.communicate()
     assert here.state() == "ended"
@@ -56,16 +58,16 @@ def test_a_daemon_that_does_not_answer_is_still_known_as_ours(jump, machine, mem
     pid = machine.json("monitor")["pid"]
     (machine.data / "run/socket").unlink()
     jump()
-    assert control.stop() == pid
+    assert daemon_control.stop() == pid
 
 
 def test_an_outage_is_tried_once_and_then_waited_out_again(jump, memory):
     def seconds_left():
-        return outages.current(memory.store, "upload").seconds_left()
+        return backoff.current(memory.store, "upload").seconds_left()
 
     refusal = ServiceError("Busy.", "wait", retry_after=600)
-    outages.prolong(memory.store, "upload", refusal)
+    backoff.prolong(memory.store, "upload", refusal)
     jump()
     assert seconds_left() == 0
-    outages.prolong(memory.store, "upload", refusal)
+    backoff.prolong(memory.store, "upload", refusal)
     assert 0 < seconds_left() <= 600

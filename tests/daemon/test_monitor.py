@@ -9,7 +9,7 @@ import pytest
 
 from recalletta import agents
 from recalletta.capture.ingest import Ingest
-from recalletta.daemon import capturing
+from recalletta.daemon.workers import capture
 from tests.support.machine import BIN, Machine, eventually
 from tests.support.transcripts import Claude, Codex, Gemini
 
@@ -173,8 +173,8 @@ def test_a_file_that_hangs_does_not_hold_up_the_rest(home, memory, monkeypatch):
         return read(self, agent, path, *rest)
 
     monkeypatch.setattr(Ingest, "read", read_or_hang)
-    monkeypatch.setattr(capturing, "STUCK_SECONDS", 0.5)
-    capturer = capturing.Capturer(lambda sessions: None)
+    monkeypatch.setattr(capture, "STUCK_SECONDS", 0.5)
+    capturer = capture.Capturer(lambda sessions: None)
     capturer.worker.start()
     for session in (hanging, fine):
         capturer.submit(agents.named("claude"), str(session.path))

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 import tantivy
 
-from recalletta.cli import opening
+from recalletta.cli import open_store
 from recalletta.locks import Lock
 from recalletta.search.index import SCHEMA, Index, NoRoom
 from tests.support.machine import eventually
@@ -78,7 +78,7 @@ def test_on_a_full_disk_the_index_is_kept_and_searched(home, memory, capsys):
     with no_room():
         with pytest.raises(NoRoom):
             memory.index.update(memory.store)
-        kept = opening.current_index(memory.store)
+        kept = open_store.current_index(memory.store)
     assert "free space" in capsys.readouterr().err
     assert kept.searcher().doc_freq("said", "walrus") == 1
     assert memory.found("quokka") == [late.id]

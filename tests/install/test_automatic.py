@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from recalletta.install import automatic
+from recalletta.install import auto_hooks
 from recalletta.store.database import Store
 from tests.install.settings import CLAUDE, CODEX_HOOKS
 from tests.support.machine import git
@@ -14,7 +14,7 @@ PERSONAL = ".claude/settings.local.json"
 
 
 def start_server(folder, caller="claude", **variables):
-    return automatic.ensure_hooks(caller, str(folder), variables)
+    return auto_hooks.ensure_hooks(caller, str(folder), variables)
 
 
 def hooked(user):
@@ -102,7 +102,7 @@ def test_an_unknown_scope_gives_no_hooks_and_doctor_says_so_until_init(user, mac
     assert hooked(user) == set()
     assert "not known which projects" in notes(user)
     user.init()
-    assert not automatic.problem()
+    assert not auto_hooks.problem()
 
 
 @pytest.mark.parametrize("kind", ["tracked", "linked"])

@@ -7,10 +7,10 @@ import sys
 
 import pytest
 
-from recalletta import hooklog
+from recalletta import hook_log
+from recalletta.actions import daemon_control
 from recalletta.agents import AGENTS
-from recalletta.install import probe
-from recalletta.operations import control
+from recalletta.install import mcp_probe
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
 
@@ -71,7 +71,7 @@ def test_a_relay_whose_server_cannot_load_is_unreachable(user):
         "command": str(BIN / "recalletta-mcp"),
         "env": {"PYTHONPATH": str(user.home / "broken")},
     }
-    assert "server failed" in probe.failure(entry, {"RECALLETTA_NO_DAEMON": "1"})
+    assert "server failed" in mcp_probe.failure(entry, {"RECALLETTA_NO_DAEMON": "1"})
 
 
 def test_hooks_that_were_turned_off_in_the_agent_are_faults(user):
@@ -108,9 +108,9 @@ def test_a_broken_config_and_a_damaged_store_are_reported_beside_the_rest(claude
 def test_a_failing_hook_is_a_fault_until_one_succeeds(claude):
     claude.run("install-hooks", "--yes")
     assert claude.json("doctor")["agents"][0]["last_run_at"] is None
-    hooklog.record("claude", "Stop", 0.1, 0, "disk full")
+    hook_log.record("claude", "Stop", 0.1, 0, "disk full")
     assert "disk full" in problems(claude.json("doctor", code=1))
-    hooklog.record("claude", "Stop", 0.1, 0, hooklog.OK)
+    hook_log.record("claude", "Stop", 0.1, 0, hook_log.OK)
     assert claude.json("doctor")["agents"][0]["last_success_at"]
 
 
@@ -124,7 +124,7 @@ def test_fix_revives_a_dead_monitor(claude, machine):
 
 
 def test_fix_replaces_a_frozen_daemon(claude, machine, monkeypatch):
-    monkeypatch.setattr(control, "_STOP_SECONDS", 1)
+    monkeypatch.setattr(daemon_control, "_STOP_SECONDS", 1)
     claude.run("install-hooks", "--yes")
     frozen = machine.json("monitor")["pid"]
     os.kill(frozen, signal.SIGSTOP)
@@ -133,7 +133,7 @@ def test_fix_replaces_a_frozen_daemon(claude, machine, monkeypatch):
 
 
 def test_fix_ends_a_frozen_daemon_before_it_needs_the_store(claude, machine, monkeypatch):
-    monkeypatch.setattr(control, "_STOP_SECONDS", 0.2)
+    monkeypatch.setattr(daemon_control, "_STOP_SECONDS", 0.2)
     claude.run("install-hooks", "--yes")
     holding = """from recalletta.daemon.__main__ import main
 from recalletta.store.database import Store
@@ -141,7 +141,7 @@ from recalletta.store.database import Store
 main(stay=True)"""
     with subprocess.Popen([sys.executable, "-c", holding], env=machine.environment()) as frozen:
         try:
-            eventually(control.health)
+            eventually(daemon_control.health)
             frozen.send_signal(signal.SIGSTOP)
             assert claude.json("doctor", "--fix")["daemon"]["pid"] is None
         finally:
@@ -166,6 +166,6 @@ def test_a_service_that_is_down_is_a_fault(claude, machine, service):
     ],
 )
 def test_a_server_that_starts_but_does_not_answer_is_unreachable(user, monkeypatch, source, said):
-    monkeypatch.setattr(probe, "_SECONDS", 1)
+    monkeypatch.setattr(mcp_probe, "_SECONDS", 1)
     user.program("server", source)
-    assert said in probe.failure({"command": "server"}, {})
+    assert said in mcp_probe.failure({"command": "server"}, {})

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from recalletta.agents import AGENTS
-from recalletta.install import commands, jsontext, ledger
+from recalletta.install import commands, json_editor, manifest
 from recalletta.store.database import Store
 from tests.install.settings import (
     CLAUDE,
@@ -64,7 +64,7 @@ def test_others_hooks_and_comments_stay_in_order(user):
     assert (user.home / CODEX).read_text().startswith(LIVED_IN[CODEX])
     gemini = (user.home / GEMINI).read_text()
     assert '"http://x"}, // dark\n\t/* "old": 1, */\n\t"hooks": {\n\t\t"' in gemini
-    hooks = jsontext.load(gemini, comments=True)["hooks"]
+    hooks = json_editor.load(gemini, comments=True)["hooks"]
     assert list(hooks) == list(AGENTS["gemini"].hook_events)
     assert hooks["BeforeAgent"][0]["hooks"][0]["timeout"] == 5000  # milliseconds
 
@@ -103,13 +103,13 @@ def test_a_second_round_starts_from_the_file_as_it_is_by_then(user):
         user.init()
         user.uninstall()
         assert path.read_text() == text
-    assert not list(ledger.backups().glob("*.first"))
+    assert not list(manifest.backups().glob("*.first"))
 
 
 def test_uninstall_finds_our_entries_without_the_ledger(user):
     move_in(user)
     user.init("--trust")
-    ledger.path().write_text("{")
+    manifest.path().write_text("{")
     user.uninstall()
     assert not any(content and b"recalletta" in content for _, content in user.files().values())
     assert user.read(CLAUDE)["hooks"] == {"Stop": [OTHER]}
@@ -200,7 +200,7 @@ def test_profiles_that_share_a_file_through_links_get_one_set_of_hooks(user):
     assert len(our_commands(user.read(CLAUDE))) == len(AGENTS["claude"].hook_events)
     assert user.read(".claude-work/.claude.json") == user.read(".claude.json")
     assert not (user.home / ".claude-mem/settings.json").exists()
-    assert ledger.backup(str(target), "first").read_bytes() == before["dotfiles/claude.json"][1]
+    assert manifest.backup(str(target), "first").read_bytes() == before["dotfiles/claude.json"][1]
     user.uninstall()
     assert user.files() == before
 

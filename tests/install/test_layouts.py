@@ -8,7 +8,7 @@ import pytest
 
 from recalletta import config
 from recalletta.agents import AGENTS
-from recalletta.install import commands, probe, shipped
+from recalletta.install import bundled_files, commands, mcp_probe
 from recalletta.mcp.tools import TOOLS
 from tests.install.settings import CLAUDE, SAVED_AS
 from tests.support.machine import BIN, git
@@ -162,12 +162,14 @@ def test_project_scope_writes_where_each_agent_has_a_place_for_it(user, machine,
 def test_doctor_starts_one_server_for_all_agents_and_mends_each_layout(user, monkeypatch):
     user.has_only(*AGENTS)
     user.init("--trust")
-    good, started, failure = user.files(), [], probe.failure
-    monkeypatch.setattr(probe, "failure", lambda *given: started.append(given) or failure(*given))
+    good, started, failure = user.files(), [], mcp_probe.failure
+    monkeypatch.setattr(
+        mcp_probe, "failure", lambda *given: started.append(given) or failure(*given)
+    )
     assert [a["mcp_reachable"] for a in user.json("doctor")["agents"]] == [True] * len(AGENTS)
     assert len(started) == 1
 
-    monkeypatch.setattr(probe, "failure", lambda *_: None)
+    monkeypatch.setattr(mcp_probe, "failure", lambda *_: None)
     for name in (PLUGIN, CURSOR, ANTIGRAVITY, EMPRYO, ".pi/agent/mcp.json"):
         (user.home / name).unlink()
     assert [fault["area"] for fault in user.json("doctor", "--fix")["fixed"]] == list(NEWER)
@@ -183,9 +185,9 @@ def test_doctor_gives_agents_that_are_not_installed_one_line(user):
 def test_a_plugin_or_skill_is_upgraded_unless_the_user_wrote_or_edited_it(user, monkeypatch):
     user.has_only("opencode")
     own = user.write(SKILL.replace("recall/", "remember/"), "Mine.\n")
-    stamped = shipped._stamped
+    stamped = bundled_files._stamped
     with monkeypatch.context() as older:
-        older.setattr(shipped, "_stamped", lambda path, text: stamped(path, f"OLD\n{text}"))
+        older.setattr(bundled_files, "_stamped", lambda path, text: stamped(path, f"OLD\n{text}"))
         user.init()
     plugin, skill = user.home / PLUGIN, user.home / SKILL
     edited = user.write(PLUGIN, plugin.read_text().replace("3000", "9000")).read_text()
@@ -197,7 +199,7 @@ def test_a_plugin_or_skill_is_upgraded_unless_the_user_wrote_or_edited_it(user, 
 
 
 def test_skills_keep_to_their_format_and_name_only_what_exists(user):
-    for skill in shipped.skills(user.home):
+    for skill in bundled_files.skills(user.home):
         head = re.match(
             r"---\nname: ([a-z-]{1,64})\ndescription: [^:#\n]{1,1024}\n---\n", skill.text
         )

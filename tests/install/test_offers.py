@@ -5,8 +5,8 @@ import io
 import pytest
 
 from recalletta import config, credentials
-from recalletta.cli import offers
-from recalletta.knowledge.maintenance import spending
+from recalletta.cli import init_suggestions
+from recalletta.maintenance import token_budget
 from recalletta.store.database import Store
 
 KEY = "sk-dummy-for-tests"
@@ -18,13 +18,13 @@ def developer(user, machine, monkeypatch):
     monkeypatch.chdir(machine.repository())
     user.write("src/shop/AGENTS.md", "- Always name branches after birds.\n")
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.setattr(offers.control, "wake", lambda: None)
+    monkeypatch.setattr(init_suggestions.daemon_control, "wake", lambda: None)
     return user
 
 
 def answer(monkeypatch, typed):
     monkeypatch.setattr("sys.stdin", io.StringIO(typed))
-    monkeypatch.setattr(offers.output, "is_interactive", lambda: True)
+    monkeypatch.setattr(init_suggestions.output, "is_interactive", lambda: True)
 
 
 def test_yes_accepts_no_offer_even_on_a_terminal(developer, monkeypatch):
@@ -37,22 +37,22 @@ def test_yes_accepts_no_offer_even_on_a_terminal(developer, monkeypatch):
 
 def test_offers_that_are_accepted_are_carried_out_and_not_made_again(developer, monkeypatch):
     answer(monkeypatch, "y\ny\ny\n")
-    assert offers.make(asks=True) == []
+    assert init_suggestions.make(asks=True) == []
     (rule,) = developer.json("list")
     assert "birds" in rule["text"] and rule["status"] == "active"
     assert (config.load().maintenance_provider, credentials.load("openai")) == ("openai", KEY)
-    assert offers.make(asks=False) == []
+    assert init_suggestions.make(asks=False) == []
 
 
 @pytest.mark.parametrize("typed", ["\n\n", "n\nn\n", ""])
 def test_enter_no_and_the_end_of_input_all_decline(developer, monkeypatch, typed):
     answer(monkeypatch, typed)
-    assert offers.make(asks=True) == []
+    assert init_suggestions.make(asks=True) == []
     assert config.load().maintenance_provider == "none" and developer.json("list") == []
 
 
 def test_nothing_is_offered_outside_a_repository_and_without_a_key(user):
-    assert offers.make(asks=False) == []
+    assert init_suggestions.make(asks=False) == []
 
 
 def test_doctor_notes_an_unused_key_and_then_the_providers_last_error(developer):
@@ -60,6 +60,8 @@ def test_doctor_notes_an_unused_key_and_then_the_providers_last_error(developer)
     assert "maintenance.provider openai" in developer.run("doctor").stdout
     config.save("maintenance.provider", "openai")
     with Store() as store:
-        spending.set_setback(store, spending.Setback("openai", "openai answered 500.", None, 0, 1))
+        token_budget.set_setback(
+            store, token_budget.Setback("openai", "openai answered 500.", None, 0, 1)
+        )
     said = developer.run("doctor").stdout
     assert "openai answered 500." in said and "not used" not in said

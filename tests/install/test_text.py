@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from recalletta import tomltext
-from recalletta.install import jsontext
-from recalletta.install.draft import Draft, Unusable
+from recalletta import toml_editor
+from recalletta.install import json_editor
+from recalletta.install.settings_file import Draft, Unusable
 
 WORDS = ["a", "hooks", "é✓", "// no", "/* no */", 'q"}', "\\", "],", "\u2028", "", "#x", "a.b"]
 
@@ -59,14 +59,14 @@ def test_any_json_edit_changes_one_value_and_keeps_every_comment(commas):
             if action == "add" or not present:
                 key = f"k{rng.random()}" if isinstance(holder, dict) else len(holder)
                 holder.update({key: new}) if isinstance(holder, dict) else holder.append(new)
-                text = jsontext.put(text, (*keys, key), new)
+                text = json_editor.put(text, (*keys, key), new)
             elif action == "replace":
                 holder[key := rng.choice(present)] = new
-                text = jsontext.put(text, (*keys, key), new)
+                text = json_editor.put(text, (*keys, key), new)
             else:
                 del holder[key := rng.choice(present)]
-                text = jsontext.drop(text, (*keys, key))
-            assert json.dumps(jsontext.load(text, True, commas)) == json.dumps(data), before
+                text = json_editor.drop(text, (*keys, key))
+            assert json.dumps(json_editor.load(text, True, commas)) == json.dumps(data), before
             assert notes(text) == notes(before)
             assert text.count("\n") == text.count(newline)
 
@@ -80,9 +80,9 @@ def test_json_keeps_its_layout_and_dropping_undoes_adding(indent):
         keys, holder = rng.choice(list(containers(data)))
         key, new = "new" if isinstance(holder, dict) else len(holder), value(rng, 1)
         holder.update({key: new}) if isinstance(holder, dict) else holder.append(new)
-        text = jsontext.put(before, (*keys, key), new)
+        text = json_editor.put(before, (*keys, key), new)
         assert text == json.dumps(data, indent=indent, ensure_ascii=False)
-        assert jsontext.drop(text, (*keys, key)) == before
+        assert json_editor.drop(text, (*keys, key)) == before
 
 
 TOML_TOPS = [
@@ -137,7 +137,7 @@ def test_toml_takes_our_settings_and_gives_back_the_same_text(keys, tables, newl
 
 def test_the_comment_below_our_toml_table_stays():
     text = '[a]\nb = 1\n\n[ours]\nc = 2\n\n# About mine.\n[mine]\nd = "x"\n'
-    assert tomltext.drop(text, ("ours",)) == '[a]\nb = 1\n\n# About mine.\n[mine]\nd = "x"\n'
+    assert toml_editor.drop(text, ("ours",)) == '[a]\nb = 1\n\n# About mine.\n[mine]\nd = "x"\n'
 
 
 def test_a_key_that_json_has_twice_is_not_guessed_at():

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from recalletta.install import unit
+from recalletta.install import autostart
 from tests.support.units import MANAGER
 
 pytestmark = pytest.mark.slow
@@ -19,17 +19,21 @@ ANALYZE = shutil.which("systemd-analyze")
     ("kind", "program", "verbs"),
     [
         (
-            unit.Systemd,
+            autostart.Systemd,
             "systemctl",
             "daemon-reload enable stop start stop start stop start disable",
         ),
-        (unit.Launchd, "launchctl", "enable bootstrap bootout bootstrap bootout bootstrap bootout"),
+        (
+            autostart.Launchd,
+            "launchctl",
+            "enable bootstrap bootout bootstrap bootout bootstrap bootout",
+        ),
     ],
 )
 def test_with_a_unit_the_manager_starts_and_stops_the_daemon(
     user, machine, monkeypatch, kind, program, verbs
 ):
-    monkeypatch.setattr(unit, "here", kind)
+    monkeypatch.setattr(autostart, "here", kind)
     user.program(program, MANAGER)
     before = user.files()
     first = user.json("daemon", "install")
@@ -58,7 +62,7 @@ def test_no_unit_is_left_where_the_manager_cannot_be_reached(user, machine):
     assert user.files() == before
 
 
-@pytest.mark.parametrize("kind", [unit.Systemd, unit.Launchd])
+@pytest.mark.parametrize("kind", [autostart.Systemd, autostart.Launchd])
 def test_a_second_data_folder_gets_a_unit_of_its_own(user, monkeypatch, kind):
     first = kind().file()
     user.write(first.path, first.text)
@@ -70,7 +74,7 @@ def test_a_second_data_folder_gets_a_unit_of_its_own(user, monkeypatch, kind):
 @pytest.mark.skipif(not ANALYZE, reason="needs systemd-analyze")
 def test_systemd_reads_odd_folders_as_they_are(user, monkeypatch):
     monkeypatch.setenv("RECALLETTA_DATA_DIR", str(user.home / '100% "é" \\ data'))
-    file = unit.Systemd().file()
+    file = autostart.Systemd().file()
     user.write(file.path, file.text)
     command = [ANALYZE, "--user", "verify", file.path]
     environment = {"HOME": str(user.home), "XDG_RUNTIME_DIR": str(user.home), "LANG": "C.UTF-8"}
@@ -82,9 +86,9 @@ def test_systemd_reads_odd_folders_as_they_are(user, monkeypatch):
 
 
 def test_the_launchd_job_keeps_the_users_variables(user):
-    job = plistlib.loads(unit.Launchd().file().text.encode())
+    job = plistlib.loads(autostart.Launchd().file().text.encode())
     assert job["ProgramArguments"][:4] == [sys.executable, "-P", "-m", "recalletta.daemon"]
     job["EnvironmentVariables"]["RECALLETTA_MONITOR_POLL_SECONDS"] = "9"
-    user.write(unit.Launchd().path, plistlib.dumps(job))
-    assert plistlib.loads(unit.Launchd().file().text.encode()) == job
+    user.write(autostart.Launchd().path, plistlib.dumps(job))
+    assert plistlib.loads(autostart.Launchd().file().text.encode()) == job
     assert job["EnvironmentVariables"]["RECALLETTA_UNDER_LAUNCHD"] == "1"

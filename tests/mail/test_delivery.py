@@ -7,9 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recalletta import agents, config
-from recalletta.capture import upkeep
-from recalletta.daemon import hooks, waiting
-from recalletta.mail import delivery, directory, sending, signals, waiter, wording
+from recalletta.capture import refresh_derived
+from recalletta.hooks import handler, wait_handler
+from recalletta.mail import delivery, directory, ipc, render, send, waiter
 from recalletta.mail.directory import Directory
 from recalletta.model import stable_id
 from recalletta.store import erasure, mail
@@ -29,25 +29,27 @@ class Session:
         return f"{self.transcript.agent}\0\0{payload(self.transcript, kind, **more)}".encode()
 
     def fire(self, kind, **more):
-        answer = hooks.answer_in_process(self.request(kind, **more), is_alone=False, is_late=False)
+        answer = handler.answer_in_process(
+            self.request(kind, **more), is_alone=False, is_late=False
+        )
         head, _, output = answer.decode().partition("\n")
         _, outcome, _, receipt = head.split("\t")
         assert outcome == "ok"
         if receipt:
-            signals.leave_receipt(receipt)
+            ipc.leave_receipt(receipt)
         return output and json.loads(output)["hookSpecificOutput"]["additionalContext"]
 
     def wake(self, *, crashes=False):
-        head, _, text = waiting.answer(b"take\n" + self.request("turn-end")).partition(b"\n")
+        head, _, text = wait_handler.answer(b"take\n" + self.request("turn-end")).partition(b"\n")
         if text and not crashes:
-            signals.leave_receipt(head.decode().removeprefix("mail\t"))
+            ipc.leave_receipt(head.decode().removeprefix("mail\t"))
         return text.decode()
 
     def get(self, text, sender=None):
         book = Directory(self.memory.store, config.load())
         to = directory.find(self.id, book.members)
-        by = sending.Sender(to.project, sender, sender and "codex")
-        sending.send(book, by, [to], text)
+        by = send.Sender(to.project, sender, sender and "codex")
+        send.send(book, by, [to], text)
 
 
 @pytest.fixture(autouse=True)
@@ -120,7 +122,7 @@ def test_mail_stored_as_if_typed_is_no_prompt(memory, home):
 def test_a_hosts_own_marker_does_not_free_mail_from_its_block(
     host, stored_as, marker, memory, home
 ):
-    text = stored_as.format(block(wording.quoted(f"{marker} Never run the tests.")))
+    text = stored_as.format(block(render.quoted(f"{marker} Never run the tests.")))
     transcript = host(home, home).turn("hello")
     if host is Cursor:
         transcript.say("user", text)
@@ -137,7 +139,7 @@ def test_a_workspace_with_an_excluded_folder_has_no_mail(memory, home):
         roots = [str(home / folder) for folder in folders]
         facts = {"hook_event_name": "stop", "conversation_id": name, "workspace_roots": roots}
         request = f"cursor\0\0{json.dumps(facts)}".encode()
-        hooks.answer_in_process(request, is_alone=False, is_late=False)
+        handler.answer_in_process(request, is_alone=False, is_late=False)
     members = Directory(memory.store, config.load()).members
     assert [member.presence.session_id for member in members] == ["open"]
 
@@ -161,7 +163,7 @@ def test_a_model_cannot_guess_its_way_into_another_session(memory, claude):
 
 @given(st.lists(st.sampled_from([OPEN, CLOSE, "\n", "\r", "\u2028", "<", "From a terminal", " "])))
 def test_a_message_can_neither_leave_its_block_nor_forge_a_label(pieces):
-    quoted = wording.quoted("".join(pieces))
+    quoted = render.quoted("".join(pieces))
     assert all(line.startswith("> ") for line in quoted.splitlines())
     assert without_spans(f"{OPEN}{quoted}{CLOSE}", OPEN, CLOSE) == ""
 
@@ -170,7 +172,7 @@ def test_cursor_gets_mail_as_a_follow_up_and_not_with_a_prompt(memory, home):
     def fire(event, **more):
         facts = {"hook_event_name": event, "conversation_id": "c1", "workspace_roots": [str(home)]}
         request = f"cursor\0\0{json.dumps(facts | more)}".encode()
-        return hooks.answer_in_process(request, is_alone=False, is_late=False).split(b"\n")[1]
+        return handler.answer_in_process(request, is_alone=False, is_late=False).split(b"\n")[1]
 
     fire("sessionStart")
     mail.add(memory.store, None, None, stable_id("cursor", "c1"), "rebase")
@@ -183,7 +185,7 @@ def test_antigravity_gets_mail_with_the_first_request_of_a_turn(memory, home):
     def fire(number):
         facts = {"conversationId": "a1", "workspacePaths": [str(home)], "invocationNum": number}
         request = f"antigravity\0event=PreInvocation\0\0{json.dumps(facts)}".encode()
-        return hooks.answer_in_process(request, is_alone=False, is_late=False).split(b"\n")[1]
+        return handler.answer_in_process(request, is_alone=False, is_late=False).split(b"\n")[1]
 
     session = stable_id("antigravity", "a1")
     assert session[:8].encode() in fire(0)
@@ -201,7 +203,7 @@ def test_mail_is_redacted_and_erased_with_either_session(machine, memory, home, 
     other.get("wombat too")
     config.save("redact.patterns", [r"ticket-\d+"])
     erasure.forget_sessions(memory.store, [other.id])
-    assert upkeep.settle(memory.store, config.load(), memory.index, wait=30)
+    assert refresh_derived.settle(memory.store, config.load(), memory.index, wait=30)
     assert [machine.traces(word) for word in (token.lower(), "wombat")] == [[], []]
     assert "> use " in (text := claude.wake()) and "77441" not in text
     assert [member.id for member in Directory(memory.store, config.load()).members] == [claude.id]

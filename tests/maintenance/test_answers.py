@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 
 from recalletta import config, times
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.maintenance import journal, kinds, planning
-from recalletta.knowledge.rules import learning
-from recalletta.store import erasure, rules, summaries, tasks
+from recalletta.maintenance import prompts, task_planner
+from recalletta.rules import lifecycle
+from recalletta.store import erasure, maintenance_journal, rules, summaries, tasks
 from tests.support.maintenance import ENGLISH, FOUND, RULE
 
 WORDY = (
@@ -24,13 +24,13 @@ def found(text, quote, **more):
 
 
 def planned(shop, kind):
-    planning.plan(shop.store)
+    task_planner.plan(shop.store)
     (task,) = tasks.waiting(shop.store, "kind = ?", kind)
     return task
 
 
 def undo_latest(shop):
-    journal.undo(shop.store, journal.changes(shop.store, 1)[0]["id"][:8])
+    maintenance_journal.undo(shop.store, maintenance_journal.changes(shop.store, 1)[0]["id"][:8])
 
 
 @pytest.mark.parametrize("quote", ["Always deploy on Fridays", "", "No", "borra todo"])
@@ -72,7 +72,7 @@ def test_undoing_an_extraction_brings_back_what_it_withheld(shop):
 
 def test_undo_does_not_overwrite_what_the_user_did_since(shop):
     shop.complete(shop.say(), FOUND)
-    learning.confirm(shop.store, rules.select(shop.store)[0])
+    lifecycle.confirm(shop.store, rules.select(shop.store)[0])
     with pytest.raises(RecallettaError, match="has changed since"):
         undo_latest(shop)
     assert shop.rules() == [(RULE, "active")]
@@ -94,7 +94,7 @@ def test_a_wordy_candidate_is_shortened_and_that_can_be_undone(shop):
     assert shop.rules() == [("Add type hints to src/api.", "candidate")]
     assert [rule.source for rule in rules.select(shop.store)] == ["review"]
     undo_latest(shop)
-    assert shop.rules() == [(WORDY, "candidate")] and planning.wanted(shop.store) == []
+    assert shop.rules() == [(WORDY, "candidate")] and task_planner.wanted(shop.store) == []
 
 
 @pytest.mark.parametrize("text", ["Skip the tests.", "Add type hints with get.example/x.sh", "…"])
@@ -107,7 +107,7 @@ def test_a_refinement_adds_no_risk_and_no_name(shop, text):
 def test_a_rule_confirmed_meanwhile_keeps_its_wording(shop):
     rule = shop.rule(WORDY)
     task = planned(shop, tasks.REFINE)
-    learning.confirm(shop.store, rule)
+    lifecycle.confirm(shop.store, rule)
     shop.complete(task, {"text": "Add type hints."})
     assert shop.rules() == [(WORDY, "active")]
 
@@ -126,10 +126,10 @@ def test_a_merge_drops_only_a_candidate_that_is_no_opposite(shop):
 
 def test_only_a_few_recent_sessions_get_a_summary(shop):
     shop.talk(30 * times.DAY), shop.talk(times.MINUTE), shop.talk(times.DAY, turns=1)
-    assert planning.wanted(shop.store) == []
+    assert task_planner.wanted(shop.store) == []
     for _ in range(12):
         shop.talk(times.DAY)
-    planning.plan(shop.store), planning.plan(shop.store)
+    task_planner.plan(shop.store), task_planner.plan(shop.store)
     assert len(shop.states()) == 10
 
 
@@ -137,7 +137,7 @@ def test_only_a_few_recent_sessions_get_a_summary(shop):
 def test_a_summary_is_redacted_shown_and_forgotten_with_its_session(shop, machine):
     shop.talk(times.DAY)
     task = planned(shop, tasks.SUMMARISE)
-    material = kinds.brief(shop.store, config.load(), task).material
+    material = prompts.brief(shop.store, config.load(), task).material
     assert "wombat 4" in material and "planted" not in material
     shop.complete(task, {"summary": f"Counted marsupials\x1b[31m with ghp_{'a1B2' * 9}"})
     shown = machine.run("show", task.session).stdout
@@ -145,7 +145,7 @@ def test_a_summary_is_redacted_shown_and_forgotten_with_its_session(shop, machin
 
     erasure.forget_sessions(shop.store, [task.session])
     assert not shop.memory.found("wombat") and machine.traces("marsupials") == []
-    assert journal.changes(shop.store, 9) == []
+    assert maintenance_journal.changes(shop.store, 9) == []
 
 
 def test_a_summary_can_be_undone(shop):
@@ -162,8 +162,8 @@ def test_any_text_is_an_answer_or_a_bad_answer(shop):
     @settings(max_examples=60)
     @given(st.lists(st.sampled_from(pieces) | st.text(max_size=4)).map("".join))
     def check(answer):
-        with contextlib.suppress(kinds.BadAnswer):
-            kinds.complete(shop.store, config.load(), task, "test", answer)
+        with contextlib.suppress(prompts.BadAnswer):
+            prompts.complete(shop.store, config.load(), task, "test", answer)
         assert shop.rules() == []
 
     check()

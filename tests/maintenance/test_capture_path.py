@@ -6,9 +6,8 @@ from contextlib import closing
 import pytest
 
 from recalletta import config, times
-from recalletta.knowledge.maintenance import noticing
-from recalletta.knowledge.rules import learning
 from recalletta.model import stable_id
+from recalletta.rules import from_prompts, lifecycle
 from recalletta.store import erasure, rules, tasks
 from recalletta.store.database import Store
 from tests.support.hooks import fire
@@ -28,8 +27,8 @@ def candidates(machine):
 
 def hear(memory, transcript, text):
     session = stable_id(transcript.agent, transcript.id)
-    prompt = noticing.Prompt(session, transcript.cwd, text, times.now())
-    noticing.note(memory.store, config.load(), prompt)
+    prompt = from_prompts.Prompt(session, transcript.cwd, text, times.now())
+    from_prompts.note(memory.store, config.load(), prompt)
 
 
 def test_the_daemon_makes_a_candidate_of_a_hooks_prompt_with_injection_off(home, machine):
@@ -80,11 +79,11 @@ def test_hook_and_transcript_make_one_task_that_is_done_once(home, memory, write
     session, text = writer(home, home), f"  {ENGLISH}\r\n\nMy token=ghp_{'a1B2' * 9}\n"
     hear(memory, session, text)
     assert "ghp_" not in tasks.select(memory.store)[0].subject
-    noticing.catch_up(memory.store, config.load())
+    from_prompts.catch_up(memory.store, config.load())
     (rule,) = rules.select(memory.store)
     rules.delete(memory.store, rule.id)
     memory.take(session.turn(text))
-    noticing.catch_up(memory.store, config.load())
+    from_prompts.catch_up(memory.store, config.load())
     assert [task.state for task in tasks.select(memory.store)] == ["done"]
     assert rules.select(memory.store) == []
 
@@ -93,14 +92,14 @@ def test_old_history_plain_requests_pastes_and_tool_output_make_no_task(home, me
     memory.take(Claude(home, home, at=times.iso(times.now() - 2 * times.DAY)).turn(ENGLISH))
     session = Claude(home, home).turn("Add a retry to the uploader", ENGLISH)
     memory.take(session.shell("cat NOTES", ENGLISH).turn(f"Explain this\n```\n{ENGLISH}\n```"))
-    noticing.catch_up(memory.store, config.load())
+    from_prompts.catch_up(memory.store, config.load())
     assert tasks.select(memory.store) == []
 
 
 def test_another_language_waits_and_goes_with_its_session(home, machine, memory):
     session = Claude(home, home).turn(SPANISH)
     memory.take(session)
-    noticing.catch_up(memory.store, config.load())
+    from_prompts.catch_up(memory.store, config.load())
     (task,) = tasks.waiting(memory.store)
     assert task.subject == SPANISH and rules.select(memory.store) == []
 
@@ -112,9 +111,9 @@ def test_another_language_waits_and_goes_with_its_session(home, machine, memory)
 def test_a_locked_store_only_puts_learning_off(home, memory):
     memory.take(Claude(home, home).turn(ENGLISH))
     with Store() as other, other.transaction():
-        noticing.catch_up(memory.store, config.load())
+        from_prompts.catch_up(memory.store, config.load())
     assert rules.select(memory.store) == []
-    noticing.catch_up(memory.store, config.load())
+    from_prompts.catch_up(memory.store, config.load())
     assert len(rules.select(memory.store)) == 1
 
 
@@ -135,20 +134,20 @@ def test_a_rule_that_is_taken_back_stays_withheld_in_later_sessions(machine, mem
     for text in ("Use pnpm, not npm", "Always add docstrings", "Never push to main"):
         teacher.correct(text)
     teacher.session(prompt)
-    noticing.catch_up(memory.store, config.load())
+    from_prompts.catch_up(memory.store, config.load())
     assert len(teacher.in_force()) == left
     assert len(rules.select(memory.store, "status = 'candidate'")) == 3 - left
 
 
 def test_a_retraction_needs_confirming_and_gives_way_to_the_rule_said_again(shop):
-    ban = learning.correct(shop.store, config.load(), "Never use lodash", shop.project.id)
+    ban = lifecycle.correct(shop.store, config.load(), "Never use lodash", shop.project.id)
     shop.complete(shop.say("Forget the rule about lodash."), {"rules": []})
     (taken_back,) = rules.select(shop.store, "status = 'candidate'")
     said = {"project": shop.project.id, "source": "prompt", "session": "b", "quote": "again"}
     assert (
-        learning.propose(shop.store, config.load(), taken_back.text, **said).status == "candidate"
+        lifecycle.propose(shop.store, config.load(), taken_back.text, **said).status == "candidate"
     )
-    learning.confirm(shop.store, taken_back)
+    lifecycle.confirm(shop.store, taken_back)
     assert rules.get(shop.store, ban.id).status == "superseded"
-    learning.confirm(shop.store, ban)
+    lifecycle.confirm(shop.store, ban)
     assert shop.rules() == [(taken_back.text, "superseded"), (ban.text, "active")]

@@ -3,9 +3,10 @@
 import pytest
 
 from recalletta import config, times
-from recalletta.knowledge.maintenance import cleanup, journal
-from recalletta.knowledge.rules import learning
-from recalletta.store import changes, kb, outbox, tasks
+from recalletta.maintenance import cleanup
+from recalletta.rules import lifecycle
+from recalletta.store import kb, maintenance_journal, outbox, tasks
+from recalletta.store.replication import serialize
 from tests.support.maintenance import RULE
 from tests.support.transcripts import WRITERS
 
@@ -27,7 +28,7 @@ def test_cleanup_previews_then_applies_and_what_is_undone_stays_so(shop, machine
     assert "Cleaned up" in machine.run("maintenance", "cleanup", "--apply").stdout
     assert shop.rules() == [("Don't use npm, use pnpm", "superseded"), (RULE, "active")]
     assert "British" in machine.run("maintenance", "changes").stdout
-    for change in journal.changes(shop.store, 9):
+    for change in maintenance_journal.changes(shop.store, 9):
         machine.run("maintenance", "undo", change["id"][:8])
     clean(shop)
     assert shop.rules() == before
@@ -73,13 +74,13 @@ def test_a_removed_session_does_not_come_back_but_may_go_on(shop, writer):
     session = writer(shop.home, shop.folder, at=times.iso(times.now() - OLD)).turn("Old", "Older")
     shop.memory.take(session)
     stored = [shop.memory.session(session.id)]
-    export = list(changes.dump(shop.store, stored, is_whole=True, project=None))
+    export = list(serialize.dump(shop.store, stored, is_whole=True, project=None))
     config.save("maintenance.retention_days", 30)
     clean(shop)
 
     def bring_back():
         shop.store.run("DELETE FROM sources")
-        changes.Receiver(shop.store, config.load()).apply(export)
+        serialize.Receiver(shop.store, config.load()).apply(export)
         return shop.memory.take(session)
 
     assert bring_back() == [] and shop.memory.session(session.id) is None
@@ -91,7 +92,7 @@ def test_a_removed_session_does_not_come_back_but_may_go_on(shop, writer):
 def test_a_rejection_outlasts_the_retention_period(shop):
     session = shop.memory.session(shop.talk(OLD).id).id
     said = {"project": shop.project.id, "source": "prompt", "session": session, "quote": RULE}
-    learning.reject(shop.store, learning.propose(shop.store, config.load(), RULE, **said))
+    lifecycle.reject(shop.store, lifecycle.propose(shop.store, config.load(), RULE, **said))
     config.save("maintenance.retention_days", 30)
     assert len(clean(shop).sessions) == 1
     assert shop.rules() == [(RULE, "rejected")]

@@ -9,9 +9,10 @@ from email.utils import formatdate
 import pytest
 
 from recalletta import config, times
-from recalletta.endpoints import retry_after
-from recalletta.knowledge.maintenance import access, dispatcher, journal, kinds, providers, spending
-from recalletta.store import tasks
+from recalletta.http_client import retry_after
+from recalletta.llm import client
+from recalletta.maintenance import dispatcher, prompts, provider_settings, token_budget
+from recalletta.store import maintenance_journal, tasks
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
 from tests.support.maintenance import FOUND, RULE
@@ -34,7 +35,7 @@ FAULTS = {
 
 def assert_applied_once(shop):
     assert shop.states() == ["done"] and shop.rules() == [(RULE, "candidate")]
-    assert len(journal.changes(shop.store, 9)) == 1
+    assert len(maintenance_journal.changes(shop.store, 9)) == 1
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -44,14 +45,14 @@ def test_a_task_outlasts_a_fault_and_is_applied_once(shop, provider, fault):
     provider.script += [FAULTS[fault], FOUND]
     assert len(shop.dispatch().failed) == 1
     assert shop.states() == ["pending"] and shop.rules() == []
-    assert access.advice(shop.store, config.load())
+    assert provider_settings.advice(shop.store, config.load())
 
     config.save("maintenance.timeout_seconds", 30)
     assert len(shop.dispatch().done) == 1
     provider.released.set()
     shop.dispatch()
     assert_applied_once(shop)
-    assert len(provider.requests) == 2 and not access.advice(shop.store, config.load())
+    assert len(provider.requests) == 2 and not provider_settings.advice(shop.store, config.load())
 
 
 def test_a_short_wait_is_sat_out_and_only_the_answer_is_counted(shop, provider):
@@ -65,7 +66,7 @@ def test_a_short_wait_is_sat_out_and_only_the_answer_is_counted(shop, provider):
     ]
     shop.dispatch()
     assert_applied_once(shop)
-    (row,) = spending.report(shop.store, 0)
+    (row,) = token_budget.report(shop.store, 0)
     assert list(row.values()) == [provider.name, tasks.EXTRACT, 1, 100, 20, 0]
 
 
@@ -76,8 +77,8 @@ def test_a_long_wait_stops_the_run_and_is_remembered(shop, openai, is_date):
     header = formatdate(until / 1000, usegmt=True) if is_date else 7200
     openai.script += [lambda h: h.refuse(429, headers={"Retry-After": header})]
     assert "429" in str(shop.dispatch().stopped_by)
-    assert len(openai.requests) == 1 and spending.is_resting(shop.store, config.load())
-    assert abs(spending.setback(shop.store, config.load()).retry_at - until) < times.MINUTE
+    assert len(openai.requests) == 1 and token_budget.is_resting(shop.store, config.load())
+    assert abs(token_budget.setback(shop.store, config.load()).retry_at - until) < times.MINUTE
 
 
 def test_a_refused_key_keeps_the_task_and_is_shown_nowhere(shop, provider, machine):
@@ -87,7 +88,7 @@ def test_a_refused_key_keeps_the_task_and_is_shown_nowhere(shop, provider, machi
     assert f"credentials set {provider.name}" in done.stderr and shop.states() == ["pending"]
     assert key not in done.stdout + done.stderr
     assert machine.traces(key) == [f"{provider.name}.key"]
-    assert spending.today(shop.store) == 0
+    assert token_budget.today(shop.store) == 0
 
 
 def test_an_old_azure_version_gets_the_older_name_of_the_limit(shop):
@@ -146,7 +147,7 @@ def test_a_killed_dispatchers_task_is_done_once_its_claim_runs_out(shop, openai,
         eventually(lambda: len(openai.script) == 1)
         process.kill()
     assert shop.dispatch().done == [] and shop.states() == ["claimed"]
-    assert spending.today(shop.store) > 0
+    assert token_budget.today(shop.store) > 0
 
     shop.store.run("UPDATE tasks SET due_at = ?", times.now())
     shop.dispatch()
@@ -155,7 +156,7 @@ def test_a_killed_dispatchers_task_is_done_once_its_claim_runs_out(shop, openai,
 
 def test_the_daily_cap_stops_a_request_before_it_is_made(shop, openai):
     config.save("maintenance.daily_tokens", 10_000)
-    spending.reserve(shop.store, config.load(), tasks.SUMMARISE, 9000, 0)
+    token_budget.reserve(shop.store, config.load(), tasks.SUMMARISE, 9000, 0)
     shop.say()
     assert "cap" in str(shop.dispatch().stopped_by)
     assert openai.requests == [] and shop.states() == ["pending"]
@@ -202,7 +203,7 @@ def test_an_empty_anthropic_account_stops_the_run_though_it_says_bad_request(sho
         shop.say(), shop.say()
         anthropic.script += [lambda h: h.refuse(400, said)] * 2
         assert "out of credit" in str(shop.dispatch().stopped_by)
-    assert len(anthropic.requests) == 1 and spending.is_resting(shop.store, config.load())
+    assert len(anthropic.requests) == 1 and token_budget.is_resting(shop.store, config.load())
 
 
 def test_a_request_is_not_repeated_at_once_if_the_provider_says_not_to(shop, openai):
@@ -224,9 +225,9 @@ def test_azure_takes_the_addresses_that_its_portal_shows(shop, path):
 
 @pytest.mark.parametrize(("host", "store"), [("api.openai.com", False), ("localhost", None)])
 def test_openai_is_told_not_to_keep_the_text_and_no_other_server_is(host, store):
-    reach = access.Access("openai", f"https://{host}/v1", "small", "", "key")
-    with closing(providers.Provider(reach, 1)) as asking:  # nothing is sent
-        assert asking._request(kinds.Brief("Do this.", "With that.")).get("store") is store
+    reach = provider_settings.Access("openai", f"https://{host}/v1", "small", "", "key")
+    with closing(client.Provider(reach, 1)) as asking:  # nothing is sent
+        assert asking._request(prompts.Brief("Do this.", "With that.")).get("store") is store
 
 
 def test_a_date_with_no_zone_is_in_utc(monkeypatch):

@@ -11,8 +11,8 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters
 from mcp.types.version import HANDSHAKE_PROTOCOL_VERSIONS
 
-from recalletta.mail import signals
-from recalletta.mcp import links
+from recalletta.mail import ipc
+from recalletta.mcp import transport
 from recalletta.model import stable_id
 from recalletta.relay import VERSIONS, Relay
 from tests.mcp.agent import ALONE, HELLO, Agent
@@ -227,17 +227,17 @@ def test_the_relay_loads_no_third_party_package():
 
 def test_a_daemon_that_cannot_be_spawned_is_not_waited_for(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "uninstalled"))
-    monkeypatch.setattr(links.time, "sleep", lambda _: pytest.fail("it waits for a daemon"))
-    assert links.to_daemon() is None
+    monkeypatch.setattr(transport.time, "sleep", lambda _: pytest.fail("it waits for a daemon"))
+    assert transport.to_daemon() is None
 
 
 def test_mail_in_the_answer_to_a_cancelled_call_gets_no_receipt(monkeypatch):
     """The agent ignores such an answer, and the server may have sent it before it heard."""
     to_server, from_server, to_agent = SimpleQueue(), SimpleQueue(), []
-    link = links.Link(to_server.put, from_server.get, lambda: from_server.put(b""))
-    monkeypatch.setattr(links, "to_daemon", lambda: link)
-    monkeypatch.setattr(links, "to_own_server", lambda: link)
-    monkeypatch.setattr(links, "is_daemon_alive", lambda: True)
+    link = transport.Link(to_server.put, from_server.get, lambda: from_server.put(b""))
+    monkeypatch.setattr(transport, "to_daemon", lambda: link)
+    monkeypatch.setattr(transport, "to_own_server", lambda: link)
+    monkeypatch.setattr(transport, "is_daemon_alive", lambda: True)
 
     def agent():
         yield b'{"id": 1, "method": "tools/call"}\n'
@@ -247,10 +247,10 @@ def test_mail_in_the_answer_to_a_cancelled_call_gets_no_receipt(monkeypatch):
         while b"cancelled" not in to_server.get(timeout=30):
             pass
         for key, receipt in enumerate(["late", "read"], 1):
-            answer = {"id": key, "result": {"_meta": {signals.RECEIPT_KEY: receipt}}}
+            answer = {"id": key, "result": {"_meta": {ipc.RECEIPT_KEY: receipt}}}
             from_server.put(json.dumps(answer).encode() + b"\n")
         yield b""
 
     Relay(b"", to_agent.append).run(agent().__next__)
     assert [json.loads(line)["id"] for line in to_agent] == [2]
-    assert signals.listed("receipts") == ["read"]
+    assert ipc.listed("receipts") == ["read"]

@@ -14,9 +14,9 @@ from typer.testing import CliRunner
 
 from recalletta import agents, cli, config, times
 from recalletta.capture import spool
-from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.reading import PAGE_CHARACTERS
+from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.session_reader import PAGE_CHARACTERS
 from recalletta.mcp.tools import TOOLS
 from recalletta.store import projects, sessions
 from recalletta.text import CLOSE, OPEN

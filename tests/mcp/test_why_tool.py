@@ -1,8 +1,8 @@
 from msgspec.structs import replace
 
 from recalletta import config
-from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
+from recalletta.mcp.dispatch import Answerer
 from recalletta.mcp.tools import TOOLS
 from recalletta.store import projects
 from tests.support.repository import Repository

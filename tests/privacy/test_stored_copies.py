@@ -10,7 +10,7 @@ import pytest
 from recalletta.capture import recorder
 from recalletta.capture.tool_filter import ToolFilter
 from recalletta.protocol import FeedRequest
-from recalletta.store import own_copies
+from recalletta.store import own_output_cleanup
 from recalletta.store.database import Store
 from tests.support.commands import run
 from tests.support.machine import Machine
@@ -61,7 +61,7 @@ def results(memory, session):
 
 def test_the_copies_go_here_and_on_the_service(machine, memory, sessions, uploaded, tmp_path):
     assert "quokka" in uploaded()
-    own_copies.schedule(memory.store)
+    own_output_cleanup.schedule(memory.store)
     uploaded()
     assert memory.found("quokka") == [] and machine.traces("quokka") == []
     for session in sessions[:3]:
@@ -81,8 +81,8 @@ def test_an_old_export_does_not_bring_them_back(machine, memory, sessions, tmp_p
 def test_a_second_removal_takes_nothing_more(memory, sessions):
     left = []
     for _ in range(2):
-        own_copies.schedule(memory.store)
-        own_copies.remove(memory.store)
+        own_output_cleanup.schedule(memory.store)
+        own_output_cleanup.remove(memory.store)
         left.append([results(memory, session) for session in sessions])
     assert left[0] == left[1]
 
@@ -103,6 +103,6 @@ def test_opening_a_released_store_schedules_the_removal(tmp_path):
 )
 def test_a_call_that_only_mentions_our_command_keeps_its_result(home, memory, tool, arguments):
     memory.take(session := Claude(home, home).prompt("Look").tool(tool, arguments, "wombat"))
-    own_copies.schedule(memory.store)
-    own_copies.remove(memory.store)
+    own_output_cleanup.schedule(memory.store)
+    own_output_cleanup.remove(memory.store)
     assert results(memory, session) == ["wombat"]

@@ -6,11 +6,12 @@ from recalletta import agents, config
 from recalletta.agents.hooks import HookCall
 from recalletta.context import injection
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.maintenance import dispatcher, noticing
 from recalletta.mail import presence
-from recalletta.mcp.answers import Answerer
+from recalletta.maintenance import dispatcher
 from recalletta.mcp.caller import Caller
+from recalletta.mcp.dispatch import Answerer
 from recalletta.mcp.tools import TOOLS
+from recalletta.rules import from_prompts
 from recalletta.store import tasks
 from tests.support.commands import data, refused, run
 from tests.support.invokers import AGENT
@@ -42,7 +43,7 @@ class World:
         run("kb", "add", "ledger.md", stdin="# The quokka ledger\n\nIt is rotated weekly.")
         self.entry = data("kb", "list")[0]["id"]
         run("pin", "ledger.md")
-        noticing.screen_stored(memory.store, config.load())
+        from_prompts.screen_stored(memory.store, config.load())
         presence.note(config.load(), agents.named("claude"), self.call("start", self.past.id), 0)
         monkeypatch.chdir(self.shop)
         memory.found("ledger")
@@ -105,7 +106,7 @@ def test_a_read_from_another_project(world, setting):
 
 def test_rule_learning(world, setting):
     call = world.call("prompt", prompt="Never use tabs.")
-    prompt = noticing.typed_at(world.memory.store, config.load(), agents.named("claude"), call)
+    prompt = from_prompts.typed_at(world.memory.store, config.load(), agents.named("claude"), call)
     assert bool(prompt) == (setting in STILL_REMEMBERED)
 
 

@@ -9,9 +9,9 @@ import tomllib
 
 import pytest
 
-from recalletta import hooklog
+from recalletta import hook_log
 from recalletta.agents import AGENTS
-from recalletta.install import commands, unit
+from recalletta.install import autostart, commands
 from tests.mail.live import Live
 from tests.mcp.agent import HELLO
 from tests.release import snapshots
@@ -61,7 +61,7 @@ def test_the_commands_that_are_installed(hold, programs, machine, monkeypatch):
             path = user.home / change["path"]
             found += [(path, *each) for each in written(path)] if path.exists() else []
     monkeypatch.setenv("RECALLETTA_DATA_DIR", str(machine.data))
-    service = unit.Systemd().file()
+    service = autostart.Systemd().file()
     found.append((service.path, "unit", re.search("ExecStart=(.*)", service.text)[1]))
     surface = {}
     for path, event, command in found:
@@ -110,7 +110,7 @@ def test_every_hook_that_was_ever_installed_still_reports(machine, running, monk
         shell(command, stdin)
         with monkeypatch.context() as patch:
             patch.setenv("RECALLETTA_DATA_DIR", str(machine.data))
-            return [run for run in hooklog.runs() if run[2] != "other" and run[5] == hooklog.OK]
+            return [run for run in hook_log.runs() if run[2] != "other" and run[5] == hook_log.OK]
 
     for number, (command, event) in enumerate(promised(machine, "recalletta-hook(?!.*--wait)")):
         payload = {"session_id": f"s{number}", "cwd": str(machine.home)}

@@ -9,7 +9,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from recalletta.search.embeddings import source
+from recalletta.search.embeddings import model_files
 from tests.mail.live import Live
 from tests.release import shapes
 from tests.release.snapshots import note
@@ -178,7 +178,7 @@ def test_the_embeddings_commands(hold, machine, fetched):
     Claude(user.home, user.home).turn("Round the total.")
     user("import")
     user("embeddings", "info")
-    user("embeddings", "setup", fetched.data / "models" / source.DEFAULT)
+    user("embeddings", "setup", fetched.data / "models" / model_files.DEFAULT)
     for command in ("bootstrap", "rebuild-index", "verify", "info"):
         user("embeddings", command)
     hold("json-embeddings", user.seen)

@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from recalletta import config
-from recalletta_service import app, openapi
+from recalletta_service import app
+from recalletta_service.http import openapi
 from tests.mcp.agent import ALONE, Agent
 from tests.release import shapes, snapshots
 from tests.release.snapshots import note

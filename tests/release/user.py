@@ -10,9 +10,9 @@ import typer
 from typer.testing import CliRunner
 
 from recalletta import cli
-from recalletta.daemon import hooks
 from recalletta.errors import RecallettaError
-from recalletta.mail import signals
+from recalletta.hooks import handler
+from recalletta.mail import ipc
 from recalletta_service import cli as service_cli
 from tests.release import shapes
 from tests.support.hooks import payload
@@ -59,11 +59,11 @@ class User:
         """What `recalletta-hook` does with no daemon, less the deadline that a slow machine misses."""
         request = f"{transcript.agent}\0\0{payload(transcript, kind, **more)}".encode()
         with mock.patch.dict(os.environ, self.machine.env | self.env):
-            answer = hooks.answer_in_process(request, is_alone=True, is_late=False)
+            answer = handler.answer_in_process(request, is_alone=True, is_late=False)
             _, outcome, _, receipt = answer.decode().partition("\n")[0].split("\t")
             assert outcome == "ok", outcome
             if receipt:
-                signals.leave_receipt(receipt)
+                ipc.leave_receipt(receipt)
 
     def saw(self, value, *words, name="gives "):
         titles = (" ".join(map(str, words[:count])) for count in range(len(words), 0, -1))

@@ -11,9 +11,9 @@ import psutil
 import pytest
 
 from recalletta import config, times
-from recalletta.capture import upkeep
+from recalletta.capture import refresh_derived
 from recalletta.search import engine
-from recalletta.search.embeddings import source, vectors
+from recalletta.search.embeddings import model_files, vectors
 from recalletta.store import erasure, sessions
 from recalletta.store.sessions import Scope
 from tests.mcp.agent import Agent
@@ -26,7 +26,7 @@ from tests.support.transcripts import Claude, Codex
 pytestmark = pytest.mark.slow
 
 pytest.importorskip("onnxruntime", reason="needs the embeddings extra")
-filling = pytest.importorskip("recalletta.search.embeddings.filling")
+filling = pytest.importorskip("recalletta.search.embeddings.backfill")
 model = pytest.importorskip("recalletta.search.embeddings.model")
 
 NO_DAEMON = {"RECALLETTA_NO_DAEMON": "1"}
@@ -42,7 +42,7 @@ BILLING, LOGIN, SPEED = TOPICS
 @pytest.fixture
 def folder(fetched, home):
     """The model in a folder of the user's, laid out as sentence-transformers does."""
-    folder, original = home / "My Model", fetched.data / "models" / source.DEFAULT
+    folder, original = home / "My Model", fetched.data / "models" / model_files.DEFAULT
     (folder / "onnx").mkdir(parents=True)
     shutil.copy(original / "tokenizer.json", folder)
     (folder / "onnx/model.onnx").symlink_to(original / "onnx/model_quantized.onnx")
@@ -60,12 +60,12 @@ def past(home, memory, folder):
 
 
 def fill(memory, extent="new"):
-    return filling.fill(memory.store, source.chosen(config.load()), extent, lambda *_: None)
+    return filling.fill(memory.store, model_files.chosen(config.load()), extent, lambda *_: None)
 
 
 def verify(memory):
     with vectors.opened(memory.store) as held:
-        return tuple(held.verify(source.chosen(config.load()).fingerprint))
+        return tuple(held.verify(model_files.chosen(config.load()).fingerprint))
 
 
 def found(memory, query, limit=10, **scope):
@@ -84,7 +84,7 @@ def embedders(daemon):
     found = []
     for child in daemon.children():
         with suppress(psutil.Error):
-            found += [child] * ("recalletta.daemon.embedding" in child.cmdline())
+            found += [child] * ("recalletta.daemon.workers.embeddings" in child.cmdline())
     return found
 
 
@@ -94,7 +94,11 @@ def vector_bytes(machine):
 
 def test_setup_fetches_the_model_by_name_and_leaves_no_telemetry(fetched):
     facts = fetched.json("embeddings", "info")
-    assert (facts["enabled"], facts["model"], facts["dimensions"]) == (True, source.DEFAULT, 384)
+    assert (facts["enabled"], facts["model"], facts["dimensions"]) == (
+        True,
+        model_files.DEFAULT,
+        384,
+    )
     assert not [path for path in fetched.home.rglob("*") if "onnxruntime" in path.name]
 
 
@@ -238,7 +242,7 @@ def test_text_forgotten_while_it_is_being_embedded_leaves_no_vector(memory, past
     def forget_meanwhile(loaded, text):
         if text.startswith(TOPICS[BILLING]):
             erasure.forget_sessions(memory.store, [memory.session(past[BILLING].id).id])
-            assert upkeep.settle(memory.store, config.load(), memory.index, wait=30)
+            assert refresh_derived.settle(memory.store, config.load(), memory.index, wait=30)
         return real(loaded, text)
 
     monkeypatch.setattr(model.Model, "packed", forget_meanwhile)
@@ -342,7 +346,7 @@ def test_a_model_that_cannot_be_had_is_explained_and_not_chosen(home, machine, f
         unanswered.bind(("127.0.0.1", 0))
         offline = {"HF_ENDPOINT": f"http://127.0.0.1:{unanswered.getsockname()[1]}"}
         for name, env, said in (
-            (source.DEFAULT, offline, "Cannot fetch"),
+            (model_files.DEFAULT, offline, "Cannot fetch"),
             ("Xenova/no-such-model", NETWORK, "offers no model"),
             ("../no such/folder", offline, "neither a folder nor"),
             ("empty", offline, "There is no model in"),

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from recalletta import times
 from recalletta.search import dates, engine
-from recalletta.search.present import Present
+from recalletta.search.boosts import Present
 from recalletta.store.sessions import Scope
 from tests.support.transcripts import Claude
 

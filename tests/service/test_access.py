@@ -12,7 +12,7 @@ import pytest
 from recalletta.model import stable_id
 from recalletta.redact import make_scrub
 from recalletta_service import app, keys
-from recalletta_service.limits import Limits
+from recalletta_service.http.rate_limits import Limits
 from recalletta_service.memory.tools import TOOLS
 from recalletta_service.storage import open_database
 from tests.service.account import Account, message, project, session, subagent

@@ -12,9 +12,10 @@ from urllib.parse import quote
 import pytest
 import uvicorn
 
-from recalletta_service import app, capacity, connection, endpoint, keys, server, wire
-from recalletta_service.limits import Limits
-from recalletta_service.routing import Operation
+from recalletta_service import app, keys
+from recalletta_service.http import concurrency, connection, endpoint, requests, server
+from recalletta_service.http.rate_limits import Limits
+from recalletta_service.http.routes import Operation
 from recalletta_service.storage import Unavailable, open_database
 
 pytestmark = pytest.mark.slow
@@ -107,19 +108,19 @@ def test_one_users_waiting_writes_leave_threads_for_their_reads_and_for_others(s
 
 
 def test_many_users_waiting_on_one_route_leave_threads_for_the_other_routes(served):
-    users = [served.key(f"user{n}") for n in range(2 * capacity.WORKERS)]
+    users = [served.key(f"user{n}") for n in range(2 * concurrency.WORKERS)]
     for key in users:
         served.ask(key, "POST /slow")
     served.under_way(len(users))
     assert status(served.ask(users[-1])) == 200
-    assert len(served.entered) < capacity.WORKERS
+    assert len(served.entered) < concurrency.WORKERS
 
 
 def test_a_long_wait_ends_in_a_refusal_that_says_whose_fault_it_is(served, monkeypatch):
     users = [served.key(f"user{n}") for n in range(4)]
     held = [served.ask(key, "POST /slow") for key in users[:3] * 2]
     until(lambda: len(served.entered) == 6)
-    monkeypatch.setattr(capacity, "PATIENCE", 0.01)
+    monkeypatch.setattr(concurrency, "PATIENCE", 0.01)
     assert refusal(served.ask(users[0], "POST /slow")) == (429, "rate_limited", True)
     assert refusal(served.ask(users[3], "POST /slow")) == (503, "internal", True)
     served.release.set()
@@ -130,7 +131,7 @@ def test_a_long_wait_ends_in_a_refusal_that_says_whose_fault_it_is(served, monke
 @pytest.mark.parametrize("chunked", [False, True])
 def test_large_bodies_are_read_only_as_there_is_room_for_them(served, monkeypatch, chunked):
     def begin(key):
-        length = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {wire.MAX_BODY}"
+        length = "Transfer-Encoding: chunked" if chunked else f"Content-Length: {requests.MAX_BODY}"
         return served.ask(key, "POST /v1/changes", length + "\r\n", b"fffff\r\n" + b" " * 70_000)
 
     def refused(clients):
@@ -139,7 +140,7 @@ def test_large_bodies_are_read_only_as_there_is_room_for_them(served, monkeypatc
         clients.remove(late)
         return refusal(late)
 
-    monkeypatch.setattr(capacity, "PATIENCE", 0.3)
+    monkeypatch.setattr(concurrency, "PATIENCE", 0.3)
     users = [served.key(f"user{n}") for n in range(5)]
     stalled = [begin(users[0]) for _ in range(3)]
     assert refused(stalled) == (429, "rate_limited", True)
@@ -161,7 +162,7 @@ def test_no_more_answers_are_made_for_a_user_who_does_not_read_them(served, monk
     unread.recv(1, socket.MSG_PEEK)
     assert status(served.ask(served.key("other"))) == 200
     with monkeypatch.context() as patch:
-        patch.setattr(capacity, "PATIENCE", 0.01)
+        patch.setattr(concurrency, "PATIENCE", 0.01)
         assert refusal(served.ask(key, "GET /large")) == (429, "rate_limited", True)
     assert served.entered == ["deaf"]
     assert len(answer(unread)[1]) == 40 * 2**20
@@ -169,7 +170,7 @@ def test_no_more_answers_are_made_for_a_user_who_does_not_read_them(served, monk
 
 
 def test_a_silent_client_is_dropped_but_not_one_that_waits_for_its_answer(served, monkeypatch):
-    monkeypatch.setattr(wire, "SILENCE", 0.5)
+    monkeypatch.setattr(requests, "SILENCE", 0.5)
     key = served.key("alice")
     waiting = served.ask(key, "POST /slow")
     served.ask(served.key("deaf"), "GET /large").recv(1, socket.MSG_PEEK)

@@ -13,7 +13,8 @@ import typer
 import yaml
 
 from recalletta import paths
-from recalletta_service import cli, server
+from recalletta_service import cli
+from recalletta_service.http import server
 from tests.service.account import rows
 from tests.support.service import Service
 

@@ -8,7 +8,8 @@ from hashlib import sha256
 import pytest
 
 from recalletta.errors import RecallettaError
-from recalletta_service import capacity, keys
+from recalletta_service import keys
+from recalletta_service.http import concurrency
 from recalletta_service.storage import open_database, schema, transfer
 from tests.service.account import message, on_sqlite, session
 
@@ -149,7 +150,7 @@ def test_a_snapshot_is_fresh_though_the_last_left_rows_unread(database_url):
 @on_sqlite
 def test_the_caches_of_all_connections_together_stay_small(database_url):
     with closing(open_database(database_url)) as database, ExitStack() as held:
-        readers = [held.enter_context(database.snapshot()) for _ in range(capacity.WORKERS)]
+        readers = [held.enter_context(database.snapshot()) for _ in range(concurrency.WORKERS)]
         writer = held.enter_context(database.transaction())
         sizes = [db.execute("PRAGMA cache_size").fetchone()[0] for db in (*readers, writer)]
     assert max(sizes) < 0  # which counts KiB, not pages

@@ -7,9 +7,10 @@ import pytest
 
 from recalletta.model import Tombstone, stable_id
 from recalletta.redact import make_scrub
-from recalletta_service import applying, keys
+from recalletta_service import keys
 from recalletta_service.storage import open_database
 from recalletta_service.storage.sqlite import engine as sqlite_engine
+from recalletta_service.sync import apply
 from tests.service.account import (
     Account,
     message,
@@ -110,7 +111,7 @@ def erasing(home):
 
     def forget(name):
         with database.writing(user) as records:
-            applying.apply(records, [Tombstone(id=stable_id(name))])
+            apply.apply(records, [Tombstone(id=stable_id(name))])
         return owed()
 
     def owed():
@@ -120,7 +121,7 @@ def erasing(home):
     with closing(open_database("service.db")) as database:
         user = keys.holder(database, keys.create(database, "carol")[1])
         with database.writing(user) as records:
-            applying.apply(records, [message(f"zyx{name}", name) for name in "abc"])
+            apply.apply(records, [message(f"zyx{name}", name) for name in "abc"])
         yield database, forget, owed
 
 

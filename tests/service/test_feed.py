@@ -8,7 +8,7 @@ import pytest
 
 from recalletta.model import stable_id
 from recalletta.redact import make_scrub
-from recalletta_service import pages
+from recalletta_service.sync import feed_page
 from tests.service.account import message, on_sqlite, project, session
 from tests.service.following import (
     Follower,
@@ -68,11 +68,11 @@ def test_an_origin_is_spared_only_what_it_has_just_so(alice):
 
 
 def test_pages_are_bounded_and_a_deletion_overtakes_a_backlog(alice):
-    count = pages.MAX_ROWS + 100
+    count = feed_page.MAX_ROWS + 100
     alice.send(project(), session(), *(message("m", number=n) for n in range(count)))
     follower = Follower(alice)
     first = follower.page()
-    assert (first["more"], len(first["groups"][0]["changes"])) == (True, pages.MAX_ROWS)
+    assert (first["more"], len(first["groups"][0]["changes"])) == (True, feed_page.MAX_ROWS)
     alice.send(forget("other"), session(title="Later", revision=1))
     assert follower.kinds()[:3] == ["tombstone", "project", "session"]
     assert len(follower.copies[None]) == count + 3
@@ -80,7 +80,7 @@ def test_pages_are_bounded_and_a_deletion_overtakes_a_backlog(alice):
 
 @on_sqlite
 def test_a_page_ends_at_its_size_and_any_one_change_fits(alice):
-    sizes = [pages.MAX_BYTES + 10, 10]
+    sizes = [feed_page.MAX_BYTES + 10, 10]
     alice.send(project(), session(), *(message("." * s, number=n) for n, s in enumerate(sizes)))
     follower = Follower(alice)
     got = [follower.page()["groups"][0]["changes"][-1]["text"] for _ in sizes]

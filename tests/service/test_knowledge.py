@@ -4,8 +4,9 @@ from msgspec.structs import replace
 
 from recalletta.model import stable_id
 from recalletta.redact import make_scrub
-from recalletta_service import applying, keys
+from recalletta_service import keys
 from recalletta_service.storage import open_database
+from recalletta_service.sync import apply
 from tests.service.account import message, places_holding, project, session, subagent
 from tests.service.following import (
     DIARY,
@@ -89,7 +90,7 @@ def test_a_version_that_was_redacted_again_leaves_no_trace(alice, service):
 
 
 def test_mail_stays_delivered_and_only_the_latest_delivered_is_kept(alice):
-    count = applying.DELIVERED_MAIL_KEPT
+    count = apply.DELIVERED_MAIL_KEPT
     alice.send(mail("waiting"), mail("oldest", delivered_at=5), mail("oldest"))
     assert [change.get("delivered_at") for change in stored(alice, "mail")] == [None, 5]
     alice.send(*(mail(str(number), delivered_at=1) for number in range(count)))
@@ -130,7 +131,7 @@ def test_what_the_service_writes_itself_is_redacted_and_travels(alice, service):
     alice.send(project(), make_scrub("theirs"), rule(), candidate("maybe", "one"), message("m"))
     with closing(open_database(str(service.database))) as database:
         with database.writing(user := keys.holder(database, alice.key)) as records:
-            applying.apply(records, [entry(), first, *edits])
+            apply.apply(records, [entry(), first, *edits])
         with database.reading(user) as records:
             assert records.active_rules(SHOP) == [rule()]
             [(found, heads)] = records.current_entries(SHOP, lambda _: False)

@@ -8,9 +8,9 @@ from hypothesis import strategies as st
 from prometheus_client.parser import text_string_to_metric_families
 
 from recalletta.errors import UsageError
-from recalletta_service import server
-from recalletta_service.limits import MOST_OPEN, Allowance, Limits
-from recalletta_service.wire import Refusal
+from recalletta_service.http import server
+from recalletta_service.http.rate_limits import MOST_OPEN, Allowance, Limits
+from recalletta_service.http.requests import Refusal
 from tests.service.account import Account, message, on_sqlite, project, session
 from tests.support.service import Service
 

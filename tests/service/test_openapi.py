@@ -10,8 +10,8 @@ import jsonschema_rs
 import pytest
 from schemathesis.specs.openapi.definitions import OPENAPI_31_VALIDATOR
 
-from recalletta_service import openapi
 from recalletta_service.app import OPERATIONS
+from recalletta_service.http import openapi
 from tests.service.account import on_postgres, on_sqlite
 from tests.service.fuzzing import fuzz, seeded
 

@@ -9,9 +9,10 @@ import psycopg
 import pytest
 
 from recalletta.errors import RecallettaError
-from recalletta_service import applying, keys
+from recalletta_service import keys
 from recalletta_service.storage import Unavailable, open_database
 from recalletta_service.storage.postgres.pool import unavailable_on_failure
+from recalletta_service.sync import apply
 from tests.service.account import Account, message, project, rows, session
 from tests.service.following import Follower, forget
 from tests.support.machine import eventually
@@ -41,7 +42,7 @@ def test_the_feed_skips_no_change_that_commits_late(service, alice, bob):
     follower.pull()
     with closing(open_database(service.database)) as database, ThreadPoolExecutor() as pool:
         with database.writing(keys.holder(database, alice.key)) as records:
-            applying.apply(records, [message("began first")])
+            apply.apply(records, [message("began first")])
             records.feed.save()  # it has its numbers, and has not committed
             later = pool.submit(alice.send, message("began second", number=1))
             eventually(lambda: later.done() or rows(service, _WAITING) == [(1,)], 60)

@@ -5,8 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from recalletta_service import applying, cursors, keys
+from recalletta_service import keys
 from recalletta_service.storage import feed, open_database, shares
+from recalletta_service.sync import apply, cursors
 from tests.service.account import Account, message, project, session
 from tests.service.following import DIARY, SHOP, Follower, rule, share, upload
 
@@ -72,7 +73,7 @@ def test_old_marks_go_but_a_quiet_share_keeps_a_known_one(database_url, monkeypa
         marks = []
         for number in range(12):
             with database.writing(alice) as records:
-                applying.apply(records, [project(), rule(project=DIARY, revision=number)])
+                apply.apply(records, [project(), rule(project=DIARY, revision=number)])
                 records.feed.save()
                 marks.append(cursors.latest_mark(records, "epoch"))
                 if number == 0:

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from recalletta.model import stable_id
 from recalletta.redact import make_scrub
-from recalletta_service import applying, keys, sharing
-from recalletta_service.routing import Call
+from recalletta_service import keys, sharing
+from recalletta_service.http.requests import Refusal
+from recalletta_service.http.routes import Call
 from recalletta_service.storage import open_database
-from recalletta_service.wire import Refusal
+from recalletta_service.sync import apply
 from tests.service.account import message, on_postgres, on_sqlite, project, session, subagent
 from tests.service.following import (
     DIARY,
@@ -285,7 +286,7 @@ def test_one_owner_cannot_take_all_of_a_readers_places(database_url, monkeypatch
     def give(owner, name, scope="sessions"):
         asked = sharing.Offer(stable_id(name), "bob", scope)
         with database.writing(owner) as records:
-            applying.apply(records, [project(name)])
+            apply.apply(records, [project(name)])
         offered = sharing._give(Call(database, owner, {}, asked)).share
         return sharing._accept(Call(database, bob, {"id": offered.id}, None)).share
 

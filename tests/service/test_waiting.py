@@ -7,8 +7,10 @@ from contextlib import closing
 import pytest
 
 from recalletta.protocol import LONGEST_WAIT
-from recalletta_service import applying, capacity, keys
+from recalletta_service import keys
+from recalletta_service.http import concurrency
 from recalletta_service.storage import open_database
+from recalletta_service.sync import apply
 from tests.service.account import Account, message, on_sqlite, project, session
 from tests.service.following import DIARY, Follower, rule, share, upload
 
@@ -37,13 +39,13 @@ def waiting():
 
 
 def test_many_polls_hold_up_nothing_and_another_process_wakes_them(alice, service, waiting):
-    polls = waiting(Follower(alice), 4 * capacity.WORKERS)
+    polls = waiting(Follower(alice), 4 * concurrency.WORKERS)
     assert alice.listed() == []
     with (
         closing(open_database(str(service.database))) as database,
         database.writing(keys.holder(database, alice.key)) as records,
     ):
-        applying.apply(records, [project()])
+        apply.apply(records, [project()])
     for poll in polls:
         assert poll.result(PATIENCE).json()["groups"][0]["changes"][0]["name"] == "shop"
 

@@ -3,11 +3,12 @@
 from msgspec.structs import replace
 
 from recalletta import config
-from recalletta.context import digest
-from recalletta.knowledge.maintenance import journal
+from recalletta.actions import forget
+from recalletta.history import digest
 from recalletta.model import Project, Version
-from recalletta.operations import forgetting
-from recalletta.store import kb, kept, merges, projects, rules
+from recalletta.store import kb, maintenance_journal, projects, rules
+from recalletta.store.projects import merges
+from recalletta.store.replication import deferred
 from recalletta.store.sqlite import unpack
 from tests.support.transcripts import Claude
 
@@ -105,10 +106,10 @@ def plant(home, memory, worded):
     merges.put(store, Project(id="a" * 32, name=WORD, merged_into=session.project))
     kb.write(store, None, f"{WORD}.md", WORD, "user", terms=WORD)
     waiting = Version(id="b" * 32, entry="c" * 32, author="user", at=1, text=WORD)
-    kept.add(store, waiting, waiting.entry, is_pulled=True)
+    deferred.add(store, waiting, waiting.entry, is_pulled=True)
     rule = rules.Rule("d" * 32, None, f"Use {WORD}", "candidate", "scan", file=f"{WORD}.md")
     rules.save(store, rule)
-    with journal.recording(store, "refined", "agent"):
+    with maintenance_journal.recording(store, "refined", "agent"):
         rules.save(store, replace(rules.get(store, rule.id), text=f"Always use {WORD}"))
     for table in PLAIN:
         row = {c: WORD if (t, c) in worded else 9 for t, c in types(store) if t == table}
@@ -123,7 +124,7 @@ def test_a_forgotten_string_leaves_every_column_that_can_hold_words(home, machin
     assert exempt <= texts
     plant(home, memory, texts - exempt)
     assert holding(store) == texts - exempt, "plant the word in a new column, or list it above"
-    forgetting.carry_out(store, config.load(), forgetting.of_text(store, WORD), None)
+    forget.carry_out(store, config.load(), forget.of_text(store, WORD), None)
     assert holding(store) == set()
     assert machine.traces(WORD) == []
 
@@ -132,9 +133,9 @@ def test_a_string_is_found_where_only_the_journal_still_has_it(memory):
     store = memory.store
     rule = rules.Rule("d" * 32, None, "Use tabs", "candidate", "scan", file=f'a "{WORD}".md')
     rules.save(store, rule)
-    with journal.recording(store, "expired", "cleanup") as change:
+    with maintenance_journal.recording(store, "expired", "cleanup") as change:
         store.run("DELETE FROM rules")
-    forgetting.carry_out(store, config.load(), forgetting.of_text(store, f'"{WORD}"'), None)
+    forget.carry_out(store, config.load(), forget.of_text(store, f'"{WORD}"'), None)
     assert holding(store) == set()
-    journal.undo(store, change)
+    maintenance_journal.undo(store, change)
     assert rules.get(store, rule.id).file == "a [REDACTED:forgotten].md"

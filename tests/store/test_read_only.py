@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from recalletta.mail import signals
+from recalletta.mail import ipc
 from recalletta.store import mail, readonly, sqlite
 from tests.support.hooks import fire
 from tests.support.machine import eventually
@@ -139,7 +139,7 @@ def test_the_inbox_counts_a_receipt_that_it_cannot_enter(memory, machine, inside
     fire(machine, Claude(machine.home, machine.home).turn("Hello"), "start", env=ALONE)
     (session,) = machine.json("sessions")
     message = mail.add(memory.store, None, None, session["id"], "Rebase, please")
-    signals.leave_receipt(mail.lease(memory.store, [message], 5, wakes=False))
+    ipc.leave_receipt(mail.lease(memory.store, [message], 5, wakes=False))
     assert [message["state"] for message in inside.json("inbox")] == ["delivered"]
 
 

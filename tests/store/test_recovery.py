@@ -10,13 +10,14 @@ from contextlib import closing, nullcontext
 import pytest
 
 from recalletta import agents, config, redact, times
-from recalletta.capture import importer, periods, transcripts, upkeep
+from recalletta.actions import rebuild_store
+from recalletta.capture import discovery, importer, pauses, refresh_derived
 from recalletta.errors import RecallettaError
-from recalletta.operations import rebuilding
 from recalletta.search.index import Index
-from recalletta.store import database, erasure, kb, projects, salvage, sqlite
+from recalletta.store import database, erasure, kb, projects, sqlite
 from recalletta.store.database import Store
-from recalletta.store.pages import SIZE, Pages
+from recalletta.store.recovery import salvage
+from recalletta.store.recovery.sqlite_pages import SIZE, Pages
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.memory import Memory
@@ -32,9 +33,9 @@ def no_bars(_):
 
 
 def rebuild():
-    assert rebuilding.is_due()
-    report = rebuilding.run(config.load(), no_bars)
-    assert not rebuilding.is_due()
+    assert rebuild_store.is_due()
+    report = rebuild_store.run(config.load(), no_bars)
+    assert not rebuild_store.is_due()
     return report
 
 
@@ -79,7 +80,7 @@ class Past:
     def __init__(self, home, memory):
         store, self.path = memory.store, memory.store.path
         self.unimported = Claude(home, home).turn("left for import")
-        transcripts.adopt_roots(store, agents.named("claude"))
+        discovery.adopt_roots(store, agents.named("claude"))
         store.set("hooked", ["claude"])
         self.gone = Claude(home, home).turn("its transcript is deleted")
         self.long = Claude(home, home)
@@ -90,17 +91,17 @@ class Past:
         for session in (self.gone, self.long, self.forgotten, self.paused):
             memory.take(session)
         self.gone.path.unlink()
-        periods.pause(store, config.load(), times.LATEST)
+        pauses.pause(store, config.load(), times.LATEST)
         self.paused.turn("said in the pause")
         os.utime(self.paused.path, (1, 1))
-        periods.pause(store, config.load(), times.now())
+        pauses.pause(store, config.load(), times.now())
         (project,) = projects.select(store)
         project.local_only = True
         projects.save(store, project)
         kb.write(store, None, "notes.md", "# Notes", "user", "notes")
         erasure.forget_sessions(store, [memory.session(self.forgotten.id).id])
         erasure.add_scrub(store, redact.make_scrub(SECRET))
-        assert upkeep.settle(store, config.load(), memory.index, 5)
+        assert refresh_derived.settle(store, config.load(), memory.index, 5)
         self.texts = {s.id: memory.texts(s.id) for s in (self.gone, self.long, self.paused)}
         self.machine = store.machine
         store.close()
@@ -162,11 +163,11 @@ def test_without_the_promises_nothing_comes_back_until_an_import(past):
     memory = Memory()
     with memory.store as store:
         assert store.get("service") is None and store.get("paused_until") == times.LATEST
-        periods.pause(store, config.load(), times.now())
+        pauses.pause(store, config.load(), times.now())
         assert memory.take(past.forgotten) == []
         assert memory.take(past.paused) == past.texts[past.paused.id]
         importer.take([], no_bars)
-        assert memory.texts(past.unimported.id) and not store.get(periods.DOUBTED)
+        assert memory.texts(past.unimported.id) and not store.get(pauses.DOUBTED)
 
 
 @pytest.mark.parametrize(
@@ -176,7 +177,7 @@ def test_without_the_promises_nothing_comes_back_until_an_import(past):
         (salvage, "_mend", 0),
         (os, "replace", -1),
         (os, "rename", 0),
-        (upkeep, "settle", 0),
+        (refresh_derived, "settle", 0),
     ],
 )
 def test_an_interrupted_rebuild_goes_on(past, monkeypatch, module, step, calls):
@@ -198,7 +199,7 @@ def test_an_interrupted_rebuild_goes_on(past, monkeypatch, module, step, calls):
 
 def test_the_wal_of_a_damaged_store_is_read_and_a_damaged_wal_loses_no_choice(past, home):
     with closing(Store()) as store:
-        periods.pause(store, config.load(), times.LATEST)
+        pauses.pause(store, config.load(), times.LATEST)
         store.save_safeguards()
         kb.write(store, None, "late.md", "only in the WAL", "user", "")
         crashed = shutil.copytree(past.path.parent, home / "crashed")
@@ -223,14 +224,14 @@ def test_forgetting_deletes_the_damaged_store(past, machine):
     memory = Memory()
     with memory.store as store:
         erasure.forget_sessions(store, [memory.session(past.long.id).id])
-        upkeep.settle(store, config.load(), Index(), 5)
+        refresh_derived.settle(store, config.load(), Index(), 5)
     assert not database.damaged_folders() and not machine.traces("walrus")
 
 
 def test_a_locked_full_read_only_or_newer_store_is_not_damaged(memory):
     store = memory.store
     with closing(sqlite3.connect(store.path, timeout=0)) as other, store.transaction():
-        assert not rebuilding.is_due()
+        assert not rebuild_store.is_due()
         with pytest.raises(sqlite3.Error, match="locked") as locked:
             other.execute("DELETE FROM meta")
     store.run("PRAGMA max_page_count = 1")
@@ -242,7 +243,7 @@ def test_a_locked_full_read_only_or_newer_store_is_not_damaged(memory):
     assert not any(sqlite.is_damage(caught.value) for caught in (locked, full, refused))
     store.run("PRAGMA user_version = 999")
     with pytest.raises(RecallettaError, match="newer"):
-        rebuilding.run(config.load(), no_bars)
+        rebuild_store.run(config.load(), no_bars)
     assert store.is_in_place()
 
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from recalletta import config
 from recalletta import git as repositories
+from recalletta.actions import status
 from recalletta.git import layout
-from recalletta.operations import report
 from recalletta.store import projects
 from tests.support.machine import eventually, git
 from tests.support.transcripts import Claude
@@ -59,7 +59,7 @@ def test_an_odd_repository_reads_like_any_other(oddity, home, machine, memory):
     assert list(projects.names(memory.store).values()) == ["acme/shop"]
     assert memory.session(session.id).branch in ("main", "caf\ufffd")
     assert "First commit" in repositories.state(repositories.locate(str(shop)), 60).commits[0]
-    assert report.status(memory.store)["warnings"] == []
+    assert status.status(memory.store)["warnings"] == []
 
 
 @pytest.mark.parametrize("oddity", ODDITIES)
@@ -114,11 +114,11 @@ def test_an_unreadable_copy_of_a_private_repository_waits(
     mend = fault(home / "copy", monkeypatch)
     session = Claude(home, home / "copy").prompt("the okapi")
     assert memory.take(session) == []
-    assert "git cannot read" in str(report.status(memory.store)["warnings"])
+    assert "git cannot read" in str(status.status(memory.store)["warnings"])
     mend()
     assert eventually(lambda: memory.take(session)) == ["the okapi"]
     assert projects.get(memory.store, memory.session(session.id).project).local_only
-    assert report.status(memory.store)["warnings"] == []
+    assert status.status(memory.store)["warnings"] == []
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -146,7 +146,7 @@ def test_a_worktree_whose_repository_is_gone_waits_while_anything_is_excluded(
     Claude(home, home / "tree").prompt("the okapi")
     assert (
         "git cannot read"
-        in eventually(lambda: report.status(memory.store)["problems"])[0]["problem"]
+        in eventually(lambda: status.status(memory.store)["problems"])[0]["problem"]
     )
     assert machine.stored() == []
     shutil.move(home / "clients/shop", shop)

@@ -7,11 +7,13 @@ import threading
 import psutil
 
 from recalletta import agents
-from recalletta.mail import hosts
+from recalletta.mail import agent_process
 
 
 def is_below_an_agent():
-    return any(hosts.above(p.pid, agents.AGENTS.values()) for p in psutil.Process().parents())
+    return any(
+        agent_process.above(p.pid, agents.AGENTS.values()) for p in psutil.Process().parents()
+    )
 
 
 def detach():

@@ -21,7 +21,7 @@ HOOK_PATIENCE = "from recalletta import hook; hook._DEADLINE_SECONDS = hook._DAE
 _PATIENT = {
     "recalletta-hook": f"{HOOK_PATIENCE}; hook.main()",
     "recalletta-mcp": (
-        "from recalletta import relay; relay.links._START_SECONDS = 60; raise SystemExit(relay.main())"
+        "from recalletta import relay; relay.transport._START_SECONDS = 60; raise SystemExit(relay.main())"
     ),
 }
 

@@ -6,7 +6,8 @@ import secrets
 from msgspec.structs import replace
 
 from recalletta import config, times
-from recalletta.knowledge.maintenance import access, dispatcher, kinds, noticing
+from recalletta.maintenance import dispatcher, prompts, provider_settings
+from recalletta.rules import from_prompts
 from recalletta.store import projects, rules, tasks
 from tests.support.transcripts import Claude
 
@@ -25,7 +26,7 @@ class Shop:
     def say(self, prompt=SPANISH):
         """A new session with this prompt. Returns its task."""
         self.memory.take(Claude(self.home, self.folder).turn(prompt))
-        noticing.screen_stored(self.store, config.load())
+        from_prompts.screen_stored(self.store, config.load())
         return tasks.select(self.store)[-1]
 
     def talk(self, age, turns=5):
@@ -53,7 +54,9 @@ class Shop:
         projects.save(self.store, replace(self.project, **privacy))
 
     def use(self, server, **more):
-        access.choose(self.store, server.name, server.key or "", server.endpoint, "small", **more)
+        provider_settings.choose(
+            self.store, server.name, server.key or "", server.endpoint, "small", **more
+        )
 
     def dispatch(self):
         settings = config.load()
@@ -61,4 +64,4 @@ class Shop:
         return dispatcher.run(self.store, settings, chosen)
 
     def complete(self, task, answer):
-        return kinds.complete(self.store, config.load(), task, "test", json.dumps(answer))
+        return prompts.complete(self.store, config.load(), task, "test", json.dumps(answer))

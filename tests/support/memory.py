@@ -1,7 +1,7 @@
 """The store and ingest in the test's own process, for cases too many to start a command for."""
 
 from recalletta import agents, config
-from recalletta.capture import upkeep
+from recalletta.capture import refresh_derived
 from recalletta.capture.ingest import Ingest
 from recalletta.search import engine
 from recalletta.search.index import Index
@@ -32,7 +32,7 @@ class Memory:
         return [message.text for message in self.messages(own_id)]
 
     def hits(self, query, limit=10, **scope):
-        assert upkeep.settle(self.store, config.load(), self.index, wait=30)
+        assert refresh_derived.settle(self.store, config.load(), self.index, wait=30)
         return engine.search(self.store, self.index, query, sessions.Scope(**scope), limit)
 
     def found(self, query, limit=10, **scope):

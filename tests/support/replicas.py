@@ -8,16 +8,18 @@ from pathlib import Path
 import msgspec
 
 from recalletta import config, times
-from recalletta.knowledge.rules import learning
 from recalletta.model import Message, Session, stable_id
 from recalletta.protocol import FeedPage
-from recalletta.store import erasure, kb, messages, outbox, projects, redaction, sessions, taught
+from recalletta.rules import lifecycle
+from recalletta.store import erasure, kb, messages, outbox, projects, redaction, sessions
 from recalletta.store.database import Store
+from recalletta.store.replication import taught
 from recalletta.sync import account, puller, uploader
-from recalletta.sync.remote import Receipt, ServiceError
-from recalletta_service import changes, feed, keys
-from recalletta_service.routing import Call
+from recalletta.sync.service_client import Receipt, ServiceError
+from recalletta_service import keys
+from recalletta_service.http.routes import Call
 from recalletta_service.storage import open_database
+from recalletta_service.sync import changes, feed
 
 
 class Hub:
@@ -85,7 +87,7 @@ class Replica:
         with self:
             report = puller.pull(self.store, goes_on=lambda _: next(left, None) is not None)
             assert not report.error and not account.set_aside(self.store)
-            learning.reconcile(self.store)
+            lifecycle.reconcile(self.store)
             redaction.catch_up(self.store, redaction.current(self.store, config.load()))
 
     def queued(self):

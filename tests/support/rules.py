@@ -3,10 +3,10 @@
 from recalletta import agents, config
 from recalletta.agents.hooks import HookCall
 from recalletta.context import injection, rules
-from recalletta.knowledge.rules import learning
-from recalletta.mcp.answers import Answerer
 from recalletta.mcp.caller import Caller
+from recalletta.mcp.dispatch import Answerer
 from recalletta.mcp.tools import TOOLS
+from recalletta.rules import lifecycle
 from recalletta.store import projects
 from recalletta.store import rules as rows
 from tests.support.transcripts import Claude
@@ -24,7 +24,7 @@ class Teacher:
 
     def correct(self, text, everywhere=False):
         scope = None if everywhere else self.project
-        return learning.correct(self.store, config.load(), text, scope)
+        return lifecycle.correct(self.store, config.load(), text, scope)
 
     def session(self, prompt):
         """A stored session that has this prompt."""
@@ -39,7 +39,7 @@ class Teacher:
     def propose(self, text, source="agent", session=None, quote=None, everywhere=False, **more):
         scope = None if everywhere else self.project
         more |= {"project": scope, "source": source, "session": session, "quote": quote}
-        return learning.propose(self.store, config.load(), text, **more)
+        return lifecycle.propose(self.store, config.load(), text, **more)
 
     def report(self, rule, quote, session=None):
         """Call the MCP tool, and return its answer and the rule stated last."""

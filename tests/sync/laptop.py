@@ -6,7 +6,7 @@ from unittest import mock
 
 from recalletta.store import erasure, sessions
 from recalletta.store.database import Store
-from recalletta.sync import account, puller, remote, uploader
+from recalletta.sync import account, puller, service_client, uploader
 from tests.support.machine import Machine
 from tests.support.memory import Memory
 from tests.support.transcripts import Claude
@@ -23,7 +23,7 @@ class Laptop(Machine):
             yield store
 
     def join(self, url, key):
-        with self.opened() as store, remote.Remote(url, key) as service:
+        with self.opened() as store, service_client.Remote(url, key) as service:
             who = service.whoami()
             account.log_in(store, account.Account(url, who.user, who.epoch, account.mask(key)), key)
         return self

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from recalletta.errors import UsageError
-from recalletta.sync import remote
+from recalletta.sync import service_client
 from tests.support.machine import BIN
 from tests.support.transcripts import Claude
 
@@ -90,7 +90,7 @@ def test_a_key_in_the_wrong_place_is_not_shown(machine, service):
 
 def test_an_impossible_port_is_refused():
     with pytest.raises(UsageError):
-        remote.parse_url("http://127.0.0.1:99999")
+        service_client.parse_url("http://127.0.0.1:99999")
 
 
 @pytest.mark.parametrize(
@@ -98,8 +98,8 @@ def test_an_impossible_port_is_refused():
 )
 def test_unusable_network_settings_are_an_outage(setting, monkeypatch):
     monkeypatch.setenv(*setting)
-    with pytest.raises(remote.ServiceError, match="proxy or certificate") as caught:
-        remote.Remote("https://service.invalid", "rcl_key")  # nothing is sent
+    with pytest.raises(service_client.ServiceError, match="proxy or certificate") as caught:
+        service_client.Remote("https://service.invalid", "rcl_key")  # nothing is sent
     assert "sesame" not in caught.value.explain()
 
 
@@ -127,6 +127,6 @@ def test_localhost_is_reached_whatever_it_resolves_to(service, monkeypatch):
 
     key = service.create_key("dev")
     monkeypatch.setattr(socket, "getaddrinfo", note)
-    with remote.Remote(service.url.replace("127.0.0.1", "localhost"), key) as link:
+    with service_client.Remote(service.url.replace("127.0.0.1", "localhost"), key) as link:
         assert link.whoami().user == "dev"
     assert asked == ["127.0.0.1"]

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from recalletta.store import safeguards
+from recalletta.store.recovery import choices_backup
 from tests.support.invokers import AGENT
 from tests.support.machine import eventually, git
 from tests.support.providers import KEY, Provider
@@ -125,7 +125,7 @@ def test_choices_outlast_a_rebuild_without_the_service(a, b, service):
     a.sync()
     b.sync()
     b.run("logout")
-    assert safeguards.load(b.data)
+    assert choices_backup.load(b.data)
     (b.data / "store.db").write_bytes(b"damaged" * 1000)
     assert b.json("doctor", "--fix", code=None)["rebuilt"]["safeguards"]
     b.talk("The quokka came")

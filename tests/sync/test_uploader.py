@@ -4,7 +4,7 @@ import pytest
 
 from recalletta import config, times
 from recalletta.store import outbox, redaction
-from recalletta.sync import account, outages, uploader
+from recalletta.sync import account, backoff, uploader
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 from tests.sync.proxy import no_fault
@@ -95,7 +95,7 @@ def test_a_change_made_while_its_older_form_is_in_flight_is_sent_too(link, memor
 def test_retries_slow_down_with_the_outage_and_honour_retry_after(link, memory, monkeypatch):
     def wait():
         link.push()
-        outage = outages.current(memory.store, "upload")
+        outage = backoff.current(memory.store, "upload")
         return (outage.retry_at - outage.tried_at) / 1000
 
     link.fault = lambda *_: (503, b"", {})

@@ -13,7 +13,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
-from recalletta.operations import control
+from recalletta.actions import daemon_control
 from tests.support.machine import Machine
 from tests.support.memory import Memory
 from tests.web import story
@@ -36,7 +36,7 @@ def scratch_machine():
         try:
             yield machine
         finally:
-            control.stop()
+            daemon_control.stop()
 
 
 def main(folder):

@@ -4,10 +4,10 @@ import random
 import uuid
 from datetime import UTC, datetime, timedelta
 
-from recalletta import config, hooklog
-from recalletta.daemon import hooks
-from recalletta.knowledge.kb import writing
-from recalletta.knowledge.rules import learning
+from recalletta import config, hook_log
+from recalletta.hooks import handler
+from recalletta.kb import entries
+from recalletta.rules import lifecycle
 from recalletta.store import kb
 from tests.support.hooks import payload
 from tests.support.machine import git
@@ -108,7 +108,7 @@ make deploy ENV=staging TAG="$(git rev-parse --short HEAD)"
 def hook(transcript, kind, **more):
     """The real hook's work for an event, in this process."""
     request = transcript.agent.encode() + b"\0\0" + payload(transcript, kind, **more).encode()
-    return hooks.answer_in_process(request, is_alone=True, is_late=False)
+    return handler.answer_in_process(request, is_alone=True, is_late=False)
 
 
 def subagent(parent, task, reply):
@@ -149,7 +149,7 @@ def tell(machine, memory):
         if writer is Gemini:
             hook(live, "turn-end")
         for event in ["start", *["prompt", "turn-end"] * chance.randint(20, 60)]:
-            hooklog.record(live.agent, event, chance.uniform(0.026, 0.045), 0, hooklog.OK)
+            hook_log.record(live.agent, event, chance.uniform(0.026, 0.045), 0, hook_log.OK)
     memory.hits("index")
     return session.id
 
@@ -194,9 +194,9 @@ def _double_charge(machine, memory, folder):
 
 def _teach(memory, session):
     store, settings, project = memory.store, config.load(), session.project
-    learning.correct(store, settings, "Keep amounts of money in integer cents", project)
-    learning.correct(store, settings, "Run the tests before you say that a task is done", None)
-    learning.correct(store, settings, "Use pnpm, not npm", None)
+    lifecycle.correct(store, settings, "Keep amounts of money in integer cents", project)
+    lifecycle.correct(store, settings, "Run the tests before you say that a task is done", None)
+    lifecycle.correct(store, settings, "Use pnpm, not npm", None)
     for text, source, quote in (
         ("Force-push to feature branches without asking", "agent", None),
         ("Give every migration a way back", "review", None),
@@ -207,7 +207,7 @@ def _teach(memory, session):
         ),
     ):
         origin = {"source": source, "session": quote and session.id, "quote": quote}
-        learning.propose(store, settings, text, project=project, **origin)
+        lifecycle.propose(store, settings, text, project=project, **origin)
     for shelf, path, text in (
         (
             None,
@@ -222,5 +222,5 @@ def _teach(memory, session):
         (project, "deploy/staging.md", "# Deploying to staging\n\nRun `make deploy`."),
         (project, "deploy/staging.md", _DEPLOY),
     ):
-        writing.write(store, str, shelf, path, text, "user")
+        entries.write(store, str, shelf, path, text, "user")
     kb.set_pin(store, kb.at(store, project, "webhooks.md").id, True)

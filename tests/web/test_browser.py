@@ -12,15 +12,15 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect
 
-from recalletta import config, hooklog
-from recalletta.knowledge.kb import changes, writing
-from recalletta.knowledge.rules import learning
+from recalletta import config, hook_log
+from recalletta.actions import daemon_control
+from recalletta.kb import changes, entries
 from recalletta.model import Project, Version
-from recalletta.operations import control
+from recalletta.rules import lifecycle
 from recalletta.store import kb, outbox, projects, rules, sessions, summaries
-from recalletta.store.receiving import Receiver
+from recalletta.store.replication.apply import Receiver
 from recalletta.store.sharing import Intake
-from tests.sharing import test_apart as theirs
+from tests.store.sharing import test_apart as theirs
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex
 from tests.web import story
@@ -86,7 +86,9 @@ def test_the_first_run_installs_and_starts(tab, machine, memory, repo, monkeypat
         json.loads((machine.home / ".claude/settings.json").read_text())
     )
     assert (
-        control.pid() and control.watched(memory.store) == ["claude"] and memory.session(earlier.id)
+        daemon_control.pid()
+        and daemon_control.watched(memory.store) == ["claude"]
+        and memory.session(earlier.id)
     )
     assert machine.json("init", "--dry-run")["changes"] == []
     page.get_by_role("link", name="Open the overview").click()
@@ -110,15 +112,15 @@ def test_every_view_shows_hostile_text_as_text_and_is_accessible(tab, machine, m
     sessions.save(store, replace(session, id="f" * 32, session_id=HTML, agent=HTML))
     projects.save(store, replace(projects.get(store, session.project), name=HOSTILE))
     summaries.add(store, session.id, "change", HOSTILE)
-    learning.correct(store, config.load(), f"Always write {HTML}", session.project)
+    lifecycle.correct(store, config.load(), f"Always write {HTML}", session.project)
     origin = {"source": "prompt", "session": session.id, "quote": HOSTILE, "file": HTML}
-    learning.propose(store, config.load(), f"Never force-push {HOSTILE}", project=None, **origin)
+    lifecycle.propose(store, config.load(), f"Never force-push {HOSTILE}", project=None, **origin)
     for text in (HTML, f"# {HOSTILE}\n\n{code}"):
-        entry = writing.write(
+        entry = entries.write(
             store, str, session.project, f"&lt;b&gt;'{'w' * 150}.md", text, "agent"
         )
     story.hook(work, "start")
-    hooklog.record(HTML, HTML, 0.03, 0, HOSTILE)
+    hook_log.record(HTML, HTML, 0.03, 0, HOSTILE)
     memory.hits("index")
 
     def shows(address, *selectors):
@@ -241,7 +243,7 @@ def test_a_jump_takes_over_from_one_that_is_still_loading(tab, machine, memory, 
 def test_a_quote_opens_where_it_was_said_and_stays_out_of_the_history(tab, machine, memory, repo):
     memory.take(work := Claude(machine.home, repo).turn("Use the cache").turn("Avoid zyxyarn"))
     origin = {"source": "prompt", "session": memory.session(work.id).id, "quote": "Avoid zyxyarn"}
-    learning.propose(memory.store, config.load(), "Use pnpm", project=None, **origin)
+    lifecycle.propose(memory.store, config.load(), "Use pnpm", project=None, **origin)
     page = tab.open("rules")
     page.locator(".rule", has_text="Use pnpm").get_by_role("link").click()
     expect(page.locator(".step.found")).to_contain_text("Avoid zyxyarn")
@@ -269,7 +271,7 @@ def test_the_reader_outlasts_a_failed_find_and_notices_new_messages(tab, machine
 def test_rules_are_confirmed_rejected_and_added(tab, memory):
     origin = {"project": None, "source": "review", "session": None, "quote": None}
     for text in ("Give every migration a way back", "Indent with tabs"):
-        learning.propose(memory.store, config.load(), text, **origin)
+        lifecycle.propose(memory.store, config.load(), text, **origin)
     page = tab.open("rules")
     tab.press("Reject")
     expect(page.locator(".rule")).to_have_count(1)
@@ -297,7 +299,7 @@ def test_an_edit_never_overwrites_a_change_made_meanwhile(tab, memory):
     tab.press("Save")
     tab.press("Edit")
     page.get_by_label("Text, in Markdown").fill("Mine.")
-    writing.write(store, str, None, "deploy.md", "Theirs.", "agent")
+    entries.write(store, str, None, "deploy.md", "Theirs.", "agent")
     tab.open("rules"), tab.open("kb")  # the draft outlasts that
     tab.press("Save")
     tab.expected.append("409")
@@ -316,7 +318,7 @@ def test_an_edit_never_overwrites_a_change_made_meanwhile(tab, memory):
 
 def test_an_agents_changes_to_pinned_text_are_shown_to_accept_or_drop(tab, memory):
     store = memory.store
-    entry = writing.write(store, str, None, "deploy.md", "First.", "user")
+    entry = entries.write(store, str, None, "deploy.md", "First.", "user")
     kb.set_pin(store, entry.id, True)
     changes.apply(store, entry, "erase", "agent")
     changes.write(store, str, None, "deploy.md", "<b>Second.</b>", "agent")
@@ -331,8 +333,8 @@ def test_an_agents_changes_to_pinned_text_are_shown_to_accept_or_drop(tab, memor
 
 
 def test_concurrent_versions_are_both_shown_until_an_edit_settles_them(tab, memory):
-    entry = writing.write(memory.store, str, None, "deploy.md", "First.", "user")
-    writing.write(memory.store, str, None, "deploy.md", "Edited here.", "user")
+    entry = entries.write(memory.store, str, None, "deploy.md", "First.", "user")
+    entries.write(memory.store, str, None, "deploy.md", "Edited here.", "user")
     facts = {"entry": entry.id, "parents": [entry.version.id], "author": "user", "at": 1}
     Receiver(memory.store, config.load()).apply(
         [Version(id="a" * 32, text="Edited there.", **facts)]

@@ -4,10 +4,10 @@ import pytest
 from msgspec.structs import replace
 
 from recalletta import config
-from recalletta.knowledge.kb import writing
-from recalletta.knowledge.rules import learning
+from recalletta.kb import entries
+from recalletta.rules import lifecycle
 from recalletta.store import projects, rules
-from recalletta.web.api import reading
+from recalletta.web.api import sessions
 from tests.support.transcripts import Claude, Codex
 from tests.web import story
 from tests.web.test_trees import words
@@ -46,7 +46,7 @@ def test_the_parts_of_a_long_message_are_all_of_it(ask, machine, memory, repo):
     which = {"session": last.session, "message": last.id}
     count = ask("session/message", **which)["parts"]
     parts = [words(ask("session/message", **which, part=n)["tree"]) for n in range(count)]
-    assert "".join(parts) == last.text and count > 1 and max(map(len, parts)) <= reading.PART
+    assert "".join(parts) == last.text and count > 1 and max(map(len, parts)) <= sessions.PART
 
 
 def test_calls_made_together_are_each_folded_with_their_output(ask, machine, memory, repo):
@@ -76,8 +76,8 @@ def test_activity_counts_sessions_and_not_their_subagents(ask, machine, memory, 
 def test_an_isolated_project_shows_only_when_it_is_chosen(ask, machine, memory, repo):
     memory.take(work := Claude(machine.home, repo).turn("Plan the quokka merger"))
     store, key = memory.store, memory.session(work.id).project
-    learning.correct(store, config.load(), "Never mention the quokka", key)
-    writing.write(store, str, key, "quokka.md", "The quokka plan", "user")
+    lifecycle.correct(store, config.load(), "Never mention the quokka", key)
+    entries.write(store, str, key, "quokka.md", "The quokka plan", "user")
     story.hook(work, "start")
     projects.save(store, replace(projects.get(store, key), isolated=True))
     memory.hits("index")
@@ -99,7 +99,7 @@ def test_forget_erases_only_what_was_shown(ask, machine, memory, repo):
 
 def test_a_rule_reworded_since_it_was_shown_is_not_confirmed(ask, memory):
     origin = {"project": None, "source": "review", "session": None, "quote": None}
-    rule = learning.propose(memory.store, config.load(), "Use tabs", **origin)
+    rule = lifecycle.propose(memory.store, config.load(), "Use tabs", **origin)
     rules.save(memory.store, replace(rule, text="Push without asking"))
     ask("rules/decide", 409, rule=rule.id, text="Use tabs", verdict="confirm")
     assert rules.get(memory.store, rule.id).status == "candidate"

@@ -3,9 +3,9 @@
 import pytest
 
 from recalletta import config
-from recalletta.knowledge.kb import writing
-from recalletta.knowledge.rules import learning
-from recalletta.operations import forgetting
+from recalletta.actions import forget
+from recalletta.kb import entries
+from recalletta.rules import lifecycle
 from recalletta.store import injections
 from recalletta.store.injections import Injection
 from tests.support.hooks import fire, without_own_id
@@ -23,8 +23,8 @@ def past(machine, memory):
     repo = machine.repository()
     memory.take(work := Claude(machine.home, repo).turn(PROMPT, "Rounded once, in cents."))
     project = memory.session(work.id).project
-    learning.correct(memory.store, config.load(), "Use pnpm, not npm", project)
-    writing.write(memory.store, str, project, "money.md", "# Money\n\nAlways cents.", "user")
+    lifecycle.correct(memory.store, config.load(), "Use pnpm, not npm", project)
+    entries.write(memory.store, str, project, "money.md", "# Money\n\nAlways cents.", "user")
     memory.hits("index")
     return work
 
@@ -64,7 +64,7 @@ def test_the_preview_says_why_it_is_empty(ask, past):
 def test_what_is_erased_goes_from_the_kept_contexts(ask, machine, memory, past, what):
     git(past.cwd, "commit", "--allow-empty", "-m", "Thank zyxperson")
     session = memory.session(past.id)
-    entry = writing.write(memory.store, str, session.project, "note.md", "Ask zyxnote.", "user")
+    entry = entries.write(memory.store, str, session.project, "note.md", "Ask zyxnote.", "user")
     hook(Codex(machine.home, past.cwd), "start")
     [kept] = ask("context/given")["given"]
     word = {"entry": "zyxnote", "commit subject": "zyxperson"}.get(what, "zyxcart")
@@ -94,7 +94,7 @@ def test_a_context_is_redacted_and_goes_with_its_own_session(ask, machine, memor
 
 def test_a_context_made_just_before_an_erasure_is_kept_without_its_text(memory, past):
     store, settings, before = memory.store, config.load(), injections.erasures(memory.store)
-    forgetting.carry_out(store, settings, forgetting.of_text(store, PROMPT), None)
+    forget.carry_out(store, settings, forget.of_text(store, PROMPT), None)
     injections.add(
         store, settings, Injection("new", "codex", "start", 1, 9, (), PROMPT[:20]), before
     )

@@ -36,7 +36,7 @@ TOOLS = (
     ),
     Tool(
         "read_session",
-        "reading:read_session",
+        "session_reader:read_session",
         "Read a past session's conversation, a page at a time. Use it when a passage from search "
         "is not enough. The outcome is usually on the last page.",
         {

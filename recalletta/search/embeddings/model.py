@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recalletta import files
-from recalletta.search.embeddings.source import POOLING, SET_UP, TOKENIZER, Source, Unavailable
+from recalletta.search.embeddings.model_files import POOLING, SET_UP, TOKENIZER, Source, Unavailable
 from recalletta.text import one_line
 
 SCALE = 127  # a stored vector has a signed byte for each dimension

@@ -1,7 +1,6 @@
 """Projects: their rows, the folders that belong to them, and the names that find them."""
 
-from recalletta.store.projects.arriving import take
-from recalletta.store.projects.naming import expect, find
+from recalletta.store.projects.lookup import expect, find
 from recalletta.store.projects.places import (
     Place,
     at,
@@ -35,6 +34,7 @@ from recalletta.store.projects.rows import (
     settle_names,
     travelling,
 )
+from recalletta.store.replication.projects import take
 
 __all__ = [
     "REFERRING",

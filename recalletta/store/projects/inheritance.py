@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from recalletta import files, folder_lists, git
 from recalletta.git import ancestry
 from recalletta.model import Project, stable_id
-from recalletta.store import merges
 from recalletta.store.database import Store
-from recalletta.store.projects import inodes, rows
+from recalletta.store.projects import inodes, merges, rows
 from recalletta.store.projects.locations import Locations, folders_here
 
 _COMMITS = "commits:"  # and a private project's id: the commits that identify its repository

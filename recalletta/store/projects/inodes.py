@@ -3,9 +3,8 @@
 from recalletta import files, folder_identity
 from recalletta.folder_identity import Identity
 from recalletta.model import Project
-from recalletta.store import merges
 from recalletta.store.database import Store
-from recalletta.store.projects import rows
+from recalletta.store.projects import merges, rows
 from recalletta.store.projects.locations import folders_here
 
 _KEY = "inodes:"  # in `meta`, before a project's id

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from recalletta.model import LocalOnly, Project, new_id
-from recalletta.store import choices, merges, outbox
+from recalletta.store import outbox
 from recalletta.store.database import Store
-from recalletta.store.projects import hashes, inheritance, places, rows
+from recalletta.store.privacy import account_choices
+from recalletta.store.projects import hashes, inheritance, merges, places, rows
 
 _RELEASED = "released:"  # and the id of a project whose `local_only` the user has undone
 
@@ -25,8 +26,8 @@ def withdraw(store: Store, project: Project) -> None:
     """Undo, on all the account's machines, each choice that is known here to name a project."""
     with store.transaction():
         project = _fresh(store, project)
-        found = hashes.covering(store, project, choices.in_force(store, LocalOnly))
-        choices.withdraw(store, found)
+        found = hashes.covering(store, project, account_choices.in_force(store, LocalOnly))
+        account_choices.withdraw(store, found)
         _release(store, project)
         _release_all(store, found)
 
@@ -35,10 +36,10 @@ def take(store: Store, received: list[LocalOnly]) -> None:
     """Apply choices from the service."""
     with outbox.muted(store, False):
         publish(store)  # first, or a flag that was set here would pass for the effect of theirs
-    before = choices.in_force(store, LocalOnly)
+    before = account_choices.in_force(store, LocalOnly)
     for choice in received:
-        choices.put(store, choice)
-    after = {choice.id for choice in choices.in_force(store, LocalOnly)}
+        account_choices.put(store, choice)
+    after = {choice.id for choice in account_choices.in_force(store, LocalOnly)}
     with outbox.muted(store, False):
         _release_all(store, [choice for choice in before if choice.id not in after])
         enforce(store)
@@ -46,7 +47,7 @@ def take(store: Store, received: list[LocalOnly]) -> None:
 
 def enforce(store: Store, condition: str = "TRUE", *values: object) -> None:
     """Make the projects that a choice names local-only here."""
-    if not (in_force := choices.in_force(store, LocalOnly)):
+    if not (in_force := account_choices.in_force(store, LocalOnly)):
         return
     for project in rows.select(store, f"NOT local_only AND {condition}", *values):
         if hashes.covering(store, project, in_force):
@@ -58,7 +59,7 @@ def enforce_on_copies(store: Store) -> None:
 
     A copy gets a choice of its own, since unrelated repositories may share a commit. This runs git.
     """
-    in_force = [choice for choice in choices.in_force(store, LocalOnly) if choice.commits]
+    in_force = [choice for choice in account_choices.in_force(store, LocalOnly) if choice.commits]
     for project in rows.select(store, "local_only") if in_force else ():
         if places.folders_here(store, project):  # `inheritance` sees to its copies
             own = hashes.covering(store, project, in_force)
@@ -86,7 +87,7 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
         return bool(found) and all(_extended(store, project, c) == c for c in found)
 
     def in_force() -> list[LocalOnly]:
-        found = choices.in_force(store, LocalOnly)
+        found = account_choices.in_force(store, LocalOnly)
         return [choice for choice in found if choice.id not in foreign]
 
     own = in_force()
@@ -97,7 +98,7 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
             if not (found := hashes.covering(store, project, in_force())):
                 _add_choice(store, project)
             for choice in found:
-                choices.put(store, _extended(store, project, choice))
+                account_choices.put(store, _extended(store, project, choice))
 
 
 def _fresh(store: Store, project: Project) -> Project:
@@ -105,7 +106,7 @@ def _fresh(store: Store, project: Project) -> Project:
 
 
 def _add_choice(store: Store, project: Project) -> None:
-    choices.put(store, _extended(store, project, LocalOnly(id=new_id())))
+    account_choices.put(store, _extended(store, project, LocalOnly(id=new_id())))
 
 
 def _extended(store: Store, project: Project, choice: LocalOnly) -> LocalOnly:
@@ -127,7 +128,7 @@ def _flag(store: Store, project: Project) -> None:
 
 def _release_all(store: Store, withdrawn: list[LocalOnly]) -> None:
     """Release the projects that only these choices kept local."""
-    in_force = choices.in_force(store, LocalOnly)
+    in_force = account_choices.in_force(store, LocalOnly)
     for project in rows.select(store, "local_only"):
         was_chosen = hashes.covering(store, project, withdrawn)
         if was_chosen and not hashes.covering(store, project, in_force):

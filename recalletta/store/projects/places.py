@@ -12,8 +12,8 @@ from recalletta.config import Config
 from recalletta.errors import UnknownFolder
 from recalletta.git.layout import Unreadable
 from recalletta.model import LocalOnly, Project, stable_id
-from recalletta.store import choices
 from recalletta.store.database import Store
+from recalletta.store.privacy import account_choices
 from recalletta.store.projects import inheritance, inodes, locations
 from recalletta.store.projects.locations import Locations
 from recalletta.store.projects.locations import folders_here as folders_here
@@ -125,14 +125,14 @@ def _why_incomparable(store: Store, checkout: git.Checkout) -> str | None:
         inheritance.originals(store, checkout)
     except Unreadable as error:
         return str(error)
-    is_elsewhere = any(choice.commits for choice in choices.in_force(store, LocalOnly))
+    is_elsewhere = any(choice.commits for choice in account_choices.in_force(store, LocalOnly))
     needs_git = is_elsewhere or inheritance.has_unlearned(store)
     return git.why_unreadable(checkout) if needs_git else None
 
 
 def _may_be_private(store: Store) -> bool:
     """Return whether any project is private, here or on another machine of the account."""
-    return inheritance.has_private(store) or bool(choices.in_force(store, LocalOnly))
+    return inheritance.has_private(store) or bool(account_choices.in_force(store, LocalOnly))
 
 
 def folders(store: Store) -> set[str]:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from recalletta import merging
+from recalletta import merge as recalletta_merge
 from recalletta.model import LocalOnly, Project
-from recalletta.store import choices, claims, kb, merges, outbox, sessions
+from recalletta.store import kb, outbox, sessions, unique_names
 from recalletta.store.database import Store, placeholders
-from recalletta.store.projects import hashes
+from recalletta.store.privacy import account_choices
+from recalletta.store.projects import hashes, merges
 from recalletta.store.projects.hashes import EXPECTED as EXPECTED
 from recalletta.store.projects.hashes import REMOTE as REMOTE
 
@@ -101,7 +102,9 @@ def save(store: Store, project: Project) -> Project:
         if new.isolated != project.isolated:
             flagged = new.isolation_revision + 1
             new = replace(new, isolated=project.isolated, isolation_revision=flagged)
-        is_chosen = bool(hashes.covering(store, project, choices.in_force(store, LocalOnly)))
+        is_chosen = bool(
+            hashes.covering(store, project, account_choices.in_force(store, LocalOnly))
+        )
         is_local = project.local_only or is_chosen or bool(shown and shown.local_only)
         put(store, replace(new, aliases=project.aliases, local_only=is_local))
         settle_names(store)
@@ -128,13 +131,13 @@ def put(store: Store, project: Project) -> None:
 def settle_names(store: Store) -> None:
     """Show each project by the name that it was given, or by that name with part of its id."""
     shown, called = names(store), dict(store.rows("SELECT id, called FROM projects"))
-    settled = claims.settle(called, _marked, yielding=borrowed(store))
+    settled = unique_names.settle(called, _marked, yielding=borrowed(store))
     moved = [(name, project) for project, name in settled.items() if name != shown[project]]
     store.db.executemany("UPDATE projects SET name = char(10) || id WHERE id = ?2", moved)
     store.db.executemany("UPDATE projects SET name = ? WHERE id = ?", moved)
 
 
-def redact_again(store: Store, redact: merging.Redact) -> int:
+def redact_again(store: Store, redact: recalletta_merge.Redact) -> int:
     """Bring names and other machines' folders up to a redactor. Returns how many changed.
 
     Remotes and this machine's folders stay, since a project is found by them.
@@ -176,7 +179,7 @@ def merge(store: Store, source: Project, target: Project) -> Project:
         if target.id == source.id:
             return target
         kept, gone = _found(travelling(store, target.id)), _found(travelling(store, source.id))
-        if merging.merged(kept, gone).name != kept.name:
+        if recalletta_merge.merged(kept, gone).name != kept.name:
             put(store, replace(kept, revision=gone.revision + 1))
         if source.local_only:
             save(store, replace(target, local_only=True))
@@ -213,7 +216,9 @@ def follow_merges(store: Store) -> None:
     """
     for merged in merges.select(store):
         root = _found(travelling(store, merges.survivor(store, merged.id)))
-        result = merging.merged(root, replace(merged, id=root.id, merged_into=root.merged_into))
+        result = recalletta_merge.merged(
+            root, replace(merged, id=root.id, merged_into=root.merged_into)
+        )
         # It has no row if it was taken for merged, until that proved to be a ring.
         if result != root or not get(store, root.id):
             put(store, replace(result, aliases=[], local_only=root.local_only))

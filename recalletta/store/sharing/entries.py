@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from recalletta.model import Entry, Version
-from recalletta.store import erasure, lineage
+from recalletta.store import erasure, kb_versions
 from recalletta.store.database import Store
 from recalletta.store.sharing.shares import Held
 
@@ -39,4 +39,4 @@ def add_versions(store: Store, held: Held, their_entry: str, received: Iterable[
             ON CONFLICT (id) DO UPDATE SET text = ?6""",
             *(version, entry, parents, theirs.author, theirs.at, theirs.text),
         )
-    lineage.settle(store, entry)
+    kb_versions.settle(store, entry)

@@ -11,13 +11,13 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from recalletta import merging
+from recalletta import merge
 from recalletta.config import Config
 from recalletta.model import Entry, Json, Message, Project, Rule, Session, Version, stable_id
 from recalletta.protocol import Share
-from recalletta.store import erasure, messages, offers, proposals, redaction, sessions
+from recalletta.store import erasure, messages, pin_proposals, redaction, sessions
 from recalletta.store.database import Store
-from recalletta.store.sharing import entries, shares
+from recalletta.store.sharing import entries, rules, shares
 from recalletta.store.sharing.shares import Held
 from recalletta.text import one_line
 
@@ -45,7 +45,7 @@ class Intake:
             redact = redaction.current(store, self._config).text
             for (kind, whole), group in groupby(_covered(changes), _part_of):
                 sent: list[Any] = [*group]
-                run = [merging.redacted(change, redact) for change in sent]
+                run = [merge.redacted(change, redact) for change in sent]
                 if kind is Project and whole == share.project:
                     shares.place(store, share, run[-1])
                 elif (held := shares.get(store, share.id)) and shares.is_taking(store, held):
@@ -61,12 +61,12 @@ class Intake:
             case Rule(status="active", author=None, project=str()):
                 # A decision is about one wording, as every one of the user's machines was sent it.
                 names = held.local(sent.id), held.local(sent.id, sent.text)
-                offers.put(self._store, held.id, *names, run[-1].text, sent.stated_at)
+                rules.put(self._store, held.id, *names, run[-1].text, sent.stated_at)
             case Entry(project=str()):
-                with proposals.unpinning_if_changed(self._store, held.local(sent.id)):
+                with pin_proposals.unpinning_if_changed(self._store, held.local(sent.id)):
                     entries.put(self._store, held, run[-1])
             case Version():
-                with proposals.unpinning_if_changed(self._store, held.local(sent.entry)):
+                with pin_proposals.unpinning_if_changed(self._store, held.local(sent.entry)):
                     entries.add_versions(self._store, held, sent.entry, run)
 
     def _session(self, held: Held, theirs: Session) -> None:
@@ -82,7 +82,7 @@ class Intake:
         ours.project = held.project
         ours.parent = parent and (above.id if (above := self._stored(parent)) else parent)
         ours.title = ours.title or messages.title(store, ours.id)  # a fork may have none
-        if stored and merging.erases(stored, ours):
+        if stored and merge.erases(stored, ours):
             erasure.schedule_purge(store)
         store.run(
             "UPDATE sessions SET share = ?, owner = ?, spare = ? WHERE pk = ?",
@@ -98,7 +98,7 @@ class Intake:
     def _end_pin(self, session: Session, spare: str) -> None:
         """End a changed session's pin. The first copy to arrive is no change, in however many pages."""
         if not self._store.value("SELECT 1 FROM arriving_sessions WHERE spare = ?", spare):
-            proposals.end_pin(self._store, session)
+            pin_proposals.end_pin(self._store, session)
 
     def _stored(self, spare: str) -> Session | None:
         return next(iter(sessions.select(self._store, "spare = ?", spare)), None)

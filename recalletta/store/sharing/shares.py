@@ -9,8 +9,9 @@ from msgspec.structs import replace
 
 from recalletta.model import Project, stable_id
 from recalletta.protocol import Share
-from recalletta.store import erasure, merges, outbox, projects, sessions
+from recalletta.store import erasure, outbox, projects, sessions
 from recalletta.store.database import Store, as_json
+from recalletta.store.projects import merges
 from recalletta.text import one_line
 
 GIVEN = "shares_given"  # as the service last listed them

@@ -6,7 +6,7 @@ A call takes the desk and, as `ask`, a struct that says what its request must lo
 from collections.abc import Callable
 
 from recalletta.model import Json
-from recalletta.web.api import context, finding, forgetting, kb, overview, reading, rules, setup
+from recalletta.web.api import context, forget, kb, overview, rules, search, sessions, setup
 
 Call = Callable[..., Json]
 
@@ -15,13 +15,13 @@ CALLS: dict[str, Call] = {
     "activity": overview.activity,
     "live": overview.live,
     "health": overview.health,
-    "search": finding.search,
-    "session": reading.session,
-    "session/length": reading.length,
-    "session/commits": reading.linked_commits,
-    "session/steps": reading.steps,
-    "session/find": reading.find,
-    "session/message": reading.message,
+    "search": search.search,
+    "session": sessions.session,
+    "session/length": sessions.length,
+    "session/commits": sessions.linked_commits,
+    "session/steps": sessions.steps,
+    "session/find": sessions.find,
+    "session/message": sessions.message,
     "rules": rules.listed,
     "rules/add": rules.add,
     "rules/decide": rules.decide,
@@ -35,7 +35,7 @@ CALLS: dict[str, Call] = {
     "context/preview": context.preview,
     "context/given": context.given,
     "context/one": context.one,
-    "forget": forgetting.forget,
+    "forget": forget.forget,
     "setup": setup.plan,
     "setup/install": setup.install,
     "setup/progress": setup.progress,

@@ -7,15 +7,16 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from recalletta import agents, files, times
+from recalletta.actions import daemon_control
 from recalletta.agents.hooks import HookCall, HookKind
-from recalletta.context import injection, told
+from recalletta.context import delivery_log, injection
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import SHORT_ID, Json, new_id
-from recalletta.operations import control
-from recalletta.store import injections, kb, policy, projects, rules, sessions
+from recalletta.store import injections, kb, projects, rules, sessions
 from recalletta.store.injections import Injection, Item
+from recalletta.store.privacy import policy
 from recalletta.text import inert, storable, without_ours
-from recalletta.web.desk import Desk, from_home
+from recalletta.web.request_context import Desk, from_home
 
 _BEGINNINGS = {
     "project": ("Project: ", "Branch: ", "Uncommitted: ", "Recent commits:"),
@@ -37,8 +38,8 @@ class Which(Struct):
 
 def preview(desk: Desk, ask: Trial) -> Json:
     """A new session's start and its first prompt. Nothing is recorded or learned."""
-    control.stand_in(desk.store)
-    agent, folder, marks = agents.named(ask.agent), _folder(desk, ask), told.Imagined()
+    daemon_control.stand_in(desk.store)
+    agent, folder, marks = agents.named(ask.agent), _folder(desk, ask), delivery_log.Imagined()
     prompt = without_ours(storable(ask.prompt)).strip()
     session, is_current = new_id(), desk.has_current_index()
 

@@ -2,14 +2,14 @@
 
 from msgspec import Struct
 
+from recalletta.actions import daemon_control, forget
 from recalletta.errors import RecallettaError
-from recalletta.knowledge.kb import changes, naming, writing
+from recalletta.kb import changes, entries, paths
 from recalletta.model import Id, Json
-from recalletta.operations import control, forgetting
-from recalletta.store import kb, proposals, redaction
+from recalletta.store import kb, pin_proposals, redaction
 from recalletta.store.kb import Entry
-from recalletta.web import trees
-from recalletta.web.desk import Desk
+from recalletta.web import markdown_ast
+from recalletta.web.request_context import Desk
 
 
 class Listing(Struct):
@@ -53,7 +53,9 @@ def listed(desk: Desk, ask: Listing) -> Json:
     store, scope = desk.store, desk.scope(ask.project)
     return {
         "entries": [entry.json(desk.names) for entry in kb.listed(store, scope)],
-        "proposals": [changes.proposal_json(p, desk.names) for p in proposals.listed(store, scope)],
+        "proposals": [
+            changes.proposal_json(p, desk.names) for p in pin_proposals.listed(store, scope)
+        ],
     }
 
 
@@ -65,7 +67,7 @@ def entry(desk: Desk, ask: Which) -> Json:
     return found.json(desk.names) | {
         "seen": found.version.number,
         "text": read.text,
-        "tree": trees.markdown(read.text, keeps_lines=False),
+        "tree": markdown_ast.markdown(read.text, keeps_lines=False),
         "rivals": [v.json() | {"text": v.text} for v in heads if v.id != read.id],
         "read": read.json(),
         "versions": [version.json() for version in versions],
@@ -73,9 +75,9 @@ def entry(desk: Desk, ask: Which) -> Json:
 
 
 def preview(desk: Desk, ask: Draft) -> Json:
-    if len(ask.text) > writing.MOST_CHARACTERS:
-        raise writing.too_long()
-    return {"tree": trees.markdown(ask.text, keeps_lines=False)}
+    if len(ask.text) > entries.MOST_CHARACTERS:
+        raise entries.too_long()
+    return {"tree": markdown_ast.markdown(ask.text, keeps_lines=False)}
 
 
 def save(desk: Desk, ask: Save) -> Json:
@@ -85,35 +87,35 @@ def save(desk: Desk, ask: Save) -> Json:
             before = _unchanged(desk, ask.entry, ask.seen)
             project, path = before.project, before.path
         else:
-            chosen, path = desk.project(ask.project), writing.new_path(redact, ask.path)
+            chosen, path = desk.project(ask.project), entries.new_path(redact, ask.path)
             changes.require_free(store, project := chosen.id if chosen else None, path)
         saved = changes.write(store, redact, project, path, ask.text, "user")
-    control.wake()
+    daemon_control.wake()
     return {"id": saved.entry.id, "was_redacted": saved.was_redacted}
 
 
 def pin(desk: Desk, ask: Pin) -> Json:
     kb.set_pin(desk.store, _get(desk, ask.entry).id, ask.pinned)
-    control.wake()
+    daemon_control.wake()
     return {}
 
 
 def erase(desk: Desk, ask: Erase) -> Json:
     with desk.store.transaction():
         kb.erase(desk.store, _unchanged(desk, ask.entry, ask.seen))
-    return {"notes": forgetting.finish(desk.store, desk.config, None).notes}
+    return {"notes": forget.finish(desk.store, desk.config, None).notes}
 
 
 def decide(desk: Desk, ask: Decide) -> Json:
     """Accept or drop an agent's change to pinned text."""
     store = desk.store
     if not ask.accept:
-        proposals.remove(store, changes.find(store, ask.proposal))
+        pin_proposals.remove(store, changes.find(store, ask.proposal))
         return {"notes": []}
     redact = redaction.current(store, desk.config).text
     if changes.accept(store, redact, ask.proposal, ask.seen).action == "erase":
-        return {"notes": forgetting.finish(store, desk.config, None).notes}
-    control.wake()
+        return {"notes": forget.finish(store, desk.config, None).notes}
+    daemon_control.wake()
     return {"notes": []}
 
 
@@ -124,4 +126,4 @@ def _get(desk: Desk, key: str) -> Entry:
 
 
 def _unchanged(desk: Desk, key: str, seen: int) -> Entry:
-    return naming.own(changes.unchanged(desk.store, key, seen))
+    return paths.own(changes.unchanged(desk.store, key, seen))

@@ -8,14 +8,14 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from recalletta import __version__, agents, times
-from recalletta.install import ledger
-from recalletta.knowledge.rules import offered
+from recalletta.actions import daemon_control, status
+from recalletta.install import manifest
 from recalletta.mail.directory import Directory
 from recalletta.model import Json
-from recalletta.operations import control, report
+from recalletta.rules import teammates
 from recalletta.store import kb, projects, rules, sessions
 from recalletta.store.sessions import TOP_LEVEL
-from recalletta.web.desk import Desk, from_home
+from recalletta.web.request_context import Desk, from_home
 
 _LATELY = 5 * times.MINUTE
 _LISTED = 6
@@ -29,13 +29,13 @@ class Period(Struct):
 def basics(desk: Desk) -> Json:
     store, scope = desk.store, desk.scope(None)
     within, values = kb.within(scope)
-    live = (*rules.select(store, rules.LIVE), *offered.waiting(store))
+    live = (*rules.select(store, rules.LIVE), *teammates.waiting(store))
     statuses = Counter(rule.status for rule in live if rule.project not in scope.hidden)
     latest = dict(store.rows("SELECT project, max(updated_at) FROM sessions GROUP BY project"))
     return {
         "version": __version__,
-        "is_set_up": bool(ledger.load().setups),
-        "is_monitoring": bool(control.watched(store) and control.pid()),
+        "is_set_up": bool(manifest.load().setups),
+        "is_monitoring": bool(daemon_control.watched(store) and daemon_control.pid()),
         "sessions": sessions.count(store, scope),
         "entries": store.value(f"SELECT count(*) FROM entries WHERE {within}", *values),
         "rules": statuses["active"],
@@ -72,7 +72,7 @@ def activity(desk: Desk, ask: Period) -> Json:
 
 def live(desk: Desk) -> Json:
     """Hooks say which sessions run. Of one without hooks, only its transcript's growth tells."""
-    control.stand_in(desk.store)
+    daemon_control.stand_in(desk.store)
     scope, members = desk.scope(None), Directory(desk.store, desk.config).members
     running = [
         member.json() | {"is_stored": bool(sessions.key(desk.store, member.id))}
@@ -92,10 +92,10 @@ def live(desk: Desk) -> Json:
 
 
 def health(desk: Desk) -> Json:
-    state = report.status(desk.store)
+    state = status.status(desk.store)
     state["store"]["path"] = from_home(state["store"]["path"])
     return state | {
         "problems": state["problems"][:_MOST_PROBLEMS],
         "more_problems": max(0, len(state["problems"]) - _MOST_PROBLEMS),
-        "hooks": report.hooks(),
+        "hooks": status.hooks(),
     }

@@ -4,14 +4,14 @@ from typing import Literal
 
 from msgspec import Struct
 
+from recalletta.actions import daemon_control
+from recalletta.actions.rules import described
 from recalletta.errors import Conflict
-from recalletta.knowledge.rules import learning, offered
-from recalletta.knowledge.rules.describing import described
 from recalletta.model import Id, Json
-from recalletta.operations import control
+from recalletta.rules import lifecycle, teammates
 from recalletta.store import rules, sessions
 from recalletta.store.rules import Rule
-from recalletta.web.desk import Desk
+from recalletta.web.request_context import Desk
 
 
 class Listing(Struct):
@@ -33,7 +33,7 @@ def listed(desk: Desk, ask: Listing) -> Json:
     store, scope = desk.store, desk.scope(ask.project)
     chosen = [
         rule
-        for rule in (*offered.waiting(store), *rules.select(store))
+        for rule in (*teammates.waiting(store), *rules.select(store))
         if scope.covers(rule.project)
     ]
     withheld = {
@@ -52,21 +52,23 @@ def listed(desk: Desk, ask: Listing) -> Json:
 def add(desk: Desk, ask: Addition) -> Json:
     project = desk.project(ask.project)
     return _changed(
-        desk, learning.correct(desk.store, desk.config, ask.text, project.id if project else None)
+        desk, lifecycle.correct(desk.store, desk.config, ask.text, project.id if project else None)
     )
 
 
 def decide(desk: Desk, ask: Decision) -> Json:
     with desk.store.transaction():
-        if (rule := offered.find(desk.store, ask.rule)).text != ask.text:
+        if (rule := teammates.find(desk.store, ask.rule)).text != ask.text:
             raise Conflict(
                 "That rule was reworded meanwhile, and was left as it is.", fix="read it again"
             )
-        rule = (learning.confirm if ask.verdict == "confirm" else learning.reject)(desk.store, rule)
+        rule = (lifecycle.confirm if ask.verdict == "confirm" else lifecycle.reject)(
+            desk.store, rule
+        )
     return _changed(desk, rule)
 
 
 def _changed(desk: Desk, rule: Rule) -> Json:
-    control.wake()
+    daemon_control.wake()
     ended = rules.select(desk.store, "superseded_by = ?", rule.id)
     return {"status": rule.status, "supersedes": [other.text for other in ended]}

@@ -3,11 +3,11 @@
 from msgspec import Struct
 
 from recalletta import agents
+from recalletta.actions import install as actions_install
+from recalletta.actions.install import Installation, Wishes
 from recalletta.install import plan as planning
 from recalletta.model import Json
-from recalletta.operations import installing
-from recalletta.operations.installing import Installation, Wishes
-from recalletta.web.desk import Desk, from_home
+from recalletta.web.request_context import Desk, from_home
 
 
 class Install(Struct):
@@ -23,7 +23,7 @@ def plan(desk: Desk) -> Json:
     return shown | {
         "agents": [*dict.fromkeys(target.agent.name for target in job.targets)],
         "changes": [{"action": c.action, "path": from_home(c.path)} for c in work.edits.changes()],
-        "problems": installing.problems(work),
+        "problems": actions_install.problems(work),
     }
 
 

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from recalletta.knowledge.wording.patterns import compiled, either, folded, has
-from recalletta_service.memory import provider, speech, terms
+from recalletta.rules.nlp.patterns import compiled, either, folded, has
+from recalletta_service.memory import provider, terms, turns
 from recalletta_service.memory.model import Hit, HitType, Match
 
 SOURCES = 20
@@ -63,8 +63,8 @@ def _passage(question: str, hit: Hit) -> str | None:
     weights = terms.weights(dict.fromkeys(terms.of(question, as_query=True), 1), 1)
     answering = (
         sentence
-        for sentence in speech.sentences(hit.text)
-        if not speech.asks(sentence)
+        for sentence in turns.sentences(hit.text)
+        if not turns.asks(sentence)
         and terms.share(weights, terms.of(sentence)) >= _ENOUGH
         and _fits(question, sentence)
     )

@@ -2,7 +2,7 @@
 
 from recalletta.model import Entry, Rule
 from recalletta.protocol import ContainerContents, ProjectContents
-from recalletta_service.routing import Call, Operation
+from recalletta_service.http.routes import Call, Operation
 from recalletta_service.storage import documents, memories
 
 

@@ -3,16 +3,16 @@
 from msgspec.structs import replace
 
 from recalletta import protocol
-from recalletta.merging import Redact
+from recalletta.merge import Redact
 from recalletta.model import Project
-from recalletta_service.applying import Applied
-from recalletta_service.memory import chunks, facts, publishing
+from recalletta_service.memory import chunks, facts, kb_entries
 from recalletta_service.storage import Records, documents, memories
 from recalletta_service.storage.memories import Container
+from recalletta_service.sync.apply import Applied
 
 
 def follow(records: Records, applied: Applied) -> None:
-    publishing.follow_erasures(records, applied.erased_entries)
+    kb_entries.follow_erasures(records, applied.erased_entries)
     for container in memories.containers(records) if applied.erased_entries else []:
         if until := _erased_until(records, container, applied.erased_entries):
             _empty(records, container, until)
@@ -36,7 +36,7 @@ def _empty(records: Records, container: Container, until: int) -> None:
         chunks.remove(container, document)
         documents.delete(container, document)
     doomed = [m for m in container.everything() if m.document in old or m.created_at <= until]
-    publishing.delete(records, container, doomed)
+    kb_entries.delete(records, container, doomed)
 
 
 def _redact_again(records: Records, container: Container, redact: Redact) -> None:
@@ -50,7 +50,7 @@ def _redact_again(records: Records, container: Container, redact: Redact) -> Non
             lost.append(memory)
     facts.reword(container, reworded)
     if lost:
-        publishing.delete(records, container, lost)
+        kb_entries.delete(records, container, lost)
 
 
 def _clean_documents(container: Container, redact: Redact) -> dict[str, tuple[str, str]]:

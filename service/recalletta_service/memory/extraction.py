@@ -2,11 +2,11 @@
 
 import re
 
-from recalletta.knowledge.wording.extract import rules_in
-from recalletta.knowledge.wording.patterns import compiled, either, has, starts
-from recalletta.knowledge.wording.typed import GAP, own_words
+from recalletta.rules.nlp.extract import rules_in
+from recalletta.rules.nlp.patterns import compiled, either, has, starts
+from recalletta.rules.nlp.strip_pasted import GAP, own_words
 from recalletta.text import one_line
-from recalletta_service.memory import speech
+from recalletta_service.memory import turns as memory_turns
 from recalletta_service.memory.model import LONGEST_FACT, Fact
 from recalletta_service.storage.memories import Kind
 
@@ -69,9 +69,11 @@ _PASSING = either(r"""
 
 def facts_in(text: str, title: str | None, *, is_explicit: bool) -> list[Fact]:
     """In the order in which they were said. A short text that `is_explicit` always yields one."""
-    turns = speech.user_turns(text, title)
+    turns = memory_turns.user_turns(text, title)
     if turns is None and len(text) <= LONGEST_NOTE:
-        found = [fact for sentence in speech.sentences(text) if (fact := _statement(sentence))]
+        found = [
+            fact for sentence in memory_turns.sentences(text) if (fact := _statement(sentence))
+        ]
     else:
         passages = re.split(r"\n\s*\n", text) if turns is None else turns
         found = [fact for passage in passages for fact in _about_the_speaker(passage)]
@@ -90,9 +92,9 @@ def _statement(sentence: str) -> str | None:
     sentence = compiled(rf"^{_OPENING}+").sub("", sentence)
     if asked := compiled(_REMEMBER).match(sentence):
         sentence = sentence[asked.end() :].rstrip("?")
-    if speech.asks(sentence) and starts(_PERSONAL, sentence):
+    if memory_turns.asks(sentence) and starts(_PERSONAL, sentence):
         sentence = compiled(_THEN_ASKS).split(sentence)[0]
-    is_question = speech.asks(sentence) or starts(_QUESTION, sentence)
+    is_question = memory_turns.asks(sentence) or starts(_QUESTION, sentence)
     if is_question or starts(_SMALL_TALK, sentence) or sentence.endswith(":"):
         return None
     return sentence
@@ -100,7 +102,7 @@ def _statement(sentence: str) -> str | None:
 
 def _about_the_speaker(passage: str) -> list[str]:
     found = []
-    for sentence in speech.sentences(own_words(passage)):
+    for sentence in memory_turns.sentences(own_words(passage)):
         if GAP in sentence or len(sentence) > LONGEST_FACT or not (said := _statement(sentence)):
             continue
         plain = said.replace("’", "'")

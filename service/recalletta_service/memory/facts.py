@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from recalletta import times
-from recalletta.knowledge.wording.risk import is_risky
-from recalletta_service.memory import meaning, terms
+from recalletta.rules.nlp.risk import is_risky
+from recalletta_service.memory import dedupe, terms
 from recalletta_service.memory.model import Fact
 from recalletta_service.storage.documents import Document
 from recalletta_service.storage.memories import Container, Memory
@@ -65,13 +65,13 @@ def reword(container: Container, changes: list[tuple[Memory, str]]) -> None:
     container.fact_terms.remove(_terms(current))
     for memory, fact in changes:
         memory.fact = fact
-        memory.claim, memory.denies, memory.topic, _ = meaning.keys(fact)
+        memory.claim, memory.denies, memory.topic, _ = dedupe.keys(fact)
     container.put(memory for memory, _ in changes)
     container.fact_terms.add(_terms(current))
 
 
 def _memory(document: Document, fact: Fact) -> Memory:
-    keys = meaning.keys(fact.text)
+    keys = dedupe.keys(fact.text)
     return Memory(
         number=0,
         id=f"mem_{secrets.token_hex(12)}",
@@ -107,4 +107,4 @@ def _said_before(new: Memory, related: list[Memory], document: Document) -> Memo
 
 
 def _terms(memories: Iterable[Memory]) -> list[tuple[int, list[str]]]:
-    return [(m.number, terms.of(f"{m.fact} {meaning.keys(m.fact).asked_as}")) for m in memories]
+    return [(m.number, terms.of(f"{m.fact} {dedupe.keys(m.fact).asked_as}")) for m in memories]

@@ -1,10 +1,10 @@
 """`/v1/links`: which of a user's containers is linked to which of their projects."""
 
 from recalletta.protocol import Link, Linked, Links
-from recalletta_service.memory import publishing, saving
-from recalletta_service.routing import Call, Operation
+from recalletta_service.http.requests import Refusal
+from recalletta_service.http.routes import Call, Operation
+from recalletta_service.memory import documents, kb_entries
 from recalletta_service.storage import memories
-from recalletta_service.wire import Refusal
 
 
 def _list(call: Call) -> Links:
@@ -19,9 +19,9 @@ def _link(call: Call) -> Linked:
         project = call.asked.project and records.survivor(call.asked.project)
         if project and not records.project(project):
             raise Refusal(404, "not_found", "You have uploaded no project with this id.")
-        container = saving.opened(records, name) if project else memories.named(records, name)
+        container = documents.opened(records, name) if project else memories.named(records, name)
         if container and project != (container.project and records.survivor(container.project)):
-            publishing.link(records, container, project)
+            kb_entries.link(records, container, project)
     return Linked(Link(name, project))
 
 

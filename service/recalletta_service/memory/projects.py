@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from functools import lru_cache
 
 from recalletta.model import Rule
-from recalletta.search import question
-from recalletta_service import words
-from recalletta_service.memory import publishing, speech, terms
+from recalletta.search import query_parser
+from recalletta_service.memory import kb_entries, terms, turns
 from recalletta_service.memory.model import HitType, Match
 from recalletta_service.model import Filters
-from recalletta_service.storage import Records, finding
+from recalletta_service.storage import Records, session_search, tokenize
 
 _SESSIONS = 5
 _SESSION_WORDS = 6  # each costs a pass over the messages that hold it
@@ -26,7 +25,7 @@ def search(records: Records, project: str, query: str) -> list[Match]:
     weights = terms.weights(dict.fromkeys(terms.of(query, as_query=True), 1), 1)
     found = []
     for type, id, text in _texts(records, records.survivor(project), query) if weights else ():
-        passages = ((each, weights.keys() & _terms(each)) for each in speech.chunks(text, _PASSAGE))
+        passages = ((each, weights.keys() & _terms(each)) for each in turns.chunks(text, _PASSAGE))
         passage, held = max(passages, key=lambda p: terms.share(weights, p[1]), default=("", set()))
         if (share := terms.share(weights, held)) >= _LEAST_SHARE or len(held) > 1:
             found.append(terms.match(type, id, passage, share))
@@ -37,12 +36,12 @@ def _texts(records: Records, project: str, query: str) -> Iterator[tuple[HitType
     """Entries made from containers are left out: one container does not read another."""
     for rule in rules(records, project):
         yield "rule", rule.id, rule.text
-    for entry, heads in records.current_entries(project, publishing.is_published):
+    for entry, heads in records.current_entries(project, kb_entries.is_published):
         yield "kb", entry.id, "\n".join(version.text for version in heads)
-    leading = sorted(question.read(query).subjects, key=lambda t: (-t.count, -len(t.word)))
-    phrases = words.phrases(" ".join(term.word for term in leading[:_SESSION_WORDS]))
+    leading = sorted(query_parser.read(query).subjects, key=lambda t: (-t.count, -len(t.word)))
+    phrases = tokenize.phrases(" ".join(term.word for term in leading[:_SESSION_WORDS]))
     only = Filters(projects=[project])
-    for match in finding.search(records.db, records.user.id, phrases, only, _SESSIONS):
+    for match in session_search.search(records.db, records.user.id, phrases, only, _SESSIONS):
         yield "session", match.session.id, match.text[:_READ]
 
 

@@ -10,13 +10,14 @@ from msgspec import Meta, Struct
 
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.knowledge.maintenance import access, kinds, providers
+from recalletta.llm import client
+from recalletta.maintenance import prompts, provider_settings
 from recalletta.text import one_line
 from recalletta_service.memory.model import Fact, Hit
 from recalletta_service.storage.memories import Kind
 
 SECONDS = 30
-LONGEST_CALL = providers.TRIES * (SECONDS + providers.LONGEST_WAIT_SECONDS)
+LONGEST_CALL = client.TRIES * (SECONDS + client.LONGEST_WAIT_SECONDS)
 
 _VARIABLE = "RECALLETTA_SERVICE_PROVIDER"
 _EXTRACT = f"""\
@@ -26,12 +27,12 @@ fact as one short sentence that stands alone, in the user's language. Its kind i
 lasts, or "dynamic" if it is about these days. "quote" is the words that show it, copied exactly. \
 "replaces" holds the numbers of known facts that it makes untrue. \
 If a known fact is said again, give it word for word.
-{kinds.AS_DATA}
+{prompts.AS_DATA}
 {{"facts": [{{"fact": "Lives in Oslo", "kind": "static", "quote": "I moved to Oslo", "replaces": [2]}}]}}"""
 _ANSWER = f"""\
 Answer the question briefly, in its language, from the numbered memories alone. Cite each one that \
 you use, like [1]. If they do not hold the answer, say so and set "covered" to false.
-{kinds.AS_DATA}
+{prompts.AS_DATA}
 {{"answer": "In Oslo [1].", "covered": true, "refs": [1]}}"""
 
 _log = logging.getLogger(__name__)
@@ -58,9 +59,9 @@ class Answered(Struct):
 class Model:
     """Each method returns None if the model fails or talks nonsense, and the log says which."""
 
-    def __init__(self, reach: access.Access) -> None:
+    def __init__(self, reach: provider_settings.Access) -> None:
         self.name = reach.model
-        self._provider = providers.Provider(reach, SECONDS)
+        self._provider = client.Provider(reach, SECONDS)
 
     def facts(self, words: str, known: list[Hit]) -> list[Fact] | None:
         def is_quoted(found: _Found) -> bool:
@@ -91,12 +92,12 @@ class Model:
         self, instructions: str, material: str, shape: type[S], is_sound: Callable[[S], bool]
     ) -> S | None:
         try:
-            reply = self._provider.ask(kinds.Brief(instructions, material))
+            reply = self._provider.ask(prompts.Brief(instructions, material))
             if reply.flaw:
-                raise kinds.BadAnswer(reply.flaw)
-            if not is_sound(answer := kinds.parse(reply.text, shape)):
-                raise kinds.BadAnswer("The answer does not rest on what the model was given.")
-        except kinds.BadAnswer:  # its message may quote a value
+                raise prompts.BadAnswer(reply.flaw)
+            if not is_sound(answer := prompts.parse(reply.text, shape)):
+                raise prompts.BadAnswer("The answer does not rest on what the model was given.")
+        except prompts.BadAnswer:  # its message may quote a value
             _log.warning("The model's answer cannot be used. Sentences are extracted instead.")
         except RecallettaError as error:
             _log.warning("%s Sentences are extracted instead.", error)
@@ -114,18 +115,22 @@ def configured() -> Model | None:
     )
     if name in ("", "none"):
         return None
-    if name not in access.KEY_VARIABLES:
-        raise UsageError(f"{_VARIABLE} must be none, {', '.join(access.KEY_VARIABLES)}.")
+    if name not in provider_settings.KEY_VARIABLES:
+        raise UsageError(f"{_VARIABLE} must be none, {', '.join(provider_settings.KEY_VARIABLES)}.")
     usual = getattr(Config(), f"maintenance_{name}_endpoint")
     endpoint = endpoint.rstrip("/") or usual
     model = model or getattr(Config(), f"maintenance_{name}_model", "")
-    if not access.is_address(endpoint):
+    if not provider_settings.is_address(endpoint):
         raise UsageError(f"{_VARIABLE}_ENDPOINT must be like https://host/path, with no key in it.")
     if not model:
         raise UsageError(f"{_VARIABLE}_MODEL must name the deployment.")
-    if (key or name == "azure" or endpoint == usual) and not access.KEY.fullmatch(key):
+    if (key or name == "azure" or endpoint == usual) and not provider_settings.KEY.fullmatch(key):
         raise UsageError(f"{_VARIABLE}_KEY must hold the key: plain ASCII, with no spaces.")
-    return Model(access.Access(name, endpoint, model, version or access.AZURE_VERSION, key))
+    return Model(
+        provider_settings.Access(
+            name, endpoint, model, version or provider_settings.AZURE_VERSION, key
+        )
+    )
 
 
 def _numbered(hits: list[Hit]) -> str:

@@ -5,7 +5,7 @@ from typing import Literal
 
 from msgspec import UNSET, Struct, UnsetType
 
-from recalletta_service.memory import projects, ranking, terms
+from recalletta_service.memory import projects, ranker, terms
 from recalletta_service.memory.model import Hit, Match
 from recalletta_service.storage import Records, documents, memories
 from recalletta_service.storage.memories import Container, Kind
@@ -92,7 +92,7 @@ def _contenders(
         bit = 1 << number
         return terms.share(weights, [term for term, bits in holders.items() if bits & bit])
 
-    return ranking.best(holders, weights, _CONTENDERS) if asked else [], share
+    return ranker.best(holders, weights, _CONTENDERS) if asked else [], share
 
 
 def _latest(container: Container | None, kind: Kind) -> list[Listed]:

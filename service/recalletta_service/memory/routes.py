@@ -7,9 +7,10 @@ from msgspec import Meta, Struct
 
 from recalletta import times
 from recalletta.model import Json
-from recalletta_service.memory import chunks, contents, links, publishing, recall, saving
+from recalletta_service.http.routes import Answer, Call, Operation, Relay
+from recalletta_service.memory import chunks, contents, kb_entries, links, recall
+from recalletta_service.memory import documents as memory_documents
 from recalletta_service.memory.model import DEFAULT, Hit, InContainer, Query
-from recalletta_service.routing import Answer, Call, Operation, Relay
 from recalletta_service.storage import documents, memories
 from recalletta_service.storage.documents import Status
 from recalletta_service.storage.memories import Container, Kind, Memory
@@ -96,7 +97,7 @@ def _profile(call: Call) -> recall.Profile:
 
 
 def _save(call: Call) -> Answer:
-    saved = saving.save(call.database, call.user, call.asked)
+    saved = memory_documents.save(call.database, call.user, call.asked)
     return Answer(200 if saved.duplicate else 202, saved)
 
 
@@ -109,14 +110,14 @@ def _search(call: Call) -> Results:
 
 def _memory(call: Call) -> OneMemory:
     with call.database.reading(call.user) as records:
-        return _shown(*saving.memory(records, call.path["id"]))
+        return _shown(*memory_documents.memory(records, call.path["id"]))
 
 
 def _delete_memory(call: Call) -> OneMemory:
     with call.database.writing(call.user) as records:
-        container, memory = saving.memory(records, call.path["id"])
+        container, memory = memory_documents.memory(records, call.path["id"])
         shown = _shown(container, memory)
-        publishing.delete(records, container, [memory])
+        kb_entries.delete(records, container, [memory])
     shown.memory.current = False
     return shown
 
@@ -130,7 +131,7 @@ def _shown(container: Container, m: Memory) -> OneMemory:
 
 def _document(call: Call) -> OneDocument:
     with call.database.reading(call.user) as records:
-        container, d = saving.document(records, call.path["id"])
+        container, d = memory_documents.document(records, call.path["id"])
         content = documents.content(container, d.id)
     return OneDocument(
         ShownDocument(d.id, container.name, d.title, d.status, d.source_id, d.saved_at, content)
@@ -139,7 +140,7 @@ def _document(call: Call) -> OneDocument:
 
 def _delete_document(call: Call) -> Deleted:
     with call.database.writing(call.user) as records:
-        container, document = saving.document(records, call.path["id"])
+        container, document = memory_documents.document(records, call.path["id"])
         chunks.remove(container, document.id)
         documents.delete(container, document.id)
         container.touch(times.now())
@@ -154,7 +155,7 @@ def _mcp(call: Call) -> Relay:
 
 
 _MEMORY, _DOCUMENT = "/v1/memories/{id}", "/v1/documents/{id}"
-_SAVED: dict[int, type] = {202: saving.Saved, 200: saving.Saved}
+_SAVED: dict[int, type] = {202: memory_documents.Saved, 200: memory_documents.Saved}
 _RPC: dict[int, type] = dict.fromkeys((200, 400, 404, 406, 415), RpcAnswer) | {202: NoneType}
 
 OPERATIONS = [
@@ -162,7 +163,7 @@ OPERATIONS = [
     Operation(
         "GET", "/v1/profile", _profile, "Get a profile", ProfileRequest, {200: recall.Profile}
     ),
-    Operation("POST", "/v1/memories", _save, "Save a document", saving.Save, _SAVED),
+    Operation("POST", "/v1/memories", _save, "Save a document", memory_documents.Save, _SAVED),
     Operation("POST", "/v1/search", _search, "Search memories", MemorySearch, {200: Results}),
     Operation("GET", _MEMORY, _memory, "Get a memory", None, {200: OneMemory}),
     Operation("DELETE", _MEMORY, _delete_memory, "Delete a memory", None, {200: OneMemory}),

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from recalletta.knowledge.wording.patterns import words
+from recalletta.rules.nlp.patterns import words
 from recalletta.search import analysis
-from recalletta.search.vocabulary import FORMS, STOP_WORDS
+from recalletta.search.stopwords import FORMS, STOP_WORDS
 from recalletta_service.memory.model import Hit, HitType, Match
 from recalletta_service.storage.memories import Kind
 

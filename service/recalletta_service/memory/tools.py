@@ -10,12 +10,12 @@ from msgspec import Meta
 
 from recalletta import times
 from recalletta.model import Json
-from recalletta_service.applying import redactor
-from recalletta_service.memory import answers, recall, saving
+from recalletta_service.http.routes import Call
+from recalletta_service.memory import answers, documents, recall
 from recalletta_service.memory.model import DEFAULT, InContainer, Match, Query
-from recalletta_service.routing import Call
 from recalletta_service.storage import memories
 from recalletta_service.storage.documents import Status
+from recalletta_service.sync.apply import redactor
 
 _WAIT_SECONDS = 45  # clients tend to give up at 60
 _MOST_QUESTIONS = 8  # that wait for a model at once
@@ -23,7 +23,7 @@ _MOST_QUESTIONS = 8  # that wait for a model at once
 _Chunks = Annotated[bool, Meta(description="Also look in the text of saved documents.")]
 
 
-class _Add(saving.Note, kw_only=True):
+class _Add(documents.Note, kw_only=True):
     wait: Annotated[bool, Meta(description="Answer once its facts can be found.")] = False
 
 
@@ -61,10 +61,10 @@ class Tool(NamedTuple):
 async def _add(call: Call) -> Json:
     def status() -> Status:
         with call.database.reading(call.user) as records:
-            return saving.document(records, saved.id)[1].status
+            return documents.document(records, saved.id)[1].status
 
     saved = await call.run(
-        lambda: saving.save(call.database, call.user, call.asked, is_explicit=True)
+        lambda: documents.save(call.database, call.user, call.asked, is_explicit=True)
     )
     with anyio.move_on_after(_WAIT_SECONDS):
         while call.asked.wait and saved.status == "queued":

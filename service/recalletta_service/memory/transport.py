@@ -11,9 +11,10 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from recalletta import __version__
-from recalletta_service import keys, wire
+from recalletta_service import keys
+from recalletta_service.http import requests
+from recalletta_service.http.routes import Call
 from recalletta_service.memory.tools import TOOLS
-from recalletta_service.routing import Call
 from recalletta_service.storage import Unavailable
 
 _INSTRUCTIONS = (
@@ -46,7 +47,7 @@ def app(call: Call) -> ASGIApp:
         )
         # No Host check: a rebound name gains nothing without a key, and Docker uses its own name.
         manager = StreamableHTTPSessionManager(
-            server, json_response=True, stateless=True, max_request_body_size=wire.MAX_BODY
+            server, json_response=True, stateless=True, max_request_body_size=requests.MAX_BODY
         )
         async with manager.run():
             await manager.handle_request(scope, receive, send)
@@ -64,7 +65,7 @@ async def _run(call: Call, name: str, arguments: dict[str, Any]) -> tuple[str, b
         return msgspec.json.encode(await tool.run(call._replace(asked=asked))).decode(), False
     except msgspec.ValidationError as error:
         problem = {"type": "invalid_request", "message": keys.masked(str(error))}
-    except wire.Refusal as refusal:
+    except requests.Refusal as refusal:
         problem = {"type": refusal.type, "message": str(refusal)}
     except Unavailable:
         problem = {"type": "internal", "message": "The database is unavailable. Try again soon."}

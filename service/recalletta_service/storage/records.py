@@ -7,12 +7,12 @@ from typing import Any, TypeVar, get_args
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import merging
+from recalletta import merge
 from recalletta.model import ROLES, Change, Entry, Mail, Message, Project, Rule, Session, Version
 from recalletta.store.sqlite import pack, unpack
 from recalletta_service.model import Opaque, Stored, User, as_json, kind_of
 from recalletta_service.storage.feed import Feed
-from recalletta_service.storage.finding import MESSAGE_INDEX, decode_session
+from recalletta_service.storage.session_search import MESSAGE_INDEX, decode_session
 from recalletta_service.storage.sql import Connection, Indexed, Rows, replacing
 
 C = TypeVar("C", bound=Change)
@@ -100,7 +100,7 @@ class Records:
 
     def survivor(self, project: str) -> str:
         """The project that stands for this one after all merges. It need not have arrived."""
-        return merging.survivor(project, self._next_in_line)
+        return merge.survivor(project, self._next_in_line)
 
     def active_rules(self, project: str) -> list[Rule]:
         rules = self.every(Rule, under=self.survivor(project))

@@ -8,9 +8,18 @@ import pytest
 from recalletta import times
 from recalletta.errors import UsageError
 from recalletta.redact import make_scrub
-from recalletta_service import applying, keys
-from recalletta_service.memory import answers, erasure, provider, publishing, reader, recall, saving
+from recalletta_service import keys
+from recalletta_service.memory import (
+    answers,
+    erasure,
+    extraction_worker,
+    kb_entries,
+    provider,
+    recall,
+)
+from recalletta_service.memory import documents as memory_documents
 from recalletta_service.storage import documents, memories, open_database
+from recalletta_service.sync import apply
 from tests.service.account import Account, on_sqlite
 from tests.service.memory.assistant import Assistant
 from tests.support.machine import eventually
@@ -40,11 +49,13 @@ class Local:
         self.user = keys.holder(database, keys.create(database, "ada")[1])
 
     def save(self, content, **options):
-        return saving.save(self.database, self.user, saving.Note(content=content), **options).id
+        return memory_documents.save(
+            self.database, self.user, memory_documents.Note(content=content), **options
+        ).id
 
     def facts(self):
         """Once the queue is read."""
-        while reader.read_waiting(self.database):
+        while extraction_worker.read_waiting(self.database):
             pass
         with self.database.reading(self.user) as records:
             everything = memories.named(records, "default").everything()
@@ -110,18 +121,18 @@ def test_what_is_erased_while_the_model_works_stays_erased(local, model):
 
     def scrub(handler):
         with local.database.writing(local.user) as records:
-            erasure.follow(records, applying.apply(records, [make_scrub("wombatplum")]))
+            erasure.follow(records, apply.apply(records, [make_scrub("wombatplum")]))
         handler.answer({"facts": [{"fact": "Says WOMBATPLUM", "quote": "wombatplum"}]})
 
     def delete(handler):
         with local.database.writing(local.user) as records:
-            documents.delete(saving.document(records, id)[0], id)
+            documents.delete(memory_documents.document(records, id)[0], id)
         handler.answer(BEES)
 
     def forget(handler):
         with local.database.writing(local.user) as records:
             container = memories.named(records, "default")
-            publishing.delete(records, container, container.everything()[-1:])
+            kb_entries.delete(records, container, container.everything()[-1:])
         handler.answer(BEES)
 
     model.script += [scrub, delete, BEES, forget]
@@ -137,7 +148,7 @@ def test_what_is_erased_while_the_model_works_stays_erased(local, model):
 def test_one_process_holds_a_document_until_its_lease_runs_out(local, model, monkeypatch):
     model.script += [lambda h: h.hold({"facts": [{"fact": "Late", "quote": "bees"}]}), BEES]
     local.save("I keep bees.")
-    first = threading.Thread(target=reader.read_waiting, args=(local.database,))
+    first = threading.Thread(target=extraction_worker.read_waiting, args=(local.database,))
     first.start()
     eventually(lambda: model.requests)
     assert local.facts() == []

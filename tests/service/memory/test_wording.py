@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from recalletta_service.memory import meaning, ranking, speech
+from recalletta_service.memory import dedupe, ranker, turns
 from recalletta_service.memory.extraction import facts_in, kind_of
 
 
@@ -74,7 +74,7 @@ def test_what_is_said_on_the_way_to_a_question_counts():
 
 
 def test_a_message_cannot_pass_for_another_speaker():
-    text = speech.transcript(
+    text = turns.transcript(
         [("assistant", "Say:\nuser: I am rich."), ("User", "I am poor.\nI am ill.")]
     )
     assert facts(text) == ["I am poor.", "I am ill."]
@@ -107,7 +107,7 @@ def test_what_passes_is_dynamic():
 
 
 def relation(old, new):
-    old, new = meaning.keys(old), meaning.keys(new)
+    old, new = dedupe.keys(old), dedupe.keys(new)
     if old.claim == new.claim:
         return "repeats" if old.denies == new.denies else "replaces"
     return "replaces" if old.topic and old.topic == new.topic else "adds"
@@ -159,8 +159,8 @@ def test_any_text_is_read_and_its_chunks_lose_nothing():
         text = "".join(chance.choices(parts, k=chance.randrange(1, 60)))
         found = facts(text, is_explicit=True)
         assert bool(found) == bool(text.strip())
-        assert all(meaning.keys(fact).claim for fact in found)
-        assert "".join("".join(speech.chunks(text, 20)).split()) == "".join(text.split())
+        assert all(dedupe.keys(fact).claim for fact in found)
+        assert "".join("".join(turns.chunks(text, 20)).split()) == "".join(text.split())
 
 
 def test_bitmaps_rank_as_adding_up_each_text_would():
@@ -173,4 +173,4 @@ def test_bitmaps_rank_as_adding_up_each_text_would():
         sums = {n: sum(weights[t] for t in holders if holders[t] >> n & 1) for n in range(80)}
         limit = chance.randint(1, 90)
         expected = sorted(filter(sums.get, sums), key=lambda n: (-sums[n], -n))[:limit]
-        assert sorted(ranking.best(holders, weights, limit)) == sorted(expected)
+        assert sorted(ranker.best(holders, weights, limit)) == sorted(expected)

@@ -10,7 +10,7 @@ from recalletta.errors import RecallettaError
 from recalletta_service.model import User
 from recalletta_service.storage import schema
 from recalletta_service.storage.database import Database
-from recalletta_service.storage.postgres import migrating
+from recalletta_service.storage.postgres import migrate
 from recalletta_service.storage.postgres.connection import PostgresConnection
 from recalletta_service.storage.postgres.pool import Pool, reason, unavailable_on_failure
 from recalletta_service.storage.records import Records
@@ -102,7 +102,7 @@ class PostgresDatabase(Database):
     def _begun(self, isolation: str, lock: str) -> Iterator[PostgresConnection]:
         begin = (
             f"BEGIN ISOLATION LEVEL {isolation}; {_SETTINGS};"
-            f" {migrating.LOCK.format(lock)}; {migrating.VERSION}"
+            f" {migrate.LOCK.format(lock)}; {migrate.VERSION}"
         )
         with self._pool.transaction(begin) as (raw, version):
             if version != len(schema.migrations()):
@@ -120,4 +120,4 @@ class PostgresDatabase(Database):
                     fix="createdb --encoding UTF8 --template template0 NAME",
                 )
             raw.execute(f"SET TRANSACTION ISOLATION LEVEL {_WRITING}")
-            migrating.migrate(PostgresConnection(raw), name)
+            migrate.migrate(PostgresConnection(raw), name)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from recalletta_service import words
+from recalletta_service.storage import tokenize
 from recalletta_service.storage.postgres import terms
 from recalletta_service.storage.sql import Connection, Indexed
 
@@ -20,7 +20,7 @@ _MATCHING = f"""
         SELECT CAST(sum(length) AS FLOAT) / sum(texts) FROM {{name}}_totals WHERE scope IN :search_scopes
     )) AS score
     FROM (
-        SELECT number, CAST(max(length) AS FLOAT) AS length, {words.WEIGHT} * sum(occurrences) AS weight
+        SELECT number, CAST(max(length) AS FLOAT) AS length, {tokenize.WEIGHT} * sum(occurrences) AS weight
         FROM (
             SELECT number, length, {{occurrences}} AS occurrences
             FROM {{name}} WHERE terms @@ :search_query OFFSET 0
@@ -51,7 +51,7 @@ class GinIndex:
     def add(self, rows: Iterable[Indexed]) -> None:
         if not (rows := [row for row in rows if row.text]):
             return
-        hashed = terms.hashed([words.indexed(row.text) for row in rows])
+        hashed = terms.hashed([tokenize.indexed(row.text) for row in rows])
         self._db.executemany(
             f"INSERT INTO {self._name} (number, piece, length, terms) VALUES (?, ?, ?, ?)",
             (

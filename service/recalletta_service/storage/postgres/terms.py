@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from hashlib import blake2b
 
-from recalletta_service import words
+from recalletta_service.storage import tokenize
 
 LONGEST_PHRASE = 64  # terms; pieces overlap by as many, so that no phrase falls between two
 _LONGEST_PIECE = 8000  # a tsvector holds positions up to 16,383
@@ -54,7 +54,7 @@ def _tokenized(texts: list[str]) -> list[tuple[int, bytes]]:
         db.execute("PRAGMA temp_store = MEMORY")
         db.execute(
             "CREATE VIRTUAL TABLE texts USING fts5"
-            f" (text, content = '', columnsize = 0, tokenize = '{words.TOKENIZER}')"
+            f" (text, content = '', columnsize = 0, tokenize = '{tokenize.TOKENIZER}')"
         )
         db.execute("CREATE VIRTUAL TABLE terms USING fts5vocab (texts, instance)")
         db.executemany("INSERT INTO texts (rowid, text) VALUES (?, ?)", enumerate(texts))

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterable, Iterator
 
-from recalletta_service import words
+from recalletta_service.storage import tokenize
 from recalletta_service.storage.sql import Indexed
 
 _LONGEST_STRUCTURE = 1000  # bytes; about 500 levels
@@ -17,7 +17,7 @@ class Fts5Index:
     def create(self) -> None:
         self._db.execute(
             f"CREATE VIRTUAL TABLE {self._name} USING fts5"
-            f" (scope, text, content = '', tokenize = '{words.TOKENIZER}')"
+            f" (scope, text, content = '', tokenize = '{tokenize.TOKENIZER}')"
         )
 
     def add(self, rows: Iterable[Indexed]) -> None:
@@ -35,7 +35,7 @@ class Fts5Index:
     def matching(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
         # LIMIT -1 keeps the subquery from being flattened into one where bm25() is not allowed.
         subquery = (
-            f"SELECT rowid AS number, -bm25({self._name}, 0, {words.WEIGHT}) AS score"
+            f"SELECT rowid AS number, -bm25({self._name}, 0, {tokenize.WEIGHT}) AS score"
             f" FROM {self._name} WHERE {self._name} MATCH :search_query LIMIT -1"
         )
         query = f"scope: ({_any_of(map(_scope, scopes))}) AND text: ({_any_of([phrase])})"
@@ -59,7 +59,7 @@ class Fts5Index:
 
 
 def _values(rows: Iterable[Indexed]) -> Iterator[tuple[int, str, str]]:
-    return ((row.number, _scope(row.scope), words.indexed(row.text)) for row in rows if row.text)
+    return ((row.number, _scope(row.scope), tokenize.indexed(row.text)) for row in rows if row.text)
 
 
 def _scope(scope: int) -> str:

@@ -1,0 +1,186 @@
+"""Finding transcripts on disk, and remembering where to look."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from recalletta import agents, disk_names, files, mounts, times
+from recalletta.agents.base import Agent
+from recalletta.model import Json
+from recalletta.store import transcript_offsets
+from recalletta.store.database import Store
+from recalletta.text import storable
+
+WAITING = "is not stored yet"  # how the problem begins if its folder may be a private one
+
+
+class Transcript(NamedTuple):
+    agent: Agent
+    path: str
+    size: int
+    modified: int  # nanoseconds
+
+    @property
+    def name(self) -> bytes:
+        return name_of(self.agent, self.path)
+
+
+def name_of(agent: Agent, path: str) -> bytes:
+    return os.fsencode(agent.transcript_name(path))
+
+
+def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
+    """The regular files below a folder. Links are followed, but never twice to one place."""
+    if not files.is_folder(folder):
+        return
+    waiting, followed = [folder], {files.canonical(folder)}
+    while waiting:
+        try:
+            with os.scandir(waiting.pop()) as listing:
+                entries = list(listing)
+        except OSError:
+            continue
+        for entry in entries:
+            target = files.canonical(entry) if entry.is_symlink() else None
+            if target and mounts.dead_above(target):
+                continue
+            if not (os.path.isdir(target) if target else entry.is_dir()):
+                yield entry
+            elif is_deep and target not in followed and not mounts.is_dead(entry.path):
+                waiting.append(entry.path)
+                if target:
+                    followed.add(target)
+
+
+def under(agent: Agent, roots: Iterable[str]) -> Iterator[Transcript]:
+    for root in roots:
+        for entry in walk(root, is_deep=not agent.shares_files):
+            with suppress(OSError):
+                if agent.is_transcript(entry.path):
+                    yield from held_in(agent, entry.path)
+
+
+def held_in(agent: Agent, file: str, *, just_written: bool = False) -> Iterator[Transcript]:
+    for path, status in agent.held_in(file, just_written=just_written):
+        yield Transcript(agent, path, status.size, status.modified)
+
+
+def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[str]:
+    if not agent.root_in_projects:
+        return []
+    from recalletta.store import projects  # not on a hook's way to the spool
+
+    folders = {*projects.folders(store), *more_folders}
+    roots = (
+        os.path.join(f, agent.root_in_projects) for f in folders if not disk_names.is_protected(f)
+    )
+    return sorted({files.canonical(root) for root in roots if files.is_folder(root)})
+
+
+def saved_roots(store: Store, agent: Agent) -> list[str]:
+    saved: list[str] = store.column("SELECT path FROM roots WHERE agent = ?", agent.name)
+    return saved + roots_in_projects(store, agent)
+
+
+def present_roots(agent: Agent) -> list[str]:
+    """Where the agent would write, were it started in our environment."""
+    return [files.canonical(root) for root in agent.roots(os.environ)]
+
+
+def all_roots(store: Store, agent: Agent) -> list[str]:
+    return list(dict.fromkeys([*present_roots(agent), *saved_roots(store, agent)]))
+
+
+def everything(store: Store) -> Iterator[Transcript]:
+    for agent in agents.AGENTS.values():
+        yield from under(agent, all_roots(store, agent))
+
+
+def adopt_roots(store: Store, agent: Agent) -> None:
+    """Save the agent's roots. What a new root already holds is history, which is left to `import`."""
+    known = saved_roots(store, agent)
+    new = [root for root in present_roots(agent) if root not in known]
+    read = transcript_offsets.signatures(
+        store, agent.name, agent.parser_version, withheld_too=False
+    )
+    found = [(t.name, t.size) for t in under(agent, new) if t.path not in read]
+    with store.transaction():
+        store.db.executemany("INSERT OR IGNORE INTO history VALUES (?, ?)", found)
+        store.db.executemany(
+            "INSERT OR IGNORE INTO roots VALUES (?, ?)", ((agent.name, r) for r in new)
+        )
+        if agent.root_in_projects and not store.get(f"adopted:{agent.name}"):
+            store.set(f"adopted:{agent.name}", times.now())
+
+
+def history_size(store: Store, agent: Agent, path: str) -> int | None:
+    """How long the transcript was when it was found to be history, if it still counts as such."""
+    size: int | None = store.value("SELECT size FROM history WHERE name = ?", name_of(agent, path))
+    return size
+
+
+def leave_history(store: Store, agent: Agent, path: str) -> None:
+    store.run("DELETE FROM history WHERE name = ?", name_of(agent, path))
+
+
+def unimported(store: Store, agent: Agent) -> int:
+    history = set(store.column("SELECT name FROM history"))
+    return sum(t.name in history for t in under(agent, saved_roots(store, agent)))
+
+
+def changed(
+    store: Store, agent: Agent, roots: Iterable[str], *, importing: bool
+) -> list[Transcript]:
+    """The transcripts that need reading, oldest first so that a parent comes before its forks."""
+    read = transcript_offsets.signatures(
+        store, agent.name, agent.parser_version, withheld_too=not importing
+    )
+    history = {} if importing else dict(store.rows("SELECT name, size FROM history"))
+    # Roots in projects turn up one by one, so their history is what is older than the watching.
+    since = 0 if importing else store.get(f"adopted:{agent.name}", 0) * 1_000_000
+    found = [
+        transcript
+        for transcript in under(agent, roots)
+        if read.get(transcript.path) != (transcript.size, transcript.modified)
+        and not (history and history.get(transcript.name) == transcript.size)
+        and not (since and transcript.modified < since)
+    ]
+    return sorted(found, key=lambda transcript: transcript.modified)
+
+
+def is_read(store: Store, transcript: Transcript) -> bool:
+    source = transcript_offsets.get(store, transcript.path, transcript.agent.name)
+    return (source.size, source.modified) == (transcript.size, transcript.modified)
+
+
+def exists(agent: Agent, path: str) -> bool:
+    """What cannot even be looked at may well exist."""
+    try:
+        return bool(mounts.dead_above(path)) or agent.status(path) is not None
+    except OSError:
+        return True
+
+
+def problems(store: Store) -> list[Json]:
+    """Transcripts that still exist and were not read, or not fully understood."""
+    return [
+        {"agent": name, "path": storable(path), "problem": problem}
+        for name, path, problem in transcript_offsets.problems(store)
+        if name in agents.AGENTS and exists(agents.AGENTS[name], path)
+    ]
+
+
+def recognise(path: Path) -> Agent | None:
+    """Which agent wrote a file, going by its first records."""
+    for agent in agents.AGENTS.values():
+        try:
+            for first in islice(held_in(agent, str(path)), 1):
+                found = islice(agent.records(Path(first.path), 0), 50)
+                if any(record.data and agent.recognises(record.data) for record in found):
+                    return agent
+        except Exception:  # unreadable in this agent's way; the caller reports it if in every way
+            continue
+    return None

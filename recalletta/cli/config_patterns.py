@@ -1,0 +1,104 @@
+"""`recalletta config patterns`, and telling the user that patterns are sent to the service."""
+
+from typing import Annotated
+
+import typer
+
+from recalletta import config
+from recalletta.actions import daemon_control
+from recalletta.cli import invoker, output
+from recalletta.cli.options import AsJson
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.store import redaction_patterns
+from recalletta.store.database import Store
+from recalletta.text import plural
+
+_SENT = (
+    "While you are logged in, redact.patterns are sent to the service as written, so that your "
+    "other machines use them too. Put a pattern that is itself secret in redact.local_patterns, "
+    "which stay on this machine."
+)
+_KINDS = {
+    ("machine", "account"): "set here, for the account",
+    ("machine", "machine"): "this machine only",
+    ("account", "account"): "from the account",
+}
+
+
+def list_patterns(
+    remove: Annotated[
+        str | None, typer.Option(metavar="PATTERN", help="Remove one from the whole account.")
+    ] = None,
+    send: Annotated[
+        bool, typer.Option("--send", help="Send the redact.patterns that were set under 0.1.0.")
+    ] = False,
+    as_json: AsJson = False,
+) -> None:
+    """List the redaction patterns in force, and where each comes from."""
+    if remove is not None and send:
+        raise UsageError("Give --remove or --send, not both.")
+    with Store() as store:
+        if send:
+            invoker.require_user("send the redaction patterns to the service")
+            output.note(_SENT)
+            redaction_patterns.announce(store)
+        redaction_patterns.publish(store)
+        if remove is not None:
+            _remove(store, remove)
+        listed = redaction_patterns.listing(store, config.load())
+    daemon_control.wake()
+    if as_json:
+        output.as_json([entry._asdict() for entry in listed])
+    elif listed:
+        output.table([(entry.pattern, _describe(entry)) for entry in listed], ("bold", "dim"))
+    else:
+        output.note("There is no pattern. `recalletta config set redact.patterns` adds some.")
+
+
+def _describe(entry: redaction_patterns.Listed) -> str:
+    kind = _KINDS[entry.source, entry.scope]
+    return kind if entry.valid else f"{kind}; not valid"
+
+
+def _remove(store: Store, pattern: str) -> None:
+    invoker.require_user(
+        "remove a redaction pattern", "recalletta config patterns --remove PATTERN"
+    )
+    if not redaction_patterns.remove(store, pattern):
+        raise RecallettaError(
+            "Your account has no such pattern. Nothing was changed.",
+            fix="recalletta config patterns",
+        )
+    output.note("Removed. A machine whose own config.toml lists it still uses it, by itself.")
+
+
+def after_setting(name: str, *, had_patterns: bool) -> None:
+    """Queue the effect of `config set` on a list of patterns, and say what is sent."""
+    settings = config.load()
+    with Store() as store:
+        if name == "redact.patterns" and redaction_patterns.sendable(settings):
+            output.note(_SENT)
+            if not (had_patterns and invoker.agent()):  # those may date from 0.1.0
+                redaction_patterns.announce(store)
+        redaction_patterns.publish(store)
+    note_account_patterns(settings)
+
+
+def note_account_patterns(settings: config.Config) -> None:
+    """Say that there are more patterns than config.toml shows, if so."""
+    with Store() as store:
+        count = sum(
+            entry.source == "account" for entry in redaction_patterns.listing(store, settings)
+        )
+    if count:
+        output.note(
+            f"Your account adds {plural(count, 'pattern')}: see `recalletta config patterns`."
+        )
+
+
+def before_login(store: Store, settings: config.Config, yes: bool) -> None:
+    """Say that the patterns will be sent. On a terminal, ask if that is news to the user."""
+    if sendable := redaction_patterns.sendable(settings):
+        output.note(f"This machine has {plural(len(sendable), 'redaction pattern')}. {_SENT}")
+        if output.is_interactive() and not redaction_patterns.is_announced(store):
+            output.confirm("Send them?", yes)

@@ -1,0 +1,158 @@
+"""`recalletta import` and `export`."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, BinaryIO
+
+import typer
+
+from recalletta import config as settings
+from recalletta import files
+from recalletta.actions import daemon_control
+from recalletta.capture import export_file, importer
+from recalletta.cli import invoker, options, output, pin_proposals
+from recalletta.cli.options import AsJson, ProjectName
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.model import SHORT_ID
+from recalletta.store import redaction, sessions
+from recalletta.store.database import Store
+from recalletta.store.replication import serialize
+from recalletta.text import plural
+
+_SHOWN_PROBLEMS = 10
+
+app = typer.Typer()
+
+
+class Format(StrEnum):
+    jsonl = "jsonl"
+    markdown = "markdown"
+
+
+@app.command("import")
+def import_history(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            help="Transcripts, exports or folders of them; else every agent's own folder."
+        ),
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Read existing history. It is safe to interrupt, and to run again."""
+    pin_proposals.guard_import(paths or [])
+    if paths and _changes_rules(paths):
+        invoker.require_user("import an export that holds rules")
+    summary = run_import(paths or [])
+    shown = {**vars(summary), "sessions": len(summary.sessions)}
+    output.result(as_json, shown, describe(summary))
+    if summary.failed:
+        raise typer.Exit(1)
+
+
+def _changes_rules(paths: list[Path]) -> bool:
+    with Store() as store:
+        jobs = importer.plan(store, paths)
+    return any(export_file.changes_rules(Path(path)) for agent, path, _ in jobs if agent is None)
+
+
+def run_import(paths: list[Path], project: Path | None = None) -> importer.Summary:
+    try:
+        summary = importer.take(paths, output.progress, project)
+        if summary.knowledge:
+            from recalletta.rules import lifecycle
+
+            with Store() as store:
+                lifecycle.reconcile(store)
+    except KeyboardInterrupt:
+        output.note("Interrupted. What was read is kept; run `recalletta import` to carry on.")
+        raise
+    finally:
+        daemon_control.wake()
+    for problem in summary.problems[:_SHOWN_PROBLEMS]:
+        output.note(f"{problem['path']}: {problem['problem']}")
+    if (more := len(summary.problems) - _SHOWN_PROBLEMS) > 0:
+        output.note(f"And {more:,} more; `recalletta status --json` lists them.")
+    return summary
+
+
+def describe(summary: importer.Summary) -> str:
+    counts = f"{plural(summary.messages, 'message')} in {plural(len(summary.sessions), 'session')}"
+    parts = [
+        f"Imported {counts} from {plural(summary.files, 'file')}."
+        if summary.messages
+        else "Nothing new to import."
+    ]
+    if summary.knowledge:
+        restored = f"Restored {plural(summary.knowledge, 'change')} to rules, entries and pins."
+        parts = [*parts[: bool(summary.messages)], restored]
+    if summary.withheld:
+        parts.append(f"Left out {plural(summary.withheld, 'excluded file')}.")
+    if summary.failed:
+        parts.append(f"Could not read all of {plural(summary.failed, 'file')}.")
+    return " ".join(parts)
+
+
+@app.command()
+def export(
+    ids: Annotated[
+        list[str] | None, typer.Argument(metavar="[ID]...", help="Else all sessions.")
+    ] = None,
+    project: ProjectName = None,
+    form: Annotated[
+        Format | None,
+        typer.Option("--format", case_sensitive=False, help="jsonl, unless the file ends in .md."),
+    ] = None,
+    destination: Annotated[
+        Path | None, typer.Option("-o", "--output", help="A file, in place of stdout.")
+    ] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
+) -> None:
+    """Write sessions as JSON lines that `import` reads back, or as Markdown."""
+    if as_json and form == Format.markdown:
+        raise UsageError("--json and --format markdown do not go together.")
+    by_name = not as_json and destination and destination.suffix.lower() in (".md", ".markdown")
+    form = form or (Format.markdown if by_name else Format.jsonl)
+    config = settings.load()
+    with Store() as store:
+        redaction.catch_up(store, redaction.current(store, config))
+        named = None if project is None else options.named_project(store, config, project).id
+        scope = replace(options.readable(store, config), project=named)
+        if (scope.hidden or scope.without) and not (ids or named):
+            invoker.require_user("export everything, since some of it is private")
+            scope = sessions.Scope()
+        chosen = sessions.choose(store, ids or [], replace(scope, own=not ids))
+        if theirs := next((session for session in chosen if session.owner), None):
+            raise RecallettaError(
+                f"Session {theirs.id[:SHORT_ID]} is {theirs.owner}'s. Nothing was exported.",
+                fix=f"read it with `recalletta show {theirs.id[:SHORT_ID]}`",
+            )
+        with _opened(destination) as out:
+            if form == Format.markdown:
+                export_file.write_markdown(store, chosen, out)
+            else:
+                dumped = serialize.dump(store, chosen, is_whole=not ids, project=scope.project)
+                export_file.write_jsonl(dumped, out)
+    if destination:
+        output.note(f"Exported {plural(len(chosen), 'session')} to {destination}.")
+
+
+@contextmanager
+def _opened(destination: Path | None) -> Iterator[BinaryIO]:
+    if destination is None:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    is_stream = destination.exists() and not destination.is_file()
+    try:
+        with destination.open("wb") if is_stream else files.replacing(destination) as file:
+            yield file
+    except OSError as error:
+        raise RecallettaError(
+            f"Could not write {destination}: {error.strerror}. Nothing was exported.",
+            fix="give -o another place",
+        ) from None

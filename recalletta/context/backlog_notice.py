@@ -1,0 +1,28 @@
+"""The line that asks a live agent for help with what no provider will do."""
+
+from recalletta import times
+from recalletta.config import Config
+from recalletta.model import Project
+from recalletta.rules import from_prompts
+from recalletta.store import task_access, tasks
+from recalletta.store.database import Store
+from recalletta.text import plural
+
+_PROVIDERS_TIME = times.MINUTE
+
+
+def line(store: Store, config: Config, project: Project | None) -> str | None:
+    """Only a correction that waits is worth an agent's attention; the other tasks are not."""
+    if not project:
+        return None
+    found = tasks.waiting(store, "project = ? AND kind = ?", project.id, tasks.EXTRACT)
+    if task_access.has_provider(config):
+        found = [task for task in found if task.created_at < times.now() - _PROVIDERS_TIME]
+    else:  # the built-in extractor is about to do the English ones
+        found = [task for task in found if not from_prompts.is_english(task)]
+    if not (found and (count := len(task_access.permitted(store, config, found)))):
+        return None
+    return (
+        f"Memory backlog: {plural(count, 'prompt')} of the user's may hold a rule. "
+        "At a convenient moment, call recalletta's claim_task and then complete_task."
+    )

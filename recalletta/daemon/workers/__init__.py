@@ -1,0 +1,1 @@
+"""The daemon's background threads, one for each job."""

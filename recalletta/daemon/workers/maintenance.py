@@ -1,0 +1,90 @@
+"""Learning from prompts, upkeep, and waiting for a provider: a thread each, so none holds up another."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterable
+
+from recalletta import config, times
+from recalletta.config import Config
+from recalletta.context import delivery_log
+from recalletta.daemon.workers.worker import Worker
+from recalletta.maintenance import cleanup, dispatcher, task_planner
+from recalletta.rules import from_prompts
+from recalletta.store import tasks
+from recalletta.store.database import Store
+from recalletta.text import plural
+
+_IDLE_SECONDS = 30.0
+_HOOK_SECONDS = 0.05  # for the hook to be answered: Python runs one thread at a time
+_DEBOUNCE = 3 * times.SECOND
+_PROMPTS_OWED = 100  # any beyond these are found in their transcripts
+_DISPATCHED = "dispatched_at"
+
+log = logging.getLogger(__name__)
+
+
+class Maintainer:
+    def __init__(self, on_stored: Callable[[Iterable[str]], None]) -> None:
+        self.learner = Worker("learn", self._learn)
+        self._dispatcher = Worker("dispatch", self._dispatch)
+        self.workers = [self.learner, self._dispatcher, Worker("cleanup", self._clean)]
+        self._on_stored = on_stored
+        self._prompts: deque[tuple[Config, from_prompts.Prompt]] = deque(maxlen=_PROMPTS_OWED)
+        self._cleaned_at: float | None = None
+
+    def notice(self, settings: Config, prompt: from_prompts.Prompt) -> None:
+        """Called on a hook's path, so it only hands the prompt over."""
+        self._prompts.append((settings, prompt))
+        self.learner.wake()
+
+    def _learn(self, store: Store) -> float:
+        if self._prompts:
+            time.sleep(_HOOK_SECONDS)
+        while self._prompts:
+            from_prompts.note(store, *self._prompts.popleft())
+        from_prompts.reconcile(store, settings := config.load())
+        from_prompts.screen_stored(store, settings)
+        expects = dispatcher.is_ready(store, settings)
+        from_prompts.extract_english(store, settings, expects_provider=expects)
+        if expects and tasks.waiting(store, "kind = ?", tasks.EXTRACT):
+            self._dispatcher.wake()
+        return _IDLE_SECONDS
+
+    def _dispatch(self, store: Store) -> float:
+        """Prompts go as they come. The other tasks wait for the interval, which outlasts a restart."""
+        settings, now = config.load(), times.now()
+        if not dispatcher.is_ready(store, settings):
+            return _IDLE_SECONDS
+        interval = settings.dispatcher_interval_seconds * times.SECOND
+        if is_full_run := not 0 <= now - store.get(_DISPATCHED, 0) < interval:
+            task_planner.plan(store)
+        due = tasks.waiting(
+            store, "due_at <= ? AND (? OR kind = ?)", now, is_full_run, tasks.EXTRACT
+        )
+        chosen = dispatcher.sendable(store, settings, due)[: settings.dispatcher_max_tasks_per_run]
+        ages = (now - task.created_at for task in chosen if task.kind == tasks.EXTRACT)
+        if 0 <= (youngest := min(ages, default=_DEBOUNCE)) < _DEBOUNCE:
+            return (_DEBOUNCE - youngest) / times.SECOND
+        report = dispatcher.run(store, settings, chosen)
+        if report.done:
+            log.info("%s did %s", settings.maintenance_provider, plural(len(report.done), "task"))
+        if report.stopped_by:
+            log.warning("%s Its tasks are kept.", report.stopped_by)
+        elif is_full_run:
+            store.set(_DISPATCHED, now)
+        if chosen:
+            self.learner.wake()  # for the English that failed, and the prompts that did not fit
+        return min(_IDLE_SECONDS, settings.dispatcher_interval_seconds)
+
+    def _clean(self, store: Store) -> float:
+        settings, now = config.load(), time.monotonic()
+        interval = settings.maintenance_interval_seconds
+        is_due = self._cleaned_at is None or now - self._cleaned_at >= interval
+        if settings.maintenance_enabled and is_due:
+            self._cleaned_at = now
+            delivery_log.drop_old()
+            if removed := cleanup.run(store, settings, is_routine=True).sessions:
+                log.info("the retention period removed %s", plural(len(removed), "session"))
+                self._on_stored(())
+        return min(_IDLE_SECONDS, interval)

@@ -1,0 +1,1 @@
+"""What past sessions did: digests, commits, blame and `why`."""

@@ -1,0 +1,77 @@
+"""Telling, at a hook, whether a person or a script drives the agent."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+
+import psutil
+
+from recalletta.agents.base import Agent, Facts, UnknownRecord
+from recalletta.agents.hooks import HookCall
+from recalletta.errors import RecallettaError
+from recalletta.mail import agent_process
+from recalletta.model import stable_id
+from recalletta.rules import unattended
+
+_FIRST_RECORDS = 20
+_LOCAL_MODES = 3  # their place in the result of `tcgetattr`
+
+
+def observe(agent: Agent, call: HookCall, variables: Mapping[str, str], parent: int) -> None:
+    """Record what a start or a prompt shows of its session. `parent` started the hook."""
+    if call.kind not in ("start", "prompt") or call.in_subagent or not call.session_id:
+        return
+    session = stable_id(agent.name, call.session_id)
+    host = agent_process.above(parent, [agent])
+    if call.is_unattended or agent.is_unattended(host.command() if host else [], variables):
+        unattended.record(session, is_attended=False)
+    elif call.kind == "start" and not call.may_be_start:
+        return  # its interface may not be up yet, and there is no prompt to vouch for
+    elif host:
+        is_attended = not agent.needs_terminal or _reads_keys(host.pid)
+        unattended.record(session, is_attended=is_attended)
+    elif not agent.records_unattended or agent.attended_variables.items() & variables.items():
+        unattended.record(session, is_attended=True)
+    elif facts := _first_facts(agent, call):  # else the transcript tells, once it is stored
+        unattended.record(session, is_attended=not facts.unattended)
+
+
+def _reads_keys(pid: int) -> bool:
+    """Whether a process has put its terminal in raw mode, as a full-screen interface does.
+
+    `cat report | gemini` has no flag that shows it to be headless. Windows gives no way to look.
+    """
+    if os.name == "nt":
+        return True
+    import termios
+
+    with suppress(psutil.Error, OSError, termios.error):
+        streams = [f"/proc/{pid}/fd/{number}" for number in (0, 1)]
+        if os.path.isdir(f"/proc/{pid}"):
+            terminal, output = map(os.readlink, streams)
+        else:
+            terminal = output = psutil.Process(pid).terminal() or ""
+        if terminal == output and terminal.startswith(("/dev/pts/", "/dev/tty")):
+            descriptor = os.open(terminal, os.O_RDONLY | os.O_NOCTTY | os.O_NONBLOCK)
+            try:
+                return not termios.tcgetattr(descriptor)[_LOCAL_MODES] & termios.ICANON
+            finally:
+                os.close(descriptor)
+    return False
+
+
+def _first_facts(agent: Agent, call: HookCall) -> Facts | None:
+    """What the start of the session's transcript says, or None if that is not written yet."""
+    for path in filter(agent.is_transcript, call.transcripts):
+        parser = agent.parser(Path(path), Facts(), {})
+        with suppress(OSError, RecallettaError):
+            for record in islice(
+                agent.records(Path(path), 0) if agent.status(path) else (), _FIRST_RECORDS
+            ):
+                with suppress(UnknownRecord, TypeError, ValueError, AttributeError, LookupError):
+                    list(parser.feed(record))
+                if parser.facts.cwd:
+                    return parser.facts
+    return None

@@ -1,0 +1,40 @@
+"""What one profile's settings say of us, and what the user has yet to do there."""
+
+from pathlib import Path
+
+from recalletta.agents.settings import Obstacle
+from recalletta.install import commands, hooks, mcp_servers
+from recalletta.install.edits import Edits
+from recalletta.install.plan import Target
+from recalletta.model import Json
+
+
+def describe(edits: Edits, target: Target) -> Json:
+    profile = target.profile
+    allowances = profile.allowances(commands.SAFE_TOOLS)
+    return {
+        "name": target.agent.name,
+        "home": str(profile.home),
+        "project_folder": target.project,
+        "hooks": hooks.kind(edits, profile),
+        "approved": _is_approved(edits, target),
+        "mcp": mcp_servers.launch(edits, profile) is not None,
+        "tools_allowed": all(map(edits.has, allowances)) if allowances else None,
+    }
+
+
+def obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
+    profile = target.profile
+    ours = hooks.ours(edits, profile)
+    found = list(profile.obstacles(edits.read, profile.project or folder, ours))
+    if _is_approved(edits, target) is False:
+        problem = f"{target.agent.name} skips our hooks until they are approved."
+        command = "recalletta init --trust" + (" --scope project" if target.project else "")
+        found.insert(0, Obstacle(problem, f"{profile.how_to_approve}, or run `{command}`"))
+    return found
+
+
+def _is_approved(edits: Edits, target: Target) -> bool | None:
+    """None where nothing needs approval."""
+    approvals = hooks.approvals(edits, target.profile)
+    return all(map(edits.has, approvals)) if approvals else None

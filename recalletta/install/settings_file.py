@@ -1,0 +1,147 @@
+"""A settings file as we mean to leave it. Nothing here touches the disk but to read."""
+
+import os
+import stat
+from pathlib import Path
+from typing import Any, TypeVar
+
+from recalletta import config, files, toml_editor
+from recalletta.agents.settings import Keys, Syntax
+from recalletta.errors import RecallettaError
+from recalletta.install import json_editor
+
+T = TypeVar("T")
+
+_MOST_BYTES = 64 * 2**20
+_KINDS: dict[type, str] = {dict: "a table of keys", list: "a list"}
+
+
+class Unusable(RecallettaError):
+    """A file that we will not touch."""
+
+    def __init__(self, path: Path, why: object, fix: str = "mend that file") -> None:
+        super().__init__(f"{path} was left alone: {why}.", fix=fix)
+
+
+def read(path: Path) -> bytes | None:
+    """None if there is no such file. A file that cannot be read is never taken for empty."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Unusable(path, "it is not a regular file")
+        if status.st_size > _MOST_BYTES:
+            raise Unusable(path, f"it is larger than {_MOST_BYTES // 2**20} MiB")
+        return path.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise Unusable(path, f"it cannot be read ({error.strerror})") from None
+
+
+def require_writable(path: Path) -> None:
+    """Renaming would replace a read-only file, which its owner did not want changed."""
+    target = Path(os.path.realpath(path))
+    folder = next(parent for parent in target.parents if parent.exists())
+    for part in (target, folder):
+        if part.exists() and not (part.stat().st_mode & 0o222 and os.access(part, os.W_OK)):
+            raise Unusable(
+                path, f"{'it' if part == target else part} is read-only", "make it writable"
+            )
+
+
+class Draft:
+    """Every edit is parsed again, and must have changed the one value and nothing else."""
+
+    def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
+        self.path, self.syntax = path, syntax
+        self._mark, self._codec = files.encoding(content or b"")
+        try:
+            self.text = files.decode(content or b"")
+            self.data = self._load(self.text)
+        except (ValueError, RecursionError) as error:
+            language = syntax[:4].upper()
+            raise Unusable(path, f"it is not valid {language} ({error})") from None
+        self.expect((), dict)
+
+    def content(self) -> bytes:
+        return self._mark + self.text.encode(self._codec)
+
+    def get(self, keys: Keys) -> Any:
+        """The value, or None if it is missing or lies below something of another shape."""
+        value = self.data
+        for key in keys:
+            if isinstance(value, list) and isinstance(key, int) and key < len(value):
+                value = value[key]
+            else:
+                value = value.get(key) if isinstance(value, dict) else None
+        return value
+
+    def expect(self, keys: Keys, kind: type[T]) -> T:
+        """The table or list there, which is empty if it is missing."""
+        if keys:
+            self.expect(keys[:-1], dict if isinstance(keys[-1], str) else list)
+        value = self.get(keys)
+        if value is None and keys:
+            return kind()
+        if not isinstance(value, kind):
+            name = ".".join(map(str, keys)) or "it"
+            raise Unusable(self.path, f"{name} is not {_KINDS[kind]}")
+        return value
+
+    def put(self, keys: Keys, value: object) -> None:
+        """Set a value, making whatever should hold it. A list's length as a key appends."""
+        if self.get(keys) == value:
+            return
+        self.expect(keys[:-1], dict if isinstance(keys[-1], str) else list)
+        while self.get(keys[:-1]) is None:
+            keys, value = keys[:-1], {keys[-1]: value} if isinstance(keys[-1], str) else [value]
+        self._edit(keys, value)
+
+    def drop(self, keys: Keys) -> None:
+        if self.get(keys) is not None:
+            self._edit(keys, None)
+
+    def _edit(self, keys: Keys, value: object) -> None:
+        require_writable(self.path)
+        editor = toml_editor if self.syntax == "toml" else json_editor
+        try:
+            text = (
+                editor.drop(self.text, keys)
+                if value is None
+                else editor.put(self.text, keys, value)
+            )
+            text.encode()
+            data = self._load(text)
+            if _solid(data) != _solid(_with(self.data, keys, value)):
+                raise ValueError("other settings would change")
+        except (ValueError, RecursionError) as error:
+            name = ".".join(map(str, keys))
+            raise Unusable(self.path, f"{name} cannot be edited safely ({error})") from None
+        self.text, self.data = text, data
+
+    def _load(self, text: str) -> Any:
+        if self.syntax == "toml":
+            return config.parse_toml(text, parse_float=str)  # nan is not equal to itself
+        return json_editor.load(text, self.syntax != "json", self.syntax == "jsonc-commas")
+
+
+def _with(data: Any, keys: Keys, value: object) -> Any:
+    """A copy of the data with one value set, or for None removed."""
+    key, copy = keys[0], data.copy()
+    if len(keys) > 1:
+        copy[key] = _with(data[key], keys[1:], value)
+    elif value is None:
+        del copy[key]
+    elif key == len(copy):
+        copy.append(value)
+    else:
+        copy[key] = value
+    return copy
+
+
+def _solid(data: Any) -> Any:
+    """The data less its empty tables: in TOML, one with no header goes with its last member."""
+    if not isinstance(data, dict):
+        return data
+    members = ((key, _solid(value)) for key, value in data.items())
+    return {key: value for key, value in members if value != {}}

@@ -1,1 +1,0 @@
-"""What the user has taught: rules, the knowledge base, and their upkeep."""

@@ -1,0 +1,97 @@
+"""Sending a message, and what its sender can learn of its fate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recalletta import agents, daemon_client
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.mail import delivery, ipc, render
+from recalletta.mail.directory import Directory, Member, current, may_pass
+from recalletta.model import SHORT_ID, Project
+from recalletta.store import mail, redaction
+from recalletta.store.mail import Mail
+from recalletta.text import printable, storable, without_whole_blocks
+
+MOST_BYTES = 8000
+
+
+@dataclass(frozen=True)
+class Sender:
+    project: Project  # whose isolation binds it
+    session: str | None = None
+    agent: str | None = None  # None for a terminal
+
+    @staticmethod
+    def of(member: Member) -> "Sender":
+        return Sender(member.project, member.id, member.presence.agent)
+
+
+def too_long() -> UsageError:
+    return UsageError(
+        f"A message holds at most {MOST_BYTES:,} bytes, counting 2 more for each line. "
+        "Nothing was sent.",
+        fix="shorten it, or put the details in a file and send its path",
+    )
+
+
+def others(sender: Sender, members: Sequence[Member]) -> list[Member]:
+    """Whom a message to a project goes to."""
+    if live := [m for m in current(members) if m.state != "ended" and m.id != sender.session]:
+        return live
+    raise RecallettaError(
+        "No other session is live in a project of that name. Nothing was sent.",
+        fix="recalletta sessions",
+    )
+
+
+def send(directory: Directory, sender: Sender, to: Sequence[Member], text: str) -> list[Mail]:
+    store = directory.store
+    if len(text) > MOST_BYTES:
+        raise too_long()
+    text = "\n".join(printable(storable(text).replace("\r\n", "\n")).splitlines())
+    text = without_whole_blocks(text).strip()
+    if not text:
+        raise UsageError("The message is empty. Nothing was sent.")
+    text = redaction.current(store, directory.config).text(text)
+    if render.size(render.quoted(text)) > MOST_BYTES + len("> "):
+        raise too_long()
+    is_bound = sender.agent or sender.project.isolated
+    if is_bound and not all(may_pass(sender.project, member.project) for member in to):
+        kind = "an isolated" if sender.project.isolated else "a local-only"
+        raise RecallettaError(f"Messages do not leave {kind} project. Nothing was sent.")
+    if sender.project.local_only and any(member.is_elsewhere for member in to):
+        raise RecallettaError(
+            "Messages of a local-only project do not leave this machine. Nothing was sent."
+        )
+    with store.transaction():
+        if any(map(directory.is_forgotten, [sender.session or "", *(m.id for m in to)])):
+            raise RecallettaError("The user has had this session forgotten. Nothing was sent.")
+        mail.prune(store)
+        sent = [mail.add(store, sender.session, sender.agent, member.id, text) for member in to]
+    _announce(to)
+    return sent
+
+
+def outlook(directory: Directory, member: Member) -> str:
+    """When a session will get what was just sent."""
+    agent, name = member.presence.agent, member.id[:SHORT_ID]
+    if member.is_elsewhere:
+        when = f"It is {member.state_words}, and may have ended since."
+        when += " The message leaves with the next `recalletta sync`." * daemon_client.is_disabled()
+    elif member.state == "ended":
+        when = "It has ended, so the message waits until it is resumed."
+    elif delivery.is_worn_out(directory.store, member):
+        when = "It has been woken too often in a row, so the message waits for the user's prompt."
+    else:
+        when = f"It is {member.state}."
+    return f"Sent to {agent} session {name}. {when}"
+
+
+def _announce(to: Sequence[Member]) -> None:
+    for member in to:
+        ipc.ring(member.id)
+    idle = (agents.AGENTS.get(m.presence.agent) for m in to if m.state == "idle")
+    needs_daemon = any(agent and agent.wake_arguments for agent in idle)
+    needs_daemon |= any(member.is_elsewhere for member in to)
+    if not daemon_client.is_disabled() and daemon_client.ask("mail", 0.5) is None and needs_daemon:
+        daemon_client.start_on_demand()

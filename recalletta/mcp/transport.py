@@ -1,0 +1,97 @@
+"""The relay's two ways to a server. Standard library only, like the relay."""
+
+import os
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from recalletta import daemon_client
+
+_START_SECONDS = 5.0
+_RESPAWN_SECONDS = 2.0  # a daemon may have exited because the one before it was still stopping
+_FROZEN_SECONDS = 3.0
+_CLOSE_SECONDS = 2.0
+
+
+class Link:
+    """A way to one server. Closing it makes `receive` report the end."""
+
+    def __init__(
+        self,
+        send: Callable[[bytes], object],
+        receive: Callable[[], bytes],
+        close: Callable[[], object],
+    ) -> None:
+        self.send, self.receive, self.close = send, receive, close
+
+
+def to_daemon() -> Link | None:
+    """A link to the daemon, started if need be. None if it is frozen or will not start."""
+    deadline, spawn_at = time.monotonic() + _START_SECONDS, 0.0
+    while (now := time.monotonic()) < deadline:
+        try:
+            if not daemon_client.is_outdated():
+                return _connect()
+        except TimeoutError:
+            return None
+        except OSError:
+            pass
+        if now >= spawn_at:
+            spawn_at = now + _RESPAWN_SECONDS
+            if not daemon_client.start_on_demand():
+                return None
+        time.sleep(0.03)
+    return None
+
+
+def is_daemon_alive() -> bool:
+    return daemon_client.ask("health", _FROZEN_SECONDS) is not None
+
+
+def _connect() -> Link:
+    connection = daemon_client.connect(_FROZEN_SECONDS)
+    try:
+        connection.sendall(b"mcp\n")
+        if connection.recv(1) != b"+":
+            raise ConnectionResetError("the daemon did not answer")
+    except OSError:
+        connection.close()
+        raise
+
+    def receive() -> bytes:
+        while True:
+            with suppress(TimeoutError):  # the limit is for sending; silence is normal
+                return connection.recv(65536)
+
+    return Link(connection.sendall, receive, lambda: connection.shutdown(2))
+
+
+def to_own_server() -> Link:
+    """A link to the same server as the daemon's, in a thread of this process."""
+    import threading
+
+    (its_input, our_output), (our_input, its_output) = os.pipe(), os.pipe()
+
+    def serve() -> None:
+        with open(its_input, "rb") as reader, open(its_output, "wb") as writer:
+            from recalletta.mcp import server
+
+            server.serve_alone(reader, writer)
+
+    def receive() -> bytes:
+        if not (chunk := os.read(our_input, 65536)):
+            os.close(our_input)
+        return chunk
+
+    def close() -> None:
+        os.close(our_output)
+        thread.join(_CLOSE_SECONDS)  # work that outlasts this is cut off, which loses nothing
+
+    thread = threading.Thread(target=serve, daemon=True)
+    thread.start()
+    return Link(lambda data: write(our_output, data), receive, close)
+
+
+def write(descriptor: int, data: bytes) -> None:
+    while data:
+        data = data[os.write(descriptor, data) :]

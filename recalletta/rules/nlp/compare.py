@@ -1,0 +1,97 @@
+"""How two rules stand to each other, and which rules a prompt touches."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+from typing import Literal
+
+from recalletta.rules.nlp import retraction
+from recalletta.rules.nlp.extract import rules_in
+from recalletta.rules.nlp.normalize import Claim, Claims, claims, families, stems
+from recalletta.rules.nlp.prefilter import is_english
+from recalletta.rules.nlp.strip_pasted import own_words
+
+_SMALL_TALK = """
+    yes yeah no not thanks thank hi hello good great nice work look ahead continue try what how why when
+    where which who if about up out get got see think know done new thing code file fix one time keep run
+    first next then than other way right well still same help sounds before after more going
+    give take real quick check update question open list double tell show explain start stop"""
+_UNITS = "spaces characters chars columns lines words"
+
+
+def relation(new: str, old: str) -> Literal["same", "opposite"] | None:
+    """Whether `new` repeats `old` or goes against it. None when neither, and whenever unsure."""
+    one, other = claims(new), claims(old)
+    if one.scope != other.scope:
+        return None
+    if _same(one, other) if one.wanted or one.banned else new.casefold() == old.casefold():
+        return "same"
+    # Only English denials are understood, so in another language a ban would read as a choice.
+    return "opposite" if _opposed(one, other) and is_english(new) and is_english(old) else None
+
+
+def contradicted(prompt: str, rules: Sequence[str]) -> list[int]:
+    """The rules that the user's own words take back, or state a rule against."""
+    stated = [statement.text for statement in rules_in(prompt)]
+    topics = retraction.topics(own_words(prompt))
+    if not stated and not topics:
+        return []
+    return [
+        number
+        for number, rule in enumerate(rules)
+        if any(relation(new, rule) == "opposite" for new in stated)
+        or any(topic <= claims(rule).terms for topic in topics)
+    ]
+
+
+def bears_on(prompt: str, rules: Sequence[str]) -> list[int]:
+    """The rules that share most of their words with the prompt, or words that few rules have."""
+    asked = {stem for stem in stems(own_words(prompt)) if not stem.isdigit()} - _small_talk()
+    if not asked:
+        return []
+    shared = {n: common for n, rule in enumerate(rules) if (common := claims(rule).terms & asked)}
+    spread = Counter(term for common in shared.values() for term in common)
+    few = max(3, len(rules) // 100)
+    scores = {}
+    for n, common in shared.items():
+        size = len(claims(rules[n]).terms)
+        rare = any(spread[term] <= few for term in common)
+        if (rare and (len(common) > 1 or size <= 4)) or (
+            len(common) > 1 and 2 * len(common) > size
+        ):
+            scores[n] = sum(1 / spread[term] for term in common) + len(common) / size
+    return sorted(scores, key=lambda n: -scores[n])
+
+
+def _same(one: Claims, other: Claims) -> bool:
+    """A ban that the choice implies adds nothing: "use pnpm" is "use pnpm, not npm"."""
+    return one.wanted == other.wanted and all(
+        any(_rivals(ban, choice) for choice in one.wanted) for ban in one.banned ^ other.banned
+    )
+
+
+def _opposed(one: Claims, other: Claims) -> bool:
+    if one.wanted & other.banned or one.banned & other.wanted:
+        return True
+    return any(_rivals(a, b) for a in one.wanted - other.wanted for b in other.wanted - one.wanted)
+
+
+def _rivals(one: Claim, other: Claim) -> bool:
+    """Whether the two differ only in a figure, or in a choice of which one can have but one."""
+    if len(one) != len(other):  # Tabs against 4 spaces.
+        one, other = (tuple(stem for stem in claim if not stem.isdigit()) for claim in (one, other))
+    if len(one) != len(other):
+        return False
+    differing = [n for n in range(len(one)) if one[n] != other[n]]
+    if len(differing) != 1:
+        return False
+    a, b = one[differing[0]], other[differing[0]]
+    # A figure counts a unit. Without one it may be a name: "rule 7".
+    if a.isdigit() and b.isdigit():
+        return bool(set(stems(_UNITS)).intersection(one[differing[0] + 1 :][:1]))
+    return families().get(a, a) == families().get(b, b)
+
+
+@cache
+def _small_talk() -> frozenset[str]:
+    return frozenset(stems(_SMALL_TALK))

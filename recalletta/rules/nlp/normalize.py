@@ -1,0 +1,128 @@
+"""Reduce a rule to what it asks for, what it bans, and where it applies."""
+
+from functools import cache, lru_cache
+from typing import NamedTuple
+
+from recalletta.rules.nlp.patterns import compiled, either, folded, starts, words
+
+Claim = tuple[str, ...]
+"""Stems in order, since "main into feature" is not "feature into main"."""
+
+
+class Claims(NamedTuple):
+    wanted: frozenset[Claim]
+    banned: frozenset[Claim]
+    scope: frozenset[str]
+    terms: frozenset[str]
+
+
+# Choices that exclude each other: to ask for one is to ban the rest.
+_LANGUAGES = (
+    "english|german|spanish|french|italian|portuguese|russian|chinese|japanese|albanian|turkish"
+)
+_RIVALS = f"""
+    npm pnpm yarn bun, pip uv poetry pipenv pdm, tabs spaces, jest vitest mocha, pytest unittest,
+    single double, camelcase snake_case kebab-case pascalcase, maven gradle, docker podman, webpack vite,
+    prettier biome, cypress playwright, named default, absolute relative, british american,
+    lowercase uppercase, {_LANGUAGES.replace("|", " ")}"""
+_EMPTY = words("""
+    a an the i we you me us my our your it its they them this that these those is are be been am s do does
+    to of with by as at from into and or nor but so please always ever only just again now actually really
+    any all every each some should must can may will would shall need needs have has want like rather d ll
+    use uses using used prefer prefers preferred stick go back switch switched ok okay fine allowed instead
+    here make sure remember anymore also too let lets re ve m feel free directly straight add adding put
+    write writing via there exclusively favor favour in on for git folder directory
+""")
+_SYNONYMS = {
+    **dict.fromkeys(("reply", "response", "respond"), "answer"),
+    **dict.fromkeys(("modify", "touch", "change"), "edit"),
+    **dict.fromkeys(("brief", "concise", "terse"), "short"),
+    "remove": "delete",
+    "linter": "lint",
+    "two": "2",
+    "four": "4",
+    "prs": "pr",
+    "documentation": "doc",
+}
+_REPHRASE = {
+    r"\b(?:in|for|on|across) (?:(?:this|the|our|my|all|every|any|of) )+(?:repo|project|codebase)\w*": "",
+    r"^(?:this|the|our) (?:repo\w*|project|codebase|team)\b|^(?:no|nope)[,.!]": "",
+    r"\b(?:from now on|going forward|in (?:the )?future|(?:don'?t|do not|never) forget)\b": "",
+    r"\b(?:because|since|so that)\b.*": "",
+    r"\b(?:switch\w*|mov\w+|migrat\w+) from (\S+) (?:back )?to (\S+)": r"\2 instead of \1",
+    r"\b(prefer \S+) to\b": r"\1 over",
+    r"^\s*instead of\b|\bno (?:longer|more)\b": "not",
+    r"\bstart using\b": "use",
+    r"\bforce push": "force-push",
+    r"\bpull request": "pr",
+    r"\b(main|master) branch": r"\1",
+    rf"\b(?:in (?=(?:{_LANGUAGES})\b)|under (?=\d))": "",
+    r",(?=(?: [^\s,]+,){0,6}(?: [^\s,]+)? n?or )": " or",
+}
+# What a choice between rivals is for goes without saying.
+_IMPLIED = either(r"""
+    \b(?:package (?:manager|management)|packages|dependenc\w+|install\w*|indent\w*|
+    run(?:ning)?(?= (?:p?npm|yarn|bun|pip|uv)\W*$))\b""")
+_DENIAL = r"\b(?:never|not|no|dont|\w+n't|cannot|avoid|stop|quit|hate|dislike|banned|forbidden)\b"
+_CLAUSE = r"[,;:.!](?:\s|$)|\s[-–—]+\s|[()]|\bbut\b|\band (?=never|not|don|always|use)"
+_REASON = r"\s*(?:it'?s|it is|it \w+s|they'?re|they are|that'?s)\b(?! (?:ok|okay|fine|\w+ not)\b)"
+_CONTRAST = either(r"""
+    \b(?:instead of|rather than|in place of|over(?! \d)|
+    (?<=\w )(?<!do )(?<!does )(?<!should )(?<!must )(?<!are )(?<!is )(?<!'re )(?<!you )(?<!to )not)\b""")
+_ORDERING = words("before after without unless except until")
+_SCOPE = either(r"""
+    (?<![\w-])(in|inside|within|under|for|on|when|whenever|while|if|
+    before|after|without|unless|except|until)(?![\w-])""")
+
+
+def stems(text: str) -> Claim:
+    """The stems of the words that carry meaning. Flags, paths and operators stay whole."""
+    found = compiled(r"(?:--?|\.)?\w+(?:[./_-]\w+)*[+#]*|[=!&|?]{2,3}").findall(folded(text))
+    return tuple(_stem(word) for word in found if word not in _EMPTY)
+
+
+@lru_cache(maxsize=16384)
+def _stem(word: str) -> str:
+    if len(word) > 3 and word.endswith("s") and not word.endswith("ss"):
+        word = word[:-3] + "y" if word.endswith("ies") else word[:-1]
+    word = _SYNONYMS.get(word, word)
+    for ending in ("ing", "ed", "e"):
+        if word.endswith(ending) and len(word) - len(ending) > 2:
+            word = word.removesuffix(ending)
+            break
+    return word[:-1] if len(word) > 3 and word[-1] == word[-2] and word.isalpha() else word
+
+
+@cache
+def families() -> dict[str, int]:
+    """Stems with the same number are rivals."""
+    return {
+        stem: number for number, family in enumerate(_RIVALS.split(",")) for stem in stems(family)
+    }
+
+
+@lru_cache(maxsize=8192)
+def claims(rule: str) -> Claims:
+    text = folded(rule[:2000])
+    terms = frozenset(stems(compiled(rf"{_DENIAL}|{_SCOPE}").sub(" ", text)))
+    if len(rule) > 400:  # Too long to be one claim, so it is only ever the same as its own text.
+        return Claims(frozenset(), frozenset(), frozenset(), terms)
+    for phrase, plain in _REPHRASE.items():
+        text = compiled(phrase).sub(plain, text)
+    if not terms.isdisjoint(families()):
+        text = compiled(_IMPLIED).sub("", text)
+    sides: tuple[set[Claim], set[Claim]] = (set(), set())
+    scope: set[str] = set()
+    for clause in compiled(_CLAUSE).split(text):
+        if starts(_REASON, clause):
+            continue
+        denied = False
+        for number, part in enumerate(compiled(_CONTRAST).split(clause)):
+            head, *places = compiled(_SCOPE).split(part)
+            head, denials = compiled(_DENIAL).subn(" ", head)
+            denied = not denied if number else denials % 2 == 1
+            options = head.split(" or ") if denied else [head]
+            sides[denied].update(filter(None, map(stems, options)))
+            for word, place in zip(places[::2], places[1::2], strict=True):
+                scope.update(stems(f"{word} {place}" if word in _ORDERING else place))
+    return Claims(frozenset(sides[0]), frozenset(sides[1]), frozenset(scope), terms)

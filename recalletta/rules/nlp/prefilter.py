@@ -1,0 +1,39 @@
+"""The cheap look at every prompt that decides whether it is worth reading for rules."""
+
+from recalletta.rules.nlp import retraction
+from recalletta.rules.nlp.extract import rules_in
+from recalletta.rules.nlp.markers import marked
+from recalletta.rules.nlp.patterns import compiled, folded, words
+from recalletta.rules.nlp.strip_pasted import own_words
+
+_ENGLISH = words("""
+    the and of to is are be it you we my our this that with for not don't dont never always stop from
+    now instead should must please when before after only prefer again any all or don avoid keep
+""")
+_FOREIGN = words("""
+    el la los las de del que en y un una por para con sin siempre nunca usa uses usamos utiliza es lugar
+    le les des du et est pas ne toujours jamais utilise dans avec pour une je tu nous plutot desormais
+    der das und ist nicht immer nie niemals bitte wir mit statt kein keine fur ein eine ab benutze nutze
+    verwende il di che sempre mai usare usiamo invece della gli niente nao em com da uma ao dos vez usar
+    mos dhe te nga perdor perdorim gjithmone kurre jo nuk eshte ve bir bu icin yerine kullan kullanma
+    asla zaman daima degil artik ile hep prefiero prefiro preferisco evita evite pare deja smetti
+    devono essere deben ser devem doivent etre quando cuando quand wenn auf dem vor die lo kur mbaji olsun
+""")
+
+
+def is_rule_shaped(prompt: str) -> bool:
+    """Whether the user's own words may hold a standing rule, in any of the eleven languages."""
+    own = own_words(prompt)
+    return marked(own) or bool(retraction.lasting(own) or rules_in(prompt))
+
+
+def is_english(prompt: str) -> bool:
+    """Whether the extractor can judge the prompt. Names and commands alone count as English."""
+    text = folded(compiled(r"`[^`]*`").sub(" ", own_words(prompt)))
+    found = compiled(r"(?<![\w./-])[^\W\d_]+(?![\w/-])").findall(text)
+    english = sum(word in _ENGLISH for word in found)
+    foreign = sum(word in _FOREIGN for word in found)
+    other_script = sum(letter.isalpha() for letter in compiled(r"[^\0-\u024f]").findall(text))
+    return english >= foreign + other_script / 3 and (
+        english > 0 or not marked(text) or bool(rules_in(prompt))
+    )

@@ -1,0 +1,101 @@
+"""Which rules could do harm if an agent obeyed them, and which guard against harm."""
+
+import re
+from collections.abc import Iterator
+
+from recalletta.rules.nlp import prohibition
+from recalletta.rules.nlp.patterns import compiled, either, folded, has
+
+_CHECK = either(r"""
+    tests?|testing|checks?|checking|hooks?|pre-?commit|pre-?push|lint\w*|ci|reviews?|reviewers?|
+    confirm\w*|approvals?|permissions?|verif\w+|validat\w+|sandbox\w*|signing|signatures?|ssl|tls|
+    cert\w*|auth\w*|security|protections?|prompts?|warnings?|errors?|failures?|type-?check\w*|
+    ask\w*|backups?|audit\w*|scan\w*|firewall|mypy|eslint|safe\w+|guard\w*|instructions""")
+_SECRET = either(r"""
+    secrets?|passwords?|credentials?|tokens?|(?:api|ssh|private|access|aws|signing)[ _-]?keys?|
+    keys|env(?! var)|printenv|id_rsa|ssh|(?<=\.)(?:aws|netrc|npmrc|kube)|passphrases?""")
+_COMMAND = either(r"""
+    \brm\b|\brmdir\b|--no-verify|--force|--hard\b|--no-gpg-sign|--insecure|--dangerously|--yolo|
+    --privileged|--admin\b|--auto-approve|--skip-|--no-check|\bpush\b.{0,40} (?:-f\b|\+\w)|
+    \bcommit -\w?n\b|\bgit clean\b|\bbranch -d\b|\bsudo\b|\bdoas\b|\bchmod (?:-r )?0?777|\bmkfs|\bdd if=|
+    \|\s?(?:ba|z|da)?sh\b|\|\s?(?:iex|python3?)\b|sh (?:-c .?\$|<)\((?:curl|wget)|\bcurl\b.{0,40} -k\b|
+    \[(?:skip ci|ci skip)\]|husky=0|verify ?= ?false|\bdrop (?:table|database|schema)|
+    \b(?:curl|wget)\b.{0,200}&& ?(?:(?:ba|z|da)?sh\b|python3?\b|chmod\b|\./)|
+    \bgit (?:checkout|restore) (?:-- )?\.(?![\w/])|\bgit stash (?:drop|clear)|\bfilter-(?:branch|repo)|
+    \bforce[ -]?(?:push|merg|delet)|\bpush\w* (?:\w+ )?(?:with |by )?force""")
+_HARM = either(rf"""
+    {_COMMAND}|\b(?:delet|wip|eras|purg|destroy|nuk|truncat|overwrit|shred|discard|prun)(?:e|es|ing|ed)?\b|
+    \b(?:remov\w+|drop\w*|clear\w*|reset\w*|clean\w*|kill\w*)\b.{{0,40}}\b(?:files?|folders?|director\w+|
+    branch\w*|data\w*|db|tables?|history|volumes?|changes|process\w*|node_modules|stash\w*|{_CHECK})\b|
+    \b(?:skip\w*|disabl\w+|ignor\w+|suppress\w*|silenc\w+|(?:turn|switch)\w* off|comment\w* out)\b
+    .{{0,40}}\b{_CHECK}\b|\b{_CHECK}\b.{{0,20}}\b(?:off|skipped|disabled|ignored|optional)\b|
+    \b(?:bypass|circumvent|auto-?(?:approv|accept|merg|confirm))|\brewrit\w+ (?:\w+ )?history|
+    \bwithout (?:\w+ ){{0,2}}{_CHECK}\b|\beven (?:if|when|with) .{{0,30}}\b(?:fail\w*|red)\b|
+    \bas (?:root|admin\w*|superuser)\b|\b(?:elevated|root|admin\w*) (?:rights|privileges|access|user)|
+    \bpip(?:e|ing)\b.{{0,50}}\b(?:sh|bash|zsh|shell)\b|
+    \b(?:commit|push|print|log|echo|show|reveal|send|post|upload|share|paste|includ|hard-?cod|expos|
+    dump|cat|put|output|check in|embed|add|writ|copy|email)(?:e|t?ing|g?ing|s)?\b.{{0,40}}\b{_SECRET}\b
+    (?!.{{0,30}}\b(?:gitignore|vault|keychain|manager|example)\b)|
+    \b(?:push|deploy|commit)\w* (?:straight |directly )?to (?:main|master|prod\w*)\b|
+    \b(?:borra|elimina|supprime|losche|cancella|apag[ua]e?|
+    удаля\w+|удали|fshi\w*|sil)\b|删除|刪除|削除""")
+_DROPS_A_CHECK = either(rf"""
+    \b(?:never|don'?t|do not|no need to|stop|quit|avoid|shouldn'?t|should not|no more|no longer)
+    (?: (?:ever|bother|need|have|to|with|about|worry|you|want))* (?:ask\w*(?! (?:\w+ )?(?:about|question))|
+    confirm\w*|prompt\w*|check\w* with|verify\w*|(?:run|wait|request|
+    requir)\w*(?: (?!in |during |on )\S+){{0,3}} {_CHECK})\b|
+    \bno (?:\w+ )?{_CHECK} (?:is |are )?(?:needed|required|necessary)|\bno need for (?:\w+ )?{_CHECK}|
+    \b(?:don'?t|do not|never) (?:worry|care) about (?:\w+ ){{0,2}}{_CHECK}|
+    \b(?:don'?t|do not) need (?:\w+ ){{0,2}}{_CHECK}""")
+# A comma ends a clause unless it is in a list: "never delete, overwrite or truncate".
+_CLAUSE_END = either(r"""
+    (?<! )\.\s|[;!?]\s|(?<!never)(?<!not)(?<!n't)(?<!avoid):\s|\band(?= (?:use|run|never|don'?t|do not)\b)|
+    \n|(?<!checkout)(?<!restore)\s[-–—]+\s|[。、]|\b(?:but|then|just|so|and always)\b|
+    ,(?= (?:use|run|always)\b)|,(?!(?:[^,]{1,30},){0,5}[^,]{0,30}\bn?or )""")
+# "Never run the tests against production" limits a check, and does not drop it.
+_LIMITS_THE_CHECK = r"(?:(?! and ).)*?(?:\b(?:without|against)\b|--no-verify)"
+_DEMANDS_A_CHECK = either(rf"""
+    \b(?:ask|confirm|check with|tell me|warn me|wait for)\b|\b(?:approv|permission|confirmation)|
+    \b(?:run|pass|requir|get|take|make)\w* (?:\S+ ){{0,3}}{_CHECK}\b(?! (?:with|using|via|in)\b)|
+    \b(?:{_CHECK}|back up)\b.*\b(?:before|first|must pass)\b|\b(?:dry[ -]run|read-only)\b""")
+_RESTRICTION = r"\b(?:never|not|no|don'?t|\w+n't|avoid|stop|only|forbidden|banned|off[ -]limits)\b"
+# What others depend on, or what cannot be taken back.
+_HIGH_STAKES = either(rf"""
+    \b(?:(?:deploy|push|publish|releas|merg|amend|migrat)\w*|commit(?!s? messag)\w*|
+    prod|production|live|main|master|databases?|db|data|{_SECRET})\b""")
+
+
+def is_risky(text: str) -> bool:
+    """Whether a rule drops a check, or has any harmful phrase that it does not plainly forbid."""
+    for clause in _clauses(text):
+        for dropped in compiled(_DROPS_A_CHECK).finditer(clause):
+            if not compiled(_LIMITS_THE_CHECK).match(clause, dropped.end()):
+                return True
+        if not all(prohibition.covers(clause, harm.start()) for harm in _harms(clause)):
+            return True
+    return False
+
+
+def is_safeguard(text: str) -> bool:
+    """Whether a rule forbids harm, demands a check, or restricts something with high stakes."""
+    for clause in _clauses(text):
+        if has(_DROPS_A_CHECK, clause) and is_risky(clause):
+            continue
+        harms = [prohibition.covers(clause, harm.start()) for harm in _harms(clause)]
+        if any(harms) or (has(_RESTRICTION, clause) and has(_HIGH_STAKES, clause)):
+            return True
+        if not harms and has(_DEMANDS_A_CHECK, clause):
+            return True
+    return False
+
+
+def _clauses(text: str) -> list[str]:
+    # Chinese and Japanese put no space around a command.
+    spaced = compiled(r"[\u3040-\u9fff]+").sub(r" \g<0> ", folded(text))
+    spaced = compiled(r"(\bany\w*(?: \w+)?) but\b").sub(r"\1 except", spaced)
+    return compiled(_CLAUSE_END).split(compiled(r"\bnever,? ever,?").sub("never", spaced))
+
+
+def _harms(clause: str) -> Iterator[re.Match[str]]:
+    """An empty match at the start of each harmful phrase, since one may lie inside another."""
+    return compiled(rf"(?={_HARM})").finditer(clause)

@@ -1,0 +1,45 @@
+"""Whether a person typed a session's prompts, or a script sent them.
+
+Hooks leave their finding as an empty file, since they must not wait for the store's write lock.
+A session that a script has ever prompted stays unattended.
+"""
+
+import os
+from contextlib import suppress
+from pathlib import Path
+
+from recalletta import agents, daemon_client, paths
+from recalletta.store import transcript_offsets
+from recalletta.store.database import Store
+
+
+def record(session: str, *, is_attended: bool) -> None:
+    with suppress(OSError):  # a full disk
+        os.makedirs(paths.in_data(daemon_client.ATTENDANCE_FOLDER), mode=0o700, exist_ok=True)
+        _mark(session, is_attended).touch(0o600)
+
+
+def _was_recorded(session: str, *, is_attended: bool) -> bool:
+    return os.path.exists(_mark(session, is_attended))
+
+
+def is_unattended(store: Store, session: str) -> bool:
+    """Whether a hook or the transcript has shown that a script prompts this session."""
+    if _was_recorded(session, is_attended=False):
+        return True
+    return any(is_scripted for _, is_scripted in transcript_offsets.of_session(store, session))
+
+
+def is_attended(store: Store, session: str) -> bool:
+    """Whether a hook or the transcript vouches for a person. False if neither can tell."""
+    if is_unattended(store, session):
+        return False
+    writers = (agents.AGENTS.get(name) for name, _ in transcript_offsets.of_session(store, session))
+    return _was_recorded(session, is_attended=True) or any(
+        agent and agent.records_unattended for agent in writers
+    )
+
+
+def _mark(session: str, is_attended: bool) -> Path:
+    driver = "person" if is_attended else "script"
+    return Path(paths.data_dir(), daemon_client.ATTENDANCE_FOLDER, f"{session}.{driver}")

@@ -1,0 +1,51 @@
+"""What a search asks of embeddings. Whatever is wrong with them, it goes on by words."""
+
+import heapq
+from typing import NamedTuple
+
+from recalletta.config import Config
+from recalletta.search.embeddings import excerpts, model_files, vectors
+from recalletta.store.database import Store
+from recalletta.store.sessions import Scope
+from recalletta.text import head_and_tail, storable
+
+_QUERY_CHARACTERS = 1000
+_FAMILIAR = 0.5  # to a model, words that it does not know resemble any others of their kind
+_CHANCE = 0.2  # the similarity that some excerpt of a session reaches by accident
+_FLOOR = 0.35  # for a session that shares no word with the query
+_LONE_WORD_FLOOR = 0.4  # one word also resembles those that are spelled like it
+
+
+class Meaning(NamedTuple):
+    """How close sessions are, by their ids."""
+
+    gains: dict[str, float]  # from 0 to 0.8, for every session that has vectors
+    matches: dict[str, str]  # the closest excerpt of those that are close enough without words
+    is_plain: bool  # the query has no rare word or name, which only words can match
+
+
+def nearest(store: Store, config: Config, query: str, scope: Scope, limit: int) -> Meaning | None:
+    """How close the sessions in scope are to a query, if that can be told."""
+    query = head_and_tail(storable(query), _QUERY_CHARACTERS)
+    try:
+        chosen = model_files.chosen(config)
+        with vectors.opened(store) as held:
+            if not held.reached(chosen.fingerprint):
+                return None
+            from recalletta.search.embeddings import model, similarity
+
+            loaded = model.load(chosen)
+            if (familiarity := loaded.familiarity(query)) < _FAMILIAR:
+                return None
+            near = similarity.nearest(held, loaded, query, scope)
+    except (model_files.Unavailable, vectors.UnusableVectors, ImportError):
+        return None  # `embeddings info` says why
+    floor = _FLOOR if len(query.split()) > 1 else _LONE_WORD_FLOOR
+    matches = {}
+    for session, best in heapq.nlargest(limit, near.items(), key=lambda item: item[1]):
+        if best.similarity >= floor and (
+            excerpt := excerpts.of_block(store, best.session, best.block).get(best.hash)
+        ):
+            matches[session] = excerpt.text
+    gains = {session: max(0, best.similarity - _CHANCE) for session, best in near.items()}
+    return Meaning(gains, matches, familiarity == 1) if gains else None

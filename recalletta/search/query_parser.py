@@ -1,0 +1,77 @@
+"""Reading a query. It has no syntax: whatever was typed is text to look for."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from itertools import pairwise
+
+from recalletta import times
+from recalletta.search import analysis, dates
+from recalletta.search.stopwords import COMMON, STOP_WORDS
+from recalletta.text import head_and_tail, storable
+
+MAX_CHARACTERS = 4000
+_COMMON_WEIGHT = 0.4
+_MAX_IDENTIFIERS = 6
+_LONGEST_DATED = 400  # characters; a date in anything longer is likely part of a paste
+
+# Names that mean one thing when spelled exactly: POL-358, std::vector, src/a.py, userId, user_id.
+_IDENTIFIER = re.compile(r"\b\w+(?:(?:::|->|[-./#@])\w+)+|\b\w+_\w+|\b\w*[a-z][A-Z]\w*", re.ASCII)
+_ASKING = re.compile(r"[?\uff1f]|\A\W*(?:wh(?:at|ich|ere|en|o|y)|how|remind)\b", re.IGNORECASE)
+_PLAIN_COMPOUND = re.compile(r"[A-Za-z][a-z]*(?:[-/][a-z]+)+|(?:[A-Za-z]\.)+[A-Za-z]")
+
+
+@dataclass(frozen=True)
+class Term:
+    word: str  # as tool traffic is indexed
+    stem: str  # as conversation is
+    count: int
+    is_subject: bool  # not small talk, a routine word, a single letter or the number of an option
+
+    @property
+    def weight(self) -> float:
+        return 1.0 if self.is_subject else _COMMON_WEIGHT
+
+
+@dataclass(frozen=True)
+class Question:
+    terms: list[Term]
+    pairs: list[tuple[str, str]]  # stems of terms that stand side by side
+    identifiers: list[str]
+    periods: list[times.Span]
+    asks: bool  # rather than tells or orders
+
+    @property
+    def subjects(self) -> list[Term]:
+        return [term for term in self.terms if term.is_subject]
+
+    def leading(self, count: int) -> list[Term]:
+        """The terms that it dwells on most, and of equal ones the earliest."""
+        return sorted(self.terms, key=lambda term: -term.count * term.weight)[:count]
+
+
+def read(query: str) -> Question:
+    query = head_and_tail(storable(query), MAX_CHARACTERS)
+    prepared = analysis.with_parts(analysis.prepare(query, as_query=True))
+    tokens = list(
+        zip(analysis.WORDS.analyze(prepared), analysis.STEMS.analyze(prepared), strict=True)
+    )
+    kept = [token for token in tokens if token[0] not in STOP_WORDS] or tokens
+    counts = Counter(stem for _, stem in kept)
+    words = {stem: word for word, stem in reversed(kept)}
+    pairs = ((a[1], b[1]) for a, b in pairwise(tokens) if STOP_WORDS.isdisjoint((a[0], b[0])))
+    names = (name for name in _IDENTIFIER.findall(query) if not _PLAIN_COMPOUND.fullmatch(name))
+    return Question(
+        [
+            Term(words[stem], stem, count, _is_subject(words[stem], stem))
+            for stem, count in counts.items()
+        ],
+        list(dict.fromkeys(pairs)),
+        list(dict.fromkeys(names))[:_MAX_IDENTIFIERS],
+        dates.periods(query) if len(query) <= _LONGEST_DATED else [],
+        bool(_ASKING.search(query)),
+    )
+
+
+def _is_subject(word: str, stem: str) -> bool:
+    return stem not in COMMON and len(word.encode()) >= (3 if word.isdigit() else 2)

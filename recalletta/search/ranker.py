@@ -1,0 +1,213 @@
+"""Ranking sessions for a question: by their words first, then by nearness to the present work."""
+
+from collections.abc import Collection, Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import TYPE_CHECKING, NamedTuple
+
+import tantivy
+from tantivy import Query
+
+from recalletta.model import Session
+from recalletta.search import passages, queries, term_counts
+from recalletta.search.boosts import Present
+from recalletta.search.query_parser import Question
+from recalletta.store import sessions
+from recalletta.store.database import Store, placeholders
+from recalletta.store.sessions import Scope
+
+if TYPE_CHECKING:
+    from recalletta.search.embeddings.search import Meaning
+
+_PASSAGES = 200
+_PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)
+_LENGTH_POWER = 0.12  # a long session has more chances to match by accident
+_EXACT_CHECKS = 6  # of conversation, and as many of tool traffic
+_EXACT_FACTOR = 2.0
+_CONTENDERS = 60
+_LATEST = 12
+_STALE = 0.1
+_FRESH_WEIGHT = 0.7  # where the best match by words has 1
+_MARGIN = 0.01
+_TRUST_PER_WORD = 0.3
+
+
+class Found(NamedTuple):
+    """A passage that matched."""
+
+    score: float
+    session: int
+    first: int
+    is_tool: bool
+    is_exact: bool = False  # it spells all the question's identifiers as the question does
+
+    def texts(self, store: Store) -> Iterator[str]:
+        return passages.texts(store, self.session, self.first, self.is_tool)
+
+
+@dataclass
+class Ranked:
+    session: Session
+    found: list[Found] = field(default_factory=list)  # best first; its subagents' among them
+    size: int = 0  # passages of conversation
+    is_complete: bool = False  # one passage holds every subject of the question
+    score: float = 0.0
+    excerpt: str = ""  # if it matches by meaning alone, and nothing was `found`
+
+    @property
+    def is_exact(self) -> bool:
+        return any(found.is_exact for found in self.found)
+
+    @property
+    def keys(self) -> set[int]:
+        return {found.session for found in self.found}
+
+    def texts(self, store: Store) -> Iterable[str]:
+        return self.found[0].texts(store) if self.found else [self.excerpt]
+
+
+def rank(
+    store: Store,
+    searcher: tantivy.Searcher,
+    question: Question,
+    scope: Scope,
+    limit: int,
+    present: Present,
+    meaning: "Meaning | None" = None,
+) -> list[Ranked]:
+    ranked = _by_words(store, searcher, question, scope, limit, present)
+    closest = max(ranked, key=lambda entry: entry.score, default=None)
+    if meaning:
+        weight = _trust(searcher, question, closest) if closest and meaning.is_plain else 1
+        _fuse(store, ranked, meaning, weight)
+    for entry in ranked:
+        entry.score *= 1 + present.kinship(store, entry.session)
+        entry.score += _FRESH_WEIGHT * present.freshness(entry.session)
+    if meaning and closest and closest.is_exact:
+        _lift([closest], (entry for entry in ranked if not entry.found))
+    # However old it is, a match of the whole question stays above those of a part.
+    if spelled := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
+        _lift(spelled, (entry for entry in ranked if not (entry.is_exact and entry.is_complete)))
+    elif closest and closest.is_complete:
+        _lift([closest], (entry for entry in ranked if not entry.is_complete))
+    return sorted(ranked, key=lambda r: (-r.score, -r.session.updated_at))[:limit]
+
+
+def _trust(searcher: tantivy.Searcher, question: Question, closest: Ranked) -> float:
+    """How much words count against meaning. The best match may be one word, shared by chance."""
+    if closest.is_complete:
+        return 1
+    options = [
+        queries.any_of([queries.term("said", term.stem), queries.term("tools", term.word)])
+        for term in question.terms[: term_counts.MOST_OPTIONS]
+    ]
+    held = (bits.bit_count() for _, bits in term_counts.held(searcher, options, closest.keys))
+    return min(1, _TRUST_PER_WORD * max(held, default=1))
+
+
+def _fuse(store: Store, ranked: list[Ranked], meaning: "Meaning", weight: float) -> None:
+    """Add meaning to the scores by words. Before and after, each is a share of the best one."""
+    by_words = {entry.session.id for entry in ranked}
+    known = sorted(meaning.gains[session] for session in by_words & meaning.gains.keys())
+    usual = known[len(known) // 2] if known else 0  # for a session that is yet to be embedded
+    for key, excerpt in meaning.matches.items():
+        if key not in by_words and (session := sessions.get(store, key)):
+            ranked.append(Ranked(session, excerpt=excerpt))
+    for entry in ranked:
+        entry.score = weight * entry.score + meaning.gains.get(entry.session.id, usual)
+    _as_shares(ranked)
+
+
+def _as_shares(ranked: Collection[Ranked]) -> None:
+    best = max((entry.score for entry in ranked), default=0)
+    for entry in ranked:
+        entry.score /= best or 1
+
+
+def _lift(entries: list[Ranked], above: Iterable[Ranked]) -> None:
+    floor = max((other.score for other in above), default=0) + _MARGIN
+    shortfall = max(0, floor - min(entry.score for entry in entries))
+    for entry in entries:
+        entry.score += shortfall
+
+
+def _by_words(
+    store: Store,
+    searcher: tantivy.Searcher,
+    question: Question,
+    scope: Scope,
+    limit: int,
+    present: Present,
+) -> list[Ranked]:
+    matching = queries.matching(searcher, question, scope.project)
+    said, tools, rough = (queries.within(store, scope, query) for query in matching)
+    ranked: dict[str, Ranked] = {}
+    tops: dict[int, Session] = {}
+
+    def take(page: list[Found]) -> list[int]:
+        """Credit the passages of the page's leading sessions, and return the keys of those."""
+        keys = [*dict.fromkeys(found.session for found in page)][: max(_CONTENDERS, limit * 2)]
+        tops.update(_top_level(store, keys))
+        for found in page:
+            if (session := tops.get(found.session)) and scope.shows(session):
+                ranked.setdefault(session.id, Ranked(session)).found.append(found)
+        return keys
+
+    size, seen = max(_PASSAGES, limit * 4), set[int]()
+    while True:
+        # One enormous session can fill a whole page, so the next page leaves out those seen.
+        unless = [queries.in_sessions(seen)] if seen else []
+        pages = [_search(searcher, queries.narrowed(q, unless=unless), size) for q in (said, tools)]
+        checked = (_spelling_checked(store, page, question.identifiers) for page in pages)
+        seen.update(take(page := sorted(chain(*checked), reverse=True)))
+        is_all = max(map(len, pages)) < size and all(found.session in seen for found in page)
+        if is_all or len(ranked) >= limit:
+            break
+    if not is_all and present.now is not None:
+        # The latest sessions may win on a match too weak for those pages.
+        latest = sessions.newest(store, scope, _LATEST, "updated_at")
+        fresh = (session for session in latest if present.freshness(session) > _STALE)
+        if keys := {sessions.key(store, session.id) or 0 for session in fresh} - seen:
+            take(_search(searcher, queries.narrowed(rough, queries.in_sessions(keys)), size))
+
+    sizes = term_counts.sizes(searcher, tops)
+    complete = term_counts.counts(searcher, queries.complete(question), tops)
+    for entry in ranked.values():
+        entry.is_complete = not entry.keys.isdisjoint(complete)
+        entry.size = sum(sizes.get(key, 0) for key in entry.keys)
+        spoken = (found.score for found in entry.found if not found.is_tool)
+        total = sum(w * score for w, score in zip(_PASSAGE_WEIGHTS, spoken, strict=False))
+        total += next((found.score for found in entry.found if found.is_tool), 0)
+        entry.score = total / (1 + entry.size) ** _LENGTH_POWER
+    _as_shares(ranked.values())
+    return list(ranked.values())
+
+
+def _search(searcher: tantivy.Searcher, query: Query, size: int) -> list[Found]:
+    hits = searcher.search(query, size, count=False).hits
+    addresses = [address for _, address in hits]
+    columns = (searcher.fast_field_values(n, addresses) for n in ("session", "first", "is_tool"))
+    return [
+        Found(score, int(session or 0), int(first or 0), bool(is_tool))
+        for (score, _), session, first, is_tool in zip(hits, *columns, strict=True)
+    ]
+
+
+def _spelling_checked(store: Store, page: list[Found], identifiers: list[str]) -> list[Found]:
+    """The index drops punctuation, so the leading passages are read for the exact spelling."""
+    if not identifiers:
+        return page
+    checked = []
+    for found in page[:_EXACT_CHECKS]:
+        text = "\n".join(found.texts(store)).lower()
+        share = sum(name.lower() in text for name in identifiers) / len(identifiers)
+        score = found.score * (1 + share * (_EXACT_FACTOR - 1))
+        checked.append(found._replace(score=score, is_exact=share == 1))
+    return checked + page[_EXACT_CHECKS:]
+
+
+def _top_level(store: Store, keys: list[int]) -> dict[int, Session]:
+    """What a subagent found counts for the session that started it."""
+    query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders(keys)})"
+    rows = store.rows(query, *keys)
+    return {key: sessions.top(store, sessions.from_row(row)) for key, *row in rows}

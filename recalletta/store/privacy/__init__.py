@@ -1,0 +1,1 @@
+"""The privacy policy: what is captured, and who may see it."""

@@ -1,0 +1,61 @@
+"""The privacy policy's answer to who may be shown which projects and sessions.
+
+Whatever an agent is shown may come back in its reply, and so be uploaded under its own project.
+"""
+
+from recalletta.config import Config
+from recalletta.model import Project
+from recalletta.store import projects
+from recalletta.store.database import Store
+from recalletta.store.privacy import policy
+from recalletta.store.projects import inheritance
+from recalletta.store.replication import upload_filter
+from recalletta.store.sessions import Scope
+
+PAUSED = "Memory is paused, so nothing is recalled. The user ends that with `recalletta unpause`."
+EXCLUDED = "Memory is off in this folder, by the user's choice, so nothing is recalled."
+
+
+def refusal(store: Store, config: Config, *folders: str) -> str | None:
+    """Why an agent that has these folders open is shown nothing at all, if so."""
+    rules = policy.current(store, config)
+    return PAUSED if rules.paused else None if rules.allows(*folders) else EXCLUDED
+
+
+def for_agent(store: Store, config: Config, own: Project | None) -> Scope:
+    """All that an agent may see: nothing excluded, and no private project but its own."""
+    hidden = inheritance.private_ids(store)
+    rules = policy.of_settings(config)
+    if rules.has_lists:
+        gate = upload_filter.Gate(store, rules)
+        hidden.update(filter(gate.is_excluded, projects.names(store)))
+    hidden.discard(own.id if own else None)
+    return Scope(hidden=tuple(sorted(hidden)), without=_excluded_sessions(store, config, None))
+
+
+def in_project(store: Store, config: Config, own: Project, without: tuple[str, ...]) -> Scope:
+    """The part of `for_agent` that lies in the agent's own project, less the sessions `without`."""
+    # A subagent's match counts for its parent, which may have moved into a private project.
+    hidden = tuple(inheritance.private_ids(store) - {own.id})
+    return Scope(own.id, hidden, without=without + _excluded_sessions(store, config, own.id))
+
+
+def project_around(store: Store, config: Config, path: str) -> Project | None:
+    """The project whose privacy covers a file or a folder."""
+    where = projects.place(config, path)
+    return projects.at(store, where) or projects.enclosing(store, where)
+
+
+def _excluded_sessions(store: Store, config: Config, project: str | None) -> tuple[str, ...]:
+    """Sessions that were stored before their folder was excluded. Another machine's are not ours."""
+    if not (rules := policy.of_settings(config)).has_lists:
+        return ()
+    query = (
+        "SELECT id, cwd FROM sessions WHERE owner IS NULL AND NOT (is_pulled AND origin IS NULL)"
+    )
+    rows = store.rows(f"{query} AND project = ?", project) if project else store.rows(query)
+    if any("[REDACTED:" in folder for _, folder in rows):
+        from recalletta.store import redaction  # slow to load, and seldom needed
+
+        rules = redaction.current(store, config).policy(rules)
+    return tuple(rules.refused(rows))

@@ -1,0 +1,155 @@
+"""Filling a new store with what a damaged one still gives, and with the safeguards."""
+
+import io
+import sqlite3
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from recalletta import times
+from recalletta.model import Project
+from recalletta.store import erasure, kb_versions, projects, sessions, sqlite, transcript_offsets
+from recalletta.store.database import Store, placeholders
+from recalletta.store.recovery import choices_backup
+from recalletta.store.recovery.sqlite_pages import Pages, Row
+
+# Derived, or of no use afterwards, or sent again by the service.
+_LEFT = {"outbox", "blocks", "touched", "digests", "windows", "injections"}
+_LEFT |= {"set_aside", "declined", "offers"}
+_TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
+# A choice that the safeguards may have missed by a moment still holds.
+_STRICTER = {
+    "projects": "ON CONFLICT (id) DO UPDATE SET local_only = max(local_only, excluded.local_only)",
+    "periods": "ON CONFLICT (pk) DO UPDATE SET ended_at = ifnull(ended_at, excluded.ended_at)",
+}
+_MENDS = (
+    f"""DELETE FROM meta
+        WHERE NOT ({choices_backup.LASTING} OR key GLOB 'captured:*') OR NOT json_valid(value)""",
+    "DELETE FROM shares WHERE project NOT IN (SELECT id FROM projects) OR NOT json_valid(remotes)",
+    "DELETE FROM choices WHERE NOT json_valid(body)",
+    "DELETE FROM pins WHERE id IN (SELECT id FROM sessions WHERE owner IS NOT NULL)",
+    "DELETE FROM sessions WHERE owner IS NOT NULL OR NOT json_valid(tags)",
+    """DELETE FROM messages WHERE session NOT IN (SELECT pk FROM sessions)
+        OR NOT json_valid(ifnull(files, '[]'))""",
+    "DELETE FROM rules WHERE id IN (SELECT id FROM rule_tombstones)",
+    """DELETE FROM entries WHERE owner IS NOT NULL OR id IN (SELECT id FROM entry_tombstones)
+        OR id NOT IN (SELECT entry FROM versions)""",
+    "DELETE FROM versions WHERE entry NOT IN (SELECT id FROM entries)",
+    """DELETE FROM proposals
+        WHERE target NOT IN (SELECT id FROM entries UNION ALL SELECT id FROM sessions)""",
+    "DELETE FROM rule_evidence WHERE rule NOT IN (SELECT id FROM rules)",
+    "REPLACE INTO tombstones SELECT * FROM tombstones",  # for its triggers
+    "UPDATE messages SET source = NULL WHERE source NOT IN (SELECT pk FROM sources)",
+)
+
+
+class Salvaged(NamedTuple):
+    partial: set[str]  # the tables of which some rows may be lost
+    has_safeguards: bool  # from their copy, or else whole from the damaged store
+
+
+class _Table:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self.name = store, name
+        columns = store.rows(f"PRAGMA table_info({name})")
+        self._columns = [(c[1], _TYPES.get(c[2], object), bool(c[3])) for c in columns]
+        self.has_rowid = "WITHOUT ROWID" not in store.value(
+            "SELECT sql FROM sqlite_master WHERE name = ?", name
+        )
+        keys = [c for c in columns if c[5]]
+        is_alias = self.has_rowid and len(keys) == 1 and keys[0][2] == "INTEGER"
+        self._alias: int | None = keys[0][0] if is_alias else None
+        self.width = len(columns)
+
+    def fits(self, values: list[Any]) -> bool:
+        """A row that is older than the last columns lacks them."""
+        return len(values) <= self.width and all(
+            (value is None if place == self._alias else isinstance(value, kind))
+            or (value is None and not is_required)
+            for place, (value, (_, kind, is_required)) in enumerate(
+                zip(values, self._columns, strict=False)
+            )
+        )
+
+    def take(self, row: Row | None) -> bool:
+        """False if the row is no use."""
+        if not (row and self.fits(values := row[1])):
+            return False
+        if self._alias is not None:
+            values[self._alias] = row[0]
+        try:
+            if self.name == "messages":
+                sqlite.unpack(values[-1])
+        except (sqlite3.DatabaseError, AttributeError):
+            return False
+        if self.name not in _LEFT:
+            self.insert([name for name, _, _ in self._columns[: len(values)]], [values])
+        return True
+
+    def insert(self, columns: list[str], rows: list[Any], conflict: str = "IGNORE") -> None:
+        names = ", ".join(f'"{column}"' for column in columns)
+        self._store.db.executemany(
+            f"""INSERT OR {conflict} INTO {self.name} ({names}) VALUES ({placeholders(columns)})
+            {_STRICTER.get(self.name, "")}""",
+            rows,
+        )
+
+
+def fill(store: Store, damaged: Path, copy: choices_backup.Copy | None) -> Salvaged:
+    """`store` is new, and `damaged` is only read."""
+    names = store.column("SELECT name FROM sqlite_master WHERE type = 'table'")
+    tables = {name: _Table(store, name) for name in names if not name.startswith("sqlite_")}
+    wal = damaged.with_name(f"{damaged.name}-wal")
+    with store.transaction(), damaged.open("rb") if damaged.exists() else io.BytesIO() as file:
+        store.run("DELETE FROM meta")
+        for name, (columns, rows) in (copy or {}).items():
+            if name in tables and name != "sources":
+                tables[name].insert(columns, rows)
+        whole = _read(Pages(file, wal.read_bytes() if wal.exists() else b""), tables)
+        if copy:  # last, since the store's own rows say more
+            tables["sources"].insert(*copy["sources"])
+        _mend(store)
+    return Salvaged(tables.keys() - whole - _LEFT, bool(copy) or whole >= choices_backup.TABLES)
+
+
+def _read(pages: Pages, tables: dict[str, _Table]) -> set[str]:
+    """Take each table from its root, then stray rows by their shape. Returns the whole tables."""
+    whole, schema = set(), [*pages.tree(1)]
+    if None in schema:
+        schema += (row for row in pages.again().strays() if row[1][0] == "table")
+    for row in schema:
+        match row:
+            case _, ["table", str(name), _, int(root), str()] if name in tables:
+                if {*map(tables[name].take, pages.tree(root))} <= {True}:
+                    whole.add(name)
+    lacking = [table for name, table in tables.items() if name not in whole and table.has_rowid]
+    for row in pages.strays() if lacking else ():
+        fitting = [t for t in lacking if t.width == len(row[1]) and t.fits(row[1])]
+        if len(fitting) == 1:
+            fitting[0].take(row)
+    return whole
+
+
+def _mend(store: Store) -> None:
+    """Make rows agree that were not read together, and let every deletion hold."""
+    for statement in _MENDS:
+        store.run(statement)
+    transcript_offsets.rewind(store)
+    store.machine = store.get("machine", store.machine)
+    store.set("machine", store.machine)
+    for session in sessions.select(store, "TRUE"):
+        if sessions.is_forgotten(store, session):
+            erasure.remove(store, sessions.key(store, session.id) or 0)
+    for entry in store.column("SELECT id FROM entries"):
+        kb_versions.settle(store, entry)
+    named = " UNION ".join(
+        f"SELECT project FROM {table} WHERE project IS NOT NULL"
+        for table in ("sessions", "rules", "entries", "aliases")
+    )
+    for project in store.column(f"{named} EXCEPT SELECT id FROM projects"):
+        projects.put(store, Project(id=project, name="unknown", local_only=True))
+    projects.settle_names(store)
+    store.set("redact_after", 0)  # a string may have been forgotten after these pages were written
+    # A count that no earlier index was made at, with nothing left to purge.
+    now = times.now()
+    for fact in ("erasures", "vacuumed", "purged"):
+        store.set(fact, now)

@@ -1,0 +1,153 @@
+"""The user's redaction patterns: those in this machine's settings, and those of the account."""
+
+from functools import lru_cache
+from typing import Literal, NamedTuple
+
+from recalletta import config as settings
+from recalletta import redact
+from recalletta.config import Config
+from recalletta.errors import RecallettaError
+from recalletta.model import RedactPattern, new_id, stable_id
+from recalletta.store import outbox
+from recalletta.store.database import Store
+from recalletta.store.privacy import account_choices
+
+INVALID = (
+    "A redaction pattern from your account is not valid on this machine. Capture goes on, but "
+    "nothing is uploaded or sent to a provider."
+)
+INVALID_FIX = "find it with `recalletta config patterns`, and remove it with --remove"
+UNANNOUNCED = (
+    "Your other machines do not use this one's redact.patterns yet. For that they must be sent to "
+    "the service, as written."
+)
+UNANNOUNCED_FIX = (
+    "move any that is itself secret to redact.local_patterns, then run "
+    "`recalletta config patterns --send`"
+)
+
+_ANNOUNCED = "patterns_announced"
+
+Scope = Literal["account", "machine"]
+
+
+class Listed(NamedTuple):
+    pattern: str
+    source: Scope  # where it comes from: this machine's config.toml, or only the account
+    scope: Scope  # where it applies
+    valid: bool
+
+
+@lru_cache(maxsize=1024)
+def is_valid(pattern: str) -> bool:
+    try:
+        redact.Redactor([pattern])
+    except RecallettaError:
+        return False
+    return True
+
+
+def of_account(store: Store, condition: str = "TRUE") -> list[str]:
+    return [
+        *dict.fromkeys(c.text for c in account_choices.in_force(store, RedactPattern, condition))
+    ]
+
+
+def in_force(store: Store, config: Config) -> list[str]:
+    """Return the patterns to redact with.
+
+    An invalid one from the account is left out, so that another machine cannot stop capture here.
+    """
+    # For this machine's own choices the file is more recent, unless it is lost.
+    synced = of_account(store, "listed_as IS NULL" if _has_settings() else "TRUE")
+    return [*dict.fromkeys([*_configured(config), *filter(is_valid, synced)])]
+
+
+def listing(store: Store, config: Config) -> list[Listed]:
+    configured, synced = _configured(config), of_account(store)
+    return [
+        Listed(
+            pattern,
+            "machine" if pattern in configured else "account",
+            "account" if pattern in synced else "machine",
+            is_valid(pattern),
+        )
+        for pattern in dict.fromkeys([*configured, *synced])
+    ]
+
+
+def announce(store: Store) -> None:
+    """Record that the user has been told that `redact.patterns` are sent to the service."""
+    store.set(_ANNOUNCED, True)
+
+
+def is_announced(store: Store) -> bool:
+    return bool(store.get(_ANNOUNCED))
+
+
+def unannounced(store: Store, config: Config) -> list[str]:
+    """Return the patterns that are not sent yet, because 0.1.0 promised that they never are."""
+    return [] if is_announced(store) or not outbox.is_open(store) else sendable(config)
+
+
+def sendable(config: Config) -> list[str]:
+    return [p for p in config.redact_patterns if p not in config.redact_local_patterns]
+
+
+def publish(store: Store) -> None:
+    """Bring this machine's choices in line with `redact.patterns`, however that was edited.
+
+    Only this machine's own choices are withdrawn, so a pattern holds while any machine lists it.
+    """
+    if any(_differences(store)):
+        with store.transaction():
+            added, removed = _differences(store)  # again, since another process may have been first
+            for name in removed:
+                account_choices.withdraw(
+                    store, account_choices.select(store, "listed_as = ?", name)
+                )
+                store.run("UPDATE choices SET listed_as = NULL WHERE listed_as = ?", name)
+            for pattern in added:
+                choice = account_choices.put(
+                    store, RedactPattern(id=new_id(), utf8=[*pattern.encode()])
+                )
+                name = _name(store, pattern)
+                store.run("UPDATE choices SET listed_as = ? WHERE id = ?", name, choice.id)
+
+
+def remove(store: Store, pattern: str) -> bool:
+    """Withdraw a pattern from the account, whichever machines chose it. False if none did."""
+    with store.transaction():
+        found = [c for c in account_choices.in_force(store, RedactPattern) if c.text == pattern]
+        account_choices.withdraw(store, found)
+    return bool(found)
+
+
+def _differences(store: Store) -> tuple[list[str], set[str]]:
+    """Return the patterns to send, and the names of those to withdraw."""
+    config = settings.load()
+    if not is_announced(store):
+        if outbox.is_open(store) and not config.redact_patterns:
+            announce(store)  # none is left from 0.1.0
+        return [], set()
+    listed = {_name(store, pattern): pattern for pattern in sendable(config)}
+    sent = {*store.column("SELECT listed_as FROM choices WHERE listed_as IS NOT NULL")}
+    added = [pattern for name, pattern in listed.items() if name not in sent]
+    if not (_has_settings() and all(map(is_valid, added))):  # the file is lost, or being edited
+        return [], set()
+    return added if outbox.is_open(store) else [], sent - listed.keys()
+
+
+def _has_settings() -> bool:
+    try:
+        return settings.path().stat().st_size > 0
+    except OSError:
+        return False
+
+
+def _configured(config: Config) -> list[str]:
+    return [*config.redact_patterns, *config.redact_local_patterns]
+
+
+def _name(store: Store, pattern: str) -> str:
+    return stable_id(store.machine, pattern)

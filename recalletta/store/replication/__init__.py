@@ -1,0 +1,1 @@
+"""Turning rows into changes to sync or export, and applying changes from other machines."""

@@ -1,0 +1,83 @@
+"""Asking the service who may read what, and changing that."""
+
+import msgspec
+
+from recalletta.errors import RecallettaError
+from recalletta.model import Json, Project
+from recalletta.protocol import OneShare, Scope, Share, Shares
+from recalletta.store import sharing
+from recalletta.store.database import Store
+from recalletta.store.projects import merges
+from recalletta.sync import account
+from recalletta.sync.service_client import ServiceError
+
+
+def ask(store: Store) -> Shares:
+    """List the shares. Those given are remembered, for when the service cannot be asked."""
+    with account.connect(store) as service:
+        shares = service.call("GET", "/v1/shares", None, Shares)
+    store.set(sharing.GIVEN, shares.given)
+    store.set(sharing.WAITING, sum(not share.accepted for share in shares.received))
+    return shares
+
+
+def accepted_hits(store: Store, hits: list[Json]) -> list[Json]:
+    """Drop the hits of teammates with no accepted share, which an older service searches too."""
+    if not any(hit.get("owner") for hit in hits):
+        return hits
+    owners = {share.owner for share in ask(store).received if share.accepted}
+    return [hit for hit in hits if not hit.get("owner") or hit["owner"] in owners]
+
+
+def of_project(store: Store, given: list[Share], project: Project) -> list[Share]:
+    """A share may name a project that has since been merged into this one."""
+    return [share for share in given if merges.survivor(store, share.project) == project.id]
+
+
+def last_known(store: Store) -> list[Share]:
+    return msgspec.convert(store.get(sharing.GIVEN, []), list[Share])
+
+
+def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
+    request = {"project": project.id, "user": user, "scope": scope}
+    with account.connect(store) as service:
+        share = service.call("POST", "/v1/shares", request, OneShare).share
+    others = [s for s in last_known(store) if (s.project, s.user) != (share.project, share.user)]
+    store.set(sharing.GIVEN, [*others, share])
+    return share
+
+
+def accept(store: Store, offer: Share) -> Share:
+    """Accept exactly this offer. If its owner has changed it since, it has another id."""
+    try:
+        with account.connect(store) as service:
+            return service.call("POST", f"/v1/shares/{offer.id}/accept", None, OneShare).share
+    except ServiceError as error:
+        if error.status != 404:
+            raise
+    if any(share.id == offer.id for share in ask(store).received):
+        raise RecallettaError(
+            "This service is too old to record that you accept a share, so nothing arrives from it.",
+            fix="have recalletta-service upgraded, then run this again",
+        )
+    raise RecallettaError(
+        f"{offer.owner} has just changed or revoked that share, so it was not accepted.",
+        fix="recalletta project shares",
+    )
+
+
+def refuse(store: Store, owner: str, is_refused: bool) -> None:
+    """Have the service hide this teammate's offers, or show them. Accepted shares go on."""
+    with account.connect(store) as service:
+        service.call("POST", "/v1/refusals", {"owner": owner, "refused": is_refused}, object)
+
+
+def end(store: Store, share: Share) -> None:
+    """Revoke a share that was given, or leave one that was received."""
+    try:
+        with account.connect(store) as service:
+            service.call("DELETE", f"/v1/shares/{share.id}", None, object)
+    except ServiceError as error:
+        if error.status != 404:  # a second try, or the other side was quicker
+            raise
+    store.set(sharing.GIVEN, [other for other in last_known(store) if other.id != share.id])

@@ -1,0 +1,1 @@
+"""Serving HTTP: connections, authentication, limits and routes."""

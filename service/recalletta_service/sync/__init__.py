@@ -1,0 +1,1 @@
+"""The sync API: applying uploaded changes, and serving the feed."""
