@@ -1,6 +1,7 @@
 """Rule rows, the evidence for them, and which of them override which."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -23,6 +24,8 @@ TASK = "task"  # of one that contradicts a rule, but was perhaps meant for one t
 APPLIES = "(project IS NULL OR project = ?)"
 LIVE = f"status IN {LIVING}"
 EVIDENCED = "id IN (SELECT rule FROM rule_evidence)"
+_VOUCHED = f"(source IN {ASKED_FOR} OR {EVIDENCED})"
+_BACKED = f"(status = 'active' OR status = 'candidate' AND {EVIDENCED})"
 
 
 class Rule(Struct):
@@ -58,6 +61,110 @@ def select(store: Store, condition: str = "TRUE", *values: object) -> list[Rule]
     """The latest stated come first."""
     query = f"SELECT {_COLUMNS} FROM rules WHERE {condition} ORDER BY stated_at DESC, pk DESC"
     return [Rule(*row) for row in store.run(query, *values)]
+
+
+def list_all(store: Store) -> list[Rule]:
+    """Return every rule, whatever its status or project, the latest stated first."""
+    return select(store)
+
+
+def list_live(store: Store) -> list[Rule]:
+    """Return the active rules and the candidates of every project."""
+    return select(store, LIVE)
+
+
+def list_live_of_project(store: Store, project: str) -> list[Rule]:
+    """Return a project's own active rules and candidates, without those for all projects."""
+    return select(store, f"project = ? AND {LIVE}", project)
+
+
+def list_active(store: Store) -> list[Rule]:
+    """Return the active rules of every project."""
+    return select(store, "status = 'active'")
+
+
+def list_applicable(store: Store, project: str | None) -> list[Rule]:
+    """Return the rules of any status that are for this project or for all projects."""
+    return select(store, APPLIES, project)
+
+
+def list_active_in(store: Store, project: str | None) -> list[Rule]:
+    """Return the active rules for this project or for all projects, overridden ones included."""
+    return select(store, f"status = 'active' AND {APPLIES}", project)
+
+
+def list_vouched_candidates_in(store: Store, project: str | None) -> list[Rule]:
+    """Return the candidates that apply in a project and that the user typed or made by command."""
+    return select(store, f"status = 'candidate' AND {_VOUCHED} AND {APPLIES}", project)
+
+
+def list_decided_or_vouched(store: Store) -> list[Rule]:
+    """Return every rule except the candidates that only an agent, a model or a script claims."""
+    return select(store, f"status != 'candidate' OR {_VOUCHED}")
+
+
+def list_with_evidence(store: Store) -> list[Rule]:
+    """Return the rules that have at least one quote from the user."""
+    return select(store, EVIDENCED)
+
+
+def list_superseded_by(store: Store, rule_id: str) -> list[Rule]:
+    """Return the rules that the rule with this id has superseded."""
+    return select(store, "superseded_by = ?", rule_id)
+
+
+def list_candidates_stated_before(store: Store, before: int) -> list[Rule]:
+    """Return the candidates that were last stated before a time."""
+    return select(store, "status = 'candidate' AND stated_at < ?", before)
+
+
+def list_new_project_candidates(store: Store, since: int) -> list[Rule]:
+    """Return the single-project candidates created after a time, except those from a file."""
+    new = "status = 'candidate' AND project IS NOT NULL AND created_at > ? AND file IS NULL"
+    return select(store, new, since)
+
+
+def list_backed_in_scope_of(store: Store, rule: Rule) -> list[Rule]:
+    """Return the other rules that apply somewhere `rule` does, and are active or have evidence."""
+    condition = f"{_BACKED} AND (? IS NULL OR {APPLIES}) AND id != ?"
+    return select(store, condition, rule.project, rule.project, rule.id)
+
+
+def get_if_backed(store: Store, rule_id: str) -> Rule | None:
+    """Return the rule if it is active or a candidate with evidence, and otherwise None."""
+    return next(iter(select(store, f"id = ? AND {_BACKED}", rule_id)), None)
+
+
+def has_active(store: Store) -> bool:
+    """Return whether any rule is active, in any project."""
+    return bool(store.value("SELECT 1 FROM rules WHERE status = 'active'"))
+
+
+def has_scanned(store: Store, project: str) -> bool:
+    """Return whether a project has a rule that `scan` found in its files."""
+    return bool(store.value("SELECT 1 FROM rules WHERE source = 'scan' AND project = ?", project))
+
+
+def has_other_live(store: Store, project: str, rule_id: str) -> bool:
+    """Return whether a project has an active rule or a candidate besides the given rule."""
+    query = f"SELECT 1 FROM rules WHERE project = ? AND id != ? AND {LIVE}"
+    return bool(store.value(query, project, rule_id))
+
+
+def count_own_active(store: Store, project: str) -> int:
+    """Return how many of a project's active rules did not come from a teammate."""
+    query = "SELECT count(*) FROM rules WHERE project = ? AND status = 'active' AND author IS NULL"
+    return int(store.value(query, project))
+
+
+def get_latest_stated_at(store: Store) -> int:
+    """Return the latest time at which any rule was stated, or 0 if there are no rules."""
+    return int(store.value("SELECT max(stated_at) FROM rules") or 0)
+
+
+def get_fingerprint(store: Store) -> list[float]:
+    """Return two numbers that change whenever a rule is added, saved or removed."""
+    return list(store.rows("SELECT count(*), total(revision) FROM rules")[0])
 
 
 def get(store: Store, rule: str) -> Rule | None:
@@ -139,6 +246,13 @@ def evidence(store: Store, rule: str) -> list[Evidence]:
     return [Evidence(*row) for row in store.run(query, rule)]
 
 
+def list_session_quotes(store: Store, session: str) -> list[tuple[str, str, Status]]:
+    """Return each quote from a session that is evidence, with its rule's id and status."""
+    query = """SELECT quote, id, status FROM rule_evidence JOIN rules ON id = rule
+        WHERE rule_evidence.session = ?"""
+    return store.rows(query, session)
+
+
 def add_evidence(store: Store, rule: str, said: Evidence) -> None:
     """The same words count once in a session, at the latest time that they were said."""
     same = "rule = ? AND session = ? AND quote = ?"
@@ -175,3 +289,33 @@ def withheld(store: Store, project: str | None) -> dict[str, str]:
     """Each rule that is overridden in a project, and the rule that overrides it."""
     query = "SELECT loser, winner FROM rule_overrides CROSS JOIN rules ON id = winner"
     return dict(store.rows(f"{query} WHERE {LIVE} AND {APPLIES}", project))
+
+
+def list_overriding_ids(store: Store) -> list[str]:
+    """Return the ids of the rules that override another rule."""
+    return store.column("SELECT winner FROM rule_overrides")
+
+
+def list_unreconciled_ids(store: Store) -> list[str]:
+    """Return the ids of the pulled or moved rules that still have to be checked for conflicts."""
+    return store.column("SELECT rule FROM unsettled")
+
+
+def mark_reconciled(store: Store, rule_id: str) -> None:
+    """Record that a pulled or moved rule has been checked for conflicts."""
+    store.run("DELETE FROM unsettled WHERE rule = ?", rule_id)
+
+
+@contextmanager
+def protect_active(store: Store) -> Iterator[None]:
+    """Roll back everything that the block did if it changed the active rules or their text.
+
+    No model may do that, so a model's answer is applied inside this. Call it in a transaction.
+    """
+    query = "SELECT id, text FROM rules WHERE status = 'active' ORDER BY pk"
+    active = store.rows(query)
+    store.run("SAVEPOINT guarded")
+    yield
+    if store.rows(query) != active:
+        store.run("ROLLBACK TO guarded")
+    store.run("RELEASE guarded")

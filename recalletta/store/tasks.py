@@ -56,6 +56,58 @@ def waiting(store: Store, condition: str = "TRUE", *values: object) -> list[Task
     return sorted(pending, key=lambda task: (KINDS.index(task.kind), task.attempts))
 
 
+def exists(store: Store, task_id: str) -> bool:
+    """Return whether a task with this id is stored, finished or not."""
+    return bool(select(store, "id = ?", task_id))
+
+
+def list_all(store: Store) -> list[Task]:
+    """Return every task, finished or not, oldest first."""
+    return select(store)
+
+
+def list_open(store: Store) -> list[Task]:
+    """Return the pending and the claimed tasks, oldest first."""
+    return select(store, OPEN)
+
+
+def list_finished(store: Store) -> list[Task]:
+    """Return the done and the expired tasks, oldest first."""
+    return select(store, f"NOT {OPEN}")
+
+
+def list_attempted_by_prefix(store: Store, prefix: str) -> list[Task]:
+    """Return the tasks whose id starts with `prefix` and that have been claimed at least once."""
+    return select(store, "id BETWEEN ?1 AND ?1 || '~' AND attempts", prefix)
+
+
+def list_pending(store: Store) -> list[Task]:
+    """Return the tasks that anyone may claim, the most pressing first."""
+    return waiting(store)
+
+
+def list_pending_extractions(store: Store, project: str | None = None) -> list[Task]:
+    """Return the pending tasks that extract rules from a prompt, of one project or of all."""
+    if project is None:
+        return waiting(store, "kind = ?", EXTRACT)
+    return waiting(store, "project = ? AND kind = ?", project, EXTRACT)
+
+
+def list_due(store: Store, now: int, *, all_kinds: bool) -> list[Task]:
+    """Return the pending tasks whose retry time has come: all kinds, or only extractions."""
+    return waiting(store, "due_at <= ? AND (? OR kind = ?)", now, all_kinds, EXTRACT)
+
+
+def list_pending_created_before(store: Store, before: int) -> list[Task]:
+    """Return the pending tasks that were queued before a time."""
+    return waiting(store, "created_at < ?", before)
+
+
+def get_if_pending(store: Store, task_id: str) -> Task | None:
+    """Return the task as it is stored now, or None if it is claimed, finished or gone."""
+    return next(iter(waiting(store, "id = ?", task_id)), None)
+
+
 def add(store: Store, task: Task) -> None:
     """Queue a task, unless it has been before. Whoever adds it as private makes it so."""
     row = astuple(task)
@@ -95,3 +147,8 @@ def finish(store: Store, task: Task, actor: str | None, state: State = "done") -
         *(state, actor, times.now(), task.id),
     )
     return bool(finished.rowcount)
+
+
+def delete_finished_before(store: Store, before: int) -> None:
+    """Delete the tasks that were finished before a time."""
+    store.run(f"DELETE FROM tasks WHERE NOT {OPEN} AND due_at < ?", before)

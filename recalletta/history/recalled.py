@@ -1,0 +1,41 @@
+"""A recalled session, and the labels with which a past session is shown."""
+
+from dataclasses import dataclass
+
+from recalletta import times
+from recalletta.model import SHORT_ID, Session
+from recalletta.store.injections import Item
+from recalletta.text import one_line
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """A past session that was chosen to be shown to an agent, and why."""
+
+    session: Session
+    reason: str  # why it was chosen, for the verbose style
+    match: str = ""  # the snippet that matched the query
+    project: str | None = None  # named only when it may differ from the current project
+    note: str = ""  # a warning that its work was changed or reverted; see `freshness`
+
+    @property
+    def item(self) -> Item:
+        """Return the session as an item of the injection log."""
+        return Item("session", self.session.id, self.reason)
+
+
+def format_owner(owner: str | None) -> str:
+    """Return a label that marks text as a teammate's, or "" for the user's own."""
+    return f"teammate {owner}'s, not the user's" if owner else ""
+
+
+def format_label(session: Session, at: int, *extra: str | None) -> str:
+    """Return one line with a session's short id, owner and agent, the day `at`, and any extras."""
+    known = (one_line(fact, 60) for fact in (session.agent, times.day(at), *extra) if fact)
+    return " · ".join(filter(None, (session.id[:SHORT_ID], format_owner(session.owner), *known)))
+
+
+def format_names(names: list[str], limit: int) -> str:
+    """Join the first `limit` names with commas, and say how many more there are."""
+    more = f" and {len(names) - limit:,} more" if len(names) > limit else ""
+    return ", ".join(one_line(name, 80) for name in names[:limit]) + more
