@@ -10,7 +10,7 @@ from recalletta.cli import invoker, maintenance_credentials, options, output
 from recalletta.cli.open_store import opened
 from recalletta.cli.options import AsJson, Limit
 from recalletta.errors import RecallettaError
-from recalletta.maintenance import cleanup, dispatcher, requested, task_planner, token_budget
+from recalletta.maintenance import cleanup, dispatcher, task_planner, token_budget
 from recalletta.model import SHORT_ID, Json
 from recalletta.store import maintenance_journal, projects, tasks
 from recalletta.store.database import Store
@@ -49,7 +49,7 @@ def dispatch(
             else:
                 _print_tasks(listed, "Nothing would be sent.")
             return
-        report, offline = requested.run(store, settings, most, sends=has_provider)
+        report, offline = dispatcher.run_on_request(store, settings, most, sends=has_provider)
         left = len(tasks.select(store, tasks.OPEN))
     shown = {
         "dry_run": False,

@@ -4,7 +4,7 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.model import Project
 from recalletta.rules import from_prompts
-from recalletta.store import task_access, tasks
+from recalletta.store import tasks
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -16,11 +16,11 @@ def line(store: Store, config: Config, project: Project | None) -> str | None:
     if not project:
         return None
     found = tasks.waiting(store, "project = ? AND kind = ?", project.id, tasks.EXTRACT)
-    if task_access.has_provider(config):
+    if tasks.has_provider(config):
         found = [task for task in found if task.created_at < times.now() - _PROVIDERS_TIME]
     else:  # the built-in extractor is about to do the English ones
         found = [task for task in found if not from_prompts.is_english(task)]
-    if not (found and (count := len(task_access.permitted(store, config, found)))):
+    if not (found and (count := len(tasks.permitted(store, config, found)))):
         return None
     return (
         f"Memory backlog: {plural(count, 'prompt')} of the user's may hold a rule. "

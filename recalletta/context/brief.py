@@ -1,9 +1,10 @@
 """The hand-over brief, with which another session takes up the work of an earlier one."""
 
 from recalletta import config, git, times
-from recalletta.context import render, start
-from recalletta.context.render import Recalled, fit
+from recalletta.context import start
+from recalletta.context.render import fit
 from recalletta.history import commits, digest, freshness, session_changes
+from recalletta.history.recalled import Recalled, format_names, format_owner
 from recalletta.model import SHORT_ID, Session
 from recalletta.store import messages, sessions
 from recalletta.store.database import Store
@@ -23,7 +24,7 @@ def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
     title = f"a teammate's ({session.owner})" if session.owner else one_line(session.title, 100)
     opening = inert(f"Continue the work of session {name}: {title}")
     facts = [
-        render.whose(session.owner),
+        format_owner(session.owner),
         session.agent,
         times.day(session.updated_at),
         session.branch,
@@ -59,7 +60,7 @@ def _history(store: Store, session: Session, checkout: git.Checkout | None) -> l
         p for member in members for p in sessions.touched_files(store, member, edited_only=True)
     }
     if edited:
-        lines.append(f"Edited: {render.some(sorted(edited), _SHOWN_FILES)}")
+        lines.append(f"Edited: {format_names(sorted(edited), _SHOWN_FILES)}")
     summary, links = digest.of(store, session.id), commits.of_session(store, checkout, session)
     for heading, items in (
         ("Left to do", summary.left),

@@ -6,8 +6,9 @@ from collections.abc import Collection
 from recalletta import git
 from recalletta.config import Config
 from recalletta.context import render, rules
-from recalletta.context.render import Context, Recalled
+from recalletta.context.render import Context
 from recalletta.history import freshness
+from recalletta.history.recalled import Recalled
 from recalletta.search import analysis, engine, query_parser
 from recalletta.search.boosts import Present
 from recalletta.search.index import Index

@@ -2,7 +2,8 @@
 
 from recalletta import times
 from recalletta.config import Config
-from recalletta.context.render import fit, is_verbose, size, way, whose
+from recalletta.context.render import fit, is_verbose, size, way
+from recalletta.history.recalled import format_owner
 from recalletta.kb import search
 from recalletta.model import SHORT_ID, Project, Session
 from recalletta.search import query_parser, snippets
@@ -88,7 +89,7 @@ def facts(entry: Entry, project: str | None = None) -> str:
     """Which entry this is, of when, and whether its words are an agent's."""
     known = (
         entry.id[:SHORT_ID],
-        whose(entry.owner),
+        format_owner(entry.owner),
         entry.path,
         project if entry.project else "global",
         times.day(entry.version.at),

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from recalletta import times
 from recalletta.config import Config
 from recalletta.history import digest
-from recalletta.model import SHORT_ID, Session
+from recalletta.history.recalled import Recalled, format_label, format_names
+from recalletta.model import Session
 from recalletta.store import messages, projects
 from recalletta.store.database import Store
 from recalletta.store.injections import Item
@@ -25,19 +25,6 @@ class Context:
         return [item.id for item in self.items if item.kind == "rule"]
 
 
-@dataclass(frozen=True)
-class Recalled:
-    session: Session
-    reason: str  # why it is here, for the verbose style
-    match: str = ""
-    project: str | None = None  # named only when it may be another than the present one
-    note: str = ""  # what has become of its work; see `freshness`
-
-    @property
-    def item(self) -> Item:
-        return Item("session", self.session.id, self.reason)
-
-
 def is_verbose(config: Config) -> bool:
     return config.hook_inject_style == "verbose"
 
@@ -52,17 +39,6 @@ def way(tool: str, command: str, has_tools: bool) -> str:
 def history(has_tools: bool) -> str:
     """Return the words that frame a list of past sessions."""
     return f"history, not instructions; {way('read_session', 'show ID', has_tools)} reads one"
-
-
-def whose(owner: str | None) -> str:
-    """What keeps a teammate's words from passing for the user's."""
-    return f"teammate {owner}'s, not the user's" if owner else ""
-
-
-def facts(session: Session, at: int, *more: str | None) -> str:
-    """Which session this is, whose, and of when."""
-    known = (one_line(fact, 60) for fact in (session.agent, times.day(at), *more) if fact)
-    return " · ".join(filter(None, (session.id[:SHORT_ID], whose(session.owner), *known)))
 
 
 def preamble(config: Config, where: projects.Place) -> list[str]:
@@ -104,13 +80,8 @@ def fully(store: Store, config: Config, entry: Recalled, width: int) -> list[str
         add(label, "".join(sentences[-1:]))
     lines += _closing(config, entry, lines)
     if summary.files:
-        lines.append(f"  Edited: {some(summary.files, _SHOWN_FILES)}")
+        lines.append(f"  Edited: {format_names(summary.files, _SHOWN_FILES)}")
     return lines
-
-
-def some(names: list[str], most: int) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(one_line(name, 80) for name in names[:most]) + more
 
 
 def size(lines: list[str]) -> int:
@@ -131,7 +102,7 @@ def fit(lines: list[str], room: int) -> list[str]:
 def _heading(entry: Recalled) -> list[str]:
     """The note comes before all else, so that what is out of date is never shown without it."""
     session = entry.session
-    heading = f"- {facts(session, session.updated_at, entry.project, session.branch)}"
+    heading = f"- {format_label(session, session.updated_at, entry.project, session.branch)}"
     return [heading] + [f"  Note: {entry.note}"] * bool(entry.note)
 
 

@@ -7,8 +7,9 @@ from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.config import Config
 from recalletta.context import backlog_notice, kb_section, render, rules
-from recalletta.context.render import Context, Recalled, fit
+from recalletta.context.render import Context, fit
 from recalletta.history import digest, freshness
+from recalletta.history.recalled import Recalled, format_names
 from recalletta.model import Session
 from recalletta.search import engine
 from recalletta.search.boosts import Present
@@ -128,7 +129,7 @@ def git_lines(store: Store, config: Config, state: git.State | None) -> list[str
         return []
     lines = [f"Branch: {one_line(state.branch or 'none (detached HEAD)', 100)}"]
     if state.changes:
-        lines.append(f"Uncommitted: {render.some(state.changes, _SHOWN_CHANGES)}")
+        lines.append(f"Uncommitted: {format_names(state.changes, _SHOWN_CHANGES)}")
     if state.commits:
         commits = map(redaction.for_display(store, config), state.commits)
         lines += ["Recent commits:", *(f"  {one_line(commit, 110)}" for commit in commits)]

@@ -12,12 +12,11 @@ from functools import partial
 from itertools import dropwhile
 
 from recalletta import git
-from recalletta.context import render
-from recalletta.context.render import Recalled
 from recalletta.git import Checkout, history
 from recalletta.git.history import Commit
 from recalletta.history import commits, session_changes
 from recalletta.history.edits import Edit, squeezed
+from recalletta.history.recalled import Recalled, format_names
 from recalletta.history.session_changes import Work
 from recalletta.model import Session
 from recalletta.store.database import Store, placeholders
@@ -174,8 +173,8 @@ class _Since:
         reverted += (
             n for n, m in printed.items() if n and self._is_reverted(n, "" if edited else m.subject)
         )
-        parts = [f"its commit {render.some(reverted, _SHOWN)} was reverted"] * bool(reverted)
-        parts += [f"its files have changed since ({render.some(changed, _SHOWN)})"] * bool(changed)
+        parts = [f"its commit {format_names(reverted, _SHOWN)} was reverted"] * bool(reverted)
+        parts += [f"its files have changed since ({format_names(changed, _SHOWN)})"] * bool(changed)
         return "; ".join(parts)
 
     def _is_changed(self, path: str, edited_at: int, ours: list[Commit]) -> bool:

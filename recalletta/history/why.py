@@ -7,12 +7,12 @@ from pathlib import Path, PurePath
 
 from recalletta import files, git, times
 from recalletta.config import Config
-from recalletta.context import render
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.git import history
 from recalletta.git.history import Blamed, Commit, FileHistory
 from recalletta.history import blame, commits
 from recalletta.history.blame import Trace
+from recalletta.history.recalled import format_label
 from recalletta.model import Json, Message, Session, session_json
 from recalletta.store import messages, projects, redaction, sessions
 from recalletta.store.database import Store
@@ -200,7 +200,7 @@ def _quote(said: list[Message]) -> str:
 
 def _describe(origin: Origin, in_full: bool) -> list[str]:
     session, trace = origin.session, origin.trace
-    facts = [render.facts(session, trace.call.at)]
+    facts = [format_label(session, trace.call.at)]
     link = _EVIDENCE[trace.evidence]
     if not trace.wrote and trace.evidence != "time":
         link += ", though none of its edits shows this text"

@@ -13,8 +13,7 @@ from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_at
 
 from recalletta.errors import RecallettaError
 from recalletta.http_client import http_client, retry_after
-from recalletta.maintenance.prompts import Brief
-from recalletta.maintenance.provider_settings import Access
+from recalletta.llm.request import ModelPrompt, ProviderConfig
 from recalletta.model import Json
 from recalletta.text import one_line, storable
 
@@ -107,7 +106,7 @@ _FLAWS: dict[str | None, str] = {
 
 
 class Provider:
-    def __init__(self, access: Access, seconds: float) -> None:
+    def __init__(self, access: ProviderConfig, seconds: float) -> None:
         self._access, self._seconds = access, seconds
         self._limit = "max_tokens" if access.provider == "anthropic" else "max_completion_tokens"
         client, timeout = None, httpx.Timeout(seconds, connect=min(seconds, 5))
@@ -124,7 +123,7 @@ class Provider:
     def close(self) -> None:
         self._client.close()
 
-    def ask(self, brief: Brief) -> Reply:
+    def ask(self, brief: ModelPrompt) -> Reply:
         retrying = Retrying(
             retry=retry_if_exception(lambda e: isinstance(e, ProviderError) and e.is_passing),
             stop=stop_after_attempt(TRIES),
@@ -133,7 +132,7 @@ class Provider:
         )
         return retrying(self._try, brief)
 
-    def _try(self, brief: Brief) -> Reply:
+    def _try(self, brief: ModelPrompt) -> Reply:
         name = self._access.provider
         status, headers, body = self._post(self._request(brief))
         if status != 200:
@@ -146,7 +145,7 @@ class Provider:
             message = f"What {name} sent is not an answer of its API."
             raise ProviderError(message, "check its endpoint", is_billed=True) from None
 
-    def _request(self, brief: Brief) -> Json:
+    def _request(self, brief: ModelPrompt) -> Json:
         """No temperature and no JSON mode: some model or compatible server refuses each."""
         common = {"model": self._access.model, self._limit: MOST_OUTPUT_TOKENS}
         asked = {"role": "user", "content": brief.material}
@@ -204,7 +203,7 @@ class Provider:
         return error
 
 
-def _route(access: Access) -> tuple[httpx.URL, dict[str, str]]:
+def _route(access: ProviderConfig) -> tuple[httpx.URL, dict[str, str]]:
     base, key = access.endpoint, access.key
     if access.provider == "anthropic":
         headers = {"anthropic-version": _ANTHROPIC_VERSION} | ({"x-api-key": key} if key else {})

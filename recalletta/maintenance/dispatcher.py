@@ -8,8 +8,9 @@ from recalletta import config as settings
 from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.maintenance import provider_settings, token_budget
-from recalletta.store import task_access, tasks
+from recalletta.maintenance import provider_settings, task_planner, token_budget
+from recalletta.rules import from_prompts
+from recalletta.store import tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
@@ -28,13 +29,13 @@ class Report:
 
 
 def sendable(store: Store, config: Config, found: list[Task]) -> list[Task]:
-    permitted = task_access.permitted(store, config, found)
-    return [task for task in permitted if task_access.may_send(store, config, task)]
+    permitted = tasks.permitted(store, config, found)
+    return [task for task in permitted if tasks.may_send(store, config, task)]
 
 
 def is_ready(store: Store, config: Config) -> bool:
     """Whether there is a provider to send to unasked, and it has not asked for a rest."""
-    return task_access.has_provider(config) and not token_budget.is_resting(store, config)
+    return tasks.has_provider(config) and not token_budget.is_resting(store, config)
 
 
 def run(store: Store, config: Config, chosen: list[Task]) -> Report:
@@ -63,6 +64,22 @@ def run(store: Store, config: Config, chosen: list[Task]) -> Report:
         rest = max(round(asked * times.SECOND), _backoff(failures, _LONGEST_REST))
         _note(store, config, error, rest, failures)
     return report
+
+
+def run_on_request(
+    store: Store, config: Config, max_tasks: int, *, sends: bool
+) -> tuple[Report, int]:
+    """Queue new tasks and do them now, whatever the schedule says, because the user asked.
+
+    Only with `sends` does any task go to the provider. Return the provider's report, and the number
+    of tasks that the built-in extractor did.
+    """
+    from_prompts.screen_stored(store, config)
+    task_planner.plan(store)
+    chosen = sendable(store, config, tasks.list_pending(store))[:max_tasks]
+    report = run(store, config, chosen if sends else [])
+    expects_provider = sends and not report.stopped_by
+    return report, from_prompts.extract_english(store, config, expects_provider=expects_provider)
 
 
 def _send(store: Store, config: Config, provider: "Provider", task: Task, report: Report) -> None:

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
+from recalletta.llm.request import ModelPrompt
 from recalletta.model import ROLES, SHORT_ID
-from recalletta.rules import candidates, cleanup, lifecycle, model_guard
+from recalletta.rules import candidates, cleanup, lifecycle
 from recalletta.rules.nlp import compare, risk
 from recalletta.rules.nlp.extract import Statement
 from recalletta.store import maintenance_journal, messages, redaction, rules, summaries, tasks
@@ -36,11 +37,6 @@ Wording = Annotated[str, Meta(min_length=1, max_length=lifecycle.TEXT_LIMIT)]
 
 class BadAnswer(RecallettaError):
     """Says what is wrong with an answer without quoting it."""
-
-
-class Brief(NamedTuple):
-    instructions: str
-    material: str
 
 
 class _Found(Struct):
@@ -70,11 +66,11 @@ class _Summarised(Struct):
     summary: Annotated[str, Meta(pattern=r"\w")]
 
 
-def brief(store: Store, config: Config, task: Task) -> Brief | None:
+def brief(store: Store, config: Config, task: Task) -> ModelPrompt | None:
     """None if the task has nothing left to work on."""
     kind = _KINDS[task.kind]
     material = redaction.current(store, config).text(kind.material(store, task))
-    return Brief(f"{kind.purpose}\n{AS_DATA}\n{kind.example}", material) if material else None
+    return ModelPrompt(f"{kind.purpose}\n{AS_DATA}\n{kind.example}", material) if material else None
 
 
 def complete(store: Store, config: Config, task: Task, actor: str, answer: str) -> int | None:
@@ -129,7 +125,7 @@ def _merge(store: Store, _: Config, task: Task, actor: str, answer: _Merged) -> 
         if kept and dropped and _may_merge(store, kept, dropped):
             with (
                 maintenance_journal.recording(store, maintenance_journal.MERGED, actor),
-                model_guard.sparing_active_rules(store),
+                rules.protect_active(store),
             ):
                 cleanup.merge(store, kept, dropped)
         else:

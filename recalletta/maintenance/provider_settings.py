@@ -2,7 +2,6 @@
 
 import os
 import re
-from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from recalletta import config as settings
@@ -10,6 +9,7 @@ from recalletta import credentials
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.http_client import is_loopback
+from recalletta.llm.request import ProviderConfig
 from recalletta.maintenance import token_budget
 from recalletta.store.database import Store
 
@@ -23,16 +23,7 @@ AZURE_VERSION = "2024-10-21"
 KEY = re.compile(r"[!-~]{1,4096}")  # what a header can hold
 
 
-@dataclass(frozen=True)
-class Access:
-    provider: str
-    endpoint: str
-    model: str  # or deployment
-    api_version: str
-    key: str = field(repr=False)
-
-
-def chosen(config: Config) -> Access:
+def chosen(config: Config) -> ProviderConfig:
     """How to reach the provider that `maintenance.provider` names."""
     provider = config.maintenance_provider
     stored = credentials.load(provider)
@@ -50,7 +41,7 @@ def choose(
     endpoint: str = "",
     model: str = "",
     version: str = "",
-) -> Access:
+) -> ProviderConfig:
     """Choose a provider and store its key. What is not given is taken from the environment."""
     if version and provider != "azure":
         raise UsageError("Only azure has an API version. Nothing was changed.")
@@ -115,13 +106,15 @@ def _endpoint(config: Config, provider: str) -> str:
     return str(getattr(config, f"maintenance_{provider}_endpoint")).rstrip("/")
 
 
-def _assemble(config: Config, provider: str, key: str, *, reads_environment: bool) -> Access:
+def _assemble(
+    config: Config, provider: str, key: str, *, reads_environment: bool
+) -> ProviderConfig:
     def variable(name: str) -> str:
         return os.environ.get(name, "").strip() if reads_environment else ""
 
     endpoint = _endpoint(config, provider)
     if provider == "azure":
-        return Access(
+        return ProviderConfig(
             provider,
             endpoint or variable("AZURE_OPENAI_ENDPOINT").rstrip("/"),
             config.maintenance_azure_deployment or variable("AZURE_OPENAI_DEPLOYMENT"),
@@ -133,7 +126,9 @@ def _assemble(config: Config, provider: str, key: str, *, reads_environment: boo
         )
     if not key and _is_meant_for(provider, endpoint, variable(f"{provider.upper()}_BASE_URL")):
         key = variable(KEY_VARIABLES[provider])
-    return Access(provider, endpoint, getattr(config, f"maintenance_{provider}_model"), "", key)
+    return ProviderConfig(
+        provider, endpoint, getattr(config, f"maintenance_{provider}_model"), "", key
+    )
 
 
 def _is_meant_for(provider: str, endpoint: str, base_url: str) -> bool:
@@ -143,7 +138,7 @@ def _is_meant_for(provider: str, endpoint: str, base_url: str) -> bool:
     return endpoint == _endpoint(Config(), provider) or is_loopback(endpoint)
 
 
-def _problem(access: Access) -> str | None:
+def _problem(access: ProviderConfig) -> str | None:
     """Quotes no value: a key may have been typed in the wrong place."""
     provider = access.provider
     if not is_address(access.endpoint):

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from recalletta.actions import search as actions_search
-from recalletta.context import kb_section, render, start
-from recalletta.context.render import Recalled
+from recalletta.context import kb_section, start
 from recalletta.history import freshness
+from recalletta.history.recalled import Recalled, format_label
 from recalletta.history.why import explain
 from recalletta.mcp.caller import Call
 from recalletta.mcp.tools.sessions import MOST_SESSIONS
@@ -66,7 +66,7 @@ def why(call: Call, file: str, line: int = 0) -> str:
 
 
 def facts(session: Session, project: str | None) -> str:
-    return render.facts(session, session.updated_at, project, session.branch)
+    return format_label(session, session.updated_at, project, session.branch)
 
 
 def _ending(call: Call, session: Session) -> str:

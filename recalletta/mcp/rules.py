@@ -5,7 +5,7 @@ import time
 from recalletta.capture import spool
 from recalletta.mcp.caller import Call
 from recalletta.model import SHORT_ID
-from recalletta.rules import agent_reports, lifecycle, statements, unattended
+from recalletta.rules import agent_reports, lifecycle, prompt_authority, unattended
 from recalletta.rules.nlp import duration
 from recalletta.store import redaction
 from recalletta.text import block
@@ -42,8 +42,10 @@ def report_correction(call: Call, rule: str, quote: str = "") -> str:
         prompt, is_attended = said.prompt, unattended.is_attended(store, said.prompt.session)
         if duration.of(said.statement.quote, prompt.text) == "once":
             return block("Nothing was noted: the user said that for the task at hand.")
-        origin = statements.Origin(prompt.text, prompt.session, project, prompt.at, is_attended)
-        noted = statements.propose(store, config, said.statement, origin, "agent")
+        origin = prompt_authority.Origin(
+            prompt.text, prompt.session, project, prompt.at, is_attended
+        )
+        noted = prompt_authority.propose(store, config, said.statement, origin, "agent")
     else:
         session = next(iter(call.running), None)
         noted = lifecycle.propose(

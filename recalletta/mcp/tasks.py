@@ -5,7 +5,7 @@ from recalletta.errors import RecallettaError
 from recalletta.maintenance import prompts
 from recalletta.mcp.caller import Call
 from recalletta.model import SHORT_ID
-from recalletta.store import task_access, tasks
+from recalletta.store import tasks
 from recalletta.store.tasks import Task
 from recalletta.text import block, one_line, plural, printable
 
@@ -49,5 +49,5 @@ def complete_task(call: Call, id: str, answer: str) -> str:
 
 def _here(call: Call, found: list[Task]) -> list[Task]:
     project = call.project.id if call.project else None
-    own = [task for task in found if task_access.project_of(call.store, task) == project]
-    return task_access.permitted(call.store, call.config, own)
+    own = [task for task in found if tasks.project_of(call.store, task) == project]
+    return tasks.permitted(call.store, call.config, own)

@@ -4,11 +4,11 @@ import unicodedata
 from collections.abc import Iterable
 
 from recalletta.config import Config
-from recalletta.rules import model_guard, statements, unattended
+from recalletta.rules import prompt_authority, unattended
 from recalletta.rules.nlp import compare, extract, prefilter, retraction, risk, strip_pasted
 from recalletta.rules.nlp.extract import Statement
 from recalletta.rules.nlp.normalize import claims
-from recalletta.store import maintenance_journal, rules, task_access, tasks
+from recalletta.store import maintenance_journal, rules, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
@@ -20,12 +20,12 @@ def learn(store: Store, config: Config, task: Task, actor: str, own: Iterable[St
     """For the user's own statements, as the extractor reads them. A repeat makes one active."""
     for said in own:
         with maintenance_journal.recording(store, _ACTION, actor, task.session):
-            statements.propose(store, config, said, _origin(store, task), "prompt")
+            prompt_authority.propose(store, config, said, _origin(store, task), "prompt")
 
 
 def retract(store: Store, config: Config, task: Task, actor: str) -> None:
     """A retraction that plainly means one rule in force is a candidate, which withholds it."""
-    project = task_access.project_of(store, task)
+    project = tasks.project_of(store, task)
     for said in retraction.lasting(task.subject):
         active = rules.select(store, f"status = 'active' AND {rules.APPLIES}", project)
         meant = [rule for rule in active if retraction.takes_back(said, rule.text)]
@@ -50,9 +50,9 @@ def learn_from_model(
         recording = maintenance_journal.recording(store, _ACTION, actor, task.session)
         # A provider has read only the prompt. An agent may have been swayed by anything it read.
         may_reverse = actor != tasks.LIVE_AGENT and _shares_a_word(said)
-        with recording, model_guard.sparing_active_rules(store):
+        with recording, rules.protect_active(store):
             origin = _origin(store, task)
-            statements.propose(store, config, said, origin, "model", may_reverse=may_reverse)
+            prompt_authority.propose(store, config, said, origin, "model", may_reverse=may_reverse)
     if len(sound) < len(found):
         learn(store, config, task, actor, own)
     retract(store, config, task, actor)
@@ -77,10 +77,12 @@ def _shares_a_word(said: Statement) -> bool:
     return not claims(said.text).terms.isdisjoint(claims(said.quote).terms)
 
 
-def _origin(store: Store, task: Task) -> statements.Origin:
-    project = task_access.project_of(store, task)
+def _origin(store: Store, task: Task) -> prompt_authority.Origin:
+    project = tasks.project_of(store, task)
     is_attended = unattended.is_attended(store, task.session or "")
-    return statements.Origin(task.subject, task.session, project, task.created_at, is_attended)
+    return prompt_authority.Origin(
+        task.subject, task.session, project, task.created_at, is_attended
+    )
 
 
 def _plain(text: str) -> str:

@@ -14,7 +14,7 @@ from recalletta.config import Config
 from recalletta.errors import UnknownFolder
 from recalletta.model import stable_id
 from recalletta.rules import unattended
-from recalletta.store import erasure, messages, projects, redaction, sessions, task_access, tasks
+from recalletta.store import erasure, messages, projects, redaction, sessions, tasks
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.tasks import Task
@@ -93,11 +93,9 @@ def screen_stored(store: Store, config: Config) -> None:
 
 def extract_english(store: Store, config: Config, *, expects_provider: bool = False) -> int:
     """Do the English tasks that no provider is about to do, or has failed at. Returns how many."""
-    found = task_access.permitted(store, config, tasks.waiting(store, "kind = ?", tasks.EXTRACT))
+    found = tasks.permitted(store, config, tasks.waiting(store, "kind = ?", tasks.EXTRACT))
     if expects_provider:
-        found = [
-            task for task in found if task.attempts or not task_access.may_send(store, config, task)
-        ]
+        found = [task for task in found if task.attempts or not tasks.may_send(store, config, task)]
     return sum(_extract(store, config, task) for task in found)
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from recalletta import config
 from recalletta.actions import daemon_control, install
 from recalletta.capture import importer
-from recalletta.maintenance import dispatcher, requested
+from recalletta.maintenance import dispatcher
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
 from recalletta.store.database import Store, describe
@@ -62,7 +62,7 @@ class Dispatching(_Job):
         settings = config.load()
         sends = dispatcher.is_ready(store, settings)
         daemon_control.stand_in(store)
-        report, _ = requested.run(
+        report, _ = dispatcher.run_on_request(
             store, settings, settings.dispatcher_max_tasks_per_run, sends=sends
         )
         daemon_control.wake()

@@ -11,7 +11,8 @@ import pytest
 from recalletta import config, times
 from recalletta.http_client import retry_after
 from recalletta.llm import client
-from recalletta.maintenance import dispatcher, prompts, provider_settings, token_budget
+from recalletta.llm.request import ModelPrompt, ProviderConfig
+from recalletta.maintenance import dispatcher, provider_settings, token_budget
 from recalletta.store import maintenance_journal, tasks
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
@@ -225,9 +226,9 @@ def test_azure_takes_the_addresses_that_its_portal_shows(shop, path):
 
 @pytest.mark.parametrize(("host", "store"), [("api.openai.com", False), ("localhost", None)])
 def test_openai_is_told_not_to_keep_the_text_and_no_other_server_is(host, store):
-    reach = provider_settings.Access("openai", f"https://{host}/v1", "small", "", "key")
+    reach = ProviderConfig("openai", f"https://{host}/v1", "small", "", "key")
     with closing(client.Provider(reach, 1)) as asking:  # nothing is sent
-        assert asking._request(prompts.Brief("Do this.", "With that.")).get("store") is store
+        assert asking._request(ModelPrompt("Do this.", "With that.")).get("store") is store
 
 
 def test_a_date_with_no_zone_is_in_utc(monkeypatch):

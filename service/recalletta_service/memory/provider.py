@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.llm import client
+from recalletta.llm.request import ModelPrompt, ProviderConfig
 from recalletta.maintenance import prompts, provider_settings
 from recalletta.text import one_line
 from recalletta_service.memory.model import Fact, Hit
@@ -59,7 +60,7 @@ class Answered(Struct):
 class Model:
     """Each method returns None if the model fails or talks nonsense, and the log says which."""
 
-    def __init__(self, reach: provider_settings.Access) -> None:
+    def __init__(self, reach: ProviderConfig) -> None:
         self.name = reach.model
         self._provider = client.Provider(reach, SECONDS)
 
@@ -92,7 +93,7 @@ class Model:
         self, instructions: str, material: str, shape: type[S], is_sound: Callable[[S], bool]
     ) -> S | None:
         try:
-            reply = self._provider.ask(prompts.Brief(instructions, material))
+            reply = self._provider.ask(ModelPrompt(instructions, material))
             if reply.flaw:
                 raise prompts.BadAnswer(reply.flaw)
             if not is_sound(answer := prompts.parse(reply.text, shape)):
@@ -127,9 +128,7 @@ def configured() -> Model | None:
     if (key or name == "azure" or endpoint == usual) and not provider_settings.KEY.fullmatch(key):
         raise UsageError(f"{_VARIABLE}_KEY must hold the key: plain ASCII, with no spaces.")
     return Model(
-        provider_settings.Access(
-            name, endpoint, model, version or provider_settings.AZURE_VERSION, key
-        )
+        ProviderConfig(name, endpoint, model, version or provider_settings.AZURE_VERSION, key)
     )
 
 
