@@ -10,10 +10,10 @@ import msgspec
 import typer
 
 from recalletta import config, daemon_client, paths
-from recalletta.actions import daemon_control, rebuild_store
+from recalletta.actions import daemon_control, daemon_unit, rebuild_store
 from recalletta.actions import status as actions_status
 from recalletta.capture import pauses, refresh_derived
-from recalletta.cli import daemon, options, output
+from recalletta.cli import options, output
 from recalletta.cli.options import AsJson
 from recalletta.config import Config
 from recalletta.errors import ReadOnlyData, RecallettaError
@@ -127,7 +127,7 @@ def _check_recovery(found: Findings, store: Store) -> None:
 
 
 def _check_daemon(found: Findings) -> Json:
-    now = daemon.state()
+    now = daemon_unit.get_state()
     if now["pid"] and not now["reachable"] and daemon_control.can_ask():
         found.fault("daemon", actions_status.SILENT, FIX)
     if managed := autostart.installed():
@@ -179,12 +179,12 @@ def _repair(found: Findings, areas: set[str]) -> rebuild_store.Report | None:
     if found.faults:  # what is right depends on the settings
         return None
     with _noting(found, "daemon"):  # first, since a frozen one may hold the store or the index
-        now = daemon.state()
+        now = daemon_unit.get_state()
         if now["pid"] and not now["reachable"] and daemon_control.can_ask():
-            daemon.bring_down()
+            daemon_unit.stop_daemon(output.note)
     with _noting(found, "store"):
         if "store" in areas and rebuild_store.is_due():
-            daemon.bring_down()
+            daemon_unit.stop_daemon(output.note)
             rebuilt = rebuild_store.run(settings, output.progress)
     with _noting(found, "setup"):
         work = settings_doctor.repair(settings)
@@ -196,7 +196,7 @@ def _repair(found: Findings, areas: set[str]) -> rebuild_store.Report | None:
     with _noting(found, "daemon"):
         managed = autostart.installed()
         if managed and not managed.is_current():
-            daemon.install_unit()
+            daemon_unit.install_unit(output.note)
         elif managed or (is_wanted and not daemon_client.is_disabled()):
             daemon_control.bring_up(stay=False)
     return rebuilt

@@ -10,10 +10,10 @@ from typing import Annotated
 import typer
 
 from recalletta import files, git, paths
-from recalletta.actions import daemon_control, install
+from recalletta.actions import daemon_control, daemon_unit, install
 from recalletta.actions.install import Installation, Wishes
 from recalletta.agents.settings import Obstacle
-from recalletta.cli import daemon, options, output
+from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, Yes
 from recalletta.errors import UsageError
 from recalletta.install import auto_hooks, autostart, manifest, plan, profile_status
@@ -160,7 +160,7 @@ def _uninstall(request: Request) -> None:
         if is_last and project and Path(project).exists()
     ]
     if is_last:
-        daemon.remove_unit()
+        daemon_unit.remove_unit(output.note)
         daemon_control.stop()
     try:
         if database.database_path().exists():

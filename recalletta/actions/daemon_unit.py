@@ -1,0 +1,92 @@
+"""The daemon under systemd or launchd: installing and removing its unit, and its state."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from recalletta import paths
+from recalletta.actions import daemon_control
+from recalletta.errors import RecallettaError
+from recalletta.install import autostart, manifest
+from recalletta.install.autostart import Unit
+from recalletta.install.edits import Edits
+from recalletta.model import Json
+
+
+def get_state() -> Json:
+    """Return whether the daemon runs and answers, with its pid, version, unit file and log file."""
+    pid = daemon_control.pid()
+    unit = autostart.installed()
+    health = daemon_control.health() if pid else None
+    return {
+        "running": pid is not None,
+        "pid": pid,
+        "reachable": health is not None,
+        "version": health and health["version"],
+        "unit": unit and str(unit.path),
+        "log": os.path.join(paths.data_dir(), daemon_control.LOG_FILE),
+    }
+
+
+def stop_daemon(warn: Callable[[str], None]) -> None:
+    """Stop the daemon, through its unit first if it has one. The unit stays installed."""
+    if unit := autostart.installed():
+        with _warn_on_error(warn):
+            unit.stop()
+    daemon_control.stop()  # a hook may have started a daemon outside the unit
+
+
+def install_unit(warn: Callable[[str], None]) -> None:
+    """Write and enable the unit that starts the daemon at login, and restart the daemon under it.
+
+    If a new unit cannot be enabled, its file is removed again.
+    """
+    if not (unit := autostart.here()):
+        raise RecallettaError(
+            "A unit needs systemd or launchd. Nothing was changed.", fix="recalletta daemon start"
+        )
+    was_installed = unit.is_installed
+    _set_unit_file(unit, present=True)
+    try:
+        unit.enable()
+    except RecallettaError as error:
+        if was_installed:
+            raise
+        _set_unit_file(unit, present=False)
+        raise RecallettaError(f"{error} No unit was installed.", fix=error.fix) from None
+    stop_daemon(warn)
+    daemon_control.bring_up(stay=True)
+
+
+def remove_unit(warn: Callable[[str], None]) -> bool:
+    """Disable the daemon's unit and delete its file. Return False if no unit was installed."""
+    if unit := autostart.installed():
+        with _warn_on_error(warn):
+            unit.disable()
+        _set_unit_file(unit, present=False)
+    return unit is not None
+
+
+def _set_unit_file(unit: Unit, *, present: bool) -> None:
+    """Write the unit's file or delete it, and record that in the install manifest."""
+    with manifest.locked():
+        edits = Edits()
+        if present:
+            edits.add(unit.file())
+        else:
+            edits.remove(unit.file())
+        for change in edits.changes():
+            edits.write(change)
+        edits.tidy([unit.path] if present else [])
+
+
+@contextmanager
+def _warn_on_error(warn: Callable[[str], None]) -> Iterator[None]:
+    """Turn an error in the block into a warning.
+
+    A service manager that cannot be reached, as over SSH, must not keep the daemon from stopping.
+    """
+    try:
+        yield
+    except RecallettaError as error:
+        warn(str(error))
