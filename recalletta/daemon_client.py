@@ -20,9 +20,23 @@ UNFINISHED = ".unfinished"  # ends the name of a file in LOST_FOLDER, until its 
 LOST_FOLDER = "lost"  # an empty file for each run of a hook that could not give its context
 HAS_SOCKETS = hasattr(_socket, "AF_UNIX")
 
+_MAX_TIMEOUT_SECONDS = 3600
+
 
 def is_disabled() -> bool:
     return os.environ.get("RECALLETTA_NO_DAEMON", "").lower() in ("1", "true", "yes", "on")
+
+
+def read_timeout(variable: str, default: float) -> float:
+    """Return the seconds in an environment variable, or the default if its value is unusable.
+
+    A usable value is a number above 0 and at most an hour.
+    """
+    try:
+        seconds = float(os.environ.get(variable, default))
+    except ValueError:
+        return default
+    return seconds if 0 < seconds <= _MAX_TIMEOUT_SECONDS else default
 
 
 def info() -> list[str]:

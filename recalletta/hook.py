@@ -17,9 +17,9 @@ USAGE = """usage: recalletta-hook [--data-dir DIR] [--config-dir DIR] AGENT
 
 recalletta's hook. It takes an agent's event on standard input, and prints the context to add.
 `recalletta init` has agents run it."""
-_DEADLINE_SECONDS = 1.5
+_DEADLINE_SECONDS = 1.5  # unless RECALLETTA_HOOK_DEADLINE says otherwise
 _ENDING_SECONDS = 0.2
-_DAEMON_SECONDS = 1.0
+_DAEMON_SHARE = 2 / 3  # of the deadline; the rest is for spooling the event if the daemon is late
 _MAX_INPUT_BYTES = 30 * 2**20
 _NAMING_KEYS = ("path", "paths", "roots", "cwd", "id", "event_name", "type")
 # Every agent's `hook_variables`, which are too slow to import from there.
@@ -38,11 +38,14 @@ class _Run:
         self.agent = self.event = "unknown"
         self.id = os.urandom(8).hex()
         self.silence = b""
+        self.deadline_seconds = daemon_client.read_timeout(
+            "RECALLETTA_HOOK_DEADLINE", _DEADLINE_SECONDS
+        )
         self._began = time.monotonic()
         self._ending = _thread.allocate_lock()
 
     def end_at_deadline(self) -> None:
-        time.sleep(_DEADLINE_SECONDS)
+        time.sleep(self.deadline_seconds)
         try:  # ending can hang too: on a dead disk, or on output that nobody reads
             _thread.start_new_thread(self.end, (hook_log.MISSED,))
             time.sleep(_ENDING_SECONDS)
@@ -78,7 +81,7 @@ class _Run:
 
     def mark_unfinished(self) -> None:
         """Record by when this run will have ended, since a hook that is killed can record nothing."""
-        self._leave_marker(self.id + daemon_client.UNFINISHED, time.time() + _DEADLINE_SECONDS)
+        self._leave_marker(self.id + daemon_client.UNFINISHED, time.time() + self.deadline_seconds)
 
     def _mark_lost(self) -> None:
         """Record that this run did not deliver, so that its context is offered again."""
@@ -113,7 +116,7 @@ def main() -> None:
             named.append(f"event={own[own.index('--event') + 1]}")
         request = _request("\0".join(named), _pass_on(notifier) if notifier else _read_input())
         run.mark_unfinished()
-        head, _, output = _answer(request).partition(b"\n")
+        head, _, output = _answer(request, run.deadline_seconds * _DAEMON_SHARE).partition(b"\n")
         run.event, outcome, characters, receipt = (head.decode() + "\t").split("\t")[:4]
         run.end(outcome, int(characters), output, receipt)
     except BaseException as error:
@@ -158,11 +161,11 @@ def _request(agent: str, payload: bytes, more: tuple[str, ...] = ()) -> bytes:
     return os.fsencode("\0".join([agent, parent, *variables, *wanted])) + b"\0\0" + payload
 
 
-def _answer(request: bytes) -> bytes:
+def _answer(request: bytes, daemon_seconds: float) -> bytes:
     is_alone, is_late = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS, False
     if not is_alone:
         try:
-            answer = daemon_client.call("hook", request, _DAEMON_SECONDS)
+            answer = daemon_client.call("hook", request, daemon_seconds)
         except OSError as error:
             is_late = isinstance(error, TimeoutError)
         else:

@@ -27,7 +27,9 @@ class Link:
 
 def to_daemon() -> Link | None:
     """A link to the daemon, started if need be. None if it is frozen or will not start."""
-    deadline, spawn_at = time.monotonic() + _START_SECONDS, 0.0
+    timeout = daemon_client.read_timeout("RECALLETTA_DAEMON_START_TIMEOUT", _START_SECONDS)
+    deadline = time.monotonic() + timeout
+    spawn_at = 0.0
     while (now := time.monotonic()) < deadline:
         try:
             if not daemon_client.is_outdated():

@@ -54,12 +54,17 @@ def test_no_command_line_makes_it_fail(arguments, machine):
     assert (done.stdout, done.stderr) == ("", "")
 
 
-def test_input_that_never_ends_is_given_up_on(machine):
+@pytest.mark.parametrize("deadline", ["0.2", "", "soon", "-1", "nan", "inf"])
+def test_input_that_never_ends_is_given_up_on(deadline, machine):
+    """A deadline that is no usable number means the default."""
+    machine.env["RECALLETTA_HOOK_DEADLINE"] = deadline
     with subprocess.Popen(
         [BIN / "recalletta-hook", "claude"], stdin=subprocess.PIPE, env=machine.environment()
     ) as hook:
         assert hook.wait(60) == 0
-    assert machine.json("hook", "stats")["missed_of_last_20"] == 1
+    stats = machine.json("hook", "stats")
+    assert stats["missed_of_last_20"] == 1
+    assert stats["latency_ms"]["p50"] >= (200 if deadline == "0.2" else 1500)
 
 
 def test_a_fault_that_stops_capture_is_mentioned_once(home, machine):
@@ -90,6 +95,7 @@ def test_a_fault_is_not_mentioned_where_injection_is_off(home, machine):
 def test_a_log_that_hangs_does_not_hold_the_hook(machine):
     machine.data.mkdir(exist_ok=True)
     os.mkfifo(machine.data / "hooks.log")
+    machine.has_deadline = True
     with subprocess.Popen(
         [BIN / "recalletta-hook", "claude"], stdin=subprocess.PIPE, env=machine.environment()
     ) as hook:

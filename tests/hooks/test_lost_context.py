@@ -20,8 +20,8 @@ pytestmark = pytest.mark.slow
 RULE = "Always name branches after birds"
 ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 DEADLINE = """import gc
-from recalletta import hook, hooklog
-next(run for run in gc.get_objects() if type(run) is hook._Run).end(hooklog.MISSED)
+from recalletta import hook, hook_log
+next(run for run in gc.get_objects() if type(run) is hook._Run).end(hook_log.MISSED)
 """
 KILLED_AS_IT_ANSWERS = """import os, signal
 write = os.write

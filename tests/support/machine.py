@@ -17,13 +17,8 @@ from recalletta.store.sqlite import unpack
 from tests.support import forkserver
 
 BIN = Path(sys.executable).parent
-HOOK_PATIENCE = "from recalletta import hook; hook._DEADLINE_SECONDS = hook._DAEMON_SECONDS = 60"
-_PATIENT = {
-    "recalletta-hook": f"{HOOK_PATIENCE}; hook.main()",
-    "recalletta-mcp": (
-        "from recalletta import relay; relay.transport._START_SECONDS = 60; raise SystemExit(relay.main())"
-    ),
-}
+# On a busy machine, hooks and relays would give up at their usual deadlines.
+LONG_DEADLINES = {"RECALLETTA_HOOK_DEADLINE": "90", "RECALLETTA_DAEMON_START_TIMEOUT": "60"}
 
 
 def eventually(check, seconds=30):
@@ -58,12 +53,12 @@ class Machine:
         return self.data if "RECALLETTA_DATA_DIR" in self.env else self.home / ".config/recalletta"
 
     def environment(self, extra=None):
-        return os.environ | self.env | (extra or {})
+        """Return a program's environment, with long deadlines unless `has_deadline` is set."""
+        deadlines = {} if self.has_deadline else LONG_DEADLINES
+        return os.environ | deadlines | self.env | (extra or {})
 
     def command(self, program):
-        """Hooks and relays get a minute unless `has_deadline`: on a busy machine they give up."""
-        if program in _PATIENT and not self.has_deadline:
-            return [sys.executable, "-P", "-c", _PATIENT[program]]
+        """Return the command that starts one of our programs."""
         return [str(BIN / program)]
 
     def run(self, *arguments, code=0, cwd=None, env=None, stdin="", program="recalletta"):

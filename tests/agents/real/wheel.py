@@ -7,7 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.machine import HOOK_PATIENCE
+from tests.support.machine import LONG_DEADLINES
 
 PROJECT = Path(__file__).resolve().parents[3]
 PATIENT_HOME = ".patient-hooks"  # a file in HOME, which is all that an agent passes to a hook
@@ -22,7 +22,7 @@ def installed(folder: Path) -> Path:
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             _install(_build(folder), python)
-            _allow_patience(python.with_name("recalletta-hook"))
+            _allow_long_deadlines(python.with_name("recalletta-hook"))
             ready.touch()
     return python
 
@@ -48,12 +48,15 @@ def _install(wheel: Path, python: Path) -> None:
         assert Path(origin).is_relative_to(packages), f"{package} is imported from {origin}"
 
 
-def _allow_patience(script: Path) -> None:
-    """In a patient HOME only the agent's own timeout ends a hook, so that no test is timed."""
+def _allow_long_deadlines(script: Path) -> None:
+    """Edit the hook's script so that it sets the long deadlines if HOME has the marker file.
+
+    Agents filter the environment of their hooks, so a test cannot pass the variables itself.
+    """
     head, line, rest = script.read_text().partition("from recalletta.hook import main\n")
     assert line, f"{script} is not the script that pip used to write"
     switch = f"import os\nif os.path.exists(os.path.expanduser('~/{PATIENT_HOME}')): "
-    script.write_text(f"{head}{line}{switch}{HOOK_PATIENCE}\n{rest}")
+    script.write_text(f"{head}{line}{switch}os.environ.update({LONG_DEADLINES})\n{rest}")
 
 
 def _python(python: Path | str, *arguments: Path | str) -> str:
