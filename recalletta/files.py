@@ -1,6 +1,5 @@
 """Reading files as people save them, and replacing them safely."""
 
-import codecs
 import os
 import time
 from collections.abc import Iterator
@@ -11,32 +10,47 @@ from typing import BinaryIO
 from recalletta import disk_names, mounts, paths
 
 _DRAFT_SECONDS = 3600
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
-_UNMARKED: dict[tuple[bool, ...], str] = {
-    (True, False, True, False): "utf-16-le",
-    (False, True, False, True): "utf-16-be",
-}
+_MAX_MARK_BYTES = 3
 
 
-def encoding(data: bytes) -> tuple[bytes, str]:
-    """The byte order mark that a text begins with, if any, and the codec for the rest.
+class NotText(ValueError):
+    """Bytes are not text in an encoding that recalletta reads."""
 
-    UTF-16 with no mark, as `iconv` writes it, shows by the NULs in its first two characters.
-    """
-    for mark, codec in _MARKS.items():
-        if data.startswith(mark):
-            return mark, codec
-    return b"", _UNMARKED.get(tuple(map(bool, data[:4])), "utf-8")
+    def __init__(self) -> None:
+        super().__init__("it is neither UTF-8 text nor UTF-16 text with a byte order mark")
+
+
+def _decode(data: bytes, errors: str) -> tuple[str, str]:
+    """Return the text and its codec: the one that a byte order mark names, or else UTF-8."""
+    import webencodings  # most hooks and searches read no such file
+
+    text, used = webencodings.decode(data, webencodings.UTF8, errors)
+    return text, used.name
 
 
 def decode(data: bytes, errors: str = "strict") -> str:
-    """Text from UTF-8 or UTF-16. Whatever people save or pipe in is read this way."""
-    mark, codec = encoding(data)
-    return data.removeprefix(mark).decode(codec, errors)
+    """Decode a file or piped input as UTF-8, or as UTF-16 if a byte order mark says so.
+
+    No encoding is guessed. With the default `errors`, raise `NotText` for invalid bytes and for
+    NUL, which no text has but which fills UTF-16 that was saved without a mark.
+    """
+    try:
+        text, _ = _decode(data, errors)
+    except UnicodeDecodeError:
+        raise NotText from None
+    if errors == "strict" and "\0" in text:
+        raise NotText
+    return text
+
+
+def encoding(data: bytes) -> tuple[bytes, str]:
+    """Return the data's byte order mark (empty if it has none) and the codec that `decode` uses.
+
+    An edited file is written back with both, so that its encoding does not change.
+    """
+    _, codec = _decode(data[:_MAX_MARK_BYTES], "ignore")
+    mark = "\ufeff".encode(codec)
+    return (mark if data.startswith(mark) else b""), codec
 
 
 def replace(path: Path, data: bytes) -> None:

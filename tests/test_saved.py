@@ -13,8 +13,9 @@ from typer.testing import CliRunner
 from recalletta import config, files
 from recalletta.capture import discovery
 from recalletta.cli import key_input
+from recalletta.errors import UsageError
 from recalletta.hooks.handler import Request
-from recalletta.install.settings_file import Draft
+from recalletta.install.settings_file import Draft, Unusable
 from recalletta.rules import instruction_files
 from recalletta.rules import scan as rules_scan
 from tests.agents.test_contract import IN_FILES, INDEX, SAMPLES
@@ -28,8 +29,6 @@ SAVED_AS = {
     "crlf": lambda text: text.replace("\n", "\r\n").encode(),
     "powershell": lambda text: codecs.BOM_UTF16_LE + text.replace("\n", "\r\n").encode("utf-16-le"),
     "utf-16-be": lambda text: codecs.BOM_UTF16_BE + text.encode("utf-16-be"),
-    "unmarked-le": lambda text: text.encode("utf-16-le"),
-    "unmarked-be": lambda text: text.encode("utf-16-be"),
     "blank-lines": lambda text: f"\n\n{text}\n \n".encode(),
     "no-final-newline": lambda text: text.rstrip().encode(),
 }
@@ -140,6 +139,33 @@ def test_input_as_people_save_it_gives_what_clean_input_gives(way):
     for name, save in SAVED_AS.items():
         shutil.rmtree("data", ignore_errors=True)
         assert WAYS_IN[way](save) == clean, name
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be", "utf-32", "cp1252"])
+def test_another_encoding_is_not_guessed_but_refused_with_the_cause(codec):
+    cause = "neither UTF-8 text nor UTF-16 text with a byte order mark"
+    text = "Zoë's tax\n".encode(codec)
+    assert cause in refused("kb", "add", "a", "--global", stdin=text)
+    assert cause in refused("forget", "--text", "--yes", stdin=text)
+    with pytest.raises(Unusable, match=cause):
+        Draft(Path("settings").absolute(), "json", '{"name": "Zoë"}'.encode(codec))
+
+    put(config.path(), before := '[capture]\nexclude = ["/zoë"]\n'.encode(codec))
+    assert cause in refused("config", "list")
+    assert cause in refused("config", "set", "start.budget", "900")
+    assert config.path().read_bytes() == before
+
+
+@pytest.mark.parametrize("codec", ["utf-16-le", "utf-16-be"])
+def test_utf_16_without_a_mark_is_refused_where_other_bytes_are_forgiven(codec):
+    def save(text):
+        return text.encode(codec)
+
+    with pytest.raises(UsageError, match="byte order mark"):
+        key(save)
+    with pytest.raises(ValueError, match="byte order mark"):
+        publish(save)
+    assert "byte order mark" in refused("capture", stdin=save(json.dumps(CAPTURE)))
 
 
 def test_a_transcript_is_read_however_it_is_saved_and_whatever_its_endings_case():

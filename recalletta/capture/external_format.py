@@ -51,7 +51,9 @@ def read_json(stream: BinaryIO) -> Json:
 
 def _fault(data: bytes) -> str:
     try:
-        json.loads(files.decode(data, "replace"), strict=False)
+        json.loads(files.decode(data), strict=False)
+    except files.NotText as error:
+        return str(error)
     except json.JSONDecodeError as error:
         return (
             f"{error.msg.removesuffix(' at').lower()} at line {error.lineno}, column {error.colno}"

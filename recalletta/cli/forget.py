@@ -145,12 +145,12 @@ def _read_secret() -> str:
     """From stdin, since an argument would stay in the shell's history."""
     if output.is_interactive():
         return getpass.getpass("The text to forget (not shown): ")
+    if len(data := sys.stdin.buffer.read(_MOST_INPUT_BYTES + 1)) > _MOST_INPUT_BYTES:
+        raise UsageError("The text to forget must be 4 to 100,000 characters long.")
     try:
-        return files.decode(sys.stdin.buffer.read(_MOST_INPUT_BYTES)).strip()
-    except UnicodeDecodeError:
-        raise UsageError(
-            "The text on stdin is not UTF-8 or UTF-16. Nothing was forgotten."
-        ) from None
+        return files.decode(data).strip()
+    except files.NotText as error:
+        raise UsageError(f"Cannot read stdin: {error}. Nothing was forgotten.") from None
 
 
 def _list(chosen: list[Session], names: dict[str, str]) -> None:

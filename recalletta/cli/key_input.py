@@ -24,4 +24,7 @@ def read(prompt: str) -> str:
         if any(map(str.isalnum, files.decode(line, "ignore"))):
             break
     # In UTF-16, a line read this way may end with half a character.
-    return files.decode(data, "ignore").strip()
+    key = files.decode(data, "ignore").strip()
+    if "\0" in key:
+        raise UsageError(f"Cannot read stdin: {files.NotText()}. Nothing was changed.")
+    return key

@@ -143,5 +143,5 @@ def _text(words: list[str]) -> str:
         raise mail_send.too_long()
     try:
         return files.decode(data)
-    except UnicodeDecodeError:
-        raise UsageError("The text on stdin is not UTF-8 or UTF-16. Nothing was sent.") from None
+    except files.NotText as error:
+        raise UsageError(f"Cannot read stdin: {error}. Nothing was sent.") from None

@@ -36,11 +36,9 @@ def read(file: BinaryIO) -> str:
     if len(data := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
         raise kb_entries.too_long()
     try:
-        if "\0" not in (text := files.decode(data)):
-            return text
-    except UnicodeDecodeError:
-        pass
-    raise RecallettaError("That is not text in UTF-8 or UTF-16. Nothing was saved.")
+        return files.decode(data)
+    except files.NotText as error:
+        raise RecallettaError(f"Cannot read that: {error}. Nothing was saved.") from None
 
 
 def take(

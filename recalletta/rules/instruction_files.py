@@ -62,7 +62,7 @@ def published(content: bytes, texts: Iterable[str]) -> bytes:
     errors = "surrogateescape" if codec == "utf-8" else "strict"  # other bytes come through as is
     text = files.decode(content, errors)
     if "\0" in text:
-        raise ValueError("it is not a text file")
+        raise files.NotText
     newline = "\r\n" if "\r\n" in text else "\n"
     items = [f"- {_escaped(each)}" for each in texts]
     block = newline.join([BEGIN, *(["## Rules", "", *items] if items else []), END])
