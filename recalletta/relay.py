@@ -20,7 +20,7 @@ from functools import partial
 
 from recalletta import __version__, daemon_client
 from recalletta.mail import ipc
-from recalletta.mcp import tools, transport
+from recalletta.mcp import tool_declarations, transport
 from recalletta.mcp.transport import Link
 
 VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # that have a handshake
@@ -113,7 +113,7 @@ class Relay:
         elif method == "server/discover":
             self._refuse(key, -32601, "Begin with `initialize`.")
         elif method == "tools/list" and self._handshake:
-            self._output(_line(id=key, result={"tools": tools.declared()}))
+            self._output(_line(id=key, result={"tools": tool_declarations.declared()}))
         elif method == "ping":
             self._output(_line(id=key, result={}))
         else:
@@ -122,7 +122,7 @@ class Relay:
 
     def _greet(self, key: object, wanted: object) -> None:
         agreed = {"protocolVersion": wanted if wanted in VERSIONS else VERSIONS[-1]}
-        about = {"serverInfo": _US, "instructions": tools.INSTRUCTIONS}
+        about = {"serverInfo": _US, "instructions": tool_declarations.INSTRUCTIONS}
         capabilities = {"capabilities": {"tools": {"listChanged": False}}}
         self._output(_line(id=key, result=agreed | capabilities | about))
 

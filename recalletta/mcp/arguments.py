@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 
 from recalletta.errors import UsageError
-from recalletta.mcp.tools.tool import Tool
+from recalletta.mcp.tool_declarations.tool import Tool
 from recalletta.model import Json
 from recalletta.text import storable
 

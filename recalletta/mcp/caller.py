@@ -9,7 +9,7 @@ from functools import cached_property
 from recalletta import agents, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.mcp.tools.tool import EVERY_PROJECT
+from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
 from recalletta.model import Project, stable_id
 from recalletta.search.index import Index, NoRoom
 from recalletta.store import projects, sessions

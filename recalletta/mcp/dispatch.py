@@ -12,7 +12,7 @@ from recalletta.capture import spool
 from recalletta.errors import RecallettaError
 from recalletta.mcp.arguments import check
 from recalletta.mcp.caller import Call, Caller
-from recalletta.mcp.tools.tool import Tool
+from recalletta.mcp.tool_declarations.tool import Tool
 from recalletta.search.index import Index
 from recalletta.store import database, sessions
 from recalletta.store.database import Store
@@ -58,7 +58,9 @@ class Answerer:
                 s for own in caller.sessions(meta) for s in sessions.ancestry(store, own)
             )
             call = Call(store, config, self._index or Index(), caller.cwd, running, caller)
-            text = pkgutil.resolve_name(f"{__package__}.{tool.function}")(call, **checked)
+            text = pkgutil.resolve_name(f"{__package__}.tool_handlers.{tool.function}")(
+                call, **checked
+            )
             return Answer(storable(text), receipt=call.receipt)
 
 

@@ -18,7 +18,7 @@ from recalletta.install import auto_hooks, upgrade
 from recalletta.mail import agent_process, ipc
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tools import INSTRUCTIONS, TOOLS, declared
+from recalletta.mcp.tool_declarations import INSTRUCTIONS, TOOLS, declared
 from recalletta.search.index import Index
 from recalletta.store import mcp_registrations
 from recalletta.store.database import Store

@@ -7,7 +7,7 @@ from recalletta import config, git
 from recalletta.context import hint, start
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.store.database import Store
 from tests.support.repository import Repository
 

@@ -9,7 +9,7 @@ import pytest
 from recalletta import config
 from recalletta.agents import AGENTS
 from recalletta.install import bundled_files, commands, mcp_probe
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from tests.install.settings import CLAUDE, SAVED_AS
 from tests.support.machine import BIN, git
 

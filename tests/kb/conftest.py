@@ -2,7 +2,7 @@ import pytest
 
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from tests.support.transcripts import Claude
 
 

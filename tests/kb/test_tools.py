@@ -2,7 +2,7 @@
 
 import re
 
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from tests.support.commands import data, run
 
 GLOBAL = {"global": True}

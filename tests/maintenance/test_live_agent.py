@@ -9,7 +9,7 @@ from recalletta.context import backlog_notice
 from recalletta.maintenance import task_planner
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from tests.support.maintenance import ENGLISH, FOUND, RULE, SPANISH
 
 

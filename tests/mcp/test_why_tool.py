@@ -3,7 +3,7 @@ from msgspec.structs import replace
 from recalletta import config
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.store import projects
 from tests.support.repository import Repository
 

@@ -10,7 +10,7 @@ from recalletta.mail import presence
 from recalletta.maintenance import dispatcher
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.rules import from_prompts
 from recalletta.store import tasks
 from tests.support.commands import data, refused, run

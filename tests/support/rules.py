@@ -5,7 +5,7 @@ from recalletta.agents.hooks import HookCall
 from recalletta.context import injection, rules
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.rules import lifecycle
 from recalletta.store import projects
 from recalletta.store import rules as rows

@@ -8,7 +8,7 @@ from recalletta import config
 from recalletta.capture import refresh_derived
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.search.index import Index
 from tests.support import commands
 from tests.support.machine import Machine

@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 import httpx
 import pytest
 
-from recalletta.mcp.tools import TOOLS
+from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.model import stable_id
 from recalletta.store.sharing.shares import Held
 from tests.store.test_recovery import HARMS, spoil

@@ -1,6 +1,6 @@
 """The tool for the user's rules. None confirms a rule: only the user does that."""
 
-from recalletta.mcp.tools.tool import Tool, text
+from recalletta.mcp.tool_declarations.tool import Tool, text
 
 INSTRUCTIONS = """\
 Call `report_correction` when the user corrects you or states a lasting preference ("use pnpm, not \

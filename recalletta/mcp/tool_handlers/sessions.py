@@ -8,8 +8,8 @@ from recalletta.history import freshness
 from recalletta.history.recalled import Recalled, format_label
 from recalletta.history.why import explain
 from recalletta.mcp.caller import Call
-from recalletta.mcp.tools.sessions import MOST_SESSIONS
-from recalletta.mcp.tools.tool import EVERY_PROJECT
+from recalletta.mcp.tool_declarations.sessions import MOST_SESSIONS
+from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
 from recalletta.model import Session
 from recalletta.search import engine
 from recalletta.store import messages, projects, sessions

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from recalletta import times
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.mcp.caller import Call
-from recalletta.mcp.recall import facts
+from recalletta.mcp.tool_handlers.sessions import facts
 from recalletta.model import ROLES, SHORT_ID, Message, Session
 from recalletta.store import messages, projects, sessions
 from recalletta.text import block, head_and_tail, inert, one_line, plural, printable

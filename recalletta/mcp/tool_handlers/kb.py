@@ -6,7 +6,7 @@ from recalletta.errors import RecallettaError, UsageError
 from recalletta.kb import changes, paths
 from recalletta.kb import entries as kb_entries
 from recalletta.mcp.caller import Call
-from recalletta.mcp.session_reader import pages
+from recalletta.mcp.tool_handlers.read_session import pages
 from recalletta.model import SHORT_ID
 from recalletta.store import kb, outbox, projects, redaction
 from recalletta.store.kb import Entry

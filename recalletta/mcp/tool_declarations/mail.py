@@ -1,6 +1,6 @@
 """The tools for messages between sessions."""
 
-from recalletta.mcp.tools.tool import Tool, flag, text
+from recalletta.mcp.tool_declarations.tool import Tool, flag, text
 
 INSTRUCTIONS = """\
 To tell another running agent something that it must know, find it with `live_sessions` and call \

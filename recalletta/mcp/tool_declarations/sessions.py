@@ -1,6 +1,6 @@
 """The tools for past sessions."""
 
-from recalletta.mcp.tools.tool import EVERY_PROJECT, Tool, count, flag, text
+from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT, Tool, count, flag, text
 
 MOST_SESSIONS = 50
 
@@ -27,7 +27,7 @@ _FILTERS = {
 TOOLS = (
     Tool(
         "search",
-        "recall:search",
+        "sessions:search",
         "Search the user's past sessions with any coding agent: prompts, replies, commands and "
         "their output. Use it for earlier decisions, fixes and errors. Returns the best sessions, "
         "and entries of the knowledge base, each with its id, date and the matching passage.",
@@ -36,7 +36,7 @@ TOOLS = (
     ),
     Tool(
         "read_session",
-        "session_reader:read_session",
+        "read_session:read_session",
         "Read a past session's conversation, a page at a time. Use it when a passage from search "
         "is not enough. The outcome is usually on the last page.",
         {
@@ -48,21 +48,21 @@ TOOLS = (
     ),
     Tool(
         "recent_sessions",
-        "recall:recent_sessions",
+        "sessions:recent_sessions",
         "List the latest sessions with any coding agent, newest first, each with its id, date, "
         "first request and last reply. Use it to pick up where work stopped.",
         _FILTERS,
     ),
     Tool(
         "start_context",
-        "recall:start_context",
+        "sessions:start_context",
         "Get the context for starting work in this project: its git state and its recent "
         "sessions, or with a prompt the related ones.",
         {"prompt": text("What you are about to do, to get related sessions.")},
     ),
     Tool(
         "why",
-        "recall:why",
+        "sessions:why",
         "Find out why a line of code is there: the past session behind it, what the user asked "
         "and the agent's reasoning, and whether that link is certain or inferred. Use it before "
         "changing code that looks odd. Without a line, lists the sessions behind the file.",

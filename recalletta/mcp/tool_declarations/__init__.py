@@ -3,7 +3,7 @@
 A new tool is a function and a row of a table. The relay lists them, so these import nothing else.
 """
 
-from recalletta.mcp.tools import kb, mail, rules, sessions, tasks
+from recalletta.mcp.tool_declarations import kb, mail, rules, sessions, tasks
 
 # Codex and Claude Code show the model this, and a tool's description only once it asks.
 INSTRUCTIONS = "\n".join(

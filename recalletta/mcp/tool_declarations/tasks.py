@@ -1,6 +1,6 @@
 """The tools for maintenance tasks."""
 
-from recalletta.mcp.tools.tool import Tool, text
+from recalletta.mcp.tool_declarations.tool import Tool, text
 
 INSTRUCTIONS = """\
 Call `claim_task` and then `complete_task` only when the start context mentions a memory backlog, \

@@ -6,7 +6,7 @@ from recalletta.mail import delivery, directory, send
 from recalletta.mail.directory import Directory, Member
 from recalletta.mail.send import Sender
 from recalletta.mcp.caller import Call
-from recalletta.mcp.tools.tool import EVERY_PROJECT
+from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
 from recalletta.model import SHORT_ID
 from recalletta.store import mail
 from recalletta.text import block, one_line

@@ -1,6 +1,6 @@
 """The tools for the knowledge base."""
 
-from recalletta.mcp.tools.tool import Tool, count, flag, text
+from recalletta.mcp.tool_declarations.tool import Tool, count, flag, text
 
 INSTRUCTIONS = """\
 The knowledge base holds Markdown notes: `search` finds them too, and `read_entry` lists or reads \
