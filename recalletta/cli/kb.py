@@ -28,7 +28,6 @@ from recalletta.text import plural, storable
 app = typer.Typer()
 group = typer.Typer(help="Keep Markdown notes that every agent can find.", no_args_is_help=True)
 app.add_typer(group, name="kb")
-app.command("pin")(pin.pin)
 
 Name = Annotated[str, typer.Argument(metavar="PATH", help="The entry's path, or its id.")]
 Text = Annotated[str | None, typer.Argument(help="Else --file, standard input or $EDITOR.")]

@@ -18,7 +18,10 @@ from recalletta.store.pin_proposals import Action
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
 
+app = typer.Typer()
 
+
+@app.command()
 def pin(
     name: Annotated[
         str | None, typer.Argument(metavar="[ID|PATH]", help="An entry, or a session.")

@@ -9,7 +9,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.actions import search
+from recalletta.actions import search as actions_search
 from recalletta.cli import options, output, search_results
 from recalletta.cli.open_store import current_index, opened
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
@@ -32,8 +32,11 @@ File = Annotated[
 ]
 Remote = Annotated[bool, typer.Option("--remote", help="Ask the service.")]
 
+app = typer.Typer()
 
-def everything(
+
+@app.command()
+def search(
     query: Query = None,
     limit: Limit = 10,
     project: ProjectName = None,
@@ -70,24 +73,10 @@ def everything(
                 found = engine.search(
                     store, current_index(store), words, scope, limit, config=config
                 )
-            merged = search.search(store, words, scope, limit, found, wanted)
+            merged = actions_search.search(store, words, scope, limit, found, wanted)
             names = projects.names(store)  # only now: a hit's project may have just been made
-            shown = [search.json(hit, names) for hit in merged]
+            shown = [actions_search.json(hit, names) for hit in merged]
     search_results.show(shown, words, as_json)
-
-
-def sessions_only(
-    query: Query = None,
-    limit: Limit = 10,
-    project: ProjectName = None,
-    agent: AgentName = None,
-    when: When = None,
-    file: File = None,
-    remote: Remote = False,
-    as_json: AsJson = False,
-) -> None:
-    """Search prompts, replies and tool output, best session first."""
-    everything(query, limit, project, agent, when, file, ["messages"], remote, as_json)
 
 
 def _types(given: list[str] | None) -> set[str]:

@@ -1,0 +1,99 @@
+"""`recalletta show`, which prints one session."""
+
+import os
+from typing import Annotated
+
+import typer
+
+from recalletta import config as settings
+from recalletta import times
+from recalletta.actions.sessions import describe_sessions, display_text, find_commits, load_details
+from recalletta.cli import options, output
+from recalletta.cli.open_store import opened
+from recalletta.cli.options import AsJson, ProjectName
+from recalletta.model import ROLES, SHORT_ID, Json, Message, Session, message_json
+from recalletta.store import messages, sessions
+from recalletta.text import one_line, plural
+
+_ROLE_STYLES = {"user": "bold green", "assistant": "bold blue", "tool": "dim"}
+_DIGEST_LABELS = {"decisions": "Decided", "failed": "Failed", "fixed": "Fixed", "left": "Left"}
+
+app = typer.Typer()
+
+
+@app.command()
+def show(
+    session_id: Annotated[
+        str, typer.Argument(metavar="ID|last", help="Our id, the agent's, or the start of either.")
+    ],
+    project: ProjectName = None,
+    full: Annotated[bool, typer.Option("--full", help="Do not shorten tool traffic.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Print a session, with its digest and what was learned in it."""
+    config = settings.load()
+    with opened() as store:
+        is_narrowed = project is not None or session_id.lower() == "last"
+        readable = options.readable(store, config)
+        scope = options.scope(store, config, project) if is_narrowed else readable
+        session = sessions.find(store, session_id, scope)
+        details = load_details(store, session, readable)
+        commits = find_commits(store, config, session, os.curdir)
+        heading = describe_sessions(store, [session])[0] | {
+            "commits": [commit.json() for commit in commits],
+            "summary": details.summary,
+            "files": sessions.touched_files(store, session.id),
+            "subagents": describe_sessions(store, details.subagents),
+            "inherited": [message_json(message) for message in details.inherited],
+        }
+        heading |= details.digest.json()
+        conversation = messages.in_order(store, session.id)
+        if as_json:
+            output.as_json_ending_with(heading, "messages", map(message_json, conversation))
+            return
+        _print_heading(session, heading, [one_line(str(commit), 120) for commit in commits])
+        for message in conversation:
+            _print_message(message, session.owner, full)
+
+
+def _print_heading(session: Session, heading: Json, commits: list[str]) -> None:
+    """Print a session's title, then a table of its origin, relations, commits and digest."""
+    output.say((session.id[:SHORT_ID], "yellow"), "  ", (session.title, "bold"))
+    began = f"{times.local(session.started_at):%Y-%m-%d %H:%M}"
+    facts = [session.agent, heading["project"], session.branch, (session.commit or "")[:10], began]
+    rows = [("Session", " · ".join(filter(None, facts))), ("Folder", session.cwd)]
+    if session.owner:
+        rows.append(("Owner", f"{session.owner}, who shares it with you"))
+    if session.parent:
+        parent = session.parent[:SHORT_ID]
+        if heading["inherited"]:
+            parent += f", after {plural(len(heading['inherited']), 'message')}"
+        rows.append((f"{str(session.relation).title()} of", parent))
+    for subagent in heading["subagents"]:
+        rows.append(("Subagent", f"{subagent['id'][:SHORT_ID]} {subagent['title']}"))
+    if heading["summary"]:
+        rows.append(("Summary", f"{heading['summary']} (written by a model)"))
+    if heading["files"]:
+        rows.append(("Files", one_line(", ".join(heading["files"]), 400)))
+    rows += (("Commit", commit) for commit in commits)
+    digest = heading["digest"] | heading["learnings"]
+    tools = [f"{name} ({count})" for name, count in digest["tools"].items()]
+    for label, names in (("Topics", digest["topics"]), ("Tools", tools)):
+        if names:
+            rows.append((label, one_line(", ".join(names), 400)))
+    for key, label in _DIGEST_LABELS.items():
+        rows += ((label, sentence) for sentence in digest[key])
+    output.table(rows, ("dim",))
+
+
+def _print_message(message: Message, owner: str | None, full: bool) -> None:
+    """Print a message under its speaker and time. `owner` is the teammate who shared it, if any."""
+    role = ROLES[message.type]
+    if role == "tool":
+        label = f"tool {message.type} (failed)" if message.failed else f"tool {message.type}"
+    elif role == "user" and owner:
+        label = owner
+    else:
+        label = role
+    output.say("\n", (label, _ROLE_STYLES[role]), (f"  {times.local(message.at):%H:%M}", "dim"))
+    output.say((display_text(message, full=full), "dim" if role == "tool" else ""))
