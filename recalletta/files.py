@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from recalletta import disk_names, mounts, paths
+from recalletta import mounts, path_resolution, paths
 
 _DRAFT_SECONDS = 3600
 _MAX_MARK_BYTES = 3
@@ -121,8 +121,10 @@ def canonical(path: str | os.PathLike[str]) -> str:
     with suppress(OSError, ValueError):  # a NUL in it, or a working folder that is gone
         name = os.path.expanduser(name)
         if os.name != "posix":
-            return disk_names.composed(os.path.normcase(os.path.realpath(name)))
-        return disk_names.resolve(name if os.path.isabs(name) else os.path.join(os.getcwd(), name))
+            return path_resolution.composed(os.path.normcase(os.path.realpath(name)))
+        return path_resolution.resolve(
+            name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
+        )
     return os.path.normpath(name)
 
 
@@ -149,7 +151,7 @@ def is_within(path: str, folder: str) -> bool:
         return True
     if not (
         os.path.isabs(folder)
-        and disk_names.folded(path + os.sep).startswith(disk_names.folded(prefix))
+        and path_resolution.folded(path + os.sep).startswith(path_resolution.folded(prefix))
     ):
         return False
-    return disk_names.are_one(os.sep.join(path.split(os.sep)[: prefix.count(os.sep)]), folder)
+    return path_resolution.are_one(os.sep.join(path.split(os.sep)[: prefix.count(os.sep)]), folder)

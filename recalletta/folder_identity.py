@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from recalletta import disk_names, files, git
+from recalletta import files, git, path_resolution
 from recalletta.model import stable_id
 
 _MOST_CHILDREN = 50
@@ -29,7 +29,7 @@ class Identity(NamedTuple):
 
 
 def inode(folder: str) -> int:
-    is_readable = not disk_names.is_protected(folder) and files.is_folder(folder)
+    is_readable = not path_resolution.is_protected(folder) and files.is_folder(folder)
     return git.stamp(folder)[0] if is_readable else 0
 
 

@@ -7,7 +7,7 @@ from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from recalletta import agents, disk_names, files, mounts, times
+from recalletta import agents, files, mounts, path_resolution, times
 from recalletta.agents.base import Agent
 from recalletta.model import Json
 from recalletta.store import transcript_offsets
@@ -75,7 +75,9 @@ def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[st
 
     folders = {*projects.folders(store), *more_folders}
     roots = (
-        os.path.join(f, agent.root_in_projects) for f in folders if not disk_names.is_protected(f)
+        os.path.join(f, agent.root_in_projects)
+        for f in folders
+        if not path_resolution.is_protected(f)
     )
     return sorted({files.canonical(root) for root in roots if files.is_folder(root)})
 

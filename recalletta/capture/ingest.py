@@ -17,7 +17,7 @@ from pathlib import Path
 
 import msgspec
 
-from recalletta import config, folder_lists, times
+from recalletta import config, folder_patterns, times
 from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, Status, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
 from recalletta.capture import checkpoint as cursors
@@ -239,7 +239,7 @@ class _Reading:
         if not (guarded and removed_worktrees.is_gone(facts)):
             return []
         return removed_worktrees.origins(
-            facts, set().union(*map(folder_lists.repositories, guarded))
+            facts, set().union(*map(folder_patterns.repositories, guarded))
         )
 
     def _note_main_checkout(self) -> None:

@@ -9,10 +9,10 @@ from functools import cache, cached_property, partial
 from itertools import islice, pairwise
 from urllib.parse import unquote
 
-from recalletta import files, folder_lists, mounts, shell
+from recalletta import files, folder_patterns, mounts, shell
 from recalletta.agents.base import Entry, Facts
 from recalletta.config import Config
-from recalletta.disk_names import is_protected
+from recalletta.path_resolution import is_protected
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.store.privacy.policy import Location, Policy
@@ -161,7 +161,7 @@ def _expand_wildcards(path: str) -> list[str]:
     if _VARIABLE.search(name):  # which could be anything
         return []
     pattern = _VARIABLE.sub("*", folder)
-    return folder_lists.expand(os.path.join(pattern, name)) if "*" in pattern else []
+    return folder_patterns.expand(os.path.join(pattern, name)) if "*" in pattern else []
 
 
 def _folder_after(command: shell.Command, folder: str) -> str:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from recalletta import config, folder_lists, redact
+from recalletta import config, folder_patterns, redact
 from recalletta.cli import config_patterns, output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError, UsageError
@@ -70,7 +70,7 @@ def _items(name: str, values: list[str]) -> list[str]:
     is_list = isinstance(parsed, list) and all(isinstance(item, str) for item in parsed)
     items = [item for item in (parsed if parsed is not None and is_list else values) if item]
     if not name.startswith("redact."):
-        return [folder_lists.portable(item) for item in items]
+        return [folder_patterns.portable(item) for item in items]
     try:
         redact.Redactor(items)
     except RecallettaError as error:

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from recalletta import config, folder_lists, times
+from recalletta import config, folder_patterns, times
 from recalletta.actions import daemon_control
 from recalletta.capture import pauses
 from recalletta.cli import invoker, output
@@ -49,23 +49,23 @@ def exclude(
     if (path is not None) + show + (remove is not None) != 1 or "" in (path, remove):
         raise UsageError("Give a folder, --list or --remove PATH.")
     said = _add_exclusion(path) if path else _remove_exclusion(remove) if remove else None
-    listed = [folder_lists.absolute(entry) for entry in config.load().capture_exclude]
+    listed = [folder_patterns.absolute(entry) for entry in config.load().capture_exclude]
     output.result(as_json, listed, *([said] if said else listed))
 
 
 def _without(listed: config.Value | None, folder: str) -> list[str]:
     """The exclusions less those that name this folder."""
     assert isinstance(listed, tuple)
-    return [entry for entry in listed if folder not in folder_lists.resolve([entry])]
+    return [entry for entry in listed if folder not in folder_patterns.resolve([entry])]
 
 
 def _add_exclusion(spelling: str) -> str:
     config.load()  # raises if the list has a fault, which only the user can correct
-    folder, entry = folder_lists.absolute(spelling), folder_lists.portable(spelling)
+    folder, entry = folder_patterns.absolute(spelling), folder_patterns.portable(spelling)
     save_setting("capture.exclude", lambda listed: [*_without(listed, folder), entry])
-    if not folder_lists.first_match(folder):
+    if not folder_patterns.first_match(folder):
         output.note(f"Nothing matches {folder} yet. Whatever comes to match it is excluded.")
-    for target in sorted(folder_lists.link_targets(folder)):
+    for target in sorted(folder_patterns.link_targets(folder)):
         output.note(f"A link in it leads to {target}, which is excluded too.")
     return (
         f"{folder} is excluded. What is already stored stays, until `recalletta forget` erases it."
@@ -73,8 +73,8 @@ def _add_exclusion(spelling: str) -> str:
 
 
 def _remove_exclusion(spelling: str) -> str:
-    folder = folder_lists.absolute(spelling)
-    if folder not in folder_lists.resolve(config.load().capture_exclude):
+    folder = folder_patterns.absolute(spelling)
+    if folder not in folder_patterns.resolve(config.load().capture_exclude):
         raise RecallettaError(
             f"{folder} is not excluded by an entry of its own. Nothing was changed.",
             fix="recalletta exclude --list",

@@ -9,7 +9,7 @@ from recalletta.context import render, rules
 from recalletta.context.render import Context
 from recalletta.history import freshness
 from recalletta.history.recalled import Recalled
-from recalletta.search import analysis, engine, query_parser
+from recalletta.search import engine, query_parser, tokenizer
 from recalletta.search.boosts import Present
 from recalletta.search.index import Index
 from recalletta.store import projects, sessions
@@ -71,7 +71,7 @@ def matches(
 
 def _may_have_a_subject(prompt: str) -> bool:
     start = one_line(prompt, _TYPED_LINE)
-    words = analysis.prepare(start, as_query=True).split()  # or pairs, in a script without spaces
+    words = tokenizer.prepare(start, as_query=True).split()  # or pairs, in a script without spaces
     is_long = len(words) >= _FEWEST_WORDS or bool(query_parser.read(start).identifiers)
     return is_long and not _SLASH_COMMAND.match(prompt)
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from recalletta import files, mounts
-from recalletta.disk_names import is_protected
 from recalletta.git import layout
+from recalletta.path_resolution import is_protected
 from recalletta.text import one_line, storable
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # else GitPython cannot load without git

@@ -8,7 +8,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from recalletta.search import analysis, index
+from recalletta.search import index, tokenizer
 from recalletta.search.query_parser import Question
 from recalletta.store import kb
 from recalletta.store.database import Store
@@ -49,7 +49,7 @@ def terms(text: str) -> str:
 
 
 def _stems(text: str) -> str:
-    return f" {' '.join(analysis.STEMS.analyze(analysis.with_parts(analysis.prepare(text))))} "
+    return f" {' '.join(tokenizer.STEMS.analyze(tokenizer.with_parts(tokenizer.prepare(text))))} "
 
 
 def entries(store: Store, question: Question, scope: Scope, limit: int) -> list[Match]:

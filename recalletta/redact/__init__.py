@@ -7,10 +7,10 @@ import re2
 
 from recalletta.errors import RecallettaError
 from recalletta.model import Scrub
-from recalletta.redact.detect import Span, compile_re2, known_secrets
+from recalletta.redact.detector import PLACEHOLDERS
 from recalletta.redact.forgotten import Finder
 from recalletta.redact.forgotten import make_scrub as make_scrub
-from recalletta.redact.patterns import PLACEHOLDERS
+from recalletta.redact.scanner import Span, compile_re2, known_secrets
 
 VERSION = 2
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from recalletta.redact.detector import LOOK, QUOTE, AfterName, Hit, LazyPattern, Rule, Span
 from recalletta.redact.lines import LINE_END, MARGIN, NEWLINE, lines_from
 from recalletta.redact.names import NAME, PASSWORD_TRANSLATED, Kind, kind_of, label_of, name_before
-from recalletta.redact.patterns import LOOK, QUOTE, AfterName, Hit, LazyPattern, Rule, Span
 from recalletta.redact.values import (
     assigned_secret,
     is_random,

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from recalletta.redact.detector import LOOK, QUOTE, Hit, LazyPattern, Rule, Span
 from recalletta.redact.names import SECRET_WORD, label_of
-from recalletta.redact.patterns import LOOK, QUOTE, Hit, LazyPattern, Rule, Span
 from recalletta.redact.values import (
     certain_secret,
     has_both_cases,

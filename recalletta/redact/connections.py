@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
+from recalletta.redact.detector import LOOK, QUOTE, Hit, LazyPattern, Rule, Span
 from recalletta.redact.lines import line_start
-from recalletta.redact.patterns import LOOK, QUOTE, Hit, LazyPattern, Rule, Span
 from recalletta.redact.values import is_generated, is_stand_in, is_unusual, looks_secret
-from recalletta.redact.vendors import AMBIGUOUS, INFIXES, WITH_INFIX
+from recalletta.redact.vendor_keys import AMBIGUOUS, INFIXES, WITH_INFIX
 
 _COOKIE = LazyPattern(r"""[ ]?([\w.-]+)=(?:"(?=[\w+/=.-]+"))?([^\s;"'`\\]*)"?;?""")
 _GO_LOGIN = LazyPattern(r"""(?:(?<=\\n)|(?<![\w./]))[A-Za-z_][\w.-]*:(?!//|\d+:)([^\s"'`]+)$""")

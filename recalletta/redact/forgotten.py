@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from recalletta.errors import UsageError
 from recalletta.model import Scrub, new_id
-from recalletta.redact.patterns import LABELS, PLACEHOLDER
+from recalletta.redact.detector import LABELS, PLACEHOLDER
 
 _SHORTEST, _LONGEST = 4, 100_000
 

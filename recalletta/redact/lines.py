@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from recalletta.redact.patterns import LOOK, LazyPattern
+from recalletta.redact.detector import LOOK, LazyPattern
 
 NEWLINE = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
 _PREFIX = (

@@ -3,7 +3,7 @@
 from enum import Enum, auto
 from functools import lru_cache
 
-from recalletta.redact.patterns import LazyPattern
+from recalletta.redact.detector import LazyPattern
 
 _WORD = (
     r"(?i:pass(?:word|wd|phrase|code)?|pwd|(?:_|\b|root|bind)pw|secret|token|key|cred(?:ential)?s?"

@@ -3,7 +3,7 @@
 from base64 import b64decode
 from collections.abc import Iterator
 
-from recalletta.redact.patterns import Hit, LazyPattern, Rule, Span
+from recalletta.redact.detector import Hit, LazyPattern, Rule, Span
 
 _MARK = LazyPattern(r"-{4,5} ?(BEGIN|END)[ A-Z0-9]{0,40}-{4,5}|PuTTY-")
 _RUN = LazyPattern(r"[A-Za-z0-9+/=]{20,}")

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from recalletta.redact.detector import LOOK, AfterName, Hit, LazyPattern, Rule, Span
 from recalletta.redact.lines import NEWLINE, Line, lines_from
 from recalletta.redact.names import NAME, label_of
-from recalletta.redact.patterns import LOOK, AfterName, Hit, LazyPattern, Rule, Span
 from recalletta.redact.values import is_random, looks_secret
 
 _BAR = r"(?:\||\xe2\x94[\x82\x83])"

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from recalletta.redact.detector import LOOK, LazyPattern, Span
 from recalletta.redact.lines import LINE_END
 from recalletta.redact.names import PASSWORD_TRANSLATED, SECRET_WORD, Kind, kind_of, label_of
-from recalletta.redact.patterns import LOOK, LazyPattern, Span
 
 _QUOTED = LazyPattern(
     r"""[bru@]?(?:\xe2\x80[\x98\x9c](?P<d>[^\xe2\n]*)|\"{3}(?P<a>[^"\n]+)|(?P<q>\\+["'])(?P<b>(?>(?!(?P=q)).)*+)"""

@@ -17,7 +17,7 @@ import tantivy
 from recalletta import paths
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
-from recalletta.search import analysis, checksums, passages
+from recalletta.search import checksums, passages, tokenizer
 from recalletta.store import erasure, messages
 from recalletta.store.database import Store
 
@@ -218,8 +218,8 @@ def _open(folder: Path | None) -> tantivy.Index:
     """Open or create the index in a folder, or with None in memory."""
     index = tantivy.Index(SCHEMA, str(folder) if folder else None)
     index.config_reader("manual")
-    index.register_tokenizer("stems", analysis.STEMS)
-    index.register_tokenizer("words", analysis.WORDS)
+    index.register_tokenizer("stems", tokenizer.STEMS)
+    index.register_tokenizer("words", tokenizer.WORDS)
     return index
 
 
@@ -292,8 +292,8 @@ def _add_block(
         document.add_boolean("is_tool", bool(passage.tools))
         for field, texts in (("said", passage.said), ("typed", passage.typed)):
             if texts:
-                document.add_text(field, analysis.with_parts(analysis.prepare("\n".join(texts))))
+                document.add_text(field, tokenizer.with_parts(tokenizer.prepare("\n".join(texts))))
         for text in passage.tools:
-            document.add_text("tools", analysis.prepare(text))
+            document.add_text("tools", tokenizer.prepare(text))
         writer.add_document(document)
     return sum(len(part.text) for part in parts)

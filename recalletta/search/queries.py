@@ -7,7 +7,7 @@ import tantivy
 from tantivy import Occur, Query
 
 from recalletta import times
-from recalletta.search import analysis, idf
+from recalletta.search import idf, tokenizer
 from recalletta.search.index import SCHEMA
 from recalletta.search.query_parser import Question, Term
 from recalletta.store.database import Store
@@ -85,10 +85,10 @@ def matching(searcher: tantivy.Searcher, question: Question, project: str | None
         said.append(Query.boost_query(phrase(pair), _PAIR_WEIGHT))
     for name in question.identifiers[:_MAX_PHRASES]:
         # Its words in order; or in tool traffic, which has no positions, all of them.
-        if len(parts := analysis.STEMS.analyze(name)) > 1:
+        if len(parts := tokenizer.STEMS.analyze(name)) > 1:
             weight = _IDENTIFIER_WEIGHT / len(question.identifiers)
             said.append(Query.boost_query(phrase(parts), weight))
-        if parts := analysis.WORDS.analyze(name):
+        if parts := tokenizer.WORDS.analyze(name):
             every = [(Occur.Must, term("tools", part, _TOOL_IDENTIFIER_WEIGHT)) for part in parts]
             tools.append(Query.boolean_query(every))
     if question.periods:

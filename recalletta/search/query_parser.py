@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from recalletta import times
-from recalletta.search import analysis, dates
+from recalletta.search import query_dates, tokenizer
 from recalletta.search.stopwords import COMMON, STOP_WORDS
 from recalletta.text import head_and_tail, storable
 
@@ -52,9 +52,9 @@ class Question:
 
 def read(query: str) -> Question:
     query = head_and_tail(storable(query), MAX_CHARACTERS)
-    prepared = analysis.with_parts(analysis.prepare(query, as_query=True))
+    prepared = tokenizer.with_parts(tokenizer.prepare(query, as_query=True))
     tokens = list(
-        zip(analysis.WORDS.analyze(prepared), analysis.STEMS.analyze(prepared), strict=True)
+        zip(tokenizer.WORDS.analyze(prepared), tokenizer.STEMS.analyze(prepared), strict=True)
     )
     kept = [token for token in tokens if token[0] not in STOP_WORDS] or tokens
     counts = Counter(stem for _, stem in kept)
@@ -68,7 +68,7 @@ def read(query: str) -> Question:
         ],
         list(dict.fromkeys(pairs)),
         list(dict.fromkeys(names))[:_MAX_IDENTIFIERS],
-        dates.periods(query) if len(query) <= _LONGEST_DATED else [],
+        query_dates.periods(query) if len(query) <= _LONGEST_DATED else [],
         bool(_ASKING.search(query)),
     )
 

@@ -6,8 +6,8 @@ from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
 
-from recalletta.search.analysis import PLAIN
 from recalletta.search.query_parser import Question
+from recalletta.search.tokenizer import PLAIN
 from recalletta.text import printable
 
 _LENGTH = 220

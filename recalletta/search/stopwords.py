@@ -1,6 +1,6 @@
 """English words that say little. A small store cannot learn this from its own statistics."""
 
-from recalletta.search import analysis
+from recalletta.search import tokenizer
 
 # Grammar and courtesy: left out of a query, unless it has nothing else.
 STOP_WORDS = frozenset(
@@ -60,7 +60,7 @@ _ROUTINE = """
     summary task test todo try undo unit update verify write wrote
 """
 # Stems of small talk, and of the routine of all programming. They name no subject.
-COMMON = frozenset(analysis.STEMS.analyze(" ".join([*STOP_WORDS, _TALK, _ROUTINE])))
+COMMON = frozenset(tokenizer.STEMS.analyze(" ".join([*STOP_WORDS, _TALK, _ROUTINE])))
 
 _IRREGULAR = """
     become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought
@@ -74,4 +74,6 @@ _IRREGULAR = """
     write/wrote/written
 """
 # Forms of one word that stemming keeps apart. A question says "did we choose", its answer "chose".
-FORMS = {stem: forms for forms in map(analysis.STEMS.analyze, _IRREGULAR.split()) for stem in forms}
+FORMS = {
+    stem: forms for forms in map(tokenizer.STEMS.analyze, _IRREGULAR.split()) for stem in forms
+}

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from recalletta import files, folder_lists, git, times
+from recalletta import files, folder_patterns, git, times
 from recalletta.config import Config, Value
 from recalletta.errors import UnknownFolder
 from recalletta.model import Project
@@ -107,14 +107,14 @@ class Policy(Struct, frozen=True):
     def excludes(self, where: Location) -> bool:
         """Whether a path lies in an excluded folder, or is reached through one."""
         return any(
-            folder_lists.covers(entry, place, ignore_case=True)
+            folder_patterns.covers(entry, place, ignore_case=True)
             for place in (*where.places, *where.links)
             for entry in self.exclude
         )
 
     def _is_in_only(self, where: Location) -> bool:
         return not self.only or any(
-            folder_lists.covers(entry, place) for place in where.places for entry in self.only
+            folder_patterns.covers(entry, place) for place in where.places for entry in self.only
         )
 
 
@@ -133,12 +133,12 @@ def current(store: Store, config: Config) -> Policy:
 
 def of_settings(config: Config, *, paused: bool = False) -> Policy:
     """The policy without a look at the store, which alone knows of a pause."""
-    exclude = folder_lists.resolve(config.capture_exclude)
+    exclude = folder_patterns.resolve(config.capture_exclude)
     if exclude:
-        exclude |= folder_lists.renamed(exclude)
-    exclude = exclude.union(*map(folder_lists.link_targets, exclude))
-    exclude = exclude.union(*map(folder_lists.git_folders, exclude))
-    return Policy(paused, _sorted(exclude), _sorted(folder_lists.resolve(config.capture_only)))
+        exclude |= folder_patterns.renamed(exclude)
+    exclude = exclude.union(*map(folder_patterns.link_targets, exclude))
+    exclude = exclude.union(*map(folder_patterns.git_folders, exclude))
+    return Policy(paused, _sorted(exclude), _sorted(folder_patterns.resolve(config.capture_only)))
 
 
 def _sorted(entries: Iterable[str]) -> tuple[str, ...]:
@@ -160,7 +160,7 @@ def is_loosened(name: str, before: Value | None, after: Value) -> bool:
             return True
         if name.startswith("redact."):
             return not {*before} <= {*after}
-        old, new = folder_lists.resolve(before), folder_lists.resolve(after)
+        old, new = folder_patterns.resolve(before), folder_patterns.resolve(after)
         if name == "capture.exclude":
             return not old <= new
         if name == "capture.only":

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from recalletta import files, folder_lists, git
+from recalletta import files, folder_patterns, git
 from recalletta.git import ancestry
 from recalletta.model import Project, stable_id
 from recalletta.store.database import Store
@@ -166,5 +166,5 @@ def upgrade(store: Store) -> None:
     """
     hidden = os.sep + "."
     above = {r.partition(hidden)[0] for r in store.column("SELECT path FROM roots") if hidden in r}
-    folder_lists.known_homes(*(home for home in above if home and not files.is_folder(home)))
+    folder_patterns.known_homes(*(home for home in above if home and not files.is_folder(home)))
     catch_up(store)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
-from recalletta import disk_names, files, folder_lists, git
+from recalletta import files, folder_patterns, git, path_resolution
 from recalletta.model import Project
 from recalletta.store.database import Store
 from recalletta.store.projects import rows
@@ -62,13 +62,13 @@ class Locations:
 
     def _at(self, kind: str, path: str) -> Iterator[Project]:
         for place in self.in_every_home(storable(path)):
-            for known, project in self._known.get((kind, disk_names.folded(place)), ()):
+            for known, project in self._known.get((kind, path_resolution.folded(place)), ()):
                 if files.is_within(place, known) and (found := rows.get(self._store, project)):
                     yield found
 
     @cached_property
     def _homes(self) -> list[str]:
-        return folder_lists.known_homes()
+        return folder_patterns.known_homes()
 
     @cached_property
     def _known(self) -> dict[tuple[str, str], list[tuple[str, str]]]:
@@ -77,7 +77,9 @@ class Locations:
         for name, project in self._store.rows("SELECT alias, project FROM aliases"):
             for kind, machine, path in parse([name]):
                 if machine == self._store.machine:
-                    known.setdefault((kind, disk_names.folded(path)), []).append((path, project))
+                    known.setdefault((kind, path_resolution.folded(path)), []).append(
+                        (path, project)
+                    )
         return known
 
 

@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from msgspec.structs import replace
 
-from recalletta import files, folder_lists, git
+from recalletta import files, folder_patterns, git
 from recalletta.config import Config
 from recalletta.errors import UnknownFolder
 from recalletta.git.layout import Unreadable
@@ -206,7 +206,7 @@ def register(store: Store, where: Place) -> Project:
             is_new = where.remote and not remotes(project) and _has_folder_name(project)
             name = where.name if is_new else project.name
             project = save(store, replace(project, name=name, aliases=[*project.aliases, *aliases]))
-            folder_lists.known_homes()  # notes the present home, in case it moves
+            folder_patterns.known_homes()  # notes the present home, in case it moves
         return inheritance.inherit(store, project, guardians)
 
 

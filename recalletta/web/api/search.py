@@ -10,7 +10,7 @@ from msgspec import Meta, Struct
 from recalletta import times
 from recalletta.actions import search as actions_search
 from recalletta.model import Json
-from recalletta.search import analysis, engine, passages, snippets
+from recalletta.search import engine, passages, snippets, tokenizer
 from recalletta.search.index import DamagedIndex, Index, guarded
 from recalletta.store import sessions
 from recalletta.text import storable
@@ -61,7 +61,7 @@ def _completed(index: Index, query: str) -> str:
     with suppress(DamagedIndex), guarded():  # the search itself mends that
         if not (searcher := index.searcher()):
             return query
-        if any(searcher.doc_freq("said", stem) for stem in analysis.STEMS.analyze(word)):
+        if any(searcher.doc_freq("said", stem) for stem in tokenizer.STEMS.analyze(word)):
             return query
         if searcher.doc_freq("tools", word):
             return query

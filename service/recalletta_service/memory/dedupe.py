@@ -8,7 +8,7 @@ from typing import NamedTuple
 from recalletta.model import stable_id
 from recalletta.rules.nlp import normalize
 from recalletta.rules.nlp.patterns import compiled, either, folded, words
-from recalletta.search import analysis
+from recalletta.search import tokenizer
 
 _REPHRASE = {
     r"\b(?:can't|cannot)\b": "can not",
@@ -73,7 +73,7 @@ def _stems(text: str) -> list[str]:
     """The past tense is kept: who lived somewhere does not live there."""
     found = compiled(r"-?\w+(?:[.:/@-]\w+)*[+#]*|[^\w\s.,;:!'\"-]").findall(text)
     return [
-        "".join(analysis.STEMS.analyze(word)) or word
+        "".join(tokenizer.STEMS.analyze(word)) or word
         if word.isascii() and word.isalpha() and not word.endswith("ed")
         else word
         for word in found

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping
 
 from recalletta.rules.nlp.patterns import words
-from recalletta.search import analysis
+from recalletta.search import tokenizer
 from recalletta.search.stopwords import FORMS, STOP_WORDS
 from recalletta_service.memory.model import Hit, HitType, Match
 from recalletta_service.storage.memories import Kind
@@ -27,14 +27,14 @@ _FRAMING = """
     use like prefer love enjoy know remember tell say mention kind type sort thing anything something
     now currently usually many much often long time day date city place company get make take need want
 """
-_LIGHT = frozenset(analysis.STEMS.analyze(_FRAMING))
+_LIGHT = frozenset(tokenizer.STEMS.analyze(_FRAMING))
 _LIGHT_WEIGHT = 0.1
 
 
 def of(text: str, *, as_query: bool = False) -> list[str]:
     """Each term once, in order. Changing this needs a migration that indexes everything again."""
-    prepared = analysis.with_parts(analysis.prepare(text, as_query=as_query))
-    tokens = zip(analysis.WORDS.analyze(prepared), analysis.STEMS.analyze(prepared), strict=True)
+    prepared = tokenizer.with_parts(tokenizer.prepare(text, as_query=as_query))
+    tokens = zip(tokenizer.WORDS.analyze(prepared), tokenizer.STEMS.analyze(prepared), strict=True)
     stems = (FORMS.get(stem, [stem])[0] for word, stem in tokens if word not in _LEFT_OUT)
     return list(dict.fromkeys(_SAME.get(stem, stem) for stem in stems))
 

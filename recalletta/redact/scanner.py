@@ -14,19 +14,18 @@ from typing import Any
 
 import re2
 
-from recalletta.redact import assignments, commands, connections, private_keys, records, tables
-from recalletta.redact.names import NAME
-from recalletta.redact.patterns import (
-    LABELS,
-    LOOK,
-    PLACEHOLDER,
-    AfterName,
-    Hit,
-    LazyPattern,
-    Rule,
+from recalletta.redact import (
+    assignments,
+    commands,
+    connections,
+    private_keys,
+    structured_data,
+    tables,
 )
-from recalletta.redact.patterns import Span as Span
-from recalletta.redact.vendors import VENDORS
+from recalletta.redact.detector import LABELS, LOOK, PLACEHOLDER, AfterName, Hit, LazyPattern, Rule
+from recalletta.redact.detector import Span as Span
+from recalletta.redact.names import NAME
+from recalletta.redact.vendor_keys import VENDORS
 
 _OVERLAP = 100  # the end of one secret is searched again for the start of another
 
@@ -38,7 +37,7 @@ def _whole_match(data: bytes, hit: Hit) -> Iterator[Span]:
 _VENDOR = Rule("|".join(rf"({pattern})[\w-]*" for pattern in VENDORS.values()), _whole_match)
 _NAME = LazyPattern(rf"{NAME}(?!_?[A-Za-z0-9])")
 _BY_PLACE = (_VENDOR, *private_keys.RULES, *connections.RULES, *commands.RULES)
-_BY_NAME = (*assignments.RULES, *records.RULES, *tables.RULES)
+_BY_NAME = (*assignments.RULES, *structured_data.RULES, *tables.RULES)
 
 
 def compile_re2(pattern: str, encoding: Any) -> Any:

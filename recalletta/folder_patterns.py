@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from recalletta import disk_names, files, folder_identity, git, mounts, paths
+from recalletta import files, folder_identity, git, mounts, path_resolution, paths
 from recalletta.folder_identity import Identity
 from recalletta.model import stable_id
 
@@ -200,7 +200,7 @@ def _walk(top: str, depth: int) -> Iterator[_Listing]:
         if not waiting:
             return
         folder, level = waiting.popleft()
-        if not (disk_names.is_protected(folder) or mounts.dead_above(folder)):
+        if not (path_resolution.is_protected(folder) or mounts.dead_above(folder)):
             yield (listing := _listing(folder, git.stamp(folder)))
             if level < depth:
                 waiting += ((below, level + 1) for below in listing.folders)

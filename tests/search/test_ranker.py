@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recalletta import times
-from recalletta.search import dates, engine
+from recalletta.search import engine, query_dates
 from recalletta.search.boosts import Present
 from recalletta.store.sessions import Scope
 from tests.support.transcripts import Claude
@@ -104,12 +104,12 @@ def test_a_date_alone_finds_the_work_of_that_time(say, memory):
     "text", ["it may fail", "march on", "plans/2026-03-20-tax.md", "31 February 2020", "v1.2 may"]
 )
 def test_what_only_looks_like_a_date_is_none(text):
-    assert dates.periods(text) == []
+    assert query_dates.periods(text) == []
 
 
 @given(st.lists(st.sampled_from(DATE_WORDS.split())))
 def test_every_period_runs_forwards(words):
-    assert all(start <= end for start, end in dates.periods(" ".join(words)))
+    assert all(start <= end for start, end in query_dates.periods(" ".join(words)))
 
 
 def test_file_and_end_apply_before_the_limit(say, memory):

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from recalletta.redact.vendors import VENDORS
+from recalletta.redact.vendor_keys import VENDORS
 
 Span = tuple[int, int, str]  # start and end in bytes, and the label to leave there
 Hit = re.Match[bytes]
