@@ -1,4 +1,4 @@
-"""Opening the local store."""
+"""The connection to the local store, its integrity check, and messages for its errors."""
 
 import sqlite3
 import traceback
@@ -12,68 +12,75 @@ import msgspec
 
 from recalletta import paths
 from recalletta.errors import ReadOnlyData, RecallettaError
-from recalletta.store import sqlite
+from recalletta.store import meta, sqlite
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
-REBUILDING = "rebuilding"  # the folder that has a damaged store until another is in its place
-DAMAGED = "damaged-"  # and how its name begins afterwards
+MACHINE_ID = meta.Key[str]("machine", "")  # random, and made with the store
+REBUILDING = "rebuilding"  # the folder that holds a damaged store until a new one is in place
+DAMAGED = "damaged-"  # how that folder's name begins afterwards
+# If one of these is in the data folder, a missing or empty database is damage, not a first run.
 _SIGNS_OF_A_STORE = ("safeguards", "index/meta.json", REBUILDING)
 _UPGRADE_WAIT_MS = 1000
-_SMALLEST = 512  # bytes; SQLite takes some shorter files for new databases
+_MIN_DATABASE_BYTES = 512  # bytes; SQLite takes some shorter files for new databases
 
 
 def database_path() -> Path:
+    """Return the path of the store's database file."""
     return Path(paths.data_dir(), "store.db")
 
 
 def damaged_folders() -> list[Path]:
-    """The folders of damaged stores. They hold text, so they go with the next erasure."""
+    """Return the folders that hold damaged stores. They contain text, so the next purge deletes
+    them.
+    """
     return sorted(path for path in Path(paths.data_dir()).glob(f"{DAMAGED}*") if path.is_dir())
 
 
 class Store:
-    """One connection to the store, for one thread at a time.
+    """One connection to the local store, for one thread at a time. Opening it creates or upgrades
+    the database.
 
-    Where the data folder is read-only, it shows the store as it was when opened, and writes fail.
+    If the data folder is read-only, it shows the store as it was when opened, and writes fail.
     """
 
     def __init__(self, busy_seconds: float = sqlite.BUSY_SECONDS, path: Path | None = None) -> None:
         self.path = path or database_path()
         self.is_read_only = path is None and paths.is_read_only()
         self.is_muted = False  # see `outbox.muted`
-        self._is_hurried = busy_seconds < sqlite.BUSY_SECONDS
-        # Asked first: by the time another process has left such a sign, its store is there.
+        self._has_short_timeout = busy_seconds < sqlite.BUSY_SECONDS
+        # Look for the signs first: once another process has left one, its database exists.
         had_data = any((self.path.parent / sign).exists() for sign in _SIGNS_OF_A_STORE)
-        if had_data and not self._file():  # opening it would also discard its WAL
+        if had_data and not self._file_id():  # opening it would also discard its WAL
             raise sqlite.damage("it is missing or empty, but there was one")
         self.db = self._connect(busy_seconds)
         try:
             if had_data and not self.value("PRAGMA user_version"):
                 raise sqlite.damage("it is empty, but it had data")
             version = self.value("PRAGMA user_version")
-            self._prepare()
-            self.machine: str = self.get("machine")
+            self._upgrade_format()
+            self.machine = MACHINE_ID.get(self)
             if 0 < version < self.value("PRAGMA user_version"):
                 from recalletta.store.projects import inheritance
 
-                with self.if_writable(_UPGRADE_WAIT_MS):  # else the next upkeep does it
+                with self.if_writable(_UPGRADE_WAIT_MS):  # otherwise the next refresh does it
                     inheritance.upgrade(self)
-            self._opened = self._file()
+            self._opened_file_id = self._file_id()
         except BaseException:
             self.db.close()
             raise
 
     def _connect(self, busy_seconds: float) -> sqlite3.Connection:
+        """Open the database file, as a read-only snapshot if the data folder cannot be written."""
         if not self.is_read_only:
             return sqlite.connect(self.path, busy_seconds)
         from recalletta.store import readonly
 
         return readonly.connect(self.path, busy_seconds)
 
-    def _prepare(self) -> None:
-        """Bring the store to this release's format; if it is read-only, a copy in memory."""
+    def _upgrade_format(self) -> None:
+        """Migrate the store to this release's format. If it is read-only, migrate a copy in memory."""
         if not self.is_read_only:
-            # A power cut may undo the last commits, but never part of one: they are read again.
+            # A power cut may undo the last commits, but never part of one. Capture reads them again.
             self.db.execute("PRAGMA synchronous = NORMAL")
             sqlite.migrate(self.db, self.path, _MIGRATIONS)
         elif not sqlite.is_migrated(self.db, self.path, _MIGRATIONS):
@@ -85,90 +92,103 @@ class Store:
             self.db.execute("PRAGMA query_only = ON")
 
     def refresh(self) -> None:
-        """Make a read-only store show what has been committed since it was opened."""
+        """Reopen a read-only store, so that it shows what was committed since it was opened."""
         self.db.close()
         self.db = self._connect(sqlite.BUSY_SECONDS)
-        self._prepare()
+        self._upgrade_format()
 
     def __enter__(self) -> "Store":
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.db.total_changes and not (self._is_hurried or self.is_read_only):
+        if self.db.total_changes and not (self._has_short_timeout or self.is_read_only):
             self.save_safeguards()
         self.close()
 
-    def _file(self) -> tuple[int, int] | None:
+    def _file_id(self) -> tuple[int, int] | None:
+        """Return the device and inode of the database file, or None if it is missing or too short."""
         try:
             status = self.path.stat()
         except FileNotFoundError:
             return None
-        return (status.st_dev, status.st_ino) if status.st_size >= _SMALLEST else None
+        return (status.st_dev, status.st_ino) if status.st_size >= _MIN_DATABASE_BYTES else None
 
     def is_in_place(self) -> bool:
-        """SQLite goes on writing to a file that was deleted or replaced, where nobody reads it.
+        """Return whether this connection still uses the file at the store's path. If not, reopen
+        it.
 
-        A read-only store is a view of one moment, so whoever keeps one must open it anew too.
+        SQLite goes on writing to a deleted or replaced file, where nobody reads it. A read-only
+        store is a snapshot, so it is never current.
         """
-        return not self.is_read_only and self._file() == self._opened
+        return not self.is_read_only and self._file_id() == self._opened_file_id
 
     def save_safeguards(self) -> None:
+        """Copy the user's privacy choices to a file beside the database, so that they survive
+        damage.
+        """
         from recalletta.store.recovery import choices_backup
 
         if self.is_in_place():
             choices_backup.save(self.db, self.path.parent)
 
     def close(self) -> None:
+        """Close the connection."""
         self.db.close()
 
     def transaction(self) -> AbstractContextManager[None]:
+        """Return a context that commits all its writes or none. A nested one joins the outer one."""
         return sqlite.transaction(self.db)
 
     @contextmanager
     def if_writable(self, wait_ms: int = 0) -> Iterator[None]:
-        """For writes worth no error: a busy, full or read-only store ends the block."""
+        """Run a block of writes, and end it silently if the store is busy, full or read-only."""
         with sqlite.waiting_at_most(self.db, wait_ms), suppress(sqlite3.OperationalError):
             yield
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
+        """Execute an SQL statement, and return its cursor."""
         return self.db.execute(sql, values)
 
     def rows(self, sql: str, *values: object) -> list[Any]:
+        """Return all rows of a query."""
         return self.db.execute(sql, values).fetchall()
 
     def column(self, sql: str, *values: object) -> list[Any]:
+        """Return the first column of every row of a query."""
         return [row[0] for row in self.db.execute(sql, values)]
 
     def value(self, sql: str, *values: object) -> Any:
-        """The first column of the first row, or None."""
+        """Return the first column of a query's first row, or None if there is no row."""
         row = self.db.execute(sql, values).fetchone()
         return row[0] if row else None
 
     def get(self, key: str, default: Any = None) -> Any:
-        """A small fact about the store as a whole."""
-        text = self.value("SELECT value FROM meta WHERE key = ?", key)
-        return default if text is None else msgspec.json.decode(text)
+        """Return an untyped value of the `meta` table. Prefer `meta.Key`."""
+        return meta.Key(key, default).get(self)
 
     def set(self, key: str, value: object) -> None:
-        if value is None:
-            self.run("DELETE FROM meta WHERE key = ?", key)
-        else:
-            self.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, as_json(value))
+        """Store an untyped value in the `meta` table. Prefer `meta.Key`."""
+        meta.Key[object](key, None).set(self, value)
 
 
 def as_json(value: object) -> str:
+    """Return a value as JSON text."""
     return msgspec.json.encode(value).decode()
 
 
 def placeholders(values: Sequence[object]) -> str:
+    """Return one SQL `?` for each value, separated by commas."""
     return ", ".join("?" * len(values))
 
 
 def check(store: Store, *, thoroughly: bool = False) -> None:
-    """Raise any damage. To be thorough is to compare the indexes, and to read every text."""
-    if (
-        verdict := store.value(f"PRAGMA {'integrity' if thoroughly else 'quick'}_check(1)")
-    ) != "ok":
+    """Raise a database error if the store is damaged.
+
+    A thorough check also compares the indexes with their tables, and reads every row and message.
+    """
+    pragma = "integrity_check" if thoroughly else "quick_check"
+    verdict = store.value(f"PRAGMA {pragma}(1)")
+    if verdict != "ok":
         raise sqlite.damage(" ".join(verdict.replace("*** in database main ***", "").split()))
     if not thoroughly:
         return
@@ -179,12 +199,12 @@ def check(store: Store, *, thoroughly: bool = False) -> None:
 
 
 def explain(error: sqlite3.Error) -> RecallettaError:
-    """A database error in the user's terms."""
-    where = f"The store at {Path(paths.data_dir(), 'store.db')}"
+    """Return a database error as a message for the user, with the next step to take."""
+    subject = f"The store at {Path(paths.data_dir(), 'store.db')}"
     if sqlite.is_damage(error):
         reason = str(error).partition(" with text ")[0]  # Python quotes what it cannot decode
         return RecallettaError(
-            f"{where} is damaged ({reason}). It was left as it is.", fix="recalletta doctor --fix"
+            f"{subject} is damaged ({reason}). It was left as it is.", fix="recalletta doctor --fix"
         )
     if sqlite.code_of(error) == sqlite3.SQLITE_READONLY and paths.is_read_only():
         return ReadOnlyData(paths.data_dir())
@@ -193,18 +213,21 @@ def explain(error: sqlite3.Error) -> RecallettaError:
         sqlite3.SQLITE_FULL: "free some disk space and try again",
     }
     return RecallettaError(
-        f"{where} cannot be used: {error}. What was stored before is safe.",
+        f"{subject} cannot be used: {error}. What was stored before is safe.",
         fix=fixes.get(sqlite.code_of(error), "check the folder's permissions and free space"),
     )
 
 
 def describe(error: BaseException) -> str:
-    """An error in words that are safe to log: an unforeseen one may quote a transcript."""
+    """Return a description of an error that is safe to log.
+
+    An unexpected error may quote a transcript, so only its type and last stack frames are given.
+    """
     if isinstance(error, sqlite3.Error):
         error = explain(error)
     if isinstance(error, RecallettaError):
         return error.explain()
     if isinstance(error, OSError):
         return str(error)
-    places = traceback.extract_tb(error.__traceback__)[-3:]
-    return f"{type(error).__name__} in " + ", ".join(f"{p.name}:{p.lineno}" for p in places)
+    frames = traceback.extract_tb(error.__traceback__)[-3:]
+    return f"{type(error).__name__} in " + ", ".join(f"{f.name}:{f.lineno}" for f in frames)

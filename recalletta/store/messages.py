@@ -1,4 +1,7 @@
-"""Message rows. Every write goes through `put` or `take`, which keep the highest revision."""
+"""The `messages` table, and the `blocks` and `touched` tables that are derived from it.
+
+Every write goes through `save` or `apply_remote`, which keep the highest revision.
+"""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
@@ -8,29 +11,32 @@ from msgspec.structs import replace
 
 from recalletta import merge, times
 from recalletta.model import Message, Session
-from recalletta.store import outbox, sessions
+from recalletta.store import meta, outbox, sessions
 from recalletta.store.database import Store, as_json, placeholders
 from recalletta.store.sqlite import pack, unpack
 from recalletta.text import one_line
 
 BLOCK = 32  # messages; see the `blocks` table
-_TITLE_LIMIT = 120
+_MAX_TITLE_LENGTH = 120
 _EVERYTHING = sessions.Scope()
-RETRACTED_AT = "retracted_at"  # of the first retraction from elsewhere that is not yet purged
+# When the oldest remote retraction that is not yet purged arrived.
+RETRACTED_AT = meta.Key[int | None]("retracted_at", None)
 
 _COLUMNS = """id, type, at, ordinal, parser, redactor, position, tool, files, edits, failed,
     retracted, body"""
-_MARKS = placeholders(_COLUMNS.split(","))
+_PLACEHOLDERS = placeholders(_COLUMNS.split(","))
 _OF_SESSION = "session = (SELECT pk FROM sessions WHERE id = ?) AND NOT retracted"
 
 
 def _to_row(m: Message) -> tuple[object, ...]:
+    """Return a message's values for `_COLUMNS`, with its text compressed."""
     files = as_json(m.files) if m.files else None
     head = bytes.fromhex(m.id), m.type, m.at, m.ordinal, *m.revision
     return *head, m.tool, files, m.edits, m.failed, m.retracted, pack(m.text)
 
 
 def _from_row(session: str, row: Any) -> Message:
+    """Return the message for a row of `_COLUMNS`."""
     key, kind, at, ordinal, parser, redactor, position, tool, files, edits, failed, gone, body = row
     return Message(
         id=key.hex(),
@@ -49,13 +55,13 @@ def _from_row(session: str, row: Any) -> Message:
 
 
 def select(store: Store, session: str, clauses: str, *values: object) -> Iterator[Message]:
-    """A session's standing messages, narrowed and ordered by `clauses`."""
+    """Yield a session's unretracted messages, filtered and ordered by the SQL `clauses`."""
     query = f"SELECT {_COLUMNS} FROM messages WHERE {_OF_SESSION} {clauses}"
     return (_from_row(session, row) for row in store.run(query, session, *values))
 
 
 def in_order(store: Store, session: str, *, retracted_too: bool = False) -> Iterator[Message]:
-    """A session's messages, read one by one so that its size does not matter."""
+    """Yield a session's messages in transcript order, one by one, so that its size does not matter."""
     order = "SELECT pk FROM messages WHERE session = ? AND retracted <= ? ORDER BY ordinal, number"
     for pk in store.column(order, sessions.key(store, session), retracted_too):
         if message := by_key(store, pk):
@@ -63,11 +69,13 @@ def in_order(store: Store, session: str, *, retracted_too: bool = False) -> Iter
 
 
 def inherited(store: Store, session: Session, scope: sessions.Scope = _EVERYTHING) -> list[Message]:
-    """What a fork began with: its parent's messages, and so on up."""
+    """Return the messages that a fork began with: those of its visible ancestors, up to each fork."""
     found: list[Message] = []
-    seen, until = {session.id}, session.forked_at or 0
+    seen = {session.id}
+    until = session.forked_at or 0
     while session.relation == "fork" and session.parent and session.parent not in seen:
-        if not ((parent := sessions.get(store, session.parent)) and scope.shows(parent)):
+        parent = sessions.get(store, session.parent)
+        if not (parent and scope.shows(parent)):
             break
         until = min(until, session.forked_at or 0)
         found[:0] = (m for m in in_order(store, parent.id) if m.at <= until)
@@ -77,46 +85,59 @@ def inherited(store: Store, session: Session, scope: sessions.Scope = _EVERYTHIN
 
 
 def by_key(store: Store, pk: int) -> Message | None:
+    """Return the message with this primary key, or None."""
     session = "(SELECT id FROM sessions WHERE pk = messages.session)"
     row = store.run(f"SELECT {session}, {_COLUMNS} FROM messages WHERE pk = ?", pk).fetchone()
     return _from_row(row[0], row[1:]) if row else None
 
 
 def get(store: Store, session: str, message: str) -> Message | None:
+    """Return a session's message with this id, or None if it is missing or retracted."""
     return next(select(store, session, "AND id = ?", bytes.fromhex(message)), None)
 
 
 def first_request(store: Store, session: str) -> Message | None:
+    """Return a session's first prompt, or a subagent's first task, or None."""
     return next(
         select(store, session, "AND type IN ('prompt', 'task') ORDER BY number LIMIT 1"), None
     )
 
 
 def last(store: Store, session: str, kind: str) -> Message | None:
+    """Return a session's last message of a type, or None."""
     return next(select(store, session, "AND type = ? ORDER BY number DESC LIMIT 1", kind), None)
 
 
 def retraction(message: Message, revision: tuple[int, int, int]) -> Message:
+    """Return an emptied copy of a message that marks it as retracted at this revision."""
     return replace(message, text="", files=[], retracted=True, revision=revision)
 
 
 def last_block(store: Store) -> int:
-    """The highest sequence that a block has ever had. Derived data beyond it is another store's."""
+    """Return the highest sequence number that a block of messages has ever had.
+
+    Derived data with a higher number was built from another store.
+    """
     return int(store.value("SELECT seq FROM sqlite_sequence WHERE name = 'blocks'") or 0)
 
 
 def blocks_after(store: Store, sequence: int) -> int:
-    """How many blocks have changed since."""
+    """Return how many blocks of messages have changed since this sequence number."""
     return int(store.value("SELECT count(*) FROM blocks WHERE sequence > ?", sequence))
 
 
 def title(store: Store, session: str) -> str:
+    """Return a session's first request as a one-line title, or "" if it has none."""
     request = first_request(store, session)
-    return one_line(request.text, _TITLE_LIMIT) if request else ""
+    return one_line(request.text, _MAX_TITLE_LENGTH) if request else ""
 
 
 def put(store: Store, session: Session, messages: Iterable[Message], source: int | None) -> int:
-    """Store redacted messages with their session, and return how many were new or changed."""
+    """Store redacted messages and their session, and queue them for upload. Return how many were
+    new or changed.
+
+    `source` is the primary key of the transcript that they were read from.
+    """
     with store.transaction():
         stored = (sessions.get if session.owner else sessions.own)(store, session.id)
         pk = sessions.key(store, session.id) if stored else sessions.save(store, session)
@@ -125,19 +146,21 @@ def put(store: Store, session: Session, messages: Iterable[Message], source: int
             "SELECT coalesce(max(number) + 1, 0) FROM messages WHERE session = ?", pk
         )
         new: dict[str, Message] = {}
-        changed: dict[int, int] = {}  # key: number
+        changed: dict[int, int] = {}  # the `number` of each changed row, by its `pk`
         retired = sessions.retired_until(store, session.id)
         for message in (m for m in messages if m.at > retired):
             if earlier := new.get(message.id):
                 if message.revision >= earlier.revision:
                     new[message.id] = replace(message, ordinal=earlier.ordinal)
-            elif not (count and _revise(store, pk, message, source, changed)):
+            elif not (count and _update_existing(store, pk, message, source, changed)):
                 new[message.id] = message
         store.db.executemany(
-            f"INSERT INTO messages (session, number, source, {_COLUMNS}) VALUES (?, ?, ?, {_MARKS})",
+            f"INSERT INTO messages (session, number, source, {_COLUMNS}) VALUES (?, ?, ?, {_PLACEHOLDERS})",
             ((pk, n, source, *_to_row(m)) for n, m in enumerate(new.values(), count)),
         )
-        _derive(store, pk, [*changed.values(), *range(count, count + len(new))], new, bool(changed))
+        _update_derived(
+            store, pk, [*changed.values(), *range(count, count + len(new))], new, bool(changed)
+        )
         has_request = any(message.type in ("prompt", "task") for message in new.values())
         if changed or (has_request and not session.title):
             session = replace(session, title=title(store, session.id))
@@ -147,10 +170,14 @@ def put(store: Store, session: Session, messages: Iterable[Message], source: int
     return len(changed) + sum(not message.retracted for message in new.values())
 
 
-def _revise(
+def _update_existing(
     store: Store, session: int, message: Message, source: int | None, changed: dict[int, int]
 ) -> bool:
-    """Bring the stored copy of a message up to date. False if there is none."""
+    """Update the stored copy of a message, unless that has a higher revision. Return False if there
+    is no copy.
+
+    A row whose content changed is added to `changed`.
+    """
     query = f"SELECT pk, number, source, {_COLUMNS} FROM messages WHERE session = ? AND id = ?"
     row = store.run(query, session, bytes.fromhex(message.id)).fetchone()
     if row is None:
@@ -161,8 +188,10 @@ def _revise(
     message = replace(
         message, at=old.at, ordinal=old.ordinal if old.revision[2] else message.ordinal
     )
-    # Each machine counts its redactors, so a higher count from another says nothing of the source.
-    (parser, level, position), (_, old_level, old_position) = message.revision, old.revision
+    # Each machine counts its own redaction levels, so another machine's higher level must not
+    # outrank text from later in the transcript.
+    parser, level, position = message.revision
+    _, old_level, old_position = old.revision
     is_same = replace(message, revision=old.revision) == old
     if is_same or (position > old_position and level < old_level):
         message.revision = parser, old_level, position
@@ -170,7 +199,7 @@ def _revise(
         return True
     source = source or old_source
     if (message, source) != (old, old_source):
-        update = f"UPDATE messages SET (source, {_COLUMNS}) = (?, {_MARKS}) WHERE pk = ?"
+        update = f"UPDATE messages SET (source, {_COLUMNS}) = (?, {_PLACEHOLDERS}) WHERE pk = ?"
         store.run(update, source, *_to_row(message), pk)
     if not is_same:
         changed[pk] = number
@@ -178,12 +207,14 @@ def _revise(
 
 
 def take(
-    store: Store, session: int, received: Iterable[Message], *, yields: bool
+    store: Store, session: int, received: Iterable[Message], *, prefer_queued: bool
 ) -> tuple[int, bool]:
-    """Store redacted messages from elsewhere as they are, and leave their session as it is.
+    """Store redacted messages from another machine as they are, without changing their session's
+    row.
 
-    If `yields`, a queued message of the same revision stays: the service will keep that one too.
-    Returns how many were new or changed, and whether redaction took text back.
+    With `prefer_queued`, a message that waits in the outbox wins over one of the same revision, as
+    it will on the service. Return how many were new or changed, and whether a new revision redacted
+    stored text.
     """
     count = store.value(
         "SELECT ifnull(max(number) + 1, 0) FROM messages WHERE session = ?", session
@@ -192,29 +223,35 @@ def take(
     for message in received:
         latest[message.id] = merge.merged(latest.get(message.id), message)
     new: dict[str, Message] = {}
-    changed: dict[int, int] = {}  # key: number
-    has_erased, is_mixed = False, False
+    changed: dict[int, int] = {}  # the `number` of each changed row, by its `pk`
+    has_erased = False
+    is_out_of_order = False
     query = f"SELECT pk, number, {_COLUMNS} FROM messages WHERE session = ? AND id = ?"
     queued = "SELECT 1 FROM outbox WHERE kind = 'message' AND ref = ?"
     for message in sorted(latest.values(), key=lambda message: message.ordinal):
-        if not (row := count and store.run(query, session, bytes.fromhex(message.id)).fetchone()):
+        row = store.run(query, session, bytes.fromhex(message.id)).fetchone() if count else None
+        if not row:
             new[message.id] = message
-        elif (old := _from_row(message.session, row[2:])) != merge.merged(old, message) and not (
-            yields and message.revision == old.revision and store.value(queued, row[0])
-        ):
-            update = f"UPDATE messages SET ({_COLUMNS}) = ({_MARKS}) WHERE pk = ?"
-            store.run(update, *_to_row(message), row[0])
-            changed[row[0]] = row[1]
-            if message.retracted and message.revision[1] == old.revision[1]:
-                store.set(RETRACTED_AT, store.get(RETRACTED_AT) or times.now())
-            else:
-                has_erased |= merge.erases(old, message)
-            is_mixed |= old.ordinal != message.ordinal
+            continue
+        pk, number = row[:2]
+        old = _from_row(message.session, row[2:])
+        if old == merge.merged(old, message):
+            continue
+        if prefer_queued and message.revision == old.revision and store.value(queued, pk):
+            continue
+        update = f"UPDATE messages SET ({_COLUMNS}) = ({_PLACEHOLDERS}) WHERE pk = ?"
+        store.run(update, *_to_row(message), pk)
+        changed[pk] = number
+        if message.retracted and message.revision[1] == old.revision[1]:
+            RETRACTED_AT.set(store, RETRACTED_AT.get(store) or times.now())
+        else:
+            has_erased |= merge.erases(old, message)
+        is_out_of_order |= old.ordinal != message.ordinal
     if count and (first := next(iter(new.values()), None)):
         last = "SELECT ordinal FROM messages WHERE session = ? AND number = ?"
-        is_mixed |= first.ordinal < store.value(last, session, count - 1)
+        is_out_of_order |= first.ordinal < store.value(last, session, count - 1)
     store.db.executemany(
-        f"INSERT INTO messages (session, number, {_COLUMNS}) VALUES (?, ?, {_MARKS})",
+        f"INSERT INTO messages (session, number, {_COLUMNS}) VALUES (?, ?, {_PLACEHOLDERS})",
         ((session, n, *_to_row(m)) for n, m in enumerate(new.values(), count)),
     )
     added = store.column(
@@ -222,24 +259,31 @@ def take(
     )
     outbox.add_in_session(store, session, "message", [*changed, *added])
     numbers = [*changed.values(), *range(count, count + len(new))]
-    if is_mixed:
+    if is_out_of_order:
         numbers += _renumber(store, session)
-    _derive(store, session, numbers, new, bool(changed))
+    _update_derived(store, session, numbers, new, bool(changed))
     return len(changed) + sum(not message.retracted for message in new.values()), has_erased
 
 
 def derive_again(store: Store, session: int) -> None:
-    """For messages that were salvaged, and whose gaps were filled afterwards."""
+    """Renumber a session's messages, and rebuild its blocks and touched files.
+
+    Salvaged messages need this once their gaps have been filled.
+    """
     with store.transaction():
         last = store.value(
             "SELECT ifnull(max(number), -1) FROM messages WHERE session = ?", session
         )
         _renumber(store, session)
-        _derive(store, session, [*range(0, last + 1, BLOCK)], {}, revised=True)
+        _update_derived(store, session, [*range(0, last + 1, BLOCK)], {}, revised=True)
 
 
 def _renumber(store: Store, session: int) -> list[int]:
-    """A feed has revised messages last, but `first_request` and `last` go by number."""
+    """Number a session's messages in transcript order, and return the new numbers of those that
+    moved.
+
+    The feed has revised messages last, but `first_request` and `last_of_type` go by number.
+    """
     order = "SELECT pk, number FROM messages WHERE session = ? ORDER BY ordinal, number"
     moved = [(n, pk) for n, (pk, number) in enumerate(store.rows(order, session)) if n != number]
     store.db.executemany("UPDATE messages SET number = -1 - ? WHERE pk = ?", moved)
@@ -247,9 +291,14 @@ def _renumber(store: Store, session: int) -> list[int]:
     return [number for number, _ in moved]
 
 
-def _derive(
+def _update_derived(
     store: Store, session: int, numbers: list[int], new: dict[str, Message], revised: bool
 ) -> None:
+    """Mark the blocks of these message numbers as changed, and record the files that the new
+    messages name.
+
+    If stored messages were `revised`, rebuild the session's whole list of files.
+    """
     blocks = sorted({(session, number // BLOCK) for number in numbers})
     store.db.executemany("REPLACE INTO blocks (session, number) VALUES (?, ?)", blocks)
     named = [(m.files, m.edits) for m in new.values() if m.files]

@@ -1,10 +1,14 @@
-"""The queue of changes to upload. It is written in the transaction that makes each change."""
+"""The queue of changes to upload. It is written in the transaction that makes each change.
+
+An item is `pending`, `parked` (the service rejected it) or `held` (blocked by the folder lists).
+"""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from recalletta.model import Json
+from recalletta.store import meta
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import Policy
 from recalletta.store.projects import merges
@@ -13,12 +17,17 @@ from recalletta.store.replication.upload_filter import Gate, Verdict
 # Lower ranks go first, so that a deletion never waits behind history.
 DELETIONS, PROJECTS, KNOWLEDGE, HISTORY, BACKLOG = range(5)
 
+ACCOUNT = meta.Key[Any]("service", None)  # the login; `sync/account.py` defines its fields
+PULL_AGAIN = meta.Key[bool | None]("pull_again", None)  # the feed must be read from its start
+# The `exclude` and `only` folder lists that the queue was last checked against.
+_FOLDER_LISTS = meta.Key[list[list[str]] | None]("held_by", None)
+
 _INSERT = "INSERT OR REPLACE INTO outbox (kind, ref, rank, session)"
-# An item of the backlog stands for a session and all its messages, until `unfold` queues those.
-_CHANGES = f"""sum(iif(rank < {BACKLOG}, 1,
+# A backlog item counts as a session and all its messages, until those are queued one by one.
+_CHANGE_COUNT = f"""sum(iif(rank < {BACKLOG}, 1,
     (SELECT ifnull(max(number) + 2, 1) FROM messages WHERE messages.session = outbox.session)))"""
 _IN_ORDER = "ORDER BY rank, attempts, sequence"
-_SHARED = "SELECT id FROM projects WHERE NOT local_only"
+_UPLOADABLE_PROJECTS = "SELECT id FROM projects WHERE NOT local_only"
 _TABLES = {
     "project": "projects",
     "merge": "merges",
@@ -28,7 +37,7 @@ _TABLES = {
     "pin": "pins",
     "mail": "mail",
 }
-_DELETIONS = {
+_DELETION_TABLES = {
     "choice": "choices",  # as urgent as a deletion
     "tombstone": "tombstones",
     "scrub": "scrubs",
@@ -38,6 +47,8 @@ _DELETIONS = {
 
 
 class Item(NamedTuple):
+    """A queued change. `ref` is the primary key of its row in the table for its `kind`."""
+
     sequence: int
     kind: str
     ref: int
@@ -45,66 +56,88 @@ class Item(NamedTuple):
 
 
 def is_open(store: Store) -> bool:
-    """Without a login nothing is queued; logging in queues whatever is stored."""
-    return store.get("service") is not None
+    """Return whether this machine is logged in. Until then nothing is queued; logging in queues
+    everything.
+    """
+    return ACCOUNT.get(store) is not None
 
 
 @contextmanager
 def muted(store: Store, is_muted: bool = True) -> Iterator[None]:
-    """Queue nothing meanwhile: these changes came from the service."""
-    before, store.is_muted = store.is_muted, is_muted
+    """Queue nothing during the block, whose changes came from the service. With False, queue again
+    inside such a block.
+    """
+    before = store.is_muted
+    store.is_muted = is_muted
     try:
         yield
     finally:
         store.is_muted = before
 
 
-def _queues(store: Store) -> bool:
+def _is_queuing(store: Store) -> bool:
+    """Return whether changes are queued now: this machine is logged in, and the outbox is not
+    muted.
+    """
     return not store.is_muted and is_open(store)
 
 
 def add_deletion(store: Store, kind: str, ref: int | None) -> None:
-    if _queues(store):
+    """Queue a tombstone, scrub or privacy choice, ahead of all other changes."""
+    if _is_queuing(store):
         store.run(f"{_INSERT} VALUES (?, ?, ?, NULL)", kind, ref, DELETIONS)
 
 
 def add(store: Store, kind: str, condition: str, *values: object) -> None:
-    """Queue the rows of a kind that belongs to no one session, but none that must stay here."""
-    if not _queues(store):
+    """Queue the rows of a kind, such as "rule", that match an SQL condition, except those that may
+    not be uploaded.
+
+    For sessions and messages, use `add_session_rows`.
+    """
+    if not _is_queuing(store):
         return
-    judge, rank = Gate(store, Policy()), PROJECTS if kind in ("project", "merge") else KNOWLEDGE
+    upload_filter = Gate(store, Policy())
+    rank = PROJECTS if kind in ("project", "merge") else KNOWLEDGE
     rows = f"FROM {_TABLES[kind]} WHERE {condition}"
     if kind in ("rule", "entry"):
         for project in store.column(f"SELECT DISTINCT project {rows}", *values):
             add_project(store, project)
     for ref in store.column(f"SELECT pk {rows} ORDER BY pk", *values):
-        if judge.verdict(kind, ref) == Verdict.GOES:
+        if upload_filter.verdict(kind, ref) == Verdict.GOES:
             store.run(f"{_INSERT} VALUES (?, ?, ?, NULL)", kind, ref, rank)
 
 
 def add_project(store: Store, project: str, *, merged_too: bool = False) -> None:
-    """A project is uploaded only once it has something in it, and so are those merged into it."""
+    """Queue a project, if it has anything to upload.
+
+    At its first upload, or with `merged_too`, also queue the merges of other projects into it.
+    """
     add(store, "project", "id = ?", project)
     is_first = store.value("SELECT NOT is_synced FROM projects WHERE id = ?", project)
-    if _queues(store) and (merged_too or is_first):
+    if _is_queuing(store) and (merged_too or is_first):
         for merged in store.column("SELECT id FROM merges"):
             if merges.survivor(store, merged) == project:
                 add(store, "merge", "id = ?", merged)
 
 
 def add_in_session(store: Store, session: int, kind: str, refs: Iterable[int]) -> None:
-    shared = f"SELECT 1 FROM sessions WHERE pk = ? AND owner IS NULL AND project IN ({_SHARED})"
-    if _queues(store) and store.value(shared, session):
+    """Queue a session's own row or its messages, unless the session is local-only or a teammate's."""
+    uploadable = f"SELECT 1 FROM sessions WHERE pk = ? AND owner IS NULL AND project IN ({_UPLOADABLE_PROJECTS})"
+    if _is_queuing(store) and store.value(uploadable, session):
         rows = ((kind, ref, HISTORY, session) for ref in refs)
         store.db.executemany(f"{_INSERT} VALUES (?, ?, ?, ?)", rows)
 
 
 def add_about(store: Store, session: str) -> None:
-    """Queue what had to stay while it was not known that this session may be uploaded."""
-    _add_about_any(store, "?1", session)
+    """Queue the rules, mail and pins that refer to a session.
+
+    They could not be queued until it was known that the session may be uploaded.
+    """
+    _add_related(store, "?1", session)
 
 
-def _add_about_any(store: Store, sessions: str, value: str) -> None:
+def _add_related(store: Store, sessions: str, value: str) -> None:
+    """Queue the rules, mail and pins that refer to the sessions that an SQL expression selects."""
     quoted = f"SELECT rule FROM rule_evidence WHERE session IN ({sessions})"
     add(store, "rule", f"session IN ({sessions}) OR id IN ({quoted})", value)
     add(store, "mail", f"sender IN ({sessions}) OR recipient IN ({sessions})", value)
@@ -112,37 +145,44 @@ def _add_about_any(store: Store, sessions: str, value: str) -> None:
 
 
 def add_history(store: Store, project: str) -> None:
-    """Queue all that is stored of a project."""
+    """Queue a project with everything that is stored of it."""
     add_project(store, project, merged_too=True)
     _add_knowledge(store, project)
-    _add_about_any(store, "SELECT id FROM sessions WHERE project = ?1", project)
+    _add_related(store, "SELECT id FROM sessions WHERE project = ?1", project)
     _add_backlog(store, "project = ?", project)
 
 
 def _add_backlog(store: Store, condition: str, *values: object) -> None:
-    """A row for each message would lock the store for many seconds. The newest go first."""
-    if _queues(store):
+    """Queue one backlog item for each uploadable session that matches an SQL condition, newest
+    first.
+
+    A row for each message would lock the store for many seconds.
+    """
+    if _is_queuing(store):
         store.run(
             f"""{_INSERT} SELECT 'backlog', pk, {BACKLOG}, pk FROM sessions
-            WHERE {condition} AND owner IS NULL AND project IN ({_SHARED})
+            WHERE {condition} AND owner IS NULL AND project IN ({_UPLOADABLE_PROJECTS})
             ORDER BY updated_at DESC""",
             *values,
         )
 
 
-def unfold(store: Store, room: int) -> None:
-    """Queue the next sessions of the backlog, until about so many changes are pending."""
-    room -= len(pending(store, room, HISTORY))
+def unfold(store: Store, budget: int) -> None:
+    """Replace the next backlog items by their sessions and messages, until about `budget` changes
+    are pending.
+    """
+    budget -= len(pending(store, budget, HISTORY))
     following = "SELECT session FROM outbox WHERE state = 'pending' AND rank = ?"
-    while room > 0 and (session := store.value(f"{following} {_IN_ORDER} LIMIT 1", BACKLOG)):
+    while budget > 0 and (session := store.value(f"{following} {_IN_ORDER} LIMIT 1", BACKLOG)):
         store.run("DELETE FROM outbox WHERE kind = 'backlog' AND ref = ?", session)
         keys = store.column("SELECT pk FROM messages WHERE session = ? ORDER BY number", session)
         add_in_session(store, session, "session", [session])
         add_in_session(store, session, "message", keys)
-        room -= len(keys) + 1
+        budget -= len(keys) + 1
 
 
 def _add_knowledge(store: Store, project: str | None) -> None:
+    """Queue a project's rules, entries, versions and pins, or with None the global ones."""
     entries = "SELECT id FROM entries WHERE project IS ?"
     add(store, "rule", "project IS ?", project)
     add(store, "entry", "project IS ?", project)
@@ -151,11 +191,12 @@ def _add_knowledge(store: Store, project: str | None) -> None:
 
 
 def add_everything(store: Store) -> None:
+    """Queue all stored data that may be uploaded, as is needed after a login."""
     with store.transaction():
-        for kind, table in _DELETIONS.items():
+        for kind, table in _DELETION_TABLES.items():
             for ref in store.column(f"SELECT pk FROM {table}"):
                 add_deletion(store, kind, ref)
-        for project in store.column(_SHARED):
+        for project in store.column(_UPLOADABLE_PROJECTS):
             add_project(store, project, merged_too=True)
             _add_knowledge(store, project)
         _add_knowledge(store, None)
@@ -165,38 +206,44 @@ def add_everything(store: Store) -> None:
 
 
 def drop_project(store: Store, project: str) -> None:
-    """Withdraw all that is queued of a project that has become local-only."""
+    """Remove all queued changes of a project that has become local-only."""
     sessions = "SELECT pk FROM sessions WHERE project = ?"
     store.run(f"DELETE FROM outbox WHERE session IN ({sessions})", project)
     review(store)
 
 
 def decline(store: Store, target: str) -> None:
-    """Note that something was not taken from the feed, because its project is local-only."""
+    """Record that a pulled session, rule or entry was not applied, because its project is
+    local-only.
+    """
     store.run("INSERT OR IGNORE INTO declined VALUES (?)", target)
 
 
 def accept(store: Store, target: str | None = None) -> None:
-    """What was declined, or with None all of it, is now wanted: the feed must be read again."""
+    """Have the feed read again if this id, or with None any id, was declined, since it is now
+    wanted.
+    """
     which = "id = ?" if target else "? IS NULL"
     if store.run(f"DELETE FROM declined WHERE {which}", target).rowcount:
-        store.set("pull_again", True)
+        PULL_AGAIN.set(store, True)
 
 
 def gate(store: Store) -> Gate:
-    """With the exclusions that `hold_excluded` was last given."""
-    exclude, only = store.get("held_by", ((), ()))
+    """Return an upload filter with the folder lists that `apply_folder_lists` last saved."""
+    exclude, only = _FOLDER_LISTS.get(store) or ([], [])
     return Gate(store, Policy(exclude=tuple(exclude), only=tuple(only)))
 
 
 def review(store: Store) -> None:
-    """Decide again about each queued item that belongs to no one session."""
-    judge = gate(store)
+    """Put each queued item that belongs to no session through the upload filter again, and block,
+    release or remove it.
+    """
+    upload_filter = gate(store)
     for sequence, kind, ref, state in store.rows(
         "SELECT sequence, kind, ref, state FROM outbox WHERE session IS NULL AND rank > ?",
         DELETIONS,
     ):
-        new = {Verdict.GOES: "pending", Verdict.HELD: "held"}.get(judge.verdict(kind, ref))
+        new = {Verdict.GOES: "pending", Verdict.HELD: "held"}.get(upload_filter.verdict(kind, ref))
         if not new:
             store.run("DELETE FROM outbox WHERE sequence = ?", sequence)
         elif state not in (new, "parked"):
@@ -204,14 +251,16 @@ def review(store: Store) -> None:
 
 
 def hold_excluded(store: Store, policy: Policy) -> None:
-    """Keep back what was queued before its folder was excluded, and release what no longer is."""
-    limits = [[*policy.exclude], [*policy.only]] if policy.exclude or policy.only else None
-    if limits != store.get("held_by"):
+    """Block the queued changes of folders that the policy excludes, and release those it no longer
+    does.
+    """
+    lists = [[*policy.exclude], [*policy.only]] if policy.exclude or policy.only else None
+    if lists != _FOLDER_LISTS.get(store):
         with store.transaction():
-            if store.get("held_by"):  # these may have gone without their quotes
+            if _FOLDER_LISTS.get(store):  # these may have been uploaded without their quotes
                 add(store, "rule", "id IN (SELECT rule FROM rule_evidence)")
-            store.set("held_by", limits)
-    if not limits:
+            _FOLDER_LISTS.set(store, lists)
+    if not lists:
         if store.value("SELECT 1 FROM outbox WHERE state = 'held'"):
             store.run("UPDATE outbox SET state = 'pending' WHERE state = 'held'")
         return
@@ -223,13 +272,15 @@ def hold_excluded(store: Store, policy: Policy) -> None:
     refused = policy.refused((name, cwd) for _, _, name, cwd in queued if cwd is not None)
     with store.transaction():
         for session, old, name, _ in queued:
-            if (new := "held" if name in refused else "pending") != old:
+            new = "held" if name in refused else "pending"
+            if new != old:
                 update = "UPDATE outbox SET state = ? WHERE session = ? AND +state = ?"
                 store.run(update, new, session, old)
         review(store)
 
 
 def pending(store: Store, limit: int, up_to_rank: int = BACKLOG) -> list[Item]:
+    """Return the next items to upload, in order."""
     rows = store.rows(
         f"""SELECT sequence, kind, ref, attempts FROM outbox WHERE state = 'pending' AND rank <= ?
         {_IN_ORDER} LIMIT ?""",
@@ -240,6 +291,9 @@ def pending(store: Store, limit: int, up_to_rank: int = BACKLOG) -> list[Item]:
 
 
 def remove(store: Store, items: Iterable[Item]) -> None:
+    """Remove items from the queue once they are uploaded, and mark the projects among them as
+    synced.
+    """
     with store.transaction():
         for item in items:
             store.run("DELETE FROM outbox WHERE sequence = ?", item.sequence)
@@ -248,6 +302,7 @@ def remove(store: Store, items: Iterable[Item]) -> None:
 
 
 def note_failure(store: Store, item: Item, error: str, *, park: bool) -> None:
+    """Count a failed upload of an item, and save the error. With `park`, stop retrying the item."""
     store.run(
         "UPDATE outbox SET attempts = attempts + 1, error = ?, state = ? WHERE sequence = ?",
         error,
@@ -257,19 +312,21 @@ def note_failure(store: Store, item: Item, error: str, *, park: bool) -> None:
 
 
 def retry_parked(store: Store) -> int:
+    """Make the items that the service rejected pending again, and return how many there were."""
     update = "UPDATE outbox SET state = 'pending', attempts = 0 WHERE state = 'parked'"
     return store.run(update).rowcount
 
 
 def counts(store: Store) -> dict[str, int]:
-    found = dict(store.rows(f"SELECT state, {_CHANGES} FROM outbox GROUP BY state"))
+    """Return how many changes are pending, rejected (`parked`) and blocked (`held`)."""
+    found = dict(store.rows(f"SELECT state, {_CHANGE_COUNT} FROM outbox GROUP BY state"))
     return {state: found.get(state, 0) for state in ("pending", "parked", "held")}
 
 
 def summary(store: Store) -> list[Json]:
-    """The queue, with a session's changes in one row per state."""
+    """Return the queue for display, with one row for each state and session, or state and kind."""
     rows = store.rows(
-        f"""SELECT state, iif(session IS NULL, kind, 'session'), sessions.id, title, {_CHANGES},
+        f"""SELECT state, iif(session IS NULL, kind, 'session'), sessions.id, title, {_CHANGE_COUNT},
             max(error)
         FROM outbox LEFT JOIN sessions ON sessions.pk = session
         GROUP BY 1, 2, 3 ORDER BY state != 'parked', min(rank), min(sequence)"""

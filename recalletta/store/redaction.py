@@ -175,7 +175,9 @@ def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
     if not old or (new := redaction.message(old)) == old:
         return 0
     if store.is_muted:
-        return messages.take(store, sessions.key(store, old.session) or 0, [new], yields=False)[0]
+        return messages.take(
+            store, sessions.key(store, old.session) or 0, [new], prefer_queued=False
+        )[0]
     parser, earlier, position = old.revision
     new.revision = parser, max(redaction.level, earlier + 1), position
     session = sessions.get(store, old.session)

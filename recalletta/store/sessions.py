@@ -1,4 +1,4 @@
-"""Session rows: saving them, finding them and narrowing them down."""
+"""The `sessions` table: saving sessions, looking them up, and filtering them by scope."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,16 +14,16 @@ from recalletta.store.database import Store, as_json, placeholders
 from recalletta.text import storable
 
 _FIELDS = Session.__struct_fields__
-_SAVED = ", ".join(f'"{name}"' for name in _FIELDS)
-COLUMNS = f"{_SAVED}, owner"
+_SAVED_COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
+COLUMNS = f"{_SAVED_COLUMNS}, owner"
 OWN = "owner IS NULL"
 
 # A subagent is part of its parent, unless we have never seen that parent.
 TOP_LEVEL = """(relation IS NOT 'subagent'
     OR NOT EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent))"""
 
-# A path fits by whole names, anywhere in it. A subagent's files also count for those above it.
-_TOUCHED = """id IN (WITH RECURSIVE found (id) AS (
+# A path matches by whole components, at any depth. A subagent's files also count for its parents.
+_TOUCHED_PATH = """id IN (WITH RECURSIVE found (id) AS (
     SELECT id FROM sessions WHERE pk IN
         (SELECT session FROM touched WHERE instr('/' || path || '/', '/' || ? || '/'))
     UNION SELECT parent FROM sessions JOIN found USING (id) WHERE relation = 'subagent'
@@ -31,18 +31,19 @@ _TOUCHED = """id IN (WITH RECURSIVE found (id) AS (
 
 
 class Shared(Session, kw_only=True):
-    """A teammate's session."""
+    """A session that a teammate shares with the user."""
 
     teammate: str
 
     @property
     def owner(self) -> str:
+        """Return the name of the teammate who owns the session."""
         return self.teammate
 
 
 @dataclass(frozen=True)
 class Scope:
-    """Which sessions a listing or a search may return."""
+    """The filter that decides which sessions a listing or a search may return."""
 
     project: str | None = None
     hidden: tuple[str, ...] = ()  # projects
@@ -50,18 +51,23 @@ class Scope:
     when: times.Span | None = None
     ended_before: int | None = None
     without: tuple[str, ...] = ()  # sessions
-    file: str | None = None  # or folder, that the session read or edited
+    file: str | None = None  # a file or folder that the session must have read or edited
     own: bool = False  # leaves out teammates' sessions
 
     def covers(self, project: str | None) -> bool:
-        """For a rule, which with None belongs to every project."""
+        """Return whether a project is in scope. None, the project of a global rule, always is."""
         return project not in self.hidden and project in (None, self.project or project)
 
     def shows(self, session: Session) -> bool:
-        """Whether a session that was reached through another, such as its parent, is not hidden."""
+        """Return whether neither a session nor its project is hidden, whatever the other filters
+        say.
+
+        This is the test for a session that was reached through another, such as a parent.
+        """
         return session.project not in self.hidden and session.id not in self.without
 
     def condition(self) -> tuple[str, list[object]]:
+        """Return the scope as an SQL condition on `sessions`, and the values of its placeholders."""
         parts = [
             f"project NOT IN ({placeholders(self.hidden)})",
             "id NOT IN (SELECT value FROM json_each(?))",
@@ -77,7 +83,7 @@ class Scope:
             parts.append("updated_at >= ? AND started_at < ?")
             values += self.when
         if self.file:
-            parts.append(_TOUCHED)
+            parts.append(_TOUCHED_PATH)
             values.append(self.file.strip("/"))
         if self.ended_before is not None:
             parts.append(f"updated_at < ? AND {TOP_LEVEL}")
@@ -86,6 +92,7 @@ class Scope:
 
 
 def from_row(row: Any) -> Session:
+    """Return the session for a row of `COLUMNS`."""
     *saved, owner = row
     fields = dict(zip(_FIELDS, saved, strict=True))
     fields["tags"] = msgspec.json.decode(fields["tags"])
@@ -93,54 +100,64 @@ def from_row(row: Any) -> Session:
 
 
 def select(store: Store, condition: str, *values: object) -> list[Session]:
+    """Return the sessions that match an SQL condition."""
     rows = store.rows(f"SELECT {COLUMNS} FROM sessions WHERE {condition}", *values)
     return [from_row(row) for row in rows]
 
 
 def get(store: Store, session: str) -> Session | None:
+    """Return the session with this id, the user's or a teammate's, or None."""
     return next(iter(select(store, "id = ?", session)), None)
 
 
 def own(store: Store, session: str) -> Session | None:
-    """For whoever adds to a session, or asks about a running one: a teammate's will not do."""
+    """Return the user's own session with this id, or None if it is missing or a teammate's."""
     return next(iter(select(store, f"id = ? AND {OWN}", session)), None)
 
 
 def is_pulled(store: Store, session: str) -> bool:
+    """Return whether a session was pulled from the service."""
     return bool(store.value("SELECT is_pulled FROM sessions WHERE id = ?", session))
 
 
 def vacate(store: Store, session: str) -> str:
-    """Make a teammate's session go by its spare id, and return that. Any other id is returned.
+    """Rename a teammate's session to its spare id, and return that. Return any other id unchanged.
 
-    This frees the id that it came with, and keeps whatever else names that id out of its removal.
+    This frees the id that the session arrived with, and protects other rows that name that id when
+    the session is removed.
     """
     query = f"SELECT id, spare FROM sessions WHERE (id = ?1 OR spare = ?1) AND NOT {OWN}"
-    for held, spare in store.rows(query, session):
-        store.run("UPDATE sessions SET id = ? WHERE id = ?", spare, held)
-        store.run(f"UPDATE sessions SET parent = ? WHERE parent = ? AND NOT {OWN}", spare, held)
-        store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", spare, held)
+    for current_id, spare in store.rows(query, session):
+        store.run("UPDATE sessions SET id = ? WHERE id = ?", spare, current_id)
+        store.run(
+            f"UPDATE sessions SET parent = ? WHERE parent = ? AND NOT {OWN}", spare, current_id
+        )
+        store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", spare, current_id)
         return str(spare)
     return session
 
 
 def key(store: Store, session: str) -> int | None:
-    """The number by which other tables refer to a session."""
+    """Return the number by which other tables refer to a session, or None if it is not stored."""
     return store.value("SELECT pk FROM sessions WHERE id = ?", session)  # type: ignore[no-any-return]
 
 
 def newest(store: Store, scope: Scope, limit: int, by: str = "started_at") -> list[Session]:
+    """Return the latest top-level sessions in scope, newest first by the time column `by`."""
     condition, values = scope.condition()
     order = f"ORDER BY {by} DESC, pk DESC LIMIT ?"
     return select(store, f"{condition} AND {TOP_LEVEL} {order}", *values, limit)
 
 
 def subagents(store: Store, session: str) -> list[Session]:
+    """Return a session's direct subagents, oldest first."""
     return select(store, "parent = ? AND relation = 'subagent' ORDER BY started_at", session)
 
 
 def top(store: Store, session: Session) -> Session:
-    """The session in which the user spoke: for a subagent, the one above it."""
+    """Return the session in which the user typed: a subagent's topmost stored parent, else the
+    session itself.
+    """
     seen = set()
     while session.relation == "subagent" and session.parent and session.id not in seen:
         seen.add(session.id)
@@ -149,16 +166,20 @@ def top(store: Store, session: Session) -> Session:
 
 
 def ancestry(store: Store, session: str) -> tuple[str, ...]:
-    """The id of one of the user's own sessions, then those of the sessions that it came from."""
+    """Return this id, then the ids of the user's own session's parent, grandparent and so on."""
     known = [session]
     while (found := own(store, known[-1])) and found.parent and found.parent not in known:
         known.append(found.parent)
     return tuple(known)
 
 
-def find(store: Store, spelling: str, scope: Scope = Scope()) -> Session:
-    """The session that an ID argument names: our id or the agent's, a unique prefix, or `last`."""
-    wanted = storable(spelling).strip()
+def find(store: Store, argument: str, scope: Scope = Scope()) -> Session:
+    """Return the session that an ID argument names: our id, the agent's, a unique prefix, or
+    `last`.
+
+    Raise an error if no session in scope matches, or several do.
+    """
+    wanted = storable(argument).strip()
     condition, values = scope.condition()
     if wanted.lower() == "last":
         matches = select(
@@ -169,10 +190,10 @@ def find(store: Store, spelling: str, scope: Scope = Scope()) -> Session:
         if not matches:
             raise RecallettaError("There is no session here yet.", fix="recalletta import")
     else:
-        starts = "(id BETWEEN lower(?) AND lower(?) || '~' OR session_id BETWEEN ? AND ? || '~')"
-        fitting = f"{starts} AND {condition} ORDER BY NOT {OWN}, id != ? LIMIT 6"
-        matches = select(store, fitting, *[wanted] * 4, *values, wanted)
-        # A teammate chooses their sessions' names, which must hide nobody else's.
+        prefix = "(id BETWEEN lower(?) AND lower(?) || '~' OR session_id BETWEEN ? AND ? || '~')"
+        clauses = f"{prefix} AND {condition} ORDER BY NOT {OWN}, id != ? LIMIT 6"
+        matches = select(store, clauses, wanted, wanted, wanted, wanted, *values, wanted)
+        # A teammate chooses their sessions' ids, which must not hide the user's own sessions.
         matches = [s for s in matches if not s.owner] or matches
         exact = [s for s in matches if wanted == s.id]
         matches = exact or [s for s in matches if wanted == s.session_id] or matches
@@ -180,47 +201,61 @@ def find(store: Store, spelling: str, scope: Scope = Scope()) -> Session:
         return matches[0]
     if wanted and matches:
         ids = ", ".join(session.id[: SHORT_ID + 4] for session in matches[:5])
-        raise RecallettaError(f"{spelling!r} fits several sessions: {ids}.", fix="give more of it")
-    raise RecallettaError(f"There is no session {spelling!r}.", fix="recalletta history list")
+        raise RecallettaError(f"{argument!r} fits several sessions: {ids}.", fix="give more of it")
+    raise RecallettaError(f"There is no session {argument!r}.", fix="recalletta history list")
 
 
-def choose(store: Store, spellings: list[str], scope: Scope) -> list[Session]:
-    """The named sessions, or else all in scope, with their subagents; oldest first."""
+def choose(store: Store, arguments: list[str], scope: Scope) -> list[Session]:
+    """Return the named sessions, or all in scope if none is named, with their subagents, oldest
+    first.
+    """
     condition, values = scope.condition()
-    waiting = [find(store, s, scope) for s in spellings] or select(store, condition, *values)
+    waiting = [find(store, s, scope) for s in arguments] or select(store, condition, *values)
     chosen: dict[str, Session] = {}
     while waiting:
-        if (session := waiting.pop()).id not in chosen:
+        session = waiting.pop()
+        if session.id not in chosen:
             chosen[session.id] = session
             waiting += filter(scope.shows, subagents(store, session.id))
     return sorted(chosen.values(), key=lambda session: (session.started_at, session.id))
 
 
 def is_forgotten(store: Store, session: Session) -> bool:
-    above = session.parent if session.relation == "subagent" else None
-    erased = store.value("SELECT 1 FROM tombstones WHERE id IN (?, ?)", session.id, above)
+    """Return whether a session must not be stored again.
+
+    That is so if it, or a subagent's parent, has a tombstone, or if retention removed it and it has
+    no later activity.
+    """
+    parent = session.parent if session.relation == "subagent" else None
+    erased = store.value("SELECT 1 FROM tombstones WHERE id IN (?, ?)", session.id, parent)
     return bool(erased) or session.updated_at <= retired_until(store, session.id)
 
 
 def retired_until(store: Store, session: str) -> int:
-    """Up to when the retention period has removed a session's messages. Later ones are stored."""
+    """Return the time up to which retention has removed a session's messages, or -1 if it has
+    removed none.
+    """
     until: int | None = store.value("SELECT until FROM retired WHERE id = ?", session)
     return -1 if until is None else until
 
 
 def save(store: Store, session: Session) -> int:
-    """Store a session under a new revision if it differs from what is there. Returns its key."""
+    """Store a session under a new revision, unless it is unchanged. Return its primary key."""
     with store.transaction():
         before = (get if session.owner else own)(store, session.id)
         if before and replace(session, revision=before.revision) == before:
             return key(store, session.id) or 0
-        # With the time in it, so that it still rises once the row was removed and captured anew.
+        # Based on the time, so that it still rises after the row was removed and captured anew.
         revision = max(times.now(), session.revision, before.revision + 1 if before else 0)
         return put(store, replace(session, revision=revision))
 
 
 def put(store: Store, session: Session) -> int:
-    """Store a session under the revision that it has. Returns its key."""
+    """Insert or update a session with its revision as given, and queue it for upload unless it is a
+    teammate's.
+
+    Return its primary key.
+    """
     with store.transaction():
         before = (get if session.owner else own)(store, session.id)
         if not session.owner:
@@ -229,13 +264,13 @@ def put(store: Store, session: Session) -> int:
         row = {name: getattr(session, name) for name in _FIELDS} | {"tags": as_json(session.tags)}
         marks = placeholders(_FIELDS)
         if before:
-            update = f"UPDATE sessions SET ({_SAVED}) = ({marks}) WHERE id = ?"
+            update = f"UPDATE sessions SET ({_SAVED_COLUMNS}) = ({marks}) WHERE id = ?"
             store.run(update, *row.values(), session.id)
         else:
-            store.run(f"INSERT INTO sessions ({_SAVED}) VALUES ({marks})", *row.values())
+            store.run(f"INSERT INTO sessions ({_SAVED_COLUMNS}) VALUES ({marks})", *row.values())
         pk = key(store, session.id) or 0
         if before and before.project != session.project:
-            _moved(store, pk, session.project)
+            _requeue_after_move(store, pk, session.project)
         if session.owner:
             return pk
         if not before or before.project != session.project:
@@ -245,8 +280,11 @@ def put(store: Store, session: Session) -> int:
     return pk
 
 
-def _moved(store: Store, session: int, project: str) -> None:
-    """The new project decides anew whether messages are uploaded, and the index must learn of it."""
+def _requeue_after_move(store: Store, session: int, project: str) -> None:
+    """Queue a moved session's messages for upload and indexing again.
+
+    The new project decides anew whether they may be uploaded.
+    """
     if store.value("SELECT local_only FROM projects WHERE id = ?", project):
         outbox.drop_project(store, project)
     messages = store.column("SELECT pk FROM messages WHERE session = ?", session)
@@ -258,6 +296,7 @@ def _moved(store: Store, session: int, project: str) -> None:
 
 
 def touched_files(store: Store, session: str, *, edited_only: bool = False) -> list[str]:
+    """Return the paths that a session read or edited, the edited ones first."""
     return store.column(
         """SELECT path FROM touched WHERE session = (SELECT pk FROM sessions WHERE id = ?)
         AND edited >= ? ORDER BY edited DESC, path""",
@@ -267,13 +306,17 @@ def touched_files(store: Store, session: str, *, edited_only: bool = False) -> l
 
 
 def count(store: Store, scope: Scope) -> int:
+    """Return how many top-level sessions are in scope."""
     condition, values = scope.condition()
     return int(
         store.value(f"SELECT count(*) FROM sessions WHERE {condition} AND {TOP_LEVEL}", *values)
     )
 
 
-def stored_agent(store: Store, spelling: str) -> str | None:
-    """An agent of which there are sessions. It may be any tool that used `recalletta capture`."""
-    name = storable(spelling).strip().lower()
+def stored_agent(store: Store, argument: str) -> str | None:
+    """Return the normalised agent name if any session has it, else None.
+
+    The agent may be any tool that used `recalletta capture`.
+    """
+    name = storable(argument).strip().lower()
     return name if store.value("SELECT 1 FROM sessions WHERE agent = ?", name) else None

@@ -1,4 +1,6 @@
-"""SQLite as both the local store and the service use it."""
+"""SQLite helpers that the local store and the service share: connections, transactions, backups and
+text compression.
+"""
 
 import os
 import sqlite3
@@ -14,9 +16,9 @@ from recalletta.errors import RecallettaError
 
 BUSY_SECONDS = 30.0
 _WAL_LIMIT = 16 * 2**20
-_WORTH_COMPRESSING = 96
+_MIN_COMPRESSED_LENGTH = 96  # bytes
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"  # not valid UTF-8, so plain text never starts with it
-_ALSO_DAMAGE = ("unsupported file format", "Could not decode to UTF-8")  # these have no code
+_DAMAGE_MESSAGES = ("unsupported file format", "Could not decode to UTF-8")  # these have no code
 
 
 def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
@@ -38,26 +40,31 @@ def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connectio
 
 
 def damage(reason: str) -> sqlite3.DatabaseError:
-    """For damage that SQLite does not notice, the error that it gives when it does."""
+    """Return SQLite's "corrupt database" error, for damage that SQLite itself does not notice."""
     error = sqlite3.DatabaseError(reason)
     error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
     return error
 
 
 def code_of(error: BaseException) -> int:
-    """SQLite's primary result code, or 0 for an error that has none."""
+    """Return SQLite's primary result code of an error, or 0 if it has none."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
 
 def is_damage(error: BaseException) -> bool:
-    """Never a database that is locked, full or read-only, or on a disk that fails to answer."""
+    """Return whether an error means a corrupt database, not a locked, full, read-only or
+    unreachable one.
+    """
     return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or (
-        isinstance(error, sqlite3.OperationalError) and str(error).startswith(_ALSO_DAMAGE)
+        isinstance(error, sqlite3.OperationalError) and str(error).startswith(_DAMAGE_MESSAGES)
     )
 
 
 def _switch_to_wal(db: sqlite3.Connection, busy_seconds: float) -> None:
-    """This switch ignores the busy timeout when several processes make it at once."""
+    """Turn on write-ahead logging, retrying while the database is busy.
+
+    This switch ignores the busy timeout when several processes make it at once.
+    """
     deadline = time.monotonic() + busy_seconds
     while True:
         try:
@@ -71,7 +78,7 @@ def _switch_to_wal(db: sqlite3.Connection, busy_seconds: float) -> None:
 
 @contextmanager
 def transaction(db: sqlite3.Connection) -> Iterator[None]:
-    """Commit all or nothing. Inside another transaction, join it."""
+    """Commit all writes of the block, or none. Inside another transaction, join that one."""
     if db.in_transaction:
         yield
         return
@@ -86,7 +93,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 @contextmanager
 def waiting_at_most(db: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
-    """For other connections' locks, in place of the usual time."""
+    """Change, for the block, how long the connection waits for other connections' locks."""
     (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
     db.execute(f"PRAGMA busy_timeout = {milliseconds}")
     try:
@@ -130,6 +137,7 @@ def _version(db: sqlite3.Connection, path: Path, known: int) -> int:
 
 
 def refuse_newer(name: str, version: int, known: int) -> None:
+    """Raise an error if a database's format is newer than the latest that this release knows."""
     if version > known:
         raise RecallettaError(
             f"{name} was written by a newer recalletta (format {version}; this one reads up to "
@@ -139,6 +147,7 @@ def refuse_newer(name: str, version: int, known: int) -> None:
 
 
 def back_up(path: Path, version: int) -> None:
+    """Copy a database to `<name>.backup-<version>` beside it, before its format is upgraded."""
     copy = path.with_name(f"{path.name}.backup-{version}")
     copy.touch(mode=0o600)
     with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(copy)) as target:
@@ -156,8 +165,10 @@ def _statements(script: str) -> Iterator[str]:
 
 
 def vacuum(db: sqlite3.Connection) -> None:
-    """Rewrite the database. A row that moves between pages can leave a copy in the unused part
-    of the old one, which `secure_delete` never overwrites.
+    """Rewrite the whole database, so that no deleted text is left in it.
+
+    A row that moves between pages can leave a copy in the unused part of the old page, which
+    `secure_delete` never overwrites.
     """
     db.execute("PRAGMA temp_store = FILE")  # the copy is as large as the database
     try:
@@ -167,7 +178,10 @@ def vacuum(db: sqlite3.Connection) -> None:
 
 
 def purge(db: sqlite3.Connection, path: Path) -> bool:
-    """Remove what deleted rows leave in backups and the WAL. False if a reader was in the way."""
+    """Delete the backups and empty the WAL, which may hold deleted rows.
+
+    Return False if another connection kept the WAL from being emptied.
+    """
     for sibling in path.parent.iterdir():
         if sibling.name.startswith(f"{path.name}.backup-"):
             sibling.unlink(missing_ok=True)
@@ -176,12 +190,14 @@ def purge(db: sqlite3.Connection, path: Path) -> bool:
 
 
 def empty_wal(db: sqlite3.Connection) -> None:
-    """Move the WAL into the database, unless others are in the way for more than a moment."""
+    """Move the WAL into the database, unless other connections block that for more than 50 ms."""
     with waiting_at_most(db, 50):
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
 class _Codecs(threading.local):
+    """A Zstandard compressor and decompressor for each thread, since they cannot be shared."""
+
     def __init__(self) -> None:
         self.compress = zstandard.ZstdCompressor(level=1).compress
         self.decompress = zstandard.ZstdDecompressor().decompress
@@ -191,11 +207,13 @@ _codecs = _Codecs()
 
 
 def pack(text: str) -> bytes:
+    """Return text as stored: Zstandard-compressed, or plain UTF-8 if it is short."""
     data = text.encode()
-    return _codecs.compress(data) if len(data) >= _WORTH_COMPRESSING else data
+    return _codecs.compress(data) if len(data) >= _MIN_COMPRESSED_LENGTH else data
 
 
 def unpack(data: bytes) -> str:
+    """Return the text that `compress_text` stored. Raise a damage error if it is unreadable."""
     try:
         return (_codecs.decompress(data) if data.startswith(_ZSTD_MAGIC) else data).decode()
     except (zstandard.ZstdError, UnicodeDecodeError):

@@ -1,10 +1,13 @@
-"""Project rows and their aliases, and what the user has set for them."""
+"""The `projects` and `aliases` tables: reading, saving and merging projects.
+
+An alias is a remote or a folder by which a project is found.
+"""
 
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from recalletta import merge as recalletta_merge
+from recalletta.merge import Redact, merged
 from recalletta.model import LocalOnly, Project
 from recalletta.store import kb, outbox, sessions, unique_names
 from recalletta.store.database import Store, placeholders
@@ -13,15 +16,18 @@ from recalletta.store.projects import hashes, merges
 from recalletta.store.projects.hashes import EXPECTED as EXPECTED
 from recalletta.store.projects.hashes import REMOTE as REMOTE
 
-# Where else a project's id is kept. Sessions and entries need more than a new id to be moved.
+# The other tables and columns that hold a project's id, apart from sessions and entries, which
+# need more than a new id to be moved.
 REFERRING = (("rules", "project"), ("tasks", "project"), ("shares", "project"))
 
 
 def get(store: Store, project: str) -> Project | None:
+    """Return the project with this id, or None."""
     return next(iter(select(store, "id = ?", project)), None)
 
 
 def select(store: Store, condition: str = "TRUE", *values: object) -> list[Project]:
+    """Return the projects that match an SQL condition, ordered by name."""
     columns = "id, name, local_only, isolated, revision, isolation_revision"
     return [
         Project(
@@ -40,25 +46,31 @@ def select(store: Store, condition: str = "TRUE", *values: object) -> list[Proje
 
 
 def names(store: Store) -> dict[str, str]:
+    """Return the displayed name of each project, by its id."""
     return dict(store.rows("SELECT id, name FROM projects"))
 
 
 def by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
+    """Return the project of the first of these aliases that is known, or None."""
     query = f"SELECT alias, project FROM aliases WHERE alias IN ({placeholders(aliases)})"
     found = dict(store.rows(query, *aliases))
     return next((get(store, found[alias]) for alias in aliases if alias in found), None)
 
 
 def remotes(project: Project) -> list[str]:
+    """Return a project's git remotes, as `host/owner/repo`."""
     return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
 
 
 def is_private(store: Store, project: str) -> bool:
+    """Return whether the project with this id is local-only or isolated."""
     return bool((found := get(store, project)) and found.is_private)
 
 
 def is_borrowed(store: Store, project: str) -> bool:
-    """Whether it is only here to hold what a teammate shares."""
+    """Return whether a project exists only to hold a teammate's share, and has nothing of the
+    user's.
+    """
     return bool(
         store.value(
             f"""SELECT 1 FROM projects WHERE id = ?1 AND id IN (SELECT project FROM shares)
@@ -67,17 +79,23 @@ def is_borrowed(store: Store, project: str) -> bool:
             AND NOT EXISTS (SELECT 1 FROM sessions WHERE project = ?1 AND {sessions.OWN})
             AND NOT EXISTS (SELECT 1 FROM entries WHERE ifnull(project, '') = ?1 AND {kb.OWN})
             AND NOT EXISTS (SELECT 1 FROM rules WHERE project = ?1)""",
-            *(project, f"{REMOTE}*"),
+            project,
+            f"{REMOTE}*",
         )
     )
 
 
 def borrowed(store: Store) -> set[str]:
+    """Return the ids of the projects that exist only to hold teammates' shares."""
     return {p for p in store.column("SELECT DISTINCT project FROM shares") if is_borrowed(store, p)}
 
 
 def travelling(store: Store, project: str) -> Project | None:
-    """A project, merged or not, as a change: by the name it was given, which others may share."""
+    """Return a project, even a merged one, as it is synced, or None if it is unknown.
+
+    It has the name that it was given, which other projects may have too, not its unique displayed
+    name.
+    """
     if not (found := get(store, project)):
         return merges.get(store, project)
     called = store.value("SELECT called FROM projects WHERE id = ?", project)
@@ -85,23 +103,25 @@ def travelling(store: Store, project: str) -> Project | None:
 
 
 def save(store: Store, project: Project) -> Project:
-    """Store what the user or a folder says of a project, and queue or withdraw uploads to match.
+    """Store a change that was made to a project on this machine, and return the stored project.
 
-    It never ends `local_only`, which only `local_only.withdraw` does.
+    Its uploads are queued or removed to match. This never clears `local_only`: only
+    `local_only.withdraw` does.
     """
     with store.transaction():
         if (root := merges.survivor(store, project.id)) != project.id:  # its id was derived anew
-            project = replace(_found(get(store, root)), aliases=project.aliases)
-        shown, before = get(store, project.id), travelling(store, project.id)
+            project = replace(_require(get(store, root)), aliases=project.aliases)
+        shown = get(store, project.id)
+        before = travelling(store, project.id)
         new = before or replace(project, revision=0, isolated=False, isolation_revision=0)
         if not shown or shown.name != project.name:
             holder = store.value("SELECT id FROM projects WHERE name = ?", project.name)
             is_taken = holder and not is_borrowed(store, holder)
-            name = _marked(project.name, project.id[:6]) if is_taken else project.name
-            new = replace(new, name=name, revision=new.revision + 2)  # a merge takes one step
+            name = _with_suffix(project.name, project.id[:6]) if is_taken else project.name
+            new = replace(new, name=name, revision=new.revision + 2)  # a merge adds only 1
         if new.isolated != project.isolated:
-            flagged = new.isolation_revision + 1
-            new = replace(new, isolated=project.isolated, isolation_revision=flagged)
+            revision = new.isolation_revision + 1
+            new = replace(new, isolated=project.isolated, isolation_revision=revision)
         is_chosen = bool(
             hashes.covering(store, project, account_choices.in_force(store, LocalOnly))
         )
@@ -112,35 +132,46 @@ def save(store: Store, project: Project) -> Project:
             outbox.drop_project(store, project.id)
         else:
             outbox.add_project(store, project.id)
-        return _found(get(store, project.id))
+        return _require(get(store, project.id))
 
 
 def put(store: Store, project: Project) -> None:
-    """Store a change as it is. `settle_names` must follow."""
+    """Insert or update a project and its aliases exactly as given. `assign_unique_names` must
+    follow.
+    """
     store.run(
         """INSERT INTO projects (id, name, called, local_only, isolated, revision, isolation_revision)
         VALUES (?1, ?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE
         SET (called, local_only, isolated, revision, isolation_revision) = (?2, ?3, ?4, ?5, ?6)""",
-        *(project.id, project.name, project.local_only, project.isolated),
-        *(project.revision, project.isolation_revision),
+        project.id,
+        project.name,
+        project.local_only,
+        project.isolated,
+        project.revision,
+        project.isolation_revision,
     )
     for alias in project.aliases:
         store.run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", alias, project.id)
 
 
 def settle_names(store: Store) -> None:
-    """Show each project by the name that it was given, or by that name with part of its id."""
-    shown, called = names(store), dict(store.rows("SELECT id, called FROM projects"))
-    settled = unique_names.settle(called, _marked, yielding=borrowed(store))
-    moved = [(name, project) for project, name in settled.items() if name != shown[project]]
+    """Give each project a unique displayed name: the one that it was given, with part of its id if
+    that clashes.
+    """
+    shown = names(store)
+    called = dict(store.rows("SELECT id, called FROM projects"))
+    assigned = unique_names.settle(called, _with_suffix, yielding=borrowed(store))
+    moved = [(name, project) for project, name in assigned.items() if name != shown[project]]
+    # In two steps, since names are unique and two projects may swap theirs.
     store.db.executemany("UPDATE projects SET name = char(10) || id WHERE id = ?2", moved)
     store.db.executemany("UPDATE projects SET name = ? WHERE id = ?", moved)
 
 
-def redact_again(store: Store, redact: recalletta_merge.Redact) -> int:
-    """Bring names and other machines' folders up to a redactor. Returns how many changed.
+def redact_again(store: Store, redact: Redact) -> int:
+    """Redact project names, and delete other machines' folder aliases that need redacting. Return
+    how many changed.
 
-    Remotes and this machine's folders stay, since a project is found by them.
+    Remotes and this machine's folders stay, since projects are found by them.
     """
     changed = 0
     for project, called in store.rows("SELECT id, called FROM projects"):
@@ -148,10 +179,10 @@ def redact_again(store: Store, redact: recalletta_merge.Redact) -> int:
             store.run("UPDATE projects SET called = ? WHERE id = ?", clean, project)
             outbox.add(store, "project", "id = ?", project)
             changed += 1
-    for merged in merges.select(store):
-        if (clean := redact(merged.name)) != merged.name:
-            merges.put(store, replace(merged, name=clean))
-            outbox.add(store, "merge", "id = ?", merged.id)
+    for source in merges.select(store):
+        if (clean := redact(source.name)) != source.name:
+            merges.put(store, replace(source, name=clean))
+            outbox.add(store, "merge", "id = ?", source.id)
             changed += 1
     for alias in store.column("SELECT alias FROM aliases"):
         is_needed = alias.startswith((REMOTE, EXPECTED)) or alias.split(":")[1:2] == [store.machine]
@@ -161,71 +192,85 @@ def redact_again(store: Store, redact: recalletta_merge.Redact) -> int:
     return changed
 
 
-def _marked(name: str, mark: str) -> str:
-    return f"{name}-{mark}"
+def _with_suffix(name: str, suffix: str) -> str:
+    """Return a project's name with a suffix that makes it unique."""
+    return f"{name}-{suffix}"
 
 
-def _found(project: Project | None) -> Project:
+def _require(project: Project | None) -> Project:
+    """Return a project that must exist. Fail an assertion if it is None."""
     assert project
     return project
 
 
 def merge(store: Store, source: Project, target: Project) -> Project:
-    """Make two projects one, which is as private as either was, and upload what that moves."""
+    """Move everything of `source` into `target`, queue the moved data for upload, and return the
+    merged project.
+
+    The result is as private as either project was.
+    """
     with store.transaction():
         if not travelling(store, target.id):  # it is new, and may take the source's name
             put(store, replace(target, revision=2, isolation_revision=int(target.isolated)))
-        target = _found(get(store, merges.survivor(store, target.id)))
+        target = _require(get(store, merges.survivor(store, target.id)))
         if target.id == source.id:
             return target
-        kept, gone = _found(travelling(store, target.id)), _found(travelling(store, source.id))
-        if recalletta_merge.merged(kept, gone).name != kept.name:
-            put(store, replace(kept, revision=gone.revision + 1))
+        target_change = _require(travelling(store, target.id))
+        source_change = _require(travelling(store, source.id))
+        if merged(target_change, source_change).name != target_change.name:
+            put(store, replace(target_change, revision=source_change.revision + 1))
         if source.local_only:
             save(store, replace(target, local_only=True))
         for session in sessions.select(store, "project = ?", source.id):
             sessions.save(store, replace(session, project=target.id))
         kb.move_all(store, source.id, target.id)
         moved = store.column("SELECT id FROM rules WHERE project = ?", source.id)
-        merged = join(store, source.id, target.id)
+        survivor = join(store, source.id, target.id)
         for rule in moved:
             store.run("UPDATE rules SET revision = revision + 1 WHERE id = ?", rule)
             outbox.add(store, "rule", "id = ?", rule)
-    return merged
+    return survivor
 
 
 def join(store: Store, source: str, target: str) -> Project:
-    """Record that two projects are one, for all machines. Returns what stands for both."""
-    gone, kept = _found(travelling(store, source)), _found(travelling(store, target))
-    if gone.isolated != kept.isolated:
-        flagged = max(gone.isolation_revision, kept.isolation_revision) + 1
-        put(store, kept := replace(kept, isolated=True, isolation_revision=flagged))
-    if gone.merged_into and gone.merged_into < target:
-        gone, kept = kept, gone  # it stands for a ring, and of two `merged_into` the lower stays
-    merges.put(store, replace(gone, merged_into=kept.id))
+    """Record for all machines that two projects are one, apply that here, and return the surviving
+    project.
+    """
+    absorbed = _require(travelling(store, source))
+    survivor = _require(travelling(store, target))
+    if absorbed.isolated != survivor.isolated:
+        revision = max(absorbed.isolation_revision, survivor.isolation_revision) + 1
+        survivor = replace(survivor, isolated=True, isolation_revision=revision)
+        put(store, survivor)
+    if absorbed.merged_into and absorbed.merged_into < target:
+        # The source survives a cycle of merges, and of two `merged_into` values the lower wins.
+        absorbed, survivor = survivor, absorbed
+    merges.put(store, replace(absorbed, merged_into=survivor.id))
     follow_merges(store)
     settle_names(store)
-    outbox.add_project(store, kept.id, merged_too=True)
-    return _found(get(store, kept.id))
+    outbox.add_project(store, survivor.id, merged_too=True)
+    return _require(get(store, survivor.id))
 
 
 def follow_merges(store: Store) -> None:
-    """Move all that merged projects hold to their survivors, as every machine does by itself.
+    """Move the contents of all merged projects to their survivors, as every machine does by itself.
 
-    Name and isolation are the latest of any of them, so it does not matter which one survives.
+    A survivor gets the latest name and isolation of any of them, so it does not matter which
+    survives.
     """
-    for merged in merges.select(store):
-        root = _found(travelling(store, merges.survivor(store, merged.id)))
-        result = recalletta_merge.merged(
-            root, replace(merged, id=root.id, merged_into=root.merged_into)
-        )
-        # It has no row if it was taken for merged, until that proved to be a ring.
+    for source in merges.select(store):
+        root = _require(travelling(store, merges.survivor(store, source.id)))
+        result = merged(root, replace(source, id=root.id, merged_into=root.merged_into))
+        # The survivor has no row if it counted as merged until the merges turned out to be a cycle.
         if result != root or not get(store, root.id):
             put(store, replace(result, aliases=[], local_only=root.local_only))
-    _empty_merged(store)
+    _move_merged_contents(store)
 
 
-def _empty_merged(store: Store) -> None:
+def _move_merged_contents(store: Store) -> None:
+    """Delete each merged project's row, and move its sessions, rules, entries and aliases to its
+    survivor.
+    """
     for source in select(store, "id IN (SELECT id FROM merges)"):
         if (root := merges.survivor(store, source.id)) == source.id:
             continue
@@ -233,7 +278,8 @@ def _empty_merged(store: Store) -> None:
             """UPDATE projects SET (local_only, is_synced) = (
                 SELECT max(local_only), max(is_synced) FROM projects WHERE id IN (?1, ?2)
             ) WHERE id = ?1""",
-            *(root, source.id),
+            root,
+            source.id,
         )
         store.run("DELETE FROM projects WHERE id = ?", source.id)
         store.run(
@@ -250,12 +296,14 @@ def _empty_merged(store: Store) -> None:
         with outbox.muted(store):
             for session in sessions.select(store, "project = ?", source.id):
                 sessions.put(store, replace(session, project=root))
-        if _found(get(store, root)).local_only:
+        if _require(get(store, root)).local_only:
             outbox.drop_project(store, root)
 
 
 def scope(store: Store, chosen: Project | None, current: Project | None) -> sessions.Scope:
-    """One project if it was chosen; else all but the isolated ones that the user is not in."""
+    """Return the scope of the chosen project, or else of all projects but the isolated ones other
+    than `current`.
+    """
     if chosen:
         return sessions.Scope(project=chosen.id)
     isolated = store.column("SELECT id FROM projects WHERE isolated")

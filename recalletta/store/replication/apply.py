@@ -199,7 +199,7 @@ class Receiver:
             for message in received:
                 self._keep(message, session)
             return
-        count, has_erased = messages.take(store, pk, received, yields=self._is_pulled)
+        count, has_erased = messages.take(store, pk, received, prefer_queued=self._is_pulled)
         if has_erased:
             erasure.schedule_purge(store)
         if count:

@@ -115,7 +115,9 @@ class Intake:
             tool = message.tool and one_line(message.tool, _LONGEST_NAME)
             revision = old.revision if old else (0, 0, 0)
             received.append(replace(message, session=session.id, tool=tool, revision=revision))
-        if messages.take(store, sessions.key(store, session.id) or 0, received, yields=False)[0]:
+        if messages.take(
+            store, sessions.key(store, session.id) or 0, received, prefer_queued=False
+        )[0]:
             self.sessions.add(session.id)
             self._end_pin(session, spare)
             sessions.put(
