@@ -171,7 +171,10 @@ def test_utf_16_without_a_mark_is_refused_where_other_bytes_are_forgiven(codec):
 def test_a_transcript_is_read_however_it_is_saved_and_whatever_its_endings_case():
     def read(path):
         agent = discovery.recognise(path)
-        return agent and (agent.name, [record.data for record in agent.records(path, 0)])
+        return agent and (
+            agent.name,
+            [record.data for record in agent.transcripts.records(path, 0)],
+        )
 
     kinds = {(s["agent"], Path(s["path"]).suffix): SAMPLES / s["path"] for s in INDEX}
     for (agent, suffix), path in kinds.items():

@@ -107,7 +107,7 @@ def test_settings_take_an_edit_and_keep_the_rest_or_are_left_alone(toml, members
 @given(st.data(), st.sampled_from(list(agents.AGENTS)))
 def test_any_hook_payload_is_read_by_any_agent(data, name):
     sample = data.draw(st.sampled_from(sorted((SAMPLES / "hooks").glob("*.json"))))
-    event = data.draw(st.sampled_from(["", *agents.AGENTS[name].hook_events]))
+    event = data.draw(st.sampled_from(["", *agents.AGENTS[name].hooks.events]))
     payload = json.loads(sample.read_text()) | ({"hook_event_name": event} if event else {})
     request = Request.decode(f"{name}\0\0{json.dumps(with_junk(data, payload))}".encode())
     if call := request.call():
@@ -134,7 +134,9 @@ def test_damaged_bytes_never_break_a_transcripts_reader(home, data, sample):
         content[start : start + data.draw(st.integers(0, 300))] = data.draw(st.binary(max_size=6))
     (path := home / source.name).write_bytes(content)
     with suppress(RecallettaError):
-        starts = [record.start for record in agents.named(sample["agent"]).records(path, 0)]
+        starts = [
+            record.start for record in agents.named(sample["agent"]).transcripts.records(path, 0)
+        ]
         assert starts == sorted(starts)
 
 

@@ -22,7 +22,7 @@ CONSTANTS = {
     "Files named": "capture.recorder:_MAX_FILES",
     "One line": "agents.records:MAX_RECORD_BYTES",
     "A file that must": "agents.records:MAX_DOCUMENT_BYTES",
-    "An Empryo log": "agents.empryo:MAX_LOG_BYTES",
+    "An Empryo log": "agents.empryo.transcripts:MAX_LOG_BYTES",
     "The text of one": "capture.external_format:MAX_TEXT_BYTES",
     "Parts of a dotted": "config:_MOST_KEY_PARTS",
     "Its `session_id`": "capture.external_format:_LONGEST_NAME",

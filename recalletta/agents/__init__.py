@@ -1,4 +1,8 @@
-"""The registry of agents. Nothing outside this folder knows one agent from another."""
+"""The registry of agents. No code outside this package names an agent.
+
+Each agent is one folder. To add an agent, write its folder (see `base.Agent`), list it in
+`_ALL`, and add sample transcripts to the tests.
+"""
 
 from collections.abc import Mapping
 
@@ -16,16 +20,22 @@ from recalletta.model import Json
 
 _ALL = (Codex(), Gemini(), Claude(), Opencode(), Pi(), Cursor(), Antigravity(), Empryo())
 AGENTS: dict[str, Agent] = {agent.name: agent for agent in _ALL}
-DEFAULT = AGENTS[Codex.name]  # what `monitor` watches when it is not told
+DEFAULT = AGENTS[Codex.name]  # the agent that a bare `recalletta monitor` watches
 
 
 def named(name: str) -> Agent:
+    """Return the agent with this name, ignoring case, or raise `UsageError`."""
     if agent := AGENTS.get(name.strip().lower()):
         return agent
     raise UsageError(f"There is no agent {name!r}. The agents are: {', '.join(AGENTS)}.")
 
 
 def host(label: str, payload: Json, variables: Mapping[str, str]) -> Agent | None:
-    """Who ran a hook that was installed for the agent `label`."""
-    guests = (agent for agent in _ALL if label in agent.runs_hooks_of)
-    return next((a for a in guests if a.claims(payload, variables)), AGENTS.get(label))
+    """Return the agent that ran a hook installed for the agent `label`, or None if unknown.
+
+    The two can differ, because some agents also run the hooks of others.
+    """
+    for agent in _ALL:
+        if label in agent.runs_hooks_of and agent.hooks.is_caller(payload, variables):
+            return agent
+    return AGENTS.get(label)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from recalletta.agents.base import Entry
+from recalletta.agents.parser import Entry
 from recalletta.model import Json
 from recalletta.text import without_ours
 

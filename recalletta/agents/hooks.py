@@ -1,8 +1,8 @@
 """Hook events in our terms, and the payload shape that most agents share."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from recalletta.model import Json
 from recalletta.text import storable
@@ -43,8 +43,39 @@ class HookCall:
         return [storable(folder) for folder in dict.fromkeys([self.cwd, *self.folders])]
 
 
-def read_common(events: Mapping[str, HookKind], payload: Json) -> HookCall | None:
+class Hooks:
+    """Lists an agent's hook events, parses their input and formats their output.
+
+    The defaults are for the JSON shape that Claude Code introduced and most agents share.
+    """
+
+    events: ClassVar[Mapping[str, HookKind]] = COMMON_EVENTS  # to install, by the agent's names
+    variables: ClassVar[Sequence[str]] = ()  # needed from a hook's environment; see hook.py
+    names_event_in_command: ClassVar[bool] = False  # payloads lack the event, so `--event` gives it
+
+    def parse(self, payload: Json) -> HookCall | None:
+        """Return the call that a hook's input describes, or None for an event that we ignore."""
+        return parse_common_payload(self.events, payload)
+
+    def format_output(self, call: HookCall, context: str) -> Json:
+        """Return the hook output that makes the agent pass `context` to its model."""
+        # Exactly these keys: with one more, Codex injects nothing.
+        return {"hookSpecificOutput": {"hookEventName": call.event, "additionalContext": context}}
+
+    def find_transcripts(self, call: HookCall, variables: Mapping[str, str]) -> list[str]:
+        """Return the transcripts of a call's session. With none, all the roots are searched."""
+        return call.transcripts
+
+    def is_caller(self, payload: Json, variables: Mapping[str, str]) -> bool:
+        """Return whether this agent ran a hook that was installed for one of `runs_hooks_of`."""
+        return False
+
+
+def parse_common_payload(events: Mapping[str, HookKind], payload: Json) -> HookCall | None:
+    """Parse a payload of the common shape. Return None if its event is not among `events`."""
+
     def text(name: str) -> str:
+        """Return a field of the payload, or "" if it is not a string."""
         value = payload.get(name)
         return value if isinstance(value, str) else ""
 
@@ -63,11 +94,6 @@ def read_common(events: Mapping[str, HookKind], payload: Json) -> HookCall | Non
     )
 
 
-def answer_common(call: HookCall, context: str) -> Json:
-    """Exactly these keys: one more, and Codex injects nothing."""
-    return {"hookSpecificOutput": {"hookEventName": call.event, "additionalContext": context}}
-
-
-def is_plain(session_id: str) -> bool:
-    """Whether a payload's id can be the name of a file, and no path."""
+def is_safe_file_name(session_id: str) -> bool:
+    """Return whether a payload's session id can be used as a file name, and is not a path."""
     return session_id[:1].isalnum() and not set(session_id) & set("/\\\0")

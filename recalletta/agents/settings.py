@@ -1,6 +1,7 @@
 """An agent's settings, described as data. `install` does the reading and the writing."""
 
 import os
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
@@ -56,7 +57,7 @@ class Plugin(Struct, frozen=True):
     """JavaScript that calls our hook, for an agent that runs no commands itself."""
 
     path: Path
-    source: str  # a file in plugins/, which follows common.js
+    package: str  # the agent's package, whose plugin.js is appended to plugin_common.js
 
 
 class Hook(Struct):
@@ -140,6 +141,16 @@ class Profile:
 
     def needs_switch(self) -> bool:
         return True
+
+
+class Settings(ABC):
+    """Finds an agent's settings folders."""
+
+    hooks_follow_server: ClassVar[bool] = False  # an MCP server added by hand installs its hooks
+
+    @abstractmethod
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> Sequence[Profile]:
+        """Return the agent's profiles for the user, or for one project. They need not exist yet."""
 
 
 def main_checkout(project: Path) -> Path:

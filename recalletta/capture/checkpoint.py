@@ -6,7 +6,9 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct, field
 
-from recalletta.agents.base import Agent, Facts, Status
+from recalletta.agents.base import Agent
+from recalletta.agents.parser import Facts
+from recalletta.agents.transcripts import Status
 from recalletta.model import Json
 from recalletta.store.transcript_offsets import Source
 
@@ -39,20 +41,22 @@ class Cursor(Struct, omit_defaults=True):
 def resume(source: Source, agent: Agent, status: Status) -> Cursor:
     """The saved cursor, or a fresh one if the file was rewritten or the parser has changed."""
     cursor, path = msgspec.json.decode(source.progress, type=Cursor), Path(source.path)
-    if not cursor.offset or agent.is_document(path):
-        return Cursor(generation=cursor.generation, sweep=0 < source.parser < agent.parser_version)
+    if not cursor.offset or agent.transcripts.is_document(path):
+        return Cursor(
+            generation=cursor.generation, sweep=0 < source.parser < agent.transcripts.parser_version
+        )
     untouched = (source.size, source.modified) == (status.size, status.modified)
     appended = status.size > source.size and status.inode == cursor.inode
     is_intact = (untouched or appended) and sample(agent, path, cursor.offset) == cursor.sample
-    if not (is_intact or agent.shares_files):
+    if not (is_intact or agent.transcripts.shares_files):
         return Cursor(generation=cursor.generation + 1)
-    if source.parser != agent.parser_version:
+    if source.parser != agent.transcripts.parser_version:
         return Cursor(generation=cursor.generation, sweep=True)
     return cursor
 
 
 def sample(agent: Agent, path: Path, offset: int) -> str:
-    if agent.shares_files:
+    if agent.transcripts.shares_files:
         return ""
     with path.open("rb", buffering=0) as file:
         head = file.read(min(offset, _SAMPLE_BYTES))

@@ -29,7 +29,7 @@ class Transcript(NamedTuple):
 
 
 def name_of(agent: Agent, path: str) -> bytes:
-    return os.fsencode(agent.transcript_name(path))
+    return os.fsencode(agent.transcripts.stable_name(path))
 
 
 def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
@@ -57,25 +57,25 @@ def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
 
 def under(agent: Agent, roots: Iterable[str]) -> Iterator[Transcript]:
     for root in roots:
-        for entry in walk(root, is_deep=not agent.shares_files):
+        for entry in walk(root, is_deep=not agent.transcripts.shares_files):
             with suppress(OSError):
-                if agent.is_transcript(entry.path):
+                if agent.transcripts.is_transcript(entry.path):
                     yield from held_in(agent, entry.path)
 
 
 def held_in(agent: Agent, file: str, *, just_written: bool = False) -> Iterator[Transcript]:
-    for path, status in agent.held_in(file, just_written=just_written):
+    for path, status in agent.transcripts.list_in_file(file, just_written=just_written):
         yield Transcript(agent, path, status.size, status.modified)
 
 
 def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[str]:
-    if not agent.root_in_projects:
+    if not agent.transcripts.root_in_projects:
         return []
     from recalletta.store import projects  # not on a hook's way to the spool
 
     folders = {*projects.folders(store), *more_folders}
     roots = (
-        os.path.join(f, agent.root_in_projects)
+        os.path.join(f, agent.transcripts.root_in_projects)
         for f in folders
         if not path_resolution.is_protected(f)
     )
@@ -89,7 +89,7 @@ def saved_roots(store: Store, agent: Agent) -> list[str]:
 
 def present_roots(agent: Agent) -> list[str]:
     """Where the agent would write, were it started in our environment."""
-    return [files.canonical(root) for root in agent.roots(os.environ)]
+    return [files.canonical(root) for root in agent.transcripts.roots(os.environ)]
 
 
 def all_roots(store: Store, agent: Agent) -> list[str]:
@@ -106,7 +106,7 @@ def adopt_roots(store: Store, agent: Agent) -> None:
     known = saved_roots(store, agent)
     new = [root for root in present_roots(agent) if root not in known]
     read = transcript_offsets.signatures(
-        store, agent.name, agent.parser_version, withheld_too=False
+        store, agent.name, agent.transcripts.parser_version, withheld_too=False
     )
     found = [(t.name, t.size) for t in under(agent, new) if t.path not in read]
     with store.transaction():
@@ -114,7 +114,7 @@ def adopt_roots(store: Store, agent: Agent) -> None:
         store.db.executemany(
             "INSERT OR IGNORE INTO roots VALUES (?, ?)", ((agent.name, r) for r in new)
         )
-        if agent.root_in_projects and not store.get(f"adopted:{agent.name}"):
+        if agent.transcripts.root_in_projects and not store.get(f"adopted:{agent.name}"):
             store.set(f"adopted:{agent.name}", times.now())
 
 
@@ -138,7 +138,7 @@ def changed(
 ) -> list[Transcript]:
     """The transcripts that need reading, oldest first so that a parent comes before its forks."""
     read = transcript_offsets.signatures(
-        store, agent.name, agent.parser_version, withheld_too=not importing
+        store, agent.name, agent.transcripts.parser_version, withheld_too=not importing
     )
     history = {} if importing else dict(store.rows("SELECT name, size FROM history"))
     # Roots in projects turn up one by one, so their history is what is older than the watching.
@@ -161,7 +161,7 @@ def is_read(store: Store, transcript: Transcript) -> bool:
 def exists(agent: Agent, path: str) -> bool:
     """What cannot even be looked at may well exist."""
     try:
-        return bool(mounts.dead_above(path)) or agent.status(path) is not None
+        return bool(mounts.dead_above(path)) or agent.transcripts.status(path) is not None
     except OSError:
         return True
 
@@ -180,8 +180,10 @@ def recognise(path: Path) -> Agent | None:
     for agent in agents.AGENTS.values():
         try:
             for first in islice(held_in(agent, str(path)), 1):
-                found = islice(agent.records(Path(first.path), 0), 50)
-                if any(record.data and agent.recognises(record.data) for record in found):
+                found = islice(agent.transcripts.records(Path(first.path), 0), 50)
+                if any(
+                    record.data and agent.transcripts.recognises(record.data) for record in found
+                ):
                     return agent
         except Exception:  # unreadable in this agent's way; the caller reports it if in every way
             continue

@@ -31,8 +31,8 @@ class _Handler(events.FileSystemEventHandler):
     def on_any_event(self, event: events.FileSystemEvent) -> None:
         path = os.fsdecode(event.dest_path or event.src_path)
         is_lost = isinstance(event, events.EventsLostEvent)
-        is_folder = is_lost or (event.is_directory and not self._agent.shares_files)
-        if is_folder or self._agent.is_transcript(path):
+        is_folder = is_lost or (event.is_directory and not self._agent.transcripts.shares_files)
+        if is_folder or self._agent.transcripts.is_transcript(path):
             self._changed(self._agent, path)
 
 
@@ -55,7 +55,10 @@ class Watcher:
                 if watch:
                     self._observer.unschedule(watch)
         for root in inodes.keys() - self._watches.keys():
-            handler, is_deep = _Handler(roots[root], self._changed), not roots[root].shares_files
+            handler, is_deep = (
+                _Handler(roots[root], self._changed),
+                not roots[root].transcripts.shares_files,
+            )
             try:
                 watch = self._observer.schedule(
                     handler, root, recursive=is_deep, event_filter=_CHANGES

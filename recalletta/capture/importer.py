@@ -89,7 +89,7 @@ def plan(store: Store, named: Sequence[Path]) -> list[Job]:
     return [
         _job(found)
         for agent in agents.AGENTS.values()
-        if not agent.root_in_projects
+        if not agent.transcripts.root_in_projects
         for found in discovery.changed(
             store, agent, discovery.all_roots(store, agent), importing=True
         )
@@ -107,11 +107,15 @@ def plan_in_projects(store: Store, folder: str) -> list[Job]:
 
 
 def _job(found: discovery.Transcript) -> Job:
-    return found.agent, found.path, _USUAL_BYTES if found.agent.shares_files else found.size
+    return (
+        found.agent,
+        found.path,
+        _USUAL_BYTES if found.agent.transcripts.shares_files else found.size,
+    )
 
 
 def _may_hold_sessions(path: str) -> bool:
-    is_named_so = (agent.is_transcript(path) for agent in agents.AGENTS.values())
+    is_named_so = (agent.transcripts.is_transcript(path) for agent in agents.AGENTS.values())
     return (path.lower().endswith(_SUFFIXES) or any(is_named_so)) and os.path.isfile(path)
 
 
@@ -131,7 +135,7 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
         known: signature
         for agent in agents.AGENTS.values()
         for known, signature in transcript_offsets.signatures(
-            store, agent.name, agent.parser_version, False
+            store, agent.name, agent.transcripts.parser_version, False
         ).items()
     }
     recognised = 0
@@ -145,7 +149,7 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
             recognised += 1
             for found in sorted(discovery.held_in(agent, file), key=lambda t: t.modified):
                 is_read = read.get(found.path) == (found.size, found.modified)
-                if not (is_read or agent.is_superseded(file)):
+                if not (is_read or agent.transcripts.is_superseded(file)):
                     yield _job(found)
     if not recognised:
         if any(os.path.getsize(file) > records.MAX_DOCUMENT_BYTES for file in paths):

@@ -18,8 +18,10 @@ from pathlib import Path
 import msgspec
 
 from recalletta import config, folder_patterns, times
-from recalletta.agents.base import Agent, Entry, Event, Facts, Parser, Status, UnknownRecord
+from recalletta.agents.base import Agent
+from recalletta.agents.parser import Entry, Event, Facts, Parser, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
+from recalletta.agents.transcripts import Status
 from recalletta.capture import checkpoint as cursors
 from recalletta.capture import discovery, pauses, removed_worktrees, tool_filter
 from recalletta.capture.checkpoint import Cursor
@@ -75,7 +77,7 @@ class Ingest:
         while not outcome.withheld:
             source = transcript_offsets.get(self.store, path, agent.name)
             try:
-                if status := agent.status(path):
+                if status := agent.transcripts.status(path):
                     _Reading(self, agent, source, status, outcome).run(go_on)
             except _RulesChanged:
                 self._load_rules()
@@ -103,7 +105,7 @@ class Ingest:
         source.problem = outcome.problem
         if not isinstance(error, OSError | UnknownFolder):  # the same bytes would fail the same way
             with suppress(OSError):
-                if status := agent.status(path):
+                if status := agent.transcripts.status(path):
                     _pass_over(source, agent, status)
         transcript_offsets.save(self.store, source)
 
@@ -111,8 +113,8 @@ class Ingest:
 def _pass_over(source: transcript_offsets.Source, agent: Agent, status: Status) -> None:
     """Note the file as seen but keep its cursor, so that it waits for a change or an import."""
     source.size, source.modified, source.withheld = status.size, status.modified, True
-    if source.parser != agent.parser_version:
-        source.parser, source.progress = agent.parser_version, "{}"
+    if source.parser != agent.transcripts.parser_version:
+        source.parser, source.progress = agent.transcripts.parser_version, "{}"
 
 
 class _Reading:
@@ -128,7 +130,7 @@ class _Reading:
         self._source, self._status, self._outcome = source, status, outcome
         self._path = Path(source.path)
         self._cursor = cursor = cursors.resume(source, agent, status)
-        self._parser = agent.parser(self._path, cursor.facts, cursor.memory)
+        self._parser = agent.transcripts.parser(self._path, cursor.facts, cursor.memory)
         self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, cursor)
         self._gate = pauses.Gate(self._store, ingest.policy, discovery.name_of(agent, source.path))
         self._tools = tool_filter.ToolFilter(ingest.paths, cursor)
@@ -139,14 +141,17 @@ class _Reading:
         if not self._ingest.importing and self._is_mere_history():
             return self._withhold()
         cursor, parser = self._cursor, self._parser
-        divisible = not self._agent.is_document(self._path)
+        divisible = not self._agent.transcripts.is_document(self._path)
         committed, record = cursor.offset, Record(cursor.offset, cursor.offset, None)
-        for record in self._agent.records(self._path, cursor.offset):
+        for record in self._agent.transcripts.records(self._path, cursor.offset):
             if not self._take(_events(parser, record, cursor), record):
                 return self._withhold()
             cursor.offset = record.end
             full = self._recorder.batch.characters > _BATCH_CHARACTERS
-            far = cursor.offset - committed > _BATCH_BYTES and not self._agent.shares_files
+            far = (
+                cursor.offset - committed > _BATCH_BYTES
+                and not self._agent.transcripts.shares_files
+            )
             if (full or far) and divisible and not parser.is_holding:
                 self._commit(finished=False)
                 committed = cursor.offset
@@ -163,8 +168,8 @@ class _Reading:
         if size is None or (self._status.size < size and not is_compressed(self._path)):
             return False
         scratch = Cursor()
-        parser = self._agent.parser(self._path, scratch.facts, scratch.memory)
-        for record in self._agent.records(self._path, 0):
+        parser = self._agent.transcripts.parser(self._path, scratch.facts, scratch.memory)
+        for record in self._agent.transcripts.records(self._path, 0):
             said = [
                 e for e in _events(parser, record, scratch) if isinstance(e, Entry) and not e.amends
             ]
@@ -229,7 +234,9 @@ class _Reading:
         if noted or facts.cwd:
             return [*(noted or [facts.cwd]), *self._origins()]
         known = self._gate.listed_folders() | projects.folders(self._store)
-        fitting = sorted(folder for folder in known if agent.is_filed_under(self._path, folder))
+        fitting = sorted(
+            folder for folder in known if agent.transcripts.is_filed_under(self._path, folder)
+        )
         return fitting if len(fitting) == 1 else ["", *fitting]  # `a_b` is filed like `a-b`
 
     def _origins(self) -> list[str]:
@@ -280,7 +287,10 @@ class _Reading:
         )
         cursor.sweep &= not finished
         source.size = self._status.size if finished else -1
-        source.modified, source.parser = self._status.modified, self._agent.parser_version
+        source.modified, source.parser = (
+            self._status.modified,
+            self._agent.transcripts.parser_version,
+        )
         source.withheld, source.problem = False, self._problem() if finished else None
         cursor.facts.branch = cursor.facts.branch and rules.text(cursor.facts.branch)
         source.progress = _encode(cursor)
@@ -306,9 +316,9 @@ class _Reading:
 def first_folder(agent: Agent, path: str) -> str:
     """Return the folder in which a transcript's session began, or "" if it names none."""
     scratch = Cursor()
-    parser = agent.parser(Path(path), scratch.facts, scratch.memory)
+    parser = agent.transcripts.parser(Path(path), scratch.facts, scratch.memory)
     with suppress(OSError, RecallettaError):
-        for record in agent.records(Path(path), 0):
+        for record in agent.transcripts.records(Path(path), 0):
             list(_events(parser, record, scratch))
             if scratch.facts.cwd:
                 break

@@ -139,7 +139,9 @@ def _close(store: Store, period: int, at: int, on_disk: list[discovery.Transcrip
         name = transcript.name
         # A file that went on growing after the period has no known boundary: its times decide.
         # If it has none, all that it has gained until now is withheld.
-        is_bounded = transcript.modified // 1_000_000 <= at or not transcript.agent.has_times
+        is_bounded = (
+            transcript.modified // 1_000_000 <= at or not transcript.agent.transcripts.has_times
+        )
         if transcript.size > starts.get(name, 0) and is_bounded:
             gap = name, period, starts.get(name, 0), transcript.size
             store.run("INSERT OR REPLACE INTO gaps VALUES (?, ?, ?, ?)", *gap)

@@ -96,7 +96,7 @@ class ProcessMonitor:
                 if os.name == "posix" and process.uids().real != os.getuid():
                     return None
                 name, command = process.name(), process.cmdline()
-                agent = next((a for a in self._agents if a.is_process(name, command)), None)
+                agent = next((a for a in self._agents if a.process.matches(name, command)), None)
                 if agent and process.status() != psutil.STATUS_ZOMBIE:
                     return Window(
                         agent.name, pid, round(process.create_time() * 1000)

@@ -9,7 +9,8 @@ from functools import cached_property, lru_cache
 from msgspec.structs import replace
 
 from recalletta import git
-from recalletta.agents.base import Agent, Entry, Event, Facts, Retraction
+from recalletta.agents.base import Agent
+from recalletta.agents.parser import Entry, Event, Facts, Retraction
 from recalletta.capture import removed_worktrees
 from recalletta.capture.checkpoint import Cursor
 from recalletta.config import Config
@@ -61,7 +62,7 @@ class Recorder:
     def _stored_id(self, owner: str | None = None) -> str:
         """`_session_id`, unless an agent that numbers by project has used it in another one."""
         store, plain = self._store, self._session_id(owner)
-        if not self._agent.root_in_projects:
+        if not self._agent.transcripts.root_in_projects:
             return plain
         apart = stable_id(plain, storable(self._facts.cwd))
         if sessions.own(store, apart) or erasure.is_erased(store, apart):
@@ -78,7 +79,7 @@ class Recorder:
         return [stable_id(self._session_id(), fact)[:16] for fact in facts]
 
     def _revision(self, position: int) -> tuple[int, int, int]:
-        return self._agent.parser_version, self._redaction.level, position
+        return self._agent.transcripts.parser_version, self._redaction.level, position
 
     def _where(self) -> projects.Place:
         facts = self._facts
@@ -142,7 +143,7 @@ class Recorder:
     def _is_repeat(self, entry: Entry, text: str, at: int) -> bool:
         """Whether a fork that does not say so is still repeating a session, kept or forgotten."""
         cursor, store = self._cursor, self._store
-        if not self._agent.forks_by_copying or self._facts.relation == "subagent":
+        if not self._agent.transcripts.forks_by_copying or self._facts.relation == "subagent":
             return False
         if cursor.relatives is None:
             cursor.origin = stable_id(self._agent.name, entry.key, str(at))
@@ -176,7 +177,7 @@ class Recorder:
                 if session.id != self._session_id(owner):
                     for message in found:
                         message.id, message.session = stable_id(session.id, message.id), session.id
-                elif self._agent.root_in_projects:
+                elif self._agent.transcripts.root_in_projects:
                     self._store.set(f"first:{session.id}", self._marks())
                 if self._facts.cwd and sessions.is_pulled(self._store, session.id):
                     batch.folders.add(self._facts.cwd)  # another machine chose its project
@@ -244,7 +245,7 @@ class Recorder:
         if session := sessions.own(self._store, self._stored_id()):
             stale = messages.select(
                 *(self._store, session.id, "AND source = ? AND parser < ? AND position >= ?"),
-                *(source, self._agent.parser_version, self._cursor.position(0)),
+                *(source, self._agent.transcripts.parser_version, self._cursor.position(0)),
             )
             gone = [messages.retraction(m, self._revision(m.revision[2])) for m in stale]
             messages.put(self._store, session, gone, source)
@@ -265,7 +266,7 @@ class Recorder:
                 session_id=storable(owner or facts.session_id),
                 project="",
                 cwd=self._safe(facts.cwd),
-                tags=list(self._agent.tags),
+                tags=list(self._agent.transcripts.tags),
                 started_at=found[0].at if owner else facts.started_at or found[0].at,
             )
         )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 
 from recalletta import files, git
-from recalletta.agents.base import Facts
+from recalletta.agents.parser import Facts
 
 _TRUNKS = ("main", "master")  # the main checkout has these, so a worktree cannot
 

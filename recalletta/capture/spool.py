@@ -81,7 +81,7 @@ def hooked_roots(store: Store, agent: Agent) -> list[str]:
 
 def _is_unread(store: Store, agent: Agent, path: str, pointer: Path) -> bool:
     active = pointer.stat().st_mtime
-    if agent.is_transcript(path) and (status := agent.status(path)):
+    if agent.transcripts.is_transcript(path) and (status := agent.transcripts.status(path)):
         source = transcript_offsets.get(store, path, agent.name)
         active = max(active, status.modified / 1e9)
         is_read = (source.size, source.modified) == (status.size, status.modified)

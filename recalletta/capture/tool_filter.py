@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from recalletta import own_output
-from recalletta.agents.base import Entry
+from recalletta.agents.parser import Entry
 from recalletta.capture.checkpoint import Cursor
 from recalletta.capture.tool_paths import PathFinder, PathLookups, last_folder
 from recalletta.model import stable_id

@@ -10,7 +10,7 @@ from itertools import islice, pairwise
 from urllib.parse import unquote
 
 from recalletta import files, folder_patterns, mounts, shell
-from recalletta.agents.base import Entry, Facts
+from recalletta.agents.parser import Entry, Facts
 from recalletta.config import Config
 from recalletta.path_resolution import is_protected
 from recalletta.store.database import Store

@@ -20,7 +20,7 @@ def sessions() -> dict[str, str]:
     return {
         stable_id(known.name, own_id): known.name
         for known in agents.AGENTS.values()
-        if (own_id := os.environ.get(known.session_variable or ""))
+        if (own_id := os.environ.get(known.process.session_variable or ""))
     }
 
 
@@ -32,7 +32,7 @@ def agent() -> str | None:
     if named := _agent_in_environment():
         return named
     above = _agent_above()
-    is_editor_terminal = above and agents.AGENTS[above].has_editor and output.has_terminal()
+    is_editor_terminal = above and agents.AGENTS[above].process.has_editor and output.has_terminal()
     return None if is_editor_terminal else above
 
 
@@ -45,7 +45,7 @@ def folders() -> list[str]:
     if not live and (host := agent_process.above(os.getppid(), agents.AGENTS.values())):
         hosted = (here for here in presence.every() if here.host and host.is_same(here.host))
         found = [here.cwd for here in hosted if here.reported == "working"][:1]
-        if not (found or agents.AGENTS[host.agent].has_editor):
+        if not (found or agents.AGENTS[host.agent].process.has_editor):
             found = [*filter(None, [host.folder()])]
     with suppress(FileNotFoundError):
         found.append(os.getcwd())
@@ -82,7 +82,7 @@ def require_user(action: str, command: str | None = None) -> None:
 def _agent_in_environment() -> str | None:
     """A sandbox may hide an agent's process, but not its variables."""
     for known in agents.AGENTS.values():
-        if os.environ.get(known.session_variable or known.shell_variable):
+        if os.environ.get(known.process.session_variable or known.process.shell_variable):
             return known.name
     return None
 

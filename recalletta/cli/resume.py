@@ -61,7 +61,7 @@ def resume(
             output.result(as_json, shown | {"brief": text}, text)
             return
         agent = chosen or agents.AGENTS.get(session.agent)
-        if not agent or agent.prompt_arguments is None:
+        if not agent or agent.resuming.prompt_arguments is None:
             raise RecallettaError(
                 f"recalletta knows no way to start {agent.name if agent else session.agent} "
                 "with a session. Nothing was started.",
@@ -70,11 +70,11 @@ def resume(
             )
         program = _program(agent, session)
         is_own = agent.name == session.agent and is_there
-        if is_own and agent.resume_arguments and _can_reopen(store, agent, session):
-            how, arguments = "", [*agent.resume_arguments, session.session_id]
+        if is_own and agent.resuming.resume_arguments and _can_reopen(store, agent, session):
+            how, arguments = "", [*agent.resuming.resume_arguments, session.session_id]
         else:
             how = " with a brief"
-            arguments = [*agent.prompt_arguments, _brief(store, config, session, folder)]
+            arguments = [*agent.resuming.prompt_arguments, _brief(store, config, session, folder)]
     if not (is_there or session.owner):
         output.note(f"The session's folder, {session.cwd}, is not on this machine.")
     output.note(f"Resuming {session.id[:SHORT_ID]} in {agent.name}{how}, in {folder}.")
@@ -117,7 +117,7 @@ def _can_reopen(store: Store, agent: Agent, session: Session) -> bool:
     )
     paths = map(os.fsdecode, store.column(read_from, sessions.key(store, session.id)))
     kept = [files.canonical(path) for path in paths if discovery.exists(agent, path)]
-    roots = [files.canonical(root) for root in agent.roots(os.environ)]
+    roots = [files.canonical(root) for root in agent.transcripts.roots(os.environ)]
     is_plain = session.session_id[:1].isalnum()  # never taken for an option
     return is_plain and any(files.is_within(path, root) for path in kept for root in roots)
 

@@ -63,7 +63,7 @@ class Clients:
         ends_turn = call.kind in ("turn-end", "end")
         self._digester.note_hook(stable_id(agent.name, call.session_id), ends_turn=ends_turn)
         if ends_turn:
-            for path in filter(agent.is_transcript, call.transcripts):
+            for path in filter(agent.transcripts.is_transcript, call.transcripts):
                 self._capturer.submit(agent, path)
             if not call.transcripts:
                 self._monitor.worker.wake()

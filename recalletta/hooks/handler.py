@@ -53,9 +53,9 @@ class Request:
         """None for an event that is not ours. Garbled input may have been the end of a turn."""
         if self.payload is None:
             return HookCall("turn-end", event="")
-        if not (self.agent and (call := self.agent.read_hook(self.payload))):
+        if not (self.agent and (call := self.agent.hooks.parse(self.payload))):
             return None
-        call.transcripts = self.agent.hooked_transcripts(call, self.variables)
+        call.transcripts = self.agent.hooks.find_transcripts(call, self.variables)
         call.run = self.variables.get("run", "")
         return call
 
@@ -92,7 +92,7 @@ def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None
         from recalletta.context import injection
 
         context = joined(context, injection.notice(fault))
-    output = json.dumps(agent.answer_hook(call, context)).encode() if context else b""
+    output = json.dumps(agent.hooks.format_output(call, context)).encode() if context else b""
     return _reply(call.kind, outcome, len(context), receipt) + output
 
 
@@ -212,7 +212,7 @@ def _save(store: Store, agent: Agent, call: HookCall) -> None:
     from recalletta.capture.ingest import Ingest
 
     ingest, deadline = Ingest(store), time.monotonic() + _SAVE_SECONDS
-    for path in filter(agent.is_transcript, call.transcripts):
+    for path in filter(agent.transcripts.is_transcript, call.transcripts):
         ingest.read(agent, path, lambda _: time.monotonic() < deadline)
 
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from recalletta.agents.base import Agent, Facts, UnknownRecord
+from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
+from recalletta.agents.parser import Facts, UnknownRecord
 from recalletta.errors import RecallettaError
 from recalletta.mail import agent_process
 from recalletta.model import stable_id
@@ -25,14 +26,17 @@ def observe(agent: Agent, call: HookCall, variables: Mapping[str, str], parent: 
         return
     session = stable_id(agent.name, call.session_id)
     host = agent_process.above(parent, [agent])
-    if call.is_unattended or agent.is_unattended(host.command() if host else [], variables):
+    if call.is_unattended or agent.process.is_unattended(host.command() if host else [], variables):
         unattended.record(session, is_attended=False)
     elif call.kind == "start" and not call.may_be_start:
         return  # its interface may not be up yet, and there is no prompt to vouch for
     elif host:
-        is_attended = not agent.needs_terminal or _reads_keys(host.pid)
+        is_attended = not agent.process.needs_terminal or _reads_keys(host.pid)
         unattended.record(session, is_attended=is_attended)
-    elif not agent.records_unattended or agent.attended_variables.items() & variables.items():
+    elif (
+        not agent.transcripts.records_unattended
+        or agent.process.attended_variables.items() & variables.items()
+    ):
         unattended.record(session, is_attended=True)
     elif facts := _first_facts(agent, call):  # else the transcript tells, once it is stored
         unattended.record(session, is_attended=not facts.unattended)
@@ -64,11 +68,12 @@ def _reads_keys(pid: int) -> bool:
 
 def _first_facts(agent: Agent, call: HookCall) -> Facts | None:
     """What the start of the session's transcript says, or None if that is not written yet."""
-    for path in filter(agent.is_transcript, call.transcripts):
-        parser = agent.parser(Path(path), Facts(), {})
+    for path in filter(agent.transcripts.is_transcript, call.transcripts):
+        parser = agent.transcripts.parser(Path(path), Facts(), {})
         with suppress(OSError, RecallettaError):
             for record in islice(
-                agent.records(Path(path), 0) if agent.status(path) else (), _FIRST_RECORDS
+                agent.transcripts.records(Path(path), 0) if agent.transcripts.status(path) else (),
+                _FIRST_RECORDS,
             ):
                 with suppress(UnknownRecord, TypeError, ValueError, AttributeError, LookupError):
                     list(parser.feed(record))

@@ -28,7 +28,7 @@ def answer(question: bytes) -> bytes:
     step, _, data = question.partition(b"\n")
     request = Request.decode(data)
     agent, call, settings = request.agent, request.call(), config.load(request.variables)
-    if not (agent and agent.is_woken_by_waiter and call and settings.hook_inject_context):
+    if not (agent and agent.waking.by_waiter and call and settings.hook_inject_context):
         return _END
     if not presence.is_wanted(settings, call):
         return _END
@@ -59,10 +59,10 @@ def answer(question: bytes) -> bytes:
 def _open(agent: Agent, request: Request, session: str) -> bytes:
     """A headless run waits for its hooks, even this one, so it gets no waiter."""
     host = agent_process.above(request.parent, [agent])
-    expected = agent.attended_variables.items()
+    expected = agent.process.attended_variables.items()
     if any(request.variables.get(name, value) != value for name, value in expected):
         return _END
-    if host and any(word in agent.headless_flags for word in host.command()):
+    if host and any(word in agent.process.headless_flags for word in host.command()):
         return _END
     return f"wait\t{session}\t{host.pid if host else 0}".encode()
 

@@ -52,7 +52,7 @@ def ensure_hooks(caller: str | None, cwd: str, variables: Mapping[str, str]) -> 
     followers = [
         agent
         for agent in agents.AGENTS.values()
-        if agent.hooks_follow_server and caller in (agent.name, None)
+        if agent.settings.hooks_follow_server and caller in (agent.name, None)
     ]
     try:
         if not (followers and cwd and is_in_charge()):

@@ -27,10 +27,10 @@ def skills(folder: Path) -> list[OwnFile]:
 
 
 def install_plugin(edits: Edits, plugin: Plugin, command: list[str], messages: bool) -> None:
-    folder = resources.files("recalletta.agents") / "plugins"
     head = f"const COMMAND = {json.dumps(command)};\nconst MESSAGES = {json.dumps(messages)};\n"
-    parts = [(folder / name).read_text("utf-8") for name in ("common.js", plugin.source)]
-    write(edits, _stamped(plugin.path, "\n".join([head, *parts])))
+    common = (resources.files("recalletta.agents") / "plugin_common.js").read_text("utf-8")
+    own = (resources.files(plugin.package) / "plugin.js").read_text("utf-8")
+    write(edits, _stamped(plugin.path, "\n".join([head, common, own])))
     if not has_plugin(edits, plugin):
         raise Unusable(plugin.path, "recalletta did not write it", "rename that file")
 

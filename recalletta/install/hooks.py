@@ -98,16 +98,16 @@ def trust(edits: Edits, profile: Profile) -> None:
 
 def _handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Role, Json]:
     def handler(event: str, seconds: int, *flags: str) -> Json:
-        named = ["--event", event] if agent.names_event_in_command else []
+        named = ["--event", event] if agent.hooks.names_event_in_command else []
         command = commands.for_shell([*commands.hook(agent.name), *named, *flags])
         timeout = seconds * profile.timeout_unit
         return {**profile.handler_members, "command": command, "timeout": timeout}
 
     wanted = {
         (event, False): handler(event, _END_SECONDS if meaning == "end" else _SECONDS)
-        for event, meaning in agent.hook_events.items()
+        for event, meaning in agent.hooks.events.items()
     }
-    for event in agent.waiter_events if config.messages_enabled else ():
+    for event in agent.waking.waiter_events if config.messages_enabled else ():
         waiter = handler(event, _WAITER_SECONDS, commands.WAIT)
         wanted[event, True] = {**waiter, **profile.waiter_members}
     return wanted

@@ -75,7 +75,7 @@ def distinct(targets: Iterable[Target]) -> list[Target]:
 def _targets(agent: Agent, home: str, project: Path | None, first_too: bool) -> list[Target]:
     """The profiles whose folders exist. The first is the one in use, and may be yet to be made."""
     home = home and os.path.abspath(os.path.expanduser(home))
-    profiles = agent.profiles({**os.environ, agent.home_variable: home}, project)
+    profiles = agent.settings.profiles({**os.environ, agent.home_variable: home}, project)
     return [
         Target(agent, profile, home)
         for profile in profiles

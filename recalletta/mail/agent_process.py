@@ -61,7 +61,7 @@ def above(pid: int, agents: Iterable[Agent]) -> Host | None:
             process = psutil.Process(pid)
             with process.oneshot():
                 name, command = process.name(), process.cmdline()
-                if agent := next((a for a in wanted if a.is_process(name, command)), None):
+                if agent := next((a for a in wanted if a.process.matches(name, command)), None):
                     return Host(agent.name, pid, _started(process), _namespace())
                 pid = process.ppid()
     return None

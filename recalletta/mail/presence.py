@@ -57,7 +57,7 @@ class Presence(msgspec.Struct):
     def _was_interrupted(self) -> bool:
         if not (self.host and (agent := agents.AGENTS.get(self.agent))):
             return False
-        return agent.idle_since(self.host.pid, self.transcript) > self.seen_at
+        return agent.process.idle_since(self.host.pid, self.transcript) > self.seen_at
 
 
 def is_wanted(config: Config, call: HookCall) -> bool:

@@ -91,7 +91,7 @@ def _announce(to: Sequence[Member]) -> None:
     for member in to:
         ipc.ring(member.id)
     idle = (agents.AGENTS.get(m.presence.agent) for m in to if m.state == "idle")
-    needs_daemon = any(agent and agent.wake_arguments for agent in idle)
+    needs_daemon = any(agent and agent.waking.arguments for agent in idle)
     needs_daemon |= any(member.is_elsewhere for member in to)
     if not daemon_client.is_disabled() and daemon_client.ask("mail", 0.5) is None and needs_daemon:
         daemon_client.start_on_demand()

@@ -39,8 +39,8 @@ class Caller:
             stable_id(agent.name, own_id)
             for agent in ([known] if known else agents.AGENTS.values())
             for source, key in (
-                (self.environment, agent.session_variable),
-                (meta, agent.session_meta_key),
+                (self.environment, agent.process.session_variable),
+                (meta, agent.process.session_meta_key),
             )
             if key and isinstance(own_id := source.get(key), str)
         )

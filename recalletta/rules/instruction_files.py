@@ -94,10 +94,10 @@ def _loaded(agent: Agent, where: Place) -> Iterator[tuple[str, str]]:
     """The real path and text of each file that the agent loads, from the root downwards."""
     waiting = []
     for folder in () if mounts.dead_above(where.folder) else files.upwards(where.folder):
-        for names in agent.instruction_files if files.is_within(folder, where.root) else ():
+        for names in agent.instructions.groups if files.is_within(folder, where.root) else ():
             paths = (os.path.join(folder, name) for name in names)
             waiting += [path for path in paths if os.path.isfile(path)][:1]
-    room, seen = agent.instruction_bytes or READ_BYTES, set[str]()
+    room, seen = agent.instructions.max_bytes or READ_BYTES, set[str]()
     while waiting and room > 0 and len(seen) < _MOST_FILES:
         if (real := os.path.realpath(path := waiting.pop())) in seen:
             continue
@@ -107,7 +107,9 @@ def _loaded(agent: Agent, where: Place) -> Iterator[tuple[str, str]]:
             yield real, text
         else:  # it may not have come to what was scanned from this file
             yield "", text.rpartition("\n")[0]
-        if agent.imports_instructions:  # from outside the working folder, it may first ask the user
+        if (
+            agent.instructions.follows_imports
+        ):  # from outside the working folder, it may first ask the user
             named = (os.path.join(os.path.dirname(path), name) for name in _IMPORT.findall(text))
             near = (p for p in named if files.is_within(os.path.normpath(p), where.folder))
             waiting += islice(near, _MOST_FILES)

@@ -57,7 +57,9 @@ def findings(root: str, note_cut: Callable[[str], object] = lambda _: None) -> l
 
 def _files(root: str) -> Iterator[str]:
     """The names of those that may hold rules, in any letter case, whichever agents are installed."""
-    own = (name for _, agent in sorted(agents.AGENTS.items()) for name in agent.rule_files)
+    own = (
+        name for _, agent in sorted(agents.AGENTS.items()) for name in agent.instructions.rule_files
+    )
     for name in (_COMMON_FILE, *own):
         found = []
         if not name.endswith("/"):

@@ -36,7 +36,7 @@ def is_attended(store: Store, session: str) -> bool:
         return False
     writers = (agents.AGENTS.get(name) for name, _ in transcript_offsets.of_session(store, session))
     return _was_recorded(session, is_attended=True) or any(
-        agent and agent.records_unattended for agent in writers
+        agent and agent.transcripts.records_unattended for agent in writers
     )
 
 

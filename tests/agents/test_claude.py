@@ -108,5 +108,7 @@ def test_only_the_users_own_words_are_a_prompt(text, origin, types, session, mem
     assert [m.type for m in memory.messages(session.id)] == [*types, "reply"]
 
     source = {"source": "user" if origin == "human" else "system"} if origin else {}
-    call = AGENTS["claude"].read_hook(json.loads(payload(session, "prompt", prompt=text, **source)))
+    call = AGENTS["claude"].hooks.parse(
+        json.loads(payload(session, "prompt", prompt=text, **source))
+    )
     assert call.prompt == (text if origin == "human" else "")

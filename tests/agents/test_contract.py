@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recalletta import agents, hook
-from recalletta.agents.base import Facts, UnknownRecord
+from recalletta.agents.parser import Facts, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.capture import discovery, importer
 from recalletta.model import ROLES, stable_id
@@ -27,7 +27,7 @@ from tests.agents.expected import (
 
 SAMPLES = Path(__file__).with_name("samples")
 INDEX = json.loads((SAMPLES / "index.json").read_text())
-IN_FILES = [name for name, agent in agents.AGENTS.items() if not agent.shares_files]
+IN_FILES = [name for name, agent in agents.AGENTS.items() if not agent.transcripts.shares_files]
 
 
 def samples_of(names):
@@ -169,7 +169,10 @@ def _paths(value, above=()):
 @pytest.mark.slow
 def test_a_wrongly_shaped_record_never_costs_the_file(agent, data, home, memory):
     sample = next(s for s in INDEX if (s["agent"], s["scenario"]) == (agent, "tools"))
-    records = [record.data for record in agents.named(agent).records(SAMPLES / sample["path"], 0)]
+    records = [
+        record.data
+        for record in agents.named(agent).transcripts.records(SAMPLES / sample["path"], 0)
+    ]
     junk = st.sampled_from(
         [None, 7, -1.5, True, "", "\ud83d", "a\0b", [], [None], {}, {"text": 3}, [[{}]]]
     )
@@ -187,7 +190,7 @@ def test_a_wrongly_shaped_record_never_costs_the_file(agent, data, home, memory)
 
 @each_agent
 def test_an_unknown_record_is_reported_as_such(agent, home):
-    parser = agents.named(agent).parser(home / "a.jsonl", Facts(), {})
+    parser = agents.named(agent).transcripts.parser(home / "a.jsonl", Facts(), {})
     with pytest.raises(UnknownRecord):
         list(parser.feed(Record(0, 1, {"type": "from-the-future"})))
 
@@ -223,7 +226,7 @@ def test_an_unknown_record_is_reported_as_such(agent, home):
     ],
 )
 def test_processes_are_told_apart(agent, name, command):
-    matching = [a.name for a in agents.AGENTS.values() if a.is_process(name, command)]
+    matching = [a.name for a in agents.AGENTS.values() if a.process.matches(name, command)]
     assert matching == ([agent] if agent else [])
 
 
@@ -256,7 +259,7 @@ def test_a_named_folder_is_recognised(agent, home, memory):
 
 
 def test_the_hook_forwards_the_variables_that_agents_need():
-    needed = {name for agent in agents.AGENTS.values() for name in agent.hook_variables}
+    needed = {name for agent in agents.AGENTS.values() for name in agent.hooks.variables}
     assert set(hook.AGENT_VARIABLES) == needed
 
 
@@ -269,6 +272,6 @@ def test_the_hook_forwards_the_variables_that_agents_need():
     ],
 )
 def test_bookkeeping_that_no_sample_has_is_understood(agent, kinds, home):
-    parser = agents.named(agent).parser(home / "a.jsonl", Facts(), {})
+    parser = agents.named(agent).transcripts.parser(home / "a.jsonl", Facts(), {})
     for kind in kinds.split():
         assert list(parser.feed(Record(0, 1, {"type": kind}))) == []

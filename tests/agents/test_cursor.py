@@ -92,9 +92,9 @@ def test_a_timed_pause_that_ends_unseen_holds_without_times(home, machine):
 )
 def test_only_a_first_completed_stop_takes_a_follow_up(status, loops, is_taken, home):
     cursor = agents.named("cursor")
-    call = cursor.read_hook(Cursor(home, home).payload("stop", status=status, loop_count=loops))
+    call = cursor.hooks.parse(Cursor(home, home).payload("stop", status=status, loop_count=loops))
     assert call.takes_follow_up == is_taken
-    assert cursor.answer_hook(call, "mail") == {"followup_message": "mail"}
+    assert cursor.hooks.format_output(call, "mail") == {"followup_message": "mail"}
 
 
 @pytest.mark.parametrize("is_private", [False, True])

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from recalletta.agents import empryo
+from recalletta.agents.empryo.transcripts import MAX_LOG_BYTES
 from recalletta.model import stable_id
 from recalletta.store import erasure, messages, projects, sessions
 from tests.support.hosts import Empryo, hook
@@ -91,7 +91,7 @@ def test_a_log_that_is_skipped_is_shown(fault, home, machine, monkeypatch):
     monkeypatch.setattr(Empryo, "version", 2 if fault == "version" else 1)
     session = Empryo(home, home).turn("hello")
     if fault != "version":
-        os.truncate(session.path, empryo.MAX_LOG_BYTES + 1)
+        os.truncate(session.path, MAX_LOG_BYTES + 1)
     hook(machine, "claude", session.payload("Stop"), env=ALONE)
     assert machine.stored() == []
     for command in ("status", "doctor"):

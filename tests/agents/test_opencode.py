@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recalletta import agents, times
-from recalletta.agents import opencode_database
+from recalletta.agents.opencode import database
 from recalletta.capture import discovery
 from tests.agents.expected import CONVERSATIONS, PLAN
 from tests.agents.test_contract import INDEX, conversation, import_all, install
@@ -65,7 +65,7 @@ def _watch_connections(monkeypatch, prepare):
             prepare(db)
         return db
 
-    monkeypatch.setattr(opencode_database.sqlite3, "connect", watched)
+    monkeypatch.setattr(database.sqlite3, "connect", watched)
 
 
 def test_only_the_conversation_tables_are_read(home, memory, monkeypatch):

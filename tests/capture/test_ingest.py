@@ -7,7 +7,7 @@ import pytest
 
 from recalletta import agents
 from recalletta.agents import records
-from recalletta.agents.base import Entry
+from recalletta.agents.parser import Entry
 from recalletta.capture import discovery, ingest, recorder
 from recalletta.store import transcript_offsets
 from tests.support.transcripts import WRITERS, Claude, Codex
@@ -128,16 +128,16 @@ def test_a_parser_fix_rereads_and_retracts(home, memory, monkeypatch):
     memory.take(session)
     codex = type(agents.named("codex"))
 
-    class Fixed(codex.parser):
+    class Fixed(codex.transcripts.parser):
         def feed(self, record):
             for entry in super().feed(record):
                 if entry.text != "boilerplate":
                     yield Entry(entry.key, entry.type, entry.text.upper(), entry.at)
 
-    monkeypatch.setattr(codex, "parser", Fixed)
-    monkeypatch.setattr(codex, "parser_version", codex.parser_version + 1)
+    monkeypatch.setattr(codex.transcripts, "parser", Fixed)
+    monkeypatch.setattr(codex.transcripts, "parser_version", codex.transcripts.parser_version + 1)
     assert str(session.path) not in transcript_offsets.signatures(
-        memory.store, "codex", codex.parser_version, True
+        memory.store, "codex", codex.transcripts.parser_version, True
     )
     assert memory.take(session) == ["REAL"]
     assert memory.session(session.id).title == "REAL"

@@ -65,7 +65,7 @@ def test_others_hooks_and_comments_stay_in_order(user):
     gemini = (user.home / GEMINI).read_text()
     assert '"http://x"}, // dark\n\t/* "old": 1, */\n\t"hooks": {\n\t\t"' in gemini
     hooks = json_editor.load(gemini, comments=True)["hooks"]
-    assert list(hooks) == list(AGENTS["gemini"].hook_events)
+    assert list(hooks) == list(AGENTS["gemini"].hooks.events)
     assert hooks["BeforeAgent"][0]["hooks"][0]["timeout"] == 5000  # milliseconds
 
 
@@ -80,7 +80,7 @@ def test_edits_made_after_init_survive_an_upgrade_and_uninstall(user):
         file.write("\n# Later.\n[tui]\nx = 1\n")
     user.init("--trust")
     assert all("/old/bin" not in (user.home / name).read_text() for name in edits)
-    assert len(our_commands(user.read(CLAUDE))) == len(AGENTS["claude"].hook_events)
+    assert len(our_commands(user.read(CLAUDE))) == len(AGENTS["claude"].hooks.events)
 
     user.uninstall()
     for name, (old, new) in edits.items():
@@ -197,7 +197,7 @@ def test_profiles_that_share_a_file_through_links_get_one_set_of_hooks(user):
     before = user.files()
     user.init()
     assert (user.home / CLAUDE).is_symlink()
-    assert len(our_commands(user.read(CLAUDE))) == len(AGENTS["claude"].hook_events)
+    assert len(our_commands(user.read(CLAUDE))) == len(AGENTS["claude"].hooks.events)
     assert user.read(".claude-work/.claude.json") == user.read(".claude.json")
     assert not (user.home / ".claude-mem/settings.json").exists()
     assert manifest.backup(str(target), "first").read_bytes() == before["dotfiles/claude.json"][1]

@@ -178,7 +178,7 @@ def test_a_better_redactor_reaches_paths_old_versions_and_search(shop, memory):
 
 def test_a_command_run_from_an_agents_shell_is_marked_as_its(shop, monkeypatch):
     assert data("kb", "add", "a", "mine")["author"] == "user"
-    monkeypatch.setenv(AGENTS["claude"].session_variable, "1234")
+    monkeypatch.setenv(AGENTS["claude"].process.session_variable, "1234")
     assert data("kb", "edit", "a", "its")["author"] == "agent"
 
 

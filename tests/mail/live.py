@@ -60,7 +60,7 @@ class Live:
         return Job(outcome)
 
     def payload(self, kind, **more):
-        event = next(name for name, meant in self.agent.hook_events.items() if meant == kind)
+        event = next(name for name, meant in self.agent.hooks.events.items() if meant == kind)
         common = {"hook_event_name": event, "session_id": self.own_id, "cwd": str(self.cwd)}
         return json.dumps(common | more)
 

@@ -20,7 +20,7 @@ _NOTE = re.compile(r"^> note (\d+) from (\d+)$", re.MULTILINE)
 def live_on(session, heard, is_over):
     """Sleep until woken, then take a turn. Now and then the user types, as one would."""
     while not is_over.is_set():
-        if session.agent.is_woken_by_waiter:
+        if session.agent.waking.by_waiter:
             waiter, typed_at = session.wait(), time.monotonic() + 8
             while not (waiter.is_done() or is_over.wait(0.2) or time.monotonic() > typed_at):
                 pass

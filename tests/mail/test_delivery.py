@@ -210,6 +210,6 @@ def test_mail_is_redacted_and_erased_with_either_session(machine, memory, home, 
 
 
 def test_the_waiter_passes_on_every_variable_that_tells_a_headless_run():
-    assert {name for a in agents.AGENTS.values() for name in a.attended_variables} == {
+    assert {name for a in agents.AGENTS.values() for name in a.process.attended_variables} == {
         *waiter.VARIABLES
     }

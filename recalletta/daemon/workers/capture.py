@@ -80,7 +80,7 @@ class Capturer:
                 if found.modified >= since * 1_000_000:
                     self.submit(agent, found.path)
             return
-        if agent.shares_files and os.path.isfile(path):
+        if agent.transcripts.shares_files and os.path.isfile(path):
             held = list(discovery.held_in(agent, path, just_written=True))
             for found in held:
                 if found.path != path and not discovery.is_read(ingest.store, found):

@@ -53,14 +53,16 @@ class Waker:
     def _queue(self, directory: Directory, member: Member) -> None:
         """Have the agent's own command begin a turn, if the session runs where that reaches."""
         here, agent = member.presence, agents.AGENTS.get(member.presence.agent)
-        if not (agent and agent.wake_arguments and here.host):
+        if not (agent and agent.waking.arguments and here.host):
             return
-        if agent.wake_server_flag not in (server := here.host.command()):
+        if agent.waking.server_flag not in (server := here.host.command()):
             return
         parcel = delivery.take(directory, member, wakes=True, seconds=_COMMAND_SECONDS + 5)
         if not parcel.token:
             return
-        words = (w.format(session=here.session_id, text=parcel.text) for w in agent.wake_arguments)
+        words = (
+            w.format(session=here.session_id, text=parcel.text) for w in agent.waking.arguments
+        )
         if _succeeds([server[0], *words], _environment(agent, here.transcript)):
             ipc.leave_receipt(parcel.token)
             delivery.settle(directory.store)
@@ -74,7 +76,9 @@ def _environment(agent: Agent, transcript: str) -> dict[str, str]:
     """Ours, but with the settings folder that the session's transcript lies in."""
     above = Path(transcript).parents
     homes = ({agent.home_variable: str(folder)} for folder in above)
-    fitting = (home for home in homes if any(root in above for root in agent.roots(home)))
+    fitting = (
+        home for home in homes if any(root in above for root in agent.transcripts.roots(home))
+    )
     return dict(os.environ) | next(fitting, {})
 
 

@@ -54,7 +54,7 @@ def preview(desk: Desk, ask: Trial) -> Json:
         "folder": from_home(folder),
         "start": at("start", ""),
         "prompt": at("prompt", prompt)
-        if prompt and "prompt" in agent.hook_events.values()
+        if prompt and "prompt" in agent.hooks.events.values()
         else None,
         "budget": desk.config.start_budget,
         "silence": _silence(desk, folder),

@@ -41,7 +41,7 @@ def basics(desk: Desk) -> Json:
         "rules": statuses["active"],
         "candidates": statuses["candidate"],
         "agents": store.column("SELECT agent FROM sessions GROUP BY 1 ORDER BY count(*) DESC"),
-        "hooked": [name for name, a in agents.AGENTS.items() if "start" in a.hook_events.values()],
+        "hooked": [name for name, a in agents.AGENTS.items() if "start" in a.hooks.events.values()],
         "projects": [
             {"id": project.id, "name": project.name, "isolated": project.isolated}
             for project in sorted(projects.select(store), key=lambda p: -latest.get(p.id, 0))

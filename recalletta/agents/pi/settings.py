@@ -1,11 +1,21 @@
 """pi's settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import ClassVar
 
 from recalletta import files
-from recalletta.agents.settings import SERVER, Hook, Obstacle, Place, Plugin, Profile, Reader
+from recalletta.agents.pi import find_home
+from recalletta.agents.settings import (
+    SERVER,
+    Hook,
+    Obstacle,
+    Place,
+    Plugin,
+    Profile,
+    Reader,
+    Settings,
+)
 
 
 class PiProfile(Profile):
@@ -14,7 +24,7 @@ class PiProfile(Profile):
     def __init__(self, home: Path, project: Path | None) -> None:
         super().__init__(home, project)
         folder = project / ".pi" if project else home
-        self.hooks = Plugin(folder / "extensions" / f"{SERVER}.js", "pi.js")
+        self.hooks = Plugin(folder / "extensions" / f"{SERVER}.js", __package__)
         self.server = Place(folder / "mcp.json", "json", ("mcpServers", SERVER))
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
@@ -33,3 +43,13 @@ class PiProfile(Profile):
                 return decision
         default = Place(self.home / "settings.json", "json", ("defaultProjectTrust",))
         return bool(read(default) == "always")
+
+
+class PiSettings(Settings):
+    """Finds the settings of pi."""
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        return [PiProfile(find_home(environment), project)]
+
+
+SETTINGS = PiSettings()

@@ -1,9 +1,19 @@
 """opencode's settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from recalletta.agents.settings import SERVER, Hook, Obstacle, Place, Plugin, Profile, Reader
+from recalletta.agents.opencode import find_home
+from recalletta.agents.settings import (
+    SERVER,
+    Hook,
+    Obstacle,
+    Place,
+    Plugin,
+    Profile,
+    Reader,
+    Settings,
+)
 from recalletta.model import Json
 
 
@@ -11,7 +21,7 @@ class OpencodeProfile(Profile):
     def __init__(self, home: Path, project: Path | None) -> None:
         super().__init__(home, project)
         folder = project / ".opencode" if project else home
-        self.hooks = Plugin(folder / "plugins" / f"{SERVER}.js", "opencode.js")
+        self.hooks = Plugin(folder / "plugins" / f"{SERVER}.js", __package__)
         plain, commented = (
             Place(folder / name, "jsonc-commas", ("mcp", SERVER))
             for name in ("opencode.json", "opencode.jsonc")
@@ -33,3 +43,13 @@ class OpencodeProfile(Profile):
             if read(place.at("enabled")) is False:
                 fix = f"remove `enabled` from its entry in {place.path}"
                 yield Obstacle("Our MCP server is turned off in opencode.", fix)
+
+
+class OpencodeSettings(Settings):
+    """Finds the settings of opencode."""
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        return [OpencodeProfile(find_home(environment), project)]
+
+
+SETTINGS = OpencodeSettings()

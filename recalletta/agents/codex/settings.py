@@ -5,11 +5,12 @@ import os
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
+from recalletta.agents.codex import Codex, find_home
 from recalletta.agents.settings import (
     SERVER,
     Hook,
@@ -17,6 +18,7 @@ from recalletta.agents.settings import (
     Place,
     Profile,
     Reader,
+    Settings,
     Table,
     main_checkout,
 )
@@ -106,3 +108,16 @@ class CodexProfile(Profile):
 def _numbers(version: str) -> tuple[int, ...]:
     found = re.search(r"\d+(\.\d+)+", version)
     return tuple(map(int, found[0].split("."))) if found else ()
+
+
+class CodexSettings(Settings):
+    """Finds the settings of Codex CLI."""
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        home = find_home(environment)
+        if environment.get(Codex.home_variable):
+            home = home.resolve()  # as Codex does; our approvals must name the same path
+        return [CodexProfile(home, project)]
+
+
+SETTINGS = CodexSettings()

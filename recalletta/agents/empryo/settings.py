@@ -1,8 +1,10 @@
 """Empryo's settings. It has none for one project."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
-from recalletta.agents.settings import Place, Profile
+from recalletta.agents.empryo import find_home
+from recalletta.agents.settings import Place, Profile, Settings
 
 
 class EmpryoProfile(Profile):
@@ -13,3 +15,13 @@ class EmpryoProfile(Profile):
         self.hooks = Place(home / "hooks.json", "json", ("hooks",))
         self.borrowed = Place(Path.home() / ".claude" / "settings.json", "json", ("hooks",))
         self.server = Place(home / "config.json", "json", ("mcpServers",))
+
+
+class EmpryoSettings(Settings):
+    """Finds the settings of Empryo."""
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        return [] if project else [EmpryoProfile(find_home())]
+
+
+SETTINGS = EmpryoSettings()

@@ -1,14 +1,24 @@
 """Antigravity's settings, which lie inside Gemini CLI's folder."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from recalletta.agents.settings import SERVER, Hook, Obstacle, Place, Profile, Reader, Table
+from recalletta.agents.antigravity import find_home
+from recalletta.agents.settings import (
+    SERVER,
+    Hook,
+    Obstacle,
+    Place,
+    Profile,
+    Reader,
+    Settings,
+    Table,
+)
 
 _FILES = ("hooks.json", "mcp_config.json")
 
 
-def is_in(folder: Path) -> bool:
+def is_used_by_antigravity(folder: Path) -> bool:
     """Whether Antigravity uses this `.gemini` folder."""
     return any(folder.glob("antigravity*")) or any((folder / "config" / f).exists() for f in _FILES)
 
@@ -25,9 +35,19 @@ class AntigravityProfile(Profile):
         self.skills = None  # it reads `.agents/skills` only in a workspace
 
     def is_present(self) -> bool:
-        return is_in(self.home.parent)
+        return is_used_by_antigravity(self.home.parent)
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
         if read(self._group.at("enabled")) is False:
             fix = f"set {SERVER}.enabled to true in {self._group.path}"
             yield Obstacle("Our hooks are turned off in Antigravity.", fix)
+
+
+class AntigravitySettings(Settings):
+    """Finds the settings of Antigravity."""
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        return [AntigravityProfile(find_home(), project)]
+
+
+SETTINGS = AntigravitySettings()

@@ -1,20 +1,15 @@
 """pi."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
-from typing import ClassVar
 
 from recalletta import times
-from recalletta.agents import content, hooks, records
-from recalletta.agents.base import Agent, Entry, Event, Parser, UnknownRecord, home_folder, runs
+from recalletta.agents import content
 from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.pi_profile import PiProfile
+from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
 from recalletta.agents.records import Record
-from recalletta.agents.settings import Profile
-from recalletta.errors import RecallettaError
 from recalletta.model import Json
 
 _BOOKKEEPING = frozenset(
@@ -66,7 +61,7 @@ class PiParser(Parser):
 def _entries(key: str, at: int | None, message: Json) -> Iterator[Entry]:
     role, text = message.get("role"), content.text_of(message.get("content"))
     if role == "user":
-        yield Entry(key, "prompt", _typed(text), at)
+        yield Entry(key, "prompt", typed_text(text), at)
     elif role == "assistant":
         yield Entry(key, "reply", text, at)
         for block in objects(message.get("content")):
@@ -86,58 +81,9 @@ def _entries(key: str, at: int | None, message: Json) -> Iterator[Entry]:
         raise UnknownRecord
 
 
-def _typed(text: str) -> str:
+def typed_text(text: str) -> str:
     """The files and skills that a prompt names are put in front of it."""
     start = 0
     while attached := _ATTACHED.match(text, start):
         start = attached.end()
     return text[start:].strip()
-
-
-def _chosen_folder(home: Path) -> Path | None:
-    """The setting `sessionDir`. A relative one lies in each project, where only hooks find it."""
-    with suppress(OSError, RuntimeError, RecallettaError):
-        settings = records.json_document(home / "settings.json") or {}
-        if (folder := Path(string(settings.get("sessionDir"))).expanduser()).is_absolute():
-            return folder
-    return None
-
-
-class Pi(Agent):
-    name = "pi"
-    session_variable = "PI_SESSION_ID"
-    is_woken_by_waiter = True
-    needs_terminal = True
-    parser = PiParser
-    parser_version = 1
-    home_variable = "PI_CODING_AGENT_DIR"
-    prompt_arguments = ()
-    resume_arguments = ("--session",)
-    instruction_files = (("AGENTS.override.md", "AGENTS.md", "CLAUDE.md"),)
-    hook_events: ClassVar = hooks.COMMON_EVENTS
-
-    def is_process(self, name: str, command: Sequence[str]) -> bool:
-        packaged = runs("cli", name, command) and any("/pi-coding-agent/" in w for w in command[:2])
-        return runs("pi", name, command) or packaged
-
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        usual = self.home(environment) / "sessions"
-        moved = home_folder(environment, "PI_CODING_AGENT_SESSION_DIR", str(usual))
-        return list(dict.fromkeys([usual, moved, _chosen_folder(usual.parent) or usual]))
-
-    def is_transcript(self, path: str) -> bool:
-        return path.endswith(".jsonl")
-
-    def recognises(self, record: Json) -> bool:
-        return record.get("type") == "session" and {"id", "cwd"} <= record.keys()
-
-    def read_hook(self, payload: Json) -> hooks.HookCall | None:
-        if call := super().read_hook(payload):
-            call.prompt = _typed(call.prompt)
-        return call
-
-    def home(self, environment: Mapping[str, str]) -> Path:
-        return home_folder(environment, self.home_variable, ".pi/agent")
-
-    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
-        return [PiProfile(self.home(environment), project)]

@@ -15,8 +15,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from recalletta.agents import records
-from recalletta.agents.base import Status
 from recalletta.agents.records import Record
+from recalletta.agents.transcripts import Status
 from recalletta.model import Json
 
 _PER_MS = 1024  # offsets: room to keep the entries of one message in order

@@ -1,17 +1,12 @@
 """Codex CLI."""
 
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import ClassVar
+from collections.abc import Iterator
 
 from recalletta import git, times
 from recalletta.agents import content, records
-from recalletta.agents.base import Agent, Entry, Event, Parser, UnknownRecord, home_folder, runs
-from recalletta.agents.codex_profile import CodexProfile
 from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.hooks import HookCall
+from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json, MessageType
 from recalletta.text import without_ours
@@ -225,57 +220,3 @@ def _unwrap(text: str) -> tuple[str, bool]:
     if found and len(report) < 300 and (code := _EXIT_CODE.search(report)):
         return rest, code[1] != "0"
     return text, False
-
-
-class Codex(Agent):
-    name = "codex"
-    parser = CodexParser
-    parser_version = 1
-    session_variable = "CODEX_THREAD_ID"
-    wake_arguments = ("queue", "--thread", "{session}", "--message", "{text}")
-    wake_server_flag = "--managed-daemon"
-    headless_flags = ("exec", "e", "review", "mcp-server")
-    records_unattended = True
-    session_meta_key = "threadId"
-    home_variable = "CODEX_HOME"
-    prompt_arguments = ()
-    resume_arguments = ("resume",)
-    instruction_files = (("AGENTS.override.md", "AGENTS.md"),)
-    instruction_bytes = 32 * 1024
-    hook_events: ClassVar = {
-        "SessionStart": "start",
-        "UserPromptSubmit": "prompt",
-        "Stop": "turn-end",
-        "SubagentStop": "turn-end",
-        "PreCompact": "pre-compact",
-        "SessionEnd": "end",
-    }
-
-    def is_process(self, name: str, command: Sequence[str]) -> bool:
-        # Release downloads are named after their target, as in codex-x86_64-unknown-linux-musl.
-        return runs("codex", name, command) or name.startswith(("codex-x86_64", "codex-aarch64"))
-
-    def home(self, environment: Mapping[str, str]) -> Path:
-        return home_folder(environment, self.home_variable, ".codex")
-
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        return [self.home(environment) / name for name in ("sessions", "archived_sessions")]
-
-    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[CodexProfile]:
-        home = self.home(environment)  # approvals name it as Codex does, which resolves this one
-        return [
-            CodexProfile(home.resolve() if environment.get(self.home_variable) else home, project)
-        ]
-
-    def is_transcript(self, path: str) -> bool:
-        name = os.path.basename(path)
-        return name.startswith("rollout-") and name.endswith((".jsonl", ".jsonl.zst"))
-
-    def recognises(self, record: Json) -> bool:
-        return record.get("type") == "session_meta" or {"id", "instructions"} <= record.keys()
-
-    def read_hook(self, payload: Json) -> HookCall | None:
-        if payload.get("type") == "agent-turn-complete":  # `notify`, which names no transcript
-            thread, cwd = string(payload.get("thread-id")), string(payload.get("cwd"))
-            return HookCall("turn-end", "notify", thread, cwd)
-        return super().read_hook(payload)

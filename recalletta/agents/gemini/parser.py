@@ -1,31 +1,17 @@
 """Gemini CLI."""
 
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from hashlib import sha256
 from itertools import takewhile
 from pathlib import Path
-from typing import ClassVar
 
 from recalletta import files, times
 from recalletta.agents import content, records
-from recalletta.agents.base import (
-    Agent,
-    Entry,
-    Event,
-    Parser,
-    Retraction,
-    UnknownRecord,
-    home_folder,
-    runs,
-)
 from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.gemini_profile import GeminiProfile
-from recalletta.agents.hooks import HookCall
+from recalletta.agents.parser import Entry, Event, Parser, Retraction, UnknownRecord
 from recalletta.agents.records import Record
-from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.text import without_ours, without_tagged
 
@@ -80,7 +66,7 @@ class GeminiParser(Parser):
         if message.get("type") == "gemini":
             if (text := content.text_of(message.get("content"))) not in ("", _STOCK_REPLY):
                 yield Entry(key, "reply", text, at)
-        elif message.get("type") == "user" and (text := _typed(message)):
+        elif message.get("type") == "user" and (text := typed_text(message)):
             if self.facts.relation != "subagent":
                 yield Entry(key, "prompt", text, at)
             elif self.memory.setdefault("task", key) == key:  # the rest are unmarked reminders
@@ -89,7 +75,7 @@ class GeminiParser(Parser):
 
     def _patch(self, patch: Json, position: int) -> Iterator[Event]:
         for update in objects(patch.get("updates")):
-            if text := _typed(update):
+            if text := typed_text(update):
                 yield Entry(string(update.get("id")), "reply", text, None, amends=True)
         if removed := patch.get("removeIds"):
             yield from self._undo_compression(removed, position)
@@ -122,7 +108,7 @@ class GeminiParser(Parser):
         return outline
 
 
-def _typed(message: Json) -> str:
+def typed_text(message: Json) -> str:
     """When Gemini prompts itself, `displayContent` repeats what the user typed before."""
     sent, shown = (content.text_of(message.get(name)) for name in ("content", "displayContent"))
     if sent.startswith((*_NUDGES, _RAN)) or (shown and sent == _GO_ON):
@@ -170,69 +156,3 @@ def _project_root(transcript: Path, header: Json) -> str:
             if slug == project.name or digest == header.get("projectHash"):
                 return folder
     return next(iter(content.texts(header.get("directories"))), "")
-
-
-class Gemini(Agent):
-    name = "gemini"
-    parser = GeminiParser
-    shell_variable = "GEMINI_CLI"
-    parser_version = 1
-    headless_flags = ("-p", "--prompt")
-    needs_terminal = True
-    home_variable = "GEMINI_CLI_HOME"
-    prompt_arguments = ("--prompt-interactive",)
-    resume_arguments = ("--resume",)
-    instruction_files = (("GEMINI.md",),)
-    rule_files = ("GEMINI.md",)
-    imports_instructions = True
-    hook_events: ClassVar = {  # PreCompress is left out, as it precedes every request
-        "SessionStart": "start",
-        "BeforeAgent": "prompt",
-        "AfterAgent": "turn-end",
-        "SessionEnd": "end",
-    }
-
-    def is_process(self, name: str, command: Sequence[str]) -> bool:
-        packaged = runs("index", name, command) and any("/gemini-cli/" in word for word in command)
-        return runs("gemini", name, command) or packaged
-
-    def home(self, environment: Mapping[str, str]) -> Path:
-        return home_folder(environment, self.home_variable, "") / ".gemini"
-
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        home = self.home(environment)
-        return [home / "tmp", home.parent / ".cache/.gemini/tmp"]  # the second in macOS's sandbox
-
-    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[GeminiProfile]:
-        return [GeminiProfile(self.home(environment), project, environment)]
-
-    def is_transcript(self, path: str) -> bool:
-        return f"{os.sep}chats{os.sep}" in path and path.endswith((".json", ".jsonl"))
-
-    def recognises(self, record: Json) -> bool:
-        return "sessionId" in record and "projectHash" in record
-
-    def is_filed_under(self, path: Path, folder: str) -> bool:
-        return sha256(os.fsencode(folder)).hexdigest() in path.parts
-
-    def read_hook(self, payload: Json) -> HookCall | None:
-        if call := super().read_hook(payload):
-            call.prompt = _typed({"content": call.prompt})
-            call.is_heard = call.source != "clear"
-            if call.transcripts and call.session_id:  # where its subagents write
-                call.transcripts.append(str(Path(call.transcripts[0]).parent / call.session_id))
-        return call
-
-    def is_document(self, path: Path) -> bool:
-        return path.suffix.lower() == ".json"
-
-    def records(self, path: Path, offset: int) -> Iterator[Record]:
-        if not self.is_document(path):
-            yield from records.json_lines(path, offset)
-            return
-        size, document = path.stat().st_size, records.json_document(path)
-        if document is None:
-            raise RecallettaError("it is not a complete JSON document")
-        messages = objects(document.pop("messages", None))
-        for number, data in enumerate([document, *messages]):
-            yield Record(number, size, data)

@@ -1,10 +1,11 @@
 """Claude Code's settings."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import ClassVar
 
+from recalletta.agents.claude import Claude, find_homes
 from recalletta.agents.content import texts
 from recalletta.agents.settings import (
     SERVER,
@@ -14,6 +15,7 @@ from recalletta.agents.settings import (
     Place,
     Profile,
     Reader,
+    Settings,
     main_checkout,
 )
 
@@ -65,3 +67,19 @@ def _state_file(home: Path, is_default: bool) -> Path:
         if (early := home / ".config.json").is_file() and early.stat().st_size:
             return early
     return (home.parent if is_default else home) / ".claude.json"
+
+
+class ClaudeSettings(Settings):
+    """Finds the settings of Claude Code."""
+
+    hooks_follow_server = True
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        homes = find_homes(environment)
+        default = Path.home() / ".claude"
+        # Once the variable names a folder, even the default one, .claude.json lies inside it.
+        named = homes[0] if environment.get(Claude.home_variable) else None
+        return [ClaudeProfile(home, project, home == default and home != named) for home in homes]
+
+
+SETTINGS = ClaudeSettings()

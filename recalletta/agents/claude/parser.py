@@ -1,28 +1,15 @@
 """Claude Code."""
 
-import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from pathlib import Path
-from typing import ClassVar
 
 from recalletta import times
 from recalletta.agents import content
-from recalletta.agents.base import (
-    Agent,
-    Entry,
-    Event,
-    Facts,
-    Parser,
-    UnknownRecord,
-    home_folder,
-    runs,
-)
-from recalletta.agents.claude_profile import ClaudeProfile
+from recalletta.agents.claude import SCRIPTED_ENTRYPOINTS
 from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.hooks import HookCall
-from recalletta.agents.records import Record, parse
+from recalletta.agents.parser import Entry, Event, Facts, Parser, UnknownRecord
+from recalletta.agents.records import Record
 from recalletta.model import Json
 from recalletta.text import without_ours, without_tagged
 
@@ -34,7 +21,7 @@ _BOOKKEEPING = frozenset(
 )
 _EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
 _ADDED_SPANS = ("system-reminder", "ide_opened_file", "ide_selection", "user-prompt-submit-hook")
-_NOT_TYPED = (
+NOT_TYPED = (
     "<command-name>",
     "<command-message>",
     "<local-command-",
@@ -43,7 +30,7 @@ _NOT_TYPED = (
     "This session is being continued from a previous conversation",
 )
 # Words of other agents and of chat services, where no `origin` or `source` says so.
-_RELAYED = re.compile(
+RELAYED = re.compile(
     r"<(agent-message|channel source=|coordinator-relay|cross-session-message|teammate-message)|"
     r"(Another Claude|A peer) session sent a message"
 )
@@ -51,7 +38,6 @@ _TAGGED = re.compile(
     r"<(command-name|command-args|bash-input|bash-stdout|bash-stderr)>(.*?)</\1>", re.S
 )
 _REMEMBERED_PROMPTS = 16
-_SCRIPTED_ENTRYPOINTS = ("sdk", "claude-code-github-action")
 
 
 class ClaudeParser(Parser):
@@ -105,7 +91,7 @@ class ClaudeParser(Parser):
             else:
                 facts.session_id = own or self.path.stem
         facts.now_in = string(data.get("cwd")) or facts.now_in
-        is_scripted = string(data.get("entrypoint")).startswith(_SCRIPTED_ENTRYPOINTS)
+        is_scripted = string(data.get("entrypoint")).startswith(SCRIPTED_ENTRYPOINTS)
         facts.has_scripted_prompt |= is_scripted
         if not facts.cwd:
             facts.cwd, facts.unattended = facts.now_in, is_scripted
@@ -153,7 +139,7 @@ class ClaudeParser(Parser):
             if block.get("type") == "tool_result":
                 call_id = string(block.get("tool_use_id")) or key
                 tool = content.recall_call(self.memory, call_id)
-                text = _without_additions(content.text_of(block.get("content")))
+                text = strip_additions(content.text_of(block.get("content")))
                 entry = content.output(call_id, at, tool, text, bool(block.get("is_error")))
                 entry.owner = self.memory.get("owner")
                 if entry.owner and at:
@@ -176,11 +162,11 @@ class ClaudeParser(Parser):
         origin = mapping(data.get("origin")).get("kind", "human")
         if origin in ("task-notification", "auto-continuation"):
             return
-        parts = (_without_additions(part).strip() for part in content.texts(blocks))
+        parts = (strip_additions(part).strip() for part in content.texts(blocks))
         if not (text := "\n".join(part for part in parts if part)):
             return
         delegated = self.facts.relation == "subagent" or data.get("isSidechain")
-        delegated = delegated or origin != "human" or _RELAYED.match(text)
+        delegated = delegated or origin != "human" or RELAYED.match(text)
         entry = Entry(key, "task" if delegated else "prompt", text, at, owner=self._owner(data, at))
         tagged = dict(_TAGGED.findall(text[:100_000])) if text.startswith("<") else {}
         if text.startswith("<bash-input>"):  # the user ran `!command`
@@ -191,7 +177,7 @@ class ClaudeParser(Parser):
             entry.answers = self.memory.pop("typed_call", "")
         elif arguments := text.startswith("<command-") and tagged.get("command-args", "").strip():
             entry.text = f"{tagged.get('command-name', '')} {arguments}"
-        elif text.startswith(_NOT_TYPED) or self._is_twin(text, form):
+        elif text.startswith(NOT_TYPED) or self._is_twin(text, form):
             return
         entry.held_from = *self._span, self.facts.now_in
         self._held.append(entry)
@@ -207,97 +193,7 @@ class ClaudeParser(Parser):
         return False
 
 
-def _without_additions(text: str) -> str:
+def strip_additions(text: str) -> str:
     if "</" in text:
         text = without_tagged(without_ours(text), _ADDED_SPANS)
     return text
-
-
-class Claude(Agent):
-    name = "claude"
-    parser = ClaudeParser
-    parser_version = 1
-    forks_by_copying = True
-    session_variable = "CLAUDE_CODE_SESSION_ID"
-    waiter_events = ("SessionStart", "UserPromptSubmit", "Stop")
-    is_woken_by_waiter = True
-    headless_flags = ("-p", "--print")
-    attended_variables: ClassVar = {
-        "CLAUDE_CODE_ENTRYPOINT": "cli",
-        "CLAUDE_CODE_SESSION_ATTENDED": "1",
-    }
-    hook_variables = tuple(attended_variables)
-    records_unattended = True
-    home_variable = "CLAUDE_CONFIG_DIR"
-    hooks_follow_server = True
-    prompt_arguments = ()
-    resume_arguments = ("--resume",)
-    # Only some versions fall back on AGENTS.md, and a rule is better given twice than never.
-    instruction_files = (("CLAUDE.md",), (".claude/CLAUDE.md",), ("CLAUDE.local.md",))
-    rule_files = ("CLAUDE.md", ".claude/CLAUDE.md")
-    imports_instructions = True
-    hook_events: ClassVar = {
-        "SessionStart": "start",
-        "UserPromptSubmit": "prompt",
-        "Stop": "turn-end",
-        "SubagentStop": "turn-end",
-        "PreCompact": "pre-compact",
-        "SessionEnd": "end",
-    }
-
-    def is_process(self, name: str, command: Sequence[str]) -> bool:
-        # The native installer names the program after its version; older builds ran on Node.
-        places = ("/claude/versions/", "/@anthropic-ai/claude-code/")
-        programs = command[:2] if runs("cli", name, command) else command[:1]
-        return runs("claude", name, command) or any(p in c for p in places for c in programs)
-
-    def homes(self, environment: Mapping[str, str]) -> list[Path]:
-        """The folder of every profile, the one in use first."""
-        others = (p for p in sorted(Path.home().glob(".claude*")) if _is_profile(p))
-        return list(
-            dict.fromkeys([home_folder(environment, self.home_variable, ".claude"), *others])
-        )
-
-    def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        return [home / "projects" for home in self.homes(environment)]
-
-    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[ClaudeProfile]:
-        # Once the variable names a folder, even the default one, .claude.json lies inside it.
-        homes, default = self.homes(environment), Path.home() / ".claude"
-        named = homes[0] if environment.get(self.home_variable) else None
-        return [ClaudeProfile(home, project, home == default != named) for home in homes]
-
-    def is_transcript(self, path: str) -> bool:
-        return path.endswith(".jsonl") and f"{os.sep}model-calls{os.sep}" not in path
-
-    def recognises(self, record: Json) -> bool:
-        return "sessionId" in record and "type" in record
-
-    def is_unattended(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
-        return (
-            variables.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(_SCRIPTED_ENTRYPOINTS)
-            or variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
-            or super().is_unattended(command, variables)
-        )
-
-    def idle_since(self, pid: int, transcript: str) -> int:
-        with suppress(OSError, IndexError):
-            match parse((Path(transcript).parents[2] / f"sessions/{pid}.json").read_bytes()):
-                case {"status": "idle", "statusUpdatedAt": int(at)}:
-                    return at
-        return 0
-
-    def read_hook(self, payload: Json) -> HookCall | None:
-        if call := super().read_hook(payload):
-            prompt = _without_additions(call.prompt).strip()
-            is_own = payload.get("source") in (None, "user", "sdk") and not _RELAYED.match(prompt)
-            call.prompt = prompt if is_own and not prompt.startswith(_NOT_TYPED) else ""
-        return call
-
-
-def _is_profile(folder: Path) -> bool:
-    """Other tools keep folders such as `.claude-mem`, which hold none of Claude's own files."""
-    if folder.name == ".claude":
-        return folder.is_dir()
-    own = ("projects", "settings.json", ".claude.json")
-    return folder.name.startswith(".claude-") and any((folder / name).exists() for name in own)

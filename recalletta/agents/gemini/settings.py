@@ -5,9 +5,19 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from recalletta import files
-from recalletta.agents import antigravity_profile
+from recalletta.agents.antigravity.settings import is_used_by_antigravity
 from recalletta.agents.content import mapping, texts
-from recalletta.agents.settings import SERVER, Hook, Obstacle, OwnFile, Place, Profile, Reader
+from recalletta.agents.gemini import find_home
+from recalletta.agents.settings import (
+    SERVER,
+    Hook,
+    Obstacle,
+    OwnFile,
+    Place,
+    Profile,
+    Reader,
+    Settings,
+)
 
 _POLICY = """\
 # Written by `recalletta init --trust`, and removed by `recalletta init --uninstall`.
@@ -35,7 +45,7 @@ class GeminiProfile(Profile):
     def is_present(self) -> bool:
         """Antigravity keeps its files in this folder too."""
         is_used = any((self.home / name).exists() for name in ("settings.json", "tmp"))
-        return super().is_present() and (is_used or not antigravity_profile.is_in(self.home))
+        return super().is_present() and (is_used or not is_used_by_antigravity(self.home))
 
     def allowances(self, tools: Sequence[str]) -> list[OwnFile]:
         # `trust` on the server would allow every tool, and a project's policies are not read.
@@ -77,3 +87,13 @@ class GeminiProfile(Profile):
             if files.is_within(folder, files.canonical(covered)):
                 return rules[rule] in ("TRUST_FOLDER", "TRUST_PARENT")
         return False
+
+
+class GeminiSettings(Settings):
+    """Finds the settings of Gemini CLI."""
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        return [GeminiProfile(find_home(environment), project, environment)]
+
+
+SETTINGS = GeminiSettings()

@@ -1,9 +1,11 @@
 """Cursor's settings."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar
 
-from recalletta.agents.settings import SERVER, Place, Profile, Table
+from recalletta.agents.cursor import find_home
+from recalletta.agents.settings import SERVER, Place, Profile, Settings, Table
 
 
 class CursorProfile(Profile):
@@ -18,3 +20,13 @@ class CursorProfile(Profile):
         self.hooks = file.at("hooks")
         self.switch = Table(file, {"version": 1})
         self.server = Place(folder / "mcp.json", "json", ("mcpServers", SERVER))
+
+
+class CursorSettings(Settings):
+    """Finds the settings of Cursor."""
+
+    def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        return [CursorProfile(find_home(), project)]
+
+
+SETTINGS = CursorSettings()

@@ -1,0 +1,60 @@
+"""The hook events of Antigravity, and the parsing of their input."""
+
+import os
+from collections.abc import Sequence
+from typing import ClassVar
+
+from recalletta.agents import content, records
+from recalletta.agents.antigravity.parser import is_prompt, typed_text
+from recalletta.agents.antigravity.transcripts import FULL_NAME, SHORTENED_NAME, TRANSCRIPTS
+from recalletta.agents.content import string
+from recalletta.agents.hooks import (
+    HookCall,
+    Hooks,
+)
+from recalletta.model import Json
+
+
+class AntigravityHooks(Hooks):
+    """Antigravity's hooks, which have no event for the start of a session."""
+
+    names_event_in_command = True
+    events: ClassVar = {"PreInvocation": "prompt", "Stop": "turn-end"}
+
+    def parse(self, payload: Json) -> HookCall | None:
+        """Parse a payload. Return None for every `PreInvocation` but the first of a turn.
+
+        That event precedes each request to the model, not each prompt.
+        """
+        call = super().parse(payload)
+        if not call or (call.kind == "prompt" and payload.get("invocationNum")):
+            return None
+        call.session_id = string(payload.get("conversationId"))
+        call.folders = content.texts(payload.get("workspacePaths"))
+        call.cwd = next(iter(call.folders), "")
+        if path := string(payload.get("transcriptPath")):
+            folder = os.path.dirname(path)
+            both = (os.path.join(folder, name) for name in (FULL_NAME, SHORTENED_NAME))
+            call.transcripts = list(filter(TRANSCRIPTS.is_transcript, both))
+        if call.kind == "prompt":
+            prompt = content.inside(string(payload.get("lastUserInput")), "USER_REQUEST")
+            call.prompt = prompt or _find_unanswered_prompt(call.transcripts)
+            call.may_be_start = True
+        return call
+
+    def format_output(self, call: HookCall, context: str) -> Json:
+        return {"injectSteps": [{"ephemeralMessage": context}]}
+
+
+def _find_unanswered_prompt(transcripts: Sequence[str]) -> str:
+    """Return the last prompt in the transcripts, or "" if the model has written since."""
+    for path in transcripts:
+        for record in records.last_lines(path):
+            if is_prompt(record):
+                return typed_text(record)
+            if record.get("source") == "MODEL":
+                return ""
+    return ""
+
+
+HOOKS = AntigravityHooks()

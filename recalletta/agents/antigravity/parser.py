@@ -1,0 +1,57 @@
+"""Antigravity's CLI, `agy`."""
+
+import os
+from collections.abc import Iterator
+
+from recalletta import times
+from recalletta.agents import content
+from recalletta.agents.content import objects, string
+from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
+from recalletta.agents.records import Record
+from recalletta.model import Json
+
+_LOGS = os.path.join(".system_generated", "logs")
+_EDITORS = ("write_to_file", "replace_file_content", "multi_replace_file_content")
+_ARGUMENTS = {"CommandLine": "command", "TargetFile": "file_path", "AbsolutePath": "file_path"}
+_REMEMBERED_CALLS = 64
+
+
+class AntigravityParser(Parser):
+    """The lines have no id and no folder. The path names the session."""
+
+    def feed(self, record: Record) -> Iterator[Event]:
+        data, memory = record.data or {}, self.memory
+        if not string(data.get("source")):
+            raise UnknownRecord
+        self.facts.session_id = conversation_id(str(self.path))
+        stamp, text = data.get("created_at"), content.text_of(data.get("content"))
+        key, at = content.position_key(memory, stamp), times.from_iso(stamp)
+        if is_prompt(data):
+            yield Entry(key, "prompt", typed_text(data), at)
+        elif data["source"] == "MODEL" and data.get("type") == "PLANNER_RESPONSE":
+            yield Entry(key, "reply", text, at)
+            calls = objects(data.get("tool_calls"))
+            memory["tools"] = [string(call.get("name")) for call in calls[:_REMEMBERED_CALLS]]
+            memory["calls"] = [f"call:{key}:{number}" for number in range(len(memory["tools"]))]
+            for number, call in enumerate(calls):
+                tool = string(call.get("name"))
+                arguments = content.renamed(call.get("args"), _ARGUMENTS)
+                yield content.call(f"{key}:{number}", at, tool, arguments, tool in _EDITORS)
+        elif data["source"] == "MODEL":  # results come in the order of their calls
+            called = memory["tools"].pop(0) if memory.get("tools") else None
+            result = content.output(key, at, called, text, data.get("status") == "ERROR")
+            result.answers = memory["calls"].pop(0) if memory.get("calls") else ""
+            yield result
+
+
+def is_prompt(record: Json) -> bool:
+    return (record.get("source"), record.get("type")) == ("USER_EXPLICIT", "USER_INPUT")
+
+
+def typed_text(record: Json) -> str:
+    return content.inside(content.text_of(record.get("content")), "USER_REQUEST")
+
+
+def conversation_id(path: str) -> str:
+    above, is_in_place, _ = path.rpartition(os.sep + _LOGS)
+    return os.path.basename(above if is_in_place else os.path.dirname(path))

@@ -1,0 +1,33 @@
+"""The hook events of Claude Code, and the parsing of their input."""
+
+from typing import ClassVar
+
+from recalletta.agents.claude import ClaudeProcess
+from recalletta.agents.claude.parser import NOT_TYPED, RELAYED, strip_additions
+from recalletta.agents.hooks import HookCall, Hooks
+from recalletta.model import Json
+
+
+class ClaudeHooks(Hooks):
+    """Claude Code's hooks."""
+
+    variables = tuple(ClaudeProcess.attended_variables)
+    events: ClassVar = {
+        "SessionStart": "start",
+        "UserPromptSubmit": "prompt",
+        "Stop": "turn-end",
+        "SubagentStop": "turn-end",
+        "PreCompact": "pre-compact",
+        "SessionEnd": "end",
+    }
+
+    def parse(self, payload: Json) -> HookCall | None:
+        """Parse a payload, and blank its prompt unless the user typed it."""
+        if call := super().parse(payload):
+            prompt = strip_additions(call.prompt).strip()
+            is_own = payload.get("source") in (None, "user", "sdk") and not RELAYED.match(prompt)
+            call.prompt = prompt if is_own and not prompt.startswith(NOT_TYPED) else ""
+        return call
+
+
+HOOKS = ClaudeHooks()

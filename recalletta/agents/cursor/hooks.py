@@ -1,0 +1,61 @@
+"""The hook events of Cursor, and the parsing of their input."""
+
+import os
+from collections.abc import Mapping
+from typing import ClassVar
+
+from recalletta.agents import content
+from recalletta.agents.content import string
+from recalletta.agents.cursor.transcripts import TRANSCRIPTS
+from recalletta.agents.hooks import (
+    COMMON_EVENTS,
+    HookCall,
+    Hooks,
+    parse_common_payload,
+)
+from recalletta.model import Json
+
+_VERSION_VARIABLE = "CURSOR_VERSION"
+
+
+class CursorHooks(Hooks):
+    """Cursor's own hooks, and those of Claude Code when Cursor runs them."""
+
+    variables = (_VERSION_VARIABLE,)
+    events: ClassVar = {
+        "sessionStart": "start",
+        "beforeSubmitPrompt": "prompt",
+        "stop": "turn-end",
+        "preCompact": "pre-compact",
+        "sessionEnd": "end",
+    }
+
+    def parse(self, payload: Json) -> HookCall | None:
+        """Parse a payload whose event has Cursor's name or, in Claude's hooks, Claude's name."""
+        if call := parse_common_payload({**COMMON_EVENTS, **self.events}, payload):
+            call.session_id = string(payload.get("conversation_id")) or call.session_id
+            call.folders = content.texts(payload.get("workspace_roots") or call.cwd)
+            call.cwd = next(iter(call.folders), "")
+            call.is_reliable = call.kind != "prompt"
+            is_first_stop = payload.get("status") == "completed" and not payload.get("loop_count")
+            call.takes_follow_up = call.kind == "turn-end" and is_first_stop
+        return call
+
+    def format_output(self, call: HookCall, context: str) -> Json:
+        if call.kind == "turn-end":
+            return {"followup_message": context}
+        if call.kind == "prompt":
+            return {"additional_context": context, "continue": True}
+        return {"additional_context": context}
+
+    def find_transcripts(self, call: HookCall, variables: Mapping[str, str]) -> list[str]:
+        """Return the transcripts that the call names, and their folders of subagents."""
+        own = list(filter(TRANSCRIPTS.is_transcript, call.transcripts))
+        children = [os.path.join(os.path.dirname(path), "subagents") for path in own]
+        return [*own, *filter(os.path.isdir, children)]
+
+    def is_caller(self, payload: Json, variables: Mapping[str, str]) -> bool:
+        return bool(variables.get(_VERSION_VARIABLE) or payload.get("cursor_version"))
+
+
+HOOKS = CursorHooks()

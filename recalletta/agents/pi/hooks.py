@@ -1,0 +1,17 @@
+"""The hook events of pi, and the parsing of their input."""
+
+from recalletta.agents.hooks import HookCall, Hooks
+from recalletta.agents.pi.parser import typed_text
+from recalletta.model import Json
+
+
+class PiHooks(Hooks):
+    """The events that our extension, plugin.js, reports from inside pi."""
+
+    def parse(self, payload: Json) -> HookCall | None:
+        if call := super().parse(payload):
+            call.prompt = typed_text(call.prompt)
+        return call
+
+
+HOOKS = PiHooks()

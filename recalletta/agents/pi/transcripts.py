@@ -1,0 +1,48 @@
+"""Where pi keeps its transcripts, and how they are recognised."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from recalletta.agents import records
+from recalletta.agents.base import home_folder
+from recalletta.agents.content import string
+from recalletta.agents.pi import find_home
+from recalletta.agents.pi.parser import PiParser
+from recalletta.agents.transcripts import Transcripts
+from recalletta.errors import RecallettaError
+from recalletta.model import Json
+
+
+class PiTranscripts(Transcripts):
+    """One JSON-lines file for each session, in `sessions/` or a folder that the user chose."""
+
+    parser = PiParser
+    parser_version = 1
+
+    def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        usual = find_home(environment) / "sessions"
+        moved = home_folder(environment, "PI_CODING_AGENT_SESSION_DIR", str(usual))
+        return list(dict.fromkeys([usual, moved, _read_session_dir(usual.parent) or usual]))
+
+    def is_transcript(self, path: str) -> bool:
+        return path.endswith(".jsonl")
+
+    def recognises(self, record: Json) -> bool:
+        return record.get("type") == "session" and {"id", "cwd"} <= record.keys()
+
+
+def _read_session_dir(home: Path) -> Path | None:
+    """Return the folder in pi's `sessionDir` setting, or None if that is unset or relative.
+
+    A relative folder lies in each project, where only hooks can find it.
+    """
+    with suppress(OSError, RuntimeError, RecallettaError):
+        settings = records.json_document(home / "settings.json") or {}
+        folder = Path(string(settings.get("sessionDir"))).expanduser()
+        if folder.is_absolute():
+            return folder
+    return None
+
+
+TRANSCRIPTS = PiTranscripts()
