@@ -155,3 +155,12 @@ def is_within(path: str, folder: str) -> bool:
     ):
         return False
     return path_resolution.are_one(os.sep.join(path.split(os.sep)[: prefix.count(os.sep)]), folder)
+
+
+def stamp(path: str | Path) -> tuple[int, int, int]:
+    """A file's inode, size and time of change in nanoseconds; zeros if there is none."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return 0, 0, 0
+    return status.st_ino, status.st_size, status.st_mtime_ns

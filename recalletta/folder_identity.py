@@ -5,7 +5,7 @@ from contextlib import suppress
 from itertools import islice
 from typing import NamedTuple
 
-from recalletta import files, git, path_resolution
+from recalletta import files, path_resolution
 from recalletta.model import stable_id
 
 _MOST_CHILDREN = 50
@@ -30,7 +30,7 @@ class Identity(NamedTuple):
 
 def inode(folder: str) -> int:
     is_readable = not path_resolution.is_protected(folder) and files.is_folder(folder)
-    return git.stamp(folder)[0] if is_readable else 0
+    return files.stamp(folder)[0] if is_readable else 0
 
 
 def _children(folder: str, limit: int | None) -> list[str]:

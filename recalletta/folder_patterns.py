@@ -201,7 +201,7 @@ def _walk(top: str, depth: int) -> Iterator[_Listing]:
             return
         folder, level = waiting.popleft()
         if not (path_resolution.is_protected(folder) or mounts.dead_above(folder)):
-            yield (listing := _listing(folder, git.stamp(folder)))
+            yield (listing := _listing(folder, files.stamp(folder)))
             if level < depth:
                 waiting += ((below, level + 1) for below in listing.folders)
 

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from functools import lru_cache
 
-from recalletta import git
-from recalletta.git import Checkout
+from recalletta import files
+from recalletta.git.checkout import Checkout
+from recalletta.git.commands import ask
+from recalletta.git.head import head_version
 from recalletta.git.layout import Unreadable
 
 _WALK_SECONDS = 20.0
-_MOST_ROOTS = 20
+_MAX_ROOTS = 20
 
 
 def landmarks(checkout: Checkout) -> list[str]:
@@ -17,7 +19,7 @@ def landmarks(checkout: Checkout) -> list[str]:
     The latest one is for shallow clones, and for a history too long to walk.
     """
     try:
-        return [] if checkout.problem else _landmarks(checkout.root, git.head_version(checkout))
+        return [] if checkout.problem else _landmarks(checkout.root, head_version(checkout))
     except Unreadable:
         return []
 
@@ -25,10 +27,10 @@ def landmarks(checkout: Checkout) -> list[str]:
 @lru_cache(maxsize=64)
 def _landmarks(root: str, _version: object) -> list[str]:
     tips = ["--ignore-missing", "HEAD", "--branches", "--"]
-    found = git.ask(root, ["rev-list", "-1", *tips]).decode().split()
+    found = ask(root, ["rev-list", "-1", *tips]).decode().split()
     with suppress(Unreadable):
-        roots = git.ask(root, ["rev-list", "--max-parents=0", *tips], _WALK_SECONDS)
-        found += roots.decode().split()[-_MOST_ROOTS:]
+        roots = ask(root, ["rev-list", "--max-parents=0", *tips], _WALK_SECONDS)
+        found += roots.decode().split()[-_MAX_ROOTS:]
     return list(dict.fromkeys(found))
 
 
@@ -41,10 +43,10 @@ def held(checkout: Checkout, commits: frozenset[str]) -> frozenset[str]:
         raise Unreadable(checkout.problem)
     if not commits:
         return commits
-    return _held(checkout.root, commits, (git.head_version(checkout), git.stamp(checkout.git_dir)))
+    return _held(checkout.root, commits, (head_version(checkout), files.stamp(checkout.git_dir)))
 
 
 @lru_cache(maxsize=256)
 def _held(root: str, commits: frozenset[str], _version: object) -> frozenset[str]:
     command = ["rev-list", "--no-walk", "--ignore-missing", *sorted(commits), "--"]
-    return commits.intersection(git.ask(root, command).decode().split())
+    return commits.intersection(ask(root, command).decode().split())

@@ -6,12 +6,13 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from recalletta import git
-from recalletta.git import Checkout
+from recalletta.git.checkout import Checkout
+from recalletta.git.commands import run
+from recalletta.git.status import redacted
 
-SECONDS = 20.0  # for a question that the user has asked and waits for
+SECONDS = 20.0  # for a command such as `why`, which the user waits for
 
-# Spelled out, since settings change each of these, and some would run a program.
+# Every option is given, since a user's settings can change each, and some would run a program.
 _PATCHES = """--patch --unified=0 --no-renames --no-color --no-ext-diff --no-textconv
     --submodule=short --src-prefix=a/ --dst-prefix=b/""".split()  # noqa: SIM905
 _LOG = ["log", "--root", "--no-show-signature", "--no-follow", "--format=%x00%H %at %ct%n%B%x00"]
@@ -40,7 +41,7 @@ class Commit:
 
     @cached_property
     def subject(self) -> str:
-        return git.redacted(" ".join(self.message.partition("\n\n")[0].split()))
+        return redacted(" ".join(self.message.partition("\n\n")[0].split()))
 
     @property
     def reverts(self) -> list[str]:
@@ -89,6 +90,7 @@ def uncommitted(paths: Iterable[str]) -> list[str]:
 
 def commits(output: str | None) -> list[Commit]:
     parts = _COMMIT.split(output or "")[1:]
+    # Five parts for each commit: the four groups of `_COMMIT`, then the diff that follows.
     return [
         Commit(name, int(at) * 1000, int(committed) * 1000, message, patches(diff))
         for name, at, committed, message, diff in zip(*[iter(parts)] * 5, strict=True)
@@ -108,16 +110,17 @@ def named(checkout: Checkout, hashes: Sequence[str], *, whole: bool = False) -> 
     if not hashes:
         return []
     command = log("--no-walk", "--ignore-missing", *(_PATCHES if whole else ()), *hashes)
-    found = commits(git.run(checkout, [command], SECONDS)[0])
+    found = commits(run(checkout, [command], SECONDS)[0])
     return [commit for commit in found if commit.hash.startswith(tuple(hashes))]
 
 
 def of_file(checkout: Checkout, path: str) -> FileHistory:
     """A line that was only indented or moved stays with the commit that first had it."""
     blame = ["blame", "--porcelain", "-w", "-M", "--no-textconv", "--", path]
-    blamed, logged = git.run(checkout, [blame, [*log("--follow"), path]], SECONDS)
-    names, lines = {path}, []
-    known: dict[str, dict[str, str]] = {}
+    blamed, logged = run(checkout, [blame, [*log("--follow"), path]], SECONDS)
+    names = {path}
+    lines = []
+    known: dict[str, dict[str, str]] = {}  # the header fields of each commit, by its hash
     facts: dict[str, str] | None = None
     for line in (blamed or "").split("\n")[:-1]:
         key, _, value = line.partition(" ")
@@ -130,6 +133,7 @@ def of_file(checkout: Checkout, path: str) -> FileHistory:
             names.add(_unquoted(value if key == "filename" else value.partition(" ")[2]))
         else:
             facts[key] = value
+    # A hash of zeros stands for the lines that are not committed.
     by_hash = {name: _blamed_commit(facts) for name, facts in known.items() if name.strip("0")}
     found = [Blamed(text, by_hash.get(name)) for text, name in lines]
     return FileHistory(None if blamed is None else found, names, commits(logged))

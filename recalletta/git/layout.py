@@ -67,7 +67,8 @@ def plain_settings(config: bytes) -> Settings | None:
 
     Returns None for any other form, and for includes: only git reads those reliably.
     """
-    settings, section = [], None
+    settings = []
+    section = None
     for line in (raw.strip(" \t\r") for raw in os.fsdecode(config).split("\n")):
         if header := _SECTION.fullmatch(line):
             section = header[1].lower() + ("" if header[2] is None else f".{header[2]}")

@@ -12,6 +12,7 @@ from functools import partial
 from itertools import dropwhile
 
 from recalletta import git
+from recalletta.files import stamp
 from recalletta.git import Checkout, history
 from recalletta.git.history import Commit
 from recalletta.history import commits, session_changes
@@ -76,7 +77,7 @@ def _version(store: Store, members: list[str]) -> object:
 
 
 def _stamps(checkout: Checkout, files: Sequence[str]) -> dict[str, object]:
-    return {path: git.stamp(f"{checkout.root}/{path}") for path in files}
+    return {path: stamp(f"{checkout.root}/{path}") for path in files}
 
 
 def _ask(
@@ -107,7 +108,7 @@ def _ask(
         saved_later = {
             path
             for path in by_file
-            if git.stamp(f"{checkout.root}/{path}")[2] // 1_000_000 > session.updated_at
+            if stamp(f"{checkout.root}/{path}")[2] // 1_000_000 > session.updated_at
         }
         altered = {
             p for p in saved_later & dirty.keys() if not all(commits.own(by_file[p], dirty[p]))

@@ -18,13 +18,12 @@ from recalletta import paths
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
 from recalletta.search import checksums, passages, tokenizer
-from recalletta.store import erasure, messages
+from recalletta.store import erasure, messages, search_queries
 from recalletta.store.database import Store
 
 VERSION = 3
 _HEAP_BYTES = 48_000_000
 _COMMIT_CHARACTERS = 24_000_000  # the writer's queue has no limit in bytes; commits give it one
-_PAGE = 200
 _LEAST_ROOM_BYTES = 2**20
 _MIRROR_ATTEMPTS = 3  # another process may merge files away while we link to them
 
@@ -252,8 +251,9 @@ def _fill(
         # was left undone may take it for applied, and drop it. Let it be one that is empty.
         writer.delete_documents_by_term("block", "")
         queued = 0
-        for done, block in enumerate(_blocks(store, reached), 1):
-            queued, reached = queued + _add_block(writer, store, *block[1:]), block[0]
+        for done, block in enumerate(search_queries.changed_blocks(store, reached), 1):
+            reached, session, number, project, agent = block
+            queued += _add_block(writer, store, session, number, project, agent)
             if queued > _COMMIT_CHARACTERS:
                 commit()
                 queued = 0
@@ -268,32 +268,22 @@ def _identity(store: Store) -> str:
     return f"{VERSION} {store.machine} {erasure.count(store)}"
 
 
-def _blocks(store: Store, after: int) -> Iterator[tuple[int, int, int, str, str]]:
-    """Changed blocks, a page at a time so that no read holds up the WAL."""
-    while page := store.rows(
-        """SELECT sequence, session, number, project, agent FROM blocks
-        JOIN sessions ON sessions.pk = session WHERE sequence > ? ORDER BY sequence LIMIT ?""",
-        *(after, _PAGE),
-    ):
-        yield from page
-        after = page[-1][0]
-
-
 def _add_block(
     writer: tantivy.IndexWriter, store: Store, session: int, number: int, project: str, agent: str
 ) -> int:
-    name, parts = f"{session} {number}", passages.read(store, session, number)
+    name = f"{session} {number}"
+    block_messages = search_queries.block_messages(store, session, number)
     writer.delete_documents_by_term("block", name)
-    for passage in passages.cut(parts):
+    for passage in passages.cut(block_messages):
         document = tantivy.Document(block=name, project=project, agent=agent)
         document.add_integer("session", session)
         document.add_integer("first", passage.first)
         document.add_integer("at", passage.at)
         document.add_boolean("is_tool", bool(passage.tools))
-        for field, texts in (("said", passage.said), ("typed", passage.typed)):
+        for field, texts in (("said", passage.conversation), ("typed", passage.prompts)):
             if texts:
                 document.add_text(field, tokenizer.with_parts(tokenizer.prepare("\n".join(texts))))
         for text in passage.tools:
             document.add_text("tools", tokenizer.prepare(text))
         writer.add_document(document)
-    return sum(len(part.text) for part in parts)
+    return sum(len(message.text) for message in block_messages)

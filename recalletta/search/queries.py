@@ -10,6 +10,7 @@ from recalletta import times
 from recalletta.search import idf, tokenizer
 from recalletta.search.index import SCHEMA
 from recalletta.search.query_parser import Question, Term
+from recalletta.store import search_queries
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
@@ -117,13 +118,7 @@ def within(store: Store, scope: Scope, query: Query) -> Query:
     if scope.when:
         wanted.append(_during(*scope.when))
     if scope.file or scope.ended_before is not None:  # only the store knows these
-        condition, values = scope.condition()
-        with_subagents = f"""WITH RECURSIVE chosen (pk, id) AS (
-            SELECT pk, id FROM sessions WHERE {condition}
-            UNION SELECT below.pk, below.id FROM sessions AS below
-            JOIN chosen ON below.parent = chosen.id WHERE relation = 'subagent'
-        ) SELECT pk FROM chosen"""
-        wanted.append(in_sessions(store.column(with_subagents, *values)))
+        wanted.append(in_sessions(search_queries.keys_in_scope(store, scope)))
     return narrowed(query, *wanted, unless=(has("project", hidden) for hidden in scope.hidden))
 
 

@@ -12,8 +12,8 @@ from recalletta.model import Session
 from recalletta.search import passages, queries, term_counts
 from recalletta.search.boosts import Present
 from recalletta.search.query_parser import Question
-from recalletta.store import sessions
-from recalletta.store.database import Store, placeholders
+from recalletta.store import search_queries, sessions
+from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
 if TYPE_CHECKING:
@@ -147,7 +147,7 @@ def _by_words(
     def take(page: list[Found]) -> list[int]:
         """Credit the passages of the page's leading sessions, and return the keys of those."""
         keys = [*dict.fromkeys(found.session for found in page)][: max(_CONTENDERS, limit * 2)]
-        tops.update(_top_level(store, keys))
+        tops.update(search_queries.top_level_sessions(store, keys))
         for found in page:
             if (session := tops.get(found.session)) and scope.shows(session):
                 ranked.setdefault(session.id, Ranked(session)).found.append(found)
@@ -204,10 +204,3 @@ def _spelling_checked(store: Store, page: list[Found], identifiers: list[str]) -
         score = found.score * (1 + share * (_EXACT_FACTOR - 1))
         checked.append(found._replace(score=score, is_exact=share == 1))
     return checked + page[_EXACT_CHECKS:]
-
-
-def _top_level(store: Store, keys: list[int]) -> dict[int, Session]:
-    """What a subagent found counts for the session that started it."""
-    query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders(keys)})"
-    rows = store.rows(query, *keys)
-    return {key: sessions.top(store, sessions.from_row(row)) for key, *row in rows}

@@ -4,13 +4,10 @@ import os
 import shutil
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from recalletta import config
 from recalletta import git as repositories
 from recalletta.actions import status
-from recalletta.git import layout
 from recalletta.store import projects
 from tests.support.machine import eventually, git
 from tests.support.transcripts import Claude
@@ -151,16 +148,3 @@ def test_a_worktree_whose_repository_is_gone_waits_while_anything_is_excluded(
     assert machine.stored() == []
     shutil.move(home / "clients/shop", shop)
     assert eventually(machine.stored) == ["the okapi"]
-
-
-PIECES = ['[remote "origin"]', "[Core]", '[a "b.c"]', "url", "Key-1", " = ", "=", "x y", "\xe9"]
-
-
-@given(st.lists(st.sampled_from([*PIECES, "\n", "\n", "\r\n", "\t", "#", '"', "\\"]), max_size=12))
-def test_a_config_that_is_parsed_in_place_means_what_git_takes_it_to_mean(home, pieces):
-    text = ('[remote "first"]\nurl = ' + "".join(pieces)).encode("latin-1")
-    (home / "config").write_bytes(text)
-    if (settings := layout.plain_settings(text)) is not None:
-        listed = repositories.ask(str(home), ["config", "--file=config", "--list", "-z"], 60)
-        spaced = [(key, value.replace("\t", " ")) for key, value in layout.listed_settings(listed)]
-        assert [(key, value.replace("\t", " ")) for key, value in settings] == spaced

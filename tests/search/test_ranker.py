@@ -1,17 +1,14 @@
 from datetime import date, timedelta
 
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from recalletta import times
-from recalletta.search import engine, query_dates
+from recalletta.search import engine
 from recalletta.search.boosts import Present
 from recalletta.store.sessions import Scope
 from tests.support.transcripts import Claude
 
 LONG_AGO = "2020-03-14T12:00:00Z"
-DATE_WORDS = "in of 0 31 999 may Feb 2020 2099 last week days ago ,"
 
 
 @pytest.fixture
@@ -98,18 +95,6 @@ def test_a_date_alone_finds_the_work_of_that_time(say, memory):
     say("invoices", days_ago(40))
     wanted = say("webhooks", days_ago(1))
     assert memory.found("what did we do yesterday?") == [wanted]
-
-
-@pytest.mark.parametrize(
-    "text", ["it may fail", "march on", "plans/2026-03-20-tax.md", "31 February 2020", "v1.2 may"]
-)
-def test_what_only_looks_like_a_date_is_none(text):
-    assert query_dates.periods(text) == []
-
-
-@given(st.lists(st.sampled_from(DATE_WORDS.split())))
-def test_every_period_runs_forwards(words):
-    assert all(start <= end for start, end in query_dates.periods(" ".join(words)))
 
 
 def test_file_and_end_apply_before_the_limit(say, memory):

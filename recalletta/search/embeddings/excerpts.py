@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from hashlib import sha256
 from typing import NamedTuple
 
+from recalletta.store import search_queries
 from recalletta.store.database import Store
-from recalletta.store.messages import BLOCK
-from recalletta.store.sqlite import unpack
 from recalletta.text import head_and_tail
 
 _CHARACTERS = 600  # a small model blurs longer text
@@ -20,26 +19,26 @@ class Excerpt(NamedTuple):
 
 def of_block(store: Store, session: int, block: int) -> dict[bytes, Excerpt]:
     """By the hash of their text. A new message changes only the last, so the rest keep their vectors."""
-    rows = store.rows(
-        """SELECT type, at, body FROM messages WHERE session = ? AND number >= ? AND number < ?
-        AND type IN ('prompt', 'task', 'reply') AND NOT retracted ORDER BY number""",
-        *(session, block * BLOCK, (block + 1) * BLOCK),
-    )
+    rows = search_queries.block_conversation(store, session, block)
     return {sha256(e.text.encode()).digest()[:8]: e for e in _cut(rows)}
 
 
-def _cut(rows: list[tuple[str, int, bytes]]) -> Iterator[Excerpt]:
-    began, text = 0, ""
-    for kind, at, body in rows:
+def _cut(rows: list[tuple[str, int, str]]) -> Iterator[Excerpt]:
+    started_at = 0
+    text = ""
+    for kind, at, message in rows:
         if kind != "reply" and len(text) > _CHARACTERS // 2:  # a request may change the subject
-            yield Excerpt(began, text)
+            yield Excerpt(started_at, text)
             text = ""
-        said = " ".join(head_and_tail(unpack(body), _MESSAGE_CHARACTERS).split())
-        began, text = began if text else at, f"{text} {said}".strip()
+        if not text:
+            started_at = at
+        line = " ".join(head_and_tail(message, _MESSAGE_CHARACTERS).split())
+        text = f"{text} {line}".strip()
         while len(text) > _CHARACTERS:
             space = text.rfind(" ", _CHARACTERS // 2, _CHARACTERS)
             end = space if space > 0 else _CHARACTERS
-            yield Excerpt(began, text[:end])
-            began, text = at, text[end:].lstrip()
+            yield Excerpt(started_at, text[:end])
+            started_at = at
+            text = text[end:].lstrip()
     if text:
-        yield Excerpt(began, text)
+        yield Excerpt(started_at, text)

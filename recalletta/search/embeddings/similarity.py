@@ -6,10 +6,8 @@ import numpy as np
 
 from recalletta.search.embeddings.model import SCALE, Model
 from recalletta.search.embeddings.vectors import Vectors
-from recalletta.store.database import Store, as_json, placeholders
-from recalletta.store.sessions import TOP_LEVEL, Scope
-
-_PAGE = 4096
+from recalletta.store import search_queries, vector_file
+from recalletta.store.sessions import Scope
 
 
 class Near(NamedTuple):
@@ -23,32 +21,16 @@ class Near(NamedTuple):
 
 def nearest(vectors: Vectors, model: Model, query: str, scope: Scope) -> dict[str, Near]:
     """For each session in scope that has vectors, by its id."""
-    owners = _owners(vectors.store, scope)
+    owners = search_queries.top_level_ids_in_scope(vectors.store, scope)
     start, end = scope.when or (0, 2**62)
-    rows = vectors.db.execute(
-        """SELECT session, block, hash, vector FROM vectors
-        WHERE session IN (SELECT value FROM json_each(?)) AND at >= ? AND at < ?
-        AND length(vector) = ?""",
-        (as_json(list(owners)), start, end, model.dimensions),
-    )
-    asked = model.embed(query) / SCALE
+    query_vector = model.embed(query) / SCALE
     best: dict[str, Near] = {}
-    while page := rows.fetchmany(_PAGE):
+    for page in vector_file.read_pages(vectors.db, list(owners), start, end, model.dimensions):
         matrix = np.frombuffer(b"".join([row[3] for row in page]), np.int8).reshape(len(page), -1)
-        cosines = np.einsum("ij,j", matrix.astype(np.float32), asked)  # `@` would start threads
+        # The `@` operator would start threads.
+        cosines = np.einsum("ij,j", matrix.astype(np.float32), query_vector)
         scores = (cosines - model.baseline) / (1 - model.baseline)
         for row, score in zip(page, scores.tolist(), strict=True):
             if (owner := owners[row[0]]) not in best or score > best[owner].similarity:
                 best[owner] = Near(score, *row[:3])
     return best
-
-
-def _owners(store: Store, scope: Scope) -> dict[int, str]:
-    """The keys of the sessions in scope and of their subagents, each with the id that it counts for."""
-    condition, values = scope.condition()
-    query = f"""WITH RECURSIVE found (pk, id, top) AS (
-        SELECT pk, id, id FROM sessions WHERE {condition} AND {TOP_LEVEL}
-        UNION SELECT sessions.pk, sessions.id, top FROM found JOIN sessions ON parent = found.id
-        WHERE relation = 'subagent' AND project NOT IN ({placeholders(scope.hidden)})
-    ) SELECT pk, top FROM found"""
-    return dict(store.rows(query, *values, *scope.hidden))

@@ -1,0 +1,131 @@
+"""Finds the git checkout around a folder, with its remote and its main working tree."""
+
+import os
+import time
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from recalletta import files, mounts
+from recalletta.git import layout
+from recalletta.git.commands import ask
+from recalletta.git.remote_url import normalise_remote
+from recalletta.path_resolution import is_protected
+from recalletta.text import one_line, storable
+
+_RETRY_SECONDS = 2  # for a repository that could not be read
+
+
+@dataclass(frozen=True)
+class Checkout:
+    """A working tree. `main` is `root`, unless this is a linked worktree."""
+
+    root: str
+    main: str
+    remote: str | None  # normalised
+    git_dir: Path
+    common_dir: Path
+    problem: str | None = None  # why it cannot be read; the remote is then unknown
+    is_main_known: bool = True  # False if it may be a worktree of any repository
+
+
+def locate(folder: str) -> Checkout | None:
+    """Return the checkout around a canonical folder, which need not exist any more."""
+    if is_protected(folder) or mounts.dead_above(folder):
+        return None
+    home = files.canonical("~")
+    for root in files.upwards(folder):
+        if root == home != folder:  # dotfiles kept in git do not make all of home one project
+            return None
+        if layout.is_marker(os.path.join(root, ".git")):
+            return _checkout(root)
+    return None
+
+
+def why_unreadable(checkout: Checkout) -> str | None:
+    """Return why git cannot read a checkout, if so. It starts a process, so it is not for hooks."""
+    try:
+        if not checkout.problem:
+            ask(checkout.root, ["rev-parse", "--git-dir"])
+    except layout.Unreadable as error:
+        return _short_reason(error)
+    return checkout.problem
+
+
+def _checkout(root: str) -> Checkout:
+    git_dir = common_dir = Path(root, ".git")
+    try:
+        git_dir = layout.git_dir(root)
+        common_dir = layout.common_dir(git_dir)
+        layout.read(git_dir / "HEAD")
+    except layout.Unreadable as error:
+        is_main_known = (
+            git_dir == common_dir and git_dir.parent == Path(root) and os.path.isdir(git_dir)
+        )
+        return Checkout(
+            root,
+            _main(root, git_dir, common_dir),
+            None,
+            git_dir,
+            common_dir,
+            _short_reason(error),
+            is_main_known,
+        )
+    version = files.stamp(common_dir / "config")
+    checkout = _configured(root, git_dir, common_dir, version)
+    if checkout.problem:  # permissions, an included file or git itself may have been repaired
+        return _configured(root, git_dir, common_dir, (version, time.monotonic() // _RETRY_SECONDS))
+    return checkout
+
+
+@lru_cache(maxsize=512)
+def _configured(root: str, git_dir: Path, common_dir: Path, _version: object) -> Checkout:
+    try:
+        settings = _settings(git_dir, common_dir / "config")
+    except layout.Unreadable as error:
+        return Checkout(
+            root, _main(root, git_dir, common_dir), None, git_dir, common_dir, _short_reason(error)
+        )
+    keys = [key for key in settings if key.startswith("remote.") and key.endswith(".url")]
+    keys.sort(key=lambda key: key != "remote.origin.url")
+    remote = next(filter(None, (normalise_remote(storable(settings[key])) for key in keys)), None)
+    return Checkout(
+        root,
+        _main(root, git_dir, common_dir, settings.get("core.worktree")),
+        remote,
+        git_dir,
+        common_dir,
+    )
+
+
+def _settings(git_dir: Path, config: Path) -> dict[str, str]:
+    if not os.path.lexists(config):
+        return {}
+    if (settings := layout.plain_settings(layout.read(config))) is None:
+        listing = [
+            f"--git-dir={git_dir}",
+            "config",
+            f"--file={config}",
+            "--includes",
+            "--list",
+            "-z",
+        ]
+        settings = layout.listed_settings(ask(str(git_dir), listing))
+    return dict(settings)
+
+
+def _main(root: str, git_dir: Path, common_dir: Path, configured: str | None = None) -> str:
+    """Return the main working tree. That of a submodule is named in its config."""
+    if git_dir == common_dir:
+        return root
+    if configured:
+        return files.canonical(common_dir / configured)
+    return main_from_name(common_dir)
+
+
+def main_from_name(common_dir: Path) -> str:
+    return str(common_dir.parent if common_dir.name == ".git" else common_dir)
+
+
+def _short_reason(error: layout.Unreadable) -> str:
+    return one_line(storable(str(error)), 200)

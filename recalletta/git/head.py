@@ -1,0 +1,67 @@
+"""Reads the branch and commit that are checked out, now or at a past time, without running git."""
+
+import os
+import re
+from bisect import bisect_right
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+
+from recalletta import files
+from recalletta.git import layout
+from recalletta.git.checkout import Checkout
+
+_REFLOG_LINE = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) [-+]\d+(?:\t(.*))?$", re.MULTILINE)
+_SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
+
+
+def branch(checkout: Checkout) -> str | None:
+    name = _branch_file(checkout)
+    return name and os.fsencode(name).decode(errors="replace")
+
+
+def _branch_file(checkout: Checkout) -> str | None:
+    with suppress(layout.Unreadable):
+        head = os.fsdecode(layout.read(checkout.git_dir / "HEAD").strip())
+        if head.startswith("ref: refs/heads/"):
+            return head.removeprefix("ref: refs/heads/")
+    return None
+
+
+def head_version(checkout: Checkout) -> object:
+    """A value that changes whenever HEAD does, and takes no process to get."""
+    if not checkout.is_main_known:
+        return checkout.root
+    name = _branch_file(checkout) or ""
+    shared = (f"refs/heads/{name}", "packed-refs", "reftable/tables.list")
+    own = ("HEAD", "logs/HEAD", "reftable/tables.list")
+    paths = [f"{checkout.common_dir}/{path}" for path in shared]
+    paths += [f"{checkout.git_dir}/{path}" for path in own]
+    return checkout.root, name, *map(files.stamp, paths)
+
+
+def head_at(checkout: Checkout, at: int) -> tuple[str | None, str | None]:
+    """The branch and commit that were checked out at a time, as far as the reflog remembers."""
+    if not checkout.is_main_known:
+        return None, None
+    log = checkout.git_dir / "logs" / "HEAD"
+    moves = _reflog(log, files.stamp(log))
+    done = bisect_right(moves, at // 1000, key=lambda move: move[0])
+    if not done:
+        return (None if moves else branch(checkout)), None
+    # The first later switch names the branch that it left, which is the one wanted.
+    left = next((name for _, _, name in moves[done:] if name), None)
+    return left or branch(checkout), moves[done - 1][1]
+
+
+@lru_cache(maxsize=32)
+def _reflog(log: Path, _version: object) -> list[tuple[int, str, str | None]]:
+    """When HEAD moved, to which commit, and which branch that left."""
+    try:
+        text = log.read_text(encoding="utf-8", errors="replace")
+    except OSError:
+        return []
+    return [
+        (int(seconds), commit, switch[1] if (switch := _SWITCH.match(message)) else None)
+        for commit, seconds, message in _REFLOG_LINE.findall(text)
+    ]

@@ -1,0 +1,27 @@
+"""Reduces the many forms of a remote's URL to one, so that clones can be matched."""
+
+import os
+import re
+from urllib.parse import urlsplit
+
+_SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:@]{2,}):(?!//)(.+)")
+
+
+def normalise_remote(url: str) -> str | None:
+    """`host/owner/repo` for any spelling of a remote, with no credentials in it."""
+    url = url.strip()
+    if "://" in url:
+        scheme, _, rest = url.partition("://")
+        try:
+            parts = urlsplit(f"{scheme}://{rest.rpartition('@')[2]}")
+        except ValueError:
+            return None
+        host, path = parts.hostname or "", parts.path
+    elif scp := _SCP_STYLE.fullmatch(url):
+        host, path = scp.groups()
+    elif os.path.isabs(url):
+        host, path = "", url
+    else:
+        return None
+    path = path.strip("/").lower().removesuffix(".git").strip("/")
+    return f"{host.lower()}/{path}" if path else None

@@ -1,0 +1,40 @@
+"""Reads a checkout's branch, latest commits and uncommitted changes for the start context."""
+
+from dataclasses import dataclass
+
+from recalletta.git.checkout import Checkout
+from recalletta.git.commands import STATE_SECONDS, run
+from recalletta.git.head import branch, head_version
+
+_STATUS = ["status", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "-z"]
+_LOG = ["log", "-5", "--no-show-signature", "--date=short", "--format=%h %ad %s"]
+
+_log_cache: dict[str, tuple[object, str | None]] = {}  # by root, with the `head_version` of each
+
+
+@dataclass(frozen=True)
+class State:
+    branch: str | None  # None with a detached HEAD
+    commits: list[str]  # "hash date subject", newest first
+    changes: list[str] | None  # "XY path"; None if git could not tell in time
+
+
+def state(checkout: Checkout, seconds: float = STATE_SECONDS) -> State:
+    """The log is kept until HEAD moves: starting git is most of what a hook costs."""
+    version = head_version(checkout)
+    cached_version, log = _log_cache.get(checkout.root, (None, None))
+    if log is not None and cached_version == version:
+        (status,) = run(checkout, [_STATUS], seconds)
+    else:
+        status, log = run(checkout, [_STATUS, _LOG], seconds)
+        log = log and "\n".join(map(redacted, log.split("\n")))
+    _log_cache[checkout.root] = version, log
+    commits = log.split("\n")[:-1] if log else []
+    return State(branch(checkout), commits, None if status is None else status.split("\0")[:-1])
+
+
+def redacted(subject: str) -> str:
+    """A commit's subject is shown to agents, and may hold a key."""
+    from recalletta.redact import Redactor
+
+    return Redactor()(subject)
