@@ -1,0 +1,64 @@
+"""Loads the settings from the environment and the file, and refuses typos in privacy settings."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from recalletta.config.schema import SETTINGS, Config, convert, is_list, variable
+from recalletta.config.toml_file import path, read_settings, unusable_error
+
+_PRIVACY_SECTIONS = ("capture", "redact", "project", "llm", "privacy")
+_MIN_SIMILARITY = 0.8  # difflib's ratio
+
+
+def load(environment: Mapping[str, str] = os.environ) -> Config:
+    """Read the settings afresh. A file that cannot be understood is an error, never empty."""
+    values: dict[str, Any] = {}
+    for name, (raw, origin) in origins(environment).items():
+        try:
+            values[SETTINGS[name].name] = convert(name, raw)
+        except ValueError as error:
+            raise unusable_error(f"{origin}: {error}") from None
+    return Config(**values)
+
+
+def origins(environment: Mapping[str, str] = os.environ) -> dict[str, tuple[object, str]]:
+    """Each setting that is not left at its default: its raw value and where that came from."""
+    written = read_settings()
+    for name in written.keys() - SETTINGS.keys():
+        _refuse_privacy_typo(name)
+    found = {name: (raw, str(path())) for name, raw in written.items() if name in SETTINGS}
+    for name in SETTINGS:
+        if not is_list(name) and (raw := environment.get(variable(name))):
+            found[name] = raw, variable(name)
+    return found
+
+
+def unknown_keys() -> list[str]:
+    return [name for name in read_settings() if name not in SETTINGS]
+
+
+def _refuse_privacy_typo(name: str) -> None:
+    """Raise if an unknown key may have been meant to keep something private.
+
+    That is any key in a privacy section or a misspelling of one, and a privacy setting's own
+    name, or a misspelling of it, in any section.
+    """
+    import difflib  # slow to load, and only needed for a mistake
+
+    privacy_settings = [known for known in SETTINGS if known.partition(".")[0] in _PRIVACY_SECTIONS]
+    by_last_part = {known.partition(".")[2]: known for known in privacy_settings}
+    words = {*re.split(r"[._]", name), name.rpartition(".")[2], name.partition(".")[2]}
+    close = [
+        by_last_part[match]
+        for word in sorted(words)
+        for match in difflib.get_close_matches(word, by_last_part, 1, _MIN_SIMILARITY)
+    ]
+    section = name.partition(".")[0]
+    if close or difflib.get_close_matches(section, _PRIVACY_SECTIONS, 1, _MIN_SIMILARITY):
+        meant = close or difflib.get_close_matches(name, privacy_settings, 1)
+        hint = f" Did you mean {meant[0]}?" if meant else ""
+        raise unusable_error(
+            f"{path()} has {name}, which is no setting but may concern privacy.{hint}"
+        )

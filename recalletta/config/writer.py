@@ -1,0 +1,54 @@
+"""Validates a setting and saves it to `config.toml`, under a lock."""
+
+from collections.abc import Callable
+
+from recalletta import files, paths
+from recalletta.config.schema import SETTINGS, Config, Value, convert
+from recalletta.config.toml_file import edited_bytes, path, read_settings
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.locks import Lock
+from recalletta.text import storable
+
+_LOCK_SECONDS = 30
+
+
+def save(name: str, raw: object) -> Value:
+    """Write one setting to the file, keeping the other settings and all comments."""
+    return update(name, lambda _: raw)
+
+
+def update(name: str, change: Callable[[Value | None], object]) -> Value:
+    """Replace a setting in the file by what `change` makes of its value there.
+
+    A lock covers the reading and the writing, so that commands that run at once lose nothing.
+    """
+    path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with Lock(paths.in_data("config.lock")) as lock:
+        if not lock.acquire(_LOCK_SECONDS):
+            raise RecallettaError(
+                f"Another program is changing {path()}. Nothing was changed.", fix="try again"
+            )
+        value = checked(name, change(in_file(name)))
+        files.replace(
+            path(), edited_bytes(name, list(value) if isinstance(value, tuple) else value)
+        )
+    return value
+
+
+def checked(name: str, raw: object) -> Value:
+    """A value that is about to be saved, in its setting's type. Raises if it does not fit."""
+    items = raw if isinstance(raw, list | tuple) else [raw]
+    if any(str(item) != storable(str(item)) for item in items):
+        raise UsageError(f"{name} can hold only UTF-8 text. Nothing was changed.")
+    try:
+        return convert(name, raw)
+    except ValueError as error:
+        raise UsageError(f"{error} Nothing was changed.") from None
+
+
+def in_file(name: str) -> Value | None:
+    """A setting as the file has it, or its default. None if the file's value cannot be used."""
+    try:
+        return convert(name, read_settings().get(name, getattr(Config(), SETTINGS[name].name)))
+    except ValueError:
+        return None
