@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from recalletta.model import Session
-from recalletta.store import sessions
+from recalletta.store import messages, sessions
 from recalletta.store.database import Store, placeholders
-from recalletta.store.messages import BLOCK
 from recalletta.store.sqlite import unpack
 
 _PAGE = 200
@@ -62,7 +61,7 @@ def block_messages(store: Store, session: int, block: int) -> list[BlockMessage]
     """Return a block's messages in order, without the retracted ones."""
     query = """SELECT number, type, at, body FROM messages
         WHERE session = ? AND number >= ? AND number < ? AND NOT retracted ORDER BY number"""
-    rows = store.rows(query, session, block * BLOCK, (block + 1) * BLOCK)
+    rows = store.rows(query, session, block * messages.BLOCK, (block + 1) * messages.BLOCK)
     return [BlockMessage(number, kind, at, unpack(body)) for number, kind, at, body in rows]
 
 
@@ -70,7 +69,7 @@ def block_conversation(store: Store, session: int, block: int) -> list[tuple[str
     """Return (type, time, text) of a block's prompts, tasks and replies, in order."""
     query = """SELECT type, at, body FROM messages WHERE session = ? AND number >= ? AND number < ?
         AND type IN ('prompt', 'task', 'reply') AND NOT retracted ORDER BY number"""
-    rows = store.rows(query, session, block * BLOCK, (block + 1) * BLOCK)
+    rows = store.rows(query, session, block * messages.BLOCK, (block + 1) * messages.BLOCK)
     return [(kind, at, unpack(body)) for kind, at, body in rows]
 
 
@@ -81,7 +80,7 @@ def texts_to_block_end(store: Store, session: int, first: int, of_tools: bool) -
     """
     query = """SELECT body FROM messages WHERE session = ? AND number >= ? AND number < ?
         AND (type IN ('call', 'output')) = ? AND NOT retracted ORDER BY number"""
-    block_end = (first // BLOCK + 1) * BLOCK
+    block_end = (first // messages.BLOCK + 1) * messages.BLOCK
     return map(unpack, store.column(query, session, first, block_end, of_tools))
 
 
