@@ -12,9 +12,8 @@ import msgspec
 
 from recalletta import paths
 from recalletta.errors import ReadOnlyData, RecallettaError
-from recalletta.store import meta, sqlite
+from recalletta.store import meta, schema, sqlite
 
-_MIGRATIONS = Path(__file__).with_name("migrations")
 MACHINE_ID = meta.Key[str]("machine", "")  # random, and made with the store
 REBUILDING = "rebuilding"  # the folder that holds a damaged store until a new one is in place
 DAMAGED = "damaged-"  # how that folder's name begins afterwards
@@ -82,13 +81,13 @@ class Store:
         if not self.is_read_only:
             # A power cut may undo the last commits, but never part of one. Capture reads them again.
             self.db.execute("PRAGMA synchronous = NORMAL")
-            sqlite.migrate(self.db, self.path, _MIGRATIONS)
-        elif not sqlite.is_migrated(self.db, self.path, _MIGRATIONS):
+            schema.migrate(self.db, self.path)
+        elif not schema.is_current(self.db, self.path):
             from recalletta.store import readonly
 
             with closing(self.db) as older:
                 self.db = readonly.copy_to_memory(older)
-            sqlite.migrate(self.db, self.path, _MIGRATIONS, is_copy=True)
+            schema.migrate(self.db, self.path, is_copy=True)
             self.db.execute("PRAGMA query_only = ON")
 
     def refresh(self) -> None:

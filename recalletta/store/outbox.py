@@ -122,7 +122,8 @@ def add_project(store: Store, project: str, *, merged_too: bool = False) -> None
 
 def add_in_session(store: Store, session: int, kind: str, refs: Iterable[int]) -> None:
     """Queue a session's own row or its messages, unless the session is local-only or a teammate's."""
-    uploadable = f"SELECT 1 FROM sessions WHERE pk = ? AND owner IS NULL AND project IN ({_UPLOADABLE_PROJECTS})"
+    uploadable = f"""SELECT 1 FROM sessions
+        WHERE pk = ? AND owner IS NULL AND project IN ({_UPLOADABLE_PROJECTS})"""
     if _is_queuing(store) and store.value(uploadable, session):
         rows = ((kind, ref, HISTORY, session) for ref in refs)
         store.db.executemany(f"{_INSERT} VALUES (?, ?, ?, ?)", rows)

@@ -2,7 +2,6 @@
 text compression.
 """
 
-import os
 import sqlite3
 import threading
 import time
@@ -102,40 +101,6 @@ def waiting_at_most(db: sqlite3.Connection, milliseconds: int) -> Iterator[None]
         db.execute(f"PRAGMA busy_timeout = {usual}")
 
 
-def is_migrated(db: sqlite3.Connection, path: Path, folder: Path) -> bool:
-    """Whether the database has every migration of `folder`. Refuses a newer database."""
-    known = len(_scripts(folder))
-    return _version(db, path, known) == known
-
-
-def _scripts(folder: Path) -> list[str]:
-    return sorted(name for name in os.listdir(folder) if name.endswith(".sql"))
-
-
-def migrate(db: sqlite3.Connection, path: Path, folder: Path, *, is_copy: bool = False) -> None:
-    """Apply the `NNNN_name.sql` files of `folder` that the database lacks, after a backup.
-
-    A copy in memory needs no backup.
-    """
-    scripts = _scripts(folder)
-    if _version(db, path, len(scripts)) == len(scripts):
-        return
-    with transaction(db):
-        version = _version(db, path, len(scripts))  # another process may have been first
-        if 0 < version < len(scripts) and not is_copy:
-            back_up(path, version)
-        for name in scripts[version:]:
-            for statement in _statements((folder / name).read_text(encoding="utf-8")):
-                db.execute(statement)
-        db.execute(f"PRAGMA user_version = {len(scripts)}")
-
-
-def _version(db: sqlite3.Connection, path: Path, known: int) -> int:
-    version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    refuse_newer(str(path), version, known)
-    return version
-
-
 def refuse_newer(name: str, version: int, known: int) -> None:
     """Raise an error if a database's format is newer than the latest that this release knows."""
     if version > known:
@@ -152,16 +117,6 @@ def back_up(path: Path, version: int) -> None:
     copy.touch(mode=0o600)
     with closing(sqlite3.connect(path)) as source, closing(sqlite3.connect(copy)) as target:
         source.backup(target)
-
-
-def _statements(script: str) -> Iterator[str]:
-    """`executescript` would commit the transaction that makes a migration atomic."""
-    statement = ""
-    for line in script.splitlines(keepends=True):
-        statement += line
-        if sqlite3.complete_statement(statement):
-            yield statement
-            statement = ""
 
 
 def vacuum(db: sqlite3.Connection) -> None:

@@ -1,6 +1,7 @@
 """What a release's data showed when it was made, and comparing that with what it shows now."""
 
 import json
+import re
 import sqlite3
 from contextlib import closing
 from hashlib import sha256
@@ -15,11 +16,28 @@ _DERIVED = ("digest", "learnings", "commits", "risky", "static", "dynamic")
 
 
 def migrations():
+    """A hash of each migration's statements, by its path. Comments and layout may change."""
     files = sorted(PROJECT.glob("recalletta/**/*.sql")) + sorted(PROJECT.glob("service/**/*.sql"))
     return {
-        file.relative_to(PROJECT).as_posix(): sha256(file.read_text("utf-8").encode()).hexdigest()
+        file.relative_to(PROJECT).as_posix(): sha256(
+            _bare_sql(file.read_text("utf-8")).encode()
+        ).hexdigest()
         for file in files
     }
+
+
+def schema(path):
+    """An SQLite file's format, and the statement of each table, index and trigger by its name."""
+    with closing(sqlite3.connect(path)) as db:
+        rows = db.execute("SELECT name, ifnull(sql, '') FROM sqlite_master").fetchall()
+        (version,) = db.execute("PRAGMA user_version").fetchone()
+    return version, {name: _bare_sql(sql) for name, sql in rows}
+
+
+def _bare_sql(text):
+    """SQL without its comments, and with one space between any two tokens."""
+    tokens = re.findall(r"'[^']*'|--.*|\w+|\S", text)
+    return " ".join(token for token in tokens if not token.startswith("--"))
 
 
 def printed(user):
@@ -38,7 +56,8 @@ def printed(user):
         calls += (("show", each["id"]) for each in (session, *children))
     for project in user("project", "list"):
         entries, chosen = user("kb", "list", "-r", project["name"]), ("-r", project["name"])
-        calls += [("kb", "list", *chosen)] * bool(entries)
+        if entries:
+            calls.append(("kb", "list", *chosen))
         calls += (("kb", "history", entry["id"], *chosen) for entry in entries)
     return {" ".join(call): _lasting(user(*call)) for call in calls}
 

@@ -67,11 +67,6 @@ def test_this_release_has_its_data():
     assert stored.FOLDER / __version__ in RELEASES, "run python -m tests.release.make"
 
 
-def test_a_released_migration_never_changes(facts):
-    assert facts["migrations"]
-    assert_same(facts["migrations"], stored.migrations())
-
-
 def test_the_data_has_every_kind_of_thing_and_nothing_private(release, facts):
     commands, sessions = facts["commands"], shown(facts).values()
     assert {session["agent"] for session in sessions} & {*AGENTS} > {"claude", "codex", "gemini"}

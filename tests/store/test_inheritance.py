@@ -2,11 +2,10 @@
 
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
-from recalletta.store import database, projects
+from recalletta.store import projects, schema
 from recalletta.store.database import Store
 from tests.support.machine import Machine, git
 from tests.support.transcripts import Claude
@@ -92,10 +91,8 @@ def test_the_upgrade_learns_the_commits_of_what_was_marked_before(
 
 def copy_as_first_release(store, path):
     """Write a store of format 9 that has only these projects."""
-    migrations = Path(database.__file__).with_name("migrations")
     with closing(sqlite3.connect(path)) as db, db:
-        for script in sorted(migrations.glob("000*.sql")):
-            db.executescript(script.read_text())
+        db.executescript((schema.MIGRATIONS_FOLDER / "0009_baseline.sql").read_text())
         db.execute("PRAGMA user_version = 9")
         db.execute("ATTACH ? AS new", [str(store.path)])
         db.execute("REPLACE INTO meta SELECT * FROM new.meta WHERE key = 'machine'")

@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from recalletta.mail import ipc
-from recalletta.store import mail, readonly, sqlite
+from recalletta.store import mail, readonly, schema, sqlite
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.readonly import ReadOnlyMachine, confined, require_mounts
@@ -119,11 +119,11 @@ def test_search_is_complete_whatever_the_state_of_the_index(memory, home, index)
 def test_a_store_that_the_last_release_left_is_read_before_it_is_migrated(memory, home, tmp_path):
     require_mounts(home)
     remember(memory, "A note about a walrus")
-    newer = shutil.copytree(Path(sqlite.__file__).with_name("migrations"), tmp_path / "migrations")
+    newer = shutil.copytree(schema.MIGRATIONS_FOLDER, tmp_path / "migrations")
     (newer / "9999_next.sql").write_text("CREATE TABLE next AS SELECT count(*) FROM sessions;\n")
     source = f"""
-from recalletta.store import database
-database._MIGRATIONS = database.Path({str(newer)!r})
+from recalletta.store import database, schema
+schema.MIGRATIONS_FOLDER = database.Path({str(newer)!r})
 with database.Store() as store:
     print(store.value("SELECT * FROM next"))
 """
