@@ -129,7 +129,7 @@ def _wait() -> None:
 
         os.umask(0o077)
         agent = next(w for w in daemon_client.take_folders(sys.argv[1:]) if not w.startswith("-"))
-        waiter.main(lambda: _request(agent, _read_input(), waiter.VARIABLES))
+        waiter.main(lambda: _request(agent, _read_input()))
     finally:
         os._exit(0)
 
@@ -153,10 +153,10 @@ def _pass_on(command: list[str]) -> bytes:
     return os.fsencode(command[-1])
 
 
-def _request(agent: str, payload: bytes, more: tuple[str, ...] = ()) -> bytes:
-    """See `daemon.hooks.Request`."""
+def _request(agent: str, payload: bytes) -> bytes:
+    """See `hooks.request.HookRequest`."""
     variables = (f"{k}={os.environ[k]}" for k in os.environ if k.startswith("RECALLETTA_"))
-    wanted = (f"{k}={os.environ[k]}" for k in AGENT_VARIABLES + more if k in os.environ)
+    wanted = (f"{k}={os.environ[k]}" for k in AGENT_VARIABLES if k in os.environ)
     parent = f"parent={os.getppid()}"
     return os.fsencode("\0".join([agent, parent, *variables, *wanted])) + b"\0\0" + payload
 
@@ -172,15 +172,15 @@ def _answer(request: bytes, daemon_seconds: float) -> bytes:
             if daemon_client.is_outdated():
                 daemon_client.start_on_demand()
             return answer
-    _leave_note(request)
+    _save_unanswered(request)
     if not (is_alone or is_late):
         daemon_client.start_on_demand()
-    from recalletta.hooks import handler
+    from recalletta.hooks import fallback
 
-    return handler.answer_in_process(request, is_alone=is_alone, is_late=is_late)
+    return fallback.answer(request, is_alone=is_alone, is_late=is_late)
 
 
-def _leave_note(request: bytes) -> None:
+def _save_unanswered(request: bytes) -> None:
     """The request's names, paths and numbers, in case the deadline comes while the rest loads."""
     import json
 

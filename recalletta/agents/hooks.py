@@ -35,7 +35,6 @@ class HookCall:
     may_be_start: bool = False  # a prompt of an agent with no start event: the first is the start
     takes_follow_up: bool = False  # context given at this turn's end becomes the next prompt
     run: str = ""  # the id of the hook's process, if it gave one
-    lost_start: str = ""  # of a prompt: the source of a start whose context never arrived
 
     @property
     def workspace(self) -> list[str]:

@@ -1,138 +1,145 @@
-"""What, if anything, an agent is given at a hook."""
+"""Decides which context a hook injects at a session's start and with each prompt."""
 
 import os
-from collections.abc import Callable
 
 from recalletta import times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
 from recalletta.context import delivery_log, hint, rules, start
+from recalletta.context.delivery_log import DeliveryLog
 from recalletta.context.render import Context
 from recalletta.model import stable_id
 from recalletta.search.index import Index
-from recalletta.store import injections, mcp_registrations, projects, sessions
+from recalletta.store import mcp_registrations, projects, sessions
 from recalletta.store.database import Store
-from recalletta.store.injections import Injection
 from recalletta.store.privacy import policy
+from recalletta.store.rules import has_active
 from recalletta.text import block, joined, storable
 
 _GIT_SECONDS = 0.3
-_START_OWED = "start"  # a mark: the agent dropped this session's start context
-_START_GIVEN = "given"
-_CONTINUED = "continued"  # it began as a resume or a fork
-_STARTED_AT = "at:"  # and the time: rules made after it are news to the session
 _NOTHING = Context("", [])
 
-Keep = Callable[[Injection, float], None]  # takes the last two arguments of `injections.add`
+
+def build_for_start(
+    store: Store, index: Index, config: Config, agent: Agent, call: HookCall, log: DeliveryLog
+) -> Context:
+    """Return the start context, and begin the session's delivery log afresh with it.
+
+    The context is empty for a resume or a fork, which has its history already. It is also empty
+    if the agent drops this event's output; the next prompt then delivers it.
+    """
+    if not _is_eligible(store, config, call):
+        return _NOTHING
+    if call.source in ("resume", "fork"):
+        log.record_continued()
+        return _NOTHING
+    if not config.hook_inject_context or delivery_log.was_lost(call.run):
+        return _NOTHING
+    log.reset()
+    if not call.is_heard:
+        log.defer_start()
+        return _NOTHING
+    return _build_start(store, index, config, agent, call, log, call.source == "compact")
 
 
-def give(
-    store: Store, index: Index, config: Config, agent: Agent, call: HookCall, keep: Keep
-) -> str:
-    """The text for a hook, of which `keep` is told."""
-    as_of = injections.erasures(store)
-    context = context_for(store, index, config, agent, call, delivery_log.Marks(call.run))
-    if text := context.text:
-        facts = stable_id(agent.name, call.session_id), agent.name, call.kind, times.now()
-        keep(Injection(*facts, len(text), context.items, text), as_of)
-    return text
-
-
-def context_for(
+def build_for_prompt(
     store: Store,
     index: Index,
     config: Config,
     agent: Agent,
     call: HookCall,
-    marks: delivery_log.Marks,
+    log: DeliveryLog,
+    lost_start: str = "",
 ) -> Context:
-    cwd, is_allowed = storable(call.cwd), policy.current(store, config).allows(*call.workspace)
-    if call.in_subagent or not (os.path.isabs(cwd) and is_allowed):
-        return _NOTHING
-    session = stable_id(agent.name, call.session_id)
-    if call.kind == "start" and call.source in ("resume", "fork"):
-        marks.add_fact(session, _CONTINUED)
-        return _NOTHING
-    if not config.hook_inject_context or delivery_log.was_lost(
-        call.run
-    ):  # given up while it waited
-        return _NOTHING
+    """Return what goes with a prompt: any start context still due, new rules and the hint.
 
-    has_tools = mcp_registrations.covers(store, agent.name, cwd)
-
-    def opening(is_compacted: bool = False) -> Context:
-        began, line = times.now(), sessions.ancestry(store, session)
-        running = start.Running(line, is_compacted, _GIT_SECONDS, agent, call.prompt, has_tools)
-        context = start.build(store, index, config, cwd, running=running)
-        marks.add(session, f"{_STARTED_AT}{began}", *context.rules)
-        return context
-
-    if call.kind == "start":
-        marks.reset(session)
-        if call.is_heard:
-            return opening(call.source == "compact")
-        marks.add(session, _START_OWED)
+    Whatever is returned is recorded in the delivery log. `lost_start` is the source of a start
+    whose context never reached the agent.
+    """
+    if not _is_eligible(store, config, call):
         return _NOTHING
-    if not config.hook_inject_prompt:
+    if not (config.hook_inject_context and config.hook_inject_prompt):
         return _NOTHING
-    if call.lost_start:
-        marks.reset(session)
-        marks.add(session, _START_OWED)
-    known, parts = marks.of(session), []
-    if _START_OWED in known and _START_GIVEN not in known and marks.add(session, _START_GIVEN):
-        parts.append(opening(call.lost_start == "compact"))
-    parts.append(_rules(store, config, agent, call, marks))
+    if delivery_log.was_lost(call.run):  # the hook gave up while this request waited
+        return _NOTHING
+    if lost_start:
+        log.reset()
+        log.defer_start()
+    parts = []
+    if log.claim_deferred_start():
+        parts.append(_build_start(store, index, config, agent, call, log, lost_start == "compact"))
+    parts.append(_build_new_rules(store, config, agent, call, log))
     if config.hook_resume_hint:
-        found = hint.build(
-            store,
-            index,
-            config,
-            cwd,
-            call.prompt,
-            sessions.ancestry(store, session),
-            known,
-            has_tools,
-        )
-        if found and marks.add(session, *(past.id for past in found.sessions)):
-            parts.append(found)
+        parts.append(_build_hint(store, index, config, agent, call, log))
     return Context(
         joined(*(part.text for part in parts)),
-        [past for part in parts for past in part.sessions],
+        [session for part in parts for session in part.sessions],
         tuple(item for part in parts for item in part.items),
     )
 
 
-def _rules(
-    store: Store, config: Config, agent: Agent, call: HookCall, marks: delivery_log.Marks
+def _is_eligible(store: Store, config: Config, call: HookCall) -> bool:
+    """Return whether a session may get context: it is no subagent, and its folders are allowed."""
+    is_allowed = policy.current(store, config).allows(*call.workspace)
+    return is_allowed and not call.in_subagent and os.path.isabs(storable(call.cwd))
+
+
+def _build_start(
+    store: Store,
+    index: Index,
+    config: Config,
+    agent: Agent,
+    call: HookCall,
+    log: DeliveryLog,
+    is_compacted: bool,
 ) -> Context:
-    if not store.value("SELECT 1 FROM rules WHERE status = 'active'"):
+    """Build the session's start context, and record its time and its rules in the log."""
+    cwd = storable(call.cwd)
+    began = times.now()
+    running = start.Running(
+        lineage=sessions.ancestry(store, stable_id(agent.name, call.session_id)),
+        is_compacted=is_compacted,
+        git_seconds=_GIT_SECONDS,
+        agent=agent,
+        pending_prompt=call.prompt,
+        has_tools=mcp_registrations.covers(store, agent.name, cwd),
+    )
+    context = start.build(store, index, config, cwd, running=running)
+    log.record_start(began, context.rules)
+    return context
+
+
+def _build_new_rules(
+    store: Store, config: Config, agent: Agent, call: HookCall, log: DeliveryLog
+) -> Context:
+    """Return the undelivered rules that are new or relevant to the prompt, and log them.
+
+    Rules that the prompt contradicts are first waived for the rest of the session.
+    """
+    if not has_active(store):
         return _NOTHING
     session = stable_id(agent.name, call.session_id)
-    where = projects.place(config, storable(call.cwd))
-    project = projects.at(store, where)
-    reader = rules.Reader(project.id if project else None, where, agent, call.prompt, session)
-    rules.waive_contradicted(store, reader, marks)
-    known = set[str]().union(*map(marks.of, sessions.ancestry(store, session)))
-    starts = (mark.removeprefix(_STARTED_AT) for mark in known if mark.startswith(_STARTED_AT))
-    since = max(map(int, filter(str.isdecimal, starts)), default=None)
-    given = rules.with_prompt(store, reader, known, since)
-    if not (given.rules and marks.add(session, *(rule.id for rule in given.rules))):
+    place = projects.place(config, storable(call.cwd))
+    project = projects.at(store, place)
+    reader = rules.Reader(project.id if project else None, place, agent, call.prompt, session)
+    rules.waive_contradicted(store, reader, log)
+    delivered = log.read_delivered(sessions.ancestry(store, session))
+    section = rules.with_prompt(store, reader, delivered.ids, delivered.started_at)
+    if not (section.rules and log.record_delivered(rule.id for rule in section.rules)):
         return _NOTHING
-    return Context(block("\n".join(given.lines)), [], tuple(given.items()))
+    return Context(block("\n".join(section.lines)), [], tuple(section.items()))
 
 
-def notice(fault: str) -> str:
-    """Word that memory is out of order, once a day for each fault."""
-    key = stable_id(times.day(times.now()), fault)
-    if delivery_log.marks(key) or not delivery_log.add(key, _START_GIVEN):
-        return ""
-    return block(
-        "recalletta, the user's memory tool, is not saving sessions at present. "
-        "Mention once that `recalletta doctor` shows why; do not run it yourself."
-    )
-
-
-def may_be_a_fork(store: Store, session: str) -> bool:
-    """Whether the session continues another, and its transcript has yet to tell which."""
-    return _CONTINUED in delivery_log.marks(session) and not sessions.own(store, session)
+def _build_hint(
+    store: Store, index: Index, config: Config, agent: Agent, call: HookCall, log: DeliveryLog
+) -> Context:
+    """Return the hint about past sessions that match the prompt and are undelivered, and log them."""
+    cwd = storable(call.cwd)
+    lineage = sessions.ancestry(store, stable_id(agent.name, call.session_id))
+    has_tools = mcp_registrations.covers(store, agent.name, cwd)
+    delivered = log.read_delivered().ids
+    context = hint.build(store, index, config, cwd, call.prompt, lineage, delivered, has_tools)
+    if context and log.record_delivered(session.id for session in context.sessions):
+        return context
+    return _NOTHING

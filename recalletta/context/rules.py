@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from recalletta.agents.base import Agent
 from recalletta.config import Config
-from recalletta.context import delivery_log
+from recalletta.context.delivery_log import DeliveryLog
 from recalletta.context.render import size
-from recalletta.model import SHORT_ID, stable_id
+from recalletta.model import SHORT_ID
 from recalletta.rules import instruction_files, unattended
 from recalletta.rules.nlp import compare, risk
 from recalletta.store import rules
@@ -96,10 +96,10 @@ def with_prompt(store: Store, reader: Reader, known: Collection[str], since: int
     return Given(given.lines, given.rules, reasons)
 
 
-def waive_contradicted(store: Store, reader: Reader, marks: delivery_log.Marks) -> None:
+def waive_contradicted(store: Store, reader: Reader, log: DeliveryLog) -> None:
     """Keep the rules that the prompt contradicts from this session, also after a compaction."""
     for rule in _contradicted(store, reader, in_force(store, reader.project)):
-        marks.add_fact(_waivers(reader), _waiver(rule))
+        log.record_waiver(_waiver(rule))
 
 
 def listed(heading: str, chosen: Iterable[Rule], room: int) -> Given:
@@ -148,9 +148,8 @@ def _for(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:
     """Less those that it reads by itself, and those that the user has contradicted in its session."""
     if reader.agent and reader.where:
         due = instruction_files.unknown_to(reader.agent, reader.where, due)
-    waived = delivery_log.marks(_waivers(reader)) | set(
-        map(_waiver, _contradicted(store, reader, due))
-    )
+    waived = DeliveryLog(reader.session).read_waivers()
+    waived.update(map(_waiver, _contradicted(store, reader, due)))
     return [rule for rule in due if _waiver(rule) not in waived]
 
 
@@ -162,10 +161,6 @@ def _contradicted(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:
     if numbers and unattended.is_unattended(store, reader.session):
         return []
     return [due[number] for number in numbers]
-
-
-def _waivers(reader: Reader) -> str:
-    return stable_id(reader.session, "waived")
 
 
 def _waiver(rule: Rule) -> str:

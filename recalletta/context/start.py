@@ -41,7 +41,7 @@ class Running:
     is_compacted: bool = False
     git_seconds: float = git.STATE_SECONDS
     agent: Agent | None = None
-    just_said: str = ""  # the prompt that the context comes with, if it comes late
+    pending_prompt: str = ""  # the prompt that the context comes with, if it comes late
     has_tools: bool = False  # its agent has our MCP server
 
 
@@ -75,7 +75,7 @@ def build(
 
     room, scope = config.start_budget - len(block("")) - 1, project.id if project else None
     session = next(iter(running.lineage), "")
-    reader = rules.Reader(scope, where, running.agent, running.just_said or prompt, session)
+    reader = rules.Reader(scope, where, running.agent, running.pending_prompt or prompt, session)
     given = rules.at_start(store, config, reader, prompt)
     lines = [*given.lines, ""] if given.lines else []
 

@@ -1,75 +1,43 @@
-"""The daemon's side of hooks and MCP relays, and how long it has been without any."""
+"""The daemon's side of its clients: it answers hooks, serves MCP relays and tracks idleness."""
 
 import time
-from collections.abc import Callable, Iterable
 from typing import BinaryIO
 
-from recalletta.agents.base import Agent
-from recalletta.agents.hooks import HookCall
-from recalletta.config import Config
-from recalletta.context import injection
-from recalletta.daemon.workers.capture import Capturer
-from recalletta.daemon.workers.digest import Digester
-from recalletta.daemon.workers.injection_log import Noter
-from recalletta.daemon.workers.maintenance import Maintainer
-from recalletta.daemon.workers.monitor import Monitor
-from recalletta.hooks import handler, teaching
-from recalletta.model import stable_id
+from recalletta.hooks import handler
+from recalletta.hooks.result import HookResult
+from recalletta.hooks.runtime import Runtime
 from recalletta.search.index import Index
-from recalletta.store.database import Store
 
 
 class Clients:
-    def __init__(
-        self,
-        index: Index,
-        capturer: Capturer,
-        monitor: Monitor,
-        maintainer: Maintainer,
-        digester: Digester,
-        on_stored: Callable[[Iterable[str]], None],
-    ) -> None:
-        self._index, self._capturer, self._monitor = index, capturer, monitor
-        self._maintainer, self._on_stored = maintainer, on_stored
-        self._digester, self.noter = digester, Noter()
+    """The hooks and MCP relays that use the daemon, and when the last of them did."""
+
+    def __init__(self, index: Index) -> None:
+        self._index = index
         self._relays: set[BinaryIO] = set()
         self._seen_at = time.monotonic()
 
-    def quiet_seconds(self) -> float:
+    def seconds_since_last_client(self) -> float:
+        """Return the seconds since a hook last called or a relay last disconnected."""
         return time.monotonic() - self._seen_at
 
-    def idle_seconds(self) -> float:
-        return 0 if self._relays else self.quiet_seconds()
+    def seconds_idle(self) -> float:
+        """Return the seconds that the daemon has had no client: 0 while a relay is connected."""
+        return 0 if self._relays else self.seconds_since_last_client()
 
-    def hook(self, request: bytes) -> bytes:
+    def handle_hook(self, request: bytes, capture_error: str | None) -> HookResult:
+        """Handle a hook's request with the daemon's index. The caller schedules the follow-ups."""
         self._seen_at = time.monotonic()
-        answer = handler.answer(request, self._enqueue, self._speak, self._capturer.worker.error)
-        if answer.startswith(b"pre-compact"):
-            self._on_stored(())
-        return answer
+        with Runtime(index=self._index, capture_error=capture_error) as runtime:
+            return handler.handle(request, runtime)
 
-    def mcp(self, reader: BinaryIO, writer: BinaryIO) -> None:
+    def serve_mcp(self, reader: BinaryIO, writer: BinaryIO) -> None:
+        """Run an MCP server for one relay's connection, until the relay disconnects."""
         self._relays.add(reader)
         try:
-            from recalletta.mcp import server  # seconds and tens of MiB, so only when asked for
+            from recalletta.mcp import server  # takes seconds and tens of MiB, so only on demand
 
             server.serve(reader, writer, self._index)
         finally:
             self._seen_at = time.monotonic()
             self._relays.discard(reader)
-
-    def _enqueue(self, agent: Agent, call: HookCall) -> None:
-        """The monitor follows the spool anyway; a finished turn should not wait for its next look."""
-        ends_turn = call.kind in ("turn-end", "end")
-        self._digester.note_hook(stable_id(agent.name, call.session_id), ends_turn=ends_turn)
-        if ends_turn:
-            for path in filter(agent.transcripts.is_transcript, call.transcripts):
-                self._capturer.submit(agent, path)
-            if not call.transcripts:
-                self._monitor.worker.wake()
-
-    def _speak(self, store: Store, agent: Agent, call: HookCall, settings: Config) -> str:
-        context = injection.give(store, self._index, settings, agent, call, self.noter.note)
-        if prompt := teaching.prompt_of(store, settings, agent, call):
-            self._maintainer.notice(settings, prompt)
-        return context

@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from logging.handlers import RotatingFileHandler
+from typing import assert_never
 
 from recalletta import __version__, config, files, paths
 from recalletta.actions.daemon_control import LOG_FILE
@@ -22,6 +23,7 @@ from recalletta.daemon.socket_server import Server, Verb
 from recalletta.daemon.workers.capture import Capturer
 from recalletta.daemon.workers.digest import Digester
 from recalletta.daemon.workers.embeddings import Embedder
+from recalletta.daemon.workers.injection_log import Noter
 from recalletta.daemon.workers.mail import Waker
 from recalletta.daemon.workers.maintenance import Maintainer
 from recalletta.daemon.workers.monitor import Monitor
@@ -29,6 +31,15 @@ from recalletta.daemon.workers.sync import Syncer
 from recalletta.daemon.workers.worker import Worker
 from recalletta.errors import RecallettaError
 from recalletta.hooks import wait_handler
+from recalletta.hooks.result import (
+    CaptureSession,
+    FollowUp,
+    LearnFromPrompt,
+    LogInjection,
+    PostponeDigest,
+    UpdateIndex,
+    WakeIdleSessions,
+)
 from recalletta.locks import Lock
 from recalletta.search.index import Index
 from recalletta.store.database import Store, describe
@@ -57,19 +68,19 @@ class Daemon:
         self.monitor = Monitor(settings, self.capturer)
         self._maintainer = Maintainer(self._on_stored)
         self._waker = Waker()
-        self._clients = Clients(
-            self.index,
-            self.capturer,
-            self.monitor,
-            self._maintainer,
-            self._digester,
-            self._on_stored,
-        )
+        self._injection_logger = Noter()
+        self._clients = Clients(self.index)
         self._workers = [
-            *(self.monitor.worker, self.capturer.worker),
-            *(self._indexer, self._digester.worker, Embedder().worker),
-            *(*self._maintainer.workers, self._waker.worker, self._clients.noter.worker),
-            *(self._syncer.puller, self._syncer.uploader),
+            self.monitor.worker,
+            self.capturer.worker,
+            self._indexer,
+            self._digester.worker,
+            Embedder().worker,
+            *self._maintainer.workers,
+            self._waker.worker,
+            self._injection_logger.worker,
+            self._syncer.puller,
+            self._syncer.uploader,
         ]
 
     def run(self, lock: Lock, server: Server, presence: Presence) -> None:
@@ -86,7 +97,7 @@ class Daemon:
             "wait": wait_handler.answer,
             "mail": self._mail,
         }
-        server.serve(verbs, {"mcp": self._clients.mcp})
+        server.serve(verbs, {"mcp": self._clients.serve_mcp})
         threading.Thread(target=_upgrade_settings, name="upgrade", daemon=True).start()
         delivery_log.drop_old()
         files.drop_old_drafts()
@@ -94,7 +105,7 @@ class Daemon:
         while not self.stopping.wait(_WATCH_SECONDS) and lock.is_held() and not self._is_idle():
             self.capturer.supervise()
             presence.notice_reinstall()
-            if self._clients.quiet_seconds() > _RELEASE_SECONDS:
+            if self._clients.seconds_since_last_client() > _RELEASE_SECONDS:
                 self.index.release()
             trim()
         server.close()  # so that a hook starts the next daemon, which waits for our lock
@@ -110,14 +121,38 @@ class Daemon:
             return False
         watchers = self.monitor.worker, self._syncer.puller
         is_working = any(w.is_busy for w in self._workers if w not in watchers)
-        is_quiet = self._clients.idle_seconds() > self._idle_seconds and not is_working
+        is_quiet = self._clients.seconds_idle() > self._idle_seconds and not is_working
         return is_quiet and not self._syncer.is_needed()
 
     def _hook(self, request: bytes) -> bytes:
-        answer = self._clients.hook(request)
-        if answer.startswith(b"turn-end"):  # mail may have come during the turn
-            self._waker.worker.wake()
-        return answer
+        """Handle a hook's request, hand its follow-ups to the workers, and return the reply."""
+        result = self._clients.handle_hook(request, self.capturer.worker.error)
+        for follow_up in result.follow_ups:
+            self._schedule(follow_up)
+        return result.encode()
+
+    def _schedule(self, follow_up: FollowUp) -> None:
+        """Hand one of a hook's follow-ups to the worker that does it, without waiting."""
+        match follow_up:
+            case CaptureSession(agent, session, transcripts):
+                # The monitor follows the spool anyway, but a finished turn should not wait for it.
+                self._digester.note_hook(session, ends_turn=True)
+                for path in filter(agent.transcripts.is_transcript, transcripts):
+                    self.capturer.submit(agent, path)
+                if not transcripts:
+                    self.monitor.worker.wake()
+            case PostponeDigest(session):
+                self._digester.note_hook(session, ends_turn=False)
+            case WakeIdleSessions():
+                self._waker.worker.wake()
+            case UpdateIndex():
+                self._on_stored(())
+            case LogInjection(injection, erasure_count):
+                self._injection_logger.note(injection, erasure_count)
+            case LearnFromPrompt(settings, prompt):
+                self._maintainer.notice(settings, prompt)
+            case _:
+                assert_never(follow_up)
 
     def _health(self, _: bytes) -> bytes:
         errors = [worker.error for worker in self._workers if worker.error]

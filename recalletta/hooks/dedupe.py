@@ -1,57 +1,76 @@
-"""What a hook's event means given those before it: a repeat, or a start that is due."""
+"""Makes sure that context is injected once, although events can come twice or be lost.
+
+Each function keeps a small file for the session, among those of the delivery log.
+"""
 
 from recalletta import times
-from recalletta.agents.base import Agent
-from recalletta.agents.hooks import HookCall
 from recalletta.context import delivery_log
+from recalletta.hooks.request import HookEvent
 from recalletta.model import stable_id
 
 _SAME_EVENT_MS = 10_000
 
 
-def admit(agent: Agent, call: HookCall, label: str) -> bool:
-    """False for an event that another agent's hook has just brought, and that would speak twice."""
-    if call.may_be_start:
-        opened = stable_id(agent.name, call.session_id, "opened")
-        if not delivery_log.marks(opened) and delivery_log.add(opened, call.kind, run=call.run):
-            call.kind = "start"
-    speaks = call.kind in ("start", "prompt") or call.takes_follow_up
-    return not (agent.runs_hooks_of and speaks and _is_repeat(agent, call, label))
+def is_duplicate(event: HookEvent) -> bool:
+    """Record the event's arrival, and return whether another agent's hook brought it just before.
 
-
-def note_start(agent: Agent, call: HookCall) -> None:
-    """Keep which run of a hook has the session's start context to deliver."""
-    if call.kind == "start" and call.source not in ("resume", "fork"):
-        _entrust(agent, call, "compact" if call.source == "compact" else "startup")
-
-
-def take_over_start(agent: Agent, call: HookCall) -> None:
-    """If that run was lost, a prompt delivers in its place."""
-    if call.kind != "prompt" or delivery_log.was_lost(call.run):
-        return
-    run, _, source = "".join(delivery_log.in_order(_starts(agent, call))[-1:]).partition(":")
-    if delivery_log.was_lost(run) and _entrust(agent, call, source):
-        call.lost_start = source
-
-
-def _starts(agent: Agent, call: HookCall) -> str:
-    return stable_id(agent.name, call.session_id, "starts")
-
-
-def _entrust(agent: Agent, call: HookCall, source: str) -> bool:
-    """A run can be met twice, by its note and by its request."""
-    starts, mark = _starts(agent, call), f"{call.run}:{source}"
-    is_new = bool(call.run) and not call.in_subagent and mark not in delivery_log.marks(starts)
-    return is_new and delivery_log.add(starts, mark)
-
-
-def _is_repeat(agent: Agent, call: HookCall, label: str) -> bool:
-    """The hooks may run at once, so each adds its mark and the order of the file decides."""
-    arrivals, now = stable_id(agent.name, call.session_id, "arrivals"), times.now()
-    delivery_log.add(arrivals, f"{call.kind}:{label}:{now}")
-    for kind, first, at in (
-        m.split(":") for m in delivery_log.in_order(arrivals) if m.count(":") == 2
-    ):
-        if kind == call.kind and at.isdecimal() and now - int(at) < _SAME_EVENT_MS:
-            return first != label
+    Cursor runs Claude Code's hooks as well as its own. The two may run at once, so each appends
+    its mark, and the order in the file decides which was first.
+    """
+    if not event.agent.runs_hooks_of:
+        return False
+    arrivals = _make_file_name(event, "arrivals")
+    now = times.now()
+    delivery_log.append_marks(arrivals, f"{event.call.kind}:{event.installed_for}:{now}")
+    marks = (mark.split(":") for mark in delivery_log.read_marks(arrivals) if mark.count(":") == 2)
+    for kind, installed_for, at in marks:
+        if kind == event.call.kind and at.isdecimal() and now - int(at) < _SAME_EVENT_MS:
+            return installed_for != event.installed_for
     return False
+
+
+def claim_first_prompt(event: HookEvent) -> bool:
+    """Return True once for each session, for agents whose first prompt stands for their start.
+
+    If that hook run is lost, the next prompt gets True instead.
+    """
+    return delivery_log.claim_once(_make_file_name(event, "opened"), event.call.run)
+
+
+def assign_start(event: HookEvent) -> None:
+    """Record that this hook run must deliver the start context. A resume or a fork gets none."""
+    source = event.call.source
+    if source not in ("resume", "fork"):
+        _record_start_run(event, "compact" if source == "compact" else "startup")
+
+
+def claim_lost_start(event: HookEvent) -> str:
+    """Take over the start context if the hook run that had to deliver it was lost.
+
+    Return that start's source ("startup" or "compact"), or "" if there is nothing to deliver.
+    """
+    if delivery_log.was_lost(event.call.run):
+        return ""
+    starts = delivery_log.read_marks(_make_file_name(event, "starts"))
+    if not starts:
+        return ""
+    run, _, source = starts[-1].partition(":")
+    return source if delivery_log.was_lost(run) and _record_start_run(event, source) else ""
+
+
+def _record_start_run(event: HookEvent, source: str) -> bool:
+    """Record this hook run as the latest that has the start context to deliver.
+
+    Return False for a subagent, and if the run is already recorded: a run can arrive both as an
+    unanswered request and over the socket.
+    """
+    if not event.call.run or event.call.in_subagent:
+        return False
+    starts = _make_file_name(event, "starts")
+    mark = f"{event.call.run}:{source}"
+    return mark not in delivery_log.read_marks(starts) and delivery_log.append_marks(starts, mark)
+
+
+def _make_file_name(event: HookEvent, purpose: str) -> str:
+    """Return the name of the session's mark file for this purpose."""
+    return stable_id(event.agent.name, event.call.session_id, purpose)

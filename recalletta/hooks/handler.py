@@ -1,235 +1,310 @@
-"""What each hook event does, in the daemon or, when there is none, in the hook's own process."""
+"""What each hook event does: one function for each kind of event, and the table of them.
+
+The same code runs in the daemon and, when there is none, in the hook's own process. To add an
+event, add its kind to `HookKind`, a function to `HANDLERS` and a line to each agent's table.
+
+Every handler first spools the transcript. That needs neither the settings nor the store, so no
+fault of theirs loses a turn. Slow imports come after it, for the same reason.
+"""
 
 import json
 import os
-import sqlite3
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
-from recalletta import agents, config, daemon_client, hook_log, paths
-from recalletta.agents import records
-from recalletta.agents.base import Agent
-from recalletta.agents.hooks import HookCall
+from recalletta import config, hook_log, times
+from recalletta.agents.hooks import HookKind
 from recalletta.capture import spool
-from recalletta.context import delivery_log
+from recalletta.context.delivery_log import DeliveryLog
 from recalletta.errors import RecallettaError
-from recalletta.hooks import dedupe
-from recalletta.model import Json, stable_id
-from recalletta.store.database import Store, describe
-from recalletta.store.privacy import policy, workspaces
-from recalletta.text import joined, storable, without_ours
+from recalletta.hooks import dedupe, fault_notice, unanswered
+from recalletta.hooks.request import HookEvent, HookRequest
+from recalletta.hooks.result import (
+    CaptureSession,
+    FollowUp,
+    HookResult,
+    LearnFromPrompt,
+    LogInjection,
+    PostponeDigest,
+    UpdateIndex,
+    WakeIdleSessions,
+)
+from recalletta.hooks.runtime import Runtime
+from recalletta.store.database import describe
+from recalletta.store.privacy import workspaces
+from recalletta.text import joined, storable
 
-_BUSY_SECONDS = 0.3
-_SAVE_SECONDS = 0.5
+if TYPE_CHECKING:
+    from recalletta.context.render import Context
+    from recalletta.mail.presence import State
 
+_PRE_COMPACT_SECONDS = 0.5  # for storing the transcript before the agent compacts it
 
-@dataclass(frozen=True)
-class Request:
-    """Sent as the agent's name and `NAME=value` pairs, each ended by NUL; a NUL; the payload."""
-
-    agent: Agent | None
-    variables: dict[str, str]
-    payload: Json | None  # None if it is garbled
-    label: str  # the agent that the hook was installed for, which need not be the one that ran it
-
-    @staticmethod
-    def decode(data: bytes) -> "Request":
-        head, _, payload = data.partition(b"\0\0")
-        name, *pairs = os.fsdecode(head).split("\0")
-        variables = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
-        if (parsed := records.parse(payload)) is not None and "event" in variables:
-            parsed["hook_event_name"] = variables["event"]
-        return Request(agents.host(name, parsed or {}, variables), variables, parsed, name)
-
-    @property
-    def parent(self) -> int:
-        """The pid of the process that started the hook, or 0 if the hook did not say."""
-        return int(pid) if (pid := self.variables.get("parent", "")).isdecimal() else 0
-
-    def call(self) -> HookCall | None:
-        """None for an event that is not ours. Garbled input may have been the end of a turn."""
-        if self.payload is None:
-            return HookCall("turn-end", event="")
-        if not (self.agent and (call := self.agent.hooks.parse(self.payload))):
-            return None
-        call.transcripts = self.agent.hooks.find_transcripts(call, self.variables)
-        call.run = self.variables.get("run", "")
-        return call
+# Returns None for an event that another hook has already handled.
+Handler = Callable[[HookEvent, Runtime], HookResult | None]
 
 
-Enqueue = Callable[[Agent, HookCall], None]
-Speak = Callable[[Store, Agent, HookCall, config.Config], str]
+def handle(data: bytes, runtime: Runtime) -> HookResult:
+    """Decode a hook's request, run the handler for its event, and format the text for its agent.
 
-
-def answer(data: bytes, enqueue: Enqueue, speak: Speak, fault: str | None = None) -> bytes:
-    """The event, the outcome, the characters injected and any mail's receipt; then the output.
-
-    Capture comes first and needs neither settings nor store, so no fault of theirs loses a turn.
-    `fault` says why transcripts are not being stored at present.
+    An event without a handler does nothing. A handler's exception becomes the result's outcome.
     """
-    request = Request.decode(data)
-    if not (agent := request.agent):
-        return _reply("unknown", "unknown agent")
-    if not (call := request.call()) or not dedupe.admit(agent, call, request.label):
-        return _reply("other", hook_log.OK)
+    request = HookRequest.decode(data)
+    if not request.agent:
+        return HookResult(event="unknown", outcome="unknown agent")
+    event = request.read_event()
+    if not event or event.call.kind not in HANDLERS:
+        return HookResult(outcome=hook_log.MISSED if runtime.is_late else hook_log.OK)
+    call = event.call
+    if call.may_be_start and not runtime.is_late and dedupe.claim_first_prompt(event):
+        call.kind = "start"
+
     outcome = hook_log.OK if call.event else "its input was not a JSON object"
-    context = receipt = ""
+    fault = runtime.capture_error
     try:
-        _point(agent, call)
-        has_mailbox = _announce(agent, call, request)
-        enqueue(agent, call)
-        if call.kind in ("start", "prompt"):
-            spool_notes()  # a start that ran out of time while loading has left nothing else
-            dedupe.note_start(agent, call)
-            dedupe.take_over_start(agent, call)
-        context, receipt = _act(agent, call, request.variables, speak, has_mailbox)
+        result = HANDLERS[call.kind](event, runtime)
     except Exception as error:
         outcome = fault = describe(error)
-    if fault and call.kind == "start" and call.is_heard and _may_notify(call, request.variables):
-        from recalletta.context import injection
+        result = HookResult()
+    if result is None:
+        return HookResult()
+    if runtime.is_late:
+        return HookResult(event=call.kind, outcome=hook_log.MISSED)
 
-        context = joined(context, injection.notice(fault))
-    output = json.dumps(agent.hooks.format_output(call, context)).encode() if context else b""
-    return _reply(call.kind, outcome, len(context), receipt) + output
-
-
-def spool_notes() -> None:
-    """Turn the notes of hooks, oldest first, into pointers in the spool."""
-    for note in sorted(Path(paths.data_dir(), daemon_client.NOTES_FOLDER).glob("*[0-9a-f]")):
-        with suppress(OSError):
-            request = Request.decode(note.read_bytes())
-            with suppress(Exception):  # it would fail for ever, and its own hook has reported that
-                _spool_note(request)
-            note.unlink()
+    text = result.text
+    if fault and call.kind == "start":
+        text = joined(text, fault_notice.build(event, fault))
+    output = json.dumps(event.agent.hooks.format_output(call, text)).encode() if text else b""
+    return replace(result, text=text, event=call.kind, outcome=outcome, output=output)
 
 
-def _spool_note(request: Request) -> None:
-    if (call := request.call()) and (agent := request.agent):
-        _point(agent, call)
-        if call.kind == "start" and dedupe.admit(agent, call, request.label):
-            dedupe.note_start(agent, call)
+def _handle_start(event: HookEvent, runtime: Runtime) -> HookResult | None:
+    """Register a session that starts, and return its start context, its own id and its mail."""
+    call = event.call
+    if not runtime.is_late and dedupe.is_duplicate(event):
+        return None
+    _spool_transcripts(event)
+    from recalletta.hooks import unattended
+
+    unattended.detect(event, has_prompt=call.may_be_start)
+    if call.source == "compact":  # it can come in mid-turn, so it says nothing of the state
+        has_mailbox = _record_presence(event, None, is_start=True)
+    else:
+        state: State = "working" if call.may_be_start else "idle"
+        has_mailbox = _record_presence(event, state, is_start=True, is_user_present=True)
+    if runtime.is_late:
+        return HookResult()
+    if runtime.is_alone:
+        runtime.capture_spooled()  # first, so that the context includes the latest sessions
+    replay_unanswered()
+    dedupe.assign_start(event)
+
+    from recalletta.context import injection
+    from recalletta.hooks import mail
+    from recalletta.store import injections
+
+    settings = config.load(event.variables)
+    store = runtime.store
+    erasure_count = injections.erasures(store)
+    log = DeliveryLog(event.session, call.run)
+    context = injection.build_for_start(store, runtime.index, settings, event.agent, call, log)
+    follow_ups = [PostponeDigest(event.session), *_plan_logging(event, context, erasure_count)]
+    if not has_mailbox:
+        return HookResult(context.text, follow_ups=follow_ups)
+    text, receipt = mail.append_at_start(store, settings, event, context.text)
+    return HookResult(text, receipt, follow_ups)
 
 
-def answer_in_process(data: bytes, *, is_alone: bool, is_late: bool) -> bytes:
-    """`is_alone`: no daemon will come. `is_late`: one has used up the time without answering."""
-    spool_notes()
-    if is_alone and data.endswith(b"\0\0"):  # no input: the command may lack its braces
-        from recalletta.install import upgrade
+def _handle_prompt(event: HookEvent, runtime: Runtime) -> HookResult | None:
+    """Mark the session as working, and return the rules, hint and mail that go with a prompt.
 
-        upgrade.run()
+    A start context that never reached the agent is returned too.
+    """
+    call = event.call
+    if not runtime.is_late and dedupe.is_duplicate(event):
+        return None
+    _spool_transcripts(event)
+    from recalletta.hooks import unattended
 
-    def catch_up(_: Agent, call: HookCall) -> None:
-        if is_alone and call.kind in ("start", "turn-end"):
-            from recalletta.capture import refresh_derived
-            from recalletta.rules import from_prompts
-            from recalletta.search.index import Index
+    unattended.detect(event, has_prompt=True)
+    has_mailbox = _record_presence(
+        event, "working", is_user_present=bool(call.prompt), dismiss_waiter=True
+    )
+    if runtime.is_late:
+        return HookResult()
+    replay_unanswered()  # a start that ran out of time while loading has left nothing else
+    lost_start = dedupe.claim_lost_start(event)
 
-            with Store(_BUSY_SECONDS) as store:
-                spool.drain(store)
-                from_prompts.catch_up(store, settings := config.load())
-                if call.kind == "turn-end":
-                    refresh_derived.settle(store, settings, Index(), wait=0)
-                    delivery_log.drop_old()
+    from recalletta.context import injection
+    from recalletta.hooks import mail
+    from recalletta.store import injections
 
-    def speak(store: Store, agent: Agent, call: HookCall, settings: config.Config) -> str:
-        from recalletta.context import injection
-        from recalletta.hooks import teaching
-        from recalletta.rules import from_prompts
-        from recalletta.search.index import Index
-        from recalletta.store import injections
-
-        def keep(given: injections.Injection, as_of: float) -> None:
-            with store.if_writable(), suppress(RecallettaError):
-                injections.add(store, config.load(), given, as_of)
-
-        context = injection.give(store, Index(), settings, agent, call, keep)
-        if prompt := teaching.prompt_of(store, settings, agent, call):
-            with store.if_writable():  # else its transcript will bring it up again
-                if from_prompts.note(store, settings, prompt) and is_alone:
-                    from_prompts.extract_english(store, settings)
-        return context
-
-    if not is_late:
-        return answer(data, catch_up, speak)
-    request = Request.decode(data)
-    if (call := request.call()) and request.agent:
-        _point(request.agent, call)
-        _announce(request.agent, call, request)
-    return _reply(call.kind if call else "other", hook_log.MISSED)
+    settings = config.load(event.variables)
+    store = runtime.store
+    erasure_count = injections.erasures(store)
+    log = DeliveryLog(event.session, call.run)
+    context = injection.build_for_prompt(
+        store, runtime.index, settings, event.agent, call, log, lost_start
+    )
+    follow_ups = [
+        PostponeDigest(event.session),
+        *_plan_logging(event, context, erasure_count),
+        *_plan_learning(event, runtime, settings),
+    ]
+    if not has_mailbox:
+        return HookResult(context.text, follow_ups=follow_ups)
+    text, receipt = mail.append_at_prompt(
+        store, settings, event, context.text, is_start_lost=bool(lost_start)
+    )
+    return HookResult(text, receipt, follow_ups)
 
 
-def _reply(event: str, outcome: str, characters: int = 0, receipt: str = "") -> bytes:
-    return f"{event}\t{' '.join(storable(outcome).split())}\t{characters}\t{receipt}\n".encode()
+def _handle_turn_end(event: HookEvent, runtime: Runtime) -> HookResult | None:
+    """Mark the session as idle, and have its turn captured.
+
+    An agent that turns the hook's answer into its next prompt also gets its mail here.
+    """
+    call = event.call
+    if call.takes_follow_up and not runtime.is_late and dedupe.is_duplicate(event):
+        return None
+    _spool_transcripts(event)
+    has_mailbox = _record_presence(event, "idle")
+    follow_ups: list[FollowUp] = [
+        CaptureSession(event.agent, event.session, call.transcripts, can_wait=False),
+        WakeIdleSessions(),  # mail may have come during the turn
+    ]
+    if runtime.is_late or not (has_mailbox and call.takes_follow_up):
+        return HookResult(follow_ups=follow_ups)
+    from recalletta.hooks import mail
+
+    settings = config.load(event.variables)
+    text, receipt = mail.lease_at_turn_end(runtime.store, settings, event)
+    return HookResult(text, receipt, follow_ups)
 
 
-def _point(agent: Agent, call: HookCall) -> None:
+def _handle_pre_compact(event: HookEvent, runtime: Runtime) -> HookResult:
+    """Store the transcript at once, so that the start after the compaction can recall its goal."""
+    _spool_transcripts(event)
+    if runtime.is_late:
+        return HookResult()
+    from recalletta.capture.ingest import Ingest
+
+    config.load(event.variables)  # raises if the settings are broken
+    ingest = Ingest(runtime.store)
+    deadline = time.monotonic() + _PRE_COMPACT_SECONDS
+    for path in filter(event.agent.transcripts.is_transcript, event.call.transcripts):
+        ingest.read(event.agent, path, lambda _: time.monotonic() < deadline)
+    return HookResult(follow_ups=[PostponeDigest(event.session), UpdateIndex()])
+
+
+def _handle_end(event: HookEvent, runtime: Runtime) -> HookResult:
+    """Mark the session as ended, and have its transcript captured without holding up the exit."""
+    _spool_transcripts(event)
+    _record_presence(event, "ended", dismiss_waiter=True)
+    capture = CaptureSession(event.agent, event.session, event.call.transcripts, can_wait=True)
+    return HookResult(follow_ups=[capture])
+
+
+HANDLERS: Mapping[HookKind, Handler] = {
+    "start": _handle_start,
+    "prompt": _handle_prompt,
+    "turn-end": _handle_turn_end,
+    "pre-compact": _handle_pre_compact,
+    "end": _handle_end,
+}
+
+
+def replay_unanswered() -> None:
+    """Spool the transcripts of the requests that hooks saved because no daemon answered.
+
+    A saved start is also recorded, so that the next prompt delivers its context if it was lost.
+    """
+    for request in unanswered.drain():
+        with suppress(Exception):  # it would fail for ever, and its own hook has reported that
+            event = request.read_event()
+            if not event or event.call.kind not in HANDLERS:
+                continue
+            _spool_transcripts(event)
+            if event.call.kind == "start" and not dedupe.is_duplicate(event):
+                dedupe.assign_start(event)
+
+
+def _spool_transcripts(event: HookEvent) -> None:
+    """Queue the event's transcripts for capture, and record its workspace folders.
+
+    This also updates the call: its transcript paths are resolved, and the folders that the
+    session had open earlier are added to its own.
+    """
+    call = event.call
     usable = (path for path in call.transcripts if os.path.isabs(path) and storable(path) == path)
     call.transcripts = [os.path.realpath(path) for path in usable]
     with suppress(OSError):  # a full disk; the daemon's own queue or its next rescan makes up
         if call.folders and call.session_id:
-            workspaces.note(session := stable_id(agent.name, call.session_id), call.folders)
-            call.folders += workspaces.of(session)  # one that was closed may still be discussed
+            workspaces.note(event.session, call.folders)
+            call.folders += workspaces.of(event.session)  # a closed folder may still be discussed
         for path in call.transcripts or [""]:
-            spool.add(agent, path)
+            spool.add(event.agent, path)
 
 
-def _announce(agent: Agent, call: HookCall, request: Request) -> bool:
-    """Record the session's state, and say whether it can have mail."""
-    from recalletta.hooks import unattended
-    from recalletta.mail import presence  # only now that the transcript is in the spool
+def _record_presence(
+    event: HookEvent,
+    state: "State | None",
+    *,
+    is_start: bool = False,
+    is_user_present: bool = False,
+    dismiss_waiter: bool = False,
+) -> bool:
+    """Record the session's state with `presence.record`, and return whether it can have mail."""
+    from recalletta.mail import presence
 
-    unattended.observe(agent, call, request.variables, request.parent)
-    call.prompt = without_ours(call.prompt).strip()  # a wake-up is not the user's
     try:
-        return presence.note(config.load(request.variables), agent, call, request.parent)
+        settings = config.load(event.variables)
     except RecallettaError:  # broken settings, which an event that needs them reports
         return False
+    return presence.record(
+        settings,
+        event.agent,
+        event.call,
+        event.parent,
+        state,
+        is_start=is_start,
+        is_user_present=is_user_present,
+        dismiss_waiter=dismiss_waiter,
+    )
 
 
-def _act(
-    agent: Agent, call: HookCall, variables: dict[str, str], speak: Speak, has_mailbox: bool
-) -> tuple[str, str]:
-    """The context, and the receipt for any mail in it."""
-    if call.kind in ("turn-end", "end") and not (has_mailbox and call.takes_follow_up):
-        return "", ""
-    from recalletta.hooks import mail
+def _plan_logging(event: HookEvent, context: "Context", erasure_count: float) -> list[FollowUp]:
+    """Return the follow-up that saves a context in the injection log, or none if it is empty."""
+    from recalletta.store.injections import Injection
 
-    settings = config.load(variables)
-    with Store(_BUSY_SECONDS) as store:
-        if call.kind == "pre-compact":
-            _save(store, agent, call)
-            return "", ""
-        context = "" if call.takes_follow_up else speak(store, agent, call, settings)
-        if not has_mailbox:
-            return context, ""
-        return mail.added(store, settings, agent, call, context)
-
-
-def _save(store: Store, agent: Agent, call: HookCall) -> None:
-    from recalletta.capture.ingest import Ingest
-
-    ingest, deadline = Ingest(store), time.monotonic() + _SAVE_SECONDS
-    for path in filter(agent.transcripts.is_transcript, call.transcripts):
-        ingest.read(agent, path, lambda _: time.monotonic() < deadline)
+    if not context.text:
+        return []
+    injection = Injection(
+        session=event.session,
+        agent=event.agent.name,
+        event=event.call.kind,
+        at=times.now(),
+        characters=len(context.text),
+        items=context.items,
+        text=context.text,
+    )
+    return [LogInjection(injection, erasure_count)]
 
 
-def _may_notify(call: HookCall, variables: dict[str, str]) -> bool:
-    """Word of a fault is injected text too, so it obeys whatever can still be read."""
-    if call.in_subagent:
-        return False
-    try:
-        settings = config.load(variables)
-    except RecallettaError:
-        is_muted = config.is_false(variables.get(config.variable("hook.inject_context"), ""))
-        settings = config.Config(hook_inject_context=not is_muted)
-    if not settings.hook_inject_context:
-        return False
-    try:
-        with Store(_BUSY_SECONDS) as store:
-            rules = policy.current(store, settings)
-    except (RecallettaError, sqlite3.Error, OSError):
-        rules = policy.of_settings(settings)
-    return rules.allows(*call.workspace)
+def _plan_learning(event: HookEvent, runtime: Runtime, settings: config.Config) -> list[FollowUp]:
+    """Return the follow-up that looks for a rule in the prompt, or none if that is not allowed."""
+    from recalletta.rules import from_prompts
+    from recalletta.store import sessions
+
+    prompt = from_prompts.typed_at(runtime.store, settings, event.agent, event.call)
+    if not prompt:
+        return []
+    # A prompt repeated in a fork must not confirm a rule. Until its transcript is stored, a
+    # session that continues another may be a fork, so its prompts are left to that transcript.
+    is_continued = DeliveryLog(prompt.session).is_continued()
+    if is_continued and not sessions.own(runtime.store, prompt.session):
+        return []
+    return [LearnFromPrompt(settings, prompt)]

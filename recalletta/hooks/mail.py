@@ -1,52 +1,99 @@
-"""What a hook adds for mail: the session's own id, and the messages that wait for it."""
+"""Adds mail to a hook's text: the session's own id, and the messages that wait for it."""
 
 import sqlite3
 from contextlib import suppress
 
-from recalletta.agents.base import Agent
-from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
-from recalletta.context import delivery_log
+from recalletta.context.delivery_log import DeliveryLog
+from recalletta.hooks.request import HookEvent
 from recalletta.mail import delivery, presence, render
 from recalletta.mail.delivery import Parcel
 from recalletta.mail.directory import Directory
+from recalletta.mail.presence import Presence
 from recalletta.model import stable_id
 from recalletta.store import mail
 from recalletta.store.database import Store
 from recalletta.text import joined, storable
 
-_ID_GIVEN, _ID_OWED = "id", "id-owed"  # marks
 
+def append_at_start(store: Store, config: Config, event: HookEvent, context: str) -> Parcel:
+    """Return a start context followed by the session's own id and as much of its mail as fits.
 
-def added(store: Store, config: Config, agent: Agent, call: HookCall, context: str) -> Parcel:
-    """The context, with whatever of these is due and fits."""
+    If the agent drops this start's output, the id is left for the next prompt.
+    """
     directory = Directory(store, config)
-    here = presence.get(stable_id(agent.name, storable(call.session_id)))
-    if not (here and config.hook_inject_context and directory.policy.allows(here.cwd)):
+    if not (recipient := _find_recipient(directory, event)):
         return Parcel(context)
-    if _is_id_due(config, call, here.id):
-        context = joined(context, render.own_id(here.id))
-    if not (call.is_heard and call.is_reliable and mail.has_waiting(store, here.id)):
+    log = DeliveryLog(recipient.id, event.call.run)
+    if not log.has_own_id():
+        if event.call.is_heard:
+            log.record_own_id()
+            context = joined(context, render.own_id(recipient.id))
+        else:
+            log.defer_own_id()
+    return _append_mail(directory, event, recipient, context)
+
+
+def append_at_prompt(
+    store: Store, config: Config, event: HookEvent, context: str, *, is_start_lost: bool
+) -> Parcel:
+    """Return a prompt's context followed by as much of the session's mail as fits.
+
+    The session's own id comes first if its start could not deliver it.
+    """
+    directory = Directory(store, config)
+    if not (recipient := _find_recipient(directory, event)):
+        return Parcel(context)
+    log = DeliveryLog(recipient.id, event.call.run)
+    is_id_due = not log.has_own_id() and (is_start_lost or log.is_own_id_deferred())
+    if is_id_due and config.hook_inject_prompt:
+        log.record_own_id()
+        context = joined(context, render.own_id(recipient.id))
+    # A prompt that the user typed has reset the count of wake-ups, so this only stops the others.
+    return _append_mail(directory, event, recipient, context, obeys_wake_limit=True)
+
+
+def lease_at_turn_end(store: Store, config: Config, event: HookEvent) -> Parcel:
+    """Lease and return the session's mail, for an agent that takes it as its next prompt."""
+    directory = Directory(store, config)
+    recipient = _find_recipient(directory, event)
+    return _append_mail(directory, event, recipient, "") if recipient else Parcel()
+
+
+def _find_recipient(directory: Directory, event: HookEvent) -> Presence | None:
+    """Return the session's presence, or None if it has none or nothing may be injected into it."""
+    recipient = presence.get(stable_id(event.agent.name, storable(event.call.session_id)))
+    if (
+        recipient
+        and directory.config.hook_inject_context
+        and directory.policy.allows(recipient.cwd)
+    ):
+        return recipient
+    return None
+
+
+def _append_mail(
+    directory: Directory,
+    event: HookEvent,
+    recipient: Presence,
+    context: str,
+    *,
+    obeys_wake_limit: bool = False,
+) -> Parcel:
+    """Lease as much waiting mail as fits after the context, and return both with the lease token.
+
+    No mail is added if the agent might drop the hook's output.
+    """
+    store = directory.store
+    call = event.call
+    if not (call.is_heard and call.is_reliable and mail.has_waiting(store, recipient.id)):
         return Parcel(context)
     with suppress(sqlite3.OperationalError):  # locked or full: the mail waits, the context does not
-        if member := directory.member(here):
+        if member := directory.member(recipient):
             delivery.settle(store)
-            if call.kind == "prompt" and delivery.is_worn_out(store, member):
-                return Parcel(context)  # or the user would have typed it, which ends that
-            room = delivery.ROOM - render.size(context)
-            parcel = delivery.take(directory, member, room=room, wakes=call.takes_follow_up)
-            return Parcel(joined(context, parcel.text), parcel.token)
+            if obeys_wake_limit and delivery.is_worn_out(store, member):
+                return Parcel(context)
+            budget = delivery.ROOM - render.size(context)
+            batch = delivery.take(directory, member, budget=budget, wakes=call.takes_follow_up)
+            return Parcel(joined(context, batch.text), batch.token)
     return Parcel(context)
-
-
-def _is_id_due(config: Config, call: HookCall, session: str) -> bool:
-    if call.kind == "turn-end" or _ID_GIVEN in (marks := delivery_log.marks(session)):
-        return False
-    if call.kind == "start" and not call.is_heard:
-        delivery_log.add(session, _ID_OWED, run=call.run)
-        return False
-    is_owed = _ID_OWED in marks or bool(call.lost_start)
-    is_due = call.kind == "start" or (is_owed and config.hook_inject_prompt)
-    if is_due:
-        delivery_log.add(session, _ID_GIVEN, run=call.run)
-    return is_due

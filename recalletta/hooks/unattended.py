@@ -1,7 +1,6 @@
 """Telling, at a hook, whether a person or a script drives the agent."""
 
 import os
-from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -12,23 +11,24 @@ from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.agents.parser import Facts, UnknownRecord
 from recalletta.errors import RecallettaError
+from recalletta.hooks.request import HookEvent
 from recalletta.mail import agent_process
-from recalletta.model import stable_id
 from recalletta.rules import unattended
 
 _FIRST_RECORDS = 20
 _LOCAL_MODES = 3  # their place in the result of `tcgetattr`
 
 
-def observe(agent: Agent, call: HookCall, variables: Mapping[str, str], parent: int) -> None:
-    """Record what a start or a prompt shows of its session. `parent` started the hook."""
-    if call.kind not in ("start", "prompt") or call.in_subagent or not call.session_id:
+def detect(event: HookEvent, *, has_prompt: bool) -> None:
+    """Record whether a person or a script drives the event's session, if the event shows which."""
+    agent, call, variables = event.agent, event.call, event.variables
+    if call.in_subagent or not call.session_id:
         return
-    session = stable_id(agent.name, call.session_id)
-    host = agent_process.above(parent, [agent])
+    session = event.session
+    host = agent_process.above(event.parent, [agent])
     if call.is_unattended or agent.process.is_unattended(host.command() if host else [], variables):
         unattended.record(session, is_attended=False)
-    elif call.kind == "start" and not call.may_be_start:
+    elif not has_prompt:
         return  # its interface may not be up yet, and there is no prompt to vouch for
     elif host:
         is_attended = not agent.process.needs_terminal or _reads_keys(host.pid)

@@ -9,8 +9,7 @@ import os
 import sys
 
 from recalletta import config
-from recalletta.agents.base import Agent
-from recalletta.hooks.handler import Request
+from recalletta.hooks.request import HookEvent, HookRequest
 from recalletta.mail import agent_process, delivery, presence
 from recalletta.mail.directory import Directory
 from recalletta.model import stable_id
@@ -26,16 +25,19 @@ _HELD_SECONDS = 60.0
 
 def answer(question: bytes) -> bytes:
     step, _, data = question.partition(b"\n")
-    request = Request.decode(data)
-    agent, call, settings = request.agent, request.call(), config.load(request.variables)
-    if not (agent and agent.waking.by_waiter and call and settings.hook_inject_context):
+    event = HookRequest.decode(data).read_event()
+    if not (event and event.agent.waking.by_waiter):
+        return _END
+    agent, call = event.agent, event.call
+    settings = config.load(event.variables)
+    if not settings.hook_inject_context:
         return _END
     if not presence.is_wanted(settings, call):
         return _END
     session = stable_id(agent.name, storable(call.session_id))
     here = presence.get(session)
     if step != b"take":
-        opened = _open(agent, request, session)
+        opened = _open(event, session)
         if opened == _END or call.kind != "prompt":
             return opened
         # This one is for a turn that gets interrupted. The prompt's own hook would dismiss it.
@@ -56,11 +58,12 @@ def answer(question: bytes) -> bytes:
         return _later(mail.leased_seconds(store, session) or math.inf)
 
 
-def _open(agent: Agent, request: Request, session: str) -> bytes:
+def _open(event: HookEvent, session: str) -> bytes:
     """A headless run waits for its hooks, even this one, so it gets no waiter."""
-    host = agent_process.above(request.parent, [agent])
+    agent = event.agent
+    host = agent_process.above(event.parent, [agent])
     expected = agent.process.attended_variables.items()
-    if any(request.variables.get(name, value) != value for name, value in expected):
+    if any(event.variables.get(name, value) != value for name, value in expected):
         return _END
     if host and any(word in agent.process.headless_flags for word in host.command()):
         return _END

@@ -27,7 +27,7 @@ def take(
     directory: Directory,
     member: Member,
     *,
-    room: int = ROOM,
+    budget: int = ROOM,
     wakes: bool = False,
     seconds: float = _LEASE_SECONDS,
 ) -> Parcel:
@@ -40,12 +40,12 @@ def take(
         if mail.leased_seconds(store, member.id) or (wakes and is_worn_out(store, member)):
             return Parcel()
         batch, parts = [], [render.HEADING]
-        room -= render.size(block(render.HEADING))
+        budget -= render.size(block(render.HEADING))
         for waiting in deliverable(directory, member):
             part = render.message(waiting)
             if render.size(part) > _LONGEST:
                 part = head_and_tail(part, _LONGEST // 4)
-            if (room := room - render.size(part) - 1) < 0:
+            if (budget := budget - render.size(part) - 1) < 0:
                 break
             batch.append(waiting)
             parts.append(part)

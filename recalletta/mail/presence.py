@@ -25,7 +25,6 @@ from recalletta.text import storable
 State = Literal["working", "idle", "ended", "unknown"]  # the last for one on another machine
 
 _FOLDER = "sessions"
-_STATES: dict[str, State] = {"start": "idle", "prompt": "working", "turn-end": "idle"}
 QUIET = times.DAY  # after this, an ended session is not listed, and one with no process is ended
 
 
@@ -67,27 +66,44 @@ def is_wanted(config: Config, call: HookCall) -> bool:
     return policy.of_settings(config).allows_folder(*call.workspace)
 
 
-def note(config: Config, agent: Agent, call: HookCall, parent: int) -> bool:
-    """Record a hook's event, if it is wanted, and tell the waiter. `parent` started the hook."""
-    if call.kind == "pre-compact" or call.in_subagent or not call.session_id:
+def record(
+    config: Config,
+    agent: Agent,
+    call: HookCall,
+    parent: int,
+    state: State | None,
+    *,
+    is_start: bool = False,
+    is_user_present: bool = False,
+    dismiss_waiter: bool = False,
+) -> bool:
+    """Save a session's presence after a hook, notify its waiter, and return whether it can have mail.
+
+    A session that cannot have mail loses its presence. A `state` of None leaves the state as it
+    is. The agent's process is looked for from `parent`, the process that started the hook.
+    """
+    if call.in_subagent or not call.session_id:
         return False
-    own_id, cwd, now = storable(call.session_id), storable(call.cwd), times.now()
+    own_id = storable(call.session_id)
+    cwd = storable(call.cwd)
+    now = times.now()
     session = stable_id(agent.name, own_id)
-    known = get(session)
-    if not (is_wanted(config, call) and (known or os.path.isabs(cwd))):
+    previous = get(session)
+    if not (is_wanted(config, call) and (previous or os.path.isabs(cwd))):
         _drop(session)
         return False
-    here = known or Presence(agent.name, own_id, cwd, now)
-    here.seen_at, here.transcript = now, next(iter(call.transcripts), here.transcript)
-    if call.kind == "start" or not known or (here.host and not here.host.is_alive()):
-        here.host = agent_process.above(parent, [agent])
-    is_compaction = call.kind == "start" and call.source == "compact"  # also in mid-turn
-    if not is_compaction:
-        here.reported = "working" if call.may_be_start else _STATES.get(call.kind, "ended")
-        if call.kind == "start" or (call.kind == "prompt" and call.prompt):
-            here.typed_at = now
-    _save(here)
-    ipc.ring(session, dismiss=call.kind in ("prompt", "end"))
+    presence = previous or Presence(agent.name, own_id, cwd, now)
+    presence.seen_at = now
+    if call.transcripts:
+        presence.transcript = call.transcripts[0]
+    if is_start or not previous or (presence.host and not presence.host.is_alive()):
+        presence.host = agent_process.above(parent, [agent])
+    if state:
+        presence.reported = state
+    if is_user_present:
+        presence.typed_at = now
+    _save(presence)
+    ipc.ring(session, dismiss=dismiss_waiter)
     return True
 
 

@@ -15,9 +15,6 @@ from collections.abc import Callable
 from recalletta import daemon_client
 from recalletta.mail import ipc
 
-# Every agent's `attended_variables`, which are too slow to import from there.
-VARIABLES = ("CLAUDE_CODE_ENTRYPOINT", "CLAUDE_CODE_SESSION_ATTENDED")
-
 _INPUT_SECONDS = 10
 _DAEMON_SECONDS = 3.0
 _ALONE_SECONDS = 30.0

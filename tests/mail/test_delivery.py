@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recalletta import agents, config
+from recalletta import agents, config, hook
 from recalletta.capture import refresh_derived
-from recalletta.hooks import handler, wait_handler
-from recalletta.mail import delivery, directory, ipc, render, send, waiter
+from recalletta.hooks import fallback, wait_handler
+from recalletta.mail import delivery, directory, ipc, render, send
 from recalletta.mail.directory import Directory
 from recalletta.model import stable_id
 from recalletta.store import erasure, mail
@@ -29,9 +29,7 @@ class Session:
         return f"{self.transcript.agent}\0\0{payload(self.transcript, kind, **more)}".encode()
 
     def fire(self, kind, **more):
-        answer = handler.answer_in_process(
-            self.request(kind, **more), is_alone=False, is_late=False
-        )
+        answer = fallback.answer(self.request(kind, **more), is_alone=False, is_late=False)
         head, _, output = answer.decode().partition("\n")
         _, outcome, _, receipt = head.split("\t")
         assert outcome == "ok"
@@ -139,7 +137,7 @@ def test_a_workspace_with_an_excluded_folder_has_no_mail(memory, home):
         roots = [str(home / folder) for folder in folders]
         facts = {"hook_event_name": "stop", "conversation_id": name, "workspace_roots": roots}
         request = f"cursor\0\0{json.dumps(facts)}".encode()
-        handler.answer_in_process(request, is_alone=False, is_late=False)
+        fallback.answer(request, is_alone=False, is_late=False)
     members = Directory(memory.store, config.load()).members
     assert [member.presence.session_id for member in members] == ["open"]
 
@@ -172,7 +170,7 @@ def test_cursor_gets_mail_as_a_follow_up_and_not_with_a_prompt(memory, home):
     def fire(event, **more):
         facts = {"hook_event_name": event, "conversation_id": "c1", "workspace_roots": [str(home)]}
         request = f"cursor\0\0{json.dumps(facts | more)}".encode()
-        return handler.answer_in_process(request, is_alone=False, is_late=False).split(b"\n")[1]
+        return fallback.answer(request, is_alone=False, is_late=False).split(b"\n")[1]
 
     fire("sessionStart")
     mail.add(memory.store, None, None, stable_id("cursor", "c1"), "rebase")
@@ -185,7 +183,7 @@ def test_antigravity_gets_mail_with_the_first_request_of_a_turn(memory, home):
     def fire(number):
         facts = {"conversationId": "a1", "workspacePaths": [str(home)], "invocationNum": number}
         request = f"antigravity\0event=PreInvocation\0\0{json.dumps(facts)}".encode()
-        return handler.answer_in_process(request, is_alone=False, is_late=False).split(b"\n")[1]
+        return fallback.answer(request, is_alone=False, is_late=False).split(b"\n")[1]
 
     session = stable_id("antigravity", "a1")
     assert session[:8].encode() in fire(0)
@@ -210,6 +208,5 @@ def test_mail_is_redacted_and_erased_with_either_session(machine, memory, home, 
 
 
 def test_the_waiter_passes_on_every_variable_that_tells_a_headless_run():
-    assert {name for a in agents.AGENTS.values() for name in a.process.attended_variables} == {
-        *waiter.VARIABLES
-    }
+    needed = {name for a in agents.AGENTS.values() for name in a.process.attended_variables}
+    assert needed and needed <= set(hook.AGENT_VARIABLES)

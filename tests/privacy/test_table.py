@@ -5,6 +5,7 @@ import pytest
 from recalletta import agents, config
 from recalletta.agents.hooks import HookCall
 from recalletta.context import injection
+from recalletta.context.delivery_log import InMemoryDeliveryLog
 from recalletta.errors import RecallettaError
 from recalletta.mail import presence
 from recalletta.maintenance import dispatcher
@@ -44,7 +45,8 @@ class World:
         self.entry = data("kb", "list")[0]["id"]
         run("pin", "ledger.md")
         from_prompts.screen_stored(memory.store, config.load())
-        presence.note(config.load(), agents.named("claude"), self.call("start", self.past.id), 0)
+        call = self.call("start", self.past.id)
+        presence.record(config.load(), agents.named("claude"), call, 0, "idle", is_start=True)
         monkeypatch.chdir(self.shop)
         memory.found("ledger")
 
@@ -124,9 +126,10 @@ def test_upload(world, setting, uploaded):
 
 def test_injection_into_the_project_itself(world, setting):
     memory, claude = world.memory, agents.named("claude")
-    text = injection.give(
-        memory.store, memory.index, config.load(), claude, world.call("start"), lambda *_: None
-    )
+    call, log = world.call("start"), InMemoryDeliveryLog("new")
+    text = injection.build_for_start(
+        memory.store, memory.index, config.load(), claude, call, log
+    ).text
     assert ("quokka" in text) == (setting in STILL_REMEMBERED)
 
 

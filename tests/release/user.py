@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from recalletta import cli
 from recalletta.errors import RecallettaError
-from recalletta.hooks import handler
+from recalletta.hooks import fallback
 from recalletta.mail import ipc
 from recalletta_service import cli as service_cli
 from tests.release import shapes
@@ -59,7 +59,7 @@ class User:
         """What `recalletta-hook` does with no daemon, less the deadline that a slow machine misses."""
         request = f"{transcript.agent}\0\0{payload(transcript, kind, **more)}".encode()
         with mock.patch.dict(os.environ, self.machine.env | self.env):
-            answer = handler.answer_in_process(request, is_alone=True, is_late=False)
+            answer = fallback.answer(request, is_alone=True, is_late=False)
             _, outcome, _, receipt = answer.decode().partition("\n")[0].split("\t")
             assert outcome == "ok", outcome
             if receipt:

@@ -3,9 +3,11 @@
 from recalletta import agents, config
 from recalletta.agents.hooks import HookCall
 from recalletta.context import injection, rules
+from recalletta.context.delivery_log import DeliveryLog
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
 from recalletta.mcp.tool_declarations import TOOLS
+from recalletta.model import stable_id
 from recalletta.rules import lifecycle
 from recalletta.store import projects
 from recalletta.store import rules as rows
@@ -60,6 +62,6 @@ class Teacher:
         kind = "prompt" if prompt else "start"
         call = HookCall(kind, kind, session, str(self.repo), prompt=prompt, source=source)
         settings = config.load({f"RECALLETTA_{k.upper()}": v for k, v in variables.items()})
-        return injection.give(
-            self.store, self.memory.index, settings, agents.named(agent), call, lambda *_: None
-        )
+        build = injection.build_for_prompt if prompt else injection.build_for_start
+        log = DeliveryLog(stable_id(agent, session))
+        return build(self.store, self.memory.index, settings, agents.named(agent), call, log).text

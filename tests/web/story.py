@@ -5,7 +5,7 @@ import uuid
 from datetime import UTC, datetime, timedelta
 
 from recalletta import config, hook_log
-from recalletta.hooks import handler
+from recalletta.hooks import fallback
 from recalletta.kb import entries
 from recalletta.rules import lifecycle
 from recalletta.store import kb
@@ -108,7 +108,7 @@ make deploy ENV=staging TAG="$(git rev-parse --short HEAD)"
 def hook(transcript, kind, **more):
     """The real hook's work for an event, in this process."""
     request = transcript.agent.encode() + b"\0\0" + payload(transcript, kind, **more).encode()
-    return handler.answer_in_process(request, is_alone=True, is_late=False)
+    return fallback.answer(request, is_alone=True, is_late=False)
 
 
 def subagent(parent, task, reply):

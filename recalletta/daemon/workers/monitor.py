@@ -52,7 +52,7 @@ class Monitor:
                 for root in spool.hooked_roots(store, agent):
                     self._capturer.submit(agent, root)
         inheritance.catch_up(store)
-        handler.spool_notes()
+        handler.replay_unanswered()
         for agent, path in () if rules.paused else spool.due(store):
             self._capturer.submit(agent, path)
         # Starting, a new agent and the end of a pause all leave something to catch up on.

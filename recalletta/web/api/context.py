@@ -39,15 +39,15 @@ class Which(Struct):
 def preview(desk: Desk, ask: Trial) -> Json:
     """A new session's start and its first prompt. Nothing is recorded or learned."""
     daemon_control.stand_in(desk.store)
-    agent, folder, marks = agents.named(ask.agent), _folder(desk, ask), delivery_log.Imagined()
+    agent, folder = agents.named(ask.agent), _folder(desk, ask)
     prompt = without_ours(storable(ask.prompt)).strip()
     session, is_current = new_id(), desk.has_current_index()
+    log = delivery_log.InMemoryDeliveryLog(session)
 
     def at(kind: HookKind, said: str) -> Json:
         call = HookCall(kind, kind, session, folder, prompt=said)
-        context = injection.context_for(
-            desk.store, desk.shared.index, desk.config, agent, call, marks
-        )
+        build = injection.build_for_start if kind == "start" else injection.build_for_prompt
+        context = build(desk.store, desk.shared.index, desk.config, agent, call, log)
         return _explained(desk, context.text, context.items)
 
     return {

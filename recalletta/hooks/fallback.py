@@ -1,0 +1,60 @@
+"""Handles a hook event in the hook's own process, when no daemon answers."""
+
+from contextlib import suppress
+
+from recalletta import config
+from recalletta.context import delivery_log
+from recalletta.errors import RecallettaError
+from recalletta.hooks import handler
+from recalletta.hooks.result import (
+    CaptureSession,
+    FollowUp,
+    HookResult,
+    LearnFromPrompt,
+    LogInjection,
+)
+from recalletta.hooks.runtime import Runtime
+from recalletta.store.database import describe
+
+
+def answer(request: bytes, *, is_alone: bool, is_late: bool) -> bytes:
+    """Handle a hook's request, do its follow-up work inline, and return the encoded result.
+
+    `is_alone` means that no daemon will start. `is_late` means that a daemon used up the hook's
+    time without answering, so the event is only recorded.
+    """
+    handler.replay_unanswered()
+    if is_alone and request.endswith(b"\0\0"):  # no input: the command may lack its braces
+        from recalletta.install import upgrade
+
+        upgrade.run()
+    with Runtime(is_alone=is_alone, is_late=is_late) as runtime:
+        result = handler.handle(request, runtime)
+        try:
+            for follow_up in result.follow_ups:
+                _run_follow_up(follow_up, runtime)
+        except Exception as error:
+            result = HookResult(event=result.event, outcome=describe(error))
+    return result.encode()
+
+
+def _run_follow_up(follow_up: FollowUp, runtime: Runtime) -> None:
+    """Do one follow-up now, unless a daemon that is starting or a later command will do it."""
+    match follow_up:
+        case CaptureSession(can_wait=False) if runtime.is_alone:
+            from recalletta.capture import refresh_derived
+
+            runtime.capture_spooled()
+            refresh_derived.settle(runtime.store, config.load(), runtime.index, wait=0)
+            delivery_log.drop_old()
+        case LogInjection(injection, erasure_count):
+            from recalletta.store import injections
+
+            with runtime.store.if_writable(), suppress(RecallettaError):
+                injections.add(runtime.store, config.load(), injection, erasure_count)
+        case LearnFromPrompt(settings, prompt):
+            from recalletta.rules import from_prompts
+
+            with runtime.store.if_writable():  # else its transcript will bring it up again
+                if from_prompts.note(runtime.store, settings, prompt) and runtime.is_alone:
+                    from_prompts.extract_english(runtime.store, settings)

@@ -1,0 +1,77 @@
+"""The request that `recalletta-hook` sends, and the event that is read from it."""
+
+import os
+from dataclasses import dataclass
+
+from recalletta import agents
+from recalletta.agents import records
+from recalletta.agents.base import Agent
+from recalletta.agents.hooks import HookCall
+from recalletta.model import Json, stable_id
+from recalletta.text import without_ours
+
+
+@dataclass(frozen=True)
+class HookEvent:
+    """One event of an agent, with what the hook's process knew about its surroundings."""
+
+    agent: Agent
+    call: HookCall
+    variables: dict[str, str]  # from the hook's environment
+    parent: int  # the pid of the process that started the hook, or 0 if that is unknown
+    installed_for: str  # the agent that the hook was installed for; another may have run it
+
+    @property
+    def session(self) -> str:
+        """Return our id for the event's session."""
+        return stable_id(self.agent.name, self.call.session_id)
+
+
+@dataclass(frozen=True)
+class HookRequest:
+    """A hook's request, decoded.
+
+    It is sent as the agent's name and `NAME=value` pairs, each ended by NUL; then one more NUL;
+    then the agent's payload.
+    """
+
+    agent: Agent | None  # None if the name is not in the registry
+    variables: dict[str, str]
+    payload: Json | None  # None if it is not a JSON object
+    installed_for: str
+
+    @staticmethod
+    def decode(data: bytes) -> "HookRequest":
+        """Parse the bytes that a hook sent, and work out which agent really ran the hook."""
+        head, _, body = data.partition(b"\0\0")
+        name, *pairs = os.fsdecode(head).split("\0")
+        variables = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
+        payload = records.parse(body)
+        if payload is not None and "event" in variables:
+            payload["hook_event_name"] = variables["event"]
+        return HookRequest(agents.host(name, payload or {}, variables), variables, payload, name)
+
+    def read_event(self) -> HookEvent | None:
+        """Return the event, or None if the agent is unknown or has no kind for this event.
+
+        A garbled payload counts as the end of a turn, so that a finished turn is still captured.
+        """
+        if not self.agent:
+            return None
+        call = self._read_call(self.agent)
+        if not call:
+            return None
+        pid = self.variables.get("parent", "")
+        parent = int(pid) if pid.isdecimal() else 0
+        return HookEvent(self.agent, call, self.variables, parent, self.installed_for)
+
+    def _read_call(self, agent: Agent) -> HookCall | None:
+        """Translate the agent's payload into our terms, or return None for an event we ignore."""
+        if self.payload is None:
+            return HookCall("turn-end", event="")
+        if not (call := agent.hooks.parse(self.payload)):
+            return None
+        call.transcripts = agent.hooks.find_transcripts(call, self.variables)
+        call.run = self.variables.get("run", "")
+        call.prompt = without_ours(call.prompt).strip()  # mail that woke the agent is not a prompt
+        return call
