@@ -15,6 +15,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
+from recalletta.agents import AGENTS
 from recalletta.errors import Conflict, RecallettaError
 from recalletta.store import database
 from recalletta.store.database import Store
@@ -78,11 +79,23 @@ def build(keys: Keys, port: int) -> ASGIApp:
 def _file(path: Path) -> Endpoint:
     """Read now, so that an upgrade cannot give this server another version's page."""
     content = path.read_bytes()
+    if path.name == "base.css":
+        content += _render_agent_colours().encode()
 
     async def answer(_: Request) -> Response:
         return Response(content, media_type=_TYPES[path.suffix])
 
     return answer
+
+
+def _render_agent_colours() -> str:
+    """Return CSS that defines `--agent-NAME` for each agent that has a colour in the registry."""
+    lines = [
+        f"  --agent-{agent.name}: var(--series-{agent.colour});\n"
+        for agent in AGENTS.values()
+        if agent.colour is not None
+    ]
+    return f"\n:root {{\n{''.join(lines)}}}\n"
 
 
 def _locked() -> Response:

@@ -4,10 +4,11 @@ import { fill, h, sentence } from "./dom.js";
 import { address, ago, moment } from "./format.js";
 import { icon } from "./icons.js";
 
-const AGENTS = ["claude", "codex", "gemini", "opencode", "pi", "cursor"];
+const COLOURS = 6;
 
-export const colour = (n) => `var(--series-${n >= 0 && n < AGENTS.length ? n : "rest"})`;
-export const agentColour = (name) => colour(AGENTS.indexOf(name));
+export const colour = (n) => `var(--series-${n >= 0 && n < COLOURS ? n : "rest"})`;
+// The server appends the --agent-NAME variables to base.css, from the registry of agents.
+export const agentColour = (name) => `var(--agent-${CSS.escape(name)}, var(--series-rest))`;
 export const dot = (shade) => h("span.dot", { "--shade": shade });
 export const agent = (name) => h("span.agent", dot(agentColour(name)), name);
 export const badge = (text, tone = "plain") => h(`span.badge.${tone}`, text);
