@@ -32,6 +32,7 @@ from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.recovery import choices_backup as safeguards
 from recalletta.store.recovery import salvage
+from recalletta.store.transcript_roots import HOOKED_AGENTS
 from recalletta.sync import account, puller
 from recalletta.text import plural
 
@@ -166,7 +167,10 @@ def _transcripts(store: Store) -> Iterator[tuple[str, str]]:
     for name, path in store.rows("SELECT agent, path FROM sources WHERE size < 0 ORDER BY pk"):
         if name in agents.AGENTS:
             yield name, os.fsdecode(path)
-    for name in {*store.get("watched", []), *store.get("hooked", [])} & agents.AGENTS.keys():
+    for name in {
+        *store.get("watched", []),
+        *(HOOKED_AGENTS.get(store) or []),
+    } & agents.AGENTS.keys():
         roots = discovery.saved_roots(store, agents.AGENTS[name])
         for found in discovery.changed(store, agents.AGENTS[name], roots, importing=False):
             yield name, found.path

@@ -12,6 +12,7 @@ from recalletta.search.index import Index
 from recalletta.store import outbox, pin_proposals, redaction_patterns, sessions, sharing
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
+from recalletta.store.transcript_offsets import CAPTURED_AT
 from recalletta.sync import account, backoff
 from recalletta.text import plural
 
@@ -156,7 +157,7 @@ def _pattern_warnings(store: Store) -> list[Concern]:
 def _agent(store: Store, agent: Agent, is_watched: bool) -> Json:
     roots = discovery.saved_roots(store, agent) if is_watched else []
     waiting = discovery.changed(store, agent, roots, importing=False)
-    captured = store.get(f"captured:{agent.name}")
+    captured = CAPTURED_AT[agent.name].get(store)
     # A transcript that never stops growing is overdue too, if nothing at all is being stored.
     stalled = (
         captured is not None and times.now() - captured > _OVERDUE and not daemon_control.pid()

@@ -10,11 +10,13 @@ from typing import NamedTuple
 from recalletta import agents, files, mounts, path_resolution, times
 from recalletta.agents.base import Agent
 from recalletta.model import Json
-from recalletta.store import transcript_offsets
+from recalletta.store import transcript_offsets, transcript_roots
 from recalletta.store.database import Store
 from recalletta.text import storable
 
-WAITING = "is not stored yet"  # how the problem begins if its folder may be a private one
+# The start of the problem of a transcript that waits because its folder may be a private one.
+WAITING = "is not stored yet"
+_RECORDS_TO_RECOGNISE = 50
 
 
 class Transcript(NamedTuple):
@@ -83,8 +85,7 @@ def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[st
 
 
 def saved_roots(store: Store, agent: Agent) -> list[str]:
-    saved: list[str] = store.column("SELECT path FROM roots WHERE agent = ?", agent.name)
-    return saved + roots_in_projects(store, agent)
+    return transcript_roots.list_roots(store, agent.name) + roots_in_projects(store, agent)
 
 
 def present_roots(agent: Agent) -> list[str]:
@@ -110,26 +111,15 @@ def adopt_roots(store: Store, agent: Agent) -> None:
     )
     found = [(t.name, t.size) for t in under(agent, new) if t.path not in read]
     with store.transaction():
-        store.db.executemany("INSERT OR IGNORE INTO history VALUES (?, ?)", found)
-        store.db.executemany(
-            "INSERT OR IGNORE INTO roots VALUES (?, ?)", ((agent.name, r) for r in new)
-        )
-        if agent.transcripts.root_in_projects and not store.get(f"adopted:{agent.name}"):
-            store.set(f"adopted:{agent.name}", times.now())
-
-
-def history_size(store: Store, agent: Agent, path: str) -> int | None:
-    """How long the transcript was when it was found to be history, if it still counts as such."""
-    size: int | None = store.value("SELECT size FROM history WHERE name = ?", name_of(agent, path))
-    return size
-
-
-def leave_history(store: Store, agent: Agent, path: str) -> None:
-    store.run("DELETE FROM history WHERE name = ?", name_of(agent, path))
+        transcript_roots.add_history(store, found)
+        transcript_roots.add_roots(store, agent.name, new)
+        adopted_at = transcript_roots.ADOPTED_AT[agent.name]
+        if agent.transcripts.root_in_projects and not adopted_at.get(store):
+            adopted_at.set(store, times.now())
 
 
 def unimported(store: Store, agent: Agent) -> int:
-    history = set(store.column("SELECT name FROM history"))
+    history = transcript_roots.get_history_sizes(store)
     return sum(t.name in history for t in under(agent, saved_roots(store, agent)))
 
 
@@ -140,9 +130,9 @@ def changed(
     read = transcript_offsets.signatures(
         store, agent.name, agent.transcripts.parser_version, withheld_too=not importing
     )
-    history = {} if importing else dict(store.rows("SELECT name, size FROM history"))
+    history = {} if importing else transcript_roots.get_history_sizes(store)
     # Roots in projects turn up one by one, so their history is what is older than the watching.
-    since = 0 if importing else store.get(f"adopted:{agent.name}", 0) * 1_000_000
+    since = 0 if importing else transcript_roots.ADOPTED_AT[agent.name].get(store) * 1_000_000
     found = [
         transcript
         for transcript in under(agent, roots)
@@ -180,11 +170,10 @@ def recognise(path: Path) -> Agent | None:
     for agent in agents.AGENTS.values():
         try:
             for first in islice(held_in(agent, str(path)), 1):
-                found = islice(agent.transcripts.records(Path(first.path), 0), 50)
-                if any(
-                    record.data and agent.transcripts.recognises(record.data) for record in found
-                ):
-                    return agent
-        except Exception:  # unreadable in this agent's way; the caller reports it if in every way
+                records = agent.transcripts.records(Path(first.path), 0)
+                for record in islice(records, _RECORDS_TO_RECOGNISE):
+                    if record.data and agent.transcripts.recognises(record.data):
+                        return agent
+        except Exception:  # not this agent's format; the caller reports a file that is nobody's
             continue
     return None

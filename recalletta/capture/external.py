@@ -20,7 +20,7 @@ from recalletta.capture.recorder import MAX_SAID_CHARACTERS
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Message, MessageType, Project, Session, stable_id
-from recalletta.store import messages, projects, redaction, sessions
+from recalletta.store import messages, meta, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import without_noise
 
@@ -31,6 +31,9 @@ _SPACE = re.compile(r"\s*")
 _MAX_MESSAGES = 20_000  # of one capture; what comes after them is kept as one text
 
 Mark = tuple[int, str]  # a text's length and hash
+
+# By session: the fingerprints of the messages that the policy skipped, by message id.
+_SKIPPED = meta.KeyFamily[dict[str, Mark] | None]("withheld:", None)
 
 
 class _Said(NamedTuple):
@@ -46,7 +49,8 @@ class Outcome:
 
 
 def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
-    policy, rules = pauses.reconcile(store, config), redaction.current(store, config)
+    policy = pauses.reconcile(store, config)
+    rules = redaction.current(store, config)
     clean = without_noise(capture.text)
     text = rules.text(clean)
     folder = files.canonical(cwd)
@@ -60,21 +64,22 @@ def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
         started_at=times.now(),
         tags=[_TAG, capture.harness],
     )
-    outcome, name = Outcome(is_redacted=text != clean), rules.text(capture.project)
+    outcome = Outcome(is_redacted=text != clean)
+    name = rules.text(capture.project)
     with store.transaction():
         if redaction.level(store) != rules.level:
             return put(store, config, capture, cwd)
         if sessions.is_forgotten(store, session):
             return outcome
         sessions.vacate(store, session.id)
-        withheld = store.get(f"withheld:{session.id}", {})
+        withheld = _SKIPPED[session.id].get(store) or {}
         new = _new(store, session.id, text, withheld, is_whole=capture.event == "session_end")
         named = _named(store, config, name)
         others = projects.folders_here(store, named) if named else []
         if not policy.allows(folder, *others):
             if capture.session_id:  # so that the session's end, which repeats it, leaves it out
                 withheld |= {key: _mark(said.text) for key, said in new.items()}
-                store.set(f"withheld:{session.id}", withheld)
+                _SKIPPED[session.id].set(store, withheld)
             outcome.is_withheld = True
         elif new:
             if stored := sessions.get(store, session.id):
@@ -112,8 +117,8 @@ def _project(store: Store, config: Config, folder: str, name: str) -> Project:
 
 
 def _write(store: Store, session: Session, new: dict[str, _Said], level: int) -> int:
-    last = "SELECT coalesce(max(ordinal), 0) FROM messages WHERE session = ?"
-    first, now = store.value(last, sessions.key(store, session.id)) + 1, times.now()
+    first = messages.get_last_ordinal(store, session.id) + 1
+    now = times.now()
     found = (
         Message(
             id=key,
@@ -138,13 +143,15 @@ def _new(
         known.update(_mark(message.text) for message in messages.in_order(store, session))
         known.update((length, digest) for length, digest in withheld.values())
         text = _without_known_start(text, known)
-    new, repeats = {}, Counter[str]()
+    new = {}
+    repeats = Counter[str]()
     for turn in _turns(text):
         digest = stable_id(*(part for said in turn for part in said))
         repeats[digest] += 1
         for number, said in enumerate(turn):
             key = stable_id(session, digest, str(repeats[digest]), str(number))
-            if known[mark := _mark(said.text)]:
+            mark = _mark(said.text)
+            if known[mark]:
                 known[mark] -= 1
             elif key not in withheld and not messages.get(store, session, key):
                 new[key] = said
@@ -157,7 +164,8 @@ def _mark(text: str) -> Mark:
 
 def _without_known_start(text: str, known: Counter[Mark]) -> str:
     """Text with no roles in it shows its earlier turns only by beginning with them."""
-    text, start = text.lstrip(), 0
+    text = text.lstrip()
+    start = 0
     while not _ROLE.match(text, start):
         fitting = (m for m in known if not text[start + m[0] : start + m[0] + 1].strip())
         mark = next((m for m in fitting if m == _mark(text[start : start + m[0]])), None)
@@ -191,7 +199,9 @@ def _pieces(text: str) -> Iterator[str]:
     while start < len(text):
         end = start + MAX_SAID_CHARACTERS
         if end < len(text):
-            end = max(text.rfind(space, start + 1, end) for space in " \n") + 1 or end
+            last_space = max(text.rfind(space, start + 1, end) for space in " \n")
+            if last_space >= 0:
+                end = last_space + 1
         if piece := text[start:end].strip():
             yield piece
         start = end

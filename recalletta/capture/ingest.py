@@ -6,7 +6,6 @@ safe to run at any time, from any process, and to be killed at any point.
 
 import json
 import logging
-import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -17,23 +16,19 @@ from pathlib import Path
 
 import msgspec
 
-from recalletta import config, folder_patterns, times
+from recalletta import config, times
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import Entry, Event, Facts, Parser, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
 from recalletta.agents.transcripts import Status
-from recalletta.capture import checkpoint as cursors
-from recalletta.capture import discovery, pauses, removed_worktrees, tool_filter
+from recalletta.capture import checkpoint, discovery, pauses, tool_filter, workspace_folders
 from recalletta.capture.checkpoint import Cursor
 from recalletta.capture.recorder import Recorder
 from recalletta.capture.tool_paths import PathLookups
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UnknownFolder
-from recalletta.model import stable_id
-from recalletta.store import projects, redaction, transcript_offsets
+from recalletta.store import projects, redaction, transcript_offsets, transcript_roots
 from recalletta.store.database import Store, as_json
-from recalletta.store.privacy import workspaces
-from recalletta.store.privacy.policy import Location
 from recalletta.text import one_line, plural, storable
 
 _BATCH_CHARACTERS = 2_000_000
@@ -46,7 +41,7 @@ log.addHandler(logging.NullHandler())  # where there is no log, as in a hook, no
 @dataclass
 class Outcome:
     messages: Counter[str] = field(default_factory=Counter)  # new or changed, by session
-    withheld: bool = False
+    withheld: bool = False  # skipped: paused, excluded, or left for `import`
     unfinished: bool = False  # stopped on request, with more to read
     failed: bool = False
     problem: str | None = None
@@ -95,7 +90,8 @@ class Ingest:
     def _fail(self, agent: Agent, path: str, error: Exception, outcome: Outcome) -> None:
         plain = isinstance(error, OSError | RecallettaError)  # others may quote the transcript
         reason = getattr(error, "strerror", None) or (str(error) if plain else type(error).__name__)
-        outcome.failed, outcome.problem = True, f"cannot be read: {one_line(reason, 200)}"
+        outcome.failed = True
+        outcome.problem = f"cannot be read: {one_line(reason, 200)}"
         if isinstance(error, UnknownFolder):
             why = f"{error.folder} may be private, and {error.reason}"
             outcome.problem = f"{discovery.WAITING}: {one_line(storable(why), 600)}"
@@ -112,9 +108,11 @@ class Ingest:
 
 def _pass_over(source: transcript_offsets.Source, agent: Agent, status: Status) -> None:
     """Note the file as seen but keep its cursor, so that it waits for a change or an import."""
-    source.size, source.modified, source.withheld = status.size, status.modified, True
+    source.size, source.modified = status.size, status.modified
+    source.withheld = True
     if source.parser != agent.transcripts.parser_version:
-        source.parser, source.progress = agent.transcripts.parser_version, "{}"
+        source.parser = agent.transcripts.parser_version
+        source.progress = "{}"
 
 
 class _Reading:
@@ -129,10 +127,11 @@ class _Reading:
         self._ingest, self._store, self._agent = ingest, ingest.store, agent
         self._source, self._status, self._outcome = source, status, outcome
         self._path = Path(source.path)
-        self._cursor = cursor = cursors.resume(source, agent, status)
+        self._cursor = cursor = checkpoint.resume(source, agent, status)
         self._parser = agent.transcripts.parser(self._path, cursor.facts, cursor.memory)
         self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, cursor)
-        self._gate = pauses.Gate(self._store, ingest.policy, discovery.name_of(agent, source.path))
+        self._name = discovery.name_of(agent, source.path)
+        self._gate = pauses.Gate(self._store, ingest.policy, self._name)
         self._tools = tool_filter.ToolFilter(ingest.paths, cursor)
         self._known: set[str] = set()  # folders
         self._ordinal = 0
@@ -142,16 +141,15 @@ class _Reading:
             return self._withhold()
         cursor, parser = self._cursor, self._parser
         divisible = not self._agent.transcripts.is_document(self._path)
-        committed, record = cursor.offset, Record(cursor.offset, cursor.offset, None)
+        counts_bytes = not self._agent.transcripts.shares_files
+        committed = cursor.offset
+        record = Record(cursor.offset, cursor.offset, None)
         for record in self._agent.transcripts.records(self._path, cursor.offset):
             if not self._take(_events(parser, record, cursor), record):
                 return self._withhold()
             cursor.offset = record.end
             full = self._recorder.batch.characters > _BATCH_CHARACTERS
-            far = (
-                cursor.offset - committed > _BATCH_BYTES
-                and not self._agent.transcripts.shares_files
-            )
+            far = counts_bytes and cursor.offset - committed > _BATCH_BYTES
             if (full or far) and divisible and not parser.is_holding:
                 self._commit(finished=False)
                 committed = cursor.offset
@@ -164,7 +162,7 @@ class _Reading:
 
     def _is_mere_history(self) -> bool:
         """Old transcripts are `import`'s job, until something new is said in one."""
-        size = discovery.history_size(self._store, self._agent, self._source.path)
+        size = transcript_roots.get_history_size(self._store, self._name)
         if size is None or (self._status.size < size and not is_compressed(self._path)):
             return False
         scratch = Cursor()
@@ -192,15 +190,16 @@ class _Reading:
                 if not _is_wanted(self._ingest.config, facts):
                     return False
                 if not gate.is_open:
-                    folders = facts.cwd, now_in or facts.cwd, *self._workspace[1:]
-                    if not gate.allows_now(facts.cwd, *self._workspace[1:]):
-                        self._note_main_checkout()
+                    other_folders = self._workspace[1:]
+                    if not gate.allows_now(facts.cwd, *other_folders):
+                        policy = self._ingest.policy
+                        workspace_folders.save_excluded_checkout(self._agent, facts, policy)
                         return False
-                    if not gate.allows_now(*folders):
-                        cursor.sweep = False  # what we pass over is not what the parser lost
-                    if not (
-                        gate.allows_now(*folders) and gate.allowed_then(said_at, end, *folders)
-                    ):
+                    folders = facts.cwd, now_in or facts.cwd, *other_folders
+                    is_allowed_now = gate.allows_now(*folders)
+                    if not is_allowed_now:
+                        cursor.sweep = False  # a skipped message is not one that the parser lost
+                    if not (is_allowed_now and gate.allowed_then(said_at, end, *folders)):
                         self._tools.pass_over(event)
                         continue
                 policies = [] if gate.is_open else gate.with_lists(said_at, end)
@@ -226,35 +225,9 @@ class _Reading:
     @cached_property
     def _workspace(self) -> list[str]:
         """The folders of a transcript that names none: as its hooks said, or as its place shows."""
-        facts, agent = self._cursor.facts, self._agent
-        own, above = (
-            stable_id(agent.name, name or "") for name in (facts.session_id, facts.parent)
+        return workspace_folders.find(
+            self._store, self._agent, self._path, self._cursor.facts, self._gate, self._ingest.paths
         )
-        noted = workspaces.of(own) or workspaces.of(above)
-        if noted or facts.cwd:
-            return [*(noted or [facts.cwd]), *self._origins()]
-        known = self._gate.listed_folders() | projects.folders(self._store)
-        fitting = sorted(
-            folder for folder in known if agent.transcripts.is_filed_under(self._path, folder)
-        )
-        return fitting if len(fitting) == 1 else ["", *fitting]  # `a_b` is filed like `a-b`
-
-    def _origins(self) -> list[str]:
-        """The excluded or private repositories of which this session's worktree seems to have been."""
-        facts = self._cursor.facts
-        guarded = {*self._gate.exclusions(), *self._ingest.paths.private_folders}
-        if not (guarded and removed_worktrees.is_gone(facts)):
-            return []
-        return removed_worktrees.origins(
-            facts, set().union(*map(folder_patterns.repositories, guarded))
-        )
-
-    def _note_main_checkout(self) -> None:
-        """Remember an excluded worktree's repository, which nothing shows once it is removed."""
-        facts, policy = self._cursor.facts, self._ingest.policy
-        mains = Location.of(facts.cwd).places[1:] if os.path.isabs(facts.cwd) else ()
-        if excluded := [main for main in mains if policy.excludes(Location.of(main))]:
-            workspaces.note(stable_id(self._agent.name, facts.session_id), [facts.cwd, *excluded])
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
@@ -280,28 +253,27 @@ class _Reading:
 
     def _commit(self, *, finished: bool) -> None:
         store, source, cursor = self._store, self._source, self._cursor
-        rules, sweep = self._ingest.redaction, finished and cursor.sweep
-        cursor.inode, cursor.sample = (
-            self._status.inode,
-            cursors.sample(self._agent, self._path, cursor.offset),
-        )
-        cursor.sweep &= not finished
+        sweep = finished and cursor.sweep
+        if finished:
+            cursor.sweep = False
+        cursor.inode = self._status.inode
+        cursor.sample = checkpoint.sample(self._agent, self._path, cursor.offset)
+        if cursor.facts.branch:
+            cursor.facts.branch = self._ingest.redaction.text(cursor.facts.branch)
         source.size = self._status.size if finished else -1
-        source.modified, source.parser = (
-            self._status.modified,
-            self._agent.transcripts.parser_version,
-        )
-        source.withheld, source.problem = False, self._problem() if finished else None
-        cursor.facts.branch = cursor.facts.branch and rules.text(cursor.facts.branch)
+        source.modified = self._status.modified
+        source.parser = self._agent.transcripts.parser_version
+        source.withheld = False
+        source.problem = self._problem() if finished else None
         source.progress = _encode(cursor)
         with self._transaction():
             key = transcript_offsets.save(store, source)
             written = self._recorder.write(key, self._workspace[1:] if cursor.entries else ())
             if sweep:
                 self._recorder.sweep(key)
-            discovery.leave_history(store, self._agent, source.path)
+            transcript_roots.remove_from_history(store, self._name)
             if written:
-                store.set(f"captured:{self._agent.name}", times.now())
+                transcript_offsets.CAPTURED_AT[self._agent.name].set(store, times.now())
         self._outcome.messages.update(written)
         self._outcome.problem = source.problem
 

@@ -3,14 +3,15 @@
 import logging
 import os
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import psutil
 
 from recalletta import times
 from recalletta.agents.base import Agent
 from recalletta.model import Json
+from recalletta.store import monitor_windows
 from recalletta.store.database import Store
+from recalletta.store.monitor_windows import Window
 
 # A new process may yet replace itself with an agent, as launchers do; an old one seldom does.
 _LOOKS_WHILE_NEW = 3
@@ -21,17 +22,11 @@ _SAME_START_MS = 2000
 log = logging.getLogger(__name__)
 
 
-class Window(NamedTuple):
-    agent: str
-    pid: int
-    opened_at: int
-
-
 class ProcessMonitor:
     """Reads names, command lines and start times of this user's processes, and nothing else."""
 
     def __init__(self) -> None:
-        self._looks: dict[int, int] = {}  # at processes that were no agent
+        self._looks: dict[int, int] = {}  # by pid: how often it was found not to be an agent
         self._polls = 0
         self._epoch = times.process_epoch()
         self._agents: Sequence[Agent] = ()
@@ -45,14 +40,10 @@ class ProcessMonitor:
         # Setting the clock moves every start with it.
         if moved := times.process_epoch() - self._epoch:
             self._epoch += moved
-            shift = "UPDATE windows SET opened_at = opened_at + ? WHERE closed_at IS NULL"
-            store.run(shift, round(moved * times.SECOND))
+            monitor_windows.shift_open(store, round(moved * times.SECOND))
         running = self._running()
         closed = []
-        for pk, *fields in store.rows(
-            "SELECT pk, agent, pid, opened_at FROM windows WHERE closed_at IS NULL"
-        ):
-            window = Window(*fields)
+        for pk, window in monitor_windows.list_open(store).items():
             alive = running.get(window.pid)
             if (
                 alive
@@ -62,14 +53,11 @@ class ProcessMonitor:
                 del running[window.pid]
                 continue
             log.info("%s (pid %d) ended", window.agent, window.pid)
-            store.run("UPDATE windows SET closed_at = ? WHERE pk = ?", times.now(), pk)
-            store.run(
-                "DELETE FROM windows WHERE closed_at IS NOT NULL AND pk <= ?", pk - _KEPT_WINDOWS
-            )
+            monitor_windows.close(store, pk, times.now(), keep=_KEPT_WINDOWS)
             closed.append(window)
         for window in running.values():
             log.info("%s (pid %d) is running", window.agent, window.pid)
-            store.run("INSERT INTO windows (agent, pid, opened_at) VALUES (?, ?, ?)", *window)
+            monitor_windows.add(store, window)
         return closed
 
     def _running(self) -> dict[int, Window]:
@@ -98,9 +86,8 @@ class ProcessMonitor:
                 name, command = process.name(), process.cmdline()
                 agent = next((a for a in self._agents if a.process.matches(name, command)), None)
                 if agent and process.status() != psutil.STATUS_ZOMBIE:
-                    return Window(
-                        agent.name, pid, round(process.create_time() * 1000)
-                    ), process.ppid()
+                    started_at = round(process.create_time() * 1000)
+                    return Window(agent.name, pid, started_at), process.ppid()
         except (psutil.Error, OSError):
             pass
         return None
@@ -108,18 +95,12 @@ class ProcessMonitor:
 
 def windows(store: Store, recent: int) -> list[Json]:
     """The open windows and the latest closed ones, newest first."""
-    rows = store.rows(
-        """SELECT agent, pid, opened_at, closed_at FROM windows WHERE closed_at IS NULL OR pk IN
-        (SELECT pk FROM windows WHERE closed_at IS NOT NULL ORDER BY closed_at DESC LIMIT ?)
-        ORDER BY opened_at DESC""",
-        recent,
-    )
     return [
         {
-            "agent": agent,
-            "pid": pid,
-            "opened_at": times.iso(start),
-            "closed_at": end and times.iso(end),
+            "agent": window.agent,
+            "pid": window.pid,
+            "opened_at": times.iso(window.opened_at),
+            "closed_at": closed_at and times.iso(closed_at),
         }
-        for agent, pid, start, end in rows
+        for window, closed_at in monitor_windows.list_recent(store, recent)
     ]

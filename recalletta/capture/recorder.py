@@ -15,7 +15,7 @@ from recalletta.capture import removed_worktrees
 from recalletta.capture.checkpoint import Cursor
 from recalletta.config import Config
 from recalletta.model import Message, Project, Session, stable_id
-from recalletta.store import erasure, messages, projects, sessions
+from recalletta.store import erasure, messages, meta, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.store.projects import inheritance
@@ -28,7 +28,11 @@ MAX_SAID_CHARACTERS = 1_000_000
 _MAX_FILES = 200
 _OUR_TOOL = re.compile(r"(mcp_+)?recalletta_")
 
-_session_id = lru_cache(maxsize=64)(stable_id)  # asked for with every message
+_session_id = lru_cache(maxsize=64)(stable_id)  # cached, because every message needs it
+
+# By session id, for agents whose ids are unique only in one project: the hashes of the folder and
+# start time of the first session that used the id.
+_FIRST_USE = meta.KeyFamily[list[str] | None]("first:", None)
 
 
 @dataclass
@@ -37,7 +41,7 @@ class Batch:
 
     by_owner: dict[str | None, list[Message]] = field(default_factory=dict)  # None: this session
     edits: list[tuple[str, int, str | None]] = field(default_factory=list)  # key, position, text
-    folders: set[str] = field(default_factory=set)  # that the agent moved to
+    folders: set[str] = field(default_factory=set)  # the folders that the agent moved to
     characters: int = 0
 
 
@@ -69,9 +73,9 @@ class Recorder:
             return apart
         if first := sessions.own(store, plain):
             return apart if self._safe(first.cwd) != self._safe(self._facts.cwd) else plain
-        # It may be forgotten. A log that was only moved or copied must not bring it back.
-        gone = store.get(f"first:{plain}")
-        return apart if gone and not set(gone) & set(self._marks()) else plain
+        # The first session may be forgotten, and a moved or copied log must not bring it back.
+        first_use = _FIRST_USE[plain].get(store)
+        return apart if first_use and not set(first_use) & set(self._marks()) else plain
 
     def _marks(self) -> list[str]:
         """Of this transcript's folder and start, for when a session's row is gone."""
@@ -89,30 +93,37 @@ class Recorder:
     def add(self, event: Event, position: int, ordinal: int, at: int) -> None:
         if isinstance(event, Retraction):
             self.batch.edits.append((event.key, position, None))
-        elif not (event.tool and _OUR_TOOL.match(event.tool)) and (text := self._clean(event)):
-            self.batch.characters += len(text)
-            if self._facts.now_in not in ("", self._facts.cwd):
-                self.batch.folders.add(self._facts.now_in)
-            if event.amends:
-                self.batch.edits.append((event.key, position, text))
-            elif not self._is_repeat(event, text, at):
-                session = self._session_id(event.owner)
-                message = Message(
-                    id=stable_id(session, event.key),
-                    session=session,
-                    type=event.type,
-                    text=text,
-                    at=at,
-                    ordinal=ordinal,
-                    revision=self._revision(0 if event.owner else position),
-                    tool=event.tool and self._redaction.name(storable(event.tool[:200])),
-                    files=[self._file(path) for path in event.files[:_MAX_FILES]],
-                    edits=event.edits,
-                    failed=event.failed,
-                )
-                if event.is_hidden:
-                    message = messages.retraction(message, message.revision)
-                self.batch.by_owner.setdefault(event.owner, []).append(message)
+            return
+        if event.tool and _OUR_TOOL.match(event.tool):
+            return
+        text = self._clean(event)
+        if not text:
+            return
+        self.batch.characters += len(text)
+        if self._facts.now_in not in ("", self._facts.cwd):
+            self.batch.folders.add(self._facts.now_in)
+        if event.amends:
+            self.batch.edits.append((event.key, position, text))
+            return
+        if self._is_repeat(event, text, at):
+            return
+        session = self._session_id(event.owner)
+        message = Message(
+            id=stable_id(session, event.key),
+            session=session,
+            type=event.type,
+            text=text,
+            at=at,
+            ordinal=ordinal,
+            revision=self._revision(0 if event.owner else position),
+            tool=event.tool and self._redaction.name(storable(event.tool[:200])),
+            files=[self._file(path) for path in event.files[:_MAX_FILES]],
+            edits=event.edits,
+            failed=event.failed,
+        )
+        if event.is_hidden:
+            message = messages.retraction(message, message.revision)
+        self.batch.by_owner.setdefault(event.owner, []).append(message)
 
     def _safe(self, text: str) -> str:
         return self._redaction.text(storable(text))
@@ -147,8 +158,7 @@ class Recorder:
             return False
         if cursor.relatives is None:
             cursor.origin = stable_id(self._agent.name, entry.key, str(at))
-            same_start = "SELECT session_id FROM sessions WHERE origin = ? AND id != ?"
-            cursor.relatives = store.column(same_start, cursor.origin, self._session_id())
+            cursor.relatives = sessions.list_with_origin(store, cursor.origin, self._session_id())
         if entry.owner or not (cursor.relatives or self._forgotten):
             return False
         for session, marks in self._forgotten.items():
@@ -174,33 +184,53 @@ class Recorder:
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
             if session := self._session(owner, found, bool(batch.folders)):
-                if session.id != self._session_id(owner):
-                    for message in found:
-                        message.id, message.session = stable_id(session.id, message.id), session.id
-                elif self._agent.transcripts.root_in_projects:
-                    self._store.set(f"first:{session.id}", self._marks())
-                if self._facts.cwd and sessions.is_pulled(self._store, session.id):
-                    batch.folders.add(self._facts.cwd)  # another machine chose its project
-                if (project := self._most_private(session, batch.folders)) != session.project:
-                    self._move_subagents(session.id, project)
-                session.project = project
-                written[session.id] = messages.put(self._store, session, found, source)
-                self._store.run(
-                    "UPDATE sessions SET origin = ? WHERE id = ? AND origin IS NULL",
-                    *(self._cursor.origin, session.id),
-                )
+                written[session.id] = self._write_messages(session, owner, found, batch, source)
             elif self._cursor.origin and erasure.is_erased(self._store, found[0].session):
                 erasure.mark_messages(self._store, self._cursor.origin, found)
         if batch.edits and (session := sessions.own(self._store, self._session_id())):
-            for key, position, text in batch.edits:
-                if old := messages.get(self._store, session.id, stable_id(session.id, key)):
-                    revision = self._revision(position)
-                    gone = messages.retraction(old, revision)
-                    new = gone if text is None else replace(old, text=text, revision=revision)
-                    count = messages.put(self._store, session, [new], source)
-                    written[session.id] = written.get(session.id, 0) + count
-                    session = sessions.own(self._store, session.id) or session
+            count = self._write_edits(session, batch.edits, source)
+            written[session.id] = written.get(session.id, 0) + count
         return {session: count for session, count in written.items() if count}
+
+    def _write_messages(
+        self, session: Session, owner: str | None, found: list[Message], batch: Batch, source: int
+    ) -> int:
+        """Store one session's messages, and return how many were new or changed.
+
+        The session and its subagents first move to the most private project that it visited.
+        """
+        store = self._store
+        if session.id != self._session_id(owner):
+            for message in found:
+                message.id = stable_id(session.id, message.id)
+                message.session = session.id
+        elif self._agent.transcripts.root_in_projects:
+            _FIRST_USE[session.id].set(store, self._marks())
+        if self._facts.cwd and sessions.is_pulled(store, session.id):
+            batch.folders.add(self._facts.cwd)  # another machine chose its project
+        project = self._most_private(session, batch.folders)
+        if project != session.project:
+            self._move_subagents(session.id, project)
+        session.project = project
+        count = messages.put(store, session, found, source)
+        sessions.set_origin_once(store, session.id, self._cursor.origin)
+        return count
+
+    def _write_edits(
+        self, session: Session, edits: list[tuple[str, int, str | None]], source: int
+    ) -> int:
+        """Replace the text of stored messages, or retract them. Return how many changed."""
+        count = 0
+        for key, position, text in edits:
+            if old := messages.get(self._store, session.id, stable_id(session.id, key)):
+                revision = self._revision(position)
+                if text is None:
+                    new = messages.retraction(old, revision)
+                else:
+                    new = replace(old, text=text, revision=revision)
+                count += messages.put(self._store, session, [new], source)
+                session = sessions.own(self._store, session.id) or session
+        return count
 
     def _register(self, has_others: bool) -> Project:
         """The folder's project. A new one is local-only if it may be a private one's worktree."""
@@ -243,10 +273,9 @@ class Recorder:
     def sweep(self, source: int) -> None:
         """Retract what only an earlier parser found in this same file."""
         if session := sessions.own(self._store, self._stored_id()):
-            stale = messages.select(
-                *(self._store, session.id, "AND source = ? AND parser < ? AND position >= ?"),
-                *(source, self._agent.transcripts.parser_version, self._cursor.position(0)),
-            )
+            version = self._agent.transcripts.parser_version
+            start = self._cursor.position(0)
+            stale = messages.iter_from_older_parser(self._store, session.id, source, version, start)
             gone = [messages.retraction(m, self._revision(m.revision[2])) for m in stale]
             messages.put(self._store, session, gone, source)
 
@@ -256,11 +285,12 @@ class Recorder:
         `has_others` says that it has other folders, by which its privacy is judged.
         """
         store, facts, name = self._store, self._facts, self._agent.name
-        stored = sessions.own(store, key := self._stored_id(owner))
-        session = (
-            replace(stored)
-            if stored
-            else Session(
+        key = self._stored_id(owner)
+        stored = sessions.own(store, key)
+        if stored:
+            session = replace(stored)
+        else:
+            session = Session(
                 id=key,
                 agent=name,
                 session_id=storable(owner or facts.session_id),
@@ -269,7 +299,6 @@ class Recorder:
                 tags=list(self._agent.transcripts.tags),
                 started_at=found[0].at if owner else facts.started_at or found[0].at,
             )
-        )
         session.started_at = min(session.started_at, found[0].at)
         session.updated_at = max(session.updated_at, *(message.at for message in found))
         if not owner and facts.parent:

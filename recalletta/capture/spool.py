@@ -14,7 +14,7 @@ from recalletta import agents, files, paths
 from recalletta.agents.base import Agent
 from recalletta.capture import discovery
 from recalletta.model import stable_id
-from recalletta.store import transcript_offsets
+from recalletta.store import transcript_offsets, transcript_roots
 from recalletta.store.database import Store
 
 _QUIET_SECONDS = 1800
@@ -75,7 +75,7 @@ def _pointers() -> Iterator[tuple[Path, Agent, str]]:
 
 def hooked_roots(store: Store, agent: Agent) -> list[str]:
     """With hooks in one project alone, the agent's other transcripts are not ours to read."""
-    is_hooked = agent.name in store.get("hooked", [])
+    is_hooked = agent.name in (transcript_roots.HOOKED_AGENTS.get(store) or [])
     return discovery.saved_roots(store, agent) if is_hooked else []
 
 

@@ -113,7 +113,7 @@ def _examine(found: Findings, *, thoroughly: bool) -> Json:
 def _check_recovery(found: Findings, store: Store) -> None:
     if store.get(rebuild_store.UNFINISHED):
         found.fault("store", "The rebuild of the store is not finished.", FIX)
-    if store.get(pauses.DOUBTED):
+    if pauses.is_past_paused(store):
         problem = (
             "What was said before the store was rebuilt is left out, since it is not known what "
             "you forgot or paused. An import brings all of it back."

@@ -16,7 +16,7 @@ from recalletta.install import bundled_files, commands, hooks, mcp_servers
 from recalletta.install.edits import Change, Edits
 from recalletta.install.manifest import Ledger, Setup
 from recalletta.install.settings_file import Unusable
-from recalletta.store import mcp_registrations
+from recalletta.store import mcp_registrations, transcript_roots
 from recalletta.store.database import Store
 
 HOOKS, SERVER, SKILLS = "hooks", "mcp", "skills"
@@ -33,11 +33,8 @@ class Target(NamedTuple):
         return str(self.profile.project) if self.profile.project else None
 
     def is_of(self, setup: Setup) -> bool:
-        return (setup.agent, setup.home, setup.project) == (
-            self.agent.name,
-            self.home,
-            self.project,
-        )
+        own = (self.agent.name, self.home, self.project)
+        return (setup.agent, setup.home, setup.project) == own
 
 
 def installed(project: Path | None) -> list[Target]:
@@ -99,7 +96,8 @@ def save_agents(store: Store, ledger: Ledger) -> None:
 
 def save_servers(store: Store, ledger: Ledger) -> None:
     """Note which agents' settings have our MCP server, so that their context names its tools."""
-    edits, targets = Edits(), distinct([*installed(None), *remembered(ledger.setups)])
+    edits = Edits()
+    targets = distinct([*installed(None), *remembered(ledger.setups)])
     having = [target for target in targets if mcp_servers.launch(edits, target.profile) is not None]
     mcp_registrations.save(store, ((target.agent.name, target.project or "") for target in having))
 
@@ -107,8 +105,8 @@ def save_servers(store: Store, ledger: Ledger) -> None:
 def save_hooked(store: Store, ledger: Ledger) -> None:
     """Name the agents that the daemon catches up on when it starts."""
     hooked = sorted({s.agent for s in ledger.setups if HOOKS in s.parts and not s.project})
-    if hooked != store.get("hooked", []):
-        store.set("hooked", hooked or None)
+    if hooked != (transcript_roots.HOOKED_AGENTS.get(store) or []):
+        transcript_roots.HOOKED_AGENTS.set(store, hooked or None)
 
 
 class Plan:
@@ -123,9 +121,15 @@ class Plan:
         agent, profile, _ = target
         edits = self.edits
 
+        def allow_tools() -> None:
+            """Let the agent call our safe MCP tools without asking."""
+            for setting in profile.allowances(commands.SAFE_TOOLS):
+                edits.add(setting)
+
         def add_server() -> None:
+            """Register our MCP server and, with `trust`, allow its safe tools."""
             if mcp_servers.install(edits, agent, profile) and trust:
-                self.attempt(lambda: list(map(edits.add, profile.allowances(commands.SAFE_TOOLS))))
+                self.attempt(allow_tools)
 
         if HOOKS in parts:
             is_done = self.attempt(lambda: hooks.install(edits, agent, profile, config))
@@ -133,10 +137,13 @@ class Plan:
                 self.attempt(lambda: hooks.trust(edits, profile))
         if SERVER in parts:
             self.attempt(add_server)
-        for skill in _skills(profile) if SKILLS in parts else ():
-            self.attempt(partial(bundled_files.write, edits, skill))
-        if not (setup := next(filter(target.is_of, self.ledger.setups), None)):
-            self.ledger.setups.append(setup := Setup(agent.name, target.home, target.project, []))
+        if SKILLS in parts:
+            for skill in _skills(profile):
+                self.attempt(partial(bundled_files.write, edits, skill))
+        setup = next(filter(target.is_of, self.ledger.setups), None)
+        if not setup:
+            setup = Setup(agent.name, target.home, target.project, [])
+            self.ledger.setups.append(setup)
         setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
 
     def uninstall(self, project: Path | None, parts: Sequence[str]) -> list[Target]:
@@ -178,6 +185,7 @@ class Plan:
 
     def _uninstall(self, profile: Profile, parts: Sequence[str], staying: list[Profile]) -> None:
         def remove_allowances() -> None:
+            """Take back the tool allowances, except a file that a staying profile shares."""
             shared = [s for other in staying for s in other.allowances(commands.SAFE_TOOLS)]
             for setting in profile.allowances(commands.SAFE_TOOLS):
                 if not (isinstance(setting, OwnFile) and setting in shared):
@@ -189,8 +197,9 @@ class Plan:
             is_done = self.attempt(lambda: mcp_servers.uninstall(self.edits, profile))
             if is_done and mcp_servers.launch(self.edits, profile) is None:
                 self.attempt(remove_allowances)
-        for skill in _skills(profile) if SKILLS in parts else ():
-            self.attempt(partial(bundled_files.remove, self.edits, skill.path))
+        if SKILLS in parts:
+            for skill in _skills(profile):
+                self.attempt(partial(bundled_files.remove, self.edits, skill.path))
 
     def attempt(self, edit: Callable[[], object]) -> bool:
         try:

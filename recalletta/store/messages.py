@@ -108,6 +108,20 @@ def last(store: Store, session: str, kind: str) -> Message | None:
     return next(select(store, session, "AND type = ? ORDER BY number DESC LIMIT 1", kind), None)
 
 
+def get_last_ordinal(store: Store, session: str) -> int:
+    """Return the highest ordinal of a session's messages, or 0 if it has none."""
+    query = "SELECT coalesce(max(ordinal), 0) FROM messages WHERE session = ?"
+    return int(store.value(query, sessions.key(store, session)))
+
+
+def iter_from_older_parser(
+    store: Store, session: str, source: int, parser: int, min_position: int
+) -> Iterator[Message]:
+    """Yield a session's messages that a parser older than `parser` read from one transcript."""
+    clauses = "AND source = ? AND parser < ? AND position >= ?"
+    return select(store, session, clauses, source, parser, min_position)
+
+
 def retraction(message: Message, revision: tuple[int, int, int]) -> Message:
     """Return an emptied copy of a message that marks it as retracted at this revision."""
     return replace(message, text="", files=[], retracted=True, revision=revision)

@@ -220,6 +220,17 @@ def choose(store: Store, arguments: list[str], scope: Scope) -> list[Session]:
     return sorted(chosen.values(), key=lambda session: (session.started_at, session.id))
 
 
+def list_with_origin(store: Store, origin: str, excluded: str) -> list[str]:
+    """Return the agents' own ids of the other sessions that begin with the same first message."""
+    query = "SELECT session_id FROM sessions WHERE origin = ? AND id != ?"
+    return store.column(query, origin, excluded)
+
+
+def set_origin_once(store: Store, session: str, origin: str | None) -> None:
+    """Save the hash of a session's first message, unless one is already saved."""
+    store.run("UPDATE sessions SET origin = ? WHERE id = ? AND origin IS NULL", origin, session)
+
+
 def is_forgotten(store: Store, session: Session) -> bool:
     """Return whether a session must not be stored again.
 

@@ -3,7 +3,11 @@
 import os
 from dataclasses import dataclass
 
+from recalletta.store import meta
 from recalletta.store.database import Store
+
+# By agent: when a message of that agent was last stored.
+CAPTURED_AT = meta.KeyFamily[int | None]("captured:", None)
 
 
 @dataclass
@@ -12,10 +16,10 @@ class Source:
     agent: str
     size: int = -1  # with `modified`, the file as it was when last read to its end
     modified: int = 0
-    parser: int = 0
+    parser: int = 0  # the version of the parser that read it
     withheld: bool = False  # seen, but excluded or left for `import`
     problem: str | None = None
-    progress: str = "{}"
+    progress: str = "{}"  # the checkpoint, as JSON
     pk: int | None = None
 
 
@@ -34,8 +38,14 @@ def save(store: Store, source: Source) -> int:
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (path) DO UPDATE
         SET (agent, size, modified, parser, withheld, problem, progress) = (?2, ?3, ?4, ?5, ?6, ?7, ?8)
         RETURNING pk""",
-        *(os.fsencode(source.path), source.agent, source.size, source.modified, source.parser),
-        *(source.withheld, source.problem, source.progress),
+        os.fsencode(source.path),
+        source.agent,
+        source.size,
+        source.modified,
+        source.parser,
+        source.withheld,
+        source.problem,
+        source.progress,
     )
     source.pk = pk
     return int(pk)
@@ -47,7 +57,9 @@ def signatures(
     """The size and time of each transcript that needs no reading while it keeps them."""
     rows = store.run(
         "SELECT path, size, modified FROM sources WHERE agent = ? AND parser = ? AND withheld <= ?",
-        *(agent, parser, withheld_too),
+        agent,
+        parser,
+        withheld_too,
     )
     return {os.fsdecode(path): (size, modified) for path, size, modified in rows}
 

@@ -167,7 +167,7 @@ def test_without_the_promises_nothing_comes_back_until_an_import(past):
         assert memory.take(past.forgotten) == []
         assert memory.take(past.paused) == past.texts[past.paused.id]
         importer.take([], no_bars)
-        assert memory.texts(past.unimported.id) and not store.get(pauses.DOUBTED)
+        assert memory.texts(past.unimported.id) and not pauses.is_past_paused(store)
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from recalletta.config import Config, Value
 from recalletta.errors import UnknownFolder
 from recalletta.model import Project
 from recalletta.store.database import Store
+from recalletta.store.meta import Key
 from recalletta.store.privacy import workspaces
 from recalletta.text import storable
 
@@ -169,7 +170,10 @@ def is_loosened(name: str, before: Value | None, after: Value) -> bool:
     return name.endswith("_endpoint") or after != _SAFEST.get(name, after)
 
 
+PAUSED_UNTIL = Key[int]("paused_until", 0)
+
+
 def paused_until(store: Store) -> int | None:
     """When the pause ends (`times.LATEST` for never), or None if there is none."""
-    until: int = store.get("paused_until", 0)
+    until = PAUSED_UNTIL.get(store)
     return until if until > times.now() else None

@@ -1,0 +1,52 @@
+"""The folders by which a session's privacy is judged, besides those that its transcript names."""
+
+import os
+from pathlib import Path
+
+from recalletta import folder_patterns
+from recalletta.agents.base import Agent
+from recalletta.agents.parser import Facts
+from recalletta.capture import removed_worktrees
+from recalletta.capture.pauses import Gate
+from recalletta.capture.tool_paths import PathLookups
+from recalletta.model import stable_id
+from recalletta.store import projects
+from recalletta.store.database import Store
+from recalletta.store.privacy import workspaces
+from recalletta.store.privacy.policy import Location, Policy
+
+
+def find(
+    store: Store, agent: Agent, path: Path, facts: Facts, gate: Gate, lookups: PathLookups
+) -> list[str]:
+    """Return a session's main folder ("" if unknown), then all others that it may have had open.
+
+    They come from the session's hooks, else from its transcript, else from the transcript's path.
+    """
+    session = stable_id(agent.name, facts.session_id)
+    parent = stable_id(agent.name, facts.parent or "")
+    from_hooks = workspaces.of(session) or workspaces.of(parent)
+    if from_hooks or facts.cwd:
+        return [*(from_hooks or [facts.cwd]), *_find_restricted_origins(facts, gate, lookups)]
+    known = gate.listed_folders() | projects.folders(store)
+    matches = sorted(folder for folder in known if agent.transcripts.is_filed_under(path, folder))
+    return matches if len(matches) == 1 else ["", *matches]  # `a_b` is filed like `a-b`
+
+
+def save_excluded_checkout(agent: Agent, facts: Facts, policy: Policy) -> None:
+    """Save the excluded main checkout of a session's worktree as part of its workspace.
+
+    Once the worktree is removed, nothing else shows that the session must stay excluded.
+    """
+    checkouts = Location.of(facts.cwd).places[1:] if os.path.isabs(facts.cwd) else ()
+    if excluded := [folder for folder in checkouts if policy.excludes(Location.of(folder))]:
+        workspaces.note(stable_id(agent.name, facts.session_id), [facts.cwd, *excluded])
+
+
+def _find_restricted_origins(facts: Facts, gate: Gate, lookups: PathLookups) -> list[str]:
+    """Return the excluded or private repositories that a session's removed worktree came from."""
+    restricted = {*gate.exclusions(), *lookups.private_folders}
+    if not (restricted and removed_worktrees.is_gone(facts)):
+        return []
+    repositories = set().union(*map(folder_patterns.repositories, restricted))
+    return removed_worktrees.origins(facts, repositories)
