@@ -21,11 +21,11 @@ def save(name: str, secret: str) -> None:
 
     try:
         keyring.set_password(*_account(name), secret)
-        kept = keyring.get_password(*_account(name)) == secret
+        is_in_keychain = keyring.get_password(*_account(name)) == secret
     except Exception:  # every backend fails in its own way
-        kept = False
+        is_in_keychain = False
     _file(name).unlink(missing_ok=True)  # so that a looser mode is not carried over
-    files.replace(_file(name), _IN_KEYCHAIN if kept else secret.encode())
+    files.replace(_file(name), _IN_KEYCHAIN if is_in_keychain else secret.encode())
 
 
 def load(name: str) -> str | None:

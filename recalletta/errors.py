@@ -51,4 +51,5 @@ class UnknownFolder(RecallettaError):
             f"{folder} may be private: {reason}. Nothing from it is stored until that is mended.",
             fix="mend it, then run `recalletta import`",
         )
-        self.folder, self.reason = folder, reason
+        self.folder = folder
+        self.reason = reason

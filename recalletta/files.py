@@ -118,7 +118,7 @@ def canonical(path: str | os.PathLike[str]) -> str:
     It never raises, and does not hang on a dead mount: what cannot be looked at stays as written.
     """
     name = os.fspath(path)
-    with suppress(OSError, ValueError):  # a NUL in it, or a working folder that is gone
+    with suppress(OSError, ValueError):  # a NUL in the path, or a working folder that is gone
         name = os.path.expanduser(name)
         if os.name != "posix":
             return path_resolution.composed(os.path.normcase(os.path.realpath(name)))
@@ -138,7 +138,8 @@ def upwards(folder: str) -> Iterator[str]:
     """A canonical folder, then each one above it."""
     yield folder
     while (parent := os.path.dirname(folder)) != folder:
-        yield (folder := parent)
+        folder = parent
+        yield folder
 
 
 def is_within(path: str, folder: str) -> bool:

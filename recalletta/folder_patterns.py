@@ -22,9 +22,10 @@ from recalletta.model import stable_id
 
 _ANY_DEPTH = "**"
 _WILDCARD = re.compile(r"[*?\[]")
-_HOMES = "homes"  # a file in the data folder
-_LINK_DEPTH, _SEARCH_DEPTH = 3, 20
-_IDENTITIES = "excluded-folders"  # another
+_HOMES = "homes"  # in the data folder
+_LINK_DEPTH = 3  # levels in which to look for links and repositories
+_SEARCH_DEPTH = 20
+_IDENTITIES = "excluded-folders"  # in the data folder
 _MOST_EXPANDED = 100
 _MOST_SCANNED = 400  # folders, for the links of one entry
 
@@ -44,7 +45,8 @@ def absolute(entry: str) -> str:
 
 def portable(entry: str) -> str:
     """An entry as it is saved: from `~` if it lies there, so that it follows a home that moves."""
-    entry, home = absolute(entry), files.canonical("~")
+    entry = absolute(entry)
+    home = files.canonical("~")
     if home == os.sep or not files.is_within(entry, home):
         return entry
     return "~" + entry.removeprefix(home)
@@ -122,22 +124,26 @@ def repositories(entry: str) -> set[str]:
 
 def renamed(entries: Iterable[str]) -> set[str]:
     """The new names of absolute entries whose folders were renamed. It notes those that are there."""
-    file, known = Path(paths.data_dir(), _IDENTITIES), dict[str, Identity]()
+    file = Path(paths.data_dir(), _IDENTITIES)
+    known: dict[str, Identity] = {}
     with suppress(OSError, msgspec.DecodeError):
         known = msgspec.json.decode(file.read_bytes(), type=dict[str, Identity])
-    found, noted = set(), {}
+    found = set()
+    updates = {}
     for entry in entries:
-        before, inode = known.get(key := stable_id(entry)), folder_identity.inode(entry)
+        key = stable_id(entry)
+        before = known.get(key)
+        inode = folder_identity.inode(entry)
         if before and before.inode != inode:
             beside = (f for listing in _walk(os.path.dirname(entry), 1) for f in listing.folders)
             if new_names := {*filter(before.is_at, beside)}:
                 found |= new_names
                 continue
         if inode and not (before and before.inode == inode and before.children):
-            noted[key] = Identity.of(entry)
-    if known | noted != known:
+            updates[key] = Identity.of(entry)
+    if known | updates != known:
         with suppress(OSError):
-            files.replace_unsynced(file, msgspec.json.encode(known | noted))
+            files.replace_unsynced(file, msgspec.json.encode(known | updates))
     return found
 
 
@@ -173,10 +179,12 @@ def _remainders(pattern: str, path: str) -> set[tuple[str, ...]]:
     """What can be left of a pattern once it has matched a path. Nothing left means a match."""
 
     def with_skips(rests: Iterable[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
+        """Yield each remainder, and also without its leading `**`, which may match no folder."""
         for rest in rests:
             yield rest
             while rest[:1] == (_ANY_DEPTH,):
-                yield (rest := rest[1:])
+                rest = rest[1:]
+                yield rest
 
     rests = {*with_skips([PurePath(pattern).parts])}
     for name in PurePath(path).parts:
@@ -190,7 +198,7 @@ class _Listing(NamedTuple):
     folders: list[str]
     links: dict[str, str]  # each with the folder to which it leads
     files: list[str]
-    git_files: list[str]  # each `.git` that is no folder, and so points to one elsewhere
+    git_files: list[str]  # each `.git` that is no folder, and so points to a git folder
 
 
 def _walk(top: str, depth: int) -> Iterator[_Listing]:
@@ -201,7 +209,8 @@ def _walk(top: str, depth: int) -> Iterator[_Listing]:
             return
         folder, level = waiting.popleft()
         if not (path_resolution.is_protected(folder) or mounts.dead_above(folder)):
-            yield (listing := _listing(folder, files.stamp(folder)))
+            listing = _listing(folder, files.stamp(folder))
+            yield listing
             if level < depth:
                 waiting += ((below, level + 1) for below in listing.folders)
 
@@ -230,7 +239,8 @@ def known_homes(*earlier: str) -> list[str]:
 
     It notes the present one, and any that are given.
     """
-    file, known = Path(paths.data_dir(), _HOMES), []
+    file = Path(paths.data_dir(), _HOMES)
+    known = []
     with suppress(OSError):
         known = [*filter(None, os.fsdecode(file.read_bytes()).split("\0"))]
     if new := {*earlier, files.canonical("~")} - {*known, os.sep}:

@@ -32,7 +32,8 @@ C = TypeVar("C", bound=Change)
 
 _MARK = re.compile(rb"\[REDACTED[:-][\w-]+\]")  # with a dash in an entry's path
 _LONGEST_STEM = 200
-_CAUTION = ("candidate", "active", "superseded", "rejected")  # of decisions made at once, the last
+# Of two decisions with one revision, the status that is later here wins: it is the more cautious.
+_CAUTION = ("candidate", "active", "superseded", "rejected")
 
 
 def merged(stored: C | None, arriving: C) -> C:
@@ -100,34 +101,36 @@ def survivor(project: str, merged_into: Callable[[str], str | None]) -> str:
     Two machines may merge the same projects in opposite directions. The lowest id in such a ring
     stands for all of it, though it has a `merged_into` itself.
     """
-    line = [project]
-    while target := merged_into(line[-1]):
-        if target in line:
-            return min(line[line.index(target) :])
-        line.append(target)
-    return line[-1]
+    chain = [project]
+    while target := merged_into(chain[-1]):
+        if target in chain:
+            return min(chain[chain.index(target) :])
+        chain.append(target)
+    return chain[-1]
 
 
 def _rule(old: Rule, new: Rule) -> Rule:
     def rank(rule: Rule) -> tuple[object, ...]:
+        """Return the sort key by which one copy of a rule wins."""
         tie = _tie(rule, "project", "session", "evidence", "evidence_revision", "overrides")
         return rule.revision, _CAUTION.index(rule.status), rule.stated_at, *tie
 
-    best, latest = max(old, new, key=rank), max(old.evidence_revision, new.evidence_revision)
+    best = max(old, new, key=rank)
+    latest = max(old.evidence_revision, new.evidence_revision)
     if rank(old) == rank(new):
         best = replace(
             best,
             project=max(old.project, new.project, key=lambda project: project or ""),
             overrides=sorted({*old.overrides, *new.overrides}),
         )
-    said = (q for rule in (old, new) if rule.evidence_revision == latest for q in rule.evidence)
-    session = best.session or old.session or new.session  # a sender may have kept it back
-    return replace(best, session=session, evidence=_distinct(said), evidence_revision=latest)
+    quotes = (q for rule in (old, new) if rule.evidence_revision == latest for q in rule.evidence)
+    session = best.session or old.session or new.session  # a sender may have left it out
+    return replace(best, session=session, evidence=_distinct(quotes), evidence_revision=latest)
 
 
-def _distinct(said: Iterable[Quote]) -> list[Quote]:
+def _distinct(quotes: Iterable[Quote]) -> list[Quote]:
     """One quote for a moment of a session, and the same words once in it, at their latest."""
-    moments = {(q.session, q.at): q for q in sorted(said, key=lambda q: _tie(q.text))}
+    moments = {(q.session, q.at): q for q in sorted(quotes, key=lambda q: _tie(q.text))}
     words = {(q.session, q.text): q for _, q in sorted(moments.items())}
     return sorted(words.values(), key=lambda q: (q.at, q.session))
 
@@ -135,13 +138,13 @@ def _distinct(said: Iterable[Quote]) -> list[Quote]:
 def without_sessions(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | None:
     """A rule less the quotes of forgotten sessions. None if it goes with them.
 
-    That is no deletion for good: a form that was confirmed, or said elsewhere, may still come.
+    That is no deletion for good: a form that was confirmed, or quotes elsewhere, may still come.
     """
-    said = [quote for quote in rule.evidence if not is_forgotten(quote.session)]
+    quotes = [quote for quote in rule.evidence if not is_forgotten(quote.session)]
     has_lost = rule.evidence or (rule.session and is_forgotten(rule.session))
-    if rule.confirmed_at is None and has_lost and not said:
+    if rule.confirmed_at is None and has_lost and not quotes:
         return None
-    return replace(rule, evidence=said)
+    return replace(rule, evidence=quotes)
 
 
 def erases(stored: Change, result: Change) -> bool:
@@ -184,12 +187,13 @@ def _redacted(change: Change, clean: Redact) -> Change:
         case Message(retracted=True):
             return replace(change, text="", tool=None, files=[])
         case Message():
-            tool, files = change.tool and clean(change.tool), [*map(clean, change.files)]
+            tool = change.tool and clean(change.tool)
+            files = [*map(clean, change.files)]
             return replace(change, text=clean(change.text), tool=tool, files=files)
         case Rule():
             return replace(
                 change,
-                text=clean(" ".join(printable(clean(change.text)).split())),  # as it is given
+                text=clean(" ".join(printable(clean(change.text)).split())),  # as it is injected
                 source=clean(change.source),
                 author=change.author and storable(change.author),
                 file=change.file and clean(change.file),
@@ -221,7 +225,8 @@ def redacted_json(value: Any, redact: Redact, name: str = "") -> Any:
         case list():
             return [redacted_json(item, redact, name) for item in value]
         case str():  # only its name shows that the value of "password" is a secret
-            label, clean = f'"{name}": "', redact(value)
+            label = f'"{name}": "'
+            clean = redact(value)
             pair = redact(f'{label}{clean}"')
             return pair[len(label) :].removesuffix('"') if pair.startswith(label) else clean
     return value

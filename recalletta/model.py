@@ -1,7 +1,7 @@
 """What recalletta remembers.
 
 Each struct is also a *change*: the one form in which data is uploaded and exported. Applying a
-change twice, or after a newer one, does nothing (see `merging`). Times are epoch milliseconds.
+change twice, or after a newer one, does nothing (see `merge`). Times are epoch milliseconds.
 """
 
 import os
@@ -58,7 +58,7 @@ class Project(_Change, tag="project", kw_only=True):
     aliases: list[str] = []
     local_only: bool = False
     isolated: bool = False
-    merged_into: Id | None = None  # for good: whatever names this project belongs to that one
+    merged_into: Id | None = None  # permanent: this project's data belongs to that one
     revision: Count = 0  # of the name, so that a new alias outranks nothing
     isolation_revision: Count = 0
 
@@ -144,7 +144,7 @@ class Rule(_Change, tag="rule", kw_only=True):
     text: str
     status: RuleStatus
     source: str
-    author: str | None = None  # the teammate from whom it was taken
+    author: str | None = None  # the teammate who offered it
     session: Id | None = None
     file: str | None = None
     created_at: Time = 0
@@ -152,8 +152,8 @@ class Rule(_Change, tag="rule", kw_only=True):
     confirmed_at: Time | None = None
     repeats: Count = 0
     superseded_by: Id | None = None
-    evidence: list[Quote] = []  # those of all machines add up...
-    evidence_revision: Count = 0  # ...until one is taken back, which raises this
+    evidence: list[Quote] = []  # the quotes of all machines are joined, within one revision
+    evidence_revision: Count = 0  # raised when a quote is removed
     overrides: list[Id] = []
     revision: Count = 0
 

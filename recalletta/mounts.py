@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from subprocess import Popen
 
 _PATIENCE_SECONDS = 0.5
-_ANSWER_SECONDS = 2.0  # how long an answer is trusted
+_ANSWER_SECONDS = 2.0  # how long a probe's result is trusted
 _TABLE_SECONDS = 0.02
 _MAY_HANG = re.compile(
     r"fuse|nfs|cifs|smb|9p|ceph|gluster|lustre|^afs|afp|dav|autofs|virtiofs|vboxsf|drvfs"

@@ -35,9 +35,10 @@ def resolve(path: str) -> str:
 
     From a missing name or a dead mount on, the path is kept as it is written.
     """
-    waiting, links = path.split("/")[::-1], 0
+    waiting = path.split("/")[::-1]
+    links = 0
     found = ""  # the part that exists, without a last slash
-    rest: list[str] = []
+    rest: list[str] = []  # the names from the first missing one on
     while waiting:
         name = waiting.pop()
         if name in ("", "."):
@@ -47,11 +48,17 @@ def resolve(path: str) -> str:
                 rest.pop()
             else:
                 found = found.rpartition("/")[0]
-        elif rest or not (entry := _entry(found, name)):
+            continue
+        entry = None if rest else _entry(found, name)
+        if entry is None:
             rest.append(composed(name))
-        elif (target := entry[1]) is None:
-            found = f"{found}/{entry[0]}"
-        elif (links := links + 1) > _MOST_LINKS:
+            continue
+        disk_name, target = entry
+        if target is None:
+            found = f"{found}/{disk_name}"
+            continue
+        links += 1
+        if links > _MOST_LINKS:
             rest.append(name)
         else:
             waiting += target.split("/")[::-1]
@@ -124,7 +131,7 @@ def are_one(first: str, second: str) -> bool:
     if folded(first) != folded(second):
         return False
     folder = os.path.commonpath([first, second])
-    if mounts.dead_above(first) or is_protected(folder):  # the disk cannot be asked
+    if mounts.dead_above(first) or is_protected(folder):  # the disk cannot be read
         return True
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)

@@ -37,13 +37,16 @@ class Command(NamedTuple):
     @property
     def started(self) -> list[str]:
         """The words from the program on, past variables and wrappers such as `timeout 5`."""
-        is_wrapped = is_value = False
+        is_wrapped = False  # a wrapper has been passed
+        is_value = False  # this word is the value of a wrapper's option
         for number, word in enumerate(self.words):
-            name, following = os.path.basename(word), self.words[number + 1 : number + 3]
+            name = os.path.basename(word)
+            following = self.words[number + 1 : number + 3]
             if name == "command" and following[:1] in (["-v"], ["-V"]):
                 break
             if name in _WRAPPERS or (name in _RUNNERS and "run" in following):
-                is_wrapped, is_value = True, False
+                is_wrapped = True
+                is_value = False
             elif is_wrapped and (word.startswith("-") or word in ("run", "tool", "{}")):
                 is_value = word in ("-u", "-n", "-p", "--from", "--with", "--project", "--python")
             elif is_value or _ASSIGNMENT.match(word) or (is_wrapped and word[:1].isdigit()):
@@ -60,26 +63,28 @@ def commands(line: str, nesting: int = 0) -> Iterator[Command]:
         program, *arguments = command.started
         if program in _SHELLS:
             inner += [word for word in arguments if " " in word] + command.stdin
-        for script in inner if nesting < _MOST_NESTING else ():
-            yield from commands(script, nesting + 1)
+        if nesting < _MOST_NESTING:
+            for script in inner:
+                yield from commands(script, nesting + 1)
 
 
 def _split(line: str) -> list[tuple[Command, list[str]]]:
     """The commands at the top of a line, each with the substitutions inside its double quotes."""
     found: list[tuple[Command, list[str]]] = [(Command([], [], []), [])]
     heredocs: list[tuple[Command, str]] = []
-    position, redirect = 0, ""
+    position = 0
+    redirect = ""
     while token := _TOKEN.search(line, position):
-        position, (command, inner) = token.end(), found[-1]
+        position = token.end()
+        command, inner = found[-1]
         if token["heredoc"]:
             heredocs.append((command, token["end"]))
         elif token["separator"]:
             found.append((Command([], [], []), []))
             while token[0] == "\n" and heredocs:
                 reader, name = heredocs.pop(0)
-                end = re.compile(rf"^[ \t]*{re.escape(name)}$|\Z", re.MULTILINE).search(
-                    line, position
-                )
+                terminator = re.compile(rf"^[ \t]*{re.escape(name)}$|\Z", re.MULTILINE)
+                end = terminator.search(line, position)
                 assert end
                 reader.stdin.append(line[position : end.start()])
                 position = end.end()
@@ -87,6 +92,9 @@ def _split(line: str) -> list[tuple[Command, list[str]]]:
             for quoted in _QUOTED.finditer(word):
                 inner += map("".join, _SUBSTITUTION.findall(quoted[2] or ""))
             plain = _QUOTED.sub(lambda quoted: "".join(quoted.groups("")), word)
-            (command.writes if redirect.endswith(">") else command.words).append(plain)
+            if redirect.endswith(">"):
+                command.writes.append(plain)
+            else:
+                command.words.append(plain)
         redirect = token["redirect"] or ""
     return [(command, inner) for command, inner in found if any(command)]

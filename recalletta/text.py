@@ -2,7 +2,8 @@
 
 import re
 
-OPEN, CLOSE = "<recalletta>", "</recalletta>"
+OPEN = "<recalletta>"
+CLOSE = "</recalletta>"
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
@@ -40,8 +41,8 @@ def without_spans(text: str, opening: str, closing: str) -> str:
     if closing not in text:
         return text
     *closed, rest = text.split(closing)
-    kept = (part.rpartition(opening)[0] if opening in part else part + closing for part in closed)
-    return "".join(kept) + rest
+    parts = (part.rpartition(opening)[0] if opening in part else part + closing for part in closed)
+    return "".join(parts) + rest
 
 
 def without_ours(text: str) -> str:
@@ -99,7 +100,8 @@ def head_and_tail(text: str, limit: int) -> str:
 
 def pieces(text: str, size: int, gaps: tuple[str, ...]) -> list[str]:
     """All of the text, each piece cut at the first kind of gap that its second half has."""
-    found, start = [], 0
+    found = []
+    start = 0
     while len(text) - start > size:
         cuts = (text.rfind(gap, start + size // 2, start + size) + 1 for gap in gaps)
         end = next(filter(None, cuts), start + size)
@@ -124,4 +126,6 @@ def joined(*blocks: str) -> str:
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else nouns or noun + 's'}"
+    if count == 1:
+        return f"1 {noun}"
+    return f"{count:,} {nouns or noun + 's'}"

@@ -27,8 +27,14 @@ _UNITS = {
 }
 _AMOUNT = re.compile(r"(\d{1,9}(?:\.\d+)?) ?([a-z]+) ?")
 _DAY_FORMATS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d"),
-    *("%d %B %Y", "%d %b %Y", "%d-%b-%Y", "%B %d %Y", "%b %d %Y"),
+    "%Y-%m-%d",
+    "%Y/%m/%d",
+    "%Y.%m.%d",
+    "%d %B %Y",
+    "%d %b %Y",
+    "%d-%b-%Y",
+    "%B %d %Y",
+    "%b %d %Y",
 )
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _YEAR_LAST = re.compile(r"\b(\d{1,2})[/.-](\d{1,2})[/.-](\d{4}|\d{2})\b")
@@ -71,7 +77,7 @@ def ago(at: int) -> str:
         return day(at)
     for size, unit in ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")):
         if (count := age // size) > 0:
-            return f"{count} {unit}{'s' * (count > 1)} ago"
+            return f"{count} {unit}s ago" if count > 1 else f"1 {unit} ago"
     return "just now"
 
 
@@ -84,8 +90,11 @@ def parse_duration(text: str) -> int:
 def parse_span(text: str) -> Span:
     """The period that `2026-03-14`, `March`, `last week`, `7d` or `A..B` names, in local time."""
     first, dots, last = " ".join(text.lower().replace(",", " ").split()).partition("..")
-    start = _span(first.strip()) if first or not dots else (0, 0)
-    end = (_span(last.strip()) if last else (0, LATEST)) if dots else start
+    if dots:  # either side may be left open
+        start = _span(first.strip()) if first else (0, 0)
+        end = _span(last.strip()) if last else (0, LATEST)
+    else:
+        start = end = _span(first.strip())
     if start and end:
         # Alone, `3d` or a time of day means since then. After the dots it means until then.
         until = end[0] if last and end[1] == LATEST else end[1]
@@ -129,7 +138,8 @@ def _span(text: str) -> Span | None:
 
 def _relative_span(text: str) -> Span | None:
     today = date.today()
-    monday, first = today - timedelta(days=today.weekday()), today.replace(day=1)
+    monday = today - timedelta(days=today.weekday())
+    first = today.replace(day=1)
     named = {
         "today": days(today),
         "yesterday": days(today - timedelta(days=1)),
@@ -141,7 +151,8 @@ def _relative_span(text: str) -> Span | None:
         "last year": _year(today.year - 1),
     }
     for back in range(7):  # a weekday is the latest such day; with "last", before today
-        latest, before = today - timedelta(days=back), today - timedelta(days=back + 1)
+        latest = today - timedelta(days=back)
+        before = latest - timedelta(days=1)
         named[_WEEKDAYS[latest.weekday()]] = days(latest)
         named[f"last {_WEEKDAYS[before.weekday()]}"] = days(before)
     if text in named:
@@ -165,14 +176,14 @@ def _calendar_span(text: str) -> Span | None:
         return _year(int(text))
     year = date.today().year
     # Without a year, the latest such date that has begun.
-    for spelled, must_be_past in (
+    for candidate, must_be_past in (
         (text, False),
         (f"{text} {year}", True),
         (f"{text} {year - 1}", True),
     ):
         for pattern in (*_DAY_FORMATS, *_MONTH_FORMATS):
             try:
-                first = datetime.strptime(spelled, pattern).date()
+                first = datetime.strptime(candidate, pattern).date()
             except ValueError:
                 continue
             if not (must_be_past and first > date.today()):

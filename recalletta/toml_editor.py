@@ -13,6 +13,7 @@ from tomlkit.items import Array
 
 Keys = tuple[str | int, ...]
 
+# A string, a comment, a bracket, `=`, a line break, or the end of the text.
 _TOKEN = re.compile(
     r""""{3}(?:\\.|[^\\])*?"{3,5}|'{3}.*?'{3,5}|"(?:\\.|[^"\\])*"|'[^']*'|#[^\n]*|[][{}=\n]|\Z""",
     re.DOTALL,
@@ -49,7 +50,8 @@ def put(text: str, keys: Keys, value: object) -> str:
         for key in reversed(keys):
             value = {key: value}
         assert isinstance(value, dict)
-        at, new = len(lines), ("\n" if text else "") + tomlkit.dumps(value)
+        at = len(lines)
+        new = ("\n" if text else "") + tomlkit.dumps(value)
     else:
         at = siblings[-1] + 1 if siblings else _top(statements)
         name = keys[len(statements[siblings[-1]].table) :] if siblings else keys
@@ -88,7 +90,8 @@ def _holder(statements: list[_Statement], keys: Keys) -> int | None:
 
 def _edit(statement: _Statement, keys: Keys, value: object) -> str:
     """The statement with a value in it replaced, or for None removed."""
-    table: Any = (document := tomlkit.parse(statement.text))
+    document = tomlkit.parse(statement.text)
+    table: Any = document
     *parents, last = keys[len(statement.table) :]
     for key in parents:
         table = table[key]
@@ -129,17 +132,27 @@ def _top(statements: list[_Statement]) -> int:
 def _split(text: str) -> list[_Statement]:
     statements: list[_Statement] = []
     table: Keys = ()
-    start, depth, key = 0, 0, ""
+    start = 0
+    depth = 0  # of brackets, inside which a statement goes on over several lines
+    key = ""
     for token in _TOKEN.finditer(text):
-        depth += (token[0] in ("[", "{")) - (token[0] in ("]", "}"))
-        if token[0] == "=" and not key:
+        if token[0] in ("[", "{"):
+            depth += 1
+        elif token[0] in ("]", "}"):
+            depth -= 1
+        elif token[0] == "=" and not key:
             key = text[start : token.start()]
         elif token[0] in ("\n", "") and not depth and (line := text[start : token.end()]):
             if is_header := line.lstrip().startswith("["):
                 table = _keys(line)
-            keys = table + _keys(f"{key}= 0") if key else table if is_header else ()
+            keys: Keys = ()
+            if key:
+                keys = table + _keys(f"{key}= 0")
+            elif is_header:
+                keys = table
             statements.append(_Statement(line, table, keys))
-            start, key = token.end(), ""
+            start = token.end()
+            key = ""
     return statements
 
 

@@ -7,29 +7,31 @@ import re2
 
 from recalletta.errors import RecallettaError
 from recalletta.model import Scrub
-from recalletta.redact.detector import PLACEHOLDERS
+from recalletta.redact.detector import REDACTION_MARKS
 from recalletta.redact.forgotten import Finder
 from recalletta.redact.forgotten import make_scrub as make_scrub
-from recalletta.redact.scanner import Span, compile_re2, known_secrets
+from recalletta.redact.scanner import SecretSpan, compile_re2, find_known_secrets
 
 VERSION = 2
 
 
-def _forgotten(text: str, finder: Finder) -> Iterator[Span]:
+def _forgotten(text: str, finder: Finder) -> Iterator[SecretSpan]:
     """The finder's matches, with their positions in bytes."""
-    previous, offset = 0, 0
+    previous = offset = 0
     for start, end in finder.spans(text):
         offset += len(text[previous:start].encode(errors="surrogatepass"))
         previous = start
         yield offset, offset + len(text[start:end].encode(errors="surrogatepass")), "forgotten"
 
 
-def _replaced(data: bytes, spans: list[Span]) -> bytes:
+def _replaced(data: bytes, spans: list[SecretSpan]) -> bytes:
     """Put a placeholder for each run of overlapping spans, never cutting an existing one."""
-    marks = [(-1, -1), *(mark.span() for mark in PLACEHOLDERS.finditer(data))]
+    marks = [(-1, -1), *(mark.span() for mark in REDACTION_MARKS.finditer(data))]
     starts = [start for start, _ in marks]
-    parts, done = [], 0
+    parts = []
+    done = 0  # the bytes before this offset are already in `parts`, or replaced
     for start, end, label in sorted(spans, key=lambda span: (span[0], -span[1])):
+        # Move each end of the span out of any existing mark that it lies in.
         start = max(start, marks[bisect_right(starts, start) - 1][1])
         last = marks[bisect_right(starts, end - 1) - 1]
         end = last[0] if end < last[1] else end
@@ -60,9 +62,11 @@ class Redactor:
         # A replacement can change how its neighbours read, so repeat until nothing changes.
         while True:
             data = text.encode(errors="surrogatepass")
-            spans = list(known_secrets(data))
+            spans = list(find_known_secrets(data))
             for pattern in self._patterns:
-                spans += [(hit.start(), hit.end(), "custom") for hit in pattern.finditer(data)]
+                spans += [
+                    (match.start(), match.end(), "custom") for match in pattern.finditer(data)
+                ]
             spans += _forgotten(text, self._finder)
             if not spans or (redacted := _replaced(data, spans)) == data:
                 return text

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator
 
-from recalletta.redact.detector import LOOK, QUOTE, Hit, LazyPattern, Rule, Span
-from recalletta.redact.names import SECRET_WORD, label_of
+from recalletta.redact.detector import LOOKAHEAD, QUOTE, Match, LazyPattern, Detector, SecretSpan
+from recalletta.redact.names import SECRET_WORD, label_for_name
 from recalletta.redact.values import (
-    certain_secret,
+    find_certain_secret,
     has_both_cases,
     is_random,
-    looks_secret,
-    nearby_secret,
+    looks_like_secret,
+    find_nearby_secret,
 )
 
+# One argument that is not a flag.
 _WORD = r"[^\s-]\S* +"
 _FLAGS = r"(?:-\S+ +)*"
 _USER = r"""\\*["']?[\w.@+${}\\/-]*"""
-# Programs, and what comes before a secret among their arguments. `^` is the first argument.
+# Each key matches programs, and its value the text just before a secret in their arguments, where
+# `^` is the start of the arguments. For example, `redis-cli -a …` or `curl -u alice:…`.
 _PROGRAMS = {
     "curl": rf" (?:-[a-zA-Z]*[uU] ?|--(?:proxy-)?user[ =]){_USER}:",
     "https?|xh": rf" (?:-a |--auth[ =]){_USER}:",
@@ -45,7 +47,7 @@ _PROGRAMS = {
     "put-parameter": r" --value[ =](?=.*SecureString)|SecureString.* --value[ =]",
     "create-secret|put-secret-value|update-secret": r" --secret-string[ =]",
 }
-# Here a word or a name could stand in the secret's place.
+# The same, but a word or a name could stand there too, so the value must look like a password.
 _LIKELY = {
     "(?:vault|bao) (?:login|operator unseal)": r"^ ",
     "wpa_passphrase|net user": rf"^ {_WORD}",
@@ -55,78 +57,95 @@ _LIKELY = {
     "AUTH": r"^ (?:[a-z]+ )?",
     "ACL SETUSER|user [a-z]+ on": r" >",
 }
+# The rest of a command, up to an unquoted `|`, `;`, `&` or line end.
 _ARGUMENTS = LazyPattern(r"""(?>\\\r?\n|"[^"\n]*"|'[^'\n]*'|[^\s|;&\\]\S*+|[ \t\\])*+""")
 _PASSWORD_END = LazyPattern(r"""[^\s"'`\\]*(?=@)|[^\s"'`\\]*""")
 
 
-def _program_rule(program: str, lead: str, is_certain: bool) -> Rule:
+def _program_rule(program: str, lead: str, is_certain: bool) -> Detector:
     pattern = LazyPattern(lead)
 
-    def find(data: bytes, hit: Hit) -> Iterator[Span]:
-        first = hit.end() - 1
-        arguments = _ARGUMENTS.match(data, first, first + LOOK)[0]
+    def find(data: bytes, match: Match) -> Iterator[SecretSpan]:
+        first = match.end() - 1
+        arguments = _ARGUMENTS.match(data, first, first + LOOKAHEAD)[0]
         for flag in pattern.finditer(arguments):
             position = first + flag.end()
             if not is_certain:
-                yield from nearby_secret(data, b"password", position)
+                yield from find_nearby_secret(data, b"password", position)
             elif flag[0].endswith(b"/"):  # Oracle's user/password@database
-                for start, _, label in certain_secret(data, position, "password"):
+                for start, _, label in find_certain_secret(data, position, "password"):
                     yield start, _PASSWORD_END.match(data, start).end(), label
             elif data[position : position + 1] != b"-" or not flag[0].endswith(b" "):
-                yield from certain_secret(data, position, "password")
+                yield from find_certain_secret(data, position, "password")
 
-    return Rule(rf"(?:\b|\\[nt])(?:{program})(?:\.exe)? ", find)
-
-
-def _certain(data: bytes, hit: Hit) -> Iterator[Span]:
-    return certain_secret(data, hit.end(1), "password")
+    return Detector(rf"(?:\b|\\[nt])(?:{program})(?:\.exe)? ", find)
 
 
-def _likely(data: bytes, hit: Hit) -> Iterator[Span]:
-    return nearby_secret(data, b"password", hit.end(1))
+def _certain(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    return find_certain_secret(data, match.end(1), "password")
 
 
-def _random_argument(data: bytes, hit: Hit) -> Iterator[Span]:
+def _likely(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    return find_nearby_secret(data, b"password", match.end(1))
+
+
+def _random_argument(data: bytes, match: Match) -> Iterator[SecretSpan]:
     """A random string in both letter cases, after a flag that any program may use for a secret."""
-    if is_random(hit[1], 14) and has_both_cases(hit[1]):
-        yield hit.start(1), hit.end(1), "secret"
+    if is_random(match[1], 14) and has_both_cases(match[1]):
+        yield match.start(1), match.end(1), "secret"
 
 
-def _cookie(data: bytes, hit: Hit) -> Iterator[Span]:
-    return nearby_secret(data, b"secret", hit.end(1))
+def _cookie(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    return find_nearby_secret(data, b"secret", match.end(1))
 
 
-def _inserted(data: bytes, hit: Hit) -> Iterator[Span]:
+def _inserted(data: bytes, match: Match) -> Iterator[SecretSpan]:
     """The strings that an SQL `INSERT` puts in columns with a secret's name."""
-    values = _SQL_VALUE.finditer(data, hit.end(), hit.end() + LOOK)
-    for column, value in zip(hit[1].split(b","), values, strict=False):
+    values = _SQL_VALUE.finditer(data, match.end(), match.end() + LOOKAHEAD)
+    for column, value in zip(match[1].split(b","), values, strict=False):
         name = column.strip(b' `"')
-        if value[1] and SECRET_WORD.search(name) and looks_secret(name, value[1]):
-            yield value.start(1), value.end(1), label_of(name)
+        if value[1] and SECRET_WORD.search(name) and looks_like_secret(name, value[1]):
+            yield value.start(1), value.end(1), label_for_name(name)
 
 
+# One item after `VALUES (`. Group 1 is the text of a string.
 _SQL_VALUE = LazyPattern(r"'([^']*)'|\w+\([^)]*\)|[^\s,']+")
 _ECHO = r"(?:echo(?: -[ne]+)?|printf(?: \S*%s\S*)?) "
 _PIPED = r"""[^\s|]+ ?\| ?"""
 _READS_SECRET = r"(?:-stdin|--with-token|sudo -k?S|passwd --stdin|secrets? (?:put|set|create) )"
-RULES = [
+# In the examples, … is the secret.
+DETECTORS = [
     *(_program_rule(program, lead, is_certain=True) for program, lead in _PROGRAMS.items()),
     *(_program_rule(program, lead, is_certain=False) for program, lead in _LIKELY.items()),
-    Rule(r"( (?:-[uU]|--user(?:name)?) [\w.@-]+ -[pP] )\S", _likely),
-    Rule(rf"({_ECHO}{QUOTE}?[\w.-]+:){_PIPED}(?:sudo )?chpasswd", _certain),
-    Rule(
+    # -u alice -p …
+    Detector(r"( (?:-[uU]|--user(?:name)?) [\w.@-]+ -[pP] )\S", _likely),
+    # echo alice:… | chpasswd
+    Detector(rf"({_ECHO}{QUOTE}?[\w.-]+:){_PIPED}(?:sudo )?chpasswd", _certain),
+    # echo … | docker login --password-stdin
+    Detector(
         rf"({_ECHO}){_PIPED}(?:[^\s|&;]+ ){{0,8}}(?:--password|--token)?{_READS_SECRET}", _certain
     ),
-    Rule(r"((?:-stdin|--with-token) <<< ?)\S", _certain),
-    Rule(
+    # --password-stdin <<< …
+    Detector(r"((?:-stdin|--with-token) <<< ?)\S", _certain),
+    # IDENTIFIED BY '…', WITH PASSWORD '…'
+    Detector(
         rf"(IDENTIFIED (?:WITH \w+ )?BY |(?i:(?:with|encrypted|login) password) |PASSWORD[ (])(?:{QUOTE})",
         _certain,
     ),
-    Rule(r"((?i:set password for) \S+ ?= ?)'", _certain),
-    Rule(r"""(?i:insert into) \S+ \(([\w ,`"]+)\)\s+(?i:values) ?\(""", _inserted),
-    Rule(rf"(echo -n ){_PIPED}base64", _likely),
-    Rule(rf" (?:-[kpPt]|/p) {QUOTE}?([A-Za-z0-9]{{14,}})(?:$|[\s\x22\x27\\])", _random_argument),
-    Rule(rf" -u {QUOTE}?([A-Za-z0-9]{{14,}}):{QUOTE}? ", _random_argument),
-    Rule(r"( -b [\w.-]+=)\w", _cookie),
-    Rule(r"((?i:identified (?:with \w+ )?by) )\S", _likely),
+    # SET PASSWORD FOR alice = '…'
+    Detector(r"((?i:set password for) \S+ ?= ?)'", _certain),
+    # INSERT INTO users (name, password) VALUES ('alice', '…')
+    Detector(r"""(?i:insert into) \S+ \(([\w ,`"]+)\)\s+(?i:values) ?\(""", _inserted),
+    # echo -n … | base64
+    Detector(rf"(echo -n ){_PIPED}base64", _likely),
+    # -k …, -t …
+    Detector(
+        rf" (?:-[kpPt]|/p) {QUOTE}?([A-Za-z0-9]{{14,}})(?:$|[\s\x22\x27\\])", _random_argument
+    ),
+    # -u …:, an API key given as the user
+    Detector(rf" -u {QUOTE}?([A-Za-z0-9]{{14,}}):{QUOTE}? ", _random_argument),
+    # -b session=…
+    Detector(r"( -b [\w.-]+=)\w", _cookie),
+    # identified by …, without quotes
+    Detector(r"((?i:identified (?:with \w+ )?by) )\S", _likely),
 ]

@@ -1,19 +1,29 @@
-"""What the redaction rules are made of, and the marks that they leave."""
+"""What the redaction detectors are made of, and the marks that they leave."""
 
 import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from recalletta.redact.vendor_keys import VENDORS
+from recalletta.redact.vendor_keys import VENDOR_KEYS
 
-Span = tuple[int, int, str]  # start and end in bytes, and the label to leave there
-Hit = re.Match[bytes]
-Finder = Callable[[bytes, Hit], Iterator[Span]]
+SecretSpan = tuple[int, int, str]  # start and end in bytes, and the label to leave there
+Match = re.Match[bytes]
+FindSecrets = Callable[[bytes, Match], Iterator[SecretSpan]]
 
-LABELS = [*VENDORS, "password", "secret", "token", "cookie", "private-key", "custom", "forgotten"]
-PLACEHOLDER = rf"\[REDACTED:(?:{'|'.join(LABELS)})\]"
-QUOTE = r"""(?:\\*["'])"""  # perhaps escaped, as inside a JSON string
-LOOK = 400  # a value is judged by this many bytes, which keeps rejections linear
+# What may follow the colon in a mark such as `[REDACTED:password]`.
+LABELS = [
+    *VENDOR_KEYS,
+    "password",
+    "secret",
+    "token",
+    "cookie",
+    "private-key",
+    "custom",
+    "forgotten",
+]
+REDACTION_MARK = rf"\[REDACTED:(?:{'|'.join(LABELS)})\]"
+QUOTE = r"""(?:\\*["'])"""  # a quotation mark, perhaps escaped, as inside a JSON string
+LOOKAHEAD = 400  # bytes by which a value is judged; a limit keeps the cost linear
 
 
 class LazyPattern:
@@ -28,19 +38,20 @@ class LazyPattern:
         return method
 
 
-class Rule(LazyPattern):
+class Detector(LazyPattern):
     """A pattern that marks a candidate, and the function that finds the secrets there.
 
     The pattern is given to both RE2 and `re`, so it can have no lookaround or possessive quantifier.
     """
 
-    def __init__(self, source: str, find: Finder) -> None:
+    def __init__(self, source: str, find: FindSecrets) -> None:
         super().__init__(source)
         self.find = find
 
 
-class AfterName(Rule):
-    """A rule whose pattern continues a secret's name, so that its match starts where that ends."""
+class AfterNameDetector(Detector):
+    """A detector whose pattern continues a secret's name, so that its match starts where that ends."""
 
 
-PLACEHOLDERS = LazyPattern(f"(?:{PLACEHOLDER})+")
+# One or more marks in a row.
+REDACTION_MARKS = LazyPattern(f"(?:{REDACTION_MARK})+")

@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 from recalletta.errors import UsageError
 from recalletta.model import Scrub, new_id
-from recalletta.redact.detector import LABELS, PLACEHOLDER
+from recalletta.redact.detector import LABELS, REDACTION_MARK
 
-_SHORTEST, _LONGEST = 4, 100_000
+_MIN_LENGTH = 4
+_MAX_LENGTH = 100_000
 
 
 class Mode(NamedTuple):
@@ -33,12 +34,22 @@ _ID_ENDINGS = {
 }
 # Scripts in which no space marks the end of a word, by the start of their characters' names.
 _UNSPACED = (
-    *("CJK", "IDEOGRAPHIC", "HIRAGANA", "KATAKANA", "HALFWIDTH", "HANGUL", "BOPOMOFO"),
-    *("THAI", "LAO", "KHMER", "MYANMAR", "TIBETAN"),
+    "CJK",
+    "IDEOGRAPHIC",
+    "HIRAGANA",
+    "KATAKANA",
+    "HALFWIDTH",
+    "HANGUL",
+    "BOPOMOFO",
+    "THAI",
+    "LAO",
+    "KHMER",
+    "MYANMAR",
+    "TIBETAN",
 )
 # These end in a letter or digit, yet belong to no word: \n, \u00a0, %20 and a terminal's colour.
 _ESCAPE = re.compile(r"(?:\\[nrt]|\\u[0-9a-fA-F]{4}|%[0-9A-F]{2}|(?:\x1b|\\u001b)\[[0-9;]*m)\Z")
-_LONGEST_ESCAPE = 24
+_MAX_ESCAPE_LENGTH = 24
 
 
 def _is_word_character(character: str) -> bool:
@@ -64,7 +75,7 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
         return False
     if start == 0 or not _is_word_character(text[start - 1]):
         return True
-    return bool(_ESCAPE.search(text, max(0, start - _LONGEST_ESCAPE), start))
+    return bool(_ESCAPE.search(text, max(0, start - _MAX_ESCAPE_LENGTH), start))
 
 
 def _fold(text: str) -> str:
@@ -85,7 +96,7 @@ def _digest(scrub_id: str, mode: Mode, text: str) -> str:
 
 def make_scrub(text: str, mode: Mode = _EXACT) -> Scrub:
     """Describe a string so that a `Redactor` can remove it without holding it."""
-    if not _SHORTEST <= len(text) <= _LONGEST:
+    if not _MIN_LENGTH <= len(text) <= _MAX_LENGTH:
         raise UsageError("The text to forget must be 4 to 100,000 characters long.")
     if any(text in f"[REDACTED:{label}]" for label in LABELS) and not mode.whole_word:
         raise UsageError("That text is part of the marks that stand in for removed secrets.")
@@ -102,13 +113,13 @@ def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
     """
     mode = Mode(is_plain(text), any_case and text.upper() != text.lower())
     unix = text.replace("\r\n", "\n")
-    spellings = [unix, unix.replace("\n", "\r\n")]
-    spellings += [unicodedata.normalize(form, s) for form in ("NFC", "NFD") for s in spellings]
+    variants = [unix, unix.replace("\n", "\r\n")]
+    variants += [unicodedata.normalize(form, s) for form in ("NFC", "NFD") for s in variants]
     if mode.any_case:  # a capital may be longer than its letter, as SS is
-        spellings += [s.upper() for s in spellings if len(s.upper()) != len(s)]
-    spellings += [json.dumps(unix, ensure_ascii=flag)[1:-1] for flag in (True, False)]
-    others = {s for s in spellings if s != text and _SHORTEST <= len(s) <= _LONGEST}
-    scrubs = [make_scrub(spelling, mode) for spelling in (text, *sorted(others))]
+        variants += [s.upper() for s in variants if len(s.upper()) != len(s)]
+    variants += [json.dumps(unix, ensure_ascii=flag)[1:-1] for flag in (True, False)]
+    others = {s for s in variants if s != text and _MIN_LENGTH <= len(s) <= _MAX_LENGTH}
+    scrubs = [make_scrub(variant, mode) for variant in (text, *sorted(others))]
     if mode == Mode(any_case=True):  # a secret must also leave a machine that is not upgraded yet
         scrubs += make_scrubs(text, any_case=False)
     return scrubs
@@ -123,10 +134,14 @@ class _Matcher:
         self._ends = re.compile(f"{first}(?=.{{{scrub.length - 2}}}{last})", re.DOTALL)
 
     def spans(self, text: str, lowered: str) -> Iterator[tuple[int, int]]:
-        scrub, mode = self._scrub, self.mode
-        tried, is_match, done = "", False, 0
-        for hit in self._ends.finditer(lowered if mode.any_case else text):
-            start, end = hit.start(), hit.start() + scrub.length
+        scrub = self._scrub
+        mode = self.mode
+        tried = ""  # the last candidate that was hashed; a repeat of it needs no hashing
+        is_match = False
+        done = 0
+        for match in self._ends.finditer(lowered if mode.any_case else text):
+            start = match.start()
+            end = start + scrub.length
             if start < done or (mode.whole_word and not _stands_alone(text, start, end)):
                 continue
             if not (tried and text.startswith(tried, start)):
@@ -151,7 +166,7 @@ class Finder:
         if not found:
             return []
         # In an entry's path a mark has a dash for its colon.
-        marks = re.finditer(PLACEHOLDER.replace("REDACTED:", "REDACTED[:-]"), text)
+        marks = re.finditer(REDACTION_MARK.replace("REDACTED:", "REDACTED[:-]"), text)
         marked = {at for mark in marks for at in range(*mark.span())}
         return sorted(span for span in found if not marked.issuperset(range(*span)))
 

@@ -3,16 +3,21 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from recalletta.redact.detector import LOOK, LazyPattern
+from recalletta.redact.detector import LOOKAHEAD, LazyPattern
 
+# A line break, real or escaped up to four times over, as in JSON inside JSON.
 NEWLINE = r"(?:\r?\n|(?:\\{1,4}r)?\\{1,4}n)"
+# What a tool puts before a line: a number (`12:`, `12→`), or grep's `path:12:`.
 _PREFIX = (
     r"(?: {0,8}(?:L?\d+(?:\t|\\+t|\xe2\x86\x92| ?\||[:-])|\d+ [ +-])"
     r"|[\w./-]+[:-]\d+[:-]|[\w./-]+\.(?:ya?ml|json|tf|md)[:-])?"
 )
+# Indentation, with the marks of diffs, quotations, comments and lists.
 _INDENT = r"(?:[ \t+>#-]|\\+t)*"
 MARGIN = _PREFIX + _INDENT
+# Nothing but spaces or a comment until the end of the line.
 LINE_END = LazyPattern(r"[ \t]*(?:$|[\r\n#]|\\+[nr])")
+# One line. Group 1 is its indentation, and group 2 its text.
 _LINE = LazyPattern(rf"{_PREFIX}{_PREFIX}({_INDENT})((?>[^\r\n\\]++|\\++[^nr\r\n]|\\++(?![nr]))*+)")
 _BREAK = LazyPattern(r"\r*\n|(?:\\++r)?\\++n|\r|\\++r")
 
@@ -31,8 +36,9 @@ class Line(NamedTuple):
 
 def line_start(data: bytes, position: int) -> int:
     """Return where the line that holds `position` starts, looking back a limited way."""
-    first = max(0, position - LOOK)
-    real, escaped = data.rfind(b"\n", first, position), data.rfind(b"\\n", first, position)
+    first = max(0, position - LOOKAHEAD)
+    real = data.rfind(b"\n", first, position)
+    escaped = data.rfind(b"\\n", first, position)
     return max(first, real + 1, escaped + 2 if escaped >= 0 else 0)
 
 

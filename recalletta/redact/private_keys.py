@@ -3,10 +3,10 @@
 from base64 import b64decode
 from collections.abc import Iterator
 
-from recalletta.redact.detector import Hit, LazyPattern, Rule, Span
+from recalletta.redact.detector import Match, LazyPattern, Detector, SecretSpan
 
-_MARK = LazyPattern(r"-{4,5} ?(BEGIN|END)[ A-Z0-9]{0,40}-{4,5}|PuTTY-")
-_RUN = LazyPattern(r"[A-Za-z0-9+/=]{20,}")
+_BOUNDARY = LazyPattern(r"-{4,5} ?(BEGIN|END)[ A-Z0-9]{0,40}-{4,5}|PuTTY-")
+_BASE64_RUN = LazyPattern(r"[A-Za-z0-9+/=]{20,}")
 _LINE = LazyPattern(  # line numbers, quoting and diff signs, then a header, key data or the end
     r"""(?>[\s"',>#*|+]|-(?!--+ ?END)|\\+[nrt"]|\d{1,7}(?:[\t :|-]|\\+t|\xe2\x86\x92)"""
     r"|[\w./-]{1,200}?[:-]\d+[:-])*+"
@@ -16,48 +16,54 @@ _LINE = LazyPattern(  # line numbers, quoting and diff signs, then a header, key
 )
 
 
-def _private_key(data: bytes, hit: Hit) -> Iterator[Span]:
+def _private_key(data: bytes, match: Match) -> Iterator[SecretSpan]:
     """A whole block, or failing that the lines of a key that follow its opening."""
-    mark = _MARK.search(data, hit.end(), hit.end() + 20_000)
+    mark = _BOUNDARY.search(data, match.end(), match.end() + 20_000)
     if mark and mark[1] == b"END":
-        body = data[hit.end() : mark.start()]
-        if sum(map(len, _RUN.findall(body))) * 3 > len(body):
-            yield hit.start(), mark.end(), "private-key"
+        body = data[match.end() : mark.start()]
+        if sum(map(len, _BASE64_RUN.findall(body))) * 3 > len(body):
+            yield match.start(), mark.end(), "private-key"
             return
-    end, position = 0, hit.end()
+    end = 0  # of the last line of key data, if there is any
+    position = match.end()
     while line := _LINE.match(data, position):
         position = line.end()
         if line[1] and line[1].startswith(b"--"):
-            end = end and position
+            if end:  # the END line belongs to the key only if there was key data
+                end = position
             break
-        end = position if line[1] else end
+        if line[1]:
+            end = position
     if end:
-        yield hit.start(), end, "private-key"
+        yield match.start(), end, "private-key"
 
 
-def _key_ending(data: bytes, hit: Hit) -> Iterator[Span]:
+def _key_ending(data: bytes, match: Match) -> Iterator[SecretSpan]:
     """The last lines of a key whose opening was cut off."""
-    start = position = hit.start()
+    start = position = match.start()
     for line in reversed(data[max(0, start - 8000) : start].splitlines(keepends=True)):
         position -= len(line)
-        if (run := _RUN.search(line)) and b"-----" not in line:
+        if (run := _BASE64_RUN.search(line)) and b"-----" not in line:
             start = position + run.start()
-        elif b"-----" in line or hit.start() - position > 60:
+        elif b"-----" in line or match.start() - position > 60:
             break
-    if start < hit.start():
-        yield start, hit.end(), "private-key"
+    if start < match.start():
+        yield start, match.end(), "private-key"
 
 
-def _encoded_key(data: bytes, hit: Hit) -> Iterator[Span]:
+def _encoded_key(data: bytes, match: Match) -> Iterator[SecretSpan]:
     """A PEM block in base64, unless it holds a certificate or a public key."""
-    if b"PRIVATE" in b64decode(hit[1]):
-        yield hit.start(), _ENCODED.match(data, hit.start()).end(), "private-key"
+    if b"PRIVATE" in b64decode(match[1]):
+        yield match.start(), _ENCODED.match(data, match.start()).end(), "private-key"
 
 
 _ENCODED = LazyPattern(r"[A-Za-z0-9+/]*=*")
 _KEY = r"[A-Z0-9 ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
-RULES = [
-    Rule(rf"-{{4,5}} ?BEGIN {_KEY}|PuTTY-User-Key-File-\d: [\w@.-]+", _private_key),
-    Rule(rf"-{{4,5}} ?END {_KEY}", _key_ending),
-    Rule(r"(LS0tLS1CRUdJTi[A-Za-z0-9+/]{30})", _encoded_key),
+DETECTORS = [
+    # -----BEGIN RSA PRIVATE KEY-----, or PuTTY's first line
+    Detector(rf"-{{4,5}} ?BEGIN {_KEY}|PuTTY-User-Key-File-\d: [\w@.-]+", _private_key),
+    # -----END RSA PRIVATE KEY-----
+    Detector(rf"-{{4,5}} ?END {_KEY}", _key_ending),
+    # "-----BEGIN " in base64
+    Detector(r"(LS0tLS1CRUdJTi[A-Za-z0-9+/]{30})", _encoded_key),
 ]

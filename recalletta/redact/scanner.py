@@ -3,8 +3,8 @@
 RE2 finds candidates in the UTF-8 bytes, so ordinary text costs next to no Python. The standard
 library then reads each candidate, which it does faster than RE2 can capture.
 
-The rules that start from a name are scanned apart from the others: one automaton for both outgrows
-RE2's cache, and is several times slower. For the same reason a rule should start with rare text.
+The detectors that start from a name are scanned apart from the others: one automaton for both outgrows
+RE2's cache, and is several times slower. For the same reason a detector should start with rare text.
 """
 
 from collections.abc import Iterator, Sequence
@@ -22,74 +22,98 @@ from recalletta.redact import (
     structured_data,
     tables,
 )
-from recalletta.redact.detector import LABELS, LOOK, PLACEHOLDER, AfterName, Hit, LazyPattern, Rule
-from recalletta.redact.detector import Span as Span
+from recalletta.redact.detector import (
+    LABELS,
+    LOOKAHEAD,
+    REDACTION_MARK,
+    AfterNameDetector,
+    Match,
+    LazyPattern,
+    Detector,
+)
+from recalletta.redact.detector import SecretSpan as SecretSpan
 from recalletta.redact.names import NAME
-from recalletta.redact.vendor_keys import VENDORS
+from recalletta.redact.vendor_keys import VENDOR_KEYS
 
 _OVERLAP = 100  # the end of one secret is searched again for the start of another
 
 
-def _whole_match(data: bytes, hit: Hit) -> Iterator[Span]:
-    yield hit.start(), hit.end(), "api-key"
+def _whole_match(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    yield match.start(), match.end(), "api-key"
 
 
-_VENDOR = Rule("|".join(rf"({pattern})[\w-]*" for pattern in VENDORS.values()), _whole_match)
+_VENDOR = Detector(
+    "|".join(rf"({pattern})[\w-]*" for pattern in VENDOR_KEYS.values()), _whole_match
+)
 _NAME = LazyPattern(rf"{NAME}(?!_?[A-Za-z0-9])")
-_BY_PLACE = (_VENDOR, *private_keys.RULES, *connections.RULES, *commands.RULES)
-_BY_NAME = (*assignments.RULES, *structured_data.RULES, *tables.RULES)
+# Secrets that are known by their own shape or by where they stand, as in a URL.
+_BY_PLACE = (_VENDOR, *private_keys.DETECTORS, *connections.DETECTORS, *commands.DETECTORS)
+# Secrets that are known by a name such as `password`.
+_BY_NAME = (*assignments.DETECTORS, *structured_data.DETECTORS, *tables.DETECTORS)
 
 
 def compile_re2(pattern: str, encoding: Any) -> Any:
     options = re2.Options()
-    options.log_errors, options.never_capture, options.encoding = False, True, encoding
+    options.log_errors = False
+    options.never_capture = True
+    options.encoding = encoding
     options.max_mem = 64 << 20
     return re2.compile(pattern.encode(errors="replace"), options)
 
 
 @cache
-def _scanner(rules: tuple[Rule, ...]) -> Any:
-    sources = [PLACEHOLDER, *(rule.source for rule in rules if not isinstance(rule, AfterName))]
-    if endings := [rule.source for rule in rules if isinstance(rule, AfterName)]:
+def _scanner(detectors: tuple[Detector, ...]) -> Any:
+    sources = [
+        REDACTION_MARK,
+        *(detector.source for detector in detectors if not isinstance(detector, AfterNameDetector)),
+    ]
+    if endings := [
+        detector.source for detector in detectors if isinstance(detector, AfterNameDetector)
+    ]:
         sources.append(f"{NAME}(?:{'|'.join(endings)})")
     return compile_re2("|".join(sources), re2.Options.Encoding.LATIN1)
 
 
 def _spans_at(
-    data: bytes, start: int, rules: Sequence[Rule], read_to: dict[Rule, int]
-) -> list[Span]:
-    """Return what the first successful rule finds here.
+    data: bytes, start: int, detectors: Sequence[Detector], read_to: dict[Detector, int]
+) -> list[SecretSpan]:
+    """Return what the first successful detector finds here.
 
-    `read_to` holds where each rule found its last secret, so that no rule reads a block twice.
+    `read_to` holds where each detector found its last secret, so that no detector reads a block twice.
     """
     name = _NAME.match(data, start)
-    for rule in rules:
-        if isinstance(rule, AfterName):
-            hit = name and rule.match(data, name.end())
+    for detector in detectors:
+        if isinstance(detector, AfterNameDetector):
+            match = name and detector.match(data, name.end())
         else:
-            hit = rule.match(data, start)
-        if hit and start >= read_to.get(rule, 0) and (spans := list(rule.find(data, hit))):
-            read_to[rule] = spans[-1][0]
+            match = detector.match(data, start)
+        if (
+            match
+            and start >= read_to.get(detector, 0)
+            and (spans := list(detector.find(data, match)))
+        ):
+            read_to[detector] = spans[-1][0]
             return spans
     return []
 
 
-def _scan(data: bytes, rules: tuple[Rule, ...]) -> Iterator[Span]:
-    search, position = _scanner(rules).search, 0
-    read_to: dict[Rule, int] = {}
+def _scan(data: bytes, detectors: tuple[Detector, ...]) -> Iterator[SecretSpan]:
+    search = _scanner(detectors).search
+    position = 0
+    read_to: dict[Detector, int] = {}
     while candidate := search(data, position):
         start, end = candidate.span()
         if data.startswith(b"[REDACTED:", start):
             position = end
             continue
         position = start + 1
-        for span in _spans_at(data, start, rules, read_to):
-            if span[0] - start < LOOK:
+        for span in _spans_at(data, start, detectors, read_to):
+            if span[0] - start < LOOKAHEAD:
                 position = max(position, span[1] - _OVERLAP)
             yield span
 
 
-def known_secrets(data: bytes) -> Iterator[Span]:
+def find_known_secrets(data: bytes) -> Iterator[SecretSpan]:
     """Yield the span of every secret of a known kind, under a vendor's label where one fits.
 
     Spans may overlap. Of two equal ones, the first has the better label.

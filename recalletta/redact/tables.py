@@ -2,18 +2,28 @@
 
 from collections.abc import Iterator
 
-from recalletta.redact.detector import LOOK, AfterName, Hit, LazyPattern, Rule, Span
+from recalletta.redact.detector import (
+    LOOKAHEAD,
+    AfterNameDetector,
+    Match,
+    LazyPattern,
+    Detector,
+    SecretSpan,
+)
 from recalletta.redact.lines import NEWLINE, Line, lines_from
-from recalletta.redact.names import NAME, label_of
-from recalletta.redact.values import is_random, looks_secret
+from recalletta.redact.names import NAME, label_for_name
+from recalletta.redact.values import is_random, looks_like_secret
 
+# `|`, or a box-drawing character like it.
 _BAR = r"(?:\||\xe2\x94[\x82\x83])"
 _SEPARATORS = [LazyPattern(source) for source in (_BAR, r"\t|\\+t", ",", "  +")]
 _TABLE_ROW = LazyPattern(rf"^{_BAR}| {_BAR} ")  # and not the alternatives of a regex
 _HEADING = LazyPattern(r"[A-Za-z_ ()/#.-]{0,40}")
+# A cell that names a secret: `Password`, `Admin API key`.
 _NAMED = LazyPattern(rf"(?:[\w./-]+ ){{0,3}}[\w./-]*{NAME}")
+# The line under a header: `|---|---|`.
 _RULER = LazyPattern(r"[-+=:| \x80-\xff]*")
-_COLUMNS = 40
+_MAX_COLUMNS = 40
 _PADDING = b" *`\"'\\"
 
 _Cell = tuple[int, bytes]  # where it starts, and its text
@@ -21,7 +31,8 @@ _Cell = tuple[int, bytes]  # where it starts, and its text
 
 def _cells(line: Line, separator: LazyPattern) -> list[_Cell]:
     """Split a line, and take the padding, quotes and Markdown off each cell."""
-    cells, start = [], 0
+    cells = []
+    start = 0
     edges = [edge.span() for edge in separator.finditer(line.text)]
     for end, following in [*edges, (len(line.text), 0)]:
         text = line.text[start:end].lstrip(_PADDING)
@@ -41,28 +52,30 @@ def _secret_columns(cells: list[_Cell]) -> dict[int, bytes]:
     return {index - len(cells): text for index, (_, text) in enumerate(cells) if _is_name(text)}
 
 
-def _in_row(cells: list[_Cell]) -> Iterator[Span]:
+def _in_row(cells: list[_Cell]) -> Iterator[SecretSpan]:
     """The secrets to the right of a name. Beyond the next cell they must look random."""
-    name, column = b"", 0
+    name = b""
+    column = 0
     for index, (start, text) in enumerate(cells):
-        if name and looks_secret(name, text) and (index == column + 1 or is_random(text, 12)):
-            yield start, start + len(text), label_of(name)
+        if name and looks_like_secret(name, text) and (index == column + 1 or is_random(text, 12)):
+            yield start, start + len(text), label_for_name(name)
         elif _is_name(text):
-            name, column = text, index
+            name = text
+            column = index
 
 
-def _table(data: bytes, hit: Hit) -> Iterator[Span]:
+def _table(data: bytes, match: Match) -> Iterator[SecretSpan]:
     """The secrets in this row, or in the columns that it heads."""
-    first = next(lines_from(data, hit.start() + 1, hit.start() + LOOK))
+    first = next(lines_from(data, match.start() + 1, match.start() + LOOKAHEAD))
     separator = next((each for each in _SEPARATORS if each.search(first.text)), None)
-    if not separator or len(separator.findall(first.text)) > _COLUMNS:
+    if not separator or len(separator.findall(first.text)) > _MAX_COLUMNS:
         return
     header = _cells(first, separator)
     if _TABLE_ROW.search(first.text):
         yield from _in_row(header)
-    if first.end >= hit.start() + LOOK or not (columns := _secret_columns(header)):
+    if first.end >= match.start() + LOOKAHEAD or not (columns := _secret_columns(header)):
         return
-    rows = lines_from(data, hit.start() + 1, len(data))
+    rows = lines_from(data, match.start() + 1, len(data))
     next(rows)
     for row in rows:
         if _RULER.fullmatch(row.text) and (row.text or b"--" in row.marks):
@@ -73,13 +86,18 @@ def _table(data: bytes, hit: Hit) -> Iterator[Span]:
             return
         for column, name in columns.items():
             start, text = cells[column]
-            if looks_secret(name, text):
-                yield start, start + len(text), label_of(name)
+            if looks_like_secret(name, text):
+                yield start, start + len(text), label_for_name(name)
 
 
-RULES = [
-    AfterName(rf"[*`]* *{_BAR}[^|]", _table),
-    Rule(rf"{_BAR} (?:\w+[ _])?{NAME} *{NEWLINE}", _table),
-    Rule(rf"""[,\t]"?(?:[A-Za-z]+[ _])?{NAME}"?(?:[,\t]"?\w|{NEWLINE})""", _table),
-    Rule(rf"  (?:[A-Z]+[ _])?(?:PASSWORD|Password|TOKEN|SECRET|KEY)(?:  | *{NEWLINE})", _table),
+# Each finds a secret's name in a cell.
+DETECTORS = [
+    # | Password | next cell
+    AfterNameDetector(rf"[*`]* *{_BAR}[^|]", _table),
+    # | Password, in the last column
+    Detector(rf"{_BAR} (?:\w+[ _])?{NAME} *{NEWLINE}", _table),
+    # user,password,role in CSV, or with tabs
+    Detector(rf"""[,\t]"?(?:[A-Za-z]+[ _])?{NAME}"?(?:[,\t]"?\w|{NEWLINE})""", _table),
+    # USER  PASSWORD  ROLE, aligned with spaces
+    Detector(rf"  (?:[A-Z]+[ _])?(?:PASSWORD|Password|TOKEN|SECRET|KEY)(?:  | *{NEWLINE})", _table),
 ]

@@ -1,7 +1,8 @@
 """Credentials that their vendor's prefix identifies."""
 
-# The shortest start that identifies a credential. It runs to the end of the word.
-VENDORS = {
+# For each label, the shortest start that identifies a credential. The scanner extends a match to
+# the end of the word. `api-key` collects the vendors that have no label of their own.
+VENDOR_KEYS = {
     "age-key": r"AGE-SECRET-KEY-(?:PQ-)?1[A-Z0-9]{50}",
     "anthropic-key": r"sk-ant-[\w-]{20}",
     "aws-key": r"(?:AKIA|ASIA|ABIA|ACCA)[A-Z0-9]{16}\b"
@@ -40,13 +41,15 @@ VENDORS = {
     r"|\b[MNO][DTjz][A-Za-z0-9]{22,24}\.[\w-]{6}\.[\w-]{27,38}\b|\bAAAA[\w-]{7}:APA91b[\w-]{60}",
 }
 
-# Prefixes that names in code have too, so the rest must look random.
-AMBIGUOUS = (
+# Prefixes that names in code have too, so the rest must look random. Group 1 is the whole key,
+# and group 2 the part after the prefix.
+AMBIGUOUS_PREFIX_KEY = (
     r"(?:^|[^\w-]|\\[nrt]|\B-)"
     r"((?:key-|secret_|rnd_|re_[A-Za-z0-9]{8}_|tvly-(?:dev-|prod-)?|pcsk_(?:\w{5,6}_)?|ph[xs]_|p8e-"
     r"|ico-|csk-|fw_|sk_|jina_|vc[pkia]_|napi_|rpa_|oy2|AQVN)([A-Za-z0-9]{24,}[\w-]*))"
 )
 
-# Keys known by their middle or end: Terraform Cloud's, MaxMind's and Mailchimp's.
+# Keys known by their middle or end: Terraform Cloud's, MaxMind's and Mailchimp's. The scanner
+# looks for `INFIXES`, which is quick, and `KEY_WITH_INFIX` then matches the key around one.
 INFIXES = r"\.atlasv1\.|_mmk\b|-us\d\d?\b"
-WITH_INFIX = r"\b(?:\w{14}\.atlasv1\.[\w=-]{60,}|\w{6}_\w{29}_mmk|[0-9a-f]{32}-us\d\d?)\b"
+KEY_WITH_INFIX = r"\b(?:\w{14}\.atlasv1\.[\w=-]{60,}|\w{6}_\w{29}_mmk|[0-9a-f]{32}-us\d\d?)\b"

@@ -27,8 +27,10 @@ class Present:
 
     def kinship(self, store: Store, session: Session) -> float:
         """More than 0 for a session on this branch, or one that edited these files."""
-        kinship = _SAME_BRANCH * (self.branch not in _TRUNKS and session.branch == self.branch)
+        boost = 0.0
+        if self.branch not in _TRUNKS and session.branch == self.branch:
+            boost += _SAME_BRANCH
         if self.files and (edited := sessions.touched_files(store, session.id, edited_only=True)):
             shared = len(self.files.intersection(edited))
-            kinship += _SAME_FILES * shared / (len(self.files) * len(edited)) ** 0.5
-        return float(kinship)
+            boost += _SAME_FILES * shared / (len(self.files) * len(edited)) ** 0.5
+        return float(boost)

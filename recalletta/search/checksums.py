@@ -33,7 +33,7 @@ def sound(folder: Path, known: set[Stamp] | None) -> set[Stamp] | None:
                 if name.endswith(".del") and _is_uncommitted(folder, name):
                     continue
                 return None
-        except FileNotFoundError:  # merged away; or else tantivy misses it too
+        except FileNotFoundError:  # merged away; if it is really lost, tantivy will report that
             continue
         except (OSError, ValueError):
             return None
@@ -62,7 +62,9 @@ def _adds_up(path: Path, size: int) -> bool:
         except (ValueError, LookupError, TypeError):
             return False
         file.seek(0)
-        crc, left = 0, size - 8 - length
+        crc = 0
+        left = size - 8 - length
         while left > 0 and (chunk := file.read(min(left, _CHUNK_BYTES))):
-            crc, left = zlib.crc32(chunk, crc), left - len(chunk)
+            crc = zlib.crc32(chunk, crc)
+            left -= len(chunk)
     return bool(crc == expected)

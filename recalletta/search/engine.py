@@ -24,7 +24,7 @@ class Hit:
     session: Session
     score: float
     snippet: str
-    passage: ranker.Found | None = None  # that the snippet is from
+    passage: ranker.Found | None = None  # the passage that the snippet is from
 
     def json(self, project_name: str) -> Json:
         found = {"type": "session", "score": round(self.score, 4), "snippet": self.snippet}
@@ -44,36 +44,37 @@ def search(
 
     With a `config` that has embeddings, meaning counts too. A hook must not wait for that.
     """
-    asked, near = query_parser.read(query), None
+    parsed = query_parser.read(query)
+    semantic = None
     if config and config.embeddings_model:
-        from recalletta.search.embeddings import search as embeddings_search
+        from recalletta.search.embeddings.search import nearest
 
-        near = embeddings_search.nearest(store, config, query, scope, limit)
+        semantic = nearest(store, config, query, scope, limit)
 
     def choose(searcher: tantivy.Searcher) -> list[Ranked]:
-        return ranker.rank(store, searcher, asked, scope, limit, present or Present(), near)
+        return ranker.rank(store, searcher, parsed, scope, limit, present or Present(), semantic)
 
-    return _hits(store, index, asked, choose)
+    return _hits(store, index, parsed, choose)
 
 
 def strong_matches(
     store: Store, index: Index, query: str, scope: Scope, limit: int, present: Present
 ) -> list[Hit]:
     """Those of the best sessions that are worth mentioning unasked. Often there is none."""
-    asked = query_parser.read(query)
-    if not asked.subjects:
+    parsed = query_parser.read(query)
+    if not parsed.subjects:
         return []
 
     def choose(searcher: tantivy.Searcher) -> list[Ranked]:
-        ranked = ranker.rank(store, searcher, asked, scope, hint_threshold.CANDIDATES, present)
+        ranked = ranker.rank(store, searcher, parsed, scope, hint_threshold.CANDIDATES, present)
         passages = term_counts.passages(searcher, scope.project)
-        return list(islice(hint_threshold.strong(searcher, asked, ranked, passages), limit))
+        return list(islice(hint_threshold.strong(searcher, parsed, ranked, passages), limit))
 
-    return _hits(store, index, asked, choose)
+    return _hits(store, index, parsed, choose)
 
 
 def _hits(
-    store: Store, index: Index, asked: Question, choose: Callable[[tantivy.Searcher], list[Ranked]]
+    store: Store, index: Index, parsed: Question, choose: Callable[[tantivy.Searcher], list[Ranked]]
 ) -> list[Hit]:
     def attempt() -> list[Ranked]:
         with guarded():
@@ -87,8 +88,8 @@ def _hits(
         ranked = attempt()
     if not ranked:
         return []
-    wanted = snippets.pattern(asked)
+    pattern = snippets.pattern(parsed)
     return [
-        Hit(r.session, r.score, snippets.best(r.texts(store), wanted), next(iter(r.found), None))
+        Hit(r.session, r.score, snippets.best(r.texts(store), pattern), next(iter(r.found), None))
         for r in ranked
     ]

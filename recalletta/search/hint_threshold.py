@@ -19,13 +19,13 @@ from recalletta.search.ranker import Ranked
 
 CANDIDATES = 6
 _SLOP = 2  # words that may come between a pair
-_DWELLING_WEIGHT = 4.0
-_ENOUGH = 1.65
-_SMALL = 400  # passages; with fewer, less matches by chance
-_RELIEF = 0.2  # for each factor of e below that
-_LONE_WORD = 0.25  # more is asked of a session that holds only one of the subjects
-_SPECIFIC = 3  # subjects
-_FEW_SESSIONS = 3
+_DWELLING_WEIGHT = 4.0  # against phrasing, which has weight 1
+_ENOUGH = 1.65  # the evidence that a hint needs
+_SMALL = 400  # passages; in a smaller store less matches by chance
+_RELIEF = 0.2  # taken off the threshold for each factor of e below that size
+_LONE_WORD = 0.25  # added to the threshold if a session has only one of the subjects
+_SPECIFIC = 3  # subjects that make a query specific
+_FEW_SESSIONS = 3  # an identifier that more sessions have is not rare
 
 
 def strong(
@@ -40,16 +40,17 @@ def strong(
     relief = _RELIEF * max(0, math.log(_SMALL / (passages + 5)))
     is_rare = sum(entry.is_exact for entry in ranked) <= _FEW_SESSIONS
 
-    def enough(subjects_held: int) -> float:
-        return _ENOUGH - relief if subjects_held > 1 else _ENOUGH + _LONE_WORD
+    def threshold(subject_count: int) -> float:
+        return _ENOUGH - relief if subject_count > 1 else _ENOUGH + _LONE_WORD
 
     def is_strong(entry: Ranked) -> bool:
         held = with_terms[entry.session.id]
         phrasing = _union(with_pairs[entry.session.id]).bit_count() / math.sqrt(1 + len(pairs))
         evidence = phrasing + _DWELLING_WEIGHT * _dwelling(terms, held, entry.size)
-        if evidence >= enough((_union(held) & subjects).bit_count()):
+        if evidence >= threshold((_union(held) & subjects).bit_count()):
             return True
-        # Something said only once: by a name spelled exactly, or in one passage that has it all.
+        # A topic that came up only once counts if the session has a rare identifier exactly, or
+        # if one passage has all the subjects (or all but one, and some words side by side).
         if entry.is_exact and entry.is_complete and is_rare:
             return True
         most = max(((bits & subjects).bit_count() for bits in held), default=0)
@@ -64,9 +65,8 @@ def _pairs(question: Question, terms: list[Term]) -> list[tuple[str, str]]:
     subjects = {term.stem for term in question.subjects}
     stems = {term.stem for term in terms}
     pairs = [pair for pair in question.pairs if not subjects.isdisjoint(pair)]
-    return sorted(pairs, key=lambda pair: -len(stems.intersection(pair)))[
-        : term_counts.MOST_OPTIONS
-    ]
+    pairs.sort(key=lambda pair: -len(stems.intersection(pair)))
+    return pairs[: term_counts.MOST_OPTIONS]
 
 
 def _held(
@@ -85,11 +85,12 @@ def _union(held: list[int]) -> int:
 
 def _dwelling(terms: list[Term], held: list[int], size: int) -> float:
     """From 0 to 1: how much of a session is about these terms. Longer words tend to say more."""
-    total, most, alike = 0.0, 1.0, Counter(held).items()
+    total = 0.0
+    most = 1.0
+    alike = Counter(held).items()
     for n, term in enumerate(terms):
         weight = min(len(term.word.encode()), 10) / 6 * term.weight
-        total += weight * math.sqrt(
-            sum([count for bits, count in alike if bits >> n & 1]) / (size + 2)
-        )
+        with_term = sum([count for bits, count in alike if bits >> n & 1])
+        total += weight * math.sqrt(with_term / (size + 2))
         most += weight
     return total / most

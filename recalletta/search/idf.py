@@ -10,7 +10,7 @@ from recalletta.search.query_parser import Term
 from recalletta.search.stopwords import FORMS
 
 MOST_TERMS = 24
-_RECOUNTED = 28
+_RECOUNTED = 28  # the best terms overall, which are counted again within the project
 _POWER = 0.8  # below 1: one rare word must not outweigh several that agree
 
 
@@ -25,18 +25,18 @@ def telling(
 ) -> list[tuple[float, Term]]:
     """The best terms with their worth. A word that fills one project may be rare in all others."""
 
-    def worth(term: Term, count: int, total: int) -> float:
+    def weigh(term: Term, count: int, total: int) -> float:
         return (1 + math.log(term.count)) * math.pow(_rarity(min(count, total), total), _POWER)
 
     def best(weighed: list[tuple[float, Term]], most: int) -> list[tuple[float, Term]]:
         return sorted(weighed, key=lambda entry: -entry[0])[:most]
 
     counts = ((term, count(searcher, term)) for term in terms)
-    found = [(worth(term, n, searcher.num_docs), term) for term, n in counts if n]
+    found = [(weigh(term, n, searcher.num_docs), term) for term, n in counts if n]
     if project:
         total = searcher.doc_freq("project", project)
         counts = ((t, _count_in(searcher, t, project)) for _, t in best(found, _RECOUNTED))
-        found = [(worth(term, n, total), term) for term, n in counts if n]
+        found = [(weigh(term, n, total), term) for term, n in counts if n]
     return best(found, MOST_TERMS)
 
 
@@ -46,8 +46,8 @@ def forms(term: Term) -> list[str]:
 
 def count(searcher: tantivy.Searcher, term: Term) -> int:
     """In how many passages of conversation a term occurs; if none, in how many of tool traffic."""
-    spoken = max(searcher.doc_freq("said", stem) for stem in forms(term))
-    return spoken or searcher.doc_freq("tools", term.word)
+    in_conversation = max(searcher.doc_freq("said", stem) for stem in forms(term))
+    return in_conversation or searcher.doc_freq("tools", term.word)
 
 
 def _count_in(searcher: tantivy.Searcher, term: Term, project: str) -> int:

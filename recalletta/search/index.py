@@ -34,6 +34,7 @@ Progress = Callable[[int, int], None]
 
 def _schema() -> tantivy.Schema:
     builder = tantivy.SchemaBuilder()
+    # `said` is the conversation, `typed` the user's prompts alone, and `tools` the tool traffic.
     builder.add_text_field("said", tokenizer_name="stems")
     builder.add_text_field("typed", tokenizer_name="stems", index_option="freq")
     builder.add_text_field("tools", tokenizer_name="words", index_option="freq")
@@ -48,7 +49,7 @@ def _schema() -> tantivy.Schema:
 
 
 SCHEMA = _schema()
-MARK = "mark"  # in place of a block's name
+MARK = "mark"  # the `block` of the one document that records how far the index has got
 
 
 class DamagedIndex(RecallettaError):
@@ -94,7 +95,8 @@ class Index:
             status = os.stat(self.folder / "meta.json")
         except OSError:
             return None
-        stamp, opened = (status.st_ino, status.st_mtime_ns, status.st_size), self._opened
+        stamp = status.st_ino, status.st_mtime_ns, status.st_size
+        opened = self._opened
         if opened is None or opened[0] != stamp:
             with guarded():
                 opened = self._opened = stamp, _open(self.folder).searcher()
@@ -131,7 +133,7 @@ class Index:
             try:
                 self._write(store, reached, progress)
             except DamagedIndex as error:
-                self._require_room(error)  # or a sound index would be given up for none
+                self._require_room(error)  # on a full disk, a rebuild would lose a usable index
                 log.warning("rebuilding the index: %s", error.__cause__)
                 self._write(store, None, progress)
         return True
@@ -167,12 +169,13 @@ class Index:
         """Add what the index lacks to a mirror of it. If that fails, index everything in memory."""
         from recalletta.search import readonly_index
 
-        def filled(index: tantivy.Index, reached: int) -> tantivy.Searcher:
+        def catch_up(index: tantivy.Index, reached: int) -> tantivy.Searcher:
             _fill(index, store, _identity(store), reached, progress)
             index.reload()
             return index.searcher()
 
-        for _ in range(0 if anew else _MIRROR_ATTEMPTS):
+        attempts = 0 if anew else _MIRROR_ATTEMPTS
+        for _ in range(attempts):
             with (
                 suppress(OSError, DamagedIndex),
                 readonly_index.linked(self.folder) as folder,
@@ -185,16 +188,16 @@ class Index:
                     store.refresh()  # the daemon may have indexed more than our view holds
                 if (reached := _marked(index.searcher(), store)) is None:
                     break
-                return filled(index, reached)
+                return catch_up(index, reached)
         with guarded():
-            return filled(_open(None), 0)
+            return catch_up(_open(None), 0)
 
     def _reached(self, store: Store) -> int | None:
         """The last block indexed, or None if the index is no use and must be made anew."""
-        if (sound := checksums.sound(self.folder, self._checked)) is None:
+        if (intact := checksums.sound(self.folder, self._checked)) is None:
             return None
         if self._checked is not None:
-            self._checked = sound
+            self._checked = intact
         try:
             return _marked(searcher, store) if (searcher := self.searcher()) else None
         except DamagedIndex:
@@ -246,7 +249,7 @@ def _fill(
         writer.commit()
 
     try:
-        writer.garbage_collect_files()  # a killed commit's would be in the way of ours
+        writer.garbage_collect_files()  # files left by a killed commit would be in the way
         # tantivy gives a writer's first operation the last commit's number, so a merge that
         # was left undone may take it for applied, and drop it. Let it be one that is empty.
         writer.delete_documents_by_term("block", "")

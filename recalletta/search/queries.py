@@ -19,10 +19,10 @@ _MAX_PHRASES = 4
 _TYPED_WEIGHT = 0.2
 _TOOL_WEIGHT = 0.3
 _PAIR_WEIGHT = 0.25
-_IDENTIFIER_WEIGHT = 2.0  # shared among them
+_IDENTIFIER_WEIGHT = 2.0  # shared among a query's identifiers
 _TOOL_IDENTIFIER_WEIGHT = 0.5
 _PERIOD_WEIGHT = 0.25  # of what a passage with every term would score
-_AFTERMATH = 7 * times.DAY  # what happened on a day is often told of in the days after it
+_AFTERMATH = 7 * times.DAY  # what happened on a day is often discussed in the days after it
 _RELATIVE_WEIGHT = 0.35
 _RARE = 0.01  # of all passages
 _MAX_RELATIVES = 3
@@ -63,49 +63,54 @@ class Matching(NamedTuple):
 
 
 def matching(searcher: tantivy.Searcher, question: Question, project: str | None) -> Matching:
-    """Passages, scored by BM25 over the question's most telling terms."""
+    """Passages, scored by BM25 over the question's most best_terms terms."""
 
-    def weighed(name: str, text: str, worth: float) -> Query:
-        """tantivy judges rarity field by field and over all projects. Ours replaces that."""
-        return term(name, text, worth / idf.in_index(searcher, name, text))
+    def weighed(name: str, text: str, importance: float) -> Query:
+        """Return a term query that uses our weight in place of tantivy's own IDF."""
+        return term(name, text, importance / idf.in_index(searcher, name, text))
 
-    def spoken(asked: Term, worth: float) -> Query:
-        forms = [weighed("said", stem, worth) for stem in idf.forms(asked)]
+    def any_form(query_term: Term, importance: float) -> Query:
+        forms = [weighed("said", stem, importance) for stem in idf.forms(query_term)]
         return Query.disjunction_max_query(forms) if len(forms) > 1 else forms[0]
 
-    telling = idf.telling(searcher, question.terms, project)
-    words = [spoken(asked, worth) for worth, asked in telling]
-    said, tools = [*words], []
-    for worth, asked in telling[:_BEST_TERMS]:
-        said.append(weighed("typed", asked.stem, worth * _TYPED_WEIGHT))
-        tools.append(weighed("tools", asked.word, worth * _TOOL_WEIGHT))
+    best_terms = idf.best_terms(searcher, question.terms, project)
+    words = [any_form(query_term, importance) for importance, query_term in best_terms]
+    conversation = [*words]
+    tools = []
+    for importance, query_term in best_terms[:_BEST_TERMS]:
+        conversation.append(weighed("typed", query_term.stem, importance * _TYPED_WEIGHT))
+        tools.append(weighed("tools", query_term.word, importance * _TOOL_WEIGHT))
     if len(question.terms) <= idf.MOST_TERMS:
-        said += (query for asked in question.subjects for query in _relatives(searcher, asked))
-    stems = {asked.stem for _, asked in telling[:_BEST_TERMS]}
+        conversation += (
+            query for query_term in question.subjects for query in _relatives(searcher, query_term)
+        )
+    stems = {query_term.stem for _, query_term in best_terms[:_BEST_TERMS]}
     for pair in [pair for pair in question.pairs if stems.issuperset(pair)][:_MAX_PHRASES]:
-        said.append(Query.boost_query(phrase(pair), _PAIR_WEIGHT))
+        conversation.append(Query.boost_query(phrase(pair), _PAIR_WEIGHT))
     for name in question.identifiers[:_MAX_PHRASES]:
         # Its words in order; or in tool traffic, which has no positions, all of them.
         if len(parts := tokenizer.STEMS.analyze(name)) > 1:
             weight = _IDENTIFIER_WEIGHT / len(question.identifiers)
-            said.append(Query.boost_query(phrase(parts), weight))
+            conversation.append(Query.boost_query(phrase(parts), weight))
         if parts := tokenizer.WORDS.analyze(name):
             every = [(Occur.Must, term("tools", part, _TOOL_IDENTIFIER_WEIGHT)) for part in parts]
             tools.append(Query.boolean_query(every))
     if question.periods:
-        bonus = _PERIOD_WEIGHT * max(1.0, sum(worth for worth, _ in telling))
+        bonus = _PERIOD_WEIGHT * max(1.0, sum(importance for importance, _ in best_terms))
         for after in (0, _AFTERMATH):
             spans = (_during(start, end + after) for start, end in question.periods)
-            said.append(Query.const_score_query(any_of(spans), bonus))
-    return Matching(any_of(said), any_of(tools), any_of(words))
+            conversation.append(Query.const_score_query(any_of(spans), bonus))
+    return Matching(any_of(conversation), any_of(tools), any_of(words))
 
 
 def complete(question: Question) -> Query:
     """Passages that hold every subject of the question."""
     if not 0 < len(subjects := question.subjects) <= idf.MOST_TERMS:
         return Query.empty_query()
-    said = narrowed(*(term("said", asked.stem) for asked in subjects))
-    return any_of([said, narrowed(*(term("tools", asked.word) for asked in subjects))])
+    conversation = narrowed(*(term("said", query_term.stem) for query_term in subjects))
+    return any_of(
+        [conversation, narrowed(*(term("tools", query_term.word) for query_term in subjects))]
+    )
 
 
 def within(store: Store, scope: Scope, query: Query) -> Query:
@@ -126,9 +131,10 @@ def _during(start: int, end: int) -> Query:
     return Query.range_query(SCHEMA, "at", tantivy.FieldType.Integer, start, end - 1)
 
 
-def _relatives(searcher: tantivy.Searcher, asked: Term) -> list[Query]:
+def _relatives(searcher: tantivy.Searcher, query_term: Term) -> list[Query]:
     """Longer and shorter forms that stemming misses: `dedup` and `deduplication`."""
-    stem, is_rare = asked.stem, idf.count(searcher, asked) <= _RARE * searcher.num_docs
+    stem = query_term.stem
+    is_rare = idf.count(searcher, query_term) <= _RARE * searcher.num_docs
     if not (is_rare and len(stem) >= _SHORTEST_ROOT and stem.isalpha()):
         return []
     found = [form for form, _ in searcher.terms_with_prefix("said", stem, limit=_MAX_RELATIVES + 1)]

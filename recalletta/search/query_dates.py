@@ -29,6 +29,7 @@ def periods(text: str) -> list[times.Span]:
             start, end = times.parse_span(phrase)
             if end == times.LATEST:  # as a filter "3 days ago" means since then; here, about then
                 slack = (times.now() - start) // 3
-                start, end = start - slack, start + slack
+                end = start + slack
+                start -= slack
             spans.append((start, end))
     return spans

@@ -23,9 +23,9 @@ _PLAIN_COMPOUND = re.compile(r"[A-Za-z][a-z]*(?:[-/][a-z]+)+|(?:[A-Za-z]\.)+[A-Z
 
 @dataclass(frozen=True)
 class Term:
-    word: str  # as tool traffic is indexed
-    stem: str  # as conversation is
-    count: int
+    word: str  # the form in which tool traffic is indexed
+    stem: str  # the form in which conversation is indexed
+    count: int  # of its occurrences in the query
     is_subject: bool  # not small talk, a routine word, a single letter or the number of an option
 
     @property
@@ -39,7 +39,7 @@ class Question:
     pairs: list[tuple[str, str]]  # stems of terms that stand side by side
     identifiers: list[str]
     periods: list[times.Span]
-    asks: bool  # rather than tells or orders
+    asks: bool  # False for a statement or an order
 
     @property
     def subjects(self) -> list[Term]:
@@ -56,9 +56,9 @@ def read(query: str) -> Question:
     tokens = list(
         zip(tokenizer.WORDS.analyze(prepared), tokenizer.STEMS.analyze(prepared), strict=True)
     )
-    kept = [token for token in tokens if token[0] not in STOP_WORDS] or tokens
-    counts = Counter(stem for _, stem in kept)
-    words = {stem: word for word, stem in reversed(kept)}
+    significant = [token for token in tokens if token[0] not in STOP_WORDS] or tokens
+    counts = Counter(stem for _, stem in significant)
+    words = {stem: word for word, stem in reversed(significant)}
     pairs = ((a[1], b[1]) for a, b in pairwise(tokens) if STOP_WORDS.isdisjoint((a[0], b[0])))
     names = (name for name in _IDENTIFIER.findall(query) if not _PLAIN_COMPOUND.fullmatch(name))
     return Question(

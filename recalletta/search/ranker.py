@@ -19,14 +19,14 @@ from recalletta.store.sessions import Scope
 if TYPE_CHECKING:
     from recalletta.search.embeddings.search import Meaning
 
-_PASSAGES = 200
-_PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)
+_PASSAGES = 200  # in one page of results
+_PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)  # of a session's three best passages of conversation
 _LENGTH_POWER = 0.12  # a long session has more chances to match by accident
-_EXACT_CHECKS = 6  # of conversation, and as many of tool traffic
+_EXACT_CHECKS = 6  # passages of conversation, and as many of tool traffic
 _EXACT_FACTOR = 2.0
-_CONTENDERS = 60
-_LATEST = 12
-_STALE = 0.1
+_CONTENDERS = 60  # sessions taken from each page
+_LATEST = 12  # recent sessions that are considered however weakly they match
+_STALE = 0.1  # the recency below which a session is not recent
 _FRESH_WEIGHT = 0.7  # where the best match by words has 1
 _MARGIN = 0.01
 _TRUST_PER_WORD = 0.3
@@ -36,10 +36,10 @@ class Found(NamedTuple):
     """A passage that matched."""
 
     score: float
-    session: int
-    first: int
+    session: int  # its row key
+    first: int  # the number of the message that the passage starts in
     is_tool: bool
-    is_exact: bool = False  # it spells all the question's identifiers as the question does
+    is_exact: bool = False  # it has all the query's identifiers, punctuation included
 
     def texts(self, store: Store) -> Iterator[str]:
         return passages.texts(store, self.session, self.first, self.is_tool)
@@ -86,8 +86,8 @@ def rank(
     if meaning and closest and closest.is_exact:
         _lift([closest], (entry for entry in ranked if not entry.found))
     # However old it is, a match of the whole question stays above those of a part.
-    if spelled := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
-        _lift(spelled, (entry for entry in ranked if not (entry.is_exact and entry.is_complete)))
+    if exact := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
+        _lift(exact, (entry for entry in ranked if not (entry.is_exact and entry.is_complete)))
     elif closest and closest.is_complete:
         _lift([closest], (entry for entry in ranked if not entry.is_complete))
     return sorted(ranked, key=lambda r: (-r.score, -r.session.updated_at))[:limit]
@@ -98,11 +98,11 @@ def _trust(searcher: tantivy.Searcher, question: Question, closest: Ranked) -> f
     if closest.is_complete:
         return 1
     options = [
-        queries.any_of([queries.term("said", term.stem), queries.term("tools", term.word)])
+        queries.any_of([queries.term("conversation", term.stem), queries.term("tools", term.word)])
         for term in question.terms[: term_counts.MOST_OPTIONS]
     ]
-    held = (bits.bit_count() for _, bits in term_counts.held(searcher, options, closest.keys))
-    return min(1, _TRUST_PER_WORD * max(held, default=1))
+    matched = (bits.bit_count() for _, bits in term_counts.held(searcher, options, closest.keys))
+    return min(1, _TRUST_PER_WORD * max(matched, default=1))
 
 
 def _fuse(store: Store, ranked: list[Ranked], meaning: "Meaning", weight: float) -> None:
@@ -140,43 +140,48 @@ def _by_words(
     present: Present,
 ) -> list[Ranked]:
     matching = queries.matching(searcher, question, scope.project)
-    said, tools, rough = (queries.within(store, scope, query) for query in matching)
+    conversation, tools, rough = (queries.within(store, scope, query) for query in matching)
     ranked: dict[str, Ranked] = {}
-    tops: dict[int, Session] = {}
+    top_level: dict[int, Session] = {}
 
-    def take(page: list[Found]) -> list[int]:
-        """Credit the passages of the page's leading sessions, and return the keys of those."""
+    def credit(page: list[Found]) -> list[int]:
+        """Add the passages of the page's leading sessions to `ranked`, and return their keys."""
         keys = [*dict.fromkeys(found.session for found in page)][: max(_CONTENDERS, limit * 2)]
-        tops.update(search_queries.top_level_sessions(store, keys))
+        top_level.update(search_queries.top_level_sessions(store, keys))
         for found in page:
-            if (session := tops.get(found.session)) and scope.shows(session):
+            if (session := top_level.get(found.session)) and scope.shows(session):
                 ranked.setdefault(session.id, Ranked(session)).found.append(found)
         return keys
 
-    size, seen = max(_PASSAGES, limit * 4), set[int]()
+    size = max(_PASSAGES, limit * 4)
+    seen: set[int] = set()
     while True:
         # One enormous session can fill a whole page, so the next page leaves out those seen.
         unless = [queries.in_sessions(seen)] if seen else []
-        pages = [_search(searcher, queries.narrowed(q, unless=unless), size) for q in (said, tools)]
+        pages = [
+            _search(searcher, queries.narrowed(q, unless=unless), size)
+            for q in (conversation, tools)
+        ]
         checked = (_spelling_checked(store, page, question.identifiers) for page in pages)
-        seen.update(take(page := sorted(chain(*checked), reverse=True)))
-        is_all = max(map(len, pages)) < size and all(found.session in seen for found in page)
-        if is_all or len(ranked) >= limit:
+        page = sorted(chain(*checked), reverse=True)
+        seen.update(credit(page))
+        is_exhausted = max(map(len, pages)) < size and all(found.session in seen for found in page)
+        if is_exhausted or len(ranked) >= limit:
             break
-    if not is_all and present.now is not None:
+    if not is_exhausted and present.now is not None:
         # The latest sessions may win on a match too weak for those pages.
         latest = sessions.newest(store, scope, _LATEST, "updated_at")
         fresh = (session for session in latest if present.freshness(session) > _STALE)
         if keys := {sessions.key(store, session.id) or 0 for session in fresh} - seen:
-            take(_search(searcher, queries.narrowed(rough, queries.in_sessions(keys)), size))
+            credit(_search(searcher, queries.narrowed(rough, queries.in_sessions(keys)), size))
 
-    sizes = term_counts.sizes(searcher, tops)
-    complete = term_counts.counts(searcher, queries.complete(question), tops)
+    sizes = term_counts.sizes(searcher, top_level)
+    complete = term_counts.counts(searcher, queries.complete(question), top_level)
     for entry in ranked.values():
         entry.is_complete = not entry.keys.isdisjoint(complete)
         entry.size = sum(sizes.get(key, 0) for key in entry.keys)
-        spoken = (found.score for found in entry.found if not found.is_tool)
-        total = sum(w * score for w, score in zip(_PASSAGE_WEIGHTS, spoken, strict=False))
+        scores = (found.score for found in entry.found if not found.is_tool)
+        total = sum(w * score for w, score in zip(_PASSAGE_WEIGHTS, scores, strict=False))
         total += next((found.score for found in entry.found if found.is_tool), 0)
         entry.score = total / (1 + entry.size) ** _LENGTH_POWER
     _as_shares(ranked.values())

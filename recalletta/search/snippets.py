@@ -5,13 +5,14 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import islice
 
 from recalletta.search.query_parser import Question
 from recalletta.search.tokenizer import PLAIN
 from recalletta.text import printable
 
 _LENGTH = 220
-_LEAD = 60
+_LEAD = 60  # characters shown before the first match
 _MATCHES_TRIED = 40
 _TERMS = 24
 
@@ -33,17 +34,18 @@ def pattern(question: Question) -> re.Pattern[str]:
 
 def best(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
     """One printable line: the window with the most different matches, preferring the earlier text."""
-    top, chosen = -1, ""
+    best_weight = -1
+    snippet = ""
     for text in texts:
-        matches = [
-            m for m, _ in zip(wanted.finditer(_fold(text)), range(_MATCHES_TRIED), strict=False)
-        ]
-        starts, words = [match.start() for match in matches], [match[0] for match in matches]
+        matches = list(islice(wanted.finditer(_fold(text)), _MATCHES_TRIED))
+        starts = [match.start() for match in matches]
+        words = [match[0] for match in matches]
         for number, start in enumerate(starts or [0]):
             inside = set(words[number : bisect_left(starts, start + _LENGTH - _LEAD)])
-            if (weight := sum(map(len, inside))) > top:
-                top, chosen = weight, _window(text, start)
-    return chosen
+            if (weight := sum(map(len, inside))) > best_weight:
+                best_weight = weight
+                snippet = _window(text, start)
+    return snippet
 
 
 def highlight(text: str, wanted: re.Pattern[str]) -> Iterator[tuple[str, bool]]:
@@ -61,7 +63,11 @@ def _window(text: str, at: int) -> str:
     if start and (space := text.find(" ", start, at)) >= 0:
         start = space
     line = " ".join(printable(text[start : start + _LENGTH]).split())
-    return "…" * bool(start) + line + "…" * (start + _LENGTH < len(text))
+    if start:
+        line = "…" + line
+    if start + _LENGTH < len(text):
+        line += "…"
+    return line
 
 
 def _fold(text: str) -> str:

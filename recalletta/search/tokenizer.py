@@ -41,16 +41,19 @@ def prepare(text: str, *, as_query: bool = False) -> str:
     if text.isascii():
         return text
 
-    def pieces(run: re.Match[str]) -> str:
+    def to_bigrams(run: re.Match[str]) -> str:
         pairs = [a + b for a, b in zip(run[0], run[0][1:], strict=False)]
-        return f" {' '.join((pairs or run[0]) if as_query else [*pairs, *run[0]])} "
+        # The index has pairs and single characters. A query uses pairs, if it has any.
+        if as_query and pairs:
+            return f" {' '.join(pairs)} "
+        return f" {' '.join([*pairs, *run[0]])} "
 
-    def spelled(line: str) -> str:
+    def normalise(line: str) -> str:
         line = _ACCENTED.sub(lambda letter: PLAIN[letter[0]], unicodedata.normalize("NFKC", line))
-        return _UNSPACED.sub(pieces, line)
+        return _UNSPACED.sub(to_bigrams, line)
 
-    # Most lines of a long output are plain.
-    return "\n".join(line if line.isascii() else spelled(line) for line in text.split("\n"))
+    # Most lines of a long output are ASCII.
+    return "\n".join(line if line.isascii() else normalise(line) for line in text.split("\n"))
 
 
 def with_parts(text: str) -> str:

@@ -10,7 +10,9 @@ from recalletta.search.embeddings.model_files import Source
 from recalletta.search.index import Progress
 from recalletta.store.database import Store
 
-Extent = Literal["new", "check", "anew"]  # what has changed; every block; every vector
+# How much to do: embed the blocks that changed ("new"), look at every block and keep the right
+# vectors ("check"), or make every vector again ("anew").
+Extent = Literal["new", "check", "anew"]
 
 
 def fill(store: Store, source: Source, extent: Extent, progress: Progress) -> int:
@@ -26,21 +28,22 @@ def fill(store: Store, source: Source, extent: Extent, progress: Progress) -> in
 
 
 def _fill(store: Store, loaded: model.Model, extent: Extent, progress: Progress) -> int:
-    tag = loaded.fingerprint
-    with vectors.opened(store) as held, Lock(paths.in_data("vectors.lock")) as lock:
-        if extent == "anew" or held.reached(tag) is None:
-            held.reset(tag)
+    fingerprint = loaded.fingerprint
+    with vectors.opened(store) as stored, Lock(paths.in_data("vectors.lock")) as lock:
+        if extent == "anew" or stored.reached(fingerprint) is None:
+            stored.reset(fingerprint)
         elif extent == "check":
-            held.rewind()
-        total = held.backlog(tag)
-        while not lock.acquire(0.5):  # its holder does our work too
-            progress(total - held.backlog(tag), total)
-        done = total - held.backlog(tag)
-        while held.advance(tag, loaded.packed):
-            progress(done := done + 1, total)
-        if held.reached(tag) is None:
+            stored.rewind()
+        total = stored.backlog(fingerprint)
+        while not lock.acquire(0.5):  # the process that holds it is doing the same work
+            progress(total - stored.backlog(fingerprint), total)
+        done = total - stored.backlog(fingerprint)
+        while stored.advance(fingerprint, loaded.packed):
+            done += 1
+            progress(done, total)
+        if stored.reached(fingerprint) is None:
             raise RecallettaError(
                 "Another model took over meanwhile, and is embedding your sessions instead.",
                 fix="recalletta embeddings info",
             )
-        return held.count()
+        return stored.count()

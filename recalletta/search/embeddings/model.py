@@ -41,12 +41,14 @@ class Model:
         self._session = onnxruntime.InferenceSession(
             source.graph, options, providers=["CPUExecutionProvider"]
         )
-        self._inputs = [given.name for given in self._session.get_inputs()]
+        self._inputs = [node.name for node in self._session.get_inputs()]
         tokenizer = tokenizers.Tokenizer.from_file(source.folder / TOKENIZER)
-        tokenizer.padding, tokenizer.truncation = None, tokenizers.Truncation(_TOKENS)
+        tokenizer.padding = None
+        tokenizer.truncation = tokenizers.Truncation(_TOKENS)
         self._tokenizer = tokenizer.compile()
         pooling = source.folder / POOLING
         modes = json.loads(files.decode(pooling.read_bytes())) if pooling.exists() else {}
+        # How many token vectors are averaged: the first alone, or all.
         self._pooled = 1 if modes.get("pooling_mode_cls_token") else _TOKENS
         probes = np.array([self.embed(text) for text in _UNRELATED])
         self.dimensions: int = probes.shape[1]

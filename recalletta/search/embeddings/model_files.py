@@ -35,7 +35,7 @@ class Unavailable(RecallettaError):
 class Source:
     folder: Path
     graph: Path
-    fingerprint: str  # vectors of another are stale
+    fingerprint: str  # vectors made with another fingerprint are stale
 
 
 def chosen(config: Config) -> Source:

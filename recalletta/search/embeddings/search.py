@@ -10,7 +10,7 @@ from recalletta.store.sessions import Scope
 from recalletta.text import head_and_tail, storable
 
 _QUERY_CHARACTERS = 1000
-_FAMILIAR = 0.5  # to a model, words that it does not know resemble any others of their kind
+_FAMILIAR = 0.5  # the share of a query's words that the model must know
 _CHANCE = 0.2  # the similarity that some excerpt of a session reaches by accident
 _FLOOR = 0.35  # for a session that shares no word with the query
 _LONE_WORD_FLOOR = 0.4  # one word also resembles those that are spelled like it
@@ -29,15 +29,15 @@ def nearest(store: Store, config: Config, query: str, scope: Scope, limit: int) 
     query = head_and_tail(storable(query), _QUERY_CHARACTERS)
     try:
         chosen = model_files.chosen(config)
-        with vectors.opened(store) as held:
-            if not held.reached(chosen.fingerprint):
+        with vectors.opened(store) as stored:
+            if not stored.reached(chosen.fingerprint):
                 return None
             from recalletta.search.embeddings import model, similarity
 
             loaded = model.load(chosen)
             if (familiarity := loaded.familiarity(query)) < _FAMILIAR:
                 return None
-            near = similarity.nearest(held, loaded, query, scope)
+            near = similarity.nearest(stored, loaded, query, scope)
     except (model_files.Unavailable, vectors.UnusableVectors, ImportError):
         return None  # `embeddings info` says why
     floor = _FLOOR if len(query.split()) > 1 else _LONE_WORD_FLOOR
