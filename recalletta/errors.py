@@ -2,7 +2,10 @@
 
 
 class RecallettaError(Exception):
-    """Says what failed and what became of the data; `fix` says what to do next."""
+    """An error for the user. The message says what failed and what became of the data.
+
+    `fix` says what to do next.
+    """
 
     exit_code = 1
 
@@ -11,6 +14,7 @@ class RecallettaError(Exception):
         self.fix = fix
 
     def explain(self) -> str:
+        """Return the message, followed by a "Next:" line if there is a fix."""
         return f"{self}\nNext: {self.fix}" if self.fix else str(self)
 
 
@@ -32,10 +36,12 @@ class ReadOnlyData(RecallettaError):
 
 
 class Conflict(RecallettaError):
-    """What the writer was looking at has changed since."""
+    """An edit was refused, because the data has changed since the writer read it."""
 
 
 class ImportPaused(RecallettaError):
+    """An import stopped because the user paused capture."""
+
     def __init__(self) -> None:
         super().__init__(
             "Capture was paused, so the import stopped. What it had read is kept.",
@@ -44,7 +50,7 @@ class ImportPaused(RecallettaError):
 
 
 class UnknownFolder(RecallettaError):
-    """It cannot be told at present whether a folder is excluded, local-only or isolated."""
+    """It is unknown at present whether a folder is excluded, local-only or isolated."""
 
     def __init__(self, folder: str, reason: str) -> None:
         super().__init__(

@@ -1,4 +1,4 @@
-"""Reading files as people save them, and replacing them safely."""
+"""Decodes text files, writes files atomically, and makes and compares canonical paths."""
 
 import os
 import time
@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 from recalletta import mounts, path_resolution, paths
 
-_DRAFT_SECONDS = 3600
+_MAX_TEMP_FILE_SECONDS = 3600
 _MAX_MARK_BYTES = 3
 
 
@@ -54,6 +54,7 @@ def encoding(data: bytes) -> tuple[bytes, str]:
 
 
 def replace(path: Path, data: bytes) -> None:
+    """Write a whole file or nothing, creating its folder (owner-only) if necessary."""
     path.resolve().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with replacing(path) as file:
         file.write(data)
@@ -61,11 +62,14 @@ def replace(path: Path, data: bytes) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write a whole file or nothing. A symlink and a mode are kept; a new file is owner-only."""
+    """Yield a temporary file that replaces `path` if the block succeeds, and is deleted otherwise.
+
+    A symlink and the file's mode are preserved. A new file is owner-only.
+    """
     import tempfile
 
     target = path.resolve()
-    descriptor, draft = tempfile.mkstemp(
+    descriptor, temporary = tempfile.mkstemp(
         dir=target.parent, prefix=f".{target.name}.", suffix=paths.DRAFT
     )
     try:
@@ -74,34 +78,43 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             file.flush()
             os.fsync(descriptor)
         if target.exists():
-            os.chmod(draft, target.stat().st_mode)
-        _rename(draft, target)
+            os.chmod(temporary, target.stat().st_mode)
+        _rename_with_retries(temporary, target)
     finally:
-        Path(draft).unlink(missing_ok=True)
+        Path(temporary).unlink(missing_ok=True)
 
 
 def replace_unsynced(path: Path, data: bytes) -> None:
-    """For a hook's own small files: no reader sees half of one, but a power cut may lose it."""
-    draft = path.with_name(f"{os.urandom(8).hex()}{paths.DRAFT}")
+    """Replace a file atomically but without fsync, which is quick enough for a hook.
+
+    No reader sees half of the file, but a power cut may lose it.
+    """
+    temporary = path.with_name(f"{os.urandom(8).hex()}{paths.DRAFT}")
     try:
-        draft.write_bytes(data)
-        draft.replace(path)
+        temporary.write_bytes(data)
+        temporary.replace(path)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)
 
 
 def drop_old_drafts() -> None:
-    """Remove what killed processes were writing in our folders. One may hold a key."""
+    """Delete the temporary files, over an hour old, that killed processes left in our folders.
+
+    One may hold a key.
+    """
     for folder in {paths.data_dir(), paths.config_dir()}:
         for pattern in (f"*{paths.DRAFT}", f"*/*{paths.DRAFT}"):
-            for draft in Path(folder).glob(pattern):
+            for temporary in Path(folder).glob(pattern):
                 with suppress(OSError):
-                    if time.time() - draft.stat().st_mtime > _DRAFT_SECONDS:
-                        draft.unlink()
+                    if time.time() - temporary.stat().st_mtime > _MAX_TEMP_FILE_SECONDS:
+                        temporary.unlink()
 
 
-def _rename(draft: str, target: Path) -> None:
-    """Windows refuses while another process has the target open, which is seldom for long."""
+def _rename_with_retries(source: str, target: Path) -> None:
+    """Move a file over the target, retrying for half a second if permission is denied.
+
+    Windows refuses while another process has the target open, which is seldom for long.
+    """
     from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_fixed
 
     Retrying(
@@ -109,13 +122,13 @@ def _rename(draft: str, target: Path) -> None:
         stop=stop_after_attempt(10),
         wait=wait_fixed(0.05),
         reraise=True,
-    )(os.replace, draft, target)
+    )(os.replace, source, target)
 
 
 def canonical(path: str | os.PathLike[str]) -> str:
-    """Return the one spelling of a path, whatever links, accents or letter case led to it.
+    """Return the one absolute form of a path, whatever links, accents or letter case led to it.
 
-    It never raises, and does not hang on a dead mount: what cannot be looked at stays as written.
+    It never raises, and does not hang on a dead mount: a part that cannot be read stays as written.
     """
     name = os.fspath(path)
     with suppress(OSError, ValueError):  # a NUL in the path, or a working folder that is gone
@@ -135,7 +148,7 @@ def is_folder(path: str) -> bool:
 
 
 def upwards(folder: str) -> Iterator[str]:
-    """A canonical folder, then each one above it."""
+    """Yield a canonical folder, then each folder above it up to the root."""
     yield folder
     while (parent := os.path.dirname(folder)) != folder:
         folder = parent
@@ -159,7 +172,10 @@ def is_within(path: str, folder: str) -> bool:
 
 
 def stamp(path: str | Path) -> tuple[int, int, int]:
-    """A file's inode, size and time of change in nanoseconds; zeros if there is none."""
+    """Return a file's inode, size and modification time in nanoseconds, or zeros if it is missing.
+
+    Caches use this to notice that a file has changed.
+    """
     try:
         status = os.stat(path)
     except (OSError, ValueError):

@@ -1,4 +1,4 @@
-"""Recognising a folder after it was renamed, or moved on the same disk."""
+"""Recognises a folder after it was renamed, or moved on the same disk."""
 
 import os
 from contextlib import suppress
@@ -8,32 +8,41 @@ from typing import NamedTuple
 from recalletta import files, path_resolution
 from recalletta.model import stable_id
 
-_MOST_CHILDREN = 50
+_MAX_CHILDREN = 50
 
 
 class Identity(NamedTuple):
-    """A deleted folder's inode is soon used again, which its children tell from a rename."""
+    """A folder's inode and a sample of its children, which together survive a rename.
+
+    The inode alone is not enough, since that of a deleted folder is soon used again.
+    """
 
     inode: int  # 0 if there is no such folder
     children: list[str]  # hashes of the name and inode of some
 
     @staticmethod
     def of(folder: str) -> "Identity":
+        """Return the identity that the folder at this path has now."""
         found = inode(folder)
-        return Identity(found, _children(folder, _MOST_CHILDREN) if found else [])
+        return Identity(found, _hash_children(folder, _MAX_CHILDREN) if found else [])
 
     def is_at(self, folder: str) -> bool:
+        """Return whether this folder is now at the path: the same inode, and a child in common if
+        it had any.
+        """
         if not self.inode or inode(folder) != self.inode:
             return False
-        return not self.children or not {*self.children}.isdisjoint(_children(folder, None))
+        return not self.children or not {*self.children}.isdisjoint(_hash_children(folder, None))
 
 
 def inode(folder: str) -> int:
+    """Return a folder's inode, or 0 if it is missing or must not be read."""
     is_readable = not path_resolution.is_protected(folder) and files.is_folder(folder)
     return files.stamp(folder)[0] if is_readable else 0
 
 
-def _children(folder: str, limit: int | None) -> list[str]:
+def _hash_children(folder: str, limit: int | None) -> list[str]:
+    """Return a hash of the name and inode of each of a folder's entries, up to `limit`."""
     with suppress(OSError), os.scandir(folder) as entries:
         return [stable_id(entry.name, str(entry.inode()))[:16] for entry in islice(entries, limit)]
     return []

@@ -1,7 +1,7 @@
-"""The folders and patterns of `capture.exclude` and `capture.only`, and which paths they cover.
+"""Matches paths against the folders and patterns of `capture.exclude` and `capture.only`.
 
-An entry covers a folder and everything below it. In a pattern, `*`, `?` and `[…]` match within
-one name, and `**` matches any number of folders.
+An entry, one item of such a list, covers a folder and everything below it. In a pattern, `*`, `?`
+and `[…]` match within one name, and `**` matches any number of folders.
 """
 
 import os
@@ -26,25 +26,27 @@ _HOMES = "homes"  # in the data folder
 _LINK_DEPTH = 3  # levels in which to look for links and repositories
 _SEARCH_DEPTH = 20
 _IDENTITIES = "excluded-folders"  # in the data folder
-_MOST_EXPANDED = 100
-_MOST_SCANNED = 400  # folders, for the links of one entry
+_MAX_EXPANDED = 100
+_MAX_SCANNED = 400  # folders, for the links of one entry
 
 
 def is_pattern(entry: str) -> bool:
-    """Whether an entry has wildcards. A folder that is really called `[id]` has none."""
+    """Return whether an entry has wildcards. A folder that is really called `[id]` has none."""
     return bool(_WILDCARD.search(entry)) and not files.is_folder(entry)
 
 
 def absolute(entry: str) -> str:
-    """An entry as a canonical path, or as a pattern that begins with one."""
+    """Return an entry as a canonical path, or as a pattern that begins with one."""
     if not is_pattern(entry):
         return files.canonical(entry)
-    folder, rest = _split(os.sep + entry if entry.startswith(_ANY_DEPTH) else entry)
+    folder, rest = _split_at_wildcard(os.sep + entry if entry.startswith(_ANY_DEPTH) else entry)
     return os.path.join(files.canonical(folder), *rest)
 
 
 def portable(entry: str) -> str:
-    """An entry as it is saved: from `~` if it lies there, so that it follows a home that moves."""
+    """Return an entry in the form to save: from `~` if it lies there, so that it follows a moved
+    home.
+    """
     entry = absolute(entry)
     home = files.canonical("~")
     if home == os.sep or not files.is_within(entry, home):
@@ -53,9 +55,9 @@ def portable(entry: str) -> str:
 
 
 def resolve(entries: Iterable[str]) -> set[str]:
-    """The absolute form of each entry, in the present home folder and in every earlier one.
+    """Return the absolute form of each entry, in the present home folder and in every earlier one.
 
-    Transcripts keep the paths of an earlier home, and so may a hand-written entry.
+    Transcripts have the paths of an earlier home, and so may a hand-written entry.
     """
     if not (resolved := {*map(absolute, entries)}):
         return resolved
@@ -67,7 +69,7 @@ def resolve(entries: Iterable[str]) -> set[str]:
 
 
 def covers(entry: str, path: str, *, ignore_case: bool = False) -> bool:
-    """Whether an absolute entry names this path or a folder above it.
+    """Return whether an absolute entry matches this path or a folder above it.
 
     `ignore_case` is for patterns. A plain entry is compared as the disk compares names.
     """
@@ -77,35 +79,35 @@ def covers(entry: str, path: str, *, ignore_case: bool = False) -> bool:
         return False
     if ignore_case:
         entry, path = entry.casefold(), path.casefold()
-    return () in _remainders(entry, path)
+    return () in _pattern_remainders(entry, path)
 
 
 def link_targets(entry: str) -> set[str]:
-    """Entries for the folders to which symbolic links lead out of an absolute entry.
+    """Return entries for the outside folders that symbolic links within an absolute entry lead to.
 
     An agent that is started in such a link reports only the target as its folder.
     """
-    top = _split(entry)[0] if is_pattern(entry) else entry
+    top = _split_at_wildcard(entry)[0] if is_pattern(entry) else entry
     listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
     found = set()
     for link, target in (link for listing in listings for link in listing.links.items()):
         if not files.is_within(top, target):  # a link to ~ must not exclude everything
-            rests = {()} if top == entry else _remainders(entry, link)
+            rests = {()} if top == entry else _pattern_remainders(entry, link)
             found |= {os.path.join(target, *rest) for rest in rests}
     return {target for target in found if not covers(entry, target)}
 
 
 def git_folders(entry: str) -> set[str]:
-    """Entries for the git folders that an absolute entry's repositories keep outside it.
+    """Return entries for the git folders that an absolute entry's repositories have outside it.
 
-    The worktrees of such a repository are known only by that folder.
+    The worktrees of a repository made with `--separate-git-dir` are known only by that folder.
     """
-    top, rest = _split(entry) if is_pattern(entry) else (entry, ())
+    top, rest = _split_at_wildcard(entry) if is_pattern(entry) else (entry, ())
     listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
     markers = (file for listing in listings for file in listing.git_files)
     remainders = {top: {rest}}
     for root in map(os.path.dirname, markers):
-        remainders[root] = {()} if top == entry else _remainders(entry, root)
+        remainders[root] = {()} if top == entry else _pattern_remainders(entry, root)
     found = set()
     for folder, rests in remainders.items():
         if rests and (other := git.seen_from_worktrees(folder)):
@@ -114,8 +116,10 @@ def git_folders(entry: str) -> set[str]:
 
 
 def repositories(entry: str) -> set[str]:
-    """The roots of the repositories in the top levels of what an absolute entry covers."""
-    top = _split(entry)[0] if is_pattern(entry) else entry
+    """Return the roots of the repositories in the top three levels of what an absolute entry
+    covers.
+    """
+    top = _split_at_wildcard(entry)[0] if is_pattern(entry) else entry
     listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
     markers = (path for listing in listings for path in (*listing.files, *listing.git_files))
     roots = (root for root, name in map(os.path.split, markers) if name == ".git")
@@ -123,7 +127,10 @@ def repositories(entry: str) -> set[str]:
 
 
 def renamed(entries: Iterable[str]) -> set[str]:
-    """The new names of absolute entries whose folders were renamed. It notes those that are there."""
+    """Return the new paths of absolute entries whose folders were renamed within their parent.
+
+    It also saves the identity of each folder that exists, so that a later call can recognise it.
+    """
     file = Path(paths.data_dir(), _IDENTITIES)
     known: dict[str, Identity] = {}
     with suppress(OSError, msgspec.DecodeError):
@@ -148,35 +155,41 @@ def renamed(entries: Iterable[str]) -> set[str]:
 
 
 def expand(path: str) -> list[str]:
-    """Paths on the disk that an absolute path with wildcards may stand for, as a shell finds them."""
-    top, names = _split(path)
+    """Return up to 100 paths on disk that an absolute path with wildcards matches, as a shell
+    would.
+    """
+    top, names = _split_at_wildcard(path)
     found = [files.canonical(top)]
     for name in names:
         listings = (listing for folder in found for listing in _walk(folder, 1))
         below = (p for listing in listings for kind in listing for p in kind)
-        found = [p for p in below if fnmatchcase(os.path.basename(p), name)][:_MOST_EXPANDED]
+        found = [p for p in below if fnmatchcase(os.path.basename(p), name)][:_MAX_EXPANDED]
     return found
 
 
 def first_match(entry: str) -> str | None:
-    """A path on the disk that an absolute entry covers, if a short search finds one."""
+    """Return a path on disk that an absolute entry covers, or None if a short search finds none."""
     if not is_pattern(entry):
         return entry if mounts.dead_above(entry) or os.path.exists(entry) else None
-    top = _split(entry)[0]
+    top = _split_at_wildcard(entry)[0]
     listings = _walk(files.canonical("~") if top == os.sep else top, _SEARCH_DEPTH)
     seen = (path for listing in listings for kind in listing for path in kind)
     return next((path for path in seen if covers(entry, path, ignore_case=True)), None)
 
 
-def _split(pattern: str) -> tuple[str, tuple[str, ...]]:
-    """The folder before the first wildcard, and the names from there on."""
+def _split_at_wildcard(pattern: str) -> tuple[str, tuple[str, ...]]:
+    """Split a pattern into the folder before its first wildcard, and the names from there on."""
     names = PurePath(pattern).parts
     first = next(n for n, name in enumerate(names) if _WILDCARD.search(name))
     return os.path.join(*names[:first] or os.curdir), names[first:]
 
 
-def _remainders(pattern: str, path: str) -> set[tuple[str, ...]]:
-    """What can be left of a pattern once it has matched a path. Nothing left means a match."""
+def _pattern_remainders(pattern: str, path: str) -> set[tuple[str, ...]]:
+    """Return each tail of a pattern that can be left after matching a path, as a tuple of names.
+
+    An empty tuple among them means that the pattern covers the path. An empty set means that it
+    covers nothing at or below the path.
+    """
 
     def with_skips(rests: Iterable[tuple[str, ...]]) -> Iterator[tuple[str, ...]]:
         """Yield each remainder, and also without its leading `**`, which may match no folder."""
@@ -195,6 +208,8 @@ def _remainders(pattern: str, path: str) -> set[tuple[str, ...]]:
 
 
 class _Listing(NamedTuple):
+    """The paths in one folder, by kind."""
+
     folders: list[str]
     links: dict[str, str]  # each with the folder to which it leads
     files: list[str]
@@ -202,22 +217,28 @@ class _Listing(NamedTuple):
 
 
 def _walk(top: str, depth: int) -> Iterator[_Listing]:
-    """List `top` and the folders below it, nearest first."""
+    """Yield listings of `top` and the folders below it, nearest first, to a depth and at most 400.
+
+    Folders on a dead mount or protected by macOS are skipped.
+    """
     waiting = deque([(top, 1)])
-    for _ in range(_MOST_SCANNED):
+    for _ in range(_MAX_SCANNED):
         if not waiting:
             return
         folder, level = waiting.popleft()
         if not (path_resolution.is_protected(folder) or mounts.dead_above(folder)):
-            listing = _listing(folder, files.stamp(folder))
+            listing = _list_folder(folder, files.stamp(folder))
             yield listing
             if level < depth:
                 waiting += ((below, level + 1) for below in listing.folders)
 
 
-@lru_cache(maxsize=4 * _MOST_SCANNED)
-def _listing(folder: str, _version: object) -> _Listing:
-    """Hidden folders and `node_modules` count as files: tools fill them with links to anywhere."""
+@lru_cache(maxsize=4 * _MAX_SCANNED)
+def _list_folder(folder: str, _version: object) -> _Listing:
+    """Return a folder's entries by kind. The result is cached until `_version` changes.
+
+    Hidden folders and `node_modules` count as files, since tools fill them with links to anywhere.
+    """
     listing = _Listing([], {}, [], [])
     with suppress(OSError), os.scandir(folder) as entries:
         for entry in sorted(entries, key=lambda entry: entry.name):
@@ -235,9 +256,9 @@ def _listing(folder: str, _version: object) -> _Listing:
 
 
 def known_homes(*earlier: str) -> list[str]:
-    """Every home folder under which this data folder has been used.
+    """Return every home folder under which this data folder has been used.
 
-    It notes the present one, and any that are given.
+    It first adds the present home, and any that are passed, to the saved list.
     """
     file = Path(paths.data_dir(), _HOMES)
     known = []

@@ -1,4 +1,4 @@
-"""What the clients of the service and of model providers both need to know about a server."""
+"""HTTP helpers that the clients of the sync service and of model providers share."""
 
 import ipaddress
 import math
@@ -13,10 +13,11 @@ from recalletta import __version__, times
 if TYPE_CHECKING:
     import httpx
 
-_LONGEST_RETRY_AFTER = 86_400
+_MAX_RETRY_AFTER_SECONDS = 86_400
 
 
 def is_loopback(url: str) -> bool:
+    """Return whether a URL's host is this machine: `localhost` or a loopback address."""
     with suppress(ValueError):
         host = urlsplit(url).hostname or ""
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
@@ -26,7 +27,10 @@ def is_loopback(url: str) -> bool:
 def http_client(
     url: str, headers: dict[str, str], timeout: "httpx.Timeout"
 ) -> "httpx.Client | None":
-    """None if the proxy or certificate settings cannot be used. Why may quote a password."""
+    """Return an HTTPX client for a URL, or None if the proxy or certificate settings are unusable.
+
+    The reason is not passed on, since it may quote a password. A local server gets no proxy.
+    """
     import httpx  # slow to load, and the other functions are needed without it
 
     try:
@@ -40,7 +44,10 @@ def http_client(
 
 
 def retry_after(headers: Mapping[str, str]) -> float:
-    """In seconds. `Retry-After` holds those or a date; Azure and OpenAI may be more exact."""
+    """Return how many seconds a response asks us to wait: 0 if it does not say, and at most a day.
+
+    `Retry-After` holds seconds or a date. Azure and OpenAI may add the more exact `Retry-After-Ms`.
+    """
     from email.utils import parsedate_to_datetime  # slow to load, and seldom needed
 
     seconds = 0.0
@@ -51,4 +58,4 @@ def retry_after(headers: Mapping[str, str]) -> float:
     for header, per_second in (("retry-after", 1), ("retry-after-ms", 1000)):
         with suppress(ValueError):
             seconds = float(headers.get(header, "")) / per_second
-    return 0 if math.isnan(seconds) else min(max(seconds, 0), _LONGEST_RETRY_AFTER)
+    return 0 if math.isnan(seconds) else min(max(seconds, 0), _MAX_RETRY_AFTER_SECONDS)

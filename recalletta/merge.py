@@ -1,7 +1,7 @@
-"""Which of two forms of a change stays, and what is left of one after redaction or forgetting.
+"""Resolves sync conflicts between two copies of a change, and redacts changes.
 
-Clients and the service share these pure functions, so they cannot disagree. Apart from messages
-of one revision, `merged` gives the same result in any order and however often a form arrives.
+Clients and the service share these pure functions, so they cannot disagree. Apart from messages of
+one revision, merging gives the same result in any order and however often a copy arrives.
 """
 
 import re
@@ -31,39 +31,46 @@ Redact = Callable[[str], str]
 C = TypeVar("C", bound=Change)
 
 _MARK = re.compile(rb"\[REDACTED[:-][\w-]+\]")  # with a dash in an entry's path
-_LONGEST_STEM = 200
+_MAX_PATH_STEM = 200
 # Of two decisions with one revision, the status that is later here wins: it is the more cautious.
 _CAUTION = ("candidate", "active", "superseded", "rejected")
 
 
 def merged(stored: C | None, arriving: C) -> C:
-    """What two redacted forms with one kind and id come to. It may be neither of them."""
+    """Return the merge of two redacted copies of one change. It may combine fields of both."""
     if stored is None or stored == arriving:
         return arriving
-    return cast(C, _merged(stored, arriving))
+    return cast(C, _merge_by_kind(stored, arriving))
 
 
-def _merged(old: Any, new: Change) -> Any:
+def _merge_by_kind(old: Any, new: Change) -> Any:
+    """Merge two different copies of a change by the rule for their kind; mostly, the higher
+    revision wins.
+    """
     both: list[Any] = [old, new]
     match new:
         case Project():
-            return _project(old, new)
+            return _merge_projects(old, new)
         case Session():
-            best = max(both, key=lambda s: (s.revision, *_tie(s, "updated_at", "project")))
+            best = max(
+                both, key=lambda s: (s.revision, *_tie_break_key(s, "updated_at", "project"))
+            )
             return replace(best, updated_at=max(old.updated_at, new.updated_at))
         case Message():
             best = new if new.revision >= old.revision else old
         case Rule():
-            return _rule(old, new)
+            return _merge_rules(old, new)
         case Entry():
-            best = max(both, key=lambda e: (e.revision, *_tie(e, "project"), e.project or ""))
+            best = max(
+                both, key=lambda e: (e.revision, *_tie_break_key(e, "project"), e.project or "")
+            )
         case Version():
-            best = max(both, key=_tie)
+            best = max(both, key=_tie_break_key)
         case Pin():
             best = max(both, key=lambda pin: (pin.revision, pin.pinned))
         case Mail():
             times = [mail.delivered_at for mail in both if mail.delivered_at is not None]
-            best = max(both, key=lambda mail: _tie(mail, "delivered_at"))
+            best = max(both, key=lambda mail: _tie_break_key(mail, "delivered_at"))
             return replace(best, delivered_at=min(times, default=None))
         case LocalOnly() | RedactPattern() if old.withdrawn or new.withdrawn:
             best = type(new)(id=new.id, withdrawn=True)
@@ -77,14 +84,22 @@ def _merged(old: Any, new: Change) -> Any:
     return best
 
 
-def _tie(value: Any, *ignored: str) -> tuple[int, bytes]:
-    """Prefers what shows the least outside of redaction's marks, then anything but the order."""
+def _tie_break_key(value: Any, *ignored: str) -> tuple[int, bytes]:
+    """Return a sort key that decides between copies of equal revision, without the `ignored`
+    fields.
+
+    The copy with the least text outside redaction marks wins, and then the greater JSON, so the
+    order of arrival never matters.
+    """
     data = msgspec.json.encode(replace(value, **dict.fromkeys(ignored)) if ignored else value)
     return -len(_MARK.sub(b"", data)), data
 
 
-def _project(old: Project, new: Project) -> Project:
-    named = max(old, new, key=lambda p: (p.revision, *_tie(p.name), p.local_only))
+def _merge_projects(old: Project, new: Project) -> Project:
+    """Merge two copies of a project. Name and isolation each go by their own revision; aliases add
+    up.
+    """
+    named = max(old, new, key=lambda p: (p.revision, *_tie_break_key(p.name), p.local_only))
     flagged = max(old, new, key=lambda p: (p.isolation_revision, p.isolated))
     return replace(
         named,
@@ -96,9 +111,9 @@ def _project(old: Project, new: Project) -> Project:
 
 
 def survivor(project: str, merged_into: Callable[[str], str | None]) -> str:
-    """The project that stands for this one.
+    """Follow `merged_into` from a project, and return the id of the project that it is now part of.
 
-    Two machines may merge the same projects in opposite directions. The lowest id in such a ring
+    Two machines may merge the same projects in opposite directions. The lowest id in such a cycle
     stands for all of it, though it has a `merged_into` itself.
     """
     chain = [project]
@@ -109,10 +124,17 @@ def survivor(project: str, merged_into: Callable[[str], str | None]) -> str:
     return chain[-1]
 
 
-def _rule(old: Rule, new: Rule) -> Rule:
+def _merge_rules(old: Rule, new: Rule) -> Rule:
+    """Merge two copies of a rule. The higher revision wins, then the more cautious status.
+
+    The quotes of both are joined, unless one copy has a higher `evidence_revision`.
+    """
+
     def rank(rule: Rule) -> tuple[object, ...]:
         """Return the sort key by which one copy of a rule wins."""
-        tie = _tie(rule, "project", "session", "evidence", "evidence_revision", "overrides")
+        tie = _tie_break_key(
+            rule, "project", "session", "evidence", "evidence_revision", "overrides"
+        )
         return rule.revision, _CAUTION.index(rule.status), rule.stated_at, *tie
 
     best = max(old, new, key=rank)
@@ -125,20 +147,26 @@ def _rule(old: Rule, new: Rule) -> Rule:
         )
     quotes = (q for rule in (old, new) if rule.evidence_revision == latest for q in rule.evidence)
     session = best.session or old.session or new.session  # a sender may have left it out
-    return replace(best, session=session, evidence=_distinct(quotes), evidence_revision=latest)
+    return replace(
+        best, session=session, evidence=_distinct_quotes(quotes), evidence_revision=latest
+    )
 
 
-def _distinct(quotes: Iterable[Quote]) -> list[Quote]:
-    """One quote for a moment of a session, and the same words once in it, at their latest."""
-    moments = {(q.session, q.at): q for q in sorted(quotes, key=lambda q: _tie(q.text))}
+def _distinct_quotes(quotes: Iterable[Quote]) -> list[Quote]:
+    """Return the quotes in time order, without repeats within a session.
+
+    One quote stays for each time, and of those with the same text the latest.
+    """
+    moments = {(q.session, q.at): q for q in sorted(quotes, key=lambda q: _tie_break_key(q.text))}
     words = {(q.session, q.text): q for _, q in sorted(moments.items())}
     return sorted(words.values(), key=lambda q: (q.at, q.session))
 
 
 def without_sessions(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | None:
-    """A rule less the quotes of forgotten sessions. None if it goes with them.
+    """Return a rule without its quotes from forgotten sessions, or None if it must be removed.
 
-    That is no deletion for good: a form that was confirmed, or quotes elsewhere, may still come.
+    An unconfirmed rule is removed when all its evidence is forgotten. That is not permanent: a copy
+    that was confirmed, or stated in another session, may still arrive.
     """
     quotes = [quote for quote in rule.evidence if not is_forgotten(quote.session)]
     has_lost = rule.evidence or (rule.session and is_forgotten(rule.session))
@@ -148,7 +176,9 @@ def without_sessions(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | 
 
 
 def erases(stored: Change, result: Change) -> bool:
-    """Whether replacing one form by the other takes back text, whose bytes must then be purged."""
+    """Return whether replacing the stored copy by `result` removes text, whose bytes must be
+    erased.
+    """
     if isinstance(stored, RedactPattern):
         return stored != result
     if isinstance(stored, Message) and isinstance(result, Message):
@@ -162,11 +192,12 @@ def erases(stored: Change, result: Change) -> bool:
 
 
 def redacted(change: C, redact: Redact) -> C:
-    """The change with all its words redacted and fit to store, and its lists in one order."""
-    return cast(C, _redacted(change, lambda text: redact(storable(text))))
+    """Return the change with all its text redacted and fit to store, and its lists sorted."""
+    return cast(C, _clean_text_fields(change, lambda text: redact(storable(text))))
 
 
-def _redacted(change: Change, clean: Redact) -> Change:
+def _clean_text_fields(change: Change, clean: Redact) -> Change:
+    """Return the change with `clean` applied to each text field of its kind, and its lists sorted."""
     match change:
         case Project():
             return replace(
@@ -197,7 +228,7 @@ def _redacted(change: Change, clean: Redact) -> Change:
                 source=clean(change.source),
                 author=change.author and storable(change.author),
                 file=change.file and clean(change.file),
-                evidence=_distinct(replace(q, text=clean(q.text)) for q in change.evidence),
+                evidence=_distinct_quotes(replace(q, text=clean(q.text)) for q in change.evidence),
                 overrides=sorted({*change.overrides} - {change.id}),
             )
         case Entry():
@@ -211,14 +242,20 @@ def _redacted(change: Change, clean: Redact) -> Change:
 
 
 def redacted_path(path: str, redact: Redact) -> str:
-    """It stays a valid path, though a mark has a colon and may be longer than its secret."""
+    """Return an entry's path redacted, and still valid.
+
+    A redaction mark has a colon, which becomes a dash, and may be longer than its secret.
+    """
     if (clean := redact(path)) == path:
         return path
-    return clean.replace(":", "-").removesuffix(".md")[:_LONGEST_STEM].rstrip("/") + ".md"
+    return clean.replace(":", "-").removesuffix(".md")[:_MAX_PATH_STEM].rstrip("/") + ".md"
 
 
 def redacted_json(value: Any, redact: Redact, name: str = "") -> Any:
-    """For the fields of a change whose kind is not known."""
+    """Return a JSON value with every key and string redacted, for a change of an unknown kind.
+
+    `name` is the value's key, which may be what marks it as a secret.
+    """
     match value:
         case dict():
             return {redact(key): redacted_json(item, redact, key) for key, item in value.items()}

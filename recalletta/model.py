@@ -1,7 +1,8 @@
-"""What recalletta remembers.
+"""The structs for everything that recalletta stores: projects, sessions, messages, rules and more.
 
 Each struct is also a *change*: the one form in which data is uploaded and exported. Applying a
-change twice, or after a newer one, does nothing (see `merge`). Times are epoch milliseconds.
+change twice, or after a newer one, does nothing (see `merge`). Times are epoch milliseconds. The
+structs' docstrings are published in the service's OpenAPI document.
 """
 
 import os
@@ -38,16 +39,18 @@ SHORT_ID = 8
 
 
 def stable_id(*parts: str) -> str:
-    """An id that every machine derives alike from the same parts."""
+    """Return an id that is a hash of the parts, so that every machine derives the same one."""
     return sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
 
 
 def new_id() -> str:
-    """For what has no parts from which another machine could derive it."""
+    """Return a random id, for something that no other machine needs to derive."""
     return os.urandom(16).hex()
 
 
 class _Change(Struct, tag_field="kind", kw_only=True, omit_defaults=True):
+    """The base of every change: an id, and in JSON a `kind` that names the subclass."""
+
     id: Id
 
 
@@ -64,12 +67,17 @@ class Project(_Change, tag="project", kw_only=True):
 
     @property
     def is_private(self) -> bool:
-        """Whether what is learned in it must stay in it."""
+        """Return whether the project is local-only or isolated, so that what it teaches must stay
+        in it.
+        """
         return self.local_only or self.isolated
 
     @property
     def privacy(self) -> tuple[bool, bool]:
-        """A session that strays into a project with a greater one becomes that project's."""
+        """Return a key that sorts projects from open to isolated to local-only.
+
+        A session that strays into a project of higher rank becomes that project's.
+        """
         return self.local_only, self.isolated
 
 
@@ -93,7 +101,11 @@ class Session(_Change, tag="session", kw_only=True):
 
     @property
     def owner(self) -> str | None:
-        """The teammate whose it is. No change says so: only a store knows whence one came."""
+        """Return the teammate who owns the session, or None for the user's own.
+
+        It is always None for a change. Only the store knows where a session came from, and
+        overrides this.
+        """
         return None
 
 
@@ -223,6 +235,7 @@ class RedactPattern(_Change, tag="redact_pattern", kw_only=True):
 
     @property
     def text(self) -> str:
+        """Return the pattern as a string."""
         return bytes(self.utf8).decode(errors="replace")
 
 
@@ -244,11 +257,12 @@ Change = (
 
 
 def kind_of(change: Change) -> str:
+    """Return a change's `kind` as it appears in JSON, such as "session" or "rule"."""
     return str(change.__struct_config__.tag)
 
 
 def session_json(session: Session, project_name: str) -> Json:
-    """A session as commands, routes and tools show it."""
+    """Return a session as the JSON object that commands, routes and MCP tools show."""
     return {
         "id": session.id,
         "session_id": session.session_id,
@@ -269,7 +283,7 @@ def session_json(session: Session, project_name: str) -> Json:
 
 
 def message_json(message: Message) -> Json:
-    """A message as commands, routes and tools show it."""
+    """Return a message as the JSON object that commands, routes and MCP tools show."""
     shown: Json = {
         "id": message.id,
         "role": ROLES[message.type],

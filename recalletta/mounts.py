@@ -1,7 +1,7 @@
-"""Which network and FUSE mounts do not answer. Any look at a file on one would hang.
+"""Detects dead mounts: network and FUSE mounts that do not answer, on which any access would hang.
 
-A child process does the asking: a thread that waits on such a mount may be beyond killing, and
-would keep this process from ending.
+A child process probes them. A thread that waits on such a mount may be beyond killing, and would
+keep this process from ending.
 """
 
 import os
@@ -16,9 +16,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from subprocess import Popen
 
-_PATIENCE_SECONDS = 0.5
-_ANSWER_SECONDS = 2.0  # how long a probe's result is trusted
-_TABLE_SECONDS = 0.02
+_PROBE_TIMEOUT_SECONDS = 0.5
+_PROBE_CACHE_SECONDS = 2.0  # how long a probe's result is trusted
+_TABLE_CACHE_SECONDS = 0.02
 _MAY_HANG = re.compile(
     r"fuse|nfs|cifs|smb|9p|ceph|gluster|lustre|^afs|afp|dav|autofs|virtiofs|vboxsf|drvfs"
 )
@@ -27,12 +27,16 @@ _OCTAL = re.compile(rb"\\([0-3][0-7]{2})")
 
 @dataclass(frozen=True)
 class _Mount:
+    """A mount of a kind that may hang."""
+
     path: str
     identity: str  # differs from that of a later mount in the same place
 
 
 @dataclass
 class _Health:
+    """The last result of probing a mount, and any probe that is still running."""
+
     answers: bool = True
     known_until: float = 0.0
     probe: "Popen[bytes] | None" = None
@@ -44,31 +48,36 @@ _lock = threading.Lock()
 
 def is_dead(path: str) -> bool:
     """Return whether a mount that does not answer begins exactly at this absolute path."""
-    mount = _table().get(path.casefold())
-    return mount is not None and not _answers(mount)
+    mount = _mount_table().get(path.casefold())
+    return mount is not None and not _is_responding(mount)
 
 
 def dead_above(path: str) -> str | None:
-    """Return the dead mount on which a canonical path lies, if there is one."""
+    """Return the path of the dead mount on which a canonical path lies, or None."""
     folded = path.casefold() + os.sep
-    for name, mount in _table().items():
-        if folded.startswith(name.rstrip(os.sep) + os.sep) and not _answers(mount):
+    for name, mount in _mount_table().items():
+        if folded.startswith(name.rstrip(os.sep) + os.sep) and not _is_responding(mount):
             return mount.path
     return None
 
 
-def _table() -> dict[str, _Mount]:
-    return _read_table(int(time.monotonic() / _TABLE_SECONDS))
+def _mount_table() -> dict[str, _Mount]:
+    """Return the mounts that may hang, by case-folded path, from a cache at most 20 ms old."""
+    return _read_table(int(time.monotonic() / _TABLE_CACHE_SECONDS))
 
 
 @lru_cache(maxsize=1)
 def _read_table(_moment: int) -> dict[str, _Mount]:
-    """Return the mounts that may hang, by folded path. That of home is taken to be alive."""
+    """Read the mounts that may hang, by case-folded path. The result is cached until `_moment`
+    changes.
+
+    The mount of the home folder is left out, and so assumed to be alive.
+    """
     try:
         with open("/proc/self/mountinfo", "rb") as file:
             listed = _parse_mountinfo(file.read())
     except OSError:
-        listed = _partitions()
+        listed = _list_mounts_with_psutil()
     home = os.path.expanduser("~") + os.sep
     return {
         mount.path.casefold(): mount
@@ -79,6 +88,7 @@ def _read_table(_moment: int) -> dict[str, _Mount]:
 
 @lru_cache(maxsize=1)
 def _parse_mountinfo(table: bytes) -> list[_Mount]:
+    """Return the network and FUSE mounts that the text of `/proc/self/mountinfo` lists."""
     found = []
     for line in table.split(b"\n"):
         mount, separator, system = line.partition(b" - ")
@@ -89,8 +99,11 @@ def _parse_mountinfo(table: bytes) -> list[_Mount]:
     return found
 
 
-def _partitions() -> list[_Mount]:
-    """Ask psutil where there is no /proc. On Windows the asking itself can hang."""
+def _list_mounts_with_psutil() -> list[_Mount]:
+    """Return the network and FUSE mounts on a system without /proc.
+
+    On Windows the list is empty, since asking for it can itself hang.
+    """
     if sys.platform == "win32":
         return []
     import psutil
@@ -102,8 +115,11 @@ def _partitions() -> list[_Mount]:
     return [_Mount(p.mountpoint, p.device) for p in partitions if _MAY_HANG.search(p.fstype)]
 
 
-def _answers(mount: _Mount) -> bool:
-    """Probe a mount. Only the caller that finds it dead waits; later ones just look in."""
+def _is_responding(mount: _Mount) -> bool:
+    """Return whether a mount answers a probe within half a second. The result is cached briefly.
+
+    Only the caller that first finds the mount dead waits. Later ones just poll the running probe.
+    """
     import subprocess
 
     with _lock:
@@ -115,7 +131,7 @@ def _answers(mount: _Mount) -> bool:
         except OSError:  # no process can be started at present
             return health.answers
         try:
-            was_killed = probe.wait(_PATIENCE_SECONDS if health.answers else 0) < 0
+            was_killed = probe.wait(_PROBE_TIMEOUT_SECONDS if health.answers else 0) < 0
         except subprocess.TimeoutExpired:
             if health.answers:  # a command or a hook must leave no process behind
                 probe.kill()
@@ -123,12 +139,15 @@ def _answers(mount: _Mount) -> bool:
             return False
         health.probe = None
         health.answers = not was_killed and os.path.exists(mount.path)
-        health.known_until = time.monotonic() + _ANSWER_SECONDS
+        health.known_until = time.monotonic() + _PROBE_CACHE_SECONDS
         return health.answers
 
 
 def _start_probe(path: str) -> "Popen[bytes]":
-    """Ask for the free space, which no cache answers. `df` starts sooner than Python."""
+    """Start a process that reads a mount's free space, which no cache can answer.
+
+    It is `df` where possible, which starts sooner than Python.
+    """
     import shutil
     from subprocess import DEVNULL, Popen
 

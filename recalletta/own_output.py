@@ -1,6 +1,7 @@
-"""Recognising tool calls that run recalletta, whose output is a copy of stored history.
+"""Recognises tool calls that run recalletta, whose output is a copy of stored history.
 
-A stored copy would escape `forget`, and would be uploaded under the calling session's project.
+Such output is not stored. A copy would escape `forget`, and would be uploaded under the calling
+session's project.
 """
 
 import re
@@ -23,7 +24,7 @@ _NOTICE_LINE = re.compile(rf"(?:^|: |\t){re.escape(NOTICE)}\r?$", re.MULTILINE)
 
 
 def is_run_by(line: str) -> bool:
-    """Whether a command line starts one of our programs. Merely naming one does not count."""
+    """Return whether a command line starts one of recalletta's programs. Naming one does not count."""
     if _NAME not in line:
         return False
     commands = list(shell.commands(line))
@@ -31,10 +32,11 @@ def is_run_by(line: str) -> bool:
     if is_code:
         for call in _IN_CODE.finditer(line):
             commands += shell.commands(call["line"])
-    return any(map(_is_ours, commands))
+    return any(map(_is_recalletta_command, commands))
 
 
-def _is_ours(command: shell.Command) -> bool:
+def _is_recalletta_command(command: shell.Command) -> bool:
+    """Return whether a simple command is a recalletta program, directly or through `python -m`."""
     program, *arguments = command.started
     if _INTERPRETER.fullmatch(program) and "-m" in arguments[:-1]:
         program = arguments[arguments.index("-m") + 1]
@@ -42,4 +44,7 @@ def _is_ours(command: shell.Command) -> bool:
 
 
 def has_notice(output: str) -> bool:
+    """Return whether a tool's output has the notice line that recalletta's commands print for
+    agents.
+    """
     return NOTICE in output and bool(_NOTICE_LINE.search(output))

@@ -1,4 +1,4 @@
-"""How a disk spells a path: its links, letter case and accents. `files.py` is the way in."""
+"""Resolves a path's links, letter case and accents as the disk has them, for `files.canonical`."""
 
 import os
 import stat
@@ -7,22 +7,26 @@ from functools import lru_cache
 
 from recalletta import mounts
 
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 # A look into these by a process that launchd started makes macOS ask the user for permission.
 _PROTECTED_ON_MACOS = ("Desktop", "Documents", "Downloads", "Library/Mobile Documents")
 
 
 def composed(text: str) -> str:
+    """Return the text in Unicode's composed form (NFC), where `é` is one character."""
     return unicodedata.normalize("NFC", text)
 
 
 def folded(text: str) -> str:
-    """Return what all spellings have in common that some disk takes for one name."""
+    """Return a name without differences of letter case or accent form, which some disks ignore."""
     return text.lower() if text.isascii() else composed(composed(text).casefold())
 
 
 def is_protected(folder: str) -> bool:
-    """Return whether this process must not look into a canonical folder."""
+    """Return whether reading a canonical folder would make macOS ask the user for permission.
+
+    That is so for Documents and the like, but only in a process that launchd started.
+    """
     if not os.environ.get("RECALLETTA_UNDER_LAUNCHD"):
         return False
     home = os.path.realpath(os.path.expanduser("~"))
@@ -31,9 +35,9 @@ def is_protected(folder: str) -> bool:
 
 
 def resolve(path: str) -> str:
-    """Like `realpath` for an absolute POSIX path, but spell each name as the disk does.
+    """Return the real path of an absolute POSIX path, with each name in the disk's own letter case.
 
-    From a missing name or a dead mount on, the path is kept as it is written.
+    From a missing name or a dead mount on, the path stays as it is written.
     """
     waiting = path.split("/")[::-1]
     links = 0
@@ -49,7 +53,7 @@ def resolve(path: str) -> str:
             else:
                 found = found.rpartition("/")[0]
             continue
-        entry = None if rest else _entry(found, name)
+        entry = None if rest else _look_up_entry(found, name)
         if entry is None:
             rest.append(composed(name))
             continue
@@ -58,7 +62,7 @@ def resolve(path: str) -> str:
             found = f"{found}/{disk_name}"
             continue
         links += 1
-        if links > _MOST_LINKS:
+        if links > _MAX_LINKS:
             rest.append(name)
         else:
             waiting += target.split("/")[::-1]
@@ -67,8 +71,11 @@ def resolve(path: str) -> str:
     return "/".join([found, *rest]) or "/"
 
 
-def _entry(folder: str, name: str) -> tuple[str, str | None] | None:
-    """Return an entry's spelling and, for a link, its target. None if it cannot be seen."""
+def _look_up_entry(folder: str, name: str) -> tuple[str, str | None] | None:
+    """Return a folder entry's name on disk and its target (None unless it is a link).
+
+    Return None if the entry is missing or cannot be read.
+    """
     if mounts.is_dead(f"{folder}/{name}"):
         return None
     try:
@@ -81,17 +88,20 @@ def _entry(folder: str, name: str) -> tuple[str, str | None] | None:
 
 
 def _exists(folder: str, name: str) -> bool:
+    """Return whether a folder has an entry of this name, even a broken link."""
     return os.access(f"{folder}/{name}", os.F_OK, follow_symlinks=False)
 
 
 def _listed_name(folder: str, name: str) -> str:
-    """Return the name under which a folder lists an entry, composed if the disk takes that.
+    """Return an entry's name as its folder lists it, which may differ in letter case or accent
+    form.
 
-    Accents in the other form also find an entry, unless the folder has both forms.
+    The composed form is preferred if the disk accepts it. Accents in the other form also find an
+    entry, unless the folder has both forms.
     """
     if name.isascii() and name == name.swapcase():
         return name
-    alike = _listing(folder).get(folded(name), [])
+    alike = _names_by_folded_form(folder).get(folded(name), [])
     if name not in alike:
         fitting = [other for other in alike if composed(other) == composed(name)]
         if not fitting and _exists(folder, name):
@@ -101,8 +111,8 @@ def _listed_name(folder: str, name: str) -> str:
     return usual if usual != name and usual not in alike and _exists(folder, usual) else name
 
 
-def _listing(folder: str) -> dict[str, list[str]]:
-    """Return a folder's names by their folded form; none if it cannot be listed."""
+def _names_by_folded_form(folder: str) -> dict[str, list[str]]:
+    """Return a folder's names grouped by their folded form; empty if it cannot be listed."""
     try:
         if is_protected(folder):
             return {}
@@ -115,6 +125,9 @@ def _listing(folder: str) -> dict[str, list[str]]:
 
 @lru_cache(maxsize=128)
 def _read_listing(folder: str, _version: object) -> dict[str, list[str]]:
+    """List a folder, grouping its names by folded form. The result is cached until `_version`
+    changes.
+    """
     names: dict[str, list[str]] = {}
     for name in os.listdir(folder):
         names.setdefault(folded(name), []).append(name)
@@ -122,7 +135,7 @@ def _read_listing(folder: str, _version: object) -> dict[str, list[str]]:
 
 
 def are_one(first: str, second: str) -> bool:
-    """Return whether two absolute paths that fold alike name one place on this disk."""
+    """Return whether two absolute paths that differ only in case or accents name one place on disk."""
     if os.name != "posix":
         return True
     first, second = resolve(first), resolve(second)
@@ -139,8 +152,12 @@ def are_one(first: str, second: str) -> bool:
 
 
 def _ignores_case(folder: str) -> bool:
-    """Try one of a folder's names in the other case. An empty folder is like the one above."""
-    for alike in _listing(folder).values():
+    """Return whether a folder's disk ignores letter case, by trying one of its names in the other
+    case.
+
+    A folder with no suitable name is judged by its parent.
+    """
+    for alike in _names_by_folded_form(folder).values():
         name = alike[0]
         if name.isascii() and name != name.swapcase() and not mounts.is_dead(f"{folder}/{name}"):
             return len(alike) == 1 and _exists(folder, name.swapcase())

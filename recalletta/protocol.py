@@ -1,4 +1,7 @@
-"""What a client and the service say to each other, around the changes of `recalletta.model`."""
+"""The requests and responses that a client and the service exchange, around the changes of `model`.
+
+The structs' docstrings are published in the service's OpenAPI document.
+"""
 
 from typing import Annotated, Literal
 
@@ -32,14 +35,20 @@ class Link(Struct):
 
 
 class Linked(Struct):
+    """One container's link."""
+
     link: Link
 
 
 class Links(Struct):
+    """The links of the user's containers."""
+
     links: list[Link]
 
 
 class ContainerContents(Struct):
+    """How much one container holds."""
+
     container: str
     memories: int  # superseded ones too
     documents: int
@@ -59,16 +68,17 @@ _TIME_DIGITS = 12
 
 
 def memory_erasure_id(project: str, until: int) -> str:
-    """The id of an entry's erasure that stands for a project's linked memories up to a time.
+    """Return the id of an erasure that deletes a project's linked memories up to a time.
 
-    As an ordinary erasure, it is queued while offline and sent again after a restore.
+    The id holds the time. As an ordinary erasure of an entry, it is queued while offline and sent
+    again after a restore.
     """
     time = f"{until:0{_TIME_DIGITS}x}"
     return time + stable_id("memories", project, time)[_TIME_DIGITS:]
 
 
 def memories_erased_until(erasure_id: str, project: str) -> int | None:
-    """The time in a `memory_erasure_id` of this project, or None for any other id."""
+    """Return the time inside a `memory_erasure_id` of this project, or None for any other id."""
     until = int(erasure_id[:_TIME_DIGITS], 16)
     return until if erasure_id == memory_erasure_id(project, until) else None
 
@@ -88,16 +98,22 @@ class Share(Struct):
 
 
 class OneShare(Struct):
+    """One share."""
+
     share: Share
 
 
 class Shares(Struct):
+    """The shares that the user has given and received."""
+
     given: list[Share]
     received: list[Share]
     refused: list[str]  # the owners from whom the user takes no new share
 
 
 class FeedRequest(Struct):
+    """A request for the changes after a cursor."""
+
     cursor: Annotated[str, Meta(max_length=200_000)] | None = None  # None starts from nothing
     origin: Origin | None = None
     mark: Mark | None = None
@@ -114,6 +130,8 @@ class Group(Struct):
 
 
 class FeedPage(Struct):
+    """One page of the feed, with the cursor for the next."""
+
     epoch: str
     cursor: str
     more: bool

@@ -1,4 +1,4 @@
-"""Reading the command lines that agents run, well enough to tell what they start and name.
+"""Parses the command lines that agents run, well enough to tell which programs and files they name.
 
 Nothing is run or expanded, and a line that a shell would refuse is read as far as it goes.
 """
@@ -26,17 +26,23 @@ _WRAPPERS = frozenset(
     while xargs command""".split()  # noqa: SIM905
 )
 _RUNNERS = frozenset(("uv", "pipx", "poetry", "pdm", "hatch", "conda", "micromamba", "pixi"))
-_MOST_NESTING = 4
+_MAX_NESTING = 4
 
 
 class Command(NamedTuple):
+    """One simple command of a command line."""
+
     words: list[str]  # without quotes
     writes: list[str]  # the files to which its output is redirected
     stdin: list[str]  # its here-documents
 
     @property
     def started(self) -> list[str]:
-        """The words from the program on, past variables and wrappers such as `timeout 5`."""
+        """Return the program's base name and its arguments, after variables and wrappers like
+        `timeout 5`.
+
+        The result is `[""]` if the command starts no program.
+        """
         is_wrapped = False  # a wrapper has been passed
         is_value = False  # this word is the value of a wrapper's option
         for number, word in enumerate(self.words):
@@ -57,19 +63,19 @@ class Command(NamedTuple):
 
 
 def commands(line: str, nesting: int = 0) -> Iterator[Command]:
-    """Each simple command of a line, also those in `$(…)` and those handed to another shell."""
-    for command, inner in _split(line):
+    """Yield each simple command of a line, also those in `$(…)` and those passed to another shell."""
+    for command, inner in _split_commands(line):
         yield command
         program, *arguments = command.started
         if program in _SHELLS:
             inner += [word for word in arguments if " " in word] + command.stdin
-        if nesting < _MOST_NESTING:
+        if nesting < _MAX_NESTING:
             for script in inner:
                 yield from commands(script, nesting + 1)
 
 
-def _split(line: str) -> list[tuple[Command, list[str]]]:
-    """The commands at the top of a line, each with the substitutions inside its double quotes."""
+def _split_commands(line: str) -> list[tuple[Command, list[str]]]:
+    """Split a line into simple commands, each with the `$(…)` scripts inside its double quotes."""
     found: list[tuple[Command, list[str]]] = [(Command([], [], []), [])]
     heredocs: list[tuple[Command, str]] = []
     position = 0

@@ -1,4 +1,7 @@
-"""Making other people's text safe to store, print and inject."""
+"""Cleans and shortens text so that it is safe to store, print and inject.
+
+A block is the `<recalletta>…</recalletta>` text that is injected into an agent.
+"""
 
 import re
 
@@ -17,27 +20,29 @@ _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{256,}")
 
 
 def storable(text: str) -> str:
-    """The text with NUL and lone surrogates, which databases and encoders refuse, replaced."""
+    """Return the text with U+FFFD for NUL and lone surrogates, which databases and encoders refuse."""
     if text.isascii() and "\0" not in text:
         return text
     return _UNSTORABLE.sub("\ufffd", text)
 
 
 def printable(text: str) -> str:
-    """The text without anything that a terminal would take as a command."""
+    """Return the text without terminal escapes and control characters, except newlines and tabs."""
     return _CONTROL.sub("", without_escapes(text))
 
 
 def without_escapes(text: str) -> str:
+    """Return the text without terminal escape sequences, such as colours."""
     return _TERMINAL_ESCAPE.sub("", text) if "\x1b" in text else text
 
 
 def without_blobs(text: str) -> str:
+    """Return the text with the content of long base64 data URLs replaced by `[omitted]`."""
     return _DATA_URL.sub(";base64,[omitted]", text) if ";base64," in text else text
 
 
 def without_spans(text: str, opening: str, closing: str) -> str:
-    """The text less every complete `opening ... closing` span, taking the nearest opening."""
+    """Return the text without each complete `opening … closing` span, using the nearest opening."""
     if closing not in text:
         return text
     *closed, rest = text.split(closing)
@@ -46,20 +51,24 @@ def without_spans(text: str, opening: str, closing: str) -> str:
 
 
 def without_ours(text: str) -> str:
-    """The text less what we injected. This comes before any cut at a host's own markers.
+    """Return the text without the `<recalletta>` blocks that were injected into it.
 
-    A message in our block may hold those too, and would then pass for the user's words.
+    Call this before cutting at an agent's own markers. Mail in a block may have those too, and
+    would then pass for the user's words.
     """
     return without_spans(text, OPEN, CLOSE)
 
 
 def without_whole_blocks(text: str) -> str:
-    """A text that someone saves on purpose, less our blocks. A mere mention of the tags stays."""
+    """Return the text without `<recalletta>` blocks whose tags are on lines of their own.
+
+    This is for text that someone saves on purpose, where a mere mention of the tags must stay.
+    """
     return without_spans(text, f"{OPEN}\n", f"\n{CLOSE}")
 
 
 def without_cut_blocks(text: str) -> str:
-    """A tool's output less our blocks, also one that was cut short or is quoted in JSON."""
+    """Return a tool's output without `<recalletta>` blocks, even if cut short or escaped as JSON."""
     if "recalletta" not in text:
         return text
     text = without_ours(_ESCAPED_TAG.sub(r"<\1recalletta>", text))
@@ -69,19 +78,19 @@ def without_cut_blocks(text: str) -> str:
 
 
 def without_noise(text: str) -> str:
-    """The text less terminal escapes, encoded images and whatever we injected ourselves."""
+    """Return the text without terminal escapes, base64 data and injected `<recalletta>` blocks."""
     return without_ours(without_blobs(without_escapes(text)))
 
 
 def without_tagged(text: str, tags: tuple[str, ...]) -> str:
-    """The text less every complete `<tag> ... </tag>`."""
+    """Return the text without each complete `<tag> … </tag>` element of these tags."""
     for tag in tags:
         text = without_spans(text, f"<{tag}>", f"</{tag}>")
     return text
 
 
 def one_line(text: str, limit: int) -> str:
-    """The start of the text on one printable line of at most `limit` characters."""
+    """Return the start of the text as one printable line of at most `limit` characters."""
     line = " ".join(printable(text.lstrip()[: limit * 8]).split())
     if len(line) <= limit:
         return line
@@ -91,7 +100,10 @@ def one_line(text: str, limit: int) -> str:
 
 
 def head_and_tail(text: str, limit: int) -> str:
-    """The text, or past `limit` characters its two ends. Redact first, cut second."""
+    """Return the text, with its middle replaced by a notice if it is over `limit` characters.
+
+    Redact before cutting, since half of a secret is not recognised.
+    """
     if len(text) <= limit:
         return text
     half = (limit - 50) // 2
@@ -99,7 +111,10 @@ def head_and_tail(text: str, limit: int) -> str:
 
 
 def pieces(text: str, size: int, gaps: tuple[str, ...]) -> list[str]:
-    """All of the text, each piece cut at the first kind of gap that its second half has."""
+    """Split a text into chunks of at most `size` characters, losing nothing.
+
+    Each is cut at the first of `gaps`, in order of preference, that occurs in its second half.
+    """
     found = []
     start = 0
     while len(text) - start > size:
@@ -111,21 +126,24 @@ def pieces(text: str, size: int, gaps: tuple[str, ...]) -> list[str]:
 
 
 def inert(text: str) -> str:
-    """The text, unable to open or close one of our blocks."""
+    """Return the text with `<recalletta>` tags escaped, so that it cannot open or close a block."""
     return _OUR_TAG.sub("&lt;", text)
 
 
 def block(body: str) -> str:
-    """Wrap text for an agent. Ingest removes these blocks, so they are never stored again."""
+    """Wrap text for an agent in a `<recalletta>` block. Ingest removes these, so none is stored
+    again.
+    """
     return f"{OPEN}\n{inert(body)}\n{CLOSE}"
 
 
 def joined(*blocks: str) -> str:
-    """Blocks as one, with a blank line between their bodies."""
+    """Join `<recalletta>` blocks into one, with a blank line between their bodies."""
     return "".join(blocks).replace(CLOSE + OPEN, "")
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:
+    """Return a count with its noun: "1 rule", "1,200 rules". `nouns` is an irregular plural."""
     if count == 1:
         return f"1 {noun}"
     return f"{count:,} {nouns or noun + 's'}"

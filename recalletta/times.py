@@ -1,4 +1,4 @@
-"""Times as agents write them, as people type them and as we show them. Ours are epoch ms."""
+"""Parses and formats times, dates and durations. A time in recalletta is epoch milliseconds."""
 
 import re
 import sys
@@ -42,11 +42,12 @@ _MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%B %Y", "%b %Y")
 
 
 def now() -> int:
+    """Return the present time in epoch milliseconds."""
     return time.time_ns() // 1_000_000
 
 
 def from_iso(value: object) -> int | None:
-    """An ISO 8601 time, UTC unless it says otherwise; None for anything else."""
+    """Parse an ISO 8601 time, which is UTC unless it names a zone. Return None for anything else."""
     if not isinstance(value, str):
         return None
     try:
@@ -58,20 +59,23 @@ def from_iso(value: object) -> int | None:
 
 
 def iso(at: int) -> str:
+    """Format a time as ISO 8601 in UTC: `2026-03-14T09:30:00.000Z`."""
     moment = datetime.fromtimestamp(at / SECOND, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
 def local(at: int) -> datetime:
+    """Return a time as a naive datetime in the local zone."""
     return datetime.fromtimestamp(at / SECOND)
 
 
 def day(at: int) -> str:
+    """Format a time as its local date: `2026-03-14`."""
     return local(at).date().isoformat()
 
 
 def ago(at: int) -> str:
-    """`3 hours ago`, or the date when that is more than a month back or in the future."""
+    """Format a time like `3 hours ago`, or as a date if it is over a month back or in the future."""
     age = now() - at
     if not -MINUTE < age < 31 * DAY:
         return day(at)
@@ -82,19 +86,23 @@ def ago(at: int) -> str:
 
 
 def parse_duration(text: str) -> int:
-    if length := _duration(" ".join(text.lower().split())):
+    """Parse a length of time such as `1h30m` into milliseconds, or raise `UsageError`."""
+    if length := _try_parse_duration(" ".join(text.lower().split())):
         return length
     raise UsageError(f"{text!r} is not a length of time.", fix="write it like 30m, 2h or 1h30m")
 
 
 def parse_span(text: str) -> Span:
-    """The period that `2026-03-14`, `March`, `last week`, `7d` or `A..B` names, in local time."""
+    """Parse `2026-03-14`, `March`, `last week`, `7d` or `A..B` into a period in local time.
+
+    Raise `UsageError` if the text is unclear, or the period ends before it begins.
+    """
     first, dots, last = " ".join(text.lower().replace(",", " ").split()).partition("..")
     if dots:  # either side may be left open
-        start = _span(first.strip()) if first else (0, 0)
-        end = _span(last.strip()) if last else (0, LATEST)
+        start = _try_parse_span(first.strip()) if first else (0, 0)
+        end = _try_parse_span(last.strip()) if last else (0, LATEST)
     else:
-        start = end = _span(first.strip())
+        start = end = _try_parse_span(first.strip())
     if start and end:
         # Alone, `3d` or a time of day means since then. After the dots it means until then.
         until = end[0] if last and end[1] == LATEST else end[1]
@@ -110,18 +118,22 @@ def parse_span(text: str) -> Span:
 
 
 def days(first: date, count: int = 1) -> Span:
+    """Return the period of `count` whole local days that starts on a date."""
     return _midnight(first), _midnight(first + timedelta(days=count))
 
 
 def month(first: date) -> Span:
+    """Return the period of the local month that starts on a date, which must be the first."""
     return _midnight(first), _midnight((first + timedelta(days=31)).replace(day=1))
 
 
 def _midnight(when: date) -> int:
+    """Return the time at which a local date begins."""
     return round(datetime(when.year, when.month, when.day).timestamp() * SECOND)
 
 
-def _duration(text: str) -> int | None:
+def _try_parse_duration(text: str) -> int | None:
+    """Parse lower-case text such as `2 hours and 5 min` into milliseconds, or return None."""
     text = re.sub(r"(?<=[a-z])(?:,? and|,) ", " ", re.sub(r"^an? ", "1 ", text))
     parts = _AMOUNT.findall(text)
     if not parts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in parts):
@@ -129,14 +141,19 @@ def _duration(text: str) -> int | None:
     return min(round(sum(float(amount) * _UNITS[unit] for amount, unit in parts)), LATEST // 2)
 
 
-def _span(text: str) -> Span | None:
+def _try_parse_span(text: str) -> Span | None:
+    """Parse one relative or calendar expression, without `..`, into a period, or return None."""
     try:
-        return _relative_span(text) or _calendar_span(text)
+        return _parse_relative_span(text) or _parse_calendar_span(text)
     except (ValueError, OverflowError, OSError):
         return None
 
 
-def _relative_span(text: str) -> Span | None:
+def _parse_relative_span(text: str) -> Span | None:
+    """Parse `today`, `last week`, `monday` or `3d` into a period, or return None.
+
+    A length of time means from that long ago, with no end.
+    """
     today = date.today()
     monday = today - timedelta(days=today.weekday())
     first = today.replace(day=1)
@@ -147,8 +164,8 @@ def _relative_span(text: str) -> Span | None:
         "last week": days(monday - timedelta(days=7), 7),
         "this month": month(first),
         "last month": month((first - timedelta(days=1)).replace(day=1)),
-        "this year": _year(today.year),
-        "last year": _year(today.year - 1),
+        "this year": _year_span(today.year),
+        "last year": _year_span(today.year - 1),
     }
     for back in range(7):  # a weekday is the latest such day; with "last", before today
         latest = today - timedelta(days=back)
@@ -158,22 +175,27 @@ def _relative_span(text: str) -> Span | None:
     if text in named:
         return named[text]
     amount = re.sub(r"^(last|past) (?=[a-z]+$)", "1 ", text)
-    length = _duration(re.sub(r"^(last|past) | ago$", "", amount))
+    length = _try_parse_duration(re.sub(r"^(last|past) | ago$", "", amount))
     return (max(0, now() - length), LATEST) if length else None
 
 
-def _year(year: int) -> Span:
+def _year_span(year: int) -> Span:
+    """Return the period of a calendar year in local time."""
     return _midnight(date(year, 1, 1)), _midnight(date(year + 1, 1, 1))
 
 
-def _calendar_span(text: str) -> Span | None:
+def _parse_calendar_span(text: str) -> Span | None:
+    """Parse a day, month or year into its period, or an ISO time into the period from then on.
+
+    Return None if day and month could be either way round. Raise ValueError for what is no date.
+    """
     text = re.sub(r"(?<=\d)(st|nd|rd|th)\b| of\b|(?<=[a-z])\.|(?<=\d)\.(?= [a-z])", "", text)
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", re.sub(r"\bsept\b", "sep", text))
     if (found := _YEAR_LAST.fullmatch(text)) and len(found[3]) == 4:
         low, high = sorted(map(int, found.groups()[:2]))
         return days(date(int(found[3]), low, high)) if high > 12 or low == high else None
     if re.fullmatch(r"\d{4}", text):
-        return _year(int(text))
+        return _year_span(int(text))
     year = date.today().year
     # Without a year, the latest such date that has begun.
     for candidate, must_be_past in (
@@ -193,20 +215,22 @@ def _calendar_span(text: str) -> Span | None:
 
 
 def process_epoch() -> float:
-    """What to take from a process's `create_time` for a figure that outlasts a change of clock.
+    """Return the seconds to subtract from a process's `create_time` to make it immune to clock
+    changes.
 
-    Linux counts from the boot, whose time moves whenever the clock is set. On macOS psutil adds
-    to every start however far the clock has been set since it was imported, and so to our own.
+    Linux counts from the boot, whose time moves whenever the clock is set. On macOS psutil adds to
+    every start however far the clock has been set since it was imported, and so to our own.
     """
     import psutil
 
     if sys.platform == "linux":
         return psutil.boot_time()
-    return psutil.Process().create_time() - _own_start()
+    return psutil.Process().create_time() - _first_seen_start_time()
 
 
 @cache
-def _own_start() -> float:
+def _first_seen_start_time() -> float:
+    """Return this process's start time as psutil reported it on the first call."""
     import psutil
 
     return psutil.Process().create_time()

@@ -1,4 +1,4 @@
-"""Changing one value in TOML text, and no other byte.
+"""Changes one value in TOML text, and no other byte.
 
 tomlkit is given one statement at a time. Given the whole file, it counts a comment as part of the
 table above it, and so would remove the user's comment along with a table of ours.
@@ -29,22 +29,23 @@ class _Statement(NamedTuple):
 
     @property
     def is_header(self) -> bool:
+        """Return whether the statement is a `[table]` header."""
         return bool(self.keys) and self.keys == self.table
 
 
 def put(text: str, keys: Keys, value: object) -> str:
-    """Replace a value, or add it to a table that exists. A new table goes at the end."""
-    statements = _split(text)
+    """Return the text with the value at `keys` replaced or added. A new table goes at the end."""
+    statements = _split_statements(text)
     lines = [statement.text for statement in statements]
-    if (holder := _holder(statements, keys)) is not None:
-        lines[holder] = _edit(statements[holder], keys, value)
+    if (holder := _find_assignment(statements, keys)) is not None:
+        lines[holder] = _edit_statement(statements[holder], keys, value)
         return "".join(lines)
 
     parent = keys[:-1]
     siblings = [
         number
         for number, s in enumerate(statements)
-        if s.keys and _starts(s.keys, parent) and _starts(parent, s.table)
+        if s.keys and _has_prefix(s.keys, parent) and _has_prefix(parent, s.table)
     ]
     if isinstance(value, dict) or (parent and not siblings):
         for key in reversed(keys):
@@ -53,7 +54,7 @@ def put(text: str, keys: Keys, value: object) -> str:
         at = len(lines)
         new = ("\n" if text else "") + tomlkit.dumps(value)
     else:
-        at = siblings[-1] + 1 if siblings else _top(statements)
+        at = siblings[-1] + 1 if siblings else _top_level_insert_index(statements)
         name = keys[len(statements[siblings[-1]].table) :] if siblings else keys
         dotted = ".".join(tomlkit.key(str(key)).as_string() for key in name)
         new = f"{dotted} = {tomlkit.item(value).as_string()}\n"
@@ -64,32 +65,33 @@ def put(text: str, keys: Keys, value: object) -> str:
 
 
 def drop(text: str, keys: Keys) -> str:
-    """Remove a value or a table. Lines of comment stay."""
-    statements = _split(text)
-    holder = _holder(statements, keys[:-1])
+    """Return the text without the value or table at `keys`. Comment lines stay."""
+    statements = _split_statements(text)
+    holder = _find_assignment(statements, keys[:-1])
     lines: list[str] = []
     for number, statement in enumerate(statements):
         if number == holder:
-            lines.append(_edit(statement, keys, None))
-        elif not _starts(statement.keys, keys):
+            lines.append(_edit_statement(statement, keys, None))
+        elif not _has_prefix(statement.keys, keys):
             lines.append(statement.text)
         elif statement.is_header and lines and not lines[-1].strip():
             lines.pop()
     return "".join(lines)
 
 
-def _starts(keys: Keys, prefix: Keys) -> bool:
+def _has_prefix(keys: Keys, prefix: Keys) -> bool:
+    """Return whether a path of keys begins with another."""
     return keys[: len(prefix)] == prefix
 
 
-def _holder(statements: list[_Statement], keys: Keys) -> int | None:
-    """The `key = value` that is this value, or has it inline."""
+def _find_assignment(statements: list[_Statement], keys: Keys) -> int | None:
+    """Return the index of the `key = value` statement that sets or contains `keys`, or None."""
     found = (n for n, s in enumerate(statements) if s.keys and not s.is_header)
-    return next((n for n in found if _starts(keys, statements[n].keys)), None)
+    return next((n for n in found if _has_prefix(keys, statements[n].keys)), None)
 
 
-def _edit(statement: _Statement, keys: Keys, value: object) -> str:
-    """The statement with a value in it replaced, or for None removed."""
+def _edit_statement(statement: _Statement, keys: Keys, value: object) -> str:
+    """Return a statement's text with the value at `keys` replaced, or removed if `value` is None."""
     document = tomlkit.parse(statement.text)
     table: Any = document
     *parents, last = keys[len(statement.table) :]
@@ -98,12 +100,16 @@ def _edit(statement: _Statement, keys: Keys, value: object) -> str:
     if value is None:
         del table[last]
     elif not _edit_commented_list(table.get(last), value):
-        table[last] = _inline(value)
+        table[last] = _to_inline_table(value)
     return document.as_string()
 
 
 def _edit_commented_list(old: object, new: object) -> bool:
-    """Change a list item by item, so that the comments inside it stay. False if it has none."""
+    """Change a list that has comments item by item, so that they stay, and return whether that
+    worked.
+
+    On False, as for any value that is no such list, the caller must replace the whole value.
+    """
     if not (isinstance(old, Array) and isinstance(new, list) and "#" in old.as_string()):
         return False
     for number in reversed(range(len(old))):
@@ -113,23 +119,25 @@ def _edit_commented_list(old: object, new: object) -> bool:
     return sorted(map(repr, old.unwrap())) == sorted(map(repr, new))
 
 
-def _inline(value: object) -> object:
+def _to_inline_table(value: object) -> object:
+    """Convert a dict, and the dicts inside it, to inline tables. Return any other value as it is."""
     if not isinstance(value, dict):
         return value
     table = tomlkit.inline_table()
-    table.update({key: _inline(member) for key, member in value.items()})
+    table.update({key: _to_inline_table(member) for key, member in value.items()})
     return table
 
 
-def _top(statements: list[_Statement]) -> int:
-    """Where the first top-level key goes: above the first table and the comment on that table."""
+def _top_level_insert_index(statements: list[_Statement]) -> int:
+    """Return the index at which to insert a top-level key: above the first table and its comment."""
     at = next((n for n, s in enumerate(statements) if s.is_header), len(statements))
     while 0 < at < len(statements) and re.match(r"\s*#(?!:schema)", statements[at - 1].text):
         at -= 1
     return at
 
 
-def _split(text: str) -> list[_Statement]:
+def _split_statements(text: str) -> list[_Statement]:
+    """Split TOML text into statements, whose texts join up to the original."""
     statements: list[_Statement] = []
     table: Keys = ()
     start = 0
@@ -144,10 +152,10 @@ def _split(text: str) -> list[_Statement]:
             key = text[start : token.start()]
         elif token[0] in ("\n", "") and not depth and (line := text[start : token.end()]):
             if is_header := line.lstrip().startswith("["):
-                table = _keys(line)
+                table = _parse_keys(line)
             keys: Keys = ()
             if key:
-                keys = table + _keys(f"{key}= 0")
+                keys = table + _parse_keys(f"{key}= 0")
             elif is_header:
                 keys = table
             statements.append(_Statement(line, table, keys))
@@ -156,7 +164,8 @@ def _split(text: str) -> list[_Statement]:
     return statements
 
 
-def _keys(line: str) -> Keys:
+def _parse_keys(line: str) -> Keys:
+    """Return the path of keys in a header or an assignment: `("a", "b")` for `[a.b]`."""
     keys: Keys = ()
     value = tomllib.loads(line)
     while isinstance(value, dict) and value:

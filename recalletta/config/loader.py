@@ -13,7 +13,11 @@ _MIN_SIMILARITY = 0.8  # difflib's ratio
 
 
 def load(environment: Mapping[str, str] = os.environ) -> Config:
-    """Read the settings afresh. A file that cannot be understood is an error, never empty."""
+    """Read the settings from the environment and the file, with no cache.
+
+    Raise `RecallettaError` if a value or the file cannot be understood: defaults could expose an
+    excluded folder.
+    """
     values: dict[str, Any] = {}
     for name, (raw, origin) in origins(environment).items():
         try:
@@ -24,7 +28,7 @@ def load(environment: Mapping[str, str] = os.environ) -> Config:
 
 
 def origins(environment: Mapping[str, str] = os.environ) -> dict[str, tuple[object, str]]:
-    """Each setting that is not left at its default: its raw value and where that came from."""
+    """Return the raw value of each setting that is set, with the file or variable that sets it."""
     written = read_settings()
     for name in written.keys() - SETTINGS.keys():
         _refuse_privacy_typo(name)
@@ -36,6 +40,7 @@ def origins(environment: Mapping[str, str] = os.environ) -> dict[str, tuple[obje
 
 
 def unknown_keys() -> list[str]:
+    """Return the names in `config.toml` that are not settings."""
     return [name for name in read_settings() if name not in SETTINGS]
 
 

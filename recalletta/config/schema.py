@@ -16,31 +16,37 @@ _BOOLEANS = {
 
 
 def _setting(default: T, about: str, minimum: float = 0, maximum: float = 1e6) -> T:
+    """Declare a setting with its default, its description and, for a number, its range."""
     return field(default=default, metadata={"about": about, "min": minimum, "max": maximum})
 
 
-def _folders(about: str, *, patterns: bool = False) -> tuple[str, ...]:
+def _folder_list_setting(about: str, *, patterns: bool = False) -> tuple[str, ...]:
+    """Declare a setting that is a list of absolute folders, with `patterns` also of wildcards."""
     return field(default=(), metadata={"about": about, "folders": True, "patterns": patterns})
 
 
-def _choice(about: str, *choices: str) -> str:
+def _choice_setting(about: str, *choices: str) -> str:
+    """Declare a setting that takes one of the choices. The first is the default."""
     return field(default=choices[0], metadata={"about": about, "choices": choices})
 
 
 @dataclass(frozen=True)
 class Config:
-    """The field `a_b_c` is `a.b_c` in the file and `RECALLETTA_A_B_C` in the environment.
+    """All settings. The field `a_b_c` is `a.b_c` in the file, `RECALLETTA_A_B_C` in the
+    environment.
 
     Lists are read from the file alone: they guard privacy, so every process must see the same.
     """
 
-    capture_exclude: tuple[str, ...] = _folders("Folders that are never captured", patterns=True)
-    capture_only: tuple[str, ...] = _folders(
+    capture_exclude: tuple[str, ...] = _folder_list_setting(
+        "Folders that are never captured", patterns=True
+    )
+    capture_only: tuple[str, ...] = _folder_list_setting(
         "If set, the only folders that are captured", patterns=True
     )
     capture_subagents: bool = _setting(True, "Capture the sessions of subagents")
     capture_unattended: bool = _setting(True, "Capture scripted runs, such as `codex exec`")
-    project_roots: tuple[str, ...] = _folders(
+    project_roots: tuple[str, ...] = _folder_list_setting(
         "Folders that are projects of their own, although a parent is a repository"
     )
     redact_patterns: tuple[str, ...] = _setting((), "More secrets to redact, as RE2 patterns")
@@ -52,7 +58,9 @@ class Config:
     hook_inject_context: bool = _setting(True, "Give agents context; capture goes on without")
     hook_inject_prompt: bool = _setting(True, "Give context with prompts, not only at the start")
     hook_resume_hint: bool = _setting(True, "Say when a prompt was worked on before")
-    hook_inject_style: str = _choice("How much the context explains itself", "minimal", "verbose")
+    hook_inject_style: str = _choice_setting(
+        "How much the context explains itself", "minimal", "verbose"
+    )
     embeddings_model: str = _setting("", "The model that `embeddings setup` chose, if any")
     embeddings_disabled: bool = _setting(False, "Search by words alone, and embed nothing")
     surface_pending_confirmations: bool = _setting(False, "Show risky candidate rules at the start")
@@ -60,7 +68,7 @@ class Config:
     maintenance_enabled: bool = _setting(True, "Run the upkeep that needs no model")
     maintenance_interval_seconds: float = _setting(300.0, "Time between rounds of that upkeep", 1)
     maintenance_retention_days: int = _setting(0, "Remove sessions this old from here; 0 is never")
-    maintenance_provider: str = _choice(
+    maintenance_provider: str = _choice_setting(
         "Who does the tasks that need a model", "none", "openai", "anthropic", "azure"
     )
     maintenance_daily_tokens: int = _setting(200_000, "Most tokens to spend in a day", 0, 1e9)
@@ -85,24 +93,30 @@ SETTINGS: dict[str, Field[Any]] = {f.name.replace("_", ".", 1): f for f in field
 
 
 def variable(name: str) -> str:
+    """Return the name of the environment variable that overrides a setting."""
     return "RECALLETTA_" + SETTINGS[name].name.upper()
 
 
 def is_list(name: str) -> bool:
+    """Return whether a setting holds a list."""
     return isinstance(SETTINGS[name].default, tuple)
 
 
 def is_false(text: str) -> bool:
+    """Return whether a text means false in a setting: false, no, off or 0."""
     return _BOOLEANS.get(text.strip().lower()) is False
 
 
 def normalise_name(typed_name: str) -> str:
+    """Return a name such as `RECALLETTA_START_BUDGET` or `start-budget` in the form `start.budget`."""
     words = typed_name.lower().replace("-", "_").replace(".", "_").removeprefix("recalletta_")
     return words.replace("_", ".", 1)
 
 
 def find(typed_name: str) -> str:
-    """The name of the setting that someone typed, in any of its forms."""
+    """Return the standard name of a setting typed in any form, or raise `UsageError` with a
+    suggestion.
+    """
     name = normalise_name(typed_name)
     if name in SETTINGS:
         return name
@@ -114,6 +128,7 @@ def find(typed_name: str) -> str:
 
 
 def convert(name: str, raw: object) -> Value:
+    """Convert a raw value to its setting's type. Raise ValueError, saying why, if it does not fit."""
     default = SETTINGS[name].default
     if isinstance(default, tuple):
         return _to_list(name, raw)

@@ -17,17 +17,24 @@ _KEY_PART = r"""\.[ \t]*+(?:[\w-]++|"(?>[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+"""
 
 
 def path() -> Path:
+    """Return the path of `config.toml`, which need not exist."""
     return Path(paths.config_dir(), "config.toml")
 
 
 def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
-    """Ours or an agent's. Raises ValueError or RecursionError."""
+    """Parse our TOML or an agent's, within a limit on dotted keys. Raise ValueError or
+    RecursionError.
+    """
     if re.search(f"(?:{_KEY_PART}){{{_MAX_KEY_PARTS}}}", text):
         raise ValueError(f"a dotted key is over the limit of {_MAX_KEY_PARTS} parts")
     return tomllib.loads(text, parse_float=parse_float)
 
 
 def read_settings() -> dict[str, object]:
+    """Return every raw value in `config.toml` by its standard name, known setting or not.
+
+    A missing file has none. Raise `RecallettaError` if the file cannot be read or parsed.
+    """
     found: dict[str, object] = {}
     try:
         with path().open("rb") as file:
@@ -45,7 +52,10 @@ def read_settings() -> dict[str, object]:
 
 
 def edited_bytes(name: str, value: object) -> bytes:
-    """The file's bytes with one value replaced or added, under the key as the user spelled it."""
+    """Return the bytes of `config.toml` with one value replaced or added. Nothing is written.
+
+    The file's encoding and comments, and the form in which the user wrote the key, are preserved.
+    """
     import tomli_w
 
     from recalletta import toml_editor
@@ -71,6 +81,7 @@ def edited_bytes(name: str, value: object) -> bytes:
 
 
 def unusable_error(cause: str) -> RecallettaError:
+    """Return the error for settings that cannot be used, which says that capture has stopped."""
     return RecallettaError(
         f"{cause} Nothing is captured until this is mended; stored sessions are safe.",
         fix=f"correct it (the settings file is {path()})",
@@ -78,6 +89,7 @@ def unusable_error(cause: str) -> RecallettaError:
 
 
 def _flatten(table: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], object]]:
+    """Yield (path of keys, value) for every value in nested TOML tables."""
     for key, value in table.items():
         if isinstance(value, dict):
             yield from _flatten(value, *above, key)
@@ -86,4 +98,5 @@ def _flatten(table: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ..
 
 
 def _setting_name(keys: tuple[str, ...]) -> str:
+    """Return the standard setting name for a path of TOML keys."""
     return normalise_name(".".join(keys))

@@ -18,7 +18,8 @@ def save(name: str, raw: object) -> Value:
 
 
 def update(name: str, change: Callable[[Value | None], object]) -> Value:
-    """Replace a setting in the file by what `change` makes of its value there.
+    """Replace a setting in the file by the result of `change(present value)`, and return the new
+    value.
 
     A lock covers the reading and the writing, so that commands that run at once lose nothing.
     """
@@ -36,7 +37,7 @@ def update(name: str, change: Callable[[Value | None], object]) -> Value:
 
 
 def checked(name: str, raw: object) -> Value:
-    """A value that is about to be saved, in its setting's type. Raises if it does not fit."""
+    """Return a value that is about to be saved in its setting's type, or raise `UsageError`."""
     items = raw if isinstance(raw, list | tuple) else [raw]
     if any(str(item) != storable(str(item)) for item in items):
         raise UsageError(f"{name} can hold only UTF-8 text. Nothing was changed.")
@@ -47,7 +48,9 @@ def checked(name: str, raw: object) -> Value:
 
 
 def in_file(name: str) -> Value | None:
-    """A setting as the file has it, or its default. None if the file's value cannot be used."""
+    """Return a setting's value in the file, or its default, ignoring the environment. None if
+    invalid.
+    """
     try:
         return convert(name, read_settings().get(name, getattr(Config(), SETTINGS[name].name)))
     except ValueError:

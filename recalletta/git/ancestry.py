@@ -1,4 +1,4 @@
-"""The commits by which a repository is recognised after it has been moved or cloned."""
+"""Finds the commits by which a repository is recognised after it has been moved or cloned."""
 
 from contextlib import suppress
 from functools import lru_cache
@@ -14,18 +14,25 @@ _MAX_ROOTS = 20
 
 
 def landmarks(checkout: Checkout) -> list[str]:
-    """Return a repository's root commits and its latest one; none if git cannot tell.
+    """Return the hashes of a repository's latest commit and root commits; empty if git cannot tell.
 
     The latest one is for shallow clones, and for a history too long to walk.
     """
     try:
-        return [] if checkout.problem else _landmarks(checkout.root, head_version(checkout))
+        return (
+            []
+            if checkout.problem
+            else _read_identifying_commits(checkout.root, head_version(checkout))
+        )
     except Unreadable:
         return []
 
 
 @lru_cache(maxsize=64)
-def _landmarks(root: str, _version: object) -> list[str]:
+def _read_identifying_commits(root: str, _version: object) -> list[str]:
+    """Run git for the latest commit and the root commits. The result is cached until `_version`
+    changes.
+    """
     tips = ["--ignore-missing", "HEAD", "--branches", "--"]
     found = ask(root, ["rev-list", "-1", *tips]).decode().split()
     with suppress(Unreadable):
@@ -37,16 +44,19 @@ def _landmarks(root: str, _version: object) -> list[str]:
 def held(checkout: Checkout, commits: frozenset[str]) -> frozenset[str]:
     """Return those of the commits that a repository has. It walks no history, so it is quick.
 
-    Raises `Unreadable` if git cannot tell.
+    Raise `UnreadableRepository` if git cannot tell.
     """
     if checkout.problem:
         raise Unreadable(checkout.problem)
     if not commits:
         return commits
-    return _held(checkout.root, commits, (head_version(checkout), files.stamp(checkout.git_dir)))
+    return _read_commits_present(
+        checkout.root, commits, (head_version(checkout), files.stamp(checkout.git_dir))
+    )
 
 
 @lru_cache(maxsize=256)
-def _held(root: str, commits: frozenset[str], _version: object) -> frozenset[str]:
+def _read_commits_present(root: str, commits: frozenset[str], _version: object) -> frozenset[str]:
+    """Run git to see which of the commits exist. The result is cached until `_version` changes."""
     command = ["rev-list", "--no-walk", "--ignore-missing", *sorted(commits), "--"]
     return commits.intersection(ask(root, command).decode().split())

@@ -18,7 +18,9 @@ _RETRY_SECONDS = 2  # for a repository that could not be read
 
 @dataclass(frozen=True)
 class Checkout:
-    """A working tree. `main` is `root`, unless this is a linked worktree."""
+    """A git working tree. `main` is the main working tree: `root`, unless this is a linked
+    worktree.
+    """
 
     root: str
     main: str
@@ -30,7 +32,7 @@ class Checkout:
 
 
 def locate(folder: str) -> Checkout | None:
-    """Return the checkout around a canonical folder, which need not exist any more."""
+    """Return the checkout that contains a canonical folder, or None. The folder need not exist."""
     if is_protected(folder) or mounts.dead_above(folder):
         return None
     home = files.canonical("~")
@@ -38,12 +40,12 @@ def locate(folder: str) -> Checkout | None:
         if root == home != folder:  # dotfiles kept in git do not make all of home one project
             return None
         if layout.is_marker(os.path.join(root, ".git")):
-            return _checkout(root)
+            return _read_checkout(root)
     return None
 
 
 def why_unreadable(checkout: Checkout) -> str | None:
-    """Return why git cannot read a checkout, if so. It starts a process, so it is not for hooks."""
+    """Return why git cannot read a checkout, or None if it can. This runs git, so hooks must not."""
     try:
         if not checkout.problem:
             ask(checkout.root, ["rev-parse", "--git-dir"])
@@ -52,7 +54,8 @@ def why_unreadable(checkout: Checkout) -> str | None:
     return checkout.problem
 
 
-def _checkout(root: str) -> Checkout:
+def _read_checkout(root: str) -> Checkout:
+    """Return the checkout at a root that has a `.git`, with `problem` set if it cannot be read."""
     git_dir = common_dir = Path(root, ".git")
     try:
         git_dir = layout.git_dir(root)
@@ -64,7 +67,7 @@ def _checkout(root: str) -> Checkout:
         )
         return Checkout(
             root,
-            _main(root, git_dir, common_dir),
+            _main_tree(root, git_dir, common_dir),
             None,
             git_dir,
             common_dir,
@@ -72,33 +75,47 @@ def _checkout(root: str) -> Checkout:
             is_main_known,
         )
     version = files.stamp(common_dir / "config")
-    checkout = _configured(root, git_dir, common_dir, version)
+    checkout = _read_configured_checkout(root, git_dir, common_dir, version)
     if checkout.problem:  # permissions, an included file or git itself may have been repaired
-        return _configured(root, git_dir, common_dir, (version, time.monotonic() // _RETRY_SECONDS))
+        return _read_configured_checkout(
+            root, git_dir, common_dir, (version, time.monotonic() // _RETRY_SECONDS)
+        )
     return checkout
 
 
 @lru_cache(maxsize=512)
-def _configured(root: str, git_dir: Path, common_dir: Path, _version: object) -> Checkout:
+def _read_configured_checkout(
+    root: str, git_dir: Path, common_dir: Path, _version: object
+) -> Checkout:
+    """Return the checkout with the remote and main tree that its config names.
+
+    The result is cached until `_version` changes. `origin` is preferred to other remotes.
+    """
     try:
-        settings = _settings(git_dir, common_dir / "config")
+        settings = _read_config(git_dir, common_dir / "config")
     except layout.Unreadable as error:
         return Checkout(
-            root, _main(root, git_dir, common_dir), None, git_dir, common_dir, _short_reason(error)
+            root,
+            _main_tree(root, git_dir, common_dir),
+            None,
+            git_dir,
+            common_dir,
+            _short_reason(error),
         )
     keys = [key for key in settings if key.startswith("remote.") and key.endswith(".url")]
     keys.sort(key=lambda key: key != "remote.origin.url")
     remote = next(filter(None, (normalise_remote(storable(settings[key])) for key in keys)), None)
     return Checkout(
         root,
-        _main(root, git_dir, common_dir, settings.get("core.worktree")),
+        _main_tree(root, git_dir, common_dir, settings.get("core.worktree")),
         remote,
         git_dir,
         common_dir,
     )
 
 
-def _settings(git_dir: Path, config: Path) -> dict[str, str]:
+def _read_config(git_dir: Path, config: Path) -> dict[str, str]:
+    """Return a repository's git config by key. Git is run only if the file is in an unusual form."""
     if not os.path.lexists(config):
         return {}
     if (settings := layout.plain_settings(layout.read(config))) is None:
@@ -114,8 +131,10 @@ def _settings(git_dir: Path, config: Path) -> dict[str, str]:
     return dict(settings)
 
 
-def _main(root: str, git_dir: Path, common_dir: Path, configured: str | None = None) -> str:
-    """Return the main working tree. That of a submodule is named in its config."""
+def _main_tree(root: str, git_dir: Path, common_dir: Path, configured: str | None = None) -> str:
+    """Return the path of the main working tree. For a submodule, `configured` is its
+    `core.worktree`.
+    """
     if git_dir == common_dir:
         return root
     if configured:
@@ -124,8 +143,13 @@ def _main(root: str, git_dir: Path, common_dir: Path, configured: str | None = N
 
 
 def main_from_name(common_dir: Path) -> str:
+    """Return the main working tree that a git folder's name implies: the parent of a `.git`.
+
+    A git folder with any other name, such as a bare repository, stands for itself.
+    """
     return str(common_dir.parent if common_dir.name == ".git" else common_dir)
 
 
 def _short_reason(error: layout.Unreadable) -> str:
+    """Return why a repository is unreadable as one short line that can be stored and printed."""
     return one_line(storable(str(error)), 200)

@@ -27,9 +27,10 @@ _FILTER_KEY = re.compile(r"filter\..*\.(?:clean|smudge|process)", re.DOTALL)
 
 
 def ask(folder: str, command: Sequence[str], seconds: float = STATE_SECONDS) -> bytes:
-    """Run a command that reads no working file, in exactly this repository.
+    """Run one git command in exactly this repository, and return its output.
 
-    Unlike `run`, it raises `layout.Unreadable` with git's reason for a failure.
+    Unlike `run`, raise `UnreadableRepository` with git's reason if it fails. Filters are not turned
+    off, so the command must read no working file.
     """
     environment = {name: value for name, value in os.environ.items() if name not in _REDIRECTING}
     environment |= _OFFLINE | {"GIT_CEILING_DIRECTORIES": os.path.dirname(folder), "LC_ALL": "C"}
@@ -56,17 +57,18 @@ def ask(folder: str, command: Sequence[str], seconds: float = STATE_SECONDS) -> 
 def run(
     checkout: "Checkout", commands: Sequence[Sequence[str]], seconds: float
 ) -> list[str | None]:
-    """Run git commands side by side. One that fails or outlasts `seconds` gives None."""
+    """Run git commands in parallel and return their outputs; None for one that fails or times out."""
     deadline = time.monotonic() + seconds
-    if checkout.problem or (options := _without_filters(checkout, deadline)) is None:
+    if checkout.problem or (options := _filter_off_options(checkout, deadline)) is None:
         return [None] * len(commands)
-    return _run(checkout, [[*options, *command] for command in commands], deadline)
+    return _run_in_parallel(checkout, [[*options, *command] for command in commands], deadline)
 
 
-def _without_filters(checkout: "Checkout", deadline: float) -> list[str] | None:
-    """Options that turn off the repository's own filters, which reading a changed file would run.
+def _filter_off_options(checkout: "Checkout", deadline: float) -> list[str] | None:
+    """Return the options that turn off a repository's own filters, or None if that cannot be done.
 
-    The user's stay on: without that of Git LFS, its files would look changed.
+    Reading a changed file would run those programs. The user's global filters stay on: without that
+    of Git LFS, its files would look changed.
     """
     options = []
     for file in (checkout.common_dir / "config", checkout.git_dir / "config.worktree"):
@@ -78,7 +80,7 @@ def _without_filters(checkout: "Checkout", deadline: float) -> list[str] | None:
         except OSError:
             return None
         listing = ["config", "--file", str(file), "--includes", "--list", "--name-only", "-z"]
-        if (keys := _run(checkout, [listing], deadline)[0]) is None:
+        if (keys := _run_in_parallel(checkout, [listing], deadline)[0]) is None:
             return None
         for key in filter(_FILTER_KEY.fullmatch, keys.split("\0")):
             if "=" in key or "\ufffd" in key:  # no option can name it
@@ -87,9 +89,10 @@ def _without_filters(checkout: "Checkout", deadline: float) -> list[str] | None:
     return options
 
 
-def _run(
+def _run_in_parallel(
     checkout: "Checkout", commands: Sequence[Sequence[str]], deadline: float
 ) -> list[str | None]:
+    """Start all the commands as they are, and return each output, or None where one failed."""
     import git
 
     with ExitStack() as stack:
@@ -100,10 +103,11 @@ def _run(
             ]
         except (git.GitError, OSError):
             return [None] * len(commands)
-        return [_output(stack.enter_context(h.proc), deadline) for h in handles if h.proc]
+        return [_wait_for_output(stack.enter_context(h.proc), deadline) for h in handles if h.proc]
 
 
-def _output(process: "subprocess.Popen[bytes]", deadline: float) -> str | None:
+def _wait_for_output(process: "subprocess.Popen[bytes]", deadline: float) -> str | None:
+    """Return a process's output, or None if it fails. Kill it if it runs past the deadline."""
     try:
         output, _ = process.communicate(timeout=max(deadline - time.monotonic(), 0.001))
     except subprocess.TimeoutExpired:

@@ -16,11 +16,13 @@ _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 
 
 def branch(checkout: Checkout) -> str | None:
-    name = _branch_file(checkout)
+    """Return the name of the checked-out branch as valid text, or None if HEAD is detached."""
+    name = _branch_file_name(checkout)
     return name and os.fsencode(name).decode(errors="replace")
 
 
-def _branch_file(checkout: Checkout) -> str | None:
+def _branch_file_name(checkout: Checkout) -> str | None:
+    """Return the branch that HEAD names, as a file name with any odd bytes intact, or None."""
     with suppress(layout.Unreadable):
         head = os.fsdecode(layout.read(checkout.git_dir / "HEAD").strip())
         if head.startswith("ref: refs/heads/"):
@@ -29,10 +31,10 @@ def _branch_file(checkout: Checkout) -> str | None:
 
 
 def head_version(checkout: Checkout) -> object:
-    """A value that changes whenever HEAD does, and takes no process to get."""
+    """Return a cache key that changes whenever HEAD does. It is made without running git."""
     if not checkout.is_main_known:
         return checkout.root
-    name = _branch_file(checkout) or ""
+    name = _branch_file_name(checkout) or ""
     shared = (f"refs/heads/{name}", "packed-refs", "reftable/tables.list")
     own = ("HEAD", "logs/HEAD", "reftable/tables.list")
     paths = [f"{checkout.common_dir}/{path}" for path in shared]
@@ -41,22 +43,28 @@ def head_version(checkout: Checkout) -> object:
 
 
 def head_at(checkout: Checkout, at: int) -> tuple[str | None, str | None]:
-    """The branch and commit that were checked out at a time, as far as the reflog remembers."""
+    """Return the branch and commit that were checked out at a time. Each is None if unknown.
+
+    The answer comes from the reflog.
+    """
     if not checkout.is_main_known:
         return None, None
     log = checkout.git_dir / "logs" / "HEAD"
-    moves = _reflog(log, files.stamp(log))
-    done = bisect_right(moves, at // 1000, key=lambda move: move[0])
-    if not done:
+    moves = _read_reflog(log, files.stamp(log))
+    earlier_moves = bisect_right(moves, at // 1000, key=lambda move: move[0])
+    if not earlier_moves:
         return (None if moves else branch(checkout)), None
     # The first later switch names the branch that it left, which is the one wanted.
-    left = next((name for _, _, name in moves[done:] if name), None)
-    return left or branch(checkout), moves[done - 1][1]
+    left = next((name for _, _, name in moves[earlier_moves:] if name), None)
+    return left or branch(checkout), moves[earlier_moves - 1][1]
 
 
 @lru_cache(maxsize=32)
-def _reflog(log: Path, _version: object) -> list[tuple[int, str, str | None]]:
-    """When HEAD moved, to which commit, and which branch that left."""
+def _read_reflog(log: Path, _version: object) -> list[tuple[int, str, str | None]]:
+    """Return each move of HEAD: its time in seconds, the new commit, and the branch left, if any.
+
+    The result is cached until `_version` changes.
+    """
     try:
         text = log.read_text(encoding="utf-8", errors="replace")
     except OSError:

@@ -1,4 +1,4 @@
-"""What a repository remembers: commits, their patches, and which one brought each line."""
+"""Reads a repository's commits and their patches, and finds which commit brought each line."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -22,17 +22,20 @@ _REVERTS = re.compile(r"This reverts commit ([0-9a-f]{7,64})")
 
 @dataclass(frozen=True)
 class Patch:
-    """What changed in one file."""
+    """The diff of one file."""
 
     text: str
 
     def lines(self, sign: str) -> list[str]:
+        """Return the added lines (for the sign "+") or the removed lines ("-"), without the sign."""
         hunks = self.text.partition("\n@@")[2]
         return [line[1:] for line in hunks.split("\n") if line.startswith(sign)]
 
 
 @dataclass(frozen=True)
 class Commit:
+    """A commit, with its patches by path if they were requested."""
+
     hash: str
     at: int  # the author's time, which an amend or a rebase keeps
     committed_at: int
@@ -41,54 +44,74 @@ class Commit:
 
     @cached_property
     def subject(self) -> str:
+        """Return the message's first paragraph on one line, redacted."""
         return redacted(" ".join(self.message.partition("\n\n")[0].split()))
 
     @property
     def reverts(self) -> list[str]:
+        """Return the hashes that the message names in "This reverts commit …"."""
         return _REVERTS.findall(self.message)
 
     def change(self, plus: str = "+", minus: str = "-") -> dict[str, tuple[list[str], list[str]]]:
-        """Like a patch id, but blind to the lines around a change, which a rebase may alter."""
+        """Return the added and the removed lines of each file. Swap the signs for the inverse
+        change.
+
+        Like a patch id this identifies a change, but it ignores the context, which a rebase may
+        alter.
+        """
         return {path: (p.lines(plus), p.lines(minus)) for path, p in self.patches.items()}
 
     def undoes(self, other: "Commit") -> bool:
+        """Return whether this commit's changes are the exact inverse of the other's."""
         return bool(self.patches) and self.change("-", "+") == other.change()
 
     def size(self) -> tuple[int, int, int]:
-        """Files, insertions and deletions, as `git commit` prints them."""
+        """Return the numbers of files, insertions and deletions, as `git commit` prints them."""
         change = self.change().values()
         return len(change), sum(len(c[0]) for c in change), sum(len(c[1]) for c in change)
 
 
 @dataclass(frozen=True)
 class Blamed:
+    """One line of a file, and the commit that brought it."""
+
     text: str
     commit: Commit | None  # None for a line that is not committed
 
 
 @dataclass(frozen=True)
 class FileHistory:
+    """A file's blame, the names that it has had, and the commits that changed it."""
+
     lines: list[Blamed] | None  # None if git does not track the file, or could not tell
     names: set[str]  # the present one and those before it
     changes: list[Commit]  # newest first
 
 
 def log(*arguments: str, patches_of: Iterable[str] = ()) -> list[str]:
-    """A command for `git.run`, whose output `commits` reads."""
+    """Return a `git log` command for `git.run`, whose output `parse_commits` reads.
+
+    With `patches_of`, it lists only the commits that touch those paths, with their patches.
+    """
     paths = sorted(patches_of)
     return [*_LOG, *(_PATCHES if paths else ()), *arguments, "--", *paths]
 
 
 def since(at: int) -> str:
+    """Return the `git log` option that leaves out commits from before a time."""
     return f"--max-age={max(at // 1000, 0)}"
 
 
 def uncommitted(paths: Iterable[str]) -> list[str]:
-    """A command whose output `patches` reads. Unlike `git diff`, it never rewrites the index."""
+    """Return a command for the uncommitted changes to these paths, which `parse_patches` reads.
+
+    Unlike `git diff`, it never rewrites the index.
+    """
     return ["diff-index", *_PATCHES, "HEAD", "--", *sorted(paths)]
 
 
 def commits(output: str | None) -> list[Commit]:
+    """Parse the output of a `log_command`. None, from a command that failed, gives no commits."""
     parts = _COMMIT.split(output or "")[1:]
     # Five parts for each commit: the four groups of `_COMMIT`, then the diff that follows.
     return [
@@ -98,15 +121,16 @@ def commits(output: str | None) -> list[Commit]:
 
 
 def patches(output: str | None) -> dict[str, Patch]:
+    """Split a diff into the patch of each file, by path."""
     found = {}
     for text in f"\n{output or ''}".split("\ndiff --git ")[1:]:
         twice = text.partition("\n")[0]  # "a/NAME b/NAME"
-        found[_unquoted(twice[: len(twice) // 2])[2:]] = Patch(text)
+        found[_unquote_path(twice[: len(twice) // 2])[2:]] = Patch(text)
     return found
 
 
 def named(checkout: Checkout, hashes: Sequence[str], *, whole: bool = False) -> list[Commit]:
-    """Those of these commits that still exist, on a branch or not; if `whole`, with patches."""
+    """Return those of these commits that still exist, on a branch or not; if `whole`, with patches."""
     if not hashes:
         return []
     command = log("--no-walk", "--ignore-missing", *(_PATCHES if whole else ()), *hashes)
@@ -115,36 +139,43 @@ def named(checkout: Checkout, hashes: Sequence[str], *, whole: bool = False) -> 
 
 
 def of_file(checkout: Checkout, path: str) -> FileHistory:
-    """A line that was only indented or moved stays with the commit that first had it."""
+    """Run `git blame` and `git log --follow` on a file, and return its lines, names and commits.
+
+    A line that was only indented or moved stays with the commit that first had it.
+    """
     blame = ["blame", "--porcelain", "-w", "-M", "--no-textconv", "--", path]
     blamed, logged = run(checkout, [blame, [*log("--follow"), path]], SECONDS)
     names = {path}
     lines = []
     known: dict[str, dict[str, str]] = {}  # the header fields of each commit, by its hash
-    facts: dict[str, str] | None = None
+    fields: dict[str, str] | None = None
     for line in (blamed or "").split("\n")[:-1]:
         key, _, value = line.partition(" ")
-        if facts is None:
-            facts = known.setdefault(key, {"hash": key})
+        if fields is None:
+            fields = known.setdefault(key, {"hash": key})
         elif line.startswith("\t"):
-            lines.append((line[1:], facts["hash"]))
-            facts = None
+            lines.append((line[1:], fields["hash"]))
+            fields = None
         elif key in ("filename", "previous"):
-            names.add(_unquoted(value if key == "filename" else value.partition(" ")[2]))
+            names.add(_unquote_path(value if key == "filename" else value.partition(" ")[2]))
         else:
-            facts[key] = value
+            fields[key] = value
     # A hash of zeros stands for the lines that are not committed.
-    by_hash = {name: _blamed_commit(facts) for name, facts in known.items() if name.strip("0")}
+    by_hash = {
+        name: _commit_from_blame(fields) for name, fields in known.items() if name.strip("0")
+    }
     found = [Blamed(text, by_hash.get(name)) for text, name in lines]
     return FileHistory(None if blamed is None else found, names, commits(logged))
 
 
-def _blamed_commit(facts: dict[str, str]) -> Commit:
-    at, committed = (int(facts.get(f"{who}-time", 0)) * 1000 for who in ("author", "committer"))
-    return Commit(facts["hash"], at, committed, facts.get("summary", ""))
+def _commit_from_blame(fields: dict[str, str]) -> Commit:
+    """Return a commit made of the header fields that `git blame --porcelain` prints for it."""
+    at, committed = (int(fields.get(f"{who}-time", 0)) * 1000 for who in ("author", "committer"))
+    return Commit(fields["hash"], at, committed, fields.get("summary", ""))
 
 
-def _unquoted(name: str) -> str:
+def _unquote_path(name: str) -> str:
+    """Return a path without the quotes and backslash escapes that git gives an unusual one."""
     if name.startswith('"'):
         with suppress(UnicodeError):
             return name[1:-1].encode().decode("unicode_escape").encode("latin-1").decode()

@@ -1,6 +1,6 @@
-"""Reading a repository's own files: where its parts are, and what its config says.
+"""Reads a repository's own files: where its git folders are, and what its config says.
 
-Git keeps bytes, in no particular encoding, so nothing here insists on UTF-8.
+Git stores bytes in no particular encoding, so nothing here insists on UTF-8.
 """
 
 import os
@@ -20,7 +20,9 @@ class Unreadable(Exception):
 
 
 def is_marker(path: str) -> bool:
-    """Return whether a `.git` stands for a repository. Like git, pass over an empty folder."""
+    """Return whether the `.git` at this path marks a repository. As for git, an empty folder does
+    not.
+    """
     if not os.path.lexists(path):
         return False
     if os.path.islink(path) or os.path.lexists(os.path.join(path, "HEAD")):
@@ -42,16 +44,22 @@ def git_dir(root: str) -> Path:
     return Path(files.canonical(os.path.join(root, text.removeprefix("gitdir:").strip())))
 
 
-def common_dir(own: Path) -> Path:
-    """Return the folder that a repository's worktrees share. If it is gone, its name tells."""
+def common_dir(own_dir: Path) -> Path:
+    """Return the git folder that a repository's worktrees share, given one worktree's git folder.
+
+    If the `commondir` file is gone, the answer is derived from the path.
+    """
     try:
-        return Path(files.canonical(own / os.fsdecode(read(own / "commondir")).strip()))
+        return Path(files.canonical(own_dir / os.fsdecode(read(own_dir / "commondir")).strip()))
     except Unreadable:
-        is_linked = own.parent.name == "worktrees" and own.name != ".git"
-        return own.parent.parent if is_linked else own
+        is_linked = own_dir.parent.name == "worktrees" and own_dir.name != ".git"
+        return own_dir.parent.parent if is_linked else own_dir
 
 
 def read(path: Path) -> bytes:
+    """Return a file's bytes, or raise `UnreadableRepository`. A dead mount or a FIFO cannot hang
+    it.
+    """
     if mount := mounts.dead_above(str(path)):
         raise Unreadable(f"the mount {mount} does not answer")
     try:
@@ -63,9 +71,9 @@ def read(path: Path) -> bytes:
 
 
 def plain_settings(config: bytes) -> Settings | None:
-    """Parse a config in the form that git itself writes, which spares a hook a process.
+    """Parse a config in the form that git itself writes, which spares a hook from running git.
 
-    Returns None for any other form, and for includes: only git reads those reliably.
+    Return None for any other form, and for includes: only git reads those reliably.
     """
     settings = []
     section = None

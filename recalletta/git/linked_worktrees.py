@@ -16,7 +16,7 @@ _MAX_EQUIVALENTS = 16
 
 
 def equivalents(folder: str) -> list[str]:
-    """Return a canonical folder, and where it would lie in the main checkout of each worktree.
+    """Return a canonical folder and, if it is in a worktree, the same place in the main checkout.
 
     Submodules and nested repositories are followed outwards, since any level may be a worktree.
     """
@@ -30,10 +30,10 @@ def equivalents(folder: str) -> list[str]:
 
 
 def seen_from_worktrees(folder: str) -> str | None:
-    """Return what `equivalents` gives for a folder's linked worktrees, if that is another path.
+    """Return the path that a folder's worktrees map back to, or None if that is the folder itself.
 
-    A repository made with `--separate-git-dir` does not record its main checkout, so its worktrees
-    lead only to its git folder.
+    A repository made with `--separate-git-dir` does not record its main checkout, so
+    `equivalent_folders` leads from its worktrees only to its git folder.
     """
     checkout = locate(folder)
     if not checkout or checkout.git_dir != checkout.common_dir:
@@ -45,7 +45,12 @@ def seen_from_worktrees(folder: str) -> str | None:
 
 
 def why_untraceable(folder: str) -> str | None:
-    """Return why `equivalents` may have missed a repository that a canonical folder belongs to."""
+    """Return why it is unknown which repository a canonical folder belongs to, or None if it is
+    known.
+
+    The reason is a dead mount or an unreadable checkout, past which `equivalent_folders` cannot
+    see.
+    """
     for place in equivalents(folder):
         if mount := mounts.dead_above(place):
             return f"the mount {mount} does not answer"
@@ -56,7 +61,7 @@ def why_untraceable(folder: str) -> str | None:
 
 
 def worktrees(checkout: Checkout) -> list[str]:
-    """The roots of the repository's linked worktrees."""
+    """Return the root folders of the repository's linked worktrees."""
     if not checkout.is_main_known:
         return []
     roots = []
@@ -68,7 +73,7 @@ def worktrees(checkout: Checkout) -> list[str]:
 
 
 def _enclosing_checkouts(folder: str) -> Iterator[Checkout]:
-    """Yield the checkout around a folder, then each one that it is nested in."""
+    """Yield the checkout that contains a folder, then each checkout that this one is nested in."""
     checkout = locate(folder)
     while checkout:
         yield checkout

@@ -8,7 +8,9 @@ _SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:@]{2,}):(?!//)(.+)")
 
 
 def normalise_remote(url: str) -> str | None:
-    """`host/owner/repo` for any spelling of a remote, with no credentials in it."""
+    """Return `host/owner/repo` for any form of a remote's URL, without credentials; None if
+    invalid.
+    """
     url = url.strip()
     if "://" in url:
         scheme, _, rest = url.partition("://")

@@ -14,13 +14,18 @@ _log_cache: dict[str, tuple[object, str | None]] = {}  # by root, with the `head
 
 @dataclass(frozen=True)
 class State:
+    """A checkout's branch, latest commits and uncommitted changes."""
+
     branch: str | None  # None with a detached HEAD
     commits: list[str]  # "hash date subject", newest first
     changes: list[str] | None  # "XY path"; None if git could not tell in time
 
 
 def state(checkout: Checkout, seconds: float = STATE_SECONDS) -> State:
-    """The log is kept until HEAD moves: starting git is most of what a hook costs."""
+    """Return a checkout's branch, last five commits (redacted) and uncommitted changes.
+
+    The commits are cached until HEAD moves, since starting git is most of what a hook costs.
+    """
     version = head_version(checkout)
     cached_version, log = _log_cache.get(checkout.root, (None, None))
     if log is not None and cached_version == version:
@@ -34,7 +39,7 @@ def state(checkout: Checkout, seconds: float = STATE_SECONDS) -> State:
 
 
 def redacted(subject: str) -> str:
-    """A commit's subject is shown to agents, and may hold a key."""
+    """Return a commit's subject without the known kinds of secret, since it is shown to agents."""
     from recalletta.redact import Redactor
 
     return Redactor()(subject)

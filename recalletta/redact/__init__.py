@@ -1,4 +1,8 @@
-"""Removing secrets from text: the known kinds, the user's patterns and forgotten strings."""
+"""Removes secrets from text: the known kinds, the user's own patterns and forgotten strings.
+
+`scanner` runs the detectors, which are in one module for each place where secrets appear. `names`
+and `values` judge what they find.
+"""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -15,8 +19,8 @@ from recalletta.redact.scanner import SecretSpan, compile_re2, find_known_secret
 VERSION = 2
 
 
-def _forgotten(text: str, finder: Finder) -> Iterator[SecretSpan]:
-    """The finder's matches, with their positions in bytes."""
+def _find_forgotten(text: str, finder: Finder) -> Iterator[SecretSpan]:
+    """Yield the span of each forgotten string in the text, with its position converted to bytes."""
     previous = offset = 0
     for start, end in finder.spans(text):
         offset += len(text[previous:start].encode(errors="surrogatepass"))
@@ -24,8 +28,11 @@ def _forgotten(text: str, finder: Finder) -> Iterator[SecretSpan]:
         yield offset, offset + len(text[start:end].encode(errors="surrogatepass")), "forgotten"
 
 
-def _replaced(data: bytes, spans: list[SecretSpan]) -> bytes:
-    """Put a placeholder for each run of overlapping spans, never cutting an existing one."""
+def _replace_spans(data: bytes, spans: list[SecretSpan]) -> bytes:
+    """Return the data with a `[REDACTED:label]` mark for each run of overlapping spans.
+
+    A mark that is already there is never cut.
+    """
     marks = [(-1, -1), *(mark.span() for mark in REDACTION_MARKS.finditer(data))]
     starts = [start for start, _ in marks]
     parts = []
@@ -43,7 +50,10 @@ def _replaced(data: bytes, spans: list[SecretSpan]) -> bytes:
 
 
 class Redactor:
-    """Replaces known kinds of secret, the user's RE2 patterns and forgotten strings."""
+    """A callable that returns a text with each secret replaced by a `[REDACTED:label]` mark.
+
+    It removes the known kinds of secret, matches of the user's RE2 patterns, and forgotten strings.
+    """
 
     def __init__(self, patterns: Sequence[str] = (), scrubs: Sequence[Scrub] = ()) -> None:
         self._patterns = []
@@ -67,8 +77,8 @@ class Redactor:
                 spans += [
                     (match.start(), match.end(), "custom") for match in pattern.finditer(data)
                 ]
-            spans += _forgotten(text, self._finder)
-            if not spans or (redacted := _replaced(data, spans)) == data:
+            spans += _find_forgotten(text, self._finder)
+            if not spans or (redacted := _replace_spans(data, spans)) == data:
                 return text
             try:
                 text = redacted.decode(errors="surrogatepass")

@@ -1,4 +1,4 @@
-"""Secrets that follow their name: in settings, code, flags, Markdown and prose."""
+"""Detects secrets that follow their name: in settings, code, flags, Markdown and prose."""
 
 from collections.abc import Iterator
 
@@ -6,9 +6,9 @@ from recalletta.redact.detector import (
     LOOKAHEAD,
     QUOTE,
     AfterNameDetector,
-    Match,
-    LazyPattern,
     Detector,
+    LazyPattern,
+    Match,
     SecretSpan,
 )
 from recalletta.redact.lines import LINE_END, MARGIN, NEWLINE, lines_from
@@ -22,9 +22,9 @@ from recalletta.redact.names import (
 )
 from recalletta.redact.values import (
     find_assigned_secret,
-    is_random,
-    is_placeholder,
     find_nearby_secret,
+    is_placeholder,
+    is_random,
     read_value,
 )
 
@@ -33,82 +33,101 @@ _VARIABLE_SET = LazyPattern(r"[A-Z]{2,20}(?:_[A-Z]{2,20}){1,6}=[^\s=]")
 _SMALL_WORD = LazyPattern(r"\b(?:the|and|for|with|that|are|from|was|not|your?|should|which)\b")
 
 
-def _name(data: bytes, match: Match) -> bytes:
-    """Return the name that ends where the separator, a detector's first group, starts."""
+def _name_of_match(data: bytes, match: Match) -> bytes:
+    """Return the secret's name, which ends where the separator (the match's group 1) starts."""
     return read_name_before(data, match.start(1))[0]
 
 
-def _assigned(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The value after a separator that assigns it."""
+def _find_assigned(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the value after an assignment such as `password=`, if it is a secret."""
     name, before = read_name_before(data, match.start(1))
     return find_assigned_secret(data, name, match[1].lstrip(b"\\\"']"), match.end(1), before)
 
 
-def _nearby(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The value after a separator that words or code could follow too."""
+def _find_nearby(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the value after a loose separator ("token is", `==`), if it looks like a secret.
+
+    Ordinary words or code could follow such a separator too.
+    """
     if _VARIABLE_SET.match(data, match.end(1)):  # whose own name says whether it holds a secret
         return iter(())
-    return find_nearby_secret(data, _name(data, match), match.end(1))
+    return find_nearby_secret(data, _name_of_match(data, match), match.end(1))
 
 
-def _next_line(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The value that is alone on its line, where a line number must not count as a part of it."""
+def _find_on_next_line(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the value that is alone on a line below its name, if it looks like a secret.
+
+    A line number before the value is not taken as part of it.
+    """
     line = next(lines_from(data, match.end(1), match.end(1) + LOOKAHEAD))
-    return find_nearby_secret(data, _name(data, match), max(line.start, match.end(1)))
+    return find_nearby_secret(data, _name_of_match(data, match), max(line.start, match.end(1)))
 
 
-def _random(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The value after a separator so loose that even a password must look random."""
-    for start, end, label in _nearby(data, match):
+def _find_if_random(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the value after a very loose separator, only if it looks random, even for a password."""
+    for start, end, label in _find_nearby(data, match):
         if is_random(data[start:end], 12):
             yield start, end, label
 
 
-def _stated(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The quoted value in a sentence such as: the password is "…"."""
-    name = _name(data, match)
+def _find_stated(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the quoted value in a sentence such as `the password is "…"`.
+
+    After a password's name anything but a placeholder counts. Other values must look secret.
+    """
+    name = _name_of_match(data, match)
     start, end, _ = read_value(data, match.end(1), match.end(1) + LOOKAHEAD)
     if classify_name(name) is NameKind.PASSWORD and not is_placeholder(data[start:end]):
         yield start, end, label_for_name(name)
     else:
-        yield from _nearby(data, match)
+        yield from _find_nearby(data, match)
 
 
-def _directive(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The password in a settings file that has only spaces between name and value."""
+def _find_directive_password(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the password in a settings line such as `requirepass …`, which has no `=`.
+
+    If more text follows on the line, it may be prose, so the value must look like a password.
+    """
     end = read_value(data, match.end(1), match.end(1) + LOOKAHEAD)[1]
     if LINE_END.match(data, end, end + 40):
         return find_assigned_secret(data, b"password", b" ", match.end(1))
-    return _password(data, match)
+    return _find_likely_password(data, match)
 
 
-def _second_argument(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The string after a quoted name: a default in `getenv("NAME", "…")`, or an item of a list."""
-    name = _name(data, match)
+def _find_second_argument(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the string after a quoted name, as in `getenv("PASSWORD", "…")`, if it is a secret.
+
+    Outside such a call it may be just the next item of a list, and so must look like a secret.
+    """
+    name = _name_of_match(data, match)
     opening = data[max(0, match.start() - 100) : match.start() - len(name)].rstrip(b"\\\"' ")
     if name.isupper() and opening.endswith(b"("):
-        return _assigned(data, match)
-    return _nearby(data, match)
+        return _find_assigned(data, match)
+    return _find_nearby(data, match)
 
 
-def _password(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The value after the first group, where a password is likely."""
+def _find_likely_password(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the value after the match's group 1, if it looks like a password."""
     return find_nearby_secret(data, b"password", match.end(1))
 
 
-def _preceding(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The word before "as the password"."""
+def _find_preceding_word(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the word before a phrase such as "as the password", if it looks like a secret."""
     if (space := data.rfind(b" ", max(0, match.start() - LOOKAHEAD), match.start())) >= 0:
         yield from find_nearby_secret(data, match[1], space + 1)
 
 
-def _words(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """A recovery phrase or a passphrase, which has hardly any of a sentence's small words."""
+def _find_word_phrase(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield group 1 as a recovery phrase or passphrase, unless it reads as a sentence.
+
+    A sentence is known by small words such as "the" and "and".
+    """
     if len(set(_SMALL_WORD.findall(match[1]))) <= match[1].count(b" ") // 11:
         yield match.start(1), match.end(1), "secret"
 
 
-def _captured(data: bytes, match: Match) -> Iterator[SecretSpan]:
+def _find_group(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the match's group 1 as a secret, without any check."""
     yield match.start(1), match.end(1), "secret"
 
 
@@ -126,33 +145,39 @@ _SUFFIXED_NAME = (  # `DB_PASSWORD_READONLY`
 # unless its function says otherwise. In the examples, … is the secret.
 _SETTINGS = [
     # password: str = "…"
-    AfterNameDetector(rf"((?:: ?[\w\[\]|& ]{{1,24}}| string|\[\d*\]) = )[bru]?{QUOTE}", _assigned),
+    AfterNameDetector(
+        rf"((?:: ?[\w\[\]|& ]{{1,24}}| string|\[\d*\]) = )[bru]?{QUOTE}", _find_assigned
+    ),
     # password=…, "token": "…", secret => …
-    AfterNameDetector(rf"({_ASSIGNS}(?:&\w+ |!!\w+ )?)[^\s=]", _assigned),
+    AfterNameDetector(rf"({_ASSIGNS}(?:&\w+ |!!\w+ )?)[^\s=]", _find_assigned),
     # password = "…" -> "…", the new value in a Terraform plan
-    AfterNameDetector(rf'( += {QUOTE}[^\s"]+" -> ){QUOTE}', _assigned),
+    AfterNameDetector(rf'( += {QUOTE}[^\s"]+" -> ){QUOTE}', _find_assigned),
     # <password>…</password>, <th>Password</th><td>…</td>
     AfterNameDetector(
-        rf"({QUOTE}?>| [Tt]ype={QUOTE}[\w:/#.-]+{QUOTE}>|</t[dh]><td>)[^\s<>]+</", _assigned
+        rf"({QUOTE}?>| [Tt]ype={QUOTE}[\w:/#.-]+{QUOTE}>|</t[dh]><td>)[^\s<>]+</", _find_assigned
     ),
     # Authorization: …
-    Detector(rf"(?i:authorization)({_ASSIGNS})[^\s=]", _assigned),
+    Detector(rf"(?i:authorization)({_ASSIGNS})[^\s=]", _find_assigned),
     # ${DB_PASSWORD-…}
-    Detector(rf"\$\{{\w*{NAME}(-)\w", _assigned),
+    Detector(rf"\$\{{\w*{NAME}(-)\w", _find_assigned),
     # DB_PASSWORD_READONLY=…
-    Detector(rf"{_SUFFIXED_NAME}({_ASSIGNS}){QUOTE}?[\w+/-]{{12}}", _random),
+    Detector(rf"{_SUFFIXED_NAME}({_ASSIGNS}){QUOTE}?[\w+/-]{{12}}", _find_if_random),
     # secret_id: UUID
-    Detector(rf"(?i:secret[_-]id){QUOTE}?[ =:]+{QUOTE}?([0-9a-f]{{8}}-[0-9a-f-]{{27}})", _captured),
+    Detector(
+        rf"(?i:secret[_-]id){QUOTE}?[ =:]+{QUOTE}?([0-9a-f]{{8}}-[0-9a-f-]{{27}})", _find_group
+    ),
     # ENV DB_PASSWORD …, #define API_KEY …
-    Detector(rf"(?:ENV|ARG|#define|[Ss]et[Ee]nv|setx|set -[gxU]+) +\w*{NAME}([ \t]+)\S", _assigned),
+    Detector(
+        rf"(?:ENV|ARG|#define|[Ss]et[Ee]nv|setx|set -[gxU]+) +\w*{NAME}([ \t]+)\S", _find_assigned
+    ),
     # requirepass …
-    Detector(r"((?:requirepass|masterauth|rootpw|bindpw|auth_pass) +)\S", _directive),
+    Detector(r"((?:requirepass|masterauth|rootpw|bindpw|auth_pass) +)\S", _find_directive_password),
     # machine example.com password …, in .netrc
-    Detector(rf"((?:login|machine) \S+(?: +|{_NEXT_LINE})password +)\S", _directive),
+    Detector(rf"((?:login|machine) \S+(?: +|{_NEXT_LINE})password +)\S", _find_directive_password),
     # --db-password …
-    Detector(rf"--(?:[a-z]+-){{0,3}}(?:api|db|auth)?{NAME}( )[^\s-]", _assigned),
+    Detector(rf"--(?:[a-z]+-){{0,3}}(?:api|db|auth)?{NAME}( )[^\s-]", _find_assigned),
     # -storepass …
-    Detector(rf" -(?:src|dest|new)?(?:store|key|[Aa]pi|Access)?{NAME}( )[^\s-]", _assigned),
+    Detector(rf" -(?:src|dest|new)?(?:store|key|[Aa]pi|Access)?{NAME}( )[^\s-]", _find_assigned),
 ]
 
 _DEFAULT = r"(?i:default(?:_?value)?) ?[=:(] ?"
@@ -165,29 +190,33 @@ _CONNECT = r"(?:getConnection|_connect)\([^\s(,]+, ?"
 _SIGN = r"(?:jwt\.(?:sign|verify|encode|decode)|createHmac)\("
 _CODE = [
     # env.PASSWORD || "…"
-    AfterNameDetector(rf"((?:{QUOTE}?[\])])?{_FALLBACK}){_STRING}", _assigned),
+    AfterNameDetector(rf"((?:{QUOTE}?[\])])?{_FALLBACK}){_STRING}", _find_assigned),
     # getenv("PASSWORD", "…")
     AfterNameDetector(
-        rf"({QUOTE} ?,(?: *|{_NEXT_LINE})(?:{_DEFAULT})?){_STRING}", _second_argument
+        rf"({QUOTE} ?,(?: *|{_NEXT_LINE})(?:{_DEFAULT})?){_STRING}", _find_second_argument
     ),
     # define('AUTH_SALT', '…'), where the salt may have a space anywhere
-    AfterNameDetector(r"(', +)'[^\s']{0,2} ", _second_argument),
+    AfterNameDetector(r"(', +)'[^\s']{0,2} ", _find_second_argument),
     # add_argument("--password", help="x", default="…")
-    AfterNameDetector(rf"({QUOTE}, {_OPTIONS}{_DEFAULT}){_STRING}", _nearby),
+    AfterNameDetector(rf"({QUOTE}, {_OPTIONS}{_DEFAULT}){_STRING}", _find_nearby),
     # <input name="password" value="…">
-    AfterNameDetector(rf"({QUOTE} (?:value=|(?:env-?)?[dD]efault:)){_STRING}", _nearby),
+    AfterNameDetector(rf"({QUOTE} (?:value=|(?:env-?)?[dD]efault:)){_STRING}", _find_nearby),
     # password == "…"
-    AfterNameDetector(rf"({QUOTE}?\]? [=!]==? ){_STRING}", _nearby),
+    AfterNameDetector(rf"({QUOTE}?\]? [=!]==? ){_STRING}", _find_nearby),
     # setPassword("…")
-    AfterNameDetector(rf"""(\(){_STRING}[^\s"']*{QUOTE}\)""", _nearby),
+    AfterNameDetector(rf"""(\(){_STRING}[^\s"']*{QUOTE}\)""", _find_nearby),
     # locator("#password").fill("…")
-    AfterNameDetector(rf"({QUOTE}\]?{QUOTE}?\)\.(?:fill|type|send_?[kK]eys)\(){_STRING}", _nearby),
+    AfterNameDetector(
+        rf"({QUOTE}\]?{QUOTE}?\)\.(?:fill|type|send_?[kK]eys)\(){_STRING}", _find_nearby
+    ),
     # secret = new Key("…")
-    AfterNameDetector(rf"((?:: \w+)? ?:?[=:] ?{_CALL}(?:{_DEFAULT})?){_STRING}", _random),
+    AfterNameDetector(rf"((?:: \w+)? ?:?[=:] ?{_CALL}(?:{_DEFAULT})?){_STRING}", _find_if_random),
     # login("alice", "…"), getConnection(url, "alice", "…")
-    Detector(rf"((?:{_LOGIN}|{_CONNECT}){QUOTE}[\w.@+-]+{QUOTE}, ?){_STRING}", _password),
+    Detector(
+        rf"((?:{_LOGIN}|{_CONNECT}){QUOTE}[\w.@+-]+{QUOTE}, ?){_STRING}", _find_likely_password
+    ),
     # jwt.sign(payload, "…")
-    Detector(rf"({_SIGN}(?:[^\s(,]+|\{{[^\n{{}}]*\}}), ?){_STRING}", _password),
+    Detector(rf"({_SIGN}(?:[^\s(,]+|\{{[^\n{{}}]*\}}), ?){_STRING}", _find_likely_password),
 ]
 
 _EMPHASIS = r"(?:\*\*?|__|`|\*\*`|`\*\*)"  # of Markdown
@@ -207,42 +236,45 @@ _PHRASES = [
     # mnemonic: followed by 12 to 24 words
     Detector(
         rf"{_PHRASE}(?:{_NEXT_LINE}{QUOTE}?)?((?:[a-z]{{3,8}} ){{11,23}}[a-z]{{3,8}})\b",
-        _words,
+        _find_word_phrase,
     ),
     # passphrase: followed by 4 to 10 words
-    Detector(rf"(?i:passphrase)(?:=|: )((?:[a-z]+ ){{3,9}}[a-z]+)(?:$|{NEWLINE})", _words),
+    Detector(
+        rf"(?i:passphrase)(?:=|: )((?:[a-z]+ ){{3,9}}[a-z]+)(?:$|{NEWLINE})", _find_word_phrase
+    ),
 ]
 _PROSE = [
     # **Password:** …
-    AfterNameDetector(rf"((?:{_EMPHASIS} ?[:=]|:{_EMPHASIS}) +)\S", _assigned),
+    AfterNameDetector(rf"((?:{_EMPHASIS} ?[:=]|:{_EMPHASIS}) +)\S", _find_assigned),
     # the password is "…"
-    AfterNameDetector(rf"( (?:is:?|was|to) )(?:{QUOTE}|`)", _stated),
+    AfterNameDetector(rf"( (?:is:?|was|to) )(?:{QUOTE}|`)", _find_stated),
     # the password is …, token → …
     AfterNameDetector(
-        rf"({_EMPHASIS}?(?: (?:is:?|was|to|{_DASH}))?(?:[ \t]|\\+t)+){_NOT_A_WORD}", _nearby
+        rf"({_EMPHASIS}?(?: (?:is:?|was|to|{_DASH}))?(?:[ \t]|\\+t)+){_NOT_A_WORD}", _find_nearby
     ),
     # the password for the staging database is …
     AfterNameDetector(
         rf"((?: is \w+ed)? (?:for|of|on|to)(?: [\w@.'-]+){{1,4}}(?: is:?|:) +){_NOT_A_WORD}",
-        _nearby,
+        _find_nearby,
     ),
     # password (admin): …
-    AfterNameDetector(rf"( \([\w .@-]+\): +){_NOT_A_WORD}", _nearby),
+    AfterNameDetector(rf"( \([\w .@-]+\): +){_NOT_A_WORD}", _find_nearby),
     # the token that CI uses: …
     AfterNameDetector(
-        rf"({_SOME_WORDS}(?::| {_DASH})(?: +|(?:{_NEXT_LINE}){{1,2}}))[\w+/`]{{12}}", _random
+        rf"({_SOME_WORDS}(?::| {_DASH})(?: +|(?:{_NEXT_LINE}){{1,2}}))[\w+/`]{{12}}",
+        _find_if_random,
     ),
     # Password: and then … alone on the next line, perhaps after a blank one or a code fence
     AfterNameDetector(
         rf"({_OPENING}(?:{_NEXT_LINE}(?:```[a-z]*)?){{1,3}}){_ALONE_ON_LINE}",
-        _next_line,
+        _find_on_next_line,
     ),
     # log in with alice / …
-    Detector(rf"({_ACCOUNT} / )\S", _password),
+    Detector(rf"({_ACCOUNT} / )\S", _find_likely_password),
     # Passwort: …
-    Detector(rf"({PASSWORD_TRANSLATED}(?: ?: ?|\xef\xbc\x9a))\S", _password),
+    Detector(rf"({PASSWORD_TRANSLATED}(?: ?: ?|\xef\xbc\x9a))\S", _find_likely_password),
     # use … as the password
-    Detector(r" as (?:the|your|my) (?:\w+ )?(password|token|API key|secret)", _preceding),
+    Detector(r" as (?:the|your|my) (?:\w+ )?(password|token|API key|secret)", _find_preceding_word),
 ]
 
 DETECTORS = [*_PHRASES, *_SETTINGS, *_CODE, *_PROSE]

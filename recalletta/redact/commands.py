@@ -1,15 +1,15 @@
-"""Secrets on command lines and in SQL, where the program decides what a short flag means."""
+"""Detects secrets on command lines and in SQL, where the program decides what a short flag means."""
 
 from collections.abc import Iterator
 
-from recalletta.redact.detector import LOOKAHEAD, QUOTE, Match, LazyPattern, Detector, SecretSpan
+from recalletta.redact.detector import LOOKAHEAD, QUOTE, Detector, LazyPattern, Match, SecretSpan
 from recalletta.redact.names import SECRET_WORD, label_for_name
 from recalletta.redact.values import (
     find_certain_secret,
+    find_nearby_secret,
     has_both_cases,
     is_random,
     looks_like_secret,
-    find_nearby_secret,
 )
 
 # One argument that is not a flag.
@@ -62,10 +62,15 @@ _ARGUMENTS = LazyPattern(r"""(?>\\\r?\n|"[^"\n]*"|'[^'\n]*'|[^\s|;&\\]\S*+|[ \t\
 _PASSWORD_END = LazyPattern(r"""[^\s"'`\\]*(?=@)|[^\s"'`\\]*""")
 
 
-def _program_rule(program: str, lead: str, is_certain: bool) -> Detector:
+def _program_detector(program: str, lead: str, is_certain: bool) -> Detector:
+    """Return a detector for the password that follows `lead` in a program's arguments.
+
+    With `is_certain` any value but a placeholder counts. Otherwise it must look like a password.
+    """
     pattern = LazyPattern(lead)
 
     def find(data: bytes, match: Match) -> Iterator[SecretSpan]:
+        """Yield the password after each occurrence of `lead` in the matched command."""
         first = match.end() - 1
         arguments = _ARGUMENTS.match(data, first, first + LOOKAHEAD)[0]
         for flag in pattern.finditer(arguments):
@@ -81,26 +86,32 @@ def _program_rule(program: str, lead: str, is_certain: bool) -> Detector:
     return Detector(rf"(?:\b|\\[nt])(?:{program})(?:\.exe)? ", find)
 
 
-def _certain(data: bytes, match: Match) -> Iterator[SecretSpan]:
+def _find_certain_password(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the value after the match's group 1 as a password, unless it is a placeholder."""
     return find_certain_secret(data, match.end(1), "password")
 
 
-def _likely(data: bytes, match: Match) -> Iterator[SecretSpan]:
+def _find_likely_password(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the value after the match's group 1, if it looks like a password."""
     return find_nearby_secret(data, b"password", match.end(1))
 
 
-def _random_argument(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """A random string in both letter cases, after a flag that any program may use for a secret."""
+def _find_random_argument(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the argument of a short flag such as `-k`, if it is random and has both letter cases.
+
+    Any program may use such a flag for a secret, or for something else.
+    """
     if is_random(match[1], 14) and has_both_cases(match[1]):
         yield match.start(1), match.end(1), "secret"
 
 
-def _cookie(data: bytes, match: Match) -> Iterator[SecretSpan]:
+def _find_cookie_argument(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the value in `-b name=…`, if it looks like a secret."""
     return find_nearby_secret(data, b"secret", match.end(1))
 
 
-def _inserted(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The strings that an SQL `INSERT` puts in columns with a secret's name."""
+def _find_inserted_values(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the secret-looking strings that an SQL `INSERT` puts in columns such as `password`."""
     values = _SQL_VALUE.finditer(data, match.end(), match.end() + LOOKAHEAD)
     for column, value in zip(match[1].split(b","), values, strict=False):
         name = column.strip(b' `"')
@@ -115,37 +126,38 @@ _PIPED = r"""[^\s|]+ ?\| ?"""
 _READS_SECRET = r"(?:-stdin|--with-token|sudo -k?S|passwd --stdin|secrets? (?:put|set|create) )"
 # In the examples, … is the secret.
 DETECTORS = [
-    *(_program_rule(program, lead, is_certain=True) for program, lead in _PROGRAMS.items()),
-    *(_program_rule(program, lead, is_certain=False) for program, lead in _LIKELY.items()),
+    *(_program_detector(program, lead, is_certain=True) for program, lead in _PROGRAMS.items()),
+    *(_program_detector(program, lead, is_certain=False) for program, lead in _LIKELY.items()),
     # -u alice -p …
-    Detector(r"( (?:-[uU]|--user(?:name)?) [\w.@-]+ -[pP] )\S", _likely),
+    Detector(r"( (?:-[uU]|--user(?:name)?) [\w.@-]+ -[pP] )\S", _find_likely_password),
     # echo alice:… | chpasswd
-    Detector(rf"({_ECHO}{QUOTE}?[\w.-]+:){_PIPED}(?:sudo )?chpasswd", _certain),
+    Detector(rf"({_ECHO}{QUOTE}?[\w.-]+:){_PIPED}(?:sudo )?chpasswd", _find_certain_password),
     # echo … | docker login --password-stdin
     Detector(
-        rf"({_ECHO}){_PIPED}(?:[^\s|&;]+ ){{0,8}}(?:--password|--token)?{_READS_SECRET}", _certain
+        rf"({_ECHO}){_PIPED}(?:[^\s|&;]+ ){{0,8}}(?:--password|--token)?{_READS_SECRET}",
+        _find_certain_password,
     ),
     # --password-stdin <<< …
-    Detector(r"((?:-stdin|--with-token) <<< ?)\S", _certain),
+    Detector(r"((?:-stdin|--with-token) <<< ?)\S", _find_certain_password),
     # IDENTIFIED BY '…', WITH PASSWORD '…'
     Detector(
         rf"(IDENTIFIED (?:WITH \w+ )?BY |(?i:(?:with|encrypted|login) password) |PASSWORD[ (])(?:{QUOTE})",
-        _certain,
+        _find_certain_password,
     ),
     # SET PASSWORD FOR alice = '…'
-    Detector(r"((?i:set password for) \S+ ?= ?)'", _certain),
+    Detector(r"((?i:set password for) \S+ ?= ?)'", _find_certain_password),
     # INSERT INTO users (name, password) VALUES ('alice', '…')
-    Detector(r"""(?i:insert into) \S+ \(([\w ,`"]+)\)\s+(?i:values) ?\(""", _inserted),
+    Detector(r"""(?i:insert into) \S+ \(([\w ,`"]+)\)\s+(?i:values) ?\(""", _find_inserted_values),
     # echo -n … | base64
-    Detector(rf"(echo -n ){_PIPED}base64", _likely),
+    Detector(rf"(echo -n ){_PIPED}base64", _find_likely_password),
     # -k …, -t …
     Detector(
-        rf" (?:-[kpPt]|/p) {QUOTE}?([A-Za-z0-9]{{14,}})(?:$|[\s\x22\x27\\])", _random_argument
+        rf" (?:-[kpPt]|/p) {QUOTE}?([A-Za-z0-9]{{14,}})(?:$|[\s\x22\x27\\])", _find_random_argument
     ),
     # -u …:, an API key given as the user
-    Detector(rf" -u {QUOTE}?([A-Za-z0-9]{{14,}}):{QUOTE}? ", _random_argument),
+    Detector(rf" -u {QUOTE}?([A-Za-z0-9]{{14,}}):{QUOTE}? ", _find_random_argument),
     # -b session=…
-    Detector(r"( -b [\w.-]+=)\w", _cookie),
+    Detector(r"( -b [\w.-]+=)\w", _find_cookie_argument),
     # identified by …, without quotes
-    Detector(r"((?i:identified (?:with \w+ )?by) )\S", _likely),
+    Detector(r"((?i:identified (?:with \w+ )?by) )\S", _find_likely_password),
 ]

@@ -1,4 +1,4 @@
-"""What the redaction detectors are made of, and the marks that they leave."""
+"""The classes that secret detectors are made of, and the format of redaction marks."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -27,7 +27,7 @@ LOOKAHEAD = 400  # bytes by which a value is judged; a limit keeps the cost line
 
 
 class LazyPattern:
-    """A pattern over bytes that is compiled when first needed."""
+    """A regular expression over bytes that is compiled on first use, to keep imports quick."""
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -39,9 +39,10 @@ class LazyPattern:
 
 
 class Detector(LazyPattern):
-    """A pattern that marks a candidate, and the function that finds the secrets there.
+    """A pattern that matches where a secret may be, and the function that finds the secrets there.
 
-    The pattern is given to both RE2 and `re`, so it can have no lookaround or possessive quantifier.
+    The pattern is given to both RE2 and `re`, so it can have no lookaround or possessive
+    quantifier.
     """
 
     def __init__(self, source: str, find: FindSecrets) -> None:
@@ -50,7 +51,7 @@ class Detector(LazyPattern):
 
 
 class AfterNameDetector(Detector):
-    """A detector whose pattern continues a secret's name, so that its match starts where that ends."""
+    """A detector whose pattern starts where a secret's name ends, such as the `=` of `password=`."""
 
 
 # One or more marks in a row.

@@ -1,8 +1,8 @@
-"""Forgotten strings: describing one by its hash, and finding it again in a text.
+"""Makes scrubs, which describe a forgotten string by its hash, and finds such strings in a text.
 
-The end of a scrub's id says how it matches, and its digest covers that mode too. A field would
-not do: 0.1.0 drops unknown fields when it relays a scrub, and would then match inside other words.
-As it is, 0.1.0 passes such a scrub on intact and never finds a match for it.
+The end of a scrub's id says how it matches, and its digest covers that mode too. A field would not
+do: 0.1.0 drops unknown fields when it relays a scrub, and would then match inside other words. As
+it is, 0.1.0 passes such a scrub on intact and never finds a match for it.
 """
 
 import json
@@ -22,6 +22,8 @@ _MAX_LENGTH = 100_000
 
 
 class Mode(NamedTuple):
+    """How a forgotten string matches: only as a whole word or not, and in any letter case or not."""
+
     whole_word: bool = False
     any_case: bool = False
 
@@ -53,7 +55,10 @@ _MAX_ESCAPE_LENGTH = 24
 
 
 def _is_word_character(character: str) -> bool:
-    """An underscore is none, so `Mark_id` and Markdown's `_Mark_` hold the word."""
+    """Return whether a character is a letter, digit or accent in a script that has spaces.
+
+    An underscore is not, so `Mark_id` and Markdown's `_Mark_` contain the whole word `Mark`.
+    """
     if character.isascii():
         return character.isalnum()
     is_letter_or_digit = unicodedata.category(character)[0] in "LMN"
@@ -61,7 +66,9 @@ def _is_word_character(character: str) -> bool:
 
 
 def is_plain(text: str) -> bool:
-    """Whether a text is one or more words of letters alone, as a name is and a random key is not."""
+    """Return whether a text is only words of letters, as a person's name is and a random key is
+    not.
+    """
     for word in re.split(r"\s+|['\u2019]", text):
         if not word or not all(_is_word_character(c) and not c.isnumeric() for c in word):
             return False
@@ -70,7 +77,8 @@ def is_plain(text: str) -> bool:
     return True
 
 
-def _stands_alone(text: str, start: int, end: int) -> bool:
+def _is_whole_word(text: str, start: int, end: int) -> bool:
+    """Return whether `text[start:end]` is not part of a longer word. An escape may precede it."""
     if end < len(text) and _is_word_character(text[end]):
         return False
     if start == 0 or not _is_word_character(text[start - 1]):
@@ -78,24 +86,28 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
     return bool(_ESCAPE.search(text, max(0, start - _MAX_ESCAPE_LENGTH), start))
 
 
-def _fold(text: str) -> str:
-    """One form for all letter cases, the Turkish dotted and dotless i included."""
+def _fold_case(text: str) -> str:
+    """Return one form for all letter cases of a text, the Turkish dotted and dotless i included."""
     return text.replace("\u0130", "i").upper().casefold()
 
 
-def _lower(text: str) -> str:
-    """Like `_fold`, but each character keeps its position."""
+def _lower_same_length(text: str) -> str:
+    """Return the text in lower case, with every character at its old position, unlike `_fold_case`."""
     return text.replace("\u0130", "i").lower().replace("\u0131", "i").replace("\u03c2", "\u03c3")
 
 
 def _digest(scrub_id: str, mode: Mode, text: str) -> str:
+    """Return the SHA-256 by which a scrub recognises its string, salted with its id and mode."""
     salt = scrub_id if mode == _EXACT else f"mode:{scrub_id}"
-    form = _fold(text) if mode.any_case else text
+    form = _fold_case(text) if mode.any_case else text
     return sha256((salt + form).encode(errors="surrogatepass")).hexdigest()
 
 
 def make_scrub(text: str, mode: Mode = _EXACT) -> Scrub:
-    """Describe a string so that a `Redactor` can remove it without holding it."""
+    """Return a scrub, by which a `Redactor` removes a string without storing that string.
+
+    Raise `UsageError` if the text is too short, too long, or part of a redaction mark.
+    """
     if not _MIN_LENGTH <= len(text) <= _MAX_LENGTH:
         raise UsageError("The text to forget must be 4 to 100,000 characters long.")
     if any(text in f"[REDACTED:{label}]" for label in LABELS) and not mode.whole_word:
@@ -107,9 +119,10 @@ def make_scrub(text: str, mode: Mode = _EXACT) -> Scrub:
 
 
 def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
-    """The scrubs for a string, however its lines end and its accents are encoded, and in JSON.
+    """Return scrubs for a string and its variants: other line ends and accent forms, and JSON
+    escapes.
 
-    Plain words match whole, and any other string matches anywhere.
+    Plain words match only as whole words, and any other string matches anywhere.
     """
     mode = Mode(is_plain(text), any_case and text.upper() != text.lower())
     unix = text.replace("\r\n", "\n")
@@ -126,14 +139,19 @@ def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
 
 
 class _Matcher:
+    """Finds one scrub's string, by hashing each stretch with the right length, first and last
+    character.
+    """
+
     def __init__(self, scrub: Scrub) -> None:
         self._scrub = scrub
         self.mode = next((m for m, end in _ID_ENDINGS.items() if scrub.id.endswith(end)), _EXACT)
-        ends = _lower(scrub.ends) if self.mode.any_case else scrub.ends
+        ends = _lower_same_length(scrub.ends) if self.mode.any_case else scrub.ends
         first, last = map(re.escape, ends)
         self._ends = re.compile(f"{first}(?=.{{{scrub.length - 2}}}{last})", re.DOTALL)
 
     def spans(self, text: str, lowered: str) -> Iterator[tuple[int, int]]:
+        """Yield the (start, end) of each occurrence. `lowered` is the same text in lower case."""
         scrub = self._scrub
         mode = self.mode
         tried = ""  # the last candidate that was hashed; a repeat of it needs no hashing
@@ -142,7 +160,7 @@ class _Matcher:
         for match in self._ends.finditer(lowered if mode.any_case else text):
             start = match.start()
             end = start + scrub.length
-            if start < done or (mode.whole_word and not _stands_alone(text, start, end)):
+            if start < done or (mode.whole_word and not _is_whole_word(text, start, end)):
                 continue
             if not (tried and text.startswith(tried, start)):
                 tried = text[start:end]
@@ -153,15 +171,19 @@ class _Matcher:
 
 
 class Finder:
-    """Finds the strings that some scrubs describe. Positions count characters."""
+    """Finds the forgotten strings that some scrubs describe. Positions count characters."""
 
     def __init__(self, scrubs: Sequence[Scrub]) -> None:
         self._matchers = [_Matcher(scrub) for scrub in scrubs]
         self._ignores_case = any(matcher.mode.any_case for matcher in self._matchers)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """Each match in order, but none that lies inside a mark such as `[REDACTED:forgotten]`."""
-        lowered = _lower(text) if self._ignores_case else text  # quicker than re.IGNORECASE
+        """Return the (start, end) of each forgotten string in order, except inside a redaction
+        mark.
+        """
+        lowered = (
+            _lower_same_length(text) if self._ignores_case else text
+        )  # quicker than re.IGNORECASE
         found = {span for matcher in self._matchers for span in matcher.spans(text, lowered)}
         if not found:
             return []
@@ -171,4 +193,5 @@ class Finder:
         return sorted(span for span in found if not marked.issuperset(range(*span)))
 
     def is_in(self, text: str) -> bool:
+        """Return whether the text contains any of the forgotten strings."""
         return bool(self.spans(text))

@@ -1,4 +1,4 @@
-"""Lines as tools print them: behind line numbers, grep prefixes or diff marks, or JSON-escaped."""
+"""Reads lines as tools print them: after line numbers, grep prefixes or diff marks, or in JSON."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -31,6 +31,7 @@ class Line(NamedTuple):
 
     @property
     def end(self) -> int:
+        """Return the offset just after the line's text."""
         return self.start + len(self.text)
 
 

@@ -1,4 +1,4 @@
-"""The names that secrets go by, and how much each says about its value."""
+"""Recognises the names of secrets, such as `DB_PASSWORD`, and how much each says about its value."""
 
 from enum import Enum, auto
 from functools import lru_cache
@@ -60,7 +60,7 @@ _ABOUT_A_SECRET = LazyPattern(  # a label, a switch, or the place where a secret
 
 
 class NameKind(Enum):
-    """What a name promises of its value. The clearer the name, the less proof is needed."""
+    """How clearly a name marks its value as secret. The clearer the name, the less proof is needed."""
 
     PASSWORD = auto()  # even a plain word may be one
     SECRET = auto()
@@ -71,6 +71,7 @@ class NameKind(Enum):
 
 @lru_cache(maxsize=1024)
 def classify_name(name: bytes) -> NameKind:
+    """Return how clearly a name marks a secret: `db_pass` is a PASSWORD, `token_id` HARMLESS."""
     if _HARMLESS.search(name):
         return NameKind.HARMLESS
     if not _ABOUT_A_SECRET.search(name):
@@ -82,6 +83,7 @@ def classify_name(name: bytes) -> NameKind:
 
 
 def label_for_name(name: bytes) -> str:
+    """Return the label that the mark for this name's value gets: password, token or secret."""
     if _PASSWORD.search(name) or name == b"PASS":
         return "password"
     return "token" if b"token" in name.lower() else "secret"

@@ -1,9 +1,9 @@
-"""Private keys: PEM, PGP and PuTTY blocks, whole or cut off, and PEM encoded in base64."""
+"""Detects private keys: PEM, PGP and PuTTY blocks, whole or cut off, and PEM in base64."""
 
 from base64 import b64decode
 from collections.abc import Iterator
 
-from recalletta.redact.detector import Match, LazyPattern, Detector, SecretSpan
+from recalletta.redact.detector import Detector, LazyPattern, Match, SecretSpan
 
 _BOUNDARY = LazyPattern(r"-{4,5} ?(BEGIN|END)[ A-Z0-9]{0,40}-{4,5}|PuTTY-")
 _BASE64_RUN = LazyPattern(r"[A-Za-z0-9+/=]{20,}")
@@ -16,8 +16,11 @@ _LINE = LazyPattern(  # line numbers, quoting and diff signs, then a header, key
 )
 
 
-def _private_key(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """A whole block, or failing that the lines of a key that follow its opening."""
+def _find_private_key(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the private key that starts at the matched BEGIN line.
+
+    The span runs to the END line, or for a key that was cut off to its last line of key data.
+    """
     mark = _BOUNDARY.search(data, match.end(), match.end() + 20_000)
     if mark and mark[1] == b"END":
         body = data[match.end() : mark.start()]
@@ -38,8 +41,8 @@ def _private_key(data: bytes, match: Match) -> Iterator[SecretSpan]:
         yield match.start(), end, "private-key"
 
 
-def _key_ending(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The last lines of a key whose opening was cut off."""
+def _find_key_ending(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the lines of key data before a matched END line, for a key whose start was cut off."""
     start = position = match.start()
     for line in reversed(data[max(0, start - 8000) : start].splitlines(keepends=True)):
         position -= len(line)
@@ -51,8 +54,8 @@ def _key_ending(data: bytes, match: Match) -> Iterator[SecretSpan]:
         yield start, match.end(), "private-key"
 
 
-def _encoded_key(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """A PEM block in base64, unless it holds a certificate or a public key."""
+def _find_encoded_key(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield a base64-encoded PEM block, unless it holds a certificate or a public key."""
     if b"PRIVATE" in b64decode(match[1]):
         yield match.start(), _ENCODED.match(data, match.start()).end(), "private-key"
 
@@ -61,9 +64,9 @@ _ENCODED = LazyPattern(r"[A-Za-z0-9+/]*=*")
 _KEY = r"[A-Z0-9 ]{0,30}(?:PRIVATE|SECRET) KEY(?: BLOCK)? ?-{4,5}"
 DETECTORS = [
     # -----BEGIN RSA PRIVATE KEY-----, or PuTTY's first line
-    Detector(rf"-{{4,5}} ?BEGIN {_KEY}|PuTTY-User-Key-File-\d: [\w@.-]+", _private_key),
+    Detector(rf"-{{4,5}} ?BEGIN {_KEY}|PuTTY-User-Key-File-\d: [\w@.-]+", _find_private_key),
     # -----END RSA PRIVATE KEY-----
-    Detector(rf"-{{4,5}} ?END {_KEY}", _key_ending),
+    Detector(rf"-{{4,5}} ?END {_KEY}", _find_key_ending),
     # "-----BEGIN " in base64
-    Detector(r"(LS0tLS1CRUdJTi[A-Za-z0-9+/]{30})", _encoded_key),
+    Detector(r"(LS0tLS1CRUdJTi[A-Za-z0-9+/]{30})", _find_encoded_key),
 ]

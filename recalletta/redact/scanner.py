@@ -1,10 +1,11 @@
-"""Finding the known kinds of secret.
+"""Scans text for the known kinds of secret, by running every detector.
 
 RE2 finds candidates in the UTF-8 bytes, so ordinary text costs next to no Python. The standard
 library then reads each candidate, which it does faster than RE2 can capture.
 
-The detectors that start from a name are scanned apart from the others: one automaton for both outgrows
-RE2's cache, and is several times slower. For the same reason a detector should start with rare text.
+The detectors that start from a name are scanned apart from the others: one automaton for both
+outgrows RE2's cache, and is several times slower. For the same reason a pattern should start with
+rare text.
 """
 
 from collections.abc import Iterator, Sequence
@@ -27,9 +28,9 @@ from recalletta.redact.detector import (
     LOOKAHEAD,
     REDACTION_MARK,
     AfterNameDetector,
-    Match,
-    LazyPattern,
     Detector,
+    LazyPattern,
+    Match,
 )
 from recalletta.redact.detector import SecretSpan as SecretSpan
 from recalletta.redact.names import NAME
@@ -38,12 +39,13 @@ from recalletta.redact.vendor_keys import VENDOR_KEYS
 _OVERLAP = 100  # the end of one secret is searched again for the start of another
 
 
-def _whole_match(data: bytes, match: Match) -> Iterator[SecretSpan]:
+def _find_whole_match(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the whole match as an API key."""
     yield match.start(), match.end(), "api-key"
 
 
 _VENDOR = Detector(
-    "|".join(rf"({pattern})[\w-]*" for pattern in VENDOR_KEYS.values()), _whole_match
+    "|".join(rf"({pattern})[\w-]*" for pattern in VENDOR_KEYS.values()), _find_whole_match
 )
 _NAME = LazyPattern(rf"{NAME}(?!_?[A-Za-z0-9])")
 # Secrets that are known by their own shape or by where they stand, as in a URL.
@@ -53,6 +55,7 @@ _BY_NAME = (*assignments.DETECTORS, *structured_data.DETECTORS, *tables.DETECTOR
 
 
 def compile_re2(pattern: str, encoding: Any) -> Any:
+    """Compile a pattern for bytes with RE2, without capture groups and without logging errors."""
     options = re2.Options()
     options.log_errors = False
     options.never_capture = True
@@ -62,7 +65,8 @@ def compile_re2(pattern: str, encoding: Any) -> Any:
 
 
 @cache
-def _scanner(detectors: tuple[Detector, ...]) -> Any:
+def _compile_scanner(detectors: tuple[Detector, ...]) -> Any:
+    """Return one RE2 pattern that matches wherever any of the detectors does, or a redaction mark."""
     sources = [
         REDACTION_MARK,
         *(detector.source for detector in detectors if not isinstance(detector, AfterNameDetector)),
@@ -74,12 +78,13 @@ def _scanner(detectors: tuple[Detector, ...]) -> Any:
     return compile_re2("|".join(sources), re2.Options.Encoding.LATIN1)
 
 
-def _spans_at(
+def _run_detectors_at(
     data: bytes, start: int, detectors: Sequence[Detector], read_to: dict[Detector, int]
 ) -> list[SecretSpan]:
-    """Return what the first successful detector finds here.
+    """Try the detectors at an offset, and return the secrets of the first that finds any.
 
-    `read_to` holds where each detector found its last secret, so that no detector reads a block twice.
+    `read_to` holds where each detector found its last secret, and is updated, so that none reads a
+    block twice.
     """
     name = _NAME.match(data, start)
     for detector in detectors:
@@ -98,7 +103,8 @@ def _spans_at(
 
 
 def _scan(data: bytes, detectors: tuple[Detector, ...]) -> Iterator[SecretSpan]:
-    search = _scanner(detectors).search
+    """Yield every secret that these detectors find in the data, skipping existing redaction marks."""
+    search = _compile_scanner(detectors).search
     position = 0
     read_to: dict[Detector, int] = {}
     while candidate := search(data, position):
@@ -107,7 +113,7 @@ def _scan(data: bytes, detectors: tuple[Detector, ...]) -> Iterator[SecretSpan]:
             position = end
             continue
         position = start + 1
-        for span in _spans_at(data, start, detectors, read_to):
+        for span in _run_detectors_at(data, start, detectors, read_to):
             if span[0] - start < LOOKAHEAD:
                 position = max(position, span[1] - _OVERLAP)
             yield span

@@ -1,4 +1,6 @@
-"""Secrets in structured text: name and value fields, YAML blocks and Kubernetes `Secret`s."""
+"""Detects secrets in JSON, YAML, XML and Terraform: name/value records, blocks, lists and
+`Secret`s.
+"""
 
 from collections.abc import Iterator
 
@@ -6,9 +8,9 @@ from recalletta.redact.detector import (
     LOOKAHEAD,
     QUOTE,
     AfterNameDetector,
-    Match,
-    LazyPattern,
     Detector,
+    LazyPattern,
+    Match,
     SecretSpan,
 )
 from recalletta.redact.lines import MARGIN, NEWLINE, Line, lines_from, nested_lines
@@ -16,10 +18,10 @@ from recalletta.redact.names import NAME, NameKind, classify_name, label_for_nam
 from recalletta.redact.values import (
     find_assigned_secret,
     find_certain_secret,
-    is_random,
-    is_placeholder,
-    looks_like_secret,
     find_nearby_secret,
+    is_placeholder,
+    is_random,
+    looks_like_secret,
 )
 
 _MAX_RECORD_BYTES = 800  # from a name to its value
@@ -54,33 +56,39 @@ _JSON_PAIR = LazyPattern(
 )
 
 
-def _block(data: bytes, name: bytes, position: int) -> Iterator[SecretSpan]:
-    """The lines of the YAML block scalar whose header is at `position`, if the first is secret."""
+def _find_in_block(data: bytes, name: bytes, position: int) -> Iterator[SecretSpan]:
+    """Yield each line of the YAML block scalar at `position`, if its first line is a secret."""
     first = next(nested_lines(data, position, position + LOOKAHEAD), None)
     if not first or is_placeholder(first.text) or b": " in first.text or b"--" in first.marks:
         return
     is_word = classify_name(name) in (NameKind.PASSWORD, NameKind.SECRET) and b" " not in first.text
     if is_word or looks_like_secret(name, first.text):
         for line in nested_lines(data, position, len(data)):
-            if len(line.marks) < _text_start(first) - first.start + len(first.marks):
+            if len(line.marks) < _block_line_start(first) - first.start + len(first.marks):
                 return
-            yield _text_start(line), line.end, label_for_name(name)
+            yield _block_line_start(line), line.end, label_for_name(name)
 
 
-def _text_start(line: Line) -> int:
-    """Return where a block's line starts, since its first characters may have read as marks."""
+def _block_line_start(line: Line) -> int:
+    """Return where the text of a block scalar's line starts.
+
+    Its first characters, such as `+` or `-`, may have been read as diff marks.
+    """
     return line.start - len(line.marks.rpartition(b" ")[2].lstrip(b"\t"))
 
 
-def _block_scalar(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    return _block(data, read_name_before(data, match.start())[0], match.start())
+def _find_block_scalar(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the lines under a name such as `password: |`, if they are a secret."""
+    return _find_in_block(data, read_name_before(data, match.start())[0], match.start())
 
 
-def _value_field(data: bytes, name: bytes, position: int, is_parent: bool) -> Iterator[SecretSpan]:
-    """The `value` or `default` of the record that is open at `position`.
+def _find_value_field(
+    data: bytes, name: bytes, position: int, is_parent: bool
+) -> Iterator[SecretSpan]:
+    """Yield the `value` or `default` of the record that is open at `position`, if it is a secret.
 
-    The record ends at its closing brace, at a lesser indentation or at any list item. Unless
-    the name is the record's parent, it also ends at the next name.
+    The record ends at its closing brace, at a lesser indentation or at any list item. Unless the
+    name is the record's parent, it also ends at the next name.
     """
     depth = 0  # of braces
     indent = None
@@ -94,7 +102,7 @@ def _value_field(data: bytes, name: bytes, position: int, is_parent: bool) -> It
         for field in _FIELD.finditer(data, max(position, line.start), line.end + 1):
             if field["value"] and not depth:
                 if _BLOCK_HEADER.match(data, field.end()):
-                    yield from _block(data, name, field.end())
+                    yield from _find_in_block(data, name, field.end())
                 else:
                     separator = b">" if field[0].endswith(b">") else b": "
                     yield from find_assigned_secret(data, name, separator, field.end())
@@ -104,15 +112,15 @@ def _value_field(data: bytes, name: bytes, position: int, is_parent: bool) -> It
                 return
 
 
-def _sibling_value(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The value beside a field that holds a secret's name."""
+def _find_sibling_value(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the secret in a record such as `{name: DB_PASSWORD, value: …}`, in either order."""
     if earlier := _EARLIER_VALUE.search(data, max(0, match.start() - LOOKAHEAD), match.start()):
         yield from find_assigned_secret(data, match[1], b": ", earlier.start(1))
-    yield from _value_field(data, match[1], match.end(1), is_parent=False)
+    yield from _find_value_field(data, match[1], match.end(1), is_parent=False)
 
 
-def _collection(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The random strings in a list or mapping with a name such as `passwords` or `api_keys`."""
+def _find_in_collection(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the random strings in a list or mapping with a name such as `passwords` or `api_keys`."""
     name = read_name_before(data, match.end(1))[0].rstrip(b"sS")
     if match[0].endswith(b"["):
         position = match.end()
@@ -129,26 +137,29 @@ def _collection(data: bytes, match: Match) -> Iterator[SecretSpan]:
                 yield start, end, label
 
 
-def _child_value(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The value inside a mapping or a Terraform block that has a secret's name."""
-    return _value_field(
+def _find_child_value(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the secret in a mapping or Terraform block such as `password: {value: …}`."""
+    return _find_value_field(
         data, read_name_before(data, match.start())[0], match.end(1), is_parent=True
     )
 
 
-def _sensitive_value(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The value beside a field that marks its record as secret."""
-    return _value_field(data, b"secret", match.end(), is_parent=False)
+def _find_sensitive_value(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the `value` of a record that is marked `sensitive = true` or `SecureString`."""
+    return _find_value_field(data, b"secret", match.end(), is_parent=False)
 
 
-def _random_password(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """The result of Terraform's `random_password`, in a state file or a plan."""
+def _find_terraform_password(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield the `result` of Terraform's `random_password`, in a state file or a plan."""
     if result := _RESULT.search(data, match.end(), match.end() + 2 * _MAX_RECORD_BYTES):
         yield from find_certain_secret(data, result.end(), "password")
 
 
-def _kubernetes_secret(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """Every value under `data` and `stringData`, which kubectl prints before the `kind`."""
+def _find_kubernetes_secret(data: bytes, match: Match) -> Iterator[SecretSpan]:
+    """Yield every value under `data` and `stringData` of a manifest with `kind: Secret`.
+
+    The search starts at the manifest's `apiVersion`, since kubectl prints the data before the kind.
+    """
     earliest = max(0, match.start() - _MAX_DOCUMENT_BYTES)
     earliest = max(earliest, data.rfind(b"kind", earliest, match.start()))
     version = data.rfind(b"apiVersion", earliest, match.start())
@@ -164,7 +175,7 @@ def _kubernetes_secret(data: bytes, match: Match) -> Iterator[SecretSpan]:
                 position = pair.end()
         elif found["yaml"]:
             for line in nested_lines(data, found.start(), limit):
-                yield from _secret_entry(data, line)
+                yield from _find_kubernetes_entry(data, line)
                 position = line.end
         elif found.start() > match.start():
             is_own_version = version < 0 and found.start() - match.end() < 40
@@ -172,8 +183,11 @@ def _kubernetes_secret(data: bytes, match: Match) -> Iterator[SecretSpan]:
                 return
 
 
-def _secret_entry(data: bytes, line: Line) -> Iterator[SecretSpan]:
-    """The value on one line of a `Secret`'s data, or the whole line inside a block scalar."""
+def _find_kubernetes_entry(data: bytes, line: Line) -> Iterator[SecretSpan]:
+    """Yield the value on one `key: value` line of a Kubernetes `Secret`'s data.
+
+    A line with no key is inside a block scalar, and is yielded whole if it looks like a password.
+    """
     if key := _YAML_KEY.match(data, line.start, line.end):
         yield from find_certain_secret(data, key.end(), "secret")
     elif looks_like_secret(b"password", line.text):
@@ -184,25 +198,26 @@ _PATH = rf"{QUOTE}?([\w./-]*{NAME})"
 # In the examples, … is the secret.
 DETECTORS = [
     # password: | and then indented lines
-    AfterNameDetector(rf"{QUOTE}?: +{_BLOCK} *{NEWLINE}", _block_scalar),
+    AfterNameDetector(rf"{QUOTE}?: +{_BLOCK} *{NEWLINE}", _find_block_scalar),
     # {"name": "DB_PASSWORD", "value": "…"}
-    Detector(rf"(?i:name|key){_ASSIGNS}{_PATH}(?:{QUOTE}|,|$| *{NEWLINE})", _sibling_value),
+    Detector(rf"(?i:name|key){_ASSIGNS}{_PATH}(?:{QUOTE}|,|$| *{NEWLINE})", _find_sibling_value),
     # <name>db.password</name><value>…</value>
-    Detector(rf"<(?:name|key)>{_PATH}<", _sibling_value),
+    Detector(rf"<(?:name|key)>{_PATH}<", _find_sibling_value),
     # variable "password" { and then default = "…" on a later line
-    AfterNameDetector(rf"({QUOTE}(?::| =)? ?\{{|(?::| =) \{{|: *){NEWLINE}", _child_value),
+    AfterNameDetector(rf"({QUOTE}(?::| =)? ?\{{|(?::| =) \{{|: *){NEWLINE}", _find_child_value),
     # "password": {"value": "…"}
     AfterNameDetector(
-        rf"({QUOTE}?(?::| =)? ?\{{) ?{QUOTE}?(?:value|default|type|sensitive)", _child_value
+        rf"({QUOTE}?(?::| =)? ?\{{) ?{QUOTE}?(?:value|default|type|sensitive)", _find_child_value
     ),
     # tokens: ["…", "…"]
     Detector(
-        rf"((?i:passwords|secrets|tokens|keys)){QUOTE}?(?:: *{NEWLINE}| ?[:=] ?\[)", _collection
+        rf"((?i:passwords|secrets|tokens|keys)){QUOTE}?(?:: *{NEWLINE}| ?[:=] ?\[)",
+        _find_in_collection,
     ),
     # "sensitive": true, "value": "…"
-    Detector(rf"sensitive{_ASSIGNS}true|SecureString{QUOTE},", _sensitive_value),
+    Detector(rf"sensitive{_ASSIGNS}true|SecureString{QUOTE},", _find_sensitive_value),
     # "type": "random_password" and later "result": "…"
-    Detector(rf"random_password(?:{QUOTE}|\.\w+:)", _random_password),
+    Detector(rf"random_password(?:{QUOTE}|\.\w+:)", _find_terraform_password),
     # kind: Secret
-    Detector(rf"kind{_ASSIGNS}{QUOTE}?Secret\b", _kubernetes_secret),
+    Detector(rf"kind{_ASSIGNS}{QUOTE}?Secret\b", _find_kubernetes_secret),
 ]

@@ -1,4 +1,4 @@
-"""Reading a value, and telling a secret from code, a stand-in or a word."""
+"""Reads a value, and tells a secret from code, a placeholder or an ordinary word."""
 
 from collections.abc import Iterator
 
@@ -83,19 +83,23 @@ _MESSAGE = LazyPattern(
 
 
 def read_value(data: bytes, start: int, limit: int) -> tuple[int, int, bool]:
-    """Return where the value that begins at `start` lies, and whether it is quoted."""
+    """Return the start and end of the value at `start`, without its quotes, and whether it had any."""
     if quoted := _QUOTED.match(data, start, limit):
         return quoted.start(quoted.lastgroup), quoted.end(), True
     return start, start + len(_BARE.match(data, start, limit)[0].rstrip(b",;:.)]}")), False
 
 
 def has_both_cases(value: bytes) -> bool:
+    """Return whether the value has both upper-case and lower-case letters."""
     return value.lower() != value != value.upper()
 
 
-def is_generated(value: bytes, length: int) -> bool:
-    """Whether the value has that length, and reads as a machine's string rather than as words."""
-    if len(value) < length or b" " in value or not (pieces := _PIECE.findall(value, 0, 64)):
+def is_generated(value: bytes, min_length: int) -> bool:
+    """Return whether the value is at least `min_length` long and looks machine-made, not like words.
+
+    The signs are many short pieces, one very long piece, several numbers, or few vowels.
+    """
+    if len(value) < min_length or b" " in value or not (pieces := _PIECE.findall(value, 0, 64)):
         return False
     sizes = [len(piece) for piece in pieces]
     if sum(sizes) < 3 * len(sizes) or max(sizes) > 20 or sum(map(bytes.isdigit, pieces)) > 2:
@@ -105,7 +109,7 @@ def is_generated(value: bytes, length: int) -> bool:
 
 
 def _is_scrambled(value: bytes) -> bool:
-    """Whether letter cases, digits and symbols alternate as in no name or expression."""
+    """Return whether letter cases, digits and symbols alternate as in no name: `aB3$xQ9!mZ2k`."""
     if len(value) < 10 or b" " in value or not has_both_cases(value) or _REGEX.search(value):
         return False
     pieces = _PIECE.findall(value, 0, 64)
@@ -113,15 +117,18 @@ def _is_scrambled(value: bytes) -> bool:
     return letters < 2.6 * len(pieces) and max(map(len, pieces)) < 7 and letters > 7
 
 
-def _is_noise(value: bytes) -> bool:
-    """Whether the value is a long draw from every printable character, as WordPress's salts are."""
+def _is_random_printable(value: bytes) -> bool:
+    """Return whether the value is a long random mix with many symbols, as WordPress's salts are."""
     symbols = {byte for byte in value if not chr(byte).isalnum()}
     return len(value) >= 40 and len(symbols) > 9 and _is_scrambled(value.replace(b" ", b""))
 
 
-def is_random(value: bytes, length: int) -> bool:
-    """Whether the value is generated, and no date, version or path, which only look so."""
-    if len(value) < length or b" " in value:
+def is_random(value: bytes, min_length: int) -> bool:
+    """Return whether the value is at least `min_length` long and is, or contains, a random string.
+
+    A UUID counts. A date, version or path does not, though `is_generated` may accept it.
+    """
+    if len(value) < min_length or b" " in value:
         return False
     if _UUID.fullmatch(value):
         return True
@@ -135,19 +142,23 @@ def is_random(value: bytes, length: int) -> bool:
 
 
 def is_password_like(value: bytes) -> bool:
-    """Whether the value could be a password, and could not be a word, name or number."""
+    """Return whether the value is over three bytes long and is no plain word, identifier or number."""
     return len(value) > 3 and not _IDENTIFIER.fullmatch(value) and bool(value.strip(b"0123456789-"))
 
 
 def is_placeholder(value: bytes) -> bool:
-    """Whether the value is a variable, template, path, example or keyword in a secret's place."""
+    """Return whether the value only stands for a secret: `$TOKEN`, `<your key>`, a path, `null`."""
     if _TEMPLATE.match(value) or _COMMON_WORD.fullmatch(value):
         return True
     return bool(_PLACEHOLDER.match(value)) and not (value[:1] in b"$%#{[<" and _is_scrambled(value))
 
 
 def _is_code(value: bytes, after: bytes, exported: bool) -> bool:
-    """Whether an unquoted value is a call, an index or an attribute."""
+    """Return whether an unquoted value is a call, an index or an attribute, and so no secret.
+
+    `after` is the text that follows. `exported` means an environment variable's value, where a
+    dotted name is code only if it has a word such as "password".
+    """
     if _ATTRIBUTE.fullmatch(value):
         if exported:
             return bool(SECRET_WORD.search(value))
@@ -161,7 +172,7 @@ def _is_code(value: bytes, after: bytes, exported: bool) -> bool:
 
 
 def _is_passphrase(name: bytes, value: bytes) -> bool:
-    """Whether quoted words under a password's name are one, and not a label or an error."""
+    """Return whether several words under a password's name are a passphrase, and not a UI message."""
     if SECRET_WORD.search(value) or _MESSAGE.search(value) or not value[:1].isalnum():
         return False
     if name.isupper() or b"phrase" in name.lower() or value[:1].islower():
@@ -170,7 +181,10 @@ def _is_passphrase(name: bytes, value: bytes) -> bool:
 
 
 def looks_like_secret(name: bytes, value: bytes) -> bool:
-    """Judge a value that only stands near a name, in prose or a table: it must look the part."""
+    """Return whether a value that is only near a name, as in prose or a table, looks like a secret.
+
+    The vaguer the name, the more random the value must be.
+    """
     kind = classify_name(name)
     if kind is NameKind.HARMLESS or len(value) < 6 or b" " in value or is_placeholder(value):
         return False
@@ -188,7 +202,7 @@ def looks_like_secret(name: bytes, value: bytes) -> bool:
 
 
 def _is_vaguely_named_secret(name: bytes, value: bytes, quoted: bool) -> bool:
-    """Judge a value that is assigned to a name such as `token` or `AUTH`."""
+    """Return whether the value assigned to a vague name, such as `token` or `AUTH`, is a secret."""
     if is_random(value, 12):
         return True
     if _PLAIN.fullmatch(value) and is_generated(value, 12) and not _TECHNICAL.match(value):
@@ -206,7 +220,10 @@ def _is_vaguely_named_secret(name: bytes, value: bytes, quoted: bool) -> bool:
 def _is_assigned_secret(
     name: bytes, separator: bytes, value: bytes, quoted: bool, before: bytes, after: bytes
 ) -> bool:
-    """Judge a `value` that `separator` assigns to `name`, between the texts `before` and `after`."""
+    """Return whether the value in `name separator value`, such as `password=hunter2`, is a secret.
+
+    `before` is the character before the name, and `after` the text that follows the value.
+    """
     exported = name.isupper() and separator in (b"=", b":-", b" ")
     kind = NameKind.PASSWORD if exported and name == b"PASS" else classify_name(name)
     if kind is NameKind.KEY:
@@ -215,7 +232,7 @@ def _is_assigned_secret(
         return False
     if (before, name, separator) == (b":", b"secret", b":"):  # in an ARN, the secret's name follows
         return False
-    if quoted and _is_noise(value):
+    if quoted and _is_random_printable(value):
         return True
     is_abridged = after.startswith(b"...") and len(value) <= 16 and value[-1:] in b"-_"
     is_own_name = name.isupper() and value.endswith(b"/" + name.lstrip(b"-"))  # an action's type
@@ -241,11 +258,16 @@ def _is_assigned_secret(
         or _is_scrambled(value)
     ):
         return True
-    return _is_setting(name, separator, value, before, after)
+    return _is_literal_word(name, separator, value, before, after)
 
 
-def _is_setting(name: bytes, separator: bytes, word: bytes, before: bytes, after: bytes) -> bool:
-    """Whether a bare word is a value in a settings file or command, and not a variable or type."""
+def _is_literal_word(
+    name: bytes, separator: bytes, word: bytes, before: bytes, after: bytes
+) -> bool:
+    """Return whether a bare word assigned to a secret's name is its value, not a variable or type.
+
+    It is in `password: swordfish` in a settings file, but not in `login(password=word)`.
+    """
     if len(word) < 4 or (SECRET_WORD.search(word) and not (word.isalpha() and word.islower())):
         return False
     if word == b"password" and classify_name(name) is not NameKind.PASSWORD:  # the name of a field
@@ -260,14 +282,14 @@ def _is_setting(name: bytes, separator: bytes, word: bytes, before: bytes, after
 def find_assigned_secret(
     data: bytes, name: bytes, separator: bytes, position: int, before: bytes = b""
 ) -> Iterator[SecretSpan]:
-    """Yield the value at `position`, if `separator` gives it to `name` as a secret."""
+    """Yield the span of the value at `position`, if it is a secret that is assigned to `name`."""
     start, end, quoted = read_value(data, position, position + LOOKAHEAD)
     if _is_assigned_secret(name, separator, data[start:end], quoted, before, data[end : end + 40]):
         yield start, read_value(data, position, len(data))[1], label_for_name(name)
 
 
 def find_nearby_secret(data: bytes, name: bytes, position: int) -> Iterator[SecretSpan]:
-    """Yield the value at `position`, if it looks like the secret that `name` speaks of."""
+    """Yield the span of the value at `position`, if it looks like the secret that `name` announces."""
     start, end, quoted = read_value(data, position, position + LOOKAHEAD)
     value = data[start:end]
     if looks_like_secret(name, value) and (
@@ -277,7 +299,7 @@ def find_nearby_secret(data: bytes, name: bytes, position: int) -> Iterator[Secr
 
 
 def find_certain_secret(data: bytes, position: int, label: str) -> Iterator[SecretSpan]:
-    """Yield the value at `position`, a place that only a secret or its stand-in can fill."""
+    """Yield the span of the value at `position` as a secret, unless it is a placeholder."""
     start, end, _ = read_value(data, position, position + LOOKAHEAD)
     if not is_placeholder(data[start:end]):
         yield start, read_value(data, position, len(data))[1], label

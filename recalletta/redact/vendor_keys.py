@@ -1,4 +1,4 @@
-"""Credentials that their vendor's prefix identifies."""
+"""The patterns of API keys and tokens that their vendor's prefix identifies."""
 
 # For each label, the shortest start that identifies a credential. The scanner extends a match to
 # the end of the word. `api-key` collects the vendors that have no label of their own.

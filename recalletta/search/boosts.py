@@ -1,4 +1,4 @@
-"""The work at hand, and how near to it a past session lies."""
+"""Ranking boosts for sessions that are recent, or share the user's present branch or files."""
 
 from dataclasses import dataclass, field
 
@@ -15,18 +15,20 @@ _SAME_FILES = 0.3
 
 @dataclass(frozen=True)
 class Present:
+    """What the user is working on now: the time, the branch and the changed files."""
+
     now: int | None = field(default_factory=times.now)  # None: age does not count
     branch: str | None = None
     files: frozenset[str] = frozenset()  # relative to the repository
 
     def freshness(self, session: Session) -> float:
-        """1 for a session that is going on, falling slowly towards 0."""
+        """Return 1 for a session that is active now, 0.5 for one a day old, and so on towards 0."""
         if self.now is None:
             return 0.0
         return 1 / (1 + max(0, self.now - session.updated_at) / _HALF_LIFE)
 
     def kinship(self, store: Store, session: Session) -> float:
-        """More than 0 for a session on this branch, or one that edited these files."""
+        """Return a boost from 0 to 0.6 for a session on the same feature branch or the same files."""
         boost = 0.0
         if self.branch not in _TRUNKS and session.branch == self.branch:
             boost += _SAME_BRANCH

@@ -1,4 +1,4 @@
-"""Finding damage in the index's files. tantivy gives each a checksum, but reads them unchecked."""
+"""Finds damage in the index's files. tantivy gives each a checksum, but reads them unchecked."""
 
 import json
 import os
@@ -6,15 +6,16 @@ import zlib
 from pathlib import Path
 
 _CHUNK_BYTES = 2**20
-_LONGEST_FOOTER = 1000
+_MAX_FOOTER_BYTES = 1000
 
 Stamp = tuple[str, int, int]  # a file's name, size and time
 
 
 def sound(folder: Path, known: set[Stamp] | None) -> set[Stamp] | None:
-    """The committed files, or None if one is damaged.
+    """Verify the checksums of the index's files. Return their stamps, or None if one is damaged.
 
-    Those that are `known` are not read. With None, nor is any that is older than the commit.
+    Files whose stamps are `known` are skipped. If `known` is None, so is every file that has not
+    changed since the last commit.
     """
     try:
         with (folder / "meta.json").open("rb") as file:
@@ -29,7 +30,7 @@ def sound(folder: Path, known: set[Stamp] | None) -> set[Stamp] | None:
             status = os.stat(folder / name)
             stamp = name, status.st_size, status.st_mtime_ns
             is_new = status.st_mtime_ns > committed_at if known is None else stamp not in known
-            if is_new and not _adds_up(folder / name, status.st_size):
+            if is_new and not _checksum_matches(folder / name, status.st_size):
                 if name.endswith(".del") and _is_uncommitted(folder, name):
                     continue
                 return None
@@ -42,7 +43,10 @@ def sound(folder: Path, known: set[Stamp] | None) -> set[Stamp] | None:
 
 
 def _is_uncommitted(folder: Path, name: str) -> bool:
-    """`SEGMENT.OPSTAMP.del` is the one kind of file that a committed segment may gain."""
+    """Return whether a deletions file, `SEGMENT.OPSTAMP.del`, is not part of the latest commit.
+
+    It is the one kind of file that a committed segment may gain, so it may still be half written.
+    """
     segment, opstamp, _ = name.split(".")
     return not any(
         s["segment_id"].replace("-", "") == segment and str(s["deletes"]["opstamp"]) == opstamp
@@ -51,10 +55,13 @@ def _is_uncommitted(folder: Path, name: str) -> bool:
     )
 
 
-def _adds_up(path: Path, size: int) -> bool:
-    """A file ends with JSON that has the CRC-32 of what precedes it, its length, and four bytes."""
+def _checksum_matches(path: Path, size: int) -> bool:
+    """Return whether an index file's content matches the CRC-32 in its footer.
+
+    The footer is JSON with the checksum, then that JSON's length, then four more bytes.
+    """
     with path.open("rb") as file:
-        file.seek(max(0, size - _LONGEST_FOOTER))
+        file.seek(max(0, size - _MAX_FOOTER_BYTES))
         tail = file.read()
         length = int.from_bytes(tail[-8:-4], "little")
         try:

@@ -1,4 +1,4 @@
-"""The one search behind every command."""
+"""Searches sessions: the entry point for commands, MCP tools, the dashboard and hints."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -21,12 +21,15 @@ _REBUILD_WAIT = 60.0
 
 @dataclass(frozen=True)
 class Hit:
+    """A session that a search found, with its score and a snippet that shows why."""
+
     session: Session
     score: float
     snippet: str
     passage: ranker.Found | None = None  # the passage that the snippet is from
 
     def json(self, project_name: str) -> Json:
+        """Return the hit as the JSON object that commands and tools show."""
         found = {"type": "session", "score": round(self.score, 4), "snippet": self.snippet}
         return found | session_json(self.session, project_name)
 
@@ -40,9 +43,10 @@ def search(
     present: Present | None = None,
     config: Config | None = None,
 ) -> list[Hit]:
-    """The best sessions, as far as the index has got. A damaged index is rebuilt first.
+    """Return the sessions that best match a query, among those indexed so far.
 
-    With a `config` that has embeddings, meaning counts too. A hook must not wait for that.
+    A damaged index is rebuilt first. With a `config` that has embeddings, meaning counts too; a
+    hook must not wait for that.
     """
     parsed = query_parser.read(query)
     semantic = None
@@ -52,31 +56,39 @@ def search(
         semantic = nearest(store, config, query, scope, limit)
 
     def choose(searcher: tantivy.Searcher) -> list[Ranked]:
+        """Rank the sessions by words, meaning and the present work."""
         return ranker.rank(store, searcher, parsed, scope, limit, present or Present(), semantic)
 
-    return _hits(store, index, parsed, choose)
+    return _run_search(store, index, parsed, choose)
 
 
 def strong_matches(
     store: Store, index: Index, query: str, scope: Scope, limit: int, present: Present
 ) -> list[Hit]:
-    """Those of the best sessions that are worth mentioning unasked. Often there is none."""
+    """Return the best sessions that match strongly enough for an unrequested hint; often none."""
     parsed = query_parser.read(query)
     if not parsed.subjects:
         return []
 
     def choose(searcher: tantivy.Searcher) -> list[Ranked]:
+        """Rank a few candidates, and keep those that pass the hint threshold."""
         ranked = ranker.rank(store, searcher, parsed, scope, hint_threshold.CANDIDATES, present)
         passages = term_counts.passages(searcher, scope.project)
         return list(islice(hint_threshold.strong(searcher, parsed, ranked, passages), limit))
 
-    return _hits(store, index, parsed, choose)
+    return _run_search(store, index, parsed, choose)
 
 
-def _hits(
+def _run_search(
     store: Store, index: Index, parsed: Question, choose: Callable[[tantivy.Searcher], list[Ranked]]
 ) -> list[Hit]:
+    """Run `choose` on the index, and return its sessions as hits with snippets.
+
+    If the index turns out to be damaged, rebuild it and try once more.
+    """
+
     def attempt() -> list[Ranked]:
+        """Return what `choose` finds, or nothing if there is no index."""
         with guarded():
             searcher = index.searcher()
             return choose(searcher) if searcher else []

@@ -1,7 +1,7 @@
-"""Whether a match is strong enough to be offered unasked.
+"""Decides whether a match is strong enough to be injected as a hint, or the hint stays silent.
 
 A score cannot tell: it rests on how rare words are, which a small store does not know. These
-measures look only at the question and the session, so they mean the same in any store.
+measures look only at the query and the session, so they mean the same in any store.
 """
 
 import math
@@ -19,78 +19,98 @@ from recalletta.search.ranker import Ranked
 
 CANDIDATES = 6
 _SLOP = 2  # words that may come between a pair
-_DWELLING_WEIGHT = 4.0  # against phrasing, which has weight 1
-_ENOUGH = 1.65  # the evidence that a hint needs
-_SMALL = 400  # passages; in a smaller store less matches by chance
-_RELIEF = 0.2  # taken off the threshold for each factor of e below that size
-_LONE_WORD = 0.25  # added to the threshold if a session has only one of the subjects
+_COVERAGE_WEIGHT = 4.0  # against phrasing, which has weight 1
+_THRESHOLD = 1.65  # the evidence that a hint needs
+_SMALL_STORE = 400  # passages; in a smaller store less matches by chance
+_SMALL_STORE_DISCOUNT = 0.2  # taken off the threshold for each factor of e below that size
+_ONE_SUBJECT_PENALTY = 0.25  # added to the threshold if a session has only one of the subjects
 _SPECIFIC = 3  # subjects that make a query specific
 _FEW_SESSIONS = 3  # an identifier that more sessions have is not rare
 
 
 def strong(
-    searcher: tantivy.Searcher, question: Question, ranked: list[Ranked], passages: int
+    searcher: tantivy.Searcher, query: Question, ranked: list[Ranked], passage_count: int
 ) -> Iterator[Ranked]:
-    """`passages` is how much conversation there was to choose from."""
-    terms = question.leading(term_counts.MOST_OPTIONS)
-    pairs = _pairs(question, terms)
-    with_terms = _held(searcher, [queries.term("said", term.stem) for term in terms], ranked)
-    with_pairs = _held(searcher, [queries.phrase(pair, _SLOP) for pair in pairs], ranked)
+    """Return those of the ranked sessions that match the query strongly enough for a hint.
+
+    `passage_count` is the size of the searched history: a small one gets a lower threshold.
+    """
+    terms = query.leading(term_counts.MOST_OPTIONS)
+    pairs = _subject_pairs(query, terms)
+    with_terms = _match_masks_by_session(
+        searcher, [queries.term("said", term.stem) for term in terms], ranked
+    )
+    with_pairs = _match_masks_by_session(
+        searcher, [queries.phrase(pair, _SLOP) for pair in pairs], ranked
+    )
     subjects = sum(1 << n for n, term in enumerate(terms) if term.is_subject)
-    relief = _RELIEF * max(0, math.log(_SMALL / (passages + 5)))
+    discount = _SMALL_STORE_DISCOUNT * max(0, math.log(_SMALL_STORE / (passage_count + 5)))
     is_rare = sum(entry.is_exact for entry in ranked) <= _FEW_SESSIONS
 
     def threshold(subject_count: int) -> float:
-        return _ENOUGH - relief if subject_count > 1 else _ENOUGH + _LONE_WORD
+        """Return the evidence needed of a session that has this many of the query's subjects."""
+        return _THRESHOLD - discount if subject_count > 1 else _THRESHOLD + _ONE_SUBJECT_PENALTY
 
     def is_strong(entry: Ranked) -> bool:
-        held = with_terms[entry.session.id]
+        """Return whether a session has enough of the query's phrases and terms for a hint."""
+        masks = with_terms[entry.session.id]
         phrasing = _union(with_pairs[entry.session.id]).bit_count() / math.sqrt(1 + len(pairs))
-        evidence = phrasing + _DWELLING_WEIGHT * _dwelling(terms, held, entry.size)
-        if evidence >= threshold((_union(held) & subjects).bit_count()):
+        evidence = phrasing + _COVERAGE_WEIGHT * _term_coverage(terms, masks, entry.size)
+        if evidence >= threshold((_union(masks) & subjects).bit_count()):
             return True
         # A topic that came up only once counts if the session has a rare identifier exactly, or
         # if one passage has all the subjects (or all but one, and some words side by side).
         if entry.is_exact and entry.is_complete and is_rare:
             return True
-        most = max(((bits & subjects).bit_count() for bits in held), default=0)
+        most = max(((bits & subjects).bit_count() for bits in masks), default=0)
         if most == subjects.bit_count():
-            return most >= (2 if question.asks else _SPECIFIC)
+            return most >= (2 if query.asks else _SPECIFIC)
         return most == subjects.bit_count() - 1 >= _SPECIFIC and phrasing > 0
 
     return filter(is_strong, ranked)
 
 
-def _pairs(question: Question, terms: list[Term]) -> list[tuple[str, str]]:
-    subjects = {term.stem for term in question.subjects}
+def _subject_pairs(query: Question, terms: list[Term]) -> list[tuple[str, str]]:
+    """Return up to 24 pairs of adjacent query terms that include a subject, those within `terms`
+    first.
+    """
+    subjects = {term.stem for term in query.subjects}
     stems = {term.stem for term in terms}
-    pairs = [pair for pair in question.pairs if not subjects.isdisjoint(pair)]
+    pairs = [pair for pair in query.pairs if not subjects.isdisjoint(pair)]
     pairs.sort(key=lambda pair: -len(stems.intersection(pair)))
     return pairs[: term_counts.MOST_OPTIONS]
 
 
-def _held(
+def _match_masks_by_session(
     searcher: tantivy.Searcher, options: Sequence[Query], ranked: list[Ranked]
 ) -> dict[str, list[int]]:
+    """Return, by session id, a bit mask for each matching passage: bit n is set if `options[n]`
+    matches.
+    """
     owners = {key: entry.session.id for entry in ranked for key in entry.keys}
-    held = defaultdict(list)
+    masks = defaultdict(list)
     for key, bits in term_counts.held(searcher, options, owners):
-        held[owners[key]].append(bits)
-    return held
+        masks[owners[key]].append(bits)
+    return masks
 
 
-def _union(held: list[int]) -> int:
-    return reduce(or_, held, 0)
+def _union(masks: list[int]) -> int:
+    """Return the bitwise OR of the masks."""
+    return reduce(or_, masks, 0)
 
 
-def _dwelling(terms: list[Term], held: list[int], size: int) -> float:
-    """From 0 to 1: how much of a session is about these terms. Longer words tend to say more."""
+def _term_coverage(terms: list[Term], masks: list[int], size: int) -> float:
+    """Return how much of a session is about these terms, from 0 to 1. Longer words count for more.
+
+    `masks` says which terms each matching passage has, and `size` is the session's count of
+    passages.
+    """
     total = 0.0
-    most = 1.0
-    alike = Counter(held).items()
+    total_weight = 1.0
+    alike = Counter(masks).items()
     for n, term in enumerate(terms):
         weight = min(len(term.word.encode()), 10) / 6 * term.weight
         with_term = sum([count for bits, count in alike if bits >> n & 1])
         total += weight * math.sqrt(with_term / (size + 2))
-        most += weight
-    return total / most
+        total_weight += weight
+    return total / total_weight

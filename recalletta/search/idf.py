@@ -1,4 +1,4 @@
-"""Which of a question's terms tell most."""
+"""Weighs a query's terms by inverse document frequency (IDF): the rarer a term, the more it counts."""
 
 import math
 
@@ -14,44 +14,58 @@ _RECOUNTED = 28  # the best terms overall, which are counted again within the pr
 _POWER = 0.8  # below 1: one rare word must not outweigh several that agree
 
 
-def in_index(searcher: tantivy.Searcher, name: str, text: str) -> float:
-    """The inverse document frequency that tantivy will apply, counting deleted passages as it does."""
+def in_index(searcher: tantivy.Searcher, field: str, text: str) -> float:
+    """Return the IDF that tantivy will apply to a term in a field, counting deleted passages as it
+    does.
+    """
     total = searcher.doc_freq("is_tool", True) + searcher.doc_freq("is_tool", False)
-    return _rarity(searcher.doc_freq(name, text), total + searcher.doc_freq("block", MARK))
+    return _bm25_idf(searcher.doc_freq(field, text), total + searcher.doc_freq("block", MARK))
 
 
 def telling(
     searcher: tantivy.Searcher, terms: list[Term], project: str | None
 ) -> list[tuple[float, Term]]:
-    """The best terms with their worth. A word that fills one project may be rare in all others."""
+    """Return (weight, term) for up to 24 of the most distinctive terms in the index, best first.
+
+    With a project, rarity is judged within it: a word that fills one project may be rare in all
+    others.
+    """
 
     def weigh(term: Term, count: int, total: int) -> float:
-        return (1 + math.log(term.count)) * math.pow(_rarity(min(count, total), total), _POWER)
+        """Return the weight of a term that is in `count` of `total` passages."""
+        return (1 + math.log(term.count)) * math.pow(_bm25_idf(min(count, total), total), _POWER)
 
-    def best(weighed: list[tuple[float, Term]], most: int) -> list[tuple[float, Term]]:
-        return sorted(weighed, key=lambda entry: -entry[0])[:most]
+    def best(weighed: list[tuple[float, Term]], limit: int) -> list[tuple[float, Term]]:
+        """Return the heaviest terms, best first."""
+        return sorted(weighed, key=lambda entry: -entry[0])[:limit]
 
     counts = ((term, count(searcher, term)) for term in terms)
     found = [(weigh(term, n, searcher.num_docs), term) for term, n in counts if n]
     if project:
         total = searcher.doc_freq("project", project)
-        counts = ((t, _count_in(searcher, t, project)) for _, t in best(found, _RECOUNTED))
+        counts = ((t, _count_in_project(searcher, t, project)) for _, t in best(found, _RECOUNTED))
         found = [(weigh(term, n, total), term) for term, n in counts if n]
     return best(found, MOST_TERMS)
 
 
 def forms(term: Term) -> list[str]:
+    """Return a term's stem and those of its irregular forms, such as "chose" for "choose"."""
     return FORMS.get(term.stem, [term.stem])
 
 
 def count(searcher: tantivy.Searcher, term: Term) -> int:
-    """In how many passages of conversation a term occurs; if none, in how many of tool traffic."""
+    """Return how many passages of conversation have a term or, if none, how many of tool traffic."""
     in_conversation = max(searcher.doc_freq("said", stem) for stem in forms(term))
     return in_conversation or searcher.doc_freq("tools", term.word)
 
 
-def _count_in(searcher: tantivy.Searcher, term: Term, project: str) -> int:
+def _count_in_project(searcher: tantivy.Searcher, term: Term, project: str) -> int:
+    """Return how many of a project's passages of conversation have a term or, if none, of tool
+    traffic.
+    """
+
     def within(name: str, text: str) -> int:
+        """Return how many of the project's passages have this text in this field."""
         both = (name, text), ("project", project)
         musts = [(Occur.Must, Query.term_query(SCHEMA, n, t, "basic")) for n, t in both]
         return int(searcher.search(Query.boolean_query(musts), 1).count)  # type: ignore[attr-defined]
@@ -59,5 +73,6 @@ def _count_in(searcher: tantivy.Searcher, term: Term, project: str) -> int:
     return max(within("said", stem) for stem in forms(term)) or within("tools", term.word)
 
 
-def _rarity(count: int, total: int) -> float:
+def _bm25_idf(count: int, total: int) -> float:
+    """Return BM25's inverse document frequency for a term that is in `count` of `total` passages."""
     return math.log(1 + (total - count + 0.5) / (count + 0.5))

@@ -24,7 +24,7 @@ from recalletta.store.database import Store
 VERSION = 3
 _HEAP_BYTES = 48_000_000
 _COMMIT_CHARACTERS = 24_000_000  # the writer's queue has no limit in bytes; commits give it one
-_LEAST_ROOM_BYTES = 2**20
+_MIN_FREE_BYTES = 2**20
 _MIRROR_ATTEMPTS = 3  # another process may merge files away while we link to them
 
 log = logging.getLogger(__name__)
@@ -32,7 +32,8 @@ log.addHandler(logging.NullHandler())  # only the daemon has a log
 Progress = Callable[[int, int], None]
 
 
-def _schema() -> tantivy.Schema:
+def _build_schema() -> tantivy.Schema:
+    """Return the index's schema, in which each document is one passage."""
     builder = tantivy.SchemaBuilder()
     # `said` is the conversation, `typed` the user's prompts alone, and `tools` the tool traffic.
     builder.add_text_field("said", tokenizer_name="stems")
@@ -48,21 +49,24 @@ def _schema() -> tantivy.Schema:
     return builder.build()
 
 
-SCHEMA = _schema()
+SCHEMA = _build_schema()
 MARK = "mark"  # the `block` of the one document that records how far the index has got
 
 
 class DamagedIndex(RecallettaError):
-    pass
+    """The index cannot be used, and must be rebuilt."""
 
 
 class NoRoom(RecallettaError):
-    """The index cannot be written, but what it has can still be searched."""
+    """The index cannot be written, as on a full disk, but what it has can still be searched."""
 
 
 @contextmanager
 def guarded() -> Iterator[None]:
-    """tantivy reports every fault as a ValueError, or as a Rust panic that has no class to name."""
+    """Raise `DamagedIndex` in place of any error from tantivy inside the block.
+
+    tantivy reports every fault as a ValueError, or as a Rust panic that has no class to name.
+    """
     try:
         yield
     except BaseException as error:
@@ -75,20 +79,22 @@ def guarded() -> Iterator[None]:
 
 
 class Index:
-    """Safe to share between threads.
+    """The full-text index of all sessions. It is safe to share between threads.
 
-    Where the data folder is read-only, it catches up privately, and the files stay as they are.
+    Where the data folder is read-only, it updates a private copy, and the files stay as they are.
     """
 
     def __init__(self, *, is_wary: bool = False) -> None:
-        """A wary one reads each file once to check it; any other, those changed since the commit."""
+        """With `is_wary`, verify each file's checksum once; otherwise only if changed since the
+        commit.
+        """
         self._checked: set[checksums.Stamp] | None = set() if is_wary else None
         self.folder = Path(paths.data_dir(), "index")
         self._is_read_only = paths.is_read_only()
         self._opened: tuple[object, tantivy.Searcher] | None = None
 
     def searcher(self) -> tantivy.Searcher | None:
-        """The latest commit, or None if there is no index."""
+        """Return a searcher on the latest commit, or None if there is no index."""
         if self._is_read_only:
             return self._private_searcher()
         try:
@@ -103,24 +109,28 @@ class Index:
         return opened[1]
 
     def release(self) -> None:
-        """Let go of the mapped files, whose pages count as our memory while they are open."""
+        """Drop the cached searcher, whose mapped files count as this process's memory while open."""
         self._opened = None
 
     def backlog(self, store: Store) -> int:
-        """How many blocks of messages the index lacks."""
-        return messages.blocks_after(store, self._reached(store) or 0)
+        """Return how many blocks of messages wait to be indexed."""
+        return messages.blocks_after(store, self._indexed_sequence(store) or 0)
 
     def is_damaged(self) -> bool:
-        """It reads every file."""
+        """Return whether an index exists and fails its checksums. This reads every file."""
         return (self.folder / "meta.json").exists() and checksums.sound(self.folder, set()) is None
 
     def is_current(self, store: Store) -> bool:
-        return self._reached(store) is not None and not self.backlog(store)
+        """Return whether the index is usable and has every stored message."""
+        return self._indexed_sequence(store) is not None and not self.backlog(store)
 
     def update(
         self, store: Store, wait: float = 0, progress: Progress | None = None, anew: bool = False
     ) -> bool:
-        """Catch up with the store. False if another process was still at it after `wait` seconds."""
+        """Index what is new in the store, or with `anew` everything. An unusable index is rebuilt.
+
+        Return False if another process still held the index's lock after `wait` seconds.
+        """
         if not anew and self.is_current(store):
             return True
         if self._is_read_only:
@@ -129,20 +139,25 @@ class Index:
         with Lock(paths.in_data("index.lock")) as lock:
             if not lock.acquire(wait):
                 return False
-            reached = None if anew else self._reached(store)
+            reached = None if anew else self._indexed_sequence(store)
             try:
                 self._write(store, reached, progress)
             except DamagedIndex as error:
-                self._require_room(error)  # on a full disk, a rebuild would lose a usable index
+                self._require_free_space(
+                    error
+                )  # on a full disk, a rebuild would lose a usable index
                 log.warning("rebuilding the index: %s", error.__cause__)
                 self._write(store, None, progress)
         return True
 
-    def _require_room(self, failure: DamagedIndex) -> None:
-        """tantivy's errors do not always name their cause, so try a write."""
+    def _require_free_space(self, failure: DamagedIndex) -> None:
+        """Raise `IndexNotWritable` if a test write to the data folder fails.
+
+        tantivy's errors do not always name their cause, so a full disk would pass for damage.
+        """
         try:
             with tempfile.TemporaryFile(dir=self.folder.parent) as probe:
-                probe.write(os.urandom(_LEAST_ROOM_BYTES))
+                probe.write(os.urandom(_MIN_FREE_BYTES))
         except OSError as error:
             raise NoRoom(
                 f"The search index cannot be written: {error.strerror}. Search misses the newest "
@@ -151,7 +166,10 @@ class Index:
             ) from failure
 
     def _private_searcher(self) -> tantivy.Searcher | None:
-        """Return what the last update made, or else the folder's commit as it is at first sight."""
+        """Return a searcher for a read-only data folder, or None if it has no readable index.
+
+        It is that of the last private update, or else of the folder's commit at the first call.
+        """
         from recalletta.search import readonly_index
 
         if (opened := self._opened) is None:
@@ -166,11 +184,16 @@ class Index:
     def _update_privately(
         self, store: Store, progress: Progress | None, anew: bool
     ) -> tantivy.Searcher:
-        """Add what the index lacks to a mirror of it. If that fails, index everything in memory."""
+        """Return an up-to-date searcher without writing to the data folder.
+
+        What the index lacks is added to a temporary mirror. If that fails, everything is indexed in
+        memory.
+        """
         from recalletta.search import readonly_index
 
         def catch_up(index: tantivy.Index, reached: int) -> tantivy.Searcher:
-            _fill(index, store, _identity(store), reached, progress)
+            """Index the blocks after `reached`, and return a searcher that sees them."""
+            _index_blocks(index, store, _index_identity(store), reached, progress)
             index.reload()
             return index.searcher()
 
@@ -184,27 +207,30 @@ class Index:
                 if checksums.sound(self.folder, None) is None:
                     continue
                 index = _open(folder)
-                if _marked(index.searcher(), store) is None:
+                if _read_progress_mark(index.searcher(), store) is None:
                     store.refresh()  # the daemon may have indexed more than our view holds
-                if (reached := _marked(index.searcher(), store)) is None:
+                if (reached := _read_progress_mark(index.searcher(), store)) is None:
                     break
                 return catch_up(index, reached)
         with guarded():
             return catch_up(_open(None), 0)
 
-    def _reached(self, store: Store) -> int | None:
-        """The last block indexed, or None if the index is no use and must be made anew."""
+    def _indexed_sequence(self, store: Store) -> int | None:
+        """Return the sequence of the last block indexed, or None if the index must be rebuilt."""
         if (intact := checksums.sound(self.folder, self._checked)) is None:
             return None
         if self._checked is not None:
             self._checked = intact
         try:
-            return _marked(searcher, store) if (searcher := self.searcher()) else None
+            return _read_progress_mark(searcher, store) if (searcher := self.searcher()) else None
         except DamagedIndex:
             return None
 
     def _write(self, store: Store, reached: int | None, progress: Progress | None) -> None:
-        identity = _identity(store)  # read first: text erased after this forces another rebuild
+        """Index the blocks after `reached` on disk. With None, delete the index and start again."""
+        identity = _index_identity(
+            store
+        )  # read first: text erased after this forces another rebuild
         if reached is None:
             # Deleting documents leaves their terms on disk, so erasing means starting over.
             self._opened = None
@@ -213,7 +239,7 @@ class Index:
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
         with guarded():
-            _fill(_open(self.folder), store, identity, reached or 0, progress)
+            _index_blocks(_open(self.folder), store, identity, reached or 0, progress)
 
 
 def _open(folder: Path | None) -> tantivy.Index:
@@ -225,25 +251,30 @@ def _open(folder: Path | None) -> tantivy.Index:
     return index
 
 
-def _marked(searcher: tantivy.Searcher, store: Store) -> int | None:
-    """Return the last block that an index holds, or None if it does not belong to this store."""
+def _read_progress_mark(searcher: tantivy.Searcher, store: Store) -> int | None:
+    """Return the sequence of the last block in an index, or None if the index does not fit the
+    store.
+
+    It does not if it is of another version or store, is ahead of the store, or predates an erasure.
+    """
     with guarded():
         query = tantivy.Query.term_query(SCHEMA, "block", MARK, "basic")
         hits = searcher.search(query, 1, count=False).hits
         mark = searcher.doc(hits[0][1])["mark"][0] if hits else ""
     identity, _, sequence = mark.rpartition(" ")
     latest = messages.last_block(store)
-    return int(sequence) if identity == _identity(store) and int(sequence) <= latest else None
+    return int(sequence) if identity == _index_identity(store) and int(sequence) <= latest else None
 
 
-def _fill(
+def _index_blocks(
     index: tantivy.Index, store: Store, identity: str, reached: int, progress: Progress | None
 ) -> None:
-    """Add and commit the blocks after `reached`."""
+    """Add and commit the blocks whose sequence is after `reached`."""
     total = messages.blocks_after(store, reached)
     writer = index.writer(_HEAP_BYTES, 1)
 
     def commit() -> None:
+        """Commit the added passages together with the mark that says how far they go."""
         writer.delete_documents_by_term("block", MARK)
         writer.add_document(tantivy.Document(block=MARK, mark=f"{identity} {reached}"))
         writer.commit()
@@ -267,13 +298,15 @@ def _fill(
         writer.wait_merging_threads()
 
 
-def _identity(store: Store) -> str:
+def _index_identity(store: Store) -> str:
+    """Return a string that changes when the index must be rebuilt: by version, store or erasure."""
     return f"{VERSION} {store.machine} {erasure.count(store)}"
 
 
 def _add_block(
     writer: tantivy.IndexWriter, store: Store, session: int, number: int, project: str, agent: str
 ) -> int:
+    """Replace one block's passages in the index, and return how many characters its messages have."""
     name = f"{session} {number}"
     block_messages = search_queries.block_messages(store, session, number)
     writer.delete_documents_by_term("block", name)

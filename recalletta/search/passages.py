@@ -1,4 +1,4 @@
-"""Cutting a block of messages into the passages that are indexed and ranked."""
+"""Cuts a block of messages into the passages that are indexed and ranked."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -11,6 +11,8 @@ _WORDS = 120  # in a passage of conversation, roughly
 
 @dataclass
 class Passage:
+    """One document of the index: a stretch of conversation, or all the tool traffic of a block."""
+
     first: int  # the number of the message that it starts in
     at: int
     conversation: list[str] = field(default_factory=list)  # prompts, tasks and replies
@@ -19,6 +21,7 @@ class Passage:
 
 
 def texts(store: Store, session: int, first: int, of_tools: bool) -> Iterator[str]:
+    """Yield the texts of the messages that a passage was cut from, given the number of the first."""
     words = 0  # in the messages after the first, which may only have begun the passage
     for index, text in enumerate(texts_to_block_end(store, session, first, of_tools)):
         yield text
@@ -29,10 +32,14 @@ def texts(store: Store, session: int, first: int, of_tools: bool) -> Iterator[st
 
 
 def _is_tool(message: BlockMessage) -> bool:
+    """Return whether a message is a tool's call or output."""
     return message.type in ("call", "output")
 
 
 def cut(messages: list[BlockMessage]) -> Iterator[Passage]:
+    """Yield a block's conversation in passages of about equal length, then one of all its tool
+    traffic.
+    """
     conversation = [(m, m.text.split()) for m in messages if not _is_tool(m)]
     total = sum(len(words) for _, words in conversation)
     size = -(-total // max(1, round(total / _WORDS)))  # rounded up

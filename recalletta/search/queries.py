@@ -1,4 +1,4 @@
-"""A question and a scope, as queries of the index."""
+"""Builds tantivy queries from a parsed query and a scope."""
 
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from recalletta.store.sessions import Scope
 
 _BEST_TERMS = 10  # the rest are sought in conversation alone, and not in pairs
 _MAX_PHRASES = 4
-_TYPED_WEIGHT = 0.2
+_PROMPT_WEIGHT = 0.2
 _TOOL_WEIGHT = 0.3
 _PAIR_WEIGHT = 0.25
 _IDENTIFIER_WEIGHT = 2.0  # shared among a query's identifiers
@@ -26,27 +26,36 @@ _AFTERMATH = 7 * times.DAY  # what happened on a day is often discussed in the d
 _RELATIVE_WEIGHT = 0.35
 _RARE = 0.01  # of all passages
 _MAX_RELATIVES = 3
-_SHORTEST_ROOT = 4
+_MIN_ROOT_LENGTH = 4
 
 
-def term(name: str, text: str, weight: float = 1.0) -> Query:
-    return Query.boost_query(Query.term_query(SCHEMA, name, text, "freq"), weight)
+def term(field: str, text: str, weight: float = 1.0) -> Query:
+    """Return a query for one term in a field, with its score multiplied by `weight`."""
+    return Query.boost_query(Query.term_query(SCHEMA, field, text, "freq"), weight)
 
 
 def phrase(stems: Iterable[str], slop: int = 0) -> Query:
+    """Return a query for these stems in order in the conversation, at most `slop` words out of
+    place.
+    """
     return Query.phrase_query(SCHEMA, "said", [*stems], slop)
 
 
 def in_sessions(keys: Iterable[int]) -> Query:
+    """Return a query for the passages of the sessions with these row keys."""
     return Query.term_set_query(SCHEMA, "session", [*keys])
 
 
 def any_of(options: Iterable[Query]) -> Query:
+    """Return a query that matches if any option does, and adds up their scores."""
     return Query.boolean_query([(Occur.Should, option) for option in options])
 
 
 def narrowed(query: Query, *filters: Query, unless: Iterable[Query] = ()) -> Query:
-    """The filters add nothing to the score."""
+    """Return the query limited to passages that match all filters and none of `unless`.
+
+    The filters add nothing to the score.
+    """
     return Query.boolean_query(
         [
             (Occur.Must, query),
@@ -57,55 +66,65 @@ def narrowed(query: Query, *filters: Query, unless: Iterable[Query] = ()) -> Que
 
 
 class Matching(NamedTuple):
+    """The queries that score passages for one search."""
+
     conversation: Query
     tools: Query
     rough: Query  # conversation by single words alone, at a third of the cost
 
 
-def matching(searcher: tantivy.Searcher, question: Question, project: str | None) -> Matching:
-    """Passages, scored by BM25 over the question's most best_terms terms."""
+def matching(searcher: tantivy.Searcher, parsed: Question, project: str | None) -> Matching:
+    """Return queries that score passages by BM25 over the most distinctive terms.
+
+    Adjacent words, identifiers, related word forms and mentioned dates add to the score.
+    """
 
     def weighed(name: str, text: str, importance: float) -> Query:
         """Return a term query that uses our weight in place of tantivy's own IDF."""
         return term(name, text, importance / idf.in_index(searcher, name, text))
 
     def any_form(query_term: Term, importance: float) -> Query:
+        """Return a query for the best-scoring form of a term, irregular forms included."""
         forms = [weighed("said", stem, importance) for stem in idf.forms(query_term)]
         return Query.disjunction_max_query(forms) if len(forms) > 1 else forms[0]
 
-    best_terms = idf.best_terms(searcher, question.terms, project)
+    best_terms = idf.telling(searcher, parsed.terms, project)
     words = [any_form(query_term, importance) for importance, query_term in best_terms]
     conversation = [*words]
     tools = []
     for importance, query_term in best_terms[:_BEST_TERMS]:
-        conversation.append(weighed("typed", query_term.stem, importance * _TYPED_WEIGHT))
+        conversation.append(weighed("typed", query_term.stem, importance * _PROMPT_WEIGHT))
         tools.append(weighed("tools", query_term.word, importance * _TOOL_WEIGHT))
-    if len(question.terms) <= idf.MOST_TERMS:
+    if len(parsed.terms) <= idf.MOST_TERMS:
         conversation += (
-            query for query_term in question.subjects for query in _relatives(searcher, query_term)
+            query
+            for query_term in parsed.subjects
+            for query in _related_form_queries(searcher, query_term)
         )
     stems = {query_term.stem for _, query_term in best_terms[:_BEST_TERMS]}
-    for pair in [pair for pair in question.pairs if stems.issuperset(pair)][:_MAX_PHRASES]:
+    for pair in [pair for pair in parsed.pairs if stems.issuperset(pair)][:_MAX_PHRASES]:
         conversation.append(Query.boost_query(phrase(pair), _PAIR_WEIGHT))
-    for name in question.identifiers[:_MAX_PHRASES]:
+    for name in parsed.identifiers[:_MAX_PHRASES]:
         # Its words in order; or in tool traffic, which has no positions, all of them.
         if len(parts := tokenizer.STEMS.analyze(name)) > 1:
-            weight = _IDENTIFIER_WEIGHT / len(question.identifiers)
+            weight = _IDENTIFIER_WEIGHT / len(parsed.identifiers)
             conversation.append(Query.boost_query(phrase(parts), weight))
         if parts := tokenizer.WORDS.analyze(name):
             every = [(Occur.Must, term("tools", part, _TOOL_IDENTIFIER_WEIGHT)) for part in parts]
             tools.append(Query.boolean_query(every))
-    if question.periods:
+    if parsed.periods:
         bonus = _PERIOD_WEIGHT * max(1.0, sum(importance for importance, _ in best_terms))
         for after in (0, _AFTERMATH):
-            spans = (_during(start, end + after) for start, end in question.periods)
+            spans = (_time_range_query(start, end + after) for start, end in parsed.periods)
             conversation.append(Query.const_score_query(any_of(spans), bonus))
     return Matching(any_of(conversation), any_of(tools), any_of(words))
 
 
-def complete(question: Question) -> Query:
-    """Passages that hold every subject of the question."""
-    if not 0 < len(subjects := question.subjects) <= idf.MOST_TERMS:
+def complete(parsed: Question) -> Query:
+    """Return a query for the passages that have every subject; for none if there are none or too
+    many.
+    """
+    if not 0 < len(subjects := parsed.subjects) <= idf.MOST_TERMS:
         return Query.empty_query()
     conversation = narrowed(*(term("said", query_term.stem) for query_term in subjects))
     return any_of(
@@ -114,30 +133,35 @@ def complete(question: Question) -> Query:
 
 
 def within(store: Store, scope: Scope, query: Query) -> Query:
-    """The query's passages in a scope, but for `scope.without`, which names whole sessions."""
+    """Return the query limited to a scope's passages. `scope.without` is left to the caller."""
 
     def has(name: str, value: str) -> Query:
+        """Return a query for the passages with exactly this value in a field."""
         return Query.term_query(SCHEMA, name, value, "basic")
 
     wanted = [has(n, v) for n, v in (("project", scope.project), ("agent", scope.agent)) if v]
     if scope.when:
-        wanted.append(_during(*scope.when))
+        wanted.append(_time_range_query(*scope.when))
     if scope.file or scope.ended_before is not None:  # only the store knows these
         wanted.append(in_sessions(search_queries.keys_in_scope(store, scope)))
     return narrowed(query, *wanted, unless=(has("project", hidden) for hidden in scope.hidden))
 
 
-def _during(start: int, end: int) -> Query:
+def _time_range_query(start: int, end: int) -> Query:
+    """Return a query for the passages written from `start` up to but not including `end`."""
     return Query.range_query(SCHEMA, "at", tantivy.FieldType.Integer, start, end - 1)
 
 
-def _relatives(searcher: tantivy.Searcher, query_term: Term) -> list[Query]:
-    """Longer and shorter forms that stemming misses: `dedup` and `deduplication`."""
+def _related_form_queries(searcher: tantivy.Searcher, query_term: Term) -> list[Query]:
+    """Return at most one query, for longer and shorter forms of a rare term that stemming misses.
+
+    For example, `dedup` and `deduplication` find each other.
+    """
     stem = query_term.stem
     is_rare = idf.count(searcher, query_term) <= _RARE * searcher.num_docs
-    if not (is_rare and len(stem) >= _SHORTEST_ROOT and stem.isalpha()):
+    if not (is_rare and len(stem) >= _MIN_ROOT_LENGTH and stem.isalpha()):
         return []
     found = [form for form, _ in searcher.terms_with_prefix("said", stem, limit=_MAX_RELATIVES + 1)]
-    found += (stem[:end] for end in range(_SHORTEST_ROOT, len(stem)))
+    found += (stem[:end] for end in range(_MIN_ROOT_LENGTH, len(stem)))
     forms = [term("said", form, _RELATIVE_WEIGHT) for form in found if form != stem]
     return [Query.disjunction_max_query(forms)] if forms else []

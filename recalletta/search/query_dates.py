@@ -1,4 +1,4 @@
-"""Finding the period that a question speaks of: "last week", "in March", "on 3 June 2025"."""
+"""Finds the dates that a query mentions: "last week", "in March", "on 3 June 2025"."""
 
 import re
 from contextlib import suppress
@@ -19,12 +19,13 @@ _PERIOD = re.compile(
     )(?![\w/-]|\.\w)""",
     re.IGNORECASE | re.VERBOSE,
 )
-_MOST = 3
+_MAX_PERIODS = 3
 
 
 def periods(text: str) -> list[times.Span]:
+    """Return the periods of the first three date phrases in a text, skipping impossible dates."""
     spans = []
-    for phrase in _PERIOD.findall(text)[:_MOST]:
+    for phrase in _PERIOD.findall(text)[:_MAX_PERIODS]:
         with suppress(UsageError):  # 31 February
             start, end = times.parse_span(phrase)
             if end == times.LATEST:  # as a filter "3 days ago" means since then; here, about then

@@ -1,4 +1,4 @@
-"""Reading a query. It has no syntax: whatever was typed is text to look for."""
+"""Parses a search query into terms. It has no syntax: whatever was typed is text to look for."""
 
 import re
 from collections import Counter
@@ -13,7 +13,7 @@ from recalletta.text import head_and_tail, storable
 MAX_CHARACTERS = 4000
 _COMMON_WEIGHT = 0.4
 _MAX_IDENTIFIERS = 6
-_LONGEST_DATED = 400  # characters; a date in anything longer is likely part of a paste
+_MAX_DATED_LENGTH = 400  # characters; a date in anything longer is likely part of a paste
 
 # Names that mean one thing when spelled exactly: POL-358, std::vector, src/a.py, userId, user_id.
 _IDENTIFIER = re.compile(r"\b\w+(?:(?:::|->|[-./#@])\w+)+|\b\w+_\w+|\b\w*[a-z][A-Z]\w*", re.ASCII)
@@ -23,6 +23,8 @@ _PLAIN_COMPOUND = re.compile(r"[A-Za-z][a-z]*(?:[-/][a-z]+)+|(?:[A-Za-z]\.)+[A-Z
 
 @dataclass(frozen=True)
 class Term:
+    """One distinct word of a query."""
+
     word: str  # the form in which tool traffic is indexed
     stem: str  # the form in which conversation is indexed
     count: int  # of its occurrences in the query
@@ -30,11 +32,14 @@ class Term:
 
     @property
     def weight(self) -> float:
+        """Return 1 for a subject, and less for a common word."""
         return 1.0 if self.is_subject else _COMMON_WEIGHT
 
 
 @dataclass(frozen=True)
 class Question:
+    """A query as its terms, pairs of adjacent terms, identifiers and dates."""
+
     terms: list[Term]
     pairs: list[tuple[str, str]]  # stems of terms that stand side by side
     identifiers: list[str]
@@ -43,14 +48,18 @@ class Question:
 
     @property
     def subjects(self) -> list[Term]:
+        """Return the terms that name a subject, leaving out small talk and routine words."""
         return [term for term in self.terms if term.is_subject]
 
     def leading(self, count: int) -> list[Term]:
-        """The terms that it dwells on most, and of equal ones the earliest."""
+        """Return the `count` terms with the most weighted occurrences, and of equal ones the
+        earliest.
+        """
         return sorted(self.terms, key=lambda term: -term.count * term.weight)[:count]
 
 
 def read(query: str) -> Question:
+    """Parse any text into a query. Stop words are dropped, unless it has nothing else."""
     query = head_and_tail(storable(query), MAX_CHARACTERS)
     prepared = tokenizer.with_parts(tokenizer.prepare(query, as_query=True))
     tokens = list(
@@ -68,10 +77,13 @@ def read(query: str) -> Question:
         ],
         list(dict.fromkeys(pairs)),
         list(dict.fromkeys(names))[:_MAX_IDENTIFIERS],
-        query_dates.periods(query) if len(query) <= _LONGEST_DATED else [],
+        query_dates.periods(query) if len(query) <= _MAX_DATED_LENGTH else [],
         bool(_ASKING.search(query)),
     )
 
 
 def _is_subject(word: str, stem: str) -> bool:
+    """Return whether a word can name a subject: it is not common, a single letter or a short
+    number.
+    """
     return stem not in COMMON and len(word.encode()) >= (3 if word.isdigit() else 2)

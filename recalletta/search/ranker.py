@@ -1,4 +1,4 @@
-"""Ranking sessions for a question: by their words first, then by nearness to the present work."""
+"""Ranks sessions for a query: by words first, then by meaning, recency and the present work."""
 
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -33,7 +33,7 @@ _TRUST_PER_WORD = 0.3
 
 
 class Found(NamedTuple):
-    """A passage that matched."""
+    """A passage that matched, with its score."""
 
     score: float
     session: int  # its row key
@@ -42,104 +42,134 @@ class Found(NamedTuple):
     is_exact: bool = False  # it has all the query's identifiers, punctuation included
 
     def texts(self, store: Store) -> Iterator[str]:
+        """Return the texts of the messages that the passage was cut from."""
         return passages.texts(store, self.session, self.first, self.is_tool)
 
 
 @dataclass
 class Ranked:
+    """A session with its matching passages and its score."""
+
     session: Session
     found: list[Found] = field(default_factory=list)  # best first; its subagents' among them
     size: int = 0  # passages of conversation
-    is_complete: bool = False  # one passage holds every subject of the question
+    is_complete: bool = False  # one passage holds every subject of the query
     score: float = 0.0
     excerpt: str = ""  # if it matches by meaning alone, and nothing was `found`
 
     @property
     def is_exact(self) -> bool:
+        """Return whether a matching passage has all the query's identifiers exactly."""
         return any(found.is_exact for found in self.found)
 
     @property
     def keys(self) -> set[int]:
+        """Return the row keys of the sessions with a matching passage: this one, or its subagents."""
         return {found.session for found in self.found}
 
     def texts(self, store: Store) -> Iterable[str]:
+        """Return the texts to take a snippet from: those of the best passage, or else the excerpt."""
         return self.found[0].texts(store) if self.found else [self.excerpt]
 
 
 def rank(
     store: Store,
     searcher: tantivy.Searcher,
-    question: Question,
+    parsed: Question,
     scope: Scope,
     limit: int,
     present: Present,
-    meaning: "Meaning | None" = None,
+    semantic: "Meaning | None" = None,
 ) -> list[Ranked]:
-    ranked = _by_words(store, searcher, question, scope, limit, present)
+    """Return up to `limit` sessions in scope for a query, best first.
+
+    Scores by words are combined with meaning, if given, and boosted by recency and the present
+    work.
+    """
+    ranked = _score_by_words(store, searcher, parsed, scope, limit, present)
     closest = max(ranked, key=lambda entry: entry.score, default=None)
-    if meaning:
-        weight = _trust(searcher, question, closest) if closest and meaning.is_plain else 1
-        _fuse(store, ranked, meaning, weight)
+    if semantic:
+        weight = (
+            _word_score_weight(searcher, parsed, closest) if closest and semantic.is_plain else 1
+        )
+        _add_semantic_scores(store, ranked, semantic, weight)
     for entry in ranked:
         entry.score *= 1 + present.kinship(store, entry.session)
         entry.score += _FRESH_WEIGHT * present.freshness(entry.session)
-    if meaning and closest and closest.is_exact:
-        _lift([closest], (entry for entry in ranked if not entry.found))
-    # However old it is, a match of the whole question stays above those of a part.
+    if semantic and closest and closest.is_exact:
+        _lift_above([closest], (entry for entry in ranked if not entry.found))
+    # However old it is, a match of the whole query stays above those of a part.
     if exact := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
-        _lift(exact, (entry for entry in ranked if not (entry.is_exact and entry.is_complete)))
+        _lift_above(
+            exact, (entry for entry in ranked if not (entry.is_exact and entry.is_complete))
+        )
     elif closest and closest.is_complete:
-        _lift([closest], (entry for entry in ranked if not entry.is_complete))
+        _lift_above([closest], (entry for entry in ranked if not entry.is_complete))
     return sorted(ranked, key=lambda r: (-r.score, -r.session.updated_at))[:limit]
 
 
-def _trust(searcher: tantivy.Searcher, question: Question, closest: Ranked) -> float:
-    """How much words count against meaning. The best match may be one word, shared by chance."""
+def _word_score_weight(searcher: tantivy.Searcher, parsed: Question, closest: Ranked) -> float:
+    """Return how much scores by words count against meaning, from 0 to 1.
+
+    It is low if the best match has few of the query's terms, which it may share by chance.
+    """
     if closest.is_complete:
         return 1
     options = [
-        queries.any_of([queries.term("conversation", term.stem), queries.term("tools", term.word)])
-        for term in question.terms[: term_counts.MOST_OPTIONS]
+        queries.any_of([queries.term("said", term.stem), queries.term("tools", term.word)])
+        for term in parsed.terms[: term_counts.MOST_OPTIONS]
     ]
     matched = (bits.bit_count() for _, bits in term_counts.held(searcher, options, closest.keys))
     return min(1, _TRUST_PER_WORD * max(matched, default=1))
 
 
-def _fuse(store: Store, ranked: list[Ranked], meaning: "Meaning", weight: float) -> None:
-    """Add meaning to the scores by words. Before and after, each is a share of the best one."""
+def _add_semantic_scores(
+    store: Store, ranked: list[Ranked], semantic: "Meaning", weight: float
+) -> None:
+    """Add similarity of meaning to the scores in `ranked`, and append sessions that only it finds.
+
+    Scores by words are multiplied by `weight` first. Afterwards the best score is 1 again.
+    """
     by_words = {entry.session.id for entry in ranked}
-    known = sorted(meaning.gains[session] for session in by_words & meaning.gains.keys())
-    usual = known[len(known) // 2] if known else 0  # for a session that is yet to be embedded
-    for key, excerpt in meaning.matches.items():
+    known = sorted(semantic.gains[session] for session in by_words & semantic.gains.keys())
+    median = known[len(known) // 2] if known else 0  # for a session that is yet to be embedded
+    for key, excerpt in semantic.matches.items():
         if key not in by_words and (session := sessions.get(store, key)):
             ranked.append(Ranked(session, excerpt=excerpt))
     for entry in ranked:
-        entry.score = weight * entry.score + meaning.gains.get(entry.session.id, usual)
-    _as_shares(ranked)
+        entry.score = weight * entry.score + semantic.gains.get(entry.session.id, median)
+    _normalise_scores(ranked)
 
 
-def _as_shares(ranked: Collection[Ranked]) -> None:
+def _normalise_scores(ranked: Collection[Ranked]) -> None:
+    """Scale the sessions' scores in place so that the best is 1."""
     best = max((entry.score for entry in ranked), default=0)
     for entry in ranked:
         entry.score /= best or 1
 
 
-def _lift(entries: list[Ranked], above: Iterable[Ranked]) -> None:
-    floor = max((other.score for other in above), default=0) + _MARGIN
+def _lift_above(entries: list[Ranked], others: Iterable[Ranked]) -> None:
+    """Raise the scores of `entries` by one amount, just enough for all to outrank the `others`."""
+    floor = max((other.score for other in others), default=0) + _MARGIN
     shortfall = max(0, floor - min(entry.score for entry in entries))
     for entry in entries:
         entry.score += shortfall
 
 
-def _by_words(
+def _score_by_words(
     store: Store,
     searcher: tantivy.Searcher,
-    question: Question,
+    parsed: Question,
     scope: Scope,
     limit: int,
     present: Present,
 ) -> list[Ranked]:
-    matching = queries.matching(searcher, question, scope.project)
+    """Return the sessions in scope that match a query's words, unsorted, with the best scoring 1.
+
+    A session scores by its best few passages, less a little for its length. A subagent's passages
+    count for the session that started it.
+    """
+    matching = queries.matching(searcher, parsed, scope.project)
     conversation, tools, rough = (queries.within(store, scope, query) for query in matching)
     ranked: dict[str, Ranked] = {}
     top_level: dict[int, Session] = {}
@@ -159,10 +189,10 @@ def _by_words(
         # One enormous session can fill a whole page, so the next page leaves out those seen.
         unless = [queries.in_sessions(seen)] if seen else []
         pages = [
-            _search(searcher, queries.narrowed(q, unless=unless), size)
+            _search_passages(searcher, queries.narrowed(q, unless=unless), size)
             for q in (conversation, tools)
         ]
-        checked = (_spelling_checked(store, page, question.identifiers) for page in pages)
+        checked = (_boost_exact_identifiers(store, page, parsed.identifiers) for page in pages)
         page = sorted(chain(*checked), reverse=True)
         seen.update(credit(page))
         is_exhausted = max(map(len, pages)) < size and all(found.session in seen for found in page)
@@ -173,10 +203,12 @@ def _by_words(
         latest = sessions.newest(store, scope, _LATEST, "updated_at")
         fresh = (session for session in latest if present.freshness(session) > _STALE)
         if keys := {sessions.key(store, session.id) or 0 for session in fresh} - seen:
-            credit(_search(searcher, queries.narrowed(rough, queries.in_sessions(keys)), size))
+            credit(
+                _search_passages(searcher, queries.narrowed(rough, queries.in_sessions(keys)), size)
+            )
 
     sizes = term_counts.sizes(searcher, top_level)
-    complete = term_counts.counts(searcher, queries.complete(question), top_level)
+    complete = term_counts.counts(searcher, queries.complete(parsed), top_level)
     for entry in ranked.values():
         entry.is_complete = not entry.keys.isdisjoint(complete)
         entry.size = sum(sizes.get(key, 0) for key in entry.keys)
@@ -184,11 +216,12 @@ def _by_words(
         total = sum(w * score for w, score in zip(_PASSAGE_WEIGHTS, scores, strict=False))
         total += next((found.score for found in entry.found if found.is_tool), 0)
         entry.score = total / (1 + entry.size) ** _LENGTH_POWER
-    _as_shares(ranked.values())
+    _normalise_scores(ranked.values())
     return list(ranked.values())
 
 
-def _search(searcher: tantivy.Searcher, query: Query, size: int) -> list[Found]:
+def _search_passages(searcher: tantivy.Searcher, query: Query, size: int) -> list[Found]:
+    """Return the `size` passages that best match a tantivy query, best first."""
     hits = searcher.search(query, size, count=False).hits
     addresses = [address for _, address in hits]
     columns = (searcher.fast_field_values(n, addresses) for n in ("session", "first", "is_tool"))
@@ -198,8 +231,13 @@ def _search(searcher: tantivy.Searcher, query: Query, size: int) -> list[Found]:
     ]
 
 
-def _spelling_checked(store: Store, page: list[Found], identifiers: list[str]) -> list[Found]:
-    """The index drops punctuation, so the leading passages are read for the exact spelling."""
+def _boost_exact_identifiers(
+    store: Store, page: list[Found], identifiers: list[str]
+) -> list[Found]:
+    """Return the page with its first passages boosted if they have the identifiers exactly.
+
+    The index drops punctuation, so those passages are read from the store.
+    """
     if not identifiers:
         return page
     checked = []

@@ -1,4 +1,4 @@
-"""A writable stand-in for an index in a read-only folder. tantivy writes a lock even to read."""
+"""Mirrors an index in a read-only folder into a writable one: tantivy writes a lock even to read."""
 
 import json
 import os
@@ -18,16 +18,20 @@ def linked(index: Path) -> Iterator[Path]:
     A searcher that was opened on the folder works on after it is removed, since it has mapped the
     files. Raises OSError if the index cannot be read, or if there is no place for the folder.
     """
-    with tempfile.TemporaryDirectory(prefix="recalletta-", dir=_scratch()) as name:
+    with tempfile.TemporaryDirectory(prefix="recalletta-", dir=_temporary_parent()) as name:
         folder = Path(name)
         shutil.copyfile(index / _META, folder / _META)
-        for file in _committed(folder / _META, os.listdir(index)):
+        for file in _committed_files(folder / _META, os.listdir(index)):
             (folder / file).symlink_to(index / file)
         yield folder
 
 
-def _committed(meta: Path, names: list[str]) -> list[str]:
-    """Return the names that belong to a commit: `SEGMENT.KIND`, and one `SEGMENT.OPSTAMP.del`."""
+def _committed_files(meta: Path, names: list[str]) -> list[str]:
+    """Return the file names that belong to the commit in `meta.json`. Raise OSError if it is
+    damaged.
+
+    For each segment these are `SEGMENT.KIND`, and at most one `SEGMENT.OPSTAMP.del`.
+    """
     stems = set()
     try:
         for segment in json.loads(meta.read_bytes())["segments"]:
@@ -39,8 +43,11 @@ def _committed(meta: Path, names: list[str]) -> list[str]:
     return [name for name in names if name.rpartition(".")[0] in stems]
 
 
-def _scratch() -> str:
-    """Return a writable place, in memory if possible. `tempfile` might choose the user's project."""
+def _temporary_parent() -> str:
+    """Return a writable folder for temporary files, in memory if possible, or raise OSError.
+
+    `tempfile` alone might choose the working folder, which is the user's project.
+    """
     for folder in ("/dev/shm", os.environ.get("TMPDIR"), os.environ.get("TEMP"), "/tmp"):
         if folder and os.access(folder, os.W_OK):
             return folder

@@ -1,4 +1,4 @@
-"""The stretch of a session that shows why it matched."""
+"""Chooses and highlights the snippet of a session that shows why it matched."""
 
 import re
 import unicodedata
@@ -17,10 +17,10 @@ _MATCHES_TRIED = 40
 _TERMS = 24
 
 
-def pattern(question: Question) -> re.Pattern[str]:
-    """Matches the identifiers, and any word that begins like a term."""
-    options = [re.escape(name.lower()) for name in question.identifiers]
-    for term in question.leading(_TERMS):
+def pattern(parsed: Question) -> re.Pattern[str]:
+    """Return a regular expression for a query's identifiers, and any word that begins like a term."""
+    options = [re.escape(name.lower()) for name in parsed.identifiers]
+    for term in parsed.leading(_TERMS):
         start = _fold(term.stem if term.word.startswith(term.stem) else term.stem[:-1] or term.word)
         start = start.replace("plusplus", "++")
         if not start.isascii():
@@ -33,7 +33,10 @@ def pattern(question: Question) -> re.Pattern[str]:
 
 
 def best(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
-    """One printable line: the window with the most different matches, preferring the earlier text."""
+    """Return as one printable line the stretch of the texts with the most different matches.
+
+    Of equal stretches, the earliest wins.
+    """
     best_weight = -1
     snippet = ""
     for text in texts:
@@ -44,12 +47,12 @@ def best(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
             inside = set(words[number : bisect_left(starts, start + _LENGTH - _LEAD)])
             if (weight := sum(map(len, inside))) > best_weight:
                 best_weight = weight
-                snippet = _window(text, start)
+                snippet = _cut_snippet(text, start)
     return snippet
 
 
 def highlight(text: str, wanted: re.Pattern[str]) -> Iterator[tuple[str, bool]]:
-    """The text in pieces, each with whether it is a match."""
+    """Split a text into pieces, and yield each with whether it is a match."""
     done = 0
     for match in wanted.finditer(_fold(text)):
         yield text[done : match.start()], False
@@ -58,7 +61,10 @@ def highlight(text: str, wanted: re.Pattern[str]) -> Iterator[tuple[str, bool]]:
     yield text[done:], False
 
 
-def _window(text: str, at: int) -> str:
+def _cut_snippet(text: str, at: int) -> str:
+    """Return about 220 characters around an offset as one printable line, with `…` where it was
+    cut.
+    """
     start = max(0, min(at - _LEAD, len(text) - _LENGTH))
     if start and (space := text.find(" ", start, at)) >= 0:
         start = space
@@ -71,12 +77,15 @@ def _window(text: str, at: int) -> str:
 
 
 def _fold(text: str) -> str:
-    """Lower case without accents, character for character so that offsets carry over."""
+    """Return the text in lower case without accents, and of the same length so that offsets carry
+    over.
+    """
     return text.lower() if text.isascii() else "".join(map(_fold_character, text))
 
 
 @cache
 def _fold_character(character: str) -> str:
+    """Return one character in lower case, and without its accent if it is Latin or Greek."""
     character = PLAIN.get(character, character)
     base = unicodedata.normalize("NFD", character.lower())[0]
     return base if base.isascii() else character.lower()[0]

@@ -1,4 +1,7 @@
-"""English words that say little. A small store cannot learn this from its own statistics."""
+"""Lists of English stop words, common words and irregular forms.
+
+A small store cannot learn from its own statistics which words say little.
+"""
 
 from recalletta.search import tokenizer
 
@@ -73,7 +76,7 @@ _IRREGULAR = """
     spend/spent take/took/taken teach/taught tell/told think/thought throw/threw/thrown win/won
     write/wrote/written
 """
-# Forms of one word that stemming keeps apart. A question says "did we choose", its answer "chose".
+# Forms of one word that stemming keeps apart. A query says "did we choose", its answer "chose".
 FORMS = {
     stem: forms for forms in map(tokenizer.STEMS.analyze, _IRREGULAR.split()) for stem in forms
 }

@@ -1,4 +1,7 @@
-"""How text becomes terms. Changing any of this needs a new `index.VERSION`."""
+"""Turns text into search terms: tokenising, folding accents, stemming and splitting camelCase.
+
+Changing any of this needs a new `index.VERSION`.
+"""
 
 import re
 import unicodedata
@@ -6,7 +9,7 @@ from itertools import filterfalse
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-_LONGEST_TERM = 65  # bytes; a SHA-256 in hex still fits
+_MAX_TERM_BYTES = 65  # bytes; a SHA-256 in hex still fits
 _UNSPACED = re.compile(  # Thai, Japanese, Chinese and Korean
     "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f]+"
 )
@@ -20,20 +23,29 @@ PLAIN = dict(zip("İёЁάέήίϊΐόύϋΰώςΆΈΉΊΪΌΎΫΏ", "IеЕαε�
 _ACCENTED = re.compile(f"[{''.join(PLAIN)}]")
 
 
-def _analyzer(*last: Filter) -> TextAnalyzer:
+def _build_analyzer(*last: Filter) -> TextAnalyzer:
+    """Return an analyzer that splits into lower-case, unaccented words, then applies these filters."""
     builder = TextAnalyzerBuilder(Tokenizer.simple())
-    for step in (Filter.remove_long(_LONGEST_TERM), Filter.lowercase(), Filter.ascii_fold(), *last):
+    for step in (
+        Filter.remove_long(_MAX_TERM_BYTES),
+        Filter.lowercase(),
+        Filter.ascii_fold(),
+        *last,
+    ):
         builder = builder.filter(step)
     return builder.build()
 
 
 # Tool traffic is most of the text, and is matched word for word: stems would double its cost.
-WORDS = _analyzer()
-STEMS = _analyzer(Filter.stemmer("english"))
+WORDS = _build_analyzer()
+STEMS = _build_analyzer(Filter.stemmer("english"))
 
 
 def prepare(text: str, *, as_query: bool = False) -> str:
-    """Spell out what the tokenizer would lose: `C++`, and words in scripts without spaces."""
+    """Rewrite what the analyzers would lose: `C++`, `C#`, and words in scripts without spaces.
+
+    `C++` becomes `Cplusplus`, and Chinese and the like become pairs of characters.
+    """
     if "++" in text:
         text = _PLUS_PLUS.sub("plusplus", text)
     if "#" in text:
@@ -42,6 +54,7 @@ def prepare(text: str, *, as_query: bool = False) -> str:
         return text
 
     def to_bigrams(run: re.Match[str]) -> str:
+        """Return a run of characters from a script without spaces as space-separated terms."""
         pairs = [a + b for a, b in zip(run[0], run[0][1:], strict=False)]
         # The index has pairs and single characters. A query uses pairs, if it has any.
         if as_query and pairs:
@@ -49,6 +62,7 @@ def prepare(text: str, *, as_query: bool = False) -> str:
         return f" {' '.join([*pairs, *run[0]])} "
 
     def normalise(line: str) -> str:
+        """Return a line in NFKC, without Greek and Cyrillic accents, and with unspaced runs split."""
         line = _ACCENTED.sub(lambda letter: PLAIN[letter[0]], unicodedata.normalize("NFKC", line))
         return _UNSPACED.sub(to_bigrams, line)
 
@@ -57,6 +71,6 @@ def prepare(text: str, *, as_query: bool = False) -> str:
 
 
 def with_parts(text: str) -> str:
-    """The text, followed by the words inside each of its camelCase names."""
+    """Return the text, followed by the words inside each of its camelCase names."""
     names = _MIXED_CASE.findall(" ".join(filterfalse(str.islower, text.split())))
-    return " ".join([text, *_PART.findall(" ".join(n for n in names if len(n) < _LONGEST_TERM))])
+    return " ".join([text, *_PART.findall(" ".join(n for n in names if len(n) < _MAX_TERM_BYTES))])

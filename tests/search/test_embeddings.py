@@ -26,8 +26,9 @@ from tests.support.transcripts import Claude, Codex
 pytestmark = pytest.mark.slow
 
 pytest.importorskip("onnxruntime", reason="needs the embeddings extra")
-filling = pytest.importorskip("recalletta.search.embeddings.backfill")
-model = pytest.importorskip("recalletta.search.embeddings.model")
+pytest.importorskip("numpy", reason="needs the embeddings extra")
+
+from recalletta.search.embeddings import backfill, model  # noqa: E402
 
 NO_DAEMON = {"RECALLETTA_NO_DAEMON": "1"}
 # No query shares a word with its text.
@@ -60,7 +61,7 @@ def past(home, memory, folder):
 
 
 def fill(memory, extent="new"):
-    return filling.fill(memory.store, model_files.chosen(config.load()), extent, lambda *_: None)
+    return backfill.fill(memory.store, model_files.chosen(config.load()), extent, lambda *_: None)
 
 
 def verify(memory):
@@ -212,8 +213,10 @@ def test_only_new_conversation_is_embedded(home, memory, past, monkeypatch):
     session = Claude(home, home / "shop").turn(" ".join(f"step {n}" for n in range(300)))
     memory.take(session)
     fill(memory)
-    embedded, real = [], model.Model.packed
-    monkeypatch.setattr(model.Model, "packed", lambda m, t: embedded.append(t) or real(m, t))
+    embedded, real = [], model.Model.embed_as_bytes
+    monkeypatch.setattr(
+        model.Model, "embed_as_bytes", lambda m, t: embedded.append(t) or real(m, t)
+    )
     memory.take(session.shell("make", "tool output").reply("It builds."))
     assert verify(memory)[1:] == (1, 1)
     fill(memory)
@@ -237,7 +240,7 @@ def test_forgetting_erases_vectors_even_while_they_are_disabled(machine, memory,
 
 
 def test_text_forgotten_while_it_is_being_embedded_leaves_no_vector(memory, past, monkeypatch):
-    real = model.Model.packed
+    real = model.Model.embed_as_bytes
 
     def forget_meanwhile(loaded, text):
         if text.startswith(TOPICS[BILLING]):
@@ -245,7 +248,7 @@ def test_text_forgotten_while_it_is_being_embedded_leaves_no_vector(memory, past
             assert refresh_derived.settle(memory.store, config.load(), memory.index, wait=30)
         return real(loaded, text)
 
-    monkeypatch.setattr(model.Model, "packed", forget_meanwhile)
+    monkeypatch.setattr(model.Model, "embed_as_bytes", forget_meanwhile)
     assert fill(memory) == 2
 
 

@@ -1,4 +1,4 @@
-"""Bringing the vectors up to date with the store."""
+"""Embeds the stored messages that have no vector yet."""
 
 from typing import Literal
 
@@ -16,18 +16,25 @@ Extent = Literal["new", "check", "anew"]
 
 
 def fill(store: Store, source: Source, extent: Extent, progress: Progress) -> int:
-    """Embed what lacks a vector, and return how many vectors there are. Each block commits."""
+    """Embed the messages that lack a vector, and return how many vectors there are then.
+
+    Each block is committed on its own. A damaged vector file is deleted and made again.
+    """
     loaded = model.load(source)
     try:
-        return _fill(store, loaded, extent, progress)
+        return _embed_blocks(store, loaded, extent, progress)
     except vectors.UnusableVectors as error:
         if not error.is_damaged:
             raise
         vectors.delete()
-        return _fill(store, loaded, extent, progress)
+        return _embed_blocks(store, loaded, extent, progress)
 
 
-def _fill(store: Store, loaded: model.Model, extent: Extent, progress: Progress) -> int:
+def _embed_blocks(store: Store, loaded: model.Model, extent: Extent, progress: Progress) -> int:
+    """Embed block after block under the vectors' lock, and return how many vectors there are then.
+
+    Raise `RecallettaError` if the vectors were reset for another model meanwhile.
+    """
     fingerprint = loaded.fingerprint
     with vectors.opened(store) as stored, Lock(paths.in_data("vectors.lock")) as lock:
         if extent == "anew" or stored.reached(fingerprint) is None:
@@ -38,7 +45,7 @@ def _fill(store: Store, loaded: model.Model, extent: Extent, progress: Progress)
         while not lock.acquire(0.5):  # the process that holds it is doing the same work
             progress(total - stored.backlog(fingerprint), total)
         done = total - stored.backlog(fingerprint)
-        while stored.advance(fingerprint, loaded.packed):
+        while stored.advance(fingerprint, loaded.embed_as_bytes):
             done += 1
             progress(done, total)
         if stored.reached(fingerprint) is None:

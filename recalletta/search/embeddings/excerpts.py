@@ -1,4 +1,4 @@
-"""Cutting a block's conversation into the excerpts that get a vector each."""
+"""Cuts a block's conversation into the excerpts that get a vector each."""
 
 from collections.abc import Iterator
 from hashlib import sha256
@@ -13,17 +13,23 @@ _MESSAGE_CHARACTERS = 6000  # the middle of a longer one is a pasted log or file
 
 
 class Excerpt(NamedTuple):
+    """A stretch of conversation that gets one vector, with the time at which it starts."""
+
     at: int
     text: str
 
 
 def of_block(store: Store, session: int, block: int) -> dict[bytes, Excerpt]:
-    """By the hash of their text. A new message changes only the last, so the rest keep their vectors."""
+    """Return a block's excerpts by the hash of their text.
+
+    A new message changes only the last excerpt, so the others keep their vectors.
+    """
     rows = search_queries.block_conversation(store, session, block)
-    return {sha256(e.text.encode()).digest()[:8]: e for e in _cut(rows)}
+    return {sha256(e.text.encode()).digest()[:8]: e for e in _cut_into_excerpts(rows)}
 
 
-def _cut(rows: list[tuple[str, int, str]]) -> Iterator[Excerpt]:
+def _cut_into_excerpts(rows: list[tuple[str, int, str]]) -> Iterator[Excerpt]:
+    """Join (type, time, text) messages, and yield them as excerpts of at most 600 characters."""
     started_at = 0
     text = ""
     for kind, at, message in rows:

@@ -1,4 +1,4 @@
-"""Running an ONNX sentence model, on one thread."""
+"""Runs an ONNX sentence embedding model, on one thread."""
 
 import json
 import math
@@ -26,7 +26,7 @@ _UNRELATED = (
 
 
 class Model:
-    """Safe to share between threads."""
+    """A loaded model that turns text into vectors. It is safe to share between threads."""
 
     def __init__(self, source: Source) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the import alone would start reporting
@@ -56,7 +56,10 @@ class Model:
         self.baseline = float((probes @ probes.T)[np.triu_indices(len(probes), 1)].mean())
 
     def embed(self, text: str) -> NDArray[np.float32]:
-        """A unit vector. In a batch, a quantised model would let the other texts change it."""
+        """Return a text's embedding as a unit vector.
+
+        Texts are not batched, since a quantised model would let the other texts change the result.
+        """
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         known = {
             "input_ids": ids,
@@ -67,23 +70,29 @@ class Model:
         vector = np.atleast_2d(output)[: self._pooled].mean(axis=0)
         return np.asarray(vector / np.linalg.norm(vector), np.float32)
 
-    def packed(self, text: str) -> bytes:
+    def embed_as_bytes(self, text: str) -> bytes:
+        """Return a text's embedding as it is stored: one signed byte for each dimension."""
         return np.rint(self.embed(text) * SCALE).astype(np.int8).tobytes()
 
     def familiarity(self, text: str) -> float:
-        """The share of the words that are not names, gibberish or in an unknown script."""
+        """Return the share of a text's words that the model knows, from 0 to 1.
+
+        Identifiers, gibberish and unknown scripts are unfamiliar. To a model they all look alike.
+        """
         words = [word.strip("\"'`()[],.:;!?") for word in text.split()[:_TOKENS]]
-        known = [self._knows(word) for word in words if any(map(str.isalpha, word))]
+        known = [self._knows_word(word) for word in words if any(map(str.isalpha, word))]
         return sum(known) / max(1, len(known))
 
-    def _knows(self, word: str) -> bool:
+    def _knows_word(self, word: str) -> bool:
+        """Return whether a word is no identifier, and the tokenizer needs only a few tokens for it."""
         pieces = len(self._tokenizer.encode(word, add_special_tokens=False))
-        most = min(len(word) - 1, math.ceil(len(word.encode()) / _BYTES_PER_TOKEN))
-        return pieces <= max(1, most) and not _CODE.search(word)
+        max_pieces = min(len(word) - 1, math.ceil(len(word.encode()) / _BYTES_PER_TOKEN))
+        return pieces <= max(1, max_pieces) and not _CODE.search(word)
 
 
 @lru_cache(maxsize=1)
 def load(source: Source) -> Model:
+    """Load the model from its files and cache it, or raise `EmbeddingsUnavailable`."""
     try:
         return Model(source)
     except Exception as error:  # the runtime's errors have no common class

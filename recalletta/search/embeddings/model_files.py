@@ -1,4 +1,4 @@
-"""Finding the model's files, and fetching them."""
+"""Finds an embedding model's files on disk, and downloads them from Hugging Face."""
 
 import os
 import re
@@ -27,19 +27,25 @@ _SECONDS = 20.0
 
 
 class Unavailable(RecallettaError):
+    """Search by meaning cannot be used: it is off or not set up, or its model does not work."""
+
     def __init__(self, cause: str, *, fix: str) -> None:
         super().__init__(f"{cause} Search by words works as before.", fix=fix)
 
 
 @dataclass(frozen=True)
 class Source:
+    """Where a model's files are, and a fingerprint of their content."""
+
     folder: Path
     graph: Path
     fingerprint: str  # vectors made with another fingerprint are stale
 
 
 def chosen(config: Config) -> Source:
-    """The model in use. Raises Unavailable, saying why, if there is none."""
+    """Return the files of the model in the settings, or raise `EmbeddingsUnavailable` with the
+    reason.
+    """
     if config.embeddings_disabled:
         raise Unavailable(
             "Embeddings are disabled.",
@@ -52,7 +58,8 @@ def chosen(config: Config) -> Source:
 
 
 def find(model: str) -> Source:
-    folder = _folder(model)
+    """Return the files of a model, given by name or folder, or raise `EmbeddingsUnavailable`."""
+    folder = _model_folder(model)
     graph = next((folder / name for name in _GRAPHS if os.path.isfile(folder / name)), None)
     if not (graph and os.path.isfile(folder / TOKENIZER)):
         fix = SET_UP if _NAME.fullmatch(model) else f"{SET_UP} FOLDER, where it has {_LAYOUT}"
@@ -63,28 +70,30 @@ def find(model: str) -> Source:
         raise Unavailable(f"Cannot read the model: {error}.", fix="check its permissions") from None
 
 
-def obtain(spelling: str) -> str:
-    """Fetch a model, unless it is a folder. Returns it as the setting holds it."""
+def obtain(name_or_folder: str) -> str:
+    """Download the named model, unless the argument is a folder. Return the value for the setting."""
     _require_extra()
-    if os.path.isdir(folder := os.path.expanduser(spelling)):
+    if os.path.isdir(folder := os.path.expanduser(name_or_folder)):
         return os.path.abspath(folder)
-    name = DEFAULT if spelling == DEFAULT.partition("/")[2] else spelling
+    name = DEFAULT if name_or_folder == DEFAULT.partition("/")[2] else name_or_folder
     if not _NAME.fullmatch(name):
         raise Unavailable(
-            f"{one_line(spelling, 200)!r} is neither a folder nor a model's name.",
+            f"{one_line(name_or_folder, 200)!r} is neither a folder nor a model's name.",
             fix=f"give a folder, or a Hugging Face name such as {DEFAULT}",
         )
     _download(name)
     return name
 
 
-def _folder(model: str) -> Path:
+def _model_folder(model: str) -> Path:
+    """Return a model's folder: in the data folder for a Hugging Face name, or else the path given."""
     if _NAME.fullmatch(model):
         return Path(paths.data_dir(), "models", model)
     return Path(paths.config_dir(), os.path.expanduser(model))
 
 
 def _require_extra() -> None:
+    """Raise `EmbeddingsUnavailable` unless the packages of the `embeddings` extra are installed."""
     if missing := [name for name in _EXTRA if not find_spec(name)]:
         raise Unavailable(
             f"Embeddings need the `embeddings` extra ({missing[0]} is not installed).",
@@ -93,7 +102,11 @@ def _require_extra() -> None:
 
 
 def _fingerprint(*files: Path) -> str:
-    """Every search asks, so it reads samples: two models differ all through their weights."""
+    """Return a hash that identifies a model, from the sizes and samples of its files.
+
+    Every search needs it, so the files are not read whole. Two models differ all through their
+    weights.
+    """
     digest = sha256()
     for path in filter(Path.exists, files):
         size = path.stat().st_size
@@ -106,6 +119,9 @@ def _fingerprint(*files: Path) -> str:
 
 
 def _download(name: str) -> None:
+    """Download a model's files from Hugging Face into the data folder, or raise
+    `EmbeddingsUnavailable`.
+    """
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
     import huggingface_hub as hub
 
@@ -119,7 +135,7 @@ def _download(name: str) -> None:
         # The graph comes last, so that a download which was cut short does not pass for a model.
         for file in (TOKENIZER, POOLING, f"{graph}_data", graph):
             if file in offered:
-                hub.hf_hub_download(name, file, local_dir=_folder(name))
+                hub.hf_hub_download(name, file, local_dir=_model_folder(name))
     except Unavailable:
         raise
     except Exception as error:  # those of the hub's HTTP client share no class with its own

@@ -1,4 +1,4 @@
-"""What a search asks of embeddings. Whatever is wrong with them, it goes on by words."""
+"""Semantic search: finds sessions by meaning. On any fault, search goes on by words alone."""
 
 import heapq
 from typing import NamedTuple
@@ -17,7 +17,7 @@ _LONE_WORD_FLOOR = 0.4  # one word also resembles those that are spelled like it
 
 
 class Meaning(NamedTuple):
-    """How close sessions are, by their ids."""
+    """How close in meaning sessions are to a query, by their ids."""
 
     gains: dict[str, float]  # from 0 to 0.8, for every session that has vectors
     matches: dict[str, str]  # the closest excerpt of those that are close enough without words
@@ -25,7 +25,10 @@ class Meaning(NamedTuple):
 
 
 def nearest(store: Store, config: Config, query: str, scope: Scope, limit: int) -> Meaning | None:
-    """How close the sessions in scope are to a query, if that can be told."""
+    """Return how close in meaning the sessions in scope are to a query.
+
+    Return None if embeddings cannot be used, or the model knows too few of the query's words.
+    """
     query = head_and_tail(storable(query), _QUERY_CHARACTERS)
     try:
         chosen = model_files.chosen(config)

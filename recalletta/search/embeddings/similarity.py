@@ -1,4 +1,4 @@
-"""Comparing a query with every vector in scope, a page at a time."""
+"""Compares a query's vector with every stored vector in scope, a page at a time."""
 
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ from recalletta.store.sessions import Scope
 
 
 class Near(NamedTuple):
-    """A session's closest excerpt. It may be one of a subagent's."""
+    """The excerpt of a session, or of its subagents, that is closest to a query."""
 
     similarity: float  # 0 is unrelated and 1 the same, whatever the model
     session: int
@@ -20,7 +20,7 @@ class Near(NamedTuple):
 
 
 def nearest(vectors: Vectors, model: Model, query: str, scope: Scope) -> dict[str, Near]:
-    """For each session in scope that has vectors, by its id."""
+    """Return the excerpt closest to a query for each session in scope that has vectors, by its id."""
     owners = search_queries.top_level_ids_in_scope(vectors.store, scope)
     start, end = scope.when or (0, 2**62)
     query_vector = model.embed(query) / SCALE

@@ -1,4 +1,4 @@
-"""The file of vectors. It is derived from the store, and needs no model to be checked or purged."""
+"""Keeps the file of vectors in step with the store. Checking and purging it need no model."""
 
 import sqlite3
 from collections.abc import Callable, Iterator
@@ -17,12 +17,16 @@ _BUSY_SECONDS = 10.0
 
 
 class Report(NamedTuple):
+    """How many vectors are current, missing, and stale (of no stored text)."""
+
     current: int
     missing: int
     stale: int
 
 
 class UnusableVectors(RecallettaError):
+    """The vector file cannot be used. `is_damaged` and `is_busy` say why."""
+
     def __init__(self, error: sqlite3.Error) -> None:
         super().__init__(
             f"{path()} cannot be used: {error}. Your sessions are safe in the store.",
@@ -33,35 +37,44 @@ class UnusableVectors(RecallettaError):
 
 
 def path() -> Path:
+    """Return the path of the vector file."""
     return Path(paths.in_data(FILE))
 
 
 def delete() -> None:
+    """Delete the vector file and its WAL."""
     for suffix in ("-wal", "-shm", ""):
         Path(f"{path()}{suffix}").unlink(missing_ok=True)
 
 
 @contextmanager
 def opened(store: Store) -> Iterator["Vectors"]:
+    """Open the vector file, creating it if necessary. Raise `UnusableVectors` for its SQLite
+    errors.
+    """
     try:
         connect = readonly.connect if store.is_read_only else sqlite.connect
         with closing(connect(path(), _BUSY_SECONDS)) as db:
             vector_file.prepare(db, is_read_only=store.is_read_only)
             yield Vectors(db, store)
     except sqlite3.Error as error:
-        if sqlite.is_damage(error) and _is_sound():  # so the damage is in the store
+        if sqlite.is_damage(error) and _is_file_intact():  # so the damage is in the store
             raise
         raise UnusableVectors(error) from error
 
 
-def _is_sound() -> bool:
+def _is_file_intact() -> bool:
+    """Return whether the vector file opens and passes SQLite's integrity check."""
     with suppress(sqlite3.Error), closing(sqlite.connect(path(), _BUSY_SECONDS)) as db:
         return vector_file.passes_integrity_check(db)
     return False
 
 
 def purge(store: Store) -> bool:
-    """Erase the vectors of erased text: they give much of it away. False if that must wait."""
+    """Erase the vectors of erased text, which give much of it away. Return False if that must wait.
+
+    A file that cannot be used is deleted whole.
+    """
     try:
         with opened(store) as vectors:
             return vectors.purge()
@@ -72,33 +85,41 @@ def purge(store: Store) -> bool:
 
 
 class Vectors:
+    """The open vector file, with the store that it is derived from."""
+
     def __init__(self, db: sqlite3.Connection, store: Store) -> None:
         self.db = db
         self.store = store
         self._identity = f"{_VERSION} {store.machine}"
 
     def reached(self, model: str) -> int | None:
-        """The last block embedded, or None if the vectors are another model's or store's."""
+        """Return the sequence of the last block embedded, or None for another model's or store's
+        vectors.
+        """
         state = vector_file.read_state(self.db)
-        return state.reached if state.model == model and self._is_ours(state) else None
+        return state.reached if state.model == model and self._belongs_to_store(state) else None
 
     def backlog(self, model: str) -> int:
-        """How many blocks of messages wait to be embedded."""
+        """Return how many blocks of messages wait to be embedded."""
         return messages.blocks_after(self.store, self.reached(model) or 0)
 
     def count(self) -> int:
+        """Return how many vectors there are."""
         return vector_file.count(self.db)
 
     def reset(self, model: str) -> None:
+        """Delete every vector, and assign the file to this model and store."""
         with sqlite.transaction(self.db):
             vector_file.reset(self.db, self._identity, model)
 
     def rewind(self) -> None:
+        """Delete stale vectors, and mark every block to be checked again. Correct vectors stay."""
         with sqlite.transaction(self.db):
             vector_file.set_reached(self.db, 0)
-            self._drop_stale(0)
+            self._delete_stale(0)
 
     def advance(self, model: str, embed: Callable[[str], bytes]) -> bool:
+        """Embed the next block. Return False if there is none, or the file is now another model's."""
         reached = self.reached(model)
         if reached is None or not (row := search_queries.next_block(self.store, reached)):
             return False
@@ -119,6 +140,9 @@ class Vectors:
         return True
 
     def verify(self, model: str) -> Report:
+        """Compare the vectors with the text of every block, and count current, missing and stale
+        ones.
+        """
         if not vector_file.passes_quick_check(self.db):
             raise sqlite.damage("it is damaged")
         is_usable = self.reached(model) is not None
@@ -132,14 +156,19 @@ class Vectors:
         return Report(current, missing, max(0, self.count() - current))
 
     def purge(self) -> bool:
+        """Erase the vectors, bytes included, of text that the store has erased since the last
+        purge.
+
+        Return False if a reader was in the way, so that the purge must be repeated.
+        """
         erasures = erasure.count(self.store)
         state = vector_file.read_state(self.db)
-        if self._is_ours(state) and state.erasures == erasures:
+        if self._belongs_to_store(state) and state.erasures == erasures:
             return True
         with sqlite.transaction(self.db):
             state = vector_file.read_state(self.db)
-            if self._is_ours(state):
-                self._drop_stale(state.reached)
+            if self._belongs_to_store(state):
+                self._delete_stale(state.reached)
             else:
                 self.reset(state.model)
         sqlite.vacuum(self.db)
@@ -147,11 +176,18 @@ class Vectors:
             vector_file.set_erasures(self.db, erasures)
         return done
 
-    def _is_ours(self, state: vector_file.VectorState) -> bool:
+    def _belongs_to_store(self, state: vector_file.VectorState) -> bool:
+        """Return whether the vectors were made from this store, and are not ahead of it.
+
+        A store that was restored from a backup has the same identity, but is behind its vectors.
+        """
         latest = messages.last_block(self.store)
         return state.store == self._identity and state.reached <= latest
 
-    def _drop_stale(self, reached: int) -> None:
+    def _delete_stale(self, reached: int) -> None:
+        """Delete the vectors whose text is gone, in blocks that were erased or changed after
+        `reached`.
+        """
         unchanged = search_queries.blocks_up_to(self.store, reached)
         for session, block in vector_file.embedded_blocks(self.db) - unchanged:
             wanted = excerpts.of_block(self.store, session, block)
