@@ -27,9 +27,7 @@ class Identity(NamedTuple):
         return Identity(found, _hash_children(folder, _MAX_CHILDREN) if found else [])
 
     def is_at(self, folder: str) -> bool:
-        """Return whether this folder is now at the path: the same inode, and a child in common if
-        it had any.
-        """
+        """Return whether this folder is now at the path, judging by its inode and children."""
         if not self.inode or inode(folder) != self.inode:
             return False
         return not self.children or not {*self.children}.isdisjoint(_hash_children(folder, None))

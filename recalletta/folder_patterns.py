@@ -44,9 +44,7 @@ def absolute(entry: str) -> str:
 
 
 def portable(entry: str) -> str:
-    """Return an entry in the form to save: from `~` if it lies there, so that it follows a moved
-    home.
-    """
+    """Return an entry as it is saved: from `~` if possible, so that it follows a moved home."""
     entry = absolute(entry)
     home = files.canonical("~")
     if home == os.sep or not files.is_within(entry, home):
@@ -116,9 +114,7 @@ def git_folders(entry: str) -> set[str]:
 
 
 def repositories(entry: str) -> set[str]:
-    """Return the roots of the repositories in the top three levels of what an absolute entry
-    covers.
-    """
+    """Return the roots of the repositories that an absolute entry covers, three levels deep."""
     top = _split_at_wildcard(entry)[0] if is_pattern(entry) else entry
     listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
     markers = (path for listing in listings for path in (*listing.files, *listing.git_files))
@@ -155,9 +151,7 @@ def renamed(entries: Iterable[str]) -> set[str]:
 
 
 def expand(path: str) -> list[str]:
-    """Return up to 100 paths on disk that an absolute path with wildcards matches, as a shell
-    would.
-    """
+    """Return up to 100 paths on disk that an absolute path with wildcards matches."""
     top, names = _split_at_wildcard(path)
     found = [files.canonical(top)]
     for name in names:

@@ -44,9 +44,7 @@ def merged(stored: C | None, arriving: C) -> C:
 
 
 def _merge_by_kind(old: Any, new: Change) -> Any:
-    """Merge two different copies of a change by the rule for their kind; mostly, the higher
-    revision wins.
-    """
+    """Merge two different copies of a change as their kind requires, mostly by revision."""
     both: list[Any] = [old, new]
     match new:
         case Project():
@@ -85,8 +83,7 @@ def _merge_by_kind(old: Any, new: Change) -> Any:
 
 
 def _tie_break_key(value: Any, *ignored: str) -> tuple[int, bytes]:
-    """Return a sort key that decides between copies of equal revision, without the `ignored`
-    fields.
+    """Return a sort key for copies of equal revision, leaving out the `ignored` fields.
 
     The copy with the least text outside redaction marks wins, and then the greater JSON, so the
     order of arrival never matters.
@@ -96,9 +93,7 @@ def _tie_break_key(value: Any, *ignored: str) -> tuple[int, bytes]:
 
 
 def _merge_projects(old: Project, new: Project) -> Project:
-    """Merge two copies of a project. Name and isolation each go by their own revision; aliases add
-    up.
-    """
+    """Merge two copies of a project: name and isolation by revision, and aliases by union."""
     named = max(old, new, key=lambda p: (p.revision, *_tie_break_key(p.name), p.local_only))
     flagged = max(old, new, key=lambda p: (p.isolation_revision, p.isolated))
     return replace(
@@ -176,9 +171,7 @@ def without_sessions(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | 
 
 
 def erases(stored: Change, result: Change) -> bool:
-    """Return whether replacing the stored copy by `result` removes text, whose bytes must be
-    erased.
-    """
+    """Return whether replacing `stored` by `result` removes text, whose bytes must be erased."""
     if isinstance(stored, RedactPattern):
         return stored != result
     if isinstance(stored, Message) and isinstance(result, Message):

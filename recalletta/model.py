@@ -67,9 +67,7 @@ class Project(_Change, tag="project", kw_only=True):
 
     @property
     def is_private(self) -> bool:
-        """Return whether the project is local-only or isolated, so that what it teaches must stay
-        in it.
-        """
+        """Return whether the project is local-only or isolated, so its knowledge stays in it."""
         return self.local_only or self.isolated
 
     @property

@@ -68,8 +68,7 @@ def _mount_table() -> dict[str, _Mount]:
 
 @lru_cache(maxsize=1)
 def _read_table(_moment: int) -> dict[str, _Mount]:
-    """Read the mounts that may hang, by case-folded path. The result is cached until `_moment`
-    changes.
+    """Read the mounts that may hang, by case-folded path. Cached until `_moment` changes.
 
     The mount of the home folder is left out, and so assumed to be alive.
     """

@@ -44,7 +44,5 @@ def _is_recalletta_command(command: shell.Command) -> bool:
 
 
 def has_notice(output: str) -> bool:
-    """Return whether a tool's output has the notice line that recalletta's commands print for
-    agents.
-    """
+    """Return whether a tool's output has the notice that recalletta's commands print for agents."""
     return NOTICE in output and bool(_NOTICE_LINE.search(output))

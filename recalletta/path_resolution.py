@@ -93,8 +93,7 @@ def _exists(folder: str, name: str) -> bool:
 
 
 def _listed_name(folder: str, name: str) -> str:
-    """Return an entry's name as its folder lists it, which may differ in letter case or accent
-    form.
+    """Return an entry's name in the letter case and accent form in which its folder lists it.
 
     The composed form is preferred if the disk accepts it. Accents in the other form also find an
     entry, unless the folder has both forms.
@@ -125,9 +124,7 @@ def _names_by_folded_form(folder: str) -> dict[str, list[str]]:
 
 @lru_cache(maxsize=128)
 def _read_listing(folder: str, _version: object) -> dict[str, list[str]]:
-    """List a folder, grouping its names by folded form. The result is cached until `_version`
-    changes.
-    """
+    """List a folder, grouping its names by folded form. Cached until `_version` changes."""
     names: dict[str, list[str]] = {}
     for name in os.listdir(folder):
         names.setdefault(folded(name), []).append(name)
@@ -152,8 +149,7 @@ def are_one(first: str, second: str) -> bool:
 
 
 def _ignores_case(folder: str) -> bool:
-    """Return whether a folder's disk ignores letter case, by trying one of its names in the other
-    case.
+    """Return whether a folder's disk ignores letter case, by trying a name in the other case.
 
     A folder with no suitable name is judged by its parent.
     """

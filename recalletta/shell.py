@@ -38,10 +38,9 @@ class Command(NamedTuple):
 
     @property
     def started(self) -> list[str]:
-        """Return the program's base name and its arguments, after variables and wrappers like
-        `timeout 5`.
+        """Return the program's base name and its arguments, or `[""]` if there is no program.
 
-        The result is `[""]` if the command starts no program.
+        Variables and wrappers before it, such as `timeout 5`, are skipped.
         """
         is_wrapped = False  # a wrapper has been passed
         is_value = False  # this word is the value of a wrapper's option

@@ -131,9 +131,7 @@ def inert(text: str) -> str:
 
 
 def block(body: str) -> str:
-    """Wrap text for an agent in a `<recalletta>` block. Ingest removes these, so none is stored
-    again.
-    """
+    """Wrap text for an agent in a `<recalletta>` block, which ingest never stores again."""
     return f"{OPEN}\n{inert(body)}\n{CLOSE}"
 
 

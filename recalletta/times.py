@@ -215,8 +215,7 @@ def _parse_calendar_span(text: str) -> Span | None:
 
 
 def process_epoch() -> float:
-    """Return the seconds to subtract from a process's `create_time` to make it immune to clock
-    changes.
+    """Return the seconds to subtract from a process's `create_time` to cancel out clock changes.
 
     Linux counts from the boot, whose time moves whenever the clock is set. On macOS psutil adds to
     every start however far the clock has been set since it was imported, and so to our own.

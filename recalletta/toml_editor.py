@@ -105,8 +105,7 @@ def _edit_statement(statement: _Statement, keys: Keys, value: object) -> str:
 
 
 def _edit_commented_list(old: object, new: object) -> bool:
-    """Change a list that has comments item by item, so that they stay, and return whether that
-    worked.
+    """Edit a list that has comments item by item, so that they stay. Return whether that worked.
 
     On False, as for any value that is no such list, the caller must replace the whole value.
     """

@@ -32,8 +32,7 @@ def _choice_setting(about: str, *choices: str) -> str:
 
 @dataclass(frozen=True)
 class Config:
-    """All settings. The field `a_b_c` is `a.b_c` in the file, `RECALLETTA_A_B_C` in the
-    environment.
+    """All settings. The field `a_b` is `a.b` in the file, and `RECALLETTA_A_B` in the environment.
 
     Lists are read from the file alone: they guard privacy, so every process must see the same.
     """
@@ -114,9 +113,7 @@ def normalise_name(typed_name: str) -> str:
 
 
 def find(typed_name: str) -> str:
-    """Return the standard name of a setting typed in any form, or raise `UsageError` with a
-    suggestion.
-    """
+    """Return the standard name of a setting typed in any form. Raise `UsageError` if it is unknown."""
     name = normalise_name(typed_name)
     if name in SETTINGS:
         return name

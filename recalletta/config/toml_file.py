@@ -22,9 +22,7 @@ def path() -> Path:
 
 
 def parse_toml(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
-    """Parse our TOML or an agent's, within a limit on dotted keys. Raise ValueError or
-    RecursionError.
-    """
+    """Parse TOML, with a limit on a dotted key's parts. Raise ValueError or RecursionError."""
     if re.search(f"(?:{_KEY_PART}){{{_MAX_KEY_PARTS}}}", text):
         raise ValueError(f"a dotted key is over the limit of {_MAX_KEY_PARTS} parts")
     return tomllib.loads(text, parse_float=parse_float)

@@ -18,8 +18,7 @@ def save(name: str, raw: object) -> Value:
 
 
 def update(name: str, change: Callable[[Value | None], object]) -> Value:
-    """Replace a setting in the file by the result of `change(present value)`, and return the new
-    value.
+    """Set a setting in the file to `change(present value)`, and return the new value.
 
     A lock covers the reading and the writing, so that commands that run at once lose nothing.
     """
@@ -48,9 +47,7 @@ def checked(name: str, raw: object) -> Value:
 
 
 def in_file(name: str) -> Value | None:
-    """Return a setting's value in the file, or its default, ignoring the environment. None if
-    invalid.
-    """
+    """Return a setting's value in the file or its default, or None if the value is invalid."""
     try:
         return convert(name, read_settings().get(name, getattr(Config(), SETTINGS[name].name)))
     except ValueError:

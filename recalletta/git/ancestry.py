@@ -30,9 +30,7 @@ def landmarks(checkout: Checkout) -> list[str]:
 
 @lru_cache(maxsize=64)
 def _read_identifying_commits(root: str, _version: object) -> list[str]:
-    """Run git for the latest commit and the root commits. The result is cached until `_version`
-    changes.
-    """
+    """Run git for the latest commit and the root commits. Cached until `_version` changes."""
     tips = ["--ignore-missing", "HEAD", "--branches", "--"]
     found = ask(root, ["rev-list", "-1", *tips]).decode().split()
     with suppress(Unreadable):

@@ -18,9 +18,7 @@ _RETRY_SECONDS = 2  # for a repository that could not be read
 
 @dataclass(frozen=True)
 class Checkout:
-    """A git working tree. `main` is the main working tree: `root`, unless this is a linked
-    worktree.
-    """
+    """A git working tree. `main` is `root`, or for a linked worktree the main working tree."""
 
     root: str
     main: str
@@ -132,9 +130,7 @@ def _read_config(git_dir: Path, config: Path) -> dict[str, str]:
 
 
 def _main_tree(root: str, git_dir: Path, common_dir: Path, configured: str | None = None) -> str:
-    """Return the path of the main working tree. For a submodule, `configured` is its
-    `core.worktree`.
-    """
+    """Return the path of the main working tree. `configured` is a submodule's `core.worktree`."""
     if git_dir == common_dir:
         return root
     if configured:

@@ -53,8 +53,7 @@ class Commit:
         return _REVERTS.findall(self.message)
 
     def change(self, plus: str = "+", minus: str = "-") -> dict[str, tuple[list[str], list[str]]]:
-        """Return the added and the removed lines of each file. Swap the signs for the inverse
-        change.
+        """Return the added and removed lines of each file. Swapped signs give the inverse.
 
         Like a patch id this identifies a change, but it ignores the context, which a rebase may
         alter.

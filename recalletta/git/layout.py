@@ -20,9 +20,7 @@ class Unreadable(Exception):
 
 
 def is_marker(path: str) -> bool:
-    """Return whether the `.git` at this path marks a repository. As for git, an empty folder does
-    not.
-    """
+    """Return whether the `.git` at this path marks a repository. An empty folder does not."""
     if not os.path.lexists(path):
         return False
     if os.path.islink(path) or os.path.lexists(os.path.join(path, "HEAD")):
@@ -57,9 +55,7 @@ def common_dir(own_dir: Path) -> Path:
 
 
 def read(path: Path) -> bytes:
-    """Return a file's bytes, or raise `UnreadableRepository`. A dead mount or a FIFO cannot hang
-    it.
-    """
+    """Return a file's bytes, or raise `UnreadableRepository`. Never hang on a dead mount or FIFO."""
     if mount := mounts.dead_above(str(path)):
         raise Unreadable(f"the mount {mount} does not answer")
     try:

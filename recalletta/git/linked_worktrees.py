@@ -45,8 +45,7 @@ def seen_from_worktrees(folder: str) -> str | None:
 
 
 def why_untraceable(folder: str) -> str | None:
-    """Return why it is unknown which repository a canonical folder belongs to, or None if it is
-    known.
+    """Return why a canonical folder's repository cannot be determined, or None if it can.
 
     The reason is a dead mount or an unreadable checkout, past which `equivalent_folders` cannot
     see.

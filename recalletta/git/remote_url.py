@@ -8,9 +8,7 @@ _SCP_STYLE = re.compile(r"(?:[^/]*@)?([^/:@]{2,}):(?!//)(.+)")
 
 
 def normalise_remote(url: str) -> str | None:
-    """Return `host/owner/repo` for any form of a remote's URL, without credentials; None if
-    invalid.
-    """
+    """Return a remote's URL as `host/owner/repo`, without credentials, or None if it is invalid."""
     url = url.strip()
     if "://" in url:
         scheme, _, rest = url.partition("://")

@@ -86,9 +86,7 @@ def _find_oracle_password(data: bytes, match: Match) -> Iterator[SecretSpan]:
 
 
 def _find_pgpass_password(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """Yield the last field of `host:port:database:user:password`, but not of an ARN or IPv6
-    address.
-    """
+    """Yield the password of `host:port:database:user:password`, unless it is an ARN or IPv6."""
     if b"arn:" in data[line_start(data, match.start()) : match.start()] or _EXAMPLE.fullmatch(
         match[1]
     ):

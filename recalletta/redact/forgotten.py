@@ -66,9 +66,7 @@ def _is_word_character(character: str) -> bool:
 
 
 def is_plain(text: str) -> bool:
-    """Return whether a text is only words of letters, as a person's name is and a random key is
-    not.
-    """
+    """Return whether a text is only words of letters, as a name is and a random key is not."""
     for word in re.split(r"\s+|['\u2019]", text):
         if not word or not all(_is_word_character(c) and not c.isnumeric() for c in word):
             return False
@@ -119,8 +117,7 @@ def make_scrub(text: str, mode: Mode = _EXACT) -> Scrub:
 
 
 def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
-    """Return scrubs for a string and its variants: other line ends and accent forms, and JSON
-    escapes.
+    """Return scrubs for a string, and for it with other line ends, accent forms and JSON escapes.
 
     Plain words match only as whole words, and any other string matches anywhere.
     """
@@ -139,9 +136,7 @@ def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
 
 
 class _Matcher:
-    """Finds one scrub's string, by hashing each stretch with the right length, first and last
-    character.
-    """
+    """Finds one scrub's string, by hashing each stretch that has the right length and ends."""
 
     def __init__(self, scrub: Scrub) -> None:
         self._scrub = scrub
@@ -178,9 +173,7 @@ class Finder:
         self._ignores_case = any(matcher.mode.any_case for matcher in self._matchers)
 
     def spans(self, text: str) -> list[tuple[int, int]]:
-        """Return the (start, end) of each forgotten string in order, except inside a redaction
-        mark.
-        """
+        """Return the (start, end) of each forgotten string outside redaction marks, in order."""
         lowered = (
             _lower_same_length(text) if self._ignores_case else text
         )  # quicker than re.IGNORECASE

@@ -1,6 +1,4 @@
-"""Detects secrets in JSON, YAML, XML and Terraform: name/value records, blocks, lists and
-`Secret`s.
-"""
+"""Detects secrets in JSON, YAML, XML, Terraform and Kubernetes manifests."""
 
 from collections.abc import Iterator
 

@@ -60,8 +60,9 @@ def _secret_columns(cells: list[_Cell]) -> dict[int, bytes]:
 
 
 def _find_in_row(cells: list[_Cell]) -> Iterator[SecretSpan]:
-    """Yield the secrets to the right of a cell that names one. Past the next cell they must be
-    random.
+    """Yield the secrets to the right of a cell that names one.
+
+    Beyond the very next cell, they must look random.
     """
     name = b""
     column = 0

@@ -71,9 +71,7 @@ def strong(
 
 
 def _subject_pairs(query: Question, terms: list[Term]) -> list[tuple[str, str]]:
-    """Return up to 24 pairs of adjacent query terms that include a subject, those within `terms`
-    first.
-    """
+    """Return up to 24 pairs of adjacent terms that include a subject, those in `terms` first."""
     subjects = {term.stem for term in query.subjects}
     stems = {term.stem for term in terms}
     pairs = [pair for pair in query.pairs if not subjects.isdisjoint(pair)]
@@ -84,9 +82,7 @@ def _subject_pairs(query: Question, terms: list[Term]) -> list[tuple[str, str]]:
 def _match_masks_by_session(
     searcher: tantivy.Searcher, options: Sequence[Query], ranked: list[Ranked]
 ) -> dict[str, list[int]]:
-    """Return, by session id, a bit mask for each matching passage: bit n is set if `options[n]`
-    matches.
-    """
+    """Return, by session id, a mask for each matching passage, with bit n for `options[n]`."""
     owners = {key: entry.session.id for entry in ranked for key in entry.keys}
     masks = defaultdict(list)
     for key, bits in term_counts.held(searcher, options, owners):

@@ -15,9 +15,7 @@ _POWER = 0.8  # below 1: one rare word must not outweigh several that agree
 
 
 def in_index(searcher: tantivy.Searcher, field: str, text: str) -> float:
-    """Return the IDF that tantivy will apply to a term in a field, counting deleted passages as it
-    does.
-    """
+    """Return the IDF that tantivy will apply to a term in a field. Deleted passages count too."""
     total = searcher.doc_freq("is_tool", True) + searcher.doc_freq("is_tool", False)
     return _bm25_idf(searcher.doc_freq(field, text), total + searcher.doc_freq("block", MARK))
 
@@ -60,9 +58,7 @@ def count(searcher: tantivy.Searcher, term: Term) -> int:
 
 
 def _count_in_project(searcher: tantivy.Searcher, term: Term, project: str) -> int:
-    """Return how many of a project's passages of conversation have a term or, if none, of tool
-    traffic.
-    """
+    """Count a project's passages of conversation that have a term or, if none, of tool traffic."""
 
     def within(name: str, text: str) -> int:
         """Return how many of the project's passages have this text in this field."""

@@ -85,9 +85,7 @@ class Index:
     """
 
     def __init__(self, *, is_wary: bool = False) -> None:
-        """With `is_wary`, verify each file's checksum once; otherwise only if changed since the
-        commit.
-        """
+        """With `is_wary`, verify every file once; otherwise only those newer than the commit."""
         self._checked: set[checksums.Stamp] | None = set() if is_wary else None
         self.folder = Path(paths.data_dir(), "index")
         self._is_read_only = paths.is_read_only()
@@ -252,8 +250,7 @@ def _open(folder: Path | None) -> tantivy.Index:
 
 
 def _read_progress_mark(searcher: tantivy.Searcher, store: Store) -> int | None:
-    """Return the sequence of the last block in an index, or None if the index does not fit the
-    store.
+    """Return the sequence of an index's last block, or None if it does not fit the store.
 
     It does not if it is of another version or store, is ahead of the store, or predates an erasure.
     """

@@ -37,9 +37,7 @@ def _is_tool(message: BlockMessage) -> bool:
 
 
 def cut(messages: list[BlockMessage]) -> Iterator[Passage]:
-    """Yield a block's conversation in passages of about equal length, then one of all its tool
-    traffic.
-    """
+    """Yield a block's conversation as passages of about equal length, then its tool traffic as one."""
     conversation = [(m, m.text.split()) for m in messages if not _is_tool(m)]
     total = sum(len(words) for _, words in conversation)
     size = -(-total // max(1, round(total / _WORDS)))  # rounded up

@@ -35,9 +35,7 @@ def term(field: str, text: str, weight: float = 1.0) -> Query:
 
 
 def phrase(stems: Iterable[str], slop: int = 0) -> Query:
-    """Return a query for these stems in order in the conversation, at most `slop` words out of
-    place.
-    """
+    """Return a query for these stems in a row in the conversation, give or take `slop` words."""
     return Query.phrase_query(SCHEMA, "said", [*stems], slop)
 
 
@@ -121,8 +119,9 @@ def matching(searcher: tantivy.Searcher, parsed: Question, project: str | None) 
 
 
 def complete(parsed: Question) -> Query:
-    """Return a query for the passages that have every subject; for none if there are none or too
-    many.
+    """Return a query for the passages that have every subject of the parsed query.
+
+    It matches nothing if there is no subject, or more than 24.
     """
     if not 0 < len(subjects := parsed.subjects) <= idf.MOST_TERMS:
         return Query.empty_query()

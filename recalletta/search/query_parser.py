@@ -52,9 +52,7 @@ class Question:
         return [term for term in self.terms if term.is_subject]
 
     def leading(self, count: int) -> list[Term]:
-        """Return the `count` terms with the most weighted occurrences, and of equal ones the
-        earliest.
-        """
+        """Return the `count` terms with the most weighted occurrences, earliest first in a tie."""
         return sorted(self.terms, key=lambda term: -term.count * term.weight)[:count]
 
 
@@ -83,7 +81,5 @@ def read(query: str) -> Question:
 
 
 def _is_subject(word: str, stem: str) -> bool:
-    """Return whether a word can name a subject: it is not common, a single letter or a short
-    number.
-    """
+    """Return whether a word can name a subject: no common word, single letter or short number."""
     return stem not in COMMON and len(word.encode()) >= (3 if word.isdigit() else 2)

@@ -27,8 +27,7 @@ def linked(index: Path) -> Iterator[Path]:
 
 
 def _committed_files(meta: Path, names: list[str]) -> list[str]:
-    """Return the file names that belong to the commit in `meta.json`. Raise OSError if it is
-    damaged.
+    """Return the file names that belong to the commit in `meta.json`, or raise OSError.
 
     For each segment these are `SEGMENT.KIND`, and at most one `SEGMENT.OPSTAMP.del`.
     """

@@ -62,9 +62,7 @@ def highlight(text: str, wanted: re.Pattern[str]) -> Iterator[tuple[str, bool]]:
 
 
 def _cut_snippet(text: str, at: int) -> str:
-    """Return about 220 characters around an offset as one printable line, with `…` where it was
-    cut.
-    """
+    """Return about 220 characters around an offset as one printable line, with `…` at a cut."""
     start = max(0, min(at - _LEAD, len(text) - _LENGTH))
     if start and (space := text.find(" ", start, at)) >= 0:
         start = space
@@ -77,9 +75,7 @@ def _cut_snippet(text: str, at: int) -> str:
 
 
 def _fold(text: str) -> str:
-    """Return the text in lower case without accents, and of the same length so that offsets carry
-    over.
-    """
+    """Return the text in lower case without accents, with every offset unchanged."""
     return text.lower() if text.isascii() else "".join(map(_fold_character, text))
 
 

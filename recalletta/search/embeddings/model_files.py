@@ -43,9 +43,7 @@ class Source:
 
 
 def chosen(config: Config) -> Source:
-    """Return the files of the model in the settings, or raise `EmbeddingsUnavailable` with the
-    reason.
-    """
+    """Return the files of the model in the settings, or raise `EmbeddingsUnavailable`."""
     if config.embeddings_disabled:
         raise Unavailable(
             "Embeddings are disabled.",
@@ -119,9 +117,7 @@ def _fingerprint(*files: Path) -> str:
 
 
 def _download(name: str) -> None:
-    """Download a model's files from Hugging Face into the data folder, or raise
-    `EmbeddingsUnavailable`.
-    """
+    """Download a model from Hugging Face into the data folder, or raise `EmbeddingsUnavailable`."""
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
     import huggingface_hub as hub
 

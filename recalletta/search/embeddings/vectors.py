@@ -49,9 +49,7 @@ def delete() -> None:
 
 @contextmanager
 def opened(store: Store) -> Iterator["Vectors"]:
-    """Open the vector file, creating it if necessary. Raise `UnusableVectors` for its SQLite
-    errors.
-    """
+    """Open or create the vector file. Raise `UnusableVectors` in place of its SQLite errors."""
     try:
         connect = readonly.connect if store.is_read_only else sqlite.connect
         with closing(connect(path(), _BUSY_SECONDS)) as db:
@@ -93,9 +91,7 @@ class Vectors:
         self._identity = f"{_VERSION} {store.machine}"
 
     def reached(self, model: str) -> int | None:
-        """Return the sequence of the last block embedded, or None for another model's or store's
-        vectors.
-        """
+        """Return the last embedded block's sequence; None for another model's or store's file."""
         state = vector_file.read_state(self.db)
         return state.reached if state.model == model and self._belongs_to_store(state) else None
 
@@ -140,9 +136,7 @@ class Vectors:
         return True
 
     def verify(self, model: str) -> Report:
-        """Compare the vectors with the text of every block, and count current, missing and stale
-        ones.
-        """
+        """Check the vectors against every block, and count the current, missing and stale."""
         if not vector_file.passes_quick_check(self.db):
             raise sqlite.damage("it is damaged")
         is_usable = self.reached(model) is not None
@@ -156,8 +150,7 @@ class Vectors:
         return Report(current, missing, max(0, self.count() - current))
 
     def purge(self) -> bool:
-        """Erase the vectors, bytes included, of text that the store has erased since the last
-        purge.
+        """Erase from the disk the vectors of any text that the store has erased.
 
         Return False if a reader was in the way, so that the purge must be repeated.
         """
@@ -185,9 +178,7 @@ class Vectors:
         return state.store == self._identity and state.reached <= latest
 
     def _delete_stale(self, reached: int) -> None:
-        """Delete the vectors whose text is gone, in blocks that were erased or changed after
-        `reached`.
-        """
+        """Delete the vectors whose text is gone, in blocks erased or changed after `reached`."""
         unchanged = search_queries.blocks_up_to(self.store, reached)
         for session, block in vector_file.embedded_blocks(self.db) - unchanged:
             wanted = excerpts.of_block(self.store, session, block)
