@@ -1,4 +1,4 @@
-"""The `recalletta-service` program."""
+"""The `recalletta-service` program: run the service, manage keys, and back up or move the database."""
 
 import atexit
 import gc
@@ -14,15 +14,16 @@ import typer
 from recalletta import __version__, times
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Json
-from recalletta_service import keys
-from recalletta_service.model import Key
-from recalletta_service.storage import open_database, transfer
+from recalletta_service.http import api_keys
+from recalletta_service.storage import open_database
+from recalletta_service.storage.backup import RowCounts, back_up, move_database, restore_backup
+from recalletta_service.storage.model import ApiKey
 
 app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     context_settings={"help_option_names": ["-h", "--help"]},
-    pretty_exceptions_enable=False,  # they can print local variables, and so keys
+    pretty_exceptions_enable=False,  # they can print local variables, which may hold keys
 )
 keys_app = typer.Typer(help="Create, list and revoke keys.", no_args_is_help=True)
 app.add_typer(keys_app, name="keys")
@@ -41,6 +42,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 
 def _print_version(wanted: bool) -> None:
+    """Print the version and exit, if `--version` was given."""
     if wanted:
         print(f"recalletta-service {__version__}")
         raise typer.Exit
@@ -88,11 +90,11 @@ def run(
     ] = 2048,
 ) -> None:
     """Serve until interrupted."""
-    from recalletta_service.http.rate_limits import Limits
+    from recalletta_service.http.rate_limits import RateLimits
     from recalletta_service.http.server import serve
 
     with closing(open_database(url)) as database:
-        serve(database, host, port, Limits(requests_per_minute, mib_per_minute))
+        serve(database, host, port, RateLimits(requests_per_minute, mib_per_minute))
 
 
 @keys_app.command("create")
@@ -103,8 +105,8 @@ def create_key(
 ) -> None:
     """Print a new key. It cannot be shown again."""
     with closing(open_database(url)) as database:
-        key, secret = keys.create(database, name)
-    print(json.dumps(_key_json(key) | {"key": secret}) if as_json else secret)
+        key, secret = api_keys.create(database, name)
+    print(json.dumps(_key_to_json(key) | {"key": secret}) if as_json else secret)
     print(f"Created {key.id} for {name}. The key cannot be shown again.", file=sys.stderr)
 
 
@@ -112,7 +114,7 @@ def create_key(
 def list_keys(url: DatabaseUrl = None, as_json: AsJson = False) -> None:
     """List the keys, oldest first."""
     with closing(open_database(url, must_exist=bool(url))) as database:
-        found = database.keys()
+        found = database.list_keys()
     _print_keys(found, as_json)
     if not found and not as_json:
         print("No keys yet.\nNext: recalletta-service keys create NAME", file=sys.stderr)
@@ -128,7 +130,7 @@ def revoke_keys(
 ) -> None:
     """Revoke keys at once. The user's data stays."""
     with closing(open_database(url, must_exist=bool(url))) as database:
-        _print_keys(keys.revoke(database, key), as_json)
+        _print_keys(api_keys.revoke(database, key), as_json)
 
 
 @app.command()
@@ -139,7 +141,7 @@ def backup(
 ) -> None:
     """Save the database as it is at one moment. The service can go on running."""
     with closing(open_database(url, must_exist=True)) as database:
-        _print_copied(transfer.back_up(database, file), f"Saved {file}", as_json)
+        _print_counts(back_up(database, file), f"Saved {file}", as_json)
 
 
 @app.command()
@@ -153,9 +155,7 @@ def restore(
 ) -> None:
     """Fill the database from a backup. Clients notice, and send what it lacks."""
     with closing(open_database(url)) as database:
-        _print_copied(
-            transfer.restore(file, database, replace=replace), f"Restored {file}", as_json
-        )
+        _print_counts(restore_backup(file, database, replace=replace), f"Restored {file}", as_json)
     print(
         "Shares that were revoked after the backup work again. So do keys, unless the database\n"
         "that this replaced knew that they were revoked.\n"
@@ -177,43 +177,47 @@ def move(
         closing(open_database(url, must_exist=True)) as source,
         closing(open_database(to)) as target,
     ):
-        _print_copied(transfer.move(source, target), "Copied the database", as_json)
+        _print_counts(move_database(source, target), "Copied the database", as_json)
     print("The old database is unchanged.\nNext: run the service on the new one", file=sys.stderr)
 
 
-def _print_copied(counts: transfer.Counts, sentence: str, as_json: bool) -> None:
+def _print_counts(counts: RowCounts, sentence: str, as_json: bool) -> None:
+    """Print how many users, sessions and messages were copied, after `sentence` or as JSON."""
     shown = {name: counts[name] for name in ("users", "sessions", "messages")}
     listed = ", ".join(f"{name}: {count:,}" for name, count in shown.items())
     print(json.dumps(shown) if as_json else f"{sentence} ({listed})")
 
 
-def _key_json(key: Key) -> Json:
+def _key_to_json(key: ApiKey) -> Json:
+    """Return a key's details for `--json`, with only the last four characters of its secret."""
     return {
         "id": key.id,
         "user": key.user,
-        "key": keys.shown(key.last_four),
+        "key": api_keys.format_masked(key.last_four),
         "created_at": times.iso(key.created_at),
         "revoked_at": None if key.revoked_at is None else times.iso(key.revoked_at),
     }
 
 
-def _print_keys(found: list[Key], as_json: bool) -> None:
+def _print_keys(found: list[ApiKey], as_json: bool) -> None:
+    """Print one line for each key, or a JSON list."""
     if as_json:
-        print(json.dumps([_key_json(key) for key in found]))
+        print(json.dumps([_key_to_json(key) for key in found]))
         return
     for key in found:
         state = "active " if key.revoked_at is None else "revoked"
-        shown = keys.shown(key.last_four)
+        shown = api_keys.format_masked(key.last_four)
         print(key.id, shown, times.day(key.created_at), state, key.user, sep="  ")
 
 
 def main() -> None:
-    atexit.register(gc.freeze)  # else the collections at exit take a fifth of a short command
+    """Run the program. Print a `RecallettaError` with any key in it masked, and exit with its code."""
+    atexit.register(gc.freeze)  # garbage collection at exit would take a fifth of a short command
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
         app()
     except RecallettaError as error:
-        print(keys.masked(error.explain()), file=sys.stderr)
+        print(api_keys.mask_keys(error.explain()), file=sys.stderr)
         sys.exit(error.exit_code)

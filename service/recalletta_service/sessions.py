@@ -1,4 +1,4 @@
-"""Listing, reading and searching a user's sessions, and those that are shared with them."""
+"""The `/v1/sessions` routes: list, read and search a user's own and shared sessions."""
 
 from typing import Annotated, Literal
 
@@ -16,37 +16,40 @@ from recalletta.model import (
     message_json,
     session_json,
 )
-from recalletta_service import access
-from recalletta_service.access import View, remotes
-from recalletta_service.http.requests import Refusal
-from recalletta_service.http.routes import Call, Operation
-from recalletta_service.model import Filters
+from recalletta_service.http.errors import HttpError
+from recalletta_service.http.operation import ApiCall, Operation
 from recalletta_service.storage import Records, session_search, tokenize
+from recalletta_service.storage.model import SessionFilter
+from recalletta_service.sync import share_visibility
+from recalletta_service.sync.share_visibility import View, get_remotes
 
-MAX_TEXT = 4 * 2**20  # characters; a page ends with the message that takes it past this
+MAX_PAGE_CHARACTERS = 4 * 2**20  # characters; a page ends with the message that takes it past this
 
 _PageSize = Annotated[int, Meta(ge=1, le=1000)]
-_Moment = Annotated[int, Meta(ge=-(2**62), le=2**62)]
+_Timestamp = Annotated[int, Meta(ge=-(2**62), le=2**62)]
 
 
+# The query string of `GET /v1/sessions`.
 class Listing(Struct):
     project: str | None = None
     agent: str | None = None
     limit: _PageSize = 100
 
 
+# The query string of `GET /v1/sessions/{id}`: which messages to return.
 class Page(Struct):
     offset: Count = 0
     limit: _PageSize = 1000
 
 
+# The body of `POST /v1/sessions/search`.
 class Search(Struct):
     query: Annotated[str, Meta(max_length=100_000)]
     limit: Annotated[int, Meta(ge=1, le=100)] = 10
     project: str | None = None
     agent: str | None = None
-    since: _Moment | None = None
-    until: _Moment | None = None
+    since: _Timestamp | None = None
+    until: _Timestamp | None = None
     exclude_projects: list[Id] = []
 
 
@@ -83,135 +86,177 @@ class ShownMessage(Struct):
     failed: bool = False
 
 
+# The response of `GET /v1/sessions/{id}`.
 class Transcript(ShownSession):
     messages: list[ShownMessage]
     next_offset: int | None
 
 
+# A session that a search found.
 class Hit(ShownSession):
     type: Literal["session"]
     score: float
     snippet: str
 
 
+# The response of `GET /v1/sessions`.
 class Sessions(Struct):
     sessions: list[ShownSession]
 
 
+# The response of `POST /v1/sessions/search`.
 class Hits(Struct):
     hits: list[Hit]
 
 
-def _list(call: Call) -> Json:
+def _handle_list(call: ApiCall) -> Json:
+    """Handle `GET /v1/sessions`: return the newest sessions that the caller may read."""
     with call.database.reading(call.user) as records:
-        return {"sessions": newest(records, call.asked)}
+        return {"sessions": list_sessions(records, call.params)}
 
 
-def _read(call: Call) -> Json:
+def _handle_read(call: ApiCall) -> Json:
+    """Handle `GET /v1/sessions/{id}`: return the session and a page of its messages, or raise 404."""
     with call.database.reading(call.user) as records:
-        if session := read(records, call.path["id"], call.asked):
+        if session := read_session(records, call.path["id"], call.params):
             return session
-    raise Refusal(404, "not_found", "No session has this id.")
+    raise HttpError(404, "not_found", "No session has this id.")
 
 
-def _search(call: Call) -> Json:
+def _handle_search(call: ApiCall) -> Json:
+    """Handle `POST /v1/sessions/search`: return the sessions that best match the query."""
     with call.database.reading(call.user) as records:
-        return {"hits": search(records, call.asked)}
+        return {"hits": search_sessions(records, call.params)}
 
 
 OPERATIONS = [
-    Operation("GET", "/v1/sessions", _list, "List the newest sessions", Listing, {200: Sessions}),
-    Operation("POST", "/v1/sessions/search", _search, "Search sessions", Search, {200: Hits}),
-    Operation("GET", "/v1/sessions/{id:path}", _read, "Read a session", Page, {200: Transcript}),
+    Operation(
+        "GET", "/v1/sessions", _handle_list, "List the newest sessions", Listing, {200: Sessions}
+    ),
+    Operation(
+        "POST", "/v1/sessions/search", _handle_search, "Search sessions", Search, {200: Hits}
+    ),
+    Operation(
+        "GET", "/v1/sessions/{id:path}", _handle_read, "Read a session", Page, {200: Transcript}
+    ),
 ]
 
 
-def newest(records: Records, asked: Listing) -> list[Json]:
-    filters, shared = _chosen(records, asked.project, [])
-    filters = replace(filters, agent=asked.agent or None)
-    places = [(View(records), filters)]
-    places += [(view, replace(filters, projects=[id])) for (_, id), view in shared.items()]
+def list_sessions(records: Records, request: Listing) -> list[Json]:
+    """Return the newest top-level sessions that pass the filters, both own and shared."""
+    filters, shared = _select_projects(records, request.project, [])
+    filters = replace(filters, agent=request.agent or None)
+    sources = [(View(records), filters)]
+    sources += [(view, replace(filters, projects=[id])) for (_, id), view in shared.items()]
     found = [
         (session, view)
-        for view, wanted in places
-        for session in session_search.newest(records.db, view.records.user.id, wanted, asked.limit)
+        for view, wanted in sources
+        for session in session_search.list_newest(
+            records.db, view.records.user.id, wanted, request.limit
+        )
     ]
     found.sort(key=lambda each: (-each[0].started_at, -each[0].updated_at))
-    return [shown for session, view in found[: asked.limit] if (shown := _shown(view, session))]
+    return [
+        shown
+        for session, view in found[: request.limit]
+        if (shown := _session_to_json(view, session))
+    ]
 
 
-def read(records: Records, id: str, page: Page) -> Json | None:
-    """Of several sessions with this id: the user's own, a top-level one, the latest."""
-    for view in access.views(records):
-        called = view.records.sessions("id", id) or view.records.sessions("session_id", id)
-        for session in sorted(called, key=lambda s: (s.relation == "subagent", -s.updated_at)):
-            if shown := _shown(view, session):
-                return shown | _messages(view.records, session.id, page)
+def read_session(records: Records, id: str, page: Page) -> Json | None:
+    """Return a session and a page of its messages, or None if the user may read no such session.
+
+    `id` is our id or the agent's. Of several matches, prefer the user's own, then a top-level
+    session, then the latest.
+    """
+    for view in share_visibility.list_views(records):
+        matches = view.records.find_sessions("id", id) or view.records.find_sessions(
+            "session_id", id
+        )
+        for session in sorted(matches, key=lambda s: (s.relation == "subagent", -s.updated_at)):
+            if shown := _session_to_json(view, session):
+                return shown | _read_message_page(view.records, session.id, page)
     return None
 
 
-def _messages(records: Records, session: str, page: Page) -> Json:
+def _read_message_page(records: Records, session: str, page: Page) -> Json:
+    """Return a page of a session's messages, and the offset of the next page (None after the last)."""
     shown: list[Json] = []
     size = 0
-    for message in records.messages(session, page.offset, page.limit + 1):
-        if len(shown) == page.limit or size >= MAX_TEXT:
+    for message in records.iter_session_messages(session, page.offset, page.limit + 1):
+        if len(shown) == page.limit or size >= MAX_PAGE_CHARACTERS:
             return {"messages": shown, "next_offset": page.offset + len(shown)}
         shown.append(message_json(message))
         size += len(message.text)
     return {"messages": shown, "next_offset": None}
 
 
-def search(records: Records, asked: Search) -> list[Json]:
-    filters, shared = _chosen(records, asked.project, asked.exclude_projects)
-    filters = replace(filters, agent=asked.agent or None, since=asked.since, until=asked.until)
-    user, phrases = records.user.id, tokenize.phrases(asked.query)
+def search_sessions(records: Records, request: Search) -> list[Json]:
+    """Return the own and shared sessions that match the query, best first, with scores and snippets."""
+    filters, shared = _select_projects(records, request.project, request.exclude_projects)
+    filters = replace(
+        filters, agent=request.agent or None, since=request.since, until=request.until
+    )
+    user = records.user.id
+    phrases = tokenize.split_query(request.query)
     hits = []
-    for hit in session_search.search(records.db, user, phrases, filters, asked.limit, shared):
+    for hit in session_search.search(records.db, user, phrases, filters, request.limit, shared):
         view = View(records) if hit.owner == user else shared[hit.owner, hit.session.project]
-        if shown := _shown(view, hit.session):
-            snippet = tokenize.snippet(hit.text, asked.query)
+        if shown := _session_to_json(view, hit.session):
+            snippet = tokenize.make_snippet(hit.text, request.query)
             hits.append(shown | {"type": "session", "score": hit.score, "snippet": snippet})
     return hits
 
 
-def _shown(view: View, stored: Session) -> Json | None:
-    if not isinstance(session := view.shown(stored), Session):
+def _session_to_json(view: View, stored: Session) -> Json | None:
+    """Return a session as JSON in the form that the view's reader may see, or None if it is hidden."""
+    if not isinstance(session := view.filter_change(stored), Session):
         return None
     project = view.get("project", session.project)
     shown = session_json(session, project.name if isinstance(project, Project) else "")
-    return shown | {"owner": view.grant.owner.name if view.grant else None}
+    return shown | {"owner": view.share.owner.name if view.share else None}
 
 
-def _chosen(
+def _select_projects(
     records: Records, name: str | None, excluded: list[str]
-) -> tuple[Filters, dict[tuple[int, str], View]]:
-    """The user's own projects to look in, and the shared ones by their owner and id.
+) -> tuple[SessionFilter, dict[tuple[int, str], View]]:
+    """Turn a project name and exclusions into a filter for own projects, and views of shared ones.
 
-    `name` may itself be an id, even of a project that has not arrived. A shared project also
-    answers to an own one with which it has a remote in common.
+    The views are keyed by owner and project id. `name` may itself be an id, even of a project that
+    has not been uploaded. A shared project also matches through an own project with which it has a
+    remote in common.
     """
-    own = records.every(Project) if name or excluded else []
-    named = [name, *(project.id for project in own if _is_called(project, name))] if name else []
-    named, excluded = _with_merged(records, own, named), _with_merged(records, own, excluded)
+    own = records.list_changes(Project) if name or excluded else []
+    named = [name, *(project.id for project in own if _matches_name(project, name))] if name else []
+    named = _add_survivors(records, own, named)
+    excluded = _add_survivors(records, own, excluded)
 
-    def is_among(theirs: Project, ids: set[str]) -> bool:
-        return theirs.id in ids or any(remotes(theirs) & remotes(p) for p in own if p.id in ids)
+    def is_among(shared_project: Project, ids: set[str]) -> bool:
+        return shared_project.id in ids or any(
+            get_remotes(shared_project) & get_remotes(p) for p in own if p.id in ids
+        )
 
     shared = {}
-    for view in access.views(records):
-        theirs = view.project_of_sessions()
-        is_named = theirs and (not name or _is_called(theirs, name) or is_among(theirs, {*named}))
-        if theirs and is_named and not is_among(theirs, {*excluded}):
-            shared[view.records.user.id, theirs.id] = view
-    return Filters(projects=named or None, exclude_projects=excluded), shared
+    for view in share_visibility.list_views(records):
+        shared_project = view.get_session_project()
+        if shared_project is None:
+            continue
+        is_named = (
+            not name or _matches_name(shared_project, name) or is_among(shared_project, set(named))
+        )
+        if is_named and not is_among(shared_project, set(excluded)):
+            shared[view.records.user.id, shared_project.id] = view
+    return SessionFilter(projects=named or None, exclude_projects=excluded), shared
 
 
-def _with_merged(records: Records, own: list[Project], ids: list[str]) -> list[str]:
+def _add_survivors(records: Records, own: list[Project], ids: list[str]) -> list[str]:
+    """Return the project ids, plus the projects that any of them were merged into."""
     merged = {project.id for project in own if project.merged_into}
-    return [*ids, *map(records.survivor, merged.intersection(ids))]
+    return [*ids, *map(records.resolve_project, merged.intersection(ids))]
 
 
-def _is_called(project: Project, name: str) -> bool:
-    places = (remote.removeprefix("remote:") for remote in remotes(project))
+def _matches_name(project: Project, name: str) -> bool:
+    """Return True if the project's name or a remote ends in `name`, as whole path parts in any case."""
+    remote_names = (remote.removeprefix("remote:") for remote in get_remotes(project))
     ending = f"/{name}".casefold()
-    return any(f"/{known}".casefold().endswith(ending) for known in (project.name, *places))
+    return any(f"/{known}".casefold().endswith(ending) for known in (project.name, *remote_names))

@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.service.fuzzing import fuzz
+from tests.service.http.fuzzer import fuzz
 from tests.support.postgres import Postgres
 from tests.support.service import Service
 

@@ -17,11 +17,11 @@ from itertools import accumulate
 from pathlib import Path
 
 from recalletta import times
-from recalletta_service import keys
+from recalletta_service.http import api_keys
 from recalletta_service.memory import documents, facts
 from recalletta_service.memory.model import Fact
 from recalletta_service.storage import open_database
-from recalletta_service.storage.documents import Document
+from recalletta_service.storage.documents import DocumentRow
 from tests.support.postgres import Postgres
 from tests.support.service import Service
 
@@ -53,12 +53,14 @@ class Language:
 
 def load(url, language, count):
     with closing(open_database(url)) as database:
-        key = keys.create(database, "ada")[1]
+        key = api_keys.create(database, "ada")[1]
         for start in range(0, count, _BATCH):
             now, found = times.now(), [language.fact() for _ in range(min(_BATCH, count - start))]
-            document = Document(f"doc_{start}", None, None, None, "done", False, now, now)
-            with database.writing(keys.holder(database, key)) as records:
-                facts.learn(documents.opened(records, "default"), document, found)
+            document = DocumentRow(f"doc_{start}", None, None, None, "done", False, now, now)
+            with database.writing(api_keys.find_user(database, key)) as records:
+                facts.store_facts(
+                    documents.get_or_create_container(records, "default"), document, found
+                )
     return key
 
 

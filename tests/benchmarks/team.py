@@ -19,14 +19,14 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from unittest import mock
 
-from recalletta_service import keys
-from recalletta_service.model import Filters
+from recalletta_service.http import api_keys
 from recalletta_service.storage import open_database, session_search
+from recalletta_service.storage.model import SessionFilter
 from tests.benchmarks.bench import MIB, report
 from tests.benchmarks.team_clients import WORDS, Team, conversation, differences, project_of, words
 from tests.benchmarks.team_cluster import Cluster
 from tests.service.account import Account
-from tests.service.following import share
+from tests.service.follower import share
 
 
 def main():
@@ -69,7 +69,7 @@ class Run:
         for reader, owner in team.shares.items():
             self.users[owner].send(project := project_of(owner, "shared"))
             share(self.users[owner], self.users[reader], project=project.id)
-        made = [keys.create(self.database, f"user{n // 2}")[1] for n in range(team.machines)]
+        made = [api_keys.create(self.database, f"user{n // 2}")[1] for n in range(team.machines)]
         clients.starmap(team.log_in, [(n, cluster.url, key) for n, key in enumerate(made)])
 
     def load(self):
@@ -99,9 +99,14 @@ class Run:
         for number, user in enumerate(self.users):
             written = self.team.written_by(number)
             text += sum(len(message.text) for _, said in written for message in said)
-            with self.database.reading(keys.holder(self.database, user.key)) as records:
-                stored = session_search.newest(records.db, records.user.id, Filters(), 2**31)
-                found = [(session, records.messages(session.id, 0, 2**31)) for session in stored]
+            with self.database.reading(api_keys.find_user(self.database, user.key)) as records:
+                stored = session_search.list_newest(
+                    records.db, records.user.id, SessionFilter(), 2**31
+                )
+                found = [
+                    (session, records.iter_session_messages(session.id, 0, 2**31))
+                    for session in stored
+                ]
             on_service.update(differences(written, found))
         on_clients = sum(comparing.get(), Counter())
         for name, found in (("On the service", on_service), ("On the clients", on_clients)):

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from recalletta import config
-from recalletta_service import app
-from recalletta_service.http import openapi
+from recalletta_service import cli
+from recalletta_service.http import app, openapi
 from tests.mcp.agent import ALONE, Agent
 from tests.release import shapes, snapshots
 from tests.release.snapshots import note
@@ -31,7 +31,7 @@ def test_commands_flags_and_settings(hold, machine):
         note(settings, f"takes {name}", *types)
         if not config.is_list(name):
             note(variables, f"takes ${config.variable(name)}", *types)
-    for package in (config, app):
+    for package in (config, cli):
         for module in Path(package.__file__).parent.rglob("*.py"):
             for name in re.findall(r'"(RECALLETTA_[A-Z_]*[A-Z])"', module.read_text("utf-8")):
                 note(variables, f"takes ${name}", "string")

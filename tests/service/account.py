@@ -8,9 +8,9 @@ import pytest
 
 from recalletta.model import Message, Project, Session, stable_id
 from recalletta.store.sqlite import unpack
-from recalletta_service import keys
+from recalletta_service.http import api_keys
 from recalletta_service.storage import open_database, schema
-from recalletta_service.storage.postgres import terms
+from recalletta_service.storage.postgres import lexemes
 
 # A test runs on both engines, unless the other would add nothing but time.
 on_sqlite = pytest.mark.parametrize("engine", ["sqlite"])
@@ -67,14 +67,14 @@ def _in_fts5(db, index, word):
 
 
 def _in_gin(db, index, word):
-    [[first, *_]] = terms.hashed([word])
+    [[first, *_]] = lexemes.hash_terms([word])
     return any(first in vector for (vector,) in db.execute(f"SELECT terms FROM {index}"))
 
 
 class Account:
     def __init__(self, service, name):
         with closing(open_database(str(service.database))) as database:
-            self.key = keys.create(database, name)[1]
+            self.key = api_keys.create(database, name)[1]
         self.service, self.name, self.http = service, name, service.client(self.key)
 
     def post(self, *changes):

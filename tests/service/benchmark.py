@@ -15,10 +15,10 @@ import psutil
 from recalletta.model import Tombstone, stable_id
 from recalletta.protocol import LONGEST_WAIT
 from recalletta.redact import make_scrub
-from recalletta_service import keys
+from recalletta_service.http import api_keys
 from recalletta_service.storage import open_database
 from tests.service.account import Account, message, project, session
-from tests.service.following import Follower
+from tests.service.follower import Follower
 from tests.support.service import Service
 
 MESSAGES, WORDS, BATCH, WAITING = 40, 150, 500, 1000
@@ -38,7 +38,7 @@ def idle_polls(service):
 
     [process] = psutil.Process().children()
     with closing(open_database(str(service.database))) as database:
-        secrets = [keys.create(database, f"idle-{number}")[1] for number in range(WAITING)]
+        secrets = [api_keys.create(database, f"idle-{number}")[1] for number in range(WAITING)]
     with ExitStack() as opened:
         polls, start = [], cpu()
         for secret in secrets:

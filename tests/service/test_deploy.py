@@ -40,7 +40,7 @@ def image_environment():
 def test_every_variable_is_one_that_the_program_reads():
     texts = [DOCKERFILE, json.dumps(COMPOSE), UNIT, MANUAL]
     named = set(re.findall(r"RECALLETTA_[A-Z_]+", "\n".join(texts)))
-    assert named - OPTIONS == {paths.DATA_VARIABLE, server.METRICS_TOKEN}
+    assert named - OPTIONS == {paths.DATA_VARIABLE, server.METRICS_TOKEN_VARIABLE}
 
 
 def test_every_command_is_one_that_the_program_takes():

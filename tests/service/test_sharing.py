@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from recalletta.model import stable_id
 from recalletta.redact import make_scrub
-from recalletta_service import keys, sharing
-from recalletta_service.http.requests import Refusal
-from recalletta_service.http.routes import Call
+from recalletta_service import sharing
+from recalletta_service.http import api_keys
+from recalletta_service.http.errors import HttpError
+from recalletta_service.http.operation import ApiCall
 from recalletta_service.storage import open_database
 from recalletta_service.sync import apply
 from tests.service.account import message, on_postgres, on_sqlite, project, session, subagent
-from tests.service.following import (
+from tests.service.follower import (
     DIARY,
     SHOP,
     Follower,
@@ -286,24 +287,26 @@ def test_one_owner_cannot_take_all_of_a_readers_places(database_url, monkeypatch
     def give(owner, name, scope="sessions"):
         asked = sharing.Offer(stable_id(name), "bob", scope)
         with database.writing(owner) as records:
-            apply.apply(records, [project(name)])
-        offered = sharing._give(Call(database, owner, {}, asked)).share
-        return sharing._accept(Call(database, bob, {"id": offered.id}, None)).share
+            apply.apply_changes(records, [project(name)])
+        offered = sharing._handle_offer(ApiCall(database, owner, {}, asked)).share
+        return sharing._handle_accept(ApiCall(database, bob, {"id": offered.id}, None)).share
 
     monkeypatch.setattr(sharing, "MAX_FROM_ONE", 2)
     monkeypatch.setattr(sharing, "MAX_RECEIVED", 3)
     with closing(open_database(database_url)) as database:
         names = "alice", "bob", "carol"
-        alice, bob, carol = (keys.holder(database, keys.create(database, n)[1]) for n in names)
+        alice, bob, carol = (
+            api_keys.find_user(database, api_keys.create(database, n)[1]) for n in names
+        )
         for name in "ab":
             give(alice, name)
-        with pytest.raises(Refusal, match="Revoke one"):
+        with pytest.raises(HttpError, match="Revoke one"):
             give(alice, "c")
         assert (give(alice, "a", "knowledge").scope, give(carol, "a").owner) == (
             "knowledge",
             "carol",
         )
-        with pytest.raises(Refusal, match="must leave one"):
+        with pytest.raises(HttpError, match="must leave one"):
             give(carol, "b")
 
 

@@ -16,10 +16,10 @@ from recalletta.store.database import Store
 from recalletta.store.replication import taught
 from recalletta.sync import account, puller, uploader
 from recalletta.sync.service_client import Receipt, ServiceError
-from recalletta_service import keys
-from recalletta_service.http.routes import Call
+from recalletta_service.http import api_keys
+from recalletta_service.http.operation import ApiCall
 from recalletta_service.storage import open_database
-from recalletta_service.sync import changes, feed
+from recalletta_service.sync import feed, upload
 
 
 class Hub:
@@ -34,16 +34,16 @@ class Hub:
 
     def start(self, path):
         self.database = open_database(str(path))
-        self.key = keys.create(self.database, "alice")[1]
-        self.user = keys.holder(self.database, self.key)
+        self.key = api_keys.create(self.database, "alice")[1]
+        self.user = api_keys.find_user(self.database, self.key)
 
     def whoami(self):
         pass
 
     def send(self, bodies, origin, mark):
-        batch = changes.Batch([*map(msgspec.json.decode, bodies)], origin, mark)
+        batch = upload.Batch([*map(msgspec.json.decode, bodies)], origin, mark)
         self.uploads += batch.changes
-        receipt = changes.OPERATIONS[0].handle(Call(self.database, self.user, {}, batch))
+        receipt = upload.OPERATIONS[0].handler(ApiCall(self.database, self.user, {}, batch))
         if self.replies == 0:
             raise ServiceError("The reply was lost.", "try again")
         self.replies = self.replies and self.replies - 1

@@ -1,6 +1,6 @@
-"""Sharing out a process's threads, database connections and memory, so that nobody takes all.
+"""Limits on the threads, database connections and memory that one user or route may occupy.
 
-Whoever is over a share waits on the event loop, where waiting holds no thread and no connection.
+A request that is over a limit waits on the event loop, where it holds no thread and no connection.
 """
 
 import asyncio
@@ -11,65 +11,79 @@ from typing import TypeVar
 
 from anyio import to_thread
 
-from recalletta_service.http import rate_limits
-from recalletta_service.http.requests import MAX_BODY, Refusal
-from recalletta_service.model import User
+from recalletta_service.http.errors import HttpError, service_unavailable, too_many_requests
+from recalletta_service.http.requests import MAX_BODY
+from recalletta_service.storage.model import User
 
 T = TypeVar("T")
 
-PATIENCE = 20.0  # seconds in one queue; a client gives up at 60
+QUEUE_TIMEOUT_SECONDS = 20.0  # in any one queue; a client gives up at 60
 WORKERS = 12
-_WORKERS_OF_A_ROUTE = 6  # so that uploads that wait for SQLite's one writer leave room for reads
-_WORKERS_OF_A_USER = 4
-_WORKERS_OF_A_USERS_ROUTE = 2  # a user's writes take turns, so more would only hold connections
-_BODIES = 8 * MAX_BODY
-_BODIES_OF_A_USER = 2 * MAX_BODY
-_UNSENT_OF_A_USER = 2 * MAX_BODY
+_WORKERS_PER_ROUTE = 6  # uploads that wait for SQLite's one writer must leave some for reads
+_WORKERS_PER_USER = 4
+_WORKERS_PER_USER_ROUTE = 2  # one user's writes are serialized, so more would only idle
+_BODY_BYTES = 8 * MAX_BODY
+_BODY_BYTES_PER_USER = 2 * MAX_BODY
+_UNSENT_BYTES_PER_USER = 2 * MAX_BODY
 
 
-def _busy() -> Refusal:
-    return rate_limits.unavailable("busy", "The service is too busy.")
+def _service_busy_error() -> HttpError:
+    """Return the 503 for a request that waited too long because of all users' load."""
+    return service_unavailable("busy", "The service is too busy.")
 
 
-def _behind() -> Refusal:
-    return rate_limits.too_many("backlog", "This user's earlier requests are still under way.", 2)
+def _user_backlog_error() -> HttpError:
+    """Return the 429 for a request that waited too long behind the same user's other requests."""
+    return too_many_requests("backlog", "This user's earlier requests are still under way.", 2)
 
 
-class Room:
-    """So many units, handed out in the order in which they were asked for."""
+class WeightedSemaphore:
+    """A semaphore that hands out any number of units at a time, first come first served."""
 
-    def __init__(self, size: int, refusal: Callable[[], Refusal] = _busy) -> None:
-        self._free, self._refusal = size, refusal
+    def __init__(
+        self, size: int, timeout_error: Callable[[], HttpError] = _service_busy_error
+    ) -> None:
+        self._free = size
+        self._timeout_error = timeout_error
         self._queue: deque[tuple[int, asyncio.Future[None]]] = deque()
 
     @asynccontextmanager
-    async def taken(self, amount: int = 1) -> AsyncIterator[None]:
+    async def acquire(self, amount: int = 1) -> AsyncIterator[None]:
+        """Hold `amount` units during the block.
+
+        Raise the timeout error if they do not come in time.
+        """
         granted = asyncio.get_running_loop().create_future()
         self._queue.append((amount, granted))
-        self._add(0)
+        self._adjust_free(0)
         try:
             if not granted.done():
-                await asyncio.wait([granted], timeout=PATIENCE)
+                await asyncio.wait([granted], timeout=QUEUE_TIMEOUT_SECONDS)
             if not granted.done():
-                raise self._refusal()
+                raise self._timeout_error()
             yield
         finally:
-            self._add(0 if granted.cancel() else amount)
+            self._adjust_free(0 if granted.cancel() else amount)
 
     @contextmanager
-    def overdrawn(self, amount: int) -> Iterator[None]:
-        """For what exists already: it is the next to come who waits."""
-        self._add(-amount)
+    def overdraw(self, amount: int) -> Iterator[None]:
+        """Hold `amount` units without waiting, even if too few are free.
+
+        Later callers wait instead.
+        """
+        self._adjust_free(-amount)
         try:
             yield
         finally:
-            self._add(amount)
+            self._adjust_free(amount)
 
-    async def run(self, work: Callable[..., T], *arguments: object) -> T:
-        async with self.taken():
+    async def run_in_thread(self, work: Callable[..., T], *arguments: object) -> T:
+        """Run `work` in a thread while holding one unit, and return its result."""
+        async with self.acquire():
             return await to_thread.run_sync(work, *arguments)
 
-    def _add(self, amount: int) -> None:
+    def _adjust_free(self, amount: int) -> None:
+        """Add `amount` to the free units, then wake the waiters at the head of the queue that now fit."""
         self._free += amount
         while self._queue and (self._queue[0][1].done() or self._queue[0][0] <= self._free):
             wanted, granted = self._queue.popleft()
@@ -78,39 +92,51 @@ class Room:
                 granted.set_result(None)
 
 
-class _Share:
+class _UserLimits:
+    """The semaphores that limit one user's threads, request bodies and unsent responses."""
+
     def __init__(self) -> None:
-        self.workers = Room(_WORKERS_OF_A_USER, _behind)
-        self.routes: dict[str, Room] = defaultdict(lambda: Room(_WORKERS_OF_A_USERS_ROUTE, _behind))
-        self.bodies = Room(_BODIES_OF_A_USER, _behind)
-        self.unsent = Room(_UNSENT_OF_A_USER, _behind)
+        self.workers = WeightedSemaphore(_WORKERS_PER_USER, _user_backlog_error)
+        self.routes: dict[str, WeightedSemaphore] = defaultdict(
+            lambda: WeightedSemaphore(_WORKERS_PER_USER_ROUTE, _user_backlog_error)
+        )
+        self.bodies = WeightedSemaphore(_BODY_BYTES_PER_USER, _user_backlog_error)
+        self.unsent = WeightedSemaphore(_UNSENT_BYTES_PER_USER, _user_backlog_error)
 
 
-class Capacity:
+class ConcurrencyLimiter:
+    """Shares one process's worker threads and memory among users and routes."""
+
     def __init__(self) -> None:
-        self._workers = Room(WORKERS)
-        self._routes: dict[str, Room] = defaultdict(lambda: Room(_WORKERS_OF_A_ROUTE))
-        self._bodies = Room(_BODIES)
-        self._shares: dict[User, _Share] = defaultdict(_Share)
+        self._workers = WeightedSemaphore(WORKERS)
+        self._routes: dict[str, WeightedSemaphore] = defaultdict(
+            lambda: WeightedSemaphore(_WORKERS_PER_ROUTE)
+        )
+        self._bodies = WeightedSemaphore(_BODY_BYTES)
+        self._users: dict[User, _UserLimits] = defaultdict(_UserLimits)
 
     @asynccontextmanager
-    async def worker(self, user: User, route: str) -> AsyncIterator[None]:
-        """The right to one thread, and so to one database connection."""
-        share = self._shares[user]
-        async with AsyncExitStack() as held:
-            await held.enter_async_context(share.routes[route].taken())
-            await held.enter_async_context(share.unsent.taken(0))
-            for room in (share.workers, self._routes[route], self._workers):
-                await held.enter_async_context(room.taken())
+    async def reserve_worker(self, user: User, route: str) -> AsyncIterator[None]:
+        """Wait for the right to one thread, and so one database connection, and hold it in the block."""
+        limits = self._users[user]
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(limits.routes[route].acquire())
+            await stack.enter_async_context(limits.unsent.acquire(0))  # waits only while overdrawn
+            for semaphore in (limits.workers, self._routes[route], self._workers):
+                await stack.enter_async_context(semaphore.acquire())
             yield
 
     @asynccontextmanager
-    async def body(self, user: User, size: int) -> AsyncIterator[None]:
-        async with self._shares[user].bodies.taken(size), self._bodies.taken(size):
+    async def reserve_body(self, user: User, size: int) -> AsyncIterator[None]:
+        """Wait until `size` bytes of memory are free for a request body, and hold them in the block."""
+        async with self._users[user].bodies.acquire(size), self._bodies.acquire(size):
             yield
 
     @contextmanager
-    def unsent(self, user: User, size: int) -> Iterator[None]:
-        """No more answers are made for a user who leaves too many unread."""
-        with self._shares[user].unsent.overdrawn(size):
+    def track_unsent(self, user: User, size: int) -> Iterator[None]:
+        """Count a response as unsent during the block.
+
+        With too many bytes unsent, the user's next requests wait.
+        """
+        with self._users[user].unsent.overdraw(size):
             yield

@@ -1,4 +1,8 @@
-"""One client's connection. uvicorn alone would keep any number of them, silent, for ever."""
+"""Limits on the number of client connections, and on how long one may be idle.
+
+uvicorn has neither, so this subclasses its protocol. That is internal to uvicorn, which is why
+pyproject.toml gives uvicorn an upper bound.
+"""
 
 import asyncio
 import sys
@@ -7,71 +11,87 @@ from http import HTTPStatus
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from recalletta_service.http import metrics, rate_limits, requests
-from recalletta_service.http.requests import Refusal
+from recalletta_service.http import metrics, requests
+from recalletta_service.http.errors import HttpError, service_unavailable
 
-MOST_CONNECTIONS = 4096
-_OTHER_FILES = 128
+MAX_CONNECTIONS = 4096
+_RESERVED_FILES = 128
 
 
 @cache
-def most_connections() -> int:
-    """As many as the system allows, which by default is 1,024 files on Linux and 256 on macOS."""
+def get_connection_limit() -> int:
+    """Return how many connections to accept, after raising the limit on open files if it is low.
+
+    The default limit is 1,024 files on Linux and 256 on macOS.
+    """
     if sys.platform == "win32":
-        return MOST_CONNECTIONS
+        return MAX_CONNECTIONS
     import resource
 
-    wanted = 2 * MOST_CONNECTIONS  # those that are turned away need one too, for a moment
+    wanted = 2 * MAX_CONNECTIONS  # a refused connection also needs a descriptor, for a moment
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     if 0 <= soft < wanted:
         soft = wanted if hard < 0 else min(wanted, hard)
         resource.setrlimit(resource.RLIMIT_NOFILE, (soft, hard))
-        return min(MOST_CONNECTIONS, max(soft - _OTHER_FILES, soft // 2))
-    return MOST_CONNECTIONS
+        return min(MAX_CONNECTIONS, max(soft - _RESERVED_FILES, soft // 2))
+    return MAX_CONNECTIONS
 
 
-class Connection(H11Protocol):
-    """Dropped if the client sends no request, or reads no answer, for `wire.SILENCE` seconds."""
+class LimitedConnection(H11Protocol):
+    """An HTTP connection that is refused if there are too many, and dropped if the client is idle.
+
+    Idle means sending no request, or reading no response, for `requests.IDLE_SECONDS`.
+    """
 
     _timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        """Start the idle timer, and answer 503 if the service has too many connections."""
         super().connection_made(transport)
-        self._watch()
-        if len(self.connections) > most_connections():
-            self._refuse(
-                rate_limits.unavailable("connections", "The service has too many clients.")
+        self._restart_idle_timer()
+        if len(self.connections) > get_connection_limit():
+            self._close_with_error(
+                service_unavailable("connections", "The service has too many clients.")
             )
 
     def connection_lost(self, exc: Exception | None) -> None:
+        """Cancel the idle timer."""
         super().connection_lost(exc)
         if self._timer:
             self._timer.cancel()
 
     def on_response_complete(self) -> None:
+        """Restart the idle timer, to wait for the next request."""
         super().on_response_complete()
-        self._watch()
+        self._restart_idle_timer()
 
     def pause_writing(self) -> None:
+        """Restart the idle timer, to wait for the client to read."""
         super().pause_writing()
-        self._watch()
+        self._restart_idle_timer()
 
     def send_400_response(self, msg: str) -> None:
-        self._refuse(Refusal(400, "invalid_request", "This is not a valid HTTP request."))
+        """Answer broken HTTP with our usual JSON error, in place of uvicorn's plain text."""
+        self._close_with_error(
+            HttpError(400, "invalid_request", "This is not a valid HTTP request.")
+        )
 
-    def _watch(self) -> None:
+    def _restart_idle_timer(self) -> None:
+        """Schedule the idle check afresh, cancelling the earlier one."""
         if self._timer:
             self._timer.cancel()
-        self._timer = self.loop.call_later(requests.SILENCE, self._drop_unless_in_use)
+        self._timer = self.loop.call_later(requests.IDLE_SECONDS, self._abort_if_idle)
 
-    def _drop_unless_in_use(self) -> None:
+    def _abort_if_idle(self) -> None:
+        """Abort the connection, unless the client is waiting for the service to answer."""
         if self.flow.write_paused or self.cycle is None or self.cycle.response_complete:
             self.transport.abort()
 
-    def _refuse(self, refusal: Refusal) -> None:
-        metrics.refused(refusal)
+    def _close_with_error(self, error: HttpError) -> None:
+        """Send an error response, unless another response has begun, and close the connection."""
+        metrics.count_error(error)
         if self.cycle is None or self.cycle.response_complete or not self.cycle.response_started:
-            response, status = refusal.response(), HTTPStatus(refusal.status)
+            response, status = error.to_response(), HTTPStatus(error.status)
             head = [f"HTTP/1.1 {status.value} {status.phrase}".encode(), b"connection: close"]
             head += [b": ".join(header) for header in response.raw_headers]
             self.transport.write(b"\r\n".join([*head, b"", response.body]))

@@ -1,4 +1,4 @@
-"""What every request goes through on its way to an operation."""
+"""The steps of every request: authenticate, read the body, run the handler and send the response."""
 
 import time
 from contextlib import AsyncExitStack
@@ -12,87 +12,121 @@ from starlette.types import Message, Receive, Scope, Send
 
 from recalletta.text import storable
 from recalletta_service.http import metrics, requests
-from recalletta_service.http.auth import Gate
-from recalletta_service.http.concurrency import Capacity
-from recalletta_service.http.rate_limits import Allowance
-from recalletta_service.http.routes import Answer, Call, Operation, Relay
-from recalletta_service.model import User
+from recalletta_service.http.auth import Authenticator
+from recalletta_service.http.concurrency import ConcurrencyLimiter
+from recalletta_service.http.errors import json_response
+from recalletta_service.http.operation import ApiCall, AsgiResponse, Operation, StatusResponse
+from recalletta_service.http.rate_limits import RateLimiter
 from recalletta_service.storage import Database
+from recalletta_service.storage.model import User
 
-_PIECE = 256 * 2**10
-_KEY_SECONDS = 1.0  # or holding back a body would keep a revoked key good for minutes
+_SEND_CHUNK_BYTES = 256 * 2**10
+_RECHECK_KEY_SECONDS = 1.0  # or a slowly sent body would let a revoked key work for minutes
 
 
 @dataclass
 class Endpoint:
+    """The ASGI application that serves one operation."""
+
     database: Database
-    gate: Gate
-    capacity: Capacity
+    authenticator: Authenticator
+    concurrency: ConcurrencyLimiter
     operation: Operation
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        async with self.gate.admitted(Request(scope)) as (user, allowance):
-            request = Request(scope, partial(_receive, receive, allowance))
-            await self._answer(user, request, partial(self._send, send, user, allowance))
+        async with self.authenticator.admit(Request(scope)) as (user, limiter):
+            request = Request(scope, partial(_receive_and_count, receive, limiter))
+            await self._respond(user, request, partial(self._send, send, user, limiter))
 
-    async def _answer(self, user: User, request: Request, send: Send) -> None:
+    async def _respond(self, user: User, request: Request, send: Send) -> None:
+        """Read an authenticated request's body, run the operation's handler and send its result.
+
+        The key is checked again after a slow body or an async handler, in case it was revoked.
+        """
         operation = self.operation
         path = {name: storable(value) for name, value in request.path_params.items()}
-        worker = partial(self.capacity.worker, user, f"{operation.method} {operation.path}")
-        call = Call(self.database, user, path, None, worker)
-        async with AsyncExitStack() as held:
+        worker = partial(
+            self.concurrency.reserve_worker, user, f"{operation.method} {operation.path}"
+        )
+        call = ApiCall(self.database, user, path, None, worker)
+        async with AsyncExitStack() as stack:
             checked_at = time.monotonic()
             body = await requests.read_body(
-                request, lambda size: held.enter_async_context(self.capacity.body(user, size))
+                request,
+                lambda size: stack.enter_async_context(self.concurrency.reserve_body(user, size)),
             )
-            if time.monotonic() - checked_at > _KEY_SECONDS:
-                await self.gate.holder(request)
-            call, outcome = await call.run(self._begin, call, request, body)
-            if iscoroutinefunction(operation.handle):
-                outcome = await operation.handle(call)
-                await self.gate.holder(request)  # it may have been revoked during a long wait
-            if isinstance(outcome, Relay):
-                sent = bytes(body) if call.asked is None else msgspec.json.encode(call.asked)
-                return await outcome.app(request.scope, _replaying(sent, request.receive), send)
-        status, answer = outcome if isinstance(outcome, Answer) else (200, outcome)
-        response = requests.json_response(answer, status)
-        del body, call, outcome, answer  # a slow reader holds only what `_send` counts
+            if time.monotonic() - checked_at > _RECHECK_KEY_SECONDS:
+                await self.authenticator.authenticate(request)
+            call, outcome = await call.run_in_thread(self._parse_and_handle, call, request, body)
+            if iscoroutinefunction(operation.handler):
+                outcome = await operation.handler(call)
+                await self.authenticator.authenticate(
+                    request
+                )  # it may have been revoked during a long wait
+            if isinstance(outcome, AsgiResponse):
+                sent = bytes(body) if call.params is None else msgspec.json.encode(call.params)
+                return await outcome.app(request.scope, _replay_body(sent, request.receive), send)
+        status, answer = outcome if isinstance(outcome, StatusResponse) else (200, outcome)
+        response = json_response(answer, status)
+        del (
+            body,
+            call,
+            outcome,
+            answer,
+        )  # a slow client must hold only the bytes that `_send` counts
         return await response(request.scope, request.receive, send)
 
-    def _begin(self, call: Call, request: Request, body: bytearray) -> tuple[Call, object]:
-        """Parsed JSON is many times its text's size, so it does not wait for a second thread."""
-        operation = self.operation
-        if operation.takes and operation.has_body:
-            call = call._replace(asked=requests.parse_body(body, operation.takes))
-        elif operation.takes:
-            call = call._replace(asked=requests.parse_query(request, operation.takes))
-        return call, None if iscoroutinefunction(operation.handle) else operation.handle(call)
+    def _parse_and_handle(
+        self, call: ApiCall, request: Request, body: bytearray
+    ) -> tuple[ApiCall, object]:
+        """Parse the request, and run the handler unless it is async.
 
-    async def _send(self, send: Send, user: User, allowance: Allowance, message: Message) -> None:
-        """In pieces, since the server would buffer a whole answer and call it sent."""
+        Return the call and the result. Both happen on one thread: parsed JSON is many times the
+        size of its text, so it must not wait for a second thread. For an async handler the result
+        is None.
+        """
+        operation = self.operation
+        if operation.request_type and operation.has_body:
+            call = call._replace(params=requests.parse_body(body, operation.request_type))
+        elif operation.request_type:
+            call = call._replace(params=requests.parse_query(request, operation.request_type))
+        if iscoroutinefunction(operation.handler):
+            return call, None
+        return call, operation.handler(call)
+
+    async def _send(self, send: Send, user: User, limiter: RateLimiter, message: Message) -> None:
+        """Send an ASGI message, counting its bytes and splitting a large body into chunks.
+
+        The server would otherwise buffer the whole body, and report it as sent.
+        """
         body = message.get("body", b"")
-        _count(allowance, "sent", message)
-        if len(body) <= _PIECE:
+        _count_bytes(limiter, "sent", message)
+        if len(body) <= _SEND_CHUNK_BYTES:
             return await send(message)
-        with self.capacity.unsent(user, len(body)):
-            for start in range(0, len(body), _PIECE):
-                await send({**message, "body": body[start : start + _PIECE], "more_body": True})
+        with self.concurrency.track_unsent(user, len(body)):
+            for start in range(0, len(body), _SEND_CHUNK_BYTES):
+                await send(
+                    {**message, "body": body[start : start + _SEND_CHUNK_BYTES], "more_body": True}
+                )
             return await send({**message, "body": b""})
 
 
-async def _receive(receive: Receive, allowance: Allowance) -> Message:
+async def _receive_and_count(receive: Receive, limiter: RateLimiter) -> Message:
+    """Receive one ASGI message, and count its bytes."""
     message = await receive()
-    _count(allowance, "received", message)
+    _count_bytes(limiter, "received", message)
     return message
 
 
-def _count(allowance: Allowance, direction: str, message: Message) -> None:
+def _count_bytes(limiter: RateLimiter, direction: str, message: Message) -> None:
+    """Charge an ASGI message's body to the key's byte limit, and add it to the metrics."""
     if size := len(message.get("body", b"")):
-        allowance.transferred(size)
+        limiter.count_bytes(size)
         metrics.BYTES.labels(direction).inc(size)
 
 
-def _replaying(body: bytes, receive: Receive) -> Receive:
+def _replay_body(body: bytes, receive: Receive) -> Receive:
+    """Return an ASGI `receive` that gives `body` first, and then defers to the real `receive`."""
     waiting: list[Message] = [{"type": "http.request", "body": body}]
 
     async def replay() -> Message:

@@ -1,4 +1,4 @@
-"""What this process has done, for Prometheus. No label ever comes from a request's own text."""
+"""Prometheus metrics for this process. No label ever comes from a request's own text."""
 
 import secrets
 import time
@@ -18,8 +18,8 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from recalletta_service.http.auth import bearer, unauthorized
-from recalletta_service.http.requests import Refusal
+from recalletta_service.http.auth import get_bearer_token
+from recalletta_service.http.errors import HttpError, unauthorized
 
 _registry = CollectorRegistry()
 ProcessCollector(registry=_registry)
@@ -46,13 +46,16 @@ WAITING_FEEDS = Gauge(
 )
 
 
-def refused(refusal: Refusal) -> None:
-    _REFUSALS.labels(refusal.reason).inc()
+def count_error(error: HttpError) -> None:
+    """Count an error response under its reason."""
+    _REFUSALS.labels(error.reason).inc()
 
 
-def route(token: str) -> Route:
+def create_route(token: str) -> Route:
+    """Return the `/metrics` route, which answers only requests that carry `token`."""
+
     async def scrape(request: Request) -> Response:
-        if not secrets.compare_digest(bearer(request).encode(), token.encode()):
+        if not secrets.compare_digest(get_bearer_token(request).encode(), token.encode()):
             raise unauthorized("Send the metrics token as `Authorization: Bearer TOKEN`.")
         return Response(generate_latest(_registry), media_type=CONTENT_TYPE_LATEST)
 
@@ -60,7 +63,7 @@ def route(token: str) -> Route:
 
 
 @dataclass
-class Measured:
+class MetricsMiddleware:
     """Middleware that counts and times every request."""
 
     app: ASGIApp
@@ -68,22 +71,24 @@ class Measured:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
-        status, started = 500, time.monotonic()
+        status = 500
+        started = time.monotonic()
 
-        async def noting(message: Message) -> None:
+        async def send_and_record_status(message: Message) -> None:
             nonlocal status
             status = message.get("status", status)
             await send(message)
 
         try:
-            return await self.app(scope, receive, noting)
+            return await self.app(scope, receive, send_and_record_status)
         finally:
-            template = _template(scope)
+            template = _get_route_label(scope)
             _REQUESTS.labels(template, status).inc()
             _SECONDS.labels(template).observe(time.monotonic() - started)
 
 
-def _template(scope: Scope) -> str:
+def _get_route_label(scope: Scope) -> str:
+    """Return the request's method and path template, such as `GET /v1/sessions/{id}`, or "other"."""
     found = scope.get("route")
     if isinstance(found, Route) and scope["method"] in (found.methods or ()):
         return f"{scope['method']} {found.path_format}"

@@ -1,4 +1,4 @@
-"""How much one key may ask for. The counts are a process's own, and live on its event loop."""
+"""Limits on the requests and bytes of each key. Each process counts its own, on its event loop."""
 
 import math
 import time
@@ -6,57 +6,70 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from recalletta_service.http.requests import Refusal
+from recalletta_service.http.errors import too_many_requests
 
-MOST_OPEN = 128  # requests of one key, feeds that wait among them
+MAX_OPEN_REQUESTS = 128  # for each key, long polls included
 
 
-class Limits(NamedTuple):
-    """For each key; 0 is no limit."""
+class RateLimits(NamedTuple):
+    """The rates that each key may use. 0 means no limit."""
 
     requests_per_minute: int
     mib_per_minute: int  # of requests and answers together
 
 
-class _Bucket:
-    """Holds a minute's worth and refills evenly. It can be overdrawn, so any one request fits."""
+class _TokenBucket:
+    """Holds a minute's allowance and refills evenly. It can be overdrawn, so any one request fits."""
 
     def __init__(self, per_minute: int, clock: Callable[[], float]) -> None:
-        self._size, self._clock = per_minute, clock
-        self._level, self._at = float(per_minute), clock()
+        self._size = per_minute
+        self._clock = clock
+        self._level = float(per_minute)
+        self._refilled_at = clock()
 
     def spend(self, amount: int) -> None:
+        """Refill the bucket for the time that has passed, then subtract `amount`, even below zero."""
         now = self._clock()
-        self._level = min(self._level + (now - self._at) * self._size / 60, self._size) - amount
-        self._at = now
+        self._level = (
+            min(self._level + (now - self._refilled_at) * self._size / 60, self._size) - amount
+        )
+        self._refilled_at = now
 
-    def seconds_until_open(self) -> int:
-        self.spend(0)
-        return max(math.ceil((1 - self._level) * 60 / self._size), 0) if self._size else 0
+    def seconds_until_available(self) -> int:
+        """Return the whole seconds until the bucket has a token: 0 if it has one now, or has no limit."""
+        if not self._size:
+            return 0
+        self.spend(0)  # refills the bucket
+        return max(math.ceil((1 - self._level) * 60 / self._size), 0)
 
 
-class Allowance:
-    """What is left to one key."""
+class RateLimiter:
+    """Tracks one key's requests, bytes and open requests against its limits."""
 
-    def __init__(self, limits: Limits, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, limits: RateLimits, clock: Callable[[], float] = time.monotonic) -> None:
         self._limits = limits
-        self._requests = _Bucket(limits.requests_per_minute, clock)
-        self._bytes = _Bucket(limits.mib_per_minute * 2**20, clock)
+        self._requests = _TokenBucket(limits.requests_per_minute, clock)
+        self._bytes = _TokenBucket(limits.mib_per_minute * 2**20, clock)
         self._open = 0
 
     @contextmanager
-    def request(self) -> Iterator[None]:
-        """A refused request costs nothing, so whoever waits as told gets through."""
-        for_requests = self._requests.seconds_until_open()
-        for_bytes = self._bytes.seconds_until_open()
+    def open_request(self) -> Iterator[None]:
+        """Count one request as open during the block, or raise 429 if the key is over a limit.
+
+        A refused request costs nothing, so a client that waits for `Retry-After` gets through.
+        """
+        for_requests = self._requests.seconds_until_available()
+        for_bytes = self._bytes.seconds_until_available()
         if for_bytes > for_requests:
             excess = f"This key is over its {self._limits.mib_per_minute:,} MiB a minute."
-            raise too_many("bytes", excess, for_bytes)
+            raise too_many_requests("bytes", excess, for_bytes)
         if for_requests:
             excess = f"This key is over its {self._limits.requests_per_minute:,} requests a minute."
-            raise too_many("requests", excess, for_requests)
-        if self._open >= MOST_OPEN:
-            raise too_many("open_requests", f"This key has {MOST_OPEN} requests open.", 1)
+            raise too_many_requests("requests", excess, for_requests)
+        if self._open >= MAX_OPEN_REQUESTS:
+            raise too_many_requests(
+                "open_requests", f"This key has {MAX_OPEN_REQUESTS} requests open.", 1
+            )
         self._requests.spend(1)
         self._open += 1
         try:
@@ -64,18 +77,6 @@ class Allowance:
         finally:
             self._open -= 1
 
-    def transferred(self, size: int) -> None:
+    def count_bytes(self, size: int) -> None:
+        """Charge bytes that were sent or received to the key's byte limit."""
         self._bytes.spend(size)
-
-
-def too_many(reason: str, problem: str, seconds: int) -> Refusal:
-    return _later(429, "rate_limited", reason, problem, seconds)
-
-
-def unavailable(reason: str, problem: str) -> Refusal:
-    return _later(503, "internal", reason, problem, 2)
-
-
-def _later(status: int, type: str, reason: str, problem: str, seconds: int) -> Refusal:
-    message = f"{problem} Send this again in {seconds} s."
-    return Refusal(status, type, message, {"Retry-After": str(seconds)}, reason=reason)

@@ -1,1 +1,1 @@
-"""The memory API: what assistants save, the facts drawn from it, and finding both again."""
+"""The memory API for assistants: saved documents, the facts extracted from them, and search."""

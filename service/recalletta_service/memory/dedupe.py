@@ -1,6 +1,6 @@
-"""When two facts say the same, and when a newer one plainly replaces an older one.
+"""Keys that show when two facts say the same, or when a newer fact replaces an older one.
 
-Each fact is reduced to keys, so that the facts which it touches are found by an index.
+The keys are stored and indexed, so a new fact need not be compared with every old one.
 """
 
 from typing import NamedTuple
@@ -26,13 +26,13 @@ _REPHRASE = {
     r"\s+": " ",
 }
 _DENIAL = r"\b(?:no longer|not|never|(?:have )?(?:stopped|quit|gave up)|tidak|nggak|gak|bukan)\b"
-_EMPTY = words("a an the")
+_ARTICLES = words("a an the")
 _WHO = r"(?P<who>i|we|my \w+(?: \w+)?|(?!(?:he|she|it|they) )\w+) "
 _ONE_AT_A_TIME = either(r"""
     favorite \w+(?: \w+)?|(?:(?:first|last|full|user) ?)?name|(?:\w+ )?(?:e-?mail|address)|
     (?:phone|mobile)(?: number)?|birthday|time ?zone|age|job(?: title)?|role|employer|manager|boss|
     (?:main|default|preferred|primary|current) \w+(?: \w+)?|editor""")
-# What has one value at a time, under the word by which people ask for it.
+# Attributes that have one value at a time, keyed by the word that a question would use.
 _ATTRIBUTES = {
     "live": rf"{_WHO}(?:lives? in|is (?:living|based) in|(?:have )?(?:moved|relocated) to|"
     r"tinggal di|pindah ke) (?P<value>.+)",
@@ -49,77 +49,96 @@ _FIGURE = either(r"""
     (?<![\w-])(?:\d[\d.:,-]*(?:st|nd|rd|th|am|pm)?|one|two|three|four|five|
     (?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|
     september|october|november|december)(?!\w)""")
-_RIVALS = {"dark": "shade", "light": "shade", "metric": "units", "imperial": "units"}
-
-
-class Keys(NamedTuple):
-    claim: str  # the same for a fact, its rewordings and its denial
-    denies: bool
-    topic: str | None  # the same for facts of which only the latest can be true
-    asked_as: str  # a word for the topic, which the fact itself may lack
-
-
-def keys(fact: str) -> Keys:
-    text = folded(fact)
-    for phrase, plain in _REPHRASE.items():
-        text = compiled(phrase).sub(plain, text).strip()
-    positive, denials = compiled(_DENIAL).subn(" ", text)
-    claim = stable_id(*_stems(positive) or [fact])
-    topic, word = (None, "") if denials else _topic(text, fact)
-    return Keys(claim, denials % 2 == 1, topic and stable_id(topic), word)
-
-
-def _stems(text: str) -> list[str]:
-    """The past tense is kept: who lived somewhere does not live there."""
-    found = compiled(r"-?\w+(?:[.:/@-]\w+)*[+#]*|[^\w\s.,;:!'\"-]").findall(text)
-    return [
-        "".join(tokenizer.STEMS.analyze(word)) or word
-        if word.isascii() and word.isalpha() and not word.endswith("ed")
-        else word
-        for word in found
-        if word not in _EMPTY
-    ]
-
-
-def _topic(text: str, fact: str) -> tuple[str | None, str]:
-    for word, pattern in _ATTRIBUTES.items():
-        if (found := compiled(pattern).match(text)) and _is_a_value(word, found["value"], fact):
-            return f"{found.groupdict().get('who', 'i')} {word}", word
-    if owned := compiled(_OWNED).match(text):
-        return f"{owned[1] or 'i'} {owned[2]}", ""
-    if preferred := compiled(r"i prefers? (.+)").match(text):
-        return _choice(preferred[1]), ""
-    if setting := compiled(_SETTING).fullmatch(text):
-        subject, value = filter(None, setting.groups())
-        shape, figures = compiled(_FIGURE).subn("0", value)
-        if figures:
-            return " ".join(_stems(compiled(r"\b(?:on|at|in)\b").sub("", f"{subject} {shape}"))), ""
-    return None, ""
-
-
-def _is_a_value(attribute: str, value: str, fact: str) -> bool:
-    """ "I live in fear", "I work at night" and "I moved to Linux" name no home or employer."""
-    if attribute not in ("live", "work", "name"):
-        return True
-    first = compiled(r"(?:the )?(\w*)").findall(value)[0]
-    is_name = any(word[0].isupper() and folded(word) == first for word in _words(fact))
-    is_lower = fact[1:].islower()  # as people type on a phone
-    return first not in _NO_PLACES and (is_name or (is_lower and not value.startswith("the ")))
-
-
-_NO_PLACES = words("""
+_NOT_NAMES = words("""
     a an my our this that night nights home times least most fun free myself weekends fear hope peace
     when if back later tomorrow at on in linux windows mac macos ubuntu android ios python rust vim
     neovim emacs typescript postgres rumah
 """)
+_RIVALS = {"dark": "shade", "light": "shade", "metric": "units", "imperial": "units"}
 
 
-def _words(text: str) -> list[str]:
+class FactKeys(NamedTuple):
+    """The digests by which a fact is compared with other facts."""
+
+    claim: str  # the same for a fact, its rewordings and its denial
+    denies: bool  # the fact is the negation of its claim
+    topic: str | None  # the same for facts of which only the latest can be true
+    topic_word: str  # a word to index the fact under, such as "live" for "I moved to Oslo"
+
+
+def compute_keys(fact: str) -> FactKeys:
+    """Normalize a fact's wording, and return its claim, whether it is a denial, and its topic."""
+    text = folded(fact)
+    for phrase, plain in _REPHRASE.items():
+        text = compiled(phrase).sub(plain, text).strip()
+    positive, denials = compiled(_DENIAL).subn(" ", text)
+    claim = stable_id(*_split_into_stems(positive) or [fact])
+    topic, word = (None, "") if denials else _find_topic(text, fact)
+    return FactKeys(claim, denials % 2 == 1, topic and stable_id(topic), word)
+
+
+def _split_into_stems(text: str) -> list[str]:
+    """Return the stems of a text's words, numbers and symbols, in order and without articles."""
+    found = compiled(r"-?\w+(?:[.:/@-]\w+)*[+#]*|[^\w\s.,;:!'\"-]").findall(text)
+    return [_stem(word) for word in found if word not in _ARTICLES]
+
+
+def _stem(word: str) -> str:
+    """Return an English word's stem. The past tense stays: "lived in" is not "lives in"."""
+    if word.isascii() and word.isalpha() and not word.endswith("ed"):
+        return "".join(tokenizer.STEMS.analyze(word)) or word
+    return word
+
+
+def _find_topic(text: str, fact: str) -> tuple[str | None, str]:
+    """Return the single-valued attribute that a fact sets, and a word to search for it by.
+
+    For "I moved to Oslo" that is ("i live", "live"), and for most facts (None, ""). `text` is the
+    normalized form of `fact`.
+    """
+    for word, pattern in _ATTRIBUTES.items():
+        if (found := compiled(pattern).match(text)) and _is_plausible_value(
+            word, found["value"], fact
+        ):
+            return f"{found.groupdict().get('who', 'i')} {word}", word
+    if owned := compiled(_OWNED).match(text):
+        return f"{owned[1] or 'i'} {owned[2]}", ""
+    if preferred := compiled(r"i prefers? (.+)").match(text):
+        return _name_preference_topic(preferred[1]), ""
+    if setting := compiled(_SETTING).fullmatch(text):
+        subject, value = filter(None, setting.groups())
+        shape, figures = compiled(_FIGURE).subn("0", value)
+        if figures:
+            return " ".join(
+                _split_into_stems(compiled(r"\b(?:on|at|in)\b").sub("", f"{subject} {shape}"))
+            ), ""
+    return None, ""
+
+
+def _is_plausible_value(attribute: str, value: str, fact: str) -> bool:
+    """Return False if the value given for a home, employer or name does not look like a name.
+
+    "I live in fear", "I work at night" and "I moved to Linux" name no home or employer. The values
+    of other attributes always pass.
+    """
+    if attribute not in ("live", "work", "name"):
+        return True
+    first = compiled(r"(?:the )?(\w*)").findall(value)[0]
+    is_name = any(word[0].isupper() and folded(word) == first for word in _split_words(fact))
+    is_lower = fact[1:].islower()  # as people type on a phone
+    return first not in _NOT_NAMES and (is_name or (is_lower and not value.startswith("the ")))
+
+
+def _split_words(text: str) -> list[str]:
+    """Return the words of a text, in their original case."""
     return compiled(r"\w+").findall(text)
 
 
-def _choice(preferred: str) -> str:
-    """ "Tea over coffee" and "coffee to tea" are one choice, and so are "tabs" and "spaces"."""
+def _name_preference_topic(preferred: str) -> str:
+    """Return a topic that is the same for preferences among the same options.
+
+    "Tea over coffee" and "coffee to tea" have one topic, and so do "tabs" and "spaces".
+    """
     stems = normalize.stems(compiled(r"\b(?:over|instead of|rather than)\b").sub("", preferred))
     rivals = normalize.families() | _RIVALS
     return "prefers " + " ".join(sorted({str(rivals.get(stem, stem)) for stem in stems}))

@@ -1,4 +1,4 @@
-"""Taking in a document, reading it for facts, and deleting either."""
+"""Saving a document and the facts found in it, and looking up containers, documents and memories."""
 
 import secrets
 from typing import Annotated, Literal
@@ -8,21 +8,25 @@ from msgspec import Meta, Struct
 from recalletta import times
 from recalletta.model import stable_id
 from recalletta.text import printable, without_whole_blocks
-from recalletta_service.http.requests import Refusal
-from recalletta_service.memory import chunks, extraction, facts, kb_entries, provider, turns
-from recalletta_service.memory.model import Fact, InContainer
-from recalletta_service.model import User
+from recalletta_service.http.errors import HttpError
+from recalletta_service.memory import chunks, extraction, facts, kb_entries, llm, turns
+from recalletta_service.memory.model import ContainerRequest, Fact
 from recalletta_service.storage import Database, Records, documents, memories
-from recalletta_service.storage.documents import Document
-from recalletta_service.storage.memories import Container, Memory
-from recalletta_service.sync.apply import redactor
+from recalletta_service.storage.documents import DocumentRow
+from recalletta_service.storage.memories import Container, MemoryRow
+from recalletta_service.storage.model import User
+from recalletta_service.sync.apply import build_redactor
 
-LONGEST_CONTENT = 1_000_000
-_READ_AT_ONCE = 20_000  # characters; with no model, so little is not worth a place in the queue
+MAX_CONTENT_LENGTH = 1_000_000
+_MAX_INLINE_EXTRACTION = 20_000  # characters; with no model, a shorter document skips the queue
 
 
-class Note(InContainer, kw_only=True):
-    content: Annotated[str, Meta(max_length=LONGEST_CONTENT, description="Its text.")] | None = None
+class SaveRequest(ContainerRequest, kw_only=True):
+    """The fields that `POST /v1/memories` and the `add_memory` tool have in common."""
+
+    content: Annotated[str, Meta(max_length=MAX_CONTENT_LENGTH, description="Its text.")] | None = (
+        None
+    )
     url: Annotated[str, Meta(description="Not supported: send the text as content.")] | None = None
     title: Annotated[str, Meta(max_length=300)] | None = None
     source_id: (
@@ -37,15 +41,18 @@ class Note(InContainer, kw_only=True):
     ) = None
 
 
+# One message of a saved conversation.
 class Said(Struct):
     role: str
     content: str
 
 
-class Save(Note, kw_only=True):
+# The body of `POST /v1/memories`: either `content` or `messages`.
+class Save(SaveRequest, kw_only=True):
     messages: list[Said] | None = None
 
 
+# The response of `POST /v1/memories`.
 class Saved(Struct, rename="camel"):
     id: str
     container: str
@@ -54,85 +61,113 @@ class Saved(Struct, rename="camel"):
     duplicate: bool
 
 
-def save(database: Database, user: User, asked: Note, *, is_explicit: bool = False) -> Saved:
-    """One user's writes take turns, so of two saves with one `source_id` the second sees the first."""
-    content, now = _content(asked), times.now()
-    stated_at = times.from_iso(asked.document_date) if asked.document_date else now
+def save_document(
+    database: Database, user: User, request: SaveRequest, *, is_explicit: bool = False
+) -> Saved:
+    """Redact and store a document, and extract its facts now or leave it queued for the worker.
+
+    If its `source_id` was saved before, return that document instead. One user's writes are
+    serialized, so of two such saves at once the second sees the first.
+    """
+    content = _validate_content(request)
+    now = times.now()
+    stated_at = times.from_iso(request.document_date) if request.document_date else now
     if stated_at is None:
-        raise _invalid("Expected a date like 2026-03-01 - at `$.document_date`")
-    source_id = (asked.source_id or "").strip() or None
+        raise _invalid_request("Expected a date like 2026-03-01 - at `$.document_date`")
+    source_id = (request.source_id or "").strip() or None
     source = source_id and stable_id(source_id)
     with database.writing(user) as records:
-        redact = redactor(records)
-        container = opened(records, asked.container)
+        redact = build_redactor(records)
+        container = get_or_create_container(records, request.container)
         if source and (first := documents.find(container, "source", source)):
             return Saved(first.id, container.name, first.status, first.source_id, True)
         content = without_whole_blocks(redact(content).replace("\r\n", "\n"))
         content = redact(printable(content).lstrip("\ufeff"))
-        document = Document(
+        document = DocumentRow(
             id=f"doc_{secrets.token_hex(12)}",
             source=source,
             source_id=source_id and redact(source_id),
-            title=asked.title and redact(asked.title),
+            title=request.title and redact(request.title),
             status="queued",
             is_explicit=is_explicit,
             saved_at=now,
-            stated_at=stated_at if stated_at < now - times.DAY else now,  # today may be a date
+            # A date within the last day means now, or the day's earlier facts would outrank these.
+            stated_at=stated_at if stated_at < now - times.DAY else now,
         )
         documents.add(container, document, content)
         container.touch(now)
-        if len(content) <= _READ_AT_ONCE and not provider.configured():
-            found = extraction.facts_in(content, document.title, is_explicit=is_explicit)
-            finish(records, container, document, found)
+        if len(content) <= _MAX_INLINE_EXTRACTION and not llm.get_model():
+            found = extraction.extract_facts(content, document.title, is_explicit=is_explicit)
+            finish_document(records, container, document, found)
     return Saved(document.id, container.name, "queued", document.source_id, False)
 
 
-def finish(records: Records, container: Container, document: Document, found: list[Fact]) -> None:
-    """The facts are redacted anew, since a model wrote them or a scrub has come meanwhile."""
-    redact = redactor(records)
+def finish_document(
+    records: Records, container: Container, document: DocumentRow, found: list[Fact]
+) -> None:
+    """Store and publish a document's facts, index its text, and mark it done.
+
+    The facts are redacted again, since a model may have written them, or a scrub arrived meanwhile.
+    """
+    redact = build_redactor(records)
     clean = [fact._replace(text=redact(fact.text)) for fact in found]
-    kb_entries.publish(records, container, facts.learn(container, document, clean))
-    chunks.add(container, document.id, documents.content(container, document.id))
-    documents.finish(container, document.id, "done", len(found))
+    kb_entries.publish(records, container, facts.store_facts(container, document, clean))
+    chunks.add(container, document.id, documents.get_content(container, document.id))
+    documents.mark_processed(container, document.id, "done", len(found))
 
 
-def opened(records: Records, name: str) -> Container:
-    """A name cannot be redacted, since its assistant would no longer find it."""
-    if container := memories.named(records, name):
+def get_or_create_container(records: Records, name: str) -> Container:
+    """Return the user's container of this name, creating it if need be.
+
+    Raise 400 if a new name holds a secret: redacted, the assistant would no longer find it.
+    """
+    if container := memories.get_container(records, name):
         return container
-    if redactor(records)(name) != name:
-        raise _invalid("The container's name looks like it holds a secret. Choose another.")
-    return memories.create(records, name)
+    if build_redactor(records)(name) != name:
+        raise _invalid_request("The container's name looks like it holds a secret. Choose another.")
+    return memories.create_container(records, name)
 
 
-def memory(records: Records, id: str) -> tuple[Container, Memory]:
-    if container := memories.holding(records, "memories", id):
-        [found] = container.having("id", [id])
+def require_memory(records: Records, id: str) -> tuple[Container, MemoryRow]:
+    """Return the user's memory with this id and its container.
+
+    Raise 404 if it is missing or deleted.
+    """
+    if container := memories.find_container_of(records, "memories", id):
+        [found] = container.find_memories("id", [id])
         if found.state != "deleted":
             return container, found
-    raise Refusal(404, "not_found", "No memory has this id.")
+    raise HttpError(404, "not_found", "No memory has this id.")
 
 
-def document(records: Records, id: str) -> tuple[Container, Document]:
-    container = memories.holding(records, "documents", id)
+def require_document(records: Records, id: str) -> tuple[Container, DocumentRow]:
+    """Return the user's document with this id and its container, or raise 404."""
+    container = memories.find_container_of(records, "documents", id)
     if container and (found := documents.find(container, "id", id)):
         return container, found
-    raise Refusal(404, "not_found", "No document has this id.")
+    raise HttpError(404, "not_found", "No document has this id.")
 
 
-def _content(asked: Note) -> str:
-    messages = asked.messages if isinstance(asked, Save) else None
-    if asked.url is not None:
-        raise _invalid("This service fetches no URL. Send the page's text as `content`.")
-    if messages is not None and asked.content is not None:
-        raise _invalid("Send either `content` or `messages`, not both.")
-    content = asked.content or turns.transcript((m.role, m.content) for m in messages or [])
+def _validate_content(request: SaveRequest) -> str:
+    """Return the text to save, from `content` or `messages`. Raise 400 if it is empty or too long.
+
+    A request with both, or with a `url`, is refused too.
+    """
+    messages = request.messages if isinstance(request, Save) else None
+    if request.url is not None:
+        raise _invalid_request("This service fetches no URL. Send the page's text as `content`.")
+    if messages is not None and request.content is not None:
+        raise _invalid_request("Send either `content` or `messages`, not both.")
+    content = request.content or turns.format_conversation(
+        (m.role, m.content) for m in messages or []
+    )
     if not printable(content).strip():
-        raise _invalid("There is nothing to save: send some text as `content`.")
-    if len(content) > LONGEST_CONTENT:
-        raise _invalid(f"A document holds at most {LONGEST_CONTENT:,} characters.")
+        raise _invalid_request("There is nothing to save: send some text as `content`.")
+    if len(content) > MAX_CONTENT_LENGTH:
+        raise _invalid_request(f"A document holds at most {MAX_CONTENT_LENGTH:,} characters.")
     return content
 
 
-def _invalid(message: str) -> Refusal:
-    return Refusal(400, "invalid_request", message)
+def _invalid_request(message: str) -> HttpError:
+    """Return a 400 error with this message."""
+    return HttpError(400, "invalid_request", message)

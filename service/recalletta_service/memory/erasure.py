@@ -1,4 +1,4 @@
-"""What a user's uploaded scrubs and erasures do to the documents and memories that are stored."""
+"""The effect of uploaded scrubs and erasures on a user's documents and memories."""
 
 from msgspec.structs import replace
 
@@ -8,56 +8,68 @@ from recalletta.model import Project
 from recalletta_service.memory import chunks, facts, kb_entries
 from recalletta_service.storage import Records, documents, memories
 from recalletta_service.storage.memories import Container
-from recalletta_service.sync.apply import Applied
+from recalletta_service.sync.apply import ApplyResult
 
 
-def follow(records: Records, applied: Applied) -> None:
-    kb_entries.follow_erasures(records, applied.erased_entries)
-    for container in memories.containers(records) if applied.erased_entries else []:
-        if until := _erased_until(records, container, applied.erased_entries):
-            _empty(records, container, until)
-    for container in memories.containers(records) if applied.has_scrubbed else []:
-        _redact_again(records, container, applied.redact)
+def propagate(records: Records, applied: ApplyResult) -> None:
+    """Apply a batch's erasures and new scrubs to the documents and memories of all containers."""
+    kb_entries.delete_memories_of_entries(records, applied.erased_entries)
+    if applied.erased_entries:
+        for container in memories.list_containers(records):
+            if until := _find_erasure_cutoff(records, container, applied.erased_entries):
+                _erase_contents_until(records, container, until)
+    if applied.has_scrubbed:
+        for container in memories.list_containers(records):
+            _redact_container(records, container, applied.redact)
 
 
-def _erased_until(records: Records, container: Container, erasures: list[str]) -> int:
-    """Up to when `forget --all` of the container's project erases its contents, or else 0."""
+def _find_erasure_cutoff(records: Records, container: Container, erasures: list[str]) -> int:
+    """Return the time up to which `forget --all` of the linked project erases a container, or else 0."""
     if not container.project:
         return 0
-    linked = records.survivor(container.project)
-    names = [p.id for p in records.every(Project) if records.survivor(p.id) == linked]
+    linked = records.resolve_project(container.project)
+    names = [p.id for p in records.list_changes(Project) if records.resolve_project(p.id) == linked]
     found = (protocol.memories_erased_until(id, name) for id in erasures for name in names)
     return max(filter(None, found), default=0)
 
 
-def _empty(records: Records, container: Container, until: int) -> None:
-    old = {d.id for d in documents.everything(container) if d.saved_at <= until}
+def _erase_contents_until(records: Records, container: Container, until: int) -> None:
+    """Delete a container's documents and memories that were saved at or before `until`."""
+    old = {d.id for d in documents.list_all(container) if d.saved_at <= until}
     for document in old:
         chunks.remove(container, document)
         documents.delete(container, document)
-    doomed = [m for m in container.everything() if m.document in old or m.created_at <= until]
-    kb_entries.delete(records, container, doomed)
+    to_delete = [m for m in container.list_memories() if m.document in old or m.created_at <= until]
+    kb_entries.delete_memories(records, container, to_delete)
 
 
-def _redact_again(records: Records, container: Container, redact: Redact) -> None:
-    cleaned = _clean_documents(container, redact)
+def _redact_container(records: Records, container: Container, redact: Redact) -> None:
+    """Redact a container's documents and memories again, after a new scrub.
+
+    A memory that was only a part of the scrubbed text is deleted.
+    """
+    cleaned = _redact_documents(container, redact)
     reworded, lost = [], []
-    for memory in container.everything():
+    for memory in container.list_memories():
         before, after = cleaned.get(memory.document, ("", ""))
         if (clean := redact(memory.fact)) != memory.fact:
             reworded.append((memory, clean))
         elif memory.fact in before and memory.fact not in after:  # part of a longer secret
             lost.append(memory)
-    facts.reword(container, reworded)
+    facts.replace_texts(container, reworded)
     if lost:
-        kb_entries.delete(records, container, lost)
+        kb_entries.delete_memories(records, container, lost)
 
 
-def _clean_documents(container: Container, redact: Redact) -> dict[str, tuple[str, str]]:
-    """Returns each changed text before and after, spaced as its facts are."""
+def _redact_documents(container: Container, redact: Redact) -> dict[str, tuple[str, str]]:
+    """Redact a container's stored documents, and rebuild the chunks of those that change.
+
+    Return the text of each such extracted document before and after, by id, with whitespace
+    collapsed as it is in facts.
+    """
     cleaned = {}
-    for document in documents.everything(container):
-        content = documents.content(container, document.id)
+    for document in documents.list_all(container):
+        content = documents.get_content(container, document.id)
         clean = redact(content)
         labelled = replace(
             document,
@@ -65,7 +77,7 @@ def _clean_documents(container: Container, redact: Redact) -> dict[str, tuple[st
             source_id=document.source_id and redact(document.source_id),
         )
         if (labelled, clean) != (document, content):
-            documents.rewrite(container, labelled, clean)
+            documents.update_text(container, labelled, clean)
         if clean != content and document.status == "done":
             chunks.remove(container, document.id)
             chunks.add(container, document.id, clean)

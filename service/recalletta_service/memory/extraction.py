@@ -1,4 +1,4 @@
-"""Drawing facts from a text with no model: sentences, as they were said, in English or Indonesian."""
+"""Extraction of facts with no model: sentences as they were written, in English or Indonesian."""
 
 import re
 
@@ -6,12 +6,12 @@ from recalletta.rules.nlp.extract import rules_in
 from recalletta.rules.nlp.patterns import compiled, either, has, starts
 from recalletta.rules.nlp.strip_pasted import GAP, own_words
 from recalletta.text import one_line
-from recalletta_service.memory import turns as memory_turns
-from recalletta_service.memory.model import LONGEST_FACT, Fact
+from recalletta_service.memory import turns
+from recalletta_service.memory.model import MAX_FACT_LENGTH, Fact
 from recalletta_service.storage.memories import Kind
 
-LONGEST_NOTE = 2000  # characters; a text up to this long was saved for all that it says
-MOST_FACTS = 1000  # of one document
+MAX_NOTE_LENGTH = 2000  # characters; in a text up to this long, every statement is a fact
+MAX_FACTS = 1000  # of one document
 
 _OPENING = either(r"""
     (?:(?:hi|hello|hey|halo|hai|good (?:morning|afternoon|evening))(?: \w+)?[,!.]|
@@ -24,7 +24,7 @@ _QUESTION = either(r"""
     (?:what|who|why|how|which|apa|apakah|siapa|kapan|di ?mana|gimana|bagaimana|kenapa|berapa)\b|
     (?:when |where )?(?:is|are|am|was|were|do|does|did|can|could|would|should|will|have|has)
     \ (?:i|you|we|my|our|the|there|it|this|that)\b""")
-# "I live in Oslo, what should I wear?" still says where.
+# Where a statement turns into a question: "I live in Oslo, what should I wear?"
 _THEN_ASKS = (
     r"(?:, (?:so )?| so )(?:what|how|which|any|(?:can|could|would|do) you|(?:can|should) i)\b"
 )
@@ -32,7 +32,7 @@ _SMALL_TALK = either(r"""
     (?:(?:hi|hello|hey|halo|hai|thanks|thank you|thx|ok|okay|oke|yes|no|sure|great|cool|bye|there|
     good (?:morning|afternoon|evening|night)|makasih|terima kasih|so much|a lot)\b\W*)+$|\W*$""")
 # In the first person, but about the conversation rather than the speaker.
-_OF_THE_MOMENT = either(r"""
+_ABOUT_THE_CONVERSATION = either(r"""
     i(?:'d| would)? (?:just )?(?:want|need|like) (?:you|to (?:know|ask|see|check)|(?:some |your )?help)\b|
     i think (?:so|not|you|that'?s|it)\b|
     i (?:see|agree|guess|wonder|mean|meant|said|asked|hope|understand|know|appreciate|forgot)\b|
@@ -53,11 +53,11 @@ _PERSONAL = either(rf"""
     (?!tolong|ingetin|ingatkan|kasih|bantu|coba|cari|kirim)(?:\w+ ){{1,2}}(?:saya|aku|gue|kami) \w|
     (?!buku|suku|laku|baku|kaku)\w{{3,}}ku \w|
     (?!(?:this|that|it|here|there|these|below)\b)[\w.]+(?: \w+)? (?:is|are) (?:my|our) )""")
-# Of something that has a name or a figure: "The staging database is Postgres 15."
+# A statement that gives a name or a number: "The staging database is Postgres 15."
 _DEFINITE = either(r"""
     the (?:[\w'-]+ ){1,4}(?:is|are|uses|runs|lives|starts|ends|expires|moved) .*
     (?-i:\b[A-Z]|\d)""")
-_PASSING = either(r"""
+_TEMPORARY = either(r"""
     \b(?:today|tomorrow|yesterday|tonight|currently|right now|at the moment|lately|recently|these days|
     (?:this|next|last) (?:week\w*|month|year|quarter|morning|spring|summer|autumn|fall|winter|\w+day)|
     deadline|due|(?<!every )(?:mon|tues|wednes|thurs|fri|satur|sun)day|will|plan(?:s|ning)? to|
@@ -67,50 +67,65 @@ _PASSING = either(r"""
     '(?:m|re) (?:\w+ly |still |now )?\w{2,}ing\b|'ll\b|^\w{2,}ing (?:on|for|to)\b""")
 
 
-def facts_in(text: str, title: str | None, *, is_explicit: bool) -> list[Fact]:
-    """In the order in which they were said. A short text that `is_explicit` always yields one."""
-    turns = memory_turns.user_turns(text, title)
-    if turns is None and len(text) <= LONGEST_NOTE:
+def extract_facts(text: str, title: str | None, *, is_explicit: bool) -> list[Fact]:
+    """Return the facts in a text, in order. A short text that `is_explicit` always gives a fact.
+
+    In a short note every statement is a fact. In a conversation or a long text, only what the user
+    says about themselves, or asks to have remembered, is one.
+    """
+    user_turns = turns.find_user_turns(text, title)
+    if user_turns is None and len(text) <= MAX_NOTE_LENGTH:
         found = [
-            fact for sentence in memory_turns.sentences(text) if (fact := _statement(sentence))
+            fact
+            for sentence in turns.split_sentences(text)
+            if (fact := _extract_statement(sentence))
         ]
     else:
-        passages = re.split(r"\n\s*\n", text) if turns is None else turns
-        found = [fact for passage in passages for fact in _about_the_speaker(passage)]
-    if not found and is_explicit and len(text) <= LONGEST_NOTE:
+        passages = re.split(r"\n\s*\n", text) if user_turns is None else user_turns
+        found = [fact for passage in passages for fact in _find_personal_facts(passage)]
+    if not found and is_explicit and len(text) <= MAX_NOTE_LENGTH:
         found = [text]
-    lines = (one_line(fact, LONGEST_FACT) for fact in found[-MOST_FACTS:])
-    return [Fact(line, kind_of(line)) for line in lines if line]
+    lines = (one_line(fact, MAX_FACT_LENGTH) for fact in found[-MAX_FACTS:])
+    return [Fact(line, classify_fact(line)) for line in lines if line]
 
 
-def kind_of(fact: str) -> Kind:
-    return "dynamic" if has(_PASSING, fact.replace("’", "'")) else "static"
+def classify_fact(fact: str) -> Kind:
+    """Return "dynamic" if a fact sounds temporary, such as a plan or a mood, and else "static"."""
+    return "dynamic" if has(_TEMPORARY, fact.replace("’", "'")) else "static"
 
 
-def _statement(sentence: str) -> str | None:
-    """The sentence without its opening courtesies, unless it asks or says nothing."""
+def _extract_statement(sentence: str) -> str | None:
+    """Return a sentence without its greeting or "remember that", or None for a question or small talk."""
     sentence = compiled(rf"^{_OPENING}+").sub("", sentence)
-    if asked := compiled(_REMEMBER).match(sentence):
-        sentence = sentence[asked.end() :].rstrip("?")
-    if memory_turns.asks(sentence) and starts(_PERSONAL, sentence):
+    if reminder := compiled(_REMEMBER).match(sentence):
+        sentence = sentence[reminder.end() :].rstrip("?")
+    if turns.is_question(sentence) and starts(_PERSONAL, sentence):
         sentence = compiled(_THEN_ASKS).split(sentence)[0]
-    is_question = memory_turns.asks(sentence) or starts(_QUESTION, sentence)
+    is_question = turns.is_question(sentence) or starts(_QUESTION, sentence)
     if is_question or starts(_SMALL_TALK, sentence) or sentence.endswith(":"):
         return None
     return sentence
 
 
-def _about_the_speaker(passage: str) -> list[str]:
+def _find_personal_facts(passage: str) -> list[str]:
+    """Return the sentences of a passage that are worth remembering, leaving out pasted text.
+
+    Those are statements about the speaker or a named thing, requests to remember, and rules.
+    """
     found = []
-    for sentence in memory_turns.sentences(own_words(passage)):
-        if GAP in sentence or len(sentence) > LONGEST_FACT or not (said := _statement(sentence)):
+    for sentence in turns.split_sentences(own_words(passage)):
+        if (
+            GAP in sentence
+            or len(sentence) > MAX_FACT_LENGTH
+            or not (statement := _extract_statement(sentence))
+        ):
             continue
-        plain = said.replace("’", "'")
-        is_personal = starts(_PERSONAL, plain) and not starts(_OF_THE_MOMENT, plain)
+        plain = statement.replace("’", "'")
+        is_personal = starts(_PERSONAL, plain) and not starts(_ABOUT_THE_CONVERSATION, plain)
         if (
             starts(rf"{_OPENING}*{_REMEMBER}", sentence)
             or ((is_personal or starts(_DEFINITE, plain)) and len(re.findall(r"\w+", plain)) > 2)
-            or rules_in(said)
+            or rules_in(statement)
         ):
-            found.append(said)
+            found.append(statement)
     return found

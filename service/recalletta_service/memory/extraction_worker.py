@@ -1,4 +1,7 @@
-"""Reading queued documents for facts. Every service process does, each under a lease."""
+"""The background thread that extracts facts from queued documents.
+
+Every service process runs one, and leases a document before it works on it.
+"""
 
 import logging
 import threading
@@ -7,37 +10,39 @@ from contextlib import contextmanager
 
 from recalletta import times
 from recalletta.model import new_id
-from recalletta_service.memory import documents as memory_documents
-from recalletta_service.memory import extraction, provider, recall
-from recalletta_service.memory import turns as memory_turns
+from recalletta_service.memory import extraction, llm, search, turns
+from recalletta_service.memory.documents import finish_document, require_document
 from recalletta_service.memory.model import Fact
-from recalletta_service.model import User
 from recalletta_service.storage import Database, Records, documents, memories
-from recalletta_service.storage.documents import Document
+from recalletta_service.storage.documents import DocumentRow
 from recalletta_service.storage.memories import Container
+from recalletta_service.storage.model import User
 
 _POLL_SECONDS = 0.5
 _STOP_SECONDS = 2
 _LEASE_SECONDS = 30
-_TRIES_WITH_MODEL = 2
-_TRIES = 5
-_PIECE = 12_000  # characters that a model reads at once
-_MOST_PIECES = 10
+_MAX_MODEL_ATTEMPTS = 2
+_MAX_ATTEMPTS = 5
+_PIECE_LENGTH = 12_000  # characters that a model reads at once
+_MAX_PIECES = 10
 _KNOWN_FACTS = 30
 
 _log = logging.getLogger(__name__)
 
 
-class _Lost(Exception):
+class _LeaseLost(Exception):
     """The document was deleted, or another process has taken it over."""
 
 
 @contextmanager
-def running(database: Database) -> Iterator[None]:
-    """A stop does not wait for a model: the lease runs out, and the document is read again."""
-    provider.configured()  # refuses bad settings before anything is served
+def run_in_background(database: Database) -> Iterator[None]:
+    """Run the worker thread during the block. Raise at once if the model's settings are bad.
+
+    Stopping does not wait for a model: the lease expires, and the document is processed again.
+    """
+    llm.get_model()  # refuses bad settings before anything is served
     stopping = threading.Event()
-    thread = threading.Thread(target=_keep_reading, args=(database, stopping), daemon=True)
+    thread = threading.Thread(target=_poll_queue, args=(database, stopping), daemon=True)
     thread.start()
     try:
         yield
@@ -46,70 +51,99 @@ def running(database: Database) -> Iterator[None]:
         thread.join(_STOP_SECONDS)
 
 
-def _keep_reading(database: Database, stopping: threading.Event) -> None:
+def _poll_queue(database: Database, stopping: threading.Event) -> None:
+    """Process queued documents until `stopping` is set. Log a failure, and try again."""
     while not stopping.wait(_POLL_SECONDS):
         try:
-            while read_waiting(database) and not stopping.is_set():
+            while process_queued(database) and not stopping.is_set():
                 pass
         except Exception as error:  # its message could quote a document
             _log.error("Reading a saved document failed, and is tried again: %r", type(error))
 
 
-def read_waiting(database: Database) -> bool:
-    """Read one document of each user who has any queued. False if nobody has."""
+def process_queued(database: Database) -> bool:
+    """Extract the facts of each user's oldest queued document. Return False if none was queued."""
     with database.snapshot() as db:
-        waiting = documents.waiting(db, times.now())
+        waiting = documents.list_next_queued(db, times.now())
     for user, id in waiting:
         try:
-            _Reading(database, user, id).run()
-        except _Lost:
+            _ExtractionJob(database, user, id).run()
+        except _LeaseLost:
             continue
     return bool(waiting)
 
 
-class _Reading:
-    """No transaction is open while facts are being found, which can take minutes."""
+class _ExtractionJob:
+    """The extraction of one document, under a lease. No transaction is open while a model works."""
 
     def __init__(self, database: Database, user: User, id: str) -> None:
-        self._database, self._user, self._id = database, user, id
+        self._database = database
+        self._user = user
+        self._id = id
         self._token = new_id()
 
     def run(self) -> None:
-        with self._database.writing(self._user) as records:
-            container, document = self._hold(records, _LEASE_SECONDS)
-            if document.attempts > _TRIES:
-                return documents.finish(container, self._id, "failed", 0)
-            content = documents.content(container, self._id)
-        found = self._from_model(document, content)
-        if found is None or (document.is_explicit and not found):
-            found = extraction.facts_in(content, document.title, is_explicit=document.is_explicit)
-        with self._database.writing(self._user) as records:
-            container, document = self._hold(records, _LEASE_SECONDS)
-            if (now := documents.content(container, self._id)) != content:  # scrubbed meanwhile
-                found = extraction.facts_in(now, document.title, is_explicit=document.is_explicit)
-            return memory_documents.finish(records, container, document, found)
+        """Lease the document, extract its facts and store them.
 
-    def _from_model(self, document: Document, content: str) -> list[Fact] | None:
-        model = provider.configured()
-        turns = memory_turns.user_turns(content, document.title)
-        pieces = memory_turns.chunks(content if turns is None else "\n\n".join(turns), _PIECE)
-        if not model or len(pieces) > _MOST_PIECES or document.attempts > _TRIES_WITH_MODEL:
+        After too many attempts, mark it failed. Raise `_LeaseLost` if the document is gone, or
+        another process has it.
+        """
+        with self._database.writing(self._user) as records:
+            container, document = self._lease_document(records, _LEASE_SECONDS)
+            if document.attempts > _MAX_ATTEMPTS:
+                return documents.mark_processed(container, self._id, "failed", 0)
+            content = documents.get_content(container, self._id)
+        found = self._extract_with_model(document, content)
+        if found is None or (document.is_explicit and not found):
+            found = extraction.extract_facts(
+                content, document.title, is_explicit=document.is_explicit
+            )
+        with self._database.writing(self._user) as records:
+            container, document = self._lease_document(records, _LEASE_SECONDS)
+            if (
+                latest := documents.get_content(container, self._id)
+            ) != content:  # scrubbed meanwhile
+                found = extraction.extract_facts(
+                    latest, document.title, is_explicit=document.is_explicit
+                )
+            return finish_document(records, container, document, found)
+
+    def _extract_with_model(self, document: DocumentRow, content: str) -> list[Fact] | None:
+        """Return the facts that the model finds, piece by piece, or None to extract them without it.
+
+        None means that there is no model, it failed, or the document is too long or was scrubbed.
+        """
+        model = llm.get_model()
+        user_turns = turns.find_user_turns(content, document.title)
+        pieces = turns.split_chunks(
+            content if user_turns is None else "\n\n".join(user_turns), _PIECE_LENGTH
+        )
+        if not model or len(pieces) > _MAX_PIECES or document.attempts > _MAX_MODEL_ATTEMPTS:
             return None
         found = []
         for piece in pieces:
             with self._database.writing(self._user) as records:
-                container, _ = self._hold(records, provider.LONGEST_CALL + _LEASE_SECONDS)
-                if documents.content(container, self._id) != content:
+                container, _ = self._lease_document(records, llm.MAX_CALL_SECONDS + _LEASE_SECONDS)
+                if documents.get_content(container, self._id) != content:
                     return None
-                known = [match.hit for match in recall.facts(container, piece, _KNOWN_FACTS)]
-            if (more := model.facts(piece, known)) is None:
+                known = [
+                    match.hit for match in search.search_memories(container, piece, _KNOWN_FACTS)
+                ]
+            if (more := model.extract_facts(piece, known)) is None:
                 return None
             found += more
         return found
 
-    def _hold(self, records: Records, seconds: float) -> tuple[Container, Document]:
-        container, now = memories.holding(records, "documents", self._id), times.now()
+    def _lease_document(self, records: Records, seconds: float) -> tuple[Container, DocumentRow]:
+        """Acquire or extend the lease, and return the container and document.
+
+        Raise `_LeaseLost` if not.
+        """
+        container = memories.find_container_of(records, "documents", self._id)
+        now = times.now()
         until = now + int(seconds * times.SECOND)
-        if not (container and documents.lease(records.db, self._id, self._token, now, until)):
-            raise _Lost
-        return memory_documents.document(records, self._id)
+        if not (
+            container and documents.acquire_lease(records.db, self._id, self._token, now, until)
+        ):
+            raise _LeaseLost
+        return require_document(records, self._id)

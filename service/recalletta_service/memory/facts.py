@@ -1,4 +1,4 @@
-"""A memory's life: learnt once, superseded by a newer one, cleaned by a scrub, deleted."""
+"""The life cycle of a memory: stored once, superseded by a newer fact, redacted again, deleted."""
 
 import secrets
 from collections import defaultdict
@@ -8,71 +8,84 @@ from recalletta import times
 from recalletta.rules.nlp.risk import is_risky
 from recalletta_service.memory import dedupe, terms
 from recalletta_service.memory.model import Fact
-from recalletta_service.storage.documents import Document
-from recalletta_service.storage.memories import Container, Memory
+from recalletta_service.storage.documents import DocumentRow
+from recalletta_service.storage.memories import Container, MemoryRow
 
 
-def learn(container: Container, document: Document, facts: list[Fact]) -> list[Memory]:
-    """Store what is new among a document's facts. Returns the memories that came or went."""
+def store_facts(container: Container, document: DocumentRow, facts: list[Fact]) -> list[MemoryRow]:
+    """Store a document's new facts as memories, and supersede the memories that they replace.
+
+    Return the memories that became current or stopped being current.
+    """
     last = container.last_number("memories")
-    said = [_memory(document, fact) for fact in facts]
-    replaced = container.having("id", (id for fact in facts for id in fact.replaces))
+    candidates = [_build_memory(document, fact) for fact in facts]
+    replaced = container.find_memories("id", (id for fact in facts for id in fact.replaces))
     stored = {
         memory.id: memory
-        for memory in container.having("claim", (new.claim for new in said))
-        + container.having("topic", (new.topic for new in said if new.topic))
+        for memory in container.find_memories("claim", (new.claim for new in candidates))
+        + container.find_memories("topic", (new.topic for new in candidates if new.topic))
         + replaced
     }
     were_current = {id for id, memory in stored.items() if memory.state == "current"}
-    known: dict[str | None, list[Memory]] = defaultdict(list)
+    known: dict[str | None, list[MemoryRow]] = defaultdict(list)
     for memory in stored.values():
-        _file(known, memory)
-    touched: dict[str, Memory] = {}
-    for fact, new in zip(facts, said, strict=True):
+        _add_to_lookup(known, memory)
+    touched: dict[str, MemoryRow] = {}
+    for fact, new in zip(facts, candidates, strict=True):
         related = [old for key in (new.claim, new.topic, *fact.replaces) for old in known[key]]
-        if same := _said_before(new, related, document):
+        if same := _find_duplicate(new, related, document):
             if same.state == "current":
                 same.stated_at = max(same.stated_at, new.stated_at)
                 touched[same.id] = same
             continue
         rivals = [old for old in related if old.state == "current"]
+        # A fact that was stated before its rival is stored as already superseded.
         outdated = [new] if any(old.stated_at > new.stated_at for old in rivals) else rivals
         for memory in outdated:
             memory.state = "superseded"
-        new.number = last = last + 1
-        _file(known, new)
+        last += 1
+        new.number = last
+        _add_to_lookup(known, new)
         touched |= {memory.id: memory for memory in (new, *outdated)}
-    came = [m for m in touched.values() if m.state == "current" and m.id not in were_current]
-    went = [m for m in touched.values() if m.state != "current" and m.id in were_current]
-    container.put(touched.values())
-    container.fact_terms.remove(_terms(went))
-    container.fact_terms.add(_terms(came))
-    return came + went
+    added = [m for m in touched.values() if m.state == "current" and m.id not in were_current]
+    superseded = [m for m in touched.values() if m.state != "current" and m.id in were_current]
+    container.put_memories(touched.values())
+    container.fact_terms.remove(_list_index_terms(superseded))
+    container.fact_terms.add(_list_index_terms(added))
+    return added + superseded
 
 
-def delete(container: Container, memories: list[Memory]) -> None:
-    """The text goes. Its digest stays, so that a document saved earlier cannot bring it back."""
-    container.fact_terms.remove(_terms(m for m in memories if m.state == "current"))
+def delete(container: Container, memories: list[MemoryRow]) -> None:
+    """Delete memories' text and index terms.
+
+    Each claim's digest stays, so that a document that was saved earlier cannot bring the fact back.
+    """
+    container.fact_terms.remove(_list_index_terms(m for m in memories if m.state == "current"))
     now = times.now()
     for memory in memories:
-        memory.fact, memory.state, memory.topic, memory.stated_at = "", "deleted", None, now
-    container.put(memories)
+        memory.fact = ""
+        memory.state = "deleted"
+        memory.topic = None
+        memory.stated_at = now
+    container.put_memories(memories)
     container.touch(now)
 
 
-def reword(container: Container, changes: list[tuple[Memory, str]]) -> None:
+def replace_texts(container: Container, changes: list[tuple[MemoryRow, str]]) -> None:
+    """Give each memory its new text, and update its keys and index terms."""
     current = [memory for memory, _ in changes if memory.state == "current"]
-    container.fact_terms.remove(_terms(current))
+    container.fact_terms.remove(_list_index_terms(current))
     for memory, fact in changes:
         memory.fact = fact
-        memory.claim, memory.denies, memory.topic, _ = dedupe.keys(fact)
-    container.put(memory for memory, _ in changes)
-    container.fact_terms.add(_terms(current))
+        memory.claim, memory.denies, memory.topic, _ = dedupe.compute_keys(fact)
+    container.put_memories(memory for memory, _ in changes)
+    container.fact_terms.add(_list_index_terms(current))
 
 
-def _memory(document: Document, fact: Fact) -> Memory:
-    keys = dedupe.keys(fact.text)
-    return Memory(
+def _build_memory(document: DocumentRow, fact: Fact) -> MemoryRow:
+    """Return a current memory for a fact from this document. It is not numbered or stored yet."""
+    keys = dedupe.compute_keys(fact.text)
+    return MemoryRow(
         number=0,
         id=f"mem_{secrets.token_hex(12)}",
         document=document.id,
@@ -88,13 +101,19 @@ def _memory(document: Document, fact: Fact) -> Memory:
     )
 
 
-def _file(known: dict[str | None, list[Memory]], memory: Memory) -> None:
+def _add_to_lookup(known: dict[str | None, list[MemoryRow]], memory: MemoryRow) -> None:
+    """Add a memory to `known` under its id, its claim and its topic."""
     for key in filter(None, (memory.id, memory.claim, memory.topic)):
         known[key].append(memory)
 
 
-def _said_before(new: Memory, related: list[Memory], document: Document) -> Memory | None:
-    """What was superseded or deleted can become true again, but only by being said again since."""
+def _find_duplicate(
+    new: MemoryRow, related: list[MemoryRow], document: DocumentRow
+) -> MemoryRow | None:
+    """Return the related memory that makes storing `new` needless, or None if `new` should be stored.
+
+    A superseded or deleted fact can become current again, but only if it was stated again since.
+    """
     latest = max((old.stated_at for old in related if old.state == "current"), default=0)
     for old in sorted(related, key=lambda old: old.state != "current"):
         if (old.claim, old.denies) == (new.claim, new.denies) and (
@@ -106,5 +125,9 @@ def _said_before(new: Memory, related: list[Memory], document: Document) -> Memo
     return None
 
 
-def _terms(memories: Iterable[Memory]) -> list[tuple[int, list[str]]]:
-    return [(m.number, terms.of(f"{m.fact} {dedupe.keys(m.fact).asked_as}")) for m in memories]
+def _list_index_terms(memories: Iterable[MemoryRow]) -> list[tuple[int, list[str]]]:
+    """Return each memory's number with the terms under which it is indexed."""
+    return [
+        (m.number, terms.extract(f"{m.fact} {dedupe.compute_keys(m.fact).topic_word}"))
+        for m in memories
+    ]

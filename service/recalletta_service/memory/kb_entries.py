@@ -1,7 +1,7 @@
-"""A linked container's memories as ordinary entries, which reach coding agents through the feed.
+"""A linked container's memories, published as knowledge base entries that coding agents pull.
 
-An entry's versions never change, so a memory is taken back by erasing its entry and putting the
-others in a new one.
+An entry's versions never change, so a memory is withdrawn by erasing its entry, and publishing that
+entry's other memories in a new one.
 """
 
 import re
@@ -14,102 +14,126 @@ from recalletta.rules.nlp.risk import is_risky
 from recalletta.store import kb_versions
 from recalletta_service.memory import facts
 from recalletta_service.storage import Records, memories
-from recalletta_service.storage.memories import Container, Memory
+from recalletta_service.storage.memories import Container, MemoryRow
 from recalletta_service.sync import apply
 
-_PER_ENTRY = 20
+_MEMORIES_PER_ENTRY = 20
 
 
 def is_published(entry: str) -> bool:
+    """Return True if an entry's or version's id shows that the service made it from memories."""
     return entry.endswith(ASSISTANT_ID_ENDING)
 
 
-def link(records: Records, container: Container, project: str | None) -> None:
-    everything = container.everything()
-    _withdraw(records, container, everything)
-    container.link(project)
+def link_container(records: Records, container: Container, project: str | None) -> None:
+    """Link a container to a project (None unlinks it), and move its published entries there."""
+    everything = container.list_memories()
+    _unpublish(records, container, everything)
+    container.set_project(project)
     publish(records, container, everything)
 
 
-def publish(records: Records, container: Container, changed: list[Memory]) -> None:
-    """Bring the entries up to date with memories that have come or been superseded."""
+def publish(records: Records, container: Container, changed: list[MemoryRow]) -> None:
+    """Update the linked project's entries for new or superseded memories.
+
+    Without a link, do nothing.
+    """
     if not container.project:
         return
     stale = {memory.entry for memory in changed if memory.entry}
-    new = [memory for memory in changed if not memory.entry and _is_shown(memory)]
-    entry = container.last_entry()
-    room = _PER_ENTRY - len(container.having("entry", [entry])) if entry else 0
+    new = [memory for memory in changed if not memory.entry and _is_publishable(memory)]
+    entry = container.get_last_entry()
+    free_slots = (
+        _MEMORIES_PER_ENTRY - len(container.find_memories("entry", [entry])) if entry else 0
+    )
     for memory in new:
-        if not entry or room <= 0:
-            entry, room = secrets.token_hex(12) + ASSISTANT_ID_ENDING, _PER_ENTRY
-        memory.entry, room = entry, room - 1
+        if not entry or free_slots <= 0:
+            entry = secrets.token_hex(12) + ASSISTANT_ID_ENDING
+            free_slots = _MEMORIES_PER_ENTRY
+        memory.entry = entry
+        free_slots -= 1
         stale.add(entry)
-    container.put(new)
-    members = sorted(container.having("entry", stale), key=lambda memory: memory.entry or "")
+    container.put_memories(new)
+    members = sorted(container.find_memories("entry", stale), key=lambda memory: memory.entry or "")
     changes: list[Entry | Version] = []
     for id, group in groupby(members, lambda memory: memory.entry or ""):
-        changes += _page(records, container, id, list(group))
-    apply.apply(records, changes)
+        changes += _build_entry_changes(records, container, id, list(group))
+    apply.apply_changes(records, changes)
 
 
-def delete(records: Records, container: Container, doomed: list[Memory]) -> None:
-    ids = {memory.id for memory in doomed}
-    members = container.having("entry", {memory.entry for memory in doomed if memory.entry})
+def delete_memories(records: Records, container: Container, to_delete: list[MemoryRow]) -> None:
+    """Delete memories, erase the entries that showed them, and republish those entries' other facts."""
+    ids = {memory.id for memory in to_delete}
+    members = container.find_memories(
+        "entry", {memory.entry for memory in to_delete if memory.entry}
+    )
     others = [memory for memory in members if memory.id not in ids]
-    _withdraw(records, container, doomed + others)
-    facts.delete(container, doomed)
+    _unpublish(records, container, to_delete + others)
+    facts.delete(container, to_delete)
     records.erased = True
     publish(records, container, others)
 
 
-def follow_erasures(records: Records, entries: list[str]) -> None:
-    """A user who erases such an entry deletes its memories.
+def delete_memories_of_entries(records: Records, entries: list[str]) -> None:
+    """Delete the memories that were published in entries which the user has erased.
 
-    After a restore, clients also send back the erasures that were made here. Those delete nothing.
+    After a restore, clients also send back the erasures that the service made itself. Those delete
+    nothing: their memories are published again.
     """
-    ours = [entry for entry in entries if is_published(entry)]
-    for container in memories.containers(records) if ours else []:
-        members = container.having("entry", ours)
-        made_here = records.deleted_among(_receipt(memory.entry) for memory in members)
-        kept = [memory for memory in members if _receipt(memory.entry) in made_here]
-        if doomed := [memory for memory in members if _receipt(memory.entry) not in made_here]:
-            for memory in doomed:
+    published = [entry for entry in entries if is_published(entry)]
+    if not published:
+        return
+    for container in memories.list_containers(records):
+        members = container.find_memories("entry", published)
+        made_here = records.find_deleted(_marker_id(memory.entry) for memory in members)
+        to_republish = [memory for memory in members if _marker_id(memory.entry) in made_here]
+        if to_delete := [memory for memory in members if _marker_id(memory.entry) not in made_here]:
+            for memory in to_delete:
                 memory.entry = None
-            delete(records, container, doomed)
-        if kept:
-            _withdraw(records, container, kept)
-            publish(records, container, kept)
+            delete_memories(records, container, to_delete)
+        if to_republish:
+            _unpublish(records, container, to_republish)
+            publish(records, container, to_republish)
 
 
-def _withdraw(records: Records, container: Container, members: list[Memory]) -> None:
-    """`members` must be all that their entries have."""
-    shown = [memory for memory in members if memory.entry]
-    entries = sorted({memory.entry or "" for memory in shown})
-    erasures = [Erased(id=id, of="entry") for entry in entries for id in (_receipt(entry), entry)]
-    apply.apply(records, erasures)
-    for memory in shown:
+def _unpublish(records: Records, container: Container, members: list[MemoryRow]) -> None:
+    """Erase the entries that show these memories.
+
+    `members` must be all the memories of those entries.
+    """
+    published = [memory for memory in members if memory.entry]
+    entries = sorted({memory.entry or "" for memory in published})
+    erasures = [Erased(id=id, of="entry") for entry in entries for id in (_marker_id(entry), entry)]
+    apply.apply_changes(records, erasures)
+    for memory in published:
         memory.entry = None
-    container.put(shown)
+    container.put_memories(published)
 
 
-def _receipt(entry: str | None) -> str:
-    """The id of a second erasure, which shows that the service erased the entry itself."""
+def _marker_id(entry: str | None) -> str:
+    """Return the id of the extra erasure that marks an entry as erased by the service, not the user."""
     return stable_id("withdrawn", entry or "")
 
 
-def _is_shown(memory: Memory) -> bool:
-    """An assistant reads the web and other people's messages, and agents act on what they read."""
+def _is_publishable(memory: MemoryRow) -> bool:
+    """Return True if a memory is current and not risky, and so may be shown to coding agents.
+
+    An assistant reads the web and other people's messages, and agents act on what they read.
+    """
     # The stored flag may come from an earlier release, whose check passed more.
     return memory.state == "current" and not (memory.is_risky or is_risky(memory.fact))
 
 
-def _page(
-    records: Records, container: Container, id: str, members: list[Memory]
+def _build_entry_changes(
+    records: Records, container: Container, id: str, members: list[MemoryRow]
 ) -> list[Entry | Version]:
-    """It builds on its own earlier versions only, so that an edit by hand is kept beside it."""
-    lines = [f"- {memory.fact}" for memory in members if _is_shown(memory)]
+    """Return a new version that lists an entry's memories, after the entry itself if that is new.
+
+    The version builds only on the service's own versions, so that an edit by hand stays beside it.
+    """
+    lines = [f"- {memory.fact}" for memory in members if _is_publishable(memory)]
     heading = f"# What the user told their assistant ({' '.join(container.name.split())})"
-    earlier = [v for v in records.every(Version, under=id) if is_published(v.id)]
+    earlier = [v for v in records.list_changes(Version, under=id) if is_published(v.id)]
     version = Version(
         id=secrets.token_hex(12) + ASSISTANT_ID_ENDING,
         entry=id,
@@ -120,10 +144,11 @@ def _page(
     )
     if earlier:
         return [version]
-    path = f"assistant/{_slug(container.name)}-{members[0].number}.md"
+    path = f"assistant/{_slugify(container.name)}-{members[0].number}.md"
     return [Entry(id=id, project=container.project, path=path), version]
 
 
-def _slug(name: str) -> str:
+def _slugify(name: str) -> str:
+    """Return a container's name in a form fit for a path, with a hash added if it had to be changed."""
     slug = re.sub(r"[^a-z0-9]+", "-", name.lower())[:60].strip("-")
     return slug if slug == name else f"{slug}-{stable_id(name)[:6]}".lstrip("-")

@@ -1,4 +1,4 @@
-"""What the parts of the memory API pass to each other, and its limits."""
+"""The types and limits that the modules of the memory API share."""
 
 from typing import Annotated, Literal, NamedTuple
 
@@ -7,24 +7,28 @@ from msgspec import Meta, Struct
 from recalletta.protocol import ContainerName
 from recalletta_service.storage.memories import Kind
 
-DEFAULT = "default"
-LONGEST_FACT = 2000
+DEFAULT_CONTAINER = "default"
+MAX_FACT_LENGTH = 2000
 
 HitType = Literal["memory", "chunk", "rule", "kb", "session"]
 Query = Annotated[str, Meta(min_length=1, max_length=2000)]
 
 
-class InContainer(Struct, kw_only=True):
-    container: ContainerName = DEFAULT
+class ContainerRequest(Struct, kw_only=True):
+    """The base of every request that names a container."""
+
+    container: ContainerName = DEFAULT_CONTAINER
 
     def __post_init__(self) -> None:
         self.container = self.container.strip()
 
 
 class Fact(NamedTuple):
+    """A statement that was extracted from a document, before it is stored as a memory."""
+
     text: str
     kind: Kind
-    replaces: tuple[str, ...] = ()  # ids of memories, where a model says so
+    replaces: tuple[str, ...] = ()  # ids of the memories that a model says this fact makes untrue
 
 
 class Hit(Struct, omit_defaults=True):
@@ -37,6 +41,8 @@ class Hit(Struct, omit_defaults=True):
     kind: Kind | None = None
 
 
-class Match(NamedTuple):
+class RankedHit(NamedTuple):
+    """A search hit, with how much of the query it covers."""
+
     hit: Hit
-    share: float  # of the query, from 0 to 1
+    coverage: float  # the part of the query's term weight that the hit has, from 0 to 1

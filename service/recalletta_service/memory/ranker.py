@@ -1,27 +1,37 @@
-"""The texts that hold the most of a query, found from bitmaps without visiting each text."""
+"""Ranking of texts by the query terms that they contain, from bitmaps, without visiting each text."""
 
 from collections.abc import Mapping
 
-_STEPS = 63  # into which the heaviest weight is divided
+_MAX_WEIGHT = 63  # weights are rounded to whole numbers, of which this is the largest
 
 
-def best(holders: Mapping[str, int], weights: Mapping[str, float], limit: int) -> list[int]:
-    """The numbers of the texts with the highest sums of weights, and of equal ones the newest."""
+def select_best(bitmaps: Mapping[str, int], weights: Mapping[str, float], limit: int) -> list[int]:
+    """Return the numbers of the `limit` texts whose terms weigh the most. Ties go to the newest.
+
+    Bit n of a term's bitmap is set if text n contains the term. The result is not in rank order.
+    """
     heaviest = max(weights.values())
-    digits = [0] * (_STEPS * len(holders)).bit_length()  # bit n of digit d is bit d of text n's sum
+    digits = [0] * (
+        _MAX_WEIGHT * len(bitmaps)
+    ).bit_length()  # bit n of digit d is bit d of text n's sum
     anything = 0
-    for term, bits in holders.items():
+    for term, bits in bitmaps.items():  # binary addition, for all texts at once
         anything |= bits
-        weight, carry = max(1, round(_STEPS * weights[term] / heaviest)), 0
+        weight = max(1, round(_MAX_WEIGHT * weights[term] / heaviest))
+        carry = 0
         for place, digit in enumerate(digits):
             added = bits if weight >> place & 1 else 0
-            digits[place], carry = digit ^ added ^ carry, digit & added | carry & (digit ^ added)
-    chosen, tied = 0, anything
+            digits[place] = digit ^ added ^ carry
+            carry = digit & added | carry & (digit ^ added)
+    # From the highest digit down, move texts from `tied` to `chosen` while they fit the limit.
+    chosen = 0
+    tied = anything
     for digit in reversed(digits):
         if (chosen | tied & digit).bit_count() > limit:
             tied &= digit
         else:
-            chosen, tied = chosen | tied & digit, tied & ~digit
+            chosen |= tied & digit
+            tied &= ~digit
     numbers: list[int] = []
     for bits in (chosen, tied):
         while bits and len(numbers) < limit:

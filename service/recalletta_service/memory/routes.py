@@ -1,4 +1,4 @@
-"""The routes that an assistant calls. Their names and shapes are those that Palui expects."""
+"""The HTTP routes that an assistant calls. Their names and shapes are those that Palui expects."""
 
 from types import NoneType
 from typing import Annotated
@@ -7,15 +7,23 @@ from msgspec import Meta, Struct
 
 from recalletta import times
 from recalletta.model import Json
-from recalletta_service.http.routes import Answer, Call, Operation, Relay
-from recalletta_service.memory import chunks, contents, kb_entries, links, recall
-from recalletta_service.memory import documents as memory_documents
-from recalletta_service.memory.model import DEFAULT, Hit, InContainer, Query
+from recalletta_service.http.operation import ApiCall, AsgiResponse, Operation, StatusResponse
+from recalletta_service.memory import chunks, kb_entries, links, project_contents, search
+from recalletta_service.memory.documents import (
+    Save,
+    Saved,
+    require_document,
+    require_memory,
+    save_document,
+)
+from recalletta_service.memory.model import DEFAULT_CONTAINER, ContainerRequest, Hit, Query
+from recalletta_service.memory.profile import Profile, build_profile
 from recalletta_service.storage import documents, memories
 from recalletta_service.storage.documents import Status
-from recalletta_service.storage.memories import Container, Kind, Memory
+from recalletta_service.storage.memories import Container, Kind, MemoryRow
 
 
+# One container in `GET /v1/containers`.
 class Summary(Struct, rename="camel"):
     container: str
     memories: int
@@ -23,25 +31,30 @@ class Summary(Struct, rename="camel"):
     last_activity: int | None
 
 
+# The response of `GET /v1/containers`.
 class Containers(Struct):
     containers: list[Summary]
 
 
-class ProfileRequest(InContainer, kw_only=True):
+# The query string of `GET /v1/profile`.
+class ProfileRequest(ContainerRequest, kw_only=True):
     q: Query | None = None
 
 
-class MemorySearch(InContainer, kw_only=True):
+# The body of `POST /v1/search`.
+class MemorySearch(ContainerRequest, kw_only=True):
     q: Query
     limit: Annotated[int, Meta(ge=1, le=50)] = 10
 
 
+# The response of `POST /v1/search`.
 class Results(Struct):
     container: str
     q: str
     results: list[Hit]
 
 
+# A memory as the API returns it.
 class ShownMemory(Struct, rename="camel"):
     id: str
     fact: str
@@ -52,10 +65,12 @@ class ShownMemory(Struct, rename="camel"):
     created_at: int
 
 
+# The response of `GET` and `DELETE /v1/memories/{id}`.
 class OneMemory(Struct):
     memory: ShownMemory
 
 
+# A document as the API returns it.
 class ShownDocument(Struct, rename="camel"):
     id: str
     container: str
@@ -66,10 +81,12 @@ class ShownDocument(Struct, rename="camel"):
     content: str
 
 
+# The response of `GET /v1/documents/{id}`.
 class OneDocument(Struct):
     document: ShownDocument
 
 
+# The response of `DELETE /v1/documents/{id}`.
 class Deleted(Struct):
     deleted: bool
 
@@ -83,64 +100,86 @@ class RpcAnswer(Struct):
     error: Json = {}
 
 
-def _containers(call: Call) -> Containers:
+def _handle_list_containers(call: ApiCall) -> Containers:
+    """Handle `GET /v1/containers`: return each container's counts. The default is always listed."""
     with call.database.reading(call.user) as records:
-        found = [Summary(c.name, *c.counts(), c.active_at) for c in memories.containers(records)]
-    if all(summary.container != DEFAULT for summary in found):
-        found.append(Summary(DEFAULT, 0, 0, None))
+        found = [
+            Summary(c.name, *c.count_contents(), c.active_at)
+            for c in memories.list_containers(records)
+        ]
+    if all(summary.container != DEFAULT_CONTAINER for summary in found):
+        found.append(Summary(DEFAULT_CONTAINER, 0, 0, None))
     return Containers(found)
 
 
-def _profile(call: Call) -> recall.Profile:
+def _handle_profile(call: ApiCall) -> Profile:
+    """Handle `GET /v1/profile`: return a container's latest facts, and the hits for `q`."""
     with call.database.reading(call.user) as records:
-        return recall.profile(records, call.asked.container, call.asked.q)
+        return build_profile(records, call.params.container, call.params.q)
 
 
-def _save(call: Call) -> Answer:
-    saved = memory_documents.save(call.database, call.user, call.asked)
-    return Answer(200 if saved.duplicate else 202, saved)
+def _handle_save(call: ApiCall) -> StatusResponse:
+    """Handle `POST /v1/memories`: save a document, and answer 202, or 200 for a duplicate."""
+    saved = save_document(call.database, call.user, call.params)
+    return StatusResponse(200 if saved.duplicate else 202, saved)
 
 
-def _search(call: Call) -> Results:
-    asked: MemorySearch = call.asked
+def _handle_search(call: ApiCall) -> Results:
+    """Handle `POST /v1/search`: search a container's facts, and the documents that gave no fact."""
+    request: MemorySearch = call.params
     with call.database.reading(call.user) as records:
-        found = recall.search(records, asked.container, asked.q, asked.limit, "factless")
-    return Results(asked.container, asked.q, [match.hit for match in found])
+        found = search.search_container(
+            records, request.container, request.q, request.limit, "factless"
+        )
+    return Results(request.container, request.q, [match.hit for match in found])
 
 
-def _memory(call: Call) -> OneMemory:
+def _handle_get_memory(call: ApiCall) -> OneMemory:
+    """Handle `GET /v1/memories/{id}`: return one memory, current or superseded."""
     with call.database.reading(call.user) as records:
-        return _shown(*memory_documents.memory(records, call.path["id"]))
+        return _build_memory_response(*require_memory(records, call.path["id"]))
 
 
-def _delete_memory(call: Call) -> OneMemory:
+def _handle_delete_memory(call: ApiCall) -> OneMemory:
+    """Handle `DELETE /v1/memories/{id}`: erase a memory, and return what it said."""
     with call.database.writing(call.user) as records:
-        container, memory = memory_documents.memory(records, call.path["id"])
-        shown = _shown(container, memory)
-        kb_entries.delete(records, container, [memory])
+        container, memory = require_memory(records, call.path["id"])
+        shown = _build_memory_response(container, memory)
+        kb_entries.delete_memories(records, container, [memory])
     shown.memory.current = False
     return shown
 
 
-def _shown(container: Container, m: Memory) -> OneMemory:
-    is_current = m.state == "current"
+def _build_memory_response(container: Container, memory: MemoryRow) -> OneMemory:
+    """Return the response body that shows one memory."""
+    is_current = memory.state == "current"
     return OneMemory(
-        ShownMemory(m.id, m.fact, container.name, m.kind, is_current, m.document, m.created_at)
+        ShownMemory(
+            memory.id,
+            memory.fact,
+            container.name,
+            memory.kind,
+            is_current,
+            memory.document,
+            memory.created_at,
+        )
     )
 
 
-def _document(call: Call) -> OneDocument:
+def _handle_get_document(call: ApiCall) -> OneDocument:
+    """Handle `GET /v1/documents/{id}`: return a document with its text."""
     with call.database.reading(call.user) as records:
-        container, d = memory_documents.document(records, call.path["id"])
-        content = documents.content(container, d.id)
+        container, d = require_document(records, call.path["id"])
+        content = documents.get_content(container, d.id)
     return OneDocument(
         ShownDocument(d.id, container.name, d.title, d.status, d.source_id, d.saved_at, content)
     )
 
 
-def _delete_document(call: Call) -> Deleted:
+def _handle_delete_document(call: ApiCall) -> Deleted:
+    """Handle `DELETE /v1/documents/{id}`: erase a document and its chunks. Its memories stay."""
     with call.database.writing(call.user) as records:
-        container, document = memory_documents.document(records, call.path["id"])
+        container, document = require_document(records, call.path["id"])
         chunks.remove(container, document.id)
         documents.delete(container, document.id)
         container.touch(times.now())
@@ -148,28 +187,36 @@ def _delete_document(call: Call) -> Deleted:
     return Deleted(True)
 
 
-def _mcp(call: Call) -> Relay:
-    from recalletta_service.memory import transport
+def _handle_mcp(call: ApiCall) -> AsgiResponse:
+    """Handle `POST /mcp`: hand the request to the MCP server."""
+    from recalletta_service.memory import mcp_server
 
-    return Relay(transport.app(call))
+    return AsgiResponse(mcp_server.create_app(call))
 
 
-_MEMORY, _DOCUMENT = "/v1/memories/{id}", "/v1/documents/{id}"
-_SAVED: dict[int, type] = {202: memory_documents.Saved, 200: memory_documents.Saved}
+_MEMORY = "/v1/memories/{id}"
+_DOCUMENT = "/v1/documents/{id}"
+_SAVED: dict[int, type] = {202: Saved, 200: Saved}
 _RPC: dict[int, type] = dict.fromkeys((200, 400, 404, 406, 415), RpcAnswer) | {202: NoneType}
 
 OPERATIONS = [
-    Operation("GET", "/v1/containers", _containers, "List containers", None, {200: Containers}),
     Operation(
-        "GET", "/v1/profile", _profile, "Get a profile", ProfileRequest, {200: recall.Profile}
+        "GET", "/v1/containers", _handle_list_containers, "List containers", None, {200: Containers}
     ),
-    Operation("POST", "/v1/memories", _save, "Save a document", memory_documents.Save, _SAVED),
-    Operation("POST", "/v1/search", _search, "Search memories", MemorySearch, {200: Results}),
-    Operation("GET", _MEMORY, _memory, "Get a memory", None, {200: OneMemory}),
-    Operation("DELETE", _MEMORY, _delete_memory, "Delete a memory", None, {200: OneMemory}),
-    Operation("GET", _DOCUMENT, _document, "Get a document", None, {200: OneDocument}),
-    Operation("DELETE", _DOCUMENT, _delete_document, "Erase a document", None, {200: Deleted}),
-    Operation("POST", "/mcp", _mcp, "Call the memory tools over MCP", dict, _RPC),
+    Operation(
+        "GET", "/v1/profile", _handle_profile, "Get a profile", ProfileRequest, {200: Profile}
+    ),
+    Operation("POST", "/v1/memories", _handle_save, "Save a document", Save, _SAVED),
+    Operation(
+        "POST", "/v1/search", _handle_search, "Search memories", MemorySearch, {200: Results}
+    ),
+    Operation("GET", _MEMORY, _handle_get_memory, "Get a memory", None, {200: OneMemory}),
+    Operation("DELETE", _MEMORY, _handle_delete_memory, "Delete a memory", None, {200: OneMemory}),
+    Operation("GET", _DOCUMENT, _handle_get_document, "Get a document", None, {200: OneDocument}),
+    Operation(
+        "DELETE", _DOCUMENT, _handle_delete_document, "Erase a document", None, {200: Deleted}
+    ),
+    Operation("POST", "/mcp", _handle_mcp, "Call the memory tools over MCP", dict, _RPC),
     *links.OPERATIONS,
-    *contents.OPERATIONS,
+    *project_contents.OPERATIONS,
 ]

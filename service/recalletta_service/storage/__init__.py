@@ -1,6 +1,7 @@
 """All of the service's SQL.
 
-The rest of the service calls `Database` and `Records`. Statements run on both engines: see `sql.py`.
+The rest of the service calls `Database` and `Records`. Statements run on both engines: see
+`sql.py`.
 """
 
 import os
@@ -11,15 +12,18 @@ from recalletta import paths
 from recalletta.errors import RecallettaError, UsageError
 from recalletta_service.storage.database import Database
 from recalletta_service.storage.records import Records
-from recalletta_service.storage.sql import Connection, Indexed, Unavailable
+from recalletta_service.storage.sql import Connection, IndexedText, Unavailable
 from recalletta_service.storage.sqlite.engine import SqliteDatabase
 
-__all__ = ["Connection", "Database", "Indexed", "Records", "Unavailable", "open_database"]
+__all__ = ["Connection", "Database", "IndexedText", "Records", "Unavailable", "open_database"]
 
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.:-]*)://")
-_SETTINGS = re.compile(r"(^|\s)(host|dbname|user|password) ?=")  # PostgreSQL's other way to say it
+_KEY_VALUE_URL = re.compile(r"(^|\s)(host|dbname|user|password) ?=")  # PostgreSQL's key=value form
 _SQLITE = "sqlite:///"
-_FORMS = "name it as postgresql://USER@HOST/DATABASE, sqlite:///relative.db, sqlite:////absolute.db or a path"
+_URL_ADVICE = (
+    "name it as postgresql://USER@HOST/DATABASE, sqlite:///relative.db, "
+    "sqlite:////absolute.db or a path"
+)
 
 
 def open_database(url: str | None, *, must_exist: bool = False) -> Database:
@@ -32,14 +36,15 @@ def open_database(url: str | None, *, must_exist: bool = False) -> Database:
     # No error quotes the URL, which may hold a password.
     if (scheme := _SCHEME.search(path)) and scheme[1] != "sqlite":
         raise UsageError(
-            f"The service stores in SQLite or PostgreSQL, not in {scheme[1]}.", fix=_FORMS
+            f"The service stores in SQLite or PostgreSQL, not in {scheme[1]}.", fix=_URL_ADVICE
         )
-    if path in ("", ":memory:") or path.startswith("sqlite:") or _SETTINGS.search(path):
-        raise UsageError("The database URL does not name a file.", fix=_FORMS)
+    if path in ("", ":memory:") or path.startswith("sqlite:") or _KEY_VALUE_URL.search(path):
+        raise UsageError("The database URL does not name a file.", fix=_URL_ADVICE)
     return _open_sqlite(Path(path).expanduser().resolve(), must_exist)
 
 
 def _open_sqlite(path: Path, must_exist: bool) -> Database:
+    """Open the SQLite database at `path`. If it is missing, create it, or raise if it `must_exist`."""
     if must_exist and not os.path.exists(path):
         raise RecallettaError(
             f"There is no database at {path}. Nothing was changed.",
@@ -49,6 +54,7 @@ def _open_sqlite(path: Path, must_exist: bool) -> Database:
 
 
 def _open_postgres(url: str) -> Database:
+    """Open a PostgreSQL database, or raise with advice if the driver is not installed."""
     try:
         from recalletta_service.storage.postgres.engine import PostgresDatabase
     except ImportError as error:

@@ -1,57 +1,66 @@
-"""What both engines share: a user's transactions, and keys."""
+"""The `Database` interface that both engines implement, with their common queries for keys."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-from recalletta_service.model import Key, User
+from recalletta_service.storage.model import ApiKey, User
 from recalletta_service.storage.records import Records
 from recalletta_service.storage.sql import Connection, Unavailable
 
 
 class Database(ABC):
-    """Safe to share between threads. Any method may raise `Unavailable`."""
+    """The service's database. Threads may share it, and any method may raise `Unavailable`."""
 
-    _ROW_LOCK = ""  # ends a SELECT, to keep other writers from its rows
+    _ROW_LOCK = ""  # the clause that makes a SELECT lock its rows against other writers
 
     @abstractmethod
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Close all connections."""
 
     @abstractmethod
     def snapshot(self) -> AbstractContextManager[Connection]:
-        """One consistent view of everything, for reading only."""
+        """Open a read-only transaction that sees one consistent state of everything."""
 
     @abstractmethod
     def transaction(self) -> AbstractContextManager[Connection]:
-        """All or nothing, and on disk when the block ends. For a user's data, see `writing`."""
+        """Open a write transaction that is on disk when the block ends.
 
-    def replacing(self) -> AbstractContextManager[Connection]:
-        """A transaction that has the database to itself, and may choose any row's number."""
+        For a user's data, use `writing`.
+        """
+
+    def exclusive_transaction(self) -> AbstractContextManager[Connection]:
+        """Open a transaction for a restore: it locks out all others, and may choose rows' numbers."""
         return self.transaction()
 
     @abstractmethod
     def finish_erasing(self) -> None:
-        """Clear up after committed erasures. What a crash or a reader stops is still owed."""
+        """Remove what committed erasures left on disk.
+
+        A later call does what a crash or a reader stops.
+        """
 
     @abstractmethod
     def _after_erasure(self) -> None:
-        """Do the part of the clearing up that the sender waits for."""
+        """Do the part of `finish_erasing` that is quick enough for the erasing request to wait for."""
 
     def epoch(self) -> str:
+        """Return the database's random id, which a restore changes so that clients notice it."""
         with self.snapshot() as db:
             return str(db.execute("SELECT epoch FROM service").fetchone()[0])
 
     @contextmanager
     def reading(self, user: User) -> Iterator[Records]:
-        """One consistent view of a user's data."""
+        """Yield a user's records in a read-only snapshot."""
         with self.snapshot() as db:
             yield Records(db, user)
 
     @contextmanager
     def writing(self, user: User) -> Iterator[Records]:
-        """A user's data in one transaction, which is on disk when the block ends.
+        """Yield a user's records in a transaction that is on disk, with its feed, when the block ends.
 
-        One user's transactions take turns, so they commit in the order of their sequence numbers.
+        One user's transactions are serialized, so they commit in the order of their sequence
+        numbers.
         """
         with self.transaction() as db:
             lock = f"SELECT 1 FROM users WHERE id = ? AND name = ? {self._ROW_LOCK}"
@@ -65,7 +74,8 @@ class Database(ABC):
         if records.erased:
             self._after_erasure()
 
-    def add_key(self, key: Key, digest: str) -> None:
+    def add_key(self, key: ApiKey, digest: str) -> None:
+        """Store a key under the digest of its secret, and create its user if need be."""
         with self.transaction() as db:
             db.execute("INSERT INTO users (name) VALUES (?) ON CONFLICT DO NOTHING", (key.user,))
             db.execute(
@@ -74,19 +84,22 @@ class Database(ABC):
                 (key.id, digest, key.last_four, key.created_at, key.user),
             )
 
-    def keys(self) -> list[Key]:
+    def list_keys(self) -> list[ApiKey]:
+        """Return all users' keys, revoked ones too, oldest first."""
         with self.snapshot() as db:
             rows = db.execute(
                 "SELECT keys.id, name, last_four, created_at, revoked_at"
                 " FROM keys JOIN users ON users.id = user_id ORDER BY created_at, keys.id"
             )
-            return [Key(*row) for row in rows]
+            return [ApiKey(*row) for row in rows]
 
     def revoke_keys(self, ids: list[str], at: int) -> None:
+        """Mark the keys with these ids as revoked at the time `at`."""
         with self.transaction() as db:
             db.executemany("UPDATE keys SET revoked_at = ? WHERE id = ?", [(at, id) for id in ids])
 
-    def key_holder(self, digest: str) -> User | None:
+    def find_key_user(self, digest: str) -> User | None:
+        """Return the user whose key has this digest, or None if the key is unknown or revoked."""
         with self.snapshot() as db:
             row = db.execute(
                 "SELECT users.id, name FROM keys JOIN users ON users.id = user_id"

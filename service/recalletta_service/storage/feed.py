@@ -1,55 +1,65 @@
-"""The order in which one user's entities changed, and the marks that name each write."""
+"""Queries for a user's feed: the order in which their data changed, and the mark of each write."""
 
 import secrets
 from typing import NamedTuple
 
 from recalletta_service.storage.sql import Connection
 
+# Sessions and messages are history. All else is urgent, and overtakes a backlog of history.
 URGENT, HISTORY = LANES = (0, 1)
 PRIVATE = ""  # the audience of what no share covers
 WITHDRAWN = ""  # the kind of a row that tells a share's reader to drop something
 NO_MARK = "0"
 
 _WITHDRAWABLE = ("session", "rule", "entry")
-_MARKS_KEPT = 100_000
-_TIDY_EVERY = 1000
+_MAX_MARKS = 100_000
+_PRUNE_EVERY = 1000
 
 
-class Head(NamedTuple):
-    """How far a stream goes, and the mark of a write that took it that far."""
+class FeedHead(NamedTuple):
+    """The last sequence number of a stream, and the mark of a write that reached it."""
 
     sequence: int
     mark: str
 
 
-class Row(NamedTuple):
+class FeedRow(NamedTuple):
+    """A place in the feed, and the kind and id of the change that is there."""
+
     sequence: int
     kind: str
     id: str
 
 
-class _Note(NamedTuple):
+class _PendingRow(NamedTuple):
+    """An update of one feed row that has not been saved yet."""
+
     audience: str | None  # None takes the entity out of the feed
-    origin: str | None  # None keeps the one that it has
+    origin: str | None  # None leaves the stored origin unchanged
 
 
 class Feed:
-    """Notes are gathered, and written by `save`. Writers take turns, so none lands in the past."""
+    """One user's feed. Updates gather in memory until `save` numbers and writes them.
+
+    A user's writers are serialized, so no row ever appears behind a reader's cursor.
+    """
 
     def __init__(self, db: Connection, user: int) -> None:
-        self._db, self._user = db, user
-        self._notes: dict[tuple[str, str], _Note] = {}
+        self._db = db
+        self._user = user
+        self._pending: dict[tuple[str, str], _PendingRow] = {}
 
-    def head(self) -> Head:
+    def get_head(self) -> FeedHead:
+        """Return the sequence number and mark of the user's latest saved write."""
         row = self._db.execute(
             "SELECT sequence, number, token FROM marks WHERE user_id = ?"
             " ORDER BY number DESC LIMIT 1",
             (self._user,),
         ).fetchone()
-        return Head(row[0], f"{row[1]}.{row[2]}") if row else Head(0, NO_MARK)
+        return FeedHead(row[0], f"{row[1]}.{row[2]}") if row else FeedHead(0, NO_MARK)
 
-    def knows(self, mark: str) -> bool:
-        """Whether the write with this mark is part of this database's past."""
+    def has_mark(self, mark: str) -> bool:
+        """Return True if the write with this mark is in this database's history, and not yet pruned."""
         number, _, token = mark.partition(".")
         if not (number.isascii() and number.isdigit() and len(number) < 18):
             return False
@@ -58,15 +68,19 @@ class Feed:
         ).fetchone()
         return found[0] == token if found else mark == NO_MARK
 
-    def own(self, lane: int, after: int, origin: str | None, limit: int) -> list[Row]:
+    def read_own(self, lane: int, after: int, origin: str | None, limit: int) -> list[FeedRow]:
+        """Return a lane's rows after a sequence number, except those that `origin` already has."""
         rows = self._db.execute(
             "SELECT sequence, kind, id FROM feed WHERE user_id = ? AND lane = ? AND sequence > ?"
             " AND (origin = '' OR origin != ?) ORDER BY sequence LIMIT ?",
             (self._user, lane, after, origin or "", limit),
         )
-        return [Row(*row) for row in rows]
+        return [FeedRow(*row) for row in rows]
 
-    def shared(self, lane: int, after: int, share: str, project: str, limit: int) -> list[Row]:
+    def read_shared(
+        self, lane: int, after: int, share: str, project: str, limit: int
+    ) -> list[FeedRow]:
+        """Return a lane's rows after a sequence number that a share covers, with its withdrawals."""
         rows = self._db.execute(
             "SELECT sequence, kind, id FROM feed WHERE user_id = ? AND audience = ? AND lane = ?"
             " AND sequence > ? ORDER BY sequence LIMIT ?",
@@ -78,33 +92,41 @@ class Feed:
                 " ORDER BY sequence LIMIT ?",
                 (share, after, limit),
             ).fetchall()
-        return sorted(Row(*row) for row in rows)[:limit]
+        return sorted(FeedRow(*row) for row in rows)[:limit]
 
-    def audience(self, kind: str, id: str) -> str | None:
-        """The project whose readers may see an entity. None if it is not in the feed."""
-        if note := self._notes.get((kind, id)):
-            return note.audience
-        return self._saved_audience(kind, id)
+    def get_audience(self, kind: str, id: str) -> str | None:
+        """Return the project whose teammates may see a change, or None if it is not in the feed."""
+        if pending := self._pending.get((kind, id)):
+            return pending.audience
+        return self._get_saved_audience(kind, id)
 
-    def note(self, kind: str, id: str, audience: str, origin: str | None = None) -> None:
-        """Move an entity to the end. `origin` is who has it just so, or '' if nobody does."""
-        earlier = self._notes.pop((kind, id), None)
-        kept = earlier.origin if earlier else None
-        self._notes[kind, id] = _Note(audience, kept if origin is None else origin)
+    def move_to_end(self, kind: str, id: str, audience: str, origin: str | None = None) -> None:
+        """Queue a change for the end of the feed.
 
-    def drop(self, kind: str, id: str) -> None:
-        self._notes[kind, id] = _Note(None, "")
+        `origin` is the client process that already has it, "" for none, or None to leave that as it
+        is.
+        """
+        earlier = self._pending.pop((kind, id), None)
+        earlier_origin = earlier.origin if earlier else None
+        self._pending[kind, id] = _PendingRow(
+            audience, earlier_origin if origin is None else origin
+        )
+
+    def remove(self, kind: str, id: str) -> None:
+        """Queue a change's removal from the feed."""
+        self._pending[kind, id] = _PendingRow(None, "")
 
     def save(self) -> None:
-        if not self._notes:
+        """Write the queued updates under new sequence numbers and one new mark, and advance the shares."""
+        if not self._pending:
             return
-        last = self.head()
-        numbered = list(enumerate(self._notes.items(), last.sequence + 1))
-        head = self._mark(last, last.sequence + len(numbered))
-        self._tell_readers(numbered, head)
+        last = self.get_head()
+        numbered = list(enumerate(self._pending.items(), last.sequence + 1))
+        head = self._add_mark(last, last.sequence + len(numbered))
+        self._advance_shares(numbered, head)
         self._db.executemany(
             "DELETE FROM feed WHERE user_id = ? AND kind = ? AND id = ?",
-            [(self._user, *key) for _, (key, note) in numbered if note.audience is None],
+            [(self._user, *key) for _, (key, pending) in numbered if pending.audience is None],
         )
         self._db.executemany(
             "INSERT INTO feed (user_id, kind, id, lane, sequence, audience, origin)"
@@ -112,48 +134,58 @@ class Feed:
             " SET sequence = excluded.sequence, audience = excluded.audience,"
             " origin = coalesce(?, feed.origin)",
             [
-                (self._user, kind, id, _lane(kind), sequence, audience, origin, origin)
+                (self._user, kind, id, _lane_for_kind(kind), sequence, audience, origin, origin)
                 for sequence, ((kind, id), (audience, origin)) in numbered
                 if audience is not None
             ],
         )
-        self._notes.clear()
+        self._pending.clear()
 
-    def _mark(self, last: Head, sequence: int) -> Head:
-        number, token = int(last.mark.partition(".")[0]) + 1, secrets.token_hex(8)
+    def _add_mark(self, last: FeedHead, sequence: int) -> FeedHead:
+        """Record a write that ends at `sequence`, and return the new head.
+
+        Now and then, prune old marks.
+        """
+        number = int(last.mark.partition(".")[0]) + 1
+        token = secrets.token_hex(8)
         self._db.execute(
             "INSERT INTO marks (user_id, number, token, sequence) VALUES (?, ?, ?, ?)",
             (self._user, number, token, sequence),
         )
         self._db.execute("UPDATE users SET sequence = ? WHERE id = ?", (sequence, self._user))
-        head = Head(sequence, f"{number}.{token}")
-        if number % _TIDY_EVERY == 0:  # the reader of a quiet project gets a fresh one in good time
+        head = FeedHead(sequence, f"{number}.{token}")
+        if number % _PRUNE_EVERY == 0:
+            # Give quiet shares a new mark, long before their old one is pruned.
             self._db.execute(
                 "UPDATE shares SET mark = ? WHERE owner_id = ?", (head.mark, self._user)
             )
             self._db.execute(
                 "DELETE FROM marks WHERE user_id = ? AND number <= ?",
-                (self._user, number - _MARKS_KEPT),
+                (self._user, number - _MAX_MARKS),
             )
         return head
 
-    def _tell_readers(
-        self, numbered: list[tuple[int, tuple[tuple[str, str], _Note]]], head: Head
+    def _advance_shares(
+        self, numbered: list[tuple[int, tuple[tuple[str, str], _PendingRow]]], head: FeedHead
     ) -> None:
-        """Advance only the shares that this write concerns, so that the others show nothing."""
+        """Move the shares that this write concerns to the new head, and record what they no longer cover.
+
+        Other shares stay as they are, so their readers cannot tell that anything was written.
+        """
         shares = self._db.execute(
             "SELECT id, project, scope FROM shares WHERE owner_id = ?", (self._user,)
         ).fetchall()
         if not shares:
             return
-        touched = {(note.audience, _lane(kind)) for _, ((kind, _), note) in numbered}
+        touched = {(pending.audience, _lane_for_kind(kind)) for _, ((kind, _), pending) in numbered}
         left = [
-            (before, _lane(kind), id, sequence)
-            for sequence, ((kind, id), note) in numbered
-            if kind in _WITHDRAWABLE and (before := self._saved_audience(kind, id)) != note.audience
+            (before, _lane_for_kind(kind), id, sequence)
+            for sequence, ((kind, id), pending) in numbered
+            if kind in _WITHDRAWABLE
+            and (before := self._get_saved_audience(kind, id)) != pending.audience
         ]
         for share, project, scope in shares:
-            covered = {(project, lane) for lane in lanes_of(scope)}
+            covered = {(project, lane) for lane in lanes_for_scope(scope)}
             gone = [(share, id, at) for before, lane, id, at in left if (before, lane) in covered]
             if gone or covered & touched:
                 self._db.execute(
@@ -165,7 +197,11 @@ class Feed:
                     gone,
                 )
 
-    def _saved_audience(self, kind: str, id: str) -> str | None:
+    def _get_saved_audience(self, kind: str, id: str) -> str | None:
+        """Return a change's audience as the table has it, ignoring queued updates.
+
+        None if it has no row.
+        """
         row = self._db.execute(
             "SELECT audience FROM feed WHERE user_id = ? AND kind = ? AND id = ?",
             (self._user, kind, id),
@@ -173,9 +209,11 @@ class Feed:
         return row[0] if row else None
 
 
-def lanes_of(scope: str) -> tuple[int, ...]:
+def lanes_for_scope(scope: str) -> tuple[int, ...]:
+    """Return the lanes that a share of this scope reads. Only "sessions" includes the history lane."""
     return LANES if scope == "sessions" else (URGENT,)
 
 
-def _lane(kind: str) -> int:
+def _lane_for_kind(kind: str) -> int:
+    """Return the history lane for sessions and messages, and the urgent lane for any other kind."""
     return HISTORY if kind in ("session", "message") else URGENT

@@ -1,4 +1,4 @@
-"""Rows of containers and their memories. A `Container` comes only from its own user's records."""
+"""Queries for containers and their memories. A `Container` comes only from its user's records."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -8,13 +8,15 @@ from msgspec.structs import astuple
 
 from recalletta_service.storage.postings import Postings
 from recalletta_service.storage.records import Records
-from recalletta_service.storage.sql import Connection, replacing
+from recalletta_service.storage.sql import Connection, on_conflict_update
 
 Kind = Literal["static", "dynamic"]
 State = Literal["current", "superseded", "deleted"]
 
 
-class Memory(Struct):
+class MemoryRow(Struct):
+    """A row of `memories`: one stored fact. `migrations/0003_baseline.sql` explains the columns."""
+
     number: int
     id: str
     document: str
@@ -30,30 +32,38 @@ class Memory(Struct):
     entry: str | None = None
 
 
-_COLUMNS = Memory.__struct_fields__
-_PUT = (
+_COLUMNS = MemoryRow.__struct_fields__
+_UPSERT = (
     f"INSERT INTO memories (container, {', '.join(_COLUMNS)}) VALUES (?{', ?' * len(_COLUMNS)})"
-    + replacing("container, number", "fact state claim denies topic stated_at entry")
+    + on_conflict_update("container, number", "fact state claim denies topic stated_at entry")
 )
 
 
 class Container:
+    """A user's named set of documents and memories, bound to one transaction."""
+
     def __init__(
         self, db: Connection, id: int, name: str, project: str | None, active_at: int | None
     ) -> None:
-        self.db, self.id, self.name, self.project, self.active_at = db, id, name, project, active_at
+        self.db = db
+        self.id = id
+        self.name = name
+        self.project = project
+        self.active_at = active_at
         self.fact_terms = Postings(db, 2 * id)
         self.chunk_terms = Postings(db, 2 * id + 1)
 
-    def link(self, project: str | None) -> None:
+    def set_project(self, project: str | None) -> None:
+        """Store the project that the container is linked to. None unlinks it."""
         self.project = project
         self.db.execute("UPDATE containers SET project = ? WHERE id = ?", (project, self.id))
 
     def touch(self, now: int) -> None:
+        """Record `now` as the time of the container's last activity."""
         self.db.execute("UPDATE containers SET active_at = ? WHERE id = ?", (now, self.id))
 
-    def counts(self) -> tuple[int, int]:
-        """Of current memories, and of documents."""
+    def count_contents(self) -> tuple[int, int]:
+        """Return the number of current memories and the number of documents."""
         memories, documents = self.db.execute(
             "SELECT (SELECT count(*) FROM memories WHERE container = ? AND state = 'current'),"
             " (SELECT count(*) FROM documents WHERE container = ?)",
@@ -62,63 +72,80 @@ class Container:
         return memories, documents
 
     def last_number(self, table: Literal["memories", "chunks"]) -> int:
+        """Return the highest number among the container's memories or chunks, or 0 if it has none."""
         query = f"SELECT number FROM {table} WHERE container = ? ORDER BY number DESC LIMIT 1"
         return next((int(number) for (number,) in self.db.execute(query, (self.id,))), 0)
 
-    def put(self, memories: Iterable[Memory]) -> None:
-        self.db.executemany(_PUT, [(self.id, *astuple(memory)) for memory in memories])
+    def put_memories(self, memories: Iterable[MemoryRow]) -> None:
+        """Insert or update memories, by their numbers."""
+        self.db.executemany(_UPSERT, [(self.id, *astuple(memory)) for memory in memories])
 
-    def having(
+    def find_memories(
         self, column: Literal["number", "id", "claim", "topic", "entry"], values: Iterable[object]
-    ) -> list[Memory]:
-        """Oldest first, in whatever state."""
+    ) -> list[MemoryRow]:
+        """Return the memories, in any state and oldest first, whose `column` has one of the values."""
         wanted = list(values)
-        found = self._select(f"{column} IN ?", wanted) if wanted else []
+        found = self._select_memories(f"{column} IN ?", wanted) if wanted else []
         return sorted(found, key=lambda memory: memory.number)
 
-    def latest(self, kind: Kind, limit: int) -> list[Memory]:
+    def list_latest(self, kind: Kind, limit: int) -> list[MemoryRow]:
+        """Return the current memories of one kind, the most recently stated first."""
         order = "ORDER BY stated_at DESC, number DESC LIMIT ?"
-        return self._select(f"state = 'current' AND kind = ? {order}", kind, limit)
+        return self._select_memories(f"state = 'current' AND kind = ? {order}", kind, limit)
 
-    def listed(self, before: int, limit: int, *, history: bool, risky: bool) -> list[Memory]:
+    def list_page(self, before: int, limit: int, *, history: bool, risky: bool) -> list[MemoryRow]:
+        """Return current memories numbered below `before`, newest first.
+
+        `history` adds superseded memories, and `risky` keeps to those that are flagged as risky.
+        """
         condition = "state <> 'deleted'" if history else "state = 'current'"
-        condition += " AND is_risky = 1" * risky
+        if risky:
+            condition += " AND is_risky = 1"
         order = "ORDER BY number DESC LIMIT ?"
-        return self._select(f"{condition} AND number < ? {order}", before, limit)
+        return self._select_memories(f"{condition} AND number < ? {order}", before, limit)
 
-    def everything(self) -> list[Memory]:
-        return self._select("state <> 'deleted' ORDER BY number")
+    def list_memories(self) -> list[MemoryRow]:
+        """Return all current and superseded memories, oldest first."""
+        return self._select_memories("state <> 'deleted' ORDER BY number")
 
-    def last_entry(self) -> str | None:
-        found = self._select("entry IS NOT NULL ORDER BY number DESC LIMIT 1")
+    def get_last_entry(self) -> str | None:
+        """Return the id of the entry that shows the newest published memory, or None if there is none."""
+        found = self._select_memories("entry IS NOT NULL ORDER BY number DESC LIMIT 1")
         return found[0].entry if found else None
 
-    def _select(self, condition: str, *values: object) -> list[Memory]:
+    def _select_memories(self, condition: str, *values: object) -> list[MemoryRow]:
+        """Return the container's memories that meet an SQL condition, which may end in ORDER BY and LIMIT."""
         query = f"SELECT {', '.join(_COLUMNS)} FROM memories WHERE container = ? AND {condition}"
-        return [Memory(*row) for row in self.db.execute(query, (self.id, *values)).fetchall()]
+        return [MemoryRow(*row) for row in self.db.execute(query, (self.id, *values)).fetchall()]
 
 
-def containers(records: Records) -> list[Container]:
-    """The most recently active first."""
-    return _containers(records, "ORDER BY coalesce(active_at, 0) DESC, id DESC")
+def list_containers(records: Records) -> list[Container]:
+    """Return the user's containers, the most recently active first."""
+    return _select_containers(records, "ORDER BY coalesce(active_at, 0) DESC, id DESC")
 
 
-def named(records: Records, name: str) -> Container | None:
-    return next(iter(_containers(records, "AND name = ?", name)), None)
+def get_container(records: Records, name: str) -> Container | None:
+    """Return the user's container of this name, or None."""
+    return next(iter(_select_containers(records, "AND name = ?", name)), None)
 
 
-def create(records: Records, name: str) -> Container:
+def create_container(records: Records, name: str) -> Container:
+    """Create an empty container for the user, and return it."""
     query = "INSERT INTO containers (user_id, name) VALUES (?, ?) RETURNING id"
     [(id,)] = records.db.execute(query, (records.user.id, name)).fetchall()
     return Container(records.db, id, name, None, None)
 
 
-def holding(records: Records, table: Literal["memories", "documents"], id: str) -> Container | None:
+def find_container_of(
+    records: Records, table: Literal["memories", "documents"], id: str
+) -> Container | None:
+    """Return the container of the memory or document with this id, or None unless it is the user's."""
     condition = f"AND id = (SELECT container FROM {table} WHERE {table}.id = ?)"
-    return next(iter(_containers(records, condition, id)), None)
+    return next(iter(_select_containers(records, condition, id)), None)
 
 
-def _containers(records: Records, rest: str, *values: object) -> list[Container]:
+def _select_containers(records: Records, rest: str, *values: object) -> list[Container]:
+    """Return the user's containers, filtered or ordered by the SQL in `rest`."""
     query = f"SELECT id, name, project, active_at FROM containers WHERE user_id = ? {rest}"
     rows = records.db.execute(query, (records.user.id, *values))
     return [Container(records.db, *row) for row in rows.fetchall()]

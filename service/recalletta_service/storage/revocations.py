@@ -1,11 +1,11 @@
-"""The access that was taken away in a database, which a restore over it must not give back."""
+"""Keeping keys and shares revoked when a backup is restored over a database."""
 
 from typing import NamedTuple
 
 from recalletta.model import new_id
 from recalletta_service.storage.sql import Connection
 
-_Sharing = tuple[str, str, str]  # the owner's name, the project, the reader's name
+_ShareKey = tuple[str, str, str]  # the owner's name, the project, the reader's name
 
 _SHARES = """SELECT shares.id, scope, owners.name, project, readers.name FROM shares
     JOIN users AS owners ON owners.id = owner_id JOIN users AS readers ON readers.id = reader_id"""
@@ -14,21 +14,25 @@ _OFFERS = """SELECT offers.id, scope, name, project, reader FROM offers
 _KEYS = "SELECT digest, name, revoked_at FROM keys JOIN users ON users.id = user_id"
 
 
-class Access(NamedTuple):
+class AccessSnapshot(NamedTuple):
+    """Who could read what in a database, just before a restore overwrote it."""
+
     keys: dict[object, int | None]  # when each was revoked, by its digest
-    shares: dict[_Sharing, str]  # their scopes
-    offers: dict[_Sharing, str]
+    shares: dict[_ShareKey, str]  # their scopes
+    offers: dict[_ShareKey, str]
     declined: list[tuple[str]]  # the ids of offers
     refusals: list[tuple[str, str]]  # the names of an owner and of the reader who refuses them
 
 
-def read(db: Connection) -> Access:
-    def scopes(query: str) -> dict[_Sharing, str]:
+def read_access(db: Connection) -> AccessSnapshot:
+    """Return the database's keys, shares, offers and refusals, for `reapply` after a restore."""
+
+    def scopes(query: str) -> dict[_ShareKey, str]:
         rows = db.execute(query).fetchall()
         return {(owner, project, reader): scope for _, scope, owner, project, reader in rows}
 
     refusals = "SELECT owner, name FROM refused_owners JOIN users ON users.id = reader_id"
-    return Access(
+    return AccessSnapshot(
         {digest: revoked_at for digest, _, revoked_at in db.execute(_KEYS).fetchall()},
         scopes(_SHARES),
         scopes(_OFFERS),
@@ -37,21 +41,21 @@ def read(db: Connection) -> Access:
     )
 
 
-def reapply(db: Connection, live: Access) -> None:
+def reapply(db: Connection, live: AccessSnapshot) -> None:
     """Cut the restored keys, shares and offers down to what the overwritten database allowed.
 
-    That database speaks only for users of whom it knew a key. It may have been another service's,
+    That database counts only for users of whom it knew a key. It may have been another service's,
     or a new one, and then its lack of a share says nothing.
     """
     revoked = [(at, digest) for digest, at in live.keys.items() if at is not None]
     db.executemany("UPDATE keys SET revoked_at = ? WHERE digest = ?", revoked)
     known = {name for digest, name, _ in db.execute(_KEYS).fetchall() if digest in live.keys}
-    for table, query, standing in (
+    for table, query, live_scopes in (
         ("shares", _SHARES, [live.shares]),
         ("offers", _OFFERS, [live.shares, live.offers]),
     ):
         for id, scope, owner, project, reader in db.execute(query).fetchall():
-            allowed = {scopes.get((owner, project, reader)) for scopes in standing}
+            allowed = {scopes.get((owner, project, reader)) for scopes in live_scopes}
             if owner not in known or allowed & {scope, "sessions"}:
                 continue
             db.execute("DELETE FROM withdrawals WHERE share = ?", (id,))

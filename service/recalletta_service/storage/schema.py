@@ -14,7 +14,7 @@ from typing import NamedTuple
 from recalletta.model import new_id
 from recalletta.store import sqlite
 from recalletta.store.sqlite import unpack
-from recalletta_service.storage.sql import Connection, Indexed, paged
+from recalletta_service.storage.sql import Connection, IndexedText, iter_pages
 
 _FOLDER = Path(__file__).with_name("migrations")
 _SEARCH_INDEX = re.compile(r"CREATE SEARCH INDEX (\w+) ON (\w+) \((\w+), (\w+)\)")
@@ -75,9 +75,9 @@ def new_epoch() -> str:
 
 def fill(db: Connection, index: SearchIndex) -> None:
     """Add all of its table's rows to an empty index."""
-    for rows in paged(db, index.table, ["number", index.scope, index.text], ["number"]):
+    for rows in iter_pages(db, index.table, ["number", index.scope, index.text], ["number"]):
         db.index(index.name).add(
-            Indexed(number, scope, unpack(text) if isinstance(text, bytes) else text)
+            IndexedText(number, scope, unpack(text) if isinstance(text, bytes) else text)
             for number, scope, text in rows
         )
 

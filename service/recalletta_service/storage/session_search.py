@@ -1,4 +1,4 @@
-"""The queries that choose sessions."""
+"""Queries that list sessions, and that search their messages."""
 
 import heapq
 import math
@@ -9,21 +9,22 @@ import msgspec
 
 from recalletta.model import Session
 from recalletta.store.sqlite import unpack
-from recalletta_service.model import Filters, Match
+from recalletta_service.storage.model import SessionFilter, SessionMatch
 from recalletta_service.storage.sql import Connection
 
 MESSAGE_INDEX = "message_index"
 
 _NOT_EXCLUDED = "project NOT IN :exclude_projects"
-_CHOSEN = f"""
+_PASSES_FILTERS = f"""
     user_id = :user AND {_NOT_EXCLUDED}
     AND (:any_project = 1 OR project IN :projects) AND (:agent = '' OR agent = :agent)
 """
-# Each session to search, with the top-level one that it counts for. In a shared project, that is a
-# subagent only if all above it lie there too. CROSS JOIN fixes the order of the joins in SQLite.
+# Each session to search, with the top-level session that its matches count for. In a shared project,
+# a subagent is included only if all its ancestors are in that project too. CROSS JOIN fixes the
+# order of the joins in SQLite.
 _FAMILIES = f"""
     WITH RECURSIVE family (owner, id, root, home, root_updated_at) AS (
-        SELECT user_id, id, id, project, updated_at FROM sessions WHERE {_CHOSEN} AND NOT EXISTS (
+        SELECT user_id, id, id, project, updated_at FROM sessions WHERE {_PASSES_FILTERS} AND NOT EXISTS (
             SELECT 1 FROM sessions AS above
             WHERE above.user_id = :user AND above.id = sessions.subagent_of
         )
@@ -43,18 +44,19 @@ _MATCHES = """
     FROM ({matching}) AS found CROSS JOIN messages
     WHERE messages.number = found.number AND at >= :since AND at < :until
 """
-_TOOL_TRAFFIC = 0.25  # of what conversation counts for
+_TOOL_WEIGHT = 0.25  # a match in a tool call or result, against one in the conversation
 
 _Root = tuple[int, str, int]  # sorts as ties are broken: minus its last update, its id, its owner
 
 decode_session = msgspec.json.Decoder(Session).decode
 
 
-def newest(db: Connection, user: int, filters: Filters, limit: int) -> list[Session]:
+def list_newest(db: Connection, user: int, filters: SessionFilter, limit: int) -> list[Session]:
+    """Return a user's top-level sessions that pass the filters, the most recently started first."""
     rows = db.execute(
-        f"SELECT body FROM sessions WHERE {_CHOSEN} AND subagent_of IS NULL"
+        f"SELECT body FROM sessions WHERE {_PASSES_FILTERS} AND subagent_of IS NULL"
         " ORDER BY started_at DESC, updated_at DESC, id LIMIT :limit",
-        _values(user, filters, limit),
+        _build_parameters(user, filters, limit),
     )
     return [decode_session(body) for (body,) in rows]
 
@@ -63,24 +65,29 @@ def search(
     db: Connection,
     user: int,
     phrases: list[str],
-    filters: Filters,
+    filters: SessionFilter,
     limit: int,
     shared: Collection[tuple[int, str]] = (),
-) -> list[Match]:
-    """`shared` has other users' projects, each with its owner. Of the filters, those that name
-    projects are for the user's own."""
+) -> list[SessionMatch]:
+    """Return the top-level sessions whose messages, or subagents' messages, best match the phrases.
+
+    `shared` adds other users' projects, as (owner, project). The filters on projects apply only to
+    the user's own.
+    """
     if not phrases:
         return []
     owners = sorted({owner for owner, _ in shared})
     places = [f"{owner}/{project}" for owner, project in shared]
-    values = _values(user, filters, limit) | {"owners": owners, "shared": places}
+    values = _build_parameters(user, filters, limit) | {"owners": owners, "shared": places}
     rows = db.execute(_FAMILIES, values)
     roots = {(owner, id): (-updated_at, root, owner) for owner, id, root, updated_at in rows}
     best: dict[_Root, tuple[float, int]] = {}
-    for (root, number), score in _scores(db, [user, *owners], phrases, values, roots).items():
+    for (root, number), score in _score_messages(
+        db, [user, *owners], phrases, values, roots
+    ).items():
         if root not in best or (-score, number) < best[root]:
             best[root] = (-score, number)
-    ranked = heapq.nsmallest(limit, best, key=lambda root: (_rounded(best[root][0]), root))
+    ranked = heapq.nsmallest(limit, best, key=lambda root: (_round_score(best[root][0]), root))
     rows = db.execute(
         "SELECT number, text FROM messages WHERE number IN ?", ([best[r][1] for r in ranked],)
     )
@@ -91,28 +98,30 @@ def search(
     )
     bodies = {(owner, id): body for owner, id, body in rows}
     return [
-        Match(owner, decode_session(bodies[owner, id]), _rounded(-cost), unpack(texts[number]))
+        SessionMatch(
+            owner, decode_session(bodies[owner, id]), _round_score(-cost), unpack(texts[number])
+        )
         for (_, id, owner), (cost, number) in ((root, best[root]) for root in ranked)
     ]
 
 
-def _scores(
+def _score_messages(
     db: Connection,
     scopes: list[int],
     phrases: list[str],
     values: dict[str, object],
     roots: dict[tuple[int, str], _Root],
 ) -> dict[tuple[_Root, int], float]:
-    """The score of each matching message.
+    """Return the score of each matching message, by its top-level session and its number.
 
-    An index weighs a phrase by how many texts hold it, also those that this user may not read, so
-    its scores would tell of them. Dividing by the phrase's best score cancels that weight, and the
-    phrase is weighed anew by the sessions that are searched.
+    An index weighs a phrase by how many texts have it, also texts that this user may not read, so
+    its scores would leak facts about those. Dividing by the phrase's best score cancels that
+    weight. The phrase is then weighed by its rarity among the searched sessions.
     """
     scores: dict[tuple[_Root, int], float] = defaultdict(float)
     searched = len(set(roots.values()))
     for phrase in phrases:
-        matching, own_values = db.index(MESSAGE_INDEX).matching(scopes, phrase)
+        matching, own_values = db.index(MESSAGE_INDEX).build_match_query(scopes, phrase)
         rows = db.execute(_MATCHES.format(matching=matching), values | own_values)
         hits = [
             (root, number, conversation, score)
@@ -123,16 +132,17 @@ def _scores(
             rarity = math.log((searched + 1) / (len({hit[0] for hit in hits}) + 0.5))
             weight = rarity / max(hit[3] for hit in hits)
             for root, number, conversation, score in hits:
-                scores[root, number] += score * weight * (1 if conversation else _TOOL_TRAFFIC)
+                scores[root, number] += score * weight * (1 if conversation else _TOOL_WEIGHT)
     return scores
 
 
-def _rounded(score: float) -> float:
-    """The last digits are left over from the weight that was cancelled."""
+def _round_score(score: float) -> float:
+    """Round a score to six digits. Later digits hold traces of the index's cancelled weight."""
     return float(f"{score:.6g}")
 
 
-def _values(user: int, filters: Filters, limit: int) -> dict[str, object]:
+def _build_parameters(user: int, filters: SessionFilter, limit: int) -> dict[str, object]:
+    """Return the named parameters that this module's queries take for a user's filters."""
     return {
         "user": user,
         "limit": limit,

@@ -1,4 +1,4 @@
-"""The shares that readers have accepted. Each is written only under its owner's lock."""
+"""Queries for the shares that readers have accepted. Each is written only under its owner's lock."""
 
 import secrets
 from collections.abc import Iterable
@@ -6,74 +6,83 @@ from typing import NamedTuple
 
 from recalletta.model import new_id, stable_id
 from recalletta.protocol import Scope, Share
-from recalletta_service.model import User
-from recalletta_service.storage.feed import Head
+from recalletta_service.storage.feed import FeedHead
+from recalletta_service.storage.model import User
 from recalletta_service.storage.records import Records
 from recalletta_service.storage.sql import Connection
 
-# Differs whenever a user's feed may have something new: their own sequence, then the number and
-# the sum of the shares that they read.
-Stamp = tuple[int, ...]
+# A value that changes whenever a user's feed may have something new: the user's own sequence
+# number, the number of shares that they read, and a sum over those shares.
+FeedStamp = tuple[int, ...]
 
 
-class Grant(NamedTuple):
-    """A share, with what its users are not shown."""
+class ShareRow(NamedTuple):
+    """An accepted share, with the bookkeeping that the API does not show."""
 
     id: str
     owner: User
     reader: User
     project: str
     scope: Scope
-    head: Head  # the last write that concerned it
-    remotes: str  # the `remote_hashes` of the project when the reader accepted it
+    head: FeedHead  # the owner's last write that concerned this share
+    remotes: str  # the `hash_remotes` of the project when the reader accepted it
 
-    def has_accepted(self, remote: str) -> bool:
-        return remote_hashes([remote]) in self.remotes.split()
+    def has_accepted_remote(self, remote: str) -> bool:
+        """Return True if the project had this remote when the reader accepted the share."""
+        return hash_remotes([remote]) in self.remotes.split()
 
-    def shown(self) -> Share:
+    def to_share(self) -> Share:
+        """Return the share as the API shows it."""
         names = self.owner.name, self.reader.name
         return Share(self.id, *names, self.project, self.scope, accepted=True)
 
 
-def remote_hashes(remotes: Iterable[str]) -> str:
-    """Remotes as a share stores them. They are hashed, so that a scrub has nothing to erase here."""
+def hash_remotes(remotes: Iterable[str]) -> str:
+    """Return remotes as a share stores them: hashed, so that a scrub has nothing to erase here."""
     return " ".join(sorted(stable_id("remote", remote) for remote in remotes))
 
 
-def given(records: Records) -> list[Grant]:
-    return _select(records, "owner_id")
+def list_outgoing(records: Records) -> list[ShareRow]:
+    """Return the accepted shares of the user's own projects."""
+    return _select_shares(records, "owner_id")
 
 
-def received(records: Records) -> list[Grant]:
-    return _select(records, "reader_id")
+def list_incoming(records: Records) -> list[ShareRow]:
+    """Return the shares of other users' projects that the user has accepted."""
+    return _select_shares(records, "reader_id")
 
 
-def of_project(records: Records, project: str) -> dict[str, Grant]:
-    """The user's shares of one project, by their readers' names."""
-    return {grant.reader.name: grant for grant in given(records) if grant.project == project}
+def get_by_reader(records: Records, project: str) -> dict[str, ShareRow]:
+    """Return the user's shares of one project, by their readers' names."""
+    return {
+        share.reader.name: share for share in list_outgoing(records) if share.project == project
+    }
 
 
 def add(
     records: Records, reader: User, project: str, scope: Scope, remotes: str, id: str = ""
-) -> Grant:
-    grant = Grant(
-        id or new_id(), records.user, reader, project, scope, records.feed.head(), remotes
+) -> ShareRow:
+    """Store a share of the user's project with `reader`, under `id` or a new id, and return it."""
+    share = ShareRow(
+        id or new_id(), records.user, reader, project, scope, records.feed.get_head(), remotes
     )
     salt = secrets.randbits(40)
     records.db.execute(
         "INSERT INTO shares (id, owner_id, reader_id, project, scope, sequence, mark, salt,"
         " remotes) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (grant.id, grant.owner.id, reader.id, project, scope, *grant.head, salt, remotes),
+        (share.id, share.owner.id, reader.id, project, scope, *share.head, salt, remotes),
     )
-    return grant
+    return share
 
 
 def remove(records: Records, share: str) -> None:
+    """Delete the share with this id, and its withdrawals."""
     records.db.execute("DELETE FROM withdrawals WHERE share = ?", (share,))
     records.db.execute("DELETE FROM shares WHERE id = ?", (share,))
 
 
-def stamps(db: Connection, users: list[int]) -> dict[int, Stamp]:
+def read_stamps(db: Connection, users: list[int]) -> dict[int, FeedStamp]:
+    """Return each user's stamp, which changes whenever their feed may have something new."""
     rows = db.execute(
         "SELECT users.id, users.sequence, count(salt), coalesce(sum(shares.sequence + salt), 0)"
         " FROM users LEFT JOIN shares ON reader_id = users.id"
@@ -83,7 +92,8 @@ def stamps(db: Connection, users: list[int]) -> dict[int, Stamp]:
     return {user: tuple(map(int, stamp)) for user, *stamp in rows}
 
 
-def _select(records: Records, side: str) -> list[Grant]:
+def _select_shares(records: Records, side: str) -> list[ShareRow]:
+    """Return the shares in which the user is the `side`, "owner_id" or "reader_id", ordered by id."""
     rows = records.db.execute(
         "SELECT shares.id, owner_id, owners.name, reader_id, readers.name, project, scope,"
         " remotes, shares.sequence, mark FROM shares JOIN users AS owners ON owners.id = owner_id"
@@ -91,8 +101,14 @@ def _select(records: Records, side: str) -> list[Grant]:
         (records.user.id,),
     )
     return [
-        Grant(
-            id, User(owner, name), User(reader, reader_name), project, scope, Head(*head), remotes
+        ShareRow(
+            id,
+            User(owner, name),
+            User(reader, reader_name),
+            project,
+            scope,
+            FeedHead(*head),
+            remotes,
         )
         for id, owner, name, reader, reader_name, project, scope, remotes, *head in rows
     ]

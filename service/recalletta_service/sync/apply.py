@@ -22,147 +22,195 @@ from recalletta.model import (
     Version,
 )
 from recalletta.redact import Redactor
-from recalletta_service import merged_shares
-from recalletta_service.access import remotes
-from recalletta_service.model import Opaque, Stored, kind_of
 from recalletta_service.storage import Records
+from recalletta_service.storage.model import OpaqueChange, StoredChange, kind_of
+from recalletta_service.sync import share_merges
+from recalletta_service.sync.share_visibility import get_remotes
 from recalletta_service.sync.writer import Writer
 
-DELIVERED_MAIL_KEPT = 1000
+MAX_DELIVERED_MAIL = 1000
 
 
-class Applied(NamedTuple):
-    """The news for whoever keeps the user's words outside of changes."""
+class ApplyResult(NamedTuple):
+    """The scrubs and erasures of a batch, which the memory API must also apply to its own tables."""
 
-    redact: Redact  # with all the user's scrubs
-    has_scrubbed: bool  # there is a new one among them
+    redact: Redact  # applies all of the user's scrubs
+    has_scrubbed: bool  # the batch brought a new scrub
     erased_entries: list[str]
 
 
-def apply(records: Records, changes: Sequence[Stored], origin: str = "") -> Applied:
-    """For use inside `Database.writing`. `origin` is the client process that sent them, if any.
+def apply_changes(
+    records: Records, changes: Sequence[StoredChange], origin: str = ""
+) -> ApplyResult:
+    """Redact, merge and store a batch of changes, inside `Database.writing`.
 
-    Erasures go first, so that what they cover in the same batch is never written.
+    `origin` is the client process that sent them, if any. Tombstones, erasures and scrubs go first,
+    so that what they cover in the same batch is never written. A new scrub redacts all stored text.
     """
-    writer, erased_entries = Writer(records), []
+    writer = Writer(records)
+    erased_entries = []
     for change in changes:
         if isinstance(change, Tombstone):
-            writer.forget(change.id, origin)
+            writer.forget_session(change.id, origin)
         elif isinstance(change, Erased) and not records.get("erased", change.id):
             writer.erase(change, origin)
-            erased_entries += [change.id] if change.of == "entry" else []
+            if change.of == "entry":
+                erased_entries.append(change.id)
     scrubs = {change.id: change for change in changes if isinstance(change, Scrub)}
     new = [scrub for scrub in scrubs.values() if not records.get("scrub", scrub.id)]
     for scrub in new:
         writer.put(scrub, origin)
-    redact = redactor(records)
+    redact = build_redactor(records)
     if new:
         records.erased = True  # even with no match: a replaced revision may have held the text
-        for stored in records.texts():
-            if (clean := _redacted(stored, redact)) != stored:
+        for stored in records.iter_changes_with_text():
+            if (clean := _redact_change(stored, redact)) != stored:
                 writer.put(clean)
-    _Merger(records, writer, redact, origin).take(changes)
-    return Applied(redact, bool(new), erased_entries)
+    _Merger(records, writer, redact, origin).merge_all(changes)
+    return ApplyResult(redact, bool(new), erased_entries)
 
 
-def redactor(records: Records) -> Redact:
-    return Redactor(scrubs=tuple(records.every(Scrub)))
+def build_redactor(records: Records) -> Redact:
+    """Return a function that redacts secrets, and every string that the user has scrubbed."""
+    return Redactor(scrubs=tuple(records.list_changes(Scrub)))
 
 
-def _redacted(change: Stored, redact: Redact) -> Stored:
-    if isinstance(change, Opaque):
+def _redact_change(change: StoredChange, redact: Redact) -> StoredChange:
+    """Return a redacted copy of a change, whether its kind is known or not."""
+    if isinstance(change, OpaqueChange):
         return replace(change, fields=merge.redacted_json(change.fields, redact))
     return merge.redacted(change, redact)
 
 
 class _Merger:
-    def __init__(self, records: Records, writer: Writer, redact: Redact, origin: str) -> None:
-        self._records, self._writer, self._redact, self._origin = records, writer, redact, origin
+    """Merges a batch's ordinary changes with what is stored, and writes those that change anything."""
 
-    def take(self, changes: Sequence[Stored]) -> None:
-        """Parents go first, which saves moving their parts to the end of the feed again."""
-        for project in sorted((c for c in changes if isinstance(c, Project)), key=self._turn):
-            self._project(project)
+    def __init__(self, records: Records, writer: Writer, redact: Redact, origin: str) -> None:
+        self._records = records
+        self._writer = writer
+        self._redact = redact
+        self._origin = origin
+
+    def merge_all(self, changes: Sequence[StoredChange]) -> None:
+        """Merge projects first, then sessions, entries and rules, and last what belongs to those.
+
+        That order saves moving the parts to the end of the feed again when their parent arrives.
+        Old delivered mail is pruned on the way.
+        """
+        for project in sorted(
+            (c for c in changes if isinstance(c, Project)), key=self._rank_project
+        ):
+            self._merge_project(project)
         for change in changes:
             if isinstance(change, Session | Entry | Rule):
-                self._member(change)
-        parts = [c for c in changes if isinstance(c, Version | Pin | Mail | Choice | Opaque)]
+                self._merge_project_member(change)
+        parts = [c for c in changes if isinstance(c, Version | Pin | Mail | Choice | OpaqueChange)]
         if any(isinstance(part, Mail) and part.delivered_at is not None for part in parts):
-            self._records.remove("mail", self._records.delivered_mail()[DELIVERED_MAIL_KEPT:])
-        deleted = self._records.deleted_among(id for part in parts for id in _rests_on(part))
+            self._records.remove(
+                "mail", self._records.list_delivered_mail_ids()[MAX_DELIVERED_MAIL:]
+            )
+        deleted = self._records.find_deleted(id for part in parts for id in _list_owner_ids(part))
         for part in parts:
-            if deleted.isdisjoint(_rests_on(part)):
-                self._merge(part, _redacted(part, self._redact))
-        self._messages([change for change in changes if isinstance(change, Message)])
+            if deleted.isdisjoint(_list_owner_ids(part)):
+                self._merge_with_stored(part, _redact_change(part, self._redact))
+        self._merge_messages([change for change in changes if isinstance(change, Message)])
 
-    def _turn(self, project: Project) -> int:
-        """A merge goes ahead of the remotes that it brings to the survivor."""
+    def _rank_project(self, project: Project) -> int:
+        """Return a project's sort key in a batch: new projects, then merges, then updates.
+
+        A merge must be applied before the update that brings its remotes to the survivor.
+        """
         if project.merged_into:
             return 1
-        return 2 if self._records.project(project.id) else 0
+        return 2 if self._records.get_project(project.id) else 0
 
-    def _project(self, sent: Project) -> None:
-        records, stored = self._records, self._records.project(sent.id)
+    def _merge_project(self, sent: Project) -> None:
+        """Store an uploaded project. If it was merged into another, move its contents and shares."""
+        records = self._records
+        stored = records.get_project(sent.id)
         result = merge.merged(stored, merge.redacted(sent, self._redact))
         if result == stored:
             return
-        if stored and (gained := remotes(result) - remotes(stored)):
-            for other in records.every(Project):  # the first sign of a merge, if it comes apart
-                is_new = remotes(other) & gained and remotes(other).isdisjoint(remotes(stored))
-                if is_new and records.survivor(other.id) == other.id:
-                    merged_shares.narrow(records, stored.id, other.id)
-        before = records.survivor(sent.id)
-        self._put(sent, stored, result)
-        if (after := records.survivor(sent.id)) != before:
-            # If two machines merged it into different projects, the one not chosen still stands.
-            gone = sent.id if records.survivor(before) == before else before
-            self._fold(stored if stored and gone == sent.id else self._known(gone), after)
+        if stored and (gained := get_remotes(result) - get_remotes(stored)):
+            # Gaining another project's remote is the first sign of a merge that is still to arrive.
+            for other in records.list_changes(Project):
+                is_new = get_remotes(other) & gained and get_remotes(other).isdisjoint(
+                    get_remotes(stored)
+                )
+                if is_new and records.resolve_project(other.id) == other.id:
+                    share_merges.narrow_to_common_scope(records, stored.id, other.id)
+        before = records.resolve_project(sent.id)
+        self._write_result(sent, stored, result)
+        if (after := records.resolve_project(sent.id)) != before:
+            # If two machines merged it into different projects, the one not chosen remains.
+            gone = sent.id if records.resolve_project(before) == before else before
+            self._move_to_survivor(
+                stored if stored and gone == sent.id else self._get_project_or_stub(gone), after
+            )
         if stored is None:
-            self._writer.release(sent.id)
+            self._writer.requeue_project_contents(sent.id)
 
-    def _fold(self, merged: Project, survivor: str) -> None:
-        merged_shares.follow_merge(self._records, merged, survivor)
-        self._writer.move(merged.id, survivor)
-        project = self._records.project(survivor)
-        if project and project.merged_into:  # in a ring, it stands again, and can be shared
+    def _move_to_survivor(self, merged: Project, survivor: str) -> None:
+        """Move a merged project's shares, sessions, rules and entries to the project that survives it."""
+        share_merges.move_shares(self._records, merged, survivor)
+        self._writer.move_project_contents(merged.id, survivor)
+        project = self._records.get_project(survivor)
+        # In a cycle of merges, the survivor was itself merged away, and now can be shared again.
+        if project and project.merged_into:
             self._writer.put(project)
 
-    def _known(self, project: str) -> Project:
-        return self._records.project(project) or Project(id=project, name="")
+    def _get_project_or_stub(self, project: str) -> Project:
+        """Return the stored project with this id, or a nameless stub if it has not been uploaded."""
+        return self._records.get_project(project) or Project(id=project, name="")
 
-    def _member(self, sent: Session | Entry | Rule) -> None:
+    def _merge_project_member(self, sent: Session | Entry | Rule) -> None:
+        """Store a session, entry or rule under its project's survivor, unless it has been deleted.
+
+        A subagent of a forgotten session is forgotten too.
+        """
         parent = sent.parent if isinstance(sent, Session) and sent.relation == "subagent" else None
-        if deleted := self._records.deleted_among([sent.id, parent]):
+        if deleted := self._records.find_deleted([sent.id, parent]):
             if sent.id not in deleted:  # its messages and subagents may have come ahead of it
-                self._writer.forget(sent.id)
+                self._writer.forget_session(sent.id)
             return
         clean = merge.redacted(sent, self._redact)
         if clean.project:
-            clean = replace(clean, project=self._records.survivor(clean.project))
-        self._merge(sent, clean)
+            clean = replace(clean, project=self._records.resolve_project(clean.project))
+        self._merge_with_stored(sent, clean)
 
-    def _merge(self, sent: Stored, clean: Stored) -> None:
+    def _merge_with_stored(self, sent: StoredChange, clean: StoredChange) -> None:
+        """Merge `clean`, the redacted form of `sent`, with the stored change, and write any difference.
+
+        A rule that rested only on forgotten sessions is removed.
+        """
         stored = self._records.get(kind_of(sent), sent.id)
-        result: Stored | None = clean
-        if not isinstance(clean, Opaque) and not isinstance(stored, Opaque):
+        result: StoredChange | None = clean
+        if not isinstance(clean, OpaqueChange) and not isinstance(stored, OpaqueChange):
             result = merge.merged(stored, clean)
         if isinstance(result, Rule):
-            result = self._writer.without_forgotten(result)
+            result = self._writer.strip_forgotten_sessions(result)
         if result is None:
             self._records.erased |= self._records.remove("rule", [sent.id])
         elif result != stored:
-            self._put(sent, stored, result)
+            self._write_result(sent, stored, result)
 
-    def _put(self, sent: Stored, stored: Stored | None, result: Stored) -> None:
-        if stored and not isinstance(stored, Opaque) and not isinstance(result, Opaque):
+    def _write_result(
+        self, sent: StoredChange, stored: StoredChange | None, result: StoredChange
+    ) -> None:
+        """Write a merge's result, and ask for a purge if it erases stored text.
+
+        The feed omits the result for its sender only if it is exactly what they sent.
+        """
+        if stored and not isinstance(stored, OpaqueChange) and not isinstance(result, OpaqueChange):
             self._records.erased |= merge.erases(stored, result)
         self._writer.put(result, self._origin if result == sent else "")
 
-    def _messages(self, messages: list[Message]) -> None:
+    def _merge_messages(self, messages: list[Message]) -> None:
+        """Redact, merge and store messages in bulk, dropping those of forgotten sessions."""
         if not messages:
             return
-        forgotten = self._records.deleted_among(message.session for message in messages)
-        known = self._records.messages_by_id([message.id for message in messages])
+        forgotten = self._records.find_deleted(message.session for message in messages)
+        known = self._records.get_messages([message.id for message in messages])
         winners = []
         for sent in (message for message in messages if message.session not in forgotten):
             stored = known.get(sent.id)
@@ -174,8 +222,8 @@ class _Merger:
         self._writer.put_messages(winners)
 
 
-def _rests_on(part: Version | Pin | Mail | Choice | Opaque) -> list[str | None]:
-    """The sessions and entries whose deletion takes it along."""
+def _list_owner_ids(part: Version | Pin | Mail | Choice | OpaqueChange) -> list[str | None]:
+    """Return the ids of the sessions and entries whose deletion also deletes this change."""
     match part:
         case Version():
             return [part.entry]

@@ -1,4 +1,4 @@
-"""A reader's place in the feed, and the marks that show whether the service still has it."""
+"""A client's cursor in the feed, and the marks that reveal a restore from an older backup."""
 
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 
@@ -9,40 +9,47 @@ from recalletta.model import Count
 from recalletta_service.storage import Records
 from recalletta_service.storage.feed import NO_MARK
 
-OWN = ""  # the name of the user's own stream; the others are named by their shares
+OWN_STREAM = ""  # the name of the user's own stream; the others are named by their shares
 
 
-class Position(Struct, array_like=True):
+class StreamPosition(Struct, array_like=True):
     """How far each lane of a stream has been read, and a mark that is no older than that."""
 
     lanes: tuple[Count, Count] = (0, 0)
     mark: str = NO_MARK
 
 
-class Cursor(Struct, array_like=True):
-    """It grants nothing: the streams to read are those of the key, whatever this names."""
+class FeedCursor(Struct, array_like=True):
+    """A client's position in each stream of its feed.
+
+    A cursor grants nothing: the key decides which streams are read, whichever ones the cursor
+    names.
+    """
 
     epoch: str
-    streams: dict[str, Position] = {}
+    streams: dict[str, StreamPosition] = {}
 
-    def text(self) -> str:
+    def encode(self) -> str:
+        """Return the cursor as the opaque string that a client sends back."""
         return urlsafe_b64encode(msgspec.json.encode(self)).decode()
 
 
-def parse(text: str) -> Cursor | None:
+def parse(text: str) -> FeedCursor | None:
+    """Decode a cursor that a client sent, or return None if it is damaged."""
     try:
-        return msgspec.json.decode(urlsafe_b64decode(text), type=Cursor)
+        return msgspec.json.decode(urlsafe_b64decode(text), type=FeedCursor)
     except (ValueError, msgspec.DecodeError, RecursionError):
         return None
 
 
-def latest_mark(records: Records, epoch: str) -> str:
-    return f"{epoch}.{records.feed.head().mark}"
+def get_latest_mark(records: Records, epoch: str) -> str:
+    """Return the mark that names the user's latest write, with the epoch before it."""
+    return f"{epoch}.{records.feed.get_head().mark}"
 
 
-def is_lost(records: Records, epoch: str, mark: str | None) -> bool:
-    """Whether the client was told of a write that this database does not have."""
+def is_mark_lost(records: Records, epoch: str, mark: str | None) -> bool:
+    """Return True if a client's mark names a write that this database lacks, as after a restore."""
     if not mark:
         return False
     its_epoch, _, rest = mark.partition(".")
-    return its_epoch != epoch or not records.feed.knows(rest)
+    return its_epoch != epoch or not records.feed.has_mark(rest)

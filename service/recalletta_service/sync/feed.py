@@ -1,4 +1,4 @@
-"""`POST /v1/feed`: the changes that a client has not seen, waited for if it wishes."""
+"""`POST /v1/feed`: the changes that a client has not seen, with an optional wait for new ones."""
 
 import time
 
@@ -6,43 +6,49 @@ from msgspec.structs import replace
 
 from recalletta.model import LocalOnly, RedactPattern
 from recalletta.protocol import FeedPage, FeedRequest, Group
-from recalletta_service.http.routes import Call, Operation
-from recalletta_service.model import as_json
+from recalletta_service.http.operation import ApiCall, Operation
 from recalletta_service.storage import Records, shares
-from recalletta_service.storage.shares import Stamp
+from recalletta_service.storage.model import to_json
+from recalletta_service.storage.shares import FeedStamp
 from recalletta_service.sync import feed_page, long_poll
 
 
-async def _pull(call: Call) -> FeedPage:
-    asked: FeedRequest = call.asked
-    deadline = time.monotonic() + asked.wait
-    page, quiet_at = await call.run(_read, call, asked)
-    # A wait that runs out leaves an empty page, and the watcher has just looked at the shares.
-    while quiet_at and await long_poll.wait(
-        call.database, call.user.id, quiet_at, deadline - time.monotonic()
+async def _handle_pull(call: ApiCall) -> FeedPage:
+    """Handle `POST /v1/feed`: return the next page, waiting up to `wait` seconds if it has no news."""
+    request: FeedRequest = call.params
+    deadline = time.monotonic() + request.wait
+    page, stamp = await call.run_in_thread(_read_page_and_stamp, call, request)
+    # After a timeout the empty page is still right, as the watcher has just checked the shares.
+    while stamp and await long_poll.wait(
+        call.database, call.user.id, stamp, deadline - time.monotonic()
     ):
-        page, quiet_at = await call.run(_read, call, replace(asked, cursor=page.cursor))
+        page, stamp = await call.run_in_thread(
+            _read_page_and_stamp, call, replace(request, cursor=page.cursor)
+        )
     return page
 
 
-def read(records: Records, asked: FeedRequest) -> tuple[FeedPage, bool]:
-    """Return the page that was asked for, and whether to answer without waiting."""
-    if not asked.only_choices:
-        return feed_page.read(records, records.epoch(), asked)
-    choices = [*map(as_json, records.every(LocalOnly)), *map(as_json, records.every(RedactPattern))]
-    page = FeedPage(records.epoch(), asked.cursor or "", False, False, [], [Group(None, choices)])
+def read(records: Records, request: FeedRequest) -> tuple[FeedPage, bool]:
+    """Return the next page, or else all privacy choices if requested, and whether to answer at once."""
+    if not request.only_choices:
+        return feed_page.read(records, records.epoch(), request)
+    choices = [
+        *map(to_json, records.list_changes(LocalOnly)),
+        *map(to_json, records.list_changes(RedactPattern)),
+    ]
+    page = FeedPage(records.epoch(), request.cursor or "", False, False, [], [Group(None, choices)])
     return page, True
 
 
-def _read(call: Call, asked: FeedRequest) -> tuple[FeedPage, Stamp | None]:
-    """A page and, if it holds no news, the stamp that will change when there is some."""
+def _read_page_and_stamp(call: ApiCall, request: FeedRequest) -> tuple[FeedPage, FeedStamp | None]:
+    """Return a page and, if the client should wait, the stamp that changes when there is news."""
     with call.database.reading(call.user) as records:
-        page, has_news = read(records, asked)
-        if has_news or not asked.wait:
+        page, has_news = read(records, request)
+        if has_news or not request.wait:
             return page, None
-        return page, shares.stamps(records.db, [call.user.id])[call.user.id]
+        return page, shares.read_stamps(records.db, [call.user.id])[call.user.id]
 
 
 OPERATIONS = [
-    Operation("POST", "/v1/feed", _pull, "Download changes", FeedRequest, {200: FeedPage})
+    Operation("POST", "/v1/feed", _handle_pull, "Download changes", FeedRequest, {200: FeedPage})
 ]

@@ -1,4 +1,4 @@
-"""One page of a user's feed: bounded, and in an order that can be applied as it comes."""
+"""One page of a user's feed: bounded in size, and ordered so that it can be applied as it comes."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,103 +7,128 @@ import msgspec
 
 from recalletta.model import Entry, Message, Pin, Project, Rule, Session, Version
 from recalletta.protocol import FeedPage, FeedRequest, Group
-from recalletta_service import access
-from recalletta_service.access import View
-from recalletta_service.model import Stored, as_json
 from recalletta_service.storage import Records, offers
-from recalletta_service.storage.feed import LANES, WITHDRAWN, Row, lanes_of
-from recalletta_service.sync import cursors
-from recalletta_service.sync.cursors import OWN, Cursor, Position
+from recalletta_service.storage.feed import LANES, WITHDRAWN, FeedRow, lanes_for_scope
+from recalletta_service.storage.model import StoredChange, to_json
+from recalletta_service.sync import cursors, share_visibility
+from recalletta_service.sync.cursors import OWN_STREAM, FeedCursor, StreamPosition
+from recalletta_service.sync.share_visibility import View
 
 MAX_ROWS = 1000
 MAX_BYTES = 4 * 2**20  # a page ends with the change that takes it past this
-_AT_ONCE = 50  # messages read by one statement
+_MAX_RELATED_DEPTH = 20
+_MESSAGES_PER_QUERY = 50  # messages read by one statement
 
 
 class _Reference(NamedTuple):
+    """The kind and id of a stored change."""
+
     kind: str
     id: str
 
 
 class _Stream:
-    """What one view adds to the page."""
+    """The part of a page that comes from one source: the user's own data, or one share."""
 
     def __init__(self, view: View) -> None:
         self.view = view
-        self.name = view.grant.id if view.grant else OWN
-        self.head = view.grant.head if view.grant else view.records.feed.head()
+        self.name = view.share.id if view.share else OWN_STREAM
+        self.head = view.share.head if view.share else view.records.feed.get_head()
         self.lanes = [0, 0]
         self.group = Group(self.name or None, [], [])
         self.size = 0
-        self._placed: dict[_Reference, bool] = {}  # False for what is missing, hidden or held
+        self._added: dict[_Reference, bool] = {}  # False if missing, hidden or without its parent
 
-    def can_resume(self, position: Position) -> bool:
+    def can_resume(self, position: StreamPosition) -> bool:
+        """Return True if this database has the write that the position names, so reading can go on there."""
         return max(position.lanes) <= self.head.sequence and (
-            position.mark == self.head.mark or self.view.records.feed.knows(position.mark)
+            position.mark == self.head.mark or self.view.records.feed.has_mark(position.mark)
         )
 
-    def rows(self, lane: int, origin: str | None, limit: int) -> list[Row]:
-        feed, grant, after = self.view.records.feed, self.view.grant, self.lanes[lane]
-        if after == self.head.sequence or (grant and lane not in lanes_of(grant.scope)):
-            return []
-        if grant:
-            return feed.shared(lane, after, grant.id, grant.project, limit)
-        return feed.own(lane, after, origin, limit)
+    def fetch_rows(self, lane: int, origin: str | None, limit: int) -> list[FeedRow]:
+        """Return up to `limit` unread feed rows of one lane.
 
-    def take(self, rows: list[Row]) -> Iterator[Row]:
-        """Add one row after another, for as long as the caller asks."""
-        for start in range(0, len(rows), _AT_ONCE):
-            some = rows[start : start + _AT_ONCE]
-            messages = self.view.records.each_message([r.id for r in some if r.kind == "message"])
-            for row in some:
+        A lane that the share excludes has none.
+        """
+        feed = self.view.records.feed
+        share = self.view.share
+        after = self.lanes[lane]
+        if after == self.head.sequence or (share and lane not in lanes_for_scope(share.scope)):
+            return []
+        if share:
+            return feed.read_shared(lane, after, share.id, share.project, limit)
+        return feed.read_own(lane, after, origin, limit)
+
+    def add_rows(self, rows: list[FeedRow]) -> Iterator[FeedRow]:
+        """Add each row's change to the page, yielding the row so the caller can stop when full."""
+        for start in range(0, len(rows), _MESSAGES_PER_QUERY):
+            batch = rows[start : start + _MESSAGES_PER_QUERY]
+            messages = self.view.records.iter_messages_by_id(
+                [r.id for r in batch if r.kind == "message"]
+            )
+            for row in batch:
                 if row.kind == WITHDRAWN:
-                    self._withdraw(row.id)
+                    self._add_withdrawal(row.id)
                 elif row.kind != "message":
-                    self._place(_Reference(row.kind, row.id))
-                elif (message := next(messages)) and (shown := self.view.shown(message)):
-                    self._add(shown)
+                    self._add_once(_Reference(row.kind, row.id))
+                elif (message := next(messages)) and (shown := self.view.filter_change(message)):
+                    self._add_with_parents(shown)
                 yield row
 
-    def _withdraw(self, id: str) -> None:
-        """What has come back is not named. It was sent again then, or is about to be."""
+    def _add_withdrawal(self, id: str) -> None:
+        """Tell the reader to drop a session, rule or entry, unless the share covers it again by now."""
         if not any(self.view.get(kind, id) for kind in ("session", "rule", "entry")):
             self.group.withdrawn.append(id)
 
-    def _place(self, reference: _Reference, depth: int = 0) -> bool:
-        if reference not in self._placed:
-            self._placed[reference] = False  # ends a circle of merged projects
+    def _add_once(self, reference: _Reference, depth: int = 0) -> bool:
+        """Add a stored change to the page unless it is there. Return False if it cannot be sent."""
+        if reference not in self._added:
+            self._added[reference] = False  # stops a cycle of merged projects
             change = self.view.get(*reference)
-            self._placed[reference] = change is not None and self._add(change, depth)
-        return self._placed[reference]
+            self._added[reference] = change is not None and self._add_with_parents(change, depth)
+        return self._added[reference]
 
-    def _add(self, change: Stored, depth: int = 0) -> bool:
-        """A change without its parent is held: the parent's arrival moves it to the end."""
-        if (parent := _parent(change)) and not self._place(parent, depth):
+    def _add_with_parents(self, change: StoredChange, depth: int = 0) -> bool:
+        """Add a change to the page, after its parent and related changes.
+
+        Return False, adding nothing, if the parent is missing or hidden. When the parent arrives,
+        the change is moved to the end of the feed, and so is sent then.
+        """
+        if (parent := _get_parent(change)) and not self._add_once(parent, depth):
             return False
-        for related in _related(change) if depth < 20 else ():
-            self._place(related, depth + 1)
-        item = as_json(change)
+        if depth < _MAX_RELATED_DEPTH:
+            for related in _list_related(change):
+                self._add_once(related, depth + 1)
+        item = to_json(change)
         self.group.changes.append(item)
         self.size += len(msgspec.json.encode(item))
         return True
 
 
-def read(records: Records, epoch: str, asked: FeedRequest) -> tuple[FeedPage, bool]:
-    """The next page, and whether it tells the client anything new."""
-    streams = [_Stream(view) for view in access.views(records)]
-    cursor = cursors.parse(asked.cursor) if asked.cursor else Cursor(epoch)
-    restored = cursors.is_lost(records, epoch, asked.mark) or not _resume(streams, cursor, epoch)
-    more = _fill(streams, asked.origin)
-    positions = {s.name: Position((s.lanes[0], s.lanes[1]), s.head.mark) for s in streams}
-    shares = [stream.view.grant.shown() for stream in streams if stream.view.grant]
+def read(records: Records, epoch: str, request: FeedRequest) -> tuple[FeedPage, bool]:
+    """Return the page that follows the request's cursor, and whether it tells the client anything new."""
+    streams = [_Stream(view) for view in share_visibility.list_views(records)]
+    cursor = cursors.parse(request.cursor) if request.cursor else FeedCursor(epoch)
+    restored = cursors.is_mark_lost(records, epoch, request.mark) or not _resume_streams(
+        streams, cursor, epoch
+    )
+    more = _fill_page(streams, request.origin)
+    positions = {s.name: StreamPosition((s.lanes[0], s.lanes[1]), s.head.mark) for s in streams}
+    shares = [stream.view.share.to_share() for stream in streams if stream.view.share]
     groups = [s.group for s in streams if s.group.changes or s.group.withdrawn]
-    waiting = len(offers.received(records))
-    page = FeedPage(epoch, Cursor(epoch, positions).text(), more, restored, shares, groups, waiting)
-    same_shares = cursor is not None and {OWN, *cursor.streams} == set(positions)
+    waiting = len(offers.list_incoming(records))
+    page = FeedPage(
+        epoch, FeedCursor(epoch, positions).encode(), more, restored, shares, groups, waiting
+    )
+    same_shares = cursor is not None and {OWN_STREAM, *cursor.streams} == set(positions)
     return page, bool(groups) or more or restored or not same_shares
 
 
-def _resume(streams: list[_Stream], cursor: Cursor | None, epoch: str) -> bool:
+def _resume_streams(streams: list[_Stream], cursor: FeedCursor | None, epoch: str) -> bool:
+    """Move each stream to the cursor's position.
+
+    Return False, moving none, if the cursor is unusable.
+    """
     if cursor is None or cursor.epoch != epoch:
         return False
     known = [(s, cursor.streams[s.name]) for s in streams if s.name in cursor.streams]
@@ -114,22 +139,28 @@ def _resume(streams: list[_Stream], cursor: Cursor | None, epoch: str) -> bool:
     return True
 
 
-def _fill(streams: list[_Stream], origin: str | None) -> bool:
-    """Everybody's urgent lane goes before anybody's history. Returns whether more may be left."""
-    room, size = MAX_ROWS, 0
+def _fill_page(streams: list[_Stream], origin: str | None) -> bool:
+    """Add changes until the page is full, and return True if more may be left.
+
+    The urgent lanes of all streams go before the history of any.
+    """
+    rows_left = MAX_ROWS
+    size = 0
     for lane in LANES:
         for stream in streams:
             others = size - stream.size
-            for row in stream.take(stream.rows(lane, origin, room)):
+            for row in stream.add_rows(stream.fetch_rows(lane, origin, rows_left)):
                 stream.lanes[lane] = row.sequence
-                room, size = room - 1, others + stream.size
-                if room == 0 or size >= MAX_BYTES:
+                rows_left -= 1
+                size = others + stream.size
+                if rows_left == 0 or size >= MAX_BYTES:
                     return True
             stream.lanes[lane] = stream.head.sequence
     return False
 
 
-def _parent(change: Stored) -> _Reference | None:
+def _get_parent(change: StoredChange) -> _Reference | None:
+    """Return the project, session or entry without which a change cannot be sent, if it has one."""
     match change:
         case Session() | Rule() | Entry() if change.project:
             return _Reference("project", change.project)
@@ -140,8 +171,8 @@ def _parent(change: Stored) -> _Reference | None:
     return None
 
 
-def _related(change: Stored) -> list[_Reference]:
-    """What goes ahead of a change if it is there, but does not hold the change back."""
+def _list_related(change: StoredChange) -> list[_Reference]:
+    """Return the changes to send before this one if they exist: a survivor, or a pin's target."""
     match change:
         case Project(merged_into=str(survivor)):
             return [_Reference("project", survivor)]

@@ -1,6 +1,6 @@
-"""Waiting for news without holding a thread or a connection.
+"""Waiting for new changes without holding a thread or a database connection.
 
-Another process may write, so one task asks the database about all waiting users together.
+Another process may write them, so one task polls the database for all waiting users together.
 """
 
 import asyncio
@@ -11,17 +11,17 @@ from anyio.lowlevel import RunVar
 
 from recalletta_service.http import metrics
 from recalletta_service.storage import Database, shares
-from recalletta_service.storage.shares import Stamp
+from recalletta_service.storage.shares import FeedStamp
 
-_PAUSE = 0.25  # seconds
+_POLL_SECONDS = 0.25  # seconds
 
 _log = logging.getLogger(__name__)
 _watchers: RunVar[dict[Database, "_Watcher"]] = RunVar("watchers")
 _stopped: RunVar[bool] = RunVar("stopped", False)
 
 
-async def wait(database: Database, user: int, stamp: Stamp, seconds: float) -> bool:
-    """Wait until the user's stamp is another. False if the time is up or the service stops."""
+async def wait(database: Database, user: int, stamp: FeedStamp, seconds: float) -> bool:
+    """Wait until the user's stamp differs from `stamp`. Return False on a timeout or a shutdown."""
     if seconds <= 0 or _stopped.get():
         return False
     if not (watchers := _watchers.get({})):
@@ -32,23 +32,26 @@ async def wait(database: Database, user: int, stamp: Stamp, seconds: float) -> b
 
 
 def stop() -> None:
-    """End all waiting on this event loop, for good."""
+    """End every wait on this event loop, and make later ones return at once."""
     _stopped.set(True)
     for watcher in _watchers.get({}).values():
         watcher.wake_all()
 
 
 class _Watcher:
+    """Polls one database while any request waits, and wakes the requests whose users have news."""
+
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._waiting: dict[asyncio.Event, tuple[int, Stamp]] = {}
+        self._waiting: dict[asyncio.Event, tuple[int, FeedStamp]] = {}
         self._task: asyncio.Task[None] | None = None
 
-    async def wait(self, user: int, stamp: Stamp, seconds: float) -> bool:
+    async def wait(self, user: int, stamp: FeedStamp, seconds: float) -> bool:
+        """Wait to be woken, starting the polling task if need be. Return False on a timeout."""
         news = asyncio.Event()
         self._waiting[news] = (user, stamp)
         if self._task is None or self._task.done():
-            self._task = asyncio.create_task(self._watch())
+            self._task = asyncio.create_task(self._poll())
         try:
             with suppress(TimeoutError):
                 await asyncio.wait_for(news.wait(), seconds)
@@ -57,17 +60,22 @@ class _Watcher:
         return news.is_set()
 
     def wake_all(self) -> None:
+        """Wake every waiting request, whether or not it has news."""
         for news in self._waiting:
             news.set()
 
-    async def _watch(self) -> None:
+    async def _poll(self) -> None:
+        """Compare the waiting users' stamps with the database until nobody waits.
+
+        Log an outage once.
+        """
         was_failing = False
         while self._waiting:
-            await asyncio.sleep(_PAUSE)
+            await asyncio.sleep(_POLL_SECONDS)
             waiting = dict(self._waiting)
             users = list({user for user, _ in waiting.values()})
             try:
-                stamps = await asyncio.to_thread(self._stamps, users)
+                stamps = await asyncio.to_thread(self._read_stamps, users)
             except Exception as error:  # each client finds out for itself at its next request
                 if not was_failing:
                     _log.error("Cannot look for new changes; trying again: %s", error)
@@ -78,6 +86,7 @@ class _Watcher:
                 if stamps.get(user) != stamp:
                     news.set()
 
-    def _stamps(self, users: list[int]) -> dict[int, Stamp]:
+    def _read_stamps(self, users: list[int]) -> dict[int, FeedStamp]:
+        """Return the present stamp of each of these users. This blocks, so it runs in a thread."""
         with self._database.snapshot() as db:
-            return shares.stamps(db, users)
+            return shares.read_stamps(db, users)

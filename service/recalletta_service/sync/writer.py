@@ -1,4 +1,4 @@
-"""Storing a change together with all that follows from it for the feed."""
+"""Writing a change to the database, together with its effects on the feed and on other changes."""
 
 from collections.abc import Iterable
 
@@ -6,76 +6,97 @@ from msgspec.structs import replace
 
 from recalletta import merge
 from recalletta.model import Entry, Erased, Mail, Message, Rule, Session, Tombstone, Version
-from recalletta_service.access import Audiences
-from recalletta_service.model import Stored, kind_of
 from recalletta_service.storage import Records
+from recalletta_service.storage.model import StoredChange, kind_of
+from recalletta_service.sync.share_visibility import Audiences
 
 
 class Writer:
-    """`origin` is the client process that has a change just so, or '' if none does."""
+    """Stores and erases one user's changes, and keeps their feed in step.
+
+    An `origin` is the client process that already has the change exactly as it is stored, or "" if
+    none does. The feed omits the change for that process.
+    """
 
     def __init__(self, records: Records) -> None:
         self._records = records
         self._feed = records.feed
         self._audiences = Audiences(records)
 
-    def put(self, change: Stored, origin: str = "") -> None:
+    def put(self, change: StoredChange, origin: str = "") -> None:
+        """Store a change and move it to the end of the feed, with its parts if its audience has changed."""
         self._records.put(change)
         if isinstance(change, Session | Entry):
-            self._audiences.reset()
-            self._note_with_dependents(change, origin)
+            self._audiences.clear_cache()
+            self._queue_with_dependents(change, origin)
         else:
-            self._note(change, origin)
+            self._queue(change, origin)
 
     def put_messages(self, messages: list[tuple[Message, str]]) -> None:
+        """Store messages in bulk, each with its origin, and move them to the end of the feed."""
         self._records.put_messages(message for message, _ in messages)
         for message, origin in messages:
-            self._note(message, origin)
+            self._queue(message, origin)
 
-    def release(self, project: str) -> None:
-        """What came ahead of its project was held, and readers may have gone past it."""
-        for member in self._members(project):
-            self._note(member)
-            self._note_parts(member)
+    def requeue_project_contents(self, project: str) -> None:
+        """Move everything in a project to the end of the feed, now that the project has arrived.
 
-    def move(self, project: str, survivor: str) -> None:
-        """Stored changes never name a project that was merged away."""
-        for member in self._members(project):
+        What was uploaded before its project could not be sent, and clients may have read past it.
+        """
+        for member in self._iter_project_members(project):
+            self._queue(member)
+            self._queue_parts(member)
+
+    def move_project_contents(self, project: str, survivor: str) -> None:
+        """Reassign a merged project's rules, entries and sessions to its survivor."""
+        for member in self._iter_project_members(project):
             self.put(replace(member, project=survivor))
 
-    def forget(self, session: str, origin: str = "") -> None:
-        """Erase a session with its subagents, and whatever else holds words of theirs."""
-        records, family = self._records, [session]
+    def forget_session(self, session: str, origin: str = "") -> None:
+        """Erase a session and its subagents, with their pins, mail and quotes in rules.
+
+        Leave tombstones.
+        """
+        records = self._records
+        family = [session]
         while family:
-            if records.get("tombstone", id := family.pop()):
+            id = family.pop()
+            if records.get("tombstone", id):
                 continue
-            family += [subagent.id for subagent in records.sessions("subagent_of", id)]
+            family += [subagent.id for subagent in records.find_sessions("subagent_of", id)]
             self.put(Tombstone(id=id), origin if id == session else "")
             records.remove_session(id)
             records.remove("pin", [id])
-            mail = records.every(Mail, naming=id)
+            mail = records.list_changes(Mail, naming=id)
             its_own = [each.id for each in mail if id in (each.sender, each.recipient)]
             records.erased |= records.remove("mail", its_own)
-            for rule in records.every(Rule, naming=id):
-                self._unquote(rule)
-        self._audiences.reset()
+            for rule in records.list_changes(Rule, naming=id):
+                self._remove_forgotten_quotes(rule)
+        self._audiences.clear_cache()
 
     def erase(self, erased: Erased, origin: str) -> None:
+        """Store an erasure, and delete the rule or the entry that it names, with its versions and pin."""
         records = self._records
         self.put(erased, origin)
-        versions = [version.id for version in records.every(Version, under=erased.id)]
+        versions = [version.id for version in records.list_changes(Version, under=erased.id)]
         records.erased |= records.remove("version", versions)
-        records.erased |= records.remove("entry", [erased.id]) | records.remove("rule", [erased.id])
+        records.erased |= records.remove("entry", [erased.id])
+        records.erased |= records.remove("rule", [erased.id])
         records.remove("pin", [erased.id])
-        self._audiences.reset()
+        self._audiences.clear_cache()
 
-    def without_forgotten(self, rule: Rule) -> Rule | None:
-        gone = self._records.deleted_among([rule.session, *(q.session for q in rule.evidence)])
+    def strip_forgotten_sessions(self, rule: Rule) -> Rule | None:
+        """Return a rule without its quotes from forgotten sessions, or None if it rested on them alone."""
+        gone = self._records.find_deleted([rule.session, *(q.session for q in rule.evidence)])
         return merge.without_sessions(rule, gone.__contains__)
 
-    def _unquote(self, rule: Rule) -> None:
-        """A rule that goes leaves no erasure: a machine may yet send a form that it confirmed."""
-        if (left := self.without_forgotten(rule)) == rule:
+    def _remove_forgotten_quotes(self, rule: Rule) -> None:
+        """Store a rule without its quotes from forgotten sessions, or delete it if it rested on them alone.
+
+        No erasure is stored, since a machine may yet upload a form of the rule that the user
+        confirmed.
+        """
+        if (left := self.strip_forgotten_sessions(rule)) == rule:
             return
         self._records.erased = True
         if left:
@@ -83,36 +104,45 @@ class Writer:
         else:
             self._records.remove("rule", [rule.id])
 
-    def _note(self, change: Stored, origin: str | None = None) -> None:
-        self._feed.note(kind_of(change), change.id, self._audiences.of(change), origin)
+    def _queue(self, change: StoredChange, origin: str | None = None) -> None:
+        """Move a change to the end of the feed, under its present audience."""
+        self._feed.move_to_end(
+            kind_of(change), change.id, self._audiences.for_change(change), origin
+        )
 
-    def _note_with_dependents(self, change: Session | Entry, origin: str) -> None:
-        """On its arrival, or with other readers, somebody has not seen what belongs to it."""
+    def _queue_with_dependents(self, change: Session | Entry, origin: str) -> None:
+        """Move a session or entry to the end of the feed, and its dependents if its audience has changed.
+
+        Dependents are messages, versions, subagents and forks, which new readers have not seen.
+        """
         waiting = [change]
         while waiting:
             each = waiting.pop()
-            before, after = self._feed.audience(kind_of(each), each.id), self._audiences.of(each)
+            before = self._feed.get_audience(kind_of(each), each.id)
+            after = self._audiences.for_change(each)
             if before != after or each is change:
-                self._note(each, origin if each is change else None)
+                self._queue(each, origin if each is change else None)
             if before != after:
-                self._note_parts(each)
+                self._queue_parts(each)
             if before != after and isinstance(each, Session):
-                waiting += self._records.sessions("subagent_of", each.id)
-                for fork in self._records.sessions("fork_of", each.id):
-                    # It names its parent only if that is shared.
+                waiting += self._records.find_sessions("subagent_of", each.id)
+                for fork in self._records.find_sessions("fork_of", each.id):
+                    # A shared fork names its parent only while the parent is shared too.
                     if fork.project in (before, after):
-                        self._note(fork)
+                        self._queue(fork)
 
-    def _note_parts(self, change: Session | Entry | Rule) -> None:
+    def _queue_parts(self, change: Session | Entry | Rule) -> None:
+        """Move a session's messages, or an entry's versions, to the end of the feed."""
         if isinstance(change, Session):
-            audience = self._audiences.of(change)
-            for id in self._records.message_ids(change.id):
-                self._feed.note("message", id, audience)
+            audience = self._audiences.for_change(change)
+            for id in self._records.list_message_ids(change.id):
+                self._feed.move_to_end("message", id, audience)
         elif isinstance(change, Entry):
-            for version in self._records.every(Version, under=change.id):
-                self._note(version)
+            for version in self._records.list_changes(Version, under=change.id):
+                self._queue(version)
 
-    def _members(self, project: str) -> Iterable[Session | Entry | Rule]:
-        yield from self._records.every(Rule, under=project)
-        yield from self._records.every(Entry, under=project)
-        yield from self._records.sessions("project", project)
+    def _iter_project_members(self, project: str) -> Iterable[Session | Entry | Rule]:
+        """Yield a project's rules, entries and sessions."""
+        yield from self._records.list_changes(Rule, under=project)
+        yield from self._records.list_changes(Entry, under=project)
+        yield from self._records.find_sessions("project", project)

@@ -3,7 +3,7 @@ import pytest
 from recalletta.model import Entry, Erased, Rule, Version, stable_id
 from recalletta_service.memory import kb_entries
 from tests.service.account import message, on_sqlite, places_holding, project, session
-from tests.service.following import share
+from tests.service.follower import share
 from tests.service.memory.assistant import Assistant
 
 pytestmark = pytest.mark.slow
@@ -120,7 +120,7 @@ def test_erasing_an_entry_deletes_its_memories_and_no_others(palui, alice):
 
     # After a restore, a client sends back an erasure that the service had made itself.
     [(second, _)] = entries(alice).values()
-    alice.send(*(Erased(id=id, of="entry") for id in (second, kb_entries._receipt(second))))
+    alice.send(*(Erased(id=id, of="entry") for id in (second, kb_entries._marker_id(second))))
     assert palui.facts() == shown(alice) == said[20:]
 
 

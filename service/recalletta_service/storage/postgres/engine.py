@@ -1,4 +1,4 @@
-"""A PostgreSQL database: transactions, locks, and finishing an erasure."""
+"""The PostgreSQL engine's transactions, locks, and vacuum after an erasure."""
 
 import threading
 from collections.abc import Iterator
@@ -7,18 +7,22 @@ from contextlib import AbstractContextManager, ExitStack, closing, contextmanage
 import psycopg
 
 from recalletta.errors import RecallettaError
-from recalletta_service.model import User
 from recalletta_service.storage import schema
 from recalletta_service.storage.database import Database
+from recalletta_service.storage.model import User
 from recalletta_service.storage.postgres import migrate
 from recalletta_service.storage.postgres.connection import PostgresConnection
-from recalletta_service.storage.postgres.pool import Pool, reason, unavailable_on_failure
+from recalletta_service.storage.postgres.pool import (
+    Pool,
+    summarize_error,
+    translate_transient_errors,
+)
 from recalletta_service.storage.records import Records
 from recalletta_service.storage.sql import Unavailable
 
-# Statements find rows by their keys, and a plan made while a table was small must not outlive that.
-# A plan for one user would take a newcomer to have no rows, and so any index to be as good as the key.
-# The timeouts keep a process that hangs from holding its user's lock for ever.
+# Our statements find rows by key. Sequential scans are off, so that a plan made while a table was
+# small does not outlive that. Plans are generic, since one made for a new user would expect no rows,
+# and pick any index. The timeouts stop a hung process from holding its user's lock for ever.
 _SETTINGS = """
     SET LOCAL enable_seqscan = off; SET LOCAL enable_mergejoin = off;
     SET LOCAL plan_cache_mode = force_generic_plan;
@@ -30,40 +34,55 @@ _WRITING = "READ COMMITTED"  # so that a writer sees the work of the one it wait
 
 
 class PostgresDatabase(Database):
+    """A `Database` on PostgreSQL, which any number of service processes may share."""
+
     _ROW_LOCK = "FOR NO KEY UPDATE"
 
     def __init__(self, url: str) -> None:
-        self._turns: dict[int, threading.Lock] = {}
+        self._user_locks: dict[int, threading.Lock] = {}
         with ExitStack() as on_failure:
             self._pool = on_failure.enter_context(closing(Pool(url)))
             try:
-                self._prepare()
+                self._check_encoding_and_migrate()
             except psycopg.Error as error:
                 raise RecallettaError(
-                    f"Cannot use the PostgreSQL database: {reason(error)}.",
+                    f"Cannot use the PostgreSQL database: {summarize_error(error)}.",
                     fix="check that the server runs, and that the database exists and belongs to "
                     "the URL's user",
                 ) from None
             on_failure.pop_all()
 
     def close(self) -> None:
+        """Close the connection pool."""
         self._pool.close()
 
     def snapshot(self) -> AbstractContextManager[PostgresConnection]:
-        return self._begun(_READING, "ACCESS SHARE")
+        """Open a read-only transaction at the isolation level REPEATABLE READ."""
+        return self._open_transaction(_READING, "ACCESS SHARE")
 
     def transaction(self) -> AbstractContextManager[PostgresConnection]:
-        return self._begun(_WRITING, "ACCESS SHARE")
+        """Open a write transaction at the isolation level READ COMMITTED."""
+        return self._open_transaction(_WRITING, "ACCESS SHARE")
 
     @contextmanager
     def writing(self, user: User) -> Iterator[Records]:
-        """Queue here first, or one user's waiting writers could take every connection."""
-        with self._turns.setdefault(user.id, threading.Lock()), super().writing(user) as records:
+        """Open a user's write transaction, after waiting for this process's other writers of that user.
+
+        If they waited in the database instead, one user's writers could take every connection.
+        """
+        with (
+            self._user_locks.setdefault(user.id, threading.Lock()),
+            super().writing(user) as records,
+        ):
             yield records
 
     @contextmanager
-    def replacing(self) -> Iterator[PostgresConnection]:
-        with self._begun(_WRITING, "ACCESS EXCLUSIVE") as db:
+    def exclusive_transaction(self) -> Iterator[PostgresConnection]:
+        """Open a transaction that locks out all others.
+
+        At its end, reset the id sequences and statistics.
+        """
+        with self._open_transaction(_WRITING, "ACCESS EXCLUSIVE") as db:
             yield db
             for table in schema.tables():
                 if table.numbered:
@@ -76,18 +95,22 @@ class PostgresDatabase(Database):
                 db.execute(f"ANALYZE {table.name}")
 
     def finish_erasing(self) -> None:
-        with suppress(Unavailable):  # it stays owed, and requests report the outage
+        """Vacuum if anything was erased since the last time. During an outage, do nothing."""
+        with suppress(Unavailable):  # a later call vacuums, and requests report the outage
             self._vacuum()
 
     def _vacuum(self) -> None:
-        """Free the erased rows' space now, as autovacuum waits until much of a table is dead."""
+        """Vacuum all tables if an erasure is pending.
+
+        Autovacuum would wait until many rows are dead.
+        """
         with self.snapshot() as db:
             [(erasures, vacuumed)] = db.execute("SELECT erasures, vacuumed FROM service").fetchall()
         if vacuumed >= erasures:
             return
         tables = [table.name for table in schema.tables()]
         tables += [index.name for index in schema.search_indexes()]
-        with unavailable_on_failure(), self._pool.connect() as raw:
+        with translate_transient_errors(), self._pool.connect() as raw:
             # Indexes hold no rows, and going through them would take as long as they are large.
             raw.execute(
                 f"VACUUM (INDEX_CLEANUP OFF, TRUNCATE OFF, SKIP_LOCKED) {', '.join(tables)}"
@@ -96,10 +119,14 @@ class PostgresDatabase(Database):
             db.execute("UPDATE service SET vacuumed = greatest(vacuumed, ?)", (erasures,))
 
     def _after_erasure(self) -> None:
-        """Nothing is worth the wait: a vacuum frees space, and does not overwrite it."""
+        """Do nothing. A vacuum frees space without overwriting it, so it is not worth the wait."""
 
     @contextmanager
-    def _begun(self, isolation: str, lock: str) -> Iterator[PostgresConnection]:
+    def _open_transaction(self, isolation: str, lock: str) -> Iterator[PostgresConnection]:
+        """Yield a transaction that holds the format table's `lock`.
+
+        Raise if the format has changed.
+        """
         begin = (
             f"BEGIN ISOLATION LEVEL {isolation}; {_SETTINGS};"
             f" {migrate.LOCK.format(lock)}; {migrate.VERSION}"
@@ -111,7 +138,8 @@ class PostgresDatabase(Database):
                 )
             yield PostgresConnection(raw)
 
-    def _prepare(self) -> None:
+    def _check_encoding_and_migrate(self) -> None:
+        """Raise unless the database is in UTF-8, then create or upgrade its tables."""
         with self._pool.connect() as raw, raw.transaction():
             name = f"The PostgreSQL database {raw.info.dbname}"
             if (encoding := raw.info.parameter_status("server_encoding")) != "UTF8":

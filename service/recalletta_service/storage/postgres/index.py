@@ -1,11 +1,11 @@
-"""A search index as a table of tsvectors under GIN."""
+"""The full-text index on PostgreSQL: a table of tsvectors under a GIN index."""
 
 from collections import Counter
 from collections.abc import Iterable
 
 from recalletta_service.storage import tokenize
-from recalletta_service.storage.postgres import terms
-from recalletta_service.storage.sql import Connection, Indexed
+from recalletta_service.storage.postgres import lexemes
+from recalletta_service.storage.sql import Connection, IndexedText
 
 # For a lexeme that occurs n times, ts_rank gives (1 + 1/4 + ... + 1/n²) / 16.4493, and this undoes
 # it. It averages over the query's lexemes, one for each scope.
@@ -31,11 +31,14 @@ _MATCHING = f"""
 
 
 class GinIndex:
+    """A `sql.Index` on PostgreSQL. A second table holds the totals that BM25 needs."""
+
     def __init__(self, db: Connection, name: str) -> None:
         self._db = db
         self._name = name
 
     def create(self) -> None:
+        """Create the table of tsvectors, its GIN index and the table of totals."""
         name = self._name
         for statement in (
             f"CREATE TABLE {name} (number BIGINT NOT NULL, piece INTEGER NOT NULL,"
@@ -48,40 +51,49 @@ class GinIndex:
         ):
             self._db.execute(statement)
 
-    def add(self, rows: Iterable[Indexed]) -> None:
+    def add(self, rows: Iterable[IndexedText]) -> None:
+        """Index the rows that have text, and add them to their scopes' totals."""
         if not (rows := [row for row in rows if row.text]):
             return
-        hashed = terms.hashed([tokenize.indexed(row.text) for row in rows])
+        hashed = lexemes.hash_terms([tokenize.prepare_text(row.text) for row in rows])
         self._db.executemany(
             f"INSERT INTO {self._name} (number, piece, length, terms) VALUES (?, ?, ?, ?)",
             (
                 (row.number, piece, len(found), vector)
                 for row, found in zip(rows, hashed, strict=True)
-                for piece, vector in enumerate(terms.vectors(row.scope, found))
+                for piece, vector in enumerate(lexemes.build_tsvectors(row.scope, found))
             ),
         )
-        self._count(1, ((row.scope, len(found)) for row, found in zip(rows, hashed, strict=True)))
+        self._update_totals(
+            1, ((row.scope, len(found)) for row, found in zip(rows, hashed, strict=True))
+        )
 
-    def remove(self, rows: Iterable[Indexed]) -> None:
+    def remove(self, rows: Iterable[IndexedText]) -> None:
+        """Remove the rows from the index, and from their scopes' totals."""
         if scopes := {row.number: row.scope for row in rows}:
             statement = f"DELETE FROM {self._name} WHERE number IN ? RETURNING number, length"
             lengths = dict(self._db.execute(statement, (list(scopes),)).fetchall())
-            self._count(-1, ((scopes[number], length) for number, length in lengths.items()))
+            self._update_totals(
+                -1, ((scopes[number], length) for number, length in lengths.items())
+            )
 
     def clear(self) -> None:
+        """Empty the index and its totals."""
         self._db.execute(f"TRUNCATE {self._name}, {self._name}_totals")
 
-    def matching(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
-        [asked], scopes = terms.hashed([phrase]), sorted(set(scopes))
-        occurrences = _OCCURRENCES if len(asked) == 1 else "1"  # a longer phrase counts once
+    def build_match_query(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
+        """Return a subquery of (number, score) for the scopes' rows that have the phrase, and its values."""
+        [terms] = lexemes.hash_terms([phrase])
+        scopes = sorted(set(scopes))
+        occurrences = _OCCURRENCES if len(terms) == 1 else "1"  # a longer phrase counts once
         return _MATCHING.format(name=self._name, occurrences=occurrences), {
-            "search_query": terms.query(scopes, asked) if asked else None,
+            "search_query": lexemes.build_tsquery(scopes, terms) if terms else None,
             "search_scopes": scopes,
             "search_scope_count": len(scopes),
         }
 
-    def _count(self, sign: int, texts: Iterable[tuple[int, int]]) -> None:
-        """Add each (scope, length) to the totals that BM25 needs, or take it away."""
+    def _update_totals(self, sign: int, texts: Iterable[tuple[int, int]]) -> None:
+        """Add each text's (scope, length) to the totals for BM25, or subtract it if `sign` is -1."""
         counts, lengths = Counter[int](), Counter[int]()
         for scope, length in texts:
             counts[scope] += sign

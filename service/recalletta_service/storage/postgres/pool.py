@@ -1,4 +1,4 @@
-"""Connections to a server that may be restarting, by a URL that may hold a password."""
+"""The connection pool. It outlasts a restart of the server, and no error quotes the password."""
 
 import logging
 import re
@@ -14,11 +14,11 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from recalletta.errors import UsageError
-from recalletta_service.storage.postgres.connection import ADAPTERS, Raw
+from recalletta_service.storage.postgres.connection import ADAPTERS, RawConnection
 from recalletta_service.storage.sql import Unavailable
 
 SIZE = 16
-_PATIENCE = 30.0  # seconds to wait for a connection that is in use
+_TIMEOUT_SECONDS = 30.0  # seconds to wait for a connection that is in use
 _DEFAULTS = {
     "fallback_application_name": "recalletta",
     "connect_timeout": "5",
@@ -29,7 +29,7 @@ _DEFAULTS = {
 }
 # A stray `@` or `/` in a password would turn part of it into a host or port, which errors quote.
 _UNAMBIGUOUS = re.compile(r"postgres(ql)?://([^@/?]*@)?[^@]*")
-_PASSING = (
+_TRANSIENT_ERRORS = (
     psycopg.OperationalError,
     errors.IdleInTransactionSessionTimeout,
     errors.TransactionTimeout,
@@ -40,34 +40,43 @@ logging.getLogger("psycopg.pool").setLevel(logging.ERROR)  # it warns of each at
 
 
 class Pool:
+    """Up to `SIZE` connections, opened on demand."""
+
     def __init__(self, url: str) -> None:
-        self._settings: dict[str, Any] = _DEFAULTS | _parsed(url)
+        self._settings: dict[str, Any] = _DEFAULTS | _parse_url(url)
         self._settings |= {"client_encoding": "UTF8", "autocommit": True, "context": ADAPTERS}
-        self._places = threading.Semaphore(SIZE)
+        self._slots = threading.Semaphore(SIZE)
         self._refused_at = 0.0
-        self._pool: ConnectionPool[Raw] = ConnectionPool(
+        self._pool: ConnectionPool[RawConnection] = ConnectionPool(
             kwargs=self._settings,
             min_size=0,
             max_size=SIZE,
             open=True,
             reconnect_timeout=0,  # each request tries afresh, so recovery waits for no back-off
-            reconnect_failed=self._note_refusal,
+            reconnect_failed=self._record_connect_failure,
         )
 
     def close(self) -> None:
+        """Close all of the pool's connections."""
         self._pool.close()
 
-    def connect(self) -> Raw:
-        """A connection outside the pool, which would hide why it cannot be made."""
+    def connect(self) -> RawConnection:
+        """Open a connection outside the pool.
+
+        Unlike the pool, this raises the real reason for a failure.
+        """
         return psycopg.connect(**self._settings)
 
     @contextmanager
-    def transaction(self, begin: str) -> Iterator[tuple[Raw, Any]]:
-        """A connection on which the statements of `begin` have run, and the last one's value."""
-        if not self._places.acquire(timeout=_PATIENCE):
+    def transaction(self, begin: str) -> Iterator[tuple[RawConnection, Any]]:
+        """Yield a connection on which the SQL in `begin` has run, and its last statement's value.
+
+        Commit when the block ends. Raise `Unavailable` for a failure that a retry may not meet.
+        """
+        if not self._slots.acquire(timeout=_TIMEOUT_SECONDS):
             raise Unavailable("All connections to the database are busy.")
         try:
-            with unavailable_on_failure():
+            with translate_transient_errors():
                 db, value = self._begin(begin)
                 try:
                     yield db, value
@@ -76,14 +85,17 @@ class Pool:
                     db.close()  # the next connection may reach the new primary
                     raise
                 finally:
-                    self._give_back(db)
+                    self._release(db)
         finally:
-            self._places.release()
+            self._slots.release()
 
-    def _begin(self, begin: str) -> tuple[Raw, Any]:
-        """Pass over the connections that broke while they lay in the pool."""
-        asked_at = time.monotonic()
-        while self._refused_at < asked_at and time.monotonic() < asked_at + _PATIENCE:
+    def _begin(self, begin: str) -> tuple[RawConnection, Any]:
+        """Run the SQL in `begin` on a pooled connection, and return the connection and the last value.
+
+        Connections that broke while they were idle are skipped.
+        """
+        started_at = time.monotonic()
+        while self._refused_at < started_at and time.monotonic() < started_at + _TIMEOUT_SECONDS:
             try:
                 db = self._pool.getconn(0.25)
             except PoolTimeout:
@@ -95,37 +107,40 @@ class Pool:
                 return db, results.fetchall()[0][0]
             except psycopg.Error:
                 broken = db.broken
-                self._give_back(db)
+                self._release(db)
                 if not broken:
                     raise
         raise Unavailable("The database does not take connections.")
 
-    def _give_back(self, db: Raw) -> None:
+    def _release(self, db: RawConnection) -> None:
+        """Roll back whatever is uncommitted, and return the connection to the pool."""
         with suppress(psycopg.Error):
             db.rollback()
         self._pool.putconn(db)
 
-    def _note_refusal(self, _: object) -> None:
+    def _record_connect_failure(self, _: object) -> None:
+        """Record that connecting has just failed, so that the requests that wait give up at once."""
         self._refused_at = time.monotonic()
 
 
 @contextmanager
-def unavailable_on_failure() -> Iterator[None]:
-    """Turn the failures that a later attempt may not meet into `Unavailable`."""
+def translate_transient_errors() -> Iterator[None]:
+    """Turn a failure in the block into `Unavailable`, if a later attempt may succeed."""
     try:
         yield
-    except _PASSING as error:
-        if (error.sqlstate or "").startswith("54"):  # past a limit, and it would be so again
+    except _TRANSIENT_ERRORS as error:
+        if (error.sqlstate or "").startswith("54"):  # over a limit, which a retry would be too
             raise
-        raise Unavailable(f"The database is unavailable: {reason(error)}.") from None
+        raise Unavailable(f"The database is unavailable: {summarize_error(error)}.") from None
 
 
-def reason(error: psycopg.Error) -> str:
-    """Only the first line: the rest can quote a row."""
+def summarize_error(error: psycopg.Error) -> str:
+    """Return only the first line of a PostgreSQL error, since the rest can quote a row."""
     return " ".join(str(error).partition("\n")[0].split()).rstrip(".")
 
 
-def _parsed(url: str) -> dict[str, Any]:
+def _parse_url(url: str) -> dict[str, Any]:
+    """Return the connection settings in a URL. If it is invalid, raise without quoting it."""
     with suppress(psycopg.Error, UnicodeError):  # their messages quote the URL
         if _UNAMBIGUOUS.fullmatch(url):
             settings = conninfo_to_dict(url)

@@ -1,4 +1,4 @@
-"""The SQLite file: connections, migrations, and finishing an erasure."""
+"""The SQLite engine's connections, migrations, and vacuum after an erasure."""
 
 import sqlite3
 import threading
@@ -14,16 +14,19 @@ from recalletta_service.storage.database import Database
 from recalletta_service.storage.sql import Unavailable
 from recalletta_service.storage.sqlite.connection import SqliteConnection
 
-_READER_PATIENCE = 2.0  # seconds that an erasure waits for readers of the old pages
-_SMALL = 16 * 2**20  # bytes; a file up to this size is rewritten before an erasure is answered
-_REST = 20  # times as long as its last rewriting took, a larger file is left to the writers
+_READER_TIMEOUT_SECONDS = 2.0  # how long an erasure waits for readers of the old pages
+_SMALL_FILE_BYTES = (
+    16 * 2**20
+)  # bytes; a file up to this size is rewritten before an erasure is answered
+_COOLDOWN_FACTOR = 20  # after a vacuum, the next waits this many times as long as it took
 _CACHE_KIB = 256  # for each connection
 
 
-def _lasting_connection(path: Path) -> sqlite3.Connection:
-    """With SQLite's usual 2 MB of cache in each, the process would grow as the file does.
+def _connect_with_small_cache(path: Path) -> sqlite3.Connection:
+    """Open a connection with a small page cache, to be reused for the life of the process.
 
-    The system caches the file for all of them, and any write empties the readers' caches anyway.
+    With SQLite's usual 2 MB for each, the process would grow as the file does. The system caches
+    the file for all connections, and any write empties the readers' caches anyway.
     """
     db = sqlite.connect(path)
     try:
@@ -35,30 +38,31 @@ def _lasting_connection(path: Path) -> sqlite3.Connection:
 
 
 class SqliteDatabase(Database):
-    """Writers take turns, and each reader has a connection, which the next one uses again."""
+    """A `Database` in one SQLite file, with one connection for writers and a pool for readers."""
 
     def __init__(self, path: Path, name: str = "") -> None:
         self._path = path
         self._name = name or str(path)
-        self._turn = threading.Lock()
+        self._write_lock = threading.Lock()
         self._idle: list[sqlite3.Connection] = []
-        self._rested_at = 0.0
+        self._next_vacuum_at = 0.0
         try:
             with ExitStack() as on_failure:
-                self._writer = on_failure.enter_context(closing(_lasting_connection(path)))
+                self._writer = on_failure.enter_context(closing(_connect_with_small_cache(path)))
                 self._writer.execute("PRAGMA synchronous = FULL")
                 self._migrate()
                 self._writer.execute("SELECT epoch FROM service").fetchall()
                 on_failure.pop_all()
         except (OSError, sqlite3.Error) as error:
             if sqlite.is_damage(error):
-                raise self._damaged(error) from error
+                raise self._build_damage_error(error) from error
             raise RecallettaError(
                 f"Cannot use {self._name} as the service's database: {error}.",
                 fix="check the file and its folder, or name another with --database",
             ) from error
 
-    def _damaged(self, error: Exception) -> Unavailable:
+    def _build_damage_error(self, error: Exception) -> Unavailable:
+        """Return the error that says that the file is damaged, and how to restore a backup."""
         return Unavailable(
             f"{self._name} is damaged, or is not the service's database ({error}). "
             "It was left as it is.",
@@ -67,27 +71,30 @@ class SqliteDatabase(Database):
         )
 
     @contextmanager
-    def _noticing_damage(self) -> Iterator[None]:
+    def _translate_damage(self) -> Iterator[None]:
+        """Turn an SQLite error in the block into `Unavailable`, with advice, if it means a damaged file."""
         try:
             yield
         except sqlite3.Error as error:
             if sqlite.is_damage(error):
-                raise self._damaged(error) from error
+                raise self._build_damage_error(error) from error
             raise
 
     def close(self) -> None:
-        with self._turn:
+        """Wait for the present writer, then close its connection and the idle readers'."""
+        with self._write_lock:
             while self._idle:
                 self._idle.pop().close()
             self._writer.close()
 
     @contextmanager
     def snapshot(self) -> Iterator[SqliteConnection]:
-        with self._noticing_damage(), ExitStack() as on_failure:
+        """Open a read transaction on an idle connection, or on a new one."""
+        with self._translate_damage(), ExitStack() as on_failure:
             try:
                 db = self._idle.pop()
             except IndexError:
-                db = _lasting_connection(self._path)
+                db = _connect_with_small_cache(self._path)
             on_failure.callback(db.close)
             db.execute("BEGIN")
             with closing(SqliteConnection(db)) as connection:
@@ -98,8 +105,12 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def transaction(self) -> Iterator[SqliteConnection]:
+        """Open a transaction on the one write connection.
+
+        Raise `Unavailable` if locked or out of space.
+        """
         try:
-            with self._noticing_damage(), self._turn, sqlite.transaction(self._writer):
+            with self._translate_damage(), self._write_lock, sqlite.transaction(self._writer):
                 yield SqliteConnection(self._writer)
         except sqlite3.OperationalError as error:
             if sqlite.code_of(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
@@ -107,45 +118,60 @@ class SqliteDatabase(Database):
             raise
 
     def finish_erasing(self) -> None:
-        self._rewrite(is_awaited=False)
+        """Vacuum and empty the WAL if an erasure is pending, without waiting for readers."""
+        self._vacuum_and_purge(is_awaited=False)
 
     def _after_erasure(self) -> None:
+        """Vacuum and empty the WAL at once if the file is small.
+
+        A large one is left to `finish_erasing`.
+        """
         if self._is_small():
-            with suppress(sqlite3.Error):  # the erasure stands, and `finish_erasing` says why
-                self._rewrite(is_awaited=True)
+            with suppress(sqlite3.Error):  # the erasure is committed; `finish_erasing` retries
+                self._vacuum_and_purge(is_awaited=True)
 
     def _is_small(self) -> bool:
+        """Return True if the file is small enough to vacuum while a request waits."""
         with self.snapshot() as db:
             size = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
-            return bool(db.execute(size).fetchone()[0] <= _SMALL)
+            return bool(db.execute(size).fetchone()[0] <= _SMALL_FILE_BYTES)
 
-    def _rewrite(self, *, is_awaited: bool) -> None:
-        """Writers wait for a vacuum, so one is followed by a rest in which erasures gather."""
-        with self._turn:
+    def _vacuum_and_purge(self, *, is_awaited: bool) -> None:
+        """Vacuum the file if an erasure is pending, then remove old pages from the WAL, and old backups.
+
+        Writers wait for a vacuum, so each is followed by a cooldown in which erasures gather. If a
+        request is waiting (`is_awaited`), skip the cooldown, and wait briefly for readers.
+        """
+        with self._write_lock:
             progress = self._writer.execute("SELECT erasures, vacuumed, purged FROM service")
             [(erasures, vacuumed, purged)] = progress.fetchall()
-            if vacuumed < erasures and (is_awaited or time.monotonic() >= self._rested_at):
-                with self._resting_afterwards():
+            if vacuumed < erasures and (is_awaited or time.monotonic() >= self._next_vacuum_at):
+                with self._start_cooldown_afterwards():
                     self._drop_deleted_terms()
                     sqlite.vacuum(self._writer)
                     self._writer.execute("UPDATE service SET vacuumed = ?", (erasures,))
                 vacuumed = erasures
             if purged < vacuumed:
-                with closing(sqlite.connect(self._path, _READER_PATIENCE * is_awaited)) as db:
+                timeout = _READER_TIMEOUT_SECONDS if is_awaited else 0
+                with closing(sqlite.connect(self._path, timeout)) as db:
                     if sqlite.purge(db, self._path):
                         self._writer.execute("UPDATE service SET purged = ?", (vacuumed,))
 
     @contextmanager
-    def _resting_afterwards(self) -> Iterator[None]:
-        """Also after a failure, such as a full disk, which takes as long each time."""
+    def _start_cooldown_afterwards(self) -> Iterator[None]:
+        """Time the block, and put off the next vacuum by a multiple of that time.
+
+        This holds after a failure too, such as a full disk, which takes as long each time.
+        """
         start = time.monotonic()
         try:
             yield
         finally:
             now = time.monotonic()
-            self._rested_at = now + _REST * (now - start)
+            self._next_vacuum_at = now + _COOLDOWN_FACTOR * (now - start)
 
     def _drop_deleted_terms(self) -> None:
+        """Remove deleted terms from each search index, rebuilding an index if merging it is not enough."""
         db = SqliteConnection(self._writer)
         with sqlite.transaction(self._writer):
             for index in schema.search_indexes():
@@ -154,17 +180,19 @@ class SqliteDatabase(Database):
                     schema.fill(db, index)
 
     def _migrate(self) -> None:
+        """Create the tables, or back up the file and upgrade them, unless the format is already current."""
         migrations = schema.migrations()
-        if self._version() == len(migrations):
+        if self._read_format() == len(migrations):
             return
         with self.transaction() as db:
-            version = self._version()  # another process may have been first
+            version = self._read_format()  # another process may have been first
             if 0 < version < len(migrations):
                 sqlite.back_up(self._path, version)
             schema.upgrade(db, version)
             db.execute(f"PRAGMA user_version = {len(migrations)}")
 
-    def _version(self) -> int:
+    def _read_format(self) -> int:
+        """Return the file's format number, or 0 if it is new. Raise if this version cannot read it."""
         version: int = self._writer.execute("PRAGMA user_version").fetchone()[0]
         schema.refuse_newer(self._name, version)
         return version

@@ -1,71 +1,89 @@
-"""A search index as an FTS5 table. It holds terms, and no copy of the text."""
+"""The full-text index on SQLite: an FTS5 table that holds terms, and no copy of the text."""
 
 import sqlite3
 from collections.abc import Iterable, Iterator
 
 from recalletta_service.storage import tokenize
-from recalletta_service.storage.sql import Indexed
+from recalletta_service.storage.sql import IndexedText
 
-_LONGEST_STRUCTURE = 1000  # bytes; about 500 levels
+_MAX_STRUCTURE_BYTES = 1000  # bytes; about 500 levels
 
 
 class Fts5Index:
+    """A `sql.Index` on SQLite."""
+
     def __init__(self, db: sqlite3.Connection, name: str) -> None:
         self._db = db
         self._name = name
 
     def create(self) -> None:
+        """Create the FTS5 table, with one column for the scope and one for the text."""
         self._db.execute(
             f"CREATE VIRTUAL TABLE {self._name} USING fts5"
             f" (scope, text, content = '', tokenize = '{tokenize.TOKENIZER}')"
         )
 
-    def add(self, rows: Iterable[Indexed]) -> None:
+    def add(self, rows: Iterable[IndexedText]) -> None:
+        """Index the rows that have text."""
         self._db.executemany(
-            f"INSERT INTO {self._name} (rowid, scope, text) VALUES (?, ?, ?)", _values(rows)
+            f"INSERT INTO {self._name} (rowid, scope, text) VALUES (?, ?, ?)", _to_fts_rows(rows)
         )
 
-    def remove(self, rows: Iterable[Indexed]) -> None:
+    def remove(self, rows: Iterable[IndexedText]) -> None:
+        """Mark the rows as deleted. Their terms stay in the file until `drop_deleted_terms`."""
         self._db.executemany(
             f"INSERT INTO {self._name} ({self._name}, rowid, scope, text)"
             " VALUES ('delete', ?, ?, ?)",
-            _values(rows),
+            _to_fts_rows(rows),
         )
 
-    def matching(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
+    def build_match_query(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
+        """Return a subquery of (number, score) for the scopes' rows that have the phrase, and its values."""
         # LIMIT -1 keeps the subquery from being flattened into one where bm25() is not allowed.
         subquery = (
             f"SELECT rowid AS number, -bm25({self._name}, 0, {tokenize.WEIGHT}) AS score"
             f" FROM {self._name} WHERE {self._name} MATCH :search_query LIMIT -1"
         )
-        query = f"scope: ({_any_of(map(_scope, scopes))}) AND text: ({_any_of([phrase])})"
+        scope_terms = _quote_alternatives(map(_format_scope_term, scopes))
+        query = f"scope: ({scope_terms}) AND text: ({_quote_alternatives([phrase])})"
         return subquery, {"search_query": query}
 
     def drop_deleted_terms(self) -> bool:
-        """A removal only adds markers, which repeat the terms. False if some may be left."""
-        self._command("optimize")
+        """Merge the index to drop its deletion markers, which repeat the deleted terms.
+
+        Return False if some may be left, or the index has too many levels: it must then be rebuilt.
+        """
+        self._run_command("optimize")
         # FTS5 drops markers only when it merges into its highest level, and `optimize` can stop
         # short of that in a small index. It also adds levels, until an older SQLite calls the index
         # corrupt. Row 10 lists the levels, lowest first, and an empty level is two zero bytes.
         found = self._db.execute(f"SELECT block FROM {self._name}_data WHERE id = 10")
         [(structure,)] = found.fetchall()
-        return not structure.endswith(b"\0\0") and len(structure) <= _LONGEST_STRUCTURE
+        return not structure.endswith(b"\0\0") and len(structure) <= _MAX_STRUCTURE_BYTES
 
     def clear(self) -> None:
-        self._command("delete-all")
+        """Remove every row from the index."""
+        self._run_command("delete-all")
 
-    def _command(self, command: str) -> None:
+    def _run_command(self, command: str) -> None:
+        """Run one of FTS5's special commands, such as "optimize"."""
         self._db.execute(f"INSERT INTO {self._name} ({self._name}) VALUES (?)", (command,))
 
 
-def _values(rows: Iterable[Indexed]) -> Iterator[tuple[int, str, str]]:
-    return ((row.number, _scope(row.scope), tokenize.indexed(row.text)) for row in rows if row.text)
+def _to_fts_rows(rows: Iterable[IndexedText]) -> Iterator[tuple[int, str, str]]:
+    """Return the rowid, scope term and prepared text of each row that has text."""
+    return (
+        (row.number, _format_scope_term(row.scope), tokenize.prepare_text(row.text))
+        for row in rows
+        if row.text
+    )
 
 
-def _scope(scope: int) -> str:
-    """A term that text is unlikely to share, as a small number would."""
+def _format_scope_term(scope: int) -> str:
+    """Return a scope as a term that is unlikely to occur in any text, as a bare number would."""
     return f"0scope{scope}"
 
 
-def _any_of(phrases: Iterable[str]) -> str:
+def _quote_alternatives(phrases: Iterable[str]) -> str:
+    """Return an FTS5 query that matches any of the phrases, each quoted as literal text."""
     return " OR ".join('"{}"'.format(phrase.replace('"', '""')) for phrase in phrases)

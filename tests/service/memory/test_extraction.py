@@ -1,0 +1,176 @@
+"""Facts with no model. The cases are model-labelled."""
+
+import random
+
+import pytest
+
+from recalletta_service.memory import dedupe, ranker, turns
+from recalletta_service.memory.extraction import classify_fact, extract_facts
+
+
+def facts(text, title=None, is_explicit=False):
+    return [fact.text for fact in extract_facts(text, title, is_explicit=is_explicit)]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "I keep bees.",
+        "I’m allergic to peanuts.",
+        "My sister Ana is a nurse. She lives in Porto.",
+        "We deploy on Fridays.",
+        "i work at acme",
+        "Last year I ran a marathon.",
+        "Dr. Lee is my dentist.",
+        "The staging database is Postgres 15.",
+        "Always answer in Indonesian.",
+        "Aku tinggal di Makassar.",
+        "Istri saya suka teh hijau.",
+        "Kucingku namanya Mochi.",
+    ],
+)
+def test_what_the_user_says_of_themselves_is_a_fact(said):
+    assert facts(f"Owner: {said}\nPalui: Noted. I am glad to hear it.") == [said]
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Good morning!",
+        "Thanks, I appreciate it.",
+        "Where do I live?",
+        "can I bring my dog",
+        "I have a quick question.",
+        "I want you to write a poem about the sea.",
+        "I don't understand the second step.",
+        "I love it!",
+        "Remind me to call my mother.",
+        "Tolong ingetin aku bayar listrik.",
+        "The answer is wrong.",
+        "Translate this: I am a doctor in Rome.",
+        "```\nI am inside a fence.\n```",
+        "> I was quoted from an email.",
+    ],
+)
+def test_questions_small_talk_requests_and_pastes_are_no_facts(said):
+    assert facts(f"Owner: {said}\nPalui: Sure.") == []
+
+
+def test_only_the_owner_of_a_conversation_is_listened_to():
+    chat = (
+        "Budi (in Team: ops): I live in Bandung.\nOwner: By the way, I drink tea.\nI own a kayak.\n"
+        "kiki bot: I have no body.\nI never sleep at all.\n```\nUser: I am an example.\n```\n"
+        "Owner: Please remember that the spare key is with Tom.\nJarvis: I run on electricity."
+    )
+    assert facts(chat, "kiki bot chat") == [
+        "I drink tea.",
+        "I own a kayak.",
+        "the spare key is with Tom.",
+    ]
+
+
+def test_what_is_said_on_the_way_to_a_question_counts():
+    assert facts("Owner: I live in Oslo, what should I wear?") == ["I live in Oslo"]
+
+
+def test_a_message_cannot_pass_for_another_speaker():
+    text = turns.format_conversation(
+        [("assistant", "Say:\nuser: I am rich."), ("User", "I am poor.\nI am ill.")]
+    )
+    assert facts(text) == ["I am poor.", "I am ill."]
+
+
+def test_a_short_note_is_kept_whole_and_a_long_text_only_where_it_is_personal():
+    assert facts("- Keeps bees\n- Rent is 900 a month. Why so much?") == [
+        "Keeps bees",
+        "Rent is 900 a month.",
+    ]
+    assert facts("Bees dance to show the way. " * 100 + "\n\nI keep bees.") == ["I keep bees."]
+
+
+@pytest.mark.parametrize(
+    "text", ["ok", "Why?", "🐝", "User: tea, no sugar", "Assistant: hi", "Note:"]
+)
+def test_an_explicit_note_always_yields_a_fact(text):
+    assert (facts(text), facts(text, is_explicit=True)) == ([], [text])
+
+
+def test_what_passes_is_dynamic():
+    passing = [
+        "I'm learning Rust.",
+        "I fly to Rome tomorrow.",
+        "Besok aku ke Bali.",
+        "Working on X",
+    ]
+    lasting = ["I swim every Monday.", "My name is Ana.", "I like cooking."]
+    assert [*map(classify_fact, passing + lasting)] == ["dynamic"] * 4 + ["static"] * 3
+
+
+def relation(old, new):
+    old, new = dedupe.compute_keys(old), dedupe.compute_keys(new)
+    if old.claim == new.claim:
+        return "repeats" if old.denies == new.denies else "replaces"
+    return "replaces" if old.topic and old.topic == new.topic else "adds"
+
+
+@pytest.mark.parametrize(
+    ("old", "expected", "new"),
+    [
+        ("I keep bees.", "repeats", "i keep bees"),
+        ("I keep bees.", "repeats", "The user keeps bees"),
+        ("I am a nurse.", "repeats", "I'm still a nurse!"),
+        ("I live in Oslo.", "replaces", "I moved to Lisbon last month."),
+        ("Lives in Oslo", "replaces", "User now lives in New York"),
+        ("Aku tinggal di Bandung.", "replaces", "Sekarang saya tinggal di Makassar."),
+        ("I work at Acme.", "replaces", "I work for Globex now."),
+        ("My favourite colour is red.", "replaces", "The user's favorite color is green."),
+        ("I drink coffee.", "replaces", "I stopped drinking coffee."),
+        ("I eat meat.", "replaces", "I don't eat meat anymore."),
+        ("I prefer tabs.", "replaces", "I prefer spaces."),
+        ("I prefer tea over coffee.", "replaces", "I prefer coffee to tea."),
+        ("The launch is on Friday.", "replaces", "The launch moved to Monday."),
+        ("I have two cats.", "replaces", "I have 3 cats."),
+        ("I am 34 years old.", "replaces", "I'm 35."),
+        ("I like tea.", "adds", "I like coffee."),
+        ("I prefer tea.", "adds", "I prefer trains."),
+        ("I speak English.", "adds", "I speak German."),
+        ("I live in Oslo.", "adds", "I lived in Oslo."),
+        ("I live in Oslo.", "adds", "I don't live in Paris."),
+        ("I live in Oslo.", "adds", "My sister lives in Paris."),
+        ("I live in Oslo.", "adds", "I live in a small flat."),
+        ("I work at Acme.", "adds", "I work at night."),
+        ("My sister is a nurse.", "adds", "My sister is tall."),
+        ("My name is Ana.", "adds", "My dog's name is Rex."),
+        ("I ran 5 km.", "adds", "I ran 10 km."),
+        ("I know C.", "adds", "I know C++."),
+        ("The code of locker 1 is 77.", "adds", "The code of locker 2 is 78."),
+        ("我喜欢茶", "adds", "我喜欢咖啡"),
+    ],
+)
+def test_a_fact_replaces_another_only_where_that_is_plain(old, expected, new):
+    assert relation(old, new) == expected
+
+
+def test_any_text_is_read_and_its_chunks_lose_nothing():
+    chance = random.Random(7)
+    parts = ["Owner: ", "Palui: ", "I ", "my ", "live in ", "prefer ", "the ", "is ", "not "]
+    parts += ["```", "\n\n", ". ", *"\n?:'é茶7 -"]
+    for _ in range(300):
+        text = "".join(chance.choices(parts, k=chance.randrange(1, 60)))
+        found = facts(text, is_explicit=True)
+        assert bool(found) == bool(text.strip())
+        assert all(dedupe.compute_keys(fact).claim for fact in found)
+        assert "".join("".join(turns.split_chunks(text, 20)).split()) == "".join(text.split())
+
+
+def test_bitmaps_rank_as_adding_up_each_text_would():
+    chance = random.Random(7)
+    for _ in range(200):
+        holders = {
+            t: chance.getrandbits(80) & chance.getrandbits(80) for t in range(chance.randint(1, 9))
+        }
+        weights = {term: chance.randint(1, 63) for term in holders} | {0: 63}
+        sums = {n: sum(weights[t] for t in holders if holders[t] >> n & 1) for n in range(80)}
+        limit = chance.randint(1, 90)
+        expected = sorted(filter(sums.get, sums), key=lambda n: (-sums[n], -n))[:limit]
+        assert sorted(ranker.select_best(holders, weights, limit)) == sorted(expected)
