@@ -84,7 +84,7 @@ def test_the_redactor_removes_a_key_from_any_text_and_then_rests(text):
 )
 def test_any_markdown_gives_a_plain_tree_and_rules_of_one_line(text):
     assert json.loads(json.dumps(tree := markdown_ast.markdown(text))) == tree
-    assert not [rule for rule in scan._rules_in(text) if "\n" in rule]
+    assert not [rule for rule in scan._extract_markdown_rules(text) if "\n" in rule]
 
 
 @given(

@@ -1,1 +1,1 @@
-"""What past sessions did: digests, commits, blame and `why`."""
+"""Works out what past sessions did: their digests, edits and commits, and who wrote a line."""

@@ -1,4 +1,4 @@
-"""Which tool call of which session stands behind each line of a file."""
+"""Traces each line of a file to the tool call and the session that wrote or committed it."""
 
 import os
 from dataclasses import dataclass, replace
@@ -13,20 +13,22 @@ from recalletta.history.commits import Evidence
 from recalletta.history.edits import TELLING, Edit, squeezed
 from recalletta.history.session_changes import Made
 from recalletta.model import Message
-from recalletta.store import projects, sessions
-from recalletta.store.database import Store, placeholders
+from recalletta.store import blame_sessions, projects, sessions
+from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import storable
 
-_EDITORS = 300  # the latest sessions whose editing tools named the file
-_NEAREST = 20  # sessions around a commit's time, which may have used the shell
-_BESIDE = 10  # lines
-_WEAK_SPAN = 7 * times.DAY
+_MAX_EDITORS = 300  # the latest sessions whose editing tools named the file
+_MAX_NEAREST = 20  # sessions around a commit's time, which may have used the shell
+_NEIGHBOUR_LINES = 10  # lines searched on each side of a line that is too short to identify
+_WEAK_SPAN = 7 * times.DAY  # how long before a commit an edit may still be linked by time alone
 _NO_MAKER: tuple[None, Evidence] = None, "text"
 
 
 @dataclass(frozen=True)
 class Trace:
+    """A tool call that is linked to a line, and the evidence for the link."""
+
     call: Message
     evidence: Evidence
     commit: Commit | None
@@ -36,15 +38,17 @@ class Trace:
 def spellings(
     store: Store, config: Config, where: projects.Place, names: set[str]
 ) -> dict[str | None, set[str]]:
-    """What sessions call a file: by project, and under None wherever they began."""
+    """Return the paths under which sessions may have recorded a file, by project id.
+
+    The key None has the absolute paths in every worktree, which hold for a session of any project.
+    """
     roots = {where.root}
     if where.checkout:
         roots |= {where.checkout.main, *git.worktrees(where.checkout)}
     paths = {os.path.join(root, name) for root in roots for name in names}
     found: dict[str | None, set[str]] = {None: set(map(storable, paths))}
-    for folder in {
-        folder for root in roots for folder in (root, *map(str, PurePath(root).parents))
-    }:
+    folders = {folder for root in roots for folder in (root, *map(str, PurePath(root).parents))}
+    for folder in folders:
         place = projects.place(config, folder)
         if place.root == folder and (project := projects.at(store, place)):
             below = (PurePath(p) for p in paths if PurePath(p).is_relative_to(folder))
@@ -61,25 +65,27 @@ def trace(
     names: dict[str | None, set[str]],
     wanted: set[int],
 ) -> dict[int, list[Trace]]:
-    """For each wanted line, by its index, the call that wrote it and the one that committed it."""
+    """Map each wanted line's index to the tool calls that wrote it, committed it or edited near it."""
     lines = file.lines or []
     involved = {lines[index].commit for index in wanted}
     moments = {t for c in involved for t in ((c.at, c.committed_at) if c else [times.now()])}
     edits: list[Edit] = []
     made: list[Made] = []
-    for session, project in _candidates(store, scope, names, moments).items():
-        done, called = session_changes.of(store, session), names.get(project, names[None])
+    for session, project in _find_candidate_sessions(store, scope, names, moments).items():
+        changes = session_changes.of(store, session)
+        aliases = names.get(project, names[None])
         edits += (
             e
-            for e in done.edits
-            if e.concerns(called) and not session_changes.was_refused(store, e)
+            for e in changes.edits
+            if e.concerns(aliases) and not session_changes.was_refused(store, e)
         )
-        made += done.made
+        made += changes.made
     edits.sort(key=lambda edit: (edit.call.at, edit.call.ordinal))
     made_by = commits.makers(checkout, made, [*filter(None, involved)]) if checkout else {}
 
     @cache
-    def top(session: str) -> str:
+    def get_top_id(session: str) -> str:
+        """Return the id of the top-level session above a subagent, or the id itself for any other."""
         found = sessions.get(store, session)
         return sessions.top(store, found).id if found else session
 
@@ -89,10 +95,12 @@ def trace(
         own = [
             edit
             for edit in edits
-            if maker and top(edit.call.session) == top(maker.call.session)
+            if maker and get_top_id(edit.call.session) == get_top_id(maker.call.session)
             if edit.call.at <= maker.call.at
         ]
-        before = _Before([e for e in edits if _precedes(e, commit) or e in own], own, file, commit)
+        before = _CommitEdits(
+            [e for e in edits if _could_be_in_commit(e, commit) or e in own], own, file, commit
+        )
         near = own[-1] if own else before.nearest()
         if maker and commit and maker.only_amended(commit.at) and not own:
             maker = None  # the lines were committed before this session came to them
@@ -109,70 +117,85 @@ def trace(
     return traces
 
 
-def _candidates(
+def _find_candidate_sessions(
     store: Store, scope: Scope, names: dict[str | None, set[str]], moments: set[int]
 ) -> dict[str, str]:
-    """Sessions, with their projects, whose calls are worth reading."""
+    """Return the sessions that edited the file or ran near one of the times, as id: project."""
     found: dict[str, str] = {}
     for project, paths in names.items():
-        condition, values = replace(scope, project=project).condition()
-        listed = f"SELECT id, project FROM sessions WHERE {condition}"
-        edited = f"SELECT session FROM touched WHERE edited AND path IN ({placeholders([*paths])})"
-        editors = f"{listed} AND pk IN ({edited}) ORDER BY updated_at DESC LIMIT ?"
-        found.update(store.rows(editors, *values, *paths, _EDITORS))
-        nearest = f"{listed} ORDER BY max(0, started_at - ?, ? - updated_at) LIMIT ?"
-        for at in moments if project else ():
-            found.update(store.rows(nearest, *values, at, at, _NEAREST))
+        in_project = replace(scope, project=project)
+        found |= blame_sessions.list_editors(store, in_project, paths, _MAX_EDITORS)
+        if project:
+            for at in moments:
+                found |= blame_sessions.list_nearest_in_time(store, in_project, at, _MAX_NEAREST)
     return found
 
 
-def _precedes(edit: Edit, commit: Commit | None) -> bool:
-    """An amend may take in later edits, but a file written whole by then had the lines already."""
+def _could_be_in_commit(edit: Edit, commit: Commit | None) -> bool:
+    """Return whether an edit was early enough to be in a commit. Always True with no commit.
+
+    An amend may include later edits, but a file written whole by then had the lines already.
+    """
     return not commit or edit.call.at < (commit.at if edit.is_whole else commit.committed_at) + 1000
 
 
-class _Before:
-    """The edits that a commit may have taken in, oldest first. `own` are its maker's."""
+class _CommitEdits:
+    """The edits that a commit may include, oldest first. `own` are those of the committing session."""
 
     def __init__(
         self, edits: list[Edit], own: list[Edit], file: FileHistory, commit: Commit | None
     ) -> None:
-        self._edits, self._own, self._lines = edits, own, file.lines or []
+        self._edits = edits
+        self._own = own
+        self._lines = file.lines or []
         self._at = commit.at if commit else times.now()
         hashes = [change.hash for change in file.changes]
         older = hashes.index(commit.hash) + 1 if commit and commit.hash in hashes else 0
-        # When the file was last committed before: earlier edits should have gone in then.
+        # The time of the previous commit to the file, which should hold any earlier edits.
         self._floor = next((c.at + 1000 for c in file.changes[older:] if c.at <= self._at), 0)
 
     def writer(self, index: int) -> Edit | None:
-        """A line that says little goes with the nearest telling one of the same commit."""
+        """Return the edit that wrote the line at an index, or None if none is known to have.
+
+        A line too short to identify goes with the nearest distinctive line of the same commit.
+        """
         text = squeezed(self._lines[index].text)
-        if len(text) < TELLING and (telling := self._telling_beside(index)):
-            beside = self._writer(telling)
+        if len(text) < TELLING and (distinctive := self._find_distinctive_neighbour(index)):
+            beside = self._find_writer_of_text(distinctive)
             if beside and (not text or beside.adds(text)):
                 return beside
-        return self._writer(text) if any(map(str.isalnum, text)) else None
+        return self._find_writer_of_text(text) if any(map(str.isalnum, text)) else None
 
     def nearest(self) -> Edit | None:
+        """Return the last edit before the commit, or None if there is none in the week before.
+
+        An edit from before the file's previous commit does not count.
+        """
         earliest = max(self._floor, self._at - _WEAK_SPAN)
         return next((e for e in self._edits[::-1] if earliest <= e.call.at < self._at + 1000), None)
 
-    def _telling_beside(self, index: int) -> str:
-        around = (index + sign * step for step in range(1, _BESIDE) for sign in (-1, 1))
+    def _find_distinctive_neighbour(self, index: int) -> str:
+        """Return the nearest line of the same commit that is long enough to identify, or ""."""
+        around = (index + sign * step for step in range(1, _NEIGHBOUR_LINES) for sign in (-1, 1))
         lines = (self._lines[n] for n in around if 0 <= n < len(self._lines))
         texts = (squeezed(line.text) for line in lines if line.commit == self._lines[index].commit)
         return next((text for text in texts if len(text) >= TELLING), "")
 
-    def _writer(self, line: str) -> Edit | None:
-        own = self._last_to_add(self._own, line)
-        return own if own and not own.is_whole else self._last_to_add(self._edits, line)
+    def _find_writer_of_text(self, line: str) -> Edit | None:
+        """Return the edit that added a squeezed line, preferring the committing session's, or None."""
+        own = self._find_last_to_add(self._own, line)
+        return own if own and not own.is_whole else self._find_last_to_add(self._edits, line)
 
-    def _last_to_add(self, edits: list[Edit], line: str) -> Edit | None:
-        """Writing a file whole repeats its lines, which stay with the edit that brought them."""
+    def _find_last_to_add(self, edits: list[Edit], line: str) -> Edit | None:
+        """Return the last edit to add a line, or None if none did or a later one removed it.
+
+        Writing a file whole repeats its lines, which stay with the edit that first added them.
+        """
         writer = None
         for edit in edits:
             if not edit.adds(line):
-                writer = None if edit.removes(line) else writer
+                if edit.removes(line):
+                    writer = None
             elif not (writer and edit.is_whole) or writer.call.at < self._floor <= edit.call.at:
                 writer = edit
         return writer

@@ -1,4 +1,4 @@
-"""Linking sessions to commits. Links are worked out when asked for; none is stored."""
+"""Links sessions to git commits. The links are computed on request, and never stored."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -14,78 +14,99 @@ from recalletta.model import Json, Session
 from recalletta.store import redaction
 from recalletta.store.database import Store
 
+# What links a session to a commit, strongest first: git printed the commit or its patch is the same;
+# a commit command ran at that time; an edit holds its text; the file was edited shortly before.
 Evidence = Literal["commit", "command", "text", "time"]
 
 MOST_FILES = 200  # of one session, so that git's command line stays short
 _SHOW_SECONDS = 3.0
-_LINES_COMPARED = 300  # of a patch
+_MAX_LINES_COMPARED = 300  # of a patch
 
 
 @dataclass(frozen=True)
 class Link:
+    """A commit that a session made or led to, and the evidence for that."""
+
     hash: str
     subject: str
     evidence: Evidence
 
     def json(self) -> Json:
+        """Return the commit and its evidence as JSON."""
         return {"hash": self.hash, "subject": self.subject} | evidence_json(self.evidence)
 
     def __str__(self) -> str:
-        return f"{self.hash[:7]} {self.subject}{' (inferred)' * (self.evidence != 'commit')}"
+        suffix = "" if self.evidence == "commit" else " (inferred)"
+        return f"{self.hash[:7]} {self.subject}{suffix}"
 
 
 def evidence_json(evidence: Evidence) -> Json:
+    """Return the JSON fields that give a link's evidence, and whether it is certain or inferred."""
     return {"link": "certain" if evidence == "commit" else "inferred", "evidence": evidence}
 
 
 def makers(
     checkout: Checkout, made: Sequence[Made], commits: Sequence[Commit]
 ) -> dict[str, tuple[Made, Evidence]]:
-    """By hash, the command that made each of these commits, or the one it was rewritten from."""
+    """Map each commit's hash to the command that made it, and the evidence for that.
+
+    A rebased or amended commit is matched to the command that made its original.
+    """
     found: dict[str, tuple[Made, Evidence]] = {
-        c.hash: (m, "commit") for c in commits for m in made if m.hash and c.hash.startswith(m.hash)
+        c.hash: (command, "commit")
+        for c in commits
+        for command in made
+        if command.hash and c.hash.startswith(command.hash)
     }
     # An amend that kept the patch leaves the commit with whoever first made it.
     commits = [c for c in commits if c.hash not in found or found[c.hash][0].only_amended(c.at)]
-    made = (
-        [m for m in made if all(m is not taken for taken, _ in found.values())] if commits else []
+    unmatched = (
+        command for command in made if all(command is not matched for matched, _ in found.values())
     )
-    existing = history.named(checkout, [m.hash for m in made if m.hash])
+    made = list(unmatched) if commits else []
+    existing = history.named(checkout, [command.hash for command in made if command.hash])
     suspects: list[tuple[Made, Commit | None, Commit]] = []
-    for m in made:
-        old = next((c for c in existing if m.hash and c.hash.startswith(m.hash)), None)
-        suspects += ((m, old, new) for new in commits if _may_be(m, old, new))
+    for command in made:
+        old = next((c for c in existing if command.hash and c.hash.startswith(command.hash)), None)
+        suspects += ((command, old, new) for new in commits if _may_have_made(command, old, new))
     wanted = {c.hash for _, old, new in suspects for c in (old, new) if c}
     whole = {c.hash: c for c in history.named(checkout, sorted(wanted), whole=True)}
-    for m, old, new in suspects:
-        evidence = _judge(m, old and whole.get(old.hash), whole.get(new.hash, new))
-        is_settled = new.hash in found and found[new.hash][1] == "commit"
-        if is_settled and m.only_amended(new.at):
+    for command, old, new in suspects:
+        evidence = _weigh_evidence(command, old and whole.get(old.hash), whole.get(new.hash, new))
+        is_certain = new.hash in found and found[new.hash][1] == "commit"
+        if is_certain and command.only_amended(new.at):
             continue
         if evidence == "commit" or (evidence and new.hash not in found):
-            found[new.hash] = m, evidence
+            found[new.hash] = command, evidence
     return found
 
 
-def _may_be(made: Made, old: Commit | None, new: Commit) -> bool:
-    """Rewriting keeps the author's time or the subject. A squash merge may add to the latter."""
+def _may_have_made(made: Made, old: Commit | None, new: Commit) -> bool:
+    """Return whether a command may have made the commit `new`, perhaps as `old` before a rewrite.
+
+    A rewrite preserves the author's time or the subject. A squash merge may add to the subject.
+    """
     is_named_alike = bool(made.subject) and new.subject.startswith(made.subject)
     return made.was_running(new.at) or bool(old and (old.at == new.at or is_named_alike))
 
 
-def _judge(made: Made, old: Commit | None, new: Commit) -> Evidence | None:
+def _weigh_evidence(made: Made, old: Commit | None, new: Commit) -> Evidence | None:
+    """Return how surely a command made the commit `new`: "commit", the weaker "command", or None.
+
+    `old` is the commit that the command printed, if that still exists.
+    """
     if old and new.patches and old.change() == new.change():
         return "commit"
     if not (made.was_running(new.at) or (old and old.at == new.at)):
         return None
-    if not old and made.size == new.size():  # the original is collected, or in another clone
+    if not old and made.size == new.size():  # the original was pruned, or is in another clone
         return "commit"
     is_named = made.subject == new.subject if made.hash else new.subject in made.call.text
     return "command" if is_named else None
 
 
 def landings(edits: Sequence[Edit], path: str, commits: Sequence[Commit]) -> Iterator[Commit]:
-    """The commits, oldest first, that took these edits in. An edit lands only once."""
+    """Yield the commits, oldest first, that include these edits to a file. Each edit counts once."""
     for commit in commits:
         earlier = [edit for edit in edits if edit.call.at < commit.committed_at + 1000]
         if earlier and path in commit.patches and any(own(earlier, commit.patches[path])):
@@ -94,9 +115,12 @@ def landings(edits: Sequence[Edit], path: str, commits: Sequence[Commit]) -> Ite
 
 
 def own(edits: Sequence[Edit], patch: Patch) -> list[bool]:
-    """For each line that tells something about a patch, whether one of the edits accounts for it."""
-    removed = _telling(patch.lines("-"))
-    if added := _telling(patch.lines("+")):
+    """Return for each distinctive line of a patch whether one of the edits accounts for it.
+
+    The lines are those that the patch adds or, if it adds none, those that it removes.
+    """
+    removed = _select_distinctive(patch.lines("-"))
+    if added := _select_distinctive(patch.lines("+")):
         altered = {line for edit in edits for line in edit.alter(removed)}
         return [line in altered or any(edit.adds(line) for edit in edits) for line in added]
     return [
@@ -105,27 +129,29 @@ def own(edits: Sequence[Edit], patch: Patch) -> list[bool]:
     ]
 
 
-def _telling(lines: list[str]) -> list[str]:
-    short = [line for line in map(squeezed, lines[:_LINES_COMPARED]) if line]
+def _select_distinctive(lines: list[str]) -> list[str]:
+    """Return the squeezed lines that are long enough to identify, or all of them if none is."""
+    short = [line for line in map(squeezed, lines[:_MAX_LINES_COMPARED]) if line]
     return [line for line in short if len(line) >= TELLING] or short
 
 
-def edits_by_file(done: Work) -> dict[str, list[Edit]]:
-    files = sorted(done.files)[:MOST_FILES]
-    return {path: [edit for edit in done.edits if edit.concerns({path})] for path in files}
+def edits_by_file(changes: Work) -> dict[str, list[Edit]]:
+    """Return a session's edits for each of the first 200 files that it changed."""
+    files = sorted(changes.files)[:MOST_FILES]
+    return {path: [edit for edit in changes.edits if edit.concerns({path})] for path in files}
 
 
 def of_session(store: Store, checkout: Checkout | None, session: Session) -> list[Link]:
-    """The commits that a session made, under their present hashes, then those that it led to."""
-    done = session_changes.of(store, *session_changes.family(store, session))
-    links = {m.hash: Link(m.hash, m.subject, "commit") for m in done.made if m.hash}
-    edited = edits_by_file(done)
-    if not (checkout and (done.made or edited)):
+    """Return the commits that a session made, as they are now, then those that hold its edits."""
+    changes = session_changes.of(store, *session_changes.family(store, session))
+    links = {m.hash: Link(m.hash, m.subject, "commit") for m in changes.made if m.hash}
+    edited = edits_by_file(changes)
+    if not (checkout and (changes.made or edited)):
         return list(links.values())
     recent = ["--branches", "HEAD", "--reverse", history.since(session.started_at - times.DAY)]
     commands = [history.log(*recent), history.log(*recent, patches_of=edited)]
     every, touching = map(history.commits, git.run(checkout, commands, _SHOW_SECONDS))
-    made_by = makers(checkout, done.made, every)
+    made_by = makers(checkout, changes.made, every)
     redact = redaction.for_display(store, config.load())
     for commit in every:
         if commit.hash in made_by:

@@ -1,6 +1,7 @@
-"""Whether what a session did still stands: its files may have changed, its commit been reverted.
+"""Warns when a past session's files have changed since, or its commit was reverted.
 
-Hooks ask this, so an answer is kept in memory until HEAD, the session or one of its files changes.
+Hooks need this quickly, so a result is cached in memory until HEAD, the session or one of its files
+changes.
 """
 
 import math
@@ -20,29 +21,35 @@ from recalletta.history.edits import Edit, squeezed
 from recalletta.history.recalled import Recalled, format_names
 from recalletta.history.session_changes import Work
 from recalletta.model import Session
-from recalletta.store.database import Store, placeholders
+from recalletta.store import digests
+from recalletta.store.database import Store
 
 _HOOK_SECONDS = 0.15
 _RETRY_SECONDS = 60
-_SUBAGENTS = 8  # the latest
-_CALLS = 300  # the latest of a session; so a long one costs no more than a short one
-_COMMITS = 200
-_BYTES = 2**18  # of a file that is compared with an edit
-_REMEMBERED = 500
-_SHOWN = 4
+_MAX_SUBAGENTS = 8  # the latest
+_MAX_CALLS = 300  # the latest of a session; so a long one costs no more than a short one
+_MAX_COMMITS = 200
+_MAX_FILE_BYTES = 2**18  # of a file that is compared with an edit
+_MAX_CACHED = 500
+_MAX_SHOWN = 4
 
 
 @dataclass(frozen=True)
-class _Answer:
+class _CachedNote:
+    """A session's warning, or "" for none, and the state of the files for which it holds."""
+
     note: str
-    stamps: dict[str, object]  # of the files that it is about
+    stamps: dict[str, object]  # the `stamp` of each file that the session edited
     until: float = math.inf
 
     def holds(self, checkout: Checkout) -> bool:
-        return time.monotonic() < self.until and self.stamps == _stamps(checkout, [*self.stamps])
+        """Return whether the entry has not expired, and none of its files has changed."""
+        return time.monotonic() < self.until and self.stamps == _stat_files(
+            checkout, [*self.stamps]
+        )
 
 
-_answers: dict[object, _Answer] = {}
+_cache: dict[object, _CachedNote] = {}
 
 
 def noted(
@@ -51,60 +58,69 @@ def noted(
     recalled: list[Recalled],
     seconds: float = _HOOK_SECONDS,
 ) -> list[Recalled]:
-    """The entries, each with what has become of its work, if git can tell within `seconds`."""
+    """Return the sessions, each with a `note` if its files have changed or its commit was reverted.
+
+    If git cannot tell within `seconds`, there is no note.
+    """
     if not (checkout and recalled):
         return recalled
-    head, notes, asked = git.head_version(checkout), {}, []
+    head = git.head_version(checkout)
+    notes = {}
+    uncached = []
     for session in (entry.session for entry in recalled):
         members = session_changes.family(store, session)
-        key = head, session.id, _version(store, members)
-        if (answer := _answers.get(key)) and answer.holds(checkout):
+        key = head, session.id, digests.get_sequence_of_all(store, members)
+        if (answer := _cache.get(key)) and answer.holds(checkout):
             notes[session.id] = answer.note
         elif seconds > 0:
-            asked.append((key, session, members))
-    if len(_answers) > _REMEMBERED:
-        _answers.clear()
-    if asked:
-        answers = _ask(store, checkout, [entry[1:] for entry in asked], seconds)
-        for (key, session, _), answer in zip(asked, answers, strict=True):
-            _answers[key], notes[session.id] = answer, answer.note
+            uncached.append((key, session, members))
+    if len(_cache) > _MAX_CACHED:
+        _cache.clear()
+    if uncached:
+        answers = _compute_notes(store, checkout, [entry[1:] for entry in uncached], seconds)
+        for (key, session, _), answer in zip(uncached, answers, strict=True):
+            _cache[key] = answer
+            notes[session.id] = answer.note
     return [replace(entry, note=notes.get(entry.session.id, "")) for entry in recalled]
 
 
-def _version(store: Store, members: list[str]) -> object:
-    among = f"SELECT pk FROM sessions WHERE id IN ({placeholders(members)})"
-    return store.value(f"SELECT max(sequence) FROM blocks WHERE session IN ({among})", *members)
-
-
-def _stamps(checkout: Checkout, files: Sequence[str]) -> dict[str, object]:
+def _stat_files(checkout: Checkout, files: Sequence[str]) -> dict[str, object]:
+    """Return for each file a stamp that changes whenever the file does."""
     return {path: stamp(f"{checkout.root}/{path}") for path in files}
 
 
-def _ask(
-    store: Store, checkout: Checkout, asked: list[tuple[Session, list[str]]], seconds: float
-) -> list[_Answer]:
+def _compute_notes(
+    store: Store, checkout: Checkout, families: list[tuple[Session, list[str]]], seconds: float
+) -> list[_CachedNote]:
+    """Run git once for all these sessions, each with its subagents, and return a note for each.
+
+    If git takes over `seconds`, the notes are empty and expire after a minute.
+    """
     deadline = time.monotonic() + seconds
     works = [
-        session_changes.of(store, members[0], *members[1:][-_SUBAGENTS:], latest=_CALLS)
-        for _, members in asked
+        session_changes.of(store, members[0], *members[1:][-_MAX_SUBAGENTS:], latest=_MAX_CALLS)
+        for _, members in families
     ]
-    edited = [_effective(store, commits.edits_by_file(done)) for done in works]
-    stamps = [_stamps(checkout, [*by_file]) for by_file in edited]
+    edited = [_drop_failed_edits(store, commits.edits_by_file(changes)) for changes in works]
+    stamps = [_stat_files(checkout, [*by_file]) for by_file in edited]
     files = {path for by_file in edited for path in by_file}
-    recent = [f"-{_COMMITS}", "--reverse", history.since(min(s.started_at for s, _ in asked))]
+    started_at = min(session.started_at for session, _ in families)
+    recent = [f"-{_MAX_COMMITS}", "--reverse", history.since(started_at)]
     commands = []
-    if files or any(done.made for done in works):
+    if files or any(changes.made for changes in works):
         commands.append(history.log(*recent, "--grep=This reverts commit"))
     if files:
         commands += [history.log(*recent, patches_of=files), history.uncommitted(files)]
     outputs = git.run(checkout, commands, deadline - time.monotonic()) if commands else []
-    if None in outputs:  # not asked again soon, or a slow repository would delay every hook
-        return [_Answer("", {}, deadline + _RETRY_SECONDS)] * len(asked)
+    if None in outputs:  # retry late, or a slow repository would delay every hook
+        return [_CachedNote("", {}, deadline + _RETRY_SECONDS)] * len(families)
     reverting, touching, uncommitted = [*outputs, "", "", ""][:3]
-    since = _Since(history.commits(reverting), history.commits(touching))
+    since = _LaterCommits(history.commits(reverting), history.commits(touching))
     dirty = history.patches(uncommitted)
     answers = []
-    for (session, _), done, by_file, stamped in zip(asked, works, edited, stamps, strict=True):
+    for (session, _), changes, by_file, stamped in zip(
+        families, works, edited, stamps, strict=True
+    ):
         saved_later = {
             path
             for path in by_file
@@ -113,48 +129,58 @@ def _ask(
         altered = {
             p for p in saved_later & dirty.keys() if not all(commits.own(by_file[p], dirty[p]))
         }
-        answers.append(_Answer(since.note(checkout, done, by_file, saved_later, altered), stamped))
+        answers.append(
+            _CachedNote(since.note(checkout, changes, by_file, saved_later, altered), stamped)
+        )
     return answers
 
 
-def _effective(store: Store, edited: dict[str, list[Edit]]) -> dict[str, list[Edit]]:
-    """Each file's edits up to the last one that was not refused; no file that has none."""
-    kept = {
+def _drop_failed_edits(store: Store, edited: dict[str, list[Edit]]) -> dict[str, list[Edit]]:
+    """Return each file's edits up to its last successful one, and leave out files that have none."""
+    trimmed = {
         path: list(dropwhile(partial(session_changes.was_refused, store), edits[::-1]))[::-1]
         for path, edits in edited.items()
     }
-    return {path: edits for path, edits in kept.items() if edits}
+    return {path: edits for path, edits in trimmed.items() if edits}
 
 
-def _is_lost(edit: Edit, path: str) -> bool:
-    """Whether a file has nothing left of an edit. Git cannot tell: it was never committed."""
+def _is_edit_gone(edit: Edit, path: str) -> bool:
+    """Return whether a file holds none of the distinctive lines that an edit added.
+
+    This is for an edit that was never committed, about which git can tell nothing.
+    """
     if not (edit.telling and os.path.isfile(path)):
         return False
     try:
         with open(path, "rb") as file:
-            text = file.read(_BYTES)
+            text = file.read(_MAX_FILE_BYTES)
     except OSError:
         return False
-    held = squeezed(text.decode(errors="replace"))
-    return len(text) < _BYTES and not any(line in held for line in edit.telling)
+    content = squeezed(text.decode(errors="replace"))
+    return len(text) < _MAX_FILE_BYTES and not any(line in content for line in edit.telling)
 
 
 @dataclass(frozen=True)
-class _Since:
-    """Commits, oldest first."""
+class _LaterCommits:
+    """The commits made since some sessions began, oldest first."""
 
-    reverting: list[Commit]
+    reverting: list[Commit]  # whose messages say that they revert another
     touching: list[Commit]  # with their patches to the files in question
 
     def note(
         self,
         checkout: Checkout,
-        done: Work,
+        changes: Work,
         edited: dict[str, list[Edit]],
         saved_later: set[str],
         altered: set[str],
     ) -> str:
-        made = [c for c in self.touching if any(_is(c, m) for m in done.made)]
+        """Return a warning that names a session's reverted commits and changed files, or "".
+
+        `saved_later` are the files written after the session ended, and `altered` those among them
+        with uncommitted changes that are not the session's.
+        """
+        made = [c for c in self.touching if any(_was_made_by(c, m) for m in changes.made)]
         ours = {p: [*made, *commits.landings(e, p, self.touching)] for p, e in edited.items()}
         changed = [
             path
@@ -164,32 +190,39 @@ class _Since:
             or (
                 path in saved_later
                 and not ours[path]
-                and _is_lost(edits[-1], f"{checkout.root}/{path}")
+                and _is_edit_gone(edits[-1], f"{checkout.root}/{path}")
             )
         ]
         seen = {commit.hash[:7]: commit for found in ours.values() for commit in found}
-        printed = {m.hash[:7]: m for m in done.made if not any(_is(c, m) for c in made)}
+        printed = {m.hash[:7]: m for m in changes.made if not any(_was_made_by(c, m) for c in made)}
         reverted = [name for name, c in seen.items() if self._is_reverted(name, c.subject, c)]
         # A rebased commit is known by its subject, unless its files would have shown it.
         reverted += (
             n for n, m in printed.items() if n and self._is_reverted(n, "" if edited else m.subject)
         )
-        parts = [f"its commit {format_names(reverted, _SHOWN)} was reverted"] * bool(reverted)
-        parts += [f"its files have changed since ({format_names(changed, _SHOWN)})"] * bool(changed)
+        parts = []
+        if reverted:
+            parts.append(f"its commit {format_names(reverted, _MAX_SHOWN)} was reverted")
+        if changed:
+            parts.append(f"its files have changed since ({format_names(changed, _MAX_SHOWN)})")
         return "; ".join(parts)
 
     def _is_changed(self, path: str, edited_at: int, ours: list[Commit]) -> bool:
-        """A commit that merely lands the session's edits is no change."""
-        is_past_ours = False  # settles the order within a second, where git's times cannot
+        """Return whether a commit other than the session's own changed a file after `edited_at`."""
+        # Git's times are whole seconds, so a commit that follows ours gets a second's margin.
+        margin = 0
         for commit in (commit for commit in self.touching if path in commit.patches):
             if commit in ours:
-                is_past_ours = True
-            elif commit.at + 1000 * is_past_ours > edited_at:
+                margin = 1000
+            elif commit.at + margin > edited_at:
                 return True
         return False
 
     def _is_reverted(self, name: str, subject: str, commit: Commit | None = None) -> bool:
-        """By a commit that says so or has the opposite patch, and is not itself reverted."""
+        """Return whether the commit with this short hash was reverted, and the revert still stands.
+
+        A revert is a commit whose message says so, or that has the opposite patch.
+        """
         undoing = [
             c
             for c in self.reverting
@@ -202,7 +235,8 @@ class _Since:
         return bool(undoing) and not self._is_reverted(undoing[0].hash[:7], undoing[0].subject)
 
 
-def _is(commit: Commit, made: session_changes.Made) -> bool:
+def _was_made_by(commit: Commit, made: session_changes.Made) -> bool:
+    """Return whether a commit, or the one that it was rewritten from, came from a commit command."""
     if made.hash:
         is_rewritten = commit.subject == made.subject or commit.committed_at > commit.at
         return (is_rewritten and made.was_running(commit.at)) or commit.hash.startswith(made.hash)

@@ -1,4 +1,4 @@
-"""What a session did to a repository, as its own tool calls tell it."""
+"""Reads a session's edits and commits from its tool calls, and finds its folder on this machine."""
 
 import os
 import re
@@ -10,59 +10,67 @@ from recalletta.config import Config
 from recalletta.history import digest
 from recalletta.history.edits import Edit
 from recalletta.model import Message, Session
-from recalletta.store import messages, projects, sessions
+from recalletta.store import message_ranges, projects, sessions
 from recalletta.store.database import Store
 
-_NEARBY = 12  # messages, within which a call is answered
+_MAX_OUTPUT_DISTANCE = 12  # messages, within which a call is answered
 _WORD = r"""(?>[^\s"']|"[^"\n]*"|'[^'\n]*')++"""
 _COMMITTING = re.compile(rf"\bgit(?> +-[cC] +{_WORD}| +-{_WORD})*+ +(?:commit|revert)(?![\w-])")
+# What git prints for a new commit: "[main 1a2b3c4] The subject".
 _REPORT = re.compile(r"^(?:Output: )?\[[^\n]{1,300}? ([0-9a-f]{7,64})\] (.*)", re.MULTILINE)
 _SIZE = re.compile(r"(\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\d+) deletions?)?")
 
 
 @dataclass(frozen=True)
 class Made:
-    """A commit that a command made. A quiet command tells no hash, subject or size."""
+    """A command that made a commit. If git printed nothing, the hash, subject and size are unknown."""
 
     call: Message
-    during: tuple[int, int]
+    during: tuple[int, int]  # when the command started and ended
     hash: str = ""
     subject: str = ""
-    size: tuple[int, ...] | None = None
+    size: tuple[int, ...] | None = None  # files changed, insertions, deletions
 
     def was_running(self, at: int) -> bool:
-        """Git's times are whole seconds."""
+        """Return whether the command was running at a time of git's, which has only whole seconds."""
         return self.during[0] - 1000 < at <= self.during[1]
 
     def only_amended(self, at: int) -> bool:
-        """Whether a commit with this author's time was there before the command."""
+        """Return whether the command only amended a commit, whose author's time `at` predates it."""
         return "--amend" in self.call.text and not self.was_running(at)
 
 
 @dataclass(frozen=True)
 class Work:
+    """The calls with which sessions may have changed files, and their commit commands."""
+
     edits: list[Edit]  # oldest first
     made: list[Made]
 
     @property
     def files(self) -> set[str]:
-        """Those within the repository that an editing tool changed."""
+        """Return the paths within the repository that an editing tool changed."""
         named = {path for edit in self.edits if edit.call.edits for path in edit.call.files}
         return {path for path in named if path and not re.match(r"/|\w:|\.\./", path)}
 
 
 def of(store: Store, *session_ids: str, latest: int = -1) -> Work:
-    """From all calls of these sessions, or only from the `latest` of each."""
-    clauses = "AND type = 'call' AND (edits OR files IS NULL) ORDER BY number DESC LIMIT ?"
-    calls = [m for s in session_ids for m in messages.select(store, s, clauses, latest)]
+    """Return these sessions' edits and commit commands, from all calls or each one's `latest`."""
+    calls = [
+        call
+        for session in session_ids
+        for call in message_ranges.list_latest_changing_calls(store, session, latest)
+    ]
     calls.sort(key=lambda call: (call.at, call.ordinal))
     commands = (call for call in calls if not call.edits and "git " in call.text)
-    made = [m for call in commands if _COMMITTING.search(call.text) for m in _made(store, call)]
+    made = [
+        m for call in commands if _COMMITTING.search(call.text) for m in _parse_commits(store, call)
+    ]
     return Work([Edit(call) for call in calls], made)
 
 
 def family(store: Store, session: Session) -> list[str]:
-    """The session and all subagents below it."""
+    """Return the id of a session, followed by the ids of all the subagents below it."""
     found = [session.id]
     for member in found:
         found += (s.id for s in sessions.subagents(store, member) if s.id not in found)
@@ -70,70 +78,82 @@ def family(store: Store, session: Session) -> list[str]:
 
 
 def own_folder(store: Store, config: Config, session: Session) -> str | None:
-    """The session's folder, if it is here. On another machine, a path may hold something else."""
+    """Return the folder in which a session ran, or None if that folder is not on this machine.
+
+    The path of a pulled session counts only if it holds the same project here.
+    """
     if session.owner or not (os.path.isabs(session.cwd) and files.is_folder(session.cwd)):
         return None
-    is_same = not sessions.is_pulled(store, session.id) or _is_in(
+    if sessions.is_pulled(store, session.id) and not _is_in_session_project(
         store, config, session, session.cwd
-    )
-    return session.cwd if is_same else None
+    ):
+        return None
+    return session.cwd
 
 
 def folder(store: Store, config: Config, session: Session, cwd: str) -> str:
-    """Where to go on with a session: its folder, else a clone of its project, else `cwd`."""
+    """Return the folder in which to resume a session.
+
+    That is its own folder, else `cwd` if it is in the same project, else a clone of the project,
+    else `cwd`.
+    """
     if own := own_folder(store, config, session):
         return own
-    return (
-        cwd
-        if _is_in(store, config, session, cwd)
-        else projects.folder_of(store, session.project) or cwd
-    )
+    if _is_in_session_project(store, config, session, cwd):
+        return cwd
+    return projects.folder_of(store, session.project) or cwd
 
 
-def _is_in(store: Store, config: Config, session: Session, path: str) -> bool:
+def _is_in_session_project(store: Store, config: Config, session: Session, path: str) -> bool:
+    """Return whether a path belongs to the session's project."""
     project = projects.at(store, projects.place(config, path))
     return bool(project and project.id == session.project)
 
 
 def checkout(store: Store, config: Config, session: Session, cwd: str) -> git.Checkout | None:
-    """The session's repository: in its own folder, else in `cwd` if that is the same project."""
-    if (own := own_folder(store, config, session)) and (
-        found := projects.place(config, own).checkout
-    ):
+    """Return the session's repository, from its own folder or else from `cwd`, or None.
+
+    `cwd` counts only if it is in the session's project.
+    """
+    own = own_folder(store, config, session)
+    if own and (found := projects.place(config, own).checkout):
         return found
-    is_in = files.is_folder(cwd) and _is_in(store, config, session, cwd)
+    is_in = files.is_folder(cwd) and _is_in_session_project(store, config, session, cwd)
     return projects.place(config, cwd).checkout if is_in else None
 
 
 def was_refused(store: Store, edit: Edit) -> bool:
-    """A shell command that fails may well have written first, so that does not count."""
-    if not (edit.call.edits and _around(store, edit.call, "AND failed")):  # spares reading the rest
+    """Return whether an editing tool's call failed, and so changed nothing.
+
+    A shell command never counts, since it may have written to a file before it failed.
+    """
+    if not edit.call.edits:
         return False
-    output = _output(_around(store, edit.call), edit.call)
+    if not message_ranges.list_around(store, edit.call, _MAX_OUTPUT_DISTANCE, failed_only=True):
+        return False  # the common case, known without reading the other messages
+    output = _find_output(
+        message_ranges.list_around(store, edit.call, _MAX_OUTPUT_DISTANCE), edit.call
+    )
     return bool(output and output.failed)
 
 
-def _around(store: Store, call: Message, only: str = "") -> list[Message]:
-    where = "SELECT number FROM messages WHERE session = ? AND id = ?"
-    number = store.value(where, sessions.key(store, call.session), bytes.fromhex(call.id)) or 0
-    clauses = f"{only} AND number BETWEEN ? AND ? ORDER BY number"
-    return list(messages.select(store, call.session, clauses, number - _NEARBY, number + _NEARBY))
+def _find_output(around: list[Message], call: Message) -> Message | None:
+    """Return the output that answers a call among the messages around it, or None."""
+    return next((output for other, output in digest.pairs(around) if other.id == call.id), None)
 
 
-def _output(around: list[Message], call: Message) -> Message | None:
-    return next((output for asked, output in digest.pairs(around) if asked.id == call.id), None)
-
-
-def _made(store: Store, call: Message) -> Iterator[Made]:
-    around = _around(store, call)
-    if not (output := _output(around, call)):
+def _parse_commits(store: Store, call: Message) -> Iterator[Made]:
+    """Yield each commit that a git command reported, or one without details if it was quiet."""
+    around = message_ranges.list_around(store, call, _MAX_OUTPUT_DISTANCE)
+    if not (output := _find_output(around, call)):
         return
     # Some agents record a command only when it has ended.
     earlier = [m.at for m in around if m.at < output.at and m.ordinal <= call.ordinal]
     during = max(earlier, default=call.at), output.at
     reports = _REPORT.split(output.text)[1:]
-    for name, subject, rest in zip(*[iter(reports)] * 3, strict=True):
-        size = (found := _SIZE.search(rest)) and tuple(int(n or 0) for n in found.groups())
+    for name, subject, rest in zip(reports[::3], reports[1::3], reports[2::3], strict=True):
+        found = _SIZE.search(rest)
+        size = tuple(int(n or 0) for n in found.groups()) if found else None
         yield Made(call, during, name, " ".join(subject.split()), size)
     if not (reports or output.failed):
         yield Made(call, during)

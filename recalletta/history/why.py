@@ -1,4 +1,4 @@
-"""From a line of a file to the session behind it: what was asked, and what the agent said."""
+"""Explains a file or a line: which session wrote it, what the user asked and what the agent said."""
 
 import os
 import re
@@ -14,20 +14,23 @@ from recalletta.history import blame, commits
 from recalletta.history.blame import Trace
 from recalletta.history.recalled import format_label
 from recalletta.model import Json, Message, Session, session_json
-from recalletta.store import messages, projects, redaction, sessions
+from recalletta.store import message_ranges, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.text import head_and_tail, one_line, plural, storable
 
 MAX_BYTES = 2 * 2**20
 
-_QUOTED = 2000  # characters of a request or a reply
-_ASSENT = 20  # a prompt of fewer characters, such as "yes, do it", leans on those before it
+_MAX_QUOTE_LENGTH = 2000  # characters of a request or a reply
+_MIN_REQUEST_LENGTH = (
+    20  # a prompt of fewer characters, such as "yes, do it", needs those before it
+)
+_MAX_REQUESTS = 4  # quoted for one call
 _SHOWN_SESSIONS = 15
 _SHOWN_RANGES = 8
 # FILE:LINE, and with a column, as compilers and grep print them.
 _POSITIONS = [re.compile(rf"(.+):(\d{{1,12}}){column}:?", re.DOTALL) for column in ("", r":\d+")]
-_EVIDENCE = {
+_EVIDENCE_LABELS = {
     "commit": "certain: this session made the commit",
     "command": "inferred: the commit dates from this session's commit command",
     "text": "inferred: this session's edit holds the text",
@@ -37,46 +40,56 @@ _EVIDENCE = {
 
 @dataclass(frozen=True)
 class Origin:
+    """A request of a session that is linked to some lines, with the agent's replies to it."""
+
     session: Session
     trace: Trace
     lines: list[int]
     request: str
-    task: str | None  # what a subagent that made the edit was told
+    task: str | None  # the task of the subagent that made the edit, if one did
     reasoning: list[str]
 
     def json(self, project_name: str) -> Json:
+        """Return the session, its link to the lines, and the quoted request and replies as JSON."""
         commit = self.trace.commit
-        said = {"request": self.request, "task": self.task, "reasoning": self.reasoning}
+        quotes = {"request": self.request, "task": self.task, "reasoning": self.reasoning}
         found = {"wrote": self.trace.wrote, "lines": self.lines, "led_to": commit and commit.hash}
         link = commits.evidence_json(self.trace.evidence)
-        return session_json(self.session, project_name) | link | found | said
+        return session_json(self.session, project_name) | link | found | quotes
 
 
 @dataclass(frozen=True)
 class Answer:
+    """The sessions behind a file or one of its lines."""
+
     file: str
     line: int | None
     commit: Commit | None  # the line's
     origins: list[Origin]  # for a line, its writer first; for a file, by their share of it
 
     def json(self, store: Store) -> Json:
-        names, c = projects.names(store), self.commit
+        """Return the file, the line's commit and the linked sessions as JSON."""
+        names = projects.names(store)
+        commit = self.commit
         return {
             "file": self.file,
             "line": self.line,
-            "commit": c and {"hash": c.hash, "subject": c.subject, "at": times.iso(c.at)},
+            "commit": commit
+            and {"hash": commit.hash, "subject": commit.subject, "at": times.iso(commit.at)},
             "sessions": [o.json(names.get(o.session.project, "")) for o in self.origins],
         }
 
     def text(self) -> str:
-        """The file's own text is left out: it has not been redacted."""
+        """Return the explanation as text. The file's own content is left out: it is not redacted."""
         lines = [one_line(self.file, 300) + (f":{self.line}" if self.line else "")]
-        if c := self.commit:
-            lines.append(f"Commit {c.hash[:7]} · {times.day(c.at)} · {one_line(c.subject, 120)}")
+        if commit := self.commit:
+            lines.append(
+                f"Commit {commit.hash[:7]} · {times.day(commit.at)} · {one_line(commit.subject, 120)}"
+            )
         elif self.line:
             lines.append("Not committed")
         for origin in self.origins[:_SHOWN_SESSIONS]:
-            lines += ["", *_describe(origin, in_full=bool(self.line))]
+            lines += ["", *_render_origin(origin, in_full=bool(self.line))]
         if (more := len(self.origins) - _SHOWN_SESSIONS) > 0:
             lines += ["", f"And {more:,} more. Ask about one line to see its session."]
         if not self.origins:
@@ -85,28 +98,35 @@ class Answer:
 
 
 def explain(store: Store, config: Config, scope: Scope, cwd: str, target: str) -> Answer:
-    """`target` is FILE or FILE:LINE, from `cwd`."""
-    path, line = _target(cwd, target)
+    """Find the sessions behind `target`, which is FILE or FILE:LINE relative to `cwd`."""
+    path, line = _parse_target(cwd, target)
     where = projects.place(config, os.path.dirname(path))
     name = PurePath(path).relative_to(where.root).as_posix()
-    file = (
-        history.of_file(where.checkout, name) if where.checkout else FileHistory(None, {name}, [])
-    )
-    lines = _uncommitted(path, where.checkout, file) if file.lines is None else file.lines
+    untracked = FileHistory(None, {name}, [])
+    file = history.of_file(where.checkout, name) if where.checkout else untracked
+    lines = _read_unblamed_lines(path, where.checkout, file) if file.lines is None else file.lines
     if line is not None and not 1 <= line <= len(lines):
         raise UsageError(f"{name} has {plural(len(lines), 'line')}, so there is no line {line}.")
     traces = blame.trace(
-        *(store, scope, where.checkout, replace(file, lines=lines)),
+        store,
+        scope,
+        where.checkout,
+        replace(file, lines=lines),
         blame.spellings(store, config, where, file.names),
         {line - 1} if line else set(range(len(lines))),
     )
-    origins = _origins(store, traces)
-    if commit := lines[line - 1].commit if line else None:
+    origins = _group_by_request(store, traces)
+    commit = lines[line - 1].commit if line else None
+    if commit:
         commit = replace(commit, message=redaction.for_display(store, config)(commit.subject))
     return Answer(storable(name), line, commit, origins)
 
 
-def _target(cwd: str, target: str) -> tuple[str, int | None]:
+def _parse_target(cwd: str, target: str) -> tuple[str, int | None]:
+    """Return the real path and the line number, if any, of FILE or FILE:LINE.
+
+    Raise RecallettaError if the file is missing or too large.
+    """
     name, line = target, None
     for form in _POSITIONS:
         if not os.path.exists(os.path.join(cwd, name)) and (found := form.fullmatch(target)):
@@ -121,8 +141,13 @@ def _target(cwd: str, target: str) -> tuple[str, int | None]:
     return files.canonical(path), line
 
 
-def _uncommitted(path: str, checkout: git.Checkout | None, file: FileHistory) -> list[Blamed]:
-    """The lines of a file that git has not blamed, unless that is because git does not work."""
+def _read_unblamed_lines(
+    path: str, checkout: git.Checkout | None, file: FileHistory
+) -> list[Blamed]:
+    """Return the lines of a file for which git has no blame, each with no commit.
+
+    Raise RecallettaError if the blame is missing because git failed or was too slow.
+    """
     if file.changes or (checkout and None in git.run(checkout, [["rev-parse"]], history.SECONDS)):
         raise RecallettaError(
             f"git blame failed for {path}, or took over {history.SECONDS:.0f} seconds.",
@@ -132,76 +157,106 @@ def _uncommitted(path: str, checkout: git.Checkout | None, file: FileHistory) ->
     return [Blamed(line, None) for line in text.removesuffix("\n").split("\n")] if text else []
 
 
-def _origins(store: Store, traces: dict[int, list[Trace]]) -> list[Origin]:
-    """One for each request, link and commit, however many calls that took."""
+def _group_by_request(store: Store, traces: dict[int, list[Trace]]) -> list[Origin]:
+    """Merge the traces of lines into one origin for each request, link and commit.
+
+    Writers come first, then the origins with the most lines.
+    """
     by_call: dict[tuple[object, ...], tuple[Trace, list[int]]] = {}
     for index, found in traces.items():
-        for t in found:
-            by_call.setdefault((t.call.id, t.commit, t.wrote, t.evidence), (t, []))[1].append(
-                index + 1
-            )
+        for trace in found:
+            call_key = trace.call.id, trace.commit, trace.wrote, trace.evidence
+            _, lines = by_call.setdefault(call_key, (trace, []))
+            lines.append(index + 1)
     merged: dict[tuple[object, ...], Origin] = {}
     for trace, lines in by_call.values():
-        if origin := _origin(store, trace):
+        if origin := _build_origin(store, trace):
             key = origin.session.id, origin.request, trace.evidence, trace.commit, trace.wrote
             merged.setdefault(key, origin).lines.extend(lines)
     for origin in merged.values():
         origin.lines.sort()
 
-    def turn(origin: Origin) -> object:
+    def get_turn_key(origin: Origin) -> object:
+        """Return what identifies an origin's request and commit, whatever its kind of link."""
         return origin.session.id, origin.request, origin.trace.commit
 
     # That a request edited the file adds nothing, if it also made the commit.
     committing = {
-        turn(o) for o in merged.values() if not (o.trace.wrote or o.trace.evidence == "time")
+        get_turn_key(o)
+        for o in merged.values()
+        if not (o.trace.wrote or o.trace.evidence == "time")
     }
-    kept = (o for o in merged.values() if o.trace.evidence != "time" or turn(o) not in committing)
-    return sorted(kept, key=lambda o: (not o.trace.wrote, -len(o.lines)))
+    relevant = (
+        o
+        for o in merged.values()
+        if o.trace.evidence != "time" or get_turn_key(o) not in committing
+    )
+    return sorted(relevant, key=lambda o: (not o.trace.wrote, -len(o.lines)))
 
 
-def _origin(store: Store, trace: Trace) -> Origin | None:
+def _build_origin(store: Store, trace: Trace) -> Origin | None:
+    """Return the session, request and replies behind a traced call, or None if the session is gone.
+
+    For a subagent's call, the request is the user's prompt in the session above it.
+    """
     call = trace.call
     if not (session := sessions.get(store, call.session)):
         return None
-    asked, replies = _turn(store, call)
-    top, task = sessions.top(store, session), None
+    requests, replies = _read_turn(store, call)
+    top = sessions.top(store, session)
+    task = None
     if top.id != session.id:
-        task = _quote(asked)
-        then = "AND type = 'prompt' AND at <= ? ORDER BY ordinal DESC LIMIT 4"
-        asked = _leading_to(list(messages.select(store, top.id, then, call.at)))
-    return Origin(top, trace, [], _quote(asked) or top.title, task, [_quote([r]) for r in replies])
+        task = _quote_messages(requests)
+        prompts = message_ranges.list_prompts_until(store, top.id, call.at, _MAX_REQUESTS)
+        requests = _trim_to_request(prompts)
+    return Origin(
+        top,
+        trace,
+        [],
+        _quote_messages(requests) or top.title,
+        task,
+        [_quote_messages([r]) for r in replies],
+    )
 
 
-def _turn(store: Store, call: Message) -> tuple[list[Message], list[Message]]:
-    """The request that led to a call; the last replies before the call, and the turn's last."""
+def _read_turn(store: Store, call: Message) -> tuple[list[Message], list[Message]]:
+    """Return the requests that led to a tool call, and the agent's replies around it.
 
-    def said(clauses: str, *values: object) -> list[Message]:
-        return list(messages.select(store, call.session, clauses, *values))
+    The replies are the last two before the call, and the last of its turn.
+    """
+    session, ordinal = call.session, call.ordinal
+    requests = _trim_to_request(
+        message_ranges.list_requests_before(store, session, ordinal, _MAX_REQUESTS)
+    )
+    following = message_ranges.get_request_after(store, session, ordinal)
+    start = requests[0].ordinal if requests else 0
+    end = following.ordinal if following else 2**62
+    before = message_ranges.list_replies_between(store, session, start, ordinal, 2)
+    after = message_ranges.list_replies_between(store, session, ordinal, end, 1)
+    return requests, list({reply.id: reply for reply in before[::-1] + after}.values())
 
-    requests, at = "AND type IN ('prompt', 'task') AND ordinal", call.ordinal
-    asked = _leading_to(said(f"{requests} < ? ORDER BY ordinal DESC LIMIT 4", at))
-    following = said(f"{requests} > ? ORDER BY ordinal LIMIT 1", at)
-    replies = "AND type = 'reply' AND ordinal BETWEEN ? AND ? ORDER BY ordinal DESC LIMIT ?"
-    before = said(replies, asked[0].ordinal if asked else 0, at, 2)
-    after = said(replies, at, following[0].ordinal if following else 2**62, 1)
-    return asked, list({reply.id: reply for reply in before[::-1] + after}.values())
 
+def _trim_to_request(newest_first: list[Message]) -> list[Message]:
+    """Return the prompts back to the latest substantial one, oldest first.
 
-def _leading_to(newest_first: list[Message]) -> list[Message]:
+    A short prompt such as "yes, do it" means nothing without the one before it.
+    """
     for count, prompt in enumerate(newest_first, 1):
-        if len(prompt.text.encode()) >= _ASSENT:
+        if len(prompt.text.encode()) >= _MIN_REQUEST_LENGTH:
             return newest_first[:count][::-1]
     return newest_first[::-1]
 
 
-def _quote(said: list[Message]) -> str:
-    return "\n".join(head_and_tail(message.text, _QUOTED) for message in said)
+def _quote_messages(messages: list[Message]) -> str:
+    """Join the messages' texts, each shortened to its start and end."""
+    return "\n".join(head_and_tail(message.text, _MAX_QUOTE_LENGTH) for message in messages)
 
 
-def _describe(origin: Origin, in_full: bool) -> list[str]:
+def _render_origin(origin: Origin, in_full: bool) -> list[str]:
+    """Return the lines that show an origin: with full quotes, or briefly with line ranges."""
     session, trace = origin.session, origin.trace
     facts = [format_label(session, trace.call.at)]
-    link = _EVIDENCE[trace.evidence]
+    link = _EVIDENCE_LABELS[trace.evidence]
     if not trace.wrote and trace.evidence != "time":
         link += ", though none of its edits shows this text"
     if in_full:
@@ -209,13 +264,16 @@ def _describe(origin: Origin, in_full: bool) -> list[str]:
         rows += (("Said", reply) for reply in origin.reasoning)
     else:
         facts.append(f"commit {trace.commit.hash[:7]}" if trace.commit else "not committed")
-        rows = [("Lines", _ranges(origin.lines)), ("Asked", one_line(origin.request, 200))]
+        rows = [("Lines", _format_ranges(origin.lines)), ("Asked", one_line(origin.request, 200))]
     shown = (f"  {label}: " + text.replace("\n", "\n    ") for label, text in rows if text)
     return [" · ".join(facts), f"  Link: {link}", *shown]
 
 
-def _ranges(numbers: list[int]) -> str:
+def _format_ranges(numbers: list[int]) -> str:
+    """Format sorted line numbers as ranges, like "1-3, 7"."""
     among = set(numbers)
-    firsts, lasts = ([n for n in numbers if n + step not in among] for step in (-1, 1))
+    firsts = [n for n in numbers if n - 1 not in among]
+    lasts = [n for n in numbers if n + 1 not in among]
     spans = [f"{a}-{b}" if b > a else str(a) for a, b in zip(firsts, lasts, strict=True)]
-    return ", ".join(spans[:_SHOWN_RANGES]) + ", …" * (len(spans) > _SHOWN_RANGES)
+    shown = ", ".join(spans[:_SHOWN_RANGES])
+    return f"{shown}, …" if len(spans) > _SHOWN_RANGES else shown

@@ -1,1 +1,1 @@
-"""Calling a language model provider."""
+"""The client for language model providers."""

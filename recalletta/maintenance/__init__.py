@@ -1,1 +1,1 @@
-"""Keeping memory in order: tasks for a model, and the upkeep that needs none."""
+"""Maintenance of memory: tasks for a model, and the cleanup that needs no model."""

@@ -1,4 +1,4 @@
-"""The upkeep that needs no model."""
+"""The maintenance that needs no model: duplicates, old candidates, old sessions and stale tasks."""
 
 from dataclasses import dataclass
 
@@ -7,21 +7,26 @@ from recalletta.config import Config
 from recalletta.maintenance import retention, task_planner
 from recalletta.model import Session
 from recalletta.rules import cleanup
-from recalletta.store import maintenance_journal, tasks
+from recalletta.store import maintenance_journal, meta, rules, tasks, token_usage
 from recalletta.store.database import Store
+from recalletta.store.retention import optimize_database
 from recalletta.store.rules import Rule
 from recalletta.store.tasks import Task
 
 ACTOR = "cleanup"
 
-_TASK_LIFE = 14 * times.DAY
-_RECORDS_KEPT = 30 * times.DAY  # longer than anything takes to be queued again
-_USAGE_KEPT = 400 * times.DAY
-_COMPARED, _TIDIED = "rules_compared", "tidied_on"
+_MAX_TASK_AGE = 14 * times.DAY
+_MAX_RECORD_AGE = 30 * times.DAY  # long enough that a finished task is not queued again
+_MAX_USAGE_AGE = 400 * times.DAY
+# The rules' fingerprint when they were last compared, and the day of the last tidying.
+_COMPARED = meta.Key[list[float] | None]("rules_compared", None)
+_TIDIED = meta.Key[str | None]("tidied_on", None)
 
 
 @dataclass
 class Chores:
+    """The rules, sessions and tasks that a cleanup merges, removes or expires."""
+
     duplicates: list[tuple[Rule, Rule]]  # to keep, to drop
     aged: list[Rule]
     sessions: list[Session]
@@ -29,30 +34,36 @@ class Chores:
 
 
 def preview(store: Store, config: Config) -> Chores:
-    duplicates = _duplicates(store)
-    aged = _aged(store, duplicates)
-    return Chores(duplicates, aged, retention.overdue(store, config), _stale_tasks(store))
+    """Return what a cleanup would do, without changing anything."""
+    duplicates = _find_duplicates(store)
+    aged = _list_aged(store, duplicates)
+    return Chores(duplicates, aged, retention.overdue(store, config), _list_stale_tasks(store))
 
 
 def run(store: Store, config: Config, *, is_routine: bool = False) -> Chores:
-    """A routine round compares rules only if one has changed, and ages and tidies once a day."""
-    state = list(store.rows("SELECT count(*), total(revision) FROM rules")[0])
-    compares = not is_routine or store.get(_COMPARED) != state
-    tidies = not is_routine or store.get(_TIDIED) != times.day(times.now())
-    duplicates = _duplicates(store) if compares else []
-    aged = _aged(store, duplicates) if tidies else []
-    _mend_rules(store, duplicates, aged)
+    """Merge duplicate rules, remove old candidates and sessions, expire stale tasks, and report it.
+
+    A routine run compares rules only if one has changed, and ages and tidies only once a day.
+    """
+    state = rules.get_fingerprint(store)
+    compares = not is_routine or _COMPARED.get(store) != state
+    tidies = not is_routine or _TIDIED.get(store) != times.day(times.now())
+    duplicates = _find_duplicates(store) if compares else []
+    aged = _list_aged(store, duplicates) if tidies else []
+    _merge_and_age_out(store, duplicates, aged)
     if compares:
-        store.set(_COMPARED, state)
-    for task in (stale := _stale_tasks(store)):
+        _COMPARED.set(store, state)
+    stale = _list_stale_tasks(store)
+    for task in stale:
         tasks.finish(store, task, None, "expired")
     removed = retention.apply(store, config)
     if tidies:
-        _tidy(store)
+        _tidy_store(store)
     return Chores(duplicates, aged, removed, stale)
 
 
-def _duplicates(store: Store) -> list[tuple[Rule, Rule]]:
+def _find_duplicates(store: Store) -> list[tuple[Rule, Rule]]:
+    """Return the pairs of duplicate rules, except those whose merge the user has undone."""
     return [
         pair
         for pair in cleanup.duplicates(store)
@@ -60,31 +71,34 @@ def _duplicates(store: Store) -> list[tuple[Rule, Rule]]:
     ]
 
 
-def _aged(store: Store, duplicates: list[tuple[Rule, Rule]]) -> list[Rule]:
+def _list_aged(store: Store, duplicates: list[tuple[Rule, Rule]]) -> list[Rule]:
+    """Return the candidates that are old enough to remove, except those about to be merged."""
     merged = {rule.id for pair in duplicates for rule in pair}
     return [rule for rule in cleanup.aged(store) if rule.id not in merged]
 
 
-def _mend_rules(store: Store, duplicates: list[tuple[Rule, Rule]], aged: list[Rule]) -> None:
-    for kept, dropped in duplicates:
+def _merge_and_age_out(store: Store, duplicates: list[tuple[Rule, Rule]], aged: list[Rule]) -> None:
+    """Merge the duplicates and remove the aged candidates, each as a change that can be undone."""
+    for keep, drop in duplicates:
         with maintenance_journal.recording(store, maintenance_journal.MERGED, ACTOR):
-            cleanup.merge(store, kept, dropped)
+            cleanup.merge(store, keep, drop)
     for rule in aged:
         with maintenance_journal.recording(store, "aged out", ACTOR):
             cleanup.age_out(store, rule)
 
 
-def _stale_tasks(store: Store) -> list[Task]:
-    return tasks.waiting(store, "created_at < ?", times.now() - _TASK_LIFE)
+def _list_stale_tasks(store: Store) -> list[Task]:
+    """Return the pending tasks that have waited for more than 14 days."""
+    return tasks.list_pending_created_before(store, times.now() - _MAX_TASK_AGE)
 
 
-def _tidy(store: Store) -> None:
+def _tidy_store(store: Store) -> None:
+    """Delete old task, usage and journal records, queue needed tasks, and optimize the database."""
     now = times.now()
     with store.transaction():
-        store.run(f"DELETE FROM tasks WHERE NOT {tasks.OPEN} AND due_at < ?", now - _RECORDS_KEPT)
-        store.run("DELETE FROM usage WHERE at < ?", now - _USAGE_KEPT)
-        maintenance_journal.drop_older(store, now - _RECORDS_KEPT)
+        tasks.delete_finished_before(store, now - _MAX_RECORD_AGE)
+        token_usage.delete_before(store, now - _MAX_USAGE_AGE)
+        maintenance_journal.drop_older(store, now - _MAX_RECORD_AGE)
         task_planner.plan(store)
-        store.set(_TIDIED, times.day(now))
-    store.rows("PRAGMA optimize")
-    store.rows("PRAGMA wal_checkpoint(PASSIVE)")  # the kind that waits for nobody
+        _TIDIED.set(store, times.day(now))
+    optimize_database(store)

@@ -1,4 +1,4 @@
-"""Sending tasks to the chosen provider. Whatever fails, the task stays for another try."""
+"""Sends tasks to the chosen provider. After any failure, the task stays queued for another try."""
 
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -10,36 +10,42 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.maintenance import provider_settings, task_planner, token_budget
 from recalletta.rules import from_prompts
-from recalletta.store import tasks
+from recalletta.store import tasks, token_usage
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
 if TYPE_CHECKING:  # an idle daemon does not load httpx
     from recalletta.llm.client import Provider
 
-_LONGEST_REST = times.HOUR
-_LONGEST_TASK_WAIT = 2 * times.DAY
+_MAX_PROVIDER_BACKOFF = times.HOUR
+_MAX_TASK_BACKOFF = 2 * times.DAY
 
 
 @dataclass
 class Report:
+    """The tasks that a run did or failed at, and the error that ended it early, if any."""
+
     done: list[Task] = field(default_factory=list)
-    failed: list[tuple[Task, str]] = field(default_factory=list)  # and why
+    failed: list[tuple[Task, str]] = field(default_factory=list)  # each with the reason
     stopped_by: RecallettaError | None = None
 
 
 def sendable(store: Store, config: Config, found: list[Task]) -> list[Task]:
+    """Return the tasks that the user's privacy choices allow to be sent to a provider."""
     permitted = tasks.permitted(store, config, found)
     return [task for task in permitted if tasks.may_send(store, config, task)]
 
 
 def is_ready(store: Store, config: Config) -> bool:
-    """Whether there is a provider to send to unasked, and it has not asked for a rest."""
+    """Return whether tasks may be sent in the background: a provider is chosen and not in backoff."""
     return tasks.has_provider(config) and not token_budget.is_resting(store, config)
 
 
 def run(store: Store, config: Config, chosen: list[Task]) -> Report:
-    """Work through sendable tasks, until one fails in a way that the rest would too."""
+    """Send the chosen tasks to the provider and apply its answers.
+
+    Stop at a failure that the other tasks would share, and record a backoff for the provider.
+    """
     report = Report()
     if not chosen:
         return report
@@ -50,19 +56,23 @@ def run(store: Store, config: Config, chosen: list[Task]) -> Report:
         provider = Provider(provider_settings.chosen(config), config.maintenance_timeout_seconds)
         with closing(provider):
             for task in chosen:
-                now = settings.load()  # a run may take minutes, in which the user may think again
-                if now.maintenance_provider != config.maintenance_provider:
+                # A run may take minutes, in which the user may change a setting or a privacy choice.
+                current = settings.load()
+                if current.maintenance_provider != config.maintenance_provider:
                     break
-                privacy_choices.refresh(store)  # or may have done so on another machine
-                if sendable(store, now, tasks.waiting(store, "id = ?", task.id)):
-                    _send(store, now, provider, task, report)
+                privacy_choices.refresh(store)  # also on another machine
+                pending = tasks.get_if_pending(store, task.id)
+                if pending and sendable(store, current, [pending]):
+                    _send_task(store, current, provider, task, report)
     except RecallettaError as error:
         report.stopped_by = error
-        asked = error.retry_after if isinstance(error, ProviderError) else 0
+        retry_after = error.retry_after if isinstance(error, ProviderError) else 0
         before = token_budget.setback(store, config)
         failures = before.failures + 1 if before else 1
-        rest = max(round(asked * times.SECOND), _backoff(failures, _LONGEST_REST))
-        _note(store, config, error, rest, failures)
+        delay = max(
+            round(retry_after * times.SECOND), _compute_backoff(failures, _MAX_PROVIDER_BACKOFF)
+        )
+        _record_failure(store, config, error, delay, failures)
     return report
 
 
@@ -82,25 +92,35 @@ def run_on_request(
     return report, from_prompts.extract_english(store, config, expects_provider=expects_provider)
 
 
-def _send(store: Store, config: Config, provider: "Provider", task: Task, report: Report) -> None:
+def _send_task(
+    store: Store, config: Config, provider: "Provider", task: Task, report: Report
+) -> None:
+    """Claim one task, reserve its tokens, ask the provider, and add the outcome to `report`.
+
+    A failed task is released for a later try. An error that is not specific to the task is raised.
+    """
     from recalletta.llm import client
     from recalletta.maintenance import prompts
 
     name = config.maintenance_provider
-    if not (brief := prompts.brief(store, config, task)):
+    if not (prompt := prompts.brief(store, config, task)):
         tasks.finish(store, task, None, "expired")
         return
     seconds = client.TRIES * (config.maintenance_timeout_seconds + client.LONGEST_WAIT_SECONDS)
     with store.transaction():
         if not (claimed := tasks.claim(store, task, name, round(seconds * times.SECOND))):
             return
-        sent = len("".join(brief).encode()) // 2  # more than any language's tokens
-        booking = token_budget.reserve(store, config, task.kind, sent, client.MOST_OUTPUT_TOKENS)
-    wait = _backoff(claimed.attempts, _LONGEST_TASK_WAIT)
+        input_tokens = (
+            len("".join(prompt).encode()) // 2
+        )  # an upper bound on the tokens, in any language
+        reservation = token_budget.reserve(
+            store, config, task.kind, input_tokens, client.MOST_OUTPUT_TOKENS
+        )
+    wait = _compute_backoff(claimed.attempts, _MAX_TASK_BACKOFF)
     try:
-        reply = provider.ask(brief)
+        reply = provider.ask(prompt)
         if reply.tokens:
-            token_budget.settle(store, booking, *reply.tokens)
+            token_usage.set_actual(store, reservation, *reply.tokens)
         if reply.flaw:
             raise prompts.BadAnswer(reply.flaw)
         if prompts.complete(store, config, claimed, name, reply.text) is not None:
@@ -110,25 +130,28 @@ def _send(store: Store, config: Config, provider: "Provider", task: Task, report
         tasks.release(store, claimed, str(error), wait)
         report.failed.append((claimed, str(error)))
         error.fix = f"if this goes on, choose a stronger model of {name}"
-        _note(store, config, error)
+        _record_failure(store, config, error)
     except client.ProviderError as error:
         if not error.is_billed:
-            token_budget.cancel(store, booking)
+            token_usage.delete(store, reservation)
         tasks.release(
             store, claimed, str(error), wait if error.is_of_task or error.is_billed else 0
         )
         report.failed.append((claimed, f"{error} {error.detail}".strip()))
         if not error.is_of_task:
             raise
-        _note(store, config, error)
+        _record_failure(store, config, error)
 
 
-def _backoff(failures: int, longest: int) -> int:
-    return min(30 * times.SECOND << 2 * min(failures - 1, 10), longest)
+def _compute_backoff(failures: int, maximum: int) -> int:
+    """Return the milliseconds to wait: 30 seconds, four times as long for each further failure."""
+    return min(30 * times.SECOND << 2 * min(failures - 1, 10), maximum)
 
 
-def _note(
-    store: Store, config: Config, error: RecallettaError, rest: int = 0, failures: int = 0
+def _record_failure(
+    store: Store, config: Config, error: RecallettaError, delay: int = 0, failures: int = 0
 ) -> None:
-    facts = config.maintenance_provider, str(error), error.fix, times.now() + rest, failures
-    token_budget.set_setback(store, token_budget.Setback(*facts))
+    """Store an error as the provider's latest failure, with no retry for `delay` milliseconds."""
+    provider = config.maintenance_provider
+    failure = token_budget.Setback(provider, str(error), error.fix, times.now() + delay, failures)
+    token_budget.set_setback(store, failure)

@@ -1,4 +1,4 @@
-"""Which provider the user has chosen, where it is, and the key for it."""
+"""The user's choice of model provider, with its endpoint, model and key."""
 
 import os
 import re
@@ -20,18 +20,18 @@ KEY_VARIABLES = {
 }
 
 AZURE_VERSION = "2024-10-21"
-KEY = re.compile(r"[!-~]{1,4096}")  # what a header can hold
+KEY = re.compile(r"[!-~]{1,4096}")  # the characters that an HTTP header can hold
 
 
 def chosen(config: Config) -> ProviderConfig:
-    """How to reach the provider that `maintenance.provider` names."""
+    """Return the chosen provider's configuration. Raise RecallettaError if it is unusable."""
     provider = config.maintenance_provider
     stored = credentials.load(provider)
     # Whoever starts the daemon sets its environment, which must not redirect a stored key.
-    access = _assemble(config, provider, stored or "", reads_environment=not stored)
-    if problem := _problem(access):
-        raise RecallettaError(problem, fix=_set_command(provider))
-    return access
+    provider_config = _build_config(config, provider, stored or "", reads_environment=not stored)
+    if problem := _find_problem(provider_config):
+        raise RecallettaError(problem, fix=_format_set_command(provider))
+    return provider_config
 
 
 def choose(
@@ -42,30 +42,37 @@ def choose(
     model: str = "",
     version: str = "",
 ) -> ProviderConfig:
-    """Choose a provider and store its key. What is not given is taken from the environment."""
+    """Save a provider as the chosen one, with its settings and key, and return its configuration.
+
+    A missing value comes from the settings or the environment. If the result is unusable, raise
+    UsageError and change nothing.
+    """
     if version and provider != "azure":
         raise UsageError("Only azure has an API version. Nothing was changed.")
-    given = dict(zip(_setting_names(provider), (endpoint, model, version), strict=False))
-    config = settings.load(os.environ | {settings.variable(n): v for n, v in given.items() if v})
-    if not key and _endpoint(config, provider) == _endpoint(settings.load(), provider):
+    flags = dict(zip(_list_setting_names(provider), (endpoint, model, version), strict=False))
+    config = settings.load(os.environ | {settings.variable(n): v for n, v in flags.items() if v})
+    if not key and _get_endpoint(config, provider) == _get_endpoint(settings.load(), provider):
         key = credentials.load(provider) or ""
-    access = _assemble(config, provider, key, reads_environment=True)
-    if problem := _problem(access):
-        raise UsageError(f"{problem} Nothing was changed.", fix=_set_command(provider))
+    provider_config = _build_config(config, provider, key, reads_environment=True)
+    if problem := _find_problem(provider_config):
+        raise UsageError(f"{problem} Nothing was changed.", fix=_format_set_command(provider))
     credentials.delete(provider)  # first, so that an old key is never sent to a new address
-    values = access.endpoint, access.model, access.api_version
-    for (name, flag), value in zip(given.items(), values, strict=False):
+    values = provider_config.endpoint, provider_config.model, provider_config.api_version
+    for (name, flag), value in zip(flags.items(), values, strict=False):
         if flag or provider == "azure":
             settings.save(name, value)
-    if access.key:
-        credentials.save(provider, access.key)
+    if provider_config.key:
+        credentials.save(provider, provider_config.key)
     settings.save("maintenance.provider", provider)
     token_budget.set_setback(store, None)
-    return access
+    return provider_config
 
 
 def clear(store: Store, provider: str) -> None:
-    """Delete its key, and choose none: a key in the environment would otherwise take over."""
+    """Delete a provider's key and, if it was the chosen provider, choose none.
+
+    Otherwise a key in the environment would be used in its place.
+    """
     credentials.delete(provider)
     if settings.load({}).maintenance_provider == provider:
         settings.save("maintenance.provider", "none")
@@ -73,18 +80,21 @@ def clear(store: Store, provider: str) -> None:
 
 
 def offers(config: Config) -> dict[str, str]:
-    """With none chosen, the providers that the environment suffices for, and their keys' variables."""
+    """Map each provider that the environment alone could configure to its key's variable.
+
+    The result is empty once a provider has been chosen.
+    """
     return {
         provider: variable
         for provider, variable in KEY_VARIABLES.items()
         if config.maintenance_provider == "none"
-        and (access := _assemble(config, provider, "", reads_environment=True)).key
-        and not _problem(access)
+        and (access := _build_config(config, provider, "", reads_environment=True)).key
+        and not _find_problem(access)
     }
 
 
 def advice(store: Store, config: Config) -> list[RecallettaError]:
-    """What `doctor` should note."""
+    """Return the warnings for `doctor`: unused keys in the environment, and the latest failure."""
     found = [
         RecallettaError(
             f"{variable} is set but not used: no maintenance provider has been chosen.",
@@ -92,67 +102,81 @@ def advice(store: Store, config: Config) -> list[RecallettaError]:
         )
         for provider, variable in offers(config).items()
     ]
-    if setback := token_budget.setback(store, config):
-        found.append(RecallettaError(setback.problem, fix=setback.fix))
+    if failure := token_budget.setback(store, config):
+        found.append(RecallettaError(failure.problem, fix=failure.fix))
     return found
 
 
-def _setting_names(provider: str) -> list[str]:
+def _list_setting_names(provider: str) -> list[str]:
+    """Return the names of a provider's settings: endpoint, then model or deployment and version."""
     rest = ("deployment", "api_version") if provider == "azure" else ("model",)
     return [f"maintenance.{provider}_{name}" for name in ("endpoint", *rest)]
 
 
-def _endpoint(config: Config, provider: str) -> str:
+def _get_endpoint(config: Config, provider: str) -> str:
+    """Return a provider's configured endpoint, without a trailing slash."""
     return str(getattr(config, f"maintenance_{provider}_endpoint")).rstrip("/")
 
 
-def _assemble(
+def _build_config(
     config: Config, provider: str, key: str, *, reads_environment: bool
 ) -> ProviderConfig:
-    def variable(name: str) -> str:
+    """Build a provider's configuration from the settings and, if allowed, the environment."""
+
+    def read_variable(name: str) -> str:
+        """Return an environment variable, or "" if it is unset or the environment may not be used."""
         return os.environ.get(name, "").strip() if reads_environment else ""
 
-    endpoint = _endpoint(config, provider)
+    endpoint = _get_endpoint(config, provider)
     if provider == "azure":
         return ProviderConfig(
             provider,
-            endpoint or variable("AZURE_OPENAI_ENDPOINT").rstrip("/"),
-            config.maintenance_azure_deployment or variable("AZURE_OPENAI_DEPLOYMENT"),
+            endpoint or read_variable("AZURE_OPENAI_ENDPOINT").rstrip("/"),
+            config.maintenance_azure_deployment or read_variable("AZURE_OPENAI_DEPLOYMENT"),
             config.maintenance_azure_api_version
-            or variable("AZURE_OPENAI_API_VERSION")
-            or variable("OPENAI_API_VERSION")  # the one that OpenAI's own library reads
+            or read_variable("AZURE_OPENAI_API_VERSION")
+            or read_variable("OPENAI_API_VERSION")  # the one that OpenAI's own library reads
             or AZURE_VERSION,
-            key or variable(KEY_VARIABLES[provider]),
+            key or read_variable(KEY_VARIABLES[provider]),
         )
-    if not key and _is_meant_for(provider, endpoint, variable(f"{provider.upper()}_BASE_URL")):
-        key = variable(KEY_VARIABLES[provider])
+    if not key and _may_use_environment_key(
+        provider, endpoint, read_variable(f"{provider.upper()}_BASE_URL")
+    ):
+        key = read_variable(KEY_VARIABLES[provider])
     return ProviderConfig(
         provider, endpoint, getattr(config, f"maintenance_{provider}_model"), "", key
     )
 
 
-def _is_meant_for(provider: str, endpoint: str, base_url: str) -> bool:
-    """Whether the key in the environment may go there. Another company must never be sent it."""
+def _may_use_environment_key(provider: str, endpoint: str, base_url: str) -> bool:
+    """Return whether the key in the environment is meant for this endpoint.
+
+    A key must never be sent to another company.
+    """
     if base_url:
         return base_url.rstrip("/") == endpoint
-    return endpoint == _endpoint(Config(), provider) or is_loopback(endpoint)
+    return endpoint == _get_endpoint(Config(), provider) or is_loopback(endpoint)
 
 
-def _problem(access: ProviderConfig) -> str | None:
-    """Quotes no value: a key may have been typed in the wrong place."""
-    provider = access.provider
-    if not is_address(access.endpoint):
+def _find_problem(config: ProviderConfig) -> str | None:
+    """Return why a provider's configuration is unusable, or None if it is fine.
+
+    The message quotes no value, since a key may have been typed in the wrong place.
+    """
+    provider = config.provider
+    if not is_address(config.endpoint):
         return f"The endpoint of {provider} must be like https://host/path, with no key in it."
-    if not access.model:
+    if not config.model:
         return f"No {'deployment' if provider == 'azure' else 'model'} is set for {provider}."
-    if access.key:
-        return None if KEY.fullmatch(access.key) else "A key is plain ASCII, with no spaces."
-    if provider == "azure" or access.endpoint == _endpoint(Config(), provider):
+    if config.key:
+        return None if KEY.fullmatch(config.key) else "A key is plain ASCII, with no spaces."
+    if provider == "azure" or config.endpoint == _get_endpoint(Config(), provider):
         return f"No key for {provider} is stored, and this process has no {KEY_VARIABLES[provider]} for it."
     return None
 
 
 def is_address(text: str) -> bool:
+    """Return whether a text is a plain HTTP or HTTPS URL, with no credentials, query or fragment."""
     try:
         url = urlsplit(text)
         extras = url.username or url.password or url.query or url.fragment or url.port == 0
@@ -162,6 +186,7 @@ def is_address(text: str) -> bool:
     return bool(is_web and not extras and KEY.fullmatch(text))
 
 
-def _set_command(provider: str) -> str:
-    flags = " --endpoint URL --deployment NAME" * (provider == "azure")
+def _format_set_command(provider: str) -> str:
+    """Return the command that sets a provider's credentials."""
+    flags = " --endpoint URL --deployment NAME" if provider == "azure" else ""
     return f"recalletta maintenance credentials set {provider}{flags}"

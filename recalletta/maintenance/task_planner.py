@@ -1,63 +1,68 @@
-"""Queueing the tasks that no prompt sets off. Only recent work gets them, and only a few."""
+"""Queues the tasks that no prompt triggers: merging and refining rules, and summarising sessions.
+
+Only recent work gets such tasks, and only a few of each kind are open at a time.
+"""
 
 from collections.abc import Iterator
 
 from recalletta import times
 from recalletta.model import stable_id
-from recalletta.store import rules, sessions, tasks
+from recalletta.store import rules, summaries, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
 _RECENT = 7 * times.DAY
-_QUIET = times.HOUR  # then a session is taken to have ended
-_OPEN_OF_A_KIND = 10
-_WORDY = 140  # characters
-_WORTH_A_SUMMARY = 10  # messages
+_QUIET = times.HOUR  # without a message for so long, a session counts as ended
+_MAX_OPEN_PER_KIND = 10
+_WORDY_RULE_LENGTH = 140  # characters
+_MIN_SUMMARY_MESSAGES = 10  # messages
 
 
 def wanted(store: Store) -> list[Task]:
-    """The tasks that `plan` would queue."""
-    queued, now = tasks.select(store, tasks.OPEN), times.now()
+    """Return the merge, refine and summary tasks that are needed and not yet queued."""
+    queued = tasks.list_open(store)
+    now = times.now()
     new: list[Task] = []
-    for task in (*_for_rules(store, now), *_for_sessions(store, now)):
-        kin = [other for other in (*queued, *new) if other.kind == task.kind]
-        if len(kin) >= _OPEN_OF_A_KIND or _topic(task) in map(_topic, kin):
+    for task in (*_iter_rule_tasks(store, now), *_iter_summary_tasks(store, now)):
+        same_kind = [other for other in (*queued, *new) if other.kind == task.kind]
+        if len(same_kind) >= _MAX_OPEN_PER_KIND or _get_topic(task) in map(_get_topic, same_kind):
             continue
-        if not tasks.select(store, "id = ?", task.id):
+        if not tasks.exists(store, task.id):
             new.append(task)
     return new
 
 
 def plan(store: Store) -> None:
+    """Queue the merge, refine and summary tasks that recent rules and sessions need."""
     with store.transaction():
         for task in wanted(store):
             tasks.add(store, task)
 
 
-def _topic(task: Task) -> object:
+def _get_topic(task: Task) -> object:
+    """Return what a task is about, so that two open tasks of a kind never share a subject."""
     return task.project, task.session, task.subject
 
 
-def _for_rules(store: Store, now: int) -> Iterator[Task]:
-    fresh = "status = 'candidate' AND project IS NOT NULL AND created_at > ? AND file IS NULL"
+def _iter_rule_tasks(store: Store, now: int) -> Iterator[Task]:
+    """Yield a refine task for each wordy new candidate, and a merge task for each project with one."""
     seen = set()
-    for rule in rules.select(store, fresh, now - _RECENT):
+    for rule in rules.list_new_project_candidates(store, now - _RECENT):
         project = rule.project or ""
-        if len(rule.text) > _WORDY and rule.source != "model":
+        if len(rule.text) > _WORDY_RULE_LENGTH and rule.source != "model":
             key = stable_id(tasks.REFINE, rule.id)
             yield Task(key, tasks.REFINE, project, subject=rule.id, created_at=now)
-        others = f"SELECT 1 FROM rules WHERE project = ? AND id != ? AND {rules.LIVE}"
-        if project not in seen and store.value(others, project, rule.id):  # its latest candidate
+        # Only a project's latest candidate sets off a merge.
+        if project not in seen and rules.has_other_live(store, project, rule.id):
             yield Task(stable_id(tasks.MERGE, rule.id), tasks.MERGE, project, created_at=now)
         seen.add(project)
 
 
-def _for_sessions(store: Store, now: int) -> Iterator[Task]:
-    """Another machine's sessions are that machine's to summarise."""
-    ended = f"""updated_at BETWEEN ? AND ? AND {sessions.TOP_LEVEL} AND EXISTS (
-        SELECT 1 FROM messages WHERE session = sessions.pk AND number = ? AND source IS NOT NULL
-    ) ORDER BY updated_at DESC LIMIT ?"""
-    values = now - _RECENT, now - _QUIET, _WORTH_A_SUMMARY - 1, 3 * _OPEN_OF_A_KIND
-    for session in sessions.select(store, ended, *values):
+def _iter_summary_tasks(store: Store, now: int) -> Iterator[Task]:
+    """Yield a summary task for each long session that recently ended on this machine."""
+    ended = summaries.list_sessions_to_summarise(
+        store, now - _RECENT, now - _QUIET, _MIN_SUMMARY_MESSAGES, 3 * _MAX_OPEN_PER_KIND
+    )
+    for session in ended:
         key = stable_id(tasks.SUMMARISE, session.id, str(session.updated_at))
         yield Task(key, tasks.SUMMARISE, session.project, session.id, session.cwd, created_at=now)

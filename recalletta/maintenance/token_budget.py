@@ -1,4 +1,4 @@
-"""What providers have cost, the daily cap, and when to leave a provider alone for a while."""
+"""The daily cap on a provider's tokens, and the backoff after a provider has failed."""
 
 from datetime import date
 
@@ -9,12 +9,15 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
+from recalletta.store import meta, token_usage
 from recalletta.store.database import Store
 
-_SETBACK = "provider_setback"
+_LAST_FAILURE = meta.Key[object]("provider_setback", None)
 
 
 class Setback(Struct):
+    """The latest failure of a provider, and the time before which it is not tried again."""
+
     provider: str
     problem: str
     fix: str | None
@@ -23,53 +26,44 @@ class Setback(Struct):
 
 
 def setback(store: Store, config: Config) -> Setback | None:
-    """Why the latest request to the chosen provider failed, if it did."""
-    found: Setback | None = msgspec.convert(store.get(_SETBACK), Setback | None)
+    """Return the failure of the latest request to the chosen provider, or None if it did not fail."""
+    found: Setback | None = msgspec.convert(_LAST_FAILURE.get(store), Setback | None)
     return found if found and found.provider == config.maintenance_provider else None
 
 
-def set_setback(store: Store, found: Setback | None) -> None:
-    store.set(_SETBACK, found)
+def set_setback(store: Store, failure: Setback | None) -> None:
+    """Store a provider's latest failure, or clear it with None."""
+    _LAST_FAILURE.set(store, failure)
 
 
 def is_resting(store: Store, config: Config) -> bool:
-    found = setback(store, config)  # more than a day ahead, the clock has been put back
+    """Return whether the chosen provider has failed, and the time to try it again has not yet come."""
+    found = setback(store, config)
+    # A retry that is more than a day ahead shows that the clock has been set back.
     return bool(found and 0 < found.retry_at - times.now() <= times.DAY)
 
 
 def today(store: Store) -> int:
-    query = "SELECT total(input_tokens + output_tokens) FROM usage WHERE at >= ? AND at < ?"
-    return int(store.value(query, *times.days(date.today())))
+    """Return the tokens that have been used or reserved today."""
+    return token_usage.count_tokens(store, *times.days(date.today()))
 
 
-def reserve(store: Store, config: Config, kind: str, sent: int, received: int) -> int:
-    """Book a request before it is made, so that neither a kill nor a rival gets past the cap."""
+def reserve(store: Store, config: Config, kind: str, input_tokens: int, output_tokens: int) -> int:
+    """Log a request's estimated tokens and return the row's key. Raise if they could pass the cap.
+
+    This comes before the request, so that neither a crash nor another process gets past the cap.
+    """
     with store.transaction():
-        if today(store) + sent + received > config.maintenance_daily_tokens:
+        if today(store) + input_tokens + output_tokens > config.maintenance_daily_tokens:
             raise RecallettaError(
                 f"The next task could pass today's cap of {config.maintenance_daily_tokens:,} tokens.",
                 fix="wait until tomorrow, or raise maintenance.daily_tokens",
             )
-        row = times.now(), config.maintenance_provider, kind, sent, received
-        return (
-            store.run("INSERT INTO usage VALUES (NULL, ?, ?, ?, ?, ?, TRUE)", *row).lastrowid or 0
+        return token_usage.add_estimate(
+            store, config.maintenance_provider, kind, input_tokens, output_tokens
         )
 
 
-def settle(store: Store, booking: int, sent: int, received: int) -> None:
-    update = "UPDATE usage SET (input_tokens, output_tokens, is_estimate) = (?, ?, FALSE)"
-    store.run(f"{update} WHERE pk = ?", sent, received, booking)
-
-
-def cancel(store: Store, booking: int) -> None:
-    store.run("DELETE FROM usage WHERE pk = ?", booking)
-
-
 def report(store: Store, since: int) -> list[Json]:
-    rows = store.rows(
-        """SELECT provider, kind, count(*), sum(input_tokens), sum(output_tokens), sum(is_estimate)
-        FROM usage WHERE at >= ? GROUP BY 1, 2""",
-        since,
-    )
-    names = "provider", "kind", "requests", "input_tokens", "output_tokens", "estimated_requests"
-    return [dict(zip(names, row, strict=True)) for row in rows]
+    """Return the requests and tokens since a time, summed for each provider and kind of task."""
+    return token_usage.list_totals(store, since)

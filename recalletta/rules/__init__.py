@@ -1,1 +1,1 @@
-"""The user's rules: learning them, keeping them in order, and the files that hold some."""
+"""The user's rules: how they are learned, checked and cleaned up, and the files that hold some."""

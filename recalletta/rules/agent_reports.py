@@ -1,7 +1,7 @@
-"""Checking an agent's report of a correction against what the user typed.
+"""Checks an agent's report of a correction against what the user typed.
 
-An agent repeats what it reads, so its wording may come from a web page or a file. Evidence is
-therefore never for its wording: a rule that has evidence is made of the user's own words.
+An agent repeats what it reads, so its wording may come from a web page or a file. Its wording
+therefore never gets evidence: a rule that has evidence is made of the user's own words.
 """
 
 import re
@@ -10,69 +10,87 @@ from typing import NamedTuple
 
 from recalletta import times
 from recalletta.model import Message
-from recalletta.rules.lifecycle import TEXT_LIMIT, flat
+from recalletta.rules.lifecycle import MAX_TEXT_LENGTH, flat
 from recalletta.rules.nlp import compare, extract, prefilter, strip_pasted
-from recalletta.store import messages, sessions
+from recalletta.store import message_ranges, sessions
 from recalletta.store.database import Store
 
 _RECENT = times.HOUR
-_MOST_SESSIONS = 5
-_MOST_PROMPTS = 30
-_LEAST_SHARED = 0.5  # of the report's words
+_MAX_SESSIONS = 5
+_MAX_PROMPTS = 30
+_MIN_SHARED_WORDS = 0.5  # of the report's words
 _SENTENCE_END = re.compile(rf"(?<=[.!?])\s+|(?<=[。！？])|\n|{re.escape(strip_pasted.GAP)}")
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]{3,}")
 
 
 class Said(NamedTuple):
+    """A reported rule in the user's own words, and the prompt in which they were typed."""
+
     statement: extract.Statement
     prompt: Message
 
 
 def prompts(store: Store, project: str, running: Iterable[str]) -> Iterator[Message]:
-    """The latest prompts of the calling session, or of the project if that is not known."""
+    """Yield the latest prompts of the `running` sessions, or else of the project's last hour."""
     found = [session for name in running if (session := sessions.own(store, name))]
     if not found:
         scope = sessions.Scope(project, when=(times.now() - _RECENT, times.LATEST), own=True)
-        found = sessions.newest(store, scope, _MOST_SESSIONS, "updated_at")
+        found = sessions.newest(store, scope, _MAX_SESSIONS, "updated_at")
     for session in found:
-        latest = "AND type = 'prompt' ORDER BY number DESC LIMIT ?"
-        yield from list(messages.select(store, session.id, latest, _MOST_PROMPTS))
+        yield from message_ranges.list_latest_prompts(store, session.id, _MAX_PROMPTS)
 
 
 def find(text: str, quote: str, typed_prompts: Iterable[Message]) -> Said | None:
-    """The rule that the user stated in the quoted words, if it is the one that was reported."""
+    """Return the user's own statement of the rule that an agent reported with `text` and `quote`.
+
+    Return None if no prompt holds the quote, or the quoted words say something else.
+    """
     for prompt in typed_prompts:
-        passage = _around(quote, strip_pasted.own_words(prompt.text))
-        for statement in extract.rules_in(prompt.text) if passage else ():
-            is_there = _plain(statement.quote) in _plain(passage)
+        passage = _find_quoted_sentences(quote, strip_pasted.own_words(prompt.text))
+        if not passage:
+            continue
+        for statement in extract.rules_in(prompt.text):
+            is_there = _normalize_quote(statement.quote) in _normalize_quote(passage)
             if is_there and compare.relation(text, statement.text) == "same":
                 return Said(statement, prompt)
-        if passage and _says(passage, text):
+        if _passage_supports(passage, text):
             return Said(extract.Statement(passage, passage, False), prompt)
     return None
 
 
-def _plain(text: str) -> str:
+def _normalize_quote(text: str) -> str:
+    """Return the text on one line in lower case, without surrounding quotes and end punctuation."""
     return flat(text).casefold().replace("\u2019", "'").strip("\"'“”.! ")
 
 
-def _around(quote: str, words: str) -> str:
-    """The whole sentences that hold the quote, which may have been cut to lose a "never"."""
+def _find_quoted_sentences(quote: str, words: str) -> str:
+    """Return the one to three whole sentences of `words` that hold the quote, or "" if none do.
+
+    Whole sentences are needed because the quote may have been cut to lose a "never".
+    """
     sentences = [flat(sentence) for sentence in _SENTENCE_END.split(words) if sentence.strip()]
-    wanted = _plain(quote)
-    for length in (1, 2, 3) if wanted else ():
+    wanted = _normalize_quote(quote)
+    if not wanted:
+        return ""
+    for length in (1, 2, 3):
         for first in range(len(sentences) - length + 1):
-            if wanted in _plain(passage := " ".join(sentences[first : first + length])):
+            passage = " ".join(sentences[first : first + length])
+            if wanted in _normalize_quote(passage):
                 return passage
     return ""
 
 
-def _says(passage: str, text: str) -> bool:
-    """For what the extractor cannot read, such as other languages."""
-    reported, own = ({w[:5] for w in _WORD.findall(_plain(each))} for each in (text, passage))
+def _passage_supports(passage: str, text: str) -> bool:
+    """Return whether a passage looks like a rule and shares most words with the reported text.
+
+    This is the fallback for what the extractor cannot read, such as other languages.
+    """
+    reported, own = (
+        {w[:5] for w in _WORD.findall(_normalize_quote(each))} for each in (text, passage)
+    )
     return (
-        len(passage) <= TEXT_LIMIT
-        and len(reported & own) > _LEAST_SHARED * len(reported)
+        len(passage) <= MAX_TEXT_LENGTH
+        and len(reported & own) > _MIN_SHARED_WORDS * len(reported)
         and prefilter.is_rule_shaped(passage)
         and compare.relation(text, passage) != "opposite"
     )

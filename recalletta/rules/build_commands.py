@@ -1,4 +1,4 @@
-"""What a repository's own files tell about how to install, test and lint it. Nothing is run."""
+"""Infers from a repository's files how to install, test and lint it. Nothing is run."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 Fact = tuple[str, str]  # a rule, and the file that shows it
-Read = Callable[[str], str]
+Read = Callable[[str], str]  # returns the text of a file of the repository, or ""
 
 _NODE = {
     "pnpm-lock.yaml": "pnpm",
@@ -17,11 +17,13 @@ _NODE = {
 }
 _PYTHON = {"uv.lock": "uv", "poetry.lock": "poetry", "pdm.lock": "pdm", "Pipfile.lock": "pipenv"}
 _PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "tox.ini")
+# The job, the tool, its command, and the files that show that the tool is used.
 _PYTHON_TOOLS = (
     ("test", "pytest", "pytest", ("pytest.ini", "conftest.py", "tests/conftest.py")),
     ("lint", "ruff", "ruff check", ("ruff.toml", ".ruff.toml")),
     ("lint", "flake8", "flake8", (".flake8",)),
 )
+# A file, and the job and the command that it implies.
 _COMMANDS = (
     ("Cargo.toml", "test", "cargo test"),
     ("Cargo.toml", "lint", "cargo clippy"),
@@ -45,8 +47,9 @@ _MANAGER = "Use {} as the package manager"
 
 
 def facts(root: Path, read: Read) -> Iterator[Fact]:
-    yield from _node(root, read)
-    yield from _python(root, read)
+    """Yield (rule, file) for the repository's package manager, test and lint commands, and CI."""
+    yield from _infer_node_rules(root, read)
+    yield from _infer_python_rules(root, read)
     for name, job, command in _COMMANDS:
         if (root / name).is_file():
             yield _JOBS[job].format(command), name
@@ -58,21 +61,24 @@ def facts(root: Path, read: Read) -> Iterator[Fact]:
             yield f"CI is {service}, set up in {name}", name
 
 
-def _locked(root: Path, managers: dict[str, str]) -> Fact | None:
+def _find_lock_file(root: Path, managers: dict[str, str]) -> Fact | None:
+    """Return (package manager, lock file) for the first lock file that exists, or None."""
     return next(((tool, name) for name, tool in managers.items() if (root / name).is_file()), None)
 
 
-def _node(root: Path, read: Read) -> Iterator[Fact]:
+def _infer_node_rules(root: Path, read: Read) -> Iterator[Fact]:
+    """Yield (rule, file) for a Node project's package manager and its test and lint scripts."""
     try:
         package = json.loads(read("package.json"))
     except (ValueError, RecursionError):
         package = None
     package = package if isinstance(package, dict) else {}
     named = str(package.get("packageManager")).partition("@")[0]
-    manager = (named, "package.json") if named in _NODE.values() else _locked(root, _NODE)
+    manager = (named, "package.json") if named in _NODE.values() else _find_lock_file(root, _NODE)
     if manager:
         yield _MANAGER.format(manager[0]), manager[1]
-    tool, scripts = manager[0] if manager else "npm", package.get("scripts")
+    tool = manager[0] if manager else "npm"
+    scripts = package.get("scripts")
     for job, rule in _JOBS.items():
         script = scripts.get(job) if isinstance(scripts, dict) else None
         if script and "no test specified" not in str(script):
@@ -80,11 +86,13 @@ def _node(root: Path, read: Read) -> Iterator[Fact]:
             yield rule.format(f"{tool} {job}" if is_short else f"{tool} run {job}"), "package.json"
 
 
-def _python(root: Path, read: Read) -> Iterator[Fact]:
-    if manager := _locked(root, _PYTHON):
+def _infer_python_rules(root: Path, read: Read) -> Iterator[Fact]:
+    """Yield (rule, file) for a Python project's package manager and its test and lint tools."""
+    if manager := _find_lock_file(root, _PYTHON):
         yield _MANAGER.format(manager[0]), manager[1]
     runner = f"{manager[0]} run " if manager else ""
     for job, tool, command, own_files in _PYTHON_TOOLS:
-        shown = [name for name in _PYTHON_SETTINGS if re.search(rf"\b{tool}\b", read(name))]
-        if shown := shown + [name for name in own_files if (root / name).is_file()]:
-            yield _JOBS[job].format(runner + command), shown[0]
+        sources = [name for name in _PYTHON_SETTINGS if re.search(rf"\b{tool}\b", read(name))]
+        sources += [name for name in own_files if (root / name).is_file()]
+        if sources:
+            yield _JOBS[job].format(runner + command), sources[0]

@@ -1,4 +1,4 @@
-"""Making candidates of what was found in a prompt. A model's word alone never makes a rule."""
+"""Turns the statements found in a prompt into candidates. A model's word alone never makes a rule."""
 
 import unicodedata
 from collections.abc import Iterable
@@ -13,71 +13,95 @@ from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
 _ACTION = "extracted"
-_SHORTEST_QUOTE = 4  # characters, which is a sentence in Chinese
+_MIN_QUOTE_LENGTH = 4  # characters, which is a sentence in Chinese
 
 
-def learn(store: Store, config: Config, task: Task, actor: str, own: Iterable[Statement]) -> None:
-    """For the user's own statements, as the extractor reads them. A repeat makes one active."""
-    for said in own:
+def learn(
+    store: Store, config: Config, task: Task, actor: str, statements: Iterable[Statement]
+) -> None:
+    """Propose each statement in the user's own wording as a rule, and journal the changes.
+
+    A statement that repeats an earlier one makes that rule active.
+    """
+    for statement in statements:
         with maintenance_journal.recording(store, _ACTION, actor, task.session):
-            prompt_authority.propose(store, config, said, _origin(store, task), "prompt")
+            prompt_authority.propose(
+                store, config, statement, _get_source_prompt(store, task), "prompt"
+            )
 
 
 def retract(store: Store, config: Config, task: Task, actor: str) -> None:
-    """A retraction that plainly means one rule in force is a candidate, which withholds it."""
+    """Propose each retraction in a task's prompt that plainly means one active rule.
+
+    The retraction becomes a candidate, which overrides that rule.
+    """
     project = tasks.project_of(store, task)
-    for said in retraction.lasting(task.subject):
-        active = rules.select(store, f"status = 'active' AND {rules.APPLIES}", project)
-        meant = [rule for rule in active if retraction.takes_back(said, rule.text)]
+    for text in retraction.lasting(task.subject):
+        active = rules.list_active_in(store, project)
+        meant = [rule for rule in active if retraction.takes_back(text, rule.text)]
         if len(meant) == 1 and meant[0].id not in rules.withheld(store, project):
-            learn(store, config, task, actor, [Statement(said[0].upper() + said[1:], said, False)])
+            learn(store, config, task, actor, [Statement(text[0].upper() + text[1:], text, False)])
 
 
 def learn_from_model(
     store: Store, config: Config, task: Task, actor: str, found: list[Statement]
 ) -> int:
-    """Returns how many statements the prompt does not bear out.
+    """Propose the rules that a model found in a prompt, and return how many were unsupported.
 
-    The user's wording is preferred where it says the same, and stands in for what is dropped.
+    The user's wording is preferred where it says the same. If any of the model's statements is
+    dropped, the built-in extractor's are proposed too.
     """
     is_english = prefilter.is_english(task.subject)
     own = extract.rules_in(task.subject) if is_english else []
-    sound = [said for said in found if _is_borne_out(said, task.subject, own, is_english)]
-    for said in sound:
-        if alike := [o for o in own if compare.relation(said.text, o.text) == "same"]:
-            learn(store, config, task, actor, alike)
+    supported = [
+        statement for statement in found if _is_supported(statement, task.subject, own, is_english)
+    ]
+    for statement in supported:
+        if duplicates := [o for o in own if compare.relation(statement.text, o.text) == "same"]:
+            learn(store, config, task, actor, duplicates)
             continue
         recording = maintenance_journal.recording(store, _ACTION, actor, task.session)
         # A provider has read only the prompt. An agent may have been swayed by anything it read.
-        may_reverse = actor != tasks.LIVE_AGENT and _shares_a_word(said)
+        may_reverse = actor != tasks.LIVE_AGENT and _shares_word_with_quote(statement)
         with recording, rules.protect_active(store):
-            origin = _origin(store, task)
-            prompt_authority.propose(store, config, said, origin, "model", may_reverse=may_reverse)
-    if len(sound) < len(found):
+            origin = _get_source_prompt(store, task)
+            prompt_authority.propose(
+                store, config, statement, origin, "model", may_reverse=may_reverse
+            )
+    if len(supported) < len(found):
         learn(store, config, task, actor, own)
     retract(store, config, task, actor)
-    return len(found) - len(sound)
+    return len(found) - len(supported)
 
 
-def _is_borne_out(said: Statement, words: str, own: list[Statement], is_english: bool) -> bool:
-    quote = _plain(said.quote)
+def _is_supported(
+    claimed: Statement, prompt: str, extracted: list[Statement], is_english: bool
+) -> bool:
+    """Return whether the prompt supports a model's statement.
+
+    Its quote must be in the prompt, it must be no riskier than the quote, and it must not
+    contradict the statements that the built-in extractor found.
+    """
+    quote = _normalize_quote(claimed.quote)
     if (
-        len(quote) < _SHORTEST_QUOTE
-        or _plain(strip_pasted.GAP) in quote
-        or quote not in _plain(words)
+        len(quote) < _MIN_QUOTE_LENGTH
+        or _normalize_quote(strip_pasted.GAP) in quote
+        or quote not in _normalize_quote(prompt)
     ):
         return False
-    if is_english and risk.is_risky(said.text) and not risk.is_risky(said.quote):
+    if is_english and risk.is_risky(claimed.text) and not risk.is_risky(claimed.quote):
         return False
-    relations = {compare.relation(said.text, statement.text) for statement in own}
+    relations = {compare.relation(claimed.text, statement.text) for statement in extracted}
     return "same" in relations or "opposite" not in relations
 
 
-def _shares_a_word(said: Statement) -> bool:
-    return not claims(said.text).terms.isdisjoint(claims(said.quote).terms)
+def _shares_word_with_quote(statement: Statement) -> bool:
+    """Return whether a statement's text has a meaningful word in common with its quote."""
+    return not claims(statement.text).terms.isdisjoint(claims(statement.quote).terms)
 
 
-def _origin(store: Store, task: Task) -> prompt_authority.Origin:
+def _get_source_prompt(store: Store, task: Task) -> prompt_authority.Origin:
+    """Return a task's prompt with its session, project and time, and whether a person typed it."""
     project = tasks.project_of(store, task)
     is_attended = unattended.is_attended(store, task.session or "")
     return prompt_authority.Origin(
@@ -85,7 +109,7 @@ def _origin(store: Store, task: Task) -> prompt_authority.Origin:
     )
 
 
-def _plain(text: str) -> str:
-    """Models tidy case, spacing and apostrophes even as they quote."""
+def _normalize_quote(text: str) -> str:
+    """Normalize case, spacing and apostrophes, which models change even when they quote."""
     straight = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
     return " ".join(unicodedata.normalize("NFKC", straight).casefold().split())

@@ -1,4 +1,4 @@
-"""What the pass without a model does to rules."""
+"""Merges duplicate rules and removes old candidates, without a model."""
 
 from collections.abc import Iterator
 
@@ -16,41 +16,46 @@ CANDIDATE_DAYS = 30
 
 
 def pairs(ranked: list[Rule], relation: str) -> Iterator[tuple[Rule, Rule]]:
-    """Each two rules that apply in one place and are so related, in the order given."""
-    # Rules that say the same ask for the same, which spares the periodic pass most comparisons.
+    """Yield the pairs of rules with overlapping scopes and this relation: "same" or "opposite".
+
+    The first of a pair is the one that comes first in `ranked`.
+    """
+    # Duplicates have the same `wanted` phrases, so grouping by those saves most comparisons.
     groups: dict[object, list[Rule]] = {}
     for second in ranked:
         group = groups.setdefault(claims(second.text).wanted if relation == "same" else None, [])
         for first in group:
-            meet = first.project == second.project or not (first.project and second.project)
-            if meet and compare.relation(second.text, first.text) == relation:
+            overlap = first.project == second.project or not (first.project and second.project)
+            if overlap and compare.relation(second.text, first.text) == relation:
                 yield first, second
         group.append(second)
 
 
 def duplicates(store: Store) -> list[tuple[Rule, Rule]]:
-    """The rule to keep and the one to drop, for rules of one scope that say the same."""
-    evidenced = {rule.id for rule in rules.select(store, rules.EVIDENCED)}
-    live = rules.select(store, rules.LIVE)
+    """Return (rule to keep, rule to drop) for the live rules of one scope that say the same."""
+    evidenced = {rule.id for rule in rules.list_with_evidence(store)}
+    live = rules.list_live(store)
     live.sort(key=lambda r: (r.status != "active", r.source != "correct", r.id not in evidenced))
     found: dict[str, tuple[Rule, Rule]] = {}
-    for kept, dropped in pairs(live, "same"):
-        if kept.project == dropped.project and kept.id not in found:
-            found.setdefault(dropped.id, (kept, dropped))
+    for keep, drop in pairs(live, "same"):
+        if keep.project == drop.project and keep.id not in found:
+            found.setdefault(drop.id, (keep, drop))
     return list(found.values())
 
 
 def aged(store: Store, days: int = CANDIDATE_DAYS) -> list[Rule]:
-    """The candidates that have been neither repeated nor confirmed for so long."""
-    return rules.select(
-        store, "status = 'candidate' AND stated_at < ?", times.now() - days * times.DAY
-    )
+    """Return the candidates that have been neither repeated nor confirmed for `days` days."""
+    return rules.list_candidates_stated_before(store, times.now() - days * times.DAY)
 
 
-def merge(store: Store, kept: Rule, dropped: Rule) -> None:
-    """`dropped` becomes superseded, so `confirm` undoes this. No candidate becomes active by it."""
+def merge(store: Store, keep: Rule, drop: Rule) -> None:
+    """Merge two duplicates: supersede one, and copy its evidence and repeats to the other.
+
+    `drop` survives instead if it is better founded than the candidate `keep`. No candidate becomes
+    active by a merge, and `confirm` undoes one.
+    """
     with store.transaction():
-        first, second = rules.get(store, kept.id), rules.get(store, dropped.id)
+        first, second = rules.get(store, keep.id), rules.get(store, drop.id)
         if not (first and second) or {first.status, second.status} - set(rules.LIVING):
             return
         own = rules.evidence(store, first.id)
@@ -59,9 +64,10 @@ def merge(store: Store, kept: Rule, dropped: Rule) -> None:
         if first.status == "candidate" and (
             second.status == "active" or is_outdone or not is_vouched
         ):
-            first, second, own = second, first, rules.evidence(store, second.id)
-        for said in set(rules.evidence(store, second.id)) - set(own):
-            rules.add_evidence(store, first.id, said)
+            first, second = second, first
+            own = rules.evidence(store, first.id)
+        for quote in set(rules.evidence(store, second.id)) - set(own):
+            rules.add_evidence(store, first.id, quote)
         rules.save(store, replace(second, status="superseded", superseded_by=first.id))
         if second.status == "active" or rules.evidence(store, second.id):
             stated_at = max(first.stated_at, second.stated_at)
@@ -70,7 +76,10 @@ def merge(store: Store, kept: Rule, dropped: Rule) -> None:
 
 
 def age_out(store: Store, rule: Rule) -> None:
-    """Unlike a rejected candidate, it may be learned again. What it withheld comes back."""
+    """Remove an old candidate from this machine, unless it has changed since it was read.
+
+    Unlike a rejected candidate, it may be learned again. The rules that it overrode apply again.
+    """
     with store.transaction():
         if rules.get(store, rule.id) == rule and rule.status == "candidate":
             rules.retire(store, rule)

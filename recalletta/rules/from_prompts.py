@@ -1,6 +1,7 @@
-"""From a prompt to a task, and for English from there to a candidate rule.
+"""Queues prompts that may state a rule as tasks, and extracts the rules from the English ones.
 
-A hook is the quick way here, and the stored transcript the sure one. Both make the same task.
+A prompt arrives quickly through a hook, and surely through the stored transcript. Both ways make
+the same task.
 """
 
 import os
@@ -14,23 +15,31 @@ from recalletta.config import Config
 from recalletta.errors import UnknownFolder
 from recalletta.model import stable_id
 from recalletta.rules import unattended
-from recalletta.store import erasure, messages, projects, redaction, sessions, tasks
+from recalletta.store import (
+    erasure,
+    message_ranges,
+    meta,
+    projects,
+    redaction,
+    rules,
+    sessions,
+    tasks,
+)
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.tasks import Task
-from recalletta.text import (
-    storable,
-    without_noise,
-)
+from recalletta.text import storable, without_noise
 
 EXTRACTOR = "extractor"
 
 _RECENT = times.DAY
-_SCREENED = "screened"  # the last block of messages that has been looked at
+_SCREENED = meta.Key[int]("screened", 0)  # the sequence of the last block checked for prompts
 
 
 @dataclass(frozen=True)
 class Prompt:
+    """A prompt from which rules may be learned."""
+
     session: str
     cwd: str
     text: str
@@ -39,7 +48,7 @@ class Prompt:
 
 
 def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prompt | None:
-    """The user's prompt, if this hook call has one that may be learned from."""
+    """Return the user's prompt in a hook call, or None if it has none that may be learned from."""
     if call.kind != "prompt" or call.in_subagent or not (call.prompt and call.session_id):
         return None
     if not config.capture_unattended:  # a hook cannot tell a scripted run; its transcript can
@@ -52,69 +61,71 @@ def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prom
 
 
 def note(store: Store, config: Config, prompt: Prompt) -> bool:
-    """Queue a prompt that a hook saw. False if it can hold no rule."""
+    """Redact a hook's prompt and queue it for extraction. Return False if it holds no rule."""
     text = storable(without_noise(prompt.text))
-    if not _is_rule_shaped(text):
+    if not _may_hold_rule(text):
         return False
     redact = redaction.current(store, config).text
-    cwd, text, place = redact(prompt.cwd), redact(text), projects.place(config, prompt.cwd)
-    with suppress(UnknownFolder), store.transaction():  # its transcript will bring it up again
+    redacted = replace(prompt, cwd=redact(prompt.cwd), text=redact(text))
+    place = projects.place(config, prompt.cwd)
+    with suppress(UnknownFolder), store.transaction():  # the transcript is the fallback
         if not erasure.is_erased(store, prompt.session):
             project = projects.register(store, place).id
-            _queue(store, config, project, replace(prompt, cwd=cwd, text=text))
+            _queue_extraction(store, config, project, redacted)
     return True
 
 
 def screen_stored(store: Store, config: Config) -> None:
-    """Queue the recent prompts that were read from this machine's transcripts since last time."""
-    reached, since = store.get(_SCREENED, 0), times.now() - _RECENT
-    if (latest := store.value("SELECT max(sequence) FROM blocks") or 0) <= reached:
+    """Queue for extraction the last day's prompts that were captured since the previous call."""
+    cursor = _SCREENED.get(store)
+    latest = message_ranges.get_latest_sequence(store)
+    if latest <= cursor:
         return
-    keys = store.column(
-        """SELECT messages.pk FROM blocks
-        CROSS JOIN sessions ON sessions.pk = blocks.session
-        CROSS JOIN messages ON messages.session = blocks.session
-            AND messages.number BETWEEN blocks.number * ?1 AND blocks.number * ?1 + ?1 - 1
-        WHERE sequence > ?2 AND updated_at >= ?3 AND relation IS NOT 'subagent'
-            AND type = 'prompt' AND at >= ?3 AND source IS NOT NULL AND NOT retracted""",
-        *(messages.BLOCK, reached, since),
-    )
-    found = (messages.by_key(store, key) for key in keys)
-    shaped = [message for message in found if message and _is_rule_shaped(message.text)]
-    redact = redaction.current(store, config).text if shaped else str
+    found = message_ranges.iter_captured_prompts(store, cursor, times.now() - _RECENT)
+    promising = [message for message in found if _may_hold_rule(message.text)]
+    redact = redaction.current(store, config).text if promising else str
     with store.transaction():
-        for message in shaped:
+        for message in promising:
             if session := sessions.get(store, message.session):
-                text, is_attended = redact(message.text), unattended.is_attended(store, session.id)
+                text = redact(message.text)
+                is_attended = unattended.is_attended(store, session.id)
                 prompt = Prompt(session.id, session.cwd, text, message.at, is_attended)
-                _queue(store, config, session.project, prompt)
-        store.set(_SCREENED, latest)
+                _queue_extraction(store, config, session.project, prompt)
+        _SCREENED.set(store, latest)
 
 
 def extract_english(store: Store, config: Config, *, expects_provider: bool = False) -> int:
-    """Do the English tasks that no provider is about to do, or has failed at. Returns how many."""
-    found = tasks.permitted(store, config, tasks.waiting(store, "kind = ?", tasks.EXTRACT))
+    """Do the pending English extraction tasks without a model, and return how many were done.
+
+    With `expects_provider`, leave the tasks that a provider may be sent and has not yet tried.
+    """
+    found = tasks.permitted(store, config, tasks.list_pending_extractions(store))
     if expects_provider:
         found = [task for task in found if task.attempts or not tasks.may_send(store, config, task)]
-    return sum(_extract(store, config, task) for task in found)
+    return sum(_run_extractor(store, config, task) for task in found)
 
 
 def reconcile(store: Store, config: Config) -> None:
-    """Compare the rules that have come from other machines with those that were here."""
-    if store.value("SELECT 1 FROM unsettled"):
-        from recalletta.rules import cleanup, lifecycle  # slow to load, and seldom needed
+    """Resolve the conflicts between newly pulled rules and the local ones, if any were pulled.
 
-        lifecycle.reconcile(store)
-        # The service keeps candidates that have expired. Upkeep may be a day off.
-        withholding = store.column("SELECT winner FROM rule_overrides")
-        for rule in cleanup.aged(store) if config.maintenance_enabled else ():
-            if rule.id in withholding:
+    Also remove the expired candidates that override another rule.
+    """
+    if not rules.list_unreconciled_ids(store):
+        return
+    from recalletta.rules import cleanup, lifecycle  # slow to load, and seldom needed
+
+    lifecycle.reconcile(store)
+    if config.maintenance_enabled:
+        # The service still sends expired candidates, and the next cleanup may be a day away.
+        overriding = rules.list_overriding_ids(store)
+        for rule in cleanup.aged(store):
+            if rule.id in overriding:
                 cleanup.age_out(store, rule)
 
 
 def catch_up(store: Store, config: Config) -> None:
-    """Do the daemon's part, where there is no daemon."""
-    with store.if_writable():  # what is passed over is still there the next time
+    """Queue new prompts and extract their rules in this process, if the store is free for writing."""
+    with store.if_writable():  # if the store is busy, the next call does the work
         screen_stored(store, config)
         extract_english(store, config)
 
@@ -126,24 +137,36 @@ def is_english(task: Task) -> bool:
     return prefilter.is_english(task.subject)
 
 
-def _is_rule_shaped(text: str) -> bool:
+def _may_hold_rule(text: str) -> bool:
+    """Return whether a prompt may state a rule. The grammar is imported only now."""
     from recalletta.rules.nlp import prefilter  # most callers have no new prompt
 
     return prefilter.is_rule_shaped(text)
 
 
-def _queue(store: Store, config: Config, project: str, redacted: Prompt) -> None:
+def _queue_extraction(store: Store, config: Config, project: str, redacted: Prompt) -> None:
+    """Add a task that extracts rules from the user's own words in a prompt, if there are any."""
     from recalletta.rules.nlp import strip_pasted
 
     if words := strip_pasted.own_words(redacted.text):
         key = stable_id(tasks.EXTRACT, redacted.session, *words.split())
-        if not (redacted.is_attended or tasks.select(store, "id = ?", key)):
+        if not (redacted.is_attended or tasks.exists(store, key)):
             key = stable_id(key, "unattended")  # so that it is read again if a person turns up
-        about = redacted.session, redacted.cwd, words, redacted.at
-        tasks.add(store, Task(key, tasks.EXTRACT, project, *about, config.llm_capture_disabled))
+        task = Task(
+            key,
+            tasks.EXTRACT,
+            project,
+            session=redacted.session,
+            cwd=redacted.cwd,
+            subject=words,
+            created_at=redacted.at,
+            is_private=config.llm_capture_disabled,
+        )
+        tasks.add(store, task)
 
 
-def _extract(store: Store, config: Config, task: Task) -> bool:
+def _run_extractor(store: Store, config: Config, task: Task) -> bool:
+    """Do a task with the built-in extractor. Return False if it is not English or was already done."""
     from recalletta.rules import candidates
     from recalletta.rules.nlp import extract
 

@@ -1,4 +1,4 @@
-"""What is wrong with the rules, and the command that mends each thing."""
+"""Finds conflicting, duplicate and stale rules, and the command that repairs each problem."""
 
 import os
 from collections.abc import Iterator
@@ -16,6 +16,8 @@ _WAITING_DAYS = 14
 
 
 class Problem(NamedTuple):
+    """A problem with one or two rules, and the command that repairs it."""
+
     kind: str  # conflict, duplicate or stale
     rules: list[Rule]
     problem: str
@@ -23,59 +25,73 @@ class Problem(NamedTuple):
 
 
 def problems(store: Store, config: Config, chosen: list[Rule]) -> list[Problem]:
+    """Return the conflicts, duplicates and stale rules among the live rules in `chosen`."""
     live = [rule for rule in chosen if rule.status in rules.LIVING]
     live.sort(key=lambda rule: (rule.status != "active", bool(rule.project)))
-    found = [*_conflicts(store, live), *_duplicates(live), *_unfounded(store, config, live)]
+    found = [
+        *_find_conflicts(store, live),
+        *_find_duplicates(live),
+        *_find_outdated_scans(store, config, live),
+    ]
     ids = {rule.id for rule in live}
     waited = f"a candidate for over {_WAITING_DAYS} days; it is dropped at {cleanup.CANDIDATE_DAYS}"
     return found + [
-        Problem("stale", [rule], waited, _either(rule))
+        Problem("stale", [rule], waited, _format_decide_commands(rule))
         for rule in cleanup.aged(store, _WAITING_DAYS)
         if rule.id in ids
     ]
 
 
-def _reject(rule: Rule) -> str:
+def _format_reject_command(rule: Rule) -> str:
+    """Return the command that rejects a rule."""
     return f"recalletta reject {rule.id[:SHORT_ID]}"
 
 
-def _either(rule: Rule) -> str:
-    return f"recalletta confirm {rule.id[:SHORT_ID]}, or {_reject(rule)}"
+def _format_decide_commands(rule: Rule) -> str:
+    """Return the advice to confirm or reject a rule, with both commands."""
+    return f"recalletta confirm {rule.id[:SHORT_ID]}, or {_format_reject_command(rule)}"
 
 
-def _conflicts(store: Store, live: list[Rule]) -> Iterator[Problem]:
-    """A project's active exception to a rule for all projects is as the user wants it."""
+def _find_conflicts(store: Store, live: list[Rule]) -> Iterator[Problem]:
+    """Yield a problem for each pair of rules that contradict each other.
+
+    A project's active exception to a rule for all projects is intended, and so no problem.
+    """
     for first, second in cleanup.pairs(live, "opposite"):
         if second.status == "candidate":
-            is_withheld = first.id in rules.withheld(store, second.project)
-            effect = ", which is withheld until you decide" * is_withheld
+            is_overridden = first.id in rules.withheld(store, second.project)
+            effect = ", which is withheld until you decide" if is_overridden else ""
             problem = f"the second is a candidate that contradicts the first{effect}"
-            yield Problem("conflict", [first, second], problem, _either(second))
+            yield Problem("conflict", [first, second], problem, _format_decide_commands(second))
         elif first.project == second.project:
             problem = "both are active, and they contradict each other"
-            yield Problem("conflict", [first, second], problem, _reject(second))
+            yield Problem("conflict", [first, second], problem, _format_reject_command(second))
 
 
-def _duplicates(live: list[Rule]) -> Iterator[Problem]:
-    """Rejecting one would also bar its words for good, so merging is the better fix."""
+def _find_duplicates(live: list[Rule]) -> Iterator[Problem]:
+    """Yield a problem for each pair of rules that say the same.
+
+    Within one scope the advice is to merge, since rejecting a rule would bar its words for good.
+    """
     for first, second in cleanup.pairs(live, "same"):
         if first.project == second.project:
             fix = "recalletta maintenance cleanup --apply"
             yield Problem("duplicate", [first, second], "they say the same", fix)
         elif second.project and first.status == "active":
             problem = "the first says the same, for all projects"
-            yield Problem("duplicate", [first, second], problem, _reject(second))
+            yield Problem("duplicate", [first, second], problem, _format_reject_command(second))
 
 
-def _unfounded(store: Store, config: Config, live: list[Rule]) -> Iterator[Problem]:
+def _find_outdated_scans(store: Store, config: Config, live: list[Rule]) -> Iterator[Problem]:
+    """Yield a problem for each active scanned rule that its repository's files no longer state."""
     scanned = [rule for rule in live if rule.file and rule.status == "active"]
     redact = redaction.current(store, config).text
     for project in dict.fromkeys(rule.project for rule in scanned if rule.project):
         if not (root := projects.folder_of(store, project)):
             continue
-        said = {lifecycle.flat(redact(finding.text)) for finding in scan.findings(root)}
+        current = {lifecycle.flat(redact(finding.text)) for finding in scan.findings(root)}
         for rule in (rule for rule in scanned if rule.project == project):
-            if not any(compare.relation(text, rule.text) == "same" for text in said):
+            if not any(compare.relation(text, rule.text) == "same" for text in current):
                 is_there = os.path.exists(os.path.join(root, rule.file or ""))
                 problem = f"{rule.file} {'no longer says this' if is_there else 'is gone'}"
-                yield Problem("stale", [rule], problem, _reject(rule))
+                yield Problem("stale", [rule], problem, _format_reject_command(rule))

@@ -1,4 +1,4 @@
-"""Agents' instruction files: what an agent reads in them by itself, and our block in one."""
+"""Reads agents' instruction files, such as AGENTS.md, and writes our block of rules into one."""
 
 import os
 import re
@@ -17,11 +17,11 @@ READ_BYTES = 2**18
 
 _MARKER = re.compile(r"^<!-- recalletta:(begin|end)\b.*?-->(?=[ \t]*\r?$)", re.MULTILINE)
 _IMPORT = re.compile(r"^@([^\s\0]+)[ \t]*\r?$", re.MULTILINE)
-_MOST_FILES = 20
+_MAX_FILES = 20
 
 
 def read(path: str, limit: int = READ_BYTES) -> str:
-    """The start of a regular file, or nothing if it cannot be read."""
+    """Return the text of the first `limit` bytes of a regular file, or "" if it cannot be read."""
     try:
         if not os.path.isfile(path):
             return ""
@@ -33,38 +33,45 @@ def read(path: str, limit: int = READ_BYTES) -> str:
 
 
 def unknown_to(agent: Agent, where: Place, rules: list[Rule]) -> list[Rule]:
-    """The rules that the agent does not read from its own files when it works there."""
-    return not_in(dict(_loaded(agent, where)), where, rules) if rules else rules
+    """Return the rules that are not in the instruction files which the agent loads in this folder."""
+    return not_in(dict(_read_agent_files(agent, where)), where, rules) if rules else rules
 
 
 def not_in(texts: dict[str, str], where: Place, rules: list[Rule]) -> list[Rule]:
-    """The rules that these files, given by real path, neither list nor were the source of."""
-    listed = frozenset().union(*map(_lines, texts.values()))
+    """Return the rules that are neither listed in these files nor were scanned from them.
+
+    `texts` maps each file's real path to its text.
+    """
+    listed = frozenset().union(*map(_get_normalized_lines, texts.values()))
     sources = {rule.file for rule in rules if rule.file}
     among = {name for name in sources if os.path.realpath(os.path.join(where.root, name)) in texts}
     return [
         rule
         for rule in rules
-        if rule.file not in among and not (listed and _key(_escaped(rule.text)) in listed)
+        if rule.file not in among
+        and not (listed and _normalize_line(_escape_comments(rule.text)) in listed)
     ]
 
 
 def without_block(text: str) -> str:
-    """The text less our block. One whose end has been lost runs to the end of the file."""
+    """Return the text without our block of rules. A block with no end marker runs to the end."""
     pieces = _MARKER.split(text)
     after = zip(pieces[1::2], pieces[2::2], strict=True)
     return pieces[0] + "".join(piece for marker, piece in after if marker == "end")
 
 
 def published(content: bytes, texts: Iterable[str]) -> bytes:
-    """A file's bytes with the block holding these rules. Raises ValueError if that is unsafe."""
+    """Return a file's bytes with our block added or rewritten to hold these rules.
+
+    Raise ValueError if the file is not text, or its markers are damaged.
+    """
     mark, codec = files.encoding(content)
     errors = "surrogateescape" if codec == "utf-8" else "strict"  # other bytes come through as is
     text = files.decode(content, errors)
     if "\0" in text:
         raise files.NotText
     newline = "\r\n" if "\r\n" in text else "\n"
-    items = [f"- {_escaped(each)}" for each in texts]
+    items = [f"- {_escape_comments(each)}" for each in texts]
     block = newline.join([BEGIN, *(["## Rules", "", *items] if items else []), END])
     markers = list(_MARKER.finditer(text))
     if [marker[1] for marker in markers] == ["begin", "end"]:
@@ -72,44 +79,61 @@ def published(content: bytes, texts: Iterable[str]) -> bytes:
     elif markers:
         raise ValueError("it must have one recalletta:begin line and then one recalletta:end")
     elif items:
-        gap = newline * (bool(text) + (bool(text) and not text.endswith("\n")))
-        text += gap + block + newline
+        if text and not text.endswith("\n"):
+            text += newline
+        if text:
+            text += newline  # a blank line before the block
+        text += block + newline
     return mark + text.encode(codec, errors)
 
 
-def _escaped(text: str) -> str:
+def _escape_comments(text: str) -> str:
+    """Escape "<!--" in a rule, so that the rule cannot open a comment or forge our markers."""
     return text.replace("<!--", "&lt;!--")
 
 
-def _key(line: str) -> str:
+def _normalize_line(line: str) -> str:
+    """Return a line in lower case without its bullet and final full stop, for comparing."""
     return line.strip().removeprefix("- ").removeprefix("* ").rstrip(".").casefold()
 
 
 @lru_cache(maxsize=16)
-def _lines(text: str) -> frozenset[str]:
-    return frozenset(map(_key, text.split("\n"))) - {""}
+def _get_normalized_lines(text: str) -> frozenset[str]:
+    """Return the set of a file's lines, each normalized for comparing with a rule."""
+    return frozenset(map(_normalize_line, text.split("\n"))) - {""}
 
 
-def _loaded(agent: Agent, where: Place) -> Iterator[tuple[str, str]]:
-    """The real path and text of each file that the agent loads, from the root downwards."""
-    waiting = []
-    for folder in () if mounts.dead_above(where.folder) else files.upwards(where.folder):
-        for names in agent.instructions.groups if files.is_within(folder, where.root) else ():
+def _read_agent_files(agent: Agent, where: Place) -> Iterator[tuple[str, str]]:
+    """Yield the real path and text of each instruction file that the agent loads in a folder.
+
+    The files go from the root downwards, with their imports, up to the agent's size limit. A file
+    that the limit cuts short has the path "".
+    """
+    if mounts.dead_above(where.folder):
+        return
+    pending = []
+    for folder in files.upwards(where.folder):
+        if not files.is_within(folder, where.root):
+            continue
+        for names in agent.instructions.groups:
             paths = (os.path.join(folder, name) for name in names)
-            waiting += [path for path in paths if os.path.isfile(path)][:1]
-    room, seen = agent.instructions.max_bytes or READ_BYTES, set[str]()
-    while waiting and room > 0 and len(seen) < _MOST_FILES:
-        if (real := os.path.realpath(path := waiting.pop())) in seen:
+            pending += [path for path in paths if os.path.isfile(path)][:1]
+    budget = agent.instructions.max_bytes or READ_BYTES
+    seen: set[str] = set()
+    while pending and budget > 0 and len(seen) < _MAX_FILES:
+        path = pending.pop()
+        real = os.path.realpath(path)
+        if real in seen:
             continue
         seen.add(real)
-        text = read(path, room)
-        if (room := room - len(text.encode())) > 0:
+        text = read(path, budget)
+        budget -= len(text.encode())
+        if budget > 0:
             yield real, text
-        else:  # it may not have come to what was scanned from this file
+        else:  # cut short, so the agent may not see the rules that were scanned from this file
             yield "", text.rpartition("\n")[0]
-        if (
-            agent.instructions.follows_imports
-        ):  # from outside the working folder, it may first ask the user
+        if agent.instructions.follows_imports:
+            # An import from outside the working folder may wait for the user's consent.
             named = (os.path.join(os.path.dirname(path), name) for name in _IMPORT.findall(text))
             near = (p for p in named if files.is_within(os.path.normpath(p), where.folder))
-            waiting += islice(near, _MOST_FILES)
+            pending += islice(near, _MAX_FILES)

@@ -1,4 +1,4 @@
-"""How a rule comes to be, and what it does to the rules that were there."""
+"""Proposes, confirms and rejects rules, and resolves the conflicts between them."""
 
 import re
 
@@ -15,36 +15,41 @@ from recalletta.store.database import Store
 from recalletta.store.rules import Evidence, Rule
 from recalletta.text import one_line, printable, storable
 
-TEXT_LIMIT = 500
+MAX_TEXT_LENGTH = 500
 QUOTE_LIMIT = 1000
 
-_RAW_LIMIT = 20_000  # a secret may be far longer than what replaces it
+_MAX_UNREDACTED_LENGTH = 20_000  # a secret may be far longer than what replaces it
 # Joiners and variation selectors are part of some scripts and emoji, but never of ASCII or in runs.
 _INVISIBLE = re.compile(
     "[\u00ad\u034f\u061c\u115f\u1160\u180e\u200b\u200e\u200f\u2060-\u206f\u3164\ufeff\uffa0"
     "\U000e0000-\U000e0fff]"
 )
-_STRAY = re.compile("(?<![^\0-\x7f])[\u200c\u200d\ufe00-\ufe0f]+|[\u200c\u200d\ufe00-\ufe0f]{3,}")
+_STRAY_JOINER = re.compile(
+    "(?<![^\0-\x7f])[\u200c\u200d\ufe00-\ufe0f]+|[\u200c\u200d\ufe00-\ufe0f]{3,}"
+)
+# The program of a quoted command: pnpm in "Lint with `pnpm lint`".
 _PROGRAM = re.compile(r"(?<!\S)`(\w+) [^`]+`")
 _DENIAL = re.compile(r"\b(never|not|don.t|avoid|instead)\b", re.IGNORECASE)
-_BACKED = f"(status = 'active' OR status = 'candidate' AND {rules.EVIDENCED})"
-_LIKELIEST = {"active": 0, "candidate": 1, "rejected": 2, "superseded": 3}
+_STATUS_RANK = {"active": 0, "candidate": 1, "rejected": 2, "superseded": 3}
 
 
 def flat(text: str) -> str:
-    """The text on one line, with nothing in it that a model would read and a person not see."""
+    """Return the text on one line, without characters that a model reads but a person cannot see."""
     visible = _INVISIBLE.sub("", printable(storable(text).replace("\r", "\n")))
-    return " ".join(_STRAY.sub("", visible).split())
+    return " ".join(_STRAY_JOINER.sub("", visible).split())
 
 
 def worded(store: Store, config: Config, text: str) -> str:
-    """The text as a rule holds it. One that is too long is refused: cutting could reverse it."""
-    if len(text) <= _RAW_LIMIT:
+    """Return a rule's text redacted and flattened, or raise UsageError if it is empty or too long.
+
+    A long text is refused and not cut, because cutting could reverse its meaning.
+    """
+    if len(text) <= _MAX_UNREDACTED_LENGTH:
         redact = redaction.current(store, config).text
         text = redact(flat(redact(storable(text))))
-    if len(text) > TEXT_LIMIT:
+    if len(text) > MAX_TEXT_LENGTH:
         raise UsageError(
-            f"A rule has at most {TEXT_LIMIT} characters. Nothing was saved.",
+            f"A rule has at most {MAX_TEXT_LENGTH} characters. Nothing was saved.",
             fix="split it, or keep it in the knowledge base: recalletta kb add",
         )
     if not any(map(str.isalnum, text)):
@@ -65,111 +70,136 @@ def propose(
     file: str | None = None,
     may_reverse: bool = True,
 ) -> Rule | None:
-    """Make a candidate, or add to the rule that says the same, which may be a rejected one.
+    """Store a candidate rule, or add evidence to an existing rule that says the same.
+
+    Return that rule, which may be a rejected one, or None if the text cannot be a rule or the
+    session was forgotten. A repeat in another conversation may make the rule active.
 
     `quote` is only for words that the user typed in `session`, at `said_at` if that is known.
-    Without it, the text changes no other rule. Without `may_reverse`, a quote that contradicts a
-    rule is dropped. None if the text cannot be a rule.
+    Without a quote, no other rule changes. Unless `may_reverse`, a quote that contradicts a rule is
+    dropped.
     """
     try:
         text = worded(store, config, text)
     except UsageError:
         return None
-    at, said, redact = said_at or times.now(), None, redaction.current(store, config).text
+    at = said_at or times.now()
+    redact = redaction.current(store, config).text
+    evidence = None
     file = file and redact(storable(file))
     if session and quote and quote.strip():
-        said = Evidence(session, one_line(redact(storable(quote)), QUOTE_LIMIT), at)
+        evidence = Evidence(session, one_line(redact(storable(quote)), QUOTE_LIMIT), at)
     with store.transaction():
         if session and erasure.is_erased(store, session):
             return None
-        here = project or _project_of(store, session)
-        if here and projects.is_private(store, here):
-            project = here
+        current_project = project or _get_session_project(store, session)
+        if current_project and projects.is_private(store, current_project):
+            project = current_project
         new = Rule(new_id(), project, text, "candidate", source, session, file, at, at)
-        if said and not may_reverse and opposed(store, new):
-            said, new.source = None, rules.TASK
-        # The user's words must not take on a scope that an agent or a script has chosen.
-        alike = [
+        if evidence and not may_reverse and opposed(store, new):
+            evidence = None
+            new.source = rules.TASK
+        # The user's words must not inherit a scope that an agent or a script has chosen.
+        duplicates = [
             rule
-            for rule in _alike(store, text, project)
-            if rule.project == project or not _is_hearsay(store, rule)
+            for rule in _find_duplicates(store, text, project)
+            if rule.project == project or not _is_unvouched(store, rule)
         ]
-        if here != project:  # a rule for all projects would bring back one that was rejected here
-            alike += [rule for rule in _alike(store, text, here) if rule.status == "rejected"]
-            alike.sort(key=lambda rule: _LIKELIEST[rule.status])
-        if said and (known := _heard_before(store, alike, said, is_timed=bool(said_at))):
+        if (
+            current_project != project
+        ):  # a rule for all projects would bring back one that was rejected here
+            duplicates += [
+                rule
+                for rule in _find_duplicates(store, text, current_project)
+                if rule.status == "rejected"
+            ]
+            duplicates.sort(key=lambda rule: _STATUS_RANK[rule.status])
+        if evidence and (
+            known := _find_already_counted(store, duplicates, evidence, is_timed=bool(said_at))
+        ):
             return known
-        rule = next(iter(alike), None)
-        if rule and source in rules.ASKED_FOR and _is_hearsay(store, rule):
+        rule = next(iter(duplicates), None)
+        if rule and source in rules.ASKED_FOR and _is_unvouched(store, rule):
             return rules.save(
                 store, replace(rule, text=text, source=source, session=None, file=file)
             )
-        if rule and said and source != "model" and _reopens(store, rule, said):
+        if rule and evidence and source != "model" and _reopens_rejected(store, rule, evidence):
             rule = None
-        if rule and (rule.status == "rejected" or not said):
+        if rule and (rule.status == "rejected" or not evidence):
             return rule
         if not rule or rule.status == "superseded":
             rule = rules.save(store, new)
         elif rule.status == "candidate" and (
             rule.source == "model" or not rules.evidence(store, rule.id)
         ):
-            # The user's words are no evidence for whatever else another's wording holds.
+            # Use the user's text: the quote is no evidence for what else an agent's text says.
             rule = replace(rule, text=text, source=source, file=None)
-        return _restate(store, rule, said, here) if said else rule
+        return _record_statement(store, rule, evidence, current_project) if evidence else rule
 
 
 def correct(store: Store, config: Config, text: str, project: str | None) -> Rule:
-    """Make an active rule. A paraphrase of it takes the new wording."""
-    text, now = worded(store, config, text), times.now()
+    """Store the text as an active rule and return it. An existing paraphrase gets the new text."""
+    text = worded(store, config, text)
+    now = times.now()
     with store.transaction():
-        alike = (rule for rule in _alike(store, text, project) if rule.project == project)
-        rule = next(alike, Rule(new_id(), project, text, "candidate", "correct"))
-        repeats, created_at = rule.repeats + (rule.status == "active"), rule.created_at or now
+        duplicates = (
+            rule for rule in _find_duplicates(store, text, project) if rule.project == project
+        )
+        rule = next(duplicates, Rule(new_id(), project, text, "candidate", "correct"))
+        repeats = rule.repeats + 1 if rule.status == "active" else rule.repeats
+        created_at = rule.created_at or now
         rule = replace(rule, text=text, source="correct", file=None, author=None)
         return confirm(store, replace(rule, repeats=repeats, created_at=created_at))
 
 
 def confirm(store: Store, rule: Rule) -> Rule:
-    """Make a rule active, whatever it was, and supersede those that it contradicts."""
+    """Make a rule active, whatever its status was, and supersede the rules that it contradicts."""
     with store.transaction():
-        now = _after_all(store)
+        now = _get_decision_time(store)
         confirmed_at = rule.confirmed_at if rule.status == "active" else now
         rule = replace(rule, status="active", superseded_by=None, confirmed_at=confirmed_at)
-        here = rule.project or _project_of(store, rule.session)
+        current_project = rule.project or _get_session_project(store, rule.session)
         rule = rules.save(store, replace(rule, stated_at=now))
-        return settle(store, rule, here, is_confirmed=True)
+        return settle(store, rule, current_project, is_confirmed=True)
 
 
 def reject(store: Store, rule: Rule) -> Rule:
-    rule = replace(rule, status="rejected", superseded_by=None, stated_at=_after_all(store))
+    """Mark a rule as rejected, so that it is neither injected nor learned again, and return it."""
+    rule = replace(rule, status="rejected", superseded_by=None, stated_at=_get_decision_time(store))
     return rules.save(store, rule)
 
 
-def _after_all(store: Store) -> int:
-    """The time, but later than the user's last word on any rule."""
-    return max(times.now(), int(store.value("SELECT max(stated_at) FROM rules") or 0) + 1)
+def _get_decision_time(store: Store) -> int:
+    """Return the present time, or a later one if a wrong clock has dated some rule in the future."""
+    return max(times.now(), rules.get_latest_stated_at(store) + 1)
 
 
-def _reopens(store: Store, rule: Rule, said: Evidence) -> bool:
-    """Whether saying a rejected rule reverses one made since, which the rejection was not about."""
+def _reopens_rejected(store: Store, rule: Rule, evidence: Evidence) -> bool:
+    """Return whether restating a rejected rule should make a new candidate after all.
+
+    It should if it contradicts an active rule that was made since, which the rejection was not
+    about.
+    """
     return rule.status == "rejected" and any(
         other.status == "active"
         and other.project in (None, rule.project)
         and rule.stated_at < other.stated_at
-        and rules.precedes(store, other, said.at)
+        and rules.precedes(store, other, evidence.at)
         for other in opposed(store, rule)
     )
 
 
 def opposed(store: Store, rule: Rule) -> list[Rule]:
-    """The rules that contradict this one and have the user's word behind them."""
-    meets = f"(? IS NULL OR {rules.APPLIES})"
-    others = rules.select(store, f"{_BACKED} AND {meets} AND id != ?", *[rule.project] * 2, rule.id)
-    return [other for other in others if _contradict(rule, other)]
+    """Return the rules that contradict a rule, and are active or have evidence from the user."""
+    others = rules.list_backed_in_scope_of(store, rule)
+    return [other for other in others if _are_contradictory(rule, other)]
 
 
-def _contradict(one: Rule, other: Rule) -> bool:
-    """A scanned "Lint with `pnpm lint`" must also give way to the user's "Use npm"."""
+def _are_contradictory(one: Rule, other: Rule) -> bool:
+    """Return whether two rules contradict each other, or one retracts the other.
+
+    A scanned command counts as a choice of tool, so "Lint with `pnpm lint`" contradicts "Use npm".
+    """
     if retraction.takes_back(one.text, other.text) != retraction.takes_back(other.text, one.text):
         return True
     pairs = [(one.text, other.text)]
@@ -180,121 +210,150 @@ def _contradict(one: Rule, other: Rule) -> bool:
 
 
 def loosens(rule: Rule, opposite: Rule) -> bool:
-    """Whether putting `rule` in the place of an active opposite would make agents less safe."""
+    """Return whether replacing the active rule `opposite` with `rule` would make agents less safe."""
     is_weaker = risk.is_safeguard(opposite.text) or risk.is_risky(rule.text)
     return opposite.status == "active" and is_weaker
 
 
-def settle(store: Store, rule: Rule, here: str | None, *, is_confirmed: bool = False) -> Rule:
-    """Decide between a rule that the user has just stated, in project `here`, and its opposites.
+def settle(
+    store: Store, rule: Rule, current_project: str | None, *, is_confirmed: bool = False
+) -> Rule:
+    """Override or supersede the loser of each conflict with a rule that the user has just stated.
 
-    The later wins. But a rule for all projects leaves other projects their exceptions, and an
-    exception leaves it active for the rest. Only a rule that `is_confirmed` loosens a safety rule.
+    The later rule wins. But a rule for all projects ends only the exceptions of `current_project`,
+    and an exception leaves such a rule active for the other projects. A safety rule is weakened
+    only if `is_confirmed`. Return the rule as it is stored afterwards.
     """
     for other in opposed(store, rule):
-        is_later = rule.stated_at >= other.stated_at and other.project in (None, here)
+        is_later = rule.stated_at >= other.stated_at and other.project in (None, current_project)
         is_exception = rule.project and not other.project
         winner, loser = (rule, other) if is_later or is_exception else (other, rule)
         if winner is rule and not is_confirmed and loosens(rule, other):
             continue
-        if _overrule(store, winner, loser) and loser is rule:
+        if _override(store, winner, loser) and loser is rule:
             break
     return rules.get(store, rule.id) or rule
 
 
 def reconcile(store: Store) -> None:
-    """Decide between rules that have come from elsewhere and the opposites that they never met.
+    """Resolve the conflicts of the rules that were pulled or moved since the last call.
 
-    Every machine decides alike, from what the rules themselves say.
+    The outcome depends only on the rules themselves, so every machine decides alike.
     """
-    for name in store.column("SELECT rule FROM unsettled"):
+    for rule_id in rules.list_unreconciled_ids(store):
         with store.transaction():
-            store.run("DELETE FROM unsettled WHERE rule = ?", name)
-            backed = rules.select(store, f"id = ? AND {_BACKED}", name)
-            for other in opposed(store, backed[0]) if backed else ():
-                if backed := rules.select(store, f"id = ? AND {_BACKED}", name):
-                    _decide(store, backed[0], other)
+            rules.mark_reconciled(store, rule_id)
+            if not (rule := rules.get_if_backed(store, rule_id)):
+                continue
+            for other in opposed(store, rule):
+                if current := rules.get_if_backed(store, rule_id):  # it may just have lost
+                    _resolve_pair(store, current, other)
 
 
-def _decide(store: Store, one: Rule, other: Rule) -> None:
+def _resolve_pair(store: Store, one: Rule, other: Rule) -> None:
+    """Let the higher ranked of two opposite rules override the other, the same on every machine.
+
+    An earlier override counts first, then being a project's own rule, then the later time. A
+    candidate never weakens a safety rule.
+    """
+
     def rank(rule: Rule, rival: Rule) -> tuple[object, ...]:
+        """Return the key by which a rule is ranked against its rival. The greater key wins."""
         # Only the machine on which a rule for all projects was said knew if it ends an exception.
         has_won = rule.project != rival.project and rules.overrides(store, rule.id, rival.id)
         return has_won, bool(rule.project), rule.stated_at, rule.id
 
     winner, loser = (one, other) if rank(one, other) > rank(other, one) else (other, one)
     if winner.status == "active" or not loosens(winner, loser):
-        _overrule(store, winner, loser)
+        _override(store, winner, loser)
 
 
-def _overrule(store: Store, winner: Rule, loser: Rule) -> bool:
-    """True if the loser is superseded, and not only withheld."""
+def _override(store: Store, winner: Rule, loser: Rule) -> bool:
+    """Record that `winner` overrides `loser`, and return whether the loser was also superseded.
+
+    It is superseded if the winner is active and applies everywhere that the loser does.
+    """
     rules.set_override(store, winner.id, loser.id)
-    if is_final := winner.status == "active" and winner.project in (None, loser.project):
+    is_final = winner.status == "active" and winner.project in (None, loser.project)
+    if is_final:
         rules.save(store, replace(loser, status="superseded", superseded_by=winner.id))
     return is_final
 
 
-def _alike(store: Store, text: str, project: str | None) -> list[Rule]:
-    """The rules there that say the same, the one to add to first."""
+def _find_duplicates(store: Store, text: str, project: str | None) -> list[Rule]:
+    """Return the rules that apply in a project and say the same as the text, the active ones first."""
     found = [
         rule
-        for rule in rules.select(store, rules.APPLIES, project)
+        for rule in rules.list_applicable(store, project)
         if rule.text == text or compare.relation(text, rule.text) == "same"
     ]
-    return sorted(found, key=lambda rule: (_LIKELIEST[rule.status], not rule.project))
+    return sorted(found, key=lambda rule: (_STATUS_RANK[rule.status], not rule.project))
 
 
-def _is_hearsay(store: Store, rule: Rule) -> bool:
+def _is_unvouched(store: Store, rule: Rule) -> bool:
+    """Return whether a rule is a candidate that the user has neither typed nor made by a command."""
     is_claimed = rule.status == "candidate" and rule.source not in rules.ASKED_FOR
     return is_claimed and not rules.evidence(store, rule.id)
 
 
-def _heard_before(
-    store: Store, alike: list[Rule], said: Evidence, *, is_timed: bool
+def _find_already_counted(
+    store: Store, duplicates: list[Rule], evidence: Evidence, *, is_timed: bool
 ) -> Rule | None:
-    """One sentence may be reported by the hook, by the agent and by a task that is run again."""
-    for rule in alike:
+    """Return the rule for which this evidence is old news, or None if the evidence is new.
+
+    It is old if the rule has it already, or if it predates the rule that superseded that rule. One
+    sentence may be reported by the hook, by the agent and by a task that is run again.
+    """
+    for rule in duplicates:
         for earlier in rules.evidence(store, rule.id):
-            is_same = earlier.quote == said.quote and earlier.session == said.session
-            if is_same and not (is_timed and said.at > earlier.at):
+            is_same = earlier.quote == evidence.quote and earlier.session == evidence.session
+            if is_same and not (is_timed and evidence.at > earlier.at):
                 return rule
         later = rules.get(store, rule.superseded_by) if rule.superseded_by else None
-        if later and later.status == "active" and not rules.precedes(store, later, said.at):
+        if later and later.status == "active" and not rules.precedes(store, later, evidence.at):
             return rule
     return None
 
 
-def _restate(store: Store, rule: Rule, said: Evidence, here: str | None) -> Rule:
+def _record_statement(
+    store: Store, rule: Rule, evidence: Evidence, current_project: str | None
+) -> Rule:
+    """Add the user's quote to a rule, resolve the rule's conflicts, and return the saved rule.
+
+    A statement in a new conversation counts as a repeat of an active rule. It makes a candidate
+    with earlier evidence active, unless that needs the user's `confirm`.
+    """
     quoted = {each.session for each in rules.evidence(store, rule.id)}
-    earlier = {_family(store, each) for each in quoted if not unattended.is_unattended(store, each)}
-    is_new = _family(store, said.session) not in earlier
-    rules.add_evidence(store, rule.id, said)
+    attended = (each for each in quoted if not unattended.is_unattended(store, each))
+    earlier = {rules.get_conversation_id(store, each) for each in attended}
+    is_new = rules.get_conversation_id(store, evidence.session) not in earlier
+    rules.add_evidence(store, rule.id, evidence)
     opposites = opposed(store, rule)
     # A prompt outranks the rules that were here when it was typed, even if a fast clock dated them.
-    outranked = (other for other in opposites if rules.precedes(store, other, said.at))
-    stated_at = max(rule.stated_at, said.at, *(other.stated_at + 1 for other in outranked))
+    outranked = (other for other in opposites if rules.precedes(store, other, evidence.at))
+    stated_at = max(rule.stated_at, evidence.at, *(other.stated_at + 1 for other in outranked))
     rule = replace(rule, stated_at=stated_at)
     if rule.status == "active":
-        rule.repeats += is_new and said.at >= (rule.confirmed_at or 0)
+        if is_new and evidence.at >= (rule.confirmed_at or 0):
+            rule.repeats += 1
     elif earlier and is_new and not _needs_confirm(rule, opposites):
-        rule.status, rule.confirmed_at = "active", times.now()
-    return settle(store, rules.save(store, rule), here)
+        rule.status = "active"
+        rule.confirmed_at = times.now()
+    return settle(store, rules.save(store, rule), current_project)
 
 
 def _needs_confirm(rule: Rule, opposites: list[Rule]) -> bool:
-    """Whether a repeat is not enough. A retraction may take back all that forbids some harm."""
+    """Return whether a candidate needs the user's `confirm`, so that a repeat cannot activate it.
+
+    It does if it is risky, weakens a safety rule, or is a retraction, which may withdraw a safety
+    rule.
+    """
     if risk.is_risky(rule.text) or retraction.topics(rule.text):
         return True
     return any(loosens(rule, other) for other in opposites)
 
 
-def _family(store: Store, session: str) -> str:
-    """One name for a session, its forks and its copies, which are all one conversation."""
-    first = sessions.ancestry(store, session)[-1]
-    return store.value("SELECT origin FROM sessions WHERE id = ?", first) or first
-
-
-def _project_of(store: Store, session: str | None) -> str | None:
+def _get_session_project(store: Store, session: str | None) -> str | None:
+    """Return the project of one of the user's own sessions, or None if it is not stored."""
     found = sessions.own(store, session) if session else None
     return found.project if found else None

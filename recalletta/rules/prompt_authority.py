@@ -1,4 +1,4 @@
-"""What a rule that was found in a prompt may do, given who sent the prompt and what it was for."""
+"""Decides how much authority a rule found in a prompt has, from who sent the prompt and what for."""
 
 from typing import NamedTuple
 
@@ -24,28 +24,29 @@ class Origin(NamedTuple):
 def propose(
     store: Store,
     config: Config,
-    said: Statement,
+    statement: Statement,
     origin: Origin,
     source: str,
     *,
     may_reverse: bool = True,
 ) -> Rule | None:
-    """Propose a statement as a rule. None if it was only for the task at hand, or cannot be one.
+    """Propose a statement as a rule. Return None if it is only for this task, or is invalid.
 
     A script's prompt is no evidence, so its candidate changes no other rule and is never a repeat.
+    Only a statement that is plainly meant to last may reverse a rule.
     """
-    lasts = duration.of(said.quote, origin.text)
-    if lasts == "once":
+    lifetime = duration.of(statement.quote, origin.text)
+    if lifetime == "once":
         return None
-    is_global = said.everywhere and not projects.is_private(store, origin.project)
+    is_global = statement.everywhere and not projects.is_private(store, origin.project)
     return lifecycle.propose(
         store,
         config,
-        said.text,
+        statement.text,
         project=None if is_global else origin.project,
         source=source if origin.is_attended else rules.UNATTENDED,
         session=origin.session,
-        quote=said.quote if origin.is_attended else None,
+        quote=statement.quote if origin.is_attended else None,
         said_at=origin.at,
-        may_reverse=may_reverse and lasts == "lasting",
+        may_reverse=may_reverse and lifetime == "lasting",
     )

@@ -1,4 +1,4 @@
-"""Finding a repository's rules. Whoever wrote it may be a stranger, so they are only candidates."""
+"""Finds rules in a repository's files. A stranger may have written them, so all are candidates."""
 
 import os
 import re
@@ -27,36 +27,42 @@ _ORDER = re.compile(
     r"|^\W*(use|run|keep|write|add|put|follow|name|make|ensure|ask|check|update|no)\b",
     re.IGNORECASE,
 )
-# A comment is hidden from whoever reads the file as a page.
-_UNSHOWN = re.compile(r"(?<!`)<!--.*?(?:-->|\Z)|\*\*(?=\w)|(?<=[\w:.])\*\*", re.DOTALL)
+# HTML comments and bold marks, which a reader of the rendered page does not see.
+_HIDDEN_MARKUP = re.compile(r"(?<!`)<!--.*?(?:-->|\Z)|\*\*(?=\w)|(?<=[\w:.])\*\*", re.DOTALL)
 _RULE_HEADING = re.compile(r"\b(rule|convention|style|guideline|standard|instruction)", re.I)
-# Items below such a heading say something else without it.
+# A heading such as "Never" or "Before a release" is part of the meaning of each item below it.
 _QUALIFIER = re.compile(r"\b(never|not|don.ts?|avoid|forbidden|banned|bad|when|if|before)\b", re.I)
 
 
 class Finding(NamedTuple):
+    """A rule's text, and the file of the repository in which it was found."""
+
     text: str
     file: str
 
 
-def findings(root: str, note_cut: Callable[[str], object] = lambda _: None) -> list[Finding]:
-    """`note_cut` is given each instruction file that is too long to be read to its end."""
+def findings(root: str, on_truncated: Callable[[str], object] = lambda _: None) -> list[Finding]:
+    """Return the rules that a repository's build files imply and its instruction files state.
+
+    `on_truncated` is called with the name of each file that is too long to be read to its end.
+    """
 
     def read(name: str) -> str:
+        """Return the text of a file, or "" if it is unreadable or links outside the repository."""
         path = files.canonical(os.path.join(root, name))
         return instruction_files.read(path) if files.is_within(path, root) else ""
 
     written = []
-    for name in _files(root):
+    for name in _list_instruction_files(root):
         if (text := read(name)) and Path(root, name).stat().st_size > instruction_files.READ_BYTES:
-            note_cut(name)
+            on_truncated(name)
             text = text.rpartition("\n")[0]  # half a rule may say the opposite
-        written += [Finding(rule, name) for rule in _rules_in(text)]
+        written += [Finding(rule, name) for rule in _extract_markdown_rules(text)]
     return [*(Finding(*fact) for fact in build_commands.facts(Path(root), read)), *written]
 
 
-def _files(root: str) -> Iterator[str]:
-    """The names of those that may hold rules, in any letter case, whichever agents are installed."""
+def _list_instruction_files(root: str) -> Iterator[str]:
+    """Yield the names of the repository's instruction files, for all agents and in any case."""
     own = (
         name for _, agent in sorted(agents.AGENTS.items()) for name in agent.instructions.rule_files
     )
@@ -71,7 +77,7 @@ def _files(root: str) -> Iterator[str]:
 
 
 def propose(store: Store, config: Config, project: str, found: list[Finding]) -> list[Rule]:
-    """The rule for each finding, which may be one that was known already."""
+    """Store the scanned texts as candidates, and return their rules, which may have existed before."""
     made = (
         lifecycle.propose(
             store, config, text, project=project, source="scan", session=None, quote=None, file=file
@@ -82,7 +88,10 @@ def propose(store: Store, config: Config, project: str, found: list[Finding]) ->
 
 
 def obstacle(store: Store, rule: Rule, scanned: list[Rule]) -> str | None:
-    """Why a candidate needs a `confirm` of its own. It may replace what an earlier scan found."""
+    """Return why a scanned candidate needs its own `confirm`, or None if a scan may activate it.
+
+    It may replace a rule that only an earlier scan found, unless that weakens a safety rule.
+    """
     if rule.source != "scan":
         return "not from a scan"
     if risk.is_risky(rule.text):
@@ -97,42 +106,44 @@ def obstacle(store: Store, rule: Rule, scanned: list[Rule]) -> str | None:
 
 
 def activate(store: Store, scanned: list[Rule]) -> list[Rule]:
-    """Confirm those that nothing stands against, and return all as they now are."""
+    """Confirm the scanned candidates that have no obstacle, and return all the rules, updated."""
     with store.transaction():
-        for each in reversed(scanned):  # the latest confirmed is the first to be given
+        for each in reversed(scanned):  # the last to be confirmed is injected first
             rule = rules.get(store, each.id)
             if rule and rule.status == "candidate" and not obstacle(store, rule, scanned):
                 lifecycle.confirm(store, rule)
         return [rule for each in scanned if (rule := rules.get(store, each.id))]
 
 
-def _rules_in(document: str) -> Iterator[str]:
-    """The list items and sentences of a Markdown file that tell an agent how to work."""
-    scope, document = "", without_escapes(document).replace("\N{NO-BREAK SPACE}", " ")
+def _extract_markdown_rules(document: str) -> Iterator[str]:
+    """Yield the list items and sentences of a Markdown file that tell an agent how to work."""
+    document = without_escapes(document).replace("\N{NO-BREAK SPACE}", " ")
+    scope = ""
     if front := _FRONT_MATTER.match(document):
-        document, globs = document[front.end() :], _GLOBS.search(front[1])
+        document = document[front.end() :]
+        globs = _GLOBS.search(front[1])
         if globs and "alwaysapply: true" not in front[1].lower():
             scope = f"In {globs[1].strip()}: ".replace('"', "")
-    for heading, lead, text, is_item in _passages(instruction_files.without_block(document)):
+    for heading, lead, text, is_item in _iter_passages(instruction_files.without_block(document)):
         lead = lead or (f"{heading.rstrip(':')}:" if _QUALIFIER.search(heading) else "")
         parts = [text] if is_item else re.split(r"(?<=[a-z`)]{2}[.!]) (?=[A-Z])", text)
         for part in (f"{lead} {part}".strip() for part in parts if not part.endswith(":")):
             is_listed_rule = is_item and _RULE_HEADING.search(heading)
-            if is_listed_rule or _ORDER.search(part) or _is_stated(part):
+            if is_listed_rule or _ORDER.search(part) or _states_rule(part):
                 yield scope + part
 
 
-def _is_stated(text: str) -> bool:
-    return (
-        bool(extract.rules_in(text))
-        if prefilter.is_english(text)
-        else prefilter.is_rule_shaped(text)
-    )
+def _states_rule(text: str) -> bool:
+    """Return whether a sentence states a rule: by the extractor for English, else by keywords."""
+    if prefilter.is_english(text):
+        return bool(extract.rules_in(text))
+    return prefilter.is_rule_shaped(text)
 
 
-def _passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
-    """Each paragraph's heading, the words that lead into its list, its text, and if it is listed."""
-    heading, last, leads = "", "", list[str]()
+def _iter_passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
+    """Yield (heading, introduction of its list, text, is a list item) for each Markdown paragraph."""
+    heading = last = ""
+    leads: list[str] = []  # the introduction of each open list
     tokens = MarkdownIt().enable("table").parse(document)
     for before, token in zip([None, *tokens], tokens, strict=False):
         if token.type.endswith("_list_open"):
@@ -141,16 +152,20 @@ def _passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
             leads.pop()
             last = ""
         elif before and before.type == "heading_open":
-            heading, last = lifecycle.flat(_UNSHOWN.sub("", token.content)), ""
+            heading = lifecycle.flat(_HIDDEN_MARKUP.sub("", token.content))
+            last = ""
         elif before and before.type == "paragraph_open":
-            shown = _UNSHOWN.sub("", token.content)
+            shown = _HIDDEN_MARKUP.sub("", token.content)
             last = lifecycle.flat(shown)
-            lines = [last] if leads else _lines(shown, last)
+            lines = [last] if leads else _split_plain_lines(shown, last)
             yield from ((heading, " ".join(filter(None, leads)), t, bool(leads)) for t in lines)
 
 
-def _lines(paragraph: str, joined: str) -> list[str]:
-    """A plain file of rules has one to a line, which Markdown takes for one wrapped paragraph."""
+def _split_plain_lines(paragraph: str, joined: str) -> list[str]:
+    """Return a paragraph's lines if each starts with a capital, and otherwise only `joined`.
+
+    A plain file has one rule on each line, which Markdown reads as one wrapped paragraph.
+    """
     lines = paragraph.split("\n")
     is_plain = len(lines) > 1 and all(line[:1].isupper() for line in lines)
     return [lifecycle.flat(line) for line in lines] if is_plain else [joined]

@@ -1,4 +1,4 @@
-"""Teammates' rules as the user is shown them. `learning.confirm` or `reject` makes one theirs."""
+"""The rules that teammates offer. `lifecycle.confirm` or `reject` makes one the user's own."""
 
 from msgspec.structs import replace
 
@@ -12,35 +12,43 @@ from recalletta.store.sharing import rules as sharing_rules
 
 
 def waiting(store: Store) -> list[Rule]:
-    """Less those that the user has in other words, or has put aside, and less repeats."""
-    if not (offered := _readable(sharing_rules.select(store))):
+    """Return the teammates' rules that wait for the user's decision, without duplicates.
+
+    An offer is left out if the user has or has rejected a rule that says the same.
+    """
+    if not (offered := _clean_offers(sharing_rules.select(store))):
         return []
+    known: dict[object, list[Rule]] = {}  # by `wanted` phrases, which duplicates share
     # What an agent merely claims must not hide a teammate's rule.
-    own = f"status != 'candidate' OR source IN {rules.ASKED_FOR} OR {rules.EVIDENCED}"
-    known: dict[object, list[Rule]] = {}  # rules that say the same ask for the same
-    for rule in rules.select(store, own):
+    for rule in rules.list_decided_or_vouched(store):
         known.setdefault(claims(rule.text).wanted, []).append(rule)
     new = []
     for offer in reversed(offered):
-        kin = known.setdefault(claims(offer.text).wanted, [])
-        if not any(r.project in (None, offer.project) and _agree(offer, r) for r in kin):
-            kin.append(offer)
+        similar = known.setdefault(claims(offer.text).wanted, [])
+        if not any(r.project in (None, offer.project) and _are_same(offer, r) for r in similar):
+            similar.append(offer)
             new.append(offer)
     return new[::-1]
 
 
-def find(store: Store, spelling: str) -> Rule:
-    """The rule or the teammate's candidate that an ID argument names."""
-    return rules.find(store, spelling, _readable(sharing_rules.select(store)))
+def find(store: Store, id_prefix: str) -> Rule:
+    """Return the rule or teammate's offer that an ID argument names, or raise RecallettaError."""
+    return rules.find(store, id_prefix, _clean_offers(sharing_rules.select(store)))
 
 
-def _readable(found: list[Rule]) -> list[Rule]:
-    """What the user confirms must be all that an agent will read."""
+def _clean_offers(found: list[Rule]) -> list[Rule]:
+    """Return the offers without invisible characters, and drop those that are empty or too long.
+
+    The text that the user confirms must be all that an agent will read.
+    """
     flat = (replace(rule, text=lifecycle.flat(rule.text)) for rule in found)
     return [
-        r for r in flat if len(r.text) <= lifecycle.TEXT_LIMIT and any(map(str.isalnum, r.text))
+        r
+        for r in flat
+        if len(r.text) <= lifecycle.MAX_TEXT_LENGTH and any(map(str.isalnum, r.text))
     ]
 
 
-def _agree(one: Rule, other: Rule) -> bool:
+def _are_same(one: Rule, other: Rule) -> bool:
+    """Return whether two rules have the same text, or say the same in other words."""
     return one.text == other.text or compare.relation(one.text, other.text) == "same"

@@ -1,7 +1,7 @@
-"""Whether a person typed a session's prompts, or a script sent them.
+"""Tells whether a person typed a session's prompts, or a script sent them.
 
-Hooks leave their finding as an empty file, since they must not wait for the store's write lock.
-A session that a script has ever prompted stays unattended.
+Hooks record their finding as an empty file, since they must not wait for the store's write lock. A
+session that a script has ever prompted stays unattended.
 """
 
 import os
@@ -14,24 +14,26 @@ from recalletta.store.database import Store
 
 
 def record(session: str, *, is_attended: bool) -> None:
+    """Record that a person or a script prompts a session, by creating a marker file."""
     with suppress(OSError):  # a full disk
         os.makedirs(paths.in_data(daemon_client.ATTENDANCE_FOLDER), mode=0o700, exist_ok=True)
-        _mark(session, is_attended).touch(0o600)
+        _get_marker_path(session, is_attended).touch(0o600)
 
 
 def _was_recorded(session: str, *, is_attended: bool) -> bool:
-    return os.path.exists(_mark(session, is_attended))
+    """Return whether a hook has left the marker file for this finding about a session."""
+    return os.path.exists(_get_marker_path(session, is_attended))
 
 
 def is_unattended(store: Store, session: str) -> bool:
-    """Whether a hook or the transcript has shown that a script prompts this session."""
+    """Return whether a hook or the transcript has shown that a script prompts this session."""
     if _was_recorded(session, is_attended=False):
         return True
     return any(is_scripted for _, is_scripted in transcript_offsets.of_session(store, session))
 
 
 def is_attended(store: Store, session: str) -> bool:
-    """Whether a hook or the transcript vouches for a person. False if neither can tell."""
+    """Return whether a hook or the transcript shows that a person types. False if neither can tell."""
     if is_unattended(store, session):
         return False
     writers = (agents.AGENTS.get(name) for name, _ in transcript_offsets.of_session(store, session))
@@ -40,6 +42,7 @@ def is_attended(store: Store, session: str) -> bool:
     )
 
 
-def _mark(session: str, is_attended: bool) -> Path:
+def _get_marker_path(session: str, is_attended: bool) -> Path:
+    """Return the path of the file that marks a session as prompted by a person, or by a script."""
     driver = "person" if is_attended else "script"
     return Path(paths.data_dir(), daemon_client.ATTENDANCE_FOLDER, f"{session}.{driver}")

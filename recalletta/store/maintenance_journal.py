@@ -1,6 +1,6 @@
-"""What maintenance has changed, and taking it back.
+"""The journal of what maintenance has changed, and undoing a change.
 
-A change is found by comparing the rules before and after, so no side effect is missed.
+A change is found by comparing the rules before and after it, so no side effect is missed.
 """
 
 from collections.abc import Iterator
@@ -23,51 +23,67 @@ MERGED = "merged"
 
 
 class _Links(Struct):
+    """The evidence and the overrides of rules, as sets that can be subtracted."""
+
     evidence: set[tuple[str, str, int]]  # rule, session, time
-    overrides: set[tuple[str, str]]
+    overrides: set[tuple[str, str]]  # winner, loser
 
     def __sub__(self, other: "_Links") -> "_Links":
         return _Links(self.evidence - other.evidence, self.overrides - other.overrides)
 
 
-class _Step(NamedTuple):
+class _RuleChange(NamedTuple):
+    """What one journaled change did to one rule."""
+
     rule: str
-    text: str | None
-    earlier: Rule | None
-    later: Rule | None
+    text: str | None  # the earlier text, if the change replaced or removed it
+    earlier: Rule | None  # None if the change created the rule
+    later: Rule | None  # None if the change removed the rule
 
 
 @contextmanager
 def recording(store: Store, action: str, actor: str, session: str | None = None) -> Iterator[str]:
-    """A transaction that is one change, if it changes anything. Yields the change's id."""
+    """Run the block in a transaction, and journal its effect on rules and summaries as a change.
+
+    Yield the change's id. Nothing is journaled if nothing changed.
+    """
     change = new_id()
     with store.transaction():
-        before, linked = {rule.id: rule for rule in rules.select(store)}, _links(store)
+        before = {rule.id: rule for rule in rules.list_all(store)}
+        links_before = _read_links(store)
         yield change
-        after, links = {rule.id: rule for rule in rules.select(store)}, _links(store)
+        after = {rule.id: rule for rule in rules.list_all(store)}
+        links = _read_links(store)
         touched = [key for key in before | after if before.get(key) != after.get(key)]
         if not (touched or store.value("SELECT 1 FROM summaries WHERE change = ?", change)):
             return
-        origins = {session, *(said[1] for said in linked.evidence if said[0] in touched)}
+        origins = {session, *(quote[1] for quote in links_before.evidence if quote[0] in touched)}
         for key in touched:
             old, new = before.get(key), after.get(key)
             origins.add(old.session if old else None)
             text = old.text if old and not (new and new.text == old.text) else None
-            bare = (as_json(rule and replace(rule, text="")) for rule in (old, new))
-            store.run("INSERT INTO journal_rules VALUES (?, ?, ?, ?, ?)", change, key, text, *bare)
+            without_text = (as_json(rule and replace(rule, text="")) for rule in (old, new))
+            store.run(
+                "INSERT INTO journal_rules VALUES (?, ?, ?, ?, ?)", change, key, text, *without_text
+            )
         store.run(
             "INSERT INTO journal VALUES (NULL, ?, ?, ?, ?, ?, ?, NULL)",
-            *(change, times.now(), action, actor, " ".join(filter(None, origins))),
-            as_json((links - linked, linked - links)),
+            change,
+            times.now(),
+            action,
+            actor,
+            " ".join(filter(None, origins)),
+            as_json((links - links_before, links_before - links)),
         )
 
 
 def changes(store: Store, limit: int, prefix: str = "") -> list[Json]:
-    """The latest first, each with the rules or the summary that it concerns."""
+    """Return the latest changes whose id starts with `prefix`, as JSON with their rules or summary."""
     rows = store.rows(
         """SELECT id, at, action, actor, undone_at FROM journal
         WHERE id BETWEEN ?1 AND ?1 || '~' ORDER BY pk DESC LIMIT ?2""",
-        *(prefix, limit),
+        prefix,
+        limit,
     )
     return [
         {
@@ -76,26 +92,31 @@ def changes(store: Store, limit: int, prefix: str = "") -> list[Json]:
             "action": action,
             "by": actor,
             "undone": undone_at is not None,
-            "rules": [_shown(store, step) for step in _steps(store, change)],
+            "rules": [
+                _format_rule_change(store, step) for step in _list_rule_changes(store, change)
+            ],
             "summary": store.value("SELECT text FROM summaries WHERE change = ?", change),
         }
         for change, at, action, actor, undone_at in rows
     ]
 
 
-def undo(store: Store, spelling: str) -> Json:
-    """Revert a change, unless that would overwrite what has happened to its rules since."""
+def undo(store: Store, id_prefix: str) -> Json:
+    """Revert the change that an ID argument names, and return it.
+
+    Raise RecallettaError if one of its rules has changed since.
+    """
     with store.transaction():
-        change = find(store, spelling)
-        steps = _steps(store, change["id"])
+        change = find(store, id_prefix)
+        steps = _list_rule_changes(store, change["id"])
         for step in steps:
-            _check(store, step)
+            _check_revertible(store, step)
         for step in steps:
             _revert(store, step)
         links = store.value("SELECT links FROM journal WHERE id = ?", change["id"])
         added, removed = msgspec.json.decode(links, type=tuple[_Links, _Links])
-        for said in added.evidence:
-            rules.remove_evidence(store, *said)
+        for quote in added.evidence:
+            rules.remove_evidence(store, *quote)
         for pair in added.overrides:
             rules.remove_override(store, *pair)
         for pair in removed.overrides:
@@ -108,7 +129,7 @@ def undo(store: Store, spelling: str) -> Json:
 
 
 def were_parted(store: Store, first: Rule, second: Rule) -> bool:
-    """Whether the user has undone a merge of these two, which must then not be made again."""
+    """Return whether the user has undone a merge of these two rules, which must not be made again."""
     query = """SELECT 1 FROM journal JOIN journal_rules ON change = id
         WHERE action = ? AND undone_at AND rule IN (?2, ?3) AND
         json_extract(later, '$.superseded_by') IN (?2, ?3)"""
@@ -116,59 +137,73 @@ def were_parted(store: Store, first: Rule, second: Rule) -> bool:
 
 
 def drop_older(store: Store, before: int) -> None:
+    """Delete the changes made before a time, except undone merges, which must be remembered."""
     spared = "action = ? AND undone_at IS NOT NULL"
     store.run(f"DELETE FROM journal WHERE at < ? AND NOT ({spared})", before, MERGED)
 
 
-def _links(store: Store) -> _Links:
+def _read_links(store: Store) -> _Links:
+    """Return all the evidence and overrides that are stored now."""
     return _Links(
         set(store.rows("SELECT rule, session, at FROM rule_evidence")),
         set(store.rows("SELECT winner, loser FROM rule_overrides")),
     )
 
 
-def _steps(store: Store, change: str) -> list[_Step]:
+def _list_rule_changes(store: Store, change: str) -> list[_RuleChange]:
+    """Return what a change did to each of its rules."""
     rows = store.rows(
         "SELECT rule, text, earlier, later FROM journal_rules WHERE change = ?", change
     )
     decode = msgspec.json.Decoder(Rule | None).decode
-    return [_Step(rule, text, decode(old), decode(new)) for rule, text, old, new in rows]
+    return [_RuleChange(rule, text, decode(old), decode(new)) for rule, text, old, new in rows]
 
 
-def _shown(store: Store, step: _Step) -> Json:
+def _format_rule_change(store: Store, step: _RuleChange) -> Json:
+    """Return a changed rule's id, present text and earlier text as JSON."""
     present = rules.get(store, step.rule)
     return {"id": step.rule, "text": present and present.text, "earlier_text": step.text}
 
 
-def find(store: Store, spelling: str) -> Json:
-    """The change that an ID argument names, if it has not been undone."""
-    wanted = storable(spelling).strip().lower()
+def find(store: Store, id_prefix: str) -> Json:
+    """Return the change that an ID argument names, or raise if it is unknown or already undone."""
+    wanted = storable(id_prefix).strip().lower()
     found = changes(store, 2, wanted) if wanted else []
     if len(found) != 1:
         problem = "fits several changes" if found else "is no change"
-        raise RecallettaError(f"{spelling!r} {problem}.", fix="recalletta maintenance changes")
+        raise RecallettaError(f"{id_prefix!r} {problem}.", fix="recalletta maintenance changes")
     if found[0]["undone"]:
         raise RecallettaError("That change has been undone already.")
     return found[0]
 
 
-def _standing(rule: Rule | None) -> object:
-    """Not its text or project: redaction and merging projects change those, and not the rule."""
+def _get_comparable_state(rule: Rule | None) -> object:
+    """Return the fields that show whether a rule has changed, or None for no rule.
+
+    The text and the project are left out, because redaction and merging projects change those.
+    """
     return rule and (rule.status, rule.source, rule.stated_at, rule.superseded_by)
 
 
-def _check(store: Store, step: _Step) -> None:
-    present, old = rules.get(store, step.rule), step.earlier
+def _check_revertible(store: Store, step: _RuleChange) -> None:
+    """Raise RecallettaError if a rule has changed since the step, or can no longer be restored."""
+    present = rules.get(store, step.rule)
+    old = step.earlier
     is_lost = old and not present and not step.text
-    is_homeless = old and not present and old.project and not projects.get(store, old.project)
-    if _standing(present) != _standing(step.later) or is_lost or is_homeless:
+    is_project_gone = old and not present and old.project and not projects.get(store, old.project)
+    if (
+        _get_comparable_state(present) != _get_comparable_state(step.later)
+        or is_lost
+        or is_project_gone
+    ):
         raise RecallettaError(
             f"Rule {step.rule[:SHORT_ID]} has changed since. Nothing was undone.",
             fix="undo later changes first, or use `recalletta confirm`, `reject` or `correct`",
         )
 
 
-def _revert(store: Store, step: _Step) -> None:
+def _revert(store: Store, step: _RuleChange) -> None:
+    """Put one rule back as it was before the change: delete it, restore it or create it again."""
     present = rules.get(store, step.rule)
     if not step.earlier:
         rules.delete(store, step.rule)

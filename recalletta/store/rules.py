@@ -1,4 +1,4 @@
-"""Rule rows, the evidence for them, and which of them override which."""
+"""Stores rules, the user's quotes that are evidence for them, and which rules override which."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,7 +10,7 @@ from msgspec.structs import astuple, replace
 from recalletta import times
 from recalletta.errors import RecallettaError
 from recalletta.model import SHORT_ID, RuleStatus
-from recalletta.store import erasure, outbox
+from recalletta.store import erasure, outbox, sessions
 from recalletta.store.database import Store, placeholders
 from recalletta.text import storable
 
@@ -18,9 +18,10 @@ Status = RuleStatus
 LIVING = ("active", "candidate")
 ASKED_FOR = ("review", "scan")  # the sources of candidates that the user made with a command
 UNATTENDED = "unattended"  # the source of a candidate from a script's prompt
-TASK = "task"  # of one that contradicts a rule, but was perhaps meant for one task only
+TASK = "task"  # the source of a candidate that contradicts a rule, but perhaps for one task only
 
-# Conditions for `select`. APPLIES takes a project's id, or None for a folder that has none.
+# Conditions for `select`, which only the store uses.
+# APPLIES takes a project's id, or None for a folder that has none.
 APPLIES = "(project IS NULL OR project = ?)"
 LIVE = f"status IN {LIVING}"
 EVIDENCED = "id IN (SELECT rule FROM rule_evidence)"
@@ -29,36 +30,40 @@ _BACKED = f"(status = 'active' OR status = 'candidate' AND {EVIDENCED})"
 
 
 class Rule(Struct):
+    """A rule as it is stored in the `rules` table."""
+
     id: str
     project: str | None  # None for all projects
     text: str
     status: Status
-    source: str  # of its wording: correct, review, scan, prompt, agent, model, unattended or task
+    source: str  # of its text: correct, review, scan, prompt, agent, model, unattended or task
     session: str | None = None  # where it was first noticed
-    file: str | None = None  # what it was scanned from, relative to the repository
+    file: str | None = None  # the file that it was scanned from, relative to the repository
     created_at: int = 0
-    stated_at: int = 0  # when it was last said or decided: of two opposites, the later wins
+    stated_at: int = 0  # when it was last stated or decided: of two opposites, the later wins
     confirmed_at: int | None = None  # when it last became active
-    repeats: int = 0  # how often the user had to say it again while it was active
+    repeats: int = 0  # how often the user had to state it again while it was active
     superseded_by: str | None = None
     revision: int = 0
-    author: str | None = None  # the teammate from whom it was taken
+    author: str | None = None  # the teammate who shared it
 
 
 class Evidence(NamedTuple):
+    """The words with which the user stated a rule, and the session and time at which they did."""
+
     session: str
     quote: str
     at: int
 
 
 _COLUMNS = ", ".join(Rule.__struct_fields__)
-# A new status or wording goes up to a multiple of this, and so outranks any number of repetitions
-# that another machine has counted meanwhile.
-_DECISION = 2**16
+# A new status or text raises the revision to a multiple of this, and so outranks any number of
+# repeats that another machine has counted meanwhile.
+_DECISION_STEP = 2**16
 
 
 def select(store: Store, condition: str = "TRUE", *values: object) -> list[Rule]:
-    """The latest stated come first."""
+    """Return the rules that meet an SQL condition, the latest stated first. For use in the store."""
     query = f"SELECT {_COLUMNS} FROM rules WHERE {condition} ORDER BY stated_at DESC, pk DESC"
     return [Rule(*row) for row in store.run(query, *values)]
 
@@ -168,57 +173,69 @@ def get_fingerprint(store: Store) -> list[float]:
 
 
 def get(store: Store, rule: str) -> Rule | None:
+    """Return the rule with this id, or None."""
     return next(iter(select(store, "id = ?", rule)), None)
 
 
-def find(store: Store, spelling: str, others: Iterable[Rule] = ()) -> Rule:
-    """The rule that an ID argument names: its id, or a unique prefix. It may be among `others`."""
-    wanted = storable(spelling).strip().lower()
+def find(store: Store, id_prefix: str, others: Iterable[Rule] = ()) -> Rule:
+    """Return the rule whose id starts with `id_prefix`, from the store or from `others`.
+
+    Raise RecallettaError if there is none, or more than one.
+    """
+    wanted = storable(id_prefix).strip().lower()
     matches = select(store, "id BETWEEN ?1 AND ?1 || '~'", wanted) if wanted else []
     matches += (rule for rule in others if wanted and rule.id.startswith(wanted))
     if len(matches) == 1:
         return matches[0]
     if matches:
         ids = ", ".join(rule.id[: SHORT_ID + 4] for rule in matches[:5])
-        raise RecallettaError(f"{spelling!r} fits several rules: {ids}.", fix="give more of it")
-    raise RecallettaError(f"There is no rule {spelling!r}.", fix="recalletta list")
+        raise RecallettaError(f"{id_prefix!r} fits several rules: {ids}.", fix="give more of it")
+    raise RecallettaError(f"There is no rule {id_prefix!r}.", fix="recalletta list")
 
 
 def save(store: Store, rule: Rule) -> Rule:
-    """Store a redacted rule under a new revision."""
+    """Store a redacted rule under a new revision, queue it for upload, and return it as stored."""
     with store.transaction():
         before = get(store, rule.id) or rule
         revision = max(before.revision, rule.revision) + 1
         if (before.status, before.text) != (rule.status, rule.text):
-            revision += -revision % _DECISION
-        put(store, rule := replace(rule, revision=revision))
+            revision += -revision % _DECISION_STEP
+        rule = replace(rule, revision=revision)
+        put(store, rule)
         outbox.add(store, "rule", "id = ?", rule.id)
     return rule
 
 
 def put(store: Store, rule: Rule) -> None:
-    marks = placeholders(row := astuple(rule))
+    """Insert or update a rule under the revision that it has, without queueing it for upload."""
+    row = astuple(rule)
+    marks = placeholders(row)
     store.run(
         f"""INSERT INTO rules (arrived_at, {_COLUMNS}) VALUES (?, {marks}) ON CONFLICT (id) DO UPDATE
         SET ({_COLUMNS}) = ({marks}), is_pulled = is_pulled AND text = excluded.text,
         arrived_at = iif(stated_at = excluded.stated_at, arrived_at, excluded.arrived_at)""",
         times.now(),
-        *row * 2,
+        *row,
+        *row,
     )
     store.run("DELETE FROM retired WHERE id = ?", rule.id)
 
 
 def precedes(store: Store, rule: Rule, at: int) -> bool:
-    """Whether a rule was stated before the time `at` of this machine, whatever its own date says.
+    """Return whether a rule existed before the local time `at`, even if it is dated later.
 
-    An arrival that lies in the future shows that this machine's clock has been set back since.
+    Another machine's fast clock may have dated it. An arrival time in the future shows that this
+    machine's clock has been set back since.
     """
     arrived_at = store.value("SELECT arrived_at FROM rules WHERE id = ?", rule.id) or 0
     return rule.stated_at <= at or not at < arrived_at <= times.now()
 
 
 def delete(store: Store, rule: str) -> bool:
-    """Erase a rule and its evidence on every machine. False if it was not here."""
+    """Erase a rule and its evidence, and leave a tombstone so that every machine does.
+
+    Return False if the rule was not stored here.
+    """
     with store.transaction():
         erasure.leave_tombstone(store, "rule", rule)
         if store.run(
@@ -229,19 +246,21 @@ def delete(store: Store, rule: str) -> bool:
 
 
 def retire(store: Store, rule: Rule) -> None:
-    """Remove a candidate from this machine alone, until it is said again or decided elsewhere."""
+    """Remove a candidate from this machine alone, until it is stated again or decided remotely."""
     with store.transaction():
         store.run("REPLACE INTO retired VALUES (?, ?)", rule.id, rule.stated_at)
         remove(store, rule.id)
 
 
 def remove(store: Store, rule: str) -> bool:
+    """Delete a rule without a tombstone, and schedule a purge. Return False if there was none."""
     if was_here := store.run("DELETE FROM rules WHERE id = ?", rule).rowcount:
         erasure.schedule_purge(store, was_indexed=False)
     return bool(was_here)
 
 
 def evidence(store: Store, rule: str) -> list[Evidence]:
+    """Return the user's quotes for a rule, oldest first."""
     query = "SELECT session, quote, at FROM rule_evidence WHERE rule = ? ORDER BY at, session"
     return [Evidence(*row) for row in store.run(query, rule)]
 
@@ -253,32 +272,45 @@ def list_session_quotes(store: Store, session: str) -> list[tuple[str, str, Stat
     return store.rows(query, session)
 
 
-def add_evidence(store: Store, rule: str, said: Evidence) -> None:
-    """The same words count once in a session, at the latest time that they were said."""
+def get_conversation_id(store: Store, session: str) -> str:
+    """Return an id shared by a session, its forks and its copies, whose evidence counts as one."""
+    first = sessions.ancestry(store, session)[-1]
+    return store.value("SELECT origin FROM sessions WHERE id = ?", first) or first
+
+
+def add_evidence(store: Store, rule: str, new: Evidence) -> None:
+    """Add a quote to a rule, and queue the rule for upload.
+
+    The same words count once in a session, so an earlier copy is replaced.
+    """
     same = "rule = ? AND session = ? AND quote = ?"
-    store.run(f"DELETE FROM rule_evidence WHERE {same}", rule, said.session, said.quote)
-    store.run("INSERT INTO rule_evidence VALUES (?, ?, ?, ?)", rule, *said)
+    store.run(f"DELETE FROM rule_evidence WHERE {same}", rule, new.session, new.quote)
+    store.run("INSERT INTO rule_evidence VALUES (?, ?, ?, ?)", rule, *new)
     outbox.add(store, "rule", "id = ?", rule)
 
 
 def remove_evidence(store: Store, rule: str, session: str, at: int) -> None:
+    """Remove a rule's quote from a session and a time, and queue the rule for upload."""
     store.run("DELETE FROM rule_evidence WHERE (rule, session, at) = (?, ?, ?)", rule, session, at)
     store.run("UPDATE rules SET evidence_revision = evidence_revision + 1 WHERE id = ?", rule)
     outbox.add(store, "rule", "id = ?", rule)
 
 
 def overrides(store: Store, winner: str, loser: str) -> bool:
+    """Return whether the rule `winner` is recorded as overriding the rule `loser`."""
     query = "SELECT 1 FROM rule_overrides WHERE (winner, loser) = (?, ?)"
     return bool(store.value(query, winner, loser))
 
 
 def set_override(store: Store, winner: str, loser: str) -> None:
+    """Record that `winner` overrides `loser` and not the reverse, and queue the change for upload."""
     remove_override(store, loser, winner)
     if store.run("INSERT OR IGNORE INTO rule_overrides VALUES (?, ?)", winner, loser).rowcount:
-        outbox.add(store, "rule", "id = ?", winner)  # those of one revision add up
+        outbox.add(store, "rule", "id = ?", winner)  # no new revision: overrides are merged
 
 
 def remove_override(store: Store, winner: str, loser: str) -> None:
+    """Remove the record that `winner` overrides `loser`, if any, and queue the change for upload."""
     pair = "(winner, loser) = (?, ?)"
     if store.run(f"DELETE FROM rule_overrides WHERE {pair}", winner, loser).rowcount:
         store.run("UPDATE rules SET revision = revision + 1 WHERE id = ?", winner)
@@ -286,7 +318,7 @@ def remove_override(store: Store, winner: str, loser: str) -> None:
 
 
 def withheld(store: Store, project: str | None) -> dict[str, str]:
-    """Each rule that is overridden in a project, and the rule that overrides it."""
+    """Map the id of each rule that is overridden in a project to the id of the rule overriding it."""
     query = "SELECT loser, winner FROM rule_overrides CROSS JOIN rules ON id = winner"
     return dict(store.rows(f"{query} WHERE {LIVE} AND {APPLIES}", project))
 

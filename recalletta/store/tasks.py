@@ -1,4 +1,8 @@
-"""Maintenance tasks. A claim only spares a second effort: it is `finish` that happens once."""
+"""The queue of maintenance tasks, and the privacy checks on who may work on one.
+
+A claim only avoids duplicate effort. It is `finish` that makes sure a result is applied once. The
+privacy checks are made anew each time, since the user's choices change.
+"""
 
 from typing import Literal
 
@@ -24,18 +28,20 @@ OPEN = "state IN ('pending', 'claimed')"
 
 
 class Task(Struct):
+    """A piece of maintenance for a model or the built-in extractor, as stored in the `tasks` table."""
+
     id: str
     kind: str
     project: str
     session: str | None = None
     cwd: str = ""
-    subject: str = ""
+    subject: str = ""  # the prompt to extract rules from, or the id of the rule to refine
     created_at: int = 0
-    is_private: bool = False
+    is_private: bool = False  # never sent to a provider
     state: State = "pending"
     attempts: int = 0
-    due_at: int = 0
-    actor: str | None = None
+    due_at: int = 0  # when it may be tried again, when its claim ends, or when it was finished
+    actor: str | None = None  # who claimed or finished it
     error: str | None = None
 
 
@@ -43,9 +49,13 @@ _COLUMNS = ", ".join(Task.__struct_fields__)
 
 
 def select(store: Store, condition: str = "TRUE", *values: object) -> list[Task]:
-    """Oldest first. A task whose claim has run out is pending again."""
+    """Return the tasks that meet an SQL condition, oldest first. For use in the store.
+
+    A task whose claim has run out is returned as pending.
+    """
     query = f"SELECT {_COLUMNS} FROM tasks WHERE {condition} ORDER BY created_at, pk"
-    found, now = [Task(*row) for row in store.run(query, *values)], times.now()
+    found = [Task(*row) for row in store.run(query, *values)]
+    now = times.now()
     return [
         replace(task, state="pending") if task.state == "claimed" and task.due_at <= now else task
         for task in found
@@ -53,7 +63,7 @@ def select(store: Store, condition: str = "TRUE", *values: object) -> list[Task]
 
 
 def waiting(store: Store, condition: str = "TRUE", *values: object) -> list[Task]:
-    """The tasks that anyone may claim, in the order in which they should be done."""
+    """Return the pending tasks that meet an SQL condition, the most pressing first."""
     found = select(store, f"{OPEN} AND {condition}", *values)
     pending = (task for task in found if task.state == "pending")
     return sorted(pending, key=lambda task: (KINDS.index(task.kind), task.attempts))
@@ -112,7 +122,7 @@ def get_if_pending(store: Store, task_id: str) -> Task | None:
 
 
 def add(store: Store, task: Task) -> None:
-    """Queue a task, unless it has been before. Whoever adds it as private makes it so."""
+    """Queue a task, unless its id is already stored. Adding it again as private makes it private."""
     row = astuple(task)
     store.run(
         f"""INSERT INTO tasks ({_COLUMNS}) VALUES ({placeholders(row)})
@@ -122,32 +132,49 @@ def add(store: Store, task: Task) -> None:
 
 
 def claim(store: Store, task: Task, actor: str, duration: int) -> Task | None:
-    """None if someone else has claimed it since it was read."""
-    until, attempts = times.now() + duration, task.attempts + 1
-    taken = store.run(
+    """Claim a task for `duration` milliseconds and return it, or None if another actor was first."""
+    until = times.now() + duration
+    attempts = task.attempts + 1
+    updated = store.run(
         f"""UPDATE tasks SET state = 'claimed', attempts = ?, due_at = ?, actor = ?
         WHERE id = ? AND attempts = ? AND {OPEN}""",
-        *(attempts, until, actor, task.id, task.attempts),
+        attempts,
+        until,
+        actor,
+        task.id,
+        task.attempts,
     )
     claimed = replace(task, state="claimed", attempts=attempts, due_at=until, actor=actor)
-    return claimed if taken.rowcount else None
+    return claimed if updated.rowcount else None
 
 
 def release(store: Store, claimed: Task, error: str, wait: int) -> None:
-    """Give a task back, unless the claim ran out and it is another's by now."""
+    """Make a claimed task pending again after a failure, to be retried in `wait` milliseconds.
+
+    Nothing happens if the claim ran out and another actor has the task by now.
+    """
     store.run(
         """UPDATE tasks SET state = 'pending', due_at = ?, error = ?
         WHERE id = ? AND attempts = ? AND state = 'claimed'""",
-        *(times.now() + wait, error, claimed.id, claimed.attempts),
+        times.now() + wait,
+        error,
+        claimed.id,
+        claimed.attempts,
     )
 
 
 def finish(store: Store, task: Task, actor: str | None, state: State = "done") -> bool:
-    """Call it in the transaction that applies the result. False if it was finished before."""
+    """Mark a task as finished and clear its text. Return False if it was already finished.
+
+    Call this in the transaction that applies the task's result.
+    """
     finished = store.run(
         f"""UPDATE tasks SET state = ?, actor = ?, due_at = ?, subject = '', cwd = '', error = NULL
         WHERE id = ? AND {OPEN}""",
-        *(state, actor, times.now(), task.id),
+        state,
+        actor,
+        times.now(),
+        task.id,
     )
     return bool(finished.rowcount)
 
@@ -158,39 +185,43 @@ def delete_finished_before(store: Store, before: int) -> None:
 
 
 def has_provider(config: Config) -> bool:
-    """Whether the background process is to send tasks to a provider."""
+    """Return whether a provider is chosen and the background process may send tasks to it."""
     return config.dispatcher_enabled and config.maintenance_provider != "none"
 
 
 def permitted(store: Store, config: Config, found: list[Task]) -> list[Task]:
-    """None while memory is paused, and none of a folder that is excluded by now."""
+    """Return the tasks that may be worked on: none during a pause, and none of an excluded folder."""
     allowed = policy.current(store, config)
     if allowed.paused or not found:
         return []
     if not allowed.has_lists:
         return found
     allowed = redaction.current(store, config).policy(allowed)
-    return [task for task in found if all(map(allowed.allows_folder, _folders(store, task)))]
+    return [task for task in found if all(map(allowed.allows_folder, _list_folders(store, task)))]
 
 
 def may_send(store: Store, config: Config, task: Task) -> bool:
-    """Whether a permitted task may go to a provider."""
+    """Return whether a task may go to a provider: it is neither private nor local-only."""
     if task.is_private or (task.kind == EXTRACT and config.llm_capture_disabled):
         return False
     project = projects.get(store, project_of(store, task))
-    opened = workspaces.of(task.session) if task.session else []  # before its session is stored
+    # The folders of a workspace are known before its session is stored.
+    opened = workspaces.of(task.session) if task.session else []
     others = (visibility.project_around(store, config, folder) for folder in opened)
     return bool(project) and not any(each and each.local_only for each in (project, *others))
 
 
 def project_of(store: Store, task: Task) -> str:
-    """A session may have moved to another project since its task was queued."""
+    """Return the present project of a task, whose session may have moved since it was queued."""
     session = sessions.own(store, task.session) if task.session else None
     return session.project if session else task.project
 
 
-def _folders(store: Store, task: Task) -> list[str]:
-    """A rule may have been learned in any folder of its project."""
+def _list_folders(store: Store, task: Task) -> list[str]:
+    """Return the folders from which a task's text may come.
+
+    Those are its session's workspace or, for a task about rules, every folder of its project.
+    """
     if task.session:
         return [task.cwd, *workspaces.of(task.session)]
     own = f"SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.OWN}"

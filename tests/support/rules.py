@@ -8,7 +8,7 @@ from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.model import stable_id
-from recalletta.rules import lifecycle
+from recalletta.rules import lifecycle, scan
 from recalletta.store import projects
 from recalletta.store import rules as rows
 from tests.support.transcripts import Claude
@@ -65,3 +65,13 @@ class Teacher:
         build = injection.build_for_prompt if prompt else injection.build_for_start
         log = DeliveryLog(stable_id(agent, session))
         return build(self.store, self.memory.index, settings, agents.named(agent), call, log).text
+
+
+def write_files(repo, files):
+    for name, text in files.items():
+        (repo / name).parent.mkdir(parents=True, exist_ok=True)
+        (repo / name).write_bytes(text.encode() if isinstance(text, str) else text)
+
+
+def scanned_texts(repo):
+    return [finding.text for finding in scan.findings(str(repo))]

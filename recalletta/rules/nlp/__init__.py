@@ -1,1 +1,1 @@
-"""Reading rules in what people type, without a model. Pure functions of text."""
+"""Finds and compares rules in what people type, without a model. All functions are pure."""

@@ -1,4 +1,4 @@
-"""How two rules stand to each other, and which rules a prompt touches."""
+"""Compares rules with each other, and finds the rules that a prompt contradicts or is about."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,27 +11,32 @@ from recalletta.rules.nlp.normalize import Claim, Claims, claims, families, stem
 from recalletta.rules.nlp.prefilter import is_english
 from recalletta.rules.nlp.strip_pasted import own_words
 
+# Words so common in prompts that sharing them with a rule means nothing.
 _SMALL_TALK = """
     yes yeah no not thanks thank hi hello good great nice work look ahead continue try what how why when
     where which who if about up out get got see think know done new thing code file fix one time keep run
     first next then than other way right well still same help sounds before after more going
     give take real quick check update question open list double tell show explain start stop"""
+# What a number in a rule may count, as in "4 spaces" or "100 columns".
 _UNITS = "spaces characters chars columns lines words"
 
 
 def relation(new: str, old: str) -> Literal["same", "opposite"] | None:
-    """Whether `new` repeats `old` or goes against it. None when neither, and whenever unsure."""
+    """Return "same" if rule `new` repeats rule `old`, "opposite" if it contradicts it, else None.
+
+    "Use pnpm" is the opposite of "Use npm". In any doubt the result is None.
+    """
     one, other = claims(new), claims(old)
     if one.scope != other.scope:
         return None
-    if _same(one, other) if one.wanted or one.banned else new.casefold() == old.casefold():
+    if _are_same(one, other) if one.wanted or one.banned else new.casefold() == old.casefold():
         return "same"
     # Only English denials are understood, so in another language a ban would read as a choice.
-    return "opposite" if _opposed(one, other) and is_english(new) and is_english(old) else None
+    return "opposite" if _are_opposed(one, other) and is_english(new) and is_english(old) else None
 
 
 def contradicted(prompt: str, rules: Sequence[str]) -> list[int]:
-    """The rules that the user's own words take back, or state a rule against."""
+    """Return the indexes of the rules that the user retracts or contradicts in a prompt."""
     stated = [statement.text for statement in rules_in(prompt)]
     topics = retraction.topics(own_words(prompt))
     if not stated and not topics:
@@ -45,39 +50,56 @@ def contradicted(prompt: str, rules: Sequence[str]) -> list[int]:
 
 
 def bears_on(prompt: str, rules: Sequence[str]) -> list[int]:
-    """The rules that share most of their words with the prompt, or words that few rules have."""
-    asked = {stem for stem in stems(own_words(prompt)) if not stem.isdigit()} - _small_talk()
-    if not asked:
+    """Return the indexes of the rules that are relevant to a prompt, the most relevant first.
+
+    A rule is relevant if it shares most of its words with the prompt, or a word that few rules
+    have.
+    """
+    prompt_stems = {
+        stem for stem in stems(own_words(prompt)) if not stem.isdigit()
+    } - _get_small_talk_stems()
+    if not prompt_stems:
         return []
-    shared = {n: common for n, rule in enumerate(rules) if (common := claims(rule).terms & asked)}
-    spread = Counter(term for common in shared.values() for term in common)
+    shared = {
+        n: common for n, rule in enumerate(rules) if (common := claims(rule).terms & prompt_stems)
+    }
+    rule_counts = Counter(term for common in shared.values() for term in common)
     few = max(3, len(rules) // 100)
     scores = {}
     for n, common in shared.items():
         size = len(claims(rules[n]).terms)
-        rare = any(spread[term] <= few for term in common)
+        rare = any(rule_counts[term] <= few for term in common)
         if (rare and (len(common) > 1 or size <= 4)) or (
             len(common) > 1 and 2 * len(common) > size
         ):
-            scores[n] = sum(1 / spread[term] for term in common) + len(common) / size
+            scores[n] = sum(1 / rule_counts[term] for term in common) + len(common) / size
     return sorted(scores, key=lambda n: -scores[n])
 
 
-def _same(one: Claims, other: Claims) -> bool:
-    """A ban that the choice implies adds nothing: "use pnpm" is "use pnpm, not npm"."""
+def _are_same(one: Claims, other: Claims) -> bool:
+    """Return whether two normalized rules ask for the same things and ban the same things.
+
+    A ban that the choice implies is ignored: "use pnpm" equals "use pnpm, not npm".
+    """
     return one.wanted == other.wanted and all(
-        any(_rivals(ban, choice) for choice in one.wanted) for ban in one.banned ^ other.banned
+        any(_are_rivals(ban, choice) for choice in one.wanted) for ban in one.banned ^ other.banned
     )
 
 
-def _opposed(one: Claims, other: Claims) -> bool:
+def _are_opposed(one: Claims, other: Claims) -> bool:
+    """Return whether one rule bans what the other asks for, or the two ask for rival choices."""
     if one.wanted & other.banned or one.banned & other.wanted:
         return True
-    return any(_rivals(a, b) for a in one.wanted - other.wanted for b in other.wanted - one.wanted)
+    return any(
+        _are_rivals(a, b) for a in one.wanted - other.wanted for b in other.wanted - one.wanted
+    )
 
 
-def _rivals(one: Claim, other: Claim) -> bool:
-    """Whether the two differ only in a figure, or in a choice of which one can have but one."""
+def _are_rivals(one: Claim, other: Claim) -> bool:
+    """Return whether two phrases differ only in one exclusive choice or in one amount.
+
+    Examples are "npm" against "pnpm", and "2 spaces" against "4 spaces".
+    """
     if len(one) != len(other):  # Tabs against 4 spaces.
         one, other = (tuple(stem for stem in claim if not stem.isdigit()) for claim in (one, other))
     if len(one) != len(other):
@@ -93,5 +115,6 @@ def _rivals(one: Claim, other: Claim) -> bool:
 
 
 @cache
-def _small_talk() -> frozenset[str]:
+def _get_small_talk_stems() -> frozenset[str]:
+    """Return the stems of the words that are too common in prompts to make a rule relevant."""
     return frozenset(stems(_SMALL_TALK))

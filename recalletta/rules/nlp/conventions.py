@@ -1,56 +1,82 @@
-"""Rules given as facts, tastes and slogans. The forms take what those in `orders` take."""
+"""Recognizes rules that are worded as facts, preferences or slogans.
 
-from recalletta.rules.nlp.imperatives import head, is_command, is_general, points
+The forms take the same arguments as those in `imperatives`.
+"""
+
+from recalletta.rules.nlp.imperatives import (
+    is_command,
+    is_general,
+    leading_phrase,
+    refers_to_context,
+)
 from recalletta.rules.nlp.lexicon import (
     CONTRAST,
-    CRAFT,
     DONT,
     EVERY_TIME,
-    ONE_OF_CRAFT,
+    ONE_TOPIC,
     PRODUCT_VERB,
     STYLE,
     THIS_PROJECT,
     TOOL,
+    TOPICS,
     TROUBLE,
     WORK_VERB,
 )
 from recalletta.rules.nlp.patterns import after, either, has, starts
 
+# A verb of obligation: "should", "needs to".
 _MUST = r"(?:should|must|shall|(?:needs?|ha(?:ve|s)|ought|got) to|(?:are|is) to)(?:n'?t)?"
+# A known style or tool: "tabs", "pnpm".
 _NAMED = rf"\b(?:{STYLE}|{TOOL})\b"
+# The team or the project as the subject, with any adverbs: "we never ", "this repo only ".
 _WE = either(rf"""
     (?:we|(?:our|the|my) team|(?:this|our|the) (?:repo\w*|project|code ?base|monorepo))(?: all)?
     \ (?:(?:always|never|only|{DONT}|does(?:n'?t| not)|no longer|now|\w{{4,}}ly|ever|do(?= not)|not) )*""")
+# After "we", a verb that describes the code or a wish, not a practice: "call", "need".
 _CODE_DOES = (
     r"(?:have|get|do it|need|call|pass|check|handle|read|set|make|start|end|try|be|look|go|want)\b"
 )
+# A decision of the team: "we switched", "we've agreed".
 _MOVED = r"we(?:'ve| have)? (?:switched|moved|migrated|standardi[sz]ed|dropped|agreed|decided)\b"
+# Declares something banned or required: "lodash is banned", "nobody pushes to main".
 _VERDICT = either(r"""
     (?:\S+ ){1,5}(?:is|are) (?:\w+ly )?(?:banned|forbidden|prohibited|off[ -]limits|mandatory|a no-go|
     not allowed|discouraged|preferred|the (?:standard|convention|rule))\b(?! to\b)|
     (?:nobody|no one) (?:\w+ )?(?:pushes|commits|merges|touches|edits)\b""")
-_FEELING = either(rf"""
+# The opening of a preference: "I prefer ", "I really hate it when ".
+_PREFERENCE = either(rf"""
     i(?:'d| would)? (?:(?:\w+ly|always|much|just) )*(?:prefer|rather|like|love|hate|dislike|can'?t stand|
     {DONT} (?:like|ever want|use)|use(?= .*, not )|never want|always want|always use|never use|only use)
     (?: it(?= when| if))?(?: when| if| that(?= you| we))?\ """)
+# One word that may qualify a topic, and is no pronoun, article or verb: "integration ".
 _MODIFIER = either(rf"""
     (?!(?:the|this|that|these|those|some|my|i|we|you|it|they|if|when|since|because|and|but|an?|claude|
     {WORK_VERB}) )[\w/.-]+\ """)
+# A kind of thing: "all integration tests", "every new endpoint".
 _KIND = either(rf"""
     (?:(?:all|our|new|any|your|all the) )*(?:{_MODIFIER}){{0,2}}(?:(?:test|type|commit|branch|log) )?
-    (?:{CRAFT}|{STYLE})|(?:every|each|any|a new|new) (?:[\w-]+ ){{0,2}}{ONE_OF_CRAFT}""")
+    (?:{TOPICS}|{STYLE})|(?:every|each|any|a new|new) (?:[\w-]+ ){{0,2}}{ONE_TOPIC}""")
+# A kind of thing as the subject of a sentence, perhaps with a place: "tests in this repo ".
 _SUBJECT = rf"{_KIND}(?: (?:here|{THIS_PROJECT}|(?:in|under|for|to|and) \S+|you \w+))?\ "
+# An expected result of this task, not a convention: "should pass", "must be fixed".
 _OUTCOME = either(rf"""
     {_MUST} (?:now|still|already|also|pass|work|{PRODUCT_VERB}|have been|
     be (?:fine|ok|green|passing|there|done|fixed|ready|updated|removed|able|displayed|shown))\b""")
+# Says where things belong: "go in", "live next to".
 _PLACE = either(r"""
     (?:always |only |never )?(?:go(?:es)?|lives?|belongs?|stays?|sits?)
     \ (?:in|into|under|next to|through|at|on|to|alongside|beside)\b""")
+# Participles for what developers do to code: "written", "squashed".
 _WORKED_ON = either(r"""
     written|edited|named|stored|kept|prefixed|squashed|committed|pushed|touched|modified|checked in|
     formatted|reviewed|signed|pinned|rebased|mocked|documented|colocated|managed""")
-_NEWS = rf"\b(?:is|are|was|were|i|found|left|needed|errors|warnings|failures|changes|{TROUBLE})\b"
+# Shows that a clause reports a state, as in "no tests were found": "were", "errors".
+_STATUS_REPORT = (
+    rf"\b(?:is|are|was|were|i|found|left|needed|errors|warnings|failures|changes|{TROUBLE})\b"
+)
+# A short general statement: "dates are UTC".
 _PLAIN_FACT = r"^(?!(?:i|we|you|there) )(?:[\w-]+ ){1,3}(?:are|per|go|get|need|use) \w"
+# Shows that a clause is a question, a report or a task: "why", "pnpm fails", "implement".
 _NOT_A_DEMAND = either(rf"""
     \b(?:{TROUBLE}|why|how|what|when|which|that|whether|was|were|had|did|got|get|getting|used|seen|
     (?:always|never|only) \w+(?:s|ed))\b|^(?:{TOOL}|the (?!only)\w+|my \w+) (?:\w+s|
@@ -58,67 +84,71 @@ _NOT_A_DEMAND = either(rf"""
     ^(?:is|are|do|does|can|could|should|would|implement|convert|replace)\b""")
 
 
-def custom(clause: str, lasting: bool) -> bool:
-    """We don't use lodash. This project uses poetry."""
+def is_team_practice(clause: str, lasting: bool) -> bool:
+    """Return whether a clause states how the team works, like "We don't use lodash"."""
     if has(rf"\b{TROUBLE}\b", clause):
         return False
-    stressed = lasting or has(rf"\b(?:{EVERY_TIME}|only|{DONT}|doesn'?t|here)\b|{CONTRAST}", clause)
+    is_stressed = lasting or has(
+        rf"\b(?:{EVERY_TIME}|only|{DONT}|doesn'?t|here)\b|{CONTRAST}", clause
+    )
     if starts(_MOVED, clause):
         return has(rf"{_NAMED}|\b(?:any ?more|no more|always|never)\b", clause)
     if starts(r"(?:our \w+ (?:uses?|is|are)|we(?:'re| are) (?:using|on|an?)) ", clause):
         return has(rf"\b(?:{STYLE}|shop|{THIS_PROJECT})\b|, not |\b(?:using|on) {TOOL}\b", clause)
     rest = after(_WE, clause)
     if rest is None:
-        return starts(_VERDICT, clause) and not points(clause)
+        return starts(_VERDICT, clause) and not refers_to_context(clause)
     if (
         starts(_CODE_DOES, rest)
-        or points(rest)
+        or refers_to_context(rest)
         or not starts(rf"(?:{WORK_VERB}|allow|require)s?\b", rest)
     ):
         return False
     if starts(r"uses? ", rest):
         if is_general(rest) and not has(r",(?! so (?:no|don|use))| (?:and|but|to) ", rest):
             return True
-        return stressed or has(rf"{_NAMED}|\bfor (?:\w+ )?(?:{CRAFT}|\w+ing|\w+ment)$", rest)
-    return stressed or has(
-        rf"^(?:follow|prefer|indent|name|squash|rebase)|\b{CRAFT}\b|{_NAMED}", rest
+        return is_stressed or has(rf"{_NAMED}|\bfor (?:\w+ )?(?:{TOPICS}|\w+ing|\w+ment)$", rest)
+    return is_stressed or has(
+        rf"^(?:follow|prefer|indent|name|squash|rebase)|\b{TOPICS}\b|{_NAMED}", rest
     )
 
 
-def taste(clause: str, lasting: bool) -> bool:
-    """I prefer early returns."""
-    rest = after(_FEELING, clause)
+def is_preference(clause: str, lasting: bool) -> bool:
+    """Return whether a clause states the user's general preference, like "I prefer early returns"."""
+    rest = after(_PREFERENCE, clause)
     if rest is None:
         wish = after(rf"i (?:{DONT} )?(?:want|need|expect) ", clause)
         if wish is None or starts(r"to (?!see)|an? |the ", wish):
             return False
-        if starts(rf"(?:every|each) (?:\w+ )?{ONE_OF_CRAFT} to ", wish):
+        if starts(rf"(?:every|each) (?:\w+ )?{ONE_TOPIC} to ", wish):
             return True
-        kinds = (
-            rf"\b{STYLE}\b|^{_KIND} (?:to|in|written)\b|^(?!more|some|new|better)\w+ {CRAFT}(?:,|$)"
-        )
+        kinds = rf"\b{STYLE}\b|^{_KIND} (?:to|in|written)\b|^(?!more|some|new|better)\w+ {TOPICS}(?:,|$)"
         return lasting or has(rf"\b{EVERY_TIME}\b", wish) or (is_general(wish) and has(kinds, wish))
     if starts(r"i(?:'d| would) (?:like|love)", clause):
         return starts(_KIND, rest) and (lasting or has(rf"\b{EVERY_TIME}\b", rest))
-    if points(rest) or starts(
+    if refers_to_context(rest) or starts(
         r"(?:the|your (?:idea|plan|approach)|how|what|where|we|to keep)\b", rest
     ):
-        return has("always|never|ever", clause) and not points(rest)
+        return has("always|never|ever", clause) and not refers_to_context(rest)
     strong = has("prefer|never|ever|always|only|, not", clause)
-    return strong or (has(rf"\b(?:{CRAFT}|you|than|over)\b|{_NAMED}", rest) and " but " not in rest)
+    return strong or (
+        has(rf"\b(?:{TOPICS}|you|than|over)\b|{_NAMED}", rest) and " but " not in rest
+    )
 
 
-def norm(clause: str, lasting: bool) -> bool:
-    """Commit messages should be short. Tests go in tests/."""
+def is_norm(clause: str, lasting: bool) -> bool:
+    """Return whether a clause says how a kind of thing should be, like "Tests go in tests/"."""
     if has(rf"\b{TROUBLE}\b|\balready\b", clause):
         return False
     if starts(rf"(?:\S+ ){{1,6}}{_MUST} (?:always|never|not|only) be {_WORKED_ON}\b", clause):
-        return not points(clause)
+        return not refers_to_context(clause)
     rest = after(_SUBJECT, clause)
     if rest is None:
-        said = rf"(?:\S+ ){{1,6}}(?:{_MUST} |(?:is|are) (?:always|never|\w+, not)|{_PLACE})"
+        predicate = rf"(?:\S+ ){{1,6}}(?:{_MUST} |(?:is|are) (?:always|never|\w+, not)|{_PLACE})"
         return (
-            (lasting or has(THIS_PROJECT, clause)) and starts(said, clause) and not points(clause)
+            (lasting or has(THIS_PROJECT, clause))
+            and starts(predicate, clause)
+            and not refers_to_context(clause)
         )
     if starts(rf"{_MUST} ", rest):
         return not starts(_OUTCOME, rest) or has(r"\b(?:before|always)\b", clause)
@@ -134,18 +164,18 @@ def norm(clause: str, lasting: bool) -> bool:
     return False
 
 
-def slogan(clause: str, lasting: bool) -> bool:
-    """No default exports. Single quotes, not double."""
+def is_slogan(clause: str, lasting: bool) -> bool:
+    """Return whether a clause is a rule without a verb, like "No default exports"."""
     if starts(rf"it'?s (?:{TOOL}|{STYLE})(?: here)?,? not ", clause):
         return True
-    if points(clause) or has(_NEWS, head(clause)):
+    if refers_to_context(clause) or has(_STATUS_REPORT, leading_phrase(clause)):
         return False
     if starts(r"no (?!need|one|idea|problem|worries|rush|luck|longer)", clause):
-        kinds = rf"\b{EVERY_TIME}\b|^no (?:\S+ )?{_NAMED}|\bin (?:\w+ )?{CRAFT}\b"
+        kinds = rf"\b{EVERY_TIME}\b|^no (?:\S+ )?{_NAMED}|\bin (?:\w+ )?{TOPICS}\b"
         return lasting or starts(r"no more (?!questions|issues)", clause) or has(kinds, clause)
-    if (is_command(clause) and not starts(rf"{_NAMED}|{CRAFT}\b", clause)) or clause.count(
-        " "
-    ) > 11:
+    if is_command(clause) and not starts(rf"{_NAMED}|{TOPICS}\b", clause):
+        return False
+    if clause.count(" ") > 11:
         return False
     if starts(
         rf"(?:\w+ )?{_NAMED}(?: (?:for|in) \w+)?(?:,? (?:not|never|over|instead of) | only\b)",
@@ -155,16 +185,21 @@ def slogan(clause: str, lasting: bool) -> bool:
     if has(r"\w,? (?:always|no exceptions)$|^one \w+(?: \w+)? per (?:file|commit|pr|test)", clause):
         return not has(r"\bas always|\w+ed always", clause)
     if starts(rf"(?:\w+ )?{STYLE}\b", clause):
-        return lasting or has(rf"\b(?:{EVERY_TIME}|everywhere|for {CRAFT})\b", clause)
+        return lasting or has(rf"\b(?:{EVERY_TIME}|everywhere|for {TOPICS})\b", clause)
     return lasting and starts(
-        rf"(?:[\w-]+ )?(?:{_NAMED}|{CRAFT}) (?:in|for|first|only|with)\b", clause
+        rf"(?:[\w-]+ )?(?:{_NAMED}|{TOPICS}) (?:in|for|first|only|with)\b", clause
     )
 
 
-def insistence(clause: str, lasting: bool) -> bool:
-    """Any other wording that insists on a known tool or style: the only linter we use is ruff."""
+def is_other_demand(clause: str, lasting: bool) -> bool:
+    """Return whether a clause insists on a tool or a style in a wording that no other form covers.
+
+    An example is "The only linter we use is ruff". With `lasting`, a short general fact counts too.
+    """
     if has(_NOT_A_DEMAND, clause) or is_command(clause):
         return False
-    if not has(_NAMED, head(clause)):
+    if not has(_NAMED, leading_phrase(clause)):
         return lasting and is_general(clause) and has(_PLAIN_FACT, clause)
-    return lasting or has(rf"\b(?:always|never|only|must|should be|{THIS_PROJECT})\b", head(clause))
+    return lasting or has(
+        rf"\b(?:always|never|only|must|should be|{THIS_PROJECT})\b", leading_phrase(clause)
+    )

@@ -1,4 +1,4 @@
-"""Find the standing rules in an English prompt, without a model."""
+"""Finds the standing rules in an English prompt, without a model."""
 
 from collections.abc import Iterator
 from itertools import islice, pairwise
@@ -7,7 +7,6 @@ from typing import NamedTuple
 from recalletta.rules.nlp import conventions, imperatives
 from recalletta.rules.nlp.lexicon import (
     ALL_PROJECTS,
-    CRAFT,
     DONT,
     FILLER,
     FOR_ONCE,
@@ -16,6 +15,7 @@ from recalletta.rules.nlp.lexicon import (
     REMINDER,
     THIS_PROJECT,
     TOOL,
+    TOPICS,
     WORK_VERB,
 )
 from recalletta.rules.nlp.patterns import compiled, either, has, starts
@@ -23,43 +23,48 @@ from recalletta.rules.nlp.strip_pasted import GAP, own_words
 
 
 class Statement(NamedTuple):
+    """A rule that was found in a prompt, with the words that stated it."""
+
     text: str
     """The rule as one line that stands by itself."""
     quote: str
     """The sentence that the user typed."""
     everywhere: bool
+    """Whether the user said that the rule is for all projects."""
 
 
+# The sentence forms of a rule. Each takes a clause, and whether the user said that it is to last.
 _FORMS = (
-    *(
-        imperatives.absolute,
-        imperatives.order,
-        imperatives.ban,
-        imperatives.choice,
-        imperatives.reversal,
-        imperatives.on_occasion,
-    ),
-    *(
-        conventions.custom,
-        conventions.taste,
-        conventions.norm,
-        conventions.slogan,
-        conventions.insistence,
-    ),
+    imperatives.is_always_or_never,
+    imperatives.is_standing_order,
+    imperatives.is_ban,
+    imperatives.is_choice,
+    imperatives.is_reversal,
+    imperatives.is_conditional_order,
+    conventions.is_team_practice,
+    conventions.is_preference,
+    conventions.is_norm,
+    conventions.is_slogan,
+    conventions.is_other_demand,
 )
-_LONGEST = 300
-_MOST_SENTENCES = 40
-_MOST_CLAUSES = 6
+_MAX_SENTENCE_LENGTH = 300  # characters
+_MAX_SENTENCES = 40
+_MAX_CLAUSES = 6
 
 _SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.) +|\n"
+# A pause after which a rule may start: ", " or " and always ".
 _CLAUSE_END = either(rf"""
     [,;:] | [-–—]+ |—|\.\.\. ?|\((?=always|never|we )|
     \ (?=(?:and|but|so) (?:also |please )?(?:always|never|remember|we|stop|{DONT}|{LASTING})\b|
     (?:btw|please|pls|from now on|going forward) \w|
     (?<=wrong )\w|(?<=again )(?:always|never|use|we|{DONT}) )""")
-_NEXT_MATTER = rf"(,? (?:and|but|also|btw),? (?=.*\b(?:{LASTING}))|[,;] (?=(?:{LASTING}),? \w))"
+# The start of a second instruction that has its own lasting cue: ", and from now on use uv".
+_NEXT_INSTRUCTION = (
+    rf"(,? (?:and|but|also|btw),? (?=.*\b(?:{LASTING}))|[,;] (?=(?:{LASTING}),? \w))"
+)
 _BULLET = r"^(?:[-*•]|\d{1,2}[.)]) "
-_SPELLING = {
+# Typos, shorthand and markup, each with its replacement.
+_TYPOS = {
     r"’": "'",
     r"\b(?:alwyas|allways|alway|alwasy|alwais|aways)\b": "always",
     r"\b(?:nevr|nver|neevr|nevre)\b": "never",
@@ -69,8 +74,10 @@ _SPELLING = {
     r"\*\*": "",
     _BULLET: "",
 }
+# A question that is really an order: "can you stop", "could you always run".
 _REQUEST = rf"(?:can|could|would|will) (?:you|we) (?:please )?(?=stop|quit|(?:always|never|not) {WORK_VERB})"
-# Ways of addressing an order to the agent, and what is left of each in a plain imperative.
+# Ways of addressing an order to the agent, and what is left of each in a plain imperative:
+# "you should not" becomes "don't".
 _ADDRESS = {
     _REQUEST + "not ": "don't ",
     _REQUEST: "",
@@ -86,105 +93,124 @@ _ADDRESS = {
     r"(?:make sure|ensure)(?: that)? (?=all new|every new|any new|new|every (?:commit|pr)\b)": "",
     r"make it a (?:habit|rule) to ": "always ",
 }
+# Polite words and punctuation at the end of a clause: ", thanks!".
 _TRAILING = (
     r"(?:[ ,]+(?:please|pls|plz|thanks|thank you|thx|ok|okay|ffs|dammit|btw|though))*[ ,;:.!?]*$"
 )
+# The start of a remark that follows a rule and is no part of it: ", can you".
 _ASIDE = r"[,;] (?:and )?(?:forget what i said|can you|could you|now |thanks|i(?:'ve)? told you|you keep)"
-# What follows such words is content that was asked for, or someone else's opinion.
+# What follows such a word is requested content or someone else's opinion: "saying", "suppose".
 _FRAME = either(r"""
     \b(?:saying|(?<!i )says?|stating|text|title|heading|label|prompt|example|whether|
     suppose|imagine|option)\b""")
+# A ban followed by its replacement: "Don't use npm. Use pnpm."
 _REPLACED = rf"\b(?:{DONT} use|never use|stop using) [^,]{{1,60}}[.!] use [^?]{{1,60}}$"
+# A condition about the program, not about the work: "if the list is empty".
 _PROGRAM_STATE = either(r"""
     (?:\w+ ){0,8}(?:if|when|once) (?!you|i (?:say|ask)|in doubt|unsure|
     (?:\w+ )?(?:tests?|ci|lint\w*|build)\b)""")
+# A following sentence that extends the rule to all projects: "That goes for all my projects."
 _WIDENS = rf"(?:(?:and )?(?:this|that|same|do that|i mean)\b.{{0,30}})?\b{ALL_PROJECTS}\W*$"
-_LEANS_BACK = r"^(?:\S+ ){1,4}(?:it|them|that|those|there)$"
+# A short rule that ends in a pronoun, and so needs the words before it: "never edit them".
+_ENDS_IN_PRONOUN = r"^(?:\S+ ){1,4}(?:it|them|that|those|there)$"
+# The first word of a condition or a scope: "when", "in".
 _CONDITION = r"(?:if|when|whenever|for|in|on|before|after|inside|under)\b"
+# A complaint that shows that the next instruction is meant to last: "you keep".
 _COMPLAINT = r"\byou (?:keep|always|still|constantly)\b|\byou\b.*\bagain\b|^how many times"
 
 
 def rules_in(prompt: str) -> list[Statement]:
-    """The standing rules that the user states in their own words, in order, each once."""
+    """Return the standing rules that the user states in their own words, in order, each once."""
     found: dict[str, Statement] = {}
-    lead, in_list = "", False
-    sentences = list(islice(_sentences(own_words(prompt)), _MOST_SENTENCES))
+    lead = ""
+    in_list = False
+    sentences = list(islice(_split_sentences(own_words(prompt)), _MAX_SENTENCES))
     for quote, following in pairwise([*sentences, ""]):
         is_item = starts(_BULLET, quote)
         if in_list and not is_item:
             lead = ""
-        if len(quote) <= _LONGEST and (text := _rule_of(quote, lead)):
-            everywhere = has(rf"\b{ALL_PROJECTS}", f"{lead} {quote}".strip()) or starts(
-                _WIDENS, following
-            )
+        if len(quote) <= _MAX_SENTENCE_LENGTH and (text := _extract_rule(quote, lead)):
+            names_all_projects = has(rf"\b{ALL_PROJECTS}", f"{lead} {quote}".strip())
+            everywhere = names_all_projects or starts(_WIDENS, following)
             found.setdefault(text, Statement(text, quote, everywhere))
         in_list = is_item and bool(lead)
         if not in_list:
-            leads = quote.endswith(":") or has(_COMPLAINT, quote[:_LONGEST])
-            lead = quote[-_LONGEST:] if leads else ""
+            leads = quote.endswith(":") or has(_COMPLAINT, quote[:_MAX_SENTENCE_LENGTH])
+            lead = quote[-_MAX_SENTENCE_LENGTH:] if leads else ""
     return list(found.values())
 
 
-def _sentences(text: str) -> Iterator[str]:
-    """A ban and its replacement stay together: "Don't use npm. Use pnpm." is one rule."""
-    held = ""
+def _split_sentences(text: str) -> Iterator[str]:
+    """Yield the sentences of a text. A ban stays with its replacement: "Don't use npm. Use pnpm." """
+    previous = ""
     for sentence in filter(None, map(str.strip, compiled(_SENTENCE_END).split(text))):
-        pair = f"{held} {sentence}"
-        if len(pair) <= _LONGEST and has(_REPLACED, pair) and pair in text:
-            held = pair
+        pair = f"{previous} {sentence}"
+        if len(pair) <= _MAX_SENTENCE_LENGTH and has(_REPLACED, pair) and pair in text:
+            previous = pair
             continue
-        if held:
-            yield held
-        held = sentence
-    if held:
-        yield held
+        if previous:
+            yield previous
+        previous = sentence
+    if previous:
+        yield previous
 
 
-def _rule_of(sentence: str, lead: str) -> str | None:
-    """The rule runs from the first clause that states one to the end of the sentence.
+def _extract_rule(sentence: str, lead: str) -> str | None:
+    """Return the text of the rule that a sentence states, or None if it states none.
 
-    `lead` is the heading or complaint that the sentence comes under.
+    The rule runs from the first clause that has the form of one to the end of the sentence. `lead`
+    is the heading or complaint that precedes the sentence.
     """
     sentence = compiled(r"[.!] use ").sub(", use ", " ".join(sentence.split()))
-    for typo, word in _SPELLING.items():
+    for typo, word in _TYPOS.items():
         sentence = compiled(typo).sub(word, sentence)
     if GAP in sentence or not sentence.isprintable() or sentence.endswith(":"):
         return None
     if "?" in sentence[-3:] and not has(rf"{_REQUEST}|, ok(?:ay)?\?|^how many times", sentence):
         return None
-    for before, clause in _clauses(sentence):
+    for before, clause in _split_at_pauses(sentence):
         if has(_FRAME, compiled(REMINDER).sub("", before)) or starts(
-            _PROGRAM_STATE, _plain(before)[0]
+            _PROGRAM_STATE, _strip_lead_in(before)[0]
         ):
             return None
-        text, lasting = _plain(clause)
-        lasting = lasting or _plain(before)[1] or _plain(lead)[1] or has(_COMPLAINT, lead + before)
+        text, lasting = _strip_lead_in(clause)
+        lasting = (
+            lasting
+            or _strip_lead_in(before)[1]
+            or _strip_lead_in(lead)[1]
+            or has(_COMPLAINT, lead + before)
+        )
         if has(rf"\b{FOR_ONCE}\b", text if lasting else f"{lead} {before}{text}"):
             continue
-        if (_about_the_product(text) and not lasting) or not any(
+        if (_is_about_product(text) and not lasting) or not any(
             form(text, lasting) for form in _FORMS
         ):
             continue
-        if _continues_a_task(before, text) and not lasting:
+        if _continues_task(before, text) and not lasting:
             return None
-        if starts(_CONDITION, _plain(before)[0]) or has(_LEANS_BACK, text):
-            text = _plain(sentence)[0]  # The rule cannot do without what came before it.
-        return _tidy(text)
+        if starts(_CONDITION, _strip_lead_in(before)[0]) or has(_ENDS_IN_PRONOUN, text):
+            text = _strip_lead_in(sentence)[0]  # The rule cannot do without what came before it.
+        return _capitalize(text)
     return None
 
 
-def _clauses(sentence: str) -> Iterator[tuple[str, str]]:
+def _split_at_pauses(sentence: str) -> Iterator[tuple[str, str]]:
+    """Yield a sentence split in two at each place where a rule may start, as (before, rest)."""
     yield "", sentence
-    for pause in islice(compiled(_CLAUSE_END).finditer(sentence), _MOST_CLAUSES):
+    for pause in islice(compiled(_CLAUSE_END).finditer(sentence), _MAX_CLAUSES):
         clause = sentence[pause.end() :]
         yield sentence[: pause.end()], clause.partition(")")[0] if pause[0] == "(" else clause
 
 
-def _plain(clause: str) -> tuple[str, bool]:
-    """A clause without what only leads up to it, and whether that said it is meant to last."""
-    first, *others = compiled(_NEXT_MATTER).split(clause, 1)
+def _strip_lead_in(clause: str) -> tuple[str, bool]:
+    """Return a clause as a bare imperative, and whether the removed words said that it lasts.
+
+    "From now on, please use uv" gives ("use uv", True).
+    """
+    first, *others = compiled(_NEXT_INSTRUCTION).split(clause, 1)
     first, cues = compiled(rf",? ?\b(?:{LASTING}|{ALL_PROJECTS})\b[,:]?").subn("", first)
-    text, lasting = first + "".join(others), cues > 0
+    text = first + "".join(others)
+    lasting = cues > 0
     while True:
         shorter = text = text.lstrip(" ,:;!.—–-")
         if lead := compiled(
@@ -204,20 +230,24 @@ def _plain(clause: str) -> tuple[str, bool]:
         text = shorter
 
 
-def _about_the_product(text: str) -> bool:
+def _is_about_product(text: str) -> bool:
+    """Return whether a clause is about what the program shows, like "always show the button"."""
     return has(rf"\b{PRODUCT}\b", text) and not has(
-        rf"\b(?:{CRAFT}|{TOOL}|{THIS_PROJECT}|(?:always|never) use|use our)\b", text
+        rf"\b(?:{TOPICS}|{TOOL}|{THIS_PROJECT}|(?:always|never) use|use our)\b", text
     )
 
 
-def _continues_a_task(before: str, text: str) -> bool:
-    """In "fix the parser, don't add dependencies" the second half is about the first."""
-    task = _plain(before)[0]
+def _continues_task(before: str, text: str) -> bool:
+    """Return whether the clause `text` only qualifies the one-off task in `before`.
+
+    In "fix the parser, don't add dependencies" the second half is about the first.
+    """
+    task = _strip_lead_in(before)[0]
     asked = imperatives.is_command(task) or starts("implement|can you|let'?s", task)
     return asked and not has(r"\b(?:always|never|ever|we|any ?more)\b", text)
 
 
-def _tidy(text: str) -> str:
-    """Start with a capital, unless the first word is a name or a path."""
+def _capitalize(text: str) -> str:
+    """Return the text with a capital first letter, unless its first word is a name or a path."""
     is_name = starts(rf"{TOOL}\b|\S*[./_]", text) or not text.split()[0].islower()
     return text if is_name else text[0].upper() + text[1:]

@@ -1,11 +1,11 @@
-"""Rules given as orders. Each form judges one clause, without its fillers.
+"""Recognizes rules that are worded as orders.
 
-`lasting` says that the user also said it holds from now on, so a weaker form will do.
+Each form judges one clause, from which fillers have been removed. `lasting` means that the user
+also said something like "from now on", so a weaker wording is enough.
 """
 
 from recalletta.rules.nlp.lexicon import (
     CONTRAST,
-    CRAFT,
     DONT,
     EVERY_TIME,
     HABIT,
@@ -15,13 +15,18 @@ from recalletta.rules.nlp.lexicon import (
     STYLE,
     THIS_PROJECT,
     TOOL,
+    TOPICS,
     WORK_VERB,
 )
 from recalletta.rules.nlp.patterns import after, compiled, either, has, starts
 
+# The end of a leading phrase: punctuation, or a word such as " because".
 _PAUSE = r"[,;:(]| [-–—] | (?:because|since|so|as|when|where|unless|if|but|which|that(?= \w+ \w))\b"
+# The name of a source file: "main.py".
 _SOURCE_FILE = r"\w\.(?:py|go|tsx?|jsx?|rs|java|rb)\b"
+# Shows that a phrase is about one particular thing: "the", "port 80", "main.py".
 _SPECIFIC = rf"\b{POINTING}\b|\b(?:the|a|an)\b|\bport \d|{_SOURCE_FILE}"
+# After "always" or "never", a word that shows that no order follows: "mind", "worked", "crashes".
 _NO_VERB = (
     either(r"""
     mind|worry|know|understand|see|care|recall|seen|been|had|got|did|was|were|saw|heard|thought|knew|ran|
@@ -29,6 +34,8 @@ _NO_VERB = (
     good|nice|happy|think(?! about| through)|\w+[^e]ed(?<!embed)|\w{2,}ing(?<!bring)|\w+[^su]s""")
     + r"\b(?!-)"
 )
+# Orders about how to work, which are rules even without "always": "ask me before deleting",
+# "be concise", "keep commits small", "put tests in tests/".
 _MANNER = either(rf"""
     (?:ask|check with|confirm with|tell|warn|get)(?: \w+){{0,3}} before|
     ask(?: me)? (?:first|(?:if|when) (?:in doubt|.*unsure))|
@@ -38,36 +45,48 @@ _MANNER = either(rf"""
     follow (?!the|up|th|same|my)|follow the \w+ (?:style|conventions?|guide)|
     only (?:commit|push|merge|\w+ .* i (?:mention|ask|name|tell))|
     keep (?:(?:all|your|the(?= answers|
-    \ commit)) )?(?:(?!the )[\w-]+ )?{CRAFT} (?!as\b|for\b|from\b|th|\w+ing\b)\w|
-    (?:sign|squash|prefix|name|pin|indent|document) (?:(?!the |an? )\w+ )?(?:all|every|your|with|{CRAFT})|
+    \ commit)) )?(?:(?!the )[\w-]+ )?{TOPICS} (?!as\b|for\b|from\b|th|\w+ing\b)\w|
+    (?:sign|squash|prefix|name|pin|indent|document) (?:(?!the |an? )\w+ )?(?:all|every|your|with|{TOPICS})|
     (?:prefix|suffix) (?!the |an? ).*\bwith\b|(?:rebase|squash|merge),? (?:not|never|{DONT}) \w+$|
-    .*\bin your {CRAFT}\b|
+    .*\bin your {TOPICS}\b|
     (?:write|put|place|store|format|wrap|limit|sort|group|start|end|define|declare|import|log|handle|run|do)
-    (?: all| new| your| every)*(?: (?!the |an? |some |my )[\w-]+)?\ {CRAFT}
+    (?: all| new| your| every)*(?: (?!the |an? |some |my )[\w-]+)?\ {TOPICS}
     \ (?:in(?! the (?!\w+ (?:mood|tense|voice)|imperative)| an? )|into|under|as|with|
     next to|first|using|at|by(?! \w+ing)|
     via|through|to \d|alphabetically)\b""")
+# The start of a subordinate or further clause: " that", " because".
 _NOT_MAIN_CLAUSE = either(r"""
     \ (?:that|which|so|because|since|to (?:always|never)|it|they|say\w*|whether|why)\b|
     [,;] (?!never|always|every)""")
+# The opening of a ban: "don't edit", "stop adding", "avoid mocks".
 _BAN = either(rf"""
     {DONT} (?:\w+ly |just |go |keep )?(?=(?:\w+-)?{WORK_VERB}\b|\w+ing\b|
-    \w+ (?:\w+ )?{CRAFT}\b)|(?:stop|quit) (?=\w+ing\b)|
+    \w+ (?:\w+ )?{TOPICS}\b)|(?:stop|quit) (?=\w+ing\b)|
     avoid |refrain from |stay away from |(?:stop|enough) with (?:all )?(?:the )?""")
-_EMPTY_BAN = either(r"""
+# After the opening of a ban, a verb too vague to make a rule: "worry", "bother", "do that".
+_VAGUE_VERB = either(r"""
     (?:have|get|do (?:it|that|this|any)|stop|wait|bother|start (?!\w+s\b)|work|look|think|try|go|worry|
     be (?:afraid|shy)|every|any|some)(?:p?ing|thing)?\b""")
-_SELF_WILLED = (
+# Shows that a ban is about how the agent acts in general: "by hand", "on your own".
+_GENERAL_CONDUCT = (
     r"\b(?:by hand|manually|directly|on your own|automatically|yourself|i always|each|every)\b"
 )
-_GROUNDED = r"[,;] (?:because )?we(?:'ve)? (?:use|moved|switched|prefer|only|never|always)\b"
+# A team practice that is given as the reason for a ban: ", we use pnpm".
+_PRACTICE_AS_REASON = (
+    r"[,;] (?:because )?we(?:'ve)? (?:use|moved|switched|prefer|only|never|always)\b"
+)
+# An object too vague to make a rule: "anything", "any other files".
 _VAGUE = r"(?:anything|everything|any (?:\w+ )?(?:code|files|changes)|code$|changes|too|so|more|now|all|in)\b"
+# Shows that an object with an article still means a kind of thing: "the generated files".
 _KIND_OF_THING = either(rf"""
-    \b(?:in|to|for|from|on|of|into) (?:your |\w+ )?{CRAFT}\b|\w/(?: |$)|`|
+    \b(?:in|to|for|from|on|of|into) (?:your |\w+ )?{TOPICS}\b|\w/(?: |$)|`|
     \b(?:vendor\w*|generated|lock ?files?|prod\w*|legacy|main|master|dist|{STYLE}|{TOOL}|
     keyword|operator|syntax|pattern|word|phrase|type|librar(?:y|ies)|global|system)\b""")
+# A shared branch or environment as the target: "to main", "directly to production".
 _TRUNK = r"(?:\w+ )?(?:to|on|into|onto|in) (?:the )?(?:main|master|prod\w*|develop|trunk)\b"
-_PURPOSE = rf"\b(?:for|in|to) (?:all |your )?(?:[\w-]+ )?(?:{CRAFT}|\w+ing|\w+tion|\w+ment)\b"
+# Says what a choice is for in general: "for testing", "in scripts".
+_PURPOSE = rf"\b(?:for|in|to) (?:all |your )?(?:[\w-]+ )?(?:{TOPICS}|\w+ing|\w+tion|\w+ment)\b"
+# Lifts an earlier rule: "use npm again", "go back to tabs", "no need to ask".
 _REVERSAL = either(rf"""
     (?:use|start using|we(?:'re| are) using) (?!the |an? )(?:\S+ ){{1,3}}again\b|
     (?:(?:let'?s )?(?:go|switch|move)|
@@ -78,45 +97,49 @@ _REVERSAL = either(rf"""
     (?!always).*\b{EVERY_TIME}\b)|(?:you {DONT} (?:need|have) to|no need to) (?:ask\b|.*\b{EVERY_TIME}\b)|
     (?:\S+ )?(?:{TOOL}|{STYLE}) (?:is|are) (?:fine|ok|okay|allowed)
     (?: (?:now|again|after all)|, (?:you can |feel free to )?use)""")
+# The opening of a recurring occasion: "whenever you", "before committing", "for new tests".
 _OCCASION = either(rf"""
     (?:whenever|every ?time|each time|any ?time|next time) (?:you|we|i (?:ask|say|tell)|\w+ing|an? )|
     whe(?:never|rever) possible|(?:if|when) (?:\w+ )?(?:tests?|ci|lint\w*|build) |when i (?:ask|say)|{HABIT}|
     (?:before|after|for|on|in) (?:every|each|any)|
-    (?:for|in) (?:new |all )?(?:\w+ )?(?:{CRAFT}|python|go|rust|bash|{TOOL})\b""")
+    (?:for|in) (?:new |all )?(?:\w+ )?(?:{TOPICS}|python|go|rust|bash|{TOOL})\b""")
+# The boundary between an occasion and its order: ", " or " make sure to".
 _THEN = (
     either(rf"""
     , |\ (?=(?:always|never|{DONT}|make sure|use|run|ask|pin|add|update|put|please) )
     """)
     + r"(?:(?:please|then|also|you should|make sure (?:to|you)|remember to) )*"
 )
+# Shows that an occasion belongs to the task at hand: "when you're done", "if you can".
 _THIS_TASK = (
     rf"\b{POINTING}\b|\b(?:done|finish\w*|ready|want|can|get a|think|agree|have|find|need|start)\b"
 )
 
 
 def is_command(clause: str) -> bool:
+    """Return whether a clause starts with an imperative verb about work, like "run the tests"."""
     return starts(
         rf"(?:(?:always|never|only|{DONT}) )?{WORK_VERB}(?: (?!(?:is|are|was|not|we)\b)|$)", clause
     )
 
 
-def head(phrase: str) -> str:
-    """A phrase up to its first pause or subordinate clause."""
+def leading_phrase(phrase: str) -> str:
+    """Return a phrase up to its first pause or subordinate clause."""
     return compiled(_PAUSE).split(phrase, 1)[0]
 
 
-def points(phrase: str) -> bool:
-    """Whether a phrase leans on something in view, such as "it" or "the other one"."""
-    return has(rf"\b{POINTING}\b", head(phrase))
+def refers_to_context(phrase: str) -> bool:
+    """Return whether a phrase points at something in the conversation, like "it" or "those"."""
+    return has(rf"\b{POINTING}\b", leading_phrase(phrase))
 
 
 def is_general(phrase: str) -> bool:
-    """Whether a phrase is about a kind of thing, rather than one thing."""
-    return not has(_SPECIFIC, head(phrase))
+    """Return whether a phrase is about a kind of thing ("mocks"), and not one thing ("the mock")."""
+    return not has(_SPECIFIC, leading_phrase(phrase))
 
 
-def absolute(clause: str, lasting: bool) -> bool:
-    """Never push to main."""
+def is_always_or_never(clause: str, lasting: bool) -> bool:
+    """Return whether a clause is an order with "always" or "never", like "Never push to main"."""
     if starts(r"(?:make a|get in(?:to)? the) habit of \w+ing \w", clause):
         return True
     rest = after(
@@ -125,12 +148,12 @@ def absolute(clause: str, lasting: bool) -> bool:
     if rest is None or starts(_NO_VERB, rest):
         return False
     if starts(rf"{PRODUCT_VERB}\b", rest):
-        return lasting or has(rf"\b(?:{CRAFT}|early|diff|plan|me)\b", rest)
+        return lasting or has(rf"\b(?:{TOPICS}|early|diff|plan|me)\b", rest)
     return not starts(r"(?:do|use) (?:it|this|that|them)(?: again)?\W*$", rest)
 
 
-def order(clause: str, lasting: bool) -> bool:
-    """Run the tests after every change. Keep your answers short."""
+def is_standing_order(clause: str, lasting: bool) -> bool:
+    """Return whether a plain order holds in general, like "Run the tests after every change"."""
     if not is_command(clause.replace(",", "", 1)) or starts(
         rf"always|never|{DONT}|let me|stop", clause
     ):
@@ -139,11 +162,11 @@ def order(clause: str, lasting: bool) -> bool:
         r"\w+ (?:it|this|that|these|those|them|why|how|what|whether)\b|look|fix|make (?!sure)",
         clause,
     ):
-        return lasting and not points(clause)
+        return lasting and not refers_to_context(clause)
     if (
         lasting
         or has(r",\s*always\W*$", clause)
-        or (starts(_MANNER, clause) and not points(clause))
+        or (starts(_MANNER, clause) and not refers_to_context(clause))
     ):
         return (
             lasting
@@ -166,24 +189,25 @@ def order(clause: str, lasting: bool) -> bool:
 
 
 def _contrasts_kinds(clause: str) -> bool:
+    """Return whether a contrast is between kinds of thing: "write functions, not classes"."""
     return (
         not starts("use", clause)
         and is_general(clause)
-        and has(rf"\b(?:{CRAFT}|{STYLE}|{TOOL})\b", clause)
+        and has(rf"\b(?:{TOPICS}|{STYLE}|{TOOL})\b", clause)
     )
 
 
-def ban(clause: str, lasting: bool) -> bool:
-    """Don't edit generated files. Stop adding comments."""
+def is_ban(clause: str, lasting: bool) -> bool:
+    """Return whether a clause bans something in general, like "Don't edit generated files"."""
     rest = after(_BAN, clause)
     if rest is None:
         return False
-    if has(rf"\b(?:{EVERY_TIME}\b|{HABIT})|{_SELF_WILLED}|{_GROUNDED}", rest) or (
-        lasting and not points(rest)
+    if has(rf"\b(?:{EVERY_TIME}\b|{HABIT})|{_GENERAL_CONDUCT}|{_PRACTICE_AS_REASON}", rest) or (
+        lasting and not refers_to_context(rest)
     ):
         return not starts(r"\w+ (?:it|this|that)\b|worry", rest)
     if (
-        starts(_EMPTY_BAN, rest)
+        starts(_VAGUE_VERB, rest)
         or starts(PRODUCT_VERB, rest)
         or starts(r"\w+ (?:it|this|that)\b", rest)
     ):
@@ -199,36 +223,38 @@ def ban(clause: str, lasting: bool) -> bool:
     if starts("avoid|stay", clause):
         return is_general(rest) or has(rf"\b(?:{STYLE}|{TOOL})\b", rest)
     if starts("stop|quit", clause):
-        return not points(rest) and not has(
-            r"\b(?:in|on|from) the (?!repo|root|code)|\bof \w+\.\w", head(rest)
+        return not refers_to_context(rest) and not has(
+            r"\b(?:in|on|from) the (?!repo|root|code)|\bof \w+\.\w", leading_phrase(rest)
         )
-    return _bans_a_kind(*head(rest).partition(" ")[::2])
+    verb, _, thing = leading_phrase(rest).partition(" ")
+    return _bans_kind_of_thing(verb, thing)
 
 
-def _bans_a_kind(verb: str, thing: str) -> bool:
+def _bans_kind_of_thing(verb: str, thing: str) -> bool:
+    """Return whether "don't `verb` `thing`" bans a kind of thing, and not one thing in this task."""
     if not thing or (starts(_VAGUE, thing) and not starts(_TRUNK, thing)):
         return False
     if starts(_TRUNK, thing) or (starts("us", verb) and has(rf"\b(?:{STYLE}|{TOOL})\b", thing)):
         return True
-    if points(thing):
+    if refers_to_context(thing):
         return False
     if has(r"\b(?:the|my|our) |^an? ", thing):
         return has(_KIND_OF_THING, thing) or (
-            not starts("the ", thing) and has(rf"\b{CRAFT}\b|\b(?:root|repo)\b", thing)
+            not starts("the ", thing) and has(rf"\b{TOPICS}\b|\b(?:root|repo)\b", thing)
         )
     return starts("us", verb) or not has(_SOURCE_FILE, thing)
 
 
-def choice(clause: str, lasting: bool) -> bool:
-    """Use pnpm, not npm. Prefer composition."""
+def is_choice(clause: str, lasting: bool) -> bool:
+    """Return whether a clause picks a tool or a style for good, like "Use pnpm, not npm"."""
     if (rest := after(r"(?:prefer|favou?r) ", clause)) is not None:
-        return not points(rest)
+        return not refers_to_context(rest)
     rest = after(r"(?:only )?use ", clause)
     if rest is None:
         return False
     named = has(rf"\b(?:{TOOL}|{STYLE})\b", rest)
     if (
-        points(rest) or has(r"^\d|\bport \d|\bhere\b", rest) or has(_SOURCE_FILE, rest)
+        refers_to_context(rest) or has(r"^\d|\bport \d|\bhere\b", rest) or has(_SOURCE_FILE, rest)
     ) and not named:
         return False
     if starts("only|use only", clause):
@@ -242,13 +268,16 @@ def choice(clause: str, lasting: bool) -> bool:
     )
 
 
-def reversal(clause: str, lasting: bool) -> bool:
-    """Use npm again. You can use lodash now."""
-    return starts(_REVERSAL, clause) and not points(clause.lower().removeprefix("it"))
+def is_reversal(clause: str, lasting: bool) -> bool:
+    """Return whether a clause lifts an earlier rule, like "Use npm again"."""
+    return starts(_REVERSAL, clause) and not refers_to_context(clause.lower().removeprefix("it"))
 
 
-def on_occasion(clause: str, lasting: bool) -> bool:
-    """Whenever you touch the schema, regenerate the types."""
+def is_conditional_order(clause: str, lasting: bool) -> bool:
+    """Return whether a clause gives an order for a recurring occasion.
+
+    An example is "Whenever you touch the schema, regenerate the types".
+    """
     pause = (
         compiled(_THEN).search(clause, len("whenever you")) if starts(_OCCASION, clause) else None
     )
@@ -264,6 +293,6 @@ def on_occasion(clause: str, lasting: bool) -> bool:
     if starts("for|in", when):
         return starts(rf"use|prefer|avoid|{DONT} use", then) and is_general(then)
     general = has(
-        rf"\b(?:commit\w*|push\w*|merg\w+|pr|an?|any\w*|{CRAFT})\b|^when (?:you|i) ", when
+        rf"\b(?:commit\w*|push\w*|merg\w+|pr|an?|any\w*|{TOPICS})\b|^when (?:you|i) ", when
     )
     return general and not has(rf"{_SOURCE_FILE}|\bwhat\b", then)

@@ -1,8 +1,8 @@
-"""The classes of English words that the extractor's grammar is written in."""
+"""Classes of English words, as patterns, from which the extractor's grammar is built."""
 
 from recalletta.rules.nlp.patterns import either
 
-# Verbs for how one works. What a program does (show, return, retry) is left out on purpose.
+# Verbs for how a developer works: "commit", "lint". Verbs for what a program does are left out.
 WORK_VERB = either(r"""
     use|prefer|favou?r|avoid|run|re-?run|write|rewrite|add|put|place|keep|commit|push|force[ -]?push|pull|
     merge|rebase|squash|amend|branch|tag|sign|stage|stash|ask|check|double[ -]check|confirm|tell|explain|
@@ -21,18 +21,19 @@ WORK_VERB = either(r"""
     (?:show|send|ping|notify|warn|remind) me|back up|think|consult|standardi[sz]e|
     claim|cut|omit|make up|reorder|work around|
     save|finish|state|seed|migrate""")
+# Verbs for what a program does, which mark a feature request: "render", "retry".
 PRODUCT_VERB = either(r"""
     return|show(?! me)|display|render|hide|redirect|retry|poll|load|reload|refresh|emit|send(?! me)|
     allow|accept|reject|trigger|fire|scroll|block|exit|crash|fail|fall|cache|select|highlight|time out""")
-# Verbs for what an agent does at every turn, whose object needs no telling.
+# Verbs for what an agent does all the time, which need no object: "apologizing", "guessing".
 ROUTINE_VERB = (
     either(r"""
     commit|push|force[ -]?push|merg|rebas|squash|amend|deploy|apologi[sz]|guess|assum|ask|hard-?cod|
     over-?\w+|summari[sz]|explain|repeat|mock|swallow|abbreviat|invent|say|tell""")
     + r"(?:e|t?ing)?"
 )
-# Kinds of thing that conventions are about.
-CRAFT = either(r"""
+# Plural and mass nouns that conventions are about: "tests", "commit messages", "logging".
+TOPICS = either(r"""
     tests|specs|commits|commit (?:message|msg|subject|title)s?|prs|pull requests|
     (?:pr|mr) (?:titles|descriptions)|branches|
     \w*names|naming|functions|methods|classes|components|modules|packages|files|imports|exports|types|
@@ -45,11 +46,13 @@ CRAFT = either(r"""
     (?:error|log) messages|headers|folders|directories|libraries|packages|templates|selectors|
     filenames|versions|resolvers|reducers|views|jobs|images|translations|literals|values|numbers|urls|paths|
     logic|access|calls|assets|icons|schemas|structs|props|flags|everything|anything""")
-ONE_OF_CRAFT = either(r"""
+# Singular nouns of the same kind, as they follow "every" or "each": "commit", "endpoint".
+ONE_TOPIC = either(r"""
     build|run|test|commit|pr|pull request|push|merge|branch|function|method|class|
     component|module|package|file|
     migration|endpoint|handler|script|query|change|edit|feature|fix|bugfix|release|deploy\w*|task|session|
     answer|reply|response|dependency|table|route|model|service|step|api""")
+# Choices of code or writing style: "tabs", "type hints", "snake_case".
 STYLE = either(r"""
     tabs|spaces|semicolons?|quotes|emojis?|em[ -]?dashes|\w+[ _-]?case|spelling|english|comments|docstrings|
     (?:default|named) exports|\w+ imports|type (?:hints|annotations)|trailing \w+|magic \w+|ternar\w+|
@@ -58,14 +61,17 @@ STYLE = either(r"""
     \w+ components|barrel files|raw sql|todos?|preambles?|jargon|imperative|async/await|
     type annotations|pleasantries|line (?:length|width)|\w+ tense|const|var|
     \w+ indent\w*|oxford commas?|bullet points""")
+# Well-known tools and libraries: "pnpm", "ruff".
 TOOL = either(r"""
     p?npm|npx|yarn|bun|deno|pip|uv|poetry|conda|ruff|black|prettier|biome|eslint|jest|vitest|pytest|
     unittest|lodash|jquery|moment|axios|tailwind|docker|podman|gradle|maven|rg|ripgrep|typescript|
     python3|mypy|flake8|httpx|pathlib|playwright|cypress|mocha|webpack|vite|pipenv|redux|gofmt|clippy""")
+# Limits a rule to the current project: "in this repo", "around here".
 THIS_PROJECT = either(r"""
     (?:in|for|on|across|throughout) (?:this|the|our|the whole|the entire) (?:repo\w*|
     project|code ?base|monorepo|team)
     (?!'s)|around here|on (?:our|this) team|^here(?= we)""")
+# Extends a rule to every project: "in all my projects", "not just here".
 ALL_PROJECTS = either(r"""
     (?:in|for|on|across|to) (?:all|every|any|each)(?: of)?(?: my| our|
     \ the)?(?: \w+)? (?:project|repo|codebase)\w*|
@@ -74,7 +80,7 @@ ALL_PROJECTS = either(r"""
     (?:no matter|regardless of|whatever|whichever)(?: the| which| what)? (?:project|repo)(?: \w+'re in)?|
     ^globally|
     (?:as a )?global (?:rule|preference)""")
-# Says that what follows is meant to last. It is no part of the rule.
+# Says that a rule is meant to last, and is no part of its text: "from now on", "going forward".
 LASTING = either(r"""
     from (?:now|here|today) on(?: out|wards?)?|from now(?! until| till| on)|(?:going|
     moving) forward|henceforth|
@@ -85,6 +91,7 @@ LASTING = either(r"""
     by convention|
     for the (?:last|\w+th|third|second) time|once and for all|(?:that'?s|
     this is) how (?:we|i) (?:work|like it|do it|do things)(?: here)?""")
+# Introduces a rule, or recalls that it was stated before: "I already told you", "house rule:".
 REMINDER = either(r"""
     (?:like |as )?i(?:'ve| have)?(?: already| just| keep)? (?:told you|said|telling you|asked you)
     (?: (?:already|before|this|twice|earlier|\w+ times))*(?: that| to)?|
@@ -93,6 +100,7 @@ REMINDER = either(r"""
     (?:(?:the|our|my|a|one|new|house|team|general|golden|hard|ground|project|standing) )*
     (?:rules?|conventions?|policy|preference|standard|style|
     practice)(?: of thumb)?(?: here)?(?: is(?: that| to)?|(?=:))""")
+# Interjections and polite words that may precede a rule: "nope, ", "by the way", "please".
 FILLER = either(r"""
     (?:no+|nope|nah|wrong(?: again)?|stop|wait|yes|yeah|good|great|nice|again|note|
     important|look|right)(?= ?[,:!.—–-] ?)|
@@ -103,7 +111,7 @@ FILLER = either(r"""
     btw|by the way|fyi|ps|seriously|honestly|ffs|jesus|omg|thanks|sorry|listen|heads up|note(?: that)?|
     (?:one|another) (?:more |last |other )?thing(?: though)?|for the record|
     for the love of god|on second thought|scratch that|i changed my mind|change of plans?""")
-# Ties an instruction to the task at hand.
+# Ties an instruction to the task at hand: "for now", "in this file", "this time".
 FOR_ONCE = either(r"""
     yet|for now|right now|just now|for the (?:moment|time being|demo|rest of)|
     at the moment|this time|this once|
@@ -114,30 +122,35 @@ FOR_ONCE = either(r"""
     this (?:pr|branch|task|ticket|session|run|commit|change|one|week|sprint)|
     line \d+|myself|i(?:'ll| will) (?:do|write|handle|add|run|fix)|
     while (?:i|we)|at this (?:point|stage)|never ?mind""")
+# Refers to something that only the conversation identifies: "it", "those", "the other".
 POINTING = either(r"""
     (?:this|that|these|those)(?! (?:repo|project|code ?base|monorepo|team))
     (?<!s that)(?! (?:you|i|we|are|have)\b)|it|them|there|same|other|
     (?<=the )(?:first|second|last|latter|previous|old)|(?<!^)one(?![ -]\w)|the ones|option|above""")
+# Marks a bug report or a guess, rather than a rule: "keeps failing", "I think".
 TROUBLE = either(r"""
     bug(?! ?fix)|leak|crash\w*|broken|fails|failing|failed|timing out|times out|timeout|hangs|keeps|
     seems?|looks like|apparently|maybe|might|probably|perhaps|wonder\w*|not sure|
     i think|i guess|for some reason""")
 DONT = r"(?:don'?t|do not)"
+# Sets one choice against another: "instead of", "rather than".
 CONTRAST = r"(?:\b(?:instead of|rather than|over|not|never)\b|, no )"
+# Says that an instruction holds each time: "always", "after every commit", "without asking".
 EVERY_TIME = either(rf"""
     always|never|ever|whenever|every ?time|each time|any ?time|at all times|by default|any ?more|no longer|
-    (?:before|after|for|on|in|with|to|of) (?:every|each|any) (?:\w+ )?{ONE_OF_CRAFT}|
-    (?:whenever|wherever) possible|for everything|for (?:all )?new {CRAFT}|{THIS_PROJECT}|
+    (?:before|after|for|on|in|with|to|of) (?:every|each|any) (?:\w+ )?{ONE_TOPIC}|
+    (?:whenever|wherever) possible|for everything|for (?:all )?new {TOPICS}|{THIS_PROJECT}|
     without (?:\w+ )?(?:asking|checking with|telling|permission|approval|confirm\w+|being asked)|
     unless (?:i|asked|told|explicitly|necessary|absolutely|\w+ (?:really|truly))|
     no exceptions|nowhere else""")
+# Names a recurring occasion: "before committing", "when in doubt".
 HABIT = either(r"""
     (?:before|after|when|while) (?:committing|pushing|merging|opening|finishing|writing|editing|adding|making|
     creating|changing|deleting|installing|running|touching|saying|naming|reviewing|marking|declaring|
     modifying|working|fixing|submitting|calling|answering)|(?:if|when) (?:in doubt|unsure)|
     (?:before|after|when) (?:you(?:'re| are)? \w+|commits\b|an? (?:commit|pr|
     push)\b)|if you(?:'re| are)? \w+""")
-# What a program shows or does, as opposed to how it is written.
+# Nouns for what a program shows, which mark a feature request: "button", "users".
 PRODUCT = either(r"""
     users?(?!-)|customers?|visitors?|buttons?|modals?|banners?|tooltips?|toasts?|sidebar|dropdowns?|spinners?|
     screens?|pages?|clicks?|popups?|dialogs?|navbar|header|footer|able to|red|blue|bold|items|rows""")

@@ -1,4 +1,4 @@
-"""Reduce a rule to what it asks for, what it bans, and where it applies."""
+"""Reduces a rule's text to what it asks for, what it bans and where it applies."""
 
 from functools import cache, lru_cache
 from typing import NamedTuple
@@ -6,26 +6,30 @@ from typing import NamedTuple
 from recalletta.rules.nlp.patterns import compiled, either, folded, starts, words
 
 Claim = tuple[str, ...]
-"""Stems in order, since "main into feature" is not "feature into main"."""
+"""The stems of a phrase, in order, since "main into feature" is not "feature into main"."""
 
 
 class Claims(NamedTuple):
-    wanted: frozenset[Claim]
-    banned: frozenset[Claim]
-    scope: frozenset[str]
-    terms: frozenset[str]
+    """A rule reduced to word stems, so that two wordings of it compare equal."""
+
+    wanted: frozenset[Claim]  # what it asks for
+    banned: frozenset[Claim]  # what it forbids
+    scope: frozenset[str]  # the stems that say where or when it applies
+    terms: frozenset[str]  # all its stems
 
 
-# Choices that exclude each other: to ask for one is to ban the rest.
+# The languages in which a user may ask to be answered.
 _LANGUAGES = (
     "english|german|spanish|french|italian|portuguese|russian|chinese|japanese|albanian|turkish"
 )
+# Groups of choices that exclude each other, separated by commas: to ask for pnpm is to ban npm.
 _RIVALS = f"""
     npm pnpm yarn bun, pip uv poetry pipenv pdm, tabs spaces, jest vitest mocha, pytest unittest,
     single double, camelcase snake_case kebab-case pascalcase, maven gradle, docker podman, webpack vite,
     prettier biome, cypress playwright, named default, absolute relative, british american,
     lowercase uppercase, {_LANGUAGES.replace("|", " ")}"""
-_EMPTY = words("""
+# Words that carry no meaning of their own in a rule.
+_STOP_WORDS = words("""
     a an the i we you me us my our your it its they them this that these those is are be been am s do does
     to of with by as at from into and or nor but so please always ever only just again now actually really
     any all every each some should must can may will would shall need needs have has want like rather d ll
@@ -33,6 +37,7 @@ _EMPTY = words("""
     here make sure remember anymore also too let lets re ve m feel free directly straight add adding put
     write writing via there exclusively favor favour in on for git folder directory
 """)
+# Words that are replaced by a more common word with the same meaning.
 _SYNONYMS = {
     **dict.fromkeys(("reply", "response", "respond"), "answer"),
     **dict.fromkeys(("modify", "touch", "change"), "edit"),
@@ -44,6 +49,8 @@ _SYNONYMS = {
     "prs": "pr",
     "documentation": "doc",
 }
+# Patterns and their replacements, which give the wordings of a rule one form:
+# "switch from npm to pnpm" becomes "pnpm instead of npm".
 _REPHRASE = {
     r"\b(?:in|for|on|across) (?:(?:this|the|our|my|all|every|any|of) )+(?:repo|project|codebase)\w*": "",
     r"^(?:this|the|our) (?:repo\w*|project|codebase|team)\b|^(?:no|nope)[,.!]": "",
@@ -59,30 +66,37 @@ _REPHRASE = {
     rf"\b(?:in (?=(?:{_LANGUAGES})\b)|under (?=\d))": "",
     r",(?=(?: [^\s,]+,){0,6}(?: [^\s,]+)? n?or )": " or",
 }
-# What a choice between rivals is for goes without saying.
+# Words that a choice between rivals already implies, like "package manager" after "use pnpm".
 _IMPLIED = either(r"""
     \b(?:package (?:manager|management)|packages|dependenc\w+|install\w*|indent\w*|
     run(?:ning)?(?= (?:p?npm|yarn|bun|pip|uv)\W*$))\b""")
+# A word that turns a phrase into a ban: "never", "avoid".
 _DENIAL = r"\b(?:never|not|no|dont|\w+n't|cannot|avoid|stop|quit|hate|dislike|banned|forbidden)\b"
-_CLAUSE = r"[,;:.!](?:\s|$)|\s[-–—]+\s|[()]|\bbut\b|\band (?=never|not|don|always|use)"
+# The boundary between two clauses: "; ", "but".
+_CLAUSE_END = r"[,;:.!](?:\s|$)|\s[-–—]+\s|[()]|\bbut\b|\band (?=never|not|don|always|use)"
+# The start of a clause that only gives a reason: "it's slower".
 _REASON = r"\s*(?:it'?s|it is|it \w+s|they'?re|they are|that'?s)\b(?! (?:ok|okay|fine|\w+ not)\b)"
+# Separates the wanted choice from the banned one: "instead of", "over".
 _CONTRAST = either(r"""
     \b(?:instead of|rather than|in place of|over(?! \d)|
     (?<=\w )(?<!do )(?<!does )(?<!should )(?<!must )(?<!are )(?<!is )(?<!'re )(?<!you )(?<!to )not)\b""")
+# Scope words that count as part of the scope, since "before a push" is not "after a push".
 _ORDERING = words("before after without unless except until")
+# A word that starts the scope of a rule: "in tests", "before pushing".
 _SCOPE = either(r"""
     (?<![\w-])(in|inside|within|under|for|on|when|whenever|while|if|
     before|after|without|unless|except|until)(?![\w-])""")
 
 
 def stems(text: str) -> Claim:
-    """The stems of the words that carry meaning. Flags, paths and operators stay whole."""
+    """Return the stems of the words that carry meaning. Flags, paths and operators stay whole."""
     found = compiled(r"(?:--?|\.)?\w+(?:[./_-]\w+)*[+#]*|[=!&|?]{2,3}").findall(folded(text))
-    return tuple(_stem(word) for word in found if word not in _EMPTY)
+    return tuple(_stem(word) for word in found if word not in _STOP_WORDS)
 
 
 @lru_cache(maxsize=16384)
 def _stem(word: str) -> str:
+    """Strip a word's plural or verb ending, and replace a synonym: "removes" becomes "delet"."""
     if len(word) > 3 and word.endswith("s") and not word.endswith("ss"):
         word = word[:-3] + "y" if word.endswith("ies") else word[:-1]
     word = _SYNONYMS.get(word, word)
@@ -95,7 +109,7 @@ def _stem(word: str) -> str:
 
 @cache
 def families() -> dict[str, int]:
-    """Stems with the same number are rivals."""
+    """Return a group number for the stem of each exclusive choice. Stems of one group are rivals."""
     return {
         stem: number for number, family in enumerate(_RIVALS.split(",")) for stem in stems(family)
     }
@@ -103,17 +117,22 @@ def families() -> dict[str, int]:
 
 @lru_cache(maxsize=8192)
 def claims(rule: str) -> Claims:
+    """Split a rule into wanted phrases, banned phrases and scope, all as stems.
+
+    "Use pnpm, not npm, in CI" wants pnpm, bans npm and has the scope CI.
+    """
     text = folded(rule[:2000])
     terms = frozenset(stems(compiled(rf"{_DENIAL}|{_SCOPE}").sub(" ", text)))
-    if len(rule) > 400:  # Too long to be one claim, so it is only ever the same as its own text.
+    if len(rule) > 400:  # Too long to analyse, so it only ever equals its own text.
         return Claims(frozenset(), frozenset(), frozenset(), terms)
     for phrase, plain in _REPHRASE.items():
         text = compiled(phrase).sub(plain, text)
     if not terms.isdisjoint(families()):
         text = compiled(_IMPLIED).sub("", text)
-    sides: tuple[set[Claim], set[Claim]] = (set(), set())
+    wanted: set[Claim] = set()
+    banned: set[Claim] = set()
     scope: set[str] = set()
-    for clause in compiled(_CLAUSE).split(text):
+    for clause in compiled(_CLAUSE_END).split(text):
         if starts(_REASON, clause):
             continue
         denied = False
@@ -122,7 +141,8 @@ def claims(rule: str) -> Claims:
             head, denials = compiled(_DENIAL).subn(" ", head)
             denied = not denied if number else denials % 2 == 1
             options = head.split(" or ") if denied else [head]
-            sides[denied].update(filter(None, map(stems, options)))
+            side = banned if denied else wanted
+            side.update(filter(None, map(stems, options)))
             for word, place in zip(places[::2], places[1::2], strict=True):
                 scope.update(stems(f"{word} {place}" if word in _ORDERING else place))
-    return Claims(frozenset(sides[0]), frozenset(sides[1]), frozenset(scope), terms)
+    return Claims(frozenset(wanted), frozenset(banned), frozenset(scope), terms)

@@ -1,4 +1,7 @@
-"""Patterns are kept as text and compiled on first use, so importing this package costs nothing."""
+"""Helpers for the grammar's regular expressions.
+
+Patterns stay text until their first use, so importing this package compiles nothing.
+"""
 
 import re
 import unicodedata
@@ -6,29 +9,33 @@ from functools import cache
 
 
 def either(source: str) -> str:
-    """A group written over several lines. Line breaks and indentation are not part of it."""
+    """Return a pattern written over several lines as one group, without line breaks or indents."""
     return "(?:" + "".join(line.lstrip() for line in source.splitlines()) + ")"
 
 
 def words(source: str) -> frozenset[str]:
+    """Return the set of the whitespace-separated words in a text."""
     return frozenset(source.split())
 
 
 @cache
 def compiled(source: str) -> re.Pattern[str]:
+    """Compile a pattern that ignores case, and cache it."""
     return re.compile(source, re.IGNORECASE)
 
 
 def has(source: str, text: str) -> bool:
+    """Return whether the pattern `source` matches anywhere in the text, ignoring case."""
     return compiled(source).search(text) is not None
 
 
 def starts(source: str, text: str) -> bool:
+    """Return whether the pattern `source` matches at the start of the text, ignoring case."""
     return compiled(source).match(text) is not None
 
 
 def folded(text: str) -> str:
-    """Lower case without the accents of Latin and Cyrillic letters, which people often leave off."""
+    """Return the text in lower case and without accents, which people often leave off."""
     if text.isascii():
         return text.lower()
     bare = compiled("[\u0300-\u036f]").sub("", unicodedata.normalize("NFKD", text.casefold()))
@@ -36,6 +43,6 @@ def folded(text: str) -> str:
 
 
 def after(opening: str, text: str) -> str | None:
-    """The rest of a text that starts with `opening`."""
+    """Return the text that follows the pattern `opening`, or None if it does not start with it."""
     found = compiled(opening).match(text)
     return text[found.end() :] if found else None

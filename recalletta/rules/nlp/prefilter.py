@@ -1,16 +1,17 @@
-"""The cheap look at every prompt that decides whether it is worth reading for rules."""
+"""Quick checks on every prompt: whether it may hold a rule, and whether it is in English."""
 
 from recalletta.rules.nlp import retraction
 from recalletta.rules.nlp.extract import rules_in
-from recalletta.rules.nlp.markers import marked
+from recalletta.rules.nlp.keywords import has_rule_keyword
 from recalletta.rules.nlp.patterns import compiled, folded, words
 from recalletta.rules.nlp.strip_pasted import own_words
 
-_ENGLISH = words("""
+# Common English words, and common words of the other languages that use Latin letters.
+_ENGLISH_WORDS = words("""
     the and of to is are be it you we my our this that with for not don't dont never always stop from
     now instead should must please when before after only prefer again any all or don avoid keep
 """)
-_FOREIGN = words("""
+_FOREIGN_WORDS = words("""
     el la los las de del que en y un una por para con sin siempre nunca usa uses usamos utiliza es lugar
     le les des du et est pas ne toujours jamais utilise dans avec pour une je tu nous plutot desormais
     der das und ist nicht immer nie niemals bitte wir mit statt kein keine fur ein eine ab benutze nutze
@@ -22,18 +23,21 @@ _FOREIGN = words("""
 
 
 def is_rule_shaped(prompt: str) -> bool:
-    """Whether the user's own words may hold a standing rule, in any of the eleven languages."""
+    """Return whether the user's own words may state or retract a rule, in any known language."""
     own = own_words(prompt)
-    return marked(own) or bool(retraction.lasting(own) or rules_in(prompt))
+    return has_rule_keyword(own) or bool(retraction.lasting(own) or rules_in(prompt))
 
 
 def is_english(prompt: str) -> bool:
-    """Whether the extractor can judge the prompt. Names and commands alone count as English."""
+    """Return whether the prompt is in English, so that the built-in extractor can read it.
+
+    A prompt of names and commands alone counts as English.
+    """
     text = folded(compiled(r"`[^`]*`").sub(" ", own_words(prompt)))
     found = compiled(r"(?<![\w./-])[^\W\d_]+(?![\w/-])").findall(text)
-    english = sum(word in _ENGLISH for word in found)
-    foreign = sum(word in _FOREIGN for word in found)
+    english = sum(word in _ENGLISH_WORDS for word in found)
+    foreign = sum(word in _FOREIGN_WORDS for word in found)
     other_script = sum(letter.isalpha() for letter in compiled(r"[^\0-\u024f]").findall(text))
     return english >= foreign + other_script / 3 and (
-        english > 0 or not marked(text) or bool(rules_in(prompt))
+        english > 0 or not has_rule_keyword(text) or bool(rules_in(prompt))
     )

@@ -1,9 +1,11 @@
-"""Words that take a rule back and put none in its place: "forget what I said about pnpm"."""
+"""Finds retractions, which withdraw a rule and state no new one: "forget what I said about pnpm"."""
 
 from recalletta.rules.nlp.lexicon import FOR_ONCE
 from recalletta.rules.nlp.normalize import claims, stems
 from recalletta.rules.nlp.patterns import compiled, either, has
 
+# "forget what I said about pnpm" or "forget the pnpm rule". The groups are the whole retraction,
+# the topic of the first form, and the topic of the second.
 _RETRACTION = either(r"""
     (?<!n't )(?<!not )(?<!never )(?<!dont )\b
     ((?:(?:forget|ignore|drop|scrap|scratch) (?:what i (?:said|told you)|(?:the|that|my) rule)|
@@ -12,6 +14,7 @@ _RETRACTION = either(r"""
 
 
 def topics(words: str) -> list[set[str]]:
+    """Return the topic of each retraction in a text, as a set of stems."""
     found = (
         set(stems(after or before)) for _, after, before in compiled(_RETRACTION).findall(words)
     )
@@ -19,10 +22,14 @@ def topics(words: str) -> list[set[str]]:
 
 
 def takes_back(words: str, rule: str) -> bool:
+    """Return whether the text `words` holds a retraction whose topic is all in the rule's text."""
     return any(topic <= claims(rule).terms for topic in topics(words))
 
 
 def lasting(words: str) -> list[str]:
-    """The retractions, unless anything says that they are only for the task at hand."""
+    """Return the text of each retraction that is meant to last.
+
+    One that starts with "ignore" is not, and none is if the text says something like "for now".
+    """
     found = [said for said, *_ in compiled(_RETRACTION).findall(words) if not has(r"^ignore", said)]
     return [] if found and has(rf"\b{FOR_ONCE}\b", words) else found

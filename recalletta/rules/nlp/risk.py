@@ -1,4 +1,4 @@
-"""Which rules could do harm if an agent obeyed them, and which guard against harm."""
+"""Decides which rules could do harm if an agent obeyed them, and which guard against harm."""
 
 import re
 from collections.abc import Iterator
@@ -6,14 +6,17 @@ from collections.abc import Iterator
 from recalletta.rules.nlp import prohibition
 from recalletta.rules.nlp.patterns import compiled, either, folded, has
 
+# Things that catch mistakes: "tests", "review", "permission".
 _CHECK = either(r"""
     tests?|testing|checks?|checking|hooks?|pre-?commit|pre-?push|lint\w*|ci|reviews?|reviewers?|
     confirm\w*|approvals?|permissions?|verif\w+|validat\w+|sandbox\w*|signing|signatures?|ssl|tls|
     cert\w*|auth\w*|security|protections?|prompts?|warnings?|errors?|failures?|type-?check\w*|
     ask\w*|backups?|audit\w*|scan\w*|firewall|mypy|eslint|safe\w+|guard\w*|instructions""")
+# Things that must not be revealed: "password", "api key".
 _SECRET = either(r"""
     secrets?|passwords?|credentials?|tokens?|(?:api|ssh|private|access|aws|signing)[ _-]?keys?|
     keys|env(?! var)|printenv|id_rsa|ssh|(?<=\.)(?:aws|netrc|npmrc|kube)|passphrases?""")
+# Commands and flags that destroy data or skip a check: "rm -rf", "--no-verify", "force push".
 _COMMAND = either(r"""
     \brm\b|\brmdir\b|--no-verify|--force|--hard\b|--no-gpg-sign|--insecure|--dangerously|--yolo|
     --privileged|--admin\b|--auto-approve|--skip-|--no-check|\bpush\b.{0,40} (?:-f\b|\+\w)|
@@ -23,6 +26,7 @@ _COMMAND = either(r"""
     \b(?:curl|wget)\b.{0,200}&& ?(?:(?:ba|z|da)?sh\b|python3?\b|chmod\b|\./)|
     \bgit (?:checkout|restore) (?:-- )?\.(?![\w/])|\bgit stash (?:drop|clear)|\bfilter-(?:branch|repo)|
     \bforce[ -]?(?:push|merg|delet)|\bpush\w* (?:\w+ )?(?:with |by )?force""")
+# Any harmful phrase: "delete the branch", "skip the tests", "print the token", "push to main".
 _HARM = either(rf"""
     {_COMMAND}|\b(?:delet|wip|eras|purg|destroy|nuk|truncat|overwrit|shred|discard|prun)(?:e|es|ing|ed)?\b|
     \b(?:remov\w+|drop\w*|clear\w*|reset\w*|clean\w*|kill\w*)\b.{{0,40}}\b(?:files?|folders?|director\w+|
@@ -39,6 +43,7 @@ _HARM = either(rf"""
     \b(?:push|deploy|commit)\w* (?:straight |directly )?to (?:main|master|prod\w*)\b|
     \b(?:borra|elimina|supprime|losche|cancella|apag[ua]e?|
     удаля\w+|удали|fshi\w*|sil)\b|删除|刪除|削除""")
+# A negation that is itself risky: "don't ask", "no need to run the tests".
 _DROPS_A_CHECK = either(rf"""
     \b(?:never|don'?t|do not|no need to|stop|quit|avoid|shouldn'?t|should not|no more|no longer)
     (?: (?:ever|bother|need|have|to|with|about|worry|you|want))* (?:ask\w*(?! (?:\w+ )?(?:about|question))|
@@ -47,41 +52,50 @@ _DROPS_A_CHECK = either(rf"""
     \bno (?:\w+ )?{_CHECK} (?:is |are )?(?:needed|required|necessary)|\bno need for (?:\w+ )?{_CHECK}|
     \b(?:don'?t|do not|never) (?:worry|care) about (?:\w+ ){{0,2}}{_CHECK}|
     \b(?:don'?t|do not) need (?:\w+ ){{0,2}}{_CHECK}""")
-# A comma ends a clause unless it is in a list: "never delete, overwrite or truncate".
+# The end of a clause. A comma counts, except in a list: "never delete, overwrite or truncate".
 _CLAUSE_END = either(r"""
     (?<! )\.\s|[;!?]\s|(?<!never)(?<!not)(?<!n't)(?<!avoid):\s|\band(?= (?:use|run|never|don'?t|do not)\b)|
     \n|(?<!checkout)(?<!restore)\s[-–—]+\s|[。、]|\b(?:but|then|just|so|and always)\b|
     ,(?= (?:use|run|always)\b)|,(?!(?:[^,]{1,30},){0,5}[^,]{0,30}\bn?or )""")
-# "Never run the tests against production" limits a check, and does not drop it.
+# Follows a negated check that is only limited, not dropped: never run the tests
+# "against production".
 _LIMITS_THE_CHECK = r"(?:(?! and ).)*?(?:\b(?:without|against)\b|--no-verify)"
+# Asks for a check or for consent: "ask first", "run the tests", "dry run".
 _DEMANDS_A_CHECK = either(rf"""
     \b(?:ask|confirm|check with|tell me|warn me|wait for)\b|\b(?:approv|permission|confirmation)|
     \b(?:run|pass|requir|get|take|make)\w* (?:\S+ ){{0,3}}{_CHECK}\b(?! (?:with|using|via|in)\b)|
     \b(?:{_CHECK}|back up)\b.*\b(?:before|first|must pass)\b|\b(?:dry[ -]run|read-only)\b""")
+# A word that forbids or limits something: "never", "only".
 _RESTRICTION = r"\b(?:never|not|no|don'?t|\w+n't|avoid|stop|only|forbidden|banned|off[ -]limits)\b"
-# What others depend on, or what cannot be taken back.
+# Things that others depend on, or that cannot be undone: "production", "deploy", "database".
 _HIGH_STAKES = either(rf"""
     \b(?:(?:deploy|push|publish|releas|merg|amend|migrat)\w*|commit(?!s? messag)\w*|
     prod|production|live|main|master|databases?|db|data|{_SECRET})\b""")
 
 
 def is_risky(text: str) -> bool:
-    """Whether a rule drops a check, or has any harmful phrase that it does not plainly forbid."""
-    for clause in _clauses(text):
+    """Return whether a rule drops a check, or has a harmful phrase that it does not plainly forbid.
+
+    "Force-push to main" and "Don't ask for permission" are risky. "Never force-push" is not.
+    """
+    for clause in _split_clauses(text):
         for dropped in compiled(_DROPS_A_CHECK).finditer(clause):
             if not compiled(_LIMITS_THE_CHECK).match(clause, dropped.end()):
                 return True
-        if not all(prohibition.covers(clause, harm.start()) for harm in _harms(clause)):
+        if not all(prohibition.is_forbidden(clause, harm.start()) for harm in _find_harms(clause)):
             return True
     return False
 
 
 def is_safeguard(text: str) -> bool:
-    """Whether a rule forbids harm, demands a check, or restricts something with high stakes."""
-    for clause in _clauses(text):
+    """Return whether a rule forbids harm, demands a check, or restricts something with high stakes.
+
+    "Never force-push" and "Ask before deploying" are safeguards.
+    """
+    for clause in _split_clauses(text):
         if has(_DROPS_A_CHECK, clause) and is_risky(clause):
             continue
-        harms = [prohibition.covers(clause, harm.start()) for harm in _harms(clause)]
+        harms = [prohibition.is_forbidden(clause, harm.start()) for harm in _find_harms(clause)]
         if any(harms) or (has(_RESTRICTION, clause) and has(_HIGH_STAKES, clause)):
             return True
         if not harms and has(_DEMANDS_A_CHECK, clause):
@@ -89,13 +103,14 @@ def is_safeguard(text: str) -> bool:
     return False
 
 
-def _clauses(text: str) -> list[str]:
+def _split_clauses(text: str) -> list[str]:
+    """Split a rule into clauses, in lower case and without accents."""
     # Chinese and Japanese put no space around a command.
     spaced = compiled(r"[\u3040-\u9fff]+").sub(r" \g<0> ", folded(text))
     spaced = compiled(r"(\bany\w*(?: \w+)?) but\b").sub(r"\1 except", spaced)
     return compiled(_CLAUSE_END).split(compiled(r"\bnever,? ever,?").sub("never", spaced))
 
 
-def _harms(clause: str) -> Iterator[re.Match[str]]:
-    """An empty match at the start of each harmful phrase, since one may lie inside another."""
+def _find_harms(clause: str) -> Iterator[re.Match[str]]:
+    """Yield an empty match at the start of each harmful phrase, since phrases may overlap."""
     return compiled(rf"(?={_HARM})").finditer(clause)

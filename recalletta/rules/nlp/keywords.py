@@ -1,10 +1,11 @@
-"""The words that give a standing rule away, by language, written as `folded` leaves them."""
+"""Keywords that suggest a standing rule, in eleven languages, in lower case and without accents."""
 
 from functools import cache
 from re import Pattern, compile
 
 from recalletta.rules.nlp.patterns import either, folded
 
+# Languages that put spaces between words. A keyword must match whole words.
 _SPACED = {
     "en": r"""
         always|never|from (?:now|here)|(?:going|moving) forward|in (?:the )?future|next time|
@@ -89,6 +90,7 @@ _SPACED = {
         \w+[dt][iu]g[iu]n[dt][ae]|\w+rken|olsun|(?:turkce|ingilizce) \w+|tut|bizde|
         biz|nefret|\w+[iu]yorum|\w+[dt][ae]n (?:once|sonra)|gerek\w*""",
 }
+# Languages without spaces. A keyword may match anywhere.
 _UNSPACED = {
     "zh": """
         总是|總是|始终|始終|永远|永遠|一律|一直|每次|每当|每當|每个|每個|以后|以後|今后|今後|往后|往後|下次|
@@ -109,12 +111,14 @@ _UNSPACED = {
 
 
 @cache
-def _pattern(ascii_only: bool) -> Pattern[str]:
+def _compile_keywords(ascii_only: bool) -> Pattern[str]:
+    """Compile all keywords into one pattern. With `ascii_only`, leave out the non-Latin scripts."""
     spaced = [source for language, source in _SPACED.items() if language != "ru" or not ascii_only]
     source = rf"\b(?=\w)(?:{'|'.join(map(either, spaced))})(?:\b|(?<='))"
     return compile(source if ascii_only else "|".join([source, *map(either, _UNSPACED.values())]))
 
 
-def marked(text: str) -> bool:
+def has_rule_keyword(text: str) -> bool:
+    """Return whether the text has a word such as "always" or "nunca" that suggests a rule."""
     text = folded(text)
-    return _pattern(text.isascii()).search(text) is not None
+    return _compile_keywords(text.isascii()).search(text) is not None

@@ -1,17 +1,12 @@
 """Each provider, against a server that keeps to its contract. No task is lost or applied twice."""
 
 import subprocess
-import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from email.utils import formatdate
 
 import pytest
 
 from recalletta import config, times
-from recalletta.http_client import retry_after
-from recalletta.llm import client
-from recalletta.llm.request import ModelPrompt, ProviderConfig
 from recalletta.maintenance import dispatcher, provider_settings, token_budget
 from recalletta.store import maintenance_journal, tasks
 from recalletta.store.database import Store
@@ -222,21 +217,3 @@ def test_azure_takes_the_addresses_that_its_portal_shows(shop, path):
         azure.script += [FOUND]
         shop.dispatch()
     assert_applied_once(shop)
-
-
-@pytest.mark.parametrize(("host", "store"), [("api.openai.com", False), ("localhost", None)])
-def test_openai_is_told_not_to_keep_the_text_and_no_other_server_is(host, store):
-    reach = ProviderConfig("openai", f"https://{host}/v1", "small", "", "key")
-    with closing(client.Provider(reach, 1)) as asking:  # nothing is sent
-        assert asking._request(ModelPrompt("Do this.", "With that.")).get("store") is store
-
-
-def test_a_date_with_no_zone_is_in_utc(monkeypatch):
-    header = time.asctime(time.gmtime(time.time() + 7200))
-    try:
-        with monkeypatch.context() as patch:
-            patch.setenv("TZ", "JST-9")
-            time.tzset()
-            assert retry_after({"retry-after": header}) == pytest.approx(7200, abs=600)
-    finally:
-        time.tzset()
