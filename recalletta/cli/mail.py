@@ -89,12 +89,10 @@ def inbox(
             delivery.settle(book.store)
         visible = book.visible(caller.project, to_user=not caller.agent)
         whose = caller.session if name is None else directory.find(name, visible).id
-        condition = f"? IS NULL OR {'sender' if sent else 'recipient'} = ?"
+        list_mail = mail.list_sent if sent else mail.list_received
         ids = {member.id for member in visible}
         hidden = {here.id for here in presence.every()} - ids
-        stored = delivery.with_receipts(
-            book.store, mail.select(book.store, condition, whose, whose)
-        )
+        stored = delivery.with_receipts(book.store, list_mail(book.store, whose))
         found = [m for m in stored if m.recipient in ids and m.sender not in hidden]
     if as_json:
         output.as_json([message.json() for message in found[-limit:]])

@@ -15,7 +15,7 @@ def line(store: Store, config: Config, project: Project | None) -> str | None:
     """Only a correction that waits is worth an agent's attention; the other tasks are not."""
     if not project:
         return None
-    found = tasks.waiting(store, "project = ? AND kind = ?", project.id, tasks.EXTRACT)
+    found = tasks.list_pending_extractions(store, project.id)
     if tasks.has_provider(config):
         found = [task for task in found if task.created_at < times.now() - _PROVIDERS_TIME]
     else:  # the built-in extractor is about to do the English ones

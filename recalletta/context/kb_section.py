@@ -20,7 +20,7 @@ PINNED = "pinned by the user"
 _UNPINNED = 3
 _UNPINNED_TEXT = 400
 _LEAST_TEXT = 20
-_MORE_ROOM = 65
+_MORE_LINE_BUDGET = 65  # for the line that counts the entries that are not shown
 
 
 def given(
@@ -28,7 +28,7 @@ def given(
     config: Config,
     project: Project | None,
     prompt: str,
-    room: int,
+    budget: int,
     has_tools: bool = False,
 ) -> tuple[list[str], list[Item]]:
     """Pinned entries, then those that bear on the prompt or, without one, the latest.
@@ -36,49 +36,36 @@ def given(
     The lines begin with a blank one, and take `room` characters at most.
     """
     scope = Scope(project.id if project else kb.NO_PROJECT)
-    condition, values = kb.within(scope)
-    if not (total := store.value(f"SELECT count(*) FROM entries WHERE {condition}", *values)):
+    if not (total := kb.count_in(store, scope)):
         return [], []
-    pinned = kb.select(store, f"{kb.PINNED} AND {condition}", *values)
-    if prompt.strip():
-        others = _related(store, scope, prompt)
-    else:
-        unpinned = f"NOT {kb.PINNED} AND {condition}"
-        latest = kb.select(store, unpinned, *values, limit=_UNPINNED)
-        if theirs := [entry for entry in latest if entry.owner]:  # they must not take every place
-            own = kb.select(store, f"{unpinned} AND {kb.OWN}", *values, limit=_UNPINNED - 1)
-            latest = [*own, *theirs][:_UNPINNED]
-        others = [(entry, one_line(entry.version.text, _UNPINNED_TEXT // 2)) for entry in latest]
-
     title = f"Knowledge base ({NOTES}; {way('read_entry', 'kb show ID', has_tools)} reads one):"
-    # Every pinned entry is named before any is quoted, and a short one leaves its room to the rest.
-    room -= len(title) + 2 + _MORE_ROOM * (total > 1)
-    headings = fit([f"- {facts(entry)}" for entry in pinned], room)
-    room -= size(headings)
-    quotes: dict[str, list[str]] = {}
-    for done, entry in enumerate(
-        sorted(pinned[: len(headings)], key=lambda e: len(e.version.text))
-    ):
-        quotes[entry.id] = _quoted(entry.version.text, room // (len(headings) - done))
-        room -= size(quotes[entry.id])
-    shown = [[heading, *quotes[e.id]] for heading, e in zip(headings, pinned, strict=False)]
-    items = [Item("entry", entry.id, PINNED) for entry in pinned[: len(shown)]]
-    why = "matches the prompt" if prompt.strip() else "lately changed"
-    for entry, text in others if len(headings) == len(pinned) else ():
-        described = [f"- {facts(entry)}", f"  | {text}", *[f"  Why: {why}"] * is_verbose(config)]
-        if len(described := fit(described, room)) > 1:
-            shown.append(described)
-            items.append(Item("entry", entry.id, why))
-            room -= size(described)
-    if not shown:
+    budget -= len(title) + 2
+    if total > 1:
+        budget -= _MORE_LINE_BUDGET
+
+    pinned = kb.list_pinned(store, scope)
+    groups = _format_pinned(pinned, budget)  # the lines of each entry that is shown
+    budget -= sum(map(size, groups))
+    items = [Item("entry", entry.id, PINNED) for entry in pinned[: len(groups)]]
+    if len(groups) == len(pinned):
+        why = "matches the prompt" if prompt.strip() else "lately changed"
+        unpinned = _related(store, scope, prompt) if prompt.strip() else _list_latest(store, scope)
+        for entry, excerpt in unpinned:
+            group = [f"- {facts(entry)}", f"  | {excerpt}"]
+            if is_verbose(config):
+                group.append(f"  Why: {why}")
+            group = fit(group, budget)
+            if len(group) > 1:
+                groups.append(group)
+                items.append(Item("entry", entry.id, why))
+                budget -= size(group)
+    if not groups:
         return [], []
-    more = [f"And {plural(total - len(shown), 'other')}: {way('search', 'kb list', has_tools)}."]
-    return [
-        "",
-        title,
-        *(line for group in shown for line in group),
-        *more * (total > len(shown)),
-    ], items
+    lines = ["", title, *(line for group in groups for line in group)]
+    if total > len(groups):
+        others = plural(total - len(groups), "other")
+        lines.append(f"And {others}: {way('search', 'kb list', has_tools)}.")
+    return lines, items
 
 
 def pinned_sessions(store: Store, project: Project | None) -> list[Session]:
@@ -93,11 +80,35 @@ def facts(entry: Entry, project: str | None = None) -> str:
         entry.path,
         project if entry.project else "global",
         times.day(entry.version.at),
-        "pinned" * entry.pinned,
+        "pinned" if entry.pinned else "",
         entry.rivalry("read_entry with version {}"),
-        "written by an agent, not by the user" * (entry.version.author == "agent"),
+        "written by an agent, not by the user" if entry.version.author == "agent" else "",
     )
     return " · ".join(one_line(fact, 200) for fact in known if fact)
+
+
+def _format_pinned(pinned: list[Entry], budget: int) -> list[list[str]]:
+    """Return the lines for each of the leading pinned entries that fit: a heading, then a quote.
+
+    Every entry is named before any is quoted, and a short one leaves its share to the rest.
+    """
+    headings = fit([f"- {facts(entry)}" for entry in pinned], budget)
+    budget -= size(headings)
+    named = pinned[: len(headings)]
+    quotes: dict[str, list[str]] = {}
+    for done, entry in enumerate(sorted(named, key=lambda entry: len(entry.version.text))):
+        quotes[entry.id] = _quoted(entry.version.text, budget // (len(named) - done))
+        budget -= size(quotes[entry.id])
+    return [[heading, *quotes[entry.id]] for heading, entry in zip(headings, named, strict=True)]
+
+
+def _list_latest(store: Store, scope: Scope) -> list[tuple[Entry, str]]:
+    """Return the last changed unpinned entries, each with its opening words."""
+    latest = kb.list_unpinned(store, scope, _UNPINNED)
+    if teammates := [entry for entry in latest if entry.owner]:  # they must not take every place
+        own = kb.list_unpinned(store, scope, _UNPINNED - 1, own_only=True)
+        latest = [*own, *teammates][:_UNPINNED]
+    return [(entry, one_line(entry.version.text, _UNPINNED_TEXT // 2)) for entry in latest]
 
 
 def _related(store: Store, scope: Scope, prompt: str) -> list[tuple[Entry, str]]:

@@ -55,13 +55,13 @@ class Reader:
 
 def in_force(store: Store, project: str | None) -> list[Rule]:
     """The user's own come before scanned ones, and the latest first."""
-    return sorted(_standing(store, project, "status = 'active'"), key=lambda r: r.source == "scan")
+    active = _drop_overridden(store, project, rules.list_active_in(store, project))
+    return sorted(active, key=lambda rule: rule.source == "scan")
 
 
 def candidates(store: Store, project: str | None) -> list[Rule]:
     """Those that the user typed or asked for: not what an agent or a model merely claims."""
-    vouched = f"(source IN {rules.ASKED_FOR} OR {rules.EVIDENCED})"
-    return _standing(store, project, f"status = 'candidate' AND {vouched}")
+    return _drop_overridden(store, project, rules.list_vouched_candidates_in(store, project))
 
 
 def at_start(store: Store, config: Config, reader: Reader, topic: str = "") -> Given:
@@ -117,12 +117,14 @@ def without_withdrawn(
     store: Store, project: str | None, sessions: Iterable[str], lines: list[str]
 ) -> list[str]:
     """Lines that recall sessions, cut where they quote a rule that no longer holds."""
-    query = """SELECT quote, id, status FROM rule_evidence JOIN rules ON id = rule
-        WHERE rule_evidence.session = ?"""
-    said = [row for session in sessions for row in store.rows(query, session)]
-    withheld = rules.withheld(store, project) if said else {}
-    holding = {q for q, rule, status in said if status in rules.LIVING and rule not in withheld}
-    for quote in {quote for quote, _, _ in said} - holding:
+    evidence = [row for session in sessions for row in rules.list_session_quotes(store, session)]
+    overridden = rules.withheld(store, project) if evidence else {}
+    still_valid = {
+        quote
+        for quote, rule_id, status in evidence
+        if status in rules.LIVING and rule_id not in overridden
+    }
+    for quote in {quote for quote, _, _ in evidence} - still_valid:
         start = quote[:_QUOTE_START]
         lines = [line.split(start)[0] + _WITHDRAWN if start in line else line for line in lines]
     return lines
@@ -138,10 +140,10 @@ def _line(rule: Rule) -> str:
     return f"- {rule.text}" if rule.status == "active" else f"- {rule.id[:SHORT_ID]}: {rule.text}"
 
 
-def _standing(store: Store, project: str | None, condition: str) -> list[Rule]:
-    withheld = rules.withheld(store, project)
-    found = rules.select(store, f"{condition} AND {rules.APPLIES}", project)
-    return [rule for rule in found if rule.id not in withheld]
+def _drop_overridden(store: Store, project: str | None, found: list[Rule]) -> list[Rule]:
+    """Return the rules that no other rule overrides in this project."""
+    overridden = rules.withheld(store, project)
+    return [rule for rule in found if rule.id not in overridden]
 
 
 def _for(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:

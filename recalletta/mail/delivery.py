@@ -90,7 +90,7 @@ def with_receipts(store: Store, messages: list[mail.Mail]) -> list[mail.Mail]:
     handed_over = {
         message.id: at
         for token, at in receipts().items()
-        for message in mail.select(store, "lease = ? AND delivered_at IS NULL", token)
+        for message in mail.list_leased(store, token)
     }
     return [replace(m, delivered_at=handed_over.get(m.id, m.delivered_at)) for m in messages]
 

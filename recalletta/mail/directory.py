@@ -126,16 +126,17 @@ class Directory:
         """`members`, then those of the user's other machines."""
         if self.policy.paused:
             return []
-        found = [*map(self._member_elsewhere, remote_sessions.recent(self.store))]
+        found = [*map(self._member_elsewhere, remote_sessions.list_recent(self.store))]
         found += (
-            Member(one, "unknown", _UNKNOWN, None) for one in remote_sessions.unmet(self.store)
+            Member(one, "unknown", _UNKNOWN, None)
+            for one in remote_sessions.list_unknown_senders(self.store)
         )
         far = [m for m in found if not (m.project.local_only or presence.get(m.id))]
         return self.members + far
 
     def _member_elsewhere(self, session: Session) -> Member:
         project = projects.get(self.store, session.project) or _UNKNOWN
-        return Member(remote_sessions.presence_of(session), "unknown", project, session)
+        return Member(remote_sessions.make_presence(session), "unknown", project, session)
 
     def visible(self, own: Project, *, to_user: bool = False) -> list[Member]:
         """The sessions that can be seen from a project. Only the user sees other local-only ones."""

@@ -1,52 +1,40 @@
-"""The user's sessions on other machines. All that is known of one is what it last stored or sent."""
+"""The user's sessions on other machines, known only by what they last stored or sent."""
 
 from recalletta import times
 from recalletta.mail.presence import Presence
 from recalletta.model import Session
-from recalletta.store import sessions
+from recalletta.store import mail_contacts
 from recalletta.store.database import Store
-from recalletta.store.replication import provenance
 
-_REACHABLE = 7 * times.DAY
-_MOST = 200
+_MAX_AGE = 7 * times.DAY
+_MAX_SESSIONS = 200
 
 
-def recent(store: Store) -> list[Session]:
-    """Those lately active, and those with mail here, the most recently active first."""
-    if not (account := store.get("service")):
-        return []
-    return sessions.select(
-        store,
-        f"""id IN ({provenance.PULLED_SESSIONS} AND account = ?) AND relation IS NOT 'subagent'
-        AND {sessions.OWN}
-        AND (updated_at > ? OR id IN (SELECT sender FROM mail UNION SELECT recipient FROM mail))
-        ORDER BY updated_at DESC LIMIT ?""",
-        *(account["id"], times.now() - _REACHABLE, _MOST),
+def list_recent(store: Store) -> list[Session]:
+    """Return the remote sessions that were active this week or have mail here, latest first."""
+    return mail_contacts.list_remote_sessions(store, times.now() - _MAX_AGE, _MAX_SESSIONS)
+
+
+def list_unknown_senders(store: Store) -> list[Presence]:
+    """Return a presence for each remote sender whose mail has arrived ahead of its session."""
+    return [
+        _UnknownSender(agent or "agent", "", "", first_at, last_at, sender=sender)
+        for sender, agent, first_at, last_at in mail_contacts.list_unknown_senders(store)
+    ]
+
+
+def make_presence(session: Session) -> Presence:
+    """Return a presence that is made from a stored session, for one that has no presence file."""
+    return Presence(
+        session.agent, session.session_id, session.cwd, session.started_at, session.updated_at
     )
 
 
-def unmet(store: Store) -> list[Presence]:
-    """Senders of whom nothing else has arrived: mail travels ahead of history."""
-    if not store.get("service"):
-        return []
-    rows = store.rows(
-        f"""SELECT sender, agent, min(sent_at), max(sent_at) FROM mail
-        WHERE machine != ? AND sender IS NOT NULL
-            AND sender NOT IN (SELECT id FROM sessions WHERE {sessions.OWN})
-        GROUP BY sender ORDER BY max(sent_at) DESC""",
-        store.machine,
-    )
-    return [_Unmet(agent or "agent", "", "", *at, named=sender) for sender, agent, *at in rows]
+class _UnknownSender(Presence, kw_only=True):
+    """The presence of a remote session of which only our own id is known, from its mail."""
 
-
-def presence_of(session: Session) -> Presence:
-    facts = session.agent, session.session_id, session.cwd
-    return Presence(*facts, session.started_at, session.updated_at)
-
-
-class _Unmet(Presence, kw_only=True):
-    named: str
+    sender: str
 
     @property
     def id(self) -> str:
-        return self.named
+        return self.sender

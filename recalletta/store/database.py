@@ -130,6 +130,10 @@ class Store:
         if self.is_in_place():
             choices_backup.save(self.db, self.path.parent)
 
+    def release_memory(self) -> None:
+        """Free the connection's page cache."""
+        self.run("PRAGMA shrink_memory")
+
     def close(self) -> None:
         """Close the connection."""
         self.db.close()

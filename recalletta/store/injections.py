@@ -54,6 +54,21 @@ def add(store: Store, config: Config, given: Injection, as_of: float) -> None:
         store.run("DELETE FROM injections WHERE pk <= ?", pk - KEPT)
 
 
+def list_all(store: Store) -> dict[int, Injection]:
+    """Return every logged injection by its key, the latest first."""
+    return select(store, "TRUE")
+
+
+def list_of_session(store: Store, session: str) -> dict[int, Injection]:
+    """Return a session's logged injections by their keys, the latest first."""
+    return select(store, "session = ?", session)
+
+
+def get(store: Store, key: int) -> Injection | None:
+    """Return the injection with this key, or None if it is no longer in the log."""
+    return select(store, "pk = ?", key).get(key)
+
+
 def select(store: Store, condition: str, *values: object) -> dict[int, Injection]:
     """By key, the latest first."""
     query = f"SELECT pk, {_COLUMNS} FROM injections WHERE {condition} ORDER BY pk DESC"

@@ -129,6 +129,28 @@ def within(scope: sessions.Scope) -> tuple[str, list[object]]:
     return condition, values
 
 
+def count_in(store: Store, scope: sessions.Scope) -> int:
+    """Return how many entries a scope has, the global ones included."""
+    condition, values = within(scope)
+    return int(store.value(f"SELECT count(*) FROM entries WHERE {condition}", *values))
+
+
+def list_pinned(store: Store, scope: sessions.Scope) -> list[Entry]:
+    """Return a scope's pinned entries, last changed first."""
+    condition, values = within(scope)
+    return select(store, f"{PINNED} AND {condition}", *values)
+
+
+def list_unpinned(
+    store: Store, scope: sessions.Scope, limit: int, *, own_only: bool = False
+) -> list[Entry]:
+    """Return a scope's last changed entries that are not pinned, with or without teammates'."""
+    condition, values = within(scope)
+    if own_only:
+        condition += f" AND {OWN}"
+    return select(store, f"NOT {PINNED} AND {condition}", *values, limit=limit)
+
+
 def exists(store: Store) -> bool:
     return bool(store.value("SELECT 1 FROM entries"))
 

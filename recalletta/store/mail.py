@@ -48,7 +48,14 @@ def add(store: Store, sender: str | None, agent: str | None, recipient: str, tex
         store.run(
             """INSERT INTO mail (id, machine, sender, agent, number, recipient, text, sent_at)
             VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            *(mail.id, store.machine, sender, agent, number, recipient, text, mail.sent_at),
+            mail.id,
+            store.machine,
+            sender,
+            agent,
+            number,
+            recipient,
+            text,
+            mail.sent_at,
         )
         outbox.add(store, "mail", "id = ?", mail.id)
     return mail
@@ -58,6 +65,21 @@ def select(store: Store, condition: str, *values: object) -> list[Mail]:
     """In the order in which they were sent."""
     query = f"SELECT {', '.join(Mail.__struct_fields__)} FROM mail WHERE {condition} ORDER BY pk"
     return [Mail(*row) for row in store.rows(query, *values)]
+
+
+def list_sent(store: Store, sender: str | None) -> list[Mail]:
+    """Return the messages that a session sent, or every message for None, oldest first."""
+    return select(store, "? IS NULL OR sender = ?", sender, sender)
+
+
+def list_received(store: Store, recipient: str | None) -> list[Mail]:
+    """Return the messages addressed to a session, or every message for None, oldest first."""
+    return select(store, "? IS NULL OR recipient = ?", recipient, recipient)
+
+
+def list_leased(store: Store, token: str) -> list[Mail]:
+    """Return the undelivered messages that were leased under this token, oldest first."""
+    return select(store, "lease = ? AND delivered_at IS NULL", token)
 
 
 def waiting(store: Store, recipient: str) -> list[Mail]:
@@ -86,10 +108,14 @@ def leased_seconds(store: Store, recipient: str) -> float:
 
 def lease(store: Store, batch: Sequence[Mail], seconds: float, wakes: bool) -> str:
     """Returns the token that acknowledges or releases these messages."""
-    token, ids = new_id(), [mail.id for mail in batch]
+    token = new_id()
+    ids = [mail.id for mail in batch]
     store.run(
         f"UPDATE mail SET lease = ?, leased_until = ?, woke = ? WHERE id IN ({placeholders(ids)})",
-        *(token, times.now() + int(seconds * times.SECOND), wakes, *ids),
+        token,
+        times.now() + int(seconds * times.SECOND),
+        wakes,
+        *ids,
     )
     return token
 

@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 
 from recalletta import files, git
+from recalletta.store import meta
 from recalletta.store.database import Store
 
-_KEY = "mcp_registrations"
-
 Registration = tuple[str, str]  # an agent, and a project's folder or "" for everywhere
+
+_REGISTRATIONS = meta.Key[list[Registration] | None]("mcp_registrations", None)
 
 
 def save(store: Store, registrations: Iterable[Registration]) -> None:
     """Replace all that are known."""
     if (wanted := sorted(set(registrations))) != _load(store):
-        store.set(_KEY, wanted or None)
+        _REGISTRATIONS.set(store, wanted or None)
 
 
 def add(store: Store, agent: str, folder: str) -> None:
@@ -34,4 +35,4 @@ def covers(store: Store, agent: str, folder: str) -> bool:
 
 
 def _load(store: Store) -> list[Registration]:
-    return [(agent, project) for agent, project in store.get(_KEY, [])]
+    return [(agent, project) for agent, project in _REGISTRATIONS.get(store) or []]

@@ -11,7 +11,7 @@ from recalletta.context import delivery_log
 from recalletta.daemon.workers.worker import Worker
 from recalletta.maintenance import cleanup, dispatcher, task_planner
 from recalletta.rules import from_prompts
-from recalletta.store import tasks
+from recalletta.store import meta, tasks
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -19,7 +19,7 @@ _IDLE_SECONDS = 30.0
 _HOOK_SECONDS = 0.05  # for the hook to be answered: Python runs one thread at a time
 _DEBOUNCE = 3 * times.SECOND
 _PROMPTS_OWED = 100  # any beyond these are found in their transcripts
-_DISPATCHED = "dispatched_at"
+_LAST_FULL_RUN = meta.Key[int]("dispatched_at", 0)
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Maintainer:
         from_prompts.screen_stored(store, settings)
         expects = dispatcher.is_ready(store, settings)
         from_prompts.extract_english(store, settings, expects_provider=expects)
-        if expects and tasks.waiting(store, "kind = ?", tasks.EXTRACT):
+        if expects and tasks.list_pending_extractions(store):
             self._dispatcher.wake()
         return _IDLE_SECONDS
 
@@ -57,11 +57,10 @@ class Maintainer:
         if not dispatcher.is_ready(store, settings):
             return _IDLE_SECONDS
         interval = settings.dispatcher_interval_seconds * times.SECOND
-        if is_full_run := not 0 <= now - store.get(_DISPATCHED, 0) < interval:
+        is_full_run = not 0 <= now - _LAST_FULL_RUN.get(store) < interval
+        if is_full_run:
             task_planner.plan(store)
-        due = tasks.waiting(
-            store, "due_at <= ? AND (? OR kind = ?)", now, is_full_run, tasks.EXTRACT
-        )
+        due = tasks.list_due(store, now, all_kinds=is_full_run)
         chosen = dispatcher.sendable(store, settings, due)[: settings.dispatcher_max_tasks_per_run]
         ages = (now - task.created_at for task in chosen if task.kind == tasks.EXTRACT)
         if 0 <= (youngest := min(ages, default=_DEBOUNCE)) < _DEBOUNCE:
@@ -72,7 +71,7 @@ class Maintainer:
         if report.stopped_by:
             log.warning("%s Its tasks are kept.", report.stopped_by)
         elif is_full_run:
-            store.set(_DISPATCHED, now)
+            _LAST_FULL_RUN.set(store, now)
         if chosen:
             self.learner.wake()  # for the English that failed, and the prompts that did not fit
         return min(_IDLE_SECONDS, settings.dispatcher_interval_seconds)

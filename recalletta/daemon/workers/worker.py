@@ -49,7 +49,7 @@ class Worker:
                     store = None
                 store = store or Store()
                 delay, self.error = self._job(store), None
-                store.run("PRAGMA shrink_memory")  # each worker's page cache would keep 2 MiB
+                store.release_memory()  # each worker's page cache would keep 2 MiB
             except Exception as error:
                 if (described := describe(error)) != self.error:
                     log.error("%s: %s", self.name, described)

@@ -50,7 +50,7 @@ def read_inbox(call: Call, sent: bool = False, own_id: str = "") -> str:
         delivery.settle(call.store)
         lines = (
             f"{m.state}: to {m.recipient[:SHORT_ID]}, {times.ago(m.sent_at)}: {one_line(m.text, 80)}"
-            for m in mail.select(call.store, "sender = ?", own.id)[-_MOST_LISTED:]
+            for m in mail.list_sent(call.store, own.id)[-_MOST_LISTED:]
         )
         return block("\n".join(lines) or "This session has sent no messages.")
     text, call.receipt = delivery.take(book, own)

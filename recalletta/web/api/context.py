@@ -65,7 +65,7 @@ def preview(desk: Desk, ask: Trial) -> Json:
 
 def given(desk: Desk) -> Json:
     hidden, listed = desk.scope(None).hidden, []
-    for key, each in injections.select(desk.store, "TRUE").items():
+    for key, each in injections.list_all(desk.store).items():
         session = sessions.own(desk.store, each.session)
         if not (session and session.project in hidden):
             listed.append(_facts(desk, each) | {"key": key, "kinds": [i.kind for i in each.items]})
@@ -73,7 +73,7 @@ def given(desk: Desk) -> Json:
 
 
 def one(desk: Desk, ask: Which) -> Json:
-    if not (found := injections.select(desk.store, "pk = ?", ask.key).get(ask.key)):
+    if not (found := injections.get(desk.store, ask.key)):
         raise RecallettaError("That context is not kept any more.")
     return _facts(desk, found) | _explained(desk, found.text or "", found.items)
 

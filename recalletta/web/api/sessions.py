@@ -62,7 +62,7 @@ def session(desk: Desk, ask: Which) -> Json:
     quoted = rules.evidence(store, ask.rule)[ask.quote :]
     query = ask.query or (quoted[0].quote if quoted else "")
     parent = sessions.get(store, found.parent) if found.parent else None
-    given = {} if found.owner else injections.select(store, "session = ?", found.id)
+    given = {} if found.owner else injections.list_of_session(store, found.id)
     return (desk.shown(found) | digest.of(store, found.id).json()) | {
         "cwd": found.cwd and from_home(found.cwd),
         "page": PAGE,
