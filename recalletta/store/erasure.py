@@ -162,6 +162,13 @@ def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
         messages.RETRACTED_AT.delete(store)
 
 
+def reset_counts(store: Store) -> None:
+    """Set the erasure count to one that no earlier index was built at, with nothing to purge."""
+    now = times.now()
+    for counter in (_INDEXED_ERASURES, _VACUUMED, PURGED):
+        counter.set(store, now)
+
+
 def _schedule_retraction_purge(store: Store, min_age: int) -> None:
     """Schedule a purge if the oldest unpurged remote retraction is at least `min_age` milliseconds
     old.

@@ -1,7 +1,7 @@
-"""Removing forgotten strings from our files outside the database.
+"""Erasure of forgotten strings from our files outside the database.
 
-A backup of an agent's settings is deleted, never edited, since `uninstall` may restore it.
-A log is redacted. A noted path is dropped once nothing is there; until then we need it.
+A backup of an agent's settings is deleted, never edited, since `uninstall` may restore it. A log is
+redacted. A recorded path is dropped once nothing is at it; until then we need it.
 """
 
 import json
@@ -15,51 +15,65 @@ from typing import Any
 from recalletta import files, paths
 from recalletta.locks import Lock
 from recalletta.redact.forgotten import Finder
-from recalletta.store import redaction
+from recalletta.store import meta, redaction
 from recalletta.store.database import Store
 
+# The number of scrubs, and the time of the backups folder, when the files were last cleaned.
+_CLEANED_AT = meta.Key[list[int] | None]("files_scrubbed", None)
 _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 _MARK = "[REDACTED:forgotten]"
 
 
 def holding(finder: Finder) -> list[Path]:
-    """The backups, logs and notes in the data folder that hold a string."""
-    every = (*_backups(), *_logs(), *_pointers(), _in_data(paths.SETUP_FILE))
-    return [path for path in every if _holds(path, finder)]
+    """Return the backups, logs, spool files and setup record in the data folder that contain a
+    string.
+    """
+    every = (*_backups(), *_logs(), *_spool_files(), _data_path(paths.SETUP_FILE))
+    return [path for path in every if _contains(path, finder)]
 
 
 def catch_up(store: Store) -> bool:
-    """Clean the files, if a scrub or a backup has come since the last time. False if that must wait."""
+    """Erase all forgotten strings from the files, if a scrub or a backup was added since the last
+    time.
+
+    Return False if the setup lock is taken or a file cannot be changed, so that it must be tried
+    again.
+    """
     if not (count := store.value("SELECT count(*) FROM scrubs")):
         return True
-    if store.get("files_scrubbed") == [count, _backups_changed_at()]:
+    if _CLEANED_AT.get(store) == [count, _backups_changed_at()]:
         return True
     try:
         with Lock(paths.in_data(paths.SETUP_LOCK)) as lock:
             if not lock.acquire(0):
                 return False
-            _clean(Finder(redaction.scrubs(store)))
-            store.set("files_scrubbed", [count, _backups_changed_at()])
+            _scrub_files(Finder(redaction.scrubs(store)))
+            _CLEANED_AT.set(store, [count, _backups_changed_at()])
     except OSError:
         return False
     return True
 
 
-def _clean(finder: Finder) -> None:
+def _scrub_files(finder: Finder) -> None:
+    """Delete the backups that contain a forgotten string, redact the logs, and drop stale paths
+    that contain one.
+    """
     for backup in _backups():
-        if _holds(backup, finder):
+        if _contains(backup, finder):
             backup.unlink(missing_ok=True)
-    for pointer in _pointers():
-        if _is_stale(_read(pointer).partition("\n")[2], finder):
+    for pointer in _spool_files():
+        if _is_stale_path(_read_text(pointer).partition("\n")[2], finder):
             pointer.unlink(missing_ok=True)
     for log in _logs():
         with suppress(FileNotFoundError):  # it was rotated
             _redact_log(log, finder)
-    _prune_setup(_in_data(paths.SETUP_FILE), finder)
+    _prune_setup(_data_path(paths.SETUP_FILE), finder)
 
 
 def _redact_log(path: Path, finder: Finder) -> None:
-    """In place, because the daemon keeps its log open."""
+    """Mask the forgotten strings in a log. It is rewritten in place, because the daemon keeps it
+    open.
+    """
     with path.open("r+b") as file:
         text = file.read().decode(errors="surrogateescape")
         if spans := finder.spans(text):
@@ -69,12 +83,17 @@ def _redact_log(path: Path, finder: Finder) -> None:
 
 
 def _prune_setup(path: Path, finder: Finder) -> None:
+    """Remove from the setup record each item whose path contains a forgotten string and no longer
+    exists.
+    """
+
     def is_stale(item: Any) -> bool:
+        """Return whether an item of the record is, or has, such a path."""
         folders = item.values() if isinstance(item, dict) else [item]
-        return any(isinstance(folder, str) and _is_stale(folder, finder) for folder in folders)
+        return any(isinstance(folder, str) and _is_stale_path(folder, finder) for folder in folders)
 
     try:
-        before = json.loads(_read(path))
+        before = json.loads(_read_text(path))
         after = before | {
             "setups": [setup for setup in before["setups"] if not is_stale(setup)],
             "files": {file: edit for file, edit in before["files"].items() if not is_stale(file)},
@@ -86,52 +105,65 @@ def _prune_setup(path: Path, finder: Finder) -> None:
         files.replace(path, json.dumps(after, indent=2).encode())
 
 
-def _is_stale(path: str, finder: Finder) -> bool:
+def _is_stale_path(path: str, finder: Finder) -> bool:
+    """Return whether an absolute path contains a forgotten string and no longer exists."""
     return os.path.isabs(path) and finder.is_in(path) and not os.path.lexists(path)
 
 
-def _holds(path: Path, finder: Finder) -> bool:
-    """JSON and TOML may write a string with escapes, so quoted ones are also read decoded."""
-    text = _read(path)
-    return finder.is_in(text) or any(map(finder.is_in, _unescaped(text)))
+def _contains(path: Path, finder: Finder) -> bool:
+    """Return whether a file contains a string, either plainly or escaped inside quotes, as in JSON
+    and TOML.
+    """
+    text = _read_text(path)
+    return finder.is_in(text) or any(map(finder.is_in, _decode_escaped_strings(text)))
 
 
-def _unescaped(text: str) -> Iterator[str]:
+def _decode_escaped_strings(text: str) -> Iterator[str]:
+    """Yield the decoded value of each quoted string in a text that has a backslash escape."""
     for quoted in _QUOTED.findall(text):
         if "\\" in quoted:
             with suppress(ValueError):
                 yield json.loads(quoted, strict=False)
 
 
-def _read(path: Path) -> str:
+def _read_text(path: Path) -> str:
+    """Return a file's text, with undecodable bytes replaced, or "" if the file is missing."""
     try:
         return files.decode(path.read_bytes(), "replace")
     except FileNotFoundError:
         return ""
 
 
-def _in_data(name: str) -> Path:
+def _data_path(name: str) -> Path:
+    """Return the path of a file in the data folder."""
     return Path(paths.data_dir(), name)
 
 
-def _files(pattern: str) -> list[Path]:
+def _glob_data(pattern: str) -> list[Path]:
+    """Return the files in the data folder that match a glob pattern, in order."""
     return sorted(path for path in Path(paths.data_dir()).glob(pattern) if path.is_file())
 
 
 def _backups() -> list[Path]:
-    return _files(f"{paths.BACKUPS_FOLDER}/*")
+    """Return our backups of agents' settings files."""
+    return _glob_data(f"{paths.BACKUPS_FOLDER}/*")
 
 
 def _logs() -> list[Path]:
-    return _files("*.log*")
+    """Return our log files, including rotated ones."""
+    return _glob_data("*.log*")
 
 
-def _pointers() -> list[Path]:
-    return _files("spool/*")
+def _spool_files() -> list[Path]:
+    """Return the spool's files, each of which names a transcript that waits to be read."""
+    return _glob_data("spool/*")
 
 
 def _backups_changed_at() -> int:
+    """Return when a backup was last added or removed, in nanoseconds, or 0 if there is no backups
+    folder.
+    """
     try:
-        return _in_data(paths.BACKUPS_FOLDER).stat().st_mtime_ns
+        return _data_path(paths.BACKUPS_FOLDER).stat().st_mtime_ns
     except OSError:
         return 0

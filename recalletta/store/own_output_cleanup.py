@@ -1,6 +1,6 @@
-"""Removing the output of our own commands from what 0.1.0 stored or exported.
+"""The one-time removal of our own commands' output from sessions that 0.1.0 stored or exported.
 
-A stored result does not name its call, so the two are paired by their places in the session.
+A stored result does not name its call, so the two are paired by their positions in the session.
 """
 
 import re
@@ -10,11 +10,12 @@ from msgspec.structs import replace
 
 from recalletta import own_output
 from recalletta.model import SHORT_ID, Message, Session
-from recalletta.store import erasure, messages, sessions
+from recalletta.store import erasure, messages, meta, sessions
 from recalletta.store.database import Store
 from recalletta.text import without_cut_blocks
 
-_DONE_UNTIL = "own_copies_after"  # in `meta`, while there is work: the last session that was done
+# While the cleanup is under way, the `pk` of the last session that was done.
+_CURSOR = meta.Key[int | None]("own_copies_after", None)
 _SHORT_ID = re.compile(rf"\b[0-9a-f]{{{SHORT_ID}}}(?:[0-9a-f]{{24}})?\b")
 _ARGUMENT_LINE = re.compile(r"\n(?:description|justification): .*")
 
@@ -23,35 +24,42 @@ _COMMAND = re.compile(r"(?:\A\S+ |\n(?:chars|code): )(.*)", re.DOTALL)
 
 
 def schedule(store: Store) -> None:
-    store.set(_DONE_UNTIL, 0)
+    """Have the cleanup go through all sessions again, from the first."""
+    _CURSOR.set(store, 0)
 
 
 def remove(store: Store) -> None:
-    """Do the removal if it is due, a session at a time. The outbox takes it to the service."""
-    while (after := store.get(_DONE_UNTIL)) is not None:
+    """Remove our commands' output if a cleanup is scheduled, a session at a time, and queue the
+    changes for upload.
+    """
+    while (after := _CURSOR.get(store)) is not None:
         with store.transaction():
             following = f"pk > ? AND {sessions.OWN} ORDER BY pk LIMIT 1"
             session = next(iter(sessions.select(store, following, after)), None)
-            store.set(_DONE_UNTIL, session and sessions.key(store, session.id))
-            if session and (revised := list(_revisions(store, session))):
+            _CURSOR.set(store, sessions.key(store, session.id) if session else None)
+            if session and (revised := list(_cleaned_messages(store, session))):
                 messages.put(store, session, revised, None)
                 erasure.schedule_purge(store)
 
 
-def _revisions(store: Store, session: Session) -> Iterator[Message]:
-    for turn in _turns(store, session):
-        copies = {message.id for message in _copies(store, turn)}
+def _cleaned_messages(store: Store, session: Session) -> Iterator[Message]:
+    """Yield a new revision of each tool result in a session that holds our output: retracted, or
+    with our blocks cut out.
+    """
+    for turn in _tool_messages_by_turn(store, session):
+        copies = {message.id for message in _find_own_results(store, turn)}
         for message in (m for m in turn if m.type == "output" and not m.retracted):
             parser, redactor, position = message.revision
             revision = parser, redactor + 1, position  # which has every machine purge it
-            if message.id in copies or not (text := without_cut_blocks(message.text)).strip():
+            text = "" if message.id in copies else without_cut_blocks(message.text)
+            if not text.strip():
                 yield messages.retraction(message, revision)
             elif text != message.text:
                 yield replace(message, text=text, revision=revision)
 
 
-def _turns(store: Store, session: Session) -> Iterator[list[Message]]:
-    """The calls and results from one prompt to the next."""
+def _tool_messages_by_turn(store: Store, session: Session) -> Iterator[list[Message]]:
+    """Yield a session's tool calls and results, in one list for each turn."""
     turn: list[Message] = []
     for message in messages.in_order(store, session.id, retracted_too=True):
         if message.type in ("prompt", "task"):
@@ -62,16 +70,18 @@ def _turns(store: Store, session: Session) -> Iterator[list[Message]]:
     yield turn
 
 
-def _copies(store: Store, turn: list[Message]) -> Iterator[Message]:
-    """The results that answer calls of ours, or that fetch such an answer from a job or a file.
+def _find_own_results(store: Store, turn: list[Message]) -> Iterator[Message]:
+    """Yield a turn's results that answer a call of our commands, or that fetch such an answer from
+    a job or a file.
 
-    Parallel calls are answered in any order, and an empty result was not stored. So where ours
-    was open beside another call, a result that quotes the store is ours. Else order decides.
+    Parallel calls are answered in any order, and an empty result was not stored. So where our call
+    was open beside another, a result that quotes the store is ours. Otherwise the order decides.
     """
-    if not (ours := [m for m in turn if m.type == "call" and _runs_ours(m)]):
+    if not (ours := [m for m in turn if m.type == "call" and _runs_own_command(m)]):
         return
-    tool, later = ours[0].tool, turn[turn.index(ours[0]) :]
-    for calls, results in _batches([m for m in turn if m.tool in (tool, None)]):
+    tool = ours[0].tool
+    later = turn[turn.index(ours[0]) :]
+    for calls, results in _parallel_batches([m for m in turn if m.tool in (tool, None)]):
         own = [call in ours for call in calls]
         results_after = [r for r in results if r in later and any(own)]
         quoting = [r for r in results_after if r.retracted or _quotes_store(store, r.text)]
@@ -86,8 +96,8 @@ def _copies(store: Store, turn: list[Message]) -> Iterator[Message]:
     yield from (result for result in fetched if _names_a_session(store, result.text))
 
 
-def _batches(turn: list[Message]) -> Iterator[tuple[list[Message], list[Message]]]:
-    """Calls that may have been open at once, with their results."""
+def _parallel_batches(turn: list[Message]) -> Iterator[tuple[list[Message], list[Message]]]:
+    """Yield each group of calls that may have been open at once, with its results."""
     calls: list[Message] = []
     results: list[Message] = []
     for message in turn:
@@ -104,8 +114,11 @@ def _batches(turn: list[Message]) -> Iterator[tuple[list[Message], list[Message]
     yield calls, results
 
 
-def _runs_ours(call: Message) -> bool:
-    """A file's content, a search pattern or a subagent's task may name a command, but runs none."""
+def _runs_own_command(call: Message) -> bool:
+    """Return whether a tool call runs one of our commands.
+
+    A file's content, a search pattern or a subagent's task may name a command, but runs none.
+    """
     if call.edits or call.files:
         return False
     command = _COMMAND.search(_ARGUMENT_LINE.sub("", call.text))
@@ -113,12 +126,14 @@ def _runs_ours(call: Message) -> bool:
 
 
 def _quotes_store(store: Store, text: str) -> bool:
+    """Return whether a text contains a stored session's id, a rule or the start of an entry."""
     quoted = """SELECT 1 FROM rules WHERE instr(?1, text) UNION ALL
         SELECT 1 FROM versions WHERE length(text) > 20 AND instr(?1, rtrim(substr(text, 1, 200), ?2))"""
     return _names_a_session(store, text) or bool(store.value(quoted, text, "\n "))
 
 
 def _names_a_session(store: Store, text: str) -> bool:
+    """Return whether a text contains the short or full id of a stored or forgotten session."""
     known = """SELECT 1 FROM sessions WHERE id BETWEEN ?1 AND ?1 || '~'
         UNION ALL SELECT 1 FROM tombstones WHERE id BETWEEN ?1 AND ?1 || '~'"""
     return any(store.value(known, name) for name in _SHORT_ID.findall(text)[:50])

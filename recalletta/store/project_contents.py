@@ -1,4 +1,4 @@
-"""What a project holds besides its sessions, and erasing that."""
+"""Queries for a project's rules, entries and pins, and their erasure when the project is forgotten."""
 
 from collections.abc import Collection, Iterable
 
@@ -8,42 +8,51 @@ from recalletta.store.database import Store
 
 
 def rules_outliving(store: Store, project: str, sessions: Collection[str]) -> list[rules.Rule]:
-    """The project's rules, less the unconfirmed ones that go when these sessions are forgotten."""
+    """Return the project's rules that remain if these sessions are forgotten: confirmed ones, and
+    those stated in others.
+    """
     found = []
     for rule in rules.select(store, "project = ?", project):
-        said_in = {said.session for said in rules.evidence(store, rule.id)} or {rule.session or ""}
-        if rule.confirmed_at is not None or not all(s in sessions for s in said_in):
+        stated_in = {evidence.session for evidence in rules.evidence(store, rule.id)} or {
+            rule.session or ""
+        }
+        if rule.confirmed_at is not None or not all(s in sessions for s in stated_in):
             found.append(rule)
     return found
 
 
 def entries(store: Store, project: str) -> list[kb.Entry]:
-    """Teammates' entries too."""
+    """Return a project's entries, including teammates', ordered by path."""
     return sorted(kb.select(store, "project = ?", project), key=lambda entry: entry.path)
 
 
 def ids(store: Store, project: str) -> set[str]:
-    """The ids of the project's sessions, rules and entries."""
+    """Return the ids of a project's sessions, rules and entries."""
     query = """SELECT id FROM sessions WHERE project = ?1 UNION SELECT id FROM rules
         WHERE project = ?1 UNION SELECT id FROM entries WHERE project = ?1"""
     return set(store.column(query, project))
 
 
 def may_be_on_service(store: Store, project: str) -> bool:
+    """Return whether the service may have data of a project: it has been synced, or is not
+    local-only.
+    """
     query = "SELECT is_synced OR NOT local_only FROM projects WHERE id = ?"
     return bool(store.value(query, project))
 
 
 def has_pin(store: Store, targets: Iterable[str]) -> bool:
+    """Return whether any of these sessions or entries is pinned."""
     return not set(store.column("SELECT id FROM pins WHERE pinned")).isdisjoint(targets)
 
 
 def erase(
     store: Store, project: str, rule_ids: Iterable[str], entry_ids: Iterable[str], until: int
 ) -> None:
-    """Erase these rules and entries, the project's tasks, and its linked memories up to a time.
+    """Erase these rules and entries, the project's tasks, and its linked assistant memories up to a
+    time.
 
-    The rules and entries need not be here. `erasure.purge` must follow.
+    The rules and entries need not be stored here. `erasure.purge` must follow.
     """
     with store.transaction():
         for rule in rule_ids:

@@ -1,6 +1,6 @@
-"""Reading a database from a process that cannot write to its folder, as in an agent's sandbox.
+"""Read access to a database whose folder cannot be written, as in an agent's sandbox.
 
-Processes outside the sandbox may be writing to it meanwhile.
+Processes outside the sandbox may be writing to the database meanwhile.
 """
 
 import sqlite3
@@ -22,7 +22,7 @@ def connect(path: Path, busy_seconds: float = sqlite.BUSY_SECONDS) -> sqlite3.Co
     deadline = time.monotonic() + busy_seconds
     while True:
         try:
-            return _share(path)
+            return _open_snapshot(path)
         except sqlite3.OperationalError as error:
             if copy := _copy_if_unchanged(path):
                 return copy
@@ -42,16 +42,17 @@ def copy_to_memory(db: sqlite3.Connection) -> sqlite3.Connection:
 
 
 def _open(address: str) -> sqlite3.Connection:
+    """Open an SQLite URI in autocommit mode, with no temporary files."""
     db = sqlite3.connect(address, uri=True, isolation_level=None, check_same_thread=False)
     db.execute("PRAGMA temp_store = MEMORY")
     return db
 
 
-def _share(path: Path) -> sqlite3.Connection:
-    """Open the database under SQLite's locks, inside one read transaction.
+def _open_snapshot(path: Path) -> sqlite3.Connection:
+    """Open the database read-only under SQLite's locks, and begin one lasting read transaction.
 
-    A reader that cannot write to `-shm` may fail to begin a transaction during another's commit.
-    So there is only this one, which `connect` tries again.
+    A reader that cannot write to `-shm` may fail to begin a transaction during another's commit. So
+    there is only this one, which `connect` retries.
     """
     db = _open(f"{path.as_uri()}?mode=ro")
     try:
@@ -64,24 +65,27 @@ def _share(path: Path) -> sqlite3.Connection:
 
 
 def _copy_if_unchanged(path: Path) -> sqlite3.Connection | None:
-    """Copy the database without locks. None if it was written to meanwhile: the copy may be torn."""
+    """Copy the database to memory without locks. Return None if it was written meanwhile, since the
+    copy may be torn.
+    """
     files = path, path.with_name(f"{path.name}-wal")
-    before = [_stamp(file) for file in files]
+    before = [_file_state(file) for file in files]
     time.sleep(_TICK_SECONDS)  # so that any later write gives the file another time
     try:
-        copy = _copy(path, has_wal=bool(before[1])) if before[0] else _open(":memory:")
+        copy = _copy_unlocked(path, has_wal=bool(before[1])) if before[0] else _open(":memory:")
     except sqlite3.Error:
-        if [_stamp(file) for file in files] == before:
+        if [_file_state(file) for file in files] == before:
             raise
         return None
-    if [_stamp(file) for file in files] != before:
+    if [_file_state(file) for file in files] != before:
         copy.close()
         return None
     copy.execute("PRAGMA query_only = ON")
     return copy
 
 
-def _copy(path: Path, *, has_wal: bool) -> sqlite3.Connection:
+def _copy_unlocked(path: Path, *, has_wal: bool) -> sqlite3.Connection:
+    """Copy the database, and its WAL if it has one, to memory without taking locks."""
     # An immutable database's WAL is ignored. In exclusive mode SQLite reads it without `-shm`.
     how = "vfs=unix-none" if has_wal else "immutable=1"
     with closing(_open(f"{path.as_uri()}?mode=ro&{how}")) as db:
@@ -89,7 +93,8 @@ def _copy(path: Path, *, has_wal: bool) -> sqlite3.Connection:
         return copy_to_memory(db)
 
 
-def _stamp(file: Path) -> tuple[int, int, int] | None:
+def _file_state(file: Path) -> tuple[int, int, int] | None:
+    """Return a file's inode, size and modification time, or None if it is missing."""
     try:
         status = file.stat()
     except FileNotFoundError:

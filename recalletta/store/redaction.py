@@ -1,4 +1,6 @@
-"""The store's redactor, and bringing stored text up to it when it learns something new."""
+"""The store's redactor, and the pass that redacts stored text again when there is a new pattern or
+scrub.
+"""
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
@@ -13,6 +15,7 @@ from recalletta.store import (
     erasure,
     kb,
     messages,
+    meta,
     outbox,
     own_output_cleanup,
     projects,
@@ -23,9 +26,16 @@ from recalletta.store.database import Store
 from recalletta.store.privacy.policy import Policy
 from recalletta.store.replication import deferred
 
-_BATCH = 500
-# Every other table's columns with words in them, which a new rule must reach too.
-_TEXTS = {
+# While stored text is being redacted again, the `pk` of the last message that was done.
+PASS_CURSOR = meta.Key[int | None]("redact_after", None)
+_IS_PASS_MUTED = meta.Key[bool]("redact_quietly", False)  # its changes are not uploaded
+_LEVEL = meta.Key[int]("redaction_level", 0)
+_KNOWN_VERSION = meta.Key[int]("redactor", 0)  # of the built-in detectors
+_KNOWN_RULES = meta.Key[list[str]]("redaction_rules", [])  # ids of scrubs and hashes of patterns
+
+_BATCH_SIZE = 500
+# The columns outside sessions and messages that hold text, which must be redacted too.
+_TEXT_COLUMNS = {
     "rules": ("text", "file"),
     "rule_evidence": ("quote",),
     "tasks": ("subject", "cwd", "error"),
@@ -42,8 +52,8 @@ _TEXTS = {
     "outbox": ("error",),
     "sources": ("problem",),
 }
-_DONE_APART = ("entries", "versions", "kept", "projects")
-# Of two forms with one revision the better redacted stays, so these are queued as they are.
+_REDACTED_BY_OWN_MODULE = ("entries", "versions", "kept", "projects")
+# Of two forms with one revision the more redacted wins, so these are queued with no new revision.
 _QUEUED_AS = {
     "rules": ("rule", "pk = ?"),
     "rule_evidence": ("rule", "id = (SELECT rule FROM rule_evidence WHERE rowid = ?)"),
@@ -53,23 +63,30 @@ _QUEUED_AS = {
 
 @dataclass(frozen=True)
 class Redaction:
-    """A redactor, and the level that it gives to revisions. Each new rule raises the level."""
+    """A redactor, and the level that it puts in message revisions. Each new pattern or scrub raises
+    the level.
+    """
 
     level: int
     text: redact.Redactor
 
     @cached_property
     def name(self) -> Callable[[str], str]:
-        """`text`, for the short strings that come again and again, such as tools and paths."""
+        """Return a cached form of the redactor, for short strings that recur, such as tool names
+        and paths.
+        """
         return lru_cache(maxsize=4096)(self.text)
 
     def message(self, message: Message) -> Message:
+        """Return a message with its text, tool name and file paths redacted."""
         files = [self.text(path) for path in message.files]
         tool = message.tool and self.text(message.tool)
         return replace(message, text=self.text(message.text), tool=tool, files=files)
 
     def policy(self, policy: Policy) -> Policy:
-        """The policy as it applies to stored sessions, whose folders may have been redacted."""
+        """Return a policy that also lists each folder in its redacted form, which stored sessions
+        may have.
+        """
         exclude, only = (
             tuple(sorted({*folders, *map(self.text, folders)}))
             for folders in (policy.exclude, policy.only)
@@ -78,6 +95,7 @@ class Redaction:
 
 
 def scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub]:
+    """Return the scrubs (forgotten strings) that match an SQL condition."""
     rows = store.rows(f"SELECT id, length, ends, digest FROM scrubs WHERE {condition}", *values)
     return [
         Scrub(id=i, length=length, ends=ends, digest=digest) for i, length, ends, digest in rows
@@ -85,68 +103,88 @@ def scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub
 
 
 def for_display(store: Store, config: Config) -> Callable[[str], str]:
-    """The user's patterns and forgotten strings, for text that git gave. It writes nothing."""
-    in_force, strings = redaction_patterns.in_force(store, config), scrubs(store)
+    """Return a redactor for text from git that is only displayed. This writes nothing to the store.
+
+    It leaves the text as it is if the user has no patterns and no forgotten strings.
+    """
+    in_force = redaction_patterns.in_force(store, config)
+    strings = scrubs(store)
     return redact.Redactor(in_force, strings) if in_force or strings else str
 
 
 def level(store: Store) -> int:
-    return store.get("redaction_level", 0)  # type: ignore[no-any-return]
+    """Return this machine's redaction level, which rises with each new pattern, scrub or built-in
+    detector.
+    """
+    return _LEVEL.get(store)
 
 
 def is_due(store: Store) -> bool:
-    return store.get("redact_after") is not None
+    """Return whether stored text is waiting to be redacted again."""
+    return PASS_CURSOR.get(store) is not None
 
 
 def current(store: Store, config: Config, *, is_pulled: bool = False) -> Redaction:
-    """Today's redactor. If it has a rule that stored text has not met, `catch_up` has work.
+    """Return the current redactor. If it has a new pattern, scrub or detector, schedule a pass over
+    stored text.
 
-    `is_pulled` says that the new rules are the service's scrubs, whose effect is no news to it.
+    `is_pulled` says that the new scrubs came from the service, so their effect need not be
+    uploaded.
     """
     strings = scrubs(store)
     in_force = redaction_patterns.in_force(store, config)
     redactor = redact.Redactor(in_force, strings)
     # Patterns are remembered by their hash, since one may spell out the very secret.
     rules = {s.id for s in strings} | {stable_id(store.machine, p) for p in in_force}
-    if (store.get("redactor", 0) < redact.VERSION) or rules != set(
-        store.get("redaction_rules", [])
-    ):
+    if _KNOWN_VERSION.get(store) < redact.VERSION or rules != set(_KNOWN_RULES.get(store)):
         with store.transaction():
-            version, known = store.get("redactor", 0), set(store.get("redaction_rules", []))
-            if version < redact.VERSION or rules - known:
-                is_quiet = is_pulled and (not is_due(store) or store.get("redact_quietly"))
-                store.set("redact_quietly", bool(is_quiet))
-                store.set("redaction_level", level(store) + 1)
-                has_text = any(store.value(f"SELECT 1 FROM {t}") for t in ("sessions", *_TEXTS))
-                store.set("redact_after", 0 if has_text else None)
-            store.set("redactor", max(version, redact.VERSION))
-            store.set("redaction_rules", sorted(rules))
+            version = _KNOWN_VERSION.get(store)
+            if version < redact.VERSION or rules - set(_KNOWN_RULES.get(store)):
+                _schedule_pass(store, is_pulled=is_pulled)
+            _KNOWN_VERSION.set(store, max(version, redact.VERSION))
+            _KNOWN_RULES.set(store, sorted(rules))
     return Redaction(level(store), redactor)
 
 
-def catch_up(store: Store, redaction: Redaction) -> int:
-    """Redact stored text again if that is due, and return how many messages changed.
+def _schedule_pass(store: Store, *, is_pulled: bool) -> None:
+    """Raise the redaction level, and have all stored text redacted again from the start.
 
-    The transcript may be gone, so the result is stored and uploaded as a revision.
+    The results are uploaded, unless every rule that the pass applies came from the service.
+    """
+    _IS_PASS_MUTED.set(store, is_pulled and (not is_due(store) or _IS_PASS_MUTED.get(store)))
+    _LEVEL.set(store, level(store) + 1)
+    has_text = any(store.value(f"SELECT 1 FROM {table}") for table in ("sessions", *_TEXT_COLUMNS))
+    PASS_CURSOR.set(store, 0 if has_text else None)
+
+
+def catch_up(store: Store, redaction: Redaction) -> int:
+    """Redact all stored text again if a pass is due, and return how many messages changed.
+
+    The transcript may be gone, so each result is stored and uploaded as a new revision. This first
+    runs any pending cleanup of our own commands' output.
     """
     own_output_cleanup.remove(store)
     total = 0
-    while (after := store.get("redact_after")) is not None:
-        with store.transaction(), outbox.muted(store, store.get("redact_quietly", False)):
-            if level(store) != redaction.level:  # whoever raised it carries on
+    while (after := PASS_CURSOR.get(store)) is not None:
+        with store.transaction(), outbox.muted(store, _IS_PASS_MUTED.get(store)):
+            if level(store) != redaction.level:  # the process that raised it carries on
                 return total
-            keys = store.column("SELECT pk FROM messages WHERE pk > ? LIMIT ?", after, _BATCH)
-            changed = sum(_redact_message(store, redaction, pk) for pk in keys)
-            if changed + (0 if keys else _redact_the_rest(store, redaction)):
+            keys = store.column("SELECT pk FROM messages WHERE pk > ? LIMIT ?", after, _BATCH_SIZE)
+            changed = sum(_redact_stored_message(store, redaction, pk) for pk in keys)
+            changed_others = 0 if keys else _redact_other_tables(store, redaction)
+            if changed or changed_others:
                 erasure.schedule_purge(store)
-            store.set("redact_after", keys[-1] if keys else None)
+            PASS_CURSOR.set(store, keys[-1] if keys else None)
         total += changed
     return total
 
 
 def masked(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
-    """The text with a mark in place of each span. The spans are in order, and may overlap."""
-    parts, done = [], 0
+    """Return the text with `mark` in place of each span. The spans must be in order, and may
+    overlap.
+    """
+    parts = []
+    done = 0
     for start, end in spans:
         if start >= done:
             parts += [text[done:start], mark]
@@ -155,8 +193,8 @@ def masked(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
 
 
 def other_texts(store: Store) -> Iterator[tuple[str, str, int, str]]:
-    """Each text outside sessions, after its table, column and row."""
-    for table, columns in _TEXTS.items():
+    """Yield the table, column, rowid and value of each stored text outside sessions and messages."""
+    for table, columns in _TEXT_COLUMNS.items():
         for place in columns:
             column, _, field = place.partition(".")
             value = f"json_extract({column}, '$.{field}')" if field else column
@@ -164,33 +202,39 @@ def other_texts(store: Store) -> Iterator[tuple[str, str, int, str]]:
                 yield table, place, row, text
 
 
-def _rewrite(store: Store, table: str, place: str, row: int, text: str) -> None:
+def _write_text(store: Store, table: str, place: str, row: int, text: str) -> None:
+    """Overwrite one text of a row. `place` is a column, or `column.field` for a field of JSON."""
     column, _, field = place.partition(".")
     value = f"json_set({column}, '$.{field}', ?)" if field else "?"
     store.run(f"UPDATE {table} SET {column} = {value} WHERE rowid = ?", text, row)
 
 
-def _redact_message(store: Store, redaction: Redaction, pk: int) -> int:
+def _redact_stored_message(store: Store, redaction: Redaction, pk: int) -> int:
+    """Redact the stored message with this primary key. Return 1 if it changed, else 0."""
     old = messages.by_key(store, pk)
-    if not old or (new := redaction.message(old)) == old:
+    if not old:
+        return 0
+    new = redaction.message(old)
+    if new == old:
         return 0
     if store.is_muted:
-        return messages.take(
-            store, sessions.key(store, old.session) or 0, [new], prefer_queued=False
-        )[0]
+        session_pk = sessions.key(store, old.session) or 0
+        changed, _ = messages.take(store, session_pk, [new], prefer_queued=False)
+        return changed
     parser, earlier, position = old.revision
     new.revision = parser, max(redaction.level, earlier + 1), position
     session = sessions.get(store, old.session)
     return messages.put(store, session, [new], None) if session else 0
 
 
-def _redact_the_rest(store: Store, redaction: Redaction) -> int:
+def _redact_other_tables(store: Store, redaction: Redaction) -> int:
+    """Redact all stored text other than messages, and return how many values changed."""
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
     changed += deferred.redact_again(store, redaction.text)
     changed += projects.redact_again(store, redaction.text)
     for table, place, row, text in other_texts(store):
-        if table not in _DONE_APART and (cleaned := redaction.text(text)) != text:
-            _rewrite(store, table, place, row, cleaned)
+        if table not in _REDACTED_BY_OWN_MODULE and (cleaned := redaction.text(text)) != text:
+            _write_text(store, table, place, row, cleaned)
             if table in _QUEUED_AS:
                 outbox.add(store, *_QUEUED_AS[table], row)
             changed += 1

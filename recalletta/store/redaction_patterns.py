@@ -1,4 +1,6 @@
-"""The user's redaction patterns: those in this machine's settings, and those of the account."""
+"""The user's redaction patterns: those in this machine's settings, and those synced through the
+account.
+"""
 
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -8,7 +10,7 @@ from recalletta import redact
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import RedactPattern, new_id, stable_id
-from recalletta.store import outbox
+from recalletta.store import meta, outbox
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
 
@@ -26,12 +28,14 @@ UNANNOUNCED_FIX = (
     "`recalletta config patterns --send`"
 )
 
-_ANNOUNCED = "patterns_announced"
+_ANNOUNCED = meta.Key[bool]("patterns_announced", False)
 
 Scope = Literal["account", "machine"]
 
 
 class Listed(NamedTuple):
+    """A redaction pattern as `config patterns` lists it."""
+
     pattern: str
     source: Scope  # where it comes from: this machine's config.toml, or only the account
     scope: Scope  # where it applies
@@ -40,6 +44,7 @@ class Listed(NamedTuple):
 
 @lru_cache(maxsize=1024)
 def is_valid(pattern: str) -> bool:
+    """Return whether a pattern compiles on this machine."""
     try:
         redact.Redactor([pattern])
     except RecallettaError:
@@ -48,6 +53,9 @@ def is_valid(pattern: str) -> bool:
 
 
 def of_account(store: Store, condition: str = "TRUE") -> list[str]:
+    """Return the account's patterns that are not withdrawn, among those that match an SQL
+    condition.
+    """
     return [
         *dict.fromkeys(c.text for c in account_choices.in_force(store, RedactPattern, condition))
     ]
@@ -59,12 +67,14 @@ def in_force(store: Store, config: Config) -> list[str]:
     An invalid one from the account is left out, so that another machine cannot stop capture here.
     """
     # For this machine's own choices the file is more recent, unless it is lost.
-    synced = of_account(store, "listed_as IS NULL" if _has_settings() else "TRUE")
-    return [*dict.fromkeys([*_configured(config), *filter(is_valid, synced)])]
+    synced = of_account(store, "listed_as IS NULL" if _has_settings_file() else "TRUE")
+    return [*dict.fromkeys([*_configured_patterns(config), *filter(is_valid, synced)])]
 
 
 def listing(store: Store, config: Config) -> list[Listed]:
-    configured, synced = _configured(config), of_account(store)
+    """Return every pattern of this machine and of the account, with its source, scope and validity."""
+    configured = _configured_patterns(config)
+    synced = of_account(store)
     return [
         Listed(
             pattern,
@@ -78,30 +88,37 @@ def listing(store: Store, config: Config) -> list[Listed]:
 
 def announce(store: Store) -> None:
     """Record that the user has been told that `redact.patterns` are sent to the service."""
-    store.set(_ANNOUNCED, True)
+    _ANNOUNCED.set(store, True)
 
 
 def is_announced(store: Store) -> bool:
-    return bool(store.get(_ANNOUNCED))
+    """Return whether the user has been told that `redact.patterns` are sent to the service."""
+    return _ANNOUNCED.get(store)
 
 
 def unannounced(store: Store, config: Config) -> list[str]:
-    """Return the patterns that are not sent yet, because 0.1.0 promised that they never are."""
+    """Return the patterns that are not sent until the user agrees, because 0.1.0 promised never to
+    send them.
+    """
     return [] if is_announced(store) or not outbox.is_open(store) else sendable(config)
 
 
 def sendable(config: Config) -> list[str]:
+    """Return the entries of `redact.patterns` that are not also in `redact.local_patterns`."""
     return [p for p in config.redact_patterns if p not in config.redact_local_patterns]
 
 
 def publish(store: Store) -> None:
-    """Bring this machine's choices in line with `redact.patterns`, however that was edited.
+    """Add and withdraw this machine's choices so that they match `redact.patterns`, however that
+    was edited.
 
     Only this machine's own choices are withdrawn, so a pattern holds while any machine lists it.
     """
-    if any(_differences(store)):
+    if any(_unpublished_edits(store)):
         with store.transaction():
-            added, removed = _differences(store)  # again, since another process may have been first
+            added, removed = _unpublished_edits(
+                store
+            )  # again, since another process may have been first
             for name in removed:
                 account_choices.withdraw(
                     store, account_choices.select(store, "listed_as = ?", name)
@@ -111,43 +128,53 @@ def publish(store: Store) -> None:
                 choice = account_choices.put(
                     store, RedactPattern(id=new_id(), utf8=[*pattern.encode()])
                 )
-                name = _name(store, pattern)
+                name = _hash_pattern(store, pattern)
                 store.run("UPDATE choices SET listed_as = ? WHERE id = ?", name, choice.id)
 
 
 def remove(store: Store, pattern: str) -> bool:
-    """Withdraw a pattern from the account, whichever machines chose it. False if none did."""
+    """Withdraw a pattern from the account, whichever machines chose it. Return False if none did."""
     with store.transaction():
         found = [c for c in account_choices.in_force(store, RedactPattern) if c.text == pattern]
         account_choices.withdraw(store, found)
     return bool(found)
 
 
-def _differences(store: Store) -> tuple[list[str], set[str]]:
-    """Return the patterns to send, and the names of those to withdraw."""
+def _unpublished_edits(store: Store) -> tuple[list[str], set[str]]:
+    """Return the configured patterns that are not sent yet, and the hashes of sent ones that are no
+    longer configured.
+
+    Both are empty until the user was told of the sending. A user with no patterns is marked as
+    told.
+    """
     config = settings.load()
     if not is_announced(store):
         if outbox.is_open(store) and not config.redact_patterns:
-            announce(store)  # none is left from 0.1.0
+            announce(store)  # there is no pattern from 0.1.0 to ask about
         return [], set()
-    listed = {_name(store, pattern): pattern for pattern in sendable(config)}
+    listed = {_hash_pattern(store, pattern): pattern for pattern in sendable(config)}
     sent = {*store.column("SELECT listed_as FROM choices WHERE listed_as IS NOT NULL")}
     added = [pattern for name, pattern in listed.items() if name not in sent]
-    if not (_has_settings() and all(map(is_valid, added))):  # the file is lost, or being edited
+    if not (
+        _has_settings_file() and all(map(is_valid, added))
+    ):  # the file is lost, or being edited
         return [], set()
     return added if outbox.is_open(store) else [], sent - listed.keys()
 
 
-def _has_settings() -> bool:
+def _has_settings_file() -> bool:
+    """Return whether config.toml exists and is not empty."""
     try:
         return settings.path().stat().st_size > 0
     except OSError:
         return False
 
 
-def _configured(config: Config) -> list[str]:
+def _configured_patterns(config: Config) -> list[str]:
+    """Return all patterns in this machine's settings, local ones included."""
     return [*config.redact_patterns, *config.redact_local_patterns]
 
 
-def _name(store: Store, pattern: str) -> str:
+def _hash_pattern(store: Store, pattern: str) -> str:
+    """Return this machine's hash of a pattern, which a choice stores as `listed_as`."""
     return stable_id(store.machine, pattern)

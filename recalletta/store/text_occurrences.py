@@ -1,4 +1,4 @@
-"""Where the store holds a string, for the preview of `forget --text`."""
+"""The search for a string in all stored text, for the preview of `forget --text`."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -10,20 +10,24 @@ from recalletta.store import kb, messages, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.text import printable
 
-_MOST_EXCERPTS = 10
-_EXCERPTS_PER_SPELLING = 5
+_MAX_EXCERPTS = 10
+_MAX_EXCERPTS_PER_VARIANT = 5
 _CONTEXT = 40  # characters on each side
 _HIDDEN = "[…]"
-_PLACES = {"rules": "a rule", "versions": "an entry", "entries": "an entry's path"}
+_TABLE_LABELS = {"rules": "a rule", "versions": "an entry", "entries": "an entry's path"}
 
 
 class Excerpt(NamedTuple):
+    """A match with its surrounding text, and a label for where it is stored."""
+
     place: str
     text: str
 
 
 @dataclass
 class Occurrences:
+    """Where a string is stored, how often each variant of it occurs, and some excerpts."""
+
     sessions: list[Session] = field(default_factory=list)
     others: int = 0  # rules, entries' versions and other texts outside sessions
     spellings: Counter[str] = field(default_factory=Counter)
@@ -31,38 +35,45 @@ class Occurrences:
 
 
 def find(store: Store, finder: Finder, *, hide_matches: bool) -> Occurrences:
-    """Read all stored text. With `hide_matches`, an excerpt shows only what surrounds the string."""
+    """Return where a string occurs, by reading all stored text. With `hide_matches`, excerpts mask
+    the string itself.
+    """
     found = Occurrences()
 
-    def look(place: str, text: str | None) -> bool:
+    def scan(place: str, text: str | None) -> bool:
+        """Record a text's matches in `found`, and return whether it has any."""
         if not text or not (spans := finder.spans(text)):
             return False
         for start, end in spans:
             found.spellings[text[start:end]] += 1
             count = found.spellings[text[start:end]]
-            if count <= _EXCERPTS_PER_SPELLING and len(found.excerpts) < _MOST_EXCERPTS:
-                excerpt = Excerpt(place, _excerpt(text, start, end, spans if hide_matches else []))
+            if count <= _MAX_EXCERPTS_PER_VARIANT and len(found.excerpts) < _MAX_EXCERPTS:
+                excerpt = Excerpt(
+                    place, _make_excerpt(text, start, end, spans if hide_matches else [])
+                )
                 if excerpt not in found.excerpts:
                     found.excerpts.append(excerpt)
         return True
 
     for table, _, _, text in redaction.other_texts(store):
-        found.others += look(_PLACES.get(table, "other text"), text)
-    holding = set()
+        found.others += scan(_TABLE_LABELS.get(table, "other text"), text)
+    matching_sessions = set()
     for pk in store.column("SELECT pk FROM messages"):
         if message := messages.by_key(store, pk):
             for part in (message.text, message.tool, *message.files):
-                if look(message.session[:SHORT_ID], part):
-                    holding.add(message.session)
+                if scan(message.session[:SHORT_ID], part):
+                    matching_sessions.add(message.session)
     for session in sessions.select(store, "TRUE ORDER BY started_at"):
         details = (session.title, session.cwd, session.branch, session.commit, *session.tags)
-        if session.id in holding or any(look(session.id[:SHORT_ID], text) for text in details):
+        if session.id in matching_sessions or any(
+            scan(session.id[:SHORT_ID], text) for text in details
+        ):
             found.sessions.append(session)
     return found
 
 
 def is_in_orders(store: Store, finder: Finder) -> bool:
-    """Whether an active rule or a pinned entry holds the string."""
+    """Return whether an active rule or a pinned entry contains the string."""
     texts = store.column(
         f"""SELECT text FROM rules WHERE status = 'active'
         UNION ALL SELECT path FROM entries WHERE {kb.PINNED}
@@ -71,8 +82,10 @@ def is_in_orders(store: Store, finder: Finder) -> bool:
     return any(map(finder.is_in, texts))
 
 
-def _excerpt(text: str, start: int, end: int, hidden: list[tuple[int, int]]) -> str:
-    first, last = max(0, start - _CONTEXT), min(len(text), end + _CONTEXT)
+def _make_excerpt(text: str, start: int, end: int, hidden: list[tuple[int, int]]) -> str:
+    """Return a match and its surroundings on one line, with the `hidden` spans masked."""
+    first = max(0, start - _CONTEXT)
+    last = min(len(text), end + _CONTEXT)
     inside = [(max(0, a - first), b - first) for a, b in hidden if a < last and b > first]
     line = " ".join(printable(redaction.masked(text[first:last], inside, _HIDDEN)).split())
     return ("…" if first else "") + line + ("…" if last < len(text) else "")

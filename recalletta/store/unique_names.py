@@ -1,30 +1,36 @@
-"""Names that several rows want, because machines gave them without knowing of each other."""
+"""Unique names for rows that want the same name, because different machines named them."""
 
 from collections.abc import Callable, Container, Mapping
 from itertools import count
 
-_MARK = 6  # characters of an id
+_SUFFIX_LENGTH = 6  # characters of an id
 
 
 def settle(
     wanted: Mapping[str, str],
-    marked: Callable[[str, str], str],
+    add_suffix: Callable[[str, str], str],
     fold: Callable[[str], str] = str,
-    yielding: Container[str] = (),
+    last: Container[str] = (),
 ) -> dict[str, str]:
-    """A name for each id: the lowest keeps the one it wants, the others get it `marked`.
+    """Return a unique name for each id. The lowest id keeps its wanted name, and the others get a
+    suffix.
 
-    Nothing else counts, so all machines agree without telling each other. Rows that only some
-    machines have must be `yielding`: they come after all others.
+    The result depends on nothing else, so all machines agree without talking. Names are compared
+    after `fold`. Rows that only some machines have must be in `last`, so that they displace no
+    other row.
     """
 
     def rank(row: str) -> tuple[bool, str]:
-        return row in yielding, row
+        """Return the sort key that puts first the row that keeps a contested name."""
+        return row in last, row
 
     holders = {fold(wanted[row]): row for row in sorted(wanted, key=rank, reverse=True)}
     names = {row: wanted[row] for row in holders.values()}
     for row in sorted(wanted.keys() - names.keys(), key=rank):
-        tries = (marked(wanted[row], row[:_MARK] + (f"-{n}" if n > 1 else "")) for n in count(1))
+        tries = (
+            add_suffix(wanted[row], row[:_SUFFIX_LENGTH] + (f"-{n}" if n > 1 else ""))
+            for n in count(1)
+        )
         names[row] = next(name for name in tries if fold(name) not in holders)
         holders[fold(names[row])] = row
     return names

@@ -176,7 +176,7 @@ def test_a_copy_that_a_writer_overlaps_is_taken_again(home, monkeypatch):
         raise sqlite3.OperationalError("unable to open database file")
 
     monkeypatch.setattr(readonly, "copy_to_memory", overlapped)
-    monkeypatch.setattr(readonly, "_share", unshared)
+    monkeypatch.setattr(readonly, "_open_snapshot", unshared)
     with closing(readonly.connect(path)) as db:
         assert db.execute("SELECT text FROM notes").fetchall() == [("new",)]
 

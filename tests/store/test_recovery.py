@@ -174,7 +174,7 @@ def test_without_the_promises_nothing_comes_back_until_an_import(past):
     ("module", "step", "calls"),
     [
         (os, "replace", 0),
-        (salvage, "_mend", 0),
+        (salvage, "_repair", 0),
         (os, "replace", -1),
         (os, "rename", 0),
         (refresh_derived, "settle", 0),

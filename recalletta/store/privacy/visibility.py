@@ -17,38 +17,50 @@ EXCLUDED = "Memory is off in this folder, by the user's choice, so nothing is re
 
 
 def refusal(store: Store, config: Config, *folders: str) -> str | None:
-    """Why an agent that has these folders open is shown nothing at all, if so."""
-    rules = policy.current(store, config)
-    return PAUSED if rules.paused else None if rules.allows(*folders) else EXCLUDED
+    """Return the message for an agent that may be shown nothing, because of a pause or its folders,
+    or else None.
+    """
+    current = policy.current(store, config)
+    if current.paused:
+        return PAUSED
+    return None if current.allows(*folders) else EXCLUDED
 
 
 def for_agent(store: Store, config: Config, own: Project | None) -> Scope:
-    """All that an agent may see: nothing excluded, and no private project but its own."""
+    """Return the scope of all that an agent may see: nothing excluded, and no private project but
+    its own.
+    """
     hidden = inheritance.private_ids(store)
-    rules = policy.of_settings(config)
-    if rules.has_lists:
-        gate = upload_filter.Gate(store, rules)
-        hidden.update(filter(gate.is_excluded, projects.names(store)))
+    lists = policy.of_settings(config)
+    if lists.has_lists:
+        uploads = upload_filter.Gate(store, lists)
+        hidden.update(filter(uploads.is_excluded, projects.names(store)))
     hidden.discard(own.id if own else None)
     return Scope(hidden=tuple(sorted(hidden)), without=_excluded_sessions(store, config, None))
 
 
 def in_project(store: Store, config: Config, own: Project, without: tuple[str, ...]) -> Scope:
-    """The part of `for_agent` that lies in the agent's own project, less the sessions `without`."""
+    """Return the part of `agent_scope` that lies in the agent's own project, less the sessions
+    `without`.
+    """
     # A subagent's match counts for its parent, which may have moved into a private project.
     hidden = tuple(inheritance.private_ids(store) - {own.id})
     return Scope(own.id, hidden, without=without + _excluded_sessions(store, config, own.id))
 
 
 def project_around(store: Store, config: Config, path: str) -> Project | None:
-    """The project whose privacy covers a file or a folder."""
+    """Return the project whose privacy covers a file or a folder, or None."""
     where = projects.place(config, path)
     return projects.at(store, where) or projects.enclosing(store, where)
 
 
 def _excluded_sessions(store: Store, config: Config, project: str | None) -> tuple[str, ...]:
-    """Sessions that were stored before their folder was excluded. Another machine's are not ours."""
-    if not (rules := policy.of_settings(config)).has_lists:
+    """Return the ids of the sessions, of one project or of all, that were stored before their
+    folder was excluded.
+
+    The folder lists do not apply to sessions that only another machine has read.
+    """
+    if not (lists := policy.of_settings(config)).has_lists:
         return ()
     query = (
         "SELECT id, cwd FROM sessions WHERE owner IS NULL AND NOT (is_pulled AND origin IS NULL)"
@@ -57,5 +69,5 @@ def _excluded_sessions(store: Store, config: Config, project: str | None) -> tup
     if any("[REDACTED:" in folder for _, folder in rows):
         from recalletta.store import redaction  # slow to load, and seldom needed
 
-        rules = redaction.current(store, config).policy(rules)
-    return tuple(rules.refused(rows))
+        lists = redaction.current(store, config).policy(lists)
+    return tuple(lists.refused(rows))

@@ -1,6 +1,7 @@
-"""The folders of sessions whose transcripts name none, as their hooks told them.
+"""The folders that sessions have had open, as hooks report them for agents whose transcripts name
+none.
 
-A small file each: it needs no store to write, and outlasts the spool's pointers.
+Each session has a small file, which can be written without the store and outlasts the spool.
 """
 
 import os
@@ -14,7 +15,7 @@ _FOLDER = "workspaces"
 
 
 def of(session: str) -> list[str]:
-    """The folder in which a session began, then any others that it has had open."""
+    """Return the folder in which a session began, then any others that it has had open."""
     try:
         data = Path(paths.data_dir(), _FOLDER, session).read_bytes()
     except OSError:
@@ -23,7 +24,7 @@ def of(session: str) -> list[str]:
 
 
 def sessions() -> set[str]:
-    """The sessions whose folders are noted."""
+    """Return the ids of the sessions that have saved folders."""
     try:
         return set(os.listdir(os.path.join(paths.data_dir(), _FOLDER)))
     except OSError:
@@ -31,8 +32,12 @@ def sessions() -> set[str]:
 
 
 def note(session: str, folders: Sequence[str]) -> None:
+    """Add absolute folders to those that a session has had open."""
     usable = [storable(folder) for folder in folders if os.path.isabs(folder)]
-    if usable and not set(usable) <= set(known := of(session)):
+    if not usable:
+        return
+    known = of(session)
+    if not set(usable) <= set(known):
         os.makedirs(paths.in_data(_FOLDER), mode=0o700, exist_ok=True)
         listed = "\0".join(dict.fromkeys([*known, *usable]))
         files.replace(Path(paths.data_dir(), _FOLDER, session), os.fsencode(listed))

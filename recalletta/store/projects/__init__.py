@@ -1,4 +1,4 @@
-"""Projects: their rows, the folders that belong to them, and the names that find them."""
+"""Projects: their table, the folders and remotes that belong to them, and the names that find them."""
 
 from recalletta.store.projects.lookup import expect, find
 from recalletta.store.projects.places import (
@@ -34,7 +34,6 @@ from recalletta.store.projects.rows import (
     settle_names,
     travelling,
 )
-from recalletta.store.replication.projects import take
 
 __all__ = [
     "REFERRING",
@@ -67,6 +66,5 @@ __all__ = [
     "select",
     "settle_names",
     "shared_below",
-    "take",
     "travelling",
 ]

@@ -1,4 +1,4 @@
-"""The user's corrections to what a project is called, and to what belongs to it."""
+"""The user's edits to a project: renaming it, and linking a folder or a remote to it."""
 
 import os
 
@@ -12,19 +12,23 @@ from recalletta.store import outbox, projects
 from recalletta.store.database import Store
 from recalletta.text import one_line, storable
 
-_LONGEST_NAME = 100
+_MAX_NAME_LENGTH = 100
 
 
 def rename(store: Store, project: Project, name: str) -> Project:
-    """The name must be one that `-r` and the tools take for no folder, remote or other project."""
+    """Rename a project, and return it.
+
+    Raise an error for a name that `-r` or a tool could mistake for a folder, a remote or another
+    project.
+    """
     name = storable(name).strip()
     is_plain = (
-        name and name == one_line(name, _LONGEST_NAME) and not name.startswith((".", "~", "-"))
+        name and name == one_line(name, _MAX_NAME_LENGTH) and not name.startswith((".", "~", "-"))
     )
     if not is_plain or name.lower() == "all" or git.normalise_remote(name) or os.path.isabs(name):
         raise UsageError(
             f"{one_line(name, 60)!r} cannot name a project. Nothing was changed.",
-            fix=f"use up to {_LONGEST_NAME} characters, like shop or acme/shop",
+            fix=f"use up to {_MAX_NAME_LENGTH} characters, like shop or acme/shop",
         )
     with store.transaction():
         if any(
@@ -38,32 +42,38 @@ def rename(store: Store, project: Project, name: str) -> Project:
 
 
 def link(
-    store: Store, config: Config, project: Project, spelling: str
+    store: Store, config: Config, project: Project, argument: str
 ) -> tuple[str, Project | None]:
-    """Tie a folder or a remote to a project. Returns its one spelling, and whose it was before."""
+    """Link a folder or a remote to a project. Return its normalised form, and the project that had
+    it before.
+
+    Raise an error if that would make it less private, or take away a remote that another project is
+    known by.
+    """
     with store.transaction():
-        if files.is_folder(spelling):
-            where = projects.place(config, spelling)
-            place, alias = where.folder, projects.link_alias(store, where.folder)
+        if files.is_folder(argument):
+            where = projects.place(config, argument)
+            place = where.folder
+            alias = projects.link_alias(store, where.folder)
             before = projects.at(store, where)
-            guarding = before or projects.enclosing(store, where)
+            protector = before or projects.enclosing(store, where)
         else:
-            place = _remote(spelling)
+            place = _parse_remote(argument)
             alias = projects.REMOTE + place
-            guarding = before = projects.by_alias(store, [alias])
+            protector = before = projects.by_alias(store, [alias])
         fix = "if they are one project, use `recalletta project merge`"
-        # Other machines keep a remote where it was, and would take the two projects for one.
+        # Other machines leave a remote with its old project, and would merge the two projects.
         is_fixed = alias.startswith(projects.REMOTE) and outbox.is_open(store)
         is_origin = before and before.id == stable_id("project", alias)
         if before and before.id != project.id and (is_fixed or is_origin):
             raise RecallettaError(
                 f"{place} is the project {before.name}. Nothing was changed.", fix=fix
             )
-        if guarding and (
-            guarding.local_only > project.local_only or guarding.isolated > project.isolated
+        if protector and (
+            protector.local_only > project.local_only or protector.isolated > project.isolated
         ):
             raise RecallettaError(
-                f"{place} belongs to {guarding.name}, which is kept more private than "
+                f"{place} belongs to {protector.name}, which is kept more private than "
                 f"{project.name}. Nothing was changed.",
                 fix=fix,
             )
@@ -71,14 +81,16 @@ def link(
     return place, before
 
 
-def _remote(spelling: str) -> str:
-    """As git spells it, or as `project show` does: `host/owner/repo`."""
-    host, slash, _ = spelling.partition("/")
+def _parse_remote(argument: str) -> str:
+    """Return a git URL, or a `host/owner/repo`, as a normalised remote. Raise a usage error for
+    anything else.
+    """
+    host, slash, _ = argument.partition("/")
     is_bare = slash and "." in host.strip(".") and ":" not in host
-    remote = git.normalise_remote(storable(f"https://{spelling}" if is_bare else spelling))
-    if not remote or os.path.isabs(spelling):
+    remote = git.normalise_remote(storable(f"https://{argument}" if is_bare else argument))
+    if not remote or os.path.isabs(argument):
         raise UsageError(
-            f"{one_line(spelling, 100)!r} is neither a folder nor a remote. Nothing was changed.",
+            f"{one_line(argument, 100)!r} is neither a folder nor a remote. Nothing was changed.",
             fix="give a folder that exists, or a remote like github.com/acme/shop",
         )
     return remote

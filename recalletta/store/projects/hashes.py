@@ -1,4 +1,4 @@
-"""The hashes by which a local-only project is recognised on the account's other machines."""
+"""The hashes by which the account's other machines recognise a local-only project."""
 
 from collections.abc import Iterable
 
@@ -11,13 +11,14 @@ EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host tha
 
 
 def published(store: Store, project: Project) -> set[str]:
-    """Return the hashes that a choice holds for a project."""
+    """Return the hashes that identify a project in a local-only choice."""
     clones = (f"clone:{name}" for name in _repository_names(project))
-    return _hashed([*_ids(store, project), *clones])
+    return _hash_names([*_possible_ids(store, project), *clones])
 
 
 def of_commits(commits: Iterable[str]) -> set[str]:
-    return _hashed(f"commit:{commit}" for commit in commits)
+    """Return the hashes that stand for these commits in a local-only choice."""
+    return _hash_names(f"commit:{commit}" for commit in commits)
 
 
 def covering(store: Store, project: Project, choices: list[LocalOnly]) -> list[LocalOnly]:
@@ -29,28 +30,38 @@ def covering(store: Store, project: Project, choices: list[LocalOnly]) -> list[L
     if not choices:
         return []
     named = (stable_id("project", EXPECTED + name) for name in _repository_names(project))
-    clones = (f"clone:{name}" for name in _aliases(project, EXPECTED))
-    hashes = _hashed([*_ids(store, project), *named, *clones])
+    clones = (f"clone:{name}" for name in _aliases_with_prefix(project, EXPECTED))
+    hashes = _hash_names([*_possible_ids(store, project), *named, *clones])
     return [choice for choice in choices if hashes.intersection(choice.projects)]
 
 
-def _ids(store: Store, project: Project) -> list[str]:
-    """Return its id, those that were merged into it, and those that its remotes would give it."""
+def _possible_ids(store: Store, project: Project) -> list[str]:
+    """Return a project's id, the ids that were merged into it, and the ids that its remotes would
+    give it.
+    """
     merged = store.column("SELECT id FROM merges")
     return [
         project.id,
         *(other for other in merged if merges.survivor(store, other) == project.id),
-        *(stable_id("project", REMOTE + remote) for remote in _aliases(project, REMOTE)),
+        *(
+            stable_id("project", REMOTE + remote)
+            for remote in _aliases_with_prefix(project, REMOTE)
+        ),
     ]
 
 
 def _repository_names(project: Project) -> list[str]:
-    return [name for r in _aliases(project, REMOTE) for name in (r, r.partition("/")[2])]
+    """Return each of a project's remotes, both with and without its host."""
+    return [
+        name for r in _aliases_with_prefix(project, REMOTE) for name in (r, r.partition("/")[2])
+    ]
 
 
-def _aliases(project: Project, kind: str) -> list[str]:
-    return [alias.removeprefix(kind) for alias in project.aliases if alias.startswith(kind)]
+def _aliases_with_prefix(project: Project, prefix: str) -> list[str]:
+    """Return a project's aliases that begin with a prefix, without that prefix."""
+    return [alias.removeprefix(prefix) for alias in project.aliases if alias.startswith(prefix)]
 
 
-def _hashed(names: Iterable[str]) -> set[str]:
+def _hash_names(names: Iterable[str]) -> set[str]:
+    """Return the one-way hash of each name, so that the service never learns the name."""
     return {stable_id("local-only", name) for name in names}

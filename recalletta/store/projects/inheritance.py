@@ -1,63 +1,78 @@
-"""Passing `local_only` and `isolated` on to nested projects, and to moved or cloned repositories.
+"""Inheritance of `local_only` and `isolated` by nested projects, and by moved or cloned
+repositories.
 
-Each flag is passed from one project to another once, so that the user can take it off again.
-What is known for that is kept in `meta`, and so is neither uploaded nor exported.
+Each flag passes from one project to another only once, so that the user can clear it again. The
+record of that is in `meta`, and so is neither uploaded nor exported.
 """
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from msgspec.structs import replace
 
 from recalletta import files, folder_patterns, git
 from recalletta.git import ancestry
 from recalletta.model import Project, stable_id
+from recalletta.store import meta
 from recalletta.store.database import Store
 from recalletta.store.projects import inodes, merges, rows
 from recalletta.store.projects.locations import Locations, folders_here
 
-_COMMITS = "commits:"  # and a private project's id: the commits that identify its repository
-_INHERITED = "inherited:"  # and a project's id: each source and flag that has been passed to it
-_COVERED = "covered"  # the `_signature` at which nested projects were last looked at
+# By project id: the commits that identify its repository.
+_COMMITS = meta.KeyFamily[list[str]]("commits:", [])
+# By project id: each (source project, flag) that it has inherited.
+_INHERITED = meta.KeyFamily[Sequence[Sequence[str]]]("inherited:", ())
+# The `_signature` at which nested projects last inherited their flags.
+_LAST_SIGNATURE = meta.Key[str | None]("covered", None)
 _FLAGS = ("local_only", "isolated")
-_PRIVATE = "local_only OR isolated"
+_IS_PRIVATE = "local_only OR isolated"
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
-_MOST_COMMITS = 40
+_MAX_COMMITS = 40
 
 
 def has_private(store: Store) -> bool:
-    return bool(store.value(f"SELECT 1 FROM projects WHERE {_PRIVATE}"))
+    """Return whether any project is local-only or isolated."""
+    return bool(store.value(f"SELECT 1 FROM projects WHERE {_IS_PRIVATE}"))
 
 
 def private_ids(store: Store) -> set[str]:
-    return set(store.column(f"SELECT id FROM projects WHERE {_PRIVATE}"))
+    """Return the ids of the projects that are local-only or isolated."""
+    return set(store.column(f"SELECT id FROM projects WHERE {_IS_PRIVATE}"))
 
 
 def private_here(store: Store) -> list[Project]:
-    """Return the private projects to which a session whose folder is unknown may belong."""
-    return [p for p in rows.select(store, _PRIVATE) if any(folders_here(store, p))]
+    """Return the private projects that have a folder on this machine.
+
+    A session whose folder is unknown may belong to any of them.
+    """
+    return [p for p in rows.select(store, _IS_PRIVATE) if any(folders_here(store, p))]
 
 
 def inherit(store: Store, project: Project, sources: Iterable[Project]) -> Project:
-    """Give a project those flags of the sources that they have not passed to it before."""
+    """Give a project the privacy flags of the sources that it has not inherited before, and return
+    it.
+    """
     offered = {(s.id, f) for s in sources for f in _FLAGS if getattr(s, f) and s.id != project.id}
-    passed = {tuple(pair) for pair in store.get(_INHERITED + project.id, [])}
+    passed = {tuple(pair) for pair in _INHERITED[project.id].get(store)}
     if not (new := offered - passed):
         return project
     with store.transaction():
-        store.set(_INHERITED + project.id, sorted(passed | new))
+        _INHERITED[project.id].set(store, sorted(passed | new))
         project = rows.get(store, project.id) or project
         flagged = replace(project, **{flag: True for _, flag in new})
         return project if flagged == project else rows.save(store, flagged)
 
 
 def cover_nested(store: Store) -> list[Project]:
-    """Pass the flags to all known projects inside private ones. Returns those that changed."""
+    """Pass the privacy flags on to all known projects inside private ones. Return the projects that
+    changed.
+    """
     changed = {}
-    while (signature := _signature(store)) != store.get(_COVERED):  # an heir has others inside it
+    # Repeat, since a project that inherits a flag may have other projects inside it.
+    while (signature := _signature(store)) != _LAST_SIGNATURE.get(store):
         with store.transaction():
-            _drop_lifted(store)
+            _forget_cleared_flags(store)
             locations = Locations(store)
             for project in rows.select(store) if signature else ():
                 folders = folders_here(store, project)
@@ -66,23 +81,29 @@ def cover_nested(store: Store) -> list[Project]:
                     above += private_here(store)
                 if (heir := inherit(store, project, above)).privacy != project.privacy:
                     changed[heir.id] = heir
-            store.set(_COVERED, signature)
+            _LAST_SIGNATURE.set(store, signature)
     return list(changed.values())
 
 
 def _signature(store: Store) -> str | None:
-    """Return a value that changes with the private projects' flags and folders."""
-    facts = [repr((p.id, p.privacy, folders_here(store, p))) for p in rows.select(store, _PRIVATE)]
+    """Return a hash of the private projects' flags and folders, or None if no project is private."""
+    facts = [
+        repr((p.id, p.privacy, folders_here(store, p))) for p in rows.select(store, _IS_PRIVATE)
+    ]
     return stable_id(*sorted(facts)) if facts else None
 
 
-def _drop_lifted(store: Store) -> None:
-    """Forget that a flag was passed on once its source has lost it, so that it counts anew."""
-    for key in store.column("SELECT key FROM meta WHERE key GLOB ?", f"{_INHERITED}*"):
-        passed = store.get(key, [])
-        kept = [pair for pair in passed if getattr(rows.get(store, pair[0]), pair[1], False)]
-        if kept != passed:
-            store.set(key, kept or None)
+def _forget_cleared_flags(store: Store) -> None:
+    """Forget that a flag was inherited once its source has lost it, so that setting it again passes
+    it on again.
+    """
+    for project in _INHERITED.list_ids(store):
+        passed = _INHERITED[project].get(store)
+        still_set = [pair for pair in passed if getattr(rows.get(store, pair[0]), pair[1], False)]
+        if not still_set:
+            _INHERITED[project].delete(store)
+        elif still_set != passed:
+            _INHERITED[project].set(store, still_set)
 
 
 def originals(store: Store, checkout: git.Checkout, *, moved_only: bool = False) -> list[Project]:
@@ -92,56 +113,66 @@ def originals(store: Store, checkout: git.Checkout, *, moved_only: bool = False)
     Raises `git.layout.Unreadable` if git cannot tell.
     """
     candidates = []
-    for key in store.column("SELECT key FROM meta WHERE key GLOB ?", f"{_COMMITS}*"):
-        project = rows.get(store, merges.survivor(store, key.removeprefix(_COMMITS)))
+    for project_id in _COMMITS.list_ids(store):
+        project = rows.get(store, merges.survivor(store, project_id))
         if project and project.is_private and not (moved_only and _checkouts(store, project)):
-            candidates.append((project, store.get(key, [])))
-    held = ancestry.held(checkout, frozenset(c for _, commits in candidates for c in commits))
-    return [project for project, commits in candidates if held.intersection(commits)]
+            candidates.append((project, _COMMITS[project_id].get(store)))
+    present = ancestry.held(checkout, frozenset(c for _, commits in candidates for c in commits))
+    return [project for project, commits in candidates if present.intersection(commits)]
 
 
 def has_unlearned(store: Store) -> bool:
-    """Return whether a private repository has no commits noted, as when git could not be run."""
+    """Return whether any private repository has no saved commits, as when git could not be run."""
     return any(
-        not store.get(_COMMITS + project.id) and _checkouts(store, project)
-        for project in rows.select(store, _PRIVATE)
+        not _COMMITS[project.id].get(store) and _checkouts(store, project)
+        for project in rows.select(store, _IS_PRIVATE)
     )
 
 
 def learn_commits(store: Store, *, again: bool = False) -> None:
-    """Note the commits of each private repository that has none noted, or with `again` of all."""
-    for project in rows.select(store, _PRIVATE):
-        known = store.get(_COMMITS + project.id, [])
+    """Save the commits that identify each private repository that has none saved, or with `again`
+    every one.
+    """
+    for project in rows.select(store, _IS_PRIVATE):
+        known = _COMMITS[project.id].get(store)
         if known and not again:
             continue
         checkouts = {c.common_dir: c for c in _checkouts(store, project)}.values()
         found = [commit for checkout in checkouts for commit in ancestry.landmarks(checkout)]
         commits = [*dict.fromkeys([*(found or _session_commits(store, project)), *known])]
         if commits != known:
-            store.set(_COMMITS + project.id, commits[:_MOST_COMMITS])
+            _COMMITS[project.id].set(store, commits[:_MAX_COMMITS])
 
 
 def noted_commits(store: Store, project: Project) -> list[str]:
-    return list(store.get(_COMMITS + project.id, []))
+    """Return the saved commits that identify a project's repository, without running git."""
+    return list(_COMMITS[project.id].get(store))
 
 
 def find_commits(store: Store, project: Project) -> list[str]:
-    """Return the commits that identify any project's repository. Git is asked only once."""
-    if not (found := noted_commits(store, project)):
-        found = [c for checkout in _checkouts(store, project) for c in ancestry.landmarks(checkout)]
-        if found := [*dict.fromkeys(found or _session_commits(store, project))][:_MOST_COMMITS]:
-            store.set(_COMMITS + project.id, found)
-    return found
+    """Return the commits that identify any project's repository. If none is saved, ask git and save
+    them.
+    """
+    if saved := noted_commits(store, project):
+        return saved
+    found = [c for checkout in _checkouts(store, project) for c in ancestry.landmarks(checkout)]
+    commits = [*dict.fromkeys(found or _session_commits(store, project))][:_MAX_COMMITS]
+    if commits:
+        _COMMITS[project.id].set(store, commits)
+    return commits
 
 
 def _checkouts(store: Store, project: Project) -> list[git.Checkout]:
+    """Return the git checkouts that are still at a project's folders on this machine."""
     places = map(Locations(store).in_every_home, folders_here(store, project))
     folders = {files.canonical(folder) for place in places for folder in place}
     return [found for f in folders if (found := git.locate(f)) and found.root == f]
 
 
 def _session_commits(store: Store, project: Project) -> list[str]:
-    """Return the commits at which its first sessions began, for a repository that is gone."""
+    """Return the commits at which a project's first sessions began. They identify a repository that
+    is gone.
+    """
     commits = store.column(
         """SELECT "commit" FROM sessions WHERE project = ? AND "commit" IS NOT NULL
         GROUP BY 1 ORDER BY min(started_at) LIMIT 5""",
@@ -151,18 +182,22 @@ def _session_commits(store: Store, project: Project) -> list[str]:
 
 
 def catch_up(store: Store, *, again: bool = False) -> list[Project]:
-    """Do what a new flag calls for, wherever it came from. Returns the projects that inherited."""
+    """Pass flags to nested projects, and save the commits and inodes that identify private folders.
+
+    Call this after any flag was set. Return the projects that inherited a flag.
+    """
     changed = cover_nested(store)
     learn_commits(store, again=again)
-    for project in rows.select(store, _PRIVATE):
+    for project in rows.select(store, _IS_PRIVATE):
         inodes.note(store, project)
     return changed
 
 
 def upgrade(store: Store) -> None:
-    """Cover what was marked under an older release, while its folders are still there.
+    """Run `refresh` for the projects that an older release flagged, while their folders still
+    exist.
 
-    The agents' folders, such as `/home/ann/.claude`, show where home was if it has moved since.
+    First record former home folders, which the agents' roots (such as `/home/ann/.claude`) reveal.
     """
     hidden = os.sep + "."
     above = {r.partition(hidden)[0] for r in store.column("SELECT path FROM roots") if hidden in r}

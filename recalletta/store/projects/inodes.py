@@ -1,33 +1,44 @@
-"""Recognising a private folder that was renamed, where there is no commit to know it by."""
+"""Detection of a private folder that was renamed, by its inode, for folders with no commits to go
+by.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from recalletta import files, folder_identity
 from recalletta.folder_identity import Identity
 from recalletta.model import Project
+from recalletta.store import meta
 from recalletta.store.database import Store
 from recalletta.store.projects import merges, rows
 from recalletta.store.projects.locations import folders_here
 
-_KEY = "inodes:"  # in `meta`, before a project's id
+# For each private project's id, the `Identity` of each of its folders.
+_IDENTITIES = meta.KeyFamily[Mapping[str, Sequence[Any]]]("inodes:", {})
 
 
 def note(store: Store, project: Project) -> None:
-    """Remember the identity of each of a project's folders. An empty one is looked at again."""
-    known = _noted(store, _KEY + project.id)
+    """Save the inode and contents of each of a project's folders. A folder that was empty is read
+    again.
+    """
+    known = _load_identities(store, project.id)
     new = (f for f in folders_here(store, project) if not (f in known and known[f].children))
     found = {folder: identity for folder in new if (identity := Identity.of(folder)).inode}
     if known | found != known:
-        store.set(_KEY + project.id, known | found)
+        _IDENTITIES[project.id].set(store, known | found)
 
 
 def renamed_to(store: Store, folder: str) -> list[Project]:
-    """The private projects whose folder is gone, and is now this folder or one above it."""
+    """Return the private projects whose folder was renamed to this folder, or to one above it."""
     found = []
-    for key in store.column("SELECT key FROM meta WHERE key GLOB ?", f"{_KEY}*"):
-        gone = [i for old, i in _noted(store, key).items() if folder_identity.inode(old) != i.inode]
+    for project_id in _IDENTITIES.list_ids(store):
+        saved = _load_identities(store, project_id)
+        gone = [i for old, i in saved.items() if folder_identity.inode(old) != i.inode]
         if any(identity.is_at(above) for identity in gone for above in files.upwards(folder)):
-            found.append(rows.get(store, merges.survivor(store, key.removeprefix(_KEY))))
+            found.append(rows.get(store, merges.survivor(store, project_id)))
     return [project for project in found if project and project.is_private]
 
 
-def _noted(store: Store, key: str) -> dict[str, Identity]:
-    return {folder: Identity(*noted) for folder, noted in store.get(key, {}).items()}
+def _load_identities(store: Store, project: str) -> dict[str, Identity]:
+    """Return the saved identity of each of a project's folders, by its path."""
+    return {folder: Identity(*saved) for folder, saved in _IDENTITIES[project].get(store).items()}

@@ -1,57 +1,65 @@
-"""Keeping each project's `local_only` flag in line with the account's choices."""
+"""The `local_only` flag of projects, and the account's choices that set it on every machine."""
 
 from collections.abc import Collection
 
 from msgspec.structs import replace
 
 from recalletta.model import LocalOnly, Project, new_id
-from recalletta.store import outbox
+from recalletta.store import meta, outbox
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
 from recalletta.store.projects import hashes, inheritance, merges, places, rows
 
-_RELEASED = "released:"  # and the id of a project whose `local_only` the user has undone
+# By project id: the user has cleared that project's `local_only` flag.
+_RELEASED = meta.KeyFamily[bool]("released:", False)
 
 
 def choose(store: Store, project: Project) -> None:
     """Make a project local-only on all the account's machines.
 
-    It is always a new choice, so that it outlasts a withdrawal that is made elsewhere meanwhile.
+    This always adds a new choice, so that it outlasts a withdrawal that another machine makes
+    meanwhile.
     """
     with store.transaction():
-        _add_choice(store, rows.save(store, replace(_fresh(store, project), local_only=True)))
+        _add_choice(store, rows.save(store, replace(_reload(store, project), local_only=True)))
 
 
 def withdraw(store: Store, project: Project) -> None:
-    """Undo, on all the account's machines, each choice that is known here to name a project."""
+    """End `local_only` for a project on all the account's machines, by withdrawing each known
+    choice for it.
+    """
     with store.transaction():
-        project = _fresh(store, project)
+        project = _reload(store, project)
         found = hashes.covering(store, project, account_choices.in_force(store, LocalOnly))
         account_choices.withdraw(store, found)
-        _release(store, project)
-        _release_all(store, found)
+        _clear_flag(store, project)
+        _clear_withdrawn_flags(store, found)
 
 
 def take(store: Store, received: list[LocalOnly]) -> None:
-    """Apply choices from the service."""
+    """Store local-only choices that were pulled from the service, and set or clear projects' flags
+    to match.
+    """
     with outbox.muted(store, False):
-        publish(store)  # first, or a flag that was set here would pass for the effect of theirs
+        publish(store)  # first, or a flag that was set here would seem to come from their choices
     before = account_choices.in_force(store, LocalOnly)
     for choice in received:
         account_choices.put(store, choice)
     after = {choice.id for choice in account_choices.in_force(store, LocalOnly)}
     with outbox.muted(store, False):
-        _release_all(store, [choice for choice in before if choice.id not in after])
+        _clear_withdrawn_flags(store, [choice for choice in before if choice.id not in after])
         enforce(store)
 
 
 def enforce(store: Store, condition: str = "TRUE", *values: object) -> None:
-    """Make the projects that a choice names local-only here."""
+    """Set `local_only` on each project that a choice names, among those that match an SQL
+    condition.
+    """
     if not (in_force := account_choices.in_force(store, LocalOnly)):
         return
     for project in rows.select(store, f"NOT local_only AND {condition}", *values):
         if hashes.covering(store, project, in_force):
-            _flag(store, project)
+            _set_flag(store, project)
 
 
 def enforce_on_copies(store: Store) -> None:
@@ -60,33 +68,37 @@ def enforce_on_copies(store: Store) -> None:
     A copy gets a choice of its own, since unrelated repositories may share a commit. This runs git.
     """
     in_force = [choice for choice in account_choices.in_force(store, LocalOnly) if choice.commits]
-    for project in rows.select(store, "local_only") if in_force else ():
-        if places.folders_here(store, project):  # `inheritance` sees to its copies
+    if not in_force:
+        return
+    for project in rows.select(store, "local_only"):
+        if places.folders_here(store, project):  # `inheritance` handles its copies
             own = hashes.covering(store, project, in_force)
             in_force = [choice for choice in in_force if choice not in own]
     if not (wanted := {commit for choice in in_force for commit in choice.commits}):
         return
     for project in rows.select(store, "NOT local_only"):
-        # One that is uploaded and has a remote may be the upstream of a private fork.
+        # A project that is uploaded and has a remote may be the upstream of a private fork.
         is_synced = store.value("SELECT is_synced FROM projects WHERE id = ?", project.id)
-        if (is_synced and rows.remotes(project)) or store.get(_RELEASED + project.id):
+        if (is_synced and rows.remotes(project)) or _RELEASED[project.id].get(store):
             continue
         if wanted & hashes.of_commits(inheritance.find_commits(store, project)):
-            _flag(store, project)
+            _set_flag(store, project)
 
 
 def publish(store: Store, foreign: Collection[str] = ()) -> None:
-    """Give each local-only project a choice that holds all its hashes.
+    """Give each local-only project a choice that holds all its hashes, and queue that for upload.
 
-    A flag may date from 0.1.0, an import or an enclosing project. The `foreign` choices are another
-    account's, so they are not uploaded and do not count.
+    A flag without a choice may date from 0.1.0, an import or an enclosing project. The `foreign`
+    choices are another account's, so they are not uploaded and do not count.
     """
 
     def is_published(project: Project) -> bool:
+        """Return whether a project has a choice, and each of its choices has all its hashes."""
         found = hashes.covering(store, project, own)
-        return bool(found) and all(_extended(store, project, c) == c for c in found)
+        return bool(found) and all(_with_hashes(store, project, c) == c for c in found)
 
     def in_force() -> list[LocalOnly]:
+        """Return this account's local-only choices that are not withdrawn."""
         found = account_choices.in_force(store, LocalOnly)
         return [choice for choice in found if choice.id not in foreign]
 
@@ -98,19 +110,23 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
             if not (found := hashes.covering(store, project, in_force())):
                 _add_choice(store, project)
             for choice in found:
-                account_choices.put(store, _extended(store, project, choice))
+                account_choices.put(store, _with_hashes(store, project, choice))
 
 
-def _fresh(store: Store, project: Project) -> Project:
+def _reload(store: Store, project: Project) -> Project:
+    """Return the stored form of a project, or of its survivor if it was merged, else the project as
+    given.
+    """
     return rows.get(store, merges.survivor(store, project.id)) or project
 
 
 def _add_choice(store: Store, project: Project) -> None:
-    account_choices.put(store, _extended(store, project, LocalOnly(id=new_id())))
+    """Store and queue a new local-only choice for a project."""
+    account_choices.put(store, _with_hashes(store, project, LocalOnly(id=new_id())))
 
 
-def _extended(store: Store, project: Project, choice: LocalOnly) -> LocalOnly:
-    """Return a choice with all of a project's hashes. Commits stand in for a missing remote."""
+def _with_hashes(store: Store, project: Project, choice: LocalOnly) -> LocalOnly:
+    """Return a choice with all of a project's hashes added. Commits stand in for a missing remote."""
     commits = [] if rows.remotes(project) else inheritance.noted_commits(store, project)
     return replace(
         choice,
@@ -119,25 +135,31 @@ def _extended(store: Store, project: Project, choice: LocalOnly) -> LocalOnly:
     )
 
 
-def _flag(store: Store, project: Project) -> None:
+def _set_flag(store: Store, project: Project) -> None:
+    """Make a project local-only here, remove its queued uploads, and pass the flag to nested
+    projects.
+    """
     with store.transaction():
         store.run("UPDATE projects SET local_only = 1 WHERE id = ?", project.id)
         outbox.drop_project(store, project.id)
         inheritance.cover_nested(store)
 
 
-def _release_all(store: Store, withdrawn: list[LocalOnly]) -> None:
-    """Release the projects that only these choices kept local."""
+def _clear_withdrawn_flags(store: Store, withdrawn: list[LocalOnly]) -> None:
+    """Clear `local_only` on the projects that only these withdrawn choices kept local."""
     in_force = account_choices.in_force(store, LocalOnly)
     for project in rows.select(store, "local_only"):
         was_chosen = hashes.covering(store, project, withdrawn)
         if was_chosen and not hashes.covering(store, project, in_force):
-            _release(store, project)
+            _clear_flag(store, project)
 
 
-def _release(store: Store, project: Project) -> None:
+def _clear_flag(store: Store, project: Project) -> None:
+    """Clear a project's `local_only`, queue its contents for upload, and pull again what was
+    declined.
+    """
     update = "UPDATE projects SET local_only = 0 WHERE id = ? AND local_only"
     if store.run(update, project.id).rowcount:
-        store.set(_RELEASED + project.id, True)
+        _RELEASED[project.id].set(store, True)
         outbox.add_history(store, project.id)
         outbox.accept(store)

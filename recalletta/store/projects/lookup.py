@@ -1,4 +1,4 @@
-"""Which project the user means by a name."""
+"""Lookup of the project that the user means by a name, a remote, an id or a folder."""
 
 import os
 import re
@@ -16,41 +16,59 @@ from recalletta.text import storable
 _OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")
 
 
-def find(store: Store, config: Config, spelling: str, hidden: Collection[str] = ()) -> Project:
-    """The project that `-r` names: `owner/repo`, a remote, a slug, an id or a folder.
+def find(store: Store, config: Config, argument: str, hidden: Collection[str] = ()) -> Project:
+    """Return the project that a `-r` argument names: `owner/repo`, a remote, a name, an id or a
+    folder.
 
-    A `hidden` project is refused in the same words as one that does not exist.
+    Raise an error if none or several match. A `hidden` project is refused in the same words as one
+    that does not exist.
     """
-    spelling = storable(spelling)
-    wanted = (git.normalise_remote(spelling) or spelling).lower()
-    known, theirs = [p for p in select(store) if p.id not in hidden], borrowed(store)
+    argument = storable(argument)
+    wanted = (git.normalise_remote(argument) or argument).lower()
+    known = [p for p in select(store) if p.id not in hidden]
+    share_only = borrowed(store)
     # A teammate chooses their project's name and remote, which must hide none of the user's.
-    matches = _named([p for p in known if p.id not in theirs], wanted) or _named(known, wanted)
-    is_folder = os.path.isabs(spelling) or files.is_folder(spelling)
-    project = at(store, place(config, spelling)) if len(matches) != 1 and is_folder else None
+    matches = _match_name([p for p in known if p.id not in share_only], wanted) or _match_name(
+        known, wanted
+    )
+    is_folder = os.path.isabs(argument) or files.is_folder(argument)
+    project = at(store, place(config, argument)) if len(matches) != 1 and is_folder else None
     if project and project.id not in hidden:
         return project
     if len(matches) == 1:
         return matches[0]
     choices = ", ".join(project.name for project in (matches or known)[:20]) or "none yet"
     problem = "names more than one project" if matches else "names no project. The projects are"
-    raise RecallettaError(f"{spelling!r} {problem}: {choices}.")
+    raise RecallettaError(f"{argument!r} {problem}: {choices}.")
 
 
-def expect(store: Store, spelling: str) -> Project | None:
-    """A new project for an `owner/repo` or a remote that names none. Its first clone joins it."""
-    remote = git.normalise_remote(spelling := storable(spelling))
-    name = remote or spelling.lower().removesuffix(".git")
-    if not _OWNER_AND_REPO.fullmatch(name) or _named(select(store), name):
+def expect(store: Store, argument: str) -> Project | None:
+    """Create a project for an `owner/repo` or a remote that has not been cloned. Its first clone
+    joins it.
+
+    Return None if the argument is no repository's name, or matches the name of a project.
+    """
+    argument = storable(argument)
+    remote = git.normalise_remote(argument)
+    name = remote or argument.lower().removesuffix(".git")
+    if not _OWNER_AND_REPO.fullmatch(name) or _match_name(select(store), name):
         return None
-    shown, alias = name.partition("/")[2] if remote else name, EXPECTED + name
+    shown = name.partition("/")[2] if remote else name
+    alias = EXPECTED + name
     new = Project(id=stable_id("project", alias), name=shown, aliases=[alias])
     return by_alias(store, [alias, EXPECTED + shown]) or save(store, new)
 
 
-def _named(known: list[Project], wanted: str) -> list[Project]:
-    def ends_alike(project: Project) -> bool:
+def _match_name(known: list[Project], wanted: str) -> list[Project]:
+    """Return the projects with this id or name, or else those whose name or remote ends with it."""
+
+    def ends_with_name(project: Project) -> bool:
+        """Return whether a project's name or one of its remotes ends with the wanted path
+        components.
+        """
         known_as = (project.name.lower(), *remotes(project))
         return any(f"/{name}".endswith(f"/{wanted}") for name in known_as)
 
-    return [p for p in known if wanted in (p.id, p.name.lower())] or [*filter(ends_alike, known)]
+    return [p for p in known if wanted in (p.id, p.name.lower())] or [
+        *filter(ends_with_name, known)
+    ]

@@ -1,4 +1,4 @@
-"""Which project a folder belongs to, and which folders a project has."""
+"""Lookup of the project that a working folder belongs to, and registration of new folders."""
 
 import os
 from contextlib import suppress
@@ -31,7 +31,9 @@ from recalletta.text import storable
 
 @dataclass(frozen=True)
 class Place:
-    """A working folder, as far as the disk and the transcript can tell."""
+    """A working folder with its root, remote and checkout, as far as the disk and the transcript
+    tell.
+    """
 
     folder: str
     root: str  # what file names are relative to
@@ -40,6 +42,9 @@ class Place:
 
     @property
     def name(self) -> str:
+        """Return the default name for this folder's project: `owner/repo`, or else the folder's
+        name.
+        """
         if self.remote:
             host, _, path = self.remote.partition("/")
             return path if host else PurePath(path).name
@@ -49,15 +54,16 @@ class Place:
 
 
 def place(config: Config, cwd: str, remote: str | None = None) -> Place:
-    """`remote` is what the transcript recorded, which may be all that is left of the folder."""
+    """Return a folder's root, remote and checkout, from git and the `project_roots` setting.
+
+    `remote` is the one that the transcript recorded, which may be all that is left of a deleted
+    folder.
+    """
     folder = files.canonical(cwd) if cwd else ""
     checkout = git.locate(folder) if folder else None
     roots = [r for r in map(files.canonical, config.project_roots) if files.is_within(folder, r)]
-    if (
-        roots
-        and (root := max(roots, key=len))
-        and not (checkout and len(checkout.root) >= len(root))
-    ):
+    root = max(roots, key=len, default="")
+    if root and not (checkout and len(checkout.root) >= len(root)):
         return Place(folder, root, None, None)
     if checkout:
         return Place(folder, checkout.root, remote or checkout.remote, checkout)
@@ -65,14 +71,20 @@ def place(config: Config, cwd: str, remote: str | None = None) -> Place:
 
 
 def _path_aliases(store: Store, where: Place) -> list[str]:
-    """A `repo:` alias also covers the folders below it, which matters once they are deleted."""
+    """Return the aliases for a folder's root, or for its repository and all the worktrees.
+
+    A `repo:` alias also covers the folders below it, which matters once they are deleted.
+    """
     if not where.checkout:
         return [locations.alias(store, "folder", where.root)]
     roots = [where.checkout.main, where.checkout.root, *git.worktrees(where.checkout)]
     return [locations.alias(store, "repo", root) for root in dict.fromkeys(roots)]
 
 
-def _by_path(store: Store, where: Place) -> Project | None:
+def _find_by_path(store: Store, where: Place) -> Project | None:
+    """Return the project that has an alias for a folder's root, or for the repository above a
+    deleted root, or None.
+    """
     exact = [where.checkout.main, where.root] if where.checkout else [where.root]
     wanted = [(kind, path) for kind in locations.KINDS for path in exact]
     if where.root and not files.is_folder(where.root):
@@ -80,12 +92,16 @@ def _by_path(store: Store, where: Place) -> Project | None:
     return Locations(store).find(wanted)
 
 
-def _linked(store: Store, where: Place) -> Project | None:
-    """A link covers the folders below it, but no repository or other project among them."""
+def _find_by_link(store: Store, where: Place) -> Project | None:
+    """Return the project that the user linked this folder, or one above it, to. Return None if
+    there is no link.
+
+    A link does not cover a repository or another project below it.
+    """
     if not (where.folder and store.value("SELECT 1 FROM aliases WHERE alias GLOB 'link:*'")):
         return None
     above = list(files.upwards(where.folder))
-    if where.checkout or where.remote or _by_path(store, where):
+    if where.checkout or where.remote or _find_by_path(store, where):
         above = [folder for folder in above if files.is_within(folder, where.root)]
     if where.checkout:  # a linked worktree follows its repository
         above += [where.checkout.main + folder.removeprefix(where.root) for folder in above]
@@ -93,25 +109,32 @@ def _linked(store: Store, where: Place) -> Project | None:
 
 
 def link_alias(store: Store, folder: str) -> str:
+    """Return the alias that records the user's link of a folder to a project."""
     return locations.alias(store, "link", folder)
 
 
 def enclosing(store: Store, where: Place) -> Project | None:
-    """Return the most private project that a place lies in or was copied from, else the nearest."""
-    own = _by_path(store, where)
-    found = Locations(store).around(where.root, own.id if own else None) if where.root else []
-    found += inodes.renamed_to(store, where.root) if where.root else []
+    """Return the most private project that a folder lies in or was copied from, else the nearest,
+    or None.
+    """
+    own = _find_by_path(store, where)
+    found = []
+    if where.root:
+        found += Locations(store).around(where.root, own.id if own else None)
+        found += inodes.renamed_to(store, where.root)
     if where.checkout and inheritance.has_private(store):
-        with suppress(Unreadable):  # `check_known` tells of that
+        with suppress(Unreadable):  # `require_known_privacy` reports that
             found += inheritance.originals(store, where.checkout)
     return max(found, key=lambda project: project.privacy, default=None)
 
 
 def check_known(store: Store, where: Place) -> None:
-    """Raise `UnknownFolder` if a place may belong to a private project, and there is no telling."""
-    if not (where.folder and _may_be_private(store)):
+    """Raise `UnknownFolder` if a folder may belong to a private project, and git or the disk cannot
+    tell.
+    """
+    if not (where.folder and _any_project_is_private(store)):
         return
-    if _linked(store, where) or _met(store, where):
+    if _find_by_link(store, where) or _find_by_remote_or_path(store, where):
         return
     if reason := git.why_untraceable(where.folder):
         raise UnknownFolder(where.folder, reason)
@@ -120,28 +143,31 @@ def check_known(store: Store, where: Place) -> None:
 
 
 def _why_incomparable(store: Store, checkout: git.Checkout) -> str | None:
-    """Return why a checkout cannot be compared with the private repositories, if so."""
+    """Return why a checkout cannot be compared with the private repositories, or None if it can."""
     try:
         inheritance.originals(store, checkout)
     except Unreadable as error:
         return str(error)
-    is_elsewhere = any(choice.commits for choice in account_choices.in_force(store, LocalOnly))
-    needs_git = is_elsewhere or inheritance.has_unlearned(store)
+    has_remote_commits = any(
+        choice.commits for choice in account_choices.in_force(store, LocalOnly)
+    )
+    needs_git = has_remote_commits or inheritance.has_unlearned(store)
     return git.why_unreadable(checkout) if needs_git else None
 
 
-def _may_be_private(store: Store) -> bool:
+def _any_project_is_private(store: Store) -> bool:
     """Return whether any project is private, here or on another machine of the account."""
     return inheritance.has_private(store) or bool(account_choices.in_force(store, LocalOnly))
 
 
 def folders(store: Store) -> set[str]:
+    """Return the folders of all projects on this machine."""
     known = locations.parse(store.column("SELECT alias FROM aliases"))
     return {path for _, machine, path in known if machine == store.machine}
 
 
 def shared_below(store: Store, project: Project) -> list[Project]:
-    """The projects inside this one's folders that may be uploaded."""
+    """Return the projects inside this project's folders that are not local-only."""
     roots = folders_here(store, project)
     return [
         other
@@ -151,7 +177,9 @@ def shared_below(store: Store, project: Project) -> list[Project]:
 
 
 def restored(store: Store, project: Project) -> Project:
-    """An exported project, known here too by those of its folders that exist and have no remote."""
+    """Return an exported project with aliases on this machine for those of its folders that exist
+    here and have no remote.
+    """
     here = [
         f"{kind}:{store.machine}:{path}"
         for kind, _, path in locations.parse(project.aliases)
@@ -161,7 +189,7 @@ def restored(store: Store, project: Project) -> Project:
 
 
 def _has_folder_name(project: Project) -> bool:
-    """Rather than a name that the user gave it."""
+    """Return whether a project is still named after a folder, not by the user."""
     name = project.name.removesuffix(f"-{project.id[:6]}")
     return name in (
         "unknown",
@@ -170,31 +198,47 @@ def _has_folder_name(project: Project) -> bool:
 
 
 def at(store: Store, where: Place) -> Project | None:
-    """The project of a place, if one is known. Writes nothing."""
-    return _linked(store, where) or _met(store, where) or expected_at(store, where)
+    """Return the known project of a working folder, or None. This writes nothing."""
+    return (
+        _find_by_link(store, where)
+        or _find_by_remote_or_path(store, where)
+        or expected_at(store, where)
+    )
 
 
 def expected_at(store: Store, where: Place) -> Project | None:
+    """Return the project that the user named for this folder's remote before it was cloned, or
+    None.
+    """
     names = [EXPECTED + where.remote, EXPECTED + where.name] if where.remote else []
     return by_alias(store, names) if names else None
 
 
-def _met(store: Store, where: Place) -> Project | None:
+def _find_by_remote_or_path(store: Store, where: Place) -> Project | None:
+    """Return the project that has a folder's remote, or else its path, unless that project has a
+    different remote.
+    """
     if where.remote and (project := by_alias(store, [REMOTE + where.remote])):
         return project
-    project = _by_path(store, where)
+    project = _find_by_path(store, where)
     return None if project and where.remote and remotes(project) else project
 
 
 def register(store: Store, where: Place) -> Project:
-    """The project of a place, created or given new aliases as needed."""
-    aliases = ([REMOTE + where.remote] if where.remote else []) + _path_aliases(store, where)
+    """Return the project of a working folder, and create it, merge it or add aliases as needed.
+
+    The project inherits the privacy flags of any project that it lies in or was copied from.
+    """
+    aliases = _path_aliases(store, where)
+    if where.remote:
+        aliases.insert(0, REMOTE + where.remote)
     check_known(store, where)
     with store.transaction():
-        if linked := _linked(store, where):
+        if linked := _find_by_link(store, where):
             return linked
-        project, here_before = _met(store, where), _by_path(store, where)
-        guardians = _guardians(store, where, project, here_before)
+        project = _find_by_remote_or_path(store, where)
+        here_before = _find_by_path(store, where)
+        privacy_sources = _privacy_sources(store, where, project, here_before)
         if project and here_before and here_before.id != project.id and not remotes(here_before):
             project = merge(store, here_before, project)
         elif project is None:
@@ -206,21 +250,21 @@ def register(store: Store, where: Place) -> Project:
             is_new = where.remote and not remotes(project) and _has_folder_name(project)
             name = where.name if is_new else project.name
             project = save(store, replace(project, name=name, aliases=[*project.aliases, *aliases]))
-            folder_patterns.known_homes()  # notes the present home, in case it moves
-        return inheritance.inherit(store, project, guardians)
+            folder_patterns.known_homes()  # records the present home, in case it moves
+        return inheritance.inherit(store, project, privacy_sources)
 
 
-def _guardians(
+def _privacy_sources(
     store: Store, where: Place, project: Project | None, here_before: Project | None
 ) -> list[Project]:
-    """Return the projects whose flags pass to the project of a place."""
+    """Return the projects whose privacy flags pass to the project of a working folder."""
     if not inheritance.has_private(store):
         return []
     if not where.root:
         return inheritance.private_here(store)
     found = Locations(store).around(where.root, project.id if project else None)
     found += inodes.renamed_to(store, where.root)
-    if here_before:  # the remote changed, which must not undo a wish for privacy
+    if here_before:  # the remote changed, which must not make the folder less private
         found.append(here_before)
     is_new = not (project and folders_here(store, project))  # or was only pulled so far
     # A known project may be the upstream of a private fork, so it needs more than shared history.
@@ -231,7 +275,9 @@ def _guardians(
 
 
 def folder_of(store: Store, project: str) -> str | None:
-    """A folder of the project that is on this machine, the main checkout before its worktrees."""
+    """Return an existing folder of a project, preferring the main checkout to its worktrees, or
+    None.
+    """
     known = locations.parse(store.column("SELECT alias FROM aliases WHERE project = ?", project))
     here = [
         path for _, machine, path in known if machine == store.machine and files.is_folder(path)

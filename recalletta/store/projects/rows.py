@@ -160,7 +160,7 @@ def settle_names(store: Store) -> None:
     """
     shown = names(store)
     called = dict(store.rows("SELECT id, called FROM projects"))
-    assigned = unique_names.settle(called, _with_suffix, yielding=borrowed(store))
+    assigned = unique_names.settle(called, _with_suffix, last=borrowed(store))
     moved = [(name, project) for project, name in assigned.items() if name != shown[project]]
     # In two steps, since names are unique and two projects may swap theirs.
     store.db.executemany("UPDATE projects SET name = char(10) || id WHERE id = ?2", moved)

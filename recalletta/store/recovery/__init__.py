@@ -1,1 +1,1 @@
-"""Recovering what can be read from a damaged store."""
+"""Recovery of a damaged store: a backup of the user's choices, and salvage of the readable rows."""

@@ -1,8 +1,9 @@
-"""A second copy of the user's choices, which no transcript could give back to a rebuilt store.
+"""A backup of the user's choices (the `safeguards` file), which no transcript could give back to a
+rebuilt store.
 
-It has what was forgotten, kept local, paused and left unimported, the login, its shares and
-patterns, the paths of the transcripts, and no word of any session. The file is a hash that tells
-whether it is current, a hash of the rest, and the rows as MessagePack.
+It holds what was forgotten, made local-only, paused and left unimported, the login with its shares
+and patterns, and the transcripts' paths, but no text of any session. The file is a signature that
+tells whether it is current, a hash of the rest, and the rows as MessagePack.
 """
 
 import sqlite3
@@ -19,7 +20,7 @@ from recalletta.store import sqlite
 FILE = "safeguards"
 Copy = dict[str, tuple[list[str], list[Any]]]  # each table's columns and rows
 
-# The facts in `meta` that still hold for a store that is filled anew.
+# The keys in `meta` that still hold for a store that is filled anew.
 LASTING = """(key IN ('machine', 'service', 'former_accounts', 'paused_until', 'watched', 'hooked',
         'held_by', 'redactor', 'redaction_level', 'redaction_rules', 'doubted',
         'patterns_announced')
@@ -38,8 +39,8 @@ _COPIED = {table: f"SELECT * FROM {table}" for table in (*_SMALL, *_COUNTED, "re
         '{}' AS progress FROM sources""",
 }
 TABLES = frozenset(_COPIED)
-# Quick to ask, and different whenever the copy would be.
-_SIGNS = (
+# Quick queries whose results change whenever the backup would.
+_SIGNATURE_QUERIES = (
     *(_COPIED[table] for table in _SMALL),
     *(f"SELECT count(*) FROM {table}" for table in (*_COUNTED, "sources")),
     "SELECT count(*), total(until) FROM retired",
@@ -50,22 +51,25 @@ _HASH_BYTES = 32
 
 
 def save(db: sqlite3.Connection, folder: Path) -> None:
-    """Bring the copy up to date. A store that cannot be read leaves it as it was."""
+    """Write the backup if the store has changed since the last one. On any error, leave the old
+    backup.
+    """
     with suppress(OSError, sqlite3.Error):
         for _ in range(2):  # another process may have written a later one just before ours
-            if db.in_transaction or _sign(db) == _saved_sign(folder):
+            if db.in_transaction or _signature(db) == _saved_signature(folder):
                 return
             db.execute("BEGIN")
             try:
-                sign, body = _sign(db), msgspec.msgpack.encode(_copy(db))
+                signature = _signature(db)
+                body = msgspec.msgpack.encode(_read_rows(db))
             finally:
                 db.rollback()
-            files.replace(folder / FILE, sign + sha256(body).digest() + body)
-            sqlite.empty_wal(db)  # SQLite drops what follows a damaged frame without a word
+            files.replace(folder / FILE, signature + sha256(body).digest() + body)
+            sqlite.empty_wal(db)  # SQLite silently drops all that follows a damaged frame
 
 
 def load(folder: Path) -> Copy | None:
-    """None if it is missing or damaged too."""
+    """Return the backed-up rows, or None if the backup is missing or damaged."""
     try:
         data = (folder / FILE).read_bytes()[_HASH_BYTES:]
     except FileNotFoundError:
@@ -74,16 +78,21 @@ def load(folder: Path) -> Copy | None:
     return msgspec.msgpack.decode(body, type=Copy) if sha256(body).digest() == digest else None
 
 
-def _sign(db: sqlite3.Connection) -> bytes:
-    return sha256(msgspec.msgpack.encode([db.execute(q).fetchall() for q in _SIGNS])).digest()
+def _signature(db: sqlite3.Connection) -> bytes:
+    """Return a quickly computed hash that changes whenever the backup would."""
+    return sha256(
+        msgspec.msgpack.encode([db.execute(q).fetchall() for q in _SIGNATURE_QUERIES])
+    ).digest()
 
 
-def _saved_sign(folder: Path) -> bytes:
+def _saved_signature(folder: Path) -> bytes:
+    """Return the signature of the existing backup, or no bytes if there is no backup."""
     with suppress(FileNotFoundError), (folder / FILE).open("rb") as file:
         return file.read(_HASH_BYTES)
     return b""
 
 
-def _copy(db: sqlite3.Connection) -> Copy:
+def _read_rows(db: sqlite3.Connection) -> Copy:
+    """Return the column names and rows of each table that is backed up."""
     found = {table: db.execute(query) for table, query in _COPIED.items()}
     return {table: ([c[0] for c in rows.description], [*rows]) for table, rows in found.items()}

@@ -1,27 +1,34 @@
-"""Filling a new store with what a damaged one still gives, and with the safeguards."""
+"""Salvage of a damaged store's readable rows, and of the backup of choices, into a new store."""
 
 import io
 import sqlite3
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recalletta import times
 from recalletta.model import Project
-from recalletta.store import erasure, kb_versions, projects, sessions, sqlite, transcript_offsets
-from recalletta.store.database import Store, placeholders
+from recalletta.store import (
+    erasure,
+    kb_versions,
+    projects,
+    redaction,
+    sessions,
+    sqlite,
+    transcript_offsets,
+)
+from recalletta.store.database import MACHINE_ID, Store, placeholders
 from recalletta.store.recovery import choices_backup
 from recalletta.store.recovery.sqlite_pages import Pages, Row
 
-# Derived, or of no use afterwards, or sent again by the service.
-_LEFT = {"outbox", "blocks", "touched", "digests", "windows", "injections"}
-_LEFT |= {"set_aside", "declined", "offers"}
+# Tables that are not salvaged: they are derived, of no use afterwards, or sent again by the service.
+_SKIPPED_TABLES = {"outbox", "blocks", "touched", "digests", "windows", "injections"}
+_SKIPPED_TABLES |= {"set_aside", "declined", "offers"}
 _TYPES = {"INTEGER": int, "TEXT": str, "BLOB": bytes}
-# A choice that the safeguards may have missed by a moment still holds.
-_STRICTER = {
+# A privacy choice that the backup missed by a moment still holds.
+_KEEP_STRICTER = {
     "projects": "ON CONFLICT (id) DO UPDATE SET local_only = max(local_only, excluded.local_only)",
     "periods": "ON CONFLICT (pk) DO UPDATE SET ended_at = ifnull(ended_at, excluded.ended_at)",
 }
-_MENDS = (
+_REPAIR_STATEMENTS = (
     f"""DELETE FROM meta
         WHERE NOT ({choices_backup.LASTING} OR key GLOB 'captured:*') OR NOT json_valid(value)""",
     "DELETE FROM shares WHERE project NOT IN (SELECT id FROM projects) OR NOT json_valid(remotes)",
@@ -43,13 +50,18 @@ _MENDS = (
 
 
 class Salvaged(NamedTuple):
+    """How complete a salvage was."""
+
     partial: set[str]  # the tables of which some rows may be lost
-    has_safeguards: bool  # from their copy, or else whole from the damaged store
+    has_safeguards: bool  # the choices came from their backup, or whole from the damaged store
 
 
 class _Table:
+    """A table of the new store, which checks salvaged rows against its columns and inserts them."""
+
     def __init__(self, store: Store, name: str) -> None:
-        self._store, self.name = store, name
+        self._store = store
+        self.name = name
         columns = store.rows(f"PRAGMA table_info({name})")
         self._columns = [(c[1], _TYPES.get(c[2], object), bool(c[3])) for c in columns]
         self.has_rowid = "WITHOUT ROWID" not in store.value(
@@ -57,13 +69,15 @@ class _Table:
         )
         keys = [c for c in columns if c[5]]
         is_alias = self.has_rowid and len(keys) == 1 and keys[0][2] == "INTEGER"
-        self._alias: int | None = keys[0][0] if is_alias else None
+        self._rowid_column: int | None = keys[0][0] if is_alias else None
         self.width = len(columns)
 
     def fits(self, values: list[Any]) -> bool:
-        """A row that is older than the last columns lacks them."""
+        """Return whether a row's values have this table's column types. A row from an older format
+        may lack the last columns.
+        """
         return len(values) <= self.width and all(
-            (value is None if place == self._alias else isinstance(value, kind))
+            (value is None if place == self._rowid_column else isinstance(value, kind))
             or (value is None and not is_required)
             for place, (value, (_, kind, is_required)) in enumerate(
                 zip(values, self._columns, strict=False)
@@ -71,49 +85,64 @@ class _Table:
         )
 
     def take(self, row: Row | None) -> bool:
-        """False if the row is no use."""
-        if not (row and self.fits(values := row[1])):
+        """Insert a salvaged row, unless the table is one that is skipped. Return False if the row
+        is lost or unreadable.
+        """
+        if not row:
             return False
-        if self._alias is not None:
-            values[self._alias] = row[0]
+        rowid, values = row
+        if not self.fits(values):
+            return False
+        if self._rowid_column is not None:
+            values[self._rowid_column] = rowid
         try:
             if self.name == "messages":
                 sqlite.unpack(values[-1])
         except (sqlite3.DatabaseError, AttributeError):
             return False
-        if self.name not in _LEFT:
+        if self.name not in _SKIPPED_TABLES:
             self.insert([name for name, _, _ in self._columns[: len(values)]], [values])
         return True
 
     def insert(self, columns: list[str], rows: list[Any], conflict: str = "IGNORE") -> None:
+        """Insert rows into the table. If a row exists already, the stored one stays, but for a
+        stricter privacy choice.
+        """
         names = ", ".join(f'"{column}"' for column in columns)
         self._store.db.executemany(
             f"""INSERT OR {conflict} INTO {self.name} ({names}) VALUES ({placeholders(columns)})
-            {_STRICTER.get(self.name, "")}""",
+            {_KEEP_STRICTER.get(self.name, "")}""",
             rows,
         )
 
 
-def fill(store: Store, damaged: Path, copy: choices_backup.Copy | None) -> Salvaged:
-    """`store` is new, and `damaged` is only read."""
+def fill(store: Store, damaged: Path, backup: choices_backup.Copy | None) -> Salvaged:
+    """Fill a new store from the backup of choices and the readable rows of a damaged file, which is
+    not changed.
+    """
     names = store.column("SELECT name FROM sqlite_master WHERE type = 'table'")
     tables = {name: _Table(store, name) for name in names if not name.startswith("sqlite_")}
     wal = damaged.with_name(f"{damaged.name}-wal")
     with store.transaction(), damaged.open("rb") if damaged.exists() else io.BytesIO() as file:
         store.run("DELETE FROM meta")
-        for name, (columns, rows) in (copy or {}).items():
+        for name, (columns, rows) in (backup or {}).items():
             if name in tables and name != "sources":
                 tables[name].insert(columns, rows)
-        whole = _read(Pages(file, wal.read_bytes() if wal.exists() else b""), tables)
-        if copy:  # last, since the store's own rows say more
-            tables["sources"].insert(*copy["sources"])
-        _mend(store)
-    return Salvaged(tables.keys() - whole - _LEFT, bool(copy) or whole >= choices_backup.TABLES)
+        whole = _salvage_tables(Pages(file, wal.read_bytes() if wal.exists() else b""), tables)
+        if backup:  # last, since the damaged store's own rows have the checkpoints
+            tables["sources"].insert(*backup["sources"])
+        _repair(store)
+    return Salvaged(
+        tables.keys() - whole - _SKIPPED_TABLES, bool(backup) or whole >= choices_backup.TABLES
+    )
 
 
-def _read(pages: Pages, tables: dict[str, _Table]) -> set[str]:
-    """Take each table from its root, then stray rows by their shape. Returns the whole tables."""
-    whole, schema = set(), [*pages.tree(1)]
+def _salvage_tables(pages: Pages, tables: dict[str, _Table]) -> set[str]:
+    """Salvage each table from its root page, then unreachable rows by their shape. Return the
+    tables that lost no row.
+    """
+    whole = set()
+    schema = [*pages.tree(1)]
     if None in schema:
         schema += (row for row in pages.again().strays() if row[1][0] == "table")
     for row in schema:
@@ -129,13 +158,15 @@ def _read(pages: Pages, tables: dict[str, _Table]) -> set[str]:
     return whole
 
 
-def _mend(store: Store) -> None:
-    """Make rows agree that were not read together, and let every deletion hold."""
-    for statement in _MENDS:
+def _repair(store: Store) -> None:
+    """Make the salvaged rows consistent with each other, apply all tombstones, and have the
+    transcripts read again.
+    """
+    for statement in _REPAIR_STATEMENTS:
         store.run(statement)
     transcript_offsets.rewind(store)
-    store.machine = store.get("machine", store.machine)
-    store.set("machine", store.machine)
+    store.machine = MACHINE_ID.get(store) or store.machine
+    MACHINE_ID.set(store, store.machine)
     for session in sessions.select(store, "TRUE"):
         if sessions.is_forgotten(store, session):
             erasure.remove(store, sessions.key(store, session.id) or 0)
@@ -148,8 +179,6 @@ def _mend(store: Store) -> None:
     for project in store.column(f"{named} EXCEPT SELECT id FROM projects"):
         projects.put(store, Project(id=project, name="unknown", local_only=True))
     projects.settle_names(store)
-    store.set("redact_after", 0)  # a string may have been forgotten after these pages were written
-    # A count that no earlier index was made at, with nothing left to purge.
-    now = times.now()
-    for fact in ("erasures", "vacuumed", "purged"):
-        store.set(fact, now)
+    # A string may have been forgotten after these pages were written.
+    redaction.PASS_CURSOR.set(store, 0)
+    erasure.reset_counts(store)

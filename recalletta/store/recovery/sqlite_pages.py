@@ -1,7 +1,7 @@
-"""Reading rows from the pages of a SQLite file that SQLite itself refuses.
+"""A reader of rows from the raw pages of a file that SQLite itself refuses to open.
 
-SQLite reads nothing past a bad header or schema, and Python's module lacks its `.recover`.
-The format: https://www.sqlite.org/fileformat2.html
+SQLite reads nothing past a bad header or schema, and Python's module lacks its `.recover`. The
+format: https://www.sqlite.org/fileformat2.html
 """
 
 import copy
@@ -19,50 +19,65 @@ Row = tuple[int | None, list[Any]]  # the rowid, if its table has them, and the 
 
 
 class Pages:
+    """Reads rows from a database file and its WAL. It visits each page at most once."""
+
     def __init__(self, file: BinaryIO, wal: bytes) -> None:
-        self._file, self._newer = file, _committed(wal)
-        self._count = max([file.seek(0, 2) // SIZE, *self._newer])
+        self._file = file
+        self._wal_pages = _committed_wal_pages(wal)
+        self._count = max([file.seek(0, 2) // SIZE, *self._wal_pages])
         self._seen: set[int] = set()
 
     def tree(self, root: int) -> Iterator[Row | None]:
-        """The rows of a table, with None wherever some are lost."""
+        """Yield the rows of the table with this root page, and None wherever rows are lost."""
         waiting = [root]
         while waiting:
             try:
-                page, kind, cells, children = self._parse(waiting.pop())
+                page, kind, cells, children = self._parse_page(waiting.pop())
             except _UNREADABLE:
                 yield None
                 continue
             waiting += reversed(children)
             if kind != _TABLE_BRANCH:
-                yield from (self._row(page, kind, cell) for cell in cells)
+                yield from (self._read_row(page, kind, cell) for cell in cells)
 
     def strays(self) -> Iterator[Row]:
-        """The rows with a rowid that no `tree` has reached. `secure_delete` leaves no dead ones."""
+        """Yield the rows of the table leaf pages that have not been visited.
+
+        None of them is a deleted row, since `secure_delete` overwrites those.
+        """
         for number in range(2, self._count + 1):
             try:
-                page, kind, cells, _ = self._parse(number, only=_TABLE_LEAF)
+                page, kind, cells, _ = self._parse_page(number, only=_TABLE_LEAF)
             except _UNREADABLE:
                 continue
-            yield from filter(None, (self._row(page, kind, cell) for cell in cells))
+            yield from filter(None, (self._read_row(page, kind, cell) for cell in cells))
 
     def again(self) -> "Pages":
-        """The same pages, none of them reached yet."""
+        """Return a reader of the same pages that has visited none of them."""
         other = copy.copy(self)
         other._seen = set()
         return other
 
-    def _read(self, number: int) -> bytes:
+    def _read_page(self, number: int) -> bytes:
+        """Return a page's bytes, from the WAL if it has them. Raise `ValueError` if the page is
+        missing or short.
+        """
         if not 0 < number <= self._count:
             raise ValueError
         self._file.seek((number - 1) * SIZE)
-        if len(page := self._newer.get(number) or self._file.read(SIZE)) != SIZE:
+        page = self._wal_pages.get(number) or self._file.read(SIZE)
+        if len(page) != SIZE:
             raise ValueError
         return page
 
-    def _parse(self, number: int, only: int = 0) -> tuple[bytes, int, list[int], list[int]]:
-        """A page, its kind, where its cells begin, and the pages below it."""
-        page, at = self._read(number), 100 * (number == 1)
+    def _parse_page(self, number: int, only: int = 0) -> tuple[bytes, int, list[int], list[int]]:
+        """Return a b-tree page's bytes, kind, cell offsets and child pages, and mark it as visited.
+
+        Raise `ValueError` if it was visited before, is no b-tree page, or is not of the kind
+        `only`.
+        """
+        page = self._read_page(number)
+        at = 100 if number == 1 else 0  # the first page begins with the file's header
         kind, count = struct.unpack_from(">B2xH", page, at)
         kinds = (only,) if only else (_TABLE_BRANCH, _TABLE_LEAF, _INDEX_BRANCH, _INDEX_LEAF)
         if kind not in kinds or number in self._seen:
@@ -74,34 +89,42 @@ class Pages:
         children = [struct.unpack_from(">I", page, place)[0] for place in (*cells, at + 8)]
         return page, kind, [cell + 4 for cell in cells], children
 
-    def _row(self, page: bytes, kind: int, at: int) -> Row | None:
+    def _read_row(self, page: bytes, kind: int, at: int) -> Row | None:
+        """Return the row in the cell at an offset, including its overflow pages, or None if it is
+        unreadable.
+        """
         try:
-            rowid, (size, at) = None, _varint(page, at)
+            rowid = None
+            size, at = _read_varint(page, at)
             if kind == _TABLE_LEAF:
-                rowid, at = _varint(page, at)
-            here = _local(size, kind)
-            parts, left, link = [page[at : at + here]], size - here, page[at + here :]
+                rowid, at = _read_varint(page, at)
+            here = _local_size(size, kind)
+            parts = [page[at : at + here]]
+            left = size - here
+            link = page[at + here :]  # begins with the number of the next overflow page
             if left > self._count * SIZE:
                 return None
             while left > 0:
-                link = self._read(struct.unpack_from(">I", link)[0])
+                link = self._read_page(struct.unpack_from(">I", link)[0])
                 parts.append(link[4 : 4 + left])
                 left -= SIZE - 4
-            return rowid, _record(b"".join(parts))
+            return rowid, _decode_record(b"".join(parts))
         except _UNREADABLE:
             return None
 
 
-def _local(size: int, kind: int) -> int:
-    """How much of a row is on its own page. The rest is in a chain of others."""
+def _local_size(size: int, kind: int) -> int:
+    """Return how many bytes of a row are on its own page. The rest is in a chain of overflow pages."""
     most = SIZE - 35 if kind == _TABLE_LEAF else (SIZE - 12) * 64 // 255 - 23
     least = (SIZE - 12) * 32 // 255 - 23
     if size <= most:
         return size
-    return filling if (filling := least + (size - least) % (SIZE - 4)) <= most else least
+    filling = least + (size - least) % (SIZE - 4)
+    return filling if filling <= most else least
 
 
-def _varint(data: bytes, at: int) -> tuple[int, int]:
+def _read_varint(data: bytes, at: int) -> tuple[int, int]:
+    """Return the variable-length integer at an offset, and the offset after it."""
     value = 0
     for place in range(at, at + 8):
         value = value << 7 | data[place] & 0x7F
@@ -110,34 +133,45 @@ def _varint(data: bytes, at: int) -> tuple[int, int]:
     raise ValueError  # no size or rowid of ours needs a ninth byte
 
 
-def _record(data: bytes) -> list[Any]:
+def _decode_record(data: bytes) -> list[Any]:
+    """Return the column values of a row in SQLite's record format. Raise `ValueError` if it is
+    malformed.
+    """
     values: list[Any] = []
-    header, place = _varint(data, 0)
+    header, place = _read_varint(data, 0)
     at = header
     while place < header:
-        code, place = _varint(data, place)
-        if code >= 12:
-            raw = data[at : (at := at + (code - 12) // 2)]
+        code, place = _read_varint(data, place)
+        if code >= 12:  # a text if odd, a blob if even
+            size = (code - 12) // 2
+            raw = data[at : at + size]
             values.append(raw.decode() if code % 2 else raw)
-        elif code in (0, 8, 9):
+        elif code in (0, 8, 9):  # NULL, 0 and 1
+            size = 0
             values.append(code - 8 if code else None)
         elif code == 7:
-            values += struct.unpack(">d", data[at : (at := at + 8)])
+            size = 8
+            values += struct.unpack(">d", data[at : at + size])
         else:
-            raw = data[at : (at := at + _INTEGER_BYTES[code])]
-            values.append(int.from_bytes(raw, signed=True))
+            size = _INTEGER_BYTES[code]
+            values.append(int.from_bytes(data[at : at + size], signed=True))
+        at += size
     if at != len(data) or not values:
         raise ValueError
     return values
 
 
-def _committed(wal: bytes) -> dict[int, bytes]:
-    """The latest form of each page in a WAL, up to its first frame that does not add up."""
+def _committed_wal_pages(wal: bytes) -> dict[int, bytes]:
+    """Return the latest committed form of each page in a WAL, up to the first frame with a bad
+    checksum.
+    """
     if len(wal) < 32 or not wal.startswith(_WAL_MAGIC):
         return {}
-    order, first, second = ">II" if wal[3] & 1 else "<II", 0, 0
+    order = ">II" if wal[3] & 1 else "<II"
+    first = second = 0
 
     def adds_up(data: bytes, checksum: bytes) -> bool:
+        """Add data to the running checksum, and return whether that now equals `checksum`."""
         nonlocal first, second
         for one, other in struct.iter_unpack(order, data):
             first = (first + one + second) & 0xFFFFFFFF
@@ -149,7 +183,8 @@ def _committed(wal: bytes) -> dict[int, bytes]:
     if not adds_up(wal[:24], wal[24:32]):
         return done
     for at in range(32, len(wal) - SIZE - 23, SIZE + 24):
-        head, page = wal[at : at + 24], wal[at + 24 : at + 24 + SIZE]
+        head = wal[at : at + 24]
+        page = wal[at + 24 : at + 24 + SIZE]
         if head[8:16] != wal[16:24] or not adds_up(head[:8] + page, head[16:]):
             break
         number, is_commit = struct.unpack_from(">II", head)

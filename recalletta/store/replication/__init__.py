@@ -1,1 +1,3 @@
-"""Turning rows into changes to sync or export, and applying changes from other machines."""
+"""The store's side of sync and export: rows turned into changes, and remote changes applied to
+rows.
+"""

@@ -1,4 +1,6 @@
-"""Applying changes from the service or from an export, in any order and any number of times."""
+"""The receiver that applies changes from the service or an export, in any order and any number of
+times.
+"""
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
@@ -26,103 +28,134 @@ from recalletta.model import (
     Tombstone,
     Version,
 )
-from recalletta.store import erasure, kb, messages, outbox, projects, redaction, rules, sessions
+from recalletta.store import erasure, kb, messages, outbox, redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
 from recalletta.store.projects import inheritance, local_only, merges
-from recalletta.store.replication import deferred, upsert
+from recalletta.store.replication import deferred
+from recalletta.store.replication.upsert import (
+    purge_if_text_removed,
+    upsert_entry,
+    upsert_mail,
+    upsert_pin,
+    upsert_rule,
+    upsert_versions,
+)
+from recalletta.store.replication.projects import upsert_project
 
 Owned = TypeVar("Owned", Session, Rule, Entry)
 
 
 class Receiver:
-    """Changes are redacted again, and deletions hold. What cannot be applied yet is kept.
+    """Applies remote changes to the store, and collects which sessions, mail and knowledge changed.
 
-    Pulled ones are not queued for upload, and do not enter a local-only project. Afterwards the
-    caller owes `upkeep.settle` (index and purge) and, for rules, `learning.reconcile`.
+    Changes are redacted again, nothing erased comes back, and a change that cannot be applied yet
+    is deferred. Pulled changes are not queued for upload, and do not enter a local-only project.
+    Afterwards the caller must refresh the index, purge, and reconcile the rules.
     """
 
     def __init__(self, store: Store, config: Config, *, pulled: bool = False) -> None:
-        self._store, self.config, self._pulled = store, config, pulled
-        self._is_pulled = pulled  # of the changes in hand, which may have been kept earlier
-        self._arrived: set[str] = set()
-        self._due: list[tuple[Change, bool]] = []  # entries whose first version has come
-        self._shelves: set[str | None] = set()  # the projects whose entries may need other paths
-        self._taught: set[tuple[str, str]] = set()
+        self._store = store
+        self.config = config
+        self._is_from_service = pulled
+        self._is_pulled = pulled  # of the batch being applied, which may have been deferred earlier
+        self._arrived: set[str] = set()  # ids that deferred changes may be waiting for
+        self._ready_entries: list[tuple[Change, bool]] = []  # entries whose first version has come
+        self._projects_with_new_paths: set[str | None] = (
+            set()
+        )  # the projects whose entries may need other paths
+        self._changed_knowledge: set[tuple[str, str]] = set()  # kind and id
         self.sessions: set[str] = set()  # that gained messages
         self.messages = 0
         self.recipients: set[str] = set()  # for which new mail waits
-        self.erased = False  # text was, or is about to be
+        self.erased = False  # text was erased, or is about to be
 
     @property
     def knowledge(self) -> int:
-        """How many rules, entries and pins have changed."""
-        return len(self._taught)
+        """Return how many rules, entries and pins have changed."""
+        return len(self._changed_knowledge)
 
     def apply(self, changes: Iterable[Change | Json]) -> None:
-        """In one transaction, which may be the caller's. JSON is as the feed gives it."""
+        """Apply changes, and the deferred changes that waited for them, in one transaction.
+
+        A change may be JSON as the feed gives it. One that this release cannot read is deferred.
+        """
         store = self._store
         with store.transaction():
             before = erasure.total(store)
             unknown: list[Json] = []
             waiting = [
-                (change, True) for change in _parsed(deferred.release_unknown(store), unknown)
+                (change, True)
+                for change in _parse_changes(deferred.release_unknown(store), unknown)
             ]
-            waiting += [(change, self._pulled) for change in _parsed(changes, unknown)]
+            waiting += [
+                (change, self._is_from_service) for change in _parse_changes(changes, unknown)
+            ]
             while waiting:
-                for self._is_pulled in (True, False):
-                    with outbox.muted(store, self._is_pulled):
-                        self._round([c for c, pulled in waiting if pulled == self._is_pulled])
-                waiting = [*self._due, *deferred.release(store, self._arrived)]
-                self._due, self._arrived = [], set()
-            inheritance.cover_nested(store)  # a project may have been isolated elsewhere
+                for is_pulled in (True, False):
+                    self._is_pulled = is_pulled
+                    with outbox.muted(store, is_pulled):
+                        self._apply_batch([c for c, pulled in waiting if pulled == is_pulled])
+                waiting = [*self._ready_entries, *deferred.release(store, self._arrived)]
+                self._ready_entries = []
+                self._arrived = set()
+            inheritance.cover_nested(store)  # a project may have been isolated on another machine
             redact = redaction.current(store, self.config).text
             for item in unknown:
                 deferred.add_unknown(store, deferred.redacted_unknown(item, redact))
             self.erased |= erasure.total(store) != before or redaction.is_due(store)
 
-    def _round(self, changes: list[Change]) -> None:
+    def _apply_batch(self, changes: list[Change]) -> None:
+        """Redact and apply changes kind by kind: choices, deletions and projects first, then the
+        data in them.
+        """
         if not changes:
             return
         if self._is_pulled:  # a file must not loosen privacy, and no export holds a choice
-            self._choices([change for change in changes if isinstance(change, Choice)])
-        redact = self._erase(changes)
+            self._apply_choices([change for change in changes if isinstance(change, Choice)])
+        redact = self._apply_deletions(changes)
         kinds: dict[type, list[Any]] = {}
         for change in changes:
             kinds.setdefault(type(change), []).append(merge.redacted(change, redact))
         for project in kinds.get(Project, ()):
-            self._arrived |= projects.take(self._store, project, is_pulled=self._is_pulled)
-        self._entries(kinds.get(Entry, ()), kinds.get(Version, ()))
+            self._arrived |= upsert_project(self._store, project, is_pulled=self._is_pulled)
+        self._apply_entries(kinds.get(Entry, ()), kinds.get(Version, ()))
         for session in kinds.get(Session, ()):
-            self._session(session)
-        for session, run in _grouped(kinds.get(Message, ()), "session").items():
-            self._messages(session, run)
+            self._apply_session(session)
+        for session, run in _group_by(kinds.get(Message, ()), "session").items():
+            self._apply_messages(session, run)
         for rule in kinds.get(Rule, ()):
-            self._rule(rule)
+            self._apply_rule(rule)
         for pin in kinds.get(Pin, ()):
-            if self._takes_about(pin.id) and upsert.pin(self._store, pin):
-                self._taught.add(("pin", pin.id))
+            if self._accepts_data_of(pin.id) and upsert_pin(self._store, pin):
+                self._changed_knowledge.add(("pin", pin.id))
         for mail in sorted(kinds.get(Mail, ()), key=lambda mail: mail.number):
-            self._mail(mail)
+            self._apply_mail(mail)
 
-    def _choices(self, received: list[Choice]) -> None:
-        """Apply privacy choices. They go first, since they decide what becomes of the rest."""
+    def _apply_choices(self, received: list[Choice]) -> None:
+        """Apply privacy choices. They go first, since they decide what becomes of the other
+        changes.
+        """
         store = self._store
         if chosen := [choice for choice in received if isinstance(choice, LocalOnly)]:
             local_only.take(store, chosen)
         for choice in received:
             if isinstance(choice, RedactPattern):
                 account_choices.put(store, choice)
-            if (
-                account_choices.get(store, choice.id) != choice
-            ):  # a 0.1.0 service keeps the later arrival
+            # A 0.1.0 service does not merge choices, so send it the merged form.
+            if account_choices.get(store, choice.id) != choice:
                 with outbox.muted(store, False):
                     account_choices.queue(store, choice)
 
-    def _erase(self, changes: list[Change]) -> merge.Redact:
-        """Deletions go first, so that what they cover is never written. Returns the redactor."""
+    def _apply_deletions(self, changes: list[Change]) -> merge.Redact:
+        """Apply the tombstones and scrubs among the changes, and return the redactor that includes
+        those scrubs.
+
+        They go first, so that the text that they erase is never written.
+        """
         store = self._store
-        redaction.current(store, self.config)  # so that a rule of our own is not taken for theirs
+        # First, so that a new local pattern is not mistaken for one that came with these changes.
+        redaction.current(store, self.config)
         for change in changes:
             match change:
                 case Tombstone():
@@ -130,22 +163,28 @@ class Receiver:
                 case Scrub():
                     erasure.add_scrub(store, change)
                 case Erased(id=target, of=of):
-                    if (rules.delete if of == "rule" else kb.delete)(store, target):
-                        self._taught.add((of, target))
+                    delete = rules.delete if of == "rule" else kb.delete
+                    if delete(store, target):
+                        self._changed_knowledge.add((of, target))
         return redaction.current(store, self.config, is_pulled=self._is_pulled).text
 
-    def _keep(self, change: Change, needs: str) -> None:
+    def _defer(self, change: Change, needs: str) -> None:
+        """Defer a change until the row with the id `needs` arrives."""
         deferred.add(self._store, change, needs, is_pulled=self._is_pulled)
 
-    def _placed(self, change: Owned, table: str) -> Owned | None:
-        """The change with our id for its project. None if it must wait, or is not wanted."""
+    def _resolve_project(self, change: Owned, table: str) -> Owned | None:
+        """Return a change with the id that its project has here, after any merges.
+
+        Return None if a pulled change was deferred because its project is unknown, or declined
+        because it is local-only. An imported change gets a placeholder project instead.
+        """
         store = self._store
         project = change.project and merges.survivor(store, change.project)
         if project and not store.value("SELECT 1 FROM projects WHERE id = ?", project):
             if self._is_pulled:
-                self._keep(change, project)
+                self._defer(change, project)
                 return None
-            self._arrived |= projects.take(
+            self._arrived |= upsert_project(
                 store, Project(id=project, name="unknown"), is_pulled=False
             )
         if self._is_pulled:
@@ -159,8 +198,12 @@ class Receiver:
             outbox.accept(store, change.id)
         return replace(change, project=project)
 
-    def _takes_about(self, target: str) -> bool:
-        """Whether to take what belongs to a session or entry, which need not be here."""
+    def _accepts_data_of(self, target: str) -> bool:
+        """Return whether to apply data that belongs to this session or entry, which need not be
+        stored.
+
+        It is refused if that was erased, or if the data is pulled and its project is local-only.
+        """
         store = self._store
         if erasure.is_erased(store, target) or erasure.is_erased(store, target, "entry"):
             return False
@@ -171,33 +214,36 @@ class Receiver:
             target,
         )
 
-    def _session(self, change: Session) -> None:
+    def _apply_session(self, change: Session) -> None:
+        """Merge a remote session into its stored row, unless it was forgotten or has expired."""
         store = self._store
         if change.relation == "subagent" and erasure.is_erased(store, change.parent or ""):
             erasure.forget_sessions(store, [change.id], is_relayed=True)
-        ours = sessions.own(store, change.id)
-        if sessions.is_forgotten(store, ours or change):
+        stored = sessions.own(store, change.id)
+        if sessions.is_forgotten(store, stored or change):
             return
-        if not (theirs := self._placed(change, "sessions")):
+        if not (remote := self._resolve_project(change, "sessions")):
             return
-        if (result := merge.merged(ours, theirs)) != ours:
+        if (result := merge.merged(stored, remote)) != stored:
             sessions.put(store, result)
-            upsert.purge_if_cut(store, ours, result)
-        if not ours:
+            purge_if_text_removed(store, stored, result)
+        if not stored:
             store.run("UPDATE sessions SET is_pulled = ? WHERE id = ?", self._is_pulled, result.id)
             self._arrived.add(result.id)
 
-    def _messages(self, session: str, received: list[Message]) -> None:
+    def _apply_messages(self, session: str, received: list[Message]) -> None:
+        """Store a session's remote messages, or defer them until the session arrives. Skip expired
+        ones.
+        """
         store = self._store
-        if not self._takes_about(session):
+        if not self._accepts_data_of(session):
             return
         retired = sessions.retired_until(store, session)
         received = [message for message in received if message.at > retired]
-        if (
-            pk := store.value(f"SELECT pk FROM sessions WHERE id = ? AND {sessions.OWN}", session)
-        ) is None:
+        pk = store.value(f"SELECT pk FROM sessions WHERE id = ? AND {sessions.OWN}", session)
+        if pk is None:
             for message in received:
-                self._keep(message, session)
+                self._defer(message, session)
             return
         count, has_erased = messages.take(store, pk, received, prefer_queued=self._is_pulled)
         if has_erased:
@@ -206,51 +252,62 @@ class Receiver:
             self.sessions.add(session)
             self.messages += count
 
-    def _rule(self, change: Rule) -> None:
+    def _apply_rule(self, change: Rule) -> None:
+        """Merge a remote rule into the store, unless it was erased or comes only from forgotten
+        sessions.
+        """
         if erasure.is_erased(self._store, change.id, "rule"):
             return
         left = merge.without_sessions(change, lambda s: erasure.is_erased(self._store, s))
-        if not (left or rules.get(self._store, change.id)):  # not even to wait for its project
+        if not (left or rules.get(self._store, change.id)):  # it must not even be deferred
             return
-        theirs = self._placed(left or change, "rules")
-        if theirs and upsert.rule(self._store, theirs, is_pulled=self._is_pulled):
-            self._taught.add(("rule", change.id))
+        remote = self._resolve_project(left or change, "rules")
+        if remote and upsert_rule(self._store, remote, is_pulled=self._is_pulled):
+            self._changed_knowledge.add(("rule", change.id))
 
-    def _entries(self, entries: Iterable[Entry], versions: Iterable[Version]) -> None:
-        """An entry waits for a version, so that none holds a path without being seen."""
-        store, by_entry = self._store, _grouped(versions, "entry")
+    def _apply_entries(self, entries: Iterable[Entry], versions: Iterable[Version]) -> None:
+        """Store remote entries and their versions, and defer either until the other has arrived.
+
+        An entry waits for a version, so that no invisible entry occupies a path.
+        """
+        store = self._store
+        by_entry = _group_by(versions, "entry")
         for change in entries:
             if erasure.is_erased(store, change.id, "entry"):
                 continue
-            if not (theirs := self._placed(change, "entries")):
+            if not (remote := self._resolve_project(change, "entries")):
                 continue
-            before = store.rows("SELECT project FROM entries WHERE id = ?", theirs.id)
-            if not (before or theirs.id in by_entry or deferred.has(store, "version", theirs.id)):
-                self._keep(theirs, theirs.id)
-            elif upsert.entry(store, theirs):
-                self._shelves |= {theirs.project, *(row[0] for row in before)}
-                self._taught.add(("entry", theirs.id))
-                self._arrived.add(theirs.id)
-        while self._shelves:
-            kb.settle_paths(store, self._shelves.pop())
+            before = store.rows("SELECT project FROM entries WHERE id = ?", remote.id)
+            if not (before or remote.id in by_entry or deferred.has(store, "version", remote.id)):
+                self._defer(remote, remote.id)
+            elif upsert_entry(store, remote):
+                self._projects_with_new_paths |= {remote.project, *(row[0] for row in before)}
+                self._changed_knowledge.add(("entry", remote.id))
+                self._arrived.add(remote.id)
+        while self._projects_with_new_paths:
+            kb.settle_paths(store, self._projects_with_new_paths.pop())
         for entry, received in by_entry.items():
-            if not self._takes_about(entry):
+            if not self._accepts_data_of(entry):
                 continue
             if not store.value("SELECT 1 FROM entries WHERE id = ?", entry):
                 for version in received:
-                    self._keep(version, entry)
-                self._due += deferred.release(store, [entry], "entry")
-            elif upsert.versions(store, entry, received):
-                self._taught.add(("entry", entry))
+                    self._defer(version, entry)
+                self._ready_entries += deferred.release(store, [entry], "entry")
+            elif upsert_versions(store, entry, received):
+                self._changed_knowledge.add(("entry", entry))
 
-    def _mail(self, mail: Mail) -> None:
-        is_wanted = all(map(self._takes_about, filter(None, (mail.sender, mail.recipient))))
-        if is_wanted and upsert.letter(self._store, mail) and mail.delivered_at is None:
+    def _apply_mail(self, mail: Mail) -> None:
+        """Store a remote mail, and record its recipient if it is undelivered."""
+        is_wanted = all(map(self._accepts_data_of, filter(None, (mail.sender, mail.recipient))))
+        if is_wanted and upsert_mail(self._store, mail) and mail.delivered_at is None:
             self.recipients.add(mail.recipient)
 
 
-def _parsed(items: Iterable[Change | Json], unknown: list[Json]) -> list[Change]:
-    """A known kind with a value that we do not know is as good as an unknown kind."""
+def _parse_changes(items: Iterable[Change | Json], unknown: list[Json]) -> list[Change]:
+    """Return the items as typed changes, and append those that cannot be read to `unknown`.
+
+    A known kind with an unknown value counts as an unknown kind.
+    """
     changes: list[Change] = []
     for item in items:
         if not isinstance(item, dict):
@@ -263,7 +320,8 @@ def _parsed(items: Iterable[Change | Json], unknown: list[Json]) -> list[Change]
     return changes
 
 
-def _grouped(changes: Iterable[Any], field: str) -> dict[str, list[Any]]:
+def _group_by(changes: Iterable[Any], field: str) -> dict[str, list[Any]]:
+    """Return the changes in lists, by their value of a field."""
     groups: dict[str, list[Any]] = {}
     for change in changes:
         groups.setdefault(getattr(change, field), []).append(change)

@@ -1,4 +1,6 @@
-"""Changes that cannot be applied yet: what they belong to has not come, or a later release must."""
+"""Deferred changes (the `kept` table), which wait for the row that they belong to, or for a later
+release.
+"""
 
 import re
 from collections.abc import Collection, Iterable
@@ -7,27 +9,37 @@ import msgspec
 
 from recalletta import __version__, merge
 from recalletta.model import Change, Json, Message, Rule, Session, Version, kind_of
+from recalletta.store import meta
 from recalletta.store.database import Store, as_json, placeholders
 
+_TRIED_BY = meta.Key[str | None]("kept_by", None)  # the last release that tried the unknown changes
 _ID = re.compile(r"\b[0-9a-f]{32}\b")
 _PUT = "INSERT OR REPLACE INTO kept (kind, id, needs, is_pulled, body) VALUES (?, ?, ?, ?, ?)"
 
 
 def _decode(body: str) -> Change:
+    """Return the change that a row's JSON holds."""
     change: Change = msgspec.json.decode(body, type=Change)
     return change
 
 
 def add(store: Store, change: Change, needs: str, *, is_pulled: bool) -> None:
+    """Defer a change until the id `needs` arrives, merged with any form of it that is already
+    deferred.
+    """
     kind = kind_of(change)
     same = "SELECT body, is_pulled FROM kept WHERE kind = ? AND id = ? AND needs != ''"
     for body, was_pulled in store.rows(same, kind, change.id):
-        change, is_pulled = merge.merged(_decode(body), change), is_pulled and was_pulled
+        change = merge.merged(_decode(body), change)
+        is_pulled = is_pulled and was_pulled
     store.run(_PUT, kind, change.id, needs, is_pulled, as_json(change))
 
 
 def add_unknown(store: Store, item: Json) -> None:
-    """Nothing says what it belongs to, so it goes with any erased thing that it names."""
+    """Defer a change that this release cannot read, unless it mentions an erased id.
+
+    Nothing says what it belongs to, so any such mention counts.
+    """
     body = as_json(item)
     erased = """SELECT 1 FROM tombstones WHERE id = ?1 UNION SELECT 1 FROM rule_tombstones
         WHERE id = ?1 UNION SELECT 1 FROM entry_tombstones WHERE id = ?1"""
@@ -36,50 +48,63 @@ def add_unknown(store: Store, item: Json) -> None:
 
 
 def has(store: Store, kind: str, needs: str) -> bool:
+    """Return whether a deferred change of this kind waits for the id `needs`."""
     return bool(store.value("SELECT 1 FROM kept WHERE needs = ? AND kind = ?", needs, kind))
 
 
 def release(store: Store, arrived: Iterable[str], kind: str = "%") -> list[tuple[Change, bool]]:
-    """Take out what waited for these ids, each with whether it was pulled."""
-    taking = "DELETE FROM kept WHERE needs = ? AND kind LIKE ? RETURNING pk, body, is_pulled"
-    rows = sorted(row for need in arrived for row in store.rows(taking, need, kind))
+    """Remove and return the changes that waited for these ids, each with whether it was pulled."""
+    delete = "DELETE FROM kept WHERE needs = ? AND kind LIKE ? RETURNING pk, body, is_pulled"
+    rows = sorted(row for need in arrived for row in store.rows(delete, need, kind))
     return [(_decode(body), bool(is_pulled)) for _, body, is_pulled in rows]
 
 
 def has_unknown_due(store: Store) -> bool:
-    """Whether an earlier release kept changes that this one has not tried yet."""
-    is_upgraded = store.get("kept_by") != __version__
+    """Return whether an earlier release deferred unknown changes that this release has not tried
+    yet.
+    """
+    is_upgraded = _TRIED_BY.get(store) != __version__
     return is_upgraded and bool(store.value("SELECT 1 FROM kept WHERE needs = ''"))
 
 
 def release_unknown(store: Store) -> list[Json]:
-    """Take out, once for each release, what the one before did not understand."""
-    if store.get("kept_by") == __version__:
+    """Remove and return the changes that an earlier release could not read. Each release gets them
+    only once.
+    """
+    if _TRIED_BY.get(store) == __version__:
         return []
-    store.set("kept_by", __version__)
+    _TRIED_BY.set(store, __version__)
     rows = store.rows("DELETE FROM kept WHERE needs = '' RETURNING pk, body")
     return [msgspec.json.decode(body) for _, body in sorted(rows)]
 
 
 def erase(store: Store, target: str, kinds: Collection[str]) -> list[str]:
-    """Erase what goes with a session, rule or entry. Returns the subagents that were among it."""
+    """Erase the deferred changes of these kinds that belong to a session, rule or entry, or their
+    quotes of it.
+
+    Unknown changes that mention the id go too. Return the ids of the session's deferred subagents.
+    """
     subagents = []
     for pk, needs, body in store.rows(
         f"""SELECT pk, needs, body FROM kept
         WHERE (needs = '' OR kind IN ({placeholders([*kinds])})) AND instr(body, ?)""",
-        *(*kinds, target),
+        *kinds,
+        target,
     ):
         change = _decode(body) if needs else None
         if isinstance(change, Session) and (change.relation, change.parent) == ("subagent", target):
             subagents.append(change.id)
-        if left := change and _without(change, target):
+        if left := change and _strip_erased(change, target):
             store.run("UPDATE kept SET body = ? WHERE pk = ?", as_json(left), pk)
         else:
             store.run("DELETE FROM kept WHERE pk = ?", pk)
     return subagents
 
 
-def _without(change: Change, target: str) -> Change | None:
+def _strip_erased(change: Change, target: str) -> Change | None:
+    """Return a change without its quotes of the erased `target`, or None if it is or belongs to the
+    target.
+    """
     match change:
         case _ if change.id == target:
             return None
@@ -91,12 +116,13 @@ def _without(change: Change, target: str) -> Change | None:
 
 
 def redacted_unknown(item: Json, redact: merge.Redact) -> Json:
+    """Return an unknown change with every string redacted, except its kind and id."""
     names = {name: item[name] for name in ("kind", "id") if name in item}
     return {**merge.redacted_json(item, redact), **names}
 
 
 def redact_again(store: Store, redact: merge.Redact) -> int:
-    """Bring everything up to a redactor. Returns how many changed."""
+    """Redact every deferred change, and return how many changed."""
     changed = 0
     for pk, needs, body in store.rows("SELECT pk, needs, body FROM kept"):
         if needs:

@@ -1,4 +1,6 @@
-"""Projects from other machines and from exports, and which of them are ours by another id."""
+"""The upsert for projects from other machines and exports, which also merges those that turn out to
+be one.
+"""
 
 from msgspec.structs import replace
 
@@ -10,42 +12,52 @@ from recalletta.store.projects import local_only, merges, rows
 from recalletta.store.projects.rows import EXPECTED, REMOTE
 
 
-def take(store: Store, theirs: Project, *, is_pulled: bool) -> set[str]:
-    """Merge a redacted change into the store. Returns the ids that may now have a project."""
-    aliases = [alias for alias in theirs.aliases if "[REDACTED:" not in alias]  # these name nothing
-    wish = theirs.local_only and not is_pulled  # the service has choices for that
-    theirs = replace(theirs, aliases=aliases, local_only=False)
-    ours = rows.travelling(store, theirs.id)
-    result = merge.merged(ours and replace(ours, local_only=False), theirs)
-    if is_pulled and ours and ours.local_only and result.merged_into == ours.merged_into:
-        outbox.decline(store, ours.id)
+def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str]:
+    """Merge a redacted remote project into the store, and merge any projects that share a remote
+    with it.
+
+    Return the ids for which deferred changes may now be applied. A pulled change to a local-only
+    project is declined.
+    """
+    aliases = [alias for alias in remote.aliases if "[REDACTED:" not in alias]  # they match nothing
+    wants_local_only = (
+        remote.local_only and not is_pulled
+    )  # through the service, only a choice sets it
+    remote = replace(remote, aliases=aliases, local_only=False)
+    stored = rows.travelling(store, remote.id)
+    result = merge.merged(stored and replace(stored, local_only=False), remote)
+    if is_pulled and stored and stored.local_only and result.merged_into == stored.merged_into:
+        outbox.decline(store, stored.id)
         return set()
-    _record(store, result)
-    if ours and merge.erases(ours, result):
+    _save_rows(store, result)
+    if stored and merge.erases(stored, result):
         erasure.schedule_purge(store, was_indexed=False)
-    targets = {p.merged_into for p in (ours, theirs) if p and p.merged_into}
+    targets = {p.merged_into for p in (stored, remote) if p and p.merged_into}
     for target in targets:
-        if not rows.travelling(store, target):  # until it comes, which outranks this
+        if not rows.travelling(store, target):  # a placeholder, which the real change outranks
             rows.put(store, Project(id=target, name=result.name))
     rows.follow_merges(store)
     for target in targets:  # two machines merged it into different projects, so these are one too
-        _unite(store, target, theirs.id, None)
+        _merge_pair(store, target, remote.id, None)
     for alias in aliases:
-        _add_alias(store, theirs.id, alias, by_path=not (is_pulled or ours))
-    _meet_expected(store)
-    root = merges.survivor(store, theirs.id)
+        _add_alias(store, remote.id, alias, by_path=not (is_pulled or stored))
+    _merge_expected_with_clones(store)
+    root = merges.survivor(store, remote.id)
     if is_pulled:
         store.run("UPDATE projects SET is_synced = 1 WHERE id = ?", root)
-    if wish and (project := rows.get(store, root)):
+    if wants_local_only and (project := rows.get(store, root)):
         rows.save(store, replace(project, local_only=True))
     local_only.enforce(store, "id = ?", root)
     rows.settle_names(store)
-    if not ours or replace(ours, local_only=False) != result:
+    if not stored or replace(stored, local_only=False) != result:
         outbox.add_project(store, root, merged_too=True)
-    return {theirs.id, *targets}
+    return {remote.id, *targets}
 
 
-def _record(store: Store, project: Project) -> None:
+def _save_rows(store: Store, project: Project) -> None:
+    """Save a project's merge record and its row, as far as it has them, leaving its aliases and
+    `local_only` alone.
+    """
     if project.merged_into:
         merges.put(store, project)
     if (here := rows.get(store, project.id)) or not project.merged_into:
@@ -53,31 +65,42 @@ def _record(store: Store, project: Project) -> None:
 
 
 def _add_alias(store: Store, project: str, alias: str, *, by_path: bool) -> None:
-    """A folder may have changed hands, so only in a backup does a path show two to be one."""
+    """Give a project an alias, or if another project has that alias, merge the two.
+
+    A shared remote always merges them. A shared folder does so only with `by_path`, for an import,
+    since a folder may have changed hands.
+    """
     root = merges.survivor(store, project)
     holder = store.value("SELECT project FROM aliases WHERE alias = ?", alias)
     if holder is None:
         if root == project or not alias.startswith(EXPECTED):
             store.run("INSERT INTO aliases VALUES (?, ?)", alias, root)
     elif alias.startswith(REMOTE):
-        _unite(store, root, holder, stable_id("project", alias))
+        _merge_pair(store, root, holder, stable_id("project", alias))
     elif by_path:
-        _unite(store, root, holder, holder)
+        _merge_pair(store, root, holder, holder)
 
 
-def _meet_expected(store: Store) -> None:
-    """A repository that was taught on one machine has been cloned on another."""
+def _merge_expected_with_clones(store: Store) -> None:
+    """Merge each project that was only named as `owner/repo` with that repository's clone from any
+    machine.
+    """
     for alias, project in store.rows("SELECT * FROM aliases WHERE alias GLOB ?", f"{EXPECTED}*"):
         name = alias.removeprefix(EXPECTED)
         for remote, holder in store.rows("SELECT * FROM aliases WHERE alias GLOB ?", f"{REMOTE}*"):
             fits = name in (remote.removeprefix(REMOTE), remote.partition("/")[2])
             if fits and not rows.is_borrowed(store, holder):
-                _unite(store, project, holder, holder)
+                _merge_pair(store, project, holder, holder)
                 break
 
 
-def _unite(store: Store, one: str, other: str, preferred: str | None) -> None:
-    """Every machine that notices picks the same survivor, and tells those that cannot notice."""
+def _merge_pair(store: Store, one: str, other: str, preferred: str | None) -> None:
+    """Merge two projects, unless they are one already. The `preferred` id survives, or else the
+    lower.
+
+    So every machine picks the same survivor. The merge is uploaded, for machines that cannot detect
+    it.
+    """
     ids = sorted(
         {merges.survivor(store, p) for p in (one, other)}, key=lambda p: (p != preferred, p)
     )

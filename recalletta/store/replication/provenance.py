@@ -1,4 +1,6 @@
-"""What was made on this machine and what was pulled, so that no account gets another's data."""
+"""Which changes were made on this machine and which were pulled, so that no account gets another's
+data.
+"""
 
 from collections.abc import Iterable
 
@@ -13,29 +15,35 @@ PULLED_SESSIONS = "SELECT id FROM provenance WHERE kind = 'session' AND account 
 
 
 def note_sent(store: Store, names: Iterable[Name]) -> None:
-    """Before it is sent, or the feed might be first to tell of it."""
+    """Record that these changes were made on this machine, unless their origin is known.
+
+    Call this before uploading, or the feed might return them first and they would count as pulled.
+    """
     with store.transaction():
         store.db.executemany(
-            "INSERT OR IGNORE INTO provenance (kind, id) VALUES (?, ?)", _kept(names)
+            "INSERT OR IGNORE INTO provenance (kind, id) VALUES (?, ?)", _without_messages(names)
         )
 
 
 def note_pulled(store: Store, names: Iterable[Name], account: str) -> None:
+    """Record that these changes were pulled from an account, unless they were made on this machine."""
     store.db.executemany(
         """INSERT INTO provenance (kind, id, account) VALUES (?, ?, ?)
         ON CONFLICT DO UPDATE SET account = excluded.account WHERE account IS NOT NULL""",
-        ((*name, account) for name in _kept(names)),
+        ((*name, account) for name in _without_messages(names)),
     )
 
 
-def _kept(names: Iterable[Name]) -> Iterable[Name]:
-    return (name for name in names if name[0] != "message")  # it goes with its session
+def _without_messages(names: Iterable[Name]) -> Iterable[Name]:
+    """Return the keys that are not those of messages. A message has its session's provenance."""
+    return (name for name in names if name[0] != "message")
 
 
 def foreign(store: Store, account: str) -> set[Name]:
-    """What was pulled from other accounts.
+    """Return the kind and id of each change that was pulled from an account other than this one.
 
-    A project that is used here too is this machine's, and so is the deletion of what it has sent.
+    A project that has a folder here counts as this machine's, and so does the deletion of data that
+    this machine sent.
     """
     return set(
         store.rows(
@@ -43,7 +51,8 @@ def foreign(store: Store, account: str) -> set[Name]:
             AND id IN (SELECT project FROM aliases WHERE instr(alias, ?)))
             AND NOT (kind IN ('tombstone', 'erased')
             AND id IN (SELECT id FROM provenance WHERE account IS NULL))""",
-            *(account, f":{store.machine}:"),
+            account,
+            f":{store.machine}:",
         )
     )
 
@@ -54,20 +63,27 @@ def foreign_choices(store: Store, account: str) -> list[str]:
     return store.column(query, account)
 
 
-def without(change: Change, names: set[Name]) -> Change | None:
-    """A change less its quotes of named sessions. None if it, or what it is a part of, is named."""
-    if (kind_of(change), change.id) in names:
+def without(change: Change, foreign_keys: set[Name]) -> Change | None:
+    """Return a change without its quotes of foreign sessions, or None if it, its session or its
+    entry is foreign.
+    """
+    if (kind_of(change), change.id) in foreign_keys:
         return None
     match change:
-        case Message() if ("session", change.session) in names:
+        case Message() if ("session", change.session) in foreign_keys:
             return None
-        case Version() if ("entry", change.entry) in names:
+        case Version() if ("entry", change.entry) in foreign_keys:
             return None
         case Rule():
-            said = [quote for quote in change.evidence if ("session", quote.session) not in names]
-            return replace(change, evidence=said)
+            quotes = [
+                quote for quote in change.evidence if ("session", quote.session) not in foreign_keys
+            ]
+            return replace(change, evidence=quotes)
     return change
 
 
 def hand_over(store: Store, account: str) -> None:
+    """Mark everything that was pulled from other accounts as this account's, so that it may be
+    uploaded there.
+    """
     store.run("UPDATE provenance SET account = ?1 WHERE account != ?1", account)

@@ -1,4 +1,4 @@
-"""Whether a project, rule, entry, pin or mail may leave this machine."""
+"""The privacy policy's answer to whether a project, rule, entry, pin or mail may be uploaded."""
 
 from enum import IntEnum
 
@@ -9,7 +9,9 @@ from recalletta.store.projects import merges
 
 
 class Verdict(IntEnum):
-    """From the most open, so that `max` is the stricter of two."""
+    """Whether something may be uploaded. A higher value is stricter, so `max` gives the stricter of
+    two.
+    """
 
     GOES = 0
     HELD = 1  # while its folder is excluded
@@ -18,39 +20,46 @@ class Verdict(IntEnum):
 
 
 class Gate:
-    """Remembers its answers, so it must not outlive a transaction."""
+    """Decides which rows may be uploaded. It caches its answers, so do not keep it past a
+    transaction.
+    """
 
     def __init__(self, store: Store, policy: Policy) -> None:
-        self._store, self._policy = store, policy
-        self._is_open = not policy.has_lists
+        self._store = store
+        self._policy = policy
+        self._allows_all_folders = not policy.has_lists
         self._projects: dict[str, Verdict] = {}
 
     def verdict(self, kind: str, ref: int) -> Verdict:
-        """For an item of the outbox that belongs to no one session."""
+        """Return the verdict on the row of this kind and primary key. Sessions and messages are not
+        checked here.
+        """
         value = self._store.value
         match kind:
             case "project":
-                return self._name(value("SELECT id FROM projects WHERE pk = ?", ref))
+                return self._check_project_row(value("SELECT id FROM projects WHERE pk = ?", ref))
             case "merge":
                 merged = value("SELECT id FROM merges WHERE pk = ?", ref)
-                return self._name(merges.survivor(self._store, merged))
+                return self._check_project_row(merges.survivor(self._store, merged))
             case "rule":
-                return self._rule(ref)
+                return self._check_rule(ref)
             case "entry":
-                return self._entry("pk = ?", ref)
+                return self._check_entry("pk = ?", ref)
             case "version":
-                return self._entry("id = (SELECT entry FROM versions WHERE pk = ?)", ref)
+                return self._check_entry("id = (SELECT entry FROM versions WHERE pk = ?)", ref)
             case "pin":
                 target = value("SELECT id FROM pins WHERE pk = ?", ref)
                 if (verdict := self.session(target)) != Verdict.UNKNOWN:
                     return verdict
-                return self._entry("id = ?", target)
+                return self._check_entry("id = ?", target)
             case "mail":
-                return self._mail(ref)
+                return self._check_mail(ref)
         return Verdict.GOES
 
     def session(self, session: str) -> Verdict:
-        """For what quotes a session. Another machine's folder is not ours to exclude."""
+        """Return the verdict on data that quotes a session. The folder lists do not apply to a
+        pulled session.
+        """
         for local_only, is_pulled, cwd in self._store.rows(
             """SELECT local_only OR owner IS NOT NULL, is_pulled, cwd FROM sessions
             CROSS JOIN projects ON projects.id = project WHERE sessions.id = ?""",
@@ -63,29 +72,40 @@ class Gate:
         return Verdict.UNKNOWN
 
     def is_excluded(self, project: str) -> bool:
-        """Whether the folder lists keep out every folder that a project has on this machine."""
-        return self._project(project) == Verdict.HELD
+        """Return whether the folder lists exclude every folder that a project has on this machine."""
+        return self._check_project_data(project) == Verdict.HELD
 
-    def _entry(self, condition: str, value: object) -> Verdict:
+    def _check_entry(self, condition: str, value: object) -> Verdict:
+        """Return the verdict on the entry that an SQL condition selects. A teammate's is never
+        uploaded.
+        """
         query = f"SELECT project, owner FROM entries WHERE {condition}"
         for project, owner in self._store.rows(query, value):
-            return Verdict.STAYS if owner else self._project(project)
+            return Verdict.STAYS if owner else self._check_project_data(project)
         return Verdict.GOES
 
-    def _project(self, project: str | None) -> Verdict:
-        """For what belongs to a project, or with None to all."""
+    def _check_project_data(self, project: str | None) -> Verdict:
+        """Return the verdict on data that belongs to a project. Global data, whose project is None,
+        is allowed.
+        """
         if project is None:
             return Verdict.GOES
         if project not in self._projects:
             if self._store.value("SELECT local_only FROM projects WHERE id = ?", project):
                 self._projects[project] = Verdict.STAYS
             else:
-                is_allowed = self._is_open or self._has_allowed_folder(project)
+                is_allowed = self._allows_all_folders or self._has_allowed_folder(project)
                 self._projects[project] = Verdict.GOES if is_allowed else Verdict.HELD
         return self._projects[project]
 
     def _has_allowed_folder(self, project: str) -> bool:
-        store, policy = self._store, self._policy
+        """Return whether the folder lists allow any of a project's folders on this machine.
+
+        A project with no folder here is allowed, unless `capture.only` is set and it has never been
+        synced.
+        """
+        store = self._store
+        policy = self._policy
         aliases = store.column("SELECT alias FROM aliases WHERE project = ?", project)
         here = [a.split(":", 2)[2] for a in aliases if a.split(":")[1:2] == [store.machine]]
         if not here:
@@ -94,9 +114,12 @@ class Gate:
         inside = [f for f in policy.only if any(files.is_within(f, root) for root in here)]
         return any(map(policy.allows_folder, [*here, *inside]))
 
-    def _name(self, project: str) -> Verdict:
-        """A project's own name and aliases go only along with something in it."""
-        store, verdict = self._store, self._project(project)
+    def _check_project_row(self, project: str) -> Verdict:
+        """Return the verdict on a project's own name and aliases, which are uploaded only along
+        with data in the project.
+        """
+        store = self._store
+        verdict = self._check_project_data(project)
         if verdict == Verdict.STAYS:
             return verdict
         has_more = store.value(
@@ -108,37 +131,44 @@ class Gate:
         if verdict == Verdict.GOES and has_more:
             return verdict
         own = "SELECT cwd FROM sessions WHERE project = ? AND NOT is_pulled AND owner IS NULL"
-        if self._is_open:
+        if self._allows_all_folders:
             return Verdict.GOES if store.rows(f"{own} LIMIT 1", project) else Verdict.STAYS
         folders = {*store.column(own, project)}
         if any(map(self._policy.allows_folder, folders)):
             return Verdict.GOES
         return Verdict.HELD if folders or has_more else Verdict.STAYS
 
-    def _rule(self, ref: int) -> Verdict:
-        """A rule that was only ever said in private sessions is their words."""
+    def _check_rule(self, ref: int) -> Verdict:
+        """Return the verdict on a rule: the stricter of its project's and that of its least private
+        session.
+
+        A rule that was stated only in private sessions quotes them, so it stays too.
+        """
         store = self._store
         columns = "id, project, session, source = 'correct' OR is_pulled, confirmed_at"
-        ((rule, project, session, is_free, confirmed_at),) = store.rows(
+        ((rule, project, session, ignores_sessions, confirmed_at),) = store.rows(
             f"SELECT {columns} FROM rules WHERE pk = ?", ref
         )
-        said_in = store.column("SELECT session FROM rule_evidence WHERE rule = ?", rule)
-        origins = {*map(self.session, filter(None, [session, *said_in]))}
-        if confirmed_at is not None:  # it has outlived them, or the user vouches for it
+        stated_in = store.column("SELECT session FROM rule_evidence WHERE rule = ?", rule)
+        origins = {*map(self.session, filter(None, [session, *stated_in]))}
+        if confirmed_at is not None:  # the user vouches for it, even if its sessions are gone
             origins.discard(Verdict.UNKNOWN)
-        origin = Verdict.GOES if is_free else min(origins, default=Verdict.GOES)
-        return max(self._project(project), origin)
+        origin = Verdict.GOES if ignores_sessions else min(origins, default=Verdict.GOES)
+        return max(self._check_project_data(project), origin)
 
-    def _mail(self, ref: int) -> Verdict:
+    def _check_mail(self, ref: int) -> Verdict:
+        """Return the verdict on a mail: the stricter of those on its sender and its recipient."""
         ((machine, *ends),) = self._store.rows(
             "SELECT machine, sender, recipient FROM mail WHERE pk = ?", ref
         )
         verdicts = {*map(self.session, filter(None, ends))}
-        goes_elsewhere = self._store.value(  # `send` has seen to it that its sender may do that
+        # Sending has already checked that the sender may write to a remote session.
+        is_for_remote = self._store.value(
             """SELECT 1 FROM sessions WHERE id = ?1 AND is_pulled
             UNION SELECT 1 FROM mail WHERE sender = ?1 AND machine != ?2""",
-            *(ends[1], self._store.machine),
+            ends[1],
+            self._store.machine,
         )
-        if goes_elsewhere or machine != self._store.machine:  # then only its delivery is new
+        if is_for_remote or machine != self._store.machine:  # then only its delivery is new
             verdicts.discard(Verdict.UNKNOWN)
         return max(verdicts, default=Verdict.GOES)

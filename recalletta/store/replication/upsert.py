@@ -1,6 +1,6 @@
-"""Merging rules, entries, pins and mail from elsewhere into their tables.
+"""Upserts that merge remote rules, entries, versions, pins and mail into their tables.
 
-Each function takes redacted changes whose project is here, and says whether anything changed.
+Each takes redacted changes whose project is stored, and returns whether anything changed.
 """
 
 from collections.abc import Sequence
@@ -14,27 +14,35 @@ from recalletta.store.database import Store, placeholders
 from recalletta.store.replication import taught
 
 
-def purge_if_cut(store: Store, stored: Change | None, result: Change) -> None:
+def purge_if_text_removed(store: Store, stored: Change | None, result: Change) -> None:
+    """Schedule a purge if a row's new form has lost text that its stored form had, as by redaction."""
     if stored and merge.erases(stored, result):
         erasure.schedule_purge(store, was_indexed=False)
 
 
-def rule(store: Store, theirs: Rule, *, is_pulled: bool) -> bool:
-    ours = next(iter(taught.rules(store, "id = ?", theirs.id)), None)
-    result = _standing(store, merge.merged(ours, theirs), is_new=not ours)
+def upsert_rule(store: Store, remote: Rule, *, is_pulled: bool) -> bool:
+    """Merge a remote rule, with its quotes and overrides, into the store. Return whether anything
+    changed.
+
+    The stored rule is deleted if forgetting or retention leaves nothing of it.
+    """
+    stored = next(iter(taught.rules(store, "id = ?", remote.id)), None)
+    result = _strip_forgotten_and_expired(store, merge.merged(stored, remote), is_new=not stored)
     if result is None:
-        if ours:
-            rules.remove(store, ours.id)
-        return bool(ours)
-    if is_pulled and result.text == theirs.text:
+        if stored:
+            rules.remove(store, stored.id)
+        return bool(stored)
+    if is_pulled and result.text == remote.text:
         store.run("UPDATE rules SET is_pulled = 1 WHERE id = ?", result.id)
-    if result == ours:
+    if result == stored:
         return False
     fields = asdict(result)
     rules.put(store, rules.Rule(*(fields[name] for name in rules.Rule.__struct_fields__)))
     store.run(
         "UPDATE rules SET evidence_revision = ?, is_pulled = is_pulled OR ? WHERE id = ?",
-        *(result.evidence_revision, is_pulled and not ours, result.id),
+        result.evidence_revision,
+        is_pulled and not stored,
+        result.id,
     )
     store.run("DELETE FROM rule_evidence WHERE rule = ?", result.id)
     for quote in result.evidence:
@@ -44,42 +52,57 @@ def rule(store: Store, theirs: Rule, *, is_pulled: bool) -> bool:
         store.run("INSERT INTO rule_overrides VALUES (?, ?)", result.id, loser)
     store.run("INSERT OR IGNORE INTO unsettled VALUES (?)", result.id)
     outbox.add(store, "rule", "id = ?", result.id)
-    purge_if_cut(store, ours, result)
+    purge_if_text_removed(store, stored, result)
     return True
 
 
-def _standing(store: Store, rule: Rule, *, is_new: bool) -> Rule | None:
-    """What is left of a rule after all that was forgotten, and all that grew too old here."""
+def _strip_forgotten_and_expired(store: Store, rule: Rule, *, is_new: bool) -> Rule | None:
+    """Return a rule without its quotes of forgotten or expired sessions, or None if it must not be
+    stored.
+
+    That is so for an unconfirmed rule that has lost all its evidence, and for a candidate that
+    expired here.
+    """
     left = merge.without_sessions(rule, lambda session: erasure.is_erased(store, session))
     if left is None:
         return None
-    said = [q for q in left.evidence if q.at > sessions.retired_until(store, q.session)]
+    quotes = [q for q in left.evidence if q.at > sessions.retired_until(store, q.session)]
     if is_new and left.confirmed_at is None and left.status != "rejected":
         has_lost = left.evidence or sessions.retired_until(store, left.session or "") >= 0
-        if has_lost and not said:
+        if has_lost and not quotes:
             return None
     if left.status == "candidate" and left.stated_at <= sessions.retired_until(store, left.id):
         return None
-    return replace(left, evidence=said)
+    return replace(left, evidence=quotes)
 
 
-def entry(store: Store, theirs: Entry) -> bool:
-    """A new one has no place until `kb.settle_paths`, and is not seen before it has a version."""
-    ours = next(iter(taught.entries(store, "id = ?", theirs.id)), None)
-    if (result := merge.merged(ours, theirs)) == ours:
+def upsert_entry(store: Store, remote: Entry) -> bool:
+    """Insert or update a remote entry's project and wanted path, and return whether it changed.
+
+    The caller must then assign unique paths. An entry is invisible until it has a version.
+    """
+    stored = next(iter(taught.entries(store, "id = ?", remote.id)), None)
+    if (result := merge.merged(stored, remote)) == stored:
         return False
     store.run(
         """INSERT INTO entries (id, project, wanted, placed, path, folded, head, revision)
         VALUES (?1, ?2, ?3, ?4, ?1, ?1, '', 0) ON CONFLICT (id)
         DO UPDATE SET (project, wanted, placed, path, folded) = (?2, ?3, ?4, ?1, ?1)""",
-        *(result.id, result.project, result.path, result.revision),
+        result.id,
+        result.project,
+        result.path,
+        result.revision,
     )
     outbox.add(store, "entry", "id = ?", result.id)
-    purge_if_cut(store, ours, result)
+    purge_if_text_removed(store, stored, result)
     return True
 
 
-def versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
+def upsert_versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
+    """Store an entry's remote versions, and return whether any was new or changed.
+
+    A new version that an assistant wrote unpins the entry if it changes the text.
+    """
     by_assistant = (version.id for version in received if version.id.endswith(ASSISTANT_ID_ENDING))
     if any(not taught.versions(store, "id = ?", version) for version in by_assistant):
         with pin_proposals.unpinning_if_changed(store, entry):
@@ -88,40 +111,52 @@ def versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
 
 
 def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
+    """Insert an entry's new versions, update redacted ones, and choose its current version. Return
+    whether any changed.
+    """
     changed = False
-    for theirs in received:
-        ours = next(iter(taught.versions(store, "id = ?", theirs.id)), None)
-        if ours and (ours.entry != entry or merge.merged(ours, theirs).text == ours.text):
+    for remote in received:
+        stored = next(iter(taught.versions(store, "id = ?", remote.id)), None)
+        if stored and (stored.entry != entry or merge.merged(stored, remote).text == stored.text):
             continue
         store.run(
             """INSERT INTO versions (id, entry, parents, author, at, text, number) VALUES
                 (?1, ?2, ?3, ?4, ?5, ?6, (SELECT count(*) + 1 FROM versions WHERE entry = ?2))
             ON CONFLICT (id) DO UPDATE SET text = ?6""",
-            *(theirs.id, entry, " ".join(theirs.parents), theirs.author, theirs.at, theirs.text),
+            remote.id,
+            entry,
+            " ".join(remote.parents),
+            remote.author,
+            remote.at,
+            remote.text,
         )
-        outbox.add(store, "version", "id = ?", theirs.id)
-        purge_if_cut(store, ours, theirs)
+        outbox.add(store, "version", "id = ?", remote.id)
+        purge_if_text_removed(store, stored, remote)
         changed = True
     if changed:
         kb_versions.settle(store, entry)
     return changed
 
 
-def pin(store: Store, theirs: Pin) -> bool:
-    ours = next(iter(taught.pins(store, "id = ?", theirs.id)), None)
-    if (result := merge.merged(ours, theirs)) == ours:
+def upsert_pin(store: Store, remote: Pin) -> bool:
+    """Merge a remote pin into the store, and return whether it changed."""
+    stored = next(iter(taught.pins(store, "id = ?", remote.id)), None)
+    if (result := merge.merged(stored, remote)) == stored:
         return False
     kb.put_pin(store, result.id, result.pinned, result.revision)
     return True
 
 
-def letter(store: Store, theirs: Mail) -> bool:
-    """What would be pruned is not taken; but a wrong clock must not lose what still waits."""
-    ours = next(iter(taught.mail(store, "id = ?", theirs.id)), None)
-    is_too_old = theirs.sent_at < times.now() - mail.KEPT_DAYS * times.DAY
-    if (result := merge.merged(ours, theirs)) == ours or (
-        is_too_old and theirs.delivered_at and not ours
-    ):
+def upsert_mail(store: Store, remote: Mail) -> bool:
+    """Insert or update a remote mail, and return whether it changed.
+
+    Skip a delivered mail that is new here and old enough to be pruned. Always store an undelivered
+    one, because the sender's clock may be wrong.
+    """
+    stored = next(iter(taught.mail(store, "id = ?", remote.id)), None)
+    is_too_old = remote.sent_at < times.now() - mail.KEPT_DAYS * times.DAY
+    result = merge.merged(stored, remote)
+    if result == stored or (is_too_old and remote.delivered_at and not stored):
         return False
     store.run(
         f"""INSERT INTO mail ({", ".join(taught.MAIL)}) VALUES ({placeholders(taught.MAIL)})
@@ -129,5 +164,5 @@ def letter(store: Store, theirs: Mail) -> bool:
         *astuple(result),
     )
     outbox.add(store, "mail", "id = ?", result.id)
-    purge_if_cut(store, ours, result)
+    purge_if_text_removed(store, stored, result)
     return True

@@ -1,4 +1,4 @@
-"""What teammates share with the user: taking it in, keeping it apart, and purging it."""
+"""Data that teammates share with the user: storing it apart from the user's own, and purging it."""
 
 from recalletta.store.sharing.intake import Intake, mark_arrived
 from recalletta.store.sharing.shares import (

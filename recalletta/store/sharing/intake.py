@@ -1,6 +1,7 @@
-"""Storing a teammate's changes, so that they touch nothing but what the same teammate sent.
+"""The receiver for teammates' changes, which lets them touch only data that the same teammate sent.
 
-The service sends the present form of each, so the latest to arrive stays, whatever its revision.
+The service sends the present form of each change, so the latest to arrive wins, whatever its
+revision.
 """
 
 from collections.abc import Iterable, Iterator
@@ -21,11 +22,11 @@ from recalletta.store.sharing import entries, rules, shares
 from recalletta.store.sharing.shares import Held
 from recalletta.text import one_line
 
-_Covered = Project | Session | Message | Rule | Entry | Version
-_LONGEST_NAME = 200
+_ShareableChange = Project | Session | Message | Rule | Entry | Version
+_MAX_NAME_LENGTH = 200
 
-# Whether anything here means another session by an id, or would hold back one that has it.
-_IS_TAKEN = f"""SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)
+# Whether an id already means another session here, or would block a session that has it.
+_IS_ID_IN_USE = f"""SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)
     OR EXISTS (SELECT 1 FROM sessions WHERE parent = ?1 AND {sessions.OWN})
     OR EXISTS (SELECT 1 FROM tombstones WHERE id = ?1)
     OR EXISTS (SELECT 1 FROM pins WHERE id = ?1)
@@ -33,132 +34,171 @@ _IS_TAKEN = f"""SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)
 
 
 class Intake:
-    """Applies the changes of one share. Kinds that no share covers are passed over."""
+    """Applies the changes of one share, and ignores the kinds that a share cannot hold."""
 
     def __init__(self, store: Store, config: Config, share: Share) -> None:
-        self._store, self._config, self._share = store, config, share
+        self._store = store
+        self._config = config
+        self._share = share
         self.sessions: set[str] = set()  # that gained messages
 
     def apply(self, changes: Iterable[Json]) -> None:
-        store, share = self._store, self._share
+        """Redact and store a share's changes in one transaction. Ignore its data while its project
+        here is local-only.
+        """
+        store = self._store
+        share = self._share
         with store.transaction():
             redact = redaction.current(store, self._config).text
-            for (kind, whole), group in groupby(_covered(changes), _part_of):
+            for (kind, group_id), group in groupby(_parse_shareable(changes), _group_key):
                 sent: list[Any] = [*group]
-                run = [merge.redacted(change, redact) for change in sent]
-                if kind is Project and whole == share.project:
-                    shares.place(store, share, run[-1])
-                elif (held := shares.get(store, share.id)) and shares.is_taking(store, held):
-                    self._take(held, run, sent[-1])
+                redacted = [merge.redacted(change, redact) for change in sent]
+                if kind is Project and group_id == share.project:
+                    shares.place(store, share, redacted[-1])
+                elif (stored_share := shares.get(store, share.id)) and shares.is_taking(
+                    store, stored_share
+                ):
+                    self._apply_group(stored_share, redacted, sent[-1])
 
-    def _take(self, held: Held, run: list[Any], sent: _Covered) -> None:
-        """A run is one change, or messages of one session, or versions of one entry."""
+    def _apply_group(self, share: Held, group: list[Any], sent: _ShareableChange) -> None:
+        """Store a group of redacted changes: forms of one change, a session's messages, or an
+        entry's versions.
+
+        `sent` is the last of the group as it arrived, before local redaction.
+        """
         match sent:
             case Session() if self._share.scope == "sessions":
-                self._session(held, run[-1])
+                self._apply_session(share, group[-1])
             case Message():
-                self._messages(held.local(sent.session), run)
+                self._apply_messages(share.local(sent.session), group)
             case Rule(status="active", author=None, project=str()):
-                # A decision is about one wording, as every one of the user's machines was sent it.
-                names = held.local(sent.id), held.local(sent.id, sent.text)
-                rules.put(self._store, held.id, *names, run[-1].text, sent.stated_at)
+                # The user decides on one wording. Its id comes from the text before local
+                # redaction, which is the same on all the user's machines.
+                origin = share.local(sent.id)
+                rule = share.local(sent.id, sent.text)
+                rules.put(self._store, share.id, origin, rule, group[-1].text, sent.stated_at)
             case Entry(project=str()):
-                with pin_proposals.unpinning_if_changed(self._store, held.local(sent.id)):
-                    entries.put(self._store, held, run[-1])
+                with pin_proposals.unpinning_if_changed(self._store, share.local(sent.id)):
+                    entries.put(self._store, share, group[-1])
             case Version():
-                with pin_proposals.unpinning_if_changed(self._store, held.local(sent.entry)):
-                    entries.add_versions(self._store, held, sent.entry, run)
+                with pin_proposals.unpinning_if_changed(self._store, share.local(sent.entry)):
+                    entries.add_versions(self._store, share, sent.entry, group)
 
-    def _session(self, held: Held, theirs: Session) -> None:
-        store, spare = self._store, held.local(theirs.id)
-        parent = theirs.parent and held.local(theirs.parent)
-        if sessions.is_forgotten(store, replace(theirs, id=spare, parent=parent)):
+    def _apply_session(self, share: Held, remote: Session) -> None:
+        """Store a teammate's session, under its own id if that is genuine and unused here, else
+        under its spare id.
+        """
+        store = self._store
+        spare = share.local(remote.id)
+        parent = remote.parent and share.local(remote.parent)
+        if sessions.is_forgotten(store, replace(remote, id=spare, parent=parent)):
             return
-        stored = self._stored(spare)
-        is_genuine = theirs.id == stable_id(theirs.agent, theirs.session_id)
-        is_free = is_genuine and not store.value(_IS_TAKEN, theirs.id, spare)
-        ours = sessions.Shared(**asdict(_on_one_line(theirs)), teammate=held.owner)
-        ours.id = stored.id if stored else theirs.id if is_free else spare
-        ours.project = held.project
-        ours.parent = parent and (above.id if (above := self._stored(parent)) else parent)
-        ours.title = ours.title or messages.title(store, ours.id)  # a fork may have none
-        if stored and merge.erases(stored, ours):
+        stored = self._get_by_spare_id(spare)
+        is_genuine = remote.id == stable_id(remote.agent, remote.session_id)
+        is_free = is_genuine and not store.value(_IS_ID_IN_USE, remote.id, spare)
+        local = sessions.Shared(**asdict(_flatten_fields(remote)), teammate=share.owner)
+        if stored:
+            local.id = stored.id
+        elif not is_free:
+            local.id = spare
+        local.project = share.project
+        stored_parent = self._get_by_spare_id(parent) if parent else None
+        local.parent = stored_parent.id if stored_parent else parent
+        local.title = local.title or messages.title(store, local.id)  # a fork may have none
+        if stored and merge.erases(stored, local):
             erasure.schedule_purge(store)
-        store.run(
-            "UPDATE sessions SET share = ?, owner = ?, spare = ? WHERE pk = ?",
-            *(held.id, held.owner, spare, sessions.put(store, ours)),
-        )
-        if stored and _named(stored) != _named(ours):
-            self._end_pin(ours, spare)
+        pk = sessions.put(store, local)
+        update = "UPDATE sessions SET share = ?, owner = ?, spare = ? WHERE pk = ?"
+        store.run(update, share.id, share.owner, spare, pk)
+        if stored and _quoted_fields(stored) != _quoted_fields(local):
+            self._unpin_changed(local, spare)
         if not stored:  # for those of its children that came first, and a pin on an earlier copy
-            store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", ours.id, spare)
-            store.run("UPDATE sessions SET parent = ? WHERE parent = ?", ours.id, spare)
+            store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", local.id, spare)
+            store.run("UPDATE sessions SET parent = ? WHERE parent = ?", local.id, spare)
             store.run("INSERT OR IGNORE INTO arriving_sessions VALUES (?)", spare)
 
-    def _end_pin(self, session: Session, spare: str) -> None:
-        """End a changed session's pin. The first copy to arrive is no change, in however many pages."""
+    def _unpin_changed(self, session: Session, spare: str) -> None:
+        """Unpin a session that its owner changed, unless its first copy is still arriving, over any
+        number of pages.
+        """
         if not self._store.value("SELECT 1 FROM arriving_sessions WHERE spare = ?", spare):
             pin_proposals.end_pin(self._store, session)
 
-    def _stored(self, spare: str) -> Session | None:
+    def _get_by_spare_id(self, spare: str) -> Session | None:
+        """Return the teammate's session with this spare id, or None."""
         return next(iter(sessions.select(self._store, "spare = ?", spare)), None)
 
-    def _messages(self, spare: str, theirs: list[Message]) -> None:
-        store, received = self._store, []
-        if not (session := self._stored(spare)):
+    def _apply_messages(self, spare: str, remote: list[Message]) -> None:
+        """Store the messages of a teammate's session, if the session is stored, and unpin it if any
+        changed.
+        """
+        store = self._store
+        received = []
+        if not (session := self._get_by_spare_id(spare)):
             return
         retired = sessions.retired_until(store, spare)
-        for message in (message for message in theirs if message.at > retired):
+        for message in (message for message in remote if message.at > retired):
             old = messages.get(store, session.id, message.id)
-            if old and _takes_back(old, message):
+            if old and _removes_text(old, message):
                 erasure.schedule_purge(store)
-            tool = message.tool and one_line(message.tool, _LONGEST_NAME)
+            tool = message.tool and one_line(message.tool, _MAX_NAME_LENGTH)
             revision = old.revision if old else (0, 0, 0)
             received.append(replace(message, session=session.id, tool=tool, revision=revision))
-        if messages.take(
-            store, sessions.key(store, session.id) or 0, received, prefer_queued=False
-        )[0]:
+        pk = sessions.key(store, session.id) or 0
+        changed, _ = messages.take(store, pk, received, prefer_queued=False)
+        if changed:
             self.sessions.add(session.id)
-            self._end_pin(session, spare)
+            self._unpin_changed(session, spare)
             sessions.put(
                 store, replace(session, title=session.title or messages.title(store, session.id))
             )
 
 
 def mark_arrived(store: Store) -> None:
-    """Record that the feed was read to its end, so that each teammate's session here is whole."""
+    """Record that the feed was read to its end, so that every teammate's session here is complete."""
     store.run("DELETE FROM arriving_sessions")
 
 
-def _named(session: Session) -> tuple[str | None, ...]:
-    """Return the owner's words that a context quotes from a session's own row."""
+def _quoted_fields(session: Session) -> tuple[str | None, ...]:
+    """Return the fields of a session's row that a context quotes."""
     return session.title, session.agent, session.branch
 
 
-def _part_of(change: _Covered) -> tuple[type, str]:
+def _group_key(change: _ShareableChange) -> tuple[type, str]:
+    """Return a change's type, and the id of its session for a message, of its entry for a version,
+    or else its own.
+    """
     match change:
-        case Message(session=whole) | Version(entry=whole):
-            return type(change), whole
+        case Message(session=parent) | Version(entry=parent):
+            return type(change), parent
     return type(change), change.id
 
 
-def _covered(changes: Iterable[Json]) -> Iterator[_Covered]:
+def _parse_shareable(changes: Iterable[Json]) -> Iterator[_ShareableChange]:
+    """Yield the changes that a share can hold, parsed from JSON, and skip all others."""
     for change in changes:
         with suppress(msgspec.ValidationError):
-            yield msgspec.convert(change, _Covered)
+            yield msgspec.convert(change, _ShareableChange)
 
 
-def _on_one_line(session: Session) -> Session:
-    """Capture makes them so, and a second line could pass for one of a context's own."""
+def _flatten_fields(session: Session) -> Session:
+    """Return a session with each text field cut to one short line.
+
+    Capture stores them so, and a second line could pass for one of a context's own.
+    """
     names = "agent", "session_id", "title", "branch", "commit"
     words = {name: text for name in names if (text := getattr(session, name))}
     return replace(
         session,
         cwd=one_line(session.cwd, 1000),
-        **{name: one_line(text, _LONGEST_NAME) for name, text in words.items()},
+        **{name: one_line(text, _MAX_NAME_LENGTH) for name, text in words.items()},
     )
 
 
-def _takes_back(old: Message, new: Message) -> bool:
-    """Whether to rewrite the store and the index now. Retractions share one purge an hour."""
+def _removes_text(old: Message, new: Message) -> bool:
+    """Return whether a message's new form lacks text or files of the old, so that a purge is needed
+    now.
+
+    A retraction does not count: retractions share one purge an hour.
+    """
     return not new.retracted and (old.text not in new.text or not {*old.files} <= {*new.files})

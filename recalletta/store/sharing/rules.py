@@ -1,4 +1,6 @@
-"""Teammates' rules. Each reads as a candidate, and is stored as a rule once the user decides."""
+"""Teammates' rules (the `offers` table). Each shows as a candidate, and becomes a stored rule once
+the user decides.
+"""
 
 from recalletta.store import erasure
 from recalletta.store.database import Store
@@ -8,14 +10,16 @@ _SOURCE = "teammate"
 
 
 def put(store: Store, share: str, origin: str, rule: str, text: str, at: int) -> None:
-    """Offer a redacted text in place of any earlier wording."""
+    """Store a teammate's redacted rule as an offer, in place of any earlier wording of it."""
     if store.run("DELETE FROM offers WHERE origin = ? AND text != ?", origin, text).rowcount:
         erasure.schedule_purge(store, was_indexed=False)
     store.run("REPLACE INTO offers VALUES (NULL, ?, ?, ?, ?, ?)", origin, rule, share, text, at)
 
 
 def select(store: Store, condition: str = "TRUE", *values: object) -> list[Rule]:
-    """Those on which the user has not decided. The latest stated come first."""
+    """Return, as candidate rules, the offers that match an SQL condition and that the user has not
+    decided on, latest first.
+    """
     rows = store.rows(
         f"""SELECT * FROM (
             SELECT offers.id, project, text, owner, at AS stated_at

@@ -1,4 +1,4 @@
-"""The shares that the user reads, which project holds each, and removing what they brought."""
+"""The shares that the user receives: which local project holds each, and the removal of their data."""
 
 from collections.abc import Iterable
 from hashlib import sha256
@@ -17,164 +17,205 @@ from recalletta.text import one_line
 GIVEN = "shares_given"  # as the service last listed them
 WAITING = "shares_waiting"  # how many the user has yet to accept
 
-_LONGEST_NAME = 100
+_MAX_NAME_LENGTH = 100
 
 
 class Held(NamedTuple):
+    """A share that the user receives, with the local project that holds its data."""
+
     id: str
     owner: str
     project: str
 
-    def local(self, *theirs: str) -> str:
-        """An id of ours for one of the owner's, the same on all the user's machines.
+    def local(self, *remote_ids: str) -> str:
+        """Return the local id for an id of the owner's. It is the same on all the user's machines.
 
-        No text encodes to the first byte, so nobody can make a `stable_id` that equals it.
+        No text encodes to the first hashed byte, so nobody can make a `stable_id` that equals it.
         """
-        return sha256(b"\xff" + as_json([self.owner, *theirs]).encode()).hexdigest()[:32]
+        return sha256(b"\xff" + as_json([self.owner, *remote_ids]).encode()).hexdigest()[:32]
 
 
 def get(store: Store, share: str) -> Held | None:
+    """Return the stored share with this id, or None."""
     rows = store.rows("SELECT id, owner, project FROM shares WHERE id = ?", share)
     return Held(*rows[0]) if rows else None
 
 
 def is_forgotten(store: Store, owner: str, session: str) -> bool:
-    """Whether the user has forgotten the session that has this id for its owner."""
+    """Return whether the user has forgotten a teammate's session, given by the owner's id for it."""
     return erasure.is_erased(store, Held("", owner, "").local(session))
 
 
 def local_id(store: Store, owner: str, session: str) -> str:
-    """What a teammate's session goes by here, if it is stored."""
+    """Return the id that a teammate's session has here, or the owner's id if it is not stored."""
     spare = Held("", owner, "").local(session)
     return store.value("SELECT id FROM sessions WHERE spare = ?", spare) or session
 
 
 def homes(store: Store, owner: str | None = None) -> dict[str, str]:
-    """The project that holds each share, or each of one teammate's."""
+    """Return the id of the local project that holds each share, or each of one teammate's shares."""
     return dict(store.rows("SELECT id, project FROM shares WHERE owner = ifnull(?, owner)", owner))
 
 
 def keep(store: Store, listed: Iterable[Share]) -> int:
-    """Purge the shares that are no longer listed, and put each of the others where it belongs.
+    """Purge the shares that the service no longer lists, and return how many there were.
 
-    Returns how many have ended.
+    Move each other share to the user's own clone if there now is one, and empty it if its project
+    is local-only.
     """
     ended = homes(store).keys() - {share.id for share in listed}
     with store.transaction():
         for share in ended:
             purge(store, share)
         for *row, remotes in store.rows("SELECT id, owner, project, remotes FROM shares"):
-            held = _rehomed(store, Held(*row), msgspec.json.decode(remotes))
-            if not is_taking(store, held):
-                _empty(store, held.id)  # it would miss the owner's deletions
-                outbox.decline(store, held.id)
+            stored = _move_to_own_clone(store, Held(*row), msgspec.json.decode(remotes))
+            if not is_taking(store, stored):
+                _delete_data(store, stored.id)  # it would miss the owner's deletions
+                outbox.decline(store, stored.id)
     return len(ended)
 
 
-def is_taking(store: Store, held: Held) -> bool:
-    return not store.value("SELECT local_only FROM projects WHERE id = ?", held.project)
+def is_taking(store: Store, share: Held) -> bool:
+    """Return whether a share's changes are stored, which they are not while its project here is
+    local-only.
+    """
+    return not store.value("SELECT local_only FROM projects WHERE id = ?", share.project)
 
 
-def place(store: Store, share: Share, theirs: Project) -> None:
-    """Choose the project that holds a share. It only ever reads the user's projects' aliases."""
-    # One that was redacted names nothing.
-    remotes = [one_line(r, 500) for r in projects.remotes(theirs) if "[REDACTED:" not in r]
-    if held := get(store, share.id):
-        _follow_name(store, held, theirs)
+def place(store: Store, share: Share, remote_project: Project) -> None:
+    """Store a share and its remotes. A new share goes into the project with one of those remotes,
+    or a new project.
+
+    The aliases of the user's own projects are never changed.
+    """
+    # A redacted remote matches nothing.
+    remotes = [one_line(r, 500) for r in projects.remotes(remote_project) if "[REDACTED:" not in r]
+    if stored := get(store, share.id):
+        _follow_rename(store, stored, remote_project)
     else:
-        held = Held(share.id, one_line(share.owner, 64), "")
-        project = _with_remote(store, remotes) or _borrow(store, held, theirs, remotes)
-        store.run("INSERT INTO shares VALUES (?, ?, ?, '')", held.id, held.owner, project.id)
+        stored = Held(share.id, one_line(share.owner, 64), "")
+        project = _find_project_by_remotes(store, remotes) or _create_share_project(
+            store, stored, remote_project, remotes
+        )
+        store.run("INSERT INTO shares VALUES (?, ?, ?, '')", stored.id, stored.owner, project.id)
     store.run("UPDATE shares SET remotes = ? WHERE id = ?", as_json(remotes), share.id)
 
 
-def _follow_name(store: Store, held: Held, theirs: Project) -> None:
-    """Until the user names it or works in it, it goes by its owner's name, which may be scrubbed."""
-    if held.project != held.local(theirs.id) or not projects.is_borrowed(store, held.project):
+def _follow_rename(store: Store, share: Held, remote_project: Project) -> None:
+    """Rename a share-only project after the owner's project, until the user names it or works in
+    it.
+
+    The owner may have scrubbed the old name, so a purge is scheduled.
+    """
+    if share.project != share.local(remote_project.id) or not projects.is_borrowed(
+        store, share.project
+    ):
         return
-    name = _free_name(store, held.project, f"{held.owner}/{theirs.name}")
+    name = _free_name(store, share.project, f"{share.owner}/{remote_project.name}")
     rename = "UPDATE projects SET called = ?1 WHERE id = ?2 AND called != ?1 AND revision = 0"
-    if store.run(rename, name, held.project).rowcount:
+    if store.run(rename, name, share.project).rowcount:
         projects.settle_names(store)
         erasure.schedule_purge(store, was_indexed=False)
 
 
 def _free_name(store: Store, project: str, wanted: str) -> str:
-    name = one_line(wanted, _LONGEST_NAME)
-    taken = "SELECT 1 FROM projects WHERE ? IN (name, called) AND id != ?"
-    return f"{name}-{project[:6]}" if store.value(taken, name, project) else name
+    """Return the wanted name on one line, with part of the project's id if another project has that
+    name.
+    """
+    name = one_line(wanted, _MAX_NAME_LENGTH)
+    in_use = "SELECT 1 FROM projects WHERE ? IN (name, called) AND id != ?"
+    return f"{name}-{project[:6]}" if store.value(in_use, name, project) else name
 
 
-def _with_remote(store: Store, remotes: list[str]) -> Project | None:
-    """One that the user has made their own comes before one that is only there for a share."""
+def _find_project_by_remotes(store: Store, remotes: list[str]) -> Project | None:
+    """Return a project that has or expects one of these remotes, or None. The user's own come
+    before share-only ones.
+    """
     known = [projects.by_alias(store, [projects.REMOTE + remote]) for remote in remotes]
-    known += (projects.expected_at(store, _place(remote)) for remote in remotes)
+    known += (projects.expected_at(store, _folder_for_remote(remote)) for remote in remotes)
     return min(filter(None, known), key=lambda p: projects.is_borrowed(store, p.id), default=None)
 
 
-def _place(remote: str) -> projects.Place:
+def _folder_for_remote(remote: str) -> projects.Place:
+    """Return a working folder that has only a remote, for naming and finding its project."""
     return projects.Place("", "", remote, None)
 
 
-def _borrow(store: Store, held: Held, theirs: Project, remotes: list[str]) -> Project:
-    """The project that the user's own clone would make.
+def _create_share_project(
+    store: Store, share: Held, remote_project: Project, remotes: list[str]
+) -> Project:
+    """Return the project that the user's own clone of a share would get, and create it if needed.
 
-    It gets one remote only: with more, a teammate could make two of the user's repositories one.
+    It gets one remote only: with more, a teammate could merge two of the user's repositories.
     """
     if remotes:
-        aliases, name = [projects.REMOTE + remotes[0]], _place(remotes[0]).name
+        aliases = [projects.REMOTE + remotes[0]]
+        name = _folder_for_remote(remotes[0]).name
         project = stable_id("project", aliases[0])
     else:
-        aliases, name, project = [], f"{held.owner}/{theirs.name}", held.local(theirs.id)
+        aliases = []
+        name = f"{share.owner}/{remote_project.name}"
+        project = share.local(remote_project.id)
     if known := projects.get(store, merges.survivor(store, project)):
         return known
     name = _free_name(store, project, name)
-    # Not by `projects.save`: any form of the user's own is to outrank this one.
-    projects.put(store, borrowed := Project(id=project, name=name, aliases=aliases))
+    # Not with `projects.save`, which raises the revision: the user's own form must outrank this.
+    created = Project(id=project, name=name, aliases=aliases)
+    projects.put(store, created)
     projects.settle_names(store)
-    return borrowed
+    return created
 
 
-def _rehomed(store: Store, held: Held, remotes: list[str]) -> Held:
-    """The user may since have cloned it by another of its remotes."""
-    if not (projects.is_borrowed(store, held.project) and (own := _with_remote(store, remotes))):
-        return held
-    if projects.is_borrowed(store, own.id):
-        return held
-    for session in sessions.select(store, "spare IS NOT NULL AND share = ?", held.id):
+def _move_to_own_clone(store: Store, share: Held, remotes: list[str]) -> Held:
+    """Move a share from its share-only project to the user's clone of any of its remotes. Return
+    the share, moved or not.
+    """
+    if not projects.is_borrowed(store, share.project):
+        return share
+    own = _find_project_by_remotes(store, remotes)
+    if not own or projects.is_borrowed(store, own.id):
+        return share
+    for session in sessions.select(store, "spare IS NOT NULL AND share = ?", share.id):
         sessions.put(store, replace(session, project=own.id))
-    store.run("UPDATE entries SET project = ? WHERE share = ?", own.id, held.id)
-    _give_back(store, held)
-    store.run("UPDATE shares SET project = ? WHERE id = ?", own.id, held.id)
-    return held._replace(project=own.id)
+    store.run("UPDATE entries SET project = ? WHERE share = ?", own.id, share.id)
+    _delete_unused_project(store, share)
+    store.run("UPDATE shares SET project = ? WHERE id = ?", own.id, share.id)
+    return share._replace(project=own.id)
 
 
 def withdraw(store: Store, share: str, ids: Iterable[str]) -> None:
-    """Remove the sessions, rules and entries with these ids of the owner's."""
+    """Delete the sessions, rules and entries of a share that have these ids of the owner's."""
     with store.transaction():
-        if held := get(store, share):
-            for theirs in ids:
-                _empty(store, share, held.local(theirs))
+        if stored := get(store, share):
+            for remote_id in ids:
+                _delete_data(store, share, stored.local(remote_id))
 
 
 def purge(store: Store, share: str) -> None:
-    """It leaves no tombstone, so a new share brings it all again. `erasure.purge` must follow."""
+    """Delete a share with all its data. `erasure.purge` must follow.
+
+    This leaves no tombstone, so a new share brings the data again.
+    """
     with store.transaction():
-        if held := get(store, share):
-            _empty(store, share)
-            _give_back(store, held)
+        if stored := get(store, share):
+            _delete_data(store, share)
+            _delete_unused_project(store, stored)
             store.run("DELETE FROM shares WHERE id = ?", share)
             erasure.schedule_purge(store, was_indexed=False)  # a damaged store may hold more
 
 
 def purge_all(store: Store) -> None:
+    """Delete every share with its data, and the saved lists of shares."""
     keep(store, [])
     store.set(GIVEN, None)
     store.set(WAITING, None)
 
 
-def _empty(store: Store, share: str, only: str | None = None) -> None:
+def _delete_data(store: Store, share: str, only: str | None = None) -> None:
+    """Delete a share's sessions, entries and offered rules, or `only` the one with that local id."""
+
     def among(column: str) -> str:
+        """Return the SQL condition for the share's rows, or for the row whose column is `only`."""
         return f"share = ? AND {column} {'=' if only else 'IS NOT'} ?"
 
     for spare in store.column(f"SELECT spare FROM sessions WHERE {among('spare')}", share, only):
@@ -185,12 +226,12 @@ def _empty(store: Store, share: str, only: str | None = None) -> None:
             erasure.schedule_purge(store, was_indexed=False)
 
 
-def _give_back(store: Store, held: Held) -> None:
-    """Delete a project that was only there for this share."""
+def _delete_unused_project(store: Store, share: Held) -> None:
+    """Delete a share's project, if it exists only for this share."""
     others = store.value(
-        "SELECT 1 FROM shares WHERE project = ? AND id != ?", held.project, held.id
+        "SELECT 1 FROM shares WHERE project = ? AND id != ?", share.project, share.id
     )
-    if not others and projects.is_borrowed(store, held.project):
-        store.run("DELETE FROM aliases WHERE project = ?", held.project)
-        store.run("DELETE FROM projects WHERE id = ?", held.project)
+    if not others and projects.is_borrowed(store, share.project):
+        store.run("DELETE FROM aliases WHERE project = ?", share.project)
+        store.run("DELETE FROM projects WHERE id = ?", share.project)
         erasure.schedule_purge(store, was_indexed=False)
