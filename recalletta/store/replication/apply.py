@@ -33,6 +33,7 @@ from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
 from recalletta.store.projects import inheritance, local_only, merges
 from recalletta.store.replication import deferred
+from recalletta.store.replication.projects import upsert_project
 from recalletta.store.replication.upsert import (
     purge_if_text_removed,
     upsert_entry,
@@ -41,7 +42,6 @@ from recalletta.store.replication.upsert import (
     upsert_rule,
     upsert_versions,
 )
-from recalletta.store.replication.projects import upsert_project
 
 Owned = TypeVar("Owned", Session, Rule, Entry)
 
