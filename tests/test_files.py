@@ -14,7 +14,7 @@ from recalletta import config, files
 from recalletta.capture import discovery
 from recalletta.cli import key_input
 from recalletta.errors import UsageError
-from recalletta.hooks.handler import Request
+from recalletta.hooks.request import HookRequest
 from recalletta.install.settings_file import Draft, Unusable
 from recalletta.rules import instruction_files
 from recalletta.rules import scan as rules_scan
@@ -110,7 +110,7 @@ def publish(save):
 
 def hook_payload(save):
     payload = '{"hook_event_name": "UserPromptSubmit",\n"prompt": "Zoë"}\n'
-    return Request.decode(b"claude\0\0" + save(payload)).call()
+    return HookRequest.decode(b"claude\0\0" + save(payload)).read_event().call
 
 
 def key(save):

@@ -16,7 +16,7 @@ from recalletta import agents, files, times
 from recalletta.capture import export_file, external_format
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.hooks.handler import Request
+from recalletta.hooks.request import HookRequest
 from recalletta.install.settings_file import Draft, Unusable
 from recalletta.kb import entries
 from recalletta.redact import Redactor
@@ -109,8 +109,9 @@ def test_any_hook_payload_is_read_by_any_agent(data, name):
     sample = data.draw(st.sampled_from(sorted((SAMPLES / "hooks").glob("*.json"))))
     event = data.draw(st.sampled_from(["", *agents.AGENTS[name].hooks.events]))
     payload = json.loads(sample.read_text()) | ({"hook_event_name": event} if event else {})
-    request = Request.decode(f"{name}\0\0{json.dumps(with_junk(data, payload))}".encode())
-    if call := request.call():
+    request = HookRequest.decode(f"{name}\0\0{json.dumps(with_junk(data, payload))}".encode())
+    if event := request.read_event():
+        call = event.call
         texts = [call.session_id, call.cwd, call.prompt, *call.transcripts, *call.folders]
         assert all(isinstance(text, str) for text in texts)
 

@@ -169,7 +169,7 @@ def test_a_repository_that_refuses_to_be_read_affects_no_other(home, machine, me
 
 def test_on_macos_a_process_is_still_known_after_the_clock_is_set(monkeypatch):
     monkeypatch.setattr(times, "sys", SimpleNamespace(platform="darwin"))
-    anyone = SimpleNamespace(name="pi", is_process=lambda *_: True)
+    anyone = SimpleNamespace(name="pi", process=SimpleNamespace(matches=lambda *_: True))
     host = agent_process.above(os.getppid(), [anyone])
     create_time = psutil.Process.create_time
     monkeypatch.setattr(psutil.Process, "create_time", lambda self: create_time(self) + 3600)
