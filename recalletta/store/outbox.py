@@ -11,8 +11,8 @@ from recalletta.model import Json
 from recalletta.store import meta
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import Policy
+from recalletta.store.privacy.upload_filter import Gate, Verdict
 from recalletta.store.projects import merges
-from recalletta.store.replication.upload_filter import Gate, Verdict
 
 # Lower ranks go first, so that a deletion never waits behind history.
 DELETIONS, PROJECTS, KNOWLEDGE, HISTORY, BACKLOG = range(5)

@@ -7,9 +7,8 @@ from recalletta.config import Config
 from recalletta.model import Project
 from recalletta.store import projects
 from recalletta.store.database import Store
-from recalletta.store.privacy import policy
+from recalletta.store.privacy import policy, upload_filter
 from recalletta.store.projects import inheritance
-from recalletta.store.replication import upload_filter
 from recalletta.store.sessions import Scope
 
 PAUSED = "Memory is paused, so nothing is recalled. The user ends that with `recalletta unpause`."

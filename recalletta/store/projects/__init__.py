@@ -1,7 +1,6 @@
 """Projects: their table, the folders and remotes that belong to them, and the names that find them."""
 
-from recalletta.store.projects.lookup import expect, find
-from recalletta.store.projects.places import (
+from recalletta.store.projects.folder_lookup import (
     Place,
     at,
     check_known,
@@ -9,31 +8,30 @@ from recalletta.store.projects.places import (
     expected_at,
     folder_of,
     folders,
-    folders_here,
     link_alias,
     place,
     register,
     restored,
     shared_below,
 )
-from recalletta.store.projects.rows import (
-    REFERRING,
-    REMOTE,
+from recalletta.store.projects.locations import folders_here
+from recalletta.store.projects.merge_projects import REFERRING, merge
+from recalletta.store.projects.name_lookup import expect, find
+from recalletta.store.projects.project_table import (
     by_alias,
     get,
     is_borrowed,
     is_private,
-    merge,
     names,
     put,
     redact_again,
-    remotes,
     save,
     scope,
     select,
     settle_names,
     travelling,
 )
+from recalletta.store.projects.remote_aliases import REMOTE, remotes
 
 __all__ = [
     "REFERRING",

@@ -5,9 +5,7 @@ from collections.abc import Iterable
 from recalletta.model import LocalOnly, Project, stable_id
 from recalletta.store.database import Store
 from recalletta.store.projects import merges
-
-REMOTE = "remote:"
-EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
+from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE
 
 
 def published(store: Store, project: Project) -> set[str]:

@@ -16,7 +16,7 @@ from recalletta.git import ancestry
 from recalletta.model import Project, stable_id
 from recalletta.store import meta
 from recalletta.store.database import Store
-from recalletta.store.projects import inodes, merges, rows
+from recalletta.store.projects import merges, project_table, renamed_folders
 from recalletta.store.projects.locations import Locations, folders_here
 
 # By project id: the commits that identify its repository.
@@ -46,7 +46,7 @@ def private_here(store: Store) -> list[Project]:
 
     A session whose folder is unknown may belong to any of them.
     """
-    return [p for p in rows.select(store, _IS_PRIVATE) if any(folders_here(store, p))]
+    return [p for p in project_table.select(store, _IS_PRIVATE) if any(folders_here(store, p))]
 
 
 def inherit(store: Store, project: Project, sources: Iterable[Project]) -> Project:
@@ -59,9 +59,9 @@ def inherit(store: Store, project: Project, sources: Iterable[Project]) -> Proje
         return project
     with store.transaction():
         _INHERITED[project.id].set(store, sorted(passed | new))
-        project = rows.get(store, project.id) or project
+        project = project_table.get(store, project.id) or project
         flagged = replace(project, **{flag: True for _, flag in new})
-        return project if flagged == project else rows.save(store, flagged)
+        return project if flagged == project else project_table.save(store, flagged)
 
 
 def cover_nested(store: Store) -> list[Project]:
@@ -74,7 +74,7 @@ def cover_nested(store: Store) -> list[Project]:
         with store.transaction():
             _forget_cleared_flags(store)
             locations = Locations(store)
-            for project in rows.select(store) if signature else ():
+            for project in project_table.select(store) if signature else ():
                 folders = folders_here(store, project)
                 above = [p for f in folders for p in locations.around(f, besides=project.id)]
                 if "" in folders:
@@ -88,7 +88,8 @@ def cover_nested(store: Store) -> list[Project]:
 def _signature(store: Store) -> str | None:
     """Return a hash of the private projects' flags and folders, or None if no project is private."""
     facts = [
-        repr((p.id, p.privacy, folders_here(store, p))) for p in rows.select(store, _IS_PRIVATE)
+        repr((p.id, p.privacy, folders_here(store, p)))
+        for p in project_table.select(store, _IS_PRIVATE)
     ]
     return stable_id(*sorted(facts)) if facts else None
 
@@ -99,7 +100,9 @@ def _forget_cleared_flags(store: Store) -> None:
     """
     for project in _INHERITED.list_ids(store):
         passed = _INHERITED[project].get(store)
-        still_set = [pair for pair in passed if getattr(rows.get(store, pair[0]), pair[1], False)]
+        still_set = [
+            pair for pair in passed if getattr(project_table.get(store, pair[0]), pair[1], False)
+        ]
         if not still_set:
             _INHERITED[project].delete(store)
         elif still_set != passed:
@@ -114,7 +117,7 @@ def originals(store: Store, checkout: git.Checkout, *, moved_only: bool = False)
     """
     candidates = []
     for project_id in _COMMITS.list_ids(store):
-        project = rows.get(store, merges.survivor(store, project_id))
+        project = project_table.get(store, merges.survivor(store, project_id))
         if project and project.is_private and not (moved_only and _checkouts(store, project)):
             candidates.append((project, _COMMITS[project_id].get(store)))
     present = ancestry.held(checkout, frozenset(c for _, commits in candidates for c in commits))
@@ -125,7 +128,7 @@ def has_unlearned(store: Store) -> bool:
     """Return whether any private repository has no saved commits, as when git could not be run."""
     return any(
         not _COMMITS[project.id].get(store) and _checkouts(store, project)
-        for project in rows.select(store, _IS_PRIVATE)
+        for project in project_table.select(store, _IS_PRIVATE)
     )
 
 
@@ -133,7 +136,7 @@ def learn_commits(store: Store, *, again: bool = False) -> None:
     """Save the commits that identify each private repository that has none saved, or with `again`
     every one.
     """
-    for project in rows.select(store, _IS_PRIVATE):
+    for project in project_table.select(store, _IS_PRIVATE):
         known = _COMMITS[project.id].get(store)
         if known and not again:
             continue
@@ -188,8 +191,8 @@ def catch_up(store: Store, *, again: bool = False) -> list[Project]:
     """
     changed = cover_nested(store)
     learn_commits(store, again=again)
-    for project in rows.select(store, _IS_PRIVATE):
-        inodes.note(store, project)
+    for project in project_table.select(store, _IS_PRIVATE):
+        renamed_folders.note(store, project)
     return changed
 
 

@@ -8,7 +8,9 @@ from recalletta.model import LocalOnly, Project, new_id
 from recalletta.store import meta, outbox
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
-from recalletta.store.projects import hashes, inheritance, merges, places, rows
+from recalletta.store.projects import hashes, inheritance, merges, project_table
+from recalletta.store.projects.locations import folders_here
+from recalletta.store.projects.remote_aliases import remotes
 
 # By project id: the user has cleared that project's `local_only` flag.
 _RELEASED = meta.KeyFamily[bool]("released:", False)
@@ -21,7 +23,9 @@ def choose(store: Store, project: Project) -> None:
     meanwhile.
     """
     with store.transaction():
-        _add_choice(store, rows.save(store, replace(_reload(store, project), local_only=True)))
+        _add_choice(
+            store, project_table.save(store, replace(_reload(store, project), local_only=True))
+        )
 
 
 def withdraw(store: Store, project: Project) -> None:
@@ -57,7 +61,7 @@ def enforce(store: Store, condition: str = "TRUE", *values: object) -> None:
     """
     if not (in_force := account_choices.in_force(store, LocalOnly)):
         return
-    for project in rows.select(store, f"NOT local_only AND {condition}", *values):
+    for project in project_table.select(store, f"NOT local_only AND {condition}", *values):
         if hashes.covering(store, project, in_force):
             _set_flag(store, project)
 
@@ -70,16 +74,16 @@ def enforce_on_copies(store: Store) -> None:
     in_force = [choice for choice in account_choices.in_force(store, LocalOnly) if choice.commits]
     if not in_force:
         return
-    for project in rows.select(store, "local_only"):
-        if places.folders_here(store, project):  # `inheritance` handles its copies
+    for project in project_table.select(store, "local_only"):
+        if folders_here(store, project):  # `inheritance` handles its copies
             own = hashes.covering(store, project, in_force)
             in_force = [choice for choice in in_force if choice not in own]
     if not (wanted := {commit for choice in in_force for commit in choice.commits}):
         return
-    for project in rows.select(store, "NOT local_only"):
+    for project in project_table.select(store, "NOT local_only"):
         # A project that is uploaded and has a remote may be the upstream of a private fork.
         is_synced = store.value("SELECT is_synced FROM projects WHERE id = ?", project.id)
-        if (is_synced and rows.remotes(project)) or _RELEASED[project.id].get(store):
+        if (is_synced and remotes(project)) or _RELEASED[project.id].get(store):
             continue
         if wanted & hashes.of_commits(inheritance.find_commits(store, project)):
             _set_flag(store, project)
@@ -103,10 +107,10 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
         return [choice for choice in found if choice.id not in foreign]
 
     own = in_force()
-    if all(map(is_published, rows.select(store, "local_only"))):
+    if all(map(is_published, project_table.select(store, "local_only"))):
         return
     with store.transaction():
-        for project in rows.select(store, "local_only"):
+        for project in project_table.select(store, "local_only"):
             if not (found := hashes.covering(store, project, in_force())):
                 _add_choice(store, project)
             for choice in found:
@@ -117,7 +121,7 @@ def _reload(store: Store, project: Project) -> Project:
     """Return the stored form of a project, or of its survivor if it was merged, else the project as
     given.
     """
-    return rows.get(store, merges.survivor(store, project.id)) or project
+    return project_table.get(store, merges.survivor(store, project.id)) or project
 
 
 def _add_choice(store: Store, project: Project) -> None:
@@ -127,7 +131,7 @@ def _add_choice(store: Store, project: Project) -> None:
 
 def _with_hashes(store: Store, project: Project, choice: LocalOnly) -> LocalOnly:
     """Return a choice with all of a project's hashes added. Commits stand in for a missing remote."""
-    commits = [] if rows.remotes(project) else inheritance.noted_commits(store, project)
+    commits = [] if remotes(project) else inheritance.noted_commits(store, project)
     return replace(
         choice,
         projects=sorted({*choice.projects, *hashes.published(store, project)}),
@@ -148,7 +152,7 @@ def _set_flag(store: Store, project: Project) -> None:
 def _clear_withdrawn_flags(store: Store, withdrawn: list[LocalOnly]) -> None:
     """Clear `local_only` on the projects that only these withdrawn choices kept local."""
     in_force = account_choices.in_force(store, LocalOnly)
-    for project in rows.select(store, "local_only"):
+    for project in project_table.select(store, "local_only"):
         was_chosen = hashes.covering(store, project, withdrawn)
         if was_chosen and not hashes.covering(store, project, in_force):
             _clear_flag(store, project)

@@ -9,7 +9,7 @@ from functools import cached_property
 from recalletta import files, folder_patterns, git, path_resolution
 from recalletta.model import Project
 from recalletta.store.database import Store
-from recalletta.store.projects import rows
+from recalletta.store.projects import project_table
 from recalletta.text import storable
 
 KINDS = ("link", "repo", "folder")  # a link comes first, since the user made it
@@ -43,7 +43,7 @@ class Locations:
         """Return the project of the first (kind, path) that is known, or None. Exact matches come
         first.
         """
-        exact = rows.by_alias(self._store, [alias(self._store, *one) for one in wanted])
+        exact = project_table.by_alias(self._store, [alias(self._store, *one) for one in wanted])
         return exact or next((found for one in wanted for found in self._projects_at(*one)), None)
 
     def around(self, folder: str, besides: str | None = None) -> list[Project]:
@@ -80,7 +80,9 @@ class Locations:
             for known, project in self._by_folded_path.get(
                 (kind, path_resolution.folded(place)), ()
             ):
-                if files.is_within(place, known) and (found := rows.get(self._store, project)):
+                if files.is_within(place, known) and (
+                    found := project_table.get(self._store, project)
+                ):
                     yield found
 
     @cached_property

@@ -8,8 +8,8 @@ from recalletta import merge
 from recalletta.model import Project, stable_id
 from recalletta.store import erasure, outbox
 from recalletta.store.database import Store
-from recalletta.store.projects import local_only, merges, rows
-from recalletta.store.projects.rows import EXPECTED, REMOTE
+from recalletta.store.projects import local_only, merge_projects, merges, project_table
+from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE
 
 
 def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str]:
@@ -24,7 +24,7 @@ def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str
         remote.local_only and not is_pulled
     )  # through the service, only a choice sets it
     remote = replace(remote, aliases=aliases, local_only=False)
-    stored = rows.travelling(store, remote.id)
+    stored = project_table.travelling(store, remote.id)
     result = merge.merged(stored and replace(stored, local_only=False), remote)
     if is_pulled and stored and stored.local_only and result.merged_into == stored.merged_into:
         outbox.decline(store, stored.id)
@@ -34,9 +34,11 @@ def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str
         erasure.schedule_purge(store, was_indexed=False)
     targets = {p.merged_into for p in (stored, remote) if p and p.merged_into}
     for target in targets:
-        if not rows.travelling(store, target):  # a placeholder, which the real change outranks
-            rows.put(store, Project(id=target, name=result.name))
-    rows.follow_merges(store)
+        if not project_table.travelling(
+            store, target
+        ):  # a placeholder, which the real change outranks
+            project_table.put(store, Project(id=target, name=result.name))
+    merge_projects.follow_merges(store)
     for target in targets:  # two machines merged it into different projects, so these are one too
         _merge_pair(store, target, remote.id, None)
     for alias in aliases:
@@ -45,10 +47,10 @@ def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str
     root = merges.survivor(store, remote.id)
     if is_pulled:
         store.run("UPDATE projects SET is_synced = 1 WHERE id = ?", root)
-    if wants_local_only and (project := rows.get(store, root)):
-        rows.save(store, replace(project, local_only=True))
+    if wants_local_only and (project := project_table.get(store, root)):
+        project_table.save(store, replace(project, local_only=True))
     local_only.enforce(store, "id = ?", root)
-    rows.settle_names(store)
+    project_table.settle_names(store)
     if not stored or replace(stored, local_only=False) != result:
         outbox.add_project(store, root, merged_too=True)
     return {remote.id, *targets}
@@ -60,8 +62,10 @@ def _save_rows(store: Store, project: Project) -> None:
     """
     if project.merged_into:
         merges.put(store, project)
-    if (here := rows.get(store, project.id)) or not project.merged_into:
-        rows.put(store, replace(project, aliases=[], local_only=bool(here and here.local_only)))
+    if (here := project_table.get(store, project.id)) or not project.merged_into:
+        project_table.put(
+            store, replace(project, aliases=[], local_only=bool(here and here.local_only))
+        )
 
 
 def _add_alias(store: Store, project: str, alias: str, *, by_path: bool) -> None:
@@ -89,7 +93,7 @@ def _merge_expected_with_clones(store: Store) -> None:
         name = alias.removeprefix(EXPECTED)
         for remote, holder in store.rows("SELECT * FROM aliases WHERE alias GLOB ?", f"{REMOTE}*"):
             fits = name in (remote.removeprefix(REMOTE), remote.partition("/")[2])
-            if fits and not rows.is_borrowed(store, holder):
+            if fits and not project_table.is_borrowed(store, holder):
                 _merge_pair(store, project, holder, holder)
                 break
 
@@ -106,4 +110,4 @@ def _merge_pair(store: Store, one: str, other: str, preferred: str | None) -> No
     )
     if len(ids) > 1:
         with outbox.muted(store, False):
-            rows.join(store, ids[1], ids[0])
+            merge_projects.join(store, ids[1], ids[0])

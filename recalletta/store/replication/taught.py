@@ -7,7 +7,7 @@ from msgspec.structs import asdict, replace
 from recalletta.model import Change, Entry, Erased, Mail, Pin, Quote, Rule, Version
 from recalletta.store import rules as rule_rows
 from recalletta.store.database import Store
-from recalletta.store.replication.upload_filter import Gate, Verdict
+from recalletta.store.privacy.upload_filter import Gate, Verdict
 
 MAIL = Mail.__struct_fields__
 

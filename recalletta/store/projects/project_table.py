@@ -1,4 +1,4 @@
-"""The `projects` and `aliases` tables: reading, saving and merging projects.
+"""The `projects` and `aliases` tables: reading and saving projects.
 
 An alias is a remote or a folder by which a project is found.
 """
@@ -7,23 +7,25 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from recalletta.merge import Redact, merged
+from recalletta.merge import Redact
 from recalletta.model import LocalOnly, Project
 from recalletta.store import kb, outbox, sessions, unique_names
 from recalletta.store.database import Store, placeholders
 from recalletta.store.privacy import account_choices
 from recalletta.store.projects import hashes, merges
-from recalletta.store.projects.hashes import EXPECTED as EXPECTED
-from recalletta.store.projects.hashes import REMOTE as REMOTE
-
-# The other tables and columns that hold a project's id, apart from sessions and entries, which
-# need more than a new id to be moved.
-REFERRING = (("rules", "project"), ("tasks", "project"), ("shares", "project"))
+from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE
 
 
 def get(store: Store, project: str) -> Project | None:
     """Return the project with this id, or None."""
     return next(iter(select(store, "id = ?", project)), None)
+
+
+def require(store: Store, project: str) -> Project:
+    """Return the project with this id, which must exist."""
+    found = get(store, project)
+    assert found
+    return found
 
 
 def select(store: Store, condition: str = "TRUE", *values: object) -> list[Project]:
@@ -55,11 +57,6 @@ def by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
     query = f"SELECT alias, project FROM aliases WHERE alias IN ({placeholders(aliases)})"
     found = dict(store.rows(query, *aliases))
     return next((get(store, found[alias]) for alias in aliases if alias in found), None)
-
-
-def remotes(project: Project) -> list[str]:
-    """Return a project's git remotes, as `host/owner/repo`."""
-    return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
 
 
 def is_private(store: Store, project: str) -> bool:
@@ -110,7 +107,7 @@ def save(store: Store, project: Project) -> Project:
     """
     with store.transaction():
         if (root := merges.survivor(store, project.id)) != project.id:  # its id was derived anew
-            project = replace(_require(get(store, root)), aliases=project.aliases)
+            project = replace(require(store, root), aliases=project.aliases)
         shown = get(store, project.id)
         before = travelling(store, project.id)
         new = before or replace(project, revision=0, isolated=False, isolation_revision=0)
@@ -132,7 +129,7 @@ def save(store: Store, project: Project) -> Project:
             outbox.drop_project(store, project.id)
         else:
             outbox.add_project(store, project.id)
-        return _require(get(store, project.id))
+        return require(store, project.id)
 
 
 def put(store: Store, project: Project) -> None:
@@ -195,109 +192,6 @@ def redact_again(store: Store, redact: Redact) -> int:
 def _with_suffix(name: str, suffix: str) -> str:
     """Return a project's name with a suffix that makes it unique."""
     return f"{name}-{suffix}"
-
-
-def _require(project: Project | None) -> Project:
-    """Return a project that must exist. Fail an assertion if it is None."""
-    assert project
-    return project
-
-
-def merge(store: Store, source: Project, target: Project) -> Project:
-    """Move everything of `source` into `target`, queue the moved data for upload, and return the
-    merged project.
-
-    The result is as private as either project was.
-    """
-    with store.transaction():
-        if not travelling(store, target.id):  # it is new, and may take the source's name
-            put(store, replace(target, revision=2, isolation_revision=int(target.isolated)))
-        target = _require(get(store, merges.survivor(store, target.id)))
-        if target.id == source.id:
-            return target
-        target_change = _require(travelling(store, target.id))
-        source_change = _require(travelling(store, source.id))
-        if merged(target_change, source_change).name != target_change.name:
-            put(store, replace(target_change, revision=source_change.revision + 1))
-        if source.local_only:
-            save(store, replace(target, local_only=True))
-        for session in sessions.select(store, "project = ?", source.id):
-            sessions.save(store, replace(session, project=target.id))
-        kb.move_all(store, source.id, target.id)
-        moved = store.column("SELECT id FROM rules WHERE project = ?", source.id)
-        survivor = join(store, source.id, target.id)
-        for rule in moved:
-            store.run("UPDATE rules SET revision = revision + 1 WHERE id = ?", rule)
-            outbox.add(store, "rule", "id = ?", rule)
-    return survivor
-
-
-def join(store: Store, source: str, target: str) -> Project:
-    """Record for all machines that two projects are one, apply that here, and return the surviving
-    project.
-    """
-    absorbed = _require(travelling(store, source))
-    survivor = _require(travelling(store, target))
-    if absorbed.isolated != survivor.isolated:
-        revision = max(absorbed.isolation_revision, survivor.isolation_revision) + 1
-        survivor = replace(survivor, isolated=True, isolation_revision=revision)
-        put(store, survivor)
-    if absorbed.merged_into and absorbed.merged_into < target:
-        # The source survives a cycle of merges, and of two `merged_into` values the lower wins.
-        absorbed, survivor = survivor, absorbed
-    merges.put(store, replace(absorbed, merged_into=survivor.id))
-    follow_merges(store)
-    settle_names(store)
-    outbox.add_project(store, survivor.id, merged_too=True)
-    return _require(get(store, survivor.id))
-
-
-def follow_merges(store: Store) -> None:
-    """Move the contents of all merged projects to their survivors, as every machine does by itself.
-
-    A survivor gets the latest name and isolation of any of them, so it does not matter which
-    survives.
-    """
-    for source in merges.select(store):
-        root = _require(travelling(store, merges.survivor(store, source.id)))
-        result = merged(root, replace(source, id=root.id, merged_into=root.merged_into))
-        # The survivor has no row if it counted as merged until the merges turned out to be a cycle.
-        if result != root or not get(store, root.id):
-            put(store, replace(result, aliases=[], local_only=root.local_only))
-    _move_merged_contents(store)
-
-
-def _move_merged_contents(store: Store) -> None:
-    """Delete each merged project's row, and move its sessions, rules, entries and aliases to its
-    survivor.
-    """
-    for source in select(store, "id IN (SELECT id FROM merges)"):
-        if (root := merges.survivor(store, source.id)) == source.id:
-            continue
-        store.run(
-            """UPDATE projects SET (local_only, is_synced) = (
-                SELECT max(local_only), max(is_synced) FROM projects WHERE id IN (?1, ?2)
-            ) WHERE id = ?1""",
-            root,
-            source.id,
-        )
-        store.run("DELETE FROM projects WHERE id = ?", source.id)
-        store.run(
-            "DELETE FROM aliases WHERE project = ? AND alias GLOB ?", source.id, f"{EXPECTED}*"
-        )
-        store.run(
-            "INSERT OR IGNORE INTO unsettled SELECT id FROM rules WHERE project = ?", source.id
-        )
-        for table, column in (*REFERRING, ("aliases", "project")):
-            store.run(f"UPDATE {table} SET {column} = ? WHERE {column} = ?", root, source.id)
-        unplaced = "UPDATE entries SET project = ?, path = id, folded = id WHERE project = ?"
-        store.run(unplaced, root, source.id)
-        kb.settle_paths(store, root)
-        with outbox.muted(store):
-            for session in sessions.select(store, "project = ?", source.id):
-                sessions.put(store, replace(session, project=root))
-        if _require(get(store, root)).local_only:
-            outbox.drop_project(store, root)
 
 
 def scope(store: Store, chosen: Project | None, current: Project | None) -> sessions.Scope:

@@ -10,7 +10,7 @@ from recalletta.folder_identity import Identity
 from recalletta.model import Project
 from recalletta.store import meta
 from recalletta.store.database import Store
-from recalletta.store.projects import merges, rows
+from recalletta.store.projects import merges, project_table
 from recalletta.store.projects.locations import folders_here
 
 # For each private project's id, the `Identity` of each of its folders.
@@ -35,7 +35,7 @@ def renamed_to(store: Store, folder: str) -> list[Project]:
         saved = _load_identities(store, project_id)
         gone = [i for old, i in saved.items() if folder_identity.inode(old) != i.inode]
         if any(identity.is_at(above) for identity in gone for above in files.upwards(folder)):
-            found.append(rows.get(store, merges.survivor(store, project_id)))
+            found.append(project_table.get(store, merges.survivor(store, project_id)))
     return [project for project in found if project and project.is_private]
 
 

@@ -9,8 +9,9 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Project, stable_id
 from recalletta.store.database import Store
-from recalletta.store.projects.places import at, place
-from recalletta.store.projects.rows import EXPECTED, borrowed, by_alias, remotes, save, select
+from recalletta.store.projects.folder_lookup import at, place
+from recalletta.store.projects.project_table import borrowed, by_alias, save, select
+from recalletta.store.projects.remote_aliases import EXPECTED, remotes
 from recalletta.text import storable
 
 _OWNER_AND_REPO = re.compile(r"\w[\w.-]{0,99}(/[\w.-]{1,100}){1,5}")

@@ -14,18 +14,11 @@ from recalletta.git.layout import Unreadable
 from recalletta.model import LocalOnly, Project, stable_id
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
-from recalletta.store.projects import inheritance, inodes, locations
-from recalletta.store.projects.locations import Locations
-from recalletta.store.projects.locations import folders_here as folders_here
-from recalletta.store.projects.rows import (
-    EXPECTED,
-    REMOTE,
-    by_alias,
-    merge,
-    remotes,
-    save,
-    select,
-)
+from recalletta.store.projects import inheritance, locations, renamed_folders
+from recalletta.store.projects.locations import Locations, folders_here
+from recalletta.store.projects.merge_projects import merge
+from recalletta.store.projects.project_table import by_alias, save, select
+from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE, remotes
 from recalletta.text import storable
 
 
@@ -121,7 +114,7 @@ def enclosing(store: Store, where: Place) -> Project | None:
     found = []
     if where.root:
         found += Locations(store).around(where.root, own.id if own else None)
-        found += inodes.renamed_to(store, where.root)
+        found += renamed_folders.renamed_to(store, where.root)
     if where.checkout and inheritance.has_private(store):
         with suppress(Unreadable):  # `require_known_privacy` reports that
             found += inheritance.originals(store, where.checkout)
@@ -263,7 +256,7 @@ def _privacy_sources(
     if not where.root:
         return inheritance.private_here(store)
     found = Locations(store).around(where.root, project.id if project else None)
-    found += inodes.renamed_to(store, where.root)
+    found += renamed_folders.renamed_to(store, where.root)
     if here_before:  # the remote changed, which must not make the folder less private
         found.append(here_before)
     is_new = not (project and folders_here(store, project))  # or was only pulled so far

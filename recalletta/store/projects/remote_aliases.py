@@ -1,0 +1,11 @@
+"""The aliases by which a project is found from a git remote."""
+
+from recalletta.model import Project
+
+REMOTE = "remote:"
+EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
+
+
+def remotes(project: Project) -> list[str]:
+    """Return a project's git remotes, as `host/owner/repo`."""
+    return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
