@@ -20,7 +20,7 @@ from recalletta.rules import lifecycle
 from recalletta.store import kb, outbox, projects, rules, sessions, summaries
 from recalletta.store.replication.apply import Receiver
 from recalletta.store.sharing import Intake
-from tests.store.sharing import test_apart as theirs
+from tests.store.sharing import test_intake as theirs
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex
 from tests.web import story

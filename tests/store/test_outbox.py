@@ -4,7 +4,7 @@ from recalletta import config, times
 from recalletta.rules import from_prompts, lifecycle
 from recalletta.store import outbox, rules
 from recalletta.sync import puller, uploader
-from tests.store.replication.test_privacy import configure, propose
+from tests.store.privacy.test_upload_filter import configure, propose
 
 
 def lose_everything(fleet):

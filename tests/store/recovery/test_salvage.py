@@ -14,8 +14,9 @@ from recalletta.actions import rebuild_store
 from recalletta.capture import discovery, importer, pauses, refresh_derived
 from recalletta.errors import RecallettaError
 from recalletta.search.index import Index
-from recalletta.store import database, erasure, kb, projects, sqlite
+from recalletta.store import database, erasure, kb, meta, outbox, projects, sqlite
 from recalletta.store.database import Store
+from recalletta.store.privacy.policy import PAUSED_UNTIL
 from recalletta.store.recovery import salvage
 from recalletta.store.recovery.sqlite_pages import SIZE, Pages
 from tests.support.hooks import fire
@@ -81,7 +82,7 @@ class Past:
         store, self.path = memory.store, memory.store.path
         self.unimported = Claude(home, home).turn("left for import")
         discovery.adopt_roots(store, agents.named("claude"))
-        store.set("hooked", ["claude"])
+        meta.Key("hooked", None).set(store, ["claude"])
         self.gone = Claude(home, home).turn("its transcript is deleted")
         self.long = Claude(home, home)
         for step in range(150):
@@ -138,13 +139,13 @@ def test_a_rebuild_keeps_the_sessions_the_promises_and_the_damaged_file(past, ha
 
 def test_a_rebuild_with_no_transcript_left_knows_when_it_last_captured(home, memory):
     memory.take(session := Claude(home, home).turn("hello"))
-    captured = memory.store.get("captured:claude")
+    captured = meta.Key("captured:claude", None).get(memory.store)
     memory.store.close()
     session.path.unlink()
     HARMS["header"](memory.store.path)
     rebuild()
     with database.Store() as store:
-        assert store.get("captured:claude") == captured is not None
+        assert meta.Key("captured:claude", None).get(store) == captured is not None
 
 
 def test_the_damaged_store_gives_the_promises_if_their_copy_is_lost(past):
@@ -156,13 +157,13 @@ def test_the_damaged_store_gives_the_promises_if_their_copy_is_lost(past):
 
 def test_without_the_promises_nothing_comes_back_until_an_import(past):
     with Store() as store:
-        store.set("service", {"url": "u", "user": "dev", "epoch": "e", "key": "k"})
+        outbox.ACCOUNT.set(store, {"url": "u", "user": "dev", "epoch": "e", "key": "k"})
     past.path.with_name("safeguards").unlink()
     spoil(past.path, "tombstones", "periods", "meta")
     assert not rebuild().safeguards
     memory = Memory()
     with memory.store as store:
-        assert store.get("service") is None and store.get("paused_until") == times.LATEST
+        assert outbox.ACCOUNT.get(store) is None and PAUSED_UNTIL.get(store) == times.LATEST
         pauses.pause(store, config.load(), times.now())
         assert memory.take(past.forgotten) == []
         assert memory.take(past.paused) == past.texts[past.paused.id]
@@ -207,7 +208,7 @@ def test_the_wal_of_a_damaged_store_is_read_and_a_damaged_wal_loses_no_choice(pa
     shutil.copytree(crashed, past.path.parent, dirs_exist_ok=True)
     overwrite(past.path.with_name("store.db-wal"), 100, 50)
     with closing(Store()) as store:
-        assert store.get("paused_until") == times.LATEST
+        assert PAUSED_UNTIL.get(store) == times.LATEST
     shutil.copytree(crashed, past.path.parent, dirs_exist_ok=True)
     os.truncate(past.path, 0)
     rebuild()
@@ -236,7 +237,7 @@ def test_a_locked_full_read_only_or_newer_store_is_not_damaged(memory):
             other.execute("DELETE FROM meta")
     store.run("PRAGMA max_page_count = 1")
     with pytest.raises(sqlite3.Error, match="full") as full:
-        store.set("large", "x" * 10**6)
+        meta.Key("large", None).set(store, "x" * 10**6)
     read_only = closing(sqlite3.connect(f"file:{store.path}?mode=ro", uri=True))
     with read_only as db, pytest.raises(sqlite3.Error, match="readonly") as refused:
         db.execute("DELETE FROM meta")

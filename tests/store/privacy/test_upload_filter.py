@@ -10,7 +10,7 @@ from recalletta import config, paths, redact, times
 from recalletta.maintenance import retention
 from recalletta.model import Entry, Message, Quote, Rule, Session, Tombstone, Version, stable_id
 from recalletta.rules import lifecycle
-from recalletta.store import erasure, kb, mail, messages, projects, rules, sessions
+from recalletta.store import erasure, kb, mail, messages, outbox, projects, rules, sessions
 from recalletta.store.projects import local_only as choices
 from recalletta.store.replication import deferred as waiting
 from recalletta.store.replication import serialize
@@ -218,7 +218,7 @@ def test_retention_is_neither_undone_by_a_pull_nor_felt_elsewhere(fleet, ann, be
     assert retention.apply(
         ben.store, dataclasses.replace(config.load(), maintenance_retention_days=1)
     )
-    ben.store.set("pull_again", True)
+    outbox.PULL_AGAIN.set(ben.store, True)
     fleet.sync()
     assert not ben.holds("walrus") and ann.view() == before
     ann.say("old", "Resumed")

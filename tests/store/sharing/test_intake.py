@@ -307,7 +307,7 @@ def test_a_merge_and_a_resend_queue_nothing_of_a_teammates(bob):
     bob.says("kb", "add", "a", "Mine.")
     send(bob, *session("a"), *entry("a.md", "The quokka."), rule("Pet the quokka"), aliases=[])
     with bob.memory() as memory:
-        memory.store.set("service", {"user": "bob"})
+        outbox.ACCOUNT.set(memory.store, {"user": "bob"})
         mine, theirs = (
             projects.find(memory.store, config.load(), n) for n in ("acme/shop", "eve/shop")
         )
@@ -317,7 +317,7 @@ def test_a_merge_and_a_resend_queue_nothing_of_a_teammates(bob):
         queued = [
             serialize.read(memory.store, i.kind, i.ref) for i in outbox.pending(memory.store, 99)
         ]
-        memory.store.set("service", None)
+        outbox.ACCOUNT.set(memory.store, None)
     assert "Mine." in str(queued) and "quokka" not in str(queued)
     assert [e["path"] for e in bob.data_of("kb", "list")] == ["a.md", "a.md"]
     assert [r["project"] for r in bob.data_of("list")] == ["acme/shop"]

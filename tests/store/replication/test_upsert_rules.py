@@ -2,7 +2,7 @@
 
 from recalletta import config
 from recalletta.rules import cleanup, lifecycle
-from recalletta.store import erasure, rules
+from recalletta.store import erasure, outbox, rules
 
 PNPM, NPM = "Use pnpm, not npm", "Use npm, not pnpm"
 
@@ -81,7 +81,7 @@ def test_a_candidate_that_ages_out_here_can_still_be_confirmed_elsewhere(fleet, 
     rule = propose(ben, PNPM, "one")
     fleet.sync()
     cleanup.age_out(ann.store, rules.get(ann.store, rule.id))
-    ann.store.set("pull_again", True)
+    outbox.PULL_AGAIN.set(ann.store, True)
     fleet.sync()
     assert not rules.get(ann.store, rule.id) and rules.get(ben.store, rule.id)
     lifecycle.confirm(ben.store, rule)

@@ -9,7 +9,7 @@ import pytest
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.model import stable_id
 from recalletta.store.sharing.shares import Held
-from tests.store.test_recovery import HARMS, spoil
+from tests.store.recovery.test_salvage import HARMS, spoil
 from tests.support.hooks import fire
 from tests.support.invokers import AGENT
 from tests.support.machine import eventually
