@@ -117,9 +117,10 @@ def test_a_second_start_asks_git_for_no_history_and_needs_no_write_lock(
     with closing(Store()) as writer, writer.transaction():
         assert note(session) == CHANGED
     asked, run = [], git.run
-    monkeypatch.setattr(
-        git, "run", lambda c, commands, s: asked.extend(commands) or run(c, commands, s)
-    )
+    for module in (git, git.status):
+        monkeypatch.setattr(
+            module, "run", lambda c, commands, s: asked.extend(commands) or run(c, commands, s)
+        )
     assert note(session) == CHANGED
     assert [command[0] for command in asked] == ["status"]
     shop.git("commit", "--amend", "-qm", "Work out the rate")
