@@ -1,7 +1,7 @@
-"""Finding, starting and calling the daemon.
+"""Finds, starts and calls the daemon.
 
-Hooks run this on every prompt, so it imports next to nothing: `socket` alone would cost as much
-as the interpreter's start. A request is a verb on one line, then a body up to the end of input.
+Hooks run this on every prompt, so it imports next to nothing: `socket` alone would cost as much as
+the interpreter's start. A request is a verb on one line, then a body up to the end of input.
 """
 
 import _socket
@@ -12,18 +12,19 @@ import time
 from recalletta import __version__, paths
 
 LOCK_FILE = "daemon.lock"
-QUEUE_FILE = "daemon.next.lock"  # held by the one starting daemon that may go for the lock
+QUEUE_FILE = "daemon.next.lock"  # lets one starting daemon at a time compete for LOCK_FILE
 INFO_FILE = "daemon.info"  # lines: the socket, the pid, its start time, the version
-NOTES_FOLDER = "unanswered"  # what hooks could not tell a daemon
-ATTENDANCE_FOLDER = "attendance"
+NOTES_FOLDER = "unanswered"  # the requests that hooks saved because no daemon answered
+ATTENDANCE_FOLDER = "attendance"  # markers that say whether a person or a script drives a session
 UNFINISHED = ".unfinished"  # ends the name of a file in LOST_FOLDER, until its run has delivered
-LOST_FOLDER = "lost"  # an empty file for each run of a hook that could not give its context
+LOST_FOLDER = "lost"  # an empty file for each run of a hook that could not deliver its context
 HAS_SOCKETS = hasattr(_socket, "AF_UNIX")
 
 _MAX_TIMEOUT_SECONDS = 3600
 
 
 def is_disabled() -> bool:
+    """Return whether RECALLETTA_NO_DAEMON forbids starting or calling a daemon."""
     return os.environ.get("RECALLETTA_NO_DAEMON", "").lower() in ("1", "true", "yes", "on")
 
 
@@ -40,7 +41,10 @@ def read_timeout(variable: str, default: float) -> float:
 
 
 def info() -> list[str]:
-    """What the latest daemon wrote about itself, which says nothing of whether it still runs."""
+    """Return the latest daemon's socket, pid, start time and version, or [] if there is no file.
+
+    The file says nothing of whether that daemon still runs.
+    """
     try:
         with open(os.path.join(paths.data_dir(), INFO_FILE), "rb") as file:
             lines = os.fsdecode(file.read()).split("\n")
@@ -50,7 +54,7 @@ def info() -> list[str]:
 
 
 def connect(seconds: float) -> _socket.socket:
-    """A connection to our daemon. Raises OSError if there is none."""
+    """Return a connection to this user's daemon, or raise OSError if there is none."""
     if not (HAS_SOCKETS and (lines := info())):
         raise ConnectionRefusedError("no daemon")
     # After a reboot, someone else may have made a folder of that name in a shared place.
@@ -67,7 +71,10 @@ def connect(seconds: float) -> _socket.socket:
 
 
 def call(verb: str, body: bytes = b"", seconds: float = 2.0) -> bytes:
-    """The daemon's answer. Raises TimeoutError if it is slow, another OSError if it is absent."""
+    """Send a request to the daemon and return its reply.
+
+    Raise TimeoutError if the daemon is slow, and another OSError if it is absent.
+    """
     deadline = time.monotonic() + seconds
     connection = connect(seconds)
     try:
@@ -87,7 +94,7 @@ def call(verb: str, body: bytes = b"", seconds: float = 2.0) -> bytes:
 
 
 def ask(verb: str, seconds: float = 2.0) -> bytes | None:
-    """`call`, for when no daemon is no error."""
+    """Send a verb to the daemon and return its reply, or None if it is absent or slow."""
     try:
         return call(verb, seconds=seconds)
     except OSError:
@@ -95,7 +102,7 @@ def ask(verb: str, seconds: float = 2.0) -> bytes | None:
 
 
 def is_barred() -> bool:
-    """Whether this process may not use sockets, as in an agent's sandbox."""
+    """Return whether this process is denied the daemon's socket, as in an agent's sandbox."""
     try:
         connect(0.5).close()
     except OSError as error:
@@ -104,7 +111,7 @@ def is_barred() -> bool:
 
 
 def spawn(environment: dict[str, str], *flags: str) -> None:
-    """Start a daemon that shares no pipe, terminal or folder with us. A second one just exits."""
+    """Start a daemon that shares no pipe, terminal or folder with us. A second daemon just exits."""
     import subprocess
     import warnings
 
@@ -127,9 +134,10 @@ def spawn(environment: dict[str, str], *flags: str) -> None:
 
 
 def start_on_demand() -> bool:
-    """Start a daemon for a hook or a relay, whose own settings must not become the daemon's.
+    """Start a daemon for a hook or a relay, and return False if no process could be made.
 
-    False if no process could be made.
+    The caller's RECALLETTA_ variables are left out, so that its settings do not become the
+    daemon's.
     """
     foreign = ("RECALLETTA_", "PYTHONPATH", "PYTHONHOME")
     try:
@@ -140,7 +148,7 @@ def start_on_demand() -> bool:
 
 
 def is_outdated() -> bool:
-    """Whether the daemon is of an earlier version than ours. Starting one makes it hand over.
+    """Return whether the daemon is of an earlier version than ours. Starting another replaces it.
 
     A daemon whose files were replaced or removed gives no version, which is earlier than any.
     """
@@ -152,9 +160,13 @@ def is_outdated() -> bool:
 
 
 def take_folders(arguments: list[str]) -> list[str]:
-    """Obey and remove `--data-dir` and `--config-dir`: agents filter the environment."""
+    """Copy `--data-dir` and `--config-dir` to the environment, and return the other arguments.
+
+    Our commands carry the folders as flags, because agents filter the environment.
+    """
     flags = {"--data-dir": paths.DATA_VARIABLE, "--config-dir": paths.CONFIG_VARIABLE}
-    rest, words = [], iter(arguments)
+    rest = []
+    words = iter(arguments)
     for word in words:
         flag, equals, value = word.partition("=")
         if flag in flags:

@@ -1,8 +1,8 @@
-"""`recalletta-hook`: what agents run on each of their events.
+"""`recalletta-hook`: the program that agents run on each of their events.
 
-An agent waits for this on every prompt. So it passes its input to the daemon unparsed, imports
-next to nothing while the daemon answers, and exits with 0 by its deadline whatever happens:
-agents read status 2 as "block the prompt". With `--wait` it is another program: `mail.waiter`.
+An agent waits for it on every prompt. So it passes its input to the daemon unparsed, imports next
+to nothing while the daemon answers, and exits with 0 by its deadline whatever happens: agents read
+status 2 as "block the prompt". With `--wait` it runs `mail.waiter` instead.
 """
 
 import _thread
@@ -18,11 +18,12 @@ USAGE = """usage: recalletta-hook [--data-dir DIR] [--config-dir DIR] AGENT
 recalletta's hook. It takes an agent's event on standard input, and prints the context to add.
 `recalletta init` has agents run it."""
 _DEADLINE_SECONDS = 1.5  # unless RECALLETTA_HOOK_DEADLINE says otherwise
-_ENDING_SECONDS = 0.2
+_EXIT_SECONDS = 0.2
 _DAEMON_SHARE = 2 / 3  # of the deadline; the rest is for spooling the event if the daemon is late
 _MAX_INPUT_BYTES = 30 * 2**20
-_NAMING_KEYS = ("path", "paths", "roots", "cwd", "id", "event_name", "type")
-# Every agent's `hook_variables`, which are too slow to import from there.
+# Endings of the payload keys that identify a session and hold none of its conversation.
+_IDENTIFYING_KEYS = ("path", "paths", "roots", "cwd", "id", "event_name", "type")
+# The variables that agents' hooks need. The registry is too slow to import; tests compare the two.
 AGENT_VARIABLES = (
     "CLAUDE_CODE_ENTRYPOINT",
     "CLAUDE_CODE_SESSION_ATTENDED",
@@ -34,116 +35,135 @@ AGENT_VARIABLES = (
 
 
 class _Run:
+    """One run of the hook: its id, its deadline, and the markers that say whether it delivered."""
+
     def __init__(self) -> None:
         self.agent = self.event = "unknown"
         self.id = os.urandom(8).hex()
-        self.silence = b""
+        self.empty_output = b""  # what to print when there is no context
         self.deadline_seconds = daemon_client.read_timeout(
             "RECALLETTA_HOOK_DEADLINE", _DEADLINE_SECONDS
         )
         self._began = time.monotonic()
-        self._ending = _thread.allocate_lock()
+        self._exit_lock = _thread.allocate_lock()
 
     def end_at_deadline(self) -> None:
+        """Sleep until the deadline, then log the run as missed and exit. It runs in its own thread."""
         time.sleep(self.deadline_seconds)
         try:  # ending can hang too: on a dead disk, or on output that nobody reads
             _thread.start_new_thread(self.end, (hook_log.MISSED,))
-            time.sleep(_ENDING_SECONDS)
+            time.sleep(_EXIT_SECONDS)
         finally:
             os._exit(0)
 
     def end(
         self, outcome: str, characters: int = 0, output: bytes = b"", receipt: str = ""
     ) -> None:
-        """Exit at once: shutting the interpreter down would only keep the agent waiting."""
-        with self._ending:
+        """Log the run, print its output, leave the receipt for any mail, and exit the process with
+        0.
+
+        It exits at once, because shutting the interpreter down would only keep the agent waiting.
+        """
+        with self._exit_lock:
             try:
-                took = time.monotonic() - self._began
+                seconds = time.monotonic() - self._began
                 if outcome != hook_log.OK:
                     self._mark_lost()
-                hook_log.record(self.agent, self.event, took, characters, outcome)
-                output = output or self.silence
+                hook_log.record(self.agent, self.event, seconds, characters, outcome)
+                output = output or self.empty_output
                 while output:
                     output = output[os.write(1, output) :]
-                if receipt:  # only now has the mail in it been handed over
+                if receipt:  # only now has the mail in the output been delivered
                     from recalletta.mail import ipc
 
                     ipc.leave_receipt(receipt)
-                os.unlink(
-                    os.path.join(
-                        paths.data_dir(),
-                        daemon_client.LOST_FOLDER,
-                        self.id + daemon_client.UNFINISHED,
-                    )
-                )
+                marker = self.id + daemon_client.UNFINISHED
+                os.unlink(os.path.join(paths.data_dir(), daemon_client.LOST_FOLDER, marker))
             finally:
                 os._exit(0)
 
     def mark_unfinished(self) -> None:
-        """Record by when this run will have ended, since a hook that is killed can record nothing."""
-        self._leave_marker(self.id + daemon_client.UNFINISHED, time.time() + self.deadline_seconds)
+        """Create a marker dated with this run's deadline, which a normal exit removes.
+
+        A hook that is killed can record nothing, so a marker that outlives its date means a lost
+        run.
+        """
+        self._write_marker(self.id + daemon_client.UNFINISHED, time.time() + self.deadline_seconds)
 
     def _mark_lost(self) -> None:
         """Record that this run did not deliver, so that its context is offered again."""
-        self._leave_marker(self.id, time.time())
+        self._write_marker(self.id, time.time())
 
-    def _leave_marker(self, name: str, at: float) -> None:
+    def _write_marker(self, name: str, at: float) -> None:
+        """Create an empty file in the folder of lost runs, dated `at`. Errors are ignored."""
         try:
-            os.makedirs(folder := paths.in_data(daemon_client.LOST_FOLDER), exist_ok=True)
-            open(marker := os.path.join(folder, name), "wb").close()
+            folder = paths.in_data(daemon_client.LOST_FOLDER)
+            os.makedirs(folder, exist_ok=True)
+            marker = os.path.join(folder, name)
+            open(marker, "wb").close()
             os.utime(marker, (at, at))
         except OSError:
             pass
 
 
 def main() -> None:
+    """Read an agent's event, get its context from the daemon or the fallback, print it and exit."""
     if sys.argv[1:] in (["--help"], ["-h"]):
         print(USAGE)
         return
     if "--wait" in sys.argv and "--notify" not in sys.argv:
-        _wait()
+        _run_waiter()
     run = _Run()
     try:
         _thread.start_new_thread(run.end_at_deadline, ())
         os.umask(0o077)
         arguments = sys.argv[1:]
-        cut = arguments.index("--notify") if "--notify" in arguments else len(arguments)
-        own, notifier = daemon_client.take_folders(arguments[:cut]), arguments[cut + 1 :]
+        split = arguments.index("--notify") if "--notify" in arguments else len(arguments)
+        own = daemon_client.take_folders(arguments[:split])
+        notify_command = arguments[split + 1 :]
         run.agent = next((word for word in own if not word.startswith("-")), run.agent)
-        named = [run.agent, f"run={run.id}"]
+        fields = [run.agent, f"run={run.id}"]
         if "--event" in own[:-1]:  # such an agent also wants an object where others want nothing
-            run.silence = b"{}"
-            named.append(f"event={own[own.index('--event') + 1]}")
-        request = _request("\0".join(named), _pass_on(notifier) if notifier else _read_input())
+            run.empty_output = b"{}"
+            fields.append(f"event={own[own.index('--event') + 1]}")
+        payload = _forward_notify(notify_command) if notify_command else _read_input()
+        request = _encode_request("\0".join(fields), payload)
         run.mark_unfinished()
-        head, _, output = _answer(request, run.deadline_seconds * _DAEMON_SHARE).partition(b"\n")
+        head, _, output = _get_reply(request, run.deadline_seconds * _DAEMON_SHARE).partition(b"\n")
         run.event, outcome, characters, receipt = (head.decode() + "\t").split("\t")[:4]
         run.end(outcome, int(characters), output, receipt)
     except BaseException as error:
         run.end(type(error).__name__)
 
 
-def _wait() -> None:
+def _run_waiter() -> None:
+    """Run `mail.waiter` for the agent named on the command line. This never returns."""
     try:
         from recalletta.mail import waiter
 
         os.umask(0o077)
         agent = next(w for w in daemon_client.take_folders(sys.argv[1:]) if not w.startswith("-"))
-        waiter.main(lambda: _request(agent, _read_input()))
+        waiter.main(lambda: _encode_request(agent, _read_input()))
     finally:
         os._exit(0)
 
 
 def _read_input() -> bytes:
-    chunks, size = [], 0
-    while chunk := os.read(0, 2**16):  # to the end, lest the agent's write fail
-        if (size := size + len(chunk)) <= _MAX_INPUT_BYTES:
+    """Read standard input to its end, and return at most the first 30 MiB."""
+    chunks = []
+    size = 0
+    while chunk := os.read(0, 2**16):  # to the end, or the agent's write would fail
+        size += len(chunk)
+        if size <= _MAX_INPUT_BYTES:
             chunks.append(chunk)
     return b"".join(chunks)
 
 
-def _pass_on(command: list[str]) -> bytes:
-    """An agent with room for one notifier: run the one that we replaced, and take its input."""
+def _forward_notify(command: list[str]) -> bytes:
+    """Start the `notify` command that ours replaced, if there was one, and return the payload.
+
+    Codex allows only one such command, and passes the payload as its last argument.
+    """
     if len(command) > 1:
         import subprocess
         from contextlib import suppress
@@ -153,16 +173,23 @@ def _pass_on(command: list[str]) -> bytes:
     return os.fsencode(command[-1])
 
 
-def _request(agent: str, payload: bytes) -> bytes:
-    """See `hooks.request.HookRequest`."""
+def _encode_request(fields: str, payload: bytes) -> bytes:
+    """Return the bytes of a `hooks.request.HookRequest`: the fields, some variables and the
+    payload.
+    """
     variables = (f"{k}={os.environ[k]}" for k in os.environ if k.startswith("RECALLETTA_"))
     wanted = (f"{k}={os.environ[k]}" for k in AGENT_VARIABLES if k in os.environ)
     parent = f"parent={os.getppid()}"
-    return os.fsencode("\0".join([agent, parent, *variables, *wanted])) + b"\0\0" + payload
+    return os.fsencode("\0".join([fields, parent, *variables, *wanted])) + b"\0\0" + payload
 
 
-def _answer(request: bytes, daemon_seconds: float) -> bytes:
-    is_alone, is_late = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS, False
+def _get_reply(request: bytes, daemon_seconds: float) -> bytes:
+    """Return the daemon's reply to a request, or else handle the request in this process.
+
+    This also starts a daemon if there is none, or if the running one is outdated.
+    """
+    is_alone = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS
+    is_late = False
     if not is_alone:
         try:
             answer = daemon_client.call("hook", request, daemon_seconds)
@@ -181,22 +208,27 @@ def _answer(request: bytes, daemon_seconds: float) -> bytes:
 
 
 def _save_unanswered(request: bytes) -> None:
-    """The request's names, paths and numbers, in case the deadline comes while the rest loads."""
+    """Save a request's names, paths and numbers in a file, but none of its conversation.
+
+    The deadline may come while the fallback is still loading. The next hook or daemon then replays
+    the file, so that the turn is still captured.
+    """
     import json
 
     head, _, payload = request.partition(b"\0\0")
     names = [part for part in head.split(b"\0") if not part.startswith(b"RECALLETTA_")]
     try:
-        given = json.loads(payload).items()
+        items = json.loads(payload).items()
         fields = {
             key: value
-            for key, value in given
-            if key == "source" or key.lower().endswith(_NAMING_KEYS) or isinstance(value, int)
+            for key, value in items
+            if key == "source" or key.lower().endswith(_IDENTIFYING_KEYS) or isinstance(value, int)
         }
-        os.makedirs(folder := paths.in_data(daemon_client.NOTES_FOLDER), exist_ok=True)
-        note = os.path.join(folder, f"{time.time_ns():016x}{os.urandom(8).hex()}")
-        with open(note + paths.DRAFT, "wb") as file:
+        folder = paths.in_data(daemon_client.NOTES_FOLDER)
+        os.makedirs(folder, exist_ok=True)
+        path = os.path.join(folder, f"{time.time_ns():016x}{os.urandom(8).hex()}")
+        with open(path + paths.DRAFT, "wb") as file:
             file.write(b"\0".join(names) + b"\0\0" + json.dumps(fields).encode())
-        os.replace(note + paths.DRAFT, note)
+        os.replace(path + paths.DRAFT, path)
     except (OSError, ValueError, AttributeError, RecursionError):
         pass

@@ -1,4 +1,4 @@
-"""A line for each run of a hook, written by the hook itself so that it needs no daemon or store.
+"""The log of hook runs, one line each. The hook writes it itself, with no daemon or store.
 
 It holds times, counts and kinds of fault, and never a word of a conversation.
 """
@@ -10,14 +10,18 @@ from recalletta import paths
 
 _FILE = "hooks.log"
 _ROTATE_BYTES = 2**19
-_RECENT = 20
+_RECENT_RUNS = 20
 
-OK, MISSED = "ok", "missed"  # any other outcome names a fault
+# The outcomes of a run. Any other outcome describes a fault.
+OK = "ok"
+MISSED = "missed"  # it ran out of time
 
-Run = tuple[int, str, str, float, int, str]  # time, agent, event, ms, characters, outcome
+# Time, agent, event, milliseconds, characters and outcome. A NamedTuple is too slow to import.
+Run = tuple[int, str, str, float, int, str]
 
 
 def record(agent: str, event: str, seconds: float, characters: int, outcome: str) -> None:
+    """Append one hook run to the log, and rotate the log if it is full. Errors are ignored."""
     fields = [time.time_ns() // 1_000_000, agent, event, round(seconds * 1000, 1), characters]
     line = "\t".join(" ".join(str(field).split())[:200] for field in (*fields, outcome))
     try:
@@ -35,7 +39,7 @@ def record(agent: str, event: str, seconds: float, characters: int, outcome: str
 
 
 def runs(agent: str | None = None) -> list[Run]:
-    """The runs that are still kept, oldest first."""
+    """Return the logged hook runs of one agent or of all, oldest first."""
     found = []
     for name in (_FILE + ".1", _FILE):
         try:
@@ -45,27 +49,37 @@ def runs(agent: str | None = None) -> list[Run]:
             continue
         for line in lines:
             try:
-                at, who, event, took, characters, outcome = line.split("\t")
-                found.append((int(at), who, event, float(took), int(characters), outcome))
+                at, run_agent, event, ms, characters, outcome = line.split("\t")
+                if agent in (None, run_agent):
+                    found.append((int(at), run_agent, event, float(ms), int(characters), outcome))
             except ValueError:
                 continue  # cut short by a full disk
-    return [run for run in found if agent in (None, run[1])]
+    return found
 
 
-def summary(listed: list[Run]) -> dict[str, object]:
-    """Times are epoch milliseconds, and are None where there is no such run."""
-    took = sorted(run[3] for run in listed)
-    errors = [run for run in listed if run[5] not in (OK, MISSED)]
+def summary(runs: list[Run]) -> dict[str, object]:
+    """Return the count, latency percentiles, injected characters and faults of these runs.
+
+    Times are epoch milliseconds, or None where there is no such run.
+    """
+    latencies = sorted(ms for _, _, _, ms, _, _ in runs)
+    outcomes = [outcome for *_, outcome in runs]
+    errors = [outcome for outcome in outcomes if outcome not in (OK, MISSED)]
+    successes = [at for at, *_, outcome in runs if outcome == OK]
     return {
-        "runs": len(listed),
-        "latency_ms": {
-            f"p{share}": took[min(len(took) * share // 100, len(took) - 1)] if took else None
-            for share in (50, 95, 99)
-        },
-        "characters_injected": sum(run[4] for run in listed),
-        "missed_of_last_20": sum(run[5] == MISSED for run in listed[-_RECENT:]),
+        "runs": len(runs),
+        "latency_ms": {f"p{rank}": _find_percentile(latencies, rank) for rank in (50, 95, 99)},
+        "characters_injected": sum(characters for *_, characters, _ in runs),
+        "missed_of_last_20": outcomes[-_RECENT_RUNS:].count(MISSED),
         "errors": len(errors),
-        "last_error": errors[-1][5] if errors else None,
-        "last_run_at": listed[-1][0] if listed else None,
-        "last_success_at": next((run[0] for run in reversed(listed) if run[5] == OK), None),
+        "last_error": errors[-1] if errors else None,
+        "last_run_at": runs[-1][0] if runs else None,
+        "last_success_at": successes[-1] if successes else None,
     }
+
+
+def _find_percentile(ascending: list[float], rank: int) -> float | None:
+    """Return the value at a percentile of a sorted list, or None if the list is empty."""
+    if not ascending:
+        return None
+    return ascending[min(len(ascending) * rank // 100, len(ascending) - 1)]

@@ -1,4 +1,4 @@
-"""Locks between processes, held by the operating system so that a crash releases them."""
+"""File locks between processes. The operating system holds them, so a crash releases them."""
 
 import os
 import sys
@@ -8,27 +8,30 @@ if sys.platform == "win32":
     import msvcrt
 
     def _lock(descriptor: int) -> None:
+        """Lock the file exclusively, or raise PermissionError if it is locked."""
         msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
 
-    _lock_to_read = _lock
+    _lock_shared = _lock
 else:
     import fcntl
 
     def _lock(descriptor: int) -> None:
+        """Lock the file exclusively, or raise BlockingIOError if it is locked."""
         fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
 
-    def _lock_to_read(descriptor: int) -> None:
+    def _lock_shared(descriptor: int) -> None:
+        """Lock the file shared, or raise BlockingIOError if it is locked exclusively."""
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
 
 
 def is_taken(path: str) -> bool:
-    """Whether someone holds the lock on this file. Asking needs no right to write."""
+    """Return whether a process holds the lock on this file. Checking needs no write permission."""
     try:
         descriptor = os.open(path, os.O_RDONLY)
     except FileNotFoundError:
         return False
     try:
-        _lock_to_read(descriptor)
+        _lock_shared(descriptor)
     except (BlockingIOError, PermissionError):
         return True
     finally:
@@ -44,7 +47,7 @@ class Lock:
         self._descriptor: int | None = None
 
     def acquire(self, wait: float = 0) -> bool:
-        """Take the lock, trying for up to `wait` seconds."""
+        """Try for up to `wait` seconds to acquire the lock, and return whether that succeeded."""
         deadline = time.monotonic() + wait
         descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
@@ -62,7 +65,10 @@ class Lock:
                 os.close(descriptor)
 
     def is_held(self) -> bool:
-        """False also once the file is deleted, since anyone can then lock a new one of its name."""
+        """Return whether this object holds the lock, and the lock's file has not been deleted.
+
+        Once the file is deleted, anyone can lock a new file of the same name.
+        """
         if self._descriptor is None:
             return False
         try:
@@ -71,6 +77,7 @@ class Lock:
             return False
 
     def release(self) -> None:
+        """Release the lock, if it is held."""
         if self._descriptor is not None:
             os.close(self._descriptor)
             self._descriptor = None

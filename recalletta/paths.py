@@ -1,4 +1,4 @@
-"""Where our files live. Hooks import this, so it uses strings and loads nothing up front."""
+"""The locations of the data and config folders. Hooks import this, so it loads nothing up front."""
 
 import errno
 import os
@@ -7,37 +7,40 @@ DATA_VARIABLE = "RECALLETTA_DATA_DIR"
 CONFIG_VARIABLE = "RECALLETTA_CONFIG_DIR"
 DRAFT = ".recalletta-draft"  # ends the name of a file that is written and then renamed
 REFUSALS = (errno.EROFS, errno.EACCES, errno.EPERM)  # how a sandbox denies a write
-SETUP_FILE, SETUP_LOCK = "setup.json", "setup.lock"
+SETUP_FILE = "setup.json"
+SETUP_LOCK = "setup.lock"
 BACKUPS_FOLDER = "settings-backups"  # of agents' settings
 
 
 def data_dir() -> str:
+    """Return the data folder's path, from RECALLETTA_DATA_DIR or else the platform's default."""
     if folder := os.environ.get(DATA_VARIABLE):
-        return _absolute(folder)
+        return _make_absolute(folder)
     import platformdirs
 
     return platformdirs.user_data_dir("recalletta", appauthor=False)
 
 
 def config_dir() -> str:
+    """Return the folder of config.toml: RECALLETTA_CONFIG_DIR, RECALLETTA_DATA_DIR or the default."""
     if folder := os.environ.get(CONFIG_VARIABLE) or os.environ.get(DATA_VARIABLE):
-        return _absolute(folder)
+        return _make_absolute(folder)
     import platformdirs
 
     return platformdirs.user_config_dir("recalletta", appauthor=False)
 
 
 def in_data(name: str) -> str:
-    """The path of `name` in the data folder, which is created owner-only if it is missing."""
+    """Return the path of `name` in the data folder, and create that folder (owner-only) if needed."""
     folder = data_dir()
     os.makedirs(folder, mode=0o700, exist_ok=True)
     return os.path.join(folder, name)
 
 
 def is_read_only() -> bool:
-    """Whether this process is kept from writing to the data folder, as in an agent's sandbox.
+    """Return whether this process cannot write to the data folder, as in an agent's sandbox.
 
-    It opens a file for writing, since `os.access` does not see every kind of sandbox.
+    It opens a probe file for writing, since `os.access` does not see every kind of sandbox.
     """
     try:
         os.close(os.open(in_data("write.probe"), os.O_WRONLY | os.O_CREAT, 0o600))
@@ -46,5 +49,6 @@ def is_read_only() -> bool:
     return not os.access(data_dir(), os.W_OK)
 
 
-def _absolute(folder: str) -> str:
+def _make_absolute(folder: str) -> str:
+    """Return a folder's absolute path, with `~` expanded."""
     return os.path.abspath(os.path.expanduser(folder))

@@ -1,4 +1,4 @@
-"""`recalletta daemon`."""
+"""The `recalletta daemon` commands: install, uninstall, start, stop, restart and status."""
 
 import typer
 
@@ -15,9 +15,9 @@ app.add_typer(group, name="daemon")
 @group.command()
 def install(as_json: AsJson = False) -> None:
     """Run it from login on, under systemd or launchd."""
-    config.load()  # a fault is better told here than in the manager's log
+    config.load()  # report broken settings here, and not only in the service manager's log
     daemon_unit.install_unit(output.note)
-    _show(as_json)
+    _print_state(as_json)
 
 
 @group.command()
@@ -25,7 +25,7 @@ def uninstall(as_json: AsJson = False) -> None:
     """Stop it and remove its unit. Hooks still start it when they need it."""
     if daemon_unit.remove_unit(output.note):
         daemon_control.stop()
-    _show(as_json)
+    _print_state(as_json)
 
 
 @group.command()
@@ -33,14 +33,14 @@ def start(as_json: AsJson = False) -> None:
     """Start it, and keep it running when idle."""
     config.load()
     daemon_control.bring_up(stay=True)
-    _show(as_json)
+    _print_state(as_json)
 
 
 @group.command()
 def stop(as_json: AsJson = False) -> None:
     """Stop it, until a hook or a command starts it again."""
     daemon_unit.stop_daemon(output.note)
-    _show(as_json)
+    _print_state(as_json)
 
 
 @group.command()
@@ -49,25 +49,28 @@ def restart(as_json: AsJson = False) -> None:
     config.load()
     daemon_unit.stop_daemon(output.note)
     daemon_control.bring_up(stay=True)
-    _show(as_json)
+    _print_state(as_json)
 
 
 @group.command()
 def status(as_json: AsJson = False) -> None:
     """Show whether it runs."""
-    _show(as_json)
+    _print_state(as_json)
 
 
-def _show(as_json: bool) -> None:
-    now = daemon_unit.get_state()
-    said = (
-        f"The daemon is running (pid {now['pid']})." if now["pid"] else "The daemon is not running."
+def _print_state(as_json: bool) -> None:
+    """Print whether the daemon runs and answers, and whether it starts at login."""
+    state = daemon_unit.get_state()
+    summary = (
+        f"The daemon is running (pid {state['pid']})."
+        if state["pid"]
+        else "The daemon is not running."
     )
-    if now["pid"] and not now["reachable"] and daemon_control.can_ask():
-        said += " It does not answer; `recalletta daemon restart` replaces it."
+    if state["pid"] and not state["reachable"] and daemon_control.can_ask():
+        summary += " It does not answer; `recalletta daemon restart` replaces it."
     starts = (
-        f"It starts at login, by {now['unit']}."
-        if now["unit"]
+        f"It starts at login, by {state['unit']}."
+        if state["unit"]
         else "It has no unit, and starts on demand."
     )
-    output.result(as_json, now, said, starts)
+    output.result(as_json, state, summary, starts)

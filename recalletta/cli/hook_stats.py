@@ -1,4 +1,4 @@
-"""`recalletta hook stats`."""
+"""The `recalletta hook stats` command."""
 
 import typer
 
@@ -25,17 +25,21 @@ def stats(agent: AgentName = None, as_json: AsJson = False) -> None:
         return output.note("No hook has run yet. `recalletta doctor` checks that they are set up.")
     heading = ("Agent", "Event", "Runs", "p50 ms", "p95 ms", "p99 ms", "Characters")
     rows: list[tuple[str, ...]] = [(*heading, "Missed of last 20", "Errors", "Last success")]
-    rows += map(_row, [*events, {"agent": "all", "event": ""} | total])
+    rows += map(_format_row, [*events, {"agent": "all", "event": ""} | total])
     output.table(rows)
     if total["last_error"]:
         output.say(("Last error: ", "bold yellow"), total["last_error"])
     return None
 
 
-def _row(entry: Json) -> tuple[str, ...]:
-    counts = (entry[name] for name in ("characters_injected", "missed_of_last_20", "errors"))
-    return (
-        *(entry["agent"], entry["event"]),
-        *(f"{number:,.0f}" for number in (entry["runs"], *entry["latency_ms"].values(), *counts)),
-        output.ago(entry["last_success_at"]),
+def _format_row(entry: Json) -> tuple[str, ...]:
+    """Return the table cells for the statistics of one agent's event, or for their total."""
+    numbers = (
+        entry["runs"],
+        *entry["latency_ms"].values(),
+        entry["characters_injected"],
+        entry["missed_of_last_20"],
+        entry["errors"],
     )
+    cells = (f"{number:,.0f}" for number in numbers)
+    return (entry["agent"], entry["event"], *cells, output.ago(entry["last_success_at"]))

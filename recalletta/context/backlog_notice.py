@@ -1,4 +1,4 @@
-"""The line that asks a live agent for help with what no provider will do."""
+"""The line of the start context that asks a live agent to do the tasks that no provider will."""
 
 from recalletta import times
 from recalletta.config import Config
@@ -8,16 +8,20 @@ from recalletta.store import tasks
 from recalletta.store.database import Store
 from recalletta.text import plural
 
-_PROVIDERS_TIME = times.MINUTE
+_PROVIDER_GRACE = times.MINUTE
 
 
 def line(store: Store, config: Config, project: Project | None) -> str | None:
-    """Only a correction that waits is worth an agent's attention; the other tasks are not."""
+    """Return the line that counts a project's prompts awaiting rule extraction, or None if there
+    are none.
+
+    The other kinds of task are not worth an agent's attention.
+    """
     if not project:
         return None
     found = tasks.list_pending_extractions(store, project.id)
     if tasks.has_provider(config):
-        found = [task for task in found if task.created_at < times.now() - _PROVIDERS_TIME]
+        found = [task for task in found if task.created_at < times.now() - _PROVIDER_GRACE]
     else:  # the built-in extractor is about to do the English ones
         found = [task for task in found if not from_prompts.is_english(task)]
     if not (found and (count := len(tasks.permitted(store, config, found)))):

@@ -131,12 +131,15 @@ class InMemoryDeliveryLog(DeliveryLog):
         self._files: dict[str, list[str]] = {}
 
     def reset(self) -> None:
+        """Clear the session's marks in memory."""
         self._files.pop(self._session, None)
 
     def _read(self, name: str) -> list[str]:
+        """Return the marks that are in memory under this name."""
         return self._files.get(name, [])
 
     def _append(self, name: str, marks: Iterable[str], run: str) -> bool:
+        """Add marks in memory under this name, and return True."""
         self._files.setdefault(name, []).extend(marks)
         return True
 

@@ -18,11 +18,11 @@ from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
 from recalletta.text import block, head_and_tail, one_line, without_ours
 
-_HITS = 3
-_FEWEST_WORDS = 4
-_PASTE = 1000  # characters
-_TYPED_LINE = 300
-_MOST_READ = 2000
+_MAX_HITS = 3
+_MIN_WORDS = 4
+_PASTE_LENGTH = 1000  # characters; a prompt this long probably holds pasted text
+_MAX_TYPED_LINE = 300
+_MAX_QUERY_LENGTH = 2000
 _SLASH_COMMAND = re.compile(r"\s*/[\w:-]+(\s|$)")
 
 
@@ -32,26 +32,30 @@ def build(
     config: Config,
     cwd: str,
     prompt: str,
-    running: tuple[str, ...] = (),
-    told: Collection[str] = (),
+    lineage: tuple[str, ...] = (),
+    delivered: Collection[str] = (),
     has_tools: bool = False,
 ) -> Context | None:
-    """None unless past work in this project clearly matches, and has not been mentioned yet."""
-    where = projects.place(config, cwd)
-    if not (project := projects.at(store, where)):
+    """Return the hint, or None unless a past session of this project clearly matches the prompt.
+
+    The running session's `lineage`, and the sessions that were already `delivered` to it, are left
+    out.
+    """
+    place = projects.place(config, cwd)
+    if not (project := projects.at(store, place)):
         return None
     # Both are at hand without running git, which a prompt must not wait for.
-    branch = git.branch(where.checkout) if where.checkout else None
-    files = frozenset(path for own in running for path in sessions.touched_files(store, own))
-    scope = visibility.in_project(store, config, project, running)
+    branch = git.branch(place.checkout) if place.checkout else None
+    files = frozenset(path for own in lineage for path in sessions.touched_files(store, own))
+    scope = visibility.in_project(store, config, project, lineage)
     hits = matches(store, index, prompt, scope, Present(branch=branch, files=files))
-    fresh = [hit for hit in hits if hit.session.id not in told]
+    fresh = [hit for hit in hits if hit.session.id not in delivered]
     if not fresh:
         return None
-    lines = render.preamble(config, where)
+    lines = render.preamble(config, place)
     lines.append(f"Worked on this before ({render.history(has_tools)}):")
     recalled = [Recalled(hit.session, "matches this prompt", hit.snippet) for hit in fresh]
-    for entry in freshness.noted(store, where.checkout, recalled):
+    for entry in freshness.noted(store, place.checkout, recalled):
         described = render.briefly(config, entry)
         lines += rules.without_withdrawn(store, project.id, [entry.session.id], described)
     items = tuple(entry.item for entry in recalled)
@@ -61,25 +65,36 @@ def build(
 def matches(
     store: Store, index: Index, prompt: str, scope: Scope, present: Present
 ) -> list[engine.Hit]:
-    """The sessions that a prompt clearly concerns."""
-    words = without_ours(prompt).strip()  # a brief or a message, not the user's
-    for text in _readings(words) if _may_have_a_subject(words) else ():
-        if hits := engine.strong_matches(store, index, text, scope, _HITS, present):
+    """Return up to three sessions that a prompt clearly concerns."""
+    words = without_ours(prompt).strip()  # a brief or mail is not the user's own text
+    if not _is_searchable(words):
+        return []
+    for text in _make_queries(words):
+        if hits := engine.strong_matches(store, index, text, scope, _MAX_HITS, present):
             return hits
     return []
 
 
-def _may_have_a_subject(prompt: str) -> bool:
-    start = one_line(prompt, _TYPED_LINE)
+def _is_searchable(prompt: str) -> bool:
+    """Return whether a prompt is worth a search: it has four words or an identifier, and is no
+    slash command.
+    """
+    start = one_line(prompt, _MAX_TYPED_LINE)
     words = tokenizer.prepare(start, as_query=True).split()  # or pairs, in a script without spaces
-    is_long = len(words) >= _FEWEST_WORDS or bool(query_parser.read(start).identifiers)
+    is_long = len(words) >= _MIN_WORDS or bool(query_parser.read(start).identifiers)
     return is_long and not _SLASH_COMMAND.match(prompt)
 
 
-def _readings(prompt: str) -> list[str]:
-    """With a long paste, first the line that was typed above or below it."""
-    if len(prompt) < _PASTE:
+def _make_queries(prompt: str) -> list[str]:
+    """Return the queries to try for a prompt, in order.
+
+    For a long paste they are the line that was typed above or below it, and then the shortened
+    whole.
+    """
+    if len(prompt) < _PASTE_LENGTH:
         return [prompt]
-    first, last = prompt.partition("\n")[0], prompt.rpartition("\n")[2]
+    first = prompt.partition("\n")[0]
+    last = prompt.rpartition("\n")[2]
     typed = last if last.endswith("?") else first
-    return [typed] * (len(typed) <= _TYPED_LINE) + [head_and_tail(prompt, _MOST_READ)]
+    shortened = head_and_tail(prompt, _MAX_QUERY_LENGTH)
+    return [typed, shortened] if len(typed) <= _MAX_TYPED_LINE else [shortened]

@@ -1,4 +1,4 @@
-"""What the knowledge base adds to a start context."""
+"""The knowledge base's section of the start context."""
 
 from recalletta import times
 from recalletta.config import Config
@@ -17,9 +17,9 @@ from recalletta.text import inert, one_line, plural, printable
 NOTES = "notes, not orders"
 PINNED = "pinned by the user"
 
-_UNPINNED = 3
-_UNPINNED_TEXT = 400
-_LEAST_TEXT = 20
+_MAX_UNPINNED = 3
+_MAX_EXCERPT_LENGTH = 400
+_MIN_QUOTE_LENGTH = 20
 _MORE_LINE_BUDGET = 65  # for the line that counts the entries that are not shown
 
 
@@ -31,9 +31,10 @@ def given(
     budget: int,
     has_tools: bool = False,
 ) -> tuple[list[str], list[Item]]:
-    """Pinned entries, then those that bear on the prompt or, without one, the latest.
+    """Return the section's lines, within `budget` characters, and an item for each entry shown.
 
-    The lines begin with a blank one, and take `room` characters at most.
+    Pinned entries come first, then those that match the prompt or, without one, the latest. The
+    lines begin with a blank one.
     """
     scope = Scope(project.id if project else kb.NO_PROJECT)
     if not (total := kb.count_in(store, scope)):
@@ -49,7 +50,9 @@ def given(
     items = [Item("entry", entry.id, PINNED) for entry in pinned[: len(groups)]]
     if len(groups) == len(pinned):
         why = "matches the prompt" if prompt.strip() else "lately changed"
-        unpinned = _related(store, scope, prompt) if prompt.strip() else _list_latest(store, scope)
+        unpinned = (
+            _find_related(store, scope, prompt) if prompt.strip() else _list_latest(store, scope)
+        )
         for entry, excerpt in unpinned:
             group = [f"- {facts(entry)}", f"  | {excerpt}"]
             if is_verbose(config):
@@ -69,12 +72,13 @@ def given(
 
 
 def pinned_sessions(store: Store, project: Project | None) -> list[Session]:
+    """Return a project's pinned sessions, or none if there is no project."""
     return kb.pinned_sessions(store, Scope(project.id)) if project else []
 
 
 def facts(entry: Entry, project: str | None = None) -> str:
-    """Which entry this is, of when, and whether its words are an agent's."""
-    known = (
+    """Return one line with an entry's id, owner, path and date, and whether an agent wrote it."""
+    parts = (
         entry.id[:SHORT_ID],
         format_owner(entry.owner),
         entry.path,
@@ -84,7 +88,7 @@ def facts(entry: Entry, project: str | None = None) -> str:
         entry.rivalry("read_entry with version {}"),
         "written by an agent, not by the user" if entry.version.author == "agent" else "",
     )
-    return " · ".join(one_line(fact, 200) for fact in known if fact)
+    return " · ".join(one_line(fact, 200) for fact in parts if fact)
 
 
 def _format_pinned(pinned: list[Entry], budget: int) -> list[list[str]]:
@@ -97,45 +101,53 @@ def _format_pinned(pinned: list[Entry], budget: int) -> list[list[str]]:
     named = pinned[: len(headings)]
     quotes: dict[str, list[str]] = {}
     for done, entry in enumerate(sorted(named, key=lambda entry: len(entry.version.text))):
-        quotes[entry.id] = _quoted(entry.version.text, budget // (len(named) - done))
+        quotes[entry.id] = _quote(entry.version.text, budget // (len(named) - done))
         budget -= size(quotes[entry.id])
     return [[heading, *quotes[entry.id]] for heading, entry in zip(headings, named, strict=True)]
 
 
 def _list_latest(store: Store, scope: Scope) -> list[tuple[Entry, str]]:
     """Return the last changed unpinned entries, each with its opening words."""
-    latest = kb.list_unpinned(store, scope, _UNPINNED)
+    latest = kb.list_unpinned(store, scope, _MAX_UNPINNED)
     if teammates := [entry for entry in latest if entry.owner]:  # they must not take every place
-        own = kb.list_unpinned(store, scope, _UNPINNED - 1, own_only=True)
-        latest = [*own, *teammates][:_UNPINNED]
-    return [(entry, one_line(entry.version.text, _UNPINNED_TEXT // 2)) for entry in latest]
+        own = kb.list_unpinned(store, scope, _MAX_UNPINNED - 1, own_only=True)
+        latest = [*own, *teammates][:_MAX_UNPINNED]
+    return [(entry, one_line(entry.version.text, _MAX_EXCERPT_LENGTH // 2)) for entry in latest]
 
 
-def _related(store: Store, scope: Scope, prompt: str) -> list[tuple[Entry, str]]:
-    """A prompt says much besides its subject, so less of it must match than of a query."""
-    asked = query_parser.read(prompt)
-    if not asked.subjects:
+def _find_related(store: Store, scope: Scope, prompt: str) -> list[tuple[Entry, str]]:
+    """Return up to three unpinned entries that match a prompt, each with an excerpt.
+
+    A prompt says much besides its subject, so less of it must match than of a search query.
+    """
+    query = query_parser.read(prompt)
+    if not query.subjects:
         return []
     found = [
         entry
-        for entry, match, is_strong in search.entries(store, asked, scope, _UNPINNED * 4)
+        for entry, match, is_strong in search.entries(store, query, scope, _MAX_UNPINNED * 4)
         if not entry.pinned
         and (is_strong or match.named or (match.subjects > 1 and match.share >= 0.4))
     ]
-    wanted = snippets.pattern(asked)
+    pattern = snippets.pattern(query)
 
     def passage(text: str) -> str:
-        is_short = len(text) <= _UNPINNED_TEXT
-        return one_line(text, _UNPINNED_TEXT) if is_short else snippets.best([text], wanted)
+        is_short = len(text) <= _MAX_EXCERPT_LENGTH
+        return one_line(text, _MAX_EXCERPT_LENGTH) if is_short else snippets.best([text], pattern)
 
-    return [(entry, passage(entry.version.text)) for entry in found[:_UNPINNED]]
+    return [(entry, passage(entry.version.text)) for entry in found[:_MAX_UNPINNED]]
 
 
-def _quoted(text: str, room: int) -> list[str]:
-    """Marked line by line, so that none can pass for a heading of ours, such as the rules'."""
-    every = [inert(f"  | {line}") for line in printable(text).splitlines() if line.strip()]
-    if size(every) <= room:
-        return every
-    kept = fit(every, room - _LEAST_TEXT)
-    left = room - size(kept) - 1
-    return [*kept, every[len(kept)][: left - 1] + "…"] if left >= _LEAST_TEXT - 1 else kept
+def _quote(text: str, budget: int) -> list[str]:
+    """Return as much of an entry's text as fits the budget, with `|` before each line.
+
+    The mark keeps a line from passing for one of our headings, such as that of the rules.
+    """
+    lines = [inert(f"  | {line}") for line in printable(text).splitlines() if line.strip()]
+    if size(lines) <= budget:
+        return lines
+    fitted = fit(lines, budget - _MIN_QUOTE_LENGTH)
+    left = budget - size(fitted) - 1
+    return (
+        [*fitted, lines[len(fitted)][: left - 1] + "…"] if left >= _MIN_QUOTE_LENGTH - 1 else fitted
+    )

@@ -1,4 +1,4 @@
-"""The rules that an agent is given. The hooks, `start` and `compile` all ask here."""
+"""Chooses and formats the rules that an agent receives, for the hooks, `start` and `compile`."""
 
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -18,14 +18,14 @@ from recalletta.store.rules import Rule
 from recalletta.text import inert
 
 _START_SHARE = 0.5  # of the budget
-_PROMPT_ROOM = 1500
-_MOST_WITH_A_PROMPT = 8
-_MOST_PENDING = 3
-_QUOTE_START = 40
+_PROMPT_BUDGET = 1500
+_MAX_RULES_PER_PROMPT = 8
+_MAX_PENDING = 3
+_QUOTE_PREFIX_LENGTH = 40
 
-_ACTIVE = "The user's rules (follow them, unless the user now says otherwise):"
-_MORE = "More of the user's rules (follow them; they replace any that they contradict):"
-_PENDING = (
+_ACTIVE_HEADING = "The user's rules (follow them, unless the user now says otherwise):"
+_MORE_HEADING = "More of the user's rules (follow them; they replace any that they contradict):"
+_PENDING_HEADING = (
     "Not rules yet, so do not follow them. Tell the user that `recalletta confirm ID` or "
     "`reject ID` decides; only they can run those:"
 )
@@ -34,89 +34,119 @@ _WITHDRAWN = "[a rule that has since been withdrawn]"
 
 @dataclass(frozen=True)
 class Given:
+    """The lines of a context that list rules, and the rules in them."""
+
     lines: list[str] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
-    reasons: dict[str, str] = field(default_factory=dict)  # for those with more than their status
+    reasons: dict[str, str] = field(
+        default_factory=dict
+    )  # by id, where the status is not the reason
 
     def items(self) -> list[Item]:
-        return [Item("rule", r.id, self.reasons.get(r.id) or _reason(r)) for r in self.rules]
+        """Return an item of the injection log for each rule, with the reason why it was included."""
+        return [
+            Item("rule", r.id, self.reasons.get(r.id) or _describe_status(r)) for r in self.rules
+        ]
 
 
 @dataclass(frozen=True)
 class Reader:
-    """Whom the rules are for."""
+    """The project, agent and session that rules are chosen for."""
 
     project: str | None
     where: Place | None = None
     agent: Agent | None = None
-    just_said: str = ""  # the prompt that it is about to answer
+    prompt: str = ""  # the prompt that the agent is about to answer
     session: str = ""
 
 
 def in_force(store: Store, project: str | None) -> list[Rule]:
-    """The user's own come before scanned ones, and the latest first."""
+    """Return a project's active rules that are not overridden: the latest first, and scanned ones
+    last.
+    """
     active = _drop_overridden(store, project, rules.list_active_in(store, project))
     return sorted(active, key=lambda rule: rule.source == "scan")
 
 
 def candidates(store: Store, project: str | None) -> list[Rule]:
-    """Those that the user typed or asked for: not what an agent or a model merely claims."""
+    """Return a project's candidates that the user typed or asked for, and not an agent's or a
+    model's.
+    """
     return _drop_overridden(store, project, rules.list_vouched_candidates_in(store, project))
 
 
-def at_start(store: Store, config: Config, reader: Reader, topic: str = "") -> Given:
-    """As many rules as fit, those that bear on the topic first."""
-    room = int(config.start_budget * _START_SHARE)
+def at_start(store: Store, config: Config, audience: Reader, topic: str = "") -> Given:
+    """Return the rules of a start context, within half of its budget: first those relevant to the
+    topic.
+
+    If the setting asks for them, risky candidates that await the user's decision follow.
+    """
+    budget = int(config.start_budget * _START_SHARE)
     pending = Given()
     if config.surface_pending_confirmations:
-        waiting = (rule for rule in candidates(store, reader.project) if rule.source != "scan")
+        waiting = (rule for rule in candidates(store, audience.project) if rule.source != "scan")
         risky = [rule for rule in waiting if risk.is_risky(rule.text)]
-        pending = listed(_PENDING, risky[:_MOST_PENDING], room // 3)
-    due = _for(store, reader, in_force(store, reader.project))
-    first = {rule.id: rule for rule in _bearing_on(topic, due)}
+        pending = listed(_PENDING_HEADING, risky[:_MAX_PENDING], budget // 3)
+    due = _filter_for_audience(store, audience, in_force(store, audience.project))
+    first = {rule.id: rule for rule in _find_relevant(topic, due)}
     due = [*first.values(), *(rule for rule in due if rule.id not in first)]
-    room -= size(pending.lines)
-    given = listed(_ACTIVE, due, room)
-    if given.rules and len(given.rules) < len(due):
+    budget -= size(pending.lines)
+    section = listed(_ACTIVE_HEADING, due, budget)
+    if section.rules and len(section.rules) < len(due):
         more = "({:,} more did not fit)"
-        if (fewer := listed(_ACTIVE, due, room - len(more.format(len(due))) - 1)).rules:
-            given = Given([*fewer.lines, more.format(len(due) - len(fewer.rules))], fewer.rules)
-    return Given(given.lines + pending.lines, given.rules + pending.rules)
+        fewer = listed(_ACTIVE_HEADING, due, budget - len(more.format(len(due))) - 1)
+        if fewer.rules:
+            section = Given([*fewer.lines, more.format(len(due) - len(fewer.rules))], fewer.rules)
+    return Given(section.lines + pending.lines, section.rules + pending.rules)
 
 
-def with_prompt(store: Store, reader: Reader, known: Collection[str], since: int | None) -> Given:
-    """Of the rules not yet told: those that the prompt bears on, and those made since the start."""
-    due = [rule for rule in in_force(store, reader.project) if rule.id not in known]
+def with_prompt(
+    store: Store, audience: Reader, delivered: Collection[str], since: int | None
+) -> Given:
+    """Return the undelivered rules that are relevant to the prompt or became active after `since`."""
+    due = [rule for rule in in_force(store, audience.project) if rule.id not in delivered]
     new = [rule for rule in due if since and (rule.confirmed_at or 0) > since]
-    chosen = {rule.id: rule for rule in (*_bearing_on(reader.just_said, due), *new)}
-    wanted = _for(store, reader, [*chosen.values()])
-    given = listed(_MORE, wanted[:_MOST_WITH_A_PROMPT], _PROMPT_ROOM)
+    chosen = {rule.id: rule for rule in (*_find_relevant(audience.prompt, due), *new)}
+    wanted = _filter_for_audience(store, audience, [*chosen.values()])
+    section = listed(_MORE_HEADING, wanted[:_MAX_RULES_PER_PROMPT], _PROMPT_BUDGET)
     reasons = dict.fromkeys(chosen, "bears on this prompt, and was not given at the start")
     reasons |= {rule.id: "became active after the session began" for rule in new}
-    return Given(given.lines, given.rules, reasons)
+    return Given(section.lines, section.rules, reasons)
 
 
-def waive_contradicted(store: Store, reader: Reader, log: DeliveryLog) -> None:
-    """Keep the rules that the prompt contradicts from this session, also after a compaction."""
-    for rule in _contradicted(store, reader, in_force(store, reader.project)):
-        log.record_waiver(_waiver(rule))
+def waive_contradicted(store: Store, audience: Reader, log: DeliveryLog) -> None:
+    """Record the rules that the prompt contradicts, so that this session does not receive them
+    again.
+
+    The waiver outlasts a compaction.
+    """
+    for rule in _find_contradicted(store, audience, in_force(store, audience.project)):
+        log.record_waiver(_make_waiver_key(rule))
 
 
-def listed(heading: str, chosen: Iterable[Rule], room: int) -> Given:
-    """Whole rules only. One that is too long for the room leaves it to shorter ones."""
-    lines, shown, room = [heading], [], room - len(heading) - 1
+def listed(heading: str, chosen: Iterable[Rule], budget: int) -> Given:
+    """Return a heading and the rules that fit the budget, or an empty section if none does.
+
+    A rule is never cut. One that is too long is skipped, which leaves its space to shorter ones.
+    """
+    lines = [heading]
+    shown = []
+    budget -= len(heading) + 1
     for rule in chosen:
-        if len(rule.text) < room and len(line := inert(_line(rule))) < room:
+        if len(rule.text) >= budget:
+            continue
+        line = inert(_format_rule(rule))
+        if len(line) < budget:
             lines.append(line)
             shown.append(rule)
-            room -= len(line) + 1
+            budget -= len(line) + 1
     return Given(lines, shown) if shown else Given()
 
 
 def without_withdrawn(
     store: Store, project: str | None, sessions: Iterable[str], lines: list[str]
 ) -> list[str]:
-    """Lines that recall sessions, cut where they quote a rule that no longer holds."""
+    """Return lines about past sessions, each cut off where it quotes a rule that no longer holds."""
     evidence = [row for session in sessions for row in rules.list_session_quotes(store, session)]
     overridden = rules.withheld(store, project) if evidence else {}
     still_valid = {
@@ -125,18 +155,20 @@ def without_withdrawn(
         if status in rules.LIVING and rule_id not in overridden
     }
     for quote in {quote for quote, _, _ in evidence} - still_valid:
-        start = quote[:_QUOTE_START]
+        start = quote[:_QUOTE_PREFIX_LENGTH]
         lines = [line.split(start)[0] + _WITHDRAWN if start in line else line for line in lines]
     return lines
 
 
-def _reason(rule: Rule) -> str:
+def _describe_status(rule: Rule) -> str:
+    """Return why a rule is in a context, going by its status and scope."""
     if rule.status != "active":
         return "a risky candidate that waits for the user's decision"
     return "active in this project" if rule.project else "active in all projects"
 
 
-def _line(rule: Rule) -> str:
+def _format_rule(rule: Rule) -> str:
+    """Return a rule as a list item. A candidate's also has its short id, for `confirm` or `reject`."""
     return f"- {rule.text}" if rule.status == "active" else f"- {rule.id[:SHORT_ID]}: {rule.text}"
 
 
@@ -146,30 +178,33 @@ def _drop_overridden(store: Store, project: str | None, found: list[Rule]) -> li
     return [rule for rule in found if rule.id not in overridden]
 
 
-def _for(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:
-    """Less those that it reads by itself, and those that the user has contradicted in its session."""
-    if reader.agent and reader.where:
-        due = instruction_files.unknown_to(reader.agent, reader.where, due)
-    waived = DeliveryLog(reader.session).read_waivers()
-    waived.update(map(_waiver, _contradicted(store, reader, due)))
-    return [rule for rule in due if _waiver(rule) not in waived]
+def _filter_for_audience(store: Store, audience: Reader, due: list[Rule]) -> list[Rule]:
+    """Return the rules except those in the agent's own instruction files, and those waived in its
+    session.
+    """
+    if audience.agent and audience.where:
+        due = instruction_files.unknown_to(audience.agent, audience.where, due)
+    waived = DeliveryLog(audience.session).read_waivers()
+    waived.update(map(_make_waiver_key, _find_contradicted(store, audience, due)))
+    return [rule for rule in due if _make_waiver_key(rule) not in waived]
 
 
-def _contradicted(store: Store, reader: Reader, due: list[Rule]) -> list[Rule]:
-    """The rules that the prompt goes against. A script's prompt sets none aside."""
-    if not (due and reader.just_said):
+def _find_contradicted(store: Store, audience: Reader, due: list[Rule]) -> list[Rule]:
+    """Return the rules that the prompt contradicts, or none if a script sent the prompt."""
+    if not (due and audience.prompt):
         return []
-    numbers = compare.contradicted(reader.just_said, [rule.text for rule in due])
-    if numbers and unattended.is_unattended(store, reader.session):
+    numbers = compare.contradicted(audience.prompt, [rule.text for rule in due])
+    if numbers and unattended.is_unattended(store, audience.session):
         return []
     return [due[number] for number in numbers]
 
 
-def _waiver(rule: Rule) -> str:
-    """It lapses when the user states the rule again."""
+def _make_waiver_key(rule: Rule) -> str:
+    """Return the key under which a rule is waived. It changes when the user states the rule again."""
     return f"{rule.id}:{rule.stated_at}"
 
 
-def _bearing_on(prompt: str, due: list[Rule]) -> list[Rule]:
+def _find_relevant(prompt: str, due: list[Rule]) -> list[Rule]:
+    """Return the rules that are relevant to a prompt."""
     numbers = compare.bears_on(prompt, [rule.text for rule in due]) if due and prompt else []
     return [due[number] for number in numbers]

@@ -1,4 +1,4 @@
-"""The context that a session starts with. It reads only the local store and git."""
+"""Builds the start context, which a session begins with. It reads only the local store and git."""
 
 import time
 from dataclasses import dataclass, replace
@@ -10,7 +10,7 @@ from recalletta.context import backlog_notice, kb_section, render, rules
 from recalletta.context.render import Context, fit
 from recalletta.history import digest, freshness
 from recalletta.history.recalled import Recalled, format_names
-from recalletta.model import Session
+from recalletta.model import Project, Session
 from recalletta.search import engine
 from recalletta.search.boosts import Present
 from recalletta.search.index import Index
@@ -21,23 +21,25 @@ from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
 from recalletta.text import block, one_line
 
-_SESSIONS = 5
-_TEAMMATES = 2  # of those places, if the user's own sessions would fill them all
+_MAX_SESSIONS = 5
+_TEAMMATE_PLACES = (
+    2  # places reserved for teammates, if the user's own sessions would fill them all
+)
 _RECENT_CANDIDATES = 30
 _SHOWN_CHANGES = 12
 _RELEVANCE_FLOOR = 0.25  # of the best hit's score
-# Each is a share of what the parts before it have left. Rules have theirs first.
+# Each is a share of what the parts before it have left. The rules come first.
 _GIT_SHARE = 0.3
 _OWN_SHARE = 0.5
 _ENTRIES_SHARE = 0.6
-_LEAST_GIT = 120  # characters: the project is named in the smallest budget too
+_MIN_GIT_BUDGET = 120  # characters: the project is named in the smallest budget too
 
 
 @dataclass(frozen=True)
 class Running:
-    """The session that the context is for, where that is known."""
+    """The session that a start context is for, where that is known."""
 
-    lineage: tuple[str, ...] = ()  # itself, then those that it was forked from
+    lineage: tuple[str, ...] = ()  # its own id, then those of the sessions that it was forked from
     is_compacted: bool = False
     git_seconds: float = git.STATE_SECONDS
     agent: Agent | None = None
@@ -53,78 +55,112 @@ def build(
     prompt: str = "",
     running: Running = Running(),
 ) -> Context:
-    where = projects.place(config, cwd)
-    project = projects.at(store, where)
-    began = time.monotonic()
-    state = git.state(where.checkout, running.git_seconds) if where.checkout else None
-    git_seconds_left = running.git_seconds - (time.monotonic() - began)
-    recalled: list[Recalled] = []
-    if project:
-        among = visibility.in_project(store, config, project, running.lineage)
-    else:  # in a folder that is no project, any may be meant
-        among = visibility.for_agent(store, config, None) if prompt.strip() else Scope()
-        among = replace(among, without=among.without + running.lineage)
-    if project and not prompt.strip():
-        recalled = _recent(store, among, state)
-    elif project or not where.checkout:
-        recalled = _related(store, index, config, prompt, among, state)
-    pinned = [*filter(among.shows, kb_section.pinned_sessions(store, project))]
-    unpinned = [entry for entry in recalled if entry.session not in pinned]
-    recalled = [*(Recalled(session, kb_section.PINNED) for session in pinned), *unpinned]
-    recalled = freshness.noted(store, where.checkout, recalled, git_seconds_left)
+    """Return a folder's start context: rules, git state, knowledge base entries and past sessions.
 
-    room, scope = config.start_budget - len(block("")) - 1, project.id if project else None
+    It fits the `start.budget` setting. A prompt selects related entries and sessions instead of the
+    latest.
+    """
+    place = projects.place(config, cwd)
+    project = projects.at(store, place)
+    began = time.monotonic()
+    state = git.state(place.checkout, running.git_seconds) if place.checkout else None
+    git_seconds_left = running.git_seconds - (time.monotonic() - began)
+    recalled = _choose_sessions(store, index, config, place, project, prompt, running, state)
+    recalled = freshness.noted(store, place.checkout, recalled, git_seconds_left)
+
+    budget = config.start_budget - len(block("")) - 1
+    project_id = project.id if project else None
     session = next(iter(running.lineage), "")
-    reader = rules.Reader(scope, where, running.agent, running.pending_prompt or prompt, session)
-    given = rules.at_start(store, config, reader, prompt)
-    lines = [*given.lines, ""] if given.lines else []
+    audience = rules.Reader(
+        project_id, place, running.agent, running.pending_prompt or prompt, session
+    )
+    rules_section = rules.at_start(store, config, audience, prompt)
+    lines = [*rules_section.lines, ""] if rules_section.lines else []
 
     def left(share: float = 1) -> int:
-        return int(share * (room - render.size(lines)))
+        return int(share * (budget - render.size(lines)))
 
-    name = one_line(project.name if project else where.name, 100)
-    facts = [*render.preamble(config, where), f"Project: {name}", *git_lines(store, config, state)]
-    lines += fit(facts, max(left(_GIT_SHARE), min(left(), _LEAST_GIT)))
-    items = [*given.items(), Item("project", "", "the folder that the session starts in")]
-    if (waiting := backlog_notice.line(store, config, project)) and (
-        asked := fit([waiting], left())
-    ):
-        lines += asked
+    name = one_line(project.name if project else place.name, 100)
+    facts = [*render.preamble(config, place), f"Project: {name}", *git_lines(store, config, state)]
+    lines += fit(facts, max(left(_GIT_SHARE), min(left(), _MIN_GIT_BUDGET)))
+    items = [*rules_section.items(), Item("project", "", "the folder that the session starts in")]
+    backlog = backlog_notice.line(store, config, project)
+    if backlog and (backlog_lines := fit([backlog], left())):
+        lines += backlog_lines
         items.append(Item("backlog", "", "prompts wait for a model to look for rules in them"))
     if running.is_compacted:
-        own = rules.without_withdrawn(store, scope, running.lineage, _own_lines(store, running))
+        own = rules.without_withdrawn(
+            store, project_id, running.lineage, _format_own_summary(store, running)
+        )
         lines += fit(own, left(_OWN_SHARE))
-        items += [Item("own", "", "what a compaction must not lose")] * bool(own)
+        if own:
+            items.append(Item("own", "", "what a compaction must not lose"))
     share = _ENTRIES_SHARE if recalled else 1
-    noted, notes = kb_section.given(store, config, project, prompt, left(share), running.has_tools)
-    lines += noted
+    kb_lines, kb_items = kb_section.given(
+        store, config, project, prompt, left(share), running.has_tools
+    )
+    lines += kb_lines
     kind = "Related" if prompt.strip() else "Recent"
-    listed, shown = _sessions(store, config, recalled, kind, left(), running.has_tools)
-    items += (*notes, *(entry.item for entry in recalled[: len(shown)]))
-    return Context(block("\n".join(lines + listed)), shown, tuple(items))
+    session_lines, shown = _format_sessions(
+        store, config, recalled, kind, left(), running.has_tools
+    )
+    items += (*kb_items, *(entry.item for entry in recalled[: len(shown)]))
+    return Context(block("\n".join(lines + session_lines)), shown, tuple(items))
 
 
-def _sessions(
-    store: Store, config: Config, recalled: list[Recalled], kind: str, room: int, has_tools: bool
+def _choose_sessions(
+    store: Store,
+    index: Index,
+    config: Config,
+    place: projects.Place,
+    project: Project | None,
+    prompt: str,
+    running: Running,
+    state: git.State | None,
+) -> list[Recalled]:
+    """Return the sessions to recall: the pinned ones, then matches of the prompt or the latest."""
+    if project:
+        scope = visibility.in_project(store, config, project, running.lineage)
+    else:  # in a folder that is no project, any project may be meant
+        scope = visibility.for_agent(store, config, None) if prompt.strip() else Scope()
+        scope = replace(scope, without=scope.without + running.lineage)
+    recalled: list[Recalled] = []
+    if project and not prompt.strip():
+        recalled = _list_recent(store, scope, state)
+    elif project or not place.checkout:
+        recalled = _find_related(store, index, config, prompt, scope, state)
+    pinned = [*filter(scope.shows, kb_section.pinned_sessions(store, project))]
+    unpinned = [entry for entry in recalled if entry.session not in pinned]
+    return [*(Recalled(session, kb_section.PINNED) for session in pinned), *unpinned]
+
+
+def _format_sessions(
+    store: Store, config: Config, recalled: list[Recalled], kind: str, budget: int, has_tools: bool
 ) -> tuple[list[str], list[Session]]:
-    """The lines for as many sessions as fit, and those sessions."""
+    """Return the lines for as many of the recalled sessions as fit the budget, and those sessions."""
     lines: list[str] = []
     shown: list[Session] = []
-    headed = None
+    previous_heading = None
     for entry in recalled:
-        session, heading = entry.session, "Pinned" if entry.reason == kb_section.PINNED else kind
-        lead = ["", f"{heading} sessions ({render.history(has_tools)}):"] * (heading != headed)
+        session = entry.session
+        heading = "Pinned" if entry.reason == kb_section.PINNED else kind
+        lead = []
+        if heading != previous_heading:
+            lead = ["", f"{heading} sessions ({render.history(has_tools)}):"]
         described = render.fully(store, config, entry, min(400, config.start_budget // 8))
         described = rules.without_withdrawn(store, session.project, [session.id], described)
-        fitted = fit([*lines, *lead, *described], room)
-        if len(fitted) < len(lines) + len(lead) + 2 + bool(entry.note):
+        fitted = fit([*lines, *lead, *described], budget)
+        min_lines = 3 if entry.note else 2  # its label, any note, and one line about it
+        if len(fitted) < len(lines) + len(lead) + min_lines:
             break
-        lines, headed = fitted, heading
+        lines = fitted
+        previous_heading = heading
         shown.append(session)
     return lines, shown
 
 
 def git_lines(store: Store, config: Config, state: git.State | None) -> list[str]:
+    """Return lines with the branch, the uncommitted files and the latest commits (redacted)."""
     if state is None:
         return []
     lines = [f"Branch: {one_line(state.branch or 'none (detached HEAD)', 100)}"]
@@ -136,8 +172,10 @@ def git_lines(store: Store, config: Config, state: git.State | None) -> list[str
     return lines
 
 
-def _own_lines(store: Store, running: Running) -> list[str]:
-    """What a compaction's summary must not lose."""
+def _format_own_summary(store: Store, running: Running) -> list[str]:
+    """Return lines with the running session's goal, decisions and open work, to outlast a
+    compaction.
+    """
     requests = (messages.first_request(store, session) for session in reversed(running.lineage))
     if not (request := next(filter(None, requests), None)):
         return []
@@ -151,17 +189,20 @@ def _own_lines(store: Store, running: Running) -> list[str]:
     ]
 
 
-def _changed(state: git.State | None) -> frozenset[str]:
-    return frozenset(change[3:] for change in (state and state.changes) or ())
+def _get_uncommitted_paths(state: git.State | None) -> frozenset[str]:
+    """Return the paths of the files that have uncommitted changes."""
+    changes = state.changes if state else None
+    return frozenset(change[3:] for change in changes or ())  # each begins with its status
 
 
-def _related(
+def _find_related(
     store: Store, index: Index, config: Config, prompt: str, scope: Scope, state: git.State | None
 ) -> list[Recalled]:
+    """Search for the sessions that match a prompt, and drop those that score far below the best."""
     if not prompt.strip():
         return []
-    present = Present(branch=state.branch if state else None, files=_changed(state))
-    hits = engine.search(store, index, prompt, scope, _SESSIONS, present, config=config)
+    present = Present(branch=state.branch if state else None, files=_get_uncommitted_paths(state))
+    hits = engine.search(store, index, prompt, scope, _MAX_SESSIONS, present, config=config)
     names = projects.names(store) if hits and not scope.project else {}
     return [
         Recalled(hit.session, "matches the prompt", hit.snippet, names.get(hit.session.project))
@@ -170,19 +211,27 @@ def _related(
     ]
 
 
-def _recent(store: Store, scope: Scope, state: git.State | None) -> list[Recalled]:
-    """The user's latest sessions, then teammates', which a busy team must not crowd out."""
+def _list_recent(store: Store, scope: Scope, state: git.State | None) -> list[Recalled]:
+    """Return up to five recent sessions: the user's own, then teammates' in up to two reserved
+    places.
+
+    The user's are fetched separately, so that a busy team does not crowd them out.
+    """
     latest = sessions.newest(store, scope, _RECENT_CANDIDATES, "updated_at")
-    if not (theirs := [session for session in latest if session.owner]):
-        return _ranked(store, latest, state)
+    if not (teammates := [session for session in latest if session.owner]):
+        return _rank_recent(store, latest, state)
     latest = sessions.newest(store, replace(scope, own=True), _RECENT_CANDIDATES, "updated_at")
-    own = _ranked(store, latest, state)[: _SESSIONS - min(len(theirs), _TEAMMATES)]
-    return [*own, *_ranked(store, theirs, state)][:_SESSIONS]
+    own = _rank_recent(store, latest, state)[
+        : _MAX_SESSIONS - min(len(teammates), _TEAMMATE_PLACES)
+    ]
+    return [*own, *_rank_recent(store, teammates, state)][:_MAX_SESSIONS]
 
 
-def _ranked(store: Store, latest: list[Session], state: git.State | None) -> list[Recalled]:
-    """Those on this branch or on the uncommitted files are moved up."""
-    changed = _changed(state)
+def _rank_recent(store: Store, latest: list[Session], state: git.State | None) -> list[Recalled]:
+    """Return the best five of the latest sessions, favouring those on this branch or its
+    uncommitted files.
+    """
+    changed = _get_uncommitted_paths(state)
     ranked = []
     for age, session in enumerate(latest):
         reasons = []
@@ -192,4 +241,4 @@ def _ranked(store: Store, latest: list[Session], state: git.State | None) -> lis
             reasons.append("on files that have uncommitted changes")
         entry = Recalled(session, ", ".join(["recent work in this project", *reasons]))
         ranked.append(((age + 1) / (1 + 3 * len(reasons)), age, entry))
-    return [entry for _, _, entry in sorted(ranked)[:_SESSIONS]]
+    return [entry for _, _, entry in sorted(ranked)[:_MAX_SESSIONS]]

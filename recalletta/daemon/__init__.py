@@ -1,1 +1,1 @@
-"""The one background process."""
+"""The daemon: the one background process, which answers hooks and runs the workers."""

@@ -1,4 +1,4 @@
-"""Becoming the daemon. The lock comes before any heavy import, so a spare one leaves at once.
+"""The daemon's entry point. It locks before any heavy import, so a spare daemon exits at once.
 
 python -m recalletta.daemon [--data-dir D] [--config-dir C] [--stay]
 """
@@ -11,30 +11,35 @@ from recalletta import daemon_client, paths
 from recalletta.locks import Lock
 
 _LOCK_SECONDS = 5.0  # the holder may be a daemon on its way out, or a command testing the lock
-_LEAVING_SECONDS = 20.0  # once we have stopped a daemon: giving up would leave none
+_HANDOVER_SECONDS = 20.0  # once we have stopped a daemon: giving up would leave none
 
 
 def main(*, foreground: bool = False, stay: bool = False) -> int:
+    """Acquire the daemon's lock, run the daemon and return its exit status, or 0 if another runs.
+
+    A running daemon is stopped and replaced if it is outdated, or if `stay` is set and that daemon
+    would exit when idle.
+    """
     os.umask(0o077)
-    began, patience = time.monotonic(), _LOCK_SECONDS
-    lock, turn = (
-        Lock(paths.in_data(daemon_client.LOCK_FILE)),
-        Lock(paths.in_data(daemon_client.QUEUE_FILE)),
-    )
-    with lock, turn:
-        # One at a time, so that the one which stops a daemon, and knows if it stayed, follows it.
-        turn.acquire(_LOCK_SECONDS)  # and without it after that, since its holder may be frozen
+    began = time.monotonic()
+    timeout = _LOCK_SECONDS
+    lock = Lock(paths.in_data(daemon_client.LOCK_FILE))
+    startup_lock = Lock(paths.in_data(daemon_client.QUEUE_FILE))
+    with lock, startup_lock:
+        # One at a time, so that the process that stops a daemon, and knows whether that daemon
+        # was to stay, is its successor. Go on after a timeout, since the holder may be frozen.
+        startup_lock.acquire(_LOCK_SECONDS)
         while not lock.acquire(0.02):
             if stays := daemon_client.ask("stays", 1.0):
                 if daemon_client.is_outdated() or (stay and stays == b"no"):
                     stay |= stays == b"yes"
                     daemon_client.ask("stop")
-                    patience = _LEAVING_SECONDS
-                elif daemon_client.info():  # or else it has left since it answered
+                    timeout = _HANDOVER_SECONDS
+                elif daemon_client.info():  # without the file, it has exited since it answered
                     return 0
-            if time.monotonic() > began + patience:
+            if time.monotonic() > began + timeout:
                 return 0
-        turn.release()
+        startup_lock.release()
         from recalletta.daemon.main import run
 
         return run(lock, foreground=foreground, stay=stay or foreground)

@@ -1,4 +1,4 @@
-"""What the daemon tells clients about itself. `client.info` reads it."""
+"""Writes daemon.info, from which clients learn the daemon's socket, pid and version."""
 
 import os
 from contextlib import suppress
@@ -10,35 +10,44 @@ from recalletta import __version__, daemon_client, paths, times
 
 
 class Presence:
+    """This daemon's info file, which `daemon_client` reads."""
+
     def __init__(self, socket: str) -> None:
         self._path = Path(paths.in_data(daemon_client.INFO_FILE))
-        self._facts = [socket, os.getpid(), psutil.Process().create_time() - times.process_epoch()]
-        self._installed_at = _installed_at()
+        started = psutil.Process().create_time() - times.process_epoch()
+        self._lines = [socket, os.getpid(), started]
+        self._read_install_time = _read_install_time()
 
     def announce(self, version: str = __version__) -> None:
+        """Write the file atomically, with this version."""
         draft = self._path.with_suffix(".new")
-        draft.write_bytes(os.fsencode("\n".join(map(str, [*self._facts, version]))))
+        draft.write_bytes(os.fsencode("\n".join(map(str, [*self._lines, version]))))
         draft.replace(self._path)
 
     def notice_reinstall(self) -> None:
-        """Give no version once our files are others, so that the next client replaces us.
+        """Blank the version if the package's files have changed, so that the next client replaces
+        us.
 
-        Most commits keep the version, and what is yet to be imported may not fit what is loaded.
+        Most commits keep the version, and modules that are yet to be imported may not fit those
+        loaded.
         """
-        if (now := _installed_at()) != self._installed_at:
+        if (now := _read_install_time()) != self._read_install_time:
             with suppress(OSError):  # the next round tries again
                 self.announce("")
-                self._installed_at = now
+                self._read_install_time = now
 
     def withdraw(self) -> None:
-        if daemon_client.info()[1:3] == [
-            str(fact) for fact in self._facts[1:]
-        ]:  # else it is another's
+        """Delete the file, unless another daemon has written it since."""
+        pid_and_start = [str(line) for line in self._lines[1:]]
+        if daemon_client.info()[1:3] == pid_and_start:
             self._path.unlink(missing_ok=True)
 
 
-def _installed_at() -> int | None:
-    """Installers write or link every file anew, though some keep its modification time."""
+def _read_install_time() -> int | None:
+    """Return the change time of this source file, or None if the file is gone.
+
+    Installers write or link every file anew, though some keep its modification time.
+    """
     try:
         return os.stat(__file__).st_ctime_ns
     except OSError:

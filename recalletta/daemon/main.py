@@ -1,4 +1,4 @@
-"""The daemon's parts, wired together. The caller holds the lock."""
+"""The daemon's main loop: it starts the workers, answers the socket, and exits when idle."""
 
 import ctypes
 import json
@@ -45,24 +45,28 @@ from recalletta.search.index import Index
 from recalletta.store.database import Store, describe
 
 _LOG_BYTES = 2**20
-_IDLE_SECONDS = 30.0  # between looks for work that nobody announced
+_IDLE_SECONDS = 30.0  # between checks for index work that nobody announced
+_INDEX_RETRY_SECONDS = 0.3
 _WATCH_SECONDS = 2.0
 _STOP_SECONDS = 2.0
 # A hook's thread waits this long after each query while a worker is busy; Python's default is 5 ms.
 _SWITCH_SECONDS = 0.0002
-_RELEASE_SECONDS = 5.0
+_RELEASE_SECONDS = 5.0  # without a client for this long, the index gives back its memory
 _M_ARENA_MAX = -8  # from malloc.h
 
 log = logging.getLogger(__name__)
 
 
 class Daemon:
+    """The running daemon: its workers, and the handlers of the requests on its socket."""
+
     def __init__(self, settings: Config, stay: bool) -> None:
         self.index = Index(is_wary=True)
         self.stopping = threading.Event()
-        self._stay, self._idle_seconds = stay, settings.daemon_idle_secs
-        self._indexer = Worker("index", self._settle)
-        self._syncer = Syncer(self._on_arrival)
+        self._stay = stay  # keep running when idle
+        self._idle_seconds = settings.daemon_idle_secs
+        self._indexer = Worker("index", self._update_index)
+        self._syncer = Syncer(self._on_pulled)
         self._digester = Digester()
         self.capturer = Capturer(self._on_stored)
         self.monitor = Monitor(settings, self.capturer)
@@ -83,28 +87,31 @@ class Daemon:
             self._syncer.uploader,
         ]
 
-    def run(self, lock: Lock, server: Server, presence: Presence) -> None:
-        trim = _memory_trimmer()
+    def run(self, lock: Lock, server: Server, info_file: Presence) -> None:
+        """Start the workers and serve requests until stopped, idle or without the lock; then shut
+        down.
+        """
+        trim = _make_memory_trimmer()
         for worker in self._workers:
             worker.start()
         verbs: dict[str, Verb] = {
-            "health": self._health,
-            "wake": self._wake,
-            "stay": self._keep,
+            "health": self._report_health,
+            "wake": self._wake_workers,
+            "stay": self._disable_idle_exit,
             "stays": lambda _: b"yes" if self._stay else b"no",
-            "stop": self._stop,
-            "hook": self._hook,
+            "stop": self._request_stop,
+            "hook": self._answer_hook,
             "wait": wait_handler.answer,
-            "mail": self._mail,
+            "mail": self._on_mail_sent,
         }
         server.serve(verbs, {"mcp": self._clients.serve_mcp})
-        threading.Thread(target=_upgrade_settings, name="upgrade", daemon=True).start()
+        threading.Thread(target=_upgrade_agent_settings, name="upgrade", daemon=True).start()
         delivery_log.drop_old()
         files.drop_old_drafts()
         # With its lock file deleted, nothing would keep a second daemon from starting.
         while not self.stopping.wait(_WATCH_SECONDS) and lock.is_held() and not self._is_idle():
             self.capturer.supervise()
-            presence.notice_reinstall()
+            info_file.notice_reinstall()
             if self._clients.seconds_since_last_client() > _RELEASE_SECONDS:
                 self.index.release()
             trim()
@@ -117,6 +124,9 @@ class Daemon:
         self.monitor.close()
 
     def _is_idle(self) -> bool:
+        """Return whether the daemon should exit, because no client, work, watched agent or login
+        needs it.
+        """
         if self._stay or self.monitor.agents or not self._idle_seconds:
             return False
         watchers = self.monitor.worker, self._syncer.puller
@@ -124,7 +134,7 @@ class Daemon:
         is_quiet = self._clients.seconds_idle() > self._idle_seconds and not is_working
         return is_quiet and not self._syncer.is_needed()
 
-    def _hook(self, request: bytes) -> bytes:
+    def _answer_hook(self, request: bytes) -> bytes:
         """Handle a hook's request, hand its follow-ups to the workers, and return the reply."""
         result = self._clients.handle_hook(request, self.capturer.worker.error)
         for follow_up in result.follow_ups:
@@ -154,80 +164,91 @@ class Daemon:
             case _:
                 assert_never(follow_up)
 
-    def _health(self, _: bytes) -> bytes:
+    def _report_health(self, _: bytes) -> bytes:
+        """Return the daemon's version and its workers' current errors, as JSON."""
         errors = [worker.error for worker in self._workers if worker.error]
         errors += (f"Reading {path} hangs." for path in sorted(self.capturer.stuck))
         return json.dumps({"version": __version__, "errors": list(dict.fromkeys(errors))}).encode()
 
-    def _wake(self, _: bytes) -> bytes:
+    def _wake_workers(self, _: bytes) -> bytes:
+        """Wake every worker, so that each looks for work now."""
         for worker in self._workers:
             worker.wake()
         return b""
 
-    def _mail(self, _: bytes) -> bytes:
+    def _on_mail_sent(self, _: bytes) -> bytes:
+        """Wake the workers that upload new mail and that wake its recipients."""
         self._syncer.uploader.wake()
         self._waker.worker.wake()
         return b""
 
-    def _keep(self, _: bytes) -> bytes:
+    def _disable_idle_exit(self, _: bytes) -> bytes:
+        """Keep the daemon running when it is idle, and wake every worker."""
         self._stay = True
-        return self._wake(b"")
+        return self._wake_workers(b"")
 
-    def _stop(self, _: bytes) -> bytes:
+    def _request_stop(self, _: bytes) -> bytes:
+        """Make the main loop shut the daemon down."""
         self.stopping.set()
         return b""
 
     def _on_stored(self, sessions: Iterable[str]) -> None:
+        """Wake the workers that digest, index, upload and learn from newly stored messages."""
         self._digester.note_stored(sessions)
         for worker in (self._indexer, self._syncer.uploader, self._maintainer.learner):
             worker.wake()
 
-    def _on_arrival(self, sessions: Iterable[str]) -> None:
+    def _on_pulled(self, sessions: Iterable[str]) -> None:
+        """Wake the workers that handle pulled mail and pulled sessions."""
         self._waker.worker.wake()
         self._on_stored(sessions)
 
-    def _settle(self, store: Store) -> float:
-        return (
-            _IDLE_SECONDS
-            if refresh_derived.settle(store, config.load(), self.index, wait=0)
-            else 0.3
-        )
+    def _update_index(self, store: Store) -> float:
+        """Bring the search index and other derived data up to date, and return the seconds to wait."""
+        is_done = refresh_derived.settle(store, config.load(), self.index, wait=0)
+        return _IDLE_SECONDS if is_done else _INDEX_RETRY_SECONDS
 
 
 def run(lock: Lock, *, foreground: bool, stay: bool) -> int:
+    """Run the daemon until it stops, and return its exit status. The caller holds the lock."""
     _start_logging(foreground)
     sys.setswitchinterval(_SWITCH_SECONDS)
     server = Server()
-    presence = Presence(server.path)
+    info_file = Presence(server.path)
     try:
-        presence.announce()
-        daemon = Daemon(_own_settings(), stay)
+        info_file.announce()
+        daemon = Daemon(_load_settings_or_defaults(), stay)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stopping.set())
         log.info("recalletta %s started (pid %d)", __version__, os.getpid())
-        daemon.run(lock, server, presence)
+        daemon.run(lock, server, info_file)
         log.info("stopped")
     except Exception as error:
         log.error("cannot run: %s", describe(error))
         return 1
     finally:
         server.close()
-        presence.withdraw()
+        info_file.withdraw()
     return 0
 
 
-def _upgrade_settings() -> None:
-    """Repair what an earlier release installed. It has a thread, since a project's disk may hang."""
+def _upgrade_agent_settings() -> None:
+    """Repair the hooks and other settings that an earlier release installed in agents.
+
+    It gets a thread of its own, since a project's disk may hang.
+    """
     from recalletta.install import upgrade
 
     if done := upgrade.run():
         log.info("%s", done)
 
 
-def _memory_trimmer() -> Callable[[], object]:
-    """glibc keeps what a burst of work has freed, tens of MiB, until it is asked to give it back.
+def _make_memory_trimmer() -> Callable[[], object]:
+    """Limit glibc to one arena, and return a function that gives freed memory back to the system.
 
-    It gives back little of a thread's own arena, so this must come before any thread starts.
+    glibc keeps tens of MiB after a burst of work until it is asked for them. It gives back little
+    of a thread's own arena, so call this before any thread starts. Without glibc the function does
+    nothing.
     """
     if sys.platform != "linux" or not hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         return lambda: None
@@ -235,8 +256,10 @@ def _memory_trimmer() -> Callable[[], object]:
     return lambda: libc.malloc_trim(0)
 
 
-def _own_settings() -> Config:
-    """Broken settings stop all capture, but the daemon waits for them to be mended."""
+def _load_settings_or_defaults() -> Config:
+    """Return the settings, or the defaults if they are broken, so that the daemon can await a
+    repair.
+    """
     try:
         return config.load()
     except RecallettaError:
@@ -244,11 +267,15 @@ def _own_settings() -> Config:
 
 
 def _start_logging(foreground: bool) -> None:
+    """Send our log to the rotating daemon.log, and in the foreground to stderr too."""
     path = paths.in_data(LOG_FILE)
     file = RotatingFileHandler(path, "a", _LOG_BYTES, 2, "utf-8", errors="backslashreplace")
     logging.raiseExceptions = False  # a full disk must not turn each line into a traceback
-    ours = logging.getLogger("recalletta")
-    ours.setLevel(logging.INFO)
-    for handler in (file, logging.StreamHandler())[: 1 + foreground]:
+    logger = logging.getLogger("recalletta")
+    logger.setLevel(logging.INFO)
+    handlers: list[logging.Handler] = [file]
+    if foreground:
+        handlers.append(logging.StreamHandler())
+    for handler in handlers:
         handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-        ours.addHandler(handler)
+        logger.addHandler(handler)

@@ -1,4 +1,4 @@
-"""The daemon's socket. See `client` for the other end."""
+"""The server on the daemon's Unix socket. `daemon_client` is the other end."""
 
 import logging
 import os
@@ -17,12 +17,12 @@ _MAX_BODY_BYTES = 32 * 2**20
 _CLIENT_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
-Verb = Callable[[bytes], bytes]
-Stream = Callable[[BinaryIO, BinaryIO], None]  # keeps the connection, reading and writing
+Verb = Callable[[bytes], bytes]  # answers one request's body
+Stream = Callable[[BinaryIO, BinaryIO], None]  # uses the connection for as long as it likes
 
 
 class Server:
-    """Listens from the moment it is made, in a folder that only this user can enter."""
+    """The daemon's socket. It listens from creation, in a folder that only this user can enter."""
 
     def __init__(self) -> None:
         self.path = ""
@@ -36,7 +36,7 @@ class Server:
             self.path = os.path.join(folder, "socket")
         for stale in (*daemon_client.info()[:1], self.path):
             if os.path.basename(stale) == "socket":
-                _remove(stale)
+                _remove_socket(stale)
         os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
         self._listener = socket.socket(socket.AF_UNIX)
         self._listener.bind(self.path)
@@ -44,42 +44,52 @@ class Server:
         self._listener.listen(128)
 
     def serve(self, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]) -> None:
+        """Start a thread that accepts connections and passes each to the handler that it names."""
         if self._listener:
             arguments = self._listener, verbs, streams
-            threading.Thread(target=_accept, args=arguments, daemon=True).start()
+            threading.Thread(target=_accept_connections, args=arguments, daemon=True).start()
 
     def close(self) -> None:
+        """Stop listening, and delete the socket's file unless another daemon has replaced it."""
         listener, self._listener = self._listener, None
         if listener:
             with suppress(OSError):
-                if os.path.samestat(self._file, os.stat(self.path)):  # else it is another's
-                    _remove(self.path)
+                if os.path.samestat(self._file, os.stat(self.path)):  # or else a successor owns it
+                    _remove_socket(self.path)
             with suppress(OSError):
                 listener.shutdown(socket.SHUT_RDWR)
             listener.close()
 
 
-def _remove(path: str) -> None:
+def _remove_socket(path: str) -> None:
+    """Delete a socket's file, and its folder if that is then empty. Errors are ignored."""
     with suppress(OSError):
         os.unlink(path)
         os.rmdir(os.path.dirname(path))
 
 
-def _accept(
+def _accept_connections(
     listener: socket.socket, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]
 ) -> None:
+    """Accept connections until the listener is closed, and serve each in a thread of its own."""
     while listener.fileno() >= 0:
         try:
             connection, _ = listener.accept()
         except OSError:  # closed, or out of descriptors for the moment
             threading.Event().wait(0.05)
             continue
-        threading.Thread(target=_answer, args=(connection, verbs, streams), daemon=True).start()
+        threading.Thread(
+            target=_serve_connection, args=(connection, verbs, streams), daemon=True
+        ).start()
 
 
-def _answer(
+def _serve_connection(
     connection: socket.socket, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]
 ) -> None:
+    """Read a connection's first line, and run the verb or the stream that it names.
+
+    A reply begins with `+`. An unknown name gets no reply.
+    """
     with connection, connection.makefile("rb") as request:
         connection.settimeout(_CLIENT_SECONDS)
         try:

@@ -1,4 +1,4 @@
-"""Telling, at a hook, whether a person or a script drives the agent."""
+"""Detects, at a hook, whether a person or a script drives the agent."""
 
 import os
 from contextlib import suppress
@@ -16,7 +16,7 @@ from recalletta.mail import agent_process
 from recalletta.rules import unattended
 
 _FIRST_RECORDS = 20
-_LOCAL_MODES = 3  # their place in the result of `tcgetattr`
+_LOCAL_MODES = 3  # the index of the local modes in the result of `tcgetattr`
 
 
 def detect(event: HookEvent, *, has_prompt: bool) -> None:
@@ -31,21 +31,22 @@ def detect(event: HookEvent, *, has_prompt: bool) -> None:
     elif not has_prompt:
         return  # its interface may not be up yet, and there is no prompt to vouch for
     elif host:
-        is_attended = not agent.process.needs_terminal or _reads_keys(host.pid)
+        is_attended = not agent.process.needs_terminal or _has_raw_terminal(host.pid)
         unattended.record(session, is_attended=is_attended)
     elif (
         not agent.transcripts.records_unattended
         or agent.process.attended_variables.items() & variables.items()
     ):
         unattended.record(session, is_attended=True)
-    elif facts := _first_facts(agent, call):  # else the transcript tells, once it is stored
+    elif facts := _read_first_facts(agent, call):  # else the transcript tells, once it is stored
         unattended.record(session, is_attended=not facts.unattended)
 
 
-def _reads_keys(pid: int) -> bool:
-    """Whether a process has put its terminal in raw mode, as a full-screen interface does.
+def _has_raw_terminal(pid: int) -> bool:
+    """Return whether a process has put its terminal in raw mode, as a full-screen interface does.
 
-    `cat report | gemini` has no flag that shows it to be headless. Windows gives no way to look.
+    `cat report | gemini` has no flag that shows it to be headless. Windows gives no way to look, so
+    there this is always True.
     """
     if os.name == "nt":
         return True
@@ -66,15 +67,16 @@ def _reads_keys(pid: int) -> bool:
     return False
 
 
-def _first_facts(agent: Agent, call: HookCall) -> Facts | None:
-    """What the start of the session's transcript says, or None if that is not written yet."""
+def _read_first_facts(agent: Agent, call: HookCall) -> Facts | None:
+    """Return the session's facts from the first records of its transcript, or None if there are
+    none yet.
+    """
     for path in filter(agent.transcripts.is_transcript, call.transcripts):
         parser = agent.transcripts.parser(Path(path), Facts(), {})
         with suppress(OSError, RecallettaError):
-            for record in islice(
-                agent.transcripts.records(Path(path), 0) if agent.transcripts.status(path) else (),
-                _FIRST_RECORDS,
-            ):
+            if not agent.transcripts.status(path):
+                continue
+            for record in islice(agent.transcripts.records(Path(path), 0), _FIRST_RECORDS):
                 with suppress(UnknownRecord, TypeError, ValueError, AttributeError, LookupError):
                     list(parser.feed(record))
                 if parser.facts.cwd:

@@ -1,7 +1,8 @@
-"""Answering a waiter, in the daemon or, when there is none, as the waiter's child.
+"""Answers the requests of `mail.waiter`, in the daemon or, when there is none, as the waiter's
+child.
 
-A question is `open`, `reopen` or `take` on a line, then a `hooks.Request`. The answer is `end`;
-`wait`, the session and its agent's pid; `later` and seconds; or `mail` and a token, then the text.
+A request is `open`, `reopen` or `take` on a line, then a `HookRequest`. The reply is `end`; `wait`,
+the session and its agent's pid; `later` and seconds; or `mail` and a token, then the text.
 """
 
 import math
@@ -20,11 +21,15 @@ from recalletta.text import storable
 _END = b"end"
 _BUSY_SECONDS = 2.0
 _HOOK_SECONDS = 2.0
-_HELD_SECONDS = 60.0
+_RECHECK_SECONDS = 60.0  # between checks while mail waits for a busy or paused session
 
 
-def answer(question: bytes) -> bytes:
-    step, _, data = question.partition(b"\n")
+def answer(request: bytes) -> bytes:
+    """Return the reply that tells a waiter to end, to wait, to ask again later or to deliver mail.
+
+    Mail in the reply has been leased.
+    """
+    step, _, data = request.partition(b"\n")
     event = HookRequest.decode(data).read_event()
     if not (event and event.agent.waking.by_waiter):
         return _END
@@ -35,31 +40,35 @@ def answer(question: bytes) -> bytes:
     if not presence.is_wanted(settings, call):
         return _END
     session = stable_id(agent.name, storable(call.session_id))
-    here = presence.get(session)
+    recipient = presence.get(session)
     if step != b"take":
-        opened = _open(event, session)
+        opened = _admit_waiter(event, session)
         if opened == _END or call.kind != "prompt":
             return opened
-        # This one is for a turn that gets interrupted. The prompt's own hook would dismiss it.
+        # A waiter started at a prompt is for a turn that gets interrupted. It first waits for the
+        # prompt's own hook to finish, which would dismiss it.
         if step == b"open":
-            return _later(_HOOK_SECONDS)
-        return opened if here and here.reported == "working" else _END
-    if not here:  # the start hook has yet to run, and will ring
-        return _later(math.inf)
-    if here.reported == "ended" and call.kind != "start":
+            return _encode_later(_HOOK_SECONDS)
+        return opened if recipient and recipient.reported == "working" else _END
+    if not recipient:  # the start hook has yet to run, and will notify the waiter
+        return _encode_later(math.inf)
+    if recipient.reported == "ended" and call.kind != "start":
         return _END
     with Store(_BUSY_SECONDS) as store:
         directory = Directory(store, settings)
-        if not ((member := directory.member(here)) and member.state == "idle"):
-            # Without a daemon, nobody rings after a pause or an interrupt.
-            return _later(_HELD_SECONDS if mail.has_waiting(store, session) else math.inf)
-        if (parcel := delivery.take(directory, member, wakes=True)).token:
-            return f"mail\t{parcel.token}\n{parcel.text}".encode()
-        return _later(mail.leased_seconds(store, session) or math.inf)
+        if not ((member := directory.member(recipient)) and member.state == "idle"):
+            # Without a daemon, nobody notifies the waiter after a pause or an interrupt.
+            return _encode_later(_RECHECK_SECONDS if mail.has_waiting(store, session) else math.inf)
+        if (batch := delivery.take(directory, member, wakes=True)).token:
+            return f"mail\t{batch.token}\n{batch.text}".encode()
+        return _encode_later(mail.leased_seconds(store, session) or math.inf)
 
 
-def _open(event: HookEvent, session: str) -> bytes:
-    """A headless run waits for its hooks, even this one, so it gets no waiter."""
+def _admit_waiter(event: HookEvent, session: str) -> bytes:
+    """Return the `wait` reply for a new waiter, or `end` if the agent is running headless.
+
+    A headless run waits for all of its hooks, so a waiter would keep it from exiting.
+    """
     agent = event.agent
     host = agent_process.above(event.parent, [agent])
     expected = agent.process.attended_variables.items()
@@ -70,7 +79,8 @@ def _open(event: HookEvent, session: str) -> bytes:
     return f"wait\t{session}\t{host.pid if host else 0}".encode()
 
 
-def _later(seconds: float) -> bytes:
+def _encode_later(seconds: float) -> bytes:
+    """Return the reply that tells the waiter to ask again after this long, or when it is notified."""
     return f"later\t{seconds}".encode()
 
 

@@ -1,1 +1,1 @@
-"""Messages between live sessions."""
+"""Mail: messages between live sessions."""

@@ -1,4 +1,4 @@
-"""The agent's process behind a hook, a relay or a command. No process's environment is read."""
+"""Finds the agent's process behind a hook, a relay or a command. No process's environment is read."""
 
 import os
 from collections.abc import Iterable
@@ -11,39 +11,46 @@ from msgspec import Struct
 from recalletta import times
 from recalletta.agents.base import Agent
 
-_MOST_ANCESTORS = 12
+_MAX_ANCESTORS = 12
 _SAME_START_SECONDS = 2.0
 
 
 class Host(Struct, frozen=True):
+    """An agent's process. Its start time tells it from a later process with the same pid."""
+
     agent: str
     pid: int
     started: float
     namespace: str  # in which the pid means this process
 
     def is_same(self, other: "Host") -> bool:
+        """Return whether the two records describe the same process."""
         is_alike = (self.pid, self.namespace) == (other.pid, other.namespace)
         return is_alike and abs(self.started - other.started) < _SAME_START_SECONDS
 
     def is_alive(self) -> bool | None:
-        """None if there is no telling from here, as inside an agent's sandbox."""
-        if self.namespace != _namespace():
+        """Return whether the process still runs, or None if it is in another pid namespace (a
+        sandbox).
+        """
+        if self.namespace != _read_pid_namespace():
             return None
         try:
             process = psutil.Process(self.pid)
-            is_it = abs(_started(process) - self.started) < _SAME_START_SECONDS
-            return is_it and process.status() != psutil.STATUS_ZOMBIE
+            is_same = abs(_read_start_time(process) - self.started) < _SAME_START_SECONDS
+            return is_same and process.status() != psutil.STATUS_ZOMBIE
         except (psutil.Error, OSError):
             return False
 
     def folder(self) -> str | None:
-        """Its working folder, or None if that cannot be read."""
+        """Return the process's working folder, or None if that cannot be read."""
         with suppress(psutil.Error, OSError):
             return psutil.Process(self.pid).cwd()
         return None
 
     def command(self) -> list[str]:
-        """Its command line, beginning with the whole path of its program; empty if it is gone."""
+        """Return the command line, beginning with the program's full path, or [] if the process is
+        gone.
+        """
         with suppress(psutil.Error, OSError):
             if self.is_alive():
                 process = psutil.Process(self.pid)
@@ -52,27 +59,33 @@ class Host(Struct, frozen=True):
 
 
 def above(pid: int, agents: Iterable[Agent]) -> Host | None:
-    """The nearest of these agents among a process and its ancestors."""
+    """Return the nearest process of one of these agents, among a process and its ancestors, or
+    None.
+    """
     wanted = list(agents)
     with suppress(psutil.Error, OSError, ValueError, OverflowError):
-        for _ in range(_MOST_ANCESTORS):
+        for _ in range(_MAX_ANCESTORS):
             if pid <= 0:
                 break
             process = psutil.Process(pid)
             with process.oneshot():
                 name, command = process.name(), process.cmdline()
                 if agent := next((a for a in wanted if a.process.matches(name, command)), None):
-                    return Host(agent.name, pid, _started(process), _namespace())
+                    return Host(agent.name, pid, _read_start_time(process), _read_pid_namespace())
                 pid = process.ppid()
     return None
 
 
-def _started(process: psutil.Process) -> float:
+def _read_start_time(process: psutil.Process) -> float:
+    """Return a process's start time in seconds, measured so that setting the clock does not change
+    it.
+    """
     return process.create_time() - times.process_epoch()
 
 
 @cache
-def _namespace() -> str:
+def _read_pid_namespace() -> str:
+    """Return the name of this process's pid namespace, or "" where the system has none."""
     try:
         return os.readlink("/proc/self/ns/pid")
     except OSError:

@@ -1,4 +1,8 @@
-"""Leasing a session's mail to whoever hands it over. A crash may repeat mail, but loses none."""
+"""Leases a session's mail to the hook, waiter or relay that delivers it, and applies their
+receipts.
+
+A crash may repeat mail, but loses none.
+"""
 
 import os
 from contextlib import suppress
@@ -15,12 +19,16 @@ from recalletta.text import block, head_and_tail
 ROOM = 9800  # bytes in one delivery, other context included; agents cut at 10,000
 MOST_WAKE_UPS = 10  # in a row, without the user typing
 _LEASE_SECONDS = 5.0  # a hook has ended well before
-_LONGEST = 9000  # bytes; later redaction may make a message longer than it was allowed to be
+_MAX_MESSAGE_BYTES = (
+    9000  # bytes; later redaction may make a message longer than it was allowed to be
+)
 
 
 class Parcel(NamedTuple):
+    """Text to deliver to a session, and the token of the lease on the mail in it."""
+
     text: str = ""
-    token: str = ""  # for its receipt
+    token: str = ""  # of the lease, for the receipt; empty if the text has no mail
 
 
 def take(
@@ -31,7 +39,12 @@ def take(
     wakes: bool = False,
     seconds: float = _LEASE_SECONDS,
 ) -> Parcel:
-    """The oldest messages that fit. One lease at a time is what keeps them in order."""
+    """Lease the oldest waiting messages that fit the budget, and return them formatted.
+
+    The batch is empty while another lease runs, which keeps mail in order. With `wakes`, the
+    delivery counts as a wake-up, and the batch is empty once the session has reached its limit of
+    those.
+    """
     store = directory.store
     settle(store)
     if not mail.has_waiting(store, member.id):
@@ -39,13 +52,15 @@ def take(
     with store.transaction():
         if mail.leased_seconds(store, member.id) or (wakes and is_worn_out(store, member)):
             return Parcel()
-        batch, parts = [], [render.HEADING]
+        batch = []
+        parts = [render.HEADING]
         budget -= render.size(block(render.HEADING))
         for waiting in deliverable(directory, member):
             part = render.message(waiting)
-            if render.size(part) > _LONGEST:
-                part = head_and_tail(part, _LONGEST // 4)
-            if (budget := budget - render.size(part) - 1) < 0:
+            if render.size(part) > _MAX_MESSAGE_BYTES:
+                part = head_and_tail(part, _MAX_MESSAGE_BYTES // 4)
+            budget -= render.size(part) + 1
+            if budget < 0:
                 break
             batch.append(waiting)
             parts.append(part)
@@ -55,46 +70,47 @@ def take(
 
 
 def deliverable(directory: Directory, member: Member) -> list[mail.Mail]:
-    """What waits, less that of senders who have since been excluded or isolated."""
+    """Return a session's waiting mail, except that of senders that are now excluded or isolated."""
     waiting = mail.waiting(directory.store, member.id)
     senders = {message.sender for message in waiting if message.sender}
-    withheld = {sender for sender in senders if not directory.may_hear(member, sender)}
-    return [message for message in waiting if message.sender not in withheld]
+    blocked = {sender for sender in senders if not directory.may_hear(member, sender)}
+    return [message for message in waiting if message.sender not in blocked]
 
 
 def is_worn_out(store: Store, member: Member) -> bool:
-    """Whether it has been woken so often that it must now wait for the user."""
+    """Return whether mail has woken a session so often that it must now wait for the user to type."""
     return mail.wake_ups(store, member.id, member.presence.typed_at) >= MOST_WAKE_UPS
 
 
 def settle(store: Store) -> None:
-    """Enter the receipts that hooks, waiters and relays have left."""
+    """Mark the mail of each receipt as delivered in the store, and delete the receipt's file."""
     for token, at in receipts().items():
         mail.acknowledge(store, token, at)
         with suppress(FileNotFoundError):  # another process was first
-            os.unlink(os.path.join(ipc.folder("receipts"), token))
+            os.unlink(os.path.join(ipc.folder(ipc.RECEIPTS_FOLDER), token))
 
 
 def receipts() -> dict[str, int]:
-    """Return the tokens of the receipts that are not entered yet, each with its time."""
+    """Return the tokens of the receipts that are not applied yet, each with its time."""
     found = {}
-    for token in ipc.listed("receipts"):
+    for token in ipc.listed(ipc.RECEIPTS_FOLDER):
         with suppress(FileNotFoundError):
-            path = os.path.join(ipc.folder("receipts"), token)
+            path = os.path.join(ipc.folder(ipc.RECEIPTS_FOLDER), token)
             found[token] = os.stat(path).st_mtime_ns // 1_000_000
     return found
 
 
 def with_receipts(store: Store, messages: list[mail.Mail]) -> list[mail.Mail]:
-    """Return the messages as `settle` would leave them, for a store that cannot be written."""
-    handed_over = {
+    """Return the messages as they would be with the receipts applied, without writing to the store."""
+    delivered_at = {
         message.id: at
         for token, at in receipts().items()
         for message in mail.list_leased(store, token)
     }
-    return [replace(m, delivered_at=handed_over.get(m.id, m.delivered_at)) for m in messages]
+    return [replace(m, delivered_at=delivered_at.get(m.id, m.delivered_at)) for m in messages]
 
 
 def prune(store: Store) -> None:
+    """Delete old mail, and the presence files of long-ended sessions that have no mail left."""
     mail.prune(store)
     presence.prune(mail.correspondents(store))

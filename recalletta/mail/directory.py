@@ -1,4 +1,6 @@
-"""The sessions that take part in mail: their projects, and who may see and reach whom."""
+"""The directory of sessions that take part in mail, and the rules for who may see and write to
+whom.
+"""
 
 import os
 from collections.abc import Collection
@@ -17,13 +19,15 @@ from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.text import one_line, storable
 
-_MOST_ENDED = 20
-_MOST_ELSEWHERE = 20
-_UNKNOWN = Project(id=stable_id("unmet"), name="unknown")
+_MAX_ENDED = 20
+_MAX_REMOTE = 20
+_UNKNOWN_PROJECT = Project(id=stable_id("unmet"), name="unknown")
 
 
 @dataclass(frozen=True)
 class Member:
+    """A session in the mail directory, with its current state and its project."""
+
     presence: Presence
     state: State
     project: Project
@@ -31,41 +35,47 @@ class Member:
 
     @property
     def id(self) -> str:
+        """Return our id for the session."""
         return self.presence.id
 
     @property
     def title(self) -> str:
+        """Return the session's title, or "" if none of the session is stored yet."""
         return self.stored.title if self.stored else ""
 
     @property
     def is_elsewhere(self) -> bool:
+        """Return whether the session is on another machine."""
         return self.state == "unknown"
 
     @property
     def state_words(self) -> str:
+        """Return the session's state in words; for a remote session, when it was last active."""
         if self.is_elsewhere:
             return f"on another machine, active {times.ago(self.presence.seen_at)}"
         return self.state
 
     def json(self) -> Json:
-        here = self.presence
+        """Return the session as the `sessions` command prints it with `--json`."""
+        record = self.presence
         return {
             "id": self.id,
-            "session_id": here.session_id,
-            "agent": here.agent,
+            "session_id": record.session_id,
+            "agent": record.agent,
             "project": self.project.name,
             "project_id": self.stored and self.stored.project,
-            "cwd": here.cwd,
+            "cwd": record.cwd,
             "title": self.title,
             "tags": self.stored.tags if self.stored else [],
             "state": self.state,
             "elsewhere": self.is_elsewhere,
-            "started_at": times.iso(here.started_at),
-            "updated_at": times.iso(here.seen_at),
+            "started_at": times.iso(record.started_at),
+            "updated_at": times.iso(record.seen_at),
         }
 
 
 def require_enabled(config: Config) -> None:
+    """Raise RecallettaError if mail is turned off in the settings."""
     if not config.messages_enabled:
         raise RecallettaError(
             "Messages between sessions are turned off.",
@@ -75,71 +85,91 @@ def require_enabled(config: Config) -> None:
 
 
 def may_pass(one: Project, other: Project) -> bool:
-    """An agent's mail neither enters nor leaves a local-only or isolated project."""
+    """Return whether agents in two projects may write to each other.
+
+    An agent's mail neither enters nor leaves a local-only or isolated project.
+    """
     return one.id == other.id or not (one.is_private or other.is_private)
 
 
 class Directory:
+    """The sessions that can send and receive mail, under the current privacy policy."""
+
     def __init__(self, store: Store, config: Config) -> None:
-        self.store, self.config = store, config
+        self.store = store
+        self.config = config
         self.policy = policy.current(store, config)
         self._projects: dict[str, Project] = {}
 
     def project_at(self, folder: str) -> Project:
-        """The project of a folder, or a stand-in while nothing of it is stored."""
+        """Return a folder's project, or a placeholder project if nothing of it is stored yet."""
         if folder not in self._projects:
-            where = projects.place(self.config, folder)
-            key = where.remote or (where.checkout.main if where.checkout else where.root)
-            found = projects.at(self.store, where)
-            self._projects[folder] = found or Project(id=stable_id("unmet", key), name=where.name)
+            place = projects.place(self.config, folder)
+            key = place.remote or (place.checkout.main if place.checkout else place.root)
+            found = projects.at(self.store, place)
+            self._projects[folder] = found or Project(id=stable_id("unmet", key), name=place.name)
         return self._projects[folder]
 
-    def member(self, here: Presence) -> Member | None:
-        """None for a session that is paused, excluded or forgotten."""
-        if not self.policy.allows(here.cwd) or self.is_forgotten(here.id):
+    def member(self, record: Presence) -> Member | None:
+        """Return the member for a presence, or None if the session is paused, excluded or
+        forgotten.
+        """
+        if not self.policy.allows(record.cwd) or self.is_forgotten(record.id):
             return None
-        stored = sessions.own(self.store, here.id)
+        stored = sessions.own(self.store, record.id)
         project = projects.get(self.store, stored.project) if stored else None
-        return Member(here, here.state(), project or self.project_at(here.cwd), stored)
+        return Member(record, record.state(), project or self.project_at(record.cwd), stored)
 
     def may_hear(self, member: Member, sender: str) -> bool:
-        """An excluded sender's presence goes at its next hook, so what is stored of it counts too."""
-        here = presence.get(sender)
-        if not here and (stored := sessions.own(self.store, sender)):
+        """Return whether a member may get this sender's mail. A sender that is unknown here is
+        allowed.
+
+        An excluded sender's presence is deleted at its next hook, so its stored session is checked
+        too.
+        """
+        record = presence.get(sender)
+        if not record and (stored := sessions.own(self.store, sender)):
             if sessions.is_pulled(self.store, sender):  # its folder means nothing here
-                return may_pass(self._member_elsewhere(stored).project, member.project)
-            here = Presence(stored.agent, stored.session_id, stored.cwd, stored.started_at)
-        if not here:
+                return may_pass(self._make_remote_member(stored).project, member.project)
+            record = Presence(stored.agent, stored.session_id, stored.cwd, stored.started_at)
+        if not record:
             return True
-        return bool((other := self.member(here)) and may_pass(other.project, member.project))
+        other = self.member(record)
+        return bool(other and may_pass(other.project, member.project))
 
     def is_forgotten(self, session: str) -> bool:
+        """Return whether the user has had this session forgotten."""
         return erasure.is_erased(self.store, session)
 
     @cached_property
     def members(self) -> list[Member]:
-        """Those of this machine, the most recently active first."""
+        """Return the sessions of this machine, the most recently active first."""
         return list(filter(None, map(self.member, presence.every())))
 
     @cached_property
     def everyone(self) -> list[Member]:
-        """`members`, then those of the user's other machines."""
+        """Return the sessions of this machine, then those of the user's other machines; none while
+        paused.
+        """
         if self.policy.paused:
             return []
-        found = [*map(self._member_elsewhere, remote_sessions.list_recent(self.store))]
+        found = [*map(self._make_remote_member, remote_sessions.list_recent(self.store))]
         found += (
-            Member(one, "unknown", _UNKNOWN, None)
+            Member(one, "unknown", _UNKNOWN_PROJECT, None)
             for one in remote_sessions.list_unknown_senders(self.store)
         )
-        far = [m for m in found if not (m.project.local_only or presence.get(m.id))]
-        return self.members + far
+        remote = [m for m in found if not (m.project.local_only or presence.get(m.id))]
+        return self.members + remote
 
-    def _member_elsewhere(self, session: Session) -> Member:
-        project = projects.get(self.store, session.project) or _UNKNOWN
+    def _make_remote_member(self, session: Session) -> Member:
+        """Return the member for a session that was pulled from another machine."""
+        project = projects.get(self.store, session.project) or _UNKNOWN_PROJECT
         return Member(remote_sessions.make_presence(session), "unknown", project, session)
 
     def visible(self, own: Project, *, to_user: bool = False) -> list[Member]:
-        """The sessions that can be seen from a project. Only the user sees other local-only ones."""
+        """Return the sessions that can be seen from a project. Only the user sees other local-only
+        ones.
+        """
         return [
             member
             for member in self.everyone
@@ -147,40 +177,45 @@ class Directory:
             or not (member.project.isolated if to_user else member.project.is_private)
         ]
 
-    def named(self, spelling: str, cwd: str, among: Collection[Member]) -> list[Member]:
-        """Those of the project that `-r` names, of which nothing need be stored yet."""
-        folder = os.path.join(cwd, os.path.expanduser(spelling := storable(spelling).strip()))
-        fitting = {
+    def named(self, name: str, cwd: str, among: Collection[Member]) -> list[Member]:
+        """Return the members of the project that a `-r` argument names, by its name, folder or id.
+
+        Nothing of the project need be stored yet.
+        """
+        name = storable(name).strip()
+        folder = os.path.join(cwd, os.path.expanduser(name))
+        project_ids = {
             member.project.id
             for member in among
-            if f"/{member.project.name}".lower().endswith(f"/{spelling.lower()}")
+            if f"/{member.project.name}".lower().endswith(f"/{name.lower()}")
         }
-        if len(fitting) != 1 and spelling and os.path.isdir(folder):
-            fitting = {self.project_at(folder).id}
-        elif len(fitting) != 1:
-            fitting = set()
+        if len(project_ids) != 1 and name and os.path.isdir(folder):
+            project_ids = {self.project_at(folder).id}
+        elif len(project_ids) != 1:
+            project_ids = set()
             with suppress(RecallettaError, OSError):
-                fitting = {projects.find(self.store, self.config, spelling).id}
-        return [member for member in among if member.project.id in fitting]
+                project_ids = {projects.find(self.store, self.config, name).id}
+        return [member for member in among if member.project.id in project_ids]
 
     def hosted(self, parent: int) -> list[Member]:
-        """The live sessions of the nearest agent above a process."""
+        """Return the live sessions of the nearest agent process at or above the process `parent`."""
         host = agent_process.above(parent, agents.AGENTS.values())
         live = (member for member in self.members if member.state != "ended")
         return [m for m in live if host and m.presence.host and host.is_same(m.presence.host)]
 
-    def caller(self, named: Collection[str], parent: int, claimed: str = "") -> Member | None:
-        """The session that a command or a tool call comes from.
+    def caller(self, session_ids: Collection[str], parent: int, claimed: str = "") -> Member | None:
+        """Return the session that a command or a tool call comes from, or None if that is unclear.
 
-        `named` are the ids in its variables, which may be stale or inherited from an outer agent,
-        so the nearest agent above `parent` comes first. `claimed` is what the model says. A few
-        characters will not do, or it could guess its way into an isolated project's session.
+        `session_ids` come from its environment, and may be stale or inherited from an outer agent,
+        so the nearest agent above `parent` comes first. `claimed` is the id that the model states.
+        A few characters of it will not do, or a model could guess its way into an isolated
+        project's session.
         """
         hosted = self.hosted(parent)
         candidates = hosted or [member for member in self.members if member.state != "ended"]
         for found in (
-            [member for member in candidates if member.id in named],
-            _fitting(claimed, candidates) if len(claimed.strip()) >= SHORT_ID else [],
+            [member for member in candidates if member.id in session_ids],
+            _match_id(claimed, candidates) if len(claimed.strip()) >= SHORT_ID else [],
             [member for member in hosted if member.state == "working"],
             hosted,
         ):
@@ -190,28 +225,33 @@ class Directory:
 
 
 def current(members: Collection[Member]) -> list[Member]:
-    """The live sessions, then the latest of other machines, then the few that ended last."""
-    lately = [m for m in members if m.presence.seen_at > times.now() - presence.QUIET]
+    """Return the live sessions, then up to 20 remote and 20 ended ones that were active in the last
+    day.
+    """
+    recent = [m for m in members if m.presence.seen_at > times.now() - presence.QUIET]
     return [
         *(member for member in members if member.state in ("working", "idle")),
-        *[member for member in lately if member.is_elsewhere][:_MOST_ELSEWHERE],
-        *[member for member in lately if member.state == "ended"][:_MOST_ENDED],
+        *[member for member in recent if member.is_elsewhere][:_MAX_REMOTE],
+        *[member for member in recent if member.state == "ended"][:_MAX_ENDED],
     ]
 
 
-def find(spelling: str, among: Collection[Member]) -> Member:
-    """The session that an ID argument names: our id or the agent's, or a unique prefix."""
-    if len(found := _fitting(spelling, among)) == 1:
+def find(id_or_prefix: str, among: Collection[Member]) -> Member:
+    """Return the session that an ID argument names, or raise RecallettaError if not exactly one
+    does.
+    """
+    if len(found := _match_id(id_or_prefix, among)) == 1:
         return found[0]
-    quoted = repr(one_line(storable(spelling), 100))
+    quoted = repr(one_line(storable(id_or_prefix), 100))
     if found:
         ids = ", ".join(member.id[: SHORT_ID + 4] for member in found[:5])
         raise RecallettaError(f"{quoted} fits several sessions: {ids}.", fix="give more of it")
     raise RecallettaError(f"There is no live session {quoted}.", fix="recalletta sessions")
 
 
-def _fitting(spelling: str, among: Collection[Member]) -> list[Member]:
-    if not (wanted := spelling.strip()):
+def _match_id(id_or_prefix: str, among: Collection[Member]) -> list[Member]:
+    """Return the members whose id, ours or the agent's, equals this text or else begins with it."""
+    if not (wanted := id_or_prefix.strip()):
         return []
     exact = [member for member in among if wanted in (member.id, member.presence.session_id)]
     return exact or [

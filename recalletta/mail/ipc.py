@@ -1,33 +1,38 @@
-"""What processes tell each other about mail with neither daemon nor store. Standard library only.
+"""FIFOs and receipts: how processes signal about mail without a daemon or a store. Standard library
+only.
 
-A *bell* is a named pipe on which a session's waiter sleeps. A *receipt* is an empty file that
-says a lease has been handed over; whoever next reads the mail enters it in the store.
+A session's waiter sleeps on a FIFO. A receipt is an empty file which says that a lease's mail was
+delivered; whoever next reads the mail applies it to the store.
 """
 
 import os
 
 from recalletta import paths
 
-RECEIPT_KEY = "recalletta/receipt"  # asks the relay for one, in the `_meta` of a tool's result
+FIFOS_FOLDER = "bells"
+RECEIPTS_FOLDER = "receipts"
+RECEIPT_KEY = "recalletta/receipt"  # in a tool result's `_meta`: the relay leaves this receipt
 
 
 def folder(name: str) -> str:
+    """Return the path of a subfolder of the mail folder, which may not exist yet."""
     return os.path.join(paths.data_dir(), "mail", name)
 
 
 def prepared(name: str) -> str:
-    """`folder`, made if it is missing."""
+    """Return the path of a subfolder of the mail folder, and create it if needed."""
     for path in (paths.in_data("mail"), folder(name)):
         os.makedirs(path, mode=0o700, exist_ok=True)
     return folder(name)
 
 
 def bell(session: str) -> str:
-    return os.path.join(folder("bells"), session)
+    """Return the path of the FIFO on which a session's waiter sleeps."""
+    return os.path.join(folder(FIFOS_FOLDER), session)
 
 
 def ring(session: str, *, dismiss: bool = False) -> None:
-    """Have the session's waiter, if it has one, look for mail. A dismissed one ends instead."""
+    """Make the session's waiter, if it has one, check for mail; or, with `dismiss`, make it exit."""
     if not hasattr(os, "mkfifo"):
         return
     try:
@@ -43,13 +48,15 @@ def ring(session: str, *, dismiss: bool = False) -> None:
 
 
 def leave_receipt(token: str) -> None:
+    """Create the file which says that the mail leased under this token was delivered."""
     try:  # noqa: SIM105 (contextlib is slow to load)
-        os.close(os.open(os.path.join(prepared("receipts"), token), os.O_CREAT, 0o600))
+        os.close(os.open(os.path.join(prepared(RECEIPTS_FOLDER), token), os.O_CREAT, 0o600))
     except OSError:
         pass  # the lease runs out, and the mail is repeated
 
 
 def listed(name: str) -> list[str]:
+    """Return the file names in a subfolder of the mail folder, or [] if it cannot be read."""
     try:
         return os.listdir(folder(name))
     except OSError:

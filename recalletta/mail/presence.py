@@ -1,7 +1,7 @@
-"""Which sessions are running, as their hooks have told.
+"""Records which sessions are running, and whether each is working or idle, as their hooks report.
 
-A file for each session, with no word of its conversation: a hook must not wait for the store's
-write lock, and a session can be written to before any of it is stored.
+It is a file for each session, with no word of its conversation: a hook must not wait for the
+store's write lock, and a session can get mail before any of it is stored.
 """
 
 import os
@@ -22,45 +22,59 @@ from recalletta.model import stable_id
 from recalletta.store.privacy import policy
 from recalletta.text import storable
 
-State = Literal["working", "idle", "ended", "unknown"]  # the last for one on another machine
+State = Literal["working", "idle", "ended", "unknown"]  # "unknown" is for a remote session
 
 _FOLDER = "sessions"
 QUIET = times.DAY  # after this, an ended session is not listed, and one with no process is ended
 
 
 class Presence(msgspec.Struct):
+    """What hooks have reported about a running session. It is stored as JSON."""
+
     agent: str
     session_id: str
     cwd: str
     started_at: int
-    seen_at: int = 0
+    seen_at: int = 0  # when its last hook ran
     typed_at: int = 0  # when the user was last there
-    reported: State = "idle"
+    reported: State = "idle"  # by its last hook
     transcript: str = ""
     host: Host | None = None
 
     @property
     def id(self) -> str:
+        """Return our id for the session."""
         return stable_id(self.agent, self.session_id)
 
     def state(self) -> State:
-        """A killed agent reports nothing, so its process has the last word."""
+        """Return whether the session is working, idle or ended.
+
+        A killed or interrupted agent reports nothing, so its process is checked too.
+        """
         if self.reported == "ended":
             return "ended"
-        if (is_alive := self.host.is_alive() if self.host else None) is None:
+        is_alive = self.host.is_alive() if self.host else None
+        if is_alive is None:
             is_alive = times.now() - self.seen_at < QUIET
         if not is_alive:
             return "ended"
         return "idle" if self.reported == "idle" or self._was_interrupted() else "working"
 
     def _was_interrupted(self) -> bool:
+        """Return whether the agent has gone idle since its last hook, as when the user interrupts a
+        turn.
+        """
         if not (self.host and (agent := agents.AGENTS.get(self.agent))):
             return False
         return agent.process.idle_since(self.host.pid, self.transcript) > self.seen_at
 
 
 def is_wanted(config: Config, call: HookCall) -> bool:
-    """Whether this is a session that can have mail. A pause only holds its mail back."""
+    """Return whether a hook's session takes part in mail: mail is on, and it is no subagent nor
+    excluded.
+
+    A pause only holds its mail back.
+    """
     if call.in_subagent or not (config.messages_enabled and call.session_id):
         return False
     return policy.of_settings(config).allows_folder(*call.workspace)
@@ -90,7 +104,7 @@ def record(
     session = stable_id(agent.name, own_id)
     previous = get(session)
     if not (is_wanted(config, call) and (previous or os.path.isabs(cwd))):
-        _drop(session)
+        _delete(session)
         return False
     presence = previous or Presence(agent.name, own_id, cwd, now)
     presence.seen_at = now
@@ -108,6 +122,7 @@ def record(
 
 
 def get(session: str) -> Presence | None:
+    """Return a session's presence, or None if it has no readable file."""
     try:
         data = Path(ipc.folder(_FOLDER), session).read_bytes()
         return msgspec.json.decode(data, type=Presence)
@@ -116,27 +131,34 @@ def get(session: str) -> Presence | None:
 
 
 def every() -> list[Presence]:
+    """Return the presence of every session on this machine, the most recently active first."""
     found = (get(name) for name in ipc.listed(_FOLDER) if "." not in name)
-    return sorted(filter(None, found), key=lambda here: -here.seen_at)
+    return sorted(filter(None, found), key=lambda presence: -presence.seen_at)
 
 
-def prune(kept: Collection[str]) -> None:
-    """Remove the files of sessions that ended long ago, except those in `kept`."""
+def prune(keep: Collection[str]) -> None:
+    """Delete the presence files of sessions that ended and have been inactive for a day, except
+    `keep`.
+    """
     for name in ipc.listed(_FOLDER):
         with suppress(OSError):
             changed = os.stat(os.path.join(ipc.folder(_FOLDER), name)).st_mtime * times.SECOND
-            if name in kept or times.now() - changed < QUIET:
+            if name in keep or times.now() - changed < QUIET:
                 continue
-            if not (here := get(name)) or here.state() == "ended":
-                _drop(name)
+            if not (presence := get(name)) or presence.state() == "ended":
+                _delete(name)
 
 
-def _save(here: Presence) -> None:
+def _save(presence: Presence) -> None:
+    """Write a session's presence file. Errors are ignored."""
     with suppress(OSError):  # a full disk
-        files.replace_unsynced(Path(ipc.prepared(_FOLDER), here.id), msgspec.json.encode(here))
+        files.replace_unsynced(
+            Path(ipc.prepared(_FOLDER), presence.id), msgspec.json.encode(presence)
+        )
 
 
-def _drop(session: str) -> None:
+def _delete(session: str) -> None:
+    """Delete a session's presence file, and dismiss its waiter."""
     with suppress(OSError):
         os.unlink(os.path.join(ipc.folder(_FOLDER), session))
     ipc.ring(session, dismiss=True)

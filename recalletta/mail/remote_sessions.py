@@ -37,4 +37,5 @@ class _UnknownSender(Presence, kw_only=True):
 
     @property
     def id(self) -> str:
+        """Return the id that the sender's mail gave, since it cannot be derived here."""
         return self.sender

@@ -1,4 +1,4 @@
-"""Mail as an agent reads it."""
+"""Formats mail for the agent that receives it."""
 
 from recalletta import times
 from recalletta.model import SHORT_ID
@@ -13,24 +13,31 @@ HEADING = (
 
 
 def own_id(session: str) -> str:
+    """Return the block that tells a session its own short id."""
     return block(f"This session's id, for messages between sessions: {session[:SHORT_ID]}")
 
 
 def quoted(text: str) -> str:
-    """Every line marked, so that none can pass for the label of another message."""
+    """Return the text with `> ` before every line, so that none can pass for another message's
+    label.
+    """
     return inert("\n".join(f"> {line}" for line in text.splitlines()))
 
 
 def origin(mail: Mail) -> str:
+    """Return who sent a message, in words: an agent's session, an unidentified one or a terminal."""
     if mail.sender:
         return f"{mail.agent} session {mail.sender[:SHORT_ID]}"
     return f"an unidentified {mail.agent} session" if mail.agent else "a terminal"
 
 
 def message(mail: Mail) -> str:
+    """Return a message as its recipient reads it: the sender and age, then the quoted text."""
     return f"\nFrom {origin(mail)}, {times.ago(mail.sent_at)}:\n{quoted(mail.text)}"
 
 
 def size(text: str) -> int:
-    """In bytes: Claude Code's limit counts characters, but Codex's counts bytes."""
+    """Return the text's size in UTF-8. Claude Code's limit counts characters, but Codex's counts
+    bytes.
+    """
     return len(text.encode(errors="replace"))

@@ -1,4 +1,4 @@
-"""Sending a message, and what its sender can learn of its fate."""
+"""Sends mail, and tells the sender when it will be delivered."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,16 +17,20 @@ MOST_BYTES = 8000
 
 @dataclass(frozen=True)
 class Sender:
-    project: Project  # whose isolation binds it
+    """Who sends a message: a session, an agent whose session is unknown, or the user at a terminal."""
+
+    project: Project  # its isolation limits where the mail may go
     session: str | None = None
     agent: str | None = None  # None for a terminal
 
     @staticmethod
     def of(member: Member) -> "Sender":
+        """Return the sender for a session in the mail directory."""
         return Sender(member.project, member.id, member.presence.agent)
 
 
 def too_long() -> UsageError:
+    """Return the error for a message that is over the size limit."""
     return UsageError(
         f"A message holds at most {MOST_BYTES:,} bytes, counting 2 more for each line. "
         "Nothing was sent.",
@@ -35,7 +39,9 @@ def too_long() -> UsageError:
 
 
 def others(sender: Sender, members: Sequence[Member]) -> list[Member]:
-    """Whom a message to a project goes to."""
+    """Return a project's live members except the sender, or raise RecallettaError if there are
+    none.
+    """
     if live := [m for m in current(members) if m.state != "ended" and m.id != sender.session]:
         return live
     raise RecallettaError(
@@ -45,6 +51,11 @@ def others(sender: Sender, members: Sequence[Member]) -> list[Member]:
 
 
 def send(directory: Directory, sender: Sender, to: Sequence[Member], text: str) -> list[Mail]:
+    """Redact a message, store a copy for each recipient, notify them and return the copies.
+
+    Nothing is sent, and an error is raised, if the text is empty or too long, if privacy forbids a
+    recipient, or if a session was forgotten.
+    """
     store = directory.store
     if len(text) > MOST_BYTES:
         raise too_long()
@@ -68,26 +79,27 @@ def send(directory: Directory, sender: Sender, to: Sequence[Member], text: str) 
             raise RecallettaError("The user has had this session forgotten. Nothing was sent.")
         mail.prune(store)
         sent = [mail.add(store, sender.session, sender.agent, member.id, text) for member in to]
-    _announce(to)
+    _notify_recipients(to)
     return sent
 
 
 def outlook(directory: Directory, member: Member) -> str:
-    """When a session will get what was just sent."""
-    agent, name = member.presence.agent, member.id[:SHORT_ID]
+    """Return the sentences that confirm a message was sent, and say when its recipient will get it."""
     if member.is_elsewhere:
         when = f"It is {member.state_words}, and may have ended since."
-        when += " The message leaves with the next `recalletta sync`." * daemon_client.is_disabled()
+        if daemon_client.is_disabled():
+            when += " The message leaves with the next `recalletta sync`."
     elif member.state == "ended":
         when = "It has ended, so the message waits until it is resumed."
     elif delivery.is_worn_out(directory.store, member):
         when = "It has been woken too often in a row, so the message waits for the user's prompt."
     else:
         when = f"It is {member.state}."
-    return f"Sent to {agent} session {name}. {when}"
+    return f"Sent to {member.presence.agent} session {member.id[:SHORT_ID]}. {when}"
 
 
-def _announce(to: Sequence[Member]) -> None:
+def _notify_recipients(to: Sequence[Member]) -> None:
+    """Notify the recipients' waiters and the daemon, and start a daemon if delivery needs one."""
     for member in to:
         ipc.ring(member.id)
     idle = (agents.AGENTS.get(m.presence.agent) for m in to if m.state == "idle")

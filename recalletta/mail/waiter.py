@@ -1,8 +1,10 @@
-"""`recalletta-hook AGENT --wait`: sleeps until its idle session has mail, writes that to stderr
-and exits with 2. In every other case it exits with 0 and says nothing.
+"""`recalletta-hook AGENT --wait`: the process that wakes an idle session when it gets mail.
 
-Every idle session has one, so it stays small: the standard library only. It sleeps on a bell and
-holds no connection, so daemons may come and go. See `daemon.waiting` for what it asks.
+It writes the mail to stderr and exits with 2. In every other case it exits with 0 and prints
+nothing.
+
+Every idle session has one, so it uses only the standard library. It sleeps on a FIFO and holds no
+connection, so daemons may come and go. `hooks.wait_handler` answers its requests.
 """
 
 import os
@@ -17,13 +19,16 @@ from recalletta.mail import ipc
 
 _INPUT_SECONDS = 10
 _DAEMON_SECONDS = 3.0
-_ALONE_SECONDS = 30.0
+_CHILD_SECONDS = 30.0
 _RETRY_SECONDS = 5.0
-_GLANCE_SECONDS = 3.0  # between looks at what may have gone without a sign
-_OPENINGS = 3
+_POLL_SECONDS = 3.0  # between checks that the FIFO and the agent still exist
+_OPEN_ATTEMPTS = 3
 
 
 def main(read_request: Callable[[], bytes]) -> None:
+    """Read the hook's request, wait for mail, and exit the process: with 2 if mail was delivered,
+    else 0.
+    """
     status = 0
     try:
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGALRM):
@@ -31,30 +36,37 @@ def main(read_request: Callable[[], bytes]) -> None:
         signal.alarm(_INPUT_SECONDS)
         request = read_request()
         signal.alarm(0)
-        status = _wait(request)
+        status = _wait_for_mail(request)
     finally:
         os._exit(status)
 
 
-def _wait(request: bytes) -> int:
-    if (opened := _open(b"open", request))[0] == "later":
+def _wait_for_mail(request: bytes) -> int:
+    """Sleep until the session has mail, deliver it and return 2; or return 0 once no waiter is
+    needed.
+    """
+    opened = _request_admission(b"open", request)
+    if opened[0] == "later":
         time.sleep(float(opened[1]))
-        opened = _open(b"reopen", request)
+        opened = _request_admission(b"reopen", request)
     if opened[0] != "wait":
         return 0
     watch = _Watch(opened[1], int(opened[2]))
     try:
-        delay, retry = 0.0, _RETRY_SECONDS
+        delay = 0.0
+        retry = _RETRY_SECONDS
         while watch.sleep(delay):
-            head, _, text = (_ask(b"take", request) or b"").partition(b"\n")
+            head, _, text = (_call_handler(b"take", request) or b"").partition(b"\n")
             match head.decode().split("\t"):
                 case ["mail", token] if watch.has_agent():
-                    _hand_over(text, token)
+                    _deliver(text, token)
                     return 2
                 case ["later", seconds]:
-                    delay, retry = float(seconds), _RETRY_SECONDS
+                    delay = float(seconds)
+                    retry = _RETRY_SECONDS
                 case [""]:  # the store or the settings are unusable, perhaps for long
-                    delay, retry = retry, retry * 2
+                    delay = retry
+                    retry *= 2
                 case _:
                     break
         return 0
@@ -62,13 +74,18 @@ def _wait(request: bytes) -> int:
         watch.close()
 
 
-def _open(step: bytes, request: bytes) -> list[str]:
-    answers = (_ask(step, request) for _ in range(_OPENINGS))
+def _request_admission(step: bytes, request: bytes) -> list[str]:
+    """Ask whether to wait for this session, in up to three attempts, and return the reply's fields."""
+    answers = (_call_handler(step, request) for _ in range(_OPEN_ATTEMPTS))
     return next(filter(None, answers), b"").decode().split("\t")
 
 
-def _hand_over(text: bytes, token: str) -> None:
-    """From here on, a signal must not turn the status into one that the agent ignores."""
+def _deliver(text: bytes, token: str) -> None:
+    """Write the mail to stderr for the agent, and leave its receipt.
+
+    Signals are blocked from here on, or one could turn the exit status into one that the agent
+    ignores.
+    """
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGTERM, signal.SIGHUP, signal.SIGINT})
     signal.alarm(_INPUT_SECONDS)
     while text:
@@ -76,8 +93,11 @@ def _hand_over(text: bytes, token: str) -> None:
     ipc.leave_receipt(token)
 
 
-def _ask(step: bytes, request: bytes) -> bytes | None:
-    """Ask the daemon; failing that, a child, so that this process never loads the store."""
+def _call_handler(step: bytes, request: bytes) -> bytes | None:
+    """Send a request to the wait handler, and return its reply or None if it failed.
+
+    The daemon answers, or else a child process, so that this process never loads the store.
+    """
     body = step + b"\n" + request
     if not daemon_client.is_disabled():
         try:
@@ -88,39 +108,47 @@ def _ask(step: bytes, request: bytes) -> bytes | None:
 
     command = [sys.executable, "-P", "-m", "recalletta.hooks.wait_handler"]
     try:
-        done = subprocess.run(command, input=body, capture_output=True, timeout=_ALONE_SECONDS)
+        done = subprocess.run(command, input=body, capture_output=True, timeout=_CHILD_SECONDS)
     except (OSError, subprocess.TimeoutExpired):
         return None
     return None if done.returncode else done.stdout
 
 
 class _Watch:
-    """The session's bell, taken over from any earlier waiter, and the agent's process."""
+    """Watches the session's FIFO, which it takes over from any earlier waiter, and the agent's
+    process.
+    """
 
     def __init__(self, session: str, pid: int) -> None:
-        self._path, self._pid, self._parent = ipc.bell(session), pid, os.getppid()
-        draft = os.path.join(ipc.prepared("bells"), f"{session}.{os.urandom(4).hex()}")
+        self._path = ipc.bell(session)
+        self._pid = pid
+        self._parent = os.getppid()
+        draft = os.path.join(ipc.prepared(ipc.FIFOS_FOLDER), f"{session}.{os.urandom(4).hex()}")
         os.mkfifo(draft, 0o600)
-        self._bell = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
+        self._fifo = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
         ipc.ring(session, dismiss=True)
         os.replace(draft, self._path)
-        self._ends = [descriptor] if (descriptor := _end_of(pid)) is not None else []
+        pidfd = _open_pidfd(pid)
+        self._pidfds = [] if pidfd is None else [pidfd]
 
     def sleep(self, seconds: float) -> bool:
-        """Until the bell rings or the time is up. False if there is no more reason to wait."""
+        """Sleep until notified or the time is up. Return False if the waiter was dismissed or the
+        agent is gone.
+        """
         due = time.monotonic() + seconds
         while True:
-            left = min(max(due - time.monotonic(), 0), _GLANCE_SECONDS)
-            ready = select.select([self._bell, *self._ends], [], [], left)[0]
-            if not (self._has_bell() and self.has_agent()):
+            left = min(max(due - time.monotonic(), 0), _POLL_SECONDS)
+            ready = select.select([self._fifo, *self._pidfds], [], [], left)[0]
+            if not (self._owns_fifo() and self.has_agent()):
                 return False
-            if self._bell in ready:
-                os.read(self._bell, 2**16)
+            if self._fifo in ready:
+                os.read(self._fifo, 2**16)
             if ready or time.monotonic() >= due:
                 return True
 
     def has_agent(self) -> bool:
-        if os.getppid() != self._parent or select.select(self._ends, [], [], 0)[0]:
+        """Return whether the agent still runs and would read what is written to stderr."""
+        if os.getppid() != self._parent or select.select(self._pidfds, [], [], 0)[0]:
             return False
         output = select.poll()
         output.register(2, select.POLLHUP)
@@ -133,21 +161,25 @@ class _Watch:
         return True
 
     def close(self) -> None:
+        """Delete the session's FIFO, unless another waiter has taken it over."""
         try:
-            if self._has_bell():
+            if self._owns_fifo():
                 os.unlink(self._path)
         except OSError:
             pass
 
-    def _has_bell(self) -> bool:
+    def _owns_fifo(self) -> bool:
+        """Return whether the session's FIFO is still the one that this waiter made."""
         try:
-            return os.path.samestat(os.stat(self._path), os.fstat(self._bell))
+            return os.path.samestat(os.stat(self._path), os.fstat(self._fifo))
         except OSError:
             return False
 
 
-def _end_of(pid: int) -> int | None:
-    """A descriptor that becomes readable when the process ends, where the system has them."""
+def _open_pidfd(pid: int) -> int | None:
+    """Return a descriptor that becomes readable when the process ends, or None if there can be
+    none.
+    """
     try:
         return os.pidfd_open(pid) if pid else None
     except (AttributeError, OSError):

@@ -1,10 +1,10 @@
-"""The latest contexts that hooks gave, for the user to look back on."""
+"""The injection log: the latest contexts that hooks injected, for the user to look back on."""
 
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
 from recalletta.config import Config
 from recalletta.store.database import Store, as_json
@@ -16,7 +16,9 @@ _ERASURES = "SELECT total(value) FROM meta WHERE key IN ('erasures', 'other_eras
 
 
 class Item(Struct, frozen=True, array_like=True):
-    """One thing in a context. `why` is in our words, so it outlives an erasure."""
+    """One rule, entry, session or other part of a context. `why` is our own text, so no erasure
+    affects it.
+    """
 
     kind: Literal["rule", "project", "backlog", "own", "entry", "session"]
     id: str
@@ -24,6 +26,8 @@ class Item(Struct, frozen=True, array_like=True):
 
 
 class Injection(Struct):
+    """One context that a hook injected. Its `text` is None if it may quote something erased."""
+
     session: str
     agent: str
     event: str
@@ -34,21 +38,29 @@ class Injection(Struct):
 
 
 def erasures(store: Store) -> float:
-    """To be read before a context is built, which may quote what is erased a moment later."""
+    """Return how many erasures the store has had.
+
+    Read it before building a context, and pass it to `add`: the context may quote what is erased a
+    moment later.
+    """
     return float(store.value(_ERASURES))
 
 
-def add(store: Store, config: Config, given: Injection, as_of: float) -> None:
-    """The text is redacted, since git's part of it has never been stored."""
+def add(store: Store, config: Config, injection: Injection, erasure_count: float) -> None:
+    """Log an injection with its text redacted, and drop the oldest beyond the limit.
+
+    The text is left out if anything was erased since `erasure_count` was read. It needs redacting
+    because git's part of it has never been stored. Nothing is logged for a forgotten session.
+    """
     from recalletta.store import erasure, redaction
 
     with store.transaction():
-        if erasure.is_erased(store, given.session):
+        if erasure.is_erased(store, injection.session):
             return
-        is_current = erasures(store) == as_of
+        is_current = erasures(store) == erasure_count
         redact = redaction.current(store, config).text
-        text = redact(given.text) if given.text and is_current else None
-        *head, items, text = astuple(replace(given, text=text))
+        text = redact(injection.text) if injection.text and is_current else None
+        *head, items, _ = astuple(injection)
         insert = f"INSERT INTO injections ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
         pk = store.run(insert, *head, as_json(items), text).lastrowid or 0
         store.run("DELETE FROM injections WHERE pk <= ?", pk - KEPT)
@@ -70,13 +82,14 @@ def get(store: Store, key: int) -> Injection | None:
 
 
 def select(store: Store, condition: str, *values: object) -> dict[int, Injection]:
-    """By key, the latest first."""
+    """Return the injections that meet an SQL condition by their keys, the latest first."""
     query = f"SELECT pk, {_COLUMNS} FROM injections WHERE {condition} ORDER BY pk DESC"
     return {
-        pk: Injection(session, agent, event, at, size, _items(items), text)
+        pk: Injection(session, agent, event, at, size, _decode_items(items), text)
         for pk, session, agent, event, at, size, items, text in store.rows(query, *values)
     }
 
 
-def _items(stored: str) -> tuple[Item, ...]:
+def _decode_items(stored: str) -> tuple[Item, ...]:
+    """Parse the JSON of an injection's `items` column."""
     return msgspec.json.decode(stored, type=tuple[Item, ...])

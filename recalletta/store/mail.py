@@ -1,4 +1,6 @@
-"""Messages between sessions: waiting, leased to whoever hands them over, then delivered."""
+"""The `mail` table. A message waits, is leased to the process that delivers it, and is then
+delivered.
+"""
 
 from collections.abc import Sequence
 
@@ -10,11 +12,13 @@ from recalletta.store import outbox
 from recalletta.store.database import Store, placeholders
 
 KEPT_DAYS = 30
-_LONGEST_LEASE = times.MINUTE  # one that ends later was made before the clock was put back
+_MAX_LEASE = times.MINUTE  # one that ends later was made before the clock was put back
 _WAITING = "recipient = ? AND delivered_at IS NULL"
 
 
 class Mail(Struct):
+    """A stored message between sessions. `sender` and `agent` are None for the user at a terminal."""
+
     id: str
     sender: str | None
     agent: str | None
@@ -25,9 +29,11 @@ class Mail(Struct):
 
     @property
     def state(self) -> str:
+        """Return "delivered" or "waiting"."""
         return "delivered" if self.delivered_at else "waiting"
 
     def json(self) -> Json:
+        """Return the message as the commands print it with `--json`."""
         return {
             "id": self.id,
             "from": self.sender,
@@ -41,6 +47,7 @@ class Mail(Struct):
 
 
 def add(store: Store, sender: str | None, agent: str | None, recipient: str, text: str) -> Mail:
+    """Store a new message, queue it for upload, and return it."""
     mail = Mail(new_id(), sender, agent, recipient, text, times.now())
     with store.transaction():
         last = store.value("SELECT max(number) FROM mail WHERE sender IS ?", sender) or 0
@@ -62,7 +69,7 @@ def add(store: Store, sender: str | None, agent: str | None, recipient: str, tex
 
 
 def select(store: Store, condition: str, *values: object) -> list[Mail]:
-    """In the order in which they were sent."""
+    """Return the messages that meet an SQL condition, oldest first."""
     query = f"SELECT {', '.join(Mail.__struct_fields__)} FROM mail WHERE {condition} ORDER BY pk"
     return [Mail(*row) for row in store.rows(query, *values)]
 
@@ -83,31 +90,34 @@ def list_leased(store: Store, token: str) -> list[Mail]:
 
 
 def waiting(store: Store, recipient: str) -> list[Mail]:
+    """Return a session's undelivered messages, oldest first."""
     return select(store, _WAITING, recipient)
 
 
 def has_waiting(store: Store, recipient: str) -> bool:
+    """Return whether a session has any undelivered message."""
     return bool(store.value(f"SELECT 1 FROM mail WHERE {_WAITING}", recipient))
 
 
 def expecting(store: Store) -> list[str]:
-    """The sessions for which something waits."""
+    """Return the ids of the sessions that have undelivered mail."""
     return store.column("SELECT DISTINCT recipient FROM mail WHERE delivered_at IS NULL")
 
 
 def correspondents(store: Store) -> set[str]:
+    """Return the ids of the sessions that sent or were sent any stored message."""
     return set(store.column("SELECT sender FROM mail UNION SELECT recipient FROM mail"))
 
 
 def leased_seconds(store: Store, recipient: str) -> float:
-    """How much longer someone may be handing this session's mail over."""
+    """Return the seconds left of the lease on a session's waiting mail, or 0 if there is none."""
     until = store.value(f"SELECT max(leased_until) FROM mail WHERE {_WAITING}", recipient) or 0
     left = until - times.now()
-    return left / times.SECOND if 0 < left <= _LONGEST_LEASE else 0
+    return left / times.SECOND if 0 < left <= _MAX_LEASE else 0
 
 
 def lease(store: Store, batch: Sequence[Mail], seconds: float, wakes: bool) -> str:
-    """Returns the token that acknowledges or releases these messages."""
+    """Lease messages for some seconds, and return the token that acknowledges or releases them."""
     token = new_id()
     ids = [mail.id for mail in batch]
     store.run(
@@ -121,6 +131,7 @@ def lease(store: Store, batch: Sequence[Mail], seconds: float, wakes: bool) -> s
 
 
 def acknowledge(store: Store, token: str, at: int) -> None:
+    """Mark the messages of a lease as delivered at this time, and queue that change for upload."""
     leased = "lease = ? AND delivered_at IS NULL"
     with store.transaction():
         outbox.add(store, "mail", leased, token)
@@ -128,15 +139,18 @@ def acknowledge(store: Store, token: str, at: int) -> None:
 
 
 def release(store: Store, token: str) -> None:
+    """End a lease early, so that its undelivered messages can be leased again."""
     store.run("UPDATE mail SET leased_until = 0 WHERE lease = ? AND delivered_at IS NULL", token)
 
 
 def wake_ups(store: Store, recipient: str, since: int) -> int:
+    """Return how many deliveries have woken a session since a time."""
     query = "SELECT count(DISTINCT lease) FROM mail WHERE recipient = ? AND delivered_at > ?"
     return int(store.value(f"{query} AND woke", recipient, since))
 
 
 def prune(store: Store) -> None:
+    """Delete the messages that were sent more than 30 days ago, delivered or not."""
     oldest = times.now() - KEPT_DAYS * times.DAY
     if (store.value("SELECT sent_at FROM mail ORDER BY pk") or oldest) < oldest:
         store.run("DELETE FROM mail WHERE sent_at < ?", oldest)

@@ -1,4 +1,4 @@
-"""Where each agent has our MCP server, so that a hook can tell without reading its settings."""
+"""Records where each agent has our MCP server, so that a hook need not read the agent's settings."""
 
 from collections.abc import Iterable
 
@@ -12,20 +12,20 @@ _REGISTRATIONS = meta.Key[list[Registration] | None]("mcp_registrations", None)
 
 
 def save(store: Store, registrations: Iterable[Registration]) -> None:
-    """Replace all that are known."""
+    """Replace all the recorded registrations with these."""
     if (wanted := sorted(set(registrations))) != _load(store):
         _REGISTRATIONS.set(store, wanted or None)
 
 
 def add(store: Store, agent: str, folder: str) -> None:
-    """Note that an agent has started the server in a folder."""
+    """Record that an agent has started our server in a folder, unless the store is busy."""
     if not covers(store, agent, folder):
         with store.if_writable(), store.transaction():
             save(store, [*_load(store), (agent, files.canonical(folder))])
 
 
 def covers(store: Store, agent: str, folder: str) -> bool:
-    """Whether the agent has our tools when it works in this folder."""
+    """Return whether the agent has our MCP tools when it works in this folder."""
     projects = [project for name, project in _load(store) if name == agent]
     if not projects or "" in projects:
         return bool(projects)
@@ -35,4 +35,5 @@ def covers(store: Store, agent: str, folder: str) -> bool:
 
 
 def _load(store: Store) -> list[Registration]:
+    """Return the recorded registrations."""
     return [(agent, project) for agent, project in _REGISTRATIONS.get(store) or []]

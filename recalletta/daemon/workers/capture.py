@@ -1,4 +1,4 @@
-"""The daemon's reader: every trigger only names a path here, and one thread does the reading."""
+"""The worker that ingests transcripts. Every trigger only queues a path, and one thread reads."""
 
 import logging
 import os
@@ -16,54 +16,65 @@ from recalletta.store.database import Store
 from recalletta.text import plural
 
 STUCK_SECONDS = 60.0
-_SETTLE_SECONDS = 0.05  # agents write in bursts
-_ROUND_SECONDS = 1.0  # then a large file goes to the back
+_DEBOUNCE_SECONDS = 0.05  # agents write in bursts
+_ROUND_SECONDS = 1.0  # after this long, a large file goes to the back of the queue
 _IDLE_SECONDS = 3600.0
 
 log = logging.getLogger(__name__)
 
 
 class Capturer:
+    """A queue of transcript paths, and the worker that ingests them."""
+
     def __init__(self, on_stored: Callable[[Iterable[str]], None]) -> None:
-        self.worker = Worker("capture", self._round)
-        self.stuck: set[str] = set()
+        self.worker = Worker("capture", self._ingest_queued)
+        self.stuck: set[str] = set()  # the paths whose reading hangs
         self._on_stored = on_stored
-        self._waiting: dict[str, tuple[Agent, int]] = {}
-        self._reading: tuple[str, float] | None = None
+        self._waiting: dict[str, tuple[Agent, int]] = {}  # by path: its agent, and `since`
+        self._reading: tuple[str, float] | None = None  # the path, and when its reading began
         self._lock = threading.Lock()
 
     def submit(self, agent: Agent, path: str, since: int = 0) -> None:
-        """Have a transcript read; or, for a folder, those in it changed since a time."""
+        """Queue a transcript for ingest; or, for a folder, its transcripts changed since `since`
+        (ms).
+        """
         with self._lock:
-            self._waiting[path] = agent, min(since, self._waiting.get(path, (agent, since))[1])
+            _, queued_since = self._waiting.get(path, (agent, since))
+            self._waiting[path] = agent, min(since, queued_since)
         self.worker.wake()
 
     def supervise(self) -> None:
-        """Leave a reading that hangs, as on a dead network disk, and carry on in a new thread."""
+        """Abandon a read that hangs, as on a dead network disk, and carry on in a new thread."""
         if (reading := self._reading) and time.monotonic() - reading[1] > STUCK_SECONDS:
             log.warning("reading %s hangs; carrying on without it", reading[0])
             self.stuck.add(reading[0])
             self._reading = None
             self.worker.start()
 
-    def _take(self) -> tuple[str, Agent, int] | None:
+    def _dequeue(self) -> tuple[str, Agent, int] | None:
+        """Remove and return the oldest queued path with its agent and `since`, or None if there is
+        none.
+        """
         with self._lock:
             path = next(iter(self._waiting), None)
             return None if path is None else (path, *self._waiting.pop(path))
 
-    def _round(self, store: Store) -> float:
+    def _ingest_queued(self, store: Store) -> float:
+        """Ingest queued paths for up to a second, and return the seconds until the next run."""
         if not self._waiting:
             return _IDLE_SECONDS
-        time.sleep(_SETTLE_SECONDS)
+        time.sleep(_DEBOUNCE_SECONDS)
         ingest = Ingest(store)
         deadline = time.monotonic() + _ROUND_SECONDS
-        while self.worker.is_wanted and time.monotonic() < deadline and (next_up := self._take()):
+        while (
+            self.worker.is_wanted and time.monotonic() < deadline and (next_up := self._dequeue())
+        ):
             path, agent, since = next_up
             if path in self.stuck or ingest.policy.paused or mounts.dead_above(path):
                 continue
             self._reading = path, time.monotonic()
             try:
-                self._visit(ingest, agent, path, since, deadline)
+                self._ingest_path(ingest, agent, path, since, deadline)
             except BaseException:
                 with self._lock:  # without waking, so that the retry waits its turn
                     self._waiting.setdefault(path, (agent, since))
@@ -74,18 +85,25 @@ class Capturer:
                     self._reading = None
         return 0 if self._waiting else _IDLE_SECONDS
 
-    def _visit(self, ingest: Ingest, agent: Agent, path: str, since: int, deadline: float) -> None:
+    def _ingest_path(
+        self, ingest: Ingest, agent: Agent, path: str, since: int, deadline: float
+    ) -> None:
+        """Ingest one transcript until the deadline, and queue it again if that was not enough.
+
+        For a folder, or a file that holds several sessions, queue the transcripts in it that
+        changed.
+        """
         if os.path.isdir(path):
             for found in discovery.changed(ingest.store, agent, [path], importing=False):
                 if found.modified >= since * 1_000_000:
                     self.submit(agent, found.path)
             return
         if agent.transcripts.shares_files and os.path.isfile(path):
-            held = list(discovery.held_in(agent, path, just_written=True))
-            for found in held:
+            contained = list(discovery.held_in(agent, path, just_written=True))
+            for found in contained:
                 if found.path != path and not discovery.is_read(ingest.store, found):
                     self.submit(agent, found.path)
-            if path not in (found.path for found in held):  # else the file is damaged
+            if path not in (found.path for found in contained):  # else the file is damaged
                 return
         outcome = ingest.read(agent, path, lambda _: time.monotonic() < deadline)
         if outcome.unfinished:

@@ -1,4 +1,5 @@
-"""Embedding in the background, in a child process: it yields the CPU and takes its memory along.
+"""The worker that embeds new passages. It uses a child process, which can be niced and frees its
+memory.
 
 python -m recalletta.daemon.workers.embeddings
 """
@@ -16,7 +17,8 @@ from recalletta.errors import RecallettaError
 from recalletta.search.embeddings import model_files, vectors
 from recalletta.store.database import Store, describe
 
-_ROUND_SECONDS = 30.0  # a child for every turn would cost more than its work; words cover the gap
+# A child for every turn would cost more than its work, and word search covers the gap.
+_ROUND_SECONDS = 30.0
 _RETRY_SECONDS = 600.0
 _WATCH_SECONDS = 1.0
 
@@ -24,45 +26,55 @@ log = logging.getLogger(__name__)
 
 
 class Embedder:
-    def __init__(self) -> None:
-        self.worker = Worker("embed", self._round)
+    """Starts a child process whenever the chosen embedding model has passages left to embed."""
 
-    def _round(self, store: Store) -> float:
-        if not (chosen := _chosen()):
+    def __init__(self) -> None:
+        self.worker = Worker("embed", self._embed_backlog)
+
+    def _embed_backlog(self, store: Store) -> float:
+        """Run the child until the backlog is embedded, and return the seconds until the next check.
+
+        The child is killed if the daemon stops or the user chooses another model.
+        """
+        if not (model := _get_model()):
             return _ROUND_SECONDS
-        with suppress(vectors.UnusableVectors), vectors.opened(store) as held:
-            if not held.backlog(chosen.fingerprint):
+        with suppress(vectors.UnusableVectors), vectors.opened(store) as stored_vectors:
+            if not stored_vectors.backlog(model.fingerprint):
                 return _ROUND_SECONDS
-        pipe, command = subprocess.PIPE, [sys.executable, "-P", "-m", __name__]
+        command = [sys.executable, "-P", "-m", __name__]
+        pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
             while child.poll() is None:
-                if not self.worker.is_wanted or _chosen() != chosen:
+                if not self.worker.is_wanted or _get_model() != model:
                     child.kill()
                     return 0
                 with suppress(subprocess.TimeoutExpired):
                     child.wait(_WATCH_SECONDS)
-            said = child.stdout.read().decode(errors="replace") if child.stdout else ""
+            error = child.stdout.read().decode(errors="replace") if child.stdout else ""
         if child.returncode:
-            log.warning("embed: %s", said or f"its process ended with {child.returncode}")
+            log.warning("embed: %s", error or f"its process ended with {child.returncode}")
         return _RETRY_SECONDS if child.returncode else _ROUND_SECONDS
 
 
-def _chosen() -> model_files.Source | None:
+def _get_model() -> model_files.Source | None:
+    """Return the configured embedding model, or None if there is none or it is unusable."""
     try:
         return model_files.chosen(config.load())
     except RecallettaError:  # `embeddings info` says why
         return None
 
 
-def _end_with_parent() -> None:
+def _exit_with_parent() -> None:
+    """Block until the daemon has gone, then exit this child process."""
     os.read(0, 1)  # returns when the daemon is gone, however it went
     os._exit(0)
 
 
-def _work() -> int:
+def _run_child() -> int:
+    """Embed the new passages at low priority, and return an exit status. An error goes to stdout."""
     if sys.platform != "win32":
         os.nice(19)
-    threading.Thread(target=_end_with_parent, daemon=True).start()
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
     try:
         from recalletta.search.embeddings import backfill
 
@@ -75,4 +87,4 @@ def _work() -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(_work())
+    sys.exit(_run_child())

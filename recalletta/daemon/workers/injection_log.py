@@ -1,4 +1,4 @@
-"""Keeping what hooks gave, once they have been answered."""
+"""The worker that saves injected contexts in the store, after their hooks have been answered."""
 
 import time
 from collections import deque
@@ -10,22 +10,26 @@ from recalletta.store.database import Store
 from recalletta.store.injections import Injection
 
 _IDLE_SECONDS = 3600.0
-_HOOK_SECONDS = 0.1  # for the hook to be answered: Python runs one thread at a time
-_MOST_OWED = 100
+_HOOK_SECONDS = 0.1  # lets the hook be answered first: Python runs one thread at a time
+_MAX_QUEUED = 100
 
 
 class Noter:
-    def __init__(self) -> None:
-        self.worker = Worker("note", self._write)
-        self._owed: deque[tuple[Injection, float]] = deque(maxlen=_MOST_OWED)
+    """A queue of injected contexts, and the worker that saves them."""
 
-    def note(self, given: Injection, as_of: float) -> None:
-        self._owed.append((given, as_of))
+    def __init__(self) -> None:
+        self.worker = Worker("note", self._save_queued)
+        self._queue: deque[tuple[Injection, float]] = deque(maxlen=_MAX_QUEUED)
+
+    def note(self, injection: Injection, erasure_count: float) -> None:
+        """Queue an injected context for saving, without waiting."""
+        self._queue.append((injection, erasure_count))
         self.worker.wake()
 
-    def _write(self, store: Store) -> float:
-        if self._owed:
+    def _save_queued(self, store: Store) -> float:
+        """Save the queued contexts, and return the seconds until the next run."""
+        if self._queue:
             time.sleep(_HOOK_SECONDS)
-        while self._owed:
-            injections.add(store, config.load(), *self._owed.popleft())
+        while self._queue:
+            injections.add(store, config.load(), *self._queue.popleft())
         return _IDLE_SECONDS

@@ -1,4 +1,6 @@
-"""Waking idle sessions that have mail and no waiter, and ringing again for those that have one."""
+"""The worker that wakes idle sessions that have mail, through their waiter or their agent's
+command.
+"""
 
 import logging
 import os
@@ -15,7 +17,7 @@ from recalletta.store import mail
 from recalletta.store.database import Store
 
 _IDLE_SECONDS = 30.0
-_WORKING_SECONDS = 3.0  # between looks at a session whose turn may end without a hook
+_WORKING_SECONDS = 3.0  # between checks of a session whose turn may end without a hook
 _COMMAND_SECONDS = 15.0
 _PRUNE_SECONDS = 3600.0
 
@@ -23,66 +25,84 @@ log = logging.getLogger(__name__)
 
 
 class Waker:
+    """Watches for mail that waits for an idle session, and wakes that session."""
+
     def __init__(self) -> None:
-        self.worker = Worker("mail", self._look)
-        self._failed: set[tuple[str, int]] = set()  # not tried again before their next event
+        self.worker = Worker("mail", self._wake_recipients)
+        # Sessions that could not be woken, each with the time of its last event. They are tried
+        # again after their next event.
+        self._failed: set[tuple[str, int]] = set()
         self._prune_at = 0.0
 
-    def _look(self, store: Store) -> float:
+    def _wake_recipients(self, store: Store) -> float:
+        """Wake each idle session that has mail, and return the seconds until the next check.
+
+        This also applies delivery receipts, and prunes old mail once an hour.
+        """
         delivery.settle(store)
         if time.monotonic() >= self._prune_at:
             delivery.prune(store)
-            self._prune_at, self._failed = time.monotonic() + _PRUNE_SECONDS, set()
-        if not (expecting := mail.expecting(store)):
+            self._prune_at = time.monotonic() + _PRUNE_SECONDS
+            self._failed = set()
+        if not (recipients := mail.expecting(store)):
             return _IDLE_SECONDS
         settings = config.load()
         if not (settings.messages_enabled and settings.hook_inject_context):
             return _IDLE_SECONDS
-        directory, delay = Directory(store, settings), _IDLE_SECONDS
-        present = filter(None, map(presence.get, expecting))
+        directory = Directory(store, settings)
+        delay = _IDLE_SECONDS
+        present = filter(None, map(presence.get, recipients))
         for member in filter(None, map(directory.member, present)):
             if member.state == "working":
                 delay = min(delay, _WORKING_SECONDS)
             elif member.state == "idle":
-                ipc.ring(member.id)  # its sender may have died before ringing
+                ipc.ring(member.id)  # its sender may have died before notifying the waiter
                 if (member.id, member.presence.seen_at) not in self._failed:
-                    self._queue(directory, member)
+                    self._wake_by_command(directory, member)
                 delay = min(delay, mail.leased_seconds(store, member.id) or delay)
         return delay
 
-    def _queue(self, directory: Directory, member: Member) -> None:
-        """Have the agent's own command begin a turn, if the session runs where that reaches."""
-        here, agent = member.presence, agents.AGENTS.get(member.presence.agent)
-        if not (agent and agent.waking.arguments and here.host):
+    def _wake_by_command(self, directory: Directory, member: Member) -> None:
+        """Deliver a session's mail by running the agent's own command that begins a turn.
+
+        Do nothing unless the agent has such a command and the session runs in a server that it can
+        reach. If the command fails, the mail waits for the next prompt.
+        """
+        recipient = member.presence
+        agent = agents.AGENTS.get(recipient.agent)
+        if not (agent and agent.waking.arguments and recipient.host):
             return
-        if agent.waking.server_flag not in (server := here.host.command()):
+        if agent.waking.server_flag not in (server := recipient.host.command()):
             return
-        parcel = delivery.take(directory, member, wakes=True, seconds=_COMMAND_SECONDS + 5)
-        if not parcel.token:
+        batch = delivery.take(directory, member, wakes=True, seconds=_COMMAND_SECONDS + 5)
+        if not batch.token:
             return
         words = (
-            w.format(session=here.session_id, text=parcel.text) for w in agent.waking.arguments
+            w.format(session=recipient.session_id, text=batch.text) for w in agent.waking.arguments
         )
-        if _succeeds([server[0], *words], _environment(agent, here.transcript)):
-            ipc.leave_receipt(parcel.token)
+        if _run_quietly([server[0], *words], _build_environment(agent, recipient.transcript)):
+            ipc.leave_receipt(batch.token)
             delivery.settle(directory.store)
         else:
             log.info("%s could not be woken; its mail waits for the next prompt", agent.name)
-            mail.release(directory.store, parcel.token)
-            self._failed.add((member.id, here.seen_at))
+            mail.release(directory.store, batch.token)
+            self._failed.add((member.id, recipient.seen_at))
 
 
-def _environment(agent: Agent, transcript: str) -> dict[str, str]:
-    """Ours, but with the settings folder that the session's transcript lies in."""
-    above = Path(transcript).parents
-    homes = ({agent.home_variable: str(folder)} for folder in above)
-    fitting = (
-        home for home in homes if any(root in above for root in agent.transcripts.roots(home))
+def _build_environment(agent: Agent, transcript: str) -> dict[str, str]:
+    """Return our environment, with the agent's home variable set to the transcript's settings
+    folder.
+    """
+    parents = Path(transcript).parents
+    homes = ({agent.home_variable: str(folder)} for folder in parents)
+    matching = (
+        home for home in homes if any(root in parents for root in agent.transcripts.roots(home))
     )
-    return dict(os.environ) | next(fitting, {})
+    return dict(os.environ) | next(matching, {})
 
 
-def _succeeds(command: list[str], environment: dict[str, str]) -> bool:
+def _run_quietly(command: list[str], environment: dict[str, str]) -> bool:
+    """Run a command with its output discarded, and return whether it exited with 0 in time."""
     nowhere = subprocess.DEVNULL
     try:
         done = subprocess.run(

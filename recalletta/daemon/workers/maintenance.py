@@ -1,4 +1,4 @@
-"""Learning from prompts, upkeep, and waiting for a provider: a thread each, so none holds up another."""
+"""The workers that learn rules, send tasks to a provider and clean up, each in its own thread."""
 
 import logging
 import time
@@ -16,44 +16,57 @@ from recalletta.store.database import Store
 from recalletta.text import plural
 
 _IDLE_SECONDS = 30.0
-_HOOK_SECONDS = 0.05  # for the hook to be answered: Python runs one thread at a time
+_HOOK_SECONDS = 0.05  # lets the hook be answered first: Python runs one thread at a time
 _DEBOUNCE = 3 * times.SECOND
-_PROMPTS_OWED = 100  # any beyond these are found in their transcripts
+_MAX_QUEUED_PROMPTS = 100  # any beyond these are found in their transcripts
 _LAST_FULL_RUN = meta.Key[int]("dispatched_at", 0)
 
 log = logging.getLogger(__name__)
 
 
 class Maintainer:
+    """The three maintenance workers, and the queue of prompts that hooks have seen."""
+
     def __init__(self, on_stored: Callable[[Iterable[str]], None]) -> None:
-        self.learner = Worker("learn", self._learn)
-        self._dispatcher = Worker("dispatch", self._dispatch)
-        self.workers = [self.learner, self._dispatcher, Worker("cleanup", self._clean)]
+        self.learner = Worker("learn", self._learn_rules)
+        self._dispatcher = Worker("dispatch", self._dispatch_tasks)
+        self.workers = [self.learner, self._dispatcher, Worker("cleanup", self._clean_up)]
         self._on_stored = on_stored
-        self._prompts: deque[tuple[Config, from_prompts.Prompt]] = deque(maxlen=_PROMPTS_OWED)
+        self._prompts: deque[tuple[Config, from_prompts.Prompt]] = deque(maxlen=_MAX_QUEUED_PROMPTS)
         self._cleaned_at: float | None = None
 
     def notice(self, settings: Config, prompt: from_prompts.Prompt) -> None:
-        """Called on a hook's path, so it only hands the prompt over."""
+        """Queue a prompt to be checked for rules. A hook is waiting, so this does no more."""
         self._prompts.append((settings, prompt))
         self.learner.wake()
 
-    def _learn(self, store: Store) -> float:
+    def _learn_rules(self, store: Store) -> float:
+        """Turn queued and newly stored prompts into tasks, and return the seconds until the next
+        run.
+
+        It also reconciles pulled rules, and extracts rules from the English prompts that no
+        provider will read.
+        """
         if self._prompts:
             time.sleep(_HOOK_SECONDS)
         while self._prompts:
             from_prompts.note(store, *self._prompts.popleft())
-        from_prompts.reconcile(store, settings := config.load())
+        settings = config.load()
+        from_prompts.reconcile(store, settings)
         from_prompts.screen_stored(store, settings)
-        expects = dispatcher.is_ready(store, settings)
-        from_prompts.extract_english(store, settings, expects_provider=expects)
-        if expects and tasks.list_pending_extractions(store):
+        has_provider = dispatcher.is_ready(store, settings)
+        from_prompts.extract_english(store, settings, expects_provider=has_provider)
+        if has_provider and tasks.list_pending_extractions(store):
             self._dispatcher.wake()
         return _IDLE_SECONDS
 
-    def _dispatch(self, store: Store) -> float:
-        """Prompts go as they come. The other tasks wait for the interval, which outlasts a restart."""
-        settings, now = config.load(), times.now()
+    def _dispatch_tasks(self, store: Store) -> float:
+        """Send the tasks that are due to the provider, and return the seconds until the next run.
+
+        Prompts go as they come. The other tasks wait for the interval, which outlasts a restart.
+        """
+        settings = config.load()
+        now = times.now()
         if not dispatcher.is_ready(store, settings):
             return _IDLE_SECONDS
         interval = settings.dispatcher_interval_seconds * times.SECOND
@@ -63,7 +76,8 @@ class Maintainer:
         due = tasks.list_due(store, now, all_kinds=is_full_run)
         chosen = dispatcher.sendable(store, settings, due)[: settings.dispatcher_max_tasks_per_run]
         ages = (now - task.created_at for task in chosen if task.kind == tasks.EXTRACT)
-        if 0 <= (youngest := min(ages, default=_DEBOUNCE)) < _DEBOUNCE:
+        youngest = min(ages, default=_DEBOUNCE)
+        if 0 <= youngest < _DEBOUNCE:  # more prompts may follow, and can go in the same run
             return (_DEBOUNCE - youngest) / times.SECOND
         report = dispatcher.run(store, settings, chosen)
         if report.done:
@@ -73,11 +87,15 @@ class Maintainer:
         elif is_full_run:
             _LAST_FULL_RUN.set(store, now)
         if chosen:
-            self.learner.wake()  # for the English that failed, and the prompts that did not fit
+            self.learner.wake()  # for English prompts that failed, and prompts that did not fit
         return min(_IDLE_SECONDS, settings.dispatcher_interval_seconds)
 
-    def _clean(self, store: Store) -> float:
-        settings, now = config.load(), time.monotonic()
+    def _clean_up(self, store: Store) -> float:
+        """Run the routine cleanup if its interval has passed, and return the seconds until the next
+        check.
+        """
+        settings = config.load()
+        now = time.monotonic()
         interval = settings.maintenance_interval_seconds
         is_due = self._cleaned_at is None or now - self._cleaned_at >= interval
         if settings.maintenance_enabled and is_due:

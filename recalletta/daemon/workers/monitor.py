@@ -1,4 +1,4 @@
-"""The triggers of capture: processes that end, file events, rescans and what hooks spooled."""
+"""The worker that triggers capture: on process exits, file events, rescans and hooks' spool."""
 
 import logging
 import math
@@ -25,10 +25,13 @@ log = logging.getLogger(__name__)
 
 
 class Monitor:
+    """Finds transcripts that may have changed, and submits them to the capturer."""
+
     def __init__(self, settings: Config, capturer: Capturer) -> None:
-        self.worker = Worker("monitor", self._tick)
+        self.worker = Worker("monitor", self._check_triggers)
         self.agents: list[Agent] = []
-        self._settings, self._capturer = settings, capturer
+        self._settings = settings
+        self._capturer = capturer
         self._processes = ProcessMonitor()
         self._watcher: Watcher | None = None
         self._roots: dict[str, Agent] = {}
@@ -36,28 +39,39 @@ class Monitor:
         self._poll_at = self._rescan_at = 0.0
 
     def close(self) -> None:
+        """Stop watching for file events."""
         if self._watcher:
             self._watcher.close()
 
-    def _tick(self, store: Store) -> float:
-        settings, now = self._settings, time.monotonic()
-        present = [agents.AGENTS[name] for name in watched(store) if name in agents.AGENTS]
-        if present != self.agents:
-            log.info("watching %s", ", ".join(agent.name for agent in present) or "no agent")
-            self.agents = present
-        roots = {root: agent for agent in present for root in discovery.saved_roots(store, agent)}
-        rules = pauses.reconcile(store, config.load())
-        if rules != self._policy:  # a hook may have failed even to spool, as on a full disk
+    def _check_triggers(self, store: Store) -> float:
+        """Submit the transcripts that the spool, a rescan or an ended process points to.
+
+        It also follows changes in the watched agents and the privacy policy. Return the seconds
+        until the next check.
+        """
+        settings = self._settings
+        now = time.monotonic()
+        watched_agents = [agents.AGENTS[name] for name in watched(store) if name in agents.AGENTS]
+        if watched_agents != self.agents:
+            log.info("watching %s", ", ".join(agent.name for agent in watched_agents) or "no agent")
+            self.agents = watched_agents
+        roots = {
+            root: agent for agent in watched_agents for root in discovery.saved_roots(store, agent)
+        }
+        policy = pauses.reconcile(store, config.load())
+        if policy != self._policy:  # a hook may have failed even to spool, as on a full disk
             for agent in agents.AGENTS.values():
                 for root in spool.hooked_roots(store, agent):
                     self._capturer.submit(agent, root)
         inheritance.catch_up(store)
         handler.replay_unanswered()
-        for agent, path in () if rules.paused else spool.due(store):
-            self._capturer.submit(agent, path)
+        if not policy.paused:
+            for agent, path in spool.due(store):
+                self._capturer.submit(agent, path)
         # Starting, a new agent and the end of a pause all leave something to catch up on.
-        if (roots, rules) != (self._roots, self._policy) or now >= self._rescan_at:
-            self._roots, self._policy = roots, rules
+        if (roots, policy) != (self._roots, self._policy) or now >= self._rescan_at:
+            self._roots = roots
+            self._policy = policy
             self._rescan_at = now + (settings.monitor_rescan_seconds or math.inf)
             for root, agent in roots.items():
                 self._capturer.submit(agent, root)
@@ -66,11 +80,14 @@ class Monitor:
             self._watcher.follow(roots)
         if now >= self._poll_at:
             self._poll_at = now + (settings.monitor_poll_seconds or math.inf)
-            if settings.monitor_poll_seconds and present:
-                self._poll(store)
+            if settings.monitor_poll_seconds and watched_agents:
+                self._poll_processes(store)
         return max(0, min(self._poll_at, self._rescan_at, now + _TICK_SECONDS) - time.monotonic())
 
-    def _poll(self, store: Store) -> None:
+    def _poll_processes(self, store: Store) -> None:
+        """For each agent process that has ended, submit the transcripts that changed since it
+        started.
+        """
         for window in self._processes.poll(store, self.agents):
             for root, agent in self._roots.items():
                 if agent.name == window.agent:

@@ -1,4 +1,4 @@
-"""Uploading and pulling, a thread each, so that a long poll holds up nothing."""
+"""The workers that upload and pull. Each has a thread, so that a long poll holds up nothing."""
 
 import logging
 from collections.abc import Callable, Iterable
@@ -18,72 +18,88 @@ if TYPE_CHECKING:
     from recalletta.sync import puller
 
 _IDLE_SECONDS = 30.0
-_GLANCE_SECONDS = 2.0  # between looks for what other programs have queued
+_OUTBOX_POLL_SECONDS = 2.0  # between checks for what other programs have queued
 _RESTORED = "the service was restored from a backup; sending what it lacks"
 
 log = logging.getLogger(__name__)
 
 
 class Syncer:
-    """httpx is only loaded once there is a login."""
+    """The upload and pull workers. They load httpx only once there is a login."""
 
     def __init__(self, on_arrival: Callable[[Iterable[str]], None]) -> None:
         self.uploader = Worker("upload", self._upload)
         self.puller = Worker("pull", self._pull)
         self._on_arrival = on_arrival
-        self._login: object = None  # with which the puller is at work
+        self._login: object = None  # the login that the puller is using
 
     def is_needed(self) -> bool:
+        """Return whether the uploader last found a login. The daemon then keeps running, to sync."""
         return bool(self._login)
 
     def _upload(self, store: Store) -> float:
-        known = account.current(store)
-        if (login := known and known.login) != self._login:
+        """Upload the outbox unless a backoff is running, and return the seconds until the next run.
+
+        This also restarts the puller when the login has changed.
+        """
+        current_account = account.current(store)
+        login = current_account.login if current_account else None
+        if login != self._login:
             self._login = login
             if self.uploader.is_wanted:
                 self.puller.start()  # the earlier thread may be in a long poll
-        if not known:
+        if not current_account:
             return _IDLE_SECONDS
-        delivery.settle(store)  # so that senders elsewhere hear of it
+        delivery.settle(store)  # so that remote senders learn of deliveries
         from recalletta.sync import privacy_choices, uploader
 
-        privacy_choices.publish(store, known)  # config.toml may have been edited by hand
+        privacy_choices.publish(store, current_account)  # config.toml may have been edited by hand
         if not outbox.pending(store, 1):
-            return _GLANCE_SECONDS
-        if (before := backoff.current(store, "upload")) and (left := before.seconds_left()):
+            return _OUTBOX_POLL_SECONDS
+        if (outage := backoff.current(store, "upload")) and (left := outage.seconds_left()):
             return min(left, _IDLE_SECONDS)
         report = uploader.push(store)
         if report.restored:
             log.warning(_RESTORED)
         if report.sent:
             log.info("uploaded %s", plural(report.sent, "change"))
-        if _is_news(report.error, before):
+        if _is_new_error(report.error, outage):
             log.warning("%s The queue is kept.", report.error)
         if report.error:
             return 0
-        return _GLANCE_SECONDS if report.sent else _IDLE_SECONDS  # then it is paused or held
+        # If nothing was sent, sync is paused or every queued change is blocked.
+        return _OUTBOX_POLL_SECONDS if report.sent else _IDLE_SECONDS
 
     def _pull(self, store: Store) -> float:
+        """Follow the service's feed unless a backoff is running, and return the seconds until the
+        next run.
+        """
         if not (self._login and account.current(store) and self.puller.is_wanted):
             return _IDLE_SECONDS
-        if (before := backoff.current(store, "pull")) and (left := before.seconds_left()):
+        if (outage := backoff.current(store, "pull")) and (left := outage.seconds_left()):
             return min(left, _IDLE_SECONDS)
         from recalletta.sync import puller
 
         config.load()  # while it is broken, each page would be fetched only to be dropped
-        report = puller.pull(store, follows=True, goes_on=self._after_page)
-        if _is_news(report.error, before):
+        report = puller.pull(store, follows=True, goes_on=self._on_page_pulled)
+        if _is_new_error(report.error, outage):
             log.warning("%s The pull will be tried again.", report.error)
         return 0
 
-    def _after_page(self, report: "puller.Report") -> bool:
+    def _on_page_pulled(self, report: "puller.Report") -> bool:
+        """Announce a pulled page's sessions, reset the report, and return whether to go on pulling."""
         if report.restored:
             log.warning(_RESTORED)
         if report.received or report.restored:
             self._on_arrival(report.sessions)
-        report.received, report.sessions, report.restored = 0, set(), False
+        report.received = 0
+        report.sessions = set()
+        report.restored = False
         return self.puller.is_wanted
 
 
-def _is_news(error: RecallettaError | None, before: Outage | None) -> bool:
-    return bool(error and not (before and before.error == error.explain()))
+def _is_new_error(error: RecallettaError | None, outage: Outage | None) -> bool:
+    """Return whether there is an error that differs from the current outage's, and so is worth
+    logging.
+    """
+    return bool(error and not (outage and outage.error == error.explain()))

@@ -1,4 +1,4 @@
-"""A thread that does one job whenever it is woken or due, and outlives that job's failures."""
+"""The worker thread, which repeats one job whenever it is woken or due, and survives its failures."""
 
 import logging
 import threading
@@ -13,32 +13,42 @@ Job = Callable[[Store], float]  # returns the seconds until it is due again
 
 
 class Worker:
+    """A thread with its own store connection. It runs a job, then sleeps as long as the job says."""
+
     def __init__(self, name: str, job: Job) -> None:
-        self.name, self._job = name, job
+        self.name = name
+        self._job = job
         self.error: str | None = None  # why the latest run failed
         self.is_busy = False
         self._woken = threading.Event()
         self._thread: threading.Thread | None = None
 
     def start(self) -> None:
-        """Start a thread. An earlier one, if it ever returns from its job, ends."""
+        """Start a new thread for the job. Any earlier thread ends once it returns from the job."""
         self._thread = threading.Thread(target=self._run, name=self.name, daemon=True)
         self._thread.start()
 
     def wake(self) -> None:
+        """Make the job run now, or again as soon as its current run ends."""
         self._woken.set()
 
     def stop(self) -> threading.Thread | None:
+        """Tell the thread to end after its current job, and return the thread so that it can be
+        joined.
+        """
         thread, self._thread = self._thread, None
         self.wake()
         return thread
 
     @property
     def is_wanted(self) -> bool:
-        """Whether the calling thread should go on with the job."""
+        """Return whether the calling thread is still this worker's, and so should go on with the
+        job.
+        """
         return self._thread is threading.current_thread()
 
     def _run(self) -> None:
+        """Repeat the job until the worker is stopped. After a failure, log it and reopen the store."""
         store = None
         while self.is_wanted:
             self.is_busy = True
@@ -48,12 +58,14 @@ class Worker:
                     store.close()
                     store = None
                 store = store or Store()
-                delay, self.error = self._job(store), None
+                delay = self._job(store)
+                self.error = None
                 store.release_memory()  # each worker's page cache would keep 2 MiB
             except Exception as error:
                 if (described := describe(error)) != self.error:
                     log.error("%s: %s", self.name, described)
-                delay, self.error = _RETRY_SECONDS, described
+                self.error = described
+                delay = _RETRY_SECONDS
                 if store:
                     store.close()
                 store = None
