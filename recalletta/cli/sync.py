@@ -16,7 +16,7 @@ from recalletta.mail import delivery, ipc
 from recalletta.model import SHORT_ID, Json
 from recalletta.rules import from_prompts
 from recalletta.search.index import Index
-from recalletta.store import mail, outbox, redaction_patterns
+from recalletta.store import mail, outbox, redaction_patterns, sync_state
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.sync import account, puller, uploader
@@ -42,7 +42,7 @@ def sync(as_json: AsJson = False) -> None:
                 output.note(
                     f"{redaction_patterns.UNANNOUNCED} To do so, {redaction_patterns.UNANNOUNCED_FIX}."
                 )
-        counts, aside = outbox.counts(store), len(account.set_aside(store))
+        counts, aside = outbox.counts(store), len(sync_state.list_failed(store))
         is_paused = policy.paused_until(store) is not None
     error, is_restored = pushed.error or pulled.error, pushed.restored or pulled.restored
     shown = {
@@ -80,7 +80,7 @@ def _exchange(store: Store, pushed: uploader.Report, pulled: puller.Report) -> N
     for _ in range(_ROUNDS):
         delivery.settle(store)
         with output.progress("Uploading"):
-            up = uploader.push(store, patience=_PATIENCE_SECONDS)
+            up = uploader.push(store, max_wait=_PATIENCE_SECONDS)
         pushed.sent, pushed.error = pushed.sent + up.sent, up.error
         pushed.restored |= up.restored
         if up.error and up.error.status is None:
@@ -99,7 +99,7 @@ def _exchange(store: Store, pushed: uploader.Report, pulled: puller.Report) -> N
 def pull(store: Store, deadline: float = math.inf) -> puller.Report:
     with output.progress("Pulling"):
         report = puller.pull(
-            store, patience=_PATIENCE_SECONDS, goes_on=lambda _: time.monotonic() < deadline
+            store, max_wait=_PATIENCE_SECONDS, should_continue=lambda _: time.monotonic() < deadline
         )
     from_prompts.reconcile(store, config.load())
     return report
@@ -132,7 +132,7 @@ def list_queue(as_json: AsJson = False) -> None:
     """List what is pending, parked (refused), held (excluded) or set aside (not applied)."""
     with Store() as store:
         aside: Json = {"state": "set_aside", "session": None, "title": None, "changes": 1}
-        rows = [aside | change for change in account.set_aside(store)]
+        rows = [aside | change for change in sync_state.list_failed(store)]
         rows += ({"id": None} | row for row in outbox.summary(store))
     if invoker.agent():  # a held session's title is excluded text
         rows = [row | {"title": None} for row in rows]
@@ -160,6 +160,6 @@ def retry(as_json: AsJson = False) -> None:
     """Try what was parked or set aside again, now."""
     with Store() as store:
         outbox.retry_parked(store)
-        if account.set_aside(store):
+        if sync_state.list_failed(store):
             account.rewind(store)
     sync(as_json)

@@ -1,1 +1,1 @@
-"""Keeping this store and a recalletta service alike."""
+"""The client's side of sync: the account, uploading, pulling, shares and the service's HTTP client."""

@@ -1,4 +1,4 @@
-"""Which service this store syncs with, and how far it has got."""
+"""The account that this store syncs with: logging in and out, the feed position, and connecting."""
 
 import os
 from typing import TYPE_CHECKING
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from recalletta import credentials, times
 from recalletta.errors import RecallettaError
 from recalletta.model import Json, stable_id
-from recalletta.store import outbox, redaction_patterns, sharing
+from recalletta.store import meta, outbox, redaction_patterns, sharing, sync_state
 from recalletta.store.database import Store
 from recalletta.store.replication import provenance
 from recalletta.sync import backoff
@@ -19,42 +19,61 @@ from recalletta.sync.backoff import Direction
 if TYPE_CHECKING:
     from recalletta.sync.service_client import Remote, ServiceError
 
-_SECRET = "service"
-_MOST_RESTORES = 5  # in an hour
-_REST_SECONDS = 300
+_CREDENTIAL_NAME = "service"
+_MAX_RESTORES_PER_HOUR = 5
+_RESTORE_LOOP_DELAY_SECONDS = 300
+
+# These are written as structs and read back as JSON, which the functions below convert.
+_ACCOUNT = meta.Key[object]("service", None)
+_FORMER_ACCOUNTS = meta.Key[object]("former_accounts", ())
+_POSITION = meta.Key[object]("position", {})
+_RESTORE_TIMES = meta.Key[list[int] | None]("restores", None)
+# The service's name for our latest upload. A service that does not know it has been restored.
+MARK = meta.Key[str | None]("mark", None)
+# True once a change that an earlier pull declined is wanted, so the feed must be read again.
+PULL_AGAIN = meta.Key[bool | None]("pull_again", None)
 
 
-def _token() -> str:
+def _random_token() -> str:
+    """Return 16 random hexadecimal digits."""
     return os.urandom(8).hex()
 
 
-_PROCESS = _token()
+_PROCESS_TOKEN = _random_token()
 
 
 class Account(Struct):
+    """A login to a service, as stored in the `meta` table. The full key is not part of it."""
+
     url: str
     user: str
-    epoch: str  # changes when the service has lost what it had
+    epoch: str  # changes when the service has lost data
     key: str  # masked
-    id: str = field(default_factory=_token)  # ours; the same at each login to it
-    round: str = ""  # new after each login and restore, which makes replies under way void
+    id: str = field(
+        default_factory=_random_token
+    )  # our own id for the account, stable across logins
+    round: str = ""  # renewed by each login and restore, so that replies in flight are ignored
 
     def is_same(self, other: "Account") -> bool:
-        """A service that moves keeps its epoch, and one that is restored its address."""
+        """Return whether both are the same user on the same service.
+
+        A service that moves keeps its epoch, and a restored service keeps its address.
+        """
         return self.user == other.user and (self.url == other.url or self.epoch == other.epoch)
 
     @property
     def login(self) -> tuple[str, str, str]:
-        """What a connection is made for."""
+        """Return the id, address and masked key. When any changes, a new connection is needed."""
         return self.id, self.url, self.key
 
     @property
     def origin(self) -> str:
-        return stable_id(_PROCESS, self.round)
+        """Return the id that tags this process's uploads, so that its feed leaves them out."""
+        return stable_id(_PROCESS_TOKEN, self.round)
 
 
 class Position(Struct):
-    """How far the feed has been applied."""
+    """How far this store has applied the service's feed."""
 
     cursor: str | None = None
     is_complete: bool = False
@@ -63,109 +82,143 @@ class Position(Struct):
 
 
 def mask(key: str) -> str:
+    """Return the key with all but its last four characters hidden, for display."""
     return f"rcl_••••{key[-4:]}"
 
 
 def current(store: Store) -> Account | None:
-    return msgspec.convert(store.get("service"), Account | None)
+    """Return the account that is logged in, or None."""
+    return msgspec.convert(_ACCOUNT.get(store), Account | None)
 
 
 def is_current(store: Store, account: Account) -> bool:
-    return bool((now := current(store)) and now.round == account.round)
+    """Return whether no login, logout or restore has happened since `account` was read."""
+    stored = current(store)
+    return bool(stored and stored.round == account.round)
+
+
+def list_former(store: Store) -> list[Account]:
+    """Return the accounts that this store synced with earlier, the latest first."""
+    return msgspec.convert(_FORMER_ACCOUNTS.get(store), list[Account])
 
 
 def note_failure(
     store: Store, account: Account, direction: Direction, error: "ServiceError"
 ) -> None:
+    """Schedule a retry of the upload or pull that failed, unless the login has changed since."""
     with store.transaction():
-        if (now := current(store)) and now.login == account.login:
+        stored = current(store)
+        if stored and stored.login == account.login:
             backoff.prolong(store, direction, error)
 
 
 def position(store: Store) -> Position:
-    return msgspec.convert(store.get("position", {}), Position)
+    """Return how far the feed has been applied."""
+    return msgspec.convert(_POSITION.get(store), Position)
 
 
-def set_aside(store: Store) -> list[Json]:
-    rows = store.rows("SELECT kind, id, error FROM set_aside")
-    return [{"kind": kind, "id": name, "error": error} for kind, name, error in rows]
+def save_position(store: Store, position: Position) -> None:
+    """Store how far the feed has been applied."""
+    _POSITION.set(store, position)
 
 
 def rewind(store: Store) -> None:
-    """Have the next pull start from nothing. What is here already is not stored twice."""
+    """Make the next pull read the feed from its start, and clear the list of failed changes.
+
+    Changes that are here already are not stored twice.
+    """
     with store.transaction():
-        store.set("position", Position(pulled_at=position(store).pulled_at))
-        store.set("pull_again", None)
-        store.run("DELETE FROM set_aside")
+        save_position(store, Position(pulled_at=position(store).pulled_at))
+        PULL_AGAIN.set(store, None)
+        sync_state.clear_failed(store)
 
 
 def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = False) -> Account:
-    """Sync with this account. Unless it is the present one, all history is queued.
+    """Store the key and the account, and return the account as stored.
 
-    The caller has told the user that `redact.patterns` will be sent.
+    Unless this only renews the present login, all history is queued for upload. `with_pulled`
+    includes data pulled from other accounts. The caller must have told the user that
+    `redact.patterns` will be sent.
     """
-    credentials.save(_SECRET, key)
+    credentials.save(_CREDENTIAL_NAME, key)
     with store.transaction():
         redaction_patterns.announce(store)
         before = current(store)
         if before and before.is_same(account) and before.epoch == account.epoch and not with_pulled:
-            store.set("service", account := replace(account, id=before.id, round=_token()))
-            store.set("restores", None)
+            account = replace(account, id=before.id, round=_random_token())
+            _ACCOUNT.set(store, account)
+            _RESTORE_TIMES.set(store, None)
             backoff.end(store, "upload", "pull")
             return account
-        _leave(store)
-        former = msgspec.convert(store.get("former_accounts", []), list[Account])
-        account = replace(account, id=next((a for a in former if a.is_same(account)), account).id)
+        _retire_account(store)
+        if former := next((each for each in list_former(store) if each.is_same(account)), None):
+            account = replace(account, id=former.id)
         if with_pulled:
             provenance.hand_over(store, account.id)
         return start_over(store, account)
 
 
 def log_out(store: Store) -> None:
+    """Delete the key, the outbox, the feed position and everything that teammates shared."""
     with store.transaction():
-        _leave(store)
-    credentials.delete(_SECRET)
+        _retire_account(store)
+    credentials.delete(_CREDENTIAL_NAME)
 
 
-def _leave(store: Store) -> None:
-    if left := current(store):
-        others = [a for a in store.get("former_accounts", []) if a["id"] != left.id]
-        store.set("former_accounts", [replace(left, key=""), *others])
-    for fact in ("service", "position", "mark", "restores"):
-        store.set(fact, None)
+def unset(store: Store) -> None:
+    """Delete only the record of the account, so that nothing syncs until the next login."""
+    _ACCOUNT.set(store, None)
+
+
+def _retire_account(store: Store) -> None:
+    """Move the present account to the former ones, and delete its sync state and shared data."""
+    if present := current(store):
+        others = [former for former in list_former(store) if former.id != present.id]
+        _FORMER_ACCOUNTS.set(store, [replace(present, key=""), *others])
+    unset(store)
+    _POSITION.set(store, None)
+    MARK.set(store, None)
+    _RESTORE_TIMES.set(store, None)
     backoff.end(store, "upload", "pull")
     sharing.purge_all(store)
-    store.run("DELETE FROM outbox")
-    store.run("DELETE FROM set_aside")
+    sync_state.clear_outbox(store)
+    sync_state.clear_failed(store)
 
 
 def note_restore(store: Store, account: Account, epoch: str) -> Account:
-    """The service has lost what it had, so queue everything again. Call it in a transaction."""
+    """Queue everything again for a service that has lost data, and return the updated account.
+
+    Raise ServiceError if that has happened five times within an hour. Call this in a transaction.
+    """
     from recalletta.sync.service_client import ServiceError
 
     now = times.now()
-    recent = [at for at in store.get("restores", []) if 0 <= now - at < times.HOUR]
-    if len(recent) >= _MOST_RESTORES:
+    recent = [at for at in _RESTORE_TIMES.get(store) or [] if 0 <= now - at < times.HOUR]
+    if len(recent) >= _MAX_RESTORES_PER_HOUR:
         raise ServiceError(
             f"{account.url} keeps losing what it was sent, so sync rests. Nothing here is lost.",
             "check that all the service's processes use one database, then log in again",
-            retry_after=_REST_SECONDS,
+            retry_after=_RESTORE_LOOP_DELAY_SECONDS,
         )
-    store.set("restores", [*recent, now])
-    sharing.keep(store, [])  # the service cannot withdraw what it no longer knows it gave
+    _RESTORE_TIMES.set(store, [*recent, now])
+    # Purge teammates' data: the service cannot withdraw a share that it no longer knows.
+    sharing.keep(store, [])
     return start_over(store, replace(account, epoch=epoch))
 
 
 def start_over(store: Store, account: Account) -> Account:
-    store.set("service", account := replace(account, round=_token()))
-    store.set("mark", None)
+    """Store the account with a new round, rewind the feed and queue everything for upload."""
+    account = replace(account, round=_random_token())
+    _ACCOUNT.set(store, account)
+    MARK.set(store, None)
     rewind(store)
-    store.run("DELETE FROM outbox")
+    sync_state.clear_outbox(store)
     outbox.add_everything(store)
     return account
 
 
 def required(store: Store) -> Account:
+    """Return the account that is logged in, or raise RecallettaError if there is none."""
     if account := current(store):
         return account
     raise RecallettaError(
@@ -174,14 +227,19 @@ def required(store: Store) -> Account:
     )
 
 
-def connect(store: Store, account: Account | None = None, patience: float = 0) -> "Remote":
-    """A key that is not the account's, as in the midst of a login, is sent nowhere."""
+def connect(store: Store, account: Account | None = None, max_wait: float = 0) -> "Remote":
+    """Return a client for the service of `account`, by default the one that is logged in.
+
+    Raise ServiceError if the stored key is missing or is not this account's, as during a login, so
+    that a key never goes to the wrong service.
+    """
     from recalletta.sync.service_client import Remote, ServiceError
 
     account = account or required(store)
-    if not (key := credentials.load(_SECRET)) or mask(key) != account.key:
+    key = credentials.load(_CREDENTIAL_NAME)
+    if not key or mask(key) != account.key:
         raise ServiceError(
             f"The key for {account.url} is missing, or the keychain is locked.",
             f"recalletta login {account.url} --key KEY",
         )
-    return Remote(account.url, key, patience)
+    return Remote(account.url, key, max_wait)

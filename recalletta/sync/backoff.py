@@ -1,4 +1,4 @@
-"""The long retry schedule of each direction. It is stored, so that a restart causes no storm."""
+"""When to retry an upload or a pull that failed. It is stored, so that a restart does not reset it."""
 
 import random
 from typing import TYPE_CHECKING, Literal
@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from recalletta import times
+from recalletta.store import meta
 from recalletta.store.database import Store
 
 if TYPE_CHECKING:
@@ -15,10 +16,16 @@ if TYPE_CHECKING:
 Direction = Literal["upload", "pull"]
 
 _QUICK_RETRY_SECONDS = 4
-_SLOWEST_RETRY_SECONDS = 300
+_MAX_RETRY_SECONDS = 300
+_OUTAGES = {
+    "upload": meta.Key[object]("outage:upload", None),
+    "pull": meta.Key[object]("outage:pull", None),
+}
 
 
 class Outage(Struct):
+    """A run of failed uploads or pulls, with the time of the next try and the latest error."""
+
     since: int
     failures: int
     tried_at: int
@@ -26,28 +33,36 @@ class Outage(Struct):
     error: str
 
     def seconds_left(self) -> float:
-        """None at all if the clock has been put back."""
+        """Return the seconds until the next try: 0 if it is due, or if the clock was set back."""
         now = times.now()
         return (self.retry_at - now) / times.SECOND if self.tried_at <= now < self.retry_at else 0
 
 
 def current(store: Store, direction: Direction) -> Outage | None:
-    return msgspec.convert(store.get(f"outage:{direction}"), Outage | None)
+    """Return the present run of failed uploads or pulls, or None if the last try worked."""
+    return msgspec.convert(_OUTAGES[direction].get(store), Outage | None)
 
 
 def end(store: Store, *directions: Direction) -> None:
+    """Clear the recorded failures of these directions, so that the next try is not delayed."""
     for direction in directions:
         if current(store, direction):  # else an idle daemon would keep writing
-            store.set(f"outage:{direction}", None)
+            _OUTAGES[direction].set(store, None)
 
 
 def prolong(store: Store, direction: Direction, error: "ServiceError") -> None:
-    """Wait a sixtieth of the outage so far, so that a short one ends within seconds."""
-    now, outage = times.now(), current(store, direction)
-    since, failures = (min(outage.since, now), outage.failures + 1) if outage else (now, 1)
-    ceiling = min(max((now - since) / 1000 / 60, _QUICK_RETRY_SECONDS), _SLOWEST_RETRY_SECONDS)
-    seconds = max(
-        min(2 ** min(failures - 1, 10), ceiling) * random.uniform(0.5, 1), error.retry_after
-    )
+    """Record a failure, and set the time of the next try by exponential backoff with jitter.
+
+    The delay is capped at a sixtieth of the outage so far (but between 4 seconds and 5 minutes), so
+    that sync resumes within seconds of a short outage. A longer `Retry-After` wins.
+    """
+    now = times.now()
+    since, failures = now, 1
+    if outage := current(store, direction):
+        since, failures = min(outage.since, now), outage.failures + 1
+    outage_seconds = (now - since) / 1000
+    ceiling = min(max(outage_seconds / 60, _QUICK_RETRY_SECONDS), _MAX_RETRY_SECONDS)
+    exponential = min(2 ** min(failures - 1, 10), ceiling)
+    seconds = max(exponential * random.uniform(0.5, 1), error.retry_after)
     retry_at = now + round(seconds * 1000)
-    store.set(f"outage:{direction}", Outage(since, failures, now, retry_at, error.explain()))
+    _OUTAGES[direction].set(store, Outage(since, failures, now, retry_at, error.explain()))

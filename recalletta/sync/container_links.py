@@ -1,4 +1,4 @@
-"""Linking an assistant's container on the service to a project."""
+"""The service's links between assistants' containers and projects."""
 
 from msgspec.structs import replace
 
@@ -11,12 +11,17 @@ from recalletta.sync import account
 
 
 def ask(store: Store) -> list[Link]:
+    """Return the account's container links, as the service lists them now."""
     with account.connect(store) as service:
         return service.call("GET", "/v1/links", None, Links).links
 
 
 def put(store: Store, container: str, project: Project | None) -> Link:
-    """The queue leaves out a project that has nothing in it, so it is sent here, outranking nothing."""
+    """Link a container to a project on the service, or unlink it if `project` is None.
+
+    The outbox leaves out empty projects, so the project is uploaded here first. It goes with
+    revision 0, which replaces nothing that the service has.
+    """
     link = Link(container, project.id if project else None)
     with account.connect(store) as service:
         if project:

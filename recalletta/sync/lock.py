@@ -1,4 +1,4 @@
-"""Letting one process at a time upload, or pull, so that no work is done twice."""
+"""The locks that let one process at a time upload or pull."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -8,21 +8,25 @@ from recalletta import paths
 from recalletta.locks import Lock
 from recalletta.sync.backoff import Direction
 
-_GLANCE_SECONDS = 0.1
+_POLL_SECONDS = 0.1
 _STALLED_SECONDS = 5.0
 
 
 @contextmanager
-def taken(direction: Direction, place: Callable[[], object]) -> Iterator[None]:
-    """Wait while another process moves `place()` on, and until that is false: nothing is left.
+def taken(direction: Direction, progress: Callable[[], object]) -> Iterator[None]:
+    """Hold the upload or pull lock, so that two processes do not repeat each other's work.
 
-    A stalled one is not waited for, so whatever runs in a turn must also be right without it.
+    Stop waiting for the lock if `progress()` is false (nothing is left to do) or has not changed
+    for 5 seconds. The block may therefore run without the lock, and must be correct then too.
     """
     with Lock(paths.in_data(f"{direction}.lock")) as lock:
-        seen, moved_at = place(), time.monotonic()
-        while seen and not lock.acquire(_GLANCE_SECONDS):
-            if (now := place()) != seen:
-                seen, moved_at = now, time.monotonic()
-            elif time.monotonic() - moved_at > _STALLED_SECONDS:
+        previous = progress()
+        changed_at = time.monotonic()
+        while previous and not lock.acquire(_POLL_SECONDS):
+            latest = progress()
+            if latest != previous:
+                previous = latest
+                changed_at = time.monotonic()
+            elif time.monotonic() - changed_at > _STALLED_SECONDS:
                 break
         yield

@@ -1,4 +1,4 @@
-"""Exchanging privacy choices with the service, before any text leaves this machine."""
+"""The exchange of privacy choices with the service, which precedes every upload of text."""
 
 from contextlib import suppress
 
@@ -19,21 +19,21 @@ from recalletta.sync.account import Account
 from recalletta.sync.service_client import Remote, ServiceError
 
 
-def publish(store: Store, known: Account) -> None:
+def publish(store: Store, login: Account) -> None:
     """Queue the choices of this machine that the account does not have yet."""
-    _apply_kept(store)
-    local_only.publish(store, provenance.foreign_choices(store, known.id))
+    _apply_deferred(store)
+    local_only.publish(store, provenance.foreign_choices(store, login.id))
     redaction_patterns.publish(store)
 
 
-def fetch(remote: Remote, cursor: str | None = None) -> list[Choice]:
+def fetch(client: Remote, cursor: str | None = None) -> list[Choice]:
     """Return the account's choices, or at least those that follow `cursor` in the feed.
 
     A 0.1.0 service ignores `only_choices`. Its feed has every choice before the first message.
     """
     found: list[Choice] = []
     while True:
-        page = remote.feed(FeedRequest(cursor, only_choices=True))
+        page = client.feed(FeedRequest(cursor, only_choices=True))
         own = [change for group in page.groups if not group.share for change in group.changes]
         for change in own:
             with suppress(msgspec.ValidationError):
@@ -41,45 +41,60 @@ def fetch(remote: Remote, cursor: str | None = None) -> list[Choice]:
         if not page.more or any(change.get("kind") == "message" for change in own):
             return found
         if page.cursor == cursor:
-            raise ServiceError(f"The feed of {remote.url} is stuck.", "check its log")
+            raise ServiceError(f"The feed of {client.url} is stuck.", "check its log")
         cursor = page.cursor
 
 
-def take(store: Store, known: Account, fetched: list[Choice]) -> None:
-    """Apply the fetched choices that are new here. The feed's cursor does not move."""
-    _apply_kept(store)
-    if news := [
-        c for c in fetched if account_choices.merged(store, c) != account_choices.get(store, c.id)
-    ]:
+def take(store: Store, login: Account, fetched: list[Choice]) -> None:
+    """Apply the fetched privacy choices that are new here, and enforce the local-only ones.
+
+    The feed's cursor does not move.
+    """
+    _apply_deferred(store)
+    changed = [
+        choice
+        for choice in fetched
+        if account_choices.merged(store, choice) != account_choices.get(store, choice.id)
+    ]
+    if changed:
         with store.transaction():
-            if account.is_current(store, known):
-                Receiver(store, config.load(), pulled=True).apply(news)
-                provenance.note_pulled(store, [(kind_of(c), c.id) for c in news], known.id)
+            if account.is_current(store, login):
+                Receiver(store, config.load(), pulled=True).apply(changed)
+                provenance.note_pulled(store, [(kind_of(c), c.id) for c in changed], login.id)
         store.save_safeguards()
     local_only.enforce(store)
     local_only.enforce_on_copies(store)
 
 
-def _apply_kept(store: Store) -> None:
-    """Apply what an earlier release pulled and did not understand. The cursor is past it."""
+def _apply_deferred(store: Store) -> None:
+    """Apply the changes that an earlier release pulled but did not understand.
+
+    The feed's cursor is already past them, so they will not arrive again.
+    """
     if deferred.has_unknown_due(store):
         Receiver(store, config.load(), pulled=True).apply([])
 
 
-def learn(store: Store, known: Account, remote: Remote) -> None:
-    """Apply the account's present choices. Raises if this machine cannot obey them all."""
-    take(store, known, fetch(remote, account.position(store).cursor))
+def learn(store: Store, login: Account, client: Remote) -> None:
+    """Fetch the account's privacy choices and apply them.
+
+    Raise ServiceError if one of the account's redaction patterns cannot be used on this machine.
+    """
+    take(store, login, fetch(client, account.position(store).cursor))
     if not all(map(redaction_patterns.is_valid, redaction_patterns.of_account(store))):
         raise ServiceError(redaction_patterns.INVALID, redaction_patterns.INVALID_FIX)
 
 
 def refresh(store: Store) -> None:
-    """`learn` over a connection of its own, if there is a login."""
-    if not (known := account.current(store)):
+    """Connect, then fetch and apply the account's privacy choices. Do nothing without a login.
+
+    Raise RecallettaError if that fails, since no text may leave the machine before they are known.
+    """
+    if not (login := account.current(store)):
         return
     try:
-        with account.connect(store, known) as remote:
-            learn(store, known, remote)
+        with account.connect(store, login) as client:
+            learn(store, login, client)
     except ServiceError as error:
         message = f"Nothing is sent until your account's privacy choices are known. {error}"
         raise RecallettaError(message, fix=error.fix) from None

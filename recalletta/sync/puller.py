@@ -1,16 +1,15 @@
-"""Reading the feed. The cursor moves in the transaction that applies the last of its page."""
+"""The pull: reading the service's feed page by page, and applying its changes to the store."""
 
 import sqlite3
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from recalletta import __version__, times
-from recalletta import config as settings
+from recalletta import __version__, config, times
 from recalletta.config import Config
 from recalletta.model import Json
 from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest, Share
-from recalletta.store import sharing, sqlite
+from recalletta.store import sharing, sqlite, sync_state
 from recalletta.store.database import Store, describe
 from recalletta.store.replication import provenance
 from recalletta.store.replication.serialize import Receiver
@@ -19,16 +18,19 @@ from recalletta.sync.account import Account, Position
 from recalletta.sync.service_client import Remote, ServiceError
 from recalletta.text import one_line
 
-_SLICE = 100  # changes in a transaction
-_PAUSE_SECONDS = 0.002  # between them, for other writers
-_SHORTEST_POLL_SECONDS = 2.0
-_CHANGES_FAULT = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
+_BATCH_CHANGES = 100  # changes applied in one transaction
+_PAUSE_SECONDS = 0.002  # between transactions, so that other writers get the store
+_MIN_POLL_SECONDS = 2.0
+# The error codes that one bad change can cause. 0 is any error that is not SQLite's.
+_BAD_CHANGE_CODES = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_TOOBIG)
 
 
 @dataclass
 class Report:
+    """What a pull received, whether it reached the end of the feed, and the error that ended it."""
+
     received: int = 0
-    sessions: set[str] = field(default_factory=set)  # that gained messages
+    sessions: set[str] = field(default_factory=set)  # ids of those that gained messages
     restored: bool = False  # the service had lost data, so everything was queued again
     is_complete: bool = False
     error: ServiceError | None = None
@@ -37,153 +39,198 @@ class Report:
 def pull(
     store: Store,
     *,
-    patience: float = 0,
-    follows: bool = False,
-    goes_on: Callable[[Report], bool] = lambda _: True,
+    max_wait: float = 0,
+    follow: bool = False,
+    should_continue: Callable[[Report], bool] = lambda _: True,
 ) -> Report:
-    """Apply all that the service has now; if it `follows`, also whatever comes later.
+    """Apply everything that the service has now and, with `follow`, whatever comes later.
 
-    It ends early with an error, with another login, or once `goes_on` is false after a page.
+    Stop early if the login changes, or if `should_continue` returns False after a page. An error
+    from the service is not raised: it is in the report, and a retry is scheduled. `max_wait` is how
+    many seconds a request may wait for a busy service.
     """
-    report, known = Report(), account.required(store)
+    report = Report()
+    login = account.required(store)
     try:
-        with account.connect(store, known, patience) as remote:
-            puller = _Puller(store, known, remote, report)
+        with account.connect(store, login, max_wait) as client:
+            puller = _Puller(store, login, client, report)
             while True:
-                with lock.taken("pull", lambda: goes_on(report) and account.position(store)):
+                with lock.taken(
+                    "pull", lambda: should_continue(report) and account.position(store)
+                ):
                     while not report.is_complete:
-                        if not (puller.step() and goes_on(report)):
+                        if not (puller.pull_page() and should_continue(report)):
                             return report
                 while report.is_complete:
-                    if not (follows and puller.step(LONGEST_WAIT) and goes_on(report)):
+                    if not (follow and puller.pull_page(LONGEST_WAIT) and should_continue(report)):
                         return report
     except ServiceError as error:
-        report.error, report.is_complete = error, False
-        account.note_failure(store, known, "pull", error)
+        report.error = error
+        report.is_complete = False
+        account.note_failure(store, login, "pull", error)
     return report
 
 
-class _OvertakenError(Exception):
-    """Another puller, a login or a restore has made the page void."""
+class _StalePageError(Exception):
+    """Another puller, a login or a restore has made the fetched page out of date."""
 
 
 class _Puller:
-    def __init__(self, store: Store, known: Account, remote: Remote, report: Report) -> None:
-        self._store, self._account, self._remote, self._report = store, known, remote, report
-        self._cursor: str | None = None  # at which the page in hand begins
+    """Fetches pages of the feed over one connection, applies them and adds to a report."""
 
-    def step(self, wait: float = 0) -> bool:
-        """Fetch and apply one page. False if the login has changed."""
-        store, known, began = self._store, account.current(self._store), time.monotonic()
-        if not known or known.login != self._account.login:
+    def __init__(self, store: Store, login: Account, client: Remote, report: Report) -> None:
+        self._store = store
+        self._account = login
+        self._client = client
+        self._report = report
+        self._cursor: str | None = None  # where the page that is being applied begins
+
+    def pull_page(self, wait: float = 0) -> bool:
+        """Fetch and apply one page, waiting up to `wait` seconds for the service to have a change.
+
+        Return False, and fetch nothing, if the user has logged out or logged in differently.
+        """
+        store = self._store
+        began = time.monotonic()
+        login = account.current(store)
+        if not login or login.login != self._account.login:
             return False
-        self._account, self._cursor = known, _starting_point(store)
-        page = self._remote.feed(FeedRequest(self._cursor, known.origin, store.get("mark"), wait))
+        self._account = login
+        self._cursor = _choose_cursor(store)
+        request = FeedRequest(self._cursor, login.origin, account.MARK.get(store), wait)
+        page = self._client.feed(request)
         try:
-            self._take(settings.load(), page)
-            self._report.is_complete = not (page.more or store.get("pull_again"))
-        except _OvertakenError:
+            self._apply_page(config.load(), page)
+            self._report.is_complete = not (page.more or account.PULL_AGAIN.get(store))
+        except _StalePageError:
             self._report.is_complete = False
-        if wait and page.cursor == self._cursor:  # a service that will not wait is not hammered
-            time.sleep(max(0, began + _SHORTEST_POLL_SECONDS - time.monotonic()))
+        if wait and page.cursor == self._cursor:  # do not hammer a service that answers at once
+            time.sleep(max(0, began + _MIN_POLL_SECONDS - time.monotonic()))
         return True
 
-    def _take(self, config: Config, page: FeedPage) -> None:
+    def _apply_page(self, settings: Config, page: FeedPage) -> None:
+        """Apply a page in batches, and move the cursor in the transaction of the last batch.
+
+        If the page shows that the service was restored, queue everything again instead.
+        """
         store = self._store
         if page.more and page.cursor == self._cursor:
-            raise ServiceError(f"The feed of {self._remote.url} is stuck.", "check its log")
+            raise ServiceError(f"The feed of {self._client.url} is stuck.", "check its log")
         if page.restored or page.epoch != self._account.epoch:
             with store.transaction():
-                self._hold()
+                self._check_page_is_current()
                 self._account = account.note_restore(store, self._account, page.epoch)
             self._report.restored = True
-            raise _OvertakenError
-        *earlier, last = [*_slices(page)] or [(None, [])]
+            raise _StalePageError
+        *earlier, last = list(_split_into_batches(page)) or [(None, [])]
         for share, changes in earlier:
             with store.transaction():
-                self._hold()
-                self._apply(config, share, changes)
+                self._check_page_is_current()
+                self._apply_batch(settings, share, changes)
             time.sleep(_PAUSE_SECONDS)
         with store.transaction():
-            self._hold()
-            self._apply(config, *last)
+            self._check_page_is_current()
+            self._apply_batch(settings, *last)
             for group in page.groups:
                 sharing.withdraw(store, group.share or "", group.withdrawn)
-            self._report.received += sharing.keep(store, _accepted(page))
-            store.set(sharing.WAITING, page.waiting + len(page.shares) - len(_accepted(page)))
+            self._report.received += sharing.keep(store, _list_accepted_shares(page))
+            store.set(
+                sharing.WAITING, page.waiting + len(page.shares) - len(_list_accepted_shares(page))
+            )
             if not page.more:
                 sharing.mark_arrived(store)
-            reached = Position(page.cursor, not page.more, times.now(), __version__)
-            store.set("position", reached)
+            position = Position(page.cursor, not page.more, times.now(), __version__)
+            account.save_position(store, position)
             backoff.end(store, "pull")
         self._report.received += sum(len(g.changes) + len(g.withdrawn) for g in page.groups)
 
-    def _hold(self) -> None:
-        is_in_place = account.position(self._store).cursor == self._cursor
-        if not (is_in_place and account.is_current(self._store, self._account)):
-            raise _OvertakenError
+    def _check_page_is_current(self) -> None:
+        """Raise _StalePageError if the stored cursor or login has changed since the page's fetch."""
+        is_same_cursor = account.position(self._store).cursor == self._cursor
+        if not (is_same_cursor and account.is_current(self._store, self._account)):
+            raise _StalePageError
 
-    def _apply(self, config: Config, share: Share | None, changes: list[Json]) -> None:
-        """If they fail together, halving finds the one at fault, which is set aside."""
+    def _apply_batch(self, settings: Config, share: Share | None, changes: list[Json]) -> None:
+        """Apply the changes of one share, or the user's own changes if `share` is None.
+
+        A batch that fails is halved until the bad change is found, which is recorded as failed.
+        """
         if not changes:
             return
-        store, names = self._store, [_name(change, share) for change in changes]
+        store = self._store
+        names = [_identify_change(change, share) for change in changes]
         receiver = (
-            sharing.Intake(store, config, share) if share else Receiver(store, config, pulled=True)
+            sharing.Intake(store, settings, share)
+            if share
+            else Receiver(store, settings, pulled=True)
         )
-        store.run("SAVEPOINT pulled")
-        try:
-            receiver.apply(changes)
-            provenance.note_pulled(store, [] if share else names, self._account.id)
-            store.db.executemany("DELETE FROM set_aside WHERE kind = ? AND id = ?", names)
-            self._report.sessions |= receiver.sessions
-        except Exception as error:
-            if _is_the_stores_fault(error):
-                raise
-            store.run("ROLLBACK TO pulled")
-            if middle := len(changes) // 2:
-                self._apply(config, share, changes[:middle])
-                self._apply(config, share, changes[middle:])
-            else:
-                store.run("REPLACE INTO set_aside VALUES (?, ?, ?)", *names[0], _reason(error))
-        store.run("RELEASE pulled")
+        with sync_state.savepoint(store) as roll_back:
+            try:
+                receiver.apply(changes)
+                provenance.note_pulled(store, [] if share else names, self._account.id)
+                sync_state.remove_failed(store, names)
+                self._report.sessions |= receiver.sessions
+            except Exception as error:
+                if _is_store_failure(error):
+                    raise
+                roll_back()
+                if middle := len(changes) // 2:
+                    self._apply_batch(settings, share, changes[:middle])
+                    self._apply_batch(settings, share, changes[middle:])
+                else:
+                    sync_state.add_failed(store, *names[0], _describe_error(error))
 
 
-def _starting_point(store: Store) -> str | None:
-    """From nothing, if some of what was passed over can be taken now."""
+def _choose_cursor(store: Store) -> str | None:
+    """Return the cursor to pull from, or rewind the feed and return None.
+
+    The feed is rewound when skipped changes may apply now: failed ones after an upgrade, and
+    declined ones that have become wanted.
+    """
     position = account.position(store)
-    is_upgraded = position.version != __version__ and store.value("SELECT 1 FROM set_aside")
-    if (position.cursor and is_upgraded) or store.get("pull_again"):
+    can_retry_failed = position.version != __version__ and sync_state.count_failed(store)
+    if (position.cursor and can_retry_failed) or account.PULL_AGAIN.get(store):
         account.rewind(store)
         return None
     return position.cursor
 
 
-def _accepted(page: FeedPage) -> list[Share]:
-    """The shares to store. An older service also sends those that nobody has accepted."""
+def _list_accepted_shares(page: FeedPage) -> list[Share]:
+    """Return the page's accepted shares. An older service also sends unaccepted ones."""
     return [share for share in page.shares if share.accepted]
 
 
-def _slices(page: FeedPage) -> Iterator[tuple[Share | None, list[Json]]]:
-    """The user's own first: their projects and deletions decide what becomes of a teammate's."""
-    for share in (None, *_accepted(page)):
-        key = share and share.id
+def _split_into_batches(page: FeedPage) -> Iterator[tuple[Share | None, list[Json]]]:
+    """Yield the page's changes in batches, each with its share, or with None for the user's own.
+
+    The user's own come first, since their projects and deletions decide what becomes of a
+    teammate's changes.
+    """
+    for share in (None, *_list_accepted_shares(page)):
+        share_id = share and share.id
         changes = [
-            change for group in page.groups if group.share == key for change in group.changes
+            change for group in page.groups if group.share == share_id for change in group.changes
         ]
-        yield from ((share, changes[at : at + _SLICE]) for at in range(0, len(changes), _SLICE))
+        for start in range(0, len(changes), _BATCH_CHANGES):
+            yield share, changes[start : start + _BATCH_CHANGES]
 
 
-def _name(change: Json, share: Share | None) -> provenance.Name:
+def _identify_change(change: Json, share: Share | None) -> provenance.Name:
+    """Return a change's kind and id, cut to a safe length. A teammate's kind names the teammate."""
     kind = f"{share.owner}'s {change.get('kind')}" if share else str(change.get("kind"))
     return one_line(kind, 64), one_line(str(change.get("id")), 64)
 
 
-def _is_the_stores_fault(error: Exception) -> bool:
-    """A full, locked or damaged store would fail any change, so the pull must wait for it."""
-    return sqlite.code_of(error) not in _CHANGES_FAULT or isinstance(error, OSError | MemoryError)
+def _is_store_failure(error: Exception) -> bool:
+    """Return whether an error comes from the store or the machine, and not from one bad change.
+
+    A full, locked or damaged store would fail any change, so the pull must stop and not skip it.
+    """
+    return sqlite.code_of(error) not in _BAD_CHANGE_CODES or isinstance(
+        error, OSError | MemoryError
+    )
 
 
-def _reason(error: Exception) -> str:
-    """No word of the change: it has not been redacted here."""
+def _describe_error(error: Exception) -> str:
+    """Return an error's description without any text of the change, which is not yet redacted."""
     return type(error).__name__ if isinstance(error, sqlite3.Error) else describe(error)

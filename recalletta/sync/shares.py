@@ -1,4 +1,4 @@
-"""Asking the service who may read what, and changing that."""
+"""The service's calls for listing, granting, accepting and ending shares."""
 
 import msgspec
 
@@ -13,7 +13,10 @@ from recalletta.sync.service_client import ServiceError
 
 
 def ask(store: Store) -> Shares:
-    """List the shares. Those given are remembered, for when the service cannot be asked."""
+    """Return the user's shares from the service.
+
+    Also cache the shares that the user gave and the number of offers that wait, for use offline.
+    """
     with account.connect(store) as service:
         shares = service.call("GET", "/v1/shares", None, Shares)
     store.set(sharing.GIVEN, shares.given)
@@ -22,7 +25,10 @@ def ask(store: Store) -> Shares:
 
 
 def accepted_hits(store: Store, hits: list[Json]) -> list[Json]:
-    """Drop the hits of teammates with no accepted share, which an older service searches too."""
+    """Return the search hits without those of teammates whose share the user has not accepted.
+
+    An older service searches those shares too.
+    """
     if not any(hit.get("owner") for hit in hits):
         return hits
     owners = {share.owner for share in ask(store).received if share.accepted}
@@ -30,15 +36,17 @@ def accepted_hits(store: Store, hits: list[Json]) -> list[Json]:
 
 
 def of_project(store: Store, given: list[Share], project: Project) -> list[Share]:
-    """A share may name a project that has since been merged into this one."""
+    """Return the shares of this project, including those of projects since merged into it."""
     return [share for share in given if merges.survivor(store, share.project) == project.id]
 
 
 def last_known(store: Store) -> list[Share]:
+    """Return the shares that the user gave, as the service last listed them."""
     return msgspec.convert(store.get(sharing.GIVEN, []), list[Share])
 
 
 def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
+    """Offer a project to a teammate on the service, and cache the share that results."""
     request = {"project": project.id, "user": user, "scope": scope}
     with account.connect(store) as service:
         share = service.call("POST", "/v1/shares", request, OneShare).share
@@ -48,7 +56,10 @@ def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
 
 
 def accept(store: Store, offer: Share) -> Share:
-    """Accept exactly this offer. If its owner has changed it since, it has another id."""
+    """Accept exactly this offer on the service, and return the accepted share.
+
+    Raise RecallettaError if its owner has changed or revoked it since, or the service is too old.
+    """
     try:
         with account.connect(store) as service:
             return service.call("POST", f"/v1/shares/{offer.id}/accept", None, OneShare).share
@@ -67,17 +78,17 @@ def accept(store: Store, offer: Share) -> Share:
 
 
 def refuse(store: Store, owner: str, is_refused: bool) -> None:
-    """Have the service hide this teammate's offers, or show them. Accepted shares go on."""
+    """Make the service hide this teammate's offers, or show them again. Accepted shares go on."""
     with account.connect(store) as service:
         service.call("POST", "/v1/refusals", {"owner": owner, "refused": is_refused}, object)
 
 
 def end(store: Store, share: Share) -> None:
-    """Revoke a share that was given, or leave one that was received."""
+    """Delete a share on the service: revoke one that the user gave, or leave a received one."""
     try:
         with account.connect(store) as service:
             service.call("DELETE", f"/v1/shares/{share.id}", None, object)
     except ServiceError as error:
-        if error.status != 404:  # a second try, or the other side was quicker
+        if error.status != 404:  # 404: this is a retry, or the other user ended it first
             raise
     store.set(sharing.GIVEN, [other for other in last_known(store) if other.id != share.id])

@@ -1,4 +1,4 @@
-"""Emptying the outbox. An item leaves it only when the service acknowledges that very item."""
+"""The upload of the outbox. An item leaves it only when the service acknowledges that very item."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -18,12 +18,14 @@ from recalletta.text import one_line
 
 _BATCH_ITEMS = 1000
 _BATCH_BYTES = 2 * 2**20
-_REFUSED = (400, 413, 422)  # the fault is in the request, so halving it finds the item
-_CRASHED = 500  # the fault may be an item's or the service's
-_CRASHES_BEFORE_PARKING = 3
+_BAD_REQUEST_STATUSES = (400, 413, 422)  # the request is at fault, so halving it finds the bad item
+_SERVER_ERROR = 500  # the fault may be an item's or the service's
+_MAX_SERVER_ERRORS_PER_ITEM = 3
 
 
-class _Parcel(NamedTuple):
+class _EncodedChange(NamedTuple):
+    """An outbox item with the JSON of its change, ready to send."""
+
     item: outbox.Item
     name: tuple[str, str]  # kind and id
     body: bytes
@@ -31,139 +33,178 @@ class _Parcel(NamedTuple):
 
 @dataclass
 class Report:
+    """How many changes an upload sent, and the error that ended it."""
+
     sent: int = 0
     restored: bool = False  # the service had lost data, so everything was queued again
     error: ServiceError | None = None
 
 
-def push(store: Store, *, only_deletions: bool = False, patience: float = 0) -> Report:
-    """Try the whole queue now. While capture is paused, only deletions and privacy choices go."""
-    report, known = Report(), account.required(store)
+def push(store: Store, *, only_deletions: bool = False, max_wait: float = 0) -> Report:
+    """Upload the whole outbox now. While capture is paused, only deletions and privacy choices go.
+
+    An error from the service is not raised: it is in the report, and a retry is scheduled.
+    `max_wait` is how many seconds a request may wait for a busy service.
+    """
+    report = Report()
+    login = account.required(store)
     rank = outbox.DELETIONS if only_deletions else outbox.BACKLOG
-    privacy_choices.publish(store, known)
+    privacy_choices.publish(store, login)
     try:
         with (
             lock.taken("upload", lambda: outbox.pending(store, 1, rank)),
-            account.connect(store, known, patience) as remote,
+            account.connect(store, login, max_wait) as client,
         ):
-            if backoff.current(store, "upload"):  # ask something cheap before building a batch
-                remote.whoami()
-            sender = _Sender(store, known, remote, report)
-            foreign = provenance.foreign(store, known.id)
+            if backoff.current(store, "upload"):  # try a cheap request before building a batch
+                client.whoami()
+            sender = _Sender(store, login, client, report)
+            foreign = provenance.foreign(store, login.id)
             while True:
-                failure = _learn_choices(store, sender.account, remote, rank)
-                parcels = _next_batch(store, outbox.DELETIONS if failure else rank, foreign)
-                if failure and not parcels:
+                failure = _refresh_privacy_choices(store, sender.account, client, rank)
+                batch = _build_next_batch(store, outbox.DELETIONS if failure else rank, foreign)
+                if failure and not batch:
                     raise failure
-                if not (parcels and account.is_current(store, sender.account)):
+                if not (batch and account.is_current(store, sender.account)):
                     break
-                sender.deliver(parcels)
-                if sender.crash:
-                    raise sender.crash
+                sender.upload(batch)
+                if sender.server_error:
+                    raise sender.server_error
     except ServiceError as error:
         report.error = error
     if report.sent or not report.error:
         backoff.end(store, "upload")
     if report.error:
-        account.note_failure(store, known, "upload", report.error)
+        account.note_failure(store, login, "upload", report.error)
     return report
 
 
-def _learn_choices(store: Store, known: Account, remote: Remote, rank: int) -> ServiceError | None:
-    """Learn the account's privacy choices before a batch. After a failure only deletions may go."""
+def _refresh_privacy_choices(
+    store: Store, login: Account, client: Remote, rank: int
+) -> ServiceError | None:
+    """Fetch and apply the account's privacy choices if text is about to be uploaded.
+
+    Return the error if that fails, in which case only deletions may be uploaded.
+    """
     if rank == outbox.DELETIONS or not outbox.pending(store, 1):
         return None
     try:
-        privacy_choices.learn(store, known, remote)
+        privacy_choices.learn(store, login, client)
     except ServiceError as error:
         return error
     return None
 
 
-def _next_batch(store: Store, rank: int, foreign: set[provenance.Name]) -> list[_Parcel]:
-    parcels: list[_Parcel] = []
-    while not parcels:
-        redactor = redaction.current(store, settings := config.load())
+def _build_next_batch(
+    store: Store, rank: int, foreign: set[provenance.Name]
+) -> list[_EncodedChange]:
+    """Return the next changes to upload, up to this rank, encoded. An empty list means none is left.
+
+    Items that are gone, or that are in `foreign` (pulled from another account), leave the outbox.
+    """
+    batch: list[_EncodedChange] = []
+    while not batch:
+        settings = config.load()
+        redactor = redaction.current(store, settings)
         redaction.catch_up(store, redactor)
         with store.transaction():  # redacting queues messages anew, here or in another process
             if (config.load(), redaction.level(store)) != (settings, redactor.level):
-                continue  # that may have taken minutes, in which a folder was excluded
-            rules = redactor.policy(policy.current(store, settings))
-            outbox.hold_excluded(store, rules)
-            if not (only_deletions := rules.paused or rank == outbox.DELETIONS):
+                continue  # redacting may have taken minutes, in which a folder was excluded
+            privacy = redactor.policy(policy.current(store, settings))
+            outbox.hold_excluded(store, privacy)
+            only_deletions = privacy.paused or rank == outbox.DELETIONS
+            if not only_deletions:
                 outbox.unfold(store, _BATCH_ITEMS)
-            last = outbox.DELETIONS if only_deletions else outbox.HISTORY
-            items = outbox.pending(store, _BATCH_ITEMS, last)
+            last_rank = outbox.DELETIONS if only_deletions else outbox.HISTORY
+            items = outbox.pending(store, _BATCH_ITEMS, last_rank)
         if not items:
             break
-        size, dropped = 0, []
+        size = 0
+        dropped = []
         for item in items:
             change = serialize.read(store, item.kind, item.ref)
-            if not (change := change and provenance.without(change, foreign)):
+            if change:
+                change = provenance.without(change, foreign)
+            if not change:
                 dropped.append(item)  # forgotten a moment ago, or another account's
                 continue
-            if isinstance(change, Project):  # it is stored as its folders and remotes are spelled
+            if isinstance(change, Project):  # its folders and remotes are stored unredacted
                 change = merge.redacted(change, redactor.text)
-            parcels.append(_Parcel(item, (kind_of(change), change.id), msgspec.json.encode(change)))
-            if (size := size + len(parcels[-1].body)) > _BATCH_BYTES:
+            body = msgspec.json.encode(change)
+            batch.append(_EncodedChange(item, (kind_of(change), change.id), body))
+            size += len(body)
+            if size > _BATCH_BYTES:
                 break
         outbox.remove(store, dropped)
-    provenance.note_sent(store, (parcel.name for parcel in parcels))
-    return parcels
+    provenance.note_sent(store, (encoded.name for encoded in batch))
+    return batch
 
 
 class _Sender:
-    def __init__(self, store: Store, known: Account, remote: Remote, report: Report) -> None:
-        self._store, self._remote, self._report = store, remote, report
-        self._crashes_in_a_row = 0
-        self.account = known
-        self.crash: ServiceError | None = None
+    """Uploads batches over one connection, and updates the outbox and a report from the replies."""
 
-    def deliver(self, parcels: list[_Parcel]) -> None:
-        store, mark = self._store, self._store.get("mark")
+    def __init__(self, store: Store, login: Account, client: Remote, report: Report) -> None:
+        self._store = store
+        self._client = client
+        self._report = report
+        self._server_errors_in_a_row = 0
+        self.account = login
+        self.server_error: ServiceError | None = None  # a 500 whose item is still pending
+
+    def upload(self, batch: list[_EncodedChange]) -> None:
+        """Send a batch, remove the accepted items from the outbox and mark the rejected ones.
+
+        If the request fails as a whole with a 400, 413, 422 or 500, halve it to find the bad item.
+        """
+        store = self._store
+        mark = account.MARK.get(store)
+        bodies = [encoded.body for encoded in batch]
         try:
-            receipt = self._remote.send([p.body for p in parcels], self.account.origin, mark)
+            receipt = self._client.send(bodies, self.account.origin, mark)
         except ServiceError as error:
-            if error.status not in (*_REFUSED, _CRASHED):
+            if error.status not in (*_BAD_REQUEST_STATUSES, _SERVER_ERROR):
                 raise
-            if middle := len(parcels) // 2:
-                self.deliver(parcels[:middle])
-                self.deliver(parcels[middle:])
+            if middle := len(batch) // 2:
+                self.upload(batch[:middle])
+                self.upload(batch[middle:])
             else:
-                self._fail(parcels[0].item, error)
+                self._record_item_failure(batch[0].item, error)
             return
-        self._crashes_in_a_row = 0
+        self._server_errors_in_a_row = 0
         results = {(result.kind, result.id): result for result in receipt.results}
-        answered = [(p.item, results[p.name]) for p in parcels if p.name in results]
+        answered = [(sent.item, results[sent.name]) for sent in batch if sent.name in results]
         accepted = [item for item, result in answered if result.status == "ok"]
         with store.transaction():
-            # Of two replies that cross, there is no telling whose mark covers the other's write.
-            if not account.is_current(store, self.account) or store.get("mark") != mark:
+            # If two uploads overlapped, neither reply's mark is known to cover the other's write.
+            if not account.is_current(store, self.account) or account.MARK.get(store) != mark:
                 return
             if receipt.restored or receipt.epoch != self.account.epoch:
                 self.account = account.note_restore(store, self.account, receipt.epoch)
                 self._report.restored = True
                 return
-            store.set("mark", receipt.mark or mark)
+            account.MARK.set(store, receipt.mark or mark)
             outbox.remove(store, accepted)
             for item, result in answered:
                 if result.status != "ok":
                     outbox.note_failure(store, item, one_line(result.error, 200), park=True)
         self._report.sent += len(accepted)
-        if len(answered) < len(parcels):
-            message = f"{self._remote.url} did not acknowledge all that it was sent."
+        if len(answered) < len(batch):
+            message = f"{self._client.url} did not acknowledge all that it was sent."
             raise ServiceError(message, "check the service's log")
 
-    def _fail(self, item: outbox.Item, error: ServiceError) -> None:
-        """Park one item only if the service is seen to work without it."""
-        if error.status == _CRASHED:
-            self._crashes_in_a_row += 1
-            if self._crashes_in_a_row > 2:
+    def _record_item_failure(self, item: outbox.Item, error: ServiceError) -> None:
+        """Record that the upload of a single item failed.
+
+        The item is marked as rejected only if the service is seen to work without it. Otherwise
+        the item stays pending, and the error is raised or saved in `server_error`.
+        """
+        if error.status == _SERVER_ERROR:
+            self._server_errors_in_a_row += 1
+            if self._server_errors_in_a_row > 2:
                 raise error
-            if item.attempts + 1 < _CRASHES_BEFORE_PARKING or not self._report.sent:
+            if item.attempts + 1 < _MAX_SERVER_ERRORS_PER_ITEM or not self._report.sent:
                 outbox.note_failure(self._store, item, str(error), park=False)
-                self.crash = error
+                self.server_error = error
                 return
         else:
-            self._remote.send([], self.account.origin, None)  # raises if it refuses every request
+            self._client.send([], self.account.origin, None)  # raises if it refuses every request
         outbox.note_failure(self._store, item, str(error), park=True)

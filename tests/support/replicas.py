@@ -12,6 +12,7 @@ from recalletta.model import Message, Session, stable_id
 from recalletta.protocol import FeedPage
 from recalletta.rules import lifecycle
 from recalletta.store import erasure, kb, messages, outbox, projects, redaction, sessions
+from recalletta.store import sync_state
 from recalletta.store.database import Store
 from recalletta.store.replication import taught
 from recalletta.sync import account, puller, uploader
@@ -85,8 +86,8 @@ class Replica:
     def pull(self, pages=None):
         left = iter(range(10**6 if pages is None else pages))
         with self:
-            report = puller.pull(self.store, goes_on=lambda _: next(left, None) is not None)
-            assert not report.error and not account.set_aside(self.store)
+            report = puller.pull(self.store, should_continue=lambda _: next(left, None) is not None)
+            assert not report.error and not sync_state.list_failed(self.store)
             lifecycle.reconcile(self.store)
             redaction.catch_up(self.store, redaction.current(self.store, config.load()))
 

@@ -81,7 +81,7 @@ class Syncer:
         from recalletta.sync import puller
 
         config.load()  # while it is broken, each page would be fetched only to be dropped
-        report = puller.pull(store, follows=True, goes_on=self._on_page_pulled)
+        report = puller.pull(store, follow=True, should_continue=self._on_page_pulled)
         if _is_new_error(report.error, outage):
             log.warning("%s The pull will be tried again.", report.error)
         return 0
