@@ -1,1 +1,1 @@
-"""Jobs that commands, the dashboard and the daemon share."""
+"""What a user can do, with plain arguments and typed results. The CLI, MCP and dashboard call it."""

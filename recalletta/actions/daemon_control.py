@@ -1,4 +1,4 @@
-"""Starting, stopping and asking after the daemon, from a command."""
+"""Starting, stopping and querying the daemon, and the list of agents that its monitor watches."""
 
 import json
 import os
@@ -11,6 +11,7 @@ from recalletta import daemon_client, locks, paths, times
 from recalletta.errors import ReadOnlyData, RecallettaError
 from recalletta.locks import Lock
 from recalletta.model import Json
+from recalletta.store import meta
 from recalletta.store.database import Store
 
 if TYPE_CHECKING:
@@ -19,27 +20,37 @@ if TYPE_CHECKING:
 LOG_FILE = "daemon.log"
 _START_SECONDS = 20.0
 _STOP_SECONDS = 5.0
+_WATCHED_AGENTS = meta.Key[list[str] | None]("watched", None)
 
 
 def watched(store: Store) -> list[str]:
-    return store.get("watched", [])  # type: ignore[no-any-return]
+    """Return the names of the agents that the monitor watches, whether or not it runs now."""
+    return _WATCHED_AGENTS.get(store) or []
 
 
-def watch(store: Store, more: Iterable["Agent"]) -> None:
+def watch(store: Store, agents: Iterable["Agent"]) -> None:
+    """Add agents to those that the monitor watches, and save their transcript folders.
+
+    Transcripts that are already in a new folder are left for `import`.
+    """
     from recalletta.capture import discovery
 
-    for agent in more:
+    for agent in agents:
         discovery.adopt_roots(store, agent)
         with store.transaction():
-            store.set("watched", list(dict.fromkeys([*watched(store), agent.name])))
+            _WATCHED_AGENTS.set(store, list(dict.fromkeys([*watched(store), agent.name])))
 
 
 def watch_none(store: Store) -> None:
-    store.set("watched", None)
+    """Make the monitor watch no agent. The daemon is not stopped."""
+    _WATCHED_AGENTS.set(store, None)
 
 
 def pid() -> int | None:
-    """The daemon's pid. Its lock says whether it runs; a pid alone may be a stranger's by now."""
+    """Return the running daemon's pid, or None if no daemon runs.
+
+    The daemon's lock decides, since the recorded pid may belong to another process by now.
+    """
     if not (lines := daemon_client.info()):
         return None
     is_running = locks.is_taken(paths.in_data(daemon_client.LOCK_FILE))
@@ -47,18 +58,21 @@ def pid() -> int | None:
 
 
 def can_ask() -> bool:
-    """Whether a daemon's silence means that it is frozen. It does not inside a sandbox."""
+    """Return whether this process may use the daemon's socket, which a sandbox forbids.
+
+    Only then does a daemon's silence mean that it is frozen.
+    """
     return daemon_client.HAS_SOCKETS and not (paths.is_read_only() or daemon_client.is_barred())
 
 
 def _require_writable() -> None:
-    """Refuse to start or stop a daemon from a sandbox, in which its pid is a stranger's."""
+    """Raise ReadOnlyData in a sandbox, where the daemon's pid may name another process."""
     if paths.is_read_only():
         raise ReadOnlyData(paths.data_dir())
 
 
 def health() -> Json | None:
-    """What the daemon says of itself, or None if it does not answer."""
+    """Return the daemon's report on itself (version, errors), or None if it does not answer."""
     answer = daemon_client.ask("health")
     return json.loads(answer) if answer else None
 
@@ -69,7 +83,7 @@ def wake() -> None:
 
 
 def stand_in(store: Store) -> None:
-    """Take in what hooks have spooled for a daemon that is not there."""
+    """If no daemon runs, ingest what hooks have spooled and check the new prompts for rules."""
     if not store.is_read_only and os.path.isdir(paths.in_data("spool")) and not pid():
         from recalletta import config
         from recalletta.capture import spool
@@ -80,9 +94,10 @@ def stand_in(store: Store) -> None:
 
 
 def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool]:
-    """Make sure that a daemon runs. Returns its pid, and whether we started it.
+    """Start a daemon with this environment unless one runs. Return its pid, and whether it is new.
 
-    With `stay` it does not exit when idle, even if it has no agent to watch.
+    A daemon of an older version is replaced. With `stay`, the daemon does not exit when idle, even
+    if it has no agent to watch.
     """
     _require_writable()
     if daemon_client.is_disabled():
@@ -91,16 +106,18 @@ def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool
             fix="unset it, or run `recalletta monitor --foreground`",
         )
     if (older := pid()) and daemon_client.is_outdated():
-        _end(older)
+        _terminate(older)
     if running := pid():
-        is_silent = (
-            daemon_client.ask("stay" if stay else "wake", 0.5) is None and daemon_client.HAS_SOCKETS
-        )
-        is_leaving = is_silent and _wait(lambda: pid() != running, _STOP_SECONDS)
-        if not is_leaving:
+        answer = daemon_client.ask("stay" if stay else "wake", 0.5)
+        is_silent = answer is None and daemon_client.HAS_SOCKETS
+        has_exited = is_silent and _wait_until(lambda: pid() != running, _STOP_SECONDS)
+        if not has_exited:
             return running, False
-    daemon_client.spawn(environment, *["--stay"] * stay)
-    if _wait(lambda: bool(pid() and (not daemon_client.HAS_SOCKETS or health())), _START_SECONDS):
+    flags = ["--stay"] if stay else []
+    daemon_client.spawn(environment, *flags)
+    if _wait_until(
+        lambda: bool(pid() and (not daemon_client.HAS_SOCKETS or health())), _START_SECONDS
+    ):
         return pid() or 0, True
     raise RecallettaError(
         "The background process did not start. Transcripts stay on disk until it does.",
@@ -109,77 +126,86 @@ def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool
 
 
 def bring_up(*, stay: bool) -> int:
-    """`start`, but through systemd or launchd if there is a unit."""
+    """Start the daemon unless it runs, through systemd or launchd if it has a unit. Return its pid."""
     from recalletta.install import autostart
 
-    managed = autostart.installed()
-    if not managed or pid() or daemon_client.is_disabled():
+    unit = autostart.installed()
+    if not unit or pid() or daemon_client.is_disabled():
         return start(dict(os.environ), stay=stay)[0]
-    managed.start()
-    if _wait(lambda: bool(health() and pid()), _START_SECONDS):
+    unit.start()
+    if _wait_until(lambda: bool(health() and pid()), _START_SECONDS):
         return pid() or 0
     raise RecallettaError(
-        f"{managed.manager} did not bring the daemon up. Transcripts stay on disk until it does.",
+        f"{unit.manager} did not bring the daemon up. Transcripts stay on disk until it does.",
         fix="recalletta doctor",
     )
 
 
 def stop() -> int | None:
-    """End the daemon, and any that is starting or about to take over. Returns the last one's pid."""
+    """Stop the daemon, and any that is starting or about to take over.
+
+    Return the pid of the last daemon stopped, or None if none ran.
+    """
     _require_writable()
     ended = None
 
-    def is_done() -> bool:
+    def stop_next() -> bool:
+        """Stop the daemon that runs now, if any, and return whether no other is left."""
         nonlocal ended
         if running := pid():
-            _end(ended := running)
-        return _is_vacant()
+            ended = running
+            _terminate(running)
+        return _is_no_daemon_left()
 
-    _wait(is_done, _START_SECONDS)
+    _wait_until(stop_next, _START_SECONDS)
     return ended
 
 
-def _is_vacant() -> bool:
-    """Whether no daemon runs, starts or waits for its turn."""
+def _is_no_daemon_left() -> bool:
+    """Return whether no daemon runs, is starting or is waiting to take over."""
     if not os.path.exists(os.path.join(paths.data_dir(), daemon_client.QUEUE_FILE)):
         return True
-    lock, turn = (
-        Lock(paths.in_data(daemon_client.LOCK_FILE)),
-        Lock(paths.in_data(daemon_client.QUEUE_FILE)),
-    )
-    with lock, turn:
-        return turn.acquire() and lock.acquire()
+    with (
+        Lock(paths.in_data(daemon_client.LOCK_FILE)) as running_lock,
+        Lock(paths.in_data(daemon_client.QUEUE_FILE)) as queue_lock,
+    ):
+        return queue_lock.acquire() and running_lock.acquire()
 
 
-def _end(running: int) -> None:
-    """End that daemon, by force if it is frozen."""
+def _terminate(daemon_pid: int) -> None:
+    """Ask the daemon with this pid to stop, and kill it if it is frozen. Raise if it survives.
+
+    A signal is sent only if the process's start time shows that the pid is still the daemon's.
+    """
     import psutil
 
-    started = daemon_client.info()[2:3]
+    started = daemon_client.info()[2:3]  # the start time that the daemon recorded, if any
 
     def is_gone() -> bool:
-        return pid() != running
+        """Return whether this daemon no longer holds the daemon's lock."""
+        return pid() != daemon_pid
 
     with suppress(psutil.Error):
-        process = psutil.Process(running)
+        process = psutil.Process(daemon_pid)
         began = process.create_time() - times.process_epoch()
         is_ours = bool(started) and abs(began - float(started[0])) < 2
         if daemon_client.ask("stop") is None and is_ours:
             process.terminate()
-        if not _wait(is_gone, _STOP_SECONDS) and is_ours:
+        if not _wait_until(is_gone, _STOP_SECONDS) and is_ours:
             process.kill()
         if is_ours:
-            _wait(lambda: process.status() == psutil.STATUS_ZOMBIE, _STOP_SECONDS)
+            _wait_until(lambda: process.status() == psutil.STATUS_ZOMBIE, _STOP_SECONDS)
     if not is_gone():  # else whoever answers is the next daemon
         daemon_client.ask("stop")  # it may be in another PID namespace
-    if not _wait(is_gone, _STOP_SECONDS):
+    if not _wait_until(is_gone, _STOP_SECONDS):
         raise RecallettaError(
-            f"The background process (pid {running}) does not stop.",
+            f"The background process (pid {daemon_pid}) does not stop.",
             fix=f"end the process that holds {os.path.join(paths.data_dir(), daemon_client.LOCK_FILE)}",
         )
 
 
-def _wait(condition: Callable[[], bool], seconds: float) -> bool:
+def _wait_until(condition: Callable[[], bool], seconds: float) -> bool:
+    """Poll until the condition is true. Return False if it is still false after `seconds`."""
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:

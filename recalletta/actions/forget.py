@@ -1,4 +1,4 @@
-"""Forgetting, from choosing what goes to telling the service: for `forget` and the dashboard."""
+"""Forgetting sessions, projects and strings: selecting what goes, erasing it, telling the service."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,18 +20,19 @@ from recalletta.store import (
     project_contents,
     projects,
     sessions,
+    sync_state,
     text_occurrences,
 )
 from recalletta.store.database import Store
 from recalletta.store.text_occurrences import Excerpt
 from recalletta.text import plural
 
-_NOTHING = "Nothing stored matches that, so nothing was forgotten."
+_NO_MATCH = "Nothing stored matches that, so nothing was forgotten."
 
 
 @dataclass
 class Choice:
-    """What `carry_out` will erase."""
+    """What a `forget` will erase, with remarks to show the user first. `str()` describes it."""
 
     sessions: list[Session]
     notes: list[str] = field(default_factory=list)
@@ -42,31 +43,33 @@ class Choice:
             self.notes.append(f"What {owners} shared goes for you alone: its owner keeps it.")
 
     def erase(self, store: Store) -> None:
+        """Erase the selection from the store's tables. The index and the service follow later."""
         raise NotImplementedError
 
 
 @dataclass(kw_only=True)
 class SessionChoice(Choice):
-    """Sessions and, with `everything`, the rest of their project."""
+    """Sessions to forget and, with `everything`, the rest of their project."""
 
     rest: Leftovers | None = None  # None unless a whole project was chosen
     everything: bool = False
 
     def __str__(self) -> str:
         parts = self.rest.parts() if self.rest and self.everything else []
-        return _listed([plural(len(self.sessions), "session"), *parts])
+        return _join_with_and([plural(len(self.sessions), "session"), *parts])
 
     def fingerprint(self) -> str:
-        """Differs whenever other things would be erased."""
+        """Return a hash of the ids to erase, which shows whether the selection has changed."""
         rest = ["all", *self.rest.ids()] if self.rest and self.everything else []
         return stable_id(*(session.id for session in self.sessions), *rest)
 
     def staying(self) -> str:
-        """Says what stays of the project, or is empty."""
+        """Return a sentence on what stays of the project, or an empty string if nothing does."""
         parts = self.rest.parts() if self.rest and not self.everything else []
-        return f"What stays of the project: {_listed(parts)}." if parts else ""
+        return f"What stays of the project: {_join_with_and(parts)}." if parts else ""
 
     def erase(self, store: Store) -> None:
+        """Erase the sessions and, with `everything`, the rest of the project, in one transaction."""
         with store.transaction():
             erasure.forget_sessions(store, [session.id for session in self.sessions])
             if self.rest and self.everything:
@@ -75,15 +78,15 @@ class SessionChoice(Choice):
 
 @dataclass(kw_only=True)
 class TextChoice(Choice):
-    """A string, and the places on this machine that hold it."""
+    """A string to forget, and the places on this machine that contain it."""
 
     scrubs: list[Scrub]
-    is_plain: bool
+    is_plain: bool  # ordinary words, which match only as whole words
     any_case: bool
-    others: int
+    others: int  # matches outside sessions, such as in rules and entries
     files: list[str]
     excerpts: list[Excerpt]
-    other_cases: dict[str, int]  # each spelling besides the typed one, with its count
+    other_cases: dict[str, int]  # the string in each other letter case, with its count
 
     def __str__(self) -> str:
         places = [plural(len(self.sessions), "session")]
@@ -93,21 +96,25 @@ class TextChoice(Choice):
             places.append(f"{plural(len(self.files), 'file')} of ours")
         if not (self.sessions or self.others or self.files):
             return "that text"
-        return f"that text in {_listed(places)}"
+        return f"that text in {_join_with_and(places)}"
 
     def matching(self) -> str:
-        """Says how the string is matched."""
+        """Return a sentence on how the string is matched: as a word or anywhere, and in which case."""
         where = "as a whole word" if self.is_plain else "anywhere, also inside longer text"
         case = "in any letter case" if self.any_case else "only in the letter case that you gave"
         return f"It matches {where}, {case}."
 
     def offer(self) -> str:
-        """Names the other letter cases. Only plain words are quoted: the rest may be passwords."""
+        """Return the string's other letter cases with their counts, or only their total count.
+
+        Only plain words are quoted, since any other string may be a password.
+        """
         if not self.is_plain:
             return plural(sum(self.other_cases.values()), "place")
         return ", ".join(f"{text} ({count:,})" for text, count in self.other_cases.items())
 
     def erase(self, store: Store) -> None:
+        """Store the string's scrubs, which remove it from stored text and keep it out in future."""
         with store.transaction():
             for scrub in self.scrubs:
                 erasure.add_scrub(store, scrub)
@@ -115,6 +122,8 @@ class TextChoice(Choice):
 
 @dataclass
 class Outcome:
+    """How far a `forget` got on the service, and remarks on what is not erased yet."""
+
     service: str | None  # `erased`, `queued`, `outdated`, or None without a login
     notes: list[str]
 
@@ -122,19 +131,22 @@ class Outcome:
 def of_sessions(
     store: Store, ids: Iterable[str], scope: sessions.Scope, *, everything: bool = False
 ) -> SessionChoice:
-    """The named sessions, or those in scope. `everything` adds the rest of a whole project."""
+    """Select the sessions with these ids, or else those in `scope`. Nothing is erased yet.
+
+    `everything` adds the rest of a whole project. Raise RecallettaError if nothing matches.
+    """
     named = [*ids]
     project = scope.project if not named and scope.ended_before is None else None
     if everything and not project:
         raise UsageError("Erasing everything needs a project, and takes no session or date.")
     chosen = sessions.choose(store, named, scope)
     chosen_ids = {session.id for session in chosen}
-    rest = forget_leftovers.find(store, project, chosen_ids) if project else None
+    leftovers = forget_leftovers.find(store, project, chosen_ids) if project else None
     choice = SessionChoice(
         chosen,
-        [*rest.notes] if rest else [],
+        [*leftovers.notes] if leftovers else [],
         alters_orders=everything or project_contents.has_pin(store, chosen_ids),
-        rest=rest,
+        rest=leftovers,
         everything=everything,
     )
     if not chosen and (staying := choice.staying()):
@@ -142,18 +154,22 @@ def of_sessions(
             f"That project has no sessions here, so nothing was forgotten. {staying}",
             fix="erase all of it, with --all or the dashboard's box",
         )
-    if not chosen and not (rest and everything and (rest.parts() or rest.is_service_unknown)):
-        raise RecallettaError(" ".join([*choice.notes, _NOTHING]))
+    if not chosen and not (
+        leftovers and everything and (leftovers.parts() or leftovers.is_service_unknown)
+    ):
+        raise RecallettaError(" ".join([*choice.notes, _NO_MATCH]))
     return choice
 
 
 def of_text(store: Store, secret: str, *, any_case: bool = True) -> TextChoice:
-    """The scrubs for a string, and the places on this machine that hold it.
+    """Select a string to forget, and find where this machine has it. Nothing is erased yet.
 
-    The service is not asked, since even a hash should not leave before the user agrees.
+    The service is not asked, since even a hash should not leave before the user agrees. Raise
+    RecallettaError if the string is not here and no copy can exist anywhere else.
     """
     scrubs = forgotten.make_scrubs(secret, any_case=any_case)
-    finder, is_plain = forgotten.Finder(scrubs), forgotten.is_plain(secret)
+    finder = forgotten.Finder(scrubs)
+    is_plain = forgotten.is_plain(secret)
     found = text_occurrences.find(store, finder, hide_matches=not is_plain)
     holding_files = [path.name for path in file_erasure.holding(finder)]
     notes = []
@@ -162,8 +178,8 @@ def of_text(store: Store, secret: str, *, any_case: bool = True) -> TextChoice:
     if paths.SETUP_FILE in holding_files:
         notes.append("The path of a settings file that we edited stays while that file exists.")
     if not (found.sessions or found.others or holding_files):
-        if not _may_be_elsewhere(store):
-            raise RecallettaError(" ".join([*notes, _NOTHING]))
+        if not _may_have_other_copies(store):
+            raise RecallettaError(" ".join([*notes, _NO_MATCH]))
         notes.append(
             "That text was not found here, so check its spelling. It still goes from the service, "
             "assistants' memories, your other machines and our backups."
@@ -187,37 +203,46 @@ def of_text(store: Store, secret: str, *, any_case: bool = True) -> TextChoice:
 
 
 def blank(session: Session) -> None:
-    """Clear a session's own words, for a list that must not show them."""
-    session.title, session.cwd, session.branch = "", "", None
-    session.commit, session.tags = None, []
+    """Blank a session object's title, folder, branch, commit and tags, so that a list hides them."""
+    session.title = ""
+    session.cwd = ""
+    session.branch = None
+    session.commit = None
+    session.tags = []
 
 
-def _may_be_elsewhere(store: Store) -> bool:
-    """Whether there are copies that we cannot search: on a service, or in old databases."""
-    has_account = outbox.is_open(store) or store.get("former_accounts")
+def _may_have_other_copies(store: Store) -> bool:
+    """Return whether copies may exist that cannot be searched: on a service, or in old databases."""
+    from recalletta.sync import account
+
+    has_account = outbox.is_open(store) or account.list_former(store)
     backups = store.path.parent.glob(f"{store.path.name}.backup-*")
     return bool(has_account or any(backups) or database.damaged_folders())
 
 
-def _listed(parts: list[str]) -> str:
+def _join_with_and(parts: list[str]) -> str:
+    """Return the parts as an English list, such as "a, b and c"."""
     return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
 
 
-def carry_out(store: Store, config: Config, choice: Choice, progress: Progress | None) -> Outcome:
-    choice.erase(store)
+def carry_out(
+    store: Store, config: Config, selection: Choice, progress: Progress | None
+) -> Outcome:
+    """Erase a selection from the store, the index and the service, and report how far that got."""
+    selection.erase(store)
     outcome = finish(store, config, progress)
-    is_word = isinstance(choice, TextChoice) and choice.is_plain
+    is_word = isinstance(selection, TextChoice) and selection.is_plain
     if is_word and outcome.service == "erased" and forget_leftovers.is_service_outdated(store):
-        stays = (
+        warning = (
             "It is erased here, but the service is too old to erase whole words. "
             "Upgrade the service, then forget the text again."
         )
-        return Outcome("outdated", [*outcome.notes, stays])
+        return Outcome("outdated", [*outcome.notes, warning])
     return outcome
 
 
 def finish(store: Store, config: Config, progress: Progress | None) -> Outcome:
-    """Erase what is derived, then tell the service."""
+    """Complete an erasure: purge the index and other derived data, then upload the deletions."""
     notes = []
     if not refresh_derived.settle(store, config, Index(), refresh_derived.PATIENCE, progress):
         notes.append(refresh_derived.UNFINISHED)
@@ -227,7 +252,7 @@ def finish(store: Store, config: Config, progress: Progress | None) -> Outcome:
 
     report = uploader.push(store, only_deletions=True)
     daemon_control.wake()
-    if store.value("SELECT 1 FROM outbox WHERE rank = ?", outbox.DELETIONS):
+    if sync_state.has_queued_deletions(store):
         cause = report.error or "The service refused it."
         queued = f"{cause} It is erased here; the service's turn is queued (`recalletta sync`)."
         return Outcome("queued", [*notes, queued])

@@ -13,6 +13,8 @@ from recalletta.text import one_line, plural
 
 @dataclass
 class Leftovers:
+    """A project's rules and entries that outlive its sessions, and what only the service has of it."""
+
     project: str
     rules: list[rules.Rule]
     entries: list[kb.Entry]
@@ -22,7 +24,9 @@ class Leftovers:
     is_service_unknown: bool = False
 
     def parts(self) -> list[str]:
-        """Each kind with its count, such as "2 rules". It quotes no stored text."""
+        """Return a phrase for each kind of leftover, such as "2 rules (1 active)". No text is
+        quoted.
+        """
         parts = []
         if self.rules:
             active = sum(rule.status == "active" for rule in self.rules)
@@ -45,7 +49,7 @@ class Leftovers:
         return parts
 
     def rows(self) -> list[tuple[str, str]]:
-        """Each rule, entry and container for people: what it is, and its text or name."""
+        """Return a table row for each rule, entry and container: its kind, and its text or name."""
         return [
             *((f"{rule.status} rule", one_line(rule.text, 80)) for rule in self.rules),
             *(("pinned entry" if e.pinned else "entry", e.path) for e in self.entries),
@@ -53,17 +57,27 @@ class Leftovers:
         ]
 
     def json(self, *, with_text: bool) -> Json:
-        def shown(text: str) -> str:
+        """Return the leftovers as JSON. Without `with_text`, texts, paths and names are blank."""
+
+        def text_or_blank(text: str) -> str:
+            """Return the text if it may be shown, and otherwise an empty string."""
             return text if with_text else ""
 
         remote = self.remote
         return {
-            "rules": [{"id": r.id, "status": r.status, "text": shown(r.text)} for r in self.rules],
+            "rules": [
+                {"id": r.id, "status": r.status, "text": text_or_blank(r.text)} for r in self.rules
+            ],
             "entries": [
-                {"id": e.id, "pinned": e.pinned, "path": shown(e.path)} for e in self.entries
+                {"id": e.id, "pinned": e.pinned, "path": text_or_blank(e.path)}
+                for e in self.entries
             ],
             "containers": [
-                {"container": shown(c.container), "memories": c.memories, "documents": c.documents}
+                {
+                    "container": text_or_blank(c.container),
+                    "memories": c.memories,
+                    "documents": c.documents,
+                }
                 for c in remote.containers
             ],
             "only_on_service": None
@@ -72,11 +86,13 @@ class Leftovers:
         }
 
     def ids(self) -> list[str]:
+        """Return the sorted ids of the leftover rules, entries and remote sessions."""
         remote = self.remote
         here = [*(rule.id for rule in self.rules), *(entry.id for entry in self.entries)]
         return sorted([*here, *remote.sessions, *remote.rules, *remote.entries])
 
     def erase(self, store: Store) -> None:
+        """Erase the leftovers and linked assistants' memories, and queue that for the service."""
         remote = self.remote
         # The service dates memories by its own clock, which may be ahead of ours.
         until = max([times.now(), *(container.last_activity for container in remote.containers)])
@@ -87,7 +103,7 @@ class Leftovers:
 
 
 def find(store: Store, project: str, sessions: Collection[str]) -> Leftovers:
-    """What would be left of a project without these sessions."""
+    """Return what would be left of a project, here and on the service, without these sessions."""
     entries = project_contents.entries(store, project)
     outliving = project_contents.rules_outliving(store, project, sessions)
     found = Leftovers(project, outliving, [entry for entry in entries if not entry.owner])
@@ -96,49 +112,55 @@ def find(store: Store, project: str, sessions: Collection[str]) -> Leftovers:
             f"The entries that {owners} shared stay until you run `recalletta project leave`."
         )
     if outbox.is_open(store) and project_contents.may_be_on_service(store, project):
-        _ask_service(store, found)
+        _add_remote_leftovers(store, found)
     return found
 
 
 def is_service_outdated(store: Store) -> bool:
-    """Whether the service predates projects' contents, and with them whole-word scrubs."""
+    """Return whether the service is too old to erase whole words.
+
+    Such a service also lacks the route for a project's contents, which is what this asks for.
+    """
     from recalletta.sync.service_client import ServiceError
 
     try:
-        _fetch(store, new_id())
+        _fetch_contents(store, new_id())
     except ServiceError as error:
         return error.status == 404
     return False
 
 
-def _fetch(store: Store, project: str) -> ProjectContents:
+def _fetch_contents(store: Store, project: str) -> ProjectContents:
+    """Return the ids of everything that the service has of a project."""
     from recalletta.sync import account
 
     with account.connect(store) as service:
         return service.call("GET", f"/v1/projects/{project}", None, ProjectContents)
 
 
-def _ask_service(store: Store, found: Leftovers) -> None:
+def _add_remote_leftovers(store: Store, leftovers: Leftovers) -> None:
+    """Add what only the service has of the project to `leftovers`, or a remark if it cannot say."""
     from recalletta.sync.service_client import ServiceError
 
     try:
-        held = _fetch(store, found.project)
+        contents = _fetch_contents(store, leftovers.project)
     except ServiceError as error:
         cause = "The service needs an upgrade." if error.status == 404 else str(error)
-        found.is_service_unknown = True
-        found.notes.append(
+        leftovers.is_service_unknown = True
+        leftovers.notes.append(
             f"{cause} What only the service has of this project is not listed. "
             "Run this again later to see it and erase it."
         )
         return
-    here = project_contents.ids(store, found.project)
+    local_ids = project_contents.ids(store, leftovers.project)
 
-    def absent(ids: list[str], of: str) -> list[str]:
-        return [i for i in ids if i not in here and not erasure.is_erased(store, i, of)]
+    def only_remote(ids: list[str], kind: str) -> list[str]:
+        """Return the ids that are neither stored here nor already erased here."""
+        return [i for i in ids if i not in local_ids and not erasure.is_erased(store, i, kind)]
 
-    found.remote = ProjectContents(
-        sessions=absent(held.sessions, ""),
-        rules=absent(held.rules, "rule"),
-        entries=absent(held.entries, "entry"),
-        containers=held.containers,
+    leftovers.remote = ProjectContents(
+        sessions=only_remote(contents.sessions, ""),
+        rules=only_remote(contents.rules, "rule"),
+        entries=only_remote(contents.entries, "entry"),
+        containers=contents.containers,
     )

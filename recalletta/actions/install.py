@@ -1,4 +1,4 @@
-"""Setting up every installed agent, for `init` and for the dashboard's button."""
+"""The set-up of every installed agent, for `init` and for the dashboard's button."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -20,16 +20,20 @@ MESSAGES = "messages.enabled"
 
 @dataclass(frozen=True)
 class Wishes:
+    """What the user asked `init` to set up, and to leave out."""
+
     parts: Sequence[str] = plan.PARTS
     project: Path | None = None
     trust: bool = False
     no_import: bool = False
     no_monitor: bool = False
-    off: Sequence[str] = ()  # settings
+    off: Sequence[str] = ()  # the names of settings to turn off
 
 
 @dataclass
 class Outcome:
+    """The files that a set-up changed, the agents afterwards, and what is left for the user to do."""
+
     work: Plan
     written: list[Change]
     agents: list[Json]
@@ -39,53 +43,61 @@ class Outcome:
 
 
 class Installation:
-    def __init__(self, wishes: Wishes) -> None:
-        self._wishes, self._settings = wishes, config.load()
-        self.targets = plan.installed(wishes.project)
+    """A set-up of the installed agents, to preview and then apply. Raises if none is installed."""
+
+    def __init__(self, options: Wishes) -> None:
+        self._options = options
+        self._settings = config.load()
+        self.targets = plan.installed(options.project)
         if not self.targets:
             raise RecallettaError(
                 f"Found none of these agents: {', '.join(agents.AGENTS)}. Nothing was changed.",
                 fix="install one, or put its program on PATH",
             )
-        if MESSAGES in wishes.off:
+        if MESSAGES in options.off:
             self._settings = replace(self._settings, messages_enabled=False)
         self._agents = list(dict.fromkeys(target.agent for target in self.targets))
         self.names = ", ".join(agent.name for agent in self._agents)
-        self._is_whole = plan.SERVER in wishes.parts
-        self._imports = self._is_whole and not wishes.no_import
-        # The monitor captures every project.
-        self._monitors = self._is_whole and not (wishes.no_monitor or wishes.project)
+        self._is_full_setup = plan.SERVER in options.parts
+        self._should_import = self._is_full_setup and not options.no_import
+        # A project's set-up starts no monitor, which would capture every project.
+        self._should_monitor = self._is_full_setup and not (options.no_monitor or options.project)
 
     def planned(self) -> Plan:
+        """Return the edits that the agents' settings files need now. Nothing is written."""
         work = Plan()
         for target in self.targets:
-            work.install(target, self._wishes.parts, self._settings, self._wishes.trust)
+            work.install(target, self._options.parts, self._settings, self._options.trust)
         return work
 
     def steps(self) -> list[str]:
-        """What it does besides the plan's edits."""
-        approve = "approve our hooks" + self._is_whole * " and the tools that erase nothing"
-        whose = "this project's " if self._wishes.project else ""
-        return [
-            *(f"set {name} to false" for name in self._wishes.off),
-            *[approve] * self._wishes.trust,
-            *[f"import {whose}earlier sessions"] * self._imports,
-            *[f"monitor {self.names}"] * self._monitors,
-            *["turn the monitor off"] * self._wishes.no_monitor,
-        ]
+        """Return a phrase for each thing that `apply` does besides editing the settings files."""
+        steps = [f"set {name} to false" for name in self._options.off]
+        if self._options.trust:
+            tools = " and the tools that erase nothing" if self._is_full_setup else ""
+            steps.append(f"approve our hooks{tools}")
+        if self._should_import:
+            whose = "this project's " if self._options.project else ""
+            steps.append(f"import {whose}earlier sessions")
+        if self._should_monitor:
+            steps.append(f"monitor {self.names}")
+        if self._options.no_monitor:
+            steps.append("turn the monitor off")
+        return steps
 
-    def carry_out(self, folder: Path, read_history: Callable[[], Summary]) -> Outcome:
+    def carry_out(self, folder: Path, import_history: Callable[[], Summary]) -> Outcome:
+        """Edit the agents' settings and, as the options ask, import history and start the monitor."""
         with manifest.locked():
             work = self.planned()  # again: an agent may have written to a file while we asked
             written = work.apply()
             auto_hooks.end()
-        for name in self._wishes.off:
+        for name in self._options.off:
             config.save(name, False)
         with Store() as store:
             plan.save_agents(store, work.ledger)
-            if self._wishes.no_monitor:
+            if self._options.no_monitor:
                 daemon_control.watch_none(store)
-            elif self._monitors:
+            elif self._should_monitor:
                 daemon_control.watch(store, self._agents)
         daemon_control.wake()
 
@@ -93,22 +105,23 @@ class Installation:
         todo = [
             o for target in self.targets for o in profile_status.obstacles(edits, target, folder)
         ]
-        done = Outcome(
+        result = Outcome(
             work, written, [profile_status.describe(edits, t) for t in self.targets], todo
         )
-        if self._imports:
-            done.imported = read_history()
-        if self._monitors and daemon_client.is_disabled():
+        if self._should_import:
+            result.imported = import_history()
+        if self._should_monitor and daemon_client.is_disabled():
             todo.append(Obstacle("RECALLETTA_NO_DAEMON is set.", "recalletta monitor --foreground"))
-        elif self._monitors:
-            done.pid = daemon_control.bring_up(stay=False)
-        if self._wishes.project and written:
+        elif self._should_monitor:
+            result.pid = daemon_control.bring_up(stay=False)
+        if self._options.project and written:
             problem = "The project's settings now name paths on this machine."
             todo.append(Obstacle(problem, "keep those changes out of your commits"))
-        return done
+        return result
 
 
 def problems(work: Plan) -> list[Json]:
+    """Return each problem that a plan met in a settings file, with its fix, as JSON."""
     return [
         {"problem": problem, "fix": f"{error.fix}, then run this again"}
         for problem, error in work.problems.items()
@@ -116,4 +129,5 @@ def problems(work: Plan) -> list[Json]:
 
 
 def left(todo: list[Obstacle]) -> list[Json]:
+    """Return the steps that are left for the user as JSON, each problem once."""
     return list({o.problem: {"problem": o.problem, "fix": o.fix} for o in todo}.values())

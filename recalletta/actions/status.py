@@ -1,4 +1,6 @@
-"""How things stand, for `status`."""
+"""The state of the monitor, the store, the hooks and sync, for `status`, `doctor` and the
+dashboard.
+"""
 
 from typing import NamedTuple
 
@@ -9,7 +11,14 @@ from recalletta.capture import discovery, process_monitor
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index
-from recalletta.store import outbox, pin_proposals, redaction_patterns, sessions, sharing
+from recalletta.store import (
+    outbox,
+    pin_proposals,
+    redaction_patterns,
+    sessions,
+    sharing,
+    sync_state,
+)
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.transcript_offsets import CAPTURED_AT
@@ -17,32 +26,41 @@ from recalletta.sync import account, backoff
 from recalletta.text import plural
 
 _RECENT_WINDOWS = 10
-_OVERDUE = 2 * times.MINUTE
+_OVERDUE_AFTER = 2 * times.MINUTE
 SILENT = "The monitor does not answer."
-_MEND = "mend it, then run `recalletta import`"
-_NEXT = "\nNext: "
+_REPAIR_FOLDER = "mend it, then run `recalletta import`"
+_FIX_SEPARATOR = "\nNext: "
 
 
 class Concern(NamedTuple):
+    """A problem that `status` reports, with its area and the user's next step."""
+
     area: str
     problem: str
     fix: str | None = None
 
     @staticmethod
     def of_daemon(error: str) -> "Concern":
-        """A daemon, which may be of another version, sends `RecallettaError.explain`'s words."""
-        problem, _, fix = error.partition(_NEXT)
+        """Split an error text from the daemon into problem and fix.
+
+        The daemon, which may be of another version, sends the text of `RecallettaError.explain`.
+        """
+        problem, _, fix = error.partition(_FIX_SEPARATOR)
         return Concern("daemon", problem, fix or None)
 
 
 def status(store: Store) -> Json:
+    """Return what `status --json` prints: the state, with every warning and pending decision."""
     state, concerns = examine(store)
-    concerns += _decisions(store)
+    concerns += _list_pending_decisions(store)
     return state | {"warnings": [concern._asdict() for concern in dict.fromkeys(concerns)]}
 
 
-def _decisions(store: Store) -> list[Concern]:
-    """What waits for the user to decide. Only counts, since the words are other people's."""
+def _list_pending_decisions(store: Store) -> list[Concern]:
+    """Return warnings that count the pin changes and shares that wait for the user to accept them.
+
+    They give only counts, since the text of both is written by others.
+    """
     concerns = []
     if count := len(pin_proposals.listed(store, sessions.Scope())):
         problem = f"Waiting to be accepted: {plural(count, 'change')} to pinned text."
@@ -54,13 +72,18 @@ def _decisions(store: Store) -> list[Concern]:
 
 
 def examine(store: Store) -> tuple[Json, list[Concern]]:
+    """Return the state of the daemon, agents, store, queue and service, and the warnings about it."""
     pid = daemon_control.pid()
     health = daemon_control.health() if pid else None
-    watched, paused = daemon_control.watched(store), policy.paused_until(store)
-    per_agent = [_agent(store, agent, agent.name in watched) for agent in agents.AGENTS.values()]
+    watched = daemon_control.watched(store)
+    paused = policy.paused_until(store)
+    agent_states = [
+        _describe_agent(store, agent, agent.name in watched) for agent in agents.AGENTS.values()
+    ]
 
-    warnings = _config_warnings() or _pattern_warnings(store)
-    warnings += (Concern.of_daemon(error) for error in (health["errors"] if health else []))
+    warnings = _check_config() or _check_redaction_patterns(store)
+    if health:
+        warnings += map(Concern.of_daemon, health["errors"])
     if pid and not health and daemon_control.can_ask():
         warnings.append(Concern("daemon", SILENT, "recalletta monitor --stop, then start it"))
     if watched and not pid:
@@ -68,20 +91,22 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
         warnings.append(Concern("daemon", "The monitor is not running.", fix))
     problems = discovery.problems(store)
     warnings += (
-        Concern("folder", problem, _MEND) for problem in unreadable_folders.problems(store)
+        Concern("folder", problem, _REPAIR_FOLDER) for problem in unreadable_folders.problems(store)
     )
     waiting = {p["problem"] for p in problems if p["problem"].startswith(discovery.WAITING)}
-    warnings += (Concern("folder", f"A session {problem}.", _MEND) for problem in sorted(waiting))
-    for entry in per_agent:
+    warnings += (
+        Concern("folder", f"A session {problem}.", _REPAIR_FOLDER) for problem in sorted(waiting)
+    )
+    for entry in agent_states:
         if entry["overdue"] and not paused:
             problem = f"{entry['name']} has written transcripts that are not stored."
             warnings.append(Concern("daemon", problem, "recalletta import"))
-    return {
+    report = {
         "daemon": {"pid": pid, "version": health and health["version"]},
         "watching": watched,
         "paused": paused is not None,
         "paused_until": times.iso(paused) if paused and paused < times.LATEST else None,
-        "agents": per_agent,
+        "agents": agent_states,
         "windows": process_monitor.windows(store, _RECENT_WINDOWS),
         "store": {
             "path": str(store.path),
@@ -90,47 +115,52 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
             "index_backlog": Index().backlog(store),
         },
         "queue": outbox.counts(store),
-        "service": _service(store),
+        "service": _describe_service(store),
         "problems": problems,
-    }, warnings
+    }
+    return report, warnings
 
 
 def hooks(agent: str | None = None) -> Json:
-    """How the latest hooks fared: in all, and under `events` by agent and event."""
+    """Return statistics of the latest hook runs: in total, and under `events` by agent and event."""
     runs = hook_log.runs(agent)
-    events = [
-        {"agent": name, "event": event} | _summary([r for r in runs if r[1:3] == (name, event)])
-        for name, event in sorted({run[1:3] for run in runs})
-    ]
-    return _summary(runs) | {"events": events}
+    events = []
+    for name, event in sorted({run[1:3] for run in runs}):
+        matching = [run for run in runs if run[1:3] == (name, event)]
+        events.append({"agent": name, "event": event} | _summarize_runs(matching))
+    return _summarize_runs(runs) | {"events": events}
 
 
-def _summary(runs: list[hook_log.Run]) -> Json:
+def _summarize_runs(runs: list[hook_log.Run]) -> Json:
+    """Return the statistics of these hook runs as JSON, with times in ISO format."""
     summary: Json = hook_log.summary(runs)
     return summary | {k: times.iso(at) for k, at in summary.items() if k.endswith("_at") and at}
 
 
-def _service(store: Store) -> Json | None:
-    if not (known := account.current(store)):
+def _describe_service(store: Store) -> Json | None:
+    """Return the login and the state of uploading and pulling as JSON, or None without a login."""
+    if not (login := account.current(store)):
         return None
-    upload, pull = backoff.current(store, "upload"), backoff.current(store, "pull")
+    upload = backoff.current(store, "upload")
+    pull = backoff.current(store, "pull")
     position = account.position(store)
     return {
-        "url": known.url,
-        "user": known.user,
-        "key": known.key,
+        "url": login.url,
+        "user": login.user,
+        "key": login.key,
         "error": upload and upload.error,
         "pull": {
             "last_at": position.pulled_at and times.iso(position.pulled_at),
             "complete": position.is_complete,
-            "set_aside": store.value("SELECT count(*) FROM set_aside"),
-            "awaiting_upgrade": store.value("SELECT count(*) FROM kept WHERE needs = ''"),
+            "set_aside": sync_state.count_failed(store),
+            "awaiting_upgrade": sync_state.count_awaiting_upgrade(store),
             "error": pull and pull.error,
         },
     }
 
 
-def _config_warnings() -> list[Concern]:
+def _check_config() -> list[Concern]:
+    """Return a warning for a config.toml that cannot be loaded, or for each unknown setting in it."""
     try:
         config.load()
         return [
@@ -141,7 +171,8 @@ def _config_warnings() -> list[Concern]:
         return [Concern("config", str(error), error.fix)]
 
 
-def _pattern_warnings(store: Store) -> list[Concern]:
+def _check_redaction_patterns(store: Store) -> list[Concern]:
+    """Return warnings about redaction patterns that wait to be sent, or that are not valid here."""
     warnings = []
     if redaction_patterns.unannounced(store, config.load()):
         warnings.append(
@@ -154,13 +185,16 @@ def _pattern_warnings(store: Store) -> list[Concern]:
     return warnings
 
 
-def _agent(store: Store, agent: Agent, is_watched: bool) -> Json:
+def _describe_agent(store: Store, agent: Agent, is_watched: bool) -> Json:
+    """Return an agent's state as JSON: its sessions, last capture, and unread transcripts."""
     roots = discovery.saved_roots(store, agent) if is_watched else []
     waiting = discovery.changed(store, agent, roots, importing=False)
     captured = CAPTURED_AT[agent.name].get(store)
     # A transcript that never stops growing is overdue too, if nothing at all is being stored.
     stalled = (
-        captured is not None and times.now() - captured > _OVERDUE and not daemon_control.pid()
+        captured is not None
+        and times.now() - captured > _OVERDUE_AFTER
+        and not daemon_control.pid()
     )
     return {
         "name": agent.name,
@@ -168,7 +202,7 @@ def _agent(store: Store, agent: Agent, is_watched: bool) -> Json:
         "sessions": sessions.count(store, sessions.Scope(agent=agent.name, own=True)),
         "last_captured_at": captured and times.iso(captured),
         "overdue": sum(
-            stalled or times.now() - t.modified // 1_000_000 > _OVERDUE for t in waiting
+            stalled or times.now() - t.modified // 1_000_000 > _OVERDUE_AFTER for t in waiting
         ),
         "unimported": discovery.unimported(store, agent),
     }

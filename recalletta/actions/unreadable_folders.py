@@ -1,4 +1,4 @@
-"""Finding the repositories and mounts that cannot be read, for `status` and `doctor`."""
+"""The repositories and mounts that cannot be read, for `status` and `doctor`."""
 
 import os
 from contextlib import suppress
@@ -14,10 +14,16 @@ _RECENT_FOLDERS = 10
 
 
 def problems(store: Store) -> list[str]:
-    """Say what cannot be read of the present folder, the latest sessions' and the private ones."""
+    """Return a sentence for each mount that does not answer and each repository that git cannot
+    read.
+
+    The folders checked are the working folder, the latest sessions', and the private and excluded
+    ones.
+    """
     folders = [os.curdir, *locations.recent_folders(store, _RECENT_FOLDERS)]
-    for project in projects.select(store, "local_only OR isolated"):
-        folders += projects.folders_here(store, project)
+    for project in projects.select(store):
+        if project.is_private:
+            folders += projects.folders_here(store, project)
     with suppress(RecallettaError):  # broken settings have a warning of their own
         folders += config.load().capture_exclude
     real = sorted({files.canonical(folder) for folder in folders})

@@ -59,6 +59,7 @@ TOOLS = {
 
 
 def _print_version(wanted: bool) -> None:
+    """Print the version and exit, if `--version` was given."""
     if wanted:
         print(f"recalletta {__version__}")
         raise typer.Exit
@@ -74,18 +75,21 @@ def _root(
 
 
 def build(command: str | None = None) -> typer.Typer:
+    """Return the typer app with only the module of `command` loaded, or with all if none has it."""
     app = typer.Typer(
         callback=_root,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in [name for name, commands in MODULES.items() if command in commands] or MODULES:
+    matching = [name for name, commands in MODULES.items() if command in commands]
+    for name in matching or MODULES:
         app.add_typer(importlib.import_module(f"{__name__}.{name}").app)
     return app
 
 
 def main() -> None:
+    """Run the command line, and turn expected errors into a message and an exit code."""
     atexit.register(gc.freeze)  # else the collections at exit take a fifth of a short command
     umask = os.umask(0o077)  # `resume` gives the user's own back to the agent
     for stream in (sys.stdout, sys.stderr):
@@ -94,28 +98,34 @@ def main() -> None:
     try:
         build(sys.argv[1] if sys.argv[1:] else None)(prog_name="recalletta", obj=umask)
     except RecallettaError as error:
-        _fail(error)
+        _exit_with_error(error)
     except sqlite3.Error as error:
         from recalletta.store import database
 
-        _fail(database.explain(error))
+        _exit_with_error(database.explain(error))
     except MemoryError:
-        _fail(RecallettaError("There is not enough memory. What was stored before is safe."))
+        _exit_with_error(
+            RecallettaError("There is not enough memory. What was stored before is safe.")
+        )
     except OSError as error:
-        if _is_refused_write(error):
-            _fail(ReadOnlyData(paths.data_dir()))
+        if _is_sandbox_denial(error):
+            _exit_with_error(ReadOnlyData(paths.data_dir()))
         where = f" ({error.filename})" if error.filename else ""
-        _fail(RecallettaError(f"{error.strerror or error}{where}. What was stored before is safe."))
+        _exit_with_error(
+            RecallettaError(f"{error.strerror or error}{where}. What was stored before is safe.")
+        )
 
 
-def _is_refused_write(error: OSError) -> bool:
-    """Whether a sandbox denied a write in one of our folders, or the making of one."""
-    name, folders = str(error.filename), (paths.data_dir(), paths.config_dir())
+def _is_sandbox_denial(error: OSError) -> bool:
+    """Return whether an error is a sandbox's refusal to write in, or to create, one of our folders."""
+    name = str(error.filename)
+    folders = (paths.data_dir(), paths.config_dir())
     is_ours = any(name.startswith(folder) or folder.startswith(name) for folder in folders)
     return is_ours and error.errno in paths.REFUSALS and paths.is_read_only()
 
 
-def _fail(error: RecallettaError) -> NoReturn:
+def _exit_with_error(error: RecallettaError) -> NoReturn:
+    """Print an error and exit with its code. In a sandbox, suggest the matching MCP tool."""
     tool = TOOLS.get(" ".join(sys.argv[1:3])) or TOOLS.get("".join(sys.argv[1:2]))
     if tool and isinstance(error, ReadOnlyData):
         error.fix = f"call the MCP tool `{tool}`, or run this command outside the sandbox"

@@ -1,4 +1,4 @@
-"""`recalletta capture`."""
+"""The command `capture`, which stores sessions of tools that have no adapter."""
 
 import sys
 from pathlib import Path
@@ -6,7 +6,7 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from recalletta import config as settings
+from recalletta import config
 from recalletta.actions import daemon_control
 from recalletta.capture import external, external_format, refresh_derived
 from recalletta.cli import options, output
@@ -47,15 +47,17 @@ def capture(
         "text": text,
     }
     if text_file is None and all(value is None for value in flags.values()):
-        fields = external_format.read_json(_stdin())
+        fields = external_format.read_json(_require_piped_stdin())
     else:
-        fields = flags | {"text": _text(text, text_file)}
-    given = external_format.checked(fields if version is None else fields | {"contract": version})
-    config = settings.load()
+        fields = flags | {"text": _read_text(text, text_file)}
+    if version is not None:
+        fields = fields | {"contract": version}
+    request = external_format.checked(fields)
+    settings = config.load()
     with Store() as store:
-        outcome = external.put(store, config, given, given.cwd or options.cwd())
+        outcome = external.put(store, settings, request, request.cwd or options.cwd())
         if outcome.stored:
-            refresh_derived.settle(store, config, Index(), wait=0)
+            refresh_derived.settle(store, settings, Index(), wait=0)
             daemon_control.wake()
     if outcome.is_withheld:
         output.note("Not stored: capture is paused, or this folder is excluded.")
@@ -63,9 +65,10 @@ def capture(
         output.note("Secrets in the text were redacted before it was stored.")
 
 
-def _text(text: str | None, file: Path | None) -> str:
+def _read_text(text: str | None, file: Path | None) -> str:
+    """Return the text to capture: from `--text`, from `--text-file`, or else from stdin."""
     if file is None:
-        return external_format.read_text(_stdin()) if text is None else text
+        return external_format.read_text(_require_piped_stdin()) if text is None else text
     if text is not None:
         raise external_format.refusal("Give --text or --text-file, not both.")
     try:
@@ -75,7 +78,8 @@ def _text(text: str | None, file: Path | None) -> str:
         raise external_format.refusal(f"Cannot read {file}: {error.strerror}.") from None
 
 
-def _stdin() -> BinaryIO:
+def _require_piped_stdin() -> BinaryIO:
+    """Return stdin as bytes, or raise a usage error if it is a terminal or closed."""
     if sys.stdin is None or sys.stdin.isatty():
         raise external_format.refusal("Nothing is piped in, and there is no --text or --text-file.")
     return sys.stdin.buffer

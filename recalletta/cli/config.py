@@ -1,4 +1,4 @@
-"""`recalletta config`."""
+"""The commands `config get`, `config set` and `config list`."""
 
 import json
 import os
@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from recalletta import config, folder_patterns, redact
-from recalletta.cli import config_patterns, output
+from recalletta.cli import config_patterns, invoker, output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError, UsageError
 
@@ -19,11 +19,13 @@ group.command("patterns")(config_patterns.list_patterns)
 Name = Annotated[str, typer.Argument(autocompletion=lambda: list(config.SETTINGS))]
 
 
-def _value(settings: config.Config, name: str) -> object:
+def _get_value(settings: config.Config, name: str) -> object:
+    """Return the value of the setting with this dotted name."""
     return getattr(settings, config.SETTINGS[name].name)
 
 
-def _shown(value: object) -> str:
+def _format_value(value: object) -> str:
+    """Return a setting's value for printing: a string as it is, and anything else as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -31,10 +33,11 @@ def _shown(value: object) -> str:
 def get(name: Name, as_json: AsJson = False) -> None:
     """Print the value in force."""
     name = config.find(name)
-    value = _value(settings := config.load(), name)
+    settings = config.load()
+    value = _get_value(settings, name)
     if name == "redact.patterns":
         config_patterns.note_account_patterns(settings)
-    output.result(as_json, value, _shown(value))
+    output.result(as_json, value, _format_value(value))
 
 
 @group.command("set", context_settings={"ignore_unknown_options": True})
@@ -46,12 +49,12 @@ def set_value(
     as_json: AsJson = False,
 ) -> None:
     """Write a setting to config.toml."""
-    from recalletta.cli.privacy import save_setting
+    from recalletta.actions.privacy import save_setting
 
     name = config.find(name)
-    value = _items(name, values) if config.is_list(name) else " ".join(values)
+    value = _parse_list(name, values) if config.is_list(name) else " ".join(values)
     had_patterns = "redact.patterns" in config.origins()
-    saved = save_setting(name, lambda _: value)
+    saved = save_setting(name, lambda _: value, invoker.require_user)
     if name.startswith("redact."):
         config_patterns.after_setting(name, had_patterns=had_patterns)
         _redact_stored_text()
@@ -59,16 +62,21 @@ def set_value(
         output.note(f"{config.variable(name)} is set, and overrides the file.")
     if name.startswith(("monitor.", "daemon.")):
         output.note("A running monitor takes this up when it is restarted.")
-    output.result(as_json, {name: saved}, f"{name} = {_shown(saved)}")
+    output.result(as_json, {name: saved}, f"{name} = {_format_value(saved)}")
 
 
-def _items(name: str, values: list[str]) -> list[str]:
+def _parse_list(name: str, values: list[str]) -> list[str]:
+    """Return the items of a list setting, from several arguments or from one JSON list.
+
+    Folders are made portable, and an invalid redaction pattern raises UsageError.
+    """
     try:  # one JSON list is what `config get` prints
         parsed = json.loads(values[0]) if len(values) == 1 else None
     except (ValueError, RecursionError):
         parsed = None
-    is_list = isinstance(parsed, list) and all(isinstance(item, str) for item in parsed)
-    items = [item for item in (parsed if parsed is not None and is_list else values) if item]
+    if isinstance(parsed, list) and all(isinstance(item, str) for item in parsed):
+        values = parsed
+    items = [item for item in values if item]
     if not name.startswith("redact."):
         return [folder_patterns.portable(item) for item in items]
     try:
@@ -79,6 +87,9 @@ def _items(name: str, values: list[str]) -> list[str]:
 
 
 def _redact_stored_text() -> None:
+    """Apply the present redaction patterns to all stored text, update the index and wake the
+    daemon.
+    """
     from recalletta.actions import daemon_control
     from recalletta.capture import refresh_derived
     from recalletta.search.index import Index
@@ -93,13 +104,14 @@ def _redact_stored_text() -> None:
 def list_all(as_json: AsJson = False) -> None:
     """Print every setting."""
     settings = config.load()
-    values = {name: _value(settings, name) for name in config.SETTINGS}
+    values = {name: _get_value(settings, name) for name in config.SETTINGS}
     for key in config.unknown_keys():
         output.note(f"{config.path()} has a setting that means nothing: {key}")
     if as_json:
         return output.as_json(values)
     about = {name: setting.metadata["about"] for name, setting in config.SETTINGS.items()}
     output.table(
-        [(name, _shown(v), about[name]) for name, v in values.items()], ("cyan", "bold", "dim")
+        [(name, _format_value(v), about[name]) for name, v in values.items()],
+        ("cyan", "bold", "dim"),
     )
     return output.note(f"The file is {config.path()}")

@@ -1,4 +1,4 @@
-"""`recalletta config patterns`, and telling the user that patterns are sent to the service."""
+"""The command `config patterns`, and the notices that redaction patterns are sent to the service."""
 
 from typing import Annotated
 
@@ -13,12 +13,12 @@ from recalletta.store import redaction_patterns
 from recalletta.store.database import Store
 from recalletta.text import plural
 
-_SENT = (
+_SENDING_NOTICE = (
     "While you are logged in, redact.patterns are sent to the service as written, so that your "
     "other machines use them too. Put a pattern that is itself secret in redact.local_patterns, "
     "which stay on this machine."
 )
-_KINDS = {
+_ORIGIN_LABELS = {
     ("machine", "account"): "set here, for the account",
     ("machine", "machine"): "this machine only",
     ("account", "account"): "from the account",
@@ -40,27 +40,31 @@ def list_patterns(
     with Store() as store:
         if send:
             invoker.require_user("send the redaction patterns to the service")
-            output.note(_SENT)
+            output.note(_SENDING_NOTICE)
             redaction_patterns.announce(store)
         redaction_patterns.publish(store)
         if remove is not None:
-            _remove(store, remove)
+            _remove_from_account(store, remove)
         listed = redaction_patterns.listing(store, config.load())
     daemon_control.wake()
     if as_json:
         output.as_json([entry._asdict() for entry in listed])
     elif listed:
-        output.table([(entry.pattern, _describe(entry)) for entry in listed], ("bold", "dim"))
+        output.table(
+            [(entry.pattern, _describe_origin(entry)) for entry in listed], ("bold", "dim")
+        )
     else:
         output.note("There is no pattern. `recalletta config set redact.patterns` adds some.")
 
 
-def _describe(entry: redaction_patterns.Listed) -> str:
-    kind = _KINDS[entry.source, entry.scope]
+def _describe_origin(entry: redaction_patterns.Listed) -> str:
+    """Return where a pattern was set and where it applies, and whether it is invalid."""
+    kind = _ORIGIN_LABELS[entry.source, entry.scope]
     return kind if entry.valid else f"{kind}; not valid"
 
 
-def _remove(store: Store, pattern: str) -> None:
+def _remove_from_account(store: Store, pattern: str) -> None:
+    """Remove a redaction pattern from the whole account, which only the user may do."""
     invoker.require_user(
         "remove a redaction pattern", "recalletta config patterns --remove PATTERN"
     )
@@ -73,11 +77,11 @@ def _remove(store: Store, pattern: str) -> None:
 
 
 def after_setting(name: str, *, had_patterns: bool) -> None:
-    """Queue the effect of `config set` on a list of patterns, and say what is sent."""
+    """Queue the patterns for upload after `config set redact.…`, and tell the user what is sent."""
     settings = config.load()
     with Store() as store:
         if name == "redact.patterns" and redaction_patterns.sendable(settings):
-            output.note(_SENT)
+            output.note(_SENDING_NOTICE)
             if not (had_patterns and invoker.agent()):  # those may date from 0.1.0
                 redaction_patterns.announce(store)
         redaction_patterns.publish(store)
@@ -85,7 +89,7 @@ def after_setting(name: str, *, had_patterns: bool) -> None:
 
 
 def note_account_patterns(settings: config.Config) -> None:
-    """Say that there are more patterns than config.toml shows, if so."""
+    """Say on stderr how many patterns the account adds to those in config.toml, if any."""
     with Store() as store:
         count = sum(
             entry.source == "account" for entry in redaction_patterns.listing(store, settings)
@@ -97,8 +101,10 @@ def note_account_patterns(settings: config.Config) -> None:
 
 
 def before_login(store: Store, settings: config.Config, yes: bool) -> None:
-    """Say that the patterns will be sent. On a terminal, ask if that is news to the user."""
+    """Say that a login will send the redaction patterns. On a terminal, ask the first time."""
     if sendable := redaction_patterns.sendable(settings):
-        output.note(f"This machine has {plural(len(sendable), 'redaction pattern')}. {_SENT}")
+        output.note(
+            f"This machine has {plural(len(sendable), 'redaction pattern')}. {_SENDING_NOTICE}"
+        )
         if output.is_interactive() and not redaction_patterns.is_announced(store):
             output.confirm("Send them?", yes)

@@ -1,11 +1,11 @@
-"""`embeddings`: setting up and looking after search by meaning."""
+"""The `embeddings` commands, which set up and maintain search by meaning."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recalletta import config as settings
+from recalletta import config
 from recalletta.actions import daemon_control
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
@@ -26,11 +26,11 @@ group = typer.Typer(help="Search by meaning too, with a local model.", no_args_i
 app.add_typer(group, name="embeddings")
 
 
-def _dimensions(found: model_files.Source) -> int:
-    """Runs the model, which proves that it works."""
+def _probe_dimensions(source: model_files.Source) -> int:
+    """Load and run a model, which proves that it works, and return the length of its vectors."""
     from recalletta.search.embeddings import model
 
-    return model.load(found).dimensions
+    return model.load(source).dimensions
 
 
 @group.command()
@@ -42,31 +42,35 @@ def setup(
     as_json: AsJson = False,
 ) -> None:
     """Fetch a model and start using it."""
-    config = settings.load()
-    name = model_files.obtain(model or config.embeddings_model or model_files.DEFAULT)
-    _dimensions(model_files.find(name))
-    settings.save("embeddings.model", name)
+    settings = config.load()
+    name = model_files.obtain(model or settings.embeddings_model or model_files.DEFAULT)
+    _probe_dimensions(model_files.find(name))
+    config.save("embeddings.model", name)
     daemon_control.wake()
-    if (config := settings.load()).embeddings_model != name:
-        output.note(f"{settings.variable('embeddings.model')} is set, and overrides this choice.")
-    _show(replace(config, embeddings_model=name), as_json)
+    settings = config.load()
+    if settings.embeddings_model != name:
+        output.note(f"{config.variable('embeddings.model')} is set, and overrides this choice.")
+    _print_info(replace(settings, embeddings_model=name), as_json)
 
 
 @group.command()
 def info(as_json: AsJson = False) -> None:
     """Say whether embeddings are in use, and how far they have got."""
-    _show(settings.load(), as_json)
+    _print_info(config.load(), as_json)
 
 
-def _show(config: Config, as_json: bool) -> None:
-    facts: Json = {"enabled": False, "model": config.embeddings_model or None, "problem": None}
+def _print_info(settings: Config, as_json: bool) -> None:
+    """Print the chosen model and how much is embedded, or why embeddings cannot be used."""
+    facts: Json = {"enabled": False, "model": settings.embeddings_model or None, "problem": None}
     facts |= {"folder": None, "dimensions": None, "vectors": 0, "up_to_date": False}
     try:
-        chosen = model_files.chosen(config)
-        facts |= {"folder": str(chosen.folder), "dimensions": _dimensions(chosen)}
-        with Store() as store, vectors.opened(store) as held:
-            facts["vectors"] = 0 if held.reached(chosen.fingerprint) is None else held.count()
-            facts |= {"enabled": True, "up_to_date": not held.backlog(chosen.fingerprint)}
+        chosen = model_files.chosen(settings)
+        facts |= {"folder": str(chosen.folder), "dimensions": _probe_dimensions(chosen)}
+        with Store() as store, vectors.opened(store) as vector_store:
+            facts["vectors"] = (
+                0 if vector_store.reached(chosen.fingerprint) is None else vector_store.count()
+            )
+            facts |= {"enabled": True, "up_to_date": not vector_store.backlog(chosen.fingerprint)}
     except (model_files.Unavailable, vectors.UnusableVectors) as error:
         return output.result(as_json, facts | {"problem": str(error)}, error.explain())
     if as_json:
@@ -83,17 +87,18 @@ def _show(config: Config, as_json: bool) -> None:
 @group.command()
 def bootstrap(as_json: AsJson = False) -> None:
     """Embed what is stored now. If it is interrupted, what was done is kept."""
-    _fill("check", as_json)
+    _embed_stored_text("check", as_json)
 
 
 @group.command("rebuild-index")
 def rebuild_index(as_json: AsJson = False) -> None:
     """Discard every vector, and embed what is stored again."""
-    _fill("anew", as_json)
+    _embed_stored_text("anew", as_json)
 
 
-def _fill(extent: "Extent", as_json: bool) -> None:
-    chosen = model_files.chosen(settings.load())
+def _embed_stored_text(extent: "Extent", as_json: bool) -> None:
+    """Embed what lacks a vector, or everything anew, and print the number of vectors."""
+    chosen = model_files.chosen(config.load())
     from recalletta.search.embeddings import backfill
 
     with Store() as store, output.progress("Embedding") as progress:
@@ -106,9 +111,9 @@ def _fill(extent: "Extent", as_json: bool) -> None:
 @group.command()
 def verify(as_json: AsJson = False) -> None:
     """Find missing and stale vectors. Exits with 1 if there are any."""
-    chosen = model_files.chosen(settings.load())
-    with Store() as store, vectors.opened(store) as held:
-        report = held.verify(chosen.fingerprint)
+    chosen = model_files.chosen(config.load())
+    with Store() as store, vectors.opened(store) as vector_store:
+        report = vector_store.verify(chosen.fingerprint)
     counts = ", ".join(f"{count:,} {name}" for name, count in report._asdict().items())
     output.result(as_json, report._asdict(), f"Vectors: {counts}.")
     if report.missing or report.stale:

@@ -1,4 +1,4 @@
-"""`recalletta forget`."""
+"""The command `forget`."""
 
 import getpass
 import sys
@@ -6,10 +6,15 @@ from typing import Annotated
 
 import typer
 
-from recalletta import config as settings
-from recalletta import files, times
-from recalletta.actions import forget as actions_forget
-from recalletta.actions.forget import SessionChoice, TextChoice
+from recalletta import config, files, times
+from recalletta.actions.forget import (
+    SessionChoice,
+    TextChoice,
+    blank,
+    carry_out,
+    of_sessions,
+    of_text,
+)
 from recalletta.cli import invoker, options, output, viewer
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import UsageError
@@ -18,8 +23,8 @@ from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.text import one_line
 
-_LISTED = 20
-_MOST_INPUT_BYTES = 2**20
+_MAX_ROWS = 20
+_MAX_INPUT_BYTES = 2**20
 
 app = typer.Typer()
 
@@ -50,102 +55,120 @@ def forget(
         raise UsageError("Say what to forget: IDs, -r or --before; or else --text alone.")
     if (everything and text) or (match_case and not text):
         raise UsageError("--all goes with -r, and --match-case with --text.")
-    config, is_agent = settings.load(), invoker.agent() is not None
-    asks = not (yes or dry_run) and output.is_interactive()
+    settings = config.load()
+    is_agent = invoker.agent() is not None
+    can_ask = not (yes or dry_run) and output.is_interactive()
     with Store() as store:
-        choice: SessionChoice | TextChoice
+        selection: SessionChoice | TextChoice
         secret = _read_secret() if text else ""
         if text:
-            choice = actions_forget.of_text(store, secret, any_case=not match_case)
+            selection = of_text(store, secret, any_case=not match_case)
         else:
             scope = sessions.Scope(
-                project=None if project is None else options.any_project(store, config, project).id,
+                project=None
+                if project is None
+                else options.any_project(store, settings, project).id,
                 ended_before=None if before is None else times.parse_span(before)[0],
             )
-            choice = actions_forget.of_sessions(store, ids or [], scope, everything=everything)
-            if not all(map(viewer.visible(store, config).shows, choice.sessions)):
+            selection = of_sessions(store, ids or [], scope, everything=everything)
+            if not all(map(viewer.visible(store, settings).shows, selection.sessions)):
                 invoker.require_user("erase the sessions of a private project from outside it")
         # Excerpts help to decide. Afterwards they would only be one more copy of the text.
-        quotes = not is_agent and (dry_run or not yes)
-        for note in choice.notes:
+        with_excerpts = not is_agent and (dry_run or not yes)
+        for note in selection.notes:
             output.note(note)
         if not as_json:
-            _list(_visible(store, choice.sessions, is_agent), projects.names(store))
-            if isinstance(choice, TextChoice):
-                _show_matches(choice, quotes)
+            _print_sessions(
+                _filter_for_caller(store, selection.sessions, is_agent), projects.names(store)
+            )
+            if isinstance(selection, TextChoice):
+                _print_matches(selection, with_excerpts)
             else:
-                _show_rest(choice, is_agent)
-        if asks and isinstance(choice, TextChoice) and choice.other_cases:
-            offer = f" ({choice.offer()})" if as_json and quotes else ""
+                _print_leftovers(selection, is_agent)
+        if can_ask and isinstance(selection, TextChoice) and selection.other_cases:
+            offer = f" ({selection.offer()})" if as_json and with_excerpts else ""
             if not output.agrees(f"Forget the other letter cases too{offer}?"):
-                choice = actions_forget.of_text(store, secret, any_case=False)
-        shown = _json(store, choice, is_agent, quotes)
+                selection = of_text(store, secret, any_case=False)
+        data = _selection_to_json(store, selection, is_agent, with_excerpts)
         service = None
         if not dry_run:
-            if choice.alters_orders:
+            if selection.alters_orders:
                 invoker.require_user("erase or alter rules or pinned text")
-            output.confirm(f"Forget {choice} for good?", yes)
+            output.confirm(f"Forget {selection} for good?", yes)
             with output.progress("Erasing") as progress:
-                outcome = actions_forget.carry_out(store, config, choice, progress)
+                outcome = carry_out(store, settings, selection, progress)
             for note in outcome.notes:
                 output.note(note)
             service = outcome.service
-    said = f"Would forget {choice}." if dry_run else f"Forgot {choice}."
-    output.result(as_json, shown | {"dry_run": dry_run, "service": service}, said)
+    summary = f"Would forget {selection}." if dry_run else f"Forgot {selection}."
+    output.result(as_json, data | {"dry_run": dry_run, "service": service}, summary)
 
 
-def _visible(store: Store, chosen: list[Session], is_agent: bool) -> list[Session]:
-    """An agent gets no titles, and nothing of a private project, since it would repeat them."""
+def _filter_for_caller(store: Store, chosen: list[Session], is_agent: bool) -> list[Session]:
+    """Return the sessions that may be listed. For an agent, blank their text and drop private ones.
+
+    An agent would repeat what it is shown in its own transcript.
+    """
     if not is_agent:
         return chosen
     for session in chosen:
-        actions_forget.blank(session)
-    shown = filter(viewer.visible(store, settings.load()).shows, chosen)
+        blank(session)
+    shown = filter(viewer.visible(store, config.load()).shows, chosen)
     return [session for session in shown if not projects.is_private(store, session.project)]
 
 
-def _json(store: Store, choice: SessionChoice | TextChoice, is_agent: bool, quotes: bool) -> Json:
-    names, listed = projects.names(store), _visible(store, choice.sessions, is_agent)
-    shown: Json = {"sessions": [session_json(s, names[s.project]) for s in listed]}
-    if isinstance(choice, TextChoice):
-        cases = choice.other_cases if quotes and choice.is_plain else {}
-        shown |= {
-            "whole_word": choice.is_plain,
-            "any_case": choice.any_case,
-            "files": choice.files,
-            "excerpts": [excerpt._asdict() for excerpt in choice.excerpts] if quotes else [],
+def _selection_to_json(
+    store: Store, selection: SessionChoice | TextChoice, is_agent: bool, with_excerpts: bool
+) -> Json:
+    """Return what will be forgotten as JSON, without the text that the caller may not see."""
+    names = projects.names(store)
+    listed = _filter_for_caller(store, selection.sessions, is_agent)
+    data: Json = {"sessions": [session_json(s, names[s.project]) for s in listed]}
+    if isinstance(selection, TextChoice):
+        cases = selection.other_cases if with_excerpts and selection.is_plain else {}
+        data |= {
+            "whole_word": selection.is_plain,
+            "any_case": selection.any_case,
+            "files": selection.files,
+            "excerpts": [excerpt._asdict() for excerpt in selection.excerpts]
+            if with_excerpts
+            else [],
             "other_cases": [{"text": text, "count": count} for text, count in cases.items()],
         }
-    elif choice.rest:
-        shown["erased" if choice.everything else "stays"] = choice.rest.json(with_text=not is_agent)
-    return shown
+    elif selection.rest:
+        data["erased" if selection.everything else "stays"] = selection.rest.json(
+            with_text=not is_agent
+        )
+    return data
 
 
-def _show_matches(choice: TextChoice, quotes: bool) -> None:
-    if quotes:
-        output.table(choice.excerpts, ("yellow",))
-    if choice.files:
-        output.say(f"In our files: {', '.join(choice.files)}. A backup among them is deleted.")
-    output.say(choice.matching())
-    if choice.other_cases and quotes:
-        output.say(f"Other letter cases: {choice.offer()}. --match-case leaves them alone.")
+def _print_matches(selection: TextChoice, with_excerpts: bool) -> None:
+    """Print where a string was found and how it is matched, with excerpts if they are allowed."""
+    if with_excerpts:
+        output.table(selection.excerpts, ("yellow",))
+    if selection.files:
+        output.say(f"In our files: {', '.join(selection.files)}. A backup among them is deleted.")
+    output.say(selection.matching())
+    if selection.other_cases and with_excerpts:
+        output.say(f"Other letter cases: {selection.offer()}. --match-case leaves them alone.")
 
 
-def _show_rest(choice: SessionChoice, is_agent: bool) -> None:
-    if staying := choice.staying():
+def _print_leftovers(selection: SessionChoice, is_agent: bool) -> None:
+    """Print what the project has besides its sessions. An agent gets only the counts."""
+    if staying := selection.staying():
         output.say(f"{staying} Add --all to erase that too.")
-    if choice.rest and not is_agent:
-        rows = choice.rest.rows()
-        output.table(rows[:_LISTED], ("dim",))
-        if len(rows) > _LISTED:
-            output.say(f"and {len(rows) - _LISTED:,} more")
+    if selection.rest and not is_agent:
+        rows = selection.rest.rows()
+        output.table(rows[:_MAX_ROWS], ("dim",))
+        if len(rows) > _MAX_ROWS:
+            output.say(f"and {len(rows) - _MAX_ROWS:,} more")
 
 
 def _read_secret() -> str:
-    """From stdin, since an argument would stay in the shell's history."""
+    """Read the string to forget from a hidden prompt or stdin, which keeps it out of shell history."""
     if output.is_interactive():
         return getpass.getpass("The text to forget (not shown): ")
-    if len(data := sys.stdin.buffer.read(_MOST_INPUT_BYTES + 1)) > _MOST_INPUT_BYTES:
+    if len(data := sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)) > _MAX_INPUT_BYTES:
         raise UsageError("The text to forget must be 4 to 100,000 characters long.")
     try:
         return files.decode(data).strip()
@@ -153,19 +176,20 @@ def _read_secret() -> str:
         raise UsageError(f"Cannot read stdin: {error}. Nothing was forgotten.") from None
 
 
-def _list(chosen: list[Session], names: dict[str, str]) -> None:
+def _print_sessions(chosen: list[Session], project_names: dict[str, str]) -> None:
+    """Print a table of the first 20 sessions, and the number of any others."""
     output.table(
         [
             (
                 s.id[:SHORT_ID],
                 times.day(s.started_at),
                 output.of(s.owner, s.agent),
-                names[s.project],
+                project_names[s.project],
                 one_line(s.title, 60),
             )
-            for s in chosen[:_LISTED]
+            for s in chosen[:_MAX_ROWS]
         ],
         ("yellow", "dim", "cyan", "dim"),
     )
-    if len(chosen) > _LISTED:
-        output.say(f"and {len(chosen) - _LISTED:,} more")
+    if len(chosen) > _MAX_ROWS:
+        output.say(f"and {len(chosen) - _MAX_ROWS:,} more")

@@ -1,4 +1,4 @@
-"""`recalletta import` and `export`."""
+"""The commands `import` and `export`."""
 
 import sys
 from collections.abc import Iterator
@@ -10,8 +10,7 @@ from typing import Annotated, BinaryIO
 
 import typer
 
-from recalletta import config as settings
-from recalletta import files
+from recalletta import config, files
 from recalletta.actions import daemon_control
 from recalletta.capture import export_file, importer
 from recalletta.cli import invoker, options, output, pin_proposals
@@ -23,12 +22,14 @@ from recalletta.store.database import Store
 from recalletta.store.replication import serialize
 from recalletta.text import plural
 
-_SHOWN_PROBLEMS = 10
+_MAX_LISTED_PROBLEMS = 10
 
 app = typer.Typer()
 
 
 class Format(StrEnum):
+    """The file formats that `export` writes."""
+
     jsonl = "jsonl"
     markdown = "markdown"
 
@@ -45,22 +46,24 @@ def import_history(
 ) -> None:
     """Read existing history. It is safe to interrupt, and to run again."""
     pin_proposals.guard_import(paths or [])
-    if paths and _changes_rules(paths):
+    if paths and _would_change_rules(paths):
         invoker.require_user("import an export that holds rules")
     summary = run_import(paths or [])
-    shown = {**vars(summary), "sessions": len(summary.sessions)}
-    output.result(as_json, shown, describe(summary))
+    data = {**vars(summary), "sessions": len(summary.sessions)}
+    output.result(as_json, data, describe(summary))
     if summary.failed:
         raise typer.Exit(1)
 
 
-def _changes_rules(paths: list[Path]) -> bool:
+def _would_change_rules(paths: list[Path]) -> bool:
+    """Return whether any export among these paths would add or change rules if it were imported."""
     with Store() as store:
         jobs = importer.plan(store, paths)
     return any(export_file.changes_rules(Path(path)) for agent, path, _ in jobs if agent is None)
 
 
 def run_import(paths: list[Path], project: Path | None = None) -> importer.Summary:
+    """Import these paths, or all agents' history, showing progress and problems. Return the totals."""
     try:
         summary = importer.take(paths, output.progress, project)
         if summary.knowledge:
@@ -73,23 +76,23 @@ def run_import(paths: list[Path], project: Path | None = None) -> importer.Summa
         raise
     finally:
         daemon_control.wake()
-    for problem in summary.problems[:_SHOWN_PROBLEMS]:
+    for problem in summary.problems[:_MAX_LISTED_PROBLEMS]:
         output.note(f"{problem['path']}: {problem['problem']}")
-    if (more := len(summary.problems) - _SHOWN_PROBLEMS) > 0:
+    if (more := len(summary.problems) - _MAX_LISTED_PROBLEMS) > 0:
         output.note(f"And {more:,} more; `recalletta status --json` lists them.")
     return summary
 
 
 def describe(summary: importer.Summary) -> str:
+    """Return the sentences that say what an import read, restored, skipped and could not read."""
     counts = f"{plural(summary.messages, 'message')} in {plural(len(summary.sessions), 'session')}"
-    parts = [
-        f"Imported {counts} from {plural(summary.files, 'file')}."
-        if summary.messages
-        else "Nothing new to import."
-    ]
+    parts = []
+    if summary.messages:
+        parts.append(f"Imported {counts} from {plural(summary.files, 'file')}.")
     if summary.knowledge:
-        restored = f"Restored {plural(summary.knowledge, 'change')} to rules, entries and pins."
-        parts = [*parts[: bool(summary.messages)], restored]
+        parts.append(f"Restored {plural(summary.knowledge, 'change')} to rules, entries and pins.")
+    if not parts:
+        parts.append("Nothing new to import.")
     if summary.withheld:
         parts.append(f"Left out {plural(summary.withheld, 'excluded file')}.")
     if summary.failed:
@@ -117,21 +120,21 @@ def export(
         raise UsageError("--json and --format markdown do not go together.")
     by_name = not as_json and destination and destination.suffix.lower() in (".md", ".markdown")
     form = form or (Format.markdown if by_name else Format.jsonl)
-    config = settings.load()
+    settings = config.load()
     with Store() as store:
-        redaction.catch_up(store, redaction.current(store, config))
-        named = None if project is None else options.named_project(store, config, project).id
-        scope = replace(options.readable(store, config), project=named)
+        redaction.catch_up(store, redaction.current(store, settings))
+        named = None if project is None else options.named_project(store, settings, project).id
+        scope = replace(options.readable(store, settings), project=named)
         if (scope.hidden or scope.without) and not (ids or named):
             invoker.require_user("export everything, since some of it is private")
             scope = sessions.Scope()
         chosen = sessions.choose(store, ids or [], replace(scope, own=not ids))
-        if theirs := next((session for session in chosen if session.owner), None):
+        if foreign := next((session for session in chosen if session.owner), None):
             raise RecallettaError(
-                f"Session {theirs.id[:SHORT_ID]} is {theirs.owner}'s. Nothing was exported.",
-                fix=f"read it with `recalletta show {theirs.id[:SHORT_ID]}`",
+                f"Session {foreign.id[:SHORT_ID]} is {foreign.owner}'s. Nothing was exported.",
+                fix=f"read it with `recalletta show {foreign.id[:SHORT_ID]}`",
             )
-        with _opened(destination) as out:
+        with _open_destination(destination) as out:
             if form == Format.markdown:
                 export_file.write_markdown(store, chosen, out)
             else:
@@ -142,7 +145,10 @@ def export(
 
 
 @contextmanager
-def _opened(destination: Path | None) -> Iterator[BinaryIO]:
+def _open_destination(destination: Path | None) -> Iterator[BinaryIO]:
+    """Yield the stream to export to: stdout, a device or pipe, or a file that is replaced
+    atomically.
+    """
     if destination is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()

@@ -1,6 +1,5 @@
-"""`recalletta init`, `setup` and `install-hooks`."""
+"""The commands `init`, `setup` and `install-hooks`."""
 
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,22 +9,21 @@ from typing import Annotated
 import typer
 
 from recalletta import files, git, paths
-from recalletta.actions import daemon_control, daemon_unit, install
+from recalletta.actions import install
 from recalletta.actions.install import Installation, Wishes
+from recalletta.actions.uninstall import Uninstallation
 from recalletta.agents.settings import Obstacle
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, Yes
 from recalletta.errors import UsageError
-from recalletta.install import auto_hooks, autostart, manifest, plan, profile_status
-from recalletta.install.edits import Change, Edits
+from recalletta.install import plan
+from recalletta.install.edits import Change
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
 from recalletta.redact import Redactor
-from recalletta.store import database
-from recalletta.store.database import Store
 
 _HOOKS_ONLY = "install-hooks"
-_HOOKS = {
+_HOOK_LABELS = {
     "hooks": "hooks",
     "plugin": "plugin",
     "borrowed": "another agent's hooks",
@@ -38,12 +36,16 @@ app = typer.Typer()
 
 
 class Scope(StrEnum):
+    """Whose agent settings `init` edits: the user's, or this project's."""
+
     user = "user"
     project = "project"
 
 
 @dataclass(frozen=True)
 class Request:
+    """The command-line choices that installing and uninstalling have in common."""
+
     parts: Sequence[str]
     project: Path | None
     yes: bool
@@ -52,10 +54,12 @@ class Request:
 
     @property
     def is_whole(self) -> bool:
+        """Return whether all parts are meant, and not the hooks alone."""
         return plan.SERVER in self.parts
 
 
 def _flag(name: str, about: str) -> object:
+    """Return a typer option with this name and help text."""
     return typer.Option(name, help=about)
 
 
@@ -105,6 +109,7 @@ def init(
 
 
 def project_root() -> Path:
+    """Return the root of the repository around the working folder, or else that folder."""
     checkout = git.locate(files.canonical(options.cwd()))
     return Path(checkout.root if checkout else options.cwd())
 
@@ -112,133 +117,120 @@ def project_root() -> Path:
 def _install(
     request: Request, trust: bool, no_import: bool, no_monitor: bool, off: list[str]
 ) -> None:
+    """Show the set-up's plan, apply it once the user agrees, print the result and exit."""
     from recalletta.cli import import_export
 
-    wishes = Wishes(request.parts, request.project, trust, no_import, no_monitor, off)
-    job = Installation(wishes)
-    _propose(request, job.planned(), f"To set up {job.names}", job.steps())
-    done = job.carry_out(Path(options.cwd()), lambda: import_export.run_import([], request.project))
+    install_options = Wishes(request.parts, request.project, trust, no_import, no_monitor, off)
+    job = Installation(install_options)
+    _confirm_plan(request, job.planned(), f"To set up {job.names}", job.steps())
+    result = job.carry_out(
+        Path(options.cwd()), lambda: import_export.run_import([], request.project)
+    )
 
-    shown: Json = {"agents": done.agents, "imported": None, "monitor": None}
-    targets, todo = job.targets, done.todo
-    rows = [(_label(t, targets), _working(a)) for t, a in zip(targets, done.agents, strict=True)]
-    if summary := done.imported:
-        shown["imported"] = {"sessions": len(summary.sessions), "messages": summary.messages}
+    data: Json = {"agents": result.agents, "imported": None, "monitor": None}
+    todo = result.todo
+    rows = _format_agent_rows(job.targets, result.agents)
+    if summary := result.imported:
+        data["imported"] = {"sessions": len(summary.sessions), "messages": summary.messages}
         rows.append(("History", import_export.describe(summary)))
-    if done.pid is not None:
-        shown["monitor"] = {"pid": done.pid}
-        rows.append(("Monitor", f"watching {job.names} (pid {done.pid})"))
+    if result.pid is not None:
+        data["monitor"] = {"pid": result.pid}
+        rows.append(("Monitor", f"watching {job.names} (pid {result.pid})"))
     if request.is_whole:
         from recalletta.cli import init_suggestions
 
         todo += init_suggestions.make(
             output.is_interactive() and not (request.yes or request.as_json)
         )
-    _conclude(request, done.work, done.written, shown, rows, todo)
+    _print_result_and_exit(request, result.work, result.written, data, rows, todo)
 
 
 def _uninstall(request: Request) -> None:
-    def planned() -> tuple[Plan, list[Target]]:
-        work = Plan()
-        for project in [] if request.project else auto_hooks.projects():
-            work.uninstall(project, request.parts)
-        return work, work.uninstall(request.project, request.parts)
-
-    work, _ = planned()
-    is_last = request.is_whole and not (request.project and work.ledger.setups)
-    steps = [f"remove {managed.path}"] if is_last and (managed := autostart.installed()) else []
-    _propose(request, work, "To uninstall", steps + ["stop the daemon and the monitor"] * is_last)
-    with manifest.locked():
-        work, targets = planned()
-        written = work.apply()
-        auto_hooks.end()
-    todo = [
-        Obstacle(
-            f"{project} is still set up.", "run `recalletta init --scope project --uninstall` there"
-        )
-        for project in dict.fromkeys(setup.project for setup in work.ledger.setups)
-        if is_last and project and Path(project).exists()
-    ]
-    if is_last:
-        daemon_unit.remove_unit(output.note)
-        daemon_control.stop()
-    try:
-        if database.database_path().exists():
-            with Store() as store:
-                plan.save_hooked(store, work.ledger)
-                plan.save_servers(store, work.ledger)
-                if is_last:
-                    daemon_control.watch_none(store)
-    except sqlite3.Error as error:  # no reason to keep anyone from leaving
-        output.note(str(database.explain(error)))
-    edits = Edits()
-    shown = {"agents": [profile_status.describe(edits, target) for target in targets]}
-    rows = [
-        (_label(t, targets), _working(a)) for t, a in zip(targets, shown["agents"], strict=True)
-    ]
-    _conclude(request, work, written, shown, [*rows, ("Data", f"kept in {paths.data_dir()}")], todo)
+    """Show what an uninstall removes, apply that once the user agrees, print the result and exit."""
+    job = Uninstallation(request.parts, request.project)
+    _confirm_plan(request, job.plan, "To uninstall", job.list_steps())
+    result = job.apply(output.note)
+    rows = _format_agent_rows(result.targets, result.agents)
+    rows.append(("Data", f"kept in {paths.data_dir()}"))
+    _print_result_and_exit(
+        request, result.plan, result.written, {"agents": result.agents}, rows, result.todo
+    )
 
 
-def _propose(request: Request, work: Plan, heading: str, steps: list[str]) -> None:
-    """Show the plan, and return only if it is to be carried out."""
-    changes = work.edits.changes()
+def _confirm_plan(request: Request, planned: Plan, heading: str, steps: list[str]) -> None:
+    """Print a plan, and return only if the user agrees. In a dry run, print the diffs and exit."""
+    changes = planned.edits.changes()
     output.note((f"{heading}:", "bold"))
-    for step in [f"{change.action} {change.path}" for change in changes] + steps or [
-        "nothing to do"
-    ]:
+    all_steps = [f"{change.action} {change.path}" for change in changes] + steps
+    for step in all_steps or ["nothing to do"]:
         output.note(f"  {step}")
     if not (request.dry_run or request.yes):
-        for problem in work.problems:
+        for problem in planned.problems:
             output.note(("! ", "bold yellow"), problem)
     if not request.dry_run:
         return output.confirm("Go ahead?", request.yes)
-    redact = Redactor()  # a line that goes may hold a key too
+    redact = Redactor()  # even a removed line may hold a key
     diffs = [redact(change.diff()) for change in changes]
     if request.as_json:
-        listed = [_change(c) | {"diff": diff} for c, diff in zip(changes, diffs, strict=True)]
-        output.as_json({"dry_run": True, "changes": listed, "problems": install.problems(work)})
+        listed = [
+            _change_to_json(c) | {"diff": diff} for c, diff in zip(changes, diffs, strict=True)
+        ]
+        output.as_json({"dry_run": True, "changes": listed, "problems": install.problems(planned)})
     else:
         for line in "\n".join(diffs).splitlines():
             output.say((line, _DIFF_STYLES.get(line[:1], "")))
-        for error in work.problems.values():
+        for error in planned.problems.values():
             output.note(("! ", "bold yellow"), str(error))
         output.note("This was a dry run. Nothing was changed.")
-    raise typer.Exit(bool(work.problems))
+    raise typer.Exit(bool(planned.problems))
 
 
-def _conclude(
+def _print_result_and_exit(
     request: Request,
-    work: Plan,
+    applied: Plan,
     written: list[Change],
-    shown: Json,
+    data: Json,
     rows: list[tuple[str, str]],
     todo: list[Obstacle],
 ) -> None:
-    left = install.left(todo)
+    """Print what was changed and what is left to do, and exit with 1 if a file had a problem."""
+    remaining = install.left(todo)
     if request.as_json:
-        done = {"dry_run": False, "changes": list(map(_change, written))}
-        output.as_json(done | shown | {"problems": install.problems(work), "todo": left})
+        done = {"dry_run": False, "changes": list(map(_change_to_json, written))}
+        output.as_json(done | data | {"problems": install.problems(applied), "todo": remaining})
     else:
         output.table(rows, ("bold",))
-        if left := install.problems(work) + left:
+        remaining = install.problems(applied) + remaining
+        if remaining:
             output.say(("\nLeft to do", "bold"))
-        for item in left:
+        for item in remaining:
             output.say(("! ", "bold yellow"), "{problem}\n  Next: {fix}".format(**item))
-    raise typer.Exit(bool(work.problems))
+    raise typer.Exit(bool(applied.problems))
 
 
-def _change(change: Change) -> Json:
+def _change_to_json(change: Change) -> Json:
+    """Return the path of a changed file and what is done to it, as JSON."""
     return {"path": str(change.path), "action": change.action}
 
 
-def _label(target: Target, targets: list[Target]) -> str:
-    is_alone = sum(other.agent is target.agent for other in targets) == 1
-    return target.agent.name if is_alone else f"{target.agent.name} ({target.profile.home.name})"
+def _format_agent_rows(targets: list[Target], states: list[Json]) -> list[tuple[str, str]]:
+    """Return a row for each agent's profile, with its name and what is set up in it.
+
+    The name includes the profile's folder if the agent has several profiles.
+    """
+    rows = []
+    for target, state in zip(targets, states, strict=True):
+        label = target.agent.name
+        if sum(other.agent is target.agent for other in targets) > 1:
+            label += f" ({target.profile.home.name})"
+        rows.append((label, _describe_setup(state)))
+    return rows
 
 
-def _working(agent: Json) -> str:
-    hooks = _HOOKS[agent["hooks"]]
+def _describe_setup(agent: Json) -> str:
+    """Return in words whether an agent has our hooks and MCP server, and whether they are approved."""
+    hooks = _HOOK_LABELS[agent["hooks"]]
     if agent["approved"] is not None:
         hooks += " (approved)" if agent["approved"] else " (not yet approved)"
-    server = "MCP server" + bool(agent["tools_allowed"]) * " (tools allowed)"
+    server = "MCP server (tools allowed)" if agent["tools_allowed"] else "MCP server"
     return f"{hooks}, {server if agent['mcp'] else 'no MCP server'}"

@@ -1,4 +1,4 @@
-"""What `init` suggests once it is done. Only an answer at the terminal accepts an offer."""
+"""What `init` suggests once it is done. Only an answer at the terminal accepts a suggestion."""
 
 from collections.abc import Iterator
 
@@ -8,40 +8,48 @@ from recalletta.agents.settings import Obstacle
 from recalletta.cli import options, output, rule_files
 from recalletta.errors import RecallettaError
 from recalletta.maintenance import provider_settings
-from recalletta.store import projects
+from recalletta.store import projects, rules
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 
 
 def make(asks: bool) -> list[Obstacle]:
-    """Returns what is left for the user to do."""
-    left: list[Obstacle] = []
-    for offer in (_scan, _provider):
+    """Suggest scanning this repository for rules and using a model provider's key.
+
+    If `asks`, ask and act on the answers. Otherwise return the suggestions as steps left to do. A
+    suggestion that fails is returned too.
+    """
+    todo: list[Obstacle] = []
+    for suggest in (_suggest_scan, _suggest_provider):
         try:
-            left += offer(asks)
+            todo += suggest(asks)
         except RecallettaError as error:  # the set-up itself has worked
-            left.append(Obstacle(str(error), error.fix or "run `recalletta init` again"))
-    return left
+            todo.append(Obstacle(str(error), error.fix or "run `recalletta init` again"))
+    return todo
 
 
-def _scan(asks: bool) -> Iterator[Obstacle]:
-    settings, folder = config.load(), files.canonical(options.cwd())
+def _suggest_scan(asks: bool) -> Iterator[Obstacle]:
+    """Offer to scan this repository for rules, or yield that as a step to do, unless it was
+    scanned.
+    """
+    settings = config.load()
+    folder = files.canonical(options.cwd())
     if not git.locate(folder):
         return
     with Store() as store:
         project = projects.at(store, projects.place(settings, folder))
-        query = "SELECT 1 FROM rules WHERE source = 'scan' AND project = ?"
-        is_scanned = project and store.value(query, project.id)
+        is_scanned = project and rules.has_scanned(store, project.id)
         if is_scanned or not policy.current(store, settings).allows(folder):
             return
     if not asks:
         problem = "This repository's tooling and instruction files may hold rules for every agent."
         yield Obstacle(problem, "to see them, run `recalletta scan`")
-    elif _agrees("Look for rules in this repository's tooling and instruction files?"):
+    elif _ask_yes_or_no("Look for rules in this repository's tooling and instruction files?"):
         rule_files.scan()
 
 
-def _provider(asks: bool) -> Iterator[Obstacle]:
+def _suggest_provider(asks: bool) -> Iterator[Obstacle]:
+    """Offer to use a provider's key that is in the environment, or yield that as a step to do."""
     settings = config.load()
     for provider, variable in provider_settings.offers(settings).items():
         terms = (
@@ -55,14 +63,15 @@ def _provider(asks: bool) -> Iterator[Obstacle]:
             )
             continue
         output.note(terms)
-        if _agrees("Store this key, and use it?"):
+        if _ask_yes_or_no("Store this key, and use it?"):
             with Store() as store:
                 provider_settings.choose(store, provider)
             daemon_control.wake()
             return
 
 
-def _agrees(question: str) -> bool:
+def _ask_yes_or_no(question: str) -> bool:
+    """Ask a question and return whether the answer is yes. The end of input counts as no."""
     try:
         return output.agrees(question)
     except RecallettaError:  # Ctrl-D

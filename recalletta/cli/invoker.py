@@ -1,6 +1,7 @@
-"""Whether a command comes from the user or from an agent.
+"""Who runs this command: the user or an agent.
 
-This stops accidents. A program that hides its variables and its parent passes for the user.
+The check only stops accidents. A program that hides its variables and its parent passes for the
+user.
 """
 
 import os
@@ -16,7 +17,7 @@ from recalletta.model import stable_id
 
 
 def sessions() -> dict[str, str]:
-    """The sessions that the environment names, each with its agent."""
+    """Return the ids of the agent sessions that the environment names, each with its agent's name."""
     return {
         stable_id(known.name, own_id): known.name
         for known in agents.AGENTS.values()
@@ -25,22 +26,25 @@ def sessions() -> dict[str, str]:
 
 
 def agent() -> str | None:
-    """The agent that runs this command, or None for the user.
+    """Return the name of the agent that runs this command, or None for the user.
 
-    A terminal below an editor such as Cursor is the user's, unless the editor marks it as its agent's.
+    A terminal inside an editor such as Cursor is the user's, unless the editor marks it as its
+    agent's.
     """
-    if named := _agent_in_environment():
+    if named := _find_agent_by_variables():
         return named
-    above = _agent_above()
+    above = _find_ancestor_agent()
     is_editor_terminal = above and agents.AGENTS[above].process.has_editor and output.has_terminal()
     return None if is_editor_terminal else above
 
 
 def folders() -> list[str]:
-    """Where the calling agent's session works, as well as can be told; then this command's folder."""
+    """Return the folders where the calling agent's session seems to work, then this command's
+    folder.
+    """
     from recalletta.mail import presence
 
-    live = [*filter(None, map(presence.get, sessions()))]
+    live = [here for session in sessions() if (here := presence.get(session))]
     found = [here.cwd for here in live]
     if not live and (host := agent_process.above(os.getppid(), agents.AGENTS.values())):
         hosted = (here for here in presence.every() if here.host and host.is_same(here.host))
@@ -53,11 +57,11 @@ def folders() -> list[str]:
 
 
 def is_user(question: str) -> bool:
-    """Whether the user gives this command. Below an agent or its editor, ask on the terminal.
+    """Return whether the user gives this command. Below an agent or editor, ask on the terminal.
 
-    No flag answers the question, since an agent would add it.
+    No flag answers the question, since an agent would add that flag.
     """
-    suspect = _agent_in_environment() or _agent_above()
+    suspect = _find_agent_by_variables() or _find_ancestor_agent()
     if suspect is None:
         return True
     if not output.is_interactive():
@@ -67,9 +71,10 @@ def is_user(question: str) -> bool:
 
 
 def require_user(action: str, command: str | None = None) -> None:
-    """Refuse unless `is_user`. `action` completes "Only the user can …".
+    """Raise RecallettaError unless the user gives this command, asking on the terminal if in doubt.
 
-    The refusal names `command`, or else this command line, for the user to run.
+    `action` completes "Only the user can …". The error names `command`, or else this command line,
+    for the user to run.
     """
     if not is_user(f"{action[0].upper()}{action[1:]}?"):
         command = command or shlex.join(["recalletta", *sys.argv[1:]])
@@ -79,14 +84,18 @@ def require_user(action: str, command: str | None = None) -> None:
         )
 
 
-def _agent_in_environment() -> str | None:
-    """A sandbox may hide an agent's process, but not its variables."""
+def _find_agent_by_variables() -> str | None:
+    """Return the name of an agent whose variables are set, or None.
+
+    A sandbox may hide an agent's process, but not its variables.
+    """
     for known in agents.AGENTS.values():
         if os.environ.get(known.process.session_variable or known.process.shell_variable):
             return known.name
     return None
 
 
-def _agent_above() -> str | None:
+def _find_ancestor_agent() -> str | None:
+    """Return the name of the nearest agent among this process's ancestors, or None."""
     host = agent_process.above(os.getppid(), agents.AGENTS.values())
     return host.agent if host else None

@@ -1,4 +1,4 @@
-"""Reading a key, which as an argument would stay in the shell's history."""
+"""Input of a secret key, which as an argument would stay in the shell's history."""
 
 import getpass
 import sys
@@ -7,17 +7,21 @@ from recalletta import files
 from recalletta.cli import output
 from recalletta.errors import UsageError
 
-_MOST_BYTES = 2**16
+_MAX_BYTES = 2**16
 
 
 def read(prompt: str) -> str:
-    """What is typed unseen, or the first line on stdin that is not blank. Stdin may stay open."""
+    """Return a key from a hidden prompt or, without a terminal, the first non-blank line of stdin.
+
+    It does not wait for stdin to be closed.
+    """
     if output.is_interactive():
         return getpass.getpass(prompt)
     data = b""
-    while sys.stdin and (line := sys.stdin.buffer.readline(_MOST_BYTES + 1)):
-        if len(data := data + line) > _MOST_BYTES:
-            limit = _MOST_BYTES // 2**10
+    while sys.stdin and (line := sys.stdin.buffer.readline(_MAX_BYTES + 1)):
+        data += line
+        if len(data) > _MAX_BYTES:
+            limit = _MAX_BYTES // 2**10
             raise UsageError(
                 f"That is over the limit of {limit} KiB for a key. Nothing was changed."
             )

@@ -1,4 +1,4 @@
-"""`recalletta maintenance`."""
+"""The `maintenance` commands: dispatch, cleanup, usage, stats, list, changes and undo."""
 
 from collections import Counter
 from typing import Annotated
@@ -35,38 +35,37 @@ def dispatch(
 ) -> None:
     """Send waiting tasks to the provider now."""
     settings = config.load()
-    has_provider, most = (
-        settings.maintenance_provider != "none",
-        most or settings.dispatcher_max_tasks_per_run,
-    )
+    has_provider = settings.maintenance_provider != "none"
+    most = most or settings.dispatcher_max_tasks_per_run
     with Store() as store:
         if dry_run:
-            found = [*tasks.waiting(store), *task_planner.wanted(store)]
+            found = [*tasks.list_pending(store), *task_planner.wanted(store)]
             chosen = dispatcher.sendable(store, settings, found)[:most]
-            listed = _tasks_json(store, chosen)
+            listed = _tasks_to_json(store, chosen)
             if as_json:
                 output.as_json({"dry_run": True, "tasks": listed})
             else:
                 _print_tasks(listed, "Nothing would be sent.")
             return
         report, offline = dispatcher.run_on_request(store, settings, most, sends=has_provider)
-        left = len(tasks.select(store, tasks.OPEN))
-    shown = {
+        waiting = len(tasks.list_open(store))
+    data = {
         "dry_run": False,
         "done": [task.id for task in report.done],
         "failed": [{"id": task.id, "error": why} for task, why in report.failed],
         "without_model": offline,
-        "waiting": left,
+        "waiting": waiting,
     }
     lines = [f"{task.id[:SHORT_ID]} {task.kind}: done" for task in report.done]
     lines += (f"{task.id[:SHORT_ID]} {task.kind}: {why}" for task, why in report.failed)
-    lines += [f"Done without a model: {plural(offline, 'task')}."] * bool(offline)
-    output.result(as_json, shown, *lines, f"Waiting: {plural(left, 'task')}.")
+    if offline:
+        lines.append(f"Done without a model: {plural(offline, 'task')}.")
+    output.result(as_json, data, *lines, f"Waiting: {plural(waiting, 'task')}.")
     if error := report.stopped_by:
         raise RecallettaError(f"{error} No task was lost.", fix=error.fix)
     if report.failed:
         raise RecallettaError(f"{plural(len(report.failed), 'task')} failed. No task was lost.")
-    if left and not has_provider:
+    if waiting and not has_provider:
         output.note("No provider is chosen. Ask your agent to do the memory backlog, or run")
         output.note("`recalletta maintenance credentials set PROVIDER`.")
 
@@ -86,9 +85,11 @@ def clean_up(
             from recalletta.search.index import Index
 
             refresh_derived.settle(store, settings, Index(), _INDEX_WAIT)
-    shown = {
+    data = {
         "dry_run": not apply,
-        "duplicates": [{"keep": kept.id, "drop": other.id} for kept, other in chores.duplicates],
+        "duplicates": [
+            {"keep": survivor.id, "drop": other.id} for survivor, other in chores.duplicates
+        ],
         "aged_rules": [rule.id for rule in chores.aged],
         "old_sessions": [session.id for session in chores.sessions],
         "expired_tasks": [task.id for task in chores.tasks],
@@ -106,7 +107,7 @@ def clean_up(
     )
     lines += (f"{label}: {plural(len(found), noun)}" for label, found, noun in counted if found)
     ending = "Cleaned up." if apply else "Nothing was changed. Add --apply to clean these up."
-    output.result(as_json, shown, *lines, ending if lines else "There is nothing to clean up.")
+    output.result(as_json, data, *lines, ending if lines else "There is nothing to clean up.")
 
 
 @group.command()
@@ -117,12 +118,13 @@ def usage(
     """Show the tokens spent, by provider and kind of task."""
     with Store() as store:
         rows = token_budget.report(store, 0 if since is None else times.parse_span(since)[0])
-        today, cap = token_budget.today(store), config.load().maintenance_daily_tokens
+        today = token_budget.today(store)
+        cap = config.load().maintenance_daily_tokens
     if rows and not as_json:
         heading = ["Provider", "Task", "Requests", "Tokens in", "Tokens out", "Estimated requests"]
         output.table([heading, *([str(cell) for cell in row.values()] for row in rows)])
-    shown = {"usage": rows, "today": today, "daily_tokens": cap}
-    output.result(as_json, shown, f"Today: {today:,} of {cap:,} tokens.")
+    data = {"usage": rows, "today": today, "daily_tokens": cap}
+    output.result(as_json, data, f"Today: {today:,} of {cap:,} tokens.")
 
 
 @group.command()
@@ -130,36 +132,39 @@ def stats(as_json: AsJson = False) -> None:
     """Show the backlog by kind and state, and how the provider fares."""
     settings = config.load()
     with opened() as store:
-        counts = sorted(Counter((task.kind, task.state) for task in tasks.select(store)).items())
+        counts = sorted(Counter((task.kind, task.state) for task in tasks.list_all(store)).items())
         setback = token_budget.setback(store, settings)
     if not as_json:
         output.table([(kind, state, str(count)) for (kind, state), count in counts])
-    shown = {
+    data = {
         "tasks": [{"kind": kind, "state": state, "count": n} for (kind, state), n in counts],
         "provider": settings.maintenance_provider,
         "error": setback and setback.problem,
     }
-    lines = ["There are no tasks."] * (not counts) + [f"Provider: {settings.maintenance_provider}"]
+    lines = [] if counts else ["There are no tasks."]
+    lines.append(f"Provider: {settings.maintenance_provider}")
     if setback:
         lines.append(RecallettaError(setback.problem, fix=setback.fix).explain())
-    output.result(as_json, shown, *lines)
+    output.result(as_json, data, *lines)
 
 
 @group.command("list")
 def list_tasks(limit: Limit = 50, as_json: AsJson = False) -> None:
     """List the tasks, unfinished ones first."""
     with opened() as store:
-        finished = reversed(tasks.select(store, f"NOT {tasks.OPEN}"))
-        found = [*tasks.select(store, tasks.OPEN), *finished][:limit]
-        listed = _tasks_json(store, found)
+        finished = reversed(tasks.list_finished(store))
+        found = [*tasks.list_open(store), *finished][:limit]
+        listed = _tasks_to_json(store, found)
     if as_json:
         output.as_json(listed)
     else:
         _print_tasks(listed, "There are no tasks.")
 
 
-def _tasks_json(store: Store, found: list[Task]) -> list[Json]:
-    names, hidden = projects.names(store), options.hidden_projects(store, config.load())
+def _tasks_to_json(store: Store, found: list[Task]) -> list[Json]:
+    """Return tasks as JSON, without those of projects that are hidden from the caller."""
+    names = projects.names(store)
+    hidden = options.hidden_projects(store, config.load())
     return [
         {
             "id": task.id,
@@ -178,8 +183,9 @@ def _tasks_json(store: Store, found: list[Task]) -> list[Json]:
     ]
 
 
-def _print_tasks(shown: list[Json], if_none: str) -> None:
-    if not shown:
+def _print_tasks(listed: list[Json], if_none: str) -> None:
+    """Print a table of tasks, or the message `if_none` if there are none."""
+    if not listed:
         output.say(if_none)
         return
     rows = [
@@ -190,7 +196,7 @@ def _print_tasks(shown: list[Json], if_none: str) -> None:
             one_line(t["project"], 40),
             t["error"] or t["by"] or "",
         )
-        for t in shown
+        for t in listed
     ]
     output.table(rows, ("yellow",))
 
@@ -203,7 +209,7 @@ def changes(limit: Limit = 20, as_json: AsJson = False) -> None:
         if readable.hidden or readable.without:  # a change does not say whose text it holds
             invoker.require_user("list these changes, since some may be private")
         found = maintenance_journal.changes(store, limit)
-    lines = [line for change in found for line in _describe(change)]
+    lines = [line for change in found for line in _describe_change(change)]
     output.result(as_json, found, *lines or ["Maintenance has changed nothing."])
 
 
@@ -217,14 +223,17 @@ def undo(
         if maintenance_journal.find(store, change)["rules"]:
             invoker.require_user("undo a change to rules")
         undone = maintenance_journal.undo(store, change)
-    output.result(as_json, undone, *_describe(undone))
+    output.result(as_json, undone, *_describe_change(undone))
 
 
-def _describe(change: Json) -> list[str]:
+def _describe_change(change: Json) -> list[str]:
+    """Return the lines that show one change by maintenance: its heading, rules and summary."""
     day = times.day(times.from_iso(change["at"]) or 0)
     head = f"{change['id'][:SHORT_ID]}  {day}  {change['action']} by {change['by']}"
-    lines = [head + " (undone)" * change["undone"]]
+    lines = [f"{head} (undone)" if change["undone"] else head]
     for rule in change["rules"]:
         wordings = " -> ".join(filter(None, (rule["earlier_text"], rule["text"])))
         lines.append(f"  rule {rule['id'][:SHORT_ID]}  {wordings}".rstrip())
-    return [*lines, f"  {one_line(change['summary'], 200)}"] if change["summary"] else lines
+    if change["summary"]:
+        lines.append(f"  {one_line(change['summary'], 200)}")
+    return lines

@@ -1,4 +1,4 @@
-"""`recalletta maintenance credentials`."""
+"""The commands `maintenance credentials set` and `maintenance credentials clear`."""
 
 from typing import Annotated
 
@@ -31,18 +31,18 @@ def set_credentials(
     as_json: AsJson = False,
 ) -> None:
     """Store a key, and send tasks to this provider from now on."""
-    provider = _named([provider, *context.args])
+    provider = _parse_provider([provider, *context.args])
     invoker.require_user("choose a provider", f"recalletta maintenance credentials set {provider}")
     key = key or key_input.read("Key (not shown; Enter for none or the present one): ")
-    given = (text.strip() for text in (key, endpoint, model, api_version))
+    values = (text.strip() for text in (key, endpoint, model, api_version))
     with Store() as store:
-        chosen = provider_settings.choose(store, provider, *given)
+        chosen = provider_settings.choose(store, provider, *values)
     daemon_control.wake()
-    shown = {"provider": chosen.provider, "endpoint": chosen.endpoint, "model": chosen.model}
+    data = {"provider": chosen.provider, "endpoint": chosen.endpoint, "model": chosen.model}
     cap = config.load().maintenance_daily_tokens
     output.result(
         as_json,
-        shown | {"key_stored": bool(chosen.key)},
+        data | {"key_stored": bool(chosen.key)},
         f"Tasks go to {chosen.model} at {chosen.endpoint}, redacted, for at most {cap:,} tokens a day.",
         "The key is stored." if chosen.key else "No key is stored.",
     )
@@ -51,7 +51,7 @@ def set_credentials(
 @app.command("clear")
 def clear_credentials(provider: Provider, as_json: AsJson = False) -> None:
     """Delete a provider's key, and stop using it."""
-    provider = _named([provider])
+    provider = _parse_provider([provider])
     with Store() as store:
         provider_settings.clear(store, provider)
     now = config.load().maintenance_provider
@@ -59,11 +59,10 @@ def clear_credentials(provider: Provider, as_json: AsJson = False) -> None:
     output.result(as_json, {"provider": now}, line)
 
 
-def _named(arguments: list[str]) -> str:
-    if (
-        len(arguments) > 1
-        or (name := arguments[0].strip().lower()) not in provider_settings.KEY_VARIABLES
-    ):
+def _parse_provider(arguments: list[str]) -> str:
+    """Return the one provider that the arguments name, or raise UsageError without quoting them."""
+    name = arguments[0].strip().lower()
+    if len(arguments) > 1 or name not in provider_settings.KEY_VARIABLES:
         raise UsageError(
             "Name one provider: openai, anthropic or azure. Nothing was changed.",
             fix="give the key on stdin, or with --key",

@@ -1,4 +1,4 @@
-"""`recalletta monitor`."""
+"""The command `monitor`."""
 
 import os
 import time
@@ -40,10 +40,10 @@ def monitor(
     if stop:
         if names or foreground:
             raise UsageError("--stop ends the whole monitor, and takes nothing else.")
-        return _stop(as_json)
-    spelled = [part for name in names or () for part in name.split(",") if part]
-    chosen = [agents.named(name) for name in spelled] or [agents.DEFAULT]
-    config.load()  # a fault is better told here than in the log
+        return _stop_monitor(as_json)
+    requested = [part for name in names or () for part in name.split(",") if part]
+    chosen = [agents.named(name) for name in requested] or [agents.DEFAULT]
+    config.load()  # fail here on broken settings, and not in the daemon's log
     with Store() as store:
         if (
             outbox.is_open(store)
@@ -53,28 +53,30 @@ def monitor(
             daemon_control.stop()  # `login` started it, with neither our settings nor our terminal
         daemon_control.watch(store, chosen)
         watched = daemon_control.watched(store)
-        if history := sum(discovery.unimported(store, agent) for agent in chosen):
+        if unimported := sum(discovery.unimported(store, agent) for agent in chosen):
             output.note(
-                f"Found {plural(history, 'earlier transcript')}. `recalletta import` adds that history."
+                f"Found {plural(unimported, 'earlier transcript')}. `recalletta import` adds that history."
             )
         if policy.paused_until(store):
             output.note("Capture is paused until you run `recalletta unpause`.")
     if foreground:
-        return _stay()
+        return _run_in_foreground()
     pid, started = daemon_control.start(dict(os.environ))
-    shown = {"pid": pid, "started": started, "watching": watched, "unimported": history}
-    return output.result(as_json, shown, f"Watching {', '.join(watched)} (pid {pid}).")
+    data = {"pid": pid, "started": started, "watching": watched, "unimported": unimported}
+    return output.result(as_json, data, f"Watching {', '.join(watched)} (pid {pid}).")
 
 
-def _stop(as_json: bool) -> None:
+def _stop_monitor(as_json: bool) -> None:
+    """Stop the daemon, clear the list of watched agents and print the result."""
     pid = daemon_control.stop()
     with Store() as store:
         daemon_control.watch_none(store)
-    said = f"Stopped the monitor (pid {pid})." if pid else "The monitor was not running."
-    output.result(as_json, {"stopped": pid is not None, "pid": pid}, said)
+    summary = f"Stopped the monitor (pid {pid})." if pid else "The monitor was not running."
+    output.result(as_json, {"stopped": pid is not None, "pid": pid}, summary)
 
 
-def _stay() -> None:
+def _run_in_foreground() -> None:
+    """Run the daemon in this process or, if one already runs, follow its log until it stops."""
     from recalletta.daemon.__main__ import main
 
     if not (pid := daemon_control.pid()):
@@ -83,12 +85,14 @@ def _stay() -> None:
         f"The monitor is already running (pid {pid}). This is its log; Ctrl-C leaves it on."
     )
     path = paths.in_data(daemon_control.LOG_FILE)
-    shown = os.path.getsize(path)
+    offset = os.path.getsize(path)
     daemon_control.wake()
     while daemon_control.pid():
         with open(path, "rb") as log:
-            log.seek(shown if shown <= os.fstat(log.fileno()).st_size else 0)  # it may have rotated
+            log.seek(
+                offset if offset <= os.fstat(log.fileno()).st_size else 0
+            )  # it may have rotated
             for line in log:
                 output.note(line.decode(errors="replace").rstrip())
-            shown = log.tell()
+            offset = log.tell()
         time.sleep(0.3)

@@ -1,4 +1,4 @@
-"""Options that several commands share, and what they mean."""
+"""The options that several commands share, and how they resolve to projects and session filters."""
 
 import os
 from dataclasses import replace
@@ -16,6 +16,7 @@ from recalletta.store.sessions import Scope
 
 
 def agent_names() -> list[str]:
+    """Return the names of all supported agents, for shell completion."""
     from recalletta.agents import AGENTS
 
     return list(AGENTS)
@@ -39,6 +40,7 @@ When = Annotated[
 
 
 def cwd() -> str:
+    """Return the working folder, or raise RecallettaError if it has been deleted."""
     try:
         return os.getcwd()
     except FileNotFoundError:
@@ -52,6 +54,9 @@ def scope(
     agent: str | None = None,
     when: str | None = None,
 ) -> Scope:
+    """Return the session filter for `-r`, `--agent` and `--when`, limited to what the caller may
+    read.
+    """
     if agent is not None:
         from recalletta import agents
 
@@ -61,56 +66,65 @@ def scope(
     current = None
     if not chosen and projects.select(store, "isolated"):
         current = projects.at(store, projects.place(config, cwd()))
-    usual, allowed = projects.scope(store, chosen, current), readable(store, config)
+    usual = projects.scope(store, chosen, current)
+    allowed = readable(store, config)
     hidden = tuple({*usual.hidden, *allowed.hidden})
     return replace(allowed, project=usual.project, hidden=hidden, agent=agent, when=span)
 
 
 def readable(store: Store, config: Config) -> Scope:
-    """All that this command may print, which for the user is everything."""
+    """Return the filter for the stored text that the caller may read. The user may read everything.
+
+    Raise RecallettaError for an agent that works where memory is off.
+    """
     from recalletta.cli import viewer
 
     return viewer.readable(store, config)
 
 
 def hidden_projects(store: Store, config: Config) -> tuple[str, ...]:
+    """Return the ids of the projects that are hidden from the calling agent; none for the user."""
     from recalletta.cli import viewer
 
     return viewer.visible(store, config).hidden
 
 
-def named_project(store: Store, config: Config, spelling: str) -> Project:
-    """The project that `-r` names. An agent cannot name one that is hidden from it."""
-    return projects.find(store, config, spelling, hidden_projects(store, config))
+def named_project(store: Store, config: Config, name: str) -> Project:
+    """Return the project that `-r` names. Raise if there is none, or it is hidden from the caller."""
+    return projects.find(store, config, name, hidden_projects(store, config))
 
 
-def any_project(store: Store, config: Config, spelling: str) -> Project:
-    """`named_project`, hidden ones too, for a command that prints none of a project's text."""
+def any_project(store: Store, config: Config, name: str) -> Project:
+    """Return the named project even if it is hidden, for a command that prints none of its text."""
     try:
-        return projects.find(store, config, spelling)
-    except RecallettaError:  # whose words would list the hidden ones
-        return named_project(store, config, spelling)
+        return projects.find(store, config, name)
+    except RecallettaError:  # its message may list hidden projects, so fail again without them
+        return named_project(store, config, name)
 
 
-def taken_project(store: Store, config: Config, spelling: str | None) -> Project:
-    """The named project, or this folder's. A folder becomes one before its first session."""
-    if spelling is None or files.is_folder(spelling):
-        folder = spelling or cwd()
-        _folder_project(store, config, folder)
+def taken_project(store: Store, config: Config, name: str | None) -> Project:
+    """Return the named project, or this folder's. A folder without a project is registered as one."""
+    if name is None or files.is_folder(name):
+        folder = name or cwd()
+        _find_folder_project(store, config, folder)
         return projects.register(store, projects.place(config, folder))
-    return named_project(store, config, spelling)
+    return named_project(store, config, name)
 
 
-def known_project(store: Store, config: Config, spelling: str | None) -> str | None:
-    """The id of `taken_project`, for a command that only looks. None for a folder that has none."""
+def known_project(store: Store, config: Config, name: str | None) -> str | None:
+    """Return the id of the named project, or of this folder's, or None for a folder without one.
+
+    It registers nothing, and raises for an agent that works where memory is off.
+    """
     readable(store, config)
-    if spelling is None or files.is_folder(spelling):
-        found = _folder_project(store, config, spelling or cwd())
+    if name is None or files.is_folder(name):
+        found = _find_folder_project(store, config, name or cwd())
         return found.id if found else None
-    return named_project(store, config, spelling).id
+    return named_project(store, config, name).id
 
 
-def _folder_project(store: Store, config: Config, folder: str) -> Project | None:
+def _find_folder_project(store: Store, config: Config, folder: str) -> Project | None:
+    """Return a folder's project, or None. Raise if that project is hidden from the calling agent."""
     found = projects.at(store, projects.place(config, folder))
     if found and found.id in hidden_projects(store, config):
         raise RecallettaError(

@@ -1,4 +1,4 @@
-"""Printing: data on stdout, everything else on stderr, and styles only on a terminal."""
+"""Printing and asking: data goes to stdout, all else to stderr, and styles only to a terminal."""
 
 import json
 import re
@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, TextIO
 
 from recalletta import times
@@ -21,51 +22,63 @@ _UNSAFE_IN_JSON = re.compile("[\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 @cache
-def _console(stream: TextIO) -> "Console":
+def _get_console(stream: TextIO) -> "Console":
+    """Return the rich console for a stream. rich is loaded on first use, since it is slow to
+    import.
+    """
     from rich.console import Console
 
     return Console(file=stream, highlight=False, soft_wrap=True)
 
 
-def _write(stream: TextIO, pieces: Sequence[Piece]) -> None:
+def _write_line(stream: TextIO, pieces: Sequence[Piece]) -> None:
+    """Print pieces as one line, without control characters, and styled only on a terminal."""
     styled = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
     styled = [(printable(text), style) for text, style in styled]
     if stream.isatty() and any(style for _, style in styled):
         from rich.text import Text
 
-        _console(stream).print(Text.assemble(*styled))
+        _get_console(stream).print(Text.assemble(*styled))
     else:
         print("".join(text for text, _ in styled), file=stream)
 
 
 def say(*pieces: Piece) -> None:
-    _write(sys.stdout, pieces)
+    """Print a line of the command's output to stdout."""
+    _write_line(sys.stdout, pieces)
 
 
 def note(*pieces: Piece) -> None:
-    _write(sys.stderr, pieces)
+    """Print a remark, a warning or an error to stderr."""
+    _write_line(sys.stderr, pieces)
 
 
-def _json(value: object) -> str:
+def _encode_json(value: object) -> str:
+    """Return indented JSON in which characters that are unsafe for a terminal are escaped."""
     text = json.dumps(value, ensure_ascii=False, indent=2)
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def as_json(value: object) -> None:
-    print(_json(value))
+    """Print a value to stdout as indented JSON."""
+    print(_encode_json(value))
 
 
 def as_json_ending_with(value: dict[str, object], name: str, items: Iterable[object]) -> None:
-    """An object whose last member is a list that need not fit in memory."""
-    head, _, tail = _json(value | {name: []}).rpartition("]")
+    """Print `value` as JSON with a last member `name`, whose items are printed one at a time.
+
+    The list therefore need not fit in memory.
+    """
+    head, _, tail = _encode_json(value | {name: []}).rpartition("]")
     print(head, end="")
     for number, item in enumerate(items):
-        print("," * bool(number) + f"\n{_json(item)}".replace("\n", "\n    "), end="")
+        separator = "," if number else ""
+        print(separator + f"\n{_encode_json(item)}".replace("\n", "\n    "), end="")
     print(f"\n  ]{tail}")
 
 
 def result(json_wanted: bool, value: object, *lines: str) -> None:
-    """Print a value for programs, or its description for people."""
+    """Print `value` as JSON if that is wanted, and otherwise the lines of text."""
     if json_wanted:
         as_json(value)
     else:
@@ -74,35 +87,38 @@ def result(json_wanted: bool, value: object, *lines: str) -> None:
 
 
 def table(rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
+    """Print rows to stdout in aligned columns, with a style for each of the first columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *leading, last in rows:
         cells = [
             *(cell.ljust(width + 2) for cell, width in zip(leading, widths, strict=False)),
             last,
         ]
-        say(*zip(cells, [*styles, *[""] * len(cells)], strict=False))
+        say(*zip(cells, chain(styles, repeat("")), strict=False))
 
 
-def of(owner: str | None, what: str) -> str:
-    """`what`, with its owner if that is a teammate."""
-    return f"{owner}'s {what}" if owner else what
+def of(owner: str | None, label: str) -> str:
+    """Return a label with its owner, as in "ann's codex", or the label alone if there is no owner."""
+    return f"{owner}'s {label}" if owner else label
 
 
 def ago(moment: str | None) -> str:
-    """For a time as our JSON has it."""
+    """Return how long ago an ISO time was, in words, or "never" for None."""
     return times.ago(times.from_iso(moment) or 0) if moment else "never"
 
 
 def is_interactive() -> bool:
+    """Return whether the user can be asked: both stdin and stderr are terminals."""
     return bool(sys.stdin and sys.stdin.isatty() and sys.stderr.isatty())
 
 
 def has_terminal() -> bool:
-    """Whether any standard stream is a terminal, as one is in the middle of a typed pipeline."""
+    """Return whether any standard stream is a terminal, as stderr is within a typed pipeline."""
     return any(stream and stream.isatty() for stream in (sys.stdin, sys.stdout, sys.stderr))
 
 
 def ask(question: str) -> str:
+    """Print a question to stderr and return the typed answer. Raise at the end of input."""
     print(question, end=" ", file=sys.stderr, flush=True)
     if not (answer := sys.stdin.readline()):  # Ctrl-D is not Enter, which may mean yes
         raise RecallettaError("There was no answer. Nothing was changed.")
@@ -110,11 +126,12 @@ def ask(question: str) -> str:
 
 
 def agrees(question: str) -> bool:
+    """Ask a yes-or-no question, and return whether the answer is yes. Enter means no."""
     return ask(f"{question} [y/N]").lower() in ("y", "yes")
 
 
 def confirm(question: str, yes: bool) -> None:
-    """Return only if the user agrees, now or with `--yes`."""
+    """Ask a yes-or-no question unless `yes` is set. Raise if the user declines or cannot be asked."""
     if yes:
         return
     if not is_interactive():
@@ -125,12 +142,12 @@ def confirm(question: str, yes: bool) -> None:
 
 @contextmanager
 def progress(label: str) -> Iterator[Callable[[int, int], None]]:
-    """A bar on a terminal. Call what it yields with how much is done, and of how much."""
+    """Show a progress bar on a terminal, and yield a function that takes the done and total counts."""
     if not sys.stderr.isatty():
         yield lambda done, total: None
         return
     from rich.progress import Progress
 
-    with Progress(console=_console(sys.stderr), transient=True, redirect_stdout=False) as bar:
+    with Progress(console=_get_console(sys.stderr), transient=True, redirect_stdout=False) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)

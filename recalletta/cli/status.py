@@ -1,9 +1,9 @@
-"""`recalletta status`."""
+"""The command `status`."""
 
 import typer
 
 from recalletta import times
-from recalletta.actions import status as actions_status
+from recalletta.actions.status import status
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError
@@ -11,61 +11,63 @@ from recalletta.model import Json
 from recalletta.store.database import Store
 from recalletta.text import plural
 
-_SHOWN = 5
+_MAX_LISTED = 5
 
 app = typer.Typer()
 
 
-@app.command()
-def status(as_json: AsJson = False) -> None:
+@app.command("status")
+def show_status(as_json: AsJson = False) -> None:
     """Show the monitor, the store, the queue and the last pull."""
     with Store() as store:
-        state = actions_status.status(store)
+        state = status(store)
     if as_json:
-        return output.as_json(state)
-    pid, stored = state["daemon"]["pid"], state["store"]
+        output.as_json(state)
+        return
+    output.table(_format_rows(state), ("bold",))
+    for warning in _list_warnings(state):
+        output.say(("! ", "bold yellow"), warning.replace("\n", "\n  "))
+
+
+def _format_rows(state: Json) -> list[tuple[str, str]]:
+    """Return the status table's rows: monitor, pause, agents, agent windows, store and service."""
+    pid = state["daemon"]["pid"]
     watching = ", ".join(state["watching"]) or "no agent"
     rows = [("Monitor", f"watching {watching} (pid {pid})" if pid else "not running")]
     if state["paused"]:
         end = times.from_iso(state["paused_until"])
-        rows.append(
-            (
-                "Paused",
-                f"until {times.local(end):%Y-%m-%d %H:%M}" if end else "until `recalletta unpause`",
-            )
-        )
-    rows += ((a["name"], _agent(a)) for a in state["agents"] if a["watched"] or a["sessions"])
-    rows += (("Window", _window(window)) for window in state["windows"][:_SHOWN])
-    rows.append(
-        (
-            "Store",
-            f"{plural(stored['sessions'], 'session')}, {stored['bytes'] / 1e6:.1f} MB, {stored['path']}",
-        )
-    )
-    service = state["service"]
-    rows.append(
-        (
-            "Service",
-            "{url} as {user}, key {key}".format(**service)
-            if service
-            else "none; all stays on this machine",
-        )
-    )
-    if service:
+        until = f"{times.local(end):%Y-%m-%d %H:%M}" if end else "`recalletta unpause`"
+        rows.append(("Paused", f"until {until}"))
+    for agent in state["agents"]:
+        if agent["watched"] or agent["sessions"]:
+            rows.append((agent["name"], _describe_agent(agent)))
+    rows += (("Window", _describe_window(window)) for window in state["windows"][:_MAX_LISTED])
+    store = state["store"]
+    size = f"{store['bytes'] / 1e6:.1f} MB"
+    rows.append(("Store", f"{plural(store['sessions'], 'session')}, {size}, {store['path']}"))
+    if service := state["service"]:
+        rows.append(("Service", "{url} as {user}, key {key}".format(**service)))
         rows.append(("Queue", ", ".join(f"{n:,} {name}" for name, n in state["queue"].items())))
-        rows.append(("Pull", _pull(service["pull"])))
-    output.table(rows, ("bold",))
-    problems = [f"{problem['path']}: {problem['problem']}" for problem in state["problems"]]
-    if len(problems) > _SHOWN:
-        problems[_SHOWN:] = [f"and {len(problems) - _SHOWN:,} more; --json lists them"]
-    errors = dict.fromkeys([service["error"], service["pull"]["error"]] if service else [])
+        rows.append(("Pull", _describe_pull(service["pull"])))
+    else:
+        rows.append(("Service", "none; all stays on this machine"))
+    return rows
+
+
+def _list_warnings(state: Json) -> list[str]:
+    """Return the lines below the table: sync errors, warnings, and the first unreadable transcripts."""
+    errors = []
+    if service := state["service"]:
+        errors = list(dict.fromkeys([service["error"], service["pull"]["error"]]))
     warnings = [RecallettaError(w["problem"], fix=w["fix"]).explain() for w in state["warnings"]]
-    for warning in filter(None, [*errors, *warnings, *problems]):
-        output.say(("! ", "bold yellow"), warning.replace("\n", "\n  "))
-    return None
+    problems = [f"{problem['path']}: {problem['problem']}" for problem in state["problems"]]
+    if len(problems) > _MAX_LISTED:
+        problems[_MAX_LISTED:] = [f"and {len(problems) - _MAX_LISTED:,} more; --json lists them"]
+    return [line for line in (*errors, *warnings, *problems) if line]
 
 
-def _pull(pull: Json) -> str:
+def _describe_pull(pull: Json) -> str:
+    """Return in words when the last pull was, and what is still missing or could not be applied."""
     parts = [f"last {output.ago(pull['last_at'])}" if pull["last_at"] else "not yet"]
     if pull["last_at"] and not pull["complete"]:
         parts.append("more to come")
@@ -76,7 +78,8 @@ def _pull(pull: Json) -> str:
     return ", ".join(parts)
 
 
-def _agent(agent: Json) -> str:
+def _describe_agent(agent: Json) -> str:
+    """Return in words an agent's number of sessions, its last capture and its unimported history."""
     last = agent["last_captured_at"]
     parts = [
         plural(agent["sessions"], "session"),
@@ -87,7 +90,8 @@ def _agent(agent: Json) -> str:
     return ", ".join(parts)
 
 
-def _window(window: Json) -> str:
+def _describe_window(window: Json) -> str:
+    """Return in words when an agent's process started, and whether it is still open."""
     end = f"closed {output.ago(window['closed_at'])}" if window["closed_at"] else "open"
     return (
         f"{window['agent']} (pid {window['pid']}), started {output.ago(window['opened_at'])}, {end}"

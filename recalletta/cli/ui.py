@@ -1,4 +1,4 @@
-"""`recalletta ui`."""
+"""The command `ui`, which serves the dashboard."""
 
 import sys
 from typing import Annotated
@@ -23,10 +23,10 @@ def ui(
     """Serve the dashboard on this machine, and open it."""
     from recalletta.web.server import Dashboard
 
-    Store().close()  # a fault is better told here than in the page
+    Store().close()  # fail here on a broken store, and not in the page
     with Dashboard(config.load().port if port is None else port) as dashboard:
-        shown = {"url": dashboard.url, "port": dashboard.port, "token_file": str(dashboard.file)}
-        output.result(as_json, shown, dashboard.url)
+        data = {"url": dashboard.url, "port": dashboard.port, "token_file": str(dashboard.file)}
+        output.result(as_json, data, dashboard.url)
         sys.stdout.flush()
         output.note("The dashboard is at that address, which holds its key. Ctrl-C stops it.")
         if output.is_interactive() and not as_json:

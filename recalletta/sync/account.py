@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from recalletta import credentials, times
 from recalletta.errors import RecallettaError
-from recalletta.model import Json, stable_id
+from recalletta.model import stable_id
 from recalletta.store import meta, outbox, redaction_patterns, sharing, sync_state
 from recalletta.store.database import Store
 from recalletta.store.replication import provenance
@@ -24,14 +24,11 @@ _MAX_RESTORES_PER_HOUR = 5
 _RESTORE_LOOP_DELAY_SECONDS = 300
 
 # These are written as structs and read back as JSON, which the functions below convert.
-_ACCOUNT = meta.Key[object]("service", None)
 _FORMER_ACCOUNTS = meta.Key[object]("former_accounts", ())
 _POSITION = meta.Key[object]("position", {})
 _RESTORE_TIMES = meta.Key[list[int] | None]("restores", None)
 # The service's name for our latest upload. A service that does not know it has been restored.
 MARK = meta.Key[str | None]("mark", None)
-# True once a change that an earlier pull declined is wanted, so the feed must be read again.
-PULL_AGAIN = meta.Key[bool | None]("pull_again", None)
 
 
 def _random_token() -> str:
@@ -88,7 +85,7 @@ def mask(key: str) -> str:
 
 def current(store: Store) -> Account | None:
     """Return the account that is logged in, or None."""
-    return msgspec.convert(_ACCOUNT.get(store), Account | None)
+    return msgspec.convert(outbox.ACCOUNT.get(store), Account | None)
 
 
 def is_current(store: Store, account: Account) -> bool:
@@ -129,7 +126,7 @@ def rewind(store: Store) -> None:
     """
     with store.transaction():
         save_position(store, Position(pulled_at=position(store).pulled_at))
-        PULL_AGAIN.set(store, None)
+        outbox.PULL_AGAIN.set(store, None)
         sync_state.clear_failed(store)
 
 
@@ -146,7 +143,7 @@ def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = Fals
         before = current(store)
         if before and before.is_same(account) and before.epoch == account.epoch and not with_pulled:
             account = replace(account, id=before.id, round=_random_token())
-            _ACCOUNT.set(store, account)
+            outbox.ACCOUNT.set(store, account)
             _RESTORE_TIMES.set(store, None)
             backoff.end(store, "upload", "pull")
             return account
@@ -167,7 +164,7 @@ def log_out(store: Store) -> None:
 
 def unset(store: Store) -> None:
     """Delete only the record of the account, so that nothing syncs until the next login."""
-    _ACCOUNT.set(store, None)
+    outbox.ACCOUNT.set(store, None)
 
 
 def _retire_account(store: Store) -> None:
@@ -209,7 +206,7 @@ def note_restore(store: Store, account: Account, epoch: str) -> Account:
 def start_over(store: Store, account: Account) -> Account:
     """Store the account with a new round, rewind the feed and queue everything for upload."""
     account = replace(account, round=_random_token())
-    _ACCOUNT.set(store, account)
+    outbox.ACCOUNT.set(store, account)
     MARK.set(store, None)
     rewind(store)
     sync_state.clear_outbox(store)

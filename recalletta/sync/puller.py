@@ -9,7 +9,7 @@ from recalletta import __version__, config, times
 from recalletta.config import Config
 from recalletta.model import Json
 from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest, Share
-from recalletta.store import sharing, sqlite, sync_state
+from recalletta.store import outbox, sharing, sqlite, sync_state
 from recalletta.store.database import Store, describe
 from recalletta.store.replication import provenance
 from recalletta.store.replication.serialize import Receiver
@@ -101,7 +101,7 @@ class _Puller:
         page = self._client.feed(request)
         try:
             self._apply_page(config.load(), page)
-            self._report.is_complete = not (page.more or account.PULL_AGAIN.get(store))
+            self._report.is_complete = not (page.more or outbox.PULL_AGAIN.get(store))
         except _StalePageError:
             self._report.is_complete = False
         if wait and page.cursor == self._cursor:  # do not hammer a service that answers at once
@@ -189,7 +189,7 @@ def _choose_cursor(store: Store) -> str | None:
     """
     position = account.position(store)
     can_retry_failed = position.version != __version__ and sync_state.count_failed(store)
-    if (position.cursor and can_retry_failed) or account.PULL_AGAIN.get(store):
+    if (position.cursor and can_retry_failed) or outbox.PULL_AGAIN.get(store):
         account.rewind(store)
         return None
     return position.cursor

@@ -9,7 +9,6 @@ from recalletta.store import sharing
 from recalletta.store.database import Store
 from recalletta.store.projects import merges
 from recalletta.sync import account
-from recalletta.sync.service_client import ServiceError
 
 
 def ask(store: Store) -> Shares:
@@ -60,6 +59,8 @@ def accept(store: Store, offer: Share) -> Share:
 
     Raise RecallettaError if its owner has changed or revoked it since, or the service is too old.
     """
+    from recalletta.sync.service_client import ServiceError  # loads httpx
+
     try:
         with account.connect(store) as service:
             return service.call("POST", f"/v1/shares/{offer.id}/accept", None, OneShare).share
@@ -85,6 +86,8 @@ def refuse(store: Store, owner: str, is_refused: bool) -> None:
 
 def end(store: Store, share: Share) -> None:
     """Delete a share on the service: revoke one that the user gave, or leave a received one."""
+    from recalletta.sync.service_client import ServiceError  # loads httpx
+
     try:
         with account.connect(store) as service:
             service.call("DELETE", f"/v1/shares/{share.id}", None, object)

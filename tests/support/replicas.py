@@ -11,8 +11,16 @@ from recalletta import config, times
 from recalletta.model import Message, Session, stable_id
 from recalletta.protocol import FeedPage
 from recalletta.rules import lifecycle
-from recalletta.store import erasure, kb, messages, outbox, projects, redaction, sessions
-from recalletta.store import sync_state
+from recalletta.store import (
+    erasure,
+    kb,
+    messages,
+    outbox,
+    projects,
+    redaction,
+    sessions,
+    sync_state,
+)
 from recalletta.store.database import Store
 from recalletta.store.replication import taught
 from recalletta.sync import account, puller, uploader

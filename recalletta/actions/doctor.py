@@ -1,0 +1,216 @@
+"""The checks and repairs of `doctor`: settings, agents, daemon, store, index, queue and service."""
+
+import sqlite3
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from recalletta import config, daemon_client, paths
+from recalletta.actions import daemon_control, daemon_unit, rebuild_store, status
+from recalletta.actions.interaction import Interaction
+from recalletta.capture import pauses, refresh_derived
+from recalletta.config import Config
+from recalletta.errors import ReadOnlyData, RecallettaError
+from recalletta.install import autostart, plan
+from recalletta.install.doctor import FIX, Findings, check_agents
+from recalletta.install.doctor import repair as repair_agents
+from recalletta.maintenance import provider_settings
+from recalletta.model import Json
+from recalletta.search.index import Index
+from recalletta.store import database
+from recalletta.store.database import Store
+from recalletta.sync import account
+from recalletta.text import plural
+
+_INDEX_WAIT_SECONDS = 60.0
+_MAX_LISTED_TRANSCRIPTS = 5
+
+
+@dataclass
+class Diagnosis:
+    """The state of the installation, its remaining faults, and what was repaired."""
+
+    state: Json  # `agents`, `daemon`, `store`, `queue` and `service`; None where it is unknown
+    findings: Findings
+    fixed: list[Json] = field(default_factory=list)  # the faults that are gone
+    rebuilt: rebuild_store.Report | None = None
+
+
+def diagnose(get_folder: Callable[[], str], user: Interaction, *, fix: bool) -> Diagnosis:
+    """Run every check. With `fix`, check the store thoroughly, repair, and check again.
+
+    `get_folder` returns the working folder. It is a function so that its failure is a finding too.
+    """
+    first = Findings()
+    state = _run_checks(first, get_folder, thoroughly=fix)
+    if not (fix and first.faults):
+        return Diagnosis(state, first)
+    second = Findings()
+    rebuilt = _repair(second, {fault["area"] for fault in first.faults}, user)
+    state = _run_checks(second, get_folder, thoroughly=False)
+    remaining = {fault["problem"] for fault in second.faults}
+    fixed = [fault for fault in first.faults if fault["problem"] not in remaining]
+    return Diagnosis(state, second, fixed, rebuilt)
+
+
+@contextmanager
+def _record_errors(findings: Findings, area: str) -> Iterator[None]:
+    """Record an error in the block as a fault and suppress it, so that the other checks go on."""
+    try:
+        yield
+    except RecallettaError as error:
+        findings.error(area, error)
+    except sqlite3.Error as error:
+        findings.error("store", database.explain(error))
+    except OSError as error:
+        problem = f"{error.strerror or error}: {error.filename or paths.data_dir()}"
+        findings.fault(area, problem, f"check the free space and permissions of {paths.data_dir()}")
+
+
+def _load_settings(findings: Findings) -> Config:
+    """Return the settings. If they are broken, record a fault and return the defaults."""
+    with _record_errors(findings, "config"):
+        return config.load()
+    return Config()
+
+
+def _run_checks(findings: Findings, get_folder: Callable[[], str], *, thoroughly: bool) -> Json:
+    """Add every check's faults and notes to `findings`, and return the state that was seen."""
+    settings = _load_settings(findings)
+    state: Json = {"agents": [], "daemon": None, "store": None, "queue": None, "service": None}
+    with _record_errors(findings, "daemon"):
+        state["daemon"] = _check_daemon(findings)
+    with _record_errors(findings, "setup"):
+        if paths.is_read_only():  # the MCP servers that this check starts need to write
+            raise ReadOnlyData(paths.data_dir())
+        has_daemon = bool(state["daemon"] and state["daemon"]["reachable"])
+        state["agents"] = check_agents(findings, settings, Path(get_folder()), has_daemon)
+        if not any(agent["installed"] for agent in state["agents"]):
+            findings.fault(
+                "setup", "No agent is installed.", "install one, then run `recalletta init`"
+            )
+    last_captures = {}
+    with _record_errors(findings, "store"), Store() as store:
+        database.check(store, thoroughly=thoroughly)
+        _check_recovery(findings, store)
+        report, concerns = status.examine(store)
+        last_captures = {agent["name"]: agent["last_captured_at"] for agent in report["agents"]}
+        _check_status(findings, report, concerns)
+        state |= {key: report[key] for key in ("store", "queue", "service")}
+        for advice in provider_settings.advice(store, settings):
+            findings.note("maintenance", str(advice), advice.fix)
+        if state["service"]:
+            state["service"]["reachable"] = False
+            with _record_errors(findings, "service"), account.connect(store) as client:
+                state["service"]["reachable"] = bool(client.whoami())
+    for agent in state["agents"]:
+        agent["last_captured_at"] = last_captures.get(agent["name"])
+    return state
+
+
+def _check_recovery(findings: Findings, store: Store) -> None:
+    """Report an unfinished rebuild, what an earlier rebuild left behind, and a damaged index."""
+    if rebuild_store.is_unfinished(store):
+        findings.fault("store", "The rebuild of the store is not finished.", FIX)
+    if pauses.is_past_paused(store):
+        problem = (
+            "What was said before the store was rebuilt is left out, since it is not known what "
+            "you forgot or paused. An import brings all of it back."
+        )
+        findings.note("store", problem, "recalletta import")
+    for folder in database.damaged_folders():
+        problem = f"The damaged store is in {folder}, with its text, until something is erased."
+        findings.note("store", problem, "delete that folder once you miss nothing")
+    if Index().is_damaged():
+        findings.fault("index", "The search index is damaged.", FIX)
+
+
+def _check_daemon(findings: Findings) -> Json:
+    """Report a frozen daemon, and a unit that is outdated or stopped. Return the daemon's state."""
+    daemon = daemon_unit.get_state()
+    if _is_frozen(daemon):
+        findings.fault("daemon", status.SILENT, FIX)
+    if unit := autostart.installed():
+        if not unit.is_current():
+            findings.fault("daemon", f"{unit.path} runs another installation of recalletta.", FIX)
+        elif not daemon["pid"]:
+            findings.fault("daemon", "The daemon has a unit, but is not running.", FIX)
+    return daemon
+
+
+def _is_frozen(daemon: Json) -> bool:
+    """Return whether the daemon runs but does not answer, although its socket is open to us."""
+    return bool(daemon["pid"]) and not daemon["reachable"] and daemon_control.can_ask()
+
+
+def _check_status(findings: Findings, report: Json, concerns: list[status.Concern]) -> None:
+    """Turn the warnings of `status`, and its figures on index, queue and capture, into findings."""
+    log = paths.in_data(daemon_control.LOG_FILE)
+    for area, problem, fix in concerns:
+        default_fix = "correct or remove it" if area == "config" else f"read {log}"
+        findings.fault(area, problem, fix or default_fix)
+    has_daemon = bool(report["daemon"]["pid"])
+    if report["store"]["index_backlog"] and not has_daemon:
+        findings.fault("index", "The search index is behind the store.", FIX)
+    if rejected := report["queue"]["parked"]:
+        problem = f"The service refused {plural(rejected, 'change')}."
+        findings.fault("queue", problem, "recalletta queue list")
+    if service := report["service"]:
+        if service["error"] and report["queue"]["pending"]:
+            findings.fault("queue", "The last upload failed. The queue is kept.", "recalletta sync")
+        _check_pull(findings, service["pull"], has_daemon=has_daemon)
+    for unread in report["problems"][:_MAX_LISTED_TRANSCRIPTS]:
+        problem = f"{unread['path']}: {unread['problem']}."
+        findings.note(unread["agent"], problem, "recalletta status")
+    if (more := len(report["problems"]) - _MAX_LISTED_TRANSCRIPTS) > 0:
+        problem = f"Could not read all of {plural(more, 'more transcript')}."
+        findings.note("store", problem, "recalletta status --json")
+    if report["paused"]:
+        findings.note("store", "Capture, context and tools are paused.", "recalletta unpause")
+
+
+def _check_pull(findings: Findings, pull: Json, *, has_daemon: bool) -> None:
+    """Report a pull that failed or that no daemon will finish, and changes that were not applied."""
+    if pull["error"]:
+        problem = "The last pull failed. The local copy is used."
+        findings.fault("service", problem, "recalletta sync")
+    elif not (pull["complete"] or has_daemon):
+        findings.note("service", "Not all that the service has is here yet.", "recalletta sync")
+    if pull["set_aside"]:
+        problem = f"{plural(pull['set_aside'], 'pulled change')} could not be applied."
+        findings.fault("service", problem, "recalletta queue list")
+
+
+def _repair(findings: Findings, areas: set[str], user: Interaction) -> rebuild_store.Report | None:
+    """Repair the daemon, the store, the agents' set-up and the index, recording any new faults.
+
+    Return the rebuild's report, or None if the store was not rebuilt. Nothing here deletes data,
+    approves a hook or undoes a choice of the user's.
+    """
+    settings = _load_settings(findings)
+    if findings.faults:  # every repair depends on the settings
+        return None
+    rebuilt = None
+    needs_daemon = False
+    with _record_errors(findings, "daemon"):  # first: a frozen one may lock the store or the index
+        if _is_frozen(daemon_unit.get_state()):
+            daemon_unit.stop_daemon(user.notify)
+    with _record_errors(findings, "store"):
+        if "store" in areas and rebuild_store.is_due():
+            daemon_unit.stop_daemon(user.notify)
+            rebuilt = rebuild_store.run(settings, user.progress)
+    with _record_errors(findings, "setup"):
+        applied = repair_agents(settings)
+        with Store() as store:
+            plan.save_agents(store, applied.ledger)
+    with _record_errors(findings, "index"), Store() as store:
+        needs_daemon = bool(daemon_control.watched(store) or (rebuilt and account.current(store)))
+        refresh_derived.settle(store, settings, Index(is_wary=True), _INDEX_WAIT_SECONDS)
+    with _record_errors(findings, "daemon"):
+        unit = autostart.installed()
+        if unit and not unit.is_current():
+            daemon_unit.install_unit(user.notify)
+        elif unit or (needs_daemon and not daemon_client.is_disabled()):
+            daemon_control.bring_up(stay=False)
+    return rebuilt

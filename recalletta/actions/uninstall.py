@@ -1,0 +1,90 @@
+"""Undoing `init`: removing our hooks, MCP server and skills from the agents' settings."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from recalletta.actions import daemon_control, daemon_unit
+from recalletta.agents.settings import Obstacle
+from recalletta.install import auto_hooks, autostart, manifest, plan, profile_status
+from recalletta.install.edits import Change, Edits
+from recalletta.install.plan import Plan, Target
+from recalletta.model import Json
+from recalletta.store import database
+from recalletta.store.database import Store
+
+
+@dataclass
+class UninstallResult:
+    """The files that an uninstall changed, the profiles afterwards, and what is left to do."""
+
+    plan: Plan
+    written: list[Change]
+    targets: list[Target]
+    agents: list[Json]  # the state of each of `targets`
+    todo: list[Obstacle]
+
+
+class Uninstallation:
+    """A planned removal of some parts of our set-up, from the user's settings or a project's.
+
+    Removing the last whole set-up also stops the daemon. Stored sessions always stay.
+    """
+
+    def __init__(self, parts: Sequence[str], project: Path | None) -> None:
+        self._parts = parts
+        self._project = project
+        self.plan, _ = self._build_plan()
+        others_remain = bool(project and self.plan.ledger.setups)
+        self._is_last = plan.SERVER in parts and not others_remain
+
+    def _build_plan(self) -> tuple[Plan, list[Target]]:
+        """Return the edits to the settings files as they are now, and the profiles that they touch."""
+        planned = Plan()
+        if not self._project:
+            for project in auto_hooks.projects():
+                planned.uninstall(project, self._parts)
+        return planned, planned.uninstall(self._project, self._parts)
+
+    def list_steps(self) -> list[str]:
+        """Return a phrase for each thing that `apply` does besides editing the settings files."""
+        if not self._is_last:
+            return []
+        steps = []
+        if unit := autostart.installed():
+            steps.append(f"remove {unit.path}")
+        steps.append("stop the daemon and the monitor")
+        return steps
+
+    def apply(self, warn: Callable[[str], None]) -> UninstallResult:
+        """Edit the agents' settings and, if no set-up remains, remove the unit and stop the daemon."""
+        with manifest.locked():
+            planned, targets = self._build_plan()  # again: an agent may have written meanwhile
+            written = planned.apply()
+            auto_hooks.end()
+        todo = []
+        if self._is_last:
+            fix = "run `recalletta init --scope project --uninstall` there"
+            for project in dict.fromkeys(setup.project for setup in planned.ledger.setups):
+                if project and Path(project).exists():
+                    todo.append(Obstacle(f"{project} is still set up.", fix))
+            daemon_unit.remove_unit(warn)
+            daemon_control.stop()
+        try:
+            self._update_store(planned)
+        except sqlite3.Error as error:  # a broken store must not prevent an uninstall
+            warn(str(database.explain(error)))
+        edits = Edits()
+        states = [profile_status.describe(edits, target) for target in targets]
+        return UninstallResult(planned, written, targets, states, todo)
+
+    def _update_store(self, applied: Plan) -> None:
+        """Record which agents are still hooked, served and watched, if there is a store."""
+        if not database.database_path().exists():
+            return
+        with Store() as store:
+            plan.save_hooked(store, applied.ledger)
+            plan.save_servers(store, applied.ledger)
+            if self._is_last:
+                daemon_control.watch_none(store)

@@ -1,0 +1,14 @@
+"""The terminal's side of an action that informs or asks the user."""
+
+from recalletta.actions.interaction import Interaction
+from recalletta.cli import invoker, output
+
+
+def use_terminal(*, yes: bool = False) -> Interaction:
+    """Return callbacks that inform and ask on the terminal. `yes` answers every confirmation."""
+    return Interaction(
+        notify=output.note,
+        confirm=lambda question: output.confirm(question, yes),
+        require_user=invoker.require_user,
+        progress=output.progress,
+    )
