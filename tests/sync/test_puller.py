@@ -3,7 +3,6 @@ import shutil
 import signal
 import subprocess
 import threading
-import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
@@ -66,12 +65,9 @@ def test_a_new_laptop_needs_only_login(a, laptop, network, key):
 def test_login_leaves_a_long_history_to_the_daemon_and_has_the_rules_by_then(
     a, laptop, network, key
 ):
-    def outlast_the_first_pull(body, forward):
-        if json.loads(body)["only_choices"]:
-            return forward()
-        if not json.loads(body)["cursor"]:
-            time.sleep(5)
-        else:
+    def delay_all_but_the_first_page(body, forward):
+        request = json.loads(body)
+        if request["cursor"] and not request["only_choices"]:
             checked.wait(60)
         return forward()
 
@@ -79,8 +75,9 @@ def test_login_leaves_a_long_history_to_the_daemon_and_has_the_rules_by_then(
     a.run("correct", "Always deploy with the blue script", cwd=a.repo)
     a.push()
     new, checked = laptop(), threading.Event()
-    network.route, network.fault = "/v1/feed", outlast_the_first_pull
-    assert "in the background" in new.run("login", network.url, "--key", key).stdout
+    network.route, network.fault = "/v1/feed", delay_all_but_the_first_page
+    one_page = {"RECALLETTA_LOGIN_PULL_DEADLINE": "0.000001"}
+    assert "in the background" in new.run("login", network.url, "--key", key, env=one_page).stdout
     assert "blue script" in new.run("start", cwd=new.repo).stdout
     assert len(new.has()) < len(MANY)
     checked.set()

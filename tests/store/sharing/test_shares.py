@@ -14,7 +14,7 @@ from tests.support.hooks import fire
 from tests.support.invokers import AGENT
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
-from tests.sync.test_restore import Backup
+from tests.sync.test_account_restore import Backup
 
 pytestmark = pytest.mark.slow
 

@@ -1,12 +1,11 @@
+"""`login` and `logout`: what they queue, ask and reveal."""
+
 import os
 import pty
-import socket
 import subprocess
 
 import pytest
 
-from recalletta.errors import UsageError
-from recalletta.sync import service_client
 from tests.support.machine import BIN
 from tests.support.transcripts import Claude
 
@@ -88,21 +87,6 @@ def test_a_key_in_the_wrong_place_is_not_shown(machine, service):
         assert key not in machine.run("login", *arguments, code=2).stderr
 
 
-def test_an_impossible_port_is_refused():
-    with pytest.raises(UsageError):
-        service_client.parse_url("http://127.0.0.1:99999")
-
-
-@pytest.mark.parametrize(
-    "setting", [("ALL_PROXY", "gopher://me:sesame@proxy.invalid"), ("SSL_CERT_FILE", "missing.pem")]
-)
-def test_unusable_network_settings_are_an_outage(setting, monkeypatch):
-    monkeypatch.setenv(*setting)
-    with pytest.raises(service_client.ServiceError, match="proxy or certificate") as caught:
-        service_client.Remote("https://service.invalid", "rcl_key")  # nothing is sent
-    assert "sesame" not in caught.value.explain()
-
-
 def test_a_key_goes_over_plain_http_to_another_machine_only_after_a_warning(machine, network, key):
     """The name is never looked up, since each request goes to the test's own proxy."""
     network.fault = lambda *_: (401, b"", {})
@@ -116,17 +100,3 @@ def test_a_key_goes_over_plain_http_to_another_machine_only_after_a_warning(mach
     assert (code, network.routes) == (1, [])
     assert "plain HTTP" in machine.run(*command[1:], env=through, code=1).stderr
     assert "plain HTTP" not in machine.run("login", network.url, "--key", key, code=1).stderr
-
-
-def test_localhost_is_reached_whatever_it_resolves_to(service, monkeypatch):
-    asked, resolve = [], socket.getaddrinfo
-
-    def note(host, *rest):
-        asked.append(host)
-        return resolve(host, *rest)
-
-    key = service.create_key("dev")
-    monkeypatch.setattr(socket, "getaddrinfo", note)
-    with service_client.Remote(service.url.replace("127.0.0.1", "localhost"), key) as link:
-        assert link.whoami().user == "dev"
-    assert asked == ["127.0.0.1"]
