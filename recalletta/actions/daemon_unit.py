@@ -41,7 +41,7 @@ def install_unit(warn: Callable[[str], None]) -> None:
 
     If a new unit cannot be enabled, its file is removed again.
     """
-    if not (unit := autostart.here()):
+    if not (unit := autostart.get_unit()):
         raise RecallettaError(
             "A unit needs systemd or launchd. Nothing was changed.", fix="recalletta daemon start"
         )

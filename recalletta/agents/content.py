@@ -1,4 +1,4 @@
-"""Turning the JSON of messages and tool calls into text, the same way for every agent."""
+"""Helpers that every parser uses to turn the JSON of messages and tool calls into text."""
 
 import re
 import zlib
@@ -16,50 +16,62 @@ _COMMANDS = ("command", "cmd", "chars", "code")  # the last two go to a running 
 _FOLDER_ARGUMENTS = ("workdir", "cwd", "working_directory", "directory", "dir_path")
 _PATH_ARGUMENT = re.compile("path|file|dir|folder|glob|include|source|destination|ur[il]", re.I)
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", re.MULTILINE)
-_REMEMBERED_CALLS = 64
+_MAX_REMEMBERED = 64
 
 
 def string(value: object) -> str:
+    """Return the value if it is a string, else ""."""
     return value if isinstance(value, str) else ""
 
 
 def mapping(value: object) -> Json:
+    """Return the value if it is a JSON object, else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
 def objects(value: object) -> list[Json]:
+    """Return the JSON objects in a list, or none if the value is not a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def texts(content: object) -> list[str]:
-    """The text parts of a message's content, leaving out images and the model's thoughts."""
+    """Return the text parts of a message's content, leaving out images and the model's thoughts."""
     if isinstance(content, str):
         return [content]
     parts = content if isinstance(content, list) else [content]
-    found = (p.get("text") if isinstance(p, dict) and not p.get("thought") else p for p in parts)
-    return [text for text in found if isinstance(text, str)]
+    found = []
+    for part in parts:
+        text = part.get("text") if isinstance(part, dict) and not part.get("thought") else part
+        if isinstance(text, str):
+            found.append(text)
+    return found
 
 
 def text_of(content: object) -> str:
+    """Return the text parts of a message's content, joined by newlines."""
     return content if isinstance(content, str) else "\n".join(texts(content))
 
 
 def fingerprint(text: str) -> int:
-    """Enough to recognise a message that is written twice, without remembering it."""
+    """Return a checksum of a text, ignoring whitespace, to spot a repeat without storing the text."""
     return zlib.crc32("".join(text.split()).encode(errors="replace"))
 
 
 def call(key: str, at: int | None, tool: str, arguments: object, edits: bool = False) -> Entry:
-    """A tool call as `name subject`, then an argument per line, with no JSON escapes."""
+    """Return a tool call as a message, with the command, files and folder found in its arguments.
+
+    Its text is the tool's name and subject, then one argument on each line, with no JSON escapes.
+    """
     if not isinstance(arguments, dict):
         arguments = {"command": string(arguments)}
     leading = [arguments[name] for name in _LEADING_ARGUMENTS if name in arguments]
     lines = [" ".join([tool, *map(command_line, leading)])]
-    lines += _argument_lines({k: v for k, v in arguments.items() if k not in _LEADING_ARGUMENTS})
+    lines += _format_arguments({k: v for k, v in arguments.items() if k not in _LEADING_ARGUMENTS})
     text = "\n".join(lines)
     paths = [arguments[name] for name in _FILE_ARGUMENTS if string(arguments.get(name))]
     if "*** Begin Patch" in text and (patched := _PATCHED_FILE.findall(text)):
-        paths, edits = [path.strip() for path in patched], True
+        paths = [path.strip() for path in patched]
+        edits = True
     entry = Entry(f"call:{key}", "call", text, at, tool, paths, edits)
     entry.command = next((command_line(arguments[n]) for n in _COMMANDS if n in arguments), "")
     for name, value in arguments.items():
@@ -73,25 +85,29 @@ def call(key: str, at: int | None, tool: str, arguments: object, edits: bool = F
 
 
 def renamed(arguments: object, names: Mapping[str, str]) -> object:
-    """A call's arguments, with an agent's own names for a command or a file made the usual ones."""
+    """Return a call's arguments with the agent's own argument names replaced by the usual ones."""
     if not isinstance(arguments, dict):
         return arguments
     return {names.get(name, name): value for name, value in arguments.items()}
 
 
 def inside(text: str, tag: str) -> str:
-    """What stands between `<tag>` and the last `</tag>`; the whole text if it has no such tag."""
+    """Return the text between `<tag>` and the last `</tag>`, or all of it if there is no such tag.
+
+    Our own injected context is removed first.
+    """
     text = without_ours(text)
     _, opened, rest = text.partition(f"<{tag}>")
     return (rest.rsplit(f"</{tag}>", 1)[0] if opened else text).strip()
 
 
 def output(key: str, at: int | None, tool: str | None, text: str, failed: bool) -> Entry:
-    """The result of the call with the same key."""
+    """Return a tool's result as a message that is linked to the call with the same key."""
     return Entry(f"output:{key}", "output", text, at, tool, failed=failed, answers=f"call:{key}")
 
 
 def command_line(command: object) -> str:
+    """Return a command as one line. For `[shell, "-c", script]` that is the script."""
     match command:
         case [_, "-c" | "-lc", str(script)]:
             return script
@@ -100,38 +116,41 @@ def command_line(command: object) -> str:
     return str(command)
 
 
-def _argument_lines(value: object, name: str = "") -> Iterator[str]:
+def _format_arguments(value: object, name: str = "") -> Iterator[str]:
+    """Yield a `name: value` line for each plain value, at any depth, in a call's arguments."""
     if isinstance(value, dict):
         for key, item in value.items():
-            yield from _argument_lines(item, key)
+            yield from _format_arguments(item, key)
     elif isinstance(value, list):
         for item in value:
-            yield from _argument_lines(item, name)
+            yield from _format_arguments(item, name)
     else:
         shown = value if isinstance(value, str) else msgspec.json.encode(value).decode()
         yield f"{name}: {shown}"
 
 
 def remember_call(memory: Json, call_id: str, tool: str) -> None:
-    """Note which tool a call used, for an output that only names the call."""
+    """Save which tool a call used in the parser's memory, for a result that only has the call's id."""
     calls = memory.setdefault("calls", {})
     calls[call_id] = tool
-    if len(calls) > _REMEMBERED_CALLS:
+    if len(calls) > _MAX_REMEMBERED:
         del calls[next(iter(calls))]
 
 
 def recall_call(memory: Json, call_id: str) -> str | None:
+    """Remove a call from the parser's memory and return its tool, or None if it is not there."""
     return string(memory.get("calls", {}).pop(call_id, None)) or None
 
 
 def position_key(memory: Json, stamp: object) -> str:
-    """A key for a record with no id: its time, and how many before it had that same time.
+    """Return a key for a record with no id: its timestamp, and how many records before it had that.
 
-    Unlike a line number, this survives a file that loses or gains lines.
+    The count is kept in `memory`. Unlike a line number, the key survives a file that loses or gains
+    lines.
     """
     stamp = string(stamp)
     counts = memory.setdefault("stamps", {})
     counts[stamp] = count = counts.pop(stamp, -1) + 1
-    if len(counts) > _REMEMBERED_CALLS:
+    if len(counts) > _MAX_REMEMBERED:
         del counts[next(iter(counts))]
     return f"{stamp}#{count}"

@@ -1,4 +1,4 @@
-"""Hook events in our terms, and the payload shape that most agents share."""
+"""Hook events in our terms, and the base class that translates an agent's hook input and output."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -20,25 +20,27 @@ COMMON_EVENTS: Mapping[str, HookKind] = {
 
 @dataclass
 class HookCall:
+    """One run of a hook, in the same terms for every agent."""
+
     kind: HookKind
     event: str  # the agent's name for it
     session_id: str = ""
     cwd: str = ""
-    folders: list[str] = field(default_factory=list)  # its workspace, if no transcript tells it
+    folders: list[str] = field(default_factory=list)  # the workspace, if no transcript names it
     transcripts: list[str] = field(default_factory=list)  # files, or folders of them
     prompt: str = ""  # only what the user typed
     source: str = "startup"  # of a start; or clear, compact, resume or fork
     is_heard: bool = True  # whether context given now would reach the model
     in_subagent: bool = False
     is_unattended: bool = False  # the payload says that a script drives the session
-    is_reliable: bool = True  # if not, the agent may drop the context, so it must carry no mail
+    is_reliable: bool = True  # if False, the agent may drop the context, so it gets no mail
     may_be_start: bool = False  # a prompt of an agent with no start event: the first is the start
     takes_follow_up: bool = False  # context given at this turn's end becomes the next prompt
     run: str = ""  # the id of the hook's process, if it gave one
 
     @property
     def workspace(self) -> list[str]:
-        """Every folder that the session has open. The privacy policy must allow them all."""
+        """Return every folder that the session has open. The privacy policy must allow them all."""
         return [storable(folder) for folder in dict.fromkeys([self.cwd, *self.folders])]
 
 

@@ -11,12 +11,15 @@ from recalletta.model import Json, MessageType, Relation
 
 
 class Facts(Struct, kw_only=True, omit_defaults=True):
-    """What a transcript has told about its session so far. Ids are the agent's own."""
+    """What a transcript has revealed about its session so far. Ids are the agent's own.
+
+    The fields are saved by name in the checkpoint.
+    """
 
     session_id: str = ""
-    cwd: str = ""  # where the session began
-    now_in: str = ""  # where it works at present, if the agent says
-    remote: str | None = None  # normalised, so that it holds no token
+    cwd: str = ""  # the folder in which the session began
+    now_in: str = ""  # the folder in which it works at present, if the agent says
+    remote: str | None = None  # the git remote, normalised so that it holds no token
     branch: str | None = None
     commit: str | None = None
     started_at: int | None = None
@@ -24,11 +27,11 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
     relation: Relation | None = None
     forked_at: int | None = None
     unattended: bool = False  # run by a script, as with `codex exec` or `claude -p`
-    has_scripted_prompt: bool = False  # a script went on with a session that a person began
+    has_scripted_prompt: bool = False  # a script continued a session that a person began
 
 
 class Entry(Struct):
-    """A message as the transcript has it: not yet redacted, cut or given our id."""
+    """A message as the transcript has it: not yet redacted, shortened or given our id."""
 
     key: str  # the agent's id for it, else its position; the same on every reading
     type: MessageType
@@ -40,16 +43,17 @@ class Entry(Struct):
     failed: bool = False
     owner: str | None = None  # the session that a fork copied it from
     amends: bool = False  # only changes the text of a message that is already stored
-    held_from: tuple[int, int, str] | None = None  # its record's start, end and `now_in`
-    command: str = ""  # that a call runs
-    folder: str = ""  # in which it runs, if it says
-    paths: Sequence[str] = ()  # that it names beside `files`, such as a folder to search
-    answers: str = ""  # the key of an output's call
+    # For a message that is yielded late: its own record's start and end, and `now_in` at that time.
+    held_from: tuple[int, int, str] | None = None
+    command: str = ""  # the shell command that a call runs
+    folder: str = ""  # the folder in which a call runs, if the call says
+    paths: Sequence[str] = ()  # what a call names besides `files`, such as a folder to search
+    answers: str = ""  # of a tool result: the key of its call
     is_hidden: bool = False  # set by ingest: only its place in the session is stored
 
 
 class Retraction(Struct):
-    """The entry with this key turned out not to be part of the conversation."""
+    """Says that the message with this key turned out not to be part of the conversation."""
 
     key: str
 
@@ -58,10 +62,10 @@ Event = Entry | Retraction
 
 
 class Parser(ABC):
-    """Reads one transcript, a record at a time, and can be stopped after any of them.
+    """Turns one transcript's records into events, and can be stopped after any record.
 
-    `facts` and `memory` are saved with the position and handed back, so they must stay small
-    and must never hold conversation text.
+    `facts` and `memory` are saved in the checkpoint and passed back for the next reading, so they
+    must stay small and must never hold conversation text.
     """
 
     def __init__(self, path: Path, facts: Facts, memory: Json) -> None:
@@ -71,17 +75,21 @@ class Parser(ABC):
 
     @abstractmethod
     def feed(self, record: Record) -> Iterator[Event]:
-        """What this record adds. Raises `UnknownRecord` for a kind that it has never seen."""
+        """Yield the messages and retractions in a record. Raise `UnknownRecord` for an unknown
+        kind.
+        """
 
     @property
     def is_holding(self) -> bool:
-        """Whether entries wait for a later record, which makes this a bad place to stop."""
+        """Return whether messages are waiting for a later record, so that stopping now would lose
+        them.
+        """
         return False
 
     def finish(self) -> Iterator[Event]:
-        """Give up whatever was held back: the file has no more records for now."""
+        """Yield the buffered messages, because the file has no more records for now."""
         return iter(())
 
 
 class UnknownRecord(Exception):
-    """Formats change without notice: the record is counted, and a later parser rereads it."""
+    """Raised for a record of unknown kind. It is counted, and a later parser version rereads it."""

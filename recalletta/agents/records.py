@@ -1,4 +1,4 @@
-"""Streaming the JSON records of a transcript in bounded memory."""
+"""Reading the JSON records of a transcript in bounded memory, compressed or not."""
 
 import io
 import json
@@ -24,17 +24,23 @@ _decode = msgspec.json.Decoder().decode
 
 
 class Record(NamedTuple):
+    """One line, or one item of a document, with its place in the file."""
+
     start: int  # orders the records of a file: the byte offset, or the index in a document
     end: int  # the size that the file had reached with this record
     data: Json | None  # None if it is not a JSON object, or is too large
 
 
 def is_compressed(path: Path) -> bool:
+    """Return whether a file's name says that it is compressed with Zstandard."""
     return path.suffix.lower() == ".zst"
 
 
 def parse(data: bytes) -> Json | None:
-    """A JSON object, forgiving invalid bytes, lone surrogates and raw control characters."""
+    """Parse a JSON object, or return None if the data is anything else.
+
+    Invalid bytes, lone surrogates and raw control characters are tolerated.
+    """
     try:
         value = _decode(data)
     except (ValueError, RecursionError):
@@ -46,9 +52,11 @@ def parse(data: bytes) -> Json | None:
 
 
 def json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
-    """The records from `offset` on. An unfinished last line is left for the next reading."""
+    """Yield a file's records from `offset` on. An unfinished last line is left for the next
+    reading.
+    """
     with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
-        stream = _content(path, file, offset)
+        stream = _open_utf8_stream(path, file, offset)
         while line := stream.readline(MAX_RECORD_BYTES):
             start, offset = offset, offset + len(line)
             if len(line) < MAX_RECORD_BYTES or line.endswith(b"\n"):
@@ -66,13 +74,17 @@ def json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
 
 
 def is_cut_short(path: Path, offset: int) -> bool:
-    """Whether part of a line follows the last record, which ended at `offset`."""
+    """Return whether part of a line follows the last record, which ended at `offset`."""
     with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
-        return any(map(bytes.strip, iter(partial(_content(path, file, offset).read, _BUFFER), b"")))
+        return any(
+            map(
+                bytes.strip, iter(partial(_open_utf8_stream(path, file, offset).read, _BUFFER), b"")
+            )
+        )
 
 
-def _content(path: Path, file: "io.BufferedReader[io.FileIO]", offset: int) -> BinaryIO:
-    """The file's lines as UTF-8, positioned at `offset`."""
+def _open_utf8_stream(path: Path, file: "io.BufferedReader[io.FileIO]", offset: int) -> BinaryIO:
+    """Return the file's content, decompressed and as UTF-8, positioned at `offset`."""
     if is_compressed(path):
         reader = zstandard.ZstdDecompressor().stream_reader(file, read_across_frames=True)
         reader.seek(offset)
@@ -85,7 +97,10 @@ def _content(path: Path, file: "io.BufferedReader[io.FileIO]", offset: int) -> B
 
 
 def last_lines(path: str) -> list[Json]:
-    """The records near the end of a file, newest first. For a hook, which cannot wait or fail."""
+    """Return the last few records of a file, newest first, or none if it cannot be read.
+
+    This is for hooks, which must neither wait nor fail.
+    """
     try:
         if not os.path.isfile(path):
             return []
@@ -98,11 +113,12 @@ def last_lines(path: str) -> list[Json]:
 
 
 def json_document(path: Path) -> Json | None:
+    """Return a whole file as one JSON object, or None if it is not one."""
     return parse(whole(path))
 
 
 def whole(path: Path) -> bytes:
-    """All of a file, as UTF-8."""
+    """Return a file's content as UTF-8. Raise `RecallettaError` if it is over the size limit."""
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         limit = MAX_DOCUMENT_BYTES // 2**20
         raise RecallettaError(f"it must be read whole, and is over the limit of {limit} MiB")

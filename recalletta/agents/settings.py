@@ -1,4 +1,4 @@
-"""An agent's settings, described as data. `install` does the reading and the writing."""
+"""An agent's settings files, described as data. The `install` package reads and writes them."""
 
 import os
 from abc import ABC, abstractmethod
@@ -19,32 +19,33 @@ Keys = tuple[str | int, ...]
 
 
 class Place(Struct, frozen=True):
-    """A settings file, or with `keys` a value in it."""
+    """The address of a settings file or, with `keys`, of a value in it."""
 
     path: Path
     syntax: Syntax
     keys: Keys = ()
 
     def at(self, *keys: str | int) -> "Place":
+        """Return the address of the value at `keys` below this one."""
         return Place(self.path, self.syntax, (*self.keys, *keys))
 
 
 class Table(Struct):
-    """The table at a place has these members."""
+    """A setting that is met when the table at `place` has these members."""
 
     place: Place
     members: Json
 
 
 class Items(Struct):
-    """The list at a place has these items."""
+    """A setting that is met when the list at `place` has these items."""
 
     place: Place
     items: Sequence[str]
 
 
 class OwnFile(Struct):
-    """A file that is ours alone."""
+    """A whole file that belongs to recalletta, and the text that it should have."""
 
     path: Path
     text: str
@@ -54,14 +55,14 @@ Setting = Table | Items | OwnFile
 
 
 class Plugin(Struct, frozen=True):
-    """JavaScript that calls our hook, for an agent that runs no commands itself."""
+    """A JavaScript file that calls our hook, for an agent that cannot run hook commands itself."""
 
     path: Path
     package: str  # the agent's package, whose plugin.js is appended to plugin_common.js
 
 
 class Hook(Struct):
-    """Anyone's hook, as it stands in a file."""
+    """One hook, ours or anyone else's, and its position in a settings file."""
 
     event: str
     group: int  # its place in the event's list
@@ -71,27 +72,30 @@ class Hook(Struct):
 
 
 class Obstacle(Struct):
-    """A choice of the user's that keeps our hooks or tools from running. We never undo it."""
+    """A setting of the user's that stops our hooks or tools. We report it and never undo it."""
 
     problem: str
     fix: str
-    is_of_folder: bool = False  # and says nothing of the others
+    is_of_folder: bool = False  # it applies to one folder, and others may be fine
 
 
 Reader = Callable[[Place], Any]  # the value at a place, or None
 
 
 class Profile:
-    """One settings folder of an agent, as it applies to the user or to one project."""
+    """One settings folder of an agent, for the user or for one project.
+
+    It says where our hooks and MCP server go, and in which shape.
+    """
 
     # An event's list is `[{"hooks": [handler]}]`, or else `[handler]`.
     groups_hooks: ClassVar[bool] = True
-    # Whoever runs these hooks may append a here-document, so a command needs braces. Others keep
-    # theirs as it is, since they record approvals by the exact command.
+    # The program that runs these hooks may append a here-document, so a command needs braces.
+    # Other agents' commands must stay as they are, since approvals record the exact command.
     groups_command: ClassVar[bool] = False
     handler_members: ClassVar[Mapping[str, str]] = {"type": "command"}  # besides command, timeout
-    waiter_members: ClassVar[Mapping[str, object]] = {}  # that a handler which waits has too
-    timeout_unit: ClassVar[int] = 1  # in a second
+    waiter_members: ClassVar[Mapping[str, object]] = {}  # the extra keys of a waiter's handler
+    timeout_unit: ClassVar[int] = 1  # units of `timeout` in one second
     lists_servers: ClassVar[bool] = False  # `server` is a list of entries, each with a `name`
     server_members: ClassVar[Mapping[str, str]] = {}  # besides `command` and `args`
     how_to_approve: ClassVar[str] = ""
@@ -109,37 +113,45 @@ class Profile:
         self.skills: Path | None = Path.home() / ".agents" / "skills"  # the user's, not a project's
 
     def is_present(self) -> bool:
-        """Whether its files show that the agent is installed."""
+        """Return whether the files on disk show that the agent is installed."""
         return os.path.isdir(self.home)
 
     def server_entry(self, command: Sequence[str]) -> Json:
+        """Return the settings entry that makes the agent start an MCP server with this command."""
         return {**self.server_members, "command": command[0], "args": list(command[1:])}
 
     def launch(self, entry: Json) -> Json:
-        """A server's entry as `command`, `args` and `env`."""
+        """Convert an MCP server's entry to the common keys `command`, `args` and `env`."""
         return entry
 
     def server_tables(self, folder: Path) -> list[Place]:
-        """The tables of servers in this scope that the agent reads when started in `folder`."""
+        """Return the tables of MCP servers that the agent reads in this scope when started in
+        `folder`.
+        """
         return [Place(self.server.path, self.server.syntax, self.server.keys[:-1])]
 
     def allowances(self, tools: Sequence[str]) -> Sequence[Setting]:
-        """What lets the agent call these MCP tools of ours, and no others, without asking."""
+        """Return the settings that let the agent call these MCP tools of ours, and no others,
+        unasked.
+        """
         return ()
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
-        """What is in the way of our server and of `ours` when the agent is started in `folder`."""
+        """Yield the user's settings that stop our server, or the hooks in `ours`, in `folder`."""
         return iter(())
 
     def approval(self, hook: Hook) -> Table | None:
-        """What records the user's approval of a hook, if the agent wants one."""
+        """Return the setting that records the user's approval of a hook, or None if none is needed."""
         return None
 
     def lacks_hooks(self, config: Config) -> bool:
-        """Whether the installed version has only the `notifier`."""
+        """Return whether the installed version of the agent is too old for hooks, and has only
+        `notifier`.
+        """
         return False
 
     def needs_switch(self) -> bool:
+        """Return whether the installed version of the agent runs hooks only once `switch` is set."""
         return True
 
 
@@ -154,6 +166,9 @@ class Settings(ABC):
 
 
 def main_checkout(project: Path) -> Path:
-    """Where some agents look for the settings of a linked worktree. A bare clone has none."""
+    """Return the main checkout of a linked worktree, where some agents look for its settings.
+
+    For a bare clone's worktree or a plain folder, return `project` itself.
+    """
     checkout = git.locate(str(project))
     return Path(checkout.main) if checkout and checkout.common_dir.name == ".git" else project

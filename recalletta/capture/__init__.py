@@ -1,1 +1,1 @@
-"""Noticing transcripts and reading them into the store."""
+"""Capture: finds agents' transcripts, notices when they change, and reads them into the store."""

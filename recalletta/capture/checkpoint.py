@@ -1,4 +1,4 @@
-"""Where the reading of a transcript stands, and whether the file is still the one that was read."""
+"""The checkpoint from which a transcript's reading resumes, and the detection of rewritten files."""
 
 from hashlib import sha256
 from pathlib import Path
@@ -16,7 +16,12 @@ _SAMPLE_BYTES = 2048
 _OFFSET_BITS = 40
 
 
-class Cursor(Struct, omit_defaults=True):
+class Checkpoint(Struct, omit_defaults=True):
+    """The place in a transcript at which reading stopped, and the state needed to go on.
+
+    It is stored as JSON by field name, and must hold no conversation text.
+    """
+
     offset: int = 0
     generation: int = 0  # how often the file was found rewritten
     inode: int = 0
@@ -26,39 +31,45 @@ class Cursor(Struct, omit_defaults=True):
     last_at: int | None = None  # the time of the latest message
     entries: int = 0
     skipped: int = 0  # records that were broken, too large or unknown
-    origin: str | None = None  # identifies the first message, which a fork shares
+    origin: str | None = None  # a hash of the first message, which a fork shares with its parent
     sweep: bool = False  # a new parser is rereading: at the end, retract what it did not find
-    relatives: list[str] | None = None  # sessions that this one may still be repeating
+    relatives: list[str] | None = None  # the sessions that this one may still be copying
     hidden_calls: list[str] = []  # keys of calls whose results are not stored
     hidden_places: list[str] = []  # hashes of the files and jobs that hold such results
     call_folders: dict[str, str] = {}  # where the calls that still await a result have run
 
     def position(self, offset: int) -> int:
-        """A place in the file as a number that only grows, even across rewrites. Never 0."""
+        """Return a byte offset as a number that only grows, even across rewrites, and is never 0."""
         return (self.generation << _OFFSET_BITS) + offset + 1
 
 
-def resume(source: Source, agent: Agent, status: Status) -> Cursor:
-    """The saved cursor, or a fresh one if the file was rewritten or the parser has changed."""
-    cursor, path = msgspec.json.decode(source.progress, type=Cursor), Path(source.path)
-    if not cursor.offset or agent.transcripts.is_document(path):
-        return Cursor(
-            generation=cursor.generation, sweep=0 < source.parser < agent.transcripts.parser_version
-        )
+def load_checkpoint(source: Source, agent: Agent, status: Status) -> Checkpoint:
+    """Return the saved checkpoint, or a fresh one if the file was rewritten or the parser changed."""
+    saved = msgspec.json.decode(source.progress, type=Checkpoint)
+    path = Path(source.path)
+    if not saved.offset or agent.transcripts.is_document(path):
+        has_new_parser = 0 < source.parser < agent.transcripts.parser_version
+        return Checkpoint(generation=saved.generation, sweep=has_new_parser)
     untouched = (source.size, source.modified) == (status.size, status.modified)
-    appended = status.size > source.size and status.inode == cursor.inode
-    is_intact = (untouched or appended) and sample(agent, path, cursor.offset) == cursor.sample
+    appended = status.size > source.size and status.inode == saved.inode
+    is_intact = (untouched or appended) and hash_sample(agent, path, saved.offset) == saved.sample
     if not (is_intact or agent.transcripts.shares_files):
-        return Cursor(generation=cursor.generation + 1)
+        return Checkpoint(generation=saved.generation + 1)
     if source.parser != agent.transcripts.parser_version:
-        return Cursor(generation=cursor.generation, sweep=True)
-    return cursor
+        return Checkpoint(generation=saved.generation, sweep=True)
+    return saved
 
 
-def sample(agent: Agent, path: Path, offset: int) -> str:
+def hash_sample(agent: Agent, path: Path, offset: int) -> str:
+    """Return a hash of the file's first bytes and of those just before `offset`, to detect a
+    rewrite.
+
+    Return "" for a session in a database.
+    """
     if agent.transcripts.shares_files:
         return ""
     with path.open("rb", buffering=0) as file:
         head = file.read(min(offset, _SAMPLE_BYTES))
-        file.seek(start := max(0, offset - _SAMPLE_BYTES))
+        start = max(0, offset - _SAMPLE_BYTES)
+        file.seek(start)
         return sha256(head + file.read(offset - start)).hexdigest()[:16]

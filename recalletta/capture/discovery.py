@@ -1,4 +1,4 @@
-"""Finding transcripts on disk, and remembering where to look."""
+"""Finds transcripts below the agents' root folders, and tells which of them need reading."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -20,6 +20,8 @@ _RECORDS_TO_RECOGNISE = 50
 
 
 class Transcript(NamedTuple):
+    """A transcript that was found on disk."""
+
     agent: Agent
     path: str
     size: int
@@ -27,21 +29,23 @@ class Transcript(NamedTuple):
 
     @property
     def name(self) -> bytes:
+        """Return the name by which the store knows the transcript, even after it is archived."""
         return name_of(self.agent, self.path)
 
 
 def name_of(agent: Agent, path: str) -> bytes:
+    """Return the name by which the store knows a transcript, even after it is archived."""
     return os.fsencode(agent.transcripts.stable_name(path))
 
 
 def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
-    """The regular files below a folder. Links are followed, but never twice to one place."""
+    """Yield the files below a folder, skipping dead mounts. No link is followed twice to one place."""
     if not files.is_folder(folder):
         return
-    waiting, followed = [folder], {files.canonical(folder)}
-    while waiting:
+    pending, followed = [folder], {files.canonical(folder)}
+    while pending:
         try:
-            with os.scandir(waiting.pop()) as listing:
+            with os.scandir(pending.pop()) as listing:
                 entries = list(listing)
         except OSError:
             continue
@@ -52,12 +56,13 @@ def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
             if not (os.path.isdir(target) if target else entry.is_dir()):
                 yield entry
             elif is_deep and target not in followed and not mounts.is_dead(entry.path):
-                waiting.append(entry.path)
+                pending.append(entry.path)
                 if target:
                     followed.add(target)
 
 
 def under(agent: Agent, roots: Iterable[str]) -> Iterator[Transcript]:
+    """Yield every transcript of an agent below these roots."""
     for root in roots:
         for entry in walk(root, is_deep=not agent.transcripts.shares_files):
             with suppress(OSError):
@@ -66,11 +71,13 @@ def under(agent: Agent, roots: Iterable[str]) -> Iterator[Transcript]:
 
 
 def held_in(agent: Agent, file: str, *, just_written: bool = False) -> Iterator[Transcript]:
+    """Yield the transcripts in one file, or with `just_written` those that may have just changed."""
     for path, status in agent.transcripts.list_in_file(file, just_written=just_written):
         yield Transcript(agent, path, status.size, status.modified)
 
 
 def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[str]:
+    """Return the agent's transcript folders that exist inside known projects and `more_folders`."""
     if not agent.transcripts.root_in_projects:
         return []
     from recalletta.store import projects  # not on a hook's way to the spool
@@ -85,29 +92,35 @@ def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[st
 
 
 def saved_roots(store: Store, agent: Agent) -> list[str]:
+    """Return the agent's roots that the store has saved, and those inside known projects."""
     return transcript_roots.list_roots(store, agent.name) + roots_in_projects(store, agent)
 
 
 def present_roots(agent: Agent) -> list[str]:
-    """Where the agent would write, were it started in our environment."""
+    """Return the roots to which the agent would write if it were started in our environment."""
     return [files.canonical(root) for root in agent.transcripts.roots(os.environ)]
 
 
 def all_roots(store: Store, agent: Agent) -> list[str]:
+    """Return the agent's current and saved roots, each once."""
     return list(dict.fromkeys([*present_roots(agent), *saved_roots(store, agent)]))
 
 
 def everything(store: Store) -> Iterator[Transcript]:
+    """Yield every transcript of every agent, in all known roots."""
     for agent in agents.AGENTS.values():
         yield from under(agent, all_roots(store, agent))
 
 
 def adopt_roots(store: Store, agent: Agent) -> None:
-    """Save the agent's roots. What a new root already holds is history, which is left to `import`."""
+    """Save the agent's current roots, and mark the transcripts already in new ones as history.
+
+    Only `import` reads history.
+    """
     known = saved_roots(store, agent)
     new = [root for root in present_roots(agent) if root not in known]
     read = transcript_offsets.signatures(
-        store, agent.name, agent.transcripts.parser_version, withheld_too=False
+        store, agent.name, agent.transcripts.parser_version, include_skipped=False
     )
     found = [(t.name, t.size) for t in under(agent, new) if t.path not in read]
     with store.transaction():
@@ -119,6 +132,7 @@ def adopt_roots(store: Store, agent: Agent) -> None:
 
 
 def unimported(store: Store, agent: Agent) -> int:
+    """Return how many of the agent's transcripts are history that `import` has not read yet."""
     history = transcript_roots.get_history_sizes(store)
     return sum(t.name in history for t in under(agent, saved_roots(store, agent)))
 
@@ -126,9 +140,12 @@ def unimported(store: Store, agent: Agent) -> int:
 def changed(
     store: Store, agent: Agent, roots: Iterable[str], *, importing: bool
 ) -> list[Transcript]:
-    """The transcripts that need reading, oldest first so that a parent comes before its forks."""
+    """Return the transcripts that need reading, oldest first so that a parent precedes its forks.
+
+    History and skipped transcripts are included only when `importing`.
+    """
     read = transcript_offsets.signatures(
-        store, agent.name, agent.transcripts.parser_version, withheld_too=not importing
+        store, agent.name, agent.transcripts.parser_version, include_skipped=not importing
     )
     history = {} if importing else transcript_roots.get_history_sizes(store)
     # Roots in projects turn up one by one, so their history is what is older than the watching.
@@ -144,12 +161,13 @@ def changed(
 
 
 def is_read(store: Store, transcript: Transcript) -> bool:
+    """Return whether a transcript has the same size and time as when it was last read."""
     source = transcript_offsets.get(store, transcript.path, transcript.agent.name)
     return (source.size, source.modified) == (transcript.size, transcript.modified)
 
 
 def exists(agent: Agent, path: str) -> bool:
-    """What cannot even be looked at may well exist."""
+    """Return whether a transcript exists, or cannot be checked because of a dead mount or an error."""
     try:
         return bool(mounts.dead_above(path)) or agent.transcripts.status(path) is not None
     except OSError:
@@ -157,7 +175,7 @@ def exists(agent: Agent, path: str) -> bool:
 
 
 def problems(store: Store) -> list[Json]:
-    """Transcripts that still exist and were not read, or not fully understood."""
+    """Return the transcripts that still exist and were not read, or not fully understood."""
     return [
         {"agent": name, "path": storable(path), "problem": problem}
         for name, path, problem in transcript_offsets.problems(store)
@@ -166,7 +184,7 @@ def problems(store: Store) -> list[Json]:
 
 
 def recognise(path: Path) -> Agent | None:
-    """Which agent wrote a file, going by its first records."""
+    """Return the agent that wrote a file, judging by its first records, or None if none did."""
     for agent in agents.AGENTS.values():
         try:
             for first in islice(held_in(agent, str(path)), 1):

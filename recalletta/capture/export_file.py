@@ -23,14 +23,16 @@ _HEADER = "recalletta-export"
 _BATCH_BYTES = 4 * 2**20
 
 
-def write_jsonl(dumped: Iterable[Change], out: BinaryIO) -> None:
+def write_jsonl(changes: Iterable[Change], out: BinaryIO) -> None:
+    """Write an export file: a header line, then one change on each line."""
     encode = msgspec.json.Encoder().encode
     out.write(encode({"kind": _HEADER, "format": FORMAT}) + b"\n")
-    for change in dumped:
+    for change in changes:
         out.write(encode(change) + b"\n")
 
 
 def write_markdown(store: Store, chosen: list[Session], out: BinaryIO) -> None:
+    """Write sessions and their messages as Markdown."""
     names = projects.names(store)
     for session in chosen:
         facts = [
@@ -41,11 +43,13 @@ def write_markdown(store: Store, chosen: list[Session], out: BinaryIO) -> None:
         ]
         out.write(f"# {session.title or 'Untitled'}\n\n{' · '.join(facts)}\n\n".encode())
         for message in messages.in_order(store, session.id):
-            out.write(_markdown(message).encode())
+            out.write(_render_message(message).encode())
 
 
-def _markdown(message: Message) -> str:
-    text, role = printable(message.text), ROLES[message.type]
+def _render_message(message: Message) -> str:
+    """Return a message as Markdown: under a heading, or in a code fence if it is a tool's."""
+    text = printable(message.text)
+    role = ROLES[message.type]
     if role != "tool":
         return f"## {role.title()}\n\n{text}\n\n"
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
@@ -53,6 +57,7 @@ def _markdown(message: Message) -> str:
 
 
 def is_export(path: Path) -> bool:
+    """Return whether a file begins with the header of an export. False if it cannot be read."""
     try:
         first = next(records.json_lines(path), None)
     except Exception:  # the caller reports a file that nobody can read
@@ -61,7 +66,7 @@ def is_export(path: Path) -> bool:
 
 
 def changes_rules(path: Path) -> bool:
-    """Whether an export holds a rule, or the erasure of one."""
+    """Return whether an export holds a rule, or the erasure of one."""
     lines = (record.data or {} for record in records.json_lines(path))
     return any("rule" in (line.get("kind"), line.get("of")) for line in lines)
 
@@ -69,33 +74,41 @@ def changes_rules(path: Path) -> bool:
 def load(
     store: Store, path: Path, progress: Callable[[int], object]
 ) -> tuple[serialize.Receiver, int]:
-    """Apply an export. Returns what it added, and how many lines were not understood."""
-    receiver, skipped, end = serialize.Receiver(store, config.load()), 0, 0
+    """Apply an export file to the store, in batches.
+
+    Return the receiver, which counts what was added, and the number of lines not understood.
+    """
+    receiver = serialize.Receiver(store, config.load())
+    skipped = end = committed = 0
     batch: list[Change] = []
-    committed, folders = 0, dict[str, str]()
+    folders: dict[str, str] = {}
     for record in records.json_lines(path):
         end = record.end
         if _is_header(record.data or {}, path):
             continue
-        if (change := _change(record.data)) is None:
+        if (change := _parse_change(record.data)) is None:
             skipped += 1
         else:
             batch.append(
                 projects.restored(store, change) if isinstance(change, Project) else change
             )
         if end - committed > _BATCH_BYTES:
-            _apply(store, receiver, batch, folders)
-            batch, committed = [], end
+            _apply_batch(store, receiver, batch, folders)
+            batch = []
+            committed = end
             progress(end)
-    _apply(store, receiver, batch, folders)
+    _apply_batch(store, receiver, batch, folders)
     own_output_cleanup.schedule(store)  # the export may be 0.1.0's
     return receiver, skipped + records.is_cut_short(path, end)
 
 
-def _apply(
+def _apply_batch(
     store: Store, receiver: serialize.Receiver, batch: list[Change], folders: dict[str, str]
 ) -> None:
-    """Under the settings of this moment. `folders` gathers those of the sessions, by their ids."""
+    """Apply, in one transaction, the changes that the present policy allows.
+
+    `folders` collects each session's folder across batches. Raise `ImportPaused` during a pause.
+    """
     folders |= {change.id: change.cwd for change in batch if isinstance(change, Session)}
     with store.transaction():
         receiver.config = settings = config.load()
@@ -105,6 +118,7 @@ def _apply(
         allows = cache(rules.allows_folder)
 
         def is_wanted(change: Change) -> bool:
+            """Return False for a session in a folder that the policy refuses, or its message."""
             if isinstance(change, Message) and change.session in folders:
                 return allows(folders[change.session])
             return not isinstance(change, Session) or allows(change.cwd)
@@ -113,6 +127,7 @@ def _apply(
 
 
 def _is_header(data: Json, path: Path) -> bool:
+    """Return whether a line is an export's header. Raise if the export's format is unknown."""
     if data.get("kind") == _HEADER and data.get("format") != FORMAT:
         raise RecallettaError(
             f"{path} was exported by a newer recalletta, and was not imported.",
@@ -121,7 +136,8 @@ def _is_header(data: Json, path: Path) -> bool:
     return data.get("kind") == _HEADER
 
 
-def _change(data: Json | None) -> Change | None:
+def _parse_change(data: Json | None) -> Change | None:
+    """Convert a line of an export to a change, or return None if it is not a valid one."""
     try:
         change: Change = msgspec.convert(data, Change)
         msgspec.json.encode(change)  # refuses lone surrogates, which no export holds

@@ -1,4 +1,4 @@
-"""What any tool may hand to `recalletta capture`: contract 1."""
+"""Reads and validates the input of `recalletta capture`, whose format is called contract 1."""
 
 import json
 import re
@@ -17,12 +17,14 @@ EVENTS = ("turn_end", "session_end")
 
 _HARNESS = re.compile(r"[a-z][a-z0-9-]{0,63}")
 _CONTROL = re.compile("[\0-\x1f\x7f-\x9f]")
-_LONGEST_NAME = 512
-_MAX_CHARACTERS = {"session_id": _LONGEST_NAME, "project": _LONGEST_NAME, "cwd": 4096}
+_MAX_NAME_CHARACTERS = 512
+_MAX_CHARACTERS = {"session_id": _MAX_NAME_CHARACTERS, "project": _MAX_NAME_CHARACTERS, "cwd": 4096}
 
 
 @dataclass(frozen=True)
 class Capture:
+    """The validated input of one `recalletta capture`. Optional fields are "" when absent."""
+
     harness: str
     event: str
     text: str
@@ -32,24 +34,31 @@ class Capture:
 
 
 def refusal(problem: str) -> UsageError:
+    """Return the error for invalid input, which adds that nothing was stored."""
     return UsageError(f"{problem} Nothing was stored.", fix="recalletta capture --help")
 
 
-def _too_long() -> UsageError:
+def _too_long_error() -> UsageError:
+    """Return the error for a text that is over the size limit."""
     return refusal(f"The text is over the limit of {MAX_TEXT_BYTES // 2**20} MiB.")
 
 
 def read_text(stream: BinaryIO) -> str:
-    return files.decode(_read(stream, MAX_TEXT_BYTES), "replace")
+    """Read a stream as text. Raise `UsageError` if it is over the size limit."""
+    return files.decode(_read_limited(stream, MAX_TEXT_BYTES), "replace")
 
 
 def read_json(stream: BinaryIO) -> Json:
-    if (fields := records.parse(data := _read(stream, MAX_JSON_BYTES))) is None:
-        raise refusal(f"The input is not one JSON object: {_fault(data)}.")
+    """Read a stream as one JSON object. Raise `UsageError` if it is too long or not such an object."""
+    data = _read_limited(stream, MAX_JSON_BYTES)
+    fields = records.parse(data)
+    if fields is None:
+        raise refusal(f"The input is not one JSON object: {_describe_json_error(data)}.")
     return fields
 
 
-def _fault(data: bytes) -> str:
+def _describe_json_error(data: bytes) -> str:
+    """Return, in words, why the data is not one JSON object."""
     try:
         json.loads(files.decode(data), strict=False)
     except files.NotText as error:
@@ -63,13 +72,15 @@ def _fault(data: bytes) -> str:
     return "it is a list or a single value"
 
 
-def _read(stream: BinaryIO, limit: int) -> bytes:
+def _read_limited(stream: BinaryIO, limit: int) -> bytes:
+    """Read a whole stream, and raise `UsageError` if it has more than `limit` bytes."""
     if len(data := stream.read(limit + 1)) > limit:
-        raise _too_long()
+        raise _too_long_error()
     return data
 
 
 def checked(fields: Json) -> Capture:
+    """Convert the input's fields to a capture. Raise `UsageError` for the first invalid field."""
     fields = {name.lower(): value for name, value in fields.items()}
     contract = fields.get("contract")
     if contract is not None and (contract != 1 or isinstance(contract, bool)):
@@ -82,14 +93,15 @@ def checked(fields: Json) -> Capture:
     if not (isinstance(text, str) and text.strip()):
         raise refusal("`text` must be a string that is not blank.")
     if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
-        raise _too_long()
+        raise _too_long_error()
     if fields.get("session_id") in (None, ""):
         fields = fields | {"session_id": fields.get("sessionid")}
-    optional = {name: _optional(fields.get(name), name) for name in _MAX_CHARACTERS}
+    optional = {name: _validate_optional(fields.get(name), name) for name in _MAX_CHARACTERS}
     return Capture(harness, event, storable(text).replace("\r\n", "\n"), **optional)
 
 
-def _optional(value: object, name: str) -> str:
+def _validate_optional(value: object, name: str) -> str:
+    """Return an optional field's text, or "" if it is absent or blank. Raise if it is invalid."""
     if value is None:
         return ""
     limit = _MAX_CHARACTERS[name]

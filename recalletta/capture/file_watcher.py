@@ -1,4 +1,7 @@
-"""File events. They are only hints: watches run out and queues overflow, so rescans go on."""
+"""Watches the agents' roots for file events.
+
+Events are only hints: watches run out and queues overflow, so the daemon also rescans.
+"""
 
 import logging
 import os
@@ -24,11 +27,14 @@ _CHANGES: list[type[events.FileSystemEvent]] = [
 log = logging.getLogger(__name__)
 
 
-class _Handler(events.FileSystemEventHandler):
+class _EventHandler(events.FileSystemEventHandler):
+    """Passes on the file events in one root that may concern a transcript."""
+
     def __init__(self, agent: Agent, changed: Callable[[Agent, str], None]) -> None:
         self._agent, self._changed = agent, changed
 
     def on_any_event(self, event: events.FileSystemEvent) -> None:
+        """Report the event's path if it is a transcript, or a folder that may hold unseen ones."""
         path = os.fsdecode(event.dest_path or event.src_path)
         is_lost = isinstance(event, events.EventsLostEvent)
         is_folder = is_lost or (event.is_directory and not self._agent.transcripts.shares_files)
@@ -37,7 +43,7 @@ class _Handler(events.FileSystemEventHandler):
 
 
 class Watcher:
-    """Calls `changed` with a transcript, or with a folder that may hold some unseen."""
+    """Calls `changed` with each changed transcript, or with a folder that may hold unseen ones."""
 
     def __init__(self, changed: Callable[[Agent, str], None]) -> None:
         self._changed = changed
@@ -46,8 +52,8 @@ class Watcher:
         self._observer.start()
 
     def follow(self, roots: Mapping[str, Agent]) -> None:
-        """Watch those of the roots that exist by now, and no others."""
-        inodes = {root: inode for root in roots if (inode := _inode(root))}
+        """Watch exactly those of the roots that exist now, and report each new one as changed."""
+        inodes = {root: inode for root in roots if (inode := _get_inode(root))}
         alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
         for root, (inode, watch) in list(self._watches.items()):
             if inodes.get(root) != inode or (watch and watch not in alive):
@@ -55,10 +61,8 @@ class Watcher:
                 if watch:
                     self._observer.unschedule(watch)
         for root in inodes.keys() - self._watches.keys():
-            handler, is_deep = (
-                _Handler(roots[root], self._changed),
-                not roots[root].transcripts.shares_files,
-            )
+            handler = _EventHandler(roots[root], self._changed)
+            is_deep = not roots[root].transcripts.shares_files
             try:
                 watch = self._observer.schedule(
                     handler, root, recursive=is_deep, event_filter=_CHANGES
@@ -70,11 +74,13 @@ class Watcher:
             self._changed(roots[root], root)
 
     def close(self) -> None:
+        """Stop watching, and wait up to 2 seconds for the watcher's thread to end."""
         self._observer.stop()
         self._observer.join(2)
 
 
-def _inode(path: str) -> int | None:
+def _get_inode(path: str) -> int | None:
+    """Return a path's inode, or None if it is missing or on a dead mount."""
     try:
         return None if mounts.dead_above(path) else os.stat(path).st_ino
     except OSError:

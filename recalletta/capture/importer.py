@@ -1,4 +1,4 @@
-"""Importing existing history: the agents' own folders, or files and folders that are named."""
+"""The work of `recalletta import`: reads the agents' own folders, or named files and folders."""
 
 import os
 from collections.abc import Callable, Iterator, Sequence
@@ -20,36 +20,40 @@ from recalletta.store.projects import inheritance
 from recalletta.text import plural, storable
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.zst")
-_USUAL_BYTES = 2**17  # for showing progress, of a transcript that is no file
+_ASSUMED_SESSION_BYTES = 2**17  # the size assumed, for the progress bar, of a session in a database
 
-Job = tuple[Agent | None, str, int]  # who wrote it (None: it is an export), its path and size
+Job = tuple[Agent | None, str, int]  # a file's agent (None for an export), path and size
 Bars = Callable[[str], AbstractContextManager[Progress]]  # shows the progress of a named stage
 
 
 @dataclass
 class Summary:
+    """The counts and problems of one import."""
+
     files: int = 0
     messages: int = 0
     knowledge: int = 0
-    withheld: int = 0
+    withheld: int = 0  # skipped files; the fields are the keys of `import --json`
     failed: int = 0
     sessions: set[str] = field(default_factory=set)
     problems: list[Json] = field(default_factory=list)
 
     def note(self, path: str, problem: str | None) -> None:
+        """Record a file's problem, if it has one."""
         if problem:
             self.problems.append({"path": storable(path), "problem": problem})
 
 
 def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summary:
-    """Read and index what is named, or else every agent's own folders.
+    """Read and index the named paths, or if there are none every agent's own folders.
 
     With `project`, only the sessions that began in that folder or its worktrees are read.
     """
-    config.load()  # a fault is better told before the search for files
+    config.load()  # report broken settings before the slow search for files
     summary = Summary()
 
     def read(store: Store, jobs: list[Job]) -> None:
+        """Read the jobs that belong to the project, showing a progress bar."""
         if project:
             jobs = [job for job in jobs if _began_in(project, job)]
         total = sum(size for _, _, size in jobs)
@@ -58,7 +62,7 @@ def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summ
 
     with Store() as store:
         inheritance.catch_up(store)
-        # Now, or it would go over all that is about to be read as well.
+        # Redact now: later it would also go over everything that is about to be read.
         redaction.catch_up(store, redaction.current(store, config.load()))
         if not (named or project):
             pauses.trust_the_past(store)
@@ -73,6 +77,7 @@ def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summ
 
 
 def _began_in(project: Path, job: Job) -> bool:
+    """Return whether a job is a transcript whose session began in the project or its worktrees."""
     agent, path, _ = job
     folder = first_folder(agent, path) if agent else ""
     if not os.path.isabs(folder):
@@ -83,11 +88,14 @@ def _began_in(project: Path, job: Job) -> bool:
 
 
 def plan(store: Store, named: Sequence[Path]) -> list[Job]:
-    """What there is to read. A named path that holds nothing of ours is an error."""
+    """Return the unread files in the named paths, or if there are none in the agents' own roots.
+
+    Raise `RecallettaError` for a named path that holds no transcript or export.
+    """
     if named:
-        return [job for path in named for job in _jobs_in(store, path)]
+        return [job for path in named for job in _find_jobs_in(store, path)]
     return [
-        _job(found)
+        _make_job(found)
         for agent in agents.AGENTS.values()
         if not agent.transcripts.root_in_projects
         for found in discovery.changed(
@@ -97,29 +105,35 @@ def plan(store: Store, named: Sequence[Path]) -> list[Job]:
 
 
 def plan_in_projects(store: Store, folder: str) -> list[Job]:
-    """The transcripts that lie in `folder` and in projects, which the rest may have made known."""
+    """Return the unread transcripts that agents keep inside `folder` and inside known projects.
+
+    This runs after the other jobs, which may have made more projects known.
+    """
     return [
-        _job(found)
+        _make_job(found)
         for agent in agents.AGENTS.values()
         if (roots := discovery.roots_in_projects(store, agent, folder))
         for found in discovery.changed(store, agent, roots, importing=True)
     ]
 
 
-def _job(found: discovery.Transcript) -> Job:
-    return (
-        found.agent,
-        found.path,
-        _USUAL_BYTES if found.agent.transcripts.shares_files else found.size,
-    )
+def _make_job(found: discovery.Transcript) -> Job:
+    """Return the job that reads a transcript."""
+    size = _ASSUMED_SESSION_BYTES if found.agent.transcripts.shares_files else found.size
+    return found.agent, found.path, size
 
 
 def _may_hold_sessions(path: str) -> bool:
+    """Return whether a path is a file whose name suggests a transcript or an export."""
     is_named_so = (agent.transcripts.is_transcript(path) for agent in agents.AGENTS.values())
     return (path.lower().endswith(_SUFFIXES) or any(is_named_so)) and os.path.isfile(path)
 
 
-def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
+def _find_jobs_in(store: Store, path: Path) -> Iterator[Job]:
+    """Yield a job for each export and unread transcript in a file or folder, oldest first.
+
+    Raise `RecallettaError` if the path cannot be read, or holds nothing that is recognised.
+    """
     if mount := mounts.dead_above(files.canonical(path)):
         raise RecallettaError(f"The mount {mount} does not answer. Nothing was imported.")
     real = os.path.realpath(path)
@@ -135,7 +149,7 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
         known: signature
         for agent in agents.AGENTS.values()
         for known, signature in transcript_offsets.signatures(
-            store, agent.name, agent.transcripts.parser_version, False
+            store, agent.name, agent.transcripts.parser_version, include_skipped=False
         ).items()
     }
     recognised = 0
@@ -150,7 +164,7 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
             for found in sorted(discovery.held_in(agent, file), key=lambda t: t.modified):
                 is_read = read.get(found.path) == (found.size, found.modified)
                 if not (is_read or agent.transcripts.is_superseded(file)):
-                    yield _job(found)
+                    yield _make_job(found)
     if not recognised:
         if any(os.path.getsize(file) > records.MAX_DOCUMENT_BYTES for file in paths):
             raise RecallettaError(
@@ -166,8 +180,12 @@ def _jobs_in(store: Store, path: Path) -> Iterator[Job]:
 def run(
     store: Store, jobs: Sequence[Job], summary: Summary, progress: Callable[[int], None]
 ) -> None:
-    """Read the files, reporting the bytes done. `summary` is kept up to date for an interruption."""
-    ingest, done = Ingest(store, importing=True), 0
+    """Read the jobs' files into the store, and report the bytes done to `progress`.
+
+    `summary` is updated after each file, so that it is right after an interruption.
+    """
+    ingest = Ingest(store, importing=True)
+    done = 0
     if ingest.policy.paused:
         raise RecallettaError(
             "Capture is paused, so nothing was imported.", fix="recalletta unpause"
@@ -175,6 +193,7 @@ def run(
     for agent, path, size in jobs:
 
         def advance(offset: int, done: int = done, size: int = size) -> bool:
+            """Report the progress at an offset of this file. Always return True, to read on."""
             progress(done + min(offset, size))
             return True
 

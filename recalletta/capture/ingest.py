@@ -1,7 +1,7 @@
-"""The one way in: read a transcript from where it was left, redact, and commit.
+"""Ingest, the only way into the store for transcripts: resume reading, redact, and commit.
 
-Messages, the new position and the outbox rows commit together, and ids are stable, so it is
-safe to run at any time, from any process, and to be killed at any point.
+Messages, the new checkpoint and the outbox rows commit together, and ids are stable. So ingest is
+safe to run at any time, from any process, and to kill at any point.
 """
 
 import json
@@ -21,8 +21,8 @@ from recalletta.agents.base import Agent
 from recalletta.agents.parser import Entry, Event, Facts, Parser, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
 from recalletta.agents.transcripts import Status
-from recalletta.capture import checkpoint, discovery, pauses, tool_filter, workspace_folders
-from recalletta.capture.checkpoint import Cursor
+from recalletta.capture import discovery, pauses, tool_filter, workspace_folders
+from recalletta.capture.checkpoint import Checkpoint, hash_sample, load_checkpoint
 from recalletta.capture.recorder import Recorder
 from recalletta.capture.tool_paths import PathLookups
 from recalletta.config import Config
@@ -40,6 +40,8 @@ log.addHandler(logging.NullHandler())  # where there is no log, as in a hook, no
 
 @dataclass
 class Outcome:
+    """What reading one transcript did."""
+
     messages: Counter[str] = field(default_factory=Counter)  # new or changed, by session
     withheld: bool = False  # skipped: paused, excluded, or left for `import`
     unfinished: bool = False  # stopped on request, with more to read
@@ -47,35 +49,45 @@ class Outcome:
     problem: str | None = None
 
 
-class _RulesChanged(Exception):
-    """The settings, the policy or the redactor changed while a batch was being read."""
+class _SettingsChanged(Exception):
+    """Raised if the settings, the policy or the redactor changed while a batch was being read."""
 
 
 class Ingest:
-    """A round of reading. A batch is stored only if the rules that it was read under still hold."""
+    """Reads transcripts into the store, under the settings that were in force when it was made.
+
+    If those change before a batch is committed, it loads them again and rereads the batch.
+    """
 
     def __init__(self, store: Store, *, importing: bool = False) -> None:
         self.store, self.importing = store, importing
-        self._load_rules()
+        self._load_settings()
 
-    def _load_rules(self) -> None:
+    def _load_settings(self) -> None:
+        """Load the present settings, privacy policy and redactor, and empty the cache of path
+        lookups.
+        """
         self.config = config.load()
         self.policy = pauses.reconcile(self.store, self.config)
         self.redaction = redaction.current(self.store, self.config)
         self.paths = PathLookups(self.store, self.config)
 
     def read(
-        self, agent: Agent, path: str, go_on: Callable[[int], bool] = lambda _: True
+        self, agent: Agent, path: str, should_continue: Callable[[int], bool] = lambda _: True
     ) -> Outcome:
-        """Read a transcript. After each commit `go_on` gets the offset, and may call a halt."""
+        """Read a transcript's new records into the store. A broken file is reported in the result.
+
+        After each batch but the last, `should_continue` gets the offset, and stops the reading by
+        returning False.
+        """
         outcome = Outcome(withheld=self.policy.paused)
         while not outcome.withheld:
             source = transcript_offsets.get(self.store, path, agent.name)
             try:
                 if status := agent.transcripts.status(path):
-                    _Reading(self, agent, source, status, outcome).run(go_on)
-            except _RulesChanged:
-                self._load_rules()
+                    _TranscriptReader(self, agent, source, status, outcome).run(should_continue)
+            except _SettingsChanged:
+                self._load_settings()
                 outcome.withheld = self.policy.paused
                 continue
             except FileNotFoundError:
@@ -83,11 +95,15 @@ class Ingest:
             except sqlite3.Error:
                 raise
             except Exception as error:  # one bad file must not stop the rest
-                self._fail(agent, path, error, outcome)
+                self._record_failure(agent, path, error, outcome)
             break
         return outcome
 
-    def _fail(self, agent: Agent, path: str, error: Exception, outcome: Outcome) -> None:
+    def _record_failure(self, agent: Agent, path: str, error: Exception, outcome: Outcome) -> None:
+        """Save, log and put in `outcome` the reason why a transcript could not be read.
+
+        Unless the cause may pass by itself, the file is then skipped until it changes.
+        """
         plain = isinstance(error, OSError | RecallettaError)  # others may quote the transcript
         reason = getattr(error, "strerror", None) or (str(error) if plain else type(error).__name__)
         outcome.failed = True
@@ -102,12 +118,15 @@ class Ingest:
         if not isinstance(error, OSError | UnknownFolder):  # the same bytes would fail the same way
             with suppress(OSError):
                 if status := agent.transcripts.status(path):
-                    _pass_over(source, agent, status)
+                    _mark_skipped(source, agent, status)
         transcript_offsets.save(self.store, source)
 
 
-def _pass_over(source: transcript_offsets.Source, agent: Agent, status: Status) -> None:
-    """Note the file as seen but keep its cursor, so that it waits for a change or an import."""
+def _mark_skipped(source: transcript_offsets.Source, agent: Agent, status: Status) -> None:
+    """Mark a transcript's row as seen but skipped, so that it waits for a change or an import.
+
+    The checkpoint is kept, unless another parser version made it. The row is not saved.
+    """
     source.size, source.modified = status.size, status.modified
     source.withheld = True
     if source.parser != agent.transcripts.parser_version:
@@ -115,7 +134,9 @@ def _pass_over(source: transcript_offsets.Source, agent: Agent, status: Status) 
         source.progress = "{}"
 
 
-class _Reading:
+class _TranscriptReader:
+    """Reads one transcript once, from its checkpoint to its end."""
+
     def __init__(
         self,
         ingest: Ingest,
@@ -127,94 +148,116 @@ class _Reading:
         self._ingest, self._store, self._agent = ingest, ingest.store, agent
         self._source, self._status, self._outcome = source, status, outcome
         self._path = Path(source.path)
-        self._cursor = cursor = checkpoint.resume(source, agent, status)
-        self._parser = agent.transcripts.parser(self._path, cursor.facts, cursor.memory)
-        self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, cursor)
+        self._checkpoint = checkpoint = load_checkpoint(source, agent, status)
+        self._parser = agent.transcripts.parser(self._path, checkpoint.facts, checkpoint.memory)
+        self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, checkpoint)
         self._name = discovery.name_of(agent, source.path)
-        self._gate = pauses.Gate(self._store, ingest.policy, self._name)
-        self._tools = tool_filter.ToolFilter(ingest.paths, cursor)
+        self._message_filter = pauses.Gate(self._store, ingest.policy, self._name)
+        self._tools = tool_filter.ToolFilter(ingest.paths, checkpoint)
         self._known: set[str] = set()  # folders
         self._ordinal = 0
 
-    def run(self, go_on: Callable[[int], bool]) -> None:
-        if not self._ingest.importing and self._is_mere_history():
-            return self._withhold()
-        cursor, parser = self._cursor, self._parser
+    def run(self, should_continue: Callable[[int], bool]) -> None:
+        """Parse the records after the checkpoint, and commit their messages in batches."""
+        if not self._ingest.importing and self._is_unchanged_history():
+            return self._skip_transcript()
+        checkpoint, parser = self._checkpoint, self._parser
         divisible = not self._agent.transcripts.is_document(self._path)
         counts_bytes = not self._agent.transcripts.shares_files
-        committed = cursor.offset
-        record = Record(cursor.offset, cursor.offset, None)
-        for record in self._agent.transcripts.records(self._path, cursor.offset):
-            if not self._take(_events(parser, record, cursor), record):
-                return self._withhold()
-            cursor.offset = record.end
+        committed = checkpoint.offset
+        record = Record(checkpoint.offset, checkpoint.offset, None)
+        for record in self._agent.transcripts.records(self._path, checkpoint.offset):
+            if not self._record_events(_parse_record(parser, record, checkpoint), record):
+                return self._skip_transcript()
+            checkpoint.offset = record.end
             full = self._recorder.batch.characters > _BATCH_CHARACTERS
-            far = counts_bytes and cursor.offset - committed > _BATCH_BYTES
+            far = counts_bytes and checkpoint.offset - committed > _BATCH_BYTES
             if (full or far) and divisible and not parser.is_holding:
                 self._commit(finished=False)
-                committed = cursor.offset
-                if not go_on(cursor.offset):
+                committed = checkpoint.offset
+                if not should_continue(checkpoint.offset):
                     self._outcome.unfinished = True
                     return None
-        if not self._take(parser.finish(), record):
-            return self._withhold()
+        if not self._record_events(parser.finish(), record):
+            return self._skip_transcript()
         return self._commit(finished=True)
 
-    def _is_mere_history(self) -> bool:
-        """Old transcripts are `import`'s job, until something new is said in one."""
+    def _is_unchanged_history(self) -> bool:
+        """Return whether the transcript predates the watching of its root, and has no new message.
+
+        Such a transcript is left for `import`.
+        """
         size = transcript_roots.get_history_size(self._store, self._name)
         if size is None or (self._status.size < size and not is_compressed(self._path)):
             return False
-        scratch = Cursor()
+        scratch = Checkpoint()
         parser = self._agent.transcripts.parser(self._path, scratch.facts, scratch.memory)
         for record in self._agent.transcripts.records(self._path, 0):
-            said = [
-                e for e in _events(parser, record, scratch) if isinstance(e, Entry) and not e.amends
+            new_messages = [
+                e
+                for e in _parse_record(parser, record, scratch)
+                if isinstance(e, Entry) and not e.amends
             ]
-            if record.end > size and (said or parser.is_holding):
+            if record.end > size and (new_messages or parser.is_holding):
                 return False
         return True
 
-    def _take(self, events: Iterator[Event], record: Record) -> bool:
-        """Pass on what the policy allows. False if the whole session is out of bounds."""
-        cursor, facts, gate = self._cursor, self._cursor.facts, self._gate
+    def _record_events(self, events: Iterator[Event], record: Record) -> bool:
+        """Add to the batch those events of a record that the privacy policy allows.
+
+        Return False if the whole session must be skipped.
+        """
+        checkpoint, facts, message_filter = (
+            self._checkpoint,
+            self._checkpoint.facts,
+            self._message_filter,
+        )
         for event in events:
-            start, end, said_at = record.start, record.end, None
+            start, end, written_at = record.start, record.end, None
             if isinstance(event, Entry):
                 facts.session_id = facts.session_id or self._path.name.partition(".")[0]
                 facts.cwd = facts.cwd or self._workspace[0]
                 start, end, now_in = event.held_from or (start, end, facts.now_in)
-                said_at = event.at
-                cursor.entries += 1
-                cursor.last_at = said_at or cursor.last_at
-                if not _is_wanted(self._ingest.config, facts):
+                written_at = event.at
+                checkpoint.entries += 1
+                checkpoint.last_at = written_at or checkpoint.last_at
+                if not _is_capture_enabled(self._ingest.config, facts):
                     return False
-                if not gate.is_open:
+                if not message_filter.is_open:
                     other_folders = self._workspace[1:]
-                    if not gate.allows_now(facts.cwd, *other_folders):
+                    if not message_filter.allows_now(facts.cwd, *other_folders):
                         policy = self._ingest.policy
                         workspace_folders.save_excluded_checkout(self._agent, facts, policy)
                         return False
                     folders = facts.cwd, now_in or facts.cwd, *other_folders
-                    is_allowed_now = gate.allows_now(*folders)
+                    is_allowed_now = message_filter.allows_now(*folders)
                     if not is_allowed_now:
-                        cursor.sweep = False  # a skipped message is not one that the parser lost
-                    if not (is_allowed_now and gate.allowed_then(said_at, end, *folders)):
+                        checkpoint.sweep = (
+                            False  # a skipped message is not one that the parser lost
+                        )
+                    if not (
+                        is_allowed_now and message_filter.allowed_then(written_at, end, *folders)
+                    ):
                         self._tools.pass_over(event)
                         continue
-                policies = [] if gate.is_open else gate.with_lists(said_at, end)
+                policies = (
+                    [] if message_filter.is_open else message_filter.with_lists(written_at, end)
+                )
                 workspace = facts.cwd, now_in, *self._workspace[1:]
-                self._check_known(workspace)
-                event.is_hidden = self._tools.hides(event, policies, workspace)
-            position = cursor.position(start)
+                self._require_known_privacy(workspace)
+                event.is_hidden = self._tools.should_hide(event, policies, workspace)
+            position = checkpoint.position(start)
             self._ordinal = max(self._ordinal + 1, position)
-            at = cursor.last_at or facts.started_at or self._status.modified // 1_000_000
+            at = checkpoint.last_at or facts.started_at or self._status.modified // 1_000_000
             self._recorder.add(event, position, self._ordinal, max(0, min(at, times.LATEST)))
         return True
 
-    def _check_known(self, folders: tuple[str, ...]) -> None:
-        """Make the transcript wait if it cannot be told whether its project is private."""
-        facts = self._cursor.facts
+    def _require_known_privacy(self, folders: tuple[str, ...]) -> None:
+        """Raise `UnknownFolder` if it cannot be told whether a folder's project is private.
+
+        The transcript then waits for a later reading.
+        """
+        facts = self._checkpoint.facts
         for folder in folders:
             if folder not in self._known:
                 remote = facts.remote if folder == facts.cwd else None
@@ -224,51 +267,65 @@ class _Reading:
 
     @cached_property
     def _workspace(self) -> list[str]:
-        """The folders of a transcript that names none: as its hooks said, or as its place shows."""
+        """Return the session's main folder, then the others that it may have had open."""
         return workspace_folders.find(
-            self._store, self._agent, self._path, self._cursor.facts, self._gate, self._ingest.paths
+            self._store,
+            self._agent,
+            self._path,
+            self._checkpoint.facts,
+            self._message_filter,
+            self._ingest.paths,
         )
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        """What was read may have been said after a pause, an exclusion or a new pattern."""
+        """Open a transaction, and raise `_SettingsChanged` if the settings are not those of the
+        reading.
+
+        The batch may have been written after a pause, an exclusion or a new redaction pattern.
+        """
         store, ingest = self._store, self._ingest
         with store.transaction():
             try:
                 settings = config.load()
             except RecallettaError:  # no fault of this transcript's: the next load reports it
-                raise _RulesChanged from None
+                raise _SettingsChanged from None
             is_same = settings == ingest.config and redaction.level(store) == ingest.redaction.level
-            if not (is_same and self._gate.is_current(store, settings)):
-                raise _RulesChanged
+            if not (is_same and self._message_filter.is_current(store, settings)):
+                raise _SettingsChanged
             yield
 
-    def _withhold(self) -> None:
+    def _skip_transcript(self) -> None:
+        """Save the transcript as skipped, and drop the batch that was being read."""
         source = transcript_offsets.get(self._store, self._source.path, self._agent.name)
-        _pass_over(source, self._agent, self._status)
+        _mark_skipped(source, self._agent, self._status)
         source.problem = None
         with self._transaction():
             transcript_offsets.save(self._store, source)
         self._outcome.withheld = True
 
     def _commit(self, *, finished: bool) -> None:
-        store, source, cursor = self._store, self._source, self._cursor
-        sweep = finished and cursor.sweep
+        """Store the batch and the new checkpoint in one transaction.
+
+        Once a new parser has `finished` the file, also retract what only the old parser found.
+        """
+        store, source, checkpoint = self._store, self._source, self._checkpoint
+        sweep = finished and checkpoint.sweep
         if finished:
-            cursor.sweep = False
-        cursor.inode = self._status.inode
-        cursor.sample = checkpoint.sample(self._agent, self._path, cursor.offset)
-        if cursor.facts.branch:
-            cursor.facts.branch = self._ingest.redaction.text(cursor.facts.branch)
+            checkpoint.sweep = False
+        checkpoint.inode = self._status.inode
+        checkpoint.sample = hash_sample(self._agent, self._path, checkpoint.offset)
+        if checkpoint.facts.branch:
+            checkpoint.facts.branch = self._ingest.redaction.text(checkpoint.facts.branch)
         source.size = self._status.size if finished else -1
         source.modified = self._status.modified
         source.parser = self._agent.transcripts.parser_version
         source.withheld = False
-        source.problem = self._problem() if finished else None
-        source.progress = _encode(cursor)
+        source.problem = self._describe_problem() if finished else None
+        source.progress = _encode_checkpoint(checkpoint)
         with self._transaction():
             key = transcript_offsets.save(store, source)
-            written = self._recorder.write(key, self._workspace[1:] if cursor.entries else ())
+            written = self._recorder.write(key, self._workspace[1:] if checkpoint.entries else ())
             if sweep:
                 self._recorder.sweep(key)
             transcript_roots.remove_from_history(store, self._name)
@@ -277,44 +334,51 @@ class _Reading:
         self._outcome.messages.update(written)
         self._outcome.problem = source.problem
 
-    def _problem(self) -> str | None:
-        cursor = self._cursor
-        skipped = f"{plural(cursor.skipped, 'record')} not understood" if cursor.skipped else None
-        if self._status.size and not cursor.entries:
+    def _describe_problem(self) -> str | None:
+        """Return a warning about records not understood or a file with no messages, or None."""
+        checkpoint = self._checkpoint
+        skipped = (
+            f"{plural(checkpoint.skipped, 'record')} not understood" if checkpoint.skipped else None
+        )
+        if self._status.size and not checkpoint.entries:
             return "no messages found" + (f"; {skipped}" if skipped else "")
         return skipped
 
 
 def first_folder(agent: Agent, path: str) -> str:
     """Return the folder in which a transcript's session began, or "" if it names none."""
-    scratch = Cursor()
+    scratch = Checkpoint()
     parser = agent.transcripts.parser(Path(path), scratch.facts, scratch.memory)
     with suppress(OSError, RecallettaError):
         for record in agent.transcripts.records(Path(path), 0):
-            list(_events(parser, record, scratch))
+            list(_parse_record(parser, record, scratch))
             if scratch.facts.cwd:
                 break
     return scratch.facts.cwd
 
 
-def _is_wanted(settings: Config, facts: Facts) -> bool:
+def _is_capture_enabled(settings: Config, facts: Facts) -> bool:
+    """Return False for a subagent or unattended session if the settings turn its capture off."""
     return (settings.capture_subagents or facts.relation != "subagent") and (
         settings.capture_unattended or not facts.unattended
     )
 
 
-def _events(parser: Parser, record: Record, cursor: Cursor) -> Iterator[Event]:
-    """A record that is broken, unknown or wrongly shaped is counted, and reading goes on."""
+def _parse_record(parser: Parser, record: Record, checkpoint: Checkpoint) -> Iterator[Event]:
+    """Yield a record's events. Count a broken or unknown record in the checkpoint, and do not
+    raise.
+    """
     try:
         if record.data is None:
             raise UnknownRecord
         yield from parser.feed(record)
     except (UnknownRecord, TypeError, ValueError, AttributeError, LookupError, RecursionError):
-        cursor.skipped += 1
+        checkpoint.skipped += 1
 
 
-def _encode(cursor: Cursor) -> str:
+def _encode_checkpoint(checkpoint: Checkpoint) -> str:
+    """Return a checkpoint as JSON, replacing any lone surrogates."""
     try:
-        return as_json(cursor)
+        return as_json(checkpoint)
     except UnicodeEncodeError:  # a lone surrogate in a name or an id
-        return storable(json.dumps(msgspec.to_builtins(cursor), ensure_ascii=False))
+        return storable(json.dumps(msgspec.to_builtins(checkpoint), ensure_ascii=False))

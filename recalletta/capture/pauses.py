@@ -1,7 +1,7 @@
-"""Remembering when capture was restricted, so that no later rescan picks those words up.
+"""Pauses and other periods of restricted capture, remembered so that no later rescan undoes them.
 
-A message is withheld if its time falls in such a period, or its bytes were written in one.
-The bytes cover records with no usable time; the times cover copies made later, as by a fork.
+A message is skipped if its time falls in such a period, or its bytes were written during one. The
+bytes cover records with no usable time; the times cover copies made later, as by a fork.
 """
 
 from recalletta import config as settings
@@ -19,7 +19,7 @@ _UNRESTRICTED = Policy()
 
 
 class Gate:
-    """Decides for one transcript which messages may be stored."""
+    """Decides which messages of one transcript may be stored, by the present and all past policies."""
 
     def __init__(self, store: Store, present: Policy, name: bytes) -> None:
         self._periods = pause_periods.list_ended(store, name)
@@ -30,7 +30,9 @@ class Gate:
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
     def is_current(self, store: Store, config: Config) -> bool:
-        """False once a period has begun or ended since the gate was made, if only by running out."""
+        """Return False if a period has begun or ended since the filter was made, if only by
+        expiring.
+        """
         ended = pause_periods.count_ended(store)
         is_same = (
             policy.current(store, config) == pause_periods.get_open(store).policy == self._present
@@ -38,23 +40,37 @@ class Gate:
         return is_same and ended == len(self._periods)
 
     def listed_folders(self) -> set[str]:
+        """Return the entries of the `exclude` and `only` lists of the present and all past
+        policies.
+        """
         return {folder for rules in self._policies for folder in (*rules.exclude, *rules.only)}
 
     def exclusions(self) -> set[str]:
-        """All that is excluded now, or once was."""
+        """Return every entry that is excluded now, or ever was."""
         return {entry for rules in self._policies for entry in rules.exclude}
 
     def allows_now(self, *folders: str) -> bool:
+        """Return whether the present policy allows capture in all these folders."""
         return self._allows(self._present, folders)
 
     def allowed_then(self, at: int | None, end: int, *folders: str) -> bool:
-        return all(self._allows(rules, folders) for rules in self._in_force(at, end))
+        """Return whether the past policies allowed these folders for a message at this time and
+        offset.
+        """
+        return all(self._allows(rules, folders) for rules in self._list_past_policies(at, end))
 
     def with_lists(self, at: int | None, end: int) -> list[Policy]:
-        """The policies with folder lists that hold now, or held when a message was written."""
-        return [rules for rules in (self._present, *self._in_force(at, end)) if rules.has_lists]
+        """Return the policies with folder lists that apply now, or applied when a message was
+        written.
+        """
+        return [
+            rules
+            for rules in (self._present, *self._list_past_policies(at, end))
+            if rules.has_lists
+        ]
 
-    def _in_force(self, at: int | None, end: int) -> list[Policy]:
+    def _list_past_policies(self, at: int | None, end: int) -> list[Policy]:
+        """Return the policies of the ended periods that cover a message's time or its end offset."""
         return [
             period.policy
             for period in self._periods
@@ -62,18 +78,26 @@ class Gate:
             or (at is not None and period.times[0] <= at < period.times[1])
         ]
 
-    def _allows(self, rules: Policy, folders: tuple[str, ...]) -> bool:
+    def _allows(self, folder_policy: Policy, folders: tuple[str, ...]) -> bool:
+        """Return whether a policy allows all these folders, caching each verdict.
+
+        Raise `UnknownFolder` if a folder is refused only because it cannot be examined.
+        """
         for folder in folders:
-            if (rules, folder) not in self._verdicts:
-                is_allowed = rules.allows(folder)
-                if not is_allowed and not rules.paused:
-                    rules.check_known(folder)  # a skipped message is never read again
-                self._verdicts[rules, folder] = is_allowed
-        return all(self._verdicts[rules, folder] for folder in folders)
+            if (folder_policy, folder) not in self._verdicts:
+                is_allowed = folder_policy.allows(folder)
+                if not is_allowed and not folder_policy.paused:
+                    folder_policy.check_known(folder)  # a skipped message is never read again
+                self._verdicts[folder_policy, folder] = is_allowed
+        return all(self._verdicts[folder_policy, folder] for folder in folders)
 
 
 def reconcile(store: Store, config: Config) -> Policy:
-    """The present policy. If it has changed, one period ends here and the next begins."""
+    """Return the present policy. If it has changed, first end the open period and begin the next.
+
+    A change also has skipped transcripts judged again, and blocks the upload of what is now
+    excluded.
+    """
     present = policy.current(store, config)
     if present == pause_periods.get_open(store).policy:
         return present
@@ -83,9 +107,9 @@ def reconcile(store: Store, config: Config) -> Policy:
         period, started_at, before = pause_periods.get_open(store)
         if present == before:
             return present
-        at = max(started_at, _changed_at(store, started_at, before, present))
+        at = max(started_at, _estimate_change_time(store, started_at, before, present))
         if period is not None:
-            _close(store, period, at, on_disk)
+            _end_period(store, period, at, on_disk)
         if present != _UNRESTRICTED:
             pause_periods.begin(store, at, present, ((t.name, t.size) for t in on_disk))
         transcript_offsets.reconsider_withheld(store)
@@ -93,8 +117,11 @@ def reconcile(store: Store, config: Config) -> Policy:
     return present
 
 
-def _changed_at(store: Store, since: int, before: Policy, present: Policy) -> int:
-    """A pause may have run out, or the file been edited, long before anyone looked."""
+def _estimate_change_time(store: Store, since: int, before: Policy, present: Policy) -> int:
+    """Return when the policy changed: when the pause expired or the settings were edited, else now.
+
+    The change may have happened long before any process noticed it.
+    """
     now = times.now()
     if before.paused != present.paused:
         return now if present.paused else min(now, int(policy.PAUSED_UNTIL.get(store) or now))
@@ -105,7 +132,8 @@ def _changed_at(store: Store, since: int, before: Policy, present: Policy) -> in
     return min(now, edited) if edited > since else now  # else a link or the home folder changed
 
 
-def _close(store: Store, period: int, at: int, on_disk: list[discovery.Transcript]) -> None:
+def _end_period(store: Store, period: int, at: int, on_disk: list[discovery.Transcript]) -> None:
+    """End a period, recording the bytes that each transcript is known to have gained during it."""
     # A file that went on growing after the period has no known boundary, so its records' times
     # decide. If its records have no times, everything that it has gained until now is skipped.
     sizes = [
@@ -117,14 +145,17 @@ def _close(store: Store, period: int, at: int, on_disk: list[discovery.Transcrip
 
 
 def pause(store: Store, config: Config, until: int) -> None:
-    """Pause until a time. With `times.now()` this ends a pause."""
+    """Pause capture until a time. Passing `times.now()` ends a pause."""
     reconcile(store, config)
     policy.PAUSED_UNTIL.set(store, until)
     reconcile(store, config)
 
 
 def doubt_the_past(store: Store) -> None:
-    """Treat all time until now as a pause: it is not known what was forgotten or paused in it."""
+    """Treat all time until now as a pause, so that old transcripts are not read again.
+
+    This is for a rebuilt store that does not know what was forgotten or paused in that time.
+    """
     trust_the_past(store)
     sizes = ((t.name, t.size) for t in discovery.everything(store))
     _PAST_PAUSE.set(store, pause_periods.add_past_pause(store, times.now(), sizes))
@@ -136,7 +167,7 @@ def is_past_paused(store: Store) -> bool:
 
 
 def trust_the_past(store: Store) -> None:
-    """Undo `doubt_the_past`, and have every transcript read again."""
+    """Undo `pause_the_past`, if it is in force, and have every transcript read again."""
     if period := _PAST_PAUSE.get(store):
         with store.transaction():
             pause_periods.delete(store, period)

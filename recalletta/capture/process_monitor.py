@@ -1,4 +1,4 @@
-"""The process monitor: a window opens when an agent appears, and closes when it is gone."""
+"""The process monitor, which opens a window when an agent starts and closes it when the agent ends."""
 
 import logging
 import os
@@ -14,34 +14,39 @@ from recalletta.store.database import Store
 from recalletta.store.monitor_windows import Window
 
 # A new process may yet replace itself with an agent, as launchers do; an old one seldom does.
-_LOOKS_WHILE_NEW = 3
-_POLLS_PER_FULL_LOOK = 60
-_KEPT_WINDOWS = 200
+_CHECKS_WHILE_NEW = 3
+_POLLS_PER_FULL_SCAN = 60
+_MAX_CLOSED_WINDOWS = 200
 _SAME_START_MS = 2000
 
 log = logging.getLogger(__name__)
 
 
 class ProcessMonitor:
-    """Reads names, command lines and start times of this user's processes, and nothing else."""
+    """Polls for running agents. It reads only names, command lines and start times of our user's
+    processes.
+    """
 
     def __init__(self) -> None:
-        self._looks: dict[int, int] = {}  # by pid: how often it was found not to be an agent
+        self._check_counts: dict[int, int] = {}  # by pid: how often it was found not to be an agent
         self._polls = 0
         self._epoch = times.process_epoch()
         self._agents: Sequence[Agent] = ()
 
     def poll(self, store: Store, agents: Sequence[Agent]) -> list[Window]:
-        """Open and close windows. Returns those that closed, even while no monitor was running."""
+        """Open a window for each new agent process, and close those whose process has ended.
+
+        Return the closed windows, including those whose process ended while no monitor was running.
+        """
         self._polls += 1
-        if agents != self._agents or self._polls % _POLLS_PER_FULL_LOOK == 0:
-            self._looks = dict.fromkeys(self._looks, _LOOKS_WHILE_NEW - 1)
+        if agents != self._agents or self._polls % _POLLS_PER_FULL_SCAN == 0:
+            self._check_counts = dict.fromkeys(self._check_counts, _CHECKS_WHILE_NEW - 1)
             self._agents = agents
         # Setting the clock moves every start with it.
         if moved := times.process_epoch() - self._epoch:
             self._epoch += moved
             monitor_windows.shift_open(store, round(moved * times.SECOND))
-        running = self._running()
+        running = self._find_running_agents()
         closed = []
         for pk, window in monitor_windows.list_open(store).items():
             alive = running.get(window.pid)
@@ -53,23 +58,26 @@ class ProcessMonitor:
                 del running[window.pid]
                 continue
             log.info("%s (pid %d) ended", window.agent, window.pid)
-            monitor_windows.close(store, pk, times.now(), keep=_KEPT_WINDOWS)
+            monitor_windows.close(store, pk, times.now(), keep=_MAX_CLOSED_WINDOWS)
             closed.append(window)
         for window in running.values():
             log.info("%s (pid %d) is running", window.agent, window.pid)
             monitor_windows.add(store, window)
         return closed
 
-    def _running(self) -> dict[int, Window]:
+    def _find_running_agents(self) -> dict[int, Window]:
+        """Return a window for each running agent, by pid. A process is checked mostly while it is
+        new.
+        """
         found: dict[int, tuple[Window, int]] = {}
-        looks = {}
+        counts = {}
         for pid in psutil.pids():
-            looked = self._looks.get(pid, 0)
-            if looked < _LOOKS_WHILE_NEW and (identified := self._identify(pid)):
+            count = self._check_counts.get(pid, 0)
+            if count < _CHECKS_WHILE_NEW and (identified := self._identify_process(pid)):
                 found[pid] = identified
             else:
-                looks[pid] = looked + 1
-        self._looks = looks
+                counts[pid] = count + 1
+        self._check_counts = counts
         # A launcher and the process that it starts are one run of the agent.
         return {
             pid: window
@@ -77,7 +85,10 @@ class ProcessMonitor:
             if parent not in found or found[parent][0].agent != window.agent
         }
 
-    def _identify(self, pid: int) -> tuple[Window, int] | None:
+    def _identify_process(self, pid: int) -> tuple[Window, int] | None:
+        """Return a window and the parent's pid if a process is one of this user's agents, else
+        None.
+        """
         try:
             process = psutil.Process(pid)
             with process.oneshot():
@@ -94,7 +105,7 @@ class ProcessMonitor:
 
 
 def windows(store: Store, recent: int) -> list[Json]:
-    """The open windows and the latest closed ones, newest first."""
+    """Return the open windows and the `recent` latest closed ones as JSON, newest first."""
     return [
         {
             "agent": window.agent,

@@ -1,4 +1,4 @@
-"""Turning what a parser found into stored sessions and messages."""
+"""Redacts a parser's events and stores them as sessions and messages, each session in its project."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import Entry, Event, Facts, Retraction
 from recalletta.capture import removed_worktrees
-from recalletta.capture.checkpoint import Cursor
+from recalletta.capture.checkpoint import Checkpoint
 from recalletta.config import Config
 from recalletta.model import Message, Project, Session, stable_id
 from recalletta.store import erasure, messages, meta, projects, sessions
@@ -24,7 +24,7 @@ from recalletta.store.redaction import Redaction
 from recalletta.text import head_and_tail, storable, without_cut_blocks, without_noise
 
 MAX_TOOL_CHARACTERS = 32_000
-MAX_SAID_CHARACTERS = 1_000_000
+MAX_MESSAGE_CHARACTERS = 1_000_000
 _MAX_FILES = 200
 _OUR_TOOL = re.compile(r"(mcp_+)?recalletta_")
 
@@ -37,7 +37,7 @@ _FIRST_USE = meta.KeyFamily[list[str] | None]("first:", None)
 
 @dataclass
 class Batch:
-    """Redacted messages that wait for one transaction."""
+    """Redacted messages and edits that wait to be written in one transaction."""
 
     by_owner: dict[str | None, list[Message]] = field(default_factory=dict)  # None: this session
     edits: list[tuple[str, int, str | None]] = field(default_factory=list)  # key, position, text
@@ -46,57 +46,82 @@ class Batch:
 
 
 class Recorder:
-    """Collects the events of one transcript, then writes them."""
+    """Collects the events of one transcript in a batch, and writes the batch to the store."""
 
     def __init__(
-        self, store: Store, config: Config, redaction: Redaction, agent: Agent, cursor: Cursor
+        self,
+        store: Store,
+        config: Config,
+        redaction: Redaction,
+        agent: Agent,
+        checkpoint: Checkpoint,
     ) -> None:
         self._store, self._config, self._redaction = store, config, redaction
-        self._agent, self._cursor = agent, cursor
+        self._agent, self._checkpoint = agent, checkpoint
         self._place: projects.Place | None = None
         self.batch = Batch()
 
     @property
     def _facts(self) -> Facts:
-        return self._cursor.facts
+        """Return what the parser has learned about the session so far."""
+        return self._checkpoint.facts
 
     def _session_id(self, owner: str | None = None) -> str:
+        """Return our id of this session, or of the session that the agent calls `owner`."""
         return _session_id(self._agent.name, owner or self._facts.session_id)
 
-    def _stored_id(self, owner: str | None = None) -> str:
-        """`_session_id`, unless an agent that numbers by project has used it in another one."""
+    def _resolve_session_id(self, owner: str | None = None) -> str:
+        """Return the id under which the session is stored, which is usually `_session_id`.
+
+        Some agents' ids are unique only in one project. If another folder has used the id, the
+        result also depends on this session's folder.
+        """
         store, plain = self._store, self._session_id(owner)
         if not self._agent.transcripts.root_in_projects:
             return plain
-        apart = stable_id(plain, storable(self._facts.cwd))
-        if sessions.own(store, apart) or erasure.is_erased(store, apart):
-            return apart
+        per_folder = stable_id(plain, storable(self._facts.cwd))
+        if sessions.own(store, per_folder) or erasure.is_erased(store, per_folder):
+            return per_folder
         if first := sessions.own(store, plain):
-            return apart if self._safe(first.cwd) != self._safe(self._facts.cwd) else plain
+            return per_folder if self._redact(first.cwd) != self._redact(self._facts.cwd) else plain
         # The first session may be forgotten, and a moved or copied log must not bring it back.
         first_use = _FIRST_USE[plain].get(store)
-        return apart if first_use and not set(first_use) & set(self._marks()) else plain
+        return (
+            per_folder
+            if first_use and not set(first_use) & set(self._hash_folder_and_start())
+            else plain
+        )
 
-    def _marks(self) -> list[str]:
-        """Of this transcript's folder and start, for when a session's row is gone."""
+    def _hash_folder_and_start(self) -> list[str]:
+        """Return short hashes of the session's folder and start time, to know it after it is
+        erased.
+        """
         facts = storable(self._facts.cwd), str(self._facts.started_at)
         return [stable_id(self._session_id(), fact)[:16] for fact in facts]
 
-    def _revision(self, position: int) -> tuple[int, int, int]:
+    def _make_revision(self, position: int) -> tuple[int, int, int]:
+        """Return the revision of a message at this position: parser version, redaction level,
+        position.
+        """
         return self._agent.transcripts.parser_version, self._redaction.level, position
 
-    def _where(self) -> projects.Place:
+    def _locate_project(self) -> projects.Place:
+        """Return the repository or folder in which the session began, looking it up only once."""
         facts = self._facts
         self._place = self._place or projects.place(self._config, storable(facts.cwd), facts.remote)
         return self._place
 
     def add(self, event: Event, position: int, ordinal: int, at: int) -> None:
+        """Redact an event and add it to the batch, as a message or as an edit of a stored one.
+
+        Empty messages, calls of our own MCP tools and a fork's copies are dropped.
+        """
         if isinstance(event, Retraction):
             self.batch.edits.append((event.key, position, None))
             return
         if event.tool and _OUR_TOOL.match(event.tool):
             return
-        text = self._clean(event)
+        text = self._prepare_text(event)
         if not text:
             return
         self.batch.characters += len(text)
@@ -105,7 +130,7 @@ class Recorder:
         if event.amends:
             self.batch.edits.append((event.key, position, text))
             return
-        if self._is_repeat(event, text, at):
+        if self._is_copied_by_fork(event, text, at):
             return
         session = self._session_id(event.owner)
         message = Message(
@@ -115,9 +140,9 @@ class Recorder:
             text=text,
             at=at,
             ordinal=ordinal,
-            revision=self._revision(0 if event.owner else position),
+            revision=self._make_revision(0 if event.owner else position),
             tool=event.tool and self._redaction.name(storable(event.tool[:200])),
-            files=[self._file(path) for path in event.files[:_MAX_FILES]],
+            files=[self._normalise_file_path(path) for path in event.files[:_MAX_FILES]],
             edits=event.edits,
             failed=event.failed,
         )
@@ -125,21 +150,28 @@ class Recorder:
             message = messages.retraction(message, message.revision)
         self.batch.by_owner.setdefault(event.owner, []).append(message)
 
-    def _safe(self, text: str) -> str:
+    def _redact(self, text: str) -> str:
+        """Return a text with its secrets redacted, in a form that can be stored."""
         return self._redaction.text(storable(text))
 
-    def _clean(self, entry: Entry) -> str:
-        """Redact first, cut second."""
-        if entry.is_hidden:
-            return "hidden"  # never stored
-        text = without_noise(entry.text)
-        if entry.type == "output":
-            text = without_cut_blocks(text)
-        limit = MAX_TOOL_CHARACTERS if entry.type in ("call", "output") else MAX_SAID_CHARACTERS
-        return head_and_tail(self._safe(text.rstrip().lstrip("\r\n")), limit)
+    def _prepare_text(self, parsed: Entry) -> str:
+        """Return a message's text without noise, redacted and then cut to the size limit.
 
-    def _file(self, path: str) -> str:
-        where, cwd = self._where(), self._facts.cwd
+        Redaction comes first, because a cut could leave half a secret that no pattern matches.
+        """
+        if parsed.is_hidden:
+            return "hidden"  # never stored
+        text = without_noise(parsed.text)
+        if parsed.type == "output":
+            text = without_cut_blocks(text)
+        limit = MAX_TOOL_CHARACTERS if parsed.type in ("call", "output") else MAX_MESSAGE_CHARACTERS
+        return head_and_tail(self._redact(text.rstrip().lstrip("\r\n")), limit)
+
+    def _normalise_file_path(self, path: str) -> str:
+        """Return a path that a tool named, redacted, and relative to the repository if it is
+        inside.
+        """
+        where, cwd = self._locate_project(), self._facts.cwd
         full = os.path.normpath(os.path.join(self._facts.now_in or cwd, path))
         if cwd and full.startswith(cwd + os.sep):  # the agent may have come through a symlink
             full = where.folder + full.removeprefix(cwd)
@@ -148,45 +180,53 @@ class Recorder:
         return self._redaction.name(storable(full))
 
     @cached_property
-    def _forgotten(self) -> dict[str, set[str]]:
-        return erasure.marks(self._store, self._cursor.origin or "")
+    def _forgotten_fingerprints(self) -> dict[str, set[str]]:
+        """Return, by session, the message fingerprints of forgotten sessions that began like this
+        one.
+        """
+        return erasure.marks(self._store, self._checkpoint.origin or "")
 
-    def _is_repeat(self, entry: Entry, text: str, at: int) -> bool:
-        """Whether a fork that does not say so is still repeating a session, kept or forgotten."""
-        cursor, store = self._cursor, self._store
+    def _is_copied_by_fork(self, parsed: Entry, text: str, at: int) -> bool:
+        """Return whether a message is an unmarked copy from a stored or forgotten session.
+
+        A copy from a stored session also marks this session as a fork of that one.
+        """
+        checkpoint, store = self._checkpoint, self._store
         if not self._agent.transcripts.forks_by_copying or self._facts.relation == "subagent":
             return False
-        if cursor.relatives is None:
-            cursor.origin = stable_id(self._agent.name, entry.key, str(at))
-            cursor.relatives = sessions.list_with_origin(store, cursor.origin, self._session_id())
-        if entry.owner or not (cursor.relatives or self._forgotten):
+        if checkpoint.relatives is None:
+            checkpoint.origin = stable_id(self._agent.name, parsed.key, str(at))
+            checkpoint.relatives = sessions.list_with_origin(
+                store, checkpoint.origin, self._session_id()
+            )
+        if parsed.owner or not (checkpoint.relatives or self._forgotten_fingerprints):
             return False
-        for session, marks in self._forgotten.items():
-            if erasure.mark(stable_id(session, entry.key), at, text) in marks:
+        for session, marks in self._forgotten_fingerprints.items():
+            if erasure.mark(stable_id(session, parsed.key), at, text) in marks:
                 return True
-        for relative in cursor.relatives:
+        for relative in checkpoint.relatives:
             session = self._session_id(relative)
-            original = messages.get(store, session, stable_id(session, entry.key))
+            original = messages.get(store, session, stable_id(session, parsed.key))
             if original and (original.at, original.text) == (at, text):
                 facts = self._facts
                 facts.parent, facts.relation, facts.forked_at = relative, "fork", at
                 return True
-        cursor.relatives = []
+        checkpoint.relatives = []
         return False
 
-    def write(self, source: int, also_in: Iterable[str]) -> dict[str, int]:
-        """Store the batch, inside the caller's transaction. Returns new messages by session.
+    def write(self, source: int, other_folders: Iterable[str]) -> dict[str, int]:
+        """Store and empty the batch, in the caller's transaction. Return message counts by session.
 
-        `also_in` are the other folders that the session has, or may have had, open.
+        `other_folders` are the other folders that the session has, or may have had, open.
         """
         batch, self.batch = self.batch, Batch()
-        batch.folders.update(also_in)
+        batch.folders.update(other_folders)
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
-            if session := self._session(owner, found, bool(batch.folders)):
+            if session := self._build_session(owner, found, bool(batch.folders)):
                 written[session.id] = self._write_messages(session, owner, found, batch, source)
-            elif self._cursor.origin and erasure.is_erased(self._store, found[0].session):
-                erasure.mark_messages(self._store, self._cursor.origin, found)
+            elif self._checkpoint.origin and erasure.is_erased(self._store, found[0].session):
+                erasure.mark_messages(self._store, self._checkpoint.origin, found)
         if batch.edits and (session := sessions.own(self._store, self._session_id())):
             count = self._write_edits(session, batch.edits, source)
             written[session.id] = written.get(session.id, 0) + count
@@ -205,15 +245,15 @@ class Recorder:
                 message.id = stable_id(session.id, message.id)
                 message.session = session.id
         elif self._agent.transcripts.root_in_projects:
-            _FIRST_USE[session.id].set(store, self._marks())
+            _FIRST_USE[session.id].set(store, self._hash_folder_and_start())
         if self._facts.cwd and sessions.is_pulled(store, session.id):
             batch.folders.add(self._facts.cwd)  # another machine chose its project
-        project = self._most_private(session, batch.folders)
+        project = self._choose_most_private_project(session, batch.folders)
         if project != session.project:
             self._move_subagents(session.id, project)
         session.project = project
         count = messages.put(store, session, found, source)
-        sessions.set_origin_once(store, session.id, self._cursor.origin)
+        sessions.set_origin_once(store, session.id, self._checkpoint.origin)
         return count
 
     def _write_edits(
@@ -223,7 +263,7 @@ class Recorder:
         count = 0
         for key, position, text in edits:
             if old := messages.get(self._store, session.id, stable_id(session.id, key)):
-                revision = self._revision(position)
+                revision = self._make_revision(position)
                 if text is None:
                     new = messages.retraction(old, revision)
                 else:
@@ -232,19 +272,24 @@ class Recorder:
                 session = sessions.own(self._store, session.id) or session
         return count
 
-    def _register(self, has_others: bool) -> Project:
-        """The folder's project. A new one is local-only if it may be a private one's worktree."""
-        store, where = self._store, self._where()
+    def _register_project(self, has_other_folders: bool) -> Project:
+        """Return the project of the session's folder, creating it if needed.
+
+        A new project is local-only if the folder may be a removed worktree of a private one.
+        """
+        store, where = self._store, self._locate_project()
         is_guarded = self._config.capture_exclude or inheritance.has_private(store)
         is_doubtful = (
-            is_guarded and not has_others and removed_worktrees.is_untraceable(self._facts)
+            is_guarded and not has_other_folders and removed_worktrees.is_untraceable(self._facts)
         )
         if is_doubtful and not projects.at(store, where):
             return projects.save(store, replace(projects.register(store, where), local_only=True))
         return projects.register(store, where)
 
     def _move_subagents(self, parent: str, project: str) -> None:
-        """Take a session's subagents along into a private project, unless theirs is as private."""
+        """Move a session's subagents, at any depth, to `project`, unless theirs is at least as
+        private.
+        """
         store = self._store
         for child in sessions.subagents(store, parent):
             own, target = projects.get(store, child.project), projects.get(store, project)
@@ -252,8 +297,10 @@ class Recorder:
                 sessions.save(store, replace(child, project=project))
                 self._move_subagents(child.id, project)
 
-    def _most_private(self, session: Session, folders: set[str]) -> str:
-        """The session's project, or a more private one into which it strayed or from which it came."""
+    def _choose_most_private_project(self, session: Session, folders: set[str]) -> str:
+        """Return the id of the most private project among the session's, its parent's and the
+        folders'.
+        """
         store = self._store
         if not ((folders or session.parent) and inheritance.has_private(store)):
             return session.project
@@ -265,27 +312,33 @@ class Recorder:
         ]
 
         def rank(project: Project) -> tuple[object, bool]:
-            """Of equally private projects, `unknown` comes last."""
+            """Return a sort key by privacy. Among equals, the project for unknown folders ranks
+            lowest.
+            """
             return project.privacy, project.is_private and "" not in folders_here(store, project)
 
         return max(filter(None, visited), key=rank).id
 
     def sweep(self, source: int) -> None:
-        """Retract what only an earlier parser found in this same file."""
-        if session := sessions.own(self._store, self._stored_id()):
+        """Retract the messages that only an earlier parser version found in this transcript."""
+        if session := sessions.own(self._store, self._resolve_session_id()):
             version = self._agent.transcripts.parser_version
-            start = self._cursor.position(0)
+            start = self._checkpoint.position(0)
             stale = messages.iter_from_older_parser(self._store, session.id, source, version, start)
-            gone = [messages.retraction(m, self._revision(m.revision[2])) for m in stale]
+            gone = [messages.retraction(m, self._make_revision(m.revision[2])) for m in stale]
             messages.put(self._store, session, gone, source)
 
-    def _session(self, owner: str | None, found: list[Message], has_others: bool) -> Session | None:
-        """The session of these messages with what is now known of it; None if it is forgotten.
+    def _build_session(
+        self, owner: str | None, found: list[Message], has_other_folders: bool
+    ) -> Session | None:
+        """Return the session of these messages, updated from the facts but not saved; None if
+        forgotten.
 
-        `has_others` says that it has other folders, by which its privacy is judged.
+        A new session's project is registered. `has_other_folders` says that the session has other
+        folders by which its privacy is judged.
         """
         store, facts, name = self._store, self._facts, self._agent.name
-        key = self._stored_id(owner)
+        key = self._resolve_session_id(owner)
         stored = sessions.own(store, key)
         if stored:
             session = replace(stored)
@@ -295,7 +348,7 @@ class Recorder:
                 agent=name,
                 session_id=storable(owner or facts.session_id),
                 project="",
-                cwd=self._safe(facts.cwd),
+                cwd=self._redact(facts.cwd),
                 tags=list(self._agent.transcripts.tags),
                 started_at=found[0].at if owner else facts.started_at or found[0].at,
             )
@@ -308,12 +361,12 @@ class Recorder:
             return None
         branch, commit = facts.branch, facts.commit
         if not stored or (facts.cwd and not stored.cwd and not owner):  # a hook may tell it late
-            session.cwd = self._safe(facts.cwd)
-            session.project = self._register(has_others).id
-            if (checkout := self._where().checkout) and not commit:
+            session.cwd = self._redact(facts.cwd)
+            session.project = self._register_project(has_other_folders).id
+            if (checkout := self._locate_project().checkout) and not commit:
                 then, commit = git.head_at(checkout, session.started_at)
                 branch = branch or then
         if not (stored and owner):
-            session.branch = self._safe(branch) if branch else session.branch
-            session.commit = self._safe(commit) if commit else session.commit
+            session.branch = self._redact(branch) if branch else session.branch
+            session.commit = self._redact(commit) if commit else session.commit
         return session

@@ -1,4 +1,6 @@
-"""Bringing everything derived up to date after the store has changed."""
+"""Brings derived data up to date after a write: redaction, erasure, embeddings and the search
+index.
+"""
 
 import os
 
@@ -17,9 +19,10 @@ UNFINISHED = "Another program is using the store; the last traces go when it is 
 def settle(
     store: Store, config: Config, index: Index, wait: float, progress: Progress | None = None
 ) -> bool:
-    """Apply new redaction rules, purge erased text and index. False if some of it must wait.
+    """Apply new redaction patterns, purge erased text, and update the search index.
 
-    Each step finds its work in the store, so whoever runs next finishes it after a crash.
+    Return False if another process made some of that wait. Each step finds its work in the store,
+    so the next run finishes it, also after a crash.
     """
     redaction.catch_up(store, redaction.current(store, config))
     with store.if_writable():

@@ -1,7 +1,8 @@
-"""Transcripts that hooks have pointed at: a small file each, which needs no store to write.
+"""The spool: one small pointer file for each transcript that a hook has reported.
 
-A pointer stays until its transcript has been read and has long been quiet, because agents go on
-writing after a hook and may be killed before the next. It holds a path and nothing that was said.
+Writing a pointer needs no store. It stays until its transcript has been read and has long been
+quiet, because agents go on writing after a hook and may be killed before the next. It holds a path
+and no conversation text.
 """
 
 import os
@@ -20,13 +21,16 @@ from recalletta.store.database import Store
 _QUIET_SECONDS = 1800
 
 
-def _folder() -> Path:
+def _spool_folder() -> Path:
+    """Return the path of the spool in the data folder."""
     return Path(paths.data_dir(), "spool")
 
 
 def add(agent: Agent, path: str) -> None:
-    """Point at a transcript or a folder of them; or, with no path, at all of the agent's."""
-    pointer = _folder() / stable_id(agent.name, path)
+    """Create or refresh the pointer to a transcript or folder; with no path, to all the agent's
+    roots.
+    """
+    pointer = _spool_folder() / stable_id(agent.name, path)
     try:
         os.utime(pointer)
     except FileNotFoundError:
@@ -35,11 +39,14 @@ def add(agent: Agent, path: str) -> None:
 
 
 def due(store: Store) -> Iterator[tuple[Agent, str]]:
-    """The transcripts that have something unread. Pointers that have served are removed."""
-    for pointer, agent, path in _pointers():
+    """Yield the spooled transcripts that have unread records, and delete finished pointers.
+
+    A pointer to a folder is replaced by pointers to the changed transcripts in it.
+    """
+    for pointer, agent, path in _read_pointers():
         with suppress(OSError):
             if path and not os.path.isdir(path):
-                if _is_unread(store, agent, path, pointer):
+                if _check_pointer(store, agent, path, pointer):
                     yield agent, path
                 continue
             folders = [path] if path else hooked_roots(store, agent)
@@ -50,7 +57,7 @@ def due(store: Store) -> Iterator[tuple[Agent, str]]:
 
 
 def drain(store: Store) -> None:
-    """Do the daemon's reading, where there is no daemon."""
+    """Read every spooled transcript into the store in this process, for when no daemon is running."""
     if waiting := dict.fromkeys(due(store)):
         from recalletta.capture.ingest import Ingest
 
@@ -59,12 +66,13 @@ def drain(store: Store) -> None:
             ingest.read(agent, path)
 
 
-def _pointers() -> Iterator[tuple[Path, Agent, str]]:
+def _read_pointers() -> Iterator[tuple[Path, Agent, str]]:
+    """Yield each pointer file in the spool, with the agent and path that it names."""
     try:
-        names = os.listdir(_folder())
+        names = os.listdir(_spool_folder())
     except OSError:
         return
-    for pointer in (_folder() / name for name in names if "." not in name):
+    for pointer in (_spool_folder() / name for name in names if "." not in name):
         try:
             name, _, path = os.fsdecode(pointer.read_bytes()).partition("\n")
         except OSError:
@@ -74,12 +82,18 @@ def _pointers() -> Iterator[tuple[Path, Agent, str]]:
 
 
 def hooked_roots(store: Store, agent: Agent) -> list[str]:
-    """With hooks in one project alone, the agent's other transcripts are not ours to read."""
+    """Return an agent's saved roots if it has our hooks for every project, else none.
+
+    With hooks in one project alone, the agent's other transcripts are not ours to read.
+    """
     is_hooked = agent.name in (transcript_roots.HOOKED_AGENTS.get(store) or [])
     return discovery.saved_roots(store, agent) if is_hooked else []
 
 
-def _is_unread(store: Store, agent: Agent, path: str, pointer: Path) -> bool:
+def _check_pointer(store: Store, agent: Agent, path: str, pointer: Path) -> bool:
+    """Return whether a pointer's transcript needs reading. If not, delete the pointer once it is
+    old.
+    """
     active = pointer.stat().st_mtime
     if agent.transcripts.is_transcript(path) and (status := agent.transcripts.status(path)):
         source = transcript_offsets.get(store, path, agent.name)

@@ -1,7 +1,8 @@
-"""Which tool calls and results of an allowed session must still not be stored.
+"""Decides which tool calls and results of an allowed session must still not be stored.
 
 A call that reads or writes where the policy forbids is hidden with its result. Of a call that runs
-recalletta, only the result is. So is whatever later fetches a hidden result from a file or a job.
+recalletta, only the result is hidden. So is any later result that fetches a hidden one from a file
+or a background job.
 """
 
 import os
@@ -10,44 +11,51 @@ from collections.abc import Iterable, Sequence
 
 from recalletta import own_output
 from recalletta.agents.parser import Entry
-from recalletta.capture.checkpoint import Cursor
+from recalletta.capture.checkpoint import Checkpoint
 from recalletta.capture.tool_paths import PathFinder, PathLookups, last_folder
 from recalletta.model import stable_id
 from recalletta.store.privacy import policy
 from recalletta.store.privacy.policy import Location, Policy
 from recalletta.text import storable
 
-_REMEMBERED = 128  # hidden calls, and places of hidden results
+_MAX_REMEMBERED = 128  # hidden calls, and places of hidden results
 _RESULT_FILE = re.compile(r"(?:saved|written) to:? (/\S+?)\.?(?=\s|$)")
 _JOB = re.compile(r"""(?<![a-z])id["']?[ :=]+["']?([\w-]+)""", re.IGNORECASE)
-_HEAD = 2000  # characters of a result in which an agent says where the rest is
+_HEAD_CHARACTERS = 2000  # characters of a result in which an agent says where the rest is
 
 
 class ToolFilter:
-    """Judges the entries of one transcript in order. What it must remember is in the cursor."""
+    """Judges one transcript's tool calls and results in order, keeping its state in the checkpoint."""
 
-    def __init__(self, lookups: PathLookups, cursor: Cursor) -> None:
-        self._lookups, self._cursor = lookups, cursor
-        self._finder = PathFinder(lookups, cursor.facts)
+    def __init__(self, lookups: PathLookups, checkpoint: Checkpoint) -> None:
+        self._lookups, self._checkpoint = lookups, checkpoint
+        self._finder = PathFinder(lookups, checkpoint.facts)
 
-    def hides(self, entry: Entry, policies: Sequence[Policy], workspace: Sequence[str]) -> bool:
-        """Whether an entry's text must not be stored.
+    def should_hide(self, message: Entry, policies: Sequence[Policy], workspace: Sequence[str]) -> bool:
+        """Return whether a message's text must not be stored, and remember what later ones depend
+        on.
 
-        `policies` hold now or held at the entry's time. `workspace` is the session's folders.
+        `policies` apply now or applied at the message's time. `workspace` is the session's folders.
         """
-        if entry.type == "call":
-            return self._hides_call(entry, policies, workspace)
-        return entry.type == "output" and self._hides_result(entry, policies, workspace)
+        if message.type == "call":
+            return self._should_hide_call(message, policies, workspace)
+        return message.type == "output" and self._should_hide_result(message, policies, workspace)
 
-    def pass_over(self, entry: Entry) -> None:
-        """Note an entry that the policy refuses. A call's result may come after the pause ends."""
-        if entry.type == "call":
-            _remember(self._cursor.hidden_calls, [entry.key])
+    def pass_over(self, message: Entry) -> None:
+        """Remember a call that the policy skipped, so that its result is hidden even after a pause
+        ends.
+        """
+        if message.type == "call":
+            _append_bounded(self._checkpoint.hidden_calls, [message.key])
 
-    def _hides_call(
+    def _should_hide_call(
         self, call: Entry, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
-        places = self._cursor.hidden_places
+        """Return whether a call names a forbidden path, and remember if its result must be hidden.
+
+        The result is also hidden if the call runs recalletta or fetches an earlier hidden result.
+        """
+        places = self._checkpoint.hidden_places
         is_checked = policies or self._lookups.has_private_project
         paths = self._finder.in_call(call) if is_checked or places else set()
         if is_checked and not call.edits:
@@ -56,25 +64,29 @@ class ToolFilter:
         is_private = not all(
             self._lookups.allows_file(rules, where) for rules in policies for where in named
         ) or self._is_more_private(named, workspace)
-        fetched = [*paths, *_JOB.findall(call.text[:_HEAD])] if places else []
-        fetches = any(_hash(place) in places for place in fetched)
+        fetched = [*paths, *_JOB.findall(call.text[:_HEAD_CHARACTERS])] if places else []
+        fetches = any(_hash_place(place) in places for place in fetched)
         if is_private or fetches or own_output.is_run_by(call.command):
-            _remember(self._cursor.hidden_calls, [call.key])
-            _remember(places, map(_hash, self._finder.written_by(call)))
+            _append_bounded(self._checkpoint.hidden_calls, [call.key])
+            _append_bounded(places, map(_hash_place, self._finder.written_by(call)))
         elif is_checked and (folder := last_folder(call)):
-            folders = self._cursor.call_folders
+            folders = self._checkpoint.call_folders
             folders[call.key] = storable(folder)
-            if len(folders) > _REMEMBERED:
+            if len(folders) > _MAX_REMEMBERED:
                 del folders[next(iter(folders))]
         return is_private
 
-    def _hides_result(
+    def _should_hide_result(
         self, result: Entry, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
-        is_hidden = result.answers in self._cursor.hidden_calls or own_output.has_notice(
-            result.text
-        )
-        folder = self._cursor.call_folders.pop(result.answers, "")
+        """Return whether a result answers a hidden call, is our own output, or lists forbidden
+        paths.
+
+        If so, remember the files and jobs in which it says that more of it can be found.
+        """
+        has_hidden_call = result.answers in self._checkpoint.hidden_calls
+        is_hidden = has_hidden_call or own_output.has_notice(result.text)
+        folder = self._checkpoint.call_folders.pop(result.answers, "")
         if not is_hidden and (policies or self._lookups.has_private_project):
             paths = self._finder.in_result(result.text, folder)
             paths |= self._finder.mentioned(result.text, policies, folder)
@@ -83,27 +95,29 @@ class ToolFilter:
                 self._lookups.excludes(rules, where) for rules in policies for where in listed
             ) or self._is_more_private(listed, workspace)
         if is_hidden:
-            head = result.text[:_HEAD]
-            is_running = "running" in head[:300].lower()
-            places = _RESULT_FILE.findall(head) + (_JOB.findall(head[:300]) if is_running else [])
-            _remember(self._cursor.hidden_places, map(_hash, places))
+            head = result.text[:_HEAD_CHARACTERS]
+            places = _RESULT_FILE.findall(head)
+            if "running" in head[:300].lower():
+                places += _JOB.findall(head[:300])
+            _append_bounded(self._checkpoint.hidden_places, map(_hash_place, places))
         return is_hidden
 
     def _is_more_private(self, paths: list[Location], workspace: Sequence[str]) -> bool:
-        """Whether a path is in a local-only or isolated project, and the session in none such."""
+        """Return whether a path lies in a project that is more private than all of the session's."""
         if not (paths and self._lookups.has_private_project):
             return False
         own = [self._lookups.project_of_folder(storable(folder)) for folder in workspace if folder]
         others = filter(
             None, map(self._lookups.project_of_folder, {where.folder for where in paths})
         )
-        return not all(any(policy.may_hold(held, other) for held in own) for other in others)
+        return not all(any(policy.may_hold(project, other) for project in own) for other in others)
 
 
-def _hash(place: str) -> str:
-    """Return a short hash of a file or job, since a cursor must hold no conversation text."""
+def _hash_place(place: str) -> str:
+    """Return a short hash of a file's path or a job's id, since a checkpoint must hold no text."""
     return stable_id(os.path.normpath(place))[:16]
 
 
-def _remember(known: list[str], new: Iterable[str]) -> None:
-    known[:] = [*dict.fromkeys([*known, *new])][-_REMEMBERED:]
+def _append_bounded(known: list[str], new: Iterable[str]) -> None:
+    """Add new items to a list in place, without duplicates, and drop the oldest beyond the limit."""
+    known[:] = [*dict.fromkeys([*known, *new])][-_MAX_REMEMBERED:]

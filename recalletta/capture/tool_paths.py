@@ -1,4 +1,4 @@
-"""Finding the paths that a tool call or its result names, and looking them up on the disk."""
+"""Finds the paths that a tool call or its result names, and looks them up on the disk."""
 
 import os
 import re
@@ -19,8 +19,9 @@ from recalletta.store.privacy.policy import Location, Policy
 from recalletta.store.projects import folders_here, inheritance
 from recalletta.text import storable, without_escapes
 
-_MOST_PATHS = 4000  # of one call or result
-_LONGEST_PATH, _DEEPEST_PATH = 1024, 100
+_MAX_PATHS = 4000  # of one call or result
+_MAX_PATH_LENGTH = 1024
+_MAX_PATH_DEPTH = 100
 _HOME = re.compile(r"^(?:\$HOME\b|\$\{HOME\})")
 _PATH_IN_CODE = re.compile(r"""(?<![\w./~:-])(?:~|\.\.|\$HOME|\$\{HOME\})?/[^\s'"`,;:()<>|&\\]+""")
 _WORD = re.compile(r"[)}]?[\w.@+~/-]+")  # the bracket keeps `$(pwd)/a` from looking absolute
@@ -39,27 +40,31 @@ _SPACED_PATH = re.compile(
 
 
 class PathLookups:
-    """The policy's answers about paths, remembered for one round of reading."""
+    """Caches, for one round of ingest, where paths lead and what the policy says about them."""
 
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self.allows_file, self.excludes = cache(Policy.allows_file), cache(Policy.excludes)
         self.locate, self._locate_whole = cache(self._locate), cache(Location.of)
         self.project_of_folder = cache(partial(visibility.project_around, store, config))
-        self.expand, self.exists = cache(_expand_wildcards), cache(_exists)
+        self.expand, self.exists = cache(_expand_wildcards), cache(_exists_safely)
         self._is_dead = cache(mounts.dead_above)
 
     @cached_property
     def has_private_project(self) -> bool:
+        """Return whether any project is local-only or isolated."""
         return inheritance.has_private(self._store)
 
     @cached_property
     def private_folders(self) -> tuple[str, ...]:
+        """Return the folders on this machine of all local-only and isolated projects."""
         known = inheritance.private_here(self._store)
         return tuple(f for project in known for f in folders_here(self._store, project) if f)
 
     def _locate(self, path: str) -> Location:
-        """Return a path's location. That of a plain or missing file is derived from its folder's."""
+        """Return a path's location. For a plain or missing file, derive it from its folder's cached
+        one.
+        """
         folder, name = os.path.split(path)
         if name in ("", os.curdir, os.pardir):
             return self._locate_whole(path)
@@ -74,89 +79,104 @@ class PathLookups:
 
 
 class PathFinder:
-    """Finds absolute paths in the calls and results of one session."""
+    """Finds absolute paths in the tool calls and results of one session."""
 
     def __init__(self, lookups: PathLookups, facts: Facts) -> None:
         self._lookups, self._facts = lookups, facts
 
     def in_call(self, call: Entry) -> set[str]:
-        """Every path that a call may read or write, as far as its own words tell."""
-        named = self._absolute([*call.files, *call.paths, call.folder], call.folder)
+        """Return every path that a call may read or write, as far as its arguments and command
+        show.
+        """
+        named = self._make_absolute([*call.files, *call.paths, call.folder], call.folder)
         if call.command and not call.files:
-            named |= self._absolute(_PATH_IN_CODE.findall(call.command), call.folder)
+            named |= self._make_absolute(_PATH_IN_CODE.findall(call.command), call.folder)
             folder = call.folder
             for command in shell.commands(call.command):
                 words = (*command.words, *command.writes)
                 parts = (part for word in words for part in re.split("[=:]", word))
-                spelled = (
+                expanded = (
                     name for part in parts if part[:1] != "-" for name in _expand_braces(part)
                 )
-                paths = self._absolute(spelled, folder)
+                paths = self._make_absolute(expanded, folder)
                 named |= paths.union(*map(self._lookups.expand, paths))
                 folder = _folder_after(command, folder)
         return named
 
     def in_result(self, result: str, folder: str) -> set[str]:
-        """The paths that a result lists. `folder` is where its call ended up, if it moved."""
-        names = _listed_in(result)
-        return self._absolute(names) | self._absolute(names if folder else (), folder)
+        """Return the paths that a result lists. `folder` is where its call ended up, if it moved."""
+        names = _find_listed_paths(result)
+        return self._make_absolute(names) | self._make_absolute(names if folder else (), folder)
 
     def written_by(self, call: Entry) -> set[str]:
-        """The files to which a call's command sends its output."""
-        return self._absolute(_output_files(call.command), call.folder)
+        """Return the files to which a call's command sends its output."""
+        return self._make_absolute(_parse_output_files(call.command), call.folder)
 
     def mentioned(self, text: str, policies: Sequence[Policy], folder: str) -> set[str]:
-        """The paths anywhere in a text that hold the name of an excluded or private folder.
+        """Return the paths anywhere in a text that contain the name of an excluded or private
+        folder.
 
-        One that starts from a variable or from elsewhere counts if only that folder has the rest.
+        A path that cannot be resolved, such as one that starts with a variable, is taken to be
+        inside that folder if the rest of the path exists there.
         """
         found = set()
-        for guarded in {*self._lookups.private_folders, *(e for p in policies for e in p.exclude)}:
-            if (name := os.path.basename(guarded) + os.sep) not in text or name == os.sep:
+        for restricted in {
+            *self._lookups.private_folders,
+            *(e for p in policies for e in p.exclude),
+        }:
+            name = os.path.basename(restricted) + os.sep
+            if name not in text or name == os.sep:
                 continue
             words = (word for word in _WORD.findall(text) if f"/{name}" in f"/{word}")
-            for word in islice(dict.fromkeys(words), _MOST_PATHS):
-                found |= (plain := self._absolute([word], folder))
+            for word in islice(dict.fromkeys(words), _MAX_PATHS):
+                paths = self._make_absolute([word], folder)
+                found |= paths
                 rest = f"/{word}".partition(f"/{name}")[2]
-                is_elsewhere = not (os.path.isabs(word) or any(map(self._lookups.exists, plain)))
-                if (
-                    rest
-                    and is_elsewhere
-                    and self._lookups.exists(other := os.path.join(guarded, rest))
-                ):
-                    found |= self._absolute([other])
+                is_unresolved = not (os.path.isabs(word) or any(map(self._lookups.exists, paths)))
+                guess = os.path.join(restricted, rest)
+                if rest and is_unresolved and self._lookups.exists(guess):
+                    found |= self._make_absolute([guess])
         return found
 
-    def _absolute(self, names: Iterable[str], folder: str = "") -> set[str]:
-        """Resolve names against the session's folder, or against `folder` inside it."""
+    def _make_absolute(self, names: Iterable[str], folder: str = "") -> set[str]:
+        """Return names as absolute paths, resolved against the session's folder or `folder` inside
+        it.
+        """
         facts = self._facts
-        base = os.path.join(facts.now_in or facts.cwd, _plain_path(folder))
-        usable = (n for n in dict.fromkeys(names) if 0 < len(n) < _LONGEST_PATH and "\n" not in n)
-        paths = (os.path.join(base, _plain_path(name)) for name in islice(usable, _MOST_PATHS))
-        return {storable(p) for p in paths if os.path.isabs(p) and p.count(os.sep) < _DEEPEST_PATH}
+        base = os.path.join(facts.now_in or facts.cwd, _expand_url_and_home(folder))
+        usable = (
+            n for n in dict.fromkeys(names) if 0 < len(n) < _MAX_PATH_LENGTH and "\n" not in n
+        )
+        paths = (
+            os.path.join(base, _expand_url_and_home(name)) for name in islice(usable, _MAX_PATHS)
+        )
+        return {
+            storable(p) for p in paths if os.path.isabs(p) and p.count(os.sep) < _MAX_PATH_DEPTH
+        }
 
 
-def _plain_path(name: str) -> str:
+def _expand_url_and_home(name: str) -> str:
     """Turn a `file://` URL, `~` or `$HOME` into a plain path."""
     name = unquote(name.removeprefix("file://")) if name.startswith("file://") else name
     name = _HOME.sub("~", name)
     return os.path.expanduser(name) if name[:2] in ("~", "~/") else name
 
 
-def _exists(path: str) -> bool:
+def _exists_safely(path: str) -> bool:
+    """Return whether a path exists, or False if it is on a dead mount or in a protected folder."""
     real = files.canonical(path)
     return not (mounts.dead_above(real) or is_protected(real)) and os.path.lexists(real)
 
 
 def _expand_braces(word: str) -> list[str]:
-    """The words that a shell makes of `a/{b,c}`."""
-    if not (braces := _BRACES.search(word[:_LONGEST_PATH])):
+    """Return the words that a shell makes of the first braces in a word, such as `a/{b,c}`."""
+    if not (braces := _BRACES.search(word[:_MAX_PATH_LENGTH])):
         return [word]
     return [word[: braces.start()] + each + word[braces.end() :] for each in braces[1].split(",")]
 
 
 def _expand_wildcards(path: str) -> list[str]:
-    """The files that a path may name if a folder in it is a wildcard or a shell's variable."""
+    """Return the existing files that a path may name if a folder in it is a wildcard or a variable."""
     folder, name = os.path.split(path)
     if _VARIABLE.search(name):  # which could be anything
         return []
@@ -165,32 +185,41 @@ def _expand_wildcards(path: str) -> list[str]:
 
 
 def _folder_after(command: shell.Command, folder: str) -> str:
+    """Return the working folder after a shell command, which only `cd` and `pushd` change."""
     program, *arguments = command.started
     if program not in ("cd", "pushd"):
         return folder
-    return os.path.join(folder, _plain_path(arguments[-1] if arguments else "~"))
+    return os.path.join(folder, _expand_url_and_home(arguments[-1] if arguments else "~"))
 
 
 def last_folder(call: Entry) -> str:
-    """The folder to which the paths in a call's result are relative, if not the session's."""
+    """Return the folder in which a call ends, after any `cd`, or "" if that is the session's
+    folder.
+    """
     folder = call.folder
     may_move = not call.files and ("cd" in call.command or "pushd" in call.command)
-    for command in shell.commands(call.command) if may_move else ():
-        folder = _folder_after(command, folder)
-    return folder[:_LONGEST_PATH]
+    if may_move:
+        for command in shell.commands(call.command):
+            folder = _folder_after(command, folder)
+    return folder[:_MAX_PATH_LENGTH]
 
 
-def _listed_in(result: str) -> list[str]:
-    """The paths with which a result's lines begin. Of a long one only both ends are stored."""
-    names, most = [], _MOST_PATHS // 4
+def _find_listed_paths(result: str) -> list[str]:
+    """Return the paths that a result lists, as grep, find or diff print them or as JSON.
+
+    Of a long list only both ends are returned, since only both ends of a long result are stored.
+    """
+    names = []
+    limit = _MAX_PATHS // 4
     result = "\n".join(line for line in without_escapes(result).split("\n") if "/" in line)
     for pattern in (_PATH_IN_RESULT, _SPACED_PATH, _PATH_IN_JSON, _PATH_IN_REVISION):
         found = [*dict.fromkeys(pattern.findall(result))]
-        names += found[:most] + found[-most:]
+        names += found[:limit] + found[-limit:]
     return names
 
 
-def _output_files(line: str) -> Iterator[str]:
+def _parse_output_files(line: str) -> Iterator[str]:
+    """Yield the files that a command line writes by redirection, `tee` or `recalletta --output`."""
     for command in shell.commands(line):
         program, *arguments = command.started
         yield from (name for name in command.writes if not name.startswith("/dev/"))

@@ -17,7 +17,7 @@ from recalletta.store.privacy.policy import Location, Policy
 
 
 def find(
-    store: Store, agent: Agent, path: Path, facts: Facts, gate: Gate, lookups: PathLookups
+    store: Store, agent: Agent, path: Path, facts: Facts, message_filter: Gate, lookups: PathLookups
 ) -> list[str]:
     """Return a session's main folder ("" if unknown), then all others that it may have had open.
 
@@ -27,8 +27,11 @@ def find(
     parent = stable_id(agent.name, facts.parent or "")
     from_hooks = workspaces.of(session) or workspaces.of(parent)
     if from_hooks or facts.cwd:
-        return [*(from_hooks or [facts.cwd]), *_find_restricted_origins(facts, gate, lookups)]
-    known = gate.listed_folders() | projects.folders(store)
+        return [
+            *(from_hooks or [facts.cwd]),
+            *_find_restricted_origins(facts, message_filter, lookups),
+        ]
+    known = message_filter.listed_folders() | projects.folders(store)
     matches = sorted(folder for folder in known if agent.transcripts.is_filed_under(path, folder))
     return matches if len(matches) == 1 else ["", *matches]  # `a_b` is filed like `a-b`
 
@@ -43,9 +46,9 @@ def save_excluded_checkout(agent: Agent, facts: Facts, policy: Policy) -> None:
         workspaces.note(stable_id(agent.name, facts.session_id), [facts.cwd, *excluded])
 
 
-def _find_restricted_origins(facts: Facts, gate: Gate, lookups: PathLookups) -> list[str]:
+def _find_restricted_origins(facts: Facts, message_filter: Gate, lookups: PathLookups) -> list[str]:
     """Return the excluded or private repositories that a session's removed worktree came from."""
-    restricted = {*gate.exclusions(), *lookups.private_folders}
+    restricted = {*message_filter.exclusions(), *lookups.private_folders}
     if not (restricted and removed_worktrees.is_gone(facts)):
         return []
     repositories = set().union(*map(folder_patterns.repositories, restricted))

@@ -1,1 +1,1 @@
-"""Setting up agents and the system, and checking on them."""
+"""Installs our hooks, MCP server and skills in agents' settings, and checks and removes them."""

@@ -1,6 +1,6 @@
-"""Hooks for someone who registered only the MCP server, by hand.
+"""Installs hooks automatically for a user who has only registered the MCP server by hand.
 
-They reach as far as the registration does: every project, or the one that the agent is in.
+The hooks get the same scope as that registration: every project, or the agent's current one.
 """
 
 from collections.abc import Mapping
@@ -21,13 +21,15 @@ _MARKER = "setup.automatic"
 
 
 def is_in_charge() -> bool:
-    """Whether the user has never installed or uninstalled, so that any set-up is the server's."""
-    return not manifest.path().exists() or _marker().exists()
+    """Return whether hooks may be installed automatically: the user has never installed or
+    uninstalled.
+    """
+    return not manifest.path().exists() or _marker_path().exists()
 
 
 def end() -> None:
-    """Leave all further set-up to the user."""
-    _marker().unlink(missing_ok=True)
+    """Stop installing hooks automatically, because the user has taken over the set-up."""
+    _marker_path().unlink(missing_ok=True)
 
 
 def projects() -> list[Path]:
@@ -37,17 +39,19 @@ def projects() -> list[Path]:
 
 
 def problem() -> str:
-    """Return why the server's latest start installed no hooks, or nothing."""
+    """Return why the MCP server's latest start installed no hooks, or "" if there was no problem."""
     try:
-        return _marker().read_text(encoding="utf-8", errors="replace")
+        return _marker_path().read_text(encoding="utf-8", errors="replace")
     except OSError:
         return ""
 
 
 def ensure_hooks(caller: str | None, cwd: str, variables: Mapping[str, str]) -> str | None:
-    """Install hooks for the registration that started the server. Returns a line for the log.
+    """Install hooks for the registration that started the MCP server. Return a line to log, or
+    None.
 
-    `caller` names the agent, if that is known, and `variables` are those that it passed on.
+    `caller` names the agent, if that is known, and `variables` are those that it passed on. This
+    never raises.
     """
     followers = [
         agent
@@ -58,25 +62,33 @@ def ensure_hooks(caller: str | None, cwd: str, variables: Mapping[str, str]) -> 
         if not (followers and cwd and is_in_charge()):
             return None
         with manifest.locked(wait=0):
-            said = (_install(agent, cwd, variables) for agent in followers if is_in_charge())
-            return " ".join(filter(None, said)) or None
+            reports = (
+                _install_for_agent(agent, cwd, variables) for agent in followers if is_in_charge()
+            )
+            return " ".join(filter(None, reports)) or None
     except manifest.Busy:
         return None
     except Exception as error:  # the server has to start regardless
         return f"could not install hooks: {describe(error)}"
 
 
-def _marker() -> Path:
+def _marker_path() -> Path:
+    """Return the path of the file that exists while the set-up is automatic."""
     return Path(paths.data_dir(), _MARKER)
 
 
-def _install(agent: Agent, cwd: str, variables: Mapping[str, str]) -> str | None:
-    work, home = Plan(), variables.get(agent.home_variable, "")
-    user = plan.in_use(agent, home, None)
+def _install_for_agent(agent: Agent, cwd: str, variables: Mapping[str, str]) -> str | None:
+    """Install one agent's hooks in the scope of its MCP registration. Return a line to log, or
+    None.
+
+    Nothing is installed if the agent has our hooks, or once had them in that scope.
+    """
+    work = Plan()
+    user = plan.in_use(agent, variables.get(agent.home_variable, ""), None)
     if hooks.ours(work.edits, user.profile):
         return None
     try:
-        target = _registered(work.edits, user, files.canonical(cwd))
+        target = _find_registered_scope(work.edits, user, files.canonical(cwd))
         if any(map(target.is_of, work.ledger.setups)):
             return None  # also if the user has since taken the hooks out by hand
         work.install(target, [plan.HOOKS], config.load(), trust=False)
@@ -87,32 +99,34 @@ def _install(agent: Agent, cwd: str, variables: Mapping[str, str]) -> str | None
     except RecallettaError as error:
         if not user.profile.is_present():
             return None  # it was another program that started the server
-        files.replace(_marker(), str(error).encode(errors="replace"))
+        files.replace(_marker_path(), str(error).encode(errors="replace"))
         return f"installed no hooks: {error}"
-    files.replace(_marker(), b"")
+    files.replace(_marker_path(), b"")
     work.ledger.automatic_at = work.ledger.automatic_at or times.iso(times.now())
     written = work.apply()
     with Store() as store:
         plan.save_agents(store, work.ledger)
-    said = [f"could not install hooks: {problem}" for problem in work.problems]
-    said += (
+    reports = [f"could not install hooks: {problem}" for problem in work.problems]
+    reports += (
         f"installed hooks in {change.path}; `recalletta install-hooks --uninstall` removes them"
         for change in written
     )
-    return " ".join(said)
+    return " ".join(reports)
 
 
-def _registered(edits: Edits, user: Target, folder: str) -> Target:
-    """Return the widest scope in which an agent that runs in `folder` finds our server.
+def _find_registered_scope(edits: Edits, user: Target, folder: str) -> Target:
+    """Return the target of the widest scope in which an agent in `folder` finds our MCP server.
 
-    That is everywhere, the folder's repository, or the folder alone.
+    That is everywhere, the folder's repository, or the folder alone. Raise if there is none.
     """
     scopes: list[tuple[Path | None, str]] = [(None, folder)]
     if (checkout := git.locate(folder)) and checkout.root != files.canonical("~"):
         scopes.append((main_checkout(Path(checkout.root)), checkout.root))
     for project, start in [*scopes, (Path(folder), folder)]:
         target = plan.in_use(user.agent, user.home, project)
-        if any(_lists_us(edits, table) for table in target.profile.server_tables(Path(start))):
+        if any(
+            _has_our_server(edits, table) for table in target.profile.server_tables(Path(start))
+        ):
             return target
     raise RecallettaError(
         f"The settings of {user.agent.name} do not register the server, so it is not known which "
@@ -120,10 +134,12 @@ def _registered(edits: Edits, user: Target, folder: str) -> Target:
     )
 
 
-def _lists_us(edits: Edits, table: Place) -> bool:
-    """Whether a table of servers has one with our name, or one that runs our program."""
+def _has_our_server(edits: Edits, table: Place) -> bool:
+    """Return whether a table of MCP servers has one with our name, or one that runs our program."""
     servers = edits.read(table)
-    for name, entry in servers.items() if isinstance(servers, dict) else ():
+    if not isinstance(servers, dict):
+        return False
+    for name, entry in servers.items():
         match entry:
             case {"command": command, "args": list(arguments)}:
                 words = [command, *arguments]

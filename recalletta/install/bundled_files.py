@@ -1,6 +1,7 @@
-"""Whole files that come with recalletta: plugins and skills.
+"""Installs the whole files that come with recalletta: plugins and skills.
 
-Each ends in a digest of the rest, so one that the user wrote or edited is known with no record.
+Each ends in a stamp with a digest of the rest, so that a file which the user wrote or edited is
+recognised without any record.
 """
 
 import json
@@ -18,25 +19,29 @@ _COMMENTS = {".js": "// {}\n", ".md": "<!-- {} -->\n"}
 
 
 def skills(folder: Path) -> list[OwnFile]:
+    """Return our skills as the stamped files that belong in an agent's skills folder."""
     sources = sorted((resources.files(__package__) / "skills").iterdir(), key=lambda s: s.name)
     return [
-        _stamped(folder / source.name / "SKILL.md", (source / "SKILL.md").read_text("utf-8"))
+        _add_stamp(folder / source.name / "SKILL.md", (source / "SKILL.md").read_text("utf-8"))
         for source in sources
         if source.is_dir()
     ]
 
 
 def install_plugin(edits: Edits, plugin: Plugin, command: list[str], messages: bool) -> None:
+    """Plan to write an agent's plugin, unless the user edited it. Raise if a stranger's file is
+    there.
+    """
     head = f"const COMMAND = {json.dumps(command)};\nconst MESSAGES = {json.dumps(messages)};\n"
     common = (resources.files("recalletta.agents") / "plugin_common.js").read_text("utf-8")
     own = (resources.files(plugin.package) / "plugin.js").read_text("utf-8")
-    write(edits, _stamped(plugin.path, "\n".join([head, common, own])))
+    write(edits, _add_stamp(plugin.path, "\n".join([head, common, own])))
     if not has_plugin(edits, plugin):
         raise Unusable(plugin.path, "recalletta did not write it", "rename that file")
 
 
 def has_plugin(edits: Edits, plugin: Plugin) -> bool:
-    """Ours, or the user's version of it."""
+    """Return whether the plugin's file exists and calls our hook, even if the user has edited it."""
     try:
         return commands.HOOK.encode() in (edits.content(plugin.path) or b"")
     except Unusable:
@@ -44,25 +49,28 @@ def has_plugin(edits: Edits, plugin: Plugin) -> bool:
 
 
 def write(edits: Edits, file: OwnFile) -> None:
-    if edits.content(file.path) is None or _is_as_written(edits, file.path):
+    """Plan to write a file, unless the user has written or edited the one that is there."""
+    if edits.content(file.path) is None or _is_unedited(edits, file.path):
         edits.add(file)
 
 
 def remove(edits: Edits, path: Path) -> None:
-    if _is_as_written(edits, path):
+    """Plan to remove a file, but only if it is still exactly as we wrote it."""
+    if _is_unedited(edits, path):
         edits.remove(OwnFile(path, ""))
 
 
-def _stamped(path: Path, text: str) -> OwnFile:
+def _add_stamp(path: Path, text: str) -> OwnFile:
+    """Return a file whose text ends in a comment with the digest of the rest."""
     stamp = _STAMP.format(manifest.digest(text.encode())[:12])
     return OwnFile(path, text + _COMMENTS[path.suffix].format(stamp))
 
 
-def _is_as_written(edits: Edits, path: Path) -> bool:
-    """By this version or any other. Git may have changed the line endings."""
+def _is_unedited(edits: Edits, path: Path) -> bool:
+    """Return whether a file still matches its stamp, from any version, ignoring line endings."""
     try:
         text = files.decode(edits.content(path) or b"").replace("\r\n", "\n")
     except ValueError:
         return False
     body = text[: text.rstrip("\n").rfind("\n") + 1]
-    return _stamped(path, body).text == text
+    return _add_stamp(path, body).text == text

@@ -1,4 +1,4 @@
-"""The commands that we write into other programs' settings, and how we know them again."""
+"""Builds the commands that we write into other programs' settings, and recognises them again."""
 
 import os
 import re
@@ -39,19 +39,27 @@ _OPEN, _CLOSE = "{ ", "; }"
 
 
 def folders() -> list[str]:
-    """Agents and service managers filter the environment, so each command names our folders."""
+    """Return the arguments that name our data and config folders.
+
+    Every command has them, because agents and service managers filter the environment.
+    """
     return ["--data-dir", paths.data_dir(), "--config-dir", paths.config_dir()]
 
 
-def hook(agent: str) -> list[str]:
-    return [_program(HOOK), *folders(), agent]
+def hook_command(agent: str) -> list[str]:
+    """Return the command, as words, that runs our hook for an agent."""
+    return [_find_program(HOOK), *folders(), agent]
 
 
 def server(agent: str) -> list[str]:
-    return [_program(SERVER), *folders(), "--agent", agent]
+    """Return the command, as words, that starts our MCP server for an agent."""
+    return [_find_program(SERVER), *folders(), "--agent", agent]
 
 
 def for_shell(words: list[str]) -> str:
+    """Quote a hook's command as one shell line that, except on Windows, cannot fail the agent's
+    turn.
+    """
     if sys.platform == "win32":  # Git Bash eats backslashes, and cmd knows no single quotes
         words = [word.replace("\\", "/") for word in words]
         return " ".join(w if re.fullmatch(r"[\w/:.-]+", w) else f'"{w}"' for w in words)
@@ -69,55 +77,62 @@ def grouped(command: str) -> str:
 
 
 def ungrouped(command: str) -> str:
-    """Return a command without the braces of `grouped`. Assignments in front of them stay."""
+    """Return a command without the braces of `add_braces`. Assignments in front of them stay."""
     front = _leading_assignments(command)
-    if not (rest := command.removeprefix(front)).startswith(_OPEN):
+    rest = command.removeprefix(front)
+    if not rest.startswith(_OPEN):
         return command
     return front + rest.removeprefix(_OPEN).removesuffix(_CLOSE)
 
 
 def is_program(path: object, name: str) -> bool:
+    """Return whether a value is a path to the program with this name, in any folder."""
     return isinstance(path, str) and re.split(r"[/\\]", path)[-1] in (name, f"{name}.exe")
 
 
 def assignments(command: str) -> str:
-    """The `NAME=value ` words that a user put in front of a command's program."""
+    """Return the `NAME=value ` words that a user put in front of a command's program."""
     return _leading_assignments(ungrouped(command))
 
 
 def _leading_assignments(command: str) -> str:
+    """Return the `NAME=value ` words at the very start of a command, not looking inside braces."""
     found = _ASSIGNMENTS.match(command)
     return found[0] if found else ""
 
 
 def is_hook(command: object) -> bool:
-    """Whether a shell command is our hook and nothing else, so that we may replace it."""
+    """Return whether a shell command is our hook and nothing else, so that we may replace it."""
     words = ungrouped(str(command)).removesuffix(_GUARD).removesuffix(_WAITER_GUARD)
     return starts_hook(command) and bool(_PLAIN_WORDS.fullmatch(words))
 
 
 def waits(command: str) -> bool:
-    """Whether a command that `starts_hook` is the waiter for messages."""
-    return any(word.rstrip(";") == WAIT for word in _words(command))
+    """Return whether one of our hook commands is the waiter for mail."""
+    return any(word.rstrip(";") == WAIT for word in _split_words(command))
 
 
 def starts_hook(command: object) -> bool:
-    """Whether a shell command begins with our hook, of any version and wherever installed."""
+    """Return whether a shell command begins with our hook, of any version and wherever installed."""
     if not isinstance(command, str):
         return False
     try:
-        words = _words(command)
+        words = _split_words(command)
     except ValueError:
         return False
     return bool(words) and is_program(words[0], HOOK)
 
 
-def _words(command: str) -> list[str]:
+def _split_words(command: str) -> list[str]:
+    """Split a shell command into words, leaving out its braces and leading assignments."""
     return shlex.split(ungrouped(command).removeprefix(assignments(command)))
 
 
-def _program(name: str) -> str:
-    """Our environment's own copy. Links are not followed: their targets move with upgrades."""
+def _find_program(name: str) -> str:
+    """Return the absolute path of one of our programs, preferring this Python environment's copy.
+
+    Links are not followed, because their targets move with upgrades. Raise if it is missing.
+    """
     schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
     scripts = [sysconfig.get_path("scripts", scheme) for scheme in schemes]
     if found := shutil.which(name, path=os.pathsep.join([*scripts, *os.get_exec_path()])):

@@ -1,4 +1,6 @@
-"""Checking each agent's set-up against what `init` would write, and mending it."""
+"""The part of `doctor` that checks each agent's set-up against what `init` would write, and repairs
+it.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -14,48 +16,58 @@ from recalletta.model import Json
 
 FIX = "recalletta doctor --fix"
 
-_MOST_MISSED = 5  # of the last 20 runs
+_MAX_MISSED = 5  # of the last 20 runs
 _SUBJECTS = {plan.HOOKS: "Our hooks are", plan.SERVER: "Our MCP server is"}
 
 
 @dataclass
 class Findings:
-    """Only a fault makes `doctor` fail."""
+    """The faults and notes that `doctor` has found. Only a fault makes it fail."""
 
     faults: list[Json] = field(default_factory=list)
     notes: list[Json] = field(default_factory=list)
 
     def fault(self, area: str, problem: str, fix: str | None) -> None:
+        """Record a fault, unless the same problem is already recorded."""
         if all(problem != known["problem"] for known in self.faults):
             self.faults.append({"area": area, "problem": problem, "fix": fix})
 
     def error(self, area: str, error: RecallettaError) -> None:
+        """Record an error's message and fix as a fault."""
         self.fault(area, str(error), error.fix)
 
     def note(self, area: str, problem: str, fix: str | None = None) -> None:
+        """Record a note, which is not a failure, unless the same one is already recorded."""
         if all(problem != known["problem"] for known in self.notes):
             self.notes.append({"area": area, "problem": problem, "fix": fix})
 
 
-def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool) -> list[Json]:
-    """An entry for each profile, and for each agent that is not installed."""
+def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: bool) -> list[Json]:
+    """Check every agent's settings, MCP server and recent hook runs, and add problems to
+    `findings`.
+
+    Return a status entry for each profile, and for each agent that is not installed.
+    """
     with manifest.locked():  # also keeps the servers that we start from installing anything
-        edits, wanted = Edits(), _wanted()
+        edits = Edits()
+        wanted = _list_expected_setups()
         entries = [mcp_servers.launch(edits, target.profile) for target, _ in wanted]
         variables = {} if has_daemon else {"RECALLETTA_NO_DAEMON": "1"}  # leave no process behind
-        failures = _probe(entries, variables)
+        failures = _probe_servers(entries, variables)
 
     listed = []
     for (target, parts), entry, failure in zip(wanted, entries, failures, strict=True):
         name = target.agent.name
-        stale = _check_settings(found, target, parts, config)
+        stale = _check_settings(findings, target, parts, config)
         for obstacle in profile_status.obstacles(edits, target, folder):
-            is_elsewhere = obstacle.is_of_folder and not target.project
-            (found.note if is_elsewhere else found.fault)(name, obstacle.problem, obstacle.fix)
+            if obstacle.is_of_folder and not target.project:  # other folders may be fine
+                findings.note(name, obstacle.problem, obstacle.fix)
+            else:
+                findings.fault(name, obstacle.problem, obstacle.fix)
         if failure:
             file = mcp_servers.place(edits, target.profile).path
             fix = FIX if plan.SERVER in stale else f"check its entry in {file}"
-            found.fault(name, f"The MCP server of {name} does not answer: {failure}", fix)
+            findings.fault(name, f"The MCP server of {name} does not answer: {failure}", fix)
         reachable = {"mcp_reachable": None if entry is None else not failure}
         listed.append({"installed": True} | profile_status.describe(edits, target) | reachable)
     present = {entry["name"] for entry in listed}
@@ -66,23 +78,26 @@ def check_agents(found: Findings, config: Config, folder: Path, has_daemon: bool
         )
     if problem := auto_hooks.problem():
         fix = "run `recalletta init`, or `recalletta init --scope project` for one project"
-        found.note("setup", f"The MCP server installed no hooks. {problem}", fix)
+        findings.note("setup", f"The MCP server installed no hooks. {problem}", fix)
     if edits.ledger.automatic_at and any(entry["hooks"] for entry in listed):
-        found.note(
+        findings.note(
             "setup",
             f"The MCP server installed hooks when it first started, at {edits.ledger.automatic_at}.",
             "keep them, or run `recalletta install-hooks --uninstall`",
         )
-    return [entry | _check_runs(found, entry) for entry in listed]
+    return [entry | _check_hook_runs(findings, entry) for entry in listed]
 
 
 def repair(config: Config) -> Plan:
-    """Write what `init` would. Approving stays with the user, and so does a first set-up."""
+    """Rewrite our hooks and MCP entries as `init` would, and return the plan that was applied.
+
+    It approves nothing, and does nothing if the user has never set up an agent.
+    """
     with manifest.locked():
         work = Plan()
         if not work.ledger.setups:
             return work
-        for target, parts in _wanted():
+        for target, parts in _list_expected_setups():
             if _may_repair(target):
                 work.install(target, parts, config, trust=False)
         work.apply()
@@ -90,16 +105,20 @@ def repair(config: Config) -> Plan:
 
 
 def _may_repair(target: Target) -> bool:
-    """Whether this profile was set up, or the user has asked for a set-up in every project."""
+    """Return whether this profile was set up, or the user has asked for a set-up in every project."""
     setups = manifest.load().setups
     is_general = not auto_hooks.is_in_charge() and any(not setup.project for setup in setups)
     return is_general or any(map(target.is_of, setups))
 
 
-def _probe(entries: list[Json | None], variables: dict[str, str]) -> list[str | None]:
-    """The failure of each. Of those that differ only in the agent's name, one is started."""
+def _probe_servers(entries: list[Json | None], variables: dict[str, str]) -> list[str | None]:
+    """Start the MCP servers, and return for each entry why it failed, or None.
+
+    Of entries that differ only in the agent's name, only one is started.
+    """
 
     def identity(entry: Json) -> str:
+        """Return a key that is the same for entries that differ only in the agent's name."""
         words = entry.get("args")
         if (
             isinstance(words, list)
@@ -111,13 +130,15 @@ def _probe(entries: list[Json | None], variables: dict[str, str]) -> list[str | 
 
     distinct = {identity(entry): entry for entry in entries if entry is not None}
     with ThreadPoolExecutor() as pool:
-        answers = pool.map(lambda entry: mcp_probe.failure(entry, variables), distinct.values())
+        answers = pool.map(
+            lambda entry: mcp_probe.probe_server(entry, variables), distinct.values()
+        )
         failures = dict(zip(distinct, answers, strict=True))
     return [None if entry is None else failures[identity(entry)] for entry in entries]
 
 
-def _wanted() -> list[tuple[Target, list[str]]]:
-    """Each profile with the parts that the user chose for its agent, else with all."""
+def _list_expected_setups() -> list[tuple[Target, list[str]]]:
+    """Return each profile to check, with the parts that the user chose for it, or else all parts."""
     setups = manifest.load().setups
     in_projects = {s.agent for s in setups} - {s.agent for s in setups if not s.project}
     users = (target for target in plan.installed(None) if target.agent.name not in in_projects)
@@ -129,31 +150,41 @@ def _wanted() -> list[tuple[Target, list[str]]]:
     return wanted
 
 
-def _check_settings(found: Findings, target: Target, parts: list[str], config: Config) -> list[str]:
-    """Returns the parts that `repair` would change."""
-    name, stale = target.agent.name, []
+def _check_settings(
+    findings: Findings, target: Target, parts: list[str], config: Config
+) -> list[str]:
+    """Add a fault for each part of a profile that is missing or out of date, and return those
+    parts.
+    """
+    name = target.agent.name
+    stale = []
     for part in parts:
         work = Plan()
         work.install(target, [part], config, trust=False)
         for error in work.problems.values():
-            found.fault(name, str(error), f"{error.fix}, then run `{FIX}`")
+            findings.fault(name, str(error), f"{error.fix}, then run `{FIX}`")
         if changes := work.edits.changes():
             stale.append(part)
             how = "out of date" if profile_status.describe(Edits(), target)[part] else "missing"
             fix = FIX if _may_repair(target) else "recalletta init"
-            found.fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", fix)
+            findings.fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", fix)
     return stale
 
 
-def _check_runs(found: Findings, entry: Json) -> Json:
-    name, runs = entry["name"], hook_log.runs(entry["name"])
+def _check_hook_runs(findings: Findings, entry: Json) -> Json:
+    """Add a fault if an agent's latest hook failed, or it and many others missed their deadline.
+
+    Return the times of the last run and the last success.
+    """
+    name = entry["name"]
+    runs = hook_log.runs(name)
     summary: Json = hook_log.summary(runs)
     latest = runs[-1][5] if runs and entry["hooks"] else hook_log.OK
     if latest not in (hook_log.OK, hook_log.MISSED):
         fix = f"mend any other fault here, then use {name} once; `recalletta hook stats` has more"
-        found.fault(name, f"The last hook of {name} failed: {latest}.", fix)
-    if (missed := summary["missed_of_last_20"]) > _MOST_MISSED and latest == hook_log.MISSED:
+        findings.fault(name, f"The last hook of {name} failed: {latest}.", fix)
+    if (missed := summary["missed_of_last_20"]) > _MAX_MISSED and latest == hook_log.MISSED:
         problem = f"{missed} of the last 20 hooks of {name} missed their deadline."
-        found.fault(name, problem, f"run `recalletta daemon restart`, then use {name} once")
+        findings.fault(name, problem, f"run `recalletta daemon restart`, then use {name} once")
     moments = ("last_run_at", "last_success_at")
     return {key: summary[key] and times.iso(summary[key]) for key in moments}

@@ -1,4 +1,4 @@
-"""Edits to several files: gathered first, so that they can be shown, and then written."""
+"""Pending edits to several settings files, which can be shown as diffs before they are written."""
 
 import difflib
 import os
@@ -19,16 +19,24 @@ _AFTER_KEY = re.compile(r"\s*[:=]")
 
 
 class Change(NamedTuple):
+    """A file's content before and after our edits. None means that the file does not exist."""
+
     path: Path
     before: bytes | None
     after: bytes | None
 
     @property
     def action(self) -> str:
-        return "create" if self.before is None else "remove" if self.after is None else "change"
+        """Return "create", "remove" or "change"."""
+        if self.before is None:
+            return "create"
+        return "remove" if self.after is None else "change"
 
     def diff(self) -> str:
-        """The changed lines, less the values that stay: no rule knows every server's password."""
+        """Return a unified diff in which the string values that stay the same are hidden.
+
+        Those may be passwords of other servers, which no redaction pattern is sure to know.
+        """
         old, new = (files.decode(content or b"").splitlines() for content in self[1:])
         was, now = (os.devnull if content is None else str(self.path) for content in self[1:])
         lines = list(difflib.unified_diff(old, new, was, now, n=0, lineterm=""))
@@ -40,6 +48,7 @@ class Change(NamedTuple):
         staying = removed & added
 
         def hide(found: re.Match[str]) -> str:
+            """Return a placeholder for a string value that the edit leaves unchanged."""
             is_key = _AFTER_KEY.match(found.string, found.end())
             return '"..."' if found[0] in staying and not is_key else found[0]
 
@@ -47,33 +56,42 @@ class Change(NamedTuple):
 
 
 class Edits:
-    """Files go by their real paths, since profiles often share one through a link."""
+    """Collects edits to files in memory. Only `write` and `clean_up` touch the disk.
+
+    Files are keyed by their real paths, since profiles often share one through a link.
+    """
 
     def __init__(self) -> None:
         self.ledger = manifest.load()
-        self._found: dict[str, tuple[Path, bytes | None]] = {}
+        self._on_disk: dict[str, tuple[Path, bytes | None]] = {}
         self._drafts: dict[str, Draft] = {}
-        self._own: dict[str, bytes | None] = {}
+        self._whole_files: dict[str, bytes | None] = {}
 
     def open(self, place: Place) -> Draft:
-        real = self._find(place.path)
+        """Return the editable draft of a settings file. Raise `UnusableFile` if it cannot be
+        parsed.
+        """
+        real = self._load_file(place.path)
         if real not in self._drafts:
-            self._drafts[real] = Draft(place.path, place.syntax, self._found[real][1])
+            self._drafts[real] = Draft(place.path, place.syntax, self._on_disk[real][1])
         return self._drafts[real]
 
     def read(self, place: Place) -> Any:
-        """The value there. Unlike an edit, a look at an unusable file finds nothing."""
+        """Return a value as the pending edits leave it, or None if it is missing or its file
+        unusable.
+        """
         try:
             return self.open(place).get(place.keys)
         except Unusable:
             return None
 
     def content(self, path: Path) -> bytes | None:
-        """Of a file that is written whole."""
-        real = self._find(path)
-        return self._own.get(real, self._found[real][1])
+        """Return the pending content of a file that is written whole, or None if it will not exist."""
+        real = self._load_file(path)
+        return self._whole_files.get(real, self._on_disk[real][1])
 
     def has(self, setting: Setting) -> bool:
+        """Return whether a setting is in place, counting the pending edits."""
         match setting:
             case Table(place, members):
                 return all(self.read(place.at(key)) == value for key, value in members.items())
@@ -87,6 +105,7 @@ class Edits:
                     return False
 
     def add(self, setting: Setting) -> None:
+        """Plan the edits that put a setting in place."""
         match setting:
             case Table(place, members):
                 file = self.open(place)
@@ -100,9 +119,10 @@ class Edits:
                     if item not in (listed := file.expect(place.keys, list)):
                         file.put((*place.keys, len(listed)), item)
             case OwnFile(path, text):
-                self._set_own(path, text.encode())
+                self._set_whole_file(path, text.encode())
 
     def remove(self, setting: Setting) -> None:
+        """Plan the edits that remove a setting: the whole table, the list's items, or the file."""
         match setting:
             case Table(place, _):
                 self.drop(place)
@@ -112,10 +132,10 @@ class Edits:
                     if listed[index] in items:
                         self.drop(place.at(index))
             case OwnFile(path, _):
-                self._set_own(path, None)
+                self._set_whole_file(path, None)
 
     def drop(self, place: Place) -> None:
-        """Remove a value, and the tables and lists that were there only to hold it."""
+        """Plan to remove a value, and the tables and lists that were there only to hold it."""
         file, keys = self.open(place), place.keys
         if file.get(keys) is None:
             return
@@ -127,7 +147,9 @@ class Edits:
             file.drop(keys)
 
     def original(self, place: Place) -> Draft | None:
-        """The file as it was before our first edit, if we know."""
+        """Return a file as it was before our first edit, or None if there is no usable record of
+        that.
+        """
         real = os.path.realpath(place.path)
         with suppress(Unusable):
             if edited := self.ledger.files.get(real):
@@ -139,23 +161,30 @@ class Edits:
 
     @contextmanager
     def together(self) -> Iterator[None]:
-        """All of the edits made inside, or none."""
-        drafts, own = {real: copy(file) for real, file in self._drafts.items()}, dict(self._own)
+        """Undo all edits that were planned inside this block if it raises `UnusableFile`."""
+        drafts = {real: copy(file) for real, file in self._drafts.items()}
+        own = dict(self._whole_files)
         try:
             yield
         except Unusable:
-            self._drafts, self._own = drafts, own
+            self._drafts, self._whole_files = drafts, own
             raise
 
     def changes(self) -> list[Change]:
-        wanted = {real: self._outcome(real) for real in self._drafts} | self._own
-        found = (Change(*self._found[real], after) for real, after in wanted.items())
+        """Return a change for each file whose content the pending edits would alter."""
+        wanted = {real: self._final_content(real) for real in self._drafts} | self._whole_files
+        found = (Change(*self._on_disk[real], after) for real, after in wanted.items())
         return [change for change in found if change.before != change.after]
 
     def write(self, change: Change) -> None:
-        """Back the file up and note the edit, so that being cut off loses nothing; then write."""
+        """Back up a file, record the edit in the manifest, and then write or delete the file.
+
+        That order loses nothing in a crash. Raise `UnusableFile` if writing fails, or another
+        program has changed the file meanwhile.
+        """
         real = os.path.realpath(change.path)
-        first, edited = manifest.backup(real, "first"), self.ledger.files.get(real)
+        first = manifest.backup(real, "first")
+        edited = self.ledger.files.get(real)
         try:
             if change.before is not None:
                 files.replace(manifest.backup(real, "last"), change.before)
@@ -178,30 +207,39 @@ class Edits:
             raise Unusable(change.path, why, fix) from None
 
     def tidy(self, in_use: Iterable[Path]) -> None:
-        """Remove the empty folders that we made, and forget the files that we are out of."""
+        """Remove the empty folders that we created, and the records and first backups of files not
+        in use.
+        """
         for folder in sorted(self.ledger.folders, reverse=True):
             with suppress(OSError):
                 os.rmdir(folder)
         self.ledger.folders = [f for f in dict.fromkeys(self.ledger.folders) if os.path.isdir(f)]
-        for real in self._found.keys() - set(map(os.path.realpath, in_use)):
+        for real in self._on_disk.keys() - set(map(os.path.realpath, in_use)):
             if self.ledger.files.pop(real, None):
                 manifest.backup(real, "first").unlink(missing_ok=True)
         self.ledger.save()
 
-    def _find(self, path: Path) -> str:
+    def _load_file(self, path: Path) -> str:
+        """Read a file's content into the cache, if it is not there yet, and return its real path."""
         real = os.path.realpath(path)
-        if real not in self._found:
-            self._found[real] = path, settings_file.read(path)
+        if real not in self._on_disk:
+            self._on_disk[real] = path, settings_file.read(path)
         return real
 
-    def _set_own(self, path: Path, content: bytes | None) -> None:
-        real = self._find(path)
-        if content != self._found[real][1]:
+    def _set_whole_file(self, path: Path, content: bytes | None) -> None:
+        """Plan to replace a whole file, or with None to delete it. Raise if the file is read-only."""
+        real = self._load_file(path)
+        if content != self._on_disk[real][1]:
             settings_file.require_writable(path)
-        self._own[real] = content
+        self._whole_files[real] = content
 
-    def _outcome(self, real: str) -> bytes | None:
-        file, before = self._drafts[real], self._found[real][1]
+    def _final_content(self, real: str) -> bytes | None:
+        """Return the content to write for an edited settings file, or None if it should not exist.
+
+        Once all our edits are undone, that is the original's exact bytes, unless someone else has
+        edited it.
+        """
+        file, before = self._drafts[real], self._on_disk[real][1]
         if file.content() == (before or b""):
             return before
         original = self.original(Place(file.path, file.syntax))

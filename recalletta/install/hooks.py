@@ -1,4 +1,6 @@
-"""Our hooks among the others in one profile, or the plugin or notifier that stands in for them."""
+"""Adds and removes our hooks in one profile's settings, or the plugin or notifier that replaces
+them.
+"""
 
 from collections.abc import Iterator
 
@@ -10,7 +12,7 @@ from recalletta.install.edits import Edits
 from recalletta.model import Json
 
 # The hook ends itself within 2 s. At the end of a session, agents grant 3 s at most.
-_SECONDS, _END_SECONDS = 5, 3
+_TIMEOUT_SECONDS, _END_TIMEOUT_SECONDS = 5, 3
 _WAITER_SECONDS = 86400  # at its timeout it is killed, and an idle session starts no other
 _NOTIFY = "--notify"
 
@@ -18,44 +20,50 @@ _Role = tuple[str, bool]  # an event, and whether this is its waiter
 
 
 def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> None:
-    table, command = profile.hooks, commands.hook(agent.name)
+    """Plan the edits that make an agent report to us: by hooks, a plugin or a notifier.
+
+    An agent that already runs our hooks from another agent's settings gets none of its own.
+    """
+    table = profile.hooks
+    command = commands.hook_command(agent.name)
     if isinstance(table, Plugin):
         bundled_files.install_plugin(edits, table, command, config.messages_enabled)
     elif profile.notifier and profile.lacks_hooks(config):
-        _remove(edits, profile, table, ours(edits, profile))
+        _remove_hooks(edits, profile, table, ours(edits, profile))
         file, keys = edits.open(profile.notifier), profile.notifier.keys
-        file.put(keys, [*command, _NOTIFY, *_earlier(file.expect(keys, list))])
-    elif _borrows(edits, profile):  # its own would report each event again
-        _remove(edits, profile, table, ours(edits, profile))
+        file.put(keys, [*command, _NOTIFY, *_extract_user_notifier(file.expect(keys, list))])
+    elif _has_borrowed_hooks(edits, profile):  # hooks of its own would report each event twice
+        _remove_hooks(edits, profile, table, ours(edits, profile))
     else:
         if profile.switch and profile.needs_switch():
             place, members = profile.switch.place, profile.switch.members
             if all(edits.read(place.at(key)) is None for key in members):
                 edits.add(profile.switch)
-        _put(edits, profile, table, _handlers(agent, profile, config))
+        _write_handlers(edits, profile, table, _build_handlers(agent, profile, config))
         _restore_notifier(edits, profile)
 
 
 def regroup(edits: Edits, profile: Profile) -> None:
-    """Put braces around those of our commands that need them, and change nothing else."""
+    """Put braces around those of our hook commands that need them, and change nothing else."""
     if profile.groups_command and isinstance(table := profile.hooks, Place):
         for hook in ours(edits, profile):
-            keys = _place(table, hook).at("command").keys
+            keys = _locate_hook(table, hook).at("command").keys
             edits.open(table).put(keys, commands.grouped(hook.handler["command"]))
 
 
 def uninstall(edits: Edits, profile: Profile) -> None:
+    """Plan to remove our hooks, plugin or notifier, and the switch for hooks if we set it."""
     table = profile.hooks
     if isinstance(table, Plugin):
         return bundled_files.remove(edits, table.path)
     edits.open(table)
     found = ours(edits, profile)
-    _remove(edits, profile, table, found)
+    _remove_hooks(edits, profile, table, found)
     _restore_notifier(edits, profile)
     if found and profile.switch and not _has_new_hooks(edits, profile, table):
         original = edits.original(profile.switch.place)
         for place in map(profile.switch.place.at, profile.switch.members):
-            # With no backup to tell, a switch in a hooks file that has no hooks serves nobody.
+            # Without a backup, remove only a switch in the hooks file, which has no hooks left.
             is_ours = original.get(place.keys) is None if original else place.path == table.path
             if is_ours:
                 edits.drop(place)
@@ -63,32 +71,38 @@ def uninstall(edits: Edits, profile: Profile) -> None:
 
 
 def kind(edits: Edits, profile: Profile) -> str | None:
-    """How the agent reports to us."""
+    """Return how the agent reports to us: "plugin", "hooks", "borrowed", "notify", or None."""
     if isinstance(profile.hooks, Plugin):
         return "plugin" if bundled_files.has_plugin(edits, profile.hooks) else None
     if ours(edits, profile):
         return "hooks"
-    if _borrows(edits, profile):
+    if _has_borrowed_hooks(edits, profile):
         return "borrowed"
-    return "notify" if _has_notifier(edits, profile) else None
+    return "notify" if _has_our_notifier(edits, profile) else None
 
 
 def ours(edits: Edits, profile: Profile) -> list[Hook]:
-    hooks = () if isinstance(profile.hooks, Plugin) else _all(edits, profile, profile.hooks)
+    """Return the hooks in a profile whose command is our hook and nothing else."""
+    hooks = () if isinstance(profile.hooks, Plugin) else _iter_hooks(edits, profile, profile.hooks)
     return [hook for hook in hooks if commands.is_hook(hook.handler.get("command"))]
 
 
-def _has_notifier(edits: Edits, profile: Profile) -> bool:
+def _has_our_notifier(edits: Edits, profile: Profile) -> bool:
+    """Return whether the profile's `notify` command is our hook."""
     command = profile.notifier and edits.read(profile.notifier)
-    return isinstance(command, list) and _earlier(command) != command
+    return isinstance(command, list) and _extract_user_notifier(command) != command
 
 
 def approvals(edits: Edits, profile: Profile) -> list[Table]:
+    """Return the settings that would record the user's approval of each of our hooks."""
     return list(filter(None, map(profile.approval, ours(edits, profile))))
 
 
 def trust(edits: Edits, profile: Profile) -> None:
-    """A project's file may come from a stranger, so what was added to a hook there is not approved."""
+    """Plan to record the approval of our hooks, for an agent that asks for it.
+
+    A project's file may come from a stranger, so a hook with additions there is not approved.
+    """
     for hook in ours(edits, profile):
         prefix = commands.assignments(hook.handler["command"])
         has_additions = prefix or hook.handler.keys() - {"type", "command", "timeout"}
@@ -96,73 +110,100 @@ def trust(edits: Edits, profile: Profile) -> None:
             edits.add(approval)
 
 
-def _handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Role, Json]:
+def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Role, Json]:
+    """Return the hook entries that an agent should have, by event and whether each is the waiter."""
+
     def handler(event: str, seconds: int, *flags: str) -> Json:
+        """Return the settings entry that runs our hook for one event."""
         named = ["--event", event] if agent.hooks.names_event_in_command else []
-        command = commands.for_shell([*commands.hook(agent.name), *named, *flags])
+        command = commands.for_shell([*commands.hook_command(agent.name), *named, *flags])
         timeout = seconds * profile.timeout_unit
         return {**profile.handler_members, "command": command, "timeout": timeout}
 
     wanted = {
-        (event, False): handler(event, _END_SECONDS if meaning == "end" else _SECONDS)
+        (event, False): handler(
+            event, _END_TIMEOUT_SECONDS if meaning == "end" else _TIMEOUT_SECONDS
+        )
         for event, meaning in agent.hooks.events.items()
     }
-    for event in agent.waking.waiter_events if config.messages_enabled else ():
-        waiter = handler(event, _WAITER_SECONDS, commands.WAIT)
-        wanted[event, True] = {**waiter, **profile.waiter_members}
+    if config.messages_enabled:
+        for event in agent.waking.waiter_events:
+            waiter = handler(event, _WAITER_SECONDS, commands.WAIT)
+            wanted[event, True] = {**waiter, **profile.waiter_members}
     return wanted
 
 
-def _put(edits: Edits, profile: Profile, table: Place, wanted: dict[_Role, Json]) -> None:
-    """Leave one hook of ours in each role, with whatever the user has added to it."""
+def _write_handlers(
+    edits: Edits, profile: Profile, table: Place, wanted: dict[_Role, Json]
+) -> None:
+    """Leave exactly one hook of ours in each wanted role, keeping what the user has added to it."""
     file = edits.open(table)
-    kept = {_role(hook): hook for hook in reversed(ours(edits, profile)) if _role(hook) in wanted}
-    _remove(edits, profile, table, [h for h in ours(edits, profile) if h not in kept.values()])
-    present = {_role(hook): hook for hook in ours(edits, profile)}
-    extended = set(map(_role, _starting_ours(edits, profile, table)))
+    first_in_role = {
+        _get_role(hook): hook
+        for hook in reversed(ours(edits, profile))
+        if _get_role(hook) in wanted
+    }
+    _remove_hooks(
+        edits, profile, table, [h for h in ours(edits, profile) if h not in first_in_role.values()]
+    )
+    present = {_get_role(hook): hook for hook in ours(edits, profile)}
+    extended = set(map(_get_role, _list_starting_with_ours(edits, profile, table)))
     for role, handler in wanted.items():
         if old := present.get(role):
             command = commands.assignments(old.handler["command"]) + handler["command"]
-            file.put(_place(table, old).keys, handler | old.handler | _command(profile, command))
-        elif role not in extended:  # last, because an approval goes by position
+            file.put(
+                _locate_hook(table, old).keys,
+                handler | old.handler | _command_member(profile, command),
+            )
+        elif role not in extended:  # append, because approvals go by position
             keys = table.at(role[0]).keys
-            new = handler | _command(profile, handler["command"])
+            new = handler | _command_member(profile, handler["command"])
             item = {"hooks": [new]} if profile.groups_hooks else new
             file.put((*keys, len(file.expect(keys, list))), item)
 
 
-def _command(profile: Profile, command: str) -> Json:
+def _command_member(profile: Profile, command: str) -> Json:
+    """Return a handler's `command` member, in braces if the profile needs them."""
     return {"command": commands.grouped(command) if profile.groups_command else command}
 
 
-def _role(hook: Hook) -> _Role:
+def _get_role(hook: Hook) -> _Role:
+    """Return the event of one of our hooks, and whether that hook is the waiter for mail."""
     return hook.event, commands.waits(hook.handler["command"])
 
 
-def _place(table: Place, hook: Hook) -> Place:
+def _locate_hook(table: Place, hook: Hook) -> Place:
+    """Return the address of a hook's handler in the table of events."""
     item = table.at(hook.event, hook.group)
     return item if hook.index is None else item.at("hooks", hook.index)
 
 
-def _borrows(edits: Edits, profile: Profile) -> bool:
-    return bool(profile.borrowed and _starting_ours(edits, profile, profile.borrowed))
+def _has_borrowed_hooks(edits: Edits, profile: Profile) -> bool:
+    """Return whether the agent already runs our hooks from another agent's settings."""
+    return bool(profile.borrowed and _list_starting_with_ours(edits, profile, profile.borrowed))
 
 
-def _starting_ours(edits: Edits, profile: Profile, table: Place) -> list[Hook]:
-    hooks = _all(edits, profile, table)
+def _list_starting_with_ours(edits: Edits, profile: Profile, table: Place) -> list[Hook]:
+    """Return the hooks whose command begins with ours, including those that the user has extended."""
+    hooks = _iter_hooks(edits, profile, table)
     return [hook for hook in hooks if commands.starts_hook(hook.handler.get("command"))]
 
 
 def _has_new_hooks(edits: Edits, profile: Profile, table: Place) -> bool:
-    """Whether hooks have come since our first edit, which may rely on the switch that we set."""
+    """Return whether the table has hooks and differs from the original, so the switch may be
+    needed.
+    """
     original = edits.original(table)
     is_as_it_was = original and original.get(table.keys) == edits.read(table)
-    return not is_as_it_was and any(_all(edits, profile, table))
+    return not is_as_it_was and any(_iter_hooks(edits, profile, table))
 
 
-def _all(edits: Edits, profile: Profile, table: Place) -> Iterator[Hook]:
+def _iter_hooks(edits: Edits, profile: Profile, table: Place) -> Iterator[Hook]:
+    """Yield every hook in a table of events, ours or not, skipping malformed entries."""
     events = edits.read(table)
-    for event, items in events.items() if isinstance(events, dict) else ():
+    if not isinstance(events, dict):
+        return
+    for event, items in events.items():
         for number, item in enumerate(items if isinstance(items, list) else ()):
             if not isinstance(item, dict):
                 continue
@@ -174,16 +215,18 @@ def _all(edits: Edits, profile: Profile, table: Place) -> Iterator[Hook]:
                         yield Hook(event, number, index, handler, item.get("matcher"))
 
 
-def _remove(edits: Edits, profile: Profile, table: Place, hooks: list[Hook]) -> None:
-    """The hooks behind these move up, and their approvals move with them."""
-    others = [hook for hook in _all(edits, profile, table) if hook not in hooks]
+def _remove_hooks(edits: Edits, profile: Profile, table: Place, hooks: list[Hook]) -> None:
+    """Plan to remove hooks and their approvals, and to move the approvals of the hooks that shift
+    up.
+    """
+    others = [hook for hook in _iter_hooks(edits, profile, table) if hook not in hooks]
     for hook in reversed(hooks):
         item = table.at(hook.event, hook.group)
         is_alone = hook.index is None or len(edits.read(item.at("hooks"))) == 1
-        edits.drop(item if is_alone else _place(table, hook))
+        edits.drop(item if is_alone else _locate_hook(table, hook))
         if (approval := profile.approval(hook)) and edits.read(approval.place):
             edits.remove(approval)
-    for was, now in zip(others, list(_all(edits, profile, table)), strict=True):
+    for was, now in zip(others, list(_iter_hooks(edits, profile, table)), strict=True):
         old, new = profile.approval(was), profile.approval(now)
         if old and new and old.place != new.place and (state := edits.read(old.place)):
             edits.drop(new.place)
@@ -191,16 +234,19 @@ def _remove(edits: Edits, profile: Profile, table: Place, hooks: list[Hook]) -> 
             edits.drop(old.place)
 
 
-def _earlier(command: list[object]) -> list[object]:
-    """The user's own notifier, which ours runs in turn."""
+def _extract_user_notifier(command: list[object]) -> list[object]:
+    """Return the user's own `notify` command: the one that ours wraps, or `command` if it is not
+    ours.
+    """
     if not (command and commands.is_program(command[0], commands.HOOK)):
         return command
     return command[command.index(_NOTIFY) + 1 :] if _NOTIFY in command else []
 
 
 def _restore_notifier(edits: Edits, profile: Profile) -> None:
-    if (place := profile.notifier) and _has_notifier(edits, profile):
-        earlier, original = _earlier(edits.read(place)), edits.original(place)
+    """Plan to replace our `notify` command by the user's own, or to remove it if there was none."""
+    if (place := profile.notifier) and _has_our_notifier(edits, profile):
+        earlier, original = _extract_user_notifier(edits.read(place)), edits.original(place)
         if earlier or (original and original.get(place.keys) == []):
             edits.open(place).put(place.keys, earlier)
         else:

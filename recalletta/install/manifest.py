@@ -1,4 +1,7 @@
-"""What set-up has done, kept beside the store so that it can be undone without one."""
+"""The manifest of what set-up has done, its backups and its lock.
+
+These are files beside the store, so that a set-up can be undone without a working store.
+"""
 
 import json
 import os
@@ -17,11 +20,11 @@ from recalletta.locks import Lock
 
 
 class Busy(RecallettaError):
-    """Someone else is editing or checking the settings."""
+    """Raised if another process is editing or checking the agents' settings."""
 
 
 class Setup(Struct):
-    """An agent that was set up, and what it takes to find its settings again."""
+    """One agent that was set up, with what is needed to find its settings again."""
 
     agent: str
     home: str  # the value of the agent's `home_variable`
@@ -30,29 +33,38 @@ class Setup(Struct):
 
 
 class Edited(Struct):
+    """What we know about a settings file that we have edited."""
+
     existed: bool  # before our first edit
-    digest: str | None  # of what we last wrote; None once anyone else has written to it
+    digest: str | None  # of the content that we last wrote; None once anyone else has written
 
 
 class Ledger(Struct):
+    """Everything that set-up has done: the agents, the edited files and the created folders."""
+
     setups: list[Setup] = field(default_factory=list)
     files: dict[str, Edited] = field(default_factory=dict)  # by real path
-    folders: list[str] = field(default_factory=list)  # that we made
+    folders: list[str] = field(default_factory=list)  # the folders that we created
     automatic_at: str | None = None  # when the MCP server installed hooks
 
     def save(self) -> None:
+        """Write the manifest to the data folder, if it has changed."""
         paths.in_data("")
-        content = json.dumps(msgspec.to_builtins(self), indent=2).encode()  # takes any file name
+        content = json.dumps(msgspec.to_builtins(self), indent=2).encode()  # encodes any file name
         if not path().exists() or path().read_bytes() != content:
             files.replace(path(), content)
 
 
 def path() -> Path:
+    """Return the path of the manifest's file."""
     return Path(paths.data_dir(), paths.SETUP_FILE)
 
 
 def load() -> Ledger:
-    """Our entries can be told by their commands, so a lost ledger costs only tidiness."""
+    """Return the saved manifest, or an empty one if it is missing or broken.
+
+    Our entries can be recognised by their commands, so a lost manifest costs only tidiness.
+    """
     try:
         return msgspec.convert(json.loads(path().read_bytes()), Ledger)
     except (OSError, ValueError, msgspec.DecodeError):
@@ -60,33 +72,43 @@ def load() -> Ledger:
 
 
 def digest(content: bytes | None) -> str:
+    """Return the SHA-256 of a file's content in hex. None counts as empty."""
     return sha256(content or b"").hexdigest()
 
 
 def backups() -> Path:
+    """Return the folder that holds our backups of settings files."""
     return Path(paths.data_dir(), paths.BACKUPS_FOLDER)
 
 
 def backup(file: str, age: str) -> Path:
-    """The copy of a file from before our `first` or our `last` edit. Forgetting may delete it."""
+    """Return the path of a file's backup from before our "first" or "last" edit.
+
+    The backup may be missing, because forgetting a string can delete it.
+    """
     return backups() / f"{digest(os.fsencode(file))[:8]}-{os.path.basename(file)}.{age}"
 
 
 @contextmanager
 def locked(wait: float = 30) -> Iterator[None]:
+    """Hold the lock on agents' settings. Raise `SetupBusy` if it is not free within `wait` seconds.
+
+    Afterwards, delete any new backup that holds a forgotten string.
+    """
     with Lock(paths.in_data(paths.SETUP_LOCK)) as lock:
         if not lock.acquire(wait):
             raise Busy(
                 "Another set-up is under way. Nothing was changed.", fix="try again when it is done"
             )
-        before = _backup_times()
+        before = _read_backup_times()
         yield
-        has_new_backups = _backup_times() != before
+        has_new_backups = _read_backup_times() != before
     if has_new_backups:
         _drop_forgotten_backups()
 
 
-def _backup_times() -> dict[str, int]:
+def _read_backup_times() -> dict[str, int]:
+    """Return the modification time of each backup, by file name."""
     try:
         return {file.name: file.stat().st_mtime_ns for file in backups().iterdir()}
     except OSError:

@@ -1,4 +1,4 @@
-"""Our entry among the MCP servers of one profile."""
+"""Adds and removes our entry among the MCP servers of one profile."""
 
 from recalletta.agents.base import Agent
 from recalletta.agents.settings import SERVER, Place, Profile, Table
@@ -8,7 +8,7 @@ from recalletta.model import Json
 
 
 def place(edits: Edits, profile: Profile) -> Place:
-    """Where the entry is, or else where it belongs."""
+    """Return the address of our server's entry, or else of the place where it belongs."""
     if not profile.lists_servers:
         return next(filter(edits.read, profile.other_servers), profile.server)
     listed = edits.read(profile.server)
@@ -18,15 +18,17 @@ def place(edits: Edits, profile: Profile) -> Place:
 
 
 def launch(edits: Edits, profile: Profile) -> Json | None:
-    """The `command`, `args` and `env` of the entry, if there is one."""
+    """Return the `command`, `args` and `env` of our server's entry, or None if there is no entry."""
     if not (entry := edits.read(place(edits, profile))):
         return None
     return profile.launch(entry) if isinstance(entry, dict) else {}
 
 
 def install(edits: Edits, agent: Agent, profile: Profile) -> bool:
-    """Returns whether the entry is ours."""
-    if _is_foreign(edits, profile):
+    """Plan to add or update our server's entry. Return False, and leave it, if the user made their
+    own.
+    """
+    if _is_users_own_entry(edits, profile):
         return False
     name = {"name": SERVER} if profile.lists_servers else {}
     entry = profile.server_entry(commands.server(agent.name))
@@ -35,14 +37,16 @@ def install(edits: Edits, agent: Agent, profile: Profile) -> bool:
 
 
 def uninstall(edits: Edits, profile: Profile) -> None:
-    while (
-        not _is_foreign(edits, profile) and edits.read(found := place(edits, profile)) is not None
-    ):
+    """Plan to remove every entry of our server, stopping at one that the user made themselves."""
+    while not _is_users_own_entry(edits, profile):
+        found = place(edits, profile)
+        if edits.read(found) is None:
+            break
         edits.drop(found)
 
 
-def _is_foreign(edits: Edits, profile: Profile) -> bool:
-    """Whether our name is on a server that the user starts in some way of their own."""
+def _is_users_own_entry(edits: Edits, profile: Profile) -> bool:
+    """Return whether the entry with our name starts some other program than our MCP server."""
     found = place(edits, profile)
     entry = edits.open(found).expect(found.keys, dict)
     program = profile.launch(entry).get("command")

@@ -1,4 +1,4 @@
-"""Which agents there are, and the edits that set them up or take us out again."""
+"""Finds the installed agents' profiles, and plans the edits that install or uninstall recalletta."""
 
 import os
 import shutil
@@ -24,93 +24,111 @@ PARTS = (HOOKS, SERVER, SKILLS)
 
 
 class Target(NamedTuple):
+    """One profile of one agent, in which we may be installed."""
+
     agent: Agent
     profile: Profile
     home: str  # the value of the agent's `home_variable` that leads to it
 
     @property
     def project(self) -> str | None:
+        """Return the project's folder, or None if this is the user's own profile."""
         return str(self.profile.project) if self.profile.project else None
 
     def is_of(self, setup: Setup) -> bool:
+        """Return whether a set-up in the manifest is for this agent, home and project."""
         own = (self.agent.name, self.home, self.project)
         return (setup.agent, setup.home, setup.project) == own
 
 
 def installed(project: Path | None) -> list[Target]:
-    """The profiles of each agent whose program or settings folder exists."""
+    """Return the profiles of each agent whose program or settings folder exists."""
     found = []
     for agent in agents.AGENTS.values():
         has_program = bool(shutil.which(agent.program or agent.name))
-        found += _targets(agent, os.environ.get(agent.home_variable, ""), project, has_program)
+        found += _list_targets(agent, os.environ.get(agent.home_variable, ""), project, has_program)
     return distinct(found)
 
 
 def in_use(agent: Agent, home: str, project: Path | None) -> Target:
-    """The profile that the agent uses when its `home_variable` has this value."""
-    return _targets(agent, home, project, True)[0]
+    """Return the profile that an agent uses when its `home_variable` has the value `home`."""
+    return _list_targets(agent, home, project, True)[0]
 
 
 def remembered(setups: Iterable[Setup]) -> list[Target]:
-    """The profiles that were set up, perhaps from a shell with other variables than this one."""
+    """Return the profiles of recorded set-ups, which may come from a shell with other variables."""
     found = []
     for setup in setups:
         project = Path(setup.project) if setup.project else None
         if agent := agents.AGENTS.get(setup.agent):
-            found += _targets(agent, setup.home, project, bool(project and project.is_dir()))
+            found += _list_targets(agent, setup.home, project, bool(project and project.is_dir()))
     return found
 
 
 def distinct(targets: Iterable[Target]) -> list[Target]:
-    """Those that borrow hooks come last, when it is known whether there are any to borrow."""
+    """Return targets without repeats of the same settings, with those that borrow hooks last.
+
+    By then it is known whether there are any hooks to borrow.
+    """
     found: dict[object, Target] = {}
     for target in targets:
         found.setdefault((target.profile.hooks, target.profile.server), target)
     return sorted(found.values(), key=lambda target: bool(target.profile.borrowed))
 
 
-def _targets(agent: Agent, home: str, project: Path | None, first_too: bool) -> list[Target]:
-    """The profiles whose folders exist. The first is the one in use, and may be yet to be made."""
+def _list_targets(
+    agent: Agent, home: str, project: Path | None, include_active: bool
+) -> list[Target]:
+    """Return an agent's profiles whose folders exist; on request also the active one if it does
+    not.
+    """
     home = home and os.path.abspath(os.path.expanduser(home))
     profiles = agent.settings.profiles({**os.environ, agent.home_variable: home}, project)
     return [
         Target(agent, profile, home)
         for profile in profiles
-        if profile.is_present() or (first_too and profile is profiles[0])
+        if profile.is_present() or (include_active and profile is profiles[0])
     ]
 
 
-def _skills(profile: Profile) -> list[OwnFile]:
-    """None go into a project, where they would be committed."""
+def _list_skill_files(profile: Profile) -> list[OwnFile]:
+    """Return the skill files for a profile. A project gets none, because they would be committed."""
     return bundled_files.skills(profile.skills) if profile.skills and not profile.project else []
 
 
-def save_agents(store: Store, ledger: Ledger) -> None:
-    """Tell the daemon, whose environment may be any, where the transcripts are."""
+def save_agents(store: Store, manifest: Ledger) -> None:
+    """Save in the store the transcript roots of the agents set up, and who has hooks and our
+    server.
+
+    The daemon cannot find these out itself, because its environment may differ.
+    """
     for agent in agents.AGENTS.values():
-        if any(setup.agent == agent.name for setup in ledger.setups):
+        if any(setup.agent == agent.name for setup in manifest.setups):
             discovery.adopt_roots(store, agent)
-    save_hooked(store, ledger)
-    save_servers(store, ledger)
+    save_hooked(store, manifest)
+    save_servers(store, manifest)
 
 
-def save_servers(store: Store, ledger: Ledger) -> None:
-    """Note which agents' settings have our MCP server, so that their context names its tools."""
+def save_servers(store: Store, manifest: Ledger) -> None:
+    """Save which agents' settings have our MCP server, so that their context names its tools."""
     edits = Edits()
-    targets = distinct([*installed(None), *remembered(ledger.setups)])
+    targets = distinct([*installed(None), *remembered(manifest.setups)])
     having = [target for target in targets if mcp_servers.launch(edits, target.profile) is not None]
     mcp_registrations.save(store, ((target.agent.name, target.project or "") for target in having))
 
 
-def save_hooked(store: Store, ledger: Ledger) -> None:
-    """Name the agents that the daemon catches up on when it starts."""
-    hooked = sorted({s.agent for s in ledger.setups if HOOKS in s.parts and not s.project})
+def save_hooked(store: Store, manifest: Ledger) -> None:
+    """Save which agents have hooks for every project. The daemon catches up on them when it starts."""
+    hooked = sorted({s.agent for s in manifest.setups if HOOKS in s.parts and not s.project})
     if hooked != (transcript_roots.HOOKED_AGENTS.get(store) or []):
         transcript_roots.HOOKED_AGENTS.set(store, hooked or None)
 
 
 class Plan:
-    """A file that cannot be used costs only the part that needs it, and is kept in `problems`."""
+    """The pending edits of an install or uninstall.
+
+    A file that cannot be used fails only the part that needs it, and is listed in `problems`.
+    """
 
     def __init__(self) -> None:
         self.edits = Edits()
@@ -118,6 +136,9 @@ class Plan:
         self.problems: dict[str, Unusable] = {}
 
     def install(self, target: Target, parts: Sequence[str], config: Config, trust: bool) -> None:
+        """Plan to install these parts in a profile; with `trust`, also to approve hooks and safe
+        tools.
+        """
         agent, profile, _ = target
         edits = self.edits
 
@@ -138,7 +159,7 @@ class Plan:
         if SERVER in parts:
             self.attempt(add_server)
         if SKILLS in parts:
-            for skill in _skills(profile):
+            for skill in _list_skill_files(profile):
                 self.attempt(partial(bundled_files.write, edits, skill))
         setup = next(filter(target.is_of, self.ledger.setups), None)
         if not setup:
@@ -147,7 +168,9 @@ class Plan:
         setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
 
     def uninstall(self, project: Path | None, parts: Sequence[str]) -> list[Target]:
-        """Take us out of the user's settings or a project's. Returns the profiles looked at."""
+        """Plan to remove these parts from the user's profiles or a project's. Return those
+        profiles.
+        """
         scope = str(project) if project else None
         leaving = [setup for setup in self.ledger.setups if setup.project == scope]
         staying = remembered(s for s in self.ledger.setups if s.project != scope)
@@ -155,7 +178,7 @@ class Plan:
         unfinished = set()
         for target in targets:
             known = len(self.problems)
-            self._uninstall(target.profile, parts, [other.profile for other in staying])
+            self._uninstall_profile(target.profile, parts, [other.profile for other in staying])
             if len(self.problems) > known:
                 unfinished.add(target.agent.name)
         for setup in leaving:
@@ -165,7 +188,10 @@ class Plan:
         return targets
 
     def apply(self) -> list[Change]:
-        """Write the files, under `ledger.locked`. Returns those that were written."""
+        """Write the planned files and the manifest, and return the changes that succeeded.
+
+        The caller must hold `manifest.setup_lock`.
+        """
         written = []
         for change in self.edits.changes():
             try:
@@ -173,17 +199,24 @@ class Plan:
                 written.append(change)
             except Unusable as error:
                 self.problems[str(error)] = error
-        self.edits.tidy(list(self._files_in_use()))
+        self.edits.tidy(list(self._iter_files_in_use()))
         return written
 
-    def _files_in_use(self) -> Iterator[Path]:
+    def _iter_files_in_use(self) -> Iterator[Path]:
+        """Yield every settings file that a set-up in the manifest still needs."""
         for _, profile, _ in remembered(self.ledger.setups):
             yield from (profile.hooks.path, mcp_servers.place(self.edits, profile).path)
             allowances = profile.allowances(commands.SAFE_TOOLS)
             for setting in (*allowances, *hooks.approvals(self.edits, profile)):
                 yield setting.path if isinstance(setting, OwnFile) else setting.place.path
 
-    def _uninstall(self, profile: Profile, parts: Sequence[str], staying: list[Profile]) -> None:
+    def _uninstall_profile(
+        self, profile: Profile, parts: Sequence[str], staying: list[Profile]
+    ) -> None:
+        """Plan to remove these parts from one profile. `staying` are the profiles that remain set
+        up.
+        """
+
         def remove_allowances() -> None:
             """Take back the tool allowances, except a file that a staying profile shares."""
             shared = [s for other in staying for s in other.allowances(commands.SAFE_TOOLS)]
@@ -198,10 +231,13 @@ class Plan:
             if is_done and mcp_servers.launch(self.edits, profile) is None:
                 self.attempt(remove_allowances)
         if SKILLS in parts:
-            for skill in _skills(profile):
+            for skill in _list_skill_files(profile):
                 self.attempt(partial(bundled_files.remove, self.edits, skill.path))
 
     def attempt(self, edit: Callable[[], object]) -> bool:
+        """Run an edit, and return True. If a file is unusable, undo the edit, record why, and
+        return False.
+        """
         try:
             with self.edits.together():
                 edit()

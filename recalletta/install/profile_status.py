@@ -1,4 +1,4 @@
-"""What one profile's settings say of us, and what the user has yet to do there."""
+"""Reports what is installed in one profile, and what the user has yet to do there."""
 
 from pathlib import Path
 
@@ -10,6 +10,9 @@ from recalletta.model import Json
 
 
 def describe(edits: Edits, target: Target) -> Json:
+    """Return, as JSON, whether a profile has our hooks, their approval, our server and its
+    permissions.
+    """
     profile = target.profile
     allowances = profile.allowances(commands.SAFE_TOOLS)
     return {
@@ -24,6 +27,7 @@ def describe(edits: Edits, target: Target) -> Json:
 
 
 def obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
+    """Return what stops our hooks or server in a profile, beginning with a missing approval."""
     profile = target.profile
     ours = hooks.ours(edits, profile)
     found = list(profile.obstacles(edits.read, profile.project or folder, ours))
@@ -35,6 +39,6 @@ def obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
 
 
 def _is_approved(edits: Edits, target: Target) -> bool | None:
-    """None where nothing needs approval."""
+    """Return whether all our hooks are approved, or None if nothing needs approval."""
     approvals = hooks.approvals(edits, target.profile)
     return all(map(edits.has, approvals)) if approvals else None

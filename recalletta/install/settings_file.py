@@ -1,4 +1,4 @@
-"""A settings file as we mean to leave it. Nothing here touches the disk but to read."""
+"""Reads a JSON or TOML settings file, and edits it safely in memory. Nothing here writes to disk."""
 
 import os
 import stat
@@ -12,25 +12,25 @@ from recalletta.install import json_editor
 
 T = TypeVar("T")
 
-_MOST_BYTES = 64 * 2**20
+_MAX_FILE_BYTES = 64 * 2**20
 _KINDS: dict[type, str] = {dict: "a table of keys", list: "a list"}
 
 
 class Unusable(RecallettaError):
-    """A file that we will not touch."""
+    """Raised for a settings file that we leave alone, because it cannot be read or edited safely."""
 
     def __init__(self, path: Path, why: object, fix: str = "mend that file") -> None:
         super().__init__(f"{path} was left alone: {why}.", fix=fix)
 
 
 def read(path: Path) -> bytes | None:
-    """None if there is no such file. A file that cannot be read is never taken for empty."""
+    """Return a file's bytes, or None if it is missing. Raise `UnusableFile` if it cannot be read."""
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
             raise Unusable(path, "it is not a regular file")
-        if status.st_size > _MOST_BYTES:
-            raise Unusable(path, f"it is larger than {_MOST_BYTES // 2**20} MiB")
+        if status.st_size > _MAX_FILE_BYTES:
+            raise Unusable(path, f"it is larger than {_MAX_FILE_BYTES // 2**20} MiB")
         return path.read_bytes()
     except FileNotFoundError:
         return None
@@ -39,7 +39,10 @@ def read(path: Path) -> bytes | None:
 
 
 def require_writable(path: Path) -> None:
-    """Renaming would replace a read-only file, which its owner did not want changed."""
+    """Raise `UnusableFile` if a file or its folder is read-only.
+
+    Our atomic rename would replace a read-only file, which its owner did not want changed.
+    """
     target = Path(os.path.realpath(path))
     folder = next(parent for parent in target.parents if parent.exists())
     for part in (target, folder):
@@ -50,24 +53,30 @@ def require_writable(path: Path) -> None:
 
 
 class Draft:
-    """Every edit is parsed again, and must have changed the one value and nothing else."""
+    """The text of a settings file, edited in memory.
+
+    Every edit is parsed again, and must have changed the one value and nothing else.
+    """
 
     def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
         self.path, self.syntax = path, syntax
         self._mark, self._codec = files.encoding(content or b"")
         try:
             self.text = files.decode(content or b"")
-            self.data = self._load(self.text)
+            self.data = self._parse(self.text)
         except (ValueError, RecursionError) as error:
             language = syntax[:4].upper()
             raise Unusable(path, f"it is not valid {language} ({error})") from None
         self.expect((), dict)
 
     def content(self) -> bytes:
+        """Return the text as bytes, in the file's original encoding."""
         return self._mark + self.text.encode(self._codec)
 
     def get(self, keys: Keys) -> Any:
-        """The value, or None if it is missing or lies below something of another shape."""
+        """Return the value at `keys`, or None if it is missing or lies below something of another
+        shape.
+        """
         value = self.data
         for key in keys:
             if isinstance(value, list) and isinstance(key, int) and key < len(value):
@@ -77,7 +86,9 @@ class Draft:
         return value
 
     def expect(self, keys: Keys, kind: type[T]) -> T:
-        """The table or list there, which is empty if it is missing."""
+        """Return the table or list at `keys`, empty if missing. Raise `UnusableFile` if it is
+        another type.
+        """
         if keys:
             self.expect(keys[:-1], dict if isinstance(keys[-1], str) else list)
         value = self.get(keys)
@@ -89,19 +100,23 @@ class Draft:
         return value
 
     def put(self, keys: Keys, value: object) -> None:
-        """Set a value, making whatever should hold it. A list's length as a key appends."""
+        """Set a value, creating the tables and lists above it. A list's length as the key appends."""
         if self.get(keys) == value:
             return
         self.expect(keys[:-1], dict if isinstance(keys[-1], str) else list)
         while self.get(keys[:-1]) is None:
             keys, value = keys[:-1], {keys[-1]: value} if isinstance(keys[-1], str) else [value]
-        self._edit(keys, value)
+        self._edit_and_verify(keys, value)
 
     def drop(self, keys: Keys) -> None:
+        """Remove the value at `keys`, if there is one."""
         if self.get(keys) is not None:
-            self._edit(keys, None)
+            self._edit_and_verify(keys, None)
 
-    def _edit(self, keys: Keys, value: object) -> None:
+    def _edit_and_verify(self, keys: Keys, value: object) -> None:
+        """Set one value in the text, or for None remove it. Raise `UnusableFile` if anything else
+        changes.
+        """
         require_writable(self.path)
         editor = toml_editor if self.syntax == "toml" else json_editor
         try:
@@ -111,25 +126,28 @@ class Draft:
                 else editor.put(self.text, keys, value)
             )
             text.encode()
-            data = self._load(text)
-            if _solid(data) != _solid(_with(self.data, keys, value)):
+            data = self._parse(text)
+            if _without_empty_tables(data) != _without_empty_tables(
+                _copy_with_value(self.data, keys, value)
+            ):
                 raise ValueError("other settings would change")
         except (ValueError, RecursionError) as error:
             name = ".".join(map(str, keys))
             raise Unusable(self.path, f"{name} cannot be edited safely ({error})") from None
         self.text, self.data = text, data
 
-    def _load(self, text: str) -> Any:
+    def _parse(self, text: str) -> Any:
+        """Parse a text in this file's syntax."""
         if self.syntax == "toml":
             return config.parse_toml(text, parse_float=str)  # nan is not equal to itself
         return json_editor.load(text, self.syntax != "json", self.syntax == "jsonc-commas")
 
 
-def _with(data: Any, keys: Keys, value: object) -> Any:
-    """A copy of the data with one value set, or for None removed."""
+def _copy_with_value(data: Any, keys: Keys, value: object) -> Any:
+    """Return a copy of the data with the value at `keys` set, or for None removed."""
     key, copy = keys[0], data.copy()
     if len(keys) > 1:
-        copy[key] = _with(data[key], keys[1:], value)
+        copy[key] = _copy_with_value(data[key], keys[1:], value)
     elif value is None:
         del copy[key]
     elif key == len(copy):
@@ -139,9 +157,11 @@ def _with(data: Any, keys: Keys, value: object) -> Any:
     return copy
 
 
-def _solid(data: Any) -> Any:
-    """The data less its empty tables: in TOML, one with no header goes with its last member."""
+def _without_empty_tables(data: Any) -> Any:
+    """Return the data without empty tables: in TOML, one with no header vanishes with its last
+    member.
+    """
     if not isinstance(data, dict):
         return data
-    members = ((key, _solid(value)) for key, value in data.items())
+    members = ((key, _without_empty_tables(value)) for key, value in data.items())
     return {key: value for key, value in members if value != {}}

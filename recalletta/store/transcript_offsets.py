@@ -1,4 +1,4 @@
-"""How far each transcript has been read."""
+"""The `sources` table, which records how far each transcript has been read."""
 
 import os
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ CAPTURED_AT = meta.KeyFamily[int | None]("captured:", None)
 
 @dataclass
 class Source:
+    """One transcript file, and the state of its reading."""
+
     path: str
     agent: str
     size: int = -1  # with `modified`, the file as it was when last read to its end
@@ -24,6 +26,7 @@ class Source:
 
 
 def get(store: Store, path: str, agent: str) -> Source:
+    """Return a transcript's row, or a new unsaved row if the transcript has never been read."""
     rows = store.rows(
         "SELECT size, modified, parser, withheld, problem, progress, pk FROM sources WHERE path = ?",
         os.fsencode(path),
@@ -32,7 +35,7 @@ def get(store: Store, path: str, agent: str) -> Source:
 
 
 def save(store: Store, source: Source) -> int:
-    """Store a source, and return the number by which messages refer to it."""
+    """Insert or update a transcript's row, and return the key by which messages refer to it."""
     (pk,) = store.column(
         """INSERT INTO sources (path, agent, size, modified, parser, withheld, problem, progress)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (path) DO UPDATE
@@ -52,24 +55,28 @@ def save(store: Store, source: Source) -> int:
 
 
 def signatures(
-    store: Store, agent: str, parser: int, withheld_too: bool
+    store: Store, agent: str, parser: int, include_skipped: bool
 ) -> dict[str, tuple[int, int]]:
-    """The size and time of each transcript that needs no reading while it keeps them."""
+    """Return, by path, the size and time at which this parser version last read each transcript.
+
+    A transcript needs no reading while it still has them.
+    """
     rows = store.run(
         "SELECT path, size, modified FROM sources WHERE agent = ? AND parser = ? AND withheld <= ?",
         agent,
         parser,
-        withheld_too,
+        include_skipped,
     )
     return {os.fsdecode(path): (size, modified) for path, size, modified in rows}
 
 
 def reconsider_withheld(store: Store) -> None:
+    """Mark every skipped transcript as unread, so that it is judged again under a new policy."""
     store.run("UPDATE sources SET size = -1 WHERE withheld")
 
 
 def rewind(store: Store) -> None:
-    """Have each read again from its start. A rewritten one must go on counting its rewrites."""
+    """Have every transcript read again from its start, keeping only its count of rewrites."""
     store.run(
         """UPDATE sources SET size = -1, progress = json_object('generation',
         iif(json_valid(progress), ifnull(json_extract(progress, '$.generation'), 0), 0))"""
@@ -77,7 +84,7 @@ def rewind(store: Store) -> None:
 
 
 def problems(store: Store) -> list[tuple[str, str, str]]:
-    """The agent, path and problem of transcripts that were not read or not fully understood."""
+    """Return the agent, path and problem of each transcript that was not read or fully understood."""
     rows = store.rows(
         "SELECT agent, path, problem FROM sources WHERE problem IS NOT NULL ORDER BY modified DESC"
     )
@@ -85,7 +92,7 @@ def problems(store: Store) -> list[tuple[str, str, str]]:
 
 
 def of_session(store: Store, session: str) -> list[tuple[str, bool]]:
-    """The agent of each transcript that a session's prompts came from, and if a script sent any."""
+    """Return the agent of each transcript that holds a session's prompts, and if a script sent any."""
     rows = store.rows(
         """SELECT agent, iif(json_valid(progress), json_extract(progress, '$.facts.unattended')
             OR json_extract(progress, '$.facts.has_scripted_prompt'), TRUE)

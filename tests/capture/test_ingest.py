@@ -126,7 +126,7 @@ def test_appending_reads_only_what_is_new(session, memory, monkeypatch):
 def test_a_parser_fix_rereads_and_retracts(home, memory, monkeypatch):
     session = Codex(home, home).turn("real", "boilerplate")
     memory.take(session)
-    codex = type(agents.named("codex"))
+    codex = agents.named("codex")
 
     class Fixed(codex.transcripts.parser):
         def feed(self, record):

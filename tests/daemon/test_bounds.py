@@ -34,7 +34,7 @@ def test_the_daemons_log_keeps_only_the_latest_lines(machine, memory, monkeypatc
 
 
 def test_closed_windows_do_not_pile_up(memory, monkeypatch):
-    monkeypatch.setattr(process_monitor, "_KEPT_WINDOWS", 5)
+    monkeypatch.setattr(process_monitor, "_MAX_CLOSED_WINDOWS", 5)
     for number in range(30):
         memory.store.run("INSERT INTO windows VALUES (NULL, 'gone', ?, 0, NULL)", number)
     process_monitor.ProcessMonitor().poll(memory.store, [agents.named("empryo")])

@@ -73,7 +73,7 @@ def test_cursor_gets_context_and_is_captured(user, machine, repository):
     assert captured(machine, "quokka") == [
         ("cursor", str(repository), ["Find the quokka", "Found."])
     ]
-    assert not mcp_probe.failure(user.read(".cursor/mcp.json")["mcpServers"]["recalletta"], {})
+    assert not mcp_probe.probe_server(user.read(".cursor/mcp.json")["mcpServers"]["recalletta"], {})
 
 
 def test_antigravity_gets_context_and_is_captured(user, machine, repository):
@@ -103,7 +103,7 @@ def test_antigravity_gets_context_and_is_captured(user, machine, repository):
         ("antigravity", str(repository), ["Find the quokka", "Found."])
     ]
     entry = user.read(".gemini/config/mcp_config.json")["mcpServers"]["recalletta"]
-    assert not mcp_probe.failure(entry, {})
+    assert not mcp_probe.probe_server(entry, {})
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_empryo_is_captured_through_its_own_hooks_or_claudes(
         ("empryo", str(repository), ["Say empryoproof42", "Said."])
     ]
     (entry,) = user.read(".empryo/config.json")["mcpServers"]
-    assert entry["name"] == "recalletta" and not mcp_probe.failure(entry, {})
+    assert entry["name"] == "recalletta" and not mcp_probe.probe_server(entry, {})
 
 
 def test_cursor_is_not_held_up_by_the_waiter_among_claudes_hooks(user, repository):

@@ -71,7 +71,7 @@ def test_a_relay_whose_server_cannot_load_is_unreachable(user):
         "command": str(BIN / "recalletta-mcp"),
         "env": {"PYTHONPATH": str(user.home / "broken")},
     }
-    assert "server failed" in mcp_probe.failure(entry, {"RECALLETTA_NO_DAEMON": "1"})
+    assert "server failed" in mcp_probe.probe_server(entry, {"RECALLETTA_NO_DAEMON": "1"})
 
 
 def test_hooks_that_were_turned_off_in_the_agent_are_faults(user):
@@ -166,6 +166,6 @@ def test_a_service_that_is_down_is_a_fault(claude, machine, service):
     ],
 )
 def test_a_server_that_starts_but_does_not_answer_is_unreachable(user, monkeypatch, source, said):
-    monkeypatch.setattr(mcp_probe, "_SECONDS", 1)
+    monkeypatch.setattr(mcp_probe, "_TIMEOUT_SECONDS", 1)
     user.program("server", source)
-    assert said in mcp_probe.failure({"command": "server"}, {})
+    assert said in mcp_probe.probe_server({"command": "server"}, {})

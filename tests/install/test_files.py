@@ -123,7 +123,9 @@ def test_an_upgrade_replaces_stale_hooks_and_keeps_what_the_user_put_around_them
     user.write(CLAUDE, {"hooks": {"Stop": groups, "Retired": [{"hooks": [old]}]}})
     user.init("--no-messages")
     hooks = user.read(CLAUDE)["hooks"]
-    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + commands.for_shell(commands.hook("claude"))
+    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + commands.for_shell(
+        commands.hook_command("claude")
+    )
     assert hooks["Stop"] == [
         {"hooks": [mine, old | {"command": f"{{ {command}; }}", "timeout": 5}]},
         OTHER,
@@ -148,7 +150,7 @@ def test_what_the_user_set_on_our_hook_survives_an_upgrade(user):
     old = mine | {"command": "/old/recalletta-hook gemini"}
     user.write(GEMINI, {"hooks": {"BeforeAgent": [{"hooks": [old]}]}})
     user.init()
-    new = mine | {"command": commands.for_shell(commands.hook("gemini"))}
+    new = mine | {"command": commands.for_shell(commands.hook_command("gemini"))}
     assert user.read(GEMINI)["hooks"]["BeforeAgent"] == [{"hooks": [new]}]
 
 

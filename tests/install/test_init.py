@@ -96,7 +96,7 @@ def test_an_old_codex_gets_notify_and_then_hooks_once_upgraded(user, earlier):
     codex_version(user, "0.99.0")
     assert user.init()["agents"][0]["hooks"] == "notify"
     assert user.init()["changes"] == []
-    assert toml(user)["notify"] == [*commands.hook("codex"), "--notify", *earlier]
+    assert toml(user)["notify"] == [*commands.hook_command("codex"), "--notify", *earlier]
     user.uninstall()
     assert user.files() == before
 
@@ -213,7 +213,7 @@ def test_project_scope_writes_personal_files_and_leaves_the_users_set_up(
 
 def test_a_windows_path_is_written_as_valid_toml(user, monkeypatch):
     folder = "C:\\Users\\Zoë O'Neil\\new\\Scripts\\"
-    monkeypatch.setattr(commands, "_program", lambda name: f"{folder}{name}.exe")
+    monkeypatch.setattr(commands, "_find_program", lambda name: f"{folder}{name}.exe")
     user.init()
     assert toml(user)["mcp_servers"]["recalletta"]["command"] == f"{folder}recalletta-mcp.exe"
     assert user.init()["changes"] == []

@@ -162,14 +162,14 @@ def test_project_scope_writes_where_each_agent_has_a_place_for_it(user, machine,
 def test_doctor_starts_one_server_for_all_agents_and_mends_each_layout(user, monkeypatch):
     user.has_only(*AGENTS)
     user.init("--trust")
-    good, started, failure = user.files(), [], mcp_probe.failure
+    good, started, failure = user.files(), [], mcp_probe.probe_server
     monkeypatch.setattr(
-        mcp_probe, "failure", lambda *given: started.append(given) or failure(*given)
+        mcp_probe, "probe_server", lambda *given: started.append(given) or failure(*given)
     )
     assert [a["mcp_reachable"] for a in user.json("doctor")["agents"]] == [True] * len(AGENTS)
     assert len(started) == 1
 
-    monkeypatch.setattr(mcp_probe, "failure", lambda *_: None)
+    monkeypatch.setattr(mcp_probe, "probe_server", lambda *_: None)
     for name in (PLUGIN, CURSOR, ANTIGRAVITY, EMPRYO, ".pi/agent/mcp.json"):
         (user.home / name).unlink()
     assert [fault["area"] for fault in user.json("doctor", "--fix")["fixed"]] == list(NEWER)
@@ -185,9 +185,9 @@ def test_doctor_gives_agents_that_are_not_installed_one_line(user):
 def test_a_plugin_or_skill_is_upgraded_unless_the_user_wrote_or_edited_it(user, monkeypatch):
     user.has_only("opencode")
     own = user.write(SKILL.replace("recall/", "remember/"), "Mine.\n")
-    stamped = bundled_files._stamped
+    stamped = bundled_files._add_stamp
     with monkeypatch.context() as older:
-        older.setattr(bundled_files, "_stamped", lambda path, text: stamped(path, f"OLD\n{text}"))
+        older.setattr(bundled_files, "_add_stamp", lambda path, text: stamped(path, f"OLD\n{text}"))
         user.init()
     plugin, skill = user.home / PLUGIN, user.home / SKILL
     edited = user.write(PLUGIN, plugin.read_text().replace("3000", "9000")).read_text()

@@ -62,7 +62,7 @@ print(json.dumps({"hookSpecificOutput": {"additionalContext": event}}))
 def play(user, request, monkeypatch):
     agent, hook = request.param, user.home.parent / "bin" / commands.HOOK
     user.has_only(agent)
-    monkeypatch.setattr(commands, "hook", lambda name: [str(hook), name])
+    monkeypatch.setattr(commands, "hook_command", lambda name: [str(hook), name])
 
     def play(source, *arguments, flags=(), deadline=20_000):
         user.init(*flags)

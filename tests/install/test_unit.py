@@ -33,7 +33,7 @@ ANALYZE = shutil.which("systemd-analyze")
 def test_with_a_unit_the_manager_starts_and_stops_the_daemon(
     user, machine, monkeypatch, kind, program, verbs
 ):
-    monkeypatch.setattr(autostart, "here", kind)
+    monkeypatch.setattr(autostart, "get_unit", kind)
     user.program(program, MANAGER)
     before = user.files()
     first = user.json("daemon", "install")

@@ -49,7 +49,7 @@ def sessions(home, memory, monkeypatch):
     made[-1].shell("recalletta export", "wombat 2 is running").tool("TaskOutput", {}, hit)
     made[-1].prompt("More").shell("ls", "wombat 3").shell("pwd", "wombat 4")
     with monkeypatch.context() as released:
-        released.setattr(ToolFilter, "hides", lambda *_: False)
+        released.setattr(ToolFilter, "should_hide", lambda *_: False)
         released.setattr(recorder, "without_cut_blocks", str)
         assert all("quokka" in "".join(memory.take(session)) for session in made)
     return made

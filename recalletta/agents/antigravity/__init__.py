@@ -14,6 +14,7 @@ class AntigravityProcess(Process):
     headless_flags = ("-p", "--print", "--prompt")
 
     def matches(self, name: str, command: Sequence[str]) -> bool:
+        """Return whether a process is `agy`."""
         return runs_program("agy", name, command)
 
 

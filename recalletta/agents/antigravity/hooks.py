@@ -43,6 +43,7 @@ class AntigravityHooks(Hooks):
         return call
 
     def format_output(self, call: HookCall, context: str) -> Json:
+        """Return the hook output that injects `context` as an ephemeral message."""
         return {"injectSteps": [{"ephemeralMessage": context}]}
 
 

@@ -1,4 +1,4 @@
-"""Antigravity's CLI, `agy`."""
+"""The parser of Antigravity's transcripts."""
 
 import os
 from collections.abc import Iterator
@@ -11,15 +11,18 @@ from recalletta.agents.records import Record
 from recalletta.model import Json
 
 _LOGS = os.path.join(".system_generated", "logs")
-_EDITORS = ("write_to_file", "replace_file_content", "multi_replace_file_content")
+_EDIT_TOOLS = ("write_to_file", "replace_file_content", "multi_replace_file_content")
 _ARGUMENTS = {"CommandLine": "command", "TargetFile": "file_path", "AbsolutePath": "file_path"}
-_REMEMBERED_CALLS = 64
+_MAX_REMEMBERED_CALLS = 64
 
 
 class AntigravityParser(Parser):
-    """The lines have no id and no folder. The path names the session."""
+    """Parses Antigravity's records, which have no id or folder. The file's path names the session."""
 
     def feed(self, record: Record) -> Iterator[Event]:
+        """Yield a record's prompt, its reply and tool calls, or the result of the oldest pending
+        call.
+        """
         data, memory = record.data or {}, self.memory
         if not string(data.get("source")):
             raise UnknownRecord
@@ -31,12 +34,12 @@ class AntigravityParser(Parser):
         elif data["source"] == "MODEL" and data.get("type") == "PLANNER_RESPONSE":
             yield Entry(key, "reply", text, at)
             calls = objects(data.get("tool_calls"))
-            memory["tools"] = [string(call.get("name")) for call in calls[:_REMEMBERED_CALLS]]
+            memory["tools"] = [string(call.get("name")) for call in calls[:_MAX_REMEMBERED_CALLS]]
             memory["calls"] = [f"call:{key}:{number}" for number in range(len(memory["tools"]))]
             for number, call in enumerate(calls):
                 tool = string(call.get("name"))
                 arguments = content.renamed(call.get("args"), _ARGUMENTS)
-                yield content.call(f"{key}:{number}", at, tool, arguments, tool in _EDITORS)
+                yield content.call(f"{key}:{number}", at, tool, arguments, tool in _EDIT_TOOLS)
         elif data["source"] == "MODEL":  # results come in the order of their calls
             called = memory["tools"].pop(0) if memory.get("tools") else None
             result = content.output(key, at, called, text, data.get("status") == "ERROR")
@@ -45,13 +48,16 @@ class AntigravityParser(Parser):
 
 
 def is_prompt(record: Json) -> bool:
+    """Return whether a record is input that the user typed."""
     return (record.get("source"), record.get("type")) == ("USER_EXPLICIT", "USER_INPUT")
 
 
 def typed_text(record: Json) -> str:
+    """Return the text of a prompt record, without the wrapping that Antigravity adds."""
     return content.inside(content.text_of(record.get("content")), "USER_REQUEST")
 
 
 def conversation_id(path: str) -> str:
+    """Return a session's id, which is the name of a folder in its transcript's path."""
     above, is_in_place, _ = path.rpartition(os.sep + _LOGS)
     return os.path.basename(above if is_in_place else os.path.dirname(path))

@@ -1,4 +1,4 @@
-"""Antigravity's settings, which lie inside Gemini CLI's folder."""
+"""Where Antigravity keeps its hooks and MCP servers, inside Gemini CLI's folder."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,11 +19,13 @@ _FILES = ("hooks.json", "mcp_config.json")
 
 
 def is_used_by_antigravity(folder: Path) -> bool:
-    """Whether Antigravity uses this `.gemini` folder."""
+    """Return whether Antigravity has files in this `.gemini` folder."""
     return any(folder.glob("antigravity*")) or any((folder / "config" / f).exists() for f in _FILES)
 
 
 class AntigravityProfile(Profile):
+    """Antigravity's settings: our hooks are one named group in `hooks.json`."""
+
     groups_hooks = False
 
     def __init__(self, home: Path, project: Path | None) -> None:
@@ -35,9 +37,11 @@ class AntigravityProfile(Profile):
         self.skills = None  # it reads `.agents/skills` only in a workspace
 
     def is_present(self) -> bool:
+        """Return whether Antigravity has files in the `.gemini` folder."""
         return is_used_by_antigravity(self.home.parent)
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        """Yield an obstacle if the user has turned off our group of hooks."""
         if read(self._group.at("enabled")) is False:
             fix = f"set {SERVER}.enabled to true in {self._group.path}"
             yield Obstacle("Our hooks are turned off in Antigravity.", fix)
@@ -47,6 +51,7 @@ class AntigravitySettings(Settings):
     """Finds the settings of Antigravity."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        """Return Antigravity's only profile, for the user or the project."""
         return [AntigravityProfile(find_home(), project)]
 
 

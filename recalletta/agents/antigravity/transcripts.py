@@ -19,20 +19,27 @@ class AntigravityTranscripts(Transcripts):
     parser_version = 1
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        """Return the `brain` folder, in which Antigravity keeps its sessions."""
         return [Path.home() / ".gemini" / "antigravity-cli" / "brain"]
 
     def is_transcript(self, path: str) -> bool:
+        """Return whether a file is a full transcript, or a shortened one with no full one beside
+        it.
+        """
         has_name = os.path.basename(path) in (FULL_NAME, SHORTENED_NAME)
         return has_name and not self.is_superseded(path)
 
     def is_superseded(self, path: str) -> bool:
+        """Return whether a file is a shortened transcript with the full one beside it."""
         folder, name = os.path.split(path)
         return name == SHORTENED_NAME and Path(folder, FULL_NAME).exists()
 
     def recognises(self, record: Json) -> bool:
+        """Return whether a record has the keys that every Antigravity record has."""
         return {"source", "type", "created_at"} <= record.keys()
 
     def stable_name(self, path: str) -> str:
+        """Return `SESSION/FILE`, since every session's file has the same name."""
         return f"{conversation_id(path)}/{os.path.basename(path)}"
 
 

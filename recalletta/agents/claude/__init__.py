@@ -22,6 +22,7 @@ class ClaudeProcess(Process):
     }
 
     def matches(self, name: str, command: Sequence[str]) -> bool:
+        """Return whether a process is `claude`, or a program in Claude Code's install folders."""
         if runs_program("claude", name, command):
             return True
         # The native installer names the program after its version; older builds ran on Node.
@@ -30,6 +31,7 @@ class ClaudeProcess(Process):
         return any(folder in program for folder in folders for program in programs)
 
     def is_unattended(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
+        """Return whether the flags or variables show a run by a script, the SDK or a GitHub action."""
         return (
             variables.get("CLAUDE_CODE_ENTRYPOINT", "").startswith(SCRIPTED_ENTRYPOINTS)
             or variables.get("CLAUDE_CODE_SESSION_ATTENDED") == "0"
@@ -37,6 +39,7 @@ class ClaudeProcess(Process):
         )
 
     def idle_since(self, pid: int, transcript: str) -> int:
+        """Return when Claude Code's `sessions/PID.json` says that the process went idle, else 0."""
         from recalletta.agents import records
 
         with suppress(OSError, IndexError):

@@ -1,4 +1,4 @@
-"""Claude Code."""
+"""The parser of Claude Code's transcripts."""
 
 import re
 from collections.abc import Iterator
@@ -19,8 +19,8 @@ _BOOKKEEPING = frozenset(
     file-history-delta file-history-snapshot last-prompt memory-mode mode permission-mode pr-link
     progress queue-operation summary system tools-used worktree-state""".split()  # noqa: SIM905
 )
-_EDITORS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
-_ADDED_SPANS = ("system-reminder", "ide_opened_file", "ide_selection", "user-prompt-submit-hook")
+_EDIT_TOOLS = ("Edit", "MultiEdit", "NotebookEdit", "Write")
+_ADDED_TAGS = ("system-reminder", "ide_opened_file", "ide_selection", "user-prompt-submit-hook")
 NOT_TYPED = (
     "<command-name>",
     "<command-message>",
@@ -29,7 +29,7 @@ NOT_TYPED = (
     "[Request interrupted by user",
     "This session is being continued from a previous conversation",
 )
-# Words of other agents and of chat services, where no `origin` or `source` says so.
+# Text relayed from another agent or a chat service, for records with no `origin` or `source`.
 RELAYED = re.compile(
     r"<(agent-message|channel source=|coordinator-relay|cross-session-message|teammate-message)|"
     r"(Another Claude|A peer) session sent a message"
@@ -37,87 +37,110 @@ RELAYED = re.compile(
 _TAGGED = re.compile(
     r"<(command-name|command-args|bash-input|bash-stdout|bash-stderr)>(.*?)</\1>", re.S
 )
-_REMEMBERED_PROMPTS = 16
+_MAX_REMEMBERED_PROMPTS = 16
 
 
 class ClaudeParser(Parser):
+    """Parses Claude Code's records.
+
+    Prompts are buffered until the next reply, because in a fork only the reply says which session
+    a prompt was copied from.
+    """
+
     def __init__(self, path: Path, facts: Facts, memory: Json) -> None:
         super().__init__(path, facts, memory)
-        # In a fork, only the reply says which session a prompt was copied from.
-        self._held: list[Entry] = []
-        self._span = 0, 0
+        self._buffer: list[Entry] = []
+        self._span = 0, 0  # the start and end of the current record
 
     def feed(self, record: Record) -> Iterator[Event]:
+        """Yield the messages that a record completes. Raise `UnknownRecord` for an unknown type."""
         data = record.data or {}
-        kind, self._span = data.get("type"), (record.start, record.end)
-        if len(self._held) > _REMEMBERED_PROMPTS:
+        kind = data.get("type")
+        self._span = record.start, record.end
+        if len(self._buffer) > _MAX_REMEMBERED_PROMPTS:
             yield from self.finish()
         if kind == "assistant":
-            yield from self._assistant(data)
+            yield from self._parse_assistant_record(data)
         elif kind == "user":
-            yield from self._user(data)
+            yield from self._parse_user_record(data)
         elif kind == "attachment":
-            self._queued_prompt(data)
+            self._buffer_queued_prompt(data)
         elif kind == "queue-operation" and data.get("operation") == "enqueue":
-            self._prompts.pop(str(content.fingerprint(string(data.get("content")))), None)
+            # The same words were typed again, so their next record is not a second copy.
+            self._recent_prompts.pop(str(content.fingerprint(string(data.get("content")))), None)
         elif kind not in _BOOKKEEPING:
             raise UnknownRecord
 
     @property
     def is_holding(self) -> bool:
-        return bool(self._held)
+        """Return whether prompts are still waiting for their reply."""
+        return bool(self._buffer)
 
     def finish(self) -> Iterator[Event]:
-        return self._release(None)
+        """Yield the prompts that have no reply yet."""
+        return self._flush_buffer(None)
 
-    def _release(self, owner: str | None) -> Iterator[Entry]:
-        held, self._held = self._held, []
-        for entry in held:
-            entry.owner = entry.owner or owner
-            yield entry
+    def _flush_buffer(self, owner: str | None) -> Iterator[Entry]:
+        """Yield and remove the buffered prompts, giving `owner` to those that have none."""
+        buffered, self._buffer = self._buffer, []
+        for message in buffered:
+            message.owner = message.owner or owner
+            yield message
 
     @property
-    def _prompts(self) -> Json:
-        """Recent prompts by fingerprint, and in which form each was written."""
+    def _recent_prompts(self) -> Json:
+        """Return the form ("record" or "attachment") of each recent prompt, by fingerprint."""
         return self.memory.setdefault("prompts", {})  # type: ignore[no-any-return]
 
-    def _observe(self, data: Json) -> tuple[str, int | None]:
-        """Learn what the record says about the session, and return its key and time."""
+    def _update_facts(self, data: Json) -> None:
+        """Copy the session's id, folder, branch and kind of run from a record into the facts."""
         facts = self.facts
         if not facts.session_id:
-            own = string(data.get("sessionId"))
-            if data.get("isSidechain") and own and self.path.stem.startswith("agent-"):
-                facts.session_id, facts.parent, facts.relation = self.path.stem, own, "subagent"
-            else:
-                facts.session_id = own or self.path.stem
+            self._identify_session(data)
         facts.now_in = string(data.get("cwd")) or facts.now_in
         is_scripted = string(data.get("entrypoint")).startswith(SCRIPTED_ENTRYPOINTS)
         facts.has_scripted_prompt |= is_scripted
         if not facts.cwd:
-            facts.cwd, facts.unattended = facts.now_in, is_scripted
+            facts.cwd = facts.now_in
+            facts.unattended = is_scripted
         if (branch := string(data.get("gitBranch"))) not in ("", "HEAD"):
             facts.branch = branch
+
+    def _identify_session(self, data: Json) -> None:
+        """Set the session's id. A subagent's is its file's name, as its records name the parent."""
+        facts = self.facts
+        session_id = string(data.get("sessionId"))
+        if data.get("isSidechain") and session_id and self.path.stem.startswith("agent-"):
+            facts.session_id = self.path.stem
+            facts.parent, facts.relation = session_id, "subagent"
+        else:
+            facts.session_id = session_id or self.path.stem
+
+    def _read_key_and_time(self, data: Json) -> tuple[str, int | None]:
+        """Return a record's key, made from its position if it has no id, and its time."""
         stamp = data.get("timestamp")
         key = string(data.get("uuid")) or content.position_key(self.memory, stamp)
         return key, times.from_iso(stamp)
 
-    def _owner(self, data: Json, at: int | None) -> str | None:
-        """The session that this record was copied from, if it says so."""
-        origin = data.get("requestSessionId") or mapping(data.get("forkedFrom")).get("sessionId")
+    def _detect_fork(self, data: Json, at: int | None) -> str | None:
+        """Return the session that a record was copied from, and mark this session as its fork.
+
+        Return None if the record does not say that it is a copy.
+        """
         facts = self.facts
-        if (
-            not isinstance(origin, str)
-            or origin == facts.session_id
-            or facts.relation == "subagent"
-        ):
+        origin = data.get("requestSessionId") or mapping(data.get("forkedFrom")).get("sessionId")
+        is_copy = isinstance(origin, str) and origin != facts.session_id
+        if not is_copy or facts.relation == "subagent":
             return None
         facts.parent, facts.relation, facts.forked_at = origin, "fork", at
         return origin
 
-    def _assistant(self, data: Json) -> Iterator[Entry]:
-        key, at = self._observe(data)
-        owner = self.memory["owner"] = self._owner(data, at)
-        yield from self._release(owner)
+    def _parse_assistant_record(self, data: Json) -> Iterator[Entry]:
+        """Yield the buffered prompts, then the record's reply and tool calls."""
+        self._update_facts(data)
+        key, at = self._read_key_and_time(data)
+        owner = self.memory["owner"] = self._detect_fork(data, at)
+        yield from self._flush_buffer(owner)
         message = mapping(data.get("message"))
         if data.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
             return
@@ -126,74 +149,109 @@ class ClaudeParser(Parser):
             yield Entry(key, "reply", text, at, owner=owner)
         for block in objects(blocks):
             if block.get("type") == "tool_use":
-                call_id, tool = string(block.get("id")) or key, string(block.get("name"))
-                content.remember_call(self.memory, call_id, tool)
-                entry = content.call(call_id, at, tool, block.get("input"), tool in _EDITORS)
-                entry.owner = owner
-                yield entry
+                yield self._parse_tool_call(block, key, at)
 
-    def _user(self, data: Json) -> Iterator[Entry]:
-        key, at = self._observe(data)
+    def _parse_tool_call(self, block: Json, record_key: str, at: int | None) -> Entry:
+        """Return the call in a `tool_use` block, and remember its tool for the result."""
+        call_id = string(block.get("id")) or record_key
+        tool = string(block.get("name"))
+        content.remember_call(self.memory, call_id, tool)
+        call = content.call(call_id, at, tool, block.get("input"), tool in _EDIT_TOOLS)
+        call.owner = self.memory["owner"]
+        return call
+
+    def _parse_user_record(self, data: Json) -> Iterator[Entry]:
+        """Yield the record's tool results, and buffer its prompt."""
+        self._update_facts(data)
+        key, at = self._read_key_and_time(data)
         blocks = mapping(data.get("message")).get("content")
         for block in objects(blocks):
             if block.get("type") == "tool_result":
-                call_id = string(block.get("tool_use_id")) or key
-                tool = content.recall_call(self.memory, call_id)
-                text = strip_additions(content.text_of(block.get("content")))
-                entry = content.output(call_id, at, tool, text, bool(block.get("is_error")))
-                entry.owner = self.memory.get("owner")
-                if entry.owner and at:
-                    self.facts.forked_at = at
-                yield entry
+                yield self._parse_tool_result(block, key, at)
         if not (data.get("isMeta") or data.get("isCompactSummary")):
-            self._typed(key, at, data, blocks, "record")
+            self._buffer_user_input(key, at, data, blocks, "record")
 
-    def _queued_prompt(self, data: Json) -> None:
-        """A prompt typed while the agent was working."""
+    def _parse_tool_result(self, block: Json, record_key: str, at: int | None) -> Entry:
+        """Return the result in a `tool_result` block. A copied result moves the time of the fork."""
+        call_id = string(block.get("tool_use_id")) or record_key
+        tool = content.recall_call(self.memory, call_id)
+        text = strip_additions(content.text_of(block.get("content")))
+        result = content.output(call_id, at, tool, text, bool(block.get("is_error")))
+        result.owner = self.memory.get("owner")
+        if result.owner and at:
+            self.facts.forked_at = at
+        return result
+
+    def _buffer_queued_prompt(self, data: Json) -> None:
+        """Buffer the prompt in an attachment, which the user typed while the agent was working."""
         queued = mapping(data.get("attachment"))
-        if (
-            queued.get("type") == "queued_command"
-            and queued.get("commandMode", "prompt") == "prompt"
-        ):
-            key, at = self._observe(data)
-            self._typed(key, at, data | queued, queued.get("prompt"), "attachment")
+        is_prompt = queued.get("commandMode", "prompt") == "prompt"
+        if queued.get("type") == "queued_command" and is_prompt:
+            self._update_facts(data)
+            key, at = self._read_key_and_time(data)
+            self._buffer_user_input(key, at, data | queued, queued.get("prompt"), "attachment")
 
-    def _typed(self, key: str, at: int | None, data: Json, blocks: object, form: str) -> None:
+    def _buffer_user_input(
+        self, key: str, at: int | None, data: Json, blocks: object, form: str
+    ) -> None:
+        """Buffer a prompt, task or user's command, unless it is Claude Code's own text or a copy."""
         origin = mapping(data.get("origin")).get("kind", "human")
         if origin in ("task-notification", "auto-continuation"):
             return
         parts = (strip_additions(part).strip() for part in content.texts(blocks))
-        if not (text := "\n".join(part for part in parts if part)):
+        text = "\n".join(part for part in parts if part)
+        if not text:
             return
-        delegated = self.facts.relation == "subagent" or data.get("isSidechain")
-        delegated = delegated or origin != "human" or RELAYED.match(text)
-        entry = Entry(key, "task" if delegated else "prompt", text, at, owner=self._owner(data, at))
-        tagged = dict(_TAGGED.findall(text[:100_000])) if text.startswith("<") else {}
-        if text.startswith("<bash-input>"):  # the user ran `!command`
-            entry.type, entry.tool, entry.command = "call", "Bash", tagged.get("bash-input", "")
-            entry.text, self.memory["typed_call"] = f"Bash {entry.command}", key
-        elif text.startswith("<bash-std"):
-            entry.type, entry.tool, entry.text = "output", "Bash", "\n".join(tagged.values())
-            entry.answers = self.memory.pop("typed_call", "")
-        elif arguments := text.startswith("<command-") and tagged.get("command-args", "").strip():
-            entry.text = f"{tagged.get('command-name', '')} {arguments}"
-        elif text.startswith(NOT_TYPED) or self._is_twin(text, form):
+        in_subagent = self.facts.relation == "subagent" or data.get("isSidechain")
+        is_task = in_subagent or origin != "human" or RELAYED.match(text)
+        owner = self._detect_fork(data, at)
+        message = Entry(key, "task" if is_task else "prompt", text, at, owner=owner)
+        is_command = text.startswith("<") and self._convert_command(message)
+        if not is_command and (text.startswith(NOT_TYPED) or self._is_second_copy(text, form)):
             return
-        entry.held_from = *self._span, self.facts.now_in
-        self._held.append(entry)
+        message.held_from = *self._span, self.facts.now_in
+        self._buffer.append(message)
 
-    def _is_twin(self, text: str, form: str) -> bool:
-        """A queued prompt may be written both as an attachment and as a `user` record."""
-        prompts, mark = self._prompts, str(content.fingerprint(text))
-        if prompts.pop(mark, form) != form:
+    def _convert_command(self, message: Entry) -> bool:
+        """Rewrite a `!command`, its output, or a slash command with arguments as a plain message.
+
+        Return False, and change nothing, if the message is none of these.
+        """
+        text = message.text
+        tagged = dict(_TAGGED.findall(text[:100_000]))
+        arguments = tagged.get("command-args", "").strip()
+        if text.startswith("<bash-input>"):
+            message.type, message.tool = "call", "Bash"
+            message.command = tagged.get("bash-input", "")
+            message.text = f"Bash {message.command}"
+            self.memory["typed_call"] = message.key
+        elif text.startswith("<bash-std"):
+            message.type, message.tool = "output", "Bash"
+            message.text = "\n".join(tagged.values())
+            message.answers = self.memory.pop("typed_call", "")
+        elif text.startswith("<command-") and arguments:
+            message.text = f"{tagged.get('command-name', '')} {arguments}"
+        else:
+            return False
+        return True
+
+    def _is_second_copy(self, text: str, form: str) -> bool:
+        """Return whether this prompt was just seen in the other form; if not, remember it.
+
+        A queued prompt may be written both as an attachment and as a `user` record.
+        """
+        prompts = self._recent_prompts
+        fingerprint = str(content.fingerprint(text))
+        if prompts.pop(fingerprint, form) != form:
             return True
-        if form == "record" or len(prompts) >= _REMEMBERED_PROMPTS:
+        if form == "record" or len(prompts) >= _MAX_REMEMBERED_PROMPTS:
             prompts.clear()
-        prompts[mark] = form
+        prompts[fingerprint] = form
         return False
 
 
 def strip_additions(text: str) -> str:
+    """Remove our injected context, and the tagged text that Claude Code adds, from a message."""
     if "</" in text:
-        text = without_tagged(without_ours(text), _ADDED_SPANS)
+        text = without_tagged(without_ours(text), _ADDED_TAGS)
     return text

@@ -1,4 +1,4 @@
-"""Claude Code's settings."""
+"""Where Claude Code keeps its hooks, MCP servers and permissions."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -21,13 +21,15 @@ from recalletta.agents.settings import (
 
 
 class ClaudeProfile(Profile):
+    """One Claude Code profile: hooks go in `settings.json`, and servers in `.claude.json`."""
+
     groups_command = True  # Cursor runs these hooks too
     waiter_members: ClassVar = {"asyncRewake": True}
     server_members: ClassVar = {"type": "stdio"}
 
     def __init__(self, home: Path, project: Path | None, is_default: bool) -> None:
         super().__init__(home, project)
-        state = self._state = Place(_state_file(home, is_default), "json")
+        state = self._state = Place(_find_state_file(home, is_default), "json")
         self._user = self._settings = Place(home / "settings.json", "json")
         if project:  # the personal places; settings.json and .mcp.json there get committed
             if (project / ".git").exists():  # else it is a folder with settings of its own
@@ -39,15 +41,17 @@ class ClaudeProfile(Profile):
         self.skills = home / "skills"
 
     def server_tables(self, folder: Path) -> list[Place]:
-        """For a project, also `.mcp.json`, which Claude Code looks for in every folder above."""
+        """Return the usual table and, for a project, that of `.mcp.json` in every folder above."""
         shared = [above / ".mcp.json" for above in (folder, *folder.parents) if self.project]
         return super().server_tables(folder) + [Place(f, "json", ("mcpServers",)) for f in shared]
 
     def allowances(self, tools: Sequence[str]) -> list[Items]:
+        """Return the `permissions.allow` entries for these MCP tools of ours."""
         names = [f"mcp__{SERVER}__{tool}" for tool in tools]
         return [Items(self._settings.at("permissions", "allow"), names)]
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        """Yield an obstacle if our MCP server is turned off for `folder`, or all hooks are."""
         off = self._state.at("projects", main_checkout(folder).as_posix(), "disabledMcpServers")
         if SERVER in texts(read(off)):
             problem = f"Our MCP server is turned off in Claude Code for {folder}."
@@ -61,8 +65,10 @@ class ClaudeProfile(Profile):
                 return
 
 
-def _state_file(home: Path, is_default: bool) -> Path:
-    """Where an early version left `.config.json`, later ones go on using that."""
+def _find_state_file(home: Path, is_default: bool) -> Path:
+    """Return the path of the profile's `.claude.json`, or of `.config.json` if an early version
+    left one.
+    """
     with suppress(OSError):
         if (early := home / ".config.json").is_file() and early.stat().st_size:
             return early
@@ -75,6 +81,7 @@ class ClaudeSettings(Settings):
     hooks_follow_server = True
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        """Return a profile for each Claude Code folder, beginning with the one in use."""
         homes = find_homes(environment)
         default = Path.home() / ".claude"
         # Once the variable names a folder, even the default one, .claude.json lies inside it.

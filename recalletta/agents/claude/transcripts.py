@@ -19,12 +19,15 @@ class ClaudeTranscripts(Transcripts):
     records_unattended = True
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        """Return the `projects` folder of every profile."""
         return [home / "projects" for home in find_homes(environment)]
 
     def is_transcript(self, path: str) -> bool:
+        """Return whether a path is a `.jsonl` file outside `model-calls` folders."""
         return path.endswith(".jsonl") and f"{os.sep}model-calls{os.sep}" not in path
 
     def recognises(self, record: Json) -> bool:
+        """Return whether a record has Claude Code's `sessionId` and `type` keys."""
         return "sessionId" in record and "type" in record
 
 

@@ -15,6 +15,7 @@ class CodexProcess(Process):
     headless_flags = ("exec", "e", "review", "mcp-server")
 
     def matches(self, name: str, command: Sequence[str]) -> bool:
+        """Return whether a process is `codex`, or a release download of it."""
         # Release downloads are named after their target, as in codex-x86_64-unknown-linux-musl.
         is_download = name.startswith(("codex-x86_64", "codex-aarch64"))
         return is_download or runs_program("codex", name, command)

@@ -1,4 +1,4 @@
-"""Codex CLI."""
+"""The parser of Codex's transcripts, from the earliest format to the current one."""
 
 import re
 from collections.abc import Iterator
@@ -41,7 +41,10 @@ _REPLAY_MS = 1000
 
 
 class CodexParser(Parser):
+    """Parses Codex's records, skipping second copies of messages and replays of a parent's history."""
+
     def feed(self, record: Record) -> Iterator[Event]:
+        """Yield the messages in a record of any format. Raise `UnknownRecord` for an unknown type."""
         data = record.data or {}
         kind, payload = data.get("type"), mapping(data.get("payload"))
         if kind is None and "id" in data:
@@ -49,29 +52,33 @@ class CodexParser(Parser):
         elif kind in _BARE_ITEMS:
             kind, payload = "response_item", data
         if kind == "session_meta":
-            self._meta(data, payload)
+            self._parse_session_meta(data, payload)
         elif "replay" in self.memory and self._is_replayed(data, payload):
             return
         elif kind == "event_msg":
-            yield from self._event(data, payload)
+            yield from self._parse_event(data, payload)
         elif kind == "response_item":
-            yield from self._response(data, payload)
+            yield from self._parse_response_item(data, payload)
         elif kind == "turn_context":
             self.facts.now_in = string(payload.get("cwd")) or self.facts.now_in
             self.facts.cwd = self.facts.cwd or self.facts.now_in
         elif kind not in _BOOKKEEPING and "record_type" not in data:
             raise UnknownRecord
 
-    def _meta(self, data: Json, meta: Json) -> None:
-        facts, own = self.facts, string(meta.get("id"))
+    def _parse_session_meta(self, data: Json, meta: Json) -> None:
+        """Fill in the facts from the first `session_meta` record.
+
+        A later one with another id starts a replay: a copy of the parent's history, to be skipped.
+        """
+        facts = self.facts
+        session_id = string(meta.get("id"))
         if facts.session_id:
-            if own != facts.session_id:  # the parent's history follows
-                written = times.from_iso(data.get("timestamp")) or 0
-                self.memory.setdefault("replay", max(written, facts.started_at or 0) + _REPLAY_MS)
-                self._descend(own, facts.relation == "subagent")
+            if session_id != facts.session_id:
+                self._begin_replay(data, session_id)
             return
         repository = mapping(meta.get("git"))
-        facts.session_id, facts.cwd = own, string(meta.get("cwd"))
+        facts.session_id = session_id
+        facts.cwd = string(meta.get("cwd"))
         facts.unattended = meta.get("source") in ("exec", "mcp")
         facts.started_at = times.from_iso(meta.get("timestamp") or data.get("timestamp"))
         facts.remote = git.normalise_remote(string(repository.get("repository_url")))
@@ -79,25 +86,42 @@ class CodexParser(Parser):
         facts.commit = string(repository.get("commit_hash")) or None
         self.memory["items"] = "ordinal" in data or meta.get("history_mode") == "paginated"
         self.memory["own_from"] = meta.get("subagent_history_start_ordinal")
+        self._read_parent(meta)
+
+    def _read_parent(self, meta: Json) -> None:
+        """Record whether a `session_meta` describes a subagent or a fork, and of which session."""
         source = mapping(meta.get("source"))
         # Codex prompts its own reviewers and memory writers, and may name no parent for them.
         self.memory["delegated"] = "subagent" in source or "internal" in source
         spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
         if parent := string(meta.get("parent_thread_id") or spawn.get("parent_thread_id")):
-            self._descend(parent, True)
+            self._set_parent(parent, as_subagent=True)
         elif parent := string(meta.get("forked_from_id")):
-            self._descend(parent, False)
+            self._set_parent(parent, as_subagent=False)
 
-    def _descend(self, parent: str, as_subagent: bool) -> None:
+    def _begin_replay(self, data: Json, parent: str) -> None:
+        """Remember that a copy of the parent's history follows, and when it should be over."""
+        written_at = times.from_iso(data.get("timestamp")) or 0
+        self.memory.setdefault("replay", max(written_at, self.facts.started_at or 0) + _REPLAY_MS)
+        self._set_parent(parent, as_subagent=self.facts.relation == "subagent")
+
+    def _set_parent(self, parent: str, as_subagent: bool) -> None:
+        """Make this session a subagent or fork of `parent`, unless it already has a parent."""
         facts = self.facts
         if not facts.parent:
-            facts.parent, facts.relation = parent, "subagent" if as_subagent else "fork"
+            facts.parent = parent
+            facts.relation = "subagent" if as_subagent else "fork"
             facts.forked_at = None if as_subagent else facts.started_at
 
     def _is_replayed(self, data: Json, payload: Json) -> bool:
-        """Whether this record is still the copy of the parent's history, by the best sign there is."""
+        """Return whether a record is still part of the copied parent history. If not, end the
+        replay.
+
+        It goes by the record's ordinal, else by its turn's id, else by its time.
+        """
         own_from, ordinal = self.memory.get("own_from"), data.get("ordinal")
-        turn, session = string(payload.get("turn_id")), self.facts.session_id
+        turn = string(payload.get("turn_id"))
+        session = self.facts.session_id
         if isinstance(own_from, int) and isinstance(ordinal, int):
             replayed = ordinal < own_from
         elif _UUID7.match(turn) and _UUID7.match(session):  # these ids sort by time
@@ -109,113 +133,162 @@ class CodexParser(Parser):
             del self.memory["replay"]
         return replayed
 
-    def _event(self, data: Json, event: Json) -> Iterator[Entry]:
+    def _parse_event(self, data: Json, event: Json) -> Iterator[Entry]:
+        """Yield the messages in an `event_msg` record, which is the user interface's view."""
         kind = event.get("type")
         if kind == "item_completed":
-            yield from self._item(data, mapping(event.get("item")))
+            yield from self._parse_completed_item(data, mapping(event.get("item")))
         elif kind in ("user_message", "agent_message"):
             role: MessageType = "prompt" if kind == "user_message" else "reply"
-            yield from self._said(data, "", role, [string(event.get("message"))], "event")
+            yield from self._build_message(data, "", role, [string(event.get("message"))], "event")
 
-    def _item(self, data: Json, item: Json) -> Iterator[Entry]:
-        kind, key = item.get("type"), string(item.get("id"))
+    def _parse_completed_item(self, data: Json, item: Json) -> Iterator[Entry]:
+        """Yield the prompt or reply in a completed item, or its tool call and result."""
+        kind = item.get("type")
+        key = string(item.get("id"))
         if kind in ("UserMessage", "AgentMessage"):
             role: MessageType = "prompt" if kind == "UserMessage" else "reply"
-            yield from self._said(data, key, role, content.texts(item.get("content")), "event")
+            yield from self._build_message(
+                data, key, role, content.texts(item.get("content")), "event"
+            )
             return
         at = times.from_iso(data.get("timestamp"))
         key = key or content.position_key(self.memory, data.get("timestamp"))
         if kind == "CommandExecution":
-            call = content.call(key, at, "shell", {"command": item.get("command", "")})
-            call.folder, result = string(item.get("cwd")), string(item.get("aggregated_output"))
+            call, result = _parse_command_item(key, at, item)
         elif kind == "FileChange":
-            changes = mapping(item.get("changes"))
-            edits = (
-                string(c.get("unified_diff") or c.get("content"))
-                for c in map(mapping, changes.values())
-            )
-            call = content.call(
-                key, at, "apply_patch", "\n".join([" ".join(changes), *edits]), True
-            )
-            call.files = list(changes)
-            result = string(item.get("stdout")) + string(item.get("stderr"))
+            call, result = _parse_file_change_item(key, at, item)
         elif kind == "McpToolCall":
-            tool = f"mcp__{item.get('server')}__{item.get('tool')}"
-            call = content.call(key, at, tool, item.get("arguments"))
-            result = content.text_of(mapping(item.get("result")).get("content"))
-            result = result or string(mapping(item.get("error")).get("message"))
+            call, result = _parse_mcp_item(key, at, item)
         else:
             return
         failed = bool(item.get("exit_code")) or item.get("status") in ("failed", "declined")
         yield call
         yield content.output(key, at, call.tool, result, failed)
 
-    def _response(self, data: Json, item: Json) -> Iterator[Entry]:
-        kind, call_id = item.get("type"), string(item.get("call_id"))
+    def _parse_response_item(self, data: Json, item: Json) -> Iterator[Entry]:
+        """Yield the message, tool call or result in a `response_item` record, which is the model's
+        view.
+        """
+        kind = item.get("type")
         if kind == "message":
-            yield from self._response_message(data, item)
+            yield from self._parse_response_message(data, item)
         elif kind in _CALLS:
-            tool = string(item.get("name")) or "shell"
-            if string(item.get("namespace")).startswith("mcp__"):
-                tool = f"{item['namespace'].rstrip('_')}__{tool}"
-            if self.memory.get("items") and (tool in _ITEM_TOOLS or tool.startswith("mcp__")):
-                return
-            arguments = item.get("input") or item.get("action") or item.get("arguments")
-            if kind == "function_call" and isinstance(arguments, str):
-                arguments = records.parse(arguments.encode(errors="replace")) or arguments
-            call_id = call_id or content.position_key(self.memory, data.get("timestamp"))
-            content.remember_call(self.memory, call_id, tool)
-            yield content.call(call_id, times.from_iso(data.get("timestamp")), tool, arguments)
+            yield from self._parse_response_call(data, item)
         elif kind in _OUTPUTS:
-            used = content.recall_call(self.memory, call_id)
-            if used or not self.memory.get("items"):
-                text, failed = _unwrap(content.text_of(item.get("output")))
-                at = times.from_iso(data.get("timestamp"))
-                yield content.output(call_id, at, used, text, failed)
+            yield from self._parse_response_output(data, item)
 
-    def _response_message(self, data: Json, item: Json) -> Iterator[Entry]:
-        """The model's view of a message, which counts only where the event is missing."""
-        notes, role = mapping(data.get("metadata")), item.get("role")
-        if notes.get("compaction_output") or notes.get("inherited_user_message"):
+    def _parse_response_call(self, data: Json, item: Json) -> Iterator[Entry]:
+        """Yield a tool call, unless the file reports that call again as a completed item."""
+        tool = string(item.get("name")) or "shell"
+        namespace = string(item.get("namespace"))
+        if namespace.startswith("mcp__"):
+            tool = f"{namespace.rstrip('_')}__{tool}"
+        if self.memory.get("items") and (tool in _ITEM_TOOLS or tool.startswith("mcp__")):
+            return
+        arguments = item.get("input") or item.get("action") or item.get("arguments")
+        if item["type"] == "function_call" and isinstance(arguments, str):
+            arguments = records.parse(arguments.encode(errors="replace")) or arguments
+        stamp = data.get("timestamp")
+        call_id = string(item.get("call_id")) or content.position_key(self.memory, stamp)
+        content.remember_call(self.memory, call_id, tool)
+        yield content.call(call_id, times.from_iso(stamp), tool, arguments)
+
+    def _parse_response_output(self, data: Json, item: Json) -> Iterator[Entry]:
+        """Yield a tool's result, unless its call was left for a completed item to report."""
+        call_id = string(item.get("call_id"))
+        tool = content.recall_call(self.memory, call_id)
+        if tool or not self.memory.get("items"):
+            text, failed = _unwrap_tool_output(content.text_of(item.get("output")))
+            yield content.output(call_id, times.from_iso(data.get("timestamp")), tool, text, failed)
+
+    def _parse_response_message(self, data: Json, item: Json) -> Iterator[Entry]:
+        """Yield the prompt or reply in a response item, unless it is a summary, inherited or a
+        copy.
+        """
+        metadata = mapping(data.get("metadata"))
+        role = item.get("role")
+        if metadata.get("compaction_output") or metadata.get("inherited_user_message"):
             return
         parts = [string(part.get("text")) for part in objects(item.get("content"))]
         if role == "user":
-            passed = mapping(item.get("internal_chat_message_metadata_passthrough"))
-            if isinstance(kinds := passed.get("content_item_kinds"), list):
+            passthrough = mapping(item.get("internal_chat_message_metadata_passthrough"))
+            if isinstance(kinds := passthrough.get("content_item_kinds"), list):
                 parts = [p for p, kind in zip(parts, kinds, strict=False) if kind == "user.text"]
-            yield from self._said(data, string(item.get("id")), "prompt", parts, "response")
+            yield from self._build_message(
+                data, string(item.get("id")), "prompt", parts, "response"
+            )
         elif role == "assistant":
-            yield from self._said(data, string(item.get("id")), "reply", parts, "response")
+            yield from self._build_message(data, string(item.get("id")), "reply", parts, "response")
 
-    def _said(
+    def _build_message(
         self, data: Json, key: str, role: MessageType, parts: list[str], form: str
     ) -> Iterator[Entry]:
-        """A message, unless it is the second copy of one that came in the other form."""
+        """Yield a prompt, task or reply made of `parts`, unless it is empty or a second copy."""
         if role == "prompt":
-            typed = (without_ours(p) for p in parts if not _BOILERPLATE.match(p))
-            parts = [part.rpartition(_IDE_PREAMBLE_END)[2] for part in typed]
-        if not (text := "\n".join(part for part in parts if part).strip()):
+            parts = _keep_typed_text(parts)
+        text = "\n".join(part for part in parts if part).strip()
+        if not text or self._is_second_copy(role, text, form):
             return
-        unpaired, mark = self.memory.get("unpaired", []), content.fingerprint(text)
-        twin = [role, mark, "event" if form == "response" else "response"]
-        if twin in unpaired:
-            unpaired.remove(twin)
-            return
-        self.memory["unpaired"] = [*(m for m in unpaired[-7:] if m[0] == role), [role, mark, form]]
-        stamp = data.get("timestamp")
         if role == "prompt" and (self.facts.relation == "subagent" or self.memory.get("delegated")):
             role = "task"
-        yield Entry(
-            key or content.position_key(self.memory, stamp), role, text, times.from_iso(stamp)
-        )
+        stamp = data.get("timestamp")
+        key = key or content.position_key(self.memory, stamp)
+        yield Entry(key, role, text, times.from_iso(stamp))
+
+    def _is_second_copy(self, role: MessageType, text: str, form: str) -> bool:
+        """Return whether a recent message in the other form had this text; if not, remember it.
+
+        Codex writes most messages twice, in the forms "event" and "response".
+        """
+        unpaired = self.memory.get("unpaired", [])
+        fingerprint = content.fingerprint(text)
+        twin = [role, fingerprint, "event" if form == "response" else "response"]
+        if twin in unpaired:
+            unpaired.remove(twin)
+            return True
+        same_role = [earlier for earlier in unpaired[-7:] if earlier[0] == role]
+        self.memory["unpaired"] = [*same_role, [role, fingerprint, form]]
+        return False
 
 
-def _unwrap(text: str) -> tuple[str, bool]:
-    """A tool's own output without the report around it, and whether the tool failed."""
+def _keep_typed_text(parts: list[str]) -> list[str]:
+    """Return a prompt's parts without Codex's boilerplate, an IDE's preamble and our context."""
+    typed = (without_ours(part) for part in parts if not _BOILERPLATE.match(part))
+    return [part.rpartition(_IDE_PREAMBLE_END)[2] for part in typed]
+
+
+def _parse_command_item(key: str, at: int | None, item: Json) -> tuple[Entry, str]:
+    """Return the shell call of a `CommandExecution` item, and its output."""
+    call = content.call(key, at, "shell", {"command": item.get("command", "")})
+    call.folder = string(item.get("cwd"))
+    return call, string(item.get("aggregated_output"))
+
+
+def _parse_file_change_item(key: str, at: int | None, item: Json) -> tuple[Entry, str]:
+    """Return the `apply_patch` call of a `FileChange` item, and its output."""
+    changes = mapping(item.get("changes"))
+    lines = [" ".join(changes)]
+    for change in map(mapping, changes.values()):
+        lines.append(string(change.get("unified_diff") or change.get("content")))
+    call = content.call(key, at, "apply_patch", "\n".join(lines), edits=True)
+    call.files = list(changes)
+    return call, string(item.get("stdout")) + string(item.get("stderr"))
+
+
+def _parse_mcp_item(key: str, at: int | None, item: Json) -> tuple[Entry, str]:
+    """Return the call of an `McpToolCall` item, and its result or else its error."""
+    tool = f"mcp__{item.get('server')}__{item.get('tool')}"
+    call = content.call(key, at, tool, item.get("arguments"))
+    result = content.text_of(mapping(item.get("result")).get("content"))
+    return call, result or string(mapping(item.get("error")).get("message"))
+
+
+def _unwrap_tool_output(text: str) -> tuple[str, bool]:
+    """Return a tool's own output without Codex's report around it, and whether the tool failed."""
     if text.startswith('{"output":') and (wrapped := records.parse(text.encode(errors="replace"))):
-        return string(wrapped.get("output")), bool(
-            mapping(wrapped.get("metadata")).get("exit_code")
-        )
+        failed = bool(mapping(wrapped.get("metadata")).get("exit_code"))
+        return string(wrapped.get("output")), failed
     report, found, rest = text.partition("Output:\n")
     if found and len(report) < 300 and (code := _EXIT_CODE.search(report)):
         return rest, code[1] != "0"

@@ -1,4 +1,4 @@
-"""Codex CLI's settings."""
+"""Where Codex keeps its hooks, MCP servers and approvals, and which versions have hooks."""
 
 import json
 import os
@@ -29,6 +29,8 @@ _VERSION_SECONDS = 10
 
 
 class CodexProfile(Profile):
+    """Codex's settings: hooks go in `hooks.json`, and everything else in `config.toml`."""
+
     how_to_approve = "start codex and approve them once with /hooks"
 
     def __init__(self, home: Path, project: Path | None) -> None:
@@ -43,10 +45,13 @@ class CodexProfile(Profile):
         self.switch = Table(self._settings.at("features"), {"codex_hooks": True})
 
     def allowances(self, tools: Sequence[str]) -> list[Table]:
+        """Return a table for each of these MCP tools of ours that approves it in advance."""
         return [Table(self.server.at("tools", t), {"approval_mode": "approve"}) for t in tools]
 
     def approval(self, hook: Hook) -> Table:
-        """What `/hooks` writes. The key is the hook's position, the hash is of its definition."""
+        """Return what Codex's `/hooks` writes: a hash of the hook's definition, keyed by its
+        position.
+        """
         event = re.sub(r"\B(?=[A-Z])", "_", hook.event).lower()
         identity = {"event_name": event, "hooks": [{"async": False, **hook.handler}]}
         if isinstance(hook.matcher, str):
@@ -57,6 +62,9 @@ class CodexProfile(Profile):
         return Table(self._user.at("hooks", "state", key), {"trusted_hash": f"sha256:{digest}"})
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        """Yield an obstacle for hooks or a server that are turned off, and for an untrusted
+        project.
+        """
         for file in dict.fromkeys([self._user, self._settings]):
             for name in ("hooks", "codex_hooks"):
                 if read(file.at("features", name)) is False:
@@ -77,14 +85,21 @@ class CodexProfile(Profile):
                 )
 
     def lacks_hooks(self, config: Config) -> bool:
-        return bool(self._version) and self._version < _numbers(config.codex_hooks_min_version)
+        """Return whether the installed Codex is older than `codex_hooks_min_version`."""
+        return bool(self._installed_version) and self._installed_version < _parse_version(
+            config.codex_hooks_min_version
+        )
 
     def needs_switch(self) -> bool:
-        return bool(self._version) and self._version < _HOOKS_ON_BY_DEFAULT
+        """Return whether the installed Codex is too old to have hooks turned on by default."""
+        return bool(self._installed_version) and self._installed_version < _HOOKS_ON_BY_DEFAULT
 
     @cached_property
-    def _version(self) -> tuple[int, ...]:
-        """Empty if Codex does not say, as with an editor's own copy. That counts as current."""
+    def _installed_version(self) -> tuple[int, ...]:
+        """Run `codex --version` and return the numbers, or () if Codex gives none.
+
+        An unknown version, such as that of an editor's own copy, counts as current.
+        """
         import subprocess
 
         if not (program := shutil.which("codex")):
@@ -101,11 +116,12 @@ class CodexProfile(Profile):
                 )
             except (OSError, subprocess.TimeoutExpired):
                 return ()
-        version = _numbers(answer.stdout.decode(errors="replace"))
+        version = _parse_version(answer.stdout.decode(errors="replace"))
         return version if any(version) else ()  # a build from source calls itself 0.0.0
 
 
-def _numbers(version: str) -> tuple[int, ...]:
+def _parse_version(version: str) -> tuple[int, ...]:
+    """Return the numbers of the first dotted version in a text, or () if it has none."""
     found = re.search(r"\d+(\.\d+)+", version)
     return tuple(map(int, found[0].split("."))) if found else ()
 
@@ -114,6 +130,7 @@ class CodexSettings(Settings):
     """Finds the settings of Codex CLI."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        """Return Codex's only profile, for the user or the project."""
         home = find_home(environment)
         if environment.get(Codex.home_variable):
             home = home.resolve()  # as Codex does; our approvals must name the same path

@@ -15,6 +15,7 @@ class CursorProcess(Process):
     headless_flags = ("-p", "--print")
 
     def matches(self, name: str, command: Sequence[str]) -> bool:
+        """Return whether a process is the Cursor editor or its CLI."""
         programs = ["cursor-agent", "cursor", "Cursor"]
         if any("/cursor-agent/versions/" in word for word in command[:3]):
             programs += ["index", "agent"]

@@ -42,6 +42,7 @@ class CursorHooks(Hooks):
         return call
 
     def format_output(self, call: HookCall, context: str) -> Json:
+        """Return the hook output that adds `context`; at a turn's end, as a follow-up prompt."""
         if call.kind == "turn-end":
             return {"followup_message": context}
         if call.kind == "prompt":
@@ -55,6 +56,7 @@ class CursorHooks(Hooks):
         return [*own, *filter(os.path.isdir, children)]
 
     def is_caller(self, payload: Json, variables: Mapping[str, str]) -> bool:
+        """Return whether a hook's payload or environment has Cursor's version in it."""
         return bool(variables.get(_VERSION_VARIABLE) or payload.get("cursor_version"))
 
 

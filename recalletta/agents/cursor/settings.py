@@ -1,4 +1,4 @@
-"""Cursor's settings."""
+"""Where Cursor keeps its hooks and MCP servers."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,6 +9,8 @@ from recalletta.agents.settings import SERVER, Place, Profile, Settings, Table
 
 
 class CursorProfile(Profile):
+    """Cursor's settings: hooks go in `hooks.json`, and servers in `mcp.json`."""
+
     groups_hooks = False
     groups_command = True
     handler_members: ClassVar = {}
@@ -26,6 +28,7 @@ class CursorSettings(Settings):
     """Finds the settings of Cursor."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        """Return Cursor's only profile, for the user or the project."""
         return [CursorProfile(find_home(), project)]
 
 

@@ -25,22 +25,28 @@ class CursorTranscripts(Transcripts):
     has_times = False
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        """Return Cursor's `projects` folder."""
         return [find_home() / "projects"]
 
     def is_transcript(self, path: str) -> bool:
+        """Return whether a path is a `.jsonl` or `.txt` file below an `agent-transcripts` folder."""
         return _FOLDER in path and path.lower().endswith((".jsonl", ".txt"))
 
     def recognises(self, record: Json) -> bool:
+        """Return whether a record has a role and message content, as Cursor's do."""
         return "role" in record and "content" in mapping(record.get("message"))
 
     def is_filed_under(self, path: Path, folder: str) -> bool:
+        """Return whether a transcript lies in the project folder that Cursor names after `folder`."""
         slug = re.sub(r"[^A-Za-z0-9]+", "-", folder).strip("-")
         return f"{os.sep}{slug}{_FOLDER}" in str(path)
 
     def is_document(self, path: Path) -> bool:
+        """Return whether a transcript is in the older text format, which is always read whole."""
         return path.suffix.lower() == ".txt"
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:
+        """Yield the JSON lines from `offset` on, or all the messages of a text transcript."""
         if self.is_document(path):
             return _read_text_records(path)
         return records.json_lines(path, offset)

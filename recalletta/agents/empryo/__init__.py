@@ -16,6 +16,7 @@ class EmpryoProcess(Process):
     headless_flags = ("--headless",)
 
     def matches(self, name: str, command: Sequence[str]) -> bool:
+        """Return whether a process is `empryo`."""
         return runs_program("empryo", name, command)
 
 

@@ -49,6 +49,7 @@ class EmpryoHooks(Hooks):
         return [os.path.join(project, SESSIONS_FOLDER, call.session_id, LOG_NAME)]
 
     def is_caller(self, payload: Json, variables: Mapping[str, str]) -> bool:
+        """Return whether a hook has Empryo's project variable, or names one of Empryo's logs."""
         path = string(payload.get("transcript_path"))
         is_own_log = f"{os.sep}{SESSIONS_FOLDER}{os.sep}" in path
         return is_own_log or bool(variables.get(_PROJECT_VARIABLE))

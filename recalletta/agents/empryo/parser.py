@@ -1,4 +1,4 @@
-"""Empryo."""
+"""The parser of Empryo's session logs."""
 
 import os
 from collections.abc import Iterator
@@ -18,74 +18,89 @@ _BOOKKEEPING = frozenset(
 
 
 class EmpryoParser(Parser):
-    """Tabs interleave in one log, and a turn counts only once its reply is complete.
+    """Parses Empryo's log, in which tabs interleave and a turn counts only once its reply is
+    complete.
 
-    So the place of each tab's newest prompt is remembered, and its text is read again from there.
+    The offset of each tab's newest prompt is remembered, and its text is read again from there.
     """
 
     def __init__(self, path: Path, facts: Facts, memory: Json) -> None:
         super().__init__(path, facts, memory)
-        self._prompts: dict[str, Record] = {}  # by tab: those met in this reading
+        self._prompts: dict[str, Record] = {}  # by tab: the newest prompt seen in this reading
 
     def feed(self, record: Record) -> Iterator[Event]:
+        """Remember a tab's prompt, and yield it with its reply once that reply is complete."""
         data = record.data or {}
         kind, tab = data.get("k"), str(data.get("tabId"))
         if kind == "meta":
-            self._header(data)
+            self._parse_header(data)
         elif kind == "user" and is_hidden(data):
             self.memory.pop(tab, None)
         elif kind == "user":
-            self._prompts[tab], self.memory[tab] = record, record.start
+            self._prompts[tab] = record
+            self.memory[tab] = record.start
         elif kind == "assistant":
             if data.get("status") == "complete" and tab in self.memory and not is_hidden(data):
-                yield from self._turn(tab, record)
+                yield from self._parse_turn(tab, record)
         elif kind not in _BOOKKEEPING:
             raise UnknownRecord
 
-    def _header(self, meta: Json) -> None:
-        facts, folder = self.facts, str(self.path).rpartition(os.sep + SESSIONS_FOLDER)[0]
-        if not facts.session_id:
-            named, folder = string(meta.get("cwd")), folder or str(self.path.parent)
-            facts.session_id = string(meta.get("id")) or self.path.parent.name
-            facts.cwd = named if os.path.isabs(named) else folder
-            facts.started_at = _time(meta.get("startedAt"))
-            is_inside = files.is_within(files.canonical(facts.cwd), files.canonical(folder))
-            if not (os.path.isabs(named) and is_inside):
-                facts.now_in = folder  # not shown to be written here: it may have come with a clone
-            facts.unattended = meta.get("host") == "headless"
+    def _parse_header(self, meta: Json) -> None:
+        """Fill in the session's facts from the first `meta` record."""
+        facts = self.facts
+        if facts.session_id:
+            return
+        project = str(self.path).rpartition(os.sep + SESSIONS_FOLDER)[0] or str(self.path.parent)
+        cwd = string(meta.get("cwd"))
+        facts.session_id = string(meta.get("id")) or self.path.parent.name
+        facts.cwd = cwd if os.path.isabs(cwd) else project
+        facts.started_at = _as_time(meta.get("startedAt"))
+        is_inside = files.is_within(files.canonical(facts.cwd), files.canonical(project))
+        if not (os.path.isabs(cwd) and is_inside):
+            facts.now_in = project  # the log may not have been written here, but come with a clone
+        facts.unattended = meta.get("host") == "headless"
 
-    def _turn(self, tab: str, reply: Record) -> Iterator[Entry]:
+    def _parse_turn(self, tab: str, reply: Record) -> Iterator[Entry]:
+        """Yield a tab's newest prompt, and the complete reply to it."""
         prompt = self._prompts.get(tab) or next(records.json_lines(self.path, self.memory[tab]))
-        asked, answered = prompt.data or {}, reply.data or {}
-        key = f"{tab}:{_own_id(asked)}"
-        said = Entry(key, "prompt", visible_text(asked), _time(asked.get("ts")))
-        # It is ordered with its reply, but paused by its own place.
-        said.held_from = reply.start, prompt.end, self.facts.now_in
+        prompt_data, reply_data = prompt.data or {}, reply.data or {}
+        key = f"{tab}:{_record_id(prompt_data)}"
+        message = Entry(key, "prompt", visible_text(prompt_data), _as_time(prompt_data.get("ts")))
+        # The prompt is ordered with its reply, but its own offset decides whether it was paused.
+        message.held_from = reply.start, prompt.end, self.facts.now_in
         if self.facts.now_in:  # perhaps a stranger's words, which must not become rules
-            said.type = "task"
-        yield said
+            message.type = "task"
+        yield message
         yield Entry(
-            f"{key}:{_own_id(answered)}", "reply", visible_text(answered), _time(answered.get("ts"))
+            f"{key}:{_record_id(reply_data)}",
+            "reply",
+            visible_text(reply_data),
+            _as_time(reply_data.get("ts")),
         )
 
 
-def _own_id(record: Json) -> str:
-    """Older logs give every turn of a tab the same `turnId`."""
+def _record_id(record: Json) -> str:
+    """Return a record's id, or else one made of its turn and time.
+
+    The time is needed because older logs give every turn of a tab the same `turnId`.
+    """
     turn = f"{record.get('turnId')}@{record.get('ts')}"
     return string(mapping(record.get("ui")).get("id")) or turn
 
 
 def is_hidden(record: Json) -> bool:
+    """Return whether Empryo hides this record from the user, as it does with its own prompts."""
     return bool(mapping(record.get("ui")).get("hidden"))
 
 
 def visible_text(record: Json) -> str:
-    """Never the `core` copy, which has the repository's map appended."""
+    """Return a record's text as the user sees it, and not the `core` copy with the repository map."""
     shown = mapping(record.get("ui"))
-    said = (s for s in objects(shown.get("segments")) if s.get("type") == "text")
-    segments = (string(s.get("content") or s.get("text")) for s in said)
+    text_segments = (s for s in objects(shown.get("segments")) if s.get("type") == "text")
+    segments = (string(s.get("content") or s.get("text")) for s in text_segments)
     return content.text_of(shown.get("content")) or "\n".join(segments)
 
 
-def _time(value: object) -> int | None:
+def _as_time(value: object) -> int | None:
+    """Return the value if it is a time in milliseconds, else None."""
     return value if isinstance(value, int) else None

@@ -1,4 +1,4 @@
-"""Empryo's settings. It has none for one project."""
+"""Where Empryo keeps its hooks and MCP servers."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,6 +8,8 @@ from recalletta.agents.settings import Place, Profile, Settings
 
 
 class EmpryoProfile(Profile):
+    """Empryo's settings, which exist only for the user. It also runs Claude Code's hooks."""
+
     lists_servers = True
 
     def __init__(self, home: Path) -> None:
@@ -21,6 +23,7 @@ class EmpryoSettings(Settings):
     """Finds the settings of Empryo."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        """Return the user's profile, or none for a project, since Empryo has no project settings."""
         return [] if project else [EmpryoProfile(find_home())]
 
 

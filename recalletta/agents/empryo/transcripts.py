@@ -26,15 +26,19 @@ class EmpryoTranscripts(Transcripts):
     tags = ("automatic-capture", Empryo.name)
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        """Return no folders, because Empryo's logs lie inside each project."""
         return []
 
     def is_transcript(self, path: str) -> bool:
+        """Return whether a file is named `session.jsonl`."""
         return os.path.basename(path) == LOG_NAME
 
     def recognises(self, record: Json) -> bool:
+        """Return whether a record is the versioned `meta` header of an Empryo log."""
         return record.get("k") == "meta" and "v" in record
 
     def stable_name(self, path: str) -> str:
+        """Return the log's whole path as its unique name."""
         return path  # a session's id is only known to be unique in its project
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:

@@ -15,6 +15,7 @@ class GeminiProcess(Process):
     needs_terminal = True
 
     def matches(self, name: str, command: Sequence[str]) -> bool:
+        """Return whether a process is `gemini`, or the main script of its package."""
         if runs_program("gemini", name, command):
             return True
         return runs_program("index", name, command) and any(

@@ -1,4 +1,4 @@
-"""Gemini CLI."""
+"""The parser of Gemini CLI's transcripts."""
 
 import re
 from collections.abc import Iterator
@@ -15,53 +15,53 @@ from recalletta.agents.records import Record
 from recalletta.model import Json
 from recalletta.text import without_ours, without_tagged
 
-_ADDED_SPANS = ("hook_context", "session_context", "loaded_context", "state_snapshot")
+_ADDED_TAGS = ("hook_context", "session_context", "loaded_context", "state_snapshot")
 _ATTACHED_FILES = "--- Content from referenced files ---"
 _STOCK_REPLY = "[The previous response was interrupted before it completed.]"
 _NUDGES = ("System: Potential loop detected.", "[System: You ")
-_GO_ON = "Please continue."
+_CONTINUE_PROMPT = "Please continue."
 _STEERING = re.compile(r"User steering update:\n<user_input>\n(.*)\n</user_input>")
-_RAN, _PRINTED = (
-    "I ran the following shell command:\n```sh\n",
-    "\n```\n\nThis produced the following result:\n```\n",
-)
-_EDITORS = ("write_file", "replace")
+_SHELL_COMMAND_PREFIX = "I ran the following shell command:\n```sh\n"
+_SHELL_OUTPUT_PREFIX = "\n```\n\nThis produced the following result:\n```\n"
+_EDIT_TOOLS = ("write_file", "replace")
 _BURST_MS = 2000
 
 
 class GeminiParser(Parser):
-    """The file is a change log: a message may be written again, patched or taken back."""
+    """Parses Gemini's change log, in which a message may be written again, patched or removed."""
 
     def feed(self, record: Record) -> Iterator[Event]:
+        """Yield the messages that a record adds or amends, and retractions of those that it
+        removes.
+        """
         data = record.data or {}
         if "id" in data:
-            yield from self._message(data)
+            yield from self._parse_message(data)
         elif "sessionId" in data:
-            self._header(data)
+            self._parse_header(data)
         elif "$set" in data:
             for message in objects(mapping(data["$set"]).get("messages")):
-                yield from self._message(message)
+                yield from self._parse_message(message)
         elif "$patch" in data:
-            yield from self._patch(mapping(data["$patch"]), record.start)
+            yield from self._parse_patch(mapping(data["$patch"]), record.start)
         elif "$rewindTo" in data:
-            outline = self._outline(record.start)
-            if data["$rewindTo"] in (ids := list(outline)):
-                for message_id in ids[ids.index(data["$rewindTo"]) :]:
-                    yield from map(Retraction, [message_id, *outline[message_id]["tools"]])
+            yield from self._rewind(data["$rewindTo"], record.start)
         else:
             raise UnknownRecord
 
-    def _header(self, header: Json) -> None:
+    def _parse_header(self, header: Json) -> None:
+        """Fill in the session's facts from the first header record."""
         facts = self.facts
         if facts.session_id:
             return
         facts.session_id = string(header.get("sessionId"))
         facts.started_at = times.from_iso(header.get("startTime"))
-        facts.cwd = _project_root(self.path, header)
+        facts.cwd = _find_project_root(self.path, header)
         if header.get("kind") == "subagent" and self.path.parent.name != "chats":
             facts.parent, facts.relation = self.path.parent.name, "subagent"
 
-    def _message(self, message: Json) -> Iterator[Entry]:
+    def _parse_message(self, message: Json) -> Iterator[Entry]:
+        """Yield a message's prompt, task or reply, then its tool calls and results."""
         key, at = string(message.get("id")), times.from_iso(message.get("timestamp"))
         if message.get("type") == "gemini":
             if (text := content.text_of(message.get("content"))) not in ("", _STOCK_REPLY):
@@ -71,9 +71,18 @@ class GeminiParser(Parser):
                 yield Entry(key, "prompt", text, at)
             elif self.memory.setdefault("task", key) == key:  # the rest are unmarked reminders
                 yield Entry(key, "task", text, at)
-        yield from _tool_entries(message, at)
+        yield from _parse_tool_calls(message, at)
 
-    def _patch(self, patch: Json, position: int) -> Iterator[Event]:
+    def _rewind(self, target: str, position: int) -> Iterator[Retraction]:
+        """Retract the message `target` and all later ones before `position`, with their tools."""
+        outline = self._read_outline(position)
+        ids = list(outline)
+        if target in ids:
+            for message_id in ids[ids.index(target) :]:
+                yield from map(Retraction, [message_id, *outline[message_id]["tools"]])
+
+    def _parse_patch(self, patch: Json, position: int) -> Iterator[Event]:
+        """Yield the text changes in a `$patch` record, and retract what a compression has added."""
         for update in objects(patch.get("updates")):
             if text := typed_text(update):
                 yield Entry(string(update.get("id")), "reply", text, None, amends=True)
@@ -81,11 +90,11 @@ class GeminiParser(Parser):
             yield from self._undo_compression(removed, position)
 
     def _undo_compression(self, removed: list[str], position: int) -> Iterator[Retraction]:
-        """`/compress` has just written a summary, a stock reply and copies: keep the originals.
+        """Retract the summary, stock reply and copies that `/compress` has just written.
 
-        Copied tool calls keep their call ids, so they were never stored twice.
+        The originals stay. Copied tool calls keep their call ids, so they were never stored twice.
         """
-        outline = self._outline(position)
+        outline = self._read_outline(position)
         added = list(takewhile(lambda key: key not in removed, reversed(outline)))[::-1]
         kinds = [outline[key]["type"] for key in added]
         stamps = [outline[key]["at"] or 0 for key in added]
@@ -93,8 +102,12 @@ class GeminiParser(Parser):
         if is_burst and max(stamps) - min(stamps) < _BURST_MS:
             yield from map(Retraction, added)
 
-    def _outline(self, position: int) -> dict[str, Json]:
-        """The messages before a position, in order. Seldom needed, so reread and not remembered."""
+    def _read_outline(self, position: int) -> dict[str, Json]:
+        """Reread the file, and return the type, time and tool keys of each message before
+        `position`.
+
+        This is seldom needed, so it is not kept in the parser's memory.
+        """
         outline: dict[str, Json] = {}
         for record in takewhile(lambda r: r.start < position, records.json_lines(self.path)):
             data = record.data or {}
@@ -103,30 +116,32 @@ class GeminiParser(Parser):
                     outline[key] = {
                         "type": message.get("type"),
                         "at": times.from_iso(message.get("timestamp")),
-                        "tools": [entry.key for entry in _tool_entries(message, None)],
+                        "tools": [entry.key for entry in _parse_tool_calls(message, None)],
                     }
         return outline
 
 
 def typed_text(message: Json) -> str:
-    """When Gemini prompts itself, `displayContent` repeats what the user typed before."""
+    """Return what the user typed in a message, or "" if Gemini wrote the message itself.
+
+    When Gemini prompts itself, `displayContent` repeats what the user typed before.
+    """
     sent, shown = (content.text_of(message.get(name)) for name in ("content", "displayContent"))
-    if sent.startswith((*_NUDGES, _RAN)) or (shown and sent == _GO_ON):
+    if sent.startswith((*_NUDGES, _SHELL_COMMAND_PREFIX)) or (shown and sent == _CONTINUE_PROMPT):
         return ""
-    text = without_tagged(without_ours(shown or sent), _ADDED_SPANS)
+    text = without_tagged(without_ours(shown or sent), _ADDED_TAGS)
     text = text.partition(_ATTACHED_FILES)[0].strip()
     return steering[1] if (steering := _STEERING.match(text)) else text
 
 
-def _tool_entries(message: Json, at: int | None) -> Iterator[Entry]:
+def _parse_tool_calls(message: Json, at: int | None) -> Iterator[Entry]:
+    """Yield each tool call in a message, followed by its result."""
     if message.get("type") == "user":
-        yield from _shell_entries(string(message.get("id")), message.get("content"), at)
+        yield from _parse_shell_command(string(message.get("id")), message.get("content"), at)
     for number, call in enumerate(objects(message.get("toolCalls"))):
-        key, tool = (
-            string(call.get("id")) or f"{message.get('id')}:{number}",
-            string(call.get("name")),
-        )
-        yield content.call(key, at, tool, call.get("args"), tool in _EDITORS)
+        key = string(call.get("id")) or f"{message.get('id')}:{number}"
+        tool = string(call.get("name"))
+        yield content.call(key, at, tool, call.get("args"), tool in _EDIT_TOOLS)
         answers = [mapping(part.get("functionResponse")) for part in objects(call.get("result"))]
         responses = [mapping(answer.get("response")) for answer in answers]
         text = "\n".join(string(r.get("output") or r.get("error")) for r in responses)
@@ -135,17 +150,27 @@ def _tool_entries(message: Json, at: int | None) -> Iterator[Entry]:
         yield content.output(key, times.from_iso(call.get("timestamp")) or at, tool, text, failed)
 
 
-def _shell_entries(key: str, parts: object, at: int | None) -> Iterator[Entry]:
-    """The user ran `!command`. Gemini words that, output and all, as if they had typed it."""
-    if (text := content.text_of(parts)).startswith(_RAN):
-        ran, _, printed = text.removeprefix(_RAN).removesuffix("\n```").partition(_PRINTED)
+def _parse_shell_command(key: str, parts: object, at: int | None) -> Iterator[Entry]:
+    """Yield the call and result of a `!command` that the user ran, if the message is one.
+
+    Gemini records the command and its output as if the user had typed them.
+    """
+    if (text := content.text_of(parts)).startswith(_SHELL_COMMAND_PREFIX):
+        ran, _, printed = (
+            text.removeprefix(_SHELL_COMMAND_PREFIX)
+            .removesuffix("\n```")
+            .partition(_SHELL_OUTPUT_PREFIX)
+        )
         ran, printed = (re.sub(r"\\([\\`])", r"\1", part) for part in (ran, printed))
         yield content.call(key, at, "run_shell_command", ran)
         yield content.output(key, at, "run_shell_command", printed, False)
 
 
-def _project_root(transcript: Path, header: Json) -> str:
-    """The transcript has no folder in it, only the folder's hash."""
+def _find_project_root(transcript: Path, header: Json) -> str:
+    """Return the session's folder, or "", from the files that Gemini keeps beside the transcript.
+
+    The transcript itself has only a hash of the folder.
+    """
     project = next((p.parent for p in transcript.parents if p.name == "chats"), transcript.parent)
     with suppress(OSError, ValueError):
         return files.decode((project / ".project_root").read_bytes()).strip()

@@ -1,4 +1,4 @@
-"""Gemini CLI's settings."""
+"""Where Gemini CLI keeps its hooks, MCP servers, policies and trusted folders."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -30,6 +30,8 @@ priority = 100
 
 
 class GeminiProfile(Profile):
+    """Gemini CLI's settings: hooks and servers both go in `settings.json`."""
+
     timeout_unit = 1000
 
     def __init__(self, home: Path, project: Path | None, environment: Mapping[str, str]) -> None:
@@ -43,16 +45,18 @@ class GeminiProfile(Profile):
         self.server = self._settings.at("mcpServers", SERVER)
 
     def is_present(self) -> bool:
-        """Antigravity keeps its files in this folder too."""
+        """Return whether Gemini's folder exists, and holds more than Antigravity's files."""
         is_used = any((self.home / name).exists() for name in ("settings.json", "tmp"))
         return super().is_present() and (is_used or not is_used_by_antigravity(self.home))
 
     def allowances(self, tools: Sequence[str]) -> list[OwnFile]:
+        """Return the policy file that allows these MCP tools of ours."""
         # `trust` on the server would allow every tool, and a project's policies are not read.
         policy = _POLICY.format(server=SERVER, tools=json.dumps(list(tools)))
         return [OwnFile(self.home / "policies" / f"{SERVER}.toml", policy)]
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        """Yield an obstacle for hooks or a server that are turned off, and for an untrusted folder."""
         for file in dict.fromkeys([self._user, self._settings]):
             if read(file.at("hooksConfig", "enabled")) is False:
                 fix = f"remove hooksConfig.enabled from {file.path}"
@@ -68,14 +72,17 @@ class GeminiProfile(Profile):
         switches = Place(self.home / "mcp-server-enablement.json", "json")
         if read(switches.at(SERVER, "enabled")) is False:
             yield Obstacle("Our MCP server is turned off in Gemini.", f"gemini mcp enable {SERVER}")
-        if not self._trusts(read, files.canonical(folder)):
+        if not self._is_trusted(read, files.canonical(folder)):
             yield Obstacle(
                 f"Gemini does not trust {folder}, so it runs no hooks or MCP servers there.",
                 "start gemini there and trust the folder, or use /permissions",
                 is_of_folder=True,
             )
 
-    def _trusts(self, read: Reader, folder: str) -> bool:
+    def _is_trusted(self, read: Reader, folder: str) -> bool:
+        """Return whether Gemini trusts a folder, by its environment, settings and
+        `trustedFolders.json`.
+        """
         if (forced := self._environment.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
             return forced == "true"
         if read(self._user.at("security", "folderTrust", "enabled")) is False:
@@ -93,6 +100,7 @@ class GeminiSettings(Settings):
     """Finds the settings of Gemini CLI."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        """Return Gemini's only profile, for the user or the project."""
         return [GeminiProfile(find_home(environment), project, environment)]
 
 

@@ -22,19 +22,24 @@ class GeminiTranscripts(Transcripts):
     parser_version = 1
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        """Return Gemini's `tmp` folder, and the one that it uses in macOS's sandbox."""
         home = find_home(environment)
         return [home / "tmp", home.parent / ".cache/.gemini/tmp"]  # the second in macOS's sandbox
 
     def is_transcript(self, path: str) -> bool:
+        """Return whether a path is a `.json` or `.jsonl` file below a `chats` folder."""
         return f"{os.sep}chats{os.sep}" in path and path.endswith((".json", ".jsonl"))
 
     def recognises(self, record: Json) -> bool:
+        """Return whether a record is a Gemini session header."""
         return "sessionId" in record and "projectHash" in record
 
     def is_filed_under(self, path: Path, folder: str) -> bool:
+        """Return whether a transcript lies below the folder that is named by the hash of `folder`."""
         return sha256(os.fsencode(folder)).hexdigest() in path.parts
 
     def is_document(self, path: Path) -> bool:
+        """Return whether a transcript is in the older `.json` format, which Gemini rewrites whole."""
         return path.suffix.lower() == ".json"
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:

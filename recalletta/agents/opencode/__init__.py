@@ -14,6 +14,7 @@ class OpencodeProcess(Process):
     headless_flags = ("run",)
 
     def matches(self, name: str, command: Sequence[str]) -> bool:
+        """Return whether a process is `opencode`."""
         return runs_program("opencode", name, command)
 
 

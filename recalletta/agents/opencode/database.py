@@ -19,7 +19,7 @@ from recalletta.agents.records import Record
 from recalletta.agents.transcripts import Status
 from recalletta.model import Json
 
-_PER_MS = 1024  # offsets: room to keep the entries of one message in order
+_PER_MS = 1024  # offsets in one millisecond, which keep the parts of one message in order
 _BUSY_SECONDS = 0.2
 
 # Rows change in place, but only those of a session's last few messages.
@@ -39,7 +39,9 @@ _JUST_WRITTEN = """WHERE id IN (
     UNION SELECT * FROM (SELECT session_id FROM message ORDER BY rowid DESC LIMIT 16))"""
 
 
-class _Message(NamedTuple):
+class _MessageRow(NamedTuple):
+    """The id of a row in opencode's `message` table, and its place in the session's order."""
+
     id: str
     created: int
     tie: int  # how many earlier messages have the same time
@@ -48,8 +50,11 @@ class _Message(NamedTuple):
 
 
 @contextmanager
-def _opened(file: str) -> Iterator[sqlite3.Connection]:
-    """Its faults become `OSError`, so that none is taken for a fault of our own store."""
+def _open_read_only(file: str) -> Iterator[sqlite3.Connection]:
+    """Open opencode's database read-only.
+
+    SQLite errors are raised as `OSError`, so that none is mistaken for a fault of our own store.
+    """
     # With no log or journal nobody is writing, and even a reader would create the log's files.
     is_idle = not any(os.path.exists(file + suffix) for suffix in ("-wal", "-journal"))
     address = f"{Path(file).absolute().as_uri()}?mode=ro&immutable={int(is_idle)}"
@@ -61,56 +66,69 @@ def _opened(file: str) -> Iterator[sqlite3.Connection]:
         raise OSError(str(error)) from None
 
 
-def _statuses(file: str, condition: str = "", *values: str) -> list[tuple[str, Status]]:
-    """The nanoseconds of `modified` are a checksum, so that an update at an earlier time shows."""
+def _query_statuses(file: str, condition: str = "", *values: str) -> list[tuple[str, Status]]:
+    """Return the path and status of each session that matches an SQL condition.
+
+    The nanoseconds of `modified` are a checksum, so that an update at an earlier time shows.
+    """
     found = []
-    with _opened(file) as db:
+    with _open_read_only(file) as db:
         rows = db.execute(f"{_STATUS} {condition}", values).fetchall()
         for session, end, last_row_end, modified in rows:
             if isinstance(session, str) and isinstance(end, int) and isinstance(modified, int):
-                if last_row_end != end and (listed := _messages(db, session)):
+                if last_row_end != end and (listed := _list_messages(db, session)):
                     end = listed[-1].place + 1
                 found.append((os.path.join(file, session), Status(end * _PER_MS, modified)))
     return found
 
 
 def transcripts(file: str, *, just_written: bool) -> list[tuple[str, Status]]:
-    return _statuses(file, _JUST_WRITTEN if just_written else "")
+    """Return the path and status of every session, or with `just_written` of those changed last."""
+    return _query_statuses(file, _JUST_WRITTEN if just_written else "")
 
 
 def status(path: str) -> Status | None:
+    """Return the status of the session `DATABASE/SESSION`, or None if it does not exist."""
     file, session = os.path.split(path)
-    found = _statuses(file, "WHERE id = ?", session) if os.path.isfile(file) else []
+    found = _query_statuses(file, "WHERE id = ?", session) if os.path.isfile(file) else []
     return found[0][1] if found else None
 
 
 def subagents(path: str) -> list[str]:
+    """Return the paths of the sessions that the session `DATABASE/SESSION` started."""
     file, session = os.path.split(path)
-    with _opened(file) as db:
+    with _open_read_only(file) as db:
         rows = db.execute("SELECT id FROM session WHERE parent_id = ?", (session,))
         return [os.path.join(file, str(child)) for (child,) in rows]
 
 
 def read(path: Path, offset: int) -> Iterator[Record]:
-    """The session, then its messages from the last reply before `offset`, which may have grown."""
+    """Yield a session's header, then its messages from the last reply before `offset` on.
+
+    That reply is read again because it may have grown.
+    """
     session = path.name
-    with _opened(str(path.parent)) as db:
+    with _open_read_only(str(path.parent)) as db:
         about = "SELECT parent_id, directory, time_created FROM session WHERE id = ?"
         for parent, folder, created in db.execute(about, (session,)).fetchall():
             header = {"type": "session", "parent": parent, "folder": folder, "created": created}
-            header["forked_from"] = None if offset or parent else _original(db, session, created)
+            header["forked_from"] = (
+                None if offset or parent else _find_fork_parent(db, session, created)
+            )
             yield Record(0, offset, header)
-        listed = _messages(db, session)
-        for message in listed[_first_to_read(db, listed, offset) :]:
-            info = _data(db, "SELECT data FROM message WHERE id = ?", message.id)
-            parts = _data(db, "SELECT data FROM part WHERE message_id = ? ORDER BY id", message.id)
+        listed = _list_messages(db, session)
+        for message in listed[_find_resume_index(db, listed, offset) :]:
+            info = _query_json(db, "SELECT data FROM message WHERE id = ?", message.id)
+            parts = _query_json(
+                db, "SELECT data FROM part WHERE message_id = ? ORDER BY id", message.id
+            )
             data: Json = {"type": "message", "created": message.created, "tie": message.tie}
             data |= {"parts": parts, "is_backdated": message.is_backdated}
             whole = data | {"info": info[0]} if info and info[0] else None
             yield Record(message.place * _PER_MS, (message.place + 1) * _PER_MS, whole)
 
 
-def _messages(db: sqlite3.Connection, session: str) -> list[_Message]:
+def _list_messages(db: sqlite3.Connection, session: str) -> list[_MessageRow]:
     """List a session's messages by time, or in the order of writing if the clock was set back.
 
     That shows in a row that was last written before an earlier row was created. The order of
@@ -129,35 +147,43 @@ def _messages(db: sqlite3.Connection, session: str) -> list[_Message]:
     listed, place, ties = [], 0, Counter[int]()
     for created, message, _, is_backdated in rows:
         place = created if created >= place else place + 1
-        listed.append(_Message(message, created, ties[created], place, bool(is_backdated)))
+        listed.append(_MessageRow(message, created, ties[created], place, bool(is_backdated)))
         ties[created] += 1
     return listed
 
 
-def _first_to_read(db: sqlite3.Connection, listed: list[_Message], offset: int) -> int:
-    """Find the last reply up to `offset`. If an undo took the message there, read all again.
+def _find_resume_index(db: sqlite3.Connection, listed: list[_MessageRow], offset: int) -> int:
+    """Return the index of the last reply before `offset`, or 0 if an undo removed the message
+    there.
 
-    A message that is not placed at its own time is passed over: an undo frees its place for another.
+    A message that is not placed at its own time is passed over: an undo frees its place for
+    another.
     """
     read = [message for message in listed if message.place < offset // _PER_MS]
     if not read or read[-1].place + 1 != offset // _PER_MS:
         return 0
     for index, message in reversed(list(enumerate(read))):
         if message.place == message.created:
-            infos = _data(db, "SELECT data FROM message WHERE id = ?", message.id)
+            infos = _query_json(db, "SELECT data FROM message WHERE id = ?", message.id)
             if any(info and info.get("role") == "assistant" for info in infos):
                 return index
     return 0
 
 
-def _data(db: sqlite3.Connection, query: str, key: str) -> list[Json | None]:
-    """Each query is over before its rows are used, so that opencode's log is never held up."""
+def _query_json(db: sqlite3.Connection, query: str, key: str) -> list[Json | None]:
+    """Run a query of one JSON column, and return each row parsed, or None where it is broken.
+
+    All rows are fetched at once, so that opencode's write-ahead log is never held up.
+    """
     rows = db.execute(query, (key,)).fetchall()
     return [records.parse(d if isinstance(d, bytes) else str(d).encode()) for (d,) in rows]
 
 
-def _original(db: sqlite3.Connection, session: str, created: int) -> str | None:
-    """A fork does not name its parent, but its copies keep their times."""
+def _find_fork_parent(db: sqlite3.Connection, session: str, created: int) -> str | None:
+    """Return the id of the session that this one was forked from, or None if it is not a fork.
+
+    A fork does not name its parent, but the messages that it copied keep their times.
+    """
     copied = """SELECT max(time_created) FROM message
         WHERE session_id = ? AND time_created < ? AND time_updated >= ?"""
     if (last := db.execute(copied, (session, created, created)).fetchone()[0]) is None:

@@ -25,6 +25,7 @@ class OpencodeHooks(Hooks):
     variables = (DATA_VARIABLE, FILE_VARIABLE)
 
     def parse(self, payload: Json) -> HookCall | None:
+        """Parse our plugin's payload, unquote its prompt, and mark start context as unfit for mail."""
         if call := super().parse(payload):
             call.prompt = unquote_prompt(call.prompt)
             # Start context goes to the system prompt, which opencode never stores.

@@ -1,4 +1,4 @@
-"""opencode."""
+"""The parser of the records that `database.py` reads from opencode's database."""
 
 from collections.abc import Iterator
 
@@ -8,20 +8,24 @@ from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json
 
-_EDITORS = ("edit", "multiedit", "write")
+_EDIT_TOOLS = ("edit", "multiedit", "write")
 
 
 class OpencodeParser(Parser):
+    """Parses one opencode session: a header record, then a record for each message."""
+
     def feed(self, record: Record) -> Iterator[Event]:
+        """Read the facts in a session record, or yield the messages in a message record."""
         data = record.data or {}
         if data.get("type") == "session":
-            self._header(data)
+            self._parse_header(data)
         elif data.get("type") == "message":
-            yield from self._own(data)
+            yield from self._parse_unless_copied(data)
         else:
             raise UnknownRecord
 
-    def _header(self, header: Json) -> None:
+    def _parse_header(self, header: Json) -> None:
+        """Fill in the session's facts from its header record."""
         facts = self.facts
         facts.session_id, facts.now_in = self.path.name, string(header.get("folder"))
         facts.cwd, facts.started_at = facts.cwd or facts.now_in, int(header["created"])
@@ -30,23 +34,29 @@ class OpencodeParser(Parser):
         elif original := string(header.get("forked_from")):
             facts.parent, facts.relation = original, "fork"
 
-    def _own(self, message: Json) -> Iterator[Entry]:
-        """A fork begins with copies, older than itself. They are their first session's."""
+    def _parse_unless_copied(self, message: Json) -> Iterator[Entry]:
+        """Yield the messages in a record, unless a fork copied the record from its parent.
+
+        A fork begins with copies that are older than itself. They only move its `forked_at`.
+        """
         facts = self.facts
         is_older = message["created"] < (facts.started_at or 0) and not message.get("is_backdated")
-        for entry in self._entries(message):
+        for entry in self._parse_message(message):
             if facts.relation == "fork" and is_older:
                 facts.forked_at = max(facts.forked_at or 0, entry.at or 0)
             else:
                 yield entry
 
-    def _entries(self, message: Json) -> Iterator[Entry]:
-        """Keys are made of times, since those are the same in a fork and ids are not."""
+    def _parse_message(self, message: Json) -> Iterator[Entry]:
+        """Yield a user's prompt, or an assistant's replies, tool calls and results.
+
+        Keys are made from times, which a fork keeps, and not from ids, which it changes.
+        """
         info, parts = mapping(message.get("info")), objects(message.get("parts"))
         created = int(message["created"])
         key = f"{created}.{message.get('tie')}"
         if info.get("role") == "user":
-            text = "\n".join(unquote_prompt(text) for text in map(_said, parts) if text)
+            text = "\n".join(unquote_prompt(text) for text in map(_visible_text, parts) if text)
             if text:
                 is_delegated = self.facts.relation == "subagent"
                 yield Entry(key, "task" if is_delegated else "prompt", text, created)
@@ -54,35 +64,42 @@ class OpencodeParser(Parser):
             raise UnknownRecord
         elif info.get("summary") is not True:
             for number, part in enumerate(parts):
-                if text := _said(part):
-                    yield Entry(f"{key}:{number}", "reply", text, _time(part, "end") or created)
+                if text := _visible_text(part):
+                    yield Entry(
+                        f"{key}:{number}", "reply", text, _read_time(part, "end") or created
+                    )
                 elif part.get("type") == "tool":
-                    yield from _tool_entries(f"{key}:{number}", part, created)
+                    yield from _parse_tool_part(f"{key}:{number}", part, created)
 
 
-def _said(part: Json) -> str:
-    is_said = part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored"))
-    return string(part.get("text")) if is_said else ""
+def _visible_text(part: Json) -> str:
+    """Return the text of a message's part, or "" if the part is not text, or is synthetic or
+    ignored.
+    """
+    is_visible = part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored"))
+    return string(part.get("text")) if is_visible else ""
 
 
 def unquote_prompt(text: str) -> str:
-    """`opencode run` puts quotes around an argument that has spaces."""
+    """Remove the quotes that `opencode run` puts around a prompt with spaces."""
     inner = text[1:-1]
     is_quoted = text == f'"{inner}"' and " " in inner and '"' not in inner.replace('\\"', "")
     return inner.replace('\\"', '"') if is_quoted else text
 
 
-def _time(holder: Json, which: str) -> int | None:
+def _read_time(holder: Json, which: str) -> int | None:
+    """Return the "start" or "end" time of a part or tool state, or None if it has none."""
     at = mapping(holder.get("time")).get(which)
     return at if isinstance(at, int) else None
 
 
-def _tool_entries(key: str, part: Json, created: int) -> Iterator[Entry]:
+def _parse_tool_part(key: str, part: Json, created: int) -> Iterator[Entry]:
+    """Yield a tool's call once it has started, and its result once it has ended."""
     state, tool = mapping(part.get("state")), string(part.get("tool"))
-    status, at = state.get("status"), _time(state, "start") or created
+    status, at = state.get("status"), _read_time(state, "start") or created
     if status != "pending":
-        yield content.call(key, at, tool, state.get("input"), tool in _EDITORS)
+        yield content.call(key, at, tool, state.get("input"), tool in _EDIT_TOOLS)
     if status in ("completed", "error"):
         text = string(state.get("output") or state.get("error"))
         failed = status == "error" or bool(mapping(state.get("metadata")).get("exit"))
-        yield content.output(key, _time(state, "end") or at, tool, text, failed)
+        yield content.output(key, _read_time(state, "end") or at, tool, text, failed)

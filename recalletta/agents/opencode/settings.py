@@ -1,4 +1,4 @@
-"""opencode's settings."""
+"""Where opencode keeps its plugins and MCP servers."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +18,8 @@ from recalletta.model import Json
 
 
 class OpencodeProfile(Profile):
+    """opencode's settings: a plugin stands in for hooks, and servers go in `opencode.json(c)`."""
+
     def __init__(self, home: Path, project: Path | None) -> None:
         super().__init__(home, project)
         folder = project / ".opencode" if project else home
@@ -30,15 +32,20 @@ class OpencodeProfile(Profile):
         self.other_servers = (plain, commented)  # it reads both
 
     def server_entry(self, command: Sequence[str]) -> Json:
+        """Return a local server's entry in opencode's shape, where the command is one list."""
         return {"type": "local", "command": list(command)}
 
     def launch(self, entry: Json) -> Json:
+        """Convert an opencode server entry to `command`, `args` and `env`; empty if it has no
+        command.
+        """
         command = entry.get("command")
         if not (command and isinstance(command, list)):
             return {}
         return {"command": command[0], "args": command[1:], "env": entry.get("environment", {})}
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        """Yield an obstacle for each settings file in which our MCP server is turned off."""
         for place in self.other_servers:
             if read(place.at("enabled")) is False:
                 fix = f"remove `enabled` from its entry in {place.path}"
@@ -49,6 +56,7 @@ class OpencodeSettings(Settings):
     """Finds the settings of opencode."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        """Return opencode's only profile, for the user or the project."""
         return [OpencodeProfile(find_home(environment), project)]
 
 

@@ -40,6 +40,7 @@ class OpencodeTranscripts(Transcripts):
     shares_files = True
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        """Return opencode's data folder, and the folder of the database in OPENCODE_DB."""
         usual = find_data_folder(environment)
         chosen = environment.get(FILE_VARIABLE)
         return list(dict.fromkeys([usual, (usual / chosen).parent if chosen else usual]))
@@ -52,6 +53,7 @@ class OpencodeTranscripts(Transcripts):
         return bool(is_session) or is_database(path.removesuffix("-wal"))
 
     def recognises(self, record: Json) -> bool:
+        """Return whether a record is the session header that `database.py` builds."""
         return record.get("type") == "session" and "forked_from" in record
 
     def status(self, path: str) -> Status | None:
@@ -79,6 +81,7 @@ class OpencodeTranscripts(Transcripts):
                 yield file, file_status
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:
+        """Yield a session's records from `offset` on. Raise if the path is an unreadable database."""
         if path.is_file():
             raise RecallettaError("it is damaged, busy, or not in a format that is known")
         return database.read(path, offset)

@@ -14,6 +14,7 @@ class PiProcess(Process):
     needs_terminal = True
 
     def matches(self, name: str, command: Sequence[str]) -> bool:
+        """Return whether a process is `pi`, or the main script of its package."""
         if runs_program("pi", name, command):
             return True
         is_in_package = any("/pi-coding-agent/" in word for word in command[:2])

@@ -9,6 +9,7 @@ class PiHooks(Hooks):
     """The events that our extension, plugin.js, reports from inside pi."""
 
     def parse(self, payload: Json) -> HookCall | None:
+        """Parse our extension's payload, and remove attached files and skills from its prompt."""
         if call := super().parse(payload):
             call.prompt = typed_text(call.prompt)
         return call

@@ -1,4 +1,4 @@
-"""pi."""
+"""The parser of pi's transcripts."""
 
 import re
 from collections.abc import Iterator
@@ -16,22 +16,26 @@ _BOOKKEEPING = frozenset(
     """branch_summary compaction context_edit custom custom_message label model_change session_info
     thinking_level_change usage""".split()  # noqa: SIM905
 )
-_UNSPOKEN_ROLES = ("system", "custom", "hookMessage", "branchSummary", "compactionSummary")
-_EDITORS = ("edit", "write")
+_IGNORED_ROLES = ("system", "custom", "hookMessage", "branchSummary", "compactionSummary")
+_EDIT_TOOLS = ("edit", "write")
 _ATTACHED = re.compile(r'\s*<(file|skill) name="[^>]*>.*?</\1>', re.S)
 
 
 class PiParser(Parser):
+    """Parses a pi session: a header record, then a record for each message."""
+
     def feed(self, record: Record) -> Iterator[Event]:
+        """Read the facts in a session record, or yield the messages in a message record."""
         data = record.data or {}
         if data.get("type") == "session":
-            self._header(data)
+            self._parse_header(data)
         elif data.get("type") == "message":
-            yield from self._own(data)
+            yield from self._parse_message_record(data)
         elif data.get("type") not in _BOOKKEEPING:
             raise UnknownRecord
 
-    def _header(self, header: Json) -> None:
+    def _parse_header(self, header: Json) -> None:
+        """Fill in the session's facts from its first header, and remember its parent's file."""
         facts = self.facts
         if not facts.session_id:
             facts.session_id, facts.cwd = string(header.get("id")), string(header.get("cwd"))
@@ -40,11 +44,16 @@ class PiParser(Parser):
 
     @cached_property
     def _has_parent_file(self) -> bool:
+        """Return whether the transcript that this session was forked from still exists."""
         parent = Path(self.memory["parent"])
         return parent.is_file() or self.path.with_name(parent.name).is_file()
 
-    def _own(self, data: Json) -> Iterator[Entry]:
-        """A fork begins with copies, older than itself. They are their first session's."""
+    def _parse_message_record(self, data: Json) -> Iterator[Entry]:
+        """Yield the messages in a record, giving a fork's copies to the parent session.
+
+        A fork begins with copies that are older than itself. They are skipped if the parent's own
+        transcript still exists.
+        """
         facts, stamp = self.facts, data.get("timestamp")
         key = string(data.get("id")) or content.position_key(self.memory, stamp)
         at, owner = times.from_iso(stamp), None
@@ -53,12 +62,13 @@ class PiParser(Parser):
             facts.parent, facts.relation, facts.forked_at = owner, "fork", at
             if self._has_parent_file:
                 return
-        for entry in _entries(key, at, mapping(data.get("message"))):
+        for entry in _parse_message(key, at, mapping(data.get("message"))):
             entry.owner = owner
             yield entry
 
 
-def _entries(key: str, at: int | None, message: Json) -> Iterator[Entry]:
+def _parse_message(key: str, at: int | None, message: Json) -> Iterator[Entry]:
+    """Yield a message's prompt, reply, tool calls or result. Raise `UnknownRecord` for a new role."""
     role, text = message.get("role"), content.text_of(message.get("content"))
     if role == "user":
         yield Entry(key, "prompt", typed_text(text), at)
@@ -67,9 +77,9 @@ def _entries(key: str, at: int | None, message: Json) -> Iterator[Entry]:
         for block in objects(message.get("content")):
             if block.get("type") == "toolCall":
                 call_id, tool = string(block.get("id")) or key, string(block.get("name"))
-                names = {"path": "file_path"} if tool in ("read", *_EDITORS) else {}
+                names = {"path": "file_path"} if tool in ("read", *_EDIT_TOOLS) else {}
                 arguments = content.renamed(block.get("arguments"), names)
-                yield content.call(call_id, at, tool, arguments, tool in _EDITORS)
+                yield content.call(call_id, at, tool, arguments, tool in _EDIT_TOOLS)
     elif role == "toolResult":
         call_id, tool = string(message.get("toolCallId")) or key, string(message.get("toolName"))
         yield content.output(call_id, at, tool, text, bool(message.get("isError")))
@@ -77,12 +87,12 @@ def _entries(key: str, at: int | None, message: Json) -> Iterator[Entry]:
         yield content.call(key, at, "bash", message.get("command"))
         failed = bool(message.get("exitCode"))
         yield content.output(key, at, "bash", string(message.get("output")), failed)
-    elif role not in _UNSPOKEN_ROLES:
+    elif role not in _IGNORED_ROLES:
         raise UnknownRecord
 
 
 def typed_text(text: str) -> str:
-    """The files and skills that a prompt names are put in front of it."""
+    """Return a prompt without the attached files and skills that pi puts in front of it."""
     start = 0
     while attached := _ATTACHED.match(text, start):
         start = attached.end()

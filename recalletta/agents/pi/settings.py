@@ -1,4 +1,4 @@
-"""pi's settings."""
+"""Where pi keeps its extensions, MCP servers and trusted folders."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -19,6 +19,8 @@ from recalletta.agents.settings import (
 
 
 class PiProfile(Profile):
+    """pi's settings: an extension stands in for hooks, and servers go in `mcp.json`."""
+
     server_members: ClassVar = {"exposure": "direct"}  # else the model is not told of the tools
 
     def __init__(self, home: Path, project: Path | None) -> None:
@@ -28,15 +30,19 @@ class PiProfile(Profile):
         self.server = Place(folder / "mcp.json", "json", ("mcpServers", SERVER))
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+        """Yield an obstacle if our MCP server is turned off, or the project is not trusted."""
         if read(self.server.at("enabled")) is False:
             yield Obstacle("Our MCP server is turned off in pi.", "turn it on with /mcp")
-        if self.project and not self._trusts(read, self.project):
+        if self.project and not self._is_trusted(read, self.project):
             yield Obstacle(
                 f"pi does not trust {self.project}, so it ignores the settings there.",
                 "start pi there and use /trust",
             )
 
-    def _trusts(self, read: Reader, project: Path) -> bool:
+    def _is_trusted(self, read: Reader, project: Path) -> bool:
+        """Return whether pi trusts a project, by the nearest decision in `trust.json` or its
+        default.
+        """
         saved = Place(self.home / "trust.json", "json")
         for folder in files.upwards(files.canonical(project)):
             if isinstance(decision := read(saved.at(folder)), bool):
@@ -49,6 +55,7 @@ class PiSettings(Settings):
     """Finds the settings of pi."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
+        """Return pi's only profile, for the user or the project."""
         return [PiProfile(find_home(environment), project)]
 
 

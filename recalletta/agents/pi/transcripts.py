@@ -21,14 +21,17 @@ class PiTranscripts(Transcripts):
     parser_version = 1
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
+        """Return pi's usual sessions folder, and any that its environment or settings name."""
         usual = find_home(environment) / "sessions"
         moved = home_folder(environment, "PI_CODING_AGENT_SESSION_DIR", str(usual))
         return list(dict.fromkeys([usual, moved, _read_session_dir(usual.parent) or usual]))
 
     def is_transcript(self, path: str) -> bool:
+        """Return whether a path is a `.jsonl` file."""
         return path.endswith(".jsonl")
 
     def recognises(self, record: Json) -> bool:
+        """Return whether a record is a pi session header."""
         return record.get("type") == "session" and {"id", "cwd"} <= record.keys()
 
 
