@@ -75,15 +75,11 @@ class Parser(ABC):
 
     @abstractmethod
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield the messages and retractions in a record. Raise `UnknownRecord` for an unknown
-        kind.
-        """
+        """Yield the messages and retractions in a record. Raise `UnknownRecord` for an unknown kind."""
 
     @property
     def is_holding(self) -> bool:
-        """Return whether messages are waiting for a later record, so that stopping now would lose
-        them.
-        """
+        """Return whether messages are waiting for a later record, so that stopping now would lose them."""
         return False
 
     def finish(self) -> Iterator[Event]:

@@ -52,9 +52,7 @@ def parse(data: bytes) -> Json | None:
 
 
 def json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
-    """Yield a file's records from `offset` on. An unfinished last line is left for the next
-    reading.
-    """
+    """Yield a file's records from `offset` on. An unfinished last line is left for the next reading."""
     with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
         stream = _open_utf8_stream(path, file, offset)
         while line := stream.readline(MAX_RECORD_BYTES):

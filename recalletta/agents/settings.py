@@ -125,15 +125,11 @@ class Profile:
         return entry
 
     def server_tables(self, folder: Path) -> list[Place]:
-        """Return the tables of MCP servers that the agent reads in this scope when started in
-        `folder`.
-        """
+        """Return the tables of MCP servers that the agent reads in this scope when started in `folder`."""
         return [Place(self.server.path, self.server.syntax, self.server.keys[:-1])]
 
     def allowances(self, tools: Sequence[str]) -> Sequence[Setting]:
-        """Return the settings that let the agent call these MCP tools of ours, and no others,
-        unasked.
-        """
+        """Return the settings that let the agent call these MCP tools of ours, and no others, unasked."""
         return ()
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
@@ -145,9 +141,7 @@ class Profile:
         return None
 
     def lacks_hooks(self, config: Config) -> bool:
-        """Return whether the installed version of the agent is too old for hooks, and has only
-        `notifier`.
-        """
+        """Return whether the installed version of the agent is too old for hooks, and has only `notifier`."""
         return False
 
     def needs_switch(self) -> bool:

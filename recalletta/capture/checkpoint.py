@@ -61,8 +61,7 @@ def load_checkpoint(source: Source, agent: Agent, status: Status) -> Checkpoint:
 
 
 def hash_sample(agent: Agent, path: Path, offset: int) -> str:
-    """Return a hash of the file's first bytes and of those just before `offset`, to detect a
-    rewrite.
+    """Return a hash of the file's first bytes and of those just before `offset`, to detect a rewrite.
 
     Return "" for a session in a database.
     """

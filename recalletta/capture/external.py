@@ -45,9 +45,7 @@ class _TurnPart(NamedTuple):
 
 @dataclass
 class Outcome:
-    """What storing an external capture did: how many messages it stored, and if it redacted or
-    skipped.
-    """
+    """What storing an external capture did: how many messages it stored, and if it redacted or skipped."""
 
     stored: int = 0
     is_redacted: bool = False

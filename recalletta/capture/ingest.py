@@ -29,6 +29,7 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError, UnknownFolder
 from recalletta.store import projects, redaction, transcript_offsets, transcript_roots
 from recalletta.store.database import Store, as_json
+from recalletta.store.privacy.policy import Policy
 from recalletta.text import one_line, plural, storable
 
 _BATCH_CHARACTERS = 2_000_000
@@ -64,9 +65,7 @@ class Ingest:
         self._load_settings()
 
     def _load_settings(self) -> None:
-        """Load the present settings, privacy policy and redactor, and empty the cache of path
-        lookups.
-        """
+        """Load the present settings, privacy policy and redactor, and empty the cache of path lookups."""
         self.config = config.load()
         self.policy = pauses.reconcile(self.store, self.config)
         self.redaction = redaction.current(self.store, self.config)
@@ -207,11 +206,9 @@ class _TranscriptReader:
 
         Return False if the whole session must be skipped.
         """
-        checkpoint, facts, message_filter = (
-            self._checkpoint,
-            self._checkpoint.facts,
-            self._message_filter,
-        )
+        checkpoint = self._checkpoint
+        facts = checkpoint.facts
+        message_filter = self._message_filter
         for event in events:
             start, end, written_at = record.start, record.end, None
             if isinstance(event, Entry):
@@ -223,6 +220,7 @@ class _TranscriptReader:
                 checkpoint.last_at = written_at or checkpoint.last_at
                 if not _is_capture_enabled(self._ingest.config, facts):
                     return False
+                policies: list[Policy] = []
                 if not message_filter.is_open:
                     other_folders = self._workspace[1:]
                     if not message_filter.allows_now(facts.cwd, *other_folders):
@@ -230,19 +228,14 @@ class _TranscriptReader:
                         workspace_folders.save_excluded_checkout(self._agent, facts, policy)
                         return False
                     folders = facts.cwd, now_in or facts.cwd, *other_folders
-                    is_allowed_now = message_filter.allows_now(*folders)
-                    if not is_allowed_now:
-                        checkpoint.sweep = (
-                            False  # a skipped message is not one that the parser lost
-                        )
-                    if not (
-                        is_allowed_now and message_filter.allowed_then(written_at, end, *folders)
-                    ):
+                    if not message_filter.allows_now(*folders):
+                        checkpoint.sweep = False  # the message is skipped, not lost by the parser
                         self._tools.pass_over(event)
                         continue
-                policies = (
-                    [] if message_filter.is_open else message_filter.with_lists(written_at, end)
-                )
+                    if not message_filter.allowed_then(written_at, end, *folders):
+                        self._tools.pass_over(event)
+                        continue
+                    policies = message_filter.with_lists(written_at, end)
                 workspace = facts.cwd, now_in, *self._workspace[1:]
                 self._require_known_privacy(workspace)
                 event.is_hidden = self._tools.should_hide(event, policies, workspace)
@@ -279,8 +272,7 @@ class _TranscriptReader:
 
     @contextmanager
     def _transaction(self) -> Iterator[None]:
-        """Open a transaction, and raise `_SettingsChanged` if the settings are not those of the
-        reading.
+        """Open a transaction, and raise `_SettingsChanged` if the settings are not those of the reading.
 
         The batch may have been written after a pause, an exclusion or a new redaction pattern.
         """
@@ -365,9 +357,7 @@ def _is_capture_enabled(settings: Config, facts: Facts) -> bool:
 
 
 def _parse_record(parser: Parser, record: Record, checkpoint: Checkpoint) -> Iterator[Event]:
-    """Yield a record's events. Count a broken or unknown record in the checkpoint, and do not
-    raise.
-    """
+    """Yield a record's events. Count a broken or unknown record in the checkpoint, and do not raise."""
     try:
         if record.data is None:
             raise UnknownRecord

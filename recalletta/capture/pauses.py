@@ -30,9 +30,7 @@ class Gate:
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
     def is_current(self, store: Store, config: Config) -> bool:
-        """Return False if a period has begun or ended since the filter was made, if only by
-        expiring.
-        """
+        """Return False if a period has begun or ended since the filter was made, if only by expiring."""
         ended = pause_periods.count_ended(store)
         is_same = (
             policy.current(store, config) == pause_periods.get_open(store).policy == self._present
@@ -40,9 +38,7 @@ class Gate:
         return is_same and ended == len(self._periods)
 
     def listed_folders(self) -> set[str]:
-        """Return the entries of the `exclude` and `only` lists of the present and all past
-        policies.
-        """
+        """Return the entries of the `exclude` and `only` lists of the present and all past policies."""
         return {folder for rules in self._policies for folder in (*rules.exclude, *rules.only)}
 
     def exclusions(self) -> set[str]:
@@ -54,15 +50,11 @@ class Gate:
         return self._allows(self._present, folders)
 
     def allowed_then(self, at: int | None, end: int, *folders: str) -> bool:
-        """Return whether the past policies allowed these folders for a message at this time and
-        offset.
-        """
+        """Return whether the past policies allowed these folders for a message at this time and offset."""
         return all(self._allows(rules, folders) for rules in self._list_past_policies(at, end))
 
     def with_lists(self, at: int | None, end: int) -> list[Policy]:
-        """Return the policies with folder lists that apply now, or applied when a message was
-        written.
-        """
+        """Return the policies with folder lists that apply now, or applied when a message was written."""
         return [
             rules
             for rules in (self._present, *self._list_past_policies(at, end))

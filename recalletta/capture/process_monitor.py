@@ -66,9 +66,7 @@ class ProcessMonitor:
         return closed
 
     def _find_running_agents(self) -> dict[int, Window]:
-        """Return a window for each running agent, by pid. A process is checked mostly while it is
-        new.
-        """
+        """Return a window for each running agent, by pid. A process is checked mostly while it is new."""
         found: dict[int, tuple[Window, int]] = {}
         counts = {}
         for pid in psutil.pids():
@@ -86,9 +84,7 @@ class ProcessMonitor:
         }
 
     def _identify_process(self, pid: int) -> tuple[Window, int] | None:
-        """Return a window and the parent's pid if a process is one of this user's agents, else
-        None.
-        """
+        """Return a window and the parent's pid if a process is one of this user's agents, else None."""
         try:
             process = psutil.Process(pid)
             with process.oneshot():

@@ -11,15 +11,13 @@ from msgspec.structs import replace
 from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.agents.parser import Entry, Event, Facts, Retraction
-from recalletta.capture import removed_worktrees
+from recalletta.capture import private_projects, removed_worktrees
 from recalletta.capture.checkpoint import Checkpoint
 from recalletta.config import Config
 from recalletta.model import Message, Project, Session, stable_id
 from recalletta.store import erasure, messages, meta, projects, sessions
 from recalletta.store.database import Store
-from recalletta.store.privacy import visibility
 from recalletta.store.projects import inheritance
-from recalletta.store.projects.locations import folders_here
 from recalletta.store.redaction import Redaction
 from recalletta.text import head_and_tail, storable, without_cut_blocks, without_noise
 
@@ -93,16 +91,12 @@ class Recorder:
         )
 
     def _hash_folder_and_start(self) -> list[str]:
-        """Return short hashes of the session's folder and start time, to know it after it is
-        erased.
-        """
+        """Return short hashes of the session's folder and start time, to know it after it is erased."""
         facts = storable(self._facts.cwd), str(self._facts.started_at)
         return [stable_id(self._session_id(), fact)[:16] for fact in facts]
 
     def _make_revision(self, position: int) -> tuple[int, int, int]:
-        """Return the revision of a message at this position: parser version, redaction level,
-        position.
-        """
+        """Return the revision of a message at this position: parser version, redaction level, position."""
         return self._agent.transcripts.parser_version, self._redaction.level, position
 
     def _locate_project(self) -> projects.Place:
@@ -168,9 +162,7 @@ class Recorder:
         return head_and_tail(self._redact(text.rstrip().lstrip("\r\n")), limit)
 
     def _normalise_file_path(self, path: str) -> str:
-        """Return a path that a tool named, redacted, and relative to the repository if it is
-        inside.
-        """
+        """Return a path that a tool named, redacted, and relative to the repository if it is inside."""
         where, cwd = self._locate_project(), self._facts.cwd
         full = os.path.normpath(os.path.join(self._facts.now_in or cwd, path))
         if cwd and full.startswith(cwd + os.sep):  # the agent may have come through a symlink
@@ -181,9 +173,7 @@ class Recorder:
 
     @cached_property
     def _forgotten_fingerprints(self) -> dict[str, set[str]]:
-        """Return, by session, the message fingerprints of forgotten sessions that began like this
-        one.
-        """
+        """Return, by session, the message fingerprints of forgotten sessions that began like this one."""
         return erasure.marks(self._store, self._checkpoint.origin or "")
 
     def _is_copied_by_fork(self, parsed: Entry, text: str, at: int) -> bool:
@@ -248,9 +238,9 @@ class Recorder:
             _FIRST_USE[session.id].set(store, self._hash_folder_and_start())
         if self._facts.cwd and sessions.is_pulled(store, session.id):
             batch.folders.add(self._facts.cwd)  # another machine chose its project
-        project = self._choose_most_private_project(session, batch.folders)
+        project = private_projects.choose_most_private(store, self._config, session, batch.folders)
         if project != session.project:
-            self._move_subagents(session.id, project)
+            private_projects.move_subagents(store, session.id, project)
         session.project = project
         count = messages.put(store, session, found, source)
         sessions.set_origin_once(store, session.id, self._checkpoint.origin)
@@ -286,39 +276,6 @@ class Recorder:
             return projects.save(store, replace(projects.register(store, where), local_only=True))
         return projects.register(store, where)
 
-    def _move_subagents(self, parent: str, project: str) -> None:
-        """Move a session's subagents, at any depth, to `project`, unless theirs is at least as
-        private.
-        """
-        store = self._store
-        for child in sessions.subagents(store, parent):
-            own, target = projects.get(store, child.project), projects.get(store, project)
-            if own and target and own.privacy < target.privacy and not child.owner:
-                sessions.save(store, replace(child, project=project))
-                self._move_subagents(child.id, project)
-
-    def _choose_most_private_project(self, session: Session, folders: set[str]) -> str:
-        """Return the id of the most private project among the session's, its parent's and the
-        folders'.
-        """
-        store = self._store
-        if not ((folders or session.parent) and inheritance.has_private(store)):
-            return session.project
-        parent = sessions.own(store, session.parent) if session.parent else None
-        visited = [
-            projects.get(store, session.project),
-            projects.get(store, parent.project) if parent else None,
-            *(visibility.project_around(store, self._config, storable(f)) for f in sorted(folders)),
-        ]
-
-        def rank(project: Project) -> tuple[object, bool]:
-            """Return a sort key by privacy. Among equals, the project for unknown folders ranks
-            lowest.
-            """
-            return project.privacy, project.is_private and "" not in folders_here(store, project)
-
-        return max(filter(None, visited), key=rank).id
-
     def sweep(self, source: int) -> None:
         """Retract the messages that only an earlier parser version found in this transcript."""
         if session := sessions.own(self._store, self._resolve_session_id()):
@@ -331,8 +288,7 @@ class Recorder:
     def _build_session(
         self, owner: str | None, found: list[Message], has_other_folders: bool
     ) -> Session | None:
-        """Return the session of these messages, updated from the facts but not saved; None if
-        forgotten.
+        """Return the session of these messages, updated from the facts but not saved; None if forgotten.
 
         A new session's project is registered. `has_other_folders` says that the session has other
         folders by which its privacy is judged.

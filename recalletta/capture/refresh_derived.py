@@ -1,6 +1,4 @@
-"""Brings derived data up to date after a write: redaction, erasure, embeddings and the search
-index.
-"""
+"""Brings derived data up to date after a write: redaction, erasure, embeddings and the search index."""
 
 import os
 

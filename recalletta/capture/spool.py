@@ -27,9 +27,7 @@ def _spool_folder() -> Path:
 
 
 def add(agent: Agent, path: str) -> None:
-    """Create or refresh the pointer to a transcript or folder; with no path, to all the agent's
-    roots.
-    """
+    """Create or refresh the pointer to a transcript or folder; with no path, to all the agent's roots."""
     pointer = _spool_folder() / stable_id(agent.name, path)
     try:
         os.utime(pointer)
@@ -91,9 +89,7 @@ def hooked_roots(store: Store, agent: Agent) -> list[str]:
 
 
 def _check_pointer(store: Store, agent: Agent, path: str, pointer: Path) -> bool:
-    """Return whether a pointer's transcript needs reading. If not, delete the pointer once it is
-    old.
-    """
+    """Return whether a pointer's transcript needs reading. If not, delete the pointer once it is old."""
     active = pointer.stat().st_mtime
     if agent.transcripts.is_transcript(path) and (status := agent.transcripts.status(path)):
         source = transcript_offsets.get(store, path, agent.name)

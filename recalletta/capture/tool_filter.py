@@ -31,9 +31,10 @@ class ToolFilter:
         self._lookups, self._checkpoint = lookups, checkpoint
         self._finder = PathFinder(lookups, checkpoint.facts)
 
-    def should_hide(self, message: Entry, policies: Sequence[Policy], workspace: Sequence[str]) -> bool:
-        """Return whether a message's text must not be stored, and remember what later ones depend
-        on.
+    def should_hide(
+        self, message: Entry, policies: Sequence[Policy], workspace: Sequence[str]
+    ) -> bool:
+        """Return whether a message's text must not be stored, and remember what later ones depend on.
 
         `policies` apply now or applied at the message's time. `workspace` is the session's folders.
         """
@@ -42,9 +43,7 @@ class ToolFilter:
         return message.type == "output" and self._should_hide_result(message, policies, workspace)
 
     def pass_over(self, message: Entry) -> None:
-        """Remember a call that the policy skipped, so that its result is hidden even after a pause
-        ends.
-        """
+        """Remember a call that the policy skipped, so that its result is hidden even after a pause ends."""
         if message.type == "call":
             _append_bounded(self._checkpoint.hidden_calls, [message.key])
 
@@ -79,8 +78,7 @@ class ToolFilter:
     def _should_hide_result(
         self, result: Entry, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
-        """Return whether a result answers a hidden call, is our own output, or lists forbidden
-        paths.
+        """Return whether a result answers a hidden call, is our own output, or lists forbidden paths.
 
         If so, remember the files and jobs in which it says that more of it can be found.
         """

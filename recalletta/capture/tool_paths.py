@@ -62,9 +62,7 @@ class PathLookups:
         return tuple(f for project in known for f in folders_here(self._store, project) if f)
 
     def _locate(self, path: str) -> Location:
-        """Return a path's location. For a plain or missing file, derive it from its folder's cached
-        one.
-        """
+        """Return a path's location. For a plain or missing file, derive it from its folder's cached one."""
         folder, name = os.path.split(path)
         if name in ("", os.curdir, os.pardir):
             return self._locate_whole(path)
@@ -85,9 +83,7 @@ class PathFinder:
         self._lookups, self._facts = lookups, facts
 
     def in_call(self, call: Entry) -> set[str]:
-        """Return every path that a call may read or write, as far as its arguments and command
-        show.
-        """
+        """Return every path that a call may read or write, as far as its arguments and command show."""
         named = self._make_absolute([*call.files, *call.paths, call.folder], call.folder)
         if call.command and not call.files:
             named |= self._make_absolute(_PATH_IN_CODE.findall(call.command), call.folder)
@@ -113,8 +109,7 @@ class PathFinder:
         return self._make_absolute(_parse_output_files(call.command), call.folder)
 
     def mentioned(self, text: str, policies: Sequence[Policy], folder: str) -> set[str]:
-        """Return the paths anywhere in a text that contain the name of an excluded or private
-        folder.
+        """Return the paths anywhere in a text that contain the name of an excluded or private folder.
 
         A path that cannot be resolved, such as one that starts with a variable, is taken to be
         inside that folder if the rest of the path exists there.
@@ -139,9 +134,7 @@ class PathFinder:
         return found
 
     def _make_absolute(self, names: Iterable[str], folder: str = "") -> set[str]:
-        """Return names as absolute paths, resolved against the session's folder or `folder` inside
-        it.
-        """
+        """Return names as absolute paths, resolved against the session's folder or `folder` inside it."""
         facts = self._facts
         base = os.path.join(facts.now_in or facts.cwd, _expand_url_and_home(folder))
         usable = (
@@ -193,9 +186,7 @@ def _folder_after(command: shell.Command, folder: str) -> str:
 
 
 def last_folder(call: Entry) -> str:
-    """Return the folder in which a call ends, after any `cd`, or "" if that is the session's
-    folder.
-    """
+    """Return the folder in which a call ends, after any `cd`, or "" if that is the session's folder."""
     folder = call.folder
     may_move = not call.files and ("cd" in call.command or "pushd" in call.command)
     if may_move:

@@ -21,9 +21,7 @@ _MARKER = "setup.automatic"
 
 
 def is_in_charge() -> bool:
-    """Return whether hooks may be installed automatically: the user has never installed or
-    uninstalled.
-    """
+    """Return whether hooks may be installed automatically: the user has never installed or uninstalled."""
     return not manifest.path().exists() or _marker_path().exists()
 
 
@@ -47,8 +45,7 @@ def problem() -> str:
 
 
 def ensure_hooks(caller: str | None, cwd: str, variables: Mapping[str, str]) -> str | None:
-    """Install hooks for the registration that started the MCP server. Return a line to log, or
-    None.
+    """Install hooks for the registration that started the MCP server. Return a line to log, or None.
 
     `caller` names the agent, if that is known, and `variables` are those that it passed on. This
     never raises.
@@ -78,8 +75,7 @@ def _marker_path() -> Path:
 
 
 def _install_for_agent(agent: Agent, cwd: str, variables: Mapping[str, str]) -> str | None:
-    """Install one agent's hooks in the scope of its MCP registration. Return a line to log, or
-    None.
+    """Install one agent's hooks in the scope of its MCP registration. Return a line to log, or None.
 
     Nothing is installed if the agent has our hooks, or once had them in that scope.
     """

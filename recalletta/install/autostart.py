@@ -41,9 +41,7 @@ class Unit(ABC):
 
     @cached_property
     def path(self) -> Path:
-        """Return the unit file's path, with a hash in its name if another data folder has the plain
-        name.
-        """
+        """Return the unit file's path, with a hash in its name if another data folder has the plain name."""
         plain = self._path_for("recalletta")
         second = self._path_for(f"recalletta-{manifest.digest(os.fsencode(paths.data_dir()))[:8]}")
         if second.exists() or (plain.exists() and not self._uses_our_data_folder(plain)):

@@ -29,9 +29,7 @@ def skills(folder: Path) -> list[OwnFile]:
 
 
 def install_plugin(edits: Edits, plugin: Plugin, command: list[str], messages: bool) -> None:
-    """Plan to write an agent's plugin, unless the user edited it. Raise if a stranger's file is
-    there.
-    """
+    """Plan to write an agent's plugin, unless the user edited it. Raise if a stranger's file is there."""
     head = f"const COMMAND = {json.dumps(command)};\nconst MESSAGES = {json.dumps(messages)};\n"
     common = (resources.files("recalletta.agents") / "plugin_common.js").read_text("utf-8")
     own = (resources.files(plugin.package) / "plugin.js").read_text("utf-8")

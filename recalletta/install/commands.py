@@ -57,9 +57,7 @@ def server(agent: str) -> list[str]:
 
 
 def for_shell(words: list[str]) -> str:
-    """Quote a hook's command as one shell line that, except on Windows, cannot fail the agent's
-    turn.
-    """
+    """Quote a hook's command as one shell line that, except on Windows, cannot fail the agent's turn."""
     if sys.platform == "win32":  # Git Bash eats backslashes, and cmd knows no single quotes
         words = [word.replace("\\", "/") for word in words]
         return " ".join(w if re.fullmatch(r"[\w/:.-]+", w) else f'"{w}"' for w in words)

@@ -1,6 +1,4 @@
-"""The part of `doctor` that checks each agent's set-up against what `init` would write, and repairs
-it.
-"""
+"""The part of `doctor` that checks each agent's set-up against what `init` would write, and repairs it."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -43,8 +41,7 @@ class Findings:
 
 
 def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: bool) -> list[Json]:
-    """Check every agent's settings, MCP server and recent hook runs, and add problems to
-    `findings`.
+    """Check every agent's settings, MCP server and recent hook runs, and add problems to `findings`.
 
     Return a status entry for each profile, and for each agent that is not installed.
     """
@@ -153,9 +150,7 @@ def _list_expected_setups() -> list[tuple[Target, list[str]]]:
 def _check_settings(
     findings: Findings, target: Target, parts: list[str], config: Config
 ) -> list[str]:
-    """Add a fault for each part of a profile that is missing or out of date, and return those
-    parts.
-    """
+    """Add a fault for each part of a profile that is missing or out of date, and return those parts."""
     name = target.agent.name
     stale = []
     for part in parts:

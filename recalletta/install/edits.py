@@ -68,18 +68,14 @@ class Edits:
         self._whole_files: dict[str, bytes | None] = {}
 
     def open(self, place: Place) -> Draft:
-        """Return the editable draft of a settings file. Raise `UnusableFile` if it cannot be
-        parsed.
-        """
+        """Return the editable draft of a settings file. Raise `UnusableFile` if it cannot be parsed."""
         real = self._load_file(place.path)
         if real not in self._drafts:
             self._drafts[real] = Draft(place.path, place.syntax, self._on_disk[real][1])
         return self._drafts[real]
 
     def read(self, place: Place) -> Any:
-        """Return a value as the pending edits leave it, or None if it is missing or its file
-        unusable.
-        """
+        """Return a value as the pending edits leave it, or None if it is missing or its file unusable."""
         try:
             return self.open(place).get(place.keys)
         except Unusable:
@@ -147,9 +143,7 @@ class Edits:
             file.drop(keys)
 
     def original(self, place: Place) -> Draft | None:
-        """Return a file as it was before our first edit, or None if there is no usable record of
-        that.
-        """
+        """Return a file as it was before our first edit, or None if there is no usable record of that."""
         real = os.path.realpath(place.path)
         with suppress(Unusable):
             if edited := self.ledger.files.get(real):
@@ -207,9 +201,7 @@ class Edits:
             raise Unusable(change.path, why, fix) from None
 
     def tidy(self, in_use: Iterable[Path]) -> None:
-        """Remove the empty folders that we created, and the records and first backups of files not
-        in use.
-        """
+        """Remove the empty folders that we created, and the records and first backups of files not in use."""
         for folder in sorted(self.ledger.folders, reverse=True):
             with suppress(OSError):
                 os.rmdir(folder)

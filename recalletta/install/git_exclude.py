@@ -12,9 +12,7 @@ _GIT_SECONDS = 10.0
 
 
 def keep_out_of_commits(file: Path) -> None:
-    """Have git ignore a file in this clone alone. Raise `UnusableFile` if it could still be
-    committed.
-    """
+    """Have git ignore a file in this clone alone. Raise `UnusableFile` if it could still be committed."""
     if file.is_symlink() or file.parent.is_symlink():
         raise Unusable(file, "it is a link to a file that may be shared")
     if not (checkout := git.locate(files.canonical(file.parents[1]))):

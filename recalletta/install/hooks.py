@@ -1,6 +1,4 @@
-"""Adds and removes our hooks in one profile's settings, or the plugin or notifier that replaces
-them.
-"""
+"""Adds and removes our hooks in one profile's settings, or the plugin or notifier that replaces them."""
 
 from collections.abc import Iterator
 
@@ -190,9 +188,7 @@ def _list_starting_with_ours(edits: Edits, profile: Profile, table: Place) -> li
 
 
 def _has_new_hooks(edits: Edits, profile: Profile, table: Place) -> bool:
-    """Return whether the table has hooks and differs from the original, so the switch may be
-    needed.
-    """
+    """Return whether the table has hooks and differs from the original, so the switch may be needed."""
     original = edits.original(table)
     is_as_it_was = original and original.get(table.keys) == edits.read(table)
     return not is_as_it_was and any(_iter_hooks(edits, profile, table))
@@ -216,9 +212,7 @@ def _iter_hooks(edits: Edits, profile: Profile, table: Place) -> Iterator[Hook]:
 
 
 def _remove_hooks(edits: Edits, profile: Profile, table: Place, hooks: list[Hook]) -> None:
-    """Plan to remove hooks and their approvals, and to move the approvals of the hooks that shift
-    up.
-    """
+    """Plan to remove hooks and their approvals, and to move the approvals of the hooks that shift up."""
     others = [hook for hook in _iter_hooks(edits, profile, table) if hook not in hooks]
     for hook in reversed(hooks):
         item = table.at(hook.event, hook.group)
@@ -235,9 +229,7 @@ def _remove_hooks(edits: Edits, profile: Profile, table: Place, hooks: list[Hook
 
 
 def _extract_user_notifier(command: list[object]) -> list[object]:
-    """Return the user's own `notify` command: the one that ours wraps, or `command` if it is not
-    ours.
-    """
+    """Return the user's own `notify` command: the one that ours wraps, or `command` if it is not ours."""
     if not (command and commands.is_program(command[0], commands.HOOK)):
         return command
     return command[command.index(_NOTIFY) + 1 :] if _NOTIFY in command else []

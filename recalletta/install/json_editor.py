@@ -32,9 +32,7 @@ class _Container(NamedTuple):
     children: list[_Child]
 
     def child(self, key: str | int) -> _Child | None:
-        """Return the child with this key or index, or None. Raise ValueError if the key is there
-        twice.
-        """
+        """Return the child with this key or index, or None. Raise ValueError if the key is there twice."""
         found = [child for child in self.children if child.key == key]
         if len(found) > 1:
             raise ValueError(f"it has the key {key!r} twice")
@@ -54,9 +52,7 @@ def load(text: str, comments: bool, trailing_commas: bool = False) -> Any:
 
 
 def put(text: str, keys: Keys, value: object) -> str:
-    """Return the text with the value at `keys` replaced, or added last to its existing object or
-    list.
-    """
+    """Return the text with the value at `keys` replaced, or added last to its existing object or list."""
     newline = "\r\n" if "\r\n" in text else "\n"
     if not _blank_comments(text).strip():
         text += (newline if text.strip() and not text.endswith("\n") else "") + "{}" + newline

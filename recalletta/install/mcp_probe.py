@@ -63,9 +63,7 @@ def probe_server(entry: Json, variables: Mapping[str, str]) -> str | None:
 
 
 def _call_server(server: "subprocess.Popen[bytes]") -> bytes | None:
-    """Initialise a server, call one tool, and end the process. Return its last line; None on
-    timeout.
-    """
+    """Initialise a server, call one tool, and end the process. Return its last line; None on timeout."""
     stdin, stdout = server.stdin, server.stdout
     assert stdin and stdout
     lines: list[bytes] = []

@@ -25,9 +25,7 @@ def launch(edits: Edits, profile: Profile) -> Json | None:
 
 
 def install(edits: Edits, agent: Agent, profile: Profile) -> bool:
-    """Plan to add or update our server's entry. Return False, and leave it, if the user made their
-    own.
-    """
+    """Plan to add or update our server's entry. Return False, and leave it, if the user made their own."""
     if _is_users_own_entry(edits, profile):
         return False
     name = {"name": SERVER} if profile.lists_servers else {}

@@ -79,9 +79,7 @@ def distinct(targets: Iterable[Target]) -> list[Target]:
 def _list_targets(
     agent: Agent, home: str, project: Path | None, include_active: bool
 ) -> list[Target]:
-    """Return an agent's profiles whose folders exist; on request also the active one if it does
-    not.
-    """
+    """Return an agent's profiles whose folders exist; on request also the active one if it does not."""
     home = home and os.path.abspath(os.path.expanduser(home))
     profiles = agent.settings.profiles({**os.environ, agent.home_variable: home}, project)
     return [
@@ -97,8 +95,7 @@ def _list_skill_files(profile: Profile) -> list[OwnFile]:
 
 
 def save_agents(store: Store, manifest: Ledger) -> None:
-    """Save in the store the transcript roots of the agents set up, and who has hooks and our
-    server.
+    """Save in the store the transcript roots of the agents set up, and who has hooks and our server.
 
     The daemon cannot find these out itself, because its environment may differ.
     """
@@ -136,9 +133,7 @@ class Plan:
         self.problems: dict[str, Unusable] = {}
 
     def install(self, target: Target, parts: Sequence[str], config: Config, trust: bool) -> None:
-        """Plan to install these parts in a profile; with `trust`, also to approve hooks and safe
-        tools.
-        """
+        """Plan to install these parts in a profile; with `trust`, also to approve hooks and safe tools."""
         agent, profile, _ = target
         edits = self.edits
 
@@ -168,9 +163,7 @@ class Plan:
         setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
 
     def uninstall(self, project: Path | None, parts: Sequence[str]) -> list[Target]:
-        """Plan to remove these parts from the user's profiles or a project's. Return those
-        profiles.
-        """
+        """Plan to remove these parts from the user's profiles or a project's. Return those profiles."""
         scope = str(project) if project else None
         leaving = [setup for setup in self.ledger.setups if setup.project == scope]
         staying = remembered(s for s in self.ledger.setups if s.project != scope)
@@ -213,9 +206,7 @@ class Plan:
     def _uninstall_profile(
         self, profile: Profile, parts: Sequence[str], staying: list[Profile]
     ) -> None:
-        """Plan to remove these parts from one profile. `staying` are the profiles that remain set
-        up.
-        """
+        """Plan to remove these parts from one profile. `staying` are the profiles that remain set up."""
 
         def remove_allowances() -> None:
             """Take back the tool allowances, except a file that a staying profile shares."""

@@ -10,9 +10,7 @@ from recalletta.model import Json
 
 
 def describe(edits: Edits, target: Target) -> Json:
-    """Return, as JSON, whether a profile has our hooks, their approval, our server and its
-    permissions.
-    """
+    """Return, as JSON, whether a profile has our hooks, their approval, our server and its permissions."""
     profile = target.profile
     allowances = profile.allowances(commands.SAFE_TOOLS)
     return {

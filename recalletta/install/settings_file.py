@@ -74,9 +74,7 @@ class Draft:
         return self._mark + self.text.encode(self._codec)
 
     def get(self, keys: Keys) -> Any:
-        """Return the value at `keys`, or None if it is missing or lies below something of another
-        shape.
-        """
+        """Return the value at `keys`, or None if it is missing or lies below something of another shape."""
         value = self.data
         for key in keys:
             if isinstance(value, list) and isinstance(key, int) and key < len(value):
@@ -114,9 +112,7 @@ class Draft:
             self._edit_and_verify(keys, None)
 
     def _edit_and_verify(self, keys: Keys, value: object) -> None:
-        """Set one value in the text, or for None remove it. Raise `UnusableFile` if anything else
-        changes.
-        """
+        """Set one value in the text, or for None remove it. Raise `UnusableFile` if anything else changes."""
         require_writable(self.path)
         editor = toml_editor if self.syntax == "toml" else json_editor
         try:
@@ -158,9 +154,7 @@ def _copy_with_value(data: Any, keys: Keys, value: object) -> Any:
 
 
 def _without_empty_tables(data: Any) -> Any:
-    """Return the data without empty tables: in TOML, one with no header vanishes with its last
-    member.
-    """
+    """Return the data without empty tables: in TOML, one with no header vanishes with its last member."""
     if not isinstance(data, dict):
         return data
     members = ((key, _without_empty_tables(value)) for key, value in data.items())

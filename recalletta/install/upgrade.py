@@ -7,8 +7,7 @@ from recalletta.store.database import Store, describe
 
 
 def run() -> str | None:
-    """Repair our hook commands, and save which agents have our MCP server. Return a line to log, or
-    None.
+    """Repair our hook commands, and save which agents have our MCP server. Return a line to log, or None.
 
     It adds and removes no hook, touches only settings that this data folder set up, and never
     raises.

@@ -20,9 +20,7 @@ class AntigravityParser(Parser):
     """Parses Antigravity's records, which have no id or folder. The file's path names the session."""
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield a record's prompt, its reply and tool calls, or the result of the oldest pending
-        call.
-        """
+        """Yield a record's prompt, its reply and tool calls, or the result of the oldest pending call."""
         data, memory = record.data or {}, self.memory
         if not string(data.get("source")):
             raise UnknownRecord

@@ -23,9 +23,7 @@ class AntigravityTranscripts(Transcripts):
         return [Path.home() / ".gemini" / "antigravity-cli" / "brain"]
 
     def is_transcript(self, path: str) -> bool:
-        """Return whether a file is a full transcript, or a shortened one with no full one beside
-        it.
-        """
+        """Return whether a file is a full transcript, or a shortened one with no full one beside it."""
         has_name = os.path.basename(path) in (FULL_NAME, SHORTENED_NAME)
         return has_name and not self.is_superseded(path)
 

@@ -66,9 +66,7 @@ class ClaudeProfile(Profile):
 
 
 def _find_state_file(home: Path, is_default: bool) -> Path:
-    """Return the path of the profile's `.claude.json`, or of `.config.json` if an early version
-    left one.
-    """
+    """Return the path of the profile's `.claude.json`, or of `.config.json` if an early version left one."""
     with suppress(OSError):
         if (early := home / ".config.json").is_file() and early.stat().st_size:
             return early

@@ -114,8 +114,7 @@ class CodexParser(Parser):
             facts.forked_at = None if as_subagent else facts.started_at
 
     def _is_replayed(self, data: Json, payload: Json) -> bool:
-        """Return whether a record is still part of the copied parent history. If not, end the
-        replay.
+        """Return whether a record is still part of the copied parent history. If not, end the replay.
 
         It goes by the record's ordinal, else by its turn's id, else by its time.
         """
@@ -167,9 +166,7 @@ class CodexParser(Parser):
         yield content.output(key, at, call.tool, result, failed)
 
     def _parse_response_item(self, data: Json, item: Json) -> Iterator[Entry]:
-        """Yield the message, tool call or result in a `response_item` record, which is the model's
-        view.
-        """
+        """Yield the message, tool call or result in a `response_item` record, which is the model's view."""
         kind = item.get("type")
         if kind == "message":
             yield from self._parse_response_message(data, item)
@@ -203,9 +200,7 @@ class CodexParser(Parser):
             yield content.output(call_id, times.from_iso(data.get("timestamp")), tool, text, failed)
 
     def _parse_response_message(self, data: Json, item: Json) -> Iterator[Entry]:
-        """Yield the prompt or reply in a response item, unless it is a summary, inherited or a
-        copy.
-        """
+        """Yield the prompt or reply in a response item, unless it is a summary, inherited or a copy."""
         metadata = mapping(data.get("metadata"))
         role = item.get("role")
         if metadata.get("compaction_output") or metadata.get("inherited_user_message"):

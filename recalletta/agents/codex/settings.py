@@ -49,9 +49,7 @@ class CodexProfile(Profile):
         return [Table(self.server.at("tools", t), {"approval_mode": "approve"}) for t in tools]
 
     def approval(self, hook: Hook) -> Table:
-        """Return what Codex's `/hooks` writes: a hash of the hook's definition, keyed by its
-        position.
-        """
+        """Return what Codex's `/hooks` writes: a hash of the hook's definition, keyed by its position."""
         event = re.sub(r"\B(?=[A-Z])", "_", hook.event).lower()
         identity = {"event_name": event, "hooks": [{"async": False, **hook.handler}]}
         if isinstance(hook.matcher, str):
@@ -62,9 +60,7 @@ class CodexProfile(Profile):
         return Table(self._user.at("hooks", "state", key), {"trusted_hash": f"sha256:{digest}"})
 
     def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
-        """Yield an obstacle for hooks or a server that are turned off, and for an untrusted
-        project.
-        """
+        """Yield an obstacle for hooks or a server that are turned off, and for an untrusted project."""
         for file in dict.fromkeys([self._user, self._settings]):
             for name in ("hooks", "codex_hooks"):
                 if read(file.at("features", name)) is False:

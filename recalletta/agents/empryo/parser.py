@@ -18,8 +18,7 @@ _BOOKKEEPING = frozenset(
 
 
 class EmpryoParser(Parser):
-    """Parses Empryo's log, in which tabs interleave and a turn counts only once its reply is
-    complete.
+    """Parses Empryo's log, in which tabs interleave and a turn counts only once its reply is complete.
 
     The offset of each tab's newest prompt is remembered, and its text is read again from there.
     """

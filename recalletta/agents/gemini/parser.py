@@ -31,9 +31,7 @@ class GeminiParser(Parser):
     """Parses Gemini's change log, in which a message may be written again, patched or removed."""
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield the messages that a record adds or amends, and retractions of those that it
-        removes.
-        """
+        """Yield the messages that a record adds or amends, and retractions of those that it removes."""
         data = record.data or {}
         if "id" in data:
             yield from self._parse_message(data)
@@ -103,8 +101,7 @@ class GeminiParser(Parser):
             yield from map(Retraction, added)
 
     def _read_outline(self, position: int) -> dict[str, Json]:
-        """Reread the file, and return the type, time and tool keys of each message before
-        `position`.
+        """Reread the file, and return the type, time and tool keys of each message before `position`.
 
         This is seldom needed, so it is not kept in the parser's memory.
         """

@@ -80,9 +80,7 @@ class GeminiProfile(Profile):
             )
 
     def _is_trusted(self, read: Reader, folder: str) -> bool:
-        """Return whether Gemini trusts a folder, by its environment, settings and
-        `trustedFolders.json`.
-        """
+        """Return whether Gemini trusts a folder, by its environment, settings and `trustedFolders.json`."""
         if (forced := self._environment.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
             return forced == "true"
         if read(self._user.at("security", "folderTrust", "enabled")) is False:

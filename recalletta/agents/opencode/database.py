@@ -153,8 +153,7 @@ def _list_messages(db: sqlite3.Connection, session: str) -> list[_MessageRow]:
 
 
 def _find_resume_index(db: sqlite3.Connection, listed: list[_MessageRow], offset: int) -> int:
-    """Return the index of the last reply before `offset`, or 0 if an undo removed the message
-    there.
+    """Return the index of the last reply before `offset`, or 0 if an undo removed the message there.
 
     A message that is not placed at its own time is passed over: an undo frees its place for
     another.

@@ -73,9 +73,7 @@ class OpencodeParser(Parser):
 
 
 def _visible_text(part: Json) -> str:
-    """Return the text of a message's part, or "" if the part is not text, or is synthetic or
-    ignored.
-    """
+    """Return the text of a message's part, or "" if the part is not text, or is synthetic or ignored."""
     is_visible = part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored"))
     return string(part.get("text")) if is_visible else ""
 

@@ -36,9 +36,7 @@ class OpencodeProfile(Profile):
         return {"type": "local", "command": list(command)}
 
     def launch(self, entry: Json) -> Json:
-        """Convert an opencode server entry to `command`, `args` and `env`; empty if it has no
-        command.
-        """
+        """Convert an opencode server entry to `command`, `args` and `env`; empty if it has no command."""
         command = entry.get("command")
         if not (command and isinstance(command, list)):
             return {}

@@ -40,9 +40,7 @@ class PiProfile(Profile):
             )
 
     def _is_trusted(self, read: Reader, project: Path) -> bool:
-        """Return whether pi trusts a project, by the nearest decision in `trust.json` or its
-        default.
-        """
+        """Return whether pi trusts a project, by the nearest decision in `trust.json` or its default."""
         saved = Place(self.home / "trust.json", "json")
         for folder in files.upwards(files.canonical(project)):
             if isinstance(decision := read(saved.at(folder)), bool):
