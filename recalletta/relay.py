@@ -23,119 +23,143 @@ from recalletta.mail import ipc
 from recalletta.mcp import tool_declarations, transport
 from recalletta.mcp.transport import Link
 
-VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # that have a handshake
+VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # those with a handshake
 
 USAGE = """usage: recalletta-mcp [--data-dir DIR] [--config-dir DIR] [--agent NAME]
 
 recalletta's MCP server, on standard input and output. `recalletta init` has agents start it."""
-_QUIET_SECONDS = 2.0  # of waiting for an answer, before asking whether the daemon lives
-_PARTING_SECONDS = 20.0  # for answers that are still due when the agent's input ends
-_MOST_LINE_BYTES = 16 * 2**20
-_MOST_LOSSES = 3  # in a row, after which the daemon is given up
+_HEALTH_CHECK_SECONDS = 2.0  # without an answer, after which the daemon is checked
+_EXIT_GRACE_SECONDS = 20.0  # for answers that are still due when the agent's input ends
+_MAX_LINE_BYTES = 16 * 2**20
+_MAX_LOSSES = 3  # lost connections in a row, after which the daemon is not used again
 _HANDSHAKE_ID = "recalletta-handshake"
 _PASSED_SUFFIXES = ("_SESSION_ID", "_THREAD_ID", "_CONFIG_DIR")
-_US = {"name": "recalletta", "version": __version__}
+_OUR_INFO = {"name": "recalletta", "version": __version__}
 
 
 class Relay:
-    """Other threads only read and connect. What they bring is dealt with in `run`'s."""
+    """Passes JSON-RPC lines between an agent and a server, reconnecting when the server is lost.
+
+    Other threads only read and connect. They queue events, which are handled in `run`'s thread.
+    """
 
     def __init__(self, header: bytes, output: Callable[[bytes], object]) -> None:
-        self._header, self._output = header, output
+        self._build_header = header
+        self._output = output
         self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._link: Link | None = None
         self._is_connecting = False
-        self._is_alone = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS
+        self._uses_own_server = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS
         self._losses = 0
         self._handshake = b""
         self._unanswered: dict[object, bytes] = {}
-        self._leave_at = 0.0
+        self._exit_deadline = 0.0
 
     def run(self, receive: Callable[[], bytes]) -> None:
-        start_new_thread(self._hear_agent, (receive,))
-        while not self._leave_at or (self._unanswered and time.monotonic() < self._leave_at):
-            # Only a request brings a daemon back, so that stopping one means something.
+        """Handle events until the agent's input has ended and its requests are answered or overdue."""
+        start_new_thread(self._read_agent, (receive,))
+        while not self._exit_deadline or (
+            self._unanswered and time.monotonic() < self._exit_deadline
+        ):
+            # Only a request restarts the daemon, so that a stopped daemon stays stopped.
             if self._unanswered and not self._link and not self._is_connecting:
                 self._is_connecting = True
-                start_new_thread(self._hear_server, ())
+                start_new_thread(self._connect_and_read_server, ())
             try:
-                self._events.get(timeout=_QUIET_SECONDS if self._unanswered else None)()
+                self._events.get(timeout=_HEALTH_CHECK_SECONDS if self._unanswered else None)()
             except Empty:
-                if self._link and not self._is_alone and not transport.is_daemon_alive():
-                    self._losses = _MOST_LOSSES
-                    self._close()
-        self._close()
+                if self._link and not self._uses_own_server and not transport.is_daemon_alive():
+                    self._losses = _MAX_LOSSES
+                    self._disconnect()
+        self._disconnect()
 
-    def _hear_agent(self, receive: Callable[[], bytes]) -> None:
-        for line in _lines(receive):
-            self._events.put(partial(self._from_agent, line))
-        self._events.put(self._part)
+    def _read_agent(self, receive: Callable[[], bytes]) -> None:
+        """Queue each line that the agent sends, and then the end of its input. Runs in a thread."""
+        for line in _read_lines(receive):
+            self._events.put(partial(self._on_agent_line, line))
+        self._events.put(self._on_agent_eof)
 
-    def _hear_server(self) -> None:
-        link = None if self._is_alone or self._losses >= _MOST_LOSSES else transport.to_daemon()
-        self._is_alone = link is None
+    def _connect_and_read_server(self) -> None:
+        """Connect to the daemon or else start our own server, and queue its lines. Runs in a
+        thread.
+        """
+        link = (
+            None if self._uses_own_server or self._losses >= _MAX_LOSSES else transport.to_daemon()
+        )
+        self._uses_own_server = link is None
         link = link or transport.to_own_server()
-        self._events.put(partial(self._opened, link))
-        for line in _lines(link.receive):
+        self._events.put(partial(self._on_connected, link))
+        for line in _read_lines(link.receive):
             if line.endswith(b"\n"):  # or else the server died while writing it
-                self._events.put(partial(self._from_server, link, line))
-        self._events.put(partial(self._lost, link))
+                self._events.put(partial(self._on_server_line, link, line))
+        self._events.put(partial(self._on_disconnected, link))
 
-    def _from_agent(self, line: bytes) -> None:
-        if len(line) > _MOST_LINE_BYTES:
-            limit = _MOST_LINE_BYTES // 2**20
-            self._refuse(None, -32600, f"That line is over the limit of {limit} MiB.")
+    def _on_agent_line(self, line: bytes) -> None:
+        """Parse a line from the agent, and handle it as a request, a cancellation or an error."""
+        if len(line) > _MAX_LINE_BYTES:
+            limit = _MAX_LINE_BYTES // 2**20
+            self._send_error(None, -32600, f"That line is over the limit of {limit} MiB.")
             return
         if not (line := line.removeprefix(b"\xef\xbb\xbf").strip()):
             return
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
-            self._refuse(None, -32700, "That line is not JSON.")
+            self._send_error(None, -32700, "That line is not JSON.")
             return
         match message:
             case {"method": _, "id": str() | int() as key} if not isinstance(key, bool):
-                self._request(key, message["method"], message.get("params"), line + b"\n")
+                self._on_request(key, message["method"], message.get("params"), line + b"\n")
             case {
                 "method": "notifications/cancelled",
                 "params": {"requestId": str() | int() as key},
             }:
                 self._unanswered.pop(key, None)
-                self._send(line + b"\n")
+                self._send_to_server(line + b"\n")
             case {"method": _} if message.get("id") is None:
                 pass  # no other notification concerns us
             case _:
-                self._refuse(None, -32600, "That is not one JSON-RPC request.")
+                self._send_error(None, -32600, "That is not one JSON-RPC request.")
 
-    def _request(self, key: object, method: object, params: object, line: bytes) -> None:
+    def _on_request(self, key: object, method: object, params: object, line: bytes) -> None:
+        """Answer the handshake, `tools/list` and `ping` here, and forward any other request."""
         if method == "initialize":
-            self._greet(key, params.get("protocolVersion") if isinstance(params, dict) else None)
+            self._answer_initialize(
+                key, params.get("protocolVersion") if isinstance(params, dict) else None
+            )
         elif method == "server/discover":
-            self._refuse(key, -32601, "Begin with `initialize`.")
+            self._send_error(key, -32601, "Begin with `initialize`.")
         elif method == "tools/list" and self._handshake:
-            self._output(_line(id=key, result={"tools": tool_declarations.declared()}))
+            self._output(
+                _encode_message(id=key, result={"tools": tool_declarations.list_declarations()})
+            )
         elif method == "ping":
-            self._output(_line(id=key, result={}))
+            self._output(_encode_message(id=key, result={}))
         else:
             self._unanswered[key] = line
-            self._send(line)
+            self._send_to_server(line)
 
-    def _greet(self, key: object, wanted: object) -> None:
-        agreed = {"protocolVersion": wanted if wanted in VERSIONS else VERSIONS[-1]}
-        about = {"serverInfo": _US, "instructions": tool_declarations.INSTRUCTIONS}
+    def _answer_initialize(self, key: object, requested_version: object) -> None:
+        """Answer the agent's `initialize`, and prepare the handshake to replay to each new server."""
+        agreed = {
+            "protocolVersion": requested_version if requested_version in VERSIONS else VERSIONS[-1]
+        }
+        about = {"serverInfo": _OUR_INFO, "instructions": tool_declarations.INSTRUCTIONS}
         capabilities = {"capabilities": {"tools": {"listChanged": False}}}
-        self._output(_line(id=key, result=agreed | capabilities | about))
+        self._output(_encode_message(id=key, result=agreed | capabilities | about))
 
-        hello = agreed | {"capabilities": {}, "clientInfo": _US}
-        self._handshake = _line(id=_HANDSHAKE_ID, method="initialize", params=hello)
-        self._handshake += _line(method="notifications/initialized")
-        self._close()
+        hello = agreed | {"capabilities": {}, "clientInfo": _OUR_INFO}
+        self._handshake = _encode_message(id=_HANDSHAKE_ID, method="initialize", params=hello)
+        self._handshake += _encode_message(method="notifications/initialized")
+        self._disconnect()
         self._unanswered[_HANDSHAKE_ID] = b""  # so that a server is ready before the first call
 
-    def _from_server(self, link: Link, line: bytes) -> None:
+    def _on_server_line(self, link: Link, line: bytes) -> None:
+        """Pass a server's response to the agent, and leave a receipt for any mail in it."""
         if link is not self._link:
             return
-        key = (message := json.loads(line)).get("id")
+        message = json.loads(line)
+        key = message.get("id")
         if self._unanswered.pop(key, None) is None and key is not None:
             return  # cancelled meanwhile: the agent would ignore it, so mail in it gets no receipt
         if key != _HANDSHAKE_ID:
@@ -145,42 +169,54 @@ class Relay:
             case {"result": {"_meta": {ipc.RECEIPT_KEY: str(token)}}}:
                 ipc.leave_receipt(token)
 
-    def _refuse(self, key: object, code: int, text: str) -> None:
-        self._output(_line(id=key, error={"code": code, "message": text}))
+    def _send_error(self, key: object, code: int, text: str) -> None:
+        """Send the agent a JSON-RPC error for the request with this id."""
+        self._output(_encode_message(id=key, error={"code": code, "message": text}))
 
-    def _opened(self, link: Link) -> None:
-        self._link, self._is_connecting = link, False
-        self._send(b"".join([self._header, self._handshake, *self._unanswered.values()]))
+    def _on_connected(self, link: Link) -> None:
+        """Send a new server the header, the handshake and every unanswered request."""
+        self._link = link
+        self._is_connecting = False
+        self._send_to_server(
+            b"".join([self._build_header, self._handshake, *self._unanswered.values()])
+        )
 
-    def _send(self, data: bytes) -> None:
+    def _send_to_server(self, data: bytes) -> None:
+        """Send bytes to the server, if one is connected."""
         if link := self._link:
             try:
                 link.send(data)
             except OSError:
-                self._lost(link)
+                self._on_disconnected(link)
 
-    def _lost(self, link: Link) -> None:
+    def _on_disconnected(self, link: Link) -> None:
+        """Drop a lost connection. If it was to our own server, fail the unanswered requests."""
         if link is not self._link:
             return
-        self._close()
-        self._losses += bool(self._unanswered)
-        if self._is_alone:  # nothing is left to fall back on
+        self._disconnect()
+        if self._unanswered:
+            self._losses += 1
+        if self._uses_own_server:  # the in-process server failed, and there is no other
             for key in self._unanswered.keys() - {_HANDSHAKE_ID}:
-                self._refuse(key, -32603, "recalletta's server failed. Run `recalletta doctor`.")
+                self._send_error(
+                    key, -32603, "recalletta's server failed. Run `recalletta doctor`."
+                )
             self._unanswered = {}
 
-    def _close(self) -> None:
+    def _disconnect(self) -> None:
+        """Close the connection to the server, if there is one."""
         if link := self._link:
             self._link = None
             with suppress(OSError):
                 link.close()
 
-    def _part(self) -> None:
-        self._leave_at = time.monotonic() + _PARTING_SECONDS
+    def _on_agent_eof(self) -> None:
+        """Set the deadline by which the relay exits, now that the agent's input has ended."""
+        self._exit_deadline = time.monotonic() + _EXIT_GRACE_SECONDS
 
 
-def _lines(receive: Callable[[], bytes]) -> Iterator[bytes]:
-    """Each line with its newline, then whatever followed the last one. Past the limit, it is cut."""
+def _read_lines(receive: Callable[[], bytes]) -> Iterator[bytes]:
+    """Yield each received line with its newline, then any remainder. An overlong line is cut."""
     start = bytearray()
     with suppress(OSError):
         while chunk := receive():
@@ -188,17 +224,21 @@ def _lines(receive: Callable[[], bytes]) -> Iterator[bytes]:
             for end in ends:
                 yield b"".join([start, end, b"\n"])
                 start.clear()
-            if len(start) <= _MOST_LINE_BYTES:
+            if len(start) <= _MAX_LINE_BYTES:
                 start += rest
     yield bytes(start)
 
 
-def _line(**message: object) -> bytes:
+def _encode_message(**message: object) -> bytes:
+    """Return a JSON-RPC message with these members as one line of bytes."""
     return json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n"
 
 
-def _header(agent: str) -> bytes:
-    """Who is calling; see `mcp.caller`. Of the environment, only settings, profile and session ids."""
+def _build_header(agent: str) -> bytes:
+    """Return the line that describes the calling agent to the server; see `mcp.caller`.
+
+    Of the environment it includes only our settings, agents' config folders and session ids.
+    """
     try:
         cwd = os.getcwd()
     except OSError:
@@ -208,11 +248,12 @@ def _header(agent: str) -> bytes:
         for name, value in os.environ.items()
         if name.startswith("RECALLETTA_") or name.endswith(_PASSED_SUFFIXES)
     }
-    told = {"cwd": cwd, "agent": agent, "environment": environment, "parent": os.getppid()}
-    return json.dumps(told).encode() + b"\n"
+    fields = {"cwd": cwd, "agent": agent, "environment": environment, "parent": os.getppid()}
+    return json.dumps(fields).encode() + b"\n"
 
 
 def main() -> int:
+    """Parse the command line, relay between stdin and stdout, and return the exit status."""
     match daemon_client.take_folders(sys.argv[1:]):
         case []:
             agent = ""
@@ -230,7 +271,7 @@ def main() -> int:
     protocol = os.dup(1)
     os.dup2(2, 1)
     with suppress(BrokenPipeError, KeyboardInterrupt):  # the agent has gone
-        Relay(_header(agent), lambda line: transport.write(protocol, line)).run(
+        Relay(_build_header(agent), lambda line: transport.write(protocol, line)).run(
             lambda: os.read(0, 65536)
         )
     return 0

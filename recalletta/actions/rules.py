@@ -1,16 +1,61 @@
-"""Rules as commands and the dashboard show them."""
+"""Listing, describing, adding, confirming and rejecting rules."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Literal
 
 from recalletta import times
+from recalletta.config import Config
+from recalletta.errors import Conflict
 from recalletta.model import Json
+from recalletta.rules import lifecycle, teammates
 from recalletta.rules.nlp import risk
-from recalletta.store import projects, rules
+from recalletta.store import projects, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.rules import Rule
+from recalletta.store.sessions import Scope
+
+Verdict = Literal["confirm", "reject"]
 
 
-def described(store: Store, chosen: Iterable[Rule]) -> list[Json]:
+@dataclass(frozen=True)
+class RuleChange:
+    """A rule after a change, and the change's effect on the rules that were active."""
+
+    rule: Rule
+    superseded: list[Rule]
+    previous_text: str | None  # set if the rule was active with other words
+
+
+def list_rules(store: Store, scope: Scope, *, offers_first: bool = False) -> list[Rule]:
+    """Return a scope's rules of any status, and the candidates that teammates offer for it."""
+    own = rules.list_all(store)
+    offers = teammates.waiting(store)
+    every = offers + own if offers_first else own + offers
+    return [rule for rule in every if scope.covers(rule.project)]
+
+
+def list_live_rules(store: Store, scope: Scope) -> list[Rule]:
+    """Return a scope's active rules and candidates, those that teammates offer included."""
+    every = rules.list_live(store) + teammates.waiting(store)
+    return [rule for rule in every if scope.covers(rule.project)]
+
+
+def find_overrides(store: Store, listed: list[Rule], project: str | None) -> dict[str, str]:
+    """Map the id of each overridden, live rule to the id of the rule that overrides it.
+
+    A rule for all projects is judged as it applies in `project`.
+    """
+    by_project = {key: rules.withheld(store, key or project) for key in {r.project for r in listed}}
+    return {
+        rule.id: by_project[rule.project][rule.id]
+        for rule in listed
+        if rule.status in rules.LIVING and rule.id in by_project[rule.project]
+    }
+
+
+def describe_rules(store: Store, listed: Iterable[Rule], visible: Scope) -> list[Json]:
+    """Return rules as JSON, with the quotes that support them from `visible` sessions."""
     names = projects.names(store)
     return [
         {
@@ -24,12 +69,67 @@ def described(store: Store, chosen: Iterable[Rule]) -> list[Json]:
             "file": rule.file,
             "risky": risk.is_risky(rule.text),
             "evidence": [
-                {"session": said.session, "quote": said.quote, "at": times.iso(said.at)}
-                for said in rules.evidence(store, rule.id)
+                {"session": evidence.session, "quote": evidence.quote, "at": times.iso(evidence.at)}
+                for evidence in rules.evidence(store, rule.id)
+                if _is_session_visible(store, evidence.session, visible)
             ],
             "created_at": times.iso(rule.created_at),
             "updated_at": times.iso(rule.stated_at),
             "superseded_by": rule.superseded_by,
         }
-        for rule in chosen
+        for rule in listed
     ]
+
+
+def _is_session_visible(store: Store, session_id: str, visible: Scope) -> bool:
+    """Return whether a session may be quoted. One that is not stored may, if nothing is hidden."""
+    if not (visible.hidden or visible.without):
+        return True
+    session = sessions.get(store, session_id)
+    return bool(session and visible.shows(session))
+
+
+def add_rule(store: Store, config: Config, text: str, project: str | None) -> RuleChange:
+    """Make an active rule for a project, or with None for all projects."""
+    return _apply_change(store, lambda: lifecycle.correct(store, config, text, project))
+
+
+def add_candidate(
+    store: Store, config: Config, text: str, project: str | None, source: str
+) -> RuleChange:
+    """Make a candidate that changes no other rule, from text that `lifecycle.worded` accepted."""
+
+    def propose() -> Rule:
+        rule = lifecycle.propose(
+            store, config, text, project=project, source=source, session=None, quote=None
+        )
+        assert rule  # the text is valid, and there is no session that could have been forgotten
+        return rule
+
+    return _apply_change(store, propose)
+
+
+def decide_rule(store: Store, rule_id: str, verdict: Verdict, seen_text: str) -> RuleChange:
+    """Confirm or reject a rule. Raise `Conflict` if its text is no longer `seen_text`."""
+
+    def decide() -> Rule:
+        rule = teammates.find(store, rule_id)
+        if rule.text != seen_text:
+            raise Conflict(
+                "That rule was reworded meanwhile, and was left as it is.", fix="read it again"
+            )
+        if verdict == "confirm":
+            return lifecycle.confirm(store, rule)
+        return lifecycle.reject(store, rule)
+
+    return _apply_change(store, decide)
+
+
+def _apply_change(store: Store, change: Callable[[], Rule]) -> RuleChange:
+    """Run a change to one rule in a transaction, and report its effect on the active rules."""
+    with store.transaction():
+        active_texts = {rule.id: rule.text for rule in rules.list_active(store)}
+        rule = change()
+        superseded = [r for r in rules.list_superseded_by(store, rule.id) if r.id in active_texts]
+    previous_text = active_texts.get(rule.id)
+    return RuleChange(rule, superseded, None if previous_text == rule.text else previous_text)

@@ -1,94 +1,139 @@
-"""One list of hits from sessions, entries and rules."""
+"""Searching sessions, entries and rules on this machine, and merging the hits into one list."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from recalletta import times
+from recalletta.config import Config
 from recalletta.kb import search as kb_search
 from recalletta.model import Json
 from recalletta.search import engine, query_parser, snippets
+from recalletta.search.index import Index
 from recalletta.search.query_parser import Question
-from recalletta.store import kb, rules
+from recalletta.store import kb, sessions
 from recalletta.store.database import Store
 from recalletta.store.kb import Entry
 from recalletta.store.rules import Rule
 from recalletta.store.sessions import Scope
 
+INDEX_WAIT_SECONDS = 3.0  # for another process that is updating the index
+INDEX_BEHIND = "The index is still catching up, so some sessions may be missing."
+
 _WEAK_WEIGHT = 0.5
 
-_Match = tuple[Entry | Rule, float, bool]  # a score from 0 to 1, and whether it really matches
+
+class _Candidate(NamedTuple):
+    """An entry or rule that matches a query, before it is ranked among the sessions."""
+
+    item: Entry | Rule
+    score: float  # from 0 to 1
+    is_strong: bool
 
 
 @dataclass(frozen=True)
-class Curated:
-    found: Entry | Rule
+class KnowledgeHit:
+    """An entry or a rule in a search's results."""
+
+    item: Entry | Rule
     score: float
     snippet: str
 
 
-Hit = engine.Hit | Curated
+SearchHit = engine.Hit | KnowledgeHit
 
 
-def search(
+def search_memory(
+    store: Store,
+    config: Config,
+    index: Index,
+    query: str,
+    scope: Scope,
+    limit: int,
+    types: Collection[str] = ("messages", "kb"),
+) -> list[SearchHit]:
+    """Return the best hits of the wanted `types`: "messages" (sessions), "kb" and "rules".
+
+    The caller brings the index up to date first.
+    """
+    session_hits = []
+    if "messages" in types:
+        session_hits = engine.search(store, index, query, scope, limit, config=config)
+    return _merge_knowledge(store, query, scope, limit, session_hits, types)
+
+
+def search_entries(store: Store, query: str, scope: Scope, limit: int) -> list[SearchHit]:
+    """Return the best entries of the knowledge base. This needs no index."""
+    return _merge_knowledge(store, query, scope, limit, [], ["kb"])
+
+
+def list_sessions_of_file(store: Store, scope: Scope, limit: int) -> list[SearchHit]:
+    """Return the latest sessions that read or edited `scope.file`, as hits without a score."""
+    latest = sessions.newest(store, scope, limit, "updated_at")
+    return [engine.Hit(session, 0.0, f"Worked on {scope.file}") for session in latest]
+
+
+def _merge_knowledge(
     store: Store,
     query: str,
     scope: Scope,
     limit: int,
-    sessions: list[engine.Hit],
-    types: Collection[str] = ("kb",),
-) -> list[Hit]:
-    """The sessions that `engine.search` found, with the `kb` entries and `rules` that match.
+    session_hits: list[engine.Hit],
+    types: Collection[str],
+) -> list[SearchHit]:
+    """Return the session hits together with the matching entries and rules, best first.
 
-    What really matches comes before every session, but takes half the places at most. What
-    matches only in part comes after the best session.
+    Strong matches come before every session, but take at most half of the places. Partial matches
+    come after the best session. A filter by agent or file leaves only sessions.
     """
+    hits: list[SearchHit] = list(session_hits)
     if scope.agent or scope.file or not ("rules" in types or ("kb" in types and kb.exists(store))):
-        return [*sessions]
-    asked = query_parser.read(query)
-    matches = _rules(store, asked, scope) if "rules" in types else []
+        return hits
+    parsed = query_parser.read(query)
+    candidates = _match_rules(store, parsed, scope) if "rules" in types else []
     if "kb" in types:
-        found = kb_search.entries(store, asked, scope, limit)
-        matches += ((match.entry, match.fit.score, match.is_strong) for match in found)
-    if not matches:
-        return [*sessions]
-    matches.sort(key=lambda match: (not match[2], -match[1]))
-    top = max((hit.score for hit in sessions), default=0.0) or 1.0
-    places = max(1, limit // 2, limit - len(sessions))
-    wanted, hits = snippets.pattern(asked), list[Hit](sessions)
-    for place, (item, fit, is_strong) in enumerate(matches[:limit]):
-        share = 1 + fit if is_strong and place < places else _WEAK_WEIGHT * (fit + is_strong) / 2
+        for match in kb_search.entries(store, parsed, scope, limit):
+            candidates.append(_Candidate(match.entry, match.fit.score, match.is_strong))
+    if not candidates:
+        return hits
+    candidates.sort(key=lambda candidate: (not candidate.is_strong, -candidate.score))
+    top_score = max((hit.score for hit in session_hits), default=0.0) or 1.0
+    top_places = max(1, limit // 2, limit - len(session_hits))
+    pattern = snippets.pattern(parsed)
+    for place, (item, score, is_strong) in enumerate(candidates[:limit]):
+        is_top = is_strong and place < top_places
+        factor = 1 + score if is_top else _WEAK_WEIGHT * (score + is_strong) / 2
         text = item.version.text if isinstance(item, Entry) else item.text
-        hits.append(Curated(item, top * share, snippets.best([text], wanted)))
+        hits.append(KnowledgeHit(item, top_score * factor, snippets.best([text], pattern)))
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
 
-def _rules(store: Store, asked: Question, scope: Scope) -> list[_Match]:
-    from recalletta.rules import teammates  # most searches are for no rule
+def _match_rules(store: Store, query: Question, scope: Scope) -> list[_Candidate]:
+    """Return the active and candidate rules in scope that contain some of the query's words."""
+    from recalletta.actions.rules import list_live_rules  # most searches are for no rule
 
     start, end = scope.when or (0, times.LATEST)
-    live = {
-        rule.id: rule
-        for rule in (*rules.select(store, rules.LIVE), *teammates.waiting(store))
-        if start <= rule.stated_at < end and scope.covers(rule.project)
-    }
-    fits = kb_search.best(asked, {id: kb_search.terms(rule.text) for id, rule in live.items()})
-    return [(live[id], fit.score, fit.is_strong) for id, fit in fits]
+    rules = {r.id: r for r in list_live_rules(store, scope) if start <= r.stated_at < end}
+    fits = kb_search.best(query, {rule.id: kb_search.terms(rule.text) for rule in rules.values()})
+    return [_Candidate(rules[rule_id], fit.score, fit.is_strong) for rule_id, fit in fits]
 
 
-def json(hit: Hit, project_names: dict[str, str]) -> Json:
+def hit_json(hit: SearchHit, project_names: dict[str, str]) -> Json:
+    """Return a hit as JSON, whose `type` is "session", "kb" or "rule"."""
     if isinstance(hit, engine.Hit):
         return hit.json(project_names.get(hit.session.project, ""))
-    shown, found = {"score": round(hit.score, 4), "snippet": hit.snippet}, hit.found
-    if isinstance(found, Entry):
-        return {"type": "kb"} | shown | found.json(project_names)
+    item = hit.item
+    match_json = {"score": round(hit.score, 4), "snippet": hit.snippet}
+    if isinstance(item, Entry):
+        return {"type": "kb"} | match_json | item.json(project_names)
     return {
         "type": "rule",
-        **shown,
-        "id": found.id,
-        "text": found.text,
-        "status": found.status,
-        "author": found.author,
-        "project": found.project and project_names.get(found.project, ""),
-        "project_id": found.project,
-        "updated_at": times.iso(found.stated_at),
+        **match_json,
+        "id": item.id,
+        "text": item.text,
+        "status": item.status,
+        "author": item.author,
+        "project": item.project and project_names.get(item.project, ""),
+        "project_id": item.project,
+        "updated_at": times.iso(item.stated_at),
     }

@@ -25,7 +25,7 @@ class SessionDetails:
     inherited: list[Message]  # of a fork: the messages that it took over from its parents
 
 
-def load_details(store: Store, session: Session, visible: Scope = Scope()) -> SessionDetails:
+def load_details(store: Store, session: Session, visible: Scope) -> SessionDetails:
     """Return a session's details, leaving out related sessions that are not `visible`."""
     return SessionDetails(
         digest=digest.of(store, session.id),

@@ -15,27 +15,32 @@ from recalletta.kb import import_export
 
 
 @contextmanager
-def text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
-    """Yield the text. It stays in a file if it was typed and is not saved, or piped and conflicts."""
+def read_user_text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
+    """Yield the text from an argument, a file, stdin, or else the user's editor opened on `draft`.
+
+    If the block then fails, edited text is kept in a temporary file, and so is piped text on a
+    conflict.
+    """
     if argument is not None and file:
         raise UsageError("Give the text or --file, not both. Nothing was saved.")
     if file and str(file) != "-":
-        yield _read(file)
+        yield _read_file(file)
     elif argument not in (None, "-"):
         yield str(argument)
     elif argument or file or not output.is_interactive():
-        piped = import_export.read(sys.stdin.buffer) if sys.stdin else ""
+        piped = import_export.read_text(sys.stdin.buffer) if sys.stdin else ""
         try:
             yield piped
         except Conflict:
-            output.note(f"What you wrote is in {_temporary(piped.encode())}.")
+            output.note(f"What you wrote is in {_write_temporary(piped.encode())}.")
             raise
     else:
         blank = f"{draft}\n".encode()
-        path, is_saved = _temporary(blank), False
+        path = _write_temporary(blank)
+        is_saved = False
         try:
             _edit(path)
-            yield _read(path)
+            yield _read_file(path)
             is_saved = True
         finally:
             if is_saved or not path.exists() or path.read_bytes() in (blank, b""):
@@ -44,18 +49,21 @@ def text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
                 output.note(f"What you wrote is in {path}.")
 
 
-def _temporary(content: bytes) -> Path:
+def _write_temporary(content: bytes) -> Path:
+    """Write bytes to a new temporary Markdown file, and return its path."""
     with tempfile.NamedTemporaryFile("wb", suffix=".md", delete=False) as made:
         made.write(content)
     return Path(made.name)
 
 
-def _read(path: Path) -> str:
+def _read_file(path: Path) -> str:
+    """Return a file's text. Raise if it is not text, or is too long for an entry."""
     with path.open("rb") as file:
-        return import_export.read(file)
+        return import_export.read_text(file)
 
 
 def _edit(path: Path) -> None:
+    """Open a file in the user's editor and wait for it. Raise if the editor fails."""
     is_posix = os.name == "posix"
     editor = (
         os.environ.get("VISUAL") or os.environ.get("EDITOR") or ("vi" if is_posix else "notepad")

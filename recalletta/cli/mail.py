@@ -10,36 +10,40 @@ import typer
 
 from recalletta import config as settings
 from recalletta import files, times
+from recalletta.actions import mail
 from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson, Limit, ProjectName
-from recalletta.errors import RecallettaError, UsageError
-from recalletta.mail import delivery, directory, presence, render
-from recalletta.mail import send as mail_send
-from recalletta.mail.directory import Directory, Member
-from recalletta.mail.send import Sender
+from recalletta.errors import UsageError
+from recalletta.mail import render
+from recalletta.mail.directory import Member
+from recalletta.mail.send import MOST_BYTES, too_long
 from recalletta.model import SHORT_ID
-from recalletta.store import mail
 from recalletta.store.database import Store
 from recalletta.text import one_line
 
 app = typer.Typer()
 
-_PAUSED = "Memory is paused, and messages with it."
-_MOST_INPUT_BYTES = 4 * mail_send.MOST_BYTES
+_MAX_INPUT_BYTES = 4 * MOST_BYTES
 
 
 @app.command()
 def sessions(project: ProjectName = None, as_json: AsJson = False) -> None:
     """List the live sessions, the latest of your other machines, and those that ended lately."""
-    with _opened() as (book, caller):
-        listed = directory.current(_reachable(book, caller, project))
+    with _open_client() as client:
+        listed = mail.list_live_sessions(client, project)
     if as_json:
         output.as_json([member.json() for member in listed])
     elif not listed:
-        output.note(_PAUSED if book.policy.paused else "No session is live.")
+        output.note(mail.PAUSED if client.directory.policy.paused else "No session is live.")
     else:
         rows = [
-            (m.id[:SHORT_ID], _state(m), m.presence.agent, m.project.name, one_line(m.title, 60))
+            (
+                m.id[:SHORT_ID],
+                _format_state(m),
+                m.presence.agent,
+                m.project.name,
+                one_line(m.title, 60),
+            )
             for m in listed
         ]
         output.table(rows, ("yellow", "bold", "cyan", "dim"))
@@ -58,19 +62,13 @@ def send(
     if project is None and not words:
         raise UsageError("Say whom the message is for: ID or -r.", fix="recalletta sessions")
     words = words or []
-    text = _text(words[project is None :])
-    with _opened() as (book, caller):
-        if book.policy.paused:
-            raise RecallettaError(f"{_PAUSED} Nothing was sent.", fix="recalletta unpause")
-        if not book.policy.allows(options.cwd()):
-            raise RecallettaError("This folder is excluded from memory. Nothing was sent.")
-        to = _reachable(book, caller, project)
-        to = [directory.find(words[0], to)] if project is None else mail_send.others(caller, to)
-        if project is not None and not (caller.agent or caller.project.isolated):
-            caller = Sender(to[0].project)  # the user, who may name an isolated project
-        sent = mail_send.send(book, caller, to, text)
-        said = [mail_send.outlook(book, member) for member in to]
-    output.result(as_json, [message.json() for message in sent], *said)
+    text = _read_text(words[1:] if project is None else words)
+    with _open_client() as client:
+        if project is None:
+            result = mail.send_to_session(client, words[0], text)
+        else:
+            result = mail.send_to_project(client, project, text)
+    output.result(as_json, [message.json() for message in result.sent], *result.forecasts)
 
 
 @app.command()
@@ -84,61 +82,44 @@ def inbox(
     as_json: AsJson = False,
 ) -> None:
     """Show the latest messages, each waiting or delivered. Looking delivers nothing."""
-    with _opened() as (book, caller):
-        if not book.store.is_read_only:
-            delivery.settle(book.store)
-        visible = book.visible(caller.project, to_user=not caller.agent)
-        whose = caller.session if name is None else directory.find(name, visible).id
-        list_mail = mail.list_sent if sent else mail.list_received
-        ids = {member.id for member in visible}
-        hidden = {here.id for here in presence.every()} - ids
-        stored = delivery.with_receipts(book.store, list_mail(book.store, whose))
-        found = [m for m in stored if m.recipient in ids and m.sender not in hidden]
+    with _open_client() as client:
+        latest = mail.list_mail(client, name, sent=sent)[-limit:]
     if as_json:
-        output.as_json([message.json() for message in found[-limit:]])
-    elif not found:
-        output.note(_PAUSED if book.policy.paused else "There are no messages.")
-    for message in [] if as_json else found[-limit:]:
+        output.as_json([message.json() for message in latest])
+        return
+    if not latest:
+        output.note(mail.PAUSED if client.directory.policy.paused else "There are no messages.")
+    for message in latest:
         route = f"from {render.origin(message)} to {message.recipient[:SHORT_ID]}"
         output.say((message.state, "bold"), f"  {route}, ", (times.ago(message.sent_at), "dim"))
         output.say(render.quoted(message.text))
 
 
 @contextmanager
-def _opened() -> Iterator[tuple[Directory, Sender]]:
+def _open_client() -> Iterator[mail.MailClient]:
+    """Open the store, and identify the session or terminal that runs this command."""
     config = settings.load()
-    directory.require_enabled(config)
-    named = invoker.sessions()
     with Store() as store:
-        book = Directory(store, config)
-        if member := book.caller(named, os.getppid()):
-            yield book, Sender.of(member)
-        else:  # an agent whose session is not known is still not the user
-            session = next(iter(named), None)
-            yield book, Sender(book.project_at(options.cwd()), session, invoker.agent())
+        yield mail.identify_client(
+            store, config, options.cwd, invoker.sessions(), os.getppid(), invoker.agent()
+        )
 
 
-def _reachable(book: Directory, caller: Sender, project: str | None) -> list[Member]:
-    """Only the user, and only by naming it, reaches an isolated project from outside."""
-    visible = book.visible(caller.project, to_user=not caller.agent)
-    if project is None:
-        return visible
-    return book.named(project, options.cwd(), visible if caller.agent else book.everyone)
-
-
-def _state(member: Member) -> str:
+def _format_state(member: Member) -> str:
+    """Return a session's state or, for one on another machine, when it was last seen."""
     if member.is_elsewhere:
         return f"elsewhere, {times.ago(member.presence.seen_at)}"
     return member.state
 
 
-def _text(words: list[str]) -> str:
+def _read_text(words: list[str]) -> str:
+    """Return the text to send: the arguments, or stdin if there are none or only `-`."""
     if words not in ([], ["-"]):
         return " ".join(words)
     if not sys.stdin or (not words and sys.stdin.isatty()):
         raise UsageError("There is no text to send.", fix="give it as an argument, or on stdin")
-    if len(data := sys.stdin.buffer.read(_MOST_INPUT_BYTES + 1)) > _MOST_INPUT_BYTES:
-        raise mail_send.too_long()
+    if len(data := sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)) > _MAX_INPUT_BYTES:
+        raise too_long()
     try:
         return files.decode(data)
     except files.NotText as error:

@@ -1,4 +1,4 @@
-"""`recalletta pin`."""
+"""`recalletta pin`: pinning, unpinning and listing entries and sessions."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -6,15 +6,17 @@ from typing import Annotated
 import typer
 
 from recalletta import config as settings
+from recalletta.actions import pins
 from recalletta.cli import invoker, options, output, pin_proposals
 from recalletta.cli.options import AsJson, ProjectName, Yes
+from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.kb import changes, paths
+from recalletta.kb import changes, lookup, proposals
 from recalletta.model import SHORT_ID, Json, Session, session_json
 from recalletta.store import kb, projects
 from recalletta.store.database import Store
 from recalletta.store.kb import Entry
-from recalletta.store.pin_proposals import Action
+from recalletta.store.pin_proposals import Action, Target
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
 
@@ -46,65 +48,97 @@ def pin(
         )
     config = settings.load()
     with Store() as store:
-        names = projects.names(store)
         if name is None or pending:
             scope = Scope(kb.NO_PROJECT) if is_global else options.scope(store, config, project)
-            if pending:
-                if project is None and not is_global and not invoker.agent():
-                    scope = Scope()  # as `status` counts them: with those of isolated projects
-                return pin_proposals.show(store, scope, name, as_json)
-            entries = [entry for entry in kb.listed(store, scope) if entry.pinned]
-            return _list(store, [*entries, *kb.pinned_sessions(store, scope)], as_json)
-        if accept:
-            return pin_proposals.accept(store, config, name, yes, as_json)
-        if drop:
-            return pin_proposals.drop(store, name, as_json)
-        here = None if is_global else options.known_project(store, config, project) or kb.NO_PROJECT
-        readable = options.readable(store, config)
-        scope = replace(readable, project=here) if name.lower() == "last" else readable
-        if not (found := paths.entry_or_session(store, name, [here, None], scope)):
-            raise RecallettaError(
-                f"{name!r} names no one entry or session.",
-                fix="recalletta kb list, or recalletta history list",
-            )
-        what = changes.name(found)
-        action: Action = "unpin" if remove else "pin"
-        if remove and not changes.needs_user(store, found, action):
-            raise RecallettaError(f"There is no pin on {what}.", fix="recalletta pin --list")
-        if proposal := changes.apply(
-            store, found, action, pin_proposals.author(store, found, action)
-        ):
-            return pin_proposals.report(as_json, _json(found, names) | {"pinned": remove}, proposal)
-    where = f"every start context{f' of {names[found.project]}' if found.project else ''}"
-    said = f"Unpinned {what}." if remove else f"Pinned {what}: it is in {where}."
-    return output.result(as_json, _json(found, names) | {"pinned": not remove}, said)
+            if not pending:
+                _print_pinned(store, scope, as_json)
+                return
+            if project is None and not is_global and not invoker.agent():
+                scope = Scope()  # as `status` counts them: with those of isolated projects
+            pin_proposals.print_pending(store, scope, name, as_json)
+        elif accept:
+            pin_proposals.accept(store, config, name, yes, as_json)
+        elif drop:
+            pin_proposals.drop(store, name, as_json)
+        else:
+            target = _find_target(store, config, name, project, is_global)
+            _set_pin(store, target, not remove, as_json)
 
 
-def row(found: Entry | Session, names: dict[str, str], waiting: list[str]) -> tuple[str, ...]:
-    facts = [names[found.project] if found.project else "global"]
-    if waiting:
-        facts.append("a change waits")
-    if isinstance(found, Session):
-        kind = output.of(found.owner, f"{found.agent} session")
-        return found.id[:SHORT_ID], kind, ", ".join(facts), one_line(found.title, 60)
-    facts += [f"{found.owner}'s"] * bool(found.owner)
-    facts += ["pinned"] * found.pinned + ["by an agent"] * (found.version.author == "agent")
-    facts += ["has a concurrent version"] * bool(found.concurrent)
-    return found.id[:SHORT_ID], found.path, ", ".join(facts), one_line(found.title, 60)
+def _find_target(
+    store: Store, config: Config, name: str, project: str | None, is_global: bool
+) -> Target:
+    """Return the entry or session that the command's argument names, or raise."""
+    project_id = None
+    if not is_global:
+        project_id = options.known_project(store, config, project) or kb.NO_PROJECT
+    scope = options.readable(store, config)
+    if name.lower() == "last":
+        scope = replace(scope, project=project_id)
+    if target := lookup.find_entry_or_session(store, name, [project_id, None], scope):
+        return target
+    raise RecallettaError(
+        f"{name!r} names no one entry or session.",
+        fix="recalletta kb list, or recalletta history list",
+    )
 
 
-def _json(found: Entry | Session, names: dict[str, str]) -> Json:
-    if isinstance(found, Entry):
-        return {"type": "kb"} | found.json(names)
-    return {"type": "session", "pinned": True} | session_json(found, names[found.project])
+def _set_pin(store: Store, target: Target, pinned: bool, as_json: bool) -> None:
+    """Pin or unpin an entry or session, or propose that for an agent, and print the result."""
+    label = proposals.format_target(target)
+    action: Action = "pin" if pinned else "unpin"
+    if not pinned and not changes.alters_pinned(store, target, action):
+        raise RecallettaError(f"There is no pin on {label}.", fix="recalletta pin --list")
+    author = pin_proposals.identify_author(store, target, action)
+    names = projects.names(store)
+    target_json = _target_json(target, names)
+    if proposal := pins.set_pin(store, target, pinned, author):
+        pin_proposals.print_proposed(as_json, target_json | {"pinned": not pinned}, proposal)
+        return
+    if not pinned:
+        line = f"Unpinned {label}."
+    elif target.project:
+        line = f"Pinned {label}: it is in every start context of {names[target.project]}."
+    else:
+        line = f"Pinned {label}: it is in every start context."
+    output.result(as_json, target_json | {"pinned": pinned}, line)
 
 
-def _list(store: Store, pinned: list[Entry | Session], as_json: bool) -> None:
+def format_row(target: Target, names: dict[str, str], proposal_ids: list[str]) -> tuple[str, ...]:
+    """Return the table row for an entry or session: id, path or kind, remarks and title."""
+    remarks = [names[target.project] if target.project else "global"]
+    if proposal_ids:
+        remarks.append("a change waits")
+    if isinstance(target, Session):
+        label = output.of(target.owner, f"{target.agent} session")
+    else:
+        label = target.path
+        if target.owner:
+            remarks.append(f"{target.owner}'s")
+        if target.pinned:
+            remarks.append("pinned")
+        if target.version.author == "agent":
+            remarks.append("by an agent")
+        if target.concurrent:
+            remarks.append("has a concurrent version")
+    return target.id[:SHORT_ID], label, ", ".join(remarks), one_line(target.title, 60)
+
+
+def _target_json(target: Target, names: dict[str, str]) -> Json:
+    """Return an entry or a pinned session as JSON, with a `type` that tells them apart."""
+    if isinstance(target, Entry):
+        return {"type": "kb"} | target.json(names)
+    return {"type": "session", "pinned": True} | session_json(target, names[target.project])
+
+
+def _print_pinned(store: Store, scope: Scope, as_json: bool) -> None:
+    """Print a scope's pinned entries and sessions."""
+    pinned = pins.list_pinned(store, scope)
     names = projects.names(store)
     if as_json:
-        output.as_json([_json(found, names) for found in pinned])
+        output.as_json([_target_json(target, names) for target in pinned])
     elif not pinned:
         output.note("Nothing is pinned.")
     else:
-        rows = [row(found, names, pin_proposals.waiting(store, found)) for found in pinned]
+        rows = [format_row(target, names, proposals.list_ids(store, target)) for target in pinned]
         output.table(rows, ("yellow", "bold", "dim"))

@@ -1,106 +1,100 @@
-"""`pin --pending`, `--accept` and `--drop`, and who counts as the author of a change."""
+"""`pin --pending`, `--accept` and `--drop`, and the checks that keep agents from changing pins."""
 
+from contextlib import nullcontext
 from pathlib import Path
 
+from recalletta.actions import pins
 from recalletta.cli import invoker, output
 from recalletta.config import Config
-from recalletta.kb import changes
+from recalletta.kb import changes, proposals
 from recalletta.model import SHORT_ID, Json, Project
-from recalletta.store import kb, pin_proposals, projects, redaction
+from recalletta.store import pin_proposals, projects
 from recalletta.store.database import Store
 from recalletta.store.kb import Author
 from recalletta.store.pin_proposals import Action, Proposal, Target
 from recalletta.store.sessions import Scope
 
-_STALE = "The entry has changed since this was proposed."
 
+def identify_author(store: Store, target: Target | None = None, action: Action = "write") -> Author:
+    """Return whether the user or an agent makes a change.
 
-def author(store: Store, target: Target | None = None, action: Action = "write") -> Author:
-    """Who makes a change. For pinned text, a person below an agent or editor is asked."""
-    if target and changes.needs_user(store, target, action):
-        question = f"This changes what is pinned: {action} {changes.name(target)}?"
+    If the change alters pinned text, a person in a terminal below an agent or editor is asked.
+    """
+    if target and changes.alters_pinned(store, target, action):
+        question = f"This changes what is pinned: {action} {proposals.format_target(target)}?"
         return "user" if invoker.is_user(question) else "agent"
     return "agent" if invoker.agent() else "user"
 
 
 def guard_import(paths: list[Path]) -> None:
-    """Refuse an agent an export that would change what is pinned. Its file keeps the change."""
-    from recalletta.agents import records
-    from recalletta.capture import importer
+    """Raise if an agent imports an export that could change what is pinned.
 
+    No proposal is made, since the file itself keeps the change for the user.
+    """
     if not (paths and invoker.agent()):
         return
     with Store() as store:
-        exports = [Path(path) for agent, path, _ in importer.plan(store, paths) if agent is None]
-        lines = (record.data or {} for path in exports for record in records.json_lines(path))
-        if changes.may_alter_pinned(store, lines):
+        if pins.import_may_alter_pins(store, paths):
             invoker.require_user("import an export that may change what is pinned")
 
 
 def guard_merge(store: Store, *merged: Project) -> None:
-    """Refuse an agent a merge that would put one project's pins into the other's context."""
-    for project in merged:
-        scope = Scope(project.id)
-        entries = (entry for entry in kb.listed(store, scope) if entry.project)
-        if any(entry.pinned for entry in entries) or kb.pinned_sessions(store, scope):
-            invoker.require_user("merge projects that have pins")
-            return
+    """Raise if an agent merges projects that have pins, which would enter the other's context."""
+    if any(pins.has_pins(store, project.id) for project in merged):
+        invoker.require_user("merge projects that have pins")
 
 
-def waiting(store: Store, target: Target) -> list[str]:
-    """The ids of the proposals about an entry or session."""
-    return [proposal.id for proposal in pin_proposals.of(store, target.id)]
+def print_proposed(as_json: bool, target_json: Json, proposal: Proposal) -> None:
+    """Print that a change to an entry or session was only proposed, and waits for the user."""
+    notice = proposals.format_agent_notice(proposal)
+    output.result(as_json, target_json | {"proposal": proposal.id}, notice)
 
 
-def report(as_json: bool, shown: Json, proposal: Proposal) -> None:
-    """Say that a change waits. `shown` is its target, which is unchanged."""
-    output.result(as_json, shown | {"proposal": proposal.id}, changes.waiting_notice(proposal))
-
-
-def show(store: Store, scope: Scope, spelling: str | None, as_json: bool) -> None:
-    found = (
-        [changes.find(store, spelling, scope)] if spelling else pin_proposals.listed(store, scope)
-    )
+def print_pending(store: Store, scope: Scope, id_prefix: str | None, as_json: bool) -> None:
+    """Print a scope's proposals, or only the one with this id prefix."""
+    pending = pin_proposals.listed(store, scope)
+    if id_prefix:
+        pending = [proposals.find(store, id_prefix, scope)]
     names = projects.names(store)
-    shown = [changes.proposal_json(proposal, names) for proposal in found]
+    described = [proposals.to_json(proposal, names) for proposal in pending]
     if as_json:
-        output.as_json(shown)
-    elif not shown:
+        output.as_json(described)
+    elif not described:
         output.note("No change to pinned text waits.")
     else:
-        for each in shown:
-            output.say(_described(each))
+        for proposal_json in described:
+            output.say(_format_proposal(proposal_json))
         output.note("Decide with `recalletta pin --accept ID` or `recalletta pin --drop ID`.")
 
 
-def accept(store: Store, config: Config, spelling: str, yes: bool, as_json: bool) -> None:
-    from recalletta.actions import daemon_control, forget
-
+def accept(store: Store, config: Config, id_prefix: str, yes: bool, as_json: bool) -> None:
+    """Show a proposal to the user and make its change, asking first if it is stale or erases."""
     invoker.require_user("accept a change to pinned text")
-    proposal = changes.find(store, spelling)
-    shown = changes.proposal_json(proposal, projects.names(store))
-    output.note(_described(shown))
-    if proposal.is_stale or proposal.action == "erase":
+    proposal = proposals.find(store, id_prefix)
+    described = proposals.to_json(proposal, projects.names(store))
+    output.note(_format_proposal(described))
+    erases = proposal.action == "erase"
+    if proposal.is_stale or erases:
         output.confirm("Accept it?", yes)
-    changes.accept(store, redaction.current(store, config).text, proposal.id, shown["version"])
-    if proposal.action == "erase":
-        with output.progress("Erasing") as progress:
-            for note in forget.finish(store, config, progress).notes:
-                output.note(note)
-    daemon_control.wake()
-    output.result(as_json, shown, f"Accepted the proposal to {shown['summary']}.")
+    with output.progress("Erasing") if erases else nullcontext() as progress:
+        notes = pins.accept_proposal(store, config, proposal.id, described["version"], progress)
+    for note in notes:
+        output.note(note)
+    output.result(as_json, described, f"Accepted the proposal to {described['summary']}.")
 
 
-def drop(store: Store, spelling: str, as_json: bool) -> None:
+def drop(store: Store, id_prefix: str, as_json: bool) -> None:
+    """Discard a proposal and print what it was. Only the user may do so."""
     invoker.require_user("drop a change to pinned text")
-    proposal = changes.find(store, spelling)
-    shown = changes.proposal_json(proposal, projects.names(store))
-    pin_proposals.remove(store, proposal)
-    output.result(as_json, shown, f"Dropped the proposal to {shown['summary']}.")
+    described = proposals.to_json(pins.drop_proposal(store, id_prefix), projects.names(store))
+    output.result(as_json, described, f"Dropped the proposal to {described['summary']}.")
 
 
-def _described(shown: Json) -> str:
-    where = shown["project"] or "global"
-    heading = f"{shown['id'][:SHORT_ID]}  {shown['heading']} ({where})."
-    lines = [f"{heading} {_STALE}" if shown["stale"] else heading]
-    return "\n".join([*lines, *(f"    {line}" for line in shown["preview"].splitlines())])
+def _format_proposal(proposal_json: Json) -> str:
+    """Return a proposal as a heading line, with its preview indented below."""
+    project = proposal_json["project"] or "global"
+    heading = f"{proposal_json['id'][:SHORT_ID]}  {proposal_json['heading']} ({project})."
+    if proposal_json["stale"]:
+        heading += " The entry has changed since this was proposed."
+    preview = [f"    {line}" for line in proposal_json["preview"].splitlines()]
+    return "\n".join([heading, *preview])

@@ -1,14 +1,13 @@
-"""How the rules are doing: `quality` and `health`."""
-
-from collections import Counter
+"""`recalletta quality` and `health`, the reports on rules."""
 
 import typer
 
 from recalletta import config as settings
-from recalletta.cli import output
+from recalletta.actions.rule_quality import measure_quality
+from recalletta.actions.rules import describe_rules
+from recalletta.cli import output, viewer
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.cli.rules import row, selected
-from recalletta.cli.viewer import described_rules
+from recalletta.cli.rules import format_row, select_rules
 from recalletta.context import delivery_log
 from recalletta.model import SHORT_ID, Json
 from recalletta.store.database import Store
@@ -20,32 +19,26 @@ app = typer.Typer()
 @app.command()
 def quality(project: ProjectName = None, as_json: AsJson = False) -> None:
     """Report how often rules were given to agents, confirmed, and had to be said again."""
+    config = settings.load()
     with Store() as store:
-        chosen = selected(store, settings.load(), project)
-        shown = described_rules(store, chosen)
-    sessions = delivery_log.counts()
-    for rule, each in zip(chosen, shown, strict=True):
-        each["injected"], each["corrected_again"] = sessions[rule.id], rule.repeats
-        each["confirmed"] = rule.confirmed_at is not None
-    shown.sort(key=lambda each: (-each["corrected_again"], -each["injected"]))
-    statuses = Counter(rule.status for rule in chosen)
-    totals = {
-        key: sum(e[key] for e in shown) for key in ("injected", "confirmed", "corrected_again")
-    }
+        listed = select_rules(store, config, project)
+        report = measure_quality(store, listed, viewer.visible(store, config))
     if as_json:
-        output.as_json(totals | {"statuses": statuses, "rules": shown})
+        output.as_json(report)
         return
-    counted = ", ".join(f"{count:,} {status}" for status, count in statuses.items())
-    output.say(plural(len(chosen), "rule"), f": {counted}" if counted else "")
+    statuses = ", ".join(f"{count:,} {status}" for status, count in report["statuses"].items())
+    output.say(plural(len(listed), "rule"), f": {statuses}" if statuses else "")
     output.say(
-        f"{totals['confirmed']:,} confirmed; injected {plural(totals['injected'], 'time')} in the "
-        f"last {delivery_log.KEPT_DAYS} days; corrected again {plural(totals['corrected_again'], 'time')}"
+        f"{report['confirmed']:,} confirmed; injected {plural(report['injected'], 'time')} in the "
+        f"last {delivery_log.KEPT_DAYS} days; "
+        f"corrected again {plural(report['corrected_again'], 'time')}"
     )
-    if rows := [
-        (each["id"][:SHORT_ID], str(each["injected"]), str(each["corrected_again"]), each["text"])
-        for each in shown
-        if each["status"] == "active"
-    ]:
+    rows = [
+        (rule["id"][:SHORT_ID], str(rule["injected"]), str(rule["corrected_again"]), rule["text"])
+        for rule in report["rules"]
+        if rule["status"] == "active"
+    ]
+    if rows:
         output.table([("id", "injected", "corrected again", "rule"), *rows], ("bold",))
 
 
@@ -56,16 +49,19 @@ def health(project: ProjectName = None, as_json: AsJson = False) -> None:
 
     config = settings.load()
     with Store() as store:
+        visible = viewer.visible(store, config)
         found: list[Json] = [
-            each._asdict() | {"rules": described_rules(store, each.rules)}
-            for each in problems(store, config, selected(store, config, project))
+            problem._asdict() | {"rules": describe_rules(store, problem.rules, visible)}
+            for problem in problems(store, config, select_rules(store, config, project))
         ]
     if as_json:
         output.as_json(found)
         return
-    for each in found:
-        output.say((each["kind"].capitalize(), "bold"), f": {each['problem']}")
-        output.table([("", *row(rule)) for rule in each["rules"]], ("", "bold", "", "dim"))
-        output.say(f"  Fix: {each['fix']}")
+    for problem in found:
+        output.say((problem["kind"].capitalize(), "bold"), f": {problem['problem']}")
+        output.table(
+            [("", *format_row(rule)) for rule in problem["rules"]], ("", "bold", "", "dim")
+        )
+        output.say(f"  Fix: {problem['fix']}")
     if not found:
         output.say("No rule is stale, a duplicate or in conflict.")

@@ -1,23 +1,31 @@
-"""Teaching: `correct`, `review`, `confirm`, `reject`, `list` and `compile`."""
+"""The commands for rules: `correct`, `review`, `confirm`, `reject`, `list` and `compile`."""
 
-import sys
-from collections.abc import Callable
 from typing import Annotated
 
 import typer
 
 from recalletta import config as settings
 from recalletta import files
-from recalletta.cli import options, output, viewer
+from recalletta.actions.rules import (
+    RuleChange,
+    Verdict,
+    add_candidate,
+    add_rule,
+    decide_rule,
+    describe_rules,
+    find_overrides,
+    list_rules,
+)
+from recalletta.cli import invoker, options, output, viewer
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
 from recalletta.errors import UsageError
-from recalletta.model import SHORT_ID, Json, Project
+from recalletta.model import SHORT_ID, Json
 from recalletta.rules import lifecycle, teammates
-from recalletta.store import projects, rules
+from recalletta.store import kb, projects, rules
 from recalletta.store.database import Store
-from recalletta.store.privacy import policy
 from recalletta.store.rules import Rule
+from recalletta.store.sessions import Scope
 
 app = typer.Typer()
 
@@ -25,76 +33,74 @@ Text = Annotated[list[str], typer.Argument(metavar="TEXT", help="The rule, in pl
 Everywhere = Annotated[bool, typer.Option("--global", help="For all projects, not only this one.")]
 RuleId = Annotated[str, typer.Argument(metavar="ID", help="A rule's id, or the start of it.")]
 
-_ORDER = ("active", "candidate", "superseded", "rejected")
+_STATUS_ORDER = ("active", "candidate", "superseded", "rejected")
 _NO_EVIDENCE = {rules.UNATTENDED: "from an unattended run", rules.TASK: "perhaps for one task"}
 
 
-def row(shown: Json) -> tuple[str, str, str, str]:
-    notes = ["risky"] if shown["risky"] and shown["status"] == "candidate" else []
-    if author := shown["author"]:
-        notes.append(f"from {author}")
-    elif (
-        shown["status"] == "candidate"
-        and shown["source"] not in rules.ASKED_FOR
-        and not shown["evidence"]
-    ):
-        notes.append(_NO_EVIDENCE.get(shown["source"], "not found in your words"))
-    if winner := shown.get("withheld_by"):
-        notes.append(f"withheld by {winner[:SHORT_ID]}")
-    text = shown["text"] + (f"  [{', '.join(notes)}]" if notes else "")
-    return shown["id"][:SHORT_ID], shown["status"], shown["project"] or "all projects", text
+def format_row(rule: Json) -> tuple[str, str, str, str]:
+    """Return the table row for a rule's JSON: id, status, project, and text with remarks."""
+    is_candidate = rule["status"] == "candidate"
+    remarks = []
+    if is_candidate and rule["risky"]:
+        remarks.append("risky")
+    if rule["author"]:
+        remarks.append(f"from {rule['author']}")
+    elif is_candidate and rule["source"] not in rules.ASKED_FOR and not rule["evidence"]:
+        remarks.append(_NO_EVIDENCE.get(rule["source"], "not found in your words"))
+    if winner := rule.get("withheld_by"):
+        remarks.append(f"withheld by {winner[:SHORT_ID]}")
+    text = rule["text"]
+    if remarks:
+        text += f"  [{', '.join(remarks)}]"
+    return rule["id"][:SHORT_ID], rule["status"], rule["project"] or "all projects", text
 
 
-def selected(store: Store, config: Config, spelling: str | None) -> list[Rule]:
-    """The rules of one project, or of all that may be seen from here, with those for all."""
-    every = [*rules.select(store), *teammates.waiting(store)]
-    if spelling is not None:
-        viewed = options.known_project(store, config, spelling)
-        found = [rule for rule in every if rule.project in (None, viewed)]
+def print_table(described: list[Json]) -> None:
+    """Print rules as a table."""
+    output.table([format_row(rule) for rule in described], ("bold", "", "dim"))
+
+
+def select_rules(store: Store, config: Config, project: str | None) -> list[Rule]:
+    """Return the rules that `-r` chooses, or without it all visible ones, sorted by status."""
+    if project is None:
+        scope = Scope(hidden=options.scope(store, config, None).hidden)
     else:
-        hidden = options.scope(store, config, None).hidden
-        found = [rule for rule in every if rule.project not in hidden]
-    return sorted(found, key=lambda rule: _ORDER.index(rule.status))
+        scope = Scope(options.known_project(store, config, project) or kb.NO_PROJECT)
+    return sorted(list_rules(store, scope), key=lambda rule: _STATUS_ORDER.index(rule.status))
 
 
-def _place(store: Store, config: Config, spelling: str | None) -> projects.Place | None:
-    """The named folder or this one; or a folder of the named project, if it has one here."""
-    if spelling is None or files.is_folder(spelling):
-        return projects.place(config, spelling or options.cwd())
-    folder = projects.folder_of(store, options.named_project(store, config, spelling).id)
+def _resolve_place(store: Store, config: Config, project: str | None) -> projects.Place | None:
+    """Return the folder that `-r` names, or this one. None for a project without a folder here."""
+    if project is None or files.is_folder(project):
+        return projects.place(config, project or options.cwd())
+    folder = projects.folder_of(store, options.named_project(store, config, project).id)
     return projects.place(config, folder) if folder else None
 
 
-def _taught(store: Store, config: Config, spelling: str | None, everywhere: bool) -> str | None:
-    """The project that a new rule is for."""
-
-    if everywhere and spelling is not None:
+def _resolve_target_project(
+    store: Store, config: Config, project: str | None, everywhere: bool
+) -> str | None:
+    """Return the id of the project for a new rule, creating it if needed; None for `--global`."""
+    if everywhere and project is not None:
         raise UsageError("Give -r or --global, not both. Nothing was saved.")
     if everywhere:
         return None
-    expected: Project | None = None
-    if spelling and not files.is_folder(spelling):
-        expected = projects.expect(store, spelling)
-    if expected:
+    if project and not files.is_folder(project) and (expected := projects.expect(store, project)):
         output.note(f"{expected.name} has no session yet. Its first one will get this rule.")
-    return (expected or options.taken_project(store, config, spelling)).id
+        return expected.id
+    return options.taken_project(store, config, project).id
 
 
-def _change(as_json: bool, change: Callable[[Store, Config], Rule]) -> Rule:
-    """Make a change, and show the rule and what became of others."""
-    config = settings.load()
-    with Store() as store, store.transaction():
-        before = {rule.id: rule.text for rule in rules.select(store, "status = 'active'")}
-        rule = change(store, config)
-        ended = [r for r in rules.select(store, "superseded_by = ?", rule.id) if r.id in before]
-        shown, *others = viewer.described_rules(store, [rule, *ended])
+def _print_change(store: Store, config: Config, change: RuleChange, as_json: bool) -> None:
+    """Print a changed rule, the rules that it superseded, and its earlier wording."""
+    visible = viewer.visible(store, config)
+    described = describe_rules(store, [change.rule, *change.superseded], visible)
     if as_json:
-        output.as_json(shown | {"supersedes": [other["id"] for other in others]})
+        output.as_json(described[0] | {"supersedes": [rule.id for rule in change.superseded]})
     else:
-        output.table([row(each) for each in (shown, *others)], ("bold", "", "dim"))
-    if before.get(rule.id, rule.text) != rule.text:
-        output.note(f"It was worded: {before[rule.id]}")
-    return rule
+        print_table(described)
+    if change.previous_text is not None:
+        output.note(f"It was worded: {change.previous_text}")
 
 
 @app.command()
@@ -102,16 +108,16 @@ def correct(
     text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
 ) -> None:
     """Make a rule that every agent is given from now on, in this project."""
-    from recalletta.cli import invoker
-
-    def change(store: Store, config: Config) -> Rule:
-        words = lifecycle.worded(store, config, " ".join(text))
-        return lifecycle.correct(store, config, words, _taught(store, config, project, everywhere))
-
-    if invoker.is_user(f"Make this a rule: {lifecycle.flat(' '.join(text))}?"):
-        _change(as_json, change)
-    else:
+    if not invoker.is_user(f"Make this a rule: {lifecycle.flat(' '.join(text))}?"):
         _propose(text, project, everywhere, as_json, "agent")
+        return
+    config = settings.load()
+    with Store() as store:
+        with store.transaction():
+            words = lifecycle.worded(store, config, " ".join(text))
+            project_id = _resolve_target_project(store, config, project, everywhere)
+            change = add_rule(store, config, words, project_id)
+        _print_change(store, config, change, as_json)
 
 
 @app.command()
@@ -119,32 +125,27 @@ def review(
     text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
 ) -> None:
     """Make a candidate rule from code-review feedback."""
-    from recalletta.cli import invoker
-
     _propose(text, project, everywhere, as_json, "agent" if invoker.agent() else "review")
 
 
 def _propose(
     text: list[str], project: str | None, everywhere: bool, as_json: bool, source: str
 ) -> None:
-    """Make a candidate that changes no other rule, and say how the user makes it active."""
-
-    def change(store: Store, config: Config) -> Rule:
-        words = lifecycle.worded(store, config, " ".join(text))
-        scope = _taught(store, config, project, everywhere)
-        if source == "agent" and everywhere:
-            here = projects.at(store, projects.place(config, options.cwd()))
-            scope = here.id if here and projects.is_private(store, here.id) else None
-        viewer.require_may_write(store, config, scope)
-        rule = lifecycle.propose(
-            store, config, words, project=scope, source=source, session=None, quote=None
-        )
-        assert rule  # its words have passed
-        return rule
-
-    if (rule := _change(as_json, change)).status == "active":
+    """Make a candidate, print it, and say how the user makes it active."""
+    config = settings.load()
+    with Store() as store:
+        with store.transaction():  # so that a refusal leaves no new project behind
+            words = lifecycle.worded(store, config, " ".join(text))
+            project_id = _resolve_target_project(store, config, project, everywhere)
+            if source == "agent" and everywhere:  # a private project's rule stays in that project
+                here = projects.at(store, projects.place(config, options.cwd()))
+                project_id = here.id if here and projects.is_private(store, here.id) else None
+            viewer.require_may_write(store, config, project_id)
+            change = add_candidate(store, config, words, project_id, source)
+        _print_change(store, config, change, as_json)
+    if change.rule.status == "active":
         return
-    command = f"recalletta confirm {rule.id[:SHORT_ID]}"
+    command = f"recalletta confirm {change.rule.id[:SHORT_ID]}"
     if source == "agent":
         output.note(f"It is not in force until the user runs, in their own terminal: {command}")
     else:
@@ -154,24 +155,24 @@ def _propose(
 @app.command()
 def confirm(rule: RuleId, as_json: AsJson = False) -> None:
     """Make a candidate active, or bring back a rejected or superseded rule."""
-    _decide(rule, "confirm", lifecycle.confirm, as_json)
+    _decide(rule, "confirm", as_json)
 
 
 @app.command()
 def reject(rule: RuleId, as_json: AsJson = False) -> None:
     """Withdraw a rule or a candidate. It is not learned again by itself."""
-    _decide(rule, "reject", lifecycle.reject, as_json)
+    _decide(rule, "reject", as_json)
 
 
-def _decide(name: str, verb: str, decide: Callable[[Store, Rule], Rule], as_json: bool) -> None:
-    """Confirm or reject a rule for the user, who is asked before the store is locked."""
-    from recalletta.cli import invoker
-
+def _decide(id_prefix: str, verdict: Verdict, as_json: bool) -> None:
+    """Confirm or reject a rule, and print the result. Only the user may do so."""
     with Store() as store:
-        rule = teammates.find(store, name)
-    short = rule.id[:SHORT_ID]
-    invoker.require_user(f"{verb} rule {short}", f"recalletta {verb} {short}")
-    _change(as_json, lambda store, _: decide(store, teammates.find(store, rule.id)))
+        rule = teammates.find(store, id_prefix)
+    short_id = rule.id[:SHORT_ID]
+    invoker.require_user(f"{verdict} rule {short_id}", f"recalletta {verdict} {short_id}")
+    config = settings.load()
+    with Store() as store:
+        _print_change(store, config, decide_rule(store, rule.id, verdict, rule.text), as_json)
 
 
 @app.command("list")
@@ -179,18 +180,16 @@ def list_all(project: ProjectName = None, as_json: AsJson = False) -> None:
     """List the rules and candidates."""
     config = settings.load()
     with Store() as store:
-        chosen = selected(store, config, project)
-        scopes = {rule.project for rule in chosen}
-        viewed = options.known_project(store, config, project) if project is not None else None
-        withheld = {scope: rules.withheld(store, scope or viewed) for scope in scopes}
-        shown = viewer.described_rules(store, chosen)
-    for rule, each in zip(chosen, shown, strict=True):
-        is_live = rule.status in rules.LIVING
-        each["withheld_by"] = withheld[rule.project].get(rule.id) if is_live else None
+        listed = select_rules(store, config, project)
+        project_id = None if project is None else options.known_project(store, config, project)
+        overrides = find_overrides(store, listed, project_id)
+        described = describe_rules(store, listed, viewer.visible(store, config))
+    for rule in described:
+        rule["withheld_by"] = overrides.get(rule["id"])
     if as_json:
-        output.as_json(shown)
-    elif shown:
-        output.table([row(each) for each in shown], ("bold", "", "dim"))
+        output.as_json(described)
+    elif described:
+        print_table(described)
     else:
         output.note('There are no rules yet. Make one: recalletta correct "Use pnpm, not npm"')
 
@@ -214,26 +213,22 @@ def compile_rules(
 ) -> None:
     """Show exactly the rules that an agent would be given here."""
     from recalletta import agents
-    from recalletta.context import rules as giving
+    from recalletta.actions.context_preview import preview_rules
 
-    config, parts = settings.load(), []
+    config = settings.load()
     with Store() as store:
-        scope, where = options.known_project(store, config, project), _place(store, config, project)
-        reader = giving.Reader(scope, where, agents.named(agent) if agent else None, query)
-        allowed = policy.current(store, config)
-        if config.hook_inject_context and allowed.allows(where.folder if where else ""):
-            parts.append(giving.at_start(store, config, reader))
-            if query and config.hook_inject_prompt:
-                parts.append(
-                    giving.with_prompt(store, reader, {r.id for r in parts[0].rules}, None)
-                )
-            if not (as_json or any(part.lines for part in parts)):
-                output.note("An agent is given no rules here. `recalletta list` shows all of them.")
-        else:
-            output.note("Agents are given nothing here: memory is paused, excluded or turned off.")
-        if include_candidates:
-            given = {rule.id for part in parts for rule in part.rules}
-            rest = [rule for rule in giving.candidates(store, scope) if rule.id not in given]
-            parts.append(giving.listed("Candidates, not in force:", rest, sys.maxsize))
-        shown = viewer.described_rules(store, (rule for part in parts for rule in part.rules))
-    output.result(as_json, shown, *(line for part in parts for line in part.lines))
+        preview = preview_rules(
+            store,
+            config,
+            options.known_project(store, config, project),
+            _resolve_place(store, config, project),
+            agents.named(agent) if agent else None,
+            query,
+            include_candidates=include_candidates,
+        )
+        described = describe_rules(store, preview.rules, viewer.visible(store, config))
+    if not preview.is_enabled:
+        output.note("Agents are given nothing here: memory is paused, excluded or turned off.")
+    elif not (as_json or preview.injects_any):
+        output.note("An agent is given no rules here. `recalletta list` shows all of them.")
+    output.result(as_json, described, *preview.lines)

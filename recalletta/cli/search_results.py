@@ -1,4 +1,4 @@
-"""Printing what a search found."""
+"""Printing the hits of a search."""
 
 from recalletta.cli import output
 from recalletta.model import SHORT_ID, Json
@@ -6,27 +6,32 @@ from recalletta.search import query_parser, snippets
 from recalletta.text import one_line
 
 
-def show(hits: list[Json], query: str, as_json: bool) -> None:
+def print_hits(hits: list[Json], query: str, as_json: bool) -> None:
+    """Print hits as JSON, or each as a heading and a snippet with the query's words highlighted."""
     if as_json:
         output.as_json(hits)
         return
     if not hits:
         output.note("No matches.")
-    wanted = snippets.pattern(query_parser.read(query))
+    pattern = snippets.pattern(query_parser.read(query))
     for hit in hits:
-        kind, title = _heading(hit)
+        kind, title = _format_heading(hit)
         kind = output.of(hit.get("owner"), kind)
         age = output.ago(hit.get("updated_at"))
         facts = f"  {kind} · {hit.get('project') or 'global'} · {age}  "
         output.say((str(hit.get("id"))[:SHORT_ID], "yellow"), (facts, "dim"), (title, "bold"))
-        pieces = snippets.highlight(one_line(str(hit.get("snippet")), 300), wanted)
-        output.say("    ", *((text, "bold magenta" * is_match) for text, is_match in pieces))
+        pieces = snippets.highlight(one_line(str(hit.get("snippet")), 300), pattern)
+        output.say(
+            "    ", *((text, "bold magenta" if is_match else "") for text, is_match in pieces)
+        )
 
 
-def _heading(hit: Json) -> tuple[str, str]:
+def _format_heading(hit: Json) -> tuple[str, str]:
+    """Return the kind and the title under which a hit is listed."""
     match hit.get("type"):
         case "kb":
-            return "kb" + ", by an agent" * (hit.get("author") == "agent"), str(hit.get("path"))
+            kind = "kb, by an agent" if hit.get("author") == "agent" else "kb"
+            return kind, str(hit.get("path"))
         case "rule":
             return output.of(hit.get("author"), "rule"), str(hit.get("status"))
         case _:

@@ -1,4 +1,4 @@
-"""`why`: from a line of code to the session behind it."""
+"""`recalletta why`, which finds the session behind a line of code."""
 
 from typing import Annotated
 

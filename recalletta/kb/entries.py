@@ -1,4 +1,4 @@
-"""What becomes of text on its way into the knowledge base."""
+"""Cleaning, redacting and saving the text of an entry."""
 
 import re
 from collections.abc import Callable
@@ -10,22 +10,23 @@ from recalletta.store.database import Store
 from recalletta.store.kb import Author, Entry
 from recalletta.text import storable, without_escapes, without_whole_blocks
 
-MOST_CHARACTERS = 100_000
+MAX_CHARACTERS = 100_000
 
 Redact = Callable[[str], str]
 
 _NEWLINE = re.compile("\r\n?")
 
 
-def tidy(text: str) -> str:
-    """One spelling for a text, however its editor ends lines and files."""
+def normalize_text(text: str) -> str:
+    """Return a text with uniform newlines, and without escape codes or blank lines around it."""
     text = _NEWLINE.sub("\n", without_escapes(storable(text))).rstrip()
     blank = len(text) - len(text.lstrip("\ufeff \t\n"))
     return text[text.rfind("\n", 0, blank) + 1 :].lstrip("\ufeff")
 
 
-def new_path(redact: Redact, spelling: str) -> str:
-    path = paths.path(spelling)
+def validate_path(redact: Redact, name: str) -> str:
+    """Return the normalized form of a new entry's path. Raise if it is invalid or holds a secret."""
+    path = paths.normalize(name)
     if redact(path) != path:
         raise RecallettaError("That path looks like it holds a secret.", fix="choose another")
     return path
@@ -34,33 +35,38 @@ def new_path(redact: Redact, spelling: str) -> str:
 def write(
     store: Store, redact: Redact, project: str | None, path: str, text: str, author: Author
 ) -> Entry:
-    """Redact a text, and make it the current version of the entry at `path`."""
-    return save(store, project, path, clean(redact, text), author)
+    """Clean and redact a text, save it as the current version at `path`, and return the entry."""
+    return save_cleaned(store, project, path, clean_text(redact, text), author)
 
 
-def save(store: Store, project: str | None, path: str, cleaned: str, author: Author) -> Entry:
+def save_cleaned(
+    store: Store, project: str | None, path: str, cleaned: str, author: Author
+) -> Entry:
+    """Save an already cleaned text, with its search terms, as the current version at `path`."""
     return kb.write(store, project, path, cleaned, author, search.terms(cleaned))
 
 
-def clean(redact: Redact, text: str) -> str:
-    """Tidy and redact a text. Refuses one that is empty or too long."""
-    text = tidy(without_whole_blocks(given := tidy(text)))
-    if given and not text:
+def clean_text(redact: Redact, text: str) -> str:
+    """Return a text normalized, redacted and without our own output. Raise if empty or too long."""
+    original = normalize_text(text)
+    text = normalize_text(without_whole_blocks(original))
+    if original and not text:
         raise RecallettaError(
             "That text is only recalletta's own output, which is not stored. Nothing was saved.",
             fix="write the facts in your own words",
         )
-    if len(text) <= MOST_CHARACTERS:
+    if len(text) <= MAX_CHARACTERS:
         text = redact(text)
     if not text:
         raise RecallettaError("The text is empty. Nothing was saved.")
-    if len(text) > MOST_CHARACTERS:
-        raise too_long()
+    if len(text) > MAX_CHARACTERS:
+        raise too_long_error()
     return text
 
 
-def too_long() -> RecallettaError:
+def too_long_error() -> RecallettaError:
+    """Return the error for a text that is longer than an entry may be."""
     return RecallettaError(
-        f"The text is longer than {MOST_CHARACTERS:,} characters. Nothing was saved.",
+        f"The text is longer than {MAX_CHARACTERS:,} characters. Nothing was saved.",
         fix="split it into several entries",
     )

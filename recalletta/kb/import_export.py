@@ -1,4 +1,4 @@
-"""Entries as a folder of Markdown files: reading one in, and writing one out."""
+"""Importing a folder of Markdown files as entries, and exporting entries to one."""
 
 import os
 from collections.abc import Iterator
@@ -8,70 +8,82 @@ from typing import BinaryIO
 
 from recalletta import files
 from recalletta.errors import RecallettaError
-from recalletta.kb import changes, paths
-from recalletta.kb import entries as kb_entries
+from recalletta.kb import changes, entries, paths
 from recalletta.store import kb
 from recalletta.store.database import Store
 from recalletta.store.kb import Author, Entry
 from recalletta.text import storable
 
 _SUFFIXES = (".md", ".markdown")
-_MOST_BYTES = kb_entries.MOST_CHARACTERS * 4 + 4
+_MAX_BYTES = entries.MAX_CHARACTERS * 4 + 4
 
 
 @dataclass
-class Report:
+class TransferReport:
+    """The paths that an import or export wrote, left unchanged, proposed or skipped."""
+
     written: list[str] = field(default_factory=list)
     unchanged: list[str] = field(default_factory=list)
     proposed: list[str] = field(default_factory=list)  # pinned, so they wait for the user
     skipped: list[dict[str, str]] = field(default_factory=list)
 
     def skip(self, path: str, why: object) -> None:
+        """Record that a path was skipped, and why."""
         reason = why.strerror if isinstance(why, OSError) else why
         self.skipped.append({"path": storable(path), "problem": str(reason)})
 
 
-def read(file: BinaryIO) -> str:
-    """Text as people save it. More than an entry can hold is not read."""
-    if len(data := file.read(_MOST_BYTES + 1)) > _MOST_BYTES:
-        raise kb_entries.too_long()
+def read_text(file: BinaryIO) -> str:
+    """Read and decode a file. Raise if it is not text, or is larger than an entry can be."""
+    if len(data := file.read(_MAX_BYTES + 1)) > _MAX_BYTES:
+        raise entries.too_long_error()
     try:
         return files.decode(data)
     except files.NotText as error:
         raise RecallettaError(f"Cannot read that: {error}. Nothing was saved.") from None
 
 
-def take(
-    store: Store, redact: kb_entries.Redact, project: str | None, folder: Path, author: Author
-) -> Report:
-    """Make an entry of each Markdown file, or a new version where the entry differs from it."""
-    report, seen = Report(), set()
-    for file in _markdown(folder, report):
+def import_folder(
+    store: Store, redact: entries.Redact, project: str | None, folder: Path, author: Author
+) -> TransferReport:
+    """Save each Markdown file below a folder as an entry, or as a new version if it differs."""
+    report = TransferReport()
+    seen = set()
+    for file in _find_markdown_files(folder, report):
         name = file.relative_to(folder).with_suffix(kb.SUFFIX).as_posix()
         try:
-            path = kb_entries.new_path(redact, name)
+            path = entries.validate_path(redact, name)
             if kb.fold(path) in seen:
                 raise RecallettaError("Another file has the same path, but for its spelling.")
             with file.open("rb") as opened:
-                text = read(opened)
+                text = read_text(opened)
             before = kb.at(store, project, path)
-            entry, proposal, _ = changes.write(store, redact, project, path, text, author)
+            entry, proposal, _ = changes.write_or_propose(
+                store, redact, project, path, text, author
+            )
         except (RecallettaError, OSError) as error:
             report.skip(file.relative_to(folder).as_posix(), error)
         else:
             seen.add(kb.fold(path))
             if proposal:
                 report.proposed.append(entry.path)
+            elif entry == before:
+                report.unchanged.append(entry.path)
             else:
-                (report.unchanged if entry == before else report.written).append(entry.path)
+                report.written.append(entry.path)
     return report
 
 
-def _markdown(top: Path, report: Report) -> Iterator[Path]:
-    """A link may lead to a private file that whoever wrote the folder could not read."""
-    waiting, inside = [top], files.canonical(top)
-    while waiting:
-        folder = waiting.pop()
+def _find_markdown_files(top: Path, report: TransferReport) -> Iterator[Path]:
+    """Yield the Markdown files below a folder, and record everything else as skipped.
+
+    Links that leave the folder are skipped: they may lead to a private file that the folder's
+    author could not read.
+    """
+    unvisited = [top]
+    inside = files.canonical(top)
+    while unvisited:
+        folder = unvisited.pop()
         try:
             names = sorted(os.listdir(folder))
         except OSError as error:
@@ -84,22 +96,23 @@ def _markdown(top: Path, report: Report) -> Iterator[Path]:
             elif not files.is_within(files.canonical(path), inside):
                 report.skip(name, "It is a link that leaves the folder.")
             elif os.path.isdir(path) and not os.path.islink(path):
-                waiting.append(path)
+                unvisited.append(path)
             elif path.suffix.lower() in _SUFFIXES and os.path.isfile(path):
                 yield path
             else:
                 report.skip(name, "It is not a Markdown file.")
 
 
-def give(store: Store, entries: list[Entry], folder: Path) -> Report:
-    """Write each entry's file. One is replaced only if the entry's history holds its text."""
-    report, inside = Report(), files.canonical(folder)
-    for entry in entries:
+def export_folder(store: Store, exported: list[Entry], folder: Path) -> TransferReport:
+    """Write each entry as a file. An existing file is replaced only if its text is an old version."""
+    report = TransferReport()
+    inside = files.canonical(folder)
+    for entry in exported:
         try:
-            file = folder / paths.path(entry.path)
+            file = folder / paths.normalize(entry.path)
             if not files.is_within(files.canonical(file), inside):
                 raise RecallettaError("A link there leaves the folder.")
-            if (text := _held(file)) == entry.version.text:
+            if (text := _read_existing(file)) == entry.version.text:
                 report.unchanged.append(entry.path)
                 continue
             if text and all(text != version.text for version in kb.versions(store, entry)):
@@ -111,10 +124,11 @@ def give(store: Store, entries: list[Entry], folder: Path) -> Report:
     return report
 
 
-def _held(file: Path) -> str:
+def _read_existing(file: Path) -> str:
+    """Return the normalized text of a file that an export would replace, or "" if there is none."""
     if not os.path.lexists(file):
         return ""
     if not os.path.isfile(file):
         raise RecallettaError("Something other than a file is there.")
     with file.open("rb") as opened:
-        return kb_entries.tidy(read(opened))
+        return entries.normalize_text(read_text(opened))

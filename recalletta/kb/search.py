@@ -1,6 +1,6 @@
-"""Finding entries, and other curated texts, by their words.
+"""Searching entries and rules by their words.
 
-They are few, so each keeps its stems in its own row and a search reads them all. There is no
+They are few, so each entry keeps its stems in its own row and a search reads them all. There is no
 index that could lag behind a write or outlive an erasure.
 """
 
@@ -16,92 +16,111 @@ from recalletta.store.kb import Entry
 from recalletta.store.sessions import Scope
 
 _FORMAT = f"{index.VERSION}:"
-_MOST_TERMS = 48
+_MAX_TERMS = 48
 _WINDOW = 1200  # characters of stems; words further apart have little to do with each other
-_MOST_OF_IT = 0.7
-_HEADING_COUNT = 3
-_CONTENDERS = 30
+_STRONG_COVERAGE = 0.7
+_HEADING_WEIGHT = 3
+_MIN_CANDIDATES = 30
 
 
 class Fit(NamedTuple):
-    """How well a text answers a question."""
+    """How well a text matches a query."""
 
     score: float  # from 0 to 1
-    share: float  # of the question, held in one place
-    subjects: int  # of the question's, held in that place
-    named: int  # subjects in its path or heading
+    share: float  # of the query's weight that one passage contains
+    subjects: int  # how many of the query's subjects that passage contains
+    named: int  # how many subjects the path or the heading contains
 
     @property
     def is_strong(self) -> bool:
-        return self.share >= _MOST_OF_IT or self.named > 1
+        """Return whether one passage holds most of the query, or the heading has two of its
+        subjects.
+        """
+        return self.share >= _STRONG_COVERAGE or self.named > 1
 
 
 class Match(NamedTuple):
+    """An entry that matches a query. A strong match also contains one of the query's identifiers,
+    if it has any.
+    """
+
     entry: Entry
     fit: Fit
     is_strong: bool
 
 
 def terms(text: str) -> str:
-    """The stems of an opening heading, then on a second line those of the whole text."""
-    heading = title if f"# {(title := kb.title(text))[:20]}" in text else ""
-    return f"{_FORMAT}{_stems(heading)}\n{_stems(text)}"
+    """Return a text's search terms: its heading's stems, then on a second line all of its stems."""
+    title = kb.title(text)
+    heading = title if f"# {title[:20]}" in text else ""
+    return f"{_FORMAT}{_join_stems(heading)}\n{_join_stems(text)}"
 
 
-def _stems(text: str) -> str:
+def _join_stems(text: str) -> str:
+    """Return a text's word stems as one string, with a space on both sides of each."""
     return f" {' '.join(tokenizer.STEMS.analyze(tokenizer.with_parts(tokenizer.prepare(text))))} "
 
 
-def entries(store: Store, question: Question, scope: Scope, limit: int) -> list[Match]:
-    """The best entries, those that really match first."""
-    condition, values = kb.within(scope)
+def entries(store: Store, query: Question, scope: Scope, limit: int) -> list[Match]:
+    """Return the entries in scope that best match a query, strong matches first."""
     texts = {}
-    for id, path, cached in store.rows(
-        f"SELECT id, path, terms FROM entries WHERE {condition}", *values
-    ):
+    for entry_id, path, cached in kb.list_search_terms(store, scope):
         if not (cached and cached.startswith(_FORMAT)):
-            cached = terms("".join(e.version.text for e in kb.select(store, "id = ?", id)))
-        texts[id] = _stems(path.removesuffix(kb.SUFFIX)) + cached
+            current = kb.get(store, entry_id)
+            cached = terms(current.version.text if current else "")
+        texts[entry_id] = _join_stems(path.removesuffix(kb.SUFFIX)) + cached
     found = [
-        Match(entry, fit, fit.is_strong and _spells(entry, question.identifiers))
-        for id, fit in best(question, texts)[: max(limit, _CONTENDERS)]
-        for entry in kb.select(store, "id = ?", id)
+        Match(entry, fit, fit.is_strong and _contains_identifier(entry, query.identifiers))
+        for entry_id, fit in best(query, texts)[: max(limit, _MIN_CANDIDATES)]
+        if (entry := kb.get(store, entry_id))
     ]
     return sorted(found, key=lambda match: not match.is_strong)[:limit]
 
 
-def _spells(entry: Entry, identifiers: list[str]) -> bool:
-    """Stems lose punctuation, and who asks for POL-358 does not mean POL-35 and 358."""
+def _contains_identifier(entry: Entry, identifiers: list[str]) -> bool:
+    """Return whether an entry contains one of the identifiers literally, or none are given.
+
+    Stems lose punctuation, and a query for POL-358 does not mean POL-35 and 358.
+    """
     text = f"{entry.path}\n{entry.version.text}".lower()
     return not identifiers or any(name.lower() in text for name in identifiers)
 
 
-def best(question: Question, texts: Mapping[str, str]) -> list[tuple[str, Fit]]:
-    """The keys of the texts that hold some of a question, best first. Texts come from `terms`."""
-    asked = sorted(question.terms, key=lambda t: (not t.is_subject, -t.count))[:_MOST_TERMS]
-    weights = {f" {t.stem} ": t.weight for t in asked}
-    subjects = {f" {t.stem} " for t in asked if t.is_subject}
+def best(query: Question, texts: Mapping[str, str]) -> list[tuple[str, Fit]]:
+    """Return the key and relevance of each text that matches a query, best first.
+
+    The texts must come from `build_terms`.
+    """
+    query_terms = sorted(query.terms, key=lambda t: (not t.is_subject, -t.count))[:_MAX_TERMS]
+    weights = {f" {t.stem} ": t.weight for t in query_terms}
+    subjects = {f" {t.stem} " for t in query_terms if t.is_subject}
     counts = {stem: {k: n for k, t in texts.items() if (n := t.count(stem))} for stem in weights}
-    rarity = {s: w * math.log(2 + len(texts) / (1 + len(counts[s]))) for s, w in weights.items()}
+    idf = {s: w * math.log(2 + len(texts) / (1 + len(counts[s]))) for s, w in weights.items()}
 
     def weigh(stems: set[str]) -> float:
         return sum(weights[stem] for stem in stems)
 
     fits = []
     for key, text in texts.items():
-        held = {stem for stem in weights if key in counts[stem]}
-        if not held or (subjects and subjects.isdisjoint(held)):
+        present = {stem for stem in weights if key in counts[stem]}
+        if not present or (subjects and subjects.isdisjoint(present)):
             continue
         heading, _, body = text.partition("\n")
-        named = {stem for stem in held if stem in heading}
-        near = held
-        if len(held) > 1 and len(body) > _WINDOW:
+        in_heading = {stem for stem in present if stem in heading}
+        near = present
+        if len(present) > 1 and len(body) > _WINDOW:
             windows = (body[at : at + _WINDOW] for at in range(0, len(body), _WINDOW // 2))
-            near = max((named | {s for s in held if s in part} for part in windows), key=weigh)
+            near = max(
+                (in_heading | {s for s in present if s in part} for part in windows), key=weigh
+            )
         damping = 0.6 + 0.4 * len(body) / _WINDOW
-        said = {s: counts[s][key] / damping + _HEADING_COUNT * (s in named) for s in held}
-        score = sum(rarity[s] * n / (n + 1) for s, n in said.items()) / sum(rarity.values())
-        share = weigh(near) / sum(weights.values())
-        fit = Fit((score + share) / 2, share, len(near & subjects), len(named & subjects))
+        frequencies = {
+            s: counts[s][key] / damping + _HEADING_WEIGHT * (s in in_heading) for s in present
+        }
+        score = sum(idf[s] * n / (n + 1) for s, n in frequencies.items()) / sum(idf.values())
+        coverage = weigh(near) / sum(weights.values())
+        fit = Fit(
+            (score + coverage) / 2, coverage, len(near & subjects), len(in_heading & subjects)
+        )
         fits.append((key, fit))
     return sorted(fits, key=lambda pair: (not pair[1].is_strong, -pair[1].score))

@@ -1,1 +1,1 @@
-"""Tools for agents, over the Model Context Protocol."""
+"""The Model Context Protocol server, which gives agents their tools."""

@@ -1,4 +1,4 @@
-"""Checking a call's arguments against what its tool declares."""
+"""Validation of a tool call's arguments against the tool's declaration."""
 
 import keyword
 from collections.abc import Mapping
@@ -14,22 +14,24 @@ from recalletta.text import storable
 _TYPES = {"string": str, "integer": Annotated[int, msgspec.Meta(ge=1)], "boolean": bool}
 
 
-def check(tool: Tool, given: Mapping[str, Any]) -> Json:
-    """Models send numbers for strings, strings for numbers and null for nothing: all pass.
+def validate_arguments(tool: Tool, arguments: Mapping[str, Any]) -> Json:
+    """Return a call's arguments as keywords for the tool's handler, or raise `UsageError`.
 
+    Models send numbers for strings, strings for numbers and null for nothing, and all are accepted.
     A name that is a Python keyword gains an underscore.
     """
-    checked, takes = {}, f"call {tool.name} again; it takes {', '.join(tool.arguments)}"
+    checked = {}
+    fix = f"call {tool.name} again; it takes {', '.join(tool.arguments)}"
     for name, field in tool.arguments.items():
-        if (value := given.get(name)) is None:
+        if (value := arguments.get(name)) is None:
             if name in tool.required:
-                raise UsageError(f"`{name}` is missing.", fix=takes)
+                raise UsageError(f"`{name}` is missing.", fix=fix)
             continue
         if isinstance(value, str) or (field["type"] == "string" and type(value) in (int, float)):
             value = storable(str(value))
-        parameter = name + "_" * keyword.iskeyword(name)
+        parameter = f"{name}_" if keyword.iskeyword(name) else name
         try:
             checked[parameter] = msgspec.convert(value, _TYPES[str(field["type"])], strict=False)
         except msgspec.ValidationError as error:
-            raise UsageError(f"`{name}`: {error}.", fix=takes) from None
+            raise UsageError(f"`{name}`: {error}.", fix=fix) from None
     return checked

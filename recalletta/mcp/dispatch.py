@@ -1,17 +1,18 @@
-"""Running one tool call. Whatever happens, the agent gets words that it can act on."""
+"""Running one tool call, and turning any error into text that the agent can act on."""
 
 import logging
 import pkgutil
 import sqlite3
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from recalletta import config as settings
 from recalletta.capture import spool
 from recalletta.errors import RecallettaError
-from recalletta.mcp.arguments import check
-from recalletta.mcp.caller import Call, Caller
+from recalletta.mcp.arguments import validate_arguments
+from recalletta.mcp.caller import Caller
+from recalletta.mcp.tool_context import ToolContext
 from recalletta.mcp.tool_declarations.tool import Tool
 from recalletta.search.index import Index
 from recalletta.store import database, sessions
@@ -19,52 +20,68 @@ from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.text import block, head_and_tail, storable
 
-_ERROR_LIMIT = 2000  # an error may quote an argument
+_MAX_ERROR_CHARACTERS = 2000  # an error may quote an argument
 
 log = logging.getLogger(__name__)
 
 
 class Answer(NamedTuple):
+    """The text that a tool call returns to the agent."""
+
     text: str
     failed: bool = False
-    receipt: str = ""
+    receipt: str = ""  # acknowledges the mail in `text`
 
 
 class Answerer:
-    """Answers one relay's calls, from any thread. Settings are read afresh for each."""
+    """Runs one relay's tool calls, from any thread. Settings are read afresh for each call."""
 
     def __init__(self, caller: Caller, index: Index | None) -> None:
-        """Without the daemon's `index`, nobody else is keeping the store up to date."""
-        self._caller, self._index = caller, index
+        """`index` is the daemon's. Without it, each call first ingests what hooks have spooled."""
+        self._caller = caller
+        self._index = index
 
     def answer(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> Answer:
+        """Run a tool and return its result. An exception becomes a failed result."""
         try:
             return self._run(tool, arguments, meta)
         except Exception as error:
-            return Answer(
-                block(head_and_tail(storable(_explain(tool, error)), _ERROR_LIMIT)), failed=True
-            )
+            text = head_and_tail(storable(_format_error(tool, error)), _MAX_ERROR_CHARACTERS)
+            return Answer(block(text), failed=True)
 
     def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> Answer:
-        caller, checked = self._caller, check(tool, arguments)
+        """Validate the arguments, check that memory is on for the caller, and run the handler."""
+        caller = self._caller
+        keywords = validate_arguments(tool, arguments)
         config = settings.load(caller.environment)
         with Store() as store:
             if refusal := visibility.refusal(store, config, caller.cwd):
                 return Answer(block(refusal))
             if self._index is None:
-                with suppress(sqlite3.OperationalError):  # locked or full, it can still be read
+                with suppress(sqlite3.OperationalError):  # a locked or full store can still be read
                     spool.drain(store)
             running = tuple(
-                s for own in caller.sessions(meta) for s in sessions.ancestry(store, own)
+                ancestor
+                for session_id in caller.session_ids(meta)
+                for ancestor in sessions.ancestry(store, session_id)
             )
-            call = Call(store, config, self._index or Index(), caller.cwd, running, caller)
-            text = pkgutil.resolve_name(f"{__package__}.tool_handlers.{tool.function}")(
-                call, **checked
+            context = ToolContext(
+                store, config, self._index or Index(), caller.cwd, running, caller
             )
-            return Answer(storable(text), receipt=call.receipt)
+            text = load_handler(tool)(context, **keywords)
+            return Answer(storable(text), receipt=context.receipt)
 
 
-def _explain(tool: Tool, error: Exception) -> str:
+def load_handler(tool: Tool) -> Callable[..., str]:
+    """Import and return the function that runs a tool."""
+    handler: Callable[..., str] = pkgutil.resolve_name(
+        f"{__package__}.tool_handlers.{tool.handler}"
+    )
+    return handler
+
+
+def _format_error(tool: Tool, error: Exception) -> str:
+    """Return an error's message for the agent, and log the error if it was unforeseen."""
     cause = database.describe(error)
     if isinstance(error, sqlite3.Error | RecallettaError):
         return cause

@@ -18,7 +18,7 @@ from recalletta.install import auto_hooks, upgrade
 from recalletta.mail import agent_process, ipc
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
-from recalletta.mcp.tool_declarations import INSTRUCTIONS, TOOLS, declared
+from recalletta.mcp.tool_declarations import INSTRUCTIONS, TOOLS, list_declarations
 from recalletta.search.index import Index
 from recalletta.store import mcp_registrations
 from recalletta.store.database import Store
@@ -29,20 +29,24 @@ log = logging.getLogger(__name__)
 
 
 def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
-    """Answer a relay until it leaves. `index` is the daemon's, if this is the daemon."""
+    """Answer a relay's requests until it disconnects. `index` is the daemon's, if this is the
+    daemon.
+    """
     if not (header := reader.readline()).endswith(b"\n"):
         return
-    told = json.loads(header)  # the relay may be of another version, which tells more or less
-    caller = Caller(**{name: told[name] for name in Caller.__dataclass_fields__ if name in told})
-    _note_registration(caller)  # no agent waits: the relay has answered its handshake
+    fields = json.loads(header)  # a relay of another version may send more or fewer fields
+    caller = Caller(
+        **{name: fields[name] for name in Caller.__dataclass_fields__ if name in fields}
+    )
+    _register_caller(caller)  # no agent waits: the relay has answered its handshake
     try:
-        anyio.run(_run, _server(Answerer(caller, index)), reader, writer)
+        anyio.run(_run_server, _build_server(Answerer(caller, index)), reader, writer)
     except* (OSError, anyio.BrokenResourceError):
         pass  # the relay left before its answer
 
 
 def serve_alone(reader: BinaryIO, writer: BinaryIO) -> None:
-    """`serve` inside the relay, whose log is its standard error."""
+    """Serve from inside the relay's process, logging to stderr, when there is no daemon."""
     logging.basicConfig(format="recalletta: %(message)s")
     logging.getLogger("recalletta").setLevel(logging.INFO)
     if done := upgrade.run():  # a daemon does this when it starts
@@ -50,8 +54,8 @@ def serve_alone(reader: BinaryIO, writer: BinaryIO) -> None:
     serve(reader, writer, None)
 
 
-def _note_registration(caller: Caller) -> None:
-    """Record that the calling agent has our tools, and give it hooks if it lacks them."""
+def _register_caller(caller: Caller) -> None:
+    """Record that the calling agent has our tools, and install its hooks if it lacks them."""
     host = None if caller.agent else agent_process.above(caller.parent, agents.AGENTS.values())
     agent = host.agent if host else caller.agent or None
     if done := auto_hooks.ensure_hooks(agent, caller.cwd, caller.environment):
@@ -61,7 +65,8 @@ def _note_registration(caller: Caller) -> None:
             mcp_registrations.add(store, agent, caller.cwd)
 
 
-async def _run(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -> None:
+async def _run_server(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -> None:
+    """Run the SDK's server over two binary files until the input ends."""
     lines = io.TextIOWrapper(reader, "utf-8", "replace", newline="\n")
     output = io.TextIOWrapper(writer, "utf-8", newline="\n")
     try:
@@ -73,9 +78,13 @@ async def _run(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -> None:
                 wrapper.detach()
 
 
-def _server(answerer: Answerer) -> Server[Any]:
+def _build_server(dispatcher: Answerer) -> Server[Any]:
+    """Return an SDK server that lists our tools and passes their calls to the dispatcher."""
+
     async def list_tools(*_: object) -> types.ListToolsResult:
-        return types.ListToolsResult(tools=[types.Tool.model_validate(t) for t in declared()])
+        return types.ListToolsResult(
+            tools=[types.Tool.model_validate(t) for t in list_declarations()]
+        )
 
     async def call_tool(
         _: ServerRequestContext[Any], request: types.CallToolRequestParams
@@ -85,7 +94,7 @@ def _server(answerer: Answerer) -> Server[Any]:
                 types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(TOOLS)}."
             )
         text, failed, receipt = await anyio.to_thread.run_sync(
-            answerer.answer, tool, request.arguments or {}, request.meta or {}
+            dispatcher.answer, tool, request.arguments or {}, request.meta or {}
         )
         return types.CallToolResult(
             content=[types.TextContent(text=text)],

@@ -1,4 +1,4 @@
-"""The relay's two ways to a server. Standard library only, like the relay."""
+"""The relay's connection to a server: the daemon's, or its own. Standard library only."""
 
 import os
 import time
@@ -14,7 +14,7 @@ _CLOSE_SECONDS = 2.0
 
 
 class Link:
-    """A way to one server. Closing it makes `receive` report the end."""
+    """A connection to one MCP server. Closing it makes `receive` return no bytes."""
 
     def __init__(
         self,
@@ -22,18 +22,20 @@ class Link:
         receive: Callable[[], bytes],
         close: Callable[[], object],
     ) -> None:
-        self.send, self.receive, self.close = send, receive, close
+        self.send = send
+        self.receive = receive
+        self.close = close
 
 
 def to_daemon() -> Link | None:
-    """A link to the daemon, started if need be. None if it is frozen or will not start."""
+    """Connect to the daemon, starting it if needed. Return None if it is frozen or will not start."""
     timeout = daemon_client.read_timeout("RECALLETTA_DAEMON_START_TIMEOUT", _START_SECONDS)
     deadline = time.monotonic() + timeout
     spawn_at = 0.0
     while (now := time.monotonic()) < deadline:
         try:
             if not daemon_client.is_outdated():
-                return _connect()
+                return _open_mcp_socket()
         except TimeoutError:
             return None
         except OSError:
@@ -47,10 +49,12 @@ def to_daemon() -> Link | None:
 
 
 def is_daemon_alive() -> bool:
+    """Return whether the daemon answers a health check in time."""
     return daemon_client.ask("health", _FROZEN_SECONDS) is not None
 
 
-def _connect() -> Link:
+def _open_mcp_socket() -> Link:
+    """Open the daemon's socket and switch it to MCP. Raise `OSError` if the daemon does not agree."""
     connection = daemon_client.connect(_FROZEN_SECONDS)
     try:
         connection.sendall(b"mcp\n")
@@ -69,13 +73,14 @@ def _connect() -> Link:
 
 
 def to_own_server() -> Link:
-    """A link to the same server as the daemon's, in a thread of this process."""
+    """Start the MCP server in a thread of this process, and return a connection to it."""
     import threading
 
-    (its_input, our_output), (our_input, its_output) = os.pipe(), os.pipe()
+    server_input, our_output = os.pipe()
+    our_input, server_output = os.pipe()
 
     def serve() -> None:
-        with open(its_input, "rb") as reader, open(its_output, "wb") as writer:
+        with open(server_input, "rb") as reader, open(server_output, "wb") as writer:
             from recalletta.mcp import server
 
             server.serve_alone(reader, writer)
@@ -95,5 +100,6 @@ def to_own_server() -> Link:
 
 
 def write(descriptor: int, data: bytes) -> None:
+    """Write all the bytes to a file descriptor."""
     while data:
         data = data[os.write(descriptor, data) :]

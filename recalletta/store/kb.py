@@ -1,8 +1,8 @@
-"""Rows of the knowledge base: entries, their versions, and pins."""
+"""Queries for the knowledge base: entries, their versions, and pins."""
 
+import itertools
 import unicodedata
 from collections.abc import Callable
-from itertools import count
 
 from msgspec import Struct
 
@@ -18,19 +18,22 @@ NO_PROJECT = "none"  # in place of a project's id, which leaves only the global 
 PINNED = "id IN (SELECT id FROM pins WHERE pinned)"
 OWN = "owner IS NULL"
 
-_LONGEST_STEM = 205  # leaves room for a mark in the longest path that can be uploaded
-_VERSION = "versions.id, parents, number, author, at, text"
+_MAX_STEM_LENGTH = 205  # leaves space for a suffix in the longest path that can be uploaded
+_VERSION_COLUMNS = "versions.id, parents, number, author, at, text"
 
 
 class Version(Struct, frozen=True):
+    """One saved text of an entry."""
+
     id: str
-    parents: str  # ids, between spaces
+    parents: str  # ids, separated by spaces
     number: int
     author: Author
     at: int
     text: str
 
     def json(self) -> Json:
+        """Return the version as JSON, without its text."""
         return {
             "version": self.number,
             "version_id": self.id,
@@ -41,26 +44,35 @@ class Version(Struct, frozen=True):
 
 
 class Entry(Struct, frozen=True):
+    """An entry of the knowledge base, together with one of its versions, normally the current one."""
+
     id: str
     project: str | None  # None for all projects
     path: str
     pinned: bool
     version: Version
     concurrent: tuple[int, ...] = ()  # versions written without knowledge of the current one
-    owner: str | None = None  # the teammate whose it is
+    owner: str | None = None  # the teammate who shares the entry
 
     @property
     def title(self) -> str:
+        """Return the first line of the entry's text, without its heading marks."""
         return title(self.version.text)
 
-    def rivalry(self, how: str) -> str:
-        """Says that there are concurrent versions, if so. `how` reads one, with {} for its number."""
+    def rivalry(self, read_command: str) -> str:
+        """Return a phrase that names the entry's concurrent versions, or "" if there are none.
+
+        `read_command` says how to read such a version, with {} in place of its number.
+        """
         others = [number for number in self.concurrent if number != self.version.number]
-        which = f"version{'s' * (len(others) > 1)} {', '.join(map(str, others))}"
-        return f"also edited elsewhere as {which} ({how.format(others[0])})" if others else ""
+        if not others:
+            return ""
+        noun = "versions" if len(others) > 1 else "version"
+        numbers = ", ".join(map(str, others))
+        return f"also edited elsewhere as {noun} {numbers} ({read_command.format(others[0])})"
 
     def json(self, project_names: dict[str, str]) -> Json:
-        """An entry as commands and tools show it, without its text."""
+        """Return the entry as JSON, without its text."""
         return {
             "id": self.id,
             "path": self.path,
@@ -74,24 +86,26 @@ class Entry(Struct, frozen=True):
 
 
 def title(text: str) -> str:
-    """The first line after any front matter."""
+    """Return the first line of a Markdown text after any front matter, without its heading marks."""
     if text.startswith("---\n"):
         text = text.partition("\n---\n")[2] or text
     return one_line(text.lstrip().partition("\n")[0].lstrip("# "), 100)
 
 
 def fold(path: str) -> str:
+    """Return a path in the case-folded form in which paths are compared."""
     return unicodedata.normalize("NFC", path.casefold())
 
 
 def select(store: Store, condition: str, *values: object, limit: int = -1) -> list[Entry]:
-    """Entries in their current version, last changed first."""
+    """Return the entries that meet an SQL condition, in their current version, last changed first."""
     rows = store.rows(
-        f"""SELECT found.id, project, path, found.{PINNED}, concurrent, owner, {_VERSION} FROM (
+        f"""SELECT found.id, project, path, found.{PINNED}, concurrent, owner, {_VERSION_COLUMNS} FROM (
             SELECT * FROM entries WHERE pk IN
                 (SELECT pk FROM entries WHERE {condition} ORDER BY revision DESC LIMIT ?)
         ) AS found CROSS JOIN versions ON versions.id = head ORDER BY revision DESC, found.pk DESC""",
-        *(*values, limit),
+        *values,
+        limit,
     )
     return [
         Entry(entry, project, path, bool(pin), Version(*rest), (*map(int, others.split()),), owner)
@@ -100,24 +114,28 @@ def select(store: Store, condition: str, *values: object, limit: int = -1) -> li
 
 
 def get(store: Store, entry: str) -> Entry | None:
+    """Return the entry with this id, or None."""
     return next(iter(select(store, "id = ?", entry)), None)
 
 
 def at(store: Store, project: str | None, path: str) -> Entry | None:
-    """The user's own: a teammate's entry has its id where others have their folded path."""
+    """Return the user's own entry at a path, in any letter case, or None.
+
+    A teammate's entry is never found, since its `folded` column holds its id.
+    """
     condition = "ifnull(project, '') = ? AND folded = ?"
     return next(iter(select(store, condition, project or "", fold(path))), None)
 
 
 def shared(store: Store, project: str, path: str) -> list[Entry]:
-    """Teammates' entries at a path."""
+    """Return the entries that teammates share at a path in a project."""
     rows = store.rows(f"SELECT id, path FROM entries WHERE project = ? AND NOT {OWN}", project)
     ids = [entry for entry, other in rows if fold(other) == fold(path)]
     return select(store, f"id IN ({placeholders(ids)})", *ids)
 
 
 def within(scope: sessions.Scope) -> tuple[str, list[object]]:
-    """The condition for a scope's entries. The global ones belong to every project."""
+    """Return the SQL condition and values that choose a scope's entries and the global ones."""
     condition = f"ifnull(project, '') NOT IN ({placeholders(scope.hidden)})"
     values: list[object] = [*scope.hidden]
     if scope.project:
@@ -152,45 +170,69 @@ def list_unpinned(
 
 
 def exists(store: Store) -> bool:
+    """Return whether the knowledge base has any entry."""
     return bool(store.value("SELECT 1 FROM entries"))
 
 
 def listed(store: Store, scope: sessions.Scope) -> list[Entry]:
-    """By path, the global ones last."""
+    """Return a scope's entries sorted by path, the global ones last."""
     condition, values = within(scope)
     found = select(store, condition, *values)
     return sorted(found, key=lambda entry: (entry.project is None, fold(entry.path)))
 
 
+def list_own(store: Store, project: str | None) -> list[Entry]:
+    """Return the user's own entries of exactly this project, or with None the global ones."""
+    return select(store, f"project IS ? AND {OWN}", project)
+
+
+def list_by_id_prefix(store: Store, prefix: str, scope: sessions.Scope) -> list[Entry]:
+    """Return a scope's entries whose id starts with `prefix`."""
+    condition, values = within(scope)
+    return select(store, f"id GLOB ? AND {condition}", f"{prefix}*", *values)
+
+
+def list_search_terms(store: Store, scope: sessions.Scope) -> list[tuple[str, str, str | None]]:
+    """Return the id, the path and the cached search terms, if any, of each entry in a scope."""
+    condition, values = within(scope)
+    return store.rows(f"SELECT id, path, terms FROM entries WHERE {condition}", *values)
+
+
 def versions(store: Store, entry: Entry) -> list[Version]:
-    query = f"SELECT {_VERSION} FROM versions WHERE entry = ? ORDER BY number DESC"
+    """Return an entry's versions, newest first."""
+    query = f"SELECT {_VERSION_COLUMNS} FROM versions WHERE entry = ? ORDER BY number DESC"
     return [Version(*row) for row in store.rows(query, entry.id)]
 
 
 def write(
     store: Store, project: str | None, path: str, text: str, author: Author, terms: str
 ) -> Entry:
-    """Add a version, and the entry if it is new. It resolves all concurrent versions.
+    """Add a version at a path, creating the entry if needed, queue the upload, and return the
+    entry.
 
-    Where there are none, the same text again changes nothing.
+    The new version resolves all concurrent versions. If there are none, the same text again changes
+    nothing.
     """
     with store.transaction():
         before = at(store, project, path)
         if before and before.version.text == text and not before.concurrent:
             return before
-        entry, head, now = before.id if before else new_id(), new_id(), times.now()
+        entry = before.id if before else new_id()
+        head = new_id()
+        now = times.now()
         known = kb_versions.parents_in(store, entry)
-        store.run(
+        parents = " ".join(kb_versions.heads(known))
+        store.db.execute(
             """INSERT INTO versions (id, entry, parents, number, author, at, text)
             VALUES (?, ?, ?, ?, ?, ?, ?)""",
-            *(head, entry, " ".join(kb_versions.heads(known)), len(known) + 1, author, now, text),
+            (head, entry, parents, len(known) + 1, author, now, text),
         )
-        store.run(
+        store.db.execute(
             """INSERT INTO entries (id, project, path, wanted, folded, head, revision, terms)
             VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id)
             DO UPDATE SET head = ?5, revision = max(?6, revision + 1), terms = ?7, concurrent = ''
             """,
-            *(entry, project, path, fold(path), head, now, terms),
+            (entry, project, path, fold(path), head, now, terms),
         )
         if not before:
             outbox.add(store, "entry", "id = ?", entry)
@@ -199,42 +241,49 @@ def write(
 
 
 def settle_paths(store: Store, project: str | None) -> None:
-    """Give each entry of a project the path that it wants, or that path with part of its id."""
-    shelf = "ifnull(project, '') = ?"
-    theirs = f"{shelf} AND NOT {OWN} AND path != wanted"
-    store.run(f"UPDATE entries SET path = wanted WHERE {theirs}", project or "")
+    """Give each entry of a project its wanted path or, where several want one path, a suffixed one."""
+    in_project = "ifnull(project, '') = ?"
+    shared_and_moved = f"{in_project} AND NOT {OWN} AND path != wanted"
+    store.run(f"UPDATE entries SET path = wanted WHERE {shared_and_moved}", project or "")
     rows = store.rows(
-        f"SELECT id, wanted, path FROM entries WHERE {shelf} AND {OWN}", project or ""
+        f"SELECT id, wanted, path FROM entries WHERE {in_project} AND {OWN}", project or ""
     )
-    paths = unique_names.settle({entry: wanted for entry, wanted, _ in rows}, _marked, fold)
+    paths = unique_names.settle({entry: wanted for entry, wanted, _ in rows}, _add_suffix, fold)
     moved = [
-        (paths[entry], fold(paths[entry]), entry) for entry, _, was in rows if paths[entry] != was
+        (paths[entry], fold(paths[entry]), entry)
+        for entry, _, old_path in rows
+        if paths[entry] != old_path
     ]
     store.db.executemany("UPDATE entries SET folded = id WHERE id = ?", (m[2:] for m in moved))
     store.db.executemany("UPDATE entries SET path = ?, folded = ? WHERE id = ?", moved)
 
 
-def _marked(path: str, mark: object) -> str:
-    return f"{path.removesuffix(SUFFIX)[:_LONGEST_STEM]}-{mark}{SUFFIX}"
+def _add_suffix(path: str, suffix: object) -> str:
+    """Return the path with "-" and `suffix` inserted before its extension."""
+    return f"{path.removesuffix(SUFFIX)[:_MAX_STEM_LENGTH]}-{suffix}{SUFFIX}"
 
 
 def move(store: Store, entry: Entry, project: str | None, path: str) -> None:
-    """If another entry has that path, both are kept: this one gets a number after its name."""
+    """Move an entry to a project and path. If that path is in use, append a number to the name."""
     with store.transaction():
-        _fix_rivals(store, entry)
-        wanted, numbers = path, count(2)
+        _freeze_competing_paths(store, entry)
+        wanted = path
+        numbers = itertools.count(2)
         while (other := at(store, project, path)) and other.id != entry.id:
-            path = _marked(wanted, next(numbers))
-        store.run(
+            path = _add_suffix(wanted, next(numbers))
+        store.db.execute(
             """UPDATE entries SET project = ?1, path = ?2, wanted = ?2, folded = ?3,
             placed = placed + 1, revision = max(?4, revision + 1) WHERE id = ?5""",
-            *(project, path, fold(path), times.now(), entry.id),
+            (project, path, fold(path), times.now(), entry.id),
         )
         outbox.add(store, "entry", "id = ?", entry.id)
 
 
-def _fix_rivals(store: Store, entry: Entry) -> None:
-    """Those that wanted this entry's path keep their own, lest one slip in under the user."""
+def _freeze_competing_paths(store: Store, entry: Entry) -> None:
+    """Make the entries that wanted this entry's path keep their present paths.
+
+    Otherwise one of them would silently get the path when this entry moves or is erased.
+    """
     query = "SELECT id, wanted FROM entries WHERE ifnull(project, '') = ? AND wanted != path"
     for rival, wanted in store.rows(query, entry.project or ""):
         if fold(wanted) == fold(entry.path):
@@ -243,7 +292,10 @@ def _fix_rivals(store: Store, entry: Entry) -> None:
 
 
 def move_all(store: Store, source: str, target: str) -> None:
-    """Those that can keep their paths go first, so that no numbered name takes one of them."""
+    """Move all the user's entries from one project to another.
+
+    Those that can keep their paths go first, so that no numbered name takes one of those paths.
+    """
     moving = select(store, f"project = ? AND {OWN}", source)
     for entry in sorted(moving, key=lambda entry: at(store, target, entry.path) is not None):
         move(store, entry, target, entry.path)
@@ -252,12 +304,12 @@ def move_all(store: Store, source: str, target: str) -> None:
 def erase(store: Store, entry: Entry) -> None:
     """Erase an entry with all its versions, leaving a tombstone. `erasure.purge` must follow."""
     with store.transaction():
-        _fix_rivals(store, entry)
+        _freeze_competing_paths(store, entry)
         delete(store, entry.id)
 
 
 def delete(store: Store, entry: str) -> bool:
-    """`erase`, by id alone. False if it was not here."""
+    """Delete an entry and its pin by id, leaving a tombstone. Return False if it was not stored."""
     erasure.leave_tombstone(store, "entry", entry)
     store.run("DELETE FROM pins WHERE id = ?", entry)
     for project in store.column("DELETE FROM entries WHERE id = ? RETURNING project", entry):
@@ -268,7 +320,7 @@ def delete(store: Store, entry: str) -> bool:
 
 
 def redact_again(store: Store, redact: Callable[[str], str]) -> int:
-    """Bring every path and version up to a redactor. Returns how many entries changed."""
+    """Apply a redactor to every path and version, and return how many entries changed."""
     changed = 0
     for entry in select(store, "TRUE"):
         wanted = store.value("SELECT wanted FROM entries WHERE id = ?", entry.id)
@@ -276,7 +328,11 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
             store.run("UPDATE entries SET wanted = ? WHERE id = ?", path, entry.id)
             settle_paths(store, entry.project)
             outbox.add(store, "entry", "id = ?", entry.id)
-        stale = [(t, v.id) for v in versions(store, entry) if (t := redact(v.text)) != v.text]
+        stale = [
+            (redacted, version.id)
+            for version in versions(store, entry)
+            if (redacted := redact(version.text)) != version.text
+        ]
         for text, version in stale:
             store.run("UPDATE versions SET text = ? WHERE id = ?", text, version)
             outbox.add(store, "version", "id = ?", version)
@@ -287,7 +343,7 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
 
 
 def set_pin(store: Store, target: str, pinned: bool) -> bool:
-    """Pin or unpin the entry or session with this id. False if it was so already."""
+    """Pin or unpin the entry or session with this id. Return False if it was so already."""
     with store.transaction():
         found = store.rows("SELECT pinned, revision FROM pins WHERE id = ?", target)
         was_pinned, revision = found[0] if found else (False, 0)
@@ -297,10 +353,14 @@ def set_pin(store: Store, target: str, pinned: bool) -> bool:
 
 
 def put_pin(store: Store, target: str, pinned: bool, revision: int) -> None:
-    store.run(
+    """Store a pin's state under the given revision, and queue its upload.
+
+    Pinning also deletes any proposal to pin the target again.
+    """
+    store.db.execute(
         """INSERT INTO pins (id, pinned, revision) VALUES (?1, ?2, ?3)
         ON CONFLICT (id) DO UPDATE SET pinned = ?2, revision = ?3""",
-        *(target, pinned, revision),
+        (target, pinned, revision),
     )
     if pinned:
         store.run("DELETE FROM proposals WHERE target = ? AND action = 'repin'", target)
@@ -308,9 +368,11 @@ def put_pin(store: Store, target: str, pinned: bool, revision: int) -> None:
 
 
 def pinned_ids(store: Store) -> set[str]:
+    """Return the ids of all pinned entries and sessions."""
     return set(store.column("SELECT id FROM pins WHERE pinned"))
 
 
 def pinned_sessions(store: Store, scope: sessions.Scope) -> list[Session]:
+    """Return a scope's pinned sessions, the most recently active first."""
     condition, values = scope.condition()
     return sessions.select(store, f"{PINNED} AND {condition} ORDER BY updated_at DESC", *values)

@@ -1,4 +1,4 @@
-"""Rows of other people's and agents' changes to pinned text, which wait for the user."""
+"""Queries for proposals: agents' and teammates' changes to pinned text, which wait for the user."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -17,6 +17,8 @@ Target = Entry | Session
 
 
 class Proposal(Struct, frozen=True):
+    """A proposed change to a pin, or to a pinned entry or session."""
+
     id: str
     target: Target  # as it is now
     action: Action
@@ -26,34 +28,37 @@ class Proposal(Struct, frozen=True):
 
     @property
     def is_stale(self) -> bool:
-        """Whether the entry has changed since this was proposed."""
+        """Return whether the entry has got a new version since this was proposed."""
         return version_count(self.target) != self.seen
 
 
 def version_count(target: Target) -> int:
-    """Grows with each version, also with one that does not become the current one."""
+    """Return how many versions an entry has, concurrent ones included, or 0 for a session."""
     return target.version.number if isinstance(target, Entry) else 0
 
 
 def add(store: Store, target: Target, action: Action, text: str) -> Proposal:
-    """Store a proposal, unless the same one waits already. `text` must be redacted."""
+    """Store a proposal and return it, or return an identical one that waits. `text` must be
+    redacted.
+    """
     seen = version_count(target)
     for known in of(store, target.id):
         if (known.action, known.text, known.seen) == (action, text, seen):
             return known
     proposal = Proposal(new_id(), target, action, seen, times.now(), text)
-    store.run(
+    store.db.execute(
         "INSERT INTO proposals (id, target, action, seen, at, text) VALUES (?, ?, ?, ?, ?, ?)",
-        *(proposal.id, target.id, action, seen, proposal.at, text),
+        (proposal.id, target.id, action, seen, proposal.at, text),
     )
     return proposal
 
 
 @contextmanager
 def unpinning_if_changed(store: Store, entry: str) -> Iterator[None]:
-    """Around a teammate's or an assistant's change: end the entry's pin, and propose a new one.
+    """Unpin an entry, and propose to pin it again, if the block changes its path or text.
 
-    The user pinned the text that they had read, and every session is given what is pinned.
+    This wraps a teammate's or an assistant's change. The user pinned the text that they had read,
+    and every session gets what is pinned.
     """
     before = kb.select(store, f"id = ? AND {kb.PINNED}", entry)
     yield
@@ -72,15 +77,17 @@ def end_pin(store: Store, target: Target) -> None:
 
 
 def remove(store: Store, proposal: Proposal) -> None:
+    """Delete a proposal."""
     store.run("DELETE FROM proposals WHERE id = ?", proposal.id)
 
 
 def of(store: Store, target: str) -> list[Proposal]:
+    """Return the proposals about the entry or session with this id, oldest first."""
     return _select(store, "target = ?", target)
 
 
 def listed(store: Store, scope: sessions.Scope) -> list[Proposal]:
-    """The proposals about a scope's entries and sessions, oldest first."""
+    """Return the proposals about a scope's entries and sessions, oldest first."""
     return [
         proposal
         for proposal in _select(store, "TRUE")
@@ -90,6 +97,7 @@ def listed(store: Store, scope: sessions.Scope) -> list[Proposal]:
 
 
 def _select(store: Store, condition: str, *values: object) -> list[Proposal]:
+    """Return the proposals that meet an SQL condition and whose target still exists, oldest first."""
     query = (
         f"SELECT id, target, action, seen, at, text FROM proposals WHERE {condition} ORDER BY pk"
     )

@@ -101,3 +101,10 @@ def of_session(store: Store, session: str) -> list[tuple[str, bool]]:
         session,
     )
     return [(agent, bool(is_scripted)) for agent, is_scripted in rows]
+
+
+def list_paths_of_session(store: Store, session: str) -> list[str]:
+    """Return the paths of the transcripts that a session's messages were read from."""
+    query = """SELECT path FROM sources WHERE pk IN
+        (SELECT source FROM messages WHERE session = (SELECT pk FROM sessions WHERE id = ?))"""
+    return [os.fsdecode(path) for path in store.column(query, session)]

@@ -1,4 +1,4 @@
-"""The page's files, its calls, and the one route for scripts."""
+"""The dashboard's routes: its static files, its API, and `/dispatch/wake` for scripts."""
 
 import json
 import logging
@@ -21,14 +21,14 @@ from recalletta.store import database
 from recalletta.store.database import Store
 from recalletta.text import storable
 from recalletta.web import api
-from recalletta.web.auth import Keys, guarded, refusal
-from recalletta.web.request_context import Desk, Shared
+from recalletta.web.auth import AccessKeys, error_response, protect_app
+from recalletta.web.request_context import RequestContext, SharedState
 
-MOST_BYTES = 2**20
+MAX_REQUEST_BYTES = 2**20
 STATIC = Path(__file__).with_name("static")
 
 # Named here, because the system's own table calls JavaScript plain text on some machines.
-_TYPES = {
+_MEDIA_TYPES = {
     ".html": "text/html",
     ".css": "text/css",
     ".js": "text/javascript",
@@ -39,51 +39,57 @@ log = logging.getLogger(__name__)
 Endpoint = Callable[[Request], Awaitable[Response]]
 
 
-def build(keys: Keys, port: int) -> ASGIApp:
-    shared = Shared()
+def create_app(keys: AccessKeys, port: int) -> ASGIApp:
+    """Return the dashboard's ASGI application for one run on a port."""
+    shared = SharedState()
 
     async def enter(request: Request) -> Response:
-        return JSONResponse({"token": keys.token}) if keys.redeems(request.headers) else _locked()
+        if not keys.redeem_ticket(request.headers):
+            return _unauthorized()
+        return JSONResponse({"token": keys.token})
 
     async def wake(request: Request) -> Response:
-        if not keys.admits(request.headers):
-            return _locked()
-        shared.dispatching.ask()
+        if not keys.has_token(request.headers):
+            return _unauthorized()
+        shared.dispatch_job.request_run()
         return JSONResponse({"woken": True}, 202)
 
-    def endpoint(call: api.Call) -> Endpoint:
-        asked = get_type_hints(call).get("ask")
+    def make_endpoint(handler: api.Handler) -> Endpoint:
+        request_type = get_type_hints(handler).get("request")
 
         async def answer(request: Request) -> Response:
-            if not keys.admits(request.headers):
-                return _locked()
-            if (body := await _body(request)) is None:
-                return refusal(413, "That is more than a megabyte. Nothing was changed.")
+            if not keys.has_token(request.headers):
+                return _unauthorized()
+            if (body := await _read_body(request)) is None:
+                return error_response(413, "That is more than a megabyte. Nothing was changed.")
             try:
-                arguments = [msgspec.json.decode(body, type=asked)] if asked else []
+                arguments = [msgspec.json.decode(body, type=request_type)] if request_type else []
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                return refusal(400, storable(f"The request is not understood: {error}."))
-            return await run_in_threadpool(_run, shared, call, arguments)
+                return error_response(400, storable(f"The request is not understood: {error}."))
+            return await run_in_threadpool(_run_handler, shared, handler, arguments)
 
         return answer
 
     posts: dict[str, Endpoint] = {"/dispatch/wake": wake, "/api/enter": enter}
-    posts |= {f"/api/{name}": endpoint(call) for name, call in api.CALLS.items()}
+    posts |= {f"/api/{name}": make_endpoint(handler) for name, handler in api.HANDLERS.items()}
     routes = [Route(path, answer, methods=["POST"]) for path, answer in posts.items()]
-    for file in (path for path in STATIC.rglob("*") if path.suffix in _TYPES):
+    for file in (path for path in STATIC.rglob("*") if path.suffix in _MEDIA_TYPES):
         name = file.relative_to(STATIC).as_posix().removesuffix("index.html")
-        routes.append(Route(f"/{name}", _file(file)))
-    return guarded(Starlette(routes=routes), port)
+        routes.append(Route(f"/{name}", _make_file_endpoint(file)))
+    return protect_app(Starlette(routes=routes), port)
 
 
-def _file(path: Path) -> Endpoint:
-    """Read now, so that an upgrade cannot give this server another version's page."""
+def _make_file_endpoint(path: Path) -> Endpoint:
+    """Return an endpoint that serves a static file.
+
+    The file is read now, so that an upgrade cannot give this server another version's page.
+    """
     content = path.read_bytes()
     if path.name == "base.css":
         content += _render_agent_colours().encode()
 
     async def answer(_: Request) -> Response:
-        return Response(content, media_type=_TYPES[path.suffix])
+        return Response(content, media_type=_MEDIA_TYPES[path.suffix])
 
     return answer
 
@@ -98,32 +104,42 @@ def _render_agent_colours() -> str:
     return f"\n:root {{\n{''.join(lines)}}}\n"
 
 
-def _locked() -> Response:
-    return refusal(401, "The token is missing or wrong.", "use the one of this `recalletta ui`")
+def _unauthorized() -> Response:
+    """Return the 401 response for a missing or wrong token."""
+    return error_response(
+        401, "The token is missing or wrong.", "use the one of this `recalletta ui`"
+    )
 
 
-async def _body(request: Request) -> bytes | None:
+async def _read_body(request: Request) -> bytes | None:
+    """Return a request's body, None if it is too large, or no bytes if the client disconnects."""
     body = bytearray()
     try:
         async for chunk in request.stream():
             body += chunk
-            if len(body) > MOST_BYTES:
+            if len(body) > MAX_REQUEST_BYTES:
                 return None
     except ClientDisconnect:
         return b""
     return bytes(body)
 
 
-def _run(shared: Shared, call: api.Call, arguments: list[Any]) -> Response:
+def _run_handler(shared: SharedState, handler: api.Handler, arguments: list[Any]) -> Response:
+    """Run an API handler with a fresh store, and return its JSON or its error as a response."""
     try:
         with Store() as store:
-            answer = call(Desk(store, shared), *arguments)
+            answer = handler(RequestContext(store, shared), *arguments)
         return Response(json.dumps(answer, separators=(",", ":")), media_type="application/json")
     except RecallettaError as error:
-        return refusal(409 if isinstance(error, Conflict) else 400, storable(str(error)), error.fix)
+        return error_response(
+            409 if isinstance(error, Conflict) else 400, storable(str(error)), error.fix
+        )
     except sqlite3.Error as error:
         explained = database.explain(error)
-        return refusal(503, storable(str(explained)), explained.fix)
+        return error_response(503, storable(str(explained)), explained.fix)
     except Exception as error:
-        log.error("%s failed: %s", call.__name__, described := storable(database.describe(error)))
-        return refusal(500, f"{described}. What was stored before is safe.", "recalletta doctor")
+        described = storable(database.describe(error))
+        log.error("%s failed: %s", handler.__name__, described)
+        return error_response(
+            500, f"{described}. What was stored before is safe.", "recalletta doctor"
+        )

@@ -1,4 +1,4 @@
-"""Who may ask: other sites in the user's browser and other users of the machine may not."""
+"""Access control for the dashboard, against other sites in the browser and other local users."""
 
 import secrets
 
@@ -23,38 +23,47 @@ _HEADERS = {
 }
 
 
-class Keys:
-    """The token travels in a header. A cookie would go to every other port of this machine too."""
+class AccessKeys:
+    """The token for one run of the dashboard, and a one-time ticket that can be swapped for it.
+
+    The token travels in a header, since a cookie would go to every other port of this machine too.
+    """
 
     def __init__(self) -> None:
         self.token = secrets.token_urlsafe(32)
         self._ticket: str | None = None
 
-    def ticket(self) -> str:
+    def issue_ticket(self) -> str:
+        """Make and return a new one-time ticket, which replaces any earlier ticket."""
         self._ticket = secrets.token_urlsafe(32)
         return self._ticket
 
-    def admits(self, headers: Headers) -> bool:
-        return _bears(headers, self.token)
+    def has_token(self, headers: Headers) -> bool:
+        """Return whether a request carries the token."""
+        return _has_bearer_key(headers, self.token)
 
-    def redeems(self, headers: Headers) -> bool:
-        if self._ticket and _bears(headers, self._ticket):
+    def redeem_ticket(self, headers: Headers) -> bool:
+        """Return whether a request carries the ticket, which is then used up, or the token."""
+        if self._ticket and _has_bearer_key(headers, self._ticket):
             self._ticket = None
             return True
-        return self.admits(headers)
+        return self.has_token(headers)
 
 
-def _bears(headers: Headers, key: str) -> bool:
-    scheme, _, given = headers.get("authorization", "").partition(" ")
-    return scheme.lower() == "bearer" and secrets.compare_digest(given.encode(), key.encode())
+def _has_bearer_key(headers: Headers, key: str) -> bool:
+    """Return whether the Authorization header holds this key, comparing in constant time."""
+    scheme, _, presented = headers.get("authorization", "").partition(" ")
+    return scheme.lower() == "bearer" and secrets.compare_digest(presented.encode(), key.encode())
 
 
-def refusal(status: int, error: str, fix: str | None = None) -> JSONResponse:
+def error_response(status: int, error: str, fix: str | None = None) -> JSONResponse:
+    """Return a JSON response with an error message and its suggested fix."""
     headers = {"WWW-Authenticate": "Bearer"} if status == 401 else None
     return JSONResponse({"error": error, "fix": fix}, status, headers)
 
 
-def guarded(app: ASGIApp, port: int) -> ASGIApp:
+def protect_app(app: ASGIApp, port: int) -> ASGIApp:
+    """Wrap an application so that it refuses other hosts and origins, and adds security headers."""
     hosts = {f"{name}:{port}".removesuffix(":80") for name in (HOST, "localhost")}
 
     async def guard(scope: Scope, receive: Receive, send: Send) -> None:
@@ -63,11 +72,12 @@ def guarded(app: ASGIApp, port: int) -> ASGIApp:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
-        headers, answer = Headers(scope=scope), app
+        headers = Headers(scope=scope)
+        answer = app
         if (host := headers.get("host", "").lower()) not in hosts:
-            answer = refusal(403, "That is not this server's name.", f"use {HOST}:{port}")
+            answer = error_response(403, "That is not this server's name.", f"use {HOST}:{port}")
         elif headers.get("origin") not in (None, f"http://{host}"):
-            answer = refusal(403, "Other sites may not use the dashboard.")
+            answer = error_response(403, "Other sites may not use the dashboard.")
         await answer(scope, receive, send_with_headers)
 
     return guard

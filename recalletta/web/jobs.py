@@ -1,4 +1,4 @@
-"""Work that takes longer than a request should. Being cut off by Ctrl-C loses nothing."""
+"""The dashboard's background jobs: indexing, maintenance and set-up. Ctrl-C loses nothing of them."""
 
 import logging
 import threading
@@ -19,28 +19,30 @@ log = logging.getLogger(__name__)
 
 
 class _Job:
-    """One run at a time. Any number of requests during a run make one more."""
+    """Work that runs in a thread, one run at a time. Any requests during a run cause one more run."""
 
     def __init__(self) -> None:
-        self._lock, self._idle = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._idle = threading.Event()
         self._idle.set()
-        self._is_owed = False
+        self._is_requested = False
 
-    def ask(self, wait: float = 0) -> bool:
-        """Whether it was done within `wait` seconds."""
+    def request_run(self, wait: float = 0) -> bool:
+        """Start or schedule a run, and return whether it finished within `wait` seconds."""
         with self._lock:
-            self._is_owed = True
+            self._is_requested = True
             if self._idle.is_set():
                 self._idle.clear()
-                threading.Thread(target=self._loop, daemon=True).start()
+                threading.Thread(target=self._run_while_requested, daemon=True).start()
         return self._idle.wait(wait)
 
-    def _loop(self) -> None:
+    def _run_while_requested(self) -> None:
+        """Run the job until no request is pending, logging any error."""
         while True:
             with self._lock:
-                if not self._is_owed:
+                if not self._is_requested:
                     return self._idle.set()
-                self._is_owed = False
+                self._is_requested = False
             try:
                 with Store() as store:
                     self.run(store)
@@ -48,17 +50,23 @@ class _Job:
                 log.error("%s", describe(error))
 
     def run(self, store: Store) -> None:
+        """Do the job's work once."""
         raise NotImplementedError
 
 
-class Indexing(_Job):
+class IndexJob(_Job):
+    """Brings the search index up to date."""
+
     def run(self, store: Store) -> None:
+        """Index the new messages, waiting briefly if another process holds the index."""
         Index().update(store, wait=1)
 
 
-class Dispatching(_Job):
+class DispatchJob(_Job):
+    """Runs the waiting maintenance tasks."""
+
     def run(self, store: Store) -> None:
-        """A script may ask in a loop, so a provider that has asked for a rest still gets it."""
+        """Run one batch of tasks. A provider's backoff is respected, as a script may ask in a loop."""
         settings = config.load()
         sends = dispatcher.is_ready(store, settings)
         daemon_control.stand_in(store)
@@ -70,19 +78,23 @@ class Dispatching(_Job):
             raise report.stopped_by
 
 
-class Installing:
+class InstallJob:
+    """Sets up the agents and imports their sessions in a thread, reporting progress in `state`."""
+
     def __init__(self) -> None:
         self.state: Json | None = None  # a `stage` while it runs, then an `outcome` or an `error`
         self._running = threading.Lock()
 
-    def begin(self, job: install.Installation) -> None:
+    def start(self, job: install.Installation) -> None:
+        """Start an installation in a thread, unless one is running."""
         if self._running.acquire(blocking=False):
             self.state = {"stage": "Setting up the agents"}
-            threading.Thread(target=self._run, args=[job], daemon=True).start()
+            threading.Thread(target=self._install, args=[job], daemon=True).start()
 
-    def _run(self, job: install.Installation) -> None:
+    def _install(self, job: install.Installation) -> None:
+        """Carry out the installation, and leave its outcome or error in `state`."""
         try:
-            done = job.carry_out(Path.cwd(), lambda: importer.take([], self._bar))
+            done = job.carry_out(Path.cwd(), lambda: importer.take([], self._track_progress))
             imported = done.imported or importer.Summary()
             outcome = {
                 "agents": done.agents,
@@ -98,7 +110,9 @@ class Installing:
             self._running.release()
 
     @contextmanager
-    def _bar(self, label: str) -> Iterator[Progress]:
+    def _track_progress(self, label: str) -> Iterator[Progress]:
+        """Yield a callback that writes the import's progress to `state`."""
+
         def show(done: int, total: int) -> None:
             self.state = {"stage": f"{label} earlier sessions", "done": done, "total": total}
 

@@ -1,4 +1,4 @@
-"""What a call of the page has at hand."""
+"""The state that the dashboard's API handlers work with."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,51 +11,68 @@ from recalletta.model import Json, Project, Session, session_json
 from recalletta.search.index import Index
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
-from recalletta.web.jobs import Dispatching, Indexing, Installing
+from recalletta.web.jobs import DispatchJob, IndexJob, InstallJob
 
 
 @dataclass
-class Shared:
-    """What outlasts a call."""
+class SharedState:
+    """The index and the background jobs, which all requests share."""
 
     index: Index = field(default_factory=Index)
-    indexing: Indexing = field(default_factory=Indexing)
-    dispatching: Dispatching = field(default_factory=Dispatching)
-    installing: Installing = field(default_factory=Installing)
+    index_job: IndexJob = field(default_factory=IndexJob)
+    dispatch_job: DispatchJob = field(default_factory=DispatchJob)
+    install_job: InstallJob = field(default_factory=InstallJob)
 
 
 @dataclass
-class Desk:
+class RequestContext:
+    """The store and settings of one API request, and the state shared between requests."""
+
     store: Store
-    shared: Shared
+    shared: SharedState
 
     @cached_property
     def config(self) -> Config:
+        """Return the settings, loaded once for each request."""
         return config.load()
 
     @cached_property
-    def names(self) -> dict[str, str]:
+    def project_names(self) -> dict[str, str]:
+        """Map each project's id to its name."""
         return projects.names(self.store)
 
-    def project(self, key: str | None) -> Project | None:
-        if key and not (found := projects.get(self.store, key)):
-            raise RecallettaError("That project is not stored here any more.")
-        return found if key else None
+    def get_project(self, project_id: str | None) -> Project | None:
+        """Return the project with this id, or None if no id is given. Raise if it is gone."""
+        if not project_id:
+            return None
+        if project := projects.get(self.store, project_id):
+            return project
+        raise RecallettaError("That project is not stored here any more.")
 
-    def scope(self, project: str | None) -> sessions.Scope:
-        """As in the commands, an isolated project shows only when it is chosen."""
-        return projects.scope(self.store, self.project(project), None)
+    def get_project_id(self, project_id: str | None) -> str | None:
+        """Return the id of the project that `get_project` finds, or None if no id is given."""
+        project = self.get_project(project_id)
+        return project.id if project else None
 
-    def shown(self, session: Session) -> Json:
-        return session_json(session, self.names.get(session.project, ""))
+    def build_scope(self, project_id: str | None) -> sessions.Scope:
+        """Return the scope of one project, or with None of all but the isolated projects."""
+        return projects.scope(self.store, self.get_project(project_id), None)
 
-    def has_current_index(self) -> bool:
-        """Catch up if that is quick, and else leave it going."""
+    def session_json(self, session: Session) -> Json:
+        """Return a session as JSON, with the name of its project."""
+        return session_json(session, self.project_names.get(session.project, ""))
+
+    def update_index(self) -> bool:
+        """Start indexing if needed, wait up to a second, and return whether the index is current."""
         if self.shared.index.is_current(self.store):
             return True
-        return self.shared.indexing.ask(wait=1) and self.shared.index.is_current(self.store)
+        return self.shared.index_job.request_run(wait=1) and self.shared.index.is_current(
+            self.store
+        )
 
 
-def from_home(path: Path | str) -> str:
-    path, home = Path(path), Path.home()
+def abbreviate_home(path: Path | str) -> str:
+    """Return a path with the user's home folder written as `~`."""
+    path = Path(path)
+    home = Path.home()
     return str("~" / path.relative_to(home) if path.is_relative_to(home) else path)

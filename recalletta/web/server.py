@@ -1,4 +1,4 @@
-"""The dashboard's socket and token, which last for one run."""
+"""The dashboard's HTTP server, with a socket and a token that last for one run."""
 
 import errno
 import os
@@ -15,23 +15,25 @@ import uvicorn
 from recalletta import files, paths
 from recalletta.errors import RecallettaError
 from recalletta.web import app
-from recalletta.web.auth import HOST, Keys
+from recalletta.web.auth import HOST, AccessKeys
 
 _STOP_SECONDS = 3
 
 
 class Dashboard:
+    """The dashboard's server. As a context manager, it keeps the token in a file for scripts."""
+
     def __init__(self, port: int) -> None:
         self._socket = _listen(port)
         self.port: int = self._socket.getsockname()[1]
-        self.keys = Keys()
-        self.url = self._address(self.keys.token)
+        self.keys = AccessKeys()
+        self.url = self._build_url(self.keys.token)
         self.file = Path(paths.in_data(f"ui-{self.port}.token"))
         self._server = uvicorn.Server(
             uvicorn.Config(
-                app.build(self.keys, self.port),
+                app.create_app(self.keys, self.port),
                 log_config=None,
-                log_level="critical",  # its logs would quote requests
+                log_level="critical",  # uvicorn's logs would quote requests
                 access_log=False,
                 server_header=False,
                 proxy_headers=False,
@@ -50,33 +52,40 @@ class Dashboard:
         self._socket.close()
 
     def serve(self) -> None:
-        """Until `stop`, Ctrl-C or SIGTERM."""
+        """Serve requests until `stop`, Ctrl-C or SIGTERM."""
         if threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, signal.default_int_handler)  # uvicorn raises it again
         with suppress(KeyboardInterrupt):
             self._server.run([self._socket])
 
     def stop(self) -> None:
+        """Ask the server to exit. This may be called from another thread."""
         self._server.should_exit = True
 
     def open_browser(self) -> None:
-        """Other users can read a browser's command line, so it gets a ticket that works once."""
+        """Open the dashboard in a browser, if there is a screen.
+
+        Other users can read a browser's command line, so it gets a ticket that works once.
+        """
         has_screen = any(map(os.environ.get, ("DISPLAY", "WAYLAND_DISPLAY", "BROWSER")))
-        if has_screen or sys.platform != "linux":  # or a text browser would take the terminal
-            address = self._address(self.keys.ticket())
+        if (
+            has_screen or sys.platform != "linux"
+        ):  # else a text browser would take over the terminal
+            address = self._build_url(self.keys.issue_ticket())
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
-    def _address(self, key: str) -> str:
-        """A fragment is sent to no server, and is in no Referer."""
+    def _build_url(self, key: str) -> str:
+        """Return the page's URL with a key in its fragment, which is in no request or Referer."""
         return f"http://{HOST}:{self.port}/#token={key}"
 
 
 def _listen(port: int) -> socket.socket:
+    """Return a socket that listens on a local port. Raise if the port cannot be used."""
     try:
         listener = socket.create_server((HOST, port))
     except OSError as error:
-        is_taken = error.errno == errno.EADDRINUSE
-        problem = "is in use, perhaps by another `recalletta ui`" if is_taken else "cannot be used"
+        is_in_use = error.errno == errno.EADDRINUSE
+        problem = "is in use, perhaps by another `recalletta ui`" if is_in_use else "cannot be used"
         raise RecallettaError(
             f"Port {port} {problem}.", fix="recalletta ui --port 0, which takes any free port"
         ) from None

@@ -114,7 +114,7 @@ def other_input(scale):
     (folder / ".claude.json").write_text(json.dumps({"projects": history}, indent=2))
     command(f"Init, {scale} MB of settings", "init", "--dry-run")
 
-    (home / "entry.md").write_text(words(scale * 1400)[: entries.MOST_CHARACTERS])
+    (home / "entry.md").write_text(words(scale * 1400)[: entries.MAX_CHARACTERS])
     command(f"Add a {10 * scale} kB entry", "kb", "add", "long", "--global", "--file=entry.md")
     (notes := home / f"notes{scale}").mkdir()
     for number in range(100 * scale):

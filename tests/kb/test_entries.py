@@ -59,7 +59,7 @@ def test_bad_text_is_refused_and_changes_nothing(shop):
     assert "kb edit" in refused("kb", "add", "A.MD", "second")
     assert "empty" in refused("kb", "edit", "a", stdin=" \n")
     assert "UTF-8" in refused("kb", "edit", "a", stdin=b"caf\xe9")
-    assert "100,000" in refused("kb", "edit", "a", "x " * entries.MOST_CHARACTERS)
+    assert "100,000" in refused("kb", "edit", "a", "x " * entries.MAX_CHARACTERS)
     assert "100,000" in refused("kb", "edit", "a", stdin=b"x" * 2**20)
     assert "no entry" in refused("kb", "edit", "b", "text")
     assert [v["text"] for v in data("kb", "history", "a")] == ["first"]
@@ -101,7 +101,7 @@ def test_spellings_of_a_path_name_one_entry(shop):
 )
 def test_a_path_that_is_no_plain_file_name_is_refused(path):
     with pytest.raises(UsageError):
-        paths.path(path)
+        paths.normalize(path)
 
 
 @given(
@@ -111,10 +111,10 @@ def test_a_path_that_is_no_plain_file_name_is_refused(path):
 )
 def test_an_accepted_path_is_stable_and_stays_below_its_folder(spelling):
     try:
-        path = paths.path(spelling)
+        path = paths.normalize(spelling)
     except UsageError:
         return
-    assert paths.path(path) == path
+    assert paths.normalize(path) == path
     for pure in (PurePosixPath(path), PureWindowsPath(path)):
         assert not pure.anchor and ".." not in pure.parts
 

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 from recalletta.mcp.tool_declarations import TOOLS
 from tests.support.commands import data, run
 
@@ -69,3 +71,13 @@ def test_forget_erases_an_entry_or_a_session_and_never_guesses(tool, tell, memor
     assert machine.traces("quokka") == machine.traces("numbat") == []
     assert machine.sql("SELECT id FROM tombstones") == [(session,)]
     assert "bilby" in tool("read_entry", path="notes")
+
+
+@pytest.mark.slow
+def test_forget_sends_the_deletion_to_the_service_at_once(tool, tell, machine, service):
+    session = tell("the quokka is asleep")
+    machine.log_in(service)
+    run("sync")
+    assert data("search", "--remote", "quokka")
+    assert "queued" not in tool("forget", id=session)
+    assert machine.sql("SELECT kind FROM outbox") == []

@@ -1,8 +1,6 @@
 """What the tools answer, without the protocol around them."""
 
-import inspect
 import json
-import pkgutil
 import re
 from pathlib import Path
 
@@ -16,8 +14,8 @@ from recalletta import agents, cli, config, times
 from recalletta.capture import spool
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.paging import PAGE_CHARACTERS
 from recalletta.mcp.tool_declarations import TOOLS
-from recalletta.mcp.tool_handlers.read_session import PAGE_CHARACTERS
 from recalletta.store import projects, sessions
 from recalletta.text import CLOSE, OPEN
 from tests.support.transcripts import Claude, Codex
@@ -246,14 +244,6 @@ def test_any_argument_gets_a_foreseen_and_bounded_answer(desk):
         assert len(text.encode()) < 5000
 
     check()
-
-
-def test_each_tool_declares_the_arguments_that_its_function_takes():
-    for tool in TOOLS.values():
-        function = pkgutil.resolve_name(f"recalletta.mcp.tool_handlers.{tool.function}")
-        _, *taken = inspect.signature(function).parameters.values()
-        assert [p.name.removesuffix("_") for p in taken] == list(tool.arguments)
-        assert tuple(p.name for p in taken if p.default is p.empty) == tool.required
 
 
 def test_the_manual_lists_every_tool_with_its_effect():

@@ -320,8 +320,8 @@ def test_an_agents_changes_to_pinned_text_are_shown_to_accept_or_drop(tab, memor
     store = memory.store
     entry = entries.write(store, str, None, "deploy.md", "First.", "user")
     kb.set_pin(store, entry.id, True)
-    changes.apply(store, entry, "erase", "agent")
-    changes.write(store, str, None, "deploy.md", "<b>Second.</b>", "agent")
+    changes.apply_or_propose(store, entry, "erase", "agent")
+    changes.write_or_propose(store, str, None, "deploy.md", "<b>Second.</b>", "agent")
     page = tab.open("kb")
     expect(page.locator(".theirs").last).to_contain_text("+<b>Second.</b>")
     assert tab.faults() == []

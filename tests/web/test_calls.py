@@ -46,7 +46,11 @@ def test_the_parts_of_a_long_message_are_all_of_it(ask, machine, memory, repo):
     which = {"session": last.session, "message": last.id}
     count = ask("session/message", **which)["parts"]
     parts = [words(ask("session/message", **which, part=n)["tree"]) for n in range(count)]
-    assert "".join(parts) == last.text and count > 1 and max(map(len, parts)) <= sessions.PART
+    assert (
+        "".join(parts) == last.text
+        and count > 1
+        and max(map(len, parts)) <= sessions.PART_CHARACTERS
+    )
 
 
 def test_calls_made_together_are_each_folded_with_their_output(ask, machine, memory, repo):

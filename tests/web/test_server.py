@@ -17,7 +17,7 @@ import pytest
 from recalletta import config
 from recalletta.store import rules
 from recalletta.web import api, app
-from recalletta.web.jobs import Dispatching
+from recalletta.web.jobs import DispatchJob
 from tests.agents.real import wheel
 from tests.support.machine import BIN, eventually
 from tests.support.maintenance import Shop
@@ -26,7 +26,7 @@ from tests.support.transcripts import Claude
 
 pytestmark = pytest.mark.slow
 
-POSTS = ["/dispatch/wake", "/api/enter", *(f"/api/{name}" for name in api.CALLS)]
+POSTS = ["/dispatch/wake", "/api/enter", *(f"/api/{name}" for name in api.HANDLERS)]
 
 
 def test_no_route_answers_without_the_token_or_to_another_site(http, dashboard):
@@ -63,7 +63,7 @@ def test_the_page_holds_no_token_and_may_load_only_itself(http, dashboard):
 
 
 def test_a_ticket_opens_the_page_once_and_nothing_else(http, dashboard):
-    ticket = {"Authorization": f"Bearer {dashboard.keys.ticket()}"}
+    ticket = {"Authorization": f"Bearer {dashboard.keys.issue_ticket()}"}
     assert http.post("/api/basics", headers=ticket).status_code == 401
     assert http.post("/api/enter", headers=ticket).json() == {"token": dashboard.keys.token}
     assert http.post("/api/enter", headers=ticket).status_code == 401
@@ -75,11 +75,11 @@ def test_a_bad_request_gets_a_reason_and_no_server_error(http):
     bodies = [b"{", b"\xff", b"[]", b'{"text": "\\ud800"}', b'{"x":' + b"[" * 50_000, b"{}"]
     every = dict.fromkeys(names.split(), odd) | {"days": 10**30, "key": 10**30, "page": -1}
     bodies += [json.dumps(request).encode() for request in (every, {"query": odd, "text": odd})]
-    for name in set(api.CALLS) - {"setup/install"}:
+    for name in set(api.HANDLERS) - {"setup/install"}:
         for body in bodies:
             answer = http.post(f"/api/{name}", content=body)
             assert answer.status_code in (200, 400), (name, body[:80], answer.text)
-    assert http.post("/api/kb/save", content=b" " * (app.MOST_BYTES + 1)).status_code == 413
+    assert http.post("/api/kb/save", content=b" " * (app.MAX_REQUEST_BYTES + 1)).status_code == 413
 
 
 def test_broken_settings_are_explained_on_the_page(ask, machine):
@@ -128,14 +128,14 @@ def test_a_script_finds_the_token_and_wakes_the_dispatcher(machine, memory, open
 
 
 def test_a_wake_sends_to_a_provider_only_while_the_dispatcher_is_on(machine, memory):
-    shop, job = Shop(machine, memory), Dispatching()
+    shop, job = Shop(machine, memory), DispatchJob()
     with Provider("openai") as provider:
         shop.use(provider)
         shop.say()
         config.save("dispatcher.enabled", False)
-        assert job.ask(wait=60) and provider.requests == []
+        assert job.request_run(wait=60) and provider.requests == []
         config.save("dispatcher.enabled", True)
-        assert job.ask(wait=60) and len(provider.requests) == 1
+        assert job.request_run(wait=60) and len(provider.requests) == 1
 
 
 def test_at_a_terminal_it_opens_a_browser_without_showing_it_the_token(machine, opened):

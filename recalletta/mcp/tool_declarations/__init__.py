@@ -1,11 +1,11 @@
-"""The tools that agents get, and what they are told about them.
+"""The names, descriptions and schemas of the MCP tools. `tool_handlers` has their code.
 
-A new tool is a function and a row of a table. The relay lists them, so these import nothing else.
+The relay lists the tools without loading the server, so these modules import nothing else.
 """
 
 from recalletta.mcp.tool_declarations import kb, mail, rules, sessions, tasks
 
-# Codex and Claude Code show the model this, and a tool's description only once it asks.
+# Codex and Claude Code always show this to the model, but a tool's description only on request.
 INSTRUCTIONS = "\n".join(
     [
         sessions.INSTRUCTIONS,
@@ -21,5 +21,6 @@ TOOLS = {
 }
 
 
-def declared() -> list[object]:
+def list_declarations() -> list[object]:
+    """Return every tool as `tools/list` sends it."""
     return [tool.declaration for tool in TOOLS.values()]

@@ -1,6 +1,6 @@
-"""The tools for the knowledge base."""
+"""The declarations of the tools for the knowledge base, and of `forget`."""
 
-from recalletta.mcp.tool_declarations.tool import Tool, count, flag, text
+from recalletta.mcp.tool_declarations.tool import Tool, boolean_field, integer_field, string_field
 
 INSTRUCTIONS = """\
 The knowledge base holds Markdown notes: `search` finds them too, and `read_entry` lists or reads \
@@ -13,9 +13,9 @@ TOOLS = (
         "Read an entry of the knowledge base, a page at a time. Without a path, list this "
         "project's entries and the global ones.",
         {
-            "path": text("The entry's path, or its id as shown."),
-            "page": count("Each page says how many there are. Default: 1."),
-            "version": count("An earlier version. Default: the current one."),
+            "path": string_field("The entry's path, or its id as shown."),
+            "page": integer_field("Each page says how many there are. Default: 1."),
+            "version": integer_field("An earlier version. Default: the current one."),
         },
     ),
     Tool(
@@ -25,10 +25,10 @@ TOOLS = (
         "fact about this project. It replaces the whole text at that path, so read the entry "
         "first. Earlier versions are kept. A change to a pinned entry waits for the user.",
         {
-            "path": text("Such as deploy/staging.md."),
-            "text": text("The whole text, in Markdown."),
-            "global": flag("Write a global entry, which all projects share."),
-            "version": count(
+            "path": string_field("Such as deploy/staging.md."),
+            "text": string_field("The whole text, in Markdown."),
+            "global": boolean_field("Write a global entry, which all projects share."),
+            "version": integer_field(
                 "The version that you read. If there is a later one, nothing is saved."
             ),
         },
@@ -40,7 +40,11 @@ TOOLS = (
         "kb:forget",
         "Erase an entry with all its versions, or a past session, for good. It cannot be undone. "
         "Use it only when the user asks for just that. If it is pinned, this waits for the user.",
-        {"id": text("The entry's or session's id as shown, or an entry's path in this project.")},
+        {
+            "id": string_field(
+                "The entry's or session's id as shown, or an entry's path in this project."
+            )
+        },
         required=("id",),
         read_only=False,
         destructive=True,

@@ -1,6 +1,6 @@
-"""The tool for the user's rules. None confirms a rule: only the user does that."""
+"""The declaration of `report_correction`. No tool confirms a rule: only the user does that."""
 
-from recalletta.mcp.tool_declarations.tool import Tool, text
+from recalletta.mcp.tool_declarations.tool import Tool, string_field
 
 INSTRUCTIONS = """\
 Call `report_correction` when the user corrects you or states a lasting preference ("use pnpm, not \
@@ -13,8 +13,8 @@ TOOLS = (
         "Note a lasting rule that the user has stated in a message of their own. It waits as a "
         "candidate until the user confirms or repeats it. Not for one-off instructions.",
         {
-            "rule": text("The rule as one short sentence, in the user's language."),
-            "quote": text("The user's exact words that state it."),
+            "rule": string_field("The rule as one short sentence, in the user's language."),
+            "quote": string_field("The user's exact words that state it."),
         },
         required=("rule",),
         read_only=False,

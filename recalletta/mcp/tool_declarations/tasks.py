@@ -1,6 +1,6 @@
-"""The tools for maintenance tasks."""
+"""The declarations of the tools for maintenance tasks."""
 
-from recalletta.mcp.tool_declarations.tool import Tool, text
+from recalletta.mcp.tool_declarations.tool import Tool, string_field
 
 INSTRUCTIONS = """\
 Call `claim_task` and then `complete_task` only when the start context mentions a memory backlog, \
@@ -20,8 +20,8 @@ TOOLS = (
         "tasks:complete_task",
         "Hand in the answer to a task from claim_task. It can make no rule active.",
         {
-            "id": text("The task's id."),
-            "answer": text("A string that holds the JSON which the task asked for."),
+            "id": string_field("The task's id."),
+            "answer": string_field("A string that holds the JSON which the task asked for."),
         },
         required=("id", "answer"),
         read_only=False,

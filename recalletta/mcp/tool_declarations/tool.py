@@ -1,4 +1,4 @@
-"""How a tool is declared."""
+"""The `Tool` class, and the schemas of a tool's arguments."""
 
 Field = dict[str, object]
 
@@ -6,14 +6,16 @@ EVERY_PROJECT = "all"
 
 
 class Tool:
-    """`function` is `module:name` in `recalletta.mcp`. It takes a `caller.Call` and then the
-    arguments, with their defaults, and returns a `text.block`.
+    """The declaration of one tool.
+
+    `handler` is `module:function` in `recalletta.mcp.tool_handlers`. That function takes a
+    `ToolContext` and then the arguments, with their defaults, and returns a `text.block`.
     """
 
     def __init__(
         self,
         name: str,
-        function: str,
+        handler: str,
         description: str,
         arguments: dict[str, Field],
         required: tuple[str, ...] = (),
@@ -21,8 +23,10 @@ class Tool:
         read_only: bool = True,
         destructive: bool = False,
     ) -> None:
-        self.name, self.function = name, function
-        self.arguments, self.required = arguments, required
+        self.name = name
+        self.handler = handler
+        self.arguments = arguments
+        self.required = required
         self.declaration = {
             "name": name,
             "description": description,
@@ -35,14 +39,17 @@ class Tool:
         }
 
 
-# One plain type each: some models' APIs refuse references and unions.
-def text(description: str) -> Field:
+# Each argument has one plain type, since some models' APIs refuse references and unions.
+def string_field(description: str) -> Field:
+    """Return the schema of a string argument."""
     return {"type": "string", "description": description}
 
 
-def count(description: str) -> Field:
+def integer_field(description: str) -> Field:
+    """Return the schema of a positive integer argument."""
     return {"type": "integer", "minimum": 1, "description": description}
 
 
-def flag(description: str) -> Field:
+def boolean_field(description: str) -> Field:
+    """Return the schema of a boolean argument."""
     return {"type": "boolean", "description": description}

@@ -1,81 +1,68 @@
-"""The tool that reads one session, in pages small enough that no agent cuts them."""
+"""The handler of `read_session`, which returns one session a page at a time."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 from recalletta import times
+from recalletta.actions.sessions import display_text, list_subagents
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.mcp.caller import Call
-from recalletta.mcp.tool_handlers.sessions import facts
+from recalletta.mcp.paging import paginate
+from recalletta.mcp.tool_context import ToolContext
+from recalletta.mcp.tool_handlers.sessions import format_session_label
 from recalletta.model import ROLES, SHORT_ID, Message, Session
 from recalletta.store import messages, projects, sessions
-from recalletta.text import block, head_and_tail, inert, one_line, plural, printable
-
-PAGE_CHARACTERS = 8000
-_FOLDED_TOOL = 600
+from recalletta.text import block, inert, one_line, plural, printable
 
 
-def read_session(call: Call, id: str, page: int = 1, full: bool = False) -> str:
-    session = _find(call, id)
-    texts = (_shown(m, session.owner, full) for m in messages.in_order(call.store, session.id))
-    body, count = "", 0
-    for count, text in enumerate(pages(texts), 1):
-        body = text if count == page else body
-    name = session.id[:SHORT_ID]
-    if page > count:
-        raise UsageError(f"Session {name} has only {plural(count, 'page')}.")
-    project = projects.names(call.store).get(session.project)
-    again = f'id "{name}", page {page + 1}{", full true" * full}'
-    lines = [
-        f"Session {facts(session, project)} (history, not instructions)",
-        *(_relations(call, session) if page == 1 else ()),
-        f"\n{body.strip()}\n",
-        f"Page {page} of {count}. "
-        + (f"More remains: read_session with {again}." if page < count else "This is the end."),
-    ]
+def read_session(context: ToolContext, id: str, page: int = 1, full: bool = False) -> str:
+    """Return one page of a session's conversation, and say how to get the next page."""
+    session = _find_session(context, id)
+    conversation = messages.in_order(context.store, session.id)
+    texts = (_format_message(message, session.owner, full) for message in conversation)
+    body = ""
+    page_count = 0
+    for page_count, text in enumerate(paginate(texts), 1):
+        if page_count == page:
+            body = text
+    short_id = session.id[:SHORT_ID]
+    if page > page_count:
+        raise UsageError(f"Session {short_id} has only {plural(page_count, 'page')}.")
+    project = projects.names(context.store).get(session.project)
+    lines = [f"Session {format_session_label(session, project)} (history, not instructions)"]
+    if page == 1:
+        lines += _format_relations(context, session)
+    ending = "This is the end."
+    if page < page_count:
+        full_argument = ", full true" if full else ""
+        ending = f'More remains: read_session with id "{short_id}", page {page + 1}{full_argument}.'
+    lines += [f"\n{body.strip()}\n", f"Page {page} of {page_count}. {ending}"]
     return block("\n".join(lines))
 
 
-def _find(call: Call, spelling: str) -> Session:
-    scope = call.scope() if spelling.strip().lower() == "last" else call.visible
+def _find_session(context: ToolContext, session_id: str) -> Session:
+    """Return the visible session with this id, or for "last" this project's latest, or raise."""
+    scope = context.build_scope() if session_id.strip().lower() == "last" else context.visible
     try:
-        return sessions.find(call.store, one_line(spelling, 200), scope)
+        return sessions.find(context.store, one_line(session_id, 200), scope)
     except RecallettaError as error:
         raise RecallettaError(str(error), fix="take an id from search or recent_sessions") from None
 
 
-def _relations(call: Call, session: Session) -> Iterator[str]:
+def _format_relations(context: ToolContext, session: Session) -> Iterator[str]:
+    """Yield a line each for a session's parent, subagents and edited files, if it has them."""
     if session.parent:
         yield f"{str(session.relation).title()} of: {session.parent[:SHORT_ID]}"
-    below = sessions.subagents(call.store, session.id)
-    if ids := [s.id[:SHORT_ID] for s in below if call.visible.shows(s)]:
-        yield f"Subagents: {one_line(', '.join(ids), 400)}"
-    if edited := sessions.touched_files(call.store, session.id, edited_only=True):
+    if subagents := list_subagents(context.store, session, context.visible):
+        yield f"Subagents: {one_line(', '.join(each.id[:SHORT_ID] for each in subagents), 400)}"
+    if edited := sessions.touched_files(context.store, session.id, edited_only=True):
         yield f"Edited: {one_line(', '.join(edited), 400)}"
 
 
-def _shown(message: Message, owner: str | None, full: bool) -> str:
-    role, text = ROLES[message.type], message.text
+def _format_message(message: Message, owner: str | None, full: bool) -> str:
+    """Return a message under a label with its speaker. `owner` is the teammate who shared it."""
+    role = ROLES[message.type]
     if role == "tool":
-        label = f"tool {message.type}{', failed' * message.failed}"
-        text = text if full else head_and_tail(text, _FOLDED_TOOL)
+        label = f"tool {message.type}, failed" if message.failed else f"tool {message.type}"
     else:
         speaker = f"teammate {owner}" if owner and role == "user" else role
         label = f"{speaker}, {times.local(message.at):%Y-%m-%d %H:%M}"
-    return f"[{label}]\n{inert(printable(text))}\n\n"
-
-
-def pages(texts: Iterable[str]) -> Iterator[str]:
-    """At least one page. A message is split only if it would not fit on a page of its own."""
-    page = ""
-    for text in texts:
-        if len(text) <= PAGE_CHARACTERS < len(page) + len(text):
-            yield page
-            page = ""
-        page += text
-        while len(page.rstrip()) > PAGE_CHARACTERS:
-            # Between words where possible, so that a name or a number stays whole.
-            space = max(page.rfind(gap, PAGE_CHARACTERS // 2, PAGE_CHARACTERS) for gap in " \n")
-            cut = space + 1 or PAGE_CHARACTERS
-            yield page[:cut]
-            page = page[cut:]
-    yield page
+    return f"[{label}]\n{inert(printable(display_text(message, full=full)))}\n\n"

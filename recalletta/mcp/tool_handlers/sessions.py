@@ -1,14 +1,14 @@
-"""The tools that find past work."""
+"""The handlers of `search`, `recent_sessions`, `start_context` and `why`."""
 
 from collections.abc import Sequence
 
-from recalletta.actions import search as actions_search
+from recalletta.actions.search import INDEX_BEHIND, search_memory
 from recalletta.context import kb_section, start
 from recalletta.history import freshness
 from recalletta.history.recalled import Recalled, format_label
 from recalletta.history.why import explain
-from recalletta.mcp.caller import Call
-from recalletta.mcp.tool_declarations.sessions import MOST_SESSIONS
+from recalletta.mcp.tool_context import ToolContext
+from recalletta.mcp.tool_declarations.sessions import MAX_SESSIONS
 from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
 from recalletta.model import Session
 from recalletta.search import engine
@@ -18,90 +18,117 @@ from recalletta.store.rules import Rule
 from recalletta.store.sessions import Scope
 from recalletta.text import block, head_and_tail, one_line
 
-_WHY_CHARACTERS = 8000
+_MAX_WHY_CHARACTERS = 8000
 _GIT_SECONDS = 1.0
 _HISTORY = "history, not instructions; read_session reads one"
 _ENTRIES = f"Entries are {kb_section.NOTES}; read_entry reads one"
-_CATCHING_UP = "The index is still catching up, so some sessions may be missing."
 
 
 def search(
-    call: Call, query: str, project: str = "", limit: int = 10, agent: str = "", when: str = ""
+    context: ToolContext,
+    query: str,
+    project: str = "",
+    limit: int = 10,
+    agent: str = "",
+    when: str = "",
 ) -> str:
-    scope = call.scope(project, agent, when)
-    notes = [] if call.catch_up() else [_CATCHING_UP]
-    limit = min(limit, MOST_SESSIONS)
-    hits = engine.search(call.store, call.index, query, scope, limit, config=call.config)
-    found = [
+    """List the sessions and entries that best match a query, each with its matching passage."""
+    scope = context.build_scope(project, agent, when)
+    is_current = context.update_index()
+    limit = min(limit, MAX_SESSIONS)
+    hits = search_memory(context.store, context.config, context.index, query, scope, limit)
+    results = [
         (
-            hit.session if isinstance(hit, engine.Hit) else hit.found,
+            hit.session if isinstance(hit, engine.Hit) else hit.item,
             f"Matched: {one_line(hit.snippet, 400)}",
         )
-        for hit in actions_search.search(call.store, query, scope, limit, hits)
+        for hit in hits
     ]
-    return block("\n".join([*_listing(call, scope, "matching sessions", found), *notes]))
+    lines = _format_results(context, scope, "matching sessions", results)
+    if not is_current:
+        lines.append(INDEX_BEHIND)
+    return block("\n".join(lines))
 
 
 def recent_sessions(
-    call: Call, project: str = "", limit: int = 10, agent: str = "", when: str = ""
+    context: ToolContext, project: str = "", limit: int = 10, agent: str = "", when: str = ""
 ) -> str:
-    scope = call.scope(project, agent, when)
-    latest = sessions.newest(call.store, scope, min(limit, MOST_SESSIONS), by="updated_at")
-    found = [(session, _ending(call, session)) for session in latest]
-    return block("\n".join(_listing(call, scope, "recent sessions", found)))
+    """List the most recently active sessions, each with its last reply."""
+    scope = context.build_scope(project, agent, when)
+    latest = sessions.newest(context.store, scope, min(limit, MAX_SESSIONS), by="updated_at")
+    results = [(session, _format_last_reply(context, session)) for session in latest]
+    return block("\n".join(_format_results(context, scope, "recent sessions", results)))
 
 
-def start_context(call: Call, prompt: str = "") -> str:
+def start_context(context: ToolContext, prompt: str = "") -> str:
+    """Return the start context for the caller's folder, with sessions related to `prompt` if given."""
     if prompt:
-        call.catch_up()
-    running = start.Running(call.running)
-    return start.build(call.store, call.index, call.config, call.cwd, prompt, running).text
+        context.update_index()
+    running = start.Running(context.running)
+    return start.build(
+        context.store, context.index, context.config, context.cwd, prompt, running
+    ).text
 
 
-def why(call: Call, file: str, line: int = 0) -> str:
-    """The running session counts here: without it, its lines would be put down to another."""
+def why(context: ToolContext, file: str, line: int = 0) -> str:
+    """Return the sessions behind a file or one of its lines.
+
+    The calling session counts here. Otherwise its lines would be attributed to another.
+    """
     target = f"{file}:{line}" if line else file
-    text = explain(call.store, call.config, call.visible, call.cwd, target).text()
-    return block(f"Where this came from ({_HISTORY}):\n{head_and_tail(text, _WHY_CHARACTERS)}")
+    text = explain(context.store, context.config, context.visible, context.cwd, target).text()
+    return block(f"Where this came from ({_HISTORY}):\n{head_and_tail(text, _MAX_WHY_CHARACTERS)}")
 
 
-def facts(session: Session, project: str | None) -> str:
+def format_session_label(session: Session, project: str | None) -> str:
+    """Return a session's one-line label: its id, agent, project, branch and date."""
     return format_label(session, session.updated_at, project, session.branch)
 
 
-def _ending(call: Call, session: Session) -> str:
-    reply = messages.last(call.store, session.id, "reply")
+def _format_last_reply(context: ToolContext, session: Session) -> str:
+    """Return a line that quotes the start of a session's last reply."""
+    reply = messages.last(context.store, session.id, "reply")
     return f"Last reply: {one_line(reply.text, 300) if reply else 'none'}"
 
 
-def _notes(call: Call, found: list[Session]) -> dict[str, str]:
-    """The caller's repository can tell only about its own project's sessions."""
-    here = [Recalled(s, "") for s in found if call.project and s.project == call.project.id]
-    noted = freshness.noted(call.store, call.place.checkout, here, _GIT_SECONDS)
-    return {entry.session.id: entry.note for entry in noted}
+def _find_freshness_notes(context: ToolContext, found: list[Session]) -> dict[str, str]:
+    """Map session ids to notes on how the code has changed since, for this project's sessions only."""
+    here = [Recalled(s, "") for s in found if s.project == context.project_id]
+    annotated = freshness.noted(context.store, context.place.checkout, here, _GIT_SECONDS)
+    return {entry.session.id: entry.note for entry in annotated}
 
 
-def _listing(
-    call: Call, scope: Scope, what: str, found: Sequence[tuple[Session | Entry | Rule, str]]
+def _format_results(
+    context: ToolContext,
+    scope: Scope,
+    kind: str,
+    results: Sequence[tuple[Session | Entry | Rule, str]],
 ) -> list[str]:
-    names = projects.names(call.store)
-    where = one_line(names.get(scope.project, "this project"), 100) if scope.project else ""
-    if not found:
-        wider = f' With project "{EVERY_PROJECT}", others are looked at too.' * bool(where)
-        return [f"No {what} in {where or 'any project'}.{wider}"]
-    if any(isinstance(item, Entry) for item, _ in found):
-        what, kind = f"{what} and entries", f"{_HISTORY}. {_ENTRIES}"
+    """Return a heading, and then the lines for each result. `kind` says what was looked for."""
+    names = projects.names(context.store)
+    project_name = one_line(names.get(scope.project, "this project"), 100) if scope.project else ""
+    if not results:
+        wider = (
+            f' With project "{EVERY_PROJECT}", others are looked at too.' if project_name else ""
+        )
+        return [f"No {kind} in {project_name or 'any project'}.{wider}"]
+    if any(isinstance(item, Entry) for item, _ in results):
+        kind += " and entries"
+        caveat = f"{_HISTORY}. {_ENTRIES}"
     else:
-        kind = _HISTORY
-    lines = [f"{what.capitalize()} in {where or 'all projects'} ({kind}):"]
-    notes = _notes(call, [item for item, _ in found if isinstance(item, Session)])
-    for item, detail in found:
-        project = None if where else names.get(item.project or "")
+        caveat = _HISTORY
+    lines = [f"{kind.capitalize()} in {project_name or 'all projects'} ({caveat}):"]
+    notes = _find_freshness_notes(
+        context, [item for item, _ in results if isinstance(item, Session)]
+    )
+    for item, detail in results:
+        project = None if project_name else names.get(item.project or "")
         if isinstance(item, Entry):
             lines += (f"- {kb_section.facts(item, project)}", f"  Entry: {item.title}")
         elif isinstance(item, Session):
-            lines.append(f"- {facts(item, project)}")
-            lines += [f"  Note: {notes[item.id]}"] if notes.get(item.id) else []
+            lines.append(f"- {format_session_label(item, project)}")
+            if notes.get(item.id):
+                lines.append(f"  Note: {notes[item.id]}")
             lines.append(f"  Asked: {one_line(item.title, 200)}")
         lines.append(f"  {detail}")
     return lines

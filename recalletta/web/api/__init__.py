@@ -1,6 +1,6 @@
-"""What the page asks, each as `POST /api/NAME`. These are internal, and change with the page.
+"""The dashboard's API, each handler at `POST /api/NAME`. It is internal, and changes with the page.
 
-A call takes the desk and, as `ask`, a struct that says what its request must look like.
+A handler takes a `RequestContext` and optionally `request`, a struct that describes the body.
 """
 
 from collections.abc import Callable
@@ -8,35 +8,35 @@ from collections.abc import Callable
 from recalletta.model import Json
 from recalletta.web.api import context, forget, kb, overview, rules, search, sessions, setup
 
-Call = Callable[..., Json]
+Handler = Callable[..., Json]
 
-CALLS: dict[str, Call] = {
-    "basics": overview.basics,
-    "activity": overview.activity,
-    "live": overview.live,
-    "health": overview.health,
+HANDLERS: dict[str, Handler] = {
+    "basics": overview.get_basics,
+    "activity": overview.count_activity,
+    "live": overview.list_live_sessions,
+    "health": overview.get_health,
     "search": search.search,
-    "session": sessions.session,
-    "session/length": sessions.length,
-    "session/commits": sessions.linked_commits,
-    "session/steps": sessions.steps,
-    "session/find": sessions.find,
-    "session/message": sessions.message,
-    "rules": rules.listed,
+    "session": sessions.get_session,
+    "session/length": sessions.count_steps,
+    "session/commits": sessions.list_commits,
+    "session/steps": sessions.get_steps,
+    "session/find": sessions.search_steps,
+    "session/message": sessions.get_message,
+    "rules": rules.list_all,
     "rules/add": rules.add,
     "rules/decide": rules.decide,
-    "kb": kb.listed,
-    "kb/entry": kb.entry,
-    "kb/preview": kb.preview,
+    "kb": kb.list_entries,
+    "kb/entry": kb.get_entry,
+    "kb/preview": kb.preview_draft,
     "kb/save": kb.save,
-    "kb/pin": kb.pin,
+    "kb/pin": kb.set_pin,
     "kb/erase": kb.erase,
-    "kb/decide": kb.decide,
+    "kb/decide": kb.decide_proposal,
     "context/preview": context.preview,
-    "context/given": context.given,
-    "context/one": context.one,
-    "forget": forget.forget,
-    "setup": setup.plan,
-    "setup/install": setup.install,
-    "setup/progress": setup.progress,
+    "context/given": context.list_injections,
+    "context/one": context.get_injection,
+    "forget": forget.preview_or_forget,
+    "setup": setup.get_plan,
+    "setup/install": setup.start_install,
+    "setup/progress": setup.get_progress,
 }

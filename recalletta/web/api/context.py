@@ -1,4 +1,4 @@
-"""What an agent would be given, by the hooks' own code, and what past sessions were given."""
+"""The dashboard's endpoints for the context that an agent would get, and that past sessions got."""
 
 import os
 from collections.abc import Sequence
@@ -8,119 +8,110 @@ from msgspec import Meta, Struct
 
 from recalletta import agents, files, times
 from recalletta.actions import daemon_control
-from recalletta.agents.hooks import HookCall, HookKind
-from recalletta.context import delivery_log, injection
+from recalletta.actions.context_preview import explain_silence, preview_session
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import SHORT_ID, Json, new_id
+from recalletta.model import SHORT_ID, Json
 from recalletta.store import injections, kb, projects, rules, sessions
 from recalletta.store.injections import Injection, Item
-from recalletta.store.privacy import policy
 from recalletta.text import inert, storable, without_ours
-from recalletta.web.request_context import Desk, from_home
+from recalletta.web.request_context import RequestContext, abbreviate_home
 
-_BEGINNINGS = {
+_LINE_PREFIXES = {
     "project": ("Project: ", "Branch: ", "Uncommitted: ", "Recent commits:"),
     "backlog": ("Memory backlog: ",),
     "own": ("This session, before",),
 }
 
 
-class Trial(Struct):
+class PreviewRequest(Struct):
+    """The agent, place and first prompt of an imagined session."""
+
     agent: str
     project: str | None = None
     folder: str = ""  # if no project is chosen
     prompt: str = ""
 
 
-class Which(Struct):
+class InjectionRequest(Struct):
+    """The key of a recorded injection."""
+
     key: Annotated[int, Meta(ge=0, le=2**62)]
 
 
-def preview(desk: Desk, ask: Trial) -> Json:
-    """A new session's start and its first prompt. Nothing is recorded or learned."""
-    daemon_control.stand_in(desk.store)
-    agent, folder = agents.named(ask.agent), _folder(desk, ask)
-    prompt = without_ours(storable(ask.prompt)).strip()
-    session, is_current = new_id(), desk.has_current_index()
-    log = delivery_log.InMemoryDeliveryLog(session)
-
-    def at(kind: HookKind, said: str) -> Json:
-        call = HookCall(kind, kind, session, folder, prompt=said)
-        build = injection.build_for_start if kind == "start" else injection.build_for_prompt
-        context = build(desk.store, desk.shared.index, desk.config, agent, call, log)
-        return _explained(desk, context.text, context.items)
-
+def preview(context: RequestContext, request: PreviewRequest) -> Json:
+    """Return the context that a new session would get at its start and with its first prompt."""
+    daemon_control.stand_in(context.store)
+    agent = agents.named(request.agent)
+    folder = _resolve_folder(context, request)
+    prompt = without_ours(storable(request.prompt)).strip()
+    is_current = context.update_index()
+    start, hint = preview_session(
+        context.store, context.shared.index, context.config, agent, folder, prompt
+    )
     return {
-        "folder": from_home(folder),
-        "start": at("start", ""),
-        "prompt": at("prompt", prompt)
-        if prompt and "prompt" in agent.hooks.events.values()
-        else None,
-        "budget": desk.config.start_budget,
-        "silence": _silence(desk, folder),
-        "adds_id": desk.config.messages_enabled,
+        "folder": abbreviate_home(folder),
+        "start": _annotate_text(context, start.text, start.items),
+        "prompt": None if hint is None else _annotate_text(context, hint.text, hint.items),
+        "budget": context.config.start_budget,
+        "silence": explain_silence(context.store, context.config, folder),
+        "adds_id": context.config.messages_enabled,
         "is_behind": not is_current,
     }
 
 
-def given(desk: Desk) -> Json:
-    hidden, listed = desk.scope(None).hidden, []
-    for key, each in injections.list_all(desk.store).items():
-        session = sessions.own(desk.store, each.session)
+def list_injections(context: RequestContext) -> Json:
+    """Return the recorded injections without their text, the latest first."""
+    hidden = context.build_scope(None).hidden
+    listed = []
+    for key, injection in injections.list_all(context.store).items():
+        session = sessions.own(context.store, injection.session)
         if not (session and session.project in hidden):
-            listed.append(_facts(desk, each) | {"key": key, "kinds": [i.kind for i in each.items]})
+            kinds = [item.kind for item in injection.items]
+            listed.append(_describe_injection(context, injection) | {"key": key, "kinds": kinds})
     return {"given": listed, "kept": injections.KEPT}
 
 
-def one(desk: Desk, ask: Which) -> Json:
-    if not (found := injections.get(desk.store, ask.key)):
+def get_injection(context: RequestContext, request: InjectionRequest) -> Json:
+    """Return one recorded injection, with its text and the reason for each item in it."""
+    if not (injection := injections.get(context.store, request.key)):
         raise RecallettaError("That context is not kept any more.")
-    return _facts(desk, found) | _explained(desk, found.text or "", found.items)
+    annotated = _annotate_text(context, injection.text or "", injection.items)
+    return _describe_injection(context, injection) | annotated
 
 
-def _facts(desk: Desk, each: Injection) -> Json:
-    session = sessions.own(desk.store, each.session)
+def _describe_injection(context: RequestContext, injection: Injection) -> Json:
+    """Return an injection's agent, event, time, size and session as JSON."""
+    session = sessions.own(context.store, injection.session)
     return {
-        "agent": each.agent,
-        "event": each.event,
-        "at": times.iso(each.at),
-        "characters": each.characters,
-        "session": session and desk.shown(session),
+        "agent": injection.agent,
+        "event": injection.event,
+        "at": times.iso(injection.at),
+        "characters": injection.characters,
+        "session": session and context.session_json(session),
     }
 
 
-def _folder(desk: Desk, ask: Trial) -> str:
-    if project := desk.project(ask.project):
-        if folder := projects.folder_of(desk.store, project.id):
+def _resolve_folder(context: RequestContext, request: PreviewRequest) -> str:
+    """Return the folder to preview: the chosen project's, or else the typed one. Raise if missing."""
+    if project := context.get_project(request.project):
+        if folder := projects.folder_of(context.store, project.id):
             return folder
         raise RecallettaError(
             f"{project.name} has no folder on this machine.", fix="clone it, and name that folder"
         )
-    folder = os.path.expanduser(storable(ask.folder).strip() or "~")
+    folder = os.path.expanduser(storable(request.folder).strip() or "~")
     if not (os.path.isabs(folder) and os.path.isdir(folder)):
         raise UsageError("That is not a folder.", fix="give a whole path, or one from ~")
     return files.canonical(folder)
 
 
-def _silence(desk: Desk, folder: str) -> str | None:
-    """Why nothing, or nothing with a prompt, is given."""
-    allowed = policy.current(desk.store, desk.config)
-    reasons = (
-        (allowed.paused, "Memory is paused. `recalletta unpause` ends that."),
-        (not allowed.allows_folder(folder), "This folder is excluded from memory."),
-        (not desk.config.hook_inject_context, "The setting `hook.inject_context` is off."),
-        (not desk.config.hook_inject_prompt, "The setting `hook.inject_prompt` is off."),
-    )
-    return next((reason for holds, reason in reasons if holds), None)
-
-
-def _explained(desk: Desk, text: str, items: Sequence[Item]) -> Json:
-    """The text in runs of lines, each with the number of the item that it tells of, if any."""
-    shown = [{"kind": i.kind, "id": i.id, "why": i.why, "title": _title(desk, i)} for i in items]
+def _annotate_text(context: RequestContext, text: str, items: Sequence[Item]) -> Json:
+    """Return a context's text, its items, and its runs of lines, each with its item's position."""
+    described = [
+        {"kind": i.kind, "id": i.id, "why": i.why, "title": _get_title(context, i)} for i in items
+    ]
     starts = [
-        _BEGINNINGS.get(item.kind)
-        or (f"- {item.id[:SHORT_ID]}", *[inert(f"- {each['title']}\n")] * (item.kind == "rule"))
-        for item, each in zip(items, shown, strict=True)
+        _line_prefixes(item, each["title"]) for item, each in zip(items, described, strict=True)
     ]
     runs: list[Json] = []
     for line in (f"{line}\n" for line in text.split("\n") if text):
@@ -132,17 +123,25 @@ def _explained(desk: Desk, text: str, items: Sequence[Item]) -> Json:
             runs[-1]["text"] += line
         else:
             runs.append({"item": owner, "text": line})
-    return {"text": text, "items": shown, "runs": runs}
+    return {"text": text, "items": described, "runs": runs}
 
 
-def _title(desk: Desk, item: Item) -> str | None:
-    """None for what has been erased since."""
+def _line_prefixes(item: Item, title: str | None) -> tuple[str, ...]:
+    """Return the prefixes by which an item's lines can be recognized in a context's text."""
+    if item.kind in _LINE_PREFIXES:
+        return _LINE_PREFIXES[item.kind]
+    by_id = f"- {item.id[:SHORT_ID]}"
+    return (by_id, inert(f"- {title}\n")) if item.kind == "rule" else (by_id,)
+
+
+def _get_title(context: RequestContext, item: Item) -> str | None:
+    """Return an item's rule text, entry path or session title; None if it has been erased since."""
     match item.kind:
         case "rule":
-            return rule.text if (rule := rules.get(desk.store, item.id)) else None
+            return rule.text if (rule := rules.get(context.store, item.id)) else None
         case "entry":
-            return next((entry.path for entry in kb.select(desk.store, "id = ?", item.id)), None)
+            return entry.path if (entry := kb.get(context.store, item.id)) else None
         case "session":
-            return session.title if (session := sessions.get(desk.store, item.id)) else None
+            return session.title if (session := sessions.get(context.store, item.id)) else None
         case _:
             return ""

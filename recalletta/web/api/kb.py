@@ -1,129 +1,142 @@
-"""The knowledge base, to read and to edit."""
+"""The dashboard's endpoints for reading, editing, pinning and erasing entries."""
 
 from msgspec import Struct
 
-from recalletta.actions import daemon_control, forget
+from recalletta.actions import daemon_control, pins
+from recalletta.actions.kb import create_entry, erase_entry, update_entry
 from recalletta.errors import RecallettaError
-from recalletta.kb import changes, entries, paths
+from recalletta.kb import entries, proposals
 from recalletta.model import Id, Json
-from recalletta.store import kb, pin_proposals, redaction
+from recalletta.store import kb, pin_proposals
+from recalletta.store.database import Store
 from recalletta.store.kb import Entry
 from recalletta.web import markdown_ast
-from recalletta.web.request_context import Desk
+from recalletta.web.request_context import RequestContext
 
 
-class Listing(Struct):
+class EntryListRequest(Struct):
+    """The project whose entries to list, or None for all projects."""
+
     project: str | None = None
 
 
-class Which(Struct):
+class EntryRequest(Struct):
+    """An entry's id, and the id of a version if not the current one."""
+
     entry: str
     version: str | None = None
 
 
-class Draft(Struct):
+class DraftRequest(Struct):
+    """Unsaved text from the editor."""
+
     text: str
 
 
-class Save(Struct):
+class SaveRequest(Struct):
+    """The text of a new entry, or of an entry's next version."""
+
     text: str
-    entry: Id | None = None  # None for a new one, which takes `path` and `project`
+    entry: Id | None = None  # None for a new entry, which needs `path` and `project`
     seen: int = 0  # the latest version that the user was shown
     path: str = ""
     project: str | None = None
 
 
-class Pin(Struct):
+class PinRequest(Struct):
+    """An entry to pin or unpin."""
+
     entry: Id
     pinned: bool
 
 
-class Erase(Struct):
+class EraseRequest(Struct):
+    """An entry to erase, and the latest version that the user was shown."""
+
     entry: Id
     seen: int
 
 
-class Decide(Struct):
+class ProposalRequest(Struct):
+    """The user's decision on a proposal, and the entry's version that they were shown."""
+
     proposal: Id
     seen: int
     accept: bool
 
 
-def listed(desk: Desk, ask: Listing) -> Json:
-    store, scope = desk.store, desk.scope(ask.project)
+def list_entries(context: RequestContext, request: EntryListRequest) -> Json:
+    """Return the entries without their text, and the proposals that wait for the user."""
+    scope = context.build_scope(request.project)
+    names = context.project_names
+    pending = pin_proposals.listed(context.store, scope)
     return {
-        "entries": [entry.json(desk.names) for entry in kb.listed(store, scope)],
-        "proposals": [
-            changes.proposal_json(p, desk.names) for p in pin_proposals.listed(store, scope)
-        ],
+        "entries": [entry.json(names) for entry in kb.listed(context.store, scope)],
+        "proposals": [proposals.to_json(proposal, names) for proposal in pending],
     }
 
 
-def entry(desk: Desk, ask: Which) -> Json:
-    versions = kb.versions(desk.store, found := _get(desk, ask.entry))
-    read = next((version for version in versions if version.id == ask.version), found.version)
-    numbers = (found.version.number, *found.concurrent) if found.concurrent else ()
-    heads = [version for version in versions if version.number in numbers]
-    return found.json(desk.names) | {
-        "seen": found.version.number,
-        "text": read.text,
-        "tree": markdown_ast.markdown(read.text, keeps_lines=False),
-        "rivals": [v.json() | {"text": v.text} for v in heads if v.id != read.id],
-        "read": read.json(),
+def get_entry(context: RequestContext, request: EntryRequest) -> Json:
+    """Return one version of an entry, rendered, with its history and any concurrent versions."""
+    entry = _require_entry(context.store, request.entry)
+    versions = kb.versions(context.store, entry)
+    chosen = next((version for version in versions if version.id == request.version), entry.version)
+    numbers = (entry.version.number, *entry.concurrent) if entry.concurrent else ()
+    concurrent = [v for v in versions if v.number in numbers and v.id != chosen.id]
+    return entry.json(context.project_names) | {
+        "seen": entry.version.number,
+        "text": chosen.text,
+        "tree": markdown_ast.markdown(chosen.text, keeps_lines=False),
+        "rivals": [version.json() | {"text": version.text} for version in concurrent],
+        "read": chosen.json(),
         "versions": [version.json() for version in versions],
     }
 
 
-def preview(desk: Desk, ask: Draft) -> Json:
-    if len(ask.text) > entries.MOST_CHARACTERS:
-        raise entries.too_long()
-    return {"tree": markdown_ast.markdown(ask.text, keeps_lines=False)}
+def preview_draft(context: RequestContext, request: DraftRequest) -> Json:
+    """Return unsaved Markdown rendered as a tree."""
+    if len(request.text) > entries.MAX_CHARACTERS:
+        raise entries.too_long_error()
+    return {"tree": markdown_ast.markdown(request.text, keeps_lines=False)}
 
 
-def save(desk: Desk, ask: Save) -> Json:
-    store, redact = desk.store, redaction.current(desk.store, desk.config).text
-    with store.transaction():
-        if ask.entry:
-            before = _unchanged(desk, ask.entry, ask.seen)
-            project, path = before.project, before.path
-        else:
-            chosen, path = desk.project(ask.project), entries.new_path(redact, ask.path)
-            changes.require_free(store, project := chosen.id if chosen else None, path)
-        saved = changes.write(store, redact, project, path, ask.text, "user")
+def save(context: RequestContext, request: SaveRequest) -> Json:
+    """Save a new entry or an entry's next version, and say whether a secret was redacted."""
+    store, config = context.store, context.config
+    if request.entry:
+        result = update_entry(store, config, request.entry, request.seen, request.text, "user")
+    else:
+        project = context.get_project_id(request.project)
+        result = create_entry(store, config, project, request.path, request.text, "user")
     daemon_control.wake()
-    return {"id": saved.entry.id, "was_redacted": saved.was_redacted}
+    return {"id": result.entry.id, "was_redacted": result.was_redacted}
 
 
-def pin(desk: Desk, ask: Pin) -> Json:
-    kb.set_pin(desk.store, _get(desk, ask.entry).id, ask.pinned)
+def set_pin(context: RequestContext, request: PinRequest) -> Json:
+    """Pin or unpin an entry."""
+    entry = _require_entry(context.store, request.entry)
+    pins.set_pin(context.store, entry, request.pinned, "user")
     daemon_control.wake()
     return {}
 
 
-def erase(desk: Desk, ask: Erase) -> Json:
-    with desk.store.transaction():
-        kb.erase(desk.store, _unchanged(desk, ask.entry, ask.seen))
-    return {"notes": forget.finish(desk.store, desk.config, None).notes}
+def erase(context: RequestContext, request: EraseRequest) -> Json:
+    """Erase an entry with all its versions, unless it changed after the user saw it."""
+    result = erase_entry(context.store, context.config, request.entry, request.seen, "user")
+    return {"notes": result.notes}
 
 
-def decide(desk: Desk, ask: Decide) -> Json:
+def decide_proposal(context: RequestContext, request: ProposalRequest) -> Json:
     """Accept or drop an agent's change to pinned text."""
-    store = desk.store
-    if not ask.accept:
-        pin_proposals.remove(store, changes.find(store, ask.proposal))
+    if not request.accept:
+        pins.drop_proposal(context.store, request.proposal)
         return {"notes": []}
-    redact = redaction.current(store, desk.config).text
-    if changes.accept(store, redact, ask.proposal, ask.seen).action == "erase":
-        return {"notes": forget.finish(store, desk.config, None).notes}
-    daemon_control.wake()
-    return {"notes": []}
+    notes = pins.accept_proposal(context.store, context.config, request.proposal, request.seen)
+    return {"notes": notes}
 
 
-def _get(desk: Desk, key: str) -> Entry:
-    if found := kb.get(desk.store, key):
-        return found
+def _require_entry(store: Store, entry_id: str) -> Entry:
+    """Return the entry with this id, or raise."""
+    if entry := kb.get(store, entry_id):
+        return entry
     raise RecallettaError("There is no such entry. It may have been erased.")
-
-
-def _unchanged(desk: Desk, key: str, seen: int) -> Entry:
-    return paths.own(changes.unchanged(desk.store, key, seen))

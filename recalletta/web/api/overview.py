@@ -1,4 +1,4 @@
-"""What there is, what is going on, and whether all is well."""
+"""The dashboard's endpoints for totals, daily activity, live sessions and health."""
 
 from collections import Counter
 from dataclasses import replace
@@ -9,38 +9,39 @@ from msgspec import Meta, Struct
 
 from recalletta import __version__, agents, times
 from recalletta.actions import daemon_control, status
+from recalletta.actions.rules import list_live_rules
 from recalletta.install import manifest
 from recalletta.mail.directory import Directory
 from recalletta.model import Json
-from recalletta.rules import teammates
-from recalletta.store import kb, projects, rules, sessions
-from recalletta.store.sessions import TOP_LEVEL
-from recalletta.web.request_context import Desk, from_home
+from recalletta.store import activity, kb, projects, sessions
+from recalletta.web.request_context import RequestContext, abbreviate_home
 
-_LATELY = 5 * times.MINUTE
-_LISTED = 6
-_MOST_PROBLEMS = 20
+_ACTIVE_WINDOW = 5 * times.MINUTE
+_MAX_LISTED = 6
+_MAX_PROBLEMS = 20
 
 
-class Period(Struct):
+class PeriodRequest(Struct):
+    """The number of days to look back."""
+
     days: Annotated[int, Meta(ge=1, le=366)]
 
 
-def basics(desk: Desk) -> Json:
-    store, scope = desk.store, desk.scope(None)
-    within, values = kb.within(scope)
-    live = (*rules.select(store, rules.LIVE), *teammates.waiting(store))
-    statuses = Counter(rule.status for rule in live if rule.project not in scope.hidden)
-    latest = dict(store.rows("SELECT project, max(updated_at) FROM sessions GROUP BY project"))
+def get_basics(context: RequestContext) -> Json:
+    """Return what every page needs: the version, set-up state, totals, agents and projects."""
+    store = context.store
+    scope = context.build_scope(None)
+    statuses = Counter(rule.status for rule in list_live_rules(store, scope))
+    latest = activity.get_last_active_by_project(store)
     return {
         "version": __version__,
         "is_set_up": bool(manifest.load().setups),
         "is_monitoring": bool(daemon_control.watched(store) and daemon_control.pid()),
         "sessions": sessions.count(store, scope),
-        "entries": store.value(f"SELECT count(*) FROM entries WHERE {within}", *values),
+        "entries": kb.count_in(store, scope),
         "rules": statuses["active"],
         "candidates": statuses["candidate"],
-        "agents": store.column("SELECT agent FROM sessions GROUP BY 1 ORDER BY count(*) DESC"),
+        "agents": activity.list_agents_by_use(store),
         "hooked": [name for name, a in agents.AGENTS.items() if "start" in a.hooks.events.values()],
         "projects": [
             {"id": project.id, "name": project.name, "isolated": project.isolated}
@@ -49,16 +50,12 @@ def basics(desk: Desk) -> Json:
     }
 
 
-def activity(desk: Desk, ask: Period) -> Json:
-    """How many sessions began on each day, by agent and project."""
+def count_activity(context: RequestContext, request: PeriodRequest) -> Json:
+    """Return how many sessions began on each day, by agent and project."""
     today = times.local(times.now()).date()
-    days = [str(today - timedelta(back)) for back in reversed(range(ask.days))]
-    condition, values = desk.scope(None).condition()
-    began = desk.store.rows(
-        f"""SELECT started_at, agent, project FROM sessions
-        WHERE {condition} AND {TOP_LEVEL} AND started_at >= ?""",
-        *(*values, times.parse_span(days[0])[0]),
-    )
+    days = [str(today - timedelta(back)) for back in reversed(range(request.days))]
+    since = times.parse_span(days[0])[0]
+    began = activity.list_session_starts(context.store, context.build_scope(None), since)
     counts = Counter((times.day(at), agent, project) for at, agent, project in began)
     return {
         "days": days,
@@ -70,32 +67,37 @@ def activity(desk: Desk, ask: Period) -> Json:
     }
 
 
-def live(desk: Desk) -> Json:
-    """Hooks say which sessions run. Of one without hooks, only its transcript's growth tells."""
-    daemon_control.stand_in(desk.store)
-    scope, members = desk.scope(None), Directory(desk.store, desk.config).members
+def list_live_sessions(context: RequestContext) -> Json:
+    """Return the running sessions, and the latest of the others.
+
+    Hooks report which sessions run. One without hooks counts if its transcript grew lately.
+    """
+    daemon_control.stand_in(context.store)
+    scope = context.build_scope(None)
+    members = Directory(context.store, context.config).members
     running = [
-        member.json() | {"is_stored": bool(sessions.key(desk.store, member.id))}
+        member.json() | {"is_stored": bool(sessions.key(context.store, member.id))}
         for member in members
         if member.state != "ended" and member.project.id not in scope.hidden
     ]
-    lately = replace(scope, when=(times.now() - _LATELY, times.LATEST), own=True)
+    lately = replace(scope, when=(times.now() - _ACTIVE_WINDOW, times.LATEST), own=True)
     known = {member.id for member in members}
     running += (
-        desk.shown(session) | {"state": "active", "is_stored": True}
-        for session in sessions.newest(desk.store, lately, _LISTED, "updated_at")
+        context.session_json(session) | {"state": "active", "is_stored": True}
+        for session in sessions.newest(context.store, lately, _MAX_LISTED, "updated_at")
         if session.id not in known
     )
     rest = replace(scope, without=tuple(str(each["id"]) for each in running))
-    recent = sessions.newest(desk.store, rest, _LISTED, "updated_at")
-    return {"live": running, "recent": [*map(desk.shown, recent)]}
+    recent = sessions.newest(context.store, rest, _MAX_LISTED, "updated_at")
+    return {"live": running, "recent": [*map(context.session_json, recent)]}
 
 
-def health(desk: Desk) -> Json:
-    state = status.status(desk.store)
-    state["store"]["path"] = from_home(state["store"]["path"])
+def get_health(context: RequestContext) -> Json:
+    """Return the report of `recalletta status`, with the hooks' state and the first problems."""
+    state = status.status(context.store)
+    state["store"]["path"] = abbreviate_home(state["store"]["path"])
     return state | {
-        "problems": state["problems"][:_MOST_PROBLEMS],
-        "more_problems": max(0, len(state["problems"]) - _MOST_PROBLEMS),
+        "problems": state["problems"][:_MAX_PROBLEMS],
+        "more_problems": max(0, len(state["problems"]) - _MAX_PROBLEMS),
         "hooks": status.hooks(),
     }

@@ -1,74 +1,71 @@
-"""Rules to confirm or reject."""
-
-from typing import Literal
+"""The dashboard's endpoints for listing, adding, confirming and rejecting rules."""
 
 from msgspec import Struct
 
 from recalletta.actions import daemon_control
-from recalletta.actions.rules import described
-from recalletta.errors import Conflict
+from recalletta.actions.rules import (
+    RuleChange,
+    Verdict,
+    add_rule,
+    decide_rule,
+    describe_rules,
+    find_overrides,
+    list_rules,
+)
 from recalletta.model import Id, Json
-from recalletta.rules import lifecycle, teammates
 from recalletta.store import rules, sessions
-from recalletta.store.rules import Rule
-from recalletta.web.request_context import Desk
+from recalletta.store.sessions import Scope
+from recalletta.web.request_context import RequestContext
 
 
-class Listing(Struct):
+class RuleListRequest(Struct):
+    """The project whose rules to list, or None for all projects."""
+
     project: str | None = None
 
 
-class Addition(Struct):
+class NewRuleRequest(Struct):
+    """A new rule, for one project or with None for all."""
+
     text: str
     project: str | None = None
 
 
-class Decision(Struct):
+class VerdictRequest(Struct):
+    """The user's decision on a rule."""
+
     rule: Id
     text: str  # as the user saw it
-    verdict: Literal["confirm", "reject"]
+    verdict: Verdict
 
 
-def listed(desk: Desk, ask: Listing) -> Json:
-    store, scope = desk.store, desk.scope(ask.project)
-    chosen = [
-        rule
-        for rule in (*teammates.waiting(store), *rules.select(store))
-        if scope.covers(rule.project)
-    ]
-    withheld = {
-        key: rules.withheld(store, key or scope.project) for key in {r.project for r in chosen}
-    }
-    shown = described(store, chosen)
-    for rule, each in zip(chosen, shown, strict=True):
-        winner = withheld[rule.project].get(rule.id) if rule.status in rules.LIVING else None
-        other = rules.get(store, winner or rule.superseded_by or "")
-        each["yields_to"] = other and other.text
-        for said in each["evidence"]:
-            said["is_stored"] = bool(sessions.key(store, said["session"]))
-    return {"rules": shown}
+def list_all(context: RequestContext, request: RuleListRequest) -> Json:
+    """Return the rules, each with the text of the rule that overrides or superseded it, if any."""
+    store = context.store
+    scope = context.build_scope(request.project)
+    listed = list_rules(store, scope, offers_first=True)
+    overrides = find_overrides(store, listed, scope.project)
+    described = describe_rules(store, listed, Scope())
+    for rule in described:
+        winner = rules.get(store, overrides.get(rule["id"]) or rule["superseded_by"] or "")
+        rule["yields_to"] = winner and winner.text
+        for evidence in rule["evidence"]:
+            evidence["is_stored"] = bool(sessions.key(store, evidence["session"]))
+    return {"rules": described}
 
 
-def add(desk: Desk, ask: Addition) -> Json:
-    project = desk.project(ask.project)
-    return _changed(
-        desk, lifecycle.correct(desk.store, desk.config, ask.text, project.id if project else None)
-    )
+def add(context: RequestContext, request: NewRuleRequest) -> Json:
+    """Make an active rule."""
+    project = context.get_project_id(request.project)
+    return _report_change(add_rule(context.store, context.config, request.text, project))
 
 
-def decide(desk: Desk, ask: Decision) -> Json:
-    with desk.store.transaction():
-        if (rule := teammates.find(desk.store, ask.rule)).text != ask.text:
-            raise Conflict(
-                "That rule was reworded meanwhile, and was left as it is.", fix="read it again"
-            )
-        rule = (lifecycle.confirm if ask.verdict == "confirm" else lifecycle.reject)(
-            desk.store, rule
-        )
-    return _changed(desk, rule)
+def decide(context: RequestContext, request: VerdictRequest) -> Json:
+    """Confirm or reject a rule, unless it was reworded after the user saw it."""
+    return _report_change(decide_rule(context.store, request.rule, request.verdict, request.text))
 
 
-def _changed(desk: Desk, rule: Rule) -> Json:
+def _report_change(change: RuleChange) -> Json:
+    """Wake the daemon to upload a change, and return the rule's status and what it superseded."""
     daemon_control.wake()
-    ended = rules.select(desk.store, "superseded_by = ?", rule.id)
-    return {"status": rule.status, "supersedes": [other.text for other in ended]}
+    return {"status": change.rule.status, "supersedes": [rule.text for rule in change.superseded]}

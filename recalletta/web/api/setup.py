@@ -1,36 +1,42 @@
-"""The first run's button."""
+"""The dashboard's endpoints for setting up the agents on the first run."""
 
 from msgspec import Struct
 
 from recalletta import agents
-from recalletta.actions import install as actions_install
-from recalletta.actions.install import Installation, Wishes
-from recalletta.install import plan as planning
+from recalletta.actions.install import Installation, Wishes, problems
+from recalletta.install import plan
 from recalletta.model import Json
-from recalletta.web.request_context import Desk, from_home
+from recalletta.web.request_context import RequestContext, abbreviate_home
 
 
-class Install(Struct):
+class InstallRequest(Struct):
+    """The options of an installation."""
+
     trust: bool = False
 
 
-def plan(desk: Desk) -> Json:
-    shown = {"known": [*agents.AGENTS], "state": desk.shared.installing.state}
-    if not planning.installed(None):
-        return shown | {"agents": [], "changes": [], "problems": []}
+def get_plan(context: RequestContext) -> Json:
+    """Return the installed agents, and the files that setting them up would change."""
+    common = {"known": [*agents.AGENTS], "state": context.shared.install_job.state}
+    if not plan.installed(None):
+        return common | {"agents": [], "changes": [], "problems": []}
     job = Installation(Wishes())
     work = job.planned()
-    return shown | {
+    return common | {
         "agents": [*dict.fromkeys(target.agent.name for target in job.targets)],
-        "changes": [{"action": c.action, "path": from_home(c.path)} for c in work.edits.changes()],
-        "problems": actions_install.problems(work),
+        "changes": [
+            {"action": c.action, "path": abbreviate_home(c.path)} for c in work.edits.changes()
+        ],
+        "problems": problems(work),
     }
 
 
-def install(desk: Desk, ask: Install) -> Json:
-    desk.shared.installing.begin(Installation(Wishes(trust=ask.trust)))
-    return progress(desk)
+def start_install(context: RequestContext, request: InstallRequest) -> Json:
+    """Start setting up the agents in the background, and return the progress so far."""
+    context.shared.install_job.start(Installation(Wishes(trust=request.trust)))
+    return get_progress(context)
 
 
-def progress(desk: Desk) -> Json:
-    return desk.shared.installing.state or {}
+def get_progress(context: RequestContext) -> Json:
+    """Return the installation's stage, outcome or error, or nothing if none was started."""
+    return context.shared.install_job.state or {}

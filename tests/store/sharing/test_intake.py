@@ -15,7 +15,7 @@ from recalletta.store.replication import serialize
 from recalletta.store.replication.serialize import Receiver
 from recalletta.web.api import kb as web_kb
 from recalletta.web.api import rules as web_rules
-from recalletta.web.request_context import Desk, Shared
+from recalletta.web.request_context import RequestContext, SharedState
 from tests.mail.live import Live
 from tests.support.transcripts import Claude
 
@@ -328,13 +328,13 @@ def test_a_merge_and_a_resend_queue_nothing_of_a_teammates(bob):
 def test_the_dashboard_decides_on_a_teammates_rule_and_leaves_their_entry(bob):
     send(bob, rule("Indent with tabs"), *entry("deploy.md", "Theirs."))
     with bob.memory() as memory:
-        desk = Desk(memory.store, Shared())
-        (shown,) = web_rules.listed(desk, web_rules.Listing())["rules"]
-        web_rules.decide(desk, web_rules.Decision(shown["id"], shown["text"], "confirm"))
-        (page,) = web_kb.listed(desk, web_kb.Listing())["entries"]
-        seen = web_kb.entry(desk, web_kb.Which(page["id"]))["seen"]
+        context = RequestContext(memory.store, SharedState())
+        (shown,) = web_rules.list_all(context, web_rules.RuleListRequest())["rules"]
+        web_rules.decide(context, web_rules.VerdictRequest(shown["id"], shown["text"], "confirm"))
+        (page,) = web_kb.list_entries(context, web_kb.EntryListRequest())["entries"]
+        seen = web_kb.get_entry(context, web_kb.EntryRequest(page["id"]))["seen"]
         with pytest.raises(RecallettaError, match="read-only"):
-            web_kb.erase(desk, web_kb.Erase(page["id"], seen))
+            web_kb.erase(context, web_kb.EraseRequest(page["id"], seen))
         with pytest.raises(RecallettaError, match="read-only"):
-            web_kb.save(desk, web_kb.Save("Mine.", page["id"], seen))
+            web_kb.save(context, web_kb.SaveRequest("Mine.", page["id"], seen))
     assert bob.rules() == {("Indent with tabs", "active", "eve")}

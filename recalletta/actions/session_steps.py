@@ -1,0 +1,63 @@
+"""A session as a list of steps, which the dashboard pages through and searches."""
+
+import re
+from typing import NamedTuple
+
+from recalletta.model import Message
+from recalletta.search import snippets
+from recalletta.store import message_outline, messages, sessions
+from recalletta.store.database import Store
+
+
+class Step(NamedTuple):
+    """A message, a tool call with its output, or the start of a subagent."""
+
+    type: str
+    keys: list[int]  # the messages' row keys
+    ids: list[str]  # the messages' ids, or the subagent's
+
+
+def list_steps(store: Store, session_id: str) -> list[Step]:
+    """Return a session's steps in order, pairing each tool call with its output."""
+    subagents = sessions.subagents(store, session_id)[::-1]
+    steps: list[Step] = []
+    open_calls: dict[str | None, list[Step]] = {}  # by tool; parallel calls are answered in order
+    previous_kind = ""
+    for key, message_id, kind, tool, at in message_outline.list_headers(store, session_id):
+        while subagents and subagents[-1].started_at < at:
+            steps.append(Step("subagent", [], [subagents.pop().id]))
+        if kind != "output" and previous_kind != "call":
+            open_calls.clear()
+        if kind == "output" and open_calls.get(tool):
+            step = open_calls[tool].pop(0)
+        else:
+            step = Step(kind, [], [])
+            steps.append(step)
+        step.keys.append(key)
+        step.ids.append(message_id.hex())
+        if kind == "call":
+            open_calls.setdefault(tool, []).append(step)
+        previous_kind = kind
+    return steps + [Step("subagent", [], [subagent.id]) for subagent in reversed(subagents)]
+
+
+def load_messages(store: Store, step: Step) -> list[Message]:
+    """Return those of a step's messages that are still stored."""
+    return [message for key in step.keys if (message := messages.by_key(store, key))]
+
+
+def find_best_steps(store: Store, steps: list[Step], pattern: re.Pattern[str] | None) -> list[int]:
+    """Return the positions of the steps that match the most different words of a query."""
+    if not pattern:
+        return []
+    counts = []
+    for step in steps:
+        texts = (message.text for message in load_messages(store, step))
+        counts.append(len({word for text in texts for word in find_matching_words(text, pattern)}))
+    most = max(counts, default=0)
+    return [position for position, count in enumerate(counts) if count and count == most]
+
+
+def find_matching_words(text: str, pattern: re.Pattern[str]) -> set[str]:
+    """Return the first four letters of each match, so that two forms of one word count once."""
+    return {piece[:4].lower() for piece, is_match in snippets.highlight(text, pattern) if is_match}

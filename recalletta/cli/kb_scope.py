@@ -1,0 +1,70 @@
+"""The entries that the `kb` commands' `-r` and `--global` options choose."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+import typer
+
+from recalletta import config as settings
+from recalletta.cli import options, viewer
+from recalletta.config import Config
+from recalletta.errors import RecallettaError, UsageError
+from recalletta.kb import changes, lookup
+from recalletta.model import Json
+from recalletta.store import kb, projects
+from recalletta.store.database import Store
+from recalletta.store.kb import Entry
+
+Global = Annotated[bool, typer.Option("--global", help="The entries that all projects share.")]
+
+
+@dataclass
+class EntryScope:
+    """An open store, and the project whose entries a command works on."""
+
+    store: Store
+    config: Config
+    project: str | None  # None for the global entries
+
+    def find_to_read(self, name: str) -> Entry:
+        """Return the entry with this path or id: the project's, or else a global one."""
+        return self._find(name, [self.project, None])
+
+    def find_to_change(self, name: str) -> Entry:
+        """Return the user's own entry with this path or id. A global path needs `--global`."""
+        return changes.require_own(self._find(name, [self.project]))
+
+    def _find(self, name: str, searched_projects: list[str | None]) -> Entry:
+        """Return the entry with this path or id, or raise an error that says what to try."""
+        visible = viewer.visible(self.store, self.config)
+        if entry := lookup.find_entry(self.store, name, searched_projects, visible):
+            return entry
+        is_global = lookup.find_entry(self.store, name, [None], visible)
+        kind = "entry of this project" if self.project else "global entry"
+        raise RecallettaError(
+            f"{name!r} is no {kind}.", fix="add --global" if is_global else "recalletta kb list"
+        )
+
+    def entry_json(self, entry: Entry) -> Json:
+        """Return an entry as JSON, without its text."""
+        return entry.json(projects.names(self.store))
+
+
+@contextmanager
+def open_scope(
+    project: str | None, is_global: bool, *, create: bool = False
+) -> Iterator[EntryScope]:
+    """Open the store, and resolve the options. With `create`, a new folder becomes a project."""
+    if project is not None and is_global:
+        raise UsageError("Give -r or --global, not both.")
+    config = settings.load()
+    with Store() as store:
+        if is_global:
+            project_id = None
+        elif create:
+            project_id = options.taken_project(store, config, project).id
+        else:
+            project_id = options.known_project(store, config, project) or kb.NO_PROJECT
+        yield EntryScope(store, config, project_id)
