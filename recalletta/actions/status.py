@@ -65,7 +65,7 @@ def _list_pending_decisions(store: Store) -> list[Concern]:
     if count := len(pin_proposals.listed(store, sessions.Scope())):
         problem = f"Waiting to be accepted: {plural(count, 'change')} to pinned text."
         concerns.append(Concern("pins", problem, "recalletta pin --pending"))
-    if count := store.get(sharing.WAITING):
+    if count := sharing.WAITING.get(store):
         problem = f"Waiting to be accepted: {plural(count, 'share')} from teammates."
         concerns.append(Concern("sharing", problem, "recalletta project shares"))
     return concerns

@@ -21,9 +21,8 @@ def problems(store: Store) -> list[str]:
     ones.
     """
     folders = [os.curdir, *locations.recent_folders(store, _RECENT_FOLDERS)]
-    for project in projects.select(store):
-        if project.is_private:
-            folders += projects.folders_here(store, project)
+    for project in projects.list_private(store):
+        folders += projects.folders_here(store, project)
     with suppress(RecallettaError):  # broken settings have a warning of their own
         folders += config.load().capture_exclude
     real = sorted({files.canonical(folder) for folder in folders})

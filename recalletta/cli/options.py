@@ -64,7 +64,7 @@ def scope(
     span = times.parse_span(when) if when is not None else None
     chosen = named_project(store, config, project) if project is not None else None
     current = None
-    if not chosen and projects.select(store, "isolated"):
+    if not chosen and projects.has_isolated(store):
         current = projects.at(store, projects.place(config, cwd()))
     usual = projects.scope(store, chosen, current)
     allowed = readable(store, config)

@@ -134,8 +134,8 @@ class _Puller:
             for group in page.groups:
                 sharing.withdraw(store, group.share or "", group.withdrawn)
             self._report.received += sharing.keep(store, _list_accepted_shares(page))
-            store.set(
-                sharing.WAITING, page.waiting + len(page.shares) - len(_list_accepted_shares(page))
+            sharing.WAITING.set(
+                store, page.waiting + len(page.shares) - len(_list_accepted_shares(page))
             )
             if not page.more:
                 sharing.mark_arrived(store)

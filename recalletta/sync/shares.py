@@ -18,8 +18,8 @@ def ask(store: Store) -> Shares:
     """
     with account.connect(store) as service:
         shares = service.call("GET", "/v1/shares", None, Shares)
-    store.set(sharing.GIVEN, shares.given)
-    store.set(sharing.WAITING, sum(not share.accepted for share in shares.received))
+    sharing.GIVEN.set(store, shares.given)
+    sharing.WAITING.set(store, sum(not share.accepted for share in shares.received))
     return shares
 
 
@@ -41,7 +41,7 @@ def of_project(store: Store, given: list[Share], project: Project) -> list[Share
 
 def last_known(store: Store) -> list[Share]:
     """Return the shares that the user gave, as the service last listed them."""
-    return msgspec.convert(store.get(sharing.GIVEN, []), list[Share])
+    return msgspec.convert(sharing.GIVEN.get(store), list[Share])
 
 
 def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
@@ -50,7 +50,7 @@ def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
     with account.connect(store) as service:
         share = service.call("POST", "/v1/shares", request, OneShare).share
     others = [s for s in last_known(store) if (s.project, s.user) != (share.project, share.user)]
-    store.set(sharing.GIVEN, [*others, share])
+    sharing.GIVEN.set(store, [*others, share])
     return share
 
 
@@ -94,4 +94,4 @@ def end(store: Store, share: Share) -> None:
     except ServiceError as error:
         if error.status != 404:  # 404: this is a retry, or the other user ended it first
             raise
-    store.set(sharing.GIVEN, [other for other in last_known(store) if other.id != share.id])
+    sharing.GIVEN.set(store, [other for other in last_known(store) if other.id != share.id])

@@ -47,6 +47,16 @@ def select(store: Store, condition: str = "TRUE", *values: object) -> list[Proje
     ]
 
 
+def list_private(store: Store) -> list[Project]:
+    """Return the projects that are local-only or isolated, ordered by name."""
+    return select(store, "local_only OR isolated")
+
+
+def has_isolated(store: Store) -> bool:
+    """Return whether any project is isolated."""
+    return bool(select(store, "isolated"))
+
+
 def names(store: Store) -> dict[str, str]:
     """Return the displayed name of each project, by its id."""
     return dict(store.rows("SELECT id, name FROM projects"))

@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from recalletta.model import Project, stable_id
 from recalletta.protocol import Share
-from recalletta.store import erasure, outbox, projects, sessions
+from recalletta.store import erasure, meta, outbox, projects, sessions
 from recalletta.store.database import Store, as_json
 from recalletta.store.projects import merges
 from recalletta.text import one_line
 
-GIVEN = "shares_given"  # as the service last listed them
-WAITING = "shares_waiting"  # how many the user has yet to accept
+GIVEN = meta.Key[object]("shares_given", ())  # the user's own shares, as last listed
+WAITING = meta.Key[int]("shares_waiting", 0)  # how many the user has yet to accept
 
 _MAX_NAME_LENGTH = 100
 
@@ -207,8 +207,8 @@ def purge(store: Store, share: str) -> None:
 def purge_all(store: Store) -> None:
     """Delete every share with its data, and the saved lists of shares."""
     keep(store, [])
-    store.set(GIVEN, None)
-    store.set(WAITING, None)
+    GIVEN.delete(store)
+    WAITING.delete(store)
 
 
 def _delete_data(store: Store, share: str, only: str | None = None) -> None:
