@@ -11,7 +11,7 @@ from recalletta import merge, times
 from recalletta.model import ASSISTANT_ID_ENDING, Change, Entry, Mail, Pin, Rule, Version
 from recalletta.store import erasure, kb, kb_versions, mail, outbox, pin_proposals, rules, sessions
 from recalletta.store.database import Store, placeholders
-from recalletta.store.replication import taught
+from recalletta.store.replication import serialize
 
 
 def purge_if_text_removed(store: Store, stored: Change | None, result: Change) -> None:
@@ -26,7 +26,7 @@ def upsert_rule(store: Store, remote: Rule, *, is_pulled: bool) -> bool:
 
     The stored rule is deleted if forgetting or retention leaves nothing of it.
     """
-    stored = next(iter(taught.rules(store, "id = ?", remote.id)), None)
+    stored = next(iter(serialize.select_rules(store, "id = ?", remote.id)), None)
     result = _strip_forgotten_and_expired(store, merge.merged(stored, remote), is_new=not stored)
     if result is None:
         if stored:
@@ -81,7 +81,7 @@ def upsert_entry(store: Store, remote: Entry) -> bool:
 
     The caller must then assign unique paths. An entry is invisible until it has a version.
     """
-    stored = next(iter(taught.entries(store, "id = ?", remote.id)), None)
+    stored = next(iter(serialize.select_entries(store, "id = ?", remote.id)), None)
     if (result := merge.merged(stored, remote)) == stored:
         return False
     store.run(
@@ -104,7 +104,7 @@ def upsert_versions(store: Store, entry: str, received: Sequence[Version]) -> bo
     A new version that an assistant wrote unpins the entry if it changes the text.
     """
     by_assistant = (version.id for version in received if version.id.endswith(ASSISTANT_ID_ENDING))
-    if any(not taught.versions(store, "id = ?", version) for version in by_assistant):
+    if any(not serialize.select_versions(store, "id = ?", version) for version in by_assistant):
         with pin_proposals.unpinning_if_changed(store, entry):
             return _add_versions(store, entry, received)
     return _add_versions(store, entry, received)
@@ -116,7 +116,7 @@ def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool
     """
     changed = False
     for remote in received:
-        stored = next(iter(taught.versions(store, "id = ?", remote.id)), None)
+        stored = next(iter(serialize.select_versions(store, "id = ?", remote.id)), None)
         if stored and (stored.entry != entry or merge.merged(stored, remote).text == stored.text):
             continue
         store.run(
@@ -140,7 +140,7 @@ def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool
 
 def upsert_pin(store: Store, remote: Pin) -> bool:
     """Merge a remote pin into the store, and return whether it changed."""
-    stored = next(iter(taught.pins(store, "id = ?", remote.id)), None)
+    stored = next(iter(serialize.select_pins(store, "id = ?", remote.id)), None)
     if (result := merge.merged(stored, remote)) == stored:
         return False
     kb.put_pin(store, result.id, result.pinned, result.revision)
@@ -153,13 +153,14 @@ def upsert_mail(store: Store, remote: Mail) -> bool:
     Skip a delivered mail that is new here and old enough to be pruned. Always store an undelivered
     one, because the sender's clock may be wrong.
     """
-    stored = next(iter(taught.mail(store, "id = ?", remote.id)), None)
+    stored = next(iter(serialize.select_mail(store, "id = ?", remote.id)), None)
     is_too_old = remote.sent_at < times.now() - mail.KEPT_DAYS * times.DAY
     result = merge.merged(stored, remote)
     if result == stored or (is_too_old and remote.delivered_at and not stored):
         return False
+    columns = serialize.MAIL_COLUMNS
     store.run(
-        f"""INSERT INTO mail ({", ".join(taught.MAIL)}) VALUES ({placeholders(taught.MAIL)})
+        f"""INSERT INTO mail ({", ".join(columns)}) VALUES ({placeholders(columns)})
         ON CONFLICT (id) DO UPDATE SET text = excluded.text, delivered_at = excluded.delivered_at""",
         *astuple(result),
     )
