@@ -16,7 +16,7 @@ from recalletta.model import Choice, LocalOnly, Project
 from recalletta.store import outbox, projects, sharing, sync_state
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
-from recalletta.store.projects import hashes, inheritance, local_only
+from recalletta.store.projects import inheritance, local_only, local_only_hashes
 from recalletta.store.replication import provenance
 from recalletta.sync import account, privacy_choices, puller, service_client
 from recalletta.sync.account import Account
@@ -129,7 +129,7 @@ def _list_uploadable_projects(
             continue
         folders = sync_state.list_session_folders(store, project.id, with_pulled=with_pulled)
         has_allowed_folder = any(map(privacy.allows_folder, folders))
-        if has_allowed_folder and not hashes.covering(store, project, remote_choices):
+        if has_allowed_folder and not local_only_hashes.covering(store, project, remote_choices):
             uploadable.append(project)
     return uploadable
 

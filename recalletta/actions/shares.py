@@ -8,10 +8,18 @@ from recalletta.actions.interaction import Interaction
 from recalletta.errors import RecallettaError
 from recalletta.model import Project
 from recalletta.protocol import Scope, Share
-from recalletta.store import outbox, project_counts, projects, rules, sessions, sharing, sync_state
+from recalletta.store import (
+    merged_projects,
+    outbox,
+    project_counts,
+    projects,
+    rules,
+    sessions,
+    sharing,
+    sync_state,
+)
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
-from recalletta.store.projects import merges
 from recalletta.sync import shares
 from recalletta.text import one_line, storable
 
@@ -122,7 +130,7 @@ def list_shares(store: Store) -> ShareListing:
     project_ids = sharing.homes(store)
     return ShareListing(
         given=[
-            ProjectShare(share, projects.get(store, merges.survivor(store, share.project)))
+            ProjectShare(share, projects.get(store, merged_projects.survivor(store, share.project)))
             for share in listed.given
         ],
         received=[

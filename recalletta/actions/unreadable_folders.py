@@ -7,7 +7,7 @@ from recalletta import config, files, git, mounts
 from recalletta.errors import RecallettaError
 from recalletta.store import projects
 from recalletta.store.database import Store
-from recalletta.store.projects import locations
+from recalletta.store.projects import folder_aliases
 from recalletta.text import storable
 
 _RECENT_FOLDERS = 10
@@ -20,7 +20,7 @@ def problems(store: Store) -> list[str]:
     The folders checked are the working folder, the latest sessions', and the private and excluded
     ones.
     """
-    folders = [os.curdir, *locations.recent_folders(store, _RECENT_FOLDERS)]
+    folders = [os.curdir, *folder_aliases.recent_folders(store, _RECENT_FOLDERS)]
     for project in projects.list_private(store):
         folders += projects.folders_here(store, project)
     with suppress(RecallettaError):  # broken settings have a warning of their own

@@ -15,7 +15,7 @@ from recalletta.model import ROLES, SHORT_ID, Change, Json, Message, Project, Se
 from recalletta.store import messages, own_output_cleanup, projects, redaction
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
-from recalletta.store.replication import serialize
+from recalletta.store.replication.apply import Receiver
 from recalletta.text import printable
 
 FORMAT = 1
@@ -71,14 +71,12 @@ def changes_rules(path: Path) -> bool:
     return any("rule" in (line.get("kind"), line.get("of")) for line in lines)
 
 
-def load(
-    store: Store, path: Path, progress: Callable[[int], object]
-) -> tuple[serialize.Receiver, int]:
+def load(store: Store, path: Path, progress: Callable[[int], object]) -> tuple[Receiver, int]:
     """Apply an export file to the store, in batches.
 
     Return the receiver, which counts what was added, and the number of lines not understood.
     """
-    receiver = serialize.Receiver(store, config.load())
+    receiver = Receiver(store, config.load())
     skipped = end = committed = 0
     batch: list[Change] = []
     folders: dict[str, str] = {}
@@ -103,7 +101,7 @@ def load(
 
 
 def _apply_batch(
-    store: Store, receiver: serialize.Receiver, batch: list[Change], folders: dict[str, str]
+    store: Store, receiver: Receiver, batch: list[Change], folders: dict[str, str]
 ) -> None:
     """Apply, in one transaction, the changes that the present policy allows.
 

@@ -8,7 +8,7 @@ from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.store.projects import inheritance
-from recalletta.store.projects.locations import folders_here
+from recalletta.store.projects.folder_aliases import folders_here
 from recalletta.text import storable
 
 

@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from recalletta.model import Json
-from recalletta.store import meta
+from recalletta.store import merged_projects, meta
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import Policy
 from recalletta.store.privacy.upload_filter import Gate, Verdict
-from recalletta.store.projects import merges
 
 # Lower ranks go first, so that a deletion never waits behind history.
 DELETIONS, PROJECTS, KNOWLEDGE, HISTORY, BACKLOG = range(5)
@@ -116,7 +115,7 @@ def add_project(store: Store, project: str, *, merged_too: bool = False) -> None
     is_first = store.value("SELECT NOT is_synced FROM projects WHERE id = ?", project)
     if _is_queuing(store) and (merged_too or is_first):
         for merged in store.column("SELECT id FROM merges"):
-            if merges.survivor(store, merged) == project:
+            if merged_projects.survivor(store, merged) == project:
                 add(store, "merge", "id = ?", merged)
 
 
@@ -302,12 +301,12 @@ def remove(store: Store, items: Iterable[Item]) -> None:
                 store.run("UPDATE projects SET is_synced = 1 WHERE pk = ?", item.ref)
 
 
-def note_failure(store: Store, item: Item, error: str, *, park: bool) -> None:
-    """Count a failed upload of an item, and save the error. With `park`, stop retrying the item."""
+def note_failure(store: Store, item: Item, error: str, *, reject: bool) -> None:
+    """Count a failed upload of an item, and save the error. With `reject`, stop retrying the item."""
     store.run(
         "UPDATE outbox SET attempts = attempts + 1, error = ?, state = ? WHERE sequence = ?",
         error,
-        "parked" if park else "pending",
+        "parked" if reject else "pending",
         item.sequence,
     )
 

@@ -13,7 +13,7 @@ from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
 from recalletta.store.projects import local_only
 from recalletta.store.replication import deferred, provenance
-from recalletta.store.replication.serialize import Receiver
+from recalletta.store.replication.apply import Receiver
 from recalletta.sync import account
 from recalletta.sync.account import Account
 from recalletta.sync.service_client import Remote, ServiceError

@@ -12,7 +12,7 @@ from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest, Share
 from recalletta.store import outbox, sharing, sqlite, sync_state
 from recalletta.store.database import Store, describe
 from recalletta.store.replication import provenance
-from recalletta.store.replication.serialize import Receiver
+from recalletta.store.replication.apply import Receiver
 from recalletta.sync import account, backoff, lock
 from recalletta.sync.account import Account, Position
 from recalletta.sync.service_client import Remote, ServiceError

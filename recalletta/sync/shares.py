@@ -5,9 +5,8 @@ import msgspec
 from recalletta.errors import RecallettaError
 from recalletta.model import Json, Project
 from recalletta.protocol import OneShare, Scope, Share, Shares
-from recalletta.store import sharing
+from recalletta.store import merged_projects, sharing
 from recalletta.store.database import Store
-from recalletta.store.projects import merges
 from recalletta.sync import account
 
 
@@ -36,7 +35,9 @@ def accepted_hits(store: Store, hits: list[Json]) -> list[Json]:
 
 def of_project(store: Store, given: list[Share], project: Project) -> list[Share]:
     """Return the shares of this project, including those of projects since merged into it."""
-    return [share for share in given if merges.survivor(store, share.project) == project.id]
+    return [
+        share for share in given if merged_projects.survivor(store, share.project) == project.id
+    ]
 
 
 def last_known(store: Store) -> list[Share]:

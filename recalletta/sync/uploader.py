@@ -185,7 +185,7 @@ class _Sender:
             outbox.remove(store, accepted)
             for item, result in answered:
                 if result.status != "ok":
-                    outbox.note_failure(store, item, one_line(result.error, 200), park=True)
+                    outbox.note_failure(store, item, one_line(result.error, 200), reject=True)
         self._report.sent += len(accepted)
         if len(answered) < len(batch):
             message = f"{self._client.url} did not acknowledge all that it was sent."
@@ -202,9 +202,9 @@ class _Sender:
             if self._server_errors_in_a_row > 2:
                 raise error
             if item.attempts + 1 < _MAX_SERVER_ERRORS_PER_ITEM or not self._report.sent:
-                outbox.note_failure(self._store, item, str(error), park=False)
+                outbox.note_failure(self._store, item, str(error), reject=False)
                 self.server_error = error
                 return
         else:
             self._client.send([], self.account.origin, None)  # raises if it refuses every request
-        outbox.note_failure(self._store, item, str(error), park=True)
+        outbox.note_failure(self._store, item, str(error), reject=True)

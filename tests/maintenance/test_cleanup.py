@@ -7,6 +7,7 @@ from recalletta.maintenance import cleanup
 from recalletta.rules import lifecycle
 from recalletta.store import kb, maintenance_journal, outbox, tasks
 from recalletta.store.replication import serialize
+from recalletta.store.replication.apply import Receiver
 from tests.support.maintenance import RULE
 from tests.support.transcripts import WRITERS
 
@@ -80,7 +81,7 @@ def test_a_removed_session_does_not_come_back_but_may_go_on(shop, writer):
 
     def bring_back():
         shop.store.run("DELETE FROM sources")
-        serialize.Receiver(shop.store, config.load()).apply(export)
+        Receiver(shop.store, config.load()).apply(export)
         return shop.memory.take(session)
 
     assert bring_back() == [] and shop.memory.session(session.id) is None

@@ -6,8 +6,7 @@ from recalletta import config
 from recalletta.actions import forget
 from recalletta.history import digest
 from recalletta.model import Project, Version
-from recalletta.store import kb, maintenance_journal, projects, rules
-from recalletta.store.projects import merges
+from recalletta.store import kb, maintenance_journal, merged_projects, projects, rules
 from recalletta.store.replication import deferred
 from recalletta.store.sqlite import unpack
 from tests.support.transcripts import Claude
@@ -103,7 +102,7 @@ def plant(home, memory, worded):
     store.run("""UPDATE sessions SET cwd = ?1, "commit" = ?1, tags = json_array(?1)""", WORD)
     store.run("UPDATE sources SET problem = ?", WORD)
     projects.save(store, replace(projects.get(store, session.project), name=WORD))
-    merges.put(store, Project(id="a" * 32, name=WORD, merged_into=session.project))
+    merged_projects.put(store, Project(id="a" * 32, name=WORD, merged_into=session.project))
     kb.write(store, None, f"{WORD}.md", WORD, "user", terms=WORD)
     waiting = Version(id="b" * 32, entry="c" * 32, author="user", at=1, text=WORD)
     deferred.add(store, waiting, waiting.entry, is_pulled=True)

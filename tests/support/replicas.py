@@ -22,7 +22,7 @@ from recalletta.store import (
     sync_state,
 )
 from recalletta.store.database import Store
-from recalletta.store.replication import taught
+from recalletta.store.replication import serialize
 from recalletta.sync import account, puller, uploader
 from recalletta.sync.service_client import Receipt, ServiceError
 from recalletta_service.http import api_keys
@@ -171,11 +171,11 @@ class Replica:
             "messages": [
                 [(m.id, m.text, m.at) for m in messages.in_order(store, s.id)] for s in every
             ],
-            "rules": sorted(taught.rules(store, "TRUE"), key=lambda rule: rule.id),
+            "rules": sorted(serialize.select_rules(store, "TRUE"), key=lambda rule: rule.id),
             "entries": entries,
             "versions": [kb.versions(store, entry) for entry in entries],
             "pins": store.column("SELECT id FROM pins WHERE pinned ORDER BY id"),
-            "mail": sorted(taught.mail(store, "TRUE"), key=lambda mail: mail.id),
+            "mail": sorted(serialize.select_mail(store, "TRUE"), key=lambda mail: mail.id),
         }
 
 

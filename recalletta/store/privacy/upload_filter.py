@@ -3,9 +3,9 @@
 from enum import IntEnum
 
 from recalletta import files
+from recalletta.store import merged_projects
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import Policy
-from recalletta.store.projects import merges
 
 
 class Verdict(IntEnum):
@@ -40,7 +40,7 @@ class Gate:
                 return self._check_project_row(value("SELECT id FROM projects WHERE pk = ?", ref))
             case "merge":
                 merged = value("SELECT id FROM merges WHERE pk = ?", ref)
-                return self._check_project_row(merges.survivor(self._store, merged))
+                return self._check_project_row(merged_projects.survivor(self._store, merged))
             case "rule":
                 return self._check_rule(ref)
             case "entry":

@@ -1,5 +1,6 @@
 """Projects: their table, the folders and remotes that belong to them, and the names that find them."""
 
+from recalletta.store.projects.folder_aliases import folders_here
 from recalletta.store.projects.folder_lookup import (
     Place,
     at,
@@ -14,7 +15,6 @@ from recalletta.store.projects.folder_lookup import (
     restored,
     shared_below,
 )
-from recalletta.store.projects.locations import folders_here
 from recalletta.store.projects.merge_projects import REFERRING, merge
 from recalletta.store.projects.name_lookup import expect, find
 from recalletta.store.projects.project_table import (

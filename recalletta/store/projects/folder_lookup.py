@@ -14,8 +14,8 @@ from recalletta.git.layout import Unreadable
 from recalletta.model import LocalOnly, Project, stable_id
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
-from recalletta.store.projects import inheritance, locations, renamed_folders
-from recalletta.store.projects.locations import Locations, folders_here
+from recalletta.store.projects import folder_aliases, inheritance, renamed_folders
+from recalletta.store.projects.folder_aliases import Locations, folders_here
 from recalletta.store.projects.merge_projects import merge
 from recalletta.store.projects.project_table import by_alias, save, select
 from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE, remotes
@@ -69,9 +69,9 @@ def _path_aliases(store: Store, where: Place) -> list[str]:
     A `repo:` alias also covers the folders below it, which matters once they are deleted.
     """
     if not where.checkout:
-        return [locations.alias(store, "folder", where.root)]
+        return [folder_aliases.alias(store, "folder", where.root)]
     roots = [where.checkout.main, where.checkout.root, *git.worktrees(where.checkout)]
-    return [locations.alias(store, "repo", root) for root in dict.fromkeys(roots)]
+    return [folder_aliases.alias(store, "repo", root) for root in dict.fromkeys(roots)]
 
 
 def _find_by_path(store: Store, where: Place) -> Project | None:
@@ -79,7 +79,7 @@ def _find_by_path(store: Store, where: Place) -> Project | None:
     deleted root, or None.
     """
     exact = [where.checkout.main, where.root] if where.checkout else [where.root]
-    wanted = [(kind, path) for kind in locations.KINDS for path in exact]
+    wanted = [(kind, path) for kind in folder_aliases.KINDS for path in exact]
     if where.root and not files.is_folder(where.root):
         wanted += [("repo", str(parent)) for parent in PurePath(where.root).parents]
     return Locations(store).find(wanted)
@@ -103,7 +103,7 @@ def _find_by_link(store: Store, where: Place) -> Project | None:
 
 def link_alias(store: Store, folder: str) -> str:
     """Return the alias that records the user's link of a folder to a project."""
-    return locations.alias(store, "link", folder)
+    return folder_aliases.alias(store, "link", folder)
 
 
 def enclosing(store: Store, where: Place) -> Project | None:
@@ -155,7 +155,7 @@ def _any_project_is_private(store: Store) -> bool:
 
 def folders(store: Store) -> set[str]:
     """Return the folders of all projects on this machine."""
-    known = locations.parse(store.column("SELECT alias FROM aliases"))
+    known = folder_aliases.parse(store.column("SELECT alias FROM aliases"))
     return {path for _, machine, path in known if machine == store.machine}
 
 
@@ -175,7 +175,7 @@ def restored(store: Store, project: Project) -> Project:
     """
     here = [
         f"{kind}:{store.machine}:{path}"
-        for kind, _, path in locations.parse(project.aliases)
+        for kind, _, path in folder_aliases.parse(project.aliases)
         if files.is_folder(path) and not ((checkout := git.locate(path)) and checkout.remote)
     ]
     return replace(project, aliases=list(dict.fromkeys([*project.aliases, *here])))
@@ -186,7 +186,7 @@ def _has_folder_name(project: Project) -> bool:
     name = project.name.removesuffix(f"-{project.id[:6]}")
     return name in (
         "unknown",
-        *(PurePath(path).name for _, _, path in locations.parse(project.aliases)),
+        *(PurePath(path).name for _, _, path in folder_aliases.parse(project.aliases)),
     )
 
 
@@ -271,7 +271,9 @@ def folder_of(store: Store, project: str) -> str | None:
     """Return an existing folder of a project, preferring the main checkout to its worktrees, or
     None.
     """
-    known = locations.parse(store.column("SELECT alias FROM aliases WHERE project = ?", project))
+    known = folder_aliases.parse(
+        store.column("SELECT alias FROM aliases WHERE project = ?", project)
+    )
     here = [
         path for _, machine, path in known if machine == store.machine and files.is_folder(path)
     ]

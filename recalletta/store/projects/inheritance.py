@@ -14,10 +14,10 @@ from msgspec.structs import replace
 from recalletta import files, folder_patterns, git
 from recalletta.git import ancestry
 from recalletta.model import Project, stable_id
-from recalletta.store import meta
+from recalletta.store import merged_projects, meta
 from recalletta.store.database import Store
-from recalletta.store.projects import merges, project_table, renamed_folders
-from recalletta.store.projects.locations import Locations, folders_here
+from recalletta.store.projects import project_table, renamed_folders
+from recalletta.store.projects.folder_aliases import Locations, folders_here
 
 # By project id: the commits that identify its repository.
 _COMMITS = meta.KeyFamily[list[str]]("commits:", [])
@@ -117,7 +117,7 @@ def originals(store: Store, checkout: git.Checkout, *, moved_only: bool = False)
     """
     candidates = []
     for project_id in _COMMITS.list_ids(store):
-        project = project_table.get(store, merges.survivor(store, project_id))
+        project = project_table.get(store, merged_projects.survivor(store, project_id))
         if project and project.is_private and not (moved_only and _checkouts(store, project)):
             candidates.append((project, _COMMITS[project_id].get(store)))
     present = ancestry.held(checkout, frozenset(c for _, commits in candidates for c in commits))

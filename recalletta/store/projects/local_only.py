@@ -5,11 +5,11 @@ from collections.abc import Collection
 from msgspec.structs import replace
 
 from recalletta.model import LocalOnly, Project, new_id
-from recalletta.store import meta, outbox
+from recalletta.store import merged_projects, meta, outbox
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
-from recalletta.store.projects import hashes, inheritance, merges, project_table
-from recalletta.store.projects.locations import folders_here
+from recalletta.store.projects import inheritance, local_only_hashes, project_table
+from recalletta.store.projects.folder_aliases import folders_here
 from recalletta.store.projects.remote_aliases import remotes
 
 # By project id: the user has cleared that project's `local_only` flag.
@@ -34,7 +34,9 @@ def withdraw(store: Store, project: Project) -> None:
     """
     with store.transaction():
         project = _reload(store, project)
-        found = hashes.covering(store, project, account_choices.in_force(store, LocalOnly))
+        found = local_only_hashes.covering(
+            store, project, account_choices.in_force(store, LocalOnly)
+        )
         account_choices.withdraw(store, found)
         _clear_flag(store, project)
         _clear_withdrawn_flags(store, found)
@@ -62,7 +64,7 @@ def enforce(store: Store, condition: str = "TRUE", *values: object) -> None:
     if not (in_force := account_choices.in_force(store, LocalOnly)):
         return
     for project in project_table.select(store, f"NOT local_only AND {condition}", *values):
-        if hashes.covering(store, project, in_force):
+        if local_only_hashes.covering(store, project, in_force):
             _set_flag(store, project)
 
 
@@ -76,7 +78,7 @@ def enforce_on_copies(store: Store) -> None:
         return
     for project in project_table.select(store, "local_only"):
         if folders_here(store, project):  # `inheritance` handles its copies
-            own = hashes.covering(store, project, in_force)
+            own = local_only_hashes.covering(store, project, in_force)
             in_force = [choice for choice in in_force if choice not in own]
     if not (wanted := {commit for choice in in_force for commit in choice.commits}):
         return
@@ -85,7 +87,7 @@ def enforce_on_copies(store: Store) -> None:
         is_synced = store.value("SELECT is_synced FROM projects WHERE id = ?", project.id)
         if (is_synced and remotes(project)) or _RELEASED[project.id].get(store):
             continue
-        if wanted & hashes.of_commits(inheritance.find_commits(store, project)):
+        if wanted & local_only_hashes.of_commits(inheritance.find_commits(store, project)):
             _set_flag(store, project)
 
 
@@ -98,7 +100,7 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
 
     def is_published(project: Project) -> bool:
         """Return whether a project has a choice, and each of its choices has all its hashes."""
-        found = hashes.covering(store, project, own)
+        found = local_only_hashes.covering(store, project, own)
         return bool(found) and all(_with_hashes(store, project, c) == c for c in found)
 
     def in_force() -> list[LocalOnly]:
@@ -111,7 +113,7 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
         return
     with store.transaction():
         for project in project_table.select(store, "local_only"):
-            if not (found := hashes.covering(store, project, in_force())):
+            if not (found := local_only_hashes.covering(store, project, in_force())):
                 _add_choice(store, project)
             for choice in found:
                 account_choices.put(store, _with_hashes(store, project, choice))
@@ -121,7 +123,7 @@ def _reload(store: Store, project: Project) -> Project:
     """Return the stored form of a project, or of its survivor if it was merged, else the project as
     given.
     """
-    return project_table.get(store, merges.survivor(store, project.id)) or project
+    return project_table.get(store, merged_projects.survivor(store, project.id)) or project
 
 
 def _add_choice(store: Store, project: Project) -> None:
@@ -134,8 +136,8 @@ def _with_hashes(store: Store, project: Project, choice: LocalOnly) -> LocalOnly
     commits = [] if remotes(project) else inheritance.noted_commits(store, project)
     return replace(
         choice,
-        projects=sorted({*choice.projects, *hashes.published(store, project)}),
-        commits=sorted({*choice.commits, *hashes.of_commits(commits)}),
+        projects=sorted({*choice.projects, *local_only_hashes.published(store, project)}),
+        commits=sorted({*choice.commits, *local_only_hashes.of_commits(commits)}),
     )
 
 
@@ -153,8 +155,8 @@ def _clear_withdrawn_flags(store: Store, withdrawn: list[LocalOnly]) -> None:
     """Clear `local_only` on the projects that only these withdrawn choices kept local."""
     in_force = account_choices.in_force(store, LocalOnly)
     for project in project_table.select(store, "local_only"):
-        was_chosen = hashes.covering(store, project, withdrawn)
-        if was_chosen and not hashes.covering(store, project, in_force):
+        was_chosen = local_only_hashes.covering(store, project, withdrawn)
+        if was_chosen and not local_only_hashes.covering(store, project, in_force):
             _clear_flag(store, project)
 
 

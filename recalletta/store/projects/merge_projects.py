@@ -4,9 +4,9 @@ from msgspec.structs import replace
 
 from recalletta.merge import merged
 from recalletta.model import Project
-from recalletta.store import kb, outbox, sessions
+from recalletta.store import kb, merged_projects, outbox, sessions
 from recalletta.store.database import Store
-from recalletta.store.projects import merges, project_table
+from recalletta.store.projects import project_table
 from recalletta.store.projects.remote_aliases import EXPECTED
 
 # The other tables and columns that hold a project's id, apart from sessions and entries, which
@@ -27,7 +27,7 @@ def merge(store: Store, source: Project, target: Project) -> Project:
             project_table.put(
                 store, replace(target, revision=2, isolation_revision=int(target.isolated))
             )
-        target = project_table.require(store, merges.survivor(store, target.id))
+        target = project_table.require(store, merged_projects.survivor(store, target.id))
         if target.id == source.id:
             return target
         target_change = _require_change(store, target.id)
@@ -60,7 +60,7 @@ def join(store: Store, source: str, target: str) -> Project:
     if absorbed.merged_into and absorbed.merged_into < target:
         # The source survives a cycle of merges, and of two `merged_into` values the lower wins.
         absorbed, survivor = survivor, absorbed
-    merges.put(store, replace(absorbed, merged_into=survivor.id))
+    merged_projects.put(store, replace(absorbed, merged_into=survivor.id))
     follow_merges(store)
     project_table.settle_names(store)
     outbox.add_project(store, survivor.id, merged_too=True)
@@ -73,8 +73,8 @@ def follow_merges(store: Store) -> None:
     A survivor gets the latest name and isolation of any of them, so it does not matter which
     survives.
     """
-    for source in merges.select(store):
-        root = _require_change(store, merges.survivor(store, source.id))
+    for source in merged_projects.select(store):
+        root = _require_change(store, merged_projects.survivor(store, source.id))
         result = merged(root, replace(source, id=root.id, merged_into=root.merged_into))
         # The survivor has no row if it counted as merged until the merges turned out to be a cycle.
         if result != root or not project_table.get(store, root.id):
@@ -87,7 +87,7 @@ def _move_merged_contents(store: Store) -> None:
     survivor.
     """
     for source in project_table.select(store, "id IN (SELECT id FROM merges)"):
-        if (root := merges.survivor(store, source.id)) == source.id:
+        if (root := merged_projects.survivor(store, source.id)) == source.id:
             continue
         store.run(
             """UPDATE projects SET (local_only, is_synced) = (

@@ -9,10 +9,10 @@ from msgspec.structs import replace
 
 from recalletta.merge import Redact
 from recalletta.model import LocalOnly, Project
-from recalletta.store import kb, outbox, sessions, unique_names
+from recalletta.store import kb, merged_projects, outbox, sessions, unique_names
 from recalletta.store.database import Store, placeholders
 from recalletta.store.privacy import account_choices
-from recalletta.store.projects import hashes, merges
+from recalletta.store.projects import local_only_hashes
 from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE
 
 
@@ -104,9 +104,9 @@ def travelling(store: Store, project: str) -> Project | None:
     name.
     """
     if not (found := get(store, project)):
-        return merges.get(store, project)
+        return merged_projects.get(store, project)
     called = store.value("SELECT called FROM projects WHERE id = ?", project)
-    return replace(found, name=called, merged_into=merges.target(store, project))
+    return replace(found, name=called, merged_into=merged_projects.target(store, project))
 
 
 def save(store: Store, project: Project) -> Project:
@@ -116,7 +116,9 @@ def save(store: Store, project: Project) -> Project:
     `local_only.withdraw` does.
     """
     with store.transaction():
-        if (root := merges.survivor(store, project.id)) != project.id:  # its id was derived anew
+        if (
+            root := merged_projects.survivor(store, project.id)
+        ) != project.id:  # its id was derived anew
             project = replace(require(store, root), aliases=project.aliases)
         shown = get(store, project.id)
         before = travelling(store, project.id)
@@ -130,7 +132,7 @@ def save(store: Store, project: Project) -> Project:
             revision = new.isolation_revision + 1
             new = replace(new, isolated=project.isolated, isolation_revision=revision)
         is_chosen = bool(
-            hashes.covering(store, project, account_choices.in_force(store, LocalOnly))
+            local_only_hashes.covering(store, project, account_choices.in_force(store, LocalOnly))
         )
         is_local = project.local_only or is_chosen or bool(shown and shown.local_only)
         put(store, replace(new, aliases=project.aliases, local_only=is_local))
@@ -186,9 +188,9 @@ def redact_again(store: Store, redact: Redact) -> int:
             store.run("UPDATE projects SET called = ? WHERE id = ?", clean, project)
             outbox.add(store, "project", "id = ?", project)
             changed += 1
-    for source in merges.select(store):
+    for source in merged_projects.select(store):
         if (clean := redact(source.name)) != source.name:
-            merges.put(store, replace(source, name=clean))
+            merged_projects.put(store, replace(source, name=clean))
             outbox.add(store, "merge", "id = ?", source.id)
             changed += 1
     for alias in store.column("SELECT alias FROM aliases"):

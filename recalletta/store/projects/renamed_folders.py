@@ -8,10 +8,10 @@ from typing import Any
 from recalletta import files, folder_identity
 from recalletta.folder_identity import Identity
 from recalletta.model import Project
-from recalletta.store import meta
+from recalletta.store import merged_projects, meta
 from recalletta.store.database import Store
-from recalletta.store.projects import merges, project_table
-from recalletta.store.projects.locations import folders_here
+from recalletta.store.projects import project_table
+from recalletta.store.projects.folder_aliases import folders_here
 
 # For each private project's id, the `Identity` of each of its folders.
 _IDENTITIES = meta.KeyFamily[Mapping[str, Sequence[Any]]]("inodes:", {})
@@ -35,7 +35,7 @@ def renamed_to(store: Store, folder: str) -> list[Project]:
         saved = _load_identities(store, project_id)
         gone = [i for old, i in saved.items() if folder_identity.inode(old) != i.inode]
         if any(identity.is_at(above) for identity in gone for above in files.upwards(folder)):
-            found.append(project_table.get(store, merges.survivor(store, project_id)))
+            found.append(project_table.get(store, merged_projects.survivor(store, project_id)))
     return [project for project in found if project and project.is_private]
 
 

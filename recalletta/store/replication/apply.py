@@ -28,10 +28,19 @@ from recalletta.model import (
     Tombstone,
     Version,
 )
-from recalletta.store import erasure, kb, messages, outbox, redaction, rules, sessions
+from recalletta.store import (
+    erasure,
+    kb,
+    merged_projects,
+    messages,
+    outbox,
+    redaction,
+    rules,
+    sessions,
+)
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
-from recalletta.store.projects import inheritance, local_only, merges
+from recalletta.store.projects import inheritance, local_only
 from recalletta.store.replication import deferred
 from recalletta.store.replication.projects import upsert_project
 from recalletta.store.replication.upsert import (
@@ -179,7 +188,7 @@ class Receiver:
         because it is local-only. An imported change gets a placeholder project instead.
         """
         store = self._store
-        project = change.project and merges.survivor(store, change.project)
+        project = change.project and merged_projects.survivor(store, change.project)
         if project and not store.value("SELECT 1 FROM projects WHERE id = ?", project):
             if self._is_pulled:
                 self._defer(change, project)

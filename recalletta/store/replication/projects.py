@@ -6,9 +6,9 @@ from msgspec.structs import replace
 
 from recalletta import merge
 from recalletta.model import Project, stable_id
-from recalletta.store import erasure, outbox
+from recalletta.store import erasure, merged_projects, outbox
 from recalletta.store.database import Store
-from recalletta.store.projects import local_only, merge_projects, merges, project_table
+from recalletta.store.projects import local_only, merge_projects, project_table
 from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE
 
 
@@ -44,7 +44,7 @@ def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str
     for alias in aliases:
         _add_alias(store, remote.id, alias, by_path=not (is_pulled or stored))
     _merge_expected_with_clones(store)
-    root = merges.survivor(store, remote.id)
+    root = merged_projects.survivor(store, remote.id)
     if is_pulled:
         store.run("UPDATE projects SET is_synced = 1 WHERE id = ?", root)
     if wants_local_only and (project := project_table.get(store, root)):
@@ -61,7 +61,7 @@ def _save_rows(store: Store, project: Project) -> None:
     `local_only` alone.
     """
     if project.merged_into:
-        merges.put(store, project)
+        merged_projects.put(store, project)
     if (here := project_table.get(store, project.id)) or not project.merged_into:
         project_table.put(
             store, replace(project, aliases=[], local_only=bool(here and here.local_only))
@@ -74,7 +74,7 @@ def _add_alias(store: Store, project: str, alias: str, *, by_path: bool) -> None
     A shared remote always merges them. A shared folder does so only with `by_path`, for an import,
     since a folder may have changed hands.
     """
-    root = merges.survivor(store, project)
+    root = merged_projects.survivor(store, project)
     holder = store.value("SELECT project FROM aliases WHERE alias = ?", alias)
     if holder is None:
         if root == project or not alias.startswith(EXPECTED):
@@ -106,7 +106,8 @@ def _merge_pair(store: Store, one: str, other: str, preferred: str | None) -> No
     it.
     """
     ids = sorted(
-        {merges.survivor(store, p) for p in (one, other)}, key=lambda p: (p != preferred, p)
+        {merged_projects.survivor(store, p) for p in (one, other)},
+        key=lambda p: (p != preferred, p),
     )
     if len(ids) > 1:
         with outbox.muted(store, False):

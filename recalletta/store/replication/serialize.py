@@ -16,11 +16,10 @@ from recalletta.model import (
     Tombstone,
     Version,
 )
-from recalletta.store import messages, outbox, projects, redaction, rules, sessions
+from recalletta.store import merged_projects, messages, outbox, projects, redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
 from recalletta.store.privacy.upload_filter import Gate, Verdict
-from recalletta.store.projects import merges
 
 MAIL_COLUMNS = Mail.__struct_fields__
 
@@ -79,8 +78,10 @@ def dump(
         yield from _select_erased(store, "rule")
         yield from _select_erased(store, "entry")
     used = {session.project for session in chosen_sessions} | {project}
-    for known in dict.fromkeys(p.id for p in (*projects.select(store), *merges.select(store))):
-        is_wanted = everything or merges.survivor(store, known) in used
+    for known in dict.fromkeys(
+        p.id for p in (*projects.select(store), *merged_projects.select(store))
+    ):
+        is_wanted = everything or merged_projects.survivor(store, known) in used
         is_wanted &= not projects.is_borrowed(store, known)
         if is_wanted and (change := projects.travelling(store, known)):
             yield change

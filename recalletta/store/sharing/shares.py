@@ -2,20 +2,20 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from recalletta.model import Project, stable_id
 from recalletta.protocol import Share
-from recalletta.store import erasure, meta, outbox, projects, sessions
+from recalletta.store import erasure, merged_projects, meta, outbox, projects, sessions
 from recalletta.store.database import Store, as_json
-from recalletta.store.projects import merges
 from recalletta.text import one_line
 
-GIVEN = meta.Key[object]("shares_given", ())  # the user's own shares, as last listed
-WAITING = meta.Key[int]("shares_waiting", 0)  # how many the user has yet to accept
+# The shares that the user has given, as the service last listed them.
+GIVEN = meta.Key[list[Any]]("shares_given", [])
+WAITING = meta.Key[int]("shares_waiting", 0)  # how many shares the user has yet to accept
 
 _MAX_NAME_LENGTH = 100
 
@@ -156,7 +156,7 @@ def _create_share_project(
         aliases = []
         name = f"{share.owner}/{remote_project.name}"
         project = share.local(remote_project.id)
-    if known := projects.get(store, merges.survivor(store, project)):
+    if known := projects.get(store, merged_projects.survivor(store, project)):
         return known
     name = _free_name(store, project, name)
     # Not with `projects.save`, which raises the revision: the user's own form must outrank this.

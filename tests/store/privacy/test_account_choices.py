@@ -12,7 +12,7 @@ from recalletta.model import LocalOnly, Project, Session, new_id, stable_id
 from recalletta.rules import lifecycle
 from recalletta.store import erasure, projects, redaction, redaction_patterns
 from recalletta.store.projects import local_only
-from recalletta.store.replication import serialize
+from recalletta.store.replication.apply import Receiver
 from recalletta.sync import account, uploader
 from recalletta.sync.service_client import ServiceError
 from recalletta_service.sync import feed_page
@@ -170,7 +170,7 @@ def test_an_import_undoes_nothing(fleet, ben):
     ben.push()
     (choice,) = fleet.hub.uploads
     withdrawal = LocalOnly(id=choice["id"], withdrawn=True)
-    serialize.Receiver(ben.store, config.load()).apply([withdrawal])
+    Receiver(ben.store, config.load()).apply([withdrawal])
     assert ben.project().local_only
 
 

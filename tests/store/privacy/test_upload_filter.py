@@ -13,7 +13,7 @@ from recalletta.rules import lifecycle
 from recalletta.store import erasure, kb, mail, messages, outbox, projects, rules, sessions
 from recalletta.store.projects import local_only as choices
 from recalletta.store.replication import deferred as waiting
-from recalletta.store.replication import serialize
+from recalletta.store.replication.apply import Receiver
 from recalletta.sync import account
 
 ONE, TWO, THREE = "1" * 32, "2" * 32, "3" * 32
@@ -36,7 +36,7 @@ def propose(replica, text, session, quote=None):
 
 
 def receive(replica, *received):
-    receiver = serialize.Receiver(replica.store, config.load(), pulled=True)
+    receiver = Receiver(replica.store, config.load(), pulled=True)
     receiver.apply(received)
     return receiver
 
@@ -257,7 +257,7 @@ def test_an_entry_and_its_version_meet_however_each_came(ben, entry_first, entry
     version = Version(id=TWO, entry=ONE, author="user", at=1, text="Hi")
     both = [(Entry(id=ONE, path="notes.md"), entry_pulled), (version, not entry_pulled)]
     for change, pulled in both if entry_first else reversed(both):
-        serialize.Receiver(ben.store, config.load(), pulled=pulled).apply([change])
+        Receiver(ben.store, config.load(), pulled=pulled).apply([change])
     assert ben.entries()["notes.md"].version.text == "Hi"
     assert ben.queued() == ["version" if entry_pulled else "entry"]
 

@@ -13,6 +13,7 @@ from recalletta.rules import lifecycle
 from recalletta.store import erasure, kb, mail, messages, projects, redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.replication import serialize
+from recalletta.store.replication.apply import Receiver
 from recalletta.sync import uploader
 from recalletta_service.sync import feed_page
 
@@ -185,7 +186,7 @@ def test_changes_may_come_in_any_order_and_any_number_of_times(fleet, played):
     played.shuffle(dumped)
     with late, Store() as store:
         for change in dumped:
-            serialize.Receiver(store, config.load(), pulled=True).apply([change])
+            Receiver(store, config.load(), pulled=True).apply([change])
     assert late.view() == agreed
     assert late.queued() == []
 

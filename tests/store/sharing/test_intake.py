@@ -12,7 +12,7 @@ from recalletta.protocol import Share
 from recalletta.rules import from_prompts
 from recalletta.store import erasure, outbox, projects, sharing
 from recalletta.store.replication import serialize
-from recalletta.store.replication.serialize import Receiver
+from recalletta.store.replication.apply import Receiver
 from recalletta.web.api import kb as web_kb
 from recalletta.web.api import rules as web_rules
 from recalletta.web.request_context import RequestContext, SharedState

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 
 from recalletta.model import LocalOnly, Project, stable_id
+from recalletta.store import merged_projects
 from recalletta.store.database import Store
-from recalletta.store.projects import merges
 from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE
 
 
@@ -40,7 +40,7 @@ def _possible_ids(store: Store, project: Project) -> list[str]:
     merged = store.column("SELECT id FROM merges")
     return [
         project.id,
-        *(other for other in merged if merges.survivor(store, other) == project.id),
+        *(other for other in merged if merged_projects.survivor(store, other) == project.id),
         *(
             stable_id("project", REMOTE + remote)
             for remote in _aliases_with_prefix(project, REMOTE)
