@@ -59,8 +59,7 @@ class _Run:
     def end(
         self, outcome: str, characters: int = 0, output: bytes = b"", receipt: str = ""
     ) -> None:
-        """Log the run, print its output, leave the receipt for any mail, and exit the process with
-        0.
+        """Log the run, print its output, leave the receipt for any mail, and exit with 0.
 
         It exits at once, because shutting the interpreter down would only keep the agent waiting.
         """
@@ -174,9 +173,7 @@ def _forward_notify(command: list[str]) -> bytes:
 
 
 def _encode_request(fields: str, payload: bytes) -> bytes:
-    """Return the bytes of a `hooks.request.HookRequest`: the fields, some variables and the
-    payload.
-    """
+    """Return an encoded `hooks.request.HookRequest`: the fields, some variables and the payload."""
     variables = (f"{k}={os.environ[k]}" for k in os.environ if k.startswith("RECALLETTA_"))
     wanted = (f"{k}={os.environ[k]}" for k in AGENT_VARIABLES if k in os.environ)
     parent = f"parent={os.getppid()}"

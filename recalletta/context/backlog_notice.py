@@ -12,8 +12,7 @@ _PROVIDER_GRACE = times.MINUTE
 
 
 def line(store: Store, config: Config, project: Project | None) -> str | None:
-    """Return the line that counts a project's prompts awaiting rule extraction, or None if there
-    are none.
+    """Return the line that counts a project's prompts awaiting rule extraction, or None for none.
 
     The other kinds of task are not worth an agent's attention.
     """

@@ -18,8 +18,7 @@ _SHOWN_COMMITS = 5
 
 
 def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
-    """Return the prompt that hands a session's work over: one sentence, then a block with its
-    history.
+    """Return the prompt that hands over a session's work: a sentence, then a block of history.
 
     Ingest drops the block, so the sentence is all that the new session stores.
     """

@@ -76,9 +76,7 @@ def matches(
 
 
 def _is_searchable(prompt: str) -> bool:
-    """Return whether a prompt is worth a search: it has four words or an identifier, and is no
-    slash command.
-    """
+    """Return whether a prompt has four words or an identifier, and is not a slash command."""
     start = one_line(prompt, _MAX_TYPED_LINE)
     words = tokenizer.prepare(start, as_query=True).split()  # or pairs, in a script without spaces
     is_long = len(words) >= _MIN_WORDS or bool(query_parser.read(start).identifiers)

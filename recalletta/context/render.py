@@ -105,9 +105,7 @@ def size(lines: list[str]) -> int:
 
 
 def fit(lines: list[str], budget: int) -> list[str]:
-    """Return as many of the leading lines as fit the budget, with any of our own tags in them
-    defused.
-    """
+    """Return as many of the leading lines as fit the budget, with our own tags escaped."""
     fitted = []
     for line in map(inert, lines):
         budget -= len(line) + 1

@@ -38,9 +38,8 @@ class Given:
 
     lines: list[str] = field(default_factory=list)
     rules: list[Rule] = field(default_factory=list)
-    reasons: dict[str, str] = field(
-        default_factory=dict
-    )  # by id, where the status is not the reason
+    # Why a rule is included, by its id, where its status is not the reason.
+    reasons: dict[str, str] = field(default_factory=dict)
 
     def items(self) -> list[Item]:
         """Return an item of the injection log for each rule, with the reason why it was included."""
@@ -61,23 +60,18 @@ class Reader:
 
 
 def in_force(store: Store, project: str | None) -> list[Rule]:
-    """Return a project's active rules that are not overridden: the latest first, and scanned ones
-    last.
-    """
+    """Return a project's active, non-overridden rules: the latest first, scanned ones last."""
     active = _drop_overridden(store, project, rules.list_active_in(store, project))
     return sorted(active, key=lambda rule: rule.source == "scan")
 
 
 def candidates(store: Store, project: str | None) -> list[Rule]:
-    """Return a project's candidates that the user typed or asked for, and not an agent's or a
-    model's.
-    """
+    """Return a project's candidates that the user typed or asked for, not an agent or a model."""
     return _drop_overridden(store, project, rules.list_vouched_candidates_in(store, project))
 
 
 def at_start(store: Store, config: Config, audience: Reader, topic: str = "") -> Given:
-    """Return the rules of a start context, within half of its budget: first those relevant to the
-    topic.
+    """Return the rules for a start context, in half its budget, those on the topic first.
 
     If the setting asks for them, risky candidates that await the user's decision follow.
     """
@@ -115,8 +109,7 @@ def with_prompt(
 
 
 def waive_contradicted(store: Store, audience: Reader, log: DeliveryLog) -> None:
-    """Record the rules that the prompt contradicts, so that this session does not receive them
-    again.
+    """Record the rules that the prompt contradicts, so that this session gets them no more.
 
     The waiver outlasts a compaction.
     """
@@ -179,9 +172,7 @@ def _drop_overridden(store: Store, project: str | None, found: list[Rule]) -> li
 
 
 def _filter_for_audience(store: Store, audience: Reader, due: list[Rule]) -> list[Rule]:
-    """Return the rules except those in the agent's own instruction files, and those waived in its
-    session.
-    """
+    """Return the rules except those in the agent's instruction files or waived in its session."""
     if audience.agent and audience.where:
         due = instruction_files.unknown_to(audience.agent, audience.where, due)
     waived = DeliveryLog(audience.session).read_waivers()

@@ -173,9 +173,7 @@ def git_lines(store: Store, config: Config, state: git.State | None) -> list[str
 
 
 def _format_own_summary(store: Store, running: Running) -> list[str]:
-    """Return lines with the running session's goal, decisions and open work, to outlast a
-    compaction.
-    """
+    """Return lines with the goal, decisions and open work of a session that was just compacted."""
     requests = (messages.first_request(store, session) for session in reversed(running.lineage))
     if not (request := next(filter(None, requests), None)):
         return []
@@ -212,8 +210,7 @@ def _find_related(
 
 
 def _list_recent(store: Store, scope: Scope, state: git.State | None) -> list[Recalled]:
-    """Return up to five recent sessions: the user's own, then teammates' in up to two reserved
-    places.
+    """Return up to five recent sessions: the user's own, with two places reserved for teammates.
 
     The user's are fetched separately, so that a busy team does not crowd them out.
     """
@@ -228,9 +225,7 @@ def _list_recent(store: Store, scope: Scope, state: git.State | None) -> list[Re
 
 
 def _rank_recent(store: Store, latest: list[Session], state: git.State | None) -> list[Recalled]:
-    """Return the best five of the latest sessions, favouring those on this branch or its
-    uncommitted files.
-    """
+    """Return the top five recent sessions, favouring this branch and its uncommitted files."""
     changed = _get_uncommitted_paths(state)
     ranked = []
     for age, session in enumerate(latest):

@@ -25,8 +25,7 @@ class Presence:
         draft.replace(self._path)
 
     def notice_reinstall(self) -> None:
-        """Blank the version if the package's files have changed, so that the next client replaces
-        us.
+        """Blank the version if our files have changed, so that the next client replaces us.
 
         Most commits keep the version, and modules that are yet to be imported may not fit those
         loaded.

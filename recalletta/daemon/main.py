@@ -88,9 +88,7 @@ class Daemon:
         ]
 
     def run(self, lock: Lock, server: Server, info_file: Presence) -> None:
-        """Start the workers and serve requests until stopped, idle or without the lock; then shut
-        down.
-        """
+        """Start the workers and serve requests until stopped, idle or without the lock."""
         trim = _make_memory_trimmer()
         for worker in self._workers:
             worker.start()
@@ -124,9 +122,7 @@ class Daemon:
         self.monitor.close()
 
     def _is_idle(self) -> bool:
-        """Return whether the daemon should exit, because no client, work, watched agent or login
-        needs it.
-        """
+        """Return whether to exit, because no client, work, watched agent or login needs us."""
         if self._stay or self.monitor.agents or not self._idle_seconds:
             return False
         watchers = self.monitor.worker, self._syncer.puller
@@ -257,9 +253,7 @@ def _make_memory_trimmer() -> Callable[[], object]:
 
 
 def _load_settings_or_defaults() -> Config:
-    """Return the settings, or the defaults if they are broken, so that the daemon can await a
-    repair.
-    """
+    """Return the settings, or the defaults if they are broken, so that the daemon still runs."""
     try:
         return config.load()
     except RecallettaError:

@@ -3,8 +3,8 @@
 The same code runs in the daemon and, when there is none, in the hook's own process. To add an
 event, add its kind to `HookKind`, a function to `HANDLERS` and a line to each agent's table.
 
-Every handler first spools the transcript. That needs neither the settings nor the store, so no
-fault of theirs loses a turn. Slow imports come after it, for the same reason.
+Every handler first spools the transcript. That needs neither the settings nor the store, so a
+fault in those loses no turn. Slow imports come after it, for the same reason.
 """
 
 import json

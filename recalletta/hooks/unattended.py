@@ -68,9 +68,7 @@ def _has_raw_terminal(pid: int) -> bool:
 
 
 def _read_first_facts(agent: Agent, call: HookCall) -> Facts | None:
-    """Return the session's facts from the first records of its transcript, or None if there are
-    none yet.
-    """
+    """Return the session's facts from its transcript's first records, or None if it has none."""
     for path in filter(agent.transcripts.is_transcript, call.transcripts):
         parser = agent.transcripts.parser(Path(path), Facts(), {})
         with suppress(OSError, RecallettaError):

@@ -1,5 +1,4 @@
-"""Answers the requests of `mail.waiter`, in the daemon or, when there is none, as the waiter's
-child.
+"""Answers the requests of `mail.waiter`, in the daemon or else as the waiter's child.
 
 A request is `open`, `reopen` or `take` on a line, then a `HookRequest`. The reply is `end`; `wait`,
 the session and its agent's pid; `later` and seconds; or `mail` and a token, then the text.

@@ -29,9 +29,7 @@ class Host(Struct, frozen=True):
         return is_alike and abs(self.started - other.started) < _SAME_START_SECONDS
 
     def is_alive(self) -> bool | None:
-        """Return whether the process still runs, or None if it is in another pid namespace (a
-        sandbox).
-        """
+        """Return whether the process still runs, or None if it is in another pid namespace."""
         if self.namespace != _read_pid_namespace():
             return None
         try:
@@ -48,9 +46,7 @@ class Host(Struct, frozen=True):
         return None
 
     def command(self) -> list[str]:
-        """Return the command line, beginning with the program's full path, or [] if the process is
-        gone.
-        """
+        """Return the command line with the program's full path, or [] if the process is gone."""
         with suppress(psutil.Error, OSError):
             if self.is_alive():
                 process = psutil.Process(self.pid)
@@ -59,9 +55,7 @@ class Host(Struct, frozen=True):
 
 
 def above(pid: int, agents: Iterable[Agent]) -> Host | None:
-    """Return the nearest process of one of these agents, among a process and its ancestors, or
-    None.
-    """
+    """Return the nearest of these agents' processes among a pid and its ancestors, or None."""
     wanted = list(agents)
     with suppress(psutil.Error, OSError, ValueError, OverflowError):
         for _ in range(_MAX_ANCESTORS):
@@ -77,9 +71,7 @@ def above(pid: int, agents: Iterable[Agent]) -> Host | None:
 
 
 def _read_start_time(process: psutil.Process) -> float:
-    """Return a process's start time in seconds, measured so that setting the clock does not change
-    it.
-    """
+    """Return a process's start time in seconds, in a form that setting the clock does not change."""
     return process.create_time() - times.process_epoch()
 
 

@@ -1,5 +1,4 @@
-"""Leases a session's mail to the hook, waiter or relay that delivers it, and applies their
-receipts.
+"""Leases mail to the hook, waiter or relay that delivers it, and applies their receipts.
 
 A crash may repeat mail, but loses none.
 """

@@ -1,6 +1,4 @@
-"""The directory of sessions that take part in mail, and the rules for who may see and write to
-whom.
-"""
+"""The directory of sessions that take part in mail, and who may see and write to whom."""
 
 import os
 from collections.abc import Collection
@@ -111,9 +109,7 @@ class Directory:
         return self._projects[folder]
 
     def member(self, record: Presence) -> Member | None:
-        """Return the member for a presence, or None if the session is paused, excluded or
-        forgotten.
-        """
+        """Return the member for a presence, or None if it is paused, excluded or forgotten."""
         if not self.policy.allows(record.cwd) or self.is_forgotten(record.id):
             return None
         stored = sessions.own(self.store, record.id)
@@ -121,8 +117,7 @@ class Directory:
         return Member(record, record.state(), project or self.project_at(record.cwd), stored)
 
     def may_hear(self, member: Member, sender: str) -> bool:
-        """Return whether a member may get this sender's mail. A sender that is unknown here is
-        allowed.
+        """Return whether a member may get this sender's mail. An unknown sender is allowed.
 
         An excluded sender's presence is deleted at its next hook, so its stored session is checked
         too.
@@ -148,9 +143,7 @@ class Directory:
 
     @cached_property
     def everyone(self) -> list[Member]:
-        """Return the sessions of this machine, then those of the user's other machines; none while
-        paused.
-        """
+        """Return this machine's sessions, then the user's remote ones; or none while paused."""
         if self.policy.paused:
             return []
         found = [*map(self._make_remote_member, remote_sessions.list_recent(self.store))]
@@ -167,9 +160,7 @@ class Directory:
         return Member(remote_sessions.make_presence(session), "unknown", project, session)
 
     def visible(self, own: Project, *, to_user: bool = False) -> list[Member]:
-        """Return the sessions that can be seen from a project. Only the user sees other local-only
-        ones.
-        """
+        """Return the sessions visible from a project. Only the user sees other local-only ones."""
         return [
             member
             for member in self.everyone
@@ -225,9 +216,7 @@ class Directory:
 
 
 def current(members: Collection[Member]) -> list[Member]:
-    """Return the live sessions, then up to 20 remote and 20 ended ones that were active in the last
-    day.
-    """
+    """Return the live sessions, then up to 20 remote and 20 ended ones from the last day."""
     recent = [m for m in members if m.presence.seen_at > times.now() - presence.QUIET]
     return [
         *(member for member in members if member.state in ("working", "idle")),
@@ -237,9 +226,7 @@ def current(members: Collection[Member]) -> list[Member]:
 
 
 def find(id_or_prefix: str, among: Collection[Member]) -> Member:
-    """Return the session that an ID argument names, or raise RecallettaError if not exactly one
-    does.
-    """
+    """Return the one session that an ID argument names, or raise RecallettaError."""
     if len(found := _match_id(id_or_prefix, among)) == 1:
         return found[0]
     quoted = repr(one_line(storable(id_or_prefix), 100))

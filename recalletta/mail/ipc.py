@@ -1,5 +1,4 @@
-"""FIFOs and receipts: how processes signal about mail without a daemon or a store. Standard library
-only.
+"""FIFOs and receipts, which signal about mail without a daemon or store. Standard library only.
 
 A session's waiter sleeps on a FIFO. A receipt is an empty file which says that a lease's mail was
 delivered; whoever next reads the mail applies it to the store.

@@ -61,17 +61,14 @@ class Presence(msgspec.Struct):
         return "idle" if self.reported == "idle" or self._was_interrupted() else "working"
 
     def _was_interrupted(self) -> bool:
-        """Return whether the agent has gone idle since its last hook, as when the user interrupts a
-        turn.
-        """
+        """Return whether the agent went idle after its last hook, as when a turn is interrupted."""
         if not (self.host and (agent := agents.AGENTS.get(self.agent))):
             return False
         return agent.process.idle_since(self.host.pid, self.transcript) > self.seen_at
 
 
 def is_wanted(config: Config, call: HookCall) -> bool:
-    """Return whether a hook's session takes part in mail: mail is on, and it is no subagent nor
-    excluded.
+    """Return whether mail is on, and the hook's session is neither a subagent nor excluded.
 
     A pause only holds its mail back.
     """
@@ -137,9 +134,7 @@ def every() -> list[Presence]:
 
 
 def prune(keep: Collection[str]) -> None:
-    """Delete the presence files of sessions that ended and have been inactive for a day, except
-    `keep`.
-    """
+    """Delete the presence files of ended sessions that were inactive for a day, except `keep`."""
     for name in ipc.listed(_FOLDER):
         with suppress(OSError):
             changed = os.stat(os.path.join(ipc.folder(_FOLDER), name)).st_mtime * times.SECOND

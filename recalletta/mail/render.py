@@ -18,9 +18,7 @@ def own_id(session: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """Return the text with `> ` before every line, so that none can pass for another message's
-    label.
-    """
+    """Return the text with `> ` before every line, so that none can pass for a sender's label."""
     return inert("\n".join(f"> {line}" for line in text.splitlines()))
 
 
@@ -37,7 +35,5 @@ def message(mail: Mail) -> str:
 
 
 def size(text: str) -> int:
-    """Return the text's size in UTF-8. Claude Code's limit counts characters, but Codex's counts
-    bytes.
-    """
+    """Return the text's size in UTF-8, because Codex limits injected context in bytes."""
     return len(text.encode(errors="replace"))

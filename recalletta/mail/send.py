@@ -39,9 +39,7 @@ def too_long() -> UsageError:
 
 
 def others(sender: Sender, members: Sequence[Member]) -> list[Member]:
-    """Return a project's live members except the sender, or raise RecallettaError if there are
-    none.
-    """
+    """Return a project's live members except the sender. Raise RecallettaError if there are none."""
     if live := [m for m in current(members) if m.state != "ended" and m.id != sender.session]:
         return live
     raise RecallettaError(

@@ -26,9 +26,7 @@ _OPEN_ATTEMPTS = 3
 
 
 def main(read_request: Callable[[], bytes]) -> None:
-    """Read the hook's request, wait for mail, and exit the process: with 2 if mail was delivered,
-    else 0.
-    """
+    """Read the hook's request, wait for mail, and exit: with 2 if mail was delivered, else 0."""
     status = 0
     try:
         for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGINT, signal.SIGALRM):
@@ -42,9 +40,7 @@ def main(read_request: Callable[[], bytes]) -> None:
 
 
 def _wait_for_mail(request: bytes) -> int:
-    """Sleep until the session has mail, deliver it and return 2; or return 0 once no waiter is
-    needed.
-    """
+    """Sleep until there is mail, deliver it and return 2; or return 0 once no waiter is needed."""
     opened = _request_admission(b"open", request)
     if opened[0] == "later":
         time.sleep(float(opened[1]))
@@ -115,9 +111,7 @@ def _call_handler(step: bytes, request: bytes) -> bytes | None:
 
 
 class _Watch:
-    """Watches the session's FIFO, which it takes over from any earlier waiter, and the agent's
-    process.
-    """
+    """Watches the agent's process, and the session's FIFO, which it takes from any earlier waiter."""
 
     def __init__(self, session: str, pid: int) -> None:
         self._path = ipc.bell(session)
@@ -132,9 +126,7 @@ class _Watch:
         self._pidfds = [] if pidfd is None else [pidfd]
 
     def sleep(self, seconds: float) -> bool:
-        """Sleep until notified or the time is up. Return False if the waiter was dismissed or the
-        agent is gone.
-        """
+        """Sleep until notified or the time is up. Return False if dismissed or the agent is gone."""
         due = time.monotonic() + seconds
         while True:
             left = min(max(due - time.monotonic(), 0), _POLL_SECONDS)
@@ -177,9 +169,7 @@ class _Watch:
 
 
 def _open_pidfd(pid: int) -> int | None:
-    """Return a descriptor that becomes readable when the process ends, or None if there can be
-    none.
-    """
+    """Return a descriptor that becomes readable when the process ends, or None if unsupported."""
     try:
         return os.pidfd_open(pid) if pid else None
     except (AttributeError, OSError):

@@ -16,9 +16,7 @@ _ERASURES = "SELECT total(value) FROM meta WHERE key IN ('erasures', 'other_eras
 
 
 class Item(Struct, frozen=True, array_like=True):
-    """One rule, entry, session or other part of a context. `why` is our own text, so no erasure
-    affects it.
-    """
+    """One rule, entry, session or other part of a context. No erasure affects `why`, our own text."""
 
     kind: Literal["rule", "project", "backlog", "own", "entry", "session"]
     id: str

@@ -1,6 +1,4 @@
-"""The `mail` table. A message waits, is leased to the process that delivers it, and is then
-delivered.
-"""
+"""The `mail` table. A message waits, is leased to a process, and is then delivered."""
 
 from collections.abc import Sequence
 

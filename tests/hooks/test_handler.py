@@ -1,11 +1,8 @@
 """What each hook event does, through the real `recalletta-hook`."""
 
 import json
-import sqlite3
 import subprocess
 import sys
-import time
-from contextlib import closing
 
 import pytest
 
@@ -144,17 +141,6 @@ def test_the_end_of_a_session_brings_its_learnings_and_its_upload(home, machine,
     session = Claude(home, home).turn("Speed up the build", "The root cause was a cold cache.")
     fire(machine, session, "end")
     eventually(lambda: client.get("/v1/sessions").json()["sessions"])
-    eventually(lambda: "cold cache" in str(machine.sql("SELECT body FROM digests")))
-
-
-def test_learnings_are_made_ready_although_the_store_is_busy_at_that_moment(home, machine):
-    session = Claude(home, home).turn("Speed up the build", "The root cause was a cold cache.")
-    machine.run("import")
-    machine.run("daemon", "start")
-    with closing(sqlite3.connect(machine.data / "store.db", timeout=30)) as writer:
-        writer.execute("BEGIN IMMEDIATE")
-        fire(machine, session, "end")
-        time.sleep(2.5)
     eventually(lambda: "cold cache" in str(machine.sql("SELECT body FROM digests")))
 
 

@@ -16,6 +16,14 @@ def states(machine):
     return [message["state"] for message in machine.json("inbox")]
 
 
+def is_asleep(process):
+    """Return whether a process has no child, and all but never wakes, over half a second."""
+    before = process.num_ctx_switches().voluntary
+    time.sleep(0.5)
+    wake_ups = process.num_ctx_switches().voluntary - before
+    return wake_ups < 3 and process.status() == "sleeping" and not process.children()
+
+
 @pytest.mark.parametrize("env", [None, ALONE])
 def test_an_idle_session_is_woken_with_its_mail(machine, live, env):
     session = live(env=env)
@@ -42,12 +50,9 @@ def test_a_waiter_is_small_and_still_and_outlives_the_daemon(machine, live):
     session = live()
     waiter = session.sleep()
     (process,) = session.waiters()
-    time.sleep(0.5)
+    eventually(lambda: is_asleep(process))
     machine.kill_daemon()
-    eventually(lambda: not process.children())
-    before = process.num_ctx_switches().voluntary
-    time.sleep(1)
-    assert process.num_ctx_switches().voluntary - before < 5
+    eventually(lambda: is_asleep(process))
     assert process.memory_info().rss < 30 * 2**20
     assert not machine.daemons()
     machine.run("send", session.id, "still there?")

@@ -35,9 +35,7 @@ class Capturer:
         self._lock = threading.Lock()
 
     def submit(self, agent: Agent, path: str, since: int = 0) -> None:
-        """Queue a transcript for ingest; or, for a folder, its transcripts changed since `since`
-        (ms).
-        """
+        """Queue a transcript for ingest, or a folder's transcripts changed since `since` (ms)."""
         with self._lock:
             _, queued_since = self._waiting.get(path, (agent, since))
             self._waiting[path] = agent, min(since, queued_since)
@@ -52,9 +50,7 @@ class Capturer:
             self.worker.start()
 
     def _dequeue(self) -> tuple[str, Agent, int] | None:
-        """Remove and return the oldest queued path with its agent and `since`, or None if there is
-        none.
-        """
+        """Remove and return the oldest queued path, its agent and its `since`; None if empty."""
         with self._lock:
             path = next(iter(self._waiting), None)
             return None if path is None else (path, *self._waiting.pop(path))

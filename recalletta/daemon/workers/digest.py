@@ -15,9 +15,7 @@ _MAX_SESSIONS = 50
 
 
 class Digester:
-    """Makes a session's digest between its turns. One for every line would cost more than the
-    ingest.
-    """
+    """Makes a session's digest between its turns, since one for every line would cost too much."""
 
     def __init__(self) -> None:
         self.worker = Worker("digest", self._make_digests)

@@ -1,5 +1,4 @@
-"""The worker that embeds new passages. It uses a child process, which can be niced and frees its
-memory.
+"""The worker that embeds new passages, in a low-priority child that frees its memory on exit.
 
 python -m recalletta.daemon.workers.embeddings
 """

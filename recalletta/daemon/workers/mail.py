@@ -1,6 +1,4 @@
-"""The worker that wakes idle sessions that have mail, through their waiter or their agent's
-command.
-"""
+"""The worker that wakes idle sessions that have mail, by their waiter or their agent's command."""
 
 import logging
 import os
@@ -90,9 +88,7 @@ class Waker:
 
 
 def _build_environment(agent: Agent, transcript: str) -> dict[str, str]:
-    """Return our environment, with the agent's home variable set to the transcript's settings
-    folder.
-    """
+    """Return our environment, with the agent's home variable set to fit the transcript's path."""
     parents = Path(transcript).parents
     homes = ({agent.home_variable: str(folder)} for folder in parents)
     matching = (

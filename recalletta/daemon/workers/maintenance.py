@@ -41,8 +41,7 @@ class Maintainer:
         self.learner.wake()
 
     def _learn_rules(self, store: Store) -> float:
-        """Turn queued and newly stored prompts into tasks, and return the seconds until the next
-        run.
+        """Turn new prompts into tasks, and return the seconds until the next run.
 
         It also reconciles pulled rules, and extracts rules from the English prompts that no
         provider will read.
@@ -91,9 +90,7 @@ class Maintainer:
         return min(_IDLE_SECONDS, settings.dispatcher_interval_seconds)
 
     def _clean_up(self, store: Store) -> float:
-        """Run the routine cleanup if its interval has passed, and return the seconds until the next
-        check.
-        """
+        """Run the routine cleanup if it is due, and return the seconds until the next check."""
         settings = config.load()
         now = time.monotonic()
         interval = settings.maintenance_interval_seconds

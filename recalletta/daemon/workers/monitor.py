@@ -85,9 +85,7 @@ class Monitor:
         return max(0, min(self._poll_at, self._rescan_at, now + _TICK_SECONDS) - time.monotonic())
 
     def _poll_processes(self, store: Store) -> None:
-        """For each agent process that has ended, submit the transcripts that changed since it
-        started.
-        """
+        """Submit the transcripts that changed during each agent process that has just ended."""
         for window in self._processes.poll(store, self.agents):
             for root, agent in self._roots.items():
                 if agent.name == window.agent:

@@ -71,9 +71,7 @@ class Syncer:
         return _OUTBOX_POLL_SECONDS if report.sent else _IDLE_SECONDS
 
     def _pull(self, store: Store) -> float:
-        """Follow the service's feed unless a backoff is running, and return the seconds until the
-        next run.
-        """
+        """Pull the service's feed unless in a backoff, and return the seconds until the next run."""
         if not (self._login and account.current(store) and self.puller.is_wanted):
             return _IDLE_SECONDS
         if (outage := backoff.current(store, "pull")) and (left := outage.seconds_left()):
@@ -99,7 +97,5 @@ class Syncer:
 
 
 def _is_new_error(error: RecallettaError | None, outage: Outage | None) -> bool:
-    """Return whether there is an error that differs from the current outage's, and so is worth
-    logging.
-    """
+    """Return whether there is an error that differs from the current outage's."""
     return bool(error and not (outage and outage.error == error.explain()))

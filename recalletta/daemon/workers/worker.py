@@ -33,18 +33,14 @@ class Worker:
         self._woken.set()
 
     def stop(self) -> threading.Thread | None:
-        """Tell the thread to end after its current job, and return the thread so that it can be
-        joined.
-        """
+        """Tell the thread to end after its current job, and return the thread for joining."""
         thread, self._thread = self._thread, None
         self.wake()
         return thread
 
     @property
     def is_wanted(self) -> bool:
-        """Return whether the calling thread is still this worker's, and so should go on with the
-        job.
-        """
+        """Return whether the calling thread is still this worker's, and so should go on."""
         return self._thread is threading.current_thread()
 
     def _run(self) -> None:

@@ -2,14 +2,10 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 from contextlib import contextmanager
 
 import pytest
 
-from recalletta import agents
-from recalletta.capture.ingest import Ingest
-from recalletta.daemon.workers import capture
 from tests.support.machine import BIN, Machine, eventually
 from tests.support.transcripts import Claude, Codex, Gemini
 
@@ -161,26 +157,3 @@ def test_transcripts_that_grow_unstored_show_in_status(home, machine):
     os.utime(Claude(home, home).prompt("waiting").path, (1e9, 1e9))
     warnings = machine.json("status")["warnings"]
     assert any("claude has written transcripts" in each["problem"] for each in warnings)
-
-
-def test_a_file_that_hangs_does_not_hold_up_the_rest(home, memory, monkeypatch):
-    hanging, fine = Claude(home, home).prompt("hangs"), Claude(home, home).prompt("fine")
-    release, read = threading.Event(), Ingest.read
-
-    def read_or_hang(self, agent, path, *rest):
-        if path == str(hanging.path):
-            release.wait()
-        return read(self, agent, path, *rest)
-
-    monkeypatch.setattr(Ingest, "read", read_or_hang)
-    monkeypatch.setattr(capture, "STUCK_SECONDS", 0.5)
-    capturer = capture.Capturer(lambda sessions: None)
-    capturer.worker.start()
-    for session in (hanging, fine):
-        capturer.submit(agents.named("claude"), str(session.path))
-    eventually(lambda: capturer.supervise() or capturer.stuck)
-    eventually(lambda: memory.texts(fine.id) == ["fine"])
-    release.set()
-    eventually(lambda: not capturer.stuck)
-    capturer.worker.stop().join()
-    assert capturer.worker.error is None

@@ -17,7 +17,7 @@ import recalletta
 from recalletta import __version__
 from recalletta.locks import Lock
 from tests.support.hooks import fire
-from tests.support.machine import eventually
+from tests.support.machine import Machine, eventually
 from tests.support.transcripts import Claude
 
 pytestmark = pytest.mark.slow
@@ -28,6 +28,14 @@ DAEMON = [sys.executable, "-P", "-m", "recalletta.daemon"]
 def started_by_a_hook(machine, env=None):
     fire(machine, Claude(machine.home, machine.home).prompt("saved first"), "turn-end", env)
     eventually(lambda: "saved first" in machine.stored())
+
+
+def wait_until_an_idle_daemon_would_have_left(machine):
+    """Start a daemon on another machine, and wait for it to leave, however slow this one is."""
+    other = Machine(machine.home.with_name("other"))
+    other.data.mkdir()
+    environment = other.environment({"RECALLETTA_DAEMON_IDLE_SECS": "0.5"})
+    subprocess.run(DAEMON, env=environment, cwd=other.data, check=True, timeout=120)
 
 
 def test_a_daemon_started_for_a_hook_leaves_when_idle(machine):
@@ -43,7 +51,7 @@ def test_a_hook_revives_the_monitor_which_stays_unless_it_was_stopped(home, mach
     machine.kill_daemon()
     fire(machine, Claude(home, home), "start")
     eventually(machine.daemons)
-    time.sleep(5)
+    wait_until_an_idle_daemon_would_have_left(machine)
     Claude(home, home).prompt("no hook tells of this")
     eventually(lambda: "no hook tells of this" in machine.stored())
 
@@ -54,8 +62,8 @@ def test_a_hook_revives_the_monitor_which_stays_unless_it_was_stopped(home, mach
 
 def test_a_hook_does_not_pass_its_settings_to_the_daemon(machine):
     started_by_a_hook(machine, {"RECALLETTA_DAEMON_IDLE_SECS": "0.1"})
-    time.sleep(5)
-    assert len(machine.daemons()) == 1
+    (daemon,) = machine.daemons()
+    assert "RECALLETTA_DAEMON_IDLE_SECS" not in daemon.environ()
 
 
 def test_an_older_daemon_hands_over_once_and_a_newer_one_is_left_alone(home, machine):
@@ -131,7 +139,7 @@ def test_of_several_daemons_started_at_once_one_takes_over_and_stays_as_the_old_
             eventually(lambda old=old: len(now := running()) == 1 and now != old)
             eventually(is_answering)
             assert (machine.data / "daemon.log").read_text().count("started") == 1 + handovers
-        time.sleep(5)
+        wait_until_an_idle_daemon_would_have_left(machine)
         assert len(running()) == 1
     finally:
         for process in started:

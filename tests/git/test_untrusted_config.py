@@ -7,6 +7,12 @@ import pytest
 
 from recalletta import git
 from recalletta.git import history
+from tests.support.repository import Repository
+
+
+@pytest.fixture
+def shop(machine):
+    return Repository(machine)
 
 
 def read_everything(root):
