@@ -20,7 +20,7 @@ from recalletta.agents.hooks import HookKind
 from recalletta.capture import spool
 from recalletta.context.delivery_log import DeliveryLog
 from recalletta.errors import RecallettaError
-from recalletta.hooks import dedupe, fault_notice, unanswered
+from recalletta.hooks import dedupe, unanswered
 from recalletta.hooks.request import HookEvent, HookRequest
 from recalletta.hooks.result import (
     CaptureSession,
@@ -76,6 +76,8 @@ def handle(data: bytes, runtime: Runtime) -> HookResult:
 
     text = result.text
     if fault and call.kind == "start":
+        from recalletta.hooks import fault_notice
+
         text = joined(text, fault_notice.build(event, fault))
     output = json.dumps(event.agent.hooks.format_output(call, text)).encode() if text else b""
     return replace(result, text=text, event=call.kind, outcome=outcome, output=output)

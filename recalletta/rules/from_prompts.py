@@ -48,8 +48,8 @@ class Prompt:
 
 
 def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prompt | None:
-    """Return the user's prompt in a hook call, or None if it has none that may be learned from."""
-    if call.kind != "prompt" or call.in_subagent or not (call.prompt and call.session_id):
+    """Return the user's prompt from a prompt hook's call, or None if it may not be learned from."""
+    if call.in_subagent or not (call.prompt and call.session_id):
         return None
     if not config.capture_unattended:  # a hook cannot tell a scripted run; its transcript can
         return None
