@@ -4,8 +4,7 @@ A message is skipped if its time falls in such a period, or its bytes were writt
 bytes cover records with no usable time; the times cover copies made later, as by a fork.
 """
 
-from recalletta import config as settings
-from recalletta import times
+from recalletta import config, times
 from recalletta.capture import discovery
 from recalletta.config import Config
 from recalletta.store import meta, outbox, pause_periods, transcript_offsets
@@ -29,11 +28,11 @@ class Gate:
         self.is_open = present == _UNRESTRICTED and not self._periods
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
-    def is_current(self, store: Store, config: Config) -> bool:
+    def is_current(self, store: Store, settings: Config) -> bool:
         """Return False if a period has begun or ended since the filter was made, if only by expiring."""
         ended = pause_periods.count_ended(store)
         is_same = (
-            policy.current(store, config) == pause_periods.get_open(store).policy == self._present
+            policy.current(store, settings) == pause_periods.get_open(store).policy == self._present
         )
         return is_same and ended == len(self._periods)
 
@@ -84,18 +83,18 @@ class Gate:
         return all(self._verdicts[folder_policy, folder] for folder in folders)
 
 
-def reconcile(store: Store, config: Config) -> Policy:
+def reconcile(store: Store, settings: Config) -> Policy:
     """Return the present policy. If it has changed, first end the open period and begin the next.
 
     A change also has skipped transcripts judged again, and blocks the upload of what is now
     excluded.
     """
-    present = policy.current(store, config)
+    present = policy.current(store, settings)
     if present == pause_periods.get_open(store).policy:
         return present
     on_disk = list(discovery.everything(store))
     with store.transaction():
-        present = policy.current(store, config)
+        present = policy.current(store, settings)
         period, started_at, before = pause_periods.get_open(store)
         if present == before:
             return present
@@ -118,7 +117,7 @@ def _estimate_change_time(store: Store, since: int, before: Policy, present: Pol
     if before.paused != present.paused:
         return now if present.paused else min(now, int(policy.PAUSED_UNTIL.get(store) or now))
     try:
-        edited = settings.path().stat().st_mtime_ns // 1_000_000
+        edited = config.path().stat().st_mtime_ns // 1_000_000
     except OSError:
         return now
     return min(now, edited) if edited > since else now  # else a link or the home folder changed
@@ -136,11 +135,11 @@ def _end_period(store: Store, period: int, at: int, on_disk: list[discovery.Tran
     pause_periods.end(store, period, at, sizes)
 
 
-def pause(store: Store, config: Config, until: int) -> None:
+def pause(store: Store, settings: Config, until: int) -> None:
     """Pause capture until a time. Passing `times.now()` ends a pause."""
-    reconcile(store, config)
+    reconcile(store, settings)
     policy.PAUSED_UNTIL.set(store, until)
-    reconcile(store, config)
+    reconcile(store, settings)
 
 
 def doubt_the_past(store: Store) -> None:
