@@ -155,7 +155,7 @@ def select_mail(store: Store, condition: str, *values: object) -> list[Mail]:
 
 def _select_erased(store: Store, of: str, condition: str = "TRUE", *values: object) -> list[Erased]:
     """Return the tombstones of "rule"s or of "entry"s that match an SQL condition, as changes."""
-    ids = store.column(f"SELECT id FROM {of}_select_tombstones WHERE {condition}", *values)
+    ids = store.column(f"SELECT id FROM {of}_tombstones WHERE {condition}", *values)
     return [Erased(id=target, of="rule" if of == "rule" else "entry") for target in ids]
 
 
