@@ -81,15 +81,15 @@ def _copy_database(source: Database, target: Database, fix_if_in_use: str | None
             _raise_if_in_use(db, fix_if_in_use)
         overwriting = _has_users(db)
         access = revocations.read_access(db)
-        for table in reversed(schema.tables()):
+        for table in reversed(schema.list_tables()):
             db.execute(f"DELETE FROM {table.name}")
         with source.snapshot() as origin:  # it would time out if it stayed open for the indexing
-            counts = {table.name: _copy_table(origin, db, table) for table in schema.tables()}
+            counts = {table.name: _copy_table(origin, db, table) for table in schema.list_tables()}
         if overwriting:
             revocations.reapply(db, access)
-        for index in schema.search_indexes():
+        for index in schema.list_search_indexes():
             db.index(index.name).clear()
-            schema.fill(db, index)
+            schema.fill_index(db, index)
         db.execute("UPDATE service SET erasures = ?, vacuumed = 0, purged = 0", (overwriting,))
     return counts
 

@@ -84,7 +84,7 @@ class PostgresDatabase(Database):
         """
         with self._open_transaction(_WRITING, "ACCESS EXCLUSIVE") as db:
             yield db
-            for table in schema.tables():
+            for table in schema.list_tables():
                 if table.numbered:
                     [column] = table.key
                     db.execute(
@@ -108,8 +108,8 @@ class PostgresDatabase(Database):
             [(erasures, vacuumed)] = db.execute("SELECT erasures, vacuumed FROM service").fetchall()
         if vacuumed >= erasures:
             return
-        tables = [table.name for table in schema.tables()]
-        tables += [index.name for index in schema.search_indexes()]
+        tables = [table.name for table in schema.list_tables()]
+        tables += [index.name for index in schema.list_search_indexes()]
         with translate_transient_errors(), self._pool.connect() as raw:
             # Indexes hold no rows, and going through them would take as long as they are large.
             raw.execute(
@@ -132,7 +132,7 @@ class PostgresDatabase(Database):
             f" {migrate.LOCK.format(lock)}; {migrate.VERSION}"
         )
         with self._pool.transaction(begin) as (raw, version):
-            if version != len(schema.migrations()):
+            if version != schema.latest_format():
                 raise Unavailable(
                     "Another version of recalletta has changed the database's format."
                 )

@@ -37,15 +37,15 @@ def migrate(db: PostgresConnection, name: str) -> None:
     if db.execute("SELECT to_regclass('recalletta_format')").fetchall() == [(None,)]:
         db.execute("CREATE TABLE recalletta_format AS SELECT 0 AS version")
     [(version,)] = db.execute(VERSION).fetchall()
-    schema.refuse_newer(name, version)
-    if version == len(schema.migrations()):
+    schema.check_format(name, version)
+    if version == schema.latest_format():
         return
     db.execute(LOCK.format("ACCESS EXCLUSIVE"))
     schema.upgrade(db, version, _translate_types)
-    for table in schema.tables():  # the planner's samples would outlive an erasure
+    for table in schema.list_tables():  # the planner's samples would outlive an erasure
         for (column,) in db.execute(_TEXT_COLUMNS, (table.name,)).fetchall():
             db.execute(f'ALTER TABLE {table.name} ALTER "{column}" SET STATISTICS 0')
-    db.execute("UPDATE recalletta_format SET version = ?", (len(schema.migrations()),))
+    db.execute("UPDATE recalletta_format SET version = ?", (schema.latest_format(),))
 
 
 def _translate_types(statement: str) -> str:

@@ -174,25 +174,25 @@ class SqliteDatabase(Database):
         """Remove deleted terms from each search index, rebuilding an index if merging it is not enough."""
         db = SqliteConnection(self._writer)
         with sqlite.transaction(self._writer):
-            for index in schema.search_indexes():
+            for index in schema.list_search_indexes():
                 if not db.index(index.name).drop_deleted_terms():
                     db.index(index.name).clear()
-                    schema.fill(db, index)
+                    schema.fill_index(db, index)
 
     def _migrate(self) -> None:
         """Create the tables, or back up the file and upgrade them, unless the format is already current."""
-        migrations = schema.migrations()
-        if self._read_format() == len(migrations):
+        latest = schema.latest_format()
+        if self._read_format() == latest:
             return
         with self.transaction() as db:
             version = self._read_format()  # another process may have been first
-            if 0 < version < len(migrations):
+            if 0 < version < latest:
                 sqlite.back_up(self._path, version)
             schema.upgrade(db, version)
-            db.execute(f"PRAGMA user_version = {len(migrations)}")
+            db.execute(f"PRAGMA user_version = {latest}")
 
     def _read_format(self) -> int:
         """Return the file's format number, or 0 if it is new. Raise if this version cannot read it."""
         version: int = self._writer.execute("PRAGMA user_version").fetchone()[0]
-        schema.refuse_newer(self._name, version)
+        schema.check_format(self._name, version)
         return version
