@@ -1,6 +1,6 @@
 """One user of a running service, and ready-made changes."""
 
-from contextlib import closing
+from contextlib import closing, nullcontext
 from pathlib import Path
 
 import msgspec
@@ -15,6 +15,8 @@ from recalletta_service.storage.postgres import lexemes
 # A test runs on both engines, unless the other would add nothing but time.
 on_sqlite = pytest.mark.parametrize("engine", ["sqlite"])
 on_postgres = pytest.mark.parametrize("engine", ["postgres"])
+
+METRICS_TOKEN = "a-token-for-prometheus"
 
 
 def project(name="shop", /, **fields):
@@ -37,8 +39,15 @@ def message(text, of="one", number=0, **fields):
     )
 
 
+def database_of(service):
+    """Open a service's database for a `with` block, or lend the pool that the fixture keeps."""
+    if pool := getattr(service, "pool", None):
+        return nullcontext(pool)
+    return closing(open_database(str(service.database)))
+
+
 def rows(service, statement, *values):
-    with closing(open_database(str(service.database))) as database, database.transaction() as db:
+    with database_of(service) as database, database.transaction() as db:
         found = db.execute(statement, values)
         return found.fetchall() if found.description else []
 
@@ -48,14 +57,14 @@ def places_holding(service, word):
     on_sqlite = isinstance(service.database, Path)
     files = [service.log, *(service.database.parent.iterdir() if on_sqlite else ())]
     found = {path.name for path in files if word.encode() in path.read_bytes()}
-    with closing(open_database(str(service.database))) as database, database.snapshot() as db:
-        for table in schema.tables():
+    with database_of(service) as database, database.snapshot() as db:
+        for table in schema.list_tables():
             for row in db.execute(
                 f"SELECT {'term' if table.name == 'postings' else '*'} FROM {table.name}"
             ):
                 if any(word in (unpack(v) if isinstance(v, bytes) else str(v)) for v in row):
                     found.add("text")
-        for index in schema.search_indexes():
+        for index in schema.list_search_indexes():
             if (_in_fts5 if on_sqlite else _in_gin)(db, index.name, word):
                 found.add("terms")
     return found
@@ -73,7 +82,7 @@ def _in_gin(db, index, word):
 
 class Account:
     def __init__(self, service, name):
-        with closing(open_database(str(service.database))) as database:
+        with database_of(service) as database:
             self.key = api_keys.create(database, name)[1]
         self.service, self.name, self.http = service, name, service.client(self.key)
 

@@ -4,11 +4,14 @@ To keep it to one, mark it with `on_sqlite` or `on_postgres` from account.py.
 """
 
 import uuid
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 
 import pytest
 
-from tests.service.account import Account
+from recalletta_service.storage import open_database
+from tests.service.account import Account, project
+from tests.service.follower import OTHER_REMOTE, REMOTE, Follower, share
+from tests.service.in_process import ThreadedService
 from tests.support.postgres import PROGRAMS, Postgres
 from tests.support.service import Service
 
@@ -63,13 +66,23 @@ def service(engine, new_database, _shared, tmp_path_factory):
     def make():
         return Service(tmp_path_factory.mktemp("service"), database=new_database(engine))
 
-    return _shared(engine, make).start()
+    service = _shared(engine, make).start()
+    if engine == "postgres":  # connecting for each new user would take longer than most tests
+        service.pool = _shared("pool", lambda: closing(open_database(service.database)))
+    return service
 
 
 @pytest.fixture
 def own_service(engine, new_database, tmp_path):
     """For a test that kills or damages it."""
     with Service(tmp_path / "service", database=new_database(engine)) as service:
+        yield service
+
+
+@pytest.fixture
+def threaded_service(engine, new_database, tmp_path):
+    """For a test that needs a database of its own, but not a process."""
+    with ThreadedService(tmp_path / "service", database=new_database(engine)) as service:
         yield service
 
 
@@ -81,3 +94,11 @@ def alice(service):
 @pytest.fixture
 def bob(service):
     return Account(service, f"bob-{uuid.uuid4().hex}")
+
+
+@pytest.fixture
+def reader(alice, bob):
+    """Bob's feed, once Alice has shared the project `shop` with him, and not `diary`."""
+    alice.send(project(aliases=[REMOTE]), project("diary", aliases=[OTHER_REMOTE]))
+    share(alice, bob)
+    return Follower(bob)

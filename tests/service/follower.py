@@ -5,6 +5,7 @@ import msgspec
 from recalletta.model import Entry, Erased, Mail, Pin, Quote, Rule, Tombstone, Version, stable_id
 
 SHOP, DIARY = stable_id("shop"), stable_id("diary")
+REMOTE, OTHER_REMOTE = "remote:example.com/acme/shop", "remote:example.com/ann/diary"
 _PARENTS = {
     "session": ("project", "project"),
     "rule": ("project", "project"),
@@ -66,6 +67,10 @@ def accept(reader, offered):
 def share(owner, reader, scope="sessions", project=SHOP):
     offered = offer(owner, reader.name, scope, project)
     return accept(reader, offered).raise_for_status().json()["share"]
+
+
+def shares(account, side="given"):
+    return account.http.get("/v1/shares").raise_for_status().json()[side]
 
 
 def upload(account, *changes, **fields):

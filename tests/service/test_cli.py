@@ -1,19 +1,12 @@
 import json
 import re
-import subprocess
 
 import pytest
 
 from tests.service.account import Account, on_sqlite, places_holding, session
+from tests.service.in_process import run
 
 pytestmark = pytest.mark.slow
-
-
-def run(*arguments, code=0):
-    done = subprocess.run(["recalletta-service", *arguments], capture_output=True, text=True)
-    assert done.returncode == code, done.stderr
-    assert "Traceback" not in done.stderr
-    return done
 
 
 @pytest.fixture
@@ -68,10 +61,11 @@ def test_an_unusable_database_is_explained(home):
 
 
 @on_sqlite
-def test_a_port_in_use_is_explained(service, monkeypatch):
+def test_a_port_in_use_is_explained(service, machine, monkeypatch):
     port = service.url.rpartition(":")[2]
     monkeypatch.setenv("RECALLETTA_SERVICE_PORT", port)
-    assert f"Port {port} on 127.0.0.1 is already in use" in run("run", code=1).stderr
+    done = machine.run("run", program="recalletta-service", code=1)
+    assert f"Port {port} on 127.0.0.1 is already in use" in done.stderr
 
 
 @on_sqlite

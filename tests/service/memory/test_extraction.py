@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from recalletta_service.memory import dedupe, ranker, turns
+from recalletta_service.memory import dedupe, turns
 from recalletta_service.memory.extraction import classify_fact, extract_facts
 
 
@@ -106,51 +106,6 @@ def test_what_passes_is_dynamic():
     assert [*map(classify_fact, passing + lasting)] == ["dynamic"] * 4 + ["static"] * 3
 
 
-def relation(old, new):
-    old, new = dedupe.compute_keys(old), dedupe.compute_keys(new)
-    if old.claim == new.claim:
-        return "repeats" if old.denies == new.denies else "replaces"
-    return "replaces" if old.topic and old.topic == new.topic else "adds"
-
-
-@pytest.mark.parametrize(
-    ("old", "expected", "new"),
-    [
-        ("I keep bees.", "repeats", "i keep bees"),
-        ("I keep bees.", "repeats", "The user keeps bees"),
-        ("I am a nurse.", "repeats", "I'm still a nurse!"),
-        ("I live in Oslo.", "replaces", "I moved to Lisbon last month."),
-        ("Lives in Oslo", "replaces", "User now lives in New York"),
-        ("Aku tinggal di Bandung.", "replaces", "Sekarang saya tinggal di Makassar."),
-        ("I work at Acme.", "replaces", "I work for Globex now."),
-        ("My favourite colour is red.", "replaces", "The user's favorite color is green."),
-        ("I drink coffee.", "replaces", "I stopped drinking coffee."),
-        ("I eat meat.", "replaces", "I don't eat meat anymore."),
-        ("I prefer tabs.", "replaces", "I prefer spaces."),
-        ("I prefer tea over coffee.", "replaces", "I prefer coffee to tea."),
-        ("The launch is on Friday.", "replaces", "The launch moved to Monday."),
-        ("I have two cats.", "replaces", "I have 3 cats."),
-        ("I am 34 years old.", "replaces", "I'm 35."),
-        ("I like tea.", "adds", "I like coffee."),
-        ("I prefer tea.", "adds", "I prefer trains."),
-        ("I speak English.", "adds", "I speak German."),
-        ("I live in Oslo.", "adds", "I lived in Oslo."),
-        ("I live in Oslo.", "adds", "I don't live in Paris."),
-        ("I live in Oslo.", "adds", "My sister lives in Paris."),
-        ("I live in Oslo.", "adds", "I live in a small flat."),
-        ("I work at Acme.", "adds", "I work at night."),
-        ("My sister is a nurse.", "adds", "My sister is tall."),
-        ("My name is Ana.", "adds", "My dog's name is Rex."),
-        ("I ran 5 km.", "adds", "I ran 10 km."),
-        ("I know C.", "adds", "I know C++."),
-        ("The code of locker 1 is 77.", "adds", "The code of locker 2 is 78."),
-        ("我喜欢茶", "adds", "我喜欢咖啡"),
-    ],
-)
-def test_a_fact_replaces_another_only_where_that_is_plain(old, expected, new):
-    assert relation(old, new) == expected
-
-
 def test_any_text_is_read_and_its_chunks_lose_nothing():
     chance = random.Random(7)
     parts = ["Owner: ", "Palui: ", "I ", "my ", "live in ", "prefer ", "the ", "is ", "not "]
@@ -161,16 +116,3 @@ def test_any_text_is_read_and_its_chunks_lose_nothing():
         assert bool(found) == bool(text.strip())
         assert all(dedupe.compute_keys(fact).claim for fact in found)
         assert "".join("".join(turns.split_chunks(text, 20)).split()) == "".join(text.split())
-
-
-def test_bitmaps_rank_as_adding_up_each_text_would():
-    chance = random.Random(7)
-    for _ in range(200):
-        holders = {
-            t: chance.getrandbits(80) & chance.getrandbits(80) for t in range(chance.randint(1, 9))
-        }
-        weights = {term: chance.randint(1, 63) for term in holders} | {0: 63}
-        sums = {n: sum(weights[t] for t in holders if holders[t] >> n & 1) for n in range(80)}
-        limit = chance.randint(1, 90)
-        expected = sorted(filter(sums.get, sums), key=lambda n: (-sums[n], -n))[:limit]
-        assert sorted(ranker.select_best(holders, weights, limit)) == sorted(expected)

@@ -11,9 +11,8 @@ from recalletta_service.http import api_keys
 from recalletta_service.storage import backup, open_database, schema
 from tests.service.account import Account, message, places_holding, project, session
 from tests.service.follower import Follower, entry, rule, share, version
+from tests.service.in_process import ThreadedService, run
 from tests.service.memory.assistant import Assistant
-from tests.service.test_cli import run
-from tests.support.service import Service
 
 pytestmark = pytest.mark.slow
 
@@ -24,7 +23,7 @@ def contents(url):
     with closing(open_database(str(url))) as database, database.snapshot() as db:
         return {
             table.name: sorted(db.execute(f"SELECT * FROM {table.name}"), key=repr)
-            for table in schema.tables()
+            for table in schema.list_tables()
         }
 
 
@@ -35,8 +34,8 @@ def database(database_url):
         yield database
 
 
-def test_a_move_keeps_every_row_key_and_cursor(own_service, engine, new_database, tmp_path):
-    carol, dave = Account(own_service, "carol"), Account(own_service, "dave")
+def test_a_move_keeps_every_row_key_and_cursor(threaded_service, engine, new_database, tmp_path):
+    carol, dave = Account(threaded_service, "carol"), Account(threaded_service, "dave")
     carol.send(project(), session(), rule(), entry(), version("run make"))
     carol.send(*(message(f"café number{n}", number=n) for n in range(600)))  # more than a page
     Assistant(carol).save("I keep bees.")
@@ -44,13 +43,13 @@ def test_a_move_keeps_every_row_key_and_cursor(own_service, engine, new_database
     dave.http.post("/v1/refusals", json={"owner": "carol", "refused": True}).raise_for_status()
     reader = Follower(dave)
     reader.pull()
-    own_service.stop()
+    threaded_service.stop()
 
     target = new_database(OTHER[engine])
-    moved = run("move", "--database", own_service.database, "--to", target, "--json")
+    moved = run("move", "--database", threaded_service.database, "--to", target, "--json")
     assert json.loads(moved.stdout) == {"users": 2, "sessions": 1, "messages": 600}
-    assert contents(target) == contents(own_service.database)
-    with Service(tmp_path / "moved", database=target) as service:
+    assert contents(target) == contents(threaded_service.database)
+    with ThreadedService(tmp_path / "moved", database=target) as service:
         carol.http, dave.http = service.client(carol.key), service.client(dave.key)
         carol.send(message("after the move", number=600))
         assert [each["text"] for each in reader.pull() if "text" in each] == ["after the move"]
@@ -124,11 +123,11 @@ def test_a_database_that_was_never_used_gives_no_empty_backup(home):
     assert not list(home.glob("*saved*"))
 
 
-def test_a_restore_gives_back_no_share_that_was_taken_away(own_service, tmp_path):
-    carol = Account(own_service, "carol")
+def test_a_restore_gives_back_no_share_that_was_taken_away(threaded_service, tmp_path):
+    carol = Account(threaded_service, "carol")
     carol.send(project(), session(), message("The quokka is fed."))
     names = "kept", "revoked", "left", "narrowed", "withdrawn", "declined", "refusing"
-    readers = {name: Account(own_service, name) for name in names}
+    readers = {name: Account(threaded_service, name) for name in names}
 
     def offer(name, scope="sessions"):
         asked = {"project": project().id, "user": name, "scope": scope}
@@ -145,7 +144,7 @@ def test_a_restore_gives_back_no_share_that_was_taken_away(own_service, tmp_path
     ids = {name: offer(name) for name in names}
     for name in names[:4]:
         readers[name].http.post(f"/v1/shares/{ids[name]}/accept").raise_for_status()
-    with closing(open_database(str(own_service.database))) as database:
+    with closing(open_database(str(threaded_service.database))) as database:
         backup.back_up(database, tmp_path / "saved")
         for name in ("revoked", "withdrawn"):
             carol.http.delete(f"/v1/shares/{ids[name]}").raise_for_status()
@@ -158,11 +157,13 @@ def test_a_restore_gives_back_no_share_that_was_taken_away(own_service, tmp_path
     assert received() == {"kept": ("sessions", True), "narrowed": ("knowledge", True)}
 
 
-def test_a_restore_over_a_new_database_keeps_the_shares(own_service, new_database, engine, home):
-    carol = Account(own_service, "carol")
+def test_a_restore_over_a_new_database_keeps_the_shares(
+    threaded_service, new_database, engine, home
+):
+    carol = Account(threaded_service, "carol")
     carol.send(project())
-    share(carol, Account(own_service, "dave"))
-    with closing(open_database(str(own_service.database))) as database:
+    share(carol, Account(threaded_service, "dave"))
+    with closing(open_database(str(threaded_service.database))) as database:
         backup.back_up(database, home / "saved")
     with closing(open_database(str(new_database(engine)))) as new:
         api_keys.create(new, "carol")

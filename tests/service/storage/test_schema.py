@@ -1,16 +1,19 @@
-"""What the service counts on from either engine."""
+"""Creating and upgrading a database, on either engine."""
 
+import shutil
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
-from hashlib import sha256
+from contextlib import closing
 
+import psycopg
 import pytest
 
 from recalletta.errors import RecallettaError
-from recalletta_service.http import api_keys, concurrency
+from recalletta_service.http import api_keys
 from recalletta_service.storage import backup, open_database, schema
-from tests.service.account import message, on_sqlite, session
+from tests.release import stored
+from tests.service.account import on_postgres
 
 LATER = [
     "CREATE TABLE notes (number INTEGER PRIMARY KEY, owner BIGINT NOT NULL, text TEXT NOT NULL)",
@@ -24,9 +27,9 @@ def add_migration(monkeypatch):
     """Makes this process a later version, until `monkeypatch` undoes it."""
 
     def add(steps, patch=monkeypatch):
-        migrations = [*schema.migrations(), steps]
-        patch.setattr(schema, "migrations", lambda: migrations)
-        patch.setattr(schema, "tables", schema.tables.__wrapped__)
+        migrations = schema.load_migrations() | {schema.latest_format() + 1: steps}
+        patch.setattr(schema, "load_migrations", lambda: migrations)
+        patch.setattr(schema, "list_tables", schema.list_tables.__wrapped__)
 
     return add
 
@@ -89,72 +92,81 @@ def test_an_old_backup_restores_into_a_later_version(database_url, add_migration
         assert noted(database, "carol") == [1]
 
 
-def test_a_huge_message_is_searched_to_its_end(alice):
-    tickets = " ".join(f"POL-{number}" for number in range(3000))
-    distinct = " ".join(sha256(b"%d" % number).hexdigest() for number in range(20_000))
-    alice.send(session(), message(f"{tickets} {distinct} last-words"))
-    for query in (*(f"POL-{n}" for n in (0, 249, 250, 255, 256, 2999)), "last-words"):
-        assert alice.found(query) == ["one"]
-    assert alice.found("POL-3000 5-7 words-last") == []
+RELEASED = stored.FOLDER / "0.1.0"
+POSTGRES_SCHEMA = (
+    "SELECT table_name, column_name, ordinal_position, data_type, is_nullable, column_default,"
+    " is_identity, collation_name FROM information_schema.columns WHERE table_schema = 'public'",
+    "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'",
+)
 
 
-def test_text_past_an_engines_limits_is_kept_and_found(alice):
-    long = "".join(sha256(b"%d" % number).hexdigest() for number in range(200))
-    alice.send(session(long), message(f"{long} nul\0byte it's a\\b 100% $1 :name ?", long))
-    for query in (long, "byte", "it's", "a\\b", "100%", "$1", ":name"):
-        assert alice.found(query) == [long]
-    assert alice.found(long[:-1]) == alice.listed(agent="\0") == alice.listed(project="\0") == []
-    assert alice.http.get("/v1/sessions/%00").status_code == 404
+def as_release(patch):
+    """Make this process know the baseline alone, as 0.1.0 did."""
+    baseline = {3: schema.load_migrations()[3]}
+    patch.setattr(schema, "load_migrations", lambda: baseline)
+    patch.setattr(schema, "list_tables", schema.list_tables.__wrapped__)
 
 
-def test_rare_repeated_and_prominent_words_rank_higher(alice):
-    filler = {f"filler{n}": "plum and some other words" for n in range(3)}
-    filler |= {f"other{n}": "nothing of any interest here" for n in range(12)}
-    texts = {
-        "thrice": "kiwi kiwi kiwi other words",
-        "once": "kiwi and some other words",
-        "long": "kiwi and some other words" + " more" * 20,
-        "rare": "quince and some other words",
-    }
-    for name, text in (filler | texts).items():
-        alice.send(session(name), message(text, name))
-    assert alice.found("kiwi") == ["thrice", "once", "long"]
-    assert alice.found("plum quince")[0] == "rare"
+def test_the_baseline_gives_the_released_schema(home, monkeypatch):
+    as_release(monkeypatch)
+    open_database("new.db").close()
+    released = shutil.copy(RELEASED / "service.db", home)
+    assert stored.schema(home / "new.db") == stored.schema(released)
 
 
-def test_a_changed_message_is_found_by_its_new_text_only(alice):
-    alice.send(session(), message("kiwi"))
-    alice.send(message("plum", revision=(1, 1, 2)))
-    assert (alice.found("kiwi"), alice.found("plum")) == ([], ["one"])
+@pytest.mark.parametrize("name", ["service.db", "service-backup.db"])
+def test_an_upgraded_release_has_the_schema_of_a_new_database(home, name):
+    shutil.copy(RELEASED / name, "upgraded.db")
+    for path in ("upgraded.db", "new.db"):
+        open_database(path).close()
+    assert stored.schema("upgraded.db") == stored.schema("new.db")
+    assert stored.schema("new.db")[0] == schema.latest_format()
 
 
-def test_the_index_itself_keeps_to_the_users_asked_for(alice, bob, service):
-    for user in (alice, bob):
-        user.send(session(), message("kiwi"))
-    with closing(open_database(str(service.database))) as database, database.snapshot() as db:
-        scopes = [api_keys.find_user(database, user.key).id for user in (alice, bob)]
-        index = db.index("message_index")
-        found = [
-            db.execute(*index.build_match_query(scopes[:n], "kiwi")).fetchall() for n in (1, 2)
-        ]
-    assert [len(rows) for rows in found] == [1, 2]
+@on_postgres
+def test_an_upgraded_postgres_has_the_schema_of_a_new_one(database_url, new_database, engine):
+    def describe(url):
+        with closing(open_database(url)) as database, database.snapshot() as db:
+            return [set(db.execute(query)) for query in POSTGRES_SCHEMA]
+
+    with pytest.MonkeyPatch.context() as patch:
+        as_release(patch)
+        with_a_user(database_url)
+    assert describe(database_url) == describe(new_database(engine))
 
 
-def test_a_snapshot_is_fresh_though_the_last_left_rows_unread(database_url):
+def set_format(url, engine, version):
+    """Store a format number, and return the one that it replaces."""
+    if engine == "sqlite":
+        with closing(sqlite3.connect(url)) as db:
+            [(before,)] = db.execute("PRAGMA user_version")
+            db.execute(f"PRAGMA user_version = {version}")
+    else:
+        with psycopg.connect(url) as db:
+            [(before,)] = db.execute("SELECT version FROM recalletta_format")
+            db.execute("UPDATE recalletta_format SET version = %s", (version,))
+    return before
+
+
+def test_a_database_of_an_unreleased_format_is_refused_untouched(database_url, engine):
+    with_a_user(database_url)
+    for version in (1, 2):
+        set_format(database_url, engine, version)
+        with pytest.raises(RecallettaError, match=f"development version .*format {version};"):
+            open_database(database_url)
+        assert set_format(database_url, engine, schema.latest_format()) == version
     with closing(open_database(database_url)) as database:
-        secret, *_ = (api_keys.create(database, name)[1] for name in "abc")
-        with database.snapshot() as db:
-            unread = db.execute("SELECT id FROM keys")
-            assert unread.fetchone()
-        api_keys.revoke(database, "a")
-        assert api_keys.find_user(database, secret) is None
+        assert len(database.list_keys()) == 1
 
 
-@on_sqlite
-def test_the_caches_of_all_connections_together_stay_small(database_url):
-    with closing(open_database(database_url)) as database, ExitStack() as held:
-        readers = [held.enter_context(database.snapshot()) for _ in range(concurrency.WORKERS)]
-        writer = held.enter_context(database.transaction())
-        sizes = [db.execute("PRAGMA cache_size").fetchone()[0] for db in (*readers, writer)]
-    assert max(sizes) < 0  # which counts KiB, not pages
-    assert -sum(sizes) <= 4 * 2**10
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_backup_of_an_unreleased_format_is_refused_untouched(home, version):
+    shutil.copy(RELEASED / "service-backup.db", old := home / "old")
+    set_format(old, "sqlite", version)
+    before = old.read_bytes()
+    with_a_user("live.db")
+    with closing(open_database("live.db")) as database:
+        with pytest.raises(RecallettaError, match=f"{old} was written by a development version"):
+            backup.restore_backup(old, database, replace=True)
+        assert [key.user for key in database.list_keys()] == ["carol"]
+    assert old.read_bytes() == before

@@ -27,21 +27,23 @@ def copy_of(engine, request, tmp_path):
     return copy
 
 
-def test_a_restore_is_noticed_by_all_who_saw_more_though_others_wrote_since(own_service, copy_of):
-    alice, bob = Account(own_service, "alice"), Account(own_service, "bob")
+def test_a_restore_is_noticed_by_all_who_saw_more_though_others_wrote_since(
+    threaded_service, copy_of
+):
+    alice, bob = Account(threaded_service, "alice"), Account(threaded_service, "bob")
     early = upload(alice, project(), session(), message("kept"))
     share(alice, bob)
     asleep, owner, reader = Follower(alice), Follower(alice), Follower(bob)
     asleep.pull()
-    own_service.stop()
-    backup = copy_of(own_service.database)
-    own_service.start()
+    threaded_service.stop()
+    backup = copy_of(threaded_service.database)
+    threaded_service.start()
     late = upload(alice, message("lost", number=1))
     for follower in (owner, reader):
         follower.pull()
-    own_service.stop()
-    own_service.database = backup
-    own_service.start()
+    threaded_service.stop()
+    threaded_service.database = backup
+    threaded_service.start()
     for number in range(2, 5):
         upload(alice, message("since", number=number))
 

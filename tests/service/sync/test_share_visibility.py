@@ -4,7 +4,6 @@ import re
 import uuid
 from base64 import urlsafe_b64decode
 from collections import namedtuple
-from contextlib import closing
 
 import msgspec
 import pytest
@@ -14,8 +13,7 @@ from recalletta.redact import make_scrub
 from recalletta_service.http import api_keys, app
 from recalletta_service.http.rate_limits import RateLimits
 from recalletta_service.memory.mcp_tools import TOOLS
-from recalletta_service.storage import open_database
-from tests.service.account import Account, message, project, session, subagent
+from tests.service.account import Account, database_of, message, project, session, subagent
 from tests.service.follower import (
     DIARY,
     SHOP,
@@ -242,7 +240,7 @@ class World:
 
 
 def _without_a_valid_key(service, owner, is_revoked):
-    with closing(open_database(str(service.database))) as database:
+    with database_of(service) as database:
         key, secret = api_keys.create(database, owner.name)
         api_keys.revoke(database, key.id)
     http = service.client(secret)
