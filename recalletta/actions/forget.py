@@ -241,10 +241,10 @@ def carry_out(
     return outcome
 
 
-def finish(store: Store, config: Config, progress: Progress | None) -> Outcome:
+def finish(store: Store, config: Config, progress: Progress | None, index_wait: float = refresh_derived.PATIENCE) -> Outcome:
     """Complete an erasure: purge the index and other derived data, then upload the deletions."""
     notes = []
-    if not refresh_derived.settle(store, config, Index(), refresh_derived.PATIENCE, progress):
+    if not refresh_derived.settle(store, config, Index(), index_wait, progress):
         notes.append(refresh_derived.UNFINISHED)
     if not outbox.is_open(store):
         return Outcome(None, notes)

@@ -95,29 +95,34 @@ def erase_entry(
 
     Raise `Conflict` if a version came after `seen_version`.
     """
-    with store.transaction():
-        entry = changes.require_own(changes.require_unchanged(store, entry_id, seen_version))
-        proposal = changes.apply_or_propose(store, entry, "erase", author)
-    return _finish_erasure(store, config, proposal, progress)
+    if proposal := _delete_or_propose(store, entry_id, seen_version, author):
+        return EraseResult(proposal)
+    return EraseResult(notes=forget.finish(store, config, progress).notes)
 
 
 def erase_entry_or_session(
-    store: Store, config: Config, target: Target, author: Author
+    store: Store, config: Config, target: Target, author: Author, index_wait: float
 ) -> EraseResult:
-    """Erase an entry, or a session with its subagents, here and on the service."""
+    """Erase an entry, or a session with its subagents, here and on the service.
+
+    If another process holds the index for over `index_wait` seconds, that one finishes the purge.
+    """
     if isinstance(target, Entry):
-        return erase_entry(store, config, target.id, target.version.number, author)
-    proposal = changes.apply_or_propose(store, target, "erase", author)
-    return _finish_erasure(store, config, proposal, None)
-
-
-def _finish_erasure(
-    store: Store, config: Config, proposal: Proposal | None, progress: Progress | None
-) -> EraseResult:
-    """Purge derived data and upload the deletion, unless the erasure became a proposal."""
+        proposal = _delete_or_propose(store, target.id, target.version.number, author)
+    else:
+        proposal = changes.apply_or_propose(store, target, "erase", author)
     if proposal:
         return EraseResult(proposal)
-    return EraseResult(notes=forget.finish(store, config, progress).notes)
+    return EraseResult(notes=forget.finish(store, config, None, index_wait).notes)
+
+
+def _delete_or_propose(
+    store: Store, entry_id: str, seen_version: int, author: Author
+) -> Proposal | None:
+    """Delete the rows of the user's own, unchanged entry, or return a proposal to do so."""
+    with store.transaction():
+        entry = changes.require_own(changes.require_unchanged(store, entry_id, seen_version))
+        return changes.apply_or_propose(store, entry, "erase", author)
 
 
 def import_entries(

@@ -32,9 +32,7 @@ class ToolContext:
     cwd: str
     running: tuple[str, ...]  # ids of the calling session and its parents, left out of results
     caller: Caller
-    receipt: str = (
-        ""  # set by a tool that delivers mail; the relay records it once the agent has it
-    )
+    receipt: str = ""  # set by a tool that delivers mail, for the relay to record
 
     @cached_property
     def place(self) -> projects.Place:
@@ -43,7 +41,7 @@ class ToolContext:
 
     @cached_property
     def project(self) -> Project | None:
-        """Return the project of the caller's folder, or the private one that its session moved to."""
+        """Return the project of the caller's folder, or a private one that its session moved to."""
         stored = sessions.own(self.store, self.running[0]) if self.running else None
         here = projects.at(self.store, self.place)
         if stored and not (here and here.is_private):
@@ -68,9 +66,7 @@ class ToolContext:
         return visibility.for_agent(self.store, self.config, self.project)
 
     def update_index(self) -> bool:
-        """Bring the index up to date. Return False if another process is at it, or the disk is
-        full.
-        """
+        """Update the index. Return False if another process holds it, or the disk is full."""
         try:
             return self.index.update(self.store, INDEX_WAIT_SECONDS)
         except NoRoom:
@@ -91,7 +87,7 @@ class ToolContext:
         return sessions.stored_agent(self.store, name) or agents.named(name).name
 
     def _resolve_project_filter(self, name: str) -> str | None:
-        """Return the id of the project that a `project` argument chooses, or None for all projects."""
+        """Return the id of the project that a `project` argument chooses, or None for all."""
         if name.lower() == EVERY_PROJECT:
             return None
         if name:
@@ -102,7 +98,7 @@ class ToolContext:
         return stable_id("no project") if self.place.checkout else None
 
     def _find_project(self, name: str) -> Project:
-        """Return the project with this name or folder. Raise alike if it is hidden or unknown."""
+        """Return the project with this name or folder. A hidden project counts as unknown."""
         attempts = [] if name.split("/")[0] in (".", "..") else [name]
         # A folder is relative to the caller's working folder, which is not the daemon's.
         if os.path.isdir(folder := os.path.join(self.cwd, name)):

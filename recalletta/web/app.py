@@ -131,9 +131,8 @@ def _run_handler(shared: SharedState, handler: api.Handler, arguments: list[Any]
             answer = handler(RequestContext(store, shared), *arguments)
         return Response(json.dumps(answer, separators=(",", ":")), media_type="application/json")
     except RecallettaError as error:
-        return error_response(
-            409 if isinstance(error, Conflict) else 400, storable(str(error)), error.fix
-        )
+        status = 409 if isinstance(error, Conflict) else 400
+        return error_response(status, storable(str(error)), error.fix)
     except sqlite3.Error as error:
         explained = database.explain(error)
         return error_response(503, storable(str(explained)), explained.fix)

@@ -19,5 +19,5 @@ def test_no_action_replaces_or_erases_a_version_that_was_not_seen(memory):
     with pytest.raises(Conflict):
         actions.upsert_entry(store, settings, None, "db", "Red.", "agent", 1)
     with pytest.raises(Conflict):
-        actions.erase_entry_or_session(store, settings, entry, "agent")
+        actions.erase_entry_or_session(store, settings, entry, "agent", index_wait=0)
     assert kb.get(store, entry.id).version.text == "Green."

@@ -12,6 +12,8 @@ from recalletta.store.kb import Entry
 from recalletta.store.sessions import Scope
 from recalletta.text import block, inert, one_line, plural, printable
 
+_INDEX_WAIT_SECONDS = 20.0  # shorter than a command's wait, since an agent's call would time out
+
 
 def read_entry(
     context: ToolContext, path: str = "", page: int = 1, version: int | None = None
@@ -84,7 +86,7 @@ def forget(context: ToolContext, id: str) -> str:
             f"{one_line(id, 100)!r} names no one entry or session. Nothing was erased.",
             fix="take an id from search, recent_sessions or read_entry",
         )
-    result = erase_entry_or_session(context.store, context.config, target, "agent")
+    result = erase_entry_or_session(context.store, context.config, target, "agent", _INDEX_WAIT_SECONDS)
     if result.proposal:
         return block(proposals.format_agent_notice(result.proposal))
     return block(" ".join([reply, *result.notes]))

@@ -61,13 +61,12 @@ def recent_sessions(
 
 
 def start_context(context: ToolContext, prompt: str = "") -> str:
-    """Return the start context for the caller's folder, with sessions related to `prompt` if given."""
+    """Return the start context for the caller's folder, with sessions related to any `prompt`."""
     if prompt:
         context.update_index()
     running = start.Running(context.running)
-    return start.build(
-        context.store, context.index, context.config, context.cwd, prompt, running
-    ).text
+    built = start.build(context.store, context.index, context.config, context.cwd, prompt, running)
+    return built.text
 
 
 def why(context: ToolContext, file: str, line: int = 0) -> str:
@@ -92,7 +91,7 @@ def _format_last_reply(context: ToolContext, session: Session) -> str:
 
 
 def _find_freshness_notes(context: ToolContext, found: list[Session]) -> dict[str, str]:
-    """Map session ids to notes on how the code has changed since, for this project's sessions only."""
+    """Map the ids of this project's sessions to notes on how their code has changed since."""
     here = [Recalled(s, "") for s in found if s.project == context.project_id]
     annotated = freshness.noted(context.store, context.place.checkout, here, _GIT_SECONDS)
     return {entry.session.id: entry.note for entry in annotated}
