@@ -241,7 +241,12 @@ def carry_out(
     return outcome
 
 
-def finish(store: Store, config: Config, progress: Progress | None, index_wait: float = refresh_derived.PATIENCE) -> Outcome:
+def finish(
+    store: Store,
+    config: Config,
+    progress: Progress | None,
+    index_wait: float = refresh_derived.PATIENCE,
+) -> Outcome:
     """Complete an erasure: purge the index and other derived data, then upload the deletions."""
     notes = []
     if not refresh_derived.settle(store, config, Index(), index_wait, progress):

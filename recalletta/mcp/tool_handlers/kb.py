@@ -86,7 +86,9 @@ def forget(context: ToolContext, id: str) -> str:
             f"{one_line(id, 100)!r} names no one entry or session. Nothing was erased.",
             fix="take an id from search, recent_sessions or read_entry",
         )
-    result = erase_entry_or_session(context.store, context.config, target, "agent", _INDEX_WAIT_SECONDS)
+    result = erase_entry_or_session(
+        context.store, context.config, target, "agent", _INDEX_WAIT_SECONDS
+    )
     if result.proposal:
         return block(proposals.format_agent_notice(result.proposal))
     return block(" ".join([reply, *result.notes]))

@@ -10,7 +10,7 @@ from recalletta.store import projects, rules
 from recalletta.web.api import sessions
 from tests.support.transcripts import Claude, Codex
 from tests.web import story
-from tests.web.test_trees import words
+from tests.web.test_markdown_ast import words
 
 pytestmark = pytest.mark.slow
 
