@@ -77,12 +77,12 @@ def _find_own_results(store: Store, turn: list[Message]) -> Iterator[Message]:
     Parallel calls are answered in any order, and an empty result was not stored. So where our call
     was open beside another, a result that quotes the store is ours. Otherwise the order decides.
     """
-    if not (ours := [m for m in turn if m.type == "call" and _runs_own_command(m)]):
+    if not (own_calls := [m for m in turn if m.type == "call" and _runs_own_command(m)]):
         return
-    tool = ours[0].tool
-    later = turn[turn.index(ours[0]) :]
+    tool = own_calls[0].tool
+    later = turn[turn.index(own_calls[0]) :]
     for calls, results in _parallel_batches([m for m in turn if m.tool in (tool, None)]):
-        own = [call in ours for call in calls]
+        own = [call in own_calls for call in calls]
         results_after = [r for r in results if r in later and any(own)]
         quoting = [r for r in results_after if r.retracted or _quotes_store(store, r.text)]
         if all(own) and calls:

@@ -21,9 +21,8 @@ def merge(store: Store, source: Project, target: Project) -> Project:
     The result is as private as either project was.
     """
     with store.transaction():
-        if not project_table.travelling(
-            store, target.id
-        ):  # it is new, and may take the source's name
+        # A new target is stored as it is, so that it can have the source's name.
+        if not project_table.travelling(store, target.id):
             project_table.put(
                 store, replace(target, revision=2, isolation_revision=int(target.isolated))
             )
