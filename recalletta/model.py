@@ -10,6 +10,7 @@ from hashlib import sha256
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import asdict
 
 from recalletta import times
 
@@ -259,25 +260,47 @@ def kind_of(change: Change) -> str:
     return str(change.__struct_config__.tag)
 
 
+# The service's OpenAPI description publishes this name and docstring.
+class ShownSession(Struct):
+    """Times are in ISO 8601."""
+
+    id: str
+    session_id: str
+    agent: str
+    project: str
+    project_id: str
+    cwd: str
+    title: str
+    started_at: str
+    updated_at: str
+    branch: str | None
+    commit: str | None
+    parent: str | None
+    relation: Relation | None
+    tags: list[str]
+    owner: str | None  # None for the user's own
+
+
 def session_json(session: Session, project_name: str) -> Json:
     """Return a session as the JSON object that commands, routes and MCP tools show."""
-    return {
-        "id": session.id,
-        "session_id": session.session_id,
-        "agent": session.agent,
-        "project": project_name,
-        "project_id": session.project,
-        "cwd": session.cwd,
-        "title": session.title,
-        "started_at": times.iso(session.started_at),
-        "updated_at": times.iso(session.updated_at),
-        "branch": session.branch,
-        "commit": session.commit,
-        "parent": session.parent,
-        "relation": session.relation,
-        "tags": session.tags,
-        "owner": session.owner,
-    }
+    shown = ShownSession(
+        id=session.id,
+        session_id=session.session_id,
+        agent=session.agent,
+        project=project_name,
+        project_id=session.project,
+        cwd=session.cwd,
+        title=session.title,
+        started_at=times.iso(session.started_at),
+        updated_at=times.iso(session.updated_at),
+        branch=session.branch,
+        commit=session.commit,
+        parent=session.parent,
+        relation=session.relation,
+        tags=session.tags,
+        owner=session.owner,
+    )
+    return asdict(shown)
 
 
 def message_json(message: Message) -> Json:

@@ -11,8 +11,8 @@ from recalletta.model import (
     Json,
     MessageType,
     Project,
-    Relation,
     Session,
+    ShownSession,
     message_json,
     session_json,
 )
@@ -51,26 +51,6 @@ class Search(Struct):
     since: _Timestamp | None = None
     until: _Timestamp | None = None
     exclude_projects: list[Id] = []
-
-
-class ShownSession(Struct):
-    """Times are in ISO 8601."""
-
-    id: str
-    session_id: str
-    agent: str
-    project: str
-    project_id: str
-    cwd: str
-    title: str
-    started_at: str
-    updated_at: str
-    branch: str | None
-    commit: str | None
-    parent: str | None
-    relation: Relation | None
-    tags: list[str]
-    owner: str | None  # None for the user's own
 
 
 class ShownMessage(Struct):
