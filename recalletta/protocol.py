@@ -34,21 +34,18 @@ class Link(Struct):
     project: Id | None
 
 
+# One container's link.
 class Linked(Struct):
-    """One container's link."""
-
     link: Link
 
 
+# The links of the user's containers.
 class Links(Struct):
-    """The links of the user's containers."""
-
     links: list[Link]
 
 
+# How much one container holds.
 class ContainerContents(Struct):
-    """How much one container holds."""
-
     container: str
     memories: int  # superseded ones too
     documents: int
@@ -97,23 +94,20 @@ class Share(Struct):
     remotes: list[str] = []
 
 
+# One share.
 class OneShare(Struct):
-    """One share."""
-
     share: Share
 
 
+# The shares that the user has given and received.
 class Shares(Struct):
-    """The shares that the user has given and received."""
-
     given: list[Share]
     received: list[Share]
     refused: list[str]  # the owners from whom the user takes no new share
 
 
+# A request for the changes after a cursor.
 class FeedRequest(Struct):
-    """A request for the changes after a cursor."""
-
     cursor: Annotated[str, Meta(max_length=200_000)] | None = None  # None starts from nothing
     origin: Origin | None = None
     mark: Mark | None = None
@@ -129,9 +123,8 @@ class Group(Struct):
     withdrawn: list[Id] = []  # sessions, rules and entries that the share no longer covers
 
 
+# One page of the feed, with the cursor for the next.
 class FeedPage(Struct):
-    """One page of the feed, with the cursor for the next."""
-
     epoch: str
     cursor: str
     more: bool
