@@ -134,9 +134,8 @@ def add_scrub(store: Store, scrub: Scrub) -> None:
         )
         if added.rowcount:
             outbox.add_deletion(store, "scrub", added.lastrowid)
-            _schedule_retraction_purge(
-                store, 0
-            )  # a retracted message may have contained the string
+            # A retracted message may have contained the string.
+            _schedule_retraction_purge(store, 0)
 
 
 def count(store: Store) -> int:

@@ -116,9 +116,8 @@ def publish(store: Store) -> None:
     """
     if any(_unpublished_edits(store)):
         with store.transaction():
-            added, removed = _unpublished_edits(
-                store
-            )  # again, since another process may have been first
+            # Again, since another process may have been first.
+            added, removed = _unpublished_edits(store)
             for name in removed:
                 account_choices.withdraw(
                     store, account_choices.select(store, "listed_as = ?", name)
@@ -155,9 +154,8 @@ def _unpublished_edits(store: Store) -> tuple[list[str], set[str]]:
     listed = {_hash_pattern(store, pattern): pattern for pattern in sendable(config)}
     sent = {*store.column("SELECT listed_as FROM choices WHERE listed_as IS NOT NULL")}
     added = [pattern for name, pattern in listed.items() if name not in sent]
-    if not (
-        _has_settings_file() and all(map(is_valid, added))
-    ):  # the file is lost, or being edited
+    # The file is lost, or being edited.
+    if not (_has_settings_file() and all(map(is_valid, added))):
         return [], set()
     return added if outbox.is_open(store) else [], sent - listed.keys()
 

@@ -30,9 +30,8 @@ def migrate(db: sqlite3.Connection, path: Path, *, is_copy: bool = False) -> Non
         return
     scripts = _list_scripts()
     with sqlite.transaction(db):
-        version = _read_format(
-            db, path, scripts
-        )  # again, since another process may have been first
+        # Again, since another process may have been first.
+        version = _read_format(db, path, scripts)
         missing = sorted(number for number in scripts if number > version)
         if version and missing and not is_copy:
             sqlite.back_up(path, version)

@@ -70,9 +70,8 @@ class Receiver:
         self._is_pulled = pulled  # of the batch being applied, which may have been deferred earlier
         self._arrived: set[str] = set()  # ids that deferred changes may be waiting for
         self._ready_entries: list[tuple[Change, bool]] = []  # entries whose first version has come
-        self._projects_with_new_paths: set[str | None] = (
-            set()
-        )  # the projects whose entries may need other paths
+        # The projects whose entries may need other paths.
+        self._projects_with_new_paths: set[str | None] = set()
         self._changed_knowledge: set[tuple[str, str]] = set()  # kind and id
         self.sessions: set[str] = set()  # that gained messages
         self.messages = 0

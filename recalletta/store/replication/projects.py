@@ -20,9 +20,8 @@ def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str
     project is declined.
     """
     aliases = [alias for alias in remote.aliases if "[REDACTED:" not in alias]  # they match nothing
-    wants_local_only = (
-        remote.local_only and not is_pulled
-    )  # through the service, only a choice sets it
+    # Through the service, only a choice sets it.
+    wants_local_only = remote.local_only and not is_pulled
     remote = replace(remote, aliases=aliases, local_only=False)
     stored = project_table.travelling(store, remote.id)
     result = merge.merged(stored and replace(stored, local_only=False), remote)
@@ -34,9 +33,8 @@ def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str
         erasure.schedule_purge(store, was_indexed=False)
     targets = {p.merged_into for p in (stored, remote) if p and p.merged_into}
     for target in targets:
-        if not project_table.travelling(
-            store, target
-        ):  # a placeholder, which the real change outranks
+        # A placeholder, which the real change outranks.
+        if not project_table.travelling(store, target):
             project_table.put(store, Project(id=target, name=result.name))
     merge_projects.follow_merges(store)
     for target in targets:  # two machines merged it into different projects, so these are one too
