@@ -13,22 +13,22 @@ from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 
 
-def make(asks: bool) -> list[Obstacle]:
+def make(interactive: bool) -> list[Obstacle]:
     """Suggest scanning this repository for rules and using a model provider's key.
 
-    If `asks`, ask and act on the answers. Otherwise return the suggestions as steps left to do. A
+    If `interactive`, ask and act on the answers. Otherwise return the suggestions as steps left to do. A
     suggestion that fails is returned too.
     """
     todo: list[Obstacle] = []
     for suggest in (_suggest_scan, _suggest_provider):
         try:
-            todo += suggest(asks)
+            todo += suggest(interactive)
         except RecallettaError as error:  # the set-up itself has worked
             todo.append(Obstacle(str(error), error.fix or "run `recalletta init` again"))
     return todo
 
 
-def _suggest_scan(asks: bool) -> Iterator[Obstacle]:
+def _suggest_scan(interactive: bool) -> Iterator[Obstacle]:
     """Offer to scan this repository for rules, or yield that as a step to do, unless it was
     scanned.
     """
@@ -41,14 +41,14 @@ def _suggest_scan(asks: bool) -> Iterator[Obstacle]:
         is_scanned = project and rules.has_scanned(store, project.id)
         if is_scanned or not policy.current(store, settings).allows(folder):
             return
-    if not asks:
+    if not interactive:
         problem = "This repository's tooling and instruction files may hold rules for every agent."
         yield Obstacle(problem, "to see them, run `recalletta scan`")
     elif _ask_yes_or_no("Look for rules in this repository's tooling and instruction files?"):
         rule_files.scan()
 
 
-def _suggest_provider(asks: bool) -> Iterator[Obstacle]:
+def _suggest_provider(interactive: bool) -> Iterator[Obstacle]:
     """Offer to use a provider's key that is in the environment, or yield that as a step to do."""
     settings = config.load()
     for provider, variable in provider_settings.offers(settings).items():
@@ -57,7 +57,7 @@ def _suggest_provider(asks: bool) -> Iterator[Obstacle]:
             f"sessions. That sends redacted text to {provider}, for at most "
             f"{settings.maintenance_daily_tokens:,} tokens a day."
         )
-        if not asks:
+        if not interactive:
             yield Obstacle(
                 terms, f"to allow it, run `recalletta maintenance credentials set {provider}`"
             )

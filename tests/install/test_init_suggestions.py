@@ -37,22 +37,22 @@ def test_yes_accepts_no_offer_even_on_a_terminal(developer, monkeypatch):
 
 def test_offers_that_are_accepted_are_carried_out_and_not_made_again(developer, monkeypatch):
     answer(monkeypatch, "y\ny\ny\n")
-    assert init_suggestions.make(asks=True) == []
+    assert init_suggestions.make(interactive=True) == []
     (rule,) = developer.json("list")
     assert "birds" in rule["text"] and rule["status"] == "active"
     assert (config.load().maintenance_provider, credentials.load("openai")) == ("openai", KEY)
-    assert init_suggestions.make(asks=False) == []
+    assert init_suggestions.make(interactive=False) == []
 
 
 @pytest.mark.parametrize("typed", ["\n\n", "n\nn\n", ""])
 def test_enter_no_and_the_end_of_input_all_decline(developer, monkeypatch, typed):
     answer(monkeypatch, typed)
-    assert init_suggestions.make(asks=True) == []
+    assert init_suggestions.make(interactive=True) == []
     assert config.load().maintenance_provider == "none" and developer.json("list") == []
 
 
 def test_nothing_is_offered_outside_a_repository_and_without_a_key(user):
-    assert init_suggestions.make(asks=False) == []
+    assert init_suggestions.make(interactive=False) == []
 
 
 def test_doctor_notes_an_unused_key_and_then_the_providers_last_error(developer):
