@@ -1,6 +1,11 @@
 """Labelled sessions and questions, written as Claude Code transcripts and imported.
 
-A data folder holds `SET.sessions.jsonl.gz` and `SET.questions.jsonl`; docs/search.md has the format.
+A data folder holds two files of JSON lines for each set:
+
+- `SET.sessions.jsonl.gz`: `id`, `group`, `date`, optional `end`, and `turns` of `role` (`user`,
+  `assistant`, `tool` or a speaker's name) and `text`.
+- `SET.questions.jsonl`: `group`, `question`, `relevant` (session ids), `category` (`commit`,
+  `follow-up`, `generic` or any other) and optional `before`.
 """
 
 import gzip

@@ -4,7 +4,12 @@
     .venv/bin/python tests/benchmarks/quality.py DATA [--stores DIR] [--embeddings FOLDER]
 
 Sessions go through the product's import, and questions through its search and its hint.
-docs/search.md describes the data folder and the measures.
+Each group is a project in a store of its own. A follow-up sees only the sessions that ended before
+it was asked, and that time is "now"; for other questions, age does not count.
+
+R@k is the share of questions with a relevant session in the top k, All@5 the share with all of them
+in the top 5, and MRR the mean of 1/rank of the first. "Kept" is the share of top-5 hits that get a
+hint. Generic prompts and other projects' questions should get none. `labelled.py` has the format.
 """
 
 import argparse

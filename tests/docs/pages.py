@@ -62,4 +62,4 @@ def _dialogue(block):
 
 
 README = Page(PROJECT / "README.md")
-PAGES = [README, *map(Page, sorted((PROJECT / "docs").glob("*.md")))]
+PAGES = [README, *map(Page, sorted((PROJECT / "docs").rglob("*.md")))]

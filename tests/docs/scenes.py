@@ -28,6 +28,11 @@ def readme(reader):
     reader.service.create_key("bob")
 
 
+def getting_started(reader):
+    (reader.machine.home / "bin/codex").unlink()  # its hooks would wait for approval
+    reader.repository.session("Fix the flaky checkout test").reply("It now waits for the cart.")
+
+
 def messages(reader):
     home, root = reader.machine.home, reader.repository.root
     other = Codex(home, root).prompt("Rename the orders API")
@@ -50,28 +55,24 @@ def logged_in(reader):
     reader.machine.log_in_at(reader.service.url, reader.secret)
 
 
-def second_machine(reader):
+def team(reader):
+    """A second machine of a user who has a teammate, and whose first machine did the work."""
     first = Machine(reader.machine.home.parent / "first")
     shop = first.repository()
     for prompt in ("Add the tax to each price", "Fix the flaky checkout test"):
         Claude(first.home, shop).turn(prompt)
     first.run("import")
     first.log_in_at(reader.service.url, reader.secret)
-    first.run("sync")
-
-
-def team(reader):
-    logged_in(reader)
     for number, rule in enumerate(["Use pnpm, not npm", "Never push to main"]):
-        reader.run("correct", rule)
-        reader.run("kb", "add", f"note-{number}", "Push a tag, then wait for the canary.")
+        first.run("correct", rule, cwd=shop)
+        first.run("kb", "add", f"note-{number}", "Push a tag, then wait for the canary.", cwd=shop)
     reader.service.create_key("bob")
     carol = Machine(reader.machine.home.parent / "carol")
     api = carol.repository("api")
     carol.log_in(reader.service, "carol")
     carol.run("project", "share", "dev", cwd=api)
-    reader.run("project", "accept", "carol")
-    reader.run("sync")
+    first.run("project", "accept", "carol")
+    first.run("sync")
 
 
 def chat_file(reader):
@@ -84,8 +85,8 @@ SCENES = {
     "README.md": readme,
     "agents.md": chat_file,
     "assistants.md": logged_in,
+    "getting-started.md": getting_started,
     "messages.md": messages,
     "privacy.md": privacy,
-    "sharing.md": team,
-    "sync.md": second_machine,
+    "sync.md": team,
 }

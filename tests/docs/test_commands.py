@@ -17,9 +17,9 @@ pytestmark = pytest.mark.slow
 RUN = r"(recalletta|recalletta-service|echo|printf|export|#)\s"
 NOT_RUN = {
     r"scripts/|\.ci/run": "it downloads packages and runs this suite",
-    r"(pipx|pip|uv tool) install ": "it downloads packages",
+    r"(pipx|pip|uv tool) (un)?install ": "it downloads or removes packages",
     r"recalletta embeddings ": "it downloads a model, or needs that model",
-    r"(\.venv/bin/)?python (-m tests\.|tests/)": "a long measurement; test_names.py finds its file",
+    r"(\.venv/bin/)?python (-m tests\.|tests/)": "a long run; test_names.py finds its file",
     r"(claude|codex|gemini) mcp add ": "it needs the real agent",
     r"create(user|db) ": "it needs an administrator's PostgreSQL; the test makes its own database",
     r"docker |cd service/deploy|\(umask 077; echo \"POSTGRES": "it needs Docker",

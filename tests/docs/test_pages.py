@@ -10,7 +10,7 @@ from tests.docs.pages import PAGES, PROJECT, README, Page
 
 def test_the_reference_has_every_command_and_setting():
     made = subprocess.check_output([sys.executable, PROJECT / "scripts/make-reference"], text=True)
-    assert Page(PROJECT / "docs/reference.md").text == made, "run scripts/make-reference"
+    assert Page(PROJECT / "docs/reference/commands.md").text == made, "run scripts/make-reference"
 
 
 def test_every_link_leads_somewhere():
@@ -26,7 +26,8 @@ def test_every_link_leads_somewhere():
 
 def test_the_readme_lists_every_page():
     table = README.text.partition("\n## Pages\n")[2]
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
+    paths = [page.path.relative_to(PROJECT).as_posix() for page in PAGES[1:]]
+    assert [path for path in paths if f"({path})" not in table] == []
 
 
 def test_the_changelog_begins_with_this_version():

@@ -1,4 +1,22 @@
-"""Kill our processes at work, amid other faults, and compare what is left. See docs/faults.md."""
+"""The fault campaign: kill our processes at work, amid other faults, and compare what is left.
+
+Transcripts of Claude Code, Codex, Gemini CLI and pi grow in pieces that may end inside a line, and a
+fifth of their messages hold a secret. Meanwhile:
+
+- the daemon, hooks, `import` and the service get SIGKILL: in a transaction, just after one, while
+  they write the index, or at any moment;
+- the disks of the data folder and the service fill up;
+- a proxy loses a fifth of the exchanges and delays another fifth;
+- the clock jumps by 90 seconds to 400 days, either way;
+- the index is deleted or damaged between two writes, and the store is damaged and rebuilt.
+
+After every 50 kills the programs catch up. Then the store, the index and the service must hold each
+message once and in order, no secret may be in any file or request, and no program may have printed
+a traceback. The seed fixes the random choices, but not how the processes interleave.
+
+It needs Linux, `unshare` and `ip`, and takes about 5 minutes for 500 kills. On any finding it keeps
+its files and exits with 1.
+"""
 
 import argparse
 import math

@@ -1,4 +1,9 @@
-"""Steady light work for one daemon and one service, which must not grow. See docs/faults.md."""
+"""The soak: steady light work for one daemon and one service, which must not grow.
+
+They get a turn every second, with hooks, searches, MCP relays and sync. After a warm-up of a fifth,
+the last third of the run is compared with the first. Median memory may grow by 5%, descriptors by 2
+and threads by 1, and the write-ahead log must stay under 18 MiB. The campaign's checks follow.
+"""
 
 import argparse
 import random

@@ -1,4 +1,9 @@
-"""One user's life with one installation, from installing it to `init --uninstall`."""
+"""One user's life with one installation, from installing it to `init --uninstall`.
+
+The user is not root and has a space in their home. They run `init`, have a turn with a real agent,
+reinstall under the running daemon, and have a second turn, which must get context, search by MCP and
+be captured by the new code. After the uninstall, no process or entry of ours may be left.
+"""
 
 import json
 import re
