@@ -219,6 +219,13 @@ def test_a_capture_that_is_not_json_is_refused_with_the_place(text, cause):
     assert cause in refused("capture", stdin=text)
 
 
+def test_a_secret_is_redacted_in_a_capture_that_is_utf_16_without_a_mark():
+    text = "user: The key is ghp_" + "a1B2c3" * 6
+    flags = "--harness=mine", "--event=turn_end", "--session-id=s7"
+    run("capture", *flags, stdin=text.encode("utf-16-le"))
+    assert said() == [("user", "The key is [REDACTED:github-token]")]
+
+
 def test_a_setting_in_two_spellings_is_not_guessed_at():
     put(config.path(), b'[capture]\nexclude = ["/a"]\n[Capture]\nExclude = ["/b"]')
     assert "sets capture.exclude twice" in refused("config", "list")

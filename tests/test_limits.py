@@ -1,4 +1,4 @@
-"""The limits are as docs/limits.md says, and hold under a cap on memory and time."""
+"""The limits are as docs/reference/limits.md says, and hold under a cap on memory and time."""
 
 import json
 import re
@@ -50,7 +50,7 @@ DEEP = b"[" * 100_000
 
 
 def test_the_page_has_the_numbers_of_the_code():
-    page = (Path(__file__).parents[1] / "docs/limits.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[1] / "docs/reference/limits.md").read_text(encoding="utf-8")
     page, stated = page.partition("## The service")[0], {}
     for what, number, unit in re.findall(r"^\| (.+?) \| ([\d,]+) ?(\w*) \|", page, re.MULTILINE):
         name = next(name for start, name in CONSTANTS.items() if what.startswith(start))

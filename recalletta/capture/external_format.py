@@ -44,8 +44,12 @@ def _too_long_error() -> UsageError:
 
 
 def read_text(stream: BinaryIO) -> str:
-    """Read a stream as text. Raise `UsageError` if it is over the size limit."""
-    return files.decode(_read_limited(stream, MAX_TEXT_BYTES), "replace")
+    """Read a stream as text, without any NUL. Raise `UsageError` if it is over the size limit.
+
+    UTF-16 that lacks its byte order mark has a NUL beside each letter, which would hide its secrets
+    from redaction.
+    """
+    return files.decode(_read_limited(stream, MAX_TEXT_BYTES), "replace").replace("\0", "")
 
 
 def read_json(stream: BinaryIO) -> Json:

@@ -1,4 +1,4 @@
-# The service on PostgreSQL. Settings go in a file .env beside this one: see docs/deploy.md.
+# The service on PostgreSQL. Settings go in a file .env beside this one: see docs/self-hosting.md.
 name: recalletta
 
 services:

@@ -24,7 +24,7 @@ PACKAGE = tomllib.loads((PROJECT / "pyproject.toml").read_text())
 DOCKERFILE = (DEPLOY / "Dockerfile").read_text().replace("\\\n", "")
 COMPOSE = yaml.safe_load((DEPLOY / "compose.yaml").read_text())["services"]
 UNIT = (DEPLOY / "recalletta-service.service").read_text()
-MANUAL = (PROJECT / "docs/deploy.md").read_text()
+MANUAL = (PROJECT / "docs/self-hosting.md").read_text()
 PROGRAM = typer.main.get_command(cli.app)
 OPTIONS = {option.envvar for option in PROGRAM.commands["run"].params}
 

@@ -247,7 +247,7 @@ def test_any_argument_gets_a_foreseen_and_bounded_answer(desk):
 
 
 def test_the_manual_lists_every_tool_with_its_effect():
-    manual = (Path(__file__).parents[3] / "docs/mcp.md").read_text(encoding="utf-8")
+    manual = (Path(__file__).parents[3] / "docs/reference/mcp.md").read_text(encoding="utf-8")
     for name, tool in TOOLS.items():
         row = next(line for line in manual.splitlines() if f"`{name}`" in line)
         hints = tool.declaration["annotations"]
