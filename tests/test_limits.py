@@ -33,7 +33,7 @@ CONSTANTS = {
     "A query": "search.query_parser:MAX_CHARACTERS",
     "`config.toml`": "config.toml_file:_MAX_BYTES",
     "An agent's settings": "install.settings_file:_MAX_FILE_BYTES",
-    "A key": "cli.key_input:_MOST_BYTES",
+    "A key": "cli.key_input:_MAX_BYTES",
     "A rule": "rules.lifecycle:MAX_TEXT_LENGTH",
     "An instruction file": "rules.instruction_files:READ_BYTES",
     "Rules from one": "rules.scan:MOST_RULES",
@@ -44,7 +44,7 @@ CONSTANTS = {
     "A model's reply": "llm.client:_MAX_BODY_BYTES",
     "Levels of Markdown": "web.markdown_ast:_MAX_DEPTH",
     "Wake-ups": "mail.delivery:MOST_WAKE_UPS",
-    "Restores": "sync.account:_MOST_RESTORES",
+    "Restores": "sync.account:_MAX_RESTORES_PER_HOUR",
 }
 DEEP = b"[" * 100_000
 
