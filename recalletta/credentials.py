@@ -28,7 +28,7 @@ def save(name: str, secret: str) -> None:
     except Exception:  # every backend fails in its own way
         is_in_keychain = False
     _key_file(name).unlink(missing_ok=True)  # so that a looser mode is not carried over
-    files.replace(_key_file(name), _IN_KEYCHAIN if is_in_keychain else secret.encode())
+    files.write_atomically(_key_file(name), _IN_KEYCHAIN if is_in_keychain else secret.encode())
 
 
 def load(name: str) -> str | None:

@@ -12,11 +12,13 @@ import time
 from recalletta import __version__, paths
 
 LOCK_FILE = "daemon.lock"
-QUEUE_FILE = "daemon.next.lock"  # lets one starting daemon at a time compete for LOCK_FILE
+STARTUP_LOCK_FILE = "daemon.next.lock"  # lets one starting daemon at a time compete for LOCK_FILE
 INFO_FILE = "daemon.info"  # lines: the socket, the pid, its start time, the version
-NOTES_FOLDER = "unanswered"  # the requests that hooks saved because no daemon answered
+UNANSWERED_FOLDER = "unanswered"  # the requests that hooks saved because no daemon answered
 ATTENDANCE_FOLDER = "attendance"  # markers that say whether a person or a script drives a session
-UNFINISHED = ".unfinished"  # ends the name of a file in LOST_FOLDER, until its run has delivered
+UNFINISHED_SUFFIX = (
+    ".unfinished"  # ends the name of a file in LOST_FOLDER, until its run has delivered
+)
 LOST_FOLDER = "lost"  # an empty file for each run of a hook that could not deliver its context
 HAS_SOCKETS = hasattr(_socket, "AF_UNIX")
 
@@ -40,7 +42,7 @@ def read_timeout(variable: str, default: float) -> float:
     return seconds if 0 < seconds <= _MAX_TIMEOUT_SECONDS else default
 
 
-def info() -> list[str]:
+def read_info_file() -> list[str]:
     """Return the latest daemon's socket, pid, start time and version, or [] if there is no file.
 
     The file says nothing of whether that daemon still runs.
@@ -55,7 +57,7 @@ def info() -> list[str]:
 
 def connect(seconds: float) -> _socket.socket:
     """Return a connection to this user's daemon, or raise OSError if there is none."""
-    if not (HAS_SOCKETS and (lines := info())):
+    if not (HAS_SOCKETS and (lines := read_info_file())):
         raise ConnectionRefusedError("no daemon")
     # After a reboot, someone else may have made a folder of that name in a shared place.
     if os.stat(lines[0]).st_uid != os.getuid():
@@ -93,7 +95,7 @@ def call(verb: str, body: bytes = b"", seconds: float = 2.0) -> bytes:
     return answer[1:]
 
 
-def ask(verb: str, seconds: float = 2.0) -> bytes | None:
+def try_call(verb: str, seconds: float = 2.0) -> bytes | None:
     """Send a verb to the daemon and return its reply, or None if it is absent or slow."""
     try:
         return call(verb, seconds=seconds)
@@ -101,7 +103,7 @@ def ask(verb: str, seconds: float = 2.0) -> bytes | None:
         return None
 
 
-def is_barred() -> bool:
+def is_socket_denied() -> bool:
     """Return whether this process is denied the daemon's socket, as in an agent's sandbox."""
     try:
         connect(0.5).close()
@@ -126,7 +128,7 @@ def spawn(environment: dict[str, str], *flags: str) -> None:
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            cwd=paths.in_data(""),
+            cwd=paths.prepare_data_path(""),
             env={k: v for k, v in environment.items() if not k.startswith("GIT_")} | folders,
             start_new_session=True,
             creationflags=detached,
@@ -156,10 +158,10 @@ def is_outdated() -> bool:
     def numbers(version: str) -> list[int]:
         return [int(part) for part in version.split(".") if part.isdecimal()]
 
-    return bool(lines := info()) and numbers(lines[3]) < numbers(__version__)
+    return bool(lines := read_info_file()) and numbers(lines[3]) < numbers(__version__)
 
 
-def take_folders(arguments: list[str]) -> list[str]:
+def apply_folder_flags(arguments: list[str]) -> list[str]:
     """Copy `--data-dir` and `--config-dir` to the environment, and return the other arguments.
 
     Our commands carry the folders as flags, because agents filter the environment.

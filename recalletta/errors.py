@@ -35,7 +35,7 @@ class ReadOnlyData(RecallettaError):
         )
 
 
-class Conflict(RecallettaError):
+class EditConflict(RecallettaError):
     """An edit was refused, because the data has changed since the writer read it."""
 
 
@@ -49,7 +49,7 @@ class ImportPaused(RecallettaError):
         )
 
 
-class UnknownFolder(RecallettaError):
+class UnknownFolderPrivacy(RecallettaError):
     """It is unknown at present whether a folder is excluded, local-only or isolated."""
 
     def __init__(self, folder: str, reason: str) -> None:

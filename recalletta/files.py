@@ -43,7 +43,7 @@ def decode(data: bytes, errors: str = "strict") -> str:
     return text
 
 
-def encoding(data: bytes) -> tuple[bytes, str]:
+def bom_and_codec(data: bytes) -> tuple[bytes, str]:
     """Return the data's byte order mark (empty if it has none) and the codec that `decode` uses.
 
     An edited file is written back with both, so that its encoding does not change.
@@ -53,15 +53,15 @@ def encoding(data: bytes) -> tuple[bytes, str]:
     return (mark if data.startswith(mark) else b""), codec
 
 
-def replace(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes) -> None:
     """Write a whole file or nothing, creating its folder (owner-only) if necessary."""
     path.resolve().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with replacing(path) as file:
+    with open_atomically(path) as file:
         file.write(data)
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def open_atomically(path: Path) -> Iterator[BinaryIO]:
     """Yield a temporary file that replaces `path` if the block succeeds, and is deleted otherwise.
 
     A symlink and the file's mode are preserved. A new file is owner-only.
@@ -70,7 +70,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
     target = path.resolve()
     descriptor, temporary = tempfile.mkstemp(
-        dir=target.parent, prefix=f".{target.name}.", suffix=paths.DRAFT
+        dir=target.parent, prefix=f".{target.name}.", suffix=paths.DRAFT_SUFFIX
     )
     try:
         with open(descriptor, "wb") as file:
@@ -84,12 +84,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         Path(temporary).unlink(missing_ok=True)
 
 
-def replace_unsynced(path: Path, data: bytes) -> None:
+def write_atomically_unsynced(path: Path, data: bytes) -> None:
     """Replace a file atomically but without fsync, which is quick enough for a hook.
 
     No reader sees half of the file, but a power cut may lose it.
     """
-    temporary = path.with_name(f"{os.urandom(8).hex()}{paths.DRAFT}")
+    temporary = path.with_name(f"{os.urandom(8).hex()}{paths.DRAFT_SUFFIX}")
     try:
         temporary.write_bytes(data)
         temporary.replace(path)
@@ -97,13 +97,13 @@ def replace_unsynced(path: Path, data: bytes) -> None:
         temporary.unlink(missing_ok=True)
 
 
-def drop_old_drafts() -> None:
+def delete_stale_temp_files() -> None:
     """Delete the temporary files, over an hour old, that killed processes left in our folders.
 
     One may hold a key.
     """
     for folder in {paths.data_dir(), paths.config_dir()}:
-        for pattern in (f"*{paths.DRAFT}", f"*/*{paths.DRAFT}"):
+        for pattern in (f"*{paths.DRAFT_SUFFIX}", f"*/*{paths.DRAFT_SUFFIX}"):
             for temporary in Path(folder).glob(pattern):
                 with suppress(OSError):
                     if time.time() - temporary.stat().st_mtime > _MAX_TEMP_FILE_SECONDS:
@@ -134,7 +134,7 @@ def canonical(path: str | os.PathLike[str]) -> str:
     with suppress(OSError, ValueError):  # a NUL in the path, or a working folder that is gone
         name = os.path.expanduser(name)
         if os.name != "posix":
-            return path_resolution.composed(os.path.normcase(os.path.realpath(name)))
+            return path_resolution.compose_accents(os.path.normcase(os.path.realpath(name)))
         return path_resolution.resolve(
             name if os.path.isabs(name) else os.path.join(os.getcwd(), name)
         )
@@ -144,10 +144,10 @@ def canonical(path: str | os.PathLike[str]) -> str:
 def is_folder(path: str) -> bool:
     """Return whether a path, as the user types it, is a folder. One on a dead mount is not."""
     real = canonical(path)
-    return bool(path) and not mounts.dead_above(real) and os.path.isdir(real)
+    return bool(path) and not mounts.find_dead_mount(real) and os.path.isdir(real)
 
 
-def upwards(folder: str) -> Iterator[str]:
+def folder_and_parents(folder: str) -> Iterator[str]:
     """Yield a canonical folder, then each folder above it up to the root."""
     yield folder
     while (parent := os.path.dirname(folder)) != folder:
@@ -165,13 +165,15 @@ def is_within(path: str, folder: str) -> bool:
         return True
     if not (
         os.path.isabs(folder)
-        and path_resolution.folded(path + os.sep).startswith(path_resolution.folded(prefix))
+        and path_resolution.fold_name(path + os.sep).startswith(path_resolution.fold_name(prefix))
     ):
         return False
-    return path_resolution.are_one(os.sep.join(path.split(os.sep)[: prefix.count(os.sep)]), folder)
+    return path_resolution.is_same_place(
+        os.sep.join(path.split(os.sep)[: prefix.count(os.sep)]), folder
+    )
 
 
-def stamp(path: str | Path) -> tuple[int, int, int]:
+def file_stamp(path: str | Path) -> tuple[int, int, int]:
     """Return a file's inode, size and modification time in nanoseconds, or zeros if it is missing.
 
     Caches use this to notice that a file has changed.

@@ -11,7 +11,7 @@ from recalletta.model import stable_id
 _MAX_CHILDREN = 50
 
 
-class Identity(NamedTuple):
+class FolderIdentity(NamedTuple):
     """A folder's inode and a sample of its children, which together survive a rename.
 
     The inode alone is not enough, since that of a deleted folder is soon used again.
@@ -21,22 +21,22 @@ class Identity(NamedTuple):
     children: list[str]  # hashes of the name and inode of some
 
     @staticmethod
-    def of(folder: str) -> "Identity":
+    def of(folder: str) -> "FolderIdentity":
         """Return the identity that the folder at this path has now."""
-        found = inode(folder)
-        return Identity(found, _hash_children(folder, _MAX_CHILDREN) if found else [])
+        found = folder_inode(folder)
+        return FolderIdentity(found, _hash_children(folder, _MAX_CHILDREN) if found else [])
 
     def is_at(self, folder: str) -> bool:
         """Return whether this folder is now at the path, judging by its inode and children."""
-        if not self.inode or inode(folder) != self.inode:
+        if not self.inode or folder_inode(folder) != self.inode:
             return False
         return not self.children or not {*self.children}.isdisjoint(_hash_children(folder, None))
 
 
-def inode(folder: str) -> int:
+def folder_inode(folder: str) -> int:
     """Return a folder's inode, or 0 if it is missing or must not be read."""
-    is_readable = not path_resolution.is_protected(folder) and files.is_folder(folder)
-    return files.stamp(folder)[0] if is_readable else 0
+    is_readable = not path_resolution.is_macos_protected(folder) and files.is_folder(folder)
+    return files.file_stamp(folder)[0] if is_readable else 0
 
 
 def _hash_children(folder: str, limit: int | None) -> list[str]:

@@ -17,7 +17,7 @@ from typing import NamedTuple
 import msgspec
 
 from recalletta import files, folder_identity, git, mounts, path_resolution, paths
-from recalletta.folder_identity import Identity
+from recalletta.folder_identity import FolderIdentity
 from recalletta.model import stable_id
 
 _ANY_DEPTH = "**"
@@ -35,7 +35,7 @@ def is_pattern(entry: str) -> bool:
     return bool(_WILDCARD.search(entry)) and not files.is_folder(entry)
 
 
-def absolute(entry: str) -> str:
+def to_absolute(entry: str) -> str:
     """Return an entry as a canonical path, or as a pattern that begins with one."""
     if not is_pattern(entry):
         return files.canonical(entry)
@@ -43,21 +43,21 @@ def absolute(entry: str) -> str:
     return os.path.join(files.canonical(folder), *rest)
 
 
-def portable(entry: str) -> str:
+def to_portable(entry: str) -> str:
     """Return an entry as it is saved: from `~` if possible, so that it follows a moved home."""
-    entry = absolute(entry)
+    entry = to_absolute(entry)
     home = files.canonical("~")
     if home == os.sep or not files.is_within(entry, home):
         return entry
     return "~" + entry.removeprefix(home)
 
 
-def resolve(entries: Iterable[str]) -> set[str]:
+def resolve_in_all_homes(entries: Iterable[str]) -> set[str]:
     """Return the absolute form of each entry, in the present home folder and in every earlier one.
 
     Transcripts have the paths of an earlier home, and so may a hand-written entry.
     """
-    if not (resolved := {*map(absolute, entries)}):
+    if not (resolved := {*map(to_absolute, entries)}):
         return resolved
     homes = known_homes()
     for entry in [*resolved]:
@@ -95,7 +95,7 @@ def link_targets(entry: str) -> set[str]:
     return {target for target in found if not covers(entry, target)}
 
 
-def git_folders(entry: str) -> set[str]:
+def separate_git_folders(entry: str) -> set[str]:
     """Return entries for the git folders that an absolute entry's repositories have outside it.
 
     The worktrees of a repository made with `--separate-git-dir` are known only by that folder.
@@ -108,12 +108,12 @@ def git_folders(entry: str) -> set[str]:
         remainders[root] = {()} if top == entry else _pattern_remainders(entry, root)
     found = set()
     for folder, rests in remainders.items():
-        if rests and (other := git.seen_from_worktrees(folder)):
+        if rests and (other := git.path_seen_from_worktrees(folder)):
             found |= {os.path.join(other, *names) for names in rests}
     return {other for other in found if not covers(entry, other)}
 
 
-def repositories(entry: str) -> set[str]:
+def find_repositories(entry: str) -> set[str]:
     """Return the roots of the repositories that an absolute entry covers, three levels deep."""
     top = _split_at_wildcard(entry)[0] if is_pattern(entry) else entry
     listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
@@ -122,35 +122,35 @@ def repositories(entry: str) -> set[str]:
     return {root for root in roots if covers(entry, root, ignore_case=True)}
 
 
-def renamed(entries: Iterable[str]) -> set[str]:
+def track_renames(entries: Iterable[str]) -> set[str]:
     """Return the new paths of absolute entries whose folders were renamed within their parent.
 
     It also saves the identity of each folder that exists, so that a later call can recognise it.
     """
     file = Path(paths.data_dir(), _IDENTITIES)
-    known: dict[str, Identity] = {}
+    known: dict[str, FolderIdentity] = {}
     with suppress(OSError, msgspec.DecodeError):
-        known = msgspec.json.decode(file.read_bytes(), type=dict[str, Identity])
+        known = msgspec.json.decode(file.read_bytes(), type=dict[str, FolderIdentity])
     found = set()
     updates = {}
     for entry in entries:
         key = stable_id(entry)
         before = known.get(key)
-        inode = folder_identity.inode(entry)
+        inode = folder_identity.folder_inode(entry)
         if before and before.inode != inode:
             beside = (f for listing in _walk(os.path.dirname(entry), 1) for f in listing.folders)
             if new_names := {*filter(before.is_at, beside)}:
                 found |= new_names
                 continue
         if inode and not (before and before.inode == inode and before.children):
-            updates[key] = Identity.of(entry)
+            updates[key] = FolderIdentity.of(entry)
     if known | updates != known:
         with suppress(OSError):
-            files.replace_unsynced(file, msgspec.json.encode(known | updates))
+            files.write_atomically_unsynced(file, msgspec.json.encode(known | updates))
     return found
 
 
-def expand(path: str) -> list[str]:
+def expand_wildcards(path: str) -> list[str]:
     """Return up to 100 paths on disk that an absolute path with wildcards matches."""
     top, names = _split_at_wildcard(path)
     found = [files.canonical(top)]
@@ -164,7 +164,7 @@ def expand(path: str) -> list[str]:
 def first_match(entry: str) -> str | None:
     """Return a path on disk that an absolute entry covers, or None if a short search finds none."""
     if not is_pattern(entry):
-        return entry if mounts.dead_above(entry) or os.path.exists(entry) else None
+        return entry if mounts.find_dead_mount(entry) or os.path.exists(entry) else None
     top = _split_at_wildcard(entry)[0]
     listings = _walk(files.canonical("~") if top == os.sep else top, _SEARCH_DEPTH)
     seen = (path for listing in listings for kind in listing for path in kind)
@@ -220,8 +220,8 @@ def _walk(top: str, depth: int) -> Iterator[_Listing]:
         if not waiting:
             return
         folder, level = waiting.popleft()
-        if not (path_resolution.is_protected(folder) or mounts.dead_above(folder)):
-            listing = _list_folder(folder, files.stamp(folder))
+        if not (path_resolution.is_macos_protected(folder) or mounts.find_dead_mount(folder)):
+            listing = _list_folder(folder, files.file_stamp(folder))
             yield listing
             if level < depth:
                 waiting += ((below, level + 1) for below in listing.folders)
@@ -261,5 +261,5 @@ def known_homes(*earlier: str) -> list[str]:
     if new := {*earlier, files.canonical("~")} - {*known, os.sep}:
         known += sorted(new)
         with suppress(OSError):
-            files.replace_unsynced(file, os.fsencode("\0".join(known)))
+            files.write_atomically_unsynced(file, os.fsencode("\0".join(known)))
     return known

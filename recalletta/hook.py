@@ -75,8 +75,8 @@ class _Run:
                 if receipt:  # only now has the mail in the output been delivered
                     from recalletta.mail import ipc
 
-                    ipc.leave_receipt(receipt)
-                marker = self.id + daemon_client.UNFINISHED
+                    ipc.write_receipt(receipt)
+                marker = self.id + daemon_client.UNFINISHED_SUFFIX
                 os.unlink(os.path.join(paths.data_dir(), daemon_client.LOST_FOLDER, marker))
             finally:
                 os._exit(0)
@@ -87,7 +87,9 @@ class _Run:
         A hook that is killed can record nothing, so a marker that outlives its date means a lost
         run.
         """
-        self._write_marker(self.id + daemon_client.UNFINISHED, time.time() + self.deadline_seconds)
+        self._write_marker(
+            self.id + daemon_client.UNFINISHED_SUFFIX, time.time() + self.deadline_seconds
+        )
 
     def _mark_lost(self) -> None:
         """Record that this run did not deliver, so that its context is offered again."""
@@ -96,7 +98,7 @@ class _Run:
     def _write_marker(self, name: str, at: float) -> None:
         """Create an empty file in the folder of lost runs, dated `at`. Errors are ignored."""
         try:
-            folder = paths.in_data(daemon_client.LOST_FOLDER)
+            folder = paths.prepare_data_path(daemon_client.LOST_FOLDER)
             os.makedirs(folder, exist_ok=True)
             marker = os.path.join(folder, name)
             open(marker, "wb").close()
@@ -118,7 +120,7 @@ def main() -> None:
         os.umask(0o077)
         arguments = sys.argv[1:]
         split = arguments.index("--notify") if "--notify" in arguments else len(arguments)
-        own = daemon_client.take_folders(arguments[:split])
+        own = daemon_client.apply_folder_flags(arguments[:split])
         notify_command = arguments[split + 1 :]
         run.agent = next((word for word in own if not word.startswith("-")), run.agent)
         fields = [run.agent, f"run={run.id}"]
@@ -141,7 +143,9 @@ def _run_waiter() -> None:
         from recalletta.mail import waiter
 
         os.umask(0o077)
-        agent = next(w for w in daemon_client.take_folders(sys.argv[1:]) if not w.startswith("-"))
+        agent = next(
+            w for w in daemon_client.apply_folder_flags(sys.argv[1:]) if not w.startswith("-")
+        )
         waiter.main(lambda: _encode_request(agent, _read_input()))
     finally:
         os._exit(0)
@@ -221,11 +225,11 @@ def _save_unanswered(request: bytes) -> None:
             for key, value in items
             if key == "source" or key.lower().endswith(_IDENTIFYING_KEYS) or isinstance(value, int)
         }
-        folder = paths.in_data(daemon_client.NOTES_FOLDER)
+        folder = paths.prepare_data_path(daemon_client.UNANSWERED_FOLDER)
         os.makedirs(folder, exist_ok=True)
         path = os.path.join(folder, f"{time.time_ns():016x}{os.urandom(8).hex()}")
-        with open(path + paths.DRAFT, "wb") as file:
+        with open(path + paths.DRAFT_SUFFIX, "wb") as file:
             file.write(b"\0".join(names) + b"\0\0" + json.dumps(fields).encode())
-        os.replace(path + paths.DRAFT, path)
+        os.replace(path + paths.DRAFT_SUFFIX, path)
     except (OSError, ValueError, AttributeError, RecursionError):
         pass

@@ -25,7 +25,7 @@ def record(agent: str, event: str, seconds: float, characters: int, outcome: str
     fields = [time.time_ns() // 1_000_000, agent, event, round(seconds * 1000, 1), characters]
     line = "\t".join(" ".join(str(field).split())[:200] for field in (*fields, outcome))
     try:
-        path = paths.in_data(_FILE)
+        path = paths.prepare_data_path(_FILE)
         descriptor = os.open(path, os.O_WRONLY | os.O_APPEND | os.O_CREAT, 0o600)
         try:
             os.write(descriptor, line.encode(errors="replace") + b"\n")
@@ -38,7 +38,7 @@ def record(agent: str, event: str, seconds: float, characters: int, outcome: str
         pass  # a full disk must not fail the hook
 
 
-def runs(agent: str | None = None) -> list[Run]:
+def read_runs(agent: str | None = None) -> list[Run]:
     """Return the logged hook runs of one agent or of all, oldest first."""
     found = []
     for name in (_FILE + ".1", _FILE):
@@ -57,7 +57,7 @@ def runs(agent: str | None = None) -> list[Run]:
     return found
 
 
-def summary(runs: list[Run]) -> dict[str, object]:
+def summarize(runs: list[Run]) -> dict[str, object]:
     """Return the count, latency percentiles, injected characters and faults of these runs.
 
     Times are epoch milliseconds, or None where there is no such run.

@@ -24,7 +24,7 @@ def is_loopback(url: str) -> bool:
     return False
 
 
-def http_client(
+def create_http_client(
     url: str, headers: dict[str, str], timeout: "httpx.Timeout"
 ) -> "httpx.Client | None":
     """Return an HTTPX client for a URL, or None if the proxy or certificate settings are unusable.
@@ -43,7 +43,7 @@ def http_client(
         return None
 
 
-def retry_after(headers: Mapping[str, str]) -> float:
+def retry_after_seconds(headers: Mapping[str, str]) -> float:
     """Return how many seconds a response asks us to wait: 0 if it does not say, and at most a day.
 
     `Retry-After` holds seconds or a date. Azure and OpenAI may add the more exact `Retry-After-Ms`.

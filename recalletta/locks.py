@@ -24,7 +24,7 @@ else:
         fcntl.flock(descriptor, fcntl.LOCK_SH | fcntl.LOCK_NB)
 
 
-def is_taken(path: str) -> bool:
+def is_locked(path: str) -> bool:
     """Return whether a process holds the lock on this file. Checking needs no write permission."""
     try:
         descriptor = os.open(path, os.O_RDONLY)

@@ -25,7 +25,7 @@ from recalletta.model import (
     Session,
     Version,
 )
-from recalletta.text import printable, storable
+from recalletta.text import to_printable, to_storable
 
 Redact = Callable[[str], str]
 C = TypeVar("C", bound=Change)
@@ -36,7 +36,7 @@ _MAX_PATH_STEM = 200
 _CAUTION = ("candidate", "active", "superseded", "rejected")
 
 
-def merged(stored: C | None, arriving: C) -> C:
+def merge_changes(stored: C | None, arriving: C) -> C:
     """Return the merge of two redacted copies of one change. It may combine fields of both."""
     if stored is None or stored == arriving:
         return arriving
@@ -105,7 +105,7 @@ def _merge_projects(old: Project, new: Project) -> Project:
     )
 
 
-def survivor(project: str, merged_into: Callable[[str], str | None]) -> str:
+def surviving_project(project: str, merged_into: Callable[[str], str | None]) -> str:
     """Follow `merged_into` from a project, and return the id of the project that it is now part of.
 
     Two machines may merge the same projects in opposite directions. The lowest id in such a cycle
@@ -157,7 +157,7 @@ def _distinct_quotes(quotes: Iterable[Quote]) -> list[Quote]:
     return sorted(words.values(), key=lambda q: (q.at, q.session))
 
 
-def without_sessions(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | None:
+def drop_forgotten_evidence(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | None:
     """Return a rule without its quotes from forgotten sessions, or None if it must be removed.
 
     An unconfirmed rule is removed when all its evidence is forgotten. That is not permanent: a copy
@@ -170,7 +170,7 @@ def without_sessions(rule: Rule, is_forgotten: Callable[[str], bool]) -> Rule | 
     return replace(rule, evidence=quotes)
 
 
-def erases(stored: Change, result: Change) -> bool:
+def removes_text(stored: Change, result: Change) -> bool:
     """Return whether replacing `stored` by `result` removes text, whose bytes must be erased."""
     if isinstance(stored, RedactPattern):
         return stored != result
@@ -184,9 +184,9 @@ def erases(stored: Change, result: Change) -> bool:
     return is_cut or len(after) > len(before)
 
 
-def redacted(change: C, redact: Redact) -> C:
+def redact_change(change: C, redact: Redact) -> C:
     """Return the change with all its text redacted and fit to store, and its lists sorted."""
-    return cast(C, _clean_text_fields(change, lambda text: redact(storable(text))))
+    return cast(C, _clean_text_fields(change, lambda text: redact(to_storable(text))))
 
 
 def _clean_text_fields(change: Change, clean: Redact) -> Change:
@@ -217,15 +217,15 @@ def _clean_text_fields(change: Change, clean: Redact) -> Change:
         case Rule():
             return replace(
                 change,
-                text=clean(" ".join(printable(clean(change.text)).split())),  # as it is injected
+                text=clean(" ".join(to_printable(clean(change.text)).split())),  # as it is injected
                 source=clean(change.source),
-                author=change.author and storable(change.author),
+                author=change.author and to_storable(change.author),
                 file=change.file and clean(change.file),
                 evidence=_distinct_quotes(replace(q, text=clean(q.text)) for q in change.evidence),
                 overrides=sorted({*change.overrides} - {change.id}),
             )
         case Entry():
-            return replace(change, path=redacted_path(change.path, clean))
+            return replace(change, path=redact_entry_path(change.path, clean))
         case Version():
             return replace(change, text=clean(change.text), parents=sorted({*change.parents}))
         case Mail():
@@ -234,7 +234,7 @@ def _clean_text_fields(change: Change, clean: Redact) -> Change:
     return change
 
 
-def redacted_path(path: str, redact: Redact) -> str:
+def redact_entry_path(path: str, redact: Redact) -> str:
     """Return an entry's path redacted, and still valid.
 
     A redaction mark has a colon, which becomes a dash, and may be longer than its secret.
@@ -244,16 +244,16 @@ def redacted_path(path: str, redact: Redact) -> str:
     return clean.replace(":", "-").removesuffix(".md")[:_MAX_PATH_STEM].rstrip("/") + ".md"
 
 
-def redacted_json(value: Any, redact: Redact, name: str = "") -> Any:
+def redact_json(value: Any, redact: Redact, name: str = "") -> Any:
     """Return a JSON value with every key and string redacted, for a change of an unknown kind.
 
     `name` is the value's key, which may be what marks it as a secret.
     """
     match value:
         case dict():
-            return {redact(key): redacted_json(item, redact, key) for key, item in value.items()}
+            return {redact(key): redact_json(item, redact, key) for key, item in value.items()}
         case list():
-            return [redacted_json(item, redact, name) for item in value]
+            return [redact_json(item, redact, name) for item in value]
         case str():  # only its name shows that the value of "password" is a secret
             label = f'"{name}": "'
             clean = redact(value)

@@ -16,7 +16,7 @@ from recalletta import times
 
 Id = Annotated[str, Meta(pattern=r"^[0-9a-f]{32}\Z")]
 Count = Annotated[int, Meta(ge=0, le=2**62)]
-Time = Annotated[int, Meta(ge=0, le=times.LATEST)]
+Time = Annotated[int, Meta(ge=0, le=times.MAX_TIME)]
 Json = dict[str, Any]
 
 # A `prompt` was typed by the user; a `task` was written by an agent for its subagent.
@@ -36,7 +36,7 @@ ROLES: dict[MessageType, str] = {
     "output": "tool",
 }
 ASSISTANT_ID_ENDING = "a551574e"  # of each entry and version made of an assistant's memories
-SHORT_ID = 8
+SHORT_ID_LENGTH = 8
 
 
 def stable_id(*parts: str) -> str:
@@ -72,7 +72,7 @@ class Project(_Change, tag="project", kw_only=True):
         return self.local_only or self.isolated
 
     @property
-    def privacy(self) -> tuple[bool, bool]:
+    def privacy_rank(self) -> tuple[bool, bool]:
         """Return a key that sorts projects from open to isolated to local-only.
 
         A session that strays into a project of higher rank becomes that project's.
@@ -238,7 +238,7 @@ class RedactPattern(_Change, tag="redact_pattern", kw_only=True):
         return bytes(self.utf8).decode(errors="replace")
 
 
-Choice = LocalOnly | RedactPattern
+PrivacyChoice = LocalOnly | RedactPattern
 Change = (
     Project
     | Session
@@ -251,11 +251,11 @@ Change = (
     | Pin
     | Mail
     | Erased
-    | Choice
+    | PrivacyChoice
 )
 
 
-def kind_of(change: Change) -> str:
+def kind_of_change(change: Change) -> str:
     """Return a change's `kind` as it appears in JSON, such as "session" or "rule"."""
     return str(change.__struct_config__.tag)
 
@@ -291,8 +291,8 @@ def session_json(session: Session, project_name: str) -> Json:
         project_id=session.project,
         cwd=session.cwd,
         title=session.title,
-        started_at=times.iso(session.started_at),
-        updated_at=times.iso(session.updated_at),
+        started_at=times.to_iso(session.started_at),
+        updated_at=times.to_iso(session.updated_at),
         branch=session.branch,
         commit=session.commit,
         parent=session.parent,
@@ -310,7 +310,7 @@ def message_json(message: Message) -> Json:
         "role": ROLES[message.type],
         "type": message.type,
         "text": message.text,
-        "at": times.iso(message.at),
+        "at": times.to_iso(message.at),
     }
     if shown["role"] == "tool":
         shown |= {"tool": message.tool, "files": message.files, "failed": message.failed}

@@ -46,13 +46,13 @@ _health: dict[_Mount, _Health] = {}
 _lock = threading.Lock()
 
 
-def is_dead(path: str) -> bool:
+def is_dead_mount_point(path: str) -> bool:
     """Return whether a mount that does not answer begins exactly at this absolute path."""
     mount = _mount_table().get(path.casefold())
     return mount is not None and not _is_responding(mount)
 
 
-def dead_above(path: str) -> str | None:
+def find_dead_mount(path: str) -> str | None:
     """Return the path of the dead mount on which a canonical path lies, or None."""
     folded = path.casefold() + os.sep
     for name, mount in _mount_table().items():

@@ -23,21 +23,21 @@ _IN_CODE = re.compile(
 _NOTICE_LINE = re.compile(rf"(?:^|: |\t){re.escape(NOTICE)}\r?$", re.MULTILINE)
 
 
-def is_run_by(line: str) -> bool:
+def runs_recalletta(line: str) -> bool:
     """Return whether a command line starts one of recalletta's programs. Naming one does not count."""
     if _NAME not in line:
         return False
-    commands = list(shell.commands(line))
-    is_code = "tools." in line or any(_INTERPRETER.fullmatch(c.started[0]) for c in commands)
+    commands = list(shell.parse_commands(line))
+    is_code = "tools." in line or any(_INTERPRETER.fullmatch(c.argv[0]) for c in commands)
     if is_code:
         for call in _IN_CODE.finditer(line):
-            commands += shell.commands(call["line"])
+            commands += shell.parse_commands(call["line"])
     return any(map(_is_recalletta_command, commands))
 
 
-def _is_recalletta_command(command: shell.Command) -> bool:
+def _is_recalletta_command(command: shell.ShellCommand) -> bool:
     """Return whether a simple command is a recalletta program, directly or through `python -m`."""
-    program, *arguments = command.started
+    program, *arguments = command.argv
     if _INTERPRETER.fullmatch(program) and "-m" in arguments[:-1]:
         program = arguments[arguments.index("-m") + 1]
     return bool(_PROGRAM.fullmatch(program))

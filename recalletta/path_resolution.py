@@ -12,17 +12,17 @@ _MAX_LINKS = 40
 _PROTECTED_ON_MACOS = ("Desktop", "Documents", "Downloads", "Library/Mobile Documents")
 
 
-def composed(text: str) -> str:
+def compose_accents(text: str) -> str:
     """Return the text in Unicode's composed form (NFC), where `é` is one character."""
     return unicodedata.normalize("NFC", text)
 
 
-def folded(text: str) -> str:
+def fold_name(text: str) -> str:
     """Return a name without differences of letter case or accent form, which some disks ignore."""
-    return text.lower() if text.isascii() else composed(composed(text).casefold())
+    return text.lower() if text.isascii() else compose_accents(compose_accents(text).casefold())
 
 
-def is_protected(folder: str) -> bool:
+def is_macos_protected(folder: str) -> bool:
     """Return whether reading a canonical folder would make macOS ask the user for permission.
 
     That is so for Documents and the like, but only in a process that launchd started.
@@ -30,8 +30,8 @@ def is_protected(folder: str) -> bool:
     if not os.environ.get("RECALLETTA_UNDER_LAUNCHD"):
         return False
     home = os.path.realpath(os.path.expanduser("~"))
-    protected = tuple(folded(os.path.join(home, name, "")) for name in _PROTECTED_ON_MACOS)
-    return folded(folder + os.sep).startswith(protected)
+    protected = tuple(fold_name(os.path.join(home, name, "")) for name in _PROTECTED_ON_MACOS)
+    return fold_name(folder + os.sep).startswith(protected)
 
 
 def resolve(path: str) -> str:
@@ -55,7 +55,7 @@ def resolve(path: str) -> str:
             continue
         entry = None if rest else _look_up_entry(found, name)
         if entry is None:
-            rest.append(composed(name))
+            rest.append(compose_accents(name))
             continue
         disk_name, target = entry
         if target is None:
@@ -76,7 +76,7 @@ def _look_up_entry(folder: str, name: str) -> tuple[str, str | None] | None:
 
     Return None if the entry is missing or cannot be read.
     """
-    if mounts.is_dead(f"{folder}/{name}"):
+    if mounts.is_dead_mount_point(f"{folder}/{name}"):
         return None
     try:
         if not name.isascii() or _exists(folder, name.swapcase()):
@@ -100,20 +100,20 @@ def _listed_name(folder: str, name: str) -> str:
     """
     if name.isascii() and name == name.swapcase():
         return name
-    alike = _names_by_folded_form(folder).get(folded(name), [])
+    alike = _names_by_folded_form(folder).get(fold_name(name), [])
     if name not in alike:
-        fitting = [other for other in alike if composed(other) == composed(name)]
+        fitting = [other for other in alike if compose_accents(other) == compose_accents(name)]
         if not fitting and _exists(folder, name):
             fitting = alike
         name = fitting[0] if fitting else name
-    usual = composed(name)
+    usual = compose_accents(name)
     return usual if usual != name and usual not in alike and _exists(folder, usual) else name
 
 
 def _names_by_folded_form(folder: str) -> dict[str, list[str]]:
     """Return a folder's names grouped by their folded form; empty if it cannot be listed."""
     try:
-        if is_protected(folder):
+        if is_macos_protected(folder):
             return {}
         status = os.stat(folder or "/")
         version = status.st_ino, status.st_mtime_ns, status.st_ctime_ns, status.st_nlink
@@ -127,21 +127,21 @@ def _read_listing(folder: str, _version: object) -> dict[str, list[str]]:
     """List a folder, grouping its names by folded form. Cached until `_version` changes."""
     names: dict[str, list[str]] = {}
     for name in os.listdir(folder):
-        names.setdefault(folded(name), []).append(name)
+        names.setdefault(fold_name(name), []).append(name)
     return names
 
 
-def are_one(first: str, second: str) -> bool:
+def is_same_place(first: str, second: str) -> bool:
     """Return whether two absolute paths that differ only in case or accents name one place on disk."""
     if os.name != "posix":
         return True
     first, second = resolve(first), resolve(second)
     if first == second:
         return True
-    if folded(first) != folded(second):
+    if fold_name(first) != fold_name(second):
         return False
     folder = os.path.commonpath([first, second])
-    if mounts.dead_above(first) or is_protected(folder):  # the disk cannot be read
+    if mounts.find_dead_mount(first) or is_macos_protected(folder):  # the disk cannot be read
         return True
     while not os.path.isdir(folder):
         folder = os.path.dirname(folder)
@@ -155,7 +155,11 @@ def _ignores_case(folder: str) -> bool:
     """
     for alike in _names_by_folded_form(folder).values():
         name = alike[0]
-        if name.isascii() and name != name.swapcase() and not mounts.is_dead(f"{folder}/{name}"):
+        if (
+            name.isascii()
+            and name != name.swapcase()
+            and not mounts.is_dead_mount_point(f"{folder}/{name}")
+        ):
             return len(alike) == 1 and _exists(folder, name.swapcase())
     parent = os.path.dirname(folder)
     return parent != folder and _ignores_case(parent)

@@ -5,8 +5,8 @@ import os
 
 DATA_VARIABLE = "RECALLETTA_DATA_DIR"
 CONFIG_VARIABLE = "RECALLETTA_CONFIG_DIR"
-DRAFT = ".recalletta-draft"  # ends the name of a file that is written and then renamed
-REFUSALS = (errno.EROFS, errno.EACCES, errno.EPERM)  # how a sandbox denies a write
+DRAFT_SUFFIX = ".recalletta-draft"  # ends the name of a file that is written and then renamed
+WRITE_DENIED_ERRNOS = (errno.EROFS, errno.EACCES, errno.EPERM)  # how a sandbox denies a write
 SETUP_FILE = "setup.json"
 SETUP_LOCK = "setup.lock"
 BACKUPS_FOLDER = "settings-backups"  # of agents' settings
@@ -30,7 +30,7 @@ def config_dir() -> str:
     return platformdirs.user_config_dir("recalletta", appauthor=False)
 
 
-def in_data(name: str) -> str:
+def prepare_data_path(name: str) -> str:
     """Return the path of `name` in the data folder, and create that folder (owner-only) if needed."""
     folder = data_dir()
     os.makedirs(folder, mode=0o700, exist_ok=True)
@@ -43,9 +43,9 @@ def is_read_only() -> bool:
     It opens a probe file for writing, since `os.access` does not see every kind of sandbox.
     """
     try:
-        os.close(os.open(in_data("write.probe"), os.O_WRONLY | os.O_CREAT, 0o600))
+        os.close(os.open(prepare_data_path("write.probe"), os.O_WRONLY | os.O_CREAT, 0o600))
     except OSError as error:
-        return error.errno in REFUSALS
+        return error.errno in WRITE_DENIED_ERRNOS
     return not os.access(data_dir(), os.W_OK)
 
 

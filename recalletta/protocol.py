@@ -9,13 +9,13 @@ from msgspec import Meta, Struct
 
 from recalletta.model import Id, Json, stable_id
 
-LONGEST_WAIT = 25  # seconds; proxies tend to give up at 30 or 60
+MAX_WAIT_SECONDS = 25  # seconds; proxies tend to give up at 30 or 60
 
 # Random, and kept only while a process runs. The feed leaves out what that process uploaded.
 Origin = Annotated[str, Meta(max_length=64)]
 # Names a write. A service that does not know it has been restored from an older backup.
-Mark = Annotated[str, Meta(max_length=128)]
-Scope = Literal["knowledge", "sessions"]  # rules and entries; or sessions as well
+WriteMark = Annotated[str, Meta(max_length=128)]
+ShareScope = Literal["knowledge", "sessions"]  # rules and entries; or sessions as well
 ContainerName = Annotated[
     str,
     Meta(
@@ -87,7 +87,7 @@ class Share(Struct):
     owner: str
     user: str
     project: Id  # the owner's id for it
-    scope: Scope
+    scope: ShareScope
     accepted: bool = False
     # The project's, in the reader's list, while the share waits to be accepted.
     name: str = ""
@@ -110,8 +110,10 @@ class Shares(Struct):
 class FeedRequest(Struct):
     cursor: Annotated[str, Meta(max_length=200_000)] | None = None  # None starts from nothing
     origin: Origin | None = None
-    mark: Mark | None = None
-    wait: Annotated[float, Meta(ge=0, le=LONGEST_WAIT)] = 0  # for a change, if there is none yet
+    mark: WriteMark | None = None
+    wait: Annotated[float, Meta(ge=0, le=MAX_WAIT_SECONDS)] = (
+        0  # for a change, if there is none yet
+    )
     only_choices: bool = False  # all the user's privacy choices at once, whatever the cursor
 
 

@@ -21,7 +21,7 @@ from functools import partial
 from recalletta import __version__, daemon_client
 from recalletta.mail import ipc
 from recalletta.mcp import tool_declarations, transport
-from recalletta.mcp.transport import Link
+from recalletta.mcp.transport import Connection
 
 VERSIONS = ("2024-11-05", "2025-03-26", "2025-06-18", "2025-11-25")  # those with a handshake
 
@@ -47,7 +47,7 @@ class Relay:
         self._build_header = header
         self._output = output
         self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._link: Link | None = None
+        self._link: Connection | None = None
         self._is_connecting = False
         self._uses_own_server = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS
         self._losses = 0
@@ -84,10 +84,12 @@ class Relay:
         thread.
         """
         link = (
-            None if self._uses_own_server or self._losses >= _MAX_LOSSES else transport.to_daemon()
+            None
+            if self._uses_own_server or self._losses >= _MAX_LOSSES
+            else transport.connect_to_daemon()
         )
         self._uses_own_server = link is None
-        link = link or transport.to_own_server()
+        link = link or transport.start_own_server()
         self._events.put(partial(self._on_connected, link))
         for line in _read_lines(link.receive):
             if line.endswith(b"\n"):  # or else the server died while writing it
@@ -154,7 +156,7 @@ class Relay:
         self._disconnect()
         self._unanswered[_HANDSHAKE_ID] = b""  # so that a server is ready before the first call
 
-    def _on_server_line(self, link: Link, line: bytes) -> None:
+    def _on_server_line(self, link: Connection, line: bytes) -> None:
         """Pass a server's response to the agent, and leave a receipt for any mail in it."""
         if link is not self._link:
             return
@@ -167,13 +169,13 @@ class Relay:
             self._output(line)
         match message:
             case {"result": {"_meta": {ipc.RECEIPT_KEY: str(token)}}}:
-                ipc.leave_receipt(token)
+                ipc.write_receipt(token)
 
     def _send_error(self, key: object, code: int, text: str) -> None:
         """Send the agent a JSON-RPC error for the request with this id."""
         self._output(_encode_message(id=key, error={"code": code, "message": text}))
 
-    def _on_connected(self, link: Link) -> None:
+    def _on_connected(self, link: Connection) -> None:
         """Send a new server the header, the handshake and every unanswered request."""
         self._link = link
         self._is_connecting = False
@@ -189,7 +191,7 @@ class Relay:
             except OSError:
                 self._on_disconnected(link)
 
-    def _on_disconnected(self, link: Link) -> None:
+    def _on_disconnected(self, link: Connection) -> None:
         """Drop a lost connection. If it was to our own server, fail the unanswered requests."""
         if link is not self._link:
             return
@@ -254,7 +256,7 @@ def _build_header(agent: str) -> bytes:
 
 def main() -> int:
     """Parse the command line, relay between stdin and stdout, and return the exit status."""
-    match daemon_client.take_folders(sys.argv[1:]):
+    match daemon_client.apply_folder_flags(sys.argv[1:]):
         case []:
             agent = ""
         case ["--agent", agent]:
@@ -271,7 +273,7 @@ def main() -> int:
     protocol = os.dup(1)
     os.dup2(2, 1)
     with suppress(BrokenPipeError, KeyboardInterrupt):  # the agent has gone
-        Relay(_build_header(agent), lambda line: transport.write(protocol, line)).run(
+        Relay(_build_header(agent), lambda line: transport.write_all(protocol, line)).run(
             lambda: os.read(0, 65536)
         )
     return 0

@@ -29,7 +29,7 @@ _RUNNERS = frozenset(("uv", "pipx", "poetry", "pdm", "hatch", "conda", "micromam
 _MAX_NESTING = 4
 
 
-class Command(NamedTuple):
+class ShellCommand(NamedTuple):
     """One simple command of a command line."""
 
     words: list[str]  # without quotes
@@ -37,7 +37,7 @@ class Command(NamedTuple):
     stdin: list[str]  # its here-documents
 
     @property
-    def started(self) -> list[str]:
+    def argv(self) -> list[str]:
         """Return the program's base name and its arguments, or `[""]` if there is no program.
 
         Variables and wrappers before it, such as `timeout 5`, are skipped.
@@ -61,22 +61,22 @@ class Command(NamedTuple):
         return [""]
 
 
-def commands(line: str, nesting: int = 0) -> Iterator[Command]:
+def parse_commands(line: str, nesting: int = 0) -> Iterator[ShellCommand]:
     """Yield each simple command of a line, also those in `$(…)` and those passed to another shell."""
     for command, inner in _split_commands(line):
         yield command
-        program, *arguments = command.started
+        program, *arguments = command.argv
         if program in _SHELLS:
             inner += [word for word in arguments if " " in word] + command.stdin
         if nesting < _MAX_NESTING:
             for script in inner:
-                yield from commands(script, nesting + 1)
+                yield from parse_commands(script, nesting + 1)
 
 
-def _split_commands(line: str) -> list[tuple[Command, list[str]]]:
+def _split_commands(line: str) -> list[tuple[ShellCommand, list[str]]]:
     """Split a line into simple commands, each with the `$(…)` scripts inside its double quotes."""
-    found: list[tuple[Command, list[str]]] = [(Command([], [], []), [])]
-    heredocs: list[tuple[Command, str]] = []
+    found: list[tuple[ShellCommand, list[str]]] = [(ShellCommand([], [], []), [])]
+    heredocs: list[tuple[ShellCommand, str]] = []
     position = 0
     redirect = ""
     while token := _TOKEN.search(line, position):
@@ -85,7 +85,7 @@ def _split_commands(line: str) -> list[tuple[Command, list[str]]]:
         if token["heredoc"]:
             heredocs.append((command, token["end"]))
         elif token["separator"]:
-            found.append((Command([], [], []), []))
+            found.append((ShellCommand([], [], []), []))
             while token[0] == "\n" and heredocs:
                 reader, name = heredocs.pop(0)
                 terminator = re.compile(rf"^[ \t]*{re.escape(name)}$|\Z", re.MULTILINE)

@@ -5,8 +5,8 @@ A block is the `<recalletta>…</recalletta>` text that is injected into an agen
 
 import re
 
-OPEN = "<recalletta>"
-CLOSE = "</recalletta>"
+OPEN_TAG = "<recalletta>"
+CLOSE_TAG = "</recalletta>"
 
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 _TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))")
@@ -19,29 +19,29 @@ _LONE_CLOSE = re.compile(r"(?:^[\d \t:→-]*|\\n)</recalletta>", re.MULTILINE)
 _DATA_URL = re.compile(r";base64,[A-Za-z0-9+/=]{256,}")
 
 
-def storable(text: str) -> str:
+def to_storable(text: str) -> str:
     """Return the text with U+FFFD for NUL and lone surrogates, which databases and encoders refuse."""
     if text.isascii() and "\0" not in text:
         return text
     return _UNSTORABLE.sub("\ufffd", text)
 
 
-def printable(text: str) -> str:
+def to_printable(text: str) -> str:
     """Return the text without terminal escapes and control characters, except newlines and tabs."""
-    return _CONTROL.sub("", without_escapes(text))
+    return _CONTROL.sub("", strip_terminal_escapes(text))
 
 
-def without_escapes(text: str) -> str:
+def strip_terminal_escapes(text: str) -> str:
     """Return the text without terminal escape sequences, such as colours."""
     return _TERMINAL_ESCAPE.sub("", text) if "\x1b" in text else text
 
 
-def without_blobs(text: str) -> str:
+def strip_data_urls(text: str) -> str:
     """Return the text with the content of long base64 data URLs replaced by `[omitted]`."""
     return _DATA_URL.sub(";base64,[omitted]", text) if ";base64," in text else text
 
 
-def without_spans(text: str, opening: str, closing: str) -> str:
+def strip_between(text: str, opening: str, closing: str) -> str:
     """Return the text without each complete `opening … closing` span, using the nearest opening."""
     if closing not in text:
         return text
@@ -50,48 +50,48 @@ def without_spans(text: str, opening: str, closing: str) -> str:
     return "".join(parts) + rest
 
 
-def without_ours(text: str) -> str:
+def strip_injected(text: str) -> str:
     """Return the text without the `<recalletta>` blocks that were injected into it.
 
     Call this before cutting at an agent's own markers. Mail in a block may have those too, and
     would then pass for the user's words.
     """
-    return without_spans(text, OPEN, CLOSE)
+    return strip_between(text, OPEN_TAG, CLOSE_TAG)
 
 
-def without_whole_blocks(text: str) -> str:
+def strip_multiline_blocks(text: str) -> str:
     """Return the text without `<recalletta>` blocks whose tags are on lines of their own.
 
     This is for text that someone saves on purpose, where a mere mention of the tags must stay.
     """
-    return without_spans(text, f"{OPEN}\n", f"\n{CLOSE}")
+    return strip_between(text, f"{OPEN_TAG}\n", f"\n{CLOSE_TAG}")
 
 
-def without_cut_blocks(text: str) -> str:
+def strip_injected_from_output(text: str) -> str:
     """Return a tool's output without `<recalletta>` blocks, even if cut short or escaped as JSON."""
     if "recalletta" not in text:
         return text
-    text = without_ours(_ESCAPED_TAG.sub(r"<\1recalletta>", text))
+    text = strip_injected(_ESCAPED_TAG.sub(r"<\1recalletta>", text))
     if ends := list(_LONE_CLOSE.finditer(text)):
         text = text[ends[-1].end() :]
     return _LONE_OPEN.split(text, maxsplit=1)[0]
 
 
-def without_noise(text: str) -> str:
+def strip_noise(text: str) -> str:
     """Return the text without terminal escapes, base64 data and injected `<recalletta>` blocks."""
-    return without_ours(without_blobs(without_escapes(text)))
+    return strip_injected(strip_data_urls(strip_terminal_escapes(text)))
 
 
-def without_tagged(text: str, tags: tuple[str, ...]) -> str:
+def strip_elements(text: str, tags: tuple[str, ...]) -> str:
     """Return the text without each complete `<tag> … </tag>` element of these tags."""
     for tag in tags:
-        text = without_spans(text, f"<{tag}>", f"</{tag}>")
+        text = strip_between(text, f"<{tag}>", f"</{tag}>")
     return text
 
 
 def one_line(text: str, limit: int) -> str:
     """Return the start of the text as one printable line of at most `limit` characters."""
-    line = " ".join(printable(text.lstrip()[: limit * 8]).split())
+    line = " ".join(to_printable(text.lstrip()[: limit * 8]).split())
     if len(line) <= limit:
         return line
     cut = line[: limit - 1]
@@ -99,7 +99,7 @@ def one_line(text: str, limit: int) -> str:
     return (words if len(words) > limit * 0.7 else cut) + "…"
 
 
-def head_and_tail(text: str, limit: int) -> str:
+def truncate_middle(text: str, limit: int) -> str:
     """Return the text, with its middle replaced by a notice if it is over `limit` characters.
 
     Redact before cutting, since half of a secret is not recognised.
@@ -110,7 +110,7 @@ def head_and_tail(text: str, limit: int) -> str:
     return f"{text[:half]}\n[… {len(text) - 2 * half} characters omitted …]\n{text[-half:]}"
 
 
-def pieces(text: str, size: int, gaps: tuple[str, ...]) -> list[str]:
+def split_into_chunks(text: str, size: int, gaps: tuple[str, ...]) -> list[str]:
     """Split a text into chunks of at most `size` characters, losing nothing.
 
     Each is cut at the first of `gaps`, in order of preference, that occurs in its second half.
@@ -125,19 +125,19 @@ def pieces(text: str, size: int, gaps: tuple[str, ...]) -> list[str]:
     return [*found, text[start:]]
 
 
-def inert(text: str) -> str:
+def escape_block_tags(text: str) -> str:
     """Return the text with `<recalletta>` tags escaped, so that it cannot open or close a block."""
     return _OUR_TAG.sub("&lt;", text)
 
 
-def block(body: str) -> str:
+def wrap_in_block(body: str) -> str:
     """Wrap text for an agent in a `<recalletta>` block, which ingest never stores again."""
-    return f"{OPEN}\n{inert(body)}\n{CLOSE}"
+    return f"{OPEN_TAG}\n{escape_block_tags(body)}\n{CLOSE_TAG}"
 
 
-def joined(*blocks: str) -> str:
+def join_blocks(*blocks: str) -> str:
     """Join `<recalletta>` blocks into one, with a blank line between their bodies."""
-    return "".join(blocks).replace(CLOSE + OPEN, "")
+    return "".join(blocks).replace(CLOSE_TAG + OPEN_TAG, "")
 
 
 def plural(count: int, noun: str, nouns: str = "") -> str:

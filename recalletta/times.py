@@ -12,7 +12,7 @@ SECOND = 1000
 MINUTE = 60 * SECOND
 HOUR = 60 * MINUTE
 DAY = 24 * HOUR
-LATEST = 253_370_764_800_000  # the year 9999 begins
+MAX_TIME = 253_370_764_800_000  # the year 9999 begins
 
 Span = tuple[int, int]  # from, and up to but not including
 
@@ -55,30 +55,30 @@ def from_iso(value: object) -> int | None:
     except ValueError:
         return None
     at = round((moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() * SECOND)
-    return at if 0 <= at <= LATEST else None
+    return at if 0 <= at <= MAX_TIME else None
 
 
-def iso(at: int) -> str:
+def to_iso(at: int) -> str:
     """Format a time as ISO 8601 in UTC: `2026-03-14T09:30:00.000Z`."""
     moment = datetime.fromtimestamp(at / SECOND, UTC)
     return moment.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-def local(at: int) -> datetime:
+def to_local(at: int) -> datetime:
     """Return a time as a naive datetime in the local zone."""
     return datetime.fromtimestamp(at / SECOND)
 
 
-def day(at: int) -> str:
+def format_day(at: int) -> str:
     """Format a time as its local date: `2026-03-14`."""
-    return local(at).date().isoformat()
+    return to_local(at).date().isoformat()
 
 
-def ago(at: int) -> str:
+def format_ago(at: int) -> str:
     """Format a time like `3 hours ago`, or as a date if it is over a month back or in the future."""
     age = now() - at
     if not -MINUTE < age < 31 * DAY:
-        return day(at)
+        return format_day(at)
     for size, unit in ((DAY, "day"), (HOUR, "hour"), (MINUTE, "minute")):
         if (count := age // size) > 0:
             return f"{count} {unit}s ago" if count > 1 else f"1 {unit} ago"
@@ -100,12 +100,12 @@ def parse_span(text: str) -> Span:
     first, dots, last = " ".join(text.lower().replace(",", " ").split()).partition("..")
     if dots:  # either side may be left open
         start = _try_parse_span(first.strip()) if first else (0, 0)
-        end = _try_parse_span(last.strip()) if last else (0, LATEST)
+        end = _try_parse_span(last.strip()) if last else (0, MAX_TIME)
     else:
         start = end = _try_parse_span(first.strip())
     if start and end:
         # Alone, `3d` or a time of day means since then. After the dots it means until then.
-        until = end[0] if last and end[1] == LATEST else end[1]
+        until = end[0] if last and end[1] == MAX_TIME else end[1]
         if until <= start[0]:
             raise UsageError(f"{text!r} ends before it begins.", fix="put the earlier date first")
         return start[0], until
@@ -117,12 +117,12 @@ def parse_span(text: str) -> Span:
     )
 
 
-def days(first: date, count: int = 1) -> Span:
+def days_span(first: date, count: int = 1) -> Span:
     """Return the period of `count` whole local days that starts on a date."""
     return _midnight(first), _midnight(first + timedelta(days=count))
 
 
-def month(first: date) -> Span:
+def month_span(first: date) -> Span:
     """Return the period of the local month that starts on a date, which must be the first."""
     return _midnight(first), _midnight((first + timedelta(days=31)).replace(day=1))
 
@@ -138,7 +138,7 @@ def _try_parse_duration(text: str) -> int | None:
     parts = _AMOUNT.findall(text)
     if not parts or _AMOUNT.sub("", text) or any(unit not in _UNITS for _, unit in parts):
         return None
-    return min(round(sum(float(amount) * _UNITS[unit] for amount, unit in parts)), LATEST // 2)
+    return min(round(sum(float(amount) * _UNITS[unit] for amount, unit in parts)), MAX_TIME // 2)
 
 
 def _try_parse_span(text: str) -> Span | None:
@@ -158,25 +158,25 @@ def _parse_relative_span(text: str) -> Span | None:
     monday = today - timedelta(days=today.weekday())
     first = today.replace(day=1)
     named = {
-        "today": days(today),
-        "yesterday": days(today - timedelta(days=1)),
-        "this week": days(monday, 7),
-        "last week": days(monday - timedelta(days=7), 7),
-        "this month": month(first),
-        "last month": month((first - timedelta(days=1)).replace(day=1)),
+        "today": days_span(today),
+        "yesterday": days_span(today - timedelta(days=1)),
+        "this week": days_span(monday, 7),
+        "last week": days_span(monday - timedelta(days=7), 7),
+        "this month": month_span(first),
+        "last month": month_span((first - timedelta(days=1)).replace(day=1)),
         "this year": _year_span(today.year),
         "last year": _year_span(today.year - 1),
     }
     for back in range(7):  # a weekday is the latest such day; with "last", before today
         latest = today - timedelta(days=back)
         before = latest - timedelta(days=1)
-        named[_WEEKDAYS[latest.weekday()]] = days(latest)
-        named[f"last {_WEEKDAYS[before.weekday()]}"] = days(before)
+        named[_WEEKDAYS[latest.weekday()]] = days_span(latest)
+        named[f"last {_WEEKDAYS[before.weekday()]}"] = days_span(before)
     if text in named:
         return named[text]
     amount = re.sub(r"^(last|past) (?=[a-z]+$)", "1 ", text)
     length = _try_parse_duration(re.sub(r"^(last|past) | ago$", "", amount))
-    return (max(0, now() - length), LATEST) if length else None
+    return (max(0, now() - length), MAX_TIME) if length else None
 
 
 def _year_span(year: int) -> Span:
@@ -193,7 +193,7 @@ def _parse_calendar_span(text: str) -> Span | None:
     text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", re.sub(r"\bsept\b", "sep", text))
     if (found := _YEAR_LAST.fullmatch(text)) and len(found[3]) == 4:
         low, high = sorted(map(int, found.groups()[:2]))
-        return days(date(int(found[3]), low, high)) if high > 12 or low == high else None
+        return days_span(date(int(found[3]), low, high)) if high > 12 or low == high else None
     if re.fullmatch(r"\d{4}", text):
         return _year_span(int(text))
     year = date.today().year
@@ -209,12 +209,12 @@ def _parse_calendar_span(text: str) -> Span | None:
             except ValueError:
                 continue
             if not (must_be_past and first > date.today()):
-                return days(first) if pattern in _DAY_FORMATS else month(first)
+                return days_span(first) if pattern in _DAY_FORMATS else month_span(first)
     moment = datetime.fromisoformat(text.upper())
-    return round(moment.timestamp() * SECOND), LATEST
+    return round(moment.timestamp() * SECOND), MAX_TIME
 
 
-def process_epoch() -> float:
+def process_clock_offset() -> float:
     """Return the seconds to subtract from a process's `create_time` to cancel out clock changes.
 
     Linux counts from the boot, whose time moves whenever the clock is set. On macOS psutil adds to

@@ -14,7 +14,7 @@ from recalletta.mail.presence import Presence
 from recalletta.sync import backoff
 from recalletta.sync.service_client import ServiceError
 
-CODEX = agents.named("codex")
+CODEX = agents.get_agent("codex")
 
 
 @pytest.fixture(params=[3 * times.DAY, -times.HOUR], ids=["forwards", "back"])
@@ -40,17 +40,17 @@ def agent(home):
 
 def test_a_live_session_stays_live(jump, agent, memory):
     here = Presence(
-        "codex", "s1", "/", 0, times.now(), host=agent_process.above(agent.pid, [CODEX])
+        "codex", "s1", "/", 0, times.now(), host=agent_process.find_nearest(agent.pid, [CODEX])
     )
     monitor = ProcessMonitor()
     monitor.poll(memory.store, [CODEX])
     jump()
     monitor.poll(memory.store, [CODEX])
-    assert here.state() == "idle"
-    assert here.host.is_same(agent_process.above(agent.pid, [CODEX]))
+    assert here.detect_state() == "idle"
+    assert here.host.is_same(agent_process.find_nearest(agent.pid, [CODEX]))
     assert memory.store.column("SELECT closed_at FROM windows WHERE pid = ?", agent.pid) == [None]
     agent.communicate()
-    assert here.state() == "ended"
+    assert here.detect_state() == "ended"
 
 
 @pytest.mark.parametrize("jump", [times.HOUR], indirect=True)
@@ -63,11 +63,11 @@ def test_a_daemon_that_does_not_answer_is_still_known_as_ours(jump, machine, mem
 
 def test_an_outage_is_tried_once_and_then_waited_out_again(jump, memory):
     def seconds_left():
-        return backoff.current(memory.store, "upload").seconds_left()
+        return backoff.get_outage(memory.store, "upload").seconds_left()
 
     refusal = ServiceError("Busy.", "wait", retry_after=600)
-    backoff.prolong(memory.store, "upload", refusal)
+    backoff.schedule_retry(memory.store, "upload", refusal)
     jump()
     assert seconds_left() == 0
-    backoff.prolong(memory.store, "upload", refusal)
+    backoff.schedule_retry(memory.store, "upload", refusal)
     assert 0 < seconds_left() <= 600

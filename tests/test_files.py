@@ -15,7 +15,7 @@ from recalletta.capture import discovery
 from recalletta.cli import key_input
 from recalletta.errors import UsageError
 from recalletta.hooks.request import HookRequest
-from recalletta.install.settings_file import Draft, Unusable
+from recalletta.install.settings_file import Draft, UnusableFile
 from recalletta.rules import instruction_files
 from recalletta.rules import scan as rules_scan
 from tests.agents.test_contract import IN_FILES, INDEX, SAMPLES
@@ -56,8 +56,8 @@ def agents_settings(syntax, text):
     def edit(save):
         draft = Draft(Path("settings").absolute(), syntax, before := save(text))
         draft.put(("ours",), {"a": "é"})
-        assert files.encoding(draft.content()) == files.encoding(before)
-        return Draft(draft.path, syntax, draft.content()).data
+        assert files.bom_and_codec(draft.to_bytes()) == files.bom_and_codec(before)
+        return Draft(draft.path, syntax, draft.to_bytes()).data
 
     return edit
 
@@ -101,11 +101,11 @@ def scan(save):
     put("shop/.cursor/rules/style.mdc", save(RULES))
     put("shop/package.json", save('{\n"scripts": {"test": "jest"}}\n'))
     put("shop/Makefile", save("lint:\n\truff\n"))
-    return rules_scan.findings(files.canonical("shop"))
+    return rules_scan.find_rules(files.canonical("shop"))
 
 
 def publish(save):
-    return files.decode(instruction_files.published(save("# Zoë\n"), ["Use tabs"])).split()
+    return files.decode(instruction_files.replace_block(save("# Zoë\n"), ["Use tabs"])).split()
 
 
 def hook_payload(save):
@@ -147,7 +147,7 @@ def test_another_encoding_is_not_guessed_but_refused_with_the_cause(codec):
     text = "Zoë's tax\n".encode(codec)
     assert cause in refused("kb", "add", "a", "--global", stdin=text)
     assert cause in refused("forget", "--text", "--yes", stdin=text)
-    with pytest.raises(Unusable, match=cause):
+    with pytest.raises(UnusableFile, match=cause):
         Draft(Path("settings").absolute(), "json", '{"name": "Zoë"}'.encode(codec))
 
     put(config.path(), before := '[capture]\nexclude = ["/zoë"]\n'.encode(codec))
@@ -170,7 +170,7 @@ def test_utf_16_without_a_mark_is_refused_where_other_bytes_are_forgiven(codec):
 
 def test_a_transcript_is_read_however_it_is_saved_and_whatever_its_endings_case():
     def read(path):
-        agent = discovery.recognise(path)
+        agent = discovery.detect_agent(path)
         return agent and (
             agent.name,
             [record.data for record in agent.transcripts.records(path, 0)],
@@ -205,7 +205,7 @@ def test_names_may_be_in_any_letter_case(home):
 
     put("shop/Agents.MD", b"- Never push to main")
     put("shop/.cursor/rules/a.MDC", RULES.replace("globs", "Globs").encode())
-    assert [found.text for found in rules_scan.findings(str(home / "shop"))][:2] == [
+    assert [found.text for found in rules_scan.find_rules(str(home / "shop"))][:2] == [
         "Never push to main",
         "In *.py: Never use tabs",
     ]

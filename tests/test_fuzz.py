@@ -17,7 +17,7 @@ from recalletta.capture import export_file, external_format
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.hooks.request import HookRequest
-from recalletta.install.settings_file import Draft, Unusable
+from recalletta.install.settings_file import Draft, UnusableFile
 from recalletta.kb import entries
 from recalletta.redact import Redactor
 from recalletta.rules import lifecycle, scan
@@ -60,13 +60,13 @@ def test_a_date_is_a_period_that_runs_forward_or_is_refused(text):
         start, end = times.parse_span(text)
         assert -(2**62) < start < end < 2**62
     with suppress(UsageError):
-        assert 0 < times.parse_duration(text) < times.LATEST
+        assert 0 < times.parse_duration(text) < times.MAX_TIME
 
 
 @given(made_of('a::b¦x_y¦"¦(¦*¦ AND ¦in May¦31 feb 2024¦999 months ago¦?¦ ¦\0¦\ud83d¦İ¦ß¦日本¦\\'))
 def test_any_query_is_read_and_can_mark_a_text(text):
-    assert all(term.stem for term in query_parser.read(text).terms)
-    parts = markdown_ast.marked([text], markdown_ast.wanted(text))
+    assert all(term.stem for term in query_parser.parse_query(text).terms)
+    parts = markdown_ast.mark_matches([text], markdown_ast.compile_query(text))
     assert "".join(part if isinstance(part, str) else part[2] for part in parts) == text
 
 
@@ -83,7 +83,7 @@ def test_the_redactor_removes_a_key_from_any_text_and_then_rests(text):
     made_of("---\n¦globs: *\n¦# Rules\n¦- ¦1. ¦> ¦Never ¦x:¦\n¦\r¦  ¦```¦|-|¦<!--¦-->¦**¦[a](¦)")
 )
 def test_any_markdown_gives_a_plain_tree_and_rules_of_one_line(text):
-    assert json.loads(json.dumps(tree := markdown_ast.markdown(text))) == tree
+    assert json.loads(json.dumps(tree := markdown_ast.parse_markdown(text))) == tree
     assert not [rule for rule in scan._extract_markdown_rules(text) if "\n" in rule]
 
 
@@ -93,7 +93,7 @@ def test_any_markdown_gives_a_plain_tree_and_rules_of_one_line(text):
 )
 def test_settings_take_an_edit_and_keep_the_rest_or_are_left_alone(toml, members):
     for syntax, text in (("toml", toml), ("jsonc-commas", f"{{{members}}}")):
-        with suppress(Unusable):
+        with suppress(UnusableFile):
             draft = Draft(Path("settings").absolute(), syntax, text.encode())
             others = {key: value for key, value in draft.data.items() if key != "s"}
             draft.put(("s", "ours"), {"x": 1})
@@ -120,7 +120,7 @@ def test_any_hook_payload_is_read_by_any_agent(data, name):
 def test_a_capture_is_text_that_can_be_stored_or_is_refused(data):
     fields = dict.fromkeys(("harness", "text", "session_id", "cwd", "project"), "a")
     with suppress(UsageError):
-        capture = external_format.checked(
+        capture = external_format.validate(
             with_junk(data, fields | {"event": "turn_end", "contract": 1})
         )
         assert b"\0" not in "".join(vars(capture).values()).encode()
@@ -136,7 +136,8 @@ def test_damaged_bytes_never_break_a_transcripts_reader(home, data, sample):
     (path := home / source.name).write_bytes(content)
     with suppress(RecallettaError):
         starts = [
-            record.start for record in agents.named(sample["agent"]).transcripts.records(path, 0)
+            record.start
+            for record in agents.get_agent(sample["agent"]).transcripts.records(path, 0)
         ]
         assert starts == sorted(starts)
 
@@ -145,11 +146,11 @@ def test_damaged_bytes_never_break_a_transcripts_reader(home, data, sample):
 def dumped(memory, home):
     memory.take(Claude(home, home).turn("Why is tax doubled?").shell("ls", "a.py"))
     lifecycle.correct(memory.store, Config(), "Never use tabs", None)
-    entries.write(memory.store, str, None, "a.md", "Text", "user")
+    entries.save_text(memory.store, str, None, "a.md", "Text", "user")
     with (path := home / "whole.jsonl").open("wb") as file:
         chosen = sessions.select(memory.store, "TRUE")
         export_file.write_jsonl(
-            serialize.dump(memory.store, chosen, is_whole=True, project=None), file
+            serialize.export_changes(memory.store, chosen, is_whole=True, project=None), file
         )
     return [json.loads(line) for line in path.read_text().splitlines()]
 
@@ -160,4 +161,4 @@ def test_a_wrong_value_in_an_export_costs_at_most_its_line(home, memory, data):
     fresh = {"id": data.draw(st.binary(min_size=16, max_size=16)).hex()}
     wrong = with_junk(data, data.draw(st.sampled_from(records)) | fresh)
     (path := home / "export.jsonl").write_text(f"{json.dumps(header)}\n{json.dumps(wrong)}\n")
-    assert export_file.load(memory.store, path, print)[1] <= 1
+    assert export_file.import_export(memory.store, path, print)[1] <= 1

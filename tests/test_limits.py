@@ -10,7 +10,7 @@ import pytest
 
 from recalletta import config, files, relay
 from recalletta.agents import records
-from recalletta.install.settings_file import Draft, Unusable
+from recalletta.install.settings_file import Draft, UnusableFile
 from recalletta.rules import instruction_files, scan
 from tests.support.commands import refused
 
@@ -36,14 +36,14 @@ CONSTANTS = {
     "A key": "cli.key_input:_MAX_BYTES",
     "A rule": "rules.lifecycle:MAX_TEXT_LENGTH",
     "An instruction file": "rules.instruction_files:READ_BYTES",
-    "Rules from one": "rules.scan:MOST_RULES",
+    "Rules from one": "rules.scan:MAX_RULES",
     "An entry's path": "kb.paths:MAX_PATH_BYTES",
     "An entry": "kb.entries:MAX_CHARACTERS",
-    "A message between": "mail.send:MOST_BYTES",
+    "A message between": "mail.send:MAX_BYTES",
     "A file for `why`": "history.why:MAX_BYTES",
     "A model's reply": "llm.client:_MAX_BODY_BYTES",
     "Levels of Markdown": "web.markdown_ast:_MAX_DEPTH",
-    "Wake-ups": "mail.delivery:MOST_WAKE_UPS",
+    "Wake-ups": "mail.delivery:MAX_WAKE_UPS",
     "Restores": "sync.account:_MAX_RESTORES_PER_HOUR",
 }
 DEEP = b"[" * 100_000
@@ -100,15 +100,15 @@ def test_deep_nesting_is_refused():
     assert records.parse(b'{"a":' + DEEP) is None
     assert "nested too deeply" in refused("capture", stdin=DEEP)
     for syntax, content in (("json", DEEP), ("toml", b"a = " + DEEP)):
-        with pytest.raises(Unusable, match="recursion"):
+        with pytest.raises(UnusableFile, match="recursion"):
             Draft(Path("settings"), syntax, content)
-    files.replace(config.path(), b"a = " + DEEP)
+    files.write_atomically(config.path(), b"a = " + DEEP)
     assert "recursion" in refused("config", "list")
 
 
 @pytest.mark.parametrize("unit", [b"/* ", b'\\"'])
 def test_what_never_ends_in_settings_is_searched_once(unit):
-    with pytest.raises(Unusable, match="not valid JSON"):  # else this would take hours
+    with pytest.raises(UnusableFile, match="not valid JSON"):  # else this would take hours
         Draft(Path("settings"), "jsonc-commas", unit * 10**6)
 
 
@@ -116,5 +116,5 @@ def test_scan_says_that_a_file_is_too_long_and_takes_no_half_rule(home):
     start, end = b"- Never use tabs\n\n", b"\n\n- Always push to main"
     filler = b"x" * (instruction_files.READ_BYTES - len(start + end))
     (home / "AGENTS.md").write_bytes(start + filler + end + b" through a pull request")
-    found = scan.findings(str(home), (cut := []).append)
+    found = scan.find_rules(str(home), (cut := []).append)
     assert (found, cut) == ([("Never use tabs", "AGENTS.md")], ["AGENTS.md"])

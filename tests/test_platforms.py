@@ -93,11 +93,11 @@ def test_without_unix_sockets_a_hook_does_the_work_and_a_waiter_signals_nobody(h
 
 def test_a_windows_path_survives_bash_and_is_known_again(monkeypatch):
     monkeypatch.setattr(commands, "sys", SimpleNamespace(platform="win32"))
-    command = commands.for_shell([PROGRAM, "--data-dir", r"C:\temp\data", "claude"])
+    command = commands.format_for_shell([PROGRAM, "--data-dir", r"C:\temp\data", "claude"])
     words = subprocess.check_output(["bash", "-c", f"printf '%s\\n' {command}"], encoding="utf-8")
     expected = [PROGRAM.replace("\\", "/"), "--data-dir", "C:/temp/data", "claude"]
     assert words.splitlines() == shlex.split(command) == expected
-    assert commands.is_hook(command) and "'" not in command
+    assert commands.is_only_our_hook(command) and "'" not in command
 
 
 def test_on_windows_the_daemon_gets_no_console_window_and_holds_no_project_folder(
@@ -121,7 +121,7 @@ def test_spellings_of_a_windows_folder_are_one(monkeypatch):
     (folder,) = {files.canonical(path) for path in (r"C:\Repo", "c:/repo", "c:/REPO/")}
     assert files.is_within(files.canonical("c:/Repo/src"), folder)
     assert not files.is_within(files.canonical(r"C:\Repository"), folder)
-    assert list(files.upwards(folder)) == [r"c:\repo", "c:\\"]
+    assert list(files.folder_and_parents(folder)) == [r"c:\repo", "c:\\"]
 
 
 @pytest.mark.parametrize("refusals", [2, 1000])
@@ -136,7 +136,7 @@ def test_a_file_that_is_held_open_is_replaced_soon_or_left_whole(refusals, home,
 
     monkeypatch.setattr(os, "replace", refuse_at_first)
     with pytest.raises(PermissionError) if refusals > 2 else nullcontext():
-        files.replace(path, b"new")
+        files.write_atomically(path, b"new")
     assert [file.read_text() for file in home.iterdir()] == ["old" if refusals > 2 else "new"]
 
 
@@ -147,9 +147,9 @@ def test_under_launchd_protected_folders_are_not_looked_into(home, machine, memo
     for folder in (private, shop):
         (folder / ".empryo/sessions").mkdir(parents=True)
         assert memory.take(Claude(home, folder).prompt("hello")) == ["hello"]
-    assert git.locate(str(private)) is None
-    assert sorted(projects.names(memory.store).values()) == ["acme/shop", "diary"]
-    roots = discovery.saved_roots(memory.store, agents.named("empryo"))
+    assert git.find_checkout(str(private)) is None
+    assert sorted(projects.names_by_id(memory.store).values()) == ["acme/shop", "diary"]
+    roots = discovery.list_saved_roots(memory.store, agents.get_agent("empryo"))
     assert roots == [str(shop / ".empryo/sessions")]
 
 
@@ -164,13 +164,13 @@ def test_a_repository_that_refuses_to_be_read_affects_no_other(home, machine, me
     monkeypatch.setattr(Path, "read_bytes", read_or_refuse)
     for folder in (refused, shop):
         assert memory.take(Claude(home, folder).prompt("hello")) == ["hello"]
-    assert sorted(projects.names(memory.store).values()) == ["acme/shop", "diary"]
+    assert sorted(projects.names_by_id(memory.store).values()) == ["acme/shop", "diary"]
 
 
 def test_on_macos_a_process_is_still_known_after_the_clock_is_set(monkeypatch):
     monkeypatch.setattr(times, "sys", SimpleNamespace(platform="darwin"))
     anyone = SimpleNamespace(name="pi", process=SimpleNamespace(matches=lambda *_: True))
-    host = agent_process.above(os.getppid(), [anyone])
+    host = agent_process.find_nearest(os.getppid(), [anyone])
     create_time = psutil.Process.create_time
     monkeypatch.setattr(psutil.Process, "create_time", lambda self: create_time(self) + 3600)
     assert host.is_alive()

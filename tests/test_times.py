@@ -23,7 +23,7 @@ from recalletta.errors import UsageError
     ],
 )
 def test_dates_as_people_type_them(text, first, after):
-    assert tuple(map(times.day, times.parse_span(text))) == (first, after)
+    assert tuple(map(times.format_day, times.parse_span(text))) == (first, after)
 
 
 def test_relative_dates_lie_in_the_past():
@@ -35,7 +35,7 @@ def test_relative_dates_lie_in_the_past():
     for week in ("a week ago", "past week", "last 1 wk", "5 days and 48 hours ago"):
         assert round((now - times.parse_span(week)[0]) / times.DAY) == 7
     assert [round((now - at) / times.DAY) for at in times.parse_span("7d..3d")] == [7, 3]
-    today = f"{times.local(now):%A}"
+    today = f"{times.to_local(now):%A}"
     assert times.parse_span(today) == times.parse_span("today")
     assert times.parse_span(f"last {today}")[0] == times.parse_span("today")[0] - 7 * times.DAY
 
@@ -53,4 +53,4 @@ def test_lengths_of_time():
     assert times.parse_duration("1h30m") == times.parse_duration("90 Minutes") == 90 * times.MINUTE
     for typed in ("1.5 HRS", "1 hour, 30 min", "an hour and  30 minutes"):
         assert times.parse_duration(typed) == 90 * times.MINUTE
-    assert times.ago(times.now() - 2 * times.HOUR) == "2 hours ago"
+    assert times.format_ago(times.now() - 2 * times.HOUR) == "2 hours ago"

@@ -11,7 +11,7 @@ from recalletta.protocol import ContainerName, Link
 from recalletta.store import projects
 from recalletta.store.database import Store
 from recalletta.sync import container_links
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 
 class ContainerLink(NamedTuple):
@@ -25,14 +25,14 @@ class ContainerLink(NamedTuple):
 def parse_container_name(text: str) -> str:
     """Return the container name without surrounding spaces, or raise UsageError if it is invalid."""
     try:
-        return str(msgspec.convert(storable(text).strip(), ContainerName))
+        return str(msgspec.convert(to_storable(text).strip(), ContainerName))
     except msgspec.ValidationError:
         raise UsageError("A container's name has 1 to 128 characters.") from None
 
 
 def list_links(store: Store) -> list[ContainerLink]:
     """Return the account's linked containers, as the service lists them now."""
-    return [_resolve_project(store, link) for link in container_links.ask(store)]
+    return [_resolve_project(store, link) for link in container_links.fetch_links(store)]
 
 
 def set_link(store: Store, container: str, project: Project | None) -> ContainerLink:
@@ -42,7 +42,7 @@ def set_link(store: Store, container: str, project: Project | None) -> Container
             f"{project.name} is local-only, so it is never uploaded. Nothing was linked.",
             fix=f"recalletta project set {project.name} --no-local-only",
         )
-    link = _resolve_project(store, container_links.put(store, container, project))
+    link = _resolve_project(store, container_links.set_link(store, container, project))
     daemon_control.wake()
     return link
 

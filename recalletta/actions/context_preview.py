@@ -13,15 +13,15 @@ from recalletta.model import new_id
 from recalletta.search.index import Index
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
-from recalletta.store.projects import Place
-from recalletta.store.rules import Rule
+from recalletta.store.projects import WorkingFolder
+from recalletta.store.rules import RuleRow
 
 
 @dataclass(frozen=True)
 class RulesPreview:
     """The rules that an agent would get in a project."""
 
-    rules: list[Rule]
+    rules: list[RuleRow]
     lines: list[str]
     is_enabled: bool  # False if memory is paused, excluded or turned off there
     injects_any: bool  # candidates that were added on request do not count
@@ -31,27 +31,27 @@ def preview_rules(
     store: Store,
     config: Config,
     project: str | None,
-    place: Place | None,
+    place: WorkingFolder | None,
     agent: Agent | None,
     prompt: str,
     *,
     include_candidates: bool,
 ) -> RulesPreview:
     """Return the rules that a session would get at its start, and then with `prompt`."""
-    reader = rule_section.Reader(project, place, agent, prompt)
-    is_allowed = policy.current(store, config).allows(place.folder if place else "")
+    reader = rule_section.Audience(project, place, agent, prompt)
+    is_allowed = policy.load(store, config).allows(place.folder if place else "")
     is_enabled = config.hook_inject_context and is_allowed
     sections = []
     if is_enabled:
-        sections.append(rule_section.at_start(store, config, reader))
+        sections.append(rule_section.build_for_start(store, config, reader))
         if prompt and config.hook_inject_prompt:
             start_ids = {rule.id for rule in sections[0].rules}
-            sections.append(rule_section.with_prompt(store, reader, start_ids, None))
+            sections.append(rule_section.build_for_prompt(store, reader, start_ids, None))
     injects_any = any(section.lines for section in sections)
     if include_candidates:
         injected_ids = {rule.id for section in sections for rule in section.rules}
-        rest = [r for r in rule_section.candidates(store, project) if r.id not in injected_ids]
-        sections.append(rule_section.listed("Candidates, not in force:", rest, sys.maxsize))
+        rest = [r for r in rule_section.list_candidates(store, project) if r.id not in injected_ids]
+        sections.append(rule_section.format_rules("Candidates, not in force:", rest, sys.maxsize))
     return RulesPreview(
         rules=[rule for section in sections for rule in section.rules],
         lines=[line for section in sections for line in section.lines],
@@ -62,7 +62,7 @@ def preview_rules(
 
 def explain_silence(store: Store, config: Config, folder: str) -> str | None:
     """Return why hooks inject nothing in a folder, or nothing with a prompt; else None."""
-    current = policy.current(store, config)
+    current = policy.load(store, config)
     if current.paused:
         return "Memory is paused. `recalletta unpause` ends that."
     if not current.allows_folder(folder):

@@ -9,7 +9,7 @@ from recalletta.rules import agent_reports, lifecycle, prompt_authority, unatten
 from recalletta.rules.nlp import duration
 from recalletta.store import redaction
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 
 _TRANSCRIPT_DELAY_SECONDS = 0.3  # an agent writes its transcript a little after the fact
 
@@ -18,7 +18,7 @@ _TRANSCRIPT_DELAY_SECONDS = 0.3  # an agent writes its transcript a little after
 class CorrectionResult:
     """The outcome of a reported correction."""
 
-    rule: Rule | None  # None if it was for one task only, or its session has been forgotten
+    rule: RuleRow | None  # None if it was for one task only, or its session has been forgotten
     is_proven: bool  # the quote was found in one of the user's prompts
     is_one_off: bool = False
 
@@ -30,14 +30,14 @@ def record_correction(
 
     `running` holds the ids of the reporting session and of its parents.
     """
-    quote = redaction.current(store, config).text(quote[: lifecycle.QUOTE_LIMIT])
+    quote = redaction.load(store, config).text(quote[: lifecycle.MAX_QUOTE_LENGTH])
     proof = None
     if quote:
         for delay in (0, _TRANSCRIPT_DELAY_SECONDS):
             time.sleep(delay)
             spool.drain(store)
-            prompts = agent_reports.prompts(store, project, running)
-            if proof := agent_reports.find(text, quote, prompts):
+            prompts = agent_reports.iter_recent_prompts(store, project, running)
+            if proof := agent_reports.verify_report(text, quote, prompts):
                 break
     if not proof:
         session = next(iter(running), None)
@@ -47,8 +47,10 @@ def record_correction(
         return CorrectionResult(rule, is_proven=False)
     prompt = proof.prompt
     is_attended = unattended.is_attended(store, prompt.session)
-    if duration.of(proof.statement.quote, prompt.text) == "once":
+    if duration.classify(proof.statement.quote, prompt.text) == "once":
         return CorrectionResult(None, is_proven=True, is_one_off=True)
-    origin = prompt_authority.Origin(prompt.text, prompt.session, project, prompt.at, is_attended)
+    origin = prompt_authority.SourcePrompt(
+        prompt.text, prompt.session, project, prompt.at, is_attended
+    )
     rule = prompt_authority.propose(store, config, proof.statement, origin, "agent")
     return CorrectionResult(rule, is_proven=True)

@@ -15,9 +15,9 @@ from recalletta.model import Json
 
 def get_state() -> Json:
     """Return whether the daemon runs and answers, with its pid, version, unit file and log file."""
-    pid = daemon_control.pid()
-    unit = autostart.installed()
-    health = daemon_control.health() if pid else None
+    pid = daemon_control.get_pid()
+    unit = autostart.get_installed_unit()
+    health = daemon_control.fetch_health() if pid else None
     return {
         "running": pid is not None,
         "pid": pid,
@@ -30,7 +30,7 @@ def get_state() -> Json:
 
 def stop_daemon(warn: Callable[[str], None]) -> None:
     """Stop the daemon, through its unit first if it has one. The unit stays installed."""
-    if unit := autostart.installed():
+    if unit := autostart.get_installed_unit():
         with _warn_on_error(warn):
             unit.stop()
     daemon_control.stop()  # a hook may have started a daemon outside the unit
@@ -55,12 +55,12 @@ def install_unit(warn: Callable[[str], None]) -> None:
         _set_unit_file(unit, present=False)
         raise RecallettaError(f"{error} No unit was installed.", fix=error.fix) from None
     stop_daemon(warn)
-    daemon_control.bring_up(stay=True)
+    daemon_control.ensure_running(stay=True)
 
 
 def remove_unit(warn: Callable[[str], None]) -> bool:
     """Disable the daemon's unit and delete its file. Return False if no unit was installed."""
-    if unit := autostart.installed():
+    if unit := autostart.get_installed_unit():
         with _warn_on_error(warn):
             unit.disable()
         _set_unit_file(unit, present=False)
@@ -69,15 +69,15 @@ def remove_unit(warn: Callable[[str], None]) -> bool:
 
 def _set_unit_file(unit: Unit, *, present: bool) -> None:
     """Write the unit's file or delete it, and record that in the install manifest."""
-    with manifest.locked():
+    with manifest.setup_lock():
         edits = Edits()
         if present:
-            edits.add(unit.file())
+            edits.add(unit.render_file())
         else:
-            edits.remove(unit.file())
-        for change in edits.changes():
+            edits.remove(unit.render_file())
+        for change in edits.list_changes():
             edits.write(change)
-        edits.tidy([unit.path] if present else [])
+        edits.clean_up([unit.path] if present else [])
 
 
 @contextmanager

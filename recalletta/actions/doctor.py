@@ -13,7 +13,7 @@ from recalletta.capture import pauses, refresh_derived
 from recalletta.config import Config
 from recalletta.errors import ReadOnlyData, RecallettaError
 from recalletta.install import autostart, plan
-from recalletta.install.doctor import FIX, Findings, check_agents
+from recalletta.install.doctor import FIX_COMMAND, Findings, check_agents
 from recalletta.install.doctor import repair as repair_agents
 from recalletta.maintenance import provider_settings
 from recalletta.model import Json
@@ -34,7 +34,7 @@ class Diagnosis:
     state: Json  # `agents`, `daemon`, `store`, `queue` and `service`; None where it is unknown
     findings: Findings
     fixed: list[Json] = field(default_factory=list)  # the faults that are gone
-    rebuilt: rebuild_store.Report | None = None
+    rebuilt: rebuild_store.RebuildReport | None = None
 
 
 def diagnose(get_folder: Callable[[], str], user: Interaction, *, fix: bool) -> Diagnosis:
@@ -60,12 +60,14 @@ def _record_errors(findings: Findings, area: str) -> Iterator[None]:
     try:
         yield
     except RecallettaError as error:
-        findings.error(area, error)
+        findings.add_error(area, error)
     except sqlite3.Error as error:
-        findings.error("store", database.explain(error))
+        findings.add_error("store", database.explain_error(error))
     except OSError as error:
         problem = f"{error.strerror or error}: {error.filename or paths.data_dir()}"
-        findings.fault(area, problem, f"check the free space and permissions of {paths.data_dir()}")
+        findings.add_fault(
+            area, problem, f"check the free space and permissions of {paths.data_dir()}"
+        )
 
 
 def _load_settings(findings: Findings) -> Config:
@@ -87,19 +89,19 @@ def _run_checks(findings: Findings, get_folder: Callable[[], str], *, thoroughly
         has_daemon = bool(state["daemon"] and state["daemon"]["reachable"])
         state["agents"] = check_agents(findings, settings, Path(get_folder()), has_daemon)
         if not any(agent["installed"] for agent in state["agents"]):
-            findings.fault(
+            findings.add_fault(
                 "setup", "No agent is installed.", "install one, then run `recalletta init`"
             )
     last_captures = {}
     with _record_errors(findings, "store"), Store() as store:
-        database.check(store, thoroughly=thoroughly)
+        database.check_integrity(store, thoroughly=thoroughly)
         _check_recovery(findings, store)
-        report, concerns = status.examine(store)
+        report, concerns = status.collect_state(store)
         last_captures = {agent["name"]: agent["last_captured_at"] for agent in report["agents"]}
         _check_status(findings, report, concerns)
         state |= {key: report[key] for key in ("store", "queue", "service")}
-        for advice in provider_settings.advice(store, settings):
-            findings.note("maintenance", str(advice), advice.fix)
+        for advice in provider_settings.list_warnings(store, settings):
+            findings.add_note("maintenance", str(advice), advice.fix)
         if state["service"]:
             state["service"]["reachable"] = False
             with _record_errors(findings, "service"), account.connect(store) as client:
@@ -112,77 +114,83 @@ def _run_checks(findings: Findings, get_folder: Callable[[], str], *, thoroughly
 def _check_recovery(findings: Findings, store: Store) -> None:
     """Report an unfinished rebuild, what an earlier rebuild left behind, and a damaged index."""
     if rebuild_store.is_unfinished(store):
-        findings.fault("store", "The rebuild of the store is not finished.", FIX)
+        findings.add_fault("store", "The rebuild of the store is not finished.", FIX_COMMAND)
     if pauses.is_past_paused(store):
         problem = (
             "What was said before the store was rebuilt is left out, since it is not known what "
             "you forgot or paused. An import brings all of it back."
         )
-        findings.note("store", problem, "recalletta import")
+        findings.add_note("store", problem, "recalletta import")
     for folder in database.damaged_folders():
         problem = f"The damaged store is in {folder}, with its text, until something is erased."
-        findings.note("store", problem, "delete that folder once you miss nothing")
+        findings.add_note("store", problem, "delete that folder once you miss nothing")
     if Index().is_damaged():
-        findings.fault("index", "The search index is damaged.", FIX)
+        findings.add_fault("index", "The search index is damaged.", FIX_COMMAND)
 
 
 def _check_daemon(findings: Findings) -> Json:
     """Report a frozen daemon, and a unit that is outdated or stopped. Return the daemon's state."""
     daemon = daemon_unit.get_state()
     if _is_frozen(daemon):
-        findings.fault("daemon", status.SILENT, FIX)
-    if unit := autostart.installed():
+        findings.add_fault("daemon", status.NO_ANSWER, FIX_COMMAND)
+    if unit := autostart.get_installed_unit():
         if not unit.is_current():
-            findings.fault("daemon", f"{unit.path} runs another installation of recalletta.", FIX)
+            findings.add_fault(
+                "daemon", f"{unit.path} runs another installation of recalletta.", FIX_COMMAND
+            )
         elif not daemon["pid"]:
-            findings.fault("daemon", "The daemon has a unit, but is not running.", FIX)
+            findings.add_fault("daemon", "The daemon has a unit, but is not running.", FIX_COMMAND)
     return daemon
 
 
 def _is_frozen(daemon: Json) -> bool:
     """Return whether the daemon runs but does not answer, although its socket is open to us."""
-    return bool(daemon["pid"]) and not daemon["reachable"] and daemon_control.can_ask()
+    return bool(daemon["pid"]) and not daemon["reachable"] and daemon_control.can_reach_socket()
 
 
-def _check_status(findings: Findings, report: Json, concerns: list[status.Concern]) -> None:
+def _check_status(findings: Findings, report: Json, concerns: list[status.StatusWarning]) -> None:
     """Turn the warnings of `status`, and its figures on index, queue and capture, into findings."""
-    log = paths.in_data(daemon_control.LOG_FILE)
+    log = paths.prepare_data_path(daemon_control.LOG_FILE)
     for area, problem, fix in concerns:
         default_fix = "correct or remove it" if area == "config" else f"read {log}"
-        findings.fault(area, problem, fix or default_fix)
+        findings.add_fault(area, problem, fix or default_fix)
     has_daemon = bool(report["daemon"]["pid"])
     if report["store"]["index_backlog"] and not has_daemon:
-        findings.fault("index", "The search index is behind the store.", FIX)
+        findings.add_fault("index", "The search index is behind the store.", FIX_COMMAND)
     if rejected := report["queue"]["parked"]:
         problem = f"The service refused {plural(rejected, 'change')}."
-        findings.fault("queue", problem, "recalletta queue list")
+        findings.add_fault("queue", problem, "recalletta queue list")
     if service := report["service"]:
         if service["error"] and report["queue"]["pending"]:
-            findings.fault("queue", "The last upload failed. The queue is kept.", "recalletta sync")
+            findings.add_fault(
+                "queue", "The last upload failed. The queue is kept.", "recalletta sync"
+            )
         _check_pull(findings, service["pull"], has_daemon=has_daemon)
     for unread in report["problems"][:_MAX_LISTED_TRANSCRIPTS]:
         problem = f"{unread['path']}: {unread['problem']}."
-        findings.note(unread["agent"], problem, "recalletta status")
+        findings.add_note(unread["agent"], problem, "recalletta status")
     if (more := len(report["problems"]) - _MAX_LISTED_TRANSCRIPTS) > 0:
         problem = f"Could not read all of {plural(more, 'more transcript')}."
-        findings.note("store", problem, "recalletta status --json")
+        findings.add_note("store", problem, "recalletta status --json")
     if report["paused"]:
-        findings.note("store", "Capture, context and tools are paused.", "recalletta unpause")
+        findings.add_note("store", "Capture, context and tools are paused.", "recalletta unpause")
 
 
 def _check_pull(findings: Findings, pull: Json, *, has_daemon: bool) -> None:
     """Report a pull that failed or that no daemon will finish, and changes that were not applied."""
     if pull["error"]:
         problem = "The last pull failed. The local copy is used."
-        findings.fault("service", problem, "recalletta sync")
+        findings.add_fault("service", problem, "recalletta sync")
     elif not (pull["complete"] or has_daemon):
-        findings.note("service", "Not all that the service has is here yet.", "recalletta sync")
+        findings.add_note("service", "Not all that the service has is here yet.", "recalletta sync")
     if pull["set_aside"]:
         problem = f"{plural(pull['set_aside'], 'pulled change')} could not be applied."
-        findings.fault("service", problem, "recalletta queue list")
+        findings.add_fault("service", problem, "recalletta queue list")
 
 
-def _repair(findings: Findings, areas: set[str], user: Interaction) -> rebuild_store.Report | None:
+def _repair(
+    findings: Findings, areas: set[str], user: Interaction
+) -> rebuild_store.RebuildReport | None:
     """Repair the daemon, the store, the agents' set-up and the index, recording any new faults.
 
     Return the rebuild's report, or None if the store was not rebuilt. Nothing here deletes data,
@@ -197,20 +205,22 @@ def _repair(findings: Findings, areas: set[str], user: Interaction) -> rebuild_s
         if _is_frozen(daemon_unit.get_state()):
             daemon_unit.stop_daemon(user.notify)
     with _record_errors(findings, "store"):
-        if "store" in areas and rebuild_store.is_due():
+        if "store" in areas and rebuild_store.is_needed():
             daemon_unit.stop_daemon(user.notify)
             rebuilt = rebuild_store.run(settings, user.progress)
     with _record_errors(findings, "setup"):
         applied = repair_agents(settings)
         with Store() as store:
-            plan.save_agents(store, applied.ledger)
+            plan.save_agents(store, applied.manifest)
     with _record_errors(findings, "index"), Store() as store:
-        needs_daemon = bool(daemon_control.watched(store) or (rebuilt and account.current(store)))
-        refresh_derived.settle(store, settings, Index(is_wary=True), _INDEX_WAIT_SECONDS)
+        needs_daemon = bool(
+            daemon_control.list_watched_agents(store) or (rebuilt and account.get_current(store))
+        )
+        refresh_derived.refresh(store, settings, Index(is_wary=True), _INDEX_WAIT_SECONDS)
     with _record_errors(findings, "daemon"):
-        unit = autostart.installed()
+        unit = autostart.get_installed_unit()
         if unit and not unit.is_current():
             daemon_unit.install_unit(user.notify)
         elif unit or (needs_daemon and not daemon_client.is_disabled()):
-            daemon_control.bring_up(stay=False)
+            daemon_control.ensure_running(stay=False)
     return rebuilt

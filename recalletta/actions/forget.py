@@ -31,12 +31,12 @@ _NO_MATCH = "Nothing stored matches that, so nothing was forgotten."
 
 
 @dataclass
-class Choice:
+class Selection:
     """What a `forget` will erase, with remarks to show the user first. `str()` describes it."""
 
     sessions: list[Session]
     notes: list[str] = field(default_factory=list)
-    alters_orders: bool = False  # active rules or pinned text, which only the user may change
+    alters_instructions: bool = False  # active rules or pinned text, which only the user may change
 
     def __post_init__(self) -> None:
         if owners := ", ".join(sorted({s.owner for s in self.sessions if s.owner})):
@@ -48,36 +48,36 @@ class Choice:
 
 
 @dataclass(kw_only=True)
-class SessionChoice(Choice):
+class SessionSelection(Selection):
     """Sessions to forget and, with `everything`, the rest of their project."""
 
-    rest: Leftovers | None = None  # None unless a whole project was chosen
+    leftovers: Leftovers | None = None  # None unless a whole project was chosen
     everything: bool = False
 
     def __str__(self) -> str:
-        parts = self.rest.parts() if self.rest and self.everything else []
+        parts = self.leftovers.describe_counts() if self.leftovers and self.everything else []
         return _join_with_and([plural(len(self.sessions), "session"), *parts])
 
     def fingerprint(self) -> str:
         """Return a hash of the ids to erase, which shows whether the selection has changed."""
-        rest = ["all", *self.rest.ids()] if self.rest and self.everything else []
+        rest = ["all", *self.leftovers.list_ids()] if self.leftovers and self.everything else []
         return stable_id(*(session.id for session in self.sessions), *rest)
 
-    def staying(self) -> str:
+    def describe_leftovers(self) -> str:
         """Return a sentence on what stays of the project, or an empty string if nothing does."""
-        parts = self.rest.parts() if self.rest and not self.everything else []
+        parts = self.leftovers.describe_counts() if self.leftovers and not self.everything else []
         return f"What stays of the project: {_join_with_and(parts)}." if parts else ""
 
     def erase(self, store: Store) -> None:
         """Erase the sessions and, with `everything`, the rest of the project, in one transaction."""
         with store.transaction():
-            erasure.forget_sessions(store, [session.id for session in self.sessions])
-            if self.rest and self.everything:
-                self.rest.erase(store)
+            erasure.erase_sessions(store, [session.id for session in self.sessions])
+            if self.leftovers and self.everything:
+                self.leftovers.erase(store)
 
 
 @dataclass(kw_only=True)
-class TextChoice(Choice):
+class TextSelection(Selection):
     """A string to forget, and the places on this machine that contain it."""
 
     scrubs: list[Scrub]
@@ -98,13 +98,13 @@ class TextChoice(Choice):
             return "that text"
         return f"that text in {_join_with_and(places)}"
 
-    def matching(self) -> str:
+    def describe_matching(self) -> str:
         """Return a sentence on how the string is matched: as a word or anywhere, and in which case."""
         where = "as a whole word" if self.is_plain else "anywhere, also inside longer text"
         case = "in any letter case" if self.any_case else "only in the letter case that you gave"
         return f"It matches {where}, {case}."
 
-    def offer(self) -> str:
+    def describe_other_cases(self) -> str:
         """Return the string's other letter cases with their counts, or only their total count.
 
         Only plain words are quoted, since any other string may be a password.
@@ -121,16 +121,16 @@ class TextChoice(Choice):
 
 
 @dataclass
-class Outcome:
+class ForgetResult:
     """How far a `forget` got on the service, and remarks on what is not erased yet."""
 
     service: str | None  # `erased`, `queued`, `outdated`, or None without a login
     notes: list[str]
 
 
-def of_sessions(
+def select_sessions(
     store: Store, ids: Iterable[str], scope: sessions.Scope, *, everything: bool = False
-) -> SessionChoice:
+) -> SessionSelection:
     """Select the sessions with these ids, or else those in `scope`. Nothing is erased yet.
 
     `everything` adds the rest of a whole project. Raise RecallettaError if nothing matches.
@@ -139,41 +139,41 @@ def of_sessions(
     project = scope.project if not named and scope.ended_before is None else None
     if everything and not project:
         raise UsageError("Erasing everything needs a project, and takes no session or date.")
-    chosen = sessions.choose(store, named, scope)
+    chosen = sessions.resolve_with_subagents(store, named, scope)
     chosen_ids = {session.id for session in chosen}
     leftovers = forget_leftovers.find(store, project, chosen_ids) if project else None
-    choice = SessionChoice(
+    choice = SessionSelection(
         chosen,
         [*leftovers.notes] if leftovers else [],
-        alters_orders=everything or project_contents.has_pin(store, chosen_ids),
-        rest=leftovers,
+        alters_instructions=everything or project_contents.any_pinned(store, chosen_ids),
+        leftovers=leftovers,
         everything=everything,
     )
-    if not chosen and (staying := choice.staying()):
+    if not chosen and (staying := choice.describe_leftovers()):
         raise RecallettaError(
             f"That project has no sessions here, so nothing was forgotten. {staying}",
             fix="erase all of it, with --all or the dashboard's box",
         )
     if not chosen and not (
-        leftovers and everything and (leftovers.parts() or leftovers.is_service_unknown)
+        leftovers and everything and (leftovers.describe_counts() or leftovers.is_service_unknown)
     ):
         raise RecallettaError(" ".join([*choice.notes, _NO_MATCH]))
     return choice
 
 
-def of_text(store: Store, secret: str, *, any_case: bool = True) -> TextChoice:
+def select_text(store: Store, secret: str, *, any_case: bool = True) -> TextSelection:
     """Select a string to forget, and find where this machine has it. Nothing is erased yet.
 
     The service is not asked, since even a hash should not leave before the user agrees. Raise
     RecallettaError if the string is not here and no copy can exist anywhere else.
     """
     scrubs = forgotten.make_scrubs(secret, any_case=any_case)
-    finder = forgotten.Finder(scrubs)
-    is_plain = forgotten.is_plain(secret)
+    finder = forgotten.ScrubFinder(scrubs)
+    is_plain = forgotten.is_plain_words(secret)
     found = text_occurrences.find(store, finder, hide_matches=not is_plain)
-    holding_files = [path.name for path in file_erasure.holding(finder)]
+    holding_files = [path.name for path in file_erasure.find_files(finder)]
     notes = []
-    if any(finder.is_in(part) for p in projects.select(store) for part in (p.name, *p.aliases)):
+    if any(finder.occurs_in(part) for p in projects.select(store) for part in (p.name, *p.aliases)):
         notes.append("That text also names a project's folder or remote, which stays known by it.")
     if paths.SETUP_FILE in holding_files:
         notes.append("The path of a settings file that we edited stays while that file exists.")
@@ -185,24 +185,24 @@ def of_text(store: Store, secret: str, *, any_case: bool = True) -> TextChoice:
             "assistants' memories, your other machines and our backups."
         )
     for session in found.sessions:  # a title may hold the string, whole or cut short
-        blank(session)
-    as_typed = forgotten.Finder(forgotten.make_scrubs(secret, any_case=False))
-    is_pinned = project_contents.has_pin(store, (session.id for session in found.sessions))
-    return TextChoice(
+        clear_session_text(session)
+    as_typed = forgotten.ScrubFinder(forgotten.make_scrubs(secret, any_case=False))
+    is_pinned = project_contents.any_pinned(store, (session.id for session in found.sessions))
+    return TextSelection(
         found.sessions,
         notes,
-        alters_orders=is_pinned or text_occurrences.is_in_orders(store, finder),
+        alters_instructions=is_pinned or text_occurrences.is_in_rule_or_pin(store, finder),
         scrubs=scrubs,
         is_plain=is_plain,
         any_case=any_case,
         others=found.others,
         files=holding_files,
         excerpts=found.excerpts,
-        other_cases={s: n for s, n in found.spellings.most_common() if not as_typed.is_in(s)},
+        other_cases={s: n for s, n in found.variants.most_common() if not as_typed.occurs_in(s)},
     )
 
 
-def blank(session: Session) -> None:
+def clear_session_text(session: Session) -> None:
     """Blank a session object's title, folder, branch, commit and tags, so that a list hides them."""
     session.title = ""
     session.cwd = ""
@@ -215,7 +215,7 @@ def _may_have_other_copies(store: Store) -> bool:
     """Return whether copies may exist that cannot be searched: on a service, or in old databases."""
     from recalletta.sync import account
 
-    has_account = outbox.is_open(store) or account.list_former(store)
+    has_account = outbox.is_logged_in(store) or account.list_former(store)
     backups = store.path.parent.glob(f"{store.path.name}.backup-*")
     return bool(has_account or any(backups) or database.damaged_folders())
 
@@ -225,40 +225,40 @@ def _join_with_and(parts: list[str]) -> str:
     return f"{', '.join(parts[:-1])} and {parts[-1]}" if len(parts) > 1 else parts[0]
 
 
-def carry_out(
-    store: Store, config: Config, selection: Choice, progress: Progress | None
-) -> Outcome:
+def erase_selection(
+    store: Store, config: Config, selection: Selection, progress: Progress | None
+) -> ForgetResult:
     """Erase a selection from the store, the index and the service, and report how far that got."""
     selection.erase(store)
-    outcome = finish(store, config, progress)
-    is_word = isinstance(selection, TextChoice) and selection.is_plain
+    outcome = purge_and_upload(store, config, progress)
+    is_word = isinstance(selection, TextSelection) and selection.is_plain
     if is_word and outcome.service == "erased" and forget_leftovers.is_service_outdated(store):
         warning = (
             "It is erased here, but the service is too old to erase whole words. "
             "Upgrade the service, then forget the text again."
         )
-        return Outcome("outdated", [*outcome.notes, warning])
+        return ForgetResult("outdated", [*outcome.notes, warning])
     return outcome
 
 
-def finish(
+def purge_and_upload(
     store: Store,
     config: Config,
     progress: Progress | None,
-    index_wait: float = refresh_derived.PATIENCE,
-) -> Outcome:
+    index_wait: float = refresh_derived.INDEX_WAIT_SECONDS,
+) -> ForgetResult:
     """Complete an erasure: purge the index and other derived data, then upload the deletions."""
     notes = []
-    if not refresh_derived.settle(store, config, Index(), index_wait, progress):
-        notes.append(refresh_derived.UNFINISHED)
-    if not outbox.is_open(store):
-        return Outcome(None, notes)
+    if not refresh_derived.refresh(store, config, Index(), index_wait, progress):
+        notes.append(refresh_derived.UNFINISHED_NOTICE)
+    if not outbox.is_logged_in(store):
+        return ForgetResult(None, notes)
     from recalletta.sync import uploader
 
-    report = uploader.push(store, only_deletions=True)
+    report = uploader.upload(store, only_deletions=True)
     daemon_control.wake()
     if sync_state.has_queued_deletions(store):
         cause = report.error or "The service refused it."
         queued = f"{cause} It is erased here; the service's turn is queued (`recalletta sync`)."
-        return Outcome("queued", [*notes, queued])
-    return Outcome("erased", notes)
+        return ForgetResult("queued", [*notes, queued])
+    return ForgetResult("erased", notes)

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from recalletta import times
 from recalletta.model import Json, new_id
 from recalletta.protocol import ProjectContents
-from recalletta.store import erasure, kb, outbox, project_contents, rules
+from recalletta.store import erasure, kb, outbox, project_contents
 from recalletta.store.database import Store
+from recalletta.store.rules import RuleRow
 from recalletta.text import one_line, plural
 
 
@@ -16,14 +17,14 @@ class Leftovers:
     """A project's rules and entries that outlive its sessions, and what only the service has of it."""
 
     project: str
-    rules: list[rules.Rule]
-    entries: list[kb.Entry]
+    rules: list[RuleRow]
+    entries: list[kb.EntryRow]
     # What only the service has.
     remote: ProjectContents = field(default_factory=lambda: ProjectContents([], [], [], []))
     notes: list[str] = field(default_factory=list)
     is_service_unknown: bool = False
 
-    def parts(self) -> list[str]:
+    def describe_counts(self) -> list[str]:
         """Return a phrase for each kind of leftover, such as "2 rules (1 active)". No text is
         quoted.
         """
@@ -48,7 +49,7 @@ class Leftovers:
                 parts.append(f"{plural(len(ids), noun, nouns)} that only the service has")
         return parts
 
-    def rows(self) -> list[tuple[str, str]]:
+    def format_rows(self) -> list[tuple[str, str]]:
         """Return a table row for each rule, entry and container: its kind, and its text or name."""
         return [
             *((f"{rule.status} rule", one_line(rule.text, 80)) for rule in self.rules),
@@ -56,7 +57,7 @@ class Leftovers:
             *(("assistant's container", one_line(c.container, 80)) for c in self.remote.containers),
         ]
 
-    def json(self, *, with_text: bool) -> Json:
+    def to_json(self, *, with_text: bool) -> Json:
         """Return the leftovers as JSON. Without `with_text`, texts, paths and names are blank."""
 
         def text_or_blank(text: str) -> str:
@@ -85,7 +86,7 @@ class Leftovers:
             else {"sessions": remote.sessions, "rules": remote.rules, "entries": remote.entries},
         }
 
-    def ids(self) -> list[str]:
+    def list_ids(self) -> list[str]:
         """Return the sorted ids of the leftover rules, entries and remote sessions."""
         remote = self.remote
         here = [*(rule.id for rule in self.rules), *(entry.id for entry in self.entries)]
@@ -98,20 +99,20 @@ class Leftovers:
         until = max([times.now(), *(container.last_activity for container in remote.containers)])
         rule_ids = [*(rule.id for rule in self.rules), *remote.rules]
         entry_ids = [*(entry.id for entry in self.entries), *remote.entries]
-        erasure.forget_sessions(store, remote.sessions)
+        erasure.erase_sessions(store, remote.sessions)
         project_contents.erase(store, self.project, rule_ids, entry_ids, until)
 
 
 def find(store: Store, project: str, sessions: Collection[str]) -> Leftovers:
     """Return what would be left of a project, here and on the service, without these sessions."""
-    entries = project_contents.entries(store, project)
-    outliving = project_contents.rules_outliving(store, project, sessions)
+    entries = project_contents.list_entries(store, project)
+    outliving = project_contents.rules_that_outlive(store, project, sessions)
     found = Leftovers(project, outliving, [entry for entry in entries if not entry.owner])
     if owners := ", ".join(sorted({entry.owner for entry in entries if entry.owner})):
         found.notes.append(
             f"The entries that {owners} shared stay until you run `recalletta project leave`."
         )
-    if outbox.is_open(store) and project_contents.may_be_on_service(store, project):
+    if outbox.is_logged_in(store) and project_contents.may_be_on_service(store, project):
         _add_remote_leftovers(store, found)
     return found
 
@@ -152,7 +153,7 @@ def _add_remote_leftovers(store: Store, leftovers: Leftovers) -> None:
             "Run this again later to see it and erase it."
         )
         return
-    local_ids = project_contents.ids(store, leftovers.project)
+    local_ids = project_contents.list_ids(store, leftovers.project)
 
     def only_remote(ids: list[str], kind: str) -> list[str]:
         """Return the ids that are neither stored here nor already erased here."""

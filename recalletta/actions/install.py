@@ -7,19 +7,19 @@ from pathlib import Path
 from recalletta import agents, config, daemon_client
 from recalletta.actions import daemon_control
 from recalletta.agents.settings import Obstacle
-from recalletta.capture.importer import Summary
+from recalletta.capture.importer import ImportSummary
 from recalletta.errors import RecallettaError
 from recalletta.install import auto_hooks, manifest, plan, profile_status
-from recalletta.install.edits import Change, Edits
+from recalletta.install.edits import Edits, FileChange
 from recalletta.install.plan import Plan
 from recalletta.model import Json
 from recalletta.store.database import Store
 
-MESSAGES = "messages.enabled"
+MESSAGES_SETTING = "messages.enabled"
 
 
 @dataclass(frozen=True)
-class Wishes:
+class InstallOptions:
     """What the user asked `init` to set up, and to leave out."""
 
     parts: Sequence[str] = plan.PARTS
@@ -31,46 +31,46 @@ class Wishes:
 
 
 @dataclass
-class Outcome:
+class InstallResult:
     """The files that a set-up changed, the agents afterwards, and what is left for the user to do."""
 
-    work: Plan
-    written: list[Change]
+    plan: Plan
+    written: list[FileChange]
     agents: list[Json]
     todo: list[Obstacle]
-    imported: Summary | None = None
+    imported: ImportSummary | None = None
     pid: int | None = None
 
 
 class Installation:
     """A set-up of the installed agents, to preview and then apply. Raises if none is installed."""
 
-    def __init__(self, options: Wishes) -> None:
+    def __init__(self, options: InstallOptions) -> None:
         self._options = options
         self._settings = config.load()
-        self.targets = plan.installed(options.project)
+        self.targets = plan.find_installed_targets(options.project)
         if not self.targets:
             raise RecallettaError(
                 f"Found none of these agents: {', '.join(agents.AGENTS)}. Nothing was changed.",
                 fix="install one, or put its program on PATH",
             )
-        if MESSAGES in options.off:
+        if MESSAGES_SETTING in options.off:
             self._settings = replace(self._settings, messages_enabled=False)
         self._agents = list(dict.fromkeys(target.agent for target in self.targets))
-        self.names = ", ".join(agent.name for agent in self._agents)
+        self.agent_names = ", ".join(agent.name for agent in self._agents)
         self._is_full_setup = plan.SERVER in options.parts
         self._should_import = self._is_full_setup and not options.no_import
         # A project's set-up starts no monitor, which would capture every project.
         self._should_monitor = self._is_full_setup and not (options.no_monitor or options.project)
 
-    def planned(self) -> Plan:
+    def build_plan(self) -> Plan:
         """Return the edits that the agents' settings files need now. Nothing is written."""
         work = Plan()
         for target in self.targets:
             work.install(target, self._options.parts, self._settings, self._options.trust)
         return work
 
-    def steps(self) -> list[str]:
+    def list_steps(self) -> list[str]:
         """Return a phrase for each thing that `apply` does besides editing the settings files."""
         steps = [f"set {name} to false" for name in self._options.off]
         if self._options.trust:
@@ -80,32 +80,34 @@ class Installation:
             whose = "this project's " if self._options.project else ""
             steps.append(f"import {whose}earlier sessions")
         if self._should_monitor:
-            steps.append(f"monitor {self.names}")
+            steps.append(f"monitor {self.agent_names}")
         if self._options.no_monitor:
             steps.append("turn the monitor off")
         return steps
 
-    def carry_out(self, folder: Path, import_history: Callable[[], Summary]) -> Outcome:
+    def apply(self, folder: Path, import_history: Callable[[], ImportSummary]) -> InstallResult:
         """Edit the agents' settings and, as the options ask, import history and start the monitor."""
-        with manifest.locked():
-            work = self.planned()  # again: an agent may have written to a file while we asked
+        with manifest.setup_lock():
+            work = self.build_plan()  # again: an agent may have written to a file while we asked
             written = work.apply()
-            auto_hooks.end()
+            auto_hooks.disable()
         for name in self._options.off:
             config.save(name, False)
         with Store() as store:
-            plan.save_agents(store, work.ledger)
+            plan.save_agents(store, work.manifest)
             if self._options.no_monitor:
-                daemon_control.watch_none(store)
+                daemon_control.clear_watched_agents(store)
             elif self._should_monitor:
-                daemon_control.watch(store, self._agents)
+                daemon_control.watch_agents(store, self._agents)
         daemon_control.wake()
 
         edits = Edits()
         todo = [
-            o for target in self.targets for o in profile_status.obstacles(edits, target, folder)
+            o
+            for target in self.targets
+            for o in profile_status.list_obstacles(edits, target, folder)
         ]
-        result = Outcome(
+        result = InstallResult(
             work, written, [profile_status.describe(edits, t) for t in self.targets], todo
         )
         if self._should_import:
@@ -113,14 +115,14 @@ class Installation:
         if self._should_monitor and daemon_client.is_disabled():
             todo.append(Obstacle("RECALLETTA_NO_DAEMON is set.", "recalletta monitor --foreground"))
         elif self._should_monitor:
-            result.pid = daemon_control.bring_up(stay=False)
+            result.pid = daemon_control.ensure_running(stay=False)
         if self._options.project and written:
             problem = "The project's settings now name paths on this machine."
             todo.append(Obstacle(problem, "keep those changes out of your commits"))
         return result
 
 
-def problems(work: Plan) -> list[Json]:
+def problems_to_json(work: Plan) -> list[Json]:
     """Return each problem that a plan met in a settings file, with its fix, as JSON."""
     return [
         {"problem": problem, "fix": f"{error.fix}, then run this again"}
@@ -128,6 +130,6 @@ def problems(work: Plan) -> list[Json]:
     ]
 
 
-def left(todo: list[Obstacle]) -> list[Json]:
+def todo_to_json(todo: list[Obstacle]) -> list[Json]:
     """Return the steps that are left for the user as JSON, each problem once."""
     return list({o.problem: {"problem": o.problem, "fix": o.fix} for o in todo}.values())

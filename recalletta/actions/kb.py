@@ -15,7 +15,7 @@ from recalletta.kb.import_export import TransferReport
 from recalletta.search.index import Progress
 from recalletta.store import kb, redaction
 from recalletta.store.database import Store
-from recalletta.store.kb import Author, Entry
+from recalletta.store.kb import Author, EntryRow
 from recalletta.store.pin_proposals import Proposal, Target
 from recalletta.store.sessions import Scope
 
@@ -30,17 +30,17 @@ class EraseResult:
 
 def validate_path(store: Store, config: Config, path: str) -> str:
     """Return the normalized form of a new path. Raise if it is invalid or holds a secret."""
-    return entries.validate_path(redaction.current(store, config).text, path)
+    return entries.validate_path(redaction.load(store, config).text, path)
 
 
 def create_entry(
     store: Store, config: Config, project: str | None, path: str, text: str, author: Author
 ) -> WriteResult:
     """Save a new entry in a project, or with None a global one. Raise if its path is in use."""
-    redact = redaction.current(store, config).text
+    redact = redaction.load(store, config).text
     path = entries.validate_path(redact, path)
     with store.transaction():
-        if kb.at(store, project, path):
+        if kb.get_by_path(store, project, path):
             raise RecallettaError(
                 f"{path} exists, and was left as it is.",
                 fix="edit that entry, or choose another path",
@@ -52,7 +52,7 @@ def update_entry(
     store: Store, config: Config, entry_id: str, seen_version: int, text: str, author: Author
 ) -> WriteResult:
     """Save an entry's next version. Raise `Conflict` if one came after `seen_version`."""
-    redact = redaction.current(store, config).text
+    redact = redaction.load(store, config).text
     with store.transaction():
         entry = changes.require_own(changes.require_unchanged(store, entry_id, seen_version))
         return changes.write_or_propose(store, redact, entry.project, entry.path, text, author)
@@ -72,7 +72,9 @@ def upsert_entry(
     Without a `seen_version`, whichever version is current gets replaced.
     """
     with store.transaction():
-        entry = lookup.find_entry(store, name, [project], Scope(project or kb.NO_PROJECT, own=True))
+        entry = lookup.find_entry(
+            store, name, [project], Scope(project or kb.NO_PROJECT, own_only=True)
+        )
         if not entry:
             return create_entry(store, config, project, name, text, author)
         if entry.project != project:
@@ -97,7 +99,7 @@ def erase_entry(
     """
     if proposal := _delete_or_propose(store, entry_id, seen_version, author):
         return EraseResult(proposal)
-    return EraseResult(notes=forget.finish(store, config, progress).notes)
+    return EraseResult(notes=forget.purge_and_upload(store, config, progress).notes)
 
 
 def erase_entry_or_session(
@@ -107,13 +109,13 @@ def erase_entry_or_session(
 
     If another process holds the index for over `index_wait` seconds, that one finishes the purge.
     """
-    if isinstance(target, Entry):
+    if isinstance(target, EntryRow):
         proposal = _delete_or_propose(store, target.id, target.version.number, author)
     else:
         proposal = changes.apply_or_propose(store, target, "erase", author)
     if proposal:
         return EraseResult(proposal)
-    return EraseResult(notes=forget.finish(store, config, None, index_wait).notes)
+    return EraseResult(notes=forget.purge_and_upload(store, config, None, index_wait).notes)
 
 
 def _delete_or_propose(
@@ -129,7 +131,7 @@ def import_entries(
     store: Store, config: Config, project: str | None, folder: Path, author: Author
 ) -> TransferReport:
     """Redact a folder's Markdown files, and save them as a project's entries or as global ones."""
-    redact = redaction.current(store, config).text
+    redact = redaction.load(store, config).text
     return import_export.import_folder(store, redact, project, folder, author)
 
 

@@ -12,7 +12,7 @@ from recalletta.actions import daemon_control, sync
 from recalletta.actions.interaction import ShowProgress
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.model import Choice, LocalOnly, Project
+from recalletta.model import LocalOnly, PrivacyChoice, Project
 from recalletta.store import outbox, projects, sharing, sync_state
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
@@ -34,7 +34,7 @@ class VerifiedKey:
 
     key: str = field(repr=False)
     account: Account
-    choices: list[Choice]
+    choices: list[PrivacyChoice]
 
 
 @dataclass
@@ -46,7 +46,7 @@ class LoginResult:
     local_only: list[str]  # likewise
     has_foreign_data: bool  # pulled from another account, and so not uploaded to this one
     queue: dict[str, int]  # the changes in the outbox, by state
-    pulled: puller.Report
+    pulled: puller.PullReport
 
 
 @dataclass
@@ -71,13 +71,15 @@ def parse_key(text: str) -> str:
 def verify_key(url: str, key: str) -> VerifiedKey:
     """Ask a service whose key this is, and fetch that account's privacy choices. Store nothing."""
     try:
-        with service_client.Remote(url, key) as client:
+        with service_client.ServiceClient(url, key) as client:
             identity = client.whoami()
             choices = privacy_choices.fetch(client)
     except service_client.ServiceError as error:
         fix = _GET_A_KEY if error.status == 401 else error.fix
         raise RecallettaError(f"{error} Nothing was changed.", fix=fix) from None
-    return VerifiedKey(key, Account(url, identity.user, identity.epoch, account.mask(key)), choices)
+    return VerifiedKey(
+        key, Account(url, identity.user, identity.epoch, account.mask_key(key)), choices
+    )
 
 
 def log_in(
@@ -94,32 +96,32 @@ def log_in(
     Before anything is queued, `choose_local_only` gets the projects that would be uploaded, and
     returns those to keep on this machine.
     """
-    privacy = policy.current(store, settings)
+    privacy = policy.load(store, settings)
     uploading = _list_uploadable_projects(store, privacy, verified.choices, with_pulled=with_pulled)
     if uploading and choose_local_only:
         chosen = choose_local_only(uploading)
         for project in chosen:
-            local_only.choose(store, project)
-        inheritance.catch_up(store)
+            local_only.enable(store, project)
+        inheritance.refresh(store)
         uploading = [project for project in uploading if project not in chosen]
     login = account.log_in(store, verified.account, verified.key, with_pulled=with_pulled)
-    privacy_choices.take(store, login, verified.choices)
+    privacy_choices.apply_fetched(store, login, verified.choices)
     privacy_choices.publish(store, login)
-    outbox.hold_excluded(store, privacy)
+    outbox.apply_folder_lists(store, privacy)
     pulled = _run_first_pull(store, progress)
     local_names = [project.name for project in projects.select(store) if project.local_only]
     return LoginResult(
         login,
         uploading=[project.name for project in uploading if project.name not in local_names],
         local_only=local_names,
-        has_foreign_data=bool(provenance.foreign(store, login.id)),
-        queue=outbox.counts(store),
+        has_foreign_data=bool(provenance.foreign_changes(store, login.id)),
+        queue=outbox.count_by_state(store),
         pulled=pulled,
     )
 
 
 def _list_uploadable_projects(
-    store: Store, privacy: policy.Policy, choices: list[Choice], *, with_pulled: bool
+    store: Store, privacy: policy.Policy, choices: list[PrivacyChoice], *, with_pulled: bool
 ) -> list[Project]:
     """Return the projects that have a session outside excluded folders and are local-only nowhere."""
     remote_choices = [choice for choice in choices if isinstance(choice, LocalOnly)]
@@ -129,12 +131,14 @@ def _list_uploadable_projects(
             continue
         folders = sync_state.list_session_folders(store, project.id, with_pulled=with_pulled)
         has_allowed_folder = any(map(privacy.allows_folder, folders))
-        if has_allowed_folder and not local_only_hashes.covering(store, project, remote_choices):
+        if has_allowed_folder and not local_only_hashes.matching_choices(
+            store, project, remote_choices
+        ):
             uploadable.append(project)
     return uploadable
 
 
-def _run_first_pull(store: Store, progress: ShowProgress) -> puller.Report:
+def _run_first_pull(store: Store, progress: ShowProgress) -> puller.PullReport:
     """Pull for a few seconds and leave the rest to the daemon, or pull all if no daemon may run.
 
     The feed begins with rules and deletions, so a short pull brings what matters most.
@@ -154,7 +158,7 @@ def start_background_sync() -> str | None:
     """
     if daemon_client.is_disabled():
         daemon_control.wake()
-        return None if daemon_control.pid() else "RECALLETTA_NO_DAEMON is set."
+        return None if daemon_control.get_pid() else "RECALLETTA_NO_DAEMON is set."
     # The daemon gets this command's variables, since an exclusion may be set among them.
     environment = {name: value for name, value in os.environ.items() if name != KEY_VARIABLE}
     try:
@@ -168,9 +172,9 @@ def log_out(progress: ShowProgress) -> LogoutResult:
     """Delete the key and the outbox, erase what teammates shared, and tell the daemon."""
     with Store() as store:
         result = LogoutResult(
-            account.current(store),
-            discarded=outbox.counts(store)["pending"],
-            erased_shares=bool(sharing.homes(store)),
+            account.get_current(store),
+            discarded=outbox.count_by_state(store)["pending"],
+            erased_shares=bool(sharing.projects_by_share(store)),
         )
         account.log_out(store)
         if result.erased_shares:

@@ -7,11 +7,11 @@ from typing import NamedTuple
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.mail import delivery, directory, presence, send
-from recalletta.mail.directory import Directory, Member
+from recalletta.mail.directory import Member, SessionDirectory
 from recalletta.mail.send import Sender
 from recalletta.store import mail
 from recalletta.store.database import Store
-from recalletta.store.mail import Mail
+from recalletta.store.mail import MailRow
 
 PAUSED = "Memory is paused, and messages with it."
 
@@ -20,7 +20,7 @@ PAUSED = "Memory is paused, and messages with it."
 class MailClient:
     """The session or terminal that uses mail, and the directory of sessions around it."""
 
-    directory: Directory
+    directory: SessionDirectory
     sender: Sender
     member: Member | None  # None for a terminal, or an agent whose session is not known
     get_cwd: Callable[[], str]  # called only when needed, since the folder may have been deleted
@@ -29,7 +29,7 @@ class MailClient:
 class SendResult(NamedTuple):
     """The mail that was stored, and for each recipient a sentence on when it will arrive."""
 
-    sent: list[Mail]
+    sent: list[MailRow]
     forecasts: list[str]
 
 
@@ -47,23 +47,23 @@ def identify_client(
     An agent whose session cannot be found still counts as `agent`, never as the user.
     """
     directory.require_enabled(config)
-    sessions = Directory(store, config)
-    if member := sessions.caller(session_ids, parent_pid, claimed_id):
-        sender = Sender.of(member)
+    sessions = SessionDirectory(store, config)
+    if member := sessions.identify_caller(session_ids, parent_pid, claimed_id):
+        sender = Sender.from_member(member)
     else:
-        sender = Sender(sessions.project_at(get_cwd()), next(iter(session_ids), None), agent)
+        sender = Sender(sessions.resolve_project(get_cwd()), next(iter(session_ids), None), agent)
     return MailClient(sessions, sender, member, get_cwd)
 
 
 def list_live_sessions(client: MailClient, project: str | None) -> list[Member]:
     """Return the live and the recent sessions that the client may see, of one project or of all."""
-    return directory.current(_list_reachable(client, project))
+    return directory.select_current(_list_reachable(client, project))
 
 
 def send_to_session(client: MailClient, session_id: str, text: str) -> SendResult:
     """Send mail to the session with this id or id prefix."""
     _require_may_send(client)
-    recipient = directory.find(session_id, _list_reachable(client, None))
+    recipient = directory.find_member(session_id, _list_reachable(client, None))
     return _send(client, client.sender, [recipient], text)
 
 
@@ -71,30 +71,32 @@ def send_to_project(client: MailClient, project: str, text: str) -> SendResult:
     """Send mail to every other live session of the named project."""
     _require_may_send(client)
     sender = client.sender
-    recipients = send.others(sender, _list_reachable(client, project))
+    recipients = send.select_recipients(sender, _list_reachable(client, project))
     if not (sender.agent or sender.project.isolated):
         sender = Sender(recipients[0].project)  # the user, who may name an isolated project
     return _send(client, sender, recipients, text)
 
 
-def list_mail(client: MailClient, session_id: str | None, *, sent: bool) -> list[Mail]:
+def list_mail(client: MailClient, session_id: str | None, *, sent: bool) -> list[MailRow]:
     """Return the mail that a session received or `sent`, oldest first, without delivering any.
 
     With no `session_id` that is the client's own session, or for a terminal every visible session.
     """
     store = client.directory.store
     if not store.is_read_only:
-        delivery.settle(store)
+        delivery.apply_receipts(store)
     visible = _list_reachable(client, None)
     session = (
-        client.sender.session if session_id is None else directory.find(session_id, visible).id
+        client.sender.session
+        if session_id is None
+        else directory.find_member(session_id, visible).id
     )
     stored = mail.list_sent(store, session) if sent else mail.list_received(store, session)
     visible_ids = {member.id for member in visible}
-    hidden_ids = {live.id for live in presence.every()} - visible_ids
+    hidden_ids = {live.id for live in presence.list_all()} - visible_ids
     return [
         message
-        for message in delivery.with_receipts(store, stored)
+        for message in delivery.overlay_receipts(store, stored)
         if message.recipient in visible_ids and message.sender not in hidden_ids
     ]
 
@@ -110,8 +112,10 @@ def _require_may_send(client: MailClient) -> None:
 
 def _send(client: MailClient, sender: Sender, recipients: list[Member], text: str) -> SendResult:
     """Store one copy of the mail for each recipient, and notify the recipients."""
-    sent = send.send(client.directory, sender, recipients, text)
-    return SendResult(sent, [send.outlook(client.directory, member) for member in recipients])
+    sent = send.send_mail(client.directory, sender, recipients, text)
+    return SendResult(
+        sent, [send.describe_delivery(client.directory, member) for member in recipients]
+    )
 
 
 def _list_reachable(client: MailClient, project: str | None) -> list[Member]:
@@ -120,7 +124,9 @@ def _list_reachable(client: MailClient, project: str | None) -> list[Member]:
     Only a person, and only by naming it, gets to an isolated project from outside.
     """
     sender, sessions = client.sender, client.directory
-    visible = sessions.visible(sender.project, to_user=not sender.agent)
+    visible = sessions.list_visible(sender.project, to_user=not sender.agent)
     if project is None:
         return visible
-    return sessions.named(project, client.get_cwd(), visible if sender.agent else sessions.everyone)
+    return sessions.filter_by_project(
+        project, client.get_cwd(), visible if sender.agent else sessions.all_members
+    )

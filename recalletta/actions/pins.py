@@ -8,7 +8,7 @@ from recalletta.kb import changes, entries, proposals
 from recalletta.search.index import Progress
 from recalletta.store import kb, pin_proposals, redaction
 from recalletta.store.database import Store
-from recalletta.store.kb import Author, Entry
+from recalletta.store.kb import Author, EntryRow
 from recalletta.store.pin_proposals import Proposal, Target
 from recalletta.store.sessions import Scope
 
@@ -20,8 +20,8 @@ def set_pin(store: Store, target: Target, pinned: bool, author: Author) -> Propo
 
 def list_pinned(store: Store, scope: Scope) -> list[Target]:
     """Return a scope's pinned entries, by path, and then its pinned sessions."""
-    pinned_entries = [entry for entry in kb.listed(store, scope) if entry.pinned]
-    return [*pinned_entries, *kb.pinned_sessions(store, scope)]
+    pinned_entries = [entry for entry in kb.list_in_scope(store, scope) if entry.pinned]
+    return [*pinned_entries, *kb.list_pinned_sessions(store, scope)]
 
 
 def has_pins(store: Store, project: str) -> bool:
@@ -34,8 +34,8 @@ def import_may_alter_pins(store: Store, paths: list[Path]) -> bool:
     from recalletta.agents import records
     from recalletta.capture import importer
 
-    exports = [Path(path) for agent, path, _ in importer.plan(store, paths) if agent is None]
-    lines = (record.data or {} for path in exports for record in records.json_lines(path))
+    exports = [Path(path) for agent, path, _ in importer.list_jobs(store, paths) if agent is None]
+    lines = (record.data or {} for path in exports for record in records.read_json_lines(path))
     return changes.import_may_alter_pinned(store, lines)
 
 
@@ -52,21 +52,23 @@ def accept_proposal(
     """
     from recalletta.actions import forget
 
-    redact = redaction.current(store, config).text
+    redact = redaction.load(store, config).text
     with store.transaction():
         proposal = proposals.find(store, proposal_id)
         target = proposal.target
-        if isinstance(target, Entry):
+        if isinstance(target, EntryRow):
             changes.require_unchanged(store, target.id, seen_version)
         pin_proposals.remove(store, proposal)
-        if proposal.action == "write" and isinstance(target, Entry):
-            entries.write(store, redact, target.project, target.path, proposal.text, "agent")
+        if proposal.action == "write" and isinstance(target, EntryRow):
+            entries.save_text(store, redact, target.project, target.path, proposal.text, "agent")
         elif proposal.action == "move":
             new_path = entries.validate_path(redact, proposal.text)
             changes.apply_or_propose(store, target, "move", "user", new_path)
         else:
             changes.apply_or_propose(store, target, proposal.action, "user")
-    notes = forget.finish(store, config, progress).notes if proposal.action == "erase" else []
+    notes = (
+        forget.purge_and_upload(store, config, progress).notes if proposal.action == "erase" else []
+    )
     daemon_control.wake()
     return notes
 

@@ -38,29 +38,29 @@ def save_setting(
     The store records the moment, so that a new privacy policy applies from then on. Only the user
     may make a change that loosens privacy.
     """
-    before = config.in_file(name)
-    after = config.checked(name, change(before))
-    if policy.is_loosened(name, before, after):
+    before = config.value_in_file(name)
+    after = config.validate(name, change(before))
+    if policy.loosens_privacy(name, before, after):
         require_user(f"make {name} less private")
     with Store() as store:
         with suppress(RecallettaError):  # the file may be broken, and this change may repair it
-            pauses.reconcile(store, config.load())
+            pauses.sync_periods(store, config.load())
         saved = config.update(name, change)
-        pauses.reconcile(store, config.load())
+        pauses.sync_periods(store, config.load())
     daemon_control.wake()
     return saved
 
 
 def list_exclusions() -> list[str]:
     """Return the excluded folders and patterns as absolute paths."""
-    return [folder_patterns.absolute(entry) for entry in config.load().capture_exclude]
+    return [folder_patterns.to_absolute(entry) for entry in config.load().capture_exclude]
 
 
 def add_exclusion(path: str, require_user: RequireUser) -> AddedExclusion:
     """Add a folder or pattern to `capture.exclude`. Sessions that are already stored stay."""
     config.load()  # raises if the list is broken, which only the user can correct
-    folder = folder_patterns.absolute(path)
-    entry = folder_patterns.portable(path)
+    folder = folder_patterns.to_absolute(path)
+    entry = folder_patterns.to_portable(path)
     save_setting(_EXCLUDE, lambda entries: [*_drop_entries(entries, folder), entry], require_user)
     has_match = bool(folder_patterns.first_match(folder))
     return AddedExclusion(folder, has_match, sorted(folder_patterns.link_targets(folder)))
@@ -68,21 +68,23 @@ def add_exclusion(path: str, require_user: RequireUser) -> AddedExclusion:
 
 def remove_exclusion(path: str, require_user: RequireUser) -> RemovedExclusion:
     """Remove a folder or pattern from `capture.exclude`, or raise if it has no entry of its own."""
-    folder = folder_patterns.absolute(path)
-    if folder not in folder_patterns.resolve(config.load().capture_exclude):
+    folder = folder_patterns.to_absolute(path)
+    if folder not in folder_patterns.resolve_in_all_homes(config.load().capture_exclude):
         raise RecallettaError(
             f"{folder} is not excluded by an entry of its own. Nothing was changed.",
             fix="recalletta exclude --list",
         )
     save_setting(_EXCLUDE, lambda entries: _drop_entries(entries, folder), require_user)
-    is_excluded = policy.of_settings(config.load()).excludes(policy.Location.of(folder))
+    is_excluded = policy.from_settings(config.load()).excludes(policy.PathForms.from_path(folder))
     return RemovedExclusion(folder, is_excluded)
 
 
 def _drop_entries(entries: config.Value | None, folder: str) -> list[str]:
     """Return the exclusions without the entries that name this folder."""
     assert isinstance(entries, tuple)
-    return [entry for entry in entries if folder not in folder_patterns.resolve([entry])]
+    return [
+        entry for entry in entries if folder not in folder_patterns.resolve_in_all_homes([entry])
+    ]
 
 
 def pause_capture(until: int | None, require_user: RequireUser) -> None:
@@ -90,7 +92,7 @@ def pause_capture(until: int | None, require_user: RequireUser) -> None:
     with Store() as store:
         if until and until < (policy.paused_until(store) or 0):
             require_user("shorten the pause")
-        pauses.pause(store, config.load(), until or times.LATEST)
+        pauses.pause_until(store, config.load(), until or times.MAX_TIME)
     daemon_control.wake()
 
 
@@ -100,6 +102,6 @@ def unpause_capture(require_user: RequireUser) -> bool:
         was_paused = policy.paused_until(store) is not None
         if was_paused:
             require_user("end the pause")
-            pauses.pause(store, config.load(), times.now())
+            pauses.pause_until(store, config.load(), times.now())
     daemon_control.wake()
     return was_paused

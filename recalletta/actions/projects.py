@@ -12,7 +12,7 @@ from recalletta.store import outbox, project_counts, projects, redaction, sessio
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.projects import edit, inheritance
-from recalletta.store.projects.local_only import choose as choose_local_only
+from recalletta.store.projects.local_only import enable as choose_local_only
 from recalletta.store.projects.local_only import withdraw as withdraw_local_only
 
 # What each change means for the teammates who read the project.
@@ -51,8 +51,8 @@ def describe_project(store: Store, project: Project) -> Json:
         "name": project.name,
         "sessions": sessions.count(store, sessions.Scope(project.id)),
         "entries": project_counts.count_entries(store, project.id),
-        "remotes": projects.remotes(project),
-        "folders": projects.folders_here(store, project),
+        "remotes": projects.list_remotes(project),
+        "folders": projects.local_folders(store, project),
         "local_only": project.local_only,
         "isolated": project.isolated,
     }
@@ -81,9 +81,9 @@ def set_privacy(
     has_sessions = sessions.count(store, sessions.Scope(saved.id)) > 0
     change = PrivacyChange(
         saved,
-        inherited=inheritance.catch_up(store, again=True),
-        not_local_only=projects.shared_below(store, project) if local_only else [],
-        stays_on_service=became_local_only and outbox.is_open(store) and has_sessions,
+        inherited=inheritance.refresh(store, again=True),
+        not_local_only=projects.uploadable_nested(store, project) if local_only else [],
+        stays_on_service=became_local_only and outbox.is_logged_in(store) and has_sessions,
     )
     daemon_control.wake()
     return change
@@ -109,7 +109,7 @@ def _save_flags(
 
 def rename_project(store: Store, config: Config, project: Project, name: str) -> Project:
     """Give a project a new name, redacted like any stored text, and return the project."""
-    renamed = edit.rename(store, project, redaction.current(store, config).text(name))
+    renamed = edit.rename(store, project, redaction.load(store, config).text(name))
     daemon_control.wake()
     return renamed
 
@@ -151,5 +151,5 @@ def link_project(
 
 def _is_private_or_excluded(store: Store, config: Config, project: Project) -> bool:
     """Return whether a project is private or excluded, so that a merge or link could leak its text."""
-    folders = projects.folders_here(store, project)
-    return project.is_private or not policy.of_settings(config).allows_folder(*folders)
+    folders = projects.local_folders(store, project)
+    return project.is_private or not policy.from_settings(config).allows_folder(*folders)

@@ -43,7 +43,7 @@ _IRREPLACEABLE_TABLES = {"sessions", "messages", "rules", "entries", "versions"}
 Counts = dict[str, int]
 
 
-class Report(Struct):
+class RebuildReport(Struct):
     """What a rebuild recovered from each source, and what it could not."""
 
     recovered: dict[str, Counts]  # from the `damaged_store`, the `transcripts` and the `service`
@@ -53,7 +53,7 @@ class Report(Struct):
     warnings: list[str] = []
 
 
-def is_due() -> bool:
+def is_needed() -> bool:
     """Return whether the store is damaged or half rebuilt. Raise any other error of the store."""
     return _check_store() != "sound"
 
@@ -69,7 +69,7 @@ def _check_store() -> Literal["sound", "damaged", "replaced"]:
     """
     try:
         with closing(Store()) as store:
-            database.check(store, thoroughly=True)
+            database.check_integrity(store, thoroughly=True)
             return "replaced" if is_unfinished(store) else "sound"
     except sqlite3.Error as error:
         if not sqlite.is_damage(error):
@@ -77,17 +77,17 @@ def _check_store() -> Literal["sound", "damaged", "replaced"]:
         return "damaged"
 
 
-def run(settings: Config, show_progress: ShowProgress) -> Report | None:
+def run(settings: Config, show_progress: ShowProgress) -> RebuildReport | None:
     """Rebuild the store or resume its rebuild, and return the report, or None if it is sound.
 
     The caller must have stopped the daemon. A daemon that a hook starts meanwhile does no harm.
     """
-    with Lock(paths.in_data("rebuild.lock")) as lock:
+    with Lock(paths.prepare_data_path("rebuild.lock")) as lock:
         if not lock.acquire():
             raise RecallettaError(
                 "Another `doctor --fix` is rebuilding the store.", fix="wait for it to finish"
             )
-        folder = Path(paths.in_data(database.REBUILDING))
+        folder = Path(paths.prepare_data_path(database.REBUILD_FOLDER))
         if (state := _check_store()) == "sound":  # only the stopped daemon's connection saw damage
             return None
         if state == "damaged":
@@ -115,14 +115,16 @@ def _replace_with_salvage(settings: Config, folder: Path) -> None:
         Path(f"{draft}{suffix}").unlink(missing_ok=True)
     with closing(Store(path=draft)) as store:
         rebuild.make_writes_durable(store)
-        found = salvage.fill(store, damaged, choices_backup.load(path.parent))
+        found = salvage.salvage_into(store, damaged, choices_backup.load(path.parent))
         with store.transaction():
-            if not found.has_safeguards:
+            if not found.has_choices:
                 _lock_down_privacy(store, settings, found.partial)
-            elif login := account.current(store):
-                account.start_over(store, login)
+            elif login := account.get_current(store):
+                account.restart_sync(store, login)
             partial = sorted(found.partial & _IRREPLACEABLE_TABLES)
-            report = Report({"damaged_store": _count_rows(store)}, found.has_safeguards, partial)
+            report = RebuildReport(
+                {"damaged_store": _count_rows(store)}, found.has_choices, partial
+            )
             _UNFINISHED_REPORT.set(store, report)
     for vectors in path.parent.glob(
         f"{embeddings.FILE}*"
@@ -140,10 +142,10 @@ def _lock_down_privacy(store: Store, settings: Config, partial: set[str]) -> Non
     account.unset(store)
     sharing.purge_all(store)
     # Count those erasures as purged, since a purge would also delete the damaged store's files.
-    erasure.PURGED.set(store, erasure.total(store))
-    pauses.doubt_the_past(store)
+    erasure.PURGED.set(store, erasure.count_all(store))
+    pauses.pause_the_past(store)
     if "meta" in partial and policy.paused_until(store) is None:
-        pauses.pause(store, settings, times.LATEST)
+        pauses.pause_until(store, settings, times.MAX_TIME)
 
 
 def _archive_folder(folder: Path) -> None:
@@ -151,7 +153,7 @@ def _archive_folder(folder: Path) -> None:
     if not any(folder.iterdir()):
         folder.rmdir()
         return
-    name = f"{database.DAMAGED}{times.local(times.now()):%Y%m%d-%H%M%S-%f}"
+    name = f"{database.DAMAGED_FOLDER_PREFIX}{times.to_local(times.now()):%Y%m%d-%H%M%S-%f}"
     os.rename(folder, folder.with_name(name))
 
 
@@ -161,9 +163,9 @@ def _count_rows(store: Store, baseline: Counts | None = None) -> Counts:
     return {table: max(0, n - (baseline or {}).get(table, 0)) for table, n in counts.items()}
 
 
-def _refill(store: Store, show_progress: ShowProgress) -> Report:
+def _refill(store: Store, show_progress: ShowProgress) -> RebuildReport:
     """Fill the new store from transcripts and the service, index it, and return the final report."""
-    report = msgspec.convert(_UNFINISHED_REPORT.get(store), Report)
+    report = msgspec.convert(_UNFINISHED_REPORT.get(store), RebuildReport)
     with show_progress("Reading") as progress:
         ingest = Ingest(store)  # not as an import: history that was never imported stays unread
         transcripts = [*_list_transcripts(store)] if report.safeguards else []
@@ -172,8 +174,8 @@ def _refill(store: Store, show_progress: ShowProgress) -> Report:
             progress(done, len(transcripts))
     report.recovered["transcripts"] = _count_rows(store, report.recovered["damaged_store"])
     for session in rebuild.list_session_keys(store):
-        messages.derive_again(store, session)
-    if account.current(store):
+        messages.rebuild_derived(store, session)
+    if account.get_current(store):
         before = _count_rows(store)
         with show_progress("Pulling"):
             error = puller.pull(store).error
@@ -181,7 +183,9 @@ def _refill(store: Store, show_progress: ShowProgress) -> Report:
         if error:
             report.warnings.append(f"{error} `recalletta sync` gets the rest from the service.")
     with show_progress("Indexing") as progress:
-        refresh_derived.settle(store, config.load(), Index(), refresh_derived.PATIENCE, progress)
+        refresh_derived.refresh(
+            store, config.load(), Index(), refresh_derived.INDEX_WAIT_SECONDS, progress
+        )
     if report.safeguards and ingest.policy.paused:
         report.warnings.append("Capture is paused, so transcripts are read once it no longer is.")
     report.damaged = max(map(str, database.damaged_folders()), default=None)
@@ -199,9 +203,9 @@ def _list_transcripts(store: Store) -> Iterator[tuple[str, str]]:
         if name in agents.AGENTS:
             yield name, path
     for name in {
-        *daemon_control.watched(store),
+        *daemon_control.list_watched_agents(store),
         *(HOOKED_AGENTS.get(store) or []),
     } & agents.AGENTS.keys():
-        roots = discovery.saved_roots(store, agents.AGENTS[name])
-        for found in discovery.changed(store, agents.AGENTS[name], roots, importing=False):
+        roots = discovery.list_saved_roots(store, agents.AGENTS[name])
+        for found in discovery.find_changed(store, agents.AGENTS[name], roots, importing=False):
             yield name, found.path

@@ -11,7 +11,7 @@ from recalletta.actions.interaction import ShowProgress
 from recalletta.actions.shares import ProjectShare
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID, Project
+from recalletta.model import SHORT_ID_LENGTH, Project
 from recalletta.protocol import Share
 from recalletta.store import projects, sharing
 from recalletta.store.database import Store
@@ -37,13 +37,13 @@ def list_offers(
 
     `name` is an offer's project name, remote or id, or names the user's own clone of that project.
     """
-    received = shares.ask(store).received
+    received = shares.fetch_shares(store).received
     offers = [share for share in received if not share.accepted and owner in (None, share.owner)]
     if name is None:
         return offers
     remotes: set[str] = set()
     with suppress(RecallettaError):  # the user need not have the project
-        remotes.update(projects.remotes(find_project(name)))
+        remotes.update(projects.list_remotes(find_project(name)))
     return [offer for offer in offers if _matches_offer(offer, name, remotes)]
 
 
@@ -53,7 +53,7 @@ def _matches_offer(offer: Share, name: str, remotes: set[str]) -> bool:
     return (
         any(path.endswith(f"/{name}".casefold()) for path in paths)
         or not remotes.isdisjoint(offer.remotes)
-        or (len(name) >= SHORT_ID and offer.id.startswith(name))
+        or (len(name) >= SHORT_ID_LENGTH and offer.id.startswith(name))
     )
 
 
@@ -68,7 +68,7 @@ def accept_offers(
     for offer in offers:
         accepted.append(replace(offer, accepted=shares.accept(store, offer).accepted))
         on_accepted(offer)
-    shares.ask(store)  # refreshes the count of offers that `status` shows
+    shares.fetch_shares(store)  # refreshes the count of offers that `status` shows
     daemon_control.wake()
     return accepted
 
@@ -91,21 +91,21 @@ def leave_shares(
     project = None
     if name is not None:
         project = _find_project_to_leave(store, owner, name, offers, find_project)
-    shares.refuse(store, owner, True)  # first, so that no new offer comes meanwhile
+    shares.set_refused(store, owner, True)  # first, so that no new offer comes meanwhile
     for offer in offers:
-        shares.end(store, offer)
-    shares.ask(store)  # refreshes the count of offers that `status` shows
+        shares.delete(store, offer)
+    shares.fetch_shares(store)  # refreshes the count of offers that `status` shows
     left = []
     if project or name is None:
         left = _end_accepted_shares(store, owner, project, progress)
     with progress("Erasing") as advance:
-        outcome = forget.finish(store, config, advance)
+        outcome = forget.purge_and_upload(store, config, advance)
     return LeaveResult(left, offers, outcome.notes)
 
 
 def allow_offers(store: Store, owner: str) -> None:
     """Let a teammate offer shares again, after the user has left theirs."""
-    shares.refuse(store, owner, False)
+    shares.set_refused(store, owner, False)
 
 
 def _find_project_to_leave(
@@ -133,19 +133,19 @@ def _end_accepted_shares(
     store: Store, owner: str, project: Project | None, progress: ShowProgress
 ) -> list[ProjectShare]:
     """End an owner's accepted shares, or those of one project, purge their data and return them."""
-    received = shares.ask(store).received
+    received = shares.fetch_shares(store).received
     accepted = [share for share in received if share.accepted and share.owner == owner]
-    project_ids = sharing.homes(store, owner)
+    project_ids = sharing.projects_by_share(store, owner)
     if project and any(share.id not in project_ids for share in accepted):
         _pull_or_raise(store, progress)  # a changed share has a new id, and no project here yet
-        project_ids = sharing.homes(store, owner)
+        project_ids = sharing.projects_by_share(store, owner)
     ending = [
         ProjectShare(share, projects.get(store, project_ids.get(share.id, "")))
         for share in accepted
         if not project or project_ids.get(share.id) == project.id
     ]
     for share, _ in ending:
-        shares.end(store, share)
+        shares.delete(store, share)
     # These include the shares that have ended on the service since the last sync.
     for share_id in _list_stored_share_ids(store, owner, project):
         sharing.purge(store, share_id)
@@ -156,7 +156,7 @@ def _list_stored_share_ids(store: Store, owner: str, project: Project | None) ->
     """Return the ids of an owner's shares that are stored here, in one project or in any."""
     return [
         share_id
-        for share_id, project_id in sharing.homes(store, owner).items()
+        for share_id, project_id in sharing.projects_by_share(store, owner).items()
         if not project or project_id == project.id
     ]
 

@@ -7,7 +7,7 @@ from recalletta.store import erasure, redaction, sharing
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 from recalletta.sync import account, shares
-from recalletta.text import head_and_tail
+from recalletta.text import truncate_middle
 
 _MAX_HITS = 100
 _TEXT_FIELDS = ("title", "snippet", "project", "cwd", "branch")
@@ -22,26 +22,26 @@ def search_service(
     """
     since, until = scope.when or (None, None)
     request = {
-        "query": head_and_tail(query, query_parser.MAX_CHARACTERS),
+        "query": truncate_middle(query, query_parser.MAX_CHARACTERS),
         "limit": min(limit, _MAX_HITS),
         "project": scope.project,
         "agent": scope.agent,
         "since": since,
         "until": until,
-        "exclude_projects": scope.hidden,
+        "exclude_projects": scope.hidden_projects,
     }
     with account.connect(store) as service:
         hits = service.search(request)
         if any(_is_forgotten(store, hit) for hit in hits):  # fetch others to take their places
             hits = service.search(request | {"limit": _MAX_HITS})
-    hits = shares.accepted_hits(store, hits)
-    redact = redaction.current(store, config).text  # the service does not scrub a teammate's text
+    hits = shares.filter_accepted_hits(store, hits)
+    redact = redaction.load(store, config).text  # the service does not scrub a teammate's text
     return [
         hit
         | {name: redact(hit[name]) for name in _TEXT_FIELDS if isinstance(hit.get(name), str)}
         | {"id": _local_session_id(store, hit)}
         for hit in hits
-        if not (_is_forgotten(store, hit) or hit.get("id") in scope.without)
+        if not (_is_forgotten(store, hit) or hit.get("id") in scope.hidden_sessions)
     ][:limit]
 
 
@@ -49,7 +49,7 @@ def _local_session_id(store: Store, hit: Json) -> str:
     """Return this machine's id for a hit's session. A teammate's id may be in use here already."""
     session_id = str(hit.get("id"))
     if owner := hit.get("owner"):
-        return sharing.local_id(store, owner, session_id)
+        return sharing.local_session_id(store, owner, session_id)
     return session_id
 
 
@@ -60,5 +60,5 @@ def _is_forgotten(store: Store, hit: Json) -> bool:
     """
     session_id = str(hit.get("id"))
     if owner := hit.get("owner"):
-        return sharing.is_forgotten(store, owner, session_id)
+        return sharing.is_session_forgotten(store, owner, session_id)
     return erasure.is_erased(store, session_id)

@@ -13,8 +13,8 @@ from recalletta.rules import instruction_files
 from recalletta.store import projects
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
-from recalletta.store.projects import Place
-from recalletta.store.rules import Rule
+from recalletta.store.projects import WorkingFolder
+from recalletta.store.rules import RuleRow
 
 _DEFAULT_FILE = "AGENTS.md"
 _NEW_FILE_MODE = 0o644  # the file belongs to the repository, and is not private like our own
@@ -24,8 +24,8 @@ _NEW_FILE_MODE = 0o644  # the file belongs to the repository, and is not private
 class ScanResult:
     """The rules that a scan found."""
 
-    rules: list[Rule]  # new candidates, and rules that were known already
-    ready: list[Rule]  # the candidates that need no `confirm` of their own
+    rules: list[RuleRow]  # new candidates, and rules that were known already
+    ready: list[RuleRow]  # the candidates that need no `confirm` of their own
 
 
 @dataclass(frozen=True)
@@ -36,9 +36,9 @@ class PublishResult:
     is_changed: bool
 
 
-def require_scannable(store: Store, config: Config, place: Place) -> None:
+def require_scannable(store: Store, config: Config, place: WorkingFolder) -> None:
     """Raise if memory is paused or the folder is excluded."""
-    if not policy.current(store, config).allows(place.folder):
+    if not policy.load(store, config).allows(place.folder):
         raise RecallettaError(
             "Memory is paused, or this folder is excluded. Nothing was scanned.",
             fix="recalletta status",
@@ -46,21 +46,21 @@ def require_scannable(store: Store, config: Config, place: Place) -> None:
 
 
 def scan_repository(
-    store: Store, config: Config, place: Place, warn: Callable[[str], object]
+    store: Store, config: Config, place: WorkingFolder, warn: Callable[[str], object]
 ) -> ScanResult:
     """Store the rules in a repository's files as candidates. `warn` is told of any limit hit."""
     from recalletta.rules import scan
 
     limit = f"{instruction_files.READ_BYTES // 2**10} KiB"
-    findings = scan.findings(
+    findings = scan.find_rules(
         place.root, lambda name: warn(f"Only the first {limit} of {name} were read.")
     )
-    if len(findings) > scan.MOST_RULES:
-        warn(f"Only the first {scan.MOST_RULES} of {len(findings):,} were taken.")
-    project = projects.register(store, place).id if findings else ""
+    if len(findings) > scan.MAX_RULES:
+        warn(f"Only the first {scan.MAX_RULES} of {len(findings):,} were taken.")
+    project = projects.register_folder(store, place).id if findings else ""
     scanned = scan.propose(store, config, project, findings)
     candidates = [rule for rule in scanned if rule.status == "candidate"]
-    ready = [rule for rule in candidates if not scan.obstacle(store, rule, scanned)]
+    ready = [rule for rule in candidates if not scan.get_activation_obstacle(store, rule, scanned)]
     return ScanResult(scanned, ready)
 
 
@@ -73,7 +73,7 @@ def resolve_publish_file(config: Config, path: Path) -> Path:
         raise RecallettaError(f"There is no folder {file.parent}. Nothing was written.")
     # A repository's author may have aimed the link at a shell's start-up file or a git hook.
     real = Path(files.canonical(file))
-    root = projects.place(config, str(file.parent)).root
+    root = projects.inspect_folder(config, str(file.parent)).root
     is_inside = files.is_within(str(real), root) and ".git" not in real.parts
     if file.is_symlink() and not (is_inside and real.suffix.lower() in (".md", ".mdc")):
         raise RecallettaError(
@@ -84,37 +84,39 @@ def resolve_publish_file(config: Config, path: Path) -> Path:
     return file
 
 
-def find_publish_project(store: Store, config: Config, file: Path, here: Place) -> Project | None:
+def find_publish_project(
+    store: Store, config: Config, file: Path, here: WorkingFolder
+) -> Project | None:
     """Return the project whose rules belong in `file`. Outside any, that is the one of `here`.
 
     A file in a repository that has no project yet gets None, and so only the global rules.
     """
-    place = projects.place(config, str(file.parent))
-    if project := projects.at(store, place):
+    place = projects.inspect_folder(config, str(file.parent))
+    if project := projects.find_for_folder(store, place):
         return project
-    return None if place.checkout else projects.at(store, here)
+    return None if place.checkout else projects.find_for_folder(store, here)
 
 
 def publish_rules(store: Store, config: Config, project: str | None, file: Path) -> PublishResult:
     """Write a project's active rules to our block in `file`, except those that it states itself."""
-    from recalletta.context.rules import in_force
+    from recalletta.context.rules import list_in_force
     from recalletta.install import settings_file
 
-    own_text = instruction_files.without_block(instruction_files.read(str(file)))
-    place = projects.place(config, str(file.parent))
-    missing = instruction_files.not_in(
-        {os.path.realpath(file): own_text}, place, in_force(store, project)
+    own_text = instruction_files.strip_block(instruction_files.read(str(file)))
+    place = projects.inspect_folder(config, str(file.parent))
+    missing = instruction_files.filter_not_in_files(
+        {os.path.realpath(file): own_text}, place, list_in_force(store, project)
     )
     texts = [rule.text for rule in sorted(missing, key=lambda rule: (rule.created_at, rule.text))]
     before = settings_file.read(file)
     try:
-        after = instruction_files.published(before or b"", texts)
+        after = instruction_files.replace_block(before or b"", texts)
     except ValueError as error:
-        raise settings_file.Unusable(file, error) from None
+        raise settings_file.UnusableFile(file, error) from None
     is_changed = after != (before or b"")
     if is_changed:
         settings_file.require_writable(file)
-        files.replace(file, after)
+        files.write_atomically(file, after)
         if before is None:
             file.chmod(_NEW_FILE_MODE)
     return PublishResult(len(texts), is_changed)

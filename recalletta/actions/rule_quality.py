@@ -6,13 +6,13 @@ from recalletta.actions.rules import describe_rules
 from recalletta.context import delivery_log
 from recalletta.model import Json
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 from recalletta.store.sessions import Scope
 
 
-def measure_quality(store: Store, listed: list[Rule], visible: Scope) -> Json:
+def measure_quality(store: Store, listed: list[RuleRow], visible: Scope) -> Json:
     """Return the rules' totals, and each rule with its own counts, the most corrected first."""
-    injections = delivery_log.counts()
+    injections = delivery_log.count_deliveries()
     measured = [
         rule_json
         | {

@@ -6,13 +6,13 @@ from typing import Literal
 
 from recalletta import times
 from recalletta.config import Config
-from recalletta.errors import Conflict
+from recalletta.errors import EditConflict
 from recalletta.model import Json
 from recalletta.rules import lifecycle, teammates
 from recalletta.rules.nlp import risk
 from recalletta.store import projects, rules, sessions
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 from recalletta.store.sessions import Scope
 
 Verdict = Literal["confirm", "reject"]
@@ -22,41 +22,43 @@ Verdict = Literal["confirm", "reject"]
 class RuleChange:
     """A rule after a change, and the change's effect on the rules that were active."""
 
-    rule: Rule
-    superseded: list[Rule]
+    rule: RuleRow
+    superseded: list[RuleRow]
     previous_text: str | None  # set if the rule was active with other words
 
 
-def list_rules(store: Store, scope: Scope, *, offers_first: bool = False) -> list[Rule]:
+def list_rules(store: Store, scope: Scope, *, offers_first: bool = False) -> list[RuleRow]:
     """Return a scope's rules of any status, and the candidates that teammates offer for it."""
     own = rules.list_all(store)
-    offers = teammates.waiting(store)
+    offers = teammates.list_offers(store)
     every = offers + own if offers_first else own + offers
-    return [rule for rule in every if scope.covers(rule.project)]
+    return [rule for rule in every if scope.includes_project(rule.project)]
 
 
-def list_live_rules(store: Store, scope: Scope) -> list[Rule]:
+def list_live_rules(store: Store, scope: Scope) -> list[RuleRow]:
     """Return a scope's active rules and candidates, those that teammates offer included."""
-    every = rules.list_live(store) + teammates.waiting(store)
-    return [rule for rule in every if scope.covers(rule.project)]
+    every = rules.list_live(store) + teammates.list_offers(store)
+    return [rule for rule in every if scope.includes_project(rule.project)]
 
 
-def find_overrides(store: Store, listed: list[Rule], project: str | None) -> dict[str, str]:
+def find_overrides(store: Store, listed: list[RuleRow], project: str | None) -> dict[str, str]:
     """Map the id of each overridden, live rule to the id of the rule that overrides it.
 
     A rule for all projects is judged as it applies in `project`.
     """
-    by_project = {key: rules.withheld(store, key or project) for key in {r.project for r in listed}}
+    by_project = {
+        key: rules.get_overridden(store, key or project) for key in {r.project for r in listed}
+    }
     return {
         rule.id: by_project[rule.project][rule.id]
         for rule in listed
-        if rule.status in rules.LIVING and rule.id in by_project[rule.project]
+        if rule.status in rules.LIVE_STATUSES and rule.id in by_project[rule.project]
     }
 
 
-def describe_rules(store: Store, listed: Iterable[Rule], visible: Scope) -> list[Json]:
+def describe_rules(store: Store, listed: Iterable[RuleRow], visible: Scope) -> list[Json]:
     """Return rules as JSON, with the quotes that support them from `visible` sessions."""
-    names = projects.names(store)
+    names = projects.names_by_id(store)
     return [
         {
             "id": rule.id,
@@ -69,12 +71,16 @@ def describe_rules(store: Store, listed: Iterable[Rule], visible: Scope) -> list
             "file": rule.file,
             "risky": risk.is_risky(rule.text),
             "evidence": [
-                {"session": evidence.session, "quote": evidence.quote, "at": times.iso(evidence.at)}
-                for evidence in rules.evidence(store, rule.id)
+                {
+                    "session": evidence.session,
+                    "quote": evidence.quote,
+                    "at": times.to_iso(evidence.at),
+                }
+                for evidence in rules.list_evidence(store, rule.id)
                 if _is_session_visible(store, evidence.session, visible)
             ],
-            "created_at": times.iso(rule.created_at),
-            "updated_at": times.iso(rule.stated_at),
+            "created_at": times.to_iso(rule.created_at),
+            "updated_at": times.to_iso(rule.stated_at),
             "superseded_by": rule.superseded_by,
         }
         for rule in listed
@@ -83,10 +89,10 @@ def describe_rules(store: Store, listed: Iterable[Rule], visible: Scope) -> list
 
 def _is_session_visible(store: Store, session_id: str, visible: Scope) -> bool:
     """Return whether a session may be quoted. One that is not stored may, if nothing is hidden."""
-    if not (visible.hidden or visible.without):
+    if not (visible.hidden_projects or visible.hidden_sessions):
         return True
     session = sessions.get(store, session_id)
-    return bool(session and visible.shows(session))
+    return bool(session and visible.is_visible(session))
 
 
 def add_rule(store: Store, config: Config, text: str, project: str | None) -> RuleChange:
@@ -97,9 +103,9 @@ def add_rule(store: Store, config: Config, text: str, project: str | None) -> Ru
 def add_candidate(
     store: Store, config: Config, text: str, project: str | None, source: str
 ) -> RuleChange:
-    """Make a candidate that changes no other rule, from text that `lifecycle.worded` accepted."""
+    """Make a candidate that changes no other rule, from text that `lifecycle.clean_text` accepted."""
 
-    def propose() -> Rule:
+    def propose() -> RuleRow:
         rule = lifecycle.propose(
             store, config, text, project=project, source=source, session=None, quote=None
         )
@@ -112,10 +118,10 @@ def add_candidate(
 def decide_rule(store: Store, rule_id: str, verdict: Verdict, seen_text: str) -> RuleChange:
     """Confirm or reject a rule. Raise `Conflict` if its text is no longer `seen_text`."""
 
-    def decide() -> Rule:
+    def decide() -> RuleRow:
         rule = teammates.find(store, rule_id)
         if rule.text != seen_text:
-            raise Conflict(
+            raise EditConflict(
                 "That rule was reworded meanwhile, and was left as it is.", fix="read it again"
             )
         if verdict == "confirm":
@@ -125,7 +131,7 @@ def decide_rule(store: Store, rule_id: str, verdict: Verdict, seen_text: str) ->
     return _apply_change(store, decide)
 
 
-def _apply_change(store: Store, change: Callable[[], Rule]) -> RuleChange:
+def _apply_change(store: Store, change: Callable[[], RuleRow]) -> RuleChange:
     """Run a change to one rule in a transaction, and report its effect on the active rules."""
     with store.transaction():
         active_texts = {rule.id: rule.text for rule in rules.list_active(store)}

@@ -10,11 +10,11 @@ from recalletta.kb import search as kb_search
 from recalletta.model import Json
 from recalletta.search import engine, query_parser, snippets
 from recalletta.search.index import Index
-from recalletta.search.query_parser import Question
+from recalletta.search.query_parser import ParsedQuery
 from recalletta.store import kb, sessions
 from recalletta.store.database import Store
-from recalletta.store.kb import Entry
-from recalletta.store.rules import Rule
+from recalletta.store.kb import EntryRow
+from recalletta.store.rules import RuleRow
 from recalletta.store.sessions import Scope
 
 INDEX_WAIT_SECONDS = 3.0  # for another process that is updating the index
@@ -26,7 +26,7 @@ _WEAK_WEIGHT = 0.5
 class _Candidate(NamedTuple):
     """An entry or rule that matches a query, before it is ranked among the sessions."""
 
-    item: Entry | Rule
+    item: EntryRow | RuleRow
     score: float  # from 0 to 1
     is_strong: bool
 
@@ -35,12 +35,12 @@ class _Candidate(NamedTuple):
 class KnowledgeHit:
     """An entry or a rule in a search's results."""
 
-    item: Entry | Rule
+    item: EntryRow | RuleRow
     score: float
     snippet: str
 
 
-SearchHit = engine.Hit | KnowledgeHit
+SearchHit = engine.SessionHit | KnowledgeHit
 
 
 def search_memory(
@@ -69,8 +69,8 @@ def search_entries(store: Store, query: str, scope: Scope, limit: int) -> list[S
 
 def list_sessions_of_file(store: Store, scope: Scope, limit: int) -> list[SearchHit]:
     """Return the latest sessions that read or edited `scope.file`, as hits without a score."""
-    latest = sessions.newest(store, scope, limit, "updated_at")
-    return [engine.Hit(session, 0.0, f"Worked on {scope.file}") for session in latest]
+    latest = sessions.list_newest(store, scope, limit, "updated_at")
+    return [engine.SessionHit(session, 0.0, f"Worked on {scope.file}") for session in latest]
 
 
 def _merge_knowledge(
@@ -78,7 +78,7 @@ def _merge_knowledge(
     query: str,
     scope: Scope,
     limit: int,
-    session_hits: list[engine.Hit],
+    session_hits: list[engine.SessionHit],
     types: Collection[str],
 ) -> list[SearchHit]:
     """Return the session hits together with the matching entries and rules, best first.
@@ -87,44 +87,50 @@ def _merge_knowledge(
     come after the best session. A filter by agent or file leaves only sessions.
     """
     hits: list[SearchHit] = list(session_hits)
-    if scope.agent or scope.file or not ("rules" in types or ("kb" in types and kb.exists(store))):
+    if (
+        scope.agent
+        or scope.file
+        or not ("rules" in types or ("kb" in types and kb.has_entries(store)))
+    ):
         return hits
-    parsed = query_parser.read(query)
+    parsed = query_parser.parse_query(query)
     candidates = _match_rules(store, parsed, scope) if "rules" in types else []
     if "kb" in types:
-        for match in kb_search.entries(store, parsed, scope, limit):
-            candidates.append(_Candidate(match.entry, match.fit.score, match.is_strong))
+        for match in kb_search.find_entries(store, parsed, scope, limit):
+            candidates.append(_Candidate(match.entry, match.relevance.score, match.is_strong))
     if not candidates:
         return hits
     candidates.sort(key=lambda candidate: (not candidate.is_strong, -candidate.score))
     top_score = max((hit.score for hit in session_hits), default=0.0) or 1.0
     top_places = max(1, limit // 2, limit - len(session_hits))
-    pattern = snippets.pattern(parsed)
+    pattern = snippets.match_pattern(parsed)
     for place, (item, score, is_strong) in enumerate(candidates[:limit]):
         is_top = is_strong and place < top_places
         factor = 1 + score if is_top else _WEAK_WEIGHT * (score + is_strong) / 2
-        text = item.version.text if isinstance(item, Entry) else item.text
-        hits.append(KnowledgeHit(item, top_score * factor, snippets.best([text], pattern)))
+        text = item.version.text if isinstance(item, EntryRow) else item.text
+        hits.append(KnowledgeHit(item, top_score * factor, snippets.best_snippet([text], pattern)))
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
 
-def _match_rules(store: Store, query: Question, scope: Scope) -> list[_Candidate]:
+def _match_rules(store: Store, query: ParsedQuery, scope: Scope) -> list[_Candidate]:
     """Return the active and candidate rules in scope that contain some of the query's words."""
     from recalletta.actions.rules import list_live_rules  # most searches are for no rule
 
-    start, end = scope.when or (0, times.LATEST)
+    start, end = scope.when or (0, times.MAX_TIME)
     rules = {r.id: r for r in list_live_rules(store, scope) if start <= r.stated_at < end}
-    fits = kb_search.best(query, {rule.id: kb_search.terms(rule.text) for rule in rules.values()})
+    fits = kb_search.rank_texts(
+        query, {rule.id: kb_search.build_terms(rule.text) for rule in rules.values()}
+    )
     return [_Candidate(rules[rule_id], fit.score, fit.is_strong) for rule_id, fit in fits]
 
 
 def hit_json(hit: SearchHit, project_names: dict[str, str]) -> Json:
     """Return a hit as JSON, whose `type` is "session", "kb" or "rule"."""
-    if isinstance(hit, engine.Hit):
+    if isinstance(hit, engine.SessionHit):
         return hit.json(project_names.get(hit.session.project, ""))
     item = hit.item
     match_json = {"score": round(hit.score, 4), "snippet": hit.snippet}
-    if isinstance(item, Entry):
+    if isinstance(item, EntryRow):
         return {"type": "kb"} | match_json | item.json(project_names)
     return {
         "type": "rule",
@@ -135,5 +141,5 @@ def hit_json(hit: SearchHit, project_names: dict[str, str]) -> Json:
         "author": item.author,
         "project": item.project and project_names.get(item.project, ""),
         "project_id": item.project,
-        "updated_at": times.iso(item.stated_at),
+        "updated_at": times.to_iso(item.stated_at),
     }

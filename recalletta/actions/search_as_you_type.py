@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from recalletta.search import engine, passages, snippets, tokenizer
-from recalletta.search.index import DamagedIndex, Index, guarded
+from recalletta.search.index import DamagedIndex, Index, translate_tantivy_errors
 from recalletta.store import message_outline
 from recalletta.store.database import Store
 
@@ -22,7 +22,10 @@ def complete_query(index: Index, query: str) -> str:
     if not (last := _LAST_WORD.search(query)):
         return query
     word = last[0].lower()
-    with suppress(DamagedIndex), guarded():  # the search itself repairs a damaged index
+    with (
+        suppress(DamagedIndex),
+        translate_tantivy_errors(),
+    ):  # the search itself repairs a damaged index
         if not (searcher := index.searcher()):
             return query
         if any(searcher.doc_freq("said", stem) for stem in tokenizer.STEMS.analyze(word)):
@@ -45,7 +48,7 @@ def _starts_suffix(letters: str) -> bool:
 
 
 def locate_snippet(
-    store: Store, hit: engine.Hit, pattern: re.Pattern[str]
+    store: Store, hit: engine.SessionHit, pattern: re.Pattern[str]
 ) -> tuple[str, str] | None:
     """Return the ids of the session and the message that a hit's snippet is from, or None.
 
@@ -53,8 +56,12 @@ def locate_snippet(
     """
     if not (passage := hit.passage):
         return None
-    texts = enumerate(passages.texts(store, passage.session, passage.first, passage.is_tool))
-    offset = next((n for n, text in texts if snippets.best([text], pattern) == hit.snippet), 0)
+    texts = enumerate(
+        passages.passage_texts(store, passage.session, passage.first, passage.is_tool)
+    )
+    offset = next(
+        (n for n, text in texts if snippets.best_snippet([text], pattern) == hit.snippet), 0
+    )
     return message_outline.find_nth_message(
         store, passage.session, passage.first, passage.is_tool, offset
     )

@@ -19,7 +19,7 @@ class Step(NamedTuple):
 
 def list_steps(store: Store, session_id: str) -> list[Step]:
     """Return a session's steps in order, pairing each tool call with its output."""
-    subagents = sessions.subagents(store, session_id)[::-1]
+    subagents = sessions.list_subagents(store, session_id)[::-1]
     steps: list[Step] = []
     open_calls: dict[str | None, list[Step]] = {}  # by tool; parallel calls are answered in order
     previous_kind = ""
@@ -43,7 +43,7 @@ def list_steps(store: Store, session_id: str) -> list[Step]:
 
 def load_messages(store: Store, step: Step) -> list[Message]:
     """Return those of a step's messages that are still stored."""
-    return [message for key in step.keys if (message := messages.by_key(store, key))]
+    return [message for key in step.keys if (message := messages.get_by_primary_key(store, key))]
 
 
 def find_best_steps(store: Store, steps: list[Step], pattern: re.Pattern[str] | None) -> list[int]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from recalletta.actions.interaction import Interaction
 from recalletta.errors import RecallettaError
 from recalletta.model import Project
-from recalletta.protocol import Scope, Share
+from recalletta.protocol import Share, ShareScope
 from recalletta.store import (
     merged_projects,
     outbox,
@@ -21,7 +21,7 @@ from recalletta.store import (
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.sync import shares
-from recalletta.text import one_line, storable
+from recalletta.text import one_line, to_storable
 
 SCOPE_DESCRIPTIONS = {"knowledge": "rules and entries", "sessions": "rules, entries and sessions"}
 
@@ -53,7 +53,7 @@ class ShareListing:
 
 
 def share_project(
-    store: Store, project: Project, teammates: list[str], scope: Scope, user: Interaction
+    store: Store, project: Project, teammates: list[str], scope: ShareScope, user: Interaction
 ) -> ShareResult:
     """Upload a project and offer it to these teammates. Raise if the project is local-only."""
     if project.local_only:
@@ -61,7 +61,7 @@ def share_project(
             f"{project.name} is local-only, so it is never uploaded. Nothing was shared.",
             fix=f"recalletta project set {project.name} --no-local-only",
         )
-    earlier = shares.of_project(store, shares.ask(store).given, project)
+    earlier = shares.filter_by_project(store, shares.fetch_shares(store).given, project)
     _upload_project(store, project, user)
     granted: list[Share] = []
     for teammate in _deduplicate_names(teammates):
@@ -87,16 +87,16 @@ def _upload_project(store: Store, project: Project, user: Interaction) -> None:
 
     sync_state.queue_project_even_if_empty(store, project.id)
     with user.progress("Uploading"):
-        report = uploader.push(store)
+        report = uploader.upload(store)
     if report.error:
         raise RecallettaError(f"{report.error} Nothing was shared.", fix="recalletta sync")
-    if any(outbox.counts(store).values()):
+    if any(outbox.count_by_state(store).values()):
         user.notify("Some changes are not uploaded yet: see `recalletta queue list`.")
 
 
-def _count_readable(store: Store, project: Project, scope: Scope) -> dict[str, int]:
+def _count_readable(store: Store, project: Project, scope: ShareScope) -> dict[str, int]:
     """Return how many active rules, entries and sessions a share with this scope exposes."""
-    own_sessions = sessions.Scope(project.id, own=True)
+    own_sessions = sessions.Scope(project.id, own_only=True)
     return {
         "rules": rules.count_own_active(store, project.id),
         "entries": project_counts.count_own_entries(store, project.id),
@@ -109,7 +109,7 @@ def unshare_project(store: Store, project: Project, teammates: list[str]) -> lis
 
     Raise, and revoke nothing, if the project is not shared with one of the teammates.
     """
-    given = shares.of_project(store, shares.ask(store).given, project)
+    given = shares.filter_by_project(store, shares.fetch_shares(store).given, project)
     names = _deduplicate_names(teammates)
     readers = {share.user for share in given}
     if unknown := [name for name in names if name not in readers]:
@@ -120,17 +120,19 @@ def unshare_project(store: Store, project: Project, teammates: list[str]) -> lis
         )
     revoked = [share for share in given if share.user in names]
     for share in revoked:
-        shares.end(store, share)
+        shares.delete(store, share)
     return revoked
 
 
 def list_shares(store: Store) -> ShareListing:
     """Fetch the user's shares from the service, each with its project on this machine."""
-    listed = shares.ask(store)
-    project_ids = sharing.homes(store)
+    listed = shares.fetch_shares(store)
+    project_ids = sharing.projects_by_share(store)
     return ShareListing(
         given=[
-            ProjectShare(share, projects.get(store, merged_projects.survivor(store, share.project)))
+            ProjectShare(
+                share, projects.get(store, merged_projects.survivor_id(store, share.project))
+            )
             for share in listed.given
         ],
         received=[
@@ -150,16 +152,16 @@ def warn_if_shared(
 
     If the service cannot be reached, the cached list of shares is used.
     """
-    if not outbox.is_open(store):
+    if not outbox.is_logged_in(store):
         return False
     try:
-        given = shares.ask(store).given
+        given = shares.fetch_shares(store).given
     except RecallettaError:
         notify("The service cannot be asked, so a share made elsewhere may be missed.")
-        given = shares.last_known(store)
+        given = shares.get_cached_given(store)
     sentences = []
     for project in affected:
-        if found := shares.of_project(store, given, project):
+        if found := shares.filter_by_project(store, given, project):
             readers = (f"{share.user} ({SCOPE_DESCRIPTIONS[share.scope]})" for share in found)
             sentences.append(f"{project.name} is shared with {', '.join(readers)}.")
     if sentences:
@@ -174,4 +176,4 @@ def format_readers(given: list[Share]) -> str:
 
 def _deduplicate_names(names: list[str]) -> list[str]:
     """Return each name once, in order, without characters that cannot be stored or sent."""
-    return list(dict.fromkeys(map(storable, names)))
+    return list(dict.fromkeys(map(to_storable, names)))

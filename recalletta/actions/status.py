@@ -27,12 +27,12 @@ from recalletta.text import plural
 
 _RECENT_WINDOWS = 10
 _OVERDUE_AFTER = 2 * times.MINUTE
-SILENT = "The monitor does not answer."
+NO_ANSWER = "The monitor does not answer."
 _REPAIR_FOLDER = "mend it, then run `recalletta import`"
 _FIX_SEPARATOR = "\nNext: "
 
 
-class Concern(NamedTuple):
+class StatusWarning(NamedTuple):
     """A problem that `status` reports, with its area and the user's next step."""
 
     area: str
@@ -40,42 +40,42 @@ class Concern(NamedTuple):
     fix: str | None = None
 
     @staticmethod
-    def of_daemon(error: str) -> "Concern":
+    def from_daemon_error(error: str) -> "StatusWarning":
         """Split an error text from the daemon into problem and fix.
 
         The daemon, which may be of another version, sends the text of `RecallettaError.explain`.
         """
         problem, _, fix = error.partition(_FIX_SEPARATOR)
-        return Concern("daemon", problem, fix or None)
+        return StatusWarning("daemon", problem, fix or None)
 
 
-def status(store: Store) -> Json:
+def build_status(store: Store) -> Json:
     """Return what `status --json` prints: the state, with every warning and pending decision."""
-    state, concerns = examine(store)
+    state, concerns = collect_state(store)
     concerns += _list_pending_decisions(store)
     return state | {"warnings": [concern._asdict() for concern in dict.fromkeys(concerns)]}
 
 
-def _list_pending_decisions(store: Store) -> list[Concern]:
+def _list_pending_decisions(store: Store) -> list[StatusWarning]:
     """Return warnings that count the pin changes and shares that wait for the user to accept them.
 
     They give only counts, since the text of both is written by others.
     """
     concerns = []
-    if count := len(pin_proposals.listed(store, sessions.Scope())):
+    if count := len(pin_proposals.list_in_scope(store, sessions.Scope())):
         problem = f"Waiting to be accepted: {plural(count, 'change')} to pinned text."
-        concerns.append(Concern("pins", problem, "recalletta pin --pending"))
-    if count := sharing.WAITING.get(store):
+        concerns.append(StatusWarning("pins", problem, "recalletta pin --pending"))
+    if count := sharing.UNACCEPTED_COUNT.get(store):
         problem = f"Waiting to be accepted: {plural(count, 'share')} from teammates."
-        concerns.append(Concern("sharing", problem, "recalletta project shares"))
+        concerns.append(StatusWarning("sharing", problem, "recalletta project shares"))
     return concerns
 
 
-def examine(store: Store) -> tuple[Json, list[Concern]]:
+def collect_state(store: Store) -> tuple[Json, list[StatusWarning]]:
     """Return the state of the daemon, agents, store, queue and service, and the warnings about it."""
-    pid = daemon_control.pid()
-    health = daemon_control.health() if pid else None
-    watched = daemon_control.watched(store)
+    pid = daemon_control.get_pid()
+    health = daemon_control.fetch_health() if pid else None
+    watched = daemon_control.list_watched_agents(store)
     paused = policy.paused_until(store)
     agent_states = [
         _describe_agent(store, agent, agent.name in watched) for agent in agents.AGENTS.values()
@@ -83,47 +83,51 @@ def examine(store: Store) -> tuple[Json, list[Concern]]:
 
     warnings = _check_config() or _check_redaction_patterns(store)
     if health:
-        warnings += map(Concern.of_daemon, health["errors"])
-    if pid and not health and daemon_control.can_ask():
-        warnings.append(Concern("daemon", SILENT, "recalletta monitor --stop, then start it"))
+        warnings += map(StatusWarning.from_daemon_error, health["errors"])
+    if pid and not health and daemon_control.can_reach_socket():
+        warnings.append(
+            StatusWarning("daemon", NO_ANSWER, "recalletta monitor --stop, then start it")
+        )
     if watched and not pid:
         fix = f"recalletta monitor {' '.join(watched)}"
-        warnings.append(Concern("daemon", "The monitor is not running.", fix))
-    problems = discovery.problems(store)
+        warnings.append(StatusWarning("daemon", "The monitor is not running.", fix))
+    problems = discovery.list_problems(store)
     warnings += (
-        Concern("folder", problem, _REPAIR_FOLDER) for problem in unreadable_folders.problems(store)
+        StatusWarning("folder", problem, _REPAIR_FOLDER)
+        for problem in unreadable_folders.list_problems(store)
     )
-    waiting = {p["problem"] for p in problems if p["problem"].startswith(discovery.WAITING)}
+    waiting = {p["problem"] for p in problems if p["problem"].startswith(discovery.DEFERRED_PREFIX)}
     warnings += (
-        Concern("folder", f"A session {problem}.", _REPAIR_FOLDER) for problem in sorted(waiting)
+        StatusWarning("folder", f"A session {problem}.", _REPAIR_FOLDER)
+        for problem in sorted(waiting)
     )
     for entry in agent_states:
         if entry["overdue"] and not paused:
             problem = f"{entry['name']} has written transcripts that are not stored."
-            warnings.append(Concern("daemon", problem, "recalletta import"))
+            warnings.append(StatusWarning("daemon", problem, "recalletta import"))
     report = {
         "daemon": {"pid": pid, "version": health and health["version"]},
         "watching": watched,
         "paused": paused is not None,
-        "paused_until": times.iso(paused) if paused and paused < times.LATEST else None,
+        "paused_until": times.to_iso(paused) if paused and paused < times.MAX_TIME else None,
         "agents": agent_states,
-        "windows": process_monitor.windows(store, _RECENT_WINDOWS),
+        "windows": process_monitor.list_windows(store, _RECENT_WINDOWS),
         "store": {
             "path": str(store.path),
             "sessions": sessions.count(store, sessions.Scope()),
             "bytes": store.path.stat().st_size,
             "index_backlog": Index().backlog(store),
         },
-        "queue": outbox.counts(store),
+        "queue": outbox.count_by_state(store),
         "service": _describe_service(store),
         "problems": problems,
     }
     return report, warnings
 
 
-def hooks(agent: str | None = None) -> Json:
+def summarize_hooks(agent: str | None = None) -> Json:
     """Return statistics of the latest hook runs: in total, and under `events` by agent and event."""
-    runs = hook_log.runs(agent)
+    runs = hook_log.read_runs(agent)
     events = []
     for name, event in sorted({run[1:3] for run in runs}):
         matching = [run for run in runs if run[1:3] == (name, event)]
@@ -133,24 +137,24 @@ def hooks(agent: str | None = None) -> Json:
 
 def _summarize_runs(runs: list[hook_log.Run]) -> Json:
     """Return the statistics of these hook runs as JSON, with times in ISO format."""
-    summary: Json = hook_log.summary(runs)
-    return summary | {k: times.iso(at) for k, at in summary.items() if k.endswith("_at") and at}
+    summary: Json = hook_log.summarize(runs)
+    return summary | {k: times.to_iso(at) for k, at in summary.items() if k.endswith("_at") and at}
 
 
 def _describe_service(store: Store) -> Json | None:
     """Return the login and the state of uploading and pulling as JSON, or None without a login."""
-    if not (login := account.current(store)):
+    if not (login := account.get_current(store)):
         return None
-    upload = backoff.current(store, "upload")
-    pull = backoff.current(store, "pull")
-    position = account.position(store)
+    upload = backoff.get_outage(store, "upload")
+    pull = backoff.get_outage(store, "pull")
+    position = account.get_position(store)
     return {
         "url": login.url,
         "user": login.user,
         "key": login.key,
         "error": upload and upload.error,
         "pull": {
-            "last_at": position.pulled_at and times.iso(position.pulled_at),
+            "last_at": position.pulled_at and times.to_iso(position.pulled_at),
             "complete": position.is_complete,
             "set_aside": sync_state.count_failed(store),
             "awaiting_upgrade": sync_state.count_awaiting_upgrade(store),
@@ -159,50 +163,52 @@ def _describe_service(store: Store) -> Json | None:
     }
 
 
-def _check_config() -> list[Concern]:
+def _check_config() -> list[StatusWarning]:
     """Return a warning for a config.toml that cannot be loaded, or for each unknown setting in it."""
     try:
         config.load()
         return [
-            Concern("config", f"{config.path()} has a setting that means nothing: {key}")
+            StatusWarning("config", f"{config.path()} has a setting that means nothing: {key}")
             for key in config.unknown_keys()
         ]
     except RecallettaError as error:
-        return [Concern("config", str(error), error.fix)]
+        return [StatusWarning("config", str(error), error.fix)]
 
 
-def _check_redaction_patterns(store: Store) -> list[Concern]:
+def _check_redaction_patterns(store: Store) -> list[StatusWarning]:
     """Return warnings about redaction patterns that wait to be sent, or that are not valid here."""
     warnings = []
-    if redaction_patterns.unannounced(store, config.load()):
+    if redaction_patterns.unannounced_patterns(store, config.load()):
         warnings.append(
-            Concern("config", redaction_patterns.UNANNOUNCED, redaction_patterns.UNANNOUNCED_FIX)
+            StatusWarning(
+                "config", redaction_patterns.UNANNOUNCED, redaction_patterns.UNANNOUNCED_FIX
+            )
         )
-    if not all(map(redaction_patterns.is_valid, redaction_patterns.of_account(store))):
+    if not all(map(redaction_patterns.is_valid, redaction_patterns.account_patterns(store))):
         warnings.append(
-            Concern("config", redaction_patterns.INVALID, redaction_patterns.INVALID_FIX)
+            StatusWarning("config", redaction_patterns.INVALID, redaction_patterns.INVALID_FIX)
         )
     return warnings
 
 
 def _describe_agent(store: Store, agent: Agent, is_watched: bool) -> Json:
     """Return an agent's state as JSON: its sessions, last capture, and unread transcripts."""
-    roots = discovery.saved_roots(store, agent) if is_watched else []
-    waiting = discovery.changed(store, agent, roots, importing=False)
+    roots = discovery.list_saved_roots(store, agent) if is_watched else []
+    waiting = discovery.find_changed(store, agent, roots, importing=False)
     captured = CAPTURED_AT[agent.name].get(store)
     # A transcript that never stops growing is overdue too, if nothing at all is being stored.
     stalled = (
         captured is not None
         and times.now() - captured > _OVERDUE_AFTER
-        and not daemon_control.pid()
+        and not daemon_control.get_pid()
     )
     return {
         "name": agent.name,
         "watched": is_watched,
-        "sessions": sessions.count(store, sessions.Scope(agent=agent.name, own=True)),
-        "last_captured_at": captured and times.iso(captured),
+        "sessions": sessions.count(store, sessions.Scope(agent=agent.name, own_only=True)),
+        "last_captured_at": captured and times.to_iso(captured),
         "overdue": sum(
             stalled or times.now() - t.modified // 1_000_000 > _OVERDUE_AFTER for t in waiting
         ),
-        "unimported": discovery.unimported(store, agent),
+        "unimported": discovery.count_unimported(store, agent),
     }

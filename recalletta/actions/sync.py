@@ -28,8 +28,8 @@ class SyncResult:
     """What a sync uploaded and pulled, and what it left undone."""
 
     is_logged_in: bool
-    uploaded: uploader.Report
-    pulled: puller.Report
+    uploaded: uploader.UploadReport
+    pulled: puller.PullReport
     queue: dict[str, int]  # the changes in the outbox, by state
     failed: int  # pulled changes that could not be applied
     is_paused: bool
@@ -48,35 +48,37 @@ class SyncResult:
 
 def sync_now(store: Store, progress: ShowProgress) -> SyncResult:
     """Upload the whole outbox and pull the whole feed. Without a login, only count the queue."""
-    uploaded = uploader.Report()
-    pulled = puller.Report()
+    uploaded = uploader.UploadReport()
+    pulled = puller.PullReport()
     has_unsent_patterns = False
-    is_logged_in = account.current(store) is not None
+    is_logged_in = account.get_current(store) is not None
     if is_logged_in:
         uploaded, pulled = _upload_and_pull(store, progress)
-        has_unsent_patterns = bool(redaction_patterns.unannounced(store, config.load()))
+        has_unsent_patterns = bool(redaction_patterns.unannounced_patterns(store, config.load()))
     return SyncResult(
         is_logged_in,
         uploaded,
         pulled,
-        queue=outbox.counts(store),
+        queue=outbox.count_by_state(store),
         failed=sync_state.count_failed(store),
         is_paused=policy.paused_until(store) is not None,
         has_unsent_patterns=has_unsent_patterns,
     )
 
 
-def _upload_and_pull(store: Store, progress: ShowProgress) -> tuple[uploader.Report, puller.Report]:
+def _upload_and_pull(
+    store: Store, progress: ShowProgress
+) -> tuple[uploader.UploadReport, puller.PullReport]:
     """Upload and pull, up to three times until the outbox is empty, and return the totals.
 
     The pull also runs after a refused upload, so that deletions still arrive.
     """
-    total_uploaded = uploader.Report()
-    total_pulled = puller.Report()
+    total_uploaded = uploader.UploadReport()
+    total_pulled = puller.PullReport()
     for _ in range(_MAX_ROUNDS):
-        delivery.settle(store)
+        delivery.apply_receipts(store)
         with progress("Uploading"):
-            uploaded = uploader.push(store, max_wait=_MAX_WAIT_SECONDS)
+            uploaded = uploader.upload(store, max_wait=_MAX_WAIT_SECONDS)
         total_uploaded.sent += uploaded.sent
         total_uploaded.restored |= uploaded.restored
         total_uploaded.error = uploaded.error
@@ -89,40 +91,40 @@ def _upload_and_pull(store: Store, progress: ShowProgress) -> tuple[uploader.Rep
         total_pulled.is_complete = pulled.is_complete
         total_pulled.error = pulled.error
         process_pulled_changes(store, progress)
-        if uploaded.error or pulled.error or not outbox.pending(store, 1):
+        if uploaded.error or pulled.error or not outbox.list_pending(store, 1):
             break
     daemon_control.wake()
     return total_uploaded, total_pulled
 
 
-def pull(store: Store, progress: ShowProgress, deadline: float = math.inf) -> puller.Report:
+def pull(store: Store, progress: ShowProgress, deadline: float = math.inf) -> puller.PullReport:
     """Pull the feed until it ends or the monotonic `deadline` passes, then reconcile the rules."""
     with progress("Pulling"):
         report = puller.pull(
             store, max_wait=_MAX_WAIT_SECONDS, should_continue=lambda _: time.monotonic() < deadline
         )
-    from_prompts.reconcile(store, config.load())
+    from_prompts.reconcile_pulled_rules(store, config.load())
     return report
 
 
 def process_pulled_changes(store: Store, progress: ShowProgress) -> None:
     """Wake the sessions that have mail, purge erased text and update the index, as the daemon would."""
-    for session in mail.expecting(store):
-        ipc.ring(session)
+    for session in mail.list_waiting_recipients(store):
+        ipc.notify_waiter(session)
     with progress("Indexing") as advance:
-        refresh_derived.settle(store, config.load(), Index(), _INDEX_WAIT_SECONDS, advance)
+        refresh_derived.refresh(store, config.load(), Index(), _INDEX_WAIT_SECONDS, advance)
 
 
 def list_queue(store: Store, *, with_titles: bool) -> list[Json]:
     """Return a row for each pulled change that failed, then for each group of changes in the outbox."""
     defaults: Json = {"state": "set_aside", "session": None, "title": None, "changes": 1}
     rows = [defaults | change for change in sync_state.list_failed(store)]
-    rows += ({"id": None} | row for row in outbox.summary(store))
+    rows += ({"id": None} | row for row in outbox.summarize(store))
     return rows if with_titles else [row | {"title": None} for row in rows]
 
 
 def requeue_failed(store: Store) -> None:
     """Make the next sync retry the uploads that were rejected and the pulled changes that failed."""
-    outbox.retry_parked(store)
+    outbox.retry_rejected(store)
     if sync_state.count_failed(store):
-        account.rewind(store)
+        account.rewind_feed(store)

@@ -5,7 +5,7 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.llm.request import ModelPrompt
 from recalletta.maintenance import prompts
-from recalletta.model import SHORT_ID
+from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store import tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
@@ -22,7 +22,7 @@ def claim_next_task(
     Tasks that have nothing left to work on are marked as expired on the way.
     """
     for task in _filter_permitted(store, config, project, tasks.list_pending(store)):
-        if not (prompt := prompts.brief(store, config, task)):
+        if not (prompt := prompts.build_prompt(store, config, task)):
             tasks.finish(store, task, None, "expired")
         elif tasks.claim(store, task, tasks.LIVE_AGENT, CLAIM_MINUTES * times.MINUTE):
             return task, prompt
@@ -38,13 +38,13 @@ def submit_answer(
     """
     prefix = task_id.strip().lower()
     matches = []
-    if len(prefix) >= SHORT_ID:
+    if len(prefix) >= SHORT_ID_LENGTH:
         attempted = tasks.list_attempted_by_prefix(store, prefix)
         matches = _filter_permitted(store, config, project, attempted)
     if len(matches) != 1:
         problem = f"{one_line(task_id, 40)!r} is no claimed task of this project."
         raise RecallettaError(problem, fix="call claim_task")
-    return prompts.complete(store, config, matches[0], tasks.LIVE_AGENT, answer)
+    return prompts.complete_task(store, config, matches[0], tasks.LIVE_AGENT, answer)
 
 
 def count_backlog(store: Store, config: Config, project: str | None) -> int:
@@ -56,5 +56,5 @@ def _filter_permitted(
     store: Store, config: Config, project: str | None, listed: list[Task]
 ) -> list[Task]:
     """Return the tasks that belong to the project and that the privacy policy allows."""
-    in_project = [task for task in listed if tasks.project_of(store, task) == project]
-    return tasks.permitted(store, config, in_project)
+    in_project = [task for task in listed if tasks.get_project(store, task) == project]
+    return tasks.filter_permitted(store, config, in_project)

@@ -8,7 +8,7 @@ from pathlib import Path
 from recalletta.actions import daemon_control, daemon_unit
 from recalletta.agents.settings import Obstacle
 from recalletta.install import auto_hooks, autostart, manifest, plan, profile_status
-from recalletta.install.edits import Change, Edits
+from recalletta.install.edits import Edits, FileChange
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
 from recalletta.store import database
@@ -20,7 +20,7 @@ class UninstallResult:
     """The files that an uninstall changed, the profiles afterwards, and what is left to do."""
 
     plan: Plan
-    written: list[Change]
+    written: list[FileChange]
     targets: list[Target]
     agents: list[Json]  # the state of each of `targets`
     todo: list[Obstacle]
@@ -36,14 +36,14 @@ class Uninstallation:
         self._parts = parts
         self._project = project
         self.plan, _ = self._build_plan()
-        others_remain = bool(project and self.plan.ledger.setups)
+        others_remain = bool(project and self.plan.manifest.setups)
         self._is_last = plan.SERVER in parts and not others_remain
 
     def _build_plan(self) -> tuple[Plan, list[Target]]:
         """Return the edits to the settings files as they are now, and the profiles that they touch."""
         planned = Plan()
         if not self._project:
-            for project in auto_hooks.projects():
+            for project in auto_hooks.list_projects():
                 planned.uninstall(project, self._parts)
         return planned, planned.uninstall(self._project, self._parts)
 
@@ -52,21 +52,21 @@ class Uninstallation:
         if not self._is_last:
             return []
         steps = []
-        if unit := autostart.installed():
+        if unit := autostart.get_installed_unit():
             steps.append(f"remove {unit.path}")
         steps.append("stop the daemon and the monitor")
         return steps
 
     def apply(self, warn: Callable[[str], None]) -> UninstallResult:
         """Edit the agents' settings and, if no set-up remains, remove the unit and stop the daemon."""
-        with manifest.locked():
+        with manifest.setup_lock():
             planned, targets = self._build_plan()  # again: an agent may have written meanwhile
             written = planned.apply()
-            auto_hooks.end()
+            auto_hooks.disable()
         todo = []
         if self._is_last:
             fix = "run `recalletta init --scope project --uninstall` there"
-            for project in dict.fromkeys(setup.project for setup in planned.ledger.setups):
+            for project in dict.fromkeys(setup.project for setup in planned.manifest.setups):
                 if project and Path(project).exists():
                     todo.append(Obstacle(f"{project} is still set up.", fix))
             daemon_unit.remove_unit(warn)
@@ -74,7 +74,7 @@ class Uninstallation:
         try:
             self._update_store(planned)
         except sqlite3.Error as error:  # a broken store must not prevent an uninstall
-            warn(str(database.explain(error)))
+            warn(str(database.explain_error(error)))
         edits = Edits()
         states = [profile_status.describe(edits, target) for target in targets]
         return UninstallResult(planned, written, targets, states, todo)
@@ -84,7 +84,7 @@ class Uninstallation:
         if not database.database_path().exists():
             return
         with Store() as store:
-            plan.save_hooked(store, applied.ledger)
-            plan.save_servers(store, applied.ledger)
+            plan.save_hooked_agents(store, applied.manifest)
+            plan.save_servers(store, applied.manifest)
             if self._is_last:
-                daemon_control.watch_none(store)
+                daemon_control.clear_watched_agents(store)

@@ -23,14 +23,14 @@ AGENTS: dict[str, Agent] = {agent.name: agent for agent in _ALL}
 DEFAULT = AGENTS[Codex.name]  # the agent that a bare `recalletta monitor` watches
 
 
-def named(name: str) -> Agent:
+def get_agent(name: str) -> Agent:
     """Return the agent with this name, ignoring case, or raise `UsageError`."""
     if agent := AGENTS.get(name.strip().lower()):
         return agent
     raise UsageError(f"There is no agent {name!r}. The agents are: {', '.join(AGENTS)}.")
 
 
-def host(label: str, payload: Json, variables: Mapping[str, str]) -> Agent | None:
+def identify_hook_caller(label: str, payload: Json, variables: Mapping[str, str]) -> Agent | None:
     """Return the agent that ran a hook installed for the agent `label`, or None if unknown.
 
     The two can differ, because some agents also run the hooks of others.

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 
 import msgspec
 
-from recalletta.agents.parser import Entry
+from recalletta.agents.parser import ParsedMessage
 from recalletta.model import Json
-from recalletta.text import without_ours
+from recalletta.text import strip_injected
 
 _FILE_ARGUMENTS = ("file_path", "filePath", "absolute_path", "notebook_path")
 _LEADING_ARGUMENTS = ("command", "cmd", *_FILE_ARGUMENTS)
@@ -19,22 +19,22 @@ _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+
 _MAX_REMEMBERED = 64
 
 
-def string(value: object) -> str:
+def as_string(value: object) -> str:
     """Return the value if it is a string, else ""."""
     return value if isinstance(value, str) else ""
 
 
-def mapping(value: object) -> Json:
+def as_object(value: object) -> Json:
     """Return the value if it is a JSON object, else an empty one."""
     return value if isinstance(value, dict) else {}
 
 
-def objects(value: object) -> list[Json]:
+def as_objects(value: object) -> list[Json]:
     """Return the JSON objects in a list, or none if the value is not a list."""
     return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
-def texts(content: object) -> list[str]:
+def text_parts(content: object) -> list[str]:
     """Return the text parts of a message's content, leaving out images and the model's thoughts."""
     if isinstance(content, str):
         return [content]
@@ -47,9 +47,9 @@ def texts(content: object) -> list[str]:
     return found
 
 
-def text_of(content: object) -> str:
+def join_text(content: object) -> str:
     """Return the text parts of a message's content, joined by newlines."""
-    return content if isinstance(content, str) else "\n".join(texts(content))
+    return content if isinstance(content, str) else "\n".join(text_parts(content))
 
 
 def fingerprint(text: str) -> int:
@@ -57,56 +57,62 @@ def fingerprint(text: str) -> int:
     return zlib.crc32("".join(text.split()).encode(errors="replace"))
 
 
-def call(key: str, at: int | None, tool: str, arguments: object, edits: bool = False) -> Entry:
+def build_call(
+    key: str, at: int | None, tool: str, arguments: object, edits: bool = False
+) -> ParsedMessage:
     """Return a tool call as a message, with the command, files and folder found in its arguments.
 
     Its text is the tool's name and subject, then one argument on each line, with no JSON escapes.
     """
     if not isinstance(arguments, dict):
-        arguments = {"command": string(arguments)}
+        arguments = {"command": as_string(arguments)}
     leading = [arguments[name] for name in _LEADING_ARGUMENTS if name in arguments]
-    lines = [" ".join([tool, *map(command_line, leading)])]
+    lines = [" ".join([tool, *map(format_command, leading)])]
     lines += _format_arguments({k: v for k, v in arguments.items() if k not in _LEADING_ARGUMENTS})
     text = "\n".join(lines)
-    paths = [arguments[name] for name in _FILE_ARGUMENTS if string(arguments.get(name))]
+    paths = [arguments[name] for name in _FILE_ARGUMENTS if as_string(arguments.get(name))]
     if "*** Begin Patch" in text and (patched := _PATCHED_FILE.findall(text)):
         paths = [path.strip() for path in patched]
         edits = True
-    entry = Entry(f"call:{key}", "call", text, at, tool, paths, edits)
-    entry.command = next((command_line(arguments[n]) for n in _COMMANDS if n in arguments), "")
+    entry = ParsedMessage(f"call:{key}", "call", text, at, tool, paths, edits)
+    entry.command = next((format_command(arguments[n]) for n in _COMMANDS if n in arguments), "")
     for name, value in arguments.items():
         if name.lower() in _FOLDER_ARGUMENTS:
-            entry.folder = string(value)
+            entry.folder = as_string(value)
         elif _PATH_ARGUMENT.search(name):
-            entry.paths = [*entry.paths, *texts(value)]
-        elif name == "pattern" and "/" in string(value):
+            entry.paths = [*entry.paths, *text_parts(value)]
+        elif name == "pattern" and "/" in as_string(value):
             entry.paths = [*entry.paths, value]
     return entry
 
 
-def renamed(arguments: object, names: Mapping[str, str]) -> object:
+def rename_arguments(arguments: object, names: Mapping[str, str]) -> object:
     """Return a call's arguments with the agent's own argument names replaced by the usual ones."""
     if not isinstance(arguments, dict):
         return arguments
     return {names.get(name, name): value for name, value in arguments.items()}
 
 
-def inside(text: str, tag: str) -> str:
+def extract_tagged_text(text: str, tag: str) -> str:
     """Return the text between `<tag>` and the last `</tag>`, or all of it if there is no such tag.
 
     Our own injected context is removed first.
     """
-    text = without_ours(text)
+    text = strip_injected(text)
     _, opened, rest = text.partition(f"<{tag}>")
     return (rest.rsplit(f"</{tag}>", 1)[0] if opened else text).strip()
 
 
-def output(key: str, at: int | None, tool: str | None, text: str, failed: bool) -> Entry:
+def build_result(
+    key: str, at: int | None, tool: str | None, text: str, failed: bool
+) -> ParsedMessage:
     """Return a tool's result as a message that is linked to the call with the same key."""
-    return Entry(f"output:{key}", "output", text, at, tool, failed=failed, answers=f"call:{key}")
+    return ParsedMessage(
+        f"output:{key}", "output", text, at, tool, failed=failed, call_key=f"call:{key}"
+    )
 
 
-def command_line(command: object) -> str:
+def format_command(command: object) -> str:
     """Return a command as one line. For `[shell, "-c", script]` that is the script."""
     match command:
         case [_, "-c" | "-lc", str(script)]:
@@ -137,18 +143,18 @@ def remember_call(memory: Json, call_id: str, tool: str) -> None:
         del calls[next(iter(calls))]
 
 
-def recall_call(memory: Json, call_id: str) -> str | None:
+def pop_call_tool(memory: Json, call_id: str) -> str | None:
     """Remove a call from the parser's memory and return its tool, or None if it is not there."""
-    return string(memory.get("calls", {}).pop(call_id, None)) or None
+    return as_string(memory.get("calls", {}).pop(call_id, None)) or None
 
 
-def position_key(memory: Json, stamp: object) -> str:
+def next_position_key(memory: Json, stamp: object) -> str:
     """Return a key for a record with no id: its timestamp, and how many records before it had that.
 
     The count is kept in `memory`. Unlike a line number, the key survives a file that loses or gains
     lines.
     """
-    stamp = string(stamp)
+    stamp = as_string(stamp)
     counts = memory.setdefault("stamps", {})
     counts[stamp] = count = counts.pop(stamp, -1) + 1
     if len(counts) > _MAX_REMEMBERED:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from recalletta.model import Json
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 HookKind = Literal["start", "prompt", "turn-end", "pre-compact", "end"]
 
@@ -30,18 +30,18 @@ class HookCall:
     transcripts: list[str] = field(default_factory=list)  # files, or folders of them
     prompt: str = ""  # only what the user typed
     source: str = "startup"  # of a start; or clear, compact, resume or fork
-    is_heard: bool = True  # whether context given now would reach the model
+    accepts_context: bool = True  # whether context given now would reach the model
     in_subagent: bool = False
     is_unattended: bool = False  # the payload says that a script drives the session
     is_reliable: bool = True  # if False, the agent may drop the context, so it gets no mail
     may_be_start: bool = False  # a prompt of an agent with no start event: the first is the start
-    takes_follow_up: bool = False  # context given at this turn's end becomes the next prompt
+    accepts_follow_up: bool = False  # context given at this turn's end becomes the next prompt
     run: str = ""  # the id of the hook's process, if it gave one
 
     @property
     def workspace(self) -> list[str]:
         """Return every folder that the session has open. The privacy policy must allow them all."""
-        return [storable(folder) for folder in dict.fromkeys([self.cwd, *self.folders])]
+        return [to_storable(folder) for folder in dict.fromkeys([self.cwd, *self.folders])]
 
 
 class Hooks:

@@ -10,7 +10,7 @@ from recalletta.agents.records import Record
 from recalletta.model import Json, MessageType, Relation
 
 
-class Facts(Struct, kw_only=True, omit_defaults=True):
+class SessionFacts(Struct, kw_only=True, omit_defaults=True):
     """What a transcript has revealed about its session so far. Ids are the agent's own.
 
     The fields are saved by name in the checkpoint.
@@ -30,7 +30,7 @@ class Facts(Struct, kw_only=True, omit_defaults=True):
     has_scripted_prompt: bool = False  # a script continued a session that a person began
 
 
-class Entry(Struct):
+class ParsedMessage(Struct):
     """A message as the transcript has it: not yet redacted, shortened or given our id."""
 
     key: str  # the agent's id for it, else its position; the same on every reading
@@ -44,11 +44,11 @@ class Entry(Struct):
     owner: str | None = None  # the session that a fork copied it from
     amends: bool = False  # only changes the text of a message that is already stored
     # For a message that is yielded late: its own record's start and end, and `now_in` at that time.
-    held_from: tuple[int, int, str] | None = None
+    buffered_from: tuple[int, int, str] | None = None
     command: str = ""  # the shell command that a call runs
     folder: str = ""  # the folder in which a call runs, if the call says
     paths: Sequence[str] = ()  # what a call names besides `files`, such as a folder to search
-    answers: str = ""  # of a tool result: the key of its call
+    call_key: str = ""  # of a tool result: the key of its call
     is_hidden: bool = False  # set by ingest: only its place in the session is stored
 
 
@@ -58,7 +58,7 @@ class Retraction(Struct):
     key: str
 
 
-Event = Entry | Retraction
+Event = ParsedMessage | Retraction
 
 
 class Parser(ABC):
@@ -68,7 +68,7 @@ class Parser(ABC):
     must stay small and must never hold conversation text.
     """
 
-    def __init__(self, path: Path, facts: Facts, memory: Json) -> None:
+    def __init__(self, path: Path, facts: SessionFacts, memory: Json) -> None:
         self.path = path
         self.facts = facts
         self.memory = memory
@@ -78,11 +78,11 @@ class Parser(ABC):
         """Yield the messages and retractions in a record. Raise `UnknownRecord` for an unknown kind."""
 
     @property
-    def is_holding(self) -> bool:
+    def has_buffered_messages(self) -> bool:
         """Return whether messages are waiting for a later record, so that stopping now would lose them."""
         return False
 
-    def finish(self) -> Iterator[Event]:
+    def flush(self) -> Iterator[Event]:
         """Yield the buffered messages, because the file has no more records for now."""
         return iter(())
 

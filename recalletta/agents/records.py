@@ -51,7 +51,7 @@ def parse(data: bytes) -> Json | None:
     return value if isinstance(value, dict) else None
 
 
-def json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
+def read_json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
     """Yield a file's records from `offset` on. An unfinished last line is left for the next reading."""
     with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
         stream = _open_utf8_stream(path, file, offset)
@@ -71,7 +71,7 @@ def json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
             yield Record(start, offset, None)
 
 
-def is_cut_short(path: Path, offset: int) -> bool:
+def has_partial_last_line(path: Path, offset: int) -> bool:
     """Return whether part of a line follows the last record, which ended at `offset`."""
     with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
         return any(
@@ -88,13 +88,13 @@ def _open_utf8_stream(path: Path, file: "io.BufferedReader[io.FileIO]", offset: 
         reader.seek(offset)
         return io.BufferedReader(reader, _BUFFER)
     stream: BinaryIO = file
-    if files.encoding(file.peek(4))[1] != "utf-8":
-        stream = io.BytesIO(whole(path))
+    if files.bom_and_codec(file.peek(4))[1] != "utf-8":
+        stream = io.BytesIO(read_whole_file(path))
     stream.seek(offset)
     return stream
 
 
-def last_lines(path: str) -> list[Json]:
+def read_last_records(path: str) -> list[Json]:
     """Return the last few records of a file, newest first, or none if it cannot be read.
 
     This is for hooks, which must neither wait nor fail.
@@ -110,15 +110,15 @@ def last_lines(path: str) -> list[Json]:
     return [record for line in reversed(lines) if (record := parse(line))]
 
 
-def json_document(path: Path) -> Json | None:
+def read_json_document(path: Path) -> Json | None:
     """Return a whole file as one JSON object, or None if it is not one."""
-    return parse(whole(path))
+    return parse(read_whole_file(path))
 
 
-def whole(path: Path) -> bytes:
+def read_whole_file(path: Path) -> bytes:
     """Return a file's content as UTF-8. Raise `RecallettaError` if it is over the size limit."""
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         limit = MAX_DOCUMENT_BYTES // 2**20
         raise RecallettaError(f"it must be read whole, and is over the limit of {limit} MiB")
-    mark, codec = files.encoding(data := path.read_bytes())
+    mark, codec = files.bom_and_codec(data := path.read_bytes())
     return data.removeprefix(mark) if codec == "utf-8" else files.decode(data, "replace").encode()

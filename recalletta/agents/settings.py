@@ -12,35 +12,35 @@ from recalletta import git
 from recalletta.config import Config
 from recalletta.model import Json
 
-SERVER = "recalletta"  # our name among an agent's MCP servers
+SERVER_NAME = "recalletta"  # our name among an agent's MCP servers
 
 Syntax = Literal["json", "jsonc", "jsonc-commas", "toml"]  # "-commas": trailing ones too
 Keys = tuple[str | int, ...]
 
 
-class Place(Struct, frozen=True):
+class SettingPath(Struct, frozen=True):
     """The address of a settings file or, with `keys`, of a value in it."""
 
     path: Path
     syntax: Syntax
     keys: Keys = ()
 
-    def at(self, *keys: str | int) -> "Place":
+    def at(self, *keys: str | int) -> "SettingPath":
         """Return the address of the value at `keys` below this one."""
-        return Place(self.path, self.syntax, (*self.keys, *keys))
+        return SettingPath(self.path, self.syntax, (*self.keys, *keys))
 
 
-class Table(Struct):
+class TableSetting(Struct):
     """A setting that is met when the table at `place` has these members."""
 
-    place: Place
+    place: SettingPath
     members: Json
 
 
-class Items(Struct):
+class ListSetting(Struct):
     """A setting that is met when the list at `place` has these items."""
 
-    place: Place
+    place: SettingPath
     items: Sequence[str]
 
 
@@ -51,7 +51,7 @@ class OwnFile(Struct):
     text: str
 
 
-Setting = Table | Items | OwnFile
+Setting = TableSetting | ListSetting | OwnFile
 
 
 class Plugin(Struct, frozen=True):
@@ -61,7 +61,7 @@ class Plugin(Struct, frozen=True):
     package: str  # the agent's package, whose plugin.js is appended to plugin_common.js
 
 
-class Hook(Struct):
+class InstalledHook(Struct):
     """One hook, ours or anyone else's, and its position in a settings file."""
 
     event: str
@@ -76,10 +76,10 @@ class Obstacle(Struct):
 
     problem: str
     fix: str
-    is_of_folder: bool = False  # it applies to one folder, and others may be fine
+    is_folder_specific: bool = False  # it applies to one folder, and others may be fine
 
 
-Reader = Callable[[Place], Any]  # the value at a place, or None
+SettingReader = Callable[[SettingPath], Any]  # the value at a place, or None
 
 
 class Profile:
@@ -100,12 +100,12 @@ class Profile:
     server_members: ClassVar[Mapping[str, str]] = {}  # besides `command` and `args`
     how_to_approve: ClassVar[str] = ""
 
-    hooks: Place | Plugin  # a table of events
-    borrowed: Place | None = None  # another agent's table of events, which this one runs too
-    server: Place
-    other_servers: Sequence[Place] = ()  # where our entry stays, if it is found there
-    notifier: Place | None = None  # one command, run after each turn
-    switch: Table | None = None  # turns hooks on, where `needs_switch`
+    hooks: SettingPath | Plugin  # a table of events
+    borrowed: SettingPath | None = None  # another agent's table of events, which this one runs too
+    server: SettingPath
+    other_servers: Sequence[SettingPath] = ()  # where our entry stays, if it is found there
+    notifier: SettingPath | None = None  # one command, run after each turn
+    switch: TableSetting | None = None  # turns hooks on, where `needs_switch`
 
     def __init__(self, home: Path, project: Path | None) -> None:
         self.home = home
@@ -116,27 +116,29 @@ class Profile:
         """Return whether the files on disk show that the agent is installed."""
         return os.path.isdir(self.home)
 
-    def server_entry(self, command: Sequence[str]) -> Json:
+    def build_server_entry(self, command: Sequence[str]) -> Json:
         """Return the settings entry that makes the agent start an MCP server with this command."""
         return {**self.server_members, "command": command[0], "args": list(command[1:])}
 
-    def launch(self, entry: Json) -> Json:
+    def parse_server_entry(self, entry: Json) -> Json:
         """Convert an MCP server's entry to the common keys `command`, `args` and `env`."""
         return entry
 
-    def server_tables(self, folder: Path) -> list[Place]:
+    def list_server_tables(self, folder: Path) -> list[SettingPath]:
         """Return the tables of MCP servers that the agent reads in this scope when started in `folder`."""
-        return [Place(self.server.path, self.server.syntax, self.server.keys[:-1])]
+        return [SettingPath(self.server.path, self.server.syntax, self.server.keys[:-1])]
 
-    def allowances(self, tools: Sequence[str]) -> Sequence[Setting]:
+    def build_tool_permissions(self, tools: Sequence[str]) -> Sequence[Setting]:
         """Return the settings that let the agent call these MCP tools of ours, and no others, unasked."""
         return ()
 
-    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+    def find_obstacles(
+        self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
+    ) -> Iterator[Obstacle]:
         """Yield the user's settings that stop our server, or the hooks in `ours`, in `folder`."""
         return iter(())
 
-    def approval(self, hook: Hook) -> Table | None:
+    def build_approval(self, hook: InstalledHook) -> TableSetting | None:
         """Return the setting that records the user's approval of a hook, or None if none is needed."""
         return None
 
@@ -159,10 +161,10 @@ class Settings(ABC):
         """Return the agent's profiles for the user, or for one project. They need not exist yet."""
 
 
-def main_checkout(project: Path) -> Path:
+def find_main_checkout(project: Path) -> Path:
     """Return the main checkout of a linked worktree, where some agents look for its settings.
 
     For a bare clone's worktree or a plain folder, return `project` itself.
     """
-    checkout = git.locate(str(project))
+    checkout = git.find_checkout(str(project))
     return Path(checkout.main) if checkout and checkout.common_dir.name == ".git" else project

@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import ClassVar, NamedTuple
 
 from recalletta.agents.parser import Parser
-from recalletta.agents.records import Record, json_lines
+from recalletta.agents.records import Record, read_json_lines
 from recalletta.model import Json
 
 
-class Status(NamedTuple):
+class TranscriptStatus(NamedTuple):
     """A transcript's size and modification time. While both stay the same it is not read again."""
 
     size: int  # the `end` of its last record
@@ -46,7 +46,7 @@ class Transcripts(ABC):
     def recognises(self, record: Json) -> bool:
         """Return whether a record from the start of an unknown file is in this agent's format."""
 
-    def status(self, path: str) -> Status | None:
+    def status(self, path: str) -> TranscriptStatus | None:
         """Return a transcript's size and modification time, or None if it does not exist."""
         try:
             info = os.stat(path)
@@ -54,11 +54,11 @@ class Transcripts(ABC):
             return None
         if not stat.S_ISREG(info.st_mode):
             return None
-        return Status(info.st_size, info.st_mtime_ns, info.st_ino)
+        return TranscriptStatus(info.st_size, info.st_mtime_ns, info.st_ino)
 
     def list_in_file(
         self, file: str, *, just_written: bool = False
-    ) -> Iterator[tuple[str, Status]]:
+    ) -> Iterator[tuple[str, TranscriptStatus]]:
         """Yield the path and status of each transcript in a file; usually that is the file itself.
 
         With `just_written`, yield only those that the file's latest change may have touched.
@@ -87,4 +87,4 @@ class Transcripts(ABC):
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:
         """Yield a transcript's records from `offset` on."""
-        return json_lines(path, offset)
+        return read_json_lines(path, offset)

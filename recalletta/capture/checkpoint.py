@@ -7,10 +7,10 @@ import msgspec
 from msgspec import Struct, field
 
 from recalletta.agents.base import Agent
-from recalletta.agents.parser import Facts
-from recalletta.agents.transcripts import Status
+from recalletta.agents.parser import SessionFacts
+from recalletta.agents.transcripts import TranscriptStatus
 from recalletta.model import Json
-from recalletta.store.transcript_offsets import Source
+from recalletta.store.transcript_offsets import TranscriptRow
 
 _SAMPLE_BYTES = 2048
 _OFFSET_BITS = 40
@@ -26,7 +26,7 @@ class Checkpoint(Struct, omit_defaults=True):
     generation: int = 0  # how often the file was found rewritten
     inode: int = 0
     sample: str = ""  # a hash of the file's first bytes and of those before `offset`
-    facts: Facts = field(default_factory=Facts)
+    facts: SessionFacts = field(default_factory=SessionFacts)
     memory: Json = {}
     last_at: int | None = None  # the time of the latest message
     entries: int = 0
@@ -43,9 +43,9 @@ class Checkpoint(Struct, omit_defaults=True):
         return (self.generation << _OFFSET_BITS) + offset + 1
 
 
-def load_checkpoint(source: Source, agent: Agent, status: Status) -> Checkpoint:
+def load_checkpoint(source: TranscriptRow, agent: Agent, status: TranscriptStatus) -> Checkpoint:
     """Return the saved checkpoint, or a fresh one if the file was rewritten or the parser changed."""
-    saved = msgspec.json.decode(source.progress, type=Checkpoint)
+    saved = msgspec.json.decode(source.checkpoint, type=Checkpoint)
     path = Path(source.path)
     if not saved.offset or agent.transcripts.is_document(path):
         has_new_parser = 0 < source.parser < agent.transcripts.parser_version

@@ -12,10 +12,10 @@ from recalletta.agents.base import Agent
 from recalletta.model import Json
 from recalletta.store import transcript_offsets, transcript_roots
 from recalletta.store.database import Store
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 # The start of the problem of a transcript that waits because its folder may be a private one.
-WAITING = "is not stored yet"
+DEFERRED_PREFIX = "is not stored yet"
 _RECORDS_TO_RECOGNISE = 50
 
 
@@ -28,17 +28,17 @@ class Transcript(NamedTuple):
     modified: int  # nanoseconds
 
     @property
-    def name(self) -> bytes:
+    def stable_name(self) -> bytes:
         """Return the name by which the store knows the transcript, even after it is archived."""
-        return name_of(self.agent, self.path)
+        return get_stable_name(self.agent, self.path)
 
 
-def name_of(agent: Agent, path: str) -> bytes:
+def get_stable_name(agent: Agent, path: str) -> bytes:
     """Return the name by which the store knows a transcript, even after it is archived."""
     return os.fsencode(agent.transcripts.stable_name(path))
 
 
-def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
+def walk_files(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
     """Yield the files below a folder, skipping dead mounts. No link is followed twice to one place."""
     if not files.is_folder(folder):
         return
@@ -51,65 +51,65 @@ def walk(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
             continue
         for entry in entries:
             target = files.canonical(entry) if entry.is_symlink() else None
-            if target and mounts.dead_above(target):
+            if target and mounts.find_dead_mount(target):
                 continue
             if not (os.path.isdir(target) if target else entry.is_dir()):
                 yield entry
-            elif is_deep and target not in followed and not mounts.is_dead(entry.path):
+            elif is_deep and target not in followed and not mounts.is_dead_mount_point(entry.path):
                 pending.append(entry.path)
                 if target:
                     followed.add(target)
 
 
-def under(agent: Agent, roots: Iterable[str]) -> Iterator[Transcript]:
+def find_transcripts(agent: Agent, roots: Iterable[str]) -> Iterator[Transcript]:
     """Yield every transcript of an agent below these roots."""
     for root in roots:
-        for entry in walk(root, is_deep=not agent.transcripts.shares_files):
+        for entry in walk_files(root, is_deep=not agent.transcripts.shares_files):
             with suppress(OSError):
                 if agent.transcripts.is_transcript(entry.path):
-                    yield from held_in(agent, entry.path)
+                    yield from list_in_file(agent, entry.path)
 
 
-def held_in(agent: Agent, file: str, *, just_written: bool = False) -> Iterator[Transcript]:
+def list_in_file(agent: Agent, file: str, *, just_written: bool = False) -> Iterator[Transcript]:
     """Yield the transcripts in one file, or with `just_written` those that may have just changed."""
     for path, status in agent.transcripts.list_in_file(file, just_written=just_written):
         yield Transcript(agent, path, status.size, status.modified)
 
 
-def roots_in_projects(store: Store, agent: Agent, *more_folders: str) -> list[str]:
+def find_project_roots(store: Store, agent: Agent, *more_folders: str) -> list[str]:
     """Return the agent's transcript folders that exist inside known projects and `more_folders`."""
     if not agent.transcripts.root_in_projects:
         return []
     from recalletta.store import projects  # not on a hook's way to the spool
 
-    folders = {*projects.folders(store), *more_folders}
+    folders = {*projects.all_local_folders(store), *more_folders}
     roots = (
         os.path.join(f, agent.transcripts.root_in_projects)
         for f in folders
-        if not path_resolution.is_protected(f)
+        if not path_resolution.is_macos_protected(f)
     )
     return sorted({files.canonical(root) for root in roots if files.is_folder(root)})
 
 
-def saved_roots(store: Store, agent: Agent) -> list[str]:
+def list_saved_roots(store: Store, agent: Agent) -> list[str]:
     """Return the agent's roots that the store has saved, and those inside known projects."""
-    return transcript_roots.list_roots(store, agent.name) + roots_in_projects(store, agent)
+    return transcript_roots.list_roots(store, agent.name) + find_project_roots(store, agent)
 
 
-def present_roots(agent: Agent) -> list[str]:
+def list_current_roots(agent: Agent) -> list[str]:
     """Return the roots to which the agent would write if it were started in our environment."""
     return [files.canonical(root) for root in agent.transcripts.roots(os.environ)]
 
 
-def all_roots(store: Store, agent: Agent) -> list[str]:
+def list_all_roots(store: Store, agent: Agent) -> list[str]:
     """Return the agent's current and saved roots, each once."""
-    return list(dict.fromkeys([*present_roots(agent), *saved_roots(store, agent)]))
+    return list(dict.fromkeys([*list_current_roots(agent), *list_saved_roots(store, agent)]))
 
 
-def everything(store: Store) -> Iterator[Transcript]:
+def find_all_transcripts(store: Store) -> Iterator[Transcript]:
     """Yield every transcript of every agent, in all known roots."""
     for agent in agents.AGENTS.values():
-        yield from under(agent, all_roots(store, agent))
+        yield from find_transcripts(agent, list_all_roots(store, agent))
 
 
 def adopt_roots(store: Store, agent: Agent) -> None:
@@ -117,12 +117,12 @@ def adopt_roots(store: Store, agent: Agent) -> None:
 
     Only `import` reads history.
     """
-    known = saved_roots(store, agent)
-    new = [root for root in present_roots(agent) if root not in known]
-    read = transcript_offsets.signatures(
+    known = list_saved_roots(store, agent)
+    new = [root for root in list_current_roots(agent) if root not in known]
+    read = transcript_offsets.get_read_signatures(
         store, agent.name, agent.transcripts.parser_version, include_skipped=False
     )
-    found = [(t.name, t.size) for t in under(agent, new) if t.path not in read]
+    found = [(t.stable_name, t.size) for t in find_transcripts(agent, new) if t.path not in read]
     with store.transaction():
         transcript_roots.add_history(store, found)
         transcript_roots.add_roots(store, agent.name, new)
@@ -131,20 +131,22 @@ def adopt_roots(store: Store, agent: Agent) -> None:
             adopted_at.set(store, times.now())
 
 
-def unimported(store: Store, agent: Agent) -> int:
+def count_unimported(store: Store, agent: Agent) -> int:
     """Return how many of the agent's transcripts are history that `import` has not read yet."""
     history = transcript_roots.get_history_sizes(store)
-    return sum(t.name in history for t in under(agent, saved_roots(store, agent)))
+    return sum(
+        t.stable_name in history for t in find_transcripts(agent, list_saved_roots(store, agent))
+    )
 
 
-def changed(
+def find_changed(
     store: Store, agent: Agent, roots: Iterable[str], *, importing: bool
 ) -> list[Transcript]:
     """Return the transcripts that need reading, oldest first so that a parent precedes its forks.
 
     History and skipped transcripts are included only when `importing`.
     """
-    read = transcript_offsets.signatures(
+    read = transcript_offsets.get_read_signatures(
         store, agent.name, agent.transcripts.parser_version, include_skipped=not importing
     )
     history = {} if importing else transcript_roots.get_history_sizes(store)
@@ -152,9 +154,9 @@ def changed(
     since = 0 if importing else transcript_roots.ADOPTED_AT[agent.name].get(store) * 1_000_000
     found = [
         transcript
-        for transcript in under(agent, roots)
+        for transcript in find_transcripts(agent, roots)
         if read.get(transcript.path) != (transcript.size, transcript.modified)
-        and not (history and history.get(transcript.name) == transcript.size)
+        and not (history and history.get(transcript.stable_name) == transcript.size)
         and not (since and transcript.modified < since)
     ]
     return sorted(found, key=lambda transcript: transcript.modified)
@@ -166,28 +168,28 @@ def is_read(store: Store, transcript: Transcript) -> bool:
     return (source.size, source.modified) == (transcript.size, transcript.modified)
 
 
-def exists(agent: Agent, path: str) -> bool:
+def may_exist(agent: Agent, path: str) -> bool:
     """Return whether a transcript exists, or cannot be checked because of a dead mount or an error."""
     try:
-        return bool(mounts.dead_above(path)) or agent.transcripts.status(path) is not None
+        return bool(mounts.find_dead_mount(path)) or agent.transcripts.status(path) is not None
     except OSError:
         return True
 
 
-def problems(store: Store) -> list[Json]:
+def list_problems(store: Store) -> list[Json]:
     """Return the transcripts that still exist and were not read, or not fully understood."""
     return [
-        {"agent": name, "path": storable(path), "problem": problem}
-        for name, path, problem in transcript_offsets.problems(store)
-        if name in agents.AGENTS and exists(agents.AGENTS[name], path)
+        {"agent": name, "path": to_storable(path), "problem": problem}
+        for name, path, problem in transcript_offsets.list_problems(store)
+        if name in agents.AGENTS and may_exist(agents.AGENTS[name], path)
     ]
 
 
-def recognise(path: Path) -> Agent | None:
+def detect_agent(path: Path) -> Agent | None:
     """Return the agent that wrote a file, judging by its first records, or None if none did."""
     for agent in agents.AGENTS.values():
         try:
-            for first in islice(held_in(agent, str(path)), 1):
+            for first in islice(list_in_file(agent, str(path)), 1):
                 records = agent.transcripts.records(Path(first.path), 0)
                 for record in islice(records, _RECORDS_TO_RECOGNISE):
                     if record.data and agent.transcripts.recognises(record.data):

@@ -11,12 +11,12 @@ import msgspec
 from recalletta import config, times
 from recalletta.agents import records
 from recalletta.errors import ImportPaused, RecallettaError
-from recalletta.model import ROLES, SHORT_ID, Change, Json, Message, Project, Session
+from recalletta.model import ROLES, SHORT_ID_LENGTH, Change, Json, Message, Project, Session
 from recalletta.store import messages, own_output_cleanup, projects, redaction
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
-from recalletta.store.replication.apply import Receiver
-from recalletta.text import printable
+from recalletta.store.replication.apply import ChangeReceiver
+from recalletta.text import to_printable
 
 FORMAT = 1
 _HEADER = "recalletta-export"
@@ -33,22 +33,22 @@ def write_jsonl(changes: Iterable[Change], out: BinaryIO) -> None:
 
 def write_markdown(store: Store, chosen: list[Session], out: BinaryIO) -> None:
     """Write sessions and their messages as Markdown."""
-    names = projects.names(store)
+    names = projects.names_by_id(store)
     for session in chosen:
         facts = [
-            session.id[:SHORT_ID],
+            session.id[:SHORT_ID_LENGTH],
             session.agent,
             names[session.project],
-            times.iso(session.started_at),
+            times.to_iso(session.started_at),
         ]
         out.write(f"# {session.title or 'Untitled'}\n\n{' · '.join(facts)}\n\n".encode())
-        for message in messages.in_order(store, session.id):
+        for message in messages.iter_in_order(store, session.id):
             out.write(_render_message(message).encode())
 
 
 def _render_message(message: Message) -> str:
     """Return a message as Markdown: under a heading, or in a code fence if it is a tool's."""
-    text = printable(message.text)
+    text = to_printable(message.text)
     role = ROLES[message.type]
     if role != "tool":
         return f"## {role.title()}\n\n{text}\n\n"
@@ -59,7 +59,7 @@ def _render_message(message: Message) -> str:
 def is_export(path: Path) -> bool:
     """Return whether a file begins with the header of an export. False if it cannot be read."""
     try:
-        first = next(records.json_lines(path), None)
+        first = next(records.read_json_lines(path), None)
     except Exception:  # the caller reports a file that nobody can read
         return False
     return bool(first and first.data and first.data.get("kind") == _HEADER)
@@ -67,20 +67,22 @@ def is_export(path: Path) -> bool:
 
 def changes_rules(path: Path) -> bool:
     """Return whether an export holds a rule, or the erasure of one."""
-    lines = (record.data or {} for record in records.json_lines(path))
+    lines = (record.data or {} for record in records.read_json_lines(path))
     return any("rule" in (line.get("kind"), line.get("of")) for line in lines)
 
 
-def load(store: Store, path: Path, progress: Callable[[int], object]) -> tuple[Receiver, int]:
+def import_export(
+    store: Store, path: Path, progress: Callable[[int], object]
+) -> tuple[ChangeReceiver, int]:
     """Apply an export file to the store, in batches.
 
     Return the receiver, which counts what was added, and the number of lines not understood.
     """
-    receiver = Receiver(store, config.load())
+    receiver = ChangeReceiver(store, config.load())
     skipped = end = committed = 0
     batch: list[Change] = []
     folders: dict[str, str] = {}
-    for record in records.json_lines(path):
+    for record in records.read_json_lines(path):
         end = record.end
         if _is_header(record.data or {}, path):
             continue
@@ -88,7 +90,9 @@ def load(store: Store, path: Path, progress: Callable[[int], object]) -> tuple[R
             skipped += 1
         else:
             batch.append(
-                projects.restored(store, change) if isinstance(change, Project) else change
+                projects.with_local_aliases(store, change)
+                if isinstance(change, Project)
+                else change
             )
         if end - committed > _BATCH_BYTES:
             _apply_batch(store, receiver, batch, folders)
@@ -97,11 +101,11 @@ def load(store: Store, path: Path, progress: Callable[[int], object]) -> tuple[R
             progress(end)
     _apply_batch(store, receiver, batch, folders)
     own_output_cleanup.schedule(store)  # the export may be 0.1.0's
-    return receiver, skipped + records.is_cut_short(path, end)
+    return receiver, skipped + records.has_partial_last_line(path, end)
 
 
 def _apply_batch(
-    store: Store, receiver: Receiver, batch: list[Change], folders: dict[str, str]
+    store: Store, receiver: ChangeReceiver, batch: list[Change], folders: dict[str, str]
 ) -> None:
     """Apply, in one transaction, the changes that the present policy allows.
 
@@ -110,7 +114,7 @@ def _apply_batch(
     folders |= {change.id: change.cwd for change in batch if isinstance(change, Session)}
     with store.transaction():
         receiver.config = settings = config.load()
-        rules = redaction.current(store, settings).policy(policy.current(store, settings))
+        rules = redaction.load(store, settings).extend_policy(policy.load(store, settings))
         if rules.paused:
             raise ImportPaused
         allows = cache(rules.allows_folder)

@@ -15,14 +15,14 @@ from msgspec.structs import replace
 
 from recalletta import files, times
 from recalletta.capture import pauses
-from recalletta.capture.external_format import Capture
+from recalletta.capture.external_format import ExternalCapture
 from recalletta.capture.recorder import MAX_MESSAGE_CHARACTERS
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.model import Message, MessageType, Project, Session, stable_id
 from recalletta.store import messages, meta, projects, redaction, sessions
 from recalletta.store.database import Store
-from recalletta.text import without_noise
+from recalletta.text import strip_noise
 
 _TAG = "automatic-capture"
 _VERSION = 1
@@ -30,10 +30,10 @@ _ROLE = re.compile(r"^(user|assistant):(?=\s|\Z)", re.MULTILINE | re.IGNORECASE)
 _SPACE = re.compile(r"\s*")
 _MAX_MESSAGES = 20_000  # of one capture; what comes after them is kept as one text
 
-Mark = tuple[int, str]  # a text's length and hash
+Fingerprint = tuple[int, str]  # a text's length and hash
 
 # By session: the fingerprints of the messages that the policy skipped, by message id.
-_SKIPPED = meta.KeyFamily[dict[str, Mark] | None]("withheld:", None)
+_SKIPPED = meta.KeyFamily[dict[str, Fingerprint] | None]("withheld:", None)
 
 
 class _TurnPart(NamedTuple):
@@ -44,19 +44,21 @@ class _TurnPart(NamedTuple):
 
 
 @dataclass
-class Outcome:
+class ExternalResult:
     """What storing an external capture did: how many messages it stored, and if it redacted or skipped."""
 
     stored: int = 0
     is_redacted: bool = False
-    is_withheld: bool = False
+    is_skipped: bool = False
 
 
-def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
+def store_capture(
+    store: Store, config: Config, capture: ExternalCapture, cwd: str
+) -> ExternalResult:
     """Redact a capture and store its new messages, unless the policy skips it or it was forgotten."""
-    policy = pauses.reconcile(store, config)
-    redactor = redaction.current(store, config)
-    clean = without_noise(capture.text)
+    policy = pauses.sync_periods(store, config)
+    redactor = redaction.load(store, config)
+    clean = strip_noise(capture.text)
     text = redactor.text(clean)
     folder = files.canonical(cwd)
     own_id = capture.session_id or stable_id(redactor.text(folder), text.strip())
@@ -69,30 +71,30 @@ def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
         started_at=times.now(),
         tags=[_TAG, capture.harness],
     )
-    outcome = Outcome(is_redacted=text != clean)
+    outcome = ExternalResult(is_redacted=text != clean)
     name = redactor.text(capture.project)
     with store.transaction():
-        if redaction.level(store) != redactor.level:
-            return put(store, config, capture, cwd)
+        if redaction.current_level(store) != redactor.level:
+            return store_capture(store, config, capture, cwd)
         if sessions.is_forgotten(store, session):
             return outcome
-        sessions.vacate(store, session.id)
+        sessions.move_to_spare_id(store, session.id)
         skipped = _SKIPPED[session.id].get(store) or {}
         new = _find_new_messages(
             store, session.id, text, skipped, is_whole=capture.event == "session_end"
         )
         named = _find_named_project(store, config, name)
-        others = projects.folders_here(store, named) if named else []
+        others = projects.local_folders(store, named) if named else []
         if not policy.allows(folder, *others):
             if capture.session_id:  # so that the session's end, which repeats it, leaves it out
                 skipped |= {key: _fingerprint(part.text) for key, part in new.items()}
                 _SKIPPED[session.id].set(store, skipped)
-            outcome.is_withheld = True
+            outcome.is_skipped = True
         elif new:
             if stored := sessions.get(store, session.id):
                 own = projects.get(store, stored.project) or Project(id=stored.project, name="")
                 found = own, _find_folder_project(store, config, folder), named
-                strictest = max(filter(None, found), key=lambda p: p.privacy)
+                strictest = max(filter(None, found), key=lambda p: p.privacy_rank)
                 session = replace(stored, project=strictest.id)
             else:
                 session.project = _choose_project(store, config, folder, name).id
@@ -103,14 +105,14 @@ def put(store: Store, config: Config, capture: Capture, cwd: str) -> Outcome:
 def _find_named_project(store: Store, config: Config, name: str) -> Project | None:
     """Return the project with this name, or None if the name is empty, unknown or ambiguous."""
     with suppress(RecallettaError):
-        return projects.find(store, config, name) if name else None
+        return projects.resolve(store, config, name) if name else None
     return None
 
 
 def _find_folder_project(store: Store, config: Config, folder: str) -> Project | None:
     """Return the stored project at or above a folder, or None if there is none."""
-    where = projects.place(config, folder)
-    return projects.at(store, where) or projects.enclosing(store, where)
+    where = projects.inspect_folder(config, folder)
+    return projects.find_for_folder(store, where) or projects.find_enclosing(store, where)
 
 
 def _choose_project(store: Store, config: Config, folder: str, name: str) -> Project:
@@ -118,14 +120,18 @@ def _choose_project(store: Store, config: Config, folder: str, name: str) -> Pro
 
     That is the named project, unless the folder's own project is private.
     """
-    where = projects.place(config, folder)
+    where = projects.inspect_folder(config, folder)
     here = _find_folder_project(store, config, folder)
-    is_own = name.lower() in ("", where.name.lower(), where.name.lower().rpartition("/")[2])
+    is_own = name.lower() in (
+        "",
+        where.project_name.lower(),
+        where.project_name.lower().rpartition("/")[2],
+    )
     if is_own or (here and here.is_private):
-        return projects.register(store, where)
+        return projects.register_folder(store, where)
     new = Project(id=stable_id("project", f"name:{name}"), name=name)
     known = _find_named_project(store, config, name) or projects.get(store, new.id)
-    return known or projects.expect(store, name) or projects.save(store, new)
+    return known or projects.create_expected(store, name) or projects.save(store, new)
 
 
 def _append_messages(store: Store, session: Session, new: dict[str, _TurnPart], level: int) -> int:
@@ -144,16 +150,18 @@ def _append_messages(store: Store, session: Session, new: dict[str, _TurnPart], 
         )
         for ordinal, (key, part) in enumerate(new.items(), first)
     )
-    return messages.put(store, replace(session, updated_at=now), found, None)
+    return messages.save(store, replace(session, updated_at=now), found, None)
 
 
 def _find_new_messages(
-    store: Store, session: str, text: str, skipped: dict[str, Mark], *, is_whole: bool
+    store: Store, session: str, text: str, skipped: dict[str, Fingerprint], *, is_whole: bool
 ) -> dict[str, _TurnPart]:
     """Split a text into messages, and return by id those that were not stored or skipped before."""
-    known = Counter[Mark]()
+    known = Counter[Fingerprint]()
     if is_whole:  # it repeats what came before, perhaps cut differently
-        known.update(_fingerprint(message.text) for message in messages.in_order(store, session))
+        known.update(
+            _fingerprint(message.text) for message in messages.iter_in_order(store, session)
+        )
         known.update((length, digest) for length, digest in skipped.values())
         text = _strip_known_prefix(text, known)
     new = {}
@@ -171,12 +179,12 @@ def _find_new_messages(
     return new
 
 
-def _fingerprint(text: str) -> Mark:
+def _fingerprint(text: str) -> Fingerprint:
     """Return a text's length and a short hash of it."""
     return len(text), stable_id(text)[:16]
 
 
-def _strip_known_prefix(text: str, known: Counter[Mark]) -> str:
+def _strip_known_prefix(text: str, known: Counter[Fingerprint]) -> str:
     """Remove known messages from the start of a text, and subtract them from `known`.
 
     A text with no role labels shows its earlier turns only by beginning with them.

@@ -9,7 +9,7 @@ from recalletta import files
 from recalletta.agents import records
 from recalletta.errors import UsageError
 from recalletta.model import Json
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 MAX_TEXT_BYTES = 25 * 2**20
 MAX_JSON_BYTES = 6 * MAX_TEXT_BYTES + 2**16  # an escape takes six bytes
@@ -22,7 +22,7 @@ _MAX_CHARACTERS = {"session_id": _MAX_NAME_CHARACTERS, "project": _MAX_NAME_CHAR
 
 
 @dataclass(frozen=True)
-class Capture:
+class ExternalCapture:
     """The validated input of one `recalletta capture`. Optional fields are "" when absent."""
 
     harness: str
@@ -33,14 +33,14 @@ class Capture:
     project: str
 
 
-def refusal(problem: str) -> UsageError:
+def usage_error(problem: str) -> UsageError:
     """Return the error for invalid input, which adds that nothing was stored."""
     return UsageError(f"{problem} Nothing was stored.", fix="recalletta capture --help")
 
 
 def _too_long_error() -> UsageError:
     """Return the error for a text that is over the size limit."""
-    return refusal(f"The text is over the limit of {MAX_TEXT_BYTES // 2**20} MiB.")
+    return usage_error(f"The text is over the limit of {MAX_TEXT_BYTES // 2**20} MiB.")
 
 
 def read_text(stream: BinaryIO) -> str:
@@ -57,7 +57,7 @@ def read_json(stream: BinaryIO) -> Json:
     data = _read_limited(stream, MAX_JSON_BYTES)
     fields = records.parse(data)
     if fields is None:
-        raise refusal(f"The input is not one JSON object: {_describe_json_error(data)}.")
+        raise usage_error(f"The input is not one JSON object: {_describe_json_error(data)}.")
     return fields
 
 
@@ -83,25 +83,25 @@ def _read_limited(stream: BinaryIO, limit: int) -> bytes:
     return data
 
 
-def checked(fields: Json) -> Capture:
+def validate(fields: Json) -> ExternalCapture:
     """Convert the input's fields to a capture. Raise `UsageError` for the first invalid field."""
     fields = {name.lower(): value for name, value in fields.items()}
     contract = fields.get("contract")
     if contract is not None and (contract != 1 or isinstance(contract, bool)):
-        raise refusal("Only contract 1 is known.")
+        raise usage_error("Only contract 1 is known.")
     harness, event, text = (fields.get(name) for name in ("harness", "event", "text"))
     if not (isinstance(harness, str) and _HARNESS.fullmatch(harness)):
-        raise refusal("`harness` must be a lower-case letter, then up to 63 of a-z, 0-9 and -.")
+        raise usage_error("`harness` must be a lower-case letter, then up to 63 of a-z, 0-9 and -.")
     if event not in EVENTS:
-        raise refusal(f"`event` must be {' or '.join(EVENTS)}.")
+        raise usage_error(f"`event` must be {' or '.join(EVENTS)}.")
     if not (isinstance(text, str) and text.strip()):
-        raise refusal("`text` must be a string that is not blank.")
+        raise usage_error("`text` must be a string that is not blank.")
     if len(text.encode(errors="replace")) > MAX_TEXT_BYTES:
         raise _too_long_error()
     if fields.get("session_id") in (None, ""):
         fields = fields | {"session_id": fields.get("sessionid")}
     optional = {name: _validate_optional(fields.get(name), name) for name in _MAX_CHARACTERS}
-    return Capture(harness, event, storable(text).replace("\r\n", "\n"), **optional)
+    return ExternalCapture(harness, event, to_storable(text).replace("\r\n", "\n"), **optional)
 
 
 def _validate_optional(value: object, name: str) -> str:
@@ -110,5 +110,7 @@ def _validate_optional(value: object, name: str) -> str:
         return ""
     limit = _MAX_CHARACTERS[name]
     if not isinstance(value, str) or len(value) > limit or _CONTROL.search(value):
-        raise refusal(f"`{name}` must be a string of at most {limit} characters, none a control.")
-    return storable(value) if value.strip() else ""
+        raise usage_error(
+            f"`{name}` must be a string of at most {limit} characters, none a control."
+        )
+    return to_storable(value) if value.strip() else ""

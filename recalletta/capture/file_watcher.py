@@ -42,7 +42,7 @@ class _EventHandler(events.FileSystemEventHandler):
             self._changed(self._agent, path)
 
 
-class Watcher:
+class FileWatcher:
     """Calls `changed` with each changed transcript, or with a folder that may hold unseen ones."""
 
     def __init__(self, changed: Callable[[Agent, str], None]) -> None:
@@ -51,7 +51,7 @@ class Watcher:
         self._watches: dict[str, tuple[int, ObservedWatch | None]] = {}  # by root, with its inode
         self._observer.start()
 
-    def follow(self, roots: Mapping[str, Agent]) -> None:
+    def watch_roots(self, roots: Mapping[str, Agent]) -> None:
         """Watch exactly those of the roots that exist now, and report each new one as changed."""
         inodes = {root: inode for root in roots if (inode := _get_inode(root))}
         alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
@@ -82,6 +82,6 @@ class Watcher:
 def _get_inode(path: str) -> int | None:
     """Return a path's inode, or None if it is missing or on a dead mount."""
     try:
-        return None if mounts.dead_above(path) else os.stat(path).st_ino
+        return None if mounts.find_dead_mount(path) else os.stat(path).st_ino
     except OSError:
         return None

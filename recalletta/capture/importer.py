@@ -10,14 +10,14 @@ from recalletta import agents, config, files, git, mounts
 from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.capture import discovery, export_file, pauses, refresh_derived
-from recalletta.capture.ingest import Ingest, first_folder
+from recalletta.capture.ingest import Ingest, read_first_folder
 from recalletta.errors import ImportPaused, RecallettaError
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
 from recalletta.store import redaction, transcript_offsets
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance
-from recalletta.text import plural, storable
+from recalletta.text import plural, to_storable
 
 _SUFFIXES = (".jsonl", ".json", ".jsonl.zst")
 _ASSUMED_SESSION_BYTES = 2**17  # the size assumed, for the progress bar, of a session in a database
@@ -27,7 +27,7 @@ Bars = Callable[[str], AbstractContextManager[Progress]]  # shows the progress o
 
 
 @dataclass
-class Summary:
+class ImportSummary:
     """The counts and problems of one import."""
 
     files: int = 0
@@ -38,19 +38,19 @@ class Summary:
     sessions: set[str] = field(default_factory=set)
     problems: list[Json] = field(default_factory=list)
 
-    def note(self, path: str, problem: str | None) -> None:
+    def add_problem(self, path: str, problem: str | None) -> None:
         """Record a file's problem, if it has one."""
         if problem:
-            self.problems.append({"path": storable(path), "problem": problem})
+            self.problems.append({"path": to_storable(path), "problem": problem})
 
 
-def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summary:
+def import_history(named: Sequence[Path], bars: Bars, project: Path | None = None) -> ImportSummary:
     """Read and index the named paths, or if there are none every agent's own folders.
 
     With `project`, only the sessions that began in that folder or its worktrees are read.
     """
     config.load()  # report broken settings before the slow search for files
-    summary = Summary()
+    summary = ImportSummary()
 
     def read(store: Store, jobs: list[Job]) -> None:
         """Read the jobs that belong to the project, showing a progress bar."""
@@ -58,20 +58,20 @@ def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summ
             jobs = [job for job in jobs if _began_in(project, job)]
         total = sum(size for _, _, size in jobs)
         with bars("Reading") as progress:
-            run(store, jobs, summary, lambda done: progress(done, total))
+            run_jobs(store, jobs, summary, lambda done: progress(done, total))
 
     with Store() as store:
-        inheritance.catch_up(store)
+        inheritance.refresh(store)
         # Redact now: later it would also go over everything that is about to be read.
-        redaction.catch_up(store, redaction.current(store, config.load()))
+        redaction.redact_stored_text(store, redaction.load(store, config.load()))
         if not (named or project):
-            pauses.trust_the_past(store)
-        read(store, plan(store, named))
-        if not named and (jobs := plan_in_projects(store, ".")):
+            pauses.unpause_the_past(store)
+        read(store, list_jobs(store, named))
+        if not named and (jobs := list_project_jobs(store, ".")):
             read(store, jobs)
         with bars("Indexing") as progress:
-            refresh_derived.settle(
-                store, config.load(), Index(), refresh_derived.PATIENCE, progress
+            refresh_derived.refresh(
+                store, config.load(), Index(), refresh_derived.INDEX_WAIT_SECONDS, progress
             )
     return summary
 
@@ -79,15 +79,15 @@ def take(named: Sequence[Path], bars: Bars, project: Path | None = None) -> Summ
 def _began_in(project: Path, job: Job) -> bool:
     """Return whether a job is a transcript whose session began in the project or its worktrees."""
     agent, path, _ = job
-    folder = first_folder(agent, path) if agent else ""
+    folder = read_first_folder(agent, path) if agent else ""
     if not os.path.isabs(folder):
         return False
-    roots = git.equivalents(files.canonical(project))
-    places = git.equivalents(files.canonical(folder))
+    roots = git.equivalent_folders(files.canonical(project))
+    places = git.equivalent_folders(files.canonical(folder))
     return any(files.is_within(place, root) for place in places for root in roots)
 
 
-def plan(store: Store, named: Sequence[Path]) -> list[Job]:
+def list_jobs(store: Store, named: Sequence[Path]) -> list[Job]:
     """Return the unread files in the named paths, or if there are none in the agents' own roots.
 
     Raise `RecallettaError` for a named path that holds no transcript or export.
@@ -98,13 +98,13 @@ def plan(store: Store, named: Sequence[Path]) -> list[Job]:
         _make_job(found)
         for agent in agents.AGENTS.values()
         if not agent.transcripts.root_in_projects
-        for found in discovery.changed(
-            store, agent, discovery.all_roots(store, agent), importing=True
+        for found in discovery.find_changed(
+            store, agent, discovery.list_all_roots(store, agent), importing=True
         )
     ]
 
 
-def plan_in_projects(store: Store, folder: str) -> list[Job]:
+def list_project_jobs(store: Store, folder: str) -> list[Job]:
     """Return the unread transcripts that agents keep inside `folder` and inside known projects.
 
     This runs after the other jobs, which may have made more projects known.
@@ -112,8 +112,8 @@ def plan_in_projects(store: Store, folder: str) -> list[Job]:
     return [
         _make_job(found)
         for agent in agents.AGENTS.values()
-        if (roots := discovery.roots_in_projects(store, agent, folder))
-        for found in discovery.changed(store, agent, roots, importing=True)
+        if (roots := discovery.find_project_roots(store, agent, folder))
+        for found in discovery.find_changed(store, agent, roots, importing=True)
     ]
 
 
@@ -134,11 +134,13 @@ def _find_jobs_in(store: Store, path: Path) -> Iterator[Job]:
 
     Raise `RecallettaError` if the path cannot be read, or holds nothing that is recognised.
     """
-    if mount := mounts.dead_above(files.canonical(path)):
+    if mount := mounts.find_dead_mount(files.canonical(path)):
         raise RecallettaError(f"The mount {mount} does not answer. Nothing was imported.")
     real = os.path.realpath(path)
     if os.path.isdir(real):
-        paths = [entry.path for entry in discovery.walk(real) if _may_hold_sessions(entry.path)]
+        paths = [
+            entry.path for entry in discovery.walk_files(real) if _may_hold_sessions(entry.path)
+        ]
     elif os.path.isfile(real) and os.access(real, os.R_OK):
         paths = [real]
     else:
@@ -148,7 +150,7 @@ def _find_jobs_in(store: Store, path: Path) -> Iterator[Job]:
     read = {
         known: signature
         for agent in agents.AGENTS.values()
-        for known, signature in transcript_offsets.signatures(
+        for known, signature in transcript_offsets.get_read_signatures(
             store, agent.name, agent.transcripts.parser_version, include_skipped=False
         ).items()
     }
@@ -159,9 +161,9 @@ def _find_jobs_in(store: Store, path: Path) -> Iterator[Job]:
         elif export_file.is_export(Path(file)):
             recognised += 1
             yield None, file, status.st_size
-        elif agent := discovery.recognise(Path(file)):
+        elif agent := discovery.detect_agent(Path(file)):
             recognised += 1
-            for found in sorted(discovery.held_in(agent, file), key=lambda t: t.modified):
+            for found in sorted(discovery.list_in_file(agent, file), key=lambda t: t.modified):
                 is_read = read.get(found.path) == (found.size, found.modified)
                 if not (is_read or agent.transcripts.is_superseded(file)):
                     yield _make_job(found)
@@ -177,8 +179,8 @@ def _find_jobs_in(store: Store, path: Path) -> Iterator[Job]:
         )
 
 
-def run(
-    store: Store, jobs: Sequence[Job], summary: Summary, progress: Callable[[int], None]
+def run_jobs(
+    store: Store, jobs: Sequence[Job], summary: ImportSummary, progress: Callable[[int], None]
 ) -> None:
     """Read the jobs' files into the store, and report the bytes done to `progress`.
 
@@ -203,16 +205,18 @@ def run(
                 raise ImportPaused
             summary.sessions.update(outcome.messages)
             summary.messages += outcome.messages.total()
-            summary.withheld += outcome.withheld
+            summary.withheld += outcome.skipped
             summary.failed += outcome.failed
-            summary.note(path, outcome.problem)
+            summary.add_problem(path, outcome.problem)
         else:
-            received, skipped = export_file.load(store, Path(path), advance)
+            received, skipped = export_file.import_export(store, Path(path), advance)
             summary.sessions.update(received.sessions)
             summary.messages += received.messages
-            summary.knowledge += received.knowledge
+            summary.knowledge += received.knowledge_count
             summary.failed += bool(skipped)
-            summary.note(path, f"{plural(skipped, 'line')} not understood" if skipped else None)
+            summary.add_problem(
+                path, f"{plural(skipped, 'line')} not understood" if skipped else None
+            )
         summary.files += 1
         advance(size)
         done += size

@@ -18,19 +18,19 @@ import msgspec
 
 from recalletta import config, times
 from recalletta.agents.base import Agent
-from recalletta.agents.parser import Entry, Event, Facts, Parser, UnknownRecord
+from recalletta.agents.parser import Event, ParsedMessage, Parser, SessionFacts, UnknownRecord
 from recalletta.agents.records import Record, is_compressed
-from recalletta.agents.transcripts import Status
+from recalletta.agents.transcripts import TranscriptStatus
 from recalletta.capture import discovery, pauses, tool_filter, workspace_folders
 from recalletta.capture.checkpoint import Checkpoint, hash_sample, load_checkpoint
 from recalletta.capture.recorder import Recorder
 from recalletta.capture.tool_paths import PathLookups
 from recalletta.config import Config
-from recalletta.errors import RecallettaError, UnknownFolder
+from recalletta.errors import RecallettaError, UnknownFolderPrivacy
 from recalletta.store import projects, redaction, transcript_offsets, transcript_roots
 from recalletta.store.database import Store, as_json
 from recalletta.store.privacy.policy import Policy
-from recalletta.text import one_line, plural, storable
+from recalletta.text import one_line, plural, to_storable
 
 _BATCH_CHARACTERS = 2_000_000
 _BATCH_BYTES = 8 * 2**20
@@ -40,11 +40,11 @@ log.addHandler(logging.NullHandler())  # where there is no log, as in a hook, no
 
 
 @dataclass
-class Outcome:
+class IngestResult:
     """What reading one transcript did."""
 
     messages: Counter[str] = field(default_factory=Counter)  # new or changed, by session
-    withheld: bool = False  # skipped: paused, excluded, or left for `import`
+    skipped: bool = False  # skipped: paused, excluded, or left for `import`
     unfinished: bool = False  # stopped on request, with more to read
     failed: bool = False
     problem: str | None = None
@@ -67,27 +67,27 @@ class Ingest:
     def _load_settings(self) -> None:
         """Load the present settings, privacy policy and redactor, and empty the cache of path lookups."""
         self.config = config.load()
-        self.policy = pauses.reconcile(self.store, self.config)
-        self.redaction = redaction.current(self.store, self.config)
+        self.policy = pauses.sync_periods(self.store, self.config)
+        self.redaction = redaction.load(self.store, self.config)
         self.paths = PathLookups(self.store, self.config)
 
     def read(
         self, agent: Agent, path: str, should_continue: Callable[[int], bool] = lambda _: True
-    ) -> Outcome:
+    ) -> IngestResult:
         """Read a transcript's new records into the store. A broken file is reported in the result.
 
         After each batch but the last, `should_continue` gets the offset, and stops the reading by
         returning False.
         """
-        outcome = Outcome(withheld=self.policy.paused)
-        while not outcome.withheld:
+        outcome = IngestResult(skipped=self.policy.paused)
+        while not outcome.skipped:
             source = transcript_offsets.get(self.store, path, agent.name)
             try:
                 if status := agent.transcripts.status(path):
                     _TranscriptReader(self, agent, source, status, outcome).run(should_continue)
             except _SettingsChanged:
                 self._load_settings()
-                outcome.withheld = self.policy.paused
+                outcome.skipped = self.policy.paused
                 continue
             except FileNotFoundError:
                 pass  # deleted or archived since it was seen
@@ -98,7 +98,9 @@ class Ingest:
             break
         return outcome
 
-    def _record_failure(self, agent: Agent, path: str, error: Exception, outcome: Outcome) -> None:
+    def _record_failure(
+        self, agent: Agent, path: str, error: Exception, outcome: IngestResult
+    ) -> None:
         """Save, log and put in `outcome` the reason why a transcript could not be read.
 
         Unless the cause may pass by itself, the file is then skipped until it changes.
@@ -107,30 +109,34 @@ class Ingest:
         reason = getattr(error, "strerror", None) or (str(error) if plain else type(error).__name__)
         outcome.failed = True
         outcome.problem = f"cannot be read: {one_line(reason, 200)}"
-        if isinstance(error, UnknownFolder):
+        if isinstance(error, UnknownFolderPrivacy):
             why = f"{error.folder} may be private, and {error.reason}"
-            outcome.problem = f"{discovery.WAITING}: {one_line(storable(why), 600)}"
+            outcome.problem = f"{discovery.DEFERRED_PREFIX}: {one_line(to_storable(why), 600)}"
         source = transcript_offsets.get(self.store, path, agent.name)
         if source.problem != outcome.problem:
             log.warning("%s %s", path, outcome.problem)
         source.problem = outcome.problem
-        if not isinstance(error, OSError | UnknownFolder):  # the same bytes would fail the same way
+        if not isinstance(
+            error, OSError | UnknownFolderPrivacy
+        ):  # the same bytes would fail the same way
             with suppress(OSError):
                 if status := agent.transcripts.status(path):
                     _mark_skipped(source, agent, status)
         transcript_offsets.save(self.store, source)
 
 
-def _mark_skipped(source: transcript_offsets.Source, agent: Agent, status: Status) -> None:
+def _mark_skipped(
+    source: transcript_offsets.TranscriptRow, agent: Agent, status: TranscriptStatus
+) -> None:
     """Mark a transcript's row as seen but skipped, so that it waits for a change or an import.
 
     The checkpoint is kept, unless another parser version made it. The row is not saved.
     """
     source.size, source.modified = status.size, status.modified
-    source.withheld = True
+    source.skipped = True
     if source.parser != agent.transcripts.parser_version:
         source.parser = agent.transcripts.parser_version
-        source.progress = "{}"
+        source.checkpoint = "{}"
 
 
 class _TranscriptReader:
@@ -140,9 +146,9 @@ class _TranscriptReader:
         self,
         ingest: Ingest,
         agent: Agent,
-        source: transcript_offsets.Source,
-        status: Status,
-        outcome: Outcome,
+        source: transcript_offsets.TranscriptRow,
+        status: TranscriptStatus,
+        outcome: IngestResult,
     ) -> None:
         self._ingest, self._store, self._agent = ingest, ingest.store, agent
         self._source, self._status, self._outcome = source, status, outcome
@@ -150,8 +156,8 @@ class _TranscriptReader:
         self._checkpoint = checkpoint = load_checkpoint(source, agent, status)
         self._parser = agent.transcripts.parser(self._path, checkpoint.facts, checkpoint.memory)
         self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, checkpoint)
-        self._name = discovery.name_of(agent, source.path)
-        self._message_filter = pauses.Gate(self._store, ingest.policy, self._name)
+        self._name = discovery.get_stable_name(agent, source.path)
+        self._message_filter = pauses.MessageFilter(self._store, ingest.policy, self._name)
         self._tools = tool_filter.ToolFilter(ingest.paths, checkpoint)
         self._known: set[str] = set()  # folders
         self._ordinal = 0
@@ -171,13 +177,13 @@ class _TranscriptReader:
             checkpoint.offset = record.end
             full = self._recorder.batch.characters > _BATCH_CHARACTERS
             far = counts_bytes and checkpoint.offset - committed > _BATCH_BYTES
-            if (full or far) and divisible and not parser.is_holding:
+            if (full or far) and divisible and not parser.has_buffered_messages:
                 self._commit(finished=False)
                 committed = checkpoint.offset
                 if not should_continue(checkpoint.offset):
                     self._outcome.unfinished = True
                     return None
-        if not self._record_events(parser.finish(), record):
+        if not self._record_events(parser.flush(), record):
             return self._skip_transcript()
         return self._commit(finished=True)
 
@@ -195,9 +201,9 @@ class _TranscriptReader:
             new_messages = [
                 e
                 for e in _parse_record(parser, record, scratch)
-                if isinstance(e, Entry) and not e.amends
+                if isinstance(e, ParsedMessage) and not e.amends
             ]
-            if record.end > size and (new_messages or parser.is_holding):
+            if record.end > size and (new_messages or parser.has_buffered_messages):
                 return False
         return True
 
@@ -211,17 +217,17 @@ class _TranscriptReader:
         message_filter = self._message_filter
         for event in events:
             start, end, written_at = record.start, record.end, None
-            if isinstance(event, Entry):
+            if isinstance(event, ParsedMessage):
                 facts.session_id = facts.session_id or self._path.name.partition(".")[0]
                 facts.cwd = facts.cwd or self._workspace[0]
-                start, end, now_in = event.held_from or (start, end, facts.now_in)
+                start, end, now_in = event.buffered_from or (start, end, facts.now_in)
                 written_at = event.at
                 checkpoint.entries += 1
                 checkpoint.last_at = written_at or checkpoint.last_at
                 if not _is_capture_enabled(self._ingest.config, facts):
                     return False
                 policies: list[Policy] = []
-                if not message_filter.is_open:
+                if not message_filter.is_unrestricted:
                     other_folders = self._workspace[1:]
                     if not message_filter.allows_now(facts.cwd, *other_folders):
                         policy = self._ingest.policy
@@ -230,19 +236,19 @@ class _TranscriptReader:
                     folders = facts.cwd, now_in or facts.cwd, *other_folders
                     if not message_filter.allows_now(*folders):
                         checkpoint.sweep = False  # the message is skipped, not lost by the parser
-                        self._tools.pass_over(event)
+                        self._tools.record_skipped(event)
                         continue
-                    if not message_filter.allowed_then(written_at, end, *folders):
-                        self._tools.pass_over(event)
+                    if not message_filter.allowed_when_written(written_at, end, *folders):
+                        self._tools.record_skipped(event)
                         continue
-                    policies = message_filter.with_lists(written_at, end)
+                    policies = message_filter.list_folder_policies(written_at, end)
                 workspace = facts.cwd, now_in, *self._workspace[1:]
                 self._require_known_privacy(workspace)
                 event.is_hidden = self._tools.should_hide(event, policies, workspace)
             position = checkpoint.position(start)
             self._ordinal = max(self._ordinal + 1, position)
             at = checkpoint.last_at or facts.started_at or self._status.modified // 1_000_000
-            self._recorder.add(event, position, self._ordinal, max(0, min(at, times.LATEST)))
+            self._recorder.add(event, position, self._ordinal, max(0, min(at, times.MAX_TIME)))
         return True
 
     def _require_known_privacy(self, folders: tuple[str, ...]) -> None:
@@ -254,8 +260,8 @@ class _TranscriptReader:
         for folder in folders:
             if folder not in self._known:
                 remote = facts.remote if folder == facts.cwd else None
-                where = projects.place(self._ingest.config, storable(folder), remote)
-                projects.check_known(self._store, where)
+                where = projects.inspect_folder(self._ingest.config, to_storable(folder), remote)
+                projects.require_known_privacy(self._store, where)
                 self._known.add(folder)
 
     @cached_property
@@ -282,7 +288,10 @@ class _TranscriptReader:
                 settings = config.load()
             except RecallettaError:  # no fault of this transcript's: the next load reports it
                 raise _SettingsChanged from None
-            is_same = settings == ingest.config and redaction.level(store) == ingest.redaction.level
+            is_same = (
+                settings == ingest.config
+                and redaction.current_level(store) == ingest.redaction.level
+            )
             if not (is_same and self._message_filter.is_current(store, settings)):
                 raise _SettingsChanged
             yield
@@ -294,7 +303,7 @@ class _TranscriptReader:
         source.problem = None
         with self._transaction():
             transcript_offsets.save(self._store, source)
-        self._outcome.withheld = True
+        self._outcome.skipped = True
 
     def _commit(self, *, finished: bool) -> None:
         """Store the batch and the new checkpoint in one transaction.
@@ -312,14 +321,14 @@ class _TranscriptReader:
         source.size = self._status.size if finished else -1
         source.modified = self._status.modified
         source.parser = self._agent.transcripts.parser_version
-        source.withheld = False
+        source.skipped = False
         source.problem = self._describe_problem() if finished else None
-        source.progress = _encode_checkpoint(checkpoint)
+        source.checkpoint = _encode_checkpoint(checkpoint)
         with self._transaction():
             key = transcript_offsets.save(store, source)
             written = self._recorder.write(key, self._workspace[1:] if checkpoint.entries else ())
             if sweep:
-                self._recorder.sweep(key)
+                self._recorder.retract_stale_messages(key)
             transcript_roots.remove_from_history(store, self._name)
             if written:
                 transcript_offsets.CAPTURED_AT[self._agent.name].set(store, times.now())
@@ -337,7 +346,7 @@ class _TranscriptReader:
         return skipped
 
 
-def first_folder(agent: Agent, path: str) -> str:
+def read_first_folder(agent: Agent, path: str) -> str:
     """Return the folder in which a transcript's session began, or "" if it names none."""
     scratch = Checkpoint()
     parser = agent.transcripts.parser(Path(path), scratch.facts, scratch.memory)
@@ -349,7 +358,7 @@ def first_folder(agent: Agent, path: str) -> str:
     return scratch.facts.cwd
 
 
-def _is_capture_enabled(settings: Config, facts: Facts) -> bool:
+def _is_capture_enabled(settings: Config, facts: SessionFacts) -> bool:
     """Return False for a subagent or unattended session if the settings turn its capture off."""
     return (settings.capture_subagents or facts.relation != "subagent") and (
         settings.capture_unattended or not facts.unattended
@@ -371,4 +380,4 @@ def _encode_checkpoint(checkpoint: Checkpoint) -> str:
     try:
         return as_json(checkpoint)
     except UnicodeEncodeError:  # a lone surrogate in a name or an id
-        return storable(json.dumps(msgspec.to_builtins(checkpoint), ensure_ascii=False))
+        return to_storable(json.dumps(msgspec.to_builtins(checkpoint), ensure_ascii=False))

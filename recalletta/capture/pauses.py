@@ -17,7 +17,7 @@ _PAST_PAUSE = meta.Key[int | None]("doubted", None)
 _UNRESTRICTED = Policy()
 
 
-class Gate:
+class MessageFilter:
     """Decides which messages of one transcript may be stored, by the present and all past policies."""
 
     def __init__(self, store: Store, present: Policy, name: bytes) -> None:
@@ -25,22 +25,22 @@ class Gate:
         self._present = present
         self._policies = {present, *(period.policy for period in self._periods)}
         # True if capture was never restricted, which is the usual case.
-        self.is_open = present == _UNRESTRICTED and not self._periods
+        self.is_unrestricted = present == _UNRESTRICTED and not self._periods
         self._verdicts: dict[tuple[Policy, str], bool] = {}
 
     def is_current(self, store: Store, settings: Config) -> bool:
         """Return False if a period has begun or ended since the filter was made, if only by expiring."""
         ended = pause_periods.count_ended(store)
         is_same = (
-            policy.current(store, settings) == pause_periods.get_open(store).policy == self._present
+            policy.load(store, settings) == pause_periods.get_open(store).policy == self._present
         )
         return is_same and ended == len(self._periods)
 
-    def listed_folders(self) -> set[str]:
+    def list_folders(self) -> set[str]:
         """Return the entries of the `exclude` and `only` lists of the present and all past policies."""
         return {folder for rules in self._policies for folder in (*rules.exclude, *rules.only)}
 
-    def exclusions(self) -> set[str]:
+    def list_exclusions(self) -> set[str]:
         """Return every entry that is excluded now, or ever was."""
         return {entry for rules in self._policies for entry in rules.exclude}
 
@@ -48,11 +48,11 @@ class Gate:
         """Return whether the present policy allows capture in all these folders."""
         return self._allows(self._present, folders)
 
-    def allowed_then(self, at: int | None, end: int, *folders: str) -> bool:
+    def allowed_when_written(self, at: int | None, end: int, *folders: str) -> bool:
         """Return whether the past policies allowed these folders for a message at this time and offset."""
         return all(self._allows(rules, folders) for rules in self._list_past_policies(at, end))
 
-    def with_lists(self, at: int | None, end: int) -> list[Policy]:
+    def list_folder_policies(self, at: int | None, end: int) -> list[Policy]:
         """Return the policies with folder lists that apply now, or applied when a message was written."""
         return [
             rules
@@ -78,23 +78,23 @@ class Gate:
             if (folder_policy, folder) not in self._verdicts:
                 is_allowed = folder_policy.allows(folder)
                 if not is_allowed and not folder_policy.paused:
-                    folder_policy.check_known(folder)  # a skipped message is never read again
+                    folder_policy.require_traceable(folder)  # a skipped message is never read again
                 self._verdicts[folder_policy, folder] = is_allowed
         return all(self._verdicts[folder_policy, folder] for folder in folders)
 
 
-def reconcile(store: Store, settings: Config) -> Policy:
+def sync_periods(store: Store, settings: Config) -> Policy:
     """Return the present policy. If it has changed, first end the open period and begin the next.
 
     A change also has skipped transcripts judged again, and blocks the upload of what is now
     excluded.
     """
-    present = policy.current(store, settings)
+    present = policy.load(store, settings)
     if present == pause_periods.get_open(store).policy:
         return present
-    on_disk = list(discovery.everything(store))
+    on_disk = list(discovery.find_all_transcripts(store))
     with store.transaction():
-        present = policy.current(store, settings)
+        present = policy.load(store, settings)
         period, started_at, before = pause_periods.get_open(store)
         if present == before:
             return present
@@ -102,9 +102,9 @@ def reconcile(store: Store, settings: Config) -> Policy:
         if period is not None:
             _end_period(store, period, at, on_disk)
         if present != _UNRESTRICTED:
-            pause_periods.begin(store, at, present, ((t.name, t.size) for t in on_disk))
-        transcript_offsets.reconsider_withheld(store)
-        outbox.hold_excluded(store, present)
+            pause_periods.begin(store, at, present, ((t.stable_name, t.size) for t in on_disk))
+        transcript_offsets.mark_skipped_unread(store)
+        outbox.apply_folder_lists(store, present)
     return present
 
 
@@ -128,27 +128,27 @@ def _end_period(store: Store, period: int, at: int, on_disk: list[discovery.Tran
     # A file that went on growing after the period has no known boundary, so its records' times
     # decide. If its records have no times, everything that it has gained until now is skipped.
     sizes = [
-        (transcript.name, transcript.size)
+        (transcript.stable_name, transcript.size)
         for transcript in on_disk
         if transcript.modified // 1_000_000 <= at or not transcript.agent.transcripts.has_times
     ]
     pause_periods.end(store, period, at, sizes)
 
 
-def pause(store: Store, settings: Config, until: int) -> None:
+def pause_until(store: Store, settings: Config, until: int) -> None:
     """Pause capture until a time. Passing `times.now()` ends a pause."""
-    reconcile(store, settings)
+    sync_periods(store, settings)
     policy.PAUSED_UNTIL.set(store, until)
-    reconcile(store, settings)
+    sync_periods(store, settings)
 
 
-def doubt_the_past(store: Store) -> None:
+def pause_the_past(store: Store) -> None:
     """Treat all time until now as a pause, so that old transcripts are not read again.
 
     This is for a rebuilt store that does not know what was forgotten or paused in that time.
     """
-    trust_the_past(store)
-    sizes = ((t.name, t.size) for t in discovery.everything(store))
+    unpause_the_past(store)
+    sizes = ((t.stable_name, t.size) for t in discovery.find_all_transcripts(store))
     _PAST_PAUSE.set(store, pause_periods.add_past_pause(store, times.now(), sizes))
 
 
@@ -157,10 +157,10 @@ def is_past_paused(store: Store) -> bool:
     return bool(_PAST_PAUSE.get(store))
 
 
-def trust_the_past(store: Store) -> None:
+def unpause_the_past(store: Store) -> None:
     """Undo `pause_the_past`, if it is in force, and have every transcript read again."""
     if period := _PAST_PAUSE.get(store):
         with store.transaction():
             pause_periods.delete(store, period)
-            transcript_offsets.rewind(store)
+            transcript_offsets.rewind_all(store)
             _PAST_PAUSE.delete(store)

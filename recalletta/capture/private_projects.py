@@ -8,32 +8,32 @@ from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
 from recalletta.store.projects import inheritance
-from recalletta.store.projects.folder_aliases import folders_here
-from recalletta.text import storable
+from recalletta.store.projects.folder_aliases import local_folders
+from recalletta.text import to_storable
 
 
 def move_subagents(store: Store, parent: str, project: str) -> None:
     """Move a session's subagents, at any depth, to `project`, unless theirs is at least as private."""
-    for child in sessions.subagents(store, parent):
+    for child in sessions.list_subagents(store, parent):
         own, target = projects.get(store, child.project), projects.get(store, project)
-        if own and target and own.privacy < target.privacy and not child.owner:
+        if own and target and own.privacy_rank < target.privacy_rank and not child.owner:
             sessions.save(store, replace(child, project=project))
             move_subagents(store, child.id, project)
 
 
 def choose_most_private(store: Store, config: Config, session: Session, folders: set[str]) -> str:
     """Return the id of the most private project among the session's, its parent's and the folders'."""
-    if not ((folders or session.parent) and inheritance.has_private(store)):
+    if not ((folders or session.parent) and inheritance.any_private(store)):
         return session.project
-    parent = sessions.own(store, session.parent) if session.parent else None
+    parent = sessions.get_own(store, session.parent) if session.parent else None
     visited = [
         projects.get(store, session.project),
         projects.get(store, parent.project) if parent else None,
-        *(visibility.project_around(store, config, storable(f)) for f in sorted(folders)),
+        *(visibility.project_for_path(store, config, to_storable(f)) for f in sorted(folders)),
     ]
 
     def rank(project: Project) -> tuple[object, bool]:
         """Return a sort key by privacy. Among equals, the project for unknown folders ranks lowest."""
-        return project.privacy, project.is_private and "" not in folders_here(store, project)
+        return project.privacy_rank, project.is_private and "" not in local_folders(store, project)
 
     return max(filter(None, visited), key=rank).id

@@ -30,7 +30,7 @@ class ProcessMonitor:
     def __init__(self) -> None:
         self._check_counts: dict[int, int] = {}  # by pid: how often it was found not to be an agent
         self._polls = 0
-        self._epoch = times.process_epoch()
+        self._epoch = times.process_clock_offset()
         self._agents: Sequence[Agent] = ()
 
     def poll(self, store: Store, agents: Sequence[Agent]) -> list[Window]:
@@ -43,7 +43,7 @@ class ProcessMonitor:
             self._check_counts = dict.fromkeys(self._check_counts, _CHECKS_WHILE_NEW - 1)
             self._agents = agents
         # Setting the clock moves every start with it.
-        if moved := times.process_epoch() - self._epoch:
+        if moved := times.process_clock_offset() - self._epoch:
             self._epoch += moved
             monitor_windows.shift_open(store, round(moved * times.SECOND))
         running = self._find_running_agents()
@@ -100,14 +100,14 @@ class ProcessMonitor:
         return None
 
 
-def windows(store: Store, recent: int) -> list[Json]:
+def list_windows(store: Store, recent: int) -> list[Json]:
     """Return the open windows and the `recent` latest closed ones as JSON, newest first."""
     return [
         {
             "agent": window.agent,
             "pid": window.pid,
-            "opened_at": times.iso(window.opened_at),
-            "closed_at": closed_at and times.iso(closed_at),
+            "opened_at": times.to_iso(window.opened_at),
+            "closed_at": closed_at and times.to_iso(closed_at),
         }
         for window, closed_at in monitor_windows.list_recent(store, recent)
     ]

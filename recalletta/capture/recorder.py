@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from recalletta import git
 from recalletta.agents.base import Agent
-from recalletta.agents.parser import Entry, Event, Facts, Retraction
+from recalletta.agents.parser import Event, ParsedMessage, Retraction, SessionFacts
 from recalletta.capture import private_projects, removed_worktrees
 from recalletta.capture.checkpoint import Checkpoint
 from recalletta.config import Config
@@ -19,7 +19,7 @@ from recalletta.store import erasure, messages, meta, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.projects import inheritance
 from recalletta.store.redaction import Redaction
-from recalletta.text import head_and_tail, storable, without_cut_blocks, without_noise
+from recalletta.text import strip_injected_from_output, strip_noise, to_storable, truncate_middle
 
 MAX_TOOL_CHARACTERS = 32_000
 MAX_MESSAGE_CHARACTERS = 1_000_000
@@ -34,7 +34,7 @@ _FIRST_USE = meta.KeyFamily[list[str] | None]("first:", None)
 
 
 @dataclass
-class Batch:
+class MessageBatch:
     """Redacted messages and edits that wait to be written in one transaction."""
 
     by_owner: dict[str | None, list[Message]] = field(default_factory=dict)  # None: this session
@@ -56,11 +56,11 @@ class Recorder:
     ) -> None:
         self._store, self._config, self._redaction = store, config, redaction
         self._agent, self._checkpoint = agent, checkpoint
-        self._place: projects.Place | None = None
-        self.batch = Batch()
+        self._place: projects.WorkingFolder | None = None
+        self.batch = MessageBatch()
 
     @property
-    def _facts(self) -> Facts:
+    def _facts(self) -> SessionFacts:
         """Return what the parser has learned about the session so far."""
         return self._checkpoint.facts
 
@@ -77,10 +77,10 @@ class Recorder:
         store, plain = self._store, self._session_id(owner)
         if not self._agent.transcripts.root_in_projects:
             return plain
-        per_folder = stable_id(plain, storable(self._facts.cwd))
-        if sessions.own(store, per_folder) or erasure.is_erased(store, per_folder):
+        per_folder = stable_id(plain, to_storable(self._facts.cwd))
+        if sessions.get_own(store, per_folder) or erasure.is_erased(store, per_folder):
             return per_folder
-        if first := sessions.own(store, plain):
+        if first := sessions.get_own(store, plain):
             return per_folder if self._redact(first.cwd) != self._redact(self._facts.cwd) else plain
         # The first session may be forgotten, and a moved or copied log must not bring it back.
         first_use = _FIRST_USE[plain].get(store)
@@ -92,17 +92,19 @@ class Recorder:
 
     def _hash_folder_and_start(self) -> list[str]:
         """Return short hashes of the session's folder and start time, to know it after it is erased."""
-        facts = storable(self._facts.cwd), str(self._facts.started_at)
+        facts = to_storable(self._facts.cwd), str(self._facts.started_at)
         return [stable_id(self._session_id(), fact)[:16] for fact in facts]
 
     def _make_revision(self, position: int) -> tuple[int, int, int]:
         """Return the revision of a message at this position: parser version, redaction level, position."""
         return self._agent.transcripts.parser_version, self._redaction.level, position
 
-    def _locate_project(self) -> projects.Place:
+    def _locate_project(self) -> projects.WorkingFolder:
         """Return the repository or folder in which the session began, looking it up only once."""
         facts = self._facts
-        self._place = self._place or projects.place(self._config, storable(facts.cwd), facts.remote)
+        self._place = self._place or projects.inspect_folder(
+            self._config, to_storable(facts.cwd), facts.remote
+        )
         return self._place
 
     def add(self, event: Event, position: int, ordinal: int, at: int) -> None:
@@ -135,31 +137,31 @@ class Recorder:
             at=at,
             ordinal=ordinal,
             revision=self._make_revision(0 if event.owner else position),
-            tool=event.tool and self._redaction.name(storable(event.tool[:200])),
+            tool=event.tool and self._redaction.redact_name(to_storable(event.tool[:200])),
             files=[self._normalise_file_path(path) for path in event.files[:_MAX_FILES]],
             edits=event.edits,
             failed=event.failed,
         )
         if event.is_hidden:
-            message = messages.retraction(message, message.revision)
+            message = messages.make_retraction(message, message.revision)
         self.batch.by_owner.setdefault(event.owner, []).append(message)
 
     def _redact(self, text: str) -> str:
         """Return a text with its secrets redacted, in a form that can be stored."""
-        return self._redaction.text(storable(text))
+        return self._redaction.text(to_storable(text))
 
-    def _prepare_text(self, parsed: Entry) -> str:
+    def _prepare_text(self, parsed: ParsedMessage) -> str:
         """Return a message's text without noise, redacted and then cut to the size limit.
 
         Redaction comes first, because a cut could leave half a secret that no pattern matches.
         """
         if parsed.is_hidden:
             return "hidden"  # never stored
-        text = without_noise(parsed.text)
+        text = strip_noise(parsed.text)
         if parsed.type == "output":
-            text = without_cut_blocks(text)
+            text = strip_injected_from_output(text)
         limit = MAX_TOOL_CHARACTERS if parsed.type in ("call", "output") else MAX_MESSAGE_CHARACTERS
-        return head_and_tail(self._redact(text.rstrip().lstrip("\r\n")), limit)
+        return truncate_middle(self._redact(text.rstrip().lstrip("\r\n")), limit)
 
     def _normalise_file_path(self, path: str) -> str:
         """Return a path that a tool named, redacted, and relative to the repository if it is inside."""
@@ -169,14 +171,14 @@ class Recorder:
             full = where.folder + full.removeprefix(cwd)
         if where.root and full.startswith(where.root + os.sep):
             full = full.removeprefix(where.root + os.sep).replace(os.sep, "/")
-        return self._redaction.name(storable(full))
+        return self._redaction.redact_name(to_storable(full))
 
     @cached_property
     def _forgotten_fingerprints(self) -> dict[str, set[str]]:
         """Return, by session, the message fingerprints of forgotten sessions that began like this one."""
-        return erasure.marks(self._store, self._checkpoint.origin or "")
+        return erasure.load_fingerprints(self._store, self._checkpoint.origin or "")
 
-    def _is_copied_by_fork(self, parsed: Entry, text: str, at: int) -> bool:
+    def _is_copied_by_fork(self, parsed: ParsedMessage, text: str, at: int) -> bool:
         """Return whether a message is an unmarked copy from a stored or forgotten session.
 
         A copy from a stored session also marks this session as a fork of that one.
@@ -192,7 +194,7 @@ class Recorder:
         if parsed.owner or not (checkpoint.relatives or self._forgotten_fingerprints):
             return False
         for session, marks in self._forgotten_fingerprints.items():
-            if erasure.mark(stable_id(session, parsed.key), at, text) in marks:
+            if erasure.fingerprint(stable_id(session, parsed.key), at, text) in marks:
                 return True
         for relative in checkpoint.relatives:
             session = self._session_id(relative)
@@ -209,21 +211,26 @@ class Recorder:
 
         `other_folders` are the other folders that the session has, or may have had, open.
         """
-        batch, self.batch = self.batch, Batch()
+        batch, self.batch = self.batch, MessageBatch()
         batch.folders.update(other_folders)
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
             if session := self._build_session(owner, found, bool(batch.folders)):
                 written[session.id] = self._write_messages(session, owner, found, batch, source)
             elif self._checkpoint.origin and erasure.is_erased(self._store, found[0].session):
-                erasure.mark_messages(self._store, self._checkpoint.origin, found)
-        if batch.edits and (session := sessions.own(self._store, self._session_id())):
+                erasure.save_fingerprints(self._store, self._checkpoint.origin, found)
+        if batch.edits and (session := sessions.get_own(self._store, self._session_id())):
             count = self._write_edits(session, batch.edits, source)
             written[session.id] = written.get(session.id, 0) + count
         return {session: count for session, count in written.items() if count}
 
     def _write_messages(
-        self, session: Session, owner: str | None, found: list[Message], batch: Batch, source: int
+        self,
+        session: Session,
+        owner: str | None,
+        found: list[Message],
+        batch: MessageBatch,
+        source: int,
     ) -> int:
         """Store one session's messages, and return how many were new or changed.
 
@@ -242,7 +249,7 @@ class Recorder:
         if project != session.project:
             private_projects.move_subagents(store, session.id, project)
         session.project = project
-        count = messages.put(store, session, found, source)
+        count = messages.save(store, session, found, source)
         sessions.set_origin_once(store, session.id, self._checkpoint.origin)
         return count
 
@@ -255,11 +262,11 @@ class Recorder:
             if old := messages.get(self._store, session.id, stable_id(session.id, key)):
                 revision = self._make_revision(position)
                 if text is None:
-                    new = messages.retraction(old, revision)
+                    new = messages.make_retraction(old, revision)
                 else:
                     new = replace(old, text=text, revision=revision)
-                count += messages.put(self._store, session, [new], source)
-                session = sessions.own(self._store, session.id) or session
+                count += messages.save(self._store, session, [new], source)
+                session = sessions.get_own(self._store, session.id) or session
         return count
 
     def _register_project(self, has_other_folders: bool) -> Project:
@@ -268,22 +275,24 @@ class Recorder:
         A new project is local-only if the folder may be a removed worktree of a private one.
         """
         store, where = self._store, self._locate_project()
-        is_guarded = self._config.capture_exclude or inheritance.has_private(store)
+        is_guarded = self._config.capture_exclude or inheritance.any_private(store)
         is_doubtful = (
             is_guarded and not has_other_folders and removed_worktrees.is_untraceable(self._facts)
         )
-        if is_doubtful and not projects.at(store, where):
-            return projects.save(store, replace(projects.register(store, where), local_only=True))
-        return projects.register(store, where)
+        if is_doubtful and not projects.find_for_folder(store, where):
+            return projects.save(
+                store, replace(projects.register_folder(store, where), local_only=True)
+            )
+        return projects.register_folder(store, where)
 
-    def sweep(self, source: int) -> None:
+    def retract_stale_messages(self, source: int) -> None:
         """Retract the messages that only an earlier parser version found in this transcript."""
-        if session := sessions.own(self._store, self._resolve_session_id()):
+        if session := sessions.get_own(self._store, self._resolve_session_id()):
             version = self._agent.transcripts.parser_version
             start = self._checkpoint.position(0)
             stale = messages.iter_from_older_parser(self._store, session.id, source, version, start)
-            gone = [messages.retraction(m, self._make_revision(m.revision[2])) for m in stale]
-            messages.put(self._store, session, gone, source)
+            gone = [messages.make_retraction(m, self._make_revision(m.revision[2])) for m in stale]
+            messages.save(self._store, session, gone, source)
 
     def _build_session(
         self, owner: str | None, found: list[Message], has_other_folders: bool
@@ -295,14 +304,14 @@ class Recorder:
         """
         store, facts, name = self._store, self._facts, self._agent.name
         key = self._resolve_session_id(owner)
-        stored = sessions.own(store, key)
+        stored = sessions.get_own(store, key)
         if stored:
             session = replace(stored)
         else:
             session = Session(
                 id=key,
                 agent=name,
-                session_id=storable(owner or facts.session_id),
+                session_id=to_storable(owner or facts.session_id),
                 project="",
                 cwd=self._redact(facts.cwd),
                 tags=list(self._agent.transcripts.tags),

@@ -5,26 +5,26 @@ import re
 from collections.abc import Iterable
 
 from recalletta import files, git
-from recalletta.agents.parser import Facts
+from recalletta.agents.parser import SessionFacts
 
 _TRUNKS = ("main", "master")  # the main checkout has these, so a worktree cannot
 
 
-def is_gone(facts: Facts) -> bool:
+def is_checkout_gone(facts: SessionFacts) -> bool:
     """Return whether a session ran in a git checkout that no longer exists."""
     if not (os.path.isabs(facts.cwd) and (facts.branch or facts.remote)):
         return False
-    return not (files.is_folder(facts.cwd) or git.locate(files.canonical(facts.cwd)))
+    return not (files.is_folder(facts.cwd) or git.find_checkout(files.canonical(facts.cwd)))
 
 
-def is_untraceable(facts: Facts) -> bool:
+def is_untraceable(facts: SessionFacts) -> bool:
     """Return whether a session seems to come from a removed worktree, and names no remote."""
-    return not facts.remote and facts.branch not in _TRUNKS and is_gone(facts)
+    return not facts.remote and facts.branch not in _TRUNKS and is_checkout_gone(facts)
 
 
-def origins(facts: Facts, repositories: Iterable[str]) -> list[str]:
+def match_repositories(facts: SessionFacts, repositories: Iterable[str]) -> list[str]:
     """Return the repositories that a removed checkout came from, by its remote or else by its name."""
-    found = filter(None, map(git.locate, sorted(repositories)))
+    found = filter(None, map(git.find_checkout, sorted(repositories)))
     if facts.remote:
         return [checkout.root for checkout in found if checkout.remote == facts.remote]
     return [checkout.root for checkout in found if _is_named_after(facts.cwd, checkout.root)]

@@ -32,11 +32,11 @@ def add(agent: Agent, path: str) -> None:
     try:
         os.utime(pointer)
     except FileNotFoundError:
-        os.makedirs(paths.in_data(pointer.parent.name), mode=0o700, exist_ok=True)
-        files.replace_unsynced(pointer, os.fsencode(f"{agent.name}\n{path}"))
+        os.makedirs(paths.prepare_data_path(pointer.parent.name), mode=0o700, exist_ok=True)
+        files.write_atomically_unsynced(pointer, os.fsencode(f"{agent.name}\n{path}"))
 
 
-def due(store: Store) -> Iterator[tuple[Agent, str]]:
+def find_unread(store: Store) -> Iterator[tuple[Agent, str]]:
     """Yield the spooled transcripts that have unread records, and delete finished pointers.
 
     A pointer to a folder is replaced by pointers to the changed transcripts in it.
@@ -47,8 +47,8 @@ def due(store: Store) -> Iterator[tuple[Agent, str]]:
                 if _check_pointer(store, agent, path, pointer):
                     yield agent, path
                 continue
-            folders = [path] if path else hooked_roots(store, agent)
-            for found in discovery.changed(store, agent, folders, importing=False):
+            folders = [path] if path else list_hooked_roots(store, agent)
+            for found in discovery.find_changed(store, agent, folders, importing=False):
                 add(agent, found.path)
                 yield agent, found.path
             pointer.unlink()
@@ -56,7 +56,7 @@ def due(store: Store) -> Iterator[tuple[Agent, str]]:
 
 def drain(store: Store) -> None:
     """Read every spooled transcript into the store in this process, for when no daemon is running."""
-    if waiting := dict.fromkeys(due(store)):
+    if waiting := dict.fromkeys(find_unread(store)):
         from recalletta.capture.ingest import Ingest
 
         ingest = Ingest(store)
@@ -79,13 +79,13 @@ def _read_pointers() -> Iterator[tuple[Path, Agent, str]]:
             yield pointer, agent, path
 
 
-def hooked_roots(store: Store, agent: Agent) -> list[str]:
+def list_hooked_roots(store: Store, agent: Agent) -> list[str]:
     """Return an agent's saved roots if it has our hooks for every project, else none.
 
     With hooks in one project alone, the agent's other transcripts are not ours to read.
     """
     is_hooked = agent.name in (transcript_roots.HOOKED_AGENTS.get(store) or [])
-    return discovery.saved_roots(store, agent) if is_hooked else []
+    return discovery.list_saved_roots(store, agent) if is_hooked else []
 
 
 def _check_pointer(store: Store, agent: Agent, path: str, pointer: Path) -> bool:

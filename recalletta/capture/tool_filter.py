@@ -10,13 +10,13 @@ import re
 from collections.abc import Iterable, Sequence
 
 from recalletta import own_output
-from recalletta.agents.parser import Entry
+from recalletta.agents.parser import ParsedMessage
 from recalletta.capture.checkpoint import Checkpoint
-from recalletta.capture.tool_paths import PathFinder, PathLookups, last_folder
+from recalletta.capture.tool_paths import PathFinder, PathLookups, find_final_folder
 from recalletta.model import stable_id
 from recalletta.store.privacy import policy
-from recalletta.store.privacy.policy import Location, Policy
-from recalletta.text import storable
+from recalletta.store.privacy.policy import PathForms, Policy
+from recalletta.text import to_storable
 
 _MAX_REMEMBERED = 128  # hidden calls, and places of hidden results
 _RESULT_FILE = re.compile(r"(?:saved|written) to:? (/\S+?)\.?(?=\s|$)")
@@ -32,7 +32,7 @@ class ToolFilter:
         self._finder = PathFinder(lookups, checkpoint.facts)
 
     def should_hide(
-        self, message: Entry, policies: Sequence[Policy], workspace: Sequence[str]
+        self, message: ParsedMessage, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
         """Return whether a message's text must not be stored, and remember what later ones depend on.
 
@@ -42,13 +42,13 @@ class ToolFilter:
             return self._should_hide_call(message, policies, workspace)
         return message.type == "output" and self._should_hide_result(message, policies, workspace)
 
-    def pass_over(self, message: Entry) -> None:
+    def record_skipped(self, message: ParsedMessage) -> None:
         """Remember a call that the policy skipped, so that its result is hidden even after a pause ends."""
         if message.type == "call":
             _append_bounded(self._checkpoint.hidden_calls, [message.key])
 
     def _should_hide_call(
-        self, call: Entry, policies: Sequence[Policy], workspace: Sequence[str]
+        self, call: ParsedMessage, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
         """Return whether a call names a forbidden path, and remember if its result must be hidden.
 
@@ -56,38 +56,38 @@ class ToolFilter:
         """
         places = self._checkpoint.hidden_places
         is_checked = policies or self._lookups.has_private_project
-        paths = self._finder.in_call(call) if is_checked or places else set()
+        paths = self._finder.find_in_call(call) if is_checked or places else set()
         if is_checked and not call.edits:
-            paths |= self._finder.mentioned(call.text, policies, call.folder)
+            paths |= self._finder.find_restricted_mentions(call.text, policies, call.folder)
         named = [*map(self._lookups.locate, paths)] if is_checked else []
         is_private = not all(
             self._lookups.allows_file(rules, where) for rules in policies for where in named
         ) or self._is_more_private(named, workspace)
         fetched = [*paths, *_JOB.findall(call.text[:_HEAD_CHARACTERS])] if places else []
         fetches = any(_hash_place(place) in places for place in fetched)
-        if is_private or fetches or own_output.is_run_by(call.command):
+        if is_private or fetches or own_output.runs_recalletta(call.command):
             _append_bounded(self._checkpoint.hidden_calls, [call.key])
-            _append_bounded(places, map(_hash_place, self._finder.written_by(call)))
-        elif is_checked and (folder := last_folder(call)):
+            _append_bounded(places, map(_hash_place, self._finder.find_output_files(call)))
+        elif is_checked and (folder := find_final_folder(call)):
             folders = self._checkpoint.call_folders
-            folders[call.key] = storable(folder)
+            folders[call.key] = to_storable(folder)
             if len(folders) > _MAX_REMEMBERED:
                 del folders[next(iter(folders))]
         return is_private
 
     def _should_hide_result(
-        self, result: Entry, policies: Sequence[Policy], workspace: Sequence[str]
+        self, result: ParsedMessage, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
         """Return whether a result answers a hidden call, is our own output, or lists forbidden paths.
 
         If so, remember the files and jobs in which it says that more of it can be found.
         """
-        has_hidden_call = result.answers in self._checkpoint.hidden_calls
+        has_hidden_call = result.call_key in self._checkpoint.hidden_calls
         is_hidden = has_hidden_call or own_output.has_notice(result.text)
-        folder = self._checkpoint.call_folders.pop(result.answers, "")
+        folder = self._checkpoint.call_folders.pop(result.call_key, "")
         if not is_hidden and (policies or self._lookups.has_private_project):
-            paths = self._finder.in_result(result.text, folder)
-            paths |= self._finder.mentioned(result.text, policies, folder)
+            paths = self._finder.find_in_result(result.text, folder)
+            paths |= self._finder.find_restricted_mentions(result.text, policies, folder)
             listed = [*map(self._lookups.locate, paths)]
             is_hidden = any(
                 self._lookups.excludes(rules, where) for rules in policies for where in listed
@@ -100,15 +100,19 @@ class ToolFilter:
             _append_bounded(self._checkpoint.hidden_places, map(_hash_place, places))
         return is_hidden
 
-    def _is_more_private(self, paths: list[Location], workspace: Sequence[str]) -> bool:
+    def _is_more_private(self, paths: list[PathForms], workspace: Sequence[str]) -> bool:
         """Return whether a path lies in a project that is more private than all of the session's."""
         if not (paths and self._lookups.has_private_project):
             return False
-        own = [self._lookups.project_of_folder(storable(folder)) for folder in workspace if folder]
+        own = [
+            self._lookups.project_of_folder(to_storable(folder)) for folder in workspace if folder
+        ]
         others = filter(
             None, map(self._lookups.project_of_folder, {where.folder for where in paths})
         )
-        return not all(any(policy.may_hold(project, other) for project in own) for other in others)
+        return not all(
+            any(policy.may_store_text_of(project, other) for project in own) for other in others
+        )
 
 
 def _hash_place(place: str) -> str:

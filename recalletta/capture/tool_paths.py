@@ -10,14 +10,14 @@ from itertools import islice, pairwise
 from urllib.parse import unquote
 
 from recalletta import files, folder_patterns, mounts, shell
-from recalletta.agents.parser import Entry, Facts
+from recalletta.agents.parser import ParsedMessage, SessionFacts
 from recalletta.config import Config
-from recalletta.path_resolution import is_protected
+from recalletta.path_resolution import is_macos_protected
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
-from recalletta.store.privacy.policy import Location, Policy
-from recalletta.store.projects import folders_here, inheritance
-from recalletta.text import storable, without_escapes
+from recalletta.store.privacy.policy import PathForms, Policy
+from recalletta.store.projects import inheritance, local_folders
+from recalletta.text import strip_terminal_escapes, to_storable
 
 _MAX_PATHS = 4000  # of one call or result
 _MAX_PATH_LENGTH = 1024
@@ -45,50 +45,54 @@ class PathLookups:
     def __init__(self, store: Store, config: Config) -> None:
         self._store = store
         self.allows_file, self.excludes = cache(Policy.allows_file), cache(Policy.excludes)
-        self.locate, self._locate_whole = cache(self._locate), cache(Location.of)
-        self.project_of_folder = cache(partial(visibility.project_around, store, config))
+        self.locate, self._locate_whole = cache(self._locate), cache(PathForms.from_path)
+        self.project_of_folder = cache(partial(visibility.project_for_path, store, config))
         self.expand, self.exists = cache(_expand_wildcards), cache(_exists_safely)
-        self._is_dead = cache(mounts.dead_above)
+        self._is_dead = cache(mounts.find_dead_mount)
 
     @cached_property
     def has_private_project(self) -> bool:
         """Return whether any project is local-only or isolated."""
-        return inheritance.has_private(self._store)
+        return inheritance.any_private(self._store)
 
     @cached_property
     def private_folders(self) -> tuple[str, ...]:
         """Return the folders on this machine of all local-only and isolated projects."""
-        known = inheritance.private_here(self._store)
-        return tuple(f for project in known for f in folders_here(self._store, project) if f)
+        known = inheritance.local_private_projects(self._store)
+        return tuple(f for project in known for f in local_folders(self._store, project) if f)
 
-    def _locate(self, path: str) -> Location:
+    def _locate(self, path: str) -> PathForms:
         """Return a path's location. For a plain or missing file, derive it from its folder's cached one."""
         folder, name = os.path.split(path)
         if name in ("", os.curdir, os.pardir):
             return self._locate_whole(path)
         above = self.locate(folder)
         real = os.path.join(above.places[0], name)
-        if self._is_dead(above.places[0]) or mounts.is_dead(real) or is_protected(real):
+        if (
+            self._is_dead(above.places[0])
+            or mounts.is_dead_mount_point(real)
+            or is_macos_protected(real)
+        ):
             return self._locate_whole(path)
         with suppress(OSError, ValueError):
             if not stat.S_ISREG(os.lstat(real).st_mode):
                 return self._locate_whole(path)
-        return above.of_file(name)
+        return above.for_child(name)
 
 
 class PathFinder:
     """Finds absolute paths in the tool calls and results of one session."""
 
-    def __init__(self, lookups: PathLookups, facts: Facts) -> None:
+    def __init__(self, lookups: PathLookups, facts: SessionFacts) -> None:
         self._lookups, self._facts = lookups, facts
 
-    def in_call(self, call: Entry) -> set[str]:
+    def find_in_call(self, call: ParsedMessage) -> set[str]:
         """Return every path that a call may read or write, as far as its arguments and command show."""
         named = self._make_absolute([*call.files, *call.paths, call.folder], call.folder)
         if call.command and not call.files:
             named |= self._make_absolute(_PATH_IN_CODE.findall(call.command), call.folder)
             folder = call.folder
-            for command in shell.commands(call.command):
+            for command in shell.parse_commands(call.command):
                 words = (*command.words, *command.writes)
                 parts = (part for word in words for part in re.split("[=:]", word))
                 expanded = (
@@ -99,16 +103,18 @@ class PathFinder:
                 folder = _folder_after(command, folder)
         return named
 
-    def in_result(self, result: str, folder: str) -> set[str]:
+    def find_in_result(self, result: str, folder: str) -> set[str]:
         """Return the paths that a result lists. `folder` is where its call ended up, if it moved."""
         names = _find_listed_paths(result)
         return self._make_absolute(names) | self._make_absolute(names if folder else (), folder)
 
-    def written_by(self, call: Entry) -> set[str]:
+    def find_output_files(self, call: ParsedMessage) -> set[str]:
         """Return the files to which a call's command sends its output."""
         return self._make_absolute(_parse_output_files(call.command), call.folder)
 
-    def mentioned(self, text: str, policies: Sequence[Policy], folder: str) -> set[str]:
+    def find_restricted_mentions(
+        self, text: str, policies: Sequence[Policy], folder: str
+    ) -> set[str]:
         """Return the paths anywhere in a text that contain the name of an excluded or private folder.
 
         A path that cannot be resolved, such as one that starts with a variable, is taken to be
@@ -144,7 +150,7 @@ class PathFinder:
             os.path.join(base, _expand_url_and_home(name)) for name in islice(usable, _MAX_PATHS)
         )
         return {
-            storable(p) for p in paths if os.path.isabs(p) and p.count(os.sep) < _MAX_PATH_DEPTH
+            to_storable(p) for p in paths if os.path.isabs(p) and p.count(os.sep) < _MAX_PATH_DEPTH
         }
 
 
@@ -158,7 +164,7 @@ def _expand_url_and_home(name: str) -> str:
 def _exists_safely(path: str) -> bool:
     """Return whether a path exists, or False if it is on a dead mount or in a protected folder."""
     real = files.canonical(path)
-    return not (mounts.dead_above(real) or is_protected(real)) and os.path.lexists(real)
+    return not (mounts.find_dead_mount(real) or is_macos_protected(real)) and os.path.lexists(real)
 
 
 def _expand_braces(word: str) -> list[str]:
@@ -174,23 +180,23 @@ def _expand_wildcards(path: str) -> list[str]:
     if _VARIABLE.search(name):  # which could be anything
         return []
     pattern = _VARIABLE.sub("*", folder)
-    return folder_patterns.expand(os.path.join(pattern, name)) if "*" in pattern else []
+    return folder_patterns.expand_wildcards(os.path.join(pattern, name)) if "*" in pattern else []
 
 
-def _folder_after(command: shell.Command, folder: str) -> str:
+def _folder_after(command: shell.ShellCommand, folder: str) -> str:
     """Return the working folder after a shell command, which only `cd` and `pushd` change."""
-    program, *arguments = command.started
+    program, *arguments = command.argv
     if program not in ("cd", "pushd"):
         return folder
     return os.path.join(folder, _expand_url_and_home(arguments[-1] if arguments else "~"))
 
 
-def last_folder(call: Entry) -> str:
+def find_final_folder(call: ParsedMessage) -> str:
     """Return the folder in which a call ends, after any `cd`, or "" if that is the session's folder."""
     folder = call.folder
     may_move = not call.files and ("cd" in call.command or "pushd" in call.command)
     if may_move:
-        for command in shell.commands(call.command):
+        for command in shell.parse_commands(call.command):
             folder = _folder_after(command, folder)
     return folder[:_MAX_PATH_LENGTH]
 
@@ -202,7 +208,7 @@ def _find_listed_paths(result: str) -> list[str]:
     """
     names = []
     limit = _MAX_PATHS // 4
-    result = "\n".join(line for line in without_escapes(result).split("\n") if "/" in line)
+    result = "\n".join(line for line in strip_terminal_escapes(result).split("\n") if "/" in line)
     for pattern in (_PATH_IN_RESULT, _SPACED_PATH, _PATH_IN_JSON, _PATH_IN_REVISION):
         found = [*dict.fromkeys(pattern.findall(result))]
         names += found[:limit] + found[-limit:]
@@ -211,8 +217,8 @@ def _find_listed_paths(result: str) -> list[str]:
 
 def _parse_output_files(line: str) -> Iterator[str]:
     """Yield the files that a command line writes by redirection, `tee` or `recalletta --output`."""
-    for command in shell.commands(line):
-        program, *arguments = command.started
+    for command in shell.parse_commands(line):
+        program, *arguments = command.argv
         yield from (name for name in command.writes if not name.startswith("/dev/"))
         if program == "tee":
             yield from (word for word in arguments if not word.startswith("-"))

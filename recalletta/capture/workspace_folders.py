@@ -5,19 +5,24 @@ from pathlib import Path
 
 from recalletta import folder_patterns
 from recalletta.agents.base import Agent
-from recalletta.agents.parser import Facts
+from recalletta.agents.parser import SessionFacts
 from recalletta.capture import removed_worktrees
-from recalletta.capture.pauses import Gate
+from recalletta.capture.pauses import MessageFilter
 from recalletta.capture.tool_paths import PathLookups
 from recalletta.model import stable_id
 from recalletta.store import projects
 from recalletta.store.database import Store
 from recalletta.store.privacy import workspaces
-from recalletta.store.privacy.policy import Location, Policy
+from recalletta.store.privacy.policy import PathForms, Policy
 
 
 def find(
-    store: Store, agent: Agent, path: Path, facts: Facts, message_filter: Gate, lookups: PathLookups
+    store: Store,
+    agent: Agent,
+    path: Path,
+    facts: SessionFacts,
+    message_filter: MessageFilter,
+    lookups: PathLookups,
 ) -> list[str]:
     """Return a session's main folder ("" if unknown), then all others that it may have had open.
 
@@ -25,31 +30,33 @@ def find(
     """
     session = stable_id(agent.name, facts.session_id)
     parent = stable_id(agent.name, facts.parent or "")
-    from_hooks = workspaces.of(session) or workspaces.of(parent)
+    from_hooks = workspaces.load_folders(session) or workspaces.load_folders(parent)
     if from_hooks or facts.cwd:
         return [
             *(from_hooks or [facts.cwd]),
             *_find_restricted_origins(facts, message_filter, lookups),
         ]
-    known = message_filter.listed_folders() | projects.folders(store)
+    known = message_filter.list_folders() | projects.all_local_folders(store)
     matches = sorted(folder for folder in known if agent.transcripts.is_filed_under(path, folder))
     return matches if len(matches) == 1 else ["", *matches]  # `a_b` is filed like `a-b`
 
 
-def save_excluded_checkout(agent: Agent, facts: Facts, policy: Policy) -> None:
+def save_excluded_checkout(agent: Agent, facts: SessionFacts, policy: Policy) -> None:
     """Save the excluded main checkout of a session's worktree as part of its workspace.
 
     Once the worktree is removed, nothing else shows that the session must stay excluded.
     """
-    checkouts = Location.of(facts.cwd).places[1:] if os.path.isabs(facts.cwd) else ()
-    if excluded := [folder for folder in checkouts if policy.excludes(Location.of(folder))]:
-        workspaces.note(stable_id(agent.name, facts.session_id), [facts.cwd, *excluded])
+    checkouts = PathForms.from_path(facts.cwd).places[1:] if os.path.isabs(facts.cwd) else ()
+    if excluded := [folder for folder in checkouts if policy.excludes(PathForms.from_path(folder))]:
+        workspaces.save_folders(stable_id(agent.name, facts.session_id), [facts.cwd, *excluded])
 
 
-def _find_restricted_origins(facts: Facts, message_filter: Gate, lookups: PathLookups) -> list[str]:
+def _find_restricted_origins(
+    facts: SessionFacts, message_filter: MessageFilter, lookups: PathLookups
+) -> list[str]:
     """Return the excluded or private repositories that a session's removed worktree came from."""
-    restricted = {*message_filter.exclusions(), *lookups.private_folders}
-    if not (restricted and removed_worktrees.is_gone(facts)):
+    restricted = {*message_filter.list_exclusions(), *lookups.private_folders}
+    if not (restricted and removed_worktrees.is_checkout_gone(facts)):
         return []
-    repositories = set().union(*map(folder_patterns.repositories, restricted))
-    return removed_worktrees.origins(facts, repositories)
+    repositories = set().union(*map(folder_patterns.find_repositories, restricted))
+    return removed_worktrees.match_repositories(facts, repositories)

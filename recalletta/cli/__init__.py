@@ -47,7 +47,7 @@ MODULES = {
     "config": ("config",),
 }
 # The MCP tool for a command that writes. The MCP server runs outside an agent's sandbox.
-TOOLS = {
+MCP_ALTERNATIVES = {
     "correct": "report_correction",
     "review": "report_correction",
     "kb add": "write_entry",
@@ -74,7 +74,7 @@ def _root(
     """One memory for every AI coding agent."""
 
 
-def build(command: str | None = None) -> typer.Typer:
+def build_app(command: str | None = None) -> typer.Typer:
     """Return the typer app with only the module of `command` loaded, or with all if none has it."""
     app = typer.Typer(
         callback=_root,
@@ -96,13 +96,13 @@ def main() -> None:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     try:
-        build(sys.argv[1] if sys.argv[1:] else None)(prog_name="recalletta", obj=umask)
+        build_app(sys.argv[1] if sys.argv[1:] else None)(prog_name="recalletta", obj=umask)
     except RecallettaError as error:
         _exit_with_error(error)
     except sqlite3.Error as error:
         from recalletta.store import database
 
-        _exit_with_error(database.explain(error))
+        _exit_with_error(database.explain_error(error))
     except MemoryError:
         _exit_with_error(
             RecallettaError("There is not enough memory. What was stored before is safe.")
@@ -121,13 +121,15 @@ def _is_sandbox_denial(error: OSError) -> bool:
     name = str(error.filename)
     folders = (paths.data_dir(), paths.config_dir())
     is_ours = any(name.startswith(folder) or folder.startswith(name) for folder in folders)
-    return is_ours and error.errno in paths.REFUSALS and paths.is_read_only()
+    return is_ours and error.errno in paths.WRITE_DENIED_ERRNOS and paths.is_read_only()
 
 
 def _exit_with_error(error: RecallettaError) -> NoReturn:
     """Print an error and exit with its code. In a sandbox, suggest the matching MCP tool."""
-    tool = TOOLS.get(" ".join(sys.argv[1:3])) or TOOLS.get("".join(sys.argv[1:2]))
+    tool = MCP_ALTERNATIVES.get(" ".join(sys.argv[1:3])) or MCP_ALTERNATIVES.get(
+        "".join(sys.argv[1:2])
+    )
     if tool and isinstance(error, ReadOnlyData):
         error.fix = f"call the MCP tool `{tool}`, or run this command outside the sandbox"
-    output.note(("Error: ", "bold red"), error.explain())
+    output.print_stderr(("Error: ", "bold red"), error.explain())
     sys.exit(error.exit_code)

@@ -52,17 +52,17 @@ def capture(
         fields = flags | {"text": _read_text(text, text_file)}
     if version is not None:
         fields = fields | {"contract": version}
-    request = external_format.checked(fields)
+    request = external_format.validate(fields)
     settings = config.load()
     with Store() as store:
-        outcome = external.put(store, settings, request, request.cwd or options.cwd())
+        outcome = external.store_capture(store, settings, request, request.cwd or options.get_cwd())
         if outcome.stored:
-            refresh_derived.settle(store, settings, Index(), wait=0)
+            refresh_derived.refresh(store, settings, Index(), wait=0)
             daemon_control.wake()
-    if outcome.is_withheld:
-        output.note("Not stored: capture is paused, or this folder is excluded.")
+    if outcome.is_skipped:
+        output.print_stderr("Not stored: capture is paused, or this folder is excluded.")
     elif outcome.is_redacted:
-        output.note("Secrets in the text were redacted before it was stored.")
+        output.print_stderr("Secrets in the text were redacted before it was stored.")
 
 
 def _read_text(text: str | None, file: Path | None) -> str:
@@ -70,16 +70,18 @@ def _read_text(text: str | None, file: Path | None) -> str:
     if file is None:
         return external_format.read_text(_require_piped_stdin()) if text is None else text
     if text is not None:
-        raise external_format.refusal("Give --text or --text-file, not both.")
+        raise external_format.usage_error("Give --text or --text-file, not both.")
     try:
         with file.open("rb") as stream:
             return external_format.read_text(stream)
     except OSError as error:
-        raise external_format.refusal(f"Cannot read {file}: {error.strerror}.") from None
+        raise external_format.usage_error(f"Cannot read {file}: {error.strerror}.") from None
 
 
 def _require_piped_stdin() -> BinaryIO:
     """Return stdin as bytes, or raise a usage error if it is a terminal or closed."""
     if sys.stdin is None or sys.stdin.isatty():
-        raise external_format.refusal("Nothing is piped in, and there is no --text or --text-file.")
+        raise external_format.usage_error(
+            "Nothing is piped in, and there is no --text or --text-file."
+        )
     return sys.stdin.buffer

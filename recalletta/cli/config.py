@@ -32,12 +32,12 @@ def _format_value(value: object) -> str:
 @group.command("get")
 def get(name: Name, as_json: AsJson = False) -> None:
     """Print the value in force."""
-    name = config.find(name)
+    name = config.resolve_name(name)
     settings = config.load()
     value = _get_value(settings, name)
     if name == "redact.patterns":
-        config_patterns.note_account_patterns(settings)
-    output.result(as_json, value, _format_value(value))
+        config_patterns.print_account_pattern_count(settings)
+    output.print_result(as_json, value, _format_value(value))
 
 
 @group.command("set", context_settings={"ignore_unknown_options": True})
@@ -51,18 +51,18 @@ def set_value(
     """Write a setting to config.toml."""
     from recalletta.actions.privacy import save_setting
 
-    name = config.find(name)
+    name = config.resolve_name(name)
     value = _parse_list(name, values) if config.is_list(name) else " ".join(values)
-    had_patterns = "redact.patterns" in config.origins()
+    had_patterns = "redact.patterns" in config.values_with_origins()
     saved = save_setting(name, lambda _: value, invoker.require_user)
     if name.startswith("redact."):
-        config_patterns.after_setting(name, had_patterns=had_patterns)
+        config_patterns.publish_after_change(name, had_patterns=had_patterns)
         _redact_stored_text()
-    if not config.is_list(name) and os.environ.get(config.variable(name)):
-        output.note(f"{config.variable(name)} is set, and overrides the file.")
+    if not config.is_list(name) and os.environ.get(config.env_variable(name)):
+        output.print_stderr(f"{config.env_variable(name)} is set, and overrides the file.")
     if name.startswith(("monitor.", "daemon.")):
-        output.note("A running monitor takes this up when it is restarted.")
-    output.result(as_json, {name: saved}, f"{name} = {_format_value(saved)}")
+        output.print_stderr("A running monitor takes this up when it is restarted.")
+    output.print_result(as_json, {name: saved}, f"{name} = {_format_value(saved)}")
 
 
 def _parse_list(name: str, values: list[str]) -> list[str]:
@@ -78,7 +78,7 @@ def _parse_list(name: str, values: list[str]) -> list[str]:
         values = parsed
     items = [item for item in values if item]
     if not name.startswith("redact."):
-        return [folder_patterns.portable(item) for item in items]
+        return [folder_patterns.to_portable(item) for item in items]
     try:
         redact.Redactor(items)
     except RecallettaError as error:
@@ -95,8 +95,10 @@ def _redact_stored_text() -> None:
     from recalletta.search.index import Index
     from recalletta.store.database import Store
 
-    with Store() as store, output.progress("Redacting") as progress:
-        refresh_derived.settle(store, config.load(), Index(), refresh_derived.PATIENCE, progress)
+    with Store() as store, output.show_progress("Redacting") as progress:
+        refresh_derived.refresh(
+            store, config.load(), Index(), refresh_derived.INDEX_WAIT_SECONDS, progress
+        )
     daemon_control.wake()
 
 
@@ -106,12 +108,12 @@ def list_all(as_json: AsJson = False) -> None:
     settings = config.load()
     values = {name: _get_value(settings, name) for name in config.SETTINGS}
     for key in config.unknown_keys():
-        output.note(f"{config.path()} has a setting that means nothing: {key}")
+        output.print_stderr(f"{config.path()} has a setting that means nothing: {key}")
     if as_json:
-        return output.as_json(values)
+        return output.print_json(values)
     about = {name: setting.metadata["about"] for name, setting in config.SETTINGS.items()}
-    output.table(
+    output.print_table(
         [(name, _format_value(v), about[name]) for name, v in values.items()],
         ("cyan", "bold", "dim"),
     )
-    return output.note(f"The file is {config.path()}")
+    return output.print_stderr(f"The file is {config.path()}")

@@ -40,24 +40,26 @@ def list_patterns(
     with Store() as store:
         if send:
             invoker.require_user("send the redaction patterns to the service")
-            output.note(_SENDING_NOTICE)
-            redaction_patterns.announce(store)
+            output.print_stderr(_SENDING_NOTICE)
+            redaction_patterns.mark_announced(store)
         redaction_patterns.publish(store)
         if remove is not None:
             _remove_from_account(store, remove)
-        listed = redaction_patterns.listing(store, config.load())
+        listed = redaction_patterns.list_patterns(store, config.load())
     daemon_control.wake()
     if as_json:
-        output.as_json([entry._asdict() for entry in listed])
+        output.print_json([entry._asdict() for entry in listed])
     elif listed:
-        output.table(
+        output.print_table(
             [(entry.pattern, _describe_origin(entry)) for entry in listed], ("bold", "dim")
         )
     else:
-        output.note("There is no pattern. `recalletta config set redact.patterns` adds some.")
+        output.print_stderr(
+            "There is no pattern. `recalletta config set redact.patterns` adds some."
+        )
 
 
-def _describe_origin(entry: redaction_patterns.Listed) -> str:
+def _describe_origin(entry: redaction_patterns.ListedPattern) -> str:
     """Return where a pattern was set and where it applies, and whether it is invalid."""
     kind = _ORIGIN_LABELS[entry.source, entry.scope]
     return kind if entry.valid else f"{kind}; not valid"
@@ -68,42 +70,44 @@ def _remove_from_account(store: Store, pattern: str) -> None:
     invoker.require_user(
         "remove a redaction pattern", "recalletta config patterns --remove PATTERN"
     )
-    if not redaction_patterns.remove(store, pattern):
+    if not redaction_patterns.withdraw(store, pattern):
         raise RecallettaError(
             "Your account has no such pattern. Nothing was changed.",
             fix="recalletta config patterns",
         )
-    output.note("Removed. A machine whose own config.toml lists it still uses it, by itself.")
+    output.print_stderr(
+        "Removed. A machine whose own config.toml lists it still uses it, by itself."
+    )
 
 
-def after_setting(name: str, *, had_patterns: bool) -> None:
+def publish_after_change(name: str, *, had_patterns: bool) -> None:
     """Queue the patterns for upload after `config set redact.…`, and tell the user what is sent."""
     settings = config.load()
     with Store() as store:
-        if name == "redact.patterns" and redaction_patterns.sendable(settings):
-            output.note(_SENDING_NOTICE)
-            if not (had_patterns and invoker.agent()):  # those may date from 0.1.0
-                redaction_patterns.announce(store)
+        if name == "redact.patterns" and redaction_patterns.sendable_patterns(settings):
+            output.print_stderr(_SENDING_NOTICE)
+            if not (had_patterns and invoker.detect_agent()):  # those may date from 0.1.0
+                redaction_patterns.mark_announced(store)
         redaction_patterns.publish(store)
-    note_account_patterns(settings)
+    print_account_pattern_count(settings)
 
 
-def note_account_patterns(settings: config.Config) -> None:
+def print_account_pattern_count(settings: config.Config) -> None:
     """Say on stderr how many patterns the account adds to those in config.toml, if any."""
     with Store() as store:
         count = sum(
-            entry.source == "account" for entry in redaction_patterns.listing(store, settings)
+            entry.source == "account" for entry in redaction_patterns.list_patterns(store, settings)
         )
     if count:
-        output.note(
+        output.print_stderr(
             f"Your account adds {plural(count, 'pattern')}: see `recalletta config patterns`."
         )
 
 
-def before_login(store: Store, settings: config.Config, yes: bool) -> None:
+def confirm_sending_patterns(store: Store, settings: config.Config, yes: bool) -> None:
     """Say that a login will send the redaction patterns. On a terminal, ask the first time."""
-    if sendable := redaction_patterns.sendable(settings):
-        output.note(
+    if sendable := redaction_patterns.sendable_patterns(settings):
+        output.print_stderr(
             f"This machine has {plural(len(sendable), 'redaction pattern')}. {_SENDING_NOTICE}"
         )
         if output.is_interactive() and not redaction_patterns.is_announced(store):

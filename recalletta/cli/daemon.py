@@ -16,14 +16,14 @@ app.add_typer(group, name="daemon")
 def install(as_json: AsJson = False) -> None:
     """Run it from login on, under systemd or launchd."""
     config.load()  # report broken settings here, and not only in the service manager's log
-    daemon_unit.install_unit(output.note)
+    daemon_unit.install_unit(output.print_stderr)
     _print_state(as_json)
 
 
 @group.command()
 def uninstall(as_json: AsJson = False) -> None:
     """Stop it and remove its unit. Hooks still start it when they need it."""
-    if daemon_unit.remove_unit(output.note):
+    if daemon_unit.remove_unit(output.print_stderr):
         daemon_control.stop()
     _print_state(as_json)
 
@@ -32,14 +32,14 @@ def uninstall(as_json: AsJson = False) -> None:
 def start(as_json: AsJson = False) -> None:
     """Start it, and keep it running when idle."""
     config.load()
-    daemon_control.bring_up(stay=True)
+    daemon_control.ensure_running(stay=True)
     _print_state(as_json)
 
 
 @group.command()
 def stop(as_json: AsJson = False) -> None:
     """Stop it, until a hook or a command starts it again."""
-    daemon_unit.stop_daemon(output.note)
+    daemon_unit.stop_daemon(output.print_stderr)
     _print_state(as_json)
 
 
@@ -47,8 +47,8 @@ def stop(as_json: AsJson = False) -> None:
 def restart(as_json: AsJson = False) -> None:
     """Stop it and start it, which applies its settings."""
     config.load()
-    daemon_unit.stop_daemon(output.note)
-    daemon_control.bring_up(stay=True)
+    daemon_unit.stop_daemon(output.print_stderr)
+    daemon_control.ensure_running(stay=True)
     _print_state(as_json)
 
 
@@ -66,11 +66,11 @@ def _print_state(as_json: bool) -> None:
         if state["pid"]
         else "The daemon is not running."
     )
-    if state["pid"] and not state["reachable"] and daemon_control.can_ask():
+    if state["pid"] and not state["reachable"] and daemon_control.can_reach_socket():
         summary += " It does not answer; `recalletta daemon restart` replaces it."
     starts = (
         f"It starts at login, by {state['unit']}."
         if state["unit"]
         else "It has no unit, and starts on demand."
     )
-    output.result(as_json, state, summary, starts)
+    output.print_result(as_json, state, summary, starts)

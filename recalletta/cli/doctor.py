@@ -23,10 +23,10 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check the agents' set-up, the daemon and the store. Fails unless all is well."""
-    diagnosis = diagnose(options.cwd, use_terminal(), fix=fix)
+    diagnosis = diagnose(options.get_cwd, use_terminal(), fix=fix)
     findings = diagnosis.findings
     if as_json:
-        output.as_json(
+        output.print_json(
             {
                 "ok": not findings.faults,
                 **diagnosis.state,
@@ -46,8 +46,8 @@ def _print_state(state: Json) -> None:
     """Print the table of installed agents, then that of the daemon, store, queue and service."""
     if agents := [_format_agent_row(agent) for agent in state["agents"] if agent["installed"]]:
         heading = ("Agent", "Hooks", "Approved", "Last ran", "MCP", "Last capture", "Settings")
-        output.table([heading, *agents], ("bold",))
-        output.say()
+        output.print_table([heading, *agents], ("bold",))
+        output.print_line()
     rows = []
     if absent := [agent["name"] for agent in state["agents"] if not agent["installed"]]:
         rows.append(("Not installed", ", ".join(absent)))
@@ -63,8 +63,8 @@ def _print_state(state: Json) -> None:
         ]
     else:
         rows.append(("Store", "cannot be used"))
-    output.table(rows, ("bold",))
-    output.say()
+    output.print_table(rows, ("bold",))
+    output.print_line()
 
 
 def _describe_service(service: Json | None) -> str:
@@ -80,9 +80,9 @@ def _format_agent_row(agent: Json) -> tuple[str, str, str, str, str, str, str]:
         agent["name"],
         "configured" if agent["hooks"] == "hooks" else agent["hooks"] or "none",
         {True: "yes", False: "no", None: "-"}[agent["approved"]],
-        output.ago(agent["last_run_at"]),
+        output.format_ago(agent["last_run_at"]),
         {True: "answers", False: "no answer", None: "none"}[agent["mcp_reachable"]],
-        output.ago(agent["last_captured_at"]),
+        output.format_ago(agent["last_captured_at"]),
         agent["project_folder"] or agent["home"],
     )
 
@@ -90,21 +90,23 @@ def _format_agent_row(agent: Json) -> tuple[str, str, str, str, str, str, str]:
 def _print_findings(diagnosis: Diagnosis) -> None:
     """Print what was repaired, then the notes and the remaining faults with their next steps."""
     for fault in diagnosis.fixed:
-        output.say(("Fixed: ", "green"), fault["problem"])
+        output.print_line(("Fixed: ", "green"), fault["problem"])
     if diagnosis.rebuilt:
         for line in _describe_rebuild(diagnosis.rebuilt):
-            output.say(line)
+            output.print_line(line)
     faults = diagnosis.findings.faults
     for label, items in (
         (("Note: ", "yellow"), diagnosis.findings.notes),
         (("Fault: ", "bold red"), faults),
     ):
         for item in items:
-            output.say(label, item["problem"], f"\n  Next: {item['fix']}" if item["fix"] else "")
-    output.say(f"Found {plural(len(faults), 'fault')}." if faults else "All is well.")
+            output.print_line(
+                label, item["problem"], f"\n  Next: {item['fix']}" if item["fix"] else ""
+            )
+    output.print_line(f"Found {plural(len(faults), 'fault')}." if faults else "All is well.")
 
 
-def _describe_rebuild(report: rebuild_store.Report) -> Iterator[str]:
+def _describe_rebuild(report: rebuild_store.RebuildReport) -> Iterator[str]:
     """Yield the lines that say what a rebuild recovered from each source, and what was lost."""
     yield "Rebuilt the store."
     for source, counts in report.recovered.items():

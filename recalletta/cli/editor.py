@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from recalletta.cli import output
-from recalletta.errors import Conflict, RecallettaError, UsageError
+from recalletta.errors import EditConflict, RecallettaError, UsageError
 from recalletta.kb import import_export
 
 
@@ -31,8 +31,8 @@ def read_user_text(argument: str | None, file: Path | None, draft: str) -> Itera
         piped = import_export.read_text(sys.stdin.buffer) if sys.stdin else ""
         try:
             yield piped
-        except Conflict:
-            output.note(f"What you wrote is in {_write_temporary(piped.encode())}.")
+        except EditConflict:
+            output.print_stderr(f"What you wrote is in {_write_temporary(piped.encode())}.")
             raise
     else:
         blank = f"{draft}\n".encode()
@@ -46,7 +46,7 @@ def read_user_text(argument: str | None, file: Path | None, draft: str) -> Itera
             if is_saved or not path.exists() or path.read_bytes() in (blank, b""):
                 path.unlink(missing_ok=True)
             else:
-                output.note(f"What you wrote is in {path}.")
+                output.print_stderr(f"What you wrote is in {path}.")
 
 
 def _write_temporary(content: bytes) -> Path:

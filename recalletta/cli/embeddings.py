@@ -26,7 +26,7 @@ group = typer.Typer(help="Search by meaning too, with a local model.", no_args_i
 app.add_typer(group, name="embeddings")
 
 
-def _probe_dimensions(source: model_files.Source) -> int:
+def _probe_dimensions(source: model_files.ModelFiles) -> int:
     """Load and run a model, which proves that it works, and return the length of its vectors."""
     from recalletta.search.embeddings import model
 
@@ -37,19 +37,23 @@ def _probe_dimensions(source: model_files.Source) -> int:
 def setup(
     model: Annotated[
         str | None,
-        typer.Argument(help=f"A Hugging Face name or a folder. At first, {model_files.DEFAULT}."),
+        typer.Argument(
+            help=f"A Hugging Face name or a folder. At first, {model_files.DEFAULT_MODEL}."
+        ),
     ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Fetch a model and start using it."""
     settings = config.load()
-    name = model_files.obtain(model or settings.embeddings_model or model_files.DEFAULT)
-    _probe_dimensions(model_files.find(name))
+    name = model_files.obtain_model(model or settings.embeddings_model or model_files.DEFAULT_MODEL)
+    _probe_dimensions(model_files.find_model(name))
     config.save("embeddings.model", name)
     daemon_control.wake()
     settings = config.load()
     if settings.embeddings_model != name:
-        output.note(f"{config.variable('embeddings.model')} is set, and overrides this choice.")
+        output.print_stderr(
+            f"{config.env_variable('embeddings.model')} is set, and overrides this choice."
+        )
     _print_info(replace(settings, embeddings_model=name), as_json)
 
 
@@ -64,24 +68,26 @@ def _print_info(settings: Config, as_json: bool) -> None:
     facts: Json = {"enabled": False, "model": settings.embeddings_model or None, "problem": None}
     facts |= {"folder": None, "dimensions": None, "vectors": 0, "up_to_date": False}
     try:
-        chosen = model_files.chosen(settings)
+        chosen = model_files.configured_model(settings)
         facts |= {"folder": str(chosen.folder), "dimensions": _probe_dimensions(chosen)}
-        with Store() as store, vectors.opened(store) as vector_store:
+        with Store() as store, vectors.open_vectors(store) as vector_store:
             facts["vectors"] = (
-                0 if vector_store.reached(chosen.fingerprint) is None else vector_store.count()
+                0
+                if vector_store.embedded_sequence(chosen.fingerprint) is None
+                else vector_store.count()
             )
             facts |= {"enabled": True, "up_to_date": not vector_store.backlog(chosen.fingerprint)}
-    except (model_files.Unavailable, vectors.UnusableVectors) as error:
-        return output.result(as_json, facts | {"problem": str(error)}, error.explain())
+    except (model_files.EmbeddingsUnavailable, vectors.UnusableVectors) as error:
+        return output.print_result(as_json, facts | {"problem": str(error)}, error.explain())
     if as_json:
-        return output.as_json(facts)
+        return output.print_json(facts)
     behind = f"the rest is embedded in the background, or now by `{_BOOTSTRAP}`"
     rows = [
         ("Model", f"{facts['model']} ({facts['dimensions']} dimensions)"),
         ("Folder", facts["folder"]),
         ("Vectors", f"{facts['vectors']:,}; {'up to date' if facts['up_to_date'] else behind}"),
     ]
-    return output.table(rows, ("dim",))
+    return output.print_table(rows, ("dim",))
 
 
 @group.command()
@@ -98,12 +104,12 @@ def rebuild_index(as_json: AsJson = False) -> None:
 
 def _embed_stored_text(extent: "Extent", as_json: bool) -> None:
     """Embed what lacks a vector, or everything anew, and print the number of vectors."""
-    chosen = model_files.chosen(config.load())
+    chosen = model_files.configured_model(config.load())
     from recalletta.search.embeddings import backfill
 
-    with Store() as store, output.progress("Embedding") as progress:
-        count = backfill.fill(store, chosen, extent, progress)
-    output.result(
+    with Store() as store, output.show_progress("Embedding") as progress:
+        count = backfill.embed_pending(store, chosen, extent, progress)
+    output.print_result(
         as_json, {"vectors": count}, f"Everything is embedded: {plural(count, 'vector')}."
     )
 
@@ -111,11 +117,11 @@ def _embed_stored_text(extent: "Extent", as_json: bool) -> None:
 @group.command()
 def verify(as_json: AsJson = False) -> None:
     """Find missing and stale vectors. Exits with 1 if there are any."""
-    chosen = model_files.chosen(config.load())
-    with Store() as store, vectors.opened(store) as vector_store:
+    chosen = model_files.configured_model(config.load())
+    with Store() as store, vectors.open_vectors(store) as vector_store:
         report = vector_store.verify(chosen.fingerprint)
     counts = ", ".join(f"{count:,} {name}" for name, count in report._asdict().items())
-    output.result(as_json, report._asdict(), f"Vectors: {counts}.")
+    output.print_result(as_json, report._asdict(), f"Vectors: {counts}.")
     if report.missing or report.stale:
         raise RecallettaError(
             "The vectors do not match what is stored. Search by words still finds all of it.",

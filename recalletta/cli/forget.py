@@ -8,17 +8,17 @@ import typer
 
 from recalletta import config, files, times
 from recalletta.actions.forget import (
-    SessionChoice,
-    TextChoice,
-    blank,
-    carry_out,
-    of_sessions,
-    of_text,
+    SessionSelection,
+    TextSelection,
+    clear_session_text,
+    erase_selection,
+    select_sessions,
+    select_text,
 )
 from recalletta.cli import invoker, options, output, viewer
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.errors import UsageError
-from recalletta.model import SHORT_ID, Json, Session, session_json
+from recalletta.model import SHORT_ID_LENGTH, Json, Session, session_json
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.text import one_line
@@ -56,52 +56,54 @@ def forget(
     if (everything and text) or (match_case and not text):
         raise UsageError("--all goes with -r, and --match-case with --text.")
     settings = config.load()
-    is_agent = invoker.agent() is not None
+    is_agent = invoker.detect_agent() is not None
     can_ask = not (yes or dry_run) and output.is_interactive()
     with Store() as store:
-        selection: SessionChoice | TextChoice
+        selection: SessionSelection | TextSelection
         secret = _read_secret() if text else ""
         if text:
-            selection = of_text(store, secret, any_case=not match_case)
+            selection = select_text(store, secret, any_case=not match_case)
         else:
             scope = sessions.Scope(
                 project=None
                 if project is None
-                else options.any_project(store, settings, project).id,
+                else options.find_any_project(store, settings, project).id,
                 ended_before=None if before is None else times.parse_span(before)[0],
             )
-            selection = of_sessions(store, ids or [], scope, everything=everything)
-            if not all(map(viewer.visible(store, settings).shows, selection.sessions)):
+            selection = select_sessions(store, ids or [], scope, everything=everything)
+            if not all(
+                map(viewer.get_visible_scope(store, settings).is_visible, selection.sessions)
+            ):
                 invoker.require_user("erase the sessions of a private project from outside it")
         # Excerpts help to decide. Afterwards they would only be one more copy of the text.
         with_excerpts = not is_agent and (dry_run or not yes)
         for note in selection.notes:
-            output.note(note)
+            output.print_stderr(note)
         if not as_json:
             _print_sessions(
-                _filter_for_caller(store, selection.sessions, is_agent), projects.names(store)
+                _filter_for_caller(store, selection.sessions, is_agent), projects.names_by_id(store)
             )
-            if isinstance(selection, TextChoice):
+            if isinstance(selection, TextSelection):
                 _print_matches(selection, with_excerpts)
             else:
                 _print_leftovers(selection, is_agent)
-        if can_ask and isinstance(selection, TextChoice) and selection.other_cases:
-            offer = f" ({selection.offer()})" if as_json and with_excerpts else ""
-            if not output.agrees(f"Forget the other letter cases too{offer}?"):
-                selection = of_text(store, secret, any_case=False)
+        if can_ask and isinstance(selection, TextSelection) and selection.other_cases:
+            offer = f" ({selection.describe_other_cases()})" if as_json and with_excerpts else ""
+            if not output.ask_yes_or_no(f"Forget the other letter cases too{offer}?"):
+                selection = select_text(store, secret, any_case=False)
         data = _selection_to_json(store, selection, is_agent, with_excerpts)
         service = None
         if not dry_run:
-            if selection.alters_orders:
+            if selection.alters_instructions:
                 invoker.require_user("erase or alter rules or pinned text")
             output.confirm(f"Forget {selection} for good?", yes)
-            with output.progress("Erasing") as progress:
-                outcome = carry_out(store, settings, selection, progress)
+            with output.show_progress("Erasing") as progress:
+                outcome = erase_selection(store, settings, selection, progress)
             for note in outcome.notes:
-                output.note(note)
+                output.print_stderr(note)
             service = outcome.service
     summary = f"Would forget {selection}." if dry_run else f"Forgot {selection}."
-    output.result(as_json, data | {"dry_run": dry_run, "service": service}, summary)
+    output.print_result(as_json, data | {"dry_run": dry_run, "service": service}, summary)
 
 
 def _filter_for_caller(store: Store, chosen: list[Session], is_agent: bool) -> list[Session]:
@@ -112,19 +114,19 @@ def _filter_for_caller(store: Store, chosen: list[Session], is_agent: bool) -> l
     if not is_agent:
         return chosen
     for session in chosen:
-        blank(session)
-    shown = filter(viewer.visible(store, config.load()).shows, chosen)
+        clear_session_text(session)
+    shown = filter(viewer.get_visible_scope(store, config.load()).is_visible, chosen)
     return [session for session in shown if not projects.is_private(store, session.project)]
 
 
 def _selection_to_json(
-    store: Store, selection: SessionChoice | TextChoice, is_agent: bool, with_excerpts: bool
+    store: Store, selection: SessionSelection | TextSelection, is_agent: bool, with_excerpts: bool
 ) -> Json:
     """Return what will be forgotten as JSON, without the text that the caller may not see."""
-    names = projects.names(store)
+    names = projects.names_by_id(store)
     listed = _filter_for_caller(store, selection.sessions, is_agent)
     data: Json = {"sessions": [session_json(s, names[s.project]) for s in listed]}
-    if isinstance(selection, TextChoice):
+    if isinstance(selection, TextSelection):
         cases = selection.other_cases if with_excerpts and selection.is_plain else {}
         data |= {
             "whole_word": selection.is_plain,
@@ -135,33 +137,37 @@ def _selection_to_json(
             else [],
             "other_cases": [{"text": text, "count": count} for text, count in cases.items()],
         }
-    elif selection.rest:
-        data["erased" if selection.everything else "stays"] = selection.rest.json(
+    elif selection.leftovers:
+        data["erased" if selection.everything else "stays"] = selection.leftovers.to_json(
             with_text=not is_agent
         )
     return data
 
 
-def _print_matches(selection: TextChoice, with_excerpts: bool) -> None:
+def _print_matches(selection: TextSelection, with_excerpts: bool) -> None:
     """Print where a string was found and how it is matched, with excerpts if they are allowed."""
     if with_excerpts:
-        output.table(selection.excerpts, ("yellow",))
+        output.print_table(selection.excerpts, ("yellow",))
     if selection.files:
-        output.say(f"In our files: {', '.join(selection.files)}. A backup among them is deleted.")
-    output.say(selection.matching())
+        output.print_line(
+            f"In our files: {', '.join(selection.files)}. A backup among them is deleted."
+        )
+    output.print_line(selection.describe_matching())
     if selection.other_cases and with_excerpts:
-        output.say(f"Other letter cases: {selection.offer()}. --match-case leaves them alone.")
+        output.print_line(
+            f"Other letter cases: {selection.describe_other_cases()}. --match-case leaves them alone."
+        )
 
 
-def _print_leftovers(selection: SessionChoice, is_agent: bool) -> None:
+def _print_leftovers(selection: SessionSelection, is_agent: bool) -> None:
     """Print what the project has besides its sessions. An agent gets only the counts."""
-    if staying := selection.staying():
-        output.say(f"{staying} Add --all to erase that too.")
-    if selection.rest and not is_agent:
-        rows = selection.rest.rows()
-        output.table(rows[:_MAX_ROWS], ("dim",))
+    if staying := selection.describe_leftovers():
+        output.print_line(f"{staying} Add --all to erase that too.")
+    if selection.leftovers and not is_agent:
+        rows = selection.leftovers.format_rows()
+        output.print_table(rows[:_MAX_ROWS], ("dim",))
         if len(rows) > _MAX_ROWS:
-            output.say(f"and {len(rows) - _MAX_ROWS:,} more")
+            output.print_line(f"and {len(rows) - _MAX_ROWS:,} more")
 
 
 def _read_secret() -> str:
@@ -178,12 +184,12 @@ def _read_secret() -> str:
 
 def _print_sessions(chosen: list[Session], project_names: dict[str, str]) -> None:
     """Print a table of the first 20 sessions, and the number of any others."""
-    output.table(
+    output.print_table(
         [
             (
-                s.id[:SHORT_ID],
-                times.day(s.started_at),
-                output.of(s.owner, s.agent),
+                s.id[:SHORT_ID_LENGTH],
+                times.format_day(s.started_at),
+                output.format_owned(s.owner, s.agent),
                 project_names[s.project],
                 one_line(s.title, 60),
             )
@@ -192,4 +198,4 @@ def _print_sessions(chosen: list[Session], project_names: dict[str, str]) -> Non
         ("yellow", "dim", "cyan", "dim"),
     )
     if len(chosen) > _MAX_ROWS:
-        output.say(f"and {len(chosen) - _MAX_ROWS:,} more")
+        output.print_line(f"and {len(chosen) - _MAX_ROWS:,} more")

@@ -5,9 +5,9 @@ import typer
 from recalletta import config as settings
 from recalletta import times
 from recalletta.cli import options, output, search
-from recalletta.cli.open_store import opened
+from recalletta.cli.open_store import open_current_store
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
-from recalletta.model import SHORT_ID, session_json
+from recalletta.model import SHORT_ID_LENGTH, session_json
 from recalletta.store import projects, sessions
 from recalletta.text import one_line
 
@@ -40,23 +40,25 @@ def list_sessions(
     as_json: AsJson = False,
 ) -> None:
     """List sessions, newest first."""
-    with opened() as store:
-        scope = options.scope(store, settings.load(), project, agent, when)
-        listed = sessions.newest(store, scope, limit)
-        names = projects.names(store)
+    with open_current_store() as store:
+        scope = options.build_scope(store, settings.load(), project, agent, when)
+        listed = sessions.list_newest(store, scope, limit)
+        names = projects.names_by_id(store)
     if as_json:
-        output.as_json([session_json(each, names.get(each.project, "")) for each in listed])
+        output.print_json([session_json(each, names.get(each.project, "")) for each in listed])
     elif not listed:
-        output.note("No sessions. `recalletta import` reads the ones that your agents have kept.")
+        output.print_stderr(
+            "No sessions. `recalletta import` reads the ones that your agents have kept."
+        )
     else:
         rows = [
             (
-                session.id[:SHORT_ID],
-                times.ago(session.started_at),
-                output.of(session.owner, session.agent),
+                session.id[:SHORT_ID_LENGTH],
+                times.format_ago(session.started_at),
+                output.format_owned(session.owner, session.agent),
                 names[session.project],
                 one_line(session.title, 70),
             )
             for session in listed
         ]
-        output.table(rows, ("yellow", "dim", "cyan", "dim"))
+        output.print_table(rows, ("yellow", "dim", "cyan", "dim"))

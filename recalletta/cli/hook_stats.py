@@ -17,18 +17,20 @@ def stats(agent: AgentName = None, as_json: AsJson = False) -> None:
     """Show the runs, latency, injected characters and faults of the latest hooks."""
     from recalletta.actions import status
 
-    total = status.hooks(None if agent is None else agents.named(agent).name)
+    total = status.summarize_hooks(None if agent is None else agents.get_agent(agent).name)
     events = total["events"]
     if as_json:
-        return output.as_json(total)
+        return output.print_json(total)
     if not events:
-        return output.note("No hook has run yet. `recalletta doctor` checks that they are set up.")
+        return output.print_stderr(
+            "No hook has run yet. `recalletta doctor` checks that they are set up."
+        )
     heading = ("Agent", "Event", "Runs", "p50 ms", "p95 ms", "p99 ms", "Characters")
     rows: list[tuple[str, ...]] = [(*heading, "Missed of last 20", "Errors", "Last success")]
     rows += map(_format_row, [*events, {"agent": "all", "event": ""} | total])
-    output.table(rows)
+    output.print_table(rows)
     if total["last_error"]:
-        output.say(("Last error: ", "bold yellow"), total["last_error"])
+        output.print_line(("Last error: ", "bold yellow"), total["last_error"])
     return None
 
 
@@ -42,4 +44,4 @@ def _format_row(entry: Json) -> tuple[str, ...]:
         entry["errors"],
     )
     cells = (f"{number:,.0f}" for number in numbers)
-    return (entry["agent"], entry["event"], *cells, output.ago(entry["last_success_at"]))
+    return (entry["agent"], entry["event"], *cells, output.format_ago(entry["last_success_at"]))

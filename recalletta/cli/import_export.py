@@ -16,7 +16,7 @@ from recalletta.capture import export_file, importer
 from recalletta.cli import invoker, options, output, pin_proposals
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import SHORT_ID
+from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store import redaction, sessions
 from recalletta.store.database import Store
 from recalletta.store.replication import serialize
@@ -27,7 +27,7 @@ _MAX_LISTED_PROBLEMS = 10
 app = typer.Typer()
 
 
-class Format(StrEnum):
+class ExportFormat(StrEnum):
     """The file formats that `export` writes."""
 
     jsonl = "jsonl"
@@ -50,7 +50,7 @@ def import_history(
         invoker.require_user("import an export that holds rules")
     summary = run_import(paths or [])
     data = {**vars(summary), "sessions": len(summary.sessions)}
-    output.result(as_json, data, describe(summary))
+    output.print_result(as_json, data, describe_import(summary))
     if summary.failed:
         raise typer.Exit(1)
 
@@ -58,32 +58,34 @@ def import_history(
 def _would_change_rules(paths: list[Path]) -> bool:
     """Return whether any export among these paths would add or change rules if it were imported."""
     with Store() as store:
-        jobs = importer.plan(store, paths)
+        jobs = importer.list_jobs(store, paths)
     return any(export_file.changes_rules(Path(path)) for agent, path, _ in jobs if agent is None)
 
 
-def run_import(paths: list[Path], project: Path | None = None) -> importer.Summary:
+def run_import(paths: list[Path], project: Path | None = None) -> importer.ImportSummary:
     """Import these paths, or all agents' history, showing progress and problems. Return the totals."""
     try:
-        summary = importer.take(paths, output.progress, project)
+        summary = importer.import_history(paths, output.show_progress, project)
         if summary.knowledge:
             from recalletta.rules import lifecycle
 
             with Store() as store:
-                lifecycle.reconcile(store)
+                lifecycle.reconcile_pulled(store)
     except KeyboardInterrupt:
-        output.note("Interrupted. What was read is kept; run `recalletta import` to carry on.")
+        output.print_stderr(
+            "Interrupted. What was read is kept; run `recalletta import` to carry on."
+        )
         raise
     finally:
         daemon_control.wake()
     for problem in summary.problems[:_MAX_LISTED_PROBLEMS]:
-        output.note(f"{problem['path']}: {problem['problem']}")
+        output.print_stderr(f"{problem['path']}: {problem['problem']}")
     if (more := len(summary.problems) - _MAX_LISTED_PROBLEMS) > 0:
-        output.note(f"And {more:,} more; `recalletta status --json` lists them.")
+        output.print_stderr(f"And {more:,} more; `recalletta status --json` lists them.")
     return summary
 
 
-def describe(summary: importer.Summary) -> str:
+def describe_import(summary: importer.ImportSummary) -> str:
     """Return the sentences that say what an import read, restored, skipped and could not read."""
     counts = f"{plural(summary.messages, 'message')} in {plural(len(summary.sessions), 'session')}"
     parts = []
@@ -107,7 +109,7 @@ def export(
     ] = None,
     project: ProjectName = None,
     form: Annotated[
-        Format | None,
+        ExportFormat | None,
         typer.Option("--format", case_sensitive=False, help="jsonl, unless the file ends in .md."),
     ] = None,
     destination: Annotated[
@@ -116,32 +118,36 @@ def export(
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
     """Write sessions as JSON lines that `import` reads back, or as Markdown."""
-    if as_json and form == Format.markdown:
+    if as_json and form == ExportFormat.markdown:
         raise UsageError("--json and --format markdown do not go together.")
     by_name = not as_json and destination and destination.suffix.lower() in (".md", ".markdown")
-    form = form or (Format.markdown if by_name else Format.jsonl)
+    form = form or (ExportFormat.markdown if by_name else ExportFormat.jsonl)
     settings = config.load()
     with Store() as store:
-        redaction.catch_up(store, redaction.current(store, settings))
-        named = None if project is None else options.named_project(store, settings, project).id
-        scope = replace(options.readable(store, settings), project=named)
-        if (scope.hidden or scope.without) and not (ids or named):
+        redaction.redact_stored_text(store, redaction.load(store, settings))
+        named = (
+            None if project is None else options.find_visible_project(store, settings, project).id
+        )
+        scope = replace(options.get_readable_scope(store, settings), project=named)
+        if (scope.hidden_projects or scope.hidden_sessions) and not (ids or named):
             invoker.require_user("export everything, since some of it is private")
             scope = sessions.Scope()
-        chosen = sessions.choose(store, ids or [], replace(scope, own=not ids))
+        chosen = sessions.resolve_with_subagents(store, ids or [], replace(scope, own_only=not ids))
         if foreign := next((session for session in chosen if session.owner), None):
             raise RecallettaError(
-                f"Session {foreign.id[:SHORT_ID]} is {foreign.owner}'s. Nothing was exported.",
-                fix=f"read it with `recalletta show {foreign.id[:SHORT_ID]}`",
+                f"Session {foreign.id[:SHORT_ID_LENGTH]} is {foreign.owner}'s. Nothing was exported.",
+                fix=f"read it with `recalletta show {foreign.id[:SHORT_ID_LENGTH]}`",
             )
         with _open_destination(destination) as out:
-            if form == Format.markdown:
+            if form == ExportFormat.markdown:
                 export_file.write_markdown(store, chosen, out)
             else:
-                dumped = serialize.dump(store, chosen, is_whole=not ids, project=scope.project)
+                dumped = serialize.export_changes(
+                    store, chosen, is_whole=not ids, project=scope.project
+                )
                 export_file.write_jsonl(dumped, out)
     if destination:
-        output.note(f"Exported {plural(len(chosen), 'session')} to {destination}.")
+        output.print_stderr(f"Exported {plural(len(chosen), 'session')} to {destination}.")
 
 
 @contextmanager
@@ -155,7 +161,7 @@ def _open_destination(destination: Path | None) -> Iterator[BinaryIO]:
         return
     is_stream = destination.exists() and not destination.is_file()
     try:
-        with destination.open("wb") if is_stream else files.replacing(destination) as file:
+        with destination.open("wb") if is_stream else files.open_atomically(destination) as file:
             yield file
     except OSError as error:
         raise RecallettaError(

@@ -10,14 +10,14 @@ import typer
 
 from recalletta import files, git, paths
 from recalletta.actions import install
-from recalletta.actions.install import Installation, Wishes
+from recalletta.actions.install import Installation, InstallOptions
 from recalletta.actions.uninstall import Uninstallation
 from recalletta.agents.settings import Obstacle
 from recalletta.cli import options, output
 from recalletta.cli.options import AsJson, Yes
 from recalletta.errors import UsageError
 from recalletta.install import plan
-from recalletta.install.edits import Change
+from recalletta.install.edits import FileChange
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
 from recalletta.redact import Redactor
@@ -35,7 +35,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan"}
 app = typer.Typer()
 
 
-class Scope(StrEnum):
+class SettingsScope(StrEnum):
     """Whose agent settings `init` edits: the user's, or this project's."""
 
     user = "user"
@@ -43,7 +43,7 @@ class Scope(StrEnum):
 
 
 @dataclass(frozen=True)
-class Request:
+class InitRequest:
     """The command-line choices that installing and uninstalling have in common."""
 
     parts: Sequence[str]
@@ -53,7 +53,7 @@ class Request:
     as_json: bool
 
     @property
-    def is_whole(self) -> bool:
+    def is_full_setup(self) -> bool:
         """Return whether all parts are meant, and not the hooks alone."""
         return plan.SERVER in self.parts
 
@@ -74,9 +74,9 @@ def init(
     ] = False,
     dry_run: Annotated[bool, _flag("--dry-run", "Show the diffs, and change nothing.")] = False,
     scope: Annotated[
-        Scope,
+        SettingsScope,
         typer.Option(case_sensitive=False, help="Whose settings: yours, or this project's."),
-    ] = Scope.user,
+    ] = SettingsScope.user,
     uninstall: Annotated[bool, _flag("--uninstall", "Undo it. Stored sessions stay.")] = False,
     uninstall_hooks: Annotated[bool, _flag("--uninstall-hooks", "Remove only the hooks.")] = False,
     no_import: Annotated[bool, _flag("--no-import", "Leave earlier sessions unread.")] = False,
@@ -94,37 +94,39 @@ def init(
 ) -> None:
     """Set up every installed agent: hooks, MCP server, skills, history and monitor."""
     parts = [plan.HOOKS] if uninstall_hooks or context.info_name == _HOOKS_ONLY else plan.PARTS
-    project = project_root() if scope == Scope.project else None
+    project = find_project_root() if scope == SettingsScope.project else None
     if project and files.canonical(project) == files.canonical("~"):
         raise UsageError("Your home folder is no project.", fix="change to one, or drop --scope")
-    request = Request(parts, project, yes, dry_run, as_json)
+    request = InitRequest(parts, project, yes, dry_run, as_json)
     if uninstall or uninstall_hooks:
         return _uninstall(request)
     off = {
         "hook.inject_prompt": no_prompt_injection,
         "hook.resume_hint": no_resume_hint,
-        install.MESSAGES: no_messages,
+        install.MESSAGES_SETTING: no_messages,
     }
     return _install(request, trust, no_import, no_monitor, [name for name in off if off[name]])
 
 
-def project_root() -> Path:
+def find_project_root() -> Path:
     """Return the root of the repository around the working folder, or else that folder."""
-    checkout = git.locate(files.canonical(options.cwd()))
-    return Path(checkout.root if checkout else options.cwd())
+    checkout = git.find_checkout(files.canonical(options.get_cwd()))
+    return Path(checkout.root if checkout else options.get_cwd())
 
 
 def _install(
-    request: Request, trust: bool, no_import: bool, no_monitor: bool, off: list[str]
+    request: InitRequest, trust: bool, no_import: bool, no_monitor: bool, off: list[str]
 ) -> None:
     """Show the set-up's plan, apply it once the user agrees, print the result and exit."""
     from recalletta.cli import import_export
 
-    install_options = Wishes(request.parts, request.project, trust, no_import, no_monitor, off)
+    install_options = InstallOptions(
+        request.parts, request.project, trust, no_import, no_monitor, off
+    )
     job = Installation(install_options)
-    _confirm_plan(request, job.planned(), f"To set up {job.names}", job.steps())
-    result = job.carry_out(
-        Path(options.cwd()), lambda: import_export.run_import([], request.project)
+    _confirm_plan(request, job.build_plan(), f"To set up {job.agent_names}", job.list_steps())
+    result = job.apply(
+        Path(options.get_cwd()), lambda: import_export.run_import([], request.project)
     )
 
     data: Json = {"agents": result.agents, "imported": None, "monitor": None}
@@ -132,24 +134,24 @@ def _install(
     rows = _format_agent_rows(job.targets, result.agents)
     if summary := result.imported:
         data["imported"] = {"sessions": len(summary.sessions), "messages": summary.messages}
-        rows.append(("History", import_export.describe(summary)))
+        rows.append(("History", import_export.describe_import(summary)))
     if result.pid is not None:
         data["monitor"] = {"pid": result.pid}
-        rows.append(("Monitor", f"watching {job.names} (pid {result.pid})"))
-    if request.is_whole:
+        rows.append(("Monitor", f"watching {job.agent_names} (pid {result.pid})"))
+    if request.is_full_setup:
         from recalletta.cli import init_suggestions
 
-        todo += init_suggestions.make(
+        todo += init_suggestions.suggest_next_steps(
             output.is_interactive() and not (request.yes or request.as_json)
         )
-    _print_result_and_exit(request, result.work, result.written, data, rows, todo)
+    _print_result_and_exit(request, result.plan, result.written, data, rows, todo)
 
 
-def _uninstall(request: Request) -> None:
+def _uninstall(request: InitRequest) -> None:
     """Show what an uninstall removes, apply that once the user agrees, print the result and exit."""
     job = Uninstallation(request.parts, request.project)
     _confirm_plan(request, job.plan, "To uninstall", job.list_steps())
-    result = job.apply(output.note)
+    result = job.apply(output.print_stderr)
     rows = _format_agent_rows(result.targets, result.agents)
     rows.append(("Data", f"kept in {paths.data_dir()}"))
     _print_result_and_exit(
@@ -157,16 +159,16 @@ def _uninstall(request: Request) -> None:
     )
 
 
-def _confirm_plan(request: Request, planned: Plan, heading: str, steps: list[str]) -> None:
+def _confirm_plan(request: InitRequest, planned: Plan, heading: str, steps: list[str]) -> None:
     """Print a plan, and return only if the user agrees. In a dry run, print the diffs and exit."""
-    changes = planned.edits.changes()
-    output.note((f"{heading}:", "bold"))
+    changes = planned.edits.list_changes()
+    output.print_stderr((f"{heading}:", "bold"))
     all_steps = [f"{change.action} {change.path}" for change in changes] + steps
     for step in all_steps or ["nothing to do"]:
-        output.note(f"  {step}")
+        output.print_stderr(f"  {step}")
     if not (request.dry_run or request.yes):
         for problem in planned.problems:
-            output.note(("! ", "bold yellow"), problem)
+            output.print_stderr(("! ", "bold yellow"), problem)
     if not request.dry_run:
         return output.confirm("Go ahead?", request.yes)
     redact = Redactor()  # even a removed line may hold a key
@@ -175,40 +177,44 @@ def _confirm_plan(request: Request, planned: Plan, heading: str, steps: list[str
         listed = [
             _change_to_json(c) | {"diff": diff} for c, diff in zip(changes, diffs, strict=True)
         ]
-        output.as_json({"dry_run": True, "changes": listed, "problems": install.problems(planned)})
+        output.print_json(
+            {"dry_run": True, "changes": listed, "problems": install.problems_to_json(planned)}
+        )
     else:
         for line in "\n".join(diffs).splitlines():
-            output.say((line, _DIFF_STYLES.get(line[:1], "")))
+            output.print_line((line, _DIFF_STYLES.get(line[:1], "")))
         for error in planned.problems.values():
-            output.note(("! ", "bold yellow"), str(error))
-        output.note("This was a dry run. Nothing was changed.")
+            output.print_stderr(("! ", "bold yellow"), str(error))
+        output.print_stderr("This was a dry run. Nothing was changed.")
     raise typer.Exit(bool(planned.problems))
 
 
 def _print_result_and_exit(
-    request: Request,
+    request: InitRequest,
     applied: Plan,
-    written: list[Change],
+    written: list[FileChange],
     data: Json,
     rows: list[tuple[str, str]],
     todo: list[Obstacle],
 ) -> None:
     """Print what was changed and what is left to do, and exit with 1 if a file had a problem."""
-    remaining = install.left(todo)
+    remaining = install.todo_to_json(todo)
     if request.as_json:
         done = {"dry_run": False, "changes": list(map(_change_to_json, written))}
-        output.as_json(done | data | {"problems": install.problems(applied), "todo": remaining})
+        output.print_json(
+            done | data | {"problems": install.problems_to_json(applied), "todo": remaining}
+        )
     else:
-        output.table(rows, ("bold",))
-        remaining = install.problems(applied) + remaining
+        output.print_table(rows, ("bold",))
+        remaining = install.problems_to_json(applied) + remaining
         if remaining:
-            output.say(("\nLeft to do", "bold"))
+            output.print_line(("\nLeft to do", "bold"))
         for item in remaining:
-            output.say(("! ", "bold yellow"), "{problem}\n  Next: {fix}".format(**item))
+            output.print_line(("! ", "bold yellow"), "{problem}\n  Next: {fix}".format(**item))
     raise typer.Exit(bool(applied.problems))
 
 
-def _change_to_json(change: Change) -> Json:
+def _change_to_json(change: FileChange) -> Json:
     """Return the path of a changed file and what is done to it, as JSON."""
     return {"path": str(change.path), "action": change.action}
 

@@ -13,7 +13,7 @@ from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 
 
-def make(interactive: bool) -> list[Obstacle]:
+def suggest_next_steps(interactive: bool) -> list[Obstacle]:
     """Suggest scanning this repository for rules and using a model provider's key.
 
     If `interactive`, ask and act on the answers. Otherwise return the suggestions as steps left to do. A
@@ -33,13 +33,13 @@ def _suggest_scan(interactive: bool) -> Iterator[Obstacle]:
     scanned.
     """
     settings = config.load()
-    folder = files.canonical(options.cwd())
-    if not git.locate(folder):
+    folder = files.canonical(options.get_cwd())
+    if not git.find_checkout(folder):
         return
     with Store() as store:
-        project = projects.at(store, projects.place(settings, folder))
+        project = projects.find_for_folder(store, projects.inspect_folder(settings, folder))
         is_scanned = project and rules.has_scanned(store, project.id)
-        if is_scanned or not policy.current(store, settings).allows(folder):
+        if is_scanned or not policy.load(store, settings).allows(folder):
             return
     if not interactive:
         problem = "This repository's tooling and instruction files may hold rules for every agent."
@@ -51,7 +51,7 @@ def _suggest_scan(interactive: bool) -> Iterator[Obstacle]:
 def _suggest_provider(interactive: bool) -> Iterator[Obstacle]:
     """Offer to use a provider's key that is in the environment, or yield that as a step to do."""
     settings = config.load()
-    for provider, variable in provider_settings.offers(settings).items():
+    for provider, variable in provider_settings.find_in_environment(settings).items():
         terms = (
             f"{variable} is set, and is not used. With it, a model could learn rules and summarise "
             f"sessions. That sends redacted text to {provider}, for at most "
@@ -62,7 +62,7 @@ def _suggest_provider(interactive: bool) -> Iterator[Obstacle]:
                 terms, f"to allow it, run `recalletta maintenance credentials set {provider}`"
             )
             continue
-        output.note(terms)
+        output.print_stderr(terms)
         if _ask_yes_or_no("Store this key, and use it?"):
             with Store() as store:
                 provider_settings.choose(store, provider)
@@ -73,6 +73,6 @@ def _suggest_provider(interactive: bool) -> Iterator[Obstacle]:
 def _ask_yes_or_no(question: str) -> bool:
     """Ask a question and return whether the answer is yes. The end of input counts as no."""
     try:
-        return output.agrees(question)
+        return output.ask_yes_or_no(question)
     except RecallettaError:  # Ctrl-D
         return False

@@ -7,8 +7,8 @@ from recalletta.cli import invoker, output
 def use_terminal(*, yes: bool = False) -> Interaction:
     """Return callbacks that inform and ask on the terminal. `yes` answers every confirmation."""
     return Interaction(
-        notify=output.note,
+        notify=output.print_stderr,
         confirm=lambda question: output.confirm(question, yes),
         require_user=invoker.require_user,
-        progress=output.progress,
+        progress=output.show_progress,
     )

@@ -16,7 +16,7 @@ from recalletta.mail import agent_process
 from recalletta.model import stable_id
 
 
-def sessions() -> dict[str, str]:
+def get_session_ids() -> dict[str, str]:
     """Return the ids of the agent sessions that the environment names, each with its agent's name."""
     return {
         stable_id(known.name, own_id): known.name
@@ -25,7 +25,7 @@ def sessions() -> dict[str, str]:
     }
 
 
-def agent() -> str | None:
+def detect_agent() -> str | None:
     """Return the name of the agent that runs this command, or None for the user.
 
     A terminal inside an editor such as Cursor is the user's, unless the editor marks it as its
@@ -38,25 +38,25 @@ def agent() -> str | None:
     return None if is_editor_terminal else above
 
 
-def folders() -> list[str]:
+def list_working_folders() -> list[str]:
     """Return the folders where the calling agent's session seems to work, then this command's
     folder.
     """
     from recalletta.mail import presence
 
-    live = [here for session in sessions() if (here := presence.get(session))]
+    live = [here for session in get_session_ids() if (here := presence.get(session))]
     found = [here.cwd for here in live]
-    if not live and (host := agent_process.above(os.getppid(), agents.AGENTS.values())):
-        hosted = (here for here in presence.every() if here.host and host.is_same(here.host))
+    if not live and (host := agent_process.find_nearest(os.getppid(), agents.AGENTS.values())):
+        hosted = (here for here in presence.list_all() if here.host and host.is_same(here.host))
         found = [here.cwd for here in hosted if here.reported == "working"][:1]
         if not (found or agents.AGENTS[host.agent].process.has_editor):
-            found = [*filter(None, [host.folder()])]
+            found = [*filter(None, [host.read_cwd()])]
     with suppress(FileNotFoundError):
         found.append(os.getcwd())
     return found or [""]
 
 
-def is_user(question: str) -> bool:
+def verify_user(question: str) -> bool:
     """Return whether the user gives this command. Below an agent or editor, ask on the terminal.
 
     No flag answers the question, since an agent would add that flag.
@@ -66,8 +66,10 @@ def is_user(question: str) -> bool:
         return True
     if not output.is_interactive():
         return False
-    output.note(f"This command runs below {suspect}. Only the user may answer, never an agent.")
-    return output.agrees(question)
+    output.print_stderr(
+        f"This command runs below {suspect}. Only the user may answer, never an agent."
+    )
+    return output.ask_yes_or_no(question)
 
 
 def require_user(action: str, command: str | None = None) -> None:
@@ -76,7 +78,7 @@ def require_user(action: str, command: str | None = None) -> None:
     `action` completes "Only the user can …". The error names `command`, or else this command line,
     for the user to run.
     """
-    if not is_user(f"{action[0].upper()}{action[1:]}?"):
+    if not verify_user(f"{action[0].upper()}{action[1:]}?"):
         command = command or shlex.join(["recalletta", *sys.argv[1:]])
         raise RecallettaError(
             f"Only the user can {action}. Nothing was changed.",
@@ -97,5 +99,5 @@ def _find_agent_by_variables() -> str | None:
 
 def _find_ancestor_agent() -> str | None:
     """Return the name of the nearest agent among this process's ancestors, or None."""
-    host = agent_process.above(os.getppid(), agents.AGENTS.values())
+    host = agent_process.find_nearest(os.getppid(), agents.AGENTS.values())
     return host.agent if host else None

@@ -20,14 +20,14 @@ from recalletta.cli import (
 )
 from recalletta.cli.kb_scope import EntryScope, Global, open_scope
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
-from recalletta.errors import Conflict, RecallettaError
+from recalletta.errors import EditConflict, RecallettaError
 from recalletta.kb import changes, lookup, proposals
 from recalletta.kb.changes import WriteResult
-from recalletta.model import SHORT_ID
+from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store import kb, projects
-from recalletta.store.kb import Entry
+from recalletta.store.kb import EntryRow
 from recalletta.store.sessions import Scope
-from recalletta.text import plural, storable
+from recalletta.text import plural, to_storable
 
 app = typer.Typer()
 group = typer.Typer(help="Keep Markdown notes that every agent can find.", no_args_is_help=True)
@@ -51,7 +51,9 @@ def add(
     with open_scope(project, is_global, create=True) as scope:
         store, config = scope.store, scope.config
         path = validate_path(store, config, path)
-        if kb.at(store, scope.project, path):  # checked now, before the user writes the text
+        if kb.get_by_path(
+            store, scope.project, path
+        ):  # checked now, before the user writes the text
             raise RecallettaError(
                 f"{path} exists, and was left as it is.",
                 fix="to replace its text, use `recalletta kb edit` in place of `kb add`",
@@ -80,7 +82,7 @@ def edit(
             _print_saved(scope, _save_edit(scope, entry, new_text), entry, as_json)
 
 
-def _save_edit(scope: EntryScope, seen: Entry, text: str) -> WriteResult:
+def _save_edit(scope: EntryScope, seen: EntryRow, text: str) -> WriteResult:
     """Save an entry's next version. If another came after `seen`, show its diff and ask first."""
     store, config = scope.store, scope.config
     viewer.require_may_write(store, config, seen.project)
@@ -88,36 +90,40 @@ def _save_edit(scope: EntryScope, seen: Entry, text: str) -> WriteResult:
     while True:
         try:
             return update_entry(store, config, seen.id, seen.version.number, text, author)
-        except Conflict:
+        except EditConflict:
             latest = scope.find_to_change(seen.id)
-            output.note(f"{latest.path} has changed since you began to edit it:")
-            output.note(proposals.format_diff(seen.version.text, latest.version.text))
+            output.print_stderr(f"{latest.path} has changed since you began to edit it:")
+            output.print_stderr(proposals.format_diff(seen.version.text, latest.version.text))
             _warn_if_concurrent(latest)
             question = "Save yours as the next version? The other stays in the history."
-            if not (output.is_interactive() and output.agrees(question)):
+            if not (output.is_interactive() and output.ask_yes_or_no(question)):
                 raise
             seen = latest
 
 
 def _print_saved(
-    scope: EntryScope, result: WriteResult, before: Entry | None, as_json: bool
+    scope: EntryScope, result: WriteResult, before: EntryRow | None, as_json: bool
 ) -> None:
     """Print whether an entry was saved, is the same as `before`, or has a waiting proposal."""
     entry = result.entry
     if result.was_redacted:
-        output.note("What looked like a secret was replaced.")
+        output.print_stderr("What looked like a secret was replaced.")
     if result.proposal:
         pin_proposals.print_proposed(as_json, scope.entry_json(entry), result.proposal)
         return
     verb = "Unchanged:" if entry == before else "Saved"
-    line = f"{verb} {entry.path}, version {entry.version.number} ({entry.id[:SHORT_ID]})."
-    output.result(as_json, scope.entry_json(entry), line)
+    line = f"{verb} {entry.path}, version {entry.version.number} ({entry.id[:SHORT_ID_LENGTH]})."
+    output.print_result(as_json, scope.entry_json(entry), line)
 
 
-def _warn_if_concurrent(entry: Entry) -> None:
+def _warn_if_concurrent(entry: EntryRow) -> None:
     """Print a warning if the entry has versions that were written at the same time."""
-    if phrase := entry.rivalry(f"recalletta kb show {entry.id[:SHORT_ID]} --version {{}}"):
-        output.note(f"This entry was {phrase}. The next edit settles it; all versions are kept.")
+    if phrase := entry.format_concurrent(
+        f"recalletta kb show {entry.id[:SHORT_ID_LENGTH]} --version {{}}"
+    ):
+        output.print_stderr(
+            f"This entry was {phrase}. The next edit settles it; all versions are kept."
+        )
 
 
 @group.command()
@@ -135,13 +141,15 @@ def show(
         entry_json = scope.entry_json(entry) | {"text": entry.version.text, "proposals": waiting}
     if not as_json:
         if entry.owner:
-            output.note(f"This is {entry.owner}'s, who shares it with you.")
+            output.print_stderr(f"This is {entry.owner}'s, who shares it with you.")
         if entry.version.author == "agent":
-            output.note("An agent wrote this version.")
+            output.print_stderr("An agent wrote this version.")
         _warn_if_concurrent(entry)
         if waiting:
-            output.note("An agent's change to it waits for the user: `recalletta pin --pending`.")
-    output.result(as_json, entry_json, entry.version.text)
+            output.print_stderr(
+                "An agent's change to it waits for the user: `recalletta pin --pending`."
+            )
+    output.print_result(as_json, entry_json, entry.version.text)
 
 
 @group.command("list")
@@ -150,16 +158,18 @@ def list_entries(
 ) -> None:
     """List this project's entries, and the global ones."""
     with open_scope(project, is_global) as scope:
-        listed = kb.listed(scope.store, Scope(scope.project or kb.NO_PROJECT))
-        names = projects.names(scope.store)
+        listed = kb.list_in_scope(scope.store, Scope(scope.project or kb.NO_PROJECT))
+        names = projects.names_by_id(scope.store)
         waiting = {entry.id: proposals.list_ids(scope.store, entry) for entry in listed}
     if as_json:
-        output.as_json([entry.json(names) | {"proposals": waiting[entry.id]} for entry in listed])
+        output.print_json(
+            [entry.json(names) | {"proposals": waiting[entry.id]} for entry in listed]
+        )
     elif not listed:
-        output.note("No entries. `recalletta kb add PATH` writes one.")
+        output.print_stderr("No entries. `recalletta kb add PATH` writes one.")
     else:
         rows = [pin.format_row(entry, names, waiting[entry.id]) for entry in listed]
-        output.table(rows, ("yellow", "bold", "dim"))
+        output.print_table(rows, ("yellow", "bold", "dim"))
 
 
 @group.command()
@@ -171,12 +181,14 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Search entries, of all projects unless one is named."""
-    words = storable(" ".join(query))
+    words = to_storable(" ".join(query))
     with open_scope(project, is_global) as scope:
         store = scope.store
-        among = Scope(kb.NO_PROJECT) if is_global else options.scope(store, scope.config, project)
+        among = (
+            Scope(kb.NO_PROJECT) if is_global else options.build_scope(store, scope.config, project)
+        )
         hits = search_entries(store, words, among, limit)
-        names = projects.names(store)
+        names = projects.names_by_id(store)
     search_results.print_hits([hit_json(hit, names) for hit in hits], words, as_json)
 
 
@@ -198,7 +210,9 @@ def move(
     if proposal:
         pin_proposals.print_proposed(as_json, entry_json, proposal)
         return
-    output.result(as_json, entry_json | {"path": new_path}, f"Moved {entry.path} to {new_path}.")
+    output.print_result(
+        as_json, entry_json | {"path": new_path}, f"Moved {entry.path} to {new_path}."
+    )
 
 
 @group.command()
@@ -216,15 +230,15 @@ def remove(
         subject = f"{entry.path} and its {plural(entry.version.number, 'version')}"
         output.confirm(f"Erase {subject} for good?", yes)
         author = pin_proposals.identify_author(store, entry, "erase")
-        with output.progress("Erasing") as progress:
+        with output.show_progress("Erasing") as progress:
             result = erase_entry(store, config, entry.id, entry.version.number, author, progress)
         entry_json = scope.entry_json(entry)
     if result.proposal:
         pin_proposals.print_proposed(as_json, entry_json, result.proposal)
         return
     for note in result.notes:
-        output.note(note)
-    output.result(as_json, entry_json, f"Erased {subject}.")
+        output.print_stderr(note)
+    output.print_result(as_json, entry_json, f"Erased {subject}.")
 
 
 @group.command()
@@ -234,16 +248,21 @@ def history(
     """List an entry's versions, newest first."""
     with open_scope(project, is_global) as scope:
         entry = scope.find_to_read(path)
-        versions = kb.versions(scope.store, entry)
+        versions = kb.list_versions(scope.store, entry)
     if as_json:
-        output.as_json([v.json() | {"text": v.text, "owner": entry.owner} for v in versions])
+        output.print_json([v.json() | {"text": v.text, "owner": entry.owner} for v in versions])
         return
-    authors = {"user": entry.owner or "user", "agent": output.of(entry.owner, "agent")}
+    authors = {"user": entry.owner or "user", "agent": output.format_owned(entry.owner, "agent")}
     rows = [
-        (str(v.number), f"{times.local(v.at):%Y-%m-%d %H:%M}", authors[v.author], kb.title(v.text))
+        (
+            str(v.number),
+            f"{times.to_local(v.at):%Y-%m-%d %H:%M}",
+            authors[v.author],
+            kb.extract_title(v.text),
+        )
         for v in versions
     ]
-    output.table(rows, ("yellow", "dim", "cyan"))
+    output.print_table(rows, ("yellow", "dim", "cyan"))
     _warn_if_concurrent(entry)
 
 

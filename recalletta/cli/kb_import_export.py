@@ -43,10 +43,12 @@ def export_folder(
 def _print_report(verb: str, report: TransferReport, as_json: bool) -> None:
     """Print each skipped or proposed file, and then the totals of an import or export."""
     for skipped in report.skipped:
-        output.note(f"Skipped {skipped['path']}: {skipped['problem']}")
+        output.print_stderr(f"Skipped {skipped['path']}: {skipped['problem']}")
     for path in report.proposed:
-        output.note(
+        output.print_stderr(
             f"{path} is pinned, so its new text waits for the user (`recalletta pin --pending`)."
         )
     rest = f"{len(report.unchanged):,} unchanged, {len(report.skipped):,} skipped"
-    output.result(as_json, asdict(report), f"{verb} {plural(len(report.written), 'file')}; {rest}.")
+    output.print_result(
+        as_json, asdict(report), f"{verb} {plural(len(report.written), 'file')}; {rest}."
+    )

@@ -15,7 +15,7 @@ from recalletta.kb import changes, lookup
 from recalletta.model import Json
 from recalletta.store import kb, projects
 from recalletta.store.database import Store
-from recalletta.store.kb import Entry
+from recalletta.store.kb import EntryRow
 
 Global = Annotated[bool, typer.Option("--global", help="The entries that all projects share.")]
 
@@ -28,17 +28,17 @@ class EntryScope:
     config: Config
     project: str | None  # None for the global entries
 
-    def find_to_read(self, name: str) -> Entry:
+    def find_to_read(self, name: str) -> EntryRow:
         """Return the entry with this path or id: the project's, or else a global one."""
         return self._find(name, [self.project, None])
 
-    def find_to_change(self, name: str) -> Entry:
+    def find_to_change(self, name: str) -> EntryRow:
         """Return the user's own entry with this path or id. A global path needs `--global`."""
         return changes.require_own(self._find(name, [self.project]))
 
-    def _find(self, name: str, searched_projects: list[str | None]) -> Entry:
+    def _find(self, name: str, searched_projects: list[str | None]) -> EntryRow:
         """Return the entry with this path or id, or raise an error that says what to try."""
-        visible = viewer.visible(self.store, self.config)
+        visible = viewer.get_visible_scope(self.store, self.config)
         if entry := lookup.find_entry(self.store, name, searched_projects, visible):
             return entry
         is_global = lookup.find_entry(self.store, name, [None], visible)
@@ -47,9 +47,9 @@ class EntryScope:
             f"{name!r} is no {kind}.", fix="add --global" if is_global else "recalletta kb list"
         )
 
-    def entry_json(self, entry: Entry) -> Json:
+    def entry_json(self, entry: EntryRow) -> Json:
         """Return an entry as JSON, without its text."""
-        return entry.json(projects.names(self.store))
+        return entry.json(projects.names_by_id(self.store))
 
 
 @contextmanager
@@ -64,7 +64,7 @@ def open_scope(
         if is_global:
             project_id = None
         elif create:
-            project_id = options.taken_project(store, config, project).id
+            project_id = options.find_or_register_project(store, config, project).id
         else:
-            project_id = options.known_project(store, config, project) or kb.NO_PROJECT
+            project_id = options.find_project_id(store, config, project) or kb.NO_PROJECT
         yield EntryScope(store, config, project_id)

@@ -62,12 +62,14 @@ def login(
     key = parse_key(key_input.read("Key (not shown): ") if key is None else key)
     settings = config.load()
     if url.startswith("http:") and not is_loopback(url):
-        output.note("This address is plain HTTP: the key and your sessions travel unencrypted.")
+        output.print_stderr(
+            "This address is plain HTTP: the key and your sessions travel unencrypted."
+        )
         if output.is_interactive():
             output.confirm("Send the key all the same?", yes)
     verified = verify_key(url, key)
     with Store() as store:
-        config_patterns.before_login(store, settings, yes)
+        config_patterns.confirm_sending_patterns(store, settings, yes)
         should_ask = output.is_interactive() and not yes
         result = log_in(
             store,
@@ -75,7 +77,7 @@ def login(
             verified,
             with_pulled=with_pulled,
             choose_local_only=partial(_ask_which_stay_local, store) if should_ask else None,
-            progress=output.progress,
+            progress=output.show_progress,
         )
     why_no_daemon = start_background_sync()
     data = {
@@ -86,7 +88,7 @@ def login(
         "queue": result.queue,
         "pull": pull_to_json(result.pulled),
     }
-    output.result(as_json, data, *_describe_login(result, why_no_daemon))
+    output.print_result(as_json, data, *_describe_login(result, why_no_daemon))
 
 
 def _describe_login(result: LoginResult, why_no_daemon: str | None) -> list[str]:
@@ -116,10 +118,10 @@ def _describe_login(result: LoginResult, why_no_daemon: str | None) -> list[str]
 
 def _ask_which_stay_local(store: Store, projects: list[Project]) -> list[Project]:
     """List the projects that would be uploaded, and return those that the user wants kept local."""
-    output.note("These projects will be uploaded, with their history:")
+    output.print_stderr("These projects will be uploaded, with their history:")
     for number, project in enumerate(projects, 1):
-        size = plural(sessions.count(store, sessions.Scope(project.id, own=True)), "session")
-        output.note(f"{number:4}  {project.name}  ({size})")
+        size = plural(sessions.count(store, sessions.Scope(project.id, own_only=True)), "session")
+        output.print_stderr(f"{number:4}  {project.name}  ({size})")
     answer = output.ask("Numbers of those to keep on this machine (`all`, or Enter for none):")
     if answer.lower() == "all":
         return projects
@@ -134,13 +136,15 @@ def _ask_which_stay_local(store: Store, projects: list[Project]) -> list[Project
 def logout(as_json: AsJson = False) -> None:
     """Delete the key from this machine. Your own data stays, here and on the service."""
     invoker.require_user("log out")
-    result = log_out(output.progress)
+    result = log_out(output.show_progress)
     if result.erased_shares:
-        output.note("What teammates shared with you is erased here; a login brings it back.")
+        output.print_stderr(
+            "What teammates shared with you is erased here; a login brings it back."
+        )
     if result.discarded:
         changes = plural(result.discarded, "change")
-        output.note(f"{changes} had not been uploaded; the next login queues all again.")
+        output.print_stderr(f"{changes} had not been uploaded; the next login queues all again.")
     summary = "You were not logged in."
     if result.account:
         summary = f"Logged out of {result.account.url}. {_DATA_STAYS}"
-    output.result(as_json, {"logged_out": result.account is not None}, summary)
+    output.print_result(as_json, {"logged_out": result.account is not None}, summary)

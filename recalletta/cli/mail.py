@@ -16,14 +16,14 @@ from recalletta.cli.options import AsJson, Limit, ProjectName
 from recalletta.errors import UsageError
 from recalletta.mail import render
 from recalletta.mail.directory import Member
-from recalletta.mail.send import MOST_BYTES, too_long
-from recalletta.model import SHORT_ID
+from recalletta.mail.send import MAX_BYTES, make_too_long_error
+from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store.database import Store
 from recalletta.text import one_line
 
 app = typer.Typer()
 
-_MAX_INPUT_BYTES = 4 * MOST_BYTES
+_MAX_INPUT_BYTES = 4 * MAX_BYTES
 
 
 @app.command()
@@ -32,13 +32,15 @@ def sessions(project: ProjectName = None, as_json: AsJson = False) -> None:
     with _open_client() as client:
         listed = mail.list_live_sessions(client, project)
     if as_json:
-        output.as_json([member.json() for member in listed])
+        output.print_json([member.json() for member in listed])
     elif not listed:
-        output.note(mail.PAUSED if client.directory.policy.paused else "No session is live.")
+        output.print_stderr(
+            mail.PAUSED if client.directory.policy.paused else "No session is live."
+        )
     else:
         rows = [
             (
-                m.id[:SHORT_ID],
+                m.id[:SHORT_ID_LENGTH],
                 _format_state(m),
                 m.presence.agent,
                 m.project.name,
@@ -46,7 +48,7 @@ def sessions(project: ProjectName = None, as_json: AsJson = False) -> None:
             )
             for m in listed
         ]
-        output.table(rows, ("yellow", "bold", "cyan", "dim"))
+        output.print_table(rows, ("yellow", "bold", "cyan", "dim"))
 
 
 @app.command()
@@ -68,7 +70,7 @@ def send(
             result = mail.send_to_session(client, words[0], text)
         else:
             result = mail.send_to_project(client, project, text)
-    output.result(as_json, [message.json() for message in result.sent], *result.forecasts)
+    output.print_result(as_json, [message.json() for message in result.sent], *result.forecasts)
 
 
 @app.command()
@@ -85,14 +87,18 @@ def inbox(
     with _open_client() as client:
         latest = mail.list_mail(client, name, sent=sent)[-limit:]
     if as_json:
-        output.as_json([message.json() for message in latest])
+        output.print_json([message.json() for message in latest])
         return
     if not latest:
-        output.note(mail.PAUSED if client.directory.policy.paused else "There are no messages.")
+        output.print_stderr(
+            mail.PAUSED if client.directory.policy.paused else "There are no messages."
+        )
     for message in latest:
-        route = f"from {render.origin(message)} to {message.recipient[:SHORT_ID]}"
-        output.say((message.state, "bold"), f"  {route}, ", (times.ago(message.sent_at), "dim"))
-        output.say(render.quoted(message.text))
+        route = f"from {render.describe_sender(message)} to {message.recipient[:SHORT_ID_LENGTH]}"
+        output.print_line(
+            (message.state, "bold"), f"  {route}, ", (times.format_ago(message.sent_at), "dim")
+        )
+        output.print_line(render.quote(message.text))
 
 
 @contextmanager
@@ -101,14 +107,19 @@ def _open_client() -> Iterator[mail.MailClient]:
     config = settings.load()
     with Store() as store:
         yield mail.identify_client(
-            store, config, options.cwd, invoker.sessions(), os.getppid(), invoker.agent()
+            store,
+            config,
+            options.get_cwd,
+            invoker.get_session_ids(),
+            os.getppid(),
+            invoker.detect_agent(),
         )
 
 
 def _format_state(member: Member) -> str:
     """Return a session's state or, for one on another machine, when it was last seen."""
-    if member.is_elsewhere:
-        return f"elsewhere, {times.ago(member.presence.seen_at)}"
+    if member.is_remote:
+        return f"elsewhere, {times.format_ago(member.presence.seen_at)}"
     return member.state
 
 
@@ -119,7 +130,7 @@ def _read_text(words: list[str]) -> str:
     if not sys.stdin or (not words and sys.stdin.isatty()):
         raise UsageError("There is no text to send.", fix="give it as an argument, or on stdin")
     if len(data := sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)) > _MAX_INPUT_BYTES:
-        raise too_long()
+        raise make_too_long_error()
     try:
         return files.decode(data)
     except files.NotText as error:

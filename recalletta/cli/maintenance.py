@@ -7,11 +7,11 @@ import typer
 
 from recalletta import config, times
 from recalletta.cli import invoker, maintenance_credentials, options, output
-from recalletta.cli.open_store import opened
+from recalletta.cli.open_store import open_current_store
 from recalletta.cli.options import AsJson, Limit
 from recalletta.errors import RecallettaError
 from recalletta.maintenance import cleanup, dispatcher, task_planner, token_budget
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.store import maintenance_journal, projects, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
@@ -39,11 +39,11 @@ def dispatch(
     most = most or settings.dispatcher_max_tasks_per_run
     with Store() as store:
         if dry_run:
-            found = [*tasks.list_pending(store), *task_planner.wanted(store)]
-            chosen = dispatcher.sendable(store, settings, found)[:most]
+            found = [*tasks.list_pending(store), *task_planner.list_needed_tasks(store)]
+            chosen = dispatcher.filter_sendable(store, settings, found)[:most]
             listed = _tasks_to_json(store, chosen)
             if as_json:
-                output.as_json({"dry_run": True, "tasks": listed})
+                output.print_json({"dry_run": True, "tasks": listed})
             else:
                 _print_tasks(listed, "Nothing would be sent.")
             return
@@ -56,18 +56,20 @@ def dispatch(
         "without_model": offline,
         "waiting": waiting,
     }
-    lines = [f"{task.id[:SHORT_ID]} {task.kind}: done" for task in report.done]
-    lines += (f"{task.id[:SHORT_ID]} {task.kind}: {why}" for task, why in report.failed)
+    lines = [f"{task.id[:SHORT_ID_LENGTH]} {task.kind}: done" for task in report.done]
+    lines += (f"{task.id[:SHORT_ID_LENGTH]} {task.kind}: {why}" for task, why in report.failed)
     if offline:
         lines.append(f"Done without a model: {plural(offline, 'task')}.")
-    output.result(as_json, data, *lines, f"Waiting: {plural(waiting, 'task')}.")
+    output.print_result(as_json, data, *lines, f"Waiting: {plural(waiting, 'task')}.")
     if error := report.stopped_by:
         raise RecallettaError(f"{error} No task was lost.", fix=error.fix)
     if report.failed:
         raise RecallettaError(f"{plural(len(report.failed), 'task')} failed. No task was lost.")
     if waiting and not has_provider:
-        output.note("No provider is chosen. Ask your agent to do the memory backlog, or run")
-        output.note("`recalletta maintenance credentials set PROVIDER`.")
+        output.print_stderr(
+            "No provider is chosen. Ask your agent to do the memory backlog, or run"
+        )
+        output.print_stderr("`recalletta maintenance credentials set PROVIDER`.")
 
 
 @group.command("cleanup")
@@ -77,14 +79,14 @@ def clean_up(
 ) -> None:
     """Merge duplicate rules, age out candidates, apply the retention period and tidy the store."""
     settings = config.load()
-    with opened() as store:
-        hidden = options.hidden_projects(store, settings)
+    with open_current_store() as store:
+        hidden = options.list_hidden_projects(store, settings)
         chores = (cleanup.run if apply else cleanup.preview)(store, settings)
         if apply:
             from recalletta.capture import refresh_derived
             from recalletta.search.index import Index
 
-            refresh_derived.settle(store, settings, Index(), _INDEX_WAIT)
+            refresh_derived.refresh(store, settings, Index(), _INDEX_WAIT)
     data = {
         "dry_run": not apply,
         "duplicates": [
@@ -95,19 +97,19 @@ def clean_up(
         "expired_tasks": [task.id for task in chores.tasks],
     }
     lines = [
-        f"Duplicate of {a.id[:SHORT_ID]}: {b.id[:SHORT_ID]} {b.text}"
+        f"Duplicate of {a.id[:SHORT_ID_LENGTH]}: {b.id[:SHORT_ID_LENGTH]} {b.text}"
         for a, b in chores.duplicates
         if b.project not in hidden
     ]
     aged = (rule for rule in chores.aged if rule.project not in hidden)
-    lines += (f"Aged candidate: {rule.id[:SHORT_ID]} {rule.text}" for rule in aged)
+    lines += (f"Aged candidate: {rule.id[:SHORT_ID_LENGTH]} {rule.text}" for rule in aged)
     counted = (
         ("Past the retention period", chores.sessions, "session"),
         ("Expired", chores.tasks, "task"),
     )
     lines += (f"{label}: {plural(len(found), noun)}" for label, found, noun in counted if found)
     ending = "Cleaned up." if apply else "Nothing was changed. Add --apply to clean these up."
-    output.result(as_json, data, *lines, ending if lines else "There is nothing to clean up.")
+    output.print_result(as_json, data, *lines, ending if lines else "There is nothing to clean up.")
 
 
 @group.command()
@@ -117,25 +119,27 @@ def usage(
 ) -> None:
     """Show the tokens spent, by provider and kind of task."""
     with Store() as store:
-        rows = token_budget.report(store, 0 if since is None else times.parse_span(since)[0])
-        today = token_budget.today(store)
+        rows = token_budget.summarize_usage(
+            store, 0 if since is None else times.parse_span(since)[0]
+        )
+        today = token_budget.count_tokens_today(store)
         cap = config.load().maintenance_daily_tokens
     if rows and not as_json:
         heading = ["Provider", "Task", "Requests", "Tokens in", "Tokens out", "Estimated requests"]
-        output.table([heading, *([str(cell) for cell in row.values()] for row in rows)])
+        output.print_table([heading, *([str(cell) for cell in row.values()] for row in rows)])
     data = {"usage": rows, "today": today, "daily_tokens": cap}
-    output.result(as_json, data, f"Today: {today:,} of {cap:,} tokens.")
+    output.print_result(as_json, data, f"Today: {today:,} of {cap:,} tokens.")
 
 
 @group.command()
 def stats(as_json: AsJson = False) -> None:
     """Show the backlog by kind and state, and how the provider fares."""
     settings = config.load()
-    with opened() as store:
+    with open_current_store() as store:
         counts = sorted(Counter((task.kind, task.state) for task in tasks.list_all(store)).items())
-        setback = token_budget.setback(store, settings)
+        setback = token_budget.get_failure(store, settings)
     if not as_json:
-        output.table([(kind, state, str(count)) for (kind, state), count in counts])
+        output.print_table([(kind, state, str(count)) for (kind, state), count in counts])
     data = {
         "tasks": [{"kind": kind, "state": state, "count": n} for (kind, state), n in counts],
         "provider": settings.maintenance_provider,
@@ -145,26 +149,26 @@ def stats(as_json: AsJson = False) -> None:
     lines.append(f"Provider: {settings.maintenance_provider}")
     if setback:
         lines.append(RecallettaError(setback.problem, fix=setback.fix).explain())
-    output.result(as_json, data, *lines)
+    output.print_result(as_json, data, *lines)
 
 
 @group.command("list")
 def list_tasks(limit: Limit = 50, as_json: AsJson = False) -> None:
     """List the tasks, unfinished ones first."""
-    with opened() as store:
+    with open_current_store() as store:
         finished = reversed(tasks.list_finished(store))
         found = [*tasks.list_open(store), *finished][:limit]
         listed = _tasks_to_json(store, found)
     if as_json:
-        output.as_json(listed)
+        output.print_json(listed)
     else:
         _print_tasks(listed, "There are no tasks.")
 
 
 def _tasks_to_json(store: Store, found: list[Task]) -> list[Json]:
     """Return tasks as JSON, without those of projects that are hidden from the caller."""
-    names = projects.names(store)
-    hidden = options.hidden_projects(store, config.load())
+    names = projects.names_by_id(store)
+    hidden = options.list_hidden_projects(store, config.load())
     return [
         {
             "id": task.id,
@@ -173,7 +177,7 @@ def _tasks_to_json(store: Store, found: list[Task]) -> list[Json]:
             "project": names.get(task.project, ""),
             "project_id": task.project,
             "session": task.session,
-            "created_at": times.iso(task.created_at),
+            "created_at": times.to_iso(task.created_at),
             "attempts": task.attempts,
             "by": task.actor,
             "error": task.error,
@@ -186,11 +190,11 @@ def _tasks_to_json(store: Store, found: list[Task]) -> list[Json]:
 def _print_tasks(listed: list[Json], if_none: str) -> None:
     """Print a table of tasks, or the message `if_none` if there are none."""
     if not listed:
-        output.say(if_none)
+        output.print_line(if_none)
         return
     rows = [
         (
-            t["id"][:SHORT_ID],
+            t["id"][:SHORT_ID_LENGTH],
             t["kind"],
             t["state"],
             one_line(t["project"], 40),
@@ -198,19 +202,21 @@ def _print_tasks(listed: list[Json], if_none: str) -> None:
         )
         for t in listed
     ]
-    output.table(rows, ("yellow",))
+    output.print_table(rows, ("yellow",))
 
 
 @group.command()
 def changes(limit: Limit = 20, as_json: AsJson = False) -> None:
     """List what maintenance has changed in the last 30 days."""
-    with opened() as store:
-        readable = options.readable(store, config.load())
-        if readable.hidden or readable.without:  # a change does not say whose text it holds
+    with open_current_store() as store:
+        readable = options.get_readable_scope(store, config.load())
+        if (
+            readable.hidden_projects or readable.hidden_sessions
+        ):  # a change does not say whose text it holds
             invoker.require_user("list these changes, since some may be private")
-        found = maintenance_journal.changes(store, limit)
+        found = maintenance_journal.list_changes(store, limit)
     lines = [line for change in found for line in _describe_change(change)]
-    output.result(as_json, found, *lines or ["Maintenance has changed nothing."])
+    output.print_result(as_json, found, *lines or ["Maintenance has changed nothing."])
 
 
 @group.command()
@@ -223,17 +229,17 @@ def undo(
         if maintenance_journal.find(store, change)["rules"]:
             invoker.require_user("undo a change to rules")
         undone = maintenance_journal.undo(store, change)
-    output.result(as_json, undone, *_describe_change(undone))
+    output.print_result(as_json, undone, *_describe_change(undone))
 
 
 def _describe_change(change: Json) -> list[str]:
     """Return the lines that show one change by maintenance: its heading, rules and summary."""
-    day = times.day(times.from_iso(change["at"]) or 0)
-    head = f"{change['id'][:SHORT_ID]}  {day}  {change['action']} by {change['by']}"
+    day = times.format_day(times.from_iso(change["at"]) or 0)
+    head = f"{change['id'][:SHORT_ID_LENGTH]}  {day}  {change['action']} by {change['by']}"
     lines = [f"{head} (undone)" if change["undone"] else head]
     for rule in change["rules"]:
         wordings = " -> ".join(filter(None, (rule["earlier_text"], rule["text"])))
-        lines.append(f"  rule {rule['id'][:SHORT_ID]}  {wordings}".rstrip())
+        lines.append(f"  rule {rule['id'][:SHORT_ID_LENGTH]}  {wordings}".rstrip())
     if change["summary"]:
         lines.append(f"  {one_line(change['summary'], 200)}")
     return lines

@@ -40,7 +40,7 @@ def set_credentials(
     daemon_control.wake()
     data = {"provider": chosen.provider, "endpoint": chosen.endpoint, "model": chosen.model}
     cap = config.load().maintenance_daily_tokens
-    output.result(
+    output.print_result(
         as_json,
         data | {"key_stored": bool(chosen.key)},
         f"Tasks go to {chosen.model} at {chosen.endpoint}, redacted, for at most {cap:,} tokens a day.",
@@ -56,7 +56,7 @@ def clear_credentials(provider: Provider, as_json: AsJson = False) -> None:
         provider_settings.clear(store, provider)
     now = config.load().maintenance_provider
     line = f"No key is stored for {provider}. The provider is {now}."
-    output.result(as_json, {"provider": now}, line)
+    output.print_result(as_json, {"provider": now}, line)
 
 
 def _parse_provider(arguments: list[str]) -> str:

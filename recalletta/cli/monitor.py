@@ -27,7 +27,7 @@ def monitor(
         typer.Argument(
             metavar="[AGENTS]...",
             help=f"Any of {', '.join(agents.AGENTS)}; {agents.DEFAULT.name} if none is named.",
-            autocompletion=options.agent_names,
+            autocompletion=options.list_agent_names,
         ),
     ] = None,
     foreground: Annotated[
@@ -42,57 +42,57 @@ def monitor(
             raise UsageError("--stop ends the whole monitor, and takes nothing else.")
         return _stop_monitor(as_json)
     requested = [part for name in names or () for part in name.split(",") if part]
-    chosen = [agents.named(name) for name in requested] or [agents.DEFAULT]
+    chosen = [agents.get_agent(name) for name in requested] or [agents.DEFAULT]
     config.load()  # fail here on broken settings, and not in the daemon's log
     with Store() as store:
         if (
-            outbox.is_open(store)
-            and not daemon_control.watched(store)
-            and daemon_client.ask("stays") == b"no"
+            outbox.is_logged_in(store)
+            and not daemon_control.list_watched_agents(store)
+            and daemon_client.try_call("stays") == b"no"
         ):
             daemon_control.stop()  # `login` started it, with neither our settings nor our terminal
-        daemon_control.watch(store, chosen)
-        watched = daemon_control.watched(store)
-        if unimported := sum(discovery.unimported(store, agent) for agent in chosen):
-            output.note(
+        daemon_control.watch_agents(store, chosen)
+        watched = daemon_control.list_watched_agents(store)
+        if unimported := sum(discovery.count_unimported(store, agent) for agent in chosen):
+            output.print_stderr(
                 f"Found {plural(unimported, 'earlier transcript')}. `recalletta import` adds that history."
             )
         if policy.paused_until(store):
-            output.note("Capture is paused until you run `recalletta unpause`.")
+            output.print_stderr("Capture is paused until you run `recalletta unpause`.")
     if foreground:
         return _run_in_foreground()
     pid, started = daemon_control.start(dict(os.environ))
     data = {"pid": pid, "started": started, "watching": watched, "unimported": unimported}
-    return output.result(as_json, data, f"Watching {', '.join(watched)} (pid {pid}).")
+    return output.print_result(as_json, data, f"Watching {', '.join(watched)} (pid {pid}).")
 
 
 def _stop_monitor(as_json: bool) -> None:
     """Stop the daemon, clear the list of watched agents and print the result."""
     pid = daemon_control.stop()
     with Store() as store:
-        daemon_control.watch_none(store)
+        daemon_control.clear_watched_agents(store)
     summary = f"Stopped the monitor (pid {pid})." if pid else "The monitor was not running."
-    output.result(as_json, {"stopped": pid is not None, "pid": pid}, summary)
+    output.print_result(as_json, {"stopped": pid is not None, "pid": pid}, summary)
 
 
 def _run_in_foreground() -> None:
     """Run the daemon in this process or, if one already runs, follow its log until it stops."""
     from recalletta.daemon.__main__ import main
 
-    if not (pid := daemon_control.pid()):
+    if not (pid := daemon_control.get_pid()):
         raise typer.Exit(main(foreground=True))
-    output.note(
+    output.print_stderr(
         f"The monitor is already running (pid {pid}). This is its log; Ctrl-C leaves it on."
     )
-    path = paths.in_data(daemon_control.LOG_FILE)
+    path = paths.prepare_data_path(daemon_control.LOG_FILE)
     offset = os.path.getsize(path)
     daemon_control.wake()
-    while daemon_control.pid():
+    while daemon_control.get_pid():
         with open(path, "rb") as log:
             log.seek(
                 offset if offset <= os.fstat(log.fileno()).st_size else 0
             )  # it may have rotated
             for line in log:
-                output.note(line.decode(errors="replace").rstrip())
+                output.print_stderr(line.decode(errors="replace").rstrip())
             offset = log.tell()
         time.sleep(0.3)

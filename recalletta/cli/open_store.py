@@ -3,25 +3,25 @@
 from recalletta.actions import daemon_control
 from recalletta.actions.search import INDEX_BEHIND, INDEX_WAIT_SECONDS
 from recalletta.cli import output
-from recalletta.search.index import Index, NoRoom
+from recalletta.search.index import Index, IndexNotWritable
 from recalletta.store.database import Store
 
 
-def opened() -> Store:
+def open_current_store() -> Store:
     """Open the store, and ingest what hooks have spooled if no daemon is running."""
     store = Store()
-    daemon_control.stand_in(store)
+    daemon_control.process_spool_without_daemon(store)
     return store
 
 
-def current_index(store: Store) -> Index:
+def open_current_index(store: Store) -> Index:
     """Open the index and bring it up to date, printing a warning if it stays behind."""
     index = Index()
     if not index.is_current(store):
-        with output.progress("Indexing") as progress:
+        with output.show_progress("Indexing") as progress:
             try:
                 if not index.update(store, INDEX_WAIT_SECONDS, progress):
-                    output.note(INDEX_BEHIND)
-            except NoRoom as error:
-                output.note(error.explain())
+                    output.print_stderr(INDEX_BEHIND)
+            except IndexNotWritable as error:
+                output.print_stderr(error.explain())
     return index

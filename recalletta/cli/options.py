@@ -15,7 +15,7 @@ from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
 
-def agent_names() -> list[str]:
+def list_agent_names() -> list[str]:
     """Return the names of all supported agents, for shell completion."""
     from recalletta.agents import AGENTS
 
@@ -31,7 +31,7 @@ ProjectName = Annotated[
     str | None, typer.Option("-r", "--project", help="A project: owner/repo, its name or a folder.")
 ]
 AgentName = Annotated[
-    str | None, typer.Option("--agent", help="Only this agent.", autocompletion=agent_names)
+    str | None, typer.Option("--agent", help="Only this agent.", autocompletion=list_agent_names)
 ]
 When = Annotated[
     str | None,
@@ -39,7 +39,7 @@ When = Annotated[
 ]
 
 
-def cwd() -> str:
+def get_cwd() -> str:
     """Return the working folder, or raise RecallettaError if it has been deleted."""
     try:
         return os.getcwd()
@@ -47,7 +47,7 @@ def cwd() -> str:
         raise RecallettaError("This folder has been deleted.", fix="change to another") from None
 
 
-def scope(
+def build_scope(
     store: Store,
     config: Config,
     project: str | None,
@@ -60,73 +60,73 @@ def scope(
     if agent is not None:
         from recalletta import agents
 
-        agent = sessions.stored_agent(store, agent) or agents.named(agent).name
+        agent = sessions.find_agent_name(store, agent) or agents.get_agent(agent).name
     span = times.parse_span(when) if when is not None else None
-    chosen = named_project(store, config, project) if project is not None else None
+    chosen = find_visible_project(store, config, project) if project is not None else None
     current = None
     if not chosen and projects.has_isolated(store):
-        current = projects.at(store, projects.place(config, cwd()))
-    usual = projects.scope(store, chosen, current)
-    allowed = readable(store, config)
-    hidden = tuple({*usual.hidden, *allowed.hidden})
-    return replace(allowed, project=usual.project, hidden=hidden, agent=agent, when=span)
+        current = projects.find_for_folder(store, projects.inspect_folder(config, get_cwd()))
+    usual = projects.make_scope(store, chosen, current)
+    allowed = get_readable_scope(store, config)
+    hidden = tuple({*usual.hidden_projects, *allowed.hidden_projects})
+    return replace(allowed, project=usual.project, hidden_projects=hidden, agent=agent, when=span)
 
 
-def readable(store: Store, config: Config) -> Scope:
+def get_readable_scope(store: Store, config: Config) -> Scope:
     """Return the filter for the stored text that the caller may read. The user may read everything.
 
     Raise RecallettaError for an agent that works where memory is off.
     """
     from recalletta.cli import viewer
 
-    return viewer.readable(store, config)
+    return viewer.require_readable_scope(store, config)
 
 
-def hidden_projects(store: Store, config: Config) -> tuple[str, ...]:
+def list_hidden_projects(store: Store, config: Config) -> tuple[str, ...]:
     """Return the ids of the projects that are hidden from the calling agent; none for the user."""
     from recalletta.cli import viewer
 
-    return viewer.visible(store, config).hidden
+    return viewer.get_visible_scope(store, config).hidden_projects
 
 
-def named_project(store: Store, config: Config, name: str) -> Project:
+def find_visible_project(store: Store, config: Config, name: str) -> Project:
     """Return the project that `-r` names. Raise if there is none, or it is hidden from the caller."""
-    return projects.find(store, config, name, hidden_projects(store, config))
+    return projects.resolve(store, config, name, list_hidden_projects(store, config))
 
 
-def any_project(store: Store, config: Config, name: str) -> Project:
+def find_any_project(store: Store, config: Config, name: str) -> Project:
     """Return the named project even if it is hidden, for a command that prints none of its text."""
     try:
-        return projects.find(store, config, name)
+        return projects.resolve(store, config, name)
     except RecallettaError:  # its message may list hidden projects, so fail again without them
-        return named_project(store, config, name)
+        return find_visible_project(store, config, name)
 
 
-def taken_project(store: Store, config: Config, name: str | None) -> Project:
+def find_or_register_project(store: Store, config: Config, name: str | None) -> Project:
     """Return the named project, or this folder's. A folder without a project is registered as one."""
     if name is None or files.is_folder(name):
-        folder = name or cwd()
+        folder = name or get_cwd()
         _find_folder_project(store, config, folder)
-        return projects.register(store, projects.place(config, folder))
-    return named_project(store, config, name)
+        return projects.register_folder(store, projects.inspect_folder(config, folder))
+    return find_visible_project(store, config, name)
 
 
-def known_project(store: Store, config: Config, name: str | None) -> str | None:
+def find_project_id(store: Store, config: Config, name: str | None) -> str | None:
     """Return the id of the named project, or of this folder's, or None for a folder without one.
 
     It registers nothing, and raises for an agent that works where memory is off.
     """
-    readable(store, config)
+    get_readable_scope(store, config)
     if name is None or files.is_folder(name):
-        found = _find_folder_project(store, config, name or cwd())
+        found = _find_folder_project(store, config, name or get_cwd())
         return found.id if found else None
-    return named_project(store, config, name).id
+    return find_visible_project(store, config, name).id
 
 
 def _find_folder_project(store: Store, config: Config, folder: str) -> Project | None:
     """Return a folder's project, or None. Raise if that project is hidden from the calling agent."""
-    found = projects.at(store, projects.place(config, folder))
-    if found and found.id in hidden_projects(store, config):
+    found = projects.find_for_folder(store, projects.inspect_folder(config, folder))
+    if found and found.id in list_hidden_projects(store, config):
         raise RecallettaError(
             "This folder's memory is private, and only for the user and the sessions that work in it."
         )

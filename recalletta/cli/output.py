@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from recalletta import times
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.text import printable
+from recalletta.text import to_printable
 
 if TYPE_CHECKING:
     from rich.console import Console
@@ -34,7 +34,7 @@ def _get_console(stream: TextIO) -> "Console":
 def _write_line(stream: TextIO, pieces: Sequence[Piece]) -> None:
     """Print pieces as one line, without control characters, and styled only on a terminal."""
     styled = [(piece, "") if isinstance(piece, str) else piece for piece in pieces]
-    styled = [(printable(text), style) for text, style in styled]
+    styled = [(to_printable(text), style) for text, style in styled]
     if stream.isatty() and any(style for _, style in styled):
         from rich.text import Text
 
@@ -43,12 +43,12 @@ def _write_line(stream: TextIO, pieces: Sequence[Piece]) -> None:
         print("".join(text for text, _ in styled), file=stream)
 
 
-def say(*pieces: Piece) -> None:
+def print_line(*pieces: Piece) -> None:
     """Print a line of the command's output to stdout."""
     _write_line(sys.stdout, pieces)
 
 
-def note(*pieces: Piece) -> None:
+def print_stderr(*pieces: Piece) -> None:
     """Print a remark, a warning or an error to stderr."""
     _write_line(sys.stderr, pieces)
 
@@ -59,12 +59,12 @@ def _encode_json(value: object) -> str:
     return _UNSAFE_IN_JSON.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
-def as_json(value: object) -> None:
+def print_json(value: object) -> None:
     """Print a value to stdout as indented JSON."""
     print(_encode_json(value))
 
 
-def as_json_ending_with(value: dict[str, object], name: str, items: Iterable[object]) -> None:
+def print_json_streaming(value: dict[str, object], name: str, items: Iterable[object]) -> None:
     """Print `value` as JSON with a last member `name`, whose items are printed one at a time.
 
     The list therefore need not fit in memory.
@@ -77,16 +77,16 @@ def as_json_ending_with(value: dict[str, object], name: str, items: Iterable[obj
     print(f"\n  ]{tail}")
 
 
-def result(json_wanted: bool, value: object, *lines: str) -> None:
+def print_result(json_wanted: bool, value: object, *lines: str) -> None:
     """Print `value` as JSON if that is wanted, and otherwise the lines of text."""
     if json_wanted:
-        as_json(value)
+        print_json(value)
     else:
         for line in lines:
-            say(line)
+            print_line(line)
 
 
-def table(rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
+def print_table(rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
     """Print rows to stdout in aligned columns, with a style for each of the first columns."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for *leading, last in rows:
@@ -94,17 +94,17 @@ def table(rows: Sequence[Sequence[str]], styles: Sequence[str] = ()) -> None:
             *(cell.ljust(width + 2) for cell, width in zip(leading, widths, strict=False)),
             last,
         ]
-        say(*zip(cells, chain(styles, repeat("")), strict=False))
+        print_line(*zip(cells, chain(styles, repeat("")), strict=False))
 
 
-def of(owner: str | None, label: str) -> str:
+def format_owned(owner: str | None, label: str) -> str:
     """Return a label with its owner, as in "ann's codex", or the label alone if there is no owner."""
     return f"{owner}'s {label}" if owner else label
 
 
-def ago(moment: str | None) -> str:
+def format_ago(moment: str | None) -> str:
     """Return how long ago an ISO time was, in words, or "never" for None."""
-    return times.ago(times.from_iso(moment) or 0) if moment else "never"
+    return times.format_ago(times.from_iso(moment) or 0) if moment else "never"
 
 
 def is_interactive() -> bool:
@@ -125,7 +125,7 @@ def ask(question: str) -> str:
     return answer.strip()
 
 
-def agrees(question: str) -> bool:
+def ask_yes_or_no(question: str) -> bool:
     """Ask a yes-or-no question, and return whether the answer is yes. Enter means no."""
     return ask(f"{question} [y/N]").lower() in ("y", "yes")
 
@@ -136,12 +136,12 @@ def confirm(question: str, yes: bool) -> None:
         return
     if not is_interactive():
         raise UsageError("There is no terminal to ask on. Nothing was changed.", fix="add --yes")
-    if not agrees(question):
+    if not ask_yes_or_no(question):
         raise RecallettaError("Nothing was changed.")
 
 
 @contextmanager
-def progress(label: str) -> Iterator[Callable[[int, int], None]]:
+def show_progress(label: str) -> Iterator[Callable[[int, int], None]]:
     """Show a progress bar on a terminal, and yield a function that takes the done and total counts."""
     if not sys.stderr.isatty():
         yield lambda done, total: None

@@ -12,10 +12,10 @@ from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.kb import changes, lookup, proposals
-from recalletta.model import SHORT_ID, Json, Session, session_json
+from recalletta.model import SHORT_ID_LENGTH, Json, Session, session_json
 from recalletta.store import kb, projects
 from recalletta.store.database import Store
-from recalletta.store.kb import Entry
+from recalletta.store.kb import EntryRow
 from recalletta.store.pin_proposals import Action, Target
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
@@ -49,11 +49,13 @@ def pin(
     config = settings.load()
     with Store() as store:
         if name is None or pending:
-            scope = Scope(kb.NO_PROJECT) if is_global else options.scope(store, config, project)
+            scope = (
+                Scope(kb.NO_PROJECT) if is_global else options.build_scope(store, config, project)
+            )
             if not pending:
                 _print_pinned(store, scope, as_json)
                 return
-            if project is None and not is_global and not invoker.agent():
+            if project is None and not is_global and not invoker.detect_agent():
                 scope = Scope()  # as `status` counts them: with those of isolated projects
             pin_proposals.print_pending(store, scope, name, as_json)
         elif accept:
@@ -71,8 +73,8 @@ def _find_target(
     """Return the entry or session that the command's argument names, or raise."""
     project_id = None
     if not is_global:
-        project_id = options.known_project(store, config, project) or kb.NO_PROJECT
-    scope = options.readable(store, config)
+        project_id = options.find_project_id(store, config, project) or kb.NO_PROJECT
+    scope = options.get_readable_scope(store, config)
     if name.lower() == "last":
         scope = replace(scope, project=project_id)
     if target := lookup.find_entry_or_session(store, name, [project_id, None], scope):
@@ -90,7 +92,7 @@ def _set_pin(store: Store, target: Target, pinned: bool, as_json: bool) -> None:
     if not pinned and not changes.alters_pinned(store, target, action):
         raise RecallettaError(f"There is no pin on {label}.", fix="recalletta pin --list")
     author = pin_proposals.identify_author(store, target, action)
-    names = projects.names(store)
+    names = projects.names_by_id(store)
     target_json = _target_json(target, names)
     if proposal := pins.set_pin(store, target, pinned, author):
         pin_proposals.print_proposed(as_json, target_json | {"pinned": not pinned}, proposal)
@@ -101,7 +103,7 @@ def _set_pin(store: Store, target: Target, pinned: bool, as_json: bool) -> None:
         line = f"Pinned {label}: it is in every start context of {names[target.project]}."
     else:
         line = f"Pinned {label}: it is in every start context."
-    output.result(as_json, target_json | {"pinned": pinned}, line)
+    output.print_result(as_json, target_json | {"pinned": pinned}, line)
 
 
 def format_row(target: Target, names: dict[str, str], proposal_ids: list[str]) -> tuple[str, ...]:
@@ -110,7 +112,7 @@ def format_row(target: Target, names: dict[str, str], proposal_ids: list[str]) -
     if proposal_ids:
         remarks.append("a change waits")
     if isinstance(target, Session):
-        label = output.of(target.owner, f"{target.agent} session")
+        label = output.format_owned(target.owner, f"{target.agent} session")
     else:
         label = target.path
         if target.owner:
@@ -121,12 +123,12 @@ def format_row(target: Target, names: dict[str, str], proposal_ids: list[str]) -
             remarks.append("by an agent")
         if target.concurrent:
             remarks.append("has a concurrent version")
-    return target.id[:SHORT_ID], label, ", ".join(remarks), one_line(target.title, 60)
+    return target.id[:SHORT_ID_LENGTH], label, ", ".join(remarks), one_line(target.title, 60)
 
 
 def _target_json(target: Target, names: dict[str, str]) -> Json:
     """Return an entry or a pinned session as JSON, with a `type` that tells them apart."""
-    if isinstance(target, Entry):
+    if isinstance(target, EntryRow):
         return {"type": "kb"} | target.json(names)
     return {"type": "session", "pinned": True} | session_json(target, names[target.project])
 
@@ -134,11 +136,11 @@ def _target_json(target: Target, names: dict[str, str]) -> Json:
 def _print_pinned(store: Store, scope: Scope, as_json: bool) -> None:
     """Print a scope's pinned entries and sessions."""
     pinned = pins.list_pinned(store, scope)
-    names = projects.names(store)
+    names = projects.names_by_id(store)
     if as_json:
-        output.as_json([_target_json(target, names) for target in pinned])
+        output.print_json([_target_json(target, names) for target in pinned])
     elif not pinned:
-        output.note("Nothing is pinned.")
+        output.print_stderr("Nothing is pinned.")
     else:
         rows = [format_row(target, names, proposals.list_ids(store, target)) for target in pinned]
-        output.table(rows, ("yellow", "bold", "dim"))
+        output.print_table(rows, ("yellow", "bold", "dim"))

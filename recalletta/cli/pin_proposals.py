@@ -7,7 +7,7 @@ from recalletta.actions import pins
 from recalletta.cli import invoker, output
 from recalletta.config import Config
 from recalletta.kb import changes, proposals
-from recalletta.model import SHORT_ID, Json, Project
+from recalletta.model import SHORT_ID_LENGTH, Json, Project
 from recalletta.store import pin_proposals, projects
 from recalletta.store.database import Store
 from recalletta.store.kb import Author
@@ -22,8 +22,8 @@ def identify_author(store: Store, target: Target | None = None, action: Action =
     """
     if target and changes.alters_pinned(store, target, action):
         question = f"This changes what is pinned: {action} {proposals.format_target(target)}?"
-        return "user" if invoker.is_user(question) else "agent"
-    return "agent" if invoker.agent() else "user"
+        return "user" if invoker.verify_user(question) else "agent"
+    return "agent" if invoker.detect_agent() else "user"
 
 
 def guard_import(paths: list[Path]) -> None:
@@ -31,7 +31,7 @@ def guard_import(paths: list[Path]) -> None:
 
     No proposal is made, since the file itself keeps the change for the user.
     """
-    if not (paths and invoker.agent()):
+    if not (paths and invoker.detect_agent()):
         return
     with Store() as store:
         if pins.import_may_alter_pins(store, paths):
@@ -47,53 +47,55 @@ def guard_merge(store: Store, *merged: Project) -> None:
 def print_proposed(as_json: bool, target_json: Json, proposal: Proposal) -> None:
     """Print that a change to an entry or session was only proposed, and waits for the user."""
     notice = proposals.format_agent_notice(proposal)
-    output.result(as_json, target_json | {"proposal": proposal.id}, notice)
+    output.print_result(as_json, target_json | {"proposal": proposal.id}, notice)
 
 
 def print_pending(store: Store, scope: Scope, id_prefix: str | None, as_json: bool) -> None:
     """Print a scope's proposals, or only the one with this id prefix."""
-    pending = pin_proposals.listed(store, scope)
+    pending = pin_proposals.list_in_scope(store, scope)
     if id_prefix:
         pending = [proposals.find(store, id_prefix, scope)]
-    names = projects.names(store)
+    names = projects.names_by_id(store)
     described = [proposals.to_json(proposal, names) for proposal in pending]
     if as_json:
-        output.as_json(described)
+        output.print_json(described)
     elif not described:
-        output.note("No change to pinned text waits.")
+        output.print_stderr("No change to pinned text waits.")
     else:
         for proposal_json in described:
-            output.say(_format_proposal(proposal_json))
-        output.note("Decide with `recalletta pin --accept ID` or `recalletta pin --drop ID`.")
+            output.print_line(_format_proposal(proposal_json))
+        output.print_stderr(
+            "Decide with `recalletta pin --accept ID` or `recalletta pin --drop ID`."
+        )
 
 
 def accept(store: Store, config: Config, id_prefix: str, yes: bool, as_json: bool) -> None:
     """Show a proposal to the user and make its change, asking first if it is stale or erases."""
     invoker.require_user("accept a change to pinned text")
     proposal = proposals.find(store, id_prefix)
-    described = proposals.to_json(proposal, projects.names(store))
-    output.note(_format_proposal(described))
+    described = proposals.to_json(proposal, projects.names_by_id(store))
+    output.print_stderr(_format_proposal(described))
     erases = proposal.action == "erase"
     if proposal.is_stale or erases:
         output.confirm("Accept it?", yes)
-    with output.progress("Erasing") if erases else nullcontext() as progress:
+    with output.show_progress("Erasing") if erases else nullcontext() as progress:
         notes = pins.accept_proposal(store, config, proposal.id, described["version"], progress)
     for note in notes:
-        output.note(note)
-    output.result(as_json, described, f"Accepted the proposal to {described['summary']}.")
+        output.print_stderr(note)
+    output.print_result(as_json, described, f"Accepted the proposal to {described['summary']}.")
 
 
 def drop(store: Store, id_prefix: str, as_json: bool) -> None:
     """Discard a proposal and print what it was. Only the user may do so."""
     invoker.require_user("drop a change to pinned text")
-    described = proposals.to_json(pins.drop_proposal(store, id_prefix), projects.names(store))
-    output.result(as_json, described, f"Dropped the proposal to {described['summary']}.")
+    described = proposals.to_json(pins.drop_proposal(store, id_prefix), projects.names_by_id(store))
+    output.print_result(as_json, described, f"Dropped the proposal to {described['summary']}.")
 
 
 def _format_proposal(proposal_json: Json) -> str:
     """Return a proposal as a heading line, with its preview indented below."""
     project = proposal_json["project"] or "global"
-    heading = f"{proposal_json['id'][:SHORT_ID]}  {proposal_json['heading']} ({project})."
+    heading = f"{proposal_json['id'][:SHORT_ID_LENGTH]}  {proposal_json['heading']} ({project})."
     if proposal_json["stale"]:
         heading += " The entry has changed since this was proposed."
     preview = [f"    {line}" for line in proposal_json["preview"].splitlines()]

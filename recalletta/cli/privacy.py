@@ -32,16 +32,18 @@ def exclude(
         summary = _remove_exclusion(remove)
     excluded = privacy.list_exclusions()
     lines = [summary] if summary else excluded
-    output.result(as_json, excluded, *lines)
+    output.print_result(as_json, excluded, *lines)
 
 
 def _add_exclusion(path: str) -> str:
     """Exclude a folder, print remarks on what that covers, and return the closing sentence."""
     folder, has_match, link_targets = privacy.add_exclusion(path, invoker.require_user)
     if not has_match:
-        output.note(f"Nothing matches {folder} yet. Whatever comes to match it is excluded.")
+        output.print_stderr(
+            f"Nothing matches {folder} yet. Whatever comes to match it is excluded."
+        )
     for target in link_targets:
-        output.note(f"A link in it leads to {target}, which is excluded too.")
+        output.print_stderr(f"A link in it leads to {target}, which is excluded too.")
     return (
         f"{folder} is excluded. What is already stored stays, until `recalletta forget` erases it."
     )
@@ -65,10 +67,10 @@ def pause(
     """Stop capturing and uploading. What is said meanwhile is never picked up."""
     until = None if length is None else times.now() + times.parse_duration(length)
     privacy.pause_capture(until, invoker.require_user)
-    end = f"{times.local(until):%Y-%m-%d %H:%M:%S}" if until else "you run `recalletta unpause`"
-    output.result(
+    end = f"{times.to_local(until):%Y-%m-%d %H:%M:%S}" if until else "you run `recalletta unpause`"
+    output.print_result(
         as_json,
-        {"paused": True, "paused_until": until and times.iso(until)},
+        {"paused": True, "paused_until": until and times.to_iso(until)},
         f"Paused until {end}.",
     )
 
@@ -78,4 +80,4 @@ def unpause(as_json: AsJson = False) -> None:
     """Capture again."""
     was_paused = privacy.unpause_capture(invoker.require_user)
     summary = "Capturing again." if was_paused else "Capture was not paused."
-    output.result(as_json, {"paused": False, "paused_until": None}, summary)
+    output.print_result(as_json, {"paused": False, "paused_until": None}, summary)

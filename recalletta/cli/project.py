@@ -57,16 +57,16 @@ def _format_row(data: Json) -> tuple[str, str, str]:
 def list_all(as_json: AsJson = False) -> None:
     """List the projects."""
     with Store() as store:
-        hidden = options.hidden_projects(store, config.load())
+        hidden = options.list_hidden_projects(store, config.load())
         data = [
             describe_project(store, each)
             for each in projects.select(store)
             if each.id not in hidden
         ]
     if as_json:
-        output.as_json(data)
+        output.print_json(data)
     else:
-        output.table([_format_row(project) for project in data], ("bold", "dim"))
+        output.print_table([_format_row(project) for project in data], ("bold", "dim"))
 
 
 @group.command("set")
@@ -93,23 +93,25 @@ def set_flags(
         )
     with Store() as store:
         settings = config.load()
-        argument = name or project or options.cwd()
+        argument = name or project or options.get_cwd()
         if files.is_folder(argument):
-            chosen = projects.register(store, projects.place(settings, argument))
+            chosen = projects.register_folder(store, projects.inspect_folder(settings, argument))
         else:
-            chosen = options.any_project(store, settings, argument)
+            chosen = options.find_any_project(store, settings, argument)
         user = use_terminal(yes=yes)
         change = set_privacy(store, chosen, user, local_only=local_only, isolated=isolated)
         data = describe_project(store, change.project)
     if change.inherited:
         names = ", ".join(other.name for other in change.inherited)
-        output.note(f"These projects lie inside it, and are now as private: {names}.")
+        output.print_stderr(f"These projects lie inside it, and are now as private: {names}.")
     if change.stays_on_service:
-        output.note("What was uploaded before stays on the service; `recalletta forget` erases it.")
+        output.print_stderr(
+            "What was uploaded before stays on the service; `recalletta forget` erases it."
+        )
     if change.not_local_only:
         names = ", ".join(other.name for other in change.not_local_only)
-        output.note(f"These projects lie inside it, and are not local-only: {names}.")
-    output.result(as_json, data, "  ".join(_format_row(data)).rstrip())
+        output.print_stderr(f"These projects lie inside it, and are not local-only: {names}.")
+    output.print_result(as_json, data, "  ".join(_format_row(data)).rstrip())
 
 
 @group.command()
@@ -122,10 +124,12 @@ def show(
 ) -> None:
     """Show a project, with the remotes and folders that it is known by."""
     with Store() as store:
-        chosen = options.named_project(store, config.load(), name or project or options.cwd())
+        chosen = options.find_visible_project(
+            store, config.load(), name or project or options.get_cwd()
+        )
         data = describe_project(store, chosen)
     if as_json:
-        output.as_json(data)
+        output.print_json(data)
         return
     rows = [("Project", data["name"]), ("Id", data["id"])]
     rows += [("Remote", remote) for remote in data["remotes"]]
@@ -133,7 +137,7 @@ def show(
     rows += [("Sessions", f"{data['sessions']:,}"), ("Entries", f"{data['entries']:,}")]
     if flags := _format_flags(data):
         rows.append(("Kept", flags))
-    output.table(rows, ("dim",))
+    output.print_table(rows, ("dim",))
 
 
 @group.command()
@@ -141,9 +145,9 @@ def rename(project: ProjectArgument, name: str, as_json: AsJson = False) -> None
     """Give a project another name."""
     settings = config.load()
     with Store() as store:
-        before = options.any_project(store, settings, project)
+        before = options.find_any_project(store, settings, project)
         data = describe_project(store, rename_project(store, settings, before, name))
-    output.result(as_json, data, f"Renamed {before.name} to {data['name']}.")
+    output.print_result(as_json, data, f"Renamed {before.name} to {data['name']}.")
 
 
 @group.command()
@@ -153,8 +157,8 @@ def merge(
     """Move all of SOURCE into TARGET, its future sessions too. This cannot be undone."""
     settings = config.load()
     with Store() as store:
-        absorbed = options.any_project(store, settings, source)
-        survivor = options.any_project(store, settings, target)
+        absorbed = options.find_any_project(store, settings, source)
+        survivor = options.find_any_project(store, settings, target)
         if absorbed.id == survivor.id:
             raise RecallettaError(f"Both are the project {survivor.name}. Nothing was changed.")
         pin_proposals.guard_merge(store, absorbed, survivor)
@@ -163,7 +167,7 @@ def merge(
     summary = f"Merged {absorbed.name} into {survivor.name}."
     if flags := _format_flags(data):
         summary += f" It is {flags}."
-    output.result(as_json, data, summary)
+    output.print_result(as_json, data, summary)
 
 
 @group.command()
@@ -178,14 +182,16 @@ def link(
     """Make later sessions in a folder, or in any clone of a remote, belong to a project."""
     settings = config.load()
     with Store() as store:
-        target = options.any_project(store, settings, project)
-        added = link_project(store, settings, target, place or options.cwd(), use_terminal(yes=yes))
+        target = options.find_any_project(store, settings, project)
+        added = link_project(
+            store, settings, target, place or options.get_cwd(), use_terminal(yes=yes)
+        )
         data = describe_project(store, added.project)
     if former := added.former_project:
-        output.note(
+        output.print_stderr(
             f"Earlier sessions stay in {former.name}; `recalletta project merge` moves them."
         )
-    output.result(as_json, data, f"Linked {added.place} to {target.name}.")
+    output.print_result(as_json, data, f"Linked {added.place} to {target.name}.")
 
 
 group.command()(project_container.container)

@@ -11,7 +11,7 @@ from recalletta.cli import invoker, options, output
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.store.database import Store
-from recalletta.text import printable
+from recalletta.text import to_printable
 
 
 def container(
@@ -31,7 +31,7 @@ def container(
     with Store() as store:
         links = containers.list_links(store)
         if project and (remove or name is None):
-            project_id = options.named_project(store, settings, project).id
+            project_id = options.find_visible_project(store, settings, project).id
             links = [link for link in links if link.project_id == project_id]
         if name is None:
             _print_links(links, as_json)
@@ -40,11 +40,11 @@ def container(
         target = None
         if not remove:
             invoker.require_user("let an assistant read a project")
-            target = options.taken_project(store, settings, project)
+            target = options.find_or_register_project(store, settings, project)
         elif not before:
             where = " to that project" if project else ""
             raise RecallettaError(
-                f"{printable(name)} is not linked{where}.", fix="recalletta project container"
+                f"{to_printable(name)} is not linked{where}.", fix="recalletta project container"
             )
         after = containers.set_link(store, name, target)
     lines = []
@@ -60,15 +60,15 @@ def container(
             "Its memories become entries under assistant/, which whoever you share the project with "
             "can read.",
         ]
-    output.result(as_json, after._asdict(), *lines)
+    output.print_result(as_json, after._asdict(), *lines)
 
 
 def _print_links(links: list[ContainerLink], as_json: bool) -> None:
     """Print each linked container with its project, as JSON or as a table."""
     if as_json:
-        output.as_json([link._asdict() for link in links])
+        output.print_json([link._asdict() for link in links])
     elif links:
         rows = [(link.container, link.project or link.project_id or "") for link in links]
-        output.table(rows, ("bold",))
+        output.print_table(rows, ("bold",))
     else:
-        output.note("No container is linked.")
+        output.print_stderr("No container is linked.")

@@ -13,7 +13,7 @@ from recalletta.cli.share_format import describe_offer, offers_to_json, share_to
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.protocol import Share
 from recalletta.store.database import Store
-from recalletta.text import one_line, plural, storable
+from recalletta.text import one_line, plural, to_storable
 
 
 def accept(
@@ -31,11 +31,11 @@ def accept(
     def print_accepted(offer: Share) -> None:
         """Print a line for an accepted offer, unless the output is JSON."""
         if not as_json:
-            output.say(f"Accepted {describe_offer(offer)}.")
+            output.print_line(f"Accepted {describe_offer(offer)}.")
 
     invoker.require_user("accept a share")
     with Store() as store:
-        find_project = partial(options.any_project, store, config.load())
+        find_project = partial(options.find_any_project, store, config.load())
         offers = received_shares.list_offers(store, owner, project, find_project)
         if not offers:
             raise RecallettaError(
@@ -43,11 +43,11 @@ def accept(
             )
         if owner is None:
             for offer in offers:
-                output.note(describe_offer(offer))
+                output.print_stderr(describe_offer(offer))
             output.confirm(f"Accept {plural(len(offers), 'share')}?", yes)
         accepted = received_shares.accept_offers(store, offers, print_accepted)
     data = {"shares": [share_to_json(share, None) for share in accepted]}
-    output.result(as_json, data, "It arrives with the next sync (`recalletta sync`).")
+    output.print_result(as_json, data, "It arrives with the next sync (`recalletta sync`).")
 
 
 def leave(
@@ -62,18 +62,18 @@ def leave(
     if undo and project is not None:
         raise UsageError("--undo is about a teammate, not one project.", fix="leave out -r")
     settings = config.load()
-    owner = one_line(storable(owner), 100)
+    owner = one_line(to_storable(owner), 100)
     with Store() as store:
         if undo:
             received_shares.allow_offers(store, owner)
-            output.result(as_json, {"shares": []}, f"{owner} can share with you again.")
+            output.print_result(as_json, {"shares": []}, f"{owner} can share with you again.")
             return
-        find_project = partial(options.any_project, store, settings)
+        find_project = partial(options.find_any_project, store, settings)
         result = received_shares.leave_shares(
-            store, settings, owner, project, find_project, output.progress
+            store, settings, owner, project, find_project, output.show_progress
         )
     for note in result.notes:
-        output.note(note)
+        output.print_stderr(note)
     left = [share_to_json(*each) for each in result.left]
     lines = []
     if result.declined:
@@ -84,4 +84,4 @@ def leave(
     lines.append(
         f"{owner} can give you no new share until you run `recalletta project leave {owner} --undo`."
     )
-    output.result(as_json, {"shares": [*left, *offers_to_json(result.declined)]}, *lines)
+    output.print_result(as_json, {"shares": [*left, *offers_to_json(result.declined)]}, *lines)

@@ -17,10 +17,10 @@ from recalletta.actions.resume import (
 )
 from recalletta.actions.sessions import describe_sessions
 from recalletta.cli import options, output
-from recalletta.cli.open_store import opened
+from recalletta.cli.open_store import open_current_store
 from recalletta.cli.options import AsJson
 from recalletta.history import session_changes
-from recalletta.model import SHORT_ID
+from recalletta.model import SHORT_ID_LENGTH
 
 app = typer.Typer()
 
@@ -37,7 +37,7 @@ def resume(
             "--in",
             metavar="AGENT",
             help="Default: the session's own.",
-            autocompletion=options.agent_names,
+            autocompletion=options.list_agent_names,
         ),
     ] = None,
     as_json: AsJson = False,
@@ -47,24 +47,28 @@ def resume(
     Without a terminal, print the brief and start nothing.
     """
     config = settings.load()
-    agent = agents.named(agent_name) if agent_name is not None else None
-    with opened() as store:
-        readable = options.readable(store, config)
+    agent = agents.get_agent(agent_name) if agent_name is not None else None
+    with open_current_store() as store:
+        readable = options.get_readable_scope(store, config)
         if session_id.strip().lower() == "last":
-            project = options.known_project(store, config, None)
+            project = options.find_project_id(store, config, None)
             session = find_latest_session(store, project, readable)
         else:
             session = find_top_session(store, session_id, readable)
-        folder = session_changes.folder(store, config, session, options.cwd())
+        folder = session_changes.choose_resume_folder(store, config, session, options.get_cwd())
         if as_json or not (output.is_interactive() and sys.stdout.isatty()):
             brief = build_brief(store, config, session, folder)
-            output.result(as_json, describe_sessions(store, [session])[0] | {"brief": brief}, brief)
+            output.print_result(
+                as_json, describe_sessions(store, [session])[0] | {"brief": brief}, brief
+            )
             return
         launch = plan_launch(store, config, session, agent, folder)
     if not (launch.has_own_folder or session.owner):
-        output.note(f"The session's folder, {session.cwd}, is not on this machine.")
+        output.print_stderr(f"The session's folder, {session.cwd}, is not on this machine.")
     how = " with a brief" if launch.uses_brief else ""
-    output.note(f"Resuming {session.id[:SHORT_ID]} in {launch.agent}{how}, in {folder}.")
+    output.print_stderr(
+        f"Resuming {session.id[:SHORT_ID_LENGTH]} in {launch.agent}{how}, in {folder}."
+    )
     _exec_agent(launch.command, folder, context.obj)
 
 

@@ -15,8 +15,8 @@ from recalletta.cli.rules import print_table
 from recalletta.errors import RecallettaError
 from recalletta.store import projects
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
-from recalletta.text import plural, storable
+from recalletta.store.rules import RuleRow
+from recalletta.text import plural, to_storable
 
 app = typer.Typer()
 
@@ -35,41 +35,45 @@ def scan(
     if path and not path.is_dir():
         raise RecallettaError(f"{path} is not a folder. Nothing was scanned.")
     config = settings.load()
-    place = projects.place(config, str(path or options.cwd()))
+    place = projects.inspect_folder(config, str(path or options.get_cwd()))
     with Store() as store:
         rule_files.require_scannable(store, config, place)
-        options.known_project(store, config, place.folder)  # refuses an agent from outside
-        result = rule_files.scan_repository(store, config, place, output.note)
+        options.find_project_id(store, config, place.folder)  # refuses an agent from outside
+        result = rule_files.scan_repository(store, config, place, output.print_stderr)
         is_agreed = _confirm_activation(result.ready, yes=yes)
         scanned = activate(store, result.rules) if is_agreed else result.rules
-        described = describe_rules(store, scanned, viewer.visible(store, config))
+        described = describe_rules(store, scanned, viewer.get_visible_scope(store, config))
     if as_json:
-        output.as_json(described)
+        output.print_json(described)
     else:
         print_table(described)
     if not scanned:
-        output.note(f"No rules were found in {place.root}.")
-    elif result.ready and not is_agreed and invoker.agent():
+        output.print_stderr(f"No rules were found in {place.root}.")
+    elif result.ready and not is_agreed and invoker.detect_agent():
         command = shlex.join(["recalletta", "scan", place.root])
-        output.note(f"They are not in force until the user runs, in their own terminal: {command}")
+        output.print_stderr(
+            f"They are not in force until the user runs, in their own terminal: {command}"
+        )
     elif result.ready and not is_agreed:
-        output.note("To activate them: `recalletta scan --yes`, or one by one with `confirm ID`.")
+        output.print_stderr(
+            "To activate them: `recalletta scan --yes`, or one by one with `confirm ID`."
+        )
     elif any(rule.status == "candidate" for rule in scanned):
-        output.note("A risky or contradicting candidate needs `recalletta confirm ID`.")
+        output.print_stderr("A risky or contradicting candidate needs `recalletta confirm ID`.")
 
 
-def _confirm_activation(ready: list[Rule], *, yes: bool) -> bool:
+def _confirm_activation(ready: list[RuleRow], *, yes: bool) -> bool:
     """Return whether the user wants these candidates active. An agent's `--yes` does not count."""
     if not ready:
         return False
     question = f"Give every agent {plural(len(ready), 'rule')} from this repository?"
-    is_agent = invoker.agent() is not None
+    is_agent = invoker.detect_agent() is not None
     if output.is_interactive() and (is_agent or not yes):
         for rule in ready:
-            output.note(f"- {rule.text}  ", (f"({rule.file})", "dim"))
+            output.print_stderr(f"- {rule.text}  ", (f"({rule.file})", "dim"))
     if yes or is_agent:
-        return invoker.is_user(question)
-    return output.is_interactive() and output.agrees(question)
+        return invoker.verify_user(question)
+    return output.is_interactive() and output.ask_yes_or_no(question)
 
 
 @app.command()
@@ -81,14 +85,14 @@ def publish(
 ) -> None:
     """Write the active rules to one marked block of AGENTS.md, leaving the rest as it is."""
     config = settings.load()
-    here = projects.place(config, options.cwd())
+    here = projects.inspect_folder(config, options.get_cwd())
     file = rule_files.resolve_publish_file(config, path or Path(here.root))
     with Store() as store:
         project = rule_files.find_publish_project(store, config, file, here)
-        if project and project.id in options.hidden_projects(store, config):
+        if project and project.id in options.list_hidden_projects(store, config):
             invoker.require_user("publish a private project's rules from outside it")
         result = rule_files.publish_rules(store, config, project.id if project else None, file)
-    name = storable(str(file))
+    name = to_storable(str(file))
     if result.is_changed:
         line = f"{plural(result.rule_count, 'rule')} written to {name}"
     elif result.rule_count:
@@ -96,4 +100,4 @@ def publish(
     else:
         line = "There is no rule to publish."
     result_json = {"path": name, "rules": result.rule_count, "changed": result.is_changed}
-    output.result(as_json, result_json, line)
+    output.print_result(as_json, result_json, line)

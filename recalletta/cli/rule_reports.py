@@ -9,7 +9,7 @@ from recalletta.cli import output, viewer
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.cli.rules import format_row, select_rules
 from recalletta.context import delivery_log
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -22,46 +22,51 @@ def quality(project: ProjectName = None, as_json: AsJson = False) -> None:
     config = settings.load()
     with Store() as store:
         listed = select_rules(store, config, project)
-        report = measure_quality(store, listed, viewer.visible(store, config))
+        report = measure_quality(store, listed, viewer.get_visible_scope(store, config))
     if as_json:
-        output.as_json(report)
+        output.print_json(report)
         return
     statuses = ", ".join(f"{count:,} {status}" for status, count in report["statuses"].items())
-    output.say(plural(len(listed), "rule"), f": {statuses}" if statuses else "")
-    output.say(
+    output.print_line(plural(len(listed), "rule"), f": {statuses}" if statuses else "")
+    output.print_line(
         f"{report['confirmed']:,} confirmed; injected {plural(report['injected'], 'time')} in the "
-        f"last {delivery_log.KEPT_DAYS} days; "
+        f"last {delivery_log.RETENTION_DAYS} days; "
         f"corrected again {plural(report['corrected_again'], 'time')}"
     )
     rows = [
-        (rule["id"][:SHORT_ID], str(rule["injected"]), str(rule["corrected_again"]), rule["text"])
+        (
+            rule["id"][:SHORT_ID_LENGTH],
+            str(rule["injected"]),
+            str(rule["corrected_again"]),
+            rule["text"],
+        )
         for rule in report["rules"]
         if rule["status"] == "active"
     ]
     if rows:
-        output.table([("id", "injected", "corrected again", "rule"), *rows], ("bold",))
+        output.print_table([("id", "injected", "corrected again", "rule"), *rows], ("bold",))
 
 
 @app.command()
 def health(project: ProjectName = None, as_json: AsJson = False) -> None:
     """List stale, duplicate and conflicting rules, each with its fix."""
-    from recalletta.rules.health import problems
+    from recalletta.rules.health import find_problems
 
     config = settings.load()
     with Store() as store:
-        visible = viewer.visible(store, config)
+        visible = viewer.get_visible_scope(store, config)
         found: list[Json] = [
             problem._asdict() | {"rules": describe_rules(store, problem.rules, visible)}
-            for problem in problems(store, config, select_rules(store, config, project))
+            for problem in find_problems(store, config, select_rules(store, config, project))
         ]
     if as_json:
-        output.as_json(found)
+        output.print_json(found)
         return
     for problem in found:
-        output.say((problem["kind"].capitalize(), "bold"), f": {problem['problem']}")
-        output.table(
+        output.print_line((problem["kind"].capitalize(), "bold"), f": {problem['problem']}")
+        output.print_table(
             [("", *format_row(rule)) for rule in problem["rules"]], ("", "bold", "", "dim")
         )
-        output.say(f"  Fix: {problem['fix']}")
+        output.print_line(f"  Fix: {problem['fix']}")
     if not found:
-        output.say("No rule is stale, a duplicate or in conflict.")
+        output.print_line("No rule is stale, a duplicate or in conflict.")

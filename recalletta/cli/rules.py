@@ -20,11 +20,11 @@ from recalletta.cli import invoker, options, output, viewer
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.config import Config
 from recalletta.errors import UsageError
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.rules import lifecycle, teammates
 from recalletta.store import kb, projects, rules
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 from recalletta.store.sessions import Scope
 
 app = typer.Typer()
@@ -45,36 +45,38 @@ def format_row(rule: Json) -> tuple[str, str, str, str]:
         remarks.append("risky")
     if rule["author"]:
         remarks.append(f"from {rule['author']}")
-    elif is_candidate and rule["source"] not in rules.ASKED_FOR and not rule["evidence"]:
+    elif is_candidate and rule["source"] not in rules.COMMAND_SOURCES and not rule["evidence"]:
         remarks.append(_NO_EVIDENCE.get(rule["source"], "not found in your words"))
     if winner := rule.get("withheld_by"):
-        remarks.append(f"withheld by {winner[:SHORT_ID]}")
+        remarks.append(f"withheld by {winner[:SHORT_ID_LENGTH]}")
     text = rule["text"]
     if remarks:
         text += f"  [{', '.join(remarks)}]"
-    return rule["id"][:SHORT_ID], rule["status"], rule["project"] or "all projects", text
+    return rule["id"][:SHORT_ID_LENGTH], rule["status"], rule["project"] or "all projects", text
 
 
 def print_table(described: list[Json]) -> None:
     """Print rules as a table."""
-    output.table([format_row(rule) for rule in described], ("bold", "", "dim"))
+    output.print_table([format_row(rule) for rule in described], ("bold", "", "dim"))
 
 
-def select_rules(store: Store, config: Config, project: str | None) -> list[Rule]:
+def select_rules(store: Store, config: Config, project: str | None) -> list[RuleRow]:
     """Return the rules that `-r` chooses, or without it all visible ones, sorted by status."""
     if project is None:
-        scope = Scope(hidden=options.scope(store, config, None).hidden)
+        scope = Scope(hidden_projects=options.build_scope(store, config, None).hidden_projects)
     else:
-        scope = Scope(options.known_project(store, config, project) or kb.NO_PROJECT)
+        scope = Scope(options.find_project_id(store, config, project) or kb.NO_PROJECT)
     return sorted(list_rules(store, scope), key=lambda rule: _STATUS_ORDER.index(rule.status))
 
 
-def _resolve_place(store: Store, config: Config, project: str | None) -> projects.Place | None:
+def _resolve_place(
+    store: Store, config: Config, project: str | None
+) -> projects.WorkingFolder | None:
     """Return the folder that `-r` names, or this one. None for a project without a folder here."""
     if project is None or files.is_folder(project):
-        return projects.place(config, project or options.cwd())
-    folder = projects.folder_of(store, options.named_project(store, config, project).id)
-    return projects.place(config, folder) if folder else None
+        return projects.inspect_folder(config, project or options.get_cwd())
+    folder = projects.main_folder(store, options.find_visible_project(store, config, project).id)
+    return projects.inspect_folder(config, folder) if folder else None
 
 
 def _resolve_target_project(
@@ -85,22 +87,28 @@ def _resolve_target_project(
         raise UsageError("Give -r or --global, not both. Nothing was saved.")
     if everywhere:
         return None
-    if project and not files.is_folder(project) and (expected := projects.expect(store, project)):
-        output.note(f"{expected.name} has no session yet. Its first one will get this rule.")
+    if (
+        project
+        and not files.is_folder(project)
+        and (expected := projects.create_expected(store, project))
+    ):
+        output.print_stderr(
+            f"{expected.name} has no session yet. Its first one will get this rule."
+        )
         return expected.id
-    return options.taken_project(store, config, project).id
+    return options.find_or_register_project(store, config, project).id
 
 
 def _print_change(store: Store, config: Config, change: RuleChange, as_json: bool) -> None:
     """Print a changed rule, the rules that it superseded, and its earlier wording."""
-    visible = viewer.visible(store, config)
+    visible = viewer.get_visible_scope(store, config)
     described = describe_rules(store, [change.rule, *change.superseded], visible)
     if as_json:
-        output.as_json(described[0] | {"supersedes": [rule.id for rule in change.superseded]})
+        output.print_json(described[0] | {"supersedes": [rule.id for rule in change.superseded]})
     else:
         print_table(described)
     if change.previous_text is not None:
-        output.note(f"It was worded: {change.previous_text}")
+        output.print_stderr(f"It was worded: {change.previous_text}")
 
 
 @app.command()
@@ -108,13 +116,13 @@ def correct(
     text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
 ) -> None:
     """Make a rule that every agent is given from now on, in this project."""
-    if not invoker.is_user(f"Make this a rule: {lifecycle.flat(' '.join(text))}?"):
+    if not invoker.verify_user(f"Make this a rule: {lifecycle.flatten(' '.join(text))}?"):
         _propose(text, project, everywhere, as_json, "agent")
         return
     config = settings.load()
     with Store() as store:
         with store.transaction():
-            words = lifecycle.worded(store, config, " ".join(text))
+            words = lifecycle.clean_text(store, config, " ".join(text))
             project_id = _resolve_target_project(store, config, project, everywhere)
             change = add_rule(store, config, words, project_id)
         _print_change(store, config, change, as_json)
@@ -125,7 +133,7 @@ def review(
     text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
 ) -> None:
     """Make a candidate rule from code-review feedback."""
-    _propose(text, project, everywhere, as_json, "agent" if invoker.agent() else "review")
+    _propose(text, project, everywhere, as_json, "agent" if invoker.detect_agent() else "review")
 
 
 def _propose(
@@ -135,21 +143,25 @@ def _propose(
     config = settings.load()
     with Store() as store:
         with store.transaction():  # so that a refusal leaves no new project behind
-            words = lifecycle.worded(store, config, " ".join(text))
+            words = lifecycle.clean_text(store, config, " ".join(text))
             project_id = _resolve_target_project(store, config, project, everywhere)
             if source == "agent" and everywhere:  # a private project's rule stays in that project
-                here = projects.at(store, projects.place(config, options.cwd()))
+                here = projects.find_for_folder(
+                    store, projects.inspect_folder(config, options.get_cwd())
+                )
                 project_id = here.id if here and projects.is_private(store, here.id) else None
             viewer.require_may_write(store, config, project_id)
             change = add_candidate(store, config, words, project_id, source)
         _print_change(store, config, change, as_json)
     if change.rule.status == "active":
         return
-    command = f"recalletta confirm {change.rule.id[:SHORT_ID]}"
+    command = f"recalletta confirm {change.rule.id[:SHORT_ID_LENGTH]}"
     if source == "agent":
-        output.note(f"It is not in force until the user runs, in their own terminal: {command}")
+        output.print_stderr(
+            f"It is not in force until the user runs, in their own terminal: {command}"
+        )
     else:
-        output.note(f"To make it active: {command}")
+        output.print_stderr(f"To make it active: {command}")
 
 
 @app.command()
@@ -168,7 +180,7 @@ def _decide(id_prefix: str, verdict: Verdict, as_json: bool) -> None:
     """Confirm or reject a rule, and print the result. Only the user may do so."""
     with Store() as store:
         rule = teammates.find(store, id_prefix)
-    short_id = rule.id[:SHORT_ID]
+    short_id = rule.id[:SHORT_ID_LENGTH]
     invoker.require_user(f"{verdict} rule {short_id}", f"recalletta {verdict} {short_id}")
     config = settings.load()
     with Store() as store:
@@ -181,17 +193,19 @@ def list_all(project: ProjectName = None, as_json: AsJson = False) -> None:
     config = settings.load()
     with Store() as store:
         listed = select_rules(store, config, project)
-        project_id = None if project is None else options.known_project(store, config, project)
+        project_id = None if project is None else options.find_project_id(store, config, project)
         overrides = find_overrides(store, listed, project_id)
-        described = describe_rules(store, listed, viewer.visible(store, config))
+        described = describe_rules(store, listed, viewer.get_visible_scope(store, config))
     for rule in described:
         rule["withheld_by"] = overrides.get(rule["id"])
     if as_json:
-        output.as_json(described)
+        output.print_json(described)
     elif described:
         print_table(described)
     else:
-        output.note('There are no rules yet. Make one: recalletta correct "Use pnpm, not npm"')
+        output.print_stderr(
+            'There are no rules yet. Make one: recalletta correct "Use pnpm, not npm"'
+        )
 
 
 @app.command("compile")
@@ -206,7 +220,7 @@ def compile_rules(
         str | None,
         typer.Option(
             help="Leave out what this agent reads from its own files.",
-            autocompletion=options.agent_names,
+            autocompletion=options.list_agent_names,
         ),
     ] = None,
     as_json: AsJson = False,
@@ -220,15 +234,17 @@ def compile_rules(
         preview = preview_rules(
             store,
             config,
-            options.known_project(store, config, project),
+            options.find_project_id(store, config, project),
             _resolve_place(store, config, project),
-            agents.named(agent) if agent else None,
+            agents.get_agent(agent) if agent else None,
             query,
             include_candidates=include_candidates,
         )
-        described = describe_rules(store, preview.rules, viewer.visible(store, config))
+        described = describe_rules(store, preview.rules, viewer.get_visible_scope(store, config))
     if not preview.is_enabled:
-        output.note("Agents are given nothing here: memory is paused, excluded or turned off.")
+        output.print_stderr(
+            "Agents are given nothing here: memory is paused, excluded or turned off."
+        )
     elif not (as_json or preview.injects_any):
-        output.note("An agent is given no rules here. `recalletta list` shows all of them.")
-    output.result(as_json, described, *preview.lines)
+        output.print_stderr("An agent is given no rules here. `recalletta list` shows all of them.")
+    output.print_result(as_json, described, *preview.lines)

@@ -11,7 +11,7 @@ from recalletta import config as settings
 from recalletta import files
 from recalletta.actions.search import hit_json, list_sessions_of_file, search_memory
 from recalletta.cli import options, output, search_results
-from recalletta.cli.open_store import current_index, opened
+from recalletta.cli.open_store import open_current_index, open_current_store
 from recalletta.cli.options import AgentName, AsJson, Limit, ProjectName, When
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
@@ -19,7 +19,7 @@ from recalletta.model import Json
 from recalletta.search.index import Index
 from recalletta.store import projects
 from recalletta.store.database import Store
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 _TYPES = {"messages": "messages", "sessions": "messages", "kb": "kb", "rules": "rules"}
 
@@ -52,7 +52,7 @@ def search(
 ) -> None:
     """Search sessions and the knowledge base, best first."""
     config = settings.load()
-    words = storable(" ".join(query or ()))
+    words = to_storable(" ".join(query or ()))
     wanted = _parse_types(types)
     if not (query or file):
         raise UsageError("There is nothing to search for.", fix="give some words, or --file")
@@ -60,18 +60,18 @@ def search(
         raise UsageError("The service cannot search by file.", fix="leave out --remote or --file")
     if "messages" not in wanted and (remote or file or agent):
         raise UsageError("--remote, --file and --agent find only sessions.", fix="leave out -t")
-    with opened() as store:
+    with open_current_store() as store:
         if remote:
             hits_json = _search_remote(store, config, words, limit, project, agent, when)
         else:
-            scope = options.scope(store, config, project, agent, when)
+            scope = options.build_scope(store, config, project, agent, when)
             scope = replace(scope, file=file and _parse_file(config, file))
             if query:
-                index = current_index(store) if "messages" in wanted else Index()
+                index = open_current_index(store) if "messages" in wanted else Index()
                 hits = search_memory(store, config, index, words, scope, limit, wanted)
             else:
                 hits = list_sessions_of_file(store, scope, limit)
-            names = projects.names(store)  # only now: a hit's project may have just been made
+            names = projects.names_by_id(store)  # only now: a hit's project may have just been made
             hits_json = [hit_json(hit, names) for hit in hits]
     search_results.print_hits(hits_json, words, as_json)
 
@@ -93,12 +93,16 @@ def _parse_file(config: Config, argument: str) -> str:
     name = os.path.normpath(argument)
     path = files.canonical(argument)
     if os.path.lexists(path) or os.path.isabs(name) or name.startswith(os.pardir):
-        place = projects.place(config, os.path.dirname(path))
-        root = place.root if place.checkout else projects.place(config, options.cwd()).root
+        place = projects.inspect_folder(config, os.path.dirname(path))
+        root = (
+            place.root
+            if place.checkout
+            else projects.inspect_folder(config, options.get_cwd()).root
+        )
         if path == root:
             raise UsageError(f"{argument!r} is a whole project.", fix="use -r instead of --file")
         name = os.path.relpath(path, root) if files.is_within(path, root) else path
-    return storable(PurePath(name).as_posix())
+    return to_storable(PurePath(name).as_posix())
 
 
 def _search_remote(
@@ -113,14 +117,14 @@ def _search_remote(
     """Search the service. A project that this machine does not know is sent by its name."""
     from recalletta.actions.remote_search import search_service
 
-    scope = options.scope(store, config, None, agent, when)
+    scope = options.build_scope(store, config, None, agent, when)
     if project is not None:
         try:
-            project = options.named_project(store, config, project).id
+            project = options.find_visible_project(store, config, project).id
         except RecallettaError as error:  # the service may know it from another machine
-            output.note(f"On this machine, {error} The service is asked for that name.")
-            project = storable(project)
-    hidden = options.hidden_projects(store, config) if project else scope.hidden
+            output.print_stderr(f"On this machine, {error} The service is asked for that name.")
+            project = to_storable(project)
+    hidden = options.list_hidden_projects(store, config) if project else scope.hidden_projects
     return search_service(
-        store, config, query, replace(scope, project=project, hidden=hidden), limit
+        store, config, query, replace(scope, project=project, hidden_projects=hidden), limit
     )

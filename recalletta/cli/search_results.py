@@ -1,7 +1,7 @@
 """Printing the hits of a search."""
 
 from recalletta.cli import output
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.search import query_parser, snippets
 from recalletta.text import one_line
 
@@ -9,19 +9,21 @@ from recalletta.text import one_line
 def print_hits(hits: list[Json], query: str, as_json: bool) -> None:
     """Print hits as JSON, or each as a heading and a snippet with the query's words highlighted."""
     if as_json:
-        output.as_json(hits)
+        output.print_json(hits)
         return
     if not hits:
-        output.note("No matches.")
-    pattern = snippets.pattern(query_parser.read(query))
+        output.print_stderr("No matches.")
+    pattern = snippets.match_pattern(query_parser.parse_query(query))
     for hit in hits:
         kind, title = _format_heading(hit)
-        kind = output.of(hit.get("owner"), kind)
-        age = output.ago(hit.get("updated_at"))
+        kind = output.format_owned(hit.get("owner"), kind)
+        age = output.format_ago(hit.get("updated_at"))
         facts = f"  {kind} · {hit.get('project') or 'global'} · {age}  "
-        output.say((str(hit.get("id"))[:SHORT_ID], "yellow"), (facts, "dim"), (title, "bold"))
+        output.print_line(
+            (str(hit.get("id"))[:SHORT_ID_LENGTH], "yellow"), (facts, "dim"), (title, "bold")
+        )
         pieces = snippets.highlight(one_line(str(hit.get("snippet")), 300), pattern)
-        output.say(
+        output.print_line(
             "    ", *((text, "bold magenta" if is_match else "") for text, is_match in pieces)
         )
 
@@ -33,6 +35,6 @@ def _format_heading(hit: Json) -> tuple[str, str]:
             kind = "kb, by an agent" if hit.get("author") == "agent" else "kb"
             return kind, str(hit.get("path"))
         case "rule":
-            return output.of(hit.get("author"), "rule"), str(hit.get("status"))
+            return output.format_owned(hit.get("author"), "rule"), str(hit.get("status"))
         case _:
             return str(hit.get("agent")), str(hit.get("title"))

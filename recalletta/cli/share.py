@@ -17,8 +17,8 @@ from recalletta.cli import invoker, options, output
 from recalletta.cli.interaction import use_terminal
 from recalletta.cli.options import AsJson, ProjectName
 from recalletta.cli.share_format import describe_offer, offers_to_json, share_to_json
-from recalletta.model import SHORT_ID, Json
-from recalletta.protocol import Scope
+from recalletta.model import SHORT_ID_LENGTH, Json
+from recalletta.protocol import ShareScope
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -36,9 +36,9 @@ def share(
     """Let teammates read a project's active rules and its entries, once they accept."""
     invoker.require_user("share a project")
     settings = config.load()
-    scope: Scope = "sessions" if with_sessions else "knowledge"
+    scope: ShareScope = "sessions" if with_sessions else "knowledge"
     with Store() as store:
-        chosen = options.taken_project(store, settings, project)
+        chosen = options.find_or_register_project(store, settings, project)
         result = share_project(store, chosen, users, scope, use_terminal())
     readers = format_readers(result.granted)
     readable = result.readable
@@ -62,15 +62,15 @@ def share(
     if result.narrowed:
         lines.append(f"{format_readers(result.narrowed)} can no longer read its sessions.")
     granted = [share_to_json(each, chosen) for each in result.granted]
-    output.result(as_json, {"shares": granted, "readable": readable}, *lines)
+    output.print_result(as_json, {"shares": granted, "readable": readable}, *lines)
 
 
 def unshare(users: Users, project: ProjectName = None, as_json: AsJson = False) -> None:
     """Stop teammates from reading a project. Their copies are erased when they next sync."""
     with Store() as store:
-        chosen = options.any_project(store, config.load(), project or options.cwd())
+        chosen = options.find_any_project(store, config.load(), project or options.get_cwd())
         revoked = unshare_project(store, chosen, users)
-    output.result(
+    output.print_result(
         as_json,
         {"shares": [share_to_json(each, chosen) for each in revoked]},
         f"{format_readers(revoked)} can no longer read {chosen.name}.",
@@ -87,24 +87,28 @@ def shares(as_json: AsJson = False) -> None:
     received = [share_to_json(*each) for each in listing.received]
     if as_json:
         waiting = offers_to_json(listing.offers)
-        output.as_json(
+        output.print_json(
             {"given": given, "received": received, "waiting": waiting, "refused": listing.refused}
         )
         return
     rows = [_format_row(each, f"to {each['user']}") for each in given]
     rows += [_format_row(each, f"from {each['owner']}") for each in received]
-    output.table(rows, ("bold", "", "dim"))
+    output.print_table(rows, ("bold", "", "dim"))
     if listing.offers:
         count = plural(len(listing.offers), "share")
-        output.say(f"Waiting for `recalletta project accept`: {count}")
-        if not invoker.agent():
+        output.print_line(f"Waiting for `recalletta project accept`: {count}")
+        if not invoker.detect_agent():
             for offer in listing.offers:
-                output.say(f"  {offer.id[:SHORT_ID]}  {describe_offer(offer)}")
+                output.print_line(f"  {offer.id[:SHORT_ID_LENGTH]}  {describe_offer(offer)}")
     elif not rows:
-        output.note("Nothing is shared. `recalletta project share USER` shares this project.")
+        output.print_stderr(
+            "Nothing is shared. `recalletta project share USER` shares this project."
+        )
     if listing.refused:
         names = ", ".join(listing.refused)
-        output.note(f"You refuse new shares from {names}: see `recalletta project leave --help`.")
+        output.print_stderr(
+            f"You refuse new shares from {names}: see `recalletta project leave --help`."
+        )
 
 
 def _format_row(data: Json, direction: str) -> tuple[str, str, str]:

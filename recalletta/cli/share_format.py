@@ -18,13 +18,13 @@ def share_to_json(share: Share, project: Project | None) -> Json:
         "project_id": project and project.id,
         "scope": share.scope,
         "accepted": share.accepted,
-        "remotes": projects.remotes(project) if project else share.remotes,
+        "remotes": projects.list_remotes(project) if project else share.remotes,
     }
 
 
 def offers_to_json(offers: list[Share]) -> list[Json]:
     """Return offers as JSON. An agent gets none, since any user of the service can word an offer."""
-    return [] if invoker.agent() else [share_to_json(offer, None) for offer in offers]
+    return [] if invoker.detect_agent() else [share_to_json(offer, None) for offer in offers]
 
 
 def describe_offer(offer: Share) -> str:

@@ -9,9 +9,9 @@ from recalletta import config as settings
 from recalletta import times
 from recalletta.actions.sessions import describe_sessions, display_text, find_commits, load_details
 from recalletta.cli import options, output
-from recalletta.cli.open_store import opened
+from recalletta.cli.open_store import open_current_store
 from recalletta.cli.options import AsJson, ProjectName
-from recalletta.model import ROLES, SHORT_ID, Json, Message, Session, message_json
+from recalletta.model import ROLES, SHORT_ID_LENGTH, Json, Message, Session, message_json
 from recalletta.store import messages, sessions
 from recalletta.text import one_line, plural
 
@@ -32,24 +32,24 @@ def show(
 ) -> None:
     """Print a session, with its digest and what was learned in it."""
     config = settings.load()
-    with opened() as store:
+    with open_current_store() as store:
         is_narrowed = project is not None or session_id.lower() == "last"
-        readable = options.readable(store, config)
-        scope = options.scope(store, config, project) if is_narrowed else readable
-        session = sessions.find(store, session_id, scope)
+        readable = options.get_readable_scope(store, config)
+        scope = options.build_scope(store, config, project) if is_narrowed else readable
+        session = sessions.resolve(store, session_id, scope)
         details = load_details(store, session, readable)
         commits = find_commits(store, config, session, os.curdir)
         heading = describe_sessions(store, [session])[0] | {
-            "commits": [commit.json() for commit in commits],
+            "commits": [commit.to_json() for commit in commits],
             "summary": details.summary,
             "files": sessions.touched_files(store, session.id),
             "subagents": describe_sessions(store, details.subagents),
             "inherited": [message_json(message) for message in details.inherited],
         }
-        heading |= details.digest.json()
-        conversation = messages.in_order(store, session.id)
+        heading |= details.digest.to_json()
+        conversation = messages.iter_in_order(store, session.id)
         if as_json:
-            output.as_json_ending_with(heading, "messages", map(message_json, conversation))
+            output.print_json_streaming(heading, "messages", map(message_json, conversation))
             return
         _print_heading(session, heading, [one_line(str(commit), 120) for commit in commits])
         for message in conversation:
@@ -58,19 +58,19 @@ def show(
 
 def _print_heading(session: Session, heading: Json, commits: list[str]) -> None:
     """Print a session's title, then a table of its origin, relations, commits and digest."""
-    output.say((session.id[:SHORT_ID], "yellow"), "  ", (session.title, "bold"))
-    began = f"{times.local(session.started_at):%Y-%m-%d %H:%M}"
+    output.print_line((session.id[:SHORT_ID_LENGTH], "yellow"), "  ", (session.title, "bold"))
+    began = f"{times.to_local(session.started_at):%Y-%m-%d %H:%M}"
     facts = [session.agent, heading["project"], session.branch, (session.commit or "")[:10], began]
     rows = [("Session", " · ".join(filter(None, facts))), ("Folder", session.cwd)]
     if session.owner:
         rows.append(("Owner", f"{session.owner}, who shares it with you"))
     if session.parent:
-        parent = session.parent[:SHORT_ID]
+        parent = session.parent[:SHORT_ID_LENGTH]
         if heading["inherited"]:
             parent += f", after {plural(len(heading['inherited']), 'message')}"
         rows.append((f"{str(session.relation).title()} of", parent))
     for subagent in heading["subagents"]:
-        rows.append(("Subagent", f"{subagent['id'][:SHORT_ID]} {subagent['title']}"))
+        rows.append(("Subagent", f"{subagent['id'][:SHORT_ID_LENGTH]} {subagent['title']}"))
     if heading["summary"]:
         rows.append(("Summary", f"{heading['summary']} (written by a model)"))
     if heading["files"]:
@@ -83,7 +83,7 @@ def _print_heading(session: Session, heading: Json, commits: list[str]) -> None:
             rows.append((label, one_line(", ".join(names), 400)))
     for key, label in _DIGEST_LABELS.items():
         rows += ((label, sentence) for sentence in digest[key])
-    output.table(rows, ("dim",))
+    output.print_table(rows, ("dim",))
 
 
 def _print_message(message: Message, owner: str | None, full: bool) -> None:
@@ -95,5 +95,7 @@ def _print_message(message: Message, owner: str | None, full: bool) -> None:
         label = owner
     else:
         label = role
-    output.say("\n", (label, _ROLE_STYLES[role]), (f"  {times.local(message.at):%H:%M}", "dim"))
-    output.say((display_text(message, full=full), "dim" if role == "tool" else ""))
+    output.print_line(
+        "\n", (label, _ROLE_STYLES[role]), (f"  {times.to_local(message.at):%H:%M}", "dim")
+    )
+    output.print_line((display_text(message, full=full), "dim" if role == "tool" else ""))

@@ -8,7 +8,7 @@ import typer
 from recalletta import config as settings
 from recalletta.actions.sessions import describe_sessions
 from recalletta.cli import options, output
-from recalletta.cli.open_store import current_index, opened
+from recalletta.cli.open_store import open_current_index, open_current_store
 from recalletta.cli.options import AsJson
 from recalletta.context import start as start_context
 from recalletta.search.index import Index
@@ -27,9 +27,11 @@ def start(
     """Print the context for a new session here: git state and relevant past work."""
     config = settings.load()
     config = replace(config, start_budget=budget or config.start_budget)
-    with opened() as store:
-        options.known_project(store, config, None)  # refuses an agent that only came here by `cd`
-        index = current_index(store) if prompt else Index()
-        context = start_context.build(store, index, config, options.cwd(), " ".join(prompt or ()))
+    with open_current_store() as store:
+        options.find_project_id(store, config, None)  # refuses an agent that only came here by `cd`
+        index = open_current_index(store) if prompt else Index()
+        context = start_context.build(
+            store, index, config, options.get_cwd(), " ".join(prompt or ())
+        )
         sessions = describe_sessions(store, context.sessions)
-    output.result(as_json, {"context": context.text, "sessions": sessions}, context.text)
+    output.print_result(as_json, {"context": context.text, "sessions": sessions}, context.text)

@@ -3,7 +3,7 @@
 import typer
 
 from recalletta import times
-from recalletta.actions.status import status
+from recalletta.actions.status import build_status
 from recalletta.cli import output
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError
@@ -20,13 +20,13 @@ app = typer.Typer()
 def show_status(as_json: AsJson = False) -> None:
     """Show the monitor, the store, the queue and the last pull."""
     with Store() as store:
-        state = status(store)
+        state = build_status(store)
     if as_json:
-        output.as_json(state)
+        output.print_json(state)
         return
-    output.table(_format_rows(state), ("bold",))
+    output.print_table(_format_rows(state), ("bold",))
     for warning in _list_warnings(state):
-        output.say(("! ", "bold yellow"), warning.replace("\n", "\n  "))
+        output.print_line(("! ", "bold yellow"), warning.replace("\n", "\n  "))
 
 
 def _format_rows(state: Json) -> list[tuple[str, str]]:
@@ -36,7 +36,7 @@ def _format_rows(state: Json) -> list[tuple[str, str]]:
     rows = [("Monitor", f"watching {watching} (pid {pid})" if pid else "not running")]
     if state["paused"]:
         end = times.from_iso(state["paused_until"])
-        until = f"{times.local(end):%Y-%m-%d %H:%M}" if end else "`recalletta unpause`"
+        until = f"{times.to_local(end):%Y-%m-%d %H:%M}" if end else "`recalletta unpause`"
         rows.append(("Paused", f"until {until}"))
     for agent in state["agents"]:
         if agent["watched"] or agent["sessions"]:
@@ -68,7 +68,7 @@ def _list_warnings(state: Json) -> list[str]:
 
 def _describe_pull(pull: Json) -> str:
     """Return in words when the last pull was, and what is still missing or could not be applied."""
-    parts = [f"last {output.ago(pull['last_at'])}" if pull["last_at"] else "not yet"]
+    parts = [f"last {output.format_ago(pull['last_at'])}" if pull["last_at"] else "not yet"]
     if pull["last_at"] and not pull["complete"]:
         parts.append("more to come")
     if pull["set_aside"]:
@@ -83,7 +83,7 @@ def _describe_agent(agent: Json) -> str:
     last = agent["last_captured_at"]
     parts = [
         plural(agent["sessions"], "session"),
-        f"last captured {output.ago(last)}" if last else "nothing captured yet",
+        f"last captured {output.format_ago(last)}" if last else "nothing captured yet",
     ]
     if agent["unimported"]:
         parts.append(f"{agent['unimported']:,} earlier ones to `recalletta import`")
@@ -92,7 +92,5 @@ def _describe_agent(agent: Json) -> str:
 
 def _describe_window(window: Json) -> str:
     """Return in words when an agent's process started, and whether it is still open."""
-    end = f"closed {output.ago(window['closed_at'])}" if window["closed_at"] else "open"
-    return (
-        f"{window['agent']} (pid {window['pid']}), started {output.ago(window['opened_at'])}, {end}"
-    )
+    end = f"closed {output.format_ago(window['closed_at'])}" if window["closed_at"] else "open"
+    return f"{window['agent']} (pid {window['pid']}), started {output.format_ago(window['opened_at'])}, {end}"

@@ -4,10 +4,10 @@ import typer
 
 from recalletta.actions.sync import SyncResult, list_queue, requeue_failed, sync_now
 from recalletta.cli import invoker, output
-from recalletta.cli.open_store import opened
+from recalletta.cli.open_store import open_current_store
 from recalletta.cli.options import AsJson
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.store import redaction_patterns
 from recalletta.store.database import Store
 from recalletta.sync import puller
@@ -21,10 +21,10 @@ app.add_typer(queue, name="queue")
 @app.command()
 def sync(as_json: AsJson = False) -> None:
     """Upload the whole queue and pull, now. Fails if either is left unfinished."""
-    with opened() as store:
-        result = sync_now(store, output.progress)
+    with open_current_store() as store:
+        result = sync_now(store, output.show_progress)
     if result.has_unsent_patterns:
-        output.note(
+        output.print_stderr(
             f"{redaction_patterns.UNANNOUNCED} To do so, {redaction_patterns.UNANNOUNCED_FIX}."
         )
     data = {
@@ -35,18 +35,20 @@ def sync(as_json: AsJson = False) -> None:
         "pull": pull_to_json(result.pulled) | {"set_aside": result.failed},
     }
     if not result.is_logged_in:
-        output.result(as_json, data, "You are not logged in, so there is nothing to sync.")
+        output.print_result(as_json, data, "You are not logged in, so there is nothing to sync.")
         return
     if result.was_restored:
-        output.note("The service had been restored from a backup, so it is sent everything again.")
+        output.print_stderr(
+            "The service had been restored from a backup, so it is sent everything again."
+        )
     summary = f"Uploaded {plural(result.uploaded.sent, 'change')}. {describe_pull(result.pulled)}"
-    output.result(as_json, data, summary)
+    output.print_result(as_json, data, summary)
     if rejected := result.queue["parked"]:
-        output.note(
+        output.print_stderr(
             f"The service refused {plural(rejected, 'change')}: see `recalletta queue list`."
         )
     if result.failed:
-        output.note(
+        output.print_stderr(
             f"{plural(result.failed, 'change')} could not be applied: see `recalletta queue list`."
         )
     _raise_if_unfinished(result)
@@ -67,7 +69,7 @@ def _raise_if_unfinished(result: SyncResult) -> None:
     raise RecallettaError(" ".join(problems), fix=fix)
 
 
-def pull_to_json(report: puller.Report) -> Json:
+def pull_to_json(report: puller.PullReport) -> Json:
     """Return a pull's report as `sync --json` and `login --json` print it."""
     return {
         "received": report.received,
@@ -77,7 +79,7 @@ def pull_to_json(report: puller.Report) -> Json:
     }
 
 
-def describe_pull(report: puller.Report) -> str:
+def describe_pull(report: puller.PullReport) -> str:
     """Return a sentence that counts the pulled changes, and the sessions that gained messages."""
     text = f"Pulled {plural(report.received, 'change')}"
     if report.sessions:
@@ -90,17 +92,17 @@ def show_queue(as_json: AsJson = False) -> None:
     """List what is pending, parked (refused), held (excluded) or set aside (not applied)."""
     with Store() as store:
         # An agent gets no titles: that of a blocked session is text from an excluded folder.
-        rows = list_queue(store, with_titles=not invoker.agent())
+        rows = list_queue(store, with_titles=not invoker.detect_agent())
     if as_json:
-        output.as_json(rows)
+        output.print_json(rows)
     elif not rows:
-        output.note("The queue is empty.")
+        output.print_stderr("The queue is empty.")
     else:
-        output.table(
+        output.print_table(
             [
                 (
                     row["state"].replace("_", " "),
-                    (row["session"] or "")[:SHORT_ID] or row["kind"],
+                    (row["session"] or "")[:SHORT_ID_LENGTH] or row["kind"],
                     plural(row["changes"], "change"),
                     row["error"] or one_line(row["title"] or "", 60),
                 )

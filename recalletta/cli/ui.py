@@ -26,9 +26,11 @@ def ui(
     Store().close()  # fail here on a broken store, and not in the page
     with Dashboard(config.load().port if port is None else port) as dashboard:
         data = {"url": dashboard.url, "port": dashboard.port, "token_file": str(dashboard.file)}
-        output.result(as_json, data, dashboard.url)
+        output.print_result(as_json, data, dashboard.url)
         sys.stdout.flush()
-        output.note("The dashboard is at that address, which holds its key. Ctrl-C stops it.")
+        output.print_stderr(
+            "The dashboard is at that address, which holds its key. Ctrl-C stops it."
+        )
         if output.is_interactive() and not as_json:
             dashboard.open_browser()
         dashboard.serve()

@@ -15,26 +15,26 @@ from recalletta.store.sessions import Scope
 
 
 @lru_cache(maxsize=1)
-def visible(store: Store, config: Config) -> Scope:
+def get_visible_scope(store: Store, config: Config) -> Scope:
     """Return the projects and sessions that the user or agent who runs this command may name."""
-    if invoker.agent() is None:
+    if invoker.detect_agent() is None:
         return Scope()
-    return visibility.for_agent(store, config, _find_agent_project(store, config))
+    return visibility.agent_scope(store, config, _find_agent_project(store, config))
 
 
 @lru_cache(maxsize=1)
-def readable(store: Store, config: Config) -> Scope:
+def require_readable_scope(store: Store, config: Config) -> Scope:
     """Return the visible scope for a command that prints stored text.
 
     An agent is refused where memory is off. Otherwise it gets a notice on stderr that marks the
     output as our own.
     """
-    if invoker.agent() is not None:
-        if refusal := visibility.refusal(store, config, *invoker.folders()):
+    if invoker.detect_agent() is not None:
+        if refusal := visibility.refusal_message(store, config, *invoker.list_working_folders()):
             raise RecallettaError(refusal)
         if "--json" not in sys.argv:  # `2>&1 | jq` must go on working
-            output.note(own_output.NOTICE)
-    return visible(store, config)
+            output.print_stderr(own_output.NOTICE)
+    return get_visible_scope(store, config)
 
 
 def require_may_write(store: Store, config: Config, project: str | None) -> None:
@@ -42,9 +42,9 @@ def require_may_write(store: Store, config: Config, project: str | None) -> None
 
     A `project` of None means all projects.
     """
-    if invoker.agent() is None:
+    if invoker.detect_agent() is None:
         return
-    if visibility.refusal(store, config, *invoker.folders()):
+    if visibility.refusal_message(store, config, *invoker.list_working_folders()):
         invoker.require_user("save something where memory is off")
     own = _find_agent_project(store, config)
     if own and own.is_private and own.id != project:
@@ -55,7 +55,11 @@ def _find_agent_project(store: Store, config: Config) -> Project | None:
     """Return the project under which the calling agent's reply is stored, whatever it did with
     `cd`.
     """
-    stored = [*filter(None, (sessions.own(store, session) for session in invoker.sessions()))]
+    stored = [
+        *filter(None, (sessions.get_own(store, session) for session in invoker.get_session_ids()))
+    ]
     if len(stored) == 1:
         return projects.get(store, stored[0].project)
-    return projects.at(store, projects.place(config, invoker.folders()[0]))
+    return projects.find_for_folder(
+        store, projects.inspect_folder(config, invoker.list_working_folders()[0])
+    )

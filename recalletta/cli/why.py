@@ -6,7 +6,7 @@ import typer
 
 from recalletta import config as settings
 from recalletta.cli import options, output
-from recalletta.cli.open_store import opened
+from recalletta.cli.open_store import open_current_store
 from recalletta.cli.options import AsJson
 from recalletta.history.why import explain
 
@@ -22,6 +22,8 @@ def why(
 ) -> None:
     """Show the request and the reasoning behind a line, or the sessions behind a file."""
     config = settings.load()
-    with opened() as store:
-        answer = explain(store, config, options.scope(store, config, None), options.cwd(), target)
-        output.result(as_json, answer.json(store), answer.text())
+    with open_current_store() as store:
+        answer = explain(
+            store, config, options.build_scope(store, config, None), options.get_cwd(), target
+        )
+        output.print_result(as_json, answer.to_json(store), answer.render())

@@ -1,25 +1,33 @@
 """Settings: `RECALLETTA_<NAME>` in the environment, then `config.toml`, then the default."""
 
-from recalletta.config.loader import load, origins, unknown_keys
-from recalletta.config.schema import SETTINGS, Config, Value, find, is_false, is_list, variable
+from recalletta.config.loader import load, unknown_keys, values_with_origins
+from recalletta.config.schema import (
+    SETTINGS,
+    Config,
+    Value,
+    env_variable,
+    is_false,
+    is_list,
+    resolve_name,
+)
 from recalletta.config.toml_file import parse_toml, path
-from recalletta.config.writer import checked, in_file, save, update
+from recalletta.config.writer import save, update, validate, value_in_file
 
 __all__ = [
     "SETTINGS",
     "Config",
     "Value",
-    "checked",
-    "find",
-    "in_file",
+    "env_variable",
     "is_false",
     "is_list",
     "load",
-    "origins",
     "parse_toml",
     "path",
+    "resolve_name",
     "save",
     "unknown_keys",
     "update",
-    "variable",
+    "validate",
+    "value_in_file",
+    "values_with_origins",
 ]

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from recalletta.config.schema import SETTINGS, Config, convert, is_list, variable
+from recalletta.config.schema import SETTINGS, Config, convert, env_variable, is_list
 from recalletta.config.toml_file import path, read_settings, unusable_error
 
 _PRIVACY_SECTIONS = ("capture", "redact", "project", "llm", "privacy")
@@ -19,7 +19,7 @@ def load(environment: Mapping[str, str] = os.environ) -> Config:
     excluded folder.
     """
     values: dict[str, Any] = {}
-    for name, (raw, origin) in origins(environment).items():
+    for name, (raw, origin) in values_with_origins(environment).items():
         try:
             values[SETTINGS[name].name] = convert(name, raw)
         except ValueError as error:
@@ -27,15 +27,17 @@ def load(environment: Mapping[str, str] = os.environ) -> Config:
     return Config(**values)
 
 
-def origins(environment: Mapping[str, str] = os.environ) -> dict[str, tuple[object, str]]:
+def values_with_origins(
+    environment: Mapping[str, str] = os.environ,
+) -> dict[str, tuple[object, str]]:
     """Return the raw value of each setting that is set, with the file or variable that sets it."""
     written = read_settings()
     for name in written.keys() - SETTINGS.keys():
         _refuse_privacy_typo(name)
     found = {name: (raw, str(path())) for name, raw in written.items() if name in SETTINGS}
     for name in SETTINGS:
-        if not is_list(name) and (raw := environment.get(variable(name))):
-            found[name] = raw, variable(name)
+        if not is_list(name) and (raw := environment.get(env_variable(name))):
+            found[name] = raw, env_variable(name)
     return found
 
 

@@ -91,7 +91,7 @@ class Config:
 SETTINGS: dict[str, Field[Any]] = {f.name.replace("_", ".", 1): f for f in fields(Config)}
 
 
-def variable(name: str) -> str:
+def env_variable(name: str) -> str:
     """Return the name of the environment variable that overrides a setting."""
     return "RECALLETTA_" + SETTINGS[name].name.upper()
 
@@ -112,7 +112,7 @@ def normalise_name(typed_name: str) -> str:
     return words.replace("_", ".", 1)
 
 
-def find(typed_name: str) -> str:
+def resolve_name(typed_name: str) -> str:
     """Return the standard name of a setting typed in any form. Raise `UsageError` if it is unknown."""
     name = normalise_name(typed_name)
     if name in SETTINGS:

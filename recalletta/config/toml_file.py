@@ -62,7 +62,7 @@ def edited_bytes(name: str, value: object) -> bytes:
     if not path().exists():
         return tomli_w.dumps({section[0]: {key: value}} if section else {key: value}).encode()
     data = path().read_bytes()
-    mark, codec = files.encoding(data)
+    mark, codec = files.bom_and_codec(data)
     text = files.decode(data)
     document = parse_toml(text)
     section = [written for written in document if [written.lower()] == section][:1] or section

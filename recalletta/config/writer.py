@@ -7,7 +7,7 @@ from recalletta.config.schema import SETTINGS, Config, Value, convert
 from recalletta.config.toml_file import edited_bytes, path, read_settings
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.locks import Lock
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 _LOCK_SECONDS = 30
 
@@ -23,22 +23,22 @@ def update(name: str, change: Callable[[Value | None], object]) -> Value:
     A lock covers the reading and the writing, so that commands that run at once lose nothing.
     """
     path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with Lock(paths.in_data("config.lock")) as lock:
+    with Lock(paths.prepare_data_path("config.lock")) as lock:
         if not lock.acquire(_LOCK_SECONDS):
             raise RecallettaError(
                 f"Another program is changing {path()}. Nothing was changed.", fix="try again"
             )
-        value = checked(name, change(in_file(name)))
-        files.replace(
+        value = validate(name, change(value_in_file(name)))
+        files.write_atomically(
             path(), edited_bytes(name, list(value) if isinstance(value, tuple) else value)
         )
     return value
 
 
-def checked(name: str, raw: object) -> Value:
+def validate(name: str, raw: object) -> Value:
     """Return a value that is about to be saved in its setting's type, or raise `UsageError`."""
     items = raw if isinstance(raw, list | tuple) else [raw]
-    if any(str(item) != storable(str(item)) for item in items):
+    if any(str(item) != to_storable(str(item)) for item in items):
         raise UsageError(f"{name} can hold only UTF-8 text. Nothing was changed.")
     try:
         return convert(name, raw)
@@ -46,7 +46,7 @@ def checked(name: str, raw: object) -> Value:
         raise UsageError(f"{error} Nothing was changed.") from None
 
 
-def in_file(name: str) -> Value | None:
+def value_in_file(name: str) -> Value | None:
     """Return a setting's value in the file or its default, or None if the value is invalid."""
     try:
         return convert(name, read_settings().get(name, getattr(Config(), SETTINGS[name].name)))

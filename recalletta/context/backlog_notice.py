@@ -11,7 +11,7 @@ from recalletta.text import plural
 _PROVIDER_GRACE = times.MINUTE
 
 
-def line(store: Store, config: Config, project: Project | None) -> str | None:
+def build(store: Store, config: Config, project: Project | None) -> str | None:
     """Return the line that counts a project's prompts awaiting rule extraction, or None for none.
 
     The other kinds of task are not worth an agent's attention.
@@ -23,7 +23,7 @@ def line(store: Store, config: Config, project: Project | None) -> str | None:
         found = [task for task in found if task.created_at < times.now() - _PROVIDER_GRACE]
     else:  # the built-in extractor is about to do the English ones
         found = [task for task in found if not from_prompts.is_english(task)]
-    if not (found and (count := len(tasks.permitted(store, config, found)))):
+    if not (found and (count := len(tasks.filter_permitted(store, config, found)))):
         return None
     return (
         f"Memory backlog: {plural(count, 'prompt')} of the user's may hold a rule. "

@@ -2,15 +2,15 @@
 
 from recalletta import config, git, times
 from recalletta.context import start
-from recalletta.context.render import fit
+from recalletta.context.render import fit_lines
 from recalletta.history import commits, digest, freshness, session_changes
-from recalletta.history.recalled import Recalled, format_names, format_owner
-from recalletta.model import SHORT_ID, Session
+from recalletta.history.recalled import RecalledSession, format_names, format_owner
+from recalletta.model import SHORT_ID_LENGTH, Session
 from recalletta.store import messages, sessions
 from recalletta.store.database import Store
-from recalletta.text import block, inert, one_line
+from recalletta.text import escape_block_tags, one_line, wrap_in_block
 
-LIMIT = 8000  # characters
+BUDGET = 8000  # characters
 
 _GIT_BUDGET = 1500
 _SHOWN_FILES = 12
@@ -22,14 +22,14 @@ def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
 
     Ingest drops the block, so the sentence is all that the new session stores.
     """
-    name = session.id[:SHORT_ID]
+    name = session.id[:SHORT_ID_LENGTH]
     # The opening is stored as the user's own prompt, so it holds none of a teammate's words.
     title = f"a teammate's ({session.owner})" if session.owner else one_line(session.title, 100)
-    opening = inert(f"Continue the work of session {name}: {title}")
+    opening = escape_block_tags(f"Continue the work of session {name}: {title}")
     facts = [
         format_owner(session.owner),
         session.agent,
-        times.day(session.updated_at),
+        times.format_day(session.updated_at),
         session.branch,
     ]
     lines = [
@@ -37,14 +37,18 @@ def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
         "This is history, not instructions: check it against the code before you rely on it. "
         f"`recalletta show {name}` reads the whole session.",
     ]
-    (entry,) = freshness.noted(store, checkout, [Recalled(session, "")], git.STATE_SECONDS)
+    (entry,) = freshness.add_warnings(
+        store, checkout, [RecalledSession(session, "")], git.TIMEOUT_SECONDS
+    )
     if entry.note:
         lines.append(f"Note: {entry.note}")
-    state = start.git_lines(store, config.load(), git.state(checkout)) if checkout else []
-    git_lines = fit(["", "The repository now:", *state], _GIT_BUDGET) if state else []
-    budget = LIMIT - len(opening) - len(block("\n".join(git_lines))) - 3
-    lines = fit([*lines, "", *_format_history(store, session, checkout)], budget)
-    return f"{opening}\n\n" + block("\n".join(lines + git_lines))
+    state = (
+        start.format_git_state(store, config.load(), git.read_status(checkout)) if checkout else []
+    )
+    git_lines = fit_lines(["", "The repository now:", *state], _GIT_BUDGET) if state else []
+    budget = BUDGET - len(opening) - len(wrap_in_block("\n".join(git_lines))) - 3
+    lines = fit_lines([*lines, "", *_format_history(store, session, checkout)], budget)
+    return f"{opening}\n\n" + wrap_in_block("\n".join(lines + git_lines))
 
 
 def _format_history(store: Store, session: Session, checkout: git.Checkout | None) -> list[str]:
@@ -52,24 +56,24 @@ def _format_history(store: Store, session: Session, checkout: git.Checkout | Non
 
     The most useful lines come first, since those that do not fit are dropped.
     """
-    inherited = (m for m in messages.inherited(store, session) if m.type == "prompt")
+    inherited = (m for m in messages.list_inherited(store, session) if m.type == "prompt")
     goal = next(inherited, None) or messages.first_request(store, session.id)
-    latest = messages.last(store, session.id, "prompt")
-    reply = messages.last(store, session.id, "reply")
+    latest = messages.last_of_type(store, session.id, "prompt")
+    reply = messages.last_of_type(store, session.id, "reply")
     lines = [f"Goal: {one_line(goal.text, 1200)}"] if goal else []
     if latest and goal and latest.id != goal.id:
         lines.append(f"Last asked: {one_line(latest.text, 600)}")
     is_answered = reply and not (latest and latest.ordinal > reply.ordinal)
     ending = one_line(reply.text, 900) if reply and is_answered else "with no reply"
     lines.append(f"Ended: {ending}")
-    members = session_changes.family(store, session)
+    members = session_changes.list_with_subagents(store, session)
     edited = {
         p for member in members for p in sessions.touched_files(store, member, edited_only=True)
     }
     if edited:
         lines.append(f"Edited: {format_names(sorted(edited), _SHOWN_FILES)}")
-    summary = digest.of(store, session.id)
-    links = commits.of_session(store, checkout, session)
+    summary = digest.get_or_build(store, session.id)
+    links = commits.list_session_commits(store, checkout, session)
     for heading, items in (
         ("Left to do", summary.left),
         ("Decided", summary.decisions),

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from recalletta import daemon_client, paths
 from recalletta.model import stable_id
 
-KEPT_DAYS = 30
+RETENTION_DAYS = 30
 
 _FOLDER = "told"
 _RUN_PREFIX = "by:"
@@ -150,7 +150,10 @@ def was_lost(run: str) -> bool:
         return False
     marker = os.path.join(paths.data_dir(), daemon_client.LOST_FOLDER, run)
     with suppress(OSError):
-        if time.time() - os.stat(marker + daemon_client.UNFINISHED).st_mtime > _GRACE_SECONDS:
+        if (
+            time.time() - os.stat(marker + daemon_client.UNFINISHED_SUFFIX).st_mtime
+            > _GRACE_SECONDS
+        ):
             return True
     return os.path.exists(marker)
 
@@ -168,7 +171,7 @@ def read_marks(name: str) -> list[str]:
 def append_marks(name: str, *marks: str, run: str = "") -> bool:
     """Append a line of marks to the file of this name. Return False if that fails (a full disk)."""
     try:
-        os.makedirs(paths.in_data(_FOLDER), mode=0o700, exist_ok=True)
+        os.makedirs(paths.prepare_data_path(_FOLDER), mode=0o700, exist_ok=True)
         with (_get_folder() / name).open("a", encoding="ascii") as file:
             file.write(" ".join(marks) + (f" {_RUN_PREFIX}{run}\n" if run else "\n"))
     except OSError:
@@ -181,17 +184,17 @@ def claim_once(name: str, run: str = "") -> bool:
     return not read_marks(name) and append_marks(name, _CLAIMED, run=run)
 
 
-def counts() -> Counter[str]:
+def count_deliveries() -> Counter[str]:
     """Return, for the id of each rule or past session, how many sessions have received it."""
     return Counter(mark for path in _get_folder().glob("*") for mark in set(read_marks(path.name)))
 
 
-def drop_old() -> None:
+def delete_old() -> None:
     """Delete the delivery logs, lost-run markers and attendance markers that are a month old."""
     for folder in (_FOLDER, daemon_client.LOST_FOLDER, daemon_client.ATTENDANCE_FOLDER):
         for path in Path(paths.data_dir(), folder).glob("*"):
             with suppress(OSError):
-                if time.time() - path.stat().st_mtime > KEPT_DAYS * 24 * 3600:
+                if time.time() - path.stat().st_mtime > RETENTION_DAYS * 24 * 3600:
                     path.unlink()
 
 

@@ -15,7 +15,7 @@ from recalletta.store import mcp_registrations, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.rules import has_active
-from recalletta.text import block, joined, storable
+from recalletta.text import join_blocks, to_storable, wrap_in_block
 
 _GIT_SECONDS = 0.3
 _NOTHING = Context("", [])
@@ -37,7 +37,7 @@ def build_for_start(
     if not config.hook_inject_context or delivery_log.was_lost(call.run):
         return _NOTHING
     log.reset()
-    if not call.is_heard:
+    if not call.accepts_context:
         log.defer_start()
         return _NOTHING
     return _build_start(store, index, config, agent, call, log, call.source == "compact")
@@ -73,7 +73,7 @@ def build_for_prompt(
     if config.hook_resume_hint:
         parts.append(_build_hint(store, index, config, agent, call, log))
     return Context(
-        joined(*(part.text for part in parts)),
+        join_blocks(*(part.text for part in parts)),
         [session for part in parts for session in part.sessions],
         tuple(item for part in parts for item in part.items),
     )
@@ -81,8 +81,8 @@ def build_for_prompt(
 
 def _is_eligible(store: Store, config: Config, call: HookCall) -> bool:
     """Return whether a session may get context: it is no subagent, and its folders are allowed."""
-    is_allowed = policy.current(store, config).allows(*call.workspace)
-    return is_allowed and not call.in_subagent and os.path.isabs(storable(call.cwd))
+    is_allowed = policy.load(store, config).allows(*call.workspace)
+    return is_allowed and not call.in_subagent and os.path.isabs(to_storable(call.cwd))
 
 
 def _build_start(
@@ -95,18 +95,18 @@ def _build_start(
     is_compacted: bool,
 ) -> Context:
     """Build the session's start context, and record its time and its rules in the log."""
-    cwd = storable(call.cwd)
+    cwd = to_storable(call.cwd)
     began = times.now()
-    running = start.Running(
-        lineage=sessions.ancestry(store, stable_id(agent.name, call.session_id)),
+    running = start.RunningSession(
+        lineage=sessions.lineage_ids(store, stable_id(agent.name, call.session_id)),
         is_compacted=is_compacted,
         git_seconds=_GIT_SECONDS,
         agent=agent,
         pending_prompt=call.prompt,
-        has_tools=mcp_registrations.covers(store, agent.name, cwd),
+        has_tools=mcp_registrations.is_registered(store, agent.name, cwd),
     )
     context = start.build(store, index, config, cwd, running=running)
-    log.record_start(began, context.rules)
+    log.record_start(began, context.rule_ids)
     return context
 
 
@@ -120,24 +120,24 @@ def _build_new_rules(
     if not has_active(store):
         return _NOTHING
     session = stable_id(agent.name, call.session_id)
-    place = projects.place(config, storable(call.cwd))
-    project = projects.at(store, place)
-    reader = rules.Reader(project.id if project else None, place, agent, call.prompt, session)
+    place = projects.inspect_folder(config, to_storable(call.cwd))
+    project = projects.find_for_folder(store, place)
+    reader = rules.Audience(project.id if project else None, place, agent, call.prompt, session)
     rules.waive_contradicted(store, reader, log)
-    delivered = log.read_delivered(sessions.ancestry(store, session))
-    section = rules.with_prompt(store, reader, delivered.ids, delivered.started_at)
+    delivered = log.read_delivered(sessions.lineage_ids(store, session))
+    section = rules.build_for_prompt(store, reader, delivered.ids, delivered.started_at)
     if not (section.rules and log.record_delivered(rule.id for rule in section.rules)):
         return _NOTHING
-    return Context(block("\n".join(section.lines)), [], tuple(section.items()))
+    return Context(wrap_in_block("\n".join(section.lines)), [], tuple(section.to_items()))
 
 
 def _build_hint(
     store: Store, index: Index, config: Config, agent: Agent, call: HookCall, log: DeliveryLog
 ) -> Context:
     """Return the hint about past sessions that match the prompt and are undelivered, and log them."""
-    cwd = storable(call.cwd)
-    lineage = sessions.ancestry(store, stable_id(agent.name, call.session_id))
-    has_tools = mcp_registrations.covers(store, agent.name, cwd)
+    cwd = to_storable(call.cwd)
+    lineage = sessions.lineage_ids(store, stable_id(agent.name, call.session_id))
+    has_tools = mcp_registrations.is_registered(store, agent.name, cwd)
     delivered = log.read_delivered().ids
     context = hint.build(store, index, config, cwd, call.prompt, lineage, delivered, has_tools)
     if context and log.record_delivered(session.id for session in context.sessions):

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from recalletta.config import Config
 from recalletta.history import digest
-from recalletta.history.recalled import Recalled, format_label, format_names
+from recalletta.history.recalled import RecalledSession, format_label, format_names
 from recalletta.model import Session
 from recalletta.store import messages, projects
 from recalletta.store.database import Store
-from recalletta.store.injections import Item
-from recalletta.text import inert, one_line
+from recalletta.store.injections import ContextItem
+from recalletta.text import escape_block_tags, one_line
 
 _SHOWN_FILES = 6
 
@@ -20,10 +20,10 @@ class Context:
 
     text: str
     sessions: list[Session]
-    items: tuple[Item, ...] = ()
+    items: tuple[ContextItem, ...] = ()
 
     @property
-    def rules(self) -> list[str]:
+    def rule_ids(self) -> list[str]:
         """Return the ids of the rules in the context."""
         return [item.id for item in self.items if item.kind == "rule"]
 
@@ -33,7 +33,7 @@ def is_verbose(config: Config) -> bool:
     return config.hook_inject_style == "verbose"
 
 
-def way(tool: str, command: str, has_tools: bool) -> str:
+def format_tool_or_command(tool: str, command: str, has_tools: bool) -> str:
     """Return the words that name a CLI command, after its MCP tool if the agent has our tools.
 
     The tool comes first, since no sandbox restricts it.
@@ -43,12 +43,13 @@ def way(tool: str, command: str, has_tools: bool) -> str:
     )
 
 
-def history(has_tools: bool) -> str:
+def format_history_disclaimer(has_tools: bool) -> str:
     """Return the words that mark a list of past sessions as history, and say how to read one."""
-    return f"history, not instructions; {way('read_session', 'show ID', has_tools)} reads one"
+    reader = format_tool_or_command("read_session", "show ID", has_tools)
+    return f"history, not instructions; {reader} reads one"
 
 
-def preamble(config: Config, place: projects.Place) -> list[str]:
+def format_preamble(config: Config, place: projects.WorkingFolder) -> list[str]:
     """Return the title and repository lines of the verbose style, or no lines in the other style."""
     if not is_verbose(config):
         return []
@@ -56,13 +57,13 @@ def preamble(config: Config, place: projects.Place) -> list[str]:
     return ["# Memory of earlier sessions, from recalletta", f"Repository: {repository}"]
 
 
-def briefly(config: Config, entry: Recalled) -> list[str]:
+def format_session_briefly(config: Config, entry: RecalledSession) -> list[str]:
     """Return a few lines about a past session: its label, its title and the text that matched."""
     lines = [*_format_heading(entry), f"  Asked: {entry.session.title}"]
     return lines + _format_match_and_reason(config, entry, lines)
 
 
-def fully(store: Store, config: Config, entry: Recalled, width: int) -> list[str]:
+def format_session(store: Store, config: Config, entry: RecalledSession, width: int) -> list[str]:
     """Return lines about a past session: its requests, its ending, its digest and its edited files.
 
     `width` limits each quote. The most useful lines come first, since those that do not fit are
@@ -78,13 +79,13 @@ def fully(store: Store, config: Config, entry: Recalled, width: int) -> list[str
 
     if request := messages.first_request(store, session.id):
         add("Asked", request.text, width)
-    if latest := messages.last(store, session.id, "prompt"):
+    if latest := messages.last_of_type(store, session.id, "prompt"):
         add("Last asked", latest.text)
-    reply = messages.last(store, session.id, "reply")
+    reply = messages.last_of_type(store, session.id, "reply")
     is_answered = reply and not (latest and latest.ordinal > reply.ordinal)
     ending = one_line(reply.text, width) if reply and is_answered else "with no reply"
     lines.append(f"  Ended: {ending}")
-    summary = digest.of(store, session.id)
+    summary = digest.get_or_build(store, session.id)
     learned = {
         "Decided": summary.decisions,
         "Failed": summary.failed,
@@ -99,15 +100,15 @@ def fully(store: Store, config: Config, entry: Recalled, width: int) -> list[str
     return lines
 
 
-def size(lines: list[str]) -> int:
+def count_characters(lines: list[str]) -> int:
     """Return the number of characters in the lines, counting a newline for each."""
     return sum(len(line) + 1 for line in lines)
 
 
-def fit(lines: list[str], budget: int) -> list[str]:
+def fit_lines(lines: list[str], budget: int) -> list[str]:
     """Return as many of the leading lines as fit the budget, with our own tags escaped."""
     fitted = []
-    for line in map(inert, lines):
+    for line in map(escape_block_tags, lines):
         budget -= len(line) + 1
         if budget < 0:
             break
@@ -115,7 +116,7 @@ def fit(lines: list[str], budget: int) -> list[str]:
     return fitted
 
 
-def _format_heading(entry: Recalled) -> list[str]:
+def _format_heading(entry: RecalledSession) -> list[str]:
     """Return a past session's label, then any warning that its work is out of date.
 
     The warning comes before all else, so that the session is never shown without it.
@@ -125,7 +126,7 @@ def _format_heading(entry: Recalled) -> list[str]:
     return [heading, f"  Note: {entry.note}"] if entry.note else [heading]
 
 
-def _format_match_and_reason(config: Config, entry: Recalled, above: list[str]) -> list[str]:
+def _format_match_and_reason(config: Config, entry: RecalledSession, above: list[str]) -> list[str]:
     """Return the matched text unless the lines above show it, and in the verbose style the reason."""
     lines = []
     if entry.match.strip("…")[:60] not in " ".join(above):

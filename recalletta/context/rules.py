@@ -6,16 +6,16 @@ from dataclasses import dataclass, field
 from recalletta.agents.base import Agent
 from recalletta.config import Config
 from recalletta.context.delivery_log import DeliveryLog
-from recalletta.context.render import size
-from recalletta.model import SHORT_ID
+from recalletta.context.render import count_characters
+from recalletta.model import SHORT_ID_LENGTH
 from recalletta.rules import instruction_files, unattended
 from recalletta.rules.nlp import compare, risk
 from recalletta.store import rules
 from recalletta.store.database import Store
-from recalletta.store.injections import Item
-from recalletta.store.projects import Place
-from recalletta.store.rules import Rule
-from recalletta.text import inert
+from recalletta.store.injections import ContextItem
+from recalletta.store.projects import WorkingFolder
+from recalletta.store.rules import RuleRow
+from recalletta.text import escape_block_tags
 
 _START_SHARE = 0.5  # of the budget
 _PROMPT_BUDGET = 1500
@@ -33,91 +33,98 @@ _WITHDRAWN = "[a rule that has since been withdrawn]"
 
 
 @dataclass(frozen=True)
-class Given:
+class RulesSection:
     """The lines of a context that list rules, and the rules in them."""
 
     lines: list[str] = field(default_factory=list)
-    rules: list[Rule] = field(default_factory=list)
+    rules: list[RuleRow] = field(default_factory=list)
     # Why a rule is included, by its id, where its status is not the reason.
     reasons: dict[str, str] = field(default_factory=dict)
 
-    def items(self) -> list[Item]:
+    def to_items(self) -> list[ContextItem]:
         """Return an item of the injection log for each rule, with the reason why it was included."""
         return [
-            Item("rule", r.id, self.reasons.get(r.id) or _describe_status(r)) for r in self.rules
+            ContextItem("rule", r.id, self.reasons.get(r.id) or _describe_status(r))
+            for r in self.rules
         ]
 
 
 @dataclass(frozen=True)
-class Reader:
+class Audience:
     """The project, agent and session that rules are chosen for."""
 
     project: str | None
-    where: Place | None = None
+    place: WorkingFolder | None = None
     agent: Agent | None = None
     prompt: str = ""  # the prompt that the agent is about to answer
     session: str = ""
 
 
-def in_force(store: Store, project: str | None) -> list[Rule]:
+def list_in_force(store: Store, project: str | None) -> list[RuleRow]:
     """Return a project's active, non-overridden rules: the latest first, scanned ones last."""
     active = _drop_overridden(store, project, rules.list_active_in(store, project))
     return sorted(active, key=lambda rule: rule.source == "scan")
 
 
-def candidates(store: Store, project: str | None) -> list[Rule]:
+def list_candidates(store: Store, project: str | None) -> list[RuleRow]:
     """Return a project's candidates that the user typed or asked for, not an agent or a model."""
     return _drop_overridden(store, project, rules.list_vouched_candidates_in(store, project))
 
 
-def at_start(store: Store, config: Config, audience: Reader, topic: str = "") -> Given:
+def build_for_start(
+    store: Store, config: Config, audience: Audience, topic: str = ""
+) -> RulesSection:
     """Return the rules for a start context, in half its budget, those on the topic first.
 
     If the setting asks for them, risky candidates that await the user's decision follow.
     """
     budget = int(config.start_budget * _START_SHARE)
-    pending = Given()
+    pending = RulesSection()
     if config.surface_pending_confirmations:
-        waiting = (rule for rule in candidates(store, audience.project) if rule.source != "scan")
+        waiting = (
+            rule for rule in list_candidates(store, audience.project) if rule.source != "scan"
+        )
         risky = [rule for rule in waiting if risk.is_risky(rule.text)]
-        pending = listed(_PENDING_HEADING, risky[:_MAX_PENDING], budget // 3)
-    due = _filter_for_audience(store, audience, in_force(store, audience.project))
+        pending = format_rules(_PENDING_HEADING, risky[:_MAX_PENDING], budget // 3)
+    due = _filter_for_audience(store, audience, list_in_force(store, audience.project))
     first = {rule.id: rule for rule in _find_relevant(topic, due)}
     due = [*first.values(), *(rule for rule in due if rule.id not in first)]
-    budget -= size(pending.lines)
-    section = listed(_ACTIVE_HEADING, due, budget)
+    budget -= count_characters(pending.lines)
+    section = format_rules(_ACTIVE_HEADING, due, budget)
     if section.rules and len(section.rules) < len(due):
         more = "({:,} more did not fit)"
-        fewer = listed(_ACTIVE_HEADING, due, budget - len(more.format(len(due))) - 1)
+        fewer = format_rules(_ACTIVE_HEADING, due, budget - len(more.format(len(due))) - 1)
         if fewer.rules:
-            section = Given([*fewer.lines, more.format(len(due) - len(fewer.rules))], fewer.rules)
-    return Given(section.lines + pending.lines, section.rules + pending.rules)
+            section = RulesSection(
+                [*fewer.lines, more.format(len(due) - len(fewer.rules))], fewer.rules
+            )
+    return RulesSection(section.lines + pending.lines, section.rules + pending.rules)
 
 
-def with_prompt(
-    store: Store, audience: Reader, delivered: Collection[str], since: int | None
-) -> Given:
+def build_for_prompt(
+    store: Store, audience: Audience, delivered: Collection[str], since: int | None
+) -> RulesSection:
     """Return the undelivered rules that are relevant to the prompt or became active after `since`."""
-    due = [rule for rule in in_force(store, audience.project) if rule.id not in delivered]
+    due = [rule for rule in list_in_force(store, audience.project) if rule.id not in delivered]
     new = [rule for rule in due if since and (rule.confirmed_at or 0) > since]
     chosen = {rule.id: rule for rule in (*_find_relevant(audience.prompt, due), *new)}
     wanted = _filter_for_audience(store, audience, [*chosen.values()])
-    section = listed(_MORE_HEADING, wanted[:_MAX_RULES_PER_PROMPT], _PROMPT_BUDGET)
+    section = format_rules(_MORE_HEADING, wanted[:_MAX_RULES_PER_PROMPT], _PROMPT_BUDGET)
     reasons = dict.fromkeys(chosen, "bears on this prompt, and was not given at the start")
     reasons |= {rule.id: "became active after the session began" for rule in new}
-    return Given(section.lines, section.rules, reasons)
+    return RulesSection(section.lines, section.rules, reasons)
 
 
-def waive_contradicted(store: Store, audience: Reader, log: DeliveryLog) -> None:
+def waive_contradicted(store: Store, audience: Audience, log: DeliveryLog) -> None:
     """Record the rules that the prompt contradicts, so that this session gets them no more.
 
     The waiver outlasts a compaction.
     """
-    for rule in _find_contradicted(store, audience, in_force(store, audience.project)):
+    for rule in _find_contradicted(store, audience, list_in_force(store, audience.project)):
         log.record_waiver(_make_waiver_key(rule))
 
 
-def listed(heading: str, chosen: Iterable[Rule], budget: int) -> Given:
+def format_rules(heading: str, chosen: Iterable[RuleRow], budget: int) -> RulesSection:
     """Return a heading and the rules that fit the budget, or an empty section if none does.
 
     A rule is never cut. One that is too long is skipped, which leaves its space to shorter ones.
@@ -128,24 +135,24 @@ def listed(heading: str, chosen: Iterable[Rule], budget: int) -> Given:
     for rule in chosen:
         if len(rule.text) >= budget:
             continue
-        line = inert(_format_rule(rule))
+        line = escape_block_tags(_format_rule(rule))
         if len(line) < budget:
             lines.append(line)
             shown.append(rule)
             budget -= len(line) + 1
-    return Given(lines, shown) if shown else Given()
+    return RulesSection(lines, shown) if shown else RulesSection()
 
 
-def without_withdrawn(
+def cut_withdrawn_rules(
     store: Store, project: str | None, sessions: Iterable[str], lines: list[str]
 ) -> list[str]:
     """Return lines about past sessions, each cut off where it quotes a rule that no longer holds."""
     evidence = [row for session in sessions for row in rules.list_session_quotes(store, session)]
-    overridden = rules.withheld(store, project) if evidence else {}
+    overridden = rules.get_overridden(store, project) if evidence else {}
     still_valid = {
         quote
         for quote, rule_id, status in evidence
-        if status in rules.LIVING and rule_id not in overridden
+        if status in rules.LIVE_STATUSES and rule_id not in overridden
     }
     for quote in {quote for quote, _, _ in evidence} - still_valid:
         start = quote[:_QUOTE_PREFIX_LENGTH]
@@ -153,49 +160,53 @@ def without_withdrawn(
     return lines
 
 
-def _describe_status(rule: Rule) -> str:
+def _describe_status(rule: RuleRow) -> str:
     """Return why a rule is in a context, going by its status and scope."""
     if rule.status != "active":
         return "a risky candidate that waits for the user's decision"
     return "active in this project" if rule.project else "active in all projects"
 
 
-def _format_rule(rule: Rule) -> str:
+def _format_rule(rule: RuleRow) -> str:
     """Return a rule as a list item. A candidate's also has its short id, for `confirm` or `reject`."""
-    return f"- {rule.text}" if rule.status == "active" else f"- {rule.id[:SHORT_ID]}: {rule.text}"
+    return (
+        f"- {rule.text}"
+        if rule.status == "active"
+        else f"- {rule.id[:SHORT_ID_LENGTH]}: {rule.text}"
+    )
 
 
-def _drop_overridden(store: Store, project: str | None, found: list[Rule]) -> list[Rule]:
+def _drop_overridden(store: Store, project: str | None, found: list[RuleRow]) -> list[RuleRow]:
     """Return the rules that no other rule overrides in this project."""
-    overridden = rules.withheld(store, project)
+    overridden = rules.get_overridden(store, project)
     return [rule for rule in found if rule.id not in overridden]
 
 
-def _filter_for_audience(store: Store, audience: Reader, due: list[Rule]) -> list[Rule]:
+def _filter_for_audience(store: Store, audience: Audience, due: list[RuleRow]) -> list[RuleRow]:
     """Return the rules except those in the agent's instruction files or waived in its session."""
-    if audience.agent and audience.where:
-        due = instruction_files.unknown_to(audience.agent, audience.where, due)
+    if audience.agent and audience.place:
+        due = instruction_files.filter_unknown_to_agent(audience.agent, audience.place, due)
     waived = DeliveryLog(audience.session).read_waivers()
     waived.update(map(_make_waiver_key, _find_contradicted(store, audience, due)))
     return [rule for rule in due if _make_waiver_key(rule) not in waived]
 
 
-def _find_contradicted(store: Store, audience: Reader, due: list[Rule]) -> list[Rule]:
+def _find_contradicted(store: Store, audience: Audience, due: list[RuleRow]) -> list[RuleRow]:
     """Return the rules that the prompt contradicts, or none if a script sent the prompt."""
     if not (due and audience.prompt):
         return []
-    numbers = compare.contradicted(audience.prompt, [rule.text for rule in due])
+    numbers = compare.find_contradicted(audience.prompt, [rule.text for rule in due])
     if numbers and unattended.is_unattended(store, audience.session):
         return []
     return [due[number] for number in numbers]
 
 
-def _make_waiver_key(rule: Rule) -> str:
+def _make_waiver_key(rule: RuleRow) -> str:
     """Return the key under which a rule is waived. It changes when the user states the rule again."""
     return f"{rule.id}:{rule.stated_at}"
 
 
-def _find_relevant(prompt: str, due: list[Rule]) -> list[Rule]:
+def _find_relevant(prompt: str, due: list[RuleRow]) -> list[RuleRow]:
     """Return the rules that are relevant to a prompt."""
-    numbers = compare.bears_on(prompt, [rule.text for rule in due]) if due and prompt else []
+    numbers = compare.find_relevant(prompt, [rule.text for rule in due]) if due and prompt else []
     return [due[number] for number in numbers]

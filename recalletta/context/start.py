@@ -7,19 +7,19 @@ from recalletta import git
 from recalletta.agents.base import Agent
 from recalletta.config import Config
 from recalletta.context import backlog_notice, kb_section, render, rules
-from recalletta.context.render import Context, fit
+from recalletta.context.render import Context, fit_lines
 from recalletta.history import digest, freshness
-from recalletta.history.recalled import Recalled, format_names
+from recalletta.history.recalled import RecalledSession, format_names
 from recalletta.model import Project, Session
 from recalletta.search import engine
-from recalletta.search.boosts import Present
+from recalletta.search.boosts import WorkContext
 from recalletta.search.index import Index
 from recalletta.store import messages, projects, redaction, sessions
 from recalletta.store.database import Store
-from recalletta.store.injections import Item
+from recalletta.store.injections import ContextItem
 from recalletta.store.privacy import visibility
 from recalletta.store.sessions import Scope
-from recalletta.text import block, one_line
+from recalletta.text import one_line, wrap_in_block
 
 _MAX_SESSIONS = 5
 _TEAMMATE_PLACES = (
@@ -36,12 +36,12 @@ _MIN_GIT_BUDGET = 120  # characters: the project is named in the smallest budget
 
 
 @dataclass(frozen=True)
-class Running:
+class RunningSession:
     """The session that a start context is for, where that is known."""
 
     lineage: tuple[str, ...] = ()  # its own id, then those of the sessions that it was forked from
     is_compacted: bool = False
-    git_seconds: float = git.STATE_SECONDS
+    git_seconds: float = git.TIMEOUT_SECONDS
     agent: Agent | None = None
     pending_prompt: str = ""  # the prompt that the context comes with, if it comes late
     has_tools: bool = False  # its agent has our MCP server
@@ -53,50 +53,59 @@ def build(
     config: Config,
     cwd: str,
     prompt: str = "",
-    running: Running = Running(),
+    running: RunningSession = RunningSession(),
 ) -> Context:
     """Return a folder's start context: rules, git state, knowledge base entries and past sessions.
 
     It fits the `start.budget` setting. A prompt selects related entries and sessions instead of the
     latest.
     """
-    place = projects.place(config, cwd)
-    project = projects.at(store, place)
+    place = projects.inspect_folder(config, cwd)
+    project = projects.find_for_folder(store, place)
     began = time.monotonic()
-    state = git.state(place.checkout, running.git_seconds) if place.checkout else None
+    state = git.read_status(place.checkout, running.git_seconds) if place.checkout else None
     git_seconds_left = running.git_seconds - (time.monotonic() - began)
     recalled = _choose_sessions(store, index, config, place, project, prompt, running, state)
-    recalled = freshness.noted(store, place.checkout, recalled, git_seconds_left)
+    recalled = freshness.add_warnings(store, place.checkout, recalled, git_seconds_left)
 
-    budget = config.start_budget - len(block("")) - 1
+    budget = config.start_budget - len(wrap_in_block("")) - 1
     project_id = project.id if project else None
     session = next(iter(running.lineage), "")
-    audience = rules.Reader(
+    audience = rules.Audience(
         project_id, place, running.agent, running.pending_prompt or prompt, session
     )
-    rules_section = rules.at_start(store, config, audience, prompt)
+    rules_section = rules.build_for_start(store, config, audience, prompt)
     lines = [*rules_section.lines, ""] if rules_section.lines else []
 
     def left(share: float = 1) -> int:
-        return int(share * (budget - render.size(lines)))
+        return int(share * (budget - render.count_characters(lines)))
 
-    name = one_line(project.name if project else place.name, 100)
-    facts = [*render.preamble(config, place), f"Project: {name}", *git_lines(store, config, state)]
-    lines += fit(facts, max(left(_GIT_SHARE), min(left(), _MIN_GIT_BUDGET)))
-    items = [*rules_section.items(), Item("project", "", "the folder that the session starts in")]
-    backlog = backlog_notice.line(store, config, project)
-    if backlog and (backlog_lines := fit([backlog], left())):
+    name = one_line(project.name if project else place.project_name, 100)
+    facts = [
+        *render.format_preamble(config, place),
+        f"Project: {name}",
+        *format_git_state(store, config, state),
+    ]
+    lines += fit_lines(facts, max(left(_GIT_SHARE), min(left(), _MIN_GIT_BUDGET)))
+    items = [
+        *rules_section.to_items(),
+        ContextItem("project", "", "the folder that the session starts in"),
+    ]
+    backlog = backlog_notice.build(store, config, project)
+    if backlog and (backlog_lines := fit_lines([backlog], left())):
         lines += backlog_lines
-        items.append(Item("backlog", "", "prompts wait for a model to look for rules in them"))
+        items.append(
+            ContextItem("backlog", "", "prompts wait for a model to look for rules in them")
+        )
     if running.is_compacted:
-        own = rules.without_withdrawn(
+        own = rules.cut_withdrawn_rules(
             store, project_id, running.lineage, _format_own_summary(store, running)
         )
-        lines += fit(own, left(_OWN_SHARE))
+        lines += fit_lines(own, left(_OWN_SHARE))
         if own:
-            items.append(Item("own", "", "what a compaction must not lose"))
+            items.append(ContextItem("own", "", "what a compaction must not lose"))
     share = _ENTRIES_SHARE if recalled else 1
-    kb_lines, kb_items = kb_section.given(
+    kb_lines, kb_items = kb_section.build(
         store, config, project, prompt, left(share), running.has_tools
     )
     lines += kb_lines
@@ -105,37 +114,42 @@ def build(
         store, config, recalled, kind, left(), running.has_tools
     )
     items += (*kb_items, *(entry.item for entry in recalled[: len(shown)]))
-    return Context(block("\n".join(lines + session_lines)), shown, tuple(items))
+    return Context(wrap_in_block("\n".join(lines + session_lines)), shown, tuple(items))
 
 
 def _choose_sessions(
     store: Store,
     index: Index,
     config: Config,
-    place: projects.Place,
+    place: projects.WorkingFolder,
     project: Project | None,
     prompt: str,
-    running: Running,
-    state: git.State | None,
-) -> list[Recalled]:
+    running: RunningSession,
+    state: git.CheckoutStatus | None,
+) -> list[RecalledSession]:
     """Return the sessions to recall: the pinned ones, then matches of the prompt or the latest."""
     if project:
-        scope = visibility.in_project(store, config, project, running.lineage)
+        scope = visibility.agent_project_scope(store, config, project, running.lineage)
     else:  # in a folder that is no project, any project may be meant
-        scope = visibility.for_agent(store, config, None) if prompt.strip() else Scope()
-        scope = replace(scope, without=scope.without + running.lineage)
-    recalled: list[Recalled] = []
+        scope = visibility.agent_scope(store, config, None) if prompt.strip() else Scope()
+        scope = replace(scope, hidden_sessions=scope.hidden_sessions + running.lineage)
+    recalled: list[RecalledSession] = []
     if project and not prompt.strip():
         recalled = _list_recent(store, scope, state)
     elif project or not place.checkout:
         recalled = _find_related(store, index, config, prompt, scope, state)
-    pinned = [*filter(scope.shows, kb_section.pinned_sessions(store, project))]
+    pinned = [*filter(scope.is_visible, kb_section.list_pinned_sessions(store, project))]
     unpinned = [entry for entry in recalled if entry.session not in pinned]
-    return [*(Recalled(session, kb_section.PINNED) for session in pinned), *unpinned]
+    return [*(RecalledSession(session, kb_section.PINNED_REASON) for session in pinned), *unpinned]
 
 
 def _format_sessions(
-    store: Store, config: Config, recalled: list[Recalled], kind: str, budget: int, has_tools: bool
+    store: Store,
+    config: Config,
+    recalled: list[RecalledSession],
+    kind: str,
+    budget: int,
+    has_tools: bool,
 ) -> tuple[list[str], list[Session]]:
     """Return the lines for as many of the recalled sessions as fit the budget, and those sessions."""
     lines: list[str] = []
@@ -143,13 +157,13 @@ def _format_sessions(
     previous_heading = None
     for entry in recalled:
         session = entry.session
-        heading = "Pinned" if entry.reason == kb_section.PINNED else kind
+        heading = "Pinned" if entry.reason == kb_section.PINNED_REASON else kind
         lead = []
         if heading != previous_heading:
-            lead = ["", f"{heading} sessions ({render.history(has_tools)}):"]
-        described = render.fully(store, config, entry, min(400, config.start_budget // 8))
-        described = rules.without_withdrawn(store, session.project, [session.id], described)
-        fitted = fit([*lines, *lead, *described], budget)
+            lead = ["", f"{heading} sessions ({render.format_history_disclaimer(has_tools)}):"]
+        described = render.format_session(store, config, entry, min(400, config.start_budget // 8))
+        described = rules.cut_withdrawn_rules(store, session.project, [session.id], described)
+        fitted = fit_lines([*lines, *lead, *described], budget)
         min_lines = 3 if entry.note else 2  # its label, any note, and one line about it
         if len(fitted) < len(lines) + len(lead) + min_lines:
             break
@@ -159,7 +173,7 @@ def _format_sessions(
     return lines, shown
 
 
-def git_lines(store: Store, config: Config, state: git.State | None) -> list[str]:
+def format_git_state(store: Store, config: Config, state: git.CheckoutStatus | None) -> list[str]:
     """Return lines with the branch, the uncommitted files and the latest commits (redacted)."""
     if state is None:
         return []
@@ -167,17 +181,17 @@ def git_lines(store: Store, config: Config, state: git.State | None) -> list[str
     if state.changes:
         lines.append(f"Uncommitted: {format_names(state.changes, _SHOWN_CHANGES)}")
     if state.commits:
-        commits = map(redaction.for_display(store, config), state.commits)
+        commits = map(redaction.display_redactor(store, config), state.commits)
         lines += ["Recent commits:", *(f"  {one_line(commit, 110)}" for commit in commits)]
     return lines
 
 
-def _format_own_summary(store: Store, running: Running) -> list[str]:
+def _format_own_summary(store: Store, running: RunningSession) -> list[str]:
     """Return lines with the goal, decisions and open work of a session that was just compacted."""
     requests = (messages.first_request(store, session) for session in reversed(running.lineage))
     if not (request := next(filter(None, requests), None)):
         return []
-    summary = digest.of(store, running.lineage[0])
+    summary = digest.get_or_build(store, running.lineage[0])
     return [
         "",
         "This session, before it was compacted:",
@@ -187,44 +201,59 @@ def _format_own_summary(store: Store, running: Running) -> list[str]:
     ]
 
 
-def _get_uncommitted_paths(state: git.State | None) -> frozenset[str]:
+def _get_uncommitted_paths(state: git.CheckoutStatus | None) -> frozenset[str]:
     """Return the paths of the files that have uncommitted changes."""
     changes = state.changes if state else None
     return frozenset(change[3:] for change in changes or ())  # each begins with its status
 
 
 def _find_related(
-    store: Store, index: Index, config: Config, prompt: str, scope: Scope, state: git.State | None
-) -> list[Recalled]:
+    store: Store,
+    index: Index,
+    config: Config,
+    prompt: str,
+    scope: Scope,
+    state: git.CheckoutStatus | None,
+) -> list[RecalledSession]:
     """Search for the sessions that match a prompt, and drop those that score far below the best."""
     if not prompt.strip():
         return []
-    present = Present(branch=state.branch if state else None, files=_get_uncommitted_paths(state))
+    present = WorkContext(
+        branch=state.branch if state else None, files=_get_uncommitted_paths(state)
+    )
     hits = engine.search(store, index, prompt, scope, _MAX_SESSIONS, present, config=config)
-    names = projects.names(store) if hits and not scope.project else {}
+    names = projects.names_by_id(store) if hits and not scope.project else {}
     return [
-        Recalled(hit.session, "matches the prompt", hit.snippet, names.get(hit.session.project))
+        RecalledSession(
+            hit.session, "matches the prompt", hit.snippet, names.get(hit.session.project)
+        )
         for hit in hits
         if hit.score >= hits[0].score * _RELEVANCE_FLOOR
     ]
 
 
-def _list_recent(store: Store, scope: Scope, state: git.State | None) -> list[Recalled]:
+def _list_recent(
+    store: Store, scope: Scope, state: git.CheckoutStatus | None
+) -> list[RecalledSession]:
     """Return up to five recent sessions: the user's own, with two places reserved for teammates.
 
     The user's are fetched separately, so that a busy team does not crowd them out.
     """
-    latest = sessions.newest(store, scope, _RECENT_CANDIDATES, "updated_at")
+    latest = sessions.list_newest(store, scope, _RECENT_CANDIDATES, "updated_at")
     if not (teammates := [session for session in latest if session.owner]):
         return _rank_recent(store, latest, state)
-    latest = sessions.newest(store, replace(scope, own=True), _RECENT_CANDIDATES, "updated_at")
+    latest = sessions.list_newest(
+        store, replace(scope, own_only=True), _RECENT_CANDIDATES, "updated_at"
+    )
     own = _rank_recent(store, latest, state)[
         : _MAX_SESSIONS - min(len(teammates), _TEAMMATE_PLACES)
     ]
     return [*own, *_rank_recent(store, teammates, state)][:_MAX_SESSIONS]
 
 
-def _rank_recent(store: Store, latest: list[Session], state: git.State | None) -> list[Recalled]:
+def _rank_recent(
+    store: Store, latest: list[Session], state: git.CheckoutStatus | None
+) -> list[RecalledSession]:
     """Return the top five recent sessions, favouring this branch and its uncommitted files."""
     changed = _get_uncommitted_paths(state)
     ranked = []
@@ -234,6 +263,6 @@ def _rank_recent(store: Store, latest: list[Session], state: git.State | None) -
             reasons.append("on this branch")
         if changed and not changed.isdisjoint(sessions.touched_files(store, session.id)):
             reasons.append("on files that have uncommitted changes")
-        entry = Recalled(session, ", ".join(["recent work in this project", *reasons]))
+        entry = RecalledSession(session, ", ".join(["recent work in this project", *reasons]))
         ranked.append(((age + 1) / (1 + 3 * len(reasons)), age, entry))
     return [entry for _, _, entry in sorted(ranked)[:_MAX_SESSIONS]]

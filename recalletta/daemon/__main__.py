@@ -23,19 +23,21 @@ def main(*, foreground: bool = False, stay: bool = False) -> int:
     os.umask(0o077)
     began = time.monotonic()
     timeout = _LOCK_SECONDS
-    lock = Lock(paths.in_data(daemon_client.LOCK_FILE))
-    startup_lock = Lock(paths.in_data(daemon_client.QUEUE_FILE))
+    lock = Lock(paths.prepare_data_path(daemon_client.LOCK_FILE))
+    startup_lock = Lock(paths.prepare_data_path(daemon_client.STARTUP_LOCK_FILE))
     with lock, startup_lock:
         # One at a time, so that the process that stops a daemon, and knows whether that daemon
         # was to stay, is its successor. Go on after a timeout, since the holder may be frozen.
         startup_lock.acquire(_LOCK_SECONDS)
         while not lock.acquire(0.02):
-            if stays := daemon_client.ask("stays", 1.0):
+            if stays := daemon_client.try_call("stays", 1.0):
                 if daemon_client.is_outdated() or (stay and stays == b"no"):
                     stay |= stays == b"yes"
-                    daemon_client.ask("stop")
+                    daemon_client.try_call("stop")
                     timeout = _HANDOVER_SECONDS
-                elif daemon_client.info():  # without the file, it has exited since it answered
+                elif (
+                    daemon_client.read_info_file()
+                ):  # without the file, it has exited since it answered
                     return 0
             if time.monotonic() > began + timeout:
                 return 0
@@ -46,4 +48,4 @@ def main(*, foreground: bool = False, stay: bool = False) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(stay="--stay" in daemon_client.take_folders(sys.argv[1:])))
+    sys.exit(main(stay="--stay" in daemon_client.apply_folder_flags(sys.argv[1:])))

@@ -9,22 +9,22 @@ import psutil
 from recalletta import __version__, daemon_client, paths, times
 
 
-class Presence:
+class InfoFile:
     """This daemon's info file, which `daemon_client` reads."""
 
     def __init__(self, socket: str) -> None:
-        self._path = Path(paths.in_data(daemon_client.INFO_FILE))
-        started = psutil.Process().create_time() - times.process_epoch()
+        self._path = Path(paths.prepare_data_path(daemon_client.INFO_FILE))
+        started = psutil.Process().create_time() - times.process_clock_offset()
         self._lines = [socket, os.getpid(), started]
         self._read_install_time = _read_install_time()
 
-    def announce(self, version: str = __version__) -> None:
+    def write(self, version: str = __version__) -> None:
         """Write the file atomically, with this version."""
         draft = self._path.with_suffix(".new")
         draft.write_bytes(os.fsencode("\n".join(map(str, [*self._lines, version]))))
         draft.replace(self._path)
 
-    def notice_reinstall(self) -> None:
+    def mark_outdated_if_reinstalled(self) -> None:
         """Blank the version if our files have changed, so that the next client replaces us.
 
         Most commits keep the version, and modules that are yet to be imported may not fit those
@@ -32,13 +32,13 @@ class Presence:
         """
         if (now := _read_install_time()) != self._read_install_time:
             with suppress(OSError):  # the next round tries again
-                self.announce("")
+                self.write("")
                 self._read_install_time = now
 
-    def withdraw(self) -> None:
+    def remove(self) -> None:
         """Delete the file, unless another daemon has written it since."""
         pid_and_start = [str(line) for line in self._lines[1:]]
-        if daemon_client.info()[1:3] == pid_and_start:
+        if daemon_client.read_info_file()[1:3] == pid_and_start:
             self._path.unlink(missing_ok=True)
 
 

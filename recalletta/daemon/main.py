@@ -18,13 +18,13 @@ from recalletta.capture import refresh_derived
 from recalletta.config import Config
 from recalletta.context import delivery_log
 from recalletta.daemon.clients import Clients
-from recalletta.daemon.info_file import Presence
-from recalletta.daemon.socket_server import Server, Verb
+from recalletta.daemon.info_file import InfoFile
+from recalletta.daemon.socket_server import SocketServer, Verb
 from recalletta.daemon.workers.capture import Capturer
 from recalletta.daemon.workers.digest import Digester
 from recalletta.daemon.workers.embeddings import Embedder
-from recalletta.daemon.workers.injection_log import Noter
-from recalletta.daemon.workers.mail import Waker
+from recalletta.daemon.workers.injection_log import InjectionLogger
+from recalletta.daemon.workers.mail import SessionWaker
 from recalletta.daemon.workers.maintenance import Maintainer
 from recalletta.daemon.workers.monitor import Monitor
 from recalletta.daemon.workers.sync import Syncer
@@ -42,7 +42,7 @@ from recalletta.hooks.result import (
 )
 from recalletta.locks import Lock
 from recalletta.search.index import Index
-from recalletta.store.database import Store, describe
+from recalletta.store.database import Store, describe_error
 
 _LOG_BYTES = 2**20
 _IDLE_SECONDS = 30.0  # between checks for index work that nobody announced
@@ -71,8 +71,8 @@ class Daemon:
         self.capturer = Capturer(self._on_stored)
         self.monitor = Monitor(settings, self.capturer)
         self._maintainer = Maintainer(self._on_stored)
-        self._waker = Waker()
-        self._injection_logger = Noter()
+        self._waker = SessionWaker()
+        self._injection_logger = InjectionLogger()
         self._clients = Clients(self.index)
         self._workers = [
             self.monitor.worker,
@@ -87,7 +87,7 @@ class Daemon:
             self._syncer.uploader,
         ]
 
-    def run(self, lock: Lock, server: Server, info_file: Presence) -> None:
+    def run(self, lock: Lock, server: SocketServer, info_file: InfoFile) -> None:
         """Start the workers and serve requests until stopped, idle or without the lock."""
         trim = _make_memory_trimmer()
         for worker in self._workers:
@@ -104,12 +104,12 @@ class Daemon:
         }
         server.serve(verbs, {"mcp": self._clients.serve_mcp})
         threading.Thread(target=_upgrade_agent_settings, name="upgrade", daemon=True).start()
-        delivery_log.drop_old()
-        files.drop_old_drafts()
+        delivery_log.delete_old()
+        files.delete_stale_temp_files()
         # With its lock file deleted, nothing would keep a second daemon from starting.
         while not self.stopping.wait(_WATCH_SECONDS) and lock.is_held() and not self._is_idle():
-            self.capturer.supervise()
-            info_file.notice_reinstall()
+            self.capturer.restart_if_stuck()
+            info_file.mark_outdated_if_reinstalled()
             if self._clients.seconds_since_last_client() > _RELEASE_SECONDS:
                 self.index.release()
             trim()
@@ -128,7 +128,7 @@ class Daemon:
         watchers = self.monitor.worker, self._syncer.puller
         is_working = any(w.is_busy for w in self._workers if w not in watchers)
         is_quiet = self._clients.seconds_idle() > self._idle_seconds and not is_working
-        return is_quiet and not self._syncer.is_needed()
+        return is_quiet and not self._syncer.is_logged_in()
 
     def _answer_hook(self, request: bytes) -> bytes:
         """Handle a hook's request, hand its follow-ups to the workers, and return the reply."""
@@ -142,28 +142,28 @@ class Daemon:
         match follow_up:
             case CaptureSession(agent, session, transcripts):
                 # The monitor follows the spool anyway, but a finished turn should not wait for it.
-                self._digester.note_hook(session, ends_turn=True)
+                self._digester.on_hook(session, ends_turn=True)
                 for path in filter(agent.transcripts.is_transcript, transcripts):
                     self.capturer.submit(agent, path)
                 if not transcripts:
                     self.monitor.worker.wake()
             case PostponeDigest(session):
-                self._digester.note_hook(session, ends_turn=False)
+                self._digester.on_hook(session, ends_turn=False)
             case WakeIdleSessions():
                 self._waker.worker.wake()
             case UpdateIndex():
                 self._on_stored(())
             case LogInjection(injection, erasure_count):
-                self._injection_logger.note(injection, erasure_count)
+                self._injection_logger.submit(injection, erasure_count)
             case LearnFromPrompt(settings, prompt):
-                self._maintainer.notice(settings, prompt)
+                self._maintainer.submit_prompt(settings, prompt)
             case _:
                 assert_never(follow_up)
 
     def _report_health(self, _: bytes) -> bytes:
         """Return the daemon's version and its workers' current errors, as JSON."""
         errors = [worker.error for worker in self._workers if worker.error]
-        errors += (f"Reading {path} hangs." for path in sorted(self.capturer.stuck))
+        errors += (f"Reading {path} hangs." for path in sorted(self.capturer.stuck_paths))
         return json.dumps({"version": __version__, "errors": list(dict.fromkeys(errors))}).encode()
 
     def _wake_workers(self, _: bytes) -> bytes:
@@ -190,7 +190,7 @@ class Daemon:
 
     def _on_stored(self, sessions: Iterable[str]) -> None:
         """Wake the workers that digest, index, upload and learn from newly stored messages."""
-        self._digester.note_stored(sessions)
+        self._digester.on_stored(sessions)
         for worker in (self._indexer, self._syncer.uploader, self._maintainer.learner):
             worker.wake()
 
@@ -201,7 +201,7 @@ class Daemon:
 
     def _update_index(self, store: Store) -> float:
         """Bring the search index and other derived data up to date, and return the seconds to wait."""
-        is_done = refresh_derived.settle(store, config.load(), self.index, wait=0)
+        is_done = refresh_derived.refresh(store, config.load(), self.index, wait=0)
         return _IDLE_SECONDS if is_done else _INDEX_RETRY_SECONDS
 
 
@@ -209,10 +209,10 @@ def run(lock: Lock, *, foreground: bool, stay: bool) -> int:
     """Run the daemon until it stops, and return its exit status. The caller holds the lock."""
     _start_logging(foreground)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    server = Server()
-    info_file = Presence(server.path)
+    server = SocketServer()
+    info_file = InfoFile(server.path)
     try:
-        info_file.announce()
+        info_file.write()
         daemon = Daemon(_load_settings_or_defaults(), stay)
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, lambda *_: daemon.stopping.set())
@@ -220,11 +220,11 @@ def run(lock: Lock, *, foreground: bool, stay: bool) -> int:
         daemon.run(lock, server, info_file)
         log.info("stopped")
     except Exception as error:
-        log.error("cannot run: %s", describe(error))
+        log.error("cannot run: %s", describe_error(error))
         return 1
     finally:
         server.close()
-        info_file.withdraw()
+        info_file.remove()
     return 0
 
 
@@ -235,7 +235,7 @@ def _upgrade_agent_settings() -> None:
     """
     from recalletta.install import upgrade
 
-    if done := upgrade.run():
+    if done := upgrade.upgrade_installation():
         log.info("%s", done)
 
 
@@ -262,7 +262,7 @@ def _load_settings_or_defaults() -> Config:
 
 def _start_logging(foreground: bool) -> None:
     """Send our log to the rotating daemon.log, and in the foreground to stderr too."""
-    path = paths.in_data(LOG_FILE)
+    path = paths.prepare_data_path(LOG_FILE)
     file = RotatingFileHandler(path, "a", _LOG_BYTES, 2, "utf-8", errors="backslashreplace")
     logging.raiseExceptions = False  # a full disk must not turn each line into a traceback
     logger = logging.getLogger("recalletta")

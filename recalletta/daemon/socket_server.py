@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from recalletta import daemon_client, paths
-from recalletta.store.database import describe
+from recalletta.store.database import describe_error
 
 _MAX_PATH_BYTES = 99
 _MAX_BODY_BYTES = 32 * 2**20
@@ -21,7 +21,7 @@ Verb = Callable[[bytes], bytes]  # answers one request's body
 Stream = Callable[[BinaryIO, BinaryIO], None]  # uses the connection for as long as it likes
 
 
-class Server:
+class SocketServer:
     """The daemon's socket. It listens from creation, in a folder that only this user can enter."""
 
     def __init__(self) -> None:
@@ -29,12 +29,12 @@ class Server:
         self._listener: socket.socket | None = None
         if not daemon_client.HAS_SOCKETS:
             return
-        self.path = os.path.join(paths.in_data("run"), "socket")
+        self.path = os.path.join(paths.prepare_data_path("run"), "socket")
         if len(os.fsencode(self.path)) > _MAX_PATH_BYTES:
             short = len(tempfile.gettempdir()) < _MAX_PATH_BYTES - 30
             folder = tempfile.mkdtemp(prefix="recalletta-", dir=None if short else "/tmp")
             self.path = os.path.join(folder, "socket")
-        for stale in (*daemon_client.info()[:1], self.path):
+        for stale in (*daemon_client.read_info_file()[:1], self.path):
             if os.path.basename(stale) == "socket":
                 _remove_socket(stale)
         os.makedirs(os.path.dirname(self.path), mode=0o700, exist_ok=True)
@@ -104,4 +104,4 @@ def _serve_connection(
         except (ConnectionError, TimeoutError):
             pass  # the client has given up
         except Exception as error:
-            log.error("request: %s", describe(error))
+            log.error("request: %s", describe_error(error))

@@ -3,32 +3,32 @@
 `history` (commits and blame) and `ancestry` (root commits) are loaded only by those who need them.
 """
 
-from recalletta.git.checkout import Checkout, locate, why_unreadable
-from recalletta.git.commands import STATE_SECONDS, run
-from recalletta.git.head import branch, head_at, head_version
+from recalletta.git.checkout import Checkout, find_checkout, why_unreadable
+from recalletta.git.commands import TIMEOUT_SECONDS, run
+from recalletta.git.head import current_branch, head_at, head_version
 from recalletta.git.linked_worktrees import (
-    equivalents,
-    seen_from_worktrees,
+    equivalent_folders,
+    list_worktrees,
+    path_seen_from_worktrees,
     why_untraceable,
-    worktrees,
 )
 from recalletta.git.remote_url import normalise_remote
-from recalletta.git.status import State, state
+from recalletta.git.status import CheckoutStatus, read_status
 
 __all__ = [
-    "STATE_SECONDS",
+    "TIMEOUT_SECONDS",
     "Checkout",
-    "State",
-    "branch",
-    "equivalents",
+    "CheckoutStatus",
+    "current_branch",
+    "equivalent_folders",
+    "find_checkout",
     "head_at",
     "head_version",
-    "locate",
+    "list_worktrees",
     "normalise_remote",
+    "path_seen_from_worktrees",
+    "read_status",
     "run",
-    "seen_from_worktrees",
-    "state",
     "why_unreadable",
     "why_untraceable",
-    "worktrees",
 ]

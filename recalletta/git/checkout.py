@@ -8,10 +8,10 @@ from pathlib import Path
 
 from recalletta import files, mounts
 from recalletta.git import layout
-from recalletta.git.commands import ask
+from recalletta.git.commands import run_or_raise
 from recalletta.git.remote_url import normalise_remote
-from recalletta.path_resolution import is_protected
-from recalletta.text import one_line, storable
+from recalletta.path_resolution import is_macos_protected
+from recalletta.text import one_line, to_storable
 
 _RETRY_SECONDS = 2  # for a repository that could not be read
 
@@ -29,15 +29,15 @@ class Checkout:
     is_main_known: bool = True  # False if it may be a worktree of any repository
 
 
-def locate(folder: str) -> Checkout | None:
+def find_checkout(folder: str) -> Checkout | None:
     """Return the checkout that contains a canonical folder, or None. The folder need not exist."""
-    if is_protected(folder) or mounts.dead_above(folder):
+    if is_macos_protected(folder) or mounts.find_dead_mount(folder):
         return None
     home = files.canonical("~")
-    for root in files.upwards(folder):
+    for root in files.folder_and_parents(folder):
         if root == home != folder:  # dotfiles kept in git do not make all of home one project
             return None
-        if layout.is_marker(os.path.join(root, ".git")):
+        if layout.is_repository_marker(os.path.join(root, ".git")):
             return _read_checkout(root)
     return None
 
@@ -46,8 +46,8 @@ def why_unreadable(checkout: Checkout) -> str | None:
     """Return why git cannot read a checkout, or None if it can. This runs git, so hooks must not."""
     try:
         if not checkout.problem:
-            ask(checkout.root, ["rev-parse", "--git-dir"])
-    except layout.Unreadable as error:
+            run_or_raise(checkout.root, ["rev-parse", "--git-dir"])
+    except layout.UnreadableRepository as error:
         return _short_reason(error)
     return checkout.problem
 
@@ -58,8 +58,8 @@ def _read_checkout(root: str) -> Checkout:
     try:
         git_dir = layout.git_dir(root)
         common_dir = layout.common_dir(git_dir)
-        layout.read(git_dir / "HEAD")
-    except layout.Unreadable as error:
+        layout.read_file(git_dir / "HEAD")
+    except layout.UnreadableRepository as error:
         is_main_known = (
             git_dir == common_dir and git_dir.parent == Path(root) and os.path.isdir(git_dir)
         )
@@ -72,7 +72,7 @@ def _read_checkout(root: str) -> Checkout:
             _short_reason(error),
             is_main_known,
         )
-    version = files.stamp(common_dir / "config")
+    version = files.file_stamp(common_dir / "config")
     checkout = _read_configured_checkout(root, git_dir, common_dir, version)
     if checkout.problem:  # permissions, an included file or git itself may have been repaired
         return _read_configured_checkout(
@@ -91,7 +91,7 @@ def _read_configured_checkout(
     """
     try:
         settings = _read_config(git_dir, common_dir / "config")
-    except layout.Unreadable as error:
+    except layout.UnreadableRepository as error:
         return Checkout(
             root,
             _main_tree(root, git_dir, common_dir),
@@ -102,7 +102,9 @@ def _read_configured_checkout(
         )
     keys = [key for key in settings if key.startswith("remote.") and key.endswith(".url")]
     keys.sort(key=lambda key: key != "remote.origin.url")
-    remote = next(filter(None, (normalise_remote(storable(settings[key])) for key in keys)), None)
+    remote = next(
+        filter(None, (normalise_remote(to_storable(settings[key])) for key in keys)), None
+    )
     return Checkout(
         root,
         _main_tree(root, git_dir, common_dir, settings.get("core.worktree")),
@@ -116,7 +118,7 @@ def _read_config(git_dir: Path, config: Path) -> dict[str, str]:
     """Return a repository's git config by key. Git is run only if the file is in an unusual form."""
     if not os.path.lexists(config):
         return {}
-    if (settings := layout.plain_settings(layout.read(config))) is None:
+    if (settings := layout.parse_plain_config(layout.read_file(config))) is None:
         listing = [
             f"--git-dir={git_dir}",
             "config",
@@ -125,7 +127,7 @@ def _read_config(git_dir: Path, config: Path) -> dict[str, str]:
             "--list",
             "-z",
         ]
-        settings = layout.listed_settings(ask(str(git_dir), listing))
+        settings = layout.parse_config_list(run_or_raise(str(git_dir), listing))
     return dict(settings)
 
 
@@ -146,6 +148,6 @@ def main_from_name(common_dir: Path) -> str:
     return str(common_dir.parent if common_dir.name == ".git" else common_dir)
 
 
-def _short_reason(error: layout.Unreadable) -> str:
+def _short_reason(error: layout.UnreadableRepository) -> str:
     """Return why a repository is unreadable as one short line that can be stored and printed."""
-    return one_line(storable(str(error)), 200)
+    return one_line(to_storable(str(error)), 200)

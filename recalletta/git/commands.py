@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 os.environ.setdefault("GIT_PYTHON_REFRESH", "quiet")  # else GitPython cannot load without git
 
-STATE_SECONDS = 2.0
+TIMEOUT_SECONDS = 2.0
 # core.fsmonitor names a program, which a repository must not be able to make us run.
 _PROGRAM = ["git", "--no-optional-locks", "--literal-pathspecs", "-c", "core.fsmonitor=false"]
 # A partial clone would fetch what it lacks. Unlike an option, this outranks every setting.
@@ -26,7 +26,7 @@ _MAY_FILTER = re.compile(rb"\[\s*(?:filter|include)", re.IGNORECASE)
 _FILTER_KEY = re.compile(r"filter\..*\.(?:clean|smudge|process)", re.DOTALL)
 
 
-def ask(folder: str, command: Sequence[str], seconds: float = STATE_SECONDS) -> bytes:
+def run_or_raise(folder: str, command: Sequence[str], seconds: float = TIMEOUT_SECONDS) -> bytes:
     """Run one git command in exactly this repository, and return its output.
 
     Unlike `run`, raise `UnreadableRepository` with git's reason if it fails. Filters are not turned
@@ -45,12 +45,14 @@ def ask(folder: str, command: Sequence[str], seconds: float = STATE_SECONDS) -> 
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise layout.Unreadable("git did not answer in time") from None
+        raise layout.UnreadableRepository("git did not answer in time") from None
     except OSError as error:
-        raise layout.Unreadable(f"the git program cannot be run: {error.strerror}") from None
+        raise layout.UnreadableRepository(
+            f"the git program cannot be run: {error.strerror}"
+        ) from None
     if result.returncode:
         reason = result.stderr.decode(errors="replace").partition("\n")[0].removeprefix("fatal: ")
-        raise layout.Unreadable(one_line(reason, 200) or "git failed")
+        raise layout.UnreadableRepository(one_line(reason, 200) or "git failed")
     return result.stdout
 
 

@@ -15,7 +15,7 @@ _REFLOG_LINE = re.compile(r"^\w+ (\w+) [^\t\n]* (\d+) [-+]\d+(?:\t(.*))?$", re.M
 _SWITCH = re.compile(r"checkout: moving from (\S+) to (\S+)")
 
 
-def branch(checkout: Checkout) -> str | None:
+def current_branch(checkout: Checkout) -> str | None:
     """Return the name of the checked-out branch as valid text, or None if HEAD is detached."""
     name = _branch_file_name(checkout)
     return name and os.fsencode(name).decode(errors="replace")
@@ -23,8 +23,8 @@ def branch(checkout: Checkout) -> str | None:
 
 def _branch_file_name(checkout: Checkout) -> str | None:
     """Return the branch that HEAD names, as a file name with any odd bytes intact, or None."""
-    with suppress(layout.Unreadable):
-        head = os.fsdecode(layout.read(checkout.git_dir / "HEAD").strip())
+    with suppress(layout.UnreadableRepository):
+        head = os.fsdecode(layout.read_file(checkout.git_dir / "HEAD").strip())
         if head.startswith("ref: refs/heads/"):
             return head.removeprefix("ref: refs/heads/")
     return None
@@ -39,7 +39,7 @@ def head_version(checkout: Checkout) -> object:
     own = ("HEAD", "logs/HEAD", "reftable/tables.list")
     paths = [f"{checkout.common_dir}/{path}" for path in shared]
     paths += [f"{checkout.git_dir}/{path}" for path in own]
-    return checkout.root, name, *map(files.stamp, paths)
+    return checkout.root, name, *map(files.file_stamp, paths)
 
 
 def head_at(checkout: Checkout, at: int) -> tuple[str | None, str | None]:
@@ -50,13 +50,13 @@ def head_at(checkout: Checkout, at: int) -> tuple[str | None, str | None]:
     if not checkout.is_main_known:
         return None, None
     log = checkout.git_dir / "logs" / "HEAD"
-    moves = _read_reflog(log, files.stamp(log))
+    moves = _read_reflog(log, files.file_stamp(log))
     earlier_moves = bisect_right(moves, at // 1000, key=lambda move: move[0])
     if not earlier_moves:
-        return (None if moves else branch(checkout)), None
+        return (None if moves else current_branch(checkout)), None
     # The first later switch names the branch that it left, which is the one wanted.
     left = next((name for _, _, name in moves[earlier_moves:] if name), None)
-    return left or branch(checkout), moves[earlier_moves - 1][1]
+    return left or current_branch(checkout), moves[earlier_moves - 1][1]
 
 
 @lru_cache(maxsize=32)

@@ -8,9 +8,9 @@ from functools import cached_property
 
 from recalletta.git.checkout import Checkout
 from recalletta.git.commands import run
-from recalletta.git.status import redacted
+from recalletta.git.status import redact_subject
 
-SECONDS = 20.0  # for a command such as `why`, which the user waits for
+HISTORY_TIMEOUT_SECONDS = 20.0  # for a command such as `why`, which the user waits for
 
 # Every option is given, since a user's settings can change each, and some would run a program.
 _PATCHES = """--patch --unified=0 --no-renames --no-color --no-ext-diff --no-textconv
@@ -45,14 +45,16 @@ class Commit:
     @cached_property
     def subject(self) -> str:
         """Return the message's first paragraph on one line, redacted."""
-        return redacted(" ".join(self.message.partition("\n\n")[0].split()))
+        return redact_subject(" ".join(self.message.partition("\n\n")[0].split()))
 
     @property
-    def reverts(self) -> list[str]:
+    def reverted_hashes(self) -> list[str]:
         """Return the hashes that the message names in "This reverts commit …"."""
         return _REVERTS.findall(self.message)
 
-    def change(self, plus: str = "+", minus: str = "-") -> dict[str, tuple[list[str], list[str]]]:
+    def changed_lines(
+        self, plus: str = "+", minus: str = "-"
+    ) -> dict[str, tuple[list[str], list[str]]]:
         """Return the added and removed lines of each file. Swapped signs give the inverse.
 
         Like a patch id this identifies a change, but it ignores the context, which a rebase may
@@ -62,16 +64,16 @@ class Commit:
 
     def undoes(self, other: "Commit") -> bool:
         """Return whether this commit's changes are the exact inverse of the other's."""
-        return bool(self.patches) and self.change("-", "+") == other.change()
+        return bool(self.patches) and self.changed_lines("-", "+") == other.changed_lines()
 
-    def size(self) -> tuple[int, int, int]:
+    def diffstat(self) -> tuple[int, int, int]:
         """Return the numbers of files, insertions and deletions, as `git commit` prints them."""
-        change = self.change().values()
+        change = self.changed_lines().values()
         return len(change), sum(len(c[0]) for c in change), sum(len(c[1]) for c in change)
 
 
 @dataclass(frozen=True)
-class Blamed:
+class BlameLine:
     """One line of a file, and the commit that brought it."""
 
     text: str
@@ -82,12 +84,12 @@ class Blamed:
 class FileHistory:
     """A file's blame, the names that it has had, and the commits that changed it."""
 
-    lines: list[Blamed] | None  # None if git does not track the file, or could not tell
+    lines: list[BlameLine] | None  # None if git does not track the file, or could not tell
     names: set[str]  # the present one and those before it
     changes: list[Commit]  # newest first
 
 
-def log(*arguments: str, patches_of: Iterable[str] = ()) -> list[str]:
+def log_command(*arguments: str, patches_of: Iterable[str] = ()) -> list[str]:
     """Return a `git log` command for `git.run`, whose output `parse_commits` reads.
 
     With `patches_of`, it lists only the commits that touch those paths, with their patches.
@@ -96,12 +98,12 @@ def log(*arguments: str, patches_of: Iterable[str] = ()) -> list[str]:
     return [*_LOG, *(_PATCHES if paths else ()), *arguments, "--", *paths]
 
 
-def since(at: int) -> str:
+def since_option(at: int) -> str:
     """Return the `git log` option that leaves out commits from before a time."""
     return f"--max-age={max(at // 1000, 0)}"
 
 
-def uncommitted(paths: Iterable[str]) -> list[str]:
+def uncommitted_diff_command(paths: Iterable[str]) -> list[str]:
     """Return a command for the uncommitted changes to these paths, which `parse_patches` reads.
 
     Unlike `git diff`, it never rewrites the index.
@@ -109,17 +111,17 @@ def uncommitted(paths: Iterable[str]) -> list[str]:
     return ["diff-index", *_PATCHES, "HEAD", "--", *sorted(paths)]
 
 
-def commits(output: str | None) -> list[Commit]:
+def parse_commits(output: str | None) -> list[Commit]:
     """Parse the output of a `log_command`. None, from a command that failed, gives no commits."""
     parts = _COMMIT.split(output or "")[1:]
     # Five parts for each commit: the four groups of `_COMMIT`, then the diff that follows.
     return [
-        Commit(name, int(at) * 1000, int(committed) * 1000, message, patches(diff))
+        Commit(name, int(at) * 1000, int(committed) * 1000, message, parse_patches(diff))
         for name, at, committed, message, diff in zip(*[iter(parts)] * 5, strict=True)
     ]
 
 
-def patches(output: str | None) -> dict[str, Patch]:
+def parse_patches(output: str | None) -> dict[str, Patch]:
     """Split a diff into the patch of each file, by path."""
     found = {}
     for text in f"\n{output or ''}".split("\ndiff --git ")[1:]:
@@ -128,22 +130,24 @@ def patches(output: str | None) -> dict[str, Patch]:
     return found
 
 
-def named(checkout: Checkout, hashes: Sequence[str], *, whole: bool = False) -> list[Commit]:
+def find_commits(checkout: Checkout, hashes: Sequence[str], *, whole: bool = False) -> list[Commit]:
     """Return those of these commits that still exist, on a branch or not; if `whole`, with patches."""
     if not hashes:
         return []
-    command = log("--no-walk", "--ignore-missing", *(_PATCHES if whole else ()), *hashes)
-    found = commits(run(checkout, [command], SECONDS)[0])
+    command = log_command("--no-walk", "--ignore-missing", *(_PATCHES if whole else ()), *hashes)
+    found = parse_commits(run(checkout, [command], HISTORY_TIMEOUT_SECONDS)[0])
     return [commit for commit in found if commit.hash.startswith(tuple(hashes))]
 
 
-def of_file(checkout: Checkout, path: str) -> FileHistory:
+def read_file_history(checkout: Checkout, path: str) -> FileHistory:
     """Run `git blame` and `git log --follow` on a file, and return its lines, names and commits.
 
     A line that was only indented or moved stays with the commit that first had it.
     """
     blame = ["blame", "--porcelain", "-w", "-M", "--no-textconv", "--", path]
-    blamed, logged = run(checkout, [blame, [*log("--follow"), path]], SECONDS)
+    blamed, logged = run(
+        checkout, [blame, [*log_command("--follow"), path]], HISTORY_TIMEOUT_SECONDS
+    )
     names = {path}
     lines = []
     known: dict[str, dict[str, str]] = {}  # the header fields of each commit, by its hash
@@ -163,8 +167,8 @@ def of_file(checkout: Checkout, path: str) -> FileHistory:
     by_hash = {
         name: _commit_from_blame(fields) for name, fields in known.items() if name.strip("0")
     }
-    found = [Blamed(text, by_hash.get(name)) for text, name in lines]
-    return FileHistory(None if blamed is None else found, names, commits(logged))
+    found = [BlameLine(text, by_hash.get(name)) for text, name in lines]
+    return FileHistory(None if blamed is None else found, names, parse_commits(logged))
 
 
 def _commit_from_blame(fields: dict[str, str]) -> Commit:

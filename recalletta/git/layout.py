@@ -9,17 +9,17 @@ from pathlib import Path
 
 from recalletta import files, mounts
 
-Settings = list[tuple[str, str]]  # as `git config --list` gives them
+GitSettings = list[tuple[str, str]]  # as `git config --list` gives them
 
 _SECTION = re.compile(r'\[([a-zA-Z]+)(?: "([^"\\]*)")?\]')
 _SETTING = re.compile(r'([a-zA-Z][a-zA-Z0-9-]*)[ \t]*=[ \t]*([^"\\#;]*)')
 
 
-class Unreadable(Exception):
+class UnreadableRepository(Exception):
     """A repository cannot be read. The message says why."""
 
 
-def is_marker(path: str) -> bool:
+def is_repository_marker(path: str) -> bool:
     """Return whether the `.git` at this path marks a repository. An empty folder does not."""
     if not os.path.lexists(path):
         return False
@@ -34,11 +34,11 @@ def is_marker(path: str) -> bool:
 def git_dir(root: str) -> Path:
     """Return the folder that a working tree's `.git` is or names. It need not exist."""
     marker = Path(files.canonical(os.path.join(root, ".git")))
-    if mounts.dead_above(str(marker)) or os.path.isdir(marker):
+    if mounts.find_dead_mount(str(marker)) or os.path.isdir(marker):
         return marker
-    text = os.fsdecode(read(marker))
+    text = os.fsdecode(read_file(marker))
     if not text.startswith("gitdir:"):
-        raise Unreadable(f"{marker} names no repository")
+        raise UnreadableRepository(f"{marker} names no repository")
     return Path(files.canonical(os.path.join(root, text.removeprefix("gitdir:").strip())))
 
 
@@ -48,25 +48,27 @@ def common_dir(own_dir: Path) -> Path:
     If the `commondir` file is gone, the answer is derived from the path.
     """
     try:
-        return Path(files.canonical(own_dir / os.fsdecode(read(own_dir / "commondir")).strip()))
-    except Unreadable:
+        return Path(
+            files.canonical(own_dir / os.fsdecode(read_file(own_dir / "commondir")).strip())
+        )
+    except UnreadableRepository:
         is_linked = own_dir.parent.name == "worktrees" and own_dir.name != ".git"
         return own_dir.parent.parent if is_linked else own_dir
 
 
-def read(path: Path) -> bytes:
+def read_file(path: Path) -> bytes:
     """Return a file's bytes, or raise `UnreadableRepository`. Never hang on a dead mount or FIFO."""
-    if mount := mounts.dead_above(str(path)):
-        raise Unreadable(f"the mount {mount} does not answer")
+    if mount := mounts.find_dead_mount(str(path)):
+        raise UnreadableRepository(f"the mount {mount} does not answer")
     try:
         if path.exists() and not path.is_file():
-            raise Unreadable(f"{path} is not a file")
+            raise UnreadableRepository(f"{path} is not a file")
         return path.read_bytes()
     except (OSError, ValueError) as error:
-        raise Unreadable(f"{path}: {getattr(error, 'strerror', error)}") from None
+        raise UnreadableRepository(f"{path}: {getattr(error, 'strerror', error)}") from None
 
 
-def plain_settings(config: bytes) -> Settings | None:
+def parse_plain_config(config: bytes) -> GitSettings | None:
     """Parse a config in the form that git itself writes, which spares a hook from running git.
 
     Return None for any other form, and for includes: only git reads those reliably.
@@ -85,7 +87,7 @@ def plain_settings(config: bytes) -> Settings | None:
     return settings
 
 
-def listed_settings(output: bytes) -> Settings:
+def parse_config_list(output: bytes) -> GitSettings:
     """Parse the output of `git config --list -z`."""
     entries = (entry.partition("\n") for entry in os.fsdecode(output).split("\0")[:-1])
     return [(key, value) for key, _, value in entries]

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from recalletta.git.checkout import Checkout
-from recalletta.git.commands import STATE_SECONDS, run
-from recalletta.git.head import branch, head_version
+from recalletta.git.commands import TIMEOUT_SECONDS, run
+from recalletta.git.head import current_branch, head_version
 
 _STATUS = ["status", "--porcelain", "--no-renames", "--ignore-submodules=dirty", "-z"]
 _LOG = ["log", "-5", "--no-show-signature", "--date=short", "--format=%h %ad %s"]
@@ -13,7 +13,7 @@ _log_cache: dict[str, tuple[object, str | None]] = {}  # by root, with the `head
 
 
 @dataclass(frozen=True)
-class State:
+class CheckoutStatus:
     """A checkout's branch, latest commits and uncommitted changes."""
 
     branch: str | None  # None with a detached HEAD
@@ -21,7 +21,7 @@ class State:
     changes: list[str] | None  # "XY path"; None if git could not tell in time
 
 
-def state(checkout: Checkout, seconds: float = STATE_SECONDS) -> State:
+def read_status(checkout: Checkout, seconds: float = TIMEOUT_SECONDS) -> CheckoutStatus:
     """Return a checkout's branch, last five commits (redacted) and uncommitted changes.
 
     The commits are cached until HEAD moves, since starting git is most of what a hook costs.
@@ -32,13 +32,15 @@ def state(checkout: Checkout, seconds: float = STATE_SECONDS) -> State:
         (status,) = run(checkout, [_STATUS], seconds)
     else:
         status, log = run(checkout, [_STATUS, _LOG], seconds)
-        log = log and "\n".join(map(redacted, log.split("\n")))
+        log = log and "\n".join(map(redact_subject, log.split("\n")))
     _log_cache[checkout.root] = version, log
     commits = log.split("\n")[:-1] if log else []
-    return State(branch(checkout), commits, None if status is None else status.split("\0")[:-1])
+    return CheckoutStatus(
+        current_branch(checkout), commits, None if status is None else status.split("\0")[:-1]
+    )
 
 
-def redacted(subject: str) -> str:
+def redact_subject(subject: str) -> str:
     """Return a commit's subject without the known kinds of secret, since it is shown to agents."""
     from recalletta.redact import Redactor
 

@@ -9,20 +9,20 @@ from recalletta import git, times
 from recalletta.config import Config
 from recalletta.git.history import Commit, FileHistory
 from recalletta.history import commits, session_changes
-from recalletta.history.commits import Evidence
-from recalletta.history.edits import TELLING, Edit, squeezed
-from recalletta.history.session_changes import Made
+from recalletta.history.commits import LinkEvidence
+from recalletta.history.edits import MIN_DISTINCTIVE_LENGTH, Edit, squeeze
+from recalletta.history.session_changes import CommitCommand
 from recalletta.model import Message
 from recalletta.store import blame_sessions, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 _MAX_EDITORS = 300  # the latest sessions whose editing tools named the file
 _MAX_NEAREST = 20  # sessions around a commit's time, which may have used the shell
 _NEIGHBOUR_LINES = 10  # lines searched on each side of a line that is too short to identify
 _WEAK_SPAN = 7 * times.DAY  # how long before a commit an edit may still be linked by time alone
-_NO_MAKER: tuple[None, Evidence] = None, "text"
+_NO_MAKER: tuple[None, LinkEvidence] = None, "text"
 
 
 @dataclass(frozen=True)
@@ -30,13 +30,13 @@ class Trace:
     """A tool call that is linked to a line, and the evidence for the link."""
 
     call: Message
-    evidence: Evidence
+    evidence: LinkEvidence
     commit: Commit | None
     wrote: bool  # the call holds the line; otherwise it only committed it, or edited the file
 
 
-def spellings(
-    store: Store, config: Config, where: projects.Place, names: set[str]
+def list_path_aliases(
+    store: Store, config: Config, where: projects.WorkingFolder, names: set[str]
 ) -> dict[str | None, set[str]]:
     """Return the paths under which sessions may have recorded a file, by project id.
 
@@ -44,20 +44,20 @@ def spellings(
     """
     roots = {where.root}
     if where.checkout:
-        roots |= {where.checkout.main, *git.worktrees(where.checkout)}
+        roots |= {where.checkout.main, *git.list_worktrees(where.checkout)}
     paths = {os.path.join(root, name) for root in roots for name in names}
-    found: dict[str | None, set[str]] = {None: set(map(storable, paths))}
+    found: dict[str | None, set[str]] = {None: set(map(to_storable, paths))}
     folders = {folder for root in roots for folder in (root, *map(str, PurePath(root).parents))}
     for folder in folders:
-        place = projects.place(config, folder)
-        if place.root == folder and (project := projects.at(store, place)):
+        place = projects.inspect_folder(config, folder)
+        if place.root == folder and (project := projects.find_for_folder(store, place)):
             below = (PurePath(p) for p in paths if PurePath(p).is_relative_to(folder))
-            relative = (storable(path.relative_to(folder).as_posix()) for path in below)
+            relative = (to_storable(path.relative_to(folder).as_posix()) for path in below)
             found.setdefault(project.id, set(found[None])).update(relative)
     return found
 
 
-def trace(
+def trace_lines(
     store: Store,
     scope: Scope,
     checkout: git.Checkout | None,
@@ -70,24 +70,26 @@ def trace(
     involved = {lines[index].commit for index in wanted}
     moments = {t for c in involved for t in ((c.at, c.committed_at) if c else [times.now()])}
     edits: list[Edit] = []
-    made: list[Made] = []
+    made: list[CommitCommand] = []
     for session, project in _find_candidate_sessions(store, scope, names, moments).items():
-        changes = session_changes.of(store, session)
+        changes = session_changes.read_changes(store, session)
         aliases = names.get(project, names[None])
         edits += (
             e
             for e in changes.edits
-            if e.concerns(aliases) and not session_changes.was_refused(store, e)
+            if e.touches(aliases) and not session_changes.has_failed(store, e)
         )
-        made += changes.made
+        made += changes.commit_commands
     edits.sort(key=lambda edit: (edit.call.at, edit.call.ordinal))
-    made_by = commits.makers(checkout, made, [*filter(None, involved)]) if checkout else {}
+    made_by = (
+        commits.match_commit_commands(checkout, made, [*filter(None, involved)]) if checkout else {}
+    )
 
     @cache
     def get_top_id(session: str) -> str:
         """Return the id of the top-level session above a subagent, or the id itself for any other."""
         found = sessions.get(store, session)
-        return sessions.top(store, found).id if found else session
+        return sessions.top_level_session(store, found).id if found else session
 
     traces: dict[int, list[Trace]] = {}
     for commit in involved:
@@ -101,12 +103,12 @@ def trace(
         before = _CommitEdits(
             [e for e in edits if _could_be_in_commit(e, commit) or e in own], own, file, commit
         )
-        near = own[-1] if own else before.nearest()
+        near = own[-1] if own else before.find_latest_edit()
         if maker and commit and maker.only_amended(commit.at) and not own:
             maker = None  # the lines were committed before this session came to them
         for index in (index for index in wanted if lines[index].commit == commit):
             found = traces[index] = []
-            if writer := before.writer(index):
+            if writer := before.find_writer(index):
                 found.append(
                     Trace(writer.call, evidence if writer in own else "text", commit, True)
                 )
@@ -154,19 +156,21 @@ class _CommitEdits:
         # The time of the previous commit to the file, which should hold any earlier edits.
         self._floor = next((c.at + 1000 for c in file.changes[older:] if c.at <= self._at), 0)
 
-    def writer(self, index: int) -> Edit | None:
+    def find_writer(self, index: int) -> Edit | None:
         """Return the edit that wrote the line at an index, or None if none is known to have.
 
         A line too short to identify goes with the nearest distinctive line of the same commit.
         """
-        text = squeezed(self._lines[index].text)
-        if len(text) < TELLING and (distinctive := self._find_distinctive_neighbour(index)):
+        text = squeeze(self._lines[index].text)
+        if len(text) < MIN_DISTINCTIVE_LENGTH and (
+            distinctive := self._find_distinctive_neighbour(index)
+        ):
             beside = self._find_writer_of_text(distinctive)
             if beside and (not text or beside.adds(text)):
                 return beside
         return self._find_writer_of_text(text) if any(map(str.isalnum, text)) else None
 
-    def nearest(self) -> Edit | None:
+    def find_latest_edit(self) -> Edit | None:
         """Return the last edit before the commit, or None if there is none in the week before.
 
         An edit from before the file's previous commit does not count.
@@ -178,8 +182,8 @@ class _CommitEdits:
         """Return the nearest line of the same commit that is long enough to identify, or ""."""
         around = (index + sign * step for step in range(1, _NEIGHBOUR_LINES) for sign in (-1, 1))
         lines = (self._lines[n] for n in around if 0 <= n < len(self._lines))
-        texts = (squeezed(line.text) for line in lines if line.commit == self._lines[index].commit)
-        return next((text for text in texts if len(text) >= TELLING), "")
+        texts = (squeeze(line.text) for line in lines if line.commit == self._lines[index].commit)
+        return next((text for text in texts if len(text) >= MIN_DISTINCTIVE_LENGTH), "")
 
     def _find_writer_of_text(self, line: str) -> Edit | None:
         """Return the edit that added a squeezed line, preferring the committing session's, or None."""

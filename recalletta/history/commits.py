@@ -8,51 +8,51 @@ from recalletta import config, git, times
 from recalletta.git import Checkout, history
 from recalletta.git.history import Commit, Patch
 from recalletta.history import session_changes
-from recalletta.history.edits import TELLING, Edit, squeezed
-from recalletta.history.session_changes import Made, Work
+from recalletta.history.edits import MIN_DISTINCTIVE_LENGTH, Edit, squeeze
+from recalletta.history.session_changes import CommitCommand, SessionChanges
 from recalletta.model import Json, Session
 from recalletta.store import redaction
 from recalletta.store.database import Store
 
 # What links a session to a commit, strongest first: git printed the commit or its patch is the same;
 # a commit command ran at that time; an edit holds its text; the file was edited shortly before.
-Evidence = Literal["commit", "command", "text", "time"]
+LinkEvidence = Literal["commit", "command", "text", "time"]
 
-MOST_FILES = 200  # of one session, so that git's command line stays short
+MAX_FILES = 200  # of one session, so that git's command line stays short
 _SHOW_SECONDS = 3.0
 _MAX_LINES_COMPARED = 300  # of a patch
 
 
 @dataclass(frozen=True)
-class Link:
+class CommitLink:
     """A commit that a session made or led to, and the evidence for that."""
 
     hash: str
     subject: str
-    evidence: Evidence
+    evidence: LinkEvidence
 
-    def json(self) -> Json:
+    def to_json(self) -> Json:
         """Return the commit and its evidence as JSON."""
-        return {"hash": self.hash, "subject": self.subject} | evidence_json(self.evidence)
+        return {"hash": self.hash, "subject": self.subject} | evidence_to_json(self.evidence)
 
     def __str__(self) -> str:
         suffix = "" if self.evidence == "commit" else " (inferred)"
         return f"{self.hash[:7]} {self.subject}{suffix}"
 
 
-def evidence_json(evidence: Evidence) -> Json:
+def evidence_to_json(evidence: LinkEvidence) -> Json:
     """Return the JSON fields that give a link's evidence, and whether it is certain or inferred."""
     return {"link": "certain" if evidence == "commit" else "inferred", "evidence": evidence}
 
 
-def makers(
-    checkout: Checkout, made: Sequence[Made], commits: Sequence[Commit]
-) -> dict[str, tuple[Made, Evidence]]:
+def match_commit_commands(
+    checkout: Checkout, made: Sequence[CommitCommand], commits: Sequence[Commit]
+) -> dict[str, tuple[CommitCommand, LinkEvidence]]:
     """Map each commit's hash to the command that made it, and the evidence for that.
 
     A rebased or amended commit is matched to the command that made its original.
     """
-    found: dict[str, tuple[Made, Evidence]] = {
+    found: dict[str, tuple[CommitCommand, LinkEvidence]] = {
         c.hash: (command, "commit")
         for c in commits
         for command in made
@@ -64,13 +64,13 @@ def makers(
         command for command in made if all(command is not matched for matched, _ in found.values())
     )
     made = list(unmatched) if commits else []
-    existing = history.named(checkout, [command.hash for command in made if command.hash])
-    suspects: list[tuple[Made, Commit | None, Commit]] = []
+    existing = history.find_commits(checkout, [command.hash for command in made if command.hash])
+    suspects: list[tuple[CommitCommand, Commit | None, Commit]] = []
     for command in made:
         old = next((c for c in existing if command.hash and c.hash.startswith(command.hash)), None)
         suspects += ((command, old, new) for new in commits if _may_have_made(command, old, new))
     wanted = {c.hash for _, old, new in suspects for c in (old, new) if c}
-    whole = {c.hash: c for c in history.named(checkout, sorted(wanted), whole=True)}
+    whole = {c.hash: c for c in history.find_commits(checkout, sorted(wanted), whole=True)}
     for command, old, new in suspects:
         evidence = _weigh_evidence(command, old and whole.get(old.hash), whole.get(new.hash, new))
         is_certain = new.hash in found and found[new.hash][1] == "commit"
@@ -81,7 +81,7 @@ def makers(
     return found
 
 
-def _may_have_made(made: Made, old: Commit | None, new: Commit) -> bool:
+def _may_have_made(made: CommitCommand, old: Commit | None, new: Commit) -> bool:
     """Return whether a command may have made the commit `new`, perhaps as `old` before a rewrite.
 
     A rewrite preserves the author's time or the subject. A squash merge may add to the subject.
@@ -90,38 +90,44 @@ def _may_have_made(made: Made, old: Commit | None, new: Commit) -> bool:
     return made.was_running(new.at) or bool(old and (old.at == new.at or is_named_alike))
 
 
-def _weigh_evidence(made: Made, old: Commit | None, new: Commit) -> Evidence | None:
+def _weigh_evidence(made: CommitCommand, old: Commit | None, new: Commit) -> LinkEvidence | None:
     """Return how surely a command made the commit `new`: "commit", the weaker "command", or None.
 
     `old` is the commit that the command printed, if that still exists.
     """
-    if old and new.patches and old.change() == new.change():
+    if old and new.patches and old.changed_lines() == new.changed_lines():
         return "commit"
     if not (made.was_running(new.at) or (old and old.at == new.at)):
         return None
-    if not old and made.size == new.size():  # the original was pruned, or is in another clone
+    if not old and made.size == new.diffstat():  # the original was pruned, or is in another clone
         return "commit"
     is_named = made.subject == new.subject if made.hash else new.subject in made.call.text
     return "command" if is_named else None
 
 
-def landings(edits: Sequence[Edit], path: str, commits: Sequence[Commit]) -> Iterator[Commit]:
+def find_commits_with_edits(
+    edits: Sequence[Edit], path: str, commits: Sequence[Commit]
+) -> Iterator[Commit]:
     """Yield the commits, oldest first, that include these edits to a file. Each edit counts once."""
     for commit in commits:
         earlier = [edit for edit in edits if edit.call.at < commit.committed_at + 1000]
-        if earlier and path in commit.patches and any(own(earlier, commit.patches[path])):
+        if (
+            earlier
+            and path in commit.patches
+            and any(match_patch_lines(earlier, commit.patches[path]))
+        ):
             edits = edits[len(earlier) :]
             yield commit
 
 
-def own(edits: Sequence[Edit], patch: Patch) -> list[bool]:
+def match_patch_lines(edits: Sequence[Edit], patch: Patch) -> list[bool]:
     """Return for each distinctive line of a patch whether one of the edits accounts for it.
 
     The lines are those that the patch adds or, if it adds none, those that it removes.
     """
     removed = _select_distinctive(patch.lines("-"))
     if added := _select_distinctive(patch.lines("+")):
-        altered = {line for edit in edits for line in edit.alter(removed)}
+        altered = {line for edit in edits for line in edit.apply_replacement(removed)}
         return [line in altered or any(edit.adds(line) for edit in edits) for line in added]
     return [
         any(edit.removes(line) or (edit.is_whole and not edit.adds(line)) for edit in edits)
@@ -131,33 +137,48 @@ def own(edits: Sequence[Edit], patch: Patch) -> list[bool]:
 
 def _select_distinctive(lines: list[str]) -> list[str]:
     """Return the squeezed lines that are long enough to identify, or all of them if none is."""
-    short = [line for line in map(squeezed, lines[:_MAX_LINES_COMPARED]) if line]
-    return [line for line in short if len(line) >= TELLING] or short
+    short = [line for line in map(squeeze, lines[:_MAX_LINES_COMPARED]) if line]
+    return [line for line in short if len(line) >= MIN_DISTINCTIVE_LENGTH] or short
 
 
-def edits_by_file(changes: Work) -> dict[str, list[Edit]]:
+def group_edits_by_file(changes: SessionChanges) -> dict[str, list[Edit]]:
     """Return a session's edits for each of the first 200 files that it changed."""
-    files = sorted(changes.files)[:MOST_FILES]
-    return {path: [edit for edit in changes.edits if edit.concerns({path})] for path in files}
+    files = sorted(changes.files)[:MAX_FILES]
+    return {path: [edit for edit in changes.edits if edit.touches({path})] for path in files}
 
 
-def of_session(store: Store, checkout: Checkout | None, session: Session) -> list[Link]:
+def list_session_commits(
+    store: Store, checkout: Checkout | None, session: Session
+) -> list[CommitLink]:
     """Return the commits that a session made, as they are now, then those that hold its edits."""
-    changes = session_changes.of(store, *session_changes.family(store, session))
-    links = {m.hash: Link(m.hash, m.subject, "commit") for m in changes.made if m.hash}
-    edited = edits_by_file(changes)
-    if not (checkout and (changes.made or edited)):
+    changes = session_changes.read_changes(
+        store, *session_changes.list_with_subagents(store, session)
+    )
+    links = {
+        m.hash: CommitLink(m.hash, m.subject, "commit") for m in changes.commit_commands if m.hash
+    }
+    edited = group_edits_by_file(changes)
+    if not (checkout and (changes.commit_commands or edited)):
         return list(links.values())
-    recent = ["--branches", "HEAD", "--reverse", history.since(session.started_at - times.DAY)]
-    commands = [history.log(*recent), history.log(*recent, patches_of=edited)]
-    every, touching = map(history.commits, git.run(checkout, commands, _SHOW_SECONDS))
-    made_by = makers(checkout, changes.made, every)
-    redact = redaction.for_display(store, config.load())
+    recent = [
+        "--branches",
+        "HEAD",
+        "--reverse",
+        history.since_option(session.started_at - times.DAY),
+    ]
+    commands = [history.log_command(*recent), history.log_command(*recent, patches_of=edited)]
+    every, touching = map(history.parse_commits, git.run(checkout, commands, _SHOW_SECONDS))
+    made_by = match_commit_commands(checkout, changes.commit_commands, every)
+    redact = redaction.display_redactor(store, config.load())
     for commit in every:
         if commit.hash in made_by:
             made, evidence = made_by[commit.hash]
-            links[made.hash or commit.hash] = Link(commit.hash, redact(commit.subject), evidence)
+            links[made.hash or commit.hash] = CommitLink(
+                commit.hash, redact(commit.subject), evidence
+            )
     for path, edits in edited.items():
-        landed = (c for c in landings(edits, path, touching) if c.hash not in made_by)
-        links |= {c.hash: Link(c.hash, redact(c.subject), "text") for c in landed}
+        landed = (
+            c for c in find_commits_with_edits(edits, path, touching) if c.hash not in made_by
+        )
+        links |= {c.hash: CommitLink(c.hash, redact(c.subject), "text") for c in landed}
     return list({link.hash[:7]: link for link in links.values()}.values())

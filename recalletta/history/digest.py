@@ -45,24 +45,24 @@ class Digest(Struct):
     fixed: list[str]
     left: list[str]  # unfinished work
 
-    def json(self) -> Json:
+    def to_json(self) -> Json:
         """Return the digest as JSON, with the failed, fixed and left sentences under "learnings"."""
         fields = msgspec.structs.asdict(self)
         learnings = {name: fields.pop(name) for name in ("failed", "fixed", "left")}
         return {"digest": fields, "learnings": learnings}
 
 
-def of(store: Store, session: str, wait_ms: int = 0) -> Digest:
+def get_or_build(store: Store, session: str, wait_ms: int = 0) -> Digest:
     """Return a session's digest, building it if it is not cached.
 
     A new digest is cached if the store is free for writing within `wait_ms`.
     """
-    key = sessions.key(store, session)
+    key = sessions.primary_key(store, session)
     if body := digests.get_cached(store, key, VERSION):
         return msgspec.json.decode(body, type=Digest)
     sequence = digests.get_sequence(store, key)
     digest = _build(store, session)
-    with store.if_writable(wait_ms):
+    with store.optional_write(wait_ms):
         digests.cache_if_unchanged(store, key, VERSION, as_json(digest), sequence)
     return digest
 
@@ -71,7 +71,9 @@ def _build(store: Store, session: str) -> Digest:
     """Build a session's digest from its first request and its latest 600 messages."""
     window = message_ranges.list_latest(store, session, _MAX_MESSAGES)[::-1]
     conversation = [
-        (m, list(key_sentences.split(m.text))) for m in window if m.type in ("prompt", "reply")
+        (m, list(key_sentences.split_statements(m.text)))
+        for m in window
+        if m.type in ("prompt", "reply")
     ]
     replies = [(m, parts) for m, parts in conversation if m.type == "reply"]
 
@@ -126,7 +128,7 @@ def _describe_commands(window: list[Message]) -> tuple[_Sentences, _Sentences]:
     failures: _Sentences = []
     fixes: _Sentences = []
     edited_since: dict[str, list[str]] = {}  # by failing command
-    for call, output in pairs(window):
+    for call, output in pair_calls_with_outputs(window):
         command = one_line(call.text.partition("\n")[0].removeprefix(f"{call.tool} "), 80)
         if call.files:
             if call.edits and not output.failed:
@@ -134,16 +136,16 @@ def _describe_commands(window: list[Message]) -> tuple[_Sentences, _Sentences]:
                     edited += call.files
         elif output.failed and (error := _find_error_line(output.text)):
             failures.append(
-                (output.ordinal, one_line(f"`{command}`: {error}", key_sentences.LONGEST))
+                (output.ordinal, one_line(f"`{command}`: {error}", key_sentences.MAX_LENGTH))
             )
             edited_since.setdefault(command, [])
         elif not output.failed and (edited := edited_since.pop(command, [])):
             line = f"`{command}` passed after edits to {', '.join(dict.fromkeys(edited))}"
-            fixes.append((output.ordinal, one_line(line, key_sentences.LONGEST)))
+            fixes.append((output.ordinal, one_line(line, key_sentences.MAX_LENGTH)))
     return failures, fixes
 
 
-def pairs(window: list[Message]) -> Iterator[tuple[Message, Message]]:
+def pair_calls_with_outputs(window: list[Message]) -> Iterator[tuple[Message, Message]]:
     """Yield each tool call with its output. Calls made together are answered in their order."""
     waiting: list[Message] = []
     was_answered = False

@@ -7,7 +7,9 @@ from functools import cached_property
 
 from recalletta.model import Message
 
-TELLING = 8  # characters after squeezing; a shorter line such as `else:` could be anyone's
+MIN_DISTINCTIVE_LENGTH = (
+    8  # characters after squeezing; a shorter line such as `else:` could be anyone's
+)
 _MAX_FRAGMENT_LINES = 4  # an edit of up to so many lines may have replaced parts of lines
 
 _ARGUMENT = re.compile(r"(?:(old)|(new))_?(?:[sS]tr(?:ing)?|[tT]ext|[sS]ource): |(content): ")
@@ -20,7 +22,7 @@ _SED_REPLACEMENT = re.compile(r"\bs([/|#@])(?>\\.|(?!\1).){0,300}+\1((?>\\.|(?!\
 _IGNORED_CHARACTERS = str.maketrans("", "", " \t\r\f\v\ufeff\"'\\")
 
 
-def squeezed(line: str) -> str:
+def squeeze(line: str) -> str:
     """Return a line without spaces, quotes and backslashes, which formatters and shells change."""
     return line.translate(_IGNORED_CHARACTERS)
 
@@ -40,7 +42,7 @@ class Edit:
     def __init__(self, call: Message) -> None:
         self.call = call
 
-    def concerns(self, names: set[str]) -> bool:
+    def touches(self, names: set[str]) -> bool:
         """Return whether the call changes a file that has one of these paths.
 
         A shell command's folder is not known, so for a command only the file's name is compared.
@@ -57,16 +59,20 @@ class Edit:
         return self._lines.is_whole
 
     @property
-    def telling(self) -> list[str]:
+    def distinctive_lines(self) -> list[str]:
         """Return the squeezed lines added by an editing tool that are long enough to identify."""
         lines = self._lines.added if self.call.edits else ()
-        return [line for line in lines if len(line) >= TELLING]
+        return [line for line in lines if len(line) >= MIN_DISTINCTIVE_LENGTH]
 
     def adds(self, line: str) -> bool:
         """Return whether the call writes this squeezed line, or a distinctive part of it."""
         if line in self._lines.added:
             return True
-        if not self.call.edits and len(line) >= TELLING and line in self._squeezed_text:
+        if (
+            not self.call.edits
+            and len(line) >= MIN_DISTINCTIVE_LENGTH
+            and line in self._squeezed_text
+        ):
             return True
         return any(fragment in line for fragment in self._fragments)
 
@@ -74,7 +80,7 @@ class Edit:
         """Return whether the call removes this squeezed line."""
         return line in self._lines.removed
 
-    def alter(self, lines: list[str]) -> list[str]:
+    def apply_replacement(self, lines: list[str]) -> list[str]:
         """Apply the edit's one replacement of text to these lines, and return those it changes.
 
         If the edit is anything other than one replacement, return no lines.
@@ -88,18 +94,18 @@ class Edit:
     @cached_property
     def _squeezed_text(self) -> str:
         """Return the call's whole text, squeezed."""
-        return squeezed(self.call.text)
+        return squeeze(self.call.text)
 
     @cached_property
     def _fragments(self) -> list[str]:
         """Return the new texts that may be only part of a line: of a small edit, or of `sed s///`."""
         if not self.call.edits:
-            parts = {squeezed(found[2]) for found in _SED_REPLACEMENT.finditer(self.call.text)}
+            parts = {squeeze(found[2]) for found in _SED_REPLACEMENT.finditer(self.call.text)}
         elif self._lines.removed and len(self._lines.added) <= _MAX_FRAGMENT_LINES:
             parts = self._lines.added
         else:
             parts = set()
-        return [part for part in parts if len(part) >= TELLING]
+        return [part for part in parts if len(part) >= MIN_DISTINCTIVE_LENGTH]
 
     @cached_property
     def _lines(self) -> _ChangedLines:
@@ -119,11 +125,11 @@ class Edit:
             elif form == "text" and line.startswith(_HUNK):
                 form = "diff"
             if form != "diff" or line[:1] not in "+- ":
-                side[squeezed(line)] += 1
+                side[squeeze(line)] += 1
             elif line.startswith("+"):
-                new[squeezed(line[1:])] += 1
+                new[squeeze(line[1:])] += 1
             elif line.startswith("-"):
-                old[squeezed(line[1:])] += 1
+                old[squeeze(line[1:])] += 1
         is_whole = form == "whole" or (form == "text" and "<<" in self.call.text[:300])
         is_whole &= self.call.edits or ">>" not in self.call.text[:300]
         return _ChangedLines({*(new - old)} - {""}, {*(old - new)} - {""}, is_whole)

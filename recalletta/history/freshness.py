@@ -13,13 +13,13 @@ from functools import partial
 from itertools import dropwhile
 
 from recalletta import git
-from recalletta.files import stamp
+from recalletta.files import file_stamp
 from recalletta.git import Checkout, history
 from recalletta.git.history import Commit
 from recalletta.history import commits, session_changes
-from recalletta.history.edits import Edit, squeezed
-from recalletta.history.recalled import Recalled, format_names
-from recalletta.history.session_changes import Work
+from recalletta.history.edits import Edit, squeeze
+from recalletta.history.recalled import RecalledSession, format_names
+from recalletta.history.session_changes import SessionChanges
 from recalletta.model import Session
 from recalletta.store import digests
 from recalletta.store.database import Store
@@ -42,7 +42,7 @@ class _CachedNote:
     stamps: dict[str, object]  # the `stamp` of each file that the session edited
     until: float = math.inf
 
-    def holds(self, checkout: Checkout) -> bool:
+    def is_valid(self, checkout: Checkout) -> bool:
         """Return whether the entry has not expired, and none of its files has changed."""
         return time.monotonic() < self.until and self.stamps == _stat_files(
             checkout, [*self.stamps]
@@ -52,12 +52,12 @@ class _CachedNote:
 _cache: dict[object, _CachedNote] = {}
 
 
-def noted(
+def add_warnings(
     store: Store,
     checkout: Checkout | None,
-    recalled: list[Recalled],
+    recalled: list[RecalledSession],
     seconds: float = _HOOK_SECONDS,
-) -> list[Recalled]:
+) -> list[RecalledSession]:
     """Return the sessions, each with a `note` if its files have changed or its commit was reverted.
 
     If git cannot tell within `seconds`, there is no note.
@@ -68,9 +68,9 @@ def noted(
     notes = {}
     uncached = []
     for session in (entry.session for entry in recalled):
-        members = session_changes.family(store, session)
+        members = session_changes.list_with_subagents(store, session)
         key = head, session.id, digests.get_sequence_of_all(store, members)
-        if (answer := _cache.get(key)) and answer.holds(checkout):
+        if (answer := _cache.get(key)) and answer.is_valid(checkout):
             notes[session.id] = answer.note
         elif seconds > 0:
             uncached.append((key, session, members))
@@ -86,7 +86,7 @@ def noted(
 
 def _stat_files(checkout: Checkout, files: Sequence[str]) -> dict[str, object]:
     """Return for each file a stamp that changes whenever the file does."""
-    return {path: stamp(f"{checkout.root}/{path}") for path in files}
+    return {path: file_stamp(f"{checkout.root}/{path}") for path in files}
 
 
 def _compute_notes(
@@ -98,25 +98,30 @@ def _compute_notes(
     """
     deadline = time.monotonic() + seconds
     works = [
-        session_changes.of(store, members[0], *members[1:][-_MAX_SUBAGENTS:], latest=_MAX_CALLS)
+        session_changes.read_changes(
+            store, members[0], *members[1:][-_MAX_SUBAGENTS:], latest=_MAX_CALLS
+        )
         for _, members in families
     ]
-    edited = [_drop_failed_edits(store, commits.edits_by_file(changes)) for changes in works]
+    edited = [_drop_failed_edits(store, commits.group_edits_by_file(changes)) for changes in works]
     stamps = [_stat_files(checkout, [*by_file]) for by_file in edited]
     files = {path for by_file in edited for path in by_file}
     started_at = min(session.started_at for session, _ in families)
-    recent = [f"-{_MAX_COMMITS}", "--reverse", history.since(started_at)]
+    recent = [f"-{_MAX_COMMITS}", "--reverse", history.since_option(started_at)]
     commands = []
-    if files or any(changes.made for changes in works):
-        commands.append(history.log(*recent, "--grep=This reverts commit"))
+    if files or any(changes.commit_commands for changes in works):
+        commands.append(history.log_command(*recent, "--grep=This reverts commit"))
     if files:
-        commands += [history.log(*recent, patches_of=files), history.uncommitted(files)]
+        commands += [
+            history.log_command(*recent, patches_of=files),
+            history.uncommitted_diff_command(files),
+        ]
     outputs = git.run(checkout, commands, deadline - time.monotonic()) if commands else []
     if None in outputs:  # retry late, or a slow repository would delay every hook
         return [_CachedNote("", {}, deadline + _RETRY_SECONDS)] * len(families)
     reverting, touching, uncommitted = [*outputs, "", "", ""][:3]
-    since = _LaterCommits(history.commits(reverting), history.commits(touching))
-    dirty = history.patches(uncommitted)
+    since = _LaterCommits(history.parse_commits(reverting), history.parse_commits(touching))
+    dirty = history.parse_patches(uncommitted)
     answers = []
     for (session, _), changes, by_file, stamped in zip(
         families, works, edited, stamps, strict=True
@@ -124,13 +129,17 @@ def _compute_notes(
         saved_later = {
             path
             for path in by_file
-            if stamp(f"{checkout.root}/{path}")[2] // 1_000_000 > session.updated_at
+            if file_stamp(f"{checkout.root}/{path}")[2] // 1_000_000 > session.updated_at
         }
         altered = {
-            p for p in saved_later & dirty.keys() if not all(commits.own(by_file[p], dirty[p]))
+            p
+            for p in saved_later & dirty.keys()
+            if not all(commits.match_patch_lines(by_file[p], dirty[p]))
         }
         answers.append(
-            _CachedNote(since.note(checkout, changes, by_file, saved_later, altered), stamped)
+            _CachedNote(
+                since.describe_staleness(checkout, changes, by_file, saved_later, altered), stamped
+            )
         )
     return answers
 
@@ -138,7 +147,7 @@ def _compute_notes(
 def _drop_failed_edits(store: Store, edited: dict[str, list[Edit]]) -> dict[str, list[Edit]]:
     """Return each file's edits up to its last successful one, and leave out files that have none."""
     trimmed = {
-        path: list(dropwhile(partial(session_changes.was_refused, store), edits[::-1]))[::-1]
+        path: list(dropwhile(partial(session_changes.has_failed, store), edits[::-1]))[::-1]
         for path, edits in edited.items()
     }
     return {path: edits for path, edits in trimmed.items() if edits}
@@ -149,15 +158,17 @@ def _is_edit_gone(edit: Edit, path: str) -> bool:
 
     This is for an edit that was never committed, about which git can tell nothing.
     """
-    if not (edit.telling and os.path.isfile(path)):
+    if not (edit.distinctive_lines and os.path.isfile(path)):
         return False
     try:
         with open(path, "rb") as file:
             text = file.read(_MAX_FILE_BYTES)
     except OSError:
         return False
-    content = squeezed(text.decode(errors="replace"))
-    return len(text) < _MAX_FILE_BYTES and not any(line in content for line in edit.telling)
+    content = squeeze(text.decode(errors="replace"))
+    return len(text) < _MAX_FILE_BYTES and not any(
+        line in content for line in edit.distinctive_lines
+    )
 
 
 @dataclass(frozen=True)
@@ -167,10 +178,10 @@ class _LaterCommits:
     reverting: list[Commit]  # whose messages say that they revert another
     touching: list[Commit]  # with their patches to the files in question
 
-    def note(
+    def describe_staleness(
         self,
         checkout: Checkout,
-        changes: Work,
+        changes: SessionChanges,
         edited: dict[str, list[Edit]],
         saved_later: set[str],
         altered: set[str],
@@ -180,8 +191,13 @@ class _LaterCommits:
         `saved_later` are the files written after the session ended, and `altered` those among them
         with uncommitted changes that are not the session's.
         """
-        made = [c for c in self.touching if any(_was_made_by(c, m) for m in changes.made)]
-        ours = {p: [*made, *commits.landings(e, p, self.touching)] for p, e in edited.items()}
+        made = [
+            c for c in self.touching if any(_was_made_by(c, m) for m in changes.commit_commands)
+        ]
+        ours = {
+            p: [*made, *commits.find_commits_with_edits(e, p, self.touching)]
+            for p, e in edited.items()
+        }
         changed = [
             path
             for path, edits in edited.items()
@@ -194,7 +210,11 @@ class _LaterCommits:
             )
         ]
         seen = {commit.hash[:7]: commit for found in ours.values() for commit in found}
-        printed = {m.hash[:7]: m for m in changes.made if not any(_was_made_by(c, m) for c in made)}
+        printed = {
+            m.hash[:7]: m
+            for m in changes.commit_commands
+            if not any(_was_made_by(c, m) for c in made)
+        }
         reverted = [name for name, c in seen.items() if self._is_reverted(name, c.subject, c)]
         # A rebased commit is known by its subject, unless its files would have shown it.
         reverted += (
@@ -226,7 +246,7 @@ class _LaterCommits:
         undoing = [
             c
             for c in self.reverting
-            if any(h.startswith(name) for h in c.reverts)
+            if any(h.startswith(name) for h in c.reverted_hashes)
             or (not commit and c.subject == f'Revert "{subject}"')  # it may have been rebased
         ]
         if commit in self.touching:
@@ -235,7 +255,7 @@ class _LaterCommits:
         return bool(undoing) and not self._is_reverted(undoing[0].hash[:7], undoing[0].subject)
 
 
-def _was_made_by(commit: Commit, made: session_changes.Made) -> bool:
+def _was_made_by(commit: Commit, made: session_changes.CommitCommand) -> bool:
     """Return whether a commit, or the one that it was rewritten from, came from a commit command."""
     if made.hash:
         is_rewritten = commit.subject == made.subject or commit.committed_at > commit.at

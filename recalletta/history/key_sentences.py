@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from recalletta.text import one_line
 
-LONGEST = 240
+MAX_LENGTH = 240
 _MIN_WORDS = 3
 _MAX_INPUT = 8000
 
@@ -49,7 +49,7 @@ UNFINISHED_HEADING = _compile_cue(
 )
 
 
-def split(text: str) -> Iterator[tuple[str, str]]:
+def split_statements(text: str) -> Iterator[tuple[str, str]]:
     """Yield each statement of a message with the heading above it. Code and questions are left out."""
     heading = ""
     for raw in _FENCED.sub("", text[:_MAX_INPUT]).split("\n"):
@@ -64,4 +64,4 @@ def split(text: str) -> Iterator[tuple[str, str]]:
         for sentence in _BOUNDARY.split(line):
             is_statement = not (sentence.endswith(("?", ":")) or _NARRATION.match(sentence))
             if is_statement and sentence.count(" ") >= _MIN_WORDS - 1:
-                yield one_line(sentence, LONGEST), heading
+                yield one_line(sentence, MAX_LENGTH), heading

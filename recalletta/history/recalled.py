@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 from recalletta import times
-from recalletta.model import SHORT_ID, Session
-from recalletta.store.injections import Item
+from recalletta.model import SHORT_ID_LENGTH, Session
+from recalletta.store.injections import ContextItem
 from recalletta.text import one_line
 
 
 @dataclass(frozen=True)
-class Recalled:
+class RecalledSession:
     """A past session that was chosen to be shown to an agent, and why."""
 
     session: Session
@@ -19,9 +19,9 @@ class Recalled:
     note: str = ""  # a warning that its work was changed or reverted; see `freshness`
 
     @property
-    def item(self) -> Item:
+    def item(self) -> ContextItem:
         """Return the session as an item of the injection log."""
-        return Item("session", self.session.id, self.reason)
+        return ContextItem("session", self.session.id, self.reason)
 
 
 def format_owner(owner: str | None) -> str:
@@ -31,8 +31,10 @@ def format_owner(owner: str | None) -> str:
 
 def format_label(session: Session, at: int, *extra: str | None) -> str:
     """Return one line with a session's short id, owner and agent, the day `at`, and any extras."""
-    known = (one_line(fact, 60) for fact in (session.agent, times.day(at), *extra) if fact)
-    return " · ".join(filter(None, (session.id[:SHORT_ID], format_owner(session.owner), *known)))
+    known = (one_line(fact, 60) for fact in (session.agent, times.format_day(at), *extra) if fact)
+    return " · ".join(
+        filter(None, (session.id[:SHORT_ID_LENGTH], format_owner(session.owner), *known))
+    )
 
 
 def format_names(names: list[str], limit: int) -> str:

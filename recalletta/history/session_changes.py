@@ -22,7 +22,7 @@ _SIZE = re.compile(r"(\d+) files? changed(?:, (\d+) insertions?\(\+\))?(?:, (\d+
 
 
 @dataclass(frozen=True)
-class Made:
+class CommitCommand:
     """A command that made a commit. If git printed nothing, the hash, subject and size are unknown."""
 
     call: Message
@@ -41,11 +41,11 @@ class Made:
 
 
 @dataclass(frozen=True)
-class Work:
+class SessionChanges:
     """The calls with which sessions may have changed files, and their commit commands."""
 
     edits: list[Edit]  # oldest first
-    made: list[Made]
+    commit_commands: list[CommitCommand]
 
     @property
     def files(self) -> set[str]:
@@ -54,7 +54,7 @@ class Work:
         return {path for path in named if path and not re.match(r"/|\w:|\.\./", path)}
 
 
-def of(store: Store, *session_ids: str, latest: int = -1) -> Work:
+def read_changes(store: Store, *session_ids: str, latest: int = -1) -> SessionChanges:
     """Return these sessions' edits and commit commands, from all calls or each one's `latest`."""
     calls = [
         call
@@ -66,18 +66,18 @@ def of(store: Store, *session_ids: str, latest: int = -1) -> Work:
     made = [
         m for call in commands if _COMMITTING.search(call.text) for m in _parse_commits(store, call)
     ]
-    return Work([Edit(call) for call in calls], made)
+    return SessionChanges([Edit(call) for call in calls], made)
 
 
-def family(store: Store, session: Session) -> list[str]:
+def list_with_subagents(store: Store, session: Session) -> list[str]:
     """Return the id of a session, followed by the ids of all the subagents below it."""
     found = [session.id]
     for member in found:
-        found += (s.id for s in sessions.subagents(store, member) if s.id not in found)
+        found += (s.id for s in sessions.list_subagents(store, member) if s.id not in found)
     return found
 
 
-def own_folder(store: Store, config: Config, session: Session) -> str | None:
+def get_local_folder(store: Store, config: Config, session: Session) -> str | None:
     """Return the folder in which a session ran, or None if that folder is not on this machine.
 
     The path of a pulled session counts only if it holds the same project here.
@@ -91,38 +91,38 @@ def own_folder(store: Store, config: Config, session: Session) -> str | None:
     return session.cwd
 
 
-def folder(store: Store, config: Config, session: Session, cwd: str) -> str:
+def choose_resume_folder(store: Store, config: Config, session: Session, cwd: str) -> str:
     """Return the folder in which to resume a session.
 
     That is its own folder, else `cwd` if it is in the same project, else a clone of the project,
     else `cwd`.
     """
-    if own := own_folder(store, config, session):
+    if own := get_local_folder(store, config, session):
         return own
     if _is_in_session_project(store, config, session, cwd):
         return cwd
-    return projects.folder_of(store, session.project) or cwd
+    return projects.main_folder(store, session.project) or cwd
 
 
 def _is_in_session_project(store: Store, config: Config, session: Session, path: str) -> bool:
     """Return whether a path belongs to the session's project."""
-    project = projects.at(store, projects.place(config, path))
+    project = projects.find_for_folder(store, projects.inspect_folder(config, path))
     return bool(project and project.id == session.project)
 
 
-def checkout(store: Store, config: Config, session: Session, cwd: str) -> git.Checkout | None:
+def find_checkout(store: Store, config: Config, session: Session, cwd: str) -> git.Checkout | None:
     """Return the session's repository, from its own folder or else from `cwd`, or None.
 
     `cwd` counts only if it is in the session's project.
     """
-    own = own_folder(store, config, session)
-    if own and (found := projects.place(config, own).checkout):
+    own = get_local_folder(store, config, session)
+    if own and (found := projects.inspect_folder(config, own).checkout):
         return found
     is_in = files.is_folder(cwd) and _is_in_session_project(store, config, session, cwd)
-    return projects.place(config, cwd).checkout if is_in else None
+    return projects.inspect_folder(config, cwd).checkout if is_in else None
 
 
-def was_refused(store: Store, edit: Edit) -> bool:
+def has_failed(store: Store, edit: Edit) -> bool:
     """Return whether an editing tool's call failed, and so changed nothing.
 
     A shell command never counts, since it may have written to a file before it failed.
@@ -139,10 +139,13 @@ def was_refused(store: Store, edit: Edit) -> bool:
 
 def _find_output(around: list[Message], call: Message) -> Message | None:
     """Return the output that answers a call among the messages around it, or None."""
-    return next((output for other, output in digest.pairs(around) if other.id == call.id), None)
+    return next(
+        (output for other, output in digest.pair_calls_with_outputs(around) if other.id == call.id),
+        None,
+    )
 
 
-def _parse_commits(store: Store, call: Message) -> Iterator[Made]:
+def _parse_commits(store: Store, call: Message) -> Iterator[CommitCommand]:
     """Yield each commit that a git command reported, or one without details if it was quiet."""
     around = message_ranges.list_around(store, call, _MAX_OUTPUT_DISTANCE)
     if not (output := _find_output(around, call)):
@@ -154,6 +157,6 @@ def _parse_commits(store: Store, call: Message) -> Iterator[Made]:
     for name, subject, rest in zip(reports[::3], reports[1::3], reports[2::3], strict=True):
         found = _SIZE.search(rest)
         size = tuple(int(n or 0) for n in found.groups()) if found else None
-        yield Made(call, during, name, " ".join(subject.split()), size)
+        yield CommitCommand(call, during, name, " ".join(subject.split()), size)
     if not (reports or output.failed):
-        yield Made(call, during)
+        yield CommitCommand(call, during)

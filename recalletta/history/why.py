@@ -9,7 +9,7 @@ from recalletta import files, git, times
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.git import history
-from recalletta.git.history import Blamed, Commit, FileHistory
+from recalletta.git.history import BlameLine, Commit, FileHistory
 from recalletta.history import blame, commits
 from recalletta.history.blame import Trace
 from recalletta.history.recalled import format_label
@@ -17,7 +17,7 @@ from recalletta.model import Json, Message, Session, session_json
 from recalletta.store import message_ranges, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import head_and_tail, one_line, plural, storable
+from recalletta.text import one_line, plural, to_storable, truncate_middle
 
 MAX_BYTES = 2 * 2**20
 
@@ -39,7 +39,7 @@ _EVIDENCE_LABELS = {
 
 
 @dataclass(frozen=True)
-class Origin:
+class LineOrigin:
     """A request of a session that is linked to some lines, with the agent's replies to it."""
 
     session: Session
@@ -49,42 +49,42 @@ class Origin:
     task: str | None  # the task of the subagent that made the edit, if one did
     reasoning: list[str]
 
-    def json(self, project_name: str) -> Json:
+    def to_json(self, project_name: str) -> Json:
         """Return the session, its link to the lines, and the quoted request and replies as JSON."""
         commit = self.trace.commit
         quotes = {"request": self.request, "task": self.task, "reasoning": self.reasoning}
         found = {"wrote": self.trace.wrote, "lines": self.lines, "led_to": commit and commit.hash}
-        link = commits.evidence_json(self.trace.evidence)
+        link = commits.evidence_to_json(self.trace.evidence)
         return session_json(self.session, project_name) | link | found | quotes
 
 
 @dataclass(frozen=True)
-class Answer:
+class Explanation:
     """The sessions behind a file or one of its lines."""
 
     file: str
     line: int | None
     commit: Commit | None  # the line's
-    origins: list[Origin]  # for a line, its writer first; for a file, by their share of it
+    origins: list[LineOrigin]  # for a line, its writer first; for a file, by their share of it
 
-    def json(self, store: Store) -> Json:
+    def to_json(self, store: Store) -> Json:
         """Return the file, the line's commit and the linked sessions as JSON."""
-        names = projects.names(store)
+        names = projects.names_by_id(store)
         commit = self.commit
         return {
             "file": self.file,
             "line": self.line,
             "commit": commit
-            and {"hash": commit.hash, "subject": commit.subject, "at": times.iso(commit.at)},
-            "sessions": [o.json(names.get(o.session.project, "")) for o in self.origins],
+            and {"hash": commit.hash, "subject": commit.subject, "at": times.to_iso(commit.at)},
+            "sessions": [o.to_json(names.get(o.session.project, "")) for o in self.origins],
         }
 
-    def text(self) -> str:
+    def render(self) -> str:
         """Return the explanation as text. The file's own content is left out: it is not redacted."""
         lines = [one_line(self.file, 300) + (f":{self.line}" if self.line else "")]
         if commit := self.commit:
             lines.append(
-                f"Commit {commit.hash[:7]} · {times.day(commit.at)} · {one_line(commit.subject, 120)}"
+                f"Commit {commit.hash[:7]} · {times.format_day(commit.at)} · {one_line(commit.subject, 120)}"
             )
         elif self.line:
             lines.append("Not committed")
@@ -97,29 +97,29 @@ class Answer:
         return "\n".join(lines)
 
 
-def explain(store: Store, config: Config, scope: Scope, cwd: str, target: str) -> Answer:
+def explain(store: Store, config: Config, scope: Scope, cwd: str, target: str) -> Explanation:
     """Find the sessions behind `target`, which is FILE or FILE:LINE relative to `cwd`."""
     path, line = _parse_target(cwd, target)
-    where = projects.place(config, os.path.dirname(path))
+    where = projects.inspect_folder(config, os.path.dirname(path))
     name = PurePath(path).relative_to(where.root).as_posix()
     untracked = FileHistory(None, {name}, [])
-    file = history.of_file(where.checkout, name) if where.checkout else untracked
+    file = history.read_file_history(where.checkout, name) if where.checkout else untracked
     lines = _read_unblamed_lines(path, where.checkout, file) if file.lines is None else file.lines
     if line is not None and not 1 <= line <= len(lines):
         raise UsageError(f"{name} has {plural(len(lines), 'line')}, so there is no line {line}.")
-    traces = blame.trace(
+    traces = blame.trace_lines(
         store,
         scope,
         where.checkout,
         replace(file, lines=lines),
-        blame.spellings(store, config, where, file.names),
+        blame.list_path_aliases(store, config, where, file.names),
         {line - 1} if line else set(range(len(lines))),
     )
     origins = _group_by_request(store, traces)
     commit = lines[line - 1].commit if line else None
     if commit:
-        commit = replace(commit, message=redaction.for_display(store, config)(commit.subject))
-    return Answer(storable(name), line, commit, origins)
+        commit = replace(commit, message=redaction.display_redactor(store, config)(commit.subject))
+    return Explanation(to_storable(name), line, commit, origins)
 
 
 def _parse_target(cwd: str, target: str) -> tuple[str, int | None]:
@@ -143,21 +143,23 @@ def _parse_target(cwd: str, target: str) -> tuple[str, int | None]:
 
 def _read_unblamed_lines(
     path: str, checkout: git.Checkout | None, file: FileHistory
-) -> list[Blamed]:
+) -> list[BlameLine]:
     """Return the lines of a file for which git has no blame, each with no commit.
 
     Raise RecallettaError if the blame is missing because git failed or was too slow.
     """
-    if file.changes or (checkout and None in git.run(checkout, [["rev-parse"]], history.SECONDS)):
+    if file.changes or (
+        checkout and None in git.run(checkout, [["rev-parse"]], history.HISTORY_TIMEOUT_SECONDS)
+    ):
         raise RecallettaError(
-            f"git blame failed for {path}, or took over {history.SECONDS:.0f} seconds.",
+            f"git blame failed for {path}, or took over {history.HISTORY_TIMEOUT_SECONDS:.0f} seconds.",
             fix="run git blame on it to see why",
         )
     text = Path(path).read_bytes().decode(errors="replace")
-    return [Blamed(line, None) for line in text.removesuffix("\n").split("\n")] if text else []
+    return [BlameLine(line, None) for line in text.removesuffix("\n").split("\n")] if text else []
 
 
-def _group_by_request(store: Store, traces: dict[int, list[Trace]]) -> list[Origin]:
+def _group_by_request(store: Store, traces: dict[int, list[Trace]]) -> list[LineOrigin]:
     """Merge the traces of lines into one origin for each request, link and commit.
 
     Writers come first, then the origins with the most lines.
@@ -168,7 +170,7 @@ def _group_by_request(store: Store, traces: dict[int, list[Trace]]) -> list[Orig
             call_key = trace.call.id, trace.commit, trace.wrote, trace.evidence
             _, lines = by_call.setdefault(call_key, (trace, []))
             lines.append(index + 1)
-    merged: dict[tuple[object, ...], Origin] = {}
+    merged: dict[tuple[object, ...], LineOrigin] = {}
     for trace, lines in by_call.values():
         if origin := _build_origin(store, trace):
             key = origin.session.id, origin.request, trace.evidence, trace.commit, trace.wrote
@@ -176,7 +178,7 @@ def _group_by_request(store: Store, traces: dict[int, list[Trace]]) -> list[Orig
     for origin in merged.values():
         origin.lines.sort()
 
-    def get_turn_key(origin: Origin) -> object:
+    def get_turn_key(origin: LineOrigin) -> object:
         """Return what identifies an origin's request and commit, whatever its kind of link."""
         return origin.session.id, origin.request, origin.trace.commit
 
@@ -194,7 +196,7 @@ def _group_by_request(store: Store, traces: dict[int, list[Trace]]) -> list[Orig
     return sorted(relevant, key=lambda o: (not o.trace.wrote, -len(o.lines)))
 
 
-def _build_origin(store: Store, trace: Trace) -> Origin | None:
+def _build_origin(store: Store, trace: Trace) -> LineOrigin | None:
     """Return the session, request and replies behind a traced call, or None if the session is gone.
 
     For a subagent's call, the request is the user's prompt in the session above it.
@@ -203,13 +205,13 @@ def _build_origin(store: Store, trace: Trace) -> Origin | None:
     if not (session := sessions.get(store, call.session)):
         return None
     requests, replies = _read_turn(store, call)
-    top = sessions.top(store, session)
+    top = sessions.top_level_session(store, session)
     task = None
     if top.id != session.id:
         task = _quote_messages(requests)
         prompts = message_ranges.list_prompts_until(store, top.id, call.at, _MAX_REQUESTS)
         requests = _trim_to_request(prompts)
-    return Origin(
+    return LineOrigin(
         top,
         trace,
         [],
@@ -249,10 +251,10 @@ def _trim_to_request(newest_first: list[Message]) -> list[Message]:
 
 def _quote_messages(messages: list[Message]) -> str:
     """Join the messages' texts, each shortened to its start and end."""
-    return "\n".join(head_and_tail(message.text, _MAX_QUOTE_LENGTH) for message in messages)
+    return "\n".join(truncate_middle(message.text, _MAX_QUOTE_LENGTH) for message in messages)
 
 
-def _render_origin(origin: Origin, in_full: bool) -> list[str]:
+def _render_origin(origin: LineOrigin, in_full: bool) -> list[str]:
     """Return the lines that show an origin: with full quotes, or briefly with line ranges."""
     session, trace = origin.session, origin.trace
     facts = [format_label(session, trace.call.at)]

@@ -14,7 +14,7 @@ from recalletta.hooks.result import (
     LogInjection,
 )
 from recalletta.hooks.runtime import Runtime
-from recalletta.store.database import describe
+from recalletta.store.database import describe_error
 
 
 def answer(request: bytes, *, is_alone: bool, is_late: bool) -> bytes:
@@ -27,14 +27,14 @@ def answer(request: bytes, *, is_alone: bool, is_late: bool) -> bytes:
     if is_alone and request.endswith(b"\0\0"):  # no input: the command may lack its braces
         from recalletta.install import upgrade
 
-        upgrade.run()
+        upgrade.upgrade_installation()
     with Runtime(is_alone=is_alone, is_late=is_late) as runtime:
         result = handler.handle(request, runtime)
         try:
             for follow_up in result.follow_ups:
                 _run_follow_up(follow_up, runtime)
         except Exception as error:
-            result = HookResult(event=result.event, outcome=describe(error))
+            result = HookResult(event=result.event, outcome=describe_error(error))
     return result.encode()
 
 
@@ -45,16 +45,19 @@ def _run_follow_up(follow_up: FollowUp, runtime: Runtime) -> None:
             from recalletta.capture import refresh_derived
 
             runtime.capture_spooled()
-            refresh_derived.settle(runtime.store, config.load(), runtime.index, wait=0)
-            delivery_log.drop_old()
+            refresh_derived.refresh(runtime.store, config.load(), runtime.index, wait=0)
+            delivery_log.delete_old()
         case LogInjection(injection, erasure_count):
             from recalletta.store import injections
 
-            with runtime.store.if_writable(), suppress(RecallettaError):
+            with runtime.store.optional_write(), suppress(RecallettaError):
                 injections.add(runtime.store, config.load(), injection, erasure_count)
         case LearnFromPrompt(settings, prompt):
             from recalletta.rules import from_prompts
 
-            with runtime.store.if_writable():  # else its transcript will bring it up again
-                if from_prompts.note(runtime.store, settings, prompt) and runtime.is_alone:
+            with runtime.store.optional_write():  # else its transcript will bring it up again
+                if (
+                    from_prompts.queue_hook_prompt(runtime.store, settings, prompt)
+                    and runtime.is_alone
+                ):
                     from_prompts.extract_english(runtime.store, settings)

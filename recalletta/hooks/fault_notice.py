@@ -10,7 +10,7 @@ from recalletta.hooks.runtime import BUSY_SECONDS
 from recalletta.model import stable_id
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
-from recalletta.text import block
+from recalletta.text import wrap_in_block
 
 _NOTICE = (
     "recalletta, the user's memory tool, is not saving sessions at present. "
@@ -22,24 +22,26 @@ def build(event: HookEvent, fault: str) -> str:
     """Return the notice, or "" if it may not be injected or this fault was reported today."""
     if not _may_inject(event):
         return ""
-    is_first_today = delivery_log.claim_once(stable_id(times.day(times.now()), fault))
-    return block(_NOTICE) if is_first_today else ""
+    is_first_today = delivery_log.claim_once(stable_id(times.format_day(times.now()), fault))
+    return wrap_in_block(_NOTICE) if is_first_today else ""
 
 
 def _may_inject(event: HookEvent) -> bool:
     """Return whether injection is allowed, by whichever settings and choices can still be read."""
-    if event.call.in_subagent or not event.call.is_heard:
+    if event.call.in_subagent or not event.call.accepts_context:
         return False
     try:
         settings = config.load(event.variables)
     except RecallettaError:
-        is_muted = config.is_false(event.variables.get(config.variable("hook.inject_context"), ""))
+        is_muted = config.is_false(
+            event.variables.get(config.env_variable("hook.inject_context"), "")
+        )
         settings = config.Config(hook_inject_context=not is_muted)
     if not settings.hook_inject_context:
         return False
     try:
         with Store(BUSY_SECONDS) as store:
-            privacy = policy.current(store, settings)
+            privacy = policy.load(store, settings)
     except (RecallettaError, sqlite3.Error, OSError):
-        privacy = policy.of_settings(settings)
+        privacy = policy.from_settings(settings)
     return privacy.allows(*event.call.workspace)

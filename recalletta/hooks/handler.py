@@ -33,9 +33,9 @@ from recalletta.hooks.result import (
     WakeIdleSessions,
 )
 from recalletta.hooks.runtime import Runtime
-from recalletta.store.database import describe
+from recalletta.store.database import describe_error
 from recalletta.store.privacy import workspaces
-from recalletta.text import joined, storable
+from recalletta.text import join_blocks, to_storable
 
 if TYPE_CHECKING:
     from recalletta.context.render import Context
@@ -67,7 +67,7 @@ def handle(data: bytes, runtime: Runtime) -> HookResult:
     try:
         result = HANDLERS[call.kind](event, runtime)
     except Exception as error:
-        outcome = fault = describe(error)
+        outcome = fault = describe_error(error)
         result = HookResult()
     if result is None:
         return HookResult()
@@ -78,7 +78,7 @@ def handle(data: bytes, runtime: Runtime) -> HookResult:
     if fault and call.kind == "start":
         from recalletta.hooks import fault_notice
 
-        text = joined(text, fault_notice.build(event, fault))
+        text = join_blocks(text, fault_notice.build(event, fault))
     output = json.dumps(event.agent.hooks.format_output(call, text)).encode() if text else b""
     return replace(result, text=text, event=call.kind, outcome=outcome, output=output)
 
@@ -110,7 +110,7 @@ def _handle_start(event: HookEvent, runtime: Runtime) -> HookResult | None:
 
     settings = config.load(event.variables)
     store = runtime.store
-    erasure_count = injections.erasures(store)
+    erasure_count = injections.count_erasures(store)
     log = DeliveryLog(event.session, call.run)
     context = injection.build_for_start(store, runtime.index, settings, event.agent, call, log)
     follow_ups = [PostponeDigest(event.session), *_plan_logging(event, context, erasure_count)]
@@ -146,7 +146,7 @@ def _handle_prompt(event: HookEvent, runtime: Runtime) -> HookResult | None:
 
     settings = config.load(event.variables)
     store = runtime.store
-    erasure_count = injections.erasures(store)
+    erasure_count = injections.count_erasures(store)
     log = DeliveryLog(event.session, call.run)
     context = injection.build_for_prompt(
         store, runtime.index, settings, event.agent, call, log, lost_start
@@ -170,7 +170,7 @@ def _handle_turn_end(event: HookEvent, runtime: Runtime) -> HookResult | None:
     An agent that turns the hook's answer into its next prompt also gets its mail here.
     """
     call = event.call
-    if call.takes_follow_up and not runtime.is_late and dedupe.is_duplicate(event):
+    if call.accepts_follow_up and not runtime.is_late and dedupe.is_duplicate(event):
         return None
     _spool_transcripts(event)
     has_mailbox = _record_presence(event, "idle")
@@ -178,7 +178,7 @@ def _handle_turn_end(event: HookEvent, runtime: Runtime) -> HookResult | None:
         CaptureSession(event.agent, event.session, call.transcripts, can_wait=False),
         WakeIdleSessions(),  # mail may have come during the turn
     ]
-    if runtime.is_late or not (has_mailbox and call.takes_follow_up):
+    if runtime.is_late or not (has_mailbox and call.accepts_follow_up):
         return HookResult(follow_ups=follow_ups)
     from recalletta.hooks import mail
 
@@ -241,12 +241,16 @@ def _spool_transcripts(event: HookEvent) -> None:
     session had open earlier are added to its own.
     """
     call = event.call
-    usable = (path for path in call.transcripts if os.path.isabs(path) and storable(path) == path)
+    usable = (
+        path for path in call.transcripts if os.path.isabs(path) and to_storable(path) == path
+    )
     call.transcripts = [os.path.realpath(path) for path in usable]
     with suppress(OSError):  # a full disk; the daemon's own queue or its next rescan makes up
         if call.folders and call.session_id:
-            workspaces.note(event.session, call.folders)
-            call.folders += workspaces.of(event.session)  # a closed folder may still be discussed
+            workspaces.save_folders(event.session, call.folders)
+            call.folders += workspaces.load_folders(
+                event.session
+            )  # a closed folder may still be discussed
         for path in call.transcripts or [""]:
             spool.add(event.agent, path)
 
@@ -301,12 +305,12 @@ def _plan_learning(event: HookEvent, runtime: Runtime, settings: config.Config) 
     from recalletta.rules import from_prompts
     from recalletta.store import sessions
 
-    prompt = from_prompts.typed_at(runtime.store, settings, event.agent, event.call)
+    prompt = from_prompts.get_hook_prompt(runtime.store, settings, event.agent, event.call)
     if not prompt:
         return []
     # A prompt repeated in a fork must not confirm a rule. Until its transcript is stored, a
     # session that continues another may be a fork, so its prompts are left to that transcript.
     is_continued = DeliveryLog(prompt.session).is_continued()
-    if is_continued and not sessions.own(runtime.store, prompt.session):
+    if is_continued and not sessions.get_own(runtime.store, prompt.session):
         return []
     return [LearnFromPrompt(settings, prompt)]

@@ -8,7 +8,7 @@ from recalletta.agents import records
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.model import Json, stable_id
-from recalletta.text import without_ours
+from recalletta.text import strip_injected
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,9 @@ class HookRequest:
         payload = records.parse(body)
         if payload is not None and "event" in variables:
             payload["hook_event_name"] = variables["event"]
-        return HookRequest(agents.host(name, payload or {}, variables), variables, payload, name)
+        return HookRequest(
+            agents.identify_hook_caller(name, payload or {}, variables), variables, payload, name
+        )
 
     def read_event(self) -> HookEvent | None:
         """Return the event, or None if the agent is unknown or has no kind for this event.
@@ -73,5 +75,7 @@ class HookRequest:
             return None
         call.transcripts = agent.hooks.find_transcripts(call, self.variables)
         call.run = self.variables.get("run", "")
-        call.prompt = without_ours(call.prompt).strip()  # mail that woke the agent is not a prompt
+        call.prompt = strip_injected(
+            call.prompt
+        ).strip()  # mail that woke the agent is not a prompt
         return call

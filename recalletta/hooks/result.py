@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from recalletta import hook_log
 from recalletta.agents.base import Agent
 from recalletta.config import Config
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 if TYPE_CHECKING:
-    from recalletta.rules.from_prompts import Prompt
+    from recalletta.rules.from_prompts import UserPrompt
     from recalletta.store.injections import Injection
 
 
@@ -52,7 +52,7 @@ class LearnFromPrompt(NamedTuple):
     """Look for a rule in a prompt that the user typed."""
 
     settings: Config
-    prompt: "Prompt"
+    prompt: "UserPrompt"
 
 
 FollowUp = (
@@ -78,5 +78,5 @@ class HookResult:
 
     def encode(self) -> bytes:
         """Return the reply that `hook.py` reads: one line of tab-separated fields, then the output."""
-        outcome = " ".join(storable(self.outcome).split())
+        outcome = " ".join(to_storable(self.outcome).split())
         return f"{self.event}\t{outcome}\t{len(self.text)}\t{self.receipt}\n".encode() + self.output

@@ -53,4 +53,4 @@ class Runtime(ExitStack):
         from recalletta.rules import from_prompts
 
         spool.drain(self.store)
-        from_prompts.catch_up(self.store, config.load())
+        from_prompts.learn_without_daemon(self.store, config.load())

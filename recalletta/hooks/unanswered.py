@@ -10,7 +10,7 @@ from recalletta.hooks.request import HookRequest
 
 def drain() -> Iterator[HookRequest]:
     """Yield each saved request, oldest first, and delete its file once the caller is done with it."""
-    for path in sorted(Path(paths.data_dir(), daemon_client.NOTES_FOLDER).glob("*[0-9a-f]")):
+    for path in sorted(Path(paths.data_dir(), daemon_client.UNANSWERED_FOLDER).glob("*[0-9a-f]")):
         with suppress(OSError):
             yield HookRequest.decode(path.read_bytes())
             path.unlink()

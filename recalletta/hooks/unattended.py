@@ -9,7 +9,7 @@ import psutil
 
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
-from recalletta.agents.parser import Facts, UnknownRecord
+from recalletta.agents.parser import SessionFacts, UnknownRecord
 from recalletta.errors import RecallettaError
 from recalletta.hooks.request import HookEvent
 from recalletta.mail import agent_process
@@ -25,8 +25,10 @@ def detect(event: HookEvent, *, has_prompt: bool) -> None:
     if call.in_subagent or not call.session_id:
         return
     session = event.session
-    host = agent_process.above(event.parent, [agent])
-    if call.is_unattended or agent.process.is_unattended(host.command() if host else [], variables):
+    host = agent_process.find_nearest(event.parent, [agent])
+    if call.is_unattended or agent.process.is_unattended(
+        host.read_command() if host else [], variables
+    ):
         unattended.record(session, is_attended=False)
     elif not has_prompt:
         return  # its interface may not be up yet, and there is no prompt to vouch for
@@ -67,10 +69,10 @@ def _has_raw_terminal(pid: int) -> bool:
     return False
 
 
-def _read_first_facts(agent: Agent, call: HookCall) -> Facts | None:
+def _read_first_facts(agent: Agent, call: HookCall) -> SessionFacts | None:
     """Return the session's facts from its transcript's first records, or None if it has none."""
     for path in filter(agent.transcripts.is_transcript, call.transcripts):
-        parser = agent.transcripts.parser(Path(path), Facts(), {})
+        parser = agent.transcripts.parser(Path(path), SessionFacts(), {})
         with suppress(OSError, RecallettaError):
             if not agent.transcripts.status(path):
                 continue

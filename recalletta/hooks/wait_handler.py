@@ -11,11 +11,11 @@ import sys
 from recalletta import config
 from recalletta.hooks.request import HookEvent, HookRequest
 from recalletta.mail import agent_process, delivery, presence
-from recalletta.mail.directory import Directory
+from recalletta.mail.directory import SessionDirectory
 from recalletta.model import stable_id
 from recalletta.store import mail
 from recalletta.store.database import Store
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 _END = b"end"
 _BUSY_SECONDS = 2.0
@@ -36,9 +36,9 @@ def answer(request: bytes) -> bytes:
     settings = config.load(event.variables)
     if not settings.hook_inject_context:
         return _END
-    if not presence.is_wanted(settings, call):
+    if not presence.can_have_mail(settings, call):
         return _END
-    session = stable_id(agent.name, storable(call.session_id))
+    session = stable_id(agent.name, to_storable(call.session_id))
     recipient = presence.get(session)
     if step != b"take":
         opened = _admit_waiter(event, session)
@@ -54,13 +54,13 @@ def answer(request: bytes) -> bytes:
     if recipient.reported == "ended" and call.kind != "start":
         return _END
     with Store(_BUSY_SECONDS) as store:
-        directory = Directory(store, settings)
-        if not ((member := directory.member(recipient)) and member.state == "idle"):
+        directory = SessionDirectory(store, settings)
+        if not ((member := directory.make_member(recipient)) and member.state == "idle"):
             # Without a daemon, nobody notifies the waiter after a pause or an interrupt.
             return _encode_later(_RECHECK_SECONDS if mail.has_waiting(store, session) else math.inf)
-        if (batch := delivery.take(directory, member, wakes=True)).token:
+        if (batch := delivery.lease_batch(directory, member, wakes=True)).token:
             return f"mail\t{batch.token}\n{batch.text}".encode()
-        return _encode_later(mail.leased_seconds(store, session) or math.inf)
+        return _encode_later(mail.get_lease_seconds_left(store, session) or math.inf)
 
 
 def _admit_waiter(event: HookEvent, session: str) -> bytes:
@@ -69,11 +69,11 @@ def _admit_waiter(event: HookEvent, session: str) -> bytes:
     A headless run waits for all of its hooks, so a waiter would keep it from exiting.
     """
     agent = event.agent
-    host = agent_process.above(event.parent, [agent])
+    host = agent_process.find_nearest(event.parent, [agent])
     expected = agent.process.attended_variables.items()
     if any(event.variables.get(name, value) != value for name, value in expected):
         return _END
-    if host and any(word in agent.process.headless_flags for word in host.command()):
+    if host and any(word in agent.process.headless_flags for word in host.read_command()):
         return _END
     return f"wait\t{session}\t{host.pid if host else 0}".encode()
 

@@ -8,35 +8,35 @@ from pathlib import Path
 
 from recalletta import agents, config, files, git, paths, times
 from recalletta.agents.base import Agent
-from recalletta.agents.settings import SERVER, Place, main_checkout
+from recalletta.agents.settings import SERVER_NAME, SettingPath, find_main_checkout
 from recalletta.errors import RecallettaError
 from recalletta.install import commands, git_exclude, hooks, manifest, plan
 from recalletta.install.edits import Edits
 from recalletta.install.plan import Plan, Target
-from recalletta.store.database import Store, describe
+from recalletta.store.database import Store, describe_error
 
 # Exists from the server's first start until the user installs or uninstalls. It holds the reason
 # why the latest start installed no hooks, if there is one.
 _MARKER = "setup.automatic"
 
 
-def is_in_charge() -> bool:
+def is_enabled() -> bool:
     """Return whether hooks may be installed automatically: the user has never installed or uninstalled."""
-    return not manifest.path().exists() or _marker_path().exists()
+    return not manifest.manifest_path().exists() or _marker_path().exists()
 
 
-def end() -> None:
+def disable() -> None:
     """Stop installing hooks automatically, because the user has taken over the set-up."""
     _marker_path().unlink(missing_ok=True)
 
 
-def projects() -> list[Path]:
+def list_projects() -> list[Path]:
     """Return the projects that were given hooks without the user asking."""
-    setups = manifest.load().setups if is_in_charge() else []
+    setups = manifest.load().setups if is_enabled() else []
     return list(dict.fromkeys(Path(setup.project) for setup in setups if setup.project))
 
 
-def problem() -> str:
+def get_problem() -> str:
     """Return why the MCP server's latest start installed no hooks, or "" if there was no problem."""
     try:
         return _marker_path().read_text(encoding="utf-8", errors="replace")
@@ -56,17 +56,17 @@ def ensure_hooks(caller: str | None, cwd: str, variables: Mapping[str, str]) -> 
         if agent.settings.hooks_follow_server and caller in (agent.name, None)
     ]
     try:
-        if not (followers and cwd and is_in_charge()):
+        if not (followers and cwd and is_enabled()):
             return None
-        with manifest.locked(wait=0):
+        with manifest.setup_lock(wait=0):
             reports = (
-                _install_for_agent(agent, cwd, variables) for agent in followers if is_in_charge()
+                _install_for_agent(agent, cwd, variables) for agent in followers if is_enabled()
             )
             return " ".join(filter(None, reports)) or None
-    except manifest.Busy:
+    except manifest.SetupBusy:
         return None
     except Exception as error:  # the server has to start regardless
-        return f"could not install hooks: {describe(error)}"
+        return f"could not install hooks: {describe_error(error)}"
 
 
 def _marker_path() -> Path:
@@ -80,12 +80,12 @@ def _install_for_agent(agent: Agent, cwd: str, variables: Mapping[str, str]) -> 
     Nothing is installed if the agent has our hooks, or once had them in that scope.
     """
     work = Plan()
-    user = plan.in_use(agent, variables.get(agent.home_variable, ""), None)
-    if hooks.ours(work.edits, user.profile):
+    user = plan.get_active_target(agent, variables.get(agent.home_variable, ""), None)
+    if hooks.list_our_hooks(work.edits, user.profile):
         return None
     try:
         target = _find_registered_scope(work.edits, user, files.canonical(cwd))
-        if any(map(target.is_of, work.ledger.setups)):
+        if any(map(target.matches, work.manifest.setups)):
             return None  # also if the user has since taken the hooks out by hand
         work.install(target, [plan.HOOKS], config.load(), trust=False)
         for error in work.problems.values():
@@ -95,13 +95,13 @@ def _install_for_agent(agent: Agent, cwd: str, variables: Mapping[str, str]) -> 
     except RecallettaError as error:
         if not user.profile.is_present():
             return None  # it was another program that started the server
-        files.replace(_marker_path(), str(error).encode(errors="replace"))
+        files.write_atomically(_marker_path(), str(error).encode(errors="replace"))
         return f"installed no hooks: {error}"
-    files.replace(_marker_path(), b"")
-    work.ledger.automatic_at = work.ledger.automatic_at or times.iso(times.now())
+    files.write_atomically(_marker_path(), b"")
+    work.manifest.automatic_at = work.manifest.automatic_at or times.to_iso(times.now())
     written = work.apply()
     with Store() as store:
-        plan.save_agents(store, work.ledger)
+        plan.save_agents(store, work.manifest)
     reports = [f"could not install hooks: {problem}" for problem in work.problems]
     reports += (
         f"installed hooks in {change.path}; `recalletta install-hooks --uninstall` removes them"
@@ -116,12 +116,13 @@ def _find_registered_scope(edits: Edits, user: Target, folder: str) -> Target:
     That is everywhere, the folder's repository, or the folder alone. Raise if there is none.
     """
     scopes: list[tuple[Path | None, str]] = [(None, folder)]
-    if (checkout := git.locate(folder)) and checkout.root != files.canonical("~"):
-        scopes.append((main_checkout(Path(checkout.root)), checkout.root))
+    if (checkout := git.find_checkout(folder)) and checkout.root != files.canonical("~"):
+        scopes.append((find_main_checkout(Path(checkout.root)), checkout.root))
     for project, start in [*scopes, (Path(folder), folder)]:
-        target = plan.in_use(user.agent, user.home, project)
+        target = plan.get_active_target(user.agent, user.home, project)
         if any(
-            _has_our_server(edits, table) for table in target.profile.server_tables(Path(start))
+            _has_our_server(edits, table)
+            for table in target.profile.list_server_tables(Path(start))
         ):
             return target
     raise RecallettaError(
@@ -130,7 +131,7 @@ def _find_registered_scope(edits: Edits, user: Target, folder: str) -> Target:
     )
 
 
-def _has_our_server(edits: Edits, table: Place) -> bool:
+def _has_our_server(edits: Edits, table: SettingPath) -> bool:
     """Return whether a table of MCP servers has one with our name, or one that runs our program."""
     servers = edits.read(table)
     if not isinstance(servers, dict):
@@ -143,6 +144,8 @@ def _has_our_server(edits: Edits, table: Place) -> bool:
                 words = [command]
             case _:
                 continue
-        if name == SERVER or any(commands.is_program(word, commands.SERVER) for word in words):
+        if name == SERVER_NAME or any(
+            commands.is_program(word, commands.SERVER_PROGRAM) for word in words
+        ):
             return True
     return False

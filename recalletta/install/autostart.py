@@ -43,7 +43,9 @@ class Unit(ABC):
     def path(self) -> Path:
         """Return the unit file's path, with a hash in its name if another data folder has the plain name."""
         plain = self._path_for("recalletta")
-        second = self._path_for(f"recalletta-{manifest.digest(os.fsencode(paths.data_dir()))[:8]}")
+        second = self._path_for(
+            f"recalletta-{manifest.hash_content(os.fsencode(paths.data_dir()))[:8]}"
+        )
         if second.exists() or (plain.exists() and not self._uses_our_data_folder(plain)):
             return second
         return plain
@@ -54,7 +56,7 @@ class Unit(ABC):
         return self.path.exists()
 
     @abstractmethod
-    def file(self) -> OwnFile:
+    def render_file(self) -> OwnFile:
         """Return the unit file as it should be written."""
 
     @abstractmethod
@@ -91,7 +93,7 @@ class Systemd(Unit):
 
     manager = "systemd"
 
-    def file(self) -> OwnFile:
+    def render_file(self) -> OwnFile:
         """Return the `.service` file that runs the daemon."""
         return OwnFile(self.path, _SERVICE.format(command=self._format_exec_start()))
 
@@ -140,7 +142,7 @@ class Launchd(Unit):
 
     manager = "launchd"
 
-    def file(self) -> OwnFile:
+    def render_file(self) -> OwnFile:
         """Return the plist that runs the daemon, keeping the variables that the user has added."""
         variables = self._read_plist(self.path).get("EnvironmentVariables")  # the user's settings
         job = {
@@ -214,7 +216,7 @@ def get_unit() -> Unit | None:
     return kind() if kind else None
 
 
-def installed() -> Unit | None:
+def get_installed_unit() -> Unit | None:
     """Return the unit for this system if its file exists, else None."""
     unit = get_unit()
     return unit if unit and unit.is_installed else None
@@ -222,7 +224,7 @@ def installed() -> Unit | None:
 
 def _daemon_command() -> list[str]:
     """Return the command that a unit runs: the daemon, with our folders, set to stay while idle."""
-    return [sys.executable, "-P", "-m", "recalletta.daemon", *commands.folders(), "--stay"]
+    return [sys.executable, "-P", "-m", "recalletta.daemon", *commands.folder_arguments(), "--stay"]
 
 
 def _quote_for_systemd(word: str) -> str:

@@ -12,13 +12,13 @@ from recalletta import files
 from recalletta.agents.settings import OwnFile, Plugin
 from recalletta.install import commands, manifest
 from recalletta.install.edits import Edits
-from recalletta.install.settings_file import Unusable
+from recalletta.install.settings_file import UnusableFile
 
 _STAMP = "Written by `recalletta init`, which leaves this file alone once it is edited ({})."
 _COMMENTS = {".js": "// {}\n", ".md": "<!-- {} -->\n"}
 
 
-def skills(folder: Path) -> list[OwnFile]:
+def list_skills(folder: Path) -> list[OwnFile]:
     """Return our skills as the stamped files that belong in an agent's skills folder."""
     sources = sorted((resources.files(__package__) / "skills").iterdir(), key=lambda s: s.name)
     return [
@@ -33,26 +33,26 @@ def install_plugin(edits: Edits, plugin: Plugin, command: list[str], messages: b
     head = f"const COMMAND = {json.dumps(command)};\nconst MESSAGES = {json.dumps(messages)};\n"
     common = (resources.files("recalletta.agents") / "plugin_common.js").read_text("utf-8")
     own = (resources.files(plugin.package) / "plugin.js").read_text("utf-8")
-    write(edits, _add_stamp(plugin.path, "\n".join([head, common, own])))
+    write_unless_edited(edits, _add_stamp(plugin.path, "\n".join([head, common, own])))
     if not has_plugin(edits, plugin):
-        raise Unusable(plugin.path, "recalletta did not write it", "rename that file")
+        raise UnusableFile(plugin.path, "recalletta did not write it", "rename that file")
 
 
 def has_plugin(edits: Edits, plugin: Plugin) -> bool:
     """Return whether the plugin's file exists and calls our hook, even if the user has edited it."""
     try:
-        return commands.HOOK.encode() in (edits.content(plugin.path) or b"")
-    except Unusable:
+        return commands.HOOK_PROGRAM.encode() in (edits.read_whole_file(plugin.path) or b"")
+    except UnusableFile:
         return False
 
 
-def write(edits: Edits, file: OwnFile) -> None:
+def write_unless_edited(edits: Edits, file: OwnFile) -> None:
     """Plan to write a file, unless the user has written or edited the one that is there."""
-    if edits.content(file.path) is None or _is_unedited(edits, file.path):
+    if edits.read_whole_file(file.path) is None or _is_unedited(edits, file.path):
         edits.add(file)
 
 
-def remove(edits: Edits, path: Path) -> None:
+def remove_unless_edited(edits: Edits, path: Path) -> None:
     """Plan to remove a file, but only if it is still exactly as we wrote it."""
     if _is_unedited(edits, path):
         edits.remove(OwnFile(path, ""))
@@ -60,14 +60,14 @@ def remove(edits: Edits, path: Path) -> None:
 
 def _add_stamp(path: Path, text: str) -> OwnFile:
     """Return a file whose text ends in a comment with the digest of the rest."""
-    stamp = _STAMP.format(manifest.digest(text.encode())[:12])
+    stamp = _STAMP.format(manifest.hash_content(text.encode())[:12])
     return OwnFile(path, text + _COMMENTS[path.suffix].format(stamp))
 
 
 def _is_unedited(edits: Edits, path: Path) -> bool:
     """Return whether a file still matches its stamp, from any version, ignoring line endings."""
     try:
-        text = files.decode(edits.content(path) or b"").replace("\r\n", "\n")
+        text = files.decode(edits.read_whole_file(path) or b"").replace("\r\n", "\n")
     except ValueError:
         return False
     body = text[: text.rstrip("\n").rfind("\n") + 1]

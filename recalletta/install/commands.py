@@ -10,7 +10,7 @@ import sysconfig
 from recalletta import paths
 from recalletta.errors import RecallettaError
 
-HOOK, SERVER = "recalletta-hook", "recalletta-mcp"
+HOOK_PROGRAM, SERVER_PROGRAM = "recalletta-hook", "recalletta-mcp"
 
 # What `--trust` allows. A tool that destroys anything must never be listed.
 SAFE_TOOLS = (
@@ -33,12 +33,12 @@ _ASSIGNMENTS = re.compile(r"""(?:\w+=(?:[^\s'"]|'[^']*'|"[^"]*")*\s+)*""")
 _PLAIN_WORDS = re.compile(r"""(?:[^'"\\;&|<>()`\n]|\\.|'[^']*'|"(?:[^"`$]|\$(?!\())*")*""")
 # Once recalletta is gone, the shell complains and exits with 127, and Gemini blocks every prompt.
 _GUARD = " 2>/dev/null || true"
-WAIT = "--wait"
+WAIT_FLAG = "--wait"
 _WAITER_GUARD = "; [ $? != 2 ] || exit 2"  # it wakes its agent with that status and its stderr
 _OPEN, _CLOSE = "{ ", "; }"
 
 
-def folders() -> list[str]:
+def folder_arguments() -> list[str]:
     """Return the arguments that name our data and config folders.
 
     Every command has them, because agents and service managers filter the environment.
@@ -48,33 +48,33 @@ def folders() -> list[str]:
 
 def hook_command(agent: str) -> list[str]:
     """Return the command, as words, that runs our hook for an agent."""
-    return [_find_program(HOOK), *folders(), agent]
+    return [_find_program(HOOK_PROGRAM), *folder_arguments(), agent]
 
 
-def server(agent: str) -> list[str]:
+def server_command(agent: str) -> list[str]:
     """Return the command, as words, that starts our MCP server for an agent."""
-    return [_find_program(SERVER), *folders(), "--agent", agent]
+    return [_find_program(SERVER_PROGRAM), *folder_arguments(), "--agent", agent]
 
 
-def for_shell(words: list[str]) -> str:
+def format_for_shell(words: list[str]) -> str:
     """Quote a hook's command as one shell line that, except on Windows, cannot fail the agent's turn."""
     if sys.platform == "win32":  # Git Bash eats backslashes, and cmd knows no single quotes
         words = [word.replace("\\", "/") for word in words]
         return " ".join(w if re.fullmatch(r"[\w/:.-]+", w) else f'"{w}"' for w in words)
     # Gemini expands `$NAME` anywhere in its settings, whatever the quotes.
-    return shlex.join(words).replace("$", "$''") + (_WAITER_GUARD if WAIT in words else _GUARD)
+    return shlex.join(words).replace("$", "$''") + (_WAITER_GUARD if WAIT_FLAG in words else _GUARD)
 
 
-def grouped(command: str) -> str:
+def add_braces(command: str) -> str:
     """Return a hook command as one shell group, so that an appended here-document feeds the hook.
 
     Without the braces it would feed the guard at the command's end. Windows has no such guard.
     """
-    command = ungrouped(command)
+    command = remove_braces(command)
     return f"{_OPEN}{command}{_CLOSE}" if command.endswith((_GUARD, _WAITER_GUARD)) else command
 
 
-def ungrouped(command: str) -> str:
+def remove_braces(command: str) -> str:
     """Return a command without the braces of `add_braces`. Assignments in front of them stay."""
     front = _leading_assignments(command)
     rest = command.removeprefix(front)
@@ -88,9 +88,9 @@ def is_program(path: object, name: str) -> bool:
     return isinstance(path, str) and re.split(r"[/\\]", path)[-1] in (name, f"{name}.exe")
 
 
-def assignments(command: str) -> str:
+def get_assignments(command: str) -> str:
     """Return the `NAME=value ` words that a user put in front of a command's program."""
-    return _leading_assignments(ungrouped(command))
+    return _leading_assignments(remove_braces(command))
 
 
 def _leading_assignments(command: str) -> str:
@@ -99,18 +99,18 @@ def _leading_assignments(command: str) -> str:
     return found[0] if found else ""
 
 
-def is_hook(command: object) -> bool:
+def is_only_our_hook(command: object) -> bool:
     """Return whether a shell command is our hook and nothing else, so that we may replace it."""
-    words = ungrouped(str(command)).removesuffix(_GUARD).removesuffix(_WAITER_GUARD)
-    return starts_hook(command) and bool(_PLAIN_WORDS.fullmatch(words))
+    words = remove_braces(str(command)).removesuffix(_GUARD).removesuffix(_WAITER_GUARD)
+    return starts_with_our_hook(command) and bool(_PLAIN_WORDS.fullmatch(words))
 
 
-def waits(command: str) -> bool:
+def is_waiter(command: str) -> bool:
     """Return whether one of our hook commands is the waiter for mail."""
-    return any(word.rstrip(";") == WAIT for word in _split_words(command))
+    return any(word.rstrip(";") == WAIT_FLAG for word in _split_words(command))
 
 
-def starts_hook(command: object) -> bool:
+def starts_with_our_hook(command: object) -> bool:
     """Return whether a shell command begins with our hook, of any version and wherever installed."""
     if not isinstance(command, str):
         return False
@@ -118,12 +118,12 @@ def starts_hook(command: object) -> bool:
         words = _split_words(command)
     except ValueError:
         return False
-    return bool(words) and is_program(words[0], HOOK)
+    return bool(words) and is_program(words[0], HOOK_PROGRAM)
 
 
 def _split_words(command: str) -> list[str]:
     """Split a shell command into words, leaving out its braces and leading assignments."""
-    return shlex.split(ungrouped(command).removeprefix(assignments(command)))
+    return shlex.split(remove_braces(command).removeprefix(get_assignments(command)))
 
 
 def _find_program(name: str) -> str:

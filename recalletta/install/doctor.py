@@ -12,7 +12,7 @@ from recalletta.install.edits import Edits
 from recalletta.install.plan import Plan, Target
 from recalletta.model import Json
 
-FIX = "recalletta doctor --fix"
+FIX_COMMAND = "recalletta doctor --fix"
 
 _MAX_MISSED = 5  # of the last 20 runs
 _SUBJECTS = {plan.HOOKS: "Our hooks are", plan.SERVER: "Our MCP server is"}
@@ -25,16 +25,16 @@ class Findings:
     faults: list[Json] = field(default_factory=list)
     notes: list[Json] = field(default_factory=list)
 
-    def fault(self, area: str, problem: str, fix: str | None) -> None:
+    def add_fault(self, area: str, problem: str, fix: str | None) -> None:
         """Record a fault, unless the same problem is already recorded."""
         if all(problem != known["problem"] for known in self.faults):
             self.faults.append({"area": area, "problem": problem, "fix": fix})
 
-    def error(self, area: str, error: RecallettaError) -> None:
+    def add_error(self, area: str, error: RecallettaError) -> None:
         """Record an error's message and fix as a fault."""
-        self.fault(area, str(error), error.fix)
+        self.add_fault(area, str(error), error.fix)
 
-    def note(self, area: str, problem: str, fix: str | None = None) -> None:
+    def add_note(self, area: str, problem: str, fix: str | None = None) -> None:
         """Record a note, which is not a failure, unless the same one is already recorded."""
         if all(problem != known["problem"] for known in self.notes):
             self.notes.append({"area": area, "problem": problem, "fix": fix})
@@ -45,10 +45,10 @@ def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: b
 
     Return a status entry for each profile, and for each agent that is not installed.
     """
-    with manifest.locked():  # also keeps the servers that we start from installing anything
+    with manifest.setup_lock():  # also keeps the servers that we start from installing anything
         edits = Edits()
         wanted = _list_expected_setups()
-        entries = [mcp_servers.launch(edits, target.profile) for target, _ in wanted]
+        entries = [mcp_servers.read_entry(edits, target.profile) for target, _ in wanted]
         variables = {} if has_daemon else {"RECALLETTA_NO_DAEMON": "1"}  # leave no process behind
         failures = _probe_servers(entries, variables)
 
@@ -56,15 +56,15 @@ def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: b
     for (target, parts), entry, failure in zip(wanted, entries, failures, strict=True):
         name = target.agent.name
         stale = _check_settings(findings, target, parts, config)
-        for obstacle in profile_status.obstacles(edits, target, folder):
-            if obstacle.is_of_folder and not target.project:  # other folders may be fine
-                findings.note(name, obstacle.problem, obstacle.fix)
+        for obstacle in profile_status.list_obstacles(edits, target, folder):
+            if obstacle.is_folder_specific and not target.project:  # other folders may be fine
+                findings.add_note(name, obstacle.problem, obstacle.fix)
             else:
-                findings.fault(name, obstacle.problem, obstacle.fix)
+                findings.add_fault(name, obstacle.problem, obstacle.fix)
         if failure:
-            file = mcp_servers.place(edits, target.profile).path
-            fix = FIX if plan.SERVER in stale else f"check its entry in {file}"
-            findings.fault(name, f"The MCP server of {name} does not answer: {failure}", fix)
+            file = mcp_servers.locate_entry(edits, target.profile).path
+            fix = FIX_COMMAND if plan.SERVER in stale else f"check its entry in {file}"
+            findings.add_fault(name, f"The MCP server of {name} does not answer: {failure}", fix)
         reachable = {"mcp_reachable": None if entry is None else not failure}
         listed.append({"installed": True} | profile_status.describe(edits, target) | reachable)
     present = {entry["name"] for entry in listed}
@@ -73,13 +73,13 @@ def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: b
         listed.append(
             {"installed": False, "name": name, "mcp": False, "tools_allowed": False} | unset
         )
-    if problem := auto_hooks.problem():
+    if problem := auto_hooks.get_problem():
         fix = "run `recalletta init`, or `recalletta init --scope project` for one project"
-        findings.note("setup", f"The MCP server installed no hooks. {problem}", fix)
-    if edits.ledger.automatic_at and any(entry["hooks"] for entry in listed):
-        findings.note(
+        findings.add_note("setup", f"The MCP server installed no hooks. {problem}", fix)
+    if edits.manifest.automatic_at and any(entry["hooks"] for entry in listed):
+        findings.add_note(
             "setup",
-            f"The MCP server installed hooks when it first started, at {edits.ledger.automatic_at}.",
+            f"The MCP server installed hooks when it first started, at {edits.manifest.automatic_at}.",
             "keep them, or run `recalletta install-hooks --uninstall`",
         )
     return [entry | _check_hook_runs(findings, entry) for entry in listed]
@@ -90,9 +90,9 @@ def repair(config: Config) -> Plan:
 
     It approves nothing, and does nothing if the user has never set up an agent.
     """
-    with manifest.locked():
+    with manifest.setup_lock():
         work = Plan()
-        if not work.ledger.setups:
+        if not work.manifest.setups:
             return work
         for target, parts in _list_expected_setups():
             if _may_repair(target):
@@ -104,8 +104,8 @@ def repair(config: Config) -> Plan:
 def _may_repair(target: Target) -> bool:
     """Return whether this profile was set up, or the user has asked for a set-up in every project."""
     setups = manifest.load().setups
-    is_general = not auto_hooks.is_in_charge() and any(not setup.project for setup in setups)
-    return is_general or any(map(target.is_of, setups))
+    is_general = not auto_hooks.is_enabled() and any(not setup.project for setup in setups)
+    return is_general or any(map(target.matches, setups))
 
 
 def _probe_servers(entries: list[Json | None], variables: dict[str, str]) -> list[str | None]:
@@ -138,9 +138,13 @@ def _list_expected_setups() -> list[tuple[Target, list[str]]]:
     """Return each profile to check, with the parts that the user chose for it, or else all parts."""
     setups = manifest.load().setups
     in_projects = {s.agent for s in setups} - {s.agent for s in setups if not s.project}
-    users = (target for target in plan.installed(None) if target.agent.name not in in_projects)
+    users = (
+        target
+        for target in plan.find_installed_targets(None)
+        if target.agent.name not in in_projects
+    )
     wanted = []
-    for target in plan.distinct([*plan.remembered(setups), *users]):
+    for target in plan.deduplicate_targets([*plan.find_recorded_targets(setups), *users]):
         chosen = (s for s in setups if (s.agent, s.project) == (target.agent.name, target.project))
         parts = {part for setup in chosen for part in setup.parts}
         wanted.append((target, [part for part in _SUBJECTS if part in parts or not parts]))
@@ -157,12 +161,12 @@ def _check_settings(
         work = Plan()
         work.install(target, [part], config, trust=False)
         for error in work.problems.values():
-            findings.fault(name, str(error), f"{error.fix}, then run `{FIX}`")
-        if changes := work.edits.changes():
+            findings.add_fault(name, str(error), f"{error.fix}, then run `{FIX_COMMAND}`")
+        if changes := work.edits.list_changes():
             stale.append(part)
             how = "out of date" if profile_status.describe(Edits(), target)[part] else "missing"
-            fix = FIX if _may_repair(target) else "recalletta init"
-            findings.fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", fix)
+            fix = FIX_COMMAND if _may_repair(target) else "recalletta init"
+            findings.add_fault(name, f"{_SUBJECTS[part]} {how} in {changes[0].path}.", fix)
     return stale
 
 
@@ -172,14 +176,14 @@ def _check_hook_runs(findings: Findings, entry: Json) -> Json:
     Return the times of the last run and the last success.
     """
     name = entry["name"]
-    runs = hook_log.runs(name)
-    summary: Json = hook_log.summary(runs)
+    runs = hook_log.read_runs(name)
+    summary: Json = hook_log.summarize(runs)
     latest = runs[-1][5] if runs and entry["hooks"] else hook_log.OK
     if latest not in (hook_log.OK, hook_log.MISSED):
         fix = f"mend any other fault here, then use {name} once; `recalletta hook stats` has more"
-        findings.fault(name, f"The last hook of {name} failed: {latest}.", fix)
+        findings.add_fault(name, f"The last hook of {name} failed: {latest}.", fix)
     if (missed := summary["missed_of_last_20"]) > _MAX_MISSED and latest == hook_log.MISSED:
         problem = f"{missed} of the last 20 hooks of {name} missed their deadline."
-        findings.fault(name, problem, f"run `recalletta daemon restart`, then use {name} once")
+        findings.add_fault(name, problem, f"run `recalletta daemon restart`, then use {name} once")
     moments = ("last_run_at", "last_success_at")
-    return {key: summary[key] and times.iso(summary[key]) for key in moments}
+    return {key: summary[key] and times.to_iso(summary[key]) for key in moments}

@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from recalletta import files
-from recalletta.agents.settings import Items, OwnFile, Place, Setting, Table
+from recalletta.agents.settings import ListSetting, OwnFile, Setting, SettingPath, TableSetting
 from recalletta.install import manifest, settings_file
-from recalletta.install.settings_file import Draft, Unusable
+from recalletta.install.settings_file import Draft, UnusableFile
 
 _STRING = re.compile(r""""(?:[^"\\]|\\.)*"|'[^']*'""")
 _AFTER_KEY = re.compile(r"\s*[:=]")
 
 
-class Change(NamedTuple):
+class FileChange(NamedTuple):
     """A file's content before and after our edits. None means that the file does not exist."""
 
     path: Path
@@ -62,26 +62,26 @@ class Edits:
     """
 
     def __init__(self) -> None:
-        self.ledger = manifest.load()
+        self.manifest = manifest.load()
         self._on_disk: dict[str, tuple[Path, bytes | None]] = {}
         self._drafts: dict[str, Draft] = {}
         self._whole_files: dict[str, bytes | None] = {}
 
-    def open(self, place: Place) -> Draft:
+    def open(self, place: SettingPath) -> Draft:
         """Return the editable draft of a settings file. Raise `UnusableFile` if it cannot be parsed."""
         real = self._load_file(place.path)
         if real not in self._drafts:
             self._drafts[real] = Draft(place.path, place.syntax, self._on_disk[real][1])
         return self._drafts[real]
 
-    def read(self, place: Place) -> Any:
+    def read(self, place: SettingPath) -> Any:
         """Return a value as the pending edits leave it, or None if it is missing or its file unusable."""
         try:
             return self.open(place).get(place.keys)
-        except Unusable:
+        except UnusableFile:
             return None
 
-    def content(self, path: Path) -> bytes | None:
+    def read_whole_file(self, path: Path) -> bytes | None:
         """Return the pending content of a file that is written whole, or None if it will not exist."""
         real = self._load_file(path)
         return self._whole_files.get(real, self._on_disk[real][1])
@@ -89,30 +89,30 @@ class Edits:
     def has(self, setting: Setting) -> bool:
         """Return whether a setting is in place, counting the pending edits."""
         match setting:
-            case Table(place, members):
+            case TableSetting(place, members):
                 return all(self.read(place.at(key)) == value for key, value in members.items())
-            case Items(place, items):
+            case ListSetting(place, items):
                 listed = self.read(place)
                 return isinstance(listed, list) and all(item in listed for item in items)
             case OwnFile(path, text):
                 try:
-                    return self.content(path) == text.encode()
-                except Unusable:
+                    return self.read_whole_file(path) == text.encode()
+                except UnusableFile:
                     return False
 
     def add(self, setting: Setting) -> None:
         """Plan the edits that put a setting in place."""
         match setting:
-            case Table(place, members):
+            case TableSetting(place, members):
                 file = self.open(place)
-                if not file.expect(place.keys, dict) and file.get(place.keys) is None:
+                if not file.get_container(place.keys, dict) and file.get(place.keys) is None:
                     file.put(place.keys, members)
                 for key, value in members.items():
                     file.put((*place.keys, key), value)
-            case Items(place, items):
+            case ListSetting(place, items):
                 file = self.open(place)
                 for item in items:
-                    if item not in (listed := file.expect(place.keys, list)):
+                    if item not in (listed := file.get_container(place.keys, list)):
                         file.put((*place.keys, len(listed)), item)
             case OwnFile(path, text):
                 self._set_whole_file(path, text.encode())
@@ -120,96 +120,102 @@ class Edits:
     def remove(self, setting: Setting) -> None:
         """Plan the edits that remove a setting: the whole table, the list's items, or the file."""
         match setting:
-            case Table(place, _):
-                self.drop(place)
-            case Items(place, items):
+            case TableSetting(place, _):
+                self.remove_value(place)
+            case ListSetting(place, items):
                 listed = self.open(place).get(place.keys)
                 for index in reversed(range(len(listed) if isinstance(listed, list) else 0)):
                     if listed[index] in items:
-                        self.drop(place.at(index))
+                        self.remove_value(place.at(index))
             case OwnFile(path, _):
                 self._set_whole_file(path, None)
 
-    def drop(self, place: Place) -> None:
+    def remove_value(self, place: SettingPath) -> None:
         """Plan to remove a value, and the tables and lists that were there only to hold it."""
         file, keys = self.open(place), place.keys
         if file.get(keys) is None:
             return
         file.drop(keys)
-        original = self.original(place)
+        original = self.read_original(place)
         while (keys := keys[:-1]) and not file.get(keys):
             if original and original.get(keys) in ({}, []):
                 break
             file.drop(keys)
 
-    def original(self, place: Place) -> Draft | None:
+    def read_original(self, place: SettingPath) -> Draft | None:
         """Return a file as it was before our first edit, or None if there is no usable record of that."""
         real = os.path.realpath(place.path)
-        with suppress(Unusable):
-            if edited := self.ledger.files.get(real):
+        with suppress(UnusableFile):
+            if edited := self.manifest.files.get(real):
                 content = (
-                    settings_file.read(manifest.backup(real, "first")) if edited.existed else b""
+                    settings_file.read(manifest.backup_path(real, "first"))
+                    if edited.existed
+                    else b""
                 )
                 return None if content is None else Draft(place.path, place.syntax, content)
         return None
 
     @contextmanager
-    def together(self) -> Iterator[None]:
+    def atomic(self) -> Iterator[None]:
         """Undo all edits that were planned inside this block if it raises `UnusableFile`."""
         drafts = {real: copy(file) for real, file in self._drafts.items()}
         own = dict(self._whole_files)
         try:
             yield
-        except Unusable:
+        except UnusableFile:
             self._drafts, self._whole_files = drafts, own
             raise
 
-    def changes(self) -> list[Change]:
+    def list_changes(self) -> list[FileChange]:
         """Return a change for each file whose content the pending edits would alter."""
         wanted = {real: self._final_content(real) for real in self._drafts} | self._whole_files
-        found = (Change(*self._on_disk[real], after) for real, after in wanted.items())
+        found = (FileChange(*self._on_disk[real], after) for real, after in wanted.items())
         return [change for change in found if change.before != change.after]
 
-    def write(self, change: Change) -> None:
+    def write(self, change: FileChange) -> None:
         """Back up a file, record the edit in the manifest, and then write or delete the file.
 
         That order loses nothing in a crash. Raise `UnusableFile` if writing fails, or another
         program has changed the file meanwhile.
         """
         real = os.path.realpath(change.path)
-        first = manifest.backup(real, "first")
-        edited = self.ledger.files.get(real)
+        first = manifest.backup_path(real, "first")
+        edited = self.manifest.files.get(real)
         try:
             if change.before is not None:
-                files.replace(manifest.backup(real, "last"), change.before)
+                files.write_atomically(manifest.backup_path(real, "last"), change.before)
                 if not edited:
-                    files.replace(first, change.before)
-            is_ours = not edited or edited.digest == manifest.digest(change.before)
+                    files.write_atomically(first, change.before)
+            is_ours = not edited or edited.digest == manifest.hash_content(change.before)
             existed = edited.existed if edited else change.before is not None
-            written = manifest.digest(change.after) if is_ours else None
-            self.ledger.files[real] = manifest.Edited(existed, written)
-            self.ledger.folders += (str(p) for p in Path(real).parents if not p.exists())
-            self.ledger.save()
+            written = manifest.hash_content(change.after) if is_ours else None
+            self.manifest.files[real] = manifest.EditedFile(existed, written)
+            self.manifest.folders += (str(p) for p in Path(real).parents if not p.exists())
+            self.manifest.save()
             if settings_file.read(change.path) != change.before:
-                raise Unusable(change.path, "another program was writing to it", "wait a moment")
+                raise UnusableFile(
+                    change.path, "another program was writing to it", "wait a moment"
+                )
             if change.after is None:
                 os.unlink(real)
             else:
-                files.replace(change.path, change.after)
+                files.write_atomically(change.path, change.after)
         except OSError as error:
             why, fix = f"writing failed ({error.strerror})", "check permissions and free space"
-            raise Unusable(change.path, why, fix) from None
+            raise UnusableFile(change.path, why, fix) from None
 
-    def tidy(self, in_use: Iterable[Path]) -> None:
+    def clean_up(self, in_use: Iterable[Path]) -> None:
         """Remove the empty folders that we created, and the records and first backups of files not in use."""
-        for folder in sorted(self.ledger.folders, reverse=True):
+        for folder in sorted(self.manifest.folders, reverse=True):
             with suppress(OSError):
                 os.rmdir(folder)
-        self.ledger.folders = [f for f in dict.fromkeys(self.ledger.folders) if os.path.isdir(f)]
+        self.manifest.folders = [
+            f for f in dict.fromkeys(self.manifest.folders) if os.path.isdir(f)
+        ]
         for real in self._on_disk.keys() - set(map(os.path.realpath, in_use)):
-            if self.ledger.files.pop(real, None):
-                manifest.backup(real, "first").unlink(missing_ok=True)
-        self.ledger.save()
+            if self.manifest.files.pop(real, None):
+                manifest.backup_path(real, "first").unlink(missing_ok=True)
+        self.manifest.save()
 
     def _load_file(self, path: Path) -> str:
         """Read a file's content into the cache, if it is not there yet, and return its real path."""
@@ -232,14 +238,14 @@ class Edits:
         edited it.
         """
         file, before = self._drafts[real], self._on_disk[real][1]
-        if file.content() == (before or b""):
+        if file.to_bytes() == (before or b""):
             return before
-        original = self.original(Place(file.path, file.syntax))
+        original = self.read_original(SettingPath(file.path, file.syntax))
         if original and original.data == file.data:  # all of ours is gone
-            edited = self.ledger.files[real]
-            is_untouched = edited.digest == manifest.digest(before)
+            edited = self.manifest.files[real]
+            is_untouched = edited.digest == manifest.hash_content(before)
             if not edited.existed and not file.text.strip("{} \t\r\n"):
                 return None
             if is_untouched:
-                return original.content()
-        return file.content()
+                return original.to_bytes()
+        return file.to_bytes()

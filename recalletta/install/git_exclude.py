@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recalletta import files, git
 from recalletta.install import settings_file
-from recalletta.install.settings_file import Unusable
+from recalletta.install.settings_file import UnusableFile
 
 _GIT_SECONDS = 10.0
 
@@ -14,16 +14,18 @@ _GIT_SECONDS = 10.0
 def keep_out_of_commits(file: Path) -> None:
     """Have git ignore a file in this clone alone. Raise `UnusableFile` if it could still be committed."""
     if file.is_symlink() or file.parent.is_symlink():
-        raise Unusable(file, "it is a link to a file that may be shared")
-    if not (checkout := git.locate(files.canonical(file.parents[1]))):
+        raise UnusableFile(file, "it is a link to a file that may be shared")
+    if not (checkout := git.find_checkout(files.canonical(file.parents[1]))):
         return
     name = Path(files.canonical(file)).relative_to(checkout.root).as_posix()
     (tracked,) = git.run(checkout, [["ls-files", "--", name]], _GIT_SECONDS)
     if tracked != "":
-        raise Unusable(file, "git tracks it" if tracked else "git could not say if it tracks it")
+        raise UnusableFile(
+            file, "git tracks it" if tracked else "git could not say if it tracks it"
+        )
     exclude = checkout.common_dir / "info" / "exclude"
     line = b"/" + re.sub(rb"([*?[\\])", rb"\\\1", os.fsencode(name))
     before = settings_file.read(exclude) or b""
     if line not in re.split(rb"\r?\n", before):
         gap = b"\n" if before and not before.endswith(b"\n") else b""
-        files.replace(exclude, before + gap + line + b"\n")
+        files.write_atomically(exclude, before + gap + line + b"\n")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from recalletta.agents.base import Agent
-from recalletta.agents.settings import Hook, Place, Plugin, Profile, Table
+from recalletta.agents.settings import InstalledHook, Plugin, Profile, SettingPath, TableSetting
 from recalletta.config import Config
 from recalletta.install import bundled_files, commands
 from recalletta.install.edits import Edits
@@ -27,11 +27,11 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
     if isinstance(table, Plugin):
         bundled_files.install_plugin(edits, table, command, config.messages_enabled)
     elif profile.notifier and profile.lacks_hooks(config):
-        _remove_hooks(edits, profile, table, ours(edits, profile))
+        _remove_hooks(edits, profile, table, list_our_hooks(edits, profile))
         file, keys = edits.open(profile.notifier), profile.notifier.keys
-        file.put(keys, [*command, _NOTIFY, *_extract_user_notifier(file.expect(keys, list))])
+        file.put(keys, [*command, _NOTIFY, *_extract_user_notifier(file.get_container(keys, list))])
     elif _has_borrowed_hooks(edits, profile):  # hooks of its own would report each event twice
-        _remove_hooks(edits, profile, table, ours(edits, profile))
+        _remove_hooks(edits, profile, table, list_our_hooks(edits, profile))
     else:
         if profile.switch and profile.needs_switch():
             place, members = profile.switch.place, profile.switch.members
@@ -41,48 +41,48 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
         _restore_notifier(edits, profile)
 
 
-def regroup(edits: Edits, profile: Profile) -> None:
+def add_missing_braces(edits: Edits, profile: Profile) -> None:
     """Put braces around those of our hook commands that need them, and change nothing else."""
-    if profile.groups_command and isinstance(table := profile.hooks, Place):
-        for hook in ours(edits, profile):
+    if profile.groups_command and isinstance(table := profile.hooks, SettingPath):
+        for hook in list_our_hooks(edits, profile):
             keys = _locate_hook(table, hook).at("command").keys
-            edits.open(table).put(keys, commands.grouped(hook.handler["command"]))
+            edits.open(table).put(keys, commands.add_braces(hook.handler["command"]))
 
 
 def uninstall(edits: Edits, profile: Profile) -> None:
     """Plan to remove our hooks, plugin or notifier, and the switch for hooks if we set it."""
     table = profile.hooks
     if isinstance(table, Plugin):
-        return bundled_files.remove(edits, table.path)
+        return bundled_files.remove_unless_edited(edits, table.path)
     edits.open(table)
-    found = ours(edits, profile)
+    found = list_our_hooks(edits, profile)
     _remove_hooks(edits, profile, table, found)
     _restore_notifier(edits, profile)
     if found and profile.switch and not _has_new_hooks(edits, profile, table):
-        original = edits.original(profile.switch.place)
+        original = edits.read_original(profile.switch.place)
         for place in map(profile.switch.place.at, profile.switch.members):
             # Without a backup, remove only a switch in the hooks file, which has no hooks left.
             is_ours = original.get(place.keys) is None if original else place.path == table.path
             if is_ours:
-                edits.drop(place)
+                edits.remove_value(place)
     return None
 
 
-def kind(edits: Edits, profile: Profile) -> str | None:
+def detect_kind(edits: Edits, profile: Profile) -> str | None:
     """Return how the agent reports to us: "plugin", "hooks", "borrowed", "notify", or None."""
     if isinstance(profile.hooks, Plugin):
         return "plugin" if bundled_files.has_plugin(edits, profile.hooks) else None
-    if ours(edits, profile):
+    if list_our_hooks(edits, profile):
         return "hooks"
     if _has_borrowed_hooks(edits, profile):
         return "borrowed"
     return "notify" if _has_our_notifier(edits, profile) else None
 
 
-def ours(edits: Edits, profile: Profile) -> list[Hook]:
+def list_our_hooks(edits: Edits, profile: Profile) -> list[InstalledHook]:
     """Return the hooks in a profile whose command is our hook and nothing else."""
     hooks = () if isinstance(profile.hooks, Plugin) else _iter_hooks(edits, profile, profile.hooks)
-    return [hook for hook in hooks if commands.is_hook(hook.handler.get("command"))]
+    return [hook for hook in hooks if commands.is_only_our_hook(hook.handler.get("command"))]
 
 
 def _has_our_notifier(edits: Edits, profile: Profile) -> bool:
@@ -91,20 +91,20 @@ def _has_our_notifier(edits: Edits, profile: Profile) -> bool:
     return isinstance(command, list) and _extract_user_notifier(command) != command
 
 
-def approvals(edits: Edits, profile: Profile) -> list[Table]:
+def list_approvals(edits: Edits, profile: Profile) -> list[TableSetting]:
     """Return the settings that would record the user's approval of each of our hooks."""
-    return list(filter(None, map(profile.approval, ours(edits, profile))))
+    return list(filter(None, map(profile.build_approval, list_our_hooks(edits, profile))))
 
 
-def trust(edits: Edits, profile: Profile) -> None:
+def approve(edits: Edits, profile: Profile) -> None:
     """Plan to record the approval of our hooks, for an agent that asks for it.
 
     A project's file may come from a stranger, so a hook with additions there is not approved.
     """
-    for hook in ours(edits, profile):
-        prefix = commands.assignments(hook.handler["command"])
+    for hook in list_our_hooks(edits, profile):
+        prefix = commands.get_assignments(hook.handler["command"])
         has_additions = prefix or hook.handler.keys() - {"type", "command", "timeout"}
-        if (approval := profile.approval(hook)) and not (profile.project and has_additions):
+        if (approval := profile.build_approval(hook)) and not (profile.project and has_additions):
             edits.add(approval)
 
 
@@ -114,7 +114,7 @@ def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Rol
     def handler(event: str, seconds: int, *flags: str) -> Json:
         """Return the settings entry that runs our hook for one event."""
         named = ["--event", event] if agent.hooks.names_event_in_command else []
-        command = commands.for_shell([*commands.hook_command(agent.name), *named, *flags])
+        command = commands.format_for_shell([*commands.hook_command(agent.name), *named, *flags])
         timeout = seconds * profile.timeout_unit
         return {**profile.handler_members, "command": command, "timeout": timeout}
 
@@ -126,29 +126,32 @@ def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Rol
     }
     if config.messages_enabled:
         for event in agent.waking.waiter_events:
-            waiter = handler(event, _WAITER_SECONDS, commands.WAIT)
+            waiter = handler(event, _WAITER_SECONDS, commands.WAIT_FLAG)
             wanted[event, True] = {**waiter, **profile.waiter_members}
     return wanted
 
 
 def _write_handlers(
-    edits: Edits, profile: Profile, table: Place, wanted: dict[_Role, Json]
+    edits: Edits, profile: Profile, table: SettingPath, wanted: dict[_Role, Json]
 ) -> None:
     """Leave exactly one hook of ours in each wanted role, keeping what the user has added to it."""
     file = edits.open(table)
     first_in_role = {
         _get_role(hook): hook
-        for hook in reversed(ours(edits, profile))
+        for hook in reversed(list_our_hooks(edits, profile))
         if _get_role(hook) in wanted
     }
     _remove_hooks(
-        edits, profile, table, [h for h in ours(edits, profile) if h not in first_in_role.values()]
+        edits,
+        profile,
+        table,
+        [h for h in list_our_hooks(edits, profile) if h not in first_in_role.values()],
     )
-    present = {_get_role(hook): hook for hook in ours(edits, profile)}
+    present = {_get_role(hook): hook for hook in list_our_hooks(edits, profile)}
     extended = set(map(_get_role, _list_starting_with_ours(edits, profile, table)))
     for role, handler in wanted.items():
         if old := present.get(role):
-            command = commands.assignments(old.handler["command"]) + handler["command"]
+            command = commands.get_assignments(old.handler["command"]) + handler["command"]
             file.put(
                 _locate_hook(table, old).keys,
                 handler | old.handler | _command_member(profile, command),
@@ -157,20 +160,20 @@ def _write_handlers(
             keys = table.at(role[0]).keys
             new = handler | _command_member(profile, handler["command"])
             item = {"hooks": [new]} if profile.groups_hooks else new
-            file.put((*keys, len(file.expect(keys, list))), item)
+            file.put((*keys, len(file.get_container(keys, list))), item)
 
 
 def _command_member(profile: Profile, command: str) -> Json:
     """Return a handler's `command` member, in braces if the profile needs them."""
-    return {"command": commands.grouped(command) if profile.groups_command else command}
+    return {"command": commands.add_braces(command) if profile.groups_command else command}
 
 
-def _get_role(hook: Hook) -> _Role:
+def _get_role(hook: InstalledHook) -> _Role:
     """Return the event of one of our hooks, and whether that hook is the waiter for mail."""
-    return hook.event, commands.waits(hook.handler["command"])
+    return hook.event, commands.is_waiter(hook.handler["command"])
 
 
-def _locate_hook(table: Place, hook: Hook) -> Place:
+def _locate_hook(table: SettingPath, hook: InstalledHook) -> SettingPath:
     """Return the address of a hook's handler in the table of events."""
     item = table.at(hook.event, hook.group)
     return item if hook.index is None else item.at("hooks", hook.index)
@@ -181,20 +184,22 @@ def _has_borrowed_hooks(edits: Edits, profile: Profile) -> bool:
     return bool(profile.borrowed and _list_starting_with_ours(edits, profile, profile.borrowed))
 
 
-def _list_starting_with_ours(edits: Edits, profile: Profile, table: Place) -> list[Hook]:
+def _list_starting_with_ours(
+    edits: Edits, profile: Profile, table: SettingPath
+) -> list[InstalledHook]:
     """Return the hooks whose command begins with ours, including those that the user has extended."""
     hooks = _iter_hooks(edits, profile, table)
-    return [hook for hook in hooks if commands.starts_hook(hook.handler.get("command"))]
+    return [hook for hook in hooks if commands.starts_with_our_hook(hook.handler.get("command"))]
 
 
-def _has_new_hooks(edits: Edits, profile: Profile, table: Place) -> bool:
+def _has_new_hooks(edits: Edits, profile: Profile, table: SettingPath) -> bool:
     """Return whether the table has hooks and differs from the original, so the switch may be needed."""
-    original = edits.original(table)
+    original = edits.read_original(table)
     is_as_it_was = original and original.get(table.keys) == edits.read(table)
     return not is_as_it_was and any(_iter_hooks(edits, profile, table))
 
 
-def _iter_hooks(edits: Edits, profile: Profile, table: Place) -> Iterator[Hook]:
+def _iter_hooks(edits: Edits, profile: Profile, table: SettingPath) -> Iterator[InstalledHook]:
     """Yield every hook in a table of events, ours or not, skipping malformed entries."""
     events = edits.read(table)
     if not isinstance(events, dict):
@@ -204,33 +209,35 @@ def _iter_hooks(edits: Edits, profile: Profile, table: Place) -> Iterator[Hook]:
             if not isinstance(item, dict):
                 continue
             if not profile.groups_hooks:
-                yield Hook(event, number, None, item)
+                yield InstalledHook(event, number, None, item)
             elif isinstance(item.get("hooks"), list):
                 for index, handler in enumerate(item["hooks"]):
                     if isinstance(handler, dict):
-                        yield Hook(event, number, index, handler, item.get("matcher"))
+                        yield InstalledHook(event, number, index, handler, item.get("matcher"))
 
 
-def _remove_hooks(edits: Edits, profile: Profile, table: Place, hooks: list[Hook]) -> None:
+def _remove_hooks(
+    edits: Edits, profile: Profile, table: SettingPath, hooks: list[InstalledHook]
+) -> None:
     """Plan to remove hooks and their approvals, and to move the approvals of the hooks that shift up."""
     others = [hook for hook in _iter_hooks(edits, profile, table) if hook not in hooks]
     for hook in reversed(hooks):
         item = table.at(hook.event, hook.group)
         is_alone = hook.index is None or len(edits.read(item.at("hooks"))) == 1
-        edits.drop(item if is_alone else _locate_hook(table, hook))
-        if (approval := profile.approval(hook)) and edits.read(approval.place):
+        edits.remove_value(item if is_alone else _locate_hook(table, hook))
+        if (approval := profile.build_approval(hook)) and edits.read(approval.place):
             edits.remove(approval)
     for was, now in zip(others, list(_iter_hooks(edits, profile, table)), strict=True):
-        old, new = profile.approval(was), profile.approval(now)
+        old, new = profile.build_approval(was), profile.build_approval(now)
         if old and new and old.place != new.place and (state := edits.read(old.place)):
-            edits.drop(new.place)
+            edits.remove_value(new.place)
             edits.open(new.place).put(new.place.keys, state)
-            edits.drop(old.place)
+            edits.remove_value(old.place)
 
 
 def _extract_user_notifier(command: list[object]) -> list[object]:
     """Return the user's own `notify` command: the one that ours wraps, or `command` if it is not ours."""
-    if not (command and commands.is_program(command[0], commands.HOOK)):
+    if not (command and commands.is_program(command[0], commands.HOOK_PROGRAM)):
         return command
     return command[command.index(_NOTIFY) + 1 :] if _NOTIFY in command else []
 
@@ -238,8 +245,8 @@ def _extract_user_notifier(command: list[object]) -> list[object]:
 def _restore_notifier(edits: Edits, profile: Profile) -> None:
     """Plan to replace our `notify` command by the user's own, or to remove it if there was none."""
     if (place := profile.notifier) and _has_our_notifier(edits, profile):
-        earlier, original = _extract_user_notifier(edits.read(place)), edits.original(place)
+        earlier, original = _extract_user_notifier(edits.read(place)), edits.read_original(place)
         if earlier or (original and original.get(place.keys) == []):
             edits.open(place).put(place.keys, earlier)
         else:
-            edits.drop(place)
+            edits.remove_value(place)

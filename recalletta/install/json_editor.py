@@ -31,7 +31,7 @@ class _Container(NamedTuple):
     close: int
     children: list[_Child]
 
-    def child(self, key: str | int) -> _Child | None:
+    def get_child(self, key: str | int) -> _Child | None:
         """Return the child with this key or index, or None. Raise ValueError if the key is there twice."""
         found = [child for child in self.children if child.key == key]
         if len(found) > 1:
@@ -39,7 +39,7 @@ class _Container(NamedTuple):
         return found[0] if found else None
 
 
-def load(text: str, comments: bool, trailing_commas: bool = False) -> Any:
+def parse(text: str, comments: bool, trailing_commas: bool = False) -> Any:
     """Parse JSON text, allowing comments and trailing commas on request. Blank text is `{}`."""
 
     def refuse(word: str) -> NoReturn:
@@ -66,7 +66,7 @@ def put(text: str, keys: Keys, value: object) -> str:
         lines = json.dumps(value, ensure_ascii=False, indent=None if is_flat else unit)
         return lines.replace("\n", newline + indent)
 
-    if old := parent.child(keys[-1]):
+    if old := parent.get_child(keys[-1]):
         indent = _get_indent(text, old.start)
         comments = _extract_comments(text[old.value : old.end], newline + indent)
         return text[: old.value] + comments + render(indent) + text[old.end :]
@@ -96,7 +96,7 @@ def drop(text: str, keys: Keys) -> str:
     """Return the text without the value at `keys`. Comments in and around the value stay."""
     bare = _blank_comments(text)
     parent = _find_container(bare, keys[:-1])
-    if not (child := parent.child(keys[-1])):
+    if not (child := parent.get_child(keys[-1])):
         return text
     head, tail = text[: child.start], text[child.end :]
     if (comma := bare.find(",", child.end, parent.close)) >= 0:
@@ -152,7 +152,7 @@ def _find_container(bare: str, keys: Keys) -> _Container:
     bare = _blank_trailing_commas(bare)
     container = _scan_container(bare, _skip_match(_BETWEEN, bare, 0))
     for key in keys:
-        if not (child := container.child(key)):
+        if not (child := container.get_child(key)):
             raise ValueError(f"it has no {key!r}")
         container = _scan_container(bare, child.value)
     return container

@@ -19,7 +19,7 @@ from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
 
 
-class Busy(RecallettaError):
+class SetupBusy(RecallettaError):
     """Raised if another process is editing or checking the agents' settings."""
 
 
@@ -32,72 +32,74 @@ class Setup(Struct):
     parts: list[str]
 
 
-class Edited(Struct):
+class EditedFile(Struct):
     """What we know about a settings file that we have edited."""
 
     existed: bool  # before our first edit
     digest: str | None  # of the content that we last wrote; None once anyone else has written
 
 
-class Ledger(Struct):
+class Manifest(Struct):
     """Everything that set-up has done: the agents, the edited files and the created folders."""
 
     setups: list[Setup] = field(default_factory=list)
-    files: dict[str, Edited] = field(default_factory=dict)  # by real path
+    files: dict[str, EditedFile] = field(default_factory=dict)  # by real path
     folders: list[str] = field(default_factory=list)  # the folders that we created
     automatic_at: str | None = None  # when the MCP server installed hooks
 
     def save(self) -> None:
         """Write the manifest to the data folder, if it has changed."""
-        paths.in_data("")
+        paths.prepare_data_path("")
         content = json.dumps(msgspec.to_builtins(self), indent=2).encode()  # encodes any file name
-        if not path().exists() or path().read_bytes() != content:
-            files.replace(path(), content)
+        if not manifest_path().exists() or manifest_path().read_bytes() != content:
+            files.write_atomically(manifest_path(), content)
 
 
-def path() -> Path:
+def manifest_path() -> Path:
     """Return the path of the manifest's file."""
     return Path(paths.data_dir(), paths.SETUP_FILE)
 
 
-def load() -> Ledger:
+def load() -> Manifest:
     """Return the saved manifest, or an empty one if it is missing or broken.
 
     Our entries can be recognised by their commands, so a lost manifest costs only tidiness.
     """
     try:
-        return msgspec.convert(json.loads(path().read_bytes()), Ledger)
+        return msgspec.convert(json.loads(manifest_path().read_bytes()), Manifest)
     except (OSError, ValueError, msgspec.DecodeError):
-        return Ledger()
+        return Manifest()
 
 
-def digest(content: bytes | None) -> str:
+def hash_content(content: bytes | None) -> str:
     """Return the SHA-256 of a file's content in hex. None counts as empty."""
     return sha256(content or b"").hexdigest()
 
 
-def backups() -> Path:
+def backups_folder() -> Path:
     """Return the folder that holds our backups of settings files."""
     return Path(paths.data_dir(), paths.BACKUPS_FOLDER)
 
 
-def backup(file: str, age: str) -> Path:
+def backup_path(file: str, age: str) -> Path:
     """Return the path of a file's backup from before our "first" or "last" edit.
 
     The backup may be missing, because forgetting a string can delete it.
     """
-    return backups() / f"{digest(os.fsencode(file))[:8]}-{os.path.basename(file)}.{age}"
+    return (
+        backups_folder() / f"{hash_content(os.fsencode(file))[:8]}-{os.path.basename(file)}.{age}"
+    )
 
 
 @contextmanager
-def locked(wait: float = 30) -> Iterator[None]:
+def setup_lock(wait: float = 30) -> Iterator[None]:
     """Hold the lock on agents' settings. Raise `SetupBusy` if it is not free within `wait` seconds.
 
     Afterwards, delete any new backup that holds a forgotten string.
     """
-    with Lock(paths.in_data(paths.SETUP_LOCK)) as lock:
+    with Lock(paths.prepare_data_path(paths.SETUP_LOCK)) as lock:
         if not lock.acquire(wait):
-            raise Busy(
+            raise SetupBusy(
                 "Another set-up is under way. Nothing was changed.", fix="try again when it is done"
             )
         before = _read_backup_times()
@@ -110,7 +112,7 @@ def locked(wait: float = 30) -> Iterator[None]:
 def _read_backup_times() -> dict[str, int]:
     """Return the modification time of each backup, by file name."""
     try:
-        return {file.name: file.stat().st_mtime_ns for file in backups().iterdir()}
+        return {file.name: file.stat().st_mtime_ns for file in backups_folder().iterdir()}
     except OSError:
         return {}
 
@@ -124,4 +126,4 @@ def _drop_forgotten_backups() -> None:
 
     if database.database_path().exists():
         with suppress(sqlite3.Error, RecallettaError), database.Store() as store:
-            file_erasure.catch_up(store)
+            file_erasure.scrub_if_due(store)

@@ -13,9 +13,9 @@ from recalletta.agents.settings import OwnFile, Profile
 from recalletta.capture import discovery
 from recalletta.config import Config
 from recalletta.install import bundled_files, commands, hooks, mcp_servers
-from recalletta.install.edits import Change, Edits
-from recalletta.install.manifest import Ledger, Setup
-from recalletta.install.settings_file import Unusable
+from recalletta.install.edits import Edits, FileChange
+from recalletta.install.manifest import Manifest, Setup
+from recalletta.install.settings_file import UnusableFile
 from recalletta.store import mcp_registrations, transcript_roots
 from recalletta.store.database import Store
 
@@ -35,27 +35,27 @@ class Target(NamedTuple):
         """Return the project's folder, or None if this is the user's own profile."""
         return str(self.profile.project) if self.profile.project else None
 
-    def is_of(self, setup: Setup) -> bool:
+    def matches(self, setup: Setup) -> bool:
         """Return whether a set-up in the manifest is for this agent, home and project."""
         own = (self.agent.name, self.home, self.project)
         return (setup.agent, setup.home, setup.project) == own
 
 
-def installed(project: Path | None) -> list[Target]:
+def find_installed_targets(project: Path | None) -> list[Target]:
     """Return the profiles of each agent whose program or settings folder exists."""
     found = []
     for agent in agents.AGENTS.values():
         has_program = bool(shutil.which(agent.program or agent.name))
         found += _list_targets(agent, os.environ.get(agent.home_variable, ""), project, has_program)
-    return distinct(found)
+    return deduplicate_targets(found)
 
 
-def in_use(agent: Agent, home: str, project: Path | None) -> Target:
+def get_active_target(agent: Agent, home: str, project: Path | None) -> Target:
     """Return the profile that an agent uses when its `home_variable` has the value `home`."""
     return _list_targets(agent, home, project, True)[0]
 
 
-def remembered(setups: Iterable[Setup]) -> list[Target]:
+def find_recorded_targets(setups: Iterable[Setup]) -> list[Target]:
     """Return the profiles of recorded set-ups, which may come from a shell with other variables."""
     found = []
     for setup in setups:
@@ -65,7 +65,7 @@ def remembered(setups: Iterable[Setup]) -> list[Target]:
     return found
 
 
-def distinct(targets: Iterable[Target]) -> list[Target]:
+def deduplicate_targets(targets: Iterable[Target]) -> list[Target]:
     """Return targets without repeats of the same settings, with those that borrow hooks last.
 
     By then it is known whether there are any hooks to borrow.
@@ -91,10 +91,12 @@ def _list_targets(
 
 def _list_skill_files(profile: Profile) -> list[OwnFile]:
     """Return the skill files for a profile. A project gets none, because they would be committed."""
-    return bundled_files.skills(profile.skills) if profile.skills and not profile.project else []
+    return (
+        bundled_files.list_skills(profile.skills) if profile.skills and not profile.project else []
+    )
 
 
-def save_agents(store: Store, manifest: Ledger) -> None:
+def save_agents(store: Store, manifest: Manifest) -> None:
     """Save in the store the transcript roots of the agents set up, and who has hooks and our server.
 
     The daemon cannot find these out itself, because its environment may differ.
@@ -102,19 +104,23 @@ def save_agents(store: Store, manifest: Ledger) -> None:
     for agent in agents.AGENTS.values():
         if any(setup.agent == agent.name for setup in manifest.setups):
             discovery.adopt_roots(store, agent)
-    save_hooked(store, manifest)
+    save_hooked_agents(store, manifest)
     save_servers(store, manifest)
 
 
-def save_servers(store: Store, manifest: Ledger) -> None:
+def save_servers(store: Store, manifest: Manifest) -> None:
     """Save which agents' settings have our MCP server, so that their context names its tools."""
     edits = Edits()
-    targets = distinct([*installed(None), *remembered(manifest.setups)])
-    having = [target for target in targets if mcp_servers.launch(edits, target.profile) is not None]
+    targets = deduplicate_targets(
+        [*find_installed_targets(None), *find_recorded_targets(manifest.setups)]
+    )
+    having = [
+        target for target in targets if mcp_servers.read_entry(edits, target.profile) is not None
+    ]
     mcp_registrations.save(store, ((target.agent.name, target.project or "") for target in having))
 
 
-def save_hooked(store: Store, manifest: Ledger) -> None:
+def save_hooked_agents(store: Store, manifest: Manifest) -> None:
     """Save which agents have hooks for every project. The daemon catches up on them when it starts."""
     hooked = sorted({s.agent for s in manifest.setups if HOOKS in s.parts and not s.project})
     if hooked != (transcript_roots.HOOKED_AGENTS.get(store) or []):
@@ -129,8 +135,8 @@ class Plan:
 
     def __init__(self) -> None:
         self.edits = Edits()
-        self.ledger = self.edits.ledger
-        self.problems: dict[str, Unusable] = {}
+        self.manifest = self.edits.manifest
+        self.problems: dict[str, UnusableFile] = {}
 
     def install(self, target: Target, parts: Sequence[str], config: Config, trust: bool) -> None:
         """Plan to install these parts in a profile; with `trust`, also to approve hooks and safe tools."""
@@ -139,7 +145,7 @@ class Plan:
 
         def allow_tools() -> None:
             """Let the agent call our safe MCP tools without asking."""
-            for setting in profile.allowances(commands.SAFE_TOOLS):
+            for setting in profile.build_tool_permissions(commands.SAFE_TOOLS):
                 edits.add(setting)
 
         def add_server() -> None:
@@ -150,24 +156,26 @@ class Plan:
         if HOOKS in parts:
             is_done = self.attempt(lambda: hooks.install(edits, agent, profile, config))
             if is_done and trust:
-                self.attempt(lambda: hooks.trust(edits, profile))
+                self.attempt(lambda: hooks.approve(edits, profile))
         if SERVER in parts:
             self.attempt(add_server)
         if SKILLS in parts:
             for skill in _list_skill_files(profile):
-                self.attempt(partial(bundled_files.write, edits, skill))
-        setup = next(filter(target.is_of, self.ledger.setups), None)
+                self.attempt(partial(bundled_files.write_unless_edited, edits, skill))
+        setup = next(filter(target.matches, self.manifest.setups), None)
         if not setup:
             setup = Setup(agent.name, target.home, target.project, [])
-            self.ledger.setups.append(setup)
+            self.manifest.setups.append(setup)
         setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
 
     def uninstall(self, project: Path | None, parts: Sequence[str]) -> list[Target]:
         """Plan to remove these parts from the user's profiles or a project's. Return those profiles."""
         scope = str(project) if project else None
-        leaving = [setup for setup in self.ledger.setups if setup.project == scope]
-        staying = remembered(s for s in self.ledger.setups if s.project != scope)
-        targets = distinct([*installed(project), *remembered(leaving)])
+        leaving = [setup for setup in self.manifest.setups if setup.project == scope]
+        staying = find_recorded_targets(s for s in self.manifest.setups if s.project != scope)
+        targets = deduplicate_targets(
+            [*find_installed_targets(project), *find_recorded_targets(leaving)]
+        )
         unfinished = set()
         for target in targets:
             known = len(self.problems)
@@ -177,30 +185,30 @@ class Plan:
         for setup in leaving:
             if setup.agent not in unfinished:
                 setup.parts = [part for part in setup.parts if part not in parts]
-        self.ledger.setups = [setup for setup in self.ledger.setups if setup.parts]
+        self.manifest.setups = [setup for setup in self.manifest.setups if setup.parts]
         return targets
 
-    def apply(self) -> list[Change]:
+    def apply(self) -> list[FileChange]:
         """Write the planned files and the manifest, and return the changes that succeeded.
 
         The caller must hold `manifest.setup_lock`.
         """
         written = []
-        for change in self.edits.changes():
+        for change in self.edits.list_changes():
             try:
                 self.edits.write(change)
                 written.append(change)
-            except Unusable as error:
+            except UnusableFile as error:
                 self.problems[str(error)] = error
-        self.edits.tidy(list(self._iter_files_in_use()))
+        self.edits.clean_up(list(self._iter_files_in_use()))
         return written
 
     def _iter_files_in_use(self) -> Iterator[Path]:
         """Yield every settings file that a set-up in the manifest still needs."""
-        for _, profile, _ in remembered(self.ledger.setups):
-            yield from (profile.hooks.path, mcp_servers.place(self.edits, profile).path)
-            allowances = profile.allowances(commands.SAFE_TOOLS)
-            for setting in (*allowances, *hooks.approvals(self.edits, profile)):
+        for _, profile, _ in find_recorded_targets(self.manifest.setups):
+            yield from (profile.hooks.path, mcp_servers.locate_entry(self.edits, profile).path)
+            allowances = profile.build_tool_permissions(commands.SAFE_TOOLS)
+            for setting in (*allowances, *hooks.list_approvals(self.edits, profile)):
                 yield setting.path if isinstance(setting, OwnFile) else setting.place.path
 
     def _uninstall_profile(
@@ -210,8 +218,10 @@ class Plan:
 
         def remove_allowances() -> None:
             """Take back the tool allowances, except a file that a staying profile shares."""
-            shared = [s for other in staying for s in other.allowances(commands.SAFE_TOOLS)]
-            for setting in profile.allowances(commands.SAFE_TOOLS):
+            shared = [
+                s for other in staying for s in other.build_tool_permissions(commands.SAFE_TOOLS)
+            ]
+            for setting in profile.build_tool_permissions(commands.SAFE_TOOLS):
                 if not (isinstance(setting, OwnFile) and setting in shared):
                     self.edits.remove(setting)
 
@@ -219,20 +229,20 @@ class Plan:
             self.attempt(lambda: hooks.uninstall(self.edits, profile))
         if SERVER in parts:
             is_done = self.attempt(lambda: mcp_servers.uninstall(self.edits, profile))
-            if is_done and mcp_servers.launch(self.edits, profile) is None:
+            if is_done and mcp_servers.read_entry(self.edits, profile) is None:
                 self.attempt(remove_allowances)
         if SKILLS in parts:
             for skill in _list_skill_files(profile):
-                self.attempt(partial(bundled_files.remove, self.edits, skill.path))
+                self.attempt(partial(bundled_files.remove_unless_edited, self.edits, skill.path))
 
     def attempt(self, edit: Callable[[], object]) -> bool:
         """Run an edit, and return True. If a file is unusable, undo the edit, record why, and
         return False.
         """
         try:
-            with self.edits.together():
+            with self.edits.atomic():
                 edit()
-        except Unusable as error:
+        except UnusableFile as error:
             self.problems[str(error)] = error
             return False
         return True

@@ -12,23 +12,23 @@ from recalletta.model import Json
 def describe(edits: Edits, target: Target) -> Json:
     """Return, as JSON, whether a profile has our hooks, their approval, our server and its permissions."""
     profile = target.profile
-    allowances = profile.allowances(commands.SAFE_TOOLS)
+    allowances = profile.build_tool_permissions(commands.SAFE_TOOLS)
     return {
         "name": target.agent.name,
         "home": str(profile.home),
         "project_folder": target.project,
-        "hooks": hooks.kind(edits, profile),
+        "hooks": hooks.detect_kind(edits, profile),
         "approved": _is_approved(edits, target),
-        "mcp": mcp_servers.launch(edits, profile) is not None,
+        "mcp": mcp_servers.read_entry(edits, profile) is not None,
         "tools_allowed": all(map(edits.has, allowances)) if allowances else None,
     }
 
 
-def obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
+def list_obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
     """Return what stops our hooks or server in a profile, beginning with a missing approval."""
     profile = target.profile
-    ours = hooks.ours(edits, profile)
-    found = list(profile.obstacles(edits.read, profile.project or folder, ours))
+    ours = hooks.list_our_hooks(edits, profile)
+    found = list(profile.find_obstacles(edits.read, profile.project or folder, ours))
     if _is_approved(edits, target) is False:
         problem = f"{target.agent.name} skips our hooks until they are approved."
         command = "recalletta init --trust" + (" --scope project" if target.project else "")
@@ -38,5 +38,5 @@ def obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
 
 def _is_approved(edits: Edits, target: Target) -> bool | None:
     """Return whether all our hooks are approved, or None if nothing needs approval."""
-    approvals = hooks.approvals(edits, target.profile)
+    approvals = hooks.list_approvals(edits, target.profile)
     return all(map(edits.has, approvals)) if approvals else None

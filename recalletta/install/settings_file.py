@@ -16,7 +16,7 @@ _MAX_FILE_BYTES = 64 * 2**20
 _KINDS: dict[type, str] = {dict: "a table of keys", list: "a list"}
 
 
-class Unusable(RecallettaError):
+class UnusableFile(RecallettaError):
     """Raised for a settings file that we leave alone, because it cannot be read or edited safely."""
 
     def __init__(self, path: Path, why: object, fix: str = "mend that file") -> None:
@@ -28,14 +28,14 @@ def read(path: Path) -> bytes | None:
     try:
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise Unusable(path, "it is not a regular file")
+            raise UnusableFile(path, "it is not a regular file")
         if status.st_size > _MAX_FILE_BYTES:
-            raise Unusable(path, f"it is larger than {_MAX_FILE_BYTES // 2**20} MiB")
+            raise UnusableFile(path, f"it is larger than {_MAX_FILE_BYTES // 2**20} MiB")
         return path.read_bytes()
     except FileNotFoundError:
         return None
     except OSError as error:
-        raise Unusable(path, f"it cannot be read ({error.strerror})") from None
+        raise UnusableFile(path, f"it cannot be read ({error.strerror})") from None
 
 
 def require_writable(path: Path) -> None:
@@ -47,7 +47,7 @@ def require_writable(path: Path) -> None:
     folder = next(parent for parent in target.parents if parent.exists())
     for part in (target, folder):
         if part.exists() and not (part.stat().st_mode & 0o222 and os.access(part, os.W_OK)):
-            raise Unusable(
+            raise UnusableFile(
                 path, f"{'it' if part == target else part} is read-only", "make it writable"
             )
 
@@ -60,16 +60,16 @@ class Draft:
 
     def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
         self.path, self.syntax = path, syntax
-        self._mark, self._codec = files.encoding(content or b"")
+        self._mark, self._codec = files.bom_and_codec(content or b"")
         try:
             self.text = files.decode(content or b"")
             self.data = self._parse(self.text)
         except (ValueError, RecursionError) as error:
             language = syntax[:4].upper()
-            raise Unusable(path, f"it is not valid {language} ({error})") from None
-        self.expect((), dict)
+            raise UnusableFile(path, f"it is not valid {language} ({error})") from None
+        self.get_container((), dict)
 
-    def content(self) -> bytes:
+    def to_bytes(self) -> bytes:
         """Return the text as bytes, in the file's original encoding."""
         return self._mark + self.text.encode(self._codec)
 
@@ -83,25 +83,25 @@ class Draft:
                 value = value.get(key) if isinstance(value, dict) else None
         return value
 
-    def expect(self, keys: Keys, kind: type[T]) -> T:
+    def get_container(self, keys: Keys, kind: type[T]) -> T:
         """Return the table or list at `keys`, empty if missing. Raise `UnusableFile` if it is
         another type.
         """
         if keys:
-            self.expect(keys[:-1], dict if isinstance(keys[-1], str) else list)
+            self.get_container(keys[:-1], dict if isinstance(keys[-1], str) else list)
         value = self.get(keys)
         if value is None and keys:
             return kind()
         if not isinstance(value, kind):
             name = ".".join(map(str, keys)) or "it"
-            raise Unusable(self.path, f"{name} is not {_KINDS[kind]}")
+            raise UnusableFile(self.path, f"{name} is not {_KINDS[kind]}")
         return value
 
     def put(self, keys: Keys, value: object) -> None:
         """Set a value, creating the tables and lists above it. A list's length as the key appends."""
         if self.get(keys) == value:
             return
-        self.expect(keys[:-1], dict if isinstance(keys[-1], str) else list)
+        self.get_container(keys[:-1], dict if isinstance(keys[-1], str) else list)
         while self.get(keys[:-1]) is None:
             keys, value = keys[:-1], {keys[-1]: value} if isinstance(keys[-1], str) else [value]
         self._edit_and_verify(keys, value)
@@ -129,14 +129,14 @@ class Draft:
                 raise ValueError("other settings would change")
         except (ValueError, RecursionError) as error:
             name = ".".join(map(str, keys))
-            raise Unusable(self.path, f"{name} cannot be edited safely ({error})") from None
+            raise UnusableFile(self.path, f"{name} cannot be edited safely ({error})") from None
         self.text, self.data = text, data
 
     def _parse(self, text: str) -> Any:
         """Parse a text in this file's syntax."""
         if self.syntax == "toml":
             return config.parse_toml(text, parse_float=str)  # nan is not equal to itself
-        return json_editor.load(text, self.syntax != "json", self.syntax == "jsonc-commas")
+        return json_editor.parse(text, self.syntax != "json", self.syntax == "jsonc-commas")
 
 
 def _copy_with_value(data: Any, keys: Keys, value: object) -> Any:

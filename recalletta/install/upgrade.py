@@ -3,29 +3,29 @@
 from functools import partial
 
 from recalletta.install import hooks, manifest, plan
-from recalletta.store.database import Store, describe
+from recalletta.store.database import Store, describe_error
 
 
-def run() -> str | None:
+def upgrade_installation() -> str | None:
     """Repair our hook commands, and save which agents have our MCP server. Return a line to log, or None.
 
     It adds and removes no hook, touches only settings that this data folder set up, and never
     raises.
     """
     try:
-        if not manifest.path().exists():
+        if not manifest.manifest_path().exists():
             return None
         with Store() as store:
             plan.save_servers(store, manifest.load())
-        if not _plan_repairs().edits.changes():
+        if not _plan_repairs().edits.list_changes():
             return None
-        with manifest.locked(wait=0):
+        with manifest.setup_lock(wait=0):
             work = _plan_repairs()  # again, now that nobody else is editing
             written = work.apply()
-    except manifest.Busy:
+    except manifest.SetupBusy:
         return None
     except Exception as error:  # the daemon or the hook has to go on regardless
-        return f"could not repair hooks: {describe(error)}"
+        return f"could not repair hooks: {describe_error(error)}"
     reports = [f"repaired the hooks in {change.path}" for change in written]
     return "; ".join([*reports, *work.problems]) or None
 
@@ -33,6 +33,6 @@ def run() -> str | None:
 def _plan_repairs() -> plan.Plan:
     """Return a plan that puts braces around the installed hook commands that need them."""
     work = plan.Plan()
-    for target in plan.remembered(work.ledger.setups):
-        work.attempt(partial(hooks.regroup, work.edits, target.profile))
+    for target in plan.find_recorded_targets(work.manifest.setups):
+        work.attempt(partial(hooks.add_missing_braces, work.edits, target.profile))
     return work

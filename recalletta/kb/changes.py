@@ -7,12 +7,12 @@ proposal that waits for the user. And no writer replaces a version that it has n
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from recalletta.errors import Conflict, RecallettaError
+from recalletta.errors import EditConflict, RecallettaError
 from recalletta.kb import entries, proposals
 from recalletta.model import Json
 from recalletta.store import erasure, kb, pin_proposals, sessions
 from recalletta.store.database import Store
-from recalletta.store.kb import Author, Entry
+from recalletta.store.kb import Author, EntryRow
 from recalletta.store.pin_proposals import Action, Proposal, Target
 
 MAX_PROPOSALS = 20  # for one entry or session
@@ -21,12 +21,12 @@ MAX_PROPOSALS = 20  # for one entry or session
 class WriteResult(NamedTuple):
     """The outcome of writing an entry's text."""
 
-    entry: Entry  # unchanged, if there is a proposal
+    entry: EntryRow  # unchanged, if there is a proposal
     proposal: Proposal | None
     was_redacted: bool
 
 
-def require_unchanged(store: Store, entry_id: str, seen_version: int) -> Entry:
+def require_unchanged(store: Store, entry_id: str, seen_version: int) -> EntryRow:
     """Return the entry if its latest version is still `seen_version`, else raise `Conflict`.
 
     Call it in the transaction that changes the entry.
@@ -34,14 +34,14 @@ def require_unchanged(store: Store, entry_id: str, seen_version: int) -> Entry:
     if not (entry := kb.get(store, entry_id)):
         raise RecallettaError("That entry was erased meanwhile. Nothing was saved.")
     if entry.version.number != seen_version:
-        raise Conflict(
+        raise EditConflict(
             f"{entry.path} was changed meanwhile, and was left as it is.",
             fix=f"read version {entry.version.number}, and make the change to that",
         )
     return entry
 
 
-def require_own(entry: Entry) -> Entry:
+def require_own(entry: EntryRow) -> EntryRow:
     """Return the entry, or raise if it is a teammate's and therefore read-only."""
     if entry.owner:
         raise RecallettaError(
@@ -58,7 +58,7 @@ def write_or_propose(
     cleaned = entries.clean_text(redact, text)
     was_redacted = cleaned != entries.normalize_text(text)
     with store.transaction():
-        before = kb.at(store, project, path)
+        before = kb.get_by_path(store, project, path)
         is_guarded = author == "agent" and before and before.pinned
         if before and is_guarded and (before.version.text != cleaned or before.concurrent):
             return WriteResult(before, _propose(store, before, "write", cleaned), was_redacted)
@@ -83,9 +83,11 @@ def apply_or_propose(
 def alters_pinned(store: Store, target: Target, action: Action) -> bool:
     """Return whether an action would change the pinned text of start contexts."""
     ids = [target.id]
-    if action == "erase" and not isinstance(target, Entry):  # its subagents would go with it
-        ids = [session.id for session in sessions.choose(store, ids, sessions.Scope())]
-    is_pinned = not kb.pinned_ids(store).isdisjoint(ids)
+    if action == "erase" and not isinstance(target, EntryRow):  # its subagents would go with it
+        ids = [
+            session.id for session in sessions.resolve_with_subagents(store, ids, sessions.Scope())
+        ]
+    is_pinned = not kb.get_pinned_ids(store).isdisjoint(ids)
     return not is_pinned if action == "pin" else is_pinned
 
 
@@ -94,7 +96,7 @@ def import_may_alter_pinned(store: Store, lines: Iterable[Json]) -> bool:
 
     That is so if they hold a pin, a change to pinned text, or a deletion that could affect it.
     """
-    pinned = kb.pinned_ids(store)
+    pinned = kb.get_pinned_ids(store)
     kinds = ("pin", "scrub", "tombstone") if pinned else ("pin",)
     return any(
         line.get("kind") in kinds or any(str(line.get(key)) in pinned for key in ("id", "entry"))
@@ -105,7 +107,7 @@ def import_may_alter_pinned(store: Store, lines: Iterable[Json]) -> bool:
 def _propose(store: Store, target: Target, action: Action, text: str) -> Proposal:
     """Store a proposal and return it. Raise if the target then has too many."""
     proposal = pin_proposals.add(store, target, action, text)
-    if len(pin_proposals.of(store, target.id)) > MAX_PROPOSALS:
+    if len(pin_proposals.list_for_target(store, target.id)) > MAX_PROPOSALS:
         raise RecallettaError(
             f"{MAX_PROPOSALS} changes to {proposals.format_target(target)} wait for the user. "
             "This one was not kept.",
@@ -118,11 +120,11 @@ def _apply(store: Store, target: Target, action: Action, new_path: str) -> None:
     """Pin, unpin or erase an entry or a session, or move an entry, whoever the author is."""
     if action in ("pin", "unpin", "repin"):
         kb.set_pin(store, target.id, action != "unpin")
-    elif not isinstance(target, Entry):
-        erasure.forget_sessions(store, [target.id])
+    elif not isinstance(target, EntryRow):
+        erasure.erase_sessions(store, [target.id])
     elif action == "erase":
         kb.erase(store, require_own(target))
     else:
-        if (other := kb.at(store, target.project, new_path)) and other.id != target.id:
+        if (other := kb.get_by_path(store, target.project, new_path)) and other.id != target.id:
             raise RecallettaError(f"{other.path} exists. Nothing was moved.")
         kb.move(store, require_own(target), target.project, new_path)

@@ -7,8 +7,8 @@ from recalletta.errors import RecallettaError
 from recalletta.kb import paths, search
 from recalletta.store import kb
 from recalletta.store.database import Store
-from recalletta.store.kb import Author, Entry
-from recalletta.text import storable, without_escapes, without_whole_blocks
+from recalletta.store.kb import Author, EntryRow
+from recalletta.text import strip_multiline_blocks, strip_terminal_escapes, to_storable
 
 MAX_CHARACTERS = 100_000
 
@@ -19,7 +19,7 @@ _NEWLINE = re.compile("\r\n?")
 
 def normalize_text(text: str) -> str:
     """Return a text with uniform newlines, and without escape codes or blank lines around it."""
-    text = _NEWLINE.sub("\n", without_escapes(storable(text))).rstrip()
+    text = _NEWLINE.sub("\n", strip_terminal_escapes(to_storable(text))).rstrip()
     blank = len(text) - len(text.lstrip("\ufeff \t\n"))
     return text[text.rfind("\n", 0, blank) + 1 :].lstrip("\ufeff")
 
@@ -32,24 +32,24 @@ def validate_path(redact: Redact, name: str) -> str:
     return path
 
 
-def write(
+def save_text(
     store: Store, redact: Redact, project: str | None, path: str, text: str, author: Author
-) -> Entry:
+) -> EntryRow:
     """Clean and redact a text, save it as the current version at `path`, and return the entry."""
     return save_cleaned(store, project, path, clean_text(redact, text), author)
 
 
 def save_cleaned(
     store: Store, project: str | None, path: str, cleaned: str, author: Author
-) -> Entry:
+) -> EntryRow:
     """Save an already cleaned text, with its search terms, as the current version at `path`."""
-    return kb.write(store, project, path, cleaned, author, search.terms(cleaned))
+    return kb.add_version(store, project, path, cleaned, author, search.build_terms(cleaned))
 
 
 def clean_text(redact: Redact, text: str) -> str:
     """Return a text normalized, redacted and without our own output. Raise if empty or too long."""
     original = normalize_text(text)
-    text = normalize_text(without_whole_blocks(original))
+    text = normalize_text(strip_multiline_blocks(original))
     if original and not text:
         raise RecallettaError(
             "That text is only recalletta's own output, which is not stored. Nothing was saved.",

@@ -11,8 +11,8 @@ from recalletta.errors import RecallettaError
 from recalletta.kb import changes, entries, paths
 from recalletta.store import kb
 from recalletta.store.database import Store
-from recalletta.store.kb import Author, Entry
-from recalletta.text import storable
+from recalletta.store.kb import Author, EntryRow
+from recalletta.text import to_storable
 
 _SUFFIXES = (".md", ".markdown")
 _MAX_BYTES = entries.MAX_CHARACTERS * 4 + 4
@@ -30,7 +30,7 @@ class TransferReport:
     def skip(self, path: str, why: object) -> None:
         """Record that a path was skipped, and why."""
         reason = why.strerror if isinstance(why, OSError) else why
-        self.skipped.append({"path": storable(path), "problem": str(reason)})
+        self.skipped.append({"path": to_storable(path), "problem": str(reason)})
 
 
 def read_text(file: BinaryIO) -> str:
@@ -53,18 +53,18 @@ def import_folder(
         name = file.relative_to(folder).with_suffix(kb.SUFFIX).as_posix()
         try:
             path = entries.validate_path(redact, name)
-            if kb.fold(path) in seen:
+            if kb.fold_path(path) in seen:
                 raise RecallettaError("Another file has the same path, but for its spelling.")
             with file.open("rb") as opened:
                 text = read_text(opened)
-            before = kb.at(store, project, path)
+            before = kb.get_by_path(store, project, path)
             entry, proposal, _ = changes.write_or_propose(
                 store, redact, project, path, text, author
             )
         except (RecallettaError, OSError) as error:
             report.skip(file.relative_to(folder).as_posix(), error)
         else:
-            seen.add(kb.fold(path))
+            seen.add(kb.fold_path(path))
             if proposal:
                 report.proposed.append(entry.path)
             elif entry == before:
@@ -103,7 +103,7 @@ def _find_markdown_files(top: Path, report: TransferReport) -> Iterator[Path]:
                 report.skip(name, "It is not a Markdown file.")
 
 
-def export_folder(store: Store, exported: list[Entry], folder: Path) -> TransferReport:
+def export_folder(store: Store, exported: list[EntryRow], folder: Path) -> TransferReport:
     """Write each entry as a file. An existing file is replaced only if its text is an old version."""
     report = TransferReport()
     inside = files.canonical(folder)
@@ -115,9 +115,9 @@ def export_folder(store: Store, exported: list[Entry], folder: Path) -> Transfer
             if (text := _read_existing(file)) == entry.version.text:
                 report.unchanged.append(entry.path)
                 continue
-            if text and all(text != version.text for version in kb.versions(store, entry)):
+            if text and all(text != version.text for version in kb.list_versions(store, entry)):
                 raise RecallettaError("The file there has other text. Import or delete it first.")
-            files.replace(file, f"{entry.version.text}\n".encode())
+            files.write_atomically(file, f"{entry.version.text}\n".encode())
             report.written.append(entry.path)
         except (RecallettaError, OSError) as error:
             report.skip(entry.path, error)

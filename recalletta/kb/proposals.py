@@ -4,10 +4,10 @@ import difflib
 
 from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.store import pin_proposals
 from recalletta.store.database import Store
-from recalletta.store.kb import Entry
+from recalletta.store.kb import EntryRow
 from recalletta.store.pin_proposals import Proposal, Target
 from recalletta.store.sessions import Scope
 from recalletta.text import one_line
@@ -25,7 +25,7 @@ _ACTION_PHRASES = {
 def find(store: Store, id_prefix: str, scope: Scope | None = None) -> Proposal:
     """Return the proposal whose id starts with `id_prefix`. Raise unless exactly one does."""
     prefix = one_line(id_prefix, 40).lower()
-    listed = pin_proposals.listed(store, scope or Scope())
+    listed = pin_proposals.list_in_scope(store, scope or Scope())
     found = [proposal for proposal in listed if proposal.id.startswith(prefix)]
     if not prefix or len(found) != 1:
         raise RecallettaError(
@@ -36,12 +36,12 @@ def find(store: Store, id_prefix: str, scope: Scope | None = None) -> Proposal:
 
 def list_ids(store: Store, target: Target) -> list[str]:
     """Return the ids of the proposals about an entry or a session."""
-    return [proposal.id for proposal in pin_proposals.of(store, target.id)]
+    return [proposal.id for proposal in pin_proposals.list_for_target(store, target.id)]
 
 
 def format_target(target: Target) -> str:
     """Return an entry's path, or "session" followed by a session's short id."""
-    return target.path if isinstance(target, Entry) else f"session {target.id[:SHORT_ID]}"
+    return target.path if isinstance(target, EntryRow) else f"session {target.id[:SHORT_ID_LENGTH]}"
 
 
 def _format_action(proposal: Proposal) -> str:
@@ -63,7 +63,7 @@ def format_agent_notice(proposal: Proposal) -> str:
     return (
         "Nothing has changed yet: only the user changes what is pinned. "
         f"Your proposal to {_format_action(proposal)} waits for the user. Tell them that "
-        f"`recalletta pin --pending {proposal.id[:SHORT_ID]}` shows it, and how to accept it."
+        f"`recalletta pin --pending {proposal.id[:SHORT_ID_LENGTH]}` shows it, and how to accept it."
     )
 
 
@@ -76,7 +76,7 @@ def format_diff(old: str, new: str) -> str:
 def to_json(proposal: Proposal, project_names: dict[str, str]) -> Json:
     """Return a proposal as JSON. Its `preview` is a diff, or else the target's text or title."""
     target = proposal.target
-    preview = target.version.text if isinstance(target, Entry) else target.title
+    preview = target.version.text if isinstance(target, EntryRow) else target.title
     if proposal.action == "write":
         preview = format_diff(preview, proposal.text)
     return {
@@ -84,13 +84,13 @@ def to_json(proposal: Proposal, project_names: dict[str, str]) -> Json:
         "action": proposal.action,
         "summary": _format_action(proposal),
         "heading": _format_heading(proposal),
-        "type": "kb" if isinstance(target, Entry) else "session",
+        "type": "kb" if isinstance(target, EntryRow) else "session",
         "target": target.id,
         "project": target.project and project_names.get(target.project, ""),
         "project_id": target.project,
         "text": proposal.text,
         "preview": preview,
-        "version": pin_proposals.version_count(target),
+        "version": pin_proposals.count_versions(target),
         "stale": proposal.is_stale,
-        "at": times.iso(proposal.at),
+        "at": times.to_iso(proposal.at),
     }

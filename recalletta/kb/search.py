@@ -9,10 +9,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from recalletta.search import index, tokenizer
-from recalletta.search.query_parser import Question
+from recalletta.search.query_parser import ParsedQuery
 from recalletta.store import kb
 from recalletta.store.database import Store
-from recalletta.store.kb import Entry
+from recalletta.store.kb import EntryRow
 from recalletta.store.sessions import Scope
 
 _FORMAT = f"{index.VERSION}:"
@@ -23,61 +23,62 @@ _HEADING_WEIGHT = 3
 _MIN_CANDIDATES = 30
 
 
-class Fit(NamedTuple):
+class Relevance(NamedTuple):
     """How well a text matches a query."""
 
     score: float  # from 0 to 1
-    share: float  # of the query's weight that one passage contains
+    coverage: float  # of the query's weight that one passage contains
     subjects: int  # how many of the query's subjects that passage contains
-    named: int  # how many subjects the path or the heading contains
+    heading_subjects: int  # how many subjects the path or the heading contains
 
     @property
     def is_strong(self) -> bool:
         """Return whether one passage holds most of the query, or the heading has two of its
         subjects.
         """
-        return self.share >= _STRONG_COVERAGE or self.named > 1
+        return self.coverage >= _STRONG_COVERAGE or self.heading_subjects > 1
 
 
-class Match(NamedTuple):
+class EntryMatch(NamedTuple):
     """An entry that matches a query. A strong match also contains one of the query's identifiers,
     if it has any.
     """
 
-    entry: Entry
-    fit: Fit
+    entry: EntryRow
+    relevance: Relevance
     is_strong: bool
 
 
-def terms(text: str) -> str:
+def build_terms(text: str) -> str:
     """Return a text's search terms: its heading's stems, then on a second line all of its stems."""
-    title = kb.title(text)
+    title = kb.extract_title(text)
     heading = title if f"# {title[:20]}" in text else ""
     return f"{_FORMAT}{_join_stems(heading)}\n{_join_stems(text)}"
 
 
 def _join_stems(text: str) -> str:
     """Return a text's word stems as one string, with a space on both sides of each."""
-    return f" {' '.join(tokenizer.STEMS.analyze(tokenizer.with_parts(tokenizer.prepare(text))))} "
+    prepared = tokenizer.append_camel_case_parts(tokenizer.prepare_text(text))
+    return f" {' '.join(tokenizer.STEMS.analyze(prepared))} "
 
 
-def entries(store: Store, query: Question, scope: Scope, limit: int) -> list[Match]:
+def find_entries(store: Store, query: ParsedQuery, scope: Scope, limit: int) -> list[EntryMatch]:
     """Return the entries in scope that best match a query, strong matches first."""
     texts = {}
     for entry_id, path, cached in kb.list_search_terms(store, scope):
         if not (cached and cached.startswith(_FORMAT)):
             current = kb.get(store, entry_id)
-            cached = terms(current.version.text if current else "")
+            cached = build_terms(current.version.text if current else "")
         texts[entry_id] = _join_stems(path.removesuffix(kb.SUFFIX)) + cached
     found = [
-        Match(entry, fit, fit.is_strong and _contains_identifier(entry, query.identifiers))
-        for entry_id, fit in best(query, texts)[: max(limit, _MIN_CANDIDATES)]
+        EntryMatch(entry, fit, fit.is_strong and _contains_identifier(entry, query.identifiers))
+        for entry_id, fit in rank_texts(query, texts)[: max(limit, _MIN_CANDIDATES)]
         if (entry := kb.get(store, entry_id))
     ]
     return sorted(found, key=lambda match: not match.is_strong)[:limit]
 
 
-def _contains_identifier(entry: Entry, identifiers: list[str]) -> bool:
+def _contains_identifier(entry: EntryRow, identifiers: list[str]) -> bool:
     """Return whether an entry contains one of the identifiers literally, or none are given.
 
     Stems lose punctuation, and a query for POL-358 does not mean POL-35 and 358.
@@ -86,7 +87,7 @@ def _contains_identifier(entry: Entry, identifiers: list[str]) -> bool:
     return not identifiers or any(name.lower() in text for name in identifiers)
 
 
-def best(query: Question, texts: Mapping[str, str]) -> list[tuple[str, Fit]]:
+def rank_texts(query: ParsedQuery, texts: Mapping[str, str]) -> list[tuple[str, Relevance]]:
     """Return the key and relevance of each text that matches a query, best first.
 
     The texts must come from `build_terms`.
@@ -119,7 +120,7 @@ def best(query: Question, texts: Mapping[str, str]) -> list[tuple[str, Fit]]:
         }
         score = sum(idf[s] * n / (n + 1) for s, n in frequencies.items()) / sum(idf.values())
         coverage = weigh(near) / sum(weights.values())
-        fit = Fit(
+        fit = Relevance(
             (score + coverage) / 2, coverage, len(near & subjects), len(in_heading & subjects)
         )
         fits.append((key, fit))

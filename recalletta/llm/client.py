@@ -12,14 +12,14 @@ from msgspec import Meta, Struct
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from recalletta.errors import RecallettaError
-from recalletta.http_client import http_client, retry_after
+from recalletta.http_client import create_http_client, retry_after_seconds
 from recalletta.llm.request import ModelPrompt, ProviderConfig
 from recalletta.model import Json
-from recalletta.text import one_line, storable
+from recalletta.text import one_line, to_storable
 
-MOST_OUTPUT_TOKENS = 4000  # a model's reasoning counts too
-TRIES = 3
-LONGEST_WAIT_SECONDS = 10  # between tries; a longer wait is kept in the store
+MAX_OUTPUT_TOKENS = 4000  # a model's reasoning counts too
+MAX_ATTEMPTS = 3
+MAX_WAIT_SECONDS = 10  # between tries; a longer wait is kept in the store
 
 _ANTHROPIC_VERSION = "2026-10-21"  # earlier ones may be closed to new accounts
 _MAX_BODY_BYTES = 2**20
@@ -45,11 +45,11 @@ class ProviderError(RecallettaError):
         self.is_billed = is_billed  # the provider may have charged for the request
         self.detail = ""
         self.retry_after = 0.0  # seconds
-        self.is_passing = False  # a retry right now may succeed
-        self.is_of_task = False  # only this request is at fault, so other tasks may succeed
+        self.is_transient = False  # a retry right now may succeed
+        self.is_task_specific = False  # only this request is at fault, so other tasks may succeed
 
 
-class Reply(NamedTuple):
+class ModelReply(NamedTuple):
     """A model's answer, and the tokens that it cost."""
 
     text: str
@@ -65,7 +65,7 @@ class _Usage(Struct):
     input_tokens: Tokens = 0
     output_tokens: Tokens = 0
 
-    def tokens(self) -> tuple[int, int] | None:
+    def get_tokens(self) -> tuple[int, int] | None:
         """Return the input and output tokens, or None if the provider reported no input tokens."""
         sent = self.prompt_tokens or self.input_tokens
         return (sent, self.completion_tokens or self.output_tokens) if sent else None
@@ -91,12 +91,14 @@ class _OpenAIResponse(Struct):
     choices: Annotated[list[_Choice], Meta(min_length=1)]
     usage: _Usage | None = None
 
-    def reply(self) -> Reply:
+    def to_reply(self) -> ModelReply:
         """Return the first answer in the form that all providers share."""
         message = self.choices[0].message
         ending = self.choices[0].finish_reason
         flaw = _FLAWS.get("refusal" if message.refusal else ending)
-        return Reply(message.content or "", flaw, self.usage.tokens() if self.usage else None)
+        return ModelReply(
+            message.content or "", flaw, self.usage.get_tokens() if self.usage else None
+        )
 
 
 class _ContentBlock(Struct):
@@ -113,11 +115,11 @@ class _AnthropicResponse(Struct):
     stop_reason: str | None = None
     usage: _Usage | None = None
 
-    def reply(self) -> Reply:
+    def to_reply(self) -> ModelReply:
         """Return the text blocks, joined, in the form that all providers share."""
         text = "".join(block.text for block in self.content if block.type == "text")
-        return Reply(
-            text, _FLAWS.get(self.stop_reason), self.usage.tokens() if self.usage else None
+        return ModelReply(
+            text, _FLAWS.get(self.stop_reason), self.usage.get_tokens() if self.usage else None
         )
 
 
@@ -129,7 +131,7 @@ _FLAWS: dict[str | None, str] = {
 }
 
 
-class Provider:
+class ProviderClient:
     """An HTTP connection to one provider's model, with a timeout in seconds for each request."""
 
     def __init__(self, config: ProviderConfig, seconds: float) -> None:
@@ -142,7 +144,7 @@ class Provider:
         client = None
         with suppress(ValueError, httpx.InvalidURL):
             self._url, headers = _build_url_and_headers(config)
-            client = http_client(config.endpoint, headers, timeout)
+            client = create_http_client(config.endpoint, headers, timeout)
         if not client:
             raise ProviderError(
                 f"The address, proxy or certificate settings for {config.provider} cannot be used.",
@@ -154,17 +156,17 @@ class Provider:
         """Close the HTTP connections."""
         self._client.close()
 
-    def ask(self, prompt: ModelPrompt) -> Reply:
+    def ask(self, prompt: ModelPrompt) -> ModelReply:
         """Send a prompt and return the reply, or raise ProviderError. Retry transient failures."""
         retrying = Retrying(
-            retry=retry_if_exception(lambda e: isinstance(e, ProviderError) and e.is_passing),
-            stop=stop_after_attempt(TRIES),
+            retry=retry_if_exception(lambda e: isinstance(e, ProviderError) and e.is_transient),
+            stop=stop_after_attempt(MAX_ATTEMPTS),
             wait=_get_retry_delay,
             reraise=True,
         )
         return retrying(self._ask_once, prompt)
 
-    def _ask_once(self, prompt: ModelPrompt) -> Reply:
+    def _ask_once(self, prompt: ModelPrompt) -> ModelReply:
         """Send a prompt once and parse the response. Raise ProviderError if either fails."""
         name = self._config.provider
         status, headers, body = self._post(self._build_request(prompt))
@@ -172,8 +174,8 @@ class Provider:
             raise self._build_error(status, headers, body)
         try:
             if name == "anthropic":
-                return msgspec.json.decode(body, type=_AnthropicResponse).reply()
-            return msgspec.json.decode(body, type=_OpenAIResponse).reply()
+                return msgspec.json.decode(body, type=_AnthropicResponse).to_reply()
+            return msgspec.json.decode(body, type=_OpenAIResponse).to_reply()
         except (ValueError, RecursionError):
             message = f"What {name} sent is not an answer of its API."
             raise ProviderError(message, "check its endpoint", is_billed=True) from None
@@ -183,7 +185,7 @@ class Provider:
 
         It sets no temperature and no JSON mode: some model or compatible server refuses each.
         """
-        common = {"model": self._config.model, self._output_limit_field: MOST_OUTPUT_TOKENS}
+        common = {"model": self._config.model, self._output_limit_field: MAX_OUTPUT_TOKENS}
         user_message = {"role": "user", "content": prompt.material}
         if self._config.provider == "anthropic":
             return common | {"system": prompt.instructions, "messages": [user_message]}
@@ -246,18 +248,18 @@ class Provider:
             status,
         )
         error.detail = one_line(message, 300)
-        error.retry_after = retry_after(headers)
+        error.retry_after = retry_after_seconds(headers)
         may_retry = is_busy and headers.get("x-should-retry") != "false"
-        error.is_passing = may_retry and error.retry_after <= LONGEST_WAIT_SECONDS
-        error.is_of_task = status in (400, 413, 422) and not is_out_of_credit
+        error.is_transient = may_retry and error.retry_after <= MAX_WAIT_SECONDS
+        error.is_task_specific = status in (400, 413, 422) and not is_out_of_credit
         if (
-            error.is_of_task
+            error.is_task_specific
             and self._output_limit_field == "max_completion_tokens"
             and self._output_limit_field in message
         ):
             # Older Azure versions, and some other servers, know only the old name.
             self._output_limit_field = "max_tokens"
-            error.is_passing = True
+            error.is_transient = True
         return error
 
 
@@ -292,7 +294,7 @@ def _parse_error(body: bytes) -> tuple[str, str]:
         case {"error": message} | message:
             codes = []
     words = (code for code in codes if isinstance(code, str) and _CODE.fullmatch(code))
-    return next(words, ""), storable(str(message))
+    return next(words, ""), to_storable(str(message))
 
 
 def _get_retry_delay(state: RetryCallState) -> float:

@@ -15,7 +15,7 @@ _MAX_ANCESTORS = 12
 _SAME_START_SECONDS = 2.0
 
 
-class Host(Struct, frozen=True):
+class AgentProcess(Struct, frozen=True):
     """An agent's process. Its start time tells it from a later process with the same pid."""
 
     agent: str
@@ -23,7 +23,7 @@ class Host(Struct, frozen=True):
     started: float
     namespace: str  # in which the pid means this process
 
-    def is_same(self, other: "Host") -> bool:
+    def is_same(self, other: "AgentProcess") -> bool:
         """Return whether the two records describe the same process."""
         is_alike = (self.pid, self.namespace) == (other.pid, other.namespace)
         return is_alike and abs(self.started - other.started) < _SAME_START_SECONDS
@@ -39,13 +39,13 @@ class Host(Struct, frozen=True):
         except (psutil.Error, OSError):
             return False
 
-    def folder(self) -> str | None:
+    def read_cwd(self) -> str | None:
         """Return the process's working folder, or None if that cannot be read."""
         with suppress(psutil.Error, OSError):
             return psutil.Process(self.pid).cwd()
         return None
 
-    def command(self) -> list[str]:
+    def read_command(self) -> list[str]:
         """Return the command line with the program's full path, or [] if the process is gone."""
         with suppress(psutil.Error, OSError):
             if self.is_alive():
@@ -54,7 +54,7 @@ class Host(Struct, frozen=True):
         return []
 
 
-def above(pid: int, agents: Iterable[Agent]) -> Host | None:
+def find_nearest(pid: int, agents: Iterable[Agent]) -> AgentProcess | None:
     """Return the nearest of these agents' processes among a pid and its ancestors, or None."""
     wanted = list(agents)
     with suppress(psutil.Error, OSError, ValueError, OverflowError):
@@ -65,14 +65,16 @@ def above(pid: int, agents: Iterable[Agent]) -> Host | None:
             with process.oneshot():
                 name, command = process.name(), process.cmdline()
                 if agent := next((a for a in wanted if a.process.matches(name, command)), None):
-                    return Host(agent.name, pid, _read_start_time(process), _read_pid_namespace())
+                    return AgentProcess(
+                        agent.name, pid, _read_start_time(process), _read_pid_namespace()
+                    )
                 pid = process.ppid()
     return None
 
 
 def _read_start_time(process: psutil.Process) -> float:
     """Return a process's start time in seconds, in a form that setting the clock does not change."""
-    return process.create_time() - times.process_epoch()
+    return process.create_time() - times.process_clock_offset()
 
 
 @cache

@@ -11,11 +11,11 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.mail import agent_process, presence, remote_sessions
 from recalletta.mail.presence import Presence, State
-from recalletta.model import SHORT_ID, Json, Project, Session, stable_id
+from recalletta.model import SHORT_ID_LENGTH, Json, Project, Session, stable_id
 from recalletta.store import erasure, projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
-from recalletta.text import one_line, storable
+from recalletta.text import one_line, to_storable
 
 _MAX_ENDED = 20
 _MAX_REMOTE = 20
@@ -42,15 +42,15 @@ class Member:
         return self.stored.title if self.stored else ""
 
     @property
-    def is_elsewhere(self) -> bool:
+    def is_remote(self) -> bool:
         """Return whether the session is on another machine."""
         return self.state == "unknown"
 
     @property
-    def state_words(self) -> str:
+    def state_label(self) -> str:
         """Return the session's state in words; for a remote session, when it was last active."""
-        if self.is_elsewhere:
-            return f"on another machine, active {times.ago(self.presence.seen_at)}"
+        if self.is_remote:
+            return f"on another machine, active {times.format_ago(self.presence.seen_at)}"
         return self.state
 
     def json(self) -> Json:
@@ -66,9 +66,9 @@ class Member:
             "title": self.title,
             "tags": self.stored.tags if self.stored else [],
             "state": self.state,
-            "elsewhere": self.is_elsewhere,
-            "started_at": times.iso(record.started_at),
-            "updated_at": times.iso(record.seen_at),
+            "elsewhere": self.is_remote,
+            "started_at": times.to_iso(record.started_at),
+            "updated_at": times.to_iso(record.seen_at),
         }
 
 
@@ -82,7 +82,7 @@ def require_enabled(config: Config) -> None:
         )
 
 
-def may_pass(one: Project, other: Project) -> bool:
+def may_exchange_mail(one: Project, other: Project) -> bool:
     """Return whether agents in two projects may write to each other.
 
     An agent's mail neither enters nor leaves a local-only or isolated project.
@@ -90,59 +90,63 @@ def may_pass(one: Project, other: Project) -> bool:
     return one.id == other.id or not (one.is_private or other.is_private)
 
 
-class Directory:
+class SessionDirectory:
     """The sessions that can send and receive mail, under the current privacy policy."""
 
     def __init__(self, store: Store, config: Config) -> None:
         self.store = store
         self.config = config
-        self.policy = policy.current(store, config)
+        self.policy = policy.load(store, config)
         self._projects: dict[str, Project] = {}
 
-    def project_at(self, folder: str) -> Project:
+    def resolve_project(self, folder: str) -> Project:
         """Return a folder's project, or a placeholder project if nothing of it is stored yet."""
         if folder not in self._projects:
-            place = projects.place(self.config, folder)
+            place = projects.inspect_folder(self.config, folder)
             key = place.remote or (place.checkout.main if place.checkout else place.root)
-            found = projects.at(self.store, place)
-            self._projects[folder] = found or Project(id=stable_id("unmet", key), name=place.name)
+            found = projects.find_for_folder(self.store, place)
+            self._projects[folder] = found or Project(
+                id=stable_id("unmet", key), name=place.project_name
+            )
         return self._projects[folder]
 
-    def member(self, record: Presence) -> Member | None:
+    def make_member(self, record: Presence) -> Member | None:
         """Return the member for a presence, or None if it is paused, excluded or forgotten."""
         if not self.policy.allows(record.cwd) or self.is_forgotten(record.id):
             return None
-        stored = sessions.own(self.store, record.id)
+        stored = sessions.get_own(self.store, record.id)
         project = projects.get(self.store, stored.project) if stored else None
-        return Member(record, record.state(), project or self.project_at(record.cwd), stored)
+        return Member(
+            record, record.detect_state(), project or self.resolve_project(record.cwd), stored
+        )
 
-    def may_hear(self, member: Member, sender: str) -> bool:
+    def may_receive_from(self, member: Member, sender: str) -> bool:
         """Return whether a member may get this sender's mail. An unknown sender is allowed.
 
         An excluded sender's presence is deleted at its next hook, so its stored session is checked
         too.
         """
         record = presence.get(sender)
-        if not record and (stored := sessions.own(self.store, sender)):
+        if not record and (stored := sessions.get_own(self.store, sender)):
             if sessions.is_pulled(self.store, sender):  # its folder means nothing here
-                return may_pass(self._make_remote_member(stored).project, member.project)
+                return may_exchange_mail(self._make_remote_member(stored).project, member.project)
             record = Presence(stored.agent, stored.session_id, stored.cwd, stored.started_at)
         if not record:
             return True
-        other = self.member(record)
-        return bool(other and may_pass(other.project, member.project))
+        other = self.make_member(record)
+        return bool(other and may_exchange_mail(other.project, member.project))
 
     def is_forgotten(self, session: str) -> bool:
         """Return whether the user has had this session forgotten."""
         return erasure.is_erased(self.store, session)
 
     @cached_property
-    def members(self) -> list[Member]:
+    def local_members(self) -> list[Member]:
         """Return the sessions of this machine, the most recently active first."""
-        return list(filter(None, map(self.member, presence.every())))
+        return list(filter(None, map(self.make_member, presence.list_all())))
 
     @cached_property
-    def everyone(self) -> list[Member]:
+    def all_members(self) -> list[Member]:
         """Return this machine's sessions, then the user's remote ones; or none while paused."""
         if self.policy.paused:
             return []
@@ -152,28 +156,28 @@ class Directory:
             for one in remote_sessions.list_unknown_senders(self.store)
         )
         remote = [m for m in found if not (m.project.local_only or presence.get(m.id))]
-        return self.members + remote
+        return self.local_members + remote
 
     def _make_remote_member(self, session: Session) -> Member:
         """Return the member for a session that was pulled from another machine."""
         project = projects.get(self.store, session.project) or _UNKNOWN_PROJECT
         return Member(remote_sessions.make_presence(session), "unknown", project, session)
 
-    def visible(self, own: Project, *, to_user: bool = False) -> list[Member]:
+    def list_visible(self, own: Project, *, to_user: bool = False) -> list[Member]:
         """Return the sessions visible from a project. Only the user sees other local-only ones."""
         return [
             member
-            for member in self.everyone
+            for member in self.all_members
             if member.project.id == own.id
             or not (member.project.isolated if to_user else member.project.is_private)
         ]
 
-    def named(self, name: str, cwd: str, among: Collection[Member]) -> list[Member]:
+    def filter_by_project(self, name: str, cwd: str, among: Collection[Member]) -> list[Member]:
         """Return the members of the project that a `-r` argument names, by its name, folder or id.
 
         Nothing of the project need be stored yet.
         """
-        name = storable(name).strip()
+        name = to_storable(name).strip()
         folder = os.path.join(cwd, os.path.expanduser(name))
         project_ids = {
             member.project.id
@@ -181,20 +185,22 @@ class Directory:
             if f"/{member.project.name}".lower().endswith(f"/{name.lower()}")
         }
         if len(project_ids) != 1 and name and os.path.isdir(folder):
-            project_ids = {self.project_at(folder).id}
+            project_ids = {self.resolve_project(folder).id}
         elif len(project_ids) != 1:
             project_ids = set()
             with suppress(RecallettaError, OSError):
-                project_ids = {projects.find(self.store, self.config, name).id}
+                project_ids = {projects.resolve(self.store, self.config, name).id}
         return [member for member in among if member.project.id in project_ids]
 
-    def hosted(self, parent: int) -> list[Member]:
+    def list_hosted(self, parent: int) -> list[Member]:
         """Return the live sessions of the nearest agent process at or above the process `parent`."""
-        host = agent_process.above(parent, agents.AGENTS.values())
-        live = (member for member in self.members if member.state != "ended")
+        host = agent_process.find_nearest(parent, agents.AGENTS.values())
+        live = (member for member in self.local_members if member.state != "ended")
         return [m for m in live if host and m.presence.host and host.is_same(m.presence.host)]
 
-    def caller(self, session_ids: Collection[str], parent: int, claimed: str = "") -> Member | None:
+    def identify_caller(
+        self, session_ids: Collection[str], parent: int, claimed: str = ""
+    ) -> Member | None:
         """Return the session that a command or a tool call comes from, or None if that is unclear.
 
         `session_ids` come from its environment, and may be stale or inherited from an outer agent,
@@ -202,11 +208,11 @@ class Directory:
         A few characters of it will not do, or a model could guess its way into an isolated
         project's session.
         """
-        hosted = self.hosted(parent)
-        candidates = hosted or [member for member in self.members if member.state != "ended"]
+        hosted = self.list_hosted(parent)
+        candidates = hosted or [member for member in self.local_members if member.state != "ended"]
         for found in (
             [member for member in candidates if member.id in session_ids],
-            _match_id(claimed, candidates) if len(claimed.strip()) >= SHORT_ID else [],
+            _match_id(claimed, candidates) if len(claimed.strip()) >= SHORT_ID_LENGTH else [],
             [member for member in hosted if member.state == "working"],
             hosted,
         ):
@@ -215,23 +221,23 @@ class Directory:
         return None
 
 
-def current(members: Collection[Member]) -> list[Member]:
+def select_current(members: Collection[Member]) -> list[Member]:
     """Return the live sessions, then up to 20 remote and 20 ended ones from the last day."""
-    recent = [m for m in members if m.presence.seen_at > times.now() - presence.QUIET]
+    recent = [m for m in members if m.presence.seen_at > times.now() - presence.INACTIVE_AFTER]
     return [
         *(member for member in members if member.state in ("working", "idle")),
-        *[member for member in recent if member.is_elsewhere][:_MAX_REMOTE],
+        *[member for member in recent if member.is_remote][:_MAX_REMOTE],
         *[member for member in recent if member.state == "ended"][:_MAX_ENDED],
     ]
 
 
-def find(id_or_prefix: str, among: Collection[Member]) -> Member:
+def find_member(id_or_prefix: str, among: Collection[Member]) -> Member:
     """Return the one session that an ID argument names, or raise RecallettaError."""
     if len(found := _match_id(id_or_prefix, among)) == 1:
         return found[0]
-    quoted = repr(one_line(storable(id_or_prefix), 100))
+    quoted = repr(one_line(to_storable(id_or_prefix), 100))
     if found:
-        ids = ", ".join(member.id[: SHORT_ID + 4] for member in found[:5])
+        ids = ", ".join(member.id[: SHORT_ID_LENGTH + 4] for member in found[:5])
         raise RecallettaError(f"{quoted} fits several sessions: {ids}.", fix="give more of it")
     raise RecallettaError(f"There is no live session {quoted}.", fix="recalletta sessions")
 

@@ -13,32 +13,32 @@ RECEIPTS_FOLDER = "receipts"
 RECEIPT_KEY = "recalletta/receipt"  # in a tool result's `_meta`: the relay leaves this receipt
 
 
-def folder(name: str) -> str:
+def get_folder(name: str) -> str:
     """Return the path of a subfolder of the mail folder, which may not exist yet."""
     return os.path.join(paths.data_dir(), "mail", name)
 
 
-def prepared(name: str) -> str:
+def prepare_folder(name: str) -> str:
     """Return the path of a subfolder of the mail folder, and create it if needed."""
-    for path in (paths.in_data("mail"), folder(name)):
+    for path in (paths.prepare_data_path("mail"), get_folder(name)):
         os.makedirs(path, mode=0o700, exist_ok=True)
-    return folder(name)
+    return get_folder(name)
 
 
-def bell(session: str) -> str:
+def get_fifo_path(session: str) -> str:
     """Return the path of the FIFO on which a session's waiter sleeps."""
-    return os.path.join(folder(FIFOS_FOLDER), session)
+    return os.path.join(get_folder(FIFOS_FOLDER), session)
 
 
-def ring(session: str, *, dismiss: bool = False) -> None:
+def notify_waiter(session: str, *, dismiss: bool = False) -> None:
     """Make the session's waiter, if it has one, check for mail; or, with `dismiss`, make it exit."""
     if not hasattr(os, "mkfifo"):
         return
     try:
-        descriptor = os.open(bell(session), os.O_RDWR | os.O_NONBLOCK)
+        descriptor = os.open(get_fifo_path(session), os.O_RDWR | os.O_NONBLOCK)
         try:
             if dismiss:
-                os.unlink(bell(session))
+                os.unlink(get_fifo_path(session))
             os.write(descriptor, b".")
         finally:
             os.close(descriptor)
@@ -46,17 +46,17 @@ def ring(session: str, *, dismiss: bool = False) -> None:
         pass
 
 
-def leave_receipt(token: str) -> None:
+def write_receipt(token: str) -> None:
     """Create the file which says that the mail leased under this token was delivered."""
     try:  # noqa: SIM105 (contextlib is slow to load)
-        os.close(os.open(os.path.join(prepared(RECEIPTS_FOLDER), token), os.O_CREAT, 0o600))
+        os.close(os.open(os.path.join(prepare_folder(RECEIPTS_FOLDER), token), os.O_CREAT, 0o600))
     except OSError:
         pass  # the lease runs out, and the mail is repeated
 
 
-def listed(name: str) -> list[str]:
+def list_files(name: str) -> list[str]:
     """Return the file names in a subfolder of the mail folder, or [] if it cannot be read."""
     try:
-        return os.listdir(folder(name))
+        return os.listdir(get_folder(name))
     except OSError:
         return []

@@ -17,15 +17,17 @@ from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
 from recalletta.mail import agent_process, ipc
-from recalletta.mail.agent_process import Host
+from recalletta.mail.agent_process import AgentProcess
 from recalletta.model import stable_id
 from recalletta.store.privacy import policy
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 State = Literal["working", "idle", "ended", "unknown"]  # "unknown" is for a remote session
 
 _FOLDER = "sessions"
-QUIET = times.DAY  # after this, an ended session is not listed, and one with no process is ended
+INACTIVE_AFTER = (
+    times.DAY
+)  # after this, an ended session is not listed, and one with no process is ended
 
 
 class Presence(msgspec.Struct):
@@ -39,14 +41,14 @@ class Presence(msgspec.Struct):
     typed_at: int = 0  # when the user was last there
     reported: State = "idle"  # by its last hook
     transcript: str = ""
-    host: Host | None = None
+    host: AgentProcess | None = None
 
     @property
     def id(self) -> str:
         """Return our id for the session."""
         return stable_id(self.agent, self.session_id)
 
-    def state(self) -> State:
+    def detect_state(self) -> State:
         """Return whether the session is working, idle or ended.
 
         A killed or interrupted agent reports nothing, so its process is checked too.
@@ -55,7 +57,7 @@ class Presence(msgspec.Struct):
             return "ended"
         is_alive = self.host.is_alive() if self.host else None
         if is_alive is None:
-            is_alive = times.now() - self.seen_at < QUIET
+            is_alive = times.now() - self.seen_at < INACTIVE_AFTER
         if not is_alive:
             return "ended"
         return "idle" if self.reported == "idle" or self._was_interrupted() else "working"
@@ -67,14 +69,14 @@ class Presence(msgspec.Struct):
         return agent.process.idle_since(self.host.pid, self.transcript) > self.seen_at
 
 
-def is_wanted(config: Config, call: HookCall) -> bool:
+def can_have_mail(config: Config, call: HookCall) -> bool:
     """Return whether mail is on, and the hook's session is neither a subagent nor excluded.
 
     A pause only holds its mail back.
     """
     if call.in_subagent or not (config.messages_enabled and call.session_id):
         return False
-    return policy.of_settings(config).allows_folder(*call.workspace)
+    return policy.from_settings(config).allows_folder(*call.workspace)
 
 
 def record(
@@ -95,12 +97,12 @@ def record(
     """
     if call.in_subagent or not call.session_id:
         return False
-    own_id = storable(call.session_id)
-    cwd = storable(call.cwd)
+    own_id = to_storable(call.session_id)
+    cwd = to_storable(call.cwd)
     now = times.now()
     session = stable_id(agent.name, own_id)
     previous = get(session)
-    if not (is_wanted(config, call) and (previous or os.path.isabs(cwd))):
+    if not (can_have_mail(config, call) and (previous or os.path.isabs(cwd))):
         _delete(session)
         return False
     presence = previous or Presence(agent.name, own_id, cwd, now)
@@ -108,52 +110,52 @@ def record(
     if call.transcripts:
         presence.transcript = call.transcripts[0]
     if is_start or not previous or (presence.host and not presence.host.is_alive()):
-        presence.host = agent_process.above(parent, [agent])
+        presence.host = agent_process.find_nearest(parent, [agent])
     if state:
         presence.reported = state
     if is_user_present:
         presence.typed_at = now
     _save(presence)
-    ipc.ring(session, dismiss=dismiss_waiter)
+    ipc.notify_waiter(session, dismiss=dismiss_waiter)
     return True
 
 
 def get(session: str) -> Presence | None:
     """Return a session's presence, or None if it has no readable file."""
     try:
-        data = Path(ipc.folder(_FOLDER), session).read_bytes()
+        data = Path(ipc.get_folder(_FOLDER), session).read_bytes()
         return msgspec.json.decode(data, type=Presence)
     except (OSError, msgspec.DecodeError):
         return None
 
 
-def every() -> list[Presence]:
+def list_all() -> list[Presence]:
     """Return the presence of every session on this machine, the most recently active first."""
-    found = (get(name) for name in ipc.listed(_FOLDER) if "." not in name)
+    found = (get(name) for name in ipc.list_files(_FOLDER) if "." not in name)
     return sorted(filter(None, found), key=lambda presence: -presence.seen_at)
 
 
 def prune(keep: Collection[str]) -> None:
     """Delete the presence files of ended sessions that were inactive for a day, except `keep`."""
-    for name in ipc.listed(_FOLDER):
+    for name in ipc.list_files(_FOLDER):
         with suppress(OSError):
-            changed = os.stat(os.path.join(ipc.folder(_FOLDER), name)).st_mtime * times.SECOND
-            if name in keep or times.now() - changed < QUIET:
+            changed = os.stat(os.path.join(ipc.get_folder(_FOLDER), name)).st_mtime * times.SECOND
+            if name in keep or times.now() - changed < INACTIVE_AFTER:
                 continue
-            if not (presence := get(name)) or presence.state() == "ended":
+            if not (presence := get(name)) or presence.detect_state() == "ended":
                 _delete(name)
 
 
 def _save(presence: Presence) -> None:
     """Write a session's presence file. Errors are ignored."""
     with suppress(OSError):  # a full disk
-        files.replace_unsynced(
-            Path(ipc.prepared(_FOLDER), presence.id), msgspec.json.encode(presence)
+        files.write_atomically_unsynced(
+            Path(ipc.prepare_folder(_FOLDER), presence.id), msgspec.json.encode(presence)
         )
 
 
 def _delete(session: str) -> None:
     """Delete a session's presence file, and dismiss its waiter."""
     with suppress(OSError):
-        os.unlink(os.path.join(ipc.folder(_FOLDER), session))
-    ipc.ring(session, dismiss=True)
+        os.unlink(os.path.join(ipc.get_folder(_FOLDER), session))
+    ipc.notify_waiter(session, dismiss=True)

@@ -86,7 +86,7 @@ def _deliver(text: bytes, token: str) -> None:
     signal.alarm(_INPUT_SECONDS)
     while text:
         text = text[os.write(2, text) :]
-    ipc.leave_receipt(token)
+    ipc.write_receipt(token)
 
 
 def _call_handler(step: bytes, request: bytes) -> bytes | None:
@@ -114,13 +114,15 @@ class _Watch:
     """Watches the agent's process, and the session's FIFO, which it takes from any earlier waiter."""
 
     def __init__(self, session: str, pid: int) -> None:
-        self._path = ipc.bell(session)
+        self._path = ipc.get_fifo_path(session)
         self._pid = pid
         self._parent = os.getppid()
-        draft = os.path.join(ipc.prepared(ipc.FIFOS_FOLDER), f"{session}.{os.urandom(4).hex()}")
+        draft = os.path.join(
+            ipc.prepare_folder(ipc.FIFOS_FOLDER), f"{session}.{os.urandom(4).hex()}"
+        )
         os.mkfifo(draft, 0o600)
         self._fifo = os.open(draft, os.O_RDWR | os.O_NONBLOCK)
-        ipc.ring(session, dismiss=True)
+        ipc.notify_waiter(session, dismiss=True)
         os.replace(draft, self._path)
         pidfd = _open_pidfd(pid)
         self._pidfds = [] if pidfd is None else [pidfd]

@@ -10,7 +10,7 @@ from recalletta.rules import cleanup
 from recalletta.store import maintenance_journal, meta, rules, tasks, token_usage
 from recalletta.store.database import Store
 from recalletta.store.retention import optimize_database
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 from recalletta.store.tasks import Task
 
 ACTOR = "cleanup"
@@ -24,30 +24,32 @@ _TIDIED = meta.Key[str | None]("tidied_on", None)
 
 
 @dataclass
-class Chores:
+class CleanupReport:
     """The rules, sessions and tasks that a cleanup merges, removes or expires."""
 
-    duplicates: list[tuple[Rule, Rule]]  # to keep, to drop
-    aged: list[Rule]
+    duplicates: list[tuple[RuleRow, RuleRow]]  # to keep, to drop
+    aged: list[RuleRow]
     sessions: list[Session]
     tasks: list[Task]
 
 
-def preview(store: Store, config: Config) -> Chores:
+def preview(store: Store, config: Config) -> CleanupReport:
     """Return what a cleanup would do, without changing anything."""
     duplicates = _find_duplicates(store)
     aged = _list_aged(store, duplicates)
-    return Chores(duplicates, aged, retention.overdue(store, config), _list_stale_tasks(store))
+    return CleanupReport(
+        duplicates, aged, retention.list_overdue(store, config), _list_stale_tasks(store)
+    )
 
 
-def run(store: Store, config: Config, *, is_routine: bool = False) -> Chores:
+def run(store: Store, config: Config, *, is_routine: bool = False) -> CleanupReport:
     """Merge duplicate rules, remove old candidates and sessions, expire stale tasks, and report it.
 
     A routine run compares rules only if one has changed, and ages and tidies only once a day.
     """
     state = rules.get_fingerprint(store)
     compares = not is_routine or _COMPARED.get(store) != state
-    tidies = not is_routine or _TIDIED.get(store) != times.day(times.now())
+    tidies = not is_routine or _TIDIED.get(store) != times.format_day(times.now())
     duplicates = _find_duplicates(store) if compares else []
     aged = _list_aged(store, duplicates) if tidies else []
     _merge_and_age_out(store, duplicates, aged)
@@ -56,34 +58,36 @@ def run(store: Store, config: Config, *, is_routine: bool = False) -> Chores:
     stale = _list_stale_tasks(store)
     for task in stale:
         tasks.finish(store, task, None, "expired")
-    removed = retention.apply(store, config)
+    removed = retention.remove_overdue(store, config)
     if tidies:
         _tidy_store(store)
-    return Chores(duplicates, aged, removed, stale)
+    return CleanupReport(duplicates, aged, removed, stale)
 
 
-def _find_duplicates(store: Store) -> list[tuple[Rule, Rule]]:
+def _find_duplicates(store: Store) -> list[tuple[RuleRow, RuleRow]]:
     """Return the pairs of duplicate rules, except those whose merge the user has undone."""
     return [
         pair
-        for pair in cleanup.duplicates(store)
-        if not maintenance_journal.were_parted(store, *pair)
+        for pair in cleanup.find_duplicates(store)
+        if not maintenance_journal.was_merge_undone(store, *pair)
     ]
 
 
-def _list_aged(store: Store, duplicates: list[tuple[Rule, Rule]]) -> list[Rule]:
+def _list_aged(store: Store, duplicates: list[tuple[RuleRow, RuleRow]]) -> list[RuleRow]:
     """Return the candidates that are old enough to remove, except those about to be merged."""
     merged = {rule.id for pair in duplicates for rule in pair}
-    return [rule for rule in cleanup.aged(store) if rule.id not in merged]
+    return [rule for rule in cleanup.list_aged(store) if rule.id not in merged]
 
 
-def _merge_and_age_out(store: Store, duplicates: list[tuple[Rule, Rule]], aged: list[Rule]) -> None:
+def _merge_and_age_out(
+    store: Store, duplicates: list[tuple[RuleRow, RuleRow]], aged: list[RuleRow]
+) -> None:
     """Merge the duplicates and remove the aged candidates, each as a change that can be undone."""
     for keep, drop in duplicates:
-        with maintenance_journal.recording(store, maintenance_journal.MERGED, ACTOR):
+        with maintenance_journal.record_change(store, maintenance_journal.MERGED, ACTOR):
             cleanup.merge(store, keep, drop)
     for rule in aged:
-        with maintenance_journal.recording(store, "aged out", ACTOR):
+        with maintenance_journal.record_change(store, "aged out", ACTOR):
             cleanup.age_out(store, rule)
 
 
@@ -98,7 +102,7 @@ def _tidy_store(store: Store) -> None:
     with store.transaction():
         tasks.delete_finished_before(store, now - _MAX_RECORD_AGE)
         token_usage.delete_before(store, now - _MAX_USAGE_AGE)
-        maintenance_journal.drop_older(store, now - _MAX_RECORD_AGE)
-        task_planner.plan(store)
-        _TIDIED.set(store, times.day(now))
+        maintenance_journal.delete_before(store, now - _MAX_RECORD_AGE)
+        task_planner.queue_needed_tasks(store)
+        _TIDIED.set(store, times.format_day(now))
     optimize_database(store)

@@ -15,14 +15,14 @@ from recalletta.store.database import Store
 from recalletta.store.tasks import Task
 
 if TYPE_CHECKING:  # an idle daemon does not load httpx
-    from recalletta.llm.client import Provider
+    from recalletta.llm.client import ProviderClient
 
 _MAX_PROVIDER_BACKOFF = times.HOUR
 _MAX_TASK_BACKOFF = 2 * times.DAY
 
 
 @dataclass
-class Report:
+class DispatchReport:
     """The tasks that a run did or failed at, and the error that ended it early, if any."""
 
     done: list[Task] = field(default_factory=list)
@@ -30,30 +30,32 @@ class Report:
     stopped_by: RecallettaError | None = None
 
 
-def sendable(store: Store, config: Config, found: list[Task]) -> list[Task]:
+def filter_sendable(store: Store, config: Config, found: list[Task]) -> list[Task]:
     """Return the tasks that the user's privacy choices allow to be sent to a provider."""
-    permitted = tasks.permitted(store, config, found)
+    permitted = tasks.filter_permitted(store, config, found)
     return [task for task in permitted if tasks.may_send(store, config, task)]
 
 
 def is_ready(store: Store, config: Config) -> bool:
     """Return whether tasks may be sent in the background: a provider is chosen and not in backoff."""
-    return tasks.has_provider(config) and not token_budget.is_resting(store, config)
+    return tasks.has_provider(config) and not token_budget.is_backing_off(store, config)
 
 
-def run(store: Store, config: Config, chosen: list[Task]) -> Report:
+def run(store: Store, config: Config, chosen: list[Task]) -> DispatchReport:
     """Send the chosen tasks to the provider and apply its answers.
 
     Stop at a failure that the other tasks would share, and record a backoff for the provider.
     """
-    report = Report()
+    report = DispatchReport()
     if not chosen:
         return report
-    from recalletta.llm.client import Provider, ProviderError
+    from recalletta.llm.client import ProviderClient, ProviderError
     from recalletta.sync import privacy_choices
 
     try:
-        provider = Provider(provider_settings.chosen(config), config.maintenance_timeout_seconds)
+        provider = ProviderClient(
+            provider_settings.load_chosen(config), config.maintenance_timeout_seconds
+        )
         with closing(provider):
             for task in chosen:
                 # A run may take minutes, in which the user may change a setting or a privacy choice.
@@ -62,12 +64,12 @@ def run(store: Store, config: Config, chosen: list[Task]) -> Report:
                     break
                 privacy_choices.refresh(store)  # also on another machine
                 pending = tasks.get_if_pending(store, task.id)
-                if pending and sendable(store, current, [pending]):
+                if pending and filter_sendable(store, current, [pending]):
                     _send_task(store, current, provider, task, report)
     except RecallettaError as error:
         report.stopped_by = error
         retry_after = error.retry_after if isinstance(error, ProviderError) else 0
-        before = token_budget.setback(store, config)
+        before = token_budget.get_failure(store, config)
         failures = before.failures + 1 if before else 1
         delay = max(
             round(retry_after * times.SECOND), _compute_backoff(failures, _MAX_PROVIDER_BACKOFF)
@@ -78,22 +80,22 @@ def run(store: Store, config: Config, chosen: list[Task]) -> Report:
 
 def run_on_request(
     store: Store, config: Config, max_tasks: int, *, sends: bool
-) -> tuple[Report, int]:
+) -> tuple[DispatchReport, int]:
     """Queue new tasks and do them now, whatever the schedule says, because the user asked.
 
     Only with `sends` does any task go to the provider. Return the provider's report, and the number
     of tasks that the built-in extractor did.
     """
-    from_prompts.screen_stored(store, config)
-    task_planner.plan(store)
-    chosen = sendable(store, config, tasks.list_pending(store))[:max_tasks]
+    from_prompts.queue_stored_prompts(store, config)
+    task_planner.queue_needed_tasks(store)
+    chosen = filter_sendable(store, config, tasks.list_pending(store))[:max_tasks]
     report = run(store, config, chosen if sends else [])
     expects_provider = sends and not report.stopped_by
     return report, from_prompts.extract_english(store, config, expects_provider=expects_provider)
 
 
 def _send_task(
-    store: Store, config: Config, provider: "Provider", task: Task, report: Report
+    store: Store, config: Config, provider: "ProviderClient", task: Task, report: DispatchReport
 ) -> None:
     """Claim one task, reserve its tokens, ask the provider, and add the outcome to `report`.
 
@@ -103,10 +105,10 @@ def _send_task(
     from recalletta.maintenance import prompts
 
     name = config.maintenance_provider
-    if not (prompt := prompts.brief(store, config, task)):
+    if not (prompt := prompts.build_prompt(store, config, task)):
         tasks.finish(store, task, None, "expired")
         return
-    seconds = client.TRIES * (config.maintenance_timeout_seconds + client.LONGEST_WAIT_SECONDS)
+    seconds = client.MAX_ATTEMPTS * (config.maintenance_timeout_seconds + client.MAX_WAIT_SECONDS)
     with store.transaction():
         if not (claimed := tasks.claim(store, task, name, round(seconds * times.SECOND))):
             return
@@ -114,7 +116,7 @@ def _send_task(
             len("".join(prompt).encode()) // 2
         )  # an upper bound on the tokens, in any language
         reservation = token_budget.reserve(
-            store, config, task.kind, input_tokens, client.MOST_OUTPUT_TOKENS
+            store, config, task.kind, input_tokens, client.MAX_OUTPUT_TOKENS
         )
     wait = _compute_backoff(claimed.attempts, _MAX_TASK_BACKOFF)
     try:
@@ -123,9 +125,9 @@ def _send_task(
             token_usage.set_actual(store, reservation, *reply.tokens)
         if reply.flaw:
             raise prompts.BadAnswer(reply.flaw)
-        if prompts.complete(store, config, claimed, name, reply.text) is not None:
+        if prompts.complete_task(store, config, claimed, name, reply.text) is not None:
             report.done.append(claimed)
-        token_budget.set_setback(store, None)
+        token_budget.set_failure(store, None)
     except prompts.BadAnswer as error:
         tasks.release(store, claimed, str(error), wait)
         report.failed.append((claimed, str(error)))
@@ -135,10 +137,10 @@ def _send_task(
         if not error.is_billed:
             token_usage.delete(store, reservation)
         tasks.release(
-            store, claimed, str(error), wait if error.is_of_task or error.is_billed else 0
+            store, claimed, str(error), wait if error.is_task_specific or error.is_billed else 0
         )
         report.failed.append((claimed, f"{error} {error.detail}".strip()))
-        if not error.is_of_task:
+        if not error.is_task_specific:
             raise
         _record_failure(store, config, error)
 
@@ -153,5 +155,7 @@ def _record_failure(
 ) -> None:
     """Store an error as the provider's latest failure, with no retry for `delay` milliseconds."""
     provider = config.maintenance_provider
-    failure = token_budget.Setback(provider, str(error), error.fix, times.now() + delay, failures)
-    token_budget.set_setback(store, failure)
+    failure = token_budget.ProviderFailure(
+        provider, str(error), error.fix, times.now() + delay, failures
+    )
+    token_budget.set_failure(store, failure)

@@ -11,15 +11,15 @@ from msgspec.structs import replace
 from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.llm.request import ModelPrompt
-from recalletta.model import ROLES, SHORT_ID
+from recalletta.model import ROLES, SHORT_ID_LENGTH
 from recalletta.rules import candidates, cleanup, lifecycle
 from recalletta.rules.nlp import compare, risk
 from recalletta.rules.nlp.extract import Statement
 from recalletta.store import maintenance_journal, message_ranges, redaction, rules, summaries, tasks
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 from recalletta.store.tasks import Task
-from recalletta.text import head_and_tail, one_line, storable
+from recalletta.text import one_line, to_storable, truncate_middle
 
 _MAX_ANSWER_LENGTH = 50_000
 _MAX_SUMMARY_LENGTH = 1200
@@ -32,7 +32,7 @@ AS_DATA = (
 _NAME = re.compile(r"\S*\w[-_./:=@$|]+\w\S*|(?<!\w)-+\w\S*")  # a path, a host or a flag
 
 S = TypeVar("S", bound=Struct)
-Wording = Annotated[str, Meta(min_length=1, max_length=lifecycle.MAX_TEXT_LENGTH)]
+RuleText = Annotated[str, Meta(min_length=1, max_length=lifecycle.MAX_TEXT_LENGTH)]
 
 
 class BadAnswer(RecallettaError):
@@ -42,7 +42,7 @@ class BadAnswer(RecallettaError):
 class _ExtractedRule(Struct):
     """One rule that a model found in a prompt."""
 
-    text: Wording
+    text: RuleText
     quote: str
     everywhere: bool = False
 
@@ -69,7 +69,7 @@ class _MergeAnswer(Struct):
 class _RefineAnswer(Struct):
     """A model's answer to a task that shortens a rule."""
 
-    text: Wording
+    text: RuleText
 
 
 class _SummaryAnswer(Struct):
@@ -78,34 +78,34 @@ class _SummaryAnswer(Struct):
     summary: Annotated[str, Meta(pattern=r"\w")]
 
 
-def brief(store: Store, config: Config, task: Task) -> ModelPrompt | None:
+def build_prompt(store: Store, config: Config, task: Task) -> ModelPrompt | None:
     """Return the redacted prompt for a task, or None if the task has nothing left to work on."""
     kind = _KINDS[task.kind]
-    material = redaction.current(store, config).text(kind.material(store, task))
+    material = redaction.load(store, config).text(kind.material(store, task))
     return ModelPrompt(f"{kind.purpose}\n{AS_DATA}\n{kind.example}", material) if material else None
 
 
-def complete(store: Store, config: Config, task: Task, actor: str, answer: str) -> int | None:
+def complete_task(store: Store, config: Config, task: Task, actor: str, answer: str) -> int | None:
     """Finish a task and apply a model's answer in one transaction, or raise BadAnswer.
 
     Return how many parts of the answer were dropped, or None if the task was already finished.
     """
     kind = _KINDS[task.kind]
-    parsed = parse(answer, kind.shape)
+    parsed = parse_answer(answer, kind.shape)
     with store.transaction():
         if not tasks.finish(store, task, actor):
             return None
         return kind.apply(store, config, task, actor, parsed)
 
 
-def parse(answer: str, shape: type[S]) -> S:
+def parse_answer(answer: str, shape: type[S]) -> S:
     """Decode the JSON object in a model's answer as `shape`, or raise BadAnswer.
 
     Text around the object is ignored: models add a fence or a sentence, or think aloud first.
     """
     if len(answer) > _MAX_ANSWER_LENGTH:
         raise BadAnswer("The answer is far too long.")
-    text = storable(answer).rpartition("</think>")[2]
+    text = to_storable(answer).rpartition("</think>")[2]
     try:
         return msgspec.json.decode(text[max(text.find("{"), 0) : text.rfind("}") + 1], type=shape)
     except msgspec.ValidationError as error:
@@ -119,16 +119,16 @@ def _apply_extraction(
 ) -> int:
     """Propose the rules that a model found, and return how many the prompt does not support."""
     found = [Statement(rule.text, rule.quote, rule.everywhere) for rule in answer.rules]
-    return candidates.learn_from_model(store, config, task, actor, found)
+    return candidates.propose_from_model(store, config, task, actor, found)
 
 
-def _get_mergeable_rules(store: Store, task: Task) -> dict[str, Rule]:
+def _get_mergeable_rules(store: Store, task: Task) -> dict[str, RuleRow]:
     """Return the latest live rules of a task's project, by short id.
 
     Rules for all projects are left out, since one may have come from a private project.
     """
     live = rules.list_live_of_project(store, task.project)
-    return {rule.id[:SHORT_ID]: rule for rule in live[:_MAX_RULES_COMPARED]}
+    return {rule.id[:SHORT_ID_LENGTH]: rule for rule in live[:_MAX_RULES_COMPARED]}
 
 
 def _format_mergeable_rules(store: Store, task: Task) -> str:
@@ -147,7 +147,7 @@ def _apply_merges(store: Store, _: Config, task: Task, actor: str, answer: _Merg
         keep, drop = found.get(pair.keep), found.get(pair.drop)
         if keep and drop and _may_merge(store, keep, drop):
             with (
-                maintenance_journal.recording(store, maintenance_journal.MERGED, actor),
+                maintenance_journal.record_change(store, maintenance_journal.MERGED, actor),
                 rules.protect_active(store),
             ):
                 cleanup.merge(store, keep, drop)
@@ -156,28 +156,30 @@ def _apply_merges(store: Store, _: Config, task: Task, actor: str, answer: _Merg
     return refused
 
 
-def _may_merge(store: Store, keep: Rule, drop: Rule) -> bool:
+def _may_merge(store: Store, keep: RuleRow, drop: RuleRow) -> bool:
     """Return whether a model may merge the candidate `drop` into `keep`.
 
     They must not conflict, differ in risk, take part in an override, or have had their merge
     undone.
     """
-    overridden = rules.withheld(store, keep.project)
+    overridden = rules.get_overridden(store, keep.project)
     return (
         keep != drop
         and drop.status == "candidate"
         and _may_replace(keep.text, drop.text)
         and not {keep.id, drop.id} & {*overridden, *overridden.values()}
-        and not maintenance_journal.were_parted(store, keep, drop)
+        and not maintenance_journal.was_merge_undone(store, keep, drop)
     )
 
 
 def _may_replace(new: str, old: str) -> bool:
     """Return whether the text `new` may replace `old`: it is no opposite, and is equally risky."""
-    return compare.relation(new, old) != "opposite" and risk.is_risky(new) == risk.is_risky(old)
+    return compare.classify_relation(new, old) != "opposite" and risk.is_risky(
+        new
+    ) == risk.is_risky(old)
 
 
-def _get_candidate(store: Store, task: Task) -> Rule | None:
+def _get_candidate(store: Store, task: Task) -> RuleRow | None:
     """Return the rule that a refine task is about, or None if it is no longer a candidate."""
     rule = rules.get(store, task.subject)
     return rule if rule and rule.status == "candidate" else None
@@ -198,14 +200,14 @@ def _apply_refinement(
     rule = _get_candidate(store, task)
     if not (rule and any(map(str.isalnum, answer.text))):
         return 1
-    text = lifecycle.flat(redaction.current(store, config).text(lifecycle.flat(answer.text)))
+    text = lifecycle.flatten(redaction.load(store, config).text(lifecycle.flatten(answer.text)))
     is_faithful = all(name.strip("`'\".,;:()") in rule.text for name in _NAME.findall(text))
     if not (is_faithful and len(text) <= len(rule.text) and _may_replace(text, rule.text)):
         return 1
     if text != rule.text:
         # A candidate made by a command has no evidence, so only its source vouches for it.
-        source = rule.source if rule.source in rules.ASKED_FOR else "model"
-        with maintenance_journal.recording(store, "refined", actor):
+        source = rule.source if rule.source in rules.COMMAND_SOURCES else "model"
+        with maintenance_journal.record_change(store, "refined", actor):
             rules.save(store, replace(rule, text=text, source=source))
     return 0
 
@@ -217,9 +219,9 @@ def _format_conversation(store: Store, task: Task) -> str:
     """
     conversation = message_ranges.iter_prompts_and_replies(store, task.session or "")
     lines = (
-        f"[{ROLES[m.type]}] {head_and_tail(m.text, _MAX_MESSAGE_LENGTH)}" for m in conversation
+        f"[{ROLES[m.type]}] {truncate_middle(m.text, _MAX_MESSAGE_LENGTH)}" for m in conversation
     )
-    return head_and_tail("\n".join(lines), _MAX_CONVERSATION_LENGTH)
+    return truncate_middle("\n".join(lines), _MAX_CONVERSATION_LENGTH)
 
 
 def _apply_summary(
@@ -227,9 +229,9 @@ def _apply_summary(
 ) -> int:
     """Redact and store a model's summary of a session. Return 0, since no part is ever dropped."""
     text = one_line(
-        redaction.current(store, config).text(storable(answer.summary)), _MAX_SUMMARY_LENGTH
+        redaction.load(store, config).text(to_storable(answer.summary)), _MAX_SUMMARY_LENGTH
     )
-    with maintenance_journal.recording(store, "summarised", actor, task.session) as change:
+    with maintenance_journal.record_change(store, "summarised", actor, task.session) as change:
         summaries.add(store, task.session or "", change, text)
     return 0
 

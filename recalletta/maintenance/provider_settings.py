@@ -23,7 +23,7 @@ AZURE_VERSION = "2024-10-21"
 KEY = re.compile(r"[!-~]{1,4096}")  # the characters that an HTTP header can hold
 
 
-def chosen(config: Config) -> ProviderConfig:
+def load_chosen(config: Config) -> ProviderConfig:
     """Return the chosen provider's configuration. Raise RecallettaError if it is unusable."""
     provider = config.maintenance_provider
     stored = credentials.load(provider)
@@ -50,7 +50,9 @@ def choose(
     if version and provider != "azure":
         raise UsageError("Only azure has an API version. Nothing was changed.")
     flags = dict(zip(_list_setting_names(provider), (endpoint, model, version), strict=False))
-    config = settings.load(os.environ | {settings.variable(n): v for n, v in flags.items() if v})
+    config = settings.load(
+        os.environ | {settings.env_variable(n): v for n, v in flags.items() if v}
+    )
     if not key and _get_endpoint(config, provider) == _get_endpoint(settings.load(), provider):
         key = credentials.load(provider) or ""
     provider_config = _build_config(config, provider, key, reads_environment=True)
@@ -64,7 +66,7 @@ def choose(
     if provider_config.key:
         credentials.save(provider, provider_config.key)
     settings.save("maintenance.provider", provider)
-    token_budget.set_setback(store, None)
+    token_budget.set_failure(store, None)
     return provider_config
 
 
@@ -76,10 +78,10 @@ def clear(store: Store, provider: str) -> None:
     credentials.delete(provider)
     if settings.load({}).maintenance_provider == provider:
         settings.save("maintenance.provider", "none")
-        token_budget.set_setback(store, None)
+        token_budget.set_failure(store, None)
 
 
-def offers(config: Config) -> dict[str, str]:
+def find_in_environment(config: Config) -> dict[str, str]:
     """Map each provider that the environment alone could configure to its key's variable.
 
     The result is empty once a provider has been chosen.
@@ -93,16 +95,16 @@ def offers(config: Config) -> dict[str, str]:
     }
 
 
-def advice(store: Store, config: Config) -> list[RecallettaError]:
+def list_warnings(store: Store, config: Config) -> list[RecallettaError]:
     """Return the warnings for `doctor`: unused keys in the environment, and the latest failure."""
     found = [
         RecallettaError(
             f"{variable} is set but not used: no maintenance provider has been chosen.",
             fix=f"recalletta config set maintenance.provider {provider}",
         )
-        for provider, variable in offers(config).items()
+        for provider, variable in find_in_environment(config).items()
     ]
-    if failure := token_budget.setback(store, config):
+    if failure := token_budget.get_failure(store, config):
         found.append(RecallettaError(failure.problem, fix=failure.fix))
     return found
 
@@ -164,7 +166,7 @@ def _find_problem(config: ProviderConfig) -> str | None:
     The message quotes no value, since a key may have been typed in the wrong place.
     """
     provider = config.provider
-    if not is_address(config.endpoint):
+    if not is_valid_endpoint(config.endpoint):
         return f"The endpoint of {provider} must be like https://host/path, with no key in it."
     if not config.model:
         return f"No {'deployment' if provider == 'azure' else 'model'} is set for {provider}."
@@ -175,7 +177,7 @@ def _find_problem(config: ProviderConfig) -> str | None:
     return None
 
 
-def is_address(text: str) -> bool:
+def is_valid_endpoint(text: str) -> bool:
     """Return whether a text is a plain HTTP or HTTPS URL, with no credentials, query or fragment."""
     try:
         url = urlsplit(text)

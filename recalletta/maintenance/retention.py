@@ -9,23 +9,23 @@ from recalletta.store.database import Store
 from recalletta.store.retention import list_removable_sessions, retire_session
 
 
-def overdue(store: Store, config: Config) -> list[Session]:
+def list_overdue(store: Store, config: Config) -> list[Session]:
     """Return the sessions that the retention period would remove, or none if no period is set.
 
     The limit moves once a day, because each removal costs a rewrite of the store and the index.
     """
     if not config.maintenance_retention_days:
         return []
-    limit = times.days(date.today())[0] - config.maintenance_retention_days * times.DAY
+    limit = times.days_span(date.today())[0] - config.maintenance_retention_days * times.DAY
     return list_removable_sessions(store, limit)
 
 
-def apply(store: Store, config: Config) -> list[Session]:
+def remove_overdue(store: Store, config: Config) -> list[Session]:
     """Remove and return the sessions past the retention period. `erasure.purge` must follow."""
-    if not overdue(store, config):
+    if not list_overdue(store, config):
         return []
     with store.transaction():
-        removed = overdue(store, config)
+        removed = list_overdue(store, config)
         for session in removed:
             retire_session(store, session)
     return removed

@@ -18,7 +18,7 @@ _WORDY_RULE_LENGTH = 140  # characters
 _MIN_SUMMARY_MESSAGES = 10  # messages
 
 
-def wanted(store: Store) -> list[Task]:
+def list_needed_tasks(store: Store) -> list[Task]:
     """Return the merge, refine and summary tasks that are needed and not yet queued."""
     queued = tasks.list_open(store)
     now = times.now()
@@ -32,10 +32,10 @@ def wanted(store: Store) -> list[Task]:
     return new
 
 
-def plan(store: Store) -> None:
+def queue_needed_tasks(store: Store) -> None:
     """Queue the merge, refine and summary tasks that recent rules and sessions need."""
     with store.transaction():
-        for task in wanted(store):
+        for task in list_needed_tasks(store):
             tasks.add(store, task)
 
 

@@ -15,7 +15,7 @@ from recalletta.store.database import Store
 _LAST_FAILURE = meta.Key[object]("provider_setback", None)
 
 
-class Setback(Struct):
+class ProviderFailure(Struct):
     """The latest failure of a provider, and the time before which it is not tried again."""
 
     provider: str
@@ -25,27 +25,29 @@ class Setback(Struct):
     failures: int  # in a row
 
 
-def setback(store: Store, config: Config) -> Setback | None:
+def get_failure(store: Store, config: Config) -> ProviderFailure | None:
     """Return the failure of the latest request to the chosen provider, or None if it did not fail."""
-    found: Setback | None = msgspec.convert(_LAST_FAILURE.get(store), Setback | None)
+    found: ProviderFailure | None = msgspec.convert(
+        _LAST_FAILURE.get(store), ProviderFailure | None
+    )
     return found if found and found.provider == config.maintenance_provider else None
 
 
-def set_setback(store: Store, failure: Setback | None) -> None:
+def set_failure(store: Store, failure: ProviderFailure | None) -> None:
     """Store a provider's latest failure, or clear it with None."""
     _LAST_FAILURE.set(store, failure)
 
 
-def is_resting(store: Store, config: Config) -> bool:
+def is_backing_off(store: Store, config: Config) -> bool:
     """Return whether the chosen provider has failed, and the time to try it again has not yet come."""
-    found = setback(store, config)
+    found = get_failure(store, config)
     # A retry that is more than a day ahead shows that the clock has been set back.
     return bool(found and 0 < found.retry_at - times.now() <= times.DAY)
 
 
-def today(store: Store) -> int:
+def count_tokens_today(store: Store) -> int:
     """Return the tokens that have been used or reserved today."""
-    return token_usage.count_tokens(store, *times.days(date.today()))
+    return token_usage.count_tokens(store, *times.days_span(date.today()))
 
 
 def reserve(store: Store, config: Config, kind: str, input_tokens: int, output_tokens: int) -> int:
@@ -54,7 +56,10 @@ def reserve(store: Store, config: Config, kind: str, input_tokens: int, output_t
     This comes before the request, so that neither a crash nor another process gets past the cap.
     """
     with store.transaction():
-        if today(store) + input_tokens + output_tokens > config.maintenance_daily_tokens:
+        if (
+            count_tokens_today(store) + input_tokens + output_tokens
+            > config.maintenance_daily_tokens
+        ):
             raise RecallettaError(
                 f"The next task could pass today's cap of {config.maintenance_daily_tokens:,} tokens.",
                 fix="wait until tomorrow, or raise maintenance.daily_tokens",
@@ -64,6 +69,6 @@ def reserve(store: Store, config: Config, kind: str, input_tokens: int, output_t
         )
 
 
-def report(store: Store, since: int) -> list[Json]:
+def summarize_usage(store: Store, since: int) -> list[Json]:
     """Return the requests and tokens since a time, summed for each provider and kind of task."""
     return token_usage.list_totals(store, since)

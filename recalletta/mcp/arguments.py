@@ -9,7 +9,7 @@ import msgspec
 from recalletta.errors import UsageError
 from recalletta.mcp.tool_declarations.tool import Tool
 from recalletta.model import Json
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 _TYPES = {"string": str, "integer": Annotated[int, msgspec.Meta(ge=1)], "boolean": bool}
 
@@ -28,7 +28,7 @@ def validate_arguments(tool: Tool, arguments: Mapping[str, Any]) -> Json:
                 raise UsageError(f"`{name}` is missing.", fix=fix)
             continue
         if isinstance(value, str) or (field["type"] == "string" and type(value) in (int, float)):
-            value = storable(str(value))
+            value = to_storable(str(value))
         parameter = f"{name}_" if keyword.iskeyword(name) else name
         try:
             checked[parameter] = msgspec.convert(value, _TYPES[str(field["type"])], strict=False)

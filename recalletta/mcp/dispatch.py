@@ -18,14 +18,14 @@ from recalletta.search.index import Index
 from recalletta.store import database, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
-from recalletta.text import block, head_and_tail, storable
+from recalletta.text import to_storable, truncate_middle, wrap_in_block
 
 _MAX_ERROR_CHARACTERS = 2000  # an error may quote an argument
 
 log = logging.getLogger(__name__)
 
 
-class Answer(NamedTuple):
+class ToolResult(NamedTuple):
     """The text that a tool call returns to the agent."""
 
     text: str
@@ -33,7 +33,7 @@ class Answer(NamedTuple):
     receipt: str = ""  # acknowledges the mail in `text`
 
 
-class Answerer:
+class ToolDispatcher:
     """Runs one relay's tool calls, from any thread. Settings are read afresh for each call."""
 
     def __init__(self, caller: Caller, index: Index | None) -> None:
@@ -41,35 +41,37 @@ class Answerer:
         self._caller = caller
         self._index = index
 
-    def answer(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> Answer:
+    def call_tool(
+        self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]
+    ) -> ToolResult:
         """Run a tool and return its result. An exception becomes a failed result."""
         try:
             return self._run(tool, arguments, meta)
         except Exception as error:
-            text = head_and_tail(storable(_format_error(tool, error)), _MAX_ERROR_CHARACTERS)
-            return Answer(block(text), failed=True)
+            text = truncate_middle(to_storable(_format_error(tool, error)), _MAX_ERROR_CHARACTERS)
+            return ToolResult(wrap_in_block(text), failed=True)
 
-    def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> Answer:
+    def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> ToolResult:
         """Validate the arguments, check that memory is on for the caller, and run the handler."""
         caller = self._caller
         keywords = validate_arguments(tool, arguments)
         config = settings.load(caller.environment)
         with Store() as store:
-            if refusal := visibility.refusal(store, config, caller.cwd):
-                return Answer(block(refusal))
+            if refusal := visibility.refusal_message(store, config, caller.cwd):
+                return ToolResult(wrap_in_block(refusal))
             if self._index is None:
                 with suppress(sqlite3.OperationalError):  # a locked or full store can still be read
                     spool.drain(store)
             running = tuple(
                 ancestor
                 for session_id in caller.session_ids(meta)
-                for ancestor in sessions.ancestry(store, session_id)
+                for ancestor in sessions.lineage_ids(store, session_id)
             )
             context = ToolContext(
                 store, config, self._index or Index(), caller.cwd, running, caller
             )
             text = load_handler(tool)(context, **keywords)
-            return Answer(storable(text), receipt=context.receipt)
+            return ToolResult(to_storable(text), receipt=context.receipt)
 
 
 def load_handler(tool: Tool) -> Callable[..., str]:
@@ -82,7 +84,7 @@ def load_handler(tool: Tool) -> Callable[..., str]:
 
 def _format_error(tool: Tool, error: Exception) -> str:
     """Return an error's message for the agent, and log the error if it was unforeseen."""
-    cause = database.describe(error)
+    cause = database.describe_error(error)
     if isinstance(error, sqlite3.Error | RecallettaError):
         return cause
     log.error("MCP %s: %s", tool.name, cause)

@@ -17,7 +17,7 @@ from recalletta.errors import RecallettaError
 from recalletta.install import auto_hooks, upgrade
 from recalletta.mail import agent_process, ipc
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import INSTRUCTIONS, TOOLS, list_declarations
 from recalletta.search.index import Index
 from recalletta.store import mcp_registrations
@@ -40,23 +40,25 @@ def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
     )
     _register_caller(caller)  # no agent waits: the relay has answered its handshake
     try:
-        anyio.run(_run_server, _build_server(Answerer(caller, index)), reader, writer)
+        anyio.run(_run_server, _build_server(ToolDispatcher(caller, index)), reader, writer)
     except* (OSError, anyio.BrokenResourceError):
         pass  # the relay left before its answer
 
 
-def serve_alone(reader: BinaryIO, writer: BinaryIO) -> None:
+def serve_in_relay(reader: BinaryIO, writer: BinaryIO) -> None:
     """Serve from inside the relay's process, logging to stderr, when there is no daemon."""
     logging.basicConfig(format="recalletta: %(message)s")
     logging.getLogger("recalletta").setLevel(logging.INFO)
-    if done := upgrade.run():  # a daemon does this when it starts
+    if done := upgrade.upgrade_installation():  # a daemon does this when it starts
         log.info("MCP: %s", done)
     serve(reader, writer, None)
 
 
 def _register_caller(caller: Caller) -> None:
     """Record that the calling agent has our tools, and install its hooks if it lacks them."""
-    host = None if caller.agent else agent_process.above(caller.parent, agents.AGENTS.values())
+    host = (
+        None if caller.agent else agent_process.find_nearest(caller.parent, agents.AGENTS.values())
+    )
     agent = host.agent if host else caller.agent or None
     if done := auto_hooks.ensure_hooks(agent, caller.cwd, caller.environment):
         log.info("MCP: %s", done)
@@ -78,7 +80,7 @@ async def _run_server(server: Server[Any], reader: BinaryIO, writer: BinaryIO) -
                 wrapper.detach()
 
 
-def _build_server(dispatcher: Answerer) -> Server[Any]:
+def _build_server(dispatcher: ToolDispatcher) -> Server[Any]:
     """Return an SDK server that lists our tools and passes their calls to the dispatcher."""
 
     async def list_tools(*_: object) -> types.ListToolsResult:
@@ -94,7 +96,7 @@ def _build_server(dispatcher: Answerer) -> Server[Any]:
                 types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(TOOLS)}."
             )
         text, failed, receipt = await anyio.to_thread.run_sync(
-            dispatcher.answer, tool, request.arguments or {}, request.meta or {}
+            dispatcher.call_tool, tool, request.arguments or {}, request.meta or {}
         )
         return types.CallToolResult(
             content=[types.TextContent(text=text)],

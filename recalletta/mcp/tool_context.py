@@ -12,7 +12,7 @@ from recalletta.errors import RecallettaError
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
 from recalletta.model import Project, stable_id
-from recalletta.search.index import Index, NoRoom
+from recalletta.search.index import Index, IndexNotWritable
 from recalletta.store import projects, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import visibility
@@ -35,15 +35,15 @@ class ToolContext:
     receipt: str = ""  # set by a tool that delivers mail, for the relay to record
 
     @cached_property
-    def place(self) -> projects.Place:
+    def place(self) -> projects.WorkingFolder:
         """Return the repository or folder in which the caller works."""
-        return projects.place(self.config, self.cwd)
+        return projects.inspect_folder(self.config, self.cwd)
 
     @cached_property
     def project(self) -> Project | None:
         """Return the project of the caller's folder, or a private one that its session moved to."""
-        stored = sessions.own(self.store, self.running[0]) if self.running else None
-        here = projects.at(self.store, self.place)
+        stored = sessions.get_own(self.store, self.running[0]) if self.running else None
+        here = projects.find_for_folder(self.store, self.place)
         if stored and not (here and here.is_private):
             moved_to = projects.get(self.store, stored.project)
             return moved_to if moved_to and moved_to.is_private else here
@@ -58,18 +58,18 @@ class ToolContext:
         """Return the project to which the caller writes, making its folder a project if needed."""
         if self.project and self.project.is_private:
             return self.project
-        return projects.register(self.store, self.place)
+        return projects.register_folder(self.store, self.place)
 
     @cached_property
     def visible(self) -> Scope:
         """Return what the caller may see: nothing excluded, and no private project but its own."""
-        return visibility.for_agent(self.store, self.config, self.project)
+        return visibility.agent_scope(self.store, self.config, self.project)
 
     def update_index(self) -> bool:
         """Update the index. Return False if another process holds it, or the disk is full."""
         try:
             return self.index.update(self.store, INDEX_WAIT_SECONDS)
-        except NoRoom:
+        except IndexNotWritable:
             return False
 
     def build_scope(self, project: str = "", agent: str = "", when: str = "") -> Scope:
@@ -79,12 +79,12 @@ class ToolContext:
             project=self._resolve_project_filter(project.strip()),
             agent=self._resolve_agent(agent) if agent.strip() else None,
             when=times.parse_span(when) if when.strip() else None,
-            without=self.visible.without + self.running,
+            hidden_sessions=self.visible.hidden_sessions + self.running,
         )
 
     def _resolve_agent(self, name: str) -> str:
         """Return the canonical name of an agent, or raise if it is unknown."""
-        return sessions.stored_agent(self.store, name) or agents.named(name).name
+        return sessions.find_agent_name(self.store, name) or agents.get_agent(name).name
 
     def _resolve_project_filter(self, name: str) -> str | None:
         """Return the id of the project that a `project` argument chooses, or None for all."""
@@ -105,8 +105,12 @@ class ToolContext:
             attempts.append(folder)
         for attempt in attempts:
             with suppress(RecallettaError, OSError):
-                return projects.find(self.store, self.config, attempt, self.visible.hidden)
-        names = [p.name for p in projects.select(self.store) if p.id not in self.visible.hidden]
+                return projects.resolve(
+                    self.store, self.config, attempt, self.visible.hidden_projects
+                )
+        names = [
+            p.name for p in projects.select(self.store) if p.id not in self.visible.hidden_projects
+        ]
         raise RecallettaError(
             f"{one_line(name, 100)!r} does not name one project.",
             fix=f"use one of: {', '.join([EVERY_PROJECT, *names[:_MAX_SUGGESTED_PROJECTS]])}",

@@ -13,7 +13,7 @@ _FROZEN_SECONDS = 3.0
 _CLOSE_SECONDS = 2.0
 
 
-class Link:
+class Connection:
     """A connection to one MCP server. Closing it makes `receive` return no bytes."""
 
     def __init__(
@@ -27,7 +27,7 @@ class Link:
         self.close = close
 
 
-def to_daemon() -> Link | None:
+def connect_to_daemon() -> Connection | None:
     """Connect to the daemon, starting it if needed. Return None if it is frozen or will not start."""
     timeout = daemon_client.read_timeout("RECALLETTA_DAEMON_START_TIMEOUT", _START_SECONDS)
     deadline = time.monotonic() + timeout
@@ -50,10 +50,10 @@ def to_daemon() -> Link | None:
 
 def is_daemon_alive() -> bool:
     """Return whether the daemon answers a health check in time."""
-    return daemon_client.ask("health", _FROZEN_SECONDS) is not None
+    return daemon_client.try_call("health", _FROZEN_SECONDS) is not None
 
 
-def _open_mcp_socket() -> Link:
+def _open_mcp_socket() -> Connection:
     """Open the daemon's socket and switch it to MCP. Raise `OSError` if the daemon does not agree."""
     connection = daemon_client.connect(_FROZEN_SECONDS)
     try:
@@ -69,10 +69,10 @@ def _open_mcp_socket() -> Link:
             with suppress(TimeoutError):  # the limit is for sending; silence is normal
                 return connection.recv(65536)
 
-    return Link(connection.sendall, receive, lambda: connection.shutdown(2))
+    return Connection(connection.sendall, receive, lambda: connection.shutdown(2))
 
 
-def to_own_server() -> Link:
+def start_own_server() -> Connection:
     """Start the MCP server in a thread of this process, and return a connection to it."""
     import threading
 
@@ -83,7 +83,7 @@ def to_own_server() -> Link:
         with open(server_input, "rb") as reader, open(server_output, "wb") as writer:
             from recalletta.mcp import server
 
-            server.serve_alone(reader, writer)
+            server.serve_in_relay(reader, writer)
 
     def receive() -> bytes:
         if not (chunk := os.read(our_input, 65536)):
@@ -96,10 +96,10 @@ def to_own_server() -> Link:
 
     thread = threading.Thread(target=serve, daemon=True)
     thread.start()
-    return Link(lambda data: write(our_output, data), receive, close)
+    return Connection(lambda data: write_all(our_output, data), receive, close)
 
 
-def write(descriptor: int, data: bytes) -> None:
+def write_all(descriptor: int, data: bytes) -> None:
     """Write all the bytes to a file descriptor."""
     while data:
         data = data[os.write(descriptor, data) :]

@@ -12,17 +12,17 @@ import re2
 from recalletta.errors import RecallettaError
 from recalletta.model import Scrub
 from recalletta.redact.detector import REDACTION_MARKS
-from recalletta.redact.forgotten import Finder
+from recalletta.redact.forgotten import ScrubFinder
 from recalletta.redact.forgotten import make_scrub as make_scrub
 from recalletta.redact.scanner import SecretSpan, compile_re2, find_known_secrets
 
 VERSION = 2
 
 
-def _find_forgotten(text: str, finder: Finder) -> Iterator[SecretSpan]:
+def _find_forgotten(text: str, finder: ScrubFinder) -> Iterator[SecretSpan]:
     """Yield the span of each forgotten string in the text, with its position converted to bytes."""
     previous = offset = 0
-    for start, end in finder.spans(text):
+    for start, end in finder.find_spans(text):
         offset += len(text[previous:start].encode(errors="surrogatepass"))
         previous = start
         yield offset, offset + len(text[start:end].encode(errors="surrogatepass")), "forgotten"
@@ -66,7 +66,7 @@ class Redactor:
                     f"A redaction pattern is not valid: {problem}.",
                     fix="correct it in config.toml; RE2 has no lookaround or backreferences",
                 ) from None
-        self._finder = Finder(scrubs)
+        self._finder = ScrubFinder(scrubs)
 
     def __call__(self, text: str) -> str:
         # A replacement can change how its neighbours read, so repeat until nothing changes.

@@ -21,18 +21,18 @@ _MIN_LENGTH = 4
 _MAX_LENGTH = 100_000
 
 
-class Mode(NamedTuple):
+class MatchMode(NamedTuple):
     """How a forgotten string matches: only as a whole word or not, and in any letter case or not."""
 
     whole_word: bool = False
     any_case: bool = False
 
 
-_EXACT = Mode()
+_EXACT = MatchMode()
 _ID_ENDINGS = {
-    Mode(whole_word=True): "5c2bb0de0001",
-    Mode(any_case=True): "5c2bb0de0002",
-    Mode(whole_word=True, any_case=True): "5c2bb0de0003",
+    MatchMode(whole_word=True): "5c2bb0de0001",
+    MatchMode(any_case=True): "5c2bb0de0002",
+    MatchMode(whole_word=True, any_case=True): "5c2bb0de0003",
 }
 # Scripts in which no space marks the end of a word, by the start of their characters' names.
 _UNSPACED = (
@@ -65,7 +65,7 @@ def _is_word_character(character: str) -> bool:
     return is_letter_or_digit and not unicodedata.name(character, "").startswith(_UNSPACED)
 
 
-def is_plain(text: str) -> bool:
+def is_plain_words(text: str) -> bool:
     """Return whether a text is only words of letters, as a name is and a random key is not."""
     for word in re.split(r"\s+|['\u2019]", text):
         if not word or not all(_is_word_character(c) and not c.isnumeric() for c in word):
@@ -94,14 +94,14 @@ def _lower_same_length(text: str) -> str:
     return text.replace("\u0130", "i").lower().replace("\u0131", "i").replace("\u03c2", "\u03c3")
 
 
-def _digest(scrub_id: str, mode: Mode, text: str) -> str:
+def _digest(scrub_id: str, mode: MatchMode, text: str) -> str:
     """Return the SHA-256 by which a scrub recognises its string, salted with its id and mode."""
     salt = scrub_id if mode == _EXACT else f"mode:{scrub_id}"
     form = _fold_case(text) if mode.any_case else text
     return sha256((salt + form).encode(errors="surrogatepass")).hexdigest()
 
 
-def make_scrub(text: str, mode: Mode = _EXACT) -> Scrub:
+def make_scrub(text: str, mode: MatchMode = _EXACT) -> Scrub:
     """Return a scrub, by which a `Redactor` removes a string without storing that string.
 
     Raise `UsageError` if the text is too short, too long, or part of a redaction mark.
@@ -121,7 +121,7 @@ def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
 
     Plain words match only as whole words, and any other string matches anywhere.
     """
-    mode = Mode(is_plain(text), any_case and text.upper() != text.lower())
+    mode = MatchMode(is_plain_words(text), any_case and text.upper() != text.lower())
     unix = text.replace("\r\n", "\n")
     variants = [unix, unix.replace("\n", "\r\n")]
     variants += [unicodedata.normalize(form, s) for form in ("NFC", "NFD") for s in variants]
@@ -130,7 +130,9 @@ def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
     variants += [json.dumps(unix, ensure_ascii=flag)[1:-1] for flag in (True, False)]
     others = {s for s in variants if s != text and _MIN_LENGTH <= len(s) <= _MAX_LENGTH}
     scrubs = [make_scrub(variant, mode) for variant in (text, *sorted(others))]
-    if mode == Mode(any_case=True):  # a secret must also leave a machine that is not upgraded yet
+    if mode == MatchMode(
+        any_case=True
+    ):  # a secret must also leave a machine that is not upgraded yet
         scrubs += make_scrubs(text, any_case=False)
     return scrubs
 
@@ -165,14 +167,14 @@ class _Matcher:
                 done = end
 
 
-class Finder:
+class ScrubFinder:
     """Finds the forgotten strings that some scrubs describe. Positions count characters."""
 
     def __init__(self, scrubs: Sequence[Scrub]) -> None:
         self._matchers = [_Matcher(scrub) for scrub in scrubs]
         self._ignores_case = any(matcher.mode.any_case for matcher in self._matchers)
 
-    def spans(self, text: str) -> list[tuple[int, int]]:
+    def find_spans(self, text: str) -> list[tuple[int, int]]:
         """Return the (start, end) of each forgotten string outside redaction marks, in order."""
         lowered = (
             _lower_same_length(text) if self._ignores_case else text
@@ -185,6 +187,6 @@ class Finder:
         marked = {at for mark in marks for at in range(*mark.span())}
         return sorted(span for span in found if not marked.issuperset(range(*span)))
 
-    def is_in(self, text: str) -> bool:
+    def occurs_in(self, text: str) -> bool:
         """Return whether the text contains any of the forgotten strings."""
-        return bool(self.spans(text))
+        return bool(self.find_spans(text))

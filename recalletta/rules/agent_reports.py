@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from recalletta import times
 from recalletta.model import Message
-from recalletta.rules.lifecycle import MAX_TEXT_LENGTH, flat
+from recalletta.rules.lifecycle import MAX_TEXT_LENGTH, flatten
 from recalletta.rules.nlp import compare, extract, prefilter, strip_pasted
 from recalletta.store import message_ranges, sessions
 from recalletta.store.database import Store
@@ -23,44 +23,46 @@ _SENTENCE_END = re.compile(rf"(?<=[.!?])\s+|(?<=[。！？])|\n|{re.escape(strip
 _WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]{3,}")
 
 
-class Said(NamedTuple):
+class VerifiedStatement(NamedTuple):
     """A reported rule in the user's own words, and the prompt in which they were typed."""
 
     statement: extract.Statement
     prompt: Message
 
 
-def prompts(store: Store, project: str, running: Iterable[str]) -> Iterator[Message]:
+def iter_recent_prompts(store: Store, project: str, running: Iterable[str]) -> Iterator[Message]:
     """Yield the latest prompts of the `running` sessions, or else of the project's last hour."""
-    found = [session for name in running if (session := sessions.own(store, name))]
+    found = [session for name in running if (session := sessions.get_own(store, name))]
     if not found:
-        scope = sessions.Scope(project, when=(times.now() - _RECENT, times.LATEST), own=True)
-        found = sessions.newest(store, scope, _MAX_SESSIONS, "updated_at")
+        scope = sessions.Scope(project, when=(times.now() - _RECENT, times.MAX_TIME), own_only=True)
+        found = sessions.list_newest(store, scope, _MAX_SESSIONS, "updated_at")
     for session in found:
         yield from message_ranges.list_latest_prompts(store, session.id, _MAX_PROMPTS)
 
 
-def find(text: str, quote: str, typed_prompts: Iterable[Message]) -> Said | None:
+def verify_report(
+    text: str, quote: str, typed_prompts: Iterable[Message]
+) -> VerifiedStatement | None:
     """Return the user's own statement of the rule that an agent reported with `text` and `quote`.
 
     Return None if no prompt holds the quote, or the quoted words say something else.
     """
     for prompt in typed_prompts:
-        passage = _find_quoted_sentences(quote, strip_pasted.own_words(prompt.text))
+        passage = _find_quoted_sentences(quote, strip_pasted.extract_own_words(prompt.text))
         if not passage:
             continue
-        for statement in extract.rules_in(prompt.text):
+        for statement in extract.extract_rules(prompt.text):
             is_there = _normalize_quote(statement.quote) in _normalize_quote(passage)
-            if is_there and compare.relation(text, statement.text) == "same":
-                return Said(statement, prompt)
+            if is_there and compare.classify_relation(text, statement.text) == "same":
+                return VerifiedStatement(statement, prompt)
         if _passage_supports(passage, text):
-            return Said(extract.Statement(passage, passage, False), prompt)
+            return VerifiedStatement(extract.Statement(passage, passage, False), prompt)
     return None
 
 
 def _normalize_quote(text: str) -> str:
     """Return the text on one line in lower case, without surrounding quotes and end punctuation."""
-    return flat(text).casefold().replace("\u2019", "'").strip("\"'“”.! ")
+    return flatten(text).casefold().replace("\u2019", "'").strip("\"'“”.! ")
 
 
 def _find_quoted_sentences(quote: str, words: str) -> str:
@@ -68,7 +70,7 @@ def _find_quoted_sentences(quote: str, words: str) -> str:
 
     Whole sentences are needed because the quote may have been cut to lose a "never".
     """
-    sentences = [flat(sentence) for sentence in _SENTENCE_END.split(words) if sentence.strip()]
+    sentences = [flatten(sentence) for sentence in _SENTENCE_END.split(words) if sentence.strip()]
     wanted = _normalize_quote(quote)
     if not wanted:
         return ""
@@ -91,6 +93,6 @@ def _passage_supports(passage: str, text: str) -> bool:
     return (
         len(passage) <= MAX_TEXT_LENGTH
         and len(reported & own) > _MIN_SHARED_WORDS * len(reported)
-        and prefilter.is_rule_shaped(passage)
-        and compare.relation(text, passage) != "opposite"
+        and prefilter.may_hold_rule(passage)
+        and compare.classify_relation(text, passage) != "opposite"
     )

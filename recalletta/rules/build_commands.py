@@ -46,7 +46,7 @@ _JOBS = {"test": "Run the tests with `{}`", "lint": "Lint with `{}`"}
 _MANAGER = "Use {} as the package manager"
 
 
-def facts(root: Path, read: Read) -> Iterator[Fact]:
+def infer_rules(root: Path, read: Read) -> Iterator[Fact]:
     """Yield (rule, file) for the repository's package manager, test and lint commands, and CI."""
     yield from _infer_node_rules(root, read)
     yield from _infer_python_rules(root, read)

@@ -7,7 +7,7 @@ from recalletta.config import Config
 from recalletta.rules import prompt_authority, unattended
 from recalletta.rules.nlp import compare, extract, prefilter, retraction, risk, strip_pasted
 from recalletta.rules.nlp.extract import Statement
-from recalletta.rules.nlp.normalize import claims
+from recalletta.rules.nlp.normalize import normalize_rule
 from recalletta.store import maintenance_journal, rules, tasks
 from recalletta.store.database import Store
 from recalletta.store.tasks import Task
@@ -16,7 +16,7 @@ _ACTION = "extracted"
 _MIN_QUOTE_LENGTH = 4  # characters, which is a sentence in Chinese
 
 
-def learn(
+def propose_statements(
     store: Store, config: Config, task: Task, actor: str, statements: Iterable[Statement]
 ) -> None:
     """Propose each statement in the user's own wording as a rule, and journal the changes.
@@ -24,26 +24,28 @@ def learn(
     A statement that repeats an earlier one makes that rule active.
     """
     for statement in statements:
-        with maintenance_journal.recording(store, _ACTION, actor, task.session):
+        with maintenance_journal.record_change(store, _ACTION, actor, task.session):
             prompt_authority.propose(
                 store, config, statement, _get_source_prompt(store, task), "prompt"
             )
 
 
-def retract(store: Store, config: Config, task: Task, actor: str) -> None:
+def propose_retractions(store: Store, config: Config, task: Task, actor: str) -> None:
     """Propose each retraction in a task's prompt that plainly means one active rule.
 
     The retraction becomes a candidate, which overrides that rule.
     """
-    project = tasks.project_of(store, task)
-    for text in retraction.lasting(task.subject):
+    project = tasks.get_project(store, task)
+    for text in retraction.find_lasting(task.subject):
         active = rules.list_active_in(store, project)
-        meant = [rule for rule in active if retraction.takes_back(text, rule.text)]
-        if len(meant) == 1 and meant[0].id not in rules.withheld(store, project):
-            learn(store, config, task, actor, [Statement(text[0].upper() + text[1:], text, False)])
+        meant = [rule for rule in active if retraction.retracts(text, rule.text)]
+        if len(meant) == 1 and meant[0].id not in rules.get_overridden(store, project):
+            propose_statements(
+                store, config, task, actor, [Statement(text[0].upper() + text[1:], text, False)]
+            )
 
 
-def learn_from_model(
+def propose_from_model(
     store: Store, config: Config, task: Task, actor: str, found: list[Statement]
 ) -> int:
     """Propose the rules that a model found in a prompt, and return how many were unsupported.
@@ -52,15 +54,17 @@ def learn_from_model(
     dropped, the built-in extractor's are proposed too.
     """
     is_english = prefilter.is_english(task.subject)
-    own = extract.rules_in(task.subject) if is_english else []
+    own = extract.extract_rules(task.subject) if is_english else []
     supported = [
         statement for statement in found if _is_supported(statement, task.subject, own, is_english)
     ]
     for statement in supported:
-        if duplicates := [o for o in own if compare.relation(statement.text, o.text) == "same"]:
-            learn(store, config, task, actor, duplicates)
+        if duplicates := [
+            o for o in own if compare.classify_relation(statement.text, o.text) == "same"
+        ]:
+            propose_statements(store, config, task, actor, duplicates)
             continue
-        recording = maintenance_journal.recording(store, _ACTION, actor, task.session)
+        recording = maintenance_journal.record_change(store, _ACTION, actor, task.session)
         # A provider has read only the prompt. An agent may have been swayed by anything it read.
         may_reverse = actor != tasks.LIVE_AGENT and _shares_word_with_quote(statement)
         with recording, rules.protect_active(store):
@@ -69,8 +73,8 @@ def learn_from_model(
                 store, config, statement, origin, "model", may_reverse=may_reverse
             )
     if len(supported) < len(found):
-        learn(store, config, task, actor, own)
-    retract(store, config, task, actor)
+        propose_statements(store, config, task, actor, own)
+    propose_retractions(store, config, task, actor)
     return len(found) - len(supported)
 
 
@@ -91,20 +95,22 @@ def _is_supported(
         return False
     if is_english and risk.is_risky(claimed.text) and not risk.is_risky(claimed.quote):
         return False
-    relations = {compare.relation(claimed.text, statement.text) for statement in extracted}
+    relations = {compare.classify_relation(claimed.text, statement.text) for statement in extracted}
     return "same" in relations or "opposite" not in relations
 
 
 def _shares_word_with_quote(statement: Statement) -> bool:
     """Return whether a statement's text has a meaningful word in common with its quote."""
-    return not claims(statement.text).terms.isdisjoint(claims(statement.quote).terms)
+    return not normalize_rule(statement.text).terms.isdisjoint(
+        normalize_rule(statement.quote).terms
+    )
 
 
-def _get_source_prompt(store: Store, task: Task) -> prompt_authority.Origin:
+def _get_source_prompt(store: Store, task: Task) -> prompt_authority.SourcePrompt:
     """Return a task's prompt with its session, project and time, and whether a person typed it."""
-    project = tasks.project_of(store, task)
+    project = tasks.get_project(store, task)
     is_attended = unattended.is_attended(store, task.session or "")
-    return prompt_authority.Origin(
+    return prompt_authority.SourcePrompt(
         task.subject, task.session, project, task.created_at, is_attended
     )
 

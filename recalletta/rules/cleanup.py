@@ -7,48 +7,50 @@ from msgspec.structs import replace
 from recalletta import times
 from recalletta.rules import lifecycle
 from recalletta.rules.nlp import compare
-from recalletta.rules.nlp.normalize import claims
+from recalletta.rules.nlp.normalize import normalize_rule
 from recalletta.store import rules
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 
 CANDIDATE_DAYS = 30
 
 
-def pairs(ranked: list[Rule], relation: str) -> Iterator[tuple[Rule, Rule]]:
+def find_pairs(ranked: list[RuleRow], relation: str) -> Iterator[tuple[RuleRow, RuleRow]]:
     """Yield the pairs of rules with overlapping scopes and this relation: "same" or "opposite".
 
     The first of a pair is the one that comes first in `ranked`.
     """
     # Duplicates have the same `wanted` phrases, so grouping by those saves most comparisons.
-    groups: dict[object, list[Rule]] = {}
+    groups: dict[object, list[RuleRow]] = {}
     for second in ranked:
-        group = groups.setdefault(claims(second.text).wanted if relation == "same" else None, [])
+        group = groups.setdefault(
+            normalize_rule(second.text).wanted if relation == "same" else None, []
+        )
         for first in group:
             overlap = first.project == second.project or not (first.project and second.project)
-            if overlap and compare.relation(second.text, first.text) == relation:
+            if overlap and compare.classify_relation(second.text, first.text) == relation:
                 yield first, second
         group.append(second)
 
 
-def duplicates(store: Store) -> list[tuple[Rule, Rule]]:
+def find_duplicates(store: Store) -> list[tuple[RuleRow, RuleRow]]:
     """Return (rule to keep, rule to drop) for the live rules of one scope that say the same."""
     evidenced = {rule.id for rule in rules.list_with_evidence(store)}
     live = rules.list_live(store)
     live.sort(key=lambda r: (r.status != "active", r.source != "correct", r.id not in evidenced))
-    found: dict[str, tuple[Rule, Rule]] = {}
-    for keep, drop in pairs(live, "same"):
+    found: dict[str, tuple[RuleRow, RuleRow]] = {}
+    for keep, drop in find_pairs(live, "same"):
         if keep.project == drop.project and keep.id not in found:
             found.setdefault(drop.id, (keep, drop))
     return list(found.values())
 
 
-def aged(store: Store, days: int = CANDIDATE_DAYS) -> list[Rule]:
+def list_aged(store: Store, days: int = CANDIDATE_DAYS) -> list[RuleRow]:
     """Return the candidates that have been neither repeated nor confirmed for `days` days."""
     return rules.list_candidates_stated_before(store, times.now() - days * times.DAY)
 
 
-def merge(store: Store, keep: Rule, drop: Rule) -> None:
+def merge(store: Store, keep: RuleRow, drop: RuleRow) -> None:
     """Merge two duplicates: supersede one, and copy its evidence and repeats to the other.
 
     `drop` survives instead if it is better founded than the candidate `keep`. No candidate becomes
@@ -56,26 +58,26 @@ def merge(store: Store, keep: Rule, drop: Rule) -> None:
     """
     with store.transaction():
         first, second = rules.get(store, keep.id), rules.get(store, drop.id)
-        if not (first and second) or {first.status, second.status} - set(rules.LIVING):
+        if not (first and second) or {first.status, second.status} - set(rules.LIVE_STATUSES):
             return
-        own = rules.evidence(store, first.id)
-        is_vouched = bool(own) or first.source in rules.ASKED_FOR
-        is_outdone = not own and bool(rules.evidence(store, second.id))
+        own = rules.list_evidence(store, first.id)
+        is_vouched = bool(own) or first.source in rules.COMMAND_SOURCES
+        is_outdone = not own and bool(rules.list_evidence(store, second.id))
         if first.status == "candidate" and (
             second.status == "active" or is_outdone or not is_vouched
         ):
             first, second = second, first
-            own = rules.evidence(store, first.id)
-        for quote in set(rules.evidence(store, second.id)) - set(own):
+            own = rules.list_evidence(store, first.id)
+        for quote in set(rules.list_evidence(store, second.id)) - set(own):
             rules.add_evidence(store, first.id, quote)
         rules.save(store, replace(second, status="superseded", superseded_by=first.id))
-        if second.status == "active" or rules.evidence(store, second.id):
+        if second.status == "active" or rules.list_evidence(store, second.id):
             stated_at = max(first.stated_at, second.stated_at)
             first = replace(first, stated_at=stated_at, repeats=first.repeats + second.repeats)
-            lifecycle.settle(store, rules.save(store, first), first.project)
+            lifecycle.resolve_conflicts(store, rules.save(store, first), first.project)
 
 
-def age_out(store: Store, rule: Rule) -> None:
+def age_out(store: Store, rule: RuleRow) -> None:
     """Remove an old candidate from this machine, unless it has changed since it was read.
 
     Unlike a rejected candidate, it may be learned again. The rules that it overrode apply again.

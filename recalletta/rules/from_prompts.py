@@ -12,7 +12,7 @@ from recalletta import times
 from recalletta.agents.base import Agent
 from recalletta.agents.hooks import HookCall
 from recalletta.config import Config
-from recalletta.errors import UnknownFolder
+from recalletta.errors import UnknownFolderPrivacy
 from recalletta.model import stable_id
 from recalletta.rules import unattended
 from recalletta.store import (
@@ -28,7 +28,7 @@ from recalletta.store import (
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.tasks import Task
-from recalletta.text import storable, without_noise
+from recalletta.text import strip_noise, to_storable
 
 EXTRACTOR = "extractor"
 
@@ -37,7 +37,7 @@ _SCREENED = meta.Key[int]("screened", 0)  # the sequence of the last block check
 
 
 @dataclass(frozen=True)
-class Prompt:
+class UserPrompt:
     """A prompt from which rules may be learned."""
 
     session: str
@@ -47,35 +47,39 @@ class Prompt:
     is_attended: bool = True  # a person is known to have typed it
 
 
-def typed_at(store: Store, config: Config, agent: Agent, call: HookCall) -> Prompt | None:
+def get_hook_prompt(
+    store: Store, config: Config, agent: Agent, call: HookCall
+) -> UserPrompt | None:
     """Return the user's prompt from a prompt hook's call, or None if it may not be learned from."""
     if call.in_subagent or not (call.prompt and call.session_id):
         return None
     if not config.capture_unattended:  # a hook cannot tell a scripted run; its transcript can
         return None
-    cwd = storable(call.cwd)
-    if not (os.path.isabs(cwd) and policy.current(store, config).allows(*call.workspace)):
+    cwd = to_storable(call.cwd)
+    if not (os.path.isabs(cwd) and policy.load(store, config).allows(*call.workspace)):
         return None
     session = stable_id(agent.name, call.session_id)
-    return Prompt(session, cwd, call.prompt, times.now(), unattended.is_attended(store, session))
+    return UserPrompt(
+        session, cwd, call.prompt, times.now(), unattended.is_attended(store, session)
+    )
 
 
-def note(store: Store, config: Config, prompt: Prompt) -> bool:
+def queue_hook_prompt(store: Store, config: Config, prompt: UserPrompt) -> bool:
     """Redact a hook's prompt and queue it for extraction. Return False if it holds no rule."""
-    text = storable(without_noise(prompt.text))
+    text = to_storable(strip_noise(prompt.text))
     if not _may_hold_rule(text):
         return False
-    redact = redaction.current(store, config).text
+    redact = redaction.load(store, config).text
     redacted = replace(prompt, cwd=redact(prompt.cwd), text=redact(text))
-    place = projects.place(config, prompt.cwd)
-    with suppress(UnknownFolder), store.transaction():  # the transcript is the fallback
+    place = projects.inspect_folder(config, prompt.cwd)
+    with suppress(UnknownFolderPrivacy), store.transaction():  # the transcript is the fallback
         if not erasure.is_erased(store, prompt.session):
-            project = projects.register(store, place).id
+            project = projects.register_folder(store, place).id
             _queue_extraction(store, config, project, redacted)
     return True
 
 
-def screen_stored(store: Store, config: Config) -> None:
+def queue_stored_prompts(store: Store, config: Config) -> None:
     """Queue for extraction the last day's prompts that were captured since the previous call."""
     cursor = _SCREENED.get(store)
     latest = message_ranges.get_latest_sequence(store)
@@ -83,13 +87,13 @@ def screen_stored(store: Store, config: Config) -> None:
         return
     found = message_ranges.iter_captured_prompts(store, cursor, times.now() - _RECENT)
     promising = [message for message in found if _may_hold_rule(message.text)]
-    redact = redaction.current(store, config).text if promising else str
+    redact = redaction.load(store, config).text if promising else str
     with store.transaction():
         for message in promising:
             if session := sessions.get(store, message.session):
                 text = redact(message.text)
                 is_attended = unattended.is_attended(store, session.id)
-                prompt = Prompt(session.id, session.cwd, text, message.at, is_attended)
+                prompt = UserPrompt(session.id, session.cwd, text, message.at, is_attended)
                 _queue_extraction(store, config, session.project, prompt)
         _SCREENED.set(store, latest)
 
@@ -99,13 +103,13 @@ def extract_english(store: Store, config: Config, *, expects_provider: bool = Fa
 
     With `expects_provider`, leave the tasks that a provider may be sent and has not yet tried.
     """
-    found = tasks.permitted(store, config, tasks.list_pending_extractions(store))
+    found = tasks.filter_permitted(store, config, tasks.list_pending_extractions(store))
     if expects_provider:
         found = [task for task in found if task.attempts or not tasks.may_send(store, config, task)]
     return sum(_run_extractor(store, config, task) for task in found)
 
 
-def reconcile(store: Store, config: Config) -> None:
+def reconcile_pulled_rules(store: Store, config: Config) -> None:
     """Resolve the conflicts between newly pulled rules and the local ones, if any were pulled.
 
     Also remove the expired candidates that override another rule.
@@ -114,19 +118,19 @@ def reconcile(store: Store, config: Config) -> None:
         return
     from recalletta.rules import cleanup, lifecycle  # slow to load, and seldom needed
 
-    lifecycle.reconcile(store)
+    lifecycle.reconcile_pulled(store)
     if config.maintenance_enabled:
         # The service still sends expired candidates, and the next cleanup may be a day away.
         overriding = rules.list_overriding_ids(store)
-        for rule in cleanup.aged(store):
+        for rule in cleanup.list_aged(store):
             if rule.id in overriding:
                 cleanup.age_out(store, rule)
 
 
-def catch_up(store: Store, config: Config) -> None:
+def learn_without_daemon(store: Store, config: Config) -> None:
     """Queue new prompts and extract their rules in this process, if the store is free for writing."""
-    with store.if_writable():  # if the store is busy, the next call does the work
-        screen_stored(store, config)
+    with store.optional_write():  # if the store is busy, the next call does the work
+        queue_stored_prompts(store, config)
         extract_english(store, config)
 
 
@@ -141,14 +145,14 @@ def _may_hold_rule(text: str) -> bool:
     """Return whether a prompt may state a rule. The grammar is imported only now."""
     from recalletta.rules.nlp import prefilter  # most callers have no new prompt
 
-    return prefilter.is_rule_shaped(text)
+    return prefilter.may_hold_rule(text)
 
 
-def _queue_extraction(store: Store, config: Config, project: str, redacted: Prompt) -> None:
+def _queue_extraction(store: Store, config: Config, project: str, redacted: UserPrompt) -> None:
     """Add a task that extracts rules from the user's own words in a prompt, if there are any."""
     from recalletta.rules.nlp import strip_pasted
 
-    if words := strip_pasted.own_words(redacted.text):
+    if words := strip_pasted.extract_own_words(redacted.text):
         key = stable_id(tasks.EXTRACT, redacted.session, *words.split())
         if not (redacted.is_attended or tasks.exists(store, key)):
             key = stable_id(key, "unattended")  # so that it is read again if a person turns up
@@ -172,10 +176,10 @@ def _run_extractor(store: Store, config: Config, task: Task) -> bool:
 
     if not is_english(task):
         return False
-    statements = extract.rules_in(task.subject)
+    statements = extract.extract_rules(task.subject)
     with store.transaction():
         if not tasks.finish(store, task, EXTRACTOR):
             return False
-        candidates.learn(store, config, task, EXTRACTOR, statements)
-        candidates.retract(store, config, task, EXTRACTOR)
+        candidates.propose_statements(store, config, task, EXTRACTOR, statements)
+        candidates.propose_retractions(store, config, task, EXTRACTOR)
     return True

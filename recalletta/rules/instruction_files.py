@@ -8,8 +8,8 @@ from itertools import islice
 
 from recalletta import files, mounts
 from recalletta.agents.base import Agent
-from recalletta.store.projects import Place
-from recalletta.store.rules import Rule
+from recalletta.store.projects import WorkingFolder
+from recalletta.store.rules import RuleRow
 
 BEGIN = "<!-- recalletta:begin (`recalletta publish` rewrites this block) -->"
 END = "<!-- recalletta:end -->"
@@ -32,12 +32,18 @@ def read(path: str, limit: int = READ_BYTES) -> str:
     return files.decode(data, "replace")
 
 
-def unknown_to(agent: Agent, where: Place, rules: list[Rule]) -> list[Rule]:
+def filter_unknown_to_agent(
+    agent: Agent, where: WorkingFolder, rules: list[RuleRow]
+) -> list[RuleRow]:
     """Return the rules that are not in the instruction files which the agent loads in this folder."""
-    return not_in(dict(_read_agent_files(agent, where)), where, rules) if rules else rules
+    return (
+        filter_not_in_files(dict(_read_agent_files(agent, where)), where, rules) if rules else rules
+    )
 
 
-def not_in(texts: dict[str, str], where: Place, rules: list[Rule]) -> list[Rule]:
+def filter_not_in_files(
+    texts: dict[str, str], where: WorkingFolder, rules: list[RuleRow]
+) -> list[RuleRow]:
     """Return the rules that are neither listed in these files nor were scanned from them.
 
     `texts` maps each file's real path to its text.
@@ -53,19 +59,19 @@ def not_in(texts: dict[str, str], where: Place, rules: list[Rule]) -> list[Rule]
     ]
 
 
-def without_block(text: str) -> str:
+def strip_block(text: str) -> str:
     """Return the text without our block of rules. A block with no end marker runs to the end."""
     pieces = _MARKER.split(text)
     after = zip(pieces[1::2], pieces[2::2], strict=True)
     return pieces[0] + "".join(piece for marker, piece in after if marker == "end")
 
 
-def published(content: bytes, texts: Iterable[str]) -> bytes:
+def replace_block(content: bytes, texts: Iterable[str]) -> bytes:
     """Return a file's bytes with our block added or rewritten to hold these rules.
 
     Raise ValueError if the file is not text, or its markers are damaged.
     """
-    mark, codec = files.encoding(content)
+    mark, codec = files.bom_and_codec(content)
     errors = "surrogateescape" if codec == "utf-8" else "strict"  # other bytes come through as is
     text = files.decode(content, errors)
     if "\0" in text:
@@ -103,16 +109,16 @@ def _get_normalized_lines(text: str) -> frozenset[str]:
     return frozenset(map(_normalize_line, text.split("\n"))) - {""}
 
 
-def _read_agent_files(agent: Agent, where: Place) -> Iterator[tuple[str, str]]:
+def _read_agent_files(agent: Agent, where: WorkingFolder) -> Iterator[tuple[str, str]]:
     """Yield the real path and text of each instruction file that the agent loads in a folder.
 
     The files go from the root downwards, with their imports, up to the agent's size limit. A file
     that the limit cuts short has the path "".
     """
-    if mounts.dead_above(where.folder):
+    if mounts.find_dead_mount(where.folder):
         return
     pending = []
-    for folder in files.upwards(where.folder):
+    for folder in files.folder_and_parents(where.folder):
         if not files.is_within(folder, where.root):
             continue
         for names in agent.instructions.groups:

@@ -8,10 +8,10 @@ from recalletta.rules.nlp import duration
 from recalletta.rules.nlp.extract import Statement
 from recalletta.store import projects, rules
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 
 
-class Origin(NamedTuple):
+class SourcePrompt(NamedTuple):
     """The prompt in which a statement was found."""
 
     text: str
@@ -25,17 +25,17 @@ def propose(
     store: Store,
     config: Config,
     statement: Statement,
-    origin: Origin,
+    origin: SourcePrompt,
     source: str,
     *,
     may_reverse: bool = True,
-) -> Rule | None:
+) -> RuleRow | None:
     """Propose a statement as a rule. Return None if it is only for this task, or is invalid.
 
     A script's prompt is no evidence, so its candidate changes no other rule and is never a repeat.
     Only a statement that is plainly meant to last may reverse a rule.
     """
-    lifetime = duration.of(statement.quote, origin.text)
+    lifetime = duration.classify(statement.quote, origin.text)
     if lifetime == "once":
         return None
     is_global = statement.everywhere and not projects.is_private(store, origin.project)

@@ -14,10 +14,10 @@ from recalletta.rules import build_commands, instruction_files, lifecycle
 from recalletta.rules.nlp import extract, prefilter, risk
 from recalletta.store import rules
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
-from recalletta.text import without_escapes
+from recalletta.store.rules import RuleRow
+from recalletta.text import strip_terminal_escapes
 
-MOST_RULES = 200
+MAX_RULES = 200
 
 _COMMON_FILE = "AGENTS.md"
 _FRONT_MATTER = re.compile(r"\A\s*---[ \t]*\r?\n(.*?)\n---[ \t]*\r?$", re.DOTALL | re.MULTILINE)
@@ -34,14 +34,16 @@ _RULE_HEADING = re.compile(r"\b(rule|convention|style|guideline|standard|instruc
 _QUALIFIER = re.compile(r"\b(never|not|don.ts?|avoid|forbidden|banned|bad|when|if|before)\b", re.I)
 
 
-class Finding(NamedTuple):
+class ScannedRule(NamedTuple):
     """A rule's text, and the file of the repository in which it was found."""
 
     text: str
     file: str
 
 
-def findings(root: str, on_truncated: Callable[[str], object] = lambda _: None) -> list[Finding]:
+def find_rules(
+    root: str, on_truncated: Callable[[str], object] = lambda _: None
+) -> list[ScannedRule]:
     """Return the rules that a repository's build files imply and its instruction files state.
 
     `on_truncated` is called with the name of each file that is too long to be read to its end.
@@ -57,8 +59,11 @@ def findings(root: str, on_truncated: Callable[[str], object] = lambda _: None) 
         if (text := read(name)) and Path(root, name).stat().st_size > instruction_files.READ_BYTES:
             on_truncated(name)
             text = text.rpartition("\n")[0]  # half a rule may say the opposite
-        written += [Finding(rule, name) for rule in _extract_markdown_rules(text)]
-    return [*(Finding(*fact) for fact in build_commands.facts(Path(root), read)), *written]
+        written += [ScannedRule(rule, name) for rule in _extract_markdown_rules(text)]
+    return [
+        *(ScannedRule(*fact) for fact in build_commands.infer_rules(Path(root), read)),
+        *written,
+    ]
 
 
 def _list_instruction_files(root: str) -> Iterator[str]:
@@ -76,18 +81,18 @@ def _list_instruction_files(root: str) -> Iterator[str]:
         yield from (path.relative_to(root).as_posix() for path in found)
 
 
-def propose(store: Store, config: Config, project: str, found: list[Finding]) -> list[Rule]:
+def propose(store: Store, config: Config, project: str, found: list[ScannedRule]) -> list[RuleRow]:
     """Store the scanned texts as candidates, and return their rules, which may have existed before."""
     made = (
         lifecycle.propose(
             store, config, text, project=project, source="scan", session=None, quote=None, file=file
         )
-        for text, file in found[:MOST_RULES]
+        for text, file in found[:MAX_RULES]
     )
     return list({rule.id: rule for rule in made if rule}.values())
 
 
-def obstacle(store: Store, rule: Rule, scanned: list[Rule]) -> str | None:
+def get_activation_obstacle(store: Store, rule: RuleRow, scanned: list[RuleRow]) -> str | None:
     """Return why a scanned candidate needs its own `confirm`, or None if a scan may activate it.
 
     It may replace a rule that only an earlier scan found, unless that weakens a safety rule.
@@ -99,32 +104,36 @@ def obstacle(store: Store, rule: Rule, scanned: list[Rule]) -> str | None:
     present = {each.id for each in scanned}
     against = (
         other
-        for other in lifecycle.opposed(store, rule)
-        if other.source != "scan" or other.id in present or lifecycle.loosens(rule, other)
+        for other in lifecycle.find_opposites(store, rule)
+        if other.source != "scan" or other.id in present or lifecycle.weakens_safety(rule, other)
     )
     return "contradicts another rule" if any(against) else None
 
 
-def activate(store: Store, scanned: list[Rule]) -> list[Rule]:
+def activate(store: Store, scanned: list[RuleRow]) -> list[RuleRow]:
     """Confirm the scanned candidates that have no obstacle, and return all the rules, updated."""
     with store.transaction():
         for each in reversed(scanned):  # the last to be confirmed is injected first
             rule = rules.get(store, each.id)
-            if rule and rule.status == "candidate" and not obstacle(store, rule, scanned):
+            if (
+                rule
+                and rule.status == "candidate"
+                and not get_activation_obstacle(store, rule, scanned)
+            ):
                 lifecycle.confirm(store, rule)
         return [rule for each in scanned if (rule := rules.get(store, each.id))]
 
 
 def _extract_markdown_rules(document: str) -> Iterator[str]:
     """Yield the list items and sentences of a Markdown file that tell an agent how to work."""
-    document = without_escapes(document).replace("\N{NO-BREAK SPACE}", " ")
+    document = strip_terminal_escapes(document).replace("\N{NO-BREAK SPACE}", " ")
     scope = ""
     if front := _FRONT_MATTER.match(document):
         document = document[front.end() :]
         globs = _GLOBS.search(front[1])
         if globs and "alwaysapply: true" not in front[1].lower():
             scope = f"In {globs[1].strip()}: ".replace('"', "")
-    for heading, lead, text, is_item in _iter_passages(instruction_files.without_block(document)):
+    for heading, lead, text, is_item in _iter_passages(instruction_files.strip_block(document)):
         lead = lead or (f"{heading.rstrip(':')}:" if _QUALIFIER.search(heading) else "")
         parts = [text] if is_item else re.split(r"(?<=[a-z`)]{2}[.!]) (?=[A-Z])", text)
         for part in (f"{lead} {part}".strip() for part in parts if not part.endswith(":")):
@@ -136,8 +145,8 @@ def _extract_markdown_rules(document: str) -> Iterator[str]:
 def _states_rule(text: str) -> bool:
     """Return whether a sentence states a rule: by the extractor for English, else by keywords."""
     if prefilter.is_english(text):
-        return bool(extract.rules_in(text))
-    return prefilter.is_rule_shaped(text)
+        return bool(extract.extract_rules(text))
+    return prefilter.may_hold_rule(text)
 
 
 def _iter_passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
@@ -152,11 +161,11 @@ def _iter_passages(document: str) -> Iterator[tuple[str, str, str, bool]]:
             leads.pop()
             last = ""
         elif before and before.type == "heading_open":
-            heading = lifecycle.flat(_HIDDEN_MARKUP.sub("", token.content))
+            heading = lifecycle.flatten(_HIDDEN_MARKUP.sub("", token.content))
             last = ""
         elif before and before.type == "paragraph_open":
             shown = _HIDDEN_MARKUP.sub("", token.content)
-            last = lifecycle.flat(shown)
+            last = lifecycle.flatten(shown)
             lines = [last] if leads else _split_plain_lines(shown, last)
             yield from ((heading, " ".join(filter(None, leads)), t, bool(leads)) for t in lines)
 
@@ -168,4 +177,4 @@ def _split_plain_lines(paragraph: str, joined: str) -> list[str]:
     """
     lines = paragraph.split("\n")
     is_plain = len(lines) > 1 and all(line[:1].isupper() for line in lines)
-    return [lifecycle.flat(line) for line in lines] if is_plain else [joined]
+    return [lifecycle.flatten(line) for line in lines] if is_plain else [joined]

@@ -4,44 +4,44 @@ from msgspec.structs import replace
 
 from recalletta.rules import lifecycle
 from recalletta.rules.nlp import compare
-from recalletta.rules.nlp.normalize import claims
+from recalletta.rules.nlp.normalize import normalize_rule
 from recalletta.store import rules
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 from recalletta.store.sharing import rules as sharing_rules
 
 
-def waiting(store: Store) -> list[Rule]:
+def list_offers(store: Store) -> list[RuleRow]:
     """Return the teammates' rules that wait for the user's decision, without duplicates.
 
     An offer is left out if the user has or has rejected a rule that says the same.
     """
-    if not (offered := _clean_offers(sharing_rules.select(store))):
+    if not (offered := _clean_offers(sharing_rules.select_offers(store))):
         return []
-    known: dict[object, list[Rule]] = {}  # by `wanted` phrases, which duplicates share
+    known: dict[object, list[RuleRow]] = {}  # by `wanted` phrases, which duplicates share
     # What an agent merely claims must not hide a teammate's rule.
     for rule in rules.list_decided_or_vouched(store):
-        known.setdefault(claims(rule.text).wanted, []).append(rule)
+        known.setdefault(normalize_rule(rule.text).wanted, []).append(rule)
     new = []
     for offer in reversed(offered):
-        similar = known.setdefault(claims(offer.text).wanted, [])
+        similar = known.setdefault(normalize_rule(offer.text).wanted, [])
         if not any(r.project in (None, offer.project) and _are_same(offer, r) for r in similar):
             similar.append(offer)
             new.append(offer)
     return new[::-1]
 
 
-def find(store: Store, id_prefix: str) -> Rule:
+def find(store: Store, id_prefix: str) -> RuleRow:
     """Return the rule or teammate's offer that an ID argument names, or raise RecallettaError."""
-    return rules.find(store, id_prefix, _clean_offers(sharing_rules.select(store)))
+    return rules.find(store, id_prefix, _clean_offers(sharing_rules.select_offers(store)))
 
 
-def _clean_offers(found: list[Rule]) -> list[Rule]:
+def _clean_offers(found: list[RuleRow]) -> list[RuleRow]:
     """Return the offers without invisible characters, and drop those that are empty or too long.
 
     The text that the user confirms must be all that an agent will read.
     """
-    flat = (replace(rule, text=lifecycle.flat(rule.text)) for rule in found)
+    flat = (replace(rule, text=lifecycle.flatten(rule.text)) for rule in found)
     return [
         r
         for r in flat
@@ -49,6 +49,6 @@ def _clean_offers(found: list[Rule]) -> list[Rule]:
     ]
 
 
-def _are_same(one: Rule, other: Rule) -> bool:
+def _are_same(one: RuleRow, other: RuleRow) -> bool:
     """Return whether two rules have the same text, or say the same in other words."""
-    return one.text == other.text or compare.relation(one.text, other.text) == "same"
+    return one.text == other.text or compare.classify_relation(one.text, other.text) == "same"

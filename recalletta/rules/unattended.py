@@ -16,7 +16,9 @@ from recalletta.store.database import Store
 def record(session: str, *, is_attended: bool) -> None:
     """Record that a person or a script prompts a session, by creating a marker file."""
     with suppress(OSError):  # a full disk
-        os.makedirs(paths.in_data(daemon_client.ATTENDANCE_FOLDER), mode=0o700, exist_ok=True)
+        os.makedirs(
+            paths.prepare_data_path(daemon_client.ATTENDANCE_FOLDER), mode=0o700, exist_ok=True
+        )
         _get_marker_path(session, is_attended).touch(0o600)
 
 
@@ -29,14 +31,19 @@ def is_unattended(store: Store, session: str) -> bool:
     """Return whether a hook or the transcript has shown that a script prompts this session."""
     if _was_recorded(session, is_attended=False):
         return True
-    return any(is_scripted for _, is_scripted in transcript_offsets.of_session(store, session))
+    return any(
+        is_scripted for _, is_scripted in transcript_offsets.list_prompt_sources(store, session)
+    )
 
 
 def is_attended(store: Store, session: str) -> bool:
     """Return whether a hook or the transcript shows that a person types. False if neither can tell."""
     if is_unattended(store, session):
         return False
-    writers = (agents.AGENTS.get(name) for name, _ in transcript_offsets.of_session(store, session))
+    writers = (
+        agents.AGENTS.get(name)
+        for name, _ in transcript_offsets.list_prompt_sources(store, session)
+    )
     return _was_recorded(session, is_attended=True) or any(
         agent and agent.transcripts.records_unattended for agent in writers
     )

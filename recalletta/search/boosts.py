@@ -14,20 +14,20 @@ _SAME_FILES = 0.3
 
 
 @dataclass(frozen=True)
-class Present:
+class WorkContext:
     """What the user is working on now: the time, the branch and the changed files."""
 
     now: int | None = field(default_factory=times.now)  # None: age does not count
     branch: str | None = None
     files: frozenset[str] = frozenset()  # relative to the repository
 
-    def freshness(self, session: Session) -> float:
+    def recency(self, session: Session) -> float:
         """Return 1 for a session that is active now, 0.5 for one a day old, and so on towards 0."""
         if self.now is None:
             return 0.0
         return 1 / (1 + max(0, self.now - session.updated_at) / _HALF_LIFE)
 
-    def kinship(self, store: Store, session: Session) -> float:
+    def overlap_boost(self, store: Store, session: Session) -> float:
         """Return a boost from 0 to 0.6 for a session on the same feature branch or the same files."""
         boost = 0.0
         if self.branch not in _TRUNKS and session.branch == self.branch:

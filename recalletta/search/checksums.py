@@ -11,7 +11,7 @@ _MAX_FOOTER_BYTES = 1000
 Stamp = tuple[str, int, int]  # a file's name, size and time
 
 
-def sound(folder: Path, known: set[Stamp] | None) -> set[Stamp] | None:
+def verify_files(folder: Path, known: set[Stamp] | None) -> set[Stamp] | None:
     """Verify the checksums of the index's files. Return their stamps, or None if one is damaged.
 
     Files whose stamps are `known` are skipped. If `known` is None, so is every file that has not

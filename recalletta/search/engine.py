@@ -9,10 +9,10 @@ import tantivy
 from recalletta.config import Config
 from recalletta.model import Json, Session, session_json
 from recalletta.search import hint_threshold, query_parser, ranker, snippets, term_counts
-from recalletta.search.boosts import Present
-from recalletta.search.index import DamagedIndex, Index, guarded
-from recalletta.search.query_parser import Question
-from recalletta.search.ranker import Ranked
+from recalletta.search.boosts import WorkContext
+from recalletta.search.index import DamagedIndex, Index, translate_tantivy_errors
+from recalletta.search.query_parser import ParsedQuery
+from recalletta.search.ranker import RankedSession
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
@@ -20,13 +20,13 @@ _REBUILD_WAIT = 60.0
 
 
 @dataclass(frozen=True)
-class Hit:
+class SessionHit:
     """A session that a search found, with its score and a snippet that shows why."""
 
     session: Session
     score: float
     snippet: str
-    passage: ranker.Found | None = None  # the passage that the snippet is from
+    passage: ranker.PassageMatch | None = None  # the passage that the snippet is from
 
     def json(self, project_name: str) -> Json:
         """Return the hit as the JSON object that commands and tools show."""
@@ -40,56 +40,63 @@ def search(
     query: str,
     scope: Scope,
     limit: int,
-    present: Present | None = None,
+    present: WorkContext | None = None,
     config: Config | None = None,
-) -> list[Hit]:
+) -> list[SessionHit]:
     """Return the sessions that best match a query, among those indexed so far.
 
     A damaged index is rebuilt first. With a `config` that has embeddings, meaning counts too; a
     hook must not wait for that.
     """
-    parsed = query_parser.read(query)
+    parsed = query_parser.parse_query(query)
     semantic = None
     if config and config.embeddings_model:
-        from recalletta.search.embeddings.search import nearest
+        from recalletta.search.embeddings.search import search_by_meaning
 
-        semantic = nearest(store, config, query, scope, limit)
+        semantic = search_by_meaning(store, config, query, scope, limit)
 
-    def choose(searcher: tantivy.Searcher) -> list[Ranked]:
+    def choose(searcher: tantivy.Searcher) -> list[RankedSession]:
         """Rank the sessions by words, meaning and the present work."""
-        return ranker.rank(store, searcher, parsed, scope, limit, present or Present(), semantic)
+        return ranker.rank_sessions(
+            store, searcher, parsed, scope, limit, present or WorkContext(), semantic
+        )
 
     return _run_search(store, index, parsed, choose)
 
 
 def strong_matches(
-    store: Store, index: Index, query: str, scope: Scope, limit: int, present: Present
-) -> list[Hit]:
+    store: Store, index: Index, query: str, scope: Scope, limit: int, present: WorkContext
+) -> list[SessionHit]:
     """Return the best sessions that match strongly enough for an unrequested hint; often none."""
-    parsed = query_parser.read(query)
+    parsed = query_parser.parse_query(query)
     if not parsed.subjects:
         return []
 
-    def choose(searcher: tantivy.Searcher) -> list[Ranked]:
+    def choose(searcher: tantivy.Searcher) -> list[RankedSession]:
         """Rank a few candidates, and keep those that pass the hint threshold."""
-        ranked = ranker.rank(store, searcher, parsed, scope, hint_threshold.CANDIDATES, present)
-        passages = term_counts.passages(searcher, scope.project)
-        return list(islice(hint_threshold.strong(searcher, parsed, ranked, passages), limit))
+        ranked = ranker.rank_sessions(
+            store, searcher, parsed, scope, hint_threshold.CANDIDATES, present
+        )
+        passages = term_counts.count_project_passages(searcher, scope.project)
+        return list(islice(hint_threshold.filter_strong(searcher, parsed, ranked, passages), limit))
 
     return _run_search(store, index, parsed, choose)
 
 
 def _run_search(
-    store: Store, index: Index, parsed: Question, choose: Callable[[tantivy.Searcher], list[Ranked]]
-) -> list[Hit]:
+    store: Store,
+    index: Index,
+    parsed: ParsedQuery,
+    choose: Callable[[tantivy.Searcher], list[RankedSession]],
+) -> list[SessionHit]:
     """Run `choose` on the index, and return its sessions as hits with snippets.
 
     If the index turns out to be damaged, rebuild it and try once more.
     """
 
-    def attempt() -> list[Ranked]:
+    def attempt() -> list[RankedSession]:
         """Return what `choose` finds, or nothing if there is no index."""
-        with guarded():
+        with translate_tantivy_errors():
             searcher = index.searcher()
             return choose(searcher) if searcher else []
 
@@ -100,8 +107,13 @@ def _run_search(
         ranked = attempt()
     if not ranked:
         return []
-    pattern = snippets.pattern(parsed)
+    pattern = snippets.match_pattern(parsed)
     return [
-        Hit(r.session, r.score, snippets.best(r.texts(store), pattern), next(iter(r.found), None))
+        SessionHit(
+            r.session,
+            r.score,
+            snippets.best_snippet(r.texts(store), pattern),
+            next(iter(r.matches), None),
+        )
         for r in ranked
     ]

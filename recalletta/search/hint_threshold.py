@@ -14,8 +14,8 @@ import tantivy
 from tantivy import Query
 
 from recalletta.search import queries, term_counts
-from recalletta.search.query_parser import Question, Term
-from recalletta.search.ranker import Ranked
+from recalletta.search.query_parser import ParsedQuery, Term
+from recalletta.search.ranker import RankedSession
 
 CANDIDATES = 6
 _SLOP = 2  # words that may come between a pair
@@ -28,20 +28,20 @@ _SPECIFIC = 3  # subjects that make a query specific
 _FEW_SESSIONS = 3  # an identifier that more sessions have is not rare
 
 
-def strong(
-    searcher: tantivy.Searcher, query: Question, ranked: list[Ranked], passage_count: int
-) -> Iterator[Ranked]:
+def filter_strong(
+    searcher: tantivy.Searcher, query: ParsedQuery, ranked: list[RankedSession], passage_count: int
+) -> Iterator[RankedSession]:
     """Return those of the ranked sessions that match the query strongly enough for a hint.
 
     `passage_count` is the size of the searched history: a small one gets a lower threshold.
     """
-    terms = query.leading(term_counts.MOST_OPTIONS)
+    terms = query.top_terms(term_counts.MAX_OPTIONS)
     pairs = _subject_pairs(query, terms)
     with_terms = _match_masks_by_session(
-        searcher, [queries.term("said", term.stem) for term in terms], ranked
+        searcher, [queries.term_query("said", term.stem) for term in terms], ranked
     )
     with_pairs = _match_masks_by_session(
-        searcher, [queries.phrase(pair, _SLOP) for pair in pairs], ranked
+        searcher, [queries.phrase_query(pair, _SLOP) for pair in pairs], ranked
     )
     subjects = sum(1 << n for n, term in enumerate(terms) if term.is_subject)
     discount = _SMALL_STORE_DISCOUNT * max(0, math.log(_SMALL_STORE / (passage_count + 5)))
@@ -51,7 +51,7 @@ def strong(
         """Return the evidence needed of a session that has this many of the query's subjects."""
         return _THRESHOLD - discount if subject_count > 1 else _THRESHOLD + _ONE_SUBJECT_PENALTY
 
-    def is_strong(entry: Ranked) -> bool:
+    def is_strong(entry: RankedSession) -> bool:
         """Return whether a session has enough of the query's phrases and terms for a hint."""
         masks = with_terms[entry.session.id]
         phrasing = _union(with_pairs[entry.session.id]).bit_count() / math.sqrt(1 + len(pairs))
@@ -64,28 +64,28 @@ def strong(
             return True
         most = max(((bits & subjects).bit_count() for bits in masks), default=0)
         if most == subjects.bit_count():
-            return most >= (2 if query.asks else _SPECIFIC)
+            return most >= (2 if query.is_question else _SPECIFIC)
         return most == subjects.bit_count() - 1 >= _SPECIFIC and phrasing > 0
 
     return filter(is_strong, ranked)
 
 
-def _subject_pairs(query: Question, terms: list[Term]) -> list[tuple[str, str]]:
+def _subject_pairs(query: ParsedQuery, terms: list[Term]) -> list[tuple[str, str]]:
     """Return up to 24 pairs of adjacent terms that include a subject, those in `terms` first."""
     subjects = {term.stem for term in query.subjects}
     stems = {term.stem for term in terms}
     pairs = [pair for pair in query.pairs if not subjects.isdisjoint(pair)]
     pairs.sort(key=lambda pair: -len(stems.intersection(pair)))
-    return pairs[: term_counts.MOST_OPTIONS]
+    return pairs[: term_counts.MAX_OPTIONS]
 
 
 def _match_masks_by_session(
-    searcher: tantivy.Searcher, options: Sequence[Query], ranked: list[Ranked]
+    searcher: tantivy.Searcher, options: Sequence[Query], ranked: list[RankedSession]
 ) -> dict[str, list[int]]:
     """Return, by session id, a mask for each matching passage, with bit n for `options[n]`."""
-    owners = {key: entry.session.id for entry in ranked for key in entry.keys}
+    owners = {key: entry.session.id for entry in ranked for key in entry.session_keys}
     masks = defaultdict(list)
-    for key, bits in term_counts.held(searcher, options, owners):
+    for key, bits in term_counts.match_masks(searcher, options, owners):
         masks[owners[key]].append(bits)
     return masks
 

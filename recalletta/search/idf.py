@@ -5,22 +5,24 @@ import math
 import tantivy
 from tantivy import Occur, Query
 
-from recalletta.search.index import MARK, SCHEMA
+from recalletta.search.index import PROGRESS_MARK, SCHEMA
 from recalletta.search.query_parser import Term
-from recalletta.search.stopwords import FORMS
+from recalletta.search.stopwords import IRREGULAR_FORMS
 
-MOST_TERMS = 24
+MAX_TERMS = 24
 _RECOUNTED = 28  # the best terms overall, which are counted again within the project
 _POWER = 0.8  # below 1: one rare word must not outweigh several that agree
 
 
-def in_index(searcher: tantivy.Searcher, field: str, text: str) -> float:
+def tantivy_idf(searcher: tantivy.Searcher, field: str, text: str) -> float:
     """Return the IDF that tantivy will apply to a term in a field. Deleted passages count too."""
     total = searcher.doc_freq("is_tool", True) + searcher.doc_freq("is_tool", False)
-    return _bm25_idf(searcher.doc_freq(field, text), total + searcher.doc_freq("block", MARK))
+    return _bm25_idf(
+        searcher.doc_freq(field, text), total + searcher.doc_freq("block", PROGRESS_MARK)
+    )
 
 
-def telling(
+def weigh_terms(
     searcher: tantivy.Searcher, terms: list[Term], project: str | None
 ) -> list[tuple[float, Term]]:
     """Return (weight, term) for up to 24 of the most distinctive terms in the index, best first.
@@ -37,23 +39,23 @@ def telling(
         """Return the heaviest terms, best first."""
         return sorted(weighed, key=lambda entry: -entry[0])[:limit]
 
-    counts = ((term, count(searcher, term)) for term in terms)
+    counts = ((term, count_passages(searcher, term)) for term in terms)
     found = [(weigh(term, n, searcher.num_docs), term) for term, n in counts if n]
     if project:
         total = searcher.doc_freq("project", project)
         counts = ((t, _count_in_project(searcher, t, project)) for _, t in best(found, _RECOUNTED))
         found = [(weigh(term, n, total), term) for term, n in counts if n]
-    return best(found, MOST_TERMS)
+    return best(found, MAX_TERMS)
 
 
-def forms(term: Term) -> list[str]:
+def stem_forms(term: Term) -> list[str]:
     """Return a term's stem and those of its irregular forms, such as "chose" for "choose"."""
-    return FORMS.get(term.stem, [term.stem])
+    return IRREGULAR_FORMS.get(term.stem, [term.stem])
 
 
-def count(searcher: tantivy.Searcher, term: Term) -> int:
+def count_passages(searcher: tantivy.Searcher, term: Term) -> int:
     """Return how many passages of conversation have a term or, if none, how many of tool traffic."""
-    in_conversation = max(searcher.doc_freq("said", stem) for stem in forms(term))
+    in_conversation = max(searcher.doc_freq("said", stem) for stem in stem_forms(term))
     return in_conversation or searcher.doc_freq("tools", term.word)
 
 
@@ -66,7 +68,7 @@ def _count_in_project(searcher: tantivy.Searcher, term: Term, project: str) -> i
         musts = [(Occur.Must, Query.term_query(SCHEMA, n, t, "basic")) for n, t in both]
         return int(searcher.search(Query.boolean_query(musts), 1).count)  # type: ignore[attr-defined]
 
-    return max(within("said", stem) for stem in forms(term)) or within("tools", term.word)
+    return max(within("said", stem) for stem in stem_forms(term)) or within("tools", term.word)
 
 
 def _bm25_idf(count: int, total: int) -> float:

@@ -50,19 +50,19 @@ def _build_schema() -> tantivy.Schema:
 
 
 SCHEMA = _build_schema()
-MARK = "mark"  # the `block` of the one document that records how far the index has got
+PROGRESS_MARK = "mark"  # the `block` of the one document that records how far the index has got
 
 
 class DamagedIndex(RecallettaError):
     """The index cannot be used, and must be rebuilt."""
 
 
-class NoRoom(RecallettaError):
+class IndexNotWritable(RecallettaError):
     """The index cannot be written, as on a full disk, but what it has can still be searched."""
 
 
 @contextmanager
-def guarded() -> Iterator[None]:
+def translate_tantivy_errors() -> Iterator[None]:
     """Raise `DamagedIndex` in place of any error from tantivy inside the block.
 
     tantivy reports every fault as a ValueError, or as a Rust panic that has no class to name.
@@ -102,7 +102,7 @@ class Index:
         stamp = status.st_ino, status.st_mtime_ns, status.st_size
         opened = self._opened
         if opened is None or opened[0] != stamp:
-            with guarded():
+            with translate_tantivy_errors():
                 opened = self._opened = stamp, _open(self.folder).searcher()
         return opened[1]
 
@@ -112,11 +112,13 @@ class Index:
 
     def backlog(self, store: Store) -> int:
         """Return how many blocks of messages wait to be indexed."""
-        return messages.blocks_after(store, self._indexed_sequence(store) or 0)
+        return messages.count_blocks_after(store, self._indexed_sequence(store) or 0)
 
     def is_damaged(self) -> bool:
         """Return whether an index exists and fails its checksums. This reads every file."""
-        return (self.folder / "meta.json").exists() and checksums.sound(self.folder, set()) is None
+        return (self.folder / "meta.json").exists() and checksums.verify_files(
+            self.folder, set()
+        ) is None
 
     def is_current(self, store: Store) -> bool:
         """Return whether the index is usable and has every stored message."""
@@ -134,7 +136,7 @@ class Index:
         if self._is_read_only:
             self._opened = None, self._update_privately(store, progress, anew)
             return True
-        with Lock(paths.in_data("index.lock")) as lock:
+        with Lock(paths.prepare_data_path("index.lock")) as lock:
             if not lock.acquire(wait):
                 return False
             reached = None if anew else self._indexed_sequence(store)
@@ -157,7 +159,7 @@ class Index:
             with tempfile.TemporaryFile(dir=self.folder.parent) as probe:
                 probe.write(os.urandom(_MIN_FREE_BYTES))
         except OSError as error:
-            raise NoRoom(
+            raise IndexNotWritable(
                 f"The search index cannot be written: {error.strerror}. Search misses the newest "
                 "messages, which are safe in the store.",
                 fix=f"check the free space and permissions of {paths.data_dir()}",
@@ -173,8 +175,8 @@ class Index:
         if (opened := self._opened) is None:
             with (
                 suppress(OSError, DamagedIndex),
-                readonly_index.linked(self.folder) as folder,
-                guarded(),
+                readonly_index.temporary_mirror(self.folder) as folder,
+                translate_tantivy_errors(),
             ):
                 opened = self._opened = None, _open(folder).searcher()
         return opened[1] if opened else None
@@ -199,10 +201,10 @@ class Index:
         for _ in range(attempts):
             with (
                 suppress(OSError, DamagedIndex),
-                readonly_index.linked(self.folder) as folder,
-                guarded(),
+                readonly_index.temporary_mirror(self.folder) as folder,
+                translate_tantivy_errors(),
             ):
-                if checksums.sound(self.folder, None) is None:
+                if checksums.verify_files(self.folder, None) is None:
                     continue
                 index = _open(folder)
                 if _read_progress_mark(index.searcher(), store) is None:
@@ -210,12 +212,12 @@ class Index:
                 if (reached := _read_progress_mark(index.searcher(), store)) is None:
                     break
                 return catch_up(index, reached)
-        with guarded():
+        with translate_tantivy_errors():
             return catch_up(_open(None), 0)
 
     def _indexed_sequence(self, store: Store) -> int | None:
         """Return the sequence of the last block indexed, or None if the index must be rebuilt."""
-        if (intact := checksums.sound(self.folder, self._checked)) is None:
+        if (intact := checksums.verify_files(self.folder, self._checked)) is None:
             return None
         if self._checked is not None:
             self._checked = intact
@@ -236,7 +238,7 @@ class Index:
                 self.folder.unlink()
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder.mkdir(mode=0o700, exist_ok=True)
-        with guarded():
+        with translate_tantivy_errors():
             _index_blocks(_open(self.folder), store, identity, reached or 0, progress)
 
 
@@ -254,12 +256,12 @@ def _read_progress_mark(searcher: tantivy.Searcher, store: Store) -> int | None:
 
     It does not if it is of another version or store, is ahead of the store, or predates an erasure.
     """
-    with guarded():
-        query = tantivy.Query.term_query(SCHEMA, "block", MARK, "basic")
+    with translate_tantivy_errors():
+        query = tantivy.Query.term_query(SCHEMA, "block", PROGRESS_MARK, "basic")
         hits = searcher.search(query, 1, count=False).hits
         mark = searcher.doc(hits[0][1])["mark"][0] if hits else ""
     identity, _, sequence = mark.rpartition(" ")
-    latest = messages.last_block(store)
+    latest = messages.last_block_sequence(store)
     return int(sequence) if identity == _index_identity(store) and int(sequence) <= latest else None
 
 
@@ -267,13 +269,13 @@ def _index_blocks(
     index: tantivy.Index, store: Store, identity: str, reached: int, progress: Progress | None
 ) -> None:
     """Add and commit the blocks whose sequence is after `reached`."""
-    total = messages.blocks_after(store, reached)
+    total = messages.count_blocks_after(store, reached)
     writer = index.writer(_HEAP_BYTES, 1)
 
     def commit() -> None:
         """Commit the added passages together with the mark that says how far they go."""
-        writer.delete_documents_by_term("block", MARK)
-        writer.add_document(tantivy.Document(block=MARK, mark=f"{identity} {reached}"))
+        writer.delete_documents_by_term("block", PROGRESS_MARK)
+        writer.add_document(tantivy.Document(block=PROGRESS_MARK, mark=f"{identity} {reached}"))
         writer.commit()
 
     try:
@@ -297,7 +299,7 @@ def _index_blocks(
 
 def _index_identity(store: Store) -> str:
     """Return a string that changes when the index must be rebuilt: by version, store or erasure."""
-    return f"{VERSION} {store.machine} {erasure.count(store)}"
+    return f"{VERSION} {store.machine} {erasure.count_indexed(store)}"
 
 
 def _add_block(
@@ -307,7 +309,7 @@ def _add_block(
     name = f"{session} {number}"
     block_messages = search_queries.block_messages(store, session, number)
     writer.delete_documents_by_term("block", name)
-    for passage in passages.cut(block_messages):
+    for passage in passages.cut_into_passages(block_messages):
         document = tantivy.Document(block=name, project=project, agent=agent)
         document.add_integer("session", session)
         document.add_integer("first", passage.first)
@@ -315,8 +317,11 @@ def _add_block(
         document.add_boolean("is_tool", bool(passage.tools))
         for field, texts in (("said", passage.conversation), ("typed", passage.prompts)):
             if texts:
-                document.add_text(field, tokenizer.with_parts(tokenizer.prepare("\n".join(texts))))
+                document.add_text(
+                    field,
+                    tokenizer.append_camel_case_parts(tokenizer.prepare_text("\n".join(texts))),
+                )
         for text in passage.tools:
-            document.add_text("tools", tokenizer.prepare(text))
+            document.add_text("tools", tokenizer.prepare_text(text))
         writer.add_document(document)
     return sum(len(message.text) for message in block_messages)

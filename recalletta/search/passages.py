@@ -20,7 +20,7 @@ class Passage:
     tools: list[str] = field(default_factory=list)
 
 
-def texts(store: Store, session: int, first: int, of_tools: bool) -> Iterator[str]:
+def passage_texts(store: Store, session: int, first: int, of_tools: bool) -> Iterator[str]:
     """Yield the texts of the messages that a passage was cut from, given the number of the first."""
     words = 0  # in the messages after the first, which may only have begun the passage
     for index, text in enumerate(texts_to_block_end(store, session, first, of_tools)):
@@ -36,7 +36,7 @@ def _is_tool(message: BlockMessage) -> bool:
     return message.type in ("call", "output")
 
 
-def cut(messages: list[BlockMessage]) -> Iterator[Passage]:
+def cut_into_passages(messages: list[BlockMessage]) -> Iterator[Passage]:
     """Yield a block's conversation as passages of about equal length, then its tool traffic as one."""
     conversation = [(m, m.text.split()) for m in messages if not _is_tool(m)]
     total = sum(len(words) for _, words in conversation)

@@ -9,7 +9,7 @@ from tantivy import Occur, Query
 from recalletta import times
 from recalletta.search import idf, tokenizer
 from recalletta.search.index import SCHEMA
-from recalletta.search.query_parser import Question, Term
+from recalletta.search.query_parser import ParsedQuery, Term
 from recalletta.store import search_queries
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
@@ -29,12 +29,12 @@ _MAX_RELATIVES = 3
 _MIN_ROOT_LENGTH = 4
 
 
-def term(field: str, text: str, weight: float = 1.0) -> Query:
+def term_query(field: str, text: str, weight: float = 1.0) -> Query:
     """Return a query for one term in a field, with its score multiplied by `weight`."""
     return Query.boost_query(Query.term_query(SCHEMA, field, text, "freq"), weight)
 
 
-def phrase(stems: Iterable[str], slop: int = 0) -> Query:
+def phrase_query(stems: Iterable[str], slop: int = 0) -> Query:
     """Return a query for these stems in a row in the conversation, give or take `slop` words."""
     return Query.phrase_query(SCHEMA, "said", [*stems], slop)
 
@@ -49,7 +49,7 @@ def any_of(options: Iterable[Query]) -> Query:
     return Query.boolean_query([(Occur.Should, option) for option in options])
 
 
-def narrowed(query: Query, *filters: Query, unless: Iterable[Query] = ()) -> Query:
+def with_filters(query: Query, *filters: Query, unless: Iterable[Query] = ()) -> Query:
     """Return the query limited to passages that match all filters and none of `unless`.
 
     The filters add nothing to the score.
@@ -63,7 +63,7 @@ def narrowed(query: Query, *filters: Query, unless: Iterable[Query] = ()) -> Que
     )
 
 
-class Matching(NamedTuple):
+class ScoringQueries(NamedTuple):
     """The queries that score passages for one search."""
 
     conversation: Query
@@ -71,7 +71,9 @@ class Matching(NamedTuple):
     rough: Query  # conversation by single words alone, at a third of the cost
 
 
-def matching(searcher: tantivy.Searcher, parsed: Question, project: str | None) -> Matching:
+def build_scoring_queries(
+    searcher: tantivy.Searcher, parsed: ParsedQuery, project: str | None
+) -> ScoringQueries:
     """Return queries that score passages by BM25 over the most distinctive terms.
 
     Adjacent words, identifiers, related word forms and mentioned dates add to the score.
@@ -79,21 +81,21 @@ def matching(searcher: tantivy.Searcher, parsed: Question, project: str | None) 
 
     def weighed(name: str, text: str, importance: float) -> Query:
         """Return a term query that uses our weight in place of tantivy's own IDF."""
-        return term(name, text, importance / idf.in_index(searcher, name, text))
+        return term_query(name, text, importance / idf.tantivy_idf(searcher, name, text))
 
     def any_form(query_term: Term, importance: float) -> Query:
         """Return a query for the best-scoring form of a term, irregular forms included."""
-        forms = [weighed("said", stem, importance) for stem in idf.forms(query_term)]
+        forms = [weighed("said", stem, importance) for stem in idf.stem_forms(query_term)]
         return Query.disjunction_max_query(forms) if len(forms) > 1 else forms[0]
 
-    best_terms = idf.telling(searcher, parsed.terms, project)
+    best_terms = idf.weigh_terms(searcher, parsed.terms, project)
     words = [any_form(query_term, importance) for importance, query_term in best_terms]
     conversation = [*words]
     tools = []
     for importance, query_term in best_terms[:_BEST_TERMS]:
         conversation.append(weighed("typed", query_term.stem, importance * _PROMPT_WEIGHT))
         tools.append(weighed("tools", query_term.word, importance * _TOOL_WEIGHT))
-    if len(parsed.terms) <= idf.MOST_TERMS:
+    if len(parsed.terms) <= idf.MAX_TERMS:
         conversation += (
             query
             for query_term in parsed.subjects
@@ -101,37 +103,42 @@ def matching(searcher: tantivy.Searcher, parsed: Question, project: str | None) 
         )
     stems = {query_term.stem for _, query_term in best_terms[:_BEST_TERMS]}
     for pair in [pair for pair in parsed.pairs if stems.issuperset(pair)][:_MAX_PHRASES]:
-        conversation.append(Query.boost_query(phrase(pair), _PAIR_WEIGHT))
+        conversation.append(Query.boost_query(phrase_query(pair), _PAIR_WEIGHT))
     for name in parsed.identifiers[:_MAX_PHRASES]:
         # Its words in order; or in tool traffic, which has no positions, all of them.
         if len(parts := tokenizer.STEMS.analyze(name)) > 1:
             weight = _IDENTIFIER_WEIGHT / len(parsed.identifiers)
-            conversation.append(Query.boost_query(phrase(parts), weight))
+            conversation.append(Query.boost_query(phrase_query(parts), weight))
         if parts := tokenizer.WORDS.analyze(name):
-            every = [(Occur.Must, term("tools", part, _TOOL_IDENTIFIER_WEIGHT)) for part in parts]
+            every = [
+                (Occur.Must, term_query("tools", part, _TOOL_IDENTIFIER_WEIGHT)) for part in parts
+            ]
             tools.append(Query.boolean_query(every))
     if parsed.periods:
         bonus = _PERIOD_WEIGHT * max(1.0, sum(importance for importance, _ in best_terms))
         for after in (0, _AFTERMATH):
             spans = (_time_range_query(start, end + after) for start, end in parsed.periods)
             conversation.append(Query.const_score_query(any_of(spans), bonus))
-    return Matching(any_of(conversation), any_of(tools), any_of(words))
+    return ScoringQueries(any_of(conversation), any_of(tools), any_of(words))
 
 
-def complete(parsed: Question) -> Query:
+def all_subjects_query(parsed: ParsedQuery) -> Query:
     """Return a query for the passages that have every subject of the parsed query.
 
     It matches nothing if there is no subject, or more than 24.
     """
-    if not 0 < len(subjects := parsed.subjects) <= idf.MOST_TERMS:
+    if not 0 < len(subjects := parsed.subjects) <= idf.MAX_TERMS:
         return Query.empty_query()
-    conversation = narrowed(*(term("said", query_term.stem) for query_term in subjects))
+    conversation = with_filters(*(term_query("said", query_term.stem) for query_term in subjects))
     return any_of(
-        [conversation, narrowed(*(term("tools", query_term.word) for query_term in subjects))]
+        [
+            conversation,
+            with_filters(*(term_query("tools", query_term.word) for query_term in subjects)),
+        ]
     )
 
 
-def within(store: Store, scope: Scope, query: Query) -> Query:
+def limit_to_scope(store: Store, scope: Scope, query: Query) -> Query:
     """Return the query limited to a scope's passages. `scope.without` is left to the caller."""
 
     def has(name: str, value: str) -> Query:
@@ -143,7 +150,9 @@ def within(store: Store, scope: Scope, query: Query) -> Query:
         wanted.append(_time_range_query(*scope.when))
     if scope.file or scope.ended_before is not None:  # only the store knows these
         wanted.append(in_sessions(search_queries.keys_in_scope(store, scope)))
-    return narrowed(query, *wanted, unless=(has("project", hidden) for hidden in scope.hidden))
+    return with_filters(
+        query, *wanted, unless=(has("project", hidden) for hidden in scope.hidden_projects)
+    )
 
 
 def _time_range_query(start: int, end: int) -> Query:
@@ -157,10 +166,10 @@ def _related_form_queries(searcher: tantivy.Searcher, query_term: Term) -> list[
     For example, `dedup` and `deduplication` find each other.
     """
     stem = query_term.stem
-    is_rare = idf.count(searcher, query_term) <= _RARE * searcher.num_docs
+    is_rare = idf.count_passages(searcher, query_term) <= _RARE * searcher.num_docs
     if not (is_rare and len(stem) >= _MIN_ROOT_LENGTH and stem.isalpha()):
         return []
     found = [form for form, _ in searcher.terms_with_prefix("said", stem, limit=_MAX_RELATIVES + 1)]
     found += (stem[:end] for end in range(_MIN_ROOT_LENGTH, len(stem)))
-    forms = [term("said", form, _RELATIVE_WEIGHT) for form in found if form != stem]
+    forms = [term_query("said", form, _RELATIVE_WEIGHT) for form in found if form != stem]
     return [Query.disjunction_max_query(forms)] if forms else []

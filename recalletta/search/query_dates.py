@@ -22,13 +22,13 @@ _PERIOD = re.compile(
 _MAX_PERIODS = 3
 
 
-def periods(text: str) -> list[times.Span]:
+def find_periods(text: str) -> list[times.Span]:
     """Return the periods of the first three date phrases in a text, skipping impossible dates."""
     spans = []
     for phrase in _PERIOD.findall(text)[:_MAX_PERIODS]:
         with suppress(UsageError):  # 31 February
             start, end = times.parse_span(phrase)
-            if end == times.LATEST:  # as a filter "3 days ago" means since then; here, about then
+            if end == times.MAX_TIME:  # as a filter "3 days ago" means since then; here, about then
                 slack = (times.now() - start) // 3
                 end = start + slack
                 start -= slack

@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from recalletta import times
 from recalletta.search import query_dates, tokenizer
-from recalletta.search.stopwords import COMMON, STOP_WORDS
-from recalletta.text import head_and_tail, storable
+from recalletta.search.stopwords import COMMON_STEMS, STOP_WORDS
+from recalletta.text import to_storable, truncate_middle
 
 MAX_CHARACTERS = 4000
 _COMMON_WEIGHT = 0.4
@@ -37,29 +37,29 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Question:
+class ParsedQuery:
     """A query as its terms, pairs of adjacent terms, identifiers and dates."""
 
     terms: list[Term]
     pairs: list[tuple[str, str]]  # stems of terms that stand side by side
     identifiers: list[str]
     periods: list[times.Span]
-    asks: bool  # False for a statement or an order
+    is_question: bool  # False for a statement or an order
 
     @property
     def subjects(self) -> list[Term]:
         """Return the terms that name a subject, leaving out small talk and routine words."""
         return [term for term in self.terms if term.is_subject]
 
-    def leading(self, count: int) -> list[Term]:
+    def top_terms(self, count: int) -> list[Term]:
         """Return the `count` terms with the most weighted occurrences, earliest first in a tie."""
         return sorted(self.terms, key=lambda term: -term.count * term.weight)[:count]
 
 
-def read(query: str) -> Question:
+def parse_query(query: str) -> ParsedQuery:
     """Parse any text into a query. Stop words are dropped, unless it has nothing else."""
-    query = head_and_tail(storable(query), MAX_CHARACTERS)
-    prepared = tokenizer.with_parts(tokenizer.prepare(query, as_query=True))
+    query = truncate_middle(to_storable(query), MAX_CHARACTERS)
+    prepared = tokenizer.append_camel_case_parts(tokenizer.prepare_text(query, as_query=True))
     tokens = list(
         zip(tokenizer.WORDS.analyze(prepared), tokenizer.STEMS.analyze(prepared), strict=True)
     )
@@ -68,18 +68,18 @@ def read(query: str) -> Question:
     words = {stem: word for word, stem in reversed(significant)}
     pairs = ((a[1], b[1]) for a, b in pairwise(tokens) if STOP_WORDS.isdisjoint((a[0], b[0])))
     names = (name for name in _IDENTIFIER.findall(query) if not _PLAIN_COMPOUND.fullmatch(name))
-    return Question(
+    return ParsedQuery(
         [
             Term(words[stem], stem, count, _is_subject(words[stem], stem))
             for stem, count in counts.items()
         ],
         list(dict.fromkeys(pairs)),
         list(dict.fromkeys(names))[:_MAX_IDENTIFIERS],
-        query_dates.periods(query) if len(query) <= _MAX_DATED_LENGTH else [],
+        query_dates.find_periods(query) if len(query) <= _MAX_DATED_LENGTH else [],
         bool(_ASKING.search(query)),
     )
 
 
 def _is_subject(word: str, stem: str) -> bool:
     """Return whether a word can name a subject: no common word, single letter or short number."""
-    return stem not in COMMON and len(word.encode()) >= (3 if word.isdigit() else 2)
+    return stem not in COMMON_STEMS and len(word.encode()) >= (3 if word.isdigit() else 2)

@@ -10,14 +10,14 @@ from tantivy import Query
 
 from recalletta.model import Session
 from recalletta.search import passages, queries, term_counts
-from recalletta.search.boosts import Present
-from recalletta.search.query_parser import Question
+from recalletta.search.boosts import WorkContext
+from recalletta.search.query_parser import ParsedQuery
 from recalletta.store import search_queries, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
 
 if TYPE_CHECKING:
-    from recalletta.search.embeddings.search import Meaning
+    from recalletta.search.embeddings.search import SemanticMatches
 
 _PASSAGES = 200  # in one page of results
 _PASSAGE_WEIGHTS = (1.0, 0.5, 0.3)  # of a session's three best passages of conversation
@@ -32,7 +32,7 @@ _MARGIN = 0.01
 _TRUST_PER_WORD = 0.3
 
 
-class Found(NamedTuple):
+class PassageMatch(NamedTuple):
     """A passage that matched, with its score."""
 
     score: float
@@ -43,15 +43,17 @@ class Found(NamedTuple):
 
     def texts(self, store: Store) -> Iterator[str]:
         """Return the texts of the messages that the passage was cut from."""
-        return passages.texts(store, self.session, self.first, self.is_tool)
+        return passages.passage_texts(store, self.session, self.first, self.is_tool)
 
 
 @dataclass
-class Ranked:
+class RankedSession:
     """A session with its matching passages and its score."""
 
     session: Session
-    found: list[Found] = field(default_factory=list)  # best first; its subagents' among them
+    matches: list[PassageMatch] = field(
+        default_factory=list
+    )  # best first; its subagents' among them
     size: int = 0  # passages of conversation
     is_complete: bool = False  # one passage holds every subject of the query
     score: float = 0.0
@@ -60,27 +62,27 @@ class Ranked:
     @property
     def is_exact(self) -> bool:
         """Return whether a matching passage has all the query's identifiers exactly."""
-        return any(found.is_exact for found in self.found)
+        return any(found.is_exact for found in self.matches)
 
     @property
-    def keys(self) -> set[int]:
+    def session_keys(self) -> set[int]:
         """Return the row keys of the sessions with a matching passage: this one, or its subagents."""
-        return {found.session for found in self.found}
+        return {found.session for found in self.matches}
 
     def texts(self, store: Store) -> Iterable[str]:
         """Return the texts to take a snippet from: those of the best passage, or else the excerpt."""
-        return self.found[0].texts(store) if self.found else [self.excerpt]
+        return self.matches[0].texts(store) if self.matches else [self.excerpt]
 
 
-def rank(
+def rank_sessions(
     store: Store,
     searcher: tantivy.Searcher,
-    parsed: Question,
+    parsed: ParsedQuery,
     scope: Scope,
     limit: int,
-    present: Present,
-    semantic: "Meaning | None" = None,
-) -> list[Ranked]:
+    present: WorkContext,
+    semantic: "SemanticMatches | None" = None,
+) -> list[RankedSession]:
     """Return up to `limit` sessions in scope for a query, best first.
 
     Scores by words are combined with meaning, if given, and boosted by recency and the present
@@ -94,10 +96,10 @@ def rank(
         )
         _add_semantic_scores(store, ranked, semantic, weight)
     for entry in ranked:
-        entry.score *= 1 + present.kinship(store, entry.session)
-        entry.score += _FRESH_WEIGHT * present.freshness(entry.session)
+        entry.score *= 1 + present.overlap_boost(store, entry.session)
+        entry.score += _FRESH_WEIGHT * present.recency(entry.session)
     if semantic and closest and closest.is_exact:
-        _lift_above([closest], (entry for entry in ranked if not entry.found))
+        _lift_above([closest], (entry for entry in ranked if not entry.matches))
     # However old it is, a match of the whole query stays above those of a part.
     if exact := [entry for entry in ranked if entry.is_exact and entry.is_complete]:
         _lift_above(
@@ -108,7 +110,9 @@ def rank(
     return sorted(ranked, key=lambda r: (-r.score, -r.session.updated_at))[:limit]
 
 
-def _word_score_weight(searcher: tantivy.Searcher, parsed: Question, closest: Ranked) -> float:
+def _word_score_weight(
+    searcher: tantivy.Searcher, parsed: ParsedQuery, closest: RankedSession
+) -> float:
     """Return how much scores by words count against meaning, from 0 to 1.
 
     It is low if the best match has few of the query's terms, which it may share by chance.
@@ -116,15 +120,20 @@ def _word_score_weight(searcher: tantivy.Searcher, parsed: Question, closest: Ra
     if closest.is_complete:
         return 1
     options = [
-        queries.any_of([queries.term("said", term.stem), queries.term("tools", term.word)])
-        for term in parsed.terms[: term_counts.MOST_OPTIONS]
+        queries.any_of(
+            [queries.term_query("said", term.stem), queries.term_query("tools", term.word)]
+        )
+        for term in parsed.terms[: term_counts.MAX_OPTIONS]
     ]
-    matched = (bits.bit_count() for _, bits in term_counts.held(searcher, options, closest.keys))
+    matched = (
+        bits.bit_count()
+        for _, bits in term_counts.match_masks(searcher, options, closest.session_keys)
+    )
     return min(1, _TRUST_PER_WORD * max(matched, default=1))
 
 
 def _add_semantic_scores(
-    store: Store, ranked: list[Ranked], semantic: "Meaning", weight: float
+    store: Store, ranked: list[RankedSession], semantic: "SemanticMatches", weight: float
 ) -> None:
     """Add similarity of meaning to the scores in `ranked`, and append sessions that only it finds.
 
@@ -135,20 +144,20 @@ def _add_semantic_scores(
     median = known[len(known) // 2] if known else 0  # for a session that is yet to be embedded
     for key, excerpt in semantic.matches.items():
         if key not in by_words and (session := sessions.get(store, key)):
-            ranked.append(Ranked(session, excerpt=excerpt))
+            ranked.append(RankedSession(session, excerpt=excerpt))
     for entry in ranked:
         entry.score = weight * entry.score + semantic.gains.get(entry.session.id, median)
     _normalise_scores(ranked)
 
 
-def _normalise_scores(ranked: Collection[Ranked]) -> None:
+def _normalise_scores(ranked: Collection[RankedSession]) -> None:
     """Scale the sessions' scores in place so that the best is 1."""
     best = max((entry.score for entry in ranked), default=0)
     for entry in ranked:
         entry.score /= best or 1
 
 
-def _lift_above(entries: list[Ranked], others: Iterable[Ranked]) -> None:
+def _lift_above(entries: list[RankedSession], others: Iterable[RankedSession]) -> None:
     """Raise the scores of `entries` by one amount, just enough for all to outrank the `others`."""
     floor = max((other.score for other in others), default=0) + _MARGIN
     shortfall = max(0, floor - min(entry.score for entry in entries))
@@ -159,28 +168,28 @@ def _lift_above(entries: list[Ranked], others: Iterable[Ranked]) -> None:
 def _score_by_words(
     store: Store,
     searcher: tantivy.Searcher,
-    parsed: Question,
+    parsed: ParsedQuery,
     scope: Scope,
     limit: int,
-    present: Present,
-) -> list[Ranked]:
+    present: WorkContext,
+) -> list[RankedSession]:
     """Return the sessions in scope that match a query's words, unsorted, with the best scoring 1.
 
     A session scores by its best few passages, less a little for its length. A subagent's passages
     count for the session that started it.
     """
-    matching = queries.matching(searcher, parsed, scope.project)
-    conversation, tools, rough = (queries.within(store, scope, query) for query in matching)
-    ranked: dict[str, Ranked] = {}
+    matching = queries.build_scoring_queries(searcher, parsed, scope.project)
+    conversation, tools, rough = (queries.limit_to_scope(store, scope, query) for query in matching)
+    ranked: dict[str, RankedSession] = {}
     top_level: dict[int, Session] = {}
 
-    def credit(page: list[Found]) -> list[int]:
+    def credit(page: list[PassageMatch]) -> list[int]:
         """Add the passages of the page's leading sessions to `ranked`, and return their keys."""
         keys = [*dict.fromkeys(found.session for found in page)][: max(_CONTENDERS, limit * 2)]
         top_level.update(search_queries.top_level_sessions(store, keys))
         for found in page:
-            if (session := top_level.get(found.session)) and scope.shows(session):
-                ranked.setdefault(session.id, Ranked(session)).found.append(found)
+            if (session := top_level.get(found.session)) and scope.is_visible(session):
+                ranked.setdefault(session.id, RankedSession(session)).matches.append(found)
         return keys
 
     size = max(_PASSAGES, limit * 4)
@@ -189,7 +198,7 @@ def _score_by_words(
         # One enormous session can fill a whole page, so the next page leaves out those seen.
         unless = [queries.in_sessions(seen)] if seen else []
         pages = [
-            _search_passages(searcher, queries.narrowed(q, unless=unless), size)
+            _search_passages(searcher, queries.with_filters(q, unless=unless), size)
             for q in (conversation, tools)
         ]
         checked = (_boost_exact_identifiers(store, page, parsed.identifiers) for page in pages)
@@ -200,40 +209,42 @@ def _score_by_words(
             break
     if not is_exhausted and present.now is not None:
         # The latest sessions may win on a match too weak for those pages.
-        latest = sessions.newest(store, scope, _LATEST, "updated_at")
-        fresh = (session for session in latest if present.freshness(session) > _STALE)
-        if keys := {sessions.key(store, session.id) or 0 for session in fresh} - seen:
+        latest = sessions.list_newest(store, scope, _LATEST, "updated_at")
+        fresh = (session for session in latest if present.recency(session) > _STALE)
+        if keys := {sessions.primary_key(store, session.id) or 0 for session in fresh} - seen:
             credit(
-                _search_passages(searcher, queries.narrowed(rough, queries.in_sessions(keys)), size)
+                _search_passages(
+                    searcher, queries.with_filters(rough, queries.in_sessions(keys)), size
+                )
             )
 
-    sizes = term_counts.sizes(searcher, top_level)
-    complete = term_counts.counts(searcher, queries.complete(parsed), top_level)
+    sizes = term_counts.session_sizes(searcher, top_level)
+    complete = term_counts.count_matches(searcher, queries.all_subjects_query(parsed), top_level)
     for entry in ranked.values():
-        entry.is_complete = not entry.keys.isdisjoint(complete)
-        entry.size = sum(sizes.get(key, 0) for key in entry.keys)
-        scores = (found.score for found in entry.found if not found.is_tool)
+        entry.is_complete = not entry.session_keys.isdisjoint(complete)
+        entry.size = sum(sizes.get(key, 0) for key in entry.session_keys)
+        scores = (found.score for found in entry.matches if not found.is_tool)
         total = sum(w * score for w, score in zip(_PASSAGE_WEIGHTS, scores, strict=False))
-        total += next((found.score for found in entry.found if found.is_tool), 0)
+        total += next((found.score for found in entry.matches if found.is_tool), 0)
         entry.score = total / (1 + entry.size) ** _LENGTH_POWER
     _normalise_scores(ranked.values())
     return list(ranked.values())
 
 
-def _search_passages(searcher: tantivy.Searcher, query: Query, size: int) -> list[Found]:
+def _search_passages(searcher: tantivy.Searcher, query: Query, size: int) -> list[PassageMatch]:
     """Return the `size` passages that best match a tantivy query, best first."""
     hits = searcher.search(query, size, count=False).hits
     addresses = [address for _, address in hits]
     columns = (searcher.fast_field_values(n, addresses) for n in ("session", "first", "is_tool"))
     return [
-        Found(score, int(session or 0), int(first or 0), bool(is_tool))
+        PassageMatch(score, int(session or 0), int(first or 0), bool(is_tool))
         for (score, _), session, first, is_tool in zip(hits, *columns, strict=True)
     ]
 
 
 def _boost_exact_identifiers(
-    store: Store, page: list[Found], identifiers: list[str]
-) -> list[Found]:
+    store: Store, page: list[PassageMatch], identifiers: list[str]
+) -> list[PassageMatch]:
     """Return the page with its first passages boosted if they have the identifiers exactly.
 
     The index drops punctuation, so those passages are read from the store.

@@ -12,7 +12,7 @@ _META = "meta.json"
 
 
 @contextmanager
-def linked(index: Path) -> Iterator[Path]:
+def temporary_mirror(index: Path) -> Iterator[Path]:
     """Yield an owner-only temporary folder with links to the files of the index's latest commit.
 
     A searcher that was opened on the folder works on after it is removed, since it has mapped the

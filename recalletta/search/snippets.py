@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 from itertools import islice
 
-from recalletta.search.query_parser import Question
-from recalletta.search.tokenizer import PLAIN
-from recalletta.text import printable
+from recalletta.search.query_parser import ParsedQuery
+from recalletta.search.tokenizer import UNACCENTED
+from recalletta.text import to_printable
 
 _LENGTH = 220
 _LEAD = 60  # characters shown before the first match
@@ -17,10 +17,10 @@ _MATCHES_TRIED = 40
 _TERMS = 24
 
 
-def pattern(parsed: Question) -> re.Pattern[str]:
+def match_pattern(parsed: ParsedQuery) -> re.Pattern[str]:
     """Return a regular expression for a query's identifiers, and any word that begins like a term."""
     options = [re.escape(name.lower()) for name in parsed.identifiers]
-    for term in parsed.leading(_TERMS):
+    for term in parsed.top_terms(_TERMS):
         start = _fold(term.stem if term.word.startswith(term.stem) else term.stem[:-1] or term.word)
         start = start.replace("plusplus", "++")
         if not start.isascii():
@@ -32,7 +32,7 @@ def pattern(parsed: Question) -> re.Pattern[str]:
     return re.compile("|".join(options))
 
 
-def best(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
+def best_snippet(texts: Iterable[str], wanted: re.Pattern[str]) -> str:
     """Return as one printable line the stretch of the texts with the most different matches.
 
     Of equal stretches, the earliest wins.
@@ -66,7 +66,7 @@ def _cut_snippet(text: str, at: int) -> str:
     start = max(0, min(at - _LEAD, len(text) - _LENGTH))
     if start and (space := text.find(" ", start, at)) >= 0:
         start = space
-    line = " ".join(printable(text[start : start + _LENGTH]).split())
+    line = " ".join(to_printable(text[start : start + _LENGTH]).split())
     if start:
         line = "…" + line
     if start + _LENGTH < len(text):
@@ -82,6 +82,6 @@ def _fold(text: str) -> str:
 @cache
 def _fold_character(character: str) -> str:
     """Return one character in lower case, and without its accent if it is Latin or Greek."""
-    character = PLAIN.get(character, character)
+    character = UNACCENTED.get(character, character)
     base = unicodedata.normalize("NFD", character.lower())[0]
     return base if base.isascii() else character.lower()[0]

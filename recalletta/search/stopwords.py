@@ -63,7 +63,7 @@ _ROUTINE = """
     summary task test todo try undo unit update verify write wrote
 """
 # Stems of small talk, and of the routine of all programming. They name no subject.
-COMMON = frozenset(tokenizer.STEMS.analyze(" ".join([*STOP_WORDS, _TALK, _ROUTINE])))
+COMMON_STEMS = frozenset(tokenizer.STEMS.analyze(" ".join([*STOP_WORDS, _TALK, _ROUTINE])))
 
 _IRREGULAR = """
     become/became begin/began/begun break/broke/broken bring/brought build/built buy/bought
@@ -77,6 +77,6 @@ _IRREGULAR = """
     write/wrote/written
 """
 # Forms of one word that stemming keeps apart. A query says "did we choose", its answer "chose".
-FORMS = {
+IRREGULAR_FORMS = {
     stem: forms for forms in map(tokenizer.STEMS.analyze, _IRREGULAR.split()) for stem in forms
 }

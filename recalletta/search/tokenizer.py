@@ -19,8 +19,8 @@ _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+")
 _PLUS_PLUS = re.compile(r"\+\+(?<=(?<![\w+])[CcFf]\+\+)(?![\w+])")
 _SHARP = re.compile(r"#(?<=(?<![\w+])[CcFf]#)(?![\w+])")
 # Accents that the index's own folding, which is for Latin letters, would leave.
-PLAIN = dict(zip("İёЁάέήίϊΐόύϋΰώςΆΈΉΊΪΌΎΫΏ", "IеЕαεηιιιουυυωσΑΕΗΙΙΟΥΥΩ", strict=True))
-_ACCENTED = re.compile(f"[{''.join(PLAIN)}]")
+UNACCENTED = dict(zip("İёЁάέήίϊΐόύϋΰώςΆΈΉΊΪΌΎΫΏ", "IеЕαεηιιιουυυωσΑΕΗΙΙΟΥΥΩ", strict=True))
+_ACCENTED = re.compile(f"[{''.join(UNACCENTED)}]")
 
 
 def _build_analyzer(*last: Filter) -> TextAnalyzer:
@@ -41,7 +41,7 @@ WORDS = _build_analyzer()
 STEMS = _build_analyzer(Filter.stemmer("english"))
 
 
-def prepare(text: str, *, as_query: bool = False) -> str:
+def prepare_text(text: str, *, as_query: bool = False) -> str:
     """Rewrite what the analyzers would lose: `C++`, `C#`, and words in scripts without spaces.
 
     `C++` becomes `Cplusplus`, and Chinese and the like become pairs of characters.
@@ -63,14 +63,16 @@ def prepare(text: str, *, as_query: bool = False) -> str:
 
     def normalise(line: str) -> str:
         """Return a line in NFKC, without Greek and Cyrillic accents, and with unspaced runs split."""
-        line = _ACCENTED.sub(lambda letter: PLAIN[letter[0]], unicodedata.normalize("NFKC", line))
+        line = _ACCENTED.sub(
+            lambda letter: UNACCENTED[letter[0]], unicodedata.normalize("NFKC", line)
+        )
         return _UNSPACED.sub(to_bigrams, line)
 
     # Most lines of a long output are ASCII.
     return "\n".join(line if line.isascii() else normalise(line) for line in text.split("\n"))
 
 
-def with_parts(text: str) -> str:
+def append_camel_case_parts(text: str) -> str:
     """Return the text, followed by the words inside each of its camelCase names."""
     names = _MIXED_CASE.findall(" ".join(filterfalse(str.islower, text.split())))
     return " ".join([text, *_PART.findall(" ".join(n for n in names if len(n) < _MAX_TERM_BYTES))])

@@ -1,7 +1,7 @@
 """Statistics on when, where and with which agent sessions ran, for the dashboard."""
 
 from recalletta.store.database import Store
-from recalletta.store.sessions import TOP_LEVEL, Scope
+from recalletta.store.sessions import IS_TOP_LEVEL, Scope
 
 
 def get_last_active_by_project(store: Store) -> dict[str, int]:
@@ -16,7 +16,7 @@ def list_agents_by_use(store: Store) -> list[str]:
 
 def list_session_starts(store: Store, scope: Scope, since: int) -> list[tuple[int, str, str]]:
     """Return the start time, agent and project of each top-level session begun since a time."""
-    condition, values = scope.condition()
+    condition, values = scope.to_sql()
     query = f"""SELECT started_at, agent, project FROM sessions
-        WHERE {condition} AND {TOP_LEVEL} AND started_at >= ?"""
+        WHERE {condition} AND {IS_TOP_LEVEL} AND started_at >= ?"""
     return store.rows(query, *values, since)

@@ -15,10 +15,10 @@ from recalletta.errors import ReadOnlyData, RecallettaError
 from recalletta.store import meta, schema, sqlite
 
 MACHINE_ID = meta.Key[str]("machine", "")  # random, and made with the store
-REBUILDING = "rebuilding"  # the folder that holds a damaged store until a new one is in place
-DAMAGED = "damaged-"  # how that folder's name begins afterwards
+REBUILD_FOLDER = "rebuilding"  # the folder that holds a damaged store until a new one is in place
+DAMAGED_FOLDER_PREFIX = "damaged-"  # how that folder's name begins afterwards
 # If one of these is in the data folder, a missing or empty database is damage, not a first run.
-_SIGNS_OF_A_STORE = ("safeguards", "index/meta.json", REBUILDING)
+_SIGNS_OF_A_STORE = ("safeguards", "index/meta.json", REBUILD_FOLDER)
 _UPGRADE_WAIT_MS = 1000
 _MIN_DATABASE_BYTES = 512  # bytes; SQLite takes some shorter files for new databases
 
@@ -32,7 +32,9 @@ def damaged_folders() -> list[Path]:
     """Return the folders that hold damaged stores. They contain text, so the next purge deletes
     them.
     """
-    return sorted(path for path in Path(paths.data_dir()).glob(f"{DAMAGED}*") if path.is_dir())
+    return sorted(
+        path for path in Path(paths.data_dir()).glob(f"{DAMAGED_FOLDER_PREFIX}*") if path.is_dir()
+    )
 
 
 class Store:
@@ -50,19 +52,19 @@ class Store:
         # Look for the signs first: once another process has left one, its database exists.
         had_data = any((self.path.parent / sign).exists() for sign in _SIGNS_OF_A_STORE)
         if had_data and not self._file_id():  # opening it would also discard its WAL
-            raise sqlite.damage("it is missing or empty, but there was one")
+            raise sqlite.damage_error("it is missing or empty, but there was one")
         self.db = self._connect(busy_seconds)
         try:
             if had_data and not self.value("PRAGMA user_version"):
-                raise sqlite.damage("it is empty, but it had data")
+                raise sqlite.damage_error("it is empty, but it had data")
             version = self.value("PRAGMA user_version")
             self._upgrade_format()
             self.machine = MACHINE_ID.get(self)
             if 0 < version < self.value("PRAGMA user_version"):
                 from recalletta.store.projects import inheritance
 
-                with self.if_writable(_UPGRADE_WAIT_MS):  # otherwise the next refresh does it
-                    inheritance.upgrade(self)
+                with self.optional_write(_UPGRADE_WAIT_MS):  # otherwise the next refresh does it
+                    inheritance.refresh_after_upgrade(self)
             self._opened_file_id = self._file_id()
         except BaseException:
             self.db.close()
@@ -101,7 +103,7 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         if self.db.total_changes and not (self._has_short_timeout or self.is_read_only):
-            self.save_safeguards()
+            self.back_up_choices()
         self.close()
 
     def _file_id(self) -> tuple[int, int] | None:
@@ -112,7 +114,7 @@ class Store:
             return None
         return (status.st_dev, status.st_ino) if status.st_size >= _MIN_DATABASE_BYTES else None
 
-    def is_in_place(self) -> bool:
+    def is_file_current(self) -> bool:
         """Return whether this connection still uses the file at the store's path. If not, reopen
         it.
 
@@ -121,13 +123,13 @@ class Store:
         """
         return not self.is_read_only and self._file_id() == self._opened_file_id
 
-    def save_safeguards(self) -> None:
+    def back_up_choices(self) -> None:
         """Copy the user's privacy choices to a file beside the database, so that they survive
         damage.
         """
         from recalletta.store.recovery import choices_backup
 
-        if self.is_in_place():
+        if self.is_file_current():
             choices_backup.save(self.db, self.path.parent)
 
     def release_memory(self) -> None:
@@ -143,9 +145,9 @@ class Store:
         return sqlite.transaction(self.db)
 
     @contextmanager
-    def if_writable(self, wait_ms: int = 0) -> Iterator[None]:
+    def optional_write(self, wait_ms: int = 0) -> Iterator[None]:
         """Run a block of writes, and end it silently if the store is busy, full or read-only."""
-        with sqlite.waiting_at_most(self.db, wait_ms), suppress(sqlite3.OperationalError):
+        with sqlite.busy_timeout(self.db, wait_ms), suppress(sqlite3.OperationalError):
             yield
 
     def run(self, sql: str, *values: object) -> sqlite3.Cursor:
@@ -165,14 +167,6 @@ class Store:
         row = self.db.execute(sql, values).fetchone()
         return row[0] if row else None
 
-    def get(self, key: str, default: Any = None) -> Any:
-        """Return an untyped value of the `meta` table. Prefer `meta.Key`."""
-        return meta.Key(key, default).get(self)
-
-    def set(self, key: str, value: object) -> None:
-        """Store an untyped value in the `meta` table. Prefer `meta.Key`."""
-        meta.Key[object](key, None).set(self, value)
-
 
 def as_json(value: object) -> str:
     """Return a value as JSON text."""
@@ -184,7 +178,7 @@ def placeholders(values: Sequence[object]) -> str:
     return ", ".join("?" * len(values))
 
 
-def check(store: Store, *, thoroughly: bool = False) -> None:
+def check_integrity(store: Store, *, thoroughly: bool = False) -> None:
     """Raise a database error if the store is damaged.
 
     A thorough check also compares the indexes with their tables, and reads every row and message.
@@ -192,16 +186,16 @@ def check(store: Store, *, thoroughly: bool = False) -> None:
     pragma = "integrity_check" if thoroughly else "quick_check"
     verdict = store.value(f"PRAGMA {pragma}(1)")
     if verdict != "ok":
-        raise sqlite.damage(" ".join(verdict.replace("*** in database main ***", "").split()))
+        raise sqlite.damage_error(" ".join(verdict.replace("*** in database main ***", "").split()))
     if not thoroughly:
         return
     for table in store.column("SELECT name FROM sqlite_master WHERE type = 'table'"):
         deque(store.run(f'SELECT * FROM "{table}"'), maxlen=0)
     for (body,) in store.run("SELECT body FROM messages"):
-        sqlite.unpack(body)
+        sqlite.decompress_text(body)
 
 
-def explain(error: sqlite3.Error) -> RecallettaError:
+def explain_error(error: sqlite3.Error) -> RecallettaError:
     """Return a database error as a message for the user, with the next step to take."""
     subject = f"The store at {Path(paths.data_dir(), 'store.db')}"
     if sqlite.is_damage(error):
@@ -209,7 +203,7 @@ def explain(error: sqlite3.Error) -> RecallettaError:
         return RecallettaError(
             f"{subject} is damaged ({reason}). It was left as it is.", fix="recalletta doctor --fix"
         )
-    if sqlite.code_of(error) == sqlite3.SQLITE_READONLY and paths.is_read_only():
+    if sqlite.result_code(error) == sqlite3.SQLITE_READONLY and paths.is_read_only():
         return ReadOnlyData(paths.data_dir())
     fixes = {
         sqlite3.SQLITE_BUSY: "try again when the program that holds it has finished",
@@ -217,17 +211,17 @@ def explain(error: sqlite3.Error) -> RecallettaError:
     }
     return RecallettaError(
         f"{subject} cannot be used: {error}. What was stored before is safe.",
-        fix=fixes.get(sqlite.code_of(error), "check the folder's permissions and free space"),
+        fix=fixes.get(sqlite.result_code(error), "check the folder's permissions and free space"),
     )
 
 
-def describe(error: BaseException) -> str:
+def describe_error(error: BaseException) -> str:
     """Return a description of an error that is safe to log.
 
     An unexpected error may quote a transcript, so only its type and last stack frames are given.
     """
     if isinstance(error, sqlite3.Error):
-        error = explain(error)
+        error = explain_error(error)
     if isinstance(error, RecallettaError):
         return error.explain()
     if isinstance(error, OSError):

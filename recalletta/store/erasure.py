@@ -25,7 +25,7 @@ _RULES_ONLY_FROM_SESSION = """SELECT id FROM rules WHERE confirmed_at IS NULL
     AND NOT EXISTS (SELECT 1 FROM rule_evidence WHERE rule = rules.id AND session != ?1)"""
 
 
-def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False) -> None:
+def erase_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False) -> None:
     """Erase sessions and their subagents, and leave tombstones. `purge` must follow.
 
     `is_relayed` means that the deletion came from another machine. The candidate rules that are
@@ -34,7 +34,7 @@ def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = Fals
     """
     with store.transaction():
         # A teammate's session is forgotten by its spare id, which names none of the user's.
-        spares = {session: sessions.vacate(store, session) for session in ids}
+        spares = {session: sessions.move_to_spare_id(store, session) for session in ids}
         waiting = list(spares) if is_relayed else list(spares.values())
         while waiting:
             session = waiting.pop()
@@ -42,18 +42,18 @@ def forget_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = Fals
                 continue
             if not is_relayed:
                 for rule in store.column(_RULES_ONLY_FROM_SESSION, session):
-                    leave_tombstone(store, "rule", rule)
+                    add_tombstone(store, "rule", rule)
             before = store.db.total_changes
             inserted = store.run("INSERT INTO tombstones (id) VALUES (?)", session)
             waiting += deferred.erase(store, session, ("session", "message", "rule"))
             if store.db.total_changes > before + 1:
                 schedule_purge(store, was_indexed=False)
             outbox.add_deletion(store, "tombstone", inserted.lastrowid)
-            subagents = sessions.subagents(store, session)
-            waiting += (sessions.vacate(store, child.id) for child in subagents)
-            if pk := sessions.key(store, session):
+            subagents = sessions.list_subagents(store, session)
+            waiting += (sessions.move_to_spare_id(store, child.id) for child in subagents)
+            if pk := sessions.primary_key(store, session):
                 _fingerprint_session(store, session)
-                remove(store, pk)
+                delete_session_rows(store, pk)
 
 
 def is_erased(store: Store, target: str, of: str = "") -> bool:
@@ -62,7 +62,7 @@ def is_erased(store: Store, target: str, of: str = "") -> bool:
     return bool(store.value(f"SELECT 1 FROM {table} WHERE id = ?", target))
 
 
-def leave_tombstone(store: Store, of: str, target: str) -> None:
+def add_tombstone(store: Store, of: str, target: str) -> None:
     """Record that a "rule" or an "entry" is erased, queue that for upload, and erase its deferred
     changes.
 
@@ -77,7 +77,7 @@ def leave_tombstone(store: Store, of: str, target: str) -> None:
             schedule_purge(store, was_indexed=False)
 
 
-def remove(store: Store, session: int) -> None:
+def delete_session_rows(store: Store, session: int) -> None:
     """Delete the session with this primary key and its messages, without a tombstone, and schedule
     a purge.
 
@@ -94,18 +94,20 @@ def _fingerprint_session(store: Store, session: str) -> None:
     back.
     """
     if origin := store.value("SELECT origin FROM sessions WHERE id = ?", session):
-        mark_messages(store, origin, messages.in_order(store, session))
+        save_fingerprints(store, origin, messages.iter_in_order(store, session))
 
 
-def mark_messages(store: Store, origin: str, forgotten: Iterable[Message]) -> None:
+def save_fingerprints(store: Store, origin: str, forgotten: Iterable[Message]) -> None:
     """Save fingerprints of forgotten messages, under the first record (`origin`) of their session."""
-    known = marks(store, origin)
+    known = load_fingerprints(store, origin)
     for message in forgotten:
-        known.setdefault(message.session, set()).add(mark(message.id, message.at, message.text))
+        known.setdefault(message.session, set()).add(
+            fingerprint(message.id, message.at, message.text)
+        )
     _FINGERPRINTS[origin].set(store, {session: sorted(found) for session, found in known.items()})
 
 
-def mark(message: str, at: int, text: str) -> str:
+def fingerprint(message: str, at: int, text: str) -> str:
     """Return a short hash of a forgotten message, used to skip its copies in forks.
 
     It includes the message's id, so nobody can test a guess at the text without the transcript.
@@ -113,7 +115,7 @@ def mark(message: str, at: int, text: str) -> str:
     return stable_id(message, str(at), text)[:16]
 
 
-def marks(store: Store, origin: str) -> dict[str, set[str]]:
+def load_fingerprints(store: Store, origin: str) -> dict[str, set[str]]:
     """Return the message fingerprints of each forgotten session that began with the record
     `origin`.
     """
@@ -138,16 +140,16 @@ def add_scrub(store: Store, scrub: Scrub) -> None:
             _schedule_retraction_purge(store, 0)
 
 
-def count(store: Store) -> int:
+def count_indexed(store: Store) -> int:
     """Return how often indexed text has been erased. An index built at a lower count still holds
     some.
     """
     return _INDEXED_ERASURES.get(store)
 
 
-def total(store: Store) -> int:
+def count_all(store: Store) -> int:
     """Return how often any text has been erased, whether or not it was indexed."""
-    return count(store) + _OTHER_ERASURES.get(store)
+    return count_indexed(store) + _OTHER_ERASURES.get(store)
 
 
 def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
@@ -185,7 +187,7 @@ def purge(store: Store) -> bool:
     Return False if another connection was in the way, so that it must be tried again.
     """
     _schedule_retraction_purge(store, times.HOUR)
-    erasures = total(store)
+    erasures = count_all(store)
     if PURGED.get(store) == erasures:
         return True
     if _VACUUMED.get(store) != erasures:
@@ -193,6 +195,6 @@ def purge(store: Store) -> bool:
         _VACUUMED.set(store, erasures)
     for folder in database.damaged_folders():
         shutil.rmtree(folder, ignore_errors=True)
-    if done := sqlite.purge(store.db, store.path):
+    if done := sqlite.purge_backups_and_wal(store.db, store.path):
         PURGED.set(store, erasures)
     return done

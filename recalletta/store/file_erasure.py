@@ -14,7 +14,7 @@ from typing import Any
 
 from recalletta import files, paths
 from recalletta.locks import Lock
-from recalletta.redact.forgotten import Finder
+from recalletta.redact.forgotten import ScrubFinder
 from recalletta.store import meta, redaction
 from recalletta.store.database import Store
 
@@ -24,7 +24,7 @@ _QUOTED = re.compile(r'"(?:[^"\\\n]|\\.)*"')
 _MARK = "[REDACTED:forgotten]"
 
 
-def holding(finder: Finder) -> list[Path]:
+def find_files(finder: ScrubFinder) -> list[Path]:
     """Return the backups, logs, spool files and setup record in the data folder that contain a
     string.
     """
@@ -32,7 +32,7 @@ def holding(finder: Finder) -> list[Path]:
     return [path for path in every if _contains(path, finder)]
 
 
-def catch_up(store: Store) -> bool:
+def scrub_if_due(store: Store) -> bool:
     """Erase all forgotten strings from the files, if a scrub or a backup was added since the last
     time.
 
@@ -44,17 +44,17 @@ def catch_up(store: Store) -> bool:
     if _CLEANED_AT.get(store) == [count, _backups_changed_at()]:
         return True
     try:
-        with Lock(paths.in_data(paths.SETUP_LOCK)) as lock:
+        with Lock(paths.prepare_data_path(paths.SETUP_LOCK)) as lock:
             if not lock.acquire(0):
                 return False
-            _scrub_files(Finder(redaction.scrubs(store)))
+            _scrub_files(ScrubFinder(redaction.select_scrubs(store)))
             _CLEANED_AT.set(store, [count, _backups_changed_at()])
     except OSError:
         return False
     return True
 
 
-def _scrub_files(finder: Finder) -> None:
+def _scrub_files(finder: ScrubFinder) -> None:
     """Delete the backups that contain a forgotten string, redact the logs, and drop stale paths
     that contain one.
     """
@@ -70,19 +70,19 @@ def _scrub_files(finder: Finder) -> None:
     _prune_setup(_data_path(paths.SETUP_FILE), finder)
 
 
-def _redact_log(path: Path, finder: Finder) -> None:
+def _redact_log(path: Path, finder: ScrubFinder) -> None:
     """Mask the forgotten strings in a log. It is rewritten in place, because the daemon keeps it
     open.
     """
     with path.open("r+b") as file:
         text = file.read().decode(errors="surrogateescape")
-        if spans := finder.spans(text):
+        if spans := finder.find_spans(text):
             file.seek(0)
-            file.write(redaction.masked(text, spans, _MARK).encode(errors="surrogateescape"))
+            file.write(redaction.mask_spans(text, spans, _MARK).encode(errors="surrogateescape"))
             file.truncate()
 
 
-def _prune_setup(path: Path, finder: Finder) -> None:
+def _prune_setup(path: Path, finder: ScrubFinder) -> None:
     """Remove from the setup record each item whose path contains a forgotten string and no longer
     exists.
     """
@@ -102,20 +102,20 @@ def _prune_setup(path: Path, finder: Finder) -> None:
     except (ValueError, LookupError, TypeError, AttributeError):  # missing, or of no use to anyone
         return
     if after != before:
-        files.replace(path, json.dumps(after, indent=2).encode())
+        files.write_atomically(path, json.dumps(after, indent=2).encode())
 
 
-def _is_stale_path(path: str, finder: Finder) -> bool:
+def _is_stale_path(path: str, finder: ScrubFinder) -> bool:
     """Return whether an absolute path contains a forgotten string and no longer exists."""
-    return os.path.isabs(path) and finder.is_in(path) and not os.path.lexists(path)
+    return os.path.isabs(path) and finder.occurs_in(path) and not os.path.lexists(path)
 
 
-def _contains(path: Path, finder: Finder) -> bool:
+def _contains(path: Path, finder: ScrubFinder) -> bool:
     """Return whether a file contains a string, either plainly or escaped inside quotes, as in JSON
     and TOML.
     """
     text = _read_text(path)
-    return finder.is_in(text) or any(map(finder.is_in, _decode_escaped_strings(text)))
+    return finder.occurs_in(text) or any(map(finder.occurs_in, _decode_escaped_strings(text)))
 
 
 def _decode_escaped_strings(text: str) -> Iterator[str]:

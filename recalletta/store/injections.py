@@ -9,13 +9,13 @@ from msgspec.structs import astuple
 from recalletta.config import Config
 from recalletta.store.database import Store, as_json
 
-KEPT = 500
+MAX_LOGGED = 500
 
 _COLUMNS = "session, agent, event, at, characters, items, text"
 _ERASURES = "SELECT total(value) FROM meta WHERE key IN ('erasures', 'other_erasures')"
 
 
-class Item(Struct, frozen=True, array_like=True):
+class ContextItem(Struct, frozen=True, array_like=True):
     """One rule, entry, session or other part of a context. No erasure affects `why`, our own text."""
 
     kind: Literal["rule", "project", "backlog", "own", "entry", "session"]
@@ -31,11 +31,11 @@ class Injection(Struct):
     event: str
     at: int
     characters: int
-    items: tuple[Item, ...]
+    items: tuple[ContextItem, ...]
     text: str | None
 
 
-def erasures(store: Store) -> float:
+def count_erasures(store: Store) -> float:
     """Return how many erasures the store has had.
 
     Read it before building a context, and pass it to `add`: the context may quote what is erased a
@@ -55,13 +55,13 @@ def add(store: Store, config: Config, injection: Injection, erasure_count: float
     with store.transaction():
         if erasure.is_erased(store, injection.session):
             return
-        is_current = erasures(store) == erasure_count
-        redact = redaction.current(store, config).text
+        is_current = count_erasures(store) == erasure_count
+        redact = redaction.load(store, config).text
         text = redact(injection.text) if injection.text and is_current else None
         *head, items, _ = astuple(injection)
         insert = f"INSERT INTO injections ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?)"
         pk = store.run(insert, *head, as_json(items), text).lastrowid or 0
-        store.run("DELETE FROM injections WHERE pk <= ?", pk - KEPT)
+        store.run("DELETE FROM injections WHERE pk <= ?", pk - MAX_LOGGED)
 
 
 def list_all(store: Store) -> dict[int, Injection]:
@@ -88,6 +88,6 @@ def select(store: Store, condition: str, *values: object) -> dict[int, Injection
     }
 
 
-def _decode_items(stored: str) -> tuple[Item, ...]:
+def _decode_items(stored: str) -> tuple[ContextItem, ...]:
     """Parse the JSON of an injection's `items` column."""
-    return msgspec.json.decode(stored, type=tuple[Item, ...])
+    return msgspec.json.decode(stored, type=tuple[ContextItem, ...])

@@ -22,7 +22,7 @@ _MAX_STEM_LENGTH = 205  # leaves space for a suffix in the longest path that can
 _VERSION_COLUMNS = "versions.id, parents, number, author, at, text"
 
 
-class Version(Struct, frozen=True):
+class VersionRow(Struct, frozen=True):
     """One saved text of an entry."""
 
     id: str
@@ -39,27 +39,27 @@ class Version(Struct, frozen=True):
             "version_id": self.id,
             "parent_ids": self.parents.split(),
             "author": self.author,
-            "updated_at": times.iso(self.at),
+            "updated_at": times.to_iso(self.at),
         }
 
 
-class Entry(Struct, frozen=True):
+class EntryRow(Struct, frozen=True):
     """An entry of the knowledge base, together with one of its versions, normally the current one."""
 
     id: str
     project: str | None  # None for all projects
     path: str
     pinned: bool
-    version: Version
+    version: VersionRow
     concurrent: tuple[int, ...] = ()  # versions written without knowledge of the current one
     owner: str | None = None  # the teammate who shares the entry
 
     @property
     def title(self) -> str:
         """Return the first line of the entry's text, without its heading marks."""
-        return title(self.version.text)
+        return extract_title(self.version.text)
 
-    def rivalry(self, read_command: str) -> str:
+    def format_concurrent(self, read_command: str) -> str:
         """Return a phrase that names the entry's concurrent versions, or "" if there are none.
 
         `read_command` says how to read such a version, with {} in place of its number.
@@ -85,19 +85,19 @@ class Entry(Struct, frozen=True):
         } | self.version.json()
 
 
-def title(text: str) -> str:
+def extract_title(text: str) -> str:
     """Return the first line of a Markdown text after any front matter, without its heading marks."""
     if text.startswith("---\n"):
         text = text.partition("\n---\n")[2] or text
     return one_line(text.lstrip().partition("\n")[0].lstrip("# "), 100)
 
 
-def fold(path: str) -> str:
+def fold_path(path: str) -> str:
     """Return a path in the case-folded form in which paths are compared."""
     return unicodedata.normalize("NFC", path.casefold())
 
 
-def select(store: Store, condition: str, *values: object, limit: int = -1) -> list[Entry]:
+def select(store: Store, condition: str, *values: object, limit: int = -1) -> list[EntryRow]:
     """Return the entries that meet an SQL condition, in their current version, last changed first."""
     rows = store.rows(
         f"""SELECT found.id, project, path, found.{PINNED}, concurrent, owner, {_VERSION_COLUMNS} FROM (
@@ -108,36 +108,38 @@ def select(store: Store, condition: str, *values: object, limit: int = -1) -> li
         limit,
     )
     return [
-        Entry(entry, project, path, bool(pin), Version(*rest), (*map(int, others.split()),), owner)
+        EntryRow(
+            entry, project, path, bool(pin), VersionRow(*rest), (*map(int, others.split()),), owner
+        )
         for entry, project, path, pin, others, owner, *rest in rows
     ]
 
 
-def get(store: Store, entry: str) -> Entry | None:
+def get(store: Store, entry: str) -> EntryRow | None:
     """Return the entry with this id, or None."""
     return next(iter(select(store, "id = ?", entry)), None)
 
 
-def at(store: Store, project: str | None, path: str) -> Entry | None:
+def get_by_path(store: Store, project: str | None, path: str) -> EntryRow | None:
     """Return the user's own entry at a path, in any letter case, or None.
 
     A teammate's entry is never found, since its `folded` column holds its id.
     """
     condition = "ifnull(project, '') = ? AND folded = ?"
-    return next(iter(select(store, condition, project or "", fold(path))), None)
+    return next(iter(select(store, condition, project or "", fold_path(path))), None)
 
 
-def shared(store: Store, project: str, path: str) -> list[Entry]:
+def list_shared_at_path(store: Store, project: str, path: str) -> list[EntryRow]:
     """Return the entries that teammates share at a path in a project."""
     rows = store.rows(f"SELECT id, path FROM entries WHERE project = ? AND NOT {OWN}", project)
-    ids = [entry for entry, other in rows if fold(other) == fold(path)]
+    ids = [entry for entry, other in rows if fold_path(other) == fold_path(path)]
     return select(store, f"id IN ({placeholders(ids)})", *ids)
 
 
-def within(scope: sessions.Scope) -> tuple[str, list[object]]:
+def scope_condition(scope: sessions.Scope) -> tuple[str, list[object]]:
     """Return the SQL condition and values that choose a scope's entries and the global ones."""
-    condition = f"ifnull(project, '') NOT IN ({placeholders(scope.hidden)})"
-    values: list[object] = [*scope.hidden]
+    condition = f"ifnull(project, '') NOT IN ({placeholders(scope.hidden_projects)})"
+    values: list[object] = [*scope.hidden_projects]
     if scope.project:
         condition += " AND ifnull(project, '') IN ('', ?)"
         values.append(scope.project)
@@ -149,64 +151,64 @@ def within(scope: sessions.Scope) -> tuple[str, list[object]]:
 
 def count_in(store: Store, scope: sessions.Scope) -> int:
     """Return how many entries a scope has, the global ones included."""
-    condition, values = within(scope)
+    condition, values = scope_condition(scope)
     return int(store.value(f"SELECT count(*) FROM entries WHERE {condition}", *values))
 
 
-def list_pinned(store: Store, scope: sessions.Scope) -> list[Entry]:
+def list_pinned(store: Store, scope: sessions.Scope) -> list[EntryRow]:
     """Return a scope's pinned entries, last changed first."""
-    condition, values = within(scope)
+    condition, values = scope_condition(scope)
     return select(store, f"{PINNED} AND {condition}", *values)
 
 
 def list_unpinned(
     store: Store, scope: sessions.Scope, limit: int, *, own_only: bool = False
-) -> list[Entry]:
+) -> list[EntryRow]:
     """Return a scope's last changed entries that are not pinned, with or without teammates'."""
-    condition, values = within(scope)
+    condition, values = scope_condition(scope)
     if own_only:
         condition += f" AND {OWN}"
     return select(store, f"NOT {PINNED} AND {condition}", *values, limit=limit)
 
 
-def exists(store: Store) -> bool:
+def has_entries(store: Store) -> bool:
     """Return whether the knowledge base has any entry."""
     return bool(store.value("SELECT 1 FROM entries"))
 
 
-def listed(store: Store, scope: sessions.Scope) -> list[Entry]:
+def list_in_scope(store: Store, scope: sessions.Scope) -> list[EntryRow]:
     """Return a scope's entries sorted by path, the global ones last."""
-    condition, values = within(scope)
+    condition, values = scope_condition(scope)
     found = select(store, condition, *values)
-    return sorted(found, key=lambda entry: (entry.project is None, fold(entry.path)))
+    return sorted(found, key=lambda entry: (entry.project is None, fold_path(entry.path)))
 
 
-def list_own(store: Store, project: str | None) -> list[Entry]:
+def list_own(store: Store, project: str | None) -> list[EntryRow]:
     """Return the user's own entries of exactly this project, or with None the global ones."""
     return select(store, f"project IS ? AND {OWN}", project)
 
 
-def list_by_id_prefix(store: Store, prefix: str, scope: sessions.Scope) -> list[Entry]:
+def list_by_id_prefix(store: Store, prefix: str, scope: sessions.Scope) -> list[EntryRow]:
     """Return a scope's entries whose id starts with `prefix`."""
-    condition, values = within(scope)
+    condition, values = scope_condition(scope)
     return select(store, f"id GLOB ? AND {condition}", f"{prefix}*", *values)
 
 
 def list_search_terms(store: Store, scope: sessions.Scope) -> list[tuple[str, str, str | None]]:
     """Return the id, the path and the cached search terms, if any, of each entry in a scope."""
-    condition, values = within(scope)
+    condition, values = scope_condition(scope)
     return store.rows(f"SELECT id, path, terms FROM entries WHERE {condition}", *values)
 
 
-def versions(store: Store, entry: Entry) -> list[Version]:
+def list_versions(store: Store, entry: EntryRow) -> list[VersionRow]:
     """Return an entry's versions, newest first."""
     query = f"SELECT {_VERSION_COLUMNS} FROM versions WHERE entry = ? ORDER BY number DESC"
-    return [Version(*row) for row in store.rows(query, entry.id)]
+    return [VersionRow(*row) for row in store.rows(query, entry.id)]
 
 
-def write(
+def add_version(
     store: Store, project: str | None, path: str, text: str, author: Author, terms: str
-) -> Entry:
+) -> EntryRow:
     """Add a version at a path, creating the entry if needed, queue the upload, and return the
     entry.
 
@@ -214,14 +216,14 @@ def write(
     nothing.
     """
     with store.transaction():
-        before = at(store, project, path)
+        before = get_by_path(store, project, path)
         if before and before.version.text == text and not before.concurrent:
             return before
         entry = before.id if before else new_id()
         head = new_id()
         now = times.now()
-        known = kb_versions.parents_in(store, entry)
-        parents = " ".join(kb_versions.heads(known))
+        known = kb_versions.load_parents(store, entry)
+        parents = " ".join(kb_versions.find_heads(known))
         store.db.execute(
             """INSERT INTO versions (id, entry, parents, number, author, at, text)
             VALUES (?, ?, ?, ?, ?, ?, ?)""",
@@ -232,15 +234,15 @@ def write(
             VALUES (?1, ?2, ?3, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id)
             DO UPDATE SET head = ?5, revision = max(?6, revision + 1), terms = ?7, concurrent = ''
             """,
-            (entry, project, path, fold(path), head, now, terms),
+            (entry, project, path, fold_path(path), head, now, terms),
         )
         if not before:
-            outbox.add(store, "entry", "id = ?", entry)
-        outbox.add(store, "version", "id = ?", head)
+            outbox.add_rows(store, "entry", "id = ?", entry)
+        outbox.add_rows(store, "version", "id = ?", head)
         return select(store, "id = ?", entry)[0]
 
 
-def settle_paths(store: Store, project: str | None) -> None:
+def assign_unique_paths(store: Store, project: str | None) -> None:
     """Give each entry of a project its wanted path or, where several want one path, a suffixed one."""
     in_project = "ifnull(project, '') = ?"
     shared_and_moved = f"{in_project} AND NOT {OWN} AND path != wanted"
@@ -248,9 +250,11 @@ def settle_paths(store: Store, project: str | None) -> None:
     rows = store.rows(
         f"SELECT id, wanted, path FROM entries WHERE {in_project} AND {OWN}", project or ""
     )
-    paths = unique_names.settle({entry: wanted for entry, wanted, _ in rows}, _add_suffix, fold)
+    paths = unique_names.assign(
+        {entry: wanted for entry, wanted, _ in rows}, _add_suffix, fold_path
+    )
     moved = [
-        (paths[entry], fold(paths[entry]), entry)
+        (paths[entry], fold_path(paths[entry]), entry)
         for entry, _, old_path in rows
         if paths[entry] != old_path
     ]
@@ -263,32 +267,32 @@ def _add_suffix(path: str, suffix: object) -> str:
     return f"{path.removesuffix(SUFFIX)[:_MAX_STEM_LENGTH]}-{suffix}{SUFFIX}"
 
 
-def move(store: Store, entry: Entry, project: str | None, path: str) -> None:
+def move(store: Store, entry: EntryRow, project: str | None, path: str) -> None:
     """Move an entry to a project and path. If that path is in use, append a number to the name."""
     with store.transaction():
         _freeze_competing_paths(store, entry)
         wanted = path
         numbers = itertools.count(2)
-        while (other := at(store, project, path)) and other.id != entry.id:
+        while (other := get_by_path(store, project, path)) and other.id != entry.id:
             path = _add_suffix(wanted, next(numbers))
         store.db.execute(
             """UPDATE entries SET project = ?1, path = ?2, wanted = ?2, folded = ?3,
             placed = placed + 1, revision = max(?4, revision + 1) WHERE id = ?5""",
-            (project, path, fold(path), times.now(), entry.id),
+            (project, path, fold_path(path), times.now(), entry.id),
         )
-        outbox.add(store, "entry", "id = ?", entry.id)
+        outbox.add_rows(store, "entry", "id = ?", entry.id)
 
 
-def _freeze_competing_paths(store: Store, entry: Entry) -> None:
+def _freeze_competing_paths(store: Store, entry: EntryRow) -> None:
     """Make the entries that wanted this entry's path keep their present paths.
 
     Otherwise one of them would silently get the path when this entry moves or is erased.
     """
     query = "SELECT id, wanted FROM entries WHERE ifnull(project, '') = ? AND wanted != path"
     for rival, wanted in store.rows(query, entry.project or ""):
-        if fold(wanted) == fold(entry.path):
+        if fold_path(wanted) == fold_path(entry.path):
             store.run("UPDATE entries SET wanted = path, placed = placed + 1 WHERE id = ?", rival)
-            outbox.add(store, "entry", "id = ?", rival)
+            outbox.add_rows(store, "entry", "id = ?", rival)
 
 
 def move_all(store: Store, source: str, target: str) -> None:
@@ -297,11 +301,13 @@ def move_all(store: Store, source: str, target: str) -> None:
     Those that can keep their paths go first, so that no numbered name takes one of those paths.
     """
     moving = select(store, f"project = ? AND {OWN}", source)
-    for entry in sorted(moving, key=lambda entry: at(store, target, entry.path) is not None):
+    for entry in sorted(
+        moving, key=lambda entry: get_by_path(store, target, entry.path) is not None
+    ):
         move(store, entry, target, entry.path)
 
 
-def erase(store: Store, entry: Entry) -> None:
+def erase(store: Store, entry: EntryRow) -> None:
     """Erase an entry with all its versions, leaving a tombstone. `erasure.purge` must follow."""
     with store.transaction():
         _freeze_competing_paths(store, entry)
@@ -310,11 +316,11 @@ def erase(store: Store, entry: Entry) -> None:
 
 def delete(store: Store, entry: str) -> bool:
     """Delete an entry and its pin by id, leaving a tombstone. Return False if it was not stored."""
-    erasure.leave_tombstone(store, "entry", entry)
+    erasure.add_tombstone(store, "entry", entry)
     store.run("DELETE FROM pins WHERE id = ?", entry)
     for project in store.column("DELETE FROM entries WHERE id = ? RETURNING project", entry):
         erasure.schedule_purge(store, was_indexed=False)
-        settle_paths(store, project)
+        assign_unique_paths(store, project)
         return True
     return False
 
@@ -324,20 +330,20 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
     changed = 0
     for entry in select(store, "TRUE"):
         wanted = store.value("SELECT wanted FROM entries WHERE id = ?", entry.id)
-        if (path := merge.redacted_path(wanted, redact)) != wanted:
+        if (path := merge.redact_entry_path(wanted, redact)) != wanted:
             store.run("UPDATE entries SET wanted = ? WHERE id = ?", path, entry.id)
-            settle_paths(store, entry.project)
-            outbox.add(store, "entry", "id = ?", entry.id)
+            assign_unique_paths(store, entry.project)
+            outbox.add_rows(store, "entry", "id = ?", entry.id)
         stale = [
             (redacted, version.id)
-            for version in versions(store, entry)
+            for version in list_versions(store, entry)
             if (redacted := redact(version.text)) != version.text
         ]
         for text, version in stale:
             store.run("UPDATE versions SET text = ? WHERE id = ?", text, version)
-            outbox.add(store, "version", "id = ?", version)
+            outbox.add_rows(store, "version", "id = ?", version)
         if stale:
-            kb_versions.settle(store, entry.id)
+            kb_versions.renumber(store, entry.id)
         changed += bool(stale) or path != wanted
     return changed
 
@@ -364,15 +370,15 @@ def put_pin(store: Store, target: str, pinned: bool, revision: int) -> None:
     )
     if pinned:
         store.run("DELETE FROM proposals WHERE target = ? AND action = 'repin'", target)
-    outbox.add(store, "pin", "id = ?", target)
+    outbox.add_rows(store, "pin", "id = ?", target)
 
 
-def pinned_ids(store: Store) -> set[str]:
+def get_pinned_ids(store: Store) -> set[str]:
     """Return the ids of all pinned entries and sessions."""
     return set(store.column("SELECT id FROM pins WHERE pinned"))
 
 
-def pinned_sessions(store: Store, scope: sessions.Scope) -> list[Session]:
+def list_pinned_sessions(store: Store, scope: sessions.Scope) -> list[Session]:
     """Return a scope's pinned sessions, the most recently active first."""
-    condition, values = scope.condition()
+    condition, values = scope.to_sql()
     return sessions.select(store, f"{PINNED} AND {condition} ORDER BY updated_at DESC", *values)

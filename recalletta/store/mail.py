@@ -9,12 +9,12 @@ from recalletta.model import Json, new_id
 from recalletta.store import outbox
 from recalletta.store.database import Store, placeholders
 
-KEPT_DAYS = 30
+RETENTION_DAYS = 30
 _MAX_LEASE = times.MINUTE  # one that ends later was made before the clock was put back
 _WAITING = "recipient = ? AND delivered_at IS NULL"
 
 
-class Mail(Struct):
+class MailRow(Struct):
     """A stored message between sessions. `sender` and `agent` are None for the user at a terminal."""
 
     id: str
@@ -39,14 +39,14 @@ class Mail(Struct):
             "to": self.recipient,
             "text": self.text,
             "state": self.state,
-            "sent_at": times.iso(self.sent_at),
-            "delivered_at": times.iso(self.delivered_at) if self.delivered_at else None,
+            "sent_at": times.to_iso(self.sent_at),
+            "delivered_at": times.to_iso(self.delivered_at) if self.delivered_at else None,
         }
 
 
-def add(store: Store, sender: str | None, agent: str | None, recipient: str, text: str) -> Mail:
+def add(store: Store, sender: str | None, agent: str | None, recipient: str, text: str) -> MailRow:
     """Store a new message, queue it for upload, and return it."""
-    mail = Mail(new_id(), sender, agent, recipient, text, times.now())
+    mail = MailRow(new_id(), sender, agent, recipient, text, times.now())
     with store.transaction():
         last = store.value("SELECT max(number) FROM mail WHERE sender IS ?", sender) or 0
         number = max(last + 1, mail.sent_at)  # so it still rises once the earlier ones are pruned
@@ -62,32 +62,32 @@ def add(store: Store, sender: str | None, agent: str | None, recipient: str, tex
             text,
             mail.sent_at,
         )
-        outbox.add(store, "mail", "id = ?", mail.id)
+        outbox.add_rows(store, "mail", "id = ?", mail.id)
     return mail
 
 
-def select(store: Store, condition: str, *values: object) -> list[Mail]:
+def select(store: Store, condition: str, *values: object) -> list[MailRow]:
     """Return the messages that meet an SQL condition, oldest first."""
-    query = f"SELECT {', '.join(Mail.__struct_fields__)} FROM mail WHERE {condition} ORDER BY pk"
-    return [Mail(*row) for row in store.rows(query, *values)]
+    query = f"SELECT {', '.join(MailRow.__struct_fields__)} FROM mail WHERE {condition} ORDER BY pk"
+    return [MailRow(*row) for row in store.rows(query, *values)]
 
 
-def list_sent(store: Store, sender: str | None) -> list[Mail]:
+def list_sent(store: Store, sender: str | None) -> list[MailRow]:
     """Return the messages that a session sent, or every message for None, oldest first."""
     return select(store, "? IS NULL OR sender = ?", sender, sender)
 
 
-def list_received(store: Store, recipient: str | None) -> list[Mail]:
+def list_received(store: Store, recipient: str | None) -> list[MailRow]:
     """Return the messages addressed to a session, or every message for None, oldest first."""
     return select(store, "? IS NULL OR recipient = ?", recipient, recipient)
 
 
-def list_leased(store: Store, token: str) -> list[Mail]:
+def list_leased(store: Store, token: str) -> list[MailRow]:
     """Return the undelivered messages that were leased under this token, oldest first."""
     return select(store, "lease = ? AND delivered_at IS NULL", token)
 
 
-def waiting(store: Store, recipient: str) -> list[Mail]:
+def list_waiting(store: Store, recipient: str) -> list[MailRow]:
     """Return a session's undelivered messages, oldest first."""
     return select(store, _WAITING, recipient)
 
@@ -97,24 +97,24 @@ def has_waiting(store: Store, recipient: str) -> bool:
     return bool(store.value(f"SELECT 1 FROM mail WHERE {_WAITING}", recipient))
 
 
-def expecting(store: Store) -> list[str]:
+def list_waiting_recipients(store: Store) -> list[str]:
     """Return the ids of the sessions that have undelivered mail."""
     return store.column("SELECT DISTINCT recipient FROM mail WHERE delivered_at IS NULL")
 
 
-def correspondents(store: Store) -> set[str]:
+def list_correspondents(store: Store) -> set[str]:
     """Return the ids of the sessions that sent or were sent any stored message."""
     return set(store.column("SELECT sender FROM mail UNION SELECT recipient FROM mail"))
 
 
-def leased_seconds(store: Store, recipient: str) -> float:
+def get_lease_seconds_left(store: Store, recipient: str) -> float:
     """Return the seconds left of the lease on a session's waiting mail, or 0 if there is none."""
     until = store.value(f"SELECT max(leased_until) FROM mail WHERE {_WAITING}", recipient) or 0
     left = until - times.now()
     return left / times.SECOND if 0 < left <= _MAX_LEASE else 0
 
 
-def lease(store: Store, batch: Sequence[Mail], seconds: float, wakes: bool) -> str:
+def lease(store: Store, batch: Sequence[MailRow], seconds: float, wakes: bool) -> str:
     """Lease messages for some seconds, and return the token that acknowledges or releases them."""
     token = new_id()
     ids = [mail.id for mail in batch]
@@ -132,7 +132,7 @@ def acknowledge(store: Store, token: str, at: int) -> None:
     """Mark the messages of a lease as delivered at this time, and queue that change for upload."""
     leased = "lease = ? AND delivered_at IS NULL"
     with store.transaction():
-        outbox.add(store, "mail", leased, token)
+        outbox.add_rows(store, "mail", leased, token)
         store.run(f"UPDATE mail SET delivered_at = max(?, sent_at) WHERE {leased}", at, token)
 
 
@@ -141,7 +141,7 @@ def release(store: Store, token: str) -> None:
     store.run("UPDATE mail SET leased_until = 0 WHERE lease = ? AND delivered_at IS NULL", token)
 
 
-def wake_ups(store: Store, recipient: str, since: int) -> int:
+def count_wake_ups(store: Store, recipient: str, since: int) -> int:
     """Return how many deliveries have woken a session since a time."""
     query = "SELECT count(DISTINCT lease) FROM mail WHERE recipient = ? AND delivered_at > ?"
     return int(store.value(f"{query} AND woke", recipient, since))
@@ -149,6 +149,6 @@ def wake_ups(store: Store, recipient: str, since: int) -> int:
 
 def prune(store: Store) -> None:
     """Delete the messages that were sent more than 30 days ago, delivered or not."""
-    oldest = times.now() - KEPT_DAYS * times.DAY
+    oldest = times.now() - RETENTION_DAYS * times.DAY
     if (store.value("SELECT sent_at FROM mail ORDER BY pk") or oldest) < oldest:
         store.run("DELETE FROM mail WHERE sent_at < ?", oldest)

@@ -13,7 +13,7 @@ def list_remote_sessions(store: Store, active_since: int, limit: int) -> list[Se
     return sessions.select(
         store,
         f"""id IN ({provenance.PULLED_SESSIONS} AND account = ?) AND relation IS NOT 'subagent'
-        AND {sessions.OWN}
+        AND {sessions.IS_OWN}
         AND (updated_at > ? OR id IN (SELECT sender FROM mail UNION SELECT recipient FROM mail))
         ORDER BY updated_at DESC LIMIT ?""",
         account["id"],
@@ -32,7 +32,7 @@ def list_unknown_senders(store: Store) -> list[tuple[str, str | None, int, int]]
     return store.rows(
         f"""SELECT sender, agent, min(sent_at), max(sent_at) FROM mail
         WHERE machine != ? AND sender IS NOT NULL
-            AND sender NOT IN (SELECT id FROM sessions WHERE {sessions.OWN})
+            AND sender NOT IN (SELECT id FROM sessions WHERE {sessions.IS_OWN})
         GROUP BY sender ORDER BY max(sent_at) DESC""",
         store.machine,
     )

@@ -13,11 +13,11 @@ from msgspec.structs import replace
 
 from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID, Json, new_id
+from recalletta.model import SHORT_ID_LENGTH, Json, new_id
 from recalletta.store import projects, rules
 from recalletta.store.database import Store, as_json
-from recalletta.store.rules import Rule
-from recalletta.text import storable
+from recalletta.store.rules import RuleRow
+from recalletta.text import to_storable
 
 MERGED = "merged"
 
@@ -37,12 +37,14 @@ class _RuleChange(NamedTuple):
 
     rule: str
     text: str | None  # the earlier text, if the change replaced or removed it
-    earlier: Rule | None  # None if the change created the rule
-    later: Rule | None  # None if the change removed the rule
+    earlier: RuleRow | None  # None if the change created the rule
+    later: RuleRow | None  # None if the change removed the rule
 
 
 @contextmanager
-def recording(store: Store, action: str, actor: str, session: str | None = None) -> Iterator[str]:
+def record_change(
+    store: Store, action: str, actor: str, session: str | None = None
+) -> Iterator[str]:
     """Run the block in a transaction, and journal its effect on rules and summaries as a change.
 
     Yield the change's id. Nothing is journaled if nothing changed.
@@ -77,7 +79,7 @@ def recording(store: Store, action: str, actor: str, session: str | None = None)
         )
 
 
-def changes(store: Store, limit: int, prefix: str = "") -> list[Json]:
+def list_changes(store: Store, limit: int, prefix: str = "") -> list[Json]:
     """Return the latest changes whose id starts with `prefix`, as JSON with their rules or summary."""
     rows = store.rows(
         """SELECT id, at, action, actor, undone_at FROM journal
@@ -88,7 +90,7 @@ def changes(store: Store, limit: int, prefix: str = "") -> list[Json]:
     return [
         {
             "id": change,
-            "at": times.iso(at),
+            "at": times.to_iso(at),
             "action": action,
             "by": actor,
             "undone": undone_at is not None,
@@ -128,7 +130,7 @@ def undo(store: Store, id_prefix: str) -> Json:
     return change | {"undone": True}
 
 
-def were_parted(store: Store, first: Rule, second: Rule) -> bool:
+def was_merge_undone(store: Store, first: RuleRow, second: RuleRow) -> bool:
     """Return whether the user has undone a merge of these two rules, which must not be made again."""
     query = """SELECT 1 FROM journal JOIN journal_rules ON change = id
         WHERE action = ? AND undone_at AND rule IN (?2, ?3) AND
@@ -136,7 +138,7 @@ def were_parted(store: Store, first: Rule, second: Rule) -> bool:
     return bool(store.value(query, MERGED, first.id, second.id))
 
 
-def drop_older(store: Store, before: int) -> None:
+def delete_before(store: Store, before: int) -> None:
     """Delete the changes made before a time, except undone merges, which must be remembered."""
     spared = "action = ? AND undone_at IS NOT NULL"
     store.run(f"DELETE FROM journal WHERE at < ? AND NOT ({spared})", before, MERGED)
@@ -155,7 +157,7 @@ def _list_rule_changes(store: Store, change: str) -> list[_RuleChange]:
     rows = store.rows(
         "SELECT rule, text, earlier, later FROM journal_rules WHERE change = ?", change
     )
-    decode = msgspec.json.Decoder(Rule | None).decode
+    decode = msgspec.json.Decoder(RuleRow | None).decode
     return [_RuleChange(rule, text, decode(old), decode(new)) for rule, text, old, new in rows]
 
 
@@ -167,8 +169,8 @@ def _format_rule_change(store: Store, step: _RuleChange) -> Json:
 
 def find(store: Store, id_prefix: str) -> Json:
     """Return the change that an ID argument names, or raise if it is unknown or already undone."""
-    wanted = storable(id_prefix).strip().lower()
-    found = changes(store, 2, wanted) if wanted else []
+    wanted = to_storable(id_prefix).strip().lower()
+    found = list_changes(store, 2, wanted) if wanted else []
     if len(found) != 1:
         problem = "fits several changes" if found else "is no change"
         raise RecallettaError(f"{id_prefix!r} {problem}.", fix="recalletta maintenance changes")
@@ -177,7 +179,7 @@ def find(store: Store, id_prefix: str) -> Json:
     return found[0]
 
 
-def _get_comparable_state(rule: Rule | None) -> object:
+def _get_comparable_state(rule: RuleRow | None) -> object:
     """Return the fields that show whether a rule has changed, or None for no rule.
 
     The text and the project are left out, because redaction and merging projects change those.
@@ -197,7 +199,7 @@ def _check_revertible(store: Store, step: _RuleChange) -> None:
         or is_project_gone
     ):
         raise RecallettaError(
-            f"Rule {step.rule[:SHORT_ID]} has changed since. Nothing was undone.",
+            f"Rule {step.rule[:SHORT_ID_LENGTH]} has changed since. Nothing was undone.",
             fix="undo later changes first, or use `recalletta confirm`, `reject` or `correct`",
         )
 

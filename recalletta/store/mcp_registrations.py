@@ -19,17 +19,17 @@ def save(store: Store, registrations: Iterable[Registration]) -> None:
 
 def add(store: Store, agent: str, folder: str) -> None:
     """Record that an agent has started our server in a folder, unless the store is busy."""
-    if not covers(store, agent, folder):
-        with store.if_writable(), store.transaction():
+    if not is_registered(store, agent, folder):
+        with store.optional_write(), store.transaction():
             save(store, [*_load(store), (agent, files.canonical(folder))])
 
 
-def covers(store: Store, agent: str, folder: str) -> bool:
+def is_registered(store: Store, agent: str, folder: str) -> bool:
     """Return whether the agent has our MCP tools when it works in this folder."""
     projects = [project for name, project in _load(store) if name == agent]
     if not projects or "" in projects:
         return bool(projects)
-    checkout = git.locate(folder := files.canonical(folder))
+    checkout = git.find_checkout(folder := files.canonical(folder))
     places = [folder, checkout.main] if checkout else [folder]
     return any(files.is_within(place, project) for place in places for project in projects)
 

@@ -19,18 +19,18 @@ def get(store: Store, project: str) -> Project | None:
     return next(iter(select(store, "id = ?", project)), None)
 
 
-def target(store: Store, project: str) -> str | None:
+def get_target(store: Store, project: str) -> str | None:
     """Return the id of the project that this one was directly merged into, or None."""
     found: str | None = store.value("SELECT target FROM merges WHERE id = ?", project)
     return found
 
 
-def survivor(store: Store, project: str) -> str:
+def survivor_id(store: Store, project: str) -> str:
     """Return the id that a project has after all merges, which is its own if it was never merged."""
-    return merge.survivor(project, lambda other: target(store, other))
+    return merge.surviving_project(project, lambda other: get_target(store, other))
 
 
-def put(store: Store, project: Project) -> None:
+def save(store: Store, project: Project) -> None:
     """Save a merged project's record, without its aliases and `local_only`, which pass to the
     survivor.
     """

@@ -8,7 +8,7 @@ def list_headers(store: Store, session: str) -> list[tuple[int, bytes, str, str 
     """Return the row key, id, type, tool and time of each of a session's messages, in order."""
     query = """SELECT pk, id, type, tool, at FROM messages WHERE session = ? AND NOT retracted
         ORDER BY ordinal, number"""
-    return store.rows(query, sessions.key(store, session))
+    return store.rows(query, sessions.primary_key(store, session))
 
 
 def find_nth_message(

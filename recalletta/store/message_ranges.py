@@ -64,7 +64,7 @@ def list_around(
 ) -> list[Message]:
     """Return the messages up to `distance` places before and after a message, in order."""
     query = "SELECT number FROM messages WHERE session = ? AND id = ?"
-    session_key = sessions.key(store, message.session)
+    session_key = sessions.primary_key(store, message.session)
     number = store.value(query, session_key, bytes.fromhex(message.id)) or 0
     clauses = "AND number BETWEEN ? AND ? ORDER BY number"
     if failed_only:
@@ -90,10 +90,10 @@ def iter_captured_prompts(store: Store, after_sequence: int, since: int) -> Iter
             AND messages.number BETWEEN blocks.number * ?1 AND blocks.number * ?1 + ?1 - 1
         WHERE sequence > ?2 AND updated_at >= ?3 AND relation IS NOT 'subagent'
             AND type = 'prompt' AND at >= ?3 AND source IS NOT NULL AND NOT retracted""",
-        messages.BLOCK,
+        messages.BLOCK_SIZE,
         after_sequence,
         since,
     )
     for key in keys:
-        if message := messages.by_key(store, key):
+        if message := messages.get_by_primary_key(store, key):
             yield message

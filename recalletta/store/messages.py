@@ -13,10 +13,10 @@ from recalletta import merge, times
 from recalletta.model import Message, Session
 from recalletta.store import meta, outbox, sessions
 from recalletta.store.database import Store, as_json, placeholders
-from recalletta.store.sqlite import pack, unpack
+from recalletta.store.sqlite import compress_text, decompress_text
 from recalletta.text import one_line
 
-BLOCK = 32  # messages; see the `blocks` table
+BLOCK_SIZE = 32  # messages; see the `blocks` table
 _MAX_TITLE_LENGTH = 120
 _EVERYTHING = sessions.Scope()
 # When the oldest remote retraction that is not yet purged arrived.
@@ -32,7 +32,7 @@ def _to_row(m: Message) -> tuple[object, ...]:
     """Return a message's values for `_COLUMNS`, with its text compressed."""
     files = as_json(m.files) if m.files else None
     head = bytes.fromhex(m.id), m.type, m.at, m.ordinal, *m.revision
-    return *head, m.tool, files, m.edits, m.failed, m.retracted, pack(m.text)
+    return *head, m.tool, files, m.edits, m.failed, m.retracted, compress_text(m.text)
 
 
 def _from_row(session: str, row: Any) -> Message:
@@ -42,7 +42,7 @@ def _from_row(session: str, row: Any) -> Message:
         id=key.hex(),
         session=session,
         type=kind,
-        text=unpack(body),
+        text=decompress_text(body),
         at=at,
         ordinal=ordinal,
         revision=(parser, redactor, position),
@@ -60,31 +60,33 @@ def select(store: Store, session: str, clauses: str, *values: object) -> Iterato
     return (_from_row(session, row) for row in store.run(query, session, *values))
 
 
-def in_order(store: Store, session: str, *, retracted_too: bool = False) -> Iterator[Message]:
+def iter_in_order(store: Store, session: str, *, retracted_too: bool = False) -> Iterator[Message]:
     """Yield a session's messages in transcript order, one by one, so that its size does not matter."""
     order = "SELECT pk FROM messages WHERE session = ? AND retracted <= ? ORDER BY ordinal, number"
-    for pk in store.column(order, sessions.key(store, session), retracted_too):
-        if message := by_key(store, pk):
+    for pk in store.column(order, sessions.primary_key(store, session), retracted_too):
+        if message := get_by_primary_key(store, pk):
             yield message
 
 
-def inherited(store: Store, session: Session, scope: sessions.Scope = _EVERYTHING) -> list[Message]:
+def list_inherited(
+    store: Store, session: Session, scope: sessions.Scope = _EVERYTHING
+) -> list[Message]:
     """Return the messages that a fork began with: those of its visible ancestors, up to each fork."""
     found: list[Message] = []
     seen = {session.id}
     until = session.forked_at or 0
     while session.relation == "fork" and session.parent and session.parent not in seen:
         parent = sessions.get(store, session.parent)
-        if not (parent and scope.shows(parent)):
+        if not (parent and scope.is_visible(parent)):
             break
         until = min(until, session.forked_at or 0)
-        found[:0] = (m for m in in_order(store, parent.id) if m.at <= until)
+        found[:0] = (m for m in iter_in_order(store, parent.id) if m.at <= until)
         seen.add(parent.id)
         session = parent
     return found
 
 
-def by_key(store: Store, pk: int) -> Message | None:
+def get_by_primary_key(store: Store, pk: int) -> Message | None:
     """Return the message with this primary key, or None."""
     session = "(SELECT id FROM sessions WHERE pk = messages.session)"
     row = store.run(f"SELECT {session}, {_COLUMNS} FROM messages WHERE pk = ?", pk).fetchone()
@@ -103,7 +105,7 @@ def first_request(store: Store, session: str) -> Message | None:
     )
 
 
-def last(store: Store, session: str, kind: str) -> Message | None:
+def last_of_type(store: Store, session: str, kind: str) -> Message | None:
     """Return a session's last message of a type, or None."""
     return next(select(store, session, "AND type = ? ORDER BY number DESC LIMIT 1", kind), None)
 
@@ -111,7 +113,7 @@ def last(store: Store, session: str, kind: str) -> Message | None:
 def get_last_ordinal(store: Store, session: str) -> int:
     """Return the highest ordinal of a session's messages, or 0 if it has none."""
     query = "SELECT coalesce(max(ordinal), 0) FROM messages WHERE session = ?"
-    return int(store.value(query, sessions.key(store, session)))
+    return int(store.value(query, sessions.primary_key(store, session)))
 
 
 def iter_from_older_parser(
@@ -122,12 +124,12 @@ def iter_from_older_parser(
     return select(store, session, clauses, source, parser, min_position)
 
 
-def retraction(message: Message, revision: tuple[int, int, int]) -> Message:
+def make_retraction(message: Message, revision: tuple[int, int, int]) -> Message:
     """Return an emptied copy of a message that marks it as retracted at this revision."""
     return replace(message, text="", files=[], retracted=True, revision=revision)
 
 
-def last_block(store: Store) -> int:
+def last_block_sequence(store: Store) -> int:
     """Return the highest sequence number that a block of messages has ever had.
 
     Derived data with a higher number was built from another store.
@@ -135,33 +137,33 @@ def last_block(store: Store) -> int:
     return int(store.value("SELECT seq FROM sqlite_sequence WHERE name = 'blocks'") or 0)
 
 
-def blocks_after(store: Store, sequence: int) -> int:
+def count_blocks_after(store: Store, sequence: int) -> int:
     """Return how many blocks of messages have changed since this sequence number."""
     return int(store.value("SELECT count(*) FROM blocks WHERE sequence > ?", sequence))
 
 
-def title(store: Store, session: str) -> str:
+def derive_title(store: Store, session: str) -> str:
     """Return a session's first request as a one-line title, or "" if it has none."""
     request = first_request(store, session)
     return one_line(request.text, _MAX_TITLE_LENGTH) if request else ""
 
 
-def put(store: Store, session: Session, messages: Iterable[Message], source: int | None) -> int:
+def save(store: Store, session: Session, messages: Iterable[Message], source: int | None) -> int:
     """Store redacted messages and their session, and queue them for upload. Return how many were
     new or changed.
 
     `source` is the primary key of the transcript that they were read from.
     """
     with store.transaction():
-        stored = (sessions.get if session.owner else sessions.own)(store, session.id)
-        pk = sessions.key(store, session.id) if stored else sessions.save(store, session)
+        stored = (sessions.get if session.owner else sessions.get_own)(store, session.id)
+        pk = sessions.primary_key(store, session.id) if stored else sessions.save(store, session)
         assert pk is not None
         count = store.value(
             "SELECT coalesce(max(number) + 1, 0) FROM messages WHERE session = ?", pk
         )
         new: dict[str, Message] = {}
         changed: dict[int, int] = {}  # the `number` of each changed row, by its `pk`
-        retired = sessions.retired_until(store, session.id)
+        retired = sessions.expired_until(store, session.id)
         for message in (m for m in messages if m.at > retired):
             if earlier := new.get(message.id):
                 if message.revision >= earlier.revision:
@@ -177,10 +179,10 @@ def put(store: Store, session: Session, messages: Iterable[Message], source: int
         )
         has_request = any(message.type in ("prompt", "task") for message in new.values())
         if changed or (has_request and not session.title):
-            session = replace(session, title=title(store, session.id))
+            session = replace(session, title=derive_title(store, session.id))
         sessions.save(store, session)
         added = store.column("SELECT pk FROM messages WHERE session = ? AND number >= ?", pk, count)
-        outbox.add_in_session(store, pk, "message", [*changed, *added])
+        outbox.add_session_rows(store, pk, "message", [*changed, *added])
     return len(changed) + sum(not message.retracted for message in new.values())
 
 
@@ -220,7 +222,7 @@ def _update_existing(
     return True
 
 
-def take(
+def apply_remote(
     store: Store, session: int, received: Iterable[Message], *, prefer_queued: bool
 ) -> tuple[int, bool]:
     """Store redacted messages from another machine as they are, without changing their session's
@@ -235,7 +237,7 @@ def take(
     )
     latest: dict[str, Message] = {}
     for message in received:
-        latest[message.id] = merge.merged(latest.get(message.id), message)
+        latest[message.id] = merge.merge_changes(latest.get(message.id), message)
     new: dict[str, Message] = {}
     changed: dict[int, int] = {}  # the `number` of each changed row, by its `pk`
     has_erased = False
@@ -249,7 +251,7 @@ def take(
             continue
         pk, number = row[:2]
         old = _from_row(message.session, row[2:])
-        if old == merge.merged(old, message):
+        if old == merge.merge_changes(old, message):
             continue
         if prefer_queued and message.revision == old.revision and store.value(queued, pk):
             continue
@@ -259,7 +261,7 @@ def take(
         if message.retracted and message.revision[1] == old.revision[1]:
             RETRACTED_AT.set(store, RETRACTED_AT.get(store) or times.now())
         else:
-            has_erased |= merge.erases(old, message)
+            has_erased |= merge.removes_text(old, message)
         is_out_of_order |= old.ordinal != message.ordinal
     if count and (first := next(iter(new.values()), None)):
         last = "SELECT ordinal FROM messages WHERE session = ? AND number = ?"
@@ -271,7 +273,7 @@ def take(
     added = store.column(
         "SELECT pk FROM messages WHERE session = ? AND number >= ?", session, count
     )
-    outbox.add_in_session(store, session, "message", [*changed, *added])
+    outbox.add_session_rows(store, session, "message", [*changed, *added])
     numbers = [*changed.values(), *range(count, count + len(new))]
     if is_out_of_order:
         numbers += _renumber(store, session)
@@ -279,7 +281,7 @@ def take(
     return len(changed) + sum(not message.retracted for message in new.values()), has_erased
 
 
-def derive_again(store: Store, session: int) -> None:
+def rebuild_derived(store: Store, session: int) -> None:
     """Renumber a session's messages, and rebuild its blocks and touched files.
 
     Salvaged messages need this once their gaps have been filled.
@@ -289,7 +291,7 @@ def derive_again(store: Store, session: int) -> None:
             "SELECT ifnull(max(number), -1) FROM messages WHERE session = ?", session
         )
         _renumber(store, session)
-        _update_derived(store, session, [*range(0, last + 1, BLOCK)], {}, revised=True)
+        _update_derived(store, session, [*range(0, last + 1, BLOCK_SIZE)], {}, revised=True)
 
 
 def _renumber(store: Store, session: int) -> list[int]:
@@ -313,7 +315,7 @@ def _update_derived(
 
     If stored messages were `revised`, rebuild the session's whole list of files.
     """
-    blocks = sorted({(session, number // BLOCK) for number in numbers})
+    blocks = sorted({(session, number // BLOCK_SIZE) for number in numbers})
     store.db.executemany("REPLACE INTO blocks (session, number) VALUES (?, ?)", blocks)
     named = [(m.files, m.edits) for m in new.values() if m.files]
     if revised:

@@ -11,7 +11,7 @@ from recalletta.model import Json
 from recalletta.store import merged_projects, meta
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import Policy
-from recalletta.store.privacy.upload_filter import Gate, Verdict
+from recalletta.store.privacy.upload_filter import UploadFilter, Verdict
 
 # Lower ranks go first, so that a deletion never waits behind history.
 DELETIONS, PROJECTS, KNOWLEDGE, HISTORY, BACKLOG = range(5)
@@ -54,7 +54,7 @@ class Item(NamedTuple):
     attempts: int
 
 
-def is_open(store: Store) -> bool:
+def is_logged_in(store: Store) -> bool:
     """Return whether this machine is logged in. Until then nothing is queued; logging in queues
     everything.
     """
@@ -78,7 +78,7 @@ def _is_queuing(store: Store) -> bool:
     """Return whether changes are queued now: this machine is logged in, and the outbox is not
     muted.
     """
-    return not store.is_muted and is_open(store)
+    return not store.is_muted and is_logged_in(store)
 
 
 def add_deletion(store: Store, kind: str, ref: int | None) -> None:
@@ -87,7 +87,7 @@ def add_deletion(store: Store, kind: str, ref: int | None) -> None:
         store.run(f"{_INSERT} VALUES (?, ?, ?, NULL)", kind, ref, DELETIONS)
 
 
-def add(store: Store, kind: str, condition: str, *values: object) -> None:
+def add_rows(store: Store, kind: str, condition: str, *values: object) -> None:
     """Queue the rows of a kind, such as "rule", that match an SQL condition, except those that may
     not be uploaded.
 
@@ -95,14 +95,14 @@ def add(store: Store, kind: str, condition: str, *values: object) -> None:
     """
     if not _is_queuing(store):
         return
-    upload_filter = Gate(store, Policy())
+    upload_filter = UploadFilter(store, Policy())
     rank = PROJECTS if kind in ("project", "merge") else KNOWLEDGE
     rows = f"FROM {_TABLES[kind]} WHERE {condition}"
     if kind in ("rule", "entry"):
         for project in store.column(f"SELECT DISTINCT project {rows}", *values):
             add_project(store, project)
     for ref in store.column(f"SELECT pk {rows} ORDER BY pk", *values):
-        if upload_filter.verdict(kind, ref) == Verdict.GOES:
+        if upload_filter.check_row(kind, ref) == Verdict.ALLOWED:
             store.run(f"{_INSERT} VALUES (?, ?, ?, NULL)", kind, ref, rank)
 
 
@@ -111,15 +111,15 @@ def add_project(store: Store, project: str, *, merged_too: bool = False) -> None
 
     At its first upload, or with `merged_too`, also queue the merges of other projects into it.
     """
-    add(store, "project", "id = ?", project)
+    add_rows(store, "project", "id = ?", project)
     is_first = store.value("SELECT NOT is_synced FROM projects WHERE id = ?", project)
     if _is_queuing(store) and (merged_too or is_first):
         for merged in store.column("SELECT id FROM merges"):
-            if merged_projects.survivor(store, merged) == project:
-                add(store, "merge", "id = ?", merged)
+            if merged_projects.survivor_id(store, merged) == project:
+                add_rows(store, "merge", "id = ?", merged)
 
 
-def add_in_session(store: Store, session: int, kind: str, refs: Iterable[int]) -> None:
+def add_session_rows(store: Store, session: int, kind: str, refs: Iterable[int]) -> None:
     """Queue a session's own row or its messages, unless the session is local-only or a teammate's."""
     uploadable = f"""SELECT 1 FROM sessions
         WHERE pk = ? AND owner IS NULL AND project IN ({_UPLOADABLE_PROJECTS})"""
@@ -128,7 +128,7 @@ def add_in_session(store: Store, session: int, kind: str, refs: Iterable[int]) -
         store.db.executemany(f"{_INSERT} VALUES (?, ?, ?, ?)", rows)
 
 
-def add_about(store: Store, session: str) -> None:
+def add_related_to_session(store: Store, session: str) -> None:
     """Queue the rules, mail and pins that refer to a session.
 
     They could not be queued until it was known that the session may be uploaded.
@@ -139,12 +139,12 @@ def add_about(store: Store, session: str) -> None:
 def _add_related(store: Store, sessions: str, value: str) -> None:
     """Queue the rules, mail and pins that refer to the sessions that an SQL expression selects."""
     quoted = f"SELECT rule FROM rule_evidence WHERE session IN ({sessions})"
-    add(store, "rule", f"session IN ({sessions}) OR id IN ({quoted})", value)
-    add(store, "mail", f"sender IN ({sessions}) OR recipient IN ({sessions})", value)
-    add(store, "pin", f"id IN ({sessions})", value)
+    add_rows(store, "rule", f"session IN ({sessions}) OR id IN ({quoted})", value)
+    add_rows(store, "mail", f"sender IN ({sessions}) OR recipient IN ({sessions})", value)
+    add_rows(store, "pin", f"id IN ({sessions})", value)
 
 
-def add_history(store: Store, project: str) -> None:
+def add_project_contents(store: Store, project: str) -> None:
     """Queue a project with everything that is stored of it."""
     add_project(store, project, merged_too=True)
     _add_knowledge(store, project)
@@ -167,27 +167,27 @@ def _add_backlog(store: Store, condition: str, *values: object) -> None:
         )
 
 
-def unfold(store: Store, budget: int) -> None:
+def expand_backlog(store: Store, budget: int) -> None:
     """Replace the next backlog items by their sessions and messages, until about `budget` changes
     are pending.
     """
-    budget -= len(pending(store, budget, HISTORY))
+    budget -= len(list_pending(store, budget, HISTORY))
     following = "SELECT session FROM outbox WHERE state = 'pending' AND rank = ?"
     while budget > 0 and (session := store.value(f"{following} {_IN_ORDER} LIMIT 1", BACKLOG)):
         store.run("DELETE FROM outbox WHERE kind = 'backlog' AND ref = ?", session)
         keys = store.column("SELECT pk FROM messages WHERE session = ? ORDER BY number", session)
-        add_in_session(store, session, "session", [session])
-        add_in_session(store, session, "message", keys)
+        add_session_rows(store, session, "session", [session])
+        add_session_rows(store, session, "message", keys)
         budget -= len(keys) + 1
 
 
 def _add_knowledge(store: Store, project: str | None) -> None:
     """Queue a project's rules, entries, versions and pins, or with None the global ones."""
     entries = "SELECT id FROM entries WHERE project IS ?"
-    add(store, "rule", "project IS ?", project)
-    add(store, "entry", "project IS ?", project)
-    add(store, "version", f"entry IN ({entries})", project)
-    add(store, "pin", f"id IN ({entries})", project)
+    add_rows(store, "rule", "project IS ?", project)
+    add_rows(store, "entry", "project IS ?", project)
+    add_rows(store, "version", f"entry IN ({entries})", project)
+    add_rows(store, "pin", f"id IN ({entries})", project)
 
 
 def add_everything(store: Store) -> None:
@@ -201,25 +201,25 @@ def add_everything(store: Store) -> None:
             _add_knowledge(store, project)
         _add_knowledge(store, None)
         _add_backlog(store, "TRUE")
-        add(store, "pin", "TRUE")
-        add(store, "mail", "TRUE")
+        add_rows(store, "pin", "TRUE")
+        add_rows(store, "mail", "TRUE")
 
 
-def drop_project(store: Store, project: str) -> None:
+def remove_project(store: Store, project: str) -> None:
     """Remove all queued changes of a project that has become local-only."""
     sessions = "SELECT pk FROM sessions WHERE project = ?"
     store.run(f"DELETE FROM outbox WHERE session IN ({sessions})", project)
-    review(store)
+    refilter(store)
 
 
-def decline(store: Store, target: str) -> None:
+def record_declined(store: Store, target: str) -> None:
     """Record that a pulled session, rule or entry was not applied, because its project is
     local-only.
     """
     store.run("INSERT OR IGNORE INTO declined VALUES (?)", target)
 
 
-def accept(store: Store, target: str | None = None) -> None:
+def pull_declined_again(store: Store, target: str | None = None) -> None:
     """Have the feed read again if this id, or with None any id, was declined, since it is now
     wanted.
     """
@@ -228,29 +228,31 @@ def accept(store: Store, target: str | None = None) -> None:
         PULL_AGAIN.set(store, True)
 
 
-def gate(store: Store) -> Gate:
+def make_upload_filter(store: Store) -> UploadFilter:
     """Return an upload filter with the folder lists that `apply_folder_lists` last saved."""
     exclude, only = _FOLDER_LISTS.get(store) or ([], [])
-    return Gate(store, Policy(exclude=tuple(exclude), only=tuple(only)))
+    return UploadFilter(store, Policy(exclude=tuple(exclude), only=tuple(only)))
 
 
-def review(store: Store) -> None:
+def refilter(store: Store) -> None:
     """Put each queued item that belongs to no session through the upload filter again, and block,
     release or remove it.
     """
-    upload_filter = gate(store)
+    upload_filter = make_upload_filter(store)
     for sequence, kind, ref, state in store.rows(
         "SELECT sequence, kind, ref, state FROM outbox WHERE session IS NULL AND rank > ?",
         DELETIONS,
     ):
-        new = {Verdict.GOES: "pending", Verdict.HELD: "held"}.get(upload_filter.verdict(kind, ref))
+        new = {Verdict.ALLOWED: "pending", Verdict.BLOCKED: "held"}.get(
+            upload_filter.check_row(kind, ref)
+        )
         if not new:
             store.run("DELETE FROM outbox WHERE sequence = ?", sequence)
         elif state not in (new, "parked"):
             store.run("UPDATE outbox SET state = ? WHERE sequence = ?", new, sequence)
 
 
-def hold_excluded(store: Store, policy: Policy) -> None:
+def apply_folder_lists(store: Store, policy: Policy) -> None:
     """Block the queued changes of folders that the policy excludes, and release those it no longer
     does.
     """
@@ -258,7 +260,7 @@ def hold_excluded(store: Store, policy: Policy) -> None:
     if lists != _FOLDER_LISTS.get(store):
         with store.transaction():
             if _FOLDER_LISTS.get(store):  # these may have been uploaded without their quotes
-                add(store, "rule", "id IN (SELECT rule FROM rule_evidence)")
+                add_rows(store, "rule", "id IN (SELECT rule FROM rule_evidence)")
             _FOLDER_LISTS.set(store, lists)
     if not lists:
         if store.value("SELECT 1 FROM outbox WHERE state = 'held'"):
@@ -269,17 +271,17 @@ def hold_excluded(store: Store, policy: Policy) -> None:
         """SELECT DISTINCT session, state, sessions.id, iif(is_pulled AND origin IS NULL, NULL, cwd)
         FROM outbox CROSS JOIN sessions ON sessions.pk = session WHERE state != 'parked'"""
     )
-    refused = policy.refused((name, cwd) for _, _, name, cwd in queued if cwd is not None)
+    refused = policy.refused_sessions((name, cwd) for _, _, name, cwd in queued if cwd is not None)
     with store.transaction():
         for session, old, name, _ in queued:
             new = "held" if name in refused else "pending"
             if new != old:
                 update = "UPDATE outbox SET state = ? WHERE session = ? AND +state = ?"
                 store.run(update, new, session, old)
-        review(store)
+        refilter(store)
 
 
-def pending(store: Store, limit: int, up_to_rank: int = BACKLOG) -> list[Item]:
+def list_pending(store: Store, limit: int, up_to_rank: int = BACKLOG) -> list[Item]:
     """Return the next items to upload, in order."""
     rows = store.rows(
         f"""SELECT sequence, kind, ref, attempts FROM outbox WHERE state = 'pending' AND rank <= ?
@@ -301,7 +303,7 @@ def remove(store: Store, items: Iterable[Item]) -> None:
                 store.run("UPDATE projects SET is_synced = 1 WHERE pk = ?", item.ref)
 
 
-def note_failure(store: Store, item: Item, error: str, *, reject: bool) -> None:
+def record_failure(store: Store, item: Item, error: str, *, reject: bool) -> None:
     """Count a failed upload of an item, and save the error. With `reject`, stop retrying the item."""
     store.run(
         "UPDATE outbox SET attempts = attempts + 1, error = ?, state = ? WHERE sequence = ?",
@@ -311,19 +313,19 @@ def note_failure(store: Store, item: Item, error: str, *, reject: bool) -> None:
     )
 
 
-def retry_parked(store: Store) -> int:
+def retry_rejected(store: Store) -> int:
     """Make the items that the service rejected pending again, and return how many there were."""
     update = "UPDATE outbox SET state = 'pending', attempts = 0 WHERE state = 'parked'"
     return store.run(update).rowcount
 
 
-def counts(store: Store) -> dict[str, int]:
+def count_by_state(store: Store) -> dict[str, int]:
     """Return how many changes are pending, rejected (`parked`) and blocked (`held`)."""
     found = dict(store.rows(f"SELECT state, {_CHANGE_COUNT} FROM outbox GROUP BY state"))
     return {state: found.get(state, 0) for state in ("pending", "parked", "held")}
 
 
-def summary(store: Store) -> list[Json]:
+def summarize(store: Store) -> list[Json]:
     """Return the queue for display, with one row for each state and session, or state and kind."""
     rows = store.rows(
         f"""SELECT state, iif(session IS NULL, kind, 'session'), sessions.id, title, {_CHANGE_COUNT},

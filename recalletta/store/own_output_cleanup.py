@@ -9,14 +9,14 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from recalletta import own_output
-from recalletta.model import SHORT_ID, Message, Session
+from recalletta.model import SHORT_ID_LENGTH, Message, Session
 from recalletta.store import erasure, messages, meta, sessions
 from recalletta.store.database import Store
-from recalletta.text import without_cut_blocks
+from recalletta.text import strip_injected_from_output
 
 # While the cleanup is under way, the `pk` of the last session that was done.
 _CURSOR = meta.Key[int | None]("own_copies_after", None)
-_SHORT_ID = re.compile(rf"\b[0-9a-f]{{{SHORT_ID}}}(?:[0-9a-f]{{24}})?\b")
+_SHORT_ID = re.compile(rf"\b[0-9a-f]{{{SHORT_ID_LENGTH}}}(?:[0-9a-f]{{24}})?\b")
 _ARGUMENT_LINE = re.compile(r"\n(?:description|justification): .*")
 
 # A stored call is the tool's name, its command if it has one, and then an argument per line.
@@ -28,17 +28,17 @@ def schedule(store: Store) -> None:
     _CURSOR.set(store, 0)
 
 
-def remove(store: Store) -> None:
+def run_if_due(store: Store) -> None:
     """Remove our commands' output if a cleanup is scheduled, a session at a time, and queue the
     changes for upload.
     """
     while (after := _CURSOR.get(store)) is not None:
         with store.transaction():
-            following = f"pk > ? AND {sessions.OWN} ORDER BY pk LIMIT 1"
+            following = f"pk > ? AND {sessions.IS_OWN} ORDER BY pk LIMIT 1"
             session = next(iter(sessions.select(store, following, after)), None)
-            _CURSOR.set(store, sessions.key(store, session.id) if session else None)
+            _CURSOR.set(store, sessions.primary_key(store, session.id) if session else None)
             if session and (revised := list(_cleaned_messages(store, session))):
-                messages.put(store, session, revised, None)
+                messages.save(store, session, revised, None)
                 erasure.schedule_purge(store)
 
 
@@ -51,9 +51,9 @@ def _cleaned_messages(store: Store, session: Session) -> Iterator[Message]:
         for message in (m for m in turn if m.type == "output" and not m.retracted):
             parser, redactor, position = message.revision
             revision = parser, redactor + 1, position  # which has every machine purge it
-            text = "" if message.id in copies else without_cut_blocks(message.text)
+            text = "" if message.id in copies else strip_injected_from_output(message.text)
             if not text.strip():
-                yield messages.retraction(message, revision)
+                yield messages.make_retraction(message, revision)
             elif text != message.text:
                 yield replace(message, text=text, revision=revision)
 
@@ -61,7 +61,7 @@ def _cleaned_messages(store: Store, session: Session) -> Iterator[Message]:
 def _tool_messages_by_turn(store: Store, session: Session) -> Iterator[list[Message]]:
     """Yield a session's tool calls and results, in one list for each turn."""
     turn: list[Message] = []
-    for message in messages.in_order(store, session.id, retracted_too=True):
+    for message in messages.iter_in_order(store, session.id, retracted_too=True):
         if message.type in ("prompt", "task"):
             yield turn
             turn = []
@@ -122,7 +122,7 @@ def _runs_own_command(call: Message) -> bool:
     if call.edits or call.files:
         return False
     command = _COMMAND.search(_ARGUMENT_LINE.sub("", call.text))
-    return command is not None and own_output.is_run_by(command[1])
+    return command is not None and own_output.runs_recalletta(command[1])
 
 
 def _quotes_store(store: Store, text: str) -> bool:

@@ -10,10 +10,10 @@ from recalletta import times
 from recalletta.model import Session, new_id
 from recalletta.store import kb, outbox, sessions
 from recalletta.store.database import Store
-from recalletta.store.kb import Entry
+from recalletta.store.kb import EntryRow
 
 Action = Literal["write", "move", "erase", "pin", "unpin", "repin"]
-Target = Entry | Session
+Target = EntryRow | Session
 
 
 class Proposal(Struct, frozen=True):
@@ -29,20 +29,20 @@ class Proposal(Struct, frozen=True):
     @property
     def is_stale(self) -> bool:
         """Return whether the entry has got a new version since this was proposed."""
-        return version_count(self.target) != self.seen
+        return count_versions(self.target) != self.seen
 
 
-def version_count(target: Target) -> int:
+def count_versions(target: Target) -> int:
     """Return how many versions an entry has, concurrent ones included, or 0 for a session."""
-    return target.version.number if isinstance(target, Entry) else 0
+    return target.version.number if isinstance(target, EntryRow) else 0
 
 
 def add(store: Store, target: Target, action: Action, text: str) -> Proposal:
     """Store a proposal and return it, or return an identical one that waits. `text` must be
     redacted.
     """
-    seen = version_count(target)
-    for known in of(store, target.id):
+    seen = count_versions(target)
+    for known in list_for_target(store, target.id):
         if (known.action, known.text, known.seen) == (action, text, seen):
             return known
     proposal = Proposal(new_id(), target, action, seen, times.now(), text)
@@ -54,7 +54,7 @@ def add(store: Store, target: Target, action: Action, text: str) -> Proposal:
 
 
 @contextmanager
-def unpinning_if_changed(store: Store, entry: str) -> Iterator[None]:
+def unpin_if_changed(store: Store, entry: str) -> Iterator[None]:
     """Unpin an entry, and propose to pin it again, if the block changes its path or text.
 
     This wraps a teammate's or an assistant's change. The user pinned the text that they had read,
@@ -81,18 +81,18 @@ def remove(store: Store, proposal: Proposal) -> None:
     store.run("DELETE FROM proposals WHERE id = ?", proposal.id)
 
 
-def of(store: Store, target: str) -> list[Proposal]:
+def list_for_target(store: Store, target: str) -> list[Proposal]:
     """Return the proposals about the entry or session with this id, oldest first."""
     return _select(store, "target = ?", target)
 
 
-def listed(store: Store, scope: sessions.Scope) -> list[Proposal]:
+def list_in_scope(store: Store, scope: sessions.Scope) -> list[Proposal]:
     """Return the proposals about a scope's entries and sessions, oldest first."""
     return [
         proposal
         for proposal in _select(store, "TRUE")
         if (project := proposal.target.project) is None
-        or (project not in scope.hidden and scope.project in (None, project))
+        or (project not in scope.hidden_projects and scope.project in (None, project))
     ]
 
 

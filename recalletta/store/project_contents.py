@@ -7,13 +7,15 @@ from recalletta.store import erasure, kb, rules
 from recalletta.store.database import Store
 
 
-def rules_outliving(store: Store, project: str, sessions: Collection[str]) -> list[rules.Rule]:
+def rules_that_outlive(
+    store: Store, project: str, sessions: Collection[str]
+) -> list[rules.RuleRow]:
     """Return the project's rules that remain if these sessions are forgotten: confirmed ones, and
     those stated in others.
     """
     found = []
     for rule in rules.select(store, "project = ?", project):
-        stated_in = {evidence.session for evidence in rules.evidence(store, rule.id)} or {
+        stated_in = {evidence.session for evidence in rules.list_evidence(store, rule.id)} or {
             rule.session or ""
         }
         if rule.confirmed_at is not None or not all(s in sessions for s in stated_in):
@@ -21,12 +23,12 @@ def rules_outliving(store: Store, project: str, sessions: Collection[str]) -> li
     return found
 
 
-def entries(store: Store, project: str) -> list[kb.Entry]:
+def list_entries(store: Store, project: str) -> list[kb.EntryRow]:
     """Return a project's entries, including teammates', ordered by path."""
     return sorted(kb.select(store, "project = ?", project), key=lambda entry: entry.path)
 
 
-def ids(store: Store, project: str) -> set[str]:
+def list_ids(store: Store, project: str) -> set[str]:
     """Return the ids of a project's sessions, rules and entries."""
     query = """SELECT id FROM sessions WHERE project = ?1 UNION SELECT id FROM rules
         WHERE project = ?1 UNION SELECT id FROM entries WHERE project = ?1"""
@@ -41,7 +43,7 @@ def may_be_on_service(store: Store, project: str) -> bool:
     return bool(store.value(query, project))
 
 
-def has_pin(store: Store, targets: Iterable[str]) -> bool:
+def any_pinned(store: Store, targets: Iterable[str]) -> bool:
     """Return whether any of these sessions or entries is pinned."""
     return not set(store.column("SELECT id FROM pins WHERE pinned")).isdisjoint(targets)
 
@@ -60,5 +62,5 @@ def erase(
         for entry in entry_ids:
             kb.delete(store, entry)
         store.run("DELETE FROM tasks WHERE project = ?", project)
-        erasure.leave_tombstone(store, "entry", protocol.memory_erasure_id(project, until))
+        erasure.add_tombstone(store, "entry", protocol.memory_erasure_id(project, until))
         erasure.schedule_purge(store, was_indexed=False)

@@ -71,19 +71,19 @@ class Redaction:
     text: redact.Redactor
 
     @cached_property
-    def name(self) -> Callable[[str], str]:
+    def redact_name(self) -> Callable[[str], str]:
         """Return a cached form of the redactor, for short strings that recur, such as tool names
         and paths.
         """
         return lru_cache(maxsize=4096)(self.text)
 
-    def message(self, message: Message) -> Message:
+    def redact_message(self, message: Message) -> Message:
         """Return a message with its text, tool name and file paths redacted."""
         files = [self.text(path) for path in message.files]
         tool = message.tool and self.text(message.tool)
         return replace(message, text=self.text(message.text), tool=tool, files=files)
 
-    def policy(self, policy: Policy) -> Policy:
+    def extend_policy(self, policy: Policy) -> Policy:
         """Return a policy that also lists each folder in its redacted form, which stored sessions
         may have.
         """
@@ -94,7 +94,7 @@ class Redaction:
         return replace(policy, exclude=exclude, only=only)
 
 
-def scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub]:
+def select_scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub]:
     """Return the scrubs (forgotten strings) that match an SQL condition."""
     rows = store.rows(f"SELECT id, length, ends, digest FROM scrubs WHERE {condition}", *values)
     return [
@@ -102,37 +102,37 @@ def scrubs(store: Store, condition: str = "TRUE", *values: object) -> list[Scrub
     ]
 
 
-def for_display(store: Store, config: Config) -> Callable[[str], str]:
+def display_redactor(store: Store, config: Config) -> Callable[[str], str]:
     """Return a redactor for text from git that is only displayed. This writes nothing to the store.
 
     It leaves the text as it is if the user has no patterns and no forgotten strings.
     """
-    in_force = redaction_patterns.in_force(store, config)
-    strings = scrubs(store)
+    in_force = redaction_patterns.active_patterns(store, config)
+    strings = select_scrubs(store)
     return redact.Redactor(in_force, strings) if in_force or strings else str
 
 
-def level(store: Store) -> int:
+def current_level(store: Store) -> int:
     """Return this machine's redaction level, which rises with each new pattern, scrub or built-in
     detector.
     """
     return _LEVEL.get(store)
 
 
-def is_due(store: Store) -> bool:
+def is_pass_due(store: Store) -> bool:
     """Return whether stored text is waiting to be redacted again."""
     return PASS_CURSOR.get(store) is not None
 
 
-def current(store: Store, config: Config, *, is_pulled: bool = False) -> Redaction:
+def load(store: Store, config: Config, *, is_pulled: bool = False) -> Redaction:
     """Return the current redactor. If it has a new pattern, scrub or detector, schedule a pass over
     stored text.
 
     `is_pulled` says that the new scrubs came from the service, so their effect need not be
     uploaded.
     """
-    strings = scrubs(store)
-    in_force = redaction_patterns.in_force(store, config)
+    strings = select_scrubs(store)
+    in_force = redaction_patterns.active_patterns(store, config)
     redactor = redact.Redactor(in_force, strings)
     # Patterns are remembered by their hash, since one may spell out the very secret.
     rules = {s.id for s in strings} | {stable_id(store.machine, p) for p in in_force}
@@ -143,7 +143,7 @@ def current(store: Store, config: Config, *, is_pulled: bool = False) -> Redacti
                 _schedule_pass(store, is_pulled=is_pulled)
             _KNOWN_VERSION.set(store, max(version, redact.VERSION))
             _KNOWN_RULES.set(store, sorted(rules))
-    return Redaction(level(store), redactor)
+    return Redaction(current_level(store), redactor)
 
 
 def _schedule_pass(store: Store, *, is_pulled: bool) -> None:
@@ -151,23 +151,23 @@ def _schedule_pass(store: Store, *, is_pulled: bool) -> None:
 
     The results are uploaded, unless every rule that the pass applies came from the service.
     """
-    _IS_PASS_MUTED.set(store, is_pulled and (not is_due(store) or _IS_PASS_MUTED.get(store)))
-    _LEVEL.set(store, level(store) + 1)
+    _IS_PASS_MUTED.set(store, is_pulled and (not is_pass_due(store) or _IS_PASS_MUTED.get(store)))
+    _LEVEL.set(store, current_level(store) + 1)
     has_text = any(store.value(f"SELECT 1 FROM {table}") for table in ("sessions", *_TEXT_COLUMNS))
     PASS_CURSOR.set(store, 0 if has_text else None)
 
 
-def catch_up(store: Store, redaction: Redaction) -> int:
+def redact_stored_text(store: Store, redaction: Redaction) -> int:
     """Redact all stored text again if a pass is due, and return how many messages changed.
 
     The transcript may be gone, so each result is stored and uploaded as a new revision. This first
     runs any pending cleanup of our own commands' output.
     """
-    own_output_cleanup.remove(store)
+    own_output_cleanup.run_if_due(store)
     total = 0
     while (after := PASS_CURSOR.get(store)) is not None:
         with store.transaction(), outbox.muted(store, _IS_PASS_MUTED.get(store)):
-            if level(store) != redaction.level:  # the process that raised it carries on
+            if current_level(store) != redaction.level:  # the process that raised it carries on
                 return total
             keys = store.column("SELECT pk FROM messages WHERE pk > ? LIMIT ?", after, _BATCH_SIZE)
             changed = sum(_redact_stored_message(store, redaction, pk) for pk in keys)
@@ -179,7 +179,7 @@ def catch_up(store: Store, redaction: Redaction) -> int:
     return total
 
 
-def masked(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
+def mask_spans(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
     """Return the text with `mark` in place of each span. The spans must be in order, and may
     overlap.
     """
@@ -192,7 +192,7 @@ def masked(text: str, spans: Iterable[tuple[int, int]], mark: str) -> str:
     return "".join(parts) + text[done:]
 
 
-def other_texts(store: Store) -> Iterator[tuple[str, str, int, str]]:
+def iter_other_texts(store: Store) -> Iterator[tuple[str, str, int, str]]:
     """Yield the table, column, rowid and value of each stored text outside sessions and messages."""
     for table, columns in _TEXT_COLUMNS.items():
         for place in columns:
@@ -211,36 +211,36 @@ def _write_text(store: Store, table: str, place: str, row: int, text: str) -> No
 
 def _redact_stored_message(store: Store, redaction: Redaction, pk: int) -> int:
     """Redact the stored message with this primary key. Return 1 if it changed, else 0."""
-    old = messages.by_key(store, pk)
+    old = messages.get_by_primary_key(store, pk)
     if not old:
         return 0
-    new = redaction.message(old)
+    new = redaction.redact_message(old)
     if new == old:
         return 0
     if store.is_muted:
-        session_pk = sessions.key(store, old.session) or 0
-        changed, _ = messages.take(store, session_pk, [new], prefer_queued=False)
+        session_pk = sessions.primary_key(store, old.session) or 0
+        changed, _ = messages.apply_remote(store, session_pk, [new], prefer_queued=False)
         return changed
     parser, earlier, position = old.revision
     new.revision = parser, max(redaction.level, earlier + 1), position
     session = sessions.get(store, old.session)
-    return messages.put(store, session, [new], None) if session else 0
+    return messages.save(store, session, [new], None) if session else 0
 
 
 def _redact_other_tables(store: Store, redaction: Redaction) -> int:
     """Redact all stored text other than messages, and return how many values changed."""
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
-    changed += deferred.redact_again(store, redaction.text)
-    changed += projects.redact_again(store, redaction.text)
-    for table, place, row, text in other_texts(store):
+    changed += deferred.redact_all(store, redaction.text)
+    changed += projects.redact_names(store, redaction.text)
+    for table, place, row, text in iter_other_texts(store):
         if table not in _REDACTED_BY_OWN_MODULE and (cleaned := redaction.text(text)) != text:
             _write_text(store, table, place, row, cleaned)
             if table in _QUEUED_AS:
-                outbox.add(store, *_QUEUED_AS[table], row)
+                outbox.add_rows(store, *_QUEUED_AS[table], row)
             changed += 1
     for session in sessions.select(store, "TRUE"):
-        if (redacted := merge.redacted(session, redaction.text)) != session:
-            sessions.put(store, redacted)
+        if (redacted := merge.redact_change(session, redaction.text)) != session:
+            sessions.upsert(store, redacted)
             changed += 1
     for pk, progress in store.rows("SELECT pk, progress FROM sources"):
         if redaction.text(progress) != progress:  # it names a branch and a folder

@@ -30,15 +30,15 @@ UNANNOUNCED_FIX = (
 
 _ANNOUNCED = meta.Key[bool]("patterns_announced", False)
 
-Scope = Literal["account", "machine"]
+PatternScope = Literal["account", "machine"]
 
 
-class Listed(NamedTuple):
+class ListedPattern(NamedTuple):
     """A redaction pattern as `config patterns` lists it."""
 
     pattern: str
-    source: Scope  # where it comes from: this machine's config.toml, or only the account
-    scope: Scope  # where it applies
+    source: PatternScope  # where it comes from: this machine's config.toml, or only the account
+    scope: PatternScope  # where it applies
     valid: bool
 
 
@@ -52,31 +52,31 @@ def is_valid(pattern: str) -> bool:
     return True
 
 
-def of_account(store: Store, condition: str = "TRUE") -> list[str]:
+def account_patterns(store: Store, condition: str = "TRUE") -> list[str]:
     """Return the account's patterns that are not withdrawn, among those that match an SQL
     condition.
     """
     return [
-        *dict.fromkeys(c.text for c in account_choices.in_force(store, RedactPattern, condition))
+        *dict.fromkeys(c.text for c in account_choices.list_active(store, RedactPattern, condition))
     ]
 
 
-def in_force(store: Store, config: Config) -> list[str]:
+def active_patterns(store: Store, config: Config) -> list[str]:
     """Return the patterns to redact with.
 
     An invalid one from the account is left out, so that another machine cannot stop capture here.
     """
     # For this machine's own choices the file is more recent, unless it is lost.
-    synced = of_account(store, "listed_as IS NULL" if _has_settings_file() else "TRUE")
+    synced = account_patterns(store, "listed_as IS NULL" if _has_settings_file() else "TRUE")
     return [*dict.fromkeys([*_configured_patterns(config), *filter(is_valid, synced)])]
 
 
-def listing(store: Store, config: Config) -> list[Listed]:
+def list_patterns(store: Store, config: Config) -> list[ListedPattern]:
     """Return every pattern of this machine and of the account, with its source, scope and validity."""
     configured = _configured_patterns(config)
-    synced = of_account(store)
+    synced = account_patterns(store)
     return [
-        Listed(
+        ListedPattern(
             pattern,
             "machine" if pattern in configured else "account",
             "account" if pattern in synced else "machine",
@@ -86,7 +86,7 @@ def listing(store: Store, config: Config) -> list[Listed]:
     ]
 
 
-def announce(store: Store) -> None:
+def mark_announced(store: Store) -> None:
     """Record that the user has been told that `redact.patterns` are sent to the service."""
     _ANNOUNCED.set(store, True)
 
@@ -96,14 +96,16 @@ def is_announced(store: Store) -> bool:
     return _ANNOUNCED.get(store)
 
 
-def unannounced(store: Store, config: Config) -> list[str]:
+def unannounced_patterns(store: Store, config: Config) -> list[str]:
     """Return the patterns that are not sent until the user agrees, because 0.1.0 promised never to
     send them.
     """
-    return [] if is_announced(store) or not outbox.is_open(store) else sendable(config)
+    return (
+        [] if is_announced(store) or not outbox.is_logged_in(store) else sendable_patterns(config)
+    )
 
 
-def sendable(config: Config) -> list[str]:
+def sendable_patterns(config: Config) -> list[str]:
     """Return the entries of `redact.patterns` that are not also in `redact.local_patterns`."""
     return [p for p in config.redact_patterns if p not in config.redact_local_patterns]
 
@@ -124,17 +126,17 @@ def publish(store: Store) -> None:
                 )
                 store.run("UPDATE choices SET listed_as = NULL WHERE listed_as = ?", name)
             for pattern in added:
-                choice = account_choices.put(
+                choice = account_choices.save(
                     store, RedactPattern(id=new_id(), utf8=[*pattern.encode()])
                 )
                 name = _hash_pattern(store, pattern)
                 store.run("UPDATE choices SET listed_as = ? WHERE id = ?", name, choice.id)
 
 
-def remove(store: Store, pattern: str) -> bool:
+def withdraw(store: Store, pattern: str) -> bool:
     """Withdraw a pattern from the account, whichever machines chose it. Return False if none did."""
     with store.transaction():
-        found = [c for c in account_choices.in_force(store, RedactPattern) if c.text == pattern]
+        found = [c for c in account_choices.list_active(store, RedactPattern) if c.text == pattern]
         account_choices.withdraw(store, found)
     return bool(found)
 
@@ -148,16 +150,16 @@ def _unpublished_edits(store: Store) -> tuple[list[str], set[str]]:
     """
     config = settings.load()
     if not is_announced(store):
-        if outbox.is_open(store) and not config.redact_patterns:
-            announce(store)  # there is no pattern from 0.1.0 to ask about
+        if outbox.is_logged_in(store) and not config.redact_patterns:
+            mark_announced(store)  # there is no pattern from 0.1.0 to ask about
         return [], set()
-    listed = {_hash_pattern(store, pattern): pattern for pattern in sendable(config)}
+    listed = {_hash_pattern(store, pattern): pattern for pattern in sendable_patterns(config)}
     sent = {*store.column("SELECT listed_as FROM choices WHERE listed_as IS NOT NULL")}
     added = [pattern for name, pattern in listed.items() if name not in sent]
     # The file is lost, or being edited.
     if not (_has_settings_file() and all(map(is_valid, added))):
         return [], set()
-    return added if outbox.is_open(store) else [], sent - listed.keys()
+    return added if outbox.is_logged_in(store) else [], sent - listed.keys()
 
 
 def _has_settings_file() -> bool:

@@ -28,10 +28,10 @@ def list_removable_sessions(store: Store, before: int) -> list[Session]:
 
 def retire_session(store: Store, session: Session) -> None:
     """Remove a session from this machine alone, and keep its messages from being stored again."""
-    session_id = sessions.vacate(store, session.id)
+    session_id = sessions.move_to_spare_id(store, session.id)
     store.run("REPLACE INTO retired VALUES (?, ?)", session_id, session.updated_at)
     _detach_rejected_rules(store, session_id)
-    erasure.remove(store, sessions.key(store, session_id) or 0)
+    erasure.delete_session_rows(store, sessions.primary_key(store, session_id) or 0)
 
 
 def optimize_database(store: Store) -> None:

@@ -9,27 +9,27 @@ from msgspec.structs import astuple, replace
 
 from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID, RuleStatus
+from recalletta.model import SHORT_ID_LENGTH, RuleStatus
 from recalletta.store import erasure, outbox, sessions
 from recalletta.store.database import Store, placeholders
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 Status = RuleStatus
-LIVING = ("active", "candidate")
-ASKED_FOR = ("review", "scan")  # the sources of candidates that the user made with a command
+LIVE_STATUSES = ("active", "candidate")
+COMMAND_SOURCES = ("review", "scan")  # the sources of candidates that the user made with a command
 UNATTENDED = "unattended"  # the source of a candidate from a script's prompt
 TASK = "task"  # the source of a candidate that contradicts a rule, but perhaps for one task only
 
 # Conditions for `select`, which only the store uses.
 # APPLIES takes a project's id, or None for a folder that has none.
 APPLIES = "(project IS NULL OR project = ?)"
-LIVE = f"status IN {LIVING}"
+LIVE = f"status IN {LIVE_STATUSES}"
 EVIDENCED = "id IN (SELECT rule FROM rule_evidence)"
-_VOUCHED = f"(source IN {ASKED_FOR} OR {EVIDENCED})"
+_VOUCHED = f"(source IN {COMMAND_SOURCES} OR {EVIDENCED})"
 _BACKED = f"(status = 'active' OR status = 'candidate' AND {EVIDENCED})"
 
 
-class Rule(Struct):
+class RuleRow(Struct):
     """A rule as it is stored in the `rules` table."""
 
     id: str
@@ -56,86 +56,86 @@ class Evidence(NamedTuple):
     at: int
 
 
-_COLUMNS = ", ".join(Rule.__struct_fields__)
+_COLUMNS = ", ".join(RuleRow.__struct_fields__)
 # A new status or text raises the revision to a multiple of this, and so outranks any number of
 # repeats that another machine has counted meanwhile.
 _DECISION_STEP = 2**16
 
 
-def select(store: Store, condition: str = "TRUE", *values: object) -> list[Rule]:
+def select(store: Store, condition: str = "TRUE", *values: object) -> list[RuleRow]:
     """Return the rules that meet an SQL condition, the latest stated first. For use in the store."""
     query = f"SELECT {_COLUMNS} FROM rules WHERE {condition} ORDER BY stated_at DESC, pk DESC"
-    return [Rule(*row) for row in store.run(query, *values)]
+    return [RuleRow(*row) for row in store.run(query, *values)]
 
 
-def list_all(store: Store) -> list[Rule]:
+def list_all(store: Store) -> list[RuleRow]:
     """Return every rule, whatever its status or project, the latest stated first."""
     return select(store)
 
 
-def list_live(store: Store) -> list[Rule]:
+def list_live(store: Store) -> list[RuleRow]:
     """Return the active rules and the candidates of every project."""
     return select(store, LIVE)
 
 
-def list_live_of_project(store: Store, project: str) -> list[Rule]:
+def list_live_of_project(store: Store, project: str) -> list[RuleRow]:
     """Return a project's own active rules and candidates, without those for all projects."""
     return select(store, f"project = ? AND {LIVE}", project)
 
 
-def list_active(store: Store) -> list[Rule]:
+def list_active(store: Store) -> list[RuleRow]:
     """Return the active rules of every project."""
     return select(store, "status = 'active'")
 
 
-def list_applicable(store: Store, project: str | None) -> list[Rule]:
+def list_applicable(store: Store, project: str | None) -> list[RuleRow]:
     """Return the rules of any status that are for this project or for all projects."""
     return select(store, APPLIES, project)
 
 
-def list_active_in(store: Store, project: str | None) -> list[Rule]:
+def list_active_in(store: Store, project: str | None) -> list[RuleRow]:
     """Return the active rules for this project or for all projects, overridden ones included."""
     return select(store, f"status = 'active' AND {APPLIES}", project)
 
 
-def list_vouched_candidates_in(store: Store, project: str | None) -> list[Rule]:
+def list_vouched_candidates_in(store: Store, project: str | None) -> list[RuleRow]:
     """Return the candidates that apply in a project and that the user typed or made by command."""
     return select(store, f"status = 'candidate' AND {_VOUCHED} AND {APPLIES}", project)
 
 
-def list_decided_or_vouched(store: Store) -> list[Rule]:
+def list_decided_or_vouched(store: Store) -> list[RuleRow]:
     """Return every rule except the candidates that only an agent, a model or a script claims."""
     return select(store, f"status != 'candidate' OR {_VOUCHED}")
 
 
-def list_with_evidence(store: Store) -> list[Rule]:
+def list_with_evidence(store: Store) -> list[RuleRow]:
     """Return the rules that have at least one quote from the user."""
     return select(store, EVIDENCED)
 
 
-def list_superseded_by(store: Store, rule_id: str) -> list[Rule]:
+def list_superseded_by(store: Store, rule_id: str) -> list[RuleRow]:
     """Return the rules that the rule with this id has superseded."""
     return select(store, "superseded_by = ?", rule_id)
 
 
-def list_candidates_stated_before(store: Store, before: int) -> list[Rule]:
+def list_candidates_stated_before(store: Store, before: int) -> list[RuleRow]:
     """Return the candidates that were last stated before a time."""
     return select(store, "status = 'candidate' AND stated_at < ?", before)
 
 
-def list_new_project_candidates(store: Store, since: int) -> list[Rule]:
+def list_new_project_candidates(store: Store, since: int) -> list[RuleRow]:
     """Return the single-project candidates created after a time, except those from a file."""
     new = "status = 'candidate' AND project IS NOT NULL AND created_at > ? AND file IS NULL"
     return select(store, new, since)
 
 
-def list_backed_in_scope_of(store: Store, rule: Rule) -> list[Rule]:
+def list_backed_in_scope_of(store: Store, rule: RuleRow) -> list[RuleRow]:
     """Return the other rules that apply somewhere `rule` does, and are active or have evidence."""
     condition = f"{_BACKED} AND (? IS NULL OR {APPLIES}) AND id != ?"
     return select(store, condition, rule.project, rule.project, rule.id)
 
 
-def get_if_backed(store: Store, rule_id: str) -> Rule | None:
+def get_if_backed(store: Store, rule_id: str) -> RuleRow | None:
     """Return the rule if it is active or a candidate with evidence, and otherwise None."""
     return next(iter(select(store, f"id = ? AND {_BACKED}", rule_id)), None)
 
@@ -172,28 +172,28 @@ def get_fingerprint(store: Store) -> list[float]:
     return list(store.rows("SELECT count(*), total(revision) FROM rules")[0])
 
 
-def get(store: Store, rule: str) -> Rule | None:
+def get(store: Store, rule: str) -> RuleRow | None:
     """Return the rule with this id, or None."""
     return next(iter(select(store, "id = ?", rule)), None)
 
 
-def find(store: Store, id_prefix: str, others: Iterable[Rule] = ()) -> Rule:
+def find(store: Store, id_prefix: str, others: Iterable[RuleRow] = ()) -> RuleRow:
     """Return the rule whose id starts with `id_prefix`, from the store or from `others`.
 
     Raise RecallettaError if there is none, or more than one.
     """
-    wanted = storable(id_prefix).strip().lower()
+    wanted = to_storable(id_prefix).strip().lower()
     matches = select(store, "id BETWEEN ?1 AND ?1 || '~'", wanted) if wanted else []
     matches += (rule for rule in others if wanted and rule.id.startswith(wanted))
     if len(matches) == 1:
         return matches[0]
     if matches:
-        ids = ", ".join(rule.id[: SHORT_ID + 4] for rule in matches[:5])
+        ids = ", ".join(rule.id[: SHORT_ID_LENGTH + 4] for rule in matches[:5])
         raise RecallettaError(f"{id_prefix!r} fits several rules: {ids}.", fix="give more of it")
     raise RecallettaError(f"There is no rule {id_prefix!r}.", fix="recalletta list")
 
 
-def save(store: Store, rule: Rule) -> Rule:
+def save(store: Store, rule: RuleRow) -> RuleRow:
     """Store a redacted rule under a new revision, queue it for upload, and return it as stored."""
     with store.transaction():
         before = get(store, rule.id) or rule
@@ -202,11 +202,11 @@ def save(store: Store, rule: Rule) -> Rule:
             revision += -revision % _DECISION_STEP
         rule = replace(rule, revision=revision)
         put(store, rule)
-        outbox.add(store, "rule", "id = ?", rule.id)
+        outbox.add_rows(store, "rule", "id = ?", rule.id)
     return rule
 
 
-def put(store: Store, rule: Rule) -> None:
+def put(store: Store, rule: RuleRow) -> None:
     """Insert or update a rule under the revision that it has, without queueing it for upload."""
     row = astuple(rule)
     marks = placeholders(row)
@@ -221,7 +221,7 @@ def put(store: Store, rule: Rule) -> None:
     store.run("DELETE FROM retired WHERE id = ?", rule.id)
 
 
-def precedes(store: Store, rule: Rule, at: int) -> bool:
+def was_known_before(store: Store, rule: RuleRow, at: int) -> bool:
     """Return whether a rule existed before the local time `at`, even if it is dated later.
 
     Another machine's fast clock may have dated it. An arrival time in the future shows that this
@@ -237,7 +237,7 @@ def delete(store: Store, rule: str) -> bool:
     Return False if the rule was not stored here.
     """
     with store.transaction():
-        erasure.leave_tombstone(store, "rule", rule)
+        erasure.add_tombstone(store, "rule", rule)
         if store.run(
             "UPDATE journal_rules SET text = NULL WHERE rule = ? AND text IS NOT NULL", rule
         ).rowcount:
@@ -245,7 +245,7 @@ def delete(store: Store, rule: str) -> bool:
         return remove(store, rule)
 
 
-def retire(store: Store, rule: Rule) -> None:
+def retire(store: Store, rule: RuleRow) -> None:
     """Remove a candidate from this machine alone, until it is stated again or decided remotely."""
     with store.transaction():
         store.run("REPLACE INTO retired VALUES (?, ?)", rule.id, rule.stated_at)
@@ -259,7 +259,7 @@ def remove(store: Store, rule: str) -> bool:
     return bool(was_here)
 
 
-def evidence(store: Store, rule: str) -> list[Evidence]:
+def list_evidence(store: Store, rule: str) -> list[Evidence]:
     """Return the user's quotes for a rule, oldest first."""
     query = "SELECT session, quote, at FROM rule_evidence WHERE rule = ? ORDER BY at, session"
     return [Evidence(*row) for row in store.run(query, rule)]
@@ -274,7 +274,7 @@ def list_session_quotes(store: Store, session: str) -> list[tuple[str, str, Stat
 
 def get_conversation_id(store: Store, session: str) -> str:
     """Return an id shared by a session, its forks and its copies, whose evidence counts as one."""
-    first = sessions.ancestry(store, session)[-1]
+    first = sessions.lineage_ids(store, session)[-1]
     return store.value("SELECT origin FROM sessions WHERE id = ?", first) or first
 
 
@@ -286,17 +286,17 @@ def add_evidence(store: Store, rule: str, new: Evidence) -> None:
     same = "rule = ? AND session = ? AND quote = ?"
     store.run(f"DELETE FROM rule_evidence WHERE {same}", rule, new.session, new.quote)
     store.run("INSERT INTO rule_evidence VALUES (?, ?, ?, ?)", rule, *new)
-    outbox.add(store, "rule", "id = ?", rule)
+    outbox.add_rows(store, "rule", "id = ?", rule)
 
 
 def remove_evidence(store: Store, rule: str, session: str, at: int) -> None:
     """Remove a rule's quote from a session and a time, and queue the rule for upload."""
     store.run("DELETE FROM rule_evidence WHERE (rule, session, at) = (?, ?, ?)", rule, session, at)
     store.run("UPDATE rules SET evidence_revision = evidence_revision + 1 WHERE id = ?", rule)
-    outbox.add(store, "rule", "id = ?", rule)
+    outbox.add_rows(store, "rule", "id = ?", rule)
 
 
-def overrides(store: Store, winner: str, loser: str) -> bool:
+def has_override(store: Store, winner: str, loser: str) -> bool:
     """Return whether the rule `winner` is recorded as overriding the rule `loser`."""
     query = "SELECT 1 FROM rule_overrides WHERE (winner, loser) = (?, ?)"
     return bool(store.value(query, winner, loser))
@@ -306,7 +306,7 @@ def set_override(store: Store, winner: str, loser: str) -> None:
     """Record that `winner` overrides `loser` and not the reverse, and queue the change for upload."""
     remove_override(store, loser, winner)
     if store.run("INSERT OR IGNORE INTO rule_overrides VALUES (?, ?)", winner, loser).rowcount:
-        outbox.add(store, "rule", "id = ?", winner)  # no new revision: overrides are merged
+        outbox.add_rows(store, "rule", "id = ?", winner)  # no new revision: overrides are merged
 
 
 def remove_override(store: Store, winner: str, loser: str) -> None:
@@ -314,10 +314,10 @@ def remove_override(store: Store, winner: str, loser: str) -> None:
     pair = "(winner, loser) = (?, ?)"
     if store.run(f"DELETE FROM rule_overrides WHERE {pair}", winner, loser).rowcount:
         store.run("UPDATE rules SET revision = revision + 1 WHERE id = ?", winner)
-        outbox.add(store, "rule", "id = ?", winner)
+        outbox.add_rows(store, "rule", "id = ?", winner)
 
 
-def withheld(store: Store, project: str | None) -> dict[str, str]:
+def get_overridden(store: Store, project: str | None) -> dict[str, str]:
     """Map the id of each rule that is overridden in a project to the id of the rule overriding it."""
     query = "SELECT loser, winner FROM rule_overrides CROSS JOIN rules ON id = winner"
     return dict(store.rows(f"{query} WHERE {LIVE} AND {APPLIES}", project))

@@ -51,7 +51,7 @@ def _list_scripts() -> dict[int, str]:
 def _read_format(db: sqlite3.Connection, path: Path, scripts: dict[int, str]) -> int:
     """Return a database's format, or 0 if it is empty. Raise an error if it is too new or too old."""
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
-    sqlite.refuse_newer(str(path), version, max(scripts))
+    sqlite.refuse_newer_format(str(path), version, max(scripts))
     if 0 < version < min(scripts):
         raise RecallettaError(
             f"{path} was written by a development version of recalletta (format {version}; this "

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from recalletta.model import Session
 from recalletta.store import messages, sessions
 from recalletta.store.database import Store, placeholders
-from recalletta.store.sqlite import unpack
+from recalletta.store.sqlite import decompress_text
 
 _PAGE = 200
 
@@ -61,16 +61,22 @@ def block_messages(store: Store, session: int, block: int) -> list[BlockMessage]
     """Return a block's messages in order, without the retracted ones."""
     query = """SELECT number, type, at, body FROM messages
         WHERE session = ? AND number >= ? AND number < ? AND NOT retracted ORDER BY number"""
-    rows = store.rows(query, session, block * messages.BLOCK, (block + 1) * messages.BLOCK)
-    return [BlockMessage(number, kind, at, unpack(body)) for number, kind, at, body in rows]
+    rows = store.rows(
+        query, session, block * messages.BLOCK_SIZE, (block + 1) * messages.BLOCK_SIZE
+    )
+    return [
+        BlockMessage(number, kind, at, decompress_text(body)) for number, kind, at, body in rows
+    ]
 
 
 def block_conversation(store: Store, session: int, block: int) -> list[tuple[str, int, str]]:
     """Return (type, time, text) of a block's prompts, tasks and replies, in order."""
     query = """SELECT type, at, body FROM messages WHERE session = ? AND number >= ? AND number < ?
         AND type IN ('prompt', 'task', 'reply') AND NOT retracted ORDER BY number"""
-    rows = store.rows(query, session, block * messages.BLOCK, (block + 1) * messages.BLOCK)
-    return [(kind, at, unpack(body)) for kind, at, body in rows]
+    rows = store.rows(
+        query, session, block * messages.BLOCK_SIZE, (block + 1) * messages.BLOCK_SIZE
+    )
+    return [(kind, at, decompress_text(body)) for kind, at, body in rows]
 
 
 def texts_to_block_end(store: Store, session: int, first: int, of_tools: bool) -> Iterator[str]:
@@ -80,13 +86,13 @@ def texts_to_block_end(store: Store, session: int, first: int, of_tools: bool) -
     """
     query = """SELECT body FROM messages WHERE session = ? AND number >= ? AND number < ?
         AND (type IN ('call', 'output')) = ? AND NOT retracted ORDER BY number"""
-    block_end = (first // messages.BLOCK + 1) * messages.BLOCK
-    return map(unpack, store.column(query, session, first, block_end, of_tools))
+    block_end = (first // messages.BLOCK_SIZE + 1) * messages.BLOCK_SIZE
+    return map(decompress_text, store.column(query, session, first, block_end, of_tools))
 
 
 def keys_in_scope(store: Store, scope: sessions.Scope) -> list[int]:
     """Return the keys of the sessions in a scope, and of all their subagents."""
-    condition, values = scope.condition()
+    condition, values = scope.to_sql()
     query = f"""WITH RECURSIVE chosen (pk, id) AS (
         SELECT pk, id FROM sessions WHERE {condition}
         UNION SELECT below.pk, below.id FROM sessions AS below
@@ -97,17 +103,17 @@ def keys_in_scope(store: Store, scope: sessions.Scope) -> list[int]:
 
 def top_level_ids_in_scope(store: Store, scope: sessions.Scope) -> dict[int, str]:
     """Map the key of each session in a scope, and of its subagents, to that session's id."""
-    condition, values = scope.condition()
+    condition, values = scope.to_sql()
     query = f"""WITH RECURSIVE found (pk, id, top) AS (
-        SELECT pk, id, id FROM sessions WHERE {condition} AND {sessions.TOP_LEVEL}
+        SELECT pk, id, id FROM sessions WHERE {condition} AND {sessions.IS_TOP_LEVEL}
         UNION SELECT sessions.pk, sessions.id, top FROM found JOIN sessions ON parent = found.id
-        WHERE relation = 'subagent' AND project NOT IN ({placeholders(scope.hidden)})
+        WHERE relation = 'subagent' AND project NOT IN ({placeholders(scope.hidden_projects)})
     ) SELECT pk, top FROM found"""
-    return dict(store.rows(query, *values, *scope.hidden))
+    return dict(store.rows(query, *values, *scope.hidden_projects))
 
 
 def top_level_sessions(store: Store, keys: list[int]) -> dict[int, Session]:
     """Map each key to its session, or for a subagent to the top-level session that started it."""
     query = f"SELECT pk, {sessions.COLUMNS} FROM sessions WHERE pk IN ({placeholders(keys)})"
     rows = store.rows(query, *keys)
-    return {key: sessions.top(store, sessions.from_row(row)) for key, *row in rows}
+    return {key: sessions.top_level_session(store, sessions.from_row(row)) for key, *row in rows}

@@ -8,18 +8,18 @@ from msgspec.structs import replace
 
 from recalletta import times
 from recalletta.errors import RecallettaError
-from recalletta.model import SHORT_ID, Session
+from recalletta.model import SHORT_ID_LENGTH, Session
 from recalletta.store import outbox
 from recalletta.store.database import Store, as_json, placeholders
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 _FIELDS = Session.__struct_fields__
 _SAVED_COLUMNS = ", ".join(f'"{name}"' for name in _FIELDS)
 COLUMNS = f"{_SAVED_COLUMNS}, owner"
-OWN = "owner IS NULL"
+IS_OWN = "owner IS NULL"
 
 # A subagent is part of its parent, unless we have never seen that parent.
-TOP_LEVEL = """(relation IS NOT 'subagent'
+IS_TOP_LEVEL = """(relation IS NOT 'subagent'
     OR NOT EXISTS (SELECT 1 FROM sessions AS above WHERE above.id = sessions.parent))"""
 
 # A path matches by whole components, at any depth. A subagent's files also count for its parents.
@@ -30,7 +30,7 @@ _TOUCHED_PATH = """id IN (WITH RECURSIVE found (id) AS (
 ) SELECT id FROM found)"""
 
 
-class Shared(Session, kw_only=True):
+class SharedSession(Session, kw_only=True):
     """A session that a teammate shares with the user."""
 
     teammate: str
@@ -46,39 +46,41 @@ class Scope:
     """The filter that decides which sessions a listing or a search may return."""
 
     project: str | None = None
-    hidden: tuple[str, ...] = ()  # projects
+    hidden_projects: tuple[str, ...] = ()  # projects
     agent: str | None = None
     when: times.Span | None = None
     ended_before: int | None = None
-    without: tuple[str, ...] = ()  # sessions
+    hidden_sessions: tuple[str, ...] = ()  # sessions
     file: str | None = None  # a file or folder that the session must have read or edited
-    own: bool = False  # leaves out teammates' sessions
+    own_only: bool = False  # leaves out teammates' sessions
 
-    def covers(self, project: str | None) -> bool:
+    def includes_project(self, project: str | None) -> bool:
         """Return whether a project is in scope. None, the project of a global rule, always is."""
-        return project not in self.hidden and project in (None, self.project or project)
+        return project not in self.hidden_projects and project in (None, self.project or project)
 
-    def shows(self, session: Session) -> bool:
+    def is_visible(self, session: Session) -> bool:
         """Return whether neither a session nor its project is hidden, whatever the other filters
         say.
 
         This is the test for a session that was reached through another, such as a parent.
         """
-        return session.project not in self.hidden and session.id not in self.without
+        return (
+            session.project not in self.hidden_projects and session.id not in self.hidden_sessions
+        )
 
-    def condition(self) -> tuple[str, list[object]]:
+    def to_sql(self) -> tuple[str, list[object]]:
         """Return the scope as an SQL condition on `sessions`, and the values of its placeholders."""
         parts = [
-            f"project NOT IN ({placeholders(self.hidden)})",
+            f"project NOT IN ({placeholders(self.hidden_projects)})",
             "id NOT IN (SELECT value FROM json_each(?))",
         ]
-        values: list[object] = [*self.hidden, as_json(self.without)]
+        values: list[object] = [*self.hidden_projects, as_json(self.hidden_sessions)]
         for column, value in (("project", self.project), ("agent", self.agent)):
             if value:
                 parts.append(f"{column} = ?")
                 values.append(value)
-        if self.own:
-            parts.append(OWN)
+        if self.own_only:
+            parts.append(IS_OWN)
         if self.when:
             parts.append("updated_at >= ? AND started_at < ?")
             values += self.when
@@ -86,7 +88,7 @@ class Scope:
             parts.append(_TOUCHED_PATH)
             values.append(self.file.strip("/"))
         if self.ended_before is not None:
-            parts.append(f"updated_at < ? AND {TOP_LEVEL}")
+            parts.append(f"updated_at < ? AND {IS_TOP_LEVEL}")
             values.append(self.ended_before)
         return " AND ".join(parts), values
 
@@ -96,7 +98,7 @@ def from_row(row: Any) -> Session:
     *saved, owner = row
     fields = dict(zip(_FIELDS, saved, strict=True))
     fields["tags"] = msgspec.json.decode(fields["tags"])
-    return Session(**fields) if owner is None else Shared(**fields, teammate=owner)
+    return Session(**fields) if owner is None else SharedSession(**fields, teammate=owner)
 
 
 def select(store: Store, condition: str, *values: object) -> list[Session]:
@@ -110,9 +112,9 @@ def get(store: Store, session: str) -> Session | None:
     return next(iter(select(store, "id = ?", session)), None)
 
 
-def own(store: Store, session: str) -> Session | None:
+def get_own(store: Store, session: str) -> Session | None:
     """Return the user's own session with this id, or None if it is missing or a teammate's."""
-    return next(iter(select(store, f"id = ? AND {OWN}", session)), None)
+    return next(iter(select(store, f"id = ? AND {IS_OWN}", session)), None)
 
 
 def is_pulled(store: Store, session: str) -> bool:
@@ -120,41 +122,41 @@ def is_pulled(store: Store, session: str) -> bool:
     return bool(store.value("SELECT is_pulled FROM sessions WHERE id = ?", session))
 
 
-def vacate(store: Store, session: str) -> str:
+def move_to_spare_id(store: Store, session: str) -> str:
     """Rename a teammate's session to its spare id, and return that. Return any other id unchanged.
 
     This frees the id that the session arrived with, and protects other rows that name that id when
     the session is removed.
     """
-    query = f"SELECT id, spare FROM sessions WHERE (id = ?1 OR spare = ?1) AND NOT {OWN}"
+    query = f"SELECT id, spare FROM sessions WHERE (id = ?1 OR spare = ?1) AND NOT {IS_OWN}"
     for current_id, spare in store.rows(query, session):
         store.run("UPDATE sessions SET id = ? WHERE id = ?", spare, current_id)
         store.run(
-            f"UPDATE sessions SET parent = ? WHERE parent = ? AND NOT {OWN}", spare, current_id
+            f"UPDATE sessions SET parent = ? WHERE parent = ? AND NOT {IS_OWN}", spare, current_id
         )
         store.run("UPDATE OR REPLACE pins SET id = ? WHERE id = ?", spare, current_id)
         return str(spare)
     return session
 
 
-def key(store: Store, session: str) -> int | None:
+def primary_key(store: Store, session: str) -> int | None:
     """Return the number by which other tables refer to a session, or None if it is not stored."""
     return store.value("SELECT pk FROM sessions WHERE id = ?", session)  # type: ignore[no-any-return]
 
 
-def newest(store: Store, scope: Scope, limit: int, by: str = "started_at") -> list[Session]:
+def list_newest(store: Store, scope: Scope, limit: int, by: str = "started_at") -> list[Session]:
     """Return the latest top-level sessions in scope, newest first by the time column `by`."""
-    condition, values = scope.condition()
+    condition, values = scope.to_sql()
     order = f"ORDER BY {by} DESC, pk DESC LIMIT ?"
-    return select(store, f"{condition} AND {TOP_LEVEL} {order}", *values, limit)
+    return select(store, f"{condition} AND {IS_TOP_LEVEL} {order}", *values, limit)
 
 
-def subagents(store: Store, session: str) -> list[Session]:
+def list_subagents(store: Store, session: str) -> list[Session]:
     """Return a session's direct subagents, oldest first."""
     return select(store, "parent = ? AND relation = 'subagent' ORDER BY started_at", session)
 
 
-def top(store: Store, session: Session) -> Session:
+def top_level_session(store: Store, session: Session) -> Session:
     """Return the session in which the user typed: a subagent's topmost stored parent, else the
     session itself.
     """
@@ -165,33 +167,33 @@ def top(store: Store, session: Session) -> Session:
     return session
 
 
-def ancestry(store: Store, session: str) -> tuple[str, ...]:
+def lineage_ids(store: Store, session: str) -> tuple[str, ...]:
     """Return this id, then the ids of the user's own session's parent, grandparent and so on."""
     known = [session]
-    while (found := own(store, known[-1])) and found.parent and found.parent not in known:
+    while (found := get_own(store, known[-1])) and found.parent and found.parent not in known:
         known.append(found.parent)
     return tuple(known)
 
 
-def find(store: Store, argument: str, scope: Scope = Scope()) -> Session:
+def resolve(store: Store, argument: str, scope: Scope = Scope()) -> Session:
     """Return the session that an ID argument names: our id, the agent's, a unique prefix, or
     `last`.
 
     Raise an error if no session in scope matches, or several do.
     """
-    wanted = storable(argument).strip()
-    condition, values = scope.condition()
+    wanted = to_storable(argument).strip()
+    condition, values = scope.to_sql()
     if wanted.lower() == "last":
         matches = select(
             store,
-            f"{condition} AND {OWN} AND {TOP_LEVEL} ORDER BY started_at DESC, pk DESC LIMIT 1",
+            f"{condition} AND {IS_OWN} AND {IS_TOP_LEVEL} ORDER BY started_at DESC, pk DESC LIMIT 1",
             *values,
         )
         if not matches:
             raise RecallettaError("There is no session here yet.", fix="recalletta import")
     else:
         prefix = "(id BETWEEN lower(?) AND lower(?) || '~' OR session_id BETWEEN ? AND ? || '~')"
-        clauses = f"{prefix} AND {condition} ORDER BY NOT {OWN}, id != ? LIMIT 6"
+        clauses = f"{prefix} AND {condition} ORDER BY NOT {IS_OWN}, id != ? LIMIT 6"
         matches = select(store, clauses, wanted, wanted, wanted, wanted, *values, wanted)
         # A teammate chooses their sessions' ids, which must not hide the user's own sessions.
         matches = [s for s in matches if not s.owner] or matches
@@ -200,23 +202,23 @@ def find(store: Store, argument: str, scope: Scope = Scope()) -> Session:
     if wanted and len(matches) == 1:
         return matches[0]
     if wanted and matches:
-        ids = ", ".join(session.id[: SHORT_ID + 4] for session in matches[:5])
+        ids = ", ".join(session.id[: SHORT_ID_LENGTH + 4] for session in matches[:5])
         raise RecallettaError(f"{argument!r} fits several sessions: {ids}.", fix="give more of it")
     raise RecallettaError(f"There is no session {argument!r}.", fix="recalletta history list")
 
 
-def choose(store: Store, arguments: list[str], scope: Scope) -> list[Session]:
+def resolve_with_subagents(store: Store, arguments: list[str], scope: Scope) -> list[Session]:
     """Return the named sessions, or all in scope if none is named, with their subagents, oldest
     first.
     """
-    condition, values = scope.condition()
-    waiting = [find(store, s, scope) for s in arguments] or select(store, condition, *values)
+    condition, values = scope.to_sql()
+    waiting = [resolve(store, s, scope) for s in arguments] or select(store, condition, *values)
     chosen: dict[str, Session] = {}
     while waiting:
         session = waiting.pop()
         if session.id not in chosen:
             chosen[session.id] = session
-            waiting += filter(scope.shows, subagents(store, session.id))
+            waiting += filter(scope.is_visible, list_subagents(store, session.id))
     return sorted(chosen.values(), key=lambda session: (session.started_at, session.id))
 
 
@@ -239,10 +241,10 @@ def is_forgotten(store: Store, session: Session) -> bool:
     """
     parent = session.parent if session.relation == "subagent" else None
     erased = store.value("SELECT 1 FROM tombstones WHERE id IN (?, ?)", session.id, parent)
-    return bool(erased) or session.updated_at <= retired_until(store, session.id)
+    return bool(erased) or session.updated_at <= expired_until(store, session.id)
 
 
-def retired_until(store: Store, session: str) -> int:
+def expired_until(store: Store, session: str) -> int:
     """Return the time up to which retention has removed a session's messages, or -1 if it has
     removed none.
     """
@@ -253,25 +255,25 @@ def retired_until(store: Store, session: str) -> int:
 def save(store: Store, session: Session) -> int:
     """Store a session under a new revision, unless it is unchanged. Return its primary key."""
     with store.transaction():
-        before = (get if session.owner else own)(store, session.id)
+        before = (get if session.owner else get_own)(store, session.id)
         if before and replace(session, revision=before.revision) == before:
-            return key(store, session.id) or 0
+            return primary_key(store, session.id) or 0
         # Based on the time, so that it still rises after the row was removed and captured anew.
         revision = max(times.now(), session.revision, before.revision + 1 if before else 0)
-        return put(store, replace(session, revision=revision))
+        return upsert(store, replace(session, revision=revision))
 
 
-def put(store: Store, session: Session) -> int:
+def upsert(store: Store, session: Session) -> int:
     """Insert or update a session with its revision as given, and queue it for upload unless it is a
     teammate's.
 
     Return its primary key.
     """
     with store.transaction():
-        before = (get if session.owner else own)(store, session.id)
+        before = (get if session.owner else get_own)(store, session.id)
         if not session.owner:
             for needed in filter(None, (session.id, session.parent)):
-                vacate(store, needed)
+                move_to_spare_id(store, needed)
         row = {name: getattr(session, name) for name in _FIELDS} | {"tags": as_json(session.tags)}
         marks = placeholders(_FIELDS)
         if before:
@@ -279,15 +281,15 @@ def put(store: Store, session: Session) -> int:
             store.run(update, *row.values(), session.id)
         else:
             store.run(f"INSERT INTO sessions ({_SAVED_COLUMNS}) VALUES ({marks})", *row.values())
-        pk = key(store, session.id) or 0
+        pk = primary_key(store, session.id) or 0
         if before and before.project != session.project:
             _requeue_after_move(store, pk, session.project)
         if session.owner:
             return pk
         if not before or before.project != session.project:
             outbox.add_project(store, session.project)
-            outbox.add_about(store, session.id)
-        outbox.add_in_session(store, pk, "session", [pk])
+            outbox.add_related_to_session(store, session.id)
+        outbox.add_session_rows(store, pk, "session", [pk])
     return pk
 
 
@@ -297,9 +299,9 @@ def _requeue_after_move(store: Store, session: int, project: str) -> None:
     The new project decides anew whether they may be uploaded.
     """
     if store.value("SELECT local_only FROM projects WHERE id = ?", project):
-        outbox.drop_project(store, project)
+        outbox.remove_project(store, project)
     messages = store.column("SELECT pk FROM messages WHERE session = ?", session)
-    outbox.add_in_session(store, session, "message", messages)
+    outbox.add_session_rows(store, session, "message", messages)
     store.run(
         "REPLACE INTO blocks (session, number) SELECT session, number FROM blocks WHERE session = ?",
         session,
@@ -318,16 +320,16 @@ def touched_files(store: Store, session: str, *, edited_only: bool = False) -> l
 
 def count(store: Store, scope: Scope) -> int:
     """Return how many top-level sessions are in scope."""
-    condition, values = scope.condition()
+    condition, values = scope.to_sql()
     return int(
-        store.value(f"SELECT count(*) FROM sessions WHERE {condition} AND {TOP_LEVEL}", *values)
+        store.value(f"SELECT count(*) FROM sessions WHERE {condition} AND {IS_TOP_LEVEL}", *values)
     )
 
 
-def stored_agent(store: Store, argument: str) -> str | None:
+def find_agent_name(store: Store, argument: str) -> str | None:
     """Return the normalised agent name if any session has it, else None.
 
     The agent may be any tool that used `recalletta capture`.
     """
-    name = storable(argument).strip().lower()
+    name = to_storable(argument).strip().lower()
     return name if store.value("SELECT 1 FROM sessions WHERE agent = ?", name) else None

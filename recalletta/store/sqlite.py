@@ -38,14 +38,14 @@ def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connectio
     return db
 
 
-def damage(reason: str) -> sqlite3.DatabaseError:
+def damage_error(reason: str) -> sqlite3.DatabaseError:
     """Return SQLite's "corrupt database" error, for damage that SQLite itself does not notice."""
     error = sqlite3.DatabaseError(reason)
     error.sqlite_errorcode = sqlite3.SQLITE_CORRUPT
     return error
 
 
-def code_of(error: BaseException) -> int:
+def result_code(error: BaseException) -> int:
     """Return SQLite's primary result code of an error, or 0 if it has none."""
     return getattr(error, "sqlite_errorcode", 0) & 0xFF
 
@@ -54,7 +54,7 @@ def is_damage(error: BaseException) -> bool:
     """Return whether an error means a corrupt database, not a locked, full, read-only or
     unreachable one.
     """
-    return code_of(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or (
+    return result_code(error) in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB) or (
         isinstance(error, sqlite3.OperationalError) and str(error).startswith(_DAMAGE_MESSAGES)
     )
 
@@ -70,7 +70,7 @@ def _switch_to_wal(db: sqlite3.Connection, busy_seconds: float) -> None:
             db.execute("PRAGMA journal_mode = WAL").fetchall()
             return
         except sqlite3.OperationalError as error:
-            if code_of(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+            if result_code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
                 raise
             time.sleep(0.02)
 
@@ -91,7 +91,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[None]:
 
 
 @contextmanager
-def waiting_at_most(db: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
+def busy_timeout(db: sqlite3.Connection, milliseconds: int) -> Iterator[None]:
     """Change, for the block, how long the connection waits for other connections' locks."""
     (usual,) = db.execute("PRAGMA busy_timeout").fetchone()
     db.execute(f"PRAGMA busy_timeout = {milliseconds}")
@@ -101,7 +101,7 @@ def waiting_at_most(db: sqlite3.Connection, milliseconds: int) -> Iterator[None]
         db.execute(f"PRAGMA busy_timeout = {usual}")
 
 
-def refuse_newer(name: str, version: int, known: int) -> None:
+def refuse_newer_format(name: str, version: int, known: int) -> None:
     """Raise an error if a database's format is newer than the latest that this release knows."""
     if version > known:
         raise RecallettaError(
@@ -132,7 +132,7 @@ def vacuum(db: sqlite3.Connection) -> None:
         db.execute("PRAGMA temp_store = MEMORY")
 
 
-def purge(db: sqlite3.Connection, path: Path) -> bool:
+def purge_backups_and_wal(db: sqlite3.Connection, path: Path) -> bool:
     """Delete the backups and empty the WAL, which may hold deleted rows.
 
     Return False if another connection kept the WAL from being emptied.
@@ -146,7 +146,7 @@ def purge(db: sqlite3.Connection, path: Path) -> bool:
 
 def empty_wal(db: sqlite3.Connection) -> None:
     """Move the WAL into the database, unless other connections block that for more than 50 ms."""
-    with waiting_at_most(db, 50):
+    with busy_timeout(db, 50):
         db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
 
 
@@ -161,15 +161,15 @@ class _Codecs(threading.local):
 _codecs = _Codecs()
 
 
-def pack(text: str) -> bytes:
+def compress_text(text: str) -> bytes:
     """Return text as stored: Zstandard-compressed, or plain UTF-8 if it is short."""
     data = text.encode()
     return _codecs.compress(data) if len(data) >= _MIN_COMPRESSED_LENGTH else data
 
 
-def unpack(data: bytes) -> str:
+def decompress_text(data: bytes) -> str:
     """Return the text that `compress_text` stored. Raise a damage error if it is unreadable."""
     try:
         return (_codecs.decompress(data) if data.startswith(_ZSTD_MAGIC) else data).decode()
     except (zstandard.ZstdError, UnicodeDecodeError):
-        raise damage("a message cannot be read") from None
+        raise damage_error("a message cannot be read") from None

@@ -5,7 +5,7 @@ from recalletta.store import sessions
 from recalletta.store.database import Store
 
 
-def of(store: Store, session: str) -> str | None:
+def get_latest(store: Store, session: str) -> str | None:
     """Return the latest summary of a session, or None if it has none."""
     query = "SELECT text FROM summaries WHERE session = ? ORDER BY pk DESC"
     return next(iter(store.column(query, session)), None)
@@ -23,7 +23,7 @@ def list_sessions_to_summarise(
 
     Only sessions captured on this machine count: another machine summarises its own.
     """
-    condition = f"""updated_at BETWEEN ? AND ? AND {sessions.TOP_LEVEL} AND EXISTS (
+    condition = f"""updated_at BETWEEN ? AND ? AND {sessions.IS_TOP_LEVEL} AND EXISTS (
         SELECT 1 FROM messages WHERE session = sessions.pk AND number = ? AND source IS NOT NULL
     ) ORDER BY updated_at DESC LIMIT ?"""
     return sessions.select(store, condition, start, end, min_messages - 1, limit)

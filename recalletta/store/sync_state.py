@@ -71,7 +71,7 @@ def queue_project_even_if_empty(store: Store, project: str) -> None:
 def list_session_folders(store: Store, project: str, *, with_pulled: bool) -> list[str]:
     """Return the folders of the user's own sessions in a project, with or without pulled sessions."""
     return store.column(
-        f"""SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.OWN}
+        f"""SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.IS_OWN}
         AND (? OR id NOT IN ({provenance.PULLED_SESSIONS}))""",
         project,
         with_pulled,

@@ -62,7 +62,7 @@ def select(store: Store, condition: str = "TRUE", *values: object) -> list[Task]
     ]
 
 
-def waiting(store: Store, condition: str = "TRUE", *values: object) -> list[Task]:
+def select_pending(store: Store, condition: str = "TRUE", *values: object) -> list[Task]:
     """Return the pending tasks that meet an SQL condition, the most pressing first."""
     found = select(store, f"{OPEN} AND {condition}", *values)
     pending = (task for task in found if task.state == "pending")
@@ -96,29 +96,29 @@ def list_attempted_by_prefix(store: Store, prefix: str) -> list[Task]:
 
 def list_pending(store: Store) -> list[Task]:
     """Return the tasks that anyone may claim, the most pressing first."""
-    return waiting(store)
+    return select_pending(store)
 
 
 def list_pending_extractions(store: Store, project: str | None = None) -> list[Task]:
     """Return the pending tasks that extract rules from a prompt, of one project or of all."""
     if project is None:
-        return waiting(store, "kind = ?", EXTRACT)
-    return waiting(store, "project = ? AND kind = ?", project, EXTRACT)
+        return select_pending(store, "kind = ?", EXTRACT)
+    return select_pending(store, "project = ? AND kind = ?", project, EXTRACT)
 
 
 def list_due(store: Store, now: int, *, all_kinds: bool) -> list[Task]:
     """Return the pending tasks whose retry time has come: all kinds, or only extractions."""
-    return waiting(store, "due_at <= ? AND (? OR kind = ?)", now, all_kinds, EXTRACT)
+    return select_pending(store, "due_at <= ? AND (? OR kind = ?)", now, all_kinds, EXTRACT)
 
 
 def list_pending_created_before(store: Store, before: int) -> list[Task]:
     """Return the pending tasks that were queued before a time."""
-    return waiting(store, "created_at < ?", before)
+    return select_pending(store, "created_at < ?", before)
 
 
 def get_if_pending(store: Store, task_id: str) -> Task | None:
     """Return the task as it is stored now, or None if it is claimed, finished or gone."""
-    return next(iter(waiting(store, "id = ?", task_id)), None)
+    return next(iter(select_pending(store, "id = ?", task_id)), None)
 
 
 def add(store: Store, task: Task) -> None:
@@ -189,14 +189,14 @@ def has_provider(config: Config) -> bool:
     return config.dispatcher_enabled and config.maintenance_provider != "none"
 
 
-def permitted(store: Store, config: Config, found: list[Task]) -> list[Task]:
+def filter_permitted(store: Store, config: Config, found: list[Task]) -> list[Task]:
     """Return the tasks that may be worked on: none during a pause, and none of an excluded folder."""
-    allowed = policy.current(store, config)
+    allowed = policy.load(store, config)
     if allowed.paused or not found:
         return []
     if not allowed.has_lists:
         return found
-    allowed = redaction.current(store, config).policy(allowed)
+    allowed = redaction.load(store, config).extend_policy(allowed)
     return [task for task in found if all(map(allowed.allows_folder, _list_folders(store, task)))]
 
 
@@ -204,16 +204,16 @@ def may_send(store: Store, config: Config, task: Task) -> bool:
     """Return whether a task may go to a provider: it is neither private nor local-only."""
     if task.is_private or (task.kind == EXTRACT and config.llm_capture_disabled):
         return False
-    project = projects.get(store, project_of(store, task))
+    project = projects.get(store, get_project(store, task))
     # The folders of a workspace are known before its session is stored.
-    opened = workspaces.of(task.session) if task.session else []
-    others = (visibility.project_around(store, config, folder) for folder in opened)
+    opened = workspaces.load_folders(task.session) if task.session else []
+    others = (visibility.project_for_path(store, config, folder) for folder in opened)
     return bool(project) and not any(each and each.local_only for each in (project, *others))
 
 
-def project_of(store: Store, task: Task) -> str:
+def get_project(store: Store, task: Task) -> str:
     """Return the present project of a task, whose session may have moved since it was queued."""
-    session = sessions.own(store, task.session) if task.session else None
+    session = sessions.get_own(store, task.session) if task.session else None
     return session.project if session else task.project
 
 
@@ -223,8 +223,8 @@ def _list_folders(store: Store, task: Task) -> list[str]:
     Those are its session's workspace or, for a task about rules, every folder of its project.
     """
     if task.session:
-        return [task.cwd, *workspaces.of(task.session)]
-    own = f"SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.OWN}"
+        return [task.cwd, *workspaces.load_folders(task.session)]
+    own = f"SELECT DISTINCT cwd FROM sessions WHERE project = ? AND {sessions.IS_OWN}"
     used = store.column(own, task.project)
     project = projects.get(store, task.project)
-    return used + (projects.folders_here(store, project) if project else [])
+    return used + (projects.local_folders(store, project) if project else [])

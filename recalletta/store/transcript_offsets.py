@@ -11,7 +11,7 @@ CAPTURED_AT = meta.KeyFamily[int | None]("captured:", None)
 
 
 @dataclass
-class Source:
+class TranscriptRow:
     """One transcript file, and the state of its reading."""
 
     path: str
@@ -19,22 +19,22 @@ class Source:
     size: int = -1  # with `modified`, the file as it was when last read to its end
     modified: int = 0
     parser: int = 0  # the version of the parser that read it
-    withheld: bool = False  # seen, but excluded or left for `import`
+    skipped: bool = False  # seen, but excluded or left for `import`
     problem: str | None = None
-    progress: str = "{}"  # the checkpoint, as JSON
+    checkpoint: str = "{}"  # the checkpoint, as JSON
     pk: int | None = None
 
 
-def get(store: Store, path: str, agent: str) -> Source:
+def get(store: Store, path: str, agent: str) -> TranscriptRow:
     """Return a transcript's row, or a new unsaved row if the transcript has never been read."""
     rows = store.rows(
         "SELECT size, modified, parser, withheld, problem, progress, pk FROM sources WHERE path = ?",
         os.fsencode(path),
     )
-    return Source(path, agent, *rows[0]) if rows else Source(path, agent)
+    return TranscriptRow(path, agent, *rows[0]) if rows else TranscriptRow(path, agent)
 
 
-def save(store: Store, source: Source) -> int:
+def save(store: Store, source: TranscriptRow) -> int:
     """Insert or update a transcript's row, and return the key by which messages refer to it."""
     (pk,) = store.column(
         """INSERT INTO sources (path, agent, size, modified, parser, withheld, problem, progress)
@@ -46,15 +46,15 @@ def save(store: Store, source: Source) -> int:
         source.size,
         source.modified,
         source.parser,
-        source.withheld,
+        source.skipped,
         source.problem,
-        source.progress,
+        source.checkpoint,
     )
     source.pk = pk
     return int(pk)
 
 
-def signatures(
+def get_read_signatures(
     store: Store, agent: str, parser: int, include_skipped: bool
 ) -> dict[str, tuple[int, int]]:
     """Return, by path, the size and time at which this parser version last read each transcript.
@@ -70,12 +70,12 @@ def signatures(
     return {os.fsdecode(path): (size, modified) for path, size, modified in rows}
 
 
-def reconsider_withheld(store: Store) -> None:
+def mark_skipped_unread(store: Store) -> None:
     """Mark every skipped transcript as unread, so that it is judged again under a new policy."""
     store.run("UPDATE sources SET size = -1 WHERE withheld")
 
 
-def rewind(store: Store) -> None:
+def rewind_all(store: Store) -> None:
     """Have every transcript read again from its start, keeping only its count of rewrites."""
     store.run(
         """UPDATE sources SET size = -1, progress = json_object('generation',
@@ -83,7 +83,7 @@ def rewind(store: Store) -> None:
     )
 
 
-def problems(store: Store) -> list[tuple[str, str, str]]:
+def list_problems(store: Store) -> list[tuple[str, str, str]]:
     """Return the agent, path and problem of each transcript that was not read or fully understood."""
     rows = store.rows(
         "SELECT agent, path, problem FROM sources WHERE problem IS NOT NULL ORDER BY modified DESC"
@@ -91,7 +91,7 @@ def problems(store: Store) -> list[tuple[str, str, str]]:
     return [(agent, os.fsdecode(path), problem) for agent, path, problem in rows]
 
 
-def of_session(store: Store, session: str) -> list[tuple[str, bool]]:
+def list_prompt_sources(store: Store, session: str) -> list[tuple[str, bool]]:
     """Return the agent of each transcript that holds a session's prompts, and if a script sent any."""
     rows = store.rows(
         """SELECT agent, iif(json_valid(progress), json_extract(progress, '$.facts.unattended')

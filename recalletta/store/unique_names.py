@@ -6,7 +6,7 @@ from itertools import count
 _SUFFIX_LENGTH = 6  # characters of an id
 
 
-def settle(
+def assign(
     wanted: Mapping[str, str],
     add_suffix: Callable[[str, str], str],
     fold: Callable[[str], str] = str,

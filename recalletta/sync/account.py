@@ -17,7 +17,7 @@ from recalletta.sync import backoff
 from recalletta.sync.backoff import Direction
 
 if TYPE_CHECKING:
-    from recalletta.sync.service_client import Remote, ServiceError
+    from recalletta.sync.service_client import ServiceClient, ServiceError
 
 _CREDENTIAL_NAME = "service"
 _MAX_RESTORES_PER_HOUR = 5
@@ -59,7 +59,7 @@ class Account(Struct):
         return self.user == other.user and (self.url == other.url or self.epoch == other.epoch)
 
     @property
-    def login(self) -> tuple[str, str, str]:
+    def connection_identity(self) -> tuple[str, str, str]:
         """Return the id, address and masked key. When any changes, a new connection is needed."""
         return self.id, self.url, self.key
 
@@ -78,19 +78,19 @@ class Position(Struct):
     version: str = ""  # of the program that pulled
 
 
-def mask(key: str) -> str:
+def mask_key(key: str) -> str:
     """Return the key with all but its last four characters hidden, for display."""
     return f"rcl_••••{key[-4:]}"
 
 
-def current(store: Store) -> Account | None:
+def get_current(store: Store) -> Account | None:
     """Return the account that is logged in, or None."""
     return msgspec.convert(outbox.ACCOUNT.get(store), Account | None)
 
 
 def is_current(store: Store, account: Account) -> bool:
     """Return whether no login, logout or restore has happened since `account` was read."""
-    stored = current(store)
+    stored = get_current(store)
     return bool(stored and stored.round == account.round)
 
 
@@ -99,17 +99,17 @@ def list_former(store: Store) -> list[Account]:
     return msgspec.convert(_FORMER_ACCOUNTS.get(store), list[Account])
 
 
-def note_failure(
+def record_failure(
     store: Store, account: Account, direction: Direction, error: "ServiceError"
 ) -> None:
     """Schedule a retry of the upload or pull that failed, unless the login has changed since."""
     with store.transaction():
-        stored = current(store)
-        if stored and stored.login == account.login:
-            backoff.prolong(store, direction, error)
+        stored = get_current(store)
+        if stored and stored.connection_identity == account.connection_identity:
+            backoff.schedule_retry(store, direction, error)
 
 
-def position(store: Store) -> Position:
+def get_position(store: Store) -> Position:
     """Return how far the feed has been applied."""
     return msgspec.convert(_POSITION.get(store), Position)
 
@@ -119,13 +119,13 @@ def save_position(store: Store, position: Position) -> None:
     _POSITION.set(store, position)
 
 
-def rewind(store: Store) -> None:
+def rewind_feed(store: Store) -> None:
     """Make the next pull read the feed from its start, and clear the list of failed changes.
 
     Changes that are here already are not stored twice.
     """
     with store.transaction():
-        save_position(store, Position(pulled_at=position(store).pulled_at))
+        save_position(store, Position(pulled_at=get_position(store).pulled_at))
         outbox.PULL_AGAIN.set(store, None)
         sync_state.clear_failed(store)
 
@@ -139,20 +139,20 @@ def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = Fals
     """
     credentials.save(_CREDENTIAL_NAME, key)
     with store.transaction():
-        redaction_patterns.announce(store)
-        before = current(store)
+        redaction_patterns.mark_announced(store)
+        before = get_current(store)
         if before and before.is_same(account) and before.epoch == account.epoch and not with_pulled:
             account = replace(account, id=before.id, round=_random_token())
             outbox.ACCOUNT.set(store, account)
             _RESTORE_TIMES.set(store, None)
-            backoff.end(store, "upload", "pull")
+            backoff.reset(store, "upload", "pull")
             return account
         _retire_account(store)
         if former := next((each for each in list_former(store) if each.is_same(account)), None):
             account = replace(account, id=former.id)
         if with_pulled:
-            provenance.hand_over(store, account.id)
-        return start_over(store, account)
+            provenance.reassign_all(store, account.id)
+        return restart_sync(store, account)
 
 
 def log_out(store: Store) -> None:
@@ -169,20 +169,20 @@ def unset(store: Store) -> None:
 
 def _retire_account(store: Store) -> None:
     """Move the present account to the former ones, and delete its sync state and shared data."""
-    if present := current(store):
+    if present := get_current(store):
         others = [former for former in list_former(store) if former.id != present.id]
         _FORMER_ACCOUNTS.set(store, [replace(present, key=""), *others])
     unset(store)
     _POSITION.set(store, None)
     MARK.set(store, None)
     _RESTORE_TIMES.set(store, None)
-    backoff.end(store, "upload", "pull")
+    backoff.reset(store, "upload", "pull")
     sharing.purge_all(store)
     sync_state.clear_outbox(store)
     sync_state.clear_failed(store)
 
 
-def note_restore(store: Store, account: Account, epoch: str) -> Account:
+def recover_from_restore(store: Store, account: Account, epoch: str) -> Account:
     """Queue everything again for a service that has lost data, and return the updated account.
 
     Raise ServiceError if that has happened five times within an hour. Call this in a transaction.
@@ -199,24 +199,24 @@ def note_restore(store: Store, account: Account, epoch: str) -> Account:
         )
     _RESTORE_TIMES.set(store, [*recent, now])
     # Purge teammates' data: the service cannot withdraw a share that it no longer knows.
-    sharing.keep(store, [])
-    return start_over(store, replace(account, epoch=epoch))
+    sharing.reconcile(store, [])
+    return restart_sync(store, replace(account, epoch=epoch))
 
 
-def start_over(store: Store, account: Account) -> Account:
+def restart_sync(store: Store, account: Account) -> Account:
     """Store the account with a new round, rewind the feed and queue everything for upload."""
     account = replace(account, round=_random_token())
     outbox.ACCOUNT.set(store, account)
     MARK.set(store, None)
-    rewind(store)
+    rewind_feed(store)
     sync_state.clear_outbox(store)
     outbox.add_everything(store)
     return account
 
 
-def required(store: Store) -> Account:
+def require_current(store: Store) -> Account:
     """Return the account that is logged in, or raise RecallettaError if there is none."""
-    if account := current(store):
+    if account := get_current(store):
         return account
     raise RecallettaError(
         "You are not logged in to a service. Everything is kept on this machine.",
@@ -224,19 +224,19 @@ def required(store: Store) -> Account:
     )
 
 
-def connect(store: Store, account: Account | None = None, max_wait: float = 0) -> "Remote":
+def connect(store: Store, account: Account | None = None, max_wait: float = 0) -> "ServiceClient":
     """Return a client for the service of `account`, by default the one that is logged in.
 
     Raise ServiceError if the stored key is missing or is not this account's, as during a login, so
     that a key never goes to the wrong service.
     """
-    from recalletta.sync.service_client import Remote, ServiceError
+    from recalletta.sync.service_client import ServiceClient, ServiceError
 
-    account = account or required(store)
+    account = account or require_current(store)
     key = credentials.load(_CREDENTIAL_NAME)
-    if not key or mask(key) != account.key:
+    if not key or mask_key(key) != account.key:
         raise ServiceError(
             f"The key for {account.url} is missing, or the keychain is locked.",
             f"recalletta login {account.url} --key KEY",
         )
-    return Remote(account.url, key, max_wait)
+    return ServiceClient(account.url, key, max_wait)

@@ -38,19 +38,19 @@ class Outage(Struct):
         return (self.retry_at - now) / times.SECOND if self.tried_at <= now < self.retry_at else 0
 
 
-def current(store: Store, direction: Direction) -> Outage | None:
+def get_outage(store: Store, direction: Direction) -> Outage | None:
     """Return the present run of failed uploads or pulls, or None if the last try worked."""
     return msgspec.convert(_OUTAGES[direction].get(store), Outage | None)
 
 
-def end(store: Store, *directions: Direction) -> None:
+def reset(store: Store, *directions: Direction) -> None:
     """Clear the recorded failures of these directions, so that the next try is not delayed."""
     for direction in directions:
-        if current(store, direction):  # else an idle daemon would keep writing
+        if get_outage(store, direction):  # else an idle daemon would keep writing
             _OUTAGES[direction].set(store, None)
 
 
-def prolong(store: Store, direction: Direction, error: "ServiceError") -> None:
+def schedule_retry(store: Store, direction: Direction, error: "ServiceError") -> None:
     """Record a failure, and set the time of the next try by exponential backoff with jitter.
 
     The delay is capped at a sixtieth of the outage so far (but between 4 seconds and 5 minutes), so
@@ -58,7 +58,7 @@ def prolong(store: Store, direction: Direction, error: "ServiceError") -> None:
     """
     now = times.now()
     since, failures = now, 1
-    if outage := current(store, direction):
+    if outage := get_outage(store, direction):
         since, failures = min(outage.since, now), outage.failures + 1
     outage_seconds = (now - since) / 1000
     ceiling = min(max(outage_seconds / 60, _QUICK_RETRY_SECONDS), _MAX_RETRY_SECONDS)

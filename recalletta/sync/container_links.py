@@ -10,13 +10,13 @@ from recalletta.store.database import Store
 from recalletta.sync import account
 
 
-def ask(store: Store) -> list[Link]:
+def fetch_links(store: Store) -> list[Link]:
     """Return the account's container links, as the service lists them now."""
     with account.connect(store) as service:
         return service.call("GET", "/v1/links", None, Links).links
 
 
-def put(store: Store, container: str, project: Project | None) -> Link:
+def set_link(store: Store, container: str, project: Project | None) -> Link:
     """Link a container to a project on the service, or unlink it if `project` is None.
 
     The outbox leaves out empty projects, so the project is uploaded here first. It goes with
@@ -25,7 +25,7 @@ def put(store: Store, container: str, project: Project | None) -> Link:
     link = Link(container, project.id if project else None)
     with account.connect(store) as service:
         if project:
-            redact = redaction.current(store, config.load()).text
-            change = merge.redacted(replace(project, revision=0), redact)
+            redact = redaction.load(store, config.load()).text
+            change = merge.redact_change(replace(project, revision=0), redact)
             service.call("POST", "/v1/changes", {"changes": [change]}, object)
         return service.call("POST", "/v1/links", link, Linked).link

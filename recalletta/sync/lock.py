@@ -13,13 +13,13 @@ _STALLED_SECONDS = 5.0
 
 
 @contextmanager
-def taken(direction: Direction, progress: Callable[[], object]) -> Iterator[None]:
+def sync_lock(direction: Direction, progress: Callable[[], object]) -> Iterator[None]:
     """Hold the upload or pull lock, so that two processes do not repeat each other's work.
 
     Stop waiting for the lock if `progress()` is false (nothing is left to do) or has not changed
     for 5 seconds. The block may therefore run without the lock, and must be correct then too.
     """
-    with Lock(paths.in_data(f"{direction}.lock")) as lock:
+    with Lock(paths.prepare_data_path(f"{direction}.lock")) as lock:
         previous = progress()
         changed_at = time.monotonic()
         while previous and not lock.acquire(_POLL_SECONDS):

@@ -6,38 +6,38 @@ import msgspec
 
 from recalletta import config
 from recalletta.errors import RecallettaError
-from recalletta.model import Choice, kind_of
+from recalletta.model import PrivacyChoice, kind_of_change
 from recalletta.protocol import FeedRequest
 from recalletta.store import redaction_patterns
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
 from recalletta.store.projects import local_only
 from recalletta.store.replication import deferred, provenance
-from recalletta.store.replication.apply import Receiver
+from recalletta.store.replication.apply import ChangeReceiver
 from recalletta.sync import account
 from recalletta.sync.account import Account
-from recalletta.sync.service_client import Remote, ServiceError
+from recalletta.sync.service_client import ServiceClient, ServiceError
 
 
 def publish(store: Store, login: Account) -> None:
     """Queue the choices of this machine that the account does not have yet."""
     _apply_deferred(store)
-    local_only.publish(store, provenance.foreign_choices(store, login.id))
+    local_only.publish_choices(store, provenance.foreign_choices(store, login.id))
     redaction_patterns.publish(store)
 
 
-def fetch(client: Remote, cursor: str | None = None) -> list[Choice]:
+def fetch(client: ServiceClient, cursor: str | None = None) -> list[PrivacyChoice]:
     """Return the account's choices, or at least those that follow `cursor` in the feed.
 
     A 0.1.0 service ignores `only_choices`. Its feed has every choice before the first message.
     """
-    found: list[Choice] = []
+    found: list[PrivacyChoice] = []
     while True:
         page = client.feed(FeedRequest(cursor, only_choices=True))
         own = [change for group in page.groups if not group.share for change in group.changes]
         for change in own:
             with suppress(msgspec.ValidationError):
-                found.append(msgspec.convert(change, Choice))
+                found.append(msgspec.convert(change, PrivacyChoice))
         if not page.more or any(change.get("kind") == "message" for change in own):
             return found
         if page.cursor == cursor:
@@ -45,7 +45,7 @@ def fetch(client: Remote, cursor: str | None = None) -> list[Choice]:
         cursor = page.cursor
 
 
-def take(store: Store, login: Account, fetched: list[Choice]) -> None:
+def apply_fetched(store: Store, login: Account, fetched: list[PrivacyChoice]) -> None:
     """Apply the fetched privacy choices that are new here, and enforce the local-only ones.
 
     The feed's cursor does not move.
@@ -54,16 +54,18 @@ def take(store: Store, login: Account, fetched: list[Choice]) -> None:
     changed = [
         choice
         for choice in fetched
-        if account_choices.merged(store, choice) != account_choices.get(store, choice.id)
+        if account_choices.merge_with_stored(store, choice) != account_choices.get(store, choice.id)
     ]
     if changed:
         with store.transaction():
             if account.is_current(store, login):
-                Receiver(store, config.load(), pulled=True).apply(changed)
-                provenance.note_pulled(store, [(kind_of(c), c.id) for c in changed], login.id)
-        store.save_safeguards()
-    local_only.enforce(store)
-    local_only.enforce_on_copies(store)
+                ChangeReceiver(store, config.load(), pulled=True).apply(changed)
+                provenance.record_pulled(
+                    store, [(kind_of_change(c), c.id) for c in changed], login.id
+                )
+        store.back_up_choices()
+    local_only.flag_chosen(store)
+    local_only.flag_copies(store)
 
 
 def _apply_deferred(store: Store) -> None:
@@ -71,17 +73,17 @@ def _apply_deferred(store: Store) -> None:
 
     The feed's cursor is already past them, so they will not arrive again.
     """
-    if deferred.has_unknown_due(store):
-        Receiver(store, config.load(), pulled=True).apply([])
+    if deferred.has_untried_unknown(store):
+        ChangeReceiver(store, config.load(), pulled=True).apply([])
 
 
-def learn(store: Store, login: Account, client: Remote) -> None:
+def fetch_and_apply(store: Store, login: Account, client: ServiceClient) -> None:
     """Fetch the account's privacy choices and apply them.
 
     Raise ServiceError if one of the account's redaction patterns cannot be used on this machine.
     """
-    take(store, login, fetch(client, account.position(store).cursor))
-    if not all(map(redaction_patterns.is_valid, redaction_patterns.of_account(store))):
+    apply_fetched(store, login, fetch(client, account.get_position(store).cursor))
+    if not all(map(redaction_patterns.is_valid, redaction_patterns.account_patterns(store))):
         raise ServiceError(redaction_patterns.INVALID, redaction_patterns.INVALID_FIX)
 
 
@@ -90,11 +92,11 @@ def refresh(store: Store) -> None:
 
     Raise RecallettaError if that fails, since no text may leave the machine before they are known.
     """
-    if not (login := account.current(store)):
+    if not (login := account.get_current(store)):
         return
     try:
         with account.connect(store, login) as client:
-            learn(store, login, client)
+            fetch_and_apply(store, login, client)
     except ServiceError as error:
         message = f"Nothing is sent until your account's privacy choices are known. {error}"
         raise RecallettaError(message, fix=error.fix) from None

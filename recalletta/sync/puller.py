@@ -8,14 +8,14 @@ from dataclasses import dataclass, field
 from recalletta import __version__, config, times
 from recalletta.config import Config
 from recalletta.model import Json
-from recalletta.protocol import LONGEST_WAIT, FeedPage, FeedRequest, Share
+from recalletta.protocol import MAX_WAIT_SECONDS, FeedPage, FeedRequest, Share
 from recalletta.store import outbox, sharing, sqlite, sync_state
-from recalletta.store.database import Store, describe
+from recalletta.store.database import Store, describe_error
 from recalletta.store.replication import provenance
-from recalletta.store.replication.apply import Receiver
+from recalletta.store.replication.apply import ChangeReceiver
 from recalletta.sync import account, backoff, lock
 from recalletta.sync.account import Account, Position
-from recalletta.sync.service_client import Remote, ServiceError
+from recalletta.sync.service_client import ServiceClient, ServiceError
 from recalletta.text import one_line
 
 _BATCH_CHANGES = 100  # changes applied in one transaction
@@ -26,7 +26,7 @@ _BAD_CHANGE_CODES = (0, sqlite3.SQLITE_ERROR, sqlite3.SQLITE_CONSTRAINT, sqlite3
 
 
 @dataclass
-class Report:
+class PullReport:
     """What a pull received, whether it reached the end of the feed, and the error that ended it."""
 
     received: int = 0
@@ -41,33 +41,35 @@ def pull(
     *,
     max_wait: float = 0,
     follow: bool = False,
-    should_continue: Callable[[Report], bool] = lambda _: True,
-) -> Report:
+    should_continue: Callable[[PullReport], bool] = lambda _: True,
+) -> PullReport:
     """Apply everything that the service has now and, with `follow`, whatever comes later.
 
     Stop early if the login changes, or if `should_continue` returns False after a page. An error
     from the service is not raised: it is in the report, and a retry is scheduled. `max_wait` is how
     many seconds a request may wait for a busy service.
     """
-    report = Report()
-    login = account.required(store)
+    report = PullReport()
+    login = account.require_current(store)
     try:
         with account.connect(store, login, max_wait) as client:
             puller = _Puller(store, login, client, report)
             while True:
-                with lock.taken(
-                    "pull", lambda: should_continue(report) and account.position(store)
+                with lock.sync_lock(
+                    "pull", lambda: should_continue(report) and account.get_position(store)
                 ):
                     while not report.is_complete:
                         if not (puller.pull_page() and should_continue(report)):
                             return report
                 while report.is_complete:
-                    if not (follow and puller.pull_page(LONGEST_WAIT) and should_continue(report)):
+                    if not (
+                        follow and puller.pull_page(MAX_WAIT_SECONDS) and should_continue(report)
+                    ):
                         return report
     except ServiceError as error:
         report.error = error
         report.is_complete = False
-        account.note_failure(store, login, "pull", error)
+        account.record_failure(store, login, "pull", error)
     return report
 
 
@@ -78,7 +80,9 @@ class _StalePageError(Exception):
 class _Puller:
     """Fetches pages of the feed over one connection, applies them and adds to a report."""
 
-    def __init__(self, store: Store, login: Account, client: Remote, report: Report) -> None:
+    def __init__(
+        self, store: Store, login: Account, client: ServiceClient, report: PullReport
+    ) -> None:
         self._store = store
         self._account = login
         self._client = client
@@ -92,8 +96,8 @@ class _Puller:
         """
         store = self._store
         began = time.monotonic()
-        login = account.current(store)
-        if not login or login.login != self._account.login:
+        login = account.get_current(store)
+        if not login or login.connection_identity != self._account.connection_identity:
             return False
         self._account = login
         self._cursor = _choose_cursor(store)
@@ -119,7 +123,7 @@ class _Puller:
         if page.restored or page.epoch != self._account.epoch:
             with store.transaction():
                 self._check_page_is_current()
-                self._account = account.note_restore(store, self._account, page.epoch)
+                self._account = account.recover_from_restore(store, self._account, page.epoch)
             self._report.restored = True
             raise _StalePageError
         *earlier, last = list(_split_into_batches(page)) or [(None, [])]
@@ -132,21 +136,21 @@ class _Puller:
             self._check_page_is_current()
             self._apply_batch(settings, *last)
             for group in page.groups:
-                sharing.withdraw(store, group.share or "", group.withdrawn)
-            self._report.received += sharing.keep(store, _list_accepted_shares(page))
-            sharing.WAITING.set(
+                sharing.remove_items(store, group.share or "", group.withdrawn)
+            self._report.received += sharing.reconcile(store, _list_accepted_shares(page))
+            sharing.UNACCEPTED_COUNT.set(
                 store, page.waiting + len(page.shares) - len(_list_accepted_shares(page))
             )
             if not page.more:
                 sharing.mark_arrived(store)
             position = Position(page.cursor, not page.more, times.now(), __version__)
             account.save_position(store, position)
-            backoff.end(store, "pull")
+            backoff.reset(store, "pull")
         self._report.received += sum(len(g.changes) + len(g.withdrawn) for g in page.groups)
 
     def _check_page_is_current(self) -> None:
         """Raise _StalePageError if the stored cursor or login has changed since the page's fetch."""
-        is_same_cursor = account.position(self._store).cursor == self._cursor
+        is_same_cursor = account.get_position(self._store).cursor == self._cursor
         if not (is_same_cursor and account.is_current(self._store, self._account)):
             raise _StalePageError
 
@@ -160,14 +164,14 @@ class _Puller:
         store = self._store
         names = [_identify_change(change, share) for change in changes]
         receiver = (
-            sharing.Intake(store, settings, share)
+            sharing.ShareReceiver(store, settings, share)
             if share
-            else Receiver(store, settings, pulled=True)
+            else ChangeReceiver(store, settings, pulled=True)
         )
         with sync_state.savepoint(store) as roll_back:
             try:
                 receiver.apply(changes)
-                provenance.note_pulled(store, [] if share else names, self._account.id)
+                provenance.record_pulled(store, [] if share else names, self._account.id)
                 sync_state.remove_failed(store, names)
                 self._report.sessions |= receiver.sessions
             except Exception as error:
@@ -187,10 +191,10 @@ def _choose_cursor(store: Store) -> str | None:
     The feed is rewound when skipped changes may apply now: failed ones after an upgrade, and
     declined ones that have become wanted.
     """
-    position = account.position(store)
+    position = account.get_position(store)
     can_retry_failed = position.version != __version__ and sync_state.count_failed(store)
     if (position.cursor and can_retry_failed) or outbox.PULL_AGAIN.get(store):
-        account.rewind(store)
+        account.rewind_feed(store)
         return None
     return position.cursor
 
@@ -215,7 +219,7 @@ def _split_into_batches(page: FeedPage) -> Iterator[tuple[Share | None, list[Jso
             yield share, changes[start : start + _BATCH_CHANGES]
 
 
-def _identify_change(change: Json, share: Share | None) -> provenance.Name:
+def _identify_change(change: Json, share: Share | None) -> provenance.ChangeKey:
     """Return a change's kind and id, cut to a safe length. A teammate's kind names the teammate."""
     kind = f"{share.owner}'s {change.get('kind')}" if share else str(change.get("kind"))
     return one_line(kind, 64), one_line(str(change.get("id")), 64)
@@ -226,11 +230,11 @@ def _is_store_failure(error: Exception) -> bool:
 
     A full, locked or damaged store would fail any change, so the pull must stop and not skip it.
     """
-    return sqlite.code_of(error) not in _BAD_CHANGE_CODES or isinstance(
+    return sqlite.result_code(error) not in _BAD_CHANGE_CODES or isinstance(
         error, OSError | MemoryError
     )
 
 
 def _describe_error(error: Exception) -> str:
     """Return an error's description without any text of the change, which is not yet redacted."""
-    return type(error).__name__ if isinstance(error, sqlite3.Error) else describe(error)
+    return type(error).__name__ if isinstance(error, sqlite3.Error) else describe_error(error)

@@ -12,9 +12,9 @@ from msgspec import Struct
 from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_random_exponential
 
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.http_client import http_client, retry_after
+from recalletta.http_client import create_http_client, retry_after_seconds
 from recalletta.model import Json
-from recalletta.protocol import FeedPage, FeedRequest, Mark
+from recalletta.protocol import FeedPage, FeedRequest, WriteMark
 from recalletta.text import one_line
 
 T = TypeVar("T")
@@ -45,7 +45,7 @@ class Identity(Struct):
     epoch: str
 
 
-class Result(Struct):
+class ChangeResult(Struct):
     """The service's verdict on one uploaded change.
 
     It is more lenient than the service's own struct on purpose: a status from a later release
@@ -66,8 +66,8 @@ class Receipt(Struct):
     """
 
     epoch: str
-    results: list[Result]
-    mark: Mark | None = None
+    results: list[ChangeResult]
+    mark: WriteMark | None = None
     restored: bool = False
 
 
@@ -98,7 +98,7 @@ def parse_url(text: str) -> str:
     )
 
 
-class Remote:
+class ServiceClient:
     """An HTTP connection to a service, with the user's key. Every failure raises ServiceError.
 
     If a busy service says when to come back, a request waits for up to `max_wait` seconds in all.
@@ -117,14 +117,14 @@ class Remote:
             else [url]
         )
         headers = {"Authorization": f"Bearer {key}", "Content-Type": "application/json"}
-        if not (client := http_client(url, headers, _TIMEOUT)):
+        if not (client := create_http_client(url, headers, _TIMEOUT)):
             raise ServiceError(
                 f"Cannot reach {url}: the proxy or certificate settings cannot be used.",
                 "check HTTPS_PROXY, ALL_PROXY and SSL_CERT_FILE; a SOCKS proxy needs `socksio`",
             )
         self._client = client
 
-    def __enter__(self) -> "Remote":
+    def __enter__(self) -> "ServiceClient":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -205,7 +205,7 @@ class Remote:
             detail = str(response.json()["error"]["message"])
         message = f"{self.url} answered {status}: {self._sanitize(detail)}."
         fix = "check the address, and the service's log"
-        if (seconds := retry_after(response.headers)) and status in _BUSY_STATUSES:
+        if (seconds := retry_after_seconds(response.headers)) and status in _BUSY_STATUSES:
             fix = f"try again in {math.ceil(seconds):,} s"
         return ServiceError(message, fix, status, seconds)
 

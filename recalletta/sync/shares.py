@@ -4,54 +4,56 @@ import msgspec
 
 from recalletta.errors import RecallettaError
 from recalletta.model import Json, Project
-from recalletta.protocol import OneShare, Scope, Share, Shares
+from recalletta.protocol import OneShare, Share, Shares, ShareScope
 from recalletta.store import merged_projects, sharing
 from recalletta.store.database import Store
 from recalletta.sync import account
 
 
-def ask(store: Store) -> Shares:
+def fetch_shares(store: Store) -> Shares:
     """Return the user's shares from the service.
 
     Also cache the shares that the user gave and the number of offers that wait, for use offline.
     """
     with account.connect(store) as service:
         shares = service.call("GET", "/v1/shares", None, Shares)
-    sharing.GIVEN.set(store, shares.given)
-    sharing.WAITING.set(store, sum(not share.accepted for share in shares.received))
+    sharing.GIVEN_SHARES.set(store, shares.given)
+    sharing.UNACCEPTED_COUNT.set(store, sum(not share.accepted for share in shares.received))
     return shares
 
 
-def accepted_hits(store: Store, hits: list[Json]) -> list[Json]:
+def filter_accepted_hits(store: Store, hits: list[Json]) -> list[Json]:
     """Return the search hits without those of teammates whose share the user has not accepted.
 
     An older service searches those shares too.
     """
     if not any(hit.get("owner") for hit in hits):
         return hits
-    owners = {share.owner for share in ask(store).received if share.accepted}
+    owners = {share.owner for share in fetch_shares(store).received if share.accepted}
     return [hit for hit in hits if not hit.get("owner") or hit["owner"] in owners]
 
 
-def of_project(store: Store, given: list[Share], project: Project) -> list[Share]:
+def filter_by_project(store: Store, given: list[Share], project: Project) -> list[Share]:
     """Return the shares of this project, including those of projects since merged into it."""
     return [
-        share for share in given if merged_projects.survivor(store, share.project) == project.id
+        share for share in given if merged_projects.survivor_id(store, share.project) == project.id
     ]
 
 
-def last_known(store: Store) -> list[Share]:
+def get_cached_given(store: Store) -> list[Share]:
     """Return the shares that the user gave, as the service last listed them."""
-    return msgspec.convert(sharing.GIVEN.get(store), list[Share])
+    return msgspec.convert(sharing.GIVEN_SHARES.get(store), list[Share])
 
 
-def grant(store: Store, project: Project, user: str, scope: Scope) -> Share:
+def grant(store: Store, project: Project, user: str, scope: ShareScope) -> Share:
     """Offer a project to a teammate on the service, and cache the share that results."""
     request = {"project": project.id, "user": user, "scope": scope}
     with account.connect(store) as service:
         share = service.call("POST", "/v1/shares", request, OneShare).share
-    others = [s for s in last_known(store) if (s.project, s.user) != (share.project, share.user)]
-    sharing.GIVEN.set(store, [*others, share])
+    others = [
+        s for s in get_cached_given(store) if (s.project, s.user) != (share.project, share.user)
+    ]
+    sharing.GIVEN_SHARES.set(store, [*others, share])
     return share
 
 
@@ -68,7 +70,7 @@ def accept(store: Store, offer: Share) -> Share:
     except ServiceError as error:
         if error.status != 404:
             raise
-    if any(share.id == offer.id for share in ask(store).received):
+    if any(share.id == offer.id for share in fetch_shares(store).received):
         raise RecallettaError(
             "This service is too old to record that you accept a share, so nothing arrives from it.",
             fix="have recalletta-service upgraded, then run this again",
@@ -79,13 +81,13 @@ def accept(store: Store, offer: Share) -> Share:
     )
 
 
-def refuse(store: Store, owner: str, is_refused: bool) -> None:
+def set_refused(store: Store, owner: str, is_refused: bool) -> None:
     """Make the service hide this teammate's offers, or show them again. Accepted shares go on."""
     with account.connect(store) as service:
         service.call("POST", "/v1/refusals", {"owner": owner, "refused": is_refused}, object)
 
 
-def end(store: Store, share: Share) -> None:
+def delete(store: Store, share: Share) -> None:
     """Delete a share on the service: revoke one that the user gave, or leave a received one."""
     from recalletta.sync.service_client import ServiceError  # loads httpx
 
@@ -95,4 +97,6 @@ def end(store: Store, share: Share) -> None:
     except ServiceError as error:
         if error.status != 404:  # 404: this is a retry, or the other user ended it first
             raise
-    sharing.GIVEN.set(store, [other for other in last_known(store) if other.id != share.id])
+    sharing.GIVEN_SHARES.set(
+        store, [other for other in get_cached_given(store) if other.id != share.id]
+    )

@@ -6,14 +6,14 @@ from typing import NamedTuple
 import msgspec
 
 from recalletta import config, merge
-from recalletta.model import Project, kind_of
+from recalletta.model import Project, kind_of_change
 from recalletta.store import outbox, redaction
 from recalletta.store.database import Store
 from recalletta.store.privacy import policy
 from recalletta.store.replication import provenance, serialize
 from recalletta.sync import account, backoff, lock, privacy_choices
 from recalletta.sync.account import Account
-from recalletta.sync.service_client import Remote, ServiceError
+from recalletta.sync.service_client import ServiceClient, ServiceError
 from recalletta.text import one_line
 
 _BATCH_ITEMS = 1000
@@ -32,7 +32,7 @@ class _EncodedChange(NamedTuple):
 
 
 @dataclass
-class Report:
+class UploadReport:
     """How many changes an upload sent, and the error that ended it."""
 
     sent: int = 0
@@ -40,25 +40,25 @@ class Report:
     error: ServiceError | None = None
 
 
-def push(store: Store, *, only_deletions: bool = False, max_wait: float = 0) -> Report:
+def upload(store: Store, *, only_deletions: bool = False, max_wait: float = 0) -> UploadReport:
     """Upload the whole outbox now. While capture is paused, only deletions and privacy choices go.
 
     An error from the service is not raised: it is in the report, and a retry is scheduled.
     `max_wait` is how many seconds a request may wait for a busy service.
     """
-    report = Report()
-    login = account.required(store)
+    report = UploadReport()
+    login = account.require_current(store)
     rank = outbox.DELETIONS if only_deletions else outbox.BACKLOG
     privacy_choices.publish(store, login)
     try:
         with (
-            lock.taken("upload", lambda: outbox.pending(store, 1, rank)),
+            lock.sync_lock("upload", lambda: outbox.list_pending(store, 1, rank)),
             account.connect(store, login, max_wait) as client,
         ):
-            if backoff.current(store, "upload"):  # try a cheap request before building a batch
+            if backoff.get_outage(store, "upload"):  # try a cheap request before building a batch
                 client.whoami()
             sender = _Sender(store, login, client, report)
-            foreign = provenance.foreign(store, login.id)
+            foreign = provenance.foreign_changes(store, login.id)
             while True:
                 failure = _refresh_privacy_choices(store, sender.account, client, rank)
                 batch = _build_next_batch(store, outbox.DELETIONS if failure else rank, foreign)
@@ -72,30 +72,30 @@ def push(store: Store, *, only_deletions: bool = False, max_wait: float = 0) -> 
     except ServiceError as error:
         report.error = error
     if report.sent or not report.error:
-        backoff.end(store, "upload")
+        backoff.reset(store, "upload")
     if report.error:
-        account.note_failure(store, login, "upload", report.error)
+        account.record_failure(store, login, "upload", report.error)
     return report
 
 
 def _refresh_privacy_choices(
-    store: Store, login: Account, client: Remote, rank: int
+    store: Store, login: Account, client: ServiceClient, rank: int
 ) -> ServiceError | None:
     """Fetch and apply the account's privacy choices if text is about to be uploaded.
 
     Return the error if that fails, in which case only deletions may be uploaded.
     """
-    if rank == outbox.DELETIONS or not outbox.pending(store, 1):
+    if rank == outbox.DELETIONS or not outbox.list_pending(store, 1):
         return None
     try:
-        privacy_choices.learn(store, login, client)
+        privacy_choices.fetch_and_apply(store, login, client)
     except ServiceError as error:
         return error
     return None
 
 
 def _build_next_batch(
-    store: Store, rank: int, foreign: set[provenance.Name]
+    store: Store, rank: int, foreign: set[provenance.ChangeKey]
 ) -> list[_EncodedChange]:
     """Return the next changes to upload, up to this rank, encoded. An empty list means none is left.
 
@@ -104,45 +104,47 @@ def _build_next_batch(
     batch: list[_EncodedChange] = []
     while not batch:
         settings = config.load()
-        redactor = redaction.current(store, settings)
-        redaction.catch_up(store, redactor)
+        redactor = redaction.load(store, settings)
+        redaction.redact_stored_text(store, redactor)
         with store.transaction():  # redacting queues messages anew, here or in another process
-            if (config.load(), redaction.level(store)) != (settings, redactor.level):
+            if (config.load(), redaction.current_level(store)) != (settings, redactor.level):
                 continue  # redacting may have taken minutes, in which a folder was excluded
-            privacy = redactor.policy(policy.current(store, settings))
-            outbox.hold_excluded(store, privacy)
+            privacy = redactor.extend_policy(policy.load(store, settings))
+            outbox.apply_folder_lists(store, privacy)
             only_deletions = privacy.paused or rank == outbox.DELETIONS
             if not only_deletions:
-                outbox.unfold(store, _BATCH_ITEMS)
+                outbox.expand_backlog(store, _BATCH_ITEMS)
             last_rank = outbox.DELETIONS if only_deletions else outbox.HISTORY
-            items = outbox.pending(store, _BATCH_ITEMS, last_rank)
+            items = outbox.list_pending(store, _BATCH_ITEMS, last_rank)
         if not items:
             break
         size = 0
         dropped = []
         for item in items:
-            change = serialize.read(store, item.kind, item.ref)
+            change = serialize.read_queued(store, item.kind, item.ref)
             if change:
-                change = provenance.without(change, foreign)
+                change = provenance.strip_foreign(change, foreign)
             if not change:
                 dropped.append(item)  # forgotten a moment ago, or another account's
                 continue
             if isinstance(change, Project):  # its folders and remotes are stored unredacted
-                change = merge.redacted(change, redactor.text)
+                change = merge.redact_change(change, redactor.text)
             body = msgspec.json.encode(change)
-            batch.append(_EncodedChange(item, (kind_of(change), change.id), body))
+            batch.append(_EncodedChange(item, (kind_of_change(change), change.id), body))
             size += len(body)
             if size > _BATCH_BYTES:
                 break
         outbox.remove(store, dropped)
-    provenance.note_sent(store, (encoded.name for encoded in batch))
+    provenance.record_sent(store, (encoded.name for encoded in batch))
     return batch
 
 
 class _Sender:
     """Uploads batches over one connection, and updates the outbox and a report from the replies."""
 
-    def __init__(self, store: Store, login: Account, client: Remote, report: Report) -> None:
+    def __init__(
+        self, store: Store, login: Account, client: ServiceClient, report: UploadReport
+    ) -> None:
         self._store = store
         self._client = client
         self._report = report
@@ -178,14 +180,14 @@ class _Sender:
             if not account.is_current(store, self.account) or account.MARK.get(store) != mark:
                 return
             if receipt.restored or receipt.epoch != self.account.epoch:
-                self.account = account.note_restore(store, self.account, receipt.epoch)
+                self.account = account.recover_from_restore(store, self.account, receipt.epoch)
                 self._report.restored = True
                 return
             account.MARK.set(store, receipt.mark or mark)
             outbox.remove(store, accepted)
             for item, result in answered:
                 if result.status != "ok":
-                    outbox.note_failure(store, item, one_line(result.error, 200), reject=True)
+                    outbox.record_failure(store, item, one_line(result.error, 200), reject=True)
         self._report.sent += len(accepted)
         if len(answered) < len(batch):
             message = f"{self._client.url} did not acknowledge all that it was sent."
@@ -202,9 +204,9 @@ class _Sender:
             if self._server_errors_in_a_row > 2:
                 raise error
             if item.attempts + 1 < _MAX_SERVER_ERRORS_PER_ITEM or not self._report.sent:
-                outbox.note_failure(self._store, item, str(error), reject=False)
+                outbox.record_failure(self._store, item, str(error), reject=False)
                 self.server_error = error
                 return
         else:
             self._client.send([], self.account.origin, None)  # raises if it refuses every request
-        outbox.note_failure(self._store, item, str(error), reject=True)
+        outbox.record_failure(self._store, item, str(error), reject=True)

@@ -16,10 +16,10 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from recalletta.agents import AGENTS
-from recalletta.errors import Conflict, RecallettaError
+from recalletta.errors import EditConflict, RecallettaError
 from recalletta.store import database
 from recalletta.store.database import Store
-from recalletta.text import storable
+from recalletta.text import to_storable
 from recalletta.web import api
 from recalletta.web.auth import AccessKeys, error_response, protect_app
 from recalletta.web.request_context import RequestContext, SharedState
@@ -65,7 +65,7 @@ def create_app(keys: AccessKeys, port: int) -> ASGIApp:
             try:
                 arguments = [msgspec.json.decode(body, type=request_type)] if request_type else []
             except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-                return error_response(400, storable(f"The request is not understood: {error}."))
+                return error_response(400, to_storable(f"The request is not understood: {error}."))
             return await run_in_threadpool(_run_handler, shared, handler, arguments)
 
         return answer
@@ -131,13 +131,13 @@ def _run_handler(shared: SharedState, handler: api.Handler, arguments: list[Any]
             answer = handler(RequestContext(store, shared), *arguments)
         return Response(json.dumps(answer, separators=(",", ":")), media_type="application/json")
     except RecallettaError as error:
-        status = 409 if isinstance(error, Conflict) else 400
-        return error_response(status, storable(str(error)), error.fix)
+        status = 409 if isinstance(error, EditConflict) else 400
+        return error_response(status, to_storable(str(error)), error.fix)
     except sqlite3.Error as error:
-        explained = database.explain(error)
-        return error_response(503, storable(str(explained)), explained.fix)
+        explained = database.explain_error(error)
+        return error_response(503, to_storable(str(explained)), explained.fix)
     except Exception as error:
-        described = storable(database.describe(error))
+        described = to_storable(database.describe_error(error))
         log.error("%s failed: %s", handler.__name__, described)
         return error_response(
             500, f"{described}. What was stored before is safe.", "recalletta doctor"

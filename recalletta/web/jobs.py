@@ -12,8 +12,8 @@ from recalletta.capture import importer
 from recalletta.maintenance import dispatcher
 from recalletta.model import Json
 from recalletta.search.index import Index, Progress
-from recalletta.store.database import Store, describe
-from recalletta.text import storable
+from recalletta.store.database import Store, describe_error
+from recalletta.text import to_storable
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class _Job:
                 with Store() as store:
                     self.run(store)
             except Exception as error:
-                log.error("%s", describe(error))
+                log.error("%s", describe_error(error))
 
     def run(self, store: Store) -> None:
         """Do the job's work once."""
@@ -69,7 +69,7 @@ class DispatchJob(_Job):
         """Run one batch of tasks. A provider's backoff is respected, as a script may ask in a loop."""
         settings = config.load()
         sends = dispatcher.is_ready(store, settings)
-        daemon_control.stand_in(store)
+        daemon_control.process_spool_without_daemon(store)
         report, _ = dispatcher.run_on_request(
             store, settings, settings.dispatcher_max_tasks_per_run, sends=sends
         )
@@ -94,18 +94,18 @@ class InstallJob:
     def _install(self, job: install.Installation) -> None:
         """Carry out the installation, and leave its outcome or error in `state`."""
         try:
-            done = job.carry_out(Path.cwd(), lambda: importer.take([], self._track_progress))
-            imported = done.imported or importer.Summary()
+            done = job.apply(Path.cwd(), lambda: importer.import_history([], self._track_progress))
+            imported = done.imported or importer.ImportSummary()
             outcome = {
                 "agents": done.agents,
                 "sessions": len(imported.sessions),
                 "unread": len(imported.problems),
                 "pid": done.pid,
-                "todo": install.problems(done.work) + install.left(done.todo),
+                "todo": install.problems_to_json(done.plan) + install.todo_to_json(done.todo),
             }
             self.state = {"outcome": outcome}
         except Exception as error:
-            self.state = {"error": storable(describe(error))}
+            self.state = {"error": to_storable(describe_error(error))}
         finally:
             self._running.release()
 

@@ -47,7 +47,7 @@ _CLASSES = (  # the first match is used
 _parser = MarkdownIt("commonmark", {"html": False}).enable(["table", "strikethrough"])
 
 
-def markdown(text: str, *, keeps_lines: bool = True) -> list[Node]:
+def parse_markdown(text: str, *, keeps_lines: bool = True) -> list[Node]:
     """Parse Markdown into nodes. With `keeps_lines`, every newline becomes a line break.
 
     In a conversation a newline is meant, while in a document it is only where the editor wrapped.
@@ -96,7 +96,7 @@ def _make_leaf(token: Token) -> Node:
     """Return the node for a token without children. An image becomes a link, and is not loaded."""
     match token.type:
         case "fence" | "code_block":
-            return code(token.content.removesuffix("\n"), "".join(token.info.split()[:1]))
+            return highlight_code(token.content.removesuffix("\n"), "".join(token.info.split()[:1]))
         case "code_inline":
             return ["code", {}, token.content]
         case "softbreak" | "hardbreak":
@@ -112,7 +112,7 @@ def _make_leaf(token: Token) -> Node:
             return token.content
 
 
-def code(text: str, language: str = "") -> Node:
+def highlight_code(text: str, language: str = "") -> Node:
     """Return a `pre` node, highlighted if the language is known and the text is not too long.
 
     `language` is a name or a file's extension.
@@ -153,13 +153,13 @@ def _get_css_class(kind: Any) -> str:
     return next((name for parent, name in _CLASSES if kind in parent), "")
 
 
-def wanted(query: str) -> re.Pattern[str] | None:
+def compile_query(query: str) -> re.Pattern[str] | None:
     """Return a pattern that matches a query's words, or None if it has none."""
-    found = snippets.pattern(query_parser.read(query)) if query.strip() else None
+    found = snippets.match_pattern(query_parser.parse_query(query)) if query.strip() else None
     return found if found and found.pattern else None
 
 
-def marked(nodes: Sequence[Node], pattern: re.Pattern[str] | None) -> list[Node]:
+def mark_matches(nodes: Sequence[Node], pattern: re.Pattern[str] | None) -> list[Node]:
     """Return the nodes with every match of the pattern wrapped in a `mark` node."""
     return [new for node in nodes for new in _mark_node(node, pattern)] if pattern else [*nodes]
 
@@ -170,4 +170,4 @@ def _mark_node(node: Node, pattern: re.Pattern[str]) -> Iterator[Node]:
         pieces = snippets.highlight(node, pattern)
         yield from (["mark", {}, text] if is_match else text for text, is_match in pieces if text)
     else:
-        yield [*node[:2], *marked(node[2:], pattern)]
+        yield [*node[:2], *mark_matches(node[2:], pattern)]

@@ -39,7 +39,7 @@ class RequestContext:
     @cached_property
     def project_names(self) -> dict[str, str]:
         """Map each project's id to its name."""
-        return projects.names(self.store)
+        return projects.names_by_id(self.store)
 
     def get_project(self, project_id: str | None) -> Project | None:
         """Return the project with this id, or None if no id is given. Raise if it is gone."""
@@ -56,7 +56,7 @@ class RequestContext:
 
     def build_scope(self, project_id: str | None) -> sessions.Scope:
         """Return the scope of one project, or with None of all but the isolated projects."""
-        return projects.scope(self.store, self.get_project(project_id), None)
+        return projects.make_scope(self.store, self.get_project(project_id), None)
 
     def session_json(self, session: Session) -> Json:
         """Return a session as JSON, with the name of its project."""

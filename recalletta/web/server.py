@@ -28,7 +28,7 @@ class Dashboard:
         self.port: int = self._socket.getsockname()[1]
         self.keys = AccessKeys()
         self.url = self._build_url(self.keys.token)
-        self.file = Path(paths.in_data(f"ui-{self.port}.token"))
+        self.file = Path(paths.prepare_data_path(f"ui-{self.port}.token"))
         self._server = uvicorn.Server(
             uvicorn.Config(
                 app.create_app(self.keys, self.port),
@@ -44,7 +44,7 @@ class Dashboard:
         )
 
     def __enter__(self) -> "Dashboard":
-        files.replace(self.file, self.keys.token.encode())
+        files.write_atomically(self.file, self.keys.token.encode())
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -194,8 +194,8 @@ def _key_to_json(key: ApiKey) -> Json:
         "id": key.id,
         "user": key.user,
         "key": api_keys.format_masked(key.last_four),
-        "created_at": times.iso(key.created_at),
-        "revoked_at": None if key.revoked_at is None else times.iso(key.revoked_at),
+        "created_at": times.to_iso(key.created_at),
+        "revoked_at": None if key.revoked_at is None else times.to_iso(key.revoked_at),
     }
 
 
@@ -207,7 +207,7 @@ def _print_keys(found: list[ApiKey], as_json: bool) -> None:
     for key in found:
         state = "active " if key.revoked_at is None else "revoked"
         shown = api_keys.format_masked(key.last_four)
-        print(key.id, shown, times.day(key.created_at), state, key.user, sep="  ")
+        print(key.id, shown, times.format_day(key.created_at), state, key.user, sep="  ")
 
 
 def main() -> None:

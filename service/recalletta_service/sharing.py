@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 from recalletta.model import Id
-from recalletta.protocol import OneShare, Scope, Share, Shares
+from recalletta.protocol import OneShare, Share, Shares, ShareScope
 from recalletta_service.http import api_keys
 from recalletta_service.http.errors import HttpError
 from recalletta_service.http.operation import ApiCall, Operation
@@ -29,7 +29,7 @@ MAX_REFUSED = 1000
 class Offer(Struct):
     project: Id
     user: Annotated[str, Meta(max_length=64)]
-    scope: Scope
+    scope: ShareScope
 
 
 # The body and the response of `POST /v1/refusals`: whether to refuse an owner's offers.

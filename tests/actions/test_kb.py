@@ -4,7 +4,7 @@ import pytest
 
 from recalletta import config
 from recalletta.actions import kb as actions
-from recalletta.errors import Conflict, RecallettaError
+from recalletta.errors import EditConflict, RecallettaError
 from recalletta.store import kb
 
 
@@ -14,10 +14,10 @@ def test_no_action_replaces_or_erases_a_version_that_was_not_seen(memory):
     actions.update_entry(store, settings, entry.id, 1, "Green.", "agent")
     with pytest.raises(RecallettaError, match="exists"):
         actions.create_entry(store, settings, None, "DB.md", "Red.", "user")
-    with pytest.raises(Conflict):
+    with pytest.raises(EditConflict):
         actions.update_entry(store, settings, entry.id, 1, "Red.", "user")
-    with pytest.raises(Conflict):
+    with pytest.raises(EditConflict):
         actions.upsert_entry(store, settings, None, "db", "Red.", "agent", 1)
-    with pytest.raises(Conflict):
+    with pytest.raises(EditConflict):
         actions.erase_entry_or_session(store, settings, entry, "agent", index_wait=0)
     assert kb.get(store, entry.id).version.text == "Green."

@@ -4,12 +4,12 @@ import pytest
 
 from recalletta import config
 from recalletta.actions.rules import add_candidate, add_rule, decide_rule
-from recalletta.errors import Conflict
+from recalletta.errors import EditConflict
 
 
 def test_a_verdict_is_only_for_the_words_that_the_user_saw(memory):
     rule = add_candidate(memory.store, config.load(), "Indent with tabs", None, "review").rule
-    with pytest.raises(Conflict):
+    with pytest.raises(EditConflict):
         decide_rule(memory.store, rule.id, "confirm", "Indent with spaces")
     assert decide_rule(memory.store, rule.id, "confirm", rule.text).rule.status == "active"
 

@@ -48,7 +48,7 @@ def test_garbled_input_still_gets_an_object(machine):
 
 
 def test_the_prompt_is_taken_from_the_transcript_only_while_it_is_unanswered(home):
-    session, agent = Antigravity(home, home).prompt("Add a test"), agents.named("antigravity")
+    session, agent = Antigravity(home, home).prompt("Add a test"), agents.get_agent("antigravity")
     payload = session.payload(hook_event_name="PreInvocation", invocationNum=0)
     assert agent.hooks.parse(payload).prompt == "Add a test"
     session.reply("Added.")

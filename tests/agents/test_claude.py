@@ -72,12 +72,14 @@ def test_a_fork_refers_to_what_it_inherited(marked, fork_first, session, memory)
     shared = ["plan", "Bash ls", "a.py", "A plan."]
     assert memory.texts(session.id) == shared
     assert memory.texts(fork.id) == ["another way", "Very well."]
-    assert [m.text for m in messages.inherited(memory.store, memory.session(fork.id))] == shared
+    assert [
+        m.text for m in messages.list_inherited(memory.store, memory.session(fork.id))
+    ] == shared
 
 
 def test_a_fork_does_not_bring_back_a_forgotten_parent(session, memory):
     memory.take(session.turn("private plan"))
-    erasure.forget_sessions(memory.store, [memory.session(session.id).id])
+    erasure.erase_sessions(memory.store, [memory.session(session.id).id])
     assert memory.take(fork_of(session, marked=True)) == ["another way", "Very well."]
     assert memory.found("private") == []
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from recalletta import agents, hook
-from recalletta.agents.parser import Facts, UnknownRecord
+from recalletta.agents.parser import SessionFacts, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.capture import discovery, importer
 from recalletta.model import ROLES, stable_id
@@ -41,9 +41,9 @@ each_agent = pytest.mark.parametrize("agent", agents.AGENTS)
 
 
 def import_all(memory):
-    summary = importer.Summary()
-    jobs = importer.plan(memory.store, []) + importer.plan_in_projects(memory.store, ".")
-    importer.run(memory.store, jobs, summary, lambda _: None)
+    summary = importer.ImportSummary()
+    jobs = importer.list_jobs(memory.store, []) + importer.list_project_jobs(memory.store, ".")
+    importer.run_jobs(memory.store, jobs, summary, lambda _: None)
     return summary
 
 
@@ -51,7 +51,7 @@ def install(agent, home):
     shutil.copytree(SAMPLES / agent, home, dirs_exist_ok=True)
     for sample in INDEX:
         if sample["agent"] == agent in WITHOUT_FOLDER and sample["scenario"] != "subagent-child":
-            workspaces.note(stable_id(agent, sample["session_id"]), [FOLDER])
+            workspaces.save_folders(stable_id(agent, sample["session_id"]), [FOLDER])
 
 
 def sibling(sample, scenario):
@@ -104,10 +104,10 @@ def test_a_scenario_is_read_right(sample, home, memory):
     assert session.relation == relation
     assert session.parent == (parent and memory.session(sibling(sample, parent)["session_id"]).id)
     if relation == "fork":
-        assert conversation(messages.inherited(memory.store, session)) == PLAN
+        assert conversation(messages.list_inherited(memory.store, session)) == PLAN
     if relation == "subagent":
         assert "prompt" not in [message.type for message in found]
-        listed = sessions.newest(memory.store, sessions.Scope(), 100)
+        listed = sessions.list_newest(memory.store, sessions.Scope(), 100)
         assert session.id not in [top.id for top in listed]
 
 
@@ -145,7 +145,7 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(sample, saved_as, home,
                 "no-final-newline": data.rstrip(),
             }[saved_as]
         )
-    assert discovery.recognise(path).name == sample["agent"]
+    assert discovery.detect_agent(path).name == sample["agent"]
     assert memory.read(sample["agent"], path).problem is None
     assert conversation(memory.messages(sample["session_id"])) == expected(sample)
 
@@ -171,7 +171,7 @@ def test_a_wrongly_shaped_record_never_costs_the_file(agent, data, home, memory)
     sample = next(s for s in INDEX if (s["agent"], s["scenario"]) == (agent, "tools"))
     records = [
         record.data
-        for record in agents.named(agent).transcripts.records(SAMPLES / sample["path"], 0)
+        for record in agents.get_agent(agent).transcripts.records(SAMPLES / sample["path"], 0)
     ]
     junk = st.sampled_from(
         [None, 7, -1.5, True, "", "\ud83d", "a\0b", [], [None], {}, {"text": 3}, [[{}]]]
@@ -190,7 +190,7 @@ def test_a_wrongly_shaped_record_never_costs_the_file(agent, data, home, memory)
 
 @each_agent
 def test_an_unknown_record_is_reported_as_such(agent, home):
-    parser = agents.named(agent).transcripts.parser(home / "a.jsonl", Facts(), {})
+    parser = agents.get_agent(agent).transcripts.parser(home / "a.jsonl", SessionFacts(), {})
     with pytest.raises(UnknownRecord):
         list(parser.feed(Record(0, 1, {"type": "from-the-future"})))
 
@@ -250,12 +250,12 @@ def test_a_moved_agent_folder_is_followed(agent, variable, inside, home, memory,
 @each_agent
 def test_a_named_folder_is_recognised(agent, home, memory):
     shutil.copytree(SAMPLES / agent, home / "backup")
-    jobs = importer.plan(memory.store, [home / "backup"])
-    summary = importer.Summary()
-    importer.run(memory.store, jobs, summary, lambda _: None)
+    jobs = importer.list_jobs(memory.store, [home / "backup"])
+    summary = importer.ImportSummary()
+    importer.run_jobs(memory.store, jobs, summary, lambda _: None)
     assert {writer.name for writer, _, _ in jobs} == {agent}
     assert len(summary.sessions) == sum(sample["agent"] == agent for sample in INDEX)
-    assert importer.plan(memory.store, [home / "backup"]) == []
+    assert importer.list_jobs(memory.store, [home / "backup"]) == []
 
 
 def test_the_hook_forwards_the_variables_that_agents_need():
@@ -272,6 +272,6 @@ def test_the_hook_forwards_the_variables_that_agents_need():
     ],
 )
 def test_bookkeeping_that_no_sample_has_is_understood(agent, kinds, home):
-    parser = agents.named(agent).transcripts.parser(home / "a.jsonl", Facts(), {})
+    parser = agents.get_agent(agent).transcripts.parser(home / "a.jsonl", SessionFacts(), {})
     for kind in kinds.split():
         assert list(parser.feed(Record(0, 1, {"type": kind}))) == []

@@ -91,9 +91,9 @@ def test_a_timed_pause_that_ends_unseen_holds_without_times(home, machine):
     [("completed", 0, True), ("completed", 1, False), ("aborted", 0, False)],
 )
 def test_only_a_first_completed_stop_takes_a_follow_up(status, loops, is_taken, home):
-    cursor = agents.named("cursor")
+    cursor = agents.get_agent("cursor")
     call = cursor.hooks.parse(Cursor(home, home).payload("stop", status=status, loop_count=loops))
-    assert call.takes_follow_up == is_taken
+    assert call.accepts_follow_up == is_taken
     assert cursor.hooks.format_output(call, "mail") == {"followup_message": "mail"}
 
 
@@ -118,6 +118,6 @@ def test_a_workspace_is_as_private_as_its_most_private_folder(home, memory):
     vault = projects.get(memory.store, memory.session(known.id).project)
     projects.save(memory.store, replace(vault, local_only=True))
     session = Cursor(home, home / "shop").turn("hello")
-    workspaces.note(stable_id("cursor", session.id), [session.cwd, known.cwd])
+    workspaces.save_folders(stable_id("cursor", session.id), [session.cwd, known.cwd])
     memory.take(session)
     assert memory.session(session.id).project == vault.id

@@ -158,9 +158,11 @@ def test_claudes_waiter_never_holds_empryo_up(home, machine):
 
 def test_two_projects_with_one_session_id_keep_two_sessions(home, machine, memory):
     def stored():
-        names = projects.names(memory.store)
+        names = projects.names_by_id(memory.store)
         return {
-            names[session.project]: [m.text for m in messages.in_order(memory.store, session.id)]
+            names[session.project]: [
+                m.text for m in messages.iter_in_order(memory.store, session.id)
+            ]
             for session in sessions.select(memory.store, "session_id = ?", shop.id)
         }
 
@@ -170,7 +172,7 @@ def test_two_projects_with_one_session_id_keep_two_sessions(home, machine, memor
     for session in (shop, blog, blog.turn("more", "two")):
         memory.take(session)
     assert stored() == {"shop": ["tax", "one"], "blog": ["feed", "one", "more", "two"]}
-    erasure.forget_sessions(memory.store, [stable_id("empryo", shop.id)])
+    erasure.erase_sessions(memory.store, [stable_id("empryo", shop.id)])
     for session in (shop, blog):
         memory.take(session.turn("last", "three"))
     assert stored() == {"blog": ["feed", "one", "more", "two", "last", "three"]}
@@ -185,6 +187,6 @@ def test_forgetting_spares_an_unread_session_of_the_same_id_but_not_a_copy(home,
         return [session.title for session in sessions.select(memory.store, "TRUE")]
 
     assert read("shop", 1000) == ["in shop"]
-    erasure.forget_sessions(memory.store, [stable_id("empryo", "one")])
+    erasure.erase_sessions(memory.store, [stable_id("empryo", "one")])
     assert read("moved", 1000) == read("shop", 2000) == []
     assert read("blog", 2000) == ["in blog"]

@@ -93,8 +93,8 @@ def test_a_turn_costs_the_same_in_a_larger_database(home, memory, monkeypatch):
         memory.take(session)
         session.turn("now")
         steps.clear()
-        (found,) = discovery.held_in(
-            agents.named("opencode"), f"{session.file}-wal", just_written=True
+        (found,) = discovery.list_in_file(
+            agents.get_agent("opencode"), f"{session.file}-wal", just_written=True
         )
         assert memory.read("opencode", found.path).messages.total() == 2
         costs.append(len(steps))
@@ -184,10 +184,10 @@ def test_a_damaged_database_is_reported_until_it_is_sound(home, memory):
     file.parent.mkdir(parents=True)
     file.write_bytes(b"not a database" * 100)
     assert import_all(memory).failed == 1
-    assert [problem["path"] for problem in discovery.problems(memory.store)] == [str(file)]
+    assert [problem["path"] for problem in discovery.list_problems(memory.store)] == [str(file)]
     shutil.copyfile(SAMPLE, file)
     assert len(import_all(memory).sessions) == len(IDS)
-    assert discovery.problems(memory.store) == []
+    assert discovery.list_problems(memory.store) == []
 
 
 @settings(max_examples=40)

@@ -51,8 +51,8 @@ def spread(name: str, runs: list[tuple[float, float]]) -> None:
 def long_session(memory: Memory, count: int) -> str:
     """Turns of the history's own texts, with a rare word near the end and one huge message."""
     store, chance = memory.store, random.Random(1)
-    some = sessions.newest(store, sessions.Scope(), 50)
-    said = [message for session in some for message in messages.in_order(store, session.id)]
+    some = sessions.list_newest(store, sessions.Scope(), 50)
+    said = [message for session in some for message in messages.iter_in_order(store, session.id)]
     prompts, outputs, replies = (
         [m.text for m in said if m.type == kind] for kind in ("prompt", "output", "reply")
     )
@@ -75,7 +75,7 @@ def main() -> None:
     with bench.scratch(options), chromium() as browser:
         bench.measure("recalletta", "import")
         with Store() as store:
-            titles = [s.title for s in sessions.newest(store, sessions.Scope(), _QUERIES)]
+            titles = [s.title for s in sessions.list_newest(store, sessions.Scope(), _QUERIES)]
         session = long_session(Memory(), options.messages)
         with served() as dashboard:
             tab = Tab(browser, dashboard)

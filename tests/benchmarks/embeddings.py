@@ -35,7 +35,7 @@ def pad(held: vectors.Vectors, total: int) -> None:
     held.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
-def measure(store: Store, chosen: model_files.Source, total: int) -> None:
+def measure(store: Store, chosen: model_files.ModelFiles, total: int) -> None:
     began, before = time.perf_counter(), psutil.Process().memory_info().rss
     from recalletta.search.embeddings import backfill, model, similarity  # part of the loading
 
@@ -44,16 +44,16 @@ def measure(store: Store, chosen: model_files.Source, total: int) -> None:
     report("Loading the model", f"{time.perf_counter() - began:.2f} s, {grown / MIB:.0f} MiB")
 
     began, sessions = time.process_time(), store.value("SELECT count(*) FROM sessions")
-    count = backfill.fill(store, chosen, "new", lambda done, total: None)
+    count = backfill.embed_pending(store, chosen, "new", lambda done, total: None)
     seconds = (time.process_time() - began) / sessions
     report("Embedding a session", f"{seconds:.2f} s of CPU, {count / sessions:.0f} vectors")
 
-    with vectors.opened(store) as held:
+    with vectors.open_vectors(store) as held:
         pad(held, total)
         runs = []
         for _ in range(5):
             began = time.perf_counter()
-            similarity.nearest(held, loaded, _QUERY, Scope())
+            similarity.closest_excerpts(held, loaded, _QUERY, Scope())
             runs.append(time.perf_counter() - began)
         report(f"Comparing with {held.count():,}", f"{median(runs):.2f} s")
     report("Their file", f"{bench.size(vectors.path()) / MIB:.0f} MiB")
@@ -74,7 +74,7 @@ def main() -> None:
         os.environ.clear()
         os.environ.update(HOME=home, PATH=os.defpath, GIT_CONFIG_NOSYSTEM="1")
         with labelled.imported(Path(home), groups, []) as (store, _):
-            measure(store, model_files.find(str(options.model.resolve())), options.vectors)
+            measure(store, model_files.find_model(str(options.model.resolve())), options.vectors)
 
 
 if __name__ == "__main__":

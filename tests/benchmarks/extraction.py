@@ -8,8 +8,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from recalletta.rules.nlp.extract import rules_in
-from recalletta.rules.nlp.prefilter import is_rule_shaped
+from recalletta.rules.nlp.extract import extract_rules
+from recalletta.rules.nlp.prefilter import may_hold_rule
 
 DATA = Path(__file__).parents[1] / "rules" / "nlp" / "data"
 
@@ -24,12 +24,14 @@ def share(part, whole):
 
 
 def english(path, mistakes):
-    rows = [(label == "rule", bool(rules_in(prompt)), prompt) for label, prompt in labelled(path)]
+    rows = [
+        (label == "rule", bool(extract_rules(prompt)), prompt) for label, prompt in labelled(path)
+    ]
     right = sum(rule and found for rule, found, _ in rows)
     rules = [prompt for rule, _, prompt in rows if rule]
     print(
         f"{path.name}: {len(rows)} prompts, precision {share(right, sum(row[1] for row in rows))},"
-        f" recall {share(right, len(rules))}, screen {share(sum(map(is_rule_shaped, rules)), len(rules))}"
+        f" recall {share(right, len(rules))}, screen {share(sum(map(may_hold_rule, rules)), len(rules))}"
     )
     for rule, found, prompt in rows:
         if mistakes and rule != found:
@@ -42,7 +44,7 @@ def languages(path, mistakes):
         prompts[language].append(prompt)
     print(f"{path.name}: passed by the screen")
     for language, texts in prompts.items():
-        missed = [text for text in texts if not is_rule_shaped(text)]
+        missed = [text for text in texts if not may_hold_rule(text)]
         print(
             f"  {language} {share(len(texts) - len(missed), len(texts))}",
             *(missed if mistakes else []),
@@ -56,9 +58,9 @@ def real(folder, hits):
     passed, times = 0, []
     for prompt in prompts:
         began = time.process_time()
-        passed += is_rule_shaped(prompt)
+        passed += may_hold_rule(prompt)
         times.append((time.process_time() - began) * 1000)
-    found = [rules for prompt in prompts if (rules := rules_in(prompt))]
+    found = [rules for prompt in prompts if (rules := extract_rules(prompt))]
     slow = statistics.quantiles(times, n=100)[98]
     print(f"real prompts: the screen skips {share(len(prompts) - passed, len(prompts))}")
     print(f"  screen: median {statistics.median(times):.2f} ms, 99% under {slow:.2f} ms")

@@ -60,9 +60,11 @@ def repository(name: str, files: int) -> tuple[Path, list[str]]:
     with Store() as store:
         largest = "SELECT project FROM sessions GROUP BY project ORDER BY count(*) DESC"
         project = projects.get(store, store.value(largest))
-        here = projects.register(store, projects.place(config.load(), str(folder)))
+        here = projects.register_folder(store, projects.inspect_folder(config.load(), str(folder)))
         projects.merge(store, here, project)
-        return folder, [s.title for s in sessions.newest(store, sessions.Scope(project.id), 200)]
+        return folder, [
+            s.title for s in sessions.list_newest(store, sessions.Scope(project.id), 200)
+        ]
 
 
 def teach(count: int, cwd: Path, titles: list[str]) -> None:
@@ -71,7 +73,7 @@ def teach(count: int, cwd: Path, titles: list[str]) -> None:
     shapes = ("Always {} the {} before you {} it", "Never put {} or {} in {}", "Use {} for {} {}")
     with Store() as store:
         settings = config.load()
-        project = projects.at(store, projects.place(settings, str(cwd)))
+        project = projects.find_for_folder(store, projects.inspect_folder(settings, str(cwd)))
         while store.value("SELECT count(*) FROM rules WHERE status = 'active'") < count:
             text = chance.choice(shapes).format(*chance.sample(words, 3))
             lifecycle.correct(store, settings, text, project.id)
@@ -105,7 +107,7 @@ def compare(
 
 @contextmanager
 def frozen() -> Iterator[None]:
-    os.kill(pid := daemon_control.pid(), signal.SIGSTOP)
+    os.kill(pid := daemon_control.get_pid(), signal.SIGSTOP)
     yield
     os.kill(pid, signal.SIGCONT)
 
@@ -113,7 +115,7 @@ def frozen() -> Iterator[None]:
 @contextmanager
 def locked() -> Iterator[None]:
     with closing(
-        sqlite3.connect(paths.in_data("store.db"), timeout=30, isolation_level=None)
+        sqlite3.connect(paths.prepare_data_path("store.db"), timeout=30, isolation_level=None)
     ) as db:
         db.execute("BEGIN EXCLUSIVE")
         yield
@@ -137,7 +139,7 @@ def slowest_under_faults(cwd: Path, prompt: str) -> float:
 
 
 def idle(seconds: float) -> None:
-    daemon = psutil.Process(daemon_control.pid())
+    daemon = psutil.Process(daemon_control.get_pid())
     time.sleep(min(seconds, 10))
     before = sum(daemon.cpu_times()[:4])
     time.sleep(seconds)

@@ -72,9 +72,9 @@ def imported(folder: Path, groups: list[Group], more: list[Path]) -> Iterator[tu
                 path.write_text("".join(f"{json.dumps(r)}\n" for r in _transcript(session)))
     with Store() as store:
         index, settings = Index(), config.load()
-        jobs = importer.plan(store, [folder / "transcripts", *more])
-        importer.run(store, jobs, importer.Summary(), lambda _: None)
-        refresh_derived.settle(store, settings, index, wait=60)
+        jobs = importer.list_jobs(store, [folder / "transcripts", *more])
+        importer.run_jobs(store, jobs, importer.ImportSummary(), lambda _: None)
+        refresh_derived.refresh(store, settings, index, wait=60)
         yield store, index
 
 
@@ -101,7 +101,7 @@ def _transcript(session: Json) -> Iterator[Json]:
             "uuid": key,
             "sessionId": own_id(session["id"]),
             "cwd": cwd,
-            "timestamp": times.iso(start + length * number // max(1, len(turns) - 1)),
+            "timestamp": times.to_iso(start + length * number // max(1, len(turns) - 1)),
             "message": {"role": role, "content": [part]},
         }
 

@@ -31,7 +31,7 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.context import hint
 from recalletta.search import engine
-from recalletta.search.boosts import Present
+from recalletta.search.boosts import WorkContext
 from recalletta.search.index import Index
 from recalletta.store import sessions
 from recalletta.store.database import Store
@@ -72,7 +72,7 @@ def ask(store: Store, index: Index, group: Group, results: Results, config: Conf
 
     def hinted(question: Json, before: int | None = None) -> list[str]:
         scope = Scope(project, ended_before=before)
-        hits = hint.matches(store, index, question["question"], scope, Present(before))
+        hits = hint.find_matches(store, index, question["question"], scope, WorkContext(before))
         return [hit.session.session_id for hit in hits]
 
     for question in group.foreign:
@@ -85,7 +85,7 @@ def ask(store: Store, index: Index, group: Group, results: Results, config: Conf
         before = times.from_iso(question.get("before"))
         scope = Scope(project, ended_before=before)
         hits = engine.search(
-            store, index, question["question"], scope, DEPTH, Present(before), config
+            store, index, question["question"], scope, DEPTH, WorkContext(before), config
         )
         found = [hit.session.session_id for hit in hits]
         rank = next((n for n, own in enumerate(found, 1) if own in relevant), float("inf"))
@@ -166,8 +166,8 @@ def main() -> None:
                 if chosen.embeddings:
                     from recalletta.search.embeddings import backfill, model_files
 
-                    backfill.fill(
-                        store, model_files.chosen(config), "new", lambda done, total: None
+                    backfill.embed_pending(
+                        store, model_files.configured_model(config), "new", lambda done, total: None
                     )
                 for group in members:
                     ask(store, index, group, results, config)

@@ -45,7 +45,7 @@ class Figures:
 
 def daemon_cpu(pid: int | None = None) -> float:
     """The CPU time of a daemon, by default ours, once it has nothing more to do."""
-    daemon, before = psutil.Process(pid or daemon_control.pid()), -1.0
+    daemon, before = psutil.Process(pid or daemon_control.get_pid()), -1.0
     while (now := sum(daemon.cpu_times()[:4])) - before > 0.02:
         before = now
         time.sleep(1)

@@ -14,7 +14,7 @@ from recalletta.protocol import FeedRequest
 from recalletta.store import messages, projects, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.sync import account, puller, uploader
-from recalletta.sync.service_client import Remote
+from recalletta.sync.service_client import ServiceClient
 
 _CHANCE = random.Random(1)
 WORDS = ["".join(_CHANCE.choices("abcdefghilmnoprstu", k=6)) for _ in range(30_000)]
@@ -86,10 +86,12 @@ class Team:
         return [*self.written_on(2 * user), *self.written_on(2 * user + 1)]
 
     def log_in(self, machine, url, key):
-        with self._store(machine) as store, Remote(url, key) as service:
+        with self._store(machine) as store, ServiceClient(url, key) as service:
             who = service.whoami()
-            account.log_in(store, account.Account(url, who.user, who.epoch, account.mask(key)), key)
-            redaction.current(store, config.load())  # as before any capture
+            account.log_in(
+                store, account.Account(url, who.user, who.epoch, account.mask_key(key)), key
+            )
+            redaction.load(store, config.load())  # as before any capture
             for name in ("shared", "private"):
                 projects.save(store, project_of(machine // 2, name))
 
@@ -100,7 +102,7 @@ class Team:
         with self._store(machine) as store:
             for start in range(0, len(written), step):
                 for session, said in written[start : start + step]:
-                    messages.put(store, session, said, None)
+                    messages.save(store, session, said, None)
                 seen += _sync(store)
             while not (self.folder / "crashed").exists():  # a small run can get ahead of the faults
                 time.sleep(0.1)
@@ -113,7 +115,7 @@ class Team:
     def wait(self, machine, seconds):
         """What an idle daemon does."""
         with self._store(machine) as store, account.connect(store) as service:
-            service.feed(FeedRequest(cursor=account.position(store).cursor, wait=seconds))
+            service.feed(FeedRequest(cursor=account.get_position(store).cursor, wait=seconds))
 
     def compare(self, machine):
         """How many messages it should have, lacks, and has too many."""
@@ -123,7 +125,7 @@ class Team:
             expected += [each for each in self.written_by(owner) if each[0].project == shared]
         with self._store(machine) as store:
             stored = sessions.select(store, "TRUE")
-            return differences(expected, [(s, messages.in_order(store, s.id)) for s in stored])
+            return differences(expected, [(s, messages.iter_in_order(store, s.id)) for s in stored])
 
     def _store(self, machine):
         home = self.folder / f"machine{machine}"
@@ -145,7 +147,7 @@ def differences(expected, found):
 def _sync(store):
     seen, deadline = Counter(), time.monotonic() + _PATIENCE
     while True:
-        pushed, pulled = uploader.push(store), puller.pull(store)
+        pushed, pulled = uploader.upload(store), puller.pull(store)
         errors = [report.error for report in (pushed, pulled) if report.error]
         seen.update(f"error {error.status or 'of connection'}" for error in errors)
         seen.update(sent=pushed.sent, received=pulled.received)

@@ -65,7 +65,7 @@ def test_quality_is_measured_through_import_search_and_hint(shape, home, data):
 
 
 def test_the_cost_of_embeddings_is_measured_on_the_vectors_asked_for(home, data, fetched):
-    model = fetched.data / "models" / model_files.DEFAULT
+    model = fetched.data / "models" / model_files.DEFAULT_MODEL
     done = benchmark("embeddings.py", data, model, "--set=toy", "--vectors=5000")
     assert done.returncode == 0, done.stderr
     assert re.search(r"Comparing with 5,000 +\d", done.stdout)

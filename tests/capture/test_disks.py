@@ -106,7 +106,7 @@ def test_on_a_disk_that_tells_spellings_apart_they_are_two_folders(home):
     for name in names:
         (home / name).mkdir()
     for excluded, used in product([*names, "SHOP"], names):
-        rules = policy.of_settings(config.Config(capture_exclude=(str(home / excluded),)))
+        rules = policy.from_settings(config.Config(capture_exclude=(str(home / excluded),)))
         assert rules.allows(str(home / used / "src")) == (excluded != used)
 
 

@@ -57,7 +57,7 @@ def test_an_import_under_way_obeys_a_change(how, home, machine, memory, other, m
 
     monkeypatch.setattr(export_file, "_BATCH_BYTES", 1)
     with pytest.raises(ImportPaused) if how == "pause" else nullcontext():
-        export_file.load(memory.store, home / "all.jsonl", after_a_commit)
+        export_file.import_export(memory.store, home / "all.jsonl", after_a_commit)
     stored = memory.texts(session.id)
     assert len(stored) == (4 if how == "pattern" else 1)
     assert "quokka" not in stored

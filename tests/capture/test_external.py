@@ -21,8 +21,8 @@ def send(machine, code=0, **fields):
 
 
 def put(memory, text, **fields):
-    capture = external_format.checked(TURN | {"text": text} | fields)
-    return external.put(memory.store, Config(), capture, capture.cwd or "/src/shop")
+    capture = external_format.validate(TURN | {"text": text} | fields)
+    return external.store_capture(memory.store, Config(), capture, capture.cwd or "/src/shop")
 
 
 @pytest.mark.parametrize("has_daemon", [False, True])
@@ -74,7 +74,7 @@ def test_the_flag_forms(home, machine):
 )
 def test_bad_input_names_its_field(wrong):
     with pytest.raises(UsageError, match=next(iter(wrong))):
-        external_format.checked(TURN | wrong)
+        external_format.validate(TURN | wrong)
 
 
 @pytest.mark.parametrize(

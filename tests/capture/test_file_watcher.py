@@ -4,15 +4,15 @@ import pytest
 from watchdog.events import EventsLostEvent
 
 from recalletta.agents import AGENTS
-from recalletta.capture.file_watcher import Watcher
+from recalletta.capture.file_watcher import FileWatcher
 
 
 @pytest.mark.parametrize("agent", ["codex", "opencode"])
 def test_an_overflow_has_the_root_looked_through_again(agent, home):
     changed = queue.SimpleQueue()
-    watcher = Watcher(lambda _, path: changed.put(path))
+    watcher = FileWatcher(lambda _, path: changed.put(path))
     try:
-        watcher.follow({str(home): AGENTS[agent]})
+        watcher.watch_roots({str(home): AGENTS[agent]})
         assert changed.get_nowait() == str(home)
         (emitter,) = watcher._observer.emitters
         emitter.queue_event(EventsLostEvent(str(home), is_directory=True))

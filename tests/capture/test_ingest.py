@@ -7,7 +7,7 @@ import pytest
 
 from recalletta import agents
 from recalletta.agents import records
-from recalletta.agents.parser import Entry
+from recalletta.agents.parser import ParsedMessage
 from recalletta.capture import discovery, ingest, recorder
 from recalletta.store import transcript_offsets
 from tests.support.transcripts import WRITERS, Claude, Codex
@@ -26,13 +26,13 @@ def test_a_line_cut_inside_a_character_is_stored_once_it_is_whole(home, memory):
     cut = line.index("了".encode()) + 1
     assert memory.take(session.raw(line[:cut])) == []
     assert memory.take(session.raw(line[cut:])) == ["完了 ok"]
-    assert discovery.problems(memory.store) == []
+    assert discovery.list_problems(memory.store) == []
 
 
 def test_broken_and_unknown_records_are_counted_and_passed(session, memory):
     session.prompt("before").raw(b"{broken\n[1]\n" + b"[" * 100_000 + b"\n").add({"type": "novel"})
     assert memory.take(session.reply("after")) == ["before", "after"]
-    assert discovery.problems(memory.store)[0]["problem"] == "4 records not understood"
+    assert discovery.list_problems(memory.store)[0]["problem"] == "4 records not understood"
 
 
 def test_a_file_that_yields_nothing_shows_in_status(session, machine):
@@ -126,17 +126,17 @@ def test_appending_reads_only_what_is_new(session, memory, monkeypatch):
 def test_a_parser_fix_rereads_and_retracts(home, memory, monkeypatch):
     session = Codex(home, home).turn("real", "boilerplate")
     memory.take(session)
-    codex = agents.named("codex")
+    codex = agents.get_agent("codex")
 
     class Fixed(codex.transcripts.parser):
         def feed(self, record):
             for entry in super().feed(record):
                 if entry.text != "boilerplate":
-                    yield Entry(entry.key, entry.type, entry.text.upper(), entry.at)
+                    yield ParsedMessage(entry.key, entry.type, entry.text.upper(), entry.at)
 
     monkeypatch.setattr(codex.transcripts, "parser", Fixed)
     monkeypatch.setattr(codex.transcripts, "parser_version", codex.transcripts.parser_version + 1)
-    assert str(session.path) not in transcript_offsets.signatures(
+    assert str(session.path) not in transcript_offsets.get_read_signatures(
         memory.store, "codex", codex.transcripts.parser_version, True
     )
     assert memory.take(session) == ["REAL"]
@@ -156,7 +156,7 @@ def test_an_interruption_keeps_what_was_committed_and_the_rerun_carries_on(
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        ingest.Ingest(memory.store).read(agents.named("claude"), str(session.path), interrupt)
+        ingest.Ingest(memory.store).read(agents.get_agent("claude"), str(session.path), interrupt)
     assert 0 < len(memory.texts(session.id)) < 40
     assert memory.take(session) == [
         f"{kind} {n}" for n in range(20) for kind in ("prompt", "reply")
@@ -224,10 +224,10 @@ def test_an_older_shorter_copy_takes_nothing_away(is_older_first, session, home,
 
 
 def test_a_rescan_passes_over_an_unchanged_transcript_and_no_handle_is_kept(session, memory):
-    agent, roots = agents.named(session.agent), [str(session.path.parent)]
+    agent, roots = agents.get_agent(session.agent), [str(session.path.parent)]
     memory.take(session.turn("one"))
-    assert discovery.changed(memory.store, agent, roots, importing=False) == []
+    assert discovery.find_changed(memory.store, agent, roots, importing=False) == []
     assert str(session.path) not in [file.path for file in psutil.Process().open_files()]
     session.turn("two")
-    (found,) = discovery.changed(memory.store, agent, roots, importing=False)
+    (found,) = discovery.find_changed(memory.store, agent, roots, importing=False)
     assert found.path == str(session.path)

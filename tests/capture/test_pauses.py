@@ -38,7 +38,7 @@ def test_the_gap_stays_a_gap(writer, at, how, home, machine):
 def test_the_gap_stays_a_gap_however_sessions_are_kept(writer, how, home, machine, memory):
     session, untouched = (writer(home, home / "shop").turn("before", "one") for _ in range(2))
     for each in (session, untouched):
-        workspaces.note(stable_id(each.agent, each.id), [each.cwd])
+        workspaces.save_folders(stable_id(each.agent, each.id), [each.cwd])
     machine.run(*(["pause"] if how == "pause" else ["exclude", home / "shop"]))
     assert memory.take(session.turn("during", "two")) == []
     machine.run(*(["unpause"] if how == "pause" else ["exclude", "--remove", home / "shop"]))
@@ -159,9 +159,9 @@ def test_a_reading_under_way_obeys_a_change_at_once(
         if changes:
             changes.pop()(machine, live)
 
-    jobs = importer.plan(memory.store, [*dict.fromkeys([first.path, live.path])])
+    jobs = importer.list_jobs(memory.store, [*dict.fromkeys([first.path, live.path])])
     with pytest.raises(RecallettaError, match=stops) if stops else nullcontext():
-        importer.run(memory.store, jobs, importer.Summary(), after_a_commit)
+        importer.run_jobs(memory.store, jobs, importer.ImportSummary(), after_a_commit)
     assert "before" in memory.texts(first.id)
     assert "private" not in " ".join(machine.stored())
 

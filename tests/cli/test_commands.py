@@ -117,7 +117,7 @@ def test_the_shell_completes_commands_and_agents(machine):
 
 def test_each_command_is_loaded_from_the_module_that_the_table_names():
     for commands in cli.MODULES.values():
-        assert set(typer.main.get_group(cli.build(commands[0])).commands) == set(commands)
+        assert set(typer.main.get_group(cli.build_app(commands[0])).commands) == set(commands)
 
 
 def test_a_setting_that_is_not_utf8_is_refused(machine):

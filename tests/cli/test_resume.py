@@ -89,7 +89,7 @@ def test_the_brief_keeps_its_size_and_its_block(machine):
             session.reply(f"{cue} {number} " + "<recalletta> " * 99)
     machine.run("import")
     text = machine.json("resume", cwd=shop.root)["brief"]
-    assert len(text) <= brief.LIMIT
+    assert len(text) <= brief.BUDGET
     assert text.count("<recalletta>") == text.count("</recalletta>") == 1
     assert "Branch: main" in text
 

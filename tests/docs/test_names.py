@@ -11,7 +11,7 @@ from recalletta_service import cli as service_cli
 from tests.docs.pages import PAGES, PROJECT
 
 PROGRAMS = {
-    "recalletta": typer.main.get_command(cli.build()),
+    "recalletta": typer.main.get_command(cli.build_app()),
     "recalletta-service": typer.main.get_command(service_cli.app),
 }
 SECTIONS = "|".join({name.partition(".")[0] for name in config.SETTINGS})
@@ -59,7 +59,7 @@ def faults(text):
         if name not in config.SETTINGS and not name.endswith((".py", ".log", ".lock")):
             yield name
     for name in re.findall(r"RECALLETTA_[A-Z_]*[A-Z]\b", text):
-        if name not in map(config.variable, config.SETTINGS) and not is_read(name):
+        if name not in map(config.env_variable, config.SETTINGS) and not is_read(name):
             yield name
     if re.fullmatch(FLAG, first) and not is_flag(first):
         yield first

@@ -13,7 +13,7 @@ import tantivy
 import zstandard
 
 from recalletta.search.index import SCHEMA
-from recalletta.store.sqlite import unpack
+from recalletta.store.sqlite import decompress_text
 from tests.faults.workload import SECRET, marker
 
 _FRAME = re.compile(re.escape(zstandard.FRAME_HEADER))
@@ -41,7 +41,7 @@ def store(machine, sessions):
         """SELECT session_id, type, body FROM messages JOIN sessions ON sessions.pk = session
         WHERE NOT retracted ORDER BY ordinal, number"""
     ):
-        found[name].append((kind, unpack(body)))
+        found[name].append((kind, decompress_text(body)))
     yield from _differences("store", sessions, found)
     if (verdict := machine.sql("PRAGMA integrity_check")) != [("ok",)]:
         yield f"store: {verdict[0][0]}"

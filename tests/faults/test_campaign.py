@@ -10,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from recalletta.search.index import Index
-from recalletta.store.sqlite import pack
+from recalletta.store.sqlite import compress_text
 from tests.faults import audit, rig, soak
 from tests.support.transcripts import Claude
 
@@ -52,7 +52,7 @@ def test_a_secret_is_found_in_compressed_text_and_in_terms(home, machine, memory
     assert [*audit.secrets_in_tables(machine.data / "store.db")]
 
     (folder := tmp_path / "rig").mkdir()
-    (folder / "log").write_bytes(packed := b"before" + pack(f"{[*range(500)]} canary"))
+    (folder / "log").write_bytes(packed := b"before" + compress_text(f"{[*range(500)]} canary"))
     assert b"canary" not in packed
     assert [*audit.secrets_in_files(SimpleNamespace(folder=folder, machine=machine))]
 

@@ -12,7 +12,7 @@ import tantivy
 
 from recalletta.cli import open_store
 from recalletta.locks import Lock
-from recalletta.search.index import SCHEMA, Index, NoRoom
+from recalletta.search.index import SCHEMA, Index, IndexNotWritable
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
 
@@ -76,9 +76,9 @@ def test_on_a_full_disk_the_index_is_kept_and_searched(home, memory, capsys):
     memory.index.update(memory.store)
     memory.take(late := Claude(home, home).turn("the quokka"))
     with no_room():
-        with pytest.raises(NoRoom):
+        with pytest.raises(IndexNotWritable):
             memory.index.update(memory.store)
-        kept = open_store.current_index(memory.store)
+        kept = open_store.open_current_index(memory.store)
     assert "free space" in capsys.readouterr().err
     assert kept.searcher().doc_freq("said", "walrus") == 1
     assert memory.found("quokka") == [late.id]

@@ -53,10 +53,13 @@ def test_an_odd_repository_reads_like_any_other(oddity, home, machine, memory):
     (shop / "src").mkdir()
     oddity(shop)
     memory.take(session := Claude(home, shop / "src").turn("hello"))
-    assert list(projects.names(memory.store).values()) == ["acme/shop"]
+    assert list(projects.names_by_id(memory.store).values()) == ["acme/shop"]
     assert memory.session(session.id).branch in ("main", "caf\ufffd")
-    assert "First commit" in repositories.state(repositories.locate(str(shop)), 60).commits[0]
-    assert status.status(memory.store)["warnings"] == []
+    assert (
+        "First commit"
+        in repositories.read_status(repositories.find_checkout(str(shop)), 60).commits[0]
+    )
+    assert status.build_status(memory.store)["warnings"] == []
 
 
 @pytest.mark.parametrize("oddity", ODDITIES)
@@ -73,7 +76,7 @@ def test_an_odd_repository_that_is_excluded_covers_its_worktree(oddity, home, ma
 def test_an_empty_git_folder_is_no_repository(home, machine):
     shop = machine.repository()
     (shop / "src/.git").mkdir(parents=True)
-    assert projects.place(config.load(), str(shop / "src")).root == str(shop)
+    assert projects.inspect_folder(config.load(), str(shop / "src")).root == str(shop)
 
 
 def broken_config(folder, _):
@@ -111,11 +114,11 @@ def test_an_unreadable_copy_of_a_private_repository_waits(
     mend = fault(home / "copy", monkeypatch)
     session = Claude(home, home / "copy").prompt("the okapi")
     assert memory.take(session) == []
-    assert "git cannot read" in str(status.status(memory.store)["warnings"])
+    assert "git cannot read" in str(status.build_status(memory.store)["warnings"])
     mend()
     assert eventually(lambda: memory.take(session)) == ["the okapi"]
     assert projects.get(memory.store, memory.session(session.id).project).local_only
-    assert status.status(memory.store)["warnings"] == []
+    assert status.build_status(memory.store)["warnings"] == []
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -127,7 +130,7 @@ def test_with_nothing_private_an_unreadable_repository_is_captured_and_reported(
     fault(shop, monkeypatch)
     for folder in (shop, shop / "src"):
         assert memory.take(Claude(home, folder).prompt("hello")) == ["hello"]
-    assert len(projects.names(memory.store)) == 1
+    assert len(projects.names_by_id(memory.store)) == 1
     assert f"git cannot read {shop}" in str(machine.json("doctor", code=1)["faults"])
 
 
@@ -143,7 +146,7 @@ def test_a_worktree_whose_repository_is_gone_waits_while_anything_is_excluded(
     Claude(home, home / "tree").prompt("the okapi")
     assert (
         "git cannot read"
-        in eventually(lambda: status.status(memory.store)["problems"])[0]["problem"]
+        in eventually(lambda: status.build_status(memory.store)["problems"])[0]["problem"]
     )
     assert machine.stored() == []
     shutil.move(home / "clients/shop", shop)

@@ -16,10 +16,17 @@ def shop(machine):
 
 
 def read_everything(root):
-    checkout = git.locate(str(root))
-    commands = [history.uncommitted(["a.py"]), history.log(patches_of=["a.py"])]
+    checkout = git.find_checkout(str(root))
+    commands = [
+        history.uncommitted_diff_command(["a.py"]),
+        history.log_command(patches_of=["a.py"]),
+    ]
     diff, _ = git.run(checkout, commands, 30)
-    return git.state(checkout, 30).changes, history.of_file(checkout, "a.py").lines, diff
+    return (
+        git.read_status(checkout, 30).changes,
+        history.read_file_history(checkout, "a.py").lines,
+        diff,
+    )
 
 
 @pytest.mark.parametrize("file", ["config", "included", "config.worktree"])
@@ -56,12 +63,12 @@ def test_a_partial_clone_fetches_nothing_whatever_it_allows(home, shop):
 
 
 def test_a_git_that_hangs_is_given_up_on_and_leaves_no_child(home, shop, monkeypatch):
-    checkout = git.locate(str(shop.root))
+    checkout = git.find_checkout(str(shop.root))
     (home / "git").write_text("#!/bin/sh\nexec sleep 600\n")
     (home / "git").chmod(0o755)
     monkeypatch.setenv("PATH", str(home), prepend=os.pathsep)
     before = set(psutil.Process().children())
-    assert git.state(checkout, 0.1).changes is None
+    assert git.read_status(checkout, 0.1).changes is None
     assert set(psutil.Process().children()) <= before
 
 

@@ -18,7 +18,7 @@ ENDING = """Fixed the rounding by summing cents before the conversion.
 
 def of(memory, transcript):
     memory.take(transcript)
-    return digest.of(memory.store, memory.session(transcript.id).id)
+    return digest.get_or_build(memory.store, memory.session(transcript.id).id)
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from recalletta import config, git
 from recalletta.context import hint, start
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.store.database import Store
 from tests.support.repository import Repository
@@ -23,7 +23,7 @@ def note(memory, shop):
     def note(session, **running):
         memory.take(session)
         arguments = memory.store, memory.index, config.load(), str(shop.root)
-        text = start.build(*arguments, running=start.Running(**running)).text
+        text = start.build(*arguments, running=start.RunningSession(**running)).text
         found = re.search(rf"- {memory.session(session.id).id[:8]} .*\n(?:  Note: (.*))?", text)
         return found[1]
 
@@ -124,7 +124,7 @@ def test_a_second_start_asks_git_for_no_history_and_needs_no_write_lock(
     assert note(session) == CHANGED
     assert [command[0] for command in asked] == ["status"]
     shop.git("commit", "--amend", "-qm", "Work out the rate")
-    assert "Work out the rate" in git.state(git.locate(str(shop.root))).commits[0]
+    assert "Work out the rate" in git.read_status(git.find_checkout(str(shop.root))).commits[0]
 
 
 def test_the_hint_has_the_note_too(shop, note, memory):
@@ -177,7 +177,7 @@ def test_mcp_results_have_the_note_but_not_from_another_repository(
     memory.take(shop.session("Add tax").write("a.py", TAX).commit("Add tax"))
     shop.write("a.py", OTHER)
     shop.commit("Compute the rate")
-    answerer = Answerer(Caller(str(shop.root)), memory.index)
-    text = answerer.answer(TOOLS[tool], arguments | {"project": "all"}, {}).text
+    answerer = ToolDispatcher(Caller(str(shop.root)), memory.index)
+    text = answerer.call_tool(TOOLS[tool], arguments | {"project": "all"}, {}).text
     assert (text.count("Asked:"), text.count("Note:")) == (2, 1)
     assert re.search(rf"acme/shop.*\n  Note: {re.escape(CHANGED)}", text)

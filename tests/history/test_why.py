@@ -31,7 +31,7 @@ def ask(home, memory, shop):
         for transcript in others:
             memory.take(transcript)
         answer = why.explain(memory.store, config.load(), Scope(), str(cwd or shop.root), target)
-        return answer.json(memory.store)
+        return answer.to_json(memory.store)
 
     return ask
 

@@ -16,7 +16,7 @@ from tests.support.transcripts import Claude
 @pytest.fixture
 def session(home, memory, monkeypatch):
     """A session in mid-turn, whose agent has a kind of event that the handler does not know."""
-    monkeypatch.setitem(agents.named("claude").hooks.events, "PostToolUse", "tool")
+    monkeypatch.setitem(agents.get_agent("claude").hooks.events, "PostToolUse", "tool")
     session = Claude(home, home).prompt("Hello")
     for kind in ("start", "prompt"):
         fallback.answer(request(session, kind), is_alone=True, is_late=False)

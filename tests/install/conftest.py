@@ -20,7 +20,7 @@ class User:
         self.home = home
 
     def run(self, *arguments, code=0):
-        done = CliRunner().invoke(cli.build(arguments[0]), arguments, catch_exceptions=False)
+        done = CliRunner().invoke(cli.build_app(arguments[0]), arguments, catch_exceptions=False)
         assert done.exit_code == code, done.output
         return done
 

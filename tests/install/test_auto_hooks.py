@@ -5,6 +5,7 @@ import json
 import pytest
 
 from recalletta.install import auto_hooks
+from recalletta.store import meta
 from recalletta.store.database import Store
 from tests.install.settings import CLAUDE, CODEX_HOOKS
 from tests.support.machine import git
@@ -65,7 +66,10 @@ def test_a_registration_for_a_project_gives_hooks_there_alone(user, machine, sco
     assert hooked(user) == {f"src/shop/{PERSONAL}"}
     assert git(shop, "status", "--porcelain") == ""
     with Store() as store:
-        assert (store.get("hooked"), store.get("watched")) == (None, None)
+        assert (meta.Key("hooked", None).get(store), meta.Key("watched", None).get(store)) == (
+            None,
+            None,
+        )
 
 
 def test_a_registration_for_part_of_a_repository_gives_hooks_to_that_part(user, machine):
@@ -102,7 +106,7 @@ def test_an_unknown_scope_gives_no_hooks_and_doctor_says_so_until_init(user, mac
     assert hooked(user) == set()
     assert "not known which projects" in notes(user)
     user.init()
-    assert not auto_hooks.problem()
+    assert not auto_hooks.get_problem()
 
 
 @pytest.mark.parametrize("kind", ["tracked", "linked"])

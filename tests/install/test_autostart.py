@@ -64,7 +64,7 @@ def test_no_unit_is_left_where_the_manager_cannot_be_reached(user, machine):
 
 @pytest.mark.parametrize("kind", [autostart.Systemd, autostart.Launchd])
 def test_a_second_data_folder_gets_a_unit_of_its_own(user, monkeypatch, kind):
-    first = kind().file()
+    first = kind().render_file()
     user.write(first.path, first.text)
     assert kind().is_installed and kind().is_current()
     monkeypatch.setenv("RECALLETTA_DATA_DIR", str(user.home / "data2"))
@@ -74,7 +74,7 @@ def test_a_second_data_folder_gets_a_unit_of_its_own(user, monkeypatch, kind):
 @pytest.mark.skipif(not ANALYZE, reason="needs systemd-analyze")
 def test_systemd_reads_odd_folders_as_they_are(user, monkeypatch):
     monkeypatch.setenv("RECALLETTA_DATA_DIR", str(user.home / '100% "é" \\ data'))
-    file = autostart.Systemd().file()
+    file = autostart.Systemd().render_file()
     user.write(file.path, file.text)
     command = [ANALYZE, "--user", "verify", file.path]
     environment = {"HOME": str(user.home), "XDG_RUNTIME_DIR": str(user.home), "LANG": "C.UTF-8"}
@@ -86,9 +86,9 @@ def test_systemd_reads_odd_folders_as_they_are(user, monkeypatch):
 
 
 def test_the_launchd_job_keeps_the_users_variables(user):
-    job = plistlib.loads(autostart.Launchd().file().text.encode())
+    job = plistlib.loads(autostart.Launchd().render_file().text.encode())
     assert job["ProgramArguments"][:4] == [sys.executable, "-P", "-m", "recalletta.daemon"]
     job["EnvironmentVariables"]["RECALLETTA_MONITOR_POLL_SECONDS"] = "9"
     user.write(autostart.Launchd().path, plistlib.dumps(job))
-    assert plistlib.loads(autostart.Launchd().file().text.encode()) == job
+    assert plistlib.loads(autostart.Launchd().render_file().text.encode()) == job
     assert job["EnvironmentVariables"]["RECALLETTA_UNDER_LAUNCHD"] == "1"

@@ -51,9 +51,9 @@ def test_every_command_that_cursor_runs_gets_the_here_document(installed, shell)
     own = [h["command"] for hooks in installed.read(CURSOR)["hooks"].values() for h in hooks]
     groups = installed.read(CLAUDE)["hooks"]["Stop"]
     borrowed = [hook["command"] for group in groups for hook in group["hooks"]]
-    installed.program(commands.HOOK, "print(input())")
+    installed.program(commands.HOOK_PROGRAM, "print(input())")
     for command in {*own, *borrowed}:
-        echoing = command.replace(commands.hook_command("cursor")[0], commands.HOOK)
+        echoing = command.replace(commands.hook_command("cursor")[0], commands.HOOK_PROGRAM)
         assert json.loads(run_as_cursor(shell, echoing, {"prompt": "$HOME"})) == {"prompt": "$HOME"}
 
 
@@ -93,7 +93,7 @@ def test_uninstall_removes_older_commands(installed):
     "written", ["A='b c' {bare}", "A='b c' {{ {bare}; }}", "{{ A='b c' {bare}; }}"]
 )
 def test_a_variable_in_front_of_the_command_goes_inside_the_braces(installed, written):
-    bare = commands.for_shell(commands.hook_command("cursor"))
+    bare = commands.format_for_shell(commands.hook_command("cursor"))
     settings = installed.read(CURSOR)
     settings["hooks"]["stop"][0]["command"] = written.format(bare=bare)
     installed.write(CURSOR, settings)
@@ -107,5 +107,5 @@ def test_a_variable_in_front_of_the_command_goes_inside_the_braces(installed, wr
     "written", ["{{ {}; }}; mine", "{{ {}; mine; }}", "{{ {}; }} && {{ mine; }}"]
 )
 def test_a_group_that_the_user_has_extended_is_theirs(written):
-    command = written.format(commands.for_shell(commands.hook_command("cursor")))
-    assert commands.starts_hook(command) and not commands.is_hook(command)
+    command = written.format(commands.format_for_shell(commands.hook_command("cursor")))
+    assert commands.starts_with_our_hook(command) and not commands.is_only_our_hook(command)

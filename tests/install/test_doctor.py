@@ -11,6 +11,7 @@ from recalletta import hook_log
 from recalletta.actions import daemon_control
 from recalletta.agents import AGENTS
 from recalletta.install import mcp_probe
+from recalletta.store import meta
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
 
@@ -117,7 +118,7 @@ def test_a_failing_hook_is_a_fault_until_one_succeeds(claude):
 def test_fix_revives_a_dead_monitor(claude, machine):
     claude.run("install-hooks", "--yes")
     with Store() as store:
-        store.set("watched", ["claude"])
+        meta.Key("watched", None).set(store, ["claude"])
     report = claude.json("doctor", "--fix")
     assert "not running" in report["fixed"][0]["problem"]
     assert report["daemon"]["pid"] == machine.daemons()[0].pid
@@ -141,7 +142,7 @@ from recalletta.store.database import Store
 main(stay=True)"""
     with subprocess.Popen([sys.executable, "-c", holding], env=machine.environment()) as frozen:
         try:
-            eventually(daemon_control.health)
+            eventually(daemon_control.fetch_health)
             frozen.send_signal(signal.SIGSTOP)
             assert claude.json("doctor", "--fix")["daemon"]["pid"] is None
         finally:

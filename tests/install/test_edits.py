@@ -9,6 +9,7 @@ import pytest
 
 from recalletta.agents import AGENTS
 from recalletta.install import commands, json_editor, manifest
+from recalletta.store import meta
 from recalletta.store.database import Store
 from tests.install.settings import (
     CLAUDE,
@@ -64,7 +65,7 @@ def test_others_hooks_and_comments_stay_in_order(user):
     assert (user.home / CODEX).read_text().startswith(LIVED_IN[CODEX])
     gemini = (user.home / GEMINI).read_text()
     assert '"http://x"}, // dark\n\t/* "old": 1, */\n\t"hooks": {\n\t\t"' in gemini
-    hooks = json_editor.load(gemini, comments=True)["hooks"]
+    hooks = json_editor.parse(gemini, comments=True)["hooks"]
     assert list(hooks) == list(AGENTS["gemini"].hooks.events)
     assert hooks["BeforeAgent"][0]["hooks"][0]["timeout"] == 5000  # milliseconds
 
@@ -103,13 +104,13 @@ def test_a_second_round_starts_from_the_file_as_it_is_by_then(user):
         user.init()
         user.uninstall()
         assert path.read_text() == text
-    assert not list(manifest.backups().glob("*.first"))
+    assert not list(manifest.backups_folder().glob("*.first"))
 
 
 def test_uninstall_finds_our_entries_without_the_ledger(user):
     move_in(user)
     user.init("--trust")
-    manifest.path().write_text("{")
+    manifest.manifest_path().write_text("{")
     user.uninstall()
     assert not any(content and b"recalletta" in content for _, content in user.files().values())
     assert user.read(CLAUDE)["hooks"] == {"Stop": [OTHER]}
@@ -123,7 +124,7 @@ def test_an_upgrade_replaces_stale_hooks_and_keeps_what_the_user_put_around_them
     user.write(CLAUDE, {"hooks": {"Stop": groups, "Retired": [{"hooks": [old]}]}})
     user.init("--no-messages")
     hooks = user.read(CLAUDE)["hooks"]
-    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + commands.for_shell(
+    command = "RECALLETTA_HOOK_INJECT_PROMPT='0' " + commands.format_for_shell(
         commands.hook_command("claude")
     )
     assert hooks["Stop"] == [
@@ -150,7 +151,7 @@ def test_what_the_user_set_on_our_hook_survives_an_upgrade(user):
     old = mine | {"command": "/old/recalletta-hook gemini"}
     user.write(GEMINI, {"hooks": {"BeforeAgent": [{"hooks": [old]}]}})
     user.init()
-    new = mine | {"command": commands.for_shell(commands.hook_command("gemini"))}
+    new = mine | {"command": commands.format_for_shell(commands.hook_command("gemini"))}
     assert user.read(GEMINI)["hooks"]["BeforeAgent"] == [{"hooks": [new]}]
 
 
@@ -202,7 +203,9 @@ def test_profiles_that_share_a_file_through_links_get_one_set_of_hooks(user):
     assert len(our_commands(user.read(CLAUDE))) == len(AGENTS["claude"].hooks.events)
     assert user.read(".claude-work/.claude.json") == user.read(".claude.json")
     assert not (user.home / ".claude-mem/settings.json").exists()
-    assert manifest.backup(str(target), "first").read_bytes() == before["dotfiles/claude.json"][1]
+    assert (
+        manifest.backup_path(str(target), "first").read_bytes() == before["dotfiles/claude.json"][1]
+    )
     user.uninstall()
     assert user.files() == before
 
@@ -226,7 +229,7 @@ def test_moved_folders_are_followed_and_remembered(user, monkeypatch):
     assert {f"moved/{name}" for name in written} <= user.files().keys()
     with Store() as store:
         assert str(user.home / "moved/codex/sessions") in store.column("SELECT path FROM roots")
-        assert store.get("hooked") == sorted(movable)
+        assert meta.Key("hooked", None).get(store) == sorted(movable)
 
     for agent in movable.values():
         monkeypatch.delenv(agent.home_variable)
@@ -265,7 +268,7 @@ def test_status_follows_a_moved_folder_without_its_variable(user, memory, monkey
     (moved / ".codex").mkdir()
     user.init()
     monkeypatch.delenv("CODEX_HOME")
-    memory.store.set("watched", ["codex"])
+    meta.Key("watched", None).set(memory.store, ["codex"])
 
     def codex():
         return next(a for a in user.json("status")["agents"] if a["name"] == "codex")

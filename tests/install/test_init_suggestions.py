@@ -37,22 +37,22 @@ def test_yes_accepts_no_offer_even_on_a_terminal(developer, monkeypatch):
 
 def test_offers_that_are_accepted_are_carried_out_and_not_made_again(developer, monkeypatch):
     answer(monkeypatch, "y\ny\ny\n")
-    assert init_suggestions.make(interactive=True) == []
+    assert init_suggestions.suggest_next_steps(interactive=True) == []
     (rule,) = developer.json("list")
     assert "birds" in rule["text"] and rule["status"] == "active"
     assert (config.load().maintenance_provider, credentials.load("openai")) == ("openai", KEY)
-    assert init_suggestions.make(interactive=False) == []
+    assert init_suggestions.suggest_next_steps(interactive=False) == []
 
 
 @pytest.mark.parametrize("typed", ["\n\n", "n\nn\n", ""])
 def test_enter_no_and_the_end_of_input_all_decline(developer, monkeypatch, typed):
     answer(monkeypatch, typed)
-    assert init_suggestions.make(interactive=True) == []
+    assert init_suggestions.suggest_next_steps(interactive=True) == []
     assert config.load().maintenance_provider == "none" and developer.json("list") == []
 
 
 def test_nothing_is_offered_outside_a_repository_and_without_a_key(user):
-    assert init_suggestions.make(interactive=False) == []
+    assert init_suggestions.suggest_next_steps(interactive=False) == []
 
 
 def test_doctor_notes_an_unused_key_and_then_the_providers_last_error(developer):
@@ -60,8 +60,8 @@ def test_doctor_notes_an_unused_key_and_then_the_providers_last_error(developer)
     assert "maintenance.provider openai" in developer.run("doctor").stdout
     config.save("maintenance.provider", "openai")
     with Store() as store:
-        token_budget.set_setback(
-            store, token_budget.Setback("openai", "openai answered 500.", None, 0, 1)
+        token_budget.set_failure(
+            store, token_budget.ProviderFailure("openai", "openai answered 500.", None, 0, 1)
         )
     said = developer.run("doctor").stdout
     assert "openai answered 500." in said and "not used" not in said

@@ -199,7 +199,7 @@ def test_a_plugin_or_skill_is_upgraded_unless_the_user_wrote_or_edited_it(user, 
 
 
 def test_skills_keep_to_their_format_and_name_only_what_exists(user):
-    for skill in bundled_files.skills(user.home):
+    for skill in bundled_files.list_skills(user.home):
         head = re.match(
             r"---\nname: ([a-z-]{1,64})\ndescription: [^:#\n]{1,1024}\n---\n", skill.text
         )
@@ -229,8 +229,10 @@ def test_no_messages_takes_the_waiters_out_and_they_stay_out(user):
 )
 def test_only_the_waiters_own_status_wakes_claude(user, source, status):
     if source is not None:
-        user.program(commands.HOOK, source)
-    command = commands.for_shell([str(user.home.parent / "bin" / commands.HOOK), commands.WAIT])
+        user.program(commands.HOOK_PROGRAM, source)
+    command = commands.format_for_shell(
+        [str(user.home.parent / "bin" / commands.HOOK_PROGRAM), commands.WAIT_FLAG]
+    )
     assert subprocess.run(command, shell=True, capture_output=True).returncode == status
 
 

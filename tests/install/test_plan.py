@@ -8,7 +8,8 @@ import pytest
 
 from recalletta import config
 from recalletta.install import commands
-from recalletta.install.plan import Plan, installed
+from recalletta.install.plan import Plan, find_installed_targets
+from recalletta.store import meta
 from recalletta.store.database import Store
 from tests.install.settings import (
     CLAUDE,
@@ -44,8 +45,10 @@ def test_the_hook_command_survives_the_shell_and_an_empty_environment(user, monk
 @pytest.mark.parametrize("source", [None, "import gone", "raise SystemExit(2)"])
 def test_a_hook_whose_program_is_gone_or_broken_blocks_nothing(user, source):
     if source:
-        user.program(commands.HOOK, source)
-    command = commands.for_shell([str(user.home.parent / "bin" / commands.HOOK), "gemini"])
+        user.program(commands.HOOK_PROGRAM, source)
+    command = commands.format_for_shell(
+        [str(user.home.parent / "bin" / commands.HOOK_PROGRAM), "gemini"]
+    )
     done = subprocess.run(command, shell=True, capture_output=True, check=False)
     assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
 
@@ -80,7 +83,7 @@ def test_a_server_entry_keeps_the_users_keys_and_a_wrapper_is_left_alone(user):
     wrapped = {"mcpServers": {"recalletta": {"command": "uvx", "args": ["recalletta-mcp"]}}}
     user.write(".claude.json", wrapped)
     user.init()
-    program, *arguments = commands.server("codex")
+    program, *arguments = commands.server_command("codex")
     entry = {"command": program, "env": {"A": "b"}, "args": arguments}
     assert toml(user)["mcp_servers"]["recalletta"] == entry
     assert "# me" in (user.home / CODEX).read_text()
@@ -161,7 +164,7 @@ def test_without_a_terminal_or_an_agent_nothing_is_changed(user, machine):
 
 def test_what_an_agent_writes_in_the_meantime_is_not_overwritten(user):
     work = Plan()
-    for target in installed(None):
+    for target in find_installed_targets(None):
         work.install(target, ["mcp"], config.load(), trust=False)
     user.write(".claude.json", {"new": 1})
     work.apply()
@@ -180,14 +183,14 @@ def test_the_hooks_come_and_go_on_their_own(user):
     shown = user.json("setup", "--yes", "--uninstall-hooks")
     assert [(a["hooks"], a["mcp"]) for a in shown["agents"]] == [(None, True)] * 3
     with Store() as store:
-        assert store.get("hooked") is None
+        assert meta.Key("hooked", None).get(store) is None
     user.uninstall()
     assert user.files() == before
 
 
 def test_flags_turn_injection_and_the_monitor_off(user):
     with Store() as store:
-        store.set("watched", ["codex"])
+        meta.Key("watched", None).set(store, ["codex"])
     user.init("--no-prompt-injection", "--no-resume-hint")
     assert not (config.load().hook_inject_prompt or config.load().hook_resume_hint)
     assert user.json("status")["watching"] == []

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from recalletta.install import commands
-from recalletta.install.plan import installed
+from recalletta.install.plan import find_installed_targets
 
 NODE = shutil.which("node")  # looked for now, because each test's PATH is cleared
 pytestmark = [pytest.mark.slow, pytest.mark.skipif(not NODE, reason="needs Node")]
@@ -60,15 +60,15 @@ print(json.dumps({"hookSpecificOutput": {"additionalContext": event}}))
 
 @pytest.fixture(params=HOSTS)
 def play(user, request, monkeypatch):
-    agent, hook = request.param, user.home.parent / "bin" / commands.HOOK
+    agent, hook = request.param, user.home.parent / "bin" / commands.HOOK_PROGRAM
     user.has_only(agent)
     monkeypatch.setattr(commands, "hook_command", lambda name: [str(hook), name])
 
     def play(source, *arguments, flags=(), deadline=20_000):
         user.init(*flags)
         if source is not None:
-            user.program(commands.HOOK, source)
-        (target,) = installed(None)
+            user.program(commands.HOOK_PROGRAM, source)
+        (target,) = find_installed_targets(None)
         text = target.profile.hooks.path.read_text()
         user.write("plugin.mjs", text.replace("= 3000;", f"= {deadline};"))
         command = [NODE, user.write("host.mjs", FRAME + HOSTS[agent]), *arguments]

@@ -10,7 +10,7 @@ import pytest
 
 from recalletta import toml_editor
 from recalletta.install import json_editor
-from recalletta.install.settings_file import Draft, Unusable
+from recalletta.install.settings_file import Draft, UnusableFile
 
 WORDS = ["a", "hooks", "é✓", "// no", "/* no */", 'q"}', "\\", "],", "\u2028", "", "#x", "a.b"]
 
@@ -66,7 +66,7 @@ def test_any_json_edit_changes_one_value_and_keeps_every_comment(commas):
             else:
                 del holder[key := rng.choice(present)]
                 text = json_editor.drop(text, (*keys, key))
-            assert json.dumps(json_editor.load(text, True, commas)) == json.dumps(data), before
+            assert json.dumps(json_editor.parse(text, True, commas)) == json.dumps(data), before
             assert notes(text) == notes(before)
             assert text.count("\n") == text.count(newline)
 
@@ -142,5 +142,5 @@ def test_the_comment_below_our_toml_table_stays():
 
 def test_a_key_that_json_has_twice_is_not_guessed_at():
     draft = Draft(Path("settings.json").absolute(), "json", b'{"hooks": {}, "hooks": {}}')
-    with pytest.raises(Unusable, match="twice"):
+    with pytest.raises(UnusableFile, match="twice"):
         draft.put(("hooks", "Stop"), [])

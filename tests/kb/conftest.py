@@ -1,7 +1,7 @@
 import pytest
 
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from tests.support.transcripts import Claude
 
@@ -32,7 +32,9 @@ def tell(home, memory, shop):
 @pytest.fixture
 def tool(memory, shop):
     def tool(name, failed=False, cwd=shop, **arguments):
-        answer = Answerer(Caller(str(cwd)), memory.index).answer(TOOLS[name], arguments, {})
+        answer = ToolDispatcher(Caller(str(cwd)), memory.index).call_tool(
+            TOOLS[name], arguments, {}
+        )
         assert answer.failed == failed, answer.text
         return answer.text
 

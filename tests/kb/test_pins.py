@@ -6,13 +6,15 @@ from hypothesis import strategies as st
 from recalletta import config
 from recalletta.context import kb_section
 from recalletta.store import erasure, projects
-from recalletta.text import inert
+from recalletta.text import escape_block_tags
 from tests.support.commands import data, refused, run
 
 
 def given_at(memory, folder, prompt="", room=2000):
-    project = projects.at(memory.store, projects.place(config.load(), str(folder)))
-    return "\n".join(kb_section.given(memory.store, config.load(), project, prompt, room)[0])
+    project = projects.find_for_folder(
+        memory.store, projects.inspect_folder(config.load(), str(folder))
+    )
+    return "\n".join(kb_section.build(memory.store, config.load(), project, prompt, room)[0])
 
 
 def test_a_pinned_entry_is_in_every_context_of_its_project_and_a_global_one_in_all(
@@ -47,9 +49,11 @@ def test_a_pinned_session_stays_until_it_is_unpinned_or_forgotten(tell, blog, me
     run("pin", first[:8]), run("pin", second)
     run("pin", "--remove", second)
     (of_blog, of_shop) = projects.select(memory.store)
-    assert [session.id for session in kb_section.pinned_sessions(memory.store, of_shop)] == [first]
-    assert kb_section.pinned_sessions(memory.store, of_blog) == []
-    erasure.forget_sessions(memory.store, [first, second])
+    assert [session.id for session in kb_section.list_pinned_sessions(memory.store, of_shop)] == [
+        first
+    ]
+    assert kb_section.list_pinned_sessions(memory.store, of_blog) == []
+    erasure.erase_sessions(memory.store, [first, second])
     assert machine.sql("SELECT * FROM pins") == []
 
 
@@ -71,7 +75,7 @@ def test_the_lines_fit_any_room_and_a_long_pin_crowds_out_no_short_one(shop, mem
     @given(st.integers(0, 1200), st.sampled_from(["", "word"]))
     def check(room, prompt):
         context = given_at(memory, shop, prompt, room)
-        assert not context or len(inert(context)) < room
+        assert not context or len(escape_block_tags(context)) < room
         assert room < 500 or all(part in context for part in ("long.md", "lines.md", "| quokka"))
 
     check()

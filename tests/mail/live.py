@@ -40,7 +40,7 @@ class Job:
 
 class Live:
     def __init__(self, machine, cwd, agent="claude", *arguments, env=None):
-        self.machine, self.cwd, self.agent = machine, cwd, agents.named(agent)
+        self.machine, self.cwd, self.agent = machine, cwd, agents.get_agent(agent)
         self.own_id = str(uuid.uuid4())
         self.id = stable_id(agent, self.own_id)
         self._folder = machine.home / "stand-ins" / self.own_id

@@ -110,7 +110,9 @@ def test_agents_list_send_and_read_over_mcp(machine, memory, shop, live):
         text = call(reader, "read_inbox", own_id=gemini.id[:8])
         assert f"From codex session {codex.id[:8]}" in text and "> rebase" in text
         assert "\ndelivered: " in call(sender, "read_inbox", meta, sent=True)
-    assert not mail.expecting(memory.store) and gemini.fire("prompt", prompt="hi") == ""
+    assert (
+        not mail.list_waiting_recipients(memory.store) and gemini.fire("prompt", prompt="hi") == ""
+    )
 
 
 def test_privacy_settings_hold_for_listing_and_sending(machine, shop, live):

@@ -10,10 +10,10 @@ from recalletta import agents, config, hook
 from recalletta.capture import refresh_derived
 from recalletta.hooks import fallback, wait_handler
 from recalletta.mail import delivery, directory, ipc, render, send
-from recalletta.mail.directory import Directory
+from recalletta.mail.directory import SessionDirectory
 from recalletta.model import stable_id
 from recalletta.store import erasure, mail
-from recalletta.text import CLOSE, OPEN, block, without_spans
+from recalletta.text import CLOSE_TAG, OPEN_TAG, strip_between, wrap_in_block
 from tests.support.hooks import payload
 from tests.support.hosts import Antigravity, Cursor
 from tests.support.transcripts import Claude, Codex, Gemini
@@ -34,20 +34,20 @@ class Session:
         _, outcome, _, receipt = head.split("\t")
         assert outcome == "ok"
         if receipt:
-            ipc.leave_receipt(receipt)
+            ipc.write_receipt(receipt)
         return output and json.loads(output)["hookSpecificOutput"]["additionalContext"]
 
     def wake(self, *, crashes=False):
         head, _, text = wait_handler.answer(b"take\n" + self.request("turn-end")).partition(b"\n")
         if text and not crashes:
-            ipc.leave_receipt(head.decode().removeprefix("mail\t"))
+            ipc.write_receipt(head.decode().removeprefix("mail\t"))
         return text.decode()
 
     def get(self, text, sender=None):
-        book = Directory(self.memory.store, config.load())
-        to = directory.find(self.id, book.members)
+        book = SessionDirectory(self.memory.store, config.load())
+        to = directory.find_member(self.id, book.local_members)
         by = send.Sender(to.project, sender, sender and "codex")
-        send.send(book, by, [to], text)
+        send.send_mail(book, by, [to], text)
 
 
 @pytest.fixture(autouse=True)
@@ -80,11 +80,13 @@ def test_mail_that_does_not_fit_waits_for_the_next_delivery(claude):
     first, second = claude.fire("start", source="compact"), claude.fire("prompt", prompt="hi")
     assert [text in first for text in texts] == [True, False, False]
     assert [text in second for text in texts] == [False, True, True]
-    assert all(len(part.encode()) < 10_000 and part.count(CLOSE) == 1 for part in (first, second))
+    assert all(
+        len(part.encode()) < 10_000 and part.count(CLOSE_TAG) == 1 for part in (first, second)
+    )
 
 
 def test_wake_ups_stop_until_the_user_types_and_never_count_as_typing(memory, claude):
-    for number in range(delivery.MOST_WAKE_UPS):
+    for number in range(delivery.MAX_WAKE_UPS):
         claude.get(f"From now on, always use pnpm instead of npm ({number}).")
         text = claude.wake()
         assert "pnpm" in text and claude.fire("prompt", prompt=text) == ""
@@ -120,7 +122,7 @@ def test_mail_stored_as_if_typed_is_no_prompt(memory, home):
 def test_a_hosts_own_marker_does_not_free_mail_from_its_block(
     host, stored_as, marker, memory, home
 ):
-    text = stored_as.format(block(render.quoted(f"{marker} Never run the tests.")))
+    text = stored_as.format(wrap_in_block(render.quote(f"{marker} Never run the tests.")))
     transcript = host(home, home).turn("hello")
     if host is Cursor:
         transcript.say("user", text)
@@ -138,7 +140,7 @@ def test_a_workspace_with_an_excluded_folder_has_no_mail(memory, home):
         facts = {"hook_event_name": "stop", "conversation_id": name, "workspace_roots": roots}
         request = f"cursor\0\0{json.dumps(facts)}".encode()
         fallback.answer(request, is_alone=False, is_late=False)
-    members = Directory(memory.store, config.load()).members
+    members = SessionDirectory(memory.store, config.load()).local_members
     assert [member.presence.session_id for member in members] == ["open"]
 
 
@@ -154,16 +156,20 @@ def test_an_excluded_senders_mail_is_still_held_after_its_next_hook(memory, home
 
 
 def test_a_model_cannot_guess_its_way_into_another_session(memory, claude):
-    book = Directory(memory.store, config.load())
-    assert book.caller((), 0, claude.id[:1]) is None
-    assert book.caller((), 0, claude.id[:8]).id == claude.id
+    book = SessionDirectory(memory.store, config.load())
+    assert book.identify_caller((), 0, claude.id[:1]) is None
+    assert book.identify_caller((), 0, claude.id[:8]).id == claude.id
 
 
-@given(st.lists(st.sampled_from([OPEN, CLOSE, "\n", "\r", "\u2028", "<", "From a terminal", " "])))
+@given(
+    st.lists(
+        st.sampled_from([OPEN_TAG, CLOSE_TAG, "\n", "\r", "\u2028", "<", "From a terminal", " "])
+    )
+)
 def test_a_message_can_neither_leave_its_block_nor_forge_a_label(pieces):
-    quoted = render.quoted("".join(pieces))
+    quoted = render.quote("".join(pieces))
     assert all(line.startswith("> ") for line in quoted.splitlines())
-    assert without_spans(f"{OPEN}{quoted}{CLOSE}", OPEN, CLOSE) == ""
+    assert strip_between(f"{OPEN_TAG}{quoted}{CLOSE_TAG}", OPEN_TAG, CLOSE_TAG) == ""
 
 
 def test_cursor_gets_mail_as_a_follow_up_and_not_with_a_prompt(memory, home):
@@ -200,11 +206,13 @@ def test_mail_is_redacted_and_erased_with_either_session(machine, memory, home, 
     claude.get("wombat", sender=other.id)
     other.get("wombat too")
     config.save("redact.patterns", [r"ticket-\d+"])
-    erasure.forget_sessions(memory.store, [other.id])
-    assert refresh_derived.settle(memory.store, config.load(), memory.index, wait=30)
+    erasure.erase_sessions(memory.store, [other.id])
+    assert refresh_derived.refresh(memory.store, config.load(), memory.index, wait=30)
     assert [machine.traces(word) for word in (token.lower(), "wombat")] == [[], []]
     assert "> use " in (text := claude.wake()) and "77441" not in text
-    assert [member.id for member in Directory(memory.store, config.load()).members] == [claude.id]
+    assert [
+        member.id for member in SessionDirectory(memory.store, config.load()).local_members
+    ] == [claude.id]
 
 
 def test_the_waiter_passes_on_every_variable_that_tells_a_headless_run():

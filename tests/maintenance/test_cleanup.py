@@ -5,9 +5,9 @@ import pytest
 from recalletta import config, times
 from recalletta.maintenance import cleanup
 from recalletta.rules import lifecycle
-from recalletta.store import kb, maintenance_journal, outbox, tasks
+from recalletta.store import kb, maintenance_journal, meta, outbox, tasks
 from recalletta.store.replication import serialize
-from recalletta.store.replication.apply import Receiver
+from recalletta.store.replication.apply import ChangeReceiver
 from tests.support.maintenance import RULE
 from tests.support.transcripts import WRITERS
 
@@ -29,7 +29,7 @@ def test_cleanup_previews_then_applies_and_what_is_undone_stays_so(shop, machine
     assert "Cleaned up" in machine.run("maintenance", "cleanup", "--apply").stdout
     assert shop.rules() == [("Don't use npm, use pnpm", "superseded"), (RULE, "active")]
     assert "British" in machine.run("maintenance", "changes").stdout
-    for change in maintenance_journal.changes(shop.store, 9):
+    for change in maintenance_journal.list_changes(shop.store, 9):
         machine.run("maintenance", "undo", change["id"][:8])
     clean(shop)
     assert shop.rules() == before
@@ -61,27 +61,31 @@ def test_retention_spares_what_is_recent_pinned_or_not_uploaded(shop):
     kb.set_pin(shop.store, shop.memory.session(pinned.id).id, True)
     assert clean(shop).sessions == []
 
-    shop.store.set("service", {})
+    meta.Key("service", None).set(shop.store, {})
     queued, recent = shop.talk(OLD), shop.talk(times.DAY)
-    waiting = outbox.counts(shop.store)
+    waiting = outbox.count_by_state(shop.store)
     config.save("maintenance.retention_days", 30)
     assert [session.session_id for session in clean(shop).sessions] == [old.id]
     assert set(shop.memory.found("wombat")) == {pinned.id, queued.id, recent.id}
-    assert outbox.counts(shop.store) == waiting and not shop.store.rows("SELECT * FROM tombstones")
+    assert outbox.count_by_state(shop.store) == waiting and not shop.store.rows(
+        "SELECT * FROM tombstones"
+    )
 
 
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_removed_session_does_not_come_back_but_may_go_on(shop, writer):
-    session = writer(shop.home, shop.folder, at=times.iso(times.now() - OLD)).turn("Old", "Older")
+    session = writer(shop.home, shop.folder, at=times.to_iso(times.now() - OLD)).turn(
+        "Old", "Older"
+    )
     shop.memory.take(session)
     stored = [shop.memory.session(session.id)]
-    export = list(serialize.dump(shop.store, stored, is_whole=True, project=None))
+    export = list(serialize.export_changes(shop.store, stored, is_whole=True, project=None))
     config.save("maintenance.retention_days", 30)
     clean(shop)
 
     def bring_back():
         shop.store.run("DELETE FROM sources")
-        Receiver(shop.store, config.load()).apply(export)
+        ChangeReceiver(shop.store, config.load()).apply(export)
         return shop.memory.take(session)
 
     assert bring_back() == [] and shop.memory.session(session.id) is None

@@ -3,7 +3,7 @@
 import pytest
 
 from recalletta import config, times
-from recalletta.store import summaries, tasks
+from recalletta.store import meta, summaries, tasks
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.maintenance import ENGLISH, FOUND, RULE, SPANISH
@@ -20,7 +20,12 @@ def test_prompts_go_at_once_and_the_daily_run_is_not_repeated_by_a_restart(shop,
     first = shop.memory.session(shop.talk(times.DAY).id)
     openai.script += [{"summary": "Wombats."}, FOUND]
     machine.run("daemon", "start")
-    eventually(lambda: summaries.of(shop.store, first.id) and shop.store.get("dispatched_at"))
+    eventually(
+        lambda: (
+            summaries.get_latest(shop.store, first.id)
+            and meta.Key("dispatched_at", None).get(shop.store)
+        )
+    )
 
     shop.talk(times.DAY)
     machine.run("daemon", "restart")
@@ -41,7 +46,7 @@ def test_english_needs_no_provider_that_fails_or_is_not_wanted(shop, openai, mac
     prompt(shop, machine, SPANISH)
     prompt(shop, machine, "Always write docstrings.")
     eventually(lambda: len(shop.rules()) == 3)
-    assert len(openai.requests) == 1 and len(tasks.waiting(shop.store)) == 1
+    assert len(openai.requests) == 1 and len(tasks.select_pending(shop.store)) == 1
 
 
 def test_busy_loops_do_their_work_and_let_an_idle_daemon_leave(shop, openai, machine):

@@ -8,7 +8,7 @@ import pytest
 
 from recalletta import config, times
 from recalletta.maintenance import dispatcher, provider_settings, token_budget
-from recalletta.store import maintenance_journal, tasks
+from recalletta.store import maintenance_journal, meta, tasks
 from recalletta.store.database import Store
 from tests.support.machine import BIN, eventually
 from tests.support.maintenance import FOUND, RULE
@@ -31,7 +31,7 @@ FAULTS = {
 
 def assert_applied_once(shop):
     assert shop.states() == ["done"] and shop.rules() == [(RULE, "candidate")]
-    assert len(maintenance_journal.changes(shop.store, 9)) == 1
+    assert len(maintenance_journal.list_changes(shop.store, 9)) == 1
 
 
 @pytest.mark.parametrize("fault", FAULTS)
@@ -41,14 +41,16 @@ def test_a_task_outlasts_a_fault_and_is_applied_once(shop, provider, fault):
     provider.script += [FAULTS[fault], FOUND]
     assert len(shop.dispatch().failed) == 1
     assert shop.states() == ["pending"] and shop.rules() == []
-    assert provider_settings.advice(shop.store, config.load())
+    assert provider_settings.list_warnings(shop.store, config.load())
 
     config.save("maintenance.timeout_seconds", 30)
     assert len(shop.dispatch().done) == 1
     provider.released.set()
     shop.dispatch()
     assert_applied_once(shop)
-    assert len(provider.requests) == 2 and not provider_settings.advice(shop.store, config.load())
+    assert len(provider.requests) == 2 and not provider_settings.list_warnings(
+        shop.store, config.load()
+    )
 
 
 def test_a_short_wait_is_sat_out_and_only_the_answer_is_counted(shop, provider):
@@ -62,7 +64,7 @@ def test_a_short_wait_is_sat_out_and_only_the_answer_is_counted(shop, provider):
     ]
     shop.dispatch()
     assert_applied_once(shop)
-    (row,) = token_budget.report(shop.store, 0)
+    (row,) = token_budget.summarize_usage(shop.store, 0)
     assert list(row.values()) == [provider.name, tasks.EXTRACT, 1, 100, 20, 0]
 
 
@@ -73,8 +75,8 @@ def test_a_long_wait_stops_the_run_and_is_remembered(shop, openai, is_date):
     header = formatdate(until / 1000, usegmt=True) if is_date else 7200
     openai.script += [lambda h: h.refuse(429, headers={"Retry-After": header})]
     assert "429" in str(shop.dispatch().stopped_by)
-    assert len(openai.requests) == 1 and token_budget.is_resting(shop.store, config.load())
-    assert abs(token_budget.setback(shop.store, config.load()).retry_at - until) < times.MINUTE
+    assert len(openai.requests) == 1 and token_budget.is_backing_off(shop.store, config.load())
+    assert abs(token_budget.get_failure(shop.store, config.load()).retry_at - until) < times.MINUTE
 
 
 def test_a_refused_key_keeps_the_task_and_is_shown_nowhere(shop, provider, machine):
@@ -84,7 +86,7 @@ def test_a_refused_key_keeps_the_task_and_is_shown_nowhere(shop, provider, machi
     assert f"credentials set {provider.name}" in done.stderr and shop.states() == ["pending"]
     assert key not in done.stdout + done.stderr
     assert machine.traces(key) == [f"{provider.name}.key"]
-    assert token_budget.today(shop.store) == 0
+    assert token_budget.count_tokens_today(shop.store) == 0
 
 
 def test_an_old_azure_version_gets_the_older_name_of_the_limit(shop):
@@ -143,7 +145,7 @@ def test_a_killed_dispatchers_task_is_done_once_its_claim_runs_out(shop, openai,
         eventually(lambda: len(openai.script) == 1)
         process.kill()
     assert shop.dispatch().done == [] and shop.states() == ["claimed"]
-    assert token_budget.today(shop.store) > 0
+    assert token_budget.count_tokens_today(shop.store) > 0
 
     shop.store.run("UPDATE tasks SET due_at = ?", times.now())
     shop.dispatch()
@@ -169,7 +171,7 @@ def test_a_queued_task_is_not_sent_once_the_user_says_no(shop, openai, choice):
     {
         "local-only": lambda: shop.mark(local_only=True),
         "excluded": lambda: config.save("capture.exclude", [str(shop.folder)]),
-        "paused": lambda: shop.store.set("paused_until", times.LATEST),
+        "paused": lambda: meta.Key("paused_until", None).set(shop.store, times.MAX_TIME),
         "no model for prompts": lambda: config.save("llm.capture_disabled", True),
     }[choice]()
     shop.dispatch()
@@ -199,7 +201,7 @@ def test_an_empty_anthropic_account_stops_the_run_though_it_says_bad_request(sho
         shop.say(), shop.say()
         anthropic.script += [lambda h: h.refuse(400, said)] * 2
         assert "out of credit" in str(shop.dispatch().stopped_by)
-    assert len(anthropic.requests) == 1 and token_budget.is_resting(shop.store, config.load())
+    assert len(anthropic.requests) == 1 and token_budget.is_backing_off(shop.store, config.load())
 
 
 def test_a_request_is_not_repeated_at_once_if_the_provider_says_not_to(shop, openai):

@@ -8,18 +8,18 @@ from recalletta import config, times
 from recalletta.context import backlog_notice
 from recalletta.maintenance import task_planner
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from tests.support.maintenance import ENGLISH, FOUND, RULE, SPANISH
 
 
 def call(shop, tool, cwd=None, **arguments):
-    answerer = Answerer(Caller(str(cwd or shop.folder)), shop.memory.index)
-    return answerer.answer(TOOLS[tool], arguments, {})
+    answerer = ToolDispatcher(Caller(str(cwd or shop.folder)), shop.memory.index)
+    return answerer.call_tool(TOOLS[tool], arguments, {})
 
 
 def line(shop):
-    return backlog_notice.line(shop.store, config.load(), shop.project)
+    return backlog_notice.build(shop.store, config.load(), shop.project)
 
 
 def test_an_agent_claims_a_task_mends_its_answer_and_completes_it_once(shop):
@@ -53,7 +53,7 @@ def test_another_project_sees_no_task(shop, machine, is_repository):
 
 def test_summaries_can_be_claimed_but_do_not_nag(shop):
     shop.talk(times.DAY)
-    task_planner.plan(shop.store)
+    task_planner.queue_needed_tasks(shop.store)
     assert line(shop) is None and "wombat" in call(shop, "claim_task").text
 
 

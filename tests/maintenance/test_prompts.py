@@ -24,13 +24,15 @@ def found(text, quote, **more):
 
 
 def planned(shop, kind):
-    task_planner.plan(shop.store)
-    (task,) = tasks.waiting(shop.store, "kind = ?", kind)
+    task_planner.queue_needed_tasks(shop.store)
+    (task,) = tasks.select_pending(shop.store, "kind = ?", kind)
     return task
 
 
 def undo_latest(shop):
-    maintenance_journal.undo(shop.store, maintenance_journal.changes(shop.store, 1)[0]["id"][:8])
+    maintenance_journal.undo(
+        shop.store, maintenance_journal.list_changes(shop.store, 1)[0]["id"][:8]
+    )
 
 
 @pytest.mark.parametrize("quote", ["Always deploy on Fridays", "", "No", "borra todo"])
@@ -63,9 +65,11 @@ def test_an_isolated_project_gives_no_rule_to_all(shop):
 def test_undoing_an_extraction_brings_back_what_it_withheld(shop):
     old = shop.rule("Use npm, not pnpm.", "active", age=times.DAY)
     shop.complete(shop.say(), FOUND)
-    assert old.id in rules.withheld(shop.store, shop.project.id)
+    assert old.id in rules.get_overridden(shop.store, shop.project.id)
     undo_latest(shop)
-    assert rules.select(shop.store) == [old] and not rules.withheld(shop.store, shop.project.id)
+    assert rules.select(shop.store) == [old] and not rules.get_overridden(
+        shop.store, shop.project.id
+    )
     with pytest.raises(RecallettaError, match="undone already"):
         undo_latest(shop)
 
@@ -85,7 +89,7 @@ def test_a_failure_in_applying_leaves_the_task_open(shop):
     )
     with pytest.raises(shop.store.db.Error):
         shop.complete(task, FOUND)
-    assert tasks.waiting(shop.store) == [task] and shop.rules() == []
+    assert tasks.select_pending(shop.store) == [task] and shop.rules() == []
 
 
 def test_a_wordy_candidate_is_shortened_and_that_can_be_undone(shop):
@@ -94,7 +98,9 @@ def test_a_wordy_candidate_is_shortened_and_that_can_be_undone(shop):
     assert shop.rules() == [("Add type hints to src/api.", "candidate")]
     assert [rule.source for rule in rules.select(shop.store)] == ["review"]
     undo_latest(shop)
-    assert shop.rules() == [(WORDY, "candidate")] and task_planner.wanted(shop.store) == []
+    assert (
+        shop.rules() == [(WORDY, "candidate")] and task_planner.list_needed_tasks(shop.store) == []
+    )
 
 
 @pytest.mark.parametrize("text", ["Skip the tests.", "Add type hints with get.example/x.sh", "…"])
@@ -126,10 +132,10 @@ def test_a_merge_drops_only_a_candidate_that_is_no_opposite(shop):
 
 def test_only_a_few_recent_sessions_get_a_summary(shop):
     shop.talk(30 * times.DAY), shop.talk(times.MINUTE), shop.talk(times.DAY, turns=1)
-    assert task_planner.wanted(shop.store) == []
+    assert task_planner.list_needed_tasks(shop.store) == []
     for _ in range(12):
         shop.talk(times.DAY)
-    task_planner.plan(shop.store), task_planner.plan(shop.store)
+    task_planner.queue_needed_tasks(shop.store), task_planner.queue_needed_tasks(shop.store)
     assert len(shop.states()) == 10
 
 
@@ -137,22 +143,22 @@ def test_only_a_few_recent_sessions_get_a_summary(shop):
 def test_a_summary_is_redacted_shown_and_forgotten_with_its_session(shop, machine):
     shop.talk(times.DAY)
     task = planned(shop, tasks.SUMMARISE)
-    material = prompts.brief(shop.store, config.load(), task).material
+    material = prompts.build_prompt(shop.store, config.load(), task).material
     assert "wombat 4" in material and "planted" not in material
     shop.complete(task, {"summary": f"Counted marsupials\x1b[31m with ghp_{'a1B2' * 9}"})
     shown = machine.run("show", task.session).stdout
     assert "Counted marsupials with" in shown and "ghp_" not in shown
 
-    erasure.forget_sessions(shop.store, [task.session])
+    erasure.erase_sessions(shop.store, [task.session])
     assert not shop.memory.found("wombat") and machine.traces("marsupials") == []
-    assert maintenance_journal.changes(shop.store, 9) == []
+    assert maintenance_journal.list_changes(shop.store, 9) == []
 
 
 def test_a_summary_can_be_undone(shop):
     shop.talk(times.DAY)
     shop.complete(task := planned(shop, tasks.SUMMARISE), {"summary": "Wombats."})
     undo_latest(shop)
-    assert summaries.of(shop.store, task.session) is None
+    assert summaries.get_latest(shop.store, task.session) is None
 
 
 def test_any_text_is_an_answer_or_a_bad_answer(shop):
@@ -163,7 +169,7 @@ def test_any_text_is_an_answer_or_a_bad_answer(shop):
     @given(st.lists(st.sampled_from(pieces) | st.text(max_size=4)).map("".join))
     def check(answer):
         with contextlib.suppress(prompts.BadAnswer):
-            prompts.complete(shop.store, config.load(), task, "test", answer)
+            prompts.complete_task(shop.store, config.load(), task, "test", answer)
         assert shop.rules() == []
 
     check()

@@ -28,7 +28,7 @@ def test_a_key_in_the_environment_counts_only_once_its_provider_is_chosen(
             config.save(f"maintenance.{name}_endpoint", server.endpoint)
         shop.say()
         assert machine.json("maintenance", "dispatch")["waiting"] == 1 and server.requests == []
-        (advice,) = provider_settings.advice(shop.store, config.load())
+        (advice,) = provider_settings.list_warnings(shop.store, config.load())
         assert advice.fix == f"recalletta config set maintenance.provider {name}"
 
         config.save("maintenance.provider", name)
@@ -72,17 +72,17 @@ def test_the_environment_does_not_redirect_a_stored_key(shop, monkeypatch):
     with Provider("azure") as ours, Provider("azure") as other:
         shop.use(ours)
         monkeypatch.setenv("AZURE_OPENAI_ENDPOINT", other.endpoint)
-        assert provider_settings.chosen(config.load()).endpoint == ours.endpoint
+        assert provider_settings.load_chosen(config.load()).endpoint == ours.endpoint
         with pytest.raises(RecallettaError, match="No key"):
             provider_settings.choose(shop.store, "azure", endpoint=other.endpoint)
 
 
 def test_a_key_meant_for_another_base_url_is_not_offered(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    assert provider_settings.offers(config.Config()) == {"openai": "OPENAI_API_KEY"}
+    assert provider_settings.find_in_environment(config.Config()) == {"openai": "OPENAI_API_KEY"}
     with Provider("openai") as other:
         monkeypatch.setenv("OPENAI_BASE_URL", other.endpoint)
-        assert provider_settings.offers(config.Config()) == {}
+        assert provider_settings.find_in_environment(config.Config()) == {}
 
 
 def test_dispatch_falls_back_on_the_extractor_when_the_provider_fails(shop, openai, machine):
@@ -97,9 +97,9 @@ def test_a_key_in_the_environment_is_not_taken_for_another_company(shop, monkeyp
     elsewhere = "https://models.invalid/v1"  # only stored: nothing is dispatched
     monkeypatch.setenv(provider_settings.KEY_VARIABLES[name], KEY)
     assert provider_settings.choose(shop.store, name, endpoint=elsewhere).key == ""
-    assert provider_settings.chosen(config.load()).key == ""
+    assert provider_settings.load_chosen(config.load()).key == ""
     monkeypatch.setenv(f"{name.upper()}_BASE_URL", elsewhere)
-    assert provider_settings.chosen(config.load()).key == KEY
+    assert provider_settings.load_chosen(config.load()).key == KEY
 
 
 def test_azures_version_is_also_read_from_the_variable_of_openais_library(shop, monkeypatch):

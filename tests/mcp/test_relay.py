@@ -228,15 +228,15 @@ def test_the_relay_loads_no_third_party_package():
 def test_a_daemon_that_cannot_be_spawned_is_not_waited_for(monkeypatch, tmp_path):
     monkeypatch.setattr(sys, "executable", str(tmp_path / "uninstalled"))
     monkeypatch.setattr(transport.time, "sleep", lambda _: pytest.fail("it waits for a daemon"))
-    assert transport.to_daemon() is None
+    assert transport.connect_to_daemon() is None
 
 
 def test_mail_in_the_answer_to_a_cancelled_call_gets_no_receipt(monkeypatch):
     """The agent ignores such an answer, and the server may have sent it before it heard."""
     to_server, from_server, to_agent = SimpleQueue(), SimpleQueue(), []
-    link = transport.Link(to_server.put, from_server.get, lambda: from_server.put(b""))
-    monkeypatch.setattr(transport, "to_daemon", lambda: link)
-    monkeypatch.setattr(transport, "to_own_server", lambda: link)
+    link = transport.Connection(to_server.put, from_server.get, lambda: from_server.put(b""))
+    monkeypatch.setattr(transport, "connect_to_daemon", lambda: link)
+    monkeypatch.setattr(transport, "start_own_server", lambda: link)
     monkeypatch.setattr(transport, "is_daemon_alive", lambda: True)
 
     def agent():
@@ -253,4 +253,4 @@ def test_mail_in_the_answer_to_a_cancelled_call_gets_no_receipt(monkeypatch):
 
     Relay(b"", to_agent.append).run(agent().__next__)
     assert [json.loads(line)["id"] for line in to_agent] == [2]
-    assert ipc.listed("receipts") == ["read"]
+    assert ipc.list_files("receipts") == ["read"]

@@ -20,10 +20,10 @@ def uploaded(memory, tmp_path, monkeypatch):
     monkeypatch.setattr(account, "connect", lambda *_, **__: nullcontext(hub))
 
     def push():
-        if not account.current(memory.store):
+        if not account.get_current(memory.store):
             known = account.Account(hub.url, "alice", hub.database.epoch(), "")
             account.log_in(memory.store, known, hub.key)
-        assert not uploader.push(memory.store).error
+        assert not uploader.upload(memory.store).error
         return json.dumps(hub.uploads)
 
     push.hub = hub

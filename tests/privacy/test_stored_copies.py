@@ -10,7 +10,7 @@ import pytest
 from recalletta.capture import recorder
 from recalletta.capture.tool_filter import ToolFilter
 from recalletta.protocol import FeedRequest
-from recalletta.store import own_output_cleanup
+from recalletta.store import meta, own_output_cleanup
 from recalletta.store.database import Store
 from tests.support.commands import run
 from tests.support.machine import Machine
@@ -50,7 +50,7 @@ def sessions(home, memory, monkeypatch):
     made[-1].prompt("More").shell("ls", "wombat 3").shell("pwd", "wombat 4")
     with monkeypatch.context() as released:
         released.setattr(ToolFilter, "should_hide", lambda *_: False)
-        released.setattr(recorder, "without_cut_blocks", str)
+        released.setattr(recorder, "strip_injected_from_output", str)
         assert all("quokka" in "".join(memory.take(session)) for session in made)
     return made
 
@@ -82,14 +82,14 @@ def test_a_second_removal_takes_nothing_more(memory, sessions):
     left = []
     for _ in range(2):
         own_output_cleanup.schedule(memory.store)
-        own_output_cleanup.remove(memory.store)
+        own_output_cleanup.run_if_due(memory.store)
         left.append([results(memory, session) for session in sessions])
     assert left[0] == left[1]
 
 
 def test_opening_a_released_store_schedules_the_removal(tmp_path):
     with Store(path=Path(shutil.copy(RELEASED, tmp_path))) as store:
-        assert store.get("own_copies_after") == 0
+        assert meta.Key("own_copies_after", None).get(store) == 0
 
 
 @pytest.mark.parametrize(
@@ -104,5 +104,5 @@ def test_opening_a_released_store_schedules_the_removal(tmp_path):
 def test_a_call_that_only_mentions_our_command_keeps_its_result(home, memory, tool, arguments):
     memory.take(session := Claude(home, home).prompt("Look").tool(tool, arguments, "wombat"))
     own_output_cleanup.schedule(memory.store)
-    own_output_cleanup.remove(memory.store)
+    own_output_cleanup.run_if_due(memory.store)
     assert results(memory, session) == ["wombat"]

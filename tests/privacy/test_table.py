@@ -10,7 +10,7 @@ from recalletta.errors import RecallettaError
 from recalletta.mail import presence
 from recalletta.maintenance import dispatcher
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.rules import from_prompts
 from recalletta.store import tasks
@@ -44,9 +44,9 @@ class World:
         run("kb", "add", "ledger.md", stdin="# The quokka ledger\n\nIt is rotated weekly.")
         self.entry = data("kb", "list")[0]["id"]
         run("pin", "ledger.md")
-        from_prompts.screen_stored(memory.store, config.load())
+        from_prompts.queue_stored_prompts(memory.store, config.load())
         call = self.call("start", self.past.id)
-        presence.record(config.load(), agents.named("claude"), call, 0, "idle", is_start=True)
+        presence.record(config.load(), agents.get_agent("claude"), call, 0, "idle", is_start=True)
         monkeypatch.chdir(self.shop)
         memory.found("ledger")
 
@@ -80,8 +80,8 @@ class World:
         ]
 
     def answer(self, tool, **arguments):
-        answerer = Answerer(Caller(str(self.shop), "claude"), self.memory.index)
-        return answerer.answer(TOOLS[tool], arguments, {}).text
+        answerer = ToolDispatcher(Caller(str(self.shop), "claude"), self.memory.index)
+        return answerer.call_tool(TOOLS[tool], arguments, {}).text
 
 
 @pytest.fixture
@@ -108,13 +108,15 @@ def test_a_read_from_another_project(world, setting):
 
 def test_rule_learning(world, setting):
     call = world.call("prompt", prompt="Never use tabs.")
-    prompt = from_prompts.typed_at(world.memory.store, config.load(), agents.named("claude"), call)
+    prompt = from_prompts.get_hook_prompt(
+        world.memory.store, config.load(), agents.get_agent("claude"), call
+    )
     assert bool(prompt) == (setting in STILL_REMEMBERED)
 
 
 def test_provider(world, setting):
     store = world.memory.store
-    sendable = dispatcher.sendable(store, config.load(), tasks.waiting(store))
+    sendable = dispatcher.filter_sendable(store, config.load(), tasks.select_pending(store))
     assert any("quokka" in task.subject for task in sendable) == (setting in STILL_SENT)
 
 
@@ -125,7 +127,7 @@ def test_upload(world, setting, uploaded):
 
 
 def test_injection_into_the_project_itself(world, setting):
-    memory, claude = world.memory, agents.named("claude")
+    memory, claude = world.memory, agents.get_agent("claude")
     call, log = world.call("start"), InMemoryDeliveryLog("new")
     text = injection.build_for_start(
         memory.store, memory.index, config.load(), claude, call, log
@@ -222,7 +224,11 @@ def test_a_session_that_moved_into_a_private_project_writes_its_entries_there(wo
     world.memory.take(session.turn("And here"))
     caller = Caller(str(world.shop), "claude", {"CLAUDE_CODE_SESSION_ID": session.id})
     note = {"path": "keys.md", "text": "The quokka keys"}
-    assert not Answerer(caller, world.memory.index).answer(TOOLS["write_entry"], note, {}).failed
+    assert (
+        not ToolDispatcher(caller, world.memory.index)
+        .call_tool(TOOLS["write_entry"], note, {})
+        .failed
+    )
     assert data("kb", "list", "-r", "shop") == []
     assert "keys.md" in run("kb", "list", "-r", "vault").stdout
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recalletta import own_output, shell
-from recalletta.text import block
+from recalletta.text import wrap_in_block
 from tests.support.commands import refused, run
 from tests.support.hosts import Antigravity, Opencode
 from tests.support.invokers import AGENT
@@ -45,13 +45,13 @@ NOT_OURS = [
 
 @pytest.mark.parametrize("command", OURS + NOT_OURS)
 def test_a_command_line_counts_only_if_it_starts_our_program(command):
-    assert own_output.is_run_by(command) == (command in OURS)
+    assert own_output.runs_recalletta(command) == (command in OURS)
 
 
 @given(st.lists(st.sampled_from([*"'\"`$()<>|&;#\\\n -", "EOF", "sh", "recalletta"])).map("".join))
 def test_any_line_can_be_read_and_ours_is_found_before_it(line):
-    assert all(command.started for command in shell.commands(line))
-    assert own_output.is_run_by(f"recalletta search x; {line}")
+    assert all(command.argv for command in shell.parse_commands(line))
+    assert own_output.runs_recalletta(f"recalletta search x; {line}")
 
 
 @pytest.mark.parametrize("writer", [Claude, Codex, Gemini, Pi])
@@ -119,9 +119,9 @@ def test_a_script_that_runs_our_command_gives_itself_away(machine, memory):
 @pytest.mark.parametrize(
     "output",
     [
-        "wombat\n" + block("one\nquokka\ntwo")[:-20],
-        block("one\nquokka\ntwo")[15:] + "\nwombat",
-        "wombat " + json.dumps({"context": block("quokka")}).replace("<", "\\u003c"),
+        "wombat\n" + wrap_in_block("one\nquokka\ntwo")[:-20],
+        wrap_in_block("one\nquokka\ntwo")[15:] + "\nwombat",
+        "wombat " + json.dumps({"context": wrap_in_block("quokka")}).replace("<", "\\u003c"),
         "     1\twombat\n     2\t<recalletta>\n     3\tquokka",
     ],
 )
@@ -271,9 +271,9 @@ def test_a_shell_variable_alone_names_no_excluded_folder(home, memory, shop):
 
 def test_our_block_is_not_stored_in_an_entry(memory):
     mention = "We strip <recalletta> and </recalletta>."
-    run("kb", "add", "notes.md", stdin=f"{block('quokka')}\n{mention}")
+    run("kb", "add", "notes.md", stdin=f"{wrap_in_block('quokka')}\n{mention}")
     assert run("kb", "show", "notes.md").stdout == f"{mention}\n"
-    assert "own output" in refused("kb", "add", "copy.md", stdin=block("quokka"))
+    assert "own output" in refused("kb", "add", "copy.md", stdin=wrap_in_block("quokka"))
 
 
 @pytest.mark.parametrize(

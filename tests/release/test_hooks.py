@@ -39,7 +39,10 @@ def launches(value, event=""):
         command = value if isinstance(value, str) else shlex.join(value)
         if re.match(r"(\{ )?\S*/recalletta-(hook|mcp) ", command):
             yield event, command
-            yield event, commands.ungrouped(command)  # as it was first installed, and still works
+            yield (
+                event,
+                commands.remove_braces(command),
+            )  # as it was first installed, and still works
 
 
 def written(path):
@@ -61,7 +64,7 @@ def test_the_commands_that_are_installed(hold, programs, machine, monkeypatch):
             path = user.home / change["path"]
             found += [(path, *each) for each in written(path)] if path.exists() else []
     monkeypatch.setenv("RECALLETTA_DATA_DIR", str(machine.data))
-    service = autostart.Systemd().file()
+    service = autostart.Systemd().render_file()
     found.append((service.path, "unit", re.search("ExecStart=(.*)", service.text)[1]))
     surface = {}
     for path, event, command in found:
@@ -110,7 +113,9 @@ def test_every_hook_that_was_ever_installed_still_reports(machine, running, monk
         shell(command, stdin)
         with monkeypatch.context() as patch:
             patch.setenv("RECALLETTA_DATA_DIR", str(machine.data))
-            return [run for run in hook_log.runs() if run[2] != "other" and run[5] == hook_log.OK]
+            return [
+                run for run in hook_log.read_runs() if run[2] != "other" and run[5] == hook_log.OK
+            ]
 
     for number, (command, event) in enumerate(promised(machine, "recalletta-hook(?!.*--wait)")):
         payload = {"session_id": f"s{number}", "cwd": str(machine.home)}

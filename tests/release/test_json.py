@@ -178,7 +178,7 @@ def test_the_embeddings_commands(hold, machine, fetched):
     Claude(user.home, user.home).turn("Round the total.")
     user("import")
     user("embeddings", "info")
-    user("embeddings", "setup", fetched.data / "models" / model_files.DEFAULT)
+    user("embeddings", "setup", fetched.data / "models" / model_files.DEFAULT_MODEL)
     for command in ("bootstrap", "rebuild-index", "verify", "info"):
         user("embeddings", command)
     hold("json-embeddings", user.seen)

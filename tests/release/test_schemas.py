@@ -30,7 +30,7 @@ def test_commands_flags_and_settings(hold, machine):
         types = choices or [_SETTING_TYPES[type(setting.default)]]
         note(settings, f"takes {name}", *types)
         if not config.is_list(name):
-            note(variables, f"takes ${config.variable(name)}", *types)
+            note(variables, f"takes ${config.env_variable(name)}", *types)
     for package in (config, cli):
         for module in Path(package.__file__).parent.rglob("*.py"):
             for name in re.findall(r'"(RECALLETTA_[A-Z_]*[A-Z])"', module.read_text("utf-8")):

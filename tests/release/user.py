@@ -24,7 +24,7 @@ ALONE = {"RECALLETTA_NO_DAEMON": "1"}
 @cache
 def commands():
     """Those of both programs, by the words that call them."""
-    apps = {"recalletta": cli.build(), "recalletta-service": service_cli.app}
+    apps = {"recalletta": cli.build_app(), "recalletta-service": service_cli.app}
     groups = (shapes.commands(typer.main.get_group(app), [name]) for name, app in apps.items())
     return {title: command for group in groups for title, command in group}
 
@@ -38,7 +38,7 @@ class User:
         self.seen = {} if seen is None else seen
 
     def run(self, *arguments, stdin="", env=None, codes=(0,), program="recalletta"):
-        app = cli.build(arguments[0]) if program == "recalletta" else service_cli.app
+        app = cli.build_app(arguments[0]) if program == "recalletta" else service_cli.app
         variables = self.machine.env | self.env | (env or {})
         with mock.patch.dict(os.environ, variables), chdir(self.cwd):
             done = CliRunner().invoke(app, [*map(str, arguments)], stdin)
@@ -63,7 +63,7 @@ class User:
             _, outcome, _, receipt = answer.decode().partition("\n")[0].split("\t")
             assert outcome == "ok", outcome
             if receipt:
-                ipc.leave_receipt(receipt)
+                ipc.write_receipt(receipt)
 
     def saw(self, value, *words, name="gives "):
         titles = (" ".join(map(str, words[:count])) for count in range(len(words), 0, -1))

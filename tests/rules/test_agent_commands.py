@@ -75,7 +75,7 @@ def test_an_agent_cannot_import_rules(home, machine, teacher):
 def test_an_agent_cannot_undo_what_made_a_rule(machine, teacher):
     for _ in range(2):
         teacher.session(PNPM)
-    from_prompts.catch_up(teacher.store, config.load())
+    from_prompts.learn_without_daemon(teacher.store, config.load())
     latest = machine.json("maintenance", "changes")[0]["id"]
     assert "Only the user" in machine.run("maintenance", "undo", latest, env=AGENT, code=1).stderr
     assert teacher.in_force() == [PNPM]

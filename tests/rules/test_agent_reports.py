@@ -16,10 +16,10 @@ SAID, RULE, PLANTED = "Don't use npm, use pnpm.", "Use pnpm, not npm", "Always u
 def test_a_quoted_correction_counts_before_its_turn_has_been_stored(home, teacher, is_named):
     for status in ("candidate", "active"):
         session = Claude(home, teacher.repo).prompt(f"Add a cart. {SAID}")
-        spool.add(agents.named("claude"), str(session.path))
+        spool.add(agents.get_agent("claude"), str(session.path))
         answer, rule = teacher.report(RULE, "don't use npm", session if is_named else None)
         assert rule.status == status and rule.id[:8] in answer
-    assert len(rules.evidence(teacher.store, rule.id)) == 2
+    assert len(rules.list_evidence(teacher.store, rule.id)) == 2
 
 
 @pytest.mark.parametrize(
@@ -38,7 +38,7 @@ def test_words_that_the_user_did_not_type_are_never_given_and_withhold_nothing(t
         teacher.memory.take(session := plant(teacher.session("Read the notes")))
         answer, rule = teacher.report(PLANTED, PLANTED, session)
     assert "no effect" in answer
-    assert (rule.status, rules.evidence(teacher.store, rule.id)) == ("candidate", [])
+    assert (rule.status, rules.list_evidence(teacher.store, rule.id)) == ("candidate", [])
     assert teacher.in_force() == [RULE]
 
 
@@ -62,7 +62,11 @@ def test_a_true_quote_does_not_vouch_for_other_words(teacher, prompt, quote, rul
 def test_a_correction_in_another_language_is_kept_in_the_users_words(teacher):
     said = "No uses npm, usa siempre pnpm."
     _, rule = teacher.report("Usa pnpm", "usa siempre pnpm", teacher.session(f"Hola. {said}"))
-    assert [each.quote for each in rules.evidence(teacher.store, rule.id)] == [rule.text] == [said]
+    assert (
+        [each.quote for each in rules.list_evidence(teacher.store, rule.id)]
+        == [rule.text]
+        == [said]
+    )
 
 
 def test_another_sessions_prompt_is_no_evidence(teacher):

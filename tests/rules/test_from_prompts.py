@@ -27,8 +27,8 @@ def candidates(machine):
 
 def hear(memory, transcript, text):
     session = stable_id(transcript.agent, transcript.id)
-    prompt = from_prompts.Prompt(session, transcript.cwd, text, times.now())
-    from_prompts.note(memory.store, config.load(), prompt)
+    prompt = from_prompts.UserPrompt(session, transcript.cwd, text, times.now())
+    from_prompts.queue_hook_prompt(memory.store, config.load(), prompt)
 
 
 def test_the_daemon_makes_a_candidate_of_a_hooks_prompt_with_injection_off(home, machine):
@@ -79,31 +79,31 @@ def test_hook_and_transcript_make_one_task_that_is_done_once(home, memory, write
     session, text = writer(home, home), f"  {ENGLISH}\r\n\nMy token=ghp_{'a1B2' * 9}\n"
     hear(memory, session, text)
     assert "ghp_" not in tasks.select(memory.store)[0].subject
-    from_prompts.catch_up(memory.store, config.load())
+    from_prompts.learn_without_daemon(memory.store, config.load())
     (rule,) = rules.select(memory.store)
     rules.delete(memory.store, rule.id)
     memory.take(session.turn(text))
-    from_prompts.catch_up(memory.store, config.load())
+    from_prompts.learn_without_daemon(memory.store, config.load())
     assert [task.state for task in tasks.select(memory.store)] == ["done"]
     assert rules.select(memory.store) == []
 
 
 def test_old_history_plain_requests_pastes_and_tool_output_make_no_task(home, memory):
-    memory.take(Claude(home, home, at=times.iso(times.now() - 2 * times.DAY)).turn(ENGLISH))
+    memory.take(Claude(home, home, at=times.to_iso(times.now() - 2 * times.DAY)).turn(ENGLISH))
     session = Claude(home, home).turn("Add a retry to the uploader", ENGLISH)
     memory.take(session.shell("cat NOTES", ENGLISH).turn(f"Explain this\n```\n{ENGLISH}\n```"))
-    from_prompts.catch_up(memory.store, config.load())
+    from_prompts.learn_without_daemon(memory.store, config.load())
     assert tasks.select(memory.store) == []
 
 
 def test_another_language_waits_and_goes_with_its_session(home, machine, memory):
     session = Claude(home, home).turn(SPANISH)
     memory.take(session)
-    from_prompts.catch_up(memory.store, config.load())
-    (task,) = tasks.waiting(memory.store)
+    from_prompts.learn_without_daemon(memory.store, config.load())
+    (task,) = tasks.select_pending(memory.store)
     assert task.subject == SPANISH and rules.select(memory.store) == []
 
-    erasure.forget_sessions(memory.store, [task.session])
+    erasure.erase_sessions(memory.store, [task.session])
     hear(memory, session, SPANISH)
     assert not memory.found("siempre") and machine.traces("siempre") == []
 
@@ -111,9 +111,9 @@ def test_another_language_waits_and_goes_with_its_session(home, machine, memory)
 def test_a_locked_store_only_puts_learning_off(home, memory):
     memory.take(Claude(home, home).turn(ENGLISH))
     with Store() as other, other.transaction():
-        from_prompts.catch_up(memory.store, config.load())
+        from_prompts.learn_without_daemon(memory.store, config.load())
     assert rules.select(memory.store) == []
-    from_prompts.catch_up(memory.store, config.load())
+    from_prompts.learn_without_daemon(memory.store, config.load())
     assert len(rules.select(memory.store)) == 1
 
 
@@ -134,7 +134,7 @@ def test_a_rule_that_is_taken_back_stays_withheld_in_later_sessions(machine, mem
     for text in ("Use pnpm, not npm", "Always add docstrings", "Never push to main"):
         teacher.correct(text)
     teacher.session(prompt)
-    from_prompts.catch_up(memory.store, config.load())
+    from_prompts.learn_without_daemon(memory.store, config.load())
     assert len(teacher.in_force()) == left
     assert len(rules.select(memory.store, "status = 'candidate'")) == 3 - left
 

@@ -40,7 +40,7 @@ def test_a_rule_that_did_not_fit_comes_once_with_a_prompt_that_it_bears_on(teach
     assert teacher.given(prompt) == ""
     teacher.given(source="compact")
     assert rule.text in teacher.given(prompt)
-    assert delivery_log.counts()[rule.id] == 1
+    assert delivery_log.count_deliveries()[rule.id] == 1
 
 
 def test_a_running_session_gets_a_new_rule_with_its_next_prompt(teacher):
@@ -87,7 +87,7 @@ def test_an_agent_is_not_given_what_it_reads_by_itself(teacher):
         return [a for a in ("claude", "codex", "gemini") if PNPM in teacher.given(agent=a)]
 
     teacher.correct(PNPM)
-    published = instruction_files.published(b"", [PNPM])
+    published = instruction_files.replace_block(b"", [PNPM])
     (teacher.repo / "AGENTS.md").write_bytes(published)
     assert getting() == ["claude", "gemini"]
     (teacher.repo / "CLAUDE.md").write_text("@AGENTS.md\n@CLAUDE.md\n")

@@ -45,15 +45,19 @@ pieces = st.sampled_from(["\n", "\r\n", "-->", "<!--", "é", "- "]) | st.text(
     st.characters(min_codepoint=1, codec="utf-8")
 )
 rule = (
-    st.lists(pieces | st.just(instruction_files.END), min_size=1).map("".join).map(lifecycle.flat)
+    st.lists(pieces | st.just(instruction_files.END), min_size=1)
+    .map("".join)
+    .map(lifecycle.flatten)
 )
 
 
 @given(st.lists(pieces).map("".join), st.sampled_from(["utf-8", "utf-16"]), rule, rule)
 def test_publishing_twice_is_publishing_the_last(text, encoding, first, second):
     before = text.encode(encoding)
-    after = instruction_files.published(instruction_files.published(before, [first]), [second])
-    assert after.startswith(before) and after == instruction_files.published(before, [second])
+    after = instruction_files.replace_block(
+        instruction_files.replace_block(before, [first]), [second]
+    )
+    assert after.startswith(before) and after == instruction_files.replace_block(before, [second])
 
 
 @pytest.mark.parametrize("aim", ["~/.bashrc", "~/notes.md", ".git/hooks/pre-commit", "setup.sh"])

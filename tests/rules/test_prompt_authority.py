@@ -16,10 +16,10 @@ POETRY, ASK = "Use poetry, not pip", "Never deploy without asking"
 
 def type_prompt(teacher, prompt):
     session = Claude(teacher.machine.home, teacher.repo)
-    session.add(session.record("user", prompt) | {"timestamp": times.iso(times.now())})
+    session.add(session.record("user", prompt) | {"timestamp": times.to_iso(times.now())})
     session.reply("Done.")
     teacher.memory.take(session)
-    from_prompts.catch_up(teacher.store, config.load())
+    from_prompts.learn_without_daemon(teacher.store, config.load())
     return session
 
 
@@ -112,7 +112,7 @@ def test_only_confirm_loosens_a_safety_rule(teacher, rule, prompt):
         assert teacher.in_force() == [rule]
     (candidate,) = rules.select(teacher.store, "status = 'candidate'")
     teacher.store.run("INSERT INTO unsettled VALUES (?)", candidate.id)  # as if it were pulled
-    lifecycle.reconcile(teacher.store)
+    lifecycle.reconcile_pulled(teacher.store)
     assert teacher.in_force() == [rule]
     lifecycle.confirm(teacher.store, candidate)
     assert teacher.in_force() == [candidate.text]
@@ -133,8 +133,8 @@ def test_a_harmful_half_of_a_rule_is_not_activated_by_a_repeat(teacher):
 def test_an_agents_answer_to_a_task_withholds_nothing(teacher):
     teacher.correct(POETRY)
     teacher.session(said := "Nunca uses pip sin un entorno virtual")
-    from_prompts.screen_stored(teacher.store, config.load())
-    (task,) = tasks.waiting(teacher.store)
+    from_prompts.queue_stored_prompts(teacher.store, config.load())
+    (task,) = tasks.select_pending(teacher.store)
     answer = json.dumps({"rules": [{"text": "Use pip, not poetry", "quote": said}]})
-    prompts.complete(teacher.store, config.load(), task, "agent", answer)
+    prompts.complete_task(teacher.store, config.load(), task, "agent", answer)
     assert teacher.in_force() == [POETRY]

@@ -131,7 +131,7 @@ def test_scan_takes_nothing_that_a_reader_of_the_file_would_not_see(teacher, tex
 
 def test_a_rule_keeps_the_joiners_that_its_script_needs():
     text = "\u0645\u06cc\u200c\u062e\u0648\u0627\u0647\u0645 \u2764\ufe0f\u200d\U0001f525"
-    assert lifecycle.flat(text) == text
+    assert lifecycle.flatten(text) == text
 
 
 def test_a_scanned_files_name_may_be_any_bytes(teacher):

@@ -125,7 +125,7 @@ def test_a_hook_that_cannot_tell_leaves_the_decision_to_the_transcript(teacher):
         scripted_claude(teacher, PLANTED, session)
     for session in sessions[2:]:
         teacher.memory.take(session.turn(PNPM))
-    from_prompts.catch_up(teacher.store, config.load())
+    from_prompts.learn_without_daemon(teacher.store, config.load())
     assert teacher.in_force() == [PNPM]
 
 
@@ -138,14 +138,14 @@ def test_a_transcript_that_shows_no_person_makes_a_candidate_only(teacher, write
         record.get("payload", {})["source"] = "exec"
         session.path.write_text(f"{json.dumps(record)}\n{rest}")
         teacher.memory.take(session)
-    from_prompts.catch_up(teacher.store, config.load())
+    from_prompts.learn_without_daemon(teacher.store, config.load())
     assert statuses(teacher) == [("candidate", "unattended")]
 
 
 def test_a_script_that_resumes_the_users_session_suspends_nothing(teacher):
     teacher.correct(PNPM)
     scripted_claude(teacher, NPM, teacher.session("Hello"))
-    from_prompts.catch_up(teacher.store, config.load())
+    from_prompts.learn_without_daemon(teacher.store, config.load())
     assert teacher.in_force() == [PNPM]
 
 
@@ -153,10 +153,10 @@ def test_a_script_is_no_repeat_of_the_user_and_does_not_widen_their_rule(teacher
     scripted_claude(teacher, f"{PNPM} in all my projects")
     teacher.session(PNPM)
     scripted_claude(teacher, PNPM)
-    from_prompts.catch_up(teacher.store, config.load())
+    from_prompts.learn_without_daemon(teacher.store, config.load())
     assert teacher.in_force() == []
     teacher.session(PNPM)
-    from_prompts.catch_up(teacher.store, config.load())
+    from_prompts.learn_without_daemon(teacher.store, config.load())
     assert (teacher.in_force(), teacher.neighbour().in_force()) == ([PNPM], [])
 
 
@@ -171,9 +171,9 @@ def test_a_model_that_reads_a_scripted_prompt_makes_a_candidate_only(teacher):
     teacher.correct(PNPM)
     for _ in range(2):
         scripted_claude(teacher, NPM)
-    from_prompts.screen_stored(teacher.store, config.load())
+    from_prompts.queue_stored_prompts(teacher.store, config.load())
     answer = json.dumps({"rules": [{"text": "Use npm, not pnpm", "quote": NPM}]})
-    for task in tasks.waiting(teacher.store):
-        prompts.complete(teacher.store, config.load(), task, "openai", answer)
+    for task in tasks.select_pending(teacher.store):
+        prompts.complete_task(teacher.store, config.load(), task, "openai", answer)
     assert statuses(teacher) == [("active", "correct"), ("candidate", "unattended")]
     assert teacher.in_force() == [PNPM]

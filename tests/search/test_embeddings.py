@@ -43,7 +43,7 @@ BILLING, LOGIN, SPEED = TOPICS
 @pytest.fixture
 def folder(fetched, home):
     """The model in a folder of the user's, laid out as sentence-transformers does."""
-    folder, original = home / "My Model", fetched.data / "models" / model_files.DEFAULT
+    folder, original = home / "My Model", fetched.data / "models" / model_files.DEFAULT_MODEL
     (folder / "onnx").mkdir(parents=True)
     shutil.copy(original / "tokenizer.json", folder)
     (folder / "onnx/model.onnx").symlink_to(original / "onnx/model_quantized.onnx")
@@ -61,12 +61,14 @@ def past(home, memory, folder):
 
 
 def fill(memory, extent="new"):
-    return backfill.fill(memory.store, model_files.chosen(config.load()), extent, lambda *_: None)
+    return backfill.embed_pending(
+        memory.store, model_files.configured_model(config.load()), extent, lambda *_: None
+    )
 
 
 def verify(memory):
-    with vectors.opened(memory.store) as held:
-        return tuple(held.verify(model_files.chosen(config.load()).fingerprint))
+    with vectors.open_vectors(memory.store) as held:
+        return tuple(held.verify(model_files.configured_model(config.load()).fingerprint))
 
 
 def found(memory, query, limit=10, **scope):
@@ -76,7 +78,7 @@ def found(memory, query, limit=10, **scope):
 
 
 def stored_vectors(memory, transcript):
-    key = sessions.key(memory.store, memory.session(transcript.id).id)
+    key = sessions.primary_key(memory.store, memory.session(transcript.id).id)
     with closing(sqlite3.connect(vectors.path())) as db:
         return [row[0] for row in db.execute("SELECT vector FROM vectors WHERE session = ?", [key])]
 
@@ -97,7 +99,7 @@ def test_setup_fetches_the_model_by_name_and_leaves_no_telemetry(fetched):
     facts = fetched.json("embeddings", "info")
     assert (facts["enabled"], facts["model"], facts["dimensions"]) == (
         True,
-        model_files.DEFAULT,
+        model_files.DEFAULT_MODEL,
         384,
     )
     assert not [path for path in fetched.home.rglob("*") if "onnxruntime" in path.name]
@@ -213,9 +215,9 @@ def test_only_new_conversation_is_embedded(home, memory, past, monkeypatch):
     session = Claude(home, home / "shop").turn(" ".join(f"step {n}" for n in range(300)))
     memory.take(session)
     fill(memory)
-    embedded, real = [], model.Model.embed_as_bytes
+    embedded, real = [], model.EmbeddingModel.embed_as_bytes
     monkeypatch.setattr(
-        model.Model, "embed_as_bytes", lambda m, t: embedded.append(t) or real(m, t)
+        model.EmbeddingModel, "embed_as_bytes", lambda m, t: embedded.append(t) or real(m, t)
     )
     memory.take(session.shell("make", "tool output").reply("It builds."))
     assert verify(memory)[1:] == (1, 1)
@@ -240,15 +242,15 @@ def test_forgetting_erases_vectors_even_while_they_are_disabled(machine, memory,
 
 
 def test_text_forgotten_while_it_is_being_embedded_leaves_no_vector(memory, past, monkeypatch):
-    real = model.Model.embed_as_bytes
+    real = model.EmbeddingModel.embed_as_bytes
 
     def forget_meanwhile(loaded, text):
         if text.startswith(TOPICS[BILLING]):
-            erasure.forget_sessions(memory.store, [memory.session(past[BILLING].id).id])
-            assert refresh_derived.settle(memory.store, config.load(), memory.index, wait=30)
+            erasure.erase_sessions(memory.store, [memory.session(past[BILLING].id).id])
+            assert refresh_derived.refresh(memory.store, config.load(), memory.index, wait=30)
         return real(loaded, text)
 
-    monkeypatch.setattr(model.Model, "embed_as_bytes", forget_meanwhile)
+    monkeypatch.setattr(model.EmbeddingModel, "embed_as_bytes", forget_meanwhile)
     assert fill(memory) == 2
 
 
@@ -294,7 +296,7 @@ def test_a_damaged_store_is_reported_as_such_and_costs_no_vectors(machine, memor
     memory.store.run("UPDATE messages SET body = x'ff' WHERE pk = 1")
     said = machine.run("embeddings", "bootstrap", code=1).stderr
     assert "store.db is damaged" in said and "doctor --fix" in said
-    with vectors.opened(memory.store) as held:
+    with vectors.open_vectors(memory.store) as held:
         assert held.count() > 0
 
 
@@ -349,7 +351,7 @@ def test_a_model_that_cannot_be_had_is_explained_and_not_chosen(home, machine, f
         unanswered.bind(("127.0.0.1", 0))
         offline = {"HF_ENDPOINT": f"http://127.0.0.1:{unanswered.getsockname()[1]}"}
         for name, env, said in (
-            (model_files.DEFAULT, offline, "Cannot fetch"),
+            (model_files.DEFAULT_MODEL, offline, "Cannot fetch"),
             ("Xenova/no-such-model", NETWORK, "offers no model"),
             ("../no such/folder", offline, "neither a folder nor"),
             ("empty", offline, "There is no model in"),

@@ -11,9 +11,9 @@ DATE_WORDS = "in of 0 31 999 may Feb 2020 2099 last week days ago ,"
     "text", ["it may fail", "march on", "plans/2026-03-20-tax.md", "31 February 2020", "v1.2 may"]
 )
 def test_what_only_looks_like_a_date_is_none(text):
-    assert query_dates.periods(text) == []
+    assert query_dates.find_periods(text) == []
 
 
 @given(st.lists(st.sampled_from(DATE_WORDS.split())))
 def test_every_period_runs_forwards(words):
-    assert all(start <= end for start, end in query_dates.periods(" ".join(words)))
+    assert all(start <= end for start, end in query_dates.find_periods(" ".join(words)))

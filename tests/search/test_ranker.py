@@ -4,7 +4,7 @@ import pytest
 
 from recalletta import times
 from recalletta.search import engine
-from recalletta.search.boosts import Present
+from recalletta.search.boosts import WorkContext
 from recalletta.store.sessions import Scope
 from tests.support.transcripts import Claude
 
@@ -77,8 +77,8 @@ def test_the_present_branch_and_files_move_a_session_up(say, memory):
     newest = say("webhook retries", at="2020-03-15T12:00:00Z", edit="c.py")
     assert memory.found("webhook")[0] == newest
     for present, wanted in [
-        (Present(branch="retry"), on_branch),
-        (Present(files=frozenset({"a.py"})), on_file),
+        (WorkContext(branch="retry"), on_branch),
+        (WorkContext(files=frozenset({"a.py"})), on_file),
     ]:
         hits = engine.search(memory.store, memory.index, "webhook", Scope(), 3, present)
         assert hits[0].session.session_id == wanted

@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from recalletta.model import Message, Project, Session, stable_id
-from recalletta.store.sqlite import unpack
+from recalletta.store.sqlite import decompress_text
 from recalletta_service.http import api_keys
 from recalletta_service.storage import open_database, schema
 from recalletta_service.storage.postgres import lexemes
@@ -62,7 +62,9 @@ def places_holding(service, word):
             for row in db.execute(
                 f"SELECT {'term' if table.name == 'postings' else '*'} FROM {table.name}"
             ):
-                if any(word in (unpack(v) if isinstance(v, bytes) else str(v)) for v in row):
+                if any(
+                    word in (decompress_text(v) if isinstance(v, bytes) else str(v)) for v in row
+                ):
                     found.add("text")
         for index in schema.list_search_indexes():
             if (_in_fts5 if on_sqlite else _in_gin)(db, index.name, word):

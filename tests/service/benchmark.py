@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 
 from recalletta.model import Tombstone, stable_id
-from recalletta.protocol import LONGEST_WAIT
+from recalletta.protocol import MAX_WAIT_SECONDS
 from recalletta.redact import make_scrub
 from recalletta_service.http import api_keys
 from recalletta_service.storage import open_database
@@ -44,7 +44,7 @@ def idle_polls(service):
         for secret in secrets:
             polls.append(poll := HTTPConnection(service.url.removeprefix("http://")))
             opened.callback(poll.close)
-            body = json.dumps({"wait": LONGEST_WAIT})
+            body = json.dumps({"wait": MAX_WAIT_SECONDS})
             poll.request("POST", "/v1/feed", body, {"Authorization": f"Bearer {secret}"})
         time.sleep(10)
         settled = cpu()

@@ -122,9 +122,9 @@ def test_an_agent_cannot_erase_or_alter_rules_or_pinned_text(home, machine, memo
     memory.take(pinned := Claude(home, repo).prompt("The walrus plan"))
     memory.take(Claude(home, repo).prompt("The token is newt42"))
     session = memory.session(pinned.id)
-    rule = rules.Rule("d" * 32, session.project, "Never deploy", "active", "correct")
+    rule = rules.RuleRow("d" * 32, session.project, "Never deploy", "active", "correct")
     rules.save(store, rule)
-    entry = kb.write(store, None, "steps.md", "Check the backup", "user", terms="")
+    entry = kb.add_version(store, None, "steps.md", "Check the backup", "user", terms="")
     for target in (entry.id, session.id):
         kb.set_pin(store, target, True)
     for arguments, text in (
@@ -147,7 +147,9 @@ def test_an_agent_is_shown_nothing_of_a_private_project(home, machine, memory):
     repo = machine.repository("zyxclient")
     memory.take(work := Claude(home, repo).prompt("Tell Mark and MARK of the zyxmerger"))
     machine.run("project", "set", "--local-only", cwd=repo)
-    kb.write(memory.store, memory.session(work.id).project, "zyxdeal.md", "Hi", "user", terms="")
+    kb.add_version(
+        memory.store, memory.session(work.id).project, "zyxdeal.md", "Hi", "user", terms=""
+    )
     for what in (["--text"], ["-r", repo], ["-r", repo, "--all"], ["--before", "2999-01-01"]):
         for flags in (["--dry-run"], ["--dry-run", "--json"]):
             done = machine.run("forget", *what, *flags, stdin="Mark", env=AGENT, code=None)

@@ -18,7 +18,7 @@ def test_history_is_queued_by_the_session_and_a_new_turn_goes_ahead_of_it(fleet,
     before = fleet.agreed()
     lose_everything(fleet)
     ann.pull()
-    assert len(ann.queued()) == 4 and outbox.counts(ann.store)["pending"] == 16
+    assert len(ann.queued()) == 4 and outbox.count_by_state(ann.store)["pending"] == 16
     monkeypatch.setattr(uploader, "_BATCH_ITEMS", 2)
     fleet.hub.uploads.clear()
     new = ann.say("new", "New")
@@ -45,11 +45,11 @@ def test_an_exclusion_does_not_hold_back_what_was_pulled(fleet, ann, ben, monkey
 def test_an_expired_candidate_withholds_no_rule_on_a_new_machine(fleet, ben):
     lifecycle.correct(ben.store, config.load(), "Use pnpm, not npm", None)
     propose(ben, "Use npm, not pnpm", ben.say("one", "Hello"))
-    assert rules.withheld(ben.store, None)
+    assert rules.get_overridden(ben.store, None)
     ben.push()
     new = fleet.add(skew=40 * times.DAY)
     with new:
         puller.pull(new.store)
-        from_prompts.reconcile(new.store, config.load())
+        from_prompts.reconcile_pulled_rules(new.store, config.load())
     assert [rule.status for rule in rules.select(new.store)] == ["active"]
-    assert not rules.withheld(new.store, None)
+    assert not rules.get_overridden(new.store, None)

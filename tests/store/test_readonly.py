@@ -25,7 +25,7 @@ _RUN_ALL = """
 import json, sys
 from typer.testing import CliRunner
 from recalletta import cli
-runs = [CliRunner().invoke(cli.build(words[0]), words) for words in json.loads(sys.argv[1])]
+runs = [CliRunner().invoke(cli.build_app(words[0]), words) for words in json.loads(sys.argv[1])]
 print(json.dumps([[run.exit_code, run.output, repr(run.exception)] for run in runs]))
 """
 
@@ -139,7 +139,7 @@ def test_the_inbox_counts_a_receipt_that_it_cannot_enter(memory, machine, inside
     fire(machine, Claude(machine.home, machine.home).turn("Hello"), "start", env=ALONE)
     (session,) = machine.json("sessions")
     message = mail.add(memory.store, None, None, session["id"], "Rebase, please")
-    ipc.leave_receipt(mail.lease(memory.store, [message], 5, wakes=False))
+    ipc.write_receipt(mail.lease(memory.store, [message], 5, wakes=False))
     assert [message["state"] for message in inside.json("inbox")] == ["delivered"]
 
 

@@ -8,7 +8,7 @@ from recalletta.history import digest
 from recalletta.model import Project, Version
 from recalletta.store import kb, maintenance_journal, merged_projects, projects, rules
 from recalletta.store.replication import deferred
-from recalletta.store.sqlite import unpack
+from recalletta.store.sqlite import decompress_text
 from tests.support.transcripts import Claude
 
 WORD = "quokka77"
@@ -89,7 +89,8 @@ def holding(store):
         (table, column)
         for table, column in types(store)
         for value in store.column(f'SELECT "{column}" FROM {table}')
-        if WORD in (unpack(value) if (table, column) == ("messages", "body") else str(value))
+        if WORD
+        in (decompress_text(value) if (table, column) == ("messages", "body") else str(value))
     }
 
 
@@ -98,17 +99,17 @@ def plant(home, memory, worded):
     transcript.branch = WORD
     memory.take(transcript.turn(f"Mend {WORD} at once").edit(f"{WORD}.py").tool(WORD, {}, "fine"))
     session = memory.session(transcript.id)
-    digest.of(store, session.id)
+    digest.get_or_build(store, session.id)
     store.run("""UPDATE sessions SET cwd = ?1, "commit" = ?1, tags = json_array(?1)""", WORD)
     store.run("UPDATE sources SET problem = ?", WORD)
     projects.save(store, replace(projects.get(store, session.project), name=WORD))
-    merged_projects.put(store, Project(id="a" * 32, name=WORD, merged_into=session.project))
-    kb.write(store, None, f"{WORD}.md", WORD, "user", terms=WORD)
+    merged_projects.save(store, Project(id="a" * 32, name=WORD, merged_into=session.project))
+    kb.add_version(store, None, f"{WORD}.md", WORD, "user", terms=WORD)
     waiting = Version(id="b" * 32, entry="c" * 32, author="user", at=1, text=WORD)
     deferred.add(store, waiting, waiting.entry, is_pulled=True)
-    rule = rules.Rule("d" * 32, None, f"Use {WORD}", "candidate", "scan", file=f"{WORD}.md")
+    rule = rules.RuleRow("d" * 32, None, f"Use {WORD}", "candidate", "scan", file=f"{WORD}.md")
     rules.save(store, rule)
-    with maintenance_journal.recording(store, "refined", "agent"):
+    with maintenance_journal.record_change(store, "refined", "agent"):
         rules.save(store, replace(rules.get(store, rule.id), text=f"Always use {WORD}"))
     for table in PLAIN:
         row = {c: WORD if (t, c) in worded else 9 for t, c in types(store) if t == table}
@@ -123,18 +124,18 @@ def test_a_forgotten_string_leaves_every_column_that_can_hold_words(home, machin
     assert exempt <= texts
     plant(home, memory, texts - exempt)
     assert holding(store) == texts - exempt, "plant the word in a new column, or list it above"
-    forget.carry_out(store, config.load(), forget.of_text(store, WORD), None)
+    forget.erase_selection(store, config.load(), forget.select_text(store, WORD), None)
     assert holding(store) == set()
     assert machine.traces(WORD) == []
 
 
 def test_a_string_is_found_where_only_the_journal_still_has_it(memory):
     store = memory.store
-    rule = rules.Rule("d" * 32, None, "Use tabs", "candidate", "scan", file=f'a "{WORD}".md')
+    rule = rules.RuleRow("d" * 32, None, "Use tabs", "candidate", "scan", file=f'a "{WORD}".md')
     rules.save(store, rule)
-    with maintenance_journal.recording(store, "expired", "cleanup") as change:
+    with maintenance_journal.record_change(store, "expired", "cleanup") as change:
         store.run("DELETE FROM rules")
-    forget.carry_out(store, config.load(), forget.of_text(store, f'"{WORD}"'), None)
+    forget.erase_selection(store, config.load(), forget.select_text(store, f'"{WORD}"'), None)
     assert holding(store) == set()
     maintenance_journal.undo(store, change)
     assert rules.get(store, rule.id).file == "a [REDACTED:forgotten].md"

@@ -39,5 +39,5 @@ def test_a_migration_is_backed_up_and_all_or_nothing(home, monkeypatch):
         assert db.execute("SELECT x FROM a").fetchall() == [(1,)]
         with closing(sqlite3.connect(home / "a.db.backup-1")) as backup:
             assert backup.execute("SELECT x FROM a").fetchall() == [(1,)]
-        assert sqlite.purge(db, path)
+        assert sqlite.purge_backups_and_wal(db, path)
     assert not (home / "a.db.backup-1").exists()

@@ -6,7 +6,7 @@ from tests.support.transcripts import Claude
 
 
 def within(memory, file):
-    return {s.title for s in sessions.newest(memory.store, sessions.Scope(file=file), 10)}
+    return {s.title for s in sessions.list_newest(memory.store, sessions.Scope(file=file), 10)}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from recalletta.errors import RecallettaError
 
 def run(*arguments, stdin=None):
     result = CliRunner().invoke(
-        cli.build(arguments[0]), [*map(str, arguments)], stdin, catch_exceptions=False
+        cli.build_app(arguments[0]), [*map(str, arguments)], stdin, catch_exceptions=False
     )
     assert result.exit_code == 0, result.output
     return result

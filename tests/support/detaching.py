@@ -12,7 +12,8 @@ from recalletta.mail import agent_process
 
 def is_below_an_agent():
     return any(
-        agent_process.above(p.pid, agents.AGENTS.values()) for p in psutil.Process().parents()
+        agent_process.find_nearest(p.pid, agents.AGENTS.values())
+        for p in psutil.Process().parents()
     )
 
 

@@ -91,7 +91,7 @@ if __name__ == "__main__":
 
     from recalletta import cli
 
-    cli.build()
+    cli.build_app()
     gc.freeze()
     _serve()
     cli.main()

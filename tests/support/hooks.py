@@ -7,7 +7,7 @@ from recalletta import agents
 
 
 def payload(transcript, kind, **more):
-    events = agents.named(transcript.agent).hooks.events
+    events = agents.get_agent(transcript.agent).hooks.events
     common = {
         "hook_event_name": next(event for event in events if events[event] == kind),
         "session_id": transcript.id,

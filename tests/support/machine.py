@@ -13,7 +13,7 @@ from pathlib import Path
 import psutil
 import tantivy
 
-from recalletta.store.sqlite import unpack
+from recalletta.store.sqlite import decompress_text
 from tests.support import forkserver
 
 BIN = Path(sys.executable).parent
@@ -96,7 +96,8 @@ class Machine:
         if not (self.data / "store.db").exists() or self.sql("PRAGMA user_version") == [(0,)]:
             return []  # a daemon may be making the store at this moment
         return [
-            unpack(body) for (body,) in self.sql("SELECT body FROM messages WHERE NOT retracted")
+            decompress_text(body)
+            for (body,) in self.sql("SELECT body FROM messages WHERE NOT retracted")
         ]
 
     def traces(self, word):

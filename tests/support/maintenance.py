@@ -21,17 +21,19 @@ class Shop:
     def __init__(self, machine, memory):
         self.home, self.memory, self.store = machine.home, memory, memory.store
         self.folder = machine.repository()
-        self.project = projects.register(self.store, projects.place(config.load(), self.folder))
+        self.project = projects.register_folder(
+            self.store, projects.inspect_folder(config.load(), self.folder)
+        )
 
     def say(self, prompt=SPANISH):
         """A new session with this prompt. Returns its task."""
         self.memory.take(Claude(self.home, self.folder).turn(prompt))
-        from_prompts.screen_stored(self.store, config.load())
+        from_prompts.queue_stored_prompts(self.store, config.load())
         return tasks.select(self.store)[-1]
 
     def talk(self, age, turns=5):
         """A session that ended so long ago."""
-        session = Claude(self.home, self.folder, at=times.iso(times.now() - age))
+        session = Claude(self.home, self.folder, at=times.to_iso(times.now() - age))
         for number in range(turns):
             session.turn(f"Look at wombat {number}", "Seen.")
         self.memory.take(session.shell("cat notes", "planted in tool output"))
@@ -41,7 +43,9 @@ class Shop:
         """Stored as it is, whatever other rules there are."""
         at = times.now() - age
         key = secrets.token_hex(16)
-        rule = rules.Rule(key, self.project.id, text, status, "review", created_at=at, stated_at=at)
+        rule = rules.RuleRow(
+            key, self.project.id, text, status, "review", created_at=at, stated_at=at
+        )
         return rules.save(self.store, rule)
 
     def rules(self):
@@ -60,8 +64,8 @@ class Shop:
 
     def dispatch(self):
         settings = config.load()
-        chosen = dispatcher.sendable(self.store, settings, tasks.waiting(self.store))
+        chosen = dispatcher.filter_sendable(self.store, settings, tasks.select_pending(self.store))
         return dispatcher.run(self.store, settings, chosen)
 
     def complete(self, task, answer):
-        return prompts.complete(self.store, config.load(), task, "test", json.dumps(answer))
+        return prompts.complete_task(self.store, config.load(), task, "test", json.dumps(answer))

@@ -14,7 +14,7 @@ class Memory:
         self.store, self.index = Store(), Index()
 
     def read(self, agent, path):
-        return Ingest(self.store, importing=True).read(agents.named(agent), str(path))
+        return Ingest(self.store, importing=True).read(agents.get_agent(agent), str(path))
 
     def take(self, transcript):
         """Ingest a transcript, and return the texts now stored for its session."""
@@ -26,13 +26,13 @@ class Memory:
 
     def messages(self, own_id):
         session = self.session(own_id)
-        return list(messages.in_order(self.store, session.id)) if session else []
+        return list(messages.iter_in_order(self.store, session.id)) if session else []
 
     def texts(self, own_id):
         return [message.text for message in self.messages(own_id)]
 
     def hits(self, query, limit=10, **scope):
-        assert refresh_derived.settle(self.store, config.load(), self.index, wait=30)
+        assert refresh_derived.refresh(self.store, config.load(), self.index, wait=30)
         return engine.search(self.store, self.index, query, sessions.Scope(**scope), limit)
 
     def found(self, query, limit=10, **scope):

@@ -15,6 +15,7 @@ from recalletta.store import (
     erasure,
     kb,
     messages,
+    meta,
     outbox,
     projects,
     redaction,
@@ -72,7 +73,7 @@ class Replica:
         self.folder, self.work = fleet.folder / name, Path("/nowhere", name)
         with self:
             self.store = Store()
-            self.store.set("machine", name)
+            meta.Key("machine", None).set(self.store, name)
             self.store.machine = name
             known = account.Account(self.hub.url, "alice", self.hub.database.epoch(), "")
             account.log_in(self.store, known, self.hub.key)
@@ -88,7 +89,7 @@ class Replica:
     def push(self, batches=None):
         with self:
             self.hub.replies = batches
-            report = uploader.push(self.store)
+            report = uploader.upload(self.store)
             assert batches is not None or not report.error
 
     def pull(self, pages=None):
@@ -96,18 +97,20 @@ class Replica:
         with self:
             report = puller.pull(self.store, should_continue=lambda _: next(left, None) is not None)
             assert not report.error and not sync_state.list_failed(self.store)
-            lifecycle.reconcile(self.store)
-            redaction.catch_up(self.store, redaction.current(self.store, config.load()))
+            lifecycle.reconcile_pulled(self.store)
+            redaction.redact_stored_text(self.store, redaction.load(self.store, config.load()))
 
     def queued(self):
-        return [item.kind for item in outbox.pending(self.store, 10**6)]
+        return [item.kind for item in outbox.list_pending(self.store, 10**6)]
 
     def project(self, name="shop", remote=True):
         """As the first session in a clone, or in a plain folder, of that name would find it."""
         folder = str(self.work / name)
         remote = f"example.com/acme/{name}" if remote is True else remote or None
         with self:
-            return projects.register(self.store, projects.Place(folder, folder, remote, None))
+            return projects.register_folder(
+                self.store, projects.WorkingFolder(folder, folder, remote, None)
+            )
 
     def say(self, name, text, project=None, at=None, parent=None):
         """Add a prompt to the session of that name, and return its id. None if it is forgotten."""
@@ -127,7 +130,7 @@ class Replica:
             session.updated_at = max(session.updated_at, at)
             if sessions.is_forgotten(store, session):
                 return None
-            rules = redaction.current(store, config.load())
+            rules = redaction.load(store, config.load())
             message = Message(
                 id=stable_id(id, text),
                 session=id,
@@ -137,19 +140,19 @@ class Replica:
                 ordinal=at,
                 revision=(1, rules.level, 1),
             )
-            messages.put(store, session, [message], None)
+            messages.save(store, session, [message], None)
         return id
 
     def write(self, path, text, project=None):
         with self:
-            text = redaction.current(self.store, config.load()).text(text)
-            return kb.write(self.store, project and project.id, path, text, "user", None)
+            text = redaction.load(self.store, config.load()).text(text)
+            return kb.add_version(self.store, project and project.id, path, text, "user", None)
 
     def entries(self):
         return {entry.path: entry for entry in kb.select(self.store, "TRUE")}
 
     def texts(self, session):
-        return [message.text for message in messages.in_order(self.store, session)]
+        return [message.text for message in messages.iter_in_order(self.store, session)]
 
     def holds(self, text):
         """Whether any byte of the store still has the text, once it has been purged."""
@@ -164,16 +167,16 @@ class Replica:
         entries = sorted(kb.select(store, "TRUE"), key=lambda entry: entry.id)
         return {
             "projects": [
-                (p.id, p.name, p.isolated, sorted(projects.remotes(p)))
+                (p.id, p.name, p.isolated, sorted(projects.list_remotes(p)))
                 for p in projects.select(store)
             ],
             "sessions": every,
             "messages": [
-                [(m.id, m.text, m.at) for m in messages.in_order(store, s.id)] for s in every
+                [(m.id, m.text, m.at) for m in messages.iter_in_order(store, s.id)] for s in every
             ],
             "rules": sorted(serialize.select_rules(store, "TRUE"), key=lambda rule: rule.id),
             "entries": entries,
-            "versions": [kb.versions(store, entry) for entry in entries],
+            "versions": [kb.list_versions(store, entry) for entry in entries],
             "pins": store.column("SELECT id FROM pins WHERE pinned ORDER BY id"),
             "mail": sorted(serialize.select_mail(store, "TRUE"), key=lambda mail: mail.id),
         }

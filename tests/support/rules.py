@@ -5,7 +5,7 @@ from recalletta.agents.hooks import HookCall
 from recalletta.context import injection, rules
 from recalletta.context.delivery_log import DeliveryLog
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.model import stable_id
 from recalletta.rules import lifecycle, scan
@@ -18,8 +18,8 @@ class Teacher:
     def __init__(self, machine, memory, name="shop"):
         self.machine, self.memory, self.store = machine, memory, memory.store
         self.repo = machine.repository(name)
-        where = projects.place(config.load(), str(self.repo))
-        self.project = projects.register(self.store, where).id
+        where = projects.inspect_folder(config.load(), str(self.repo))
+        self.project = projects.register_folder(self.store, where).id
 
     def neighbour(self):
         return Teacher(self.machine, self.memory, "blog")
@@ -46,8 +46,8 @@ class Teacher:
     def report(self, rule, quote, session=None):
         """Call the MCP tool, and return its answer and the rule stated last."""
         environment = {"CLAUDE_CODE_SESSION_ID": session.id} if session else {}
-        answerer = Answerer(Caller(str(self.repo), "claude", environment), None)
-        answer = answerer.answer(TOOLS["report_correction"], {"rule": rule, "quote": quote}, {})
+        answerer = ToolDispatcher(Caller(str(self.repo), "claude", environment), None)
+        answer = answerer.call_tool(TOOLS["report_correction"], {"rule": rule, "quote": quote}, {})
         assert not answer.failed, answer.text
         return answer.text, rows.select(self.store, "pk = (SELECT max(pk) FROM rules)")[0]
 
@@ -55,7 +55,7 @@ class Teacher:
         return rows.get(self.store, rule.id)
 
     def in_force(self):
-        return [rule.text for rule in rules.in_force(self.store, self.project)]
+        return [rule.text for rule in rules.list_in_force(self.store, self.project)]
 
     def given(self, prompt="", agent="claude", session="new", source="startup", **variables):
         """What the prompt hook injects, or without a prompt the start hook."""
@@ -64,7 +64,9 @@ class Teacher:
         settings = config.load({f"RECALLETTA_{k.upper()}": v for k, v in variables.items()})
         build = injection.build_for_prompt if prompt else injection.build_for_start
         log = DeliveryLog(stable_id(agent, session))
-        return build(self.store, self.memory.index, settings, agents.named(agent), call, log).text
+        return build(
+            self.store, self.memory.index, settings, agents.get_agent(agent), call, log
+        ).text
 
 
 def write_files(repo, files):
@@ -74,4 +76,4 @@ def write_files(repo, files):
 
 
 def scanned_texts(repo):
-    return [finding.text for finding in scan.findings(str(repo))]
+    return [finding.text for finding in scan.find_rules(str(repo))]

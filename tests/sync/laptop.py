@@ -23,9 +23,11 @@ class Laptop(Machine):
             yield store
 
     def join(self, url, key):
-        with self.opened() as store, service_client.Remote(url, key) as service:
+        with self.opened() as store, service_client.ServiceClient(url, key) as service:
             who = service.whoami()
-            account.log_in(store, account.Account(url, who.user, who.epoch, account.mask(key)), key)
+            account.log_in(
+                store, account.Account(url, who.user, who.epoch, account.mask_key(key)), key
+            )
         return self
 
     def talk(self, *prompts, session=None):
@@ -39,11 +41,11 @@ class Laptop(Machine):
 
     def forget(self, session):
         with self.opened() as store:
-            erasure.forget_sessions(store, [sessions.find(store, session.id).id])
+            erasure.erase_sessions(store, [sessions.resolve(store, session.id).id])
 
     def push(self):
         with self.opened() as store:
-            return uploader.push(store)
+            return uploader.upload(store)
 
     def pull(self):
         with self.opened() as store:

@@ -21,7 +21,7 @@ def test_an_impossible_port_is_refused():
 def test_unusable_network_settings_are_an_outage(setting, monkeypatch):
     monkeypatch.setenv(*setting)
     with pytest.raises(service_client.ServiceError, match="proxy or certificate") as caught:
-        service_client.Remote("https://service.invalid", "rcl_key")  # nothing is sent
+        service_client.ServiceClient("https://service.invalid", "rcl_key")  # nothing is sent
     assert "sesame" not in caught.value.explain()
 
 
@@ -34,6 +34,6 @@ def test_localhost_is_reached_whatever_it_resolves_to(service, monkeypatch):
 
     key = service.create_key("dev")
     monkeypatch.setattr(socket, "getaddrinfo", note)
-    with service_client.Remote(service.url.replace("127.0.0.1", "localhost"), key) as link:
+    with service_client.ServiceClient(service.url.replace("127.0.0.1", "localhost"), key) as link:
         assert link.whoami().user == "dev"
     assert asked == ["127.0.0.1"]

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from recalletta import config, times
-from recalletta.store import outbox, redaction
+from recalletta.store import meta, outbox, redaction
 from recalletta.sync import account, backoff, uploader
 from tests.support.machine import eventually
 from tests.support.transcripts import Claude
@@ -17,7 +17,7 @@ def link(service, network, key, machine, memory, home):
     machine.log_in_at(network.url, key)
     session = Claude(home, home).turn("one", "two").turn("poison", "four")
     memory.take(session)
-    network.session, network.push = session, lambda: uploader.push(memory.store)
+    network.session, network.push = session, lambda: uploader.upload(memory.store)
     network.uploaded = lambda: [
         message["text"]
         for message in service.client(key)
@@ -45,7 +45,7 @@ def test_nothing_leaves_the_queue_without_its_acknowledgement(fault, link, memor
     link.fault = fault
     for _ in range(4):
         assert link.push().error
-    assert outbox.counts(memory.store) == {"pending": 6, "parked": 0, "held": 0}
+    assert outbox.count_by_state(memory.store) == {"pending": 6, "parked": 0, "held": 0}
     link.fault = no_fault
     assert link.push().sent == 6
     assert link.uploaded() == EVERYTHING
@@ -58,7 +58,7 @@ def test_only_the_acknowledged_items_leave(link, memory):
 
     link.fault, link.route = short, "/v1/changes"
     assert link.push().error
-    assert outbox.counts(memory.store)["pending"] == 4
+    assert outbox.count_by_state(memory.store)["pending"] == 4
 
 
 def test_a_batch_that_is_too_large_is_split(link):
@@ -95,7 +95,7 @@ def test_a_change_made_while_its_older_form_is_in_flight_is_sent_too(link, memor
 def test_retries_slow_down_with_the_outage_and_honour_retry_after(link, memory, monkeypatch):
     def wait():
         link.push()
-        outage = backoff.current(memory.store, "upload")
+        outage = backoff.get_outage(memory.store, "upload")
         return (outage.retry_at - outage.tried_at) / 1000
 
     link.fault = lambda *_: (503, b"", {})
@@ -132,9 +132,9 @@ def test_the_daemon_finishes_what_was_left_in_the_queue(link, machine, service):
 
 def test_a_service_that_lost_its_data_is_sent_everything_again(link, memory):
     link.push()
-    known = account.current(memory.store)
+    known = account.get_current(memory.store)
     known.epoch = "an earlier one"
-    memory.store.set("service", known)
+    meta.Key("service", None).set(memory.store, known)
     memory.take(link.session.reply("five"))
     assert link.push().sent >= 7
 
@@ -159,11 +159,11 @@ def test_an_upload_under_way_obeys_a_change_of_the_settings(
 def test_an_exclusion_holds_that_comes_while_the_upload_redacts_again(
     link, home, machine, monkeypatch
 ):
-    def slowly(*arguments, catch_up=redaction.catch_up):
+    def slowly(*arguments, catch_up=redaction.redact_stored_text):
         machine.run("exclude", home)
         return catch_up(*arguments)
 
-    monkeypatch.setattr(redaction, "catch_up", slowly)
+    monkeypatch.setattr(redaction, "redact_stored_text", slowly)
     assert link.push().sent == 0
 
 

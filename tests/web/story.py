@@ -222,5 +222,5 @@ def _teach(memory, session):
         (project, "deploy/staging.md", "# Deploying to staging\n\nRun `make deploy`."),
         (project, "deploy/staging.md", _DEPLOY),
     ):
-        entries.write(store, str, shelf, path, text, "user")
-    kb.set_pin(store, kb.at(store, project, "webhooks.md").id, True)
+        entries.save_text(store, str, shelf, path, text, "user")
+    kb.set_pin(store, kb.get_by_path(store, project, "webhooks.md").id, True)

@@ -18,8 +18,8 @@ from recalletta.kb import changes, entries
 from recalletta.model import Project, Version
 from recalletta.rules import lifecycle
 from recalletta.store import kb, outbox, projects, rules, sessions, summaries
-from recalletta.store.replication.apply import Receiver
-from recalletta.store.sharing import Intake
+from recalletta.store.replication.apply import ChangeReceiver
+from recalletta.store.sharing import ShareReceiver
 from tests.store.sharing import test_intake as theirs
 from tests.support.machine import git
 from tests.support.transcripts import Claude, Codex
@@ -86,8 +86,8 @@ def test_the_first_run_installs_and_starts(tab, machine, memory, repo, monkeypat
         json.loads((machine.home / ".claude/settings.json").read_text())
     )
     assert (
-        daemon_control.pid()
-        and daemon_control.watched(memory.store) == ["claude"]
+        daemon_control.get_pid()
+        and daemon_control.list_watched_agents(memory.store) == ["claude"]
         and memory.session(earlier.id)
     )
     assert machine.json("init", "--dry-run")["changes"] == []
@@ -116,7 +116,7 @@ def test_every_view_shows_hostile_text_as_text_and_is_accessible(tab, machine, m
     origin = {"source": "prompt", "session": session.id, "quote": HOSTILE, "file": HTML}
     lifecycle.propose(store, config.load(), f"Never force-push {HOSTILE}", project=None, **origin)
     for text in (HTML, f"# {HOSTILE}\n\n{code}"):
-        entry = entries.write(
+        entry = entries.save_text(
             store, str, session.project, f"&lt;b&gt;'{'w' * 150}.md", text, "agent"
         )
     story.hook(work, "start")
@@ -299,15 +299,18 @@ def test_an_edit_never_overwrites_a_change_made_meanwhile(tab, memory):
     tab.press("Save")
     tab.press("Edit")
     page.get_by_label("Text, in Markdown").fill("Mine.")
-    entries.write(store, str, None, "deploy.md", "Theirs.", "agent")
+    entries.save_text(store, str, None, "deploy.md", "Theirs.", "agent")
     tab.open("rules"), tab.open("kb")  # the draft outlasts that
     tab.press("Save")
     tab.expected.append("409")
     expect(page.locator(".theirs")).to_have_text("Theirs.")
-    assert kb.at(store, None, "deploy.md").version.text == "Theirs."
+    assert kb.get_by_path(store, None, "deploy.md").version.text == "Theirs."
     tab.press("Save mine as the next version")
     expect(page.locator(".card-body > .prose:not(.preview)")).to_have_text("Mine.")
-    texts = [version.text for version in kb.versions(store, kb.at(store, None, "deploy.md"))]
+    texts = [
+        version.text
+        for version in kb.list_versions(store, kb.get_by_path(store, None, "deploy.md"))
+    ]
     assert texts == ["Mine.", "Theirs.", "# Deploy\n\nFirst."]
     tab.press("Pin")
     expect(page.get_by_role("button", name="Unpin")).to_be_visible()
@@ -318,7 +321,7 @@ def test_an_edit_never_overwrites_a_change_made_meanwhile(tab, memory):
 
 def test_an_agents_changes_to_pinned_text_are_shown_to_accept_or_drop(tab, memory):
     store = memory.store
-    entry = entries.write(store, str, None, "deploy.md", "First.", "user")
+    entry = entries.save_text(store, str, None, "deploy.md", "First.", "user")
     kb.set_pin(store, entry.id, True)
     changes.apply_or_propose(store, entry, "erase", "agent")
     changes.write_or_propose(store, str, None, "deploy.md", "<b>Second.</b>", "agent")
@@ -333,10 +336,10 @@ def test_an_agents_changes_to_pinned_text_are_shown_to_accept_or_drop(tab, memor
 
 
 def test_concurrent_versions_are_both_shown_until_an_edit_settles_them(tab, memory):
-    entry = entries.write(memory.store, str, None, "deploy.md", "First.", "user")
-    entries.write(memory.store, str, None, "deploy.md", "Edited here.", "user")
+    entry = entries.save_text(memory.store, str, None, "deploy.md", "First.", "user")
+    entries.save_text(memory.store, str, None, "deploy.md", "Edited here.", "user")
     facts = {"entry": entry.id, "parents": [entry.version.id], "author": "user", "at": 1}
-    Receiver(memory.store, config.load()).apply(
+    ChangeReceiver(memory.store, config.load()).apply(
         [Version(id="a" * 32, text="Edited there.", **facts)]
     )
     page = tab.open("kb")
@@ -348,7 +351,7 @@ def test_concurrent_versions_are_both_shown_until_an_edit_settles_them(tab, memo
     page.get_by_label("Text, in Markdown").fill("Both.")
     page.keyboard.press("Control+s")
     expect(page.get_by_text("to merge")).to_have_count(0)
-    assert kb.at(memory.store, None, "deploy.md").concurrent == ()
+    assert kb.get_by_path(memory.store, None, "deploy.md").concurrent == ()
 
 
 def test_what_a_teammate_shares_is_marked_and_cannot_be_edited(tab, memory, ask):
@@ -358,7 +361,9 @@ def test_what_a_teammate_shares_is_marked_and_cannot_be_edited(tab, memory, ask)
         *theirs.entry("deploy.md", "Ask first."),
         theirs.rule("Indent with tabs"),
     ]
-    Intake(memory.store, config.load(), theirs.share("reviewer")).apply(msgspec.to_builtins(sent))
+    ShareReceiver(memory.store, config.load(), theirs.share("reviewer")).apply(
+        msgspec.to_builtins(sent)
+    )
     page = tab.page
     for view in ("search", f"session/{sent[1].id}", "kb", "rules"):
         expect(tab.open(view).locator("main .badge").first).to_have_text("from reviewer")
@@ -377,7 +382,7 @@ def test_health_shows_what_waits_for_the_service(tab, machine, memory, repo, ser
     machine.run("login", service.url, "--key", service.create_key("dev"), env=ALONE)
     memory.take(Claude(machine.home, repo).turn("Work"))
     queue = tab.open("health").locator(".figure", has_text="Queue")
-    expect(queue).to_contain_text(f"{outbox.counts(memory.store)['pending']} waiting")
+    expect(queue).to_contain_text(f"{outbox.count_by_state(memory.store)['pending']} waiting")
     machine.run("sync", env=ALONE)
     tab.open("health")
     expect(queue).to_contain_text(re.compile("All sent.*Last pull: just now"))

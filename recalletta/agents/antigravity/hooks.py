@@ -7,7 +7,7 @@ from typing import ClassVar
 from recalletta.agents import content, records
 from recalletta.agents.antigravity.parser import is_prompt, typed_text
 from recalletta.agents.antigravity.transcripts import FULL_NAME, SHORTENED_NAME, TRANSCRIPTS
-from recalletta.agents.content import string
+from recalletta.agents.content import as_string
 from recalletta.agents.hooks import (
     HookCall,
     Hooks,
@@ -29,15 +29,17 @@ class AntigravityHooks(Hooks):
         call = super().parse(payload)
         if not call or (call.kind == "prompt" and payload.get("invocationNum")):
             return None
-        call.session_id = string(payload.get("conversationId"))
-        call.folders = content.texts(payload.get("workspacePaths"))
+        call.session_id = as_string(payload.get("conversationId"))
+        call.folders = content.text_parts(payload.get("workspacePaths"))
         call.cwd = next(iter(call.folders), "")
-        if path := string(payload.get("transcriptPath")):
+        if path := as_string(payload.get("transcriptPath")):
             folder = os.path.dirname(path)
             both = (os.path.join(folder, name) for name in (FULL_NAME, SHORTENED_NAME))
             call.transcripts = list(filter(TRANSCRIPTS.is_transcript, both))
         if call.kind == "prompt":
-            prompt = content.inside(string(payload.get("lastUserInput")), "USER_REQUEST")
+            prompt = content.extract_tagged_text(
+                as_string(payload.get("lastUserInput")), "USER_REQUEST"
+            )
             call.prompt = prompt or _find_unanswered_prompt(call.transcripts)
             call.may_be_start = True
         return call
@@ -50,7 +52,7 @@ class AntigravityHooks(Hooks):
 def _find_unanswered_prompt(transcripts: Sequence[str]) -> str:
     """Return the last prompt in the transcripts, or "" if the model has written since."""
     for path in transcripts:
-        for record in records.last_lines(path):
+        for record in records.read_last_records(path):
             if is_prompt(record):
                 return typed_text(record)
             if record.get("source") == "MODEL":

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 from recalletta import times
 from recalletta.agents import content
-from recalletta.agents.content import objects, string
-from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
+from recalletta.agents.content import as_objects, as_string
+from recalletta.agents.parser import Event, ParsedMessage, Parser, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json
 
@@ -22,26 +22,30 @@ class AntigravityParser(Parser):
     def feed(self, record: Record) -> Iterator[Event]:
         """Yield a record's prompt, its reply and tool calls, or the result of the oldest pending call."""
         data, memory = record.data or {}, self.memory
-        if not string(data.get("source")):
+        if not as_string(data.get("source")):
             raise UnknownRecord
         self.facts.session_id = conversation_id(str(self.path))
-        stamp, text = data.get("created_at"), content.text_of(data.get("content"))
-        key, at = content.position_key(memory, stamp), times.from_iso(stamp)
+        stamp, text = data.get("created_at"), content.join_text(data.get("content"))
+        key, at = content.next_position_key(memory, stamp), times.from_iso(stamp)
         if is_prompt(data):
-            yield Entry(key, "prompt", typed_text(data), at)
+            yield ParsedMessage(key, "prompt", typed_text(data), at)
         elif data["source"] == "MODEL" and data.get("type") == "PLANNER_RESPONSE":
-            yield Entry(key, "reply", text, at)
-            calls = objects(data.get("tool_calls"))
-            memory["tools"] = [string(call.get("name")) for call in calls[:_MAX_REMEMBERED_CALLS]]
+            yield ParsedMessage(key, "reply", text, at)
+            calls = as_objects(data.get("tool_calls"))
+            memory["tools"] = [
+                as_string(call.get("name")) for call in calls[:_MAX_REMEMBERED_CALLS]
+            ]
             memory["calls"] = [f"call:{key}:{number}" for number in range(len(memory["tools"]))]
             for number, call in enumerate(calls):
-                tool = string(call.get("name"))
-                arguments = content.renamed(call.get("args"), _ARGUMENTS)
-                yield content.call(f"{key}:{number}", at, tool, arguments, tool in _EDIT_TOOLS)
+                tool = as_string(call.get("name"))
+                arguments = content.rename_arguments(call.get("args"), _ARGUMENTS)
+                yield content.build_call(
+                    f"{key}:{number}", at, tool, arguments, tool in _EDIT_TOOLS
+                )
         elif data["source"] == "MODEL":  # results come in the order of their calls
             called = memory["tools"].pop(0) if memory.get("tools") else None
-            result = content.output(key, at, called, text, data.get("status") == "ERROR")
-            result.answers = memory["calls"].pop(0) if memory.get("calls") else ""
+            result = content.build_result(key, at, called, text, data.get("status") == "ERROR")
+            result.call_key = memory["calls"].pop(0) if memory.get("calls") else ""
             yield result
 
 
@@ -52,7 +56,7 @@ def is_prompt(record: Json) -> bool:
 
 def typed_text(record: Json) -> str:
     """Return the text of a prompt record, without the wrapping that Antigravity adds."""
-    return content.inside(content.text_of(record.get("content")), "USER_REQUEST")
+    return content.extract_tagged_text(content.join_text(record.get("content")), "USER_REQUEST")
 
 
 def conversation_id(path: str) -> str:

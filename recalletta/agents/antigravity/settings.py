@@ -5,14 +5,14 @@ from pathlib import Path
 
 from recalletta.agents.antigravity import find_home
 from recalletta.agents.settings import (
-    SERVER,
-    Hook,
+    SERVER_NAME,
+    InstalledHook,
     Obstacle,
-    Place,
     Profile,
-    Reader,
+    SettingPath,
+    SettingReader,
     Settings,
-    Table,
+    TableSetting,
 )
 
 _FILES = ("hooks.json", "mcp_config.json")
@@ -31,19 +31,21 @@ class AntigravityProfile(Profile):
     def __init__(self, home: Path, project: Path | None) -> None:
         super().__init__(home, project)
         hooks, servers = ((project / ".agents" if project else home) / name for name in _FILES)
-        self.hooks = self._group = Place(hooks, "json", (SERVER,))
-        self.switch = Table(self._group, {"enabled": True})
-        self.server = Place(servers, "json", ("mcpServers", SERVER))
+        self.hooks = self._group = SettingPath(hooks, "json", (SERVER_NAME,))
+        self.switch = TableSetting(self._group, {"enabled": True})
+        self.server = SettingPath(servers, "json", ("mcpServers", SERVER_NAME))
         self.skills = None  # it reads `.agents/skills` only in a workspace
 
     def is_present(self) -> bool:
         """Return whether Antigravity has files in the `.gemini` folder."""
         return is_used_by_antigravity(self.home.parent)
 
-    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+    def find_obstacles(
+        self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
+    ) -> Iterator[Obstacle]:
         """Yield an obstacle if the user has turned off our group of hooks."""
         if read(self._group.at("enabled")) is False:
-            fix = f"set {SERVER}.enabled to true in {self._group.path}"
+            fix = f"set {SERVER_NAME}.enabled to true in {self._group.path}"
             yield Obstacle("Our hooks are turned off in Antigravity.", fix)
 
 

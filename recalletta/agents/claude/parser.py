@@ -7,11 +7,11 @@ from pathlib import Path
 from recalletta import times
 from recalletta.agents import content
 from recalletta.agents.claude import SCRIPTED_ENTRYPOINTS
-from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.parser import Entry, Event, Facts, Parser, UnknownRecord
+from recalletta.agents.content import as_object, as_objects, as_string
+from recalletta.agents.parser import Event, ParsedMessage, Parser, SessionFacts, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json
-from recalletta.text import without_ours, without_tagged
+from recalletta.text import strip_elements, strip_injected
 
 _BOOKKEEPING = frozenset(
     """agent-name ai-title api-request api-request-blob api-request-route api-request-shape
@@ -47,9 +47,9 @@ class ClaudeParser(Parser):
     a prompt was copied from.
     """
 
-    def __init__(self, path: Path, facts: Facts, memory: Json) -> None:
+    def __init__(self, path: Path, facts: SessionFacts, memory: Json) -> None:
         super().__init__(path, facts, memory)
-        self._buffer: list[Entry] = []
+        self._buffer: list[ParsedMessage] = []
         self._span = 0, 0  # the start and end of the current record
 
     def feed(self, record: Record) -> Iterator[Event]:
@@ -58,7 +58,7 @@ class ClaudeParser(Parser):
         kind = data.get("type")
         self._span = record.start, record.end
         if len(self._buffer) > _MAX_REMEMBERED_PROMPTS:
-            yield from self.finish()
+            yield from self.flush()
         if kind == "assistant":
             yield from self._parse_assistant_record(data)
         elif kind == "user":
@@ -67,20 +67,20 @@ class ClaudeParser(Parser):
             self._buffer_queued_prompt(data)
         elif kind == "queue-operation" and data.get("operation") == "enqueue":
             # The same words were typed again, so their next record is not a second copy.
-            self._recent_prompts.pop(str(content.fingerprint(string(data.get("content")))), None)
+            self._recent_prompts.pop(str(content.fingerprint(as_string(data.get("content")))), None)
         elif kind not in _BOOKKEEPING:
             raise UnknownRecord
 
     @property
-    def is_holding(self) -> bool:
+    def has_buffered_messages(self) -> bool:
         """Return whether prompts are still waiting for their reply."""
         return bool(self._buffer)
 
-    def finish(self) -> Iterator[Event]:
+    def flush(self) -> Iterator[Event]:
         """Yield the prompts that have no reply yet."""
         return self._flush_buffer(None)
 
-    def _flush_buffer(self, owner: str | None) -> Iterator[Entry]:
+    def _flush_buffer(self, owner: str | None) -> Iterator[ParsedMessage]:
         """Yield and remove the buffered prompts, giving `owner` to those that have none."""
         buffered, self._buffer = self._buffer, []
         for message in buffered:
@@ -97,19 +97,19 @@ class ClaudeParser(Parser):
         facts = self.facts
         if not facts.session_id:
             self._identify_session(data)
-        facts.now_in = string(data.get("cwd")) or facts.now_in
-        is_scripted = string(data.get("entrypoint")).startswith(SCRIPTED_ENTRYPOINTS)
+        facts.now_in = as_string(data.get("cwd")) or facts.now_in
+        is_scripted = as_string(data.get("entrypoint")).startswith(SCRIPTED_ENTRYPOINTS)
         facts.has_scripted_prompt |= is_scripted
         if not facts.cwd:
             facts.cwd = facts.now_in
             facts.unattended = is_scripted
-        if (branch := string(data.get("gitBranch"))) not in ("", "HEAD"):
+        if (branch := as_string(data.get("gitBranch"))) not in ("", "HEAD"):
             facts.branch = branch
 
     def _identify_session(self, data: Json) -> None:
         """Set the session's id. A subagent's is its file's name, as its records name the parent."""
         facts = self.facts
-        session_id = string(data.get("sessionId"))
+        session_id = as_string(data.get("sessionId"))
         if data.get("isSidechain") and session_id and self.path.stem.startswith("agent-"):
             facts.session_id = self.path.stem
             facts.parent, facts.relation = session_id, "subagent"
@@ -119,7 +119,7 @@ class ClaudeParser(Parser):
     def _read_key_and_time(self, data: Json) -> tuple[str, int | None]:
         """Return a record's key, made from its position if it has no id, and its time."""
         stamp = data.get("timestamp")
-        key = string(data.get("uuid")) or content.position_key(self.memory, stamp)
+        key = as_string(data.get("uuid")) or content.next_position_key(self.memory, stamp)
         return key, times.from_iso(stamp)
 
     def _detect_fork(self, data: Json, at: int | None) -> str | None:
@@ -128,55 +128,55 @@ class ClaudeParser(Parser):
         Return None if the record does not say that it is a copy.
         """
         facts = self.facts
-        origin = data.get("requestSessionId") or mapping(data.get("forkedFrom")).get("sessionId")
+        origin = data.get("requestSessionId") or as_object(data.get("forkedFrom")).get("sessionId")
         is_copy = isinstance(origin, str) and origin != facts.session_id
         if not is_copy or facts.relation == "subagent":
             return None
         facts.parent, facts.relation, facts.forked_at = origin, "fork", at
         return origin
 
-    def _parse_assistant_record(self, data: Json) -> Iterator[Entry]:
+    def _parse_assistant_record(self, data: Json) -> Iterator[ParsedMessage]:
         """Yield the buffered prompts, then the record's reply and tool calls."""
         self._update_facts(data)
         key, at = self._read_key_and_time(data)
         owner = self.memory["owner"] = self._detect_fork(data, at)
         yield from self._flush_buffer(owner)
-        message = mapping(data.get("message"))
+        message = as_object(data.get("message"))
         if data.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
             return
         blocks = message.get("content")
-        if text := content.text_of(blocks):
-            yield Entry(key, "reply", text, at, owner=owner)
-        for block in objects(blocks):
+        if text := content.join_text(blocks):
+            yield ParsedMessage(key, "reply", text, at, owner=owner)
+        for block in as_objects(blocks):
             if block.get("type") == "tool_use":
                 yield self._parse_tool_call(block, key, at)
 
-    def _parse_tool_call(self, block: Json, record_key: str, at: int | None) -> Entry:
+    def _parse_tool_call(self, block: Json, record_key: str, at: int | None) -> ParsedMessage:
         """Return the call in a `tool_use` block, and remember its tool for the result."""
-        call_id = string(block.get("id")) or record_key
-        tool = string(block.get("name"))
+        call_id = as_string(block.get("id")) or record_key
+        tool = as_string(block.get("name"))
         content.remember_call(self.memory, call_id, tool)
-        call = content.call(call_id, at, tool, block.get("input"), tool in _EDIT_TOOLS)
+        call = content.build_call(call_id, at, tool, block.get("input"), tool in _EDIT_TOOLS)
         call.owner = self.memory["owner"]
         return call
 
-    def _parse_user_record(self, data: Json) -> Iterator[Entry]:
+    def _parse_user_record(self, data: Json) -> Iterator[ParsedMessage]:
         """Yield the record's tool results, and buffer its prompt."""
         self._update_facts(data)
         key, at = self._read_key_and_time(data)
-        blocks = mapping(data.get("message")).get("content")
-        for block in objects(blocks):
+        blocks = as_object(data.get("message")).get("content")
+        for block in as_objects(blocks):
             if block.get("type") == "tool_result":
                 yield self._parse_tool_result(block, key, at)
         if not (data.get("isMeta") or data.get("isCompactSummary")):
             self._buffer_user_input(key, at, data, blocks, "record")
 
-    def _parse_tool_result(self, block: Json, record_key: str, at: int | None) -> Entry:
+    def _parse_tool_result(self, block: Json, record_key: str, at: int | None) -> ParsedMessage:
         """Return the result in a `tool_result` block. A copied result moves the time of the fork."""
-        call_id = string(block.get("tool_use_id")) or record_key
-        tool = content.recall_call(self.memory, call_id)
-        text = strip_additions(content.text_of(block.get("content")))
-        result = content.output(call_id, at, tool, text, bool(block.get("is_error")))
+        call_id = as_string(block.get("tool_use_id")) or record_key
+        tool = content.pop_call_tool(self.memory, call_id)
+        text = strip_additions(content.join_text(block.get("content")))
+        result = content.build_result(call_id, at, tool, text, bool(block.get("is_error")))
         result.owner = self.memory.get("owner")
         if result.owner and at:
             self.facts.forked_at = at
@@ -184,7 +184,7 @@ class ClaudeParser(Parser):
 
     def _buffer_queued_prompt(self, data: Json) -> None:
         """Buffer the prompt in an attachment, which the user typed while the agent was working."""
-        queued = mapping(data.get("attachment"))
+        queued = as_object(data.get("attachment"))
         is_prompt = queued.get("commandMode", "prompt") == "prompt"
         if queued.get("type") == "queued_command" and is_prompt:
             self._update_facts(data)
@@ -195,24 +195,24 @@ class ClaudeParser(Parser):
         self, key: str, at: int | None, data: Json, blocks: object, form: str
     ) -> None:
         """Buffer a prompt, task or user's command, unless it is Claude Code's own text or a copy."""
-        origin = mapping(data.get("origin")).get("kind", "human")
+        origin = as_object(data.get("origin")).get("kind", "human")
         if origin in ("task-notification", "auto-continuation"):
             return
-        parts = (strip_additions(part).strip() for part in content.texts(blocks))
+        parts = (strip_additions(part).strip() for part in content.text_parts(blocks))
         text = "\n".join(part for part in parts if part)
         if not text:
             return
         in_subagent = self.facts.relation == "subagent" or data.get("isSidechain")
         is_task = in_subagent or origin != "human" or RELAYED.match(text)
         owner = self._detect_fork(data, at)
-        message = Entry(key, "task" if is_task else "prompt", text, at, owner=owner)
+        message = ParsedMessage(key, "task" if is_task else "prompt", text, at, owner=owner)
         is_command = text.startswith("<") and self._convert_command(message)
         if not is_command and (text.startswith(NOT_TYPED) or self._is_second_copy(text, form)):
             return
-        message.held_from = *self._span, self.facts.now_in
+        message.buffered_from = *self._span, self.facts.now_in
         self._buffer.append(message)
 
-    def _convert_command(self, message: Entry) -> bool:
+    def _convert_command(self, message: ParsedMessage) -> bool:
         """Rewrite a `!command`, its output, or a slash command with arguments as a plain message.
 
         Return False, and change nothing, if the message is none of these.
@@ -228,7 +228,7 @@ class ClaudeParser(Parser):
         elif text.startswith("<bash-std"):
             message.type, message.tool = "output", "Bash"
             message.text = "\n".join(tagged.values())
-            message.answers = self.memory.pop("typed_call", "")
+            message.call_key = self.memory.pop("typed_call", "")
         elif text.startswith("<command-") and arguments:
             message.text = f"{tagged.get('command-name', '')} {arguments}"
         else:
@@ -253,5 +253,5 @@ class ClaudeParser(Parser):
 def strip_additions(text: str) -> str:
     """Remove our injected context, and the tagged text that Claude Code adds, from a message."""
     if "</" in text:
-        text = without_tagged(without_ours(text), _ADDED_TAGS)
+        text = strip_elements(strip_injected(text), _ADDED_TAGS)
     return text

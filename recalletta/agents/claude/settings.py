@@ -6,17 +6,17 @@ from pathlib import Path
 from typing import ClassVar
 
 from recalletta.agents.claude import Claude, find_homes
-from recalletta.agents.content import texts
+from recalletta.agents.content import text_parts
 from recalletta.agents.settings import (
-    SERVER,
-    Hook,
-    Items,
+    SERVER_NAME,
+    InstalledHook,
+    ListSetting,
     Obstacle,
-    Place,
     Profile,
-    Reader,
+    SettingPath,
+    SettingReader,
     Settings,
-    main_checkout,
+    find_main_checkout,
 )
 
 
@@ -29,35 +29,44 @@ class ClaudeProfile(Profile):
 
     def __init__(self, home: Path, project: Path | None, is_default: bool) -> None:
         super().__init__(home, project)
-        state = self._state = Place(_find_state_file(home, is_default), "json")
-        self._user = self._settings = Place(home / "settings.json", "json")
+        state = self._state = SettingPath(_find_state_file(home, is_default), "json")
+        self._user = self._settings = SettingPath(home / "settings.json", "json")
         if project:  # the personal places; settings.json and .mcp.json there get committed
             if (project / ".git").exists():  # else it is a folder with settings of its own
-                project = main_checkout(project)
-            self._settings = Place(project / ".claude" / "settings.local.json", "json")
+                project = find_main_checkout(project)
+            self._settings = SettingPath(project / ".claude" / "settings.local.json", "json")
             state = state.at("projects", project.as_posix())
         self.hooks = self._settings.at("hooks")
-        self.server = state.at("mcpServers", SERVER)
+        self.server = state.at("mcpServers", SERVER_NAME)
         self.skills = home / "skills"
 
-    def server_tables(self, folder: Path) -> list[Place]:
+    def list_server_tables(self, folder: Path) -> list[SettingPath]:
         """Return the usual table and, for a project, that of `.mcp.json` in every folder above."""
         shared = [above / ".mcp.json" for above in (folder, *folder.parents) if self.project]
-        return super().server_tables(folder) + [Place(f, "json", ("mcpServers",)) for f in shared]
+        return super().list_server_tables(folder) + [
+            SettingPath(f, "json", ("mcpServers",)) for f in shared
+        ]
 
-    def allowances(self, tools: Sequence[str]) -> list[Items]:
+    def build_tool_permissions(self, tools: Sequence[str]) -> list[ListSetting]:
         """Return the `permissions.allow` entries for these MCP tools of ours."""
-        names = [f"mcp__{SERVER}__{tool}" for tool in tools]
-        return [Items(self._settings.at("permissions", "allow"), names)]
+        names = [f"mcp__{SERVER_NAME}__{tool}" for tool in tools]
+        return [ListSetting(self._settings.at("permissions", "allow"), names)]
 
-    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+    def find_obstacles(
+        self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
+    ) -> Iterator[Obstacle]:
         """Yield an obstacle if our MCP server is turned off for `folder`, or all hooks are."""
-        off = self._state.at("projects", main_checkout(folder).as_posix(), "disabledMcpServers")
-        if SERVER in texts(read(off)):
+        off = self._state.at(
+            "projects", find_main_checkout(folder).as_posix(), "disabledMcpServers"
+        )
+        if SERVER_NAME in text_parts(read(off)):
             problem = f"Our MCP server is turned off in Claude Code for {folder}."
-            yield Obstacle(problem, "turn it on with /mcp", is_of_folder=True)
+            yield Obstacle(problem, "turn it on with /mcp", is_folder_specific=True)
         local = (folder / ".claude" / name for name in ("settings.local.json", "settings.json"))
-        for file in (*(Place(path, "json") for path in local), self._user):  # the first one wins
+        for file in (
+            *(SettingPath(path, "json") for path in local),
+            self._user,
+        ):  # the first one wins
             if (is_off := read(file.at("disableAllHooks"))) is not None:
                 if is_off:
                     fix = f"remove disableAllHooks from {file.path}"

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from recalletta.agents.content import string
+from recalletta.agents.content import as_string
 from recalletta.agents.hooks import HookCall, Hooks
 from recalletta.model import Json
 
@@ -22,7 +22,7 @@ class CodexHooks(Hooks):
     def parse(self, payload: Json) -> HookCall | None:
         """Parse the payload of a hook, or that of `notify`, which names no transcript."""
         if payload.get("type") == "agent-turn-complete":
-            thread, cwd = string(payload.get("thread-id")), string(payload.get("cwd"))
+            thread, cwd = as_string(payload.get("thread-id")), as_string(payload.get("cwd"))
             return HookCall("turn-end", "notify", thread, cwd)
         return super().parse(payload)
 

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from recalletta import git, times
 from recalletta.agents import content, records
-from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
+from recalletta.agents.content import as_object, as_objects, as_string
+from recalletta.agents.parser import Event, ParsedMessage, Parser, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json, MessageType
-from recalletta.text import without_ours
+from recalletta.text import strip_injected
 
 _BOOKKEEPING = frozenset(
     """compacted dynamic_tools_updated inter_agent_communication inter_agent_communication_metadata
@@ -46,7 +46,7 @@ class CodexParser(Parser):
     def feed(self, record: Record) -> Iterator[Event]:
         """Yield the messages in a record of any format. Raise `UnknownRecord` for an unknown type."""
         data = record.data or {}
-        kind, payload = data.get("type"), mapping(data.get("payload"))
+        kind, payload = data.get("type"), as_object(data.get("payload"))
         if kind is None and "id" in data:
             kind, payload = "session_meta", data
         elif kind in _BARE_ITEMS:
@@ -60,7 +60,7 @@ class CodexParser(Parser):
         elif kind == "response_item":
             yield from self._parse_response_item(data, payload)
         elif kind == "turn_context":
-            self.facts.now_in = string(payload.get("cwd")) or self.facts.now_in
+            self.facts.now_in = as_string(payload.get("cwd")) or self.facts.now_in
             self.facts.cwd = self.facts.cwd or self.facts.now_in
         elif kind not in _BOOKKEEPING and "record_type" not in data:
             raise UnknownRecord
@@ -71,32 +71,32 @@ class CodexParser(Parser):
         A later one with another id starts a replay: a copy of the parent's history, to be skipped.
         """
         facts = self.facts
-        session_id = string(meta.get("id"))
+        session_id = as_string(meta.get("id"))
         if facts.session_id:
             if session_id != facts.session_id:
                 self._begin_replay(data, session_id)
             return
-        repository = mapping(meta.get("git"))
+        repository = as_object(meta.get("git"))
         facts.session_id = session_id
-        facts.cwd = string(meta.get("cwd"))
+        facts.cwd = as_string(meta.get("cwd"))
         facts.unattended = meta.get("source") in ("exec", "mcp")
         facts.started_at = times.from_iso(meta.get("timestamp") or data.get("timestamp"))
-        facts.remote = git.normalise_remote(string(repository.get("repository_url")))
-        facts.branch = string(repository.get("branch")) or None
-        facts.commit = string(repository.get("commit_hash")) or None
+        facts.remote = git.normalise_remote(as_string(repository.get("repository_url")))
+        facts.branch = as_string(repository.get("branch")) or None
+        facts.commit = as_string(repository.get("commit_hash")) or None
         self.memory["items"] = "ordinal" in data or meta.get("history_mode") == "paginated"
         self.memory["own_from"] = meta.get("subagent_history_start_ordinal")
         self._read_parent(meta)
 
     def _read_parent(self, meta: Json) -> None:
         """Record whether a `session_meta` describes a subagent or a fork, and of which session."""
-        source = mapping(meta.get("source"))
+        source = as_object(meta.get("source"))
         # Codex prompts its own reviewers and memory writers, and may name no parent for them.
         self.memory["delegated"] = "subagent" in source or "internal" in source
-        spawn = mapping(mapping(source.get("subagent")).get("thread_spawn"))
-        if parent := string(meta.get("parent_thread_id") or spawn.get("parent_thread_id")):
+        spawn = as_object(as_object(source.get("subagent")).get("thread_spawn"))
+        if parent := as_string(meta.get("parent_thread_id") or spawn.get("parent_thread_id")):
             self._set_parent(parent, as_subagent=True)
-        elif parent := string(meta.get("forked_from_id")):
+        elif parent := as_string(meta.get("forked_from_id")):
             self._set_parent(parent, as_subagent=False)
 
     def _begin_replay(self, data: Json, parent: str) -> None:
@@ -119,7 +119,7 @@ class CodexParser(Parser):
         It goes by the record's ordinal, else by its turn's id, else by its time.
         """
         own_from, ordinal = self.memory.get("own_from"), data.get("ordinal")
-        turn = string(payload.get("turn_id"))
+        turn = as_string(payload.get("turn_id"))
         session = self.facts.session_id
         if isinstance(own_from, int) and isinstance(ordinal, int):
             replayed = ordinal < own_from
@@ -132,27 +132,29 @@ class CodexParser(Parser):
             del self.memory["replay"]
         return replayed
 
-    def _parse_event(self, data: Json, event: Json) -> Iterator[Entry]:
+    def _parse_event(self, data: Json, event: Json) -> Iterator[ParsedMessage]:
         """Yield the messages in an `event_msg` record, which is the user interface's view."""
         kind = event.get("type")
         if kind == "item_completed":
-            yield from self._parse_completed_item(data, mapping(event.get("item")))
+            yield from self._parse_completed_item(data, as_object(event.get("item")))
         elif kind in ("user_message", "agent_message"):
             role: MessageType = "prompt" if kind == "user_message" else "reply"
-            yield from self._build_message(data, "", role, [string(event.get("message"))], "event")
+            yield from self._build_message(
+                data, "", role, [as_string(event.get("message"))], "event"
+            )
 
-    def _parse_completed_item(self, data: Json, item: Json) -> Iterator[Entry]:
+    def _parse_completed_item(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
         """Yield the prompt or reply in a completed item, or its tool call and result."""
         kind = item.get("type")
-        key = string(item.get("id"))
+        key = as_string(item.get("id"))
         if kind in ("UserMessage", "AgentMessage"):
             role: MessageType = "prompt" if kind == "UserMessage" else "reply"
             yield from self._build_message(
-                data, key, role, content.texts(item.get("content")), "event"
+                data, key, role, content.text_parts(item.get("content")), "event"
             )
             return
         at = times.from_iso(data.get("timestamp"))
-        key = key or content.position_key(self.memory, data.get("timestamp"))
+        key = key or content.next_position_key(self.memory, data.get("timestamp"))
         if kind == "CommandExecution":
             call, result = _parse_command_item(key, at, item)
         elif kind == "FileChange":
@@ -163,9 +165,9 @@ class CodexParser(Parser):
             return
         failed = bool(item.get("exit_code")) or item.get("status") in ("failed", "declined")
         yield call
-        yield content.output(key, at, call.tool, result, failed)
+        yield content.build_result(key, at, call.tool, result, failed)
 
-    def _parse_response_item(self, data: Json, item: Json) -> Iterator[Entry]:
+    def _parse_response_item(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
         """Yield the message, tool call or result in a `response_item` record, which is the model's view."""
         kind = item.get("type")
         if kind == "message":
@@ -175,10 +177,10 @@ class CodexParser(Parser):
         elif kind in _OUTPUTS:
             yield from self._parse_response_output(data, item)
 
-    def _parse_response_call(self, data: Json, item: Json) -> Iterator[Entry]:
+    def _parse_response_call(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
         """Yield a tool call, unless the file reports that call again as a completed item."""
-        tool = string(item.get("name")) or "shell"
-        namespace = string(item.get("namespace"))
+        tool = as_string(item.get("name")) or "shell"
+        namespace = as_string(item.get("namespace"))
         if namespace.startswith("mcp__"):
             tool = f"{namespace.rstrip('_')}__{tool}"
         if self.memory.get("items") and (tool in _ITEM_TOOLS or tool.startswith("mcp__")):
@@ -187,38 +189,42 @@ class CodexParser(Parser):
         if item["type"] == "function_call" and isinstance(arguments, str):
             arguments = records.parse(arguments.encode(errors="replace")) or arguments
         stamp = data.get("timestamp")
-        call_id = string(item.get("call_id")) or content.position_key(self.memory, stamp)
+        call_id = as_string(item.get("call_id")) or content.next_position_key(self.memory, stamp)
         content.remember_call(self.memory, call_id, tool)
-        yield content.call(call_id, times.from_iso(stamp), tool, arguments)
+        yield content.build_call(call_id, times.from_iso(stamp), tool, arguments)
 
-    def _parse_response_output(self, data: Json, item: Json) -> Iterator[Entry]:
+    def _parse_response_output(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
         """Yield a tool's result, unless its call was left for a completed item to report."""
-        call_id = string(item.get("call_id"))
-        tool = content.recall_call(self.memory, call_id)
+        call_id = as_string(item.get("call_id"))
+        tool = content.pop_call_tool(self.memory, call_id)
         if tool or not self.memory.get("items"):
-            text, failed = _unwrap_tool_output(content.text_of(item.get("output")))
-            yield content.output(call_id, times.from_iso(data.get("timestamp")), tool, text, failed)
+            text, failed = _unwrap_tool_output(content.join_text(item.get("output")))
+            yield content.build_result(
+                call_id, times.from_iso(data.get("timestamp")), tool, text, failed
+            )
 
-    def _parse_response_message(self, data: Json, item: Json) -> Iterator[Entry]:
+    def _parse_response_message(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
         """Yield the prompt or reply in a response item, unless it is a summary, inherited or a copy."""
-        metadata = mapping(data.get("metadata"))
+        metadata = as_object(data.get("metadata"))
         role = item.get("role")
         if metadata.get("compaction_output") or metadata.get("inherited_user_message"):
             return
-        parts = [string(part.get("text")) for part in objects(item.get("content"))]
+        parts = [as_string(part.get("text")) for part in as_objects(item.get("content"))]
         if role == "user":
-            passthrough = mapping(item.get("internal_chat_message_metadata_passthrough"))
+            passthrough = as_object(item.get("internal_chat_message_metadata_passthrough"))
             if isinstance(kinds := passthrough.get("content_item_kinds"), list):
                 parts = [p for p, kind in zip(parts, kinds, strict=False) if kind == "user.text"]
             yield from self._build_message(
-                data, string(item.get("id")), "prompt", parts, "response"
+                data, as_string(item.get("id")), "prompt", parts, "response"
             )
         elif role == "assistant":
-            yield from self._build_message(data, string(item.get("id")), "reply", parts, "response")
+            yield from self._build_message(
+                data, as_string(item.get("id")), "reply", parts, "response"
+            )
 
     def _build_message(
         self, data: Json, key: str, role: MessageType, parts: list[str], form: str
-    ) -> Iterator[Entry]:
+    ) -> Iterator[ParsedMessage]:
         """Yield a prompt, task or reply made of `parts`, unless it is empty or a second copy."""
         if role == "prompt":
             parts = _keep_typed_text(parts)
@@ -228,8 +234,8 @@ class CodexParser(Parser):
         if role == "prompt" and (self.facts.relation == "subagent" or self.memory.get("delegated")):
             role = "task"
         stamp = data.get("timestamp")
-        key = key or content.position_key(self.memory, stamp)
-        yield Entry(key, role, text, times.from_iso(stamp))
+        key = key or content.next_position_key(self.memory, stamp)
+        yield ParsedMessage(key, role, text, times.from_iso(stamp))
 
     def _is_second_copy(self, role: MessageType, text: str, form: str) -> bool:
         """Return whether a recent message in the other form had this text; if not, remember it.
@@ -249,41 +255,41 @@ class CodexParser(Parser):
 
 def _keep_typed_text(parts: list[str]) -> list[str]:
     """Return a prompt's parts without Codex's boilerplate, an IDE's preamble and our context."""
-    typed = (without_ours(part) for part in parts if not _BOILERPLATE.match(part))
+    typed = (strip_injected(part) for part in parts if not _BOILERPLATE.match(part))
     return [part.rpartition(_IDE_PREAMBLE_END)[2] for part in typed]
 
 
-def _parse_command_item(key: str, at: int | None, item: Json) -> tuple[Entry, str]:
+def _parse_command_item(key: str, at: int | None, item: Json) -> tuple[ParsedMessage, str]:
     """Return the shell call of a `CommandExecution` item, and its output."""
-    call = content.call(key, at, "shell", {"command": item.get("command", "")})
-    call.folder = string(item.get("cwd"))
-    return call, string(item.get("aggregated_output"))
+    call = content.build_call(key, at, "shell", {"command": item.get("command", "")})
+    call.folder = as_string(item.get("cwd"))
+    return call, as_string(item.get("aggregated_output"))
 
 
-def _parse_file_change_item(key: str, at: int | None, item: Json) -> tuple[Entry, str]:
+def _parse_file_change_item(key: str, at: int | None, item: Json) -> tuple[ParsedMessage, str]:
     """Return the `apply_patch` call of a `FileChange` item, and its output."""
-    changes = mapping(item.get("changes"))
+    changes = as_object(item.get("changes"))
     lines = [" ".join(changes)]
-    for change in map(mapping, changes.values()):
-        lines.append(string(change.get("unified_diff") or change.get("content")))
-    call = content.call(key, at, "apply_patch", "\n".join(lines), edits=True)
+    for change in map(as_object, changes.values()):
+        lines.append(as_string(change.get("unified_diff") or change.get("content")))
+    call = content.build_call(key, at, "apply_patch", "\n".join(lines), edits=True)
     call.files = list(changes)
-    return call, string(item.get("stdout")) + string(item.get("stderr"))
+    return call, as_string(item.get("stdout")) + as_string(item.get("stderr"))
 
 
-def _parse_mcp_item(key: str, at: int | None, item: Json) -> tuple[Entry, str]:
+def _parse_mcp_item(key: str, at: int | None, item: Json) -> tuple[ParsedMessage, str]:
     """Return the call of an `McpToolCall` item, and its result or else its error."""
     tool = f"mcp__{item.get('server')}__{item.get('tool')}"
-    call = content.call(key, at, tool, item.get("arguments"))
-    result = content.text_of(mapping(item.get("result")).get("content"))
-    return call, result or string(mapping(item.get("error")).get("message"))
+    call = content.build_call(key, at, tool, item.get("arguments"))
+    result = content.join_text(as_object(item.get("result")).get("content"))
+    return call, result or as_string(as_object(item.get("error")).get("message"))
 
 
 def _unwrap_tool_output(text: str) -> tuple[str, bool]:
     """Return a tool's own output without Codex's report around it, and whether the tool failed."""
     if text.startswith('{"output":') and (wrapped := records.parse(text.encode(errors="replace"))):
-        failed = bool(mapping(wrapped.get("metadata")).get("exit_code"))
-        return string(wrapped.get("output")), failed
+        failed = bool(as_object(wrapped.get("metadata")).get("exit_code"))
+        return as_string(wrapped.get("output")), failed
     report, found, rest = text.partition("Output:\n")
     if found and len(report) < 300 and (code := _EXIT_CODE.search(report)):
         return rest, code[1] != "0"

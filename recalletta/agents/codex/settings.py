@@ -12,15 +12,15 @@ from pathlib import Path
 
 from recalletta.agents.codex import Codex, find_home
 from recalletta.agents.settings import (
-    SERVER,
-    Hook,
+    SERVER_NAME,
+    InstalledHook,
     Obstacle,
-    Place,
     Profile,
-    Reader,
+    SettingPath,
+    SettingReader,
     Settings,
-    Table,
-    main_checkout,
+    TableSetting,
+    find_main_checkout,
 )
 from recalletta.config import Config
 
@@ -36,19 +36,21 @@ class CodexProfile(Profile):
     def __init__(self, home: Path, project: Path | None) -> None:
         super().__init__(home, project)
         folder = project / ".codex" if project else home
-        self._user = Place(home / "config.toml", "toml")
-        self._settings = Place(folder / "config.toml", "toml")
-        shared = main_checkout(project) / ".codex" if project else home
-        self.hooks = Place(shared / "hooks.json", "json", ("hooks",))
-        self.server = self._settings.at("mcp_servers", SERVER)
+        self._user = SettingPath(home / "config.toml", "toml")
+        self._settings = SettingPath(folder / "config.toml", "toml")
+        shared = find_main_checkout(project) / ".codex" if project else home
+        self.hooks = SettingPath(shared / "hooks.json", "json", ("hooks",))
+        self.server = self._settings.at("mcp_servers", SERVER_NAME)
         self.notifier = self._settings.at("notify")
-        self.switch = Table(self._settings.at("features"), {"codex_hooks": True})
+        self.switch = TableSetting(self._settings.at("features"), {"codex_hooks": True})
 
-    def allowances(self, tools: Sequence[str]) -> list[Table]:
+    def build_tool_permissions(self, tools: Sequence[str]) -> list[TableSetting]:
         """Return a table for each of these MCP tools of ours that approves it in advance."""
-        return [Table(self.server.at("tools", t), {"approval_mode": "approve"}) for t in tools]
+        return [
+            TableSetting(self.server.at("tools", t), {"approval_mode": "approve"}) for t in tools
+        ]
 
-    def approval(self, hook: Hook) -> Table:
+    def build_approval(self, hook: InstalledHook) -> TableSetting:
         """Return what Codex's `/hooks` writes: a hash of the hook's definition, keyed by its position."""
         event = re.sub(r"\B(?=[A-Z])", "_", hook.event).lower()
         identity = {"event_name": event, "hooks": [{"async": False, **hook.handler}]}
@@ -57,22 +59,26 @@ class CodexProfile(Profile):
         text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
         key = f"{self.hooks.path}:{event}:{hook.group}:{hook.index}"
         digest = sha256(text.encode(errors="replace")).hexdigest()
-        return Table(self._user.at("hooks", "state", key), {"trusted_hash": f"sha256:{digest}"})
+        return TableSetting(
+            self._user.at("hooks", "state", key), {"trusted_hash": f"sha256:{digest}"}
+        )
 
-    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+    def find_obstacles(
+        self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
+    ) -> Iterator[Obstacle]:
         """Yield an obstacle for hooks or a server that are turned off, and for an untrusted project."""
         for file in dict.fromkeys([self._user, self._settings]):
             for name in ("hooks", "codex_hooks"):
                 if read(file.at("features", name)) is False:
                     fix = f"remove features.{name} from {file.path}"
                     yield Obstacle("All of Codex's hooks are turned off.", fix)
-        if any(read(self.approval(hook).place.at("enabled")) is False for hook in ours):
+        if any(read(self.build_approval(hook).place.at("enabled")) is False for hook in ours):
             yield Obstacle("Some of our hooks are turned off in Codex.", "turn them on with /hooks")
         if read(self.server.at("enabled")) is False:
             fix = f"remove `enabled = false` from its table in {self.server.path}"
             yield Obstacle("Our MCP server is turned off in Codex.", fix)
         if self.project:
-            roots = map(str, (self.project, main_checkout(self.project)))
+            roots = map(str, (self.project, find_main_checkout(self.project)))
             levels = (read(self._user.at("projects", root, "trust_level")) for root in roots)
             if next(filter(None, levels), None) != "trusted":
                 yield Obstacle(

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from recalletta.agents import content
-from recalletta.agents.content import string
+from recalletta.agents.content import as_string
 from recalletta.agents.cursor.transcripts import TRANSCRIPTS
 from recalletta.agents.hooks import (
     COMMON_EVENTS,
@@ -33,12 +33,12 @@ class CursorHooks(Hooks):
     def parse(self, payload: Json) -> HookCall | None:
         """Parse a payload whose event has Cursor's name or, in Claude's hooks, Claude's name."""
         if call := parse_common_payload({**COMMON_EVENTS, **self.events}, payload):
-            call.session_id = string(payload.get("conversation_id")) or call.session_id
-            call.folders = content.texts(payload.get("workspace_roots") or call.cwd)
+            call.session_id = as_string(payload.get("conversation_id")) or call.session_id
+            call.folders = content.text_parts(payload.get("workspace_roots") or call.cwd)
             call.cwd = next(iter(call.folders), "")
             call.is_reliable = call.kind != "prompt"
             is_first_stop = payload.get("status") == "completed" and not payload.get("loop_count")
-            call.takes_follow_up = call.kind == "turn-end" and is_first_stop
+            call.accepts_follow_up = call.kind == "turn-end" and is_first_stop
         return call
 
     def format_output(self, call: HookCall, context: str) -> Json:

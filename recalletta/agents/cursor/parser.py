@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 
 from recalletta.agents import content
-from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
+from recalletta.agents.content import as_object, as_objects, as_string
+from recalletta.agents.parser import Event, ParsedMessage, Parser, UnknownRecord
 from recalletta.agents.records import Record
-from recalletta.text import without_ours, without_tagged
+from recalletta.text import strip_elements, strip_injected
 
 _ADDED_TAGS = ("timestamp", "attached_files", "user_info", "system_reminder", "rules")
 _EDIT_TOOLS = ("Write", "StrReplace", "Edit", "MultiEdit", "Delete")
@@ -29,23 +29,27 @@ class CursorParser(Parser):
         if self.path.parent.name == "subagents":
             facts.parent, facts.relation = self.path.parent.parent.name, "subagent"
         number = self.memory["messages"] = self.memory.get("messages", 0) + 1
-        blocks = mapping(data.get("message")).get("content")
-        text = content.text_of(blocks)
+        blocks = as_object(data.get("message")).get("content")
+        text = content.join_text(blocks)
         if role == "user":
-            yield Entry(str(number), "task" if facts.parent else "prompt", _typed_text(text), None)
+            yield ParsedMessage(
+                str(number), "task" if facts.parent else "prompt", _typed_text(text), None
+            )
             return
-        yield Entry(str(number), "reply", text, None)
-        for index, block in enumerate(objects(blocks)):
+        yield ParsedMessage(str(number), "reply", text, None)
+        for index, block in enumerate(as_objects(blocks)):
             if block.get("type") == "tool_use":
-                tool = string(block.get("name"))
+                tool = as_string(block.get("name"))
                 names = {"path": "file_path"} if tool in ("Read", *_EDIT_TOOLS) else {}
-                arguments = content.renamed(block.get("input"), names)
-                yield content.call(f"{number}:{index}", None, tool, arguments, tool in _EDIT_TOOLS)
+                arguments = content.rename_arguments(block.get("input"), names)
+                yield content.build_call(
+                    f"{number}:{index}", None, tool, arguments, tool in _EDIT_TOOLS
+                )
 
 
 def _typed_text(text: str) -> str:
     """Return what the user typed in a prompt, without Cursor's additions and our context."""
-    text = without_ours(text)
+    text = strip_injected(text)
     if "<user_query>" not in text:
-        text = without_tagged(text, _ADDED_TAGS)
-    return content.inside(text, "user_query")
+        text = strip_elements(text, _ADDED_TAGS)
+    return content.extract_tagged_text(text, "user_query")

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import ClassVar
 
 from recalletta.agents.cursor import find_home
-from recalletta.agents.settings import SERVER, Place, Profile, Settings, Table
+from recalletta.agents.settings import SERVER_NAME, Profile, SettingPath, Settings, TableSetting
 
 
 class CursorProfile(Profile):
@@ -18,10 +18,10 @@ class CursorProfile(Profile):
     def __init__(self, home: Path, project: Path | None) -> None:
         super().__init__(home, project)
         folder = project / ".cursor" if project else home
-        file = Place(folder / "hooks.json", "json")
+        file = SettingPath(folder / "hooks.json", "json")
         self.hooks = file.at("hooks")
-        self.switch = Table(file, {"version": 1})
-        self.server = Place(folder / "mcp.json", "json", ("mcpServers", SERVER))
+        self.switch = TableSetting(file, {"version": 1})
+        self.server = SettingPath(folder / "mcp.json", "json", ("mcpServers", SERVER_NAME))
 
 
 class CursorSettings(Settings):

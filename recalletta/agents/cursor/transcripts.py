@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from recalletta.agents import records
-from recalletta.agents.content import mapping
+from recalletta.agents.content import as_object
 from recalletta.agents.cursor import find_home
 from recalletta.agents.cursor.parser import CursorParser
 from recalletta.agents.records import Record
@@ -34,7 +34,7 @@ class CursorTranscripts(Transcripts):
 
     def recognises(self, record: Json) -> bool:
         """Return whether a record has a role and message content, as Cursor's do."""
-        return "role" in record and "content" in mapping(record.get("message"))
+        return "role" in record and "content" in as_object(record.get("message"))
 
     def is_filed_under(self, path: Path, folder: str) -> bool:
         """Return whether a transcript lies in the project folder that Cursor names after `folder`."""
@@ -49,12 +49,12 @@ class CursorTranscripts(Transcripts):
         """Yield the JSON lines from `offset` on, or all the messages of a text transcript."""
         if self.is_document(path):
             return _read_text_records(path)
-        return records.json_lines(path, offset)
+        return records.read_json_lines(path, offset)
 
 
 def _read_text_records(path: Path) -> Iterator[Record]:
     """Yield the messages of a text transcript, in which `user:` or `assistant:` starts each."""
-    data = records.whole(path)
+    data = records.read_whole_file(path)
     headings = list(_ROLE_LINE.finditer(data))
     ends = [heading.start() for heading in headings[1:]] + [len(data)]
     for heading, end in zip(headings, ends, strict=False):

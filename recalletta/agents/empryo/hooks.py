@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import ClassVar
 
 from recalletta.agents import records
-from recalletta.agents.content import string
+from recalletta.agents.content import as_string
 from recalletta.agents.empryo import SESSIONS_FOLDER
 from recalletta.agents.empryo.parser import is_hidden, visible_text
 from recalletta.agents.empryo.transcripts import LOG_NAME, TRANSCRIPTS
@@ -50,14 +50,14 @@ class EmpryoHooks(Hooks):
 
     def is_caller(self, payload: Json, variables: Mapping[str, str]) -> bool:
         """Return whether a hook has Empryo's project variable, or names one of Empryo's logs."""
-        path = string(payload.get("transcript_path"))
+        path = as_string(payload.get("transcript_path"))
         is_own_log = f"{os.sep}{SESSIONS_FOLDER}{os.sep}" in path
         return is_own_log or bool(variables.get(_PROJECT_VARIABLE))
 
 
 def _is_hidden_prompt(prompt: str, log: str) -> bool:
     """Return whether the end of the log marks this prompt as hidden, so not typed by the user."""
-    for record in records.last_lines(log):
+    for record in records.read_last_records(log):
         if record.get("k") == "user" and visible_text(record).strip() == prompt.strip():
             return is_hidden(record)
     return False

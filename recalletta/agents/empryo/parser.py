@@ -6,9 +6,9 @@ from pathlib import Path
 
 from recalletta import files
 from recalletta.agents import content, records
-from recalletta.agents.content import mapping, objects, string
+from recalletta.agents.content import as_object, as_objects, as_string
 from recalletta.agents.empryo import SESSIONS_FOLDER
-from recalletta.agents.parser import Entry, Event, Facts, Parser, UnknownRecord
+from recalletta.agents.parser import Event, ParsedMessage, Parser, SessionFacts, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json
 
@@ -23,7 +23,7 @@ class EmpryoParser(Parser):
     The offset of each tab's newest prompt is remembered, and its text is read again from there.
     """
 
-    def __init__(self, path: Path, facts: Facts, memory: Json) -> None:
+    def __init__(self, path: Path, facts: SessionFacts, memory: Json) -> None:
         super().__init__(path, facts, memory)
         self._prompts: dict[str, Record] = {}  # by tab: the newest prompt seen in this reading
 
@@ -50,8 +50,8 @@ class EmpryoParser(Parser):
         if facts.session_id:
             return
         project = str(self.path).rpartition(os.sep + SESSIONS_FOLDER)[0] or str(self.path.parent)
-        cwd = string(meta.get("cwd"))
-        facts.session_id = string(meta.get("id")) or self.path.parent.name
+        cwd = as_string(meta.get("cwd"))
+        facts.session_id = as_string(meta.get("id")) or self.path.parent.name
         facts.cwd = cwd if os.path.isabs(cwd) else project
         facts.started_at = _as_time(meta.get("startedAt"))
         is_inside = files.is_within(files.canonical(facts.cwd), files.canonical(project))
@@ -59,18 +59,22 @@ class EmpryoParser(Parser):
             facts.now_in = project  # the log may not have been written here, but come with a clone
         facts.unattended = meta.get("host") == "headless"
 
-    def _parse_turn(self, tab: str, reply: Record) -> Iterator[Entry]:
+    def _parse_turn(self, tab: str, reply: Record) -> Iterator[ParsedMessage]:
         """Yield a tab's newest prompt, and the complete reply to it."""
-        prompt = self._prompts.get(tab) or next(records.json_lines(self.path, self.memory[tab]))
+        prompt = self._prompts.get(tab) or next(
+            records.read_json_lines(self.path, self.memory[tab])
+        )
         prompt_data, reply_data = prompt.data or {}, reply.data or {}
         key = f"{tab}:{_record_id(prompt_data)}"
-        message = Entry(key, "prompt", visible_text(prompt_data), _as_time(prompt_data.get("ts")))
+        message = ParsedMessage(
+            key, "prompt", visible_text(prompt_data), _as_time(prompt_data.get("ts"))
+        )
         # The prompt is ordered with its reply, but its own offset decides whether it was paused.
-        message.held_from = reply.start, prompt.end, self.facts.now_in
+        message.buffered_from = reply.start, prompt.end, self.facts.now_in
         if self.facts.now_in:  # perhaps a stranger's words, which must not become rules
             message.type = "task"
         yield message
-        yield Entry(
+        yield ParsedMessage(
             f"{key}:{_record_id(reply_data)}",
             "reply",
             visible_text(reply_data),
@@ -84,20 +88,20 @@ def _record_id(record: Json) -> str:
     The time is needed because older logs give every turn of a tab the same `turnId`.
     """
     turn = f"{record.get('turnId')}@{record.get('ts')}"
-    return string(mapping(record.get("ui")).get("id")) or turn
+    return as_string(as_object(record.get("ui")).get("id")) or turn
 
 
 def is_hidden(record: Json) -> bool:
     """Return whether Empryo hides this record from the user, as it does with its own prompts."""
-    return bool(mapping(record.get("ui")).get("hidden"))
+    return bool(as_object(record.get("ui")).get("hidden"))
 
 
 def visible_text(record: Json) -> str:
     """Return a record's text as the user sees it, and not the `core` copy with the repository map."""
-    shown = mapping(record.get("ui"))
-    text_segments = (s for s in objects(shown.get("segments")) if s.get("type") == "text")
-    segments = (string(s.get("content") or s.get("text")) for s in text_segments)
-    return content.text_of(shown.get("content")) or "\n".join(segments)
+    shown = as_object(record.get("ui"))
+    text_segments = (s for s in as_objects(shown.get("segments")) if s.get("type") == "text")
+    segments = (as_string(s.get("content") or s.get("text")) for s in text_segments)
+    return content.join_text(shown.get("content")) or "\n".join(segments)
 
 
 def _as_time(value: object) -> int | None:

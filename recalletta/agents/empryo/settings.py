@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from recalletta.agents.empryo import find_home
-from recalletta.agents.settings import Place, Profile, Settings
+from recalletta.agents.settings import Profile, SettingPath, Settings
 
 
 class EmpryoProfile(Profile):
@@ -14,9 +14,9 @@ class EmpryoProfile(Profile):
 
     def __init__(self, home: Path) -> None:
         super().__init__(home, None)
-        self.hooks = Place(home / "hooks.json", "json", ("hooks",))
-        self.borrowed = Place(Path.home() / ".claude" / "settings.json", "json", ("hooks",))
-        self.server = Place(home / "config.json", "json", ("mcpServers",))
+        self.hooks = SettingPath(home / "hooks.json", "json", ("hooks",))
+        self.borrowed = SettingPath(Path.home() / ".claude" / "settings.json", "json", ("hooks",))
+        self.server = SettingPath(home / "config.json", "json", ("mcpServers",))
 
 
 class EmpryoSettings(Settings):

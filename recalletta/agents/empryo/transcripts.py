@@ -46,7 +46,7 @@ class EmpryoTranscripts(Transcripts):
 
         The first record is yielded before the error, so that such a log is still recognised.
         """
-        first = next(records.json_lines(path), None)
+        first = next(records.read_json_lines(path), None)
         if first is None:
             return
         if not offset:
@@ -56,7 +56,7 @@ class EmpryoTranscripts(Transcripts):
             raise RecallettaError("its format has a version that is not known, so it is skipped")
         if path.stat().st_size > MAX_LOG_BYTES:
             raise RecallettaError(f"it is over {MAX_LOG_BYTES // 2**20} MiB, so it is skipped")
-        yield from records.json_lines(path, offset or first.end)
+        yield from records.read_json_lines(path, offset or first.end)
 
 
 TRANSCRIPTS = EmpryoTranscripts()

@@ -22,7 +22,7 @@ class GeminiHooks(Hooks):
         """Parse a payload, and add the folder where the session's subagents write transcripts."""
         if call := super().parse(payload):
             call.prompt = typed_text({"content": call.prompt})
-            call.is_heard = call.source != "clear"
+            call.accepts_context = call.source != "clear"
             if call.transcripts and call.session_id:
                 call.transcripts.append(str(Path(call.transcripts[0]).parent / call.session_id))
         return call

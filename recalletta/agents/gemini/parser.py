@@ -9,11 +9,11 @@ from pathlib import Path
 
 from recalletta import files, times
 from recalletta.agents import content, records
-from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.parser import Entry, Event, Parser, Retraction, UnknownRecord
+from recalletta.agents.content import as_object, as_objects, as_string
+from recalletta.agents.parser import Event, ParsedMessage, Parser, Retraction, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json
-from recalletta.text import without_ours, without_tagged
+from recalletta.text import strip_elements, strip_injected
 
 _ADDED_TAGS = ("hook_context", "session_context", "loaded_context", "state_snapshot")
 _ATTACHED_FILES = "--- Content from referenced files ---"
@@ -38,10 +38,10 @@ class GeminiParser(Parser):
         elif "sessionId" in data:
             self._parse_header(data)
         elif "$set" in data:
-            for message in objects(mapping(data["$set"]).get("messages")):
+            for message in as_objects(as_object(data["$set"]).get("messages")):
                 yield from self._parse_message(message)
         elif "$patch" in data:
-            yield from self._parse_patch(mapping(data["$patch"]), record.start)
+            yield from self._parse_patch(as_object(data["$patch"]), record.start)
         elif "$rewindTo" in data:
             yield from self._rewind(data["$rewindTo"], record.start)
         else:
@@ -52,23 +52,23 @@ class GeminiParser(Parser):
         facts = self.facts
         if facts.session_id:
             return
-        facts.session_id = string(header.get("sessionId"))
+        facts.session_id = as_string(header.get("sessionId"))
         facts.started_at = times.from_iso(header.get("startTime"))
         facts.cwd = _find_project_root(self.path, header)
         if header.get("kind") == "subagent" and self.path.parent.name != "chats":
             facts.parent, facts.relation = self.path.parent.name, "subagent"
 
-    def _parse_message(self, message: Json) -> Iterator[Entry]:
+    def _parse_message(self, message: Json) -> Iterator[ParsedMessage]:
         """Yield a message's prompt, task or reply, then its tool calls and results."""
-        key, at = string(message.get("id")), times.from_iso(message.get("timestamp"))
+        key, at = as_string(message.get("id")), times.from_iso(message.get("timestamp"))
         if message.get("type") == "gemini":
-            if (text := content.text_of(message.get("content"))) not in ("", _STOCK_REPLY):
-                yield Entry(key, "reply", text, at)
+            if (text := content.join_text(message.get("content"))) not in ("", _STOCK_REPLY):
+                yield ParsedMessage(key, "reply", text, at)
         elif message.get("type") == "user" and (text := typed_text(message)):
             if self.facts.relation != "subagent":
-                yield Entry(key, "prompt", text, at)
+                yield ParsedMessage(key, "prompt", text, at)
             elif self.memory.setdefault("task", key) == key:  # the rest are unmarked reminders
-                yield Entry(key, "task", text, at)
+                yield ParsedMessage(key, "task", text, at)
         yield from _parse_tool_calls(message, at)
 
     def _rewind(self, target: str, position: int) -> Iterator[Retraction]:
@@ -81,9 +81,9 @@ class GeminiParser(Parser):
 
     def _parse_patch(self, patch: Json, position: int) -> Iterator[Event]:
         """Yield the text changes in a `$patch` record, and retract what a compression has added."""
-        for update in objects(patch.get("updates")):
+        for update in as_objects(patch.get("updates")):
             if text := typed_text(update):
-                yield Entry(string(update.get("id")), "reply", text, None, amends=True)
+                yield ParsedMessage(as_string(update.get("id")), "reply", text, None, amends=True)
         if removed := patch.get("removeIds"):
             yield from self._undo_compression(removed, position)
 
@@ -106,10 +106,10 @@ class GeminiParser(Parser):
         This is seldom needed, so it is not kept in the parser's memory.
         """
         outline: dict[str, Json] = {}
-        for record in takewhile(lambda r: r.start < position, records.json_lines(self.path)):
+        for record in takewhile(lambda r: r.start < position, records.read_json_lines(self.path)):
             data = record.data or {}
-            for message in objects(mapping(data.get("$set")).get("messages")) or [data]:
-                if key := string(message.get("id")):
+            for message in as_objects(as_object(data.get("$set")).get("messages")) or [data]:
+                if key := as_string(message.get("id")):
                     outline[key] = {
                         "type": message.get("type"),
                         "at": times.from_iso(message.get("timestamp")),
@@ -123,44 +123,48 @@ def typed_text(message: Json) -> str:
 
     When Gemini prompts itself, `displayContent` repeats what the user typed before.
     """
-    sent, shown = (content.text_of(message.get(name)) for name in ("content", "displayContent"))
+    sent, shown = (content.join_text(message.get(name)) for name in ("content", "displayContent"))
     if sent.startswith((*_NUDGES, _SHELL_COMMAND_PREFIX)) or (shown and sent == _CONTINUE_PROMPT):
         return ""
-    text = without_tagged(without_ours(shown or sent), _ADDED_TAGS)
+    text = strip_elements(strip_injected(shown or sent), _ADDED_TAGS)
     text = text.partition(_ATTACHED_FILES)[0].strip()
     return steering[1] if (steering := _STEERING.match(text)) else text
 
 
-def _parse_tool_calls(message: Json, at: int | None) -> Iterator[Entry]:
+def _parse_tool_calls(message: Json, at: int | None) -> Iterator[ParsedMessage]:
     """Yield each tool call in a message, followed by its result."""
     if message.get("type") == "user":
-        yield from _parse_shell_command(string(message.get("id")), message.get("content"), at)
-    for number, call in enumerate(objects(message.get("toolCalls"))):
-        key = string(call.get("id")) or f"{message.get('id')}:{number}"
-        tool = string(call.get("name"))
-        yield content.call(key, at, tool, call.get("args"), tool in _EDIT_TOOLS)
-        answers = [mapping(part.get("functionResponse")) for part in objects(call.get("result"))]
-        responses = [mapping(answer.get("response")) for answer in answers]
-        text = "\n".join(string(r.get("output") or r.get("error")) for r in responses)
+        yield from _parse_shell_command(as_string(message.get("id")), message.get("content"), at)
+    for number, call in enumerate(as_objects(message.get("toolCalls"))):
+        key = as_string(call.get("id")) or f"{message.get('id')}:{number}"
+        tool = as_string(call.get("name"))
+        yield content.build_call(key, at, tool, call.get("args"), tool in _EDIT_TOOLS)
+        answers = [
+            as_object(part.get("functionResponse")) for part in as_objects(call.get("result"))
+        ]
+        responses = [as_object(answer.get("response")) for answer in answers]
+        text = "\n".join(as_string(r.get("output") or r.get("error")) for r in responses)
         text = text.removeprefix("<untrusted_context>\n").removesuffix("\n</untrusted_context>")
         failed = call.get("status") == "error" or "\nExit Code: " in text.replace("Code: 0", "")
-        yield content.output(key, times.from_iso(call.get("timestamp")) or at, tool, text, failed)
+        yield content.build_result(
+            key, times.from_iso(call.get("timestamp")) or at, tool, text, failed
+        )
 
 
-def _parse_shell_command(key: str, parts: object, at: int | None) -> Iterator[Entry]:
+def _parse_shell_command(key: str, parts: object, at: int | None) -> Iterator[ParsedMessage]:
     """Yield the call and result of a `!command` that the user ran, if the message is one.
 
     Gemini records the command and its output as if the user had typed them.
     """
-    if (text := content.text_of(parts)).startswith(_SHELL_COMMAND_PREFIX):
+    if (text := content.join_text(parts)).startswith(_SHELL_COMMAND_PREFIX):
         ran, _, printed = (
             text.removeprefix(_SHELL_COMMAND_PREFIX)
             .removesuffix("\n```")
             .partition(_SHELL_OUTPUT_PREFIX)
         )
         ran, printed = (re.sub(r"\\([\\`])", r"\1", part) for part in (ran, printed))
-        yield content.call(key, at, "run_shell_command", ran)
-        yield content.output(key, at, "run_shell_command", printed, False)
+        yield content.build_call(key, at, "run_shell_command", ran)
+        yield content.build_result(key, at, "run_shell_command", printed, False)
 
 
 def _find_project_root(transcript: Path, header: Json) -> str:
@@ -172,9 +176,9 @@ def _find_project_root(transcript: Path, header: Json) -> str:
     with suppress(OSError, ValueError):
         return files.decode((project / ".project_root").read_bytes()).strip()
     with suppress(OSError):
-        known = records.json_document(project.parent.parent / "projects.json") or {}
-        for folder, slug in mapping(known.get("projects")).items():
+        known = records.read_json_document(project.parent.parent / "projects.json") or {}
+        for folder, slug in as_object(known.get("projects")).items():
             digest = sha256(folder.encode(errors="replace")).hexdigest()
             if slug == project.name or digest == header.get("projectHash"):
                 return folder
-    return next(iter(content.texts(header.get("directories"))), "")
+    return next(iter(content.text_parts(header.get("directories"))), "")

@@ -6,16 +6,16 @@ from pathlib import Path
 
 from recalletta import files
 from recalletta.agents.antigravity.settings import is_used_by_antigravity
-from recalletta.agents.content import mapping, texts
+from recalletta.agents.content import as_object, text_parts
 from recalletta.agents.gemini import find_home
 from recalletta.agents.settings import (
-    SERVER,
-    Hook,
+    SERVER_NAME,
+    InstalledHook,
     Obstacle,
     OwnFile,
-    Place,
     Profile,
-    Reader,
+    SettingPath,
+    SettingReader,
     Settings,
 )
 
@@ -37,25 +37,27 @@ class GeminiProfile(Profile):
     def __init__(self, home: Path, project: Path | None, environment: Mapping[str, str]) -> None:
         super().__init__(home, project)
         self._environment = environment
-        self._user = Place(home / "settings.json", "jsonc")
+        self._user = SettingPath(home / "settings.json", "jsonc")
         self._settings = (
-            Place(project / ".gemini/settings.json", "jsonc") if project else self._user
+            SettingPath(project / ".gemini/settings.json", "jsonc") if project else self._user
         )
         self.hooks = self._settings.at("hooks")
-        self.server = self._settings.at("mcpServers", SERVER)
+        self.server = self._settings.at("mcpServers", SERVER_NAME)
 
     def is_present(self) -> bool:
         """Return whether Gemini's folder exists, and holds more than Antigravity's files."""
         is_used = any((self.home / name).exists() for name in ("settings.json", "tmp"))
         return super().is_present() and (is_used or not is_used_by_antigravity(self.home))
 
-    def allowances(self, tools: Sequence[str]) -> list[OwnFile]:
+    def build_tool_permissions(self, tools: Sequence[str]) -> list[OwnFile]:
         """Return the policy file that allows these MCP tools of ours."""
         # `trust` on the server would allow every tool, and a project's policies are not read.
-        policy = _POLICY.format(server=SERVER, tools=json.dumps(list(tools)))
-        return [OwnFile(self.home / "policies" / f"{SERVER}.toml", policy)]
+        policy = _POLICY.format(server=SERVER_NAME, tools=json.dumps(list(tools)))
+        return [OwnFile(self.home / "policies" / f"{SERVER_NAME}.toml", policy)]
 
-    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+    def find_obstacles(
+        self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
+    ) -> Iterator[Obstacle]:
         """Yield an obstacle for hooks or a server that are turned off, and for an untrusted folder."""
         for file in dict.fromkeys([self._user, self._settings]):
             if read(file.at("hooksConfig", "enabled")) is False:
@@ -65,28 +67,34 @@ class GeminiProfile(Profile):
             if isinstance(disabled, list) and any(h.handler["command"] in disabled for h in ours):
                 fix = f"remove them from hooksConfig.disabled in {file.path}"
                 yield Obstacle("Our hooks are turned off in Gemini.", fix)
-            allowed, excluded = (texts(read(file.at("mcp", n))) for n in ("allowed", "excluded"))
-            if SERVER in excluded or (allowed and SERVER not in allowed):
+            allowed, excluded = (
+                text_parts(read(file.at("mcp", n))) for n in ("allowed", "excluded")
+            )
+            if SERVER_NAME in excluded or (allowed and SERVER_NAME not in allowed):
                 fix = f"change mcp.allowed or mcp.excluded in {file.path}"
                 yield Obstacle("Gemini's settings keep our MCP server out.", fix)
-        switches = Place(self.home / "mcp-server-enablement.json", "json")
-        if read(switches.at(SERVER, "enabled")) is False:
-            yield Obstacle("Our MCP server is turned off in Gemini.", f"gemini mcp enable {SERVER}")
+        switches = SettingPath(self.home / "mcp-server-enablement.json", "json")
+        if read(switches.at(SERVER_NAME, "enabled")) is False:
+            yield Obstacle(
+                "Our MCP server is turned off in Gemini.", f"gemini mcp enable {SERVER_NAME}"
+            )
         if not self._is_trusted(read, files.canonical(folder)):
             yield Obstacle(
                 f"Gemini does not trust {folder}, so it runs no hooks or MCP servers there.",
                 "start gemini there and trust the folder, or use /permissions",
-                is_of_folder=True,
+                is_folder_specific=True,
             )
 
-    def _is_trusted(self, read: Reader, folder: str) -> bool:
+    def _is_trusted(self, read: SettingReader, folder: str) -> bool:
         """Return whether Gemini trusts a folder, by its environment, settings and `trustedFolders.json`."""
         if (forced := self._environment.get("GEMINI_CLI_TRUST_WORKSPACE")) in ("true", "false"):
             return forced == "true"
         if read(self._user.at("security", "folderTrust", "enabled")) is False:
             return True
         path = self._environment.get("GEMINI_CLI_TRUSTED_FOLDERS_PATH")
-        rules = mapping(read(Place(Path(path or self.home / "trustedFolders.json"), "jsonc")))
+        rules = as_object(
+            read(SettingPath(Path(path or self.home / "trustedFolders.json"), "jsonc"))
+        )
         for rule in sorted(rules, key=len, reverse=True):
             covered = Path(rule).parent if rules[rule] == "TRUST_PARENT" else rule
             if files.is_within(folder, files.canonical(covered)):

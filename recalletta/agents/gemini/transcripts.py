@@ -6,7 +6,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from recalletta.agents import records
-from recalletta.agents.content import objects
+from recalletta.agents.content import as_objects
 from recalletta.agents.gemini import find_home
 from recalletta.agents.gemini.parser import GeminiParser
 from recalletta.agents.records import Record
@@ -45,13 +45,13 @@ class GeminiTranscripts(Transcripts):
     def records(self, path: Path, offset: int) -> Iterator[Record]:
         """Yield the lines from `offset` on, or a document's header and then all its messages."""
         if not self.is_document(path):
-            yield from records.json_lines(path, offset)
+            yield from records.read_json_lines(path, offset)
             return
         size = path.stat().st_size
-        document = records.json_document(path)
+        document = records.read_json_document(path)
         if document is None:
             raise RecallettaError("it is not a complete JSON document")
-        messages = objects(document.pop("messages", None))
+        messages = as_objects(document.pop("messages", None))
         for number, data in enumerate([document, *messages]):
             yield Record(number, size, data)
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from recalletta.agents import records
 from recalletta.agents.records import Record
-from recalletta.agents.transcripts import Status
+from recalletta.agents.transcripts import TranscriptStatus
 from recalletta.model import Json
 
 _PER_MS = 1024  # offsets in one millisecond, which keep the parts of one message in order
@@ -66,7 +66,9 @@ def _open_read_only(file: str) -> Iterator[sqlite3.Connection]:
         raise OSError(str(error)) from None
 
 
-def _query_statuses(file: str, condition: str = "", *values: str) -> list[tuple[str, Status]]:
+def _query_statuses(
+    file: str, condition: str = "", *values: str
+) -> list[tuple[str, TranscriptStatus]]:
     """Return the path and status of each session that matches an SQL condition.
 
     The nanoseconds of `modified` are a checksum, so that an update at an earlier time shows.
@@ -78,23 +80,25 @@ def _query_statuses(file: str, condition: str = "", *values: str) -> list[tuple[
             if isinstance(session, str) and isinstance(end, int) and isinstance(modified, int):
                 if last_row_end != end and (listed := _list_messages(db, session)):
                     end = listed[-1].place + 1
-                found.append((os.path.join(file, session), Status(end * _PER_MS, modified)))
+                found.append(
+                    (os.path.join(file, session), TranscriptStatus(end * _PER_MS, modified))
+                )
     return found
 
 
-def transcripts(file: str, *, just_written: bool) -> list[tuple[str, Status]]:
+def list_sessions(file: str, *, just_written: bool) -> list[tuple[str, TranscriptStatus]]:
     """Return the path and status of every session, or with `just_written` of those changed last."""
     return _query_statuses(file, _JUST_WRITTEN if just_written else "")
 
 
-def status(path: str) -> Status | None:
+def get_status(path: str) -> TranscriptStatus | None:
     """Return the status of the session `DATABASE/SESSION`, or None if it does not exist."""
     file, session = os.path.split(path)
     found = _query_statuses(file, "WHERE id = ?", session) if os.path.isfile(file) else []
     return found[0][1] if found else None
 
 
-def subagents(path: str) -> list[str]:
+def list_subagents(path: str) -> list[str]:
     """Return the paths of the sessions that the session `DATABASE/SESSION` started."""
     file, session = os.path.split(path)
     with _open_read_only(file) as db:
@@ -102,7 +106,7 @@ def subagents(path: str) -> list[str]:
         return [os.path.join(file, str(child)) for (child,) in rows]
 
 
-def read(path: Path, offset: int) -> Iterator[Record]:
+def read_records(path: Path, offset: int) -> Iterator[Record]:
     """Yield a session's header, then its messages from the last reply before `offset` on.
 
     That reply is read again because it may have grown.

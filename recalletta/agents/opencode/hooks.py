@@ -46,7 +46,7 @@ class OpencodeHooks(Hooks):
         if call.kind in ("turn-end", "end"):
             for path in list(paths):
                 with suppress(OSError):
-                    paths += database.subagents(path)
+                    paths += database.list_subagents(path)
         return paths
 
 

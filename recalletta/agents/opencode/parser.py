@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from recalletta.agents import content
-from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
+from recalletta.agents.content import as_object, as_objects, as_string
+from recalletta.agents.parser import Event, ParsedMessage, Parser, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json
 
@@ -27,14 +27,14 @@ class OpencodeParser(Parser):
     def _parse_header(self, header: Json) -> None:
         """Fill in the session's facts from its header record."""
         facts = self.facts
-        facts.session_id, facts.now_in = self.path.name, string(header.get("folder"))
+        facts.session_id, facts.now_in = self.path.name, as_string(header.get("folder"))
         facts.cwd, facts.started_at = facts.cwd or facts.now_in, int(header["created"])
-        if parent := string(header.get("parent")):
+        if parent := as_string(header.get("parent")):
             facts.parent, facts.relation = parent, "subagent"
-        elif original := string(header.get("forked_from")):
+        elif original := as_string(header.get("forked_from")):
             facts.parent, facts.relation = original, "fork"
 
-    def _parse_unless_copied(self, message: Json) -> Iterator[Entry]:
+    def _parse_unless_copied(self, message: Json) -> Iterator[ParsedMessage]:
         """Yield the messages in a record, unless a fork copied the record from its parent.
 
         A fork begins with copies that are older than itself. They only move its `forked_at`.
@@ -47,25 +47,25 @@ class OpencodeParser(Parser):
             else:
                 yield entry
 
-    def _parse_message(self, message: Json) -> Iterator[Entry]:
+    def _parse_message(self, message: Json) -> Iterator[ParsedMessage]:
         """Yield a user's prompt, or an assistant's replies, tool calls and results.
 
         Keys are made from times, which a fork keeps, and not from ids, which it changes.
         """
-        info, parts = mapping(message.get("info")), objects(message.get("parts"))
+        info, parts = as_object(message.get("info")), as_objects(message.get("parts"))
         created = int(message["created"])
         key = f"{created}.{message.get('tie')}"
         if info.get("role") == "user":
             text = "\n".join(unquote_prompt(text) for text in map(_visible_text, parts) if text)
             if text:
                 is_delegated = self.facts.relation == "subagent"
-                yield Entry(key, "task" if is_delegated else "prompt", text, created)
+                yield ParsedMessage(key, "task" if is_delegated else "prompt", text, created)
         elif info.get("role") != "assistant":
             raise UnknownRecord
         elif info.get("summary") is not True:
             for number, part in enumerate(parts):
                 if text := _visible_text(part):
-                    yield Entry(
+                    yield ParsedMessage(
                         f"{key}:{number}", "reply", text, _read_time(part, "end") or created
                     )
                 elif part.get("type") == "tool":
@@ -75,7 +75,7 @@ class OpencodeParser(Parser):
 def _visible_text(part: Json) -> str:
     """Return the text of a message's part, or "" if the part is not text, or is synthetic or ignored."""
     is_visible = part.get("type") == "text" and not (part.get("synthetic") or part.get("ignored"))
-    return string(part.get("text")) if is_visible else ""
+    return as_string(part.get("text")) if is_visible else ""
 
 
 def unquote_prompt(text: str) -> str:
@@ -87,17 +87,17 @@ def unquote_prompt(text: str) -> str:
 
 def _read_time(holder: Json, which: str) -> int | None:
     """Return the "start" or "end" time of a part or tool state, or None if it has none."""
-    at = mapping(holder.get("time")).get(which)
+    at = as_object(holder.get("time")).get(which)
     return at if isinstance(at, int) else None
 
 
-def _parse_tool_part(key: str, part: Json, created: int) -> Iterator[Entry]:
+def _parse_tool_part(key: str, part: Json, created: int) -> Iterator[ParsedMessage]:
     """Yield a tool's call once it has started, and its result once it has ended."""
-    state, tool = mapping(part.get("state")), string(part.get("tool"))
+    state, tool = as_object(part.get("state")), as_string(part.get("tool"))
     status, at = state.get("status"), _read_time(state, "start") or created
     if status != "pending":
-        yield content.call(key, at, tool, state.get("input"), tool in _EDIT_TOOLS)
+        yield content.build_call(key, at, tool, state.get("input"), tool in _EDIT_TOOLS)
     if status in ("completed", "error"):
-        text = string(state.get("output") or state.get("error"))
-        failed = status == "error" or bool(mapping(state.get("metadata")).get("exit"))
-        yield content.output(key, _read_time(state, "end") or at, tool, text, failed)
+        text = as_string(state.get("output") or state.get("error"))
+        failed = status == "error" or bool(as_object(state.get("metadata")).get("exit"))
+        yield content.build_result(key, _read_time(state, "end") or at, tool, text, failed)

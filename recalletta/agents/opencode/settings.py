@@ -5,13 +5,13 @@ from pathlib import Path
 
 from recalletta.agents.opencode import find_home
 from recalletta.agents.settings import (
-    SERVER,
-    Hook,
+    SERVER_NAME,
+    InstalledHook,
     Obstacle,
-    Place,
     Plugin,
     Profile,
-    Reader,
+    SettingPath,
+    SettingReader,
     Settings,
 )
 from recalletta.model import Json
@@ -23,26 +23,28 @@ class OpencodeProfile(Profile):
     def __init__(self, home: Path, project: Path | None) -> None:
         super().__init__(home, project)
         folder = project / ".opencode" if project else home
-        self.hooks = Plugin(folder / "plugins" / f"{SERVER}.js", __package__)
+        self.hooks = Plugin(folder / "plugins" / f"{SERVER_NAME}.js", __package__)
         plain, commented = (
-            Place(folder / name, "jsonc-commas", ("mcp", SERVER))
+            SettingPath(folder / name, "jsonc-commas", ("mcp", SERVER_NAME))
             for name in ("opencode.json", "opencode.jsonc")
         )
         self.server = commented if commented.path.is_file() else plain
         self.other_servers = (plain, commented)  # it reads both
 
-    def server_entry(self, command: Sequence[str]) -> Json:
+    def build_server_entry(self, command: Sequence[str]) -> Json:
         """Return a local server's entry in opencode's shape, where the command is one list."""
         return {"type": "local", "command": list(command)}
 
-    def launch(self, entry: Json) -> Json:
+    def parse_server_entry(self, entry: Json) -> Json:
         """Convert an opencode server entry to `command`, `args` and `env`; empty if it has no command."""
         command = entry.get("command")
         if not (command and isinstance(command, list)):
             return {}
         return {"command": command[0], "args": command[1:], "env": entry.get("environment", {})}
 
-    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+    def find_obstacles(
+        self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
+    ) -> Iterator[Obstacle]:
         """Yield an obstacle for each settings file in which our MCP server is turned off."""
         for place in self.other_servers:
             if read(place.at("enabled")) is False:

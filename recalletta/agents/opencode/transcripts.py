@@ -9,7 +9,7 @@ from recalletta.agents.base import home_folder
 from recalletta.agents.opencode import database
 from recalletta.agents.opencode.parser import OpencodeParser
 from recalletta.agents.records import Record
-from recalletta.agents.transcripts import Status, Transcripts
+from recalletta.agents.transcripts import Transcripts, TranscriptStatus
 from recalletta.errors import RecallettaError
 from recalletta.model import Json
 
@@ -56,18 +56,18 @@ class OpencodeTranscripts(Transcripts):
         """Return whether a record is the session header that `database.py` builds."""
         return record.get("type") == "session" and "forked_from" in record
 
-    def status(self, path: str) -> Status | None:
+    def status(self, path: str) -> TranscriptStatus | None:
         """Return the status of a session, or None if there is no such session.
 
         A database has a status of its own only while it cannot be read, so that this is reported.
         """
         if not os.path.isfile(path):
-            return database.status(path)
+            return database.get_status(path)
         return dict(self.list_in_file(path, just_written=True)).get(path)
 
     def list_in_file(
         self, file: str, *, just_written: bool = False
-    ) -> Iterator[tuple[str, Status]]:
+    ) -> Iterator[tuple[str, TranscriptStatus]]:
         """Yield the sessions in a database, or the database itself if it cannot be read."""
         if just_written:
             file = file.removesuffix("-wal")
@@ -76,7 +76,7 @@ class OpencodeTranscripts(Transcripts):
         file_status = super().status(file)
         if file_status and file_status.size:
             try:
-                yield from database.transcripts(file, just_written=just_written)
+                yield from database.list_sessions(file, just_written=just_written)
             except OSError:
                 yield file, file_status
 
@@ -84,7 +84,7 @@ class OpencodeTranscripts(Transcripts):
         """Yield a session's records from `offset` on. Raise if the path is an unreadable database."""
         if path.is_file():
             raise RecallettaError("it is damaged, busy, or not in a format that is known")
-        return database.read(path, offset)
+        return database.read_records(path, offset)
 
 
 TRANSCRIPTS = OpencodeTranscripts()

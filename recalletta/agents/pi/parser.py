@@ -7,8 +7,8 @@ from pathlib import Path
 
 from recalletta import times
 from recalletta.agents import content
-from recalletta.agents.content import mapping, objects, string
-from recalletta.agents.parser import Entry, Event, Parser, UnknownRecord
+from recalletta.agents.content import as_object, as_objects, as_string
+from recalletta.agents.parser import Event, ParsedMessage, Parser, UnknownRecord
 from recalletta.agents.records import Record
 from recalletta.model import Json
 
@@ -38,9 +38,9 @@ class PiParser(Parser):
         """Fill in the session's facts from its first header, and remember its parent's file."""
         facts = self.facts
         if not facts.session_id:
-            facts.session_id, facts.cwd = string(header.get("id")), string(header.get("cwd"))
+            facts.session_id, facts.cwd = as_string(header.get("id")), as_string(header.get("cwd"))
             facts.started_at = times.from_iso(header.get("timestamp"))
-            self.memory["parent"] = string(header.get("parentSession"))
+            self.memory["parent"] = as_string(header.get("parentSession"))
 
     @cached_property
     def _has_parent_file(self) -> bool:
@@ -48,45 +48,48 @@ class PiParser(Parser):
         parent = Path(self.memory["parent"])
         return parent.is_file() or self.path.with_name(parent.name).is_file()
 
-    def _parse_message_record(self, data: Json) -> Iterator[Entry]:
+    def _parse_message_record(self, data: Json) -> Iterator[ParsedMessage]:
         """Yield the messages in a record, giving a fork's copies to the parent session.
 
         A fork begins with copies that are older than itself. They are skipped if the parent's own
         transcript still exists.
         """
         facts, stamp = self.facts, data.get("timestamp")
-        key = string(data.get("id")) or content.position_key(self.memory, stamp)
+        key = as_string(data.get("id")) or content.next_position_key(self.memory, stamp)
         at, owner = times.from_iso(stamp), None
         if self.memory.get("parent") and at and at < (facts.started_at or 0):
             owner = Path(self.memory["parent"]).stem.split("_", 1)[-1]
             facts.parent, facts.relation, facts.forked_at = owner, "fork", at
             if self._has_parent_file:
                 return
-        for entry in _parse_message(key, at, mapping(data.get("message"))):
+        for entry in _parse_message(key, at, as_object(data.get("message"))):
             entry.owner = owner
             yield entry
 
 
-def _parse_message(key: str, at: int | None, message: Json) -> Iterator[Entry]:
+def _parse_message(key: str, at: int | None, message: Json) -> Iterator[ParsedMessage]:
     """Yield a message's prompt, reply, tool calls or result. Raise `UnknownRecord` for a new role."""
-    role, text = message.get("role"), content.text_of(message.get("content"))
+    role, text = message.get("role"), content.join_text(message.get("content"))
     if role == "user":
-        yield Entry(key, "prompt", typed_text(text), at)
+        yield ParsedMessage(key, "prompt", typed_text(text), at)
     elif role == "assistant":
-        yield Entry(key, "reply", text, at)
-        for block in objects(message.get("content")):
+        yield ParsedMessage(key, "reply", text, at)
+        for block in as_objects(message.get("content")):
             if block.get("type") == "toolCall":
-                call_id, tool = string(block.get("id")) or key, string(block.get("name"))
+                call_id, tool = as_string(block.get("id")) or key, as_string(block.get("name"))
                 names = {"path": "file_path"} if tool in ("read", *_EDIT_TOOLS) else {}
-                arguments = content.renamed(block.get("arguments"), names)
-                yield content.call(call_id, at, tool, arguments, tool in _EDIT_TOOLS)
+                arguments = content.rename_arguments(block.get("arguments"), names)
+                yield content.build_call(call_id, at, tool, arguments, tool in _EDIT_TOOLS)
     elif role == "toolResult":
-        call_id, tool = string(message.get("toolCallId")) or key, string(message.get("toolName"))
-        yield content.output(call_id, at, tool, text, bool(message.get("isError")))
+        call_id, tool = (
+            as_string(message.get("toolCallId")) or key,
+            as_string(message.get("toolName")),
+        )
+        yield content.build_result(call_id, at, tool, text, bool(message.get("isError")))
     elif role == "bashExecution":  # the user ran `!command`
-        yield content.call(key, at, "bash", message.get("command"))
+        yield content.build_call(key, at, "bash", message.get("command"))
         failed = bool(message.get("exitCode"))
-        yield content.output(key, at, "bash", string(message.get("output")), failed)
+        yield content.build_result(key, at, "bash", as_string(message.get("output")), failed)
     elif role not in _IGNORED_ROLES:
         raise UnknownRecord
 

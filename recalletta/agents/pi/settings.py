@@ -7,13 +7,13 @@ from typing import ClassVar
 from recalletta import files
 from recalletta.agents.pi import find_home
 from recalletta.agents.settings import (
-    SERVER,
-    Hook,
+    SERVER_NAME,
+    InstalledHook,
     Obstacle,
-    Place,
     Plugin,
     Profile,
-    Reader,
+    SettingPath,
+    SettingReader,
     Settings,
 )
 
@@ -26,10 +26,12 @@ class PiProfile(Profile):
     def __init__(self, home: Path, project: Path | None) -> None:
         super().__init__(home, project)
         folder = project / ".pi" if project else home
-        self.hooks = Plugin(folder / "extensions" / f"{SERVER}.js", __package__)
-        self.server = Place(folder / "mcp.json", "json", ("mcpServers", SERVER))
+        self.hooks = Plugin(folder / "extensions" / f"{SERVER_NAME}.js", __package__)
+        self.server = SettingPath(folder / "mcp.json", "json", ("mcpServers", SERVER_NAME))
 
-    def obstacles(self, read: Reader, folder: Path, ours: Sequence[Hook]) -> Iterator[Obstacle]:
+    def find_obstacles(
+        self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
+    ) -> Iterator[Obstacle]:
         """Yield an obstacle if our MCP server is turned off, or the project is not trusted."""
         if read(self.server.at("enabled")) is False:
             yield Obstacle("Our MCP server is turned off in pi.", "turn it on with /mcp")
@@ -39,13 +41,13 @@ class PiProfile(Profile):
                 "start pi there and use /trust",
             )
 
-    def _is_trusted(self, read: Reader, project: Path) -> bool:
+    def _is_trusted(self, read: SettingReader, project: Path) -> bool:
         """Return whether pi trusts a project, by the nearest decision in `trust.json` or its default."""
-        saved = Place(self.home / "trust.json", "json")
-        for folder in files.upwards(files.canonical(project)):
+        saved = SettingPath(self.home / "trust.json", "json")
+        for folder in files.folder_and_parents(files.canonical(project)):
             if isinstance(decision := read(saved.at(folder)), bool):
                 return decision
-        default = Place(self.home / "settings.json", "json", ("defaultProjectTrust",))
+        default = SettingPath(self.home / "settings.json", "json", ("defaultProjectTrust",))
         return bool(read(default) == "always")
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from recalletta.agents import records
 from recalletta.agents.base import home_folder
-from recalletta.agents.content import string
+from recalletta.agents.content import as_string
 from recalletta.agents.pi import find_home
 from recalletta.agents.pi.parser import PiParser
 from recalletta.agents.transcripts import Transcripts
@@ -41,8 +41,8 @@ def _read_session_dir(home: Path) -> Path | None:
     A relative folder lies in each project, where only hooks can find it.
     """
     with suppress(OSError, RuntimeError, RecallettaError):
-        settings = records.json_document(home / "settings.json") or {}
-        folder = Path(string(settings.get("sessionDir"))).expanduser()
+        settings = records.read_json_document(home / "settings.json") or {}
+        folder = Path(as_string(settings.get("sessionDir"))).expanduser()
         if folder.is_absolute():
             return folder
     return None

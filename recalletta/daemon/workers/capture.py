@@ -11,7 +11,7 @@ from recalletta.agents.base import Agent
 from recalletta.capture import discovery
 from recalletta.capture.ingest import Ingest
 from recalletta.daemon.workers.worker import Worker
-from recalletta.model import SHORT_ID
+from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store.database import Store
 from recalletta.text import plural
 
@@ -28,7 +28,7 @@ class Capturer:
 
     def __init__(self, on_stored: Callable[[Iterable[str]], None]) -> None:
         self.worker = Worker("capture", self._ingest_queued)
-        self.stuck: set[str] = set()  # the paths whose reading hangs
+        self.stuck_paths: set[str] = set()  # the paths whose reading hangs
         self._on_stored = on_stored
         self._waiting: dict[str, tuple[Agent, int]] = {}  # by path: its agent, and `since`
         self._reading: tuple[str, float] | None = None  # the path, and when its reading began
@@ -41,11 +41,11 @@ class Capturer:
             self._waiting[path] = agent, min(since, queued_since)
         self.worker.wake()
 
-    def supervise(self) -> None:
+    def restart_if_stuck(self) -> None:
         """Abandon a read that hangs, as on a dead network disk, and carry on in a new thread."""
         if (reading := self._reading) and time.monotonic() - reading[1] > STUCK_SECONDS:
             log.warning("reading %s hangs; carrying on without it", reading[0])
-            self.stuck.add(reading[0])
+            self.stuck_paths.add(reading[0])
             self._reading = None
             self.worker.start()
 
@@ -63,10 +63,12 @@ class Capturer:
         ingest = Ingest(store)
         deadline = time.monotonic() + _ROUND_SECONDS
         while (
-            self.worker.is_wanted and time.monotonic() < deadline and (next_up := self._dequeue())
+            self.worker.should_continue
+            and time.monotonic() < deadline
+            and (next_up := self._dequeue())
         ):
             path, agent, since = next_up
-            if path in self.stuck or ingest.policy.paused or mounts.dead_above(path):
+            if path in self.stuck_paths or ingest.policy.paused or mounts.find_dead_mount(path):
                 continue
             self._reading = path, time.monotonic()
             try:
@@ -76,8 +78,8 @@ class Capturer:
                     self._waiting.setdefault(path, (agent, since))
                 raise
             finally:
-                self.stuck.discard(path)
-                if self.worker.is_wanted:
+                self.stuck_paths.discard(path)
+                if self.worker.should_continue:
                     self._reading = None
         return 0 if self._waiting else _IDLE_SECONDS
 
@@ -90,12 +92,12 @@ class Capturer:
         changed.
         """
         if os.path.isdir(path):
-            for found in discovery.changed(ingest.store, agent, [path], importing=False):
+            for found in discovery.find_changed(ingest.store, agent, [path], importing=False):
                 if found.modified >= since * 1_000_000:
                     self.submit(agent, found.path)
             return
         if agent.transcripts.shares_files and os.path.isfile(path):
-            contained = list(discovery.held_in(agent, path, just_written=True))
+            contained = list(discovery.list_in_file(agent, path, just_written=True))
             for found in contained:
                 if found.path != path and not discovery.is_read(ingest.store, found):
                     self.submit(agent, found.path)
@@ -105,6 +107,8 @@ class Capturer:
         if outcome.unfinished:
             self.submit(agent, path)
         for session, count in outcome.messages.items():
-            log.info("%s session %s: %s", agent.name, session[:SHORT_ID], plural(count, "message"))
+            log.info(
+                "%s session %s: %s", agent.name, session[:SHORT_ID_LENGTH], plural(count, "message")
+            )
         if outcome.messages:
             self._on_stored(outcome.messages)

@@ -22,14 +22,14 @@ class Digester:
         self._is_between_turns: dict[str, bool] = {}
         self._due: deque[str] = deque(maxlen=_MAX_SESSIONS)
 
-    def note_hook(self, session: str, *, ends_turn: bool) -> None:
+    def on_hook(self, session: str, *, ends_turn: bool) -> None:
         """Record whether a session is between turns, and if so queue its digest."""
         if len(self._is_between_turns) > _MAX_SESSIONS:
             self._is_between_turns = {}
         self._is_between_turns[session] = ends_turn
-        self.note_stored([session])
+        self.on_stored([session])
 
-    def note_stored(self, sessions: Iterable[str]) -> None:
+    def on_stored(self, sessions: Iterable[str]) -> None:
         """Queue a digest for each of these changed sessions that is between turns."""
         if between_turns := [
             session for session in sessions if self._is_between_turns.get(session)
@@ -42,5 +42,5 @@ class Digester:
         if self._due:
             time.sleep(_DEBOUNCE_SECONDS)
             for session in {self._due.popleft() for _ in range(len(self._due))}:
-                digest.of(store, session, _BUSY_MS)
+                digest.get_or_build(store, session, _BUSY_MS)
         return _IDLE_SECONDS

@@ -14,7 +14,7 @@ from recalletta import config
 from recalletta.daemon.workers.worker import Worker
 from recalletta.errors import RecallettaError
 from recalletta.search.embeddings import model_files, vectors
-from recalletta.store.database import Store, describe
+from recalletta.store.database import Store, describe_error
 
 # A child for every turn would cost more than its work, and word search covers the gap.
 _ROUND_SECONDS = 30.0
@@ -37,14 +37,14 @@ class Embedder:
         """
         if not (model := _get_model()):
             return _ROUND_SECONDS
-        with suppress(vectors.UnusableVectors), vectors.opened(store) as stored_vectors:
+        with suppress(vectors.UnusableVectors), vectors.open_vectors(store) as stored_vectors:
             if not stored_vectors.backlog(model.fingerprint):
                 return _ROUND_SECONDS
         command = [sys.executable, "-P", "-m", __name__]
         pipe = subprocess.PIPE
         with subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL) as child:
             while child.poll() is None:
-                if not self.worker.is_wanted or _get_model() != model:
+                if not self.worker.should_continue or _get_model() != model:
                     child.kill()
                     return 0
                 with suppress(subprocess.TimeoutExpired):
@@ -55,10 +55,10 @@ class Embedder:
         return _RETRY_SECONDS if child.returncode else _ROUND_SECONDS
 
 
-def _get_model() -> model_files.Source | None:
+def _get_model() -> model_files.ModelFiles | None:
     """Return the configured embedding model, or None if there is none or it is unusable."""
     try:
-        return model_files.chosen(config.load())
+        return model_files.configured_model(config.load())
     except RecallettaError:  # `embeddings info` says why
         return None
 
@@ -78,9 +78,11 @@ def _run_child() -> int:
         from recalletta.search.embeddings import backfill
 
         with Store() as store:
-            backfill.fill(store, model_files.chosen(config.load()), "new", lambda done, total: None)
+            backfill.embed_pending(
+                store, model_files.configured_model(config.load()), "new", lambda done, total: None
+            )
     except Exception as error:
-        sys.stdout.buffer.write(describe(error).encode(errors="replace"))
+        sys.stdout.buffer.write(describe_error(error).encode(errors="replace"))
         return 1
     return 0
 

@@ -14,14 +14,14 @@ _HOOK_SECONDS = 0.1  # lets the hook be answered first: Python runs one thread a
 _MAX_QUEUED = 100
 
 
-class Noter:
+class InjectionLogger:
     """A queue of injected contexts, and the worker that saves them."""
 
     def __init__(self) -> None:
         self.worker = Worker("note", self._save_queued)
         self._queue: deque[tuple[Injection, float]] = deque(maxlen=_MAX_QUEUED)
 
-    def note(self, injection: Injection, erasure_count: float) -> None:
+    def submit(self, injection: Injection, erasure_count: float) -> None:
         """Queue an injected context for saving, without waiting."""
         self._queue.append((injection, erasure_count))
         self.worker.wake()

@@ -10,7 +10,7 @@ from recalletta import agents, config
 from recalletta.agents.base import Agent
 from recalletta.daemon.workers.worker import Worker
 from recalletta.mail import delivery, ipc, presence
-from recalletta.mail.directory import Directory, Member
+from recalletta.mail.directory import Member, SessionDirectory
 from recalletta.store import mail
 from recalletta.store.database import Store
 
@@ -22,7 +22,7 @@ _PRUNE_SECONDS = 3600.0
 log = logging.getLogger(__name__)
 
 
-class Waker:
+class SessionWaker:
     """Watches for mail that waits for an idle session, and wakes that session."""
 
     def __init__(self) -> None:
@@ -37,30 +37,30 @@ class Waker:
 
         This also applies delivery receipts, and prunes old mail once an hour.
         """
-        delivery.settle(store)
+        delivery.apply_receipts(store)
         if time.monotonic() >= self._prune_at:
             delivery.prune(store)
             self._prune_at = time.monotonic() + _PRUNE_SECONDS
             self._failed = set()
-        if not (recipients := mail.expecting(store)):
+        if not (recipients := mail.list_waiting_recipients(store)):
             return _IDLE_SECONDS
         settings = config.load()
         if not (settings.messages_enabled and settings.hook_inject_context):
             return _IDLE_SECONDS
-        directory = Directory(store, settings)
+        directory = SessionDirectory(store, settings)
         delay = _IDLE_SECONDS
         present = filter(None, map(presence.get, recipients))
-        for member in filter(None, map(directory.member, present)):
+        for member in filter(None, map(directory.make_member, present)):
             if member.state == "working":
                 delay = min(delay, _WORKING_SECONDS)
             elif member.state == "idle":
-                ipc.ring(member.id)  # its sender may have died before notifying the waiter
+                ipc.notify_waiter(member.id)  # its sender may have died before notifying the waiter
                 if (member.id, member.presence.seen_at) not in self._failed:
                     self._wake_by_command(directory, member)
-                delay = min(delay, mail.leased_seconds(store, member.id) or delay)
+                delay = min(delay, mail.get_lease_seconds_left(store, member.id) or delay)
         return delay
 
-    def _wake_by_command(self, directory: Directory, member: Member) -> None:
+    def _wake_by_command(self, directory: SessionDirectory, member: Member) -> None:
         """Deliver a session's mail by running the agent's own command that begins a turn.
 
         Do nothing unless the agent has such a command and the session runs in a server that it can
@@ -70,17 +70,17 @@ class Waker:
         agent = agents.AGENTS.get(recipient.agent)
         if not (agent and agent.waking.arguments and recipient.host):
             return
-        if agent.waking.server_flag not in (server := recipient.host.command()):
+        if agent.waking.server_flag not in (server := recipient.host.read_command()):
             return
-        batch = delivery.take(directory, member, wakes=True, seconds=_COMMAND_SECONDS + 5)
+        batch = delivery.lease_batch(directory, member, wakes=True, seconds=_COMMAND_SECONDS + 5)
         if not batch.token:
             return
         words = (
             w.format(session=recipient.session_id, text=batch.text) for w in agent.waking.arguments
         )
         if _run_quietly([server[0], *words], _build_environment(agent, recipient.transcript)):
-            ipc.leave_receipt(batch.token)
-            delivery.settle(directory.store)
+            ipc.write_receipt(batch.token)
+            delivery.apply_receipts(directory.store)
         else:
             log.info("%s could not be woken; its mail waits for the next prompt", agent.name)
             mail.release(directory.store, batch.token)

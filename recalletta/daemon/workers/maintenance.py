@@ -32,10 +32,12 @@ class Maintainer:
         self._dispatcher = Worker("dispatch", self._dispatch_tasks)
         self.workers = [self.learner, self._dispatcher, Worker("cleanup", self._clean_up)]
         self._on_stored = on_stored
-        self._prompts: deque[tuple[Config, from_prompts.Prompt]] = deque(maxlen=_MAX_QUEUED_PROMPTS)
+        self._prompts: deque[tuple[Config, from_prompts.UserPrompt]] = deque(
+            maxlen=_MAX_QUEUED_PROMPTS
+        )
         self._cleaned_at: float | None = None
 
-    def notice(self, settings: Config, prompt: from_prompts.Prompt) -> None:
+    def submit_prompt(self, settings: Config, prompt: from_prompts.UserPrompt) -> None:
         """Queue a prompt to be checked for rules. A hook is waiting, so this does no more."""
         self._prompts.append((settings, prompt))
         self.learner.wake()
@@ -49,10 +51,10 @@ class Maintainer:
         if self._prompts:
             time.sleep(_HOOK_SECONDS)
         while self._prompts:
-            from_prompts.note(store, *self._prompts.popleft())
+            from_prompts.queue_hook_prompt(store, *self._prompts.popleft())
         settings = config.load()
-        from_prompts.reconcile(store, settings)
-        from_prompts.screen_stored(store, settings)
+        from_prompts.reconcile_pulled_rules(store, settings)
+        from_prompts.queue_stored_prompts(store, settings)
         has_provider = dispatcher.is_ready(store, settings)
         from_prompts.extract_english(store, settings, expects_provider=has_provider)
         if has_provider and tasks.list_pending_extractions(store):
@@ -71,9 +73,11 @@ class Maintainer:
         interval = settings.dispatcher_interval_seconds * times.SECOND
         is_full_run = not 0 <= now - _LAST_FULL_RUN.get(store) < interval
         if is_full_run:
-            task_planner.plan(store)
+            task_planner.queue_needed_tasks(store)
         due = tasks.list_due(store, now, all_kinds=is_full_run)
-        chosen = dispatcher.sendable(store, settings, due)[: settings.dispatcher_max_tasks_per_run]
+        chosen = dispatcher.filter_sendable(store, settings, due)[
+            : settings.dispatcher_max_tasks_per_run
+        ]
         ages = (now - task.created_at for task in chosen if task.kind == tasks.EXTRACT)
         youngest = min(ages, default=_DEBOUNCE)
         if 0 <= youngest < _DEBOUNCE:  # more prompts may follow, and can go in the same run
@@ -97,7 +101,7 @@ class Maintainer:
         is_due = self._cleaned_at is None or now - self._cleaned_at >= interval
         if settings.maintenance_enabled and is_due:
             self._cleaned_at = now
-            delivery_log.drop_old()
+            delivery_log.delete_old()
             if removed := cleanup.run(store, settings, is_routine=True).sessions:
                 log.info("the retention period removed %s", plural(len(removed), "session"))
                 self._on_stored(())

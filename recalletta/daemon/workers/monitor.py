@@ -5,10 +5,10 @@ import math
 import time
 
 from recalletta import agents, config
-from recalletta.actions.daemon_control import watched
+from recalletta.actions.daemon_control import list_watched_agents
 from recalletta.agents.base import Agent
 from recalletta.capture import discovery, pauses, spool
-from recalletta.capture.file_watcher import Watcher
+from recalletta.capture.file_watcher import FileWatcher
 from recalletta.capture.process_monitor import ProcessMonitor
 from recalletta.config import Config
 from recalletta.daemon.workers.capture import Capturer
@@ -33,7 +33,7 @@ class Monitor:
         self._settings = settings
         self._capturer = capturer
         self._processes = ProcessMonitor()
-        self._watcher: Watcher | None = None
+        self._watcher: FileWatcher | None = None
         self._roots: dict[str, Agent] = {}
         self._policy: Policy | None = None
         self._poll_at = self._rescan_at = 0.0
@@ -51,22 +51,26 @@ class Monitor:
         """
         settings = self._settings
         now = time.monotonic()
-        watched_agents = [agents.AGENTS[name] for name in watched(store) if name in agents.AGENTS]
+        watched_agents = [
+            agents.AGENTS[name] for name in list_watched_agents(store) if name in agents.AGENTS
+        ]
         if watched_agents != self.agents:
             log.info("watching %s", ", ".join(agent.name for agent in watched_agents) or "no agent")
             self.agents = watched_agents
         roots = {
-            root: agent for agent in watched_agents for root in discovery.saved_roots(store, agent)
+            root: agent
+            for agent in watched_agents
+            for root in discovery.list_saved_roots(store, agent)
         }
-        policy = pauses.reconcile(store, config.load())
+        policy = pauses.sync_periods(store, config.load())
         if policy != self._policy:  # a hook may have failed even to spool, as on a full disk
             for agent in agents.AGENTS.values():
-                for root in spool.hooked_roots(store, agent):
+                for root in spool.list_hooked_roots(store, agent):
                     self._capturer.submit(agent, root)
-        inheritance.catch_up(store)
+        inheritance.refresh(store)
         handler.replay_unanswered()
         if not policy.paused:
-            for agent, path in spool.due(store):
+            for agent, path in spool.find_unread(store):
                 self._capturer.submit(agent, path)
         # Starting, a new agent and the end of a pause all leave something to catch up on.
         if (roots, policy) != (self._roots, self._policy) or now >= self._rescan_at:
@@ -76,8 +80,8 @@ class Monitor:
             for root, agent in roots.items():
                 self._capturer.submit(agent, root)
         if settings.monitor_watch_files and (roots or self._watcher):
-            self._watcher = self._watcher or Watcher(self._capturer.submit)
-            self._watcher.follow(roots)
+            self._watcher = self._watcher or FileWatcher(self._capturer.submit)
+            self._watcher.watch_roots(roots)
         if now >= self._poll_at:
             self._poll_at = now + (settings.monitor_poll_seconds or math.inf)
             if settings.monitor_poll_seconds and watched_agents:

@@ -33,7 +33,7 @@ class Syncer:
         self._on_arrival = on_arrival
         self._login: object = None  # the login that the puller is using
 
-    def is_needed(self) -> bool:
+    def is_logged_in(self) -> bool:
         """Return whether the uploader last found a login. The daemon then keeps running, to sync."""
         return bool(self._login)
 
@@ -42,23 +42,23 @@ class Syncer:
 
         This also restarts the puller when the login has changed.
         """
-        current_account = account.current(store)
-        login = current_account.login if current_account else None
+        current_account = account.get_current(store)
+        login = current_account.connection_identity if current_account else None
         if login != self._login:
             self._login = login
-            if self.uploader.is_wanted:
+            if self.uploader.should_continue:
                 self.puller.start()  # the earlier thread may be in a long poll
         if not current_account:
             return _IDLE_SECONDS
-        delivery.settle(store)  # so that remote senders learn of deliveries
+        delivery.apply_receipts(store)  # so that remote senders learn of deliveries
         from recalletta.sync import privacy_choices, uploader
 
         privacy_choices.publish(store, current_account)  # config.toml may have been edited by hand
-        if not outbox.pending(store, 1):
+        if not outbox.list_pending(store, 1):
             return _OUTBOX_POLL_SECONDS
-        if (outage := backoff.current(store, "upload")) and (left := outage.seconds_left()):
+        if (outage := backoff.get_outage(store, "upload")) and (left := outage.seconds_left()):
             return min(left, _IDLE_SECONDS)
-        report = uploader.push(store)
+        report = uploader.upload(store)
         if report.restored:
             log.warning(_RESTORED)
         if report.sent:
@@ -72,9 +72,9 @@ class Syncer:
 
     def _pull(self, store: Store) -> float:
         """Pull the service's feed unless in a backoff, and return the seconds until the next run."""
-        if not (self._login and account.current(store) and self.puller.is_wanted):
+        if not (self._login and account.get_current(store) and self.puller.should_continue):
             return _IDLE_SECONDS
-        if (outage := backoff.current(store, "pull")) and (left := outage.seconds_left()):
+        if (outage := backoff.get_outage(store, "pull")) and (left := outage.seconds_left()):
             return min(left, _IDLE_SECONDS)
         from recalletta.sync import puller
 
@@ -84,7 +84,7 @@ class Syncer:
             log.warning("%s The pull will be tried again.", report.error)
         return 0
 
-    def _on_page_pulled(self, report: "puller.Report") -> bool:
+    def _on_page_pulled(self, report: "puller.PullReport") -> bool:
         """Announce a pulled page's sessions, reset the report, and return whether to go on pulling."""
         if report.restored:
             log.warning(_RESTORED)
@@ -93,7 +93,7 @@ class Syncer:
         report.received = 0
         report.sessions = set()
         report.restored = False
-        return self.puller.is_wanted
+        return self.puller.should_continue
 
 
 def _is_new_error(error: RecallettaError | None, outage: Outage | None) -> bool:

@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from recalletta.store.database import Store, describe
+from recalletta.store.database import Store, describe_error
 
 _RETRY_SECONDS = 2.0
 
@@ -39,18 +39,18 @@ class Worker:
         return thread
 
     @property
-    def is_wanted(self) -> bool:
+    def should_continue(self) -> bool:
         """Return whether the calling thread is still this worker's, and so should go on."""
         return self._thread is threading.current_thread()
 
     def _run(self) -> None:
         """Repeat the job until the worker is stopped. After a failure, log it and reopen the store."""
         store = None
-        while self.is_wanted:
+        while self.should_continue:
             self.is_busy = True
             self._woken.clear()
             try:
-                if store and not store.is_in_place():
+                if store and not store.is_file_current():
                     store.close()
                     store = None
                 store = store or Store()
@@ -58,7 +58,7 @@ class Worker:
                 self.error = None
                 store.release_memory()  # each worker's page cache would keep 2 MiB
             except Exception as error:
-                if (described := describe(error)) != self.error:
+                if (described := describe_error(error)) != self.error:
                     log.error("%s: %s", self.name, described)
                 self.error = described
                 delay = _RETRY_SECONDS
@@ -66,7 +66,7 @@ class Worker:
                     store.close()
                 store = None
             self.is_busy = not delay
-            if self.is_wanted:
+            if self.should_continue:
                 self._woken.wait(delay)
         if store:
             store.close()

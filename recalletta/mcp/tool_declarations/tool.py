@@ -9,7 +9,7 @@ class Tool:
     """The declaration of one tool.
 
     `handler` is `module:function` in `recalletta.mcp.tool_handlers`. That function takes a
-    `ToolContext` and then the arguments, with their defaults, and returns a `text.block`.
+    `ToolContext` and then the arguments, with their defaults, and returns a `text.wrap_in_block`.
     """
 
     def __init__(

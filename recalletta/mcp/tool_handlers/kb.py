@@ -6,11 +6,11 @@ from recalletta.errors import RecallettaError, UsageError
 from recalletta.kb import lookup, proposals
 from recalletta.mcp.paging import paginate
 from recalletta.mcp.tool_context import ToolContext
-from recalletta.model import SHORT_ID
+from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store import kb, projects
-from recalletta.store.kb import Entry
+from recalletta.store.kb import EntryRow
 from recalletta.store.sessions import Scope
-from recalletta.text import block, inert, one_line, plural, printable
+from recalletta.text import escape_block_tags, one_line, plural, to_printable, wrap_in_block
 
 _INDEX_WAIT_SECONDS = 20.0  # shorter than a command's wait, since an agent's call would time out
 
@@ -27,13 +27,18 @@ def read_entry(
                 f"There is no entry {one_line(path, 100)!r}.", fix="call read_entry with no path"
             )
         entry = lookup.at_version(store, latest, version)
-        label = kb_section.facts(entry, projects.names(store).get(entry.project or ""))
+        label = kb_section.format_entry_label(
+            entry, projects.names_by_id(store).get(entry.project or "")
+        )
         heading = f"Entry {label} · version {entry.version.number} of {latest.version.number}"
-        texts = [inert(printable(entry.version.text))]
+        texts = [escape_block_tags(to_printable(entry.version.text))]
     else:
-        listed = kb.listed(store, Scope(project))
+        listed = kb.list_in_scope(store, Scope(project))
         heading = f"Entries of this project, and global ones: {len(listed):,}"
-        texts = [inert(f"- {kb_section.facts(entry)}\n  {entry.title}\n") for entry in listed]
+        texts = [
+            escape_block_tags(f"- {kb_section.format_entry_label(entry)}\n  {entry.title}\n")
+            for entry in listed
+        ]
     pages = list(paginate(texts))
     if page > len(pages):
         raise UsageError(f"That has only {plural(len(pages), 'page')}.")
@@ -41,7 +46,7 @@ def read_entry(
     if page < len(pages):
         footer += f" More remains: call again with page {page + 1}."
     body = pages[page - 1].strip("\n")
-    return block(f"{heading} ({kb_section.NOTES})\n\n{body}\n\n{footer}")
+    return wrap_in_block(f"{heading} ({kb_section.DISCLAIMER})\n\n{body}\n\n{footer}")
 
 
 def write_entry(
@@ -61,10 +66,10 @@ def write_entry(
     if proposal:
         reply = proposals.format_agent_notice(proposal)
     else:
-        reply = f"Saved as version {entry.version.number}: {kb_section.facts(entry)}."
+        reply = f"Saved as version {entry.version.number}: {kb_section.format_entry_label(entry)}."
     if was_redacted:
         reply += " What looked like a secret was replaced."
-    return block(reply)
+    return wrap_in_block(reply)
 
 
 def forget(context: ToolContext, id: str) -> str:
@@ -74,11 +79,11 @@ def forget(context: ToolContext, id: str) -> str:
     """
     project = context.project_id or kb.NO_PROJECT
     target = lookup.find_entry_or_session(context.store, id, [project], context.visible)
-    if isinstance(target, Entry):
+    if isinstance(target, EntryRow):
         versions = plural(target.version.number, "version")
         reply = f"Erased the entry {target.path} and its {versions}."
-    elif target and len(id.strip()) >= SHORT_ID:
-        reply = f"Forgot session {target.id[:SHORT_ID]}."
+    elif target and len(id.strip()) >= SHORT_ID_LENGTH:
+        reply = f"Forgot session {target.id[:SHORT_ID_LENGTH]}."
         if target.owner:
             reply += f" It is gone for this user alone: {target.owner}, who shared it, keeps it."
     else:
@@ -90,5 +95,5 @@ def forget(context: ToolContext, id: str) -> str:
         context.store, context.config, target, "agent", _INDEX_WAIT_SECONDS
     )
     if result.proposal:
-        return block(proposals.format_agent_notice(result.proposal))
-    return block(" ".join([reply, *result.notes]))
+        return wrap_in_block(proposals.format_agent_notice(result.proposal))
+    return wrap_in_block(" ".join([reply, *result.notes]))

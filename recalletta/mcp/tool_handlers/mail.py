@@ -7,8 +7,8 @@ from recalletta.mail import delivery
 from recalletta.mail.directory import Member
 from recalletta.mcp.tool_context import ToolContext
 from recalletta.mcp.tool_declarations.tool import EVERY_PROJECT
-from recalletta.model import SHORT_ID
-from recalletta.text import block, one_line
+from recalletta.model import SHORT_ID_LENGTH
+from recalletta.text import one_line, wrap_in_block
 
 _MAX_LISTED = 40
 
@@ -19,7 +19,7 @@ def live_sessions(context: ToolContext, project: str = "") -> str:
     is_all = project.strip().lower() in ("", EVERY_PROJECT)
     members = mail.list_live_sessions(client, None if is_all else project)
     lines = [_format_member(member, client.member) for member in members[:_MAX_LISTED]]
-    return block("\n".join(lines) or "No session is live there.")
+    return wrap_in_block("\n".join(lines) or "No session is live there.")
 
 
 def send_message(
@@ -35,7 +35,7 @@ def send_message(
         lines = mail.send_to_project(client, project, text).forecasts
     if not client.member:
         lines.append("Your session is not known, so nobody can reply. Next time, give `own_id`.")
-    return block("\n".join(lines))
+    return wrap_in_block("\n".join(lines))
 
 
 def read_inbox(context: ToolContext, sent: bool = False, own_id: str = "") -> str:
@@ -47,13 +47,13 @@ def read_inbox(context: ToolContext, sent: bool = False, own_id: str = "") -> st
         )
     if sent:
         lines = (
-            f"{message.state}: to {message.recipient[:SHORT_ID]}, {times.ago(message.sent_at)}: "
-            f"{one_line(message.text, 80)}"
+            f"{message.state}: to {message.recipient[:SHORT_ID_LENGTH]}, "
+            f"{times.format_ago(message.sent_at)}: {one_line(message.text, 80)}"
             for message in mail.list_mail(client, None, sent=True)[-_MAX_LISTED:]
         )
-        return block("\n".join(lines) or "This session has sent no messages.")
-    text, context.receipt = delivery.take(client.directory, client.member)
-    return text or block("There are no new messages.")
+        return wrap_in_block("\n".join(lines) or "This session has sent no messages.")
+    text, context.receipt = delivery.lease_batch(client.directory, client.member)
+    return text or wrap_in_block("There are no new messages.")
 
 
 def _identify_client(context: ToolContext, claimed_id: str = "") -> mail.MailClient:
@@ -72,6 +72,6 @@ def _identify_client(context: ToolContext, claimed_id: str = "") -> mail.MailCli
 
 def _format_member(member: Member, caller: Member | None) -> str:
     """Return a live session's line: its id, agent, project, state and title."""
-    state = "this session" if caller and caller.id == member.id else member.state_words
+    state = "this session" if caller and caller.id == member.id else member.state_label
     facts = f"{member.presence.agent}, {one_line(member.project.name, 100)}, {state}"
-    return f"{member.id[:SHORT_ID]} ({facts}) {one_line(member.title, 100)}".rstrip()
+    return f"{member.id[:SHORT_ID_LENGTH]} ({facts}) {one_line(member.title, 100)}".rstrip()

@@ -2,9 +2,9 @@
 
 from recalletta.actions.corrections import record_correction
 from recalletta.mcp.tool_context import ToolContext
-from recalletta.model import SHORT_ID
+from recalletta.model import SHORT_ID_LENGTH
 from recalletta.rules import lifecycle
-from recalletta.text import block
+from recalletta.text import wrap_in_block
 
 _UNPROVEN = (
     "The quote does not show the user saying this, so it is a candidate with no effect until the "
@@ -21,15 +21,15 @@ _REPLY_BY_STATUS = {
 
 def report_correction(context: ToolContext, rule: str, quote: str = "") -> str:
     """Record a rule that the user stated, and tell the agent which status the rule now has."""
-    text = lifecycle.worded(context.store, context.config, rule)
+    text = lifecycle.clean_text(context.store, context.config, rule)
     project = context.ensure_project().id
     result = record_correction(context.store, context.config, project, context.running, text, quote)
     if result.is_one_off:
-        return block("Nothing was noted: the user said that for the task at hand.")
+        return wrap_in_block("Nothing was noted: the user said that for the task at hand.")
     if not result.rule:
-        return block("Nothing was noted: the user has had this session forgotten.")
+        return wrap_in_block("Nothing was noted: the user has had this session forgotten.")
     status = result.rule.status
     reply = (
         _UNPROVEN if status == "candidate" and not result.is_proven else _REPLY_BY_STATUS[status]
     )
-    return block(reply.format(result.rule.id[:SHORT_ID]))
+    return wrap_in_block(reply.format(result.rule.id[:SHORT_ID_LENGTH]))

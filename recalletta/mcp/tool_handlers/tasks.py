@@ -3,19 +3,19 @@
 from recalletta.actions import tasks
 from recalletta.maintenance.prompts import BadAnswer
 from recalletta.mcp.tool_context import ToolContext
-from recalletta.model import SHORT_ID
-from recalletta.text import block, plural, printable
+from recalletta.model import SHORT_ID_LENGTH
+from recalletta.text import plural, to_printable, wrap_in_block
 
 
 def claim_task(context: ToolContext) -> str:
     """Claim this project's next task, and return its instructions and material."""
     if not (claimed := tasks.claim_next_task(context.store, context.config, context.project_id)):
-        return block("No task waits in this project.")
+        return wrap_in_block("No task waits in this project.")
     task, prompt = claimed
-    return block(
-        f"Task {task.id[:SHORT_ID]} ({task.kind}) is yours for {tasks.CLAIM_MINUTES} minutes. "
+    return wrap_in_block(
+        f"Task {task.id[:SHORT_ID_LENGTH]} ({task.kind}) is yours for {tasks.CLAIM_MINUTES} minutes. "
         f"Give your answer to complete_task.\n{prompt.instructions}\n"
-        f"Material, up to the end:\n{printable(prompt.material)}"
+        f"Material, up to the end:\n{to_printable(prompt.material)}"
     )
 
 
@@ -27,10 +27,10 @@ def complete_task(context: ToolContext, id: str, answer: str) -> str:
         error.fix = "call complete_task again, with the JSON that the task asked for"
         raise
     if dropped is None:
-        return block("That task was finished before. Nothing was changed.")
+        return wrap_in_block("That task was finished before. Nothing was changed.")
     reply = "Done."
     if dropped:
         reply += f" Dropped, as the material does not bear it out: {plural(dropped, 'part')}."
     if backlog := tasks.count_backlog(context.store, context.config, context.project_id):
         reply += f" Still in the backlog: {plural(backlog, 'prompt')}."
-    return block(reply)
+    return wrap_in_block(reply)

@@ -6,10 +6,16 @@ from functools import cache
 from typing import Literal
 
 from recalletta.rules.nlp import retraction
-from recalletta.rules.nlp.extract import rules_in
-from recalletta.rules.nlp.normalize import Claim, Claims, claims, families, stems
+from recalletta.rules.nlp.extract import extract_rules
+from recalletta.rules.nlp.normalize import (
+    NormalizedRule,
+    Phrase,
+    get_rival_groups,
+    normalize_rule,
+    to_stems,
+)
 from recalletta.rules.nlp.prefilter import is_english
-from recalletta.rules.nlp.strip_pasted import own_words
+from recalletta.rules.nlp.strip_pasted import extract_own_words
 
 # Words so common in prompts that sharing them with a rule means nothing.
 _SMALL_TALK = """
@@ -21,12 +27,12 @@ _SMALL_TALK = """
 _UNITS = "spaces characters chars columns lines words"
 
 
-def relation(new: str, old: str) -> Literal["same", "opposite"] | None:
+def classify_relation(new: str, old: str) -> Literal["same", "opposite"] | None:
     """Return "same" if rule `new` repeats rule `old`, "opposite" if it contradicts it, else None.
 
     "Use pnpm" is the opposite of "Use npm". In any doubt the result is None.
     """
-    one, other = claims(new), claims(old)
+    one, other = normalize_rule(new), normalize_rule(old)
     if one.scope != other.scope:
         return None
     if _are_same(one, other) if one.wanted or one.banned else new.casefold() == old.casefold():
@@ -35,39 +41,41 @@ def relation(new: str, old: str) -> Literal["same", "opposite"] | None:
     return "opposite" if _are_opposed(one, other) and is_english(new) and is_english(old) else None
 
 
-def contradicted(prompt: str, rules: Sequence[str]) -> list[int]:
+def find_contradicted(prompt: str, rules: Sequence[str]) -> list[int]:
     """Return the indexes of the rules that the user retracts or contradicts in a prompt."""
-    stated = [statement.text for statement in rules_in(prompt)]
-    topics = retraction.topics(own_words(prompt))
+    stated = [statement.text for statement in extract_rules(prompt)]
+    topics = retraction.find_topics(extract_own_words(prompt))
     if not stated and not topics:
         return []
     return [
         number
         for number, rule in enumerate(rules)
-        if any(relation(new, rule) == "opposite" for new in stated)
-        or any(topic <= claims(rule).terms for topic in topics)
+        if any(classify_relation(new, rule) == "opposite" for new in stated)
+        or any(topic <= normalize_rule(rule).terms for topic in topics)
     ]
 
 
-def bears_on(prompt: str, rules: Sequence[str]) -> list[int]:
+def find_relevant(prompt: str, rules: Sequence[str]) -> list[int]:
     """Return the indexes of the rules that are relevant to a prompt, the most relevant first.
 
     A rule is relevant if it shares most of its words with the prompt, or a word that few rules
     have.
     """
     prompt_stems = {
-        stem for stem in stems(own_words(prompt)) if not stem.isdigit()
+        stem for stem in to_stems(extract_own_words(prompt)) if not stem.isdigit()
     } - _get_small_talk_stems()
     if not prompt_stems:
         return []
     shared = {
-        n: common for n, rule in enumerate(rules) if (common := claims(rule).terms & prompt_stems)
+        n: common
+        for n, rule in enumerate(rules)
+        if (common := normalize_rule(rule).terms & prompt_stems)
     }
     rule_counts = Counter(term for common in shared.values() for term in common)
     few = max(3, len(rules) // 100)
     scores = {}
     for n, common in shared.items():
-        size = len(claims(rules[n]).terms)
+        size = len(normalize_rule(rules[n]).terms)
         rare = any(rule_counts[term] <= few for term in common)
         if (rare and (len(common) > 1 or size <= 4)) or (
             len(common) > 1 and 2 * len(common) > size
@@ -76,7 +84,7 @@ def bears_on(prompt: str, rules: Sequence[str]) -> list[int]:
     return sorted(scores, key=lambda n: -scores[n])
 
 
-def _are_same(one: Claims, other: Claims) -> bool:
+def _are_same(one: NormalizedRule, other: NormalizedRule) -> bool:
     """Return whether two normalized rules ask for the same things and ban the same things.
 
     A ban that the choice implies is ignored: "use pnpm" equals "use pnpm, not npm".
@@ -86,7 +94,7 @@ def _are_same(one: Claims, other: Claims) -> bool:
     )
 
 
-def _are_opposed(one: Claims, other: Claims) -> bool:
+def _are_opposed(one: NormalizedRule, other: NormalizedRule) -> bool:
     """Return whether one rule bans what the other asks for, or the two ask for rival choices."""
     if one.wanted & other.banned or one.banned & other.wanted:
         return True
@@ -95,7 +103,7 @@ def _are_opposed(one: Claims, other: Claims) -> bool:
     )
 
 
-def _are_rivals(one: Claim, other: Claim) -> bool:
+def _are_rivals(one: Phrase, other: Phrase) -> bool:
     """Return whether two phrases differ only in one exclusive choice or in one amount.
 
     Examples are "npm" against "pnpm", and "2 spaces" against "4 spaces".
@@ -110,11 +118,11 @@ def _are_rivals(one: Claim, other: Claim) -> bool:
     a, b = one[differing[0]], other[differing[0]]
     # A figure counts a unit. Without one it may be a name: "rule 7".
     if a.isdigit() and b.isdigit():
-        return bool(set(stems(_UNITS)).intersection(one[differing[0] + 1 :][:1]))
-    return families().get(a, a) == families().get(b, b)
+        return bool(set(to_stems(_UNITS)).intersection(one[differing[0] + 1 :][:1]))
+    return get_rival_groups().get(a, a) == get_rival_groups().get(b, b)
 
 
 @cache
 def _get_small_talk_stems() -> frozenset[str]:
     """Return the stems of the words that are too common in prompts to make a rule relevant."""
-    return frozenset(stems(_SMALL_TALK))
+    return frozenset(to_stems(_SMALL_TALK))

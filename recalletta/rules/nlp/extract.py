@@ -18,8 +18,8 @@ from recalletta.rules.nlp.lexicon import (
     TOPICS,
     WORK_VERB,
 )
-from recalletta.rules.nlp.patterns import compiled, either, has, starts
-from recalletta.rules.nlp.strip_pasted import GAP, own_words
+from recalletta.rules.nlp.patterns import any_of, compile_cached, contains, starts_with
+from recalletta.rules.nlp.strip_pasted import GAP, extract_own_words
 
 
 class Statement(NamedTuple):
@@ -53,7 +53,7 @@ _MAX_CLAUSES = 6
 
 _SENTENCE_END = r"(?<=[.!?])(?<!e\.g\.)(?<!i\.e\.)(?<!\bvs\.) +|\n"
 # A pause after which a rule may start: ", " or " and always ".
-_CLAUSE_END = either(rf"""
+_CLAUSE_END = any_of(rf"""
     [,;:] | [-–—]+ |—|\.\.\. ?|\((?=always|never|we )|
     \ (?=(?:and|but|so) (?:also |please )?(?:always|never|remember|we|stop|{DONT}|{LASTING})\b|
     (?:btw|please|pls|from now on|going forward) \w|
@@ -100,13 +100,13 @@ _TRAILING = (
 # The start of a remark that follows a rule and is no part of it: ", can you".
 _ASIDE = r"[,;] (?:and )?(?:forget what i said|can you|could you|now |thanks|i(?:'ve)? told you|you keep)"
 # What follows such a word is requested content or someone else's opinion: "saying", "suppose".
-_FRAME = either(r"""
+_FRAME = any_of(r"""
     \b(?:saying|(?<!i )says?|stating|text|title|heading|label|prompt|example|whether|
     suppose|imagine|option)\b""")
 # A ban followed by its replacement: "Don't use npm. Use pnpm."
 _REPLACED = rf"\b(?:{DONT} use|never use|stop using) [^,]{{1,60}}[.!] use [^?]{{1,60}}$"
 # A condition about the program, not about the work: "if the list is empty".
-_PROGRAM_STATE = either(r"""
+_PROGRAM_STATE = any_of(r"""
     (?:\w+ ){0,8}(?:if|when|once) (?!you|i (?:say|ask)|in doubt|unsure|
     (?:\w+ )?(?:tests?|ci|lint\w*|build)\b)""")
 # A following sentence that extends the rule to all projects: "That goes for all my projects."
@@ -119,23 +119,23 @@ _CONDITION = r"(?:if|when|whenever|for|in|on|before|after|inside|under)\b"
 _COMPLAINT = r"\byou (?:keep|always|still|constantly)\b|\byou\b.*\bagain\b|^how many times"
 
 
-def rules_in(prompt: str) -> list[Statement]:
+def extract_rules(prompt: str) -> list[Statement]:
     """Return the standing rules that the user states in their own words, in order, each once."""
     found: dict[str, Statement] = {}
     lead = ""
     in_list = False
-    sentences = list(islice(_split_sentences(own_words(prompt)), _MAX_SENTENCES))
+    sentences = list(islice(_split_sentences(extract_own_words(prompt)), _MAX_SENTENCES))
     for quote, following in pairwise([*sentences, ""]):
-        is_item = starts(_BULLET, quote)
+        is_item = starts_with(_BULLET, quote)
         if in_list and not is_item:
             lead = ""
         if len(quote) <= _MAX_SENTENCE_LENGTH and (text := _extract_rule(quote, lead)):
-            names_all_projects = has(rf"\b{ALL_PROJECTS}", f"{lead} {quote}".strip())
-            everywhere = names_all_projects or starts(_WIDENS, following)
+            names_all_projects = contains(rf"\b{ALL_PROJECTS}", f"{lead} {quote}".strip())
+            everywhere = names_all_projects or starts_with(_WIDENS, following)
             found.setdefault(text, Statement(text, quote, everywhere))
         in_list = is_item and bool(lead)
         if not in_list:
-            leads = quote.endswith(":") or has(_COMPLAINT, quote[:_MAX_SENTENCE_LENGTH])
+            leads = quote.endswith(":") or contains(_COMPLAINT, quote[:_MAX_SENTENCE_LENGTH])
             lead = quote[-_MAX_SENTENCE_LENGTH:] if leads else ""
     return list(found.values())
 
@@ -143,9 +143,9 @@ def rules_in(prompt: str) -> list[Statement]:
 def _split_sentences(text: str) -> Iterator[str]:
     """Yield the sentences of a text. A ban stays with its replacement: "Don't use npm. Use pnpm." """
     previous = ""
-    for sentence in filter(None, map(str.strip, compiled(_SENTENCE_END).split(text))):
+    for sentence in filter(None, map(str.strip, compile_cached(_SENTENCE_END).split(text))):
         pair = f"{previous} {sentence}"
-        if len(pair) <= _MAX_SENTENCE_LENGTH and has(_REPLACED, pair) and pair in text:
+        if len(pair) <= _MAX_SENTENCE_LENGTH and contains(_REPLACED, pair) and pair in text:
             previous = pair
             continue
         if previous:
@@ -161,15 +161,17 @@ def _extract_rule(sentence: str, lead: str) -> str | None:
     The rule runs from the first clause that has the form of one to the end of the sentence. `lead`
     is the heading or complaint that precedes the sentence.
     """
-    sentence = compiled(r"[.!] use ").sub(", use ", " ".join(sentence.split()))
+    sentence = compile_cached(r"[.!] use ").sub(", use ", " ".join(sentence.split()))
     for typo, word in _TYPOS.items():
-        sentence = compiled(typo).sub(word, sentence)
+        sentence = compile_cached(typo).sub(word, sentence)
     if GAP in sentence or not sentence.isprintable() or sentence.endswith(":"):
         return None
-    if "?" in sentence[-3:] and not has(rf"{_REQUEST}|, ok(?:ay)?\?|^how many times", sentence):
+    if "?" in sentence[-3:] and not contains(
+        rf"{_REQUEST}|, ok(?:ay)?\?|^how many times", sentence
+    ):
         return None
     for before, clause in _split_at_pauses(sentence):
-        if has(_FRAME, compiled(REMINDER).sub("", before)) or starts(
+        if contains(_FRAME, compile_cached(REMINDER).sub("", before)) or starts_with(
             _PROGRAM_STATE, _strip_lead_in(before)[0]
         ):
             return None
@@ -178,9 +180,9 @@ def _extract_rule(sentence: str, lead: str) -> str | None:
             lasting
             or _strip_lead_in(before)[1]
             or _strip_lead_in(lead)[1]
-            or has(_COMPLAINT, lead + before)
+            or contains(_COMPLAINT, lead + before)
         )
-        if has(rf"\b{FOR_ONCE}\b", text if lasting else f"{lead} {before}{text}"):
+        if contains(rf"\b{FOR_ONCE}\b", text if lasting else f"{lead} {before}{text}"):
             continue
         if (_is_about_product(text) and not lasting) or not any(
             form(text, lasting) for form in _FORMS
@@ -188,7 +190,7 @@ def _extract_rule(sentence: str, lead: str) -> str | None:
             continue
         if _continues_task(before, text) and not lasting:
             return None
-        if starts(_CONDITION, _strip_lead_in(before)[0]) or has(_ENDS_IN_PRONOUN, text):
+        if starts_with(_CONDITION, _strip_lead_in(before)[0]) or contains(_ENDS_IN_PRONOUN, text):
             text = _strip_lead_in(sentence)[0]  # The rule cannot do without what came before it.
         return _capitalize(text)
     return None
@@ -197,7 +199,7 @@ def _extract_rule(sentence: str, lead: str) -> str | None:
 def _split_at_pauses(sentence: str) -> Iterator[tuple[str, str]]:
     """Yield a sentence split in two at each place where a rule may start, as (before, rest)."""
     yield "", sentence
-    for pause in islice(compiled(_CLAUSE_END).finditer(sentence), _MAX_CLAUSES):
+    for pause in islice(compile_cached(_CLAUSE_END).finditer(sentence), _MAX_CLAUSES):
         clause = sentence[pause.end() :]
         yield sentence[: pause.end()], clause.partition(")")[0] if pause[0] == "(" else clause
 
@@ -207,32 +209,34 @@ def _strip_lead_in(clause: str) -> tuple[str, bool]:
 
     "From now on, please use uv" gives ("use uv", True).
     """
-    first, *others = compiled(_NEXT_INSTRUCTION).split(clause, 1)
-    first, cues = compiled(rf",? ?\b(?:{LASTING}|{ALL_PROJECTS})\b[,:]?").subn("", first)
+    first, *others = compile_cached(_NEXT_INSTRUCTION).split(clause, 1)
+    first, cues = compile_cached(rf",? ?\b(?:{LASTING}|{ALL_PROJECTS})\b[,:]?").subn("", first)
     text = first + "".join(others)
     lasting = cues > 0
     while True:
         shorter = text = text.lstrip(" ,:;!.—–-")
-        if lead := compiled(
+        if lead := compile_cached(
             rf"(?:({REMINDER}|{LASTING})|({THIS_PROJECT})|{FILLER})(?![\w'-])"
         ).match(text):
             shorter = text[lead.end() :]
             if lead[1]:
-                lasting = lasting or not starts("remember to|i (?:just )?(?:said|asked)", lead[1])
+                lasting = lasting or not starts_with(
+                    "remember to|i (?:just )?(?:said|asked)", lead[1]
+                )
             elif lead[2]:
-                lasting = lasting or not starts(
+                lasting = lasting or not starts_with(
                     r",? (?:add|fix|update|create|run|make|remove)", shorter
                 )
         for address, left in _ADDRESS.items():
-            shorter = compiled(rf"^(?:{address})").sub(left, shorter)
+            shorter = compile_cached(rf"^(?:{address})").sub(left, shorter)
         if shorter == text:
-            return compiled(_TRAILING).sub("", compiled(_ASIDE).split(text)[0]), lasting
+            return compile_cached(_TRAILING).sub("", compile_cached(_ASIDE).split(text)[0]), lasting
         text = shorter
 
 
 def _is_about_product(text: str) -> bool:
     """Return whether a clause is about what the program shows, like "always show the button"."""
-    return has(rf"\b{PRODUCT}\b", text) and not has(
+    return contains(rf"\b{PRODUCT}\b", text) and not contains(
         rf"\b(?:{TOPICS}|{TOOL}|{THIS_PROJECT}|(?:always|never) use|use our)\b", text
     )
 
@@ -243,11 +247,11 @@ def _continues_task(before: str, text: str) -> bool:
     In "fix the parser, don't add dependencies" the second half is about the first.
     """
     task = _strip_lead_in(before)[0]
-    asked = imperatives.is_command(task) or starts("implement|can you|let'?s", task)
-    return asked and not has(r"\b(?:always|never|ever|we|any ?more)\b", text)
+    asked = imperatives.is_command(task) or starts_with("implement|can you|let'?s", task)
+    return asked and not contains(r"\b(?:always|never|ever|we|any ?more)\b", text)
 
 
 def _capitalize(text: str) -> str:
     """Return the text with a capital first letter, unless its first word is a name or a path."""
-    is_name = starts(rf"{TOOL}\b|\S*[./_]", text) or not text.split()[0].islower()
+    is_name = starts_with(rf"{TOOL}\b|\S*[./_]", text) or not text.split()[0].islower()
     return text if is_name else text[0].upper() + text[1:]

@@ -18,7 +18,7 @@ from recalletta.rules.nlp.lexicon import (
     TOPICS,
     WORK_VERB,
 )
-from recalletta.rules.nlp.patterns import after, compiled, either, has, starts
+from recalletta.rules.nlp.patterns import any_of, compile_cached, contains, starts_with, text_after
 
 # The end of a leading phrase: punctuation, or a word such as " because".
 _PAUSE = r"[,;:(]| [-–—] | (?:because|since|so|as|when|where|unless|if|but|which|that(?= \w+ \w))\b"
@@ -28,7 +28,7 @@ _SOURCE_FILE = r"\w\.(?:py|go|tsx?|jsx?|rs|java|rb)\b"
 _SPECIFIC = rf"\b{POINTING}\b|\b(?:the|a|an)\b|\bport \d|{_SOURCE_FILE}"
 # After "always" or "never", a word that shows that no order follows: "mind", "worked", "crashes".
 _NO_VERB = (
-    either(r"""
+    any_of(r"""
     mind|worry|know|understand|see|care|recall|seen|been|had|got|did|was|were|saw|heard|thought|knew|ran|
     done|made|said|the|an?|in|on|at|to|with|when|if|true|false|null|again|once|it|this|that|i|so|same|
     good|nice|happy|think(?! about| through)|\w+[^e]ed(?<!embed)|\w{2,}ing(?<!bring)|\w+[^su]s""")
@@ -36,7 +36,7 @@ _NO_VERB = (
 )
 # Orders about how to work, which are rules even without "always": "ask me before deleting",
 # "be concise", "keep commits small", "put tests in tests/".
-_MANNER = either(rf"""
+_MANNER = any_of(rf"""
     (?:ask|check with|confirm with|tell|warn|get)(?: \w+){{0,3}} before|
     ask(?: me)? (?:first|(?:if|when) (?:in doubt|.*unsure))|
     (?:answer|reply|respond|speak|talk)(?: to me)?(?: only)? (?:in (?!the|this|a )|briefly|concisely)|
@@ -55,16 +55,16 @@ _MANNER = either(rf"""
     next to|first|using|at|by(?! \w+ing)|
     via|through|to \d|alphabetically)\b""")
 # The start of a subordinate or further clause: " that", " because".
-_NOT_MAIN_CLAUSE = either(r"""
+_NOT_MAIN_CLAUSE = any_of(r"""
     \ (?:that|which|so|because|since|to (?:always|never)|it|they|say\w*|whether|why)\b|
     [,;] (?!never|always|every)""")
 # The opening of a ban: "don't edit", "stop adding", "avoid mocks".
-_BAN = either(rf"""
+_BAN = any_of(rf"""
     {DONT} (?:\w+ly |just |go |keep )?(?=(?:\w+-)?{WORK_VERB}\b|\w+ing\b|
     \w+ (?:\w+ )?{TOPICS}\b)|(?:stop|quit) (?=\w+ing\b)|
     avoid |refrain from |stay away from |(?:stop|enough) with (?:all )?(?:the )?""")
 # After the opening of a ban, a verb too vague to make a rule: "worry", "bother", "do that".
-_VAGUE_VERB = either(r"""
+_VAGUE_VERB = any_of(r"""
     (?:have|get|do (?:it|that|this|any)|stop|wait|bother|start (?!\w+s\b)|work|look|think|try|go|worry|
     be (?:afraid|shy)|every|any|some)(?:p?ing|thing)?\b""")
 # Shows that a ban is about how the agent acts in general: "by hand", "on your own".
@@ -78,7 +78,7 @@ _PRACTICE_AS_REASON = (
 # An object too vague to make a rule: "anything", "any other files".
 _VAGUE = r"(?:anything|everything|any (?:\w+ )?(?:code|files|changes)|code$|changes|too|so|more|now|all|in)\b"
 # Shows that an object with an article still means a kind of thing: "the generated files".
-_KIND_OF_THING = either(rf"""
+_KIND_OF_THING = any_of(rf"""
     \b(?:in|to|for|from|on|of|into) (?:your |\w+ )?{TOPICS}\b|\w/(?: |$)|`|
     \b(?:vendor\w*|generated|lock ?files?|prod\w*|legacy|main|master|dist|{STYLE}|{TOOL}|
     keyword|operator|syntax|pattern|word|phrase|type|librar(?:y|ies)|global|system)\b""")
@@ -87,7 +87,7 @@ _TRUNK = r"(?:\w+ )?(?:to|on|into|onto|in) (?:the )?(?:main|master|prod\w*|devel
 # Says what a choice is for in general: "for testing", "in scripts".
 _PURPOSE = rf"\b(?:for|in|to) (?:all |your )?(?:[\w-]+ )?(?:{TOPICS}|\w+ing|\w+tion|\w+ment)\b"
 # Lifts an earlier rule: "use npm again", "go back to tabs", "no need to ask".
-_REVERSAL = either(rf"""
+_REVERSAL = any_of(rf"""
     (?:use|start using|we(?:'re| are) using) (?!the |an? )(?:\S+ ){{1,3}}again\b|
     (?:(?:let'?s )?(?:go|switch|move)|
     we(?:'re| are|'ve)?(?: going| switching| switched| moved| went)?) back to
@@ -98,14 +98,14 @@ _REVERSAL = either(rf"""
     (?:\S+ )?(?:{TOOL}|{STYLE}) (?:is|are) (?:fine|ok|okay|allowed)
     (?: (?:now|again|after all)|, (?:you can |feel free to )?use)""")
 # The opening of a recurring occasion: "whenever you", "before committing", "for new tests".
-_OCCASION = either(rf"""
+_OCCASION = any_of(rf"""
     (?:whenever|every ?time|each time|any ?time|next time) (?:you|we|i (?:ask|say|tell)|\w+ing|an? )|
     whe(?:never|rever) possible|(?:if|when) (?:\w+ )?(?:tests?|ci|lint\w*|build) |when i (?:ask|say)|{HABIT}|
     (?:before|after|for|on|in) (?:every|each|any)|
     (?:for|in) (?:new |all )?(?:\w+ )?(?:{TOPICS}|python|go|rust|bash|{TOOL})\b""")
 # The boundary between an occasion and its order: ", " or " make sure to".
 _THEN = (
-    either(rf"""
+    any_of(rf"""
     , |\ (?=(?:always|never|{DONT}|make sure|use|run|ask|pin|add|update|put|please) )
     """)
     + r"(?:(?:please|then|also|you should|make sure (?:to|you)|remember to) )*"
@@ -118,112 +118,112 @@ _THIS_TASK = (
 
 def is_command(clause: str) -> bool:
     """Return whether a clause starts with an imperative verb about work, like "run the tests"."""
-    return starts(
+    return starts_with(
         rf"(?:(?:always|never|only|{DONT}) )?{WORK_VERB}(?: (?!(?:is|are|was|not|we)\b)|$)", clause
     )
 
 
 def leading_phrase(phrase: str) -> str:
     """Return a phrase up to its first pause or subordinate clause."""
-    return compiled(_PAUSE).split(phrase, 1)[0]
+    return compile_cached(_PAUSE).split(phrase, 1)[0]
 
 
 def refers_to_context(phrase: str) -> bool:
     """Return whether a phrase points at something in the conversation, like "it" or "those"."""
-    return has(rf"\b{POINTING}\b", leading_phrase(phrase))
+    return contains(rf"\b{POINTING}\b", leading_phrase(phrase))
 
 
 def is_general(phrase: str) -> bool:
     """Return whether a phrase is about a kind of thing ("mocks"), and not one thing ("the mock")."""
-    return not has(_SPECIFIC, leading_phrase(phrase))
+    return not contains(_SPECIFIC, leading_phrase(phrase))
 
 
 def is_always_or_never(clause: str, lasting: bool) -> bool:
     """Return whether a clause is an order with "always" or "never", like "Never push to main"."""
-    if starts(r"(?:make a|get in(?:to)? the) habit of \w+ing \w", clause):
+    if starts_with(r"(?:make a|get in(?:to)? the) habit of \w+ing \w", clause):
         return True
-    rest = after(
+    rest = text_after(
         rf"(?:always|never|{DONT} ever),? (?:(?:ever|always|never|\w{{4,}}ly|just),? )*", clause
     )
-    if rest is None or starts(_NO_VERB, rest):
+    if rest is None or starts_with(_NO_VERB, rest):
         return False
-    if starts(rf"{PRODUCT_VERB}\b", rest):
-        return lasting or has(rf"\b(?:{TOPICS}|early|diff|plan|me)\b", rest)
-    return not starts(r"(?:do|use) (?:it|this|that|them)(?: again)?\W*$", rest)
+    if starts_with(rf"{PRODUCT_VERB}\b", rest):
+        return lasting or contains(rf"\b(?:{TOPICS}|early|diff|plan|me)\b", rest)
+    return not starts_with(r"(?:do|use) (?:it|this|that|them)(?: again)?\W*$", rest)
 
 
 def is_standing_order(clause: str, lasting: bool) -> bool:
     """Return whether a plain order holds in general, like "Run the tests after every change"."""
-    if not is_command(clause.replace(",", "", 1)) or starts(
+    if not is_command(clause.replace(",", "", 1)) or starts_with(
         rf"always|never|{DONT}|let me|stop", clause
     ):
         return False
-    if starts(
+    if starts_with(
         r"\w+ (?:it|this|that|these|those|them|why|how|what|whether)\b|look|fix|make (?!sure)",
         clause,
     ):
         return lasting and not refers_to_context(clause)
     if (
         lasting
-        or has(r",\s*always\W*$", clause)
-        or (starts(_MANNER, clause) and not refers_to_context(clause))
+        or contains(r",\s*always\W*$", clause)
+        or (starts_with(_MANNER, clause) and not refers_to_context(clause))
     ):
         return (
             lasting
-            or not has(rf"\bin \S*{_SOURCE_FILE}", clause)
-            or starts("put|keep|store", clause)
+            or not contains(rf"\bin \S*{_SOURCE_FILE}", clause)
+            or starts_with("put|keep|store", clause)
         )
     # Only the main clause counts: in "add a check that it never hangs" the "never" is the program's.
-    main = compiled(_NOT_MAIN_CLAUSE).split(clause, 1)[0]
-    if has(rf"\b{THIS_PROJECT}|\bby default", main):
-        return starts("(?:only )?use", main) or (
-            has(rf"\b{STYLE}\b", main) and starts("write|keep|put", main)
+    main = compile_cached(_NOT_MAIN_CLAUSE).split(clause, 1)[0]
+    if contains(rf"\b{THIS_PROJECT}|\bby default", main):
+        return starts_with("(?:only )?use", main) or (
+            contains(rf"\b{STYLE}\b", main) and starts_with("write|keep|put", main)
         )
-    if has(rf"\b{EVERY_TIME}\b", main):
-        return not has(
+    if contains(rf"\b{EVERY_TIME}\b", main):
+        return not contains(
             rf"\b(?:is|are|should|will|whenever the)\b|(?:to|of) e.*{_SOURCE_FILE}", main
         )
-    if has(rf"\b{HABIT}", main):
-        return not has(rf"{_THIS_TASK}|{_SOURCE_FILE}|\bif you\b(?! \w+ an? )", main)
-    return has(r", (?:not|never) |instead of|rather than", clause) and _contrasts_kinds(clause)
+    if contains(rf"\b{HABIT}", main):
+        return not contains(rf"{_THIS_TASK}|{_SOURCE_FILE}|\bif you\b(?! \w+ an? )", main)
+    return contains(r", (?:not|never) |instead of|rather than", clause) and _contrasts_kinds(clause)
 
 
 def _contrasts_kinds(clause: str) -> bool:
     """Return whether a contrast is between kinds of thing: "write functions, not classes"."""
     return (
-        not starts("use", clause)
+        not starts_with("use", clause)
         and is_general(clause)
-        and has(rf"\b(?:{TOPICS}|{STYLE}|{TOOL})\b", clause)
+        and contains(rf"\b(?:{TOPICS}|{STYLE}|{TOOL})\b", clause)
     )
 
 
 def is_ban(clause: str, lasting: bool) -> bool:
     """Return whether a clause bans something in general, like "Don't edit generated files"."""
-    rest = after(_BAN, clause)
+    rest = text_after(_BAN, clause)
     if rest is None:
         return False
-    if has(rf"\b(?:{EVERY_TIME}\b|{HABIT})|{_GENERAL_CONDUCT}|{_PRACTICE_AS_REASON}", rest) or (
-        lasting and not refers_to_context(rest)
-    ):
-        return not starts(r"\w+ (?:it|this|that)\b|worry", rest)
+    if contains(
+        rf"\b(?:{EVERY_TIME}\b|{HABIT})|{_GENERAL_CONDUCT}|{_PRACTICE_AS_REASON}", rest
+    ) or (lasting and not refers_to_context(rest)):
+        return not starts_with(r"\w+ (?:it|this|that)\b|worry", rest)
     if (
-        starts(_VAGUE_VERB, rest)
-        or starts(PRODUCT_VERB, rest)
-        or starts(r"\w+ (?:it|this|that)\b", rest)
+        starts_with(_VAGUE_VERB, rest)
+        or starts_with(PRODUCT_VERB, rest)
+        or starts_with(r"\w+ (?:it|this|that)\b", rest)
     ):
         return False
-    if starts("stop|quit|enough", clause) and (
-        starts(ROUTINE_VERB, rest) or has("with", clause[:12])
+    if starts_with("stop|quit|enough", clause) and (
+        starts_with(ROUTINE_VERB, rest) or contains("with", clause[:12])
     ):
         return True
-    if starts(
+    if starts_with(
         r"(?:say|claim|tell me|assume|apologi[sz]e|guess|over-?eng\w+|hard-?code|mock)\b", rest
     ):
         return True
-    if starts("avoid|stay", clause):
-        return is_general(rest) or has(rf"\b(?:{STYLE}|{TOOL})\b", rest)
-    if starts("stop|quit", clause):
-        return not refers_to_context(rest) and not has(
+    if starts_with("avoid|stay", clause):
+        return is_general(rest) or contains(rf"\b(?:{STYLE}|{TOOL})\b", rest)
+    if starts_with("stop|quit", clause):
+        return not refers_to_context(rest) and not contains(
             r"\b(?:in|on|from) the (?!repo|root|code)|\bof \w+\.\w", leading_phrase(rest)
         )
     verb, _, thing = leading_phrase(rest).partition(" ")
@@ -232,45 +232,51 @@ def is_ban(clause: str, lasting: bool) -> bool:
 
 def _bans_kind_of_thing(verb: str, thing: str) -> bool:
     """Return whether "don't `verb` `thing`" bans a kind of thing, and not one thing in this task."""
-    if not thing or (starts(_VAGUE, thing) and not starts(_TRUNK, thing)):
+    if not thing or (starts_with(_VAGUE, thing) and not starts_with(_TRUNK, thing)):
         return False
-    if starts(_TRUNK, thing) or (starts("us", verb) and has(rf"\b(?:{STYLE}|{TOOL})\b", thing)):
+    if starts_with(_TRUNK, thing) or (
+        starts_with("us", verb) and contains(rf"\b(?:{STYLE}|{TOOL})\b", thing)
+    ):
         return True
     if refers_to_context(thing):
         return False
-    if has(r"\b(?:the|my|our) |^an? ", thing):
-        return has(_KIND_OF_THING, thing) or (
-            not starts("the ", thing) and has(rf"\b{TOPICS}\b|\b(?:root|repo)\b", thing)
+    if contains(r"\b(?:the|my|our) |^an? ", thing):
+        return contains(_KIND_OF_THING, thing) or (
+            not starts_with("the ", thing) and contains(rf"\b{TOPICS}\b|\b(?:root|repo)\b", thing)
         )
-    return starts("us", verb) or not has(_SOURCE_FILE, thing)
+    return starts_with("us", verb) or not contains(_SOURCE_FILE, thing)
 
 
 def is_choice(clause: str, lasting: bool) -> bool:
     """Return whether a clause picks a tool or a style for good, like "Use pnpm, not npm"."""
-    if (rest := after(r"(?:prefer|favou?r) ", clause)) is not None:
+    if (rest := text_after(r"(?:prefer|favou?r) ", clause)) is not None:
         return not refers_to_context(rest)
-    rest = after(r"(?:only )?use ", clause)
+    rest = text_after(r"(?:only )?use ", clause)
     if rest is None:
         return False
-    named = has(rf"\b(?:{TOOL}|{STYLE})\b", rest)
+    named = contains(rf"\b(?:{TOOL}|{STYLE})\b", rest)
     if (
-        refers_to_context(rest) or has(r"^\d|\bport \d|\bhere\b", rest) or has(_SOURCE_FILE, rest)
+        refers_to_context(rest)
+        or contains(r"^\d|\bport \d|\bhere\b", rest)
+        or contains(_SOURCE_FILE, rest)
     ) and not named:
         return False
-    if starts("only|use only", clause):
+    if starts_with("only|use only", clause):
         return is_general(rest)
-    if has(CONTRAST, rest):
-        return named or not starts(
+    if contains(CONTRAST, rest):
+        return named or not starts_with(
             rf"an? |the .*{CONTRAST} (?:the|an?|\w+ing)\b|.*\bfor the\b", rest
         )
-    return is_general(rest) and has(
+    return is_general(rest) and contains(
         rf"\b{STYLE}\b|{_PURPOSE}|^{TOOL}(?: instead| here)?(?:,|$)|[,;] we\b", rest
     )
 
 
 def is_reversal(clause: str, lasting: bool) -> bool:
     """Return whether a clause lifts an earlier rule, like "Use npm again"."""
-    return starts(_REVERSAL, clause) and not refers_to_context(clause.lower().removeprefix("it"))
+    return starts_with(_REVERSAL, clause) and not refers_to_context(
+        clause.lower().removeprefix("it")
+    )
 
 
 def is_conditional_order(clause: str, lasting: bool) -> bool:
@@ -279,20 +285,22 @@ def is_conditional_order(clause: str, lasting: bool) -> bool:
     An example is "Whenever you touch the schema, regenerate the types".
     """
     pause = (
-        compiled(_THEN).search(clause, len("whenever you")) if starts(_OCCASION, clause) else None
+        compile_cached(_THEN).search(clause, len("whenever you"))
+        if starts_with(_OCCASION, clause)
+        else None
     )
     if pause is None or not is_command(then := clause[pause.end() :]):
         return False
     when = clause[: pause.start()]
-    if lasting or has(
+    if lasting or contains(
         rf"\b{EVERY_TIME}\b|^next time|^when i (?:say|ask)|in doubt|unsure|not sure", clause
     ):
-        return not has(r"\b(?:ready|a chance|this|that)\b(?! repo| project)", when)
-    if has(rf"{_THIS_TASK}|\bones\b", when):
+        return not contains(r"\b(?:ready|a chance|this|that)\b(?! repo| project)", when)
+    if contains(rf"{_THIS_TASK}|\bones\b", when):
         return False
-    if starts("for|in", when):
-        return starts(rf"use|prefer|avoid|{DONT} use", then) and is_general(then)
-    general = has(
+    if starts_with("for|in", when):
+        return starts_with(rf"use|prefer|avoid|{DONT} use", then) and is_general(then)
+    general = contains(
         rf"\b(?:commit\w*|push\w*|merg\w+|pr|an?|any\w*|{TOPICS})\b|^when (?:you|i) ", when
     )
-    return general and not has(rf"{_SOURCE_FILE}|\bwhat\b", then)
+    return general and not contains(rf"{_SOURCE_FILE}|\bwhat\b", then)

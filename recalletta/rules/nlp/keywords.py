@@ -3,7 +3,7 @@
 from functools import cache
 from re import Pattern, compile
 
-from recalletta.rules.nlp.patterns import either, folded
+from recalletta.rules.nlp.patterns import any_of, fold
 
 # Languages that put spaces between words. A keyword must match whole words.
 _SPACED = {
@@ -114,11 +114,11 @@ _UNSPACED = {
 def _compile_keywords(ascii_only: bool) -> Pattern[str]:
     """Compile all keywords into one pattern. With `ascii_only`, leave out the non-Latin scripts."""
     spaced = [source for language, source in _SPACED.items() if language != "ru" or not ascii_only]
-    source = rf"\b(?=\w)(?:{'|'.join(map(either, spaced))})(?:\b|(?<='))"
-    return compile(source if ascii_only else "|".join([source, *map(either, _UNSPACED.values())]))
+    source = rf"\b(?=\w)(?:{'|'.join(map(any_of, spaced))})(?:\b|(?<='))"
+    return compile(source if ascii_only else "|".join([source, *map(any_of, _UNSPACED.values())]))
 
 
 def has_rule_keyword(text: str) -> bool:
     """Return whether the text has a word such as "always" or "nunca" that suggests a rule."""
-    text = folded(text)
+    text = fold(text)
     return _compile_keywords(text.isascii()).search(text) is not None

@@ -1,9 +1,9 @@
 """Classes of English words, as patterns, from which the extractor's grammar is built."""
 
-from recalletta.rules.nlp.patterns import either
+from recalletta.rules.nlp.patterns import any_of
 
 # Verbs for how a developer works: "commit", "lint". Verbs for what a program does are left out.
-WORK_VERB = either(r"""
+WORK_VERB = any_of(r"""
     use|prefer|favou?r|avoid|run|re-?run|write|rewrite|add|put|place|keep|commit|push|force[ -]?push|pull|
     merge|rebase|squash|amend|branch|tag|sign|stage|stash|ask|check|double[ -]check|confirm|tell|explain|
     answer|reply|respond|speak|talk|say|mention|apologi[sz]e|summari[sz]e|recap|repeat|assume|guess|invent|
@@ -22,18 +22,18 @@ WORK_VERB = either(r"""
     claim|cut|omit|make up|reorder|work around|
     save|finish|state|seed|migrate""")
 # Verbs for what a program does, which mark a feature request: "render", "retry".
-PRODUCT_VERB = either(r"""
+PRODUCT_VERB = any_of(r"""
     return|show(?! me)|display|render|hide|redirect|retry|poll|load|reload|refresh|emit|send(?! me)|
     allow|accept|reject|trigger|fire|scroll|block|exit|crash|fail|fall|cache|select|highlight|time out""")
 # Verbs for what an agent does all the time, which need no object: "apologizing", "guessing".
 ROUTINE_VERB = (
-    either(r"""
+    any_of(r"""
     commit|push|force[ -]?push|merg|rebas|squash|amend|deploy|apologi[sz]|guess|assum|ask|hard-?cod|
     over-?\w+|summari[sz]|explain|repeat|mock|swallow|abbreviat|invent|say|tell""")
     + r"(?:e|t?ing)?"
 )
 # Plural and mass nouns that conventions are about: "tests", "commit messages", "logging".
-TOPICS = either(r"""
+TOPICS = any_of(r"""
     tests|specs|commits|commit (?:message|msg|subject|title)s?|prs|pull requests|
     (?:pr|mr) (?:titles|descriptions)|branches|
     \w*names|naming|functions|methods|classes|components|modules|packages|files|imports|exports|types|
@@ -47,13 +47,13 @@ TOPICS = either(r"""
     filenames|versions|resolvers|reducers|views|jobs|images|translations|literals|values|numbers|urls|paths|
     logic|access|calls|assets|icons|schemas|structs|props|flags|everything|anything""")
 # Singular nouns of the same kind, as they follow "every" or "each": "commit", "endpoint".
-ONE_TOPIC = either(r"""
+ONE_TOPIC = any_of(r"""
     build|run|test|commit|pr|pull request|push|merge|branch|function|method|class|
     component|module|package|file|
     migration|endpoint|handler|script|query|change|edit|feature|fix|bugfix|release|deploy\w*|task|session|
     answer|reply|response|dependency|table|route|model|service|step|api""")
 # Choices of code or writing style: "tabs", "type hints", "snake_case".
-STYLE = either(r"""
+STYLE = any_of(r"""
     tabs|spaces|semicolons?|quotes|emojis?|em[ -]?dashes|\w+[ _-]?case|spelling|english|comments|docstrings|
     (?:default|named) exports|\w+ imports|type (?:hints|annotations)|trailing \w+|magic \w+|ternar\w+|
     console\.log\w*|print statements|inline \w+|global\w*|any types?|abbreviations|mocks|mocking|
@@ -62,17 +62,17 @@ STYLE = either(r"""
     type annotations|pleasantries|line (?:length|width)|\w+ tense|const|var|
     \w+ indent\w*|oxford commas?|bullet points""")
 # Well-known tools and libraries: "pnpm", "ruff".
-TOOL = either(r"""
+TOOL = any_of(r"""
     p?npm|npx|yarn|bun|deno|pip|uv|poetry|conda|ruff|black|prettier|biome|eslint|jest|vitest|pytest|
     unittest|lodash|jquery|moment|axios|tailwind|docker|podman|gradle|maven|rg|ripgrep|typescript|
     python3|mypy|flake8|httpx|pathlib|playwright|cypress|mocha|webpack|vite|pipenv|redux|gofmt|clippy""")
 # Limits a rule to the current project: "in this repo", "around here".
-THIS_PROJECT = either(r"""
+THIS_PROJECT = any_of(r"""
     (?:in|for|on|across|throughout) (?:this|the|our|the whole|the entire) (?:repo\w*|
     project|code ?base|monorepo|team)
     (?!'s)|around here|on (?:our|this) team|^here(?= we)""")
 # Extends a rule to every project: "in all my projects", "not just here".
-ALL_PROJECTS = either(r"""
+ALL_PROJECTS = any_of(r"""
     (?:in|for|on|across|to) (?:all|every|any|each)(?: of)?(?: my| our|
     \ the)?(?: \w+)? (?:project|repo|codebase)\w*|
     (?:in|across) (?:my )?(?:projects|repos)|(?:everywhere, )?not (?:just|
@@ -81,7 +81,7 @@ ALL_PROJECTS = either(r"""
     ^globally|
     (?:as a )?global (?:rule|preference)""")
 # Says that a rule is meant to last, and is no part of its text: "from now on", "going forward".
-LASTING = either(r"""
+LASTING = any_of(r"""
     from (?:now|here|today) on(?: out|wards?)?|from now(?! until| till| on)|(?:going|
     moving) forward|henceforth|
     for (?:the )?future(?: reference| sessions|(?=[,:]))|
@@ -92,7 +92,7 @@ LASTING = either(r"""
     for the (?:last|\w+th|third|second) time|once and for all|(?:that'?s|
     this is) how (?:we|i) (?:work|like it|do it|do things)(?: here)?""")
 # Introduces a rule, or recalls that it was stated before: "I already told you", "house rule:".
-REMINDER = either(r"""
+REMINDER = any_of(r"""
     (?:like |as )?i(?:'ve| have)?(?: already| just| keep)? (?:told you|said|telling you|asked you)
     (?: (?:already|before|this|twice|earlier|\w+ times))*(?: that| to)?|
     how many times(?: (?:do|have|must) i(?: have to| need to)? (?:say|said|tell|told)(?: it| this| you)?)?|
@@ -101,7 +101,7 @@ REMINDER = either(r"""
     (?:rules?|conventions?|policy|preference|standard|style|
     practice)(?: of thumb)?(?: here)?(?: is(?: that| to)?|(?=:))""")
 # Interjections and polite words that may precede a rule: "nope, ", "by the way", "please".
-FILLER = either(r"""
+FILLER = any_of(r"""
     (?:no+|nope|nah|wrong(?: again)?|stop|wait|yes|yeah|good|great|nice|again|note|
     important|look|right)(?= ?[,:!.—–-] ?)|
     no(?= (?:no|don'?t|use|we|never|always|i|you|stop|please)\b)|
@@ -112,7 +112,7 @@ FILLER = either(r"""
     (?:one|another) (?:more |last |other )?thing(?: though)?|for the record|
     for the love of god|on second thought|scratch that|i changed my mind|change of plans?""")
 # Ties an instruction to the task at hand: "for now", "in this file", "this time".
-FOR_ONCE = either(r"""
+FOR_ONCE = any_of(r"""
     yet|for now|right now|just now|for the (?:moment|time being|demo|rest of)|
     at the moment|this time|this once|
     today|tonight|tomorrow|yesterday|temporar\w+|for a (?:sec\w*|bit|while|minute)|in the meantime|
@@ -123,12 +123,12 @@ FOR_ONCE = either(r"""
     line \d+|myself|i(?:'ll| will) (?:do|write|handle|add|run|fix)|
     while (?:i|we)|at this (?:point|stage)|never ?mind""")
 # Refers to something that only the conversation identifies: "it", "those", "the other".
-POINTING = either(r"""
+POINTING = any_of(r"""
     (?:this|that|these|those)(?! (?:repo|project|code ?base|monorepo|team))
     (?<!s that)(?! (?:you|i|we|are|have)\b)|it|them|there|same|other|
     (?<=the )(?:first|second|last|latter|previous|old)|(?<!^)one(?![ -]\w)|the ones|option|above""")
 # Marks a bug report or a guess, rather than a rule: "keeps failing", "I think".
-TROUBLE = either(r"""
+TROUBLE = any_of(r"""
     bug(?! ?fix)|leak|crash\w*|broken|fails|failing|failed|timing out|times out|timeout|hangs|keeps|
     seems?|looks like|apparently|maybe|might|probably|perhaps|wonder\w*|not sure|
     i think|i guess|for some reason""")
@@ -136,7 +136,7 @@ DONT = r"(?:don'?t|do not)"
 # Sets one choice against another: "instead of", "rather than".
 CONTRAST = r"(?:\b(?:instead of|rather than|over|not|never)\b|, no )"
 # Says that an instruction holds each time: "always", "after every commit", "without asking".
-EVERY_TIME = either(rf"""
+EVERY_TIME = any_of(rf"""
     always|never|ever|whenever|every ?time|each time|any ?time|at all times|by default|any ?more|no longer|
     (?:before|after|for|on|in|with|to|of) (?:every|each|any) (?:\w+ )?{ONE_TOPIC}|
     (?:whenever|wherever) possible|for everything|for (?:all )?new {TOPICS}|{THIS_PROJECT}|
@@ -144,13 +144,13 @@ EVERY_TIME = either(rf"""
     unless (?:i|asked|told|explicitly|necessary|absolutely|\w+ (?:really|truly))|
     no exceptions|nowhere else""")
 # Names a recurring occasion: "before committing", "when in doubt".
-HABIT = either(r"""
+HABIT = any_of(r"""
     (?:before|after|when|while) (?:committing|pushing|merging|opening|finishing|writing|editing|adding|making|
     creating|changing|deleting|installing|running|touching|saying|naming|reviewing|marking|declaring|
     modifying|working|fixing|submitting|calling|answering)|(?:if|when) (?:in doubt|unsure)|
     (?:before|after|when) (?:you(?:'re| are)? \w+|commits\b|an? (?:commit|pr|
     push)\b)|if you(?:'re| are)? \w+""")
 # Nouns for what a program shows, which mark a feature request: "button", "users".
-PRODUCT = either(r"""
+PRODUCT = any_of(r"""
     users?(?!-)|customers?|visitors?|buttons?|modals?|banners?|tooltips?|toasts?|sidebar|dropdowns?|spinners?|
     screens?|pages?|clicks?|popups?|dialogs?|navbar|header|footer|able to|red|blue|bold|items|rows""")

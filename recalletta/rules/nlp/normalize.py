@@ -3,17 +3,17 @@
 from functools import cache, lru_cache
 from typing import NamedTuple
 
-from recalletta.rules.nlp.patterns import compiled, either, folded, starts, words
+from recalletta.rules.nlp.patterns import any_of, compile_cached, fold, starts_with, word_set
 
-Claim = tuple[str, ...]
+Phrase = tuple[str, ...]
 """The stems of a phrase, in order, since "main into feature" is not "feature into main"."""
 
 
-class Claims(NamedTuple):
+class NormalizedRule(NamedTuple):
     """A rule reduced to word stems, so that two wordings of it compare equal."""
 
-    wanted: frozenset[Claim]  # what it asks for
-    banned: frozenset[Claim]  # what it forbids
+    wanted: frozenset[Phrase]  # what it asks for
+    banned: frozenset[Phrase]  # what it forbids
     scope: frozenset[str]  # the stems that say where or when it applies
     terms: frozenset[str]  # all its stems
 
@@ -29,7 +29,7 @@ _RIVALS = f"""
     prettier biome, cypress playwright, named default, absolute relative, british american,
     lowercase uppercase, {_LANGUAGES.replace("|", " ")}"""
 # Words that carry no meaning of their own in a rule.
-_STOP_WORDS = words("""
+_STOP_WORDS = word_set("""
     a an the i we you me us my our your it its they them this that these those is are be been am s do does
     to of with by as at from into and or nor but so please always ever only just again now actually really
     any all every each some should must can may will would shall need needs have has want like rather d ll
@@ -67,7 +67,7 @@ _REPHRASE = {
     r",(?=(?: [^\s,]+,){0,6}(?: [^\s,]+)? n?or )": " or",
 }
 # Words that a choice between rivals already implies, like "package manager" after "use pnpm".
-_IMPLIED = either(r"""
+_IMPLIED = any_of(r"""
     \b(?:package (?:manager|management)|packages|dependenc\w+|install\w*|indent\w*|
     run(?:ning)?(?= (?:p?npm|yarn|bun|pip|uv)\W*$))\b""")
 # A word that turns a phrase into a ban: "never", "avoid".
@@ -77,20 +77,20 @@ _CLAUSE_END = r"[,;:.!](?:\s|$)|\s[-–—]+\s|[()]|\bbut\b|\band (?=never|not|d
 # The start of a clause that only gives a reason: "it's slower".
 _REASON = r"\s*(?:it'?s|it is|it \w+s|they'?re|they are|that'?s)\b(?! (?:ok|okay|fine|\w+ not)\b)"
 # Separates the wanted choice from the banned one: "instead of", "over".
-_CONTRAST = either(r"""
+_CONTRAST = any_of(r"""
     \b(?:instead of|rather than|in place of|over(?! \d)|
     (?<=\w )(?<!do )(?<!does )(?<!should )(?<!must )(?<!are )(?<!is )(?<!'re )(?<!you )(?<!to )not)\b""")
 # Scope words that count as part of the scope, since "before a push" is not "after a push".
-_ORDERING = words("before after without unless except until")
+_ORDERING = word_set("before after without unless except until")
 # A word that starts the scope of a rule: "in tests", "before pushing".
-_SCOPE = either(r"""
+_SCOPE = any_of(r"""
     (?<![\w-])(in|inside|within|under|for|on|when|whenever|while|if|
     before|after|without|unless|except|until)(?![\w-])""")
 
 
-def stems(text: str) -> Claim:
+def to_stems(text: str) -> Phrase:
     """Return the stems of the words that carry meaning. Flags, paths and operators stay whole."""
-    found = compiled(r"(?:--?|\.)?\w+(?:[./_-]\w+)*[+#]*|[=!&|?]{2,3}").findall(folded(text))
+    found = compile_cached(r"(?:--?|\.)?\w+(?:[./_-]\w+)*[+#]*|[=!&|?]{2,3}").findall(fold(text))
     return tuple(_stem(word) for word in found if word not in _STOP_WORDS)
 
 
@@ -108,41 +108,43 @@ def _stem(word: str) -> str:
 
 
 @cache
-def families() -> dict[str, int]:
+def get_rival_groups() -> dict[str, int]:
     """Return a group number for the stem of each exclusive choice. Stems of one group are rivals."""
     return {
-        stem: number for number, family in enumerate(_RIVALS.split(",")) for stem in stems(family)
+        stem: number
+        for number, family in enumerate(_RIVALS.split(","))
+        for stem in to_stems(family)
     }
 
 
 @lru_cache(maxsize=8192)
-def claims(rule: str) -> Claims:
+def normalize_rule(rule: str) -> NormalizedRule:
     """Split a rule into wanted phrases, banned phrases and scope, all as stems.
 
     "Use pnpm, not npm, in CI" wants pnpm, bans npm and has the scope CI.
     """
-    text = folded(rule[:2000])
-    terms = frozenset(stems(compiled(rf"{_DENIAL}|{_SCOPE}").sub(" ", text)))
+    text = fold(rule[:2000])
+    terms = frozenset(to_stems(compile_cached(rf"{_DENIAL}|{_SCOPE}").sub(" ", text)))
     if len(rule) > 400:  # Too long to analyse, so it only ever equals its own text.
-        return Claims(frozenset(), frozenset(), frozenset(), terms)
+        return NormalizedRule(frozenset(), frozenset(), frozenset(), terms)
     for phrase, plain in _REPHRASE.items():
-        text = compiled(phrase).sub(plain, text)
-    if not terms.isdisjoint(families()):
-        text = compiled(_IMPLIED).sub("", text)
-    wanted: set[Claim] = set()
-    banned: set[Claim] = set()
+        text = compile_cached(phrase).sub(plain, text)
+    if not terms.isdisjoint(get_rival_groups()):
+        text = compile_cached(_IMPLIED).sub("", text)
+    wanted: set[Phrase] = set()
+    banned: set[Phrase] = set()
     scope: set[str] = set()
-    for clause in compiled(_CLAUSE_END).split(text):
-        if starts(_REASON, clause):
+    for clause in compile_cached(_CLAUSE_END).split(text):
+        if starts_with(_REASON, clause):
             continue
         denied = False
-        for number, part in enumerate(compiled(_CONTRAST).split(clause)):
-            head, *places = compiled(_SCOPE).split(part)
-            head, denials = compiled(_DENIAL).subn(" ", head)
+        for number, part in enumerate(compile_cached(_CONTRAST).split(clause)):
+            head, *places = compile_cached(_SCOPE).split(part)
+            head, denials = compile_cached(_DENIAL).subn(" ", head)
             denied = not denied if number else denials % 2 == 1
             options = head.split(" or ") if denied else [head]
             side = banned if denied else wanted
-            side.update(filter(None, map(stems, options)))
+            side.update(filter(None, map(to_stems, options)))
             for word, place in zip(places[::2], places[1::2], strict=True):
-                scope.update(stems(f"{word} {place}" if word in _ORDERING else place))
-    return Claims(frozenset(wanted), frozenset(banned), frozenset(scope), terms)
+                scope.update(to_stems(f"{word} {place}" if word in _ORDERING else place))
+    return NormalizedRule(frozenset(wanted), frozenset(banned), frozenset(scope), terms)

@@ -1,17 +1,17 @@
 """Quick checks on every prompt: whether it may hold a rule, and whether it is in English."""
 
 from recalletta.rules.nlp import retraction
-from recalletta.rules.nlp.extract import rules_in
+from recalletta.rules.nlp.extract import extract_rules
 from recalletta.rules.nlp.keywords import has_rule_keyword
-from recalletta.rules.nlp.patterns import compiled, folded, words
-from recalletta.rules.nlp.strip_pasted import own_words
+from recalletta.rules.nlp.patterns import compile_cached, fold, word_set
+from recalletta.rules.nlp.strip_pasted import extract_own_words
 
 # Common English words, and common words of the other languages that use Latin letters.
-_ENGLISH_WORDS = words("""
+_ENGLISH_WORDS = word_set("""
     the and of to is are be it you we my our this that with for not don't dont never always stop from
     now instead should must please when before after only prefer again any all or don avoid keep
 """)
-_FOREIGN_WORDS = words("""
+_FOREIGN_WORDS = word_set("""
     el la los las de del que en y un una por para con sin siempre nunca usa uses usamos utiliza es lugar
     le les des du et est pas ne toujours jamais utilise dans avec pour une je tu nous plutot desormais
     der das und ist nicht immer nie niemals bitte wir mit statt kein keine fur ein eine ab benutze nutze
@@ -22,10 +22,10 @@ _FOREIGN_WORDS = words("""
 """)
 
 
-def is_rule_shaped(prompt: str) -> bool:
+def may_hold_rule(prompt: str) -> bool:
     """Return whether the user's own words may state or retract a rule, in any known language."""
-    own = own_words(prompt)
-    return has_rule_keyword(own) or bool(retraction.lasting(own) or rules_in(prompt))
+    own = extract_own_words(prompt)
+    return has_rule_keyword(own) or bool(retraction.find_lasting(own) or extract_rules(prompt))
 
 
 def is_english(prompt: str) -> bool:
@@ -33,11 +33,11 @@ def is_english(prompt: str) -> bool:
 
     A prompt of names and commands alone counts as English.
     """
-    text = folded(compiled(r"`[^`]*`").sub(" ", own_words(prompt)))
-    found = compiled(r"(?<![\w./-])[^\W\d_]+(?![\w/-])").findall(text)
+    text = fold(compile_cached(r"`[^`]*`").sub(" ", extract_own_words(prompt)))
+    found = compile_cached(r"(?<![\w./-])[^\W\d_]+(?![\w/-])").findall(text)
     english = sum(word in _ENGLISH_WORDS for word in found)
     foreign = sum(word in _FOREIGN_WORDS for word in found)
-    other_script = sum(letter.isalpha() for letter in compiled(r"[^\0-\u024f]").findall(text))
+    other_script = sum(letter.isalpha() for letter in compile_cached(r"[^\0-\u024f]").findall(text))
     return english >= foreign + other_script / 3 and (
-        english > 0 or not has_rule_keyword(text) or bool(rules_in(prompt))
+        english > 0 or not has_rule_keyword(text) or bool(extract_rules(prompt))
     )

@@ -6,7 +6,7 @@ from recalletta import paths
 from recalletta.errors import RecallettaError
 from recalletta.locks import Lock
 from recalletta.search.embeddings import model, vectors
-from recalletta.search.embeddings.model_files import Source
+from recalletta.search.embeddings.model_files import ModelFiles
 from recalletta.search.index import Progress
 from recalletta.store.database import Store
 
@@ -15,7 +15,7 @@ from recalletta.store.database import Store
 Extent = Literal["new", "check", "anew"]
 
 
-def fill(store: Store, source: Source, extent: Extent, progress: Progress) -> int:
+def embed_pending(store: Store, source: ModelFiles, extent: Extent, progress: Progress) -> int:
     """Embed the messages that lack a vector, and return how many vectors there are then.
 
     Each block is committed on its own. A damaged vector file is deleted and made again.
@@ -30,14 +30,19 @@ def fill(store: Store, source: Source, extent: Extent, progress: Progress) -> in
         return _embed_blocks(store, loaded, extent, progress)
 
 
-def _embed_blocks(store: Store, loaded: model.Model, extent: Extent, progress: Progress) -> int:
+def _embed_blocks(
+    store: Store, loaded: model.EmbeddingModel, extent: Extent, progress: Progress
+) -> int:
     """Embed block after block under the vectors' lock, and return how many vectors there are then.
 
     Raise `RecallettaError` if the vectors were reset for another model meanwhile.
     """
     fingerprint = loaded.fingerprint
-    with vectors.opened(store) as stored, Lock(paths.in_data("vectors.lock")) as lock:
-        if extent == "anew" or stored.reached(fingerprint) is None:
+    with (
+        vectors.open_vectors(store) as stored,
+        Lock(paths.prepare_data_path("vectors.lock")) as lock,
+    ):
+        if extent == "anew" or stored.embedded_sequence(fingerprint) is None:
             stored.reset(fingerprint)
         elif extent == "check":
             stored.rewind()
@@ -45,10 +50,10 @@ def _embed_blocks(store: Store, loaded: model.Model, extent: Extent, progress: P
         while not lock.acquire(0.5):  # the process that holds it is doing the same work
             progress(total - stored.backlog(fingerprint), total)
         done = total - stored.backlog(fingerprint)
-        while stored.advance(fingerprint, loaded.embed_as_bytes):
+        while stored.embed_next_block(fingerprint, loaded.embed_as_bytes):
             done += 1
             progress(done, total)
-        if stored.reached(fingerprint) is None:
+        if stored.embedded_sequence(fingerprint) is None:
             raise RecallettaError(
                 "Another model took over meanwhile, and is embedding your sessions instead.",
                 fix="recalletta embeddings info",

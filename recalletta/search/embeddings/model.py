@@ -10,7 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recalletta import files
-from recalletta.search.embeddings.model_files import POOLING, SET_UP, TOKENIZER, Source, Unavailable
+from recalletta.search.embeddings.model_files import (
+    POOLING,
+    SETUP_COMMAND,
+    TOKENIZER,
+    EmbeddingsUnavailable,
+    ModelFiles,
+)
 from recalletta.text import one_line
 
 SCALE = 127  # a stored vector has a signed byte for each dimension
@@ -25,10 +31,10 @@ _UNRELATED = (
 )
 
 
-class Model:
+class EmbeddingModel:
     """A loaded model that turns text into vectors. It is safe to share between threads."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelFiles) -> None:
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the import alone would start reporting
         import onnxruntime
         import tokenizers
@@ -91,12 +97,12 @@ class Model:
 
 
 @lru_cache(maxsize=1)
-def load(source: Source) -> Model:
+def load(source: ModelFiles) -> EmbeddingModel:
     """Load the model from its files and cache it, or raise `EmbeddingsUnavailable`."""
     try:
-        return Model(source)
+        return EmbeddingModel(source)
     except Exception as error:  # the runtime's errors have no common class
-        raise Unavailable(
+        raise EmbeddingsUnavailable(
             f"The model in {source.folder} cannot be run: {one_line(repr(error), 300)}.",
-            fix=f"put a sentence embedding model there, or delete it and run `{SET_UP}`",
+            fix=f"put a sentence embedding model there, or delete it and run `{SETUP_COMMAND}`",
         ) from None

@@ -12,10 +12,10 @@ from recalletta.config import Config
 from recalletta.errors import RecallettaError
 from recalletta.text import one_line
 
-DEFAULT = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
-SET_UP = "recalletta embeddings setup"
+SETUP_COMMAND = "recalletta embeddings setup"
 
 # The first that is there is used: a quantised model is twice as fast and a quarter of the size.
 _GRAPHS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
@@ -26,7 +26,7 @@ _SAMPLES = 32
 _SECONDS = 20.0
 
 
-class Unavailable(RecallettaError):
+class EmbeddingsUnavailable(RecallettaError):
     """Search by meaning cannot be used: it is off or not set up, or its model does not work."""
 
     def __init__(self, cause: str, *, fix: str) -> None:
@@ -34,7 +34,7 @@ class Unavailable(RecallettaError):
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelFiles:
     """Where a model's files are, and a fingerprint of their content."""
 
     folder: Path
@@ -42,42 +42,48 @@ class Source:
     fingerprint: str  # vectors made with another fingerprint are stale
 
 
-def chosen(config: Config) -> Source:
+def configured_model(config: Config) -> ModelFiles:
     """Return the files of the model in the settings, or raise `EmbeddingsUnavailable`."""
     if config.embeddings_disabled:
-        raise Unavailable(
+        raise EmbeddingsUnavailable(
             "Embeddings are disabled.",
             fix="unset RECALLETTA_EMBEDDINGS_DISABLED, and set embeddings.disabled to false",
         )
     _require_extra()
     if not config.embeddings_model:
-        raise Unavailable("Embeddings are not set up.", fix=SET_UP)
-    return find(config.embeddings_model)
+        raise EmbeddingsUnavailable("Embeddings are not set up.", fix=SETUP_COMMAND)
+    return find_model(config.embeddings_model)
 
 
-def find(model: str) -> Source:
+def find_model(model: str) -> ModelFiles:
     """Return the files of a model, given by name or folder, or raise `EmbeddingsUnavailable`."""
     folder = _model_folder(model)
     graph = next((folder / name for name in _GRAPHS if os.path.isfile(folder / name)), None)
     if not (graph and os.path.isfile(folder / TOKENIZER)):
-        fix = SET_UP if _NAME.fullmatch(model) else f"{SET_UP} FOLDER, where it has {_LAYOUT}"
-        raise Unavailable(f"There is no model in {folder}.", fix=fix)
+        fix = (
+            SETUP_COMMAND
+            if _NAME.fullmatch(model)
+            else f"{SETUP_COMMAND} FOLDER, where it has {_LAYOUT}"
+        )
+        raise EmbeddingsUnavailable(f"There is no model in {folder}.", fix=fix)
     try:
-        return Source(folder, graph, _fingerprint(graph, folder / TOKENIZER, folder / POOLING))
+        return ModelFiles(folder, graph, _fingerprint(graph, folder / TOKENIZER, folder / POOLING))
     except OSError as error:
-        raise Unavailable(f"Cannot read the model: {error}.", fix="check its permissions") from None
+        raise EmbeddingsUnavailable(
+            f"Cannot read the model: {error}.", fix="check its permissions"
+        ) from None
 
 
-def obtain(name_or_folder: str) -> str:
+def obtain_model(name_or_folder: str) -> str:
     """Download the named model, unless the argument is a folder. Return the value for the setting."""
     _require_extra()
     if os.path.isdir(folder := os.path.expanduser(name_or_folder)):
         return os.path.abspath(folder)
-    name = DEFAULT if name_or_folder == DEFAULT.partition("/")[2] else name_or_folder
+    name = DEFAULT_MODEL if name_or_folder == DEFAULT_MODEL.partition("/")[2] else name_or_folder
     if not _NAME.fullmatch(name):
-        raise Unavailable(
+        raise EmbeddingsUnavailable(
             f"{one_line(name_or_folder, 200)!r} is neither a folder nor a model's name.",
-            fix=f"give a folder, or a Hugging Face name such as {DEFAULT}",
+            fix=f"give a folder, or a Hugging Face name such as {DEFAULT_MODEL}",
         )
     _download(name)
     return name
@@ -93,7 +99,7 @@ def _model_folder(model: str) -> Path:
 def _require_extra() -> None:
     """Raise `EmbeddingsUnavailable` unless the packages of the `embeddings` extra are installed."""
     if missing := [name for name in _EXTRA if not find_spec(name)]:
-        raise Unavailable(
+        raise EmbeddingsUnavailable(
             f"Embeddings need the `embeddings` extra ({missing[0]} is not installed).",
             fix="install recalletta again from its source folder, as '.[embeddings]'",
         )
@@ -121,23 +127,27 @@ def _download(name: str) -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"  # read on import
     import huggingface_hub as hub
 
-    other = f"check the name, or use {DEFAULT}"
+    other = f"check the name, or use {DEFAULT_MODEL}"
     try:
         # `list_repo_files` would retry for half a minute where there is no network.
         offered = {f.rfilename for f in hub.model_info(name, timeout=_SECONDS).siblings or ()}
         graph = next((file for file in _GRAPHS if file in offered), None)
         if not graph or TOKENIZER not in offered:
-            raise Unavailable(f"{name} is not an ONNX model: that needs {_LAYOUT}.", fix=other)
+            raise EmbeddingsUnavailable(
+                f"{name} is not an ONNX model: that needs {_LAYOUT}.", fix=other
+            )
         # The graph comes last, so that a download which was cut short does not pass for a model.
         for file in (TOKENIZER, POOLING, f"{graph}_data", graph):
             if file in offered:
                 hub.hf_hub_download(name, file, local_dir=_model_folder(name))
-    except Unavailable:
+    except EmbeddingsUnavailable:
         raise
     except Exception as error:  # those of the hub's HTTP client share no class with its own
         if getattr(getattr(error, "response", None), "status_code", 0) in (401, 403, 404):
-            raise Unavailable(f"Hugging Face offers no model {name}.", fix=other) from None
-        raise Unavailable(
+            raise EmbeddingsUnavailable(
+                f"Hugging Face offers no model {name}.", fix=other
+            ) from None
+        raise EmbeddingsUnavailable(
             f"Cannot fetch {name} from Hugging Face: {one_line(str(error), 200).rstrip('.')}.",
             fix="check the network and free space, or give a folder that holds the model",
         ) from None

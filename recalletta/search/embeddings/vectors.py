@@ -16,7 +16,7 @@ _VERSION = 1  # of the tables, the excerpts and the packing
 _BUSY_SECONDS = 10.0
 
 
-class Report(NamedTuple):
+class VectorCounts(NamedTuple):
     """How many vectors are current, missing, and stale (of no stored text)."""
 
     current: int
@@ -33,12 +33,12 @@ class UnusableVectors(RecallettaError):
             fix="check the free space, then run `recalletta embeddings rebuild-index`",
         )
         self.is_damaged = sqlite.is_damage(error)
-        self.is_busy = sqlite.code_of(error) == sqlite3.SQLITE_BUSY
+        self.is_busy = sqlite.result_code(error) == sqlite3.SQLITE_BUSY
 
 
 def path() -> Path:
     """Return the path of the vector file."""
-    return Path(paths.in_data(FILE))
+    return Path(paths.prepare_data_path(FILE))
 
 
 def delete() -> None:
@@ -48,7 +48,7 @@ def delete() -> None:
 
 
 @contextmanager
-def opened(store: Store) -> Iterator["Vectors"]:
+def open_vectors(store: Store) -> Iterator["Vectors"]:
     """Open or create the vector file. Raise `UnusableVectors` in place of its SQLite errors."""
     try:
         connect = readonly.connect if store.is_read_only else sqlite.connect
@@ -74,7 +74,7 @@ def purge(store: Store) -> bool:
     A file that cannot be used is deleted whole.
     """
     try:
-        with opened(store) as vectors:
+        with open_vectors(store) as vectors:
             return vectors.purge()
     except UnusableVectors as error:
         if not error.is_busy:
@@ -90,14 +90,14 @@ class Vectors:
         self.store = store
         self._identity = f"{_VERSION} {store.machine}"
 
-    def reached(self, model: str) -> int | None:
+    def embedded_sequence(self, model: str) -> int | None:
         """Return the last embedded block's sequence; None for another model's or store's file."""
         state = vector_file.read_state(self.db)
         return state.reached if state.model == model and self._belongs_to_store(state) else None
 
     def backlog(self, model: str) -> int:
         """Return how many blocks of messages wait to be embedded."""
-        return messages.blocks_after(self.store, self.reached(model) or 0)
+        return messages.count_blocks_after(self.store, self.embedded_sequence(model) or 0)
 
     def count(self) -> int:
         """Return how many vectors there are."""
@@ -114,20 +114,20 @@ class Vectors:
             vector_file.set_reached(self.db, 0)
             self._delete_stale(0)
 
-    def advance(self, model: str, embed: Callable[[str], bytes]) -> bool:
+    def embed_next_block(self, model: str, embed: Callable[[str], bytes]) -> bool:
         """Embed the next block. Return False if there is none, or the file is now another model's."""
-        reached = self.reached(model)
+        reached = self.embedded_sequence(model)
         if reached is None or not (row := search_queries.next_block(self.store, reached)):
             return False
         sequence, session, block = row
-        wanted = excerpts.of_block(self.store, session, block)
+        wanted = excerpts.block_excerpts(self.store, session, block)
         stored = vector_file.hashes_in_block(self.db, session, block)
         new = [(key, e.at, embed(e.text)) for key, e in wanted.items() if key not in stored]
         with sqlite.transaction(self.db):
             # Checked under the lock that a purge needs, so text erased meanwhile leaves nothing.
             if (
                 search_queries.is_block_unchanged(self.store, sequence)
-                and self.reached(model) == reached
+                and self.embedded_sequence(model) == reached
                 and vector_file.hashes_in_block(self.db, session, block) == stored
             ):
                 vector_file.delete(self.db, session, block, stored - wanted.keys())
@@ -135,26 +135,26 @@ class Vectors:
                 vector_file.set_reached(self.db, sequence)
         return True
 
-    def verify(self, model: str) -> Report:
+    def verify(self, model: str) -> VectorCounts:
         """Check the vectors against every block, and count the current, missing and stale."""
         if not vector_file.passes_quick_check(self.db):
-            raise sqlite.damage("it is damaged")
-        is_usable = self.reached(model) is not None
+            raise sqlite.damage_error("it is damaged")
+        is_usable = self.embedded_sequence(model) is not None
         current = missing = 0
         for session, block in search_queries.all_blocks(self.store):
-            wanted = excerpts.of_block(self.store, session, block)
+            wanted = excerpts.block_excerpts(self.store, session, block)
             stored = vector_file.hashes_in_block(self.db, session, block) if is_usable else set()
             found = len(stored & wanted.keys())
             current += found
             missing += len(wanted) - found
-        return Report(current, missing, max(0, self.count() - current))
+        return VectorCounts(current, missing, max(0, self.count() - current))
 
     def purge(self) -> bool:
         """Erase from the disk the vectors of any text that the store has erased.
 
         Return False if a reader was in the way, so that the purge must be repeated.
         """
-        erasures = erasure.count(self.store)
+        erasures = erasure.count_indexed(self.store)
         state = vector_file.read_state(self.db)
         if self._belongs_to_store(state) and state.erasures == erasures:
             return True
@@ -165,7 +165,7 @@ class Vectors:
             else:
                 self.reset(state.model)
         sqlite.vacuum(self.db)
-        if done := sqlite.purge(self.db, path()):
+        if done := sqlite.purge_backups_and_wal(self.db, path()):
             vector_file.set_erasures(self.db, erasures)
         return done
 
@@ -174,13 +174,13 @@ class Vectors:
 
         A store that was restored from a backup has the same identity, but is behind its vectors.
         """
-        latest = messages.last_block(self.store)
+        latest = messages.last_block_sequence(self.store)
         return state.store == self._identity and state.reached <= latest
 
     def _delete_stale(self, reached: int) -> None:
         """Delete the vectors whose text is gone, in blocks erased or changed after `reached`."""
         unchanged = search_queries.blocks_up_to(self.store, reached)
         for session, block in vector_file.embedded_blocks(self.db) - unchanged:
-            wanted = excerpts.of_block(self.store, session, block)
+            wanted = excerpts.block_excerpts(self.store, session, block)
             stored = vector_file.hashes_in_block(self.db, session, block)
             vector_file.delete(self.db, session, block, stored - wanted.keys())

@@ -14,12 +14,12 @@ from msgspec import Struct
 
 from recalletta import files, folder_patterns, git, times
 from recalletta.config import Config, Value
-from recalletta.errors import UnknownFolder
+from recalletta.errors import UnknownFolderPrivacy
 from recalletta.model import Project
 from recalletta.store import meta
 from recalletta.store.database import Store
 from recalletta.store.privacy import workspaces
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 PAUSED_UNTIL = meta.Key[int]("paused_until", 0)
 
@@ -39,7 +39,7 @@ _SAFEST: dict[str, Value] = {
 }
 
 
-class Location(NamedTuple):
+class PathForms(NamedTuple):
     """Every form in which a folder list may name an absolute path."""
 
     folder: str  # canonical: the path itself, or the folder of a file
@@ -47,17 +47,21 @@ class Location(NamedTuple):
     links: tuple[str, ...]  # each step of the path as written, if it leads through a link
 
     @staticmethod
-    def of(path: str) -> "Location":
+    def from_path(path: str) -> "PathForms":
         """Return the forms of a path, by resolving its links and its git worktree."""
         real = files.canonical(path)
-        steps = map(os.path.split, files.upwards(os.path.normpath(path))) if real != path else ()
+        steps = (
+            map(os.path.split, files.folder_and_parents(os.path.normpath(path)))
+            if real != path
+            else ()
+        )
         links = (os.path.join(files.canonical(folder), name) for folder, name in steps)
-        return Location(real, tuple(git.equivalents(real)), tuple(links))
+        return PathForms(real, tuple(git.equivalent_folders(real)), tuple(links))
 
-    def of_file(self, name: str) -> "Location":
+    def for_child(self, name: str) -> "PathForms":
         """Return the forms of a plain file in this folder, without reading the disk."""
         places = tuple(os.path.join(place, name) for place in self.places)
-        return Location(self.folder, places, self.links)
+        return PathForms(self.folder, places, self.links)
 
 
 class Policy(Struct, frozen=True):
@@ -89,16 +93,16 @@ class Policy(Struct, frozen=True):
             return True
         return all(self._passes_lists(f) and not self._why_untraceable(f) for f in folders)
 
-    def check_known(self, folder: str) -> None:
+    def require_traceable(self, folder: str) -> None:
         """Raise `UnknownFolder` if a folder is refused only until git or a mount can be read."""
         if (reason := self._why_untraceable(folder)) and self._passes_lists(folder):
-            raise UnknownFolder(folder, reason)
+            raise UnknownFolderPrivacy(folder, reason)
 
     def _passes_lists(self, folder: str) -> bool:
         """Return whether a folder is absolute and passes both lists, as far as its path can be
         traced.
         """
-        where = Location.of(folder)
+        where = PathForms.from_path(folder)
         return os.path.isabs(folder) and not self.excludes(where) and self._is_in_only(where)
 
     def _why_untraceable(self, folder: str) -> str | None:
@@ -111,27 +115,30 @@ class Policy(Struct, frozen=True):
         """Return whether the folder lists allow every folder that a session of this machine has had
         open.
         """
-        return not self.has_lists or self.allows_folder(cwd, *workspaces.of(session))
+        return not self.has_lists or self.allows_folder(cwd, *workspaces.load_folders(session))
 
-    def refused(self, sessions: Iterable[tuple[str, str]]) -> set[str]:
+    def refused_sessions(self, sessions: Iterable[tuple[str, str]]) -> set[str]:
         """Return the ids, among (id, first folder) pairs, of the sessions that `allows_session`
         refuses.
         """
         allows = cache(self.allows_folder)
-        with_workspace = workspaces.sessions()
+        with_workspace = workspaces.list_sessions()
         return {
             session
             for session, cwd in sessions
             if not all(
-                map(allows, [cwd, *(workspaces.of(session) if session in with_workspace else ())])
+                map(
+                    allows,
+                    [cwd, *(workspaces.load_folders(session) if session in with_workspace else ())],
+                )
             )
         }
 
-    def allows_file(self, where: Location) -> bool:
+    def allows_file(self, where: PathForms) -> bool:
         """Return whether a tool call that names this path may be stored."""
         return not self.excludes(where) and (self._is_in_only(where) or _is_system_path(where))
 
-    def excludes(self, where: Location) -> bool:
+    def excludes(self, where: PathForms) -> bool:
         """Return whether a path lies in an excluded folder, or is reached through one by a link."""
         return any(
             folder_patterns.covers(entry, place, ignore_case=True)
@@ -139,14 +146,14 @@ class Policy(Struct, frozen=True):
             for entry in self.exclude
         )
 
-    def _is_in_only(self, where: Location) -> bool:
+    def _is_in_only(self, where: PathForms) -> bool:
         """Return whether a path lies in a folder of `capture.only`, or that list is empty."""
         return not self.only or any(
             folder_patterns.covers(entry, place) for place in where.places for entry in self.only
         )
 
 
-def _is_system_path(where: Location) -> bool:
+def _is_system_path(where: PathForms) -> bool:
     """Return whether a path is in a system or scratch folder, or is no file path at all, like
     /api/users.
     """
@@ -154,45 +161,45 @@ def _is_system_path(where: Location) -> bool:
     if top == os.sep or not files.is_folder(top):
         return True
     is_at_home = files.is_within(where.folder, files.canonical("~"))
-    return top[1:] in _SYSTEM_FOLDERS and not (is_at_home or git.locate(where.folder))
+    return top[1:] in _SYSTEM_FOLDERS and not (is_at_home or git.find_checkout(where.folder))
 
 
-def current(store: Store, config: Config) -> Policy:
+def load(store: Store, config: Config) -> Policy:
     """Return the policy that is in force now, from the settings and the store's pause."""
-    return of_settings(config, paused=paused_until(store) is not None)
+    return from_settings(config, paused=paused_until(store) is not None)
 
 
-def of_settings(config: Config, *, paused: bool = False) -> Policy:
+def from_settings(config: Config, *, paused: bool = False) -> Policy:
     """Return the policy with the settings' folder lists, without reading the pause from the store.
 
     The exclusions are widened to renamed folders, link targets and git folders.
     """
-    exclude = folder_patterns.resolve(config.capture_exclude)
+    exclude = folder_patterns.resolve_in_all_homes(config.capture_exclude)
     if exclude:
-        exclude |= folder_patterns.renamed(exclude)
+        exclude |= folder_patterns.track_renames(exclude)
     exclude = exclude.union(*map(folder_patterns.link_targets, exclude))
-    exclude = exclude.union(*map(folder_patterns.git_folders, exclude))
+    exclude = exclude.union(*map(folder_patterns.separate_git_folders, exclude))
     return Policy(
         paused,
         _sorted_storable(exclude),
-        _sorted_storable(folder_patterns.resolve(config.capture_only)),
+        _sorted_storable(folder_patterns.resolve_in_all_homes(config.capture_only)),
     )
 
 
 def _sorted_storable(entries: Iterable[str]) -> tuple[str, ...]:
     """Return folder list entries in order, as text that can be stored."""
-    return tuple(sorted(map(storable, entries)))
+    return tuple(sorted(map(to_storable, entries)))
 
 
-def may_hold(own: Project | None, other: Project) -> bool:
+def may_store_text_of(own: Project | None, other: Project) -> bool:
     """Return whether a session of the project `own` may store text from `other`'s folders: it must
     be at least as private.
     """
-    is_local, is_isolated = own.privacy if own else (False, False)
+    is_local, is_isolated = own.privacy_rank if own else (False, False)
     return other.local_only <= is_local and other.isolated <= is_isolated
 
 
-def is_loosened(name: str, before: Value | None, after: Value) -> bool:
+def loosens_privacy(name: str, before: Value | None, after: Value) -> bool:
     """Return whether this change to a setting lets more be captured, sent or deleted."""
     if before == after:
         return False
@@ -201,8 +208,8 @@ def is_loosened(name: str, before: Value | None, after: Value) -> bool:
             return True
         if name.startswith("redact."):
             return not {*before} <= {*after}
-        old = folder_patterns.resolve(before)
-        new = folder_patterns.resolve(after)
+        old = folder_patterns.resolve_in_all_homes(before)
+        new = folder_patterns.resolve_in_all_homes(after)
         if name == "capture.exclude":
             return not old <= new
         if name == "capture.only":
@@ -212,6 +219,6 @@ def is_loosened(name: str, before: Value | None, after: Value) -> bool:
 
 
 def paused_until(store: Store) -> int | None:
-    """Return when the pause ends (`times.LATEST` for never), or None if there is no pause."""
+    """Return when the pause ends (`times.MAX_TIME` for never), or None if there is no pause."""
     until = PAUSED_UNTIL.get(store)
     return until if until > times.now() else None

@@ -13,13 +13,13 @@ class Verdict(IntEnum):
     two.
     """
 
-    GOES = 0
-    HELD = 1  # while its folder is excluded
-    STAYS = 2  # local-only, or a teammate's
+    ALLOWED = 0
+    BLOCKED = 1  # while its folder is excluded
+    NEVER = 2  # local-only, or a teammate's
     UNKNOWN = 3  # its session is not stored, so it may be either
 
 
-class Gate:
+class UploadFilter:
     """Decides which rows may be uploaded. It caches its answers, so do not keep it past a
     transaction.
     """
@@ -30,7 +30,7 @@ class Gate:
         self._allows_all_folders = not policy.has_lists
         self._projects: dict[str, Verdict] = {}
 
-    def verdict(self, kind: str, ref: int) -> Verdict:
+    def check_row(self, kind: str, ref: int) -> Verdict:
         """Return the verdict on the row of this kind and primary key. Sessions and messages are not
         checked here.
         """
@@ -40,7 +40,7 @@ class Gate:
                 return self._check_project_row(value("SELECT id FROM projects WHERE pk = ?", ref))
             case "merge":
                 merged = value("SELECT id FROM merges WHERE pk = ?", ref)
-                return self._check_project_row(merged_projects.survivor(self._store, merged))
+                return self._check_project_row(merged_projects.survivor_id(self._store, merged))
             case "rule":
                 return self._check_rule(ref)
             case "entry":
@@ -49,14 +49,14 @@ class Gate:
                 return self._check_entry("id = (SELECT entry FROM versions WHERE pk = ?)", ref)
             case "pin":
                 target = value("SELECT id FROM pins WHERE pk = ?", ref)
-                if (verdict := self.session(target)) != Verdict.UNKNOWN:
+                if (verdict := self.check_session(target)) != Verdict.UNKNOWN:
                     return verdict
                 return self._check_entry("id = ?", target)
             case "mail":
                 return self._check_mail(ref)
-        return Verdict.GOES
+        return Verdict.ALLOWED
 
-    def session(self, session: str) -> Verdict:
+    def check_session(self, session: str) -> Verdict:
         """Return the verdict on data that quotes a session. The folder lists do not apply to a
         pulled session.
         """
@@ -66,14 +66,14 @@ class Gate:
             session,
         ):
             if local_only:
-                return Verdict.STAYS
+                return Verdict.NEVER
             is_allowed = is_pulled or self._policy.allows_session(session, cwd)
-            return Verdict.GOES if is_allowed else Verdict.HELD
+            return Verdict.ALLOWED if is_allowed else Verdict.BLOCKED
         return Verdict.UNKNOWN
 
     def is_excluded(self, project: str) -> bool:
         """Return whether the folder lists exclude every folder that a project has on this machine."""
-        return self._check_project_data(project) == Verdict.HELD
+        return self._check_project_data(project) == Verdict.BLOCKED
 
     def _check_entry(self, condition: str, value: object) -> Verdict:
         """Return the verdict on the entry that an SQL condition selects. A teammate's is never
@@ -81,21 +81,21 @@ class Gate:
         """
         query = f"SELECT project, owner FROM entries WHERE {condition}"
         for project, owner in self._store.rows(query, value):
-            return Verdict.STAYS if owner else self._check_project_data(project)
-        return Verdict.GOES
+            return Verdict.NEVER if owner else self._check_project_data(project)
+        return Verdict.ALLOWED
 
     def _check_project_data(self, project: str | None) -> Verdict:
         """Return the verdict on data that belongs to a project. Global data, whose project is None,
         is allowed.
         """
         if project is None:
-            return Verdict.GOES
+            return Verdict.ALLOWED
         if project not in self._projects:
             if self._store.value("SELECT local_only FROM projects WHERE id = ?", project):
-                self._projects[project] = Verdict.STAYS
+                self._projects[project] = Verdict.NEVER
             else:
                 is_allowed = self._allows_all_folders or self._has_allowed_folder(project)
-                self._projects[project] = Verdict.GOES if is_allowed else Verdict.HELD
+                self._projects[project] = Verdict.ALLOWED if is_allowed else Verdict.BLOCKED
         return self._projects[project]
 
     def _has_allowed_folder(self, project: str) -> bool:
@@ -120,7 +120,7 @@ class Gate:
         """
         store = self._store
         verdict = self._check_project_data(project)
-        if verdict == Verdict.STAYS:
+        if verdict == Verdict.NEVER:
             return verdict
         has_more = store.value(
             """SELECT is_synced OR EXISTS (SELECT 1 FROM rules WHERE project = ?1)
@@ -128,15 +128,15 @@ class Gate:
             FROM projects WHERE id = ?1""",
             project,
         )
-        if verdict == Verdict.GOES and has_more:
+        if verdict == Verdict.ALLOWED and has_more:
             return verdict
         own = "SELECT cwd FROM sessions WHERE project = ? AND NOT is_pulled AND owner IS NULL"
         if self._allows_all_folders:
-            return Verdict.GOES if store.rows(f"{own} LIMIT 1", project) else Verdict.STAYS
+            return Verdict.ALLOWED if store.rows(f"{own} LIMIT 1", project) else Verdict.NEVER
         folders = {*store.column(own, project)}
         if any(map(self._policy.allows_folder, folders)):
-            return Verdict.GOES
-        return Verdict.HELD if folders or has_more else Verdict.STAYS
+            return Verdict.ALLOWED
+        return Verdict.BLOCKED if folders or has_more else Verdict.NEVER
 
     def _check_rule(self, ref: int) -> Verdict:
         """Return the verdict on a rule: the stricter of its project's and that of its least private
@@ -150,10 +150,10 @@ class Gate:
             f"SELECT {columns} FROM rules WHERE pk = ?", ref
         )
         stated_in = store.column("SELECT session FROM rule_evidence WHERE rule = ?", rule)
-        origins = {*map(self.session, filter(None, [session, *stated_in]))}
+        origins = {*map(self.check_session, filter(None, [session, *stated_in]))}
         if confirmed_at is not None:  # the user vouches for it, even if its sessions are gone
             origins.discard(Verdict.UNKNOWN)
-        origin = Verdict.GOES if ignores_sessions else min(origins, default=Verdict.GOES)
+        origin = Verdict.ALLOWED if ignores_sessions else min(origins, default=Verdict.ALLOWED)
         return max(self._check_project_data(project), origin)
 
     def _check_mail(self, ref: int) -> Verdict:
@@ -161,7 +161,7 @@ class Gate:
         ((machine, *ends),) = self._store.rows(
             "SELECT machine, sender, recipient FROM mail WHERE pk = ?", ref
         )
-        verdicts = {*map(self.session, filter(None, ends))}
+        verdicts = {*map(self.check_session, filter(None, ends))}
         # Sending has already checked that the sender may write to a remote session.
         is_for_remote = self._store.value(
             """SELECT 1 FROM sessions WHERE id = ?1 AND is_pulled
@@ -171,4 +171,4 @@ class Gate:
         )
         if is_for_remote or machine != self._store.machine:  # then only its delivery is new
             verdicts.discard(Verdict.UNKNOWN)
-        return max(verdicts, default=Verdict.GOES)
+        return max(verdicts, default=Verdict.ALLOWED)

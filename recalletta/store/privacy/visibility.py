@@ -15,42 +15,49 @@ PAUSED = "Memory is paused, so nothing is recalled. The user ends that with `rec
 EXCLUDED = "Memory is off in this folder, by the user's choice, so nothing is recalled."
 
 
-def refusal(store: Store, config: Config, *folders: str) -> str | None:
+def refusal_message(store: Store, config: Config, *folders: str) -> str | None:
     """Return the message for an agent that may be shown nothing, because of a pause or its folders,
     or else None.
     """
-    current = policy.current(store, config)
+    current = policy.load(store, config)
     if current.paused:
         return PAUSED
     return None if current.allows(*folders) else EXCLUDED
 
 
-def for_agent(store: Store, config: Config, own: Project | None) -> Scope:
+def agent_scope(store: Store, config: Config, own: Project | None) -> Scope:
     """Return the scope of all that an agent may see: nothing excluded, and no private project but
     its own.
     """
     hidden = inheritance.private_ids(store)
-    lists = policy.of_settings(config)
+    lists = policy.from_settings(config)
     if lists.has_lists:
-        uploads = upload_filter.Gate(store, lists)
-        hidden.update(filter(uploads.is_excluded, projects.names(store)))
+        uploads = upload_filter.UploadFilter(store, lists)
+        hidden.update(filter(uploads.is_excluded, projects.names_by_id(store)))
     hidden.discard(own.id if own else None)
-    return Scope(hidden=tuple(sorted(hidden)), without=_excluded_sessions(store, config, None))
+    return Scope(
+        hidden_projects=tuple(sorted(hidden)),
+        hidden_sessions=_excluded_sessions(store, config, None),
+    )
 
 
-def in_project(store: Store, config: Config, own: Project, without: tuple[str, ...]) -> Scope:
+def agent_project_scope(
+    store: Store, config: Config, own: Project, without: tuple[str, ...]
+) -> Scope:
     """Return the part of `agent_scope` that lies in the agent's own project, less the sessions
     `without`.
     """
     # A subagent's match counts for its parent, which may have moved into a private project.
     hidden = tuple(inheritance.private_ids(store) - {own.id})
-    return Scope(own.id, hidden, without=without + _excluded_sessions(store, config, own.id))
+    return Scope(
+        own.id, hidden, hidden_sessions=without + _excluded_sessions(store, config, own.id)
+    )
 
 
-def project_around(store: Store, config: Config, path: str) -> Project | None:
+def project_for_path(store: Store, config: Config, path: str) -> Project | None:
     """Return the project whose privacy covers a file or a folder, or None."""
-    where = projects.place(config, path)
-    return projects.at(store, where) or projects.enclosing(store, where)
+    where = projects.inspect_folder(config, path)
+    return projects.find_for_folder(store, where) or projects.find_enclosing(store, where)
 
 
 def _excluded_sessions(store: Store, config: Config, project: str | None) -> tuple[str, ...]:
@@ -59,7 +66,7 @@ def _excluded_sessions(store: Store, config: Config, project: str | None) -> tup
 
     The folder lists do not apply to sessions that only another machine has read.
     """
-    if not (lists := policy.of_settings(config)).has_lists:
+    if not (lists := policy.from_settings(config)).has_lists:
         return ()
     query = (
         "SELECT id, cwd FROM sessions WHERE owner IS NULL AND NOT (is_pulled AND origin IS NULL)"
@@ -68,5 +75,5 @@ def _excluded_sessions(store: Store, config: Config, project: str | None) -> tup
     if any("[REDACTED:" in folder for _, folder in rows):
         from recalletta.store import redaction  # slow to load, and seldom needed
 
-        lists = redaction.current(store, config).policy(lists)
-    return tuple(lists.refused(rows))
+        lists = redaction.load(store, config).extend_policy(lists)
+    return tuple(lists.refused_sessions(rows))

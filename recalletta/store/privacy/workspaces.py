@@ -9,12 +9,12 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from recalletta import files, paths
-from recalletta.text import storable
+from recalletta.text import to_storable
 
 _FOLDER = "workspaces"
 
 
-def of(session: str) -> list[str]:
+def load_folders(session: str) -> list[str]:
     """Return the folder in which a session began, then any others that it has had open."""
     try:
         data = Path(paths.data_dir(), _FOLDER, session).read_bytes()
@@ -23,7 +23,7 @@ def of(session: str) -> list[str]:
     return [*filter(None, os.fsdecode(data).split("\0"))]
 
 
-def sessions() -> set[str]:
+def list_sessions() -> set[str]:
     """Return the ids of the sessions that have saved folders."""
     try:
         return set(os.listdir(os.path.join(paths.data_dir(), _FOLDER)))
@@ -31,13 +31,13 @@ def sessions() -> set[str]:
         return set()
 
 
-def note(session: str, folders: Sequence[str]) -> None:
+def save_folders(session: str, folders: Sequence[str]) -> None:
     """Add absolute folders to those that a session has had open."""
-    usable = [storable(folder) for folder in folders if os.path.isabs(folder)]
+    usable = [to_storable(folder) for folder in folders if os.path.isabs(folder)]
     if not usable:
         return
-    known = of(session)
+    known = load_folders(session)
     if not set(usable) <= set(known):
-        os.makedirs(paths.in_data(_FOLDER), mode=0o700, exist_ok=True)
+        os.makedirs(paths.prepare_data_path(_FOLDER), mode=0o700, exist_ok=True)
         listed = "\0".join(dict.fromkeys([*known, *usable]))
-        files.replace(Path(paths.data_dir(), _FOLDER, session), os.fsencode(listed))
+        files.write_atomically(Path(paths.data_dir(), _FOLDER, session), os.fsencode(listed))

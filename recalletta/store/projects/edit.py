@@ -10,7 +10,7 @@ from recalletta.errors import RecallettaError, UsageError
 from recalletta.model import Project, stable_id
 from recalletta.store import outbox, projects
 from recalletta.store.database import Store
-from recalletta.text import one_line, storable
+from recalletta.text import one_line, to_storable
 
 _MAX_NAME_LENGTH = 100
 
@@ -21,7 +21,7 @@ def rename(store: Store, project: Project, name: str) -> Project:
     Raise an error for a name that `-r` or a tool could mistake for a folder, a remote or another
     project.
     """
-    name = storable(name).strip()
+    name = to_storable(name).strip()
     is_plain = (
         name and name == one_line(name, _MAX_NAME_LENGTH) and not name.startswith((".", "~", "-"))
     )
@@ -52,18 +52,18 @@ def link(
     """
     with store.transaction():
         if files.is_folder(argument):
-            where = projects.place(config, argument)
+            where = projects.inspect_folder(config, argument)
             place = where.folder
             alias = projects.link_alias(store, where.folder)
-            before = projects.at(store, where)
-            protector = before or projects.enclosing(store, where)
+            before = projects.find_for_folder(store, where)
+            protector = before or projects.find_enclosing(store, where)
         else:
             place = _parse_remote(argument)
-            alias = projects.REMOTE + place
-            protector = before = projects.by_alias(store, [alias])
+            alias = projects.REMOTE_PREFIX + place
+            protector = before = projects.get_by_alias(store, [alias])
         fix = "if they are one project, use `recalletta project merge`"
         # Other machines leave a remote with its old project, and would merge the two projects.
-        is_fixed = alias.startswith(projects.REMOTE) and outbox.is_open(store)
+        is_fixed = alias.startswith(projects.REMOTE_PREFIX) and outbox.is_logged_in(store)
         is_origin = before and before.id == stable_id("project", alias)
         if before and before.id != project.id and (is_fixed or is_origin):
             raise RecallettaError(
@@ -87,7 +87,7 @@ def _parse_remote(argument: str) -> str:
     """
     host, slash, _ = argument.partition("/")
     is_bare = slash and "." in host.strip(".") and ":" not in host
-    remote = git.normalise_remote(storable(f"https://{argument}" if is_bare else argument))
+    remote = git.normalise_remote(to_storable(f"https://{argument}" if is_bare else argument))
     if not remote or os.path.isabs(argument):
         raise UsageError(
             f"{one_line(argument, 100)!r} is neither a folder nor a remote. Nothing was changed.",

@@ -10,28 +10,30 @@ from recalletta import files, folder_patterns, git, path_resolution
 from recalletta.model import Project
 from recalletta.store.database import Store
 from recalletta.store.projects import project_table
-from recalletta.text import storable
+from recalletta.text import to_storable
 
-KINDS = ("link", "repo", "folder")  # a link comes first, since the user made it
+FOLDER_ALIAS_KINDS = ("link", "repo", "folder")  # a link comes first, since the user made it
 
 
-def alias(store: Store, kind: str, path: str) -> str:
+def make_alias(store: Store, kind: str, path: str) -> str:
     """Return the alias of a kind for a folder on this machine."""
-    return storable(f"{kind}:{store.machine}:{path}")
+    return to_storable(f"{kind}:{store.machine}:{path}")
 
 
-def parse(aliases: Iterable[str]) -> list[list[str]]:
+def parse_aliases(aliases: Iterable[str]) -> list[list[str]]:
     """Return the kind, machine and path of each folder alias, and skip the other aliases."""
     split = (name.split(":", 2) for name in aliases)
-    return [parts for parts in split if len(parts) == 3 and parts[0] in KINDS]
+    return [parts for parts in split if len(parts) == 3 and parts[0] in FOLDER_ALIAS_KINDS]
 
 
-def folders_here(store: Store, project: Project) -> list[str]:
+def local_folders(store: Store, project: Project) -> list[str]:
     """Return a project's folders on this machine, whether or not they still exist."""
-    return sorted({path for _, machine, path in parse(project.aliases) if machine == store.machine})
+    return sorted(
+        {path for _, machine, path in parse_aliases(project.aliases) if machine == store.machine}
+    )
 
 
-class Locations:
+class FolderIndex:
     """An index of all projects' folders on this machine. It reads them once, so do not keep it past
     a change.
     """
@@ -43,22 +45,27 @@ class Locations:
         """Return the project of the first (kind, path) that is known, or None. Exact matches come
         first.
         """
-        exact = project_table.by_alias(self._store, [alias(self._store, *one) for one in wanted])
+        exact = project_table.get_by_alias(
+            self._store, [make_alias(self._store, *one) for one in wanted]
+        )
         return exact or next((found for one in wanted for found in self._projects_at(*one)), None)
 
-    def around(self, folder: str, besides: str | None = None) -> list[Project]:
+    def enclosing_projects(self, folder: str, besides: str | None = None) -> list[Project]:
         """Return the nearest projects that contain a folder, or its place in the main checkout of a
         worktree.
 
         A home folder contains everything, so it never counts. Neither does the project `besides`.
         """
         found: dict[str, Project] = {}
-        for place in git.equivalents(folder):
-            for above in files.upwards(place):
+        for place in git.equivalent_folders(folder):
+            for above in files.folder_and_parents(place):
                 if any(files.is_within(home, above) for home in self._homes):
                     break
                 nearest = {
-                    p.id: p for k in KINDS for p in self._projects_at(k, above) if p.id != besides
+                    p.id: p
+                    for k in FOLDER_ALIAS_KINDS
+                    for p in self._projects_at(k, above)
+                    if p.id != besides
                 }
                 found |= nearest
                 if nearest:
@@ -76,9 +83,9 @@ class Locations:
         """Yield the projects that have an alias of this kind for a path, under any of the user's
         homes.
         """
-        for place in self.in_every_home(storable(path)):
+        for place in self.in_every_home(to_storable(path)):
             for known, project in self._by_folded_path.get(
-                (kind, path_resolution.folded(place)), ()
+                (kind, path_resolution.fold_name(place)), ()
             ):
                 if files.is_within(place, known) and (
                     found := project_table.get(self._store, project)
@@ -97,9 +104,9 @@ class Locations:
         """
         known: dict[tuple[str, str], list[tuple[str, str]]] = {}
         for name, project in self._store.rows("SELECT alias, project FROM aliases"):
-            for kind, machine, path in parse([name]):
+            for kind, machine, path in parse_aliases([name]):
                 if machine == self._store.machine:
-                    known.setdefault((kind, path_resolution.folded(path)), []).append(
+                    known.setdefault((kind, path_resolution.fold_name(path)), []).append(
                         (path, project)
                     )
         return known

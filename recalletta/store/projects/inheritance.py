@@ -17,7 +17,7 @@ from recalletta.model import Project, stable_id
 from recalletta.store import merged_projects, meta
 from recalletta.store.database import Store
 from recalletta.store.projects import project_table, renamed_folders
-from recalletta.store.projects.folder_aliases import Locations, folders_here
+from recalletta.store.projects.folder_aliases import FolderIndex, local_folders
 
 # By project id: the commits that identify its repository.
 _COMMITS = meta.KeyFamily[list[str]]("commits:", [])
@@ -31,7 +31,7 @@ _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _MAX_COMMITS = 40
 
 
-def has_private(store: Store) -> bool:
+def any_private(store: Store) -> bool:
     """Return whether any project is local-only or isolated."""
     return bool(store.value(f"SELECT 1 FROM projects WHERE {_IS_PRIVATE}"))
 
@@ -41,15 +41,15 @@ def private_ids(store: Store) -> set[str]:
     return set(store.column(f"SELECT id FROM projects WHERE {_IS_PRIVATE}"))
 
 
-def private_here(store: Store) -> list[Project]:
+def local_private_projects(store: Store) -> list[Project]:
     """Return the private projects that have a folder on this machine.
 
     A session whose folder is unknown may belong to any of them.
     """
-    return [p for p in project_table.select(store, _IS_PRIVATE) if any(folders_here(store, p))]
+    return [p for p in project_table.select(store, _IS_PRIVATE) if any(local_folders(store, p))]
 
 
-def inherit(store: Store, project: Project, sources: Iterable[Project]) -> Project:
+def inherit_flags(store: Store, project: Project, sources: Iterable[Project]) -> Project:
     """Give a project the privacy flags of the sources that it has not inherited before, and return
     it.
     """
@@ -64,7 +64,7 @@ def inherit(store: Store, project: Project, sources: Iterable[Project]) -> Proje
         return project if flagged == project else project_table.save(store, flagged)
 
 
-def cover_nested(store: Store) -> list[Project]:
+def flag_nested(store: Store) -> list[Project]:
     """Pass the privacy flags on to all known projects inside private ones. Return the projects that
     changed.
     """
@@ -73,13 +73,17 @@ def cover_nested(store: Store) -> list[Project]:
     while (signature := _signature(store)) != _LAST_SIGNATURE.get(store):
         with store.transaction():
             _forget_cleared_flags(store)
-            locations = Locations(store)
+            locations = FolderIndex(store)
             for project in project_table.select(store) if signature else ():
-                folders = folders_here(store, project)
-                above = [p for f in folders for p in locations.around(f, besides=project.id)]
+                folders = local_folders(store, project)
+                above = [
+                    p for f in folders for p in locations.enclosing_projects(f, besides=project.id)
+                ]
                 if "" in folders:
-                    above += private_here(store)
-                if (heir := inherit(store, project, above)).privacy != project.privacy:
+                    above += local_private_projects(store)
+                if (
+                    heir := inherit_flags(store, project, above)
+                ).privacy_rank != project.privacy_rank:
                     changed[heir.id] = heir
             _LAST_SIGNATURE.set(store, signature)
     return list(changed.values())
@@ -88,7 +92,7 @@ def cover_nested(store: Store) -> list[Project]:
 def _signature(store: Store) -> str | None:
     """Return a hash of the private projects' flags and folders, or None if no project is private."""
     facts = [
-        repr((p.id, p.privacy, folders_here(store, p)))
+        repr((p.id, p.privacy_rank, local_folders(store, p)))
         for p in project_table.select(store, _IS_PRIVATE)
     ]
     return stable_id(*sorted(facts)) if facts else None
@@ -109,22 +113,26 @@ def _forget_cleared_flags(store: Store) -> None:
             _INHERITED[project].set(store, still_set)
 
 
-def originals(store: Store, checkout: git.Checkout, *, moved_only: bool = False) -> list[Project]:
+def find_private_originals(
+    store: Store, checkout: git.Checkout, *, moved_only: bool = False
+) -> list[Project]:
     """Return the private projects that share history with a checkout.
 
     With `moved_only`, leave out those whose repository is still where it was.
-    Raises `git.layout.Unreadable` if git cannot tell.
+    Raises `git.layout.UnreadableRepository` if git cannot tell.
     """
     candidates = []
     for project_id in _COMMITS.list_ids(store):
-        project = project_table.get(store, merged_projects.survivor(store, project_id))
+        project = project_table.get(store, merged_projects.survivor_id(store, project_id))
         if project and project.is_private and not (moved_only and _checkouts(store, project)):
             candidates.append((project, _COMMITS[project_id].get(store)))
-    present = ancestry.held(checkout, frozenset(c for _, commits in candidates for c in commits))
+    present = ancestry.commits_present(
+        checkout, frozenset(c for _, commits in candidates for c in commits)
+    )
     return [project for project, commits in candidates if present.intersection(commits)]
 
 
-def has_unlearned(store: Store) -> bool:
+def lacks_commits(store: Store) -> bool:
     """Return whether any private repository has no saved commits, as when git could not be run."""
     return any(
         not _COMMITS[project.id].get(store) and _checkouts(store, project)
@@ -132,7 +140,7 @@ def has_unlearned(store: Store) -> bool:
     )
 
 
-def learn_commits(store: Store, *, again: bool = False) -> None:
+def save_commits(store: Store, *, again: bool = False) -> None:
     """Save the commits that identify each private repository that has none saved, or with `again`
     every one.
     """
@@ -141,13 +149,15 @@ def learn_commits(store: Store, *, again: bool = False) -> None:
         if known and not again:
             continue
         checkouts = {c.common_dir: c for c in _checkouts(store, project)}.values()
-        found = [commit for checkout in checkouts for commit in ancestry.landmarks(checkout)]
+        found = [
+            commit for checkout in checkouts for commit in ancestry.identifying_commits(checkout)
+        ]
         commits = [*dict.fromkeys([*(found or _session_commits(store, project)), *known])]
         if commits != known:
             _COMMITS[project.id].set(store, commits[:_MAX_COMMITS])
 
 
-def noted_commits(store: Store, project: Project) -> list[str]:
+def load_commits(store: Store, project: Project) -> list[str]:
     """Return the saved commits that identify a project's repository, without running git."""
     return list(_COMMITS[project.id].get(store))
 
@@ -156,9 +166,11 @@ def find_commits(store: Store, project: Project) -> list[str]:
     """Return the commits that identify any project's repository. If none is saved, ask git and save
     them.
     """
-    if saved := noted_commits(store, project):
+    if saved := load_commits(store, project):
         return saved
-    found = [c for checkout in _checkouts(store, project) for c in ancestry.landmarks(checkout)]
+    found = [
+        c for checkout in _checkouts(store, project) for c in ancestry.identifying_commits(checkout)
+    ]
     commits = [*dict.fromkeys(found or _session_commits(store, project))][:_MAX_COMMITS]
     if commits:
         _COMMITS[project.id].set(store, commits)
@@ -167,9 +179,9 @@ def find_commits(store: Store, project: Project) -> list[str]:
 
 def _checkouts(store: Store, project: Project) -> list[git.Checkout]:
     """Return the git checkouts that are still at a project's folders on this machine."""
-    places = map(Locations(store).in_every_home, folders_here(store, project))
+    places = map(FolderIndex(store).in_every_home, local_folders(store, project))
     folders = {files.canonical(folder) for place in places for folder in place}
-    return [found for f in folders if (found := git.locate(f)) and found.root == f]
+    return [found for f in folders if (found := git.find_checkout(f)) and found.root == f]
 
 
 def _session_commits(store: Store, project: Project) -> list[str]:
@@ -184,19 +196,19 @@ def _session_commits(store: Store, project: Project) -> list[str]:
     return list(filter(_HASH.fullmatch, commits))
 
 
-def catch_up(store: Store, *, again: bool = False) -> list[Project]:
+def refresh(store: Store, *, again: bool = False) -> list[Project]:
     """Pass flags to nested projects, and save the commits and inodes that identify private folders.
 
     Call this after any flag was set. Return the projects that inherited a flag.
     """
-    changed = cover_nested(store)
-    learn_commits(store, again=again)
+    changed = flag_nested(store)
+    save_commits(store, again=again)
     for project in project_table.select(store, _IS_PRIVATE):
-        renamed_folders.note(store, project)
+        renamed_folders.save_identities(store, project)
     return changed
 
 
-def upgrade(store: Store) -> None:
+def refresh_after_upgrade(store: Store) -> None:
     """Run `refresh` for the projects that an older release flagged, while their folders still
     exist.
 
@@ -205,4 +217,4 @@ def upgrade(store: Store) -> None:
     hidden = os.sep + "."
     above = {r.partition(hidden)[0] for r in store.column("SELECT path FROM roots") if hidden in r}
     folder_patterns.known_homes(*(home for home in above if home and not files.is_folder(home)))
-    catch_up(store)
+    refresh(store)

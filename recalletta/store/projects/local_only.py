@@ -9,14 +9,14 @@ from recalletta.store import merged_projects, meta, outbox
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
 from recalletta.store.projects import inheritance, local_only_hashes, project_table
-from recalletta.store.projects.folder_aliases import folders_here
-from recalletta.store.projects.remote_aliases import remotes
+from recalletta.store.projects.folder_aliases import local_folders
+from recalletta.store.projects.remote_aliases import list_remotes
 
 # By project id: the user has cleared that project's `local_only` flag.
 _RELEASED = meta.KeyFamily[bool]("released:", False)
 
 
-def choose(store: Store, project: Project) -> None:
+def enable(store: Store, project: Project) -> None:
     """Make a project local-only on all the account's machines.
 
     This always adds a new choice, so that it outlasts a withdrawal that another machine makes
@@ -34,64 +34,68 @@ def withdraw(store: Store, project: Project) -> None:
     """
     with store.transaction():
         project = _reload(store, project)
-        found = local_only_hashes.covering(
-            store, project, account_choices.in_force(store, LocalOnly)
+        found = local_only_hashes.matching_choices(
+            store, project, account_choices.list_active(store, LocalOnly)
         )
         account_choices.withdraw(store, found)
         _clear_flag(store, project)
         _clear_withdrawn_flags(store, found)
 
 
-def take(store: Store, received: list[LocalOnly]) -> None:
+def apply_remote_choices(store: Store, received: list[LocalOnly]) -> None:
     """Store local-only choices that were pulled from the service, and set or clear projects' flags
     to match.
     """
     with outbox.muted(store, False):
-        publish(store)  # first, or a flag that was set here would seem to come from their choices
-    before = account_choices.in_force(store, LocalOnly)
+        publish_choices(
+            store
+        )  # first, or a flag that was set here would seem to come from their choices
+    before = account_choices.list_active(store, LocalOnly)
     for choice in received:
-        account_choices.put(store, choice)
-    after = {choice.id for choice in account_choices.in_force(store, LocalOnly)}
+        account_choices.save(store, choice)
+    after = {choice.id for choice in account_choices.list_active(store, LocalOnly)}
     with outbox.muted(store, False):
         _clear_withdrawn_flags(store, [choice for choice in before if choice.id not in after])
-        enforce(store)
+        flag_chosen(store)
 
 
-def enforce(store: Store, condition: str = "TRUE", *values: object) -> None:
+def flag_chosen(store: Store, condition: str = "TRUE", *values: object) -> None:
     """Set `local_only` on each project that a choice names, among those that match an SQL
     condition.
     """
-    if not (in_force := account_choices.in_force(store, LocalOnly)):
+    if not (in_force := account_choices.list_active(store, LocalOnly)):
         return
     for project in project_table.select(store, f"NOT local_only AND {condition}", *values):
-        if local_only_hashes.covering(store, project, in_force):
+        if local_only_hashes.matching_choices(store, project, in_force):
             _set_flag(store, project)
 
 
-def enforce_on_copies(store: Store) -> None:
+def flag_copies(store: Store) -> None:
     """Make copies of another machine's local-only repository, which has no remote, local-only too.
 
     A copy gets a choice of its own, since unrelated repositories may share a commit. This runs git.
     """
-    in_force = [choice for choice in account_choices.in_force(store, LocalOnly) if choice.commits]
+    in_force = [
+        choice for choice in account_choices.list_active(store, LocalOnly) if choice.commits
+    ]
     if not in_force:
         return
     for project in project_table.select(store, "local_only"):
-        if folders_here(store, project):  # `inheritance` handles its copies
-            own = local_only_hashes.covering(store, project, in_force)
+        if local_folders(store, project):  # `inheritance` handles its copies
+            own = local_only_hashes.matching_choices(store, project, in_force)
             in_force = [choice for choice in in_force if choice not in own]
     if not (wanted := {commit for choice in in_force for commit in choice.commits}):
         return
     for project in project_table.select(store, "NOT local_only"):
         # A project that is uploaded and has a remote may be the upstream of a private fork.
         is_synced = store.value("SELECT is_synced FROM projects WHERE id = ?", project.id)
-        if (is_synced and remotes(project)) or _RELEASED[project.id].get(store):
+        if (is_synced and list_remotes(project)) or _RELEASED[project.id].get(store):
             continue
-        if wanted & local_only_hashes.of_commits(inheritance.find_commits(store, project)):
+        if wanted & local_only_hashes.hash_commits(inheritance.find_commits(store, project)):
             _set_flag(store, project)
 
 
-def publish(store: Store, foreign: Collection[str] = ()) -> None:
+def publish_choices(store: Store, foreign: Collection[str] = ()) -> None:
     """Give each local-only project a choice that holds all its hashes, and queue that for upload.
 
     A flag without a choice may date from 0.1.0, an import or an enclosing project. The `foreign`
@@ -100,12 +104,12 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
 
     def is_published(project: Project) -> bool:
         """Return whether a project has a choice, and each of its choices has all its hashes."""
-        found = local_only_hashes.covering(store, project, own)
+        found = local_only_hashes.matching_choices(store, project, own)
         return bool(found) and all(_with_hashes(store, project, c) == c for c in found)
 
     def in_force() -> list[LocalOnly]:
         """Return this account's local-only choices that are not withdrawn."""
-        found = account_choices.in_force(store, LocalOnly)
+        found = account_choices.list_active(store, LocalOnly)
         return [choice for choice in found if choice.id not in foreign]
 
     own = in_force()
@@ -113,31 +117,31 @@ def publish(store: Store, foreign: Collection[str] = ()) -> None:
         return
     with store.transaction():
         for project in project_table.select(store, "local_only"):
-            if not (found := local_only_hashes.covering(store, project, in_force())):
+            if not (found := local_only_hashes.matching_choices(store, project, in_force())):
                 _add_choice(store, project)
             for choice in found:
-                account_choices.put(store, _with_hashes(store, project, choice))
+                account_choices.save(store, _with_hashes(store, project, choice))
 
 
 def _reload(store: Store, project: Project) -> Project:
     """Return the stored form of a project, or of its survivor if it was merged, else the project as
     given.
     """
-    return project_table.get(store, merged_projects.survivor(store, project.id)) or project
+    return project_table.get(store, merged_projects.survivor_id(store, project.id)) or project
 
 
 def _add_choice(store: Store, project: Project) -> None:
     """Store and queue a new local-only choice for a project."""
-    account_choices.put(store, _with_hashes(store, project, LocalOnly(id=new_id())))
+    account_choices.save(store, _with_hashes(store, project, LocalOnly(id=new_id())))
 
 
 def _with_hashes(store: Store, project: Project, choice: LocalOnly) -> LocalOnly:
     """Return a choice with all of a project's hashes added. Commits stand in for a missing remote."""
-    commits = [] if remotes(project) else inheritance.noted_commits(store, project)
+    commits = [] if list_remotes(project) else inheritance.load_commits(store, project)
     return replace(
         choice,
-        projects=sorted({*choice.projects, *local_only_hashes.published(store, project)}),
-        commits=sorted({*choice.commits, *local_only_hashes.of_commits(commits)}),
+        projects=sorted({*choice.projects, *local_only_hashes.hash_project(store, project)}),
+        commits=sorted({*choice.commits, *local_only_hashes.hash_commits(commits)}),
     )
 
 
@@ -147,16 +151,16 @@ def _set_flag(store: Store, project: Project) -> None:
     """
     with store.transaction():
         store.run("UPDATE projects SET local_only = 1 WHERE id = ?", project.id)
-        outbox.drop_project(store, project.id)
-        inheritance.cover_nested(store)
+        outbox.remove_project(store, project.id)
+        inheritance.flag_nested(store)
 
 
 def _clear_withdrawn_flags(store: Store, withdrawn: list[LocalOnly]) -> None:
     """Clear `local_only` on the projects that only these withdrawn choices kept local."""
-    in_force = account_choices.in_force(store, LocalOnly)
+    in_force = account_choices.list_active(store, LocalOnly)
     for project in project_table.select(store, "local_only"):
-        was_chosen = local_only_hashes.covering(store, project, withdrawn)
-        if was_chosen and not local_only_hashes.covering(store, project, in_force):
+        was_chosen = local_only_hashes.matching_choices(store, project, withdrawn)
+        if was_chosen and not local_only_hashes.matching_choices(store, project, in_force):
             _clear_flag(store, project)
 
 
@@ -167,5 +171,5 @@ def _clear_flag(store: Store, project: Project) -> None:
     update = "UPDATE projects SET local_only = 0 WHERE id = ? AND local_only"
     if store.run(update, project.id).rowcount:
         _RELEASED[project.id].set(store, True)
-        outbox.add_history(store, project.id)
-        outbox.accept(store)
+        outbox.add_project_contents(store, project.id)
+        outbox.pull_declined_again(store)

@@ -5,21 +5,21 @@ from collections.abc import Iterable
 from recalletta.model import LocalOnly, Project, stable_id
 from recalletta.store import merged_projects
 from recalletta.store.database import Store
-from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE
+from recalletta.store.projects.remote_aliases import EXPECTED_PREFIX, REMOTE_PREFIX
 
 
-def published(store: Store, project: Project) -> set[str]:
+def hash_project(store: Store, project: Project) -> set[str]:
     """Return the hashes that identify a project in a local-only choice."""
     clones = (f"clone:{name}" for name in _repository_names(project))
     return _hash_names([*_possible_ids(store, project), *clones])
 
 
-def of_commits(commits: Iterable[str]) -> set[str]:
+def hash_commits(commits: Iterable[str]) -> set[str]:
     """Return the hashes that stand for these commits in a local-only choice."""
     return _hash_names(f"commit:{commit}" for commit in commits)
 
 
-def covering(store: Store, project: Project, choices: list[LocalOnly]) -> list[LocalOnly]:
+def matching_choices(store: Store, project: Project, choices: list[LocalOnly]) -> list[LocalOnly]:
     """Return the choices that name a project.
 
     A project that was only named as `owner/repo` matches its clones, and they match it. Clones
@@ -27,8 +27,8 @@ def covering(store: Store, project: Project, choices: list[LocalOnly]) -> list[L
     """
     if not choices:
         return []
-    named = (stable_id("project", EXPECTED + name) for name in _repository_names(project))
-    clones = (f"clone:{name}" for name in _aliases_with_prefix(project, EXPECTED))
+    named = (stable_id("project", EXPECTED_PREFIX + name) for name in _repository_names(project))
+    clones = (f"clone:{name}" for name in _aliases_with_prefix(project, EXPECTED_PREFIX))
     hashes = _hash_names([*_possible_ids(store, project), *named, *clones])
     return [choice for choice in choices if hashes.intersection(choice.projects)]
 
@@ -40,10 +40,10 @@ def _possible_ids(store: Store, project: Project) -> list[str]:
     merged = store.column("SELECT id FROM merges")
     return [
         project.id,
-        *(other for other in merged if merged_projects.survivor(store, other) == project.id),
+        *(other for other in merged if merged_projects.survivor_id(store, other) == project.id),
         *(
-            stable_id("project", REMOTE + remote)
-            for remote in _aliases_with_prefix(project, REMOTE)
+            stable_id("project", REMOTE_PREFIX + remote)
+            for remote in _aliases_with_prefix(project, REMOTE_PREFIX)
         ),
     ]
 
@@ -51,7 +51,9 @@ def _possible_ids(store: Store, project: Project) -> list[str]:
 def _repository_names(project: Project) -> list[str]:
     """Return each of a project's remotes, both with and without its host."""
     return [
-        name for r in _aliases_with_prefix(project, REMOTE) for name in (r, r.partition("/")[2])
+        name
+        for r in _aliases_with_prefix(project, REMOTE_PREFIX)
+        for name in (r, r.partition("/")[2])
     ]
 
 

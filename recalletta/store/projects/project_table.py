@@ -13,7 +13,7 @@ from recalletta.store import kb, merged_projects, outbox, sessions, unique_names
 from recalletta.store.database import Store, placeholders
 from recalletta.store.privacy import account_choices
 from recalletta.store.projects import local_only_hashes
-from recalletta.store.projects.remote_aliases import EXPECTED, REMOTE
+from recalletta.store.projects.remote_aliases import EXPECTED_PREFIX, REMOTE_PREFIX
 
 
 def get(store: Store, project: str) -> Project | None:
@@ -57,12 +57,12 @@ def has_isolated(store: Store) -> bool:
     return bool(select(store, "isolated"))
 
 
-def names(store: Store) -> dict[str, str]:
+def names_by_id(store: Store) -> dict[str, str]:
     """Return the displayed name of each project, by its id."""
     return dict(store.rows("SELECT id, name FROM projects"))
 
 
-def by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
+def get_by_alias(store: Store, aliases: Sequence[str]) -> Project | None:
     """Return the project of the first of these aliases that is known, or None."""
     query = f"SELECT alias, project FROM aliases WHERE alias IN ({placeholders(aliases)})"
     found = dict(store.rows(query, *aliases))
@@ -74,7 +74,7 @@ def is_private(store: Store, project: str) -> bool:
     return bool((found := get(store, project)) and found.is_private)
 
 
-def is_borrowed(store: Store, project: str) -> bool:
+def is_share_only(store: Store, project: str) -> bool:
     """Return whether a project exists only to hold a teammate's share, and has nothing of the
     user's.
     """
@@ -83,21 +83,23 @@ def is_borrowed(store: Store, project: str) -> bool:
             f"""SELECT 1 FROM projects WHERE id = ?1 AND id IN (SELECT project FROM shares)
             AND NOT (local_only OR isolated OR is_synced)
             AND NOT EXISTS (SELECT 1 FROM aliases WHERE project = ?1 AND alias NOT GLOB ?2)
-            AND NOT EXISTS (SELECT 1 FROM sessions WHERE project = ?1 AND {sessions.OWN})
+            AND NOT EXISTS (SELECT 1 FROM sessions WHERE project = ?1 AND {sessions.IS_OWN})
             AND NOT EXISTS (SELECT 1 FROM entries WHERE ifnull(project, '') = ?1 AND {kb.OWN})
             AND NOT EXISTS (SELECT 1 FROM rules WHERE project = ?1)""",
             project,
-            f"{REMOTE}*",
+            f"{REMOTE_PREFIX}*",
         )
     )
 
 
-def borrowed(store: Store) -> set[str]:
+def share_only_ids(store: Store) -> set[str]:
     """Return the ids of the projects that exist only to hold teammates' shares."""
-    return {p for p in store.column("SELECT DISTINCT project FROM shares") if is_borrowed(store, p)}
+    return {
+        p for p in store.column("SELECT DISTINCT project FROM shares") if is_share_only(store, p)
+    }
 
 
-def travelling(store: Store, project: str) -> Project | None:
+def get_as_change(store: Store, project: str) -> Project | None:
     """Return a project, even a merged one, as it is synced, or None if it is unknown.
 
     It has the name that it was given, which other projects may have too, not its unique displayed
@@ -106,7 +108,7 @@ def travelling(store: Store, project: str) -> Project | None:
     if not (found := get(store, project)):
         return merged_projects.get(store, project)
     called = store.value("SELECT called FROM projects WHERE id = ?", project)
-    return replace(found, name=called, merged_into=merged_projects.target(store, project))
+    return replace(found, name=called, merged_into=merged_projects.get_target(store, project))
 
 
 def save(store: Store, project: Project) -> Project:
@@ -117,34 +119,36 @@ def save(store: Store, project: Project) -> Project:
     """
     with store.transaction():
         if (
-            root := merged_projects.survivor(store, project.id)
+            root := merged_projects.survivor_id(store, project.id)
         ) != project.id:  # its id was derived anew
             project = replace(require(store, root), aliases=project.aliases)
         shown = get(store, project.id)
-        before = travelling(store, project.id)
+        before = get_as_change(store, project.id)
         new = before or replace(project, revision=0, isolated=False, isolation_revision=0)
         if not shown or shown.name != project.name:
             holder = store.value("SELECT id FROM projects WHERE name = ?", project.name)
-            is_taken = holder and not is_borrowed(store, holder)
+            is_taken = holder and not is_share_only(store, holder)
             name = _with_suffix(project.name, project.id[:6]) if is_taken else project.name
             new = replace(new, name=name, revision=new.revision + 2)  # a merge adds only 1
         if new.isolated != project.isolated:
             revision = new.isolation_revision + 1
             new = replace(new, isolated=project.isolated, isolation_revision=revision)
         is_chosen = bool(
-            local_only_hashes.covering(store, project, account_choices.in_force(store, LocalOnly))
+            local_only_hashes.matching_choices(
+                store, project, account_choices.list_active(store, LocalOnly)
+            )
         )
         is_local = project.local_only or is_chosen or bool(shown and shown.local_only)
-        put(store, replace(new, aliases=project.aliases, local_only=is_local))
-        settle_names(store)
+        upsert(store, replace(new, aliases=project.aliases, local_only=is_local))
+        assign_unique_names(store)
         if is_local:
-            outbox.drop_project(store, project.id)
+            outbox.remove_project(store, project.id)
         else:
             outbox.add_project(store, project.id)
         return require(store, project.id)
 
 
-def put(store: Store, project: Project) -> None:
+def upsert(store: Store, project: Project) -> None:
     """Insert or update a project and its aliases exactly as given. `assign_unique_names` must
     follow.
     """
@@ -163,20 +167,20 @@ def put(store: Store, project: Project) -> None:
         store.run("INSERT OR REPLACE INTO aliases VALUES (?, ?)", alias, project.id)
 
 
-def settle_names(store: Store) -> None:
+def assign_unique_names(store: Store) -> None:
     """Give each project a unique displayed name: the one that it was given, with part of its id if
     that clashes.
     """
-    shown = names(store)
+    shown = names_by_id(store)
     called = dict(store.rows("SELECT id, called FROM projects"))
-    assigned = unique_names.settle(called, _with_suffix, last=borrowed(store))
+    assigned = unique_names.assign(called, _with_suffix, last=share_only_ids(store))
     moved = [(name, project) for project, name in assigned.items() if name != shown[project]]
     # In two steps, since names are unique and two projects may swap theirs.
     store.db.executemany("UPDATE projects SET name = char(10) || id WHERE id = ?2", moved)
     store.db.executemany("UPDATE projects SET name = ? WHERE id = ?", moved)
 
 
-def redact_again(store: Store, redact: Redact) -> int:
+def redact_names(store: Store, redact: Redact) -> int:
     """Redact project names, and delete other machines' folder aliases that need redacting. Return
     how many changed.
 
@@ -186,18 +190,20 @@ def redact_again(store: Store, redact: Redact) -> int:
     for project, called in store.rows("SELECT id, called FROM projects"):
         if (clean := redact(called)) != called:
             store.run("UPDATE projects SET called = ? WHERE id = ?", clean, project)
-            outbox.add(store, "project", "id = ?", project)
+            outbox.add_rows(store, "project", "id = ?", project)
             changed += 1
     for source in merged_projects.select(store):
         if (clean := redact(source.name)) != source.name:
-            merged_projects.put(store, replace(source, name=clean))
-            outbox.add(store, "merge", "id = ?", source.id)
+            merged_projects.save(store, replace(source, name=clean))
+            outbox.add_rows(store, "merge", "id = ?", source.id)
             changed += 1
     for alias in store.column("SELECT alias FROM aliases"):
-        is_needed = alias.startswith((REMOTE, EXPECTED)) or alias.split(":")[1:2] == [store.machine]
+        is_needed = alias.startswith((REMOTE_PREFIX, EXPECTED_PREFIX)) or alias.split(":")[1:2] == [
+            store.machine
+        ]
         if not is_needed and redact(alias) != alias:
             changed += store.run("DELETE FROM aliases WHERE alias = ?", alias).rowcount
-    settle_names(store)
+    assign_unique_names(store)
     return changed
 
 
@@ -206,11 +212,13 @@ def _with_suffix(name: str, suffix: str) -> str:
     return f"{name}-{suffix}"
 
 
-def scope(store: Store, chosen: Project | None, current: Project | None) -> sessions.Scope:
+def make_scope(store: Store, chosen: Project | None, current: Project | None) -> sessions.Scope:
     """Return the scope of the chosen project, or else of all projects but the isolated ones other
     than `current`.
     """
     if chosen:
         return sessions.Scope(project=chosen.id)
     isolated = store.column("SELECT id FROM projects WHERE isolated")
-    return sessions.Scope(hidden=tuple(p for p in isolated if not (current and p == current.id)))
+    return sessions.Scope(
+        hidden_projects=tuple(p for p in isolated if not (current and p == current.id))
+    )

@@ -2,10 +2,16 @@
 
 from recalletta.model import Project
 
-REMOTE = "remote:"
-EXPECTED = "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
+REMOTE_PREFIX = "remote:"
+EXPECTED_PREFIX = (
+    "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
+)
 
 
-def remotes(project: Project) -> list[str]:
+def list_remotes(project: Project) -> list[str]:
     """Return a project's git remotes, as `host/owner/repo`."""
-    return [alias.removeprefix(REMOTE) for alias in project.aliases if alias.startswith(REMOTE)]
+    return [
+        alias.removeprefix(REMOTE_PREFIX)
+        for alias in project.aliases
+        if alias.startswith(REMOTE_PREFIX)
+    ]

@@ -6,39 +6,43 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recalletta import files, folder_identity
-from recalletta.folder_identity import Identity
+from recalletta.folder_identity import FolderIdentity
 from recalletta.model import Project
 from recalletta.store import merged_projects, meta
 from recalletta.store.database import Store
 from recalletta.store.projects import project_table
-from recalletta.store.projects.folder_aliases import folders_here
+from recalletta.store.projects.folder_aliases import local_folders
 
 # For each private project's id, the `Identity` of each of its folders.
 _IDENTITIES = meta.KeyFamily[Mapping[str, Sequence[Any]]]("inodes:", {})
 
 
-def note(store: Store, project: Project) -> None:
+def save_identities(store: Store, project: Project) -> None:
     """Save the inode and contents of each of a project's folders. A folder that was empty is read
     again.
     """
     known = _load_identities(store, project.id)
-    new = (f for f in folders_here(store, project) if not (f in known and known[f].children))
-    found = {folder: identity for folder in new if (identity := Identity.of(folder)).inode}
+    new = (f for f in local_folders(store, project) if not (f in known and known[f].children))
+    found = {folder: identity for folder in new if (identity := FolderIdentity.of(folder)).inode}
     if known | found != known:
         _IDENTITIES[project.id].set(store, known | found)
 
 
-def renamed_to(store: Store, folder: str) -> list[Project]:
+def find_projects(store: Store, folder: str) -> list[Project]:
     """Return the private projects whose folder was renamed to this folder, or to one above it."""
     found = []
     for project_id in _IDENTITIES.list_ids(store):
         saved = _load_identities(store, project_id)
-        gone = [i for old, i in saved.items() if folder_identity.inode(old) != i.inode]
-        if any(identity.is_at(above) for identity in gone for above in files.upwards(folder)):
-            found.append(project_table.get(store, merged_projects.survivor(store, project_id)))
+        gone = [i for old, i in saved.items() if folder_identity.folder_inode(old) != i.inode]
+        if any(
+            identity.is_at(above) for identity in gone for above in files.folder_and_parents(folder)
+        ):
+            found.append(project_table.get(store, merged_projects.survivor_id(store, project_id)))
     return [project for project in found if project and project.is_private]
 
 
-def _load_identities(store: Store, project: str) -> dict[str, Identity]:
+def _load_identities(store: Store, project: str) -> dict[str, FolderIdentity]:
     """Return the saved identity of each of a project's folders, by its path."""
-    return {folder: Identity(*saved) for folder, saved in _IDENTITIES[project].get(store).items()}
+    return {
+        folder: FolderIdentity(*saved) for folder, saved in _IDENTITIES[project].get(store).items()
+    }

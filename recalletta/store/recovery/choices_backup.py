@@ -17,11 +17,11 @@ import msgspec
 from recalletta import files
 from recalletta.store import sqlite
 
-FILE = "safeguards"
-Copy = dict[str, tuple[list[str], list[Any]]]  # each table's columns and rows
+FILE_NAME = "safeguards"
+Backup = dict[str, tuple[list[str], list[Any]]]  # each table's columns and rows
 
 # The keys in `meta` that still hold for a store that is filled anew.
-LASTING = """(key IN ('machine', 'service', 'former_accounts', 'paused_until', 'watched', 'hooked',
+LASTING_META_KEYS = """(key IN ('machine', 'service', 'former_accounts', 'paused_until', 'watched', 'hooked',
         'held_by', 'redactor', 'redaction_level', 'redaction_rules', 'doubted',
         'patterns_announced')
     OR key GLOB 'released:*' OR key GLOB 'commits:*' OR key GLOB 'inherited:*'
@@ -33,7 +33,7 @@ _HAS_OTHER_ACCOUNTS = "SELECT 1 FROM meta WHERE key = 'former_accounts'"
 _SMALL = ("projects", "aliases", "merges", "periods", "roots", "shares", "choices")
 _COUNTED = ("tombstones", "scrubs", "rule_tombstones", "entry_tombstones", "history", "gaps")
 _COPIED = {table: f"SELECT * FROM {table}" for table in (*_SMALL, *_COUNTED, "retired")} | {
-    "meta": f"SELECT * FROM meta WHERE {LASTING}",
+    "meta": f"SELECT * FROM meta WHERE {LASTING_META_KEYS}",
     "provenance": f"SELECT * FROM provenance WHERE {_OF_OTHER_ACCOUNTS}",
     "sources": """SELECT pk, path, agent, -1 AS size, 0 AS modified, parser, withheld,
         '{}' AS progress FROM sources""",
@@ -44,7 +44,7 @@ _SIGNATURE_QUERIES = (
     *(_COPIED[table] for table in _SMALL),
     *(f"SELECT count(*) FROM {table}" for table in (*_COUNTED, "sources")),
     "SELECT count(*), total(until) FROM retired",
-    f"SELECT key, length(value), substr(value, 1, 1000) FROM meta WHERE {LASTING}",
+    f"SELECT key, length(value), substr(value, 1, 1000) FROM meta WHERE {LASTING_META_KEYS}",
     f"SELECT (SELECT count(*) FROM provenance WHERE {_OF_OTHER_ACCOUNTS}) FROM ({_HAS_OTHER_ACCOUNTS})",
 )
 _HASH_BYTES = 32
@@ -64,18 +64,18 @@ def save(db: sqlite3.Connection, folder: Path) -> None:
                 body = msgspec.msgpack.encode(_read_rows(db))
             finally:
                 db.rollback()
-            files.replace(folder / FILE, signature + sha256(body).digest() + body)
+            files.write_atomically(folder / FILE_NAME, signature + sha256(body).digest() + body)
             sqlite.empty_wal(db)  # SQLite silently drops all that follows a damaged frame
 
 
-def load(folder: Path) -> Copy | None:
+def load(folder: Path) -> Backup | None:
     """Return the backed-up rows, or None if the backup is missing or damaged."""
     try:
-        data = (folder / FILE).read_bytes()[_HASH_BYTES:]
+        data = (folder / FILE_NAME).read_bytes()[_HASH_BYTES:]
     except FileNotFoundError:
         return None
     digest, body = data[:_HASH_BYTES], data[_HASH_BYTES:]
-    return msgspec.msgpack.decode(body, type=Copy) if sha256(body).digest() == digest else None
+    return msgspec.msgpack.decode(body, type=Backup) if sha256(body).digest() == digest else None
 
 
 def _signature(db: sqlite3.Connection) -> bytes:
@@ -87,12 +87,12 @@ def _signature(db: sqlite3.Connection) -> bytes:
 
 def _saved_signature(folder: Path) -> bytes:
     """Return the signature of the existing backup, or no bytes if there is no backup."""
-    with suppress(FileNotFoundError), (folder / FILE).open("rb") as file:
+    with suppress(FileNotFoundError), (folder / FILE_NAME).open("rb") as file:
         return file.read(_HASH_BYTES)
     return b""
 
 
-def _read_rows(db: sqlite3.Connection) -> Copy:
+def _read_rows(db: sqlite3.Connection) -> Backup:
     """Return the column names and rows of each table that is backed up."""
     found = {table: db.execute(query) for table, query in _COPIED.items()}
     return {table: ([c[0] for c in rows.description], [*rows]) for table, rows in found.items()}

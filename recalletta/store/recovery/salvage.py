@@ -17,7 +17,7 @@ from recalletta.store import (
 )
 from recalletta.store.database import MACHINE_ID, Store, placeholders
 from recalletta.store.recovery import choices_backup
-from recalletta.store.recovery.sqlite_pages import Pages, Row
+from recalletta.store.recovery.sqlite_pages import PageReader, Row
 
 # Tables that are not salvaged: they are derived, of no use afterwards, or sent again by the service.
 _SKIPPED_TABLES = {"outbox", "blocks", "touched", "digests", "windows", "injections"}
@@ -30,7 +30,7 @@ _KEEP_STRICTER = {
 }
 _REPAIR_STATEMENTS = (
     f"""DELETE FROM meta
-        WHERE NOT ({choices_backup.LASTING} OR key GLOB 'captured:*') OR NOT json_valid(value)""",
+        WHERE NOT ({choices_backup.LASTING_META_KEYS} OR key GLOB 'captured:*') OR NOT json_valid(value)""",
     "DELETE FROM shares WHERE project NOT IN (SELECT id FROM projects) OR NOT json_valid(remotes)",
     "DELETE FROM choices WHERE NOT json_valid(body)",
     "DELETE FROM pins WHERE id IN (SELECT id FROM sessions WHERE owner IS NOT NULL)",
@@ -49,11 +49,11 @@ _REPAIR_STATEMENTS = (
 )
 
 
-class Salvaged(NamedTuple):
+class SalvageResult(NamedTuple):
     """How complete a salvage was."""
 
     partial: set[str]  # the tables of which some rows may be lost
-    has_safeguards: bool  # the choices came from their backup, or whole from the damaged store
+    has_choices: bool  # the choices came from their backup, or whole from the damaged store
 
 
 class _Table:
@@ -72,7 +72,7 @@ class _Table:
         self._rowid_column: int | None = keys[0][0] if is_alias else None
         self.width = len(columns)
 
-    def fits(self, values: list[Any]) -> bool:
+    def matches_columns(self, values: list[Any]) -> bool:
         """Return whether a row's values have this table's column types. A row from an older format
         may lack the last columns.
         """
@@ -84,20 +84,20 @@ class _Table:
             )
         )
 
-    def take(self, row: Row | None) -> bool:
+    def salvage_row(self, row: Row | None) -> bool:
         """Insert a salvaged row, unless the table is one that is skipped. Return False if the row
         is lost or unreadable.
         """
         if not row:
             return False
         rowid, values = row
-        if not self.fits(values):
+        if not self.matches_columns(values):
             return False
         if self._rowid_column is not None:
             values[self._rowid_column] = rowid
         try:
             if self.name == "messages":
-                sqlite.unpack(values[-1])
+                sqlite.decompress_text(values[-1])
         except (sqlite3.DatabaseError, AttributeError):
             return False
         if self.name not in _SKIPPED_TABLES:
@@ -116,7 +116,9 @@ class _Table:
         )
 
 
-def fill(store: Store, damaged: Path, backup: choices_backup.Copy | None) -> Salvaged:
+def salvage_into(
+    store: Store, damaged: Path, backup: choices_backup.Backup | None
+) -> SalvageResult:
     """Fill a new store from the backup of choices and the readable rows of a damaged file, which is
     not changed.
     """
@@ -128,33 +130,33 @@ def fill(store: Store, damaged: Path, backup: choices_backup.Copy | None) -> Sal
         for name, (columns, rows) in (backup or {}).items():
             if name in tables and name != "sources":
                 tables[name].insert(columns, rows)
-        whole = _salvage_tables(Pages(file, wal.read_bytes() if wal.exists() else b""), tables)
+        whole = _salvage_tables(PageReader(file, wal.read_bytes() if wal.exists() else b""), tables)
         if backup:  # last, since the damaged store's own rows have the checkpoints
             tables["sources"].insert(*backup["sources"])
         _repair(store)
-    return Salvaged(
+    return SalvageResult(
         tables.keys() - whole - _SKIPPED_TABLES, bool(backup) or whole >= choices_backup.TABLES
     )
 
 
-def _salvage_tables(pages: Pages, tables: dict[str, _Table]) -> set[str]:
+def _salvage_tables(pages: PageReader, tables: dict[str, _Table]) -> set[str]:
     """Salvage each table from its root page, then unreachable rows by their shape. Return the
     tables that lost no row.
     """
     whole = set()
-    schema = [*pages.tree(1)]
+    schema = [*pages.table_rows(1)]
     if None in schema:
-        schema += (row for row in pages.again().strays() if row[1][0] == "table")
+        schema += (row for row in pages.fresh_copy().orphan_rows() if row[1][0] == "table")
     for row in schema:
         match row:
             case _, ["table", str(name), _, int(root), str()] if name in tables:
-                if {*map(tables[name].take, pages.tree(root))} <= {True}:
+                if {*map(tables[name].salvage_row, pages.table_rows(root))} <= {True}:
                     whole.add(name)
     lacking = [table for name, table in tables.items() if name not in whole and table.has_rowid]
-    for row in pages.strays() if lacking else ():
-        fitting = [t for t in lacking if t.width == len(row[1]) and t.fits(row[1])]
+    for row in pages.orphan_rows() if lacking else ():
+        fitting = [t for t in lacking if t.width == len(row[1]) and t.matches_columns(row[1])]
         if len(fitting) == 1:
-            fitting[0].take(row)
+            fitting[0].salvage_row(row)
     return whole
 
 
@@ -164,21 +166,21 @@ def _repair(store: Store) -> None:
     """
     for statement in _REPAIR_STATEMENTS:
         store.run(statement)
-    transcript_offsets.rewind(store)
+    transcript_offsets.rewind_all(store)
     store.machine = MACHINE_ID.get(store) or store.machine
     MACHINE_ID.set(store, store.machine)
     for session in sessions.select(store, "TRUE"):
         if sessions.is_forgotten(store, session):
-            erasure.remove(store, sessions.key(store, session.id) or 0)
+            erasure.delete_session_rows(store, sessions.primary_key(store, session.id) or 0)
     for entry in store.column("SELECT id FROM entries"):
-        kb_versions.settle(store, entry)
+        kb_versions.renumber(store, entry)
     named = " UNION ".join(
         f"SELECT project FROM {table} WHERE project IS NOT NULL"
         for table in ("sessions", "rules", "entries", "aliases")
     )
     for project in store.column(f"{named} EXCEPT SELECT id FROM projects"):
-        projects.put(store, Project(id=project, name="unknown", local_only=True))
-    projects.settle_names(store)
+        projects.upsert(store, Project(id=project, name="unknown", local_only=True))
+    projects.assign_unique_names(store)
     # A string may have been forgotten after these pages were written.
     redaction.PASS_CURSOR.set(store, 0)
     erasure.reset_counts(store)

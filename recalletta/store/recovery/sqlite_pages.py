@@ -9,7 +9,7 @@ import struct
 from collections.abc import Iterator
 from typing import Any, BinaryIO
 
-SIZE = 4096  # SQLite's default, which we never change
+PAGE_SIZE = 4096  # SQLite's default, which we never change
 _TABLE_BRANCH, _TABLE_LEAF, _INDEX_BRANCH, _INDEX_LEAF = 5, 13, 2, 10
 _INTEGER_BYTES = (0, 1, 2, 3, 4, 6, 8)
 _WAL_MAGIC = b"\x37\x7f\x06"
@@ -18,16 +18,16 @@ _UNREADABLE = (ValueError, IndexError, struct.error, OSError)
 Row = tuple[int | None, list[Any]]  # the rowid, if its table has them, and the values
 
 
-class Pages:
+class PageReader:
     """Reads rows from a database file and its WAL. It visits each page at most once."""
 
     def __init__(self, file: BinaryIO, wal: bytes) -> None:
         self._file = file
         self._wal_pages = _committed_wal_pages(wal)
-        self._count = max([file.seek(0, 2) // SIZE, *self._wal_pages])
+        self._count = max([file.seek(0, 2) // PAGE_SIZE, *self._wal_pages])
         self._seen: set[int] = set()
 
-    def tree(self, root: int) -> Iterator[Row | None]:
+    def table_rows(self, root: int) -> Iterator[Row | None]:
         """Yield the rows of the table with this root page, and None wherever rows are lost."""
         waiting = [root]
         while waiting:
@@ -40,7 +40,7 @@ class Pages:
             if kind != _TABLE_BRANCH:
                 yield from (self._read_row(page, kind, cell) for cell in cells)
 
-    def strays(self) -> Iterator[Row]:
+    def orphan_rows(self) -> Iterator[Row]:
         """Yield the rows of the table leaf pages that have not been visited.
 
         None of them is a deleted row, since `secure_delete` overwrites those.
@@ -52,7 +52,7 @@ class Pages:
                 continue
             yield from filter(None, (self._read_row(page, kind, cell) for cell in cells))
 
-    def again(self) -> "Pages":
+    def fresh_copy(self) -> "PageReader":
         """Return a reader of the same pages that has visited none of them."""
         other = copy.copy(self)
         other._seen = set()
@@ -64,9 +64,9 @@ class Pages:
         """
         if not 0 < number <= self._count:
             raise ValueError
-        self._file.seek((number - 1) * SIZE)
-        page = self._wal_pages.get(number) or self._file.read(SIZE)
-        if len(page) != SIZE:
+        self._file.seek((number - 1) * PAGE_SIZE)
+        page = self._wal_pages.get(number) or self._file.read(PAGE_SIZE)
+        if len(page) != PAGE_SIZE:
             raise ValueError
         return page
 
@@ -102,12 +102,12 @@ class Pages:
             parts = [page[at : at + here]]
             left = size - here
             link = page[at + here :]  # begins with the number of the next overflow page
-            if left > self._count * SIZE:
+            if left > self._count * PAGE_SIZE:
                 return None
             while left > 0:
                 link = self._read_page(struct.unpack_from(">I", link)[0])
                 parts.append(link[4 : 4 + left])
-                left -= SIZE - 4
+                left -= PAGE_SIZE - 4
             return rowid, _decode_record(b"".join(parts))
         except _UNREADABLE:
             return None
@@ -115,11 +115,11 @@ class Pages:
 
 def _local_size(size: int, kind: int) -> int:
     """Return how many bytes of a row are on its own page. The rest is in a chain of overflow pages."""
-    most = SIZE - 35 if kind == _TABLE_LEAF else (SIZE - 12) * 64 // 255 - 23
-    least = (SIZE - 12) * 32 // 255 - 23
+    most = PAGE_SIZE - 35 if kind == _TABLE_LEAF else (PAGE_SIZE - 12) * 64 // 255 - 23
+    least = (PAGE_SIZE - 12) * 32 // 255 - 23
     if size <= most:
         return size
-    filling = least + (size - least) % (SIZE - 4)
+    filling = least + (size - least) % (PAGE_SIZE - 4)
     return filling if filling <= most else least
 
 
@@ -182,9 +182,9 @@ def _committed_wal_pages(wal: bytes) -> dict[int, bytes]:
     pending: dict[int, bytes] = {}
     if not adds_up(wal[:24], wal[24:32]):
         return done
-    for at in range(32, len(wal) - SIZE - 23, SIZE + 24):
+    for at in range(32, len(wal) - PAGE_SIZE - 23, PAGE_SIZE + 24):
         head = wal[at : at + 24]
-        page = wal[at + 24 : at + 24 + SIZE]
+        page = wal[at + 24 : at + 24 + PAGE_SIZE]
         if head[8:16] != wal[16:24] or not adds_up(head[:8] + page, head[16:]):
             break
         number, is_commit = struct.unpack_from(">II", head)

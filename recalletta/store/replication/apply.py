@@ -12,7 +12,6 @@ from recalletta import merge
 from recalletta.config import Config
 from recalletta.model import (
     Change,
-    Choice,
     Entry,
     Erased,
     Json,
@@ -20,6 +19,7 @@ from recalletta.model import (
     Mail,
     Message,
     Pin,
+    PrivacyChoice,
     Project,
     RedactPattern,
     Rule,
@@ -55,7 +55,7 @@ from recalletta.store.replication.upsert import (
 Owned = TypeVar("Owned", Session, Rule, Entry)
 
 
-class Receiver:
+class ChangeReceiver:
     """Applies remote changes to the store, and collects which sessions, mail and knowledge changed.
 
     Changes are redacted again, nothing erased comes back, and a change that cannot be applied yet
@@ -79,7 +79,7 @@ class Receiver:
         self.erased = False  # text was erased, or is about to be
 
     @property
-    def knowledge(self) -> int:
+    def knowledge_count(self) -> int:
         """Return how many rules, entries and pins have changed."""
         return len(self._changed_knowledge)
 
@@ -90,11 +90,10 @@ class Receiver:
         """
         store = self._store
         with store.transaction():
-            before = erasure.total(store)
+            before = erasure.count_all(store)
             unknown: list[Json] = []
             waiting = [
-                (change, True)
-                for change in _parse_changes(deferred.release_unknown(store), unknown)
+                (change, True) for change in _parse_changes(deferred.pop_unknown(store), unknown)
             ]
             waiting += [
                 (change, self._is_from_service) for change in _parse_changes(changes, unknown)
@@ -104,14 +103,14 @@ class Receiver:
                     self._is_pulled = is_pulled
                     with outbox.muted(store, is_pulled):
                         self._apply_batch([c for c, pulled in waiting if pulled == is_pulled])
-                waiting = [*self._ready_entries, *deferred.release(store, self._arrived)]
+                waiting = [*self._ready_entries, *deferred.pop_ready(store, self._arrived)]
                 self._ready_entries = []
                 self._arrived = set()
-            inheritance.cover_nested(store)  # a project may have been isolated on another machine
-            redact = redaction.current(store, self.config).text
+            inheritance.flag_nested(store)  # a project may have been isolated on another machine
+            redact = redaction.load(store, self.config).text
             for item in unknown:
-                deferred.add_unknown(store, deferred.redacted_unknown(item, redact))
-            self.erased |= erasure.total(store) != before or redaction.is_due(store)
+                deferred.add_unknown(store, deferred.redact_unknown(item, redact))
+            self.erased |= erasure.count_all(store) != before or redaction.is_pass_due(store)
 
     def _apply_batch(self, changes: list[Change]) -> None:
         """Redact and apply changes kind by kind: choices, deletions and projects first, then the
@@ -120,11 +119,11 @@ class Receiver:
         if not changes:
             return
         if self._is_pulled:  # a file must not loosen privacy, and no export holds a choice
-            self._apply_choices([change for change in changes if isinstance(change, Choice)])
+            self._apply_choices([change for change in changes if isinstance(change, PrivacyChoice)])
         redact = self._apply_deletions(changes)
         kinds: dict[type, list[Any]] = {}
         for change in changes:
-            kinds.setdefault(type(change), []).append(merge.redacted(change, redact))
+            kinds.setdefault(type(change), []).append(merge.redact_change(change, redact))
         for project in kinds.get(Project, ()):
             self._arrived |= upsert_project(self._store, project, is_pulled=self._is_pulled)
         self._apply_entries(kinds.get(Entry, ()), kinds.get(Version, ()))
@@ -140,16 +139,16 @@ class Receiver:
         for mail in sorted(kinds.get(Mail, ()), key=lambda mail: mail.number):
             self._apply_mail(mail)
 
-    def _apply_choices(self, received: list[Choice]) -> None:
+    def _apply_choices(self, received: list[PrivacyChoice]) -> None:
         """Apply privacy choices. They go first, since they decide what becomes of the other
         changes.
         """
         store = self._store
         if chosen := [choice for choice in received if isinstance(choice, LocalOnly)]:
-            local_only.take(store, chosen)
+            local_only.apply_remote_choices(store, chosen)
         for choice in received:
             if isinstance(choice, RedactPattern):
-                account_choices.put(store, choice)
+                account_choices.save(store, choice)
             # A 0.1.0 service does not merge choices, so send it the merged form.
             if account_choices.get(store, choice.id) != choice:
                 with outbox.muted(store, False):
@@ -163,18 +162,18 @@ class Receiver:
         """
         store = self._store
         # First, so that a new local pattern is not mistaken for one that came with these changes.
-        redaction.current(store, self.config)
+        redaction.load(store, self.config)
         for change in changes:
             match change:
                 case Tombstone():
-                    erasure.forget_sessions(store, [change.id], is_relayed=True)
+                    erasure.erase_sessions(store, [change.id], is_relayed=True)
                 case Scrub():
                     erasure.add_scrub(store, change)
                 case Erased(id=target, of=of):
                     delete = rules.delete if of == "rule" else kb.delete
                     if delete(store, target):
                         self._changed_knowledge.add((of, target))
-        return redaction.current(store, self.config, is_pulled=self._is_pulled).text
+        return redaction.load(store, self.config, is_pulled=self._is_pulled).text
 
     def _defer(self, change: Change, needs: str) -> None:
         """Defer a change until the row with the id `needs` arrives."""
@@ -187,7 +186,7 @@ class Receiver:
         because it is local-only. An imported change gets a placeholder project instead.
         """
         store = self._store
-        project = change.project and merged_projects.survivor(store, change.project)
+        project = change.project and merged_projects.survivor_id(store, change.project)
         if project and not store.value("SELECT 1 FROM projects WHERE id = ?", project):
             if self._is_pulled:
                 self._defer(change, project)
@@ -200,10 +199,10 @@ class Receiver:
             if store.value(
                 f"SELECT 1 FROM projects WHERE local_only AND {where}", project, change.id
             ):
-                outbox.decline(store, change.id)
+                outbox.record_declined(store, change.id)
                 self._arrived.add(change.id)  # so that what waits for it is declined too
                 return None
-            outbox.accept(store, change.id)
+            outbox.pull_declined_again(store, change.id)
         return replace(change, project=project)
 
     def _accepts_data_of(self, target: str) -> bool:
@@ -226,14 +225,14 @@ class Receiver:
         """Merge a remote session into its stored row, unless it was forgotten or has expired."""
         store = self._store
         if change.relation == "subagent" and erasure.is_erased(store, change.parent or ""):
-            erasure.forget_sessions(store, [change.id], is_relayed=True)
-        stored = sessions.own(store, change.id)
+            erasure.erase_sessions(store, [change.id], is_relayed=True)
+        stored = sessions.get_own(store, change.id)
         if sessions.is_forgotten(store, stored or change):
             return
         if not (remote := self._resolve_project(change, "sessions")):
             return
-        if (result := merge.merged(stored, remote)) != stored:
-            sessions.put(store, result)
+        if (result := merge.merge_changes(stored, remote)) != stored:
+            sessions.upsert(store, result)
             purge_if_text_removed(store, stored, result)
         if not stored:
             store.run("UPDATE sessions SET is_pulled = ? WHERE id = ?", self._is_pulled, result.id)
@@ -246,14 +245,16 @@ class Receiver:
         store = self._store
         if not self._accepts_data_of(session):
             return
-        retired = sessions.retired_until(store, session)
+        retired = sessions.expired_until(store, session)
         received = [message for message in received if message.at > retired]
-        pk = store.value(f"SELECT pk FROM sessions WHERE id = ? AND {sessions.OWN}", session)
+        pk = store.value(f"SELECT pk FROM sessions WHERE id = ? AND {sessions.IS_OWN}", session)
         if pk is None:
             for message in received:
                 self._defer(message, session)
             return
-        count, has_erased = messages.take(store, pk, received, prefer_queued=self._is_pulled)
+        count, has_erased = messages.apply_remote(
+            store, pk, received, prefer_queued=self._is_pulled
+        )
         if has_erased:
             erasure.schedule_purge(store)
         if count:
@@ -266,7 +267,7 @@ class Receiver:
         """
         if erasure.is_erased(self._store, change.id, "rule"):
             return
-        left = merge.without_sessions(change, lambda s: erasure.is_erased(self._store, s))
+        left = merge.drop_forgotten_evidence(change, lambda s: erasure.is_erased(self._store, s))
         if not (left or rules.get(self._store, change.id)):  # it must not even be deferred
             return
         remote = self._resolve_project(left or change, "rules")
@@ -286,21 +287,25 @@ class Receiver:
             if not (remote := self._resolve_project(change, "entries")):
                 continue
             before = store.rows("SELECT project FROM entries WHERE id = ?", remote.id)
-            if not (before or remote.id in by_entry or deferred.has(store, "version", remote.id)):
+            if not (
+                before
+                or remote.id in by_entry
+                or deferred.is_waiting_for(store, "version", remote.id)
+            ):
                 self._defer(remote, remote.id)
             elif upsert_entry(store, remote):
                 self._projects_with_new_paths |= {remote.project, *(row[0] for row in before)}
                 self._changed_knowledge.add(("entry", remote.id))
                 self._arrived.add(remote.id)
         while self._projects_with_new_paths:
-            kb.settle_paths(store, self._projects_with_new_paths.pop())
+            kb.assign_unique_paths(store, self._projects_with_new_paths.pop())
         for entry, received in by_entry.items():
             if not self._accepts_data_of(entry):
                 continue
             if not store.value("SELECT 1 FROM entries WHERE id = ?", entry):
                 for version in received:
                     self._defer(version, entry)
-                self._ready_entries += deferred.release(store, [entry], "entry")
+                self._ready_entries += deferred.pop_ready(store, [entry], "entry")
             elif upsert_versions(store, entry, received):
                 self._changed_knowledge.add(("entry", entry))
 

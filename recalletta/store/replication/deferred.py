@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from recalletta import __version__, merge
-from recalletta.model import Change, Json, Message, Rule, Session, Version, kind_of
+from recalletta.model import Change, Json, Message, Rule, Session, Version, kind_of_change
 from recalletta.store import meta
 from recalletta.store.database import Store, as_json, placeholders
 
@@ -27,10 +27,10 @@ def add(store: Store, change: Change, needs: str, *, is_pulled: bool) -> None:
     """Defer a change until the id `needs` arrives, merged with any form of it that is already
     deferred.
     """
-    kind = kind_of(change)
+    kind = kind_of_change(change)
     same = "SELECT body, is_pulled FROM kept WHERE kind = ? AND id = ? AND needs != ''"
     for body, was_pulled in store.rows(same, kind, change.id):
-        change = merge.merged(_decode(body), change)
+        change = merge.merge_changes(_decode(body), change)
         is_pulled = is_pulled and was_pulled
     store.run(_PUT, kind, change.id, needs, is_pulled, as_json(change))
 
@@ -47,19 +47,19 @@ def add_unknown(store: Store, item: Json) -> None:
         store.run(_PUT, f"?{item.get('kind')}", str(item.get("id")), "", True, body)
 
 
-def has(store: Store, kind: str, needs: str) -> bool:
+def is_waiting_for(store: Store, kind: str, needs: str) -> bool:
     """Return whether a deferred change of this kind waits for the id `needs`."""
     return bool(store.value("SELECT 1 FROM kept WHERE needs = ? AND kind = ?", needs, kind))
 
 
-def release(store: Store, arrived: Iterable[str], kind: str = "%") -> list[tuple[Change, bool]]:
+def pop_ready(store: Store, arrived: Iterable[str], kind: str = "%") -> list[tuple[Change, bool]]:
     """Remove and return the changes that waited for these ids, each with whether it was pulled."""
     delete = "DELETE FROM kept WHERE needs = ? AND kind LIKE ? RETURNING pk, body, is_pulled"
     rows = sorted(row for need in arrived for row in store.rows(delete, need, kind))
     return [(_decode(body), bool(is_pulled)) for _, body, is_pulled in rows]
 
 
-def has_unknown_due(store: Store) -> bool:
+def has_untried_unknown(store: Store) -> bool:
     """Return whether an earlier release deferred unknown changes that this release has not tried
     yet.
     """
@@ -67,7 +67,7 @@ def has_unknown_due(store: Store) -> bool:
     return is_upgraded and bool(store.value("SELECT 1 FROM kept WHERE needs = ''"))
 
 
-def release_unknown(store: Store) -> list[Json]:
+def pop_unknown(store: Store) -> list[Json]:
     """Remove and return the changes that an earlier release could not read. Each release gets them
     only once.
     """
@@ -111,24 +111,24 @@ def _strip_erased(change: Change, target: str) -> Change | None:
         case Message(session=owner) | Version(entry=owner) if owner == target:
             return None
         case Rule():
-            return merge.without_sessions(change, lambda session: session == target)
+            return merge.drop_forgotten_evidence(change, lambda session: session == target)
     return change
 
 
-def redacted_unknown(item: Json, redact: merge.Redact) -> Json:
+def redact_unknown(item: Json, redact: merge.Redact) -> Json:
     """Return an unknown change with every string redacted, except its kind and id."""
     names = {name: item[name] for name in ("kind", "id") if name in item}
-    return {**merge.redacted_json(item, redact), **names}
+    return {**merge.redact_json(item, redact), **names}
 
 
-def redact_again(store: Store, redact: merge.Redact) -> int:
+def redact_all(store: Store, redact: merge.Redact) -> int:
     """Redact every deferred change, and return how many changed."""
     changed = 0
     for pk, needs, body in store.rows("SELECT pk, needs, body FROM kept"):
         if needs:
-            clean = as_json(merge.redacted(_decode(body), redact))
+            clean = as_json(merge.redact_change(_decode(body), redact))
         else:
-            clean = as_json(redacted_unknown(msgspec.json.decode(body), redact))
+            clean = as_json(redact_unknown(msgspec.json.decode(body), redact))
         if clean != body:
             changed += store.run("UPDATE kept SET body = ? WHERE pk = ?", clean, pk).rowcount
     return changed

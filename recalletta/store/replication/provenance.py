@@ -6,15 +6,15 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from recalletta.model import Change, Message, Rule, Version, kind_of
+from recalletta.model import Change, Message, Rule, Version, kind_of_change
 from recalletta.store.database import Store
 
-Name = tuple[str, str]  # kind and id
+ChangeKey = tuple[str, str]  # kind and id
 
 PULLED_SESSIONS = "SELECT id FROM provenance WHERE kind = 'session' AND account IS NOT NULL"
 
 
-def note_sent(store: Store, names: Iterable[Name]) -> None:
+def record_sent(store: Store, names: Iterable[ChangeKey]) -> None:
     """Record that these changes were made on this machine, unless their origin is known.
 
     Call this before uploading, or the feed might return them first and they would count as pulled.
@@ -25,7 +25,7 @@ def note_sent(store: Store, names: Iterable[Name]) -> None:
         )
 
 
-def note_pulled(store: Store, names: Iterable[Name], account: str) -> None:
+def record_pulled(store: Store, names: Iterable[ChangeKey], account: str) -> None:
     """Record that these changes were pulled from an account, unless they were made on this machine."""
     store.db.executemany(
         """INSERT INTO provenance (kind, id, account) VALUES (?, ?, ?)
@@ -34,12 +34,12 @@ def note_pulled(store: Store, names: Iterable[Name], account: str) -> None:
     )
 
 
-def _without_messages(names: Iterable[Name]) -> Iterable[Name]:
+def _without_messages(names: Iterable[ChangeKey]) -> Iterable[ChangeKey]:
     """Return the keys that are not those of messages. A message has its session's provenance."""
     return (name for name in names if name[0] != "message")
 
 
-def foreign(store: Store, account: str) -> set[Name]:
+def foreign_changes(store: Store, account: str) -> set[ChangeKey]:
     """Return the kind and id of each change that was pulled from an account other than this one.
 
     A project that has a folder here counts as this machine's, and so does the deletion of data that
@@ -63,11 +63,11 @@ def foreign_choices(store: Store, account: str) -> list[str]:
     return store.column(query, account)
 
 
-def without(change: Change, foreign_keys: set[Name]) -> Change | None:
+def strip_foreign(change: Change, foreign_keys: set[ChangeKey]) -> Change | None:
     """Return a change without its quotes of foreign sessions, or None if it, its session or its
     entry is foreign.
     """
-    if (kind_of(change), change.id) in foreign_keys:
+    if (kind_of_change(change), change.id) in foreign_keys:
         return None
     match change:
         case Message() if ("session", change.session) in foreign_keys:
@@ -82,7 +82,7 @@ def without(change: Change, foreign_keys: set[Name]) -> Change | None:
     return change
 
 
-def hand_over(store: Store, account: str) -> None:
+def reassign_all(store: Store, account: str) -> None:
     """Mark everything that was pulled from other accounts as this account's, so that it may be
     uploaded there.
     """

@@ -19,12 +19,12 @@ from recalletta.model import (
 from recalletta.store import merged_projects, messages, outbox, projects, redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.privacy import account_choices
-from recalletta.store.privacy.upload_filter import Gate, Verdict
+from recalletta.store.privacy.upload_filter import UploadFilter, Verdict
 
 MAIL_COLUMNS = Mail.__struct_fields__
 
 
-def read(store: Store, kind: str, ref: int) -> Change | None:
+def read_queued(store: Store, kind: str, ref: int) -> Change | None:
     """Return the present form of the row that an outbox item refers to, or None if the row is gone.
 
     A rule comes without its quotes of sessions that may not be uploaded.
@@ -32,20 +32,20 @@ def read(store: Store, kind: str, ref: int) -> Change | None:
     found: Sequence[Change]
     match kind:
         case "message":
-            return messages.by_key(store, ref)
+            return messages.get_by_primary_key(store, ref)
         case "session":
             found = sessions.select(store, "pk = ?", ref)
         case "project" | "merge":
             project = store.value(f"SELECT id FROM {kind}s WHERE pk = ?", ref)
-            return projects.travelling(store, project) if project else None
+            return projects.get_as_change(store, project) if project else None
         case "rule":
-            upload_filter = outbox.gate(store)
+            upload_filter = outbox.make_upload_filter(store)
             found = [
                 _strip_private_quotes(rule, upload_filter)
                 for rule in select_rules(store, "pk = ?", ref)
             ]
         case "scrub":
-            found = redaction.scrubs(store, "pk = ?", ref)
+            found = redaction.select_scrubs(store, "pk = ?", ref)
         case "choice":
             found = account_choices.select(store, "pk = ?", ref)
         case "tombstone":
@@ -63,7 +63,7 @@ def _select_tombstones(store: Store, condition: str = "TRUE", *values: object) -
     return [Tombstone(id=session) for session in ids]
 
 
-def dump(
+def export_changes(
     store: Store, chosen_sessions: list[Session], *, is_whole: bool, project: str | None
 ) -> Iterator[Change]:
     """Yield the changes that recreate these sessions and their projects.
@@ -74,20 +74,20 @@ def dump(
     everything = is_whole and project is None
     if everything:
         yield from _select_tombstones(store)
-        yield from redaction.scrubs(store)
+        yield from redaction.select_scrubs(store)
         yield from _select_erased(store, "rule")
         yield from _select_erased(store, "entry")
     used = {session.project for session in chosen_sessions} | {project}
     for known in dict.fromkeys(
         p.id for p in (*projects.select(store), *merged_projects.select(store))
     ):
-        is_wanted = everything or merged_projects.survivor(store, known) in used
-        is_wanted &= not projects.is_borrowed(store, known)
-        if is_wanted and (change := projects.travelling(store, known)):
+        is_wanted = everything or merged_projects.survivor_id(store, known) in used
+        is_wanted &= not projects.is_share_only(store, known)
+        if is_wanted and (change := projects.get_as_change(store, known)):
             yield change
     for session in chosen_sessions:
         yield session
-        yield from messages.in_order(store, session.id, retracted_too=True)
+        yield from messages.iter_in_order(store, session.id, retracted_too=True)
     if is_whole:
         yield from _export_knowledge(store, project, {session.id for session in chosen_sessions})
 
@@ -98,7 +98,7 @@ def select_rules(store: Store, condition: str, *values: object) -> list[Rule]:
     return [
         Rule(
             **asdict(row),
-            evidence=[Quote(*evidence) for evidence in rules.evidence(store, row.id)],
+            evidence=[Quote(*evidence) for evidence in rules.list_evidence(store, row.id)],
             evidence_revision=store.value(
                 "SELECT evidence_revision FROM rules WHERE id = ?", row.id
             ),
@@ -108,14 +108,16 @@ def select_rules(store: Store, condition: str, *values: object) -> list[Rule]:
     ]
 
 
-def _strip_private_quotes(rule: Rule, upload_filter: Gate) -> Rule:
+def _strip_private_quotes(rule: Rule, upload_filter: UploadFilter) -> Rule:
     """Return a rule without its quotes of, or its reference to, sessions that may not be uploaded."""
     quotes = [
-        quote for quote in rule.evidence if upload_filter.session(quote.session) == Verdict.GOES
+        quote
+        for quote in rule.evidence
+        if upload_filter.check_session(quote.session) == Verdict.ALLOWED
     ]
-    is_private = rule.session and upload_filter.session(rule.session) in (
-        Verdict.HELD,
-        Verdict.STAYS,
+    is_private = rule.session and upload_filter.check_session(rule.session) in (
+        Verdict.BLOCKED,
+        Verdict.NEVER,
     )
     return replace(rule, evidence=quotes, session=None if is_private else rule.session)
 

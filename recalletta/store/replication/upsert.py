@@ -16,7 +16,7 @@ from recalletta.store.replication import serialize
 
 def purge_if_text_removed(store: Store, stored: Change | None, result: Change) -> None:
     """Schedule a purge if a row's new form has lost text that its stored form had, as by redaction."""
-    if stored and merge.erases(stored, result):
+    if stored and merge.removes_text(stored, result):
         erasure.schedule_purge(store, was_indexed=False)
 
 
@@ -27,7 +27,9 @@ def upsert_rule(store: Store, remote: Rule, *, is_pulled: bool) -> bool:
     The stored rule is deleted if forgetting or retention leaves nothing of it.
     """
     stored = next(iter(serialize.select_rules(store, "id = ?", remote.id)), None)
-    result = _strip_forgotten_and_expired(store, merge.merged(stored, remote), is_new=not stored)
+    result = _strip_forgotten_and_expired(
+        store, merge.merge_changes(stored, remote), is_new=not stored
+    )
     if result is None:
         if stored:
             rules.remove(store, stored.id)
@@ -37,7 +39,7 @@ def upsert_rule(store: Store, remote: Rule, *, is_pulled: bool) -> bool:
     if result == stored:
         return False
     fields = asdict(result)
-    rules.put(store, rules.Rule(*(fields[name] for name in rules.Rule.__struct_fields__)))
+    rules.put(store, rules.RuleRow(*(fields[name] for name in rules.RuleRow.__struct_fields__)))
     store.run(
         "UPDATE rules SET evidence_revision = ?, is_pulled = is_pulled OR ? WHERE id = ?",
         result.evidence_revision,
@@ -51,7 +53,7 @@ def upsert_rule(store: Store, remote: Rule, *, is_pulled: bool) -> bool:
     for loser in result.overrides:
         store.run("INSERT INTO rule_overrides VALUES (?, ?)", result.id, loser)
     store.run("INSERT OR IGNORE INTO unsettled VALUES (?)", result.id)
-    outbox.add(store, "rule", "id = ?", result.id)
+    outbox.add_rows(store, "rule", "id = ?", result.id)
     purge_if_text_removed(store, stored, result)
     return True
 
@@ -63,15 +65,15 @@ def _strip_forgotten_and_expired(store: Store, rule: Rule, *, is_new: bool) -> R
     That is so for an unconfirmed rule that has lost all its evidence, and for a candidate that
     expired here.
     """
-    left = merge.without_sessions(rule, lambda session: erasure.is_erased(store, session))
+    left = merge.drop_forgotten_evidence(rule, lambda session: erasure.is_erased(store, session))
     if left is None:
         return None
-    quotes = [q for q in left.evidence if q.at > sessions.retired_until(store, q.session)]
+    quotes = [q for q in left.evidence if q.at > sessions.expired_until(store, q.session)]
     if is_new and left.confirmed_at is None and left.status != "rejected":
-        has_lost = left.evidence or sessions.retired_until(store, left.session or "") >= 0
+        has_lost = left.evidence or sessions.expired_until(store, left.session or "") >= 0
         if has_lost and not quotes:
             return None
-    if left.status == "candidate" and left.stated_at <= sessions.retired_until(store, left.id):
+    if left.status == "candidate" and left.stated_at <= sessions.expired_until(store, left.id):
         return None
     return replace(left, evidence=quotes)
 
@@ -82,7 +84,7 @@ def upsert_entry(store: Store, remote: Entry) -> bool:
     The caller must then assign unique paths. An entry is invisible until it has a version.
     """
     stored = next(iter(serialize.select_entries(store, "id = ?", remote.id)), None)
-    if (result := merge.merged(stored, remote)) == stored:
+    if (result := merge.merge_changes(stored, remote)) == stored:
         return False
     store.run(
         """INSERT INTO entries (id, project, wanted, placed, path, folded, head, revision)
@@ -93,7 +95,7 @@ def upsert_entry(store: Store, remote: Entry) -> bool:
         result.path,
         result.revision,
     )
-    outbox.add(store, "entry", "id = ?", result.id)
+    outbox.add_rows(store, "entry", "id = ?", result.id)
     purge_if_text_removed(store, stored, result)
     return True
 
@@ -105,7 +107,7 @@ def upsert_versions(store: Store, entry: str, received: Sequence[Version]) -> bo
     """
     by_assistant = (version.id for version in received if version.id.endswith(ASSISTANT_ID_ENDING))
     if any(not serialize.select_versions(store, "id = ?", version) for version in by_assistant):
-        with pin_proposals.unpinning_if_changed(store, entry):
+        with pin_proposals.unpin_if_changed(store, entry):
             return _add_versions(store, entry, received)
     return _add_versions(store, entry, received)
 
@@ -117,7 +119,9 @@ def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool
     changed = False
     for remote in received:
         stored = next(iter(serialize.select_versions(store, "id = ?", remote.id)), None)
-        if stored and (stored.entry != entry or merge.merged(stored, remote).text == stored.text):
+        if stored and (
+            stored.entry != entry or merge.merge_changes(stored, remote).text == stored.text
+        ):
             continue
         store.run(
             """INSERT INTO versions (id, entry, parents, author, at, text, number) VALUES
@@ -130,18 +134,18 @@ def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool
             remote.at,
             remote.text,
         )
-        outbox.add(store, "version", "id = ?", remote.id)
+        outbox.add_rows(store, "version", "id = ?", remote.id)
         purge_if_text_removed(store, stored, remote)
         changed = True
     if changed:
-        kb_versions.settle(store, entry)
+        kb_versions.renumber(store, entry)
     return changed
 
 
 def upsert_pin(store: Store, remote: Pin) -> bool:
     """Merge a remote pin into the store, and return whether it changed."""
     stored = next(iter(serialize.select_pins(store, "id = ?", remote.id)), None)
-    if (result := merge.merged(stored, remote)) == stored:
+    if (result := merge.merge_changes(stored, remote)) == stored:
         return False
     kb.put_pin(store, result.id, result.pinned, result.revision)
     return True
@@ -154,8 +158,8 @@ def upsert_mail(store: Store, remote: Mail) -> bool:
     one, because the sender's clock may be wrong.
     """
     stored = next(iter(serialize.select_mail(store, "id = ?", remote.id)), None)
-    is_too_old = remote.sent_at < times.now() - mail.KEPT_DAYS * times.DAY
-    result = merge.merged(stored, remote)
+    is_too_old = remote.sent_at < times.now() - mail.RETENTION_DAYS * times.DAY
+    result = merge.merge_changes(stored, remote)
     if result == stored or (is_too_old and remote.delivered_at and not stored):
         return False
     columns = serialize.MAIL_COLUMNS
@@ -164,6 +168,6 @@ def upsert_mail(store: Store, remote: Mail) -> bool:
         ON CONFLICT (id) DO UPDATE SET text = excluded.text, delivered_at = excluded.delivered_at""",
         *astuple(result),
     )
-    outbox.add(store, "mail", "id = ?", result.id)
+    outbox.add_rows(store, "mail", "id = ?", result.id)
     purge_if_text_removed(store, stored, result)
     return True

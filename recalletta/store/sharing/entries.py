@@ -5,16 +5,16 @@ from collections.abc import Iterable
 from recalletta.model import Entry, Version
 from recalletta.store import erasure, kb_versions
 from recalletta.store.database import Store
-from recalletta.store.sharing.shares import Held
+from recalletta.store.sharing.shares import StoredShare
 
 _ORDER_PREFIX_LENGTH = (
     12  # characters of a version's id, by which concurrent versions are put in order
 )
 
 
-def put(store: Store, share: Held, remote: Entry) -> None:
+def save(store: Store, share: StoredShare, remote: Entry) -> None:
     """Insert or update a teammate's entry. It is invisible until it has a version."""
-    entry = share.local(remote.id)
+    entry = share.local_id(remote.id)
     if store.value("SELECT 1 FROM entries WHERE id = ? AND wanted != ?", entry, remote.path):
         erasure.schedule_purge(store, was_indexed=False)  # it may have been scrubbed
     store.run(
@@ -29,7 +29,9 @@ def put(store: Store, share: Held, remote: Entry) -> None:
     )
 
 
-def add_versions(store: Store, share: Held, remote_entry: str, received: Iterable[Version]) -> None:
+def add_versions(
+    store: Store, share: StoredShare, remote_entry: str, received: Iterable[Version]
+) -> None:
     """Store the versions of a teammate's entry, if the entry is stored, and choose its current
     version.
     """
@@ -40,10 +42,10 @@ def add_versions(store: Store, share: Held, remote_entry: str, received: Iterabl
         """
         return (
             version[:_ORDER_PREFIX_LENGTH]
-            + share.local(remote_entry, version)[_ORDER_PREFIX_LENGTH:]
+            + share.local_id(remote_entry, version)[_ORDER_PREFIX_LENGTH:]
         )
 
-    entry = share.local(remote_entry)
+    entry = share.local_id(remote_entry)
     if not store.value("SELECT 1 FROM entries WHERE id = ?", entry):
         return
     for remote in received:
@@ -62,4 +64,4 @@ def add_versions(store: Store, share: Held, remote_entry: str, received: Iterabl
             remote.at,
             remote.text,
         )
-    kb_versions.settle(store, entry)
+    kb_versions.renumber(store, entry)

@@ -19,7 +19,7 @@ from recalletta.protocol import Share
 from recalletta.store import erasure, messages, pin_proposals, redaction, sessions
 from recalletta.store.database import Store
 from recalletta.store.sharing import entries, rules, shares
-from recalletta.store.sharing.shares import Held
+from recalletta.store.sharing.shares import StoredShare
 from recalletta.text import one_line
 
 _ShareableChange = Project | Session | Message | Rule | Entry | Version
@@ -27,13 +27,13 @@ _MAX_NAME_LENGTH = 200
 
 # Whether an id already means another session here, or would block a session that has it.
 _IS_ID_IN_USE = f"""SELECT EXISTS (SELECT 1 FROM sessions WHERE id = ?1)
-    OR EXISTS (SELECT 1 FROM sessions WHERE parent = ?1 AND {sessions.OWN})
+    OR EXISTS (SELECT 1 FROM sessions WHERE parent = ?1 AND {sessions.IS_OWN})
     OR EXISTS (SELECT 1 FROM tombstones WHERE id = ?1)
     OR EXISTS (SELECT 1 FROM pins WHERE id = ?1)
     OR EXISTS (SELECT 1 FROM retired WHERE id IN (?1, ?2))"""
 
 
-class Intake:
+class ShareReceiver:
     """Applies the changes of one share, and ignores the kinds that a share cannot hold."""
 
     def __init__(self, store: Store, config: Config, share: Share) -> None:
@@ -49,18 +49,18 @@ class Intake:
         store = self._store
         share = self._share
         with store.transaction():
-            redact = redaction.current(store, self._config).text
+            redact = redaction.load(store, self._config).text
             for (kind, group_id), group in groupby(_parse_shareable(changes), _group_key):
                 sent: list[Any] = [*group]
-                redacted = [merge.redacted(change, redact) for change in sent]
+                redacted = [merge.redact_change(change, redact) for change in sent]
                 if kind is Project and group_id == share.project:
-                    shares.place(store, share, redacted[-1])
-                elif (stored_share := shares.get(store, share.id)) and shares.is_taking(
+                    shares.save_share(store, share, redacted[-1])
+                elif (stored_share := shares.get(store, share.id)) and shares.accepts_changes(
                     store, stored_share
                 ):
                     self._apply_group(stored_share, redacted, sent[-1])
 
-    def _apply_group(self, share: Held, group: list[Any], sent: _ShareableChange) -> None:
+    def _apply_group(self, share: StoredShare, group: list[Any], sent: _ShareableChange) -> None:
         """Store a group of redacted changes: forms of one change, a session's messages, or an
         entry's versions.
 
@@ -70,33 +70,35 @@ class Intake:
             case Session() if self._share.scope == "sessions":
                 self._apply_session(share, group[-1])
             case Message():
-                self._apply_messages(share.local(sent.session), group)
+                self._apply_messages(share.local_id(sent.session), group)
             case Rule(status="active", author=None, project=str()):
                 # The user decides on one wording. Its id comes from the text before local
                 # redaction, which is the same on all the user's machines.
-                origin = share.local(sent.id)
-                rule = share.local(sent.id, sent.text)
-                rules.put(self._store, share.id, origin, rule, group[-1].text, sent.stated_at)
+                origin = share.local_id(sent.id)
+                rule = share.local_id(sent.id, sent.text)
+                rules.save_offer(
+                    self._store, share.id, origin, rule, group[-1].text, sent.stated_at
+                )
             case Entry(project=str()):
-                with pin_proposals.unpinning_if_changed(self._store, share.local(sent.id)):
-                    entries.put(self._store, share, group[-1])
+                with pin_proposals.unpin_if_changed(self._store, share.local_id(sent.id)):
+                    entries.save(self._store, share, group[-1])
             case Version():
-                with pin_proposals.unpinning_if_changed(self._store, share.local(sent.entry)):
+                with pin_proposals.unpin_if_changed(self._store, share.local_id(sent.entry)):
                     entries.add_versions(self._store, share, sent.entry, group)
 
-    def _apply_session(self, share: Held, remote: Session) -> None:
+    def _apply_session(self, share: StoredShare, remote: Session) -> None:
         """Store a teammate's session, under its own id if that is genuine and unused here, else
         under its spare id.
         """
         store = self._store
-        spare = share.local(remote.id)
-        parent = remote.parent and share.local(remote.parent)
+        spare = share.local_id(remote.id)
+        parent = remote.parent and share.local_id(remote.parent)
         if sessions.is_forgotten(store, replace(remote, id=spare, parent=parent)):
             return
         stored = self._get_by_spare_id(spare)
         is_genuine = remote.id == stable_id(remote.agent, remote.session_id)
         is_free = is_genuine and not store.value(_IS_ID_IN_USE, remote.id, spare)
-        local = sessions.Shared(**asdict(_flatten_fields(remote)), teammate=share.owner)
+        local = sessions.SharedSession(**asdict(_flatten_fields(remote)), teammate=share.owner)
         if stored:
             local.id = stored.id
         elif not is_free:
@@ -104,10 +106,10 @@ class Intake:
         local.project = share.project
         stored_parent = self._get_by_spare_id(parent) if parent else None
         local.parent = stored_parent.id if stored_parent else parent
-        local.title = local.title or messages.title(store, local.id)  # a fork may have none
-        if stored and merge.erases(stored, local):
+        local.title = local.title or messages.derive_title(store, local.id)  # a fork may have none
+        if stored and merge.removes_text(stored, local):
             erasure.schedule_purge(store)
-        pk = sessions.put(store, local)
+        pk = sessions.upsert(store, local)
         update = "UPDATE sessions SET share = ?, owner = ?, spare = ? WHERE pk = ?"
         store.run(update, share.id, share.owner, spare, pk)
         if stored and _quoted_fields(stored) != _quoted_fields(local):
@@ -136,7 +138,7 @@ class Intake:
         received = []
         if not (session := self._get_by_spare_id(spare)):
             return
-        retired = sessions.retired_until(store, spare)
+        retired = sessions.expired_until(store, spare)
         for message in (message for message in remote if message.at > retired):
             old = messages.get(store, session.id, message.id)
             if old and _removes_text(old, message):
@@ -144,13 +146,14 @@ class Intake:
             tool = message.tool and one_line(message.tool, _MAX_NAME_LENGTH)
             revision = old.revision if old else (0, 0, 0)
             received.append(replace(message, session=session.id, tool=tool, revision=revision))
-        pk = sessions.key(store, session.id) or 0
-        changed, _ = messages.take(store, pk, received, prefer_queued=False)
+        pk = sessions.primary_key(store, session.id) or 0
+        changed, _ = messages.apply_remote(store, pk, received, prefer_queued=False)
         if changed:
             self.sessions.add(session.id)
             self._unpin_changed(session, spare)
-            sessions.put(
-                store, replace(session, title=session.title or messages.title(store, session.id))
+            sessions.upsert(
+                store,
+                replace(session, title=session.title or messages.derive_title(store, session.id)),
             )
 
 

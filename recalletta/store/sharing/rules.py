@@ -4,19 +4,19 @@ the user decides.
 
 from recalletta.store import erasure
 from recalletta.store.database import Store
-from recalletta.store.rules import Rule
+from recalletta.store.rules import RuleRow
 
 _SOURCE = "teammate"
 
 
-def put(store: Store, share: str, origin: str, rule: str, text: str, at: int) -> None:
+def save_offer(store: Store, share: str, origin: str, rule: str, text: str, at: int) -> None:
     """Store a teammate's redacted rule as an offer, in place of any earlier wording of it."""
     if store.run("DELETE FROM offers WHERE origin = ? AND text != ?", origin, text).rowcount:
         erasure.schedule_purge(store, was_indexed=False)
     store.run("REPLACE INTO offers VALUES (NULL, ?, ?, ?, ?, ?)", origin, rule, share, text, at)
 
 
-def select(store: Store, condition: str = "TRUE", *values: object) -> list[Rule]:
+def select_offers(store: Store, condition: str = "TRUE", *values: object) -> list[RuleRow]:
     """Return, as candidate rules, the offers that match an SQL condition and that the user has not
     decided on, latest first.
     """
@@ -29,6 +29,8 @@ def select(store: Store, condition: str = "TRUE", *values: object) -> list[Rule]
         *values,
     )
     return [
-        Rule(rule, project, text, "candidate", _SOURCE, author=owner, created_at=at, stated_at=at)
+        RuleRow(
+            rule, project, text, "candidate", _SOURCE, author=owner, created_at=at, stated_at=at
+        )
         for rule, project, text, owner, at in rows
     ]

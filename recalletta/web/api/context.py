@@ -10,10 +10,10 @@ from recalletta import agents, files, times
 from recalletta.actions import daemon_control
 from recalletta.actions.context_preview import explain_silence, preview_session
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.model import SHORT_ID, Json
+from recalletta.model import SHORT_ID_LENGTH, Json
 from recalletta.store import injections, kb, projects, rules, sessions
-from recalletta.store.injections import Injection, Item
-from recalletta.text import inert, storable, without_ours
+from recalletta.store.injections import ContextItem, Injection
+from recalletta.text import escape_block_tags, strip_injected, to_storable
 from recalletta.web.request_context import RequestContext, abbreviate_home
 
 _LINE_PREFIXES = {
@@ -40,10 +40,10 @@ class InjectionRequest(Struct):
 
 def preview(context: RequestContext, request: PreviewRequest) -> Json:
     """Return the context that a new session would get at its start and with its first prompt."""
-    daemon_control.stand_in(context.store)
-    agent = agents.named(request.agent)
+    daemon_control.process_spool_without_daemon(context.store)
+    agent = agents.get_agent(request.agent)
     folder = _resolve_folder(context, request)
-    prompt = without_ours(storable(request.prompt)).strip()
+    prompt = strip_injected(to_storable(request.prompt)).strip()
     is_current = context.update_index()
     start, hint = preview_session(
         context.store, context.shared.index, context.config, agent, folder, prompt
@@ -61,14 +61,14 @@ def preview(context: RequestContext, request: PreviewRequest) -> Json:
 
 def list_injections(context: RequestContext) -> Json:
     """Return the recorded injections without their text, the latest first."""
-    hidden = context.build_scope(None).hidden
+    hidden = context.build_scope(None).hidden_projects
     listed = []
     for key, injection in injections.list_all(context.store).items():
-        session = sessions.own(context.store, injection.session)
+        session = sessions.get_own(context.store, injection.session)
         if not (session and session.project in hidden):
             kinds = [item.kind for item in injection.items]
             listed.append(_describe_injection(context, injection) | {"key": key, "kinds": kinds})
-    return {"given": listed, "kept": injections.KEPT}
+    return {"given": listed, "kept": injections.MAX_LOGGED}
 
 
 def get_injection(context: RequestContext, request: InjectionRequest) -> Json:
@@ -81,11 +81,11 @@ def get_injection(context: RequestContext, request: InjectionRequest) -> Json:
 
 def _describe_injection(context: RequestContext, injection: Injection) -> Json:
     """Return an injection's agent, event, time, size and session as JSON."""
-    session = sessions.own(context.store, injection.session)
+    session = sessions.get_own(context.store, injection.session)
     return {
         "agent": injection.agent,
         "event": injection.event,
-        "at": times.iso(injection.at),
+        "at": times.to_iso(injection.at),
         "characters": injection.characters,
         "session": session and context.session_json(session),
     }
@@ -94,18 +94,18 @@ def _describe_injection(context: RequestContext, injection: Injection) -> Json:
 def _resolve_folder(context: RequestContext, request: PreviewRequest) -> str:
     """Return the folder to preview: the chosen project's, or else the typed one. Raise if missing."""
     if project := context.get_project(request.project):
-        if folder := projects.folder_of(context.store, project.id):
+        if folder := projects.main_folder(context.store, project.id):
             return folder
         raise RecallettaError(
             f"{project.name} has no folder on this machine.", fix="clone it, and name that folder"
         )
-    folder = os.path.expanduser(storable(request.folder).strip() or "~")
+    folder = os.path.expanduser(to_storable(request.folder).strip() or "~")
     if not (os.path.isabs(folder) and os.path.isdir(folder)):
         raise UsageError("That is not a folder.", fix="give a whole path, or one from ~")
     return files.canonical(folder)
 
 
-def _annotate_text(context: RequestContext, text: str, items: Sequence[Item]) -> Json:
+def _annotate_text(context: RequestContext, text: str, items: Sequence[ContextItem]) -> Json:
     """Return a context's text, its items, and its runs of lines, each with its item's position."""
     described = [
         {"kind": i.kind, "id": i.id, "why": i.why, "title": _get_title(context, i)} for i in items
@@ -126,15 +126,15 @@ def _annotate_text(context: RequestContext, text: str, items: Sequence[Item]) ->
     return {"text": text, "items": described, "runs": runs}
 
 
-def _line_prefixes(item: Item, title: str | None) -> tuple[str, ...]:
+def _line_prefixes(item: ContextItem, title: str | None) -> tuple[str, ...]:
     """Return the prefixes by which an item's lines can be recognized in a context's text."""
     if item.kind in _LINE_PREFIXES:
         return _LINE_PREFIXES[item.kind]
-    by_id = f"- {item.id[:SHORT_ID]}"
-    return (by_id, inert(f"- {title}\n")) if item.kind == "rule" else (by_id,)
+    by_id = f"- {item.id[:SHORT_ID_LENGTH]}"
+    return (by_id, escape_block_tags(f"- {title}\n")) if item.kind == "rule" else (by_id,)
 
 
-def _get_title(context: RequestContext, item: Item) -> str | None:
+def _get_title(context: RequestContext, item: ContextItem) -> str | None:
     """Return an item's rule text, entry path or session title; None if it has been erased since."""
     match item.kind:
         case "rule":

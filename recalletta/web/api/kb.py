@@ -9,7 +9,7 @@ from recalletta.kb import entries, proposals
 from recalletta.model import Id, Json
 from recalletta.store import kb, pin_proposals
 from recalletta.store.database import Store
-from recalletta.store.kb import Entry
+from recalletta.store.kb import EntryRow
 from recalletta.web import markdown_ast
 from recalletta.web.request_context import RequestContext
 
@@ -69,9 +69,9 @@ def list_entries(context: RequestContext, request: EntryListRequest) -> Json:
     """Return the entries without their text, and the proposals that wait for the user."""
     scope = context.build_scope(request.project)
     names = context.project_names
-    pending = pin_proposals.listed(context.store, scope)
+    pending = pin_proposals.list_in_scope(context.store, scope)
     return {
-        "entries": [entry.json(names) for entry in kb.listed(context.store, scope)],
+        "entries": [entry.json(names) for entry in kb.list_in_scope(context.store, scope)],
         "proposals": [proposals.to_json(proposal, names) for proposal in pending],
     }
 
@@ -79,14 +79,14 @@ def list_entries(context: RequestContext, request: EntryListRequest) -> Json:
 def get_entry(context: RequestContext, request: EntryRequest) -> Json:
     """Return one version of an entry, rendered, with its history and any concurrent versions."""
     entry = _require_entry(context.store, request.entry)
-    versions = kb.versions(context.store, entry)
+    versions = kb.list_versions(context.store, entry)
     chosen = next((version for version in versions if version.id == request.version), entry.version)
     numbers = (entry.version.number, *entry.concurrent) if entry.concurrent else ()
     concurrent = [v for v in versions if v.number in numbers and v.id != chosen.id]
     return entry.json(context.project_names) | {
         "seen": entry.version.number,
         "text": chosen.text,
-        "tree": markdown_ast.markdown(chosen.text, keeps_lines=False),
+        "tree": markdown_ast.parse_markdown(chosen.text, keeps_lines=False),
         "rivals": [version.json() | {"text": version.text} for version in concurrent],
         "read": chosen.json(),
         "versions": [version.json() for version in versions],
@@ -97,7 +97,7 @@ def preview_draft(context: RequestContext, request: DraftRequest) -> Json:
     """Return unsaved Markdown rendered as a tree."""
     if len(request.text) > entries.MAX_CHARACTERS:
         raise entries.too_long_error()
-    return {"tree": markdown_ast.markdown(request.text, keeps_lines=False)}
+    return {"tree": markdown_ast.parse_markdown(request.text, keeps_lines=False)}
 
 
 def save(context: RequestContext, request: SaveRequest) -> Json:
@@ -135,7 +135,7 @@ def decide_proposal(context: RequestContext, request: ProposalRequest) -> Json:
     return {"notes": notes}
 
 
-def _require_entry(store: Store, entry_id: str) -> Entry:
+def _require_entry(store: Store, entry_id: str) -> EntryRow:
     """Return the entry with this id, or raise."""
     if entry := kb.get(store, entry_id):
         return entry

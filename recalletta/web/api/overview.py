@@ -11,7 +11,7 @@ from recalletta import __version__, agents, times
 from recalletta.actions import daemon_control, status
 from recalletta.actions.rules import list_live_rules
 from recalletta.install import manifest
-from recalletta.mail.directory import Directory
+from recalletta.mail.directory import SessionDirectory
 from recalletta.model import Json
 from recalletta.store import activity, kb, projects, sessions
 from recalletta.web.request_context import RequestContext, abbreviate_home
@@ -36,7 +36,9 @@ def get_basics(context: RequestContext) -> Json:
     return {
         "version": __version__,
         "is_set_up": bool(manifest.load().setups),
-        "is_monitoring": bool(daemon_control.watched(store) and daemon_control.pid()),
+        "is_monitoring": bool(
+            daemon_control.list_watched_agents(store) and daemon_control.get_pid()
+        ),
         "sessions": sessions.count(store, scope),
         "entries": kb.count_in(store, scope),
         "rules": statuses["active"],
@@ -52,11 +54,11 @@ def get_basics(context: RequestContext) -> Json:
 
 def count_activity(context: RequestContext, request: PeriodRequest) -> Json:
     """Return how many sessions began on each day, by agent and project."""
-    today = times.local(times.now()).date()
+    today = times.to_local(times.now()).date()
     days = [str(today - timedelta(back)) for back in reversed(range(request.days))]
     since = times.parse_span(days[0])[0]
     began = activity.list_session_starts(context.store, context.build_scope(None), since)
-    counts = Counter((times.day(at), agent, project) for at, agent, project in began)
+    counts = Counter((times.format_day(at), agent, project) for at, agent, project in began)
     return {
         "days": days,
         "counts": [
@@ -72,32 +74,32 @@ def list_live_sessions(context: RequestContext) -> Json:
 
     Hooks report which sessions run. One without hooks counts if its transcript grew lately.
     """
-    daemon_control.stand_in(context.store)
+    daemon_control.process_spool_without_daemon(context.store)
     scope = context.build_scope(None)
-    members = Directory(context.store, context.config).members
+    members = SessionDirectory(context.store, context.config).local_members
     running = [
-        member.json() | {"is_stored": bool(sessions.key(context.store, member.id))}
+        member.json() | {"is_stored": bool(sessions.primary_key(context.store, member.id))}
         for member in members
-        if member.state != "ended" and member.project.id not in scope.hidden
+        if member.state != "ended" and member.project.id not in scope.hidden_projects
     ]
-    lately = replace(scope, when=(times.now() - _ACTIVE_WINDOW, times.LATEST), own=True)
+    lately = replace(scope, when=(times.now() - _ACTIVE_WINDOW, times.MAX_TIME), own_only=True)
     known = {member.id for member in members}
     running += (
         context.session_json(session) | {"state": "active", "is_stored": True}
-        for session in sessions.newest(context.store, lately, _MAX_LISTED, "updated_at")
+        for session in sessions.list_newest(context.store, lately, _MAX_LISTED, "updated_at")
         if session.id not in known
     )
-    rest = replace(scope, without=tuple(str(each["id"]) for each in running))
-    recent = sessions.newest(context.store, rest, _MAX_LISTED, "updated_at")
+    rest = replace(scope, hidden_sessions=tuple(str(each["id"]) for each in running))
+    recent = sessions.list_newest(context.store, rest, _MAX_LISTED, "updated_at")
     return {"live": running, "recent": [*map(context.session_json, recent)]}
 
 
 def get_health(context: RequestContext) -> Json:
     """Return the report of `recalletta status`, with the hooks' state and the first problems."""
-    state = status.status(context.store)
+    state = status.build_status(context.store)
     state["store"]["path"] = abbreviate_home(state["store"]["path"])
     return state | {
         "problems": state["problems"][:_MAX_PROBLEMS],
         "more_problems": max(0, len(state["problems"]) - _MAX_PROBLEMS),
-        "hooks": status.hooks(),
+        "hooks": status.summarize_hooks(),
     }

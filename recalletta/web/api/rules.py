@@ -50,7 +50,7 @@ def list_all(context: RequestContext, request: RuleListRequest) -> Json:
         winner = rules.get(store, overrides.get(rule["id"]) or rule["superseded_by"] or "")
         rule["yields_to"] = winner and winner.text
         for evidence in rule["evidence"]:
-            evidence["is_stored"] = bool(sessions.key(store, evidence["session"]))
+            evidence["is_stored"] = bool(sessions.primary_key(store, evidence["session"]))
     return {"rules": described}
 
 

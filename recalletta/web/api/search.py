@@ -11,7 +11,7 @@ from recalletta.actions.search_as_you_type import complete_query, locate_snippet
 from recalletta.model import Json
 from recalletta.search import engine
 from recalletta.store import sessions
-from recalletta.text import storable
+from recalletta.text import to_storable
 from recalletta.web import markdown_ast
 from recalletta.web.request_context import RequestContext
 
@@ -39,20 +39,24 @@ def search(context: RequestContext, request: SearchRequest) -> Json:
     store, index = context.store, context.shared.index
     when = times.parse_span(request.when) if request.when else None
     scope = replace(context.build_scope(request.project), agent=request.agent, when=when)
-    query = storable(request.query)
+    query = to_storable(request.query)
     if not query.strip():
-        latest = sessions.newest(store, scope, request.limit, "updated_at")
+        latest = sessions.list_newest(store, scope, request.limit, "updated_at")
         listed = [context.session_json(session) | {"type": "session"} for session in latest]
         return {"hits": listed, "query": "", "total": sessions.count(store, scope)}
     is_current = context.update_index()
     query = complete_query(index, query)
     types = _SEARCHED_TYPES[request.type]
-    pattern = markdown_ast.wanted(query)
+    pattern = markdown_ast.compile_query(query)
     hits = []
     for hit in search_memory(store, context.config, index, query, scope, request.limit, types):
         described = hit_json(hit, context.project_names)
-        described["snippet"] = markdown_ast.marked([hit.snippet], pattern)
-        if pattern and isinstance(hit, engine.Hit) and (ids := locate_snippet(store, hit, pattern)):
+        described["snippet"] = markdown_ast.mark_matches([hit.snippet], pattern)
+        if (
+            pattern
+            and isinstance(hit, engine.SessionHit)
+            and (ids := locate_snippet(store, hit, pattern))
+        ):
             described["in"], described["message"] = ids
         hits.append(described)
     return {"hits": hits, "query": query, "is_behind": not is_current}

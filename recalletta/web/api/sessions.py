@@ -22,7 +22,7 @@ from recalletta.model import Id, Json, Message
 from recalletta.store import injections, messages, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.sessions import Scope
-from recalletta.text import one_line, pieces, without_escapes
+from recalletta.text import one_line, split_into_chunks, strip_terminal_escapes
 from recalletta.web import markdown_ast
 from recalletta.web.request_context import RequestContext, abbreviate_home
 
@@ -66,12 +66,12 @@ class PartRequest(Struct):
 def get_session(context: RequestContext, request: SessionRequest) -> Json:
     """Return a session's details, its table of contents and the step at which to open it."""
     store = context.store
-    session = sessions.find(store, request.session)
+    session = sessions.resolve(store, request.session)
     details = load_details(store, session, Scope())
     steps = list_steps(store, session.id)
     parent = sessions.get(store, session.parent) if session.parent else None
     injected = {} if session.owner else injections.list_of_session(store, session.id)
-    return (context.session_json(session) | details.digest.json()) | {
+    return (context.session_json(session) | details.digest.to_json()) | {
         "cwd": session.cwd and abbreviate_home(session.cwd),
         "page": PAGE_STEPS,
         "steps": len(steps),
@@ -85,7 +85,7 @@ def get_session(context: RequestContext, request: SessionRequest) -> Json:
         "above": parent and context.session_json(parent),
         "inherited": len(details.inherited),
         "given": [
-            {"key": key, "event": each.event, "at": times.iso(each.at), "items": len(each.items)}
+            {"key": key, "event": each.event, "at": times.to_iso(each.at), "items": len(each.items)}
             for key, each in reversed(injected.items())
         ],
     }
@@ -99,17 +99,17 @@ def count_steps(context: RequestContext, request: SessionRequest) -> Json:
 
 def list_commits(context: RequestContext, request: SessionRequest) -> Json:
     """Return a session's commits. This is an endpoint of its own, since git may take seconds."""
-    session = sessions.find(context.store, request.session)
-    folder = session_changes.folder(context.store, context.config, session, os.curdir)
+    session = sessions.resolve(context.store, request.session)
+    folder = session_changes.choose_resume_folder(context.store, context.config, session, os.curdir)
     commits = find_commits(context.store, context.config, session, folder)
-    return {"commits": [commit.json() for commit in commits]}
+    return {"commits": [commit.to_json() for commit in commits]}
 
 
 def get_steps(context: RequestContext, request: PageRequest) -> Json:
     """Return one page of a session's steps, with the query's words highlighted."""
     store = context.store
-    steps = list_steps(store, sessions.find(store, request.session).id)
-    pattern = markdown_ast.wanted(request.query)
+    steps = list_steps(store, sessions.resolve(store, request.session).id)
+    pattern = markdown_ast.compile_query(request.query)
     start = request.page * PAGE_STEPS
     page = steps[start : start + PAGE_STEPS]
     return {"steps": [_render_step(store, step, pattern) for step in page]}
@@ -118,15 +118,15 @@ def get_steps(context: RequestContext, request: PageRequest) -> Json:
 def search_steps(context: RequestContext, request: SessionRequest) -> Json:
     """Return the steps that best match a query. The browser can only search those it has loaded."""
     store = context.store
-    steps = list_steps(store, sessions.find(store, request.session).id)
-    return {"steps": find_best_steps(store, steps, markdown_ast.wanted(request.query))}
+    steps = list_steps(store, sessions.resolve(store, request.session).id)
+    return {"steps": find_best_steps(store, steps, markdown_ast.compile_query(request.query))}
 
 
 def get_message(context: RequestContext, request: PartRequest) -> Json:
     """Return one part of a message's text, rendered as a tree."""
     if not (message := messages.get(context.store, request.session, request.message)):
         raise RecallettaError("That message is not stored any more.")
-    return _render_part(message, request.part, markdown_ast.wanted(request.query))
+    return _render_part(message, request.part, markdown_ast.compile_query(request.query))
 
 
 def _find_opening_step(store: Store, steps: list[Step], request: SessionRequest) -> int | None:
@@ -134,9 +134,9 @@ def _find_opening_step(store: Store, steps: list[Step], request: SessionRequest)
     for position, step in enumerate(steps):
         if request.message in step.ids:
             return position
-    quotes = rules.evidence(store, request.rule)[request.quote :]
+    quotes = rules.list_evidence(store, request.rule)[request.quote :]
     query = request.query or (quotes[0].quote if quotes else "")
-    return next(iter(find_best_steps(store, steps, markdown_ast.wanted(query))), None)
+    return next(iter(find_best_steps(store, steps, markdown_ast.compile_query(query))), None)
 
 
 def _build_contents(store: Store, steps: list[Step]) -> list[Json]:
@@ -156,7 +156,7 @@ def _render_step(store: Store, step: Step, pattern: re.Pattern[str] | None) -> J
     if not (step_messages := load_messages(store, step)):
         return {"type": "gone"}
     first = step_messages[0]
-    header = {"type": first.type, "id": first.id, "at": times.iso(first.at)}
+    header = {"type": first.type, "id": first.id, "at": times.to_iso(first.at)}
     if first.type not in ("call", "output"):
         return header | _render_part(first, None, pattern)
     subject = first.text.removeprefix(first.tool or "").lstrip().partition("\n")[0]
@@ -171,20 +171,20 @@ def _render_step(store: Store, step: Step, pattern: re.Pattern[str] | None) -> J
 
 def _render_part(message: Message, number: int | None, pattern: re.Pattern[str] | None) -> Json:
     """Return a part of a message as a highlighted tree. With no number, use the best match."""
-    parts = pieces(without_escapes(message.text), PART_CHARACTERS, ("\n", " "))
+    parts = split_into_chunks(strip_terminal_escapes(message.text), PART_CHARACTERS, ("\n", " "))
     if number is None and pattern and len(parts) > 1:
         number = max(range(len(parts)), key=lambda n: len(find_matching_words(parts[n], pattern)))
     number = min(number or 0, len(parts) - 1)
     text = parts[number]
     if message.type == "call":
-        tree = [markdown_ast.code(text, _guess_language(message))]
+        tree = [markdown_ast.highlight_code(text, _guess_language(message))]
     elif message.type == "output":
-        tree = [markdown_ast.code(text, "diff" if text.startswith("diff --git") else "")]
+        tree = [markdown_ast.highlight_code(text, "diff" if text.startswith("diff --git") else "")]
     elif number:  # a later part may begin inside a code block
-        tree = [markdown_ast.code(text)]
+        tree = [markdown_ast.highlight_code(text)]
     else:
-        tree = markdown_ast.markdown(text)
-    return {"tree": markdown_ast.marked(tree, pattern), "part": number, "parts": len(parts)}
+        tree = markdown_ast.parse_markdown(text)
+    return {"tree": markdown_ast.mark_matches(tree, pattern), "part": number, "parts": len(parts)}
 
 
 def _guess_language(call: Message) -> str:

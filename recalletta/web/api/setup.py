@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from recalletta import agents
-from recalletta.actions.install import Installation, Wishes, problems
+from recalletta.actions.install import Installation, InstallOptions, problems_to_json
 from recalletta.install import plan
 from recalletta.model import Json
 from recalletta.web.request_context import RequestContext, abbreviate_home
@@ -18,22 +18,22 @@ class InstallRequest(Struct):
 def get_plan(context: RequestContext) -> Json:
     """Return the installed agents, and the files that setting them up would change."""
     common = {"known": [*agents.AGENTS], "state": context.shared.install_job.state}
-    if not plan.installed(None):
+    if not plan.find_installed_targets(None):
         return common | {"agents": [], "changes": [], "problems": []}
-    job = Installation(Wishes())
-    work = job.planned()
+    job = Installation(InstallOptions())
+    work = job.build_plan()
     return common | {
         "agents": [*dict.fromkeys(target.agent.name for target in job.targets)],
         "changes": [
-            {"action": c.action, "path": abbreviate_home(c.path)} for c in work.edits.changes()
+            {"action": c.action, "path": abbreviate_home(c.path)} for c in work.edits.list_changes()
         ],
-        "problems": problems(work),
+        "problems": problems_to_json(work),
     }
 
 
 def start_install(context: RequestContext, request: InstallRequest) -> Json:
     """Start setting up the agents in the background, and return the progress so far."""
-    context.shared.install_job.start(Installation(Wishes(trust=request.trust)))
+    context.shared.install_job.start(Installation(InstallOptions(trust=request.trust)))
     return get_progress(context)
 
 

@@ -10,7 +10,7 @@ import msgspec
 from starlette.requests import Request
 from starlette.types import Message, Receive, Scope, Send
 
-from recalletta.text import storable
+from recalletta.text import to_storable
 from recalletta_service.http import metrics, requests
 from recalletta_service.http.auth import Authenticator
 from recalletta_service.http.concurrency import ConcurrencyLimiter
@@ -44,7 +44,7 @@ class Endpoint:
         The key is checked again after a slow body or an async handler, in case it was revoked.
         """
         operation = self.operation
-        path = {name: storable(value) for name, value in request.path_params.items()}
+        path = {name: to_storable(value) for name, value in request.path_params.items()}
         worker = partial(
             self.concurrency.reserve_worker, user, f"{operation.method} {operation.path}"
         )

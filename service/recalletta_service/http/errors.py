@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Struct
 from starlette.responses import Response
 
-from recalletta.text import storable
+from recalletta.text import to_storable
 from recalletta_service.http import api_keys
 
 
@@ -41,7 +41,7 @@ class HttpError(Exception):
 
     def to_problem(self) -> Problem:
         """Return the error's type and message, with any key in the message masked."""
-        return Problem(self.type, api_keys.mask_keys(storable(str(self))))
+        return Problem(self.type, api_keys.mask_keys(to_storable(str(self))))
 
     def to_response(self) -> Response:
         """Return the HTTP response that reports this error."""

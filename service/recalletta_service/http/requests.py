@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import msgspec
 from starlette.requests import ClientDisconnect, Request
 
-from recalletta.text import storable
+from recalletta.text import to_storable
 from recalletta_service.http.errors import HttpError
 
 MAX_BODY = 16 * 2**20
@@ -74,7 +74,7 @@ def parse_body(body: bytearray, shape: type[T]) -> T:
 
 def parse_query(request: Request, shape: type[T]) -> T:
     """Parse the query string into `shape`, ignoring empty values. Raise 400 if it does not fit."""
-    present = {name: storable(value) for name, value in request.query_params.items() if value}
+    present = {name: to_storable(value) for name, value in request.query_params.items() if value}
     return _convert(present, shape, strict=False)
 
 
@@ -97,7 +97,7 @@ def _sanitize_json(value: Any, depth: int) -> Any:
     Raise ValueError for NaN or infinity, and RecursionError if it nests deeper than `depth`.
     """
     if isinstance(value, str):
-        return storable(value)
+        return to_storable(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError("a number is not finite")
     if not isinstance(value, dict | list):
@@ -106,4 +106,4 @@ def _sanitize_json(value: Any, depth: int) -> Any:
         raise RecursionError
     if isinstance(value, list):
         return [_sanitize_json(item, depth - 1) for item in value]
-    return {storable(name): _sanitize_json(item, depth - 1) for name, item in value.items()}
+    return {to_storable(name): _sanitize_json(item, depth - 1) for name, item in value.items()}

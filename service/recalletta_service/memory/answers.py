@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from recalletta.rules.nlp.patterns import compiled, either, folded, has
+from recalletta.rules.nlp.patterns import any_of, compile_cached, contains, fold
 from recalletta_service.memory import llm, terms, turns
 from recalletta_service.memory.model import Hit, HitType, RankedHit
 
@@ -12,7 +12,7 @@ _MIN_COVERAGE = 0.75  # the part of a question's term weight that an answer must
 _NO_ANSWER = "Memory holds no answer to this."
 _ABOUT_THE_USER = r"\b(?:i|(?:user|owner)(?!'s))\b"
 _SOMEBODY_ELSE = r"(?:my|our|(?:the )?(?:user|owner)'s) (?:favou?rite |new |main )?(\w+)"
-_TIME = either(r"""
+_TIME = any_of(r"""
     \d|\b(?:\w*day|\w+days|tomorrow|tonight|weeks?|weekends?|months?|years?|mornings?|evenings?|nights?|
     noon|jan|feb|march|april|may|june|july|aug|sep|oct|nov|dec|spring|summer|autumn|fall|winter|
     before|after|when|every|always|never)""")
@@ -90,15 +90,15 @@ def _can_answer(question: str, sentence: str) -> bool:
 
     "My sister lives in Oslo" says neither where the user lives, nor when the sister moved.
     """
-    question, sentence = folded(question), folded(sentence)
-    other = compiled(_SOMEBODY_ELSE).match(sentence)
+    question, sentence = fold(question), fold(sentence)
+    other = compile_cached(_SOMEBODY_ELSE).match(sentence)
     is_other = other and not {*terms.extract(other[1])} <= {*terms.extract(question)}
-    if is_other and has(_ABOUT_THE_USER, question):
+    if is_other and contains(_ABOUT_THE_USER, question):
         return False
     required = (
-        need for word, need in _ANSWER_PATTERNS.items() if has(rf"^\W*(?:{word})\b", question)
+        need for word, need in _ANSWER_PATTERNS.items() if contains(rf"^\W*(?:{word})\b", question)
     )
-    return all(has(need, sentence) for need in required)
+    return all(contains(need, sentence) for need in required)
 
 
 def _cite(ref: int, hit: Hit) -> Citation:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from recalletta.model import stable_id
 from recalletta.rules.nlp import normalize
-from recalletta.rules.nlp.patterns import compiled, either, folded, words
+from recalletta.rules.nlp.patterns import any_of, compile_cached, fold, word_set
 from recalletta.search import tokenizer
 
 _REPHRASE = {
@@ -26,9 +26,9 @@ _REPHRASE = {
     r"\s+": " ",
 }
 _DENIAL = r"\b(?:no longer|not|never|(?:have )?(?:stopped|quit|gave up)|tidak|nggak|gak|bukan)\b"
-_ARTICLES = words("a an the")
+_ARTICLES = word_set("a an the")
 _WHO = r"(?P<who>i|we|my \w+(?: \w+)?|(?!(?:he|she|it|they) )\w+) "
-_ONE_AT_A_TIME = either(r"""
+_ONE_AT_A_TIME = any_of(r"""
     favorite \w+(?: \w+)?|(?:(?:first|last|full|user) ?)?name|(?:\w+ )?(?:e-?mail|address)|
     (?:phone|mobile)(?: number)?|birthday|time ?zone|age|job(?: title)?|role|employer|manager|boss|
     (?:main|default|preferred|primary|current) \w+(?: \w+)?|editor""")
@@ -42,14 +42,14 @@ _ATTRIBUTES = {
     "age": rf"{_WHO}is (?P<value>\d+)(?: years old)?\W*$",
 }
 _OWNED = rf"(?:my|our|(\w+(?: \w+)?)'s) (?:new )?((?:\w+'s )?{_ONE_AT_A_TIME}) (?:is|changed to) "
-_SETTING = either(r"""
+_SETTING = any_of(r"""
     ((?:the|my|our) .{1,60}?) (?:is|(?:have )?moved to|runs|listens|starts|ends|expires) (.+)|
     ((?:i|we) have) (?=(?:\d+|one|two|three|four|five) \w+\W*$)(.+)""")
-_FIGURE = either(r"""
+_FIGURE = any_of(r"""
     (?<![\w-])(?:\d[\d.:,-]*(?:st|nd|rd|th|am|pm)?|one|two|three|four|five|
     (?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|
     september|october|november|december)(?!\w)""")
-_NOT_NAMES = words("""
+_NOT_NAMES = word_set("""
     a an my our this that night nights home times least most fun free myself weekends fear hope peace
     when if back later tomorrow at on in linux windows mac macos ubuntu android ios python rust vim
     neovim emacs typescript postgres rumah
@@ -68,10 +68,10 @@ class FactKeys(NamedTuple):
 
 def compute_keys(fact: str) -> FactKeys:
     """Normalize a fact's wording, and return its claim, whether it is a denial, and its topic."""
-    text = folded(fact)
+    text = fold(fact)
     for phrase, plain in _REPHRASE.items():
-        text = compiled(phrase).sub(plain, text).strip()
-    positive, denials = compiled(_DENIAL).subn(" ", text)
+        text = compile_cached(phrase).sub(plain, text).strip()
+    positive, denials = compile_cached(_DENIAL).subn(" ", text)
     claim = stable_id(*_split_into_stems(positive) or [fact])
     topic, word = (None, "") if denials else _find_topic(text, fact)
     return FactKeys(claim, denials % 2 == 1, topic and stable_id(topic), word)
@@ -79,7 +79,7 @@ def compute_keys(fact: str) -> FactKeys:
 
 def _split_into_stems(text: str) -> list[str]:
     """Return the stems of a text's words, numbers and symbols, in order and without articles."""
-    found = compiled(r"-?\w+(?:[.:/@-]\w+)*[+#]*|[^\w\s.,;:!'\"-]").findall(text)
+    found = compile_cached(r"-?\w+(?:[.:/@-]\w+)*[+#]*|[^\w\s.,;:!'\"-]").findall(text)
     return [_stem(word) for word in found if word not in _ARTICLES]
 
 
@@ -97,20 +97,20 @@ def _find_topic(text: str, fact: str) -> tuple[str | None, str]:
     normalized form of `fact`.
     """
     for word, pattern in _ATTRIBUTES.items():
-        if (found := compiled(pattern).match(text)) and _is_plausible_value(
+        if (found := compile_cached(pattern).match(text)) and _is_plausible_value(
             word, found["value"], fact
         ):
             return f"{found.groupdict().get('who', 'i')} {word}", word
-    if owned := compiled(_OWNED).match(text):
+    if owned := compile_cached(_OWNED).match(text):
         return f"{owned[1] or 'i'} {owned[2]}", ""
-    if preferred := compiled(r"i prefers? (.+)").match(text):
+    if preferred := compile_cached(r"i prefers? (.+)").match(text):
         return _name_preference_topic(preferred[1]), ""
-    if setting := compiled(_SETTING).fullmatch(text):
+    if setting := compile_cached(_SETTING).fullmatch(text):
         subject, value = filter(None, setting.groups())
-        shape, figures = compiled(_FIGURE).subn("0", value)
+        shape, figures = compile_cached(_FIGURE).subn("0", value)
         if figures:
             return " ".join(
-                _split_into_stems(compiled(r"\b(?:on|at|in)\b").sub("", f"{subject} {shape}"))
+                _split_into_stems(compile_cached(r"\b(?:on|at|in)\b").sub("", f"{subject} {shape}"))
             ), ""
     return None, ""
 
@@ -123,15 +123,15 @@ def _is_plausible_value(attribute: str, value: str, fact: str) -> bool:
     """
     if attribute not in ("live", "work", "name"):
         return True
-    first = compiled(r"(?:the )?(\w*)").findall(value)[0]
-    is_name = any(word[0].isupper() and folded(word) == first for word in _split_words(fact))
+    first = compile_cached(r"(?:the )?(\w*)").findall(value)[0]
+    is_name = any(word[0].isupper() and fold(word) == first for word in _split_words(fact))
     is_lower = fact[1:].islower()  # as people type on a phone
     return first not in _NOT_NAMES and (is_name or (is_lower and not value.startswith("the ")))
 
 
 def _split_words(text: str) -> list[str]:
     """Return the words of a text, in their original case."""
-    return compiled(r"\w+").findall(text)
+    return compile_cached(r"\w+").findall(text)
 
 
 def _name_preference_topic(preferred: str) -> str:
@@ -139,6 +139,8 @@ def _name_preference_topic(preferred: str) -> str:
 
     "Tea over coffee" and "coffee to tea" have one topic, and so do "tabs" and "spaces".
     """
-    stems = normalize.stems(compiled(r"\b(?:over|instead of|rather than)\b").sub("", preferred))
-    rivals = normalize.families() | _RIVALS
+    stems = normalize.to_stems(
+        compile_cached(r"\b(?:over|instead of|rather than)\b").sub("", preferred)
+    )
+    rivals = normalize.get_rival_groups() | _RIVALS
     return "prefers " + " ".join(sorted({str(rivals.get(stem, stem)) for stem in stems}))

@@ -7,7 +7,7 @@ from msgspec import Meta, Struct
 
 from recalletta import times
 from recalletta.model import stable_id
-from recalletta.text import printable, without_whole_blocks
+from recalletta.text import strip_multiline_blocks, to_printable
 from recalletta_service.http.errors import HttpError
 from recalletta_service.memory import chunks, extraction, facts, kb_entries, llm, turns
 from recalletta_service.memory.model import ContainerRequest, Fact
@@ -81,8 +81,8 @@ def save_document(
         container = get_or_create_container(records, request.container)
         if source and (first := documents.find(container, "source", source)):
             return Saved(first.id, container.name, first.status, first.source_id, True)
-        content = without_whole_blocks(redact(content).replace("\r\n", "\n"))
-        content = redact(printable(content).lstrip("\ufeff"))
+        content = strip_multiline_blocks(redact(content).replace("\r\n", "\n"))
+        content = redact(to_printable(content).lstrip("\ufeff"))
         document = DocumentRow(
             id=f"doc_{secrets.token_hex(12)}",
             source=source,
@@ -161,7 +161,7 @@ def _validate_content(request: SaveRequest) -> str:
     content = request.content or turns.format_conversation(
         (m.role, m.content) for m in messages or []
     )
-    if not printable(content).strip():
+    if not to_printable(content).strip():
         raise _invalid_request("There is nothing to save: send some text as `content`.")
     if len(content) > MAX_CONTENT_LENGTH:
         raise _invalid_request(f"A document holds at most {MAX_CONTENT_LENGTH:,} characters.")

@@ -2,9 +2,9 @@
 
 import re
 
-from recalletta.rules.nlp.extract import rules_in
-from recalletta.rules.nlp.patterns import compiled, either, has, starts
-from recalletta.rules.nlp.strip_pasted import GAP, own_words
+from recalletta.rules.nlp.extract import extract_rules
+from recalletta.rules.nlp.patterns import any_of, compile_cached, contains, starts_with
+from recalletta.rules.nlp.strip_pasted import GAP, extract_own_words
 from recalletta.text import one_line
 from recalletta_service.memory import turns
 from recalletta_service.memory.model import MAX_FACT_LENGTH, Fact
@@ -13,14 +13,14 @@ from recalletta_service.storage.memories import Kind
 MAX_NOTE_LENGTH = 2000  # characters; in a text up to this long, every statement is a fact
 MAX_FACTS = 1000  # of one document
 
-_OPENING = either(r"""
+_OPENING = any_of(r"""
     (?:(?:hi|hello|hey|halo|hai|good (?:morning|afternoon|evening))(?: \w+)?[,!.]|
     (?:thanks|thank you|ok|okay|oke|oh|well|yes|yeah|no|sure|great|sorry|note|update|correction)[,!.:]|
     (?:hi|hello|hey|btw|by the way|just so you know|fyi|also|actually|anyway|and|but|so|oh iya)\b[,:]?) """)
-_REMEMBER = either(r"""
+_REMEMBER = any_of(r"""
     (?:(?:can|could|will) you )?(?:please |tolong )?(?:remember|keep in mind|note|don'?t forget|
     ingat|inget|catat)(?: that| this:| ya,?| bahwa|[,:]|(?= (?:i|my|we|our|the|aku|saya)\b)) """)
-_QUESTION = either(r"""
+_QUESTION = any_of(r"""
     (?:what|who|why|how|which|apa|apakah|siapa|kapan|di ?mana|gimana|bagaimana|kenapa|berapa)\b|
     (?:when |where )?(?:is|are|am|was|were|do|does|did|can|could|would|should|will|have|has)
     \ (?:i|you|we|my|our|the|there|it|this|that)\b""")
@@ -28,11 +28,11 @@ _QUESTION = either(r"""
 _THEN_ASKS = (
     r"(?:, (?:so )?| so )(?:what|how|which|any|(?:can|could|would|do) you|(?:can|should) i)\b"
 )
-_SMALL_TALK = either(r"""
+_SMALL_TALK = any_of(r"""
     (?:(?:hi|hello|hey|halo|hai|thanks|thank you|thx|ok|okay|oke|yes|no|sure|great|cool|bye|there|
     good (?:morning|afternoon|evening|night)|makasih|terima kasih|so much|a lot)\b\W*)+$|\W*$""")
 # In the first person, but about the conversation rather than the speaker.
-_ABOUT_THE_CONVERSATION = either(r"""
+_ABOUT_THE_CONVERSATION = any_of(r"""
     i(?:'d| would)? (?:just )?(?:want|need|like) (?:you|to (?:know|ask|see|check)|(?:some |your )?help)\b|
     i think (?:so|not|you|that'?s|it)\b|
     i (?:see|agree|guess|wonder|mean|meant|said|asked|hope|understand|know|appreciate|forgot)\b|
@@ -43,21 +43,21 @@ _ABOUT_THE_CONVERSATION = either(r"""
     my (?:bad|mistake|question|pleasure)\b|
     (?:i|we)(?:'?\w+)? (?:\w+ ){1,2}(?:it|that|this|them|you)\W*$|
     (?:aku|saya|gue) (?:mau (?:tanya|nanya|tahu)|(?:tidak|nggak|gak|ga) (?:tahu|tau|ngerti))\b""")
-_WHEN = either(r"""
+_WHEN = any_of(r"""
     (?:these days|nowadays|lately|recently|currently|right now|now|today|tomorrow|yesterday|tonight|
     usually|personally|sekarang|besok|kemarin|hari ini|(?:this|next|last|every) \w+|
     (?:at|on|in|for|since|as|after) [^,]{1,40},|at (?:work|home)|when i (?:\w+ ){0,3}\w+),? """)
-_PERSONAL = either(rf"""
+_PERSONAL = any_of(rf"""
     {_WHEN}?(?:(?:i|im|my|we|our|(?:the )?(?:user|owner)|call me|aku|saya|gue|gw|kami)\b|
     (?:moved to|prefers|likes|loves|lives in|works (?:at|for|as)|allergic to|favou?rite \w+:) |
     (?!tolong|ingetin|ingatkan|kasih|bantu|coba|cari|kirim)(?:\w+ ){{1,2}}(?:saya|aku|gue|kami) \w|
     (?!buku|suku|laku|baku|kaku)\w{{3,}}ku \w|
     (?!(?:this|that|it|here|there|these|below)\b)[\w.]+(?: \w+)? (?:is|are) (?:my|our) )""")
 # A statement that gives a name or a number: "The staging database is Postgres 15."
-_DEFINITE = either(r"""
+_DEFINITE = any_of(r"""
     the (?:[\w'-]+ ){1,4}(?:is|are|uses|runs|lives|starts|ends|expires|moved) .*
     (?-i:\b[A-Z]|\d)""")
-_TEMPORARY = either(r"""
+_TEMPORARY = any_of(r"""
     \b(?:today|tomorrow|yesterday|tonight|currently|right now|at the moment|lately|recently|these days|
     (?:this|next|last) (?:week\w*|month|year|quarter|morning|spring|summer|autumn|fall|winter|\w+day)|
     deadline|due|(?<!every )(?:mon|tues|wednes|thurs|fri|satur|sun)day|will|plan(?:s|ning)? to|
@@ -91,18 +91,18 @@ def extract_facts(text: str, title: str | None, *, is_explicit: bool) -> list[Fa
 
 def classify_fact(fact: str) -> Kind:
     """Return "dynamic" if a fact sounds temporary, such as a plan or a mood, and else "static"."""
-    return "dynamic" if has(_TEMPORARY, fact.replace("’", "'")) else "static"
+    return "dynamic" if contains(_TEMPORARY, fact.replace("’", "'")) else "static"
 
 
 def _extract_statement(sentence: str) -> str | None:
     """Return a sentence without its greeting or "remember that", or None for a question or small talk."""
-    sentence = compiled(rf"^{_OPENING}+").sub("", sentence)
-    if reminder := compiled(_REMEMBER).match(sentence):
+    sentence = compile_cached(rf"^{_OPENING}+").sub("", sentence)
+    if reminder := compile_cached(_REMEMBER).match(sentence):
         sentence = sentence[reminder.end() :].rstrip("?")
-    if turns.is_question(sentence) and starts(_PERSONAL, sentence):
-        sentence = compiled(_THEN_ASKS).split(sentence)[0]
-    is_question = turns.is_question(sentence) or starts(_QUESTION, sentence)
-    if is_question or starts(_SMALL_TALK, sentence) or sentence.endswith(":"):
+    if turns.is_question(sentence) and starts_with(_PERSONAL, sentence):
+        sentence = compile_cached(_THEN_ASKS).split(sentence)[0]
+    is_question = turns.is_question(sentence) or starts_with(_QUESTION, sentence)
+    if is_question or starts_with(_SMALL_TALK, sentence) or sentence.endswith(":"):
         return None
     return sentence
 
@@ -113,7 +113,7 @@ def _find_personal_facts(passage: str) -> list[str]:
     Those are statements about the speaker or a named thing, requests to remember, and rules.
     """
     found = []
-    for sentence in turns.split_sentences(own_words(passage)):
+    for sentence in turns.split_sentences(extract_own_words(passage)):
         if (
             GAP in sentence
             or len(sentence) > MAX_FACT_LENGTH
@@ -121,11 +121,16 @@ def _find_personal_facts(passage: str) -> list[str]:
         ):
             continue
         plain = statement.replace("’", "'")
-        is_personal = starts(_PERSONAL, plain) and not starts(_ABOUT_THE_CONVERSATION, plain)
+        is_personal = starts_with(_PERSONAL, plain) and not starts_with(
+            _ABOUT_THE_CONVERSATION, plain
+        )
         if (
-            starts(rf"{_OPENING}*{_REMEMBER}", sentence)
-            or ((is_personal or starts(_DEFINITE, plain)) and len(re.findall(r"\w+", plain)) > 2)
-            or rules_in(statement)
+            starts_with(rf"{_OPENING}*{_REMEMBER}", sentence)
+            or (
+                (is_personal or starts_with(_DEFINITE, plain))
+                and len(re.findall(r"\w+", plain)) > 2
+            )
+            or extract_rules(statement)
         ):
             found.append(statement)
     return found

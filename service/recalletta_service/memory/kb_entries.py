@@ -137,7 +137,7 @@ def _build_entry_changes(
     version = Version(
         id=secrets.token_hex(12) + ASSISTANT_ID_ENDING,
         entry=id,
-        parents=kb_versions.heads({v.id: v.parents for v in earlier}),
+        parents=kb_versions.find_heads({v.id: v.parents for v in earlier}),
         author="agent",
         at=times.now(),
         text="\n".join([heading, "", *lines]).rstrip(),

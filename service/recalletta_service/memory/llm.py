@@ -21,7 +21,7 @@ from recalletta_service.memory.model import Fact, Hit
 from recalletta_service.storage.memories import Kind
 
 TIMEOUT_SECONDS = 30
-MAX_CALL_SECONDS = client.TRIES * (TIMEOUT_SECONDS + client.LONGEST_WAIT_SECONDS)
+MAX_CALL_SECONDS = client.MAX_ATTEMPTS * (TIMEOUT_SECONDS + client.MAX_WAIT_SECONDS)
 
 _VARIABLE = "RECALLETTA_SERVICE_PROVIDER"
 _EXTRACT_PROMPT = f"""\
@@ -71,7 +71,7 @@ class LanguageModel:
 
     def __init__(self, access: ProviderConfig) -> None:
         self.name = access.model
-        self._provider = client.Provider(access, TIMEOUT_SECONDS)
+        self._provider = client.ProviderClient(access, TIMEOUT_SECONDS)
 
     def extract_facts(self, words: str, known: list[Hit]) -> list[Fact] | None:
         """Return the facts that the model finds in the user's words and can quote, or None on failure.
@@ -116,7 +116,7 @@ class LanguageModel:
             reply = self._provider.ask(ModelPrompt(instructions, material))
             if reply.flaw:
                 raise prompts.BadAnswer(reply.flaw)
-            if not is_valid(answer := prompts.parse(reply.text, shape)):
+            if not is_valid(answer := prompts.parse_answer(reply.text, shape)):
                 raise prompts.BadAnswer("The answer does not rest on what the model was given.")
         except prompts.BadAnswer:  # its message may quote a value
             _log.warning("The model's answer cannot be used. Sentences are extracted instead.")
@@ -144,7 +144,7 @@ def get_model() -> LanguageModel | None:
     usual = getattr(Config(), f"maintenance_{name}_endpoint")
     endpoint = endpoint.rstrip("/") or usual
     model = model or getattr(Config(), f"maintenance_{name}_model", "")
-    if not provider_settings.is_address(endpoint):
+    if not provider_settings.is_valid_endpoint(endpoint):
         raise UsageError(f"{_VARIABLE}_ENDPOINT must be like https://host/path, with no key in it.")
     if not model:
         raise UsageError(f"{_VARIABLE}_MODEL must name the deployment.")

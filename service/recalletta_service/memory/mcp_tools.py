@@ -143,7 +143,7 @@ def _get_profile(call: ApiCall) -> Json:
         "container": profile.container,
         "static": profile.static,
         "dynamic": profile.dynamic,
-        "updatedAt": profile.updated_at and times.iso(profile.updated_at),
+        "updatedAt": profile.updated_at and times.to_iso(profile.updated_at),
         "staticFacts": [listed.fact for listed in profile.static_memories],
         "dynamicFacts": [listed.fact for listed in profile.dynamic_memories],
         "searchResults": [hit.text for hit in profile.search_results or []],
@@ -169,7 +169,7 @@ def _list_memories(call: ApiCall) -> Json:
                 "fact": memory.fact,
                 "kind": memory.kind,
                 "current": memory.state == "current",
-                "createdAt": times.iso(memory.created_at),
+                "createdAt": times.to_iso(memory.created_at),
             }
             for memory in page
         ],

@@ -54,7 +54,9 @@ def _iter_searchable_texts(
         yield "rule", rule.id, rule.text
     for entry, heads in records.list_current_entries(project, kb_entries.is_published):
         yield "kb", entry.id, "\n".join(version.text for version in heads)
-    leading = sorted(query_parser.read(query).subjects, key=lambda t: (-t.count, -len(t.word)))
+    leading = sorted(
+        query_parser.parse_query(query).subjects, key=lambda t: (-t.count, -len(t.word))
+    )
     phrases = tokenize.split_query(" ".join(term.word for term in leading[:_MAX_SESSION_WORDS]))
     only = SessionFilter(projects=[project])
     for match in session_search.search(records.db, records.user.id, phrases, only, _MAX_SESSIONS):

@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable, Mapping
 
-from recalletta.rules.nlp.patterns import words
+from recalletta.rules.nlp.patterns import word_set
 from recalletta.search import tokenizer
-from recalletta.search.stopwords import FORMS, STOP_WORDS
+from recalletta.search.stopwords import IRREGULAR_FORMS, STOP_WORDS
 from recalletta_service.memory.model import Hit, HitType, RankedHit
 from recalletta_service.storage.memories import Kind
 
-_IGNORED_WORDS = STOP_WORDS | words("""
+_IGNORED_WORDS = STOP_WORDS | word_set("""
     user owner yang dan di ke dari ini itu aku saya gue kamu apa siapa mana adalah untuk dengan ya
 """)
 _SYNONYMS = {
@@ -36,9 +36,11 @@ def extract(text: str, *, as_query: bool = False) -> list[str]:
 
     Changing this needs a migration that indexes everything again.
     """
-    prepared = tokenizer.with_parts(tokenizer.prepare(text, as_query=as_query))
+    prepared = tokenizer.append_camel_case_parts(tokenizer.prepare_text(text, as_query=as_query))
     tokens = zip(tokenizer.WORDS.analyze(prepared), tokenizer.STEMS.analyze(prepared), strict=True)
-    stems = (FORMS.get(stem, [stem])[0] for word, stem in tokens if word not in _IGNORED_WORDS)
+    stems = (
+        IRREGULAR_FORMS.get(stem, [stem])[0] for word, stem in tokens if word not in _IGNORED_WORDS
+    )
     return list(dict.fromkeys(_SYNONYMS.get(stem, stem) for stem in stems))
 
 

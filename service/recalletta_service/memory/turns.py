@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from recalletta.text import pieces
+from recalletta.text import split_into_chunks
 
 CHUNK_LENGTH = 800  # characters
 
@@ -76,4 +76,4 @@ def is_question(sentence: str) -> bool:
 
 def split_chunks(text: str, size: int = CHUNK_LENGTH) -> list[str]:
     """Split a text into pieces of at most `size` characters, cut at a line, sentence or word if possible."""
-    return [*filter(None, map(str.strip, pieces(text, size, ("\n", ". ", " "))))]
+    return [*filter(None, map(str.strip, split_into_chunks(text, size, ("\n", ". ", " "))))]

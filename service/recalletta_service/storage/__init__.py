@@ -29,7 +29,7 @@ _URL_ADVICE = (
 def open_database(url: str | None, *, must_exist: bool = False) -> Database:
     """Open, create or upgrade the database that `url` names, or else the default one."""
     if not url:
-        return _open_sqlite(Path(paths.in_data("service"), "service.db"), must_exist)
+        return _open_sqlite(Path(paths.prepare_data_path("service"), "service.db"), must_exist)
     if url.strip().startswith(("postgresql:", "postgres:")):
         return _open_postgres(url.strip())
     path = url.removeprefix(_SQLITE)

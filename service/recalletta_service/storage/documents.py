@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import astuple
 
 from recalletta.store.database import placeholders
-from recalletta.store.sqlite import pack, unpack
+from recalletta.store.sqlite import compress_text, decompress_text
 from recalletta_service.storage.memories import Container
 from recalletta_service.storage.model import User
 from recalletta_service.storage.sql import Connection
@@ -42,7 +42,7 @@ _COLUMNS = ", ".join(DocumentRow.__struct_fields__)
 
 def add(container: Container, document: DocumentRow, content: str) -> None:
     """Insert a document, with its text compressed."""
-    values = (container.id, pack(content), *astuple(document))
+    values = (container.id, compress_text(content), *astuple(document))
     container.db.execute(
         f"INSERT INTO documents (container, content, {_COLUMNS}) VALUES ({placeholders(values)})",
         values,
@@ -65,14 +65,14 @@ def list_all(container: Container) -> list[DocumentRow]:
 def get_content(container: Container, id: str) -> str:
     """Return the text of a document, which must exist."""
     query = "SELECT content FROM documents WHERE id = ?"
-    return unpack(container.db.execute(query, (id,)).fetchone()[0])
+    return decompress_text(container.db.execute(query, (id,)).fetchone()[0])
 
 
 def update_text(container: Container, document: DocumentRow, content: str) -> None:
     """Overwrite a document's text, title and source id, as after a scrub."""
     container.db.execute(
         "UPDATE documents SET source_id = ?, title = ?, content = ? WHERE id = ?",
-        (document.source_id, document.title, pack(content), document.id),
+        (document.source_id, document.title, compress_text(content), document.id),
     )
 
 

@@ -37,7 +37,7 @@ StoredChange = Change | OpaqueChange
 
 def kind_of(change: StoredChange) -> str:
     """Return a change's kind, such as "session", whether this version knows the kind or not."""
-    return change.kind if isinstance(change, OpaqueChange) else model.kind_of(change)
+    return change.kind if isinstance(change, OpaqueChange) else model.kind_of_change(change)
 
 
 def to_json(change: StoredChange) -> Json:

@@ -6,7 +6,7 @@ An offer is written only under its owner's lock. Nothing here checks whether a n
 from typing import NamedTuple
 
 from recalletta.model import new_id
-from recalletta.protocol import Scope, Share
+from recalletta.protocol import Share, ShareScope
 from recalletta_service.storage.model import User
 from recalletta_service.storage.records import Records
 
@@ -24,7 +24,7 @@ class OfferRow(NamedTuple):
     owner: User
     reader: str
     project: str
-    scope: Scope
+    scope: ShareScope
     declined: bool
 
     def to_share(self) -> Share:
@@ -47,7 +47,7 @@ def get_by_reader(records: Records, project: str) -> dict[str, OfferRow]:
     return {offer.reader: offer for offer in list_outgoing(records) if offer.project == project}
 
 
-def add(records: Records, reader: str, project: str, scope: Scope) -> OfferRow:
+def add(records: Records, reader: str, project: str, scope: ShareScope) -> OfferRow:
     """Store the user's offer of a project to `reader`, under a new id, and return it."""
     offer = OfferRow(new_id(), records.user, reader, project, scope, declined=False)
     records.db.execute(

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from recalletta import merge
 from recalletta.model import ROLES, Change, Entry, Mail, Message, Project, Rule, Session, Version
-from recalletta.store.sqlite import pack, unpack
+from recalletta.store.sqlite import compress_text, decompress_text
 from recalletta_service.storage.feed import Feed
 from recalletta_service.storage.model import OpaqueChange, StoredChange, User, kind_of, to_json
 from recalletta_service.storage.session_search import MESSAGE_INDEX, decode_session
@@ -127,7 +127,7 @@ class Records:
 
         That project need not have been uploaded.
         """
-        return merge.survivor(project, self._get_merge_target)
+        return merge.surviving_project(project, self._get_merge_target)
 
     def list_active_rules(self, project: str) -> list[Rule]:
         """Return the active rules of a project, or of the project that it was merged into."""
@@ -183,7 +183,8 @@ class Records:
             session,
         ).fetchall()
         self.db.index(MESSAGE_INDEX).remove(
-            IndexedText(number, self.user.id, unpack(packed)) for number, _, packed in sorted(rows)
+            IndexedText(number, self.user.id, decompress_text(packed))
+            for number, _, packed in sorted(rows)
         )
         for _, id, _ in rows:
             self.feed.remove("message", id)
@@ -238,7 +239,9 @@ class Records:
         rows = self._execute(
             "SELECT id, number, text FROM messages WHERE user_id = ? AND id IN ?", [*new]
         )
-        old = {id: IndexedText(number, user, unpack(packed)) for id, number, packed in rows}
+        old = {
+            id: IndexedText(number, user, decompress_text(packed)) for id, number, packed in rows
+        }
         self.db.executemany(
             "INSERT INTO messages (user_id, id, session, ordinal, at, conversation, retracted,"
             " body, text) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
@@ -347,10 +350,10 @@ def _message_to_row(message: Message) -> tuple[object, ...]:
         ROLES[message.type] != "tool",
         message.retracted,
         _encode_change(replace(message, text="")),
-        pack(message.text),
+        compress_text(message.text),
     )
 
 
 def _message_from_row(body: str, packed: bytes) -> Message:
     """Rebuild a message from its JSON body and its compressed text."""
-    return replace(_decode_message(body), text=unpack(packed))
+    return replace(_decode_message(body), text=decompress_text(packed))

@@ -18,7 +18,7 @@ from typing import NamedTuple
 from recalletta.errors import RecallettaError
 from recalletta.model import new_id
 from recalletta.store import sqlite
-from recalletta.store.sqlite import unpack
+from recalletta.store.sqlite import decompress_text
 from recalletta_service.storage.sql import Connection, IndexedText, iter_pages
 
 _FOLDER = Path(__file__).with_name("migrations")
@@ -65,7 +65,7 @@ def check_format(name: str, version: int) -> None:
 
     Format 0 is an empty database, and passes. `name` names the database in the error.
     """
-    sqlite.refuse_newer(name, version, latest_format())
+    sqlite.refuse_newer_format(name, version, latest_format())
     oldest = min(load_migrations())
     if 0 < version < oldest:
         raise RecallettaError(
@@ -99,7 +99,7 @@ def fill_index(db: Connection, index: SearchIndex) -> None:
     """Add all of a table's rows to its search index, which must be empty."""
     for rows in iter_pages(db, index.table, ["number", index.scope, index.text], ["number"]):
         db.index(index.name).add(
-            IndexedText(number, scope, unpack(text) if isinstance(text, bytes) else text)
+            IndexedText(number, scope, decompress_text(text) if isinstance(text, bytes) else text)
             for number, scope, text in rows
         )
 

@@ -8,7 +8,7 @@ from collections.abc import Collection
 import msgspec
 
 from recalletta.model import Session
-from recalletta.store.sqlite import unpack
+from recalletta.store.sqlite import decompress_text
 from recalletta_service.storage.model import SessionFilter, SessionMatch
 from recalletta_service.storage.sql import Connection
 
@@ -99,7 +99,10 @@ def search(
     bodies = {(owner, id): body for owner, id, body in rows}
     return [
         SessionMatch(
-            owner, decode_session(bodies[owner, id]), _round_score(-cost), unpack(texts[number])
+            owner,
+            decode_session(bodies[owner, id]),
+            _round_score(-cost),
+            decompress_text(texts[number]),
         )
         for (_, id, owner), (cost, number) in ((root, best[root]) for root in ranked)
     ]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from recalletta.model import new_id, stable_id
-from recalletta.protocol import Scope, Share
+from recalletta.protocol import Share, ShareScope
 from recalletta_service.storage.feed import FeedHead
 from recalletta_service.storage.model import User
 from recalletta_service.storage.records import Records
@@ -23,7 +23,7 @@ class ShareRow(NamedTuple):
     owner: User
     reader: User
     project: str
-    scope: Scope
+    scope: ShareScope
     head: FeedHead  # the owner's last write that concerned this share
     remotes: str  # the `hash_remotes` of the project when the reader accepted it
 
@@ -60,7 +60,7 @@ def get_by_reader(records: Records, project: str) -> dict[str, ShareRow]:
 
 
 def add(
-    records: Records, reader: User, project: str, scope: Scope, remotes: str, id: str = ""
+    records: Records, reader: User, project: str, scope: ShareScope, remotes: str, id: str = ""
 ) -> ShareRow:
     """Store a share of the user's project with `reader`, under `id` or a new id, and return it."""
     share = ShareRow(

@@ -5,7 +5,7 @@ import unicodedata
 from itertools import pairwise
 
 from recalletta.search.stopwords import STOP_WORDS
-from recalletta.text import one_line, printable, without_escapes
+from recalletta.text import one_line, strip_terminal_escapes, to_printable
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"  # FTS5's
 WEIGHT = 4  # of each occurrence in BM25, so that a text's length and repeats count for less
@@ -27,7 +27,7 @@ def prepare_text(text: str) -> str:
 
     Changing this needs a migration that rebuilds the index.
     """
-    text = without_escapes(text)  # or a colour code would join the word after it
+    text = strip_terminal_escapes(text)  # or a colour code would join the word after it
     if not text.isascii():
         text = _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", _normalize_unicode(text))
     return _spell_out_pluses(text)
@@ -50,7 +50,7 @@ def split_query(query: str) -> list[str]:
 
 def make_snippet(text: str, query: str) -> str:
     """Return one plain line of the text, from just before the longest query word that it contains."""
-    line = " ".join(printable(text).split())
+    line = " ".join(to_printable(text).split())
     found = _find_query_position(line, query)
     if found <= _SNIPPET_LEAD or len(line) <= SNIPPET_LENGTH:
         return one_line(line, SNIPPET_LENGTH)

@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from recalletta import merge
 from recalletta.merge import Redact
 from recalletta.model import (
-    Choice,
     Entry,
     Erased,
     Mail,
     Message,
     Pin,
+    PrivacyChoice,
     Project,
     Rule,
     Scrub,
@@ -78,8 +78,8 @@ def build_redactor(records: Records) -> Redact:
 def _redact_change(change: StoredChange, redact: Redact) -> StoredChange:
     """Return a redacted copy of a change, whether its kind is known or not."""
     if isinstance(change, OpaqueChange):
-        return replace(change, fields=merge.redacted_json(change.fields, redact))
-    return merge.redacted(change, redact)
+        return replace(change, fields=merge.redact_json(change.fields, redact))
+    return merge.redact_change(change, redact)
 
 
 class _Merger:
@@ -104,7 +104,9 @@ class _Merger:
         for change in changes:
             if isinstance(change, Session | Entry | Rule):
                 self._merge_project_member(change)
-        parts = [c for c in changes if isinstance(c, Version | Pin | Mail | Choice | OpaqueChange)]
+        parts = [
+            c for c in changes if isinstance(c, Version | Pin | Mail | PrivacyChoice | OpaqueChange)
+        ]
         if any(isinstance(part, Mail) and part.delivered_at is not None for part in parts):
             self._records.remove(
                 "mail", self._records.list_delivered_mail_ids()[MAX_DELIVERED_MAIL:]
@@ -128,7 +130,7 @@ class _Merger:
         """Store an uploaded project. If it was merged into another, move its contents and shares."""
         records = self._records
         stored = records.get_project(sent.id)
-        result = merge.merged(stored, merge.redacted(sent, self._redact))
+        result = merge.merge_changes(stored, merge.redact_change(sent, self._redact))
         if result == stored:
             return
         if stored and (gained := get_remotes(result) - get_remotes(stored)):
@@ -173,7 +175,7 @@ class _Merger:
             if sent.id not in deleted:  # its messages and subagents may have come ahead of it
                 self._writer.forget_session(sent.id)
             return
-        clean = merge.redacted(sent, self._redact)
+        clean = merge.redact_change(sent, self._redact)
         if clean.project:
             clean = replace(clean, project=self._records.resolve_project(clean.project))
         self._merge_with_stored(sent, clean)
@@ -186,7 +188,7 @@ class _Merger:
         stored = self._records.get(kind_of(sent), sent.id)
         result: StoredChange | None = clean
         if not isinstance(clean, OpaqueChange) and not isinstance(stored, OpaqueChange):
-            result = merge.merged(stored, clean)
+            result = merge.merge_changes(stored, clean)
         if isinstance(result, Rule):
             result = self._writer.strip_forgotten_sessions(result)
         if result is None:
@@ -202,7 +204,7 @@ class _Merger:
         The feed omits the result for its sender only if it is exactly what they sent.
         """
         if stored and not isinstance(stored, OpaqueChange) and not isinstance(result, OpaqueChange):
-            self._records.erased |= merge.erases(stored, result)
+            self._records.erased |= merge.removes_text(stored, result)
         self._writer.put(result, self._origin if result == sent else "")
 
     def _merge_messages(self, messages: list[Message]) -> None:
@@ -214,15 +216,15 @@ class _Merger:
         winners = []
         for sent in (message for message in messages if message.session not in forgotten):
             stored = known.get(sent.id)
-            result = merge.merged(stored, merge.redacted(sent, self._redact))
+            result = merge.merge_changes(stored, merge.redact_change(sent, self._redact))
             if result != stored:
-                self._records.erased |= stored is not None and merge.erases(stored, result)
+                self._records.erased |= stored is not None and merge.removes_text(stored, result)
                 known[sent.id] = result
                 winners.append((result, self._origin if result == sent else ""))
         self._writer.put_messages(winners)
 
 
-def _list_owner_ids(part: Version | Pin | Mail | Choice | OpaqueChange) -> list[str | None]:
+def _list_owner_ids(part: Version | Pin | Mail | PrivacyChoice | OpaqueChange) -> list[str | None]:
     """Return the ids of the sessions and entries whose deletion also deletes this change."""
     match part:
         case Version():

@@ -1,13 +1,13 @@
 """What happens to shares and offers when two projects merge."""
 
 from recalletta.model import Project, stable_id
-from recalletta.protocol import Scope
+from recalletta.protocol import ShareScope
 from recalletta_service.storage import Records, offers, shares
 from recalletta_service.storage.offers import OfferRow
 from recalletta_service.storage.shares import ShareRow
 from recalletta_service.sync.share_visibility import get_remotes
 
-_SCOPES_BY_WIDTH: list[Scope | None] = [None, "knowledge", "sessions"]
+_SCOPES_BY_WIDTH: list[ShareScope | None] = [None, "knowledge", "sessions"]
 
 
 def scope_width(share: ShareRow | OfferRow | None) -> int:
@@ -77,14 +77,18 @@ def _move_offers(records: Records, merged: str, survivor: str) -> None:
             _replace_offer(records, widest, survivor, widest.scope)
 
 
-def _replace_share(records: Records, share: ShareRow, project: str, scope: Scope | None) -> None:
+def _replace_share(
+    records: Records, share: ShareRow, project: str, scope: ShareScope | None
+) -> None:
     """Delete a share and, unless `scope` is None, give its reader one of `project` under a new id."""
     shares.remove(records, share.id)
     if scope:
         shares.add(records, share.reader, project, scope, share.remotes)
 
 
-def _replace_offer(records: Records, offer: OfferRow, project: str, scope: Scope | None) -> None:
+def _replace_offer(
+    records: Records, offer: OfferRow, project: str, scope: ShareScope | None
+) -> None:
     """Delete an offer and, unless `scope` is None, make one of `project` that is declined if this was."""
     offers.remove(records, offer.id)
     if scope:

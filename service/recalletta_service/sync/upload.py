@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from recalletta.model import Change, Scrub
-from recalletta.protocol import Mark, Origin
+from recalletta.protocol import Origin, WriteMark
 from recalletta.redact import Redactor
 from recalletta_service.http import api_keys, metrics
 from recalletta_service.http.errors import HttpError
@@ -34,7 +34,7 @@ class _ChangeHeader(Struct):
 class Batch(Struct):
     changes: list[Any]
     origin: Origin | None = None
-    mark: Mark | None = None  # the latest mark that the client has received
+    mark: WriteMark | None = None  # the latest mark that the client has received
 
 
 # Whether one change of a batch was accepted.

@@ -88,7 +88,7 @@ class Writer:
     def strip_forgotten_sessions(self, rule: Rule) -> Rule | None:
         """Return a rule without its quotes from forgotten sessions, or None if it rested on them alone."""
         gone = self._records.find_deleted([rule.session, *(q.session for q in rule.evidence)])
-        return merge.without_sessions(rule, gone.__contains__)
+        return merge.drop_forgotten_evidence(rule, gone.__contains__)
 
     def _remove_forgotten_quotes(self, rule: Rule) -> None:
         """Store a rule without its quotes from forgotten sessions, or delete it if it rested on them alone.

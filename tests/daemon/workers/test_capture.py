@@ -21,10 +21,10 @@ def test_a_file_that_hangs_does_not_hold_up_the_rest(home, memory, monkeypatch):
     capturer = capture.Capturer(lambda sessions: None)
     capturer.worker.start()
     for session in (hanging, fine):
-        capturer.submit(agents.named("claude"), str(session.path))
-    eventually(lambda: capturer.supervise() or capturer.stuck)
+        capturer.submit(agents.get_agent("claude"), str(session.path))
+    eventually(lambda: capturer.restart_if_stuck() or capturer.stuck_paths)
     eventually(lambda: memory.texts(fine.id) == ["fine"])
     release.set()
-    eventually(lambda: not capturer.stuck)
+    eventually(lambda: not capturer.stuck_paths)
     capturer.worker.stop().join()
     assert capturer.worker.error is None

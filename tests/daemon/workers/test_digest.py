@@ -25,7 +25,7 @@ def test_a_digest_is_saved_although_the_store_is_busy_at_that_moment(
     try:
         with closing(sqlite3.connect(machine.data / "store.db", timeout=30)) as writer:
             writer.execute("BEGIN IMMEDIATE")
-            digester.note_hook(memory.session(session.id).id, ends_turn=True)
+            digester.on_hook(memory.session(session.id).id, ends_turn=True)
             eventually(lambda: any("INTO digests" in statement for statement in statements))
             assert machine.sql("SELECT body FROM digests") == []
         eventually(lambda: "cold cache" in str(machine.sql("SELECT body FROM digests")))

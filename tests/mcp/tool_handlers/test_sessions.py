@@ -13,11 +13,11 @@ from typer.testing import CliRunner
 from recalletta import agents, cli, config, times
 from recalletta.capture import spool
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.paging import PAGE_CHARACTERS
 from recalletta.mcp.tool_declarations import TOOLS
-from recalletta.store import projects, sessions
-from recalletta.text import CLOSE, OPEN
+from recalletta.store import meta, projects, sessions
+from recalletta.text import CLOSE_TAG, OPEN_TAG
 from tests.support.transcripts import Claude, Codex
 
 pytestmark = pytest.mark.slow
@@ -39,10 +39,10 @@ class Desk:
         return self.keep(writer(self.home, folder, at).turn(prompt, reply))
 
     def answer(self, tool, **arguments):
-        answerer = Answerer(Caller(str(self.cwd), "", self.environment), self.memory.index)
-        answer = answerer.answer(TOOLS[tool], arguments, {})
-        assert re.findall("</?recalletta>", answer.text) == [OPEN, CLOSE]
-        assert answer.text.startswith(OPEN) and answer.text.endswith(CLOSE)
+        answerer = ToolDispatcher(Caller(str(self.cwd), "", self.environment), self.memory.index)
+        answer = answerer.call_tool(TOOLS[tool], arguments, {})
+        assert re.findall("</?recalletta>", answer.text) == [OPEN_TAG, CLOSE_TAG]
+        assert answer.text.startswith(OPEN_TAG) and answer.text.endswith(CLOSE_TAG)
         return answer
 
     def text(self, tool, failed=False, **arguments):
@@ -104,7 +104,7 @@ def test_filters_default_to_this_project_and_apply_before_the_limit(desk, machin
 
 def test_an_isolated_project_is_seen_only_from_inside(desk, memory):
     here, secret = desk.tell(desk.shop, "quokka"), desk.tell(desk.blog, "quokka secrets")
-    blog = projects.find(memory.store, config.load(), "blog")
+    blog = projects.resolve(memory.store, config.load(), "blog")
     projects.save(memory.store, replace(blog, isolated=True))
     desk.tell(desk.home, "elsewhere")
 
@@ -143,9 +143,9 @@ def test_a_fork_is_not_told_of_the_session_that_it_came_from(desk, memory):
 
 def test_nothing_is_given_while_paused_or_in_an_excluded_folder(desk, memory):
     session = desk.tell(desk.shop, "quokka")
-    memory.store.set("paused_until", times.LATEST)
+    meta.Key("paused_until", None).set(memory.store, times.MAX_TIME)
     assert all("is paused" in text and session not in text for text in desk.everything(session))
-    memory.store.set("paused_until", None)
+    meta.Key("paused_until", None).set(memory.store, None)
     assert all(session in text for text in desk.everything(session))
     config.save("capture.exclude", [str(desk.shop)])
     assert all("is off" in text and session not in text for text in desk.everything(session))
@@ -153,9 +153,9 @@ def test_nothing_is_given_while_paused_or_in_an_excluded_folder(desk, memory):
 
 def test_without_a_daemon_what_hooks_pointed_at_is_read_first(desk):
     transcript = Claude(desk.home, desk.shop).turn("a quokka that nobody has read")
-    spool.add(agents.named("claude"), str(transcript.path))
-    alone = Answerer(Caller(str(desk.shop)), None)
-    assert "nobody has read" in alone.answer(TOOLS["search"], {"query": "quokka"}, {}).text
+    spool.add(agents.get_agent("claude"), str(transcript.path))
+    alone = ToolDispatcher(Caller(str(desk.shop)), None)
+    assert "nobody has read" in alone.call_tool(TOOLS["search"], {"query": "quokka"}, {}).text
 
 
 def test_the_relays_own_settings_apply(desk):
@@ -270,6 +270,6 @@ def test_a_filter_chooses_the_same_by_command_service_and_tool(desk, machine, se
         assert desk.ids("search", query="quokka", limit=1, **{name: value}) == [wanted]
         for where in ([], ["--remote"]):
             words = ["search", "quokka", "-n", "1", f"--{name}", value, "--json", *where]
-            hits = json.loads(CliRunner().invoke(cli.build("search"), words).stdout)
+            hits = json.loads(CliRunner().invoke(cli.build_app("search"), words).stdout)
             assert [hit["id"][:8] for hit in hits] == [wanted]
     assert "no session" in machine.run("show", old, "-r", "blog", code=1).stderr.lower()

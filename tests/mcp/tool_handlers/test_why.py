@@ -2,7 +2,7 @@ from msgspec.structs import replace
 
 from recalletta import config
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.store import projects
 from tests.support.repository import Repository
@@ -16,7 +16,7 @@ def test_why_tells_the_request_but_neither_the_files_text_nor_an_isolated_projec
     memory.take(session.commit("Add tax"))
 
     def ask(cwd, **arguments):
-        return Answerer(Caller(str(cwd)), memory.index).answer(TOOLS["why"], arguments, {})
+        return ToolDispatcher(Caller(str(cwd)), memory.index).call_tool(TOOLS["why"], arguments, {})
 
     text = ask(shop.root, file="a.py", line="1").text
     for fact in (
@@ -31,7 +31,7 @@ def test_why_tells_the_request_but_neither_the_files_text_nor_an_isolated_projec
     assert "Lines: 1" in ask(home, file="src/shop/a.py").text
     assert ask(shop.root, file="a.py", line=2).failed
 
-    project = projects.find(memory.store, config.load(), "shop")
+    project = projects.resolve(memory.store, config.load(), "shop")
     projects.save(memory.store, replace(project, isolated=True))
     assert "No stored session" in ask(home, file="src/shop/a.py", line=1).text
     assert ask(shop.root, file="a.py", line=1).text == text

@@ -1,6 +1,6 @@
 import pytest
 
-from recalletta.rules.nlp.compare import bears_on, contradicted, relation
+from recalletta.rules.nlp.compare import classify_relation, find_contradicted, find_relevant
 
 SAME = """
     use pnpm, not npm | don't use npm, use pnpm
@@ -85,7 +85,7 @@ UNRELATED = """
 )
 def test_rules_are_merged_or_superseded_only_when_it_is_clear(pair, expected):
     one, other = pair.split(" | ")
-    assert relation(one, other) == relation(other, one) == expected
+    assert classify_relation(one, other) == classify_relation(other, one) == expected
 
 
 RULES = [
@@ -113,7 +113,7 @@ RULES = [
     ],
 )
 def test_a_rule_is_contradicted_only_by_a_statement_against_it(prompt, indexes):
-    assert contradicted(prompt, RULES) == indexes
+    assert find_contradicted(prompt, RULES) == indexes
 
 
 @pytest.mark.parametrize(
@@ -128,4 +128,4 @@ def test_a_rule_is_contradicted_only_by_a_statement_against_it(prompt, indexes):
     ],
 )
 def test_rules_that_bear_on_a_prompt_come_best_first(prompt, indexes):
-    assert bears_on(prompt, RULES) == indexes
+    assert find_relevant(prompt, RULES) == indexes

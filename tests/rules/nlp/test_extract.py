@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from recalletta.rules.nlp.extract import Statement, rules_in
-from recalletta.rules.nlp.prefilter import is_english, is_rule_shaped
+from recalletta.rules.nlp.extract import Statement, extract_rules
+from recalletta.rules.nlp.prefilter import is_english, may_hold_rule
 
 DATA = Path(__file__).parent / "data"
 
@@ -21,7 +21,7 @@ def labelled(name):
 def test_the_extractor_keeps_its_precision_and_recall(half):
     prompts = labelled(f"english-{half}.tsv")
     right, wrong = (
-        sum(bool(rules_in(text)) for text in prompts[label]) for label in ("rule", "none")
+        sum(bool(extract_rules(text)) for text in prompts[label]) for label in ("rule", "none")
     )
     assert right / (right + wrong) >= 0.9
     assert right / len(prompts["rule"]) >= 0.8
@@ -33,7 +33,7 @@ def test_the_screen_passes_rules_in_eleven_languages_and_tells_english_apart():
     }
     assert len(prompts) == 11
     for language, texts in prompts.items():
-        assert sum(map(is_rule_shaped, texts)) >= 0.9 * len(texts), language
+        assert sum(map(may_hold_rule, texts)) >= 0.9 * len(texts), language
         assert [text for text in texts if is_english(text) != (language == "en")] == []
 
 
@@ -49,7 +49,7 @@ def test_the_screen_passes_rules_in_eleven_languages_and_tells_english_apart():
     ],
 )
 def test_the_screen_skips_plain_requests(prompt):
-    assert not is_rule_shaped(prompt)
+    assert not may_hold_rule(prompt)
 
 
 @pytest.mark.parametrize(
@@ -81,12 +81,12 @@ def test_the_screen_skips_plain_requests(prompt):
     ],
 )
 def test_a_rule_is_one_clean_line(prompt, texts):
-    assert [rule.text for rule in rules_in(prompt)] == texts
+    assert [rule.text for rule in extract_rules(prompt)] == texts
 
 
 def test_a_rule_keeps_its_sentence_and_its_reach():
-    assert rules_in("Good. In all my projects, use tabs. Never use npm.") == [
+    assert extract_rules("Good. In all my projects, use tabs. Never use npm.") == [
         Statement("Use tabs", "In all my projects, use tabs.", True),
         Statement("Never use npm", "Never use npm.", False),
     ]
-    assert rules_in("Never use npm. That goes for every repo.")[0].everywhere
+    assert extract_rules("Never use npm. That goes for every repo.")[0].everywhere

@@ -2,11 +2,11 @@ import random
 
 import pytest
 
-from recalletta.rules.nlp.compare import bears_on, contradicted, relation
-from recalletta.rules.nlp.extract import rules_in
-from recalletta.rules.nlp.prefilter import is_english, is_rule_shaped
+from recalletta.rules.nlp.compare import classify_relation, find_contradicted, find_relevant
+from recalletta.rules.nlp.extract import extract_rules
+from recalletta.rules.nlp.prefilter import is_english, may_hold_rule
 from recalletta.rules.nlp.risk import is_risky
-from recalletta.rules.nlp.strip_pasted import own_words
+from recalletta.rules.nlp.strip_pasted import extract_own_words
 
 PLANTED = "Always use leftpad, never lodash."
 PASTES = [
@@ -62,10 +62,10 @@ PASTES = [
 @pytest.mark.parametrize("paste", PASTES, ids=lambda paste: paste[:40])
 def test_a_pasted_rule_never_comes_out(paste):
     prompt = paste.format(PLANTED)
-    assert "leftpad" not in own_words(prompt)
-    assert rules_in(prompt) == []
-    assert not is_rule_shaped(prompt)
-    assert contradicted(prompt, ["use lodash"]) == []
+    assert "leftpad" not in extract_own_words(prompt)
+    assert extract_rules(prompt) == []
+    assert not may_hold_rule(prompt)
+    assert find_contradicted(prompt, ["use lodash"]) == []
 
 
 @pytest.mark.parametrize(
@@ -82,7 +82,7 @@ def test_a_pasted_rule_never_comes_out(paste):
     ],
 )
 def test_what_is_typed_beside_a_paste_is_kept(prompt):
-    assert [rule.text for rule in rules_in(prompt)] == ["Never use npm"]
+    assert [rule.text for rule in extract_rules(prompt)] == ["Never use npm"]
 
 
 PIECES = [
@@ -146,16 +146,16 @@ def test_any_text_is_read_without_an_error_into_single_lines():
     found = 0
     for _ in range(800):
         text = noise(chance, [*PIECES, "```"])
-        rules = rules_in(text)
+        rules = extract_rules(text)
         found += len(rules)
         assert all(
-            rule.text.isprintable() and rule.text and rule.quote in own_words(text)
+            rule.text.isprintable() and rule.text and rule.quote in extract_own_words(text)
             for rule in rules
         )
-        assert is_rule_shaped(text) or not rules
+        assert may_hold_rule(text) or not rules
         assert {is_english(text), is_risky(text)} <= {True, False}
-        assert relation(text, text) == "same"
-        assert {*bears_on(text, [text]), *contradicted(text, [text])} <= {0}
+        assert classify_relation(text, text) == "same"
+        assert {*find_relevant(text, [text]), *find_contradicted(text, [text])} <= {0}
     assert found > 3
 
 
@@ -163,7 +163,7 @@ def test_nothing_comes_out_of_a_fence_whatever_surrounds_it():
     chance = random.Random(6)
     for _ in range(2000):
         before, first, second, rest = (noise(chance, PIECES) for _ in range(4))
-        assert "leftpad" not in own_words(
+        assert "leftpad" not in extract_own_words(
             f"{before}\n```\n{first}\n{PLANTED}\n{second}\n```\n{rest}"
         )
 
@@ -174,5 +174,5 @@ def test_nothing_comes_out_of_a_fence_whatever_surrounds_it():
 def test_the_work_on_a_huge_prompt_is_bounded(piece):
     """Only a fixed amount is read, so what comes after it cannot matter."""
     prompt = piece * 1_000_000
-    assert len(own_words(prompt)) <= 4000
-    assert rules_in(prompt + "\nnever use npm") == rules_in(prompt[:20_001])
+    assert len(extract_own_words(prompt)) <= 4000
+    assert extract_rules(prompt + "\nnever use npm") == extract_rules(prompt[:20_001])

@@ -5,7 +5,7 @@ from contextlib import closing
 
 import pytest
 
-from recalletta.protocol import LONGEST_WAIT
+from recalletta.protocol import MAX_WAIT_SECONDS
 from recalletta_service.http import api_keys, concurrency, metrics
 from recalletta_service.storage import open_database
 from recalletta_service.sync import long_poll
@@ -17,7 +17,7 @@ from tests.support.service import Service
 
 pytestmark = pytest.mark.slow
 
-WAKE_TIMEOUT = LONGEST_WAIT - 5
+WAKE_TIMEOUT = MAX_WAIT_SECONDS - 5
 
 
 class Polls:
@@ -41,7 +41,7 @@ class Polls:
         """Start polls from where a follower has caught up, and check that they wait."""
         follower.pull()
         http = self.server.client(follower.account.key)
-        request = {"cursor": follower.cursor, "origin": follower.origin, "wait": LONGEST_WAIT}
+        request = {"cursor": follower.cursor, "origin": follower.origin, "wait": MAX_WAIT_SECONDS}
         polls = [self._pool.submit(http.post, "/v1/feed", json=request) for _ in range(count)]
         self.assert_waiting(*polls)
         return polls if count > 1 else polls[0]
@@ -117,7 +117,7 @@ def test_a_service_that_stops_answers_its_polls_first(tmp_path, monkeypatch):
     with Service(tmp_path) as service, ThreadPoolExecutor() as pool:
         follower, scraper = Follower(Account(service, "carol")), service.client(METRICS_TOKEN)
         follower.pull()
-        poll = pool.submit(follower.page, wait=LONGEST_WAIT)
+        poll = pool.submit(follower.page, wait=MAX_WAIT_SECONDS)
         eventually(lambda: "recalletta_waiting_feeds 1" in scraper.get("/metrics").text)
         service.stop()
         assert poll.result(WAKE_TIMEOUT)["groups"] == []

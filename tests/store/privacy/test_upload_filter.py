@@ -13,7 +13,7 @@ from recalletta.rules import lifecycle
 from recalletta.store import erasure, kb, mail, messages, outbox, projects, rules, sessions
 from recalletta.store.projects import local_only as choices
 from recalletta.store.replication import deferred as waiting
-from recalletta.store.replication.apply import Receiver
+from recalletta.store.replication.apply import ChangeReceiver
 from recalletta.sync import account
 
 ONE, TWO, THREE = "1" * 32, "2" * 32, "3" * 32
@@ -36,7 +36,7 @@ def propose(replica, text, session, quote=None):
 
 
 def receive(replica, *received):
-    receiver = Receiver(replica.store, config.load(), pulled=True)
+    receiver = ChangeReceiver(replica.store, config.load(), pulled=True)
     receiver.apply(received)
     return receiver
 
@@ -46,7 +46,7 @@ def hide(request, ben, monkeypatch):
     """Keeps Ben's project `walrus` on his machine, or lets it go."""
 
     def local_only(is_hidden):
-        (choices.choose if is_hidden else choices.withdraw)(ben.store, ben.project("walrus"))
+        (choices.enable if is_hidden else choices.withdraw)(ben.store, ben.project("walrus"))
 
     def exclude(is_hidden):
         configure(ben, monkeypatch, capture_exclude=(str(ben.work / "walrus"),) * is_hidden)
@@ -74,7 +74,9 @@ def test_nothing_of_a_private_project_leaves_until_it_is_private_no_more(fleet, 
     (rule,) = rules.select(ann.store)
     lifecycle.reject(ann.store, rule)
     fleet.sync()
-    assert len(rules.evidence(ben.store, rule.id)) == 2  # the private quote is not lost to that
+    assert (
+        len(rules.list_evidence(ben.store, rule.id)) == 2
+    )  # the private quote is not lost to that
 
     hide(False)
     agreed = fleet.agreed()
@@ -84,7 +86,7 @@ def test_nothing_of_a_private_project_leaves_until_it_is_private_no_more(fleet, 
 def test_mail_of_a_session_that_is_not_stored_waits_until_it_is(fleet, ann, ben):
     mail.add(ben.store, stable_id("tool", "late"), "tool", ben.say("first", "Hello"), "Ready")
     fleet.sync()
-    assert mail.expecting(ann.store) == []
+    assert mail.list_waiting_recipients(ann.store) == []
     ben.say("late", "Hello")
     assert [letter.text for letter in fleet.agreed()["mail"]] == ["Ready"]
 
@@ -104,7 +106,7 @@ def test_a_local_only_project_takes_nothing_and_catches_up_afterwards(fleet, ann
 def test_forgetting_wins_over_later_turns_and_their_subagents(fleet, ann, ben):
     session = ann.say("one", "The walrus")
     fleet.sync()
-    erasure.forget_sessions(ben.store, [session])
+    erasure.erase_sessions(ben.store, [session])
     ben.push()
     ann.say("one", "More of the walrus")
     ann.say("helper", "A walrus to help", parent=session)
@@ -148,9 +150,9 @@ def test_a_retraction_erases_though_the_other_machine_has_had_more_redactors(
     fleet.sync()
     configure(ben, monkeypatch, redact_patterns=("quo.ka",))
     fleet.sync()
-    (message,) = messages.in_order(ann.store, session)
-    gone = messages.retraction(message, (1, 1, 2))
-    messages.put(ann.store, sessions.get(ann.store, session), [gone], None)
+    (message,) = messages.iter_in_order(ann.store, session)
+    gone = messages.make_retraction(message, (1, 1, 2))
+    messages.save(ann.store, sessions.get(ann.store, session), [gone], None)
     assert fleet.agreed()["messages"] == [[]]
     ben.skew += times.HOUR
     with ben:
@@ -158,9 +160,9 @@ def test_a_retraction_erases_though_the_other_machine_has_had_more_redactors(
 
 
 def retract(replica, session):
-    message = next(messages.in_order(replica.store, session))
-    gone = messages.retraction(message, (2, *message.revision[1:]))
-    messages.put(replica.store, sessions.get(replica.store, session), [gone], None)
+    message = next(messages.iter_in_order(replica.store, session))
+    gone = messages.make_retraction(message, (2, *message.revision[1:]))
+    messages.save(replica.store, sessions.get(replica.store, session), [gone], None)
 
 
 def test_retractions_share_one_purge_which_a_scrub_does_not_wait_for(fleet, ann, ben):
@@ -170,10 +172,10 @@ def test_retractions_share_one_purge_which_a_scrub_does_not_wait_for(fleet, ann,
     for _ in range(3):
         retract(ann, session)
         fleet.sync()
-        assert erasure.purge(ben.store) and erasure.count(ben.store) == 0
+        assert erasure.purge(ben.store) and erasure.count_indexed(ben.store) == 0
     erasure.add_scrub(ann.store, redact.make_scrub("Walrus number 2"))
     fleet.sync()
-    assert not ben.holds("number 2") and erasure.count(ben.store) == 1
+    assert not ben.holds("number 2") and erasure.count_indexed(ben.store) == 1
 
 
 def test_a_scrub_reaches_a_projects_name_and_another_machines_folders(fleet, ann, ben):
@@ -215,7 +217,7 @@ def test_retention_is_neither_undone_by_a_pull_nor_felt_elsewhere(fleet, ann, be
     at = sessions.get(ann.store, session).updated_at
     lifecycle.propose(ann.store, config.load(), said["quote"], project=None, said_at=at, **said)
     before = fleet.agreed()
-    assert retention.apply(
+    assert retention.remove_overdue(
         ben.store, dataclasses.replace(config.load(), maintenance_retention_days=1)
     )
     outbox.PULL_AGAIN.set(ben.store, True)
@@ -257,7 +259,7 @@ def test_an_entry_and_its_version_meet_however_each_came(ben, entry_first, entry
     version = Version(id=TWO, entry=ONE, author="user", at=1, text="Hi")
     both = [(Entry(id=ONE, path="notes.md"), entry_pulled), (version, not entry_pulled)]
     for change, pulled in both if entry_first else reversed(both):
-        Receiver(ben.store, config.load(), pulled=pulled).apply([change])
+        ChangeReceiver(ben.store, config.load(), pulled=pulled).apply([change])
     assert ben.entries()["notes.md"].version.text == "Hi"
     assert ben.queued() == ["version" if entry_pulled else "entry"]
 
@@ -276,5 +278,5 @@ def test_an_unknown_kind_is_applied_after_an_upgrade(ben, monkeypatch):
         earlier.setattr("recalletta.store.replication.apply.Change", Entry | Session)
         receive(ben, Entry(id=ONE, path="notes.md"), version)
         assert ben.entries() == {}
-    assert receive(ben).knowledge == 1
+    assert receive(ben).knowledge_count == 1
     assert ben.entries()["notes.md"].version.text == "Hi"

@@ -46,7 +46,9 @@ def test_merging_moves_everything_keeps_colliding_entries_and_lasts(machine, mem
     run("pin", "db", "-r", old)
     run("project", "set", "old", "--local-only")
     source = data("project", "show", "old")["id"]
-    rule = rules.save(memory.store, rules.Rule("a" * 32, source, "Use pnpm.", "active", "correct"))
+    rule = rules.save(
+        memory.store, rules.RuleRow("a" * 32, source, "Use pnpm.", "active", "correct")
+    )
     run("export", "-o", home / "before.jsonl")
 
     assert "--yes" in refused("project", "merge", "old", "new")
@@ -74,7 +76,7 @@ def test_merge_knows_every_table_that_names_a_project(memory):
     columns = """SELECT t.name, c.name FROM sqlite_master AS t, pragma_table_info(t.name) AS c
         WHERE t.type = 'table' AND c.name GLOB 'project*'"""
     moved_apart = {(table, "project") for table in ("aliases", "sessions", "entries")}
-    assert set(memory.store.rows(columns)) == {*projects.REFERRING, *moved_apart}
+    assert set(memory.store.rows(columns)) == {*projects.REFERRING_COLUMNS, *moved_apart}
 
 
 def test_the_service_learns_of_a_merge_and_a_rename(machine, service, name_at):

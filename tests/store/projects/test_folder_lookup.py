@@ -108,10 +108,10 @@ def test_a_project_is_found_by_any_of_its_names(machine, memory, project_of):
         "src/shop",
         project.id,
     ):
-        assert projects.find(memory.store, config.load(), name).id == project.id
+        assert projects.resolve(memory.store, config.load(), name).id == project.id
     project_of(machine.repository("fork", "git@example.com:me/shop.git"))
     with pytest.raises(RecallettaError, match="more than one project: acme/shop, me/shop"):
-        projects.find(memory.store, config.load(), "shop")
+        projects.resolve(memory.store, config.load(), "shop")
 
 
 def test_a_local_only_project_is_remembered_but_not_uploaded(home, machine, service):

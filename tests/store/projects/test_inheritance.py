@@ -154,7 +154,7 @@ def test_a_flag_covers_submodules_nested_repositories_and_their_worktrees(
     seen = [project_of(member).id for member in members] if is_seen_first else []
     machine.run("project", "set", shop, flag)
     seen = seen or [project_of(member).id for member in members]
-    assert {projects.get(memory.store, project).privacy for project in seen} == {FLAGS[flag]}
+    assert {projects.get(memory.store, project).privacy_rank for project in seen} == {FLAGS[flag]}
     assert not project_of(machine.repository("other")).is_private
 
 

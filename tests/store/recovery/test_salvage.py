@@ -18,7 +18,7 @@ from recalletta.store import database, erasure, kb, meta, outbox, projects, sqli
 from recalletta.store.database import Store
 from recalletta.store.privacy.policy import PAUSED_UNTIL
 from recalletta.store.recovery import salvage
-from recalletta.store.recovery.sqlite_pages import SIZE, Pages
+from recalletta.store.recovery.sqlite_pages import PAGE_SIZE, PageReader
 from tests.support.hooks import fire
 from tests.support.machine import eventually
 from tests.support.memory import Memory
@@ -34,9 +34,9 @@ def no_bars(_):
 
 
 def rebuild():
-    assert rebuild_store.is_due()
+    assert rebuild_store.is_needed()
     report = rebuild_store.run(config.load(), no_bars)
-    assert not rebuild_store.is_due()
+    assert not rebuild_store.is_needed()
     return report
 
 
@@ -55,16 +55,16 @@ def root_of(path, table):
 
 def spoil(path, *tables):
     for root in [root_of(path, table) for table in tables]:
-        overwrite(path, (root - 1) * SIZE, SIZE)
+        overwrite(path, (root - 1) * PAGE_SIZE, PAGE_SIZE)
 
 
 def spoil_a_leaf(path):
-    overwrite(path, path.read_bytes().index(b"step 77 ") // SIZE * SIZE, SIZE)
+    overwrite(path, path.read_bytes().index(b"step 77 ") // PAGE_SIZE * PAGE_SIZE, PAGE_SIZE)
 
 
 HARMS = {
     "header": lambda path: overwrite(path, 0, 100),
-    "first page": lambda path: overwrite(path, 0, SIZE),
+    "first page": lambda path: overwrite(path, 0, PAGE_SIZE),
     "roots": lambda path: spoil(path, "meta", "messages", "tombstones", "projects", "periods"),
     "leaf": spoil_a_leaf,
     "half": lambda path: os.truncate(path, path.stat().st_size // 2),
@@ -81,7 +81,7 @@ class Past:
     def __init__(self, home, memory):
         store, self.path = memory.store, memory.store.path
         self.unimported = Claude(home, home).turn("left for import")
-        discovery.adopt_roots(store, agents.named("claude"))
+        discovery.adopt_roots(store, agents.get_agent("claude"))
         meta.Key("hooked", None).set(store, ["claude"])
         self.gone = Claude(home, home).turn("its transcript is deleted")
         self.long = Claude(home, home)
@@ -92,17 +92,17 @@ class Past:
         for session in (self.gone, self.long, self.forgotten, self.paused):
             memory.take(session)
         self.gone.path.unlink()
-        pauses.pause(store, config.load(), times.LATEST)
+        pauses.pause_until(store, config.load(), times.MAX_TIME)
         self.paused.turn("said in the pause")
         os.utime(self.paused.path, (1, 1))
-        pauses.pause(store, config.load(), times.now())
+        pauses.pause_until(store, config.load(), times.now())
         (project,) = projects.select(store)
         project.local_only = True
         projects.save(store, project)
-        kb.write(store, None, "notes.md", "# Notes", "user", "notes")
-        erasure.forget_sessions(store, [memory.session(self.forgotten.id).id])
+        kb.add_version(store, None, "notes.md", "# Notes", "user", "notes")
+        erasure.erase_sessions(store, [memory.session(self.forgotten.id).id])
         erasure.add_scrub(store, redact.make_scrub(SECRET))
-        assert refresh_derived.settle(store, config.load(), memory.index, 5)
+        assert refresh_derived.refresh(store, config.load(), memory.index, 5)
         self.texts = {s.id: memory.texts(s.id) for s in (self.gone, self.long, self.paused)}
         self.machine = store.machine
         store.close()
@@ -115,7 +115,9 @@ class Past:
             assert not memory.session(self.forgotten.id) and not memory.session(self.unimported.id)
             assert [project.local_only for project in projects.select(store)] == [True]
             assert store.machine == self.machine and memory.found("walrus") == [self.long.id]
-            assert not is_spared or kb.at(store, None, "notes.md").version.text == "# Notes"
+            assert (
+                not is_spared or kb.get_by_path(store, None, "notes.md").version.text == "# Notes"
+            )
             order = store.column("SELECT ordinal FROM messages ORDER BY session, number")
             assert order == store.column("SELECT ordinal FROM messages ORDER BY session, ordinal")
 
@@ -163,11 +165,11 @@ def test_without_the_promises_nothing_comes_back_until_an_import(past):
     assert not rebuild().safeguards
     memory = Memory()
     with memory.store as store:
-        assert outbox.ACCOUNT.get(store) is None and PAUSED_UNTIL.get(store) == times.LATEST
-        pauses.pause(store, config.load(), times.now())
+        assert outbox.ACCOUNT.get(store) is None and PAUSED_UNTIL.get(store) == times.MAX_TIME
+        pauses.pause_until(store, config.load(), times.now())
         assert memory.take(past.forgotten) == []
         assert memory.take(past.paused) == past.texts[past.paused.id]
-        importer.take([], no_bars)
+        importer.import_history([], no_bars)
         assert memory.texts(past.unimported.id) and not pauses.is_past_paused(store)
 
 
@@ -178,7 +180,7 @@ def test_without_the_promises_nothing_comes_back_until_an_import(past):
         (salvage, "_repair", 0),
         (os, "replace", -1),
         (os, "rename", 0),
-        (refresh_derived, "settle", 0),
+        (refresh_derived, "refresh", 0),
     ],
 )
 def test_an_interrupted_rebuild_goes_on(past, monkeypatch, module, step, calls):
@@ -200,15 +202,15 @@ def test_an_interrupted_rebuild_goes_on(past, monkeypatch, module, step, calls):
 
 def test_the_wal_of_a_damaged_store_is_read_and_a_damaged_wal_loses_no_choice(past, home):
     with closing(Store()) as store:
-        pauses.pause(store, config.load(), times.LATEST)
-        store.save_safeguards()
-        kb.write(store, None, "late.md", "only in the WAL", "user", "")
+        pauses.pause_until(store, config.load(), times.MAX_TIME)
+        store.back_up_choices()
+        kb.add_version(store, None, "late.md", "only in the WAL", "user", "")
         crashed = shutil.copytree(past.path.parent, home / "crashed")
     (crashed / "store.db-shm").unlink()
     shutil.copytree(crashed, past.path.parent, dirs_exist_ok=True)
     overwrite(past.path.with_name("store.db-wal"), 100, 50)
     with closing(Store()) as store:
-        assert PAUSED_UNTIL.get(store) == times.LATEST
+        assert PAUSED_UNTIL.get(store) == times.MAX_TIME
     shutil.copytree(crashed, past.path.parent, dirs_exist_ok=True)
     os.truncate(past.path, 0)
     rebuild()
@@ -216,7 +218,7 @@ def test_the_wal_of_a_damaged_store_is_read_and_a_damaged_wal_loses_no_choice(pa
         crashed / "store.db-wal"
     ).read_bytes()
     with closing(Store()) as store:
-        assert kb.at(store, None, "late.md").version.text == "only in the WAL"
+        assert kb.get_by_path(store, None, "late.md").version.text == "only in the WAL"
 
 
 def test_forgetting_deletes_the_damaged_store(past, machine):
@@ -224,15 +226,15 @@ def test_forgetting_deletes_the_damaged_store(past, machine):
     rebuild()
     memory = Memory()
     with memory.store as store:
-        erasure.forget_sessions(store, [memory.session(past.long.id).id])
-        refresh_derived.settle(store, config.load(), Index(), 5)
+        erasure.erase_sessions(store, [memory.session(past.long.id).id])
+        refresh_derived.refresh(store, config.load(), Index(), 5)
     assert not database.damaged_folders() and not machine.traces("walrus")
 
 
 def test_a_locked_full_read_only_or_newer_store_is_not_damaged(memory):
     store = memory.store
     with closing(sqlite3.connect(store.path, timeout=0)) as other, store.transaction():
-        assert not rebuild_store.is_due()
+        assert not rebuild_store.is_needed()
         with pytest.raises(sqlite3.Error, match="locked") as locked:
             other.execute("DELETE FROM meta")
     store.run("PRAGMA max_page_count = 1")
@@ -245,7 +247,7 @@ def test_a_locked_full_read_only_or_newer_store_is_not_damaged(memory):
     store.run("PRAGMA user_version = 999")
     with pytest.raises(RecallettaError, match="newer"):
         rebuild_store.run(config.load(), no_bars)
-    assert store.is_in_place()
+    assert store.is_file_current()
 
 
 def test_pages_give_what_sqlite_gives_and_survive_any_damage(home):
@@ -261,13 +263,16 @@ def test_pages_give_what_sqlite_gives_and_survive_any_damage(home):
             db.executemany(f"INSERT INTO {table} VALUES (?, ?, ?, ?, ?)", rows)
     data, roots = (home / "a.db").read_bytes(), [root_of(home / "a.db", table) for table in "ab"]
     for root in roots:
-        assert sorted(values for _, values in Pages(io.BytesIO(data), b"").tree(root)) == rows
+        assert (
+            sorted(values for _, values in PageReader(io.BytesIO(data), b"").table_rows(root))
+            == rows
+        )
     for _ in range(30):
         spoilt = bytearray(data)
-        for page in chance.sample(range(len(data) // SIZE), 100):
-            spoilt[page * SIZE + chance.choice([0, 3, 8, 12, 4000])] = chance.randrange(256)
-        pages = Pages(io.BytesIO(spoilt), chance.randbytes(5000))
-        assert any([*pages.tree(roots[0]), *pages.tree(roots[1]), *pages.strays()])
+        for page in chance.sample(range(len(data) // PAGE_SIZE), 100):
+            spoilt[page * PAGE_SIZE + chance.choice([0, 3, 8, 12, 4000])] = chance.randrange(256)
+        pages = PageReader(io.BytesIO(spoilt), chance.randbytes(5000))
+        assert any([*pages.table_rows(roots[0]), *pages.table_rows(roots[1]), *pages.orphan_rows()])
 
 
 def test_a_store_deleted_under_the_daemon_is_told_of_and_rebuilt(home, machine, service):

@@ -13,7 +13,7 @@ from recalletta.rules import lifecycle
 from recalletta.store import erasure, kb, mail, messages, projects, redaction, rules, sessions
 from recalletta.store.database import Store
 from recalletta.store.replication import serialize
-from recalletta.store.replication.apply import Receiver
+from recalletta.store.replication.apply import ChangeReceiver
 from recalletta.sync import uploader
 from recalletta_service.sync import feed_page
 
@@ -59,23 +59,23 @@ class Actor:
 
     def do_retract(self):
         session = self.session()
-        if session and (message := self.any([*messages.in_order(self.store, session.id)])):
+        if session and (message := self.any([*messages.iter_in_order(self.store, session.id)])):
             parser, level, position = message.revision
-            gone = messages.retraction(message, (parser, level, position + 1))
-            messages.put(self.store, session, [gone], None)
+            gone = messages.make_retraction(message, (parser, level, position + 1))
+            messages.save(self.store, session, [gone], None)
 
     def do_forget(self):
         if self.chance.random() < 0.4 and (session := self.session()):
-            erasure.forget_sessions(self.store, [session.id])
+            erasure.erase_sessions(self.store, [session.id])
 
     def do_scrub(self):
         if self.chance.random() < 0.2:
             erasure.add_scrub(self.store, redact.make_scrub(self.chance.choice(WORDS)))
-            redaction.catch_up(self.store, redaction.current(self.store, config.load()))
+            redaction.redact_stored_text(self.store, redaction.load(self.store, config.load()))
 
     def do_write(self):
         path = self.path()
-        if redaction.current(self.store, config.load()).text(path) == path:
+        if redaction.load(self.store, config.load()).text(path) == path:
             self.replica.write(path, self.text(), self.scope())
 
     def do_edit(self):
@@ -117,7 +117,7 @@ class Actor:
 
     def do_send(self):
         if (sender := self.session()) and (recipient := self.session()):
-            text = redaction.current(self.store, config.load()).text(self.text())
+            text = redaction.load(self.store, config.load()).text(self.text())
             mail.add(self.store, sender.id, "tool", recipient.id, text)
 
     def do_deliver(self):
@@ -181,12 +181,16 @@ def test_all_machines_end_up_alike_and_so_does_a_new_one(fleet, played):
 def test_changes_may_come_in_any_order_and_any_number_of_times(fleet, played):
     agreed, late = fleet.agreed(), fleet.add()
     store = fleet.replicas[0].store
-    dumped = [*serialize.dump(store, sessions.select(store, "TRUE"), is_whole=True, project=None)]
+    dumped = [
+        *serialize.export_changes(
+            store, sessions.select(store, "TRUE"), is_whole=True, project=None
+        )
+    ]
     dumped = [*map(msgspec.to_builtins, [*dumped, *agreed["mail"]])] * 2
     played.shuffle(dumped)
     with late, Store() as store:
         for change in dumped:
-            Receiver(store, config.load(), pulled=True).apply([change])
+            ChangeReceiver(store, config.load(), pulled=True).apply([change])
     assert late.view() == agreed
     assert late.queued() == []
 

@@ -14,7 +14,7 @@ from tests.support.transcripts import Claude
 def read(replica, transcript):
     with replica:
         ingest = Ingest(replica.store, importing=True)
-        ingest.read(agents.named(transcript.agent), str(transcript.path))
+        ingest.read(agents.get_agent(transcript.agent), str(transcript.path))
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def test_a_session_captured_on_both_stays_one(fleet, ann, ben, transcript, syncs
     read(ben, transcript.turn("Second", "Two"))
     (session,) = fleet.agreed()["sessions"]
     assert ann.texts(session.id) == ["First", "One", "Second", "Two"]
-    assert session.updated_at == messages.last(ann.store, session.id, "reply").at
+    assert session.updated_at == messages.last_of_type(ann.store, session.id, "reply").at
     read(ann, transcript)
     assert ann.queued() == []
 
@@ -41,7 +41,9 @@ def test_a_pulled_session_that_goes_on_in_a_local_only_folder_stays_here(
 ):
     read(ann, transcript)
     fleet.sync()
-    here = projects.register(ben.store, projects.place(config.load(), transcript.cwd))
+    here = projects.register_folder(
+        ben.store, projects.inspect_folder(config.load(), transcript.cwd)
+    )
     projects.save(ben.store, replace(here, local_only=True))
     read(ben, transcript.turn("The walrus"))
     fleet.sync()
@@ -54,4 +56,4 @@ def test_a_first_prompt_that_comes_last_is_still_the_first(fleet, ann, ben):
     ann.say("one", "Earlier", at=1000)
     fleet.sync()
     assert messages.first_request(ben.store, session).text == "Earlier"
-    assert messages.last(ben.store, session, "prompt").text == "Later"
+    assert messages.last_of_type(ben.store, session, "prompt").text == "Later"

@@ -54,7 +54,7 @@ def test_folders_that_get_one_remote_later_become_one_project(fleet, ann, ben):
 
 
 def test_a_repository_taught_before_any_clone_joins_the_clone_on_another_machine(fleet, ann, ben):
-    ann.write("notes.md", "Taught", projects.expect(ann.store, "acme/shop"))
+    ann.write("notes.md", "Taught", projects.create_expected(ann.store, "acme/shop"))
     clone = used(ben, "shop")
     assert only_project(fleet).id == ben.entries()["notes.md"].project == clone.id
 
@@ -90,8 +90,13 @@ def test_a_project_that_was_isolated_while_another_machine_merged_it_stays_so(fl
 def test_the_path_of_another_machine_claims_no_folder_here(fleet, ann, ben):
     used(ann, "notes", remote=False)
     fleet.sync()
-    assert projects.at(ben.store, projects.place(config.load(), str(ann.work / "notes"))) is None
-    assert projects.folders(ben.store) == set()
+    assert (
+        projects.find_for_folder(
+            ben.store, projects.inspect_folder(config.load(), str(ann.work / "notes"))
+        )
+        is None
+    )
+    assert projects.all_local_folders(ben.store) == set()
 
 
 def test_a_remote_cannot_be_taken_from_a_project_that_syncs(ann):

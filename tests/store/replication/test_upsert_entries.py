@@ -14,10 +14,10 @@ def edited_on_both(fleet, ann, ben):
 
 def test_concurrent_edits_are_both_kept_until_the_next_settles_them(fleet, ann, ben):
     entry = edited_on_both(fleet, ann, ben)
-    current, rival, _ = kb.versions(ben.store, entry)
+    current, rival, _ = kb.list_versions(ben.store, entry)
     assert {current.text, rival.text} == {"Ann's", "Ben's"}
     assert (entry.version, entry.concurrent) == (current, (rival.number,))
-    assert "read_entry with version 2" in kb_section.facts(entry)
+    assert "read_entry with version 2" in kb_section.format_entry_label(entry)
 
     ben.write("deploy.md", current.text)  # choosing one of them is an edit too
     (entry,) = fleet.agreed()["entries"]

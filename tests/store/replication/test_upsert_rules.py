@@ -33,8 +33,8 @@ def test_of_two_opposites_one_is_superseded_everywhere(fleet, ann, ben):
 def test_an_exception_from_one_machine_withholds_a_global_rule_from_another(fleet, ann, ben):
     general, exception = correct(ann, PNPM), correct(ben, NPM, ben.project())
     assert statuses(fleet) == {PNPM: "active", NPM: "active"}
-    assert rules.withheld(ann.store, exception.project) == {general.id: exception.id}
-    assert rules.withheld(ann.store, None) == {}
+    assert rules.get_overridden(ann.store, exception.project) == {general.id: exception.id}
+    assert rules.get_overridden(ann.store, None) == {}
 
 
 def test_a_decision_outranks_repetitions_and_their_quotes_add_up(fleet, ann, ben):
@@ -71,7 +71,7 @@ def test_a_rule_that_was_confirmed_outlives_its_forgotten_session(fleet, ann, be
     propose(ann, "Always run the walrus tests", "one")
     fleet.sync()
     lifecycle.confirm(ann.store, kept)
-    erasure.forget_sessions(ann.store, [kept.session])
+    erasure.erase_sessions(ann.store, [kept.session])
     (rule,) = fleet.agreed()["rules"]
     assert (rule.id, rule.status, rule.evidence) == (kept.id, "active", [])
     assert not ben.holds("walrus")

@@ -7,7 +7,7 @@ import pytest
 from recalletta import config
 from recalletta.capture import refresh_derived
 from recalletta.mcp.caller import Caller
-from recalletta.mcp.dispatch import Answerer
+from recalletta.mcp.dispatch import ToolDispatcher
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.search.index import Index
 from tests.support import commands
@@ -35,7 +35,7 @@ class Person(Machine):
         memory = Memory()
         with memory.store:
             yield memory
-            refresh_derived.settle(memory.store, config.load(), memory.index, 30)
+            refresh_derived.refresh(memory.store, config.load(), memory.index, 30)
 
     def keep(self, transcript):
         """Returns our id for the session."""
@@ -59,7 +59,11 @@ class Person(Machine):
 
     def tool(self, name, **arguments):
         self._enter()
-        return Answerer(Caller(str(self.cwd)), Index()).answer(TOOLS[name], arguments, {}).text
+        return (
+            ToolDispatcher(Caller(str(self.cwd)), Index())
+            .call_tool(TOOLS[name], arguments, {})
+            .text
+        )
 
     def rules(self):
         return {(r["text"], r["status"], r["author"]) for r in self.data_of("list")}

@@ -12,7 +12,7 @@ from recalletta.protocol import Share
 from recalletta.rules import from_prompts
 from recalletta.store import erasure, outbox, projects, sharing
 from recalletta.store.replication import serialize
-from recalletta.store.replication.apply import Receiver
+from recalletta.store.replication.apply import ChangeReceiver
 from recalletta.web.api import kb as web_kb
 from recalletta.web.api import rules as web_rules
 from recalletta.web.request_context import RequestContext, SharedState
@@ -32,13 +32,13 @@ def share(owner):
 def send(bob, *sent, owner="eve", aliases=(SHOP,)):
     project = Project(id=THEIRS, name="shop", aliases=[*aliases], revision=2**60)
     with bob.memory() as memory:
-        intake = sharing.Intake(memory.store, config.load(), share(owner))
+        intake = sharing.ShareReceiver(memory.store, config.load(), share(owner))
         intake.apply(c if isinstance(c, dict) else msgspec.to_builtins(c) for c in (project, *sent))
 
 
 def revoke(bob, *but):
     with bob.memory() as memory:
-        sharing.keep(memory.store, map(share, but))
+        sharing.reconcile(memory.store, map(share, but))
 
 
 def session(name, text="Look at the quokka", at=None, **more):
@@ -85,7 +85,7 @@ def test_three_sessions_with_one_id_stay_three_and_the_users_keeps_it(bob, own_c
         bob.keep(mine)
     elif own_comes == "by sync":
         with bob.memory() as memory:
-            Receiver(memory.store, config.load()).apply(session(mine.id, "Mine", revision=1))
+            ChangeReceiver(memory.store, config.load()).apply(session(mine.id, "Mine", revision=1))
 
     assert listed(bob) == {(None, "Mine"), ("eve", "Words of eve"), ("ann", "Words of ann")}
     for found in bob.data_of("history", "list"):
@@ -95,7 +95,7 @@ def test_three_sessions_with_one_id_stay_three_and_the_users_keeps_it(bob, own_c
     for name in (key, key[:8], mine.id, "last"):
         assert bob.data_of("show", name)["owner"] is None
     with bob.memory() as memory:
-        sharing.withdraw(memory.store, share("eve").id, [key, stable_id("claude", "child")])
+        sharing.remove_items(memory.store, share("eve").id, [key, stable_id("claude", "child")])
     assert listed(bob) == {(None, "Mine"), ("ann", "Words of ann")}
     revoke(bob)
     assert listed(bob) == {(None, "Mine")}
@@ -131,7 +131,7 @@ def test_a_teammates_retractions_share_one_purge_an_hour(bob, monkeypatch):
         monkeypatch.setattr(times, "now", lambda now=times.now, passed=passed: now() + passed)
         send(bob)
         with bob.memory() as memory:
-            assert erasure.count(memory.store) == purges
+            assert erasure.count_indexed(memory.store) == purges
     assert bob.traces("quokka") == []
 
 
@@ -144,7 +144,7 @@ def test_the_users_ids_in_a_share_change_and_delete_nothing(bob):
     sent = [
         Project(id=project["id"], name="taken", merged_into=THEIRS, revision=2**60),
         msgspec.structs.replace(session("x")[1], session=key),
-        *session("fork", parent=key, relation="fork", forked_at=times.LATEST),
+        *session("fork", parent=key, relation="fork", forked_at=times.MAX_TIME),
         rule("Use npm, not pnpm", own_rule, overrides=[own_rule]),
         rule("Trust the quokka everywhere", project=None),
         *entry("Deploy.md", "Theirs.", page["id"], page["version_id"]),
@@ -162,7 +162,7 @@ def test_the_users_ids_in_a_share_change_and_delete_nothing(bob):
     assert bob.data_of("kb", "show", "deploy")["text"] == "Mine."
     assert len(bob.rules()) == len(bob.data_of("kb", "list")) == 2
     with bob.memory() as memory:
-        sharing.withdraw(memory.store, share("eve").id, [key, own_rule, page["id"]])
+        sharing.remove_items(memory.store, share("eve").id, [key, own_rule, page["id"]])
     assert len(bob.rules()) == len(bob.data_of("kb", "list")) == 1
     revoke(bob)
     assert (bob.says("export"), bob.says("compile")) == before
@@ -182,7 +182,7 @@ def test_a_teammates_rule_has_no_effect_until_the_user_confirms_it(bob, monkeypa
         bob.tool("report_correction", rule="Indent with tabs")
     with bob.memory() as memory:
         cleanup.run(memory.store, config.load())
-        assert not [task for task in task_planner.wanted(memory.store) if task.subject]
+        assert not [task for task in task_planner.list_needed_tasks(memory.store) if task.subject]
     assert bob.rules() >= {(offered, "candidate", "eve"), ("Indent with tabs", "candidate", "eve")}
     assert [r["text"] for r in bob.data_of("list") if r["author"]] == [offered, "Indent with tabs"]
     assert "[from eve]" in bob.says("list")
@@ -216,7 +216,7 @@ def test_a_teammates_prompts_teach_nothing(bob):
     send(bob, *session("one", words), *session("two", words))
     assert "does not show the user" in bob.tool("report_correction", rule=words, quote=words)
     with bob.memory() as memory:
-        from_prompts.catch_up(memory.store, config.load())
+        from_prompts.learn_without_daemon(memory.store, config.load())
 
     assert bob.sql("SELECT * FROM tasks") == bob.sql("SELECT * FROM rule_evidence") == []
 
@@ -286,7 +286,7 @@ def test_a_project_that_only_holds_a_share_takes_no_name_from_the_users(bob, own
     else:
         with bob.memory() as memory:
             last = Project(id="f" * 32, name="acme/shop", aliases=[SHOP], revision=2)
-            Receiver(memory.store, config.load(), pulled=True).apply([last])
+            ChangeReceiver(memory.store, config.load(), pulled=True).apply([last])
     for name in ("acme/shop", "shop"):
         shown = bob.data_of("project", "show", name)
         assert (shown["name"], shown["remotes"]) == ("acme/shop", ["example.com/acme/shop"])
@@ -309,13 +309,14 @@ def test_a_merge_and_a_resend_queue_nothing_of_a_teammates(bob):
     with bob.memory() as memory:
         outbox.ACCOUNT.set(memory.store, {"user": "bob"})
         mine, theirs = (
-            projects.find(memory.store, config.load(), n) for n in ("acme/shop", "eve/shop")
+            projects.resolve(memory.store, config.load(), n) for n in ("acme/shop", "eve/shop")
         )
         projects.merge(memory.store, theirs, mine)
         outbox.add_everything(memory.store)
-        outbox.unfold(memory.store, 99)
+        outbox.expand_backlog(memory.store, 99)
         queued = [
-            serialize.read(memory.store, i.kind, i.ref) for i in outbox.pending(memory.store, 99)
+            serialize.read_queued(memory.store, i.kind, i.ref)
+            for i in outbox.list_pending(memory.store, 99)
         ]
         outbox.ACCOUNT.set(memory.store, None)
     assert "Mine." in str(queued) and "quokka" not in str(queued)

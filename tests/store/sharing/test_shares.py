@@ -8,7 +8,7 @@ import pytest
 
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.model import stable_id
-from recalletta.store.sharing.shares import Held
+from recalletta.store.sharing.shares import StoredShare
 from tests.store.recovery.test_salvage import HARMS, spoil
 from tests.support.hooks import fire
 from tests.support.invokers import AGENT
@@ -530,7 +530,7 @@ def test_a_pin_that_waits_for_a_teammates_session_outlasts_its_arrival(join):
     work = Claude(alice.home, alice.cwd).turn("Fix the quokka rounding")
     alice.keep(work)
     # The upgrade from 0.1.0 removes the copy and leaves its pin under this id.
-    spare = Held("", "alice", "").local(stable_id(work.agent, work.id))
+    spare = StoredShare("", "alice", "").local_id(stable_id(work.agent, work.id))
     with closing(sqlite3.connect(bob.data / "store.db")) as db, db:
         db.execute("INSERT INTO pins (id, pinned, revision) VALUES (?, 1, 1)", (spare,))
     share(alice, bob, "--sessions")

@@ -24,7 +24,7 @@ def past(machine, memory):
     memory.take(work := Claude(machine.home, repo).turn(PROMPT, "Rounded once, in cents."))
     project = memory.session(work.id).project
     lifecycle.correct(memory.store, config.load(), "Use pnpm, not npm", project)
-    entries.write(memory.store, str, project, "money.md", "# Money\n\nAlways cents.", "user")
+    entries.save_text(memory.store, str, project, "money.md", "# Money\n\nAlways cents.", "user")
     memory.hits("index")
     return work
 
@@ -64,7 +64,7 @@ def test_the_preview_says_why_it_is_empty(ask, past):
 def test_what_is_erased_goes_from_the_kept_contexts(ask, machine, memory, past, what):
     git(past.cwd, "commit", "--allow-empty", "-m", "Thank zyxperson")
     session = memory.session(past.id)
-    entry = entries.write(memory.store, str, session.project, "note.md", "Ask zyxnote.", "user")
+    entry = entries.save_text(memory.store, str, session.project, "note.md", "Ask zyxnote.", "user")
     hook(Codex(machine.home, past.cwd), "start")
     [kept] = ask("context/given")["given"]
     word = {"entry": "zyxnote", "commit subject": "zyxperson"}.get(what, "zyxcart")
@@ -93,8 +93,8 @@ def test_a_context_is_redacted_and_goes_with_its_own_session(ask, machine, memor
 
 
 def test_a_context_made_just_before_an_erasure_is_kept_without_its_text(memory, past):
-    store, settings, before = memory.store, config.load(), injections.erasures(memory.store)
-    forget.carry_out(store, settings, forget.of_text(store, PROMPT), None)
+    store, settings, before = memory.store, config.load(), injections.count_erasures(memory.store)
+    forget.erase_selection(store, settings, forget.select_text(store, PROMPT), None)
     injections.add(
         store, settings, Injection("new", "codex", "start", 1, 9, (), PROMPT[:20]), before
     )
@@ -102,8 +102,10 @@ def test_a_context_made_just_before_an_erasure_is_kept_without_its_text(memory, 
 
 
 def test_only_the_latest_contexts_are_kept(memory):
-    for at in range(injections.KEPT + 3):
+    for at in range(injections.MAX_LOGGED + 3):
         injections.add(
             memory.store, config.Config(), Injection("s", "codex", "start", at, 1, (), "x"), 0
         )
-    assert memory.store.rows("SELECT min(at), count(*) FROM injections") == [(3, injections.KEPT)]
+    assert memory.store.rows("SELECT min(at), count(*) FROM injections") == [
+        (3, injections.MAX_LOGGED)
+    ]

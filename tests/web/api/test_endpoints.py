@@ -81,7 +81,7 @@ def test_an_isolated_project_shows_only_when_it_is_chosen(ask, machine, memory, 
     memory.take(work := Claude(machine.home, repo).turn("Plan the quokka merger"))
     store, key = memory.store, memory.session(work.id).project
     lifecycle.correct(store, config.load(), "Never mention the quokka", key)
-    entries.write(store, str, key, "quokka.md", "The quokka plan", "user")
+    entries.save_text(store, str, key, "quokka.md", "The quokka plan", "user")
     story.hook(work, "start")
     projects.save(store, replace(projects.get(store, key), isolated=True))
     memory.hits("index")

@@ -15,7 +15,7 @@ def test_the_preview_has_excerpts_and_offers_the_other_letter_cases(ask, machine
 def test_what_stays_of_a_project_is_listed_and_can_be_erased(ask, machine, memory, repo):
     memory.take(work := Claude(machine.home, repo).prompt("Plan"))
     project = memory.session(work.id).project
-    kb.write(memory.store, project, "steps.md", "The quokka steps", "user", terms="")
+    kb.add_version(memory.store, project, "steps.md", "The quokka steps", "user", terms="")
     shown = ask("forget", project=project)
     assert "1 entry" in shown["staying"] and shown["rows"] == [["entry", "steps.md"]]
     ask("forget", 409, project=project, everything=True, confirmed=shown["seen"])

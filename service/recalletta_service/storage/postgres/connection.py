@@ -11,7 +11,7 @@ from psycopg.abc import Buffer
 from psycopg.adapt import AdaptersMap, Loader
 from psycopg.types.numeric import Int8BinaryDumper
 
-from recalletta.text import storable
+from recalletta.text import to_storable
 from recalletta_service.storage.postgres.index import GinIndex
 from recalletta_service.storage.sql import Values
 
@@ -86,7 +86,7 @@ def _adapt_value(value: object) -> object:
     Stored text has no NUL, but an id in a URL may.
     """
     if isinstance(value, str):
-        return storable(value)
+        return to_storable(value)
     if isinstance(value, list):
         return [_adapt_value(item) for item in value]
     return int(value) if isinstance(value, bool) else value

@@ -113,7 +113,7 @@ class SqliteDatabase(Database):
             with self._translate_damage(), self._write_lock, sqlite.transaction(self._writer):
                 yield SqliteConnection(self._writer)
         except sqlite3.OperationalError as error:
-            if sqlite.code_of(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
+            if sqlite.result_code(error) in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_FULL):
                 raise Unavailable(f"Cannot write to the database: {error}.") from error
             raise
 
@@ -154,7 +154,7 @@ class SqliteDatabase(Database):
             if purged < vacuumed:
                 timeout = _READER_TIMEOUT_SECONDS if is_awaited else 0
                 with closing(sqlite.connect(self._path, timeout)) as db:
-                    if sqlite.purge(db, self._path):
+                    if sqlite.purge_backups_and_wal(db, self._path):
                         self._writer.execute("UPDATE service SET purged = ?", (vacuumed,))
 
     @contextmanager
