@@ -1,5 +1,6 @@
 """Every test runs in a scratch HOME with a cleared environment."""
 
+import gc
 import os
 import sys
 import time
@@ -64,6 +65,10 @@ def pytest_collection_modifyitems(config, items):
         marked = {i for i in items if any(mark.name in _NOT_QUICK for mark in i.iter_markers())}
         config.hook.pytest_deselected(items=list(marked))
         items[:] = [item for item in items if item not in marked]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # else each full collection walks all the tests and modules again
 
 
 def _refuse_skip(report, config):

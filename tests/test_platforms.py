@@ -37,7 +37,7 @@ os.kill = lambda *_: os._exit(99)
 
 def test_text_is_utf8_whatever_the_code_page(home, machine):
     """Files are ASCII unless told otherwise, and the standard streams cp950."""
-    machine.forks = False
+    machine.starts = "as users do"
     machine.env |= {
         "LC_ALL": "C",
         "PYTHONUTF8": "0",
@@ -79,7 +79,7 @@ def test_text_is_utf8_whatever_the_code_page(home, machine):
 
 
 def test_without_unix_sockets_a_hook_does_the_work_and_a_waiter_signals_nobody(home, machine):
-    machine.forks = False
+    machine.starts = "as users do"
     (home / "site").mkdir()
     (home / "site/sitecustomize.py").write_text(AS_ON_WINDOWS)
     env, session = {"PYTHONPATH": str(home / "site")}, Claude(home, home).turn(FACT)

@@ -168,7 +168,7 @@ def test_without_embeddings_words_work_and_nothing_is_loaded(
     elif fault == "bare":
         (home / "sitecustomize.py").write_text("import sys; sys.modules['tokenizers'] = None")
         env = {"PYTHONPATH": str(home)}
-    machine.forks = False
+    machine.starts = "as users do"
     traced = env | {"PYTHONPROFILEIMPORTTIME": "1"}
     done = machine.run("search", f"{BILLING} password", "--json", env=traced)
     assert [hit["session_id"] for hit in json.loads(done.stdout)] == [past[LOGIN].id]

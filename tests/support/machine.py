@@ -7,14 +7,15 @@ import sqlite3
 import subprocess
 import sys
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
 import tantivy
 
+from recalletta import cli
 from recalletta.store.sqlite import decompress_text
-from tests.support import forkserver
+from tests.support import forkserver, in_process
 
 BIN = Path(sys.executable).parent
 # On a busy machine, hooks and relays would give up at their usual deadlines.
@@ -26,7 +27,7 @@ def eventually(check, seconds=30):
     deadline = time.monotonic() + seconds
     while not (result := check()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
-        time.sleep(0.1)
+        time.sleep(0.05)
     return result
 
 
@@ -46,7 +47,8 @@ class Machine:
         self.data = self.home / "data"
         self.env = {"HOME": str(self.home), "RECALLETTA_DATA_DIR": str(self.data)}
         self.has_deadline = False
-        self.forks = sys.platform == "linux" and "PYTEST_CURRENT_TEST" in os.environ
+        # How `run` starts `recalletta`: "in process" where it can, "forked", or "as users do".
+        self.starts = "in process" if forkserver.is_usable() else "as users do"
 
     @property
     def config(self):
@@ -64,12 +66,14 @@ class Machine:
     def run(self, *arguments, code=0, cwd=None, env=None, stdin="", program="recalletta"):
         command = [*self.command(program), *map(str, arguments)]
         cwd, env = cwd or self.home, self.environment(env)
-        if command[0] == str(BIN / "recalletta") and self.forks:
-            done = forkserver.run(command, stdin, cwd, env)
-        else:
+        if command[0] != str(BIN / "recalletta") or self.starts == "as users do":
             done = subprocess.run(
                 command, input=stdin, capture_output=True, encoding="utf-8", cwd=cwd, env=env
             )
+        elif self.starts == "in process" and in_process.is_usable(env):
+            done = in_process.run(cli.main, command, stdin, cwd, env)
+        else:
+            done = forkserver.run(command, stdin, cwd, env)
         assert "Traceback" not in done.stderr, done.stderr
         assert code is None or done.returncode == code, done.stdout + done.stderr
         return done
@@ -144,13 +148,15 @@ class Machine:
     def daemons(self):
         """The daemons of this machine, known by their working folder."""
         found = []
-        for process in psutil.process_iter(["cmdline", "cwd", "status"]):
-            ours = process.info["cwd"] == str(self.data) and process.info["status"] != "zombie"
-            if ours and "recalletta.daemon" in (process.info["cmdline"] or ()):
-                found.append(process)
+        for process in psutil.process_iter():
+            with suppress(psutil.Error):  # it has ended, or is another user's
+                if process.cwd() == str(self.data) and "recalletta.daemon" in process.cmdline():
+                    found.append(process)
         return found
 
     def kill_daemon(self):
-        for process in self.daemons():
+        running = self.daemons()
+        for process in running:
             process.send_signal(signal.SIGKILL)
-        eventually(lambda: not self.daemons())
+        if running:
+            eventually(lambda: not self.daemons())

@@ -1,5 +1,6 @@
 """The real `recalletta-service` program, on a free loopback port."""
 
+import os
 import re
 import subprocess
 import sys
@@ -8,6 +9,9 @@ from pathlib import Path
 from typing import Self
 
 import httpx
+
+from recalletta_service import cli
+from tests.support import forkserver, in_process
 
 _PATIENCE = 60
 
@@ -23,6 +27,7 @@ class Service:
     ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.program = str(program or Path(sys.executable).with_name("recalletta-service"))
+        self._is_ours = program is None
         self.database = database or folder / "service.db"  # a SQLite file, or a PostgreSQL URL
         self.log = folder / "service.log"
         self._port = 0
@@ -54,12 +59,7 @@ class Service:
         command = [self.program, "run", "--host", "127.0.0.1", "--port", str(self._port)]
         with self.log.open("ab") as log:
             offset = log.tell()
-            self._process = subprocess.Popen(
-                [*command, "--database", str(self.database)],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-            )
+            self._process = self._launch([*command, "--database", str(self.database)], log)
         try:
             self._port = self._announced_port(self._process, offset)
             with self._connect({}) as client:
@@ -85,13 +85,23 @@ class Service:
 
     def create_key(self, name: str) -> str:
         command = [self.program, "keys", "create", name, "--database", str(self.database)]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE)
+        if self._is_ours and in_process.is_usable(os.environ):
+            done = in_process.run(cli.main, command, "", ".", os.environ)
+        else:
+            done = subprocess.run(command, capture_output=True, text=True, timeout=_PATIENCE)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
     def client(self, key: str) -> httpx.Client:
         self._clients.append(self._connect({"Authorization": f"Bearer {key}"}))
         return self._clients[-1]
+
+    def _launch(self, command, log):
+        with open(os.devnull) as nothing:
+            streams = {"stdin": nothing, "stdout": log, "stderr": log}
+            if self._is_ours and forkserver.is_usable():
+                return forkserver.Process(command, os.getcwd(), os.environ, **streams)
+            return subprocess.Popen(command, **streams)
 
     def _connect(self, headers: dict[str, str]) -> httpx.Client:
         # Plain HTTP needs no certificates, and loading them is slow.

@@ -38,6 +38,7 @@ class Sandbox(Machine):
         super().__init__(home)
         self.data = self.home / ".local/share/recalletta"
         self.env = {"HOME": str(self.home)}
+        self.starts = "forked"  # from the wheel, whereas this process has the source
         self.repo = self.repository()
         self._folder, self._clis = self.home.parent, clis
         self.service = Service(self._folder / "service")
