@@ -137,6 +137,7 @@ def service(home, tmp_path):
 def fetched(tmp_path_factory):
     """A machine on which `embeddings setup` has fetched the default model by name."""
     user = Machine(tmp_path_factory.mktemp("hub"))
+    user.starts = "forked"
     user.environment = lambda _: user.env | NETWORK
     done = user.run("embeddings", "setup", code=None)
     if "Cannot fetch" in done.stderr:

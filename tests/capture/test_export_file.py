@@ -74,6 +74,7 @@ def test_an_export_that_fails_leaves_the_earlier_one(home, machine):
     assert [path.read_text() for path in earlier.parent.iterdir()] == ["earlier"]
     assert "Could not write" in machine.run("export", "-o", home / "none/all.jsonl", code=1).stderr
     machine.forks = False  # for a pipe as stdout
+    machine.starts = "forked"
     assert machine.run("export", "-o", "/dev/stdout").stdout == machine.run("export").stdout
 
 

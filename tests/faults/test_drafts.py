@@ -12,7 +12,7 @@ WRITES = (
     "from recalletta import credentials; credentials.save('service', 'rcl_key')",
     "from recalletta import agents; from recalletta.capture import spool;"
     "spool.add(agents.DEFAULT, '/a.jsonl')",
-    "from recalletta import hook; hook._leave_note(b'claude\\0\\0{}')",
+    "from recalletta import hook; hook._save_unanswered(b'claude\\0\\0{}')",
 )
 
 

@@ -162,7 +162,7 @@ def edit(monkeypatch, home):
         monkeypatch.setattr("tempfile.tempdir", str(home))
         monkeypatch.setattr(editor, "_edit", in_editor)
         monkeypatch.setattr(output, "is_interactive", lambda: True)
-        monkeypatch.setattr(output, output.print_stderr.__name__, notes.append)
+        monkeypatch.setattr(output, "print_stderr", notes.append)
         monkeypatch.setattr(output, "ask", lambda question: notes.append(question) or answer)
         (run if answer == "y" else refused)("kb", *command)
         return "\n".join(notes)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
+import recalletta
+import recalletta_service
 from recalletta import config
-from recalletta_service import cli
 from recalletta_service.http import app, openapi
 from tests.mcp.agent import ALONE, Agent
 from tests.release import shapes, snapshots
@@ -31,7 +32,7 @@ def test_commands_flags_and_settings(hold, machine):
         note(settings, f"takes {name}", *types)
         if not config.is_list(name):
             note(variables, f"takes ${config.env_variable(name)}", *types)
-    for package in (config, cli):
+    for package in (recalletta, recalletta_service):
         for module in Path(package.__file__).parent.rglob("*.py"):
             for name in re.findall(r'"(RECALLETTA_[A-Z_]*[A-Z])"', module.read_text("utf-8")):
                 note(variables, f"takes ${name}", "string")

@@ -41,6 +41,12 @@ BILLING, LOGIN, SPEED = TOPICS
 
 
 @pytest.fixture
+def machine(machine):
+    machine.starts = "forked"  # Hugging Face's client reads its variables when it is imported
+    return machine
+
+
+@pytest.fixture
 def folder(fetched, home):
     """The model in a folder of the user's, laid out as sentence-transformers does."""
     folder, original = home / "My Model", fetched.data / "models" / model_files.DEFAULT_MODEL

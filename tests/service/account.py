@@ -78,8 +78,9 @@ def _in_fts5(db, index, word):
 
 
 def _in_gin(db, index, word):
-    [[first, *_]] = lexemes.hash_terms([word])
-    return any(first in vector for (vector,) in db.execute(f"SELECT terms FROM {index}"))
+    [terms] = lexemes.hash_terms([word])
+    vectors = db.execute(f"SELECT terms FROM {index}")
+    return any(all(term in vector for term in terms) for (vector,) in vectors)
 
 
 class Account:

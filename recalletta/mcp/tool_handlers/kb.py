@@ -4,7 +4,7 @@ from recalletta.actions.kb import erase_entry_or_session, upsert_entry
 from recalletta.context import kb_section
 from recalletta.errors import RecallettaError, UsageError
 from recalletta.kb import lookup, proposals
-from recalletta.mcp.paging import paginate
+from recalletta.mcp.pagination import paginate
 from recalletta.mcp.tool_context import ToolContext
 from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store import kb, projects

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from recalletta import times
 from recalletta.actions.sessions import display_text, list_subagents
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.mcp.paging import paginate
+from recalletta.mcp.pagination import paginate
 from recalletta.mcp.tool_context import ToolContext
 from recalletta.mcp.tool_handlers.sessions import format_session_label
 from recalletta.model import ROLES, SHORT_ID_LENGTH, Message, Session

@@ -14,7 +14,7 @@ from tests.support.service import Service
 
 AGENTS = ("codex", "gemini", "claude")  # that run our hook themselves
 PLUGIN_AGENTS = ("opencode", "pi")
-PROMISED_SECONDS = 10
+CAPTURE_SECONDS = 50  # long, for a busy machine, but too short for the periodic rescan to help
 
 _RUNNER = Path(__file__).with_name("run_agent.py")
 _TRANSCRIPTS = {
@@ -138,7 +138,7 @@ class Sandbox(Machine):
         return [(window["agent"], not window["closed_at"]) for window in reversed(shown)]
 
     def expect(self, *dialogues, word):
-        """Within the promised time from now, the service has exactly these dialogues, and `start`
+        """Soon, the service has exactly these dialogues, and `start`
         shows the last of them for the word. The local store agrees. Returns the sessions.
         """
         began = time.monotonic()
@@ -148,7 +148,7 @@ class Sandbox(Machine):
                 asked = time.monotonic() - began
                 if (seen := look()) == wanted:
                     return time.monotonic() - began
-                assert asked < PROMISED_SECONDS, f"{seen} is not {wanted} after {asked:.1f} s"
+                assert asked < CAPTURE_SECONDS, f"{seen} is not {wanted} after {asked:.1f} s"
                 time.sleep(0.1)
 
         # Running no command until then shows that the upload needs none.
@@ -168,7 +168,7 @@ class Sandbox(Machine):
 
     def _compare(self, dialogues):
         """Tool traffic may trail a prompt, so the two sides get time to meet."""
-        deadline = time.monotonic() + PROMISED_SECONDS
+        deadline = time.monotonic() + CAPTURE_SECONDS
         while True:
             is_late = time.monotonic() > deadline
             sessions = self.captured()

@@ -14,7 +14,7 @@ from recalletta import agents, cli, config, times
 from recalletta.capture import spool
 from recalletta.mcp.caller import Caller
 from recalletta.mcp.dispatch import ToolDispatcher
-from recalletta.mcp.paging import PAGE_CHARACTERS
+from recalletta.mcp.pagination import PAGE_CHARACTERS
 from recalletta.mcp.tool_declarations import TOOLS
 from recalletta.store import meta, projects, sessions
 from recalletta.text import CLOSE_TAG, OPEN_TAG
