@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from recalletta.capture import spool
 from recalletta.config import Config
-from recalletta.rules import agent_reports, lifecycle, prompt_authority, unattended
+from recalletta.rules import agent_reports, from_statement, lifecycle, unattended
 from recalletta.rules.nlp import duration
 from recalletta.store import redaction
 from recalletta.store.database import Store
@@ -49,8 +49,8 @@ def record_correction(
     is_attended = unattended.is_attended(store, prompt.session)
     if duration.classify(proof.statement.quote, prompt.text) == "once":
         return CorrectionResult(None, is_proven=True, is_one_off=True)
-    origin = prompt_authority.SourcePrompt(
+    origin = from_statement.SourcePrompt(
         prompt.text, prompt.session, project, prompt.at, is_attended
     )
-    rule = prompt_authority.propose(store, config, proof.statement, origin, "agent")
+    rule = from_statement.propose(store, config, proof.statement, origin, "agent")
     return CorrectionResult(rule, is_proven=True)

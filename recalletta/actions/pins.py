@@ -4,7 +4,8 @@ from pathlib import Path
 
 from recalletta.actions import daemon_control
 from recalletta.config import Config
-from recalletta.kb import changes, entries, proposals
+from recalletta.kb import changes, entries
+from recalletta.kb import pin_proposals as kb_pin_proposals
 from recalletta.search.index import Progress
 from recalletta.store import kb, pin_proposals, redaction
 from recalletta.store.database import Store
@@ -54,7 +55,7 @@ def accept_proposal(
 
     redact = redaction.load(store, config).text
     with store.transaction():
-        proposal = proposals.find(store, proposal_id)
+        proposal = kb_pin_proposals.find(store, proposal_id)
         target = proposal.target
         if isinstance(target, EntryRow):
             changes.require_unchanged(store, target.id, seen_version)
@@ -75,6 +76,6 @@ def accept_proposal(
 
 def drop_proposal(store: Store, proposal_id: str) -> Proposal:
     """Delete the proposal with this id or id prefix without making its change, and return it."""
-    proposal = proposals.find(store, proposal_id)
+    proposal = kb_pin_proposals.find(store, proposal_id)
     pin_proposals.remove(store, proposal)
     return proposal

@@ -21,7 +21,8 @@ from recalletta.cli import (
 from recalletta.cli.kb_scope import EntryScope, Global, open_scope
 from recalletta.cli.options import AsJson, Limit, ProjectName, Yes
 from recalletta.errors import EditConflict, RecallettaError
-from recalletta.kb import changes, lookup, proposals
+from recalletta.kb import changes, lookup
+from recalletta.kb import pin_proposals as kb_pin_proposals
 from recalletta.kb.changes import WriteResult
 from recalletta.model import SHORT_ID_LENGTH
 from recalletta.store import kb, projects
@@ -93,7 +94,9 @@ def _save_edit(scope: EntryScope, seen: EntryRow, text: str) -> WriteResult:
         except EditConflict:
             latest = scope.find_to_change(seen.id)
             output.print_stderr(f"{latest.path} has changed since you began to edit it:")
-            output.print_stderr(proposals.format_diff(seen.version.text, latest.version.text))
+            output.print_stderr(
+                kb_pin_proposals.format_diff(seen.version.text, latest.version.text)
+            )
             _warn_if_concurrent(latest)
             question = "Save yours as the next version? The other stays in the history."
             if not (output.is_interactive() and output.ask_yes_or_no(question)):
@@ -137,7 +140,7 @@ def show(
     """Print an entry's text."""
     with open_scope(project, is_global) as scope:
         entry = lookup.at_version(scope.store, scope.find_to_read(path), version)
-        waiting = proposals.list_ids(scope.store, entry)
+        waiting = kb_pin_proposals.list_ids(scope.store, entry)
         entry_json = scope.entry_json(entry) | {"text": entry.version.text, "proposals": waiting}
     if not as_json:
         if entry.owner:
@@ -160,7 +163,7 @@ def list_entries(
     with open_scope(project, is_global) as scope:
         listed = kb.list_in_scope(scope.store, Scope(scope.project or kb.NO_PROJECT))
         names = projects.names_by_id(scope.store)
-        waiting = {entry.id: proposals.list_ids(scope.store, entry) for entry in listed}
+        waiting = {entry.id: kb_pin_proposals.list_ids(scope.store, entry) for entry in listed}
     if as_json:
         output.print_json(
             [entry.json(names) | {"proposals": waiting[entry.id]} for entry in listed]

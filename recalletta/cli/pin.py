@@ -11,7 +11,8 @@ from recalletta.cli import invoker, options, output, pin_proposals
 from recalletta.cli.options import AsJson, ProjectName, Yes
 from recalletta.config import Config
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.kb import changes, lookup, proposals
+from recalletta.kb import changes, lookup
+from recalletta.kb import pin_proposals as kb_pin_proposals
 from recalletta.model import SHORT_ID_LENGTH, Json, Session, session_json
 from recalletta.store import kb, projects
 from recalletta.store.database import Store
@@ -87,7 +88,7 @@ def _find_target(
 
 def _set_pin(store: Store, target: Target, pinned: bool, as_json: bool) -> None:
     """Pin or unpin an entry or session, or propose that for an agent, and print the result."""
-    label = proposals.format_target(target)
+    label = kb_pin_proposals.format_target(target)
     action: Action = "pin" if pinned else "unpin"
     if not pinned and not changes.alters_pinned(store, target, action):
         raise RecallettaError(f"There is no pin on {label}.", fix="recalletta pin --list")
@@ -142,5 +143,7 @@ def _print_pinned(store: Store, scope: Scope, as_json: bool) -> None:
     elif not pinned:
         output.print_stderr("Nothing is pinned.")
     else:
-        rows = [format_row(target, names, proposals.list_ids(store, target)) for target in pinned]
+        rows = [
+            format_row(target, names, kb_pin_proposals.list_ids(store, target)) for target in pinned
+        ]
         output.print_table(rows, ("yellow", "bold", "dim"))

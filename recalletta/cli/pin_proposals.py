@@ -6,7 +6,8 @@ from pathlib import Path
 from recalletta.actions import pins
 from recalletta.cli import invoker, output
 from recalletta.config import Config
-from recalletta.kb import changes, proposals
+from recalletta.kb import changes
+from recalletta.kb import pin_proposals as kb_pin_proposals
 from recalletta.model import SHORT_ID_LENGTH, Json, Project
 from recalletta.store import pin_proposals, projects
 from recalletta.store.database import Store
@@ -21,7 +22,9 @@ def identify_author(store: Store, target: Target | None = None, action: Action =
     If the change alters pinned text, a person in a terminal below an agent or editor is asked.
     """
     if target and changes.alters_pinned(store, target, action):
-        question = f"This changes what is pinned: {action} {proposals.format_target(target)}?"
+        question = (
+            f"This changes what is pinned: {action} {kb_pin_proposals.format_target(target)}?"
+        )
         return "user" if invoker.verify_user(question) else "agent"
     return "agent" if invoker.detect_agent() else "user"
 
@@ -46,7 +49,7 @@ def guard_merge(store: Store, *merged: Project) -> None:
 
 def print_proposed(as_json: bool, target_json: Json, proposal: Proposal) -> None:
     """Print that a change to an entry or session was only proposed, and waits for the user."""
-    notice = proposals.format_agent_notice(proposal)
+    notice = kb_pin_proposals.format_agent_notice(proposal)
     output.print_result(as_json, target_json | {"proposal": proposal.id}, notice)
 
 
@@ -54,9 +57,9 @@ def print_pending(store: Store, scope: Scope, id_prefix: str | None, as_json: bo
     """Print a scope's proposals, or only the one with this id prefix."""
     pending = pin_proposals.list_in_scope(store, scope)
     if id_prefix:
-        pending = [proposals.find(store, id_prefix, scope)]
+        pending = [kb_pin_proposals.find(store, id_prefix, scope)]
     names = projects.names_by_id(store)
-    described = [proposals.to_json(proposal, names) for proposal in pending]
+    described = [kb_pin_proposals.to_json(proposal, names) for proposal in pending]
     if as_json:
         output.print_json(described)
     elif not described:
@@ -72,8 +75,8 @@ def print_pending(store: Store, scope: Scope, id_prefix: str | None, as_json: bo
 def accept(store: Store, config: Config, id_prefix: str, yes: bool, as_json: bool) -> None:
     """Show a proposal to the user and make its change, asking first if it is stale or erases."""
     invoker.require_user("accept a change to pinned text")
-    proposal = proposals.find(store, id_prefix)
-    described = proposals.to_json(proposal, projects.names_by_id(store))
+    proposal = kb_pin_proposals.find(store, id_prefix)
+    described = kb_pin_proposals.to_json(proposal, projects.names_by_id(store))
     output.print_stderr(_format_proposal(described))
     erases = proposal.action == "erase"
     if proposal.is_stale or erases:
@@ -88,7 +91,9 @@ def accept(store: Store, config: Config, id_prefix: str, yes: bool, as_json: boo
 def drop(store: Store, id_prefix: str, as_json: bool) -> None:
     """Discard a proposal and print what it was. Only the user may do so."""
     invoker.require_user("drop a change to pinned text")
-    described = proposals.to_json(pins.drop_proposal(store, id_prefix), projects.names_by_id(store))
+    described = kb_pin_proposals.to_json(
+        pins.drop_proposal(store, id_prefix), projects.names_by_id(store)
+    )
     output.print_result(as_json, described, f"Dropped the proposal to {described['summary']}.")
 
 

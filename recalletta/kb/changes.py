@@ -8,7 +8,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from recalletta.errors import EditConflict, RecallettaError
-from recalletta.kb import entries, proposals
+from recalletta.kb import entries
+from recalletta.kb import pin_proposals as kb_pin_proposals
 from recalletta.model import Json
 from recalletta.store import erasure, kb, pin_proposals, sessions
 from recalletta.store.database import Store
@@ -109,7 +110,7 @@ def _propose(store: Store, target: Target, action: Action, text: str) -> Proposa
     proposal = pin_proposals.add(store, target, action, text)
     if len(pin_proposals.list_for_target(store, target.id)) > MAX_PROPOSALS:
         raise RecallettaError(
-            f"{MAX_PROPOSALS} changes to {proposals.format_target(target)} wait for the user. "
+            f"{MAX_PROPOSALS} changes to {kb_pin_proposals.format_target(target)} wait for the user. "
             "This one was not kept.",
             fix="ask the user to run `recalletta pin --pending`",
         )

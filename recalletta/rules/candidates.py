@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Iterable
 
 from recalletta.config import Config
-from recalletta.rules import prompt_authority, unattended
+from recalletta.rules import from_statement, unattended
 from recalletta.rules.nlp import compare, extract, prefilter, retraction, risk, strip_pasted
 from recalletta.rules.nlp.extract import Statement
 from recalletta.rules.nlp.normalize import normalize_rule
@@ -25,7 +25,7 @@ def propose_statements(
     """
     for statement in statements:
         with maintenance_journal.record_change(store, _ACTION, actor, task.session):
-            prompt_authority.propose(
+            from_statement.propose(
                 store, config, statement, _get_source_prompt(store, task), "prompt"
             )
 
@@ -69,7 +69,7 @@ def propose_from_model(
         may_reverse = actor != tasks.LIVE_AGENT and _shares_word_with_quote(statement)
         with recording, rules.protect_active(store):
             origin = _get_source_prompt(store, task)
-            prompt_authority.propose(
+            from_statement.propose(
                 store, config, statement, origin, "model", may_reverse=may_reverse
             )
     if len(supported) < len(found):
@@ -106,11 +106,11 @@ def _shares_word_with_quote(statement: Statement) -> bool:
     )
 
 
-def _get_source_prompt(store: Store, task: Task) -> prompt_authority.SourcePrompt:
+def _get_source_prompt(store: Store, task: Task) -> from_statement.SourcePrompt:
     """Return a task's prompt with its session, project and time, and whether a person typed it."""
     project = tasks.get_project(store, task)
     is_attended = unattended.is_attended(store, task.session or "")
-    return prompt_authority.SourcePrompt(
+    return from_statement.SourcePrompt(
         task.subject, task.session, project, task.created_at, is_attended
     )
 

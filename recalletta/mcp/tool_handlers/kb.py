@@ -3,7 +3,7 @@
 from recalletta.actions.kb import erase_entry_or_session, upsert_entry
 from recalletta.context import kb_section
 from recalletta.errors import RecallettaError, UsageError
-from recalletta.kb import lookup, proposals
+from recalletta.kb import lookup, pin_proposals
 from recalletta.mcp.pagination import paginate
 from recalletta.mcp.tool_context import ToolContext
 from recalletta.model import SHORT_ID_LENGTH
@@ -64,7 +64,7 @@ def write_entry(
             context.store, context.config, project, path, text, "agent", version
         )
     if proposal:
-        reply = proposals.format_agent_notice(proposal)
+        reply = pin_proposals.format_agent_notice(proposal)
     else:
         reply = f"Saved as version {entry.version.number}: {kb_section.format_entry_label(entry)}."
     if was_redacted:
@@ -95,5 +95,5 @@ def forget(context: ToolContext, id: str) -> str:
         context.store, context.config, target, "agent", _INDEX_WAIT_SECONDS
     )
     if result.proposal:
-        return wrap_in_block(proposals.format_agent_notice(result.proposal))
+        return wrap_in_block(pin_proposals.format_agent_notice(result.proposal))
     return wrap_in_block(" ".join([reply, *result.notes]))

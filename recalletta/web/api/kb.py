@@ -5,7 +5,8 @@ from msgspec import Struct
 from recalletta.actions import daemon_control, pins
 from recalletta.actions.kb import create_entry, erase_entry, update_entry
 from recalletta.errors import RecallettaError
-from recalletta.kb import entries, proposals
+from recalletta.kb import entries
+from recalletta.kb import pin_proposals as kb_pin_proposals
 from recalletta.model import Id, Json
 from recalletta.store import kb, pin_proposals
 from recalletta.store.database import Store
@@ -72,7 +73,7 @@ def list_entries(context: RequestContext, request: EntryListRequest) -> Json:
     pending = pin_proposals.list_in_scope(context.store, scope)
     return {
         "entries": [entry.json(names) for entry in kb.list_in_scope(context.store, scope)],
-        "proposals": [proposals.to_json(proposal, names) for proposal in pending],
+        "proposals": [kb_pin_proposals.to_json(proposal, names) for proposal in pending],
     }
 
 
