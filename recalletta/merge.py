@@ -1,4 +1,4 @@
-"""Resolves sync conflicts between two copies of a change, and redacts changes.
+"""Resolves sync conflicts between two copies of a change.
 
 Clients and the service share these pure functions, so they cannot disagree. Apart from messages of
 one revision, merging gives the same result in any order and however often a copy arrives.
@@ -25,13 +25,10 @@ from recalletta.model import (
     Session,
     Version,
 )
-from recalletta.text import to_printable, to_storable
 
-Redact = Callable[[str], str]
 C = TypeVar("C", bound=Change)
 
 _MARK = re.compile(rb"\[REDACTED[:-][\w-]+\]")  # with a dash in an entry's path
-_MAX_PATH_STEM = 200
 # Of two decisions with one revision, the status that is later here wins: it is the more cautious.
 _CAUTION = ("candidate", "active", "superseded", "rejected")
 
@@ -143,11 +140,11 @@ def _merge_rules(old: Rule, new: Rule) -> Rule:
     quotes = (q for rule in (old, new) if rule.evidence_revision == latest for q in rule.evidence)
     session = best.session or old.session or new.session  # a sender may have left it out
     return replace(
-        best, session=session, evidence=_distinct_quotes(quotes), evidence_revision=latest
+        best, session=session, evidence=distinct_quotes(quotes), evidence_revision=latest
     )
 
 
-def _distinct_quotes(quotes: Iterable[Quote]) -> list[Quote]:
+def distinct_quotes(quotes: Iterable[Quote]) -> list[Quote]:
     """Return the quotes in time order, without repeats within a session.
 
     One quote stays for each time, and of those with the same text the latest.
@@ -182,81 +179,3 @@ def removes_text(stored: Change, result: Change) -> bool:
     before, after = (_MARK.findall(msgspec.json.encode(c)) for c in (stored, result))
     is_cut = isinstance(stored, Version | Mail) and stored.text != getattr(result, "text", "")
     return is_cut or len(after) > len(before)
-
-
-def redact_change(change: C, redact: Redact) -> C:
-    """Return the change with all its text redacted and fit to store, and its lists sorted."""
-    return cast(C, _clean_text_fields(change, lambda text: redact(to_storable(text))))
-
-
-def _clean_text_fields(change: Change, clean: Redact) -> Change:
-    """Return the change with `clean` applied to each text field of its kind, and its lists sorted."""
-    match change:
-        case Project():
-            return replace(
-                change,
-                name=clean(change.name),
-                aliases=sorted({*map(clean, change.aliases)}),
-                merged_into=None if change.merged_into == change.id else change.merged_into,
-            )
-        case Session():
-            return replace(
-                change,
-                cwd=clean(change.cwd),
-                title=clean(change.title),
-                branch=change.branch and clean(change.branch),
-                commit=change.commit and clean(change.commit),
-                tags=[*map(clean, change.tags)],
-            )
-        case Message(retracted=True):
-            return replace(change, text="", tool=None, files=[])
-        case Message():
-            tool = change.tool and clean(change.tool)
-            files = [*map(clean, change.files)]
-            return replace(change, text=clean(change.text), tool=tool, files=files)
-        case Rule():
-            return replace(
-                change,
-                text=clean(" ".join(to_printable(clean(change.text)).split())),  # as it is injected
-                source=clean(change.source),
-                author=change.author and to_storable(change.author),
-                file=change.file and clean(change.file),
-                evidence=_distinct_quotes(replace(q, text=clean(q.text)) for q in change.evidence),
-                overrides=sorted({*change.overrides} - {change.id}),
-            )
-        case Entry():
-            return replace(change, path=redact_entry_path(change.path, clean))
-        case Version():
-            return replace(change, text=clean(change.text), parents=sorted({*change.parents}))
-        case Mail():
-            agent = change.agent and clean(change.agent)
-            return replace(change, text=clean(change.text), agent=agent)
-    return change
-
-
-def redact_entry_path(path: str, redact: Redact) -> str:
-    """Return an entry's path redacted, and still valid.
-
-    A redaction mark has a colon, which becomes a dash, and may be longer than its secret.
-    """
-    if (clean := redact(path)) == path:
-        return path
-    return clean.replace(":", "-").removesuffix(".md")[:_MAX_PATH_STEM].rstrip("/") + ".md"
-
-
-def redact_json(value: Any, redact: Redact, name: str = "") -> Any:
-    """Return a JSON value with every key and string redacted, for a change of an unknown kind.
-
-    `name` is the value's key, which may be what marks it as a secret.
-    """
-    match value:
-        case dict():
-            return {redact(key): redact_json(item, redact, key) for key, item in value.items()}
-        case list():
-            return [redact_json(item, redact, name) for item in value]
-        case str():  # only its name shows that the value of "password" is a secret
-            label = f'"{name}": "'
-            clean = redact(value)
-            pair = redact(f'{label}{clean}"')
-            return pair[len(label) :].removesuffix('"') if pair.startswith(label) else clean
-    return value

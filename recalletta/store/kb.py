@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from msgspec import Struct
 
-from recalletta import merge, times
+from recalletta import change_redaction, times
 from recalletta.model import Author as Author
 from recalletta.model import Json, Session, new_id
 from recalletta.store import erasure, kb_versions, outbox, sessions, unique_names
@@ -330,7 +330,7 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
     changed = 0
     for entry in select(store, "TRUE"):
         wanted = store.value("SELECT wanted FROM entries WHERE id = ?", entry.id)
-        if (path := merge.redact_entry_path(wanted, redact)) != wanted:
+        if (path := change_redaction.redact_entry_path(wanted, redact)) != wanted:
             store.run("UPDATE entries SET wanted = ? WHERE id = ?", path, entry.id)
             assign_unique_paths(store, entry.project)
             outbox.add_rows(store, "entry", "id = ?", entry.id)

@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
-from recalletta import merge, redact
+from recalletta import change_redaction, redact
 from recalletta.config import Config
 from recalletta.model import Message, Scrub, stable_id
 from recalletta.store import (
@@ -239,7 +239,7 @@ def _redact_other_tables(store: Store, redaction: Redaction) -> int:
                 outbox.add_rows(store, *_QUEUED_AS[table], row)
             changed += 1
     for session in sessions.select(store, "TRUE"):
-        if (redacted := merge.redact_change(session, redaction.text)) != session:
+        if (redacted := change_redaction.redact_change(session, redaction.text)) != session:
             sessions.upsert(store, redacted)
             changed += 1
     for pk, progress in store.rows("SELECT pk, progress FROM sources"):

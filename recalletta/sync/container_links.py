@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from recalletta import config, merge
+from recalletta import change_redaction, config
 from recalletta.model import Project
 from recalletta.protocol import Link, Linked, Links
 from recalletta.store import redaction
@@ -26,6 +26,6 @@ def set_link(store: Store, container: str, project: Project | None) -> Link:
     with account.connect(store) as service:
         if project:
             redact = redaction.load(store, config.load()).text
-            change = merge.redact_change(replace(project, revision=0), redact)
+            change = change_redaction.redact_change(replace(project, revision=0), redact)
             service.call("POST", "/v1/changes", {"changes": [change]}, object)
         return service.call("POST", "/v1/links", link, Linked).link

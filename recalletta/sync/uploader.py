@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from recalletta import config, merge
+from recalletta import change_redaction, config
 from recalletta.model import Project, kind_of_change
 from recalletta.store import outbox, redaction
 from recalletta.store.database import Store
@@ -128,7 +128,7 @@ def _build_next_batch(
                 dropped.append(item)  # forgotten a moment ago, or another account's
                 continue
             if isinstance(change, Project):  # its folders and remotes are stored unredacted
-                change = merge.redact_change(change, redactor.text)
+                change = change_redaction.redact_change(change, redactor.text)
             body = msgspec.json.encode(change)
             batch.append(_EncodedChange(item, (kind_of_change(change), change.id), body))
             size += len(body)

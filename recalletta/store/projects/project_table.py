@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from recalletta.merge import Redact
+from recalletta.change_redaction import Redact
 from recalletta.model import LocalOnly, Project
 from recalletta.store import kb, merged_projects, outbox, sessions, unique_names
 from recalletta.store.database import Store, placeholders

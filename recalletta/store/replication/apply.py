@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from recalletta import merge
+from recalletta import change_redaction, merge
 from recalletta.config import Config
 from recalletta.model import (
     Change,
@@ -123,7 +123,9 @@ class ChangeReceiver:
         redact = self._apply_deletions(changes)
         kinds: dict[type, list[Any]] = {}
         for change in changes:
-            kinds.setdefault(type(change), []).append(merge.redact_change(change, redact))
+            kinds.setdefault(type(change), []).append(
+                change_redaction.redact_change(change, redact)
+            )
         for project in kinds.get(Project, ()):
             self._arrived |= upsert_project(self._store, project, is_pulled=self._is_pulled)
         self._apply_entries(kinds.get(Entry, ()), kinds.get(Version, ()))
@@ -154,7 +156,7 @@ class ChangeReceiver:
                 with outbox.muted(store, False):
                     account_choices.queue(store, choice)
 
-    def _apply_deletions(self, changes: list[Change]) -> merge.Redact:
+    def _apply_deletions(self, changes: list[Change]) -> change_redaction.Redact:
         """Apply the tombstones and scrubs among the changes, and return the redactor that includes
         those scrubs.
 

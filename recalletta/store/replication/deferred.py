@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from recalletta import __version__, merge
+from recalletta import __version__, change_redaction, merge
 from recalletta.model import Change, Json, Message, Rule, Session, Version, kind_of_change
 from recalletta.store import meta
 from recalletta.store.database import Store, as_json, placeholders
@@ -115,18 +115,18 @@ def _strip_erased(change: Change, target: str) -> Change | None:
     return change
 
 
-def redact_unknown(item: Json, redact: merge.Redact) -> Json:
+def redact_unknown(item: Json, redact: change_redaction.Redact) -> Json:
     """Return an unknown change with every string redacted, except its kind and id."""
     names = {name: item[name] for name in ("kind", "id") if name in item}
-    return {**merge.redact_json(item, redact), **names}
+    return {**change_redaction.redact_json(item, redact), **names}
 
 
-def redact_all(store: Store, redact: merge.Redact) -> int:
+def redact_all(store: Store, redact: change_redaction.Redact) -> int:
     """Redact every deferred change, and return how many changed."""
     changed = 0
     for pk, needs, body in store.rows("SELECT pk, needs, body FROM kept"):
         if needs:
-            clean = as_json(merge.redact_change(_decode(body), redact))
+            clean = as_json(change_redaction.redact_change(_decode(body), redact))
         else:
             clean = as_json(redact_unknown(msgspec.json.decode(body), redact))
         if clean != body:

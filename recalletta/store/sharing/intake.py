@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import asdict, replace
 
-from recalletta import merge
+from recalletta import change_redaction, merge
 from recalletta.config import Config
 from recalletta.model import Entry, Json, Message, Project, Rule, Session, Version, stable_id
 from recalletta.protocol import Share
@@ -52,7 +52,7 @@ class ShareReceiver:
             redact = redaction.load(store, self._config).text
             for (kind, group_id), group in groupby(_parse_shareable(changes), _group_key):
                 sent: list[Any] = [*group]
-                redacted = [merge.redact_change(change, redact) for change in sent]
+                redacted = [change_redaction.redact_change(change, redact) for change in sent]
                 if kind is Project and group_id == share.project:
                     shares.save_share(store, share, redacted[-1])
                 elif (stored_share := shares.get(store, share.id)) and shares.accepts_changes(

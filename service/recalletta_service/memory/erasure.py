@@ -3,7 +3,7 @@
 from msgspec.structs import replace
 
 from recalletta import protocol
-from recalletta.merge import Redact
+from recalletta.change_redaction import Redact
 from recalletta.model import Project
 from recalletta_service.memory import chunks, facts, kb_entries
 from recalletta_service.storage import Records, documents, memories

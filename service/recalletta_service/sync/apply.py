@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from recalletta import merge
-from recalletta.merge import Redact
+from recalletta import change_redaction, merge
+from recalletta.change_redaction import Redact
 from recalletta.model import (
     Entry,
     Erased,
@@ -78,8 +78,8 @@ def build_redactor(records: Records) -> Redact:
 def _redact_change(change: StoredChange, redact: Redact) -> StoredChange:
     """Return a redacted copy of a change, whether its kind is known or not."""
     if isinstance(change, OpaqueChange):
-        return replace(change, fields=merge.redact_json(change.fields, redact))
-    return merge.redact_change(change, redact)
+        return replace(change, fields=change_redaction.redact_json(change.fields, redact))
+    return change_redaction.redact_change(change, redact)
 
 
 class _Merger:
@@ -130,7 +130,7 @@ class _Merger:
         """Store an uploaded project. If it was merged into another, move its contents and shares."""
         records = self._records
         stored = records.get_project(sent.id)
-        result = merge.merge_changes(stored, merge.redact_change(sent, self._redact))
+        result = merge.merge_changes(stored, change_redaction.redact_change(sent, self._redact))
         if result == stored:
             return
         if stored and (gained := get_remotes(result) - get_remotes(stored)):
@@ -175,7 +175,7 @@ class _Merger:
             if sent.id not in deleted:  # its messages and subagents may have come ahead of it
                 self._writer.forget_session(sent.id)
             return
-        clean = merge.redact_change(sent, self._redact)
+        clean = change_redaction.redact_change(sent, self._redact)
         if clean.project:
             clean = replace(clean, project=self._records.resolve_project(clean.project))
         self._merge_with_stored(sent, clean)
@@ -216,7 +216,7 @@ class _Merger:
         winners = []
         for sent in (message for message in messages if message.session not in forgotten):
             stored = known.get(sent.id)
-            result = merge.merge_changes(stored, merge.redact_change(sent, self._redact))
+            result = merge.merge_changes(stored, change_redaction.redact_change(sent, self._redact))
             if result != stored:
                 self._records.erased |= stored is not None and merge.removes_text(stored, result)
                 known[sent.id] = result
