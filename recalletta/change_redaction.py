@@ -16,12 +16,20 @@ _MAX_PATH_STEM = 200
 
 
 def redact_change(change: C, redact: Redact) -> C:
-    """Return the change with all its text redacted and fit to store, and its lists sorted."""
+    """Return a copy of the change with its text redacted and fit to store, in a normal form.
+
+    Unordered lists are sorted, a retracted message is emptied, and a rule's text becomes one line.
+    Kinds with no free text are returned as they are.
+    """
     return cast(C, _clean_text_fields(change, lambda text: redact(to_storable(text))))
 
 
 def _clean_text_fields(change: Change, clean: Redact) -> Change:
-    """Return the change with `clean` applied to each text field of its kind, and its lists sorted."""
+    """Return the change with `clean` applied to each text field, and its unordered lists sorted.
+
+    It also empties a retracted message, puts a rule's text on one line, and drops a project's or
+    rule's reference to itself.
+    """
     match change:
         case Project():
             return replace(
@@ -66,9 +74,9 @@ def _clean_text_fields(change: Change, clean: Redact) -> Change:
 
 
 def redact_entry_path(path: str, redact: Redact) -> str:
-    """Return an entry's path redacted, and still valid.
+    """Return a knowledge base entry's path with its secrets redacted, and still a valid path.
 
-    A redaction mark has a colon, which becomes a dash, and may be longer than its secret.
+    The colon of a `[REDACTED:label]` mark becomes a dash, and a path that grew too long is cut.
     """
     if (clean := redact(path)) == path:
         return path

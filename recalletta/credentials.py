@@ -19,7 +19,10 @@ def _keychain_account(name: str) -> tuple[str, str]:
 
 
 def save(name: str, secret: str) -> None:
-    """Store a secret in the keychain, or in an owner-only file if the keychain does not work."""
+    """Store a secret in the keychain, or in an owner-only file if the keychain does not work.
+
+    The file `NAME.key` is always replaced. It holds the secret, or a note that the keychain has it.
+    """
     import keyring
 
     try:

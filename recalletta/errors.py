@@ -10,6 +10,7 @@ class RecallettaError(Exception):
     exit_code = 1
 
     def __init__(self, message: str, *, fix: str | None = None) -> None:
+        """Store the message, and `fix`, which tells the user what to do next."""
         super().__init__(message)
         self.fix = fix
 
@@ -28,6 +29,7 @@ class ReadOnlyData(RecallettaError):
     """Something had to be written, and this process may only read the data folder."""
 
     def __init__(self, folder: str) -> None:
+        """Build the message that the data folder `folder` is read-only and nothing was changed."""
         super().__init__(
             f"{folder} is read-only here, as it is in an agent's sandbox. Commands that only read "
             "work, but this one has to write. Nothing was changed.",
@@ -43,6 +45,7 @@ class ImportPaused(RecallettaError):
     """An import stopped because the user paused capture."""
 
     def __init__(self) -> None:
+        """Set the fixed message, and the advice to unpause and import again."""
         super().__init__(
             "Capture was paused, so the import stopped. What it had read is kept.",
             fix="run `recalletta unpause`, then the import again",
@@ -53,6 +56,7 @@ class UnknownFolderPrivacy(RecallettaError):
     """It is unknown at present whether a folder is excluded, local-only or isolated."""
 
     def __init__(self, folder: str, reason: str) -> None:
+        """Build the message that the folder may be private, and keep `folder` and `reason`."""
         super().__init__(
             f"{folder} may be private: {reason}. Nothing from it is stored until that is mended.",
             fix="mend it, then run `recalletta import`",

@@ -17,6 +17,7 @@ class NotText(ValueError):
     """Bytes are not text in an encoding that recalletta reads."""
 
     def __init__(self) -> None:
+        """Set the fixed message that the data is neither UTF-8 nor UTF-16 with a byte order mark."""
         super().__init__("it is neither UTF-8 text nor UTF-16 text with a byte order mark")
 
 
@@ -87,7 +88,8 @@ def open_atomically(path: Path) -> Iterator[BinaryIO]:
 def write_atomically_unsynced(path: Path, data: bytes) -> None:
     """Replace a file atomically but without fsync, which is quick enough for a hook.
 
-    No reader sees half of the file, but a power cut may lose it.
+    No reader sees half of the file, but a power cut may lose it. Its folder must exist, and its old
+    mode is not preserved.
     """
     temporary = path.with_name(f"{os.urandom(8).hex()}{paths.DRAFT_SUFFIX}")
     try:
@@ -98,9 +100,9 @@ def write_atomically_unsynced(path: Path, data: bytes) -> None:
 
 
 def delete_stale_temp_files() -> None:
-    """Delete the temporary files, over an hour old, that killed processes left in our folders.
+    """Delete our temporary files that are over an hour old from the data and config folders.
 
-    One may hold a key.
+    Killed processes leave such files, which may hold a secret. Direct subfolders are searched too.
     """
     for folder in {paths.data_dir(), paths.config_dir()}:
         for pattern in (f"*{paths.DRAFT_SUFFIX}", f"*/*{paths.DRAFT_SUFFIX}"):

@@ -34,7 +34,7 @@ class FolderIdentity(NamedTuple):
 
 
 def folder_inode(folder: str) -> int:
-    """Return a folder's inode, or 0 if it is missing or must not be read."""
+    """Return a folder's inode, or 0 if it is missing, on a dead mount or protected by macOS."""
     is_readable = not path_resolution.is_macos_protected(folder) and files.is_folder(folder)
     return files.file_stamp(folder)[0] if is_readable else 0
 

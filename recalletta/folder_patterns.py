@@ -31,12 +31,12 @@ _MAX_SCANNED = 400  # folders, for the links of one entry
 
 
 def is_pattern(entry: str) -> bool:
-    """Return whether an entry has wildcards. A folder that is really called `[id]` has none."""
+    """Return whether an exclude or only entry has wildcards. An existing folder `[id]` has none."""
     return bool(_WILDCARD.search(entry)) and not files.is_folder(entry)
 
 
 def to_absolute(entry: str) -> str:
-    """Return an entry as a canonical path, or as a pattern that begins with one."""
+    """Return a folder as a canonical path, or a pattern with its leading folder made canonical."""
     if not is_pattern(entry):
         return files.canonical(entry)
     folder, rest = _split_at_wildcard(os.sep + entry if entry.startswith(_ANY_DEPTH) else entry)
@@ -44,7 +44,10 @@ def to_absolute(entry: str) -> str:
 
 
 def to_portable(entry: str) -> str:
-    """Return an entry as it is saved: from `~` if possible, so that it follows a moved home."""
+    """Return a folder or pattern in its saved form: absolute, or from `~` if possible.
+
+    That way it follows a moved home.
+    """
     entry = to_absolute(entry)
     home = files.canonical("~")
     if home == os.sep or not files.is_within(entry, home):
@@ -53,9 +56,10 @@ def to_portable(entry: str) -> str:
 
 
 def resolve_in_all_homes(entries: Iterable[str]) -> set[str]:
-    """Return the absolute form of each entry, in the present home folder and in every earlier one.
+    """Return each folder or pattern made absolute and, if it is in a home folder, in every home.
 
-    Transcripts have the paths of an earlier home, and so may a hand-written entry.
+    Transcripts and hand-written entries may have the paths of an earlier home folder. This also
+    adds the present home to the saved list of homes.
     """
     if not (resolved := {*map(to_absolute, entries)}):
         return resolved
@@ -67,9 +71,9 @@ def resolve_in_all_homes(entries: Iterable[str]) -> set[str]:
 
 
 def covers(entry: str, path: str, *, ignore_case: bool = False) -> bool:
-    """Return whether an absolute entry matches this path or a folder above it.
+    """Return whether `entry`, an absolute folder or pattern, matches a path or a folder above it.
 
-    `ignore_case` is for patterns. A plain entry is compared as the disk compares names.
+    `ignore_case` is for patterns. A plain folder is compared as the disk compares names.
     """
     if files.is_within(path, entry):
         return True
@@ -81,9 +85,10 @@ def covers(entry: str, path: str, *, ignore_case: bool = False) -> bool:
 
 
 def link_targets(entry: str) -> set[str]:
-    """Return entries for the outside folders that symbolic links within an absolute entry lead to.
+    """Return the outside folders (or patterns) that symlinks within a folder or pattern lead to.
 
-    An agent that is started in such a link reports only the target as its folder.
+    Links are sought three levels deep, and those to a folder above `entry` are ignored. An agent
+    that is started in such a link reports only the target as its folder.
     """
     top = _split_at_wildcard(entry)[0] if is_pattern(entry) else entry
     listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
@@ -96,7 +101,7 @@ def link_targets(entry: str) -> set[str]:
 
 
 def separate_git_folders(entry: str) -> set[str]:
-    """Return entries for the git folders that an absolute entry's repositories have outside it.
+    """Return the outside git folders (or patterns) of the repositories within a folder or pattern.
 
     The worktrees of a repository made with `--separate-git-dir` are known only by that folder.
     """
@@ -114,7 +119,7 @@ def separate_git_folders(entry: str) -> set[str]:
 
 
 def find_repositories(entry: str) -> set[str]:
-    """Return the roots of the repositories that an absolute entry covers, three levels deep."""
+    """Return the roots of the repositories in a folder or pattern, three levels deep."""
     top = _split_at_wildcard(entry)[0] if is_pattern(entry) else entry
     listings = _walk(top, _LINK_DEPTH) if top != os.sep else ()
     markers = (path for listing in listings for path in (*listing.files, *listing.git_files))
@@ -162,7 +167,10 @@ def expand_wildcards(path: str) -> list[str]:
 
 
 def first_match(entry: str) -> str | None:
-    """Return a path on disk that an absolute entry covers, or None if a short search finds none."""
+    """Return a path on disk that a folder or pattern covers, or None if none is found.
+
+    The search is short. A plain folder on a dead mount is assumed to exist.
+    """
     if not is_pattern(entry):
         return entry if mounts.find_dead_mount(entry) or os.path.exists(entry) else None
     top = _split_at_wildcard(entry)[0]
@@ -213,7 +221,8 @@ class _Listing(NamedTuple):
 def _walk(top: str, depth: int) -> Iterator[_Listing]:
     """Yield listings of `top` and the folders below it, nearest first, to a depth and at most 400.
 
-    Folders on a dead mount or protected by macOS are skipped.
+    Depth 1 is `top` alone. Links, hidden folders, `node_modules`, and folders on a dead mount or
+    protected by macOS are not entered.
     """
     waiting = deque([(top, 1)])
     for _ in range(_MAX_SCANNED):
@@ -249,7 +258,7 @@ def _list_folder(folder: str, _version: object) -> _Listing:
     return listing
 
 
-def known_homes(*earlier: str) -> list[str]:
+def known_homes(*earlier_homes: str) -> list[str]:
     """Return every home folder under which this data folder has been used.
 
     It first adds the present home, and any that are passed, to the saved list.
@@ -258,7 +267,7 @@ def known_homes(*earlier: str) -> list[str]:
     known = []
     with suppress(OSError):
         known = [*filter(None, os.fsdecode(file.read_bytes()).split("\0"))]
-    if new := {*earlier, files.canonical("~")} - {*known, os.sep}:
+    if new := {*earlier_homes, files.canonical("~")} - {*known, os.sep}:
         known += sorted(new)
         with suppress(OSError):
             files.write_atomically_unsynced(file, os.fsencode("\0".join(known)))

@@ -43,11 +43,15 @@ class Lock:
     """An exclusive lock on a file. Leaving a `with` block releases it, if it was acquired."""
 
     def __init__(self, path: str) -> None:
+        """Remember the path of the lock's file. Nothing is opened or locked yet."""
         self._path = path
         self._descriptor: int | None = None
 
     def acquire(self, wait: float = 0) -> bool:
-        """Try for up to `wait` seconds to acquire the lock, and return whether that succeeded."""
+        """Try for up to `wait` seconds to acquire the lock, and return whether that succeeded.
+
+        The lock's file is created if it is missing. By default there is only one attempt.
+        """
         deadline = time.monotonic() + wait
         descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o600)
         try:
@@ -83,7 +87,9 @@ class Lock:
             self._descriptor = None
 
     def __enter__(self) -> "Lock":
+        """Return this object without acquiring the lock: the caller must call `acquire`."""
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Release the lock, if it is held."""
         self.release()

@@ -34,7 +34,10 @@ _CAUTION = ("candidate", "active", "superseded", "rejected")
 
 
 def merge_changes(stored: C | None, arriving: C) -> C:
-    """Return the merge of two redacted copies of one change. It may combine fields of both."""
+    """Return the merge of two redacted copies of one change, or `arriving` if none is stored.
+
+    Mostly the higher revision wins, but the result may combine fields of both.
+    """
     if stored is None or stored == arriving:
         return arriving
     return cast(C, _merge_by_kind(stored, arriving))
@@ -90,7 +93,10 @@ def _tie_break_key(value: Any, *ignored: str) -> tuple[int, bytes]:
 
 
 def _merge_projects(old: Project, new: Project) -> Project:
-    """Merge two copies of a project: name and isolation by revision, and aliases by union."""
+    """Merge two copies of a project: name and isolation by revision, and aliases by union.
+
+    `local_only` goes with the winning name, and a `merged_into` of either copy is kept.
+    """
     named = max(old, new, key=lambda p: (p.revision, *_tie_break_key(p.name), p.local_only))
     flagged = max(old, new, key=lambda p: (p.isolation_revision, p.isolated))
     return replace(
@@ -119,7 +125,8 @@ def surviving_project(project: str, merged_into: Callable[[str], str | None]) ->
 def _merge_rules(old: Rule, new: Rule) -> Rule:
     """Merge two copies of a rule. The higher revision wins, then the more cautious status.
 
-    The quotes of both are joined, unless one copy has a higher `evidence_revision`.
+    The quotes of both are joined, unless one copy has a higher `evidence_revision`. A missing
+    session is filled in from the other copy, and in a complete tie the overrides are joined.
     """
 
     def rank(rule: Rule) -> tuple[object, ...]:

@@ -115,9 +115,11 @@ def _list_mounts_with_psutil() -> list[_Mount]:
 
 
 def _is_responding(mount: _Mount) -> bool:
-    """Return whether a mount answers a probe within half a second. The result is cached briefly.
+    """Return whether a mount answers a child process within half a second. Success is cached
+    briefly.
 
-    Only the caller that first finds the mount dead waits. Later ones just poll the running probe.
+    Only the caller that first finds the mount dead waits, and it kills the child. Later callers
+    poll the same child, or start another once it has ended.
     """
     import subprocess
 

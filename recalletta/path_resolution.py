@@ -132,7 +132,10 @@ def _read_listing(folder: str, _version: object) -> dict[str, list[str]]:
 
 
 def is_same_place(first: str, second: str) -> bool:
-    """Return whether two absolute paths that differ only in case or accents name one place on disk."""
+    """Return whether two absolute paths that differ only in case or accents name one place on disk.
+
+    The answer is True on Windows, and where the disk cannot be read.
+    """
     if os.name != "posix":
         return True
     first, second = resolve(first), resolve(second)

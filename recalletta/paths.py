@@ -40,7 +40,8 @@ def prepare_data_path(name: str) -> str:
 def is_read_only() -> bool:
     """Return whether this process cannot write to the data folder, as in an agent's sandbox.
 
-    It opens a probe file for writing, since `os.access` does not see every kind of sandbox.
+    It tries to create the folder and an empty `write.probe` in it, which stay, since `os.access`
+    does not see every kind of sandbox.
     """
     try:
         os.close(os.open(prepare_data_path("write.probe"), os.O_WRONLY | os.O_CREAT, 0o600))

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from recalletta.model import Id, Json, stable_id
 
-MAX_WAIT_SECONDS = 25  # seconds; proxies tend to give up at 30 or 60
+MAX_WAIT_SECONDS = 25  # proxies tend to give up at 30 or 60
 
 # Random, and kept only while a process runs. The feed leaves out what that process uploaded.
 Origin = Annotated[str, Meta(max_length=64)]

@@ -62,7 +62,10 @@ class ShellCommand(NamedTuple):
 
 
 def parse_commands(line: str, nesting: int = 0) -> Iterator[ShellCommand]:
-    """Yield each simple command of a line, also those in `$(…)` and those passed to another shell."""
+    """Yield each simple command of a line, also those in `$(…)` and those passed to another shell.
+
+    `nesting` is the depth of recursion so far. Scripts more than four levels deep are not parsed.
+    """
     for command, inner in _split_commands(line):
         yield command
         program, *arguments = command.argv

@@ -90,7 +90,10 @@ def strip_elements(text: str, tags: tuple[str, ...]) -> str:
 
 
 def one_line(text: str, limit: int) -> str:
-    """Return the start of the text as one printable line of at most `limit` characters."""
+    """Return the start of the text as one printable line of at most `limit` characters.
+
+    White space is collapsed. A longer text is cut, between words if possible, and ends in `…`.
+    """
     line = " ".join(to_printable(text.lstrip()[: limit * 8]).split())
     if len(line) <= limit:
         return line
@@ -110,15 +113,16 @@ def truncate_middle(text: str, limit: int) -> str:
     return f"{text[:half]}\n[… {len(text) - 2 * half} characters omitted …]\n{text[-half:]}"
 
 
-def split_into_chunks(text: str, size: int, gaps: tuple[str, ...]) -> list[str]:
+def split_into_chunks(text: str, size: int, separators: tuple[str, ...]) -> list[str]:
     """Split a text into chunks of at most `size` characters, losing nothing.
 
-    Each is cut at the first of `gaps`, in order of preference, that occurs in its second half.
+    `separators` are in order of preference. Each chunk ends at the last occurrence of the best one
+    in its second half, or at `size` if there is none.
     """
     found = []
     start = 0
     while len(text) - start > size:
-        cuts = (text.rfind(gap, start + size // 2, start + size) + 1 for gap in gaps)
+        cuts = (text.rfind(gap, start + size // 2, start + size) + 1 for gap in separators)
         end = next(filter(None, cuts), start + size)
         found.append(text[start:end])
         start = end
@@ -131,7 +135,10 @@ def escape_block_tags(text: str) -> str:
 
 
 def wrap_in_block(body: str) -> str:
-    """Wrap text for an agent in a `<recalletta>` block, which ingest never stores again."""
+    """Wrap text for an agent in a `<recalletta>` block, which ingest never stores again.
+
+    Any such tags inside the text are escaped.
+    """
     return f"{OPEN_TAG}\n{escape_block_tags(body)}\n{CLOSE_TAG}"
 
 

@@ -105,9 +105,10 @@ def _edit_statement(statement: _Statement, keys: Keys, value: object) -> str:
 
 
 def _edit_commented_list(old: object, new: object) -> bool:
-    """Edit a list that has comments item by item, so that they stay. Return whether that worked.
+    """Edit the TOML list `old` in place to hold the items of `new`, keeping its comments.
 
-    On False, as for any value that is no such list, the caller must replace the whole value.
+    Return whether that worked. On False, as for any value that is not a list with comments, the
+    caller must replace the whole value.
     """
     if not (isinstance(old, Array) and isinstance(new, list) and "#" in old.as_string()):
         return False

@@ -30,7 +30,11 @@ def load(environment: Mapping[str, str] = os.environ) -> Config:
 def values_with_origins(
     environment: Mapping[str, str] = os.environ,
 ) -> dict[str, tuple[object, str]]:
-    """Return the raw value of each setting that is set, with the file or variable that sets it."""
+    """Return the raw value of each setting that is set, with the file or variable that sets it.
+
+    The environment overrides the file, except for lists. Raise `RecallettaError` if the file cannot
+    be read, or has an unknown key that may be a misspelt privacy setting.
+    """
     written = read_settings()
     for name in written.keys() - SETTINGS.keys():
         _refuse_privacy_typo(name)

@@ -15,19 +15,19 @@ _BOOLEANS = {
 }
 
 
-def _setting(default: T, about: str, minimum: float = 0, maximum: float = 1e6) -> T:
+def _setting(default: T, description: str, minimum: float = 0, maximum: float = 1e6) -> T:
     """Declare a setting with its default, its description and, for a number, its range."""
-    return field(default=default, metadata={"about": about, "min": minimum, "max": maximum})
+    return field(default=default, metadata={"about": description, "min": minimum, "max": maximum})
 
 
-def _folder_list_setting(about: str, *, patterns: bool = False) -> tuple[str, ...]:
+def _folder_list_setting(description: str, *, patterns: bool = False) -> tuple[str, ...]:
     """Declare a setting that is a list of absolute folders, with `patterns` also of wildcards."""
-    return field(default=(), metadata={"about": about, "folders": True, "patterns": patterns})
+    return field(default=(), metadata={"about": description, "folders": True, "patterns": patterns})
 
 
-def _choice_setting(about: str, *choices: str) -> str:
+def _choice_setting(description: str, *choices: str) -> str:
     """Declare a setting that takes one of the choices. The first is the default."""
-    return field(default=choices[0], metadata={"about": about, "choices": choices})
+    return field(default=choices[0], metadata={"about": description, "choices": choices})
 
 
 @dataclass(frozen=True)

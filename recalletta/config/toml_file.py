@@ -53,6 +53,7 @@ def edited_bytes(name: str, value: object) -> bytes:
     """Return the bytes of `config.toml` with one value replaced or added. Nothing is written.
 
     The file's encoding and comments, and the form in which the user wrote the key, are preserved.
+    Raise `RecallettaError` if the file uses a part of the name for something else.
     """
     import tomli_w
 
@@ -86,13 +87,13 @@ def unusable_error(cause: str) -> RecallettaError:
     )
 
 
-def _flatten(table: dict[str, Any], *above: str) -> Iterator[tuple[tuple[str, ...], object]]:
+def _flatten(table: dict[str, Any], *parent_keys: str) -> Iterator[tuple[tuple[str, ...], object]]:
     """Yield (path of keys, value) for every value in nested TOML tables."""
     for key, value in table.items():
         if isinstance(value, dict):
-            yield from _flatten(value, *above, key)
+            yield from _flatten(value, *parent_keys, key)
         else:
-            yield (*above, key), value
+            yield (*parent_keys, key), value
 
 
 def _setting_name(keys: tuple[str, ...]) -> str:

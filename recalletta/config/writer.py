@@ -13,14 +13,19 @@ _LOCK_SECONDS = 30
 
 
 def save(name: str, raw: object) -> Value:
-    """Write one setting to the file, keeping the other settings and all comments."""
+    """Validate one setting, write it to `config.toml` under a lock, and return the converted value.
+
+    Other settings and all comments stay. Raise `UsageError` for an invalid value.
+    """
     return update(name, lambda _: raw)
 
 
 def update(name: str, change: Callable[[Value | None], object]) -> Value:
     """Set a setting in the file to `change(present value)`, and return the new value.
 
-    A lock covers the reading and the writing, so that commands that run at once lose nothing.
+    The present value is the file's or the default, or None if it is invalid. A lock covers the
+    reading and the writing. Raise `UsageError` if the new value is invalid, and `RecallettaError`
+    if the lock stays busy for 30 seconds.
     """
     path().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with Lock(paths.prepare_data_path("config.lock")) as lock:

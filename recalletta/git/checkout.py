@@ -30,7 +30,11 @@ class Checkout:
 
 
 def find_checkout(folder: str) -> Checkout | None:
-    """Return the checkout that contains a canonical folder, or None. The folder need not exist."""
+    """Return the checkout that contains a canonical folder, or None. The folder need not exist.
+
+    An unreadable checkout has `problem` set. A repository at `~` does not count for the folders
+    below it, and a folder on a dead mount or protected by macOS gives None.
+    """
     if is_macos_protected(folder) or mounts.find_dead_mount(folder):
         return None
     home = files.canonical("~")
@@ -87,7 +91,8 @@ def _read_configured_checkout(
 ) -> Checkout:
     """Return the checkout with the remote and main tree that its config names.
 
-    The result is cached until `_version` changes. `origin` is preferred to other remotes.
+    `origin` is preferred to other remotes. If the config cannot be read, `problem` is set instead.
+    The result is cached until `_version` changes.
     """
     try:
         settings = _read_config(git_dir, common_dir / "config")
@@ -131,12 +136,16 @@ def _read_config(git_dir: Path, config: Path) -> dict[str, str]:
     return dict(settings)
 
 
-def _main_tree(root: str, git_dir: Path, common_dir: Path, configured: str | None = None) -> str:
-    """Return the path of the main working tree. `configured` is a submodule's `core.worktree`."""
+def _main_tree(root: str, git_dir: Path, common_dir: Path, core_worktree: str | None = None) -> str:
+    """Return the path of the main working tree: `root`, unless that is a linked worktree.
+
+    Then it is `core_worktree`, which a submodule's config sets, or else is derived from
+    `common_dir`.
+    """
     if git_dir == common_dir:
         return root
-    if configured:
-        return files.canonical(common_dir / configured)
+    if core_worktree:
+        return files.canonical(common_dir / core_worktree)
     return main_from_name(common_dir)
 
 

@@ -59,7 +59,11 @@ def run_or_raise(folder: str, command: Sequence[str], seconds: float = TIMEOUT_S
 def run(
     checkout: "Checkout", commands: Sequence[Sequence[str]], seconds: float
 ) -> list[str | None]:
-    """Run git commands in parallel and return their outputs; None for one that fails or times out."""
+    """Run git commands in parallel and return their outputs; None for one that fails or times out.
+
+    They share a limit of `seconds`, and run offline with the repository's own filters off. All are
+    None if the checkout is unreadable, or its filters cannot be turned off.
+    """
     deadline = time.monotonic() + seconds
     if checkout.problem or (options := _filter_off_options(checkout, deadline)) is None:
         return [None] * len(commands)
@@ -94,7 +98,11 @@ def _filter_off_options(checkout: "Checkout", deadline: float) -> list[str] | No
 def _run_in_parallel(
     checkout: "Checkout", commands: Sequence[Sequence[str]], deadline: float
 ) -> list[str | None]:
-    """Start all the commands as they are, and return each output, or None where one failed."""
+    """Run git commands at once in the checkout, offline, and wait for each output or None on
+    failure.
+
+    One that runs past `deadline` (monotonic time) is killed. Filters are not turned off here.
+    """
     import git
 
     with ExitStack() as stack:

@@ -55,8 +55,9 @@ class Commit:
     def changed_lines(
         self, plus: str = "+", minus: str = "-"
     ) -> dict[str, tuple[list[str], list[str]]]:
-        """Return the added and removed lines of each file. Swapped signs give the inverse.
+        """Return (added lines, removed lines) for each file, by path.
 
+        `plus` and `minus` are the diff signs to collect, so swapping them gives the inverse change.
         Like a patch id this identifies a change, but it ignores the context, which a rebase may
         alter.
         """

@@ -32,7 +32,10 @@ def is_repository_marker(path: str) -> bool:
 
 
 def git_dir(root: str) -> Path:
-    """Return the folder that a working tree's `.git` is or names. It need not exist."""
+    """Return the folder that a working tree's `.git` is or names. It need not exist.
+
+    Raise `UnreadableRepository` if `.git` is a file that cannot be read or names no folder.
+    """
     marker = Path(files.canonical(os.path.join(root, ".git")))
     if mounts.find_dead_mount(str(marker)) or os.path.isdir(marker):
         return marker

@@ -30,10 +30,11 @@ def equivalent_folders(folder: str) -> list[str]:
 
 
 def path_seen_from_worktrees(folder: str) -> str | None:
-    """Return the path that a folder's worktrees map back to, or None if that is the folder itself.
+    """Return a folder's counterpart under its repository's separate git folder, or None without
+    one.
 
     A repository made with `--separate-git-dir` does not record its main checkout, so
-    `equivalent_folders` leads from its worktrees only to its git folder.
+    `equivalent_folders` leads from its worktrees only to that path.
     """
     checkout = find_checkout(folder)
     if not checkout or checkout.git_dir != checkout.common_dir:

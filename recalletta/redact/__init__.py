@@ -56,6 +56,11 @@ class Redactor:
     """
 
     def __init__(self, patterns: Sequence[str] = (), scrubs: Sequence[Scrub] = ()) -> None:
+        """Compile the user's RE2 patterns, and prepare to find the forgotten strings of `scrubs`.
+
+        Raise `RecallettaError` for an invalid pattern. The known kinds of secret are always
+        redacted.
+        """
         self._patterns = []
         for pattern in patterns:
             try:
@@ -69,6 +74,10 @@ class Redactor:
         self._finder = ScrubFinder(scrubs)
 
     def __call__(self, text: str) -> str:
+        """Return the text with known secrets, pattern matches and forgotten strings redacted.
+
+        Each becomes `[REDACTED:label]`. The search is repeated until nothing changes.
+        """
         # A replacement can change how its neighbours read, so repeat until nothing changes.
         while True:
             data = text.encode(errors="surrogatepass")

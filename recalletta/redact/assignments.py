@@ -47,7 +47,8 @@ def _find_assigned(data: bytes, match: Match) -> Iterator[SecretSpan]:
 def _find_nearby(data: bytes, match: Match) -> Iterator[SecretSpan]:
     """Yield the value after a loose separator ("token is", `==`), if it looks like a secret.
 
-    Ordinary words or code could follow such a separator too.
+    Ordinary words or code could follow such a separator too. Another assignment, such as
+    `LOG_LEVEL=x`, is skipped.
     """
     if _VARIABLE_SET.match(data, match.end(1)):  # whose own name says whether it holds a secret
         return iter(())
@@ -127,7 +128,7 @@ def _find_word_phrase(data: bytes, match: Match) -> Iterator[SecretSpan]:
 
 
 def _find_group(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """Yield the match's group 1 as a secret, without any check."""
+    """Yield the span of the match's group 1 as a secret, without any check. `data` is not used."""
     yield match.start(1), match.end(1), "secret"
 
 

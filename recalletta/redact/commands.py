@@ -62,15 +62,15 @@ _ARGUMENTS = LazyPattern(r"""(?>\\\r?\n|"[^"\n]*"|'[^'\n]*'|[^\s|;&\\]\S*+|[ \t\
 _PASSWORD_END = LazyPattern(r"""[^\s"'`\\]*(?=@)|[^\s"'`\\]*""")
 
 
-def _program_detector(program: str, lead: str, is_certain: bool) -> Detector:
-    """Return a detector for the password that follows `lead` in a program's arguments.
+def _program_detector(program: str, before_password: str, is_certain: bool) -> Detector:
+    """Return a detector for a password in a program's arguments. Both strings are regexes.
 
     With `is_certain` any value but a placeholder counts. Otherwise it must look like a password.
     """
-    pattern = LazyPattern(lead)
+    pattern = LazyPattern(before_password)
 
     def find(data: bytes, match: Match) -> Iterator[SecretSpan]:
-        """Yield the password after each occurrence of `lead` in the matched command."""
+        """Yield the password after each match of `before_password` in the matched command."""
         first = match.end() - 1
         arguments = _ARGUMENTS.match(data, first, first + LOOKAHEAD)[0]
         for flag in pattern.finditer(arguments):

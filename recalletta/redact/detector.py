@@ -33,6 +33,7 @@ class LazyPattern:
         self.source = source
 
     def __getattr__(self, name: str) -> Any:
+        """Compile the pattern for bytes, and return its attribute `name`, cached on this object."""
         method = getattr(re.compile(self.source.encode()), name)
         setattr(self, name, method)
         return method
@@ -46,6 +47,7 @@ class Detector(LazyPattern):
     """
 
     def __init__(self, source: str, find: FindSecrets) -> None:
+        """Store the regex `source`, uncompiled, and `find`, which yields the secrets at a match."""
         super().__init__(source)
         self.find = find
 

@@ -102,9 +102,10 @@ def _digest(scrub_id: str, mode: MatchMode, text: str) -> str:
 
 
 def make_scrub(text: str, mode: MatchMode = _EXACT) -> Scrub:
-    """Return a scrub, by which a `Redactor` removes a string without storing that string.
+    """Return a scrub: a salted hash by which a `Redactor` removes a string without storing it.
 
-    Raise `UsageError` if the text is too short, too long, or part of a redaction mark.
+    By default it matches anywhere, in the exact letter case. Raise `UsageError` if the text is too
+    short, too long, or part of a redaction mark.
     """
     if not _MIN_LENGTH <= len(text) <= _MAX_LENGTH:
         raise UsageError("The text to forget must be 4 to 100,000 characters long.")
@@ -119,7 +120,8 @@ def make_scrub(text: str, mode: MatchMode = _EXACT) -> Scrub:
 def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
     """Return scrubs for a string, and for it with other line ends, accent forms and JSON escapes.
 
-    Plain words match only as whole words, and any other string matches anywhere.
+    Plain words match only as whole words, and any other string matches anywhere. With `any_case`,
+    letter case is ignored. Raise `UsageError` for a text that `make_scrub` refuses.
     """
     mode = MatchMode(is_plain_words(text), any_case and text.upper() != text.lower())
     unix = text.replace("\r\n", "\n")
@@ -130,9 +132,8 @@ def make_scrubs(text: str, *, any_case: bool) -> list[Scrub]:
     variants += [json.dumps(unix, ensure_ascii=flag)[1:-1] for flag in (True, False)]
     others = {s for s in variants if s != text and _MIN_LENGTH <= len(s) <= _MAX_LENGTH}
     scrubs = [make_scrub(variant, mode) for variant in (text, *sorted(others))]
-    if mode == MatchMode(
-        any_case=True
-    ):  # a secret must also leave a machine that is not upgraded yet
+    # A machine that is not upgraded yet knows only exact scrubs, and must lose the secret too.
+    if mode == MatchMode(any_case=True):
         scrubs += make_scrubs(text, any_case=False)
     return scrubs
 
@@ -141,6 +142,10 @@ class _Matcher:
     """Finds one scrub's string, by hashing each stretch that has the right length and ends."""
 
     def __init__(self, scrub: Scrub) -> None:
+        """Read the match mode from the scrub's id, and compile a regex that finds candidates.
+
+        A candidate has the length and the first and last character of the forgotten string.
+        """
         self._scrub = scrub
         self.mode = next((m for m, end in _ID_ENDINGS.items() if scrub.id.endswith(end)), _EXACT)
         ends = _lower_same_length(scrub.ends) if self.mode.any_case else scrub.ends
@@ -171,14 +176,14 @@ class ScrubFinder:
     """Finds the forgotten strings that some scrubs describe. Positions count characters."""
 
     def __init__(self, scrubs: Sequence[Scrub]) -> None:
+        """Build a matcher for each scrub, and note whether any of them ignores letter case."""
         self._matchers = [_Matcher(scrub) for scrub in scrubs]
         self._ignores_case = any(matcher.mode.any_case for matcher in self._matchers)
 
     def find_spans(self, text: str) -> list[tuple[int, int]]:
         """Return the (start, end) of each forgotten string outside redaction marks, in order."""
-        lowered = (
-            _lower_same_length(text) if self._ignores_case else text
-        )  # quicker than re.IGNORECASE
+        # Lowering the text is quicker than re.IGNORECASE.
+        lowered = _lower_same_length(text) if self._ignores_case else text
         found = {span for matcher in self._matchers for span in matcher.spans(text, lowered)}
         if not found:
             return []

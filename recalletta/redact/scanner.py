@@ -40,7 +40,7 @@ _OVERLAP = 100  # the end of one secret is searched again for the start of anoth
 
 
 def _find_whole_match(data: bytes, match: Match) -> Iterator[SecretSpan]:
-    """Yield the whole match as an API key."""
+    """Yield the span of the whole match with the label `api-key`. `data` is not used."""
     yield match.start(), match.end(), "api-key"
 
 

@@ -85,8 +85,9 @@ def _find_value_field(
 ) -> Iterator[SecretSpan]:
     """Yield the `value` or `default` of the record that is open at `position`, if it is a secret.
 
-    The record ends at its closing brace, at a lesser indentation or at any list item. Unless the
-    name is the record's parent, it also ends at the next name.
+    `name` is the secret's name. With `is_parent` it is the key above the record, and otherwise a
+    field within it. The record ends at its closing brace, at a lesser indentation, at any list item
+    or, without `is_parent`, at the next name field.
     """
     depth = 0  # of braces
     indent = None

@@ -266,7 +266,8 @@ def _is_literal_word(
 ) -> bool:
     """Return whether a bare word assigned to a secret's name is its value, not a variable or type.
 
-    It is in `password: swordfish` in a settings file, but not in `login(password=word)`.
+    That is true of `password: swordfish` in a settings file, but not of `login(password=word)`.
+    `before` is the character before the name, and `after` the text that follows the word.
     """
     if len(word) < 4 or (SECRET_WORD.search(word) and not (word.isalpha() and word.islower())):
         return False
@@ -282,7 +283,11 @@ def _is_literal_word(
 def find_assigned_secret(
     data: bytes, name: bytes, separator: bytes, position: int, before: bytes = b""
 ) -> Iterator[SecretSpan]:
-    """Yield the span of the value at `position`, if it is a secret that is assigned to `name`."""
+    """Yield the span of the value at `position`, if it is a secret that is assigned to `name`.
+
+    `separator` is the operator between them, such as `=`, and `before` the character before the
+    name.
+    """
     start, end, quoted = read_value(data, position, position + LOOKAHEAD)
     if _is_assigned_secret(name, separator, data[start:end], quoted, before, data[end : end + 40]):
         yield start, read_value(data, position, len(data))[1], label_for_name(name)

@@ -22,7 +22,10 @@ class WorkContext:
     files: frozenset[str] = frozenset()  # relative to the repository
 
     def recency(self, session: Session) -> float:
-        """Return 1 for a session that is active now, 0.5 for one a day old, and so on towards 0."""
+        """Return 1 for a session that is active now, 0.5 for one a day old, and so on towards 0.
+
+        It is always 0 if `now` is None.
+        """
         if self.now is None:
             return 0.0
         return 1 / (1 + max(0, self.now - session.updated_at) / _HALF_LIFE)

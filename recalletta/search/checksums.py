@@ -12,10 +12,10 @@ Stamp = tuple[str, int, int]  # a file's name, size and time
 
 
 def verify_files(folder: Path, known: set[Stamp] | None) -> set[Stamp] | None:
-    """Verify the checksums of the index's files. Return their stamps, or None if one is damaged.
+    """Verify the index's checksums. Return each file's (name, size, time), or None for damage.
 
-    Files whose stamps are `known` are skipped. If `known` is None, so is every file that has not
-    changed since the last commit.
+    A missing index gives None too. Files in `known`, an earlier result, are not read again. If
+    `known` is None, only files that have changed since the last commit are read.
     """
     try:
         with (folder / "meta.json").open("rb") as file:

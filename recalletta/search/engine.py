@@ -43,10 +43,11 @@ def search(
     present: WorkContext | None = None,
     config: Config | None = None,
 ) -> list[SessionHit]:
-    """Return the sessions that best match a query, among those indexed so far.
+    """Return the sessions that best match a query, with snippets, among those indexed so far.
 
-    A damaged index is rebuilt first. With a `config` that has embeddings, meaning counts too; a
-    hook must not wait for that.
+    An index that proves damaged is rebuilt, and the search repeated. `present` boosts sessions on
+    the user's branch and files; with None only recency is boosted. With a `config` that has
+    embeddings, meaning counts too; a hook must not wait for that.
     """
     parsed = query_parser.parse_query(query)
     semantic = None
@@ -67,7 +68,11 @@ def search(
 def strong_matches(
     store: Store, index: Index, query: str, scope: Scope, limit: int, present: WorkContext
 ) -> list[SessionHit]:
-    """Return the best sessions that match strongly enough for an unrequested hint; often none."""
+    """Search by words for sessions that match strongly enough for an unrequested hint; often none.
+
+    A query of only small talk finds nothing. `present` boosts recent and related sessions. An index
+    that proves damaged is rebuilt.
+    """
     parsed = query_parser.parse_query(query)
     if not parsed.subjects:
         return []

@@ -85,14 +85,23 @@ class Index:
     """
 
     def __init__(self, *, is_wary: bool = False) -> None:
-        """With `is_wary`, verify every file once; otherwise only those newer than the commit."""
+        """Locate the index, and test whether the data folder is writable. The index is not opened
+        yet.
+
+        With `is_wary`, later calls verify the checksum of every index file once. Otherwise they
+        verify only files that changed after the last commit.
+        """
         self._checked: set[checksums.Stamp] | None = set() if is_wary else None
         self.folder = Path(paths.data_dir(), "index")
         self._is_read_only = paths.is_read_only()
         self._opened: tuple[object, tantivy.Searcher] | None = None
 
     def searcher(self) -> tantivy.Searcher | None:
-        """Return a searcher on the latest commit, or None if there is no index."""
+        """Return a cached searcher on the latest commit, or None if there is no index.
+
+        Raise `DamagedIndex` if it cannot be opened. In a read-only data folder, the searcher is on
+        a private copy, which only `update` refreshes.
+        """
         if self._is_read_only:
             return self._private_searcher()
         try:
@@ -111,7 +120,9 @@ class Index:
         self._opened = None
 
     def backlog(self, store: Store) -> int:
-        """Return how many blocks of messages wait to be indexed."""
+        """Return how many blocks of messages wait to be indexed: all of them if the index is
+        unusable.
+        """
         return messages.count_blocks_after(store, self._indexed_sequence(store) or 0)
 
     def is_damaged(self) -> bool:
@@ -129,7 +140,9 @@ class Index:
     ) -> bool:
         """Index what is new in the store, or with `anew` everything. An unusable index is rebuilt.
 
-        Return False if another process still held the index's lock after `wait` seconds.
+        Return False if another process still held the index's lock after `wait` seconds, and
+        otherwise True. `progress` is called with (blocks done, total). In a read-only data folder
+        only a private copy is updated. Raise `IndexNotWritable` if the disk is full.
         """
         if not anew and self.is_current(store):
             return True
@@ -143,15 +156,15 @@ class Index:
             try:
                 self._write(store, reached, progress)
             except DamagedIndex as error:
-                self._require_free_space(
-                    error
-                )  # on a full disk, a rebuild would lose a usable index
+                # On a full disk, a rebuild would lose a usable index.
+                self._require_free_space(error)
                 log.warning("rebuilding the index: %s", error.__cause__)
                 self._write(store, None, progress)
         return True
 
     def _require_free_space(self, failure: DamagedIndex) -> None:
-        """Raise `IndexNotWritable` if a test write to the data folder fails.
+        """Raise `IndexNotWritable`, caused by `failure`, if a 1 MiB test write to the data folder
+        fails.
 
         tantivy's errors do not always name their cause, so a full disk would pass for damage.
         """
@@ -168,7 +181,8 @@ class Index:
     def _private_searcher(self) -> tantivy.Searcher | None:
         """Return a searcher for a read-only data folder, or None if it has no readable index.
 
-        It is that of the last private update, or else of the folder's commit at the first call.
+        The searcher of the last private update is reused. Without one, the index is opened through
+        a temporary mirror, and that searcher is cached.
         """
         from recalletta.search import readonly_index
 
@@ -186,8 +200,8 @@ class Index:
     ) -> tantivy.Searcher:
         """Return an up-to-date searcher without writing to the data folder.
 
-        What the index lacks is added to a temporary mirror. If that fails, everything is indexed in
-        memory.
+        What the index lacks is added to a temporary mirror. If that fails, or with `anew`,
+        everything is indexed in memory. The store's view is refreshed if the index does not fit it.
         """
         from recalletta.search import readonly_index
 
@@ -216,7 +230,11 @@ class Index:
             return catch_up(_open(None), 0)
 
     def _indexed_sequence(self, store: Store) -> int | None:
-        """Return the sequence of the last block indexed, or None if the index must be rebuilt."""
+        """Return the sequence number of the last block indexed, or None if the index must be
+        rebuilt.
+
+        It first verifies the checksums of new files, and may remember them as verified.
+        """
         if (intact := checksums.verify_files(self.folder, self._checked)) is None:
             return None
         if self._checked is not None:
@@ -227,10 +245,12 @@ class Index:
             return None
 
     def _write(self, store: Store, reached: int | None, progress: Progress | None) -> None:
-        """Index the blocks after `reached` on disk. With None, delete the index and start again."""
-        identity = _index_identity(
-            store
-        )  # read first: text erased after this forces another rebuild
+        """Index on disk the blocks of messages after the sequence number `reached`, and commit.
+
+        With None, delete the index and build it from the start. The caller holds the lock.
+        """
+        # Read first, so that text erased after this forces another rebuild.
+        identity = _index_identity(store)
         if reached is None:
             # Deleting documents leaves their terms on disk, so erasing means starting over.
             self._opened = None
@@ -252,9 +272,9 @@ def _open(folder: Path | None) -> tantivy.Index:
 
 
 def _read_progress_mark(searcher: tantivy.Searcher, store: Store) -> int | None:
-    """Return the sequence of an index's last block, or None if it does not fit the store.
+    """Return the sequence number of an index's last block, or None if the index must be rebuilt.
 
-    It does not if it is of another version or store, is ahead of the store, or predates an erasure.
+    It must if it is of another version or store, is ahead of the store, or predates an erasure.
     """
     with translate_tantivy_errors():
         query = tantivy.Query.term_query(SCHEMA, "block", PROGRESS_MARK, "basic")
@@ -268,7 +288,11 @@ def _read_progress_mark(searcher: tantivy.Searcher, store: Store) -> int | None:
 def _index_blocks(
     index: tantivy.Index, store: Store, identity: str, reached: int, progress: Progress | None
 ) -> None:
-    """Add and commit the blocks whose sequence is after `reached`."""
+    """Index the blocks of messages after the sequence number `reached`, committing in batches.
+
+    Each commit records how far the index has got, and `identity` (its version and store).
+    `progress` is called after each block. At the end it waits for tantivy's merges.
+    """
     total = messages.count_blocks_after(store, reached)
     writer = index.writer(_HEAP_BYTES, 1)
 
@@ -305,7 +329,10 @@ def _index_identity(store: Store) -> str:
 def _add_block(
     writer: tantivy.IndexWriter, store: Store, session: int, number: int, project: str, agent: str
 ) -> int:
-    """Replace one block's passages in the index, and return how many characters its messages have."""
+    """Replace the passages of a session's block `number` in the index, without committing.
+
+    Return how many characters the block's messages have.
+    """
     name = f"{session} {number}"
     block_messages = search_queries.block_messages(store, session, number)
     writer.delete_documents_by_term("block", name)

@@ -21,7 +21,11 @@ class Passage:
 
 
 def passage_texts(store: Store, session: int, first: int, of_tools: bool) -> Iterator[str]:
-    """Yield the texts of the messages that a passage was cut from, given the number of the first."""
+    """Yield the texts of the messages that a passage was cut from, starting at message `first`.
+
+    `session` is a row key. With `of_tools` these are the block's tool calls and outputs, and
+    otherwise about a passage's worth of conversation.
+    """
     words = 0  # in the messages after the first, which may only have begun the passage
     for index, text in enumerate(texts_to_block_end(store, session, first, of_tools)):
         yield text

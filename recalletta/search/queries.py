@@ -139,7 +139,10 @@ def all_subjects_query(parsed: ParsedQuery) -> Query:
 
 
 def limit_to_scope(store: Store, scope: Scope, query: Query) -> Query:
-    """Return the query limited to a scope's passages. `scope.without` is left to the caller."""
+    """Return the query limited to a scope's project, agent, time and file, less hidden projects.
+
+    The sessions in `scope.without` are not filtered out here.
+    """
 
     def has(name: str, value: str) -> Query:
         """Return a query for the passages with exactly this value in a field."""

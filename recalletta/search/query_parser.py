@@ -57,7 +57,11 @@ class ParsedQuery:
 
 
 def parse_query(query: str) -> ParsedQuery:
-    """Parse any text into a query. Stop words are dropped, unless it has nothing else."""
+    """Parse any text into terms, adjacent pairs, identifiers and dates, and tell if it is a
+    question.
+
+    Stop words are dropped, unless it has nothing else. A very long text loses its middle.
+    """
     query = truncate_middle(to_storable(query), MAX_CHARACTERS)
     prepared = tokenizer.append_camel_case_parts(tokenizer.prepare_text(query, as_query=True))
     tokens = list(

@@ -51,13 +51,12 @@ class RankedSession:
     """A session with its matching passages and its score."""
 
     session: Session
-    matches: list[PassageMatch] = field(
-        default_factory=list
-    )  # best first; its subagents' among them
+    # Best first, and including those of its subagents.
+    matches: list[PassageMatch] = field(default_factory=list)
     size: int = 0  # passages of conversation
     is_complete: bool = False  # one passage holds every subject of the query
     score: float = 0.0
-    excerpt: str = ""  # if it matches by meaning alone, and nothing was `found`
+    excerpt: str = ""  # set if it matches by meaning alone, so that `matches` is empty
 
     @property
     def is_exact(self) -> bool:
@@ -85,8 +84,8 @@ def rank_sessions(
 ) -> list[RankedSession]:
     """Return up to `limit` sessions in scope for a query, best first.
 
-    Scores by words are combined with meaning, if given, and boosted by recency and the present
-    work.
+    Scores by words are combined with meaning, if given, and boosted by recency and by the branch
+    and files in `present`. An exact or complete match is then lifted above partial ones.
     """
     ranked = _score_by_words(store, searcher, parsed, scope, limit, present)
     closest = max(ranked, key=lambda entry: entry.score, default=None)
@@ -115,7 +114,8 @@ def _word_score_weight(
 ) -> float:
     """Return how much scores by words count against meaning, from 0 to 1.
 
-    It is low if the best match has few of the query's terms, which it may share by chance.
+    It is low if `closest`, the best match by words, has few of the query's terms, which it may
+    share by chance.
     """
     if closest.is_complete:
         return 1
@@ -133,11 +133,11 @@ def _word_score_weight(
 
 
 def _add_semantic_scores(
-    store: Store, ranked: list[RankedSession], semantic: "SemanticMatches", weight: float
+    store: Store, ranked: list[RankedSession], semantic: "SemanticMatches", word_weight: float
 ) -> None:
     """Add similarity of meaning to the scores in `ranked`, and append sessions that only it finds.
 
-    Scores by words are multiplied by `weight` first. Afterwards the best score is 1 again.
+    Scores by words are multiplied by `word_weight` first. Afterwards the best score is 1 again.
     """
     by_words = {entry.session.id for entry in ranked}
     known = sorted(semantic.gains[session] for session in by_words & semantic.gains.keys())
@@ -146,7 +146,7 @@ def _add_semantic_scores(
         if key not in by_words and (session := sessions.get(store, key)):
             ranked.append(RankedSession(session, excerpt=excerpt))
     for entry in ranked:
-        entry.score = weight * entry.score + semantic.gains.get(entry.session.id, median)
+        entry.score = word_weight * entry.score + semantic.gains.get(entry.session.id, median)
     _normalise_scores(ranked)
 
 
@@ -176,7 +176,8 @@ def _score_by_words(
     """Return the sessions in scope that match a query's words, unsorted, with the best scoring 1.
 
     A session scores by its best few passages, less a little for its length. A subagent's passages
-    count for the session that started it.
+    count for the session that started it. `limit` only says when to stop looking, so more may be
+    returned. `present` only adds recent sessions that match weakly, and boosts nothing.
     """
     matching = queries.build_scoring_queries(searcher, parsed, scope.project)
     conversation, tools, rough = (queries.limit_to_scope(store, scope, query) for query in matching)
@@ -245,9 +246,10 @@ def _search_passages(searcher: tantivy.Searcher, query: Query, size: int) -> lis
 def _boost_exact_identifiers(
     store: Store, page: list[PassageMatch], identifiers: list[str]
 ) -> list[PassageMatch]:
-    """Return the page with its first passages boosted if they have the identifiers exactly.
+    """Return the matches, with the first six boosted up to twofold for exact identifiers.
 
-    The index drops punctuation, so those passages are read from the store.
+    One that has them all is flagged `is_exact`. The index drops punctuation, so those passages are
+    read from the store.
     """
     if not identifiers:
         return page

@@ -9,7 +9,7 @@ from itertools import filterfalse
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-_MAX_TERM_BYTES = 65  # bytes; a SHA-256 in hex still fits
+_MAX_TERM_BYTES = 65  # a SHA-256 in hex still fits
 _UNSPACED = re.compile(  # Thai, Japanese, Chinese and Korean
     "[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff\uac00-\ud7af\U00020000-\U0002fa1f]+"
 )
@@ -44,7 +44,8 @@ STEMS = _build_analyzer(Filter.stemmer("english"))
 def prepare_text(text: str, *, as_query: bool = False) -> str:
     """Rewrite what the analyzers would lose: `C++`, `C#`, and words in scripts without spaces.
 
-    `C++` becomes `Cplusplus`, and Chinese and the like become pairs of characters.
+    `C++` becomes `Cplusplus`. Chinese and the like become pairs of characters and, unless
+    `as_query`, single ones too. Other text is put in NFKC, without Greek or Cyrillic accents.
     """
     if "++" in text:
         text = _PLUS_PLUS.sub("plusplus", text)

@@ -16,9 +16,11 @@ Extent = Literal["new", "check", "anew"]
 
 
 def embed_pending(store: Store, source: ModelFiles, extent: Extent, progress: Progress) -> int:
-    """Embed the messages that lack a vector, and return how many vectors there are then.
+    """Load the model, embed the messages that lack a vector, and return the total count of vectors.
 
-    Each block is committed on its own. A damaged vector file is deleted and made again.
+    `extent` is "new" for changed blocks only, "check" to look at every block again, or "anew" to
+    remake every vector. Each block is committed on its own. A damaged vector file is deleted and
+    made again.
     """
     loaded = model.load(source)
     try:
@@ -33,9 +35,11 @@ def embed_pending(store: Store, source: ModelFiles, extent: Extent, progress: Pr
 def _embed_blocks(
     store: Store, loaded: model.EmbeddingModel, extent: Extent, progress: Progress
 ) -> int:
-    """Embed block after block under the vectors' lock, and return how many vectors there are then.
+    """Wait for the vectors' lock, embed each pending block, and return the total count of vectors.
 
-    Raise `RecallettaError` if the vectors were reset for another model meanwhile.
+    All vectors are first deleted if `extent` is "anew" or they are another model's. With "check",
+    stale ones are deleted and every block is looked at again. Raise `RecallettaError` if the
+    vectors were reset for another model meanwhile.
     """
     fingerprint = loaded.fingerprint
     with (

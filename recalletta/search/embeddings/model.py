@@ -35,6 +35,11 @@ class EmbeddingModel:
     """A loaded model that turns text into vectors. It is safe to share between threads."""
 
     def __init__(self, source: ModelFiles) -> None:
+        """Load the ONNX model and its tokenizer, with telemetry off for the whole process.
+
+        It then embeds four unrelated sentences, to learn `dimensions` and the `baseline`
+        similarity.
+        """
         os.environ["ORT_DISABLE_TELEMETRY"] = "1"  # the import alone would start reporting
         import onnxruntime
         import tokenizers

@@ -30,6 +30,7 @@ class EmbeddingsUnavailable(RecallettaError):
     """Search by meaning cannot be used: it is off or not set up, or its model does not work."""
 
     def __init__(self, cause: str, *, fix: str) -> None:
+        """Build the message from the cause, adding that search by words still works."""
         super().__init__(f"{cause} Search by words works as before.", fix=fix)
 
 
@@ -43,7 +44,11 @@ class ModelFiles:
 
 
 def configured_model(config: Config) -> ModelFiles:
-    """Return the files of the model in the settings, or raise `EmbeddingsUnavailable`."""
+    """Return the files of the model in the settings. Nothing is downloaded.
+
+    Raise `EmbeddingsUnavailable` if embeddings are disabled, or their packages or model are
+    missing.
+    """
     if config.embeddings_disabled:
         raise EmbeddingsUnavailable(
             "Embeddings are disabled.",
@@ -75,7 +80,11 @@ def find_model(model: str) -> ModelFiles:
 
 
 def obtain_model(name_or_folder: str) -> str:
-    """Download the named model, unless the argument is a folder. Return the value for the setting."""
+    """Download a model from Hugging Face and return its name, or return a folder's absolute path.
+
+    The result is the value for `embeddings.model`, which is not saved here. Raise
+    `EmbeddingsUnavailable` for missing packages, an invalid name or a failed download.
+    """
     _require_extra()
     if os.path.isdir(folder := os.path.expanduser(name_or_folder)):
         return os.path.abspath(folder)
@@ -90,7 +99,10 @@ def obtain_model(name_or_folder: str) -> str:
 
 
 def _model_folder(model: str) -> Path:
-    """Return a model's folder: in the data folder for a Hugging Face name, or else the path given."""
+    """Return a model's folder: in the data folder for a Hugging Face name, or else the path given.
+
+    A relative path starts at the config folder.
+    """
     if _NAME.fullmatch(model):
         return Path(paths.data_dir(), "models", model)
     return Path(paths.config_dir(), os.path.expanduser(model))

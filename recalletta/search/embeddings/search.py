@@ -27,9 +27,10 @@ class SemanticMatches(NamedTuple):
 def search_by_meaning(
     store: Store, config: Config, query: str, scope: Scope, limit: int
 ) -> SemanticMatches | None:
-    """Return how close in meaning the sessions in scope are to a query.
+    """Return how close in meaning each session in scope is, with excerpts of up to `limit` of them.
 
-    Return None if embeddings cannot be used, or the model knows too few of the query's words.
+    Return None if embeddings cannot be used, nothing in scope has a vector, or the model knows too
+    few of the query's words.
     """
     query = truncate_middle(to_storable(query), _QUERY_CHARACTERS)
     try:

@@ -28,6 +28,7 @@ class UnusableVectors(RecallettaError):
     """The vector file cannot be used. `is_damaged` and `is_busy` say why."""
 
     def __init__(self, error: sqlite3.Error) -> None:
+        """Build the message from an SQLite error, and set `is_damaged` and `is_busy`."""
         super().__init__(
             f"{path()} cannot be used: {error}. Your sessions are safe in the store.",
             fix="check the free space, then run `recalletta embeddings rebuild-index`",
@@ -37,7 +38,7 @@ class UnusableVectors(RecallettaError):
 
 
 def path() -> Path:
-    """Return the path of the vector file."""
+    """Return the path of the vector file, creating the data folder if it is missing."""
     return Path(paths.prepare_data_path(FILE))
 
 
@@ -69,9 +70,10 @@ def _is_file_intact() -> bool:
 
 
 def purge(store: Store) -> bool:
-    """Erase the vectors of erased text, which give much of it away. Return False if that must wait.
+    """Delete the vectors of erased text, since they would reveal much of it.
 
-    A file that cannot be used is deleted whole.
+    Return False if the file was busy, so that the purge must be repeated. A file that is unusable
+    for any other reason is deleted whole.
     """
     try:
         with open_vectors(store) as vectors:
@@ -86,12 +88,18 @@ class Vectors:
     """The open vector file, with the store that it is derived from."""
 
     def __init__(self, db: sqlite3.Connection, store: Store) -> None:
+        """Keep the open vector file and the store, and note the version and machine that it must
+        match.
+        """
         self.db = db
         self.store = store
         self._identity = f"{_VERSION} {store.machine}"
 
     def embedded_sequence(self, model: str) -> int | None:
-        """Return the last embedded block's sequence; None for another model's or store's file."""
+        """Return the sequence number of the last block embedded with the model of this fingerprint.
+
+        Return None if the file is another model's or another store's.
+        """
         state = vector_file.read_state(self.db)
         return state.reached if state.model == model and self._belongs_to_store(state) else None
 
@@ -115,7 +123,12 @@ class Vectors:
             self._delete_stale(0)
 
     def embed_next_block(self, model: str, embed: Callable[[str], bytes]) -> bool:
-        """Embed the next block. Return False if there is none, or the file is now another model's."""
+        """Embed the next changed block's new excerpts, delete its stale vectors, and record the
+        progress.
+
+        Return False if no block is left, or the file is not that of `model` (a fingerprint). If the
+        block or its vectors changed meanwhile, nothing is written but the result is still True.
+        """
         reached = self.embedded_sequence(model)
         if reached is None or not (row := search_queries.next_block(self.store, reached)):
             return False
@@ -136,7 +149,11 @@ class Vectors:
         return True
 
     def verify(self, model: str) -> VectorCounts:
-        """Check the vectors against every block, and count the current, missing and stale."""
+        """Check the vectors against every block, and count the current, missing and stale.
+
+        All are stale if `model` is not the file's fingerprint. Raise an SQLite error if the file is
+        damaged. Nothing is changed.
+        """
         if not vector_file.passes_quick_check(self.db):
             raise sqlite.damage_error("it is damaged")
         is_usable = self.embedded_sequence(model) is not None
@@ -150,9 +167,10 @@ class Vectors:
         return VectorCounts(current, missing, max(0, self.count() - current))
 
     def purge(self) -> bool:
-        """Erase from the disk the vectors of any text that the store has erased.
+        """Delete the vectors of text that the store has erased, then vacuum and empty the WAL.
 
-        Return False if a reader was in the way, so that the purge must be repeated.
+        Nothing is done if there was no erasure since the last purge. Another store's vectors are
+        all deleted. Return False if a reader was in the way, so that the purge must be repeated.
         """
         erasures = erasure.count_indexed(self.store)
         state = vector_file.read_state(self.db)
