@@ -182,7 +182,7 @@ def move(
 
 
 def _print_counts(counts: RowCounts, sentence: str, as_json: bool) -> None:
-    """Print how many users, sessions and messages were copied, after `sentence` or as JSON."""
+    """Print the user, session and message counts after `sentence`, or alone as JSON."""
     shown = {name: counts[name] for name in ("users", "sessions", "messages")}
     listed = ", ".join(f"{name}: {count:,}" for name, count in shown.items())
     print(json.dumps(shown) if as_json else f"{sentence} ({listed})")

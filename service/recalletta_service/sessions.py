@@ -189,7 +189,10 @@ def search_sessions(records: Records, request: Search) -> list[Json]:
 
 
 def _session_to_json(view: View, stored: Session) -> Json | None:
-    """Return a session as JSON in the form that the view's reader may see, or None if it is hidden."""
+    """Return a session as JSON in the form that the view's reader may see, or None if hidden.
+
+    The JSON includes the project's name and, for a shared session, the owner's.
+    """
     if not isinstance(session := view.filter_change(stored), Session):
         return None
     project = view.get("project", session.project)
@@ -200,11 +203,13 @@ def _session_to_json(view: View, stored: Session) -> Json | None:
 def _select_projects(
     records: Records, name: str | None, excluded: list[str]
 ) -> tuple[SessionFilter, dict[tuple[int, str], View]]:
-    """Turn a project name and exclusions into a filter for own projects, and views of shared ones.
+    """Turn a project name and excluded ids into a filter for own projects, and views of shared
+    ones.
 
-    The views are keyed by owner and project id. `name` may itself be an id, even of a project that
-    has not been uploaded. A shared project also matches through an own project with which it has a
-    remote in common.
+    No `name` selects all projects. `name` may also be an id, even of a project that has not been
+    uploaded. Only shares that include sessions give a view, keyed by owner and project id. A shared
+    project is also selected or excluded through an own project with which it has a remote in
+    common.
     """
     own = records.list_changes(Project) if name or excluded else []
     named = [name, *(project.id for project in own if _matches_name(project, name))] if name else []

@@ -64,6 +64,8 @@ def _handle_offer(call: ApiCall) -> OneShare:
     """Handle `POST /v1/shares`: offer a project to a user, or change the scope that they have.
 
     An accepted share is narrowed at once. A wider scope is only offered, and must be accepted.
+    Repeating a declined offer shows it to the reader again. Raise 404 if the project is unknown,
+    and 400 if it was merged into another, the user's name is invalid, or a limit is reached.
     """
     request: Offer = call.params
     with call.database.writing(call.user) as records:
@@ -113,9 +115,10 @@ def _check_offer_limits(records: Records, reader: str) -> None:
 
 
 def _handle_accept(call: ApiCall) -> OneShare:
-    """Handle `POST /v1/shares/{id}/accept`: turn an offer into a share.
+    """Handle `POST /v1/shares/{id}/accept`: turn an offer into a share, replacing a narrower one.
 
-    The share keeps the offer's id, so the owner can still revoke it by that id.
+    The share keeps the offer's id, so the owner can still revoke it by that id. Accepting twice
+    changes nothing. Raise 404 for an unknown id, and 400 if the caller reads too many shares.
     """
     with call.database.reading(call.user) as records:
         incoming = shares.list_incoming(records)
@@ -139,10 +142,11 @@ def _handle_accept(call: ApiCall) -> OneShare:
 
 
 def _handle_delete(call: ApiCall) -> OneShare:
-    """Handle `DELETE /v1/shares/{id}`: revoke, leave or decline a share.
+    """Handle `DELETE /v1/shares/{id}`: revoke, leave or decline a share, and return it.
 
-    The owner revokes both the share and the offer that the reader has of the project. A reader
-    leaves the share, or declines the offer.
+    The owner deletes both the share and the offer that the reader has of the project. A reader
+    leaves the share if the id names it, and in any case declines the project's open offer. Raise
+    404 for an unknown id.
     """
     with call.database.reading(call.user) as records:
         known = [
@@ -174,9 +178,11 @@ def _require_share(call: ApiCall, known: list[ShareRow | OfferRow]) -> ShareRow 
 
 
 def _handle_refusal(call: ApiCall) -> Wish:
-    """Handle `POST /v1/refusals`: hide all of an owner's offers from the caller, or show them again.
+    """Handle `POST /v1/refusals`: hide all of an owner's offers from the caller, or show them
+    again.
 
-    Declining is not enough, since an owner can make offers faster than they are declined.
+    Declining is not enough, since an owner can make offers faster than they are declined. Raise 400
+    if the name is invalid, or the caller refuses too many owners.
     """
     request: Wish = call.params
     _validate_user_name(call.user, request.owner)

@@ -29,7 +29,10 @@ def is_user_name(name: str) -> bool:
 
 
 def create(database: Database, user: str) -> tuple[ApiKey, str]:
-    """Create a key, and its user if need be. Return the key and the only copy of its secret."""
+    """Store a new key, creating its user if need be. Return the key and its secret.
+
+    The secret itself is not stored. Raise `UsageError` if `user` is not a valid name.
+    """
     if not is_user_name(user):
         raise UsageError(USER_NAME_RULE, fix="recalletta-service keys create alice")
     alphabet = string.ascii_letters + string.digits
@@ -40,10 +43,10 @@ def create(database: Database, user: str) -> tuple[ApiKey, str]:
 
 
 def revoke(database: Database, name: str) -> list[ApiKey]:
-    """Revoke keys and return them.
+    """Revoke the active keys that `name` selects, and return them.
 
-    `name` is a secret, a key's id or last four characters, or a user. Raise if `name` matches no
-    active key, or is ambiguous.
+    `name` is a secret, a key's id or last four characters, or a user (for all of that user's keys).
+    Raise if `name` matches no active key, or is ambiguous.
     """
     active = [key for key in database.list_keys() if key.revoked_at is None]
     if is_well_formed(name) and (owner := find_user(database, name)):

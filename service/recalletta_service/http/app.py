@@ -96,7 +96,10 @@ def _build_openapi() -> Json:
 
 
 async def _handle_error(request: Request, error: Exception) -> Response:
-    """Turn any exception into a JSON error response, and count it in the metrics."""
+    """Turn any exception into a JSON error response, and count it in the metrics.
+
+    A database outage is logged and becomes a 503. An unexpected error becomes a 500.
+    """
     match error:
         case HttpError():
             http_error = error

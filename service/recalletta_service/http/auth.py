@@ -21,6 +21,7 @@ class Authenticator:
     """
 
     def __init__(self, database: Database, limits: RateLimits) -> None:
+        """Start with no rate limiters, and with separate lookup queues for known and new keys."""
         self._database = database
         self._limits = limits
         self._limiters: dict[str, RateLimiter] = {}
@@ -29,9 +30,11 @@ class Authenticator:
 
     @asynccontextmanager
     async def admit(self, request: Request) -> AsyncIterator[tuple[User, RateLimiter]]:
-        """Yield the request's user and rate limiter, or raise 401 or 429.
+        """Authenticate a request and charge it to its key's rate limit. Yield the user and the
+        limiter.
 
-        The request counts as open until the block ends.
+        Raise 401 for a bad key, or 429 for a key that is over a limit. The request counts as open
+        until the block ends.
         """
         digest = api_keys.hash_secret(get_bearer_token(request))
         with ExitStack() as stack:
@@ -45,7 +48,8 @@ class Authenticator:
             yield user, limiter
 
     async def authenticate(self, request: Request) -> User:
-        """Return the user whose key the request carries, or raise 401.
+        """Return the user whose key the request carries, or raise 401 and drop that key's rate
+        limiter.
 
         The database is queried every time, so that revoking a key takes effect in all processes.
         """

@@ -43,15 +43,16 @@ class WeightedSemaphore:
     def __init__(
         self, size: int, timeout_error: Callable[[], HttpError] = _service_busy_error
     ) -> None:
+        """Start with `size` free units. `timeout_error` builds the error for a wait that times out."""
         self._free = size
         self._timeout_error = timeout_error
         self._queue: deque[tuple[int, asyncio.Future[None]]] = deque()
 
     @asynccontextmanager
     async def acquire(self, amount: int = 1) -> AsyncIterator[None]:
-        """Hold `amount` units during the block.
+        """Wait in line for `amount` units, and hold them during the block.
 
-        Raise the timeout error if they do not come in time.
+        Raise the semaphore's timeout error (a 503 or a 429) after waiting 20 seconds.
         """
         granted = asyncio.get_running_loop().create_future()
         self._queue.append((amount, granted))
@@ -96,6 +97,9 @@ class _UserLimits:
     """The semaphores that limit one user's threads, request bodies and unsent responses."""
 
     def __init__(self) -> None:
+        """Create one user's semaphores: for threads, threads per route, body bytes and unsent
+        bytes.
+        """
         self.workers = WeightedSemaphore(_WORKERS_PER_USER, _user_backlog_error)
         self.routes: dict[str, WeightedSemaphore] = defaultdict(
             lambda: WeightedSemaphore(_WORKERS_PER_USER_ROUTE, _user_backlog_error)
@@ -108,6 +112,9 @@ class ConcurrencyLimiter:
     """Shares one process's worker threads and memory among users and routes."""
 
     def __init__(self) -> None:
+        """Create the semaphores that all users share. A route's or user's own are made on first
+        use.
+        """
         self._workers = WeightedSemaphore(WORKERS)
         self._routes: dict[str, WeightedSemaphore] = defaultdict(
             lambda: WeightedSemaphore(_WORKERS_PER_ROUTE)
@@ -117,7 +124,12 @@ class ConcurrencyLimiter:
 
     @asynccontextmanager
     async def reserve_worker(self, user: User, route: str) -> AsyncIterator[None]:
-        """Wait for the right to one thread, and so one database connection, and hold it in the block."""
+        """Wait for the right to one thread, and so one database connection, and hold it in the
+        block.
+
+        The user's, the route's and the process's limits all apply, and a user with too many unsent
+        bytes waits too. A wait that times out raises 429 for the user's own limits, and else 503.
+        """
         limits = self._users[user]
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(limits.routes[route].acquire())
@@ -128,7 +140,11 @@ class ConcurrencyLimiter:
 
     @asynccontextmanager
     async def reserve_body(self, user: User, size: int) -> AsyncIterator[None]:
-        """Wait until `size` bytes of memory are free for a request body, and hold them in the block."""
+        """Wait until `size` bytes of memory are free for a request body, and hold them in the
+        block.
+
+        A wait that times out raises 429 for the user's own limit, and 503 for the process's.
+        """
         async with self._users[user].bodies.acquire(size), self._bodies.acquire(size):
             yield
 

@@ -20,9 +20,9 @@ _RESERVED_FILES = 128
 
 @cache
 def get_connection_limit() -> int:
-    """Return how many connections to accept, after raising the limit on open files if it is low.
+    """Raise the process's limit on open files if it is low, and return how many connections fit.
 
-    The default limit is 1,024 files on Linux and 256 on macOS.
+    Only the first call does the work. The default limit is 1,024 files on Linux and 256 on macOS.
     """
     if sys.platform == "win32":
         return MAX_CONNECTIONS
@@ -46,7 +46,9 @@ class LimitedConnection(H11Protocol):
     _timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
-        """Start the idle timer, and answer 503 if the service has too many connections."""
+        """Set up the connection and start its idle timer. If there are too many, answer 503 and
+        close it.
+        """
         super().connection_made(transport)
         self._restart_idle_timer()
         if len(self.connections) > get_connection_limit():
@@ -55,23 +57,25 @@ class LimitedConnection(H11Protocol):
             )
 
     def connection_lost(self, exc: Exception | None) -> None:
-        """Cancel the idle timer."""
+        """Let uvicorn clean up the closed connection, then cancel the idle timer."""
         super().connection_lost(exc)
         if self._timer:
             self._timer.cancel()
 
     def on_response_complete(self) -> None:
-        """Restart the idle timer, to wait for the next request."""
+        """Let uvicorn finish the request, then restart the idle timer to wait for the next request."""
         super().on_response_complete()
         self._restart_idle_timer()
 
     def pause_writing(self) -> None:
-        """Restart the idle timer, to wait for the client to read."""
+        """Pause writing to a full socket, and restart the idle timer to wait for the client to
+        read.
+        """
         super().pause_writing()
         self._restart_idle_timer()
 
     def send_400_response(self, msg: str) -> None:
-        """Answer broken HTTP with our usual JSON error, in place of uvicorn's plain text."""
+        """Answer broken HTTP with our usual JSON error and close the connection. `msg` is ignored."""
         self._close_with_error(
             HttpError(400, "invalid_request", "This is not a valid HTTP request.")
         )
@@ -88,7 +92,9 @@ class LimitedConnection(H11Protocol):
             self.transport.abort()
 
     def _close_with_error(self, error: HttpError) -> None:
-        """Send an error response, unless another response has begun, and close the connection."""
+        """Count an error in the metrics, send it unless a response has begun, and close the
+        connection.
+        """
         metrics.count_error(error)
         if self.cycle is None or self.cycle.response_complete or not self.cycle.response_started:
             response, status = error.to_response(), HTTPStatus(error.status)

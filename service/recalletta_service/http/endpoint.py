@@ -34,6 +34,11 @@ class Endpoint:
     operation: Operation
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Serve one request: check its key and rate limits, run the handler and send the response.
+
+        Bytes in both directions are charged to the key. Errors are raised for the application's
+        error handler to answer.
+        """
         async with self.authenticator.admit(Request(scope)) as (user, limiter):
             request = Request(scope, partial(_receive_and_count, receive, limiter))
             await self._respond(user, request, partial(self._send, send, user, limiter))
@@ -79,11 +84,11 @@ class Endpoint:
     def _parse_and_handle(
         self, call: ApiCall, request: Request, body: bytearray
     ) -> tuple[ApiCall, object]:
-        """Parse the request, and run the handler unless it is async.
+        """Parse the body or query string, and run the handler unless it is async.
 
-        Return the call and the result. Both happen on one thread: parsed JSON is many times the
-        size of its text, so it must not wait for a second thread. For an async handler the result
-        is None.
+        Return the call with its `params` filled in, and the handler's result (None for an async
+        handler). Both steps run on one thread: parsed JSON is many times the size of its text, so
+        it must not wait for a second thread.
         """
         operation = self.operation
         if operation.request_type and operation.has_body:
@@ -95,9 +100,11 @@ class Endpoint:
         return call, operation.handler(call)
 
     async def _send(self, send: Send, user: User, limiter: RateLimiter, message: Message) -> None:
-        """Send an ASGI message, counting its bytes and splitting a large body into chunks.
+        """Send an ASGI message, charging its bytes to the key and splitting a large body into
+        chunks.
 
-        The server would otherwise buffer the whole body, and report it as sent.
+        Until its last chunk is out, a large body counts against the user's limit on unsent bytes.
+        Without chunks, the server would buffer the whole body and report it as sent.
         """
         body = message.get("body", b"")
         _count_bytes(limiter, "sent", message)
@@ -112,7 +119,7 @@ class Endpoint:
 
 
 async def _receive_and_count(receive: Receive, limiter: RateLimiter) -> Message:
-    """Receive one ASGI message, and count its bytes."""
+    """Return the next ASGI message, after adding its bytes to the key's usage and the metrics."""
     message = await receive()
     _count_bytes(limiter, "received", message)
     return message

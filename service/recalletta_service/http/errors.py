@@ -33,6 +33,9 @@ class HttpError(Exception):
         *,
         reason: str | None = None,
     ) -> None:
+        """Store the response's parts. `reason` labels the error in the metrics, and defaults to
+        `type`.
+        """
         super().__init__(message)
         self.status = status
         self.type = type

@@ -69,6 +69,11 @@ class MetricsMiddleware:
     app: ASGIApp
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Run the application, then record an HTTP request's duration and count it by route and
+        status.
+
+        A request that ends with no response counts as a 500.
+        """
         if scope["type"] != "http":
             return await self.app(scope, receive, send)
         status = 500

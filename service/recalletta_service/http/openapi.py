@@ -158,13 +158,13 @@ def _describe_json_content(schema: Json) -> Json:
     return {"content": {"application/json": {"schema": schema}}}
 
 
-def _translate_patterns(value: Any, name: str = "") -> Any:
+def _translate_patterns(value: Any, parent_key: str = "") -> Any:
     r"""Return a copy of a schema with `$` for Python's `\Z` in each pattern, as JavaScript needs."""
     match value:
         case dict():
             return {key: _translate_patterns(item, key) for key, item in value.items()}
         case list():
             return [*map(_translate_patterns, value)]
-        case str() if name == "pattern":
+        case str() if parent_key == "pattern":
             return value.replace(r"\Z", "$")
     return value

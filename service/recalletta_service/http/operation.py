@@ -29,7 +29,11 @@ class ApiCall(NamedTuple):
     )
 
     async def run_in_thread(self, work: Callable[..., T], *arguments: object) -> T:
-        """Run blocking work, such as a database query, on a worker thread, and return its result."""
+        """Run blocking work, such as a database query, on a worker thread, and return its result.
+
+        First wait for a thread within the concurrency limits, and raise 429 or 503 if that times
+        out.
+        """
         async with self.reserve_worker():
             return await to_thread.run_sync(work, *arguments)
 

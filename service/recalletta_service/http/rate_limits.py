@@ -22,6 +22,7 @@ class _TokenBucket:
     """Holds a minute's allowance and refills evenly. It can be overdrawn, so any one request fits."""
 
     def __init__(self, per_minute: int, clock: Callable[[], float]) -> None:
+        """Start full, with `per_minute` tokens. 0 means no limit."""
         self._size = per_minute
         self._clock = clock
         self._level = float(per_minute)
@@ -36,7 +37,9 @@ class _TokenBucket:
         self._refilled_at = now
 
     def seconds_until_available(self) -> int:
-        """Return the whole seconds until the bucket has a token: 0 if it has one now, or has no limit."""
+        """Refill the bucket, and return the whole seconds until it has a token (0 if now, or
+        unlimited).
+        """
         if not self._size:
             return 0
         self.spend(0)  # refills the bucket
@@ -47,6 +50,7 @@ class RateLimiter:
     """Tracks one key's requests, bytes and open requests against its limits."""
 
     def __init__(self, limits: RateLimits, clock: Callable[[], float] = time.monotonic) -> None:
+        """Start with full token buckets for requests and bytes, and no open request."""
         self._limits = limits
         self._requests = _TokenBucket(limits.requests_per_minute, clock)
         self._bytes = _TokenBucket(limits.mib_per_minute * 2**20, clock)
@@ -54,9 +58,10 @@ class RateLimiter:
 
     @contextmanager
     def open_request(self) -> Iterator[None]:
-        """Count one request as open during the block, or raise 429 if the key is over a limit.
+        """Charge one request to the key and count it as open during the block.
 
-        A refused request costs nothing, so a client that waits for `Retry-After` gets through.
+        Raise 429 if the key is over its limit on requests, bytes or open requests. A refused
+        request costs nothing, so a client that waits for `Retry-After` gets through.
         """
         for_requests = self._requests.seconds_until_available()
         for_bytes = self._bytes.seconds_until_available()

@@ -55,7 +55,10 @@ async def read_body(request: Request, reserve: Callable[[int], Awaitable[None]])
 
 
 def parse_body(body: bytearray, shape: type[T]) -> T:
-    """Parse a JSON body into `shape`. Raise 400 if it is invalid, or 413 if it has too many values."""
+    """Parse a JSON body into `shape`, replacing NULs and lone surrogates in its strings.
+
+    Raise 400 if the body is invalid or nests too deep, and 413 if it has too many values.
+    """
     # The first count is quick, and the second leaves out the punctuation inside strings.
     if (
         _estimate_json_values(body) > MAX_VALUES
@@ -84,7 +87,7 @@ def _estimate_json_values(text: bytes | bytearray) -> int:
 
 
 def _convert(value: object, shape: type[T], *, strict: bool) -> T:
-    """Convert parsed data to `shape`, or raise 400 with what does not fit."""
+    """Convert parsed data to `shape`, or raise 400. Unless `strict`, text may stand for a number."""
     try:
         return msgspec.convert(value, shape, strict=strict)
     except msgspec.ValidationError as error:

@@ -38,7 +38,12 @@ class _Server(uvicorn.Server):
 
 
 def serve(database: Database, host: str, port: int, limits: RateLimits) -> None:
-    """Serve until SIGINT or SIGTERM, while threads purge erased text and extract facts."""
+    """Listen on the host and port, print the URL, and serve until SIGINT or SIGTERM exits with 0.
+
+    This sets up logging and signal handlers, and purges erased text before listening. Background
+    threads go on purging, and extract facts from queued documents. Raise if the port cannot be
+    used, or the metrics token or the model's settings are bad.
+    """
     logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", level=logging.WARNING)
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn passes them on once it has stopped
         signal.signal(number, lambda *_: sys.exit(0))

@@ -69,8 +69,8 @@ def answer_question(question: str, found: list[RankedHit]) -> CitedAnswer:
 def _find_answering_passage(question: str, hit: Hit) -> str | None:
     """Return the part of a hit that answers the question, or None.
 
-    A memory or rule answers whole. In other text, one sentence must hold most of the question's
-    terms.
+    That is a memory's or rule's whole text, or else the first statement that holds most of the
+    question's terms. Either must be about the right person, and have what the question word needs.
     """
     if hit.type in ("memory", "rule"):
         return hit.text if _can_answer(question, hit.text) else None

@@ -67,7 +67,11 @@ class FactKeys(NamedTuple):
 
 
 def compute_keys(fact: str) -> FactKeys:
-    """Normalize a fact's wording, and return its claim, whether it is a denial, and its topic."""
+    """Return the keys that show whether a fact repeats, denies or supersedes another.
+
+    The claim is a digest of the fact's normalized wording without its negation. The topic is a
+    digest of the single-valued attribute that it sets, such as where the user lives, or None.
+    """
     text = fold(fact)
     for phrase, plain in _REPHRASE.items():
         text = compile_cached(phrase).sub(plain, text).strip()
@@ -93,8 +97,8 @@ def _stem(word: str) -> str:
 def _find_topic(text: str, fact: str) -> tuple[str | None, str]:
     """Return the single-valued attribute that a fact sets, and a word to search for it by.
 
-    For "I moved to Oslo" that is ("i live", "live"), and for most facts (None, ""). `text` is the
-    normalized form of `fact`.
+    A newer fact on the same attribute supersedes an older one. For "I moved to Oslo" the result is
+    ("i live", "live"), and for most facts (None, ""). `text` is the normalized form of `fact`.
     """
     for word, pattern in _ATTRIBUTES.items():
         if (found := compile_cached(pattern).match(text)) and _is_plausible_value(

@@ -64,10 +64,14 @@ class Saved(Struct, rename="camel"):
 def save_document(
     database: Database, user: User, request: SaveRequest, *, is_explicit: bool = False
 ) -> Saved:
-    """Redact and store a document, and extract its facts now or leave it queued for the worker.
+    """Redact and store a document, creating its container if need be, and return its id and status.
 
-    If its `source_id` was saved before, return that document instead. One user's writes are
-    serialized, so of two such saves at once the second sees the first.
+    With no model configured, a short document's facts are extracted, stored and published at once.
+    Otherwise the worker does that. The status returned for a new document is "queued" either way.
+    `is_explicit` means that the user asked to remember it, so a short text always gives a fact.
+
+    If its `source_id` was saved before, return that document instead, marked as a duplicate. Raise
+    400 for invalid content or an invalid date.
     """
     content = _validate_content(request)
     now = times.now()
@@ -105,9 +109,10 @@ def save_document(
 def finish_document(
     records: Records, container: Container, document: DocumentRow, found: list[Fact]
 ) -> None:
-    """Store and publish a document's facts, index its text, and mark it done.
+    """Store a document's facts as memories, index its text, and mark it done.
 
-    The facts are redacted again, since a model may have written them, or a scrub arrived meanwhile.
+    The memories are also published to the linked project's knowledge base, if there is one. The
+    facts are redacted again, since a model may have written them, or a scrub arrived meanwhile.
     """
     redact = build_redactor(records)
     clean = [fact._replace(text=redact(fact.text)) for fact in found]

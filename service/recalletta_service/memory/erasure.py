@@ -24,7 +24,11 @@ def propagate(records: Records, applied: ApplyResult) -> None:
 
 
 def _find_erasure_cutoff(records: Records, container: Container, erasures: list[str]) -> int:
-    """Return the time up to which `forget --all` of the linked project erases a container, or else 0."""
+    """Return the time up to which `forget --all` of the linked project erases a container.
+
+    That time is encoded in an id among `erasures`. Return 0 if none is for this project, or the
+    container has no link.
+    """
     if not container.project:
         return 0
     linked = records.resolve_project(container.project)
@@ -34,7 +38,10 @@ def _find_erasure_cutoff(records: Records, container: Container, erasures: list[
 
 
 def _erase_contents_until(records: Records, container: Container, until: int) -> None:
-    """Delete a container's documents and memories that were saved at or before `until`."""
+    """Delete a container's documents and memories that were saved at or before `until`.
+
+    The documents' chunks and later memories go too, and the memories leave the knowledge base.
+    """
     old = {d.id for d in documents.list_all(container) if d.saved_at <= until}
     for document in old:
         chunks.remove(container, document)
@@ -71,13 +78,13 @@ def _redact_documents(container: Container, redact: Redact) -> dict[str, tuple[s
     for document in documents.list_all(container):
         content = documents.get_content(container, document.id)
         clean = redact(content)
-        labelled = replace(
+        redacted_row = replace(
             document,
             title=document.title and redact(document.title),
             source_id=document.source_id and redact(document.source_id),
         )
-        if (labelled, clean) != (document, content):
-            documents.update_text(container, labelled, clean)
+        if (redacted_row, clean) != (document, content):
+            documents.update_text(container, redacted_row, clean)
         if clean != content and document.status == "done":
             chunks.remove(container, document.id)
             chunks.add(container, document.id, clean)

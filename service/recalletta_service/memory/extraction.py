@@ -68,10 +68,12 @@ _TEMPORARY = any_of(r"""
 
 
 def extract_facts(text: str, title: str | None, *, is_explicit: bool) -> list[Fact]:
-    """Return the facts in a text, in order. A short text that `is_explicit` always gives a fact.
+    """Return the facts in a text, in order, each classified as static or dynamic.
 
     In a short note every statement is a fact. In a conversation or a long text, only what the user
-    says about themselves, or asks to have remembered, is one.
+    says about themselves or a named thing, asks to have remembered, or states as a rule is one.
+    `title` may name the assistant ("NAME chat"). With `is_explicit`, a short text that gives no
+    fact is taken whole as one.
     """
     user_turns = turns.find_user_turns(text, title)
     if user_turns is None and len(text) <= MAX_NOTE_LENGTH:
@@ -95,7 +97,10 @@ def classify_fact(fact: str) -> Kind:
 
 
 def _extract_statement(sentence: str) -> str | None:
-    """Return a sentence without its greeting or "remember that", or None for a question or small talk."""
+    """Return a sentence without its greeting, "remember that" or trailing question.
+
+    Return None for a plain question, small talk, or a lead-in that ends in a colon.
+    """
     sentence = compile_cached(rf"^{_OPENING}+").sub("", sentence)
     if reminder := compile_cached(_REMEMBER).match(sentence):
         sentence = sentence[reminder.end() :].rstrip("?")

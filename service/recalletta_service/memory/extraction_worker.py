@@ -62,7 +62,10 @@ def _poll_queue(database: Database, stopping: threading.Event) -> None:
 
 
 def process_queued(database: Database) -> bool:
-    """Extract the facts of each user's oldest queued document. Return False if none was queued."""
+    """Extract and store the facts of each user's oldest queued document.
+
+    A document that another process has leased is skipped. Return False if none was waiting.
+    """
     with database.snapshot() as db:
         waiting = documents.list_next_queued(db, times.now())
     for user, id in waiting:
@@ -77,16 +80,18 @@ class _ExtractionJob:
     """The extraction of one document, under a lease. No transaction is open while a model works."""
 
     def __init__(self, database: Database, user: User, id: str) -> None:
+        """Prepare to extract the document `id`, with a new random token to lease it under."""
         self._database = database
         self._user = user
         self._id = id
         self._token = new_id()
 
     def run(self) -> None:
-        """Lease the document, extract its facts and store them.
+        """Lease the document, extract its facts, store and publish them, and mark it done.
 
-        After too many attempts, mark it failed. Raise `_LeaseLost` if the document is gone, or
-        another process has it.
+        The model extracts them if it can, and otherwise sentences are picked without it. After too
+        many attempts, mark the document failed instead. Raise `_LeaseLost` if the document is gone,
+        or another process has it.
         """
         with self._database.writing(self._user) as records:
             container, document = self._lease_document(records, _LEASE_SECONDS)
@@ -109,9 +114,13 @@ class _ExtractionJob:
             return finish_document(records, container, document, found)
 
     def _extract_with_model(self, document: DocumentRow, content: str) -> list[Fact] | None:
-        """Return the facts that the model finds, piece by piece, or None to extract them without it.
+        """Return the facts that the model finds, piece by piece, or None to extract them without
+        it.
 
-        None means that there is no model, it failed, or the document is too long or was scrubbed.
+        Before each piece, extend the lease (or raise `_LeaseLost`), and look up related memories
+        for the model. Of a conversation, only the user's turns are sent. None means that there is
+        no model or it failed, or the document is too long, was tried too often or was scrubbed
+        meanwhile.
         """
         model = llm.get_model()
         user_turns = turns.find_user_turns(content, document.title)
@@ -135,9 +144,11 @@ class _ExtractionJob:
         return found
 
     def _lease_document(self, records: Records, seconds: float) -> tuple[Container, DocumentRow]:
-        """Acquire or extend the lease, and return the container and document.
+        """Lease the document for `seconds`, or extend this job's lease. Return its container and
+        row.
 
-        Raise `_LeaseLost` if not.
+        A new lease counts as an attempt. Raise `_LeaseLost` if the document is gone or no longer
+        queued, or another job holds its lease.
         """
         container = memories.find_container_of(records, "documents", self._id)
         now = times.now()

@@ -13,9 +13,11 @@ from recalletta_service.storage.memories import Container, MemoryRow
 
 
 def store_facts(container: Container, document: DocumentRow, facts: list[Fact]) -> list[MemoryRow]:
-    """Store a document's new facts as memories, and supersede the memories that they replace.
+    """Store and index a document's new facts as memories, and supersede those that they replace.
 
-    Return the memories that became current or stopped being current.
+    A repeat of a current memory only updates when that was last stated. A fact that is older than
+    the memory it conflicts with is stored as already superseded. Return the memories that became
+    current or stopped being current.
     """
     last = container.last_number("memories")
     candidates = [_build_memory(document, fact) for fact in facts]
@@ -56,9 +58,11 @@ def store_facts(container: Container, document: DocumentRow, facts: list[Fact]) 
 
 
 def delete(container: Container, memories: list[MemoryRow]) -> None:
-    """Delete memories' text and index terms.
+    """Mark memories as deleted, erase their text and index terms, and record the container's
+    activity.
 
-    Each claim's digest stays, so that a document that was saved earlier cannot bring the fact back.
+    The given rows are changed too. Each row stays with a digest of its fact, so that a document
+    that was saved earlier cannot bring the fact back.
     """
     container.fact_terms.remove(_list_index_terms(m for m in memories if m.state == "current"))
     now = times.now()
@@ -72,7 +76,7 @@ def delete(container: Container, memories: list[MemoryRow]) -> None:
 
 
 def replace_texts(container: Container, changes: list[tuple[MemoryRow, str]]) -> None:
-    """Give each memory its new text, and update its keys and index terms."""
+    """Store each memory with its new text, and recompute its claim, topic and index terms."""
     current = [memory for memory, _ in changes if memory.state == "current"]
     container.fact_terms.remove(_list_index_terms(current))
     for memory, fact in changes:

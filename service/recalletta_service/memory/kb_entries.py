@@ -26,7 +26,10 @@ def is_published(entry: str) -> bool:
 
 
 def link_container(records: Records, container: Container, project: str | None) -> None:
-    """Link a container to a project (None unlinks it), and move its published entries there."""
+    """Link a container to a project, or with None unlink it, and republish its memories.
+
+    The entries that it has published so far are erased, and new ones are made in the new project.
+    """
     everything = container.list_memories()
     _unpublish(records, container, everything)
     container.set_project(project)
@@ -34,9 +37,11 @@ def link_container(records: Records, container: Container, project: str | None) 
 
 
 def publish(records: Records, container: Container, changed: list[MemoryRow]) -> None:
-    """Update the linked project's entries for new or superseded memories.
+    """Update the linked project's knowledge base for memories that are new or superseded.
 
-    Without a link, do nothing.
+    New memories that are not risky fill the latest entry, and then new entries of 20 each. Every
+    entry concerned gets a new version, which syncs to clients. Without a linked project, do
+    nothing.
     """
     if not container.project:
         return
@@ -97,9 +102,11 @@ def delete_memories_of_entries(records: Records, entries: list[str]) -> None:
 
 
 def _unpublish(records: Records, container: Container, members: list[MemoryRow]) -> None:
-    """Erase the entries that show these memories.
+    """Erase the knowledge base entries that show these memories, and store the memories as
+    unpublished.
 
-    `members` must be all the memories of those entries.
+    Each erasure is marked as the service's own. `members` must be all the memories of those
+    entries.
     """
     published = [memory for memory in members if memory.entry]
     entries = sorted({memory.entry or "" for memory in published})
@@ -127,9 +134,10 @@ def _is_publishable(memory: MemoryRow) -> bool:
 def _build_entry_changes(
     records: Records, container: Container, id: str, members: list[MemoryRow]
 ) -> list[Entry | Version]:
-    """Return a new version that lists an entry's memories, after the entry itself if that is new.
+    """Return a new version of the entry `id`, preceded by the entry itself if that is new.
 
-    The version builds only on the service's own versions, so that an edit by hand stays beside it.
+    The version lists those of `members` that are current and not risky. It builds only on the
+    service's own versions, so that an edit by hand stays beside it. Nothing is stored.
     """
     lines = [f"- {memory.fact}" for memory in members if _is_publishable(memory)]
     heading = f"# What the user told their assistant ({' '.join(container.name.split())})"

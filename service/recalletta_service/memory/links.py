@@ -17,7 +17,11 @@ def _handle_list(call: ApiCall) -> Links:
 
 
 def _handle_link(call: ApiCall) -> Linked:
-    """Handle `POST /v1/links`: link a container to a project, or unlink it if the project is null."""
+    """Handle `POST /v1/links`: link a container to a project, or unlink it if the project is null.
+
+    Linking creates the container if need be, and publishes its memories in the project's knowledge
+    base. Entries published under an earlier link are erased. Raise 404 for an unknown project.
+    """
     name = call.params.container.strip()
     with call.database.writing(call.user) as records:
         project = call.params.project and records.resolve_project(call.params.project)

@@ -70,6 +70,7 @@ class LanguageModel:
     """The configured model. Each method logs why and returns None if it gets no usable reply."""
 
     def __init__(self, access: ProviderConfig) -> None:
+        """Store the model's name, and create a client for its provider with a 30-second timeout."""
         self.name = access.model
         self._provider = client.ProviderClient(access, TIMEOUT_SECONDS)
 
@@ -111,7 +112,11 @@ class LanguageModel:
     def _request_json(
         self, instructions: str, material: str, shape: type[S], is_valid: Callable[[S], bool]
     ) -> S | None:
-        """Send a prompt and return the reply parsed as `shape`, or None if that or `is_valid` fails."""
+        """Send the instructions and material to the model, and return its reply parsed as `shape`.
+
+        If the request fails, or the reply cannot be parsed or fails `is_valid`, log a warning and
+        return None.
+        """
         try:
             reply = self._provider.ask(ModelPrompt(instructions, material))
             if reply.flaw:

@@ -61,7 +61,8 @@ def create_app(call: ApiCall) -> ASGIApp:
 async def _run_tool(call: ApiCall, name: str, arguments: dict[str, Any]) -> tuple[str, bool]:
     """Run a tool, and return its result or its error as JSON text, with True if it failed.
 
-    Arguments are read leniently: models send null or "" for what they leave out, and "5" for 5.
+    Raise `MCPError` for an unknown tool, and log an unexpected error. Arguments are read leniently:
+    models send null or "" for what they leave out, and "5" for 5.
     """
     if not (tool := TOOLS.get(name)):
         raise MCPError(types.INVALID_PARAMS, f"No such tool. The tools are: {', '.join(TOOLS)}.")

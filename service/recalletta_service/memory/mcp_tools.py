@@ -72,9 +72,9 @@ class Tool(NamedTuple):
 
 
 async def _add_memory(call: ApiCall) -> Json:
-    """Save a document and return its status.
+    """Save a document to be remembered, and return its id and status with a note for the assistant.
 
-    With `wait`, first wait up to 45 seconds for its facts.
+    With the argument `wait`, wait up to 45 seconds after saving for its facts to be extracted.
     """
 
     def status() -> Status:

@@ -20,6 +20,7 @@ class ContainerRequest(Struct, kw_only=True):
     container: ContainerName = DEFAULT_CONTAINER
 
     def __post_init__(self) -> None:
+        """Strip the whitespace around the container's name."""
         self.container = self.container.strip()
 
 

@@ -125,7 +125,10 @@ def _handle_save(call: ApiCall) -> StatusResponse:
 
 
 def _handle_search(call: ApiCall) -> Results:
-    """Handle `POST /v1/search`: search a container's facts, and the documents that gave no fact."""
+    """Handle `POST /v1/search`: return the best hits for a query in one container.
+
+    Its memories, its linked project, and the text of documents that gave no fact are searched.
+    """
     request: MemorySearch = call.params
     with call.database.reading(call.user) as records:
         found = search.search_container(
@@ -141,7 +144,10 @@ def _handle_get_memory(call: ApiCall) -> OneMemory:
 
 
 def _handle_delete_memory(call: ApiCall) -> OneMemory:
-    """Handle `DELETE /v1/memories/{id}`: erase a memory, and return what it said."""
+    """Handle `DELETE /v1/memories/{id}`: erase a memory and return what it said, or raise 404.
+
+    If it was published, it is also removed from the linked project's knowledge base.
+    """
     with call.database.writing(call.user) as records:
         container, memory = require_memory(records, call.path["id"])
         shown = _build_memory_response(container, memory)
@@ -169,10 +175,12 @@ def _build_memory_response(container: Container, memory: MemoryRow) -> OneMemory
 def _handle_get_document(call: ApiCall) -> OneDocument:
     """Handle `GET /v1/documents/{id}`: return a document with its text."""
     with call.database.reading(call.user) as records:
-        container, d = require_document(records, call.path["id"])
-        content = documents.get_content(container, d.id)
+        container, row = require_document(records, call.path["id"])
+        content = documents.get_content(container, row.id)
     return OneDocument(
-        ShownDocument(d.id, container.name, d.title, d.status, d.source_id, d.saved_at, content)
+        ShownDocument(
+            row.id, container.name, row.title, row.status, row.source_id, row.saved_at, content
+        )
     )
 
 

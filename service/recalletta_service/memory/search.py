@@ -19,7 +19,11 @@ ChunkScope = Literal["none", "factless", "all"]
 def search_container(
     records: Records, name: str, query: str, limit: int, chunks: ChunkScope
 ) -> list[RankedHit]:
-    """Return the best hits among a container's memories, its linked project and the chosen chunks."""
+    """Return the best hits among the named container's memories and its linked project, best first.
+
+    `chunks` says which documents' own text is searched too: "none", "factless" (those that gave no
+    fact) or "all". An unknown container gives no hits.
+    """
     if not (container := memories.get_container(records, name)):
         return []
     found = search_memories(container, query, limit)
@@ -43,7 +47,10 @@ def search_memories(container: Container, query: str, limit: int) -> list[Ranked
 
 
 def _search_chunks(container: Container, query: str, *, factless: bool) -> list[RankedHit]:
-    """Return the matching chunks, newest first. `factless` keeps to documents that gave no fact."""
+    """Return the best matching document chunks as hits, newest first.
+
+    With `factless`, only chunks of documents that gave no fact are returned.
+    """
     numbers, coverage = _find_candidates(
         container.chunk_terms, container.last_number("chunks"), query
     )
@@ -54,7 +61,11 @@ def _search_chunks(container: Container, query: str, *, factless: bool) -> list[
 def _find_candidates(
     postings: Postings, total: int, query: str
 ) -> tuple[list[int], Callable[[int], float]]:
-    """Return the numbers of the best matching texts, and a function for a text's query coverage."""
+    """Return the numbers of up to 100 best matching texts, unordered, and a scoring function.
+
+    The function takes a text's number, and returns how much of the query that text covers, from 0
+    to 1. `total` is the number of texts, by which a term's rarity is weighed.
+    """
     query_terms = terms.extract(query, as_query=True)
     if len(query_terms) > _MAX_TERMS:
         query_terms = query_terms[: _MAX_TERMS // 2] + query_terms[-_MAX_TERMS // 2 :]
@@ -63,11 +74,11 @@ def _find_candidates(
         {term: bits.bit_count() for term, bits in bitmaps.items()}, total
     )
 
-    def share(number: int) -> float:
+    def coverage(number: int) -> float:
         bit = 1 << number
         return terms.compute_coverage(
             weights, [term for term, bits in bitmaps.items() if bits & bit]
         )
 
     numbers = ranker.select_best(bitmaps, weights, _MAX_CANDIDATES) if query_terms else []
-    return numbers, share
+    return numbers, coverage

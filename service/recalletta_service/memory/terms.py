@@ -32,9 +32,10 @@ _LIGHT_WEIGHT = 0.1
 
 
 def extract(text: str, *, as_query: bool = False) -> list[str]:
-    """Return a text's distinct stems in order, without stop words.
+    """Return a text's distinct stems in order, without stop words and with synonyms unified.
 
-    Changing this needs a migration that indexes everything again.
+    Pass `as_query` to tokenize a search query instead of a text to index. Changing this function
+    needs a migration that indexes everything again.
     """
     prepared = tokenizer.append_camel_case_parts(tokenizer.prepare_text(text, as_query=as_query))
     tokens = zip(tokenizer.WORDS.analyze(prepared), tokenizer.STEMS.analyze(prepared), strict=True)
@@ -45,9 +46,9 @@ def extract(text: str, *, as_query: bool = False) -> list[str]:
 
 
 def compute_weights(counts: Mapping[str, int], total: int) -> dict[str, float]:
-    """Return a weight for each term, higher for rare ones.
+    """Return a weight for each term: higher if it is rare, and low if it only frames a question.
 
-    `counts` is how many of `total` texts have it.
+    `counts` says how many of `total` texts have each term.
     """
     return {
         term: math.log(2 + total / max(count, 1)) * (_LIGHT_WEIGHT if term in _LIGHT else 1)

@@ -21,7 +21,10 @@ _PRONOUN = re.compile(r"(?:he|she|it|they|his|her|its|their|dia)\b", re.IGNORECA
 
 
 def format_conversation(messages: Iterable[tuple[str, str]]) -> str:
-    """Join (role, content) pairs into labelled lines, indented so that no content can fake a label."""
+    """Join (role, content) pairs into turns labelled `user:` or `assistant:`, dropping empty ones.
+
+    A turn's later lines are indented, so that no content can fake a label.
+    """
     turns = (
         ("user" if role.lower() in _USER else "assistant", content.strip())
         for role, content in messages
@@ -30,7 +33,11 @@ def format_conversation(messages: Iterable[tuple[str, str]]) -> str:
 
 
 def find_user_turns(text: str, title: str | None) -> list[str] | None:
-    """Return the user's own turns in a conversation, or None if the text is not a conversation."""
+    """Return the user's own turns in a conversation, or None if the text is not a conversation.
+
+    Turns begin with labels such as `user:`. A `title` like "NAME chat" makes NAME an assistant's
+    label.
+    """
     others = _ASSISTANTS | {*re.findall(r"(.+) chat$", (title or "").lower())}
     turns: list[list[str]] = []
     is_conversation = is_user = is_fenced = False

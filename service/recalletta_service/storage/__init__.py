@@ -27,7 +27,11 @@ _URL_ADVICE = (
 
 
 def open_database(url: str | None, *, must_exist: bool = False) -> Database:
-    """Open, create or upgrade the database that `url` names, or else the default one."""
+    """Open the SQLite or PostgreSQL database that `url` names, creating or upgrading its tables.
+
+    No `url` means `service/service.db` in the data folder. With `must_exist`, a missing SQLite file
+    is an error instead of being created. Raise `UsageError` for an unsupported URL.
+    """
     if not url:
         return _open_sqlite(Path(paths.prepare_data_path("service"), "service.db"), must_exist)
     if url.strip().startswith(("postgresql:", "postgres:")):

@@ -18,9 +18,10 @@ RowCounts = dict[str, int]  # the rows of each table
 
 
 def back_up(source: Database, file: Path) -> RowCounts:
-    """Copy a database to a new SQLite file, which appears whole or not at all.
+    """Copy a database to a new SQLite file, which appears whole or not at all. Return the row
+    counts.
 
-    Return the row counts.
+    Raise if the file exists, or the database has no users.
     """
     if os.path.lexists(file):
         raise RecallettaError(f"{file} exists. It was left untouched.", fix="name a new file")
@@ -40,8 +41,10 @@ def back_up(source: Database, file: Path) -> RowCounts:
 def restore_backup(file: Path, target: Database, *, replace: bool) -> RowCounts:
     """Fill `target` from a backup file, and return the row counts.
 
-    The file is not changed: a temporary copy is upgraded if need be. That copy gets a new epoch,
-    which tells clients to upload everything again.
+    Raise if the backup is damaged, or if `target` has users and `replace` is False. With `replace`,
+    the old data is purged from disk, and keys and shares that `target` had revoked stay revoked.
+    The file is not changed: a temporary copy is upgraded if need be. That copy gets a new epoch
+    (database id), which tells clients to upload everything again.
     """
     with _explain_file_errors(f"Cannot restore {file}"), TemporaryDirectory() as folder:
         copy = Path(folder, "backup.db")
@@ -56,7 +59,11 @@ def restore_backup(file: Path, target: Database, *, replace: bool) -> RowCounts:
 
 
 def move_database(source: Database, target: Database) -> RowCounts:
-    """Copy a database into an empty one, with its epoch, so that keys and cursors go on working."""
+    """Copy a database into an empty one, and return the row counts. The source is not changed.
+
+    The epoch (database id) is copied too, so that clients' cursors go on working. Raise if the
+    target has users, or the source has none.
+    """
     with _explain_file_errors("Cannot copy the database"):
         return _copy_database(source, target, "name an empty database")
 
@@ -64,8 +71,9 @@ def move_database(source: Database, target: Database) -> RowCounts:
 def _copy_database(source: Database, target: Database, fix_if_in_use: str | None) -> RowCounts:
     """Replace all of `target`'s rows with `source`'s in one transaction, and return the row counts.
 
-    If the target has users, raise with the advice `fix_if_in_use`. If that is None, overwrite them,
-    but keep what the target had revoked.
+    The search indexes are rebuilt. Raise if the source has no users. If the target has users, raise
+    with the advice `fix_if_in_use`. If that is None, overwrite them instead, keep revoked what the
+    target had revoked, and record an erasure so that the old data is purged later.
     """
     with source.snapshot() as origin:
         if not _has_users(origin):

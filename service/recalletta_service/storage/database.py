@@ -30,14 +30,18 @@ class Database(ABC):
         """
 
     def exclusive_transaction(self) -> AbstractContextManager[Connection]:
-        """Open a transaction for a restore: it locks out all others, and may choose rows' numbers."""
+        """Open a write transaction for a restore, in which rows may be inserted with their own ids.
+
+        It locks out all other writers. By default it is just `transaction`, as SQLite has one
+        writer.
+        """
         return self.transaction()
 
     @abstractmethod
     def finish_erasing(self) -> None:
-        """Remove what committed erasures left on disk.
+        """Remove the traces that committed erasures left in the database's files.
 
-        A later call does what a crash or a reader stops.
+        If a crash or an open reader interrupts the work, a later call completes it.
         """
 
     @abstractmethod
@@ -57,10 +61,12 @@ class Database(ABC):
 
     @contextmanager
     def writing(self, user: User) -> Iterator[Records]:
-        """Yield a user's records in a transaction that is on disk, with its feed, when the block ends.
+        """Yield a user's records in a write transaction, which commits when the block ends.
 
-        One user's transactions are serialized, so they commit in the order of their sequence
-        numbers.
+        Queued feed updates are saved before the commit. If the block set `records.erased`, the
+        erasure is recorded, and purged from disk after the commit if that is quick. One user's
+        transactions are serialized, so they commit in the order of their sequence numbers. Raise
+        `Unavailable` if a restore has removed the user.
         """
         with self.transaction() as db:
             lock = f"SELECT 1 FROM users WHERE id = ? AND name = ? {self._ROW_LOCK}"

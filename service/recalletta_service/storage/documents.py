@@ -102,7 +102,7 @@ def delete_chunks(container: Container, id: str) -> list[ChunkRow]:
 
 
 def get_chunks(container: Container, numbers: list[int], *, factless: bool) -> list[ChunkRow]:
-    """Return the chunks with these numbers. `factless` keeps to documents that gave no fact."""
+    """Return the chunks with these numbers. With `factless`, only of documents that gave no fact."""
     only_factless = " AND facts = 0" if factless else ""
     rows = container.db.execute(
         "SELECT number, document, text FROM chunks JOIN documents ON id = document"
@@ -113,7 +113,10 @@ def get_chunks(container: Container, numbers: list[int], *, factless: bool) -> l
 
 
 def list_next_queued(db: Connection, now: int) -> list[tuple[User, str]]:
-    """Return each user's oldest queued document that is not leased, so that users are served in turn."""
+    """Return (user, document id) for each user's oldest queued document that is not leased.
+
+    The oldest comes first. Taking one document for each user serves the users in turn.
+    """
     rows = db.execute(
         "SELECT user_id, name, document FROM ("
         " SELECT user_id, documents.id AS document, saved_at,"
@@ -127,9 +130,10 @@ def list_next_queued(db: Connection, now: int) -> list[tuple[User, str]]:
 
 
 def acquire_lease(db: Connection, id: str, token: str, now: int, until: int) -> bool:
-    """Lease a queued document to `token`, or extend its lease.
+    """Lease a queued document to `token` up to the time `until`, or extend that token's lease.
 
-    Return False if that is not possible. A new lease counts as an attempt.
+    A new lease counts as an attempt. Return False if the document is gone or no longer queued, or
+    another token's lease is still running.
     """
     updated = db.execute(
         "UPDATE documents SET attempts = attempts + CASE WHEN lease = ? THEN 0 ELSE 1 END,"

@@ -1,4 +1,8 @@
-"""Queries for a user's feed: the order in which their data changed, and the mark of each write."""
+"""Queries for a user's feed: the order in which their data changed.
+
+Each write gets a mark: an id of the form `NUMBER.TOKEN`. A client sends back the last mark that it
+saw, and a database that lacks it must have been restored from an older backup.
+"""
 
 import secrets
 from typing import NamedTuple
@@ -50,7 +54,10 @@ class Feed:
         self._pending: dict[tuple[str, str], _PendingRow] = {}
 
     def get_head(self) -> FeedHead:
-        """Return the sequence number and mark of the user's latest saved write."""
+        """Return the sequence number and mark (write id) of the user's latest saved write.
+
+        Before the first write, these are 0 and `NO_MARK`.
+        """
         row = self._db.execute(
             "SELECT sequence, number, token FROM marks WHERE user_id = ?"
             " ORDER BY number DESC LIMIT 1",
@@ -59,7 +66,10 @@ class Feed:
         return FeedHead(row[0], f"{row[1]}.{row[2]}") if row else FeedHead(0, NO_MARK)
 
     def has_mark(self, mark: str) -> bool:
-        """Return True if the write with this mark is in this database's history, and not yet pruned."""
+        """Return True if `mark`, the id of a write, is in the user's history and not yet pruned.
+
+        `NO_MARK`, which stands for no write at all, always counts as present.
+        """
         number, _, token = mark.partition(".")
         if not (number.isascii() and number.isdigit() and len(number) < 18):
             return False
@@ -69,7 +79,11 @@ class Feed:
         return found[0] == token if found else mark == NO_MARK
 
     def read_own(self, lane: int, after: int, origin: str | None, limit: int) -> list[FeedRow]:
-        """Return a lane's rows after a sequence number, except those that `origin` already has."""
+        """Return up to `limit` rows of a lane (urgent or history) that follow the sequence number
+        `after`.
+
+        Rows that the client process `origin` uploaded itself are left out. None leaves out nothing.
+        """
         rows = self._db.execute(
             "SELECT sequence, kind, id FROM feed WHERE user_id = ? AND lane = ? AND sequence > ?"
             " AND (origin = '' OR origin != ?) ORDER BY sequence LIMIT ?",
@@ -80,7 +94,12 @@ class Feed:
     def read_shared(
         self, lane: int, after: int, share: str, project: str, limit: int
     ) -> list[FeedRow]:
-        """Return a lane's rows after a sequence number that a share covers, with its withdrawals."""
+        """Return up to `limit` of a shared project's rows in a lane, after the sequence number
+        `after`.
+
+        The urgent lane also holds the share's withdrawals: rows that tell its reader to drop
+        something.
+        """
         rows = self._db.execute(
             "SELECT sequence, kind, id FROM feed WHERE user_id = ? AND audience = ? AND lane = ?"
             " AND sequence > ? ORDER BY sequence LIMIT ?",
@@ -95,16 +114,19 @@ class Feed:
         return sorted(FeedRow(*row) for row in rows)[:limit]
 
     def get_audience(self, kind: str, id: str) -> str | None:
-        """Return the project whose teammates may see a change, or None if it is not in the feed."""
+        """Return the project whose teammates may see a change, counting queued updates.
+
+        The result is `PRIVATE` if no teammate may, and None if the change is not in the feed.
+        """
         if pending := self._pending.get((kind, id)):
             return pending.audience
         return self._get_saved_audience(kind, id)
 
     def move_to_end(self, kind: str, id: str, audience: str, origin: str | None = None) -> None:
-        """Queue a change for the end of the feed.
+        """Queue a change for the end of the feed, to be written by `save`.
 
-        `origin` is the client process that already has it, "" for none, or None to leave that as it
-        is.
+        `audience` is the project whose teammates may see the change, or `PRIVATE`. `origin` is the
+        client process that already has the change: "" for none, or None to keep the earlier origin.
         """
         earlier = self._pending.pop((kind, id), None)
         earlier_origin = earlier.origin if earlier else None
@@ -117,7 +139,11 @@ class Feed:
         self._pending[kind, id] = _PendingRow(None, "")
 
     def save(self) -> None:
-        """Write the queued updates under new sequence numbers and one new mark, and advance the shares."""
+        """Write the queued moves and removals under new sequence numbers, and empty the queue.
+
+        The write gets one new mark (write id). The shares that it concerns advance to it, and
+        record what their readers must drop. With an empty queue, do nothing.
+        """
         if not self._pending:
             return
         last = self.get_head()
@@ -142,9 +168,11 @@ class Feed:
         self._pending.clear()
 
     def _add_mark(self, last: FeedHead, sequence: int) -> FeedHead:
-        """Record a write that ends at `sequence`, and return the new head.
+        """Store a new mark (write id) after `last`, for a write ending at `sequence`. Return the
+        new head.
 
-        Now and then, prune old marks.
+        The user's sequence number is set too. Every 1,000 writes, old marks are pruned, and all of
+        the user's shares get the new mark.
         """
         number = int(last.mark.partition(".")[0]) + 1
         token = secrets.token_hex(8)
@@ -168,9 +196,11 @@ class Feed:
     def _advance_shares(
         self, numbered: list[tuple[int, tuple[tuple[str, str], _PendingRow]]], head: FeedHead
     ) -> None:
-        """Move the shares that this write concerns to the new head, and record what they no longer cover.
+        """Move the shares that this write concerns to the new head, and record their withdrawals.
 
-        Other shares stay as they are, so their readers cannot tell that anything was written.
+        `numbered` is the queued updates with their new sequence numbers. A withdrawal tells a
+        reader to drop a session, rule or entry that has left the share. Other shares stay as they
+        are, so their readers cannot tell that anything was written.
         """
         shares = self._db.execute(
             "SELECT id, project, scope FROM shares WHERE owner_id = ?", (self._user,)
@@ -198,9 +228,9 @@ class Feed:
                 )
 
     def _get_saved_audience(self, kind: str, id: str) -> str | None:
-        """Return a change's audience as the table has it, ignoring queued updates.
+        """Return the project whose teammates may see a change, as saved, ignoring queued updates.
 
-        None if it has no row.
+        The result is `PRIVATE` if no teammate may, and None if the change has no feed row.
         """
         row = self._db.execute(
             "SELECT audience FROM feed WHERE user_id = ? AND kind = ? AND id = ?",

@@ -45,6 +45,10 @@ class Container:
     def __init__(
         self, db: Connection, id: int, name: str, project: str | None, active_at: int | None
     ) -> None:
+        """Store the container's row, and attach the term indexes of its facts and of its chunks.
+
+        `project` is the linked project, and `active_at` the time of the last activity, if any.
+        """
         self.db = db
         self.id = id
         self.name = name
@@ -94,9 +98,10 @@ class Container:
         return self._select_memories(f"state = 'current' AND kind = ? {order}", kind, limit)
 
     def list_page(self, before: int, limit: int, *, history: bool, risky: bool) -> list[MemoryRow]:
-        """Return current memories numbered below `before`, newest first.
+        """Return up to `limit` current memories numbered below `before`, newest first.
 
-        `history` adds superseded memories, and `risky` keeps to those that are flagged as risky.
+        `history` adds superseded memories, and `risky` selects only those that are flagged as
+        risky.
         """
         condition = "state <> 'deleted'" if history else "state = 'current'"
         if risky:
@@ -109,7 +114,9 @@ class Container:
         return self._select_memories("state <> 'deleted' ORDER BY number")
 
     def get_last_entry(self) -> str | None:
-        """Return the id of the entry that shows the newest published memory, or None if there is none."""
+        """Return the id of the knowledge base entry that shows the newest published memory, or
+        None.
+        """
         found = self._select_memories("entry IS NOT NULL ORDER BY number DESC LIMIT 1")
         return found[0].entry if found else None
 

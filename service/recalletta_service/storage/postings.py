@@ -39,9 +39,9 @@ class Postings:
         self._update_bitmaps(texts, is_present=False)
 
     def _update_bitmaps(self, texts: TextTerms, *, is_present: bool) -> None:
-        """Set each text's bit for its terms, or clear it if not `is_present`.
+        """Set each text's bit in the stored bitmaps of its terms, or clear it if not `is_present`.
 
-        Delete bitmaps left empty.
+        A bitmap that is left empty is deleted.
         """
         blocks: dict[int, dict[str, int]] = defaultdict(lambda: defaultdict(int))
         for number, terms in texts:

@@ -30,6 +30,7 @@ class Records:
     """One user's stored changes, bound to one transaction."""
 
     def __init__(self, db: Connection, user: User) -> None:
+        """Bind to one transaction and user, with an empty queue of feed updates and nothing erased."""
         self.db = db
         self.user = user
         self.feed = Feed(db, user.id)
@@ -54,8 +55,8 @@ class Records:
     def list_changes(self, kind: type[C], *, under: str | None = None, naming: str = "") -> list[C]:
         """Return the stored changes of one kind, other than sessions and messages.
 
-        `under` keeps to one project's rules or entries, or one entry's versions. `naming` keeps to
-        changes that mention this id anywhere.
+        `under` selects only one project's rules or entries, or one entry's versions. `naming`
+        selects only changes that mention this id anywhere.
         """
         statement = "SELECT body FROM entities WHERE user_id = ? AND kind = ?"
         values = [kind.__struct_config__.tag]
@@ -94,7 +95,7 @@ class Records:
         return None
 
     def remove(self, kind: str, ids: list[str]) -> bool:
-        """Delete changes, other than sessions and messages, and their feed rows.
+        """Delete changes other than sessions and messages, and queue their removal from the feed.
 
         Return True if any existed.
         """
@@ -137,9 +138,11 @@ class Records:
     def list_current_entries(
         self, project: str, is_unwanted: Callable[[str], bool]
     ) -> list[tuple[Entry, list[Version]]]:
-        """Return a project's entries, each with its head versions: the latest, or several that conflict.
+        """Return a project's entries, each with its head versions: the latest, or several that
+        conflict.
 
-        Entries whose id `is_unwanted`, and those with no version, are left out.
+        A merged project stands for its survivor. Entries whose id `is_unwanted`, and those with no
+        version, are left out.
         """
         entries = self.list_changes(Entry, under=self.resolve_project(project))
         entries = [entry for entry in entries if not is_unwanted(entry.id)]
@@ -177,7 +180,11 @@ class Records:
         return [*map(decode_session, bodies)]
 
     def remove_session(self, session: str) -> None:
-        """Delete a session and its messages, with their index terms and feed rows, and ask for a purge."""
+        """Delete a session and its messages, with their index terms and feed rows.
+
+        If anything was deleted, set `erased`, so that its text is purged from disk after the
+        commit.
+        """
         rows = self._execute(
             "DELETE FROM messages WHERE user_id = ? AND session = ? RETURNING number, id, text",
             session,

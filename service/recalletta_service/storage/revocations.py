@@ -42,10 +42,13 @@ def read_access(db: Connection) -> AccessSnapshot:
 
 
 def reapply(db: Connection, live: AccessSnapshot) -> None:
-    """Cut the restored keys, shares and offers down to what the overwritten database allowed.
+    """Cut the restored keys, shares and offers down to what the overwritten database (`live`)
+    allowed.
 
-    That database counts only for users of whom it knew a key. It may have been another service's,
-    or a new one, and then its lack of a share says nothing.
+    Keys are revoked again, shares and offers are deleted or narrowed, and declined offers and
+    refused owners are recorded again. An owner's shares are cut only if `live` knew a key of that
+    owner: it may have been another service's database, or a new one, and then its lack of a share
+    says nothing.
     """
     revoked = [(at, digest) for digest, at in live.keys.items() if at is not None]
     db.executemany("UPDATE keys SET revoked_at = ? WHERE digest = ?", revoked)

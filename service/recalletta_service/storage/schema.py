@@ -76,9 +76,10 @@ def check_format(name: str, version: int) -> None:
 
 
 def upgrade(db: Connection, version: int, translate: Callable[[str], str] = str) -> None:
-    """Apply the migrations that follow format `version`, and give a new database its epoch.
+    """Apply the migrations that follow format `version`, and give a new database its epoch (id).
 
-    The caller holds the lock, and stores the new format number.
+    `translate` rewrites each statement for the engine, and by default changes nothing. New search
+    indexes are created and filled. The caller holds the lock, and stores the new format number.
     """
     for step in _list_steps_after(version):
         if isinstance(step, str):

@@ -110,12 +110,16 @@ def search(
 
 def _score_messages(
     db: Connection,
-    scopes: list[int],
+    user_ids: list[int],
     phrases: list[str],
-    values: dict[str, object],
+    parameters: dict[str, object],
     roots: dict[tuple[int, str], _Root],
 ) -> dict[tuple[_Root, int], float]:
-    """Return the score of each matching message, by its top-level session and its number.
+    """Return the score of each matching message, keyed by its top-level session and its number.
+
+    `roots` maps each searched (owner, session) to its top-level session, and other sessions are
+    skipped. `parameters` holds the time range. Scores add up over the phrases, and a tool's message
+    counts a quarter.
 
     An index weighs a phrase by how many texts have it, also texts that this user may not read, so
     its scores would leak facts about those. Dividing by the phrase's best score cancels that
@@ -124,8 +128,8 @@ def _score_messages(
     scores: dict[tuple[_Root, int], float] = defaultdict(float)
     searched = len(set(roots.values()))
     for phrase in phrases:
-        matching, own_values = db.index(MESSAGE_INDEX).build_match_query(scopes, phrase)
-        rows = db.execute(_MATCHES.format(matching=matching), values | own_values)
+        matching, own_values = db.index(MESSAGE_INDEX).build_match_query(user_ids, phrase)
+        rows = db.execute(_MATCHES.format(matching=matching), parameters | own_values)
         hits = [
             (root, number, conversation, score)
             for owner, session, number, conversation, score in rows
@@ -140,7 +144,7 @@ def _score_messages(
 
 
 def _round_score(score: float) -> float:
-    """Round a score to six digits. Later digits hold traces of the index's cancelled weight."""
+    """Round a score to six significant digits, as later ones could leak facts about others' texts."""
     return float(f"{score:.6g}")
 
 

@@ -62,7 +62,11 @@ def get_by_reader(records: Records, project: str) -> dict[str, ShareRow]:
 def add(
     records: Records, reader: User, project: str, scope: ShareScope, remotes: str, id: str = ""
 ) -> ShareRow:
-    """Store a share of the user's project with `reader`, under `id` or a new id, and return it."""
+    """Store an accepted share of the user's project with `reader`, under `id` or a new id. Return
+    it.
+
+    `remotes` is the project's remotes, from `hash_remotes`.
+    """
     share = ShareRow(
         id or new_id(), records.user, reader, project, scope, records.feed.get_head(), remotes
     )
@@ -76,20 +80,23 @@ def add(
 
 
 def remove(records: Records, share: str) -> None:
-    """Delete the share with this id, and its withdrawals."""
+    """Delete the share with this id, and its withdrawals (notices of what its reader must drop)."""
     records.db.execute("DELETE FROM withdrawals WHERE share = ?", (share,))
     records.db.execute("DELETE FROM shares WHERE id = ?", (share,))
 
 
 def read_stamps(db: Connection, users: list[int]) -> dict[int, FeedStamp]:
-    """Return each user's stamp, which changes whenever their feed may have something new."""
+    """Return, by user id, a value that changes whenever that user's feed may have something new.
+
+    It is made from the user's own sequence number and those of the shares that they read.
+    """
     rows = db.execute(
         "SELECT users.id, users.sequence, count(salt), coalesce(sum(shares.sequence + salt), 0)"
         " FROM users LEFT JOIN shares ON reader_id = users.id"
         " WHERE users.id IN ? GROUP BY users.id, users.sequence",
         (users,),
     )
-    return {user: tuple(map(int, stamp)) for user, *stamp in rows}
+    return {user: tuple(map(int, fingerprint)) for user, *fingerprint in rows}
 
 
 def _select_shares(records: Records, side: str) -> list[ShareRow]:

@@ -34,7 +34,8 @@ class Rows(Protocol):
     def fetchall(self) -> list[Any]:
         """Return all remaining rows."""
 
-    def __iter__(self) -> Iterator[Any]: ...
+    def __iter__(self) -> Iterator[Any]:
+        """Iterate over the remaining rows."""
 
 
 class IndexedText(NamedTuple):
@@ -51,7 +52,7 @@ class Index(Protocol):
         CREATE SEARCH INDEX message_index ON messages (user_id, text);
 
     The table has `number INTEGER PRIMARY KEY`. The first column is the scope that a search keeps
-    to, and the second is TEXT, or BYTEA from `pack`. Whoever changes a row tells the index, which
+    to, and the second is TEXT, or BYTEA from `compress_text`. Whoever changes a row tells the index, which
     is rebuilt from all of the table's rows after a restore.
     """
 
@@ -68,10 +69,10 @@ class Index(Protocol):
         """Remove rows from the index. Each must be exactly as it was added."""
 
     def build_match_query(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
-        """Return a subquery of (number, score) for the scopes' rows that have a phrase, and its values.
+        """Return a subquery of (number, score) for the rows that have a phrase, and its parameters.
 
-        The phrase comes from `tokenize.split_query`. Scores are above zero and in proportion to
-        BM25, so only those of one call can be compared.
+        Only rows of the users in `scopes` match. The phrase comes from `tokenize.split_query`.
+        Scores are above zero and in proportion to BM25, so only those of one call can be compared.
         """
 
 

@@ -23,9 +23,10 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 def prepare_text(text: str) -> str:
-    """Return text as the index takes it: no escape codes, and unspaced scripts split into characters.
+    """Return text as the index takes it: no escape codes, Unicode normalized, and `++` spelled out.
 
-    Changing this needs a migration that rebuilds the index.
+    Scripts that have no spaces, such as Chinese, are split into characters. Changing this needs a
+    migration that rebuilds the index.
     """
     text = strip_terminal_escapes(text)  # or a colour code would join the word after it
     if not text.isascii():
@@ -34,9 +35,10 @@ def prepare_text(text: str) -> str:
 
 
 def split_query(query: str) -> list[str]:
-    """Split a query into phrases, any of which is a match. The parts of `POL-358` stay together.
+    """Split a query into at most 64 distinct phrases, any of which is a match.
 
-    Stop words are dropped, unless the query has nothing else.
+    A phrase is a word, or two adjacent characters of a script that has no spaces. The parts of
+    `POL-358` stay together. Stop words are dropped, unless the query has nothing else.
     """
     found: list[str] = []
     for position, part in enumerate(_UNSPACED_RUN.split(_normalize_unicode(query))):
@@ -49,7 +51,11 @@ def split_query(query: str) -> list[str]:
 
 
 def make_snippet(text: str, query: str) -> str:
-    """Return one plain line of the text, from just before the longest query word that it contains."""
+    """Return up to 240 characters of the text as one plain line, to show where the query matches.
+
+    The line starts just before the longest query word that the text contains, or at the text's
+    beginning if that word is near it or none is found.
+    """
     line = " ".join(to_printable(text).split())
     found = _find_query_position(line, query)
     if found <= _SNIPPET_LEAD or len(line) <= SNIPPET_LENGTH:

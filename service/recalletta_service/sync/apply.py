@@ -42,10 +42,11 @@ class ApplyResult(NamedTuple):
 def apply_changes(
     records: Records, changes: Sequence[StoredChange], origin: str = ""
 ) -> ApplyResult:
-    """Redact, merge and store a batch of changes, inside `Database.writing`.
+    """Redact, merge and store a batch of changes, and queue them for the feed.
 
-    `origin` is the client process that sent them, if any. Tombstones, erasures and scrubs go first,
-    so that what they cover in the same batch is never written. A new scrub redacts all stored text.
+    Call this inside `Database.writing`. `origin` is the client process that sent them, if any.
+    Tombstones, erasures and scrubs go first: they delete or redact what is stored, and what they
+    cover in the same batch is never written. Return what the memory API must also erase or redact.
     """
     writer = Writer(records)
     erased_entries = []
@@ -92,10 +93,12 @@ class _Merger:
         self._origin = origin
 
     def merge_all(self, changes: Sequence[StoredChange]) -> None:
-        """Merge projects first, then sessions, entries and rules, and last what belongs to those.
+        """Merge and store a batch: projects first, then sessions, entries and rules, then the rest.
 
-        That order saves moving the parts to the end of the feed again when their parent arrives.
-        Old delivered mail is pruned on the way.
+        That order saves moving a change to the end of the feed again when its parent arrives. What
+        belongs to a deleted session or entry is dropped. If the batch has delivered mail, stored
+        delivered mail beyond the latest 1,000 is deleted. Tombstones, erasures and scrubs are
+        ignored.
         """
         for project in sorted(
             (c for c in changes if isinstance(c, Project)), key=self._rank_project
@@ -127,7 +130,12 @@ class _Merger:
         return 2 if self._records.get_project(project.id) else 0
 
     def _merge_project(self, sent: Project) -> None:
-        """Store an uploaded project. If it was merged into another, move its contents and shares."""
+        """Redact an uploaded project, merge it with the stored one, and write any difference.
+
+        If it gains another project's remote, narrow both projects' shares to what they have in
+        common. If it was merged into another, move its contents and shares there. If it is new,
+        move what was uploaded ahead of it to the end of the feed.
+        """
         records = self._records
         stored = records.get_project(sent.id)
         result = merge.merge_changes(stored, change_redaction.redact_change(sent, self._redact))
@@ -166,9 +174,10 @@ class _Merger:
         return self._records.get_project(project) or Project(id=project, name="")
 
     def _merge_project_member(self, sent: Session | Entry | Rule) -> None:
-        """Store a session, entry or rule under its project's survivor, unless it has been deleted.
+        """Redact, merge and store a session, entry or rule, unless it has been deleted.
 
-        A subagent of a forgotten session is forgotten too.
+        If its project was merged into another, it is stored under that one. A subagent of a
+        forgotten session is forgotten too.
         """
         parent = sent.parent if isinstance(sent, Session) and sent.relation == "subagent" else None
         if deleted := self._records.find_deleted([sent.id, parent]):
@@ -181,9 +190,11 @@ class _Merger:
         self._merge_with_stored(sent, clean)
 
     def _merge_with_stored(self, sent: StoredChange, clean: StoredChange) -> None:
-        """Merge `clean`, the redacted form of `sent`, with the stored change, and write any difference.
+        """Merge `clean`, the redacted form of `sent`, with the stored change, and write any
+        difference.
 
-        A rule that rested only on forgotten sessions is removed.
+        A change of an unknown kind simply replaces the stored one. A rule loses its quotes from
+        forgotten sessions, and is removed if it rested on those alone.
         """
         stored = self._records.get(kind_of(sent), sent.id)
         result: StoredChange | None = clean
@@ -199,29 +210,35 @@ class _Merger:
     def _write_result(
         self, sent: StoredChange, stored: StoredChange | None, result: StoredChange
     ) -> None:
-        """Write a merge's result, and ask for a purge if it erases stored text.
+        """Store `result`, the merge of `sent` and `stored`, and move it to the end of the feed.
 
-        The feed omits the result for its sender only if it is exactly what they sent.
+        If it removes stored text, have that purged from disk after the commit. The feed omits the
+        result for its sender only if it is exactly what they sent.
         """
         if stored and not isinstance(stored, OpaqueChange) and not isinstance(result, OpaqueChange):
             self._records.erased |= merge.removes_text(stored, result)
         self._writer.put(result, self._origin if result == sent else "")
 
     def _merge_messages(self, messages: list[Message]) -> None:
-        """Redact, merge and store messages in bulk, dropping those of forgotten sessions."""
+        """Redact and merge messages in bulk, then store those that changed and queue them for the
+        feed.
+
+        Messages of forgotten sessions are dropped. Stored text that a merge removes is purged from
+        disk after the commit.
+        """
         if not messages:
             return
         forgotten = self._records.find_deleted(message.session for message in messages)
         known = self._records.get_messages([message.id for message in messages])
-        winners = []
+        changed = []
         for sent in (message for message in messages if message.session not in forgotten):
             stored = known.get(sent.id)
             result = merge.merge_changes(stored, change_redaction.redact_change(sent, self._redact))
             if result != stored:
                 self._records.erased |= stored is not None and merge.removes_text(stored, result)
                 known[sent.id] = result
-                winners.append((result, self._origin if result == sent else ""))
-        self._writer.put_messages(winners)
+                changed.append((result, self._origin if result == sent else ""))
+        self._writer.put_messages(changed)
 
 
 def _list_owner_ids(part: Version | Pin | Mail | PrivacyChoice | OpaqueChange) -> list[str | None]:

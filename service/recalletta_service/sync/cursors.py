@@ -43,12 +43,18 @@ def parse(text: str) -> FeedCursor | None:
 
 
 def get_latest_mark(records: Records, epoch: str) -> str:
-    """Return the mark that names the user's latest write, with the epoch before it."""
+    """Return `EPOCH.MARK`: the database's id and the id of the user's latest write.
+
+    A client sends this back later, so that `is_mark_lost` can detect a restore.
+    """
     return f"{epoch}.{records.feed.get_head().mark}"
 
 
 def is_mark_lost(records: Records, epoch: str, mark: str | None) -> bool:
-    """Return True if a client's mark names a write that this database lacks, as after a restore."""
+    """Return True if this database lacks the write that a client last saw, as after a restore.
+
+    `mark` is that write's id, from `get_latest_mark`. With no mark, return False.
+    """
     if not mark:
         return False
     its_epoch, _, rest = mark.partition(".")

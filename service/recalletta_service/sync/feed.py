@@ -17,19 +17,23 @@ async def _handle_pull(call: ApiCall) -> FeedPage:
     """Handle `POST /v1/feed`: return the next page, waiting up to `wait` seconds if it has no news."""
     request: FeedRequest = call.params
     deadline = time.monotonic() + request.wait
-    page, stamp = await call.run_in_thread(_read_page_and_stamp, call, request)
+    page, fingerprint = await call.run_in_thread(_read_page_and_fingerprint, call, request)
     # After a timeout the empty page is still right, as the watcher has just checked the shares.
-    while stamp and await long_poll.wait(
-        call.database, call.user.id, stamp, deadline - time.monotonic()
+    while fingerprint and await long_poll.wait(
+        call.database, call.user.id, fingerprint, deadline - time.monotonic()
     ):
-        page, stamp = await call.run_in_thread(
-            _read_page_and_stamp, call, replace(request, cursor=page.cursor)
+        page, fingerprint = await call.run_in_thread(
+            _read_page_and_fingerprint, call, replace(request, cursor=page.cursor)
         )
     return page
 
 
 def read(records: Records, request: FeedRequest) -> tuple[FeedPage, bool]:
-    """Return the next page, or else all privacy choices if requested, and whether to answer at once."""
+    """Return the next page of the feed, and True if it should be sent without waiting for more.
+
+    With `only_choices`, the page instead holds all of the user's privacy settings (local-only
+    choices and redaction patterns), and the cursor does not move.
+    """
     if not request.only_choices:
         return feed_page.read(records, records.epoch(), request)
     choices = [
@@ -40,8 +44,14 @@ def read(records: Records, request: FeedRequest) -> tuple[FeedPage, bool]:
     return page, True
 
 
-def _read_page_and_stamp(call: ApiCall, request: FeedRequest) -> tuple[FeedPage, FeedStamp | None]:
-    """Return a page and, if the client should wait, the stamp that changes when there is news."""
+def _read_page_and_fingerprint(
+    call: ApiCall, request: FeedRequest
+) -> tuple[FeedPage, FeedStamp | None]:
+    """Return the next page, and a fingerprint of the user's feed that changes when there is news.
+
+    The fingerprint is None if the page is to be sent at once: it has news, or the client won't
+    wait.
+    """
     with call.database.reading(call.user) as records:
         page, has_news = read(records, request)
         if has_news or not request.wait:

@@ -31,6 +31,9 @@ class _Stream:
     """The part of a page that comes from one source: the user's own data, or one share."""
 
     def __init__(self, view: View) -> None:
+        """Start with no changes, at the beginning of both lanes, and look up the source's latest
+        write.
+        """
         self.view = view
         self.name = view.share.id if view.share else OWN_STREAM
         self.head = view.share.head if view.share else view.records.feed.get_head()
@@ -46,9 +49,10 @@ class _Stream:
         )
 
     def fetch_rows(self, lane: int, origin: str | None, limit: int) -> list[FeedRow]:
-        """Return up to `limit` unread feed rows of one lane.
+        """Return up to `limit` unread feed rows of one lane, without moving the position.
 
-        A lane that the share excludes has none.
+        A lane that the share excludes has none. In the user's own stream, rows that the client
+        process `origin` uploaded itself are left out.
         """
         feed = self.view.records.feed
         share = self.view.share
@@ -60,7 +64,12 @@ class _Stream:
         return feed.read_own(lane, after, origin, limit)
 
     def add_rows(self, rows: list[FeedRow]) -> Iterator[FeedRow]:
-        """Add each row's change to the page, yielding the row so the caller can stop when full."""
+        """Add each row's change or withdrawal to the page, then yield the row, so the caller can
+        stop.
+
+        A change's parents are added before it. A row that is missing or hidden adds nothing, but is
+        still yielded.
+        """
         for start in range(0, len(rows), _MESSAGES_PER_QUERY):
             batch = rows[start : start + _MESSAGES_PER_QUERY]
             messages = self.view.records.iter_messages_by_id(
@@ -81,7 +90,11 @@ class _Stream:
             self.group.withdrawn.append(id)
 
     def _add_once(self, reference: _Reference, depth: int = 0) -> bool:
-        """Add a stored change to the page unless it is there. Return False if it cannot be sent."""
+        """Add a stored change and its parents to the page, unless the change is already there.
+
+        Return False if the change or its parent is missing or hidden. `depth` counts the related
+        changes that led here.
+        """
         if reference not in self._added:
             self._added[reference] = False  # stops a cycle of merged projects
             change = self.view.get(*reference)
@@ -89,10 +102,11 @@ class _Stream:
         return self._added[reference]
 
     def _add_with_parents(self, change: StoredChange, depth: int = 0) -> bool:
-        """Add a change to the page, after its parent and related changes.
+        """Add a change to the page, after its parent and related changes, and return True.
 
         Return False, adding nothing, if the parent is missing or hidden. When the parent arrives,
-        the change is moved to the end of the feed, and so is sent then.
+        the change is moved to the end of the feed, and so is sent then. `depth` counts the related
+        changes that led here, and at 20 no more are followed.
         """
         if (parent := _get_parent(change)) and not self._add_once(parent, depth):
             return False
@@ -106,7 +120,12 @@ class _Stream:
 
 
 def read(records: Records, epoch: str, request: FeedRequest) -> tuple[FeedPage, bool]:
-    """Return the page that follows the request's cursor, and whether it tells the client anything new."""
+    """Return the page that follows the request's cursor, and whether it tells the client anything
+    new.
+
+    The page covers the user's own data and accepted shares. If the cursor is unusable, or the
+    database lacks a write that the client saw, it starts from the beginning and says `restored`.
+    """
     streams = [_Stream(view) for view in share_visibility.list_views(records)]
     cursor = cursors.parse(request.cursor) if request.cursor else FeedCursor(epoch)
     restored = cursors.is_mark_lost(records, epoch, request.mark) or not _resume_streams(
@@ -140,9 +159,10 @@ def _resume_streams(streams: list[_Stream], cursor: FeedCursor | None, epoch: st
 
 
 def _fill_page(streams: list[_Stream], origin: str | None) -> bool:
-    """Add changes until the page is full, and return True if more may be left.
+    """Add changes to the streams and advance their positions until the page is full.
 
-    The urgent lanes of all streams go before the history of any.
+    Return True if more may be left. The urgent lanes of all streams go before the history of any.
+    The user's own changes that the client process `origin` uploaded are skipped.
     """
     rows_left = MAX_ROWS
     size = 0

@@ -13,22 +13,26 @@ from recalletta_service.http import metrics
 from recalletta_service.storage import Database, shares
 from recalletta_service.storage.shares import FeedStamp
 
-_POLL_SECONDS = 0.25  # seconds
+_POLL_SECONDS = 0.25
 
 _log = logging.getLogger(__name__)
 _watchers: RunVar[dict[Database, "_Watcher"]] = RunVar("watchers")
 _stopped: RunVar[bool] = RunVar("stopped", False)
 
 
-async def wait(database: Database, user: int, stamp: FeedStamp, seconds: float) -> bool:
-    """Wait until the user's stamp differs from `stamp`. Return False on a timeout or a shutdown."""
+async def wait(database: Database, user: int, fingerprint: FeedStamp, seconds: float) -> bool:
+    """Wait up to `seconds` for news in the user's feed, and return True if there is some.
+
+    News means that the feed's fingerprint no longer equals `fingerprint`. Return False on a timeout
+    or a shutdown.
+    """
     if seconds <= 0 or _stopped.get():
         return False
     if not (watchers := _watchers.get({})):
         _watchers.set(watchers)
     watcher = watchers.setdefault(database, _Watcher(database))
     with metrics.WAITING_FEEDS.track_inprogress():
-        return await watcher.wait(user, stamp, seconds) and not _stopped.get()
+        return await watcher.wait(user, fingerprint, seconds) and not _stopped.get()
 
 
 def stop() -> None:
@@ -46,10 +50,13 @@ class _Watcher:
         self._waiting: dict[asyncio.Event, tuple[int, FeedStamp]] = {}
         self._task: asyncio.Task[None] | None = None
 
-    async def wait(self, user: int, stamp: FeedStamp, seconds: float) -> bool:
-        """Wait to be woken, starting the polling task if need be. Return False on a timeout."""
+    async def wait(self, user: int, fingerprint: FeedStamp, seconds: float) -> bool:
+        """Wait until the user's feed no longer has this fingerprint, or `wake_all` is called.
+
+        Start the polling task if need be. Return True if woken, and False after `seconds`.
+        """
         news = asyncio.Event()
-        self._waiting[news] = (user, stamp)
+        self._waiting[news] = (user, fingerprint)
         if self._task is None or self._task.done():
             self._task = asyncio.create_task(self._poll())
         try:
@@ -65,9 +72,10 @@ class _Watcher:
             news.set()
 
     async def _poll(self) -> None:
-        """Compare the waiting users' stamps with the database until nobody waits.
+        """Wake each waiting request once its user's feed has changed, until no request waits.
 
-        Log an outage once.
+        The database is read four times a second. A failed read is retried, and logged once per
+        outage.
         """
         was_failing = False
         while self._waiting:
@@ -75,18 +83,21 @@ class _Watcher:
             waiting = dict(self._waiting)
             users = list({user for user, _ in waiting.values()})
             try:
-                stamps = await asyncio.to_thread(self._read_stamps, users)
+                latest = await asyncio.to_thread(self._read_fingerprints, users)
             except Exception as error:  # each client finds out for itself at its next request
                 if not was_failing:
                     _log.error("Cannot look for new changes; trying again: %s", error)
                 was_failing = True
                 continue
             was_failing = False
-            for news, (user, stamp) in waiting.items():
-                if stamps.get(user) != stamp:
+            for news, (user, fingerprint) in waiting.items():
+                if latest.get(user) != fingerprint:
                     news.set()
 
-    def _read_stamps(self, users: list[int]) -> dict[int, FeedStamp]:
-        """Return the present stamp of each of these users. This blocks, so it runs in a thread."""
+    def _read_fingerprints(self, users: list[int]) -> dict[int, FeedStamp]:
+        """Return, by user id, a value that changes whenever that user's feed may have news.
+
+        This queries the database and blocks, so the caller runs it in a thread.
+        """
         with self._database.snapshot() as db:
             return shares.read_stamps(db, users)

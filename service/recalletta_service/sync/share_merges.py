@@ -16,11 +16,11 @@ def scope_width(share: ShareRow | OfferRow | None) -> int:
 
 
 def move_shares(records: Records, merged: Project, survivor: str) -> None:
-    """Move a merged project's shares and offers to the survivor, narrowed unless both are clones.
+    """Move a merged project's shares and offers to the survivor, the project that it merged into.
 
-    Only clones of one repository keep all their readers. A survivor gains the other's remotes, and
-    may first be uploaded with them, so its aliases prove nothing. Its id does, as that derives from
-    its first remote.
+    First, each reader is narrowed to the scope that they have of both projects, unless the two are
+    clones of one repository. A survivor gains the other's remotes, and may first be uploaded with
+    them, so its aliases prove nothing. Its id does, as that derives from its first remote.
     """
     if all(stable_id("project", remote) != survivor for remote in get_remotes(merged)):
         narrow_to_common_scope(records, merged.id, survivor)
@@ -31,8 +31,8 @@ def move_shares(records: Records, merged: Project, survivor: str) -> None:
 def narrow_to_common_scope(records: Records, one: str, other: str) -> None:
     """Reduce each reader's shares and offers of two projects to the scope that they have of both.
 
-    The projects are about to be mixed. Nothing private may become readable, and nothing may arrive
-    that the reader has not accepted.
+    A reader of only one project loses that share or offer. The projects are about to be mixed:
+    nothing private may become readable, and nothing may arrive that the reader has not accepted.
     """
     shared = [shares.get_by_reader(records, project) for project in (one, other)]
     offered = [offers.get_by_reader(records, project) for project in (one, other)]
@@ -63,7 +63,10 @@ def _move_accepted_shares(records: Records, merged: str, survivor: str) -> None:
 
 
 def _move_offers(records: Records, merged: str, survivor: str) -> None:
-    """Leave each reader their widest offer, now of the survivor, unless their share already covers it."""
+    """Move a merged project's offers to the survivor, keeping only each reader's widest offer.
+
+    That offer is deleted too if the reader's share of the survivor already covers it.
+    """
     shared = shares.get_by_reader(records, survivor)
     moving, existing = (offers.get_by_reader(records, project) for project in (merged, survivor))
     for reader in {*moving, *existing}:

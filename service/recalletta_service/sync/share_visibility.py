@@ -27,7 +27,11 @@ class Audiences:
         self._cache.clear()
 
     def for_change(self, change: StoredChange) -> str:
-        """Return the id of the project whose teammates may see a change, or `PRIVATE` if none may."""
+        """Return the id of the project whose teammates may see a change, or `PRIVATE` if none may.
+
+        Only unmerged projects, sessions, messages, entries, versions and the user's own active
+        rules can be shared.
+        """
         match change:
             case Project() if self._records.resolve_project(change.id) == change.id:
                 return change.id
@@ -42,16 +46,20 @@ class Audiences:
         return PRIVATE
 
     def for_id(self, kind: str, id: str) -> str:
-        """Return the audience of the stored change with this kind and id, or `PRIVATE` if it is missing."""
+        """Return the project whose teammates may see the stored change with this kind and id.
+
+        The result is `PRIVATE` if none may, or the change is missing. Results are cached.
+        """
         if (kind, id) not in self._cache:
             change = self._records.get(kind, id)
             self._cache[kind, id] = self.for_change(change) if change else PRIVATE
         return self._cache[kind, id]
 
     def _for_session(self, session: Session) -> str:
-        """Return a session's project, or `PRIVATE` for a subagent unless all its ancestors are there.
+        """Return the project whose teammates may see a session, which is normally its own.
 
-        A subagent works on its parent's words, so it is shared only along with its parent.
+        A subagent is `PRIVATE` unless all its ancestors are stored in the same project: it works on
+        its parent's words, so it is shared only along with its parent.
         """
         for _ in range(_MAX_SUBAGENT_DEPTH):
             if session.relation != "subagent":
@@ -67,6 +75,9 @@ class View:
     """What a user may read from one source: their own data, or one share of another user's."""
 
     def __init__(self, records: Records, share: ShareRow | None = None) -> None:
+        """View the user's own `records` or, given a `share`, its owner's records in the same
+        transaction.
+        """
         self.share = share
         self.records = Records(records.db, share.owner) if share else records
         self._audiences = Audiences(self.records)
@@ -77,9 +88,8 @@ class View:
         return self.filter_change(change) if change else None
 
     def get_session_project(self) -> Project | None:
-        """Return the shared project if this share includes its sessions.
-
-        Else, or for own data, None.
+        """Return the shared project if the share includes its sessions. Return None for any other
+        view.
         """
         if not self.share or self.share.scope != "sessions":
             return None
@@ -87,7 +97,11 @@ class View:
         return project if isinstance(project, Project) else None
 
     def filter_change(self, change: StoredChange) -> StoredChange | None:
-        """Return a change without the fields that are private to its owner, or None if all of it is."""
+        """Return a change as the reader may see it, or None if the share does not cover it.
+
+        The user's own data is returned whole. A shared change loses what is private to its owner,
+        such as a project's paths, a rule's evidence, and a fork's link to an unshared parent.
+        """
         if self.share is None:
             return change
         if isinstance(change, Session | Message) and self.share.scope != "sessions":

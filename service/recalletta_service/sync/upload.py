@@ -54,7 +54,13 @@ class Receipt(Struct):
 
 
 def _handle_upload(call: ApiCall) -> Receipt:
-    """Handle `POST /v1/changes`: apply a batch's valid changes in one transaction, and reject the rest."""
+    """Handle `POST /v1/changes`: apply a batch's valid changes in one transaction, and reject the
+    rest.
+
+    Erasures and scrubs also reach the memory API's documents and memories. The receipt has a result
+    for each change, the id of the latest write, and whether the database was restored since the
+    client's last write. Raise 413 for more than 5,000 changes.
+    """
     batch: Batch = call.params
     if len(batch.changes) > MAX_CHANGES:
         raise HttpError(413, "too_large", f"A batch holds at most {MAX_CHANGES:,} changes.")

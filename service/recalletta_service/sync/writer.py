@@ -24,7 +24,11 @@ class Writer:
         self._audiences = Audiences(records)
 
     def put(self, change: StoredChange, origin: str = "") -> None:
-        """Store a change and move it to the end of the feed, with its parts if its audience has changed."""
+        """Store a change and move it to the end of the feed.
+
+        If that changes who may see a session or entry, its messages, subagents, forks or versions
+        move too. `origin` is the client process that already has the change, or "" for none.
+        """
         self._records.put(change)
         if isinstance(change, Session | Entry):
             self._audiences.clear_cache()
@@ -33,7 +37,10 @@ class Writer:
             self._queue(change, origin)
 
     def put_messages(self, messages: list[tuple[Message, str]]) -> None:
-        """Store messages in bulk, each with its origin, and move them to the end of the feed."""
+        """Store messages in bulk, and move them to the end of the feed.
+
+        Each is paired with the client process that already has it, or "" for none.
+        """
         self._records.put_messages(message for message, _ in messages)
         for message, origin in messages:
             self._queue(message, origin)
@@ -48,14 +55,18 @@ class Writer:
             self._queue_parts(member)
 
     def move_project_contents(self, project: str, survivor: str) -> None:
-        """Reassign a merged project's rules, entries and sessions to its survivor."""
+        """Reassign a merged project's rules, entries and sessions to its survivor, and update the
+        feed.
+        """
         for member in self._iter_project_members(project):
             self.put(replace(member, project=survivor))
 
     def forget_session(self, session: str, origin: str = "") -> None:
-        """Erase a session and its subagents, with their pins, mail and quotes in rules.
+        """Erase a session and its subagents, with their messages, pins, mail and quotes in rules.
 
-        Leave tombstones.
+        A rule that rested on those quotes alone is deleted. Each session leaves a tombstone in the
+        feed, and one that already has a tombstone is skipped. `origin` is the client process that
+        sent the tombstone, or "" for none.
         """
         records = self._records
         family = [session]
@@ -75,7 +86,12 @@ class Writer:
         self._audiences.clear_cache()
 
     def erase(self, erased: Erased, origin: str) -> None:
-        """Store an erasure, and delete the rule or the entry that it names, with its versions and pin."""
+        """Store an erasure, and delete the rule or the entry that it names, with its versions and
+        pin.
+
+        Deleted text is purged from disk after the commit. The feed passes the erasure to every
+        client process except `origin`.
+        """
         records = self._records
         self.put(erased, origin)
         versions = [version.id for version in records.list_changes(Version, under=erased.id)]
@@ -105,15 +121,21 @@ class Writer:
             self._records.remove("rule", [rule.id])
 
     def _queue(self, change: StoredChange, origin: str | None = None) -> None:
-        """Move a change to the end of the feed, under its present audience."""
+        """Move a change to the end of the feed, noting which project's teammates may now see it.
+
+        `origin` is the client process that already has it: "" for none, or None to keep the earlier
+        one.
+        """
         self._feed.move_to_end(
             kind_of(change), change.id, self._audiences.for_change(change), origin
         )
 
     def _queue_with_dependents(self, change: Session | Entry, origin: str) -> None:
-        """Move a session or entry to the end of the feed, and its dependents if its audience has changed.
+        """Move a session or entry to the end of the feed, with its dependents if who may see it
+        changed.
 
         Dependents are messages, versions, subagents and forks, which new readers have not seen.
+        `origin` is the client process that already has `change` itself.
         """
         waiting = [change]
         while waiting:
@@ -132,7 +154,9 @@ class Writer:
                         self._queue(fork)
 
     def _queue_parts(self, change: Session | Entry | Rule) -> None:
-        """Move a session's messages, or an entry's versions, to the end of the feed."""
+        """Move a session's messages, or an entry's versions, to the end of the feed. A rule has
+        neither.
+        """
         if isinstance(change, Session):
             audience = self._audiences.for_change(change)
             for id in self._records.list_message_ids(change.id):

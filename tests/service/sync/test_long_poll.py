@@ -28,13 +28,13 @@ class Polls:
 
     def __init__(self, server, pool, monkeypatch):
         self.server, self._pool, self._looks = server, pool, 0
-        read_stamps = long_poll._Watcher._read_stamps
+        read_fingerprints = long_poll._Watcher._read_fingerprints
 
         def counted(watcher, users):
             self._looks += 1
-            return read_stamps(watcher, users)
+            return read_fingerprints(watcher, users)
 
-        monkeypatch.setattr(long_poll._Watcher, "_read_stamps", counted)
+        monkeypatch.setattr(long_poll._Watcher, "_read_fingerprints", counted)
         monkeypatch.setattr(long_poll, "_POLL_SECONDS", 0.02)
 
     def start(self, follower, count=1):

@@ -39,6 +39,11 @@ class PostgresDatabase(Database):
     _ROW_LOCK = "FOR NO KEY UPDATE"
 
     def __init__(self, url: str) -> None:
+        """Open a connection pool for `url`, and create or upgrade the tables if need be.
+
+        Raise, closing the pool, if the URL is invalid, or the database cannot be reached, is not in
+        UTF-8, or has a format that this version cannot read.
+        """
         self._user_locks: dict[int, threading.Lock] = {}
         with ExitStack() as on_failure:
             self._pool = on_failure.enter_context(closing(Pool(url)))
@@ -78,9 +83,10 @@ class PostgresDatabase(Database):
 
     @contextmanager
     def exclusive_transaction(self) -> Iterator[PostgresConnection]:
-        """Open a transaction that locks out all others.
+        """Yield a write transaction for a restore, which locks out all other readers and writers.
 
-        At its end, reset the id sequences and statistics.
+        Before the commit, set each table's id sequence to its highest id, and run ANALYZE on every
+        table so that the query planner knows the new rows.
         """
         with self._open_transaction(_WRITING, "ACCESS EXCLUSIVE") as db:
             yield db
@@ -100,7 +106,7 @@ class PostgresDatabase(Database):
             self._vacuum()
 
     def _vacuum(self) -> None:
-        """Vacuum all tables if an erasure is pending.
+        """Vacuum all tables if an erasure is pending, and record that it has been dealt with.
 
         Autovacuum would wait until many rows are dead.
         """
@@ -122,14 +128,15 @@ class PostgresDatabase(Database):
         """Do nothing. A vacuum frees space without overwriting it, so it is not worth the wait."""
 
     @contextmanager
-    def _open_transaction(self, isolation: str, lock: str) -> Iterator[PostgresConnection]:
-        """Yield a transaction that holds the format table's `lock`.
+    def _open_transaction(self, isolation: str, lock_mode: str) -> Iterator[PostgresConnection]:
+        """Yield a pooled transaction at this isolation level, which commits when the block ends.
 
-        Raise if the format has changed.
+        It applies our planner settings and timeouts, and locks the table `recalletta_format` in
+        `lock_mode`. Raise `Unavailable` if another version has changed the database's format.
         """
         begin = (
             f"BEGIN ISOLATION LEVEL {isolation}; {_SETTINGS};"
-            f" {migrate.LOCK.format(lock)}; {migrate.VERSION}"
+            f" {migrate.LOCK.format(lock_mode)}; {migrate.VERSION}"
         )
         with self._pool.transaction(begin) as (raw, version):
             if version != schema.latest_format():

@@ -52,7 +52,7 @@ class GinIndex:
             self._db.execute(statement)
 
     def add(self, rows: Iterable[IndexedText]) -> None:
-        """Index the rows that have text, and add them to their scopes' totals."""
+        """Index the rows that have text, and add them to their users' totals for BM25."""
         if not (rows := [row for row in rows if row.text]):
             return
         hashed = lexemes.hash_terms([tokenize.prepare_text(row.text) for row in rows])
@@ -69,7 +69,7 @@ class GinIndex:
         )
 
     def remove(self, rows: Iterable[IndexedText]) -> None:
-        """Remove the rows from the index, and from their scopes' totals."""
+        """Remove the rows from the index, and from their users' totals for BM25."""
         if scopes := {row.number: row.scope for row in rows}:
             statement = f"DELETE FROM {self._name} WHERE number IN ? RETURNING number, length"
             lengths = dict(self._db.execute(statement, (list(scopes),)).fetchall())
@@ -82,7 +82,11 @@ class GinIndex:
         self._db.execute(f"TRUNCATE {self._name}, {self._name}_totals")
 
     def build_match_query(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
-        """Return a subquery of (number, score) for the scopes' rows that have the phrase, and its values."""
+        """Return a subquery of (number, BM25 score) for the rows that have the phrase, and its
+        parameters.
+
+        Only rows of the users in `scopes` match.
+        """
         [terms] = lexemes.hash_terms([phrase])
         scopes = sorted(set(scopes))
         occurrences = _OCCURRENCES if len(terms) == 1 else "1"  # a longer phrase counts once

@@ -22,7 +22,7 @@ _RUN = re.compile(r"[^\x00-/:-@\[-`{-\x7f]+")  # no term reaches across ASCII pu
 
 
 def hash_terms(texts: list[str]) -> list[list[str]]:
-    """Return, for each text, the hashes of its terms in order."""
+    """Split each text into stemmed terms, and return each text's term hashes in order."""
     runs = [_RUN.findall(text) for text in texts]
     distinct = list(set().union(*runs))
     known: dict[str, list[str]] = {run: [] for run in distinct}
@@ -32,7 +32,11 @@ def hash_terms(texts: list[str]) -> list[list[str]]:
 
 
 def build_tsvectors(scope: int, terms: list[str]) -> Iterator[str]:
-    """Yield a text's hashed terms as one tsvector, or as overlapping ones if it passes their limits."""
+    """Yield a text's hashed terms as one tsvector, or as overlapping ones if it passes their
+    limits.
+
+    Each term is prefixed with `scope`, the id of the text's user.
+    """
     start = 0
     while True:
         piece = terms[start : start + _MAX_PIECE_TERMS]
@@ -45,7 +49,9 @@ def build_tsvectors(scope: int, terms: list[str]) -> Iterator[str]:
 
 
 def build_tsquery(scopes: list[int], phrase: list[str]) -> str:
-    """Return a tsquery that finds a phrase of hashed terms in any of the scopes."""
+    """Return a tsquery that finds a phrase's first 64 hashed terms in texts of the users in
+    `scopes`.
+    """
     terms = phrase[:MAX_PHRASE_TERMS]
     return " | ".join(" <-> ".join(f"{scope}{term}" for term in terms) for scope in scopes)
 

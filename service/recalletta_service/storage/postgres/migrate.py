@@ -28,10 +28,11 @@ _TEXT_COLUMNS = """
 
 
 def migrate(db: PostgresConnection, name: str) -> None:
-    """Apply the migrations that the database lacks.
+    """Apply the migrations that the database lacks, and store its new format number.
 
-    Of several processes, one does it while the rest wait. Raise, changing nothing, if this version
-    cannot read the database's format. `name` is for that error.
+    Of several processes, one does it while the rest wait. Planner statistics are then turned off
+    for text columns, since their samples would outlive an erasure. Raise, changing nothing, if this
+    version cannot read the database's format. `name` names the database in that error.
     """
     db.execute("SELECT pg_advisory_xact_lock(?)", (_MIGRATION_LOCK,))
     if db.execute("SELECT to_regclass('recalletta_format')").fetchall() == [(None,)]:

@@ -43,6 +43,9 @@ class Pool:
     """Up to `SIZE` connections, opened on demand."""
 
     def __init__(self, url: str) -> None:
+        """Parse the URL and open an empty pool, without connecting. Raise `UsageError` if it is
+        invalid.
+        """
         self._settings: dict[str, Any] = _DEFAULTS | _parse_url(url)
         self._settings |= {"client_encoding": "UTF8", "autocommit": True, "context": ADAPTERS}
         self._slots = threading.Semaphore(SIZE)
@@ -69,9 +72,11 @@ class Pool:
 
     @contextmanager
     def transaction(self, begin: str) -> Iterator[tuple[RawConnection, Any]]:
-        """Yield a connection on which the SQL in `begin` has run, and its last statement's value.
+        """Yield a pooled connection that has run the SQL in `begin`, and its last statement's
+        value.
 
-        Commit when the block ends. Raise `Unavailable` for a failure that a retry may not meet.
+        Commit when the block ends, or roll back on an error. Raise `Unavailable` if no connection
+        is free within 30 seconds, or for any failure that a retry may overcome.
         """
         if not self._slots.acquire(timeout=_TIMEOUT_SECONDS):
             raise Unavailable("All connections to the database are busy.")
@@ -90,9 +95,10 @@ class Pool:
             self._slots.release()
 
     def _begin(self, begin: str) -> tuple[RawConnection, Any]:
-        """Run the SQL in `begin` on a pooled connection, and return the connection and the last value.
+        """Run the SQL in `begin` on a pooled connection. Return it and the last statement's value.
 
-        Connections that broke while they were idle are skipped.
+        Connections that broke while they were idle are skipped. Raise `Unavailable` if connecting
+        fails, or takes over 30 seconds.
         """
         started_at = time.monotonic()
         while self._refused_at < started_at and time.monotonic() < started_at + _TIMEOUT_SECONDS:

@@ -26,7 +26,7 @@ class SqliteConnection:
             cursor.close()
 
     def execute(self, statement: str, values: Values = ()) -> sqlite3.Cursor:
-        """Translate a portable statement, run it, and return its cursor."""
+        """Translate a portable statement, run it, and return its cursor, which `close` will close."""
         cursor = self._db.execute(_translate_lists(statement), _bind_values(values))
         self._cursors.add(cursor)
         return cursor

@@ -17,7 +17,7 @@ from recalletta_service.storage.sqlite.connection import SqliteConnection
 _READER_TIMEOUT_SECONDS = 2.0  # how long an erasure waits for readers of the old pages
 _SMALL_FILE_BYTES = (
     16 * 2**20
-)  # bytes; a file up to this size is rewritten before an erasure is answered
+)  # a file up to this size is rewritten before an erasure is answered
 _COOLDOWN_FACTOR = 20  # after a vacuum, the next waits this many times as long as it took
 _CACHE_KIB = 256  # for each connection
 
@@ -41,6 +41,11 @@ class SqliteDatabase(Database):
     """A `Database` in one SQLite file, with one connection for writers and a pool for readers."""
 
     def __init__(self, path: Path, name: str = "") -> None:
+        """Open the write connection, and create or upgrade the file at `path` if need be.
+
+        Errors call the database `name`, or by default by its path. Raise if the file is damaged,
+        cannot be opened, or has a format that this version cannot read.
+        """
         self._path = path
         self._name = name or str(path)
         self._write_lock = threading.Lock()
@@ -89,7 +94,11 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def snapshot(self) -> Iterator[SqliteConnection]:
-        """Open a read transaction on an idle connection, or on a new one."""
+        """Yield a read transaction on an idle connection, or on a new one, which is then kept for
+        reuse.
+
+        An error closes the connection instead. Raise `Unavailable` if the file is damaged.
+        """
         with self._translate_damage(), ExitStack() as on_failure:
             try:
                 db = self._idle.pop()
@@ -105,9 +114,10 @@ class SqliteDatabase(Database):
 
     @contextmanager
     def transaction(self) -> Iterator[SqliteConnection]:
-        """Open a transaction on the one write connection.
+        """Wait for the one write connection, and yield a transaction that commits when the block
+        ends.
 
-        Raise `Unavailable` if locked or out of space.
+        Raise `Unavailable` if the file is locked, damaged or out of space.
         """
         try:
             with self._translate_damage(), self._write_lock, sqlite.transaction(self._writer):
@@ -118,13 +128,18 @@ class SqliteDatabase(Database):
             raise
 
     def finish_erasing(self) -> None:
-        """Vacuum and empty the WAL if an erasure is pending, without waiting for readers."""
+        """If an erasure is pending, vacuum the file, empty the WAL and delete the migrations'
+        backups.
+
+        The vacuum is put off during the cooldown after the previous one. Readers are not waited
+        for.
+        """
         self._vacuum_and_purge(is_awaited=False)
 
     def _after_erasure(self) -> None:
-        """Vacuum and empty the WAL at once if the file is small.
+        """Purge erased text from disk at once if the file is small, ignoring SQLite errors.
 
-        A large one is left to `finish_erasing`.
+        A large file, or a purge that fails, is left to `finish_erasing`.
         """
         if self._is_small():
             with suppress(sqlite3.Error):  # the erasure is committed; `finish_erasing` retries
@@ -137,8 +152,9 @@ class SqliteDatabase(Database):
             return bool(db.execute(size).fetchone()[0] <= _SMALL_FILE_BYTES)
 
     def _vacuum_and_purge(self, *, is_awaited: bool) -> None:
-        """Vacuum the file if an erasure is pending, then remove old pages from the WAL, and old backups.
+        """If an erasure is pending, remove its text from the search indexes, the file and the WAL.
 
+        The migrations' backups are deleted too, and progress is recorded in the `service` table.
         Writers wait for a vacuum, so each is followed by a cooldown in which erasures gather. If a
         request is waiting (`is_awaited`), skip the cooldown, and wait briefly for readers.
         """

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from recalletta_service.storage import tokenize
 from recalletta_service.storage.sql import IndexedText
 
-_MAX_STRUCTURE_BYTES = 1000  # bytes; about 500 levels
+_MAX_STRUCTURE_BYTES = 1000  # about 500 levels
 
 
 class Fts5Index:
@@ -17,7 +17,7 @@ class Fts5Index:
         self._name = name
 
     def create(self) -> None:
-        """Create the FTS5 table, with one column for the scope and one for the text."""
+        """Create the FTS5 table, with one column for the scope (the user) and one for the text."""
         self._db.execute(
             f"CREATE VIRTUAL TABLE {self._name} USING fts5"
             f" (scope, text, content = '', tokenize = '{tokenize.TOKENIZER}')"
@@ -38,7 +38,11 @@ class Fts5Index:
         )
 
     def build_match_query(self, scopes: list[int], phrase: str) -> tuple[str, dict[str, object]]:
-        """Return a subquery of (number, score) for the scopes' rows that have the phrase, and its values."""
+        """Return a subquery of (number, BM25 score) for the rows that have the phrase, and its
+        parameters.
+
+        Only rows of the users in `scopes` match.
+        """
         # LIMIT -1 keeps the subquery from being flattened into one where bm25() is not allowed.
         subquery = (
             f"SELECT rowid AS number, -bm25({self._name}, 0, {tokenize.WEIGHT}) AS score"
@@ -80,7 +84,7 @@ def _to_fts_rows(rows: Iterable[IndexedText]) -> Iterator[tuple[int, str, str]]:
 
 
 def _format_scope_term(scope: int) -> str:
-    """Return a scope as a term that is unlikely to occur in any text, as a bare number would."""
+    """Return a scope (a user's id) as an index term. A bare number could also occur in a text."""
     return f"0scope{scope}"
 
 
