@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from recalletta import times
 from recalletta.rules.nlp.risk import is_risky
-from recalletta_service.memory import dedupe, terms
+from recalletta_service.memory import dedupe_and_supersede, terms
 from recalletta_service.memory.model import Fact
 from recalletta_service.storage.documents import DocumentRow
 from recalletta_service.storage.memories import Container, MemoryRow
@@ -81,14 +81,14 @@ def replace_texts(container: Container, changes: list[tuple[MemoryRow, str]]) ->
     container.fact_terms.remove(_list_index_terms(current))
     for memory, fact in changes:
         memory.fact = fact
-        memory.claim, memory.denies, memory.topic, _ = dedupe.compute_keys(fact)
+        memory.claim, memory.denies, memory.topic, _ = dedupe_and_supersede.compute_keys(fact)
     container.put_memories(memory for memory, _ in changes)
     container.fact_terms.add(_list_index_terms(current))
 
 
 def _build_memory(document: DocumentRow, fact: Fact) -> MemoryRow:
     """Return a current memory for a fact from this document. It is not numbered or stored yet."""
-    keys = dedupe.compute_keys(fact.text)
+    keys = dedupe_and_supersede.compute_keys(fact.text)
     return MemoryRow(
         number=0,
         id=f"mem_{secrets.token_hex(12)}",
@@ -132,6 +132,9 @@ def _find_duplicate(
 def _list_index_terms(memories: Iterable[MemoryRow]) -> list[tuple[int, list[str]]]:
     """Return each memory's number with the terms under which it is indexed."""
     return [
-        (m.number, terms.extract(f"{m.fact} {dedupe.compute_keys(m.fact).topic_word}"))
+        (
+            m.number,
+            terms.extract(f"{m.fact} {dedupe_and_supersede.compute_keys(m.fact).topic_word}"),
+        )
         for m in memories
     ]

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from recalletta_service.memory import dedupe, turns
+from recalletta_service.memory import dedupe_and_supersede, turns
 from recalletta_service.memory.extraction import classify_fact, extract_facts
 
 
@@ -114,5 +114,5 @@ def test_any_text_is_read_and_its_chunks_lose_nothing():
         text = "".join(chance.choices(parts, k=chance.randrange(1, 60)))
         found = facts(text, is_explicit=True)
         assert bool(found) == bool(text.strip())
-        assert all(dedupe.compute_keys(fact).claim for fact in found)
+        assert all(dedupe_and_supersede.compute_keys(fact).claim for fact in found)
         assert "".join("".join(turns.split_chunks(text, 20)).split()) == "".join(text.split())

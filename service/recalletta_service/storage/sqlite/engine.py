@@ -15,9 +15,7 @@ from recalletta_service.storage.sql import Unavailable
 from recalletta_service.storage.sqlite.connection import SqliteConnection
 
 _READER_TIMEOUT_SECONDS = 2.0  # how long an erasure waits for readers of the old pages
-_SMALL_FILE_BYTES = (
-    16 * 2**20
-)  # a file up to this size is rewritten before an erasure is answered
+_SMALL_FILE_BYTES = 16 * 2**20  # a file up to this size is rewritten before an erasure is answered
 _COOLDOWN_FACTOR = 20  # after a vacuum, the next waits this many times as long as it took
 _CACHE_KIB = 256  # for each connection
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from recalletta_service.memory import dedupe
+from recalletta_service.memory import dedupe_and_supersede
 
 
 def relation(old, new):
-    old, new = dedupe.compute_keys(old), dedupe.compute_keys(new)
+    old, new = dedupe_and_supersede.compute_keys(old), dedupe_and_supersede.compute_keys(new)
     if old.claim == new.claim:
         return "repeats" if old.denies == new.denies else "replaces"
     return "replaces" if old.topic and old.topic == new.topic else "adds"
