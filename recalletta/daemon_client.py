@@ -56,7 +56,7 @@ def read_info_file() -> list[str]:
 
 
 def connect(seconds: float) -> _socket.socket:
-    """Return a connection to this user's daemon, or raise OSError if there is none."""
+    """Return a connection to this user's daemon, with a timeout of `seconds`, or raise OSError."""
     if not (HAS_SOCKETS and (lines := read_info_file())):
         raise ConnectionRefusedError("no daemon")
     # After a reboot, someone else may have made a folder of that name in a shared place.
@@ -104,7 +104,9 @@ def try_call(verb: str, seconds: float = 2.0) -> bytes | None:
 
 
 def is_socket_denied() -> bool:
-    """Return whether this process is denied the daemon's socket, as in an agent's sandbox."""
+    """Try to connect to the daemon, and return whether permission was denied, as in an agent's
+    sandbox.
+    """
     try:
         connect(0.5).close()
     except OSError as error:
@@ -113,7 +115,12 @@ def is_socket_denied() -> bool:
 
 
 def spawn(environment: dict[str, str], *flags: str) -> None:
-    """Start a daemon that shares no pipe, terminal or folder with us. A second daemon just exits."""
+    """Start a daemon that shares no pipe, terminal or working folder with us, without waiting for
+    it.
+
+    It gets these flags and this environment, less the GIT_ variables and plus our data and config
+    folders. A second daemon just exits.
+    """
     import subprocess
     import warnings
 
@@ -136,10 +143,10 @@ def spawn(environment: dict[str, str], *flags: str) -> None:
 
 
 def start_on_demand() -> bool:
-    """Start a daemon for a hook or a relay, and return False if no process could be made.
+    """Start a daemon without waiting for it, and return False if no process could be made.
 
-    The caller's RECALLETTA_ variables are left out, so that its settings do not become the
-    daemon's.
+    The caller's RECALLETTA_ variables, PYTHONPATH and PYTHONHOME are left out, so that its settings
+    do not become the daemon's.
     """
     foreign = ("RECALLETTA_", "PYTHONPATH", "PYTHONHOME")
     try:

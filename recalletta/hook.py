@@ -38,6 +38,7 @@ class _Run:
     """One run of the hook: its id, its deadline, and the markers that say whether it delivered."""
 
     def __init__(self) -> None:
+        """Give the run a random id, read its time limit from the environment, and start its clock."""
         self.agent = self.event = "unknown"
         self.id = os.urandom(8).hex()
         self.empty_output = b""  # what to print when there is no context
@@ -59,9 +60,12 @@ class _Run:
     def end(
         self, outcome: str, characters: int = 0, output: bytes = b"", receipt: str = ""
     ) -> None:
-        """Log the run, print its output, leave the receipt for any mail, and exit with 0.
+        """Log the run, print its output, leave the receipt for any mail, and exit the process with
+        0.
 
-        It exits at once, because shutting the interpreter down would only keep the agent waiting.
+        An outcome other than OK marks the run as lost, so that its context is offered again. The
+        marker of an unfinished run is removed. It exits at once, because shutting the interpreter
+        down would only keep the agent waiting.
         """
         with self._exit_lock:
             try:
@@ -82,7 +86,7 @@ class _Run:
                 os._exit(0)
 
     def mark_unfinished(self) -> None:
-        """Create a marker dated with this run's deadline, which a normal exit removes.
+        """Create a marker file dated with this run's deadline, which a normal exit removes.
 
         A hook that is killed can record nothing, so a marker that outlives its date means a lost
         run.
@@ -108,7 +112,12 @@ class _Run:
 
 
 def main() -> None:
-    """Read an agent's event, get its context from the daemon or the fallback, print it and exit."""
+    """Read an agent's event, get its context from the daemon or the fallback, print it and exit.
+
+    The run is logged, and exits with 0 by its deadline, even after an error. `--notify` takes the
+    event from the arguments, and also starts the command that ours replaced. `--wait` runs the mail
+    waiter instead, and `--help` prints the usage.
+    """
     if sys.argv[1:] in (["--help"], ["-h"]):
         print(USAGE)
         return
@@ -185,9 +194,11 @@ def _encode_request(fields: str, payload: bytes) -> bytes:
 
 
 def _get_reply(request: bytes, daemon_seconds: float) -> bytes:
-    """Return the daemon's reply to a request, or else handle the request in this process.
+    """Return the daemon's reply to a request, or else save the request and handle it in this
+    process.
 
-    This also starts a daemon if there is none, or if the running one is outdated.
+    The daemon gets `daemon_seconds` to answer. Unless daemons are disabled, this also starts one if
+    there is none, or if the running one is outdated.
     """
     is_alone = daemon_client.is_disabled() or not daemon_client.HAS_SOCKETS
     is_late = False
@@ -212,7 +223,7 @@ def _save_unanswered(request: bytes) -> None:
     """Save a request's names, paths and numbers in a file, but none of its conversation.
 
     The deadline may come while the fallback is still loading. The next hook or daemon then replays
-    the file, so that the turn is still captured.
+    the file, so that the turn is still captured. Errors are ignored.
     """
     import json
 

@@ -44,7 +44,12 @@ class Relay:
     """
 
     def __init__(self, header: bytes, output: Callable[[bytes], object]) -> None:
-        self._build_header = header
+        """Set up an unconnected relay, which will run its own server if no daemon can be used.
+
+        `header` is the line that describes the agent to each new server, and `output` writes to the
+        agent.
+        """
+        self._header = header
         self._output = output
         self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._link: Connection | None = None
@@ -56,7 +61,12 @@ class Relay:
         self._exit_deadline = 0.0
 
     def run(self, receive: Callable[[], bytes]) -> None:
-        """Handle events until the agent's input has ended and its requests are answered or overdue."""
+        """Relay the agent's input, read by `receive`, until it ends and its requests are answered
+        or overdue.
+
+        Whenever a request waits without a server, connect to one, which may start the daemon. A
+        daemon that stops answering is replaced by a server in this process. Disconnect at the end.
+        """
         start_new_thread(self._read_agent, (receive,))
         while not self._exit_deadline or (
             self._unanswered and time.monotonic() < self._exit_deadline
@@ -80,8 +90,10 @@ class Relay:
         self._events.put(self._on_agent_eof)
 
     def _connect_and_read_server(self) -> None:
-        """Connect to the daemon or else start our own server, and queue its lines. Runs in a
-        thread.
+        """Connect to a server, and queue events for the connection, each of its lines and its end.
+
+        This runs in a thread. The server is the daemon, started if needed. If that is disabled,
+        unreachable or was lost three times in a row, use a server in this process from now on.
         """
         link = (
             None
@@ -97,7 +109,11 @@ class Relay:
         self._events.put(partial(self._on_disconnected, link))
 
     def _on_agent_line(self, line: bytes) -> None:
-        """Parse a line from the agent, and handle it as a request, a cancellation or an error."""
+        """Parse a line from the agent, and answer or forward the request in it.
+
+        A cancellation drops the waiting request and is forwarded. Other notifications and blank
+        lines are ignored. An overlong or malformed line gets a JSON-RPC error.
+        """
         if len(line) > _MAX_LINE_BYTES:
             limit = _MAX_LINE_BYTES // 2**20
             self._send_error(None, -32600, f"That line is over the limit of {limit} MiB.")
@@ -110,45 +126,57 @@ class Relay:
             self._send_error(None, -32700, "That line is not JSON.")
             return
         match message:
-            case {"method": _, "id": str() | int() as key} if not isinstance(key, bool):
-                self._on_request(key, message["method"], message.get("params"), line + b"\n")
+            case {"method": _, "id": str() | int() as request_id} if not isinstance(
+                request_id, bool
+            ):
+                self._on_request(request_id, message["method"], message.get("params"), line + b"\n")
             case {
                 "method": "notifications/cancelled",
-                "params": {"requestId": str() | int() as key},
+                "params": {"requestId": str() | int() as request_id},
             }:
-                self._unanswered.pop(key, None)
+                self._unanswered.pop(request_id, None)
                 self._send_to_server(line + b"\n")
             case {"method": _} if message.get("id") is None:
                 pass  # no other notification concerns us
             case _:
                 self._send_error(None, -32600, "That is not one JSON-RPC request.")
 
-    def _on_request(self, key: object, method: object, params: object, line: bytes) -> None:
-        """Answer the handshake, `tools/list` and `ping` here, and forward any other request."""
+    def _on_request(self, request_id: object, method: object, params: object, line: bytes) -> None:
+        """Answer `initialize`, `tools/list` and `ping` here, and refuse `server/discover`.
+
+        Forward any other request, or `tools/list` before the handshake, and keep it until it is
+        answered.
+        """
         if method == "initialize":
             self._answer_initialize(
-                key, params.get("protocolVersion") if isinstance(params, dict) else None
+                request_id, params.get("protocolVersion") if isinstance(params, dict) else None
             )
         elif method == "server/discover":
-            self._send_error(key, -32601, "Begin with `initialize`.")
+            self._send_error(request_id, -32601, "Begin with `initialize`.")
         elif method == "tools/list" and self._handshake:
             self._output(
-                _encode_message(id=key, result={"tools": tool_declarations.list_declarations()})
+                _encode_message(
+                    id=request_id, result={"tools": tool_declarations.list_declarations()}
+                )
             )
         elif method == "ping":
-            self._output(_encode_message(id=key, result={}))
+            self._output(_encode_message(id=request_id, result={}))
         else:
-            self._unanswered[key] = line
+            self._unanswered[request_id] = line
             self._send_to_server(line)
 
-    def _answer_initialize(self, key: object, requested_version: object) -> None:
-        """Answer the agent's `initialize`, and prepare the handshake to replay to each new server."""
+    def _answer_initialize(self, request_id: object, requested_version: object) -> None:
+        """Answer the agent's `initialize`, and prepare the handshake to replay to each new server.
+
+        An unknown version is answered with our latest. Any present connection is closed, and a new
+        one is requested, so that a server is ready before the first call.
+        """
         agreed = {
             "protocolVersion": requested_version if requested_version in VERSIONS else VERSIONS[-1]
         }
         about = {"serverInfo": _OUR_INFO, "instructions": tool_declarations.INSTRUCTIONS}
         capabilities = {"capabilities": {"tools": {"listChanged": False}}}
-        self._output(_encode_message(id=key, result=agreed | capabilities | about))
+        self._output(_encode_message(id=request_id, result=agreed | capabilities | about))
 
         hello = agreed | {"capabilities": {}, "clientInfo": _OUR_INFO}
         self._handshake = _encode_message(id=_HANDSHAKE_ID, method="initialize", params=hello)
@@ -157,34 +185,38 @@ class Relay:
         self._unanswered[_HANDSHAKE_ID] = b""  # so that a server is ready before the first call
 
     def _on_server_line(self, link: Connection, line: bytes) -> None:
-        """Pass a server's response to the agent, and leave a receipt for any mail in it."""
+        """Pass a server's response to the agent, and leave a receipt for any mail in it.
+
+        The request stops waiting, and the count of lost connections is reset. A line from an old
+        connection, or that answers a cancelled request or our own handshake, is not passed on.
+        """
         if link is not self._link:
             return
         message = json.loads(line)
-        key = message.get("id")
-        if self._unanswered.pop(key, None) is None and key is not None:
+        request_id = message.get("id")
+        if self._unanswered.pop(request_id, None) is None and request_id is not None:
             return  # cancelled meanwhile: the agent would ignore it, so mail in it gets no receipt
-        if key != _HANDSHAKE_ID:
+        if request_id != _HANDSHAKE_ID:
             self._losses = 0
             self._output(line)
         match message:
             case {"result": {"_meta": {ipc.RECEIPT_KEY: str(token)}}}:
                 ipc.write_receipt(token)
 
-    def _send_error(self, key: object, code: int, text: str) -> None:
+    def _send_error(self, request_id: object, code: int, text: str) -> None:
         """Send the agent a JSON-RPC error for the request with this id."""
-        self._output(_encode_message(id=key, error={"code": code, "message": text}))
+        self._output(_encode_message(id=request_id, error={"code": code, "message": text}))
 
     def _on_connected(self, link: Connection) -> None:
-        """Send a new server the header, the handshake and every unanswered request."""
+        """Make this the current connection, and send it the header, the handshake and every waiting
+        request.
+        """
         self._link = link
         self._is_connecting = False
-        self._send_to_server(
-            b"".join([self._build_header, self._handshake, *self._unanswered.values()])
-        )
+        self._send_to_server(b"".join([self._header, self._handshake, *self._unanswered.values()]))
 
     def _send_to_server(self, data: bytes) -> None:
-        """Send bytes to the server, if one is connected."""
+        """Send bytes to the server, if one is connected. A failure is handled as a lost connection."""
         if link := self._link:
             try:
                 link.send(data)
@@ -192,16 +224,20 @@ class Relay:
                 self._on_disconnected(link)
 
     def _on_disconnected(self, link: Connection) -> None:
-        """Drop a lost connection. If it was to our own server, fail the unanswered requests."""
+        """Close the current connection after its loss, and count the loss if requests were waiting.
+
+        If it was to our own server, answer those requests with an error. An old connection is
+        ignored.
+        """
         if link is not self._link:
             return
         self._disconnect()
         if self._unanswered:
             self._losses += 1
         if self._uses_own_server:  # the in-process server failed, and there is no other
-            for key in self._unanswered.keys() - {_HANDSHAKE_ID}:
+            for request_id in self._unanswered.keys() - {_HANDSHAKE_ID}:
                 self._send_error(
-                    key, -32603, "recalletta's server failed. Run `recalletta doctor`."
+                    request_id, -32603, "recalletta's server failed. Run `recalletta doctor`."
                 )
             self._unanswered = {}
 

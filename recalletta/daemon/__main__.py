@@ -17,7 +17,8 @@ _HANDOVER_SECONDS = 20.0  # once we have stopped a daemon: giving up would leave
 def main(*, foreground: bool = False, stay: bool = False) -> int:
     """Acquire the daemon's lock, run the daemon and return its exit status, or 0 if another runs.
 
-    A running daemon is stopped and replaced if it is outdated, or if `stay` is set and that daemon
+    `stay` keeps the daemon running when idle. `foreground` does too, and also logs to stderr. A
+    running daemon is stopped and replaced if it is outdated, or if `stay` is set and that daemon
     would exit when idle.
     """
     os.umask(0o077)

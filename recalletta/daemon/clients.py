@@ -13,6 +13,7 @@ class Clients:
     """The hooks and MCP relays that use the daemon, and when the last of them did."""
 
     def __init__(self, index: Index) -> None:
+        """Keep the daemon's search index, and start counting idle time from now, with no relay."""
         self._index = index
         self._relays: set[BinaryIO] = set()
         self._seen_at = time.monotonic()
@@ -26,13 +27,21 @@ class Clients:
         return 0 if self._relays else self.seconds_since_last_client()
 
     def handle_hook(self, request: bytes, capture_error: str | None) -> HookResult:
-        """Handle a hook's request with the daemon's index. The caller schedules the follow-ups."""
+        """Reset the idle time, handle a hook's request with the daemon's index, and return the
+        result.
+
+        The caller schedules its follow-ups. `capture_error` says why the daemon cannot store
+        transcripts at present, or is None if it can.
+        """
         self._seen_at = time.monotonic()
         with Runtime(index=self._index, capture_error=capture_error) as runtime:
             return handler.handle(request, runtime)
 
     def serve_mcp(self, reader: BinaryIO, writer: BinaryIO) -> None:
-        """Run an MCP server for one relay's connection, until the relay disconnects."""
+        """Run an MCP server for one relay's connection, until the relay disconnects.
+
+        The daemon does not count as idle meanwhile, and its idle time restarts afterwards.
+        """
         self._relays.add(reader)
         try:
             from recalletta.mcp import server  # takes seconds and tens of MiB, so only on demand

@@ -13,22 +13,28 @@ class InfoFile:
     """This daemon's info file, which `daemon_client` reads."""
 
     def __init__(self, socket: str) -> None:
+        """Gather the socket's path, our pid and start time, and when our code was installed.
+
+        The data folder is created if needed, but the file is not written yet.
+        """
         self._path = Path(paths.prepare_data_path(daemon_client.INFO_FILE))
         started = psutil.Process().create_time() - times.process_clock_offset()
         self._lines = [socket, os.getpid(), started]
         self._read_install_time = _read_install_time()
 
     def write(self, version: str = __version__) -> None:
-        """Write the file atomically, with this version."""
+        """Write the socket's path, our pid and start time, and this version to the file,
+        atomically.
+        """
         draft = self._path.with_suffix(".new")
         draft.write_bytes(os.fsencode("\n".join(map(str, [*self._lines, version]))))
         draft.replace(self._path)
 
     def mark_outdated_if_reinstalled(self) -> None:
-        """Blank the version if our files have changed, so that the next client replaces us.
+        """Rewrite the file with a blank version if recalletta was reinstalled or removed meanwhile.
 
-        Most commits keep the version, and modules that are yet to be imported may not fit those
-        loaded.
+        The next client then replaces this daemon. Most commits keep the version, and modules that
+        are yet to be imported may not fit those loaded. A failed write is retried by the next call.
         """
         if (now := _read_install_time()) != self._read_install_time:
             with suppress(OSError):  # the next round tries again

@@ -61,6 +61,11 @@ class Daemon:
     """The running daemon: its workers, and the handlers of the requests on its socket."""
 
     def __init__(self, settings: Config, stay: bool) -> None:
+        """Create the search index's handle and every worker, and connect them. No thread starts
+        yet.
+
+        With `stay`, the daemon keeps running when it is idle.
+        """
         self.index = Index(is_wary=True)
         self.stopping = threading.Event()
         self._stay = stay  # keep running when idle
@@ -88,7 +93,13 @@ class Daemon:
         ]
 
     def run(self, lock: Lock, server: SocketServer, info_file: InfoFile) -> None:
-        """Start the workers and serve requests until stopped, idle or without the lock."""
+        """Start the workers and serve requests until stopped, idle or without the lock.
+
+        At the start, also repair agents' settings in a thread, and delete old delivery logs and
+        temporary files. Every two seconds, restart a capture that hangs, mark the info file as
+        outdated after a reinstall, and free unused memory. At the end, close the socket and stop
+        the workers, waiting up to two seconds for them.
+        """
         trim = _make_memory_trimmer()
         for worker in self._workers:
             worker.start()
@@ -122,7 +133,10 @@ class Daemon:
         self.monitor.close()
 
     def _is_idle(self) -> bool:
-        """Return whether to exit, because no client, work, watched agent or login needs us."""
+        """Return whether to exit, because no client, work, watched agent or login needs us.
+
+        This is never so if the daemon was told to stay, or if its idle limit is 0.
+        """
         if self._stay or self.monitor.agents or not self._idle_seconds:
             return False
         watchers = self.monitor.worker, self._syncer.puller
@@ -161,7 +175,7 @@ class Daemon:
                 assert_never(follow_up)
 
     def _report_health(self, _: bytes) -> bytes:
-        """Return the daemon's version and its workers' current errors, as JSON."""
+        """Return the daemon's version, its workers' current errors and any hanging reads, as JSON."""
         errors = [worker.error for worker in self._workers if worker.error]
         errors += (f"Reading {path} hangs." for path in sorted(self.capturer.stuck_paths))
         return json.dumps({"version": __version__, "errors": list(dict.fromkeys(errors))}).encode()
@@ -189,7 +203,11 @@ class Daemon:
         return b""
 
     def _on_stored(self, sessions: Iterable[str]) -> None:
-        """Wake the workers that digest, index, upload and learn from newly stored messages."""
+        """Wake the workers that index, upload and learn, and queue digests of these changed
+        sessions.
+
+        Only a session that is between turns gets a digest.
+        """
         self._digester.on_stored(sessions)
         for worker in (self._indexer, self._syncer.uploader, self._maintainer.learner):
             worker.wake()
@@ -200,13 +218,23 @@ class Daemon:
         self._on_stored(sessions)
 
     def _update_index(self, store: Store) -> float:
-        """Bring the search index and other derived data up to date, and return the seconds to wait."""
+        """Update the search index and other derived data, and return the seconds until the next
+        run.
+
+        That is 30 seconds if all is done, and a fraction of a second if not.
+        """
         is_done = refresh_derived.refresh(store, config.load(), self.index, wait=0)
         return _IDLE_SECONDS if is_done else _INDEX_RETRY_SECONDS
 
 
 def run(lock: Lock, *, foreground: bool, stay: bool) -> int:
-    """Run the daemon until it stops, and return its exit status. The caller holds the lock."""
+    """Set up logging, the socket, the info file and signal handlers, and run the daemon until it
+    stops.
+
+    Return 0, or 1 after logging an error. Either way, remove the socket and the info file. The
+    caller holds the lock. `foreground` also logs to stderr, and `stay` turns off the exit when
+    idle.
+    """
     _start_logging(foreground)
     sys.setswitchinterval(_SWITCH_SECONDS)
     server = SocketServer()
@@ -261,7 +289,10 @@ def _load_settings_or_defaults() -> Config:
 
 
 def _start_logging(foreground: bool) -> None:
-    """Send our log to the rotating daemon.log, and in the foreground to stderr too."""
+    """Send our log to the rotating daemon.log, and in the foreground to stderr too.
+
+    From then on, errors in writing any log are ignored.
+    """
     path = paths.prepare_data_path(LOG_FILE)
     file = RotatingFileHandler(path, "a", _LOG_BYTES, 2, "utf-8", errors="backslashreplace")
     logging.raiseExceptions = False  # a full disk must not turn each line into a traceback

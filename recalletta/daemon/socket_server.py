@@ -25,6 +25,11 @@ class SocketServer:
     """The daemon's socket. It listens from creation, in a folder that only this user can enter."""
 
     def __init__(self) -> None:
+        """Delete any earlier daemon's socket file, then create the socket and listen on it.
+
+        It is in the data folder, or in a new temporary folder if that path would be too long.
+        Without Unix sockets, `path` is "" and nothing listens.
+        """
         self.path = ""
         self._listener: socket.socket | None = None
         if not daemon_client.HAS_SOCKETS:
@@ -44,7 +49,11 @@ class SocketServer:
         self._listener.listen(128)
 
     def serve(self, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]) -> None:
-        """Start a thread that accepts connections and passes each to the handler that it names."""
+        """Start a thread that accepts connections and passes each to the handler that it names.
+
+        A handler in `verbs` answers one request, and a handler in `streams` keeps the connection.
+        Do nothing if the socket is not listening.
+        """
         if self._listener:
             arguments = self._listener, verbs, streams
             threading.Thread(target=_accept_connections, args=arguments, daemon=True).start()
@@ -86,9 +95,11 @@ def _accept_connections(
 def _serve_connection(
     connection: socket.socket, verbs: Mapping[str, Verb], streams: Mapping[str, Stream]
 ) -> None:
-    """Read a connection's first line, and run the verb or the stream that it names.
+    """Run the handler that a connection's first line names, then close the connection.
 
-    A reply begins with `+`. An unknown name gets no reply.
+    A verb answers the rest of the input, and a stream takes over the connection. A reply begins
+    with `+`. An unknown name gets no reply. A lost or slow client is ignored, and other errors are
+    logged.
     """
     with connection, connection.makefile("rb") as request:
         connection.settimeout(_CLIENT_SECONDS)

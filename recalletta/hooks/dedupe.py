@@ -14,8 +14,9 @@ _SAME_EVENT_MS = 10_000
 def is_duplicate(event: HookEvent) -> bool:
     """Record the event's arrival, and return whether another agent's hook brought it just before.
 
-    Cursor runs Claude Code's hooks as well as its own. The two may run at once, so each appends
-    its mark, and the order in the file decides which was first.
+    Cursor runs Claude Code's hooks as well as its own. The two may run at once, so each appends a
+    line to a file, and the order decides which was first. For an agent that runs only its own
+    hooks, record nothing and return False.
     """
     if not event.agent.runs_hooks_of:
         return False
@@ -30,15 +31,19 @@ def is_duplicate(event: HookEvent) -> bool:
 
 
 def claim_first_prompt(event: HookEvent) -> bool:
-    """Return True once for each session, for agents whose first prompt stands for their start.
+    """Record on disk that the session has had a prompt, and return whether this prompt is its
+    first.
 
-    If that hook run is lost, the next prompt gets True instead.
+    This is for agents whose first prompt stands for their start. If that hook run is lost, the next
+    prompt gets True instead.
     """
     return delivery_log.claim_once(_make_file_name(event, "opened"), event.call.run)
 
 
 def assign_start(event: HookEvent) -> None:
-    """Record that this hook run must deliver the start context. A resume or a fork gets none."""
+    """Record that this hook run must deliver the start context, except for a resume, fork or
+    subagent.
+    """
     source = event.call.source
     if source not in ("resume", "fork"):
         _record_start_run(event, "compact" if source == "compact" else "startup")
@@ -72,5 +77,5 @@ def _record_start_run(event: HookEvent, source: str) -> bool:
 
 
 def _make_file_name(event: HookEvent, purpose: str) -> str:
-    """Return the name of the session's mark file for this purpose."""
+    """Return the name of the session's file in the delivery log for a purpose, such as "starts"."""
     return stable_id(event.agent.name, event.call.session_id, purpose)

@@ -20,8 +20,10 @@ from recalletta.store.database import describe_error
 def answer(request: bytes, *, is_alone: bool, is_late: bool) -> bytes:
     """Handle a hook's request, do its follow-up work inline, and return the encoded result.
 
-    `is_alone` means that no daemon will start. `is_late` means that a daemon used up the hook's
-    time without answering, so the event is only recorded.
+    First replay the saved unanswered requests and, if there is neither input nor daemon, repair the
+    installed hooks. If a follow-up fails, the result has only that error. `is_alone` means that no
+    daemon will start. `is_late` means that a daemon used up the hook's time without answering, so
+    the event is only recorded.
     """
     handler.replay_unanswered()
     if is_alone and request.endswith(b"\0\0"):  # no input: the command may lack its braces
@@ -39,7 +41,12 @@ def answer(request: bytes, *, is_alone: bool, is_late: bool) -> bytes:
 
 
 def _run_follow_up(follow_up: FollowUp, runtime: Runtime) -> None:
-    """Do one follow-up now, unless a daemon that is starting or a later command will do it."""
+    """Do a follow-up that cannot be left to a daemon or a later command, and ignore any other.
+
+    An injection is logged and a prompt is queued for learning, if the store can be written. Only
+    when no daemon will start are rules extracted here, and a finished turn captured and indexed,
+    which also deletes old delivery logs.
+    """
     match follow_up:
         case CaptureSession(can_wait=False) if runtime.is_alone:
             from recalletta.capture import refresh_derived

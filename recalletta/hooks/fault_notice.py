@@ -19,7 +19,10 @@ _NOTICE = (
 
 
 def build(event: HookEvent, fault: str) -> str:
-    """Return the notice, or "" if it may not be injected or this fault was reported today."""
+    """Return the notice that sessions are not being saved, and record that it was given today.
+
+    Return "" if it may not be injected, or was already given today for this fault.
+    """
     if not _may_inject(event):
         return ""
     is_first_today = delivery_log.claim_once(stable_id(times.format_day(times.now()), fault))
@@ -27,7 +30,12 @@ def build(event: HookEvent, fault: str) -> str:
 
 
 def _may_inject(event: HookEvent) -> bool:
-    """Return whether injection is allowed, by whichever settings and choices can still be read."""
+    """Return whether the event takes context, and the settings and privacy policy allow injecting
+    it.
+
+    A subagent gets none. Broken settings fall back on the environment and the defaults, and an
+    unreadable store on the settings alone.
+    """
     if event.call.in_subagent or not event.call.accepts_context:
         return False
     try:

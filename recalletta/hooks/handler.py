@@ -48,9 +48,13 @@ Handler = Callable[[HookEvent, Runtime], HookResult | None]
 
 
 def handle(data: bytes, runtime: Runtime) -> HookResult:
-    """Decode a hook's request, run the handler for its event, and format the text for its agent.
+    """Decode a hook's request, run its event's handler, and return the result formatted for its
+    agent.
 
-    An event without a handler does nothing. A handler's exception becomes the result's outcome.
+    An unknown agent, a duplicate or an event without a handler gets no text, and a late run counts
+    as missed. For an agent without a start event, the first prompt is handled as the start. A
+    handler's exception becomes the result's outcome. After a fault, a start also gets a notice that
+    sessions are not being saved.
     """
     request = HookRequest.decode(data)
     if not request.agent:
@@ -84,7 +88,13 @@ def handle(data: bytes, runtime: Runtime) -> HookResult:
 
 
 def _handle_start(event: HookEvent, runtime: Runtime) -> HookResult | None:
-    """Register a session that starts, and return its start context, its own id and its mail."""
+    """Register a session that starts, and return its start context, its own id and its leased mail.
+
+    First spool its transcripts, and record its presence and whether a person drives it; a late run
+    stops there. Then ingest the spool if there is no daemon, replay unanswered requests, and record
+    what this run delivers. The follow-ups postpone the digest and log the context. Return None for
+    a duplicate event.
+    """
     call = event.call
     if not runtime.is_late and dedupe.is_duplicate(event):
         return None
@@ -121,9 +131,13 @@ def _handle_start(event: HookEvent, runtime: Runtime) -> HookResult | None:
 
 
 def _handle_prompt(event: HookEvent, runtime: Runtime) -> HookResult | None:
-    """Mark the session as working, and return the rules, hint and mail that go with a prompt.
+    """Mark the session as working, and return the rules, hint and leased mail that go with a
+    prompt.
 
-    A start context that never reached the agent is returned too.
+    First spool its transcripts, record whether a person drives it, and dismiss its mail waiter; a
+    late run stops there. Then replay unanswered requests, and add any start context that never
+    reached the agent. The follow-ups postpone the digest, log the context and learn from the
+    prompt. Return None for a duplicate event.
     """
     call = event.call
     if not runtime.is_late and dedupe.is_duplicate(event):
@@ -165,9 +179,11 @@ def _handle_prompt(event: HookEvent, runtime: Runtime) -> HookResult | None:
 
 
 def _handle_turn_end(event: HookEvent, runtime: Runtime) -> HookResult | None:
-    """Mark the session as idle, and have its turn captured.
+    """Spool the transcripts, mark the session as idle, and return follow-ups to capture its turn
+    and wake idle sessions.
 
-    An agent that turns the hook's answer into its next prompt also gets its mail here.
+    For an agent that turns the hook's answer into its next prompt, also lease and return its mail,
+    or return None if the event is a duplicate.
     """
     call = event.call
     if call.accepts_follow_up and not runtime.is_late and dedupe.is_duplicate(event):
@@ -188,7 +204,12 @@ def _handle_turn_end(event: HookEvent, runtime: Runtime) -> HookResult | None:
 
 
 def _handle_pre_compact(event: HookEvent, runtime: Runtime) -> HookResult:
-    """Store the transcript at once, so that the start after the compaction can recall its goal."""
+    """Spool the transcripts and ingest them for up to half a second, before the agent compacts.
+
+    The start after the compaction can then recall the session's goal. The result has no text, and
+    its follow-ups postpone the digest and update the index. A late run only spools. Broken settings
+    raise an error.
+    """
     _spool_transcripts(event)
     if runtime.is_late:
         return HookResult()
@@ -203,7 +224,10 @@ def _handle_pre_compact(event: HookEvent, runtime: Runtime) -> HookResult:
 
 
 def _handle_end(event: HookEvent, runtime: Runtime) -> HookResult:
-    """Mark the session as ended, and have its transcript captured without holding up the exit."""
+    """Spool the transcripts, mark the session as ended, and dismiss its mail waiter.
+
+    Return a follow-up that captures the session without holding up the exit. `runtime` is unused.
+    """
     _spool_transcripts(event)
     _record_presence(event, "ended", dismiss_waiter=True)
     capture = CaptureSession(event.agent, event.session, event.call.transcripts, can_wait=True)
@@ -223,6 +247,7 @@ def replay_unanswered() -> None:
     """Spool the transcripts of the requests that hooks saved because no daemon answered.
 
     A saved start is also recorded, so that the next prompt delivers its context if it was lost.
+    Each request's file is deleted, and errors are ignored.
     """
     for request in unanswered.drain():
         with suppress(Exception):  # it would fail for ever, and its own hook has reported that
@@ -263,7 +288,12 @@ def _record_presence(
     is_user_present: bool = False,
     dismiss_waiter: bool = False,
 ) -> bool:
-    """Record the session's state with `presence.record`, and return whether it can have mail."""
+    """Save the session's state, notify or dismiss its mail waiter, and return whether it can have
+    mail.
+
+    A `state` of None keeps the present one; see `presence.record`. With broken settings, do nothing
+    and return False.
+    """
     from recalletta.mail import presence
 
     try:

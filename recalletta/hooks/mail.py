@@ -19,7 +19,9 @@ from recalletta.text import join_blocks, to_storable
 def append_at_start(store: Store, config: Config, event: HookEvent, context: str) -> MailBatch:
     """Return a start context followed by the session's own id and as much of its mail as fits.
 
-    If the agent drops this start's output, the id is left for the next prompt.
+    The mail is leased, and the id is recorded as given, so that it is added only once. If the agent
+    drops this start's output, the id is left for the next prompt. A session that may get no mail
+    has its context returned unchanged.
     """
     directory = SessionDirectory(store, config)
     if not (recipient := _find_recipient(directory, event)):
@@ -37,9 +39,10 @@ def append_at_start(store: Store, config: Config, event: HookEvent, context: str
 def append_at_prompt(
     store: Store, config: Config, event: HookEvent, context: str, *, is_start_lost: bool
 ) -> MailBatch:
-    """Return a prompt's context followed by as much of the session's mail as fits.
+    """Return a prompt's context followed by as much of the session's mail as fits, which is leased.
 
-    The session's own id comes first if its start could not deliver it.
+    The session's own id comes before the mail, and is recorded as given, if its start could not
+    deliver it. No mail is added if the session may get none, or has reached its limit of wake-ups.
     """
     directory = SessionDirectory(store, config)
     if not (recipient := _find_recipient(directory, event)):
@@ -82,7 +85,9 @@ def _append_mail(
 ) -> MailBatch:
     """Lease as much waiting mail as fits after the context, and return both with the lease token.
 
-    No mail is added if the agent might drop the hook's output.
+    Pending receipts are applied first. No mail is added if the agent might drop the hook's output,
+    if the store is locked or full, or, with `obeys_wake_limit`, if mail has woken the session too
+    often in a row.
     """
     store = directory.store
     call = event.call

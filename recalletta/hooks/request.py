@@ -68,7 +68,11 @@ class HookRequest:
         return HookEvent(self.agent, call, self.variables, parent, self.installed_for)
 
     def _read_call(self, agent: Agent) -> HookCall | None:
-        """Translate the agent's payload into our terms, or return None for an event we ignore."""
+        """Parse the payload into a call, with its transcripts, its run's id and only the user's own
+        prompt.
+
+        Return None for an event that we ignore. A garbled payload counts as the end of a turn.
+        """
         if self.payload is None:
             return HookCall("turn-end", event="")
         if not (call := agent.hooks.parse(self.payload)):

@@ -77,6 +77,9 @@ class HookResult:
     output: bytes = b""  # the text in the agent's own format, for the hook to print
 
     def encode(self) -> bytes:
-        """Return the reply that `hook.py` reads: one line of tab-separated fields, then the output."""
+        """Return the reply that `hook.py` reads: one line of tab-separated fields, then the output.
+
+        The fields are the event, the outcome, the text's length and the mail's lease token.
+        """
         outcome = " ".join(to_storable(self.outcome).split())
         return f"{self.event}\t{outcome}\t{len(self.text)}\t{self.receipt}\n".encode() + self.output

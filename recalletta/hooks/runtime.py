@@ -28,6 +28,11 @@ class Runtime(ExitStack):
         is_alone: bool = False,
         is_late: bool = False,
     ) -> None:
+        """Keep the daemon's index, if given, and the daemon's state. Nothing is opened yet.
+
+        `capture_error` says why the daemon cannot store transcripts. `is_alone` means that no
+        daemon runs or will start. `is_late` means that a daemon used up the hook's time.
+        """
         super().__init__()
         self._index = index
         self.capture_error = capture_error  # why the daemon cannot store transcripts at present

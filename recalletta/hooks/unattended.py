@@ -20,7 +20,11 @@ _LOCAL_MODES = 3  # the index of the local modes in the result of `tcgetattr`
 
 
 def detect(event: HookEvent, *, has_prompt: bool) -> None:
-    """Record whether a person or a script drives the event's session, if the event shows which."""
+    """Record whether a person or a script drives the event's session, if the event shows which.
+
+    The evidence is the agent's command line, environment, terminal or transcript. Without
+    `has_prompt`, only a script is recorded. Subagents are skipped.
+    """
     agent, call, variables = event.agent, event.call, event.variables
     if call.in_subagent or not call.session_id:
         return
@@ -70,7 +74,9 @@ def _has_raw_terminal(pid: int) -> bool:
 
 
 def _read_first_facts(agent: Agent, call: HookCall) -> SessionFacts | None:
-    """Return the session's facts from its transcript's first records, or None if it has none."""
+    """Return the session's facts from a transcript's first 20 records, or None if those name no
+    folder.
+    """
     for path in filter(agent.transcripts.is_transcript, call.transcripts):
         parser = agent.transcripts.parser(Path(path), SessionFacts(), {})
         with suppress(OSError, RecallettaError):

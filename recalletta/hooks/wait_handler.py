@@ -41,7 +41,7 @@ def answer(request: bytes) -> bytes:
     session = stable_id(agent.name, to_storable(call.session_id))
     recipient = presence.get(session)
     if step != b"take":
-        opened = _admit_waiter(event, session)
+        opened = _build_admission_reply(event, session)
         if opened == _END or call.kind != "prompt":
             return opened
         # A waiter started at a prompt is for a turn that gets interrupted. It first waits for the
@@ -63,7 +63,7 @@ def answer(request: bytes) -> bytes:
         return _encode_later(mail.get_lease_seconds_left(store, session) or math.inf)
 
 
-def _admit_waiter(event: HookEvent, session: str) -> bytes:
+def _build_admission_reply(event: HookEvent, session: str) -> bytes:
     """Return the `wait` reply for a new waiter, or `end` if the agent is running headless.
 
     A headless run waits for all of its hooks, so a waiter would keep it from exiting.

@@ -38,11 +38,11 @@ def lease_batch(
     wakes: bool = False,
     seconds: float = _LEASE_SECONDS,
 ) -> MailBatch:
-    """Lease the oldest waiting messages that fit the budget, and return them formatted.
+    """Lease the oldest waiting messages that fit `budget` bytes, and return them formatted.
 
-    The batch is empty while another lease runs, which keeps mail in order. With `wakes`, the
-    delivery counts as a wake-up, and the batch is empty once the session has reached its limit of
-    those.
+    Pending receipts are applied first. The lease lasts `seconds`, and the batch is empty while
+    another lease runs, which keeps mail in order. With `wakes`, the delivery counts as a wake-up,
+    and the batch is empty once the session has reached its limit of those.
     """
     store = directory.store
     apply_receipts(store)

@@ -82,25 +82,28 @@ def require_enabled(config: Config) -> None:
         )
 
 
-def may_exchange_mail(one: Project, other: Project) -> bool:
+def may_exchange_mail(first: Project, second: Project) -> bool:
     """Return whether agents in two projects may write to each other.
 
     An agent's mail neither enters nor leaves a local-only or isolated project.
     """
-    return one.id == other.id or not (one.is_private or other.is_private)
+    return first.id == second.id or not (first.is_private or second.is_private)
 
 
 class SessionDirectory:
     """The sessions that can send and receive mail, under the current privacy policy."""
 
     def __init__(self, store: Store, config: Config) -> None:
+        """Keep the store and the settings, and load the privacy policy as it is now."""
         self.store = store
         self.config = config
         self.policy = policy.load(store, config)
         self._projects: dict[str, Project] = {}
 
     def resolve_project(self, folder: str) -> Project:
-        """Return a folder's project, or a placeholder project if nothing of it is stored yet."""
+        """Return a folder's project, or an unstored placeholder if it has none. The result is
+        cached.
+        """
         if folder not in self._projects:
             place = projects.inspect_folder(self.config, folder)
             key = place.remote or (place.checkout.main if place.checkout else place.root)
@@ -121,10 +124,11 @@ class SessionDirectory:
         )
 
     def may_receive_from(self, member: Member, sender: str) -> bool:
-        """Return whether a member may get this sender's mail. An unknown sender is allowed.
+        """Return whether privacy lets a member get mail from the session whose id is `sender`.
 
-        An excluded sender's presence is deleted at its next hook, so its stored session is checked
-        too.
+        An unknown sender is allowed. A paused, excluded or forgotten one is not, nor is one in
+        another project if either project is private. An excluded sender's presence is deleted at
+        its next hook, so its stored session is checked too.
         """
         record = presence.get(sender)
         if not record and (stored := sessions.get_own(self.store, sender)):
@@ -164,7 +168,11 @@ class SessionDirectory:
         return Member(remote_sessions.make_presence(session), "unknown", project, session)
 
     def list_visible(self, own: Project, *, to_user: bool = False) -> list[Member]:
-        """Return the sessions visible from a project. Only the user sees other local-only ones."""
+        """Return the sessions of the project `own`, and of every other that is not isolated or
+        local-only.
+
+        With `to_user`, the sessions of local-only projects are included too.
+        """
         return [
             member
             for member in self.all_members
@@ -173,9 +181,9 @@ class SessionDirectory:
         ]
 
     def filter_by_project(self, name: str, cwd: str, among: Collection[Member]) -> list[Member]:
-        """Return the members of the project that a `-r` argument names, by its name, folder or id.
+        """Return the members of the project with this name, folder (relative to `cwd`) or id.
 
-        Nothing of the project need be stored yet.
+        Nothing of the project need be stored yet. An unknown or ambiguous name gives [].
         """
         name = to_storable(name).strip()
         folder = os.path.join(cwd, os.path.expanduser(name))
@@ -201,12 +209,14 @@ class SessionDirectory:
     def identify_caller(
         self, session_ids: Collection[str], parent: int, claimed: str = ""
     ) -> Member | None:
-        """Return the session that a command or a tool call comes from, or None if that is unclear.
+        """Return the live session that a command or a tool call comes from, or None if that is
+        unclear.
 
         `session_ids` come from its environment, and may be stale or inherited from an outer agent,
-        so the nearest agent above `parent` comes first. `claimed` is the id that the model states.
-        A few characters of it will not do, or a model could guess its way into an isolated
-        project's session.
+        so the sessions of the nearest agent above the pid `parent` come first. `claimed` is the id
+        that the model states. A few characters of it will not do, or a model could guess its way
+        into an isolated project's session. Failing both, take that agent's only working session, or
+        its only session.
         """
         hosted = self.list_hosted(parent)
         candidates = hosted or [member for member in self.local_members if member.state != "ended"]
@@ -232,7 +242,7 @@ def select_current(members: Collection[Member]) -> list[Member]:
 
 
 def find_member(id_or_prefix: str, among: Collection[Member]) -> Member:
-    """Return the one session that an ID argument names, or raise RecallettaError."""
+    """Return the one member whose id is or begins with this text, or raise RecallettaError."""
     if len(found := _match_id(id_or_prefix, among)) == 1:
         return found[0]
     quoted = repr(one_line(to_storable(id_or_prefix), 100))

@@ -31,7 +31,10 @@ def get_fifo_path(session: str) -> str:
 
 
 def notify_waiter(session: str, *, dismiss: bool = False) -> None:
-    """Make the session's waiter, if it has one, check for mail; or, with `dismiss`, make it exit."""
+    """Write to a session's FIFO, so that its waiter checks for mail. Errors are ignored.
+
+    With `dismiss`, also delete the FIFO, which makes the waiter exit.
+    """
     if not hasattr(os, "mkfifo"):
         return
     try:
@@ -47,7 +50,9 @@ def notify_waiter(session: str, *, dismiss: bool = False) -> None:
 
 
 def write_receipt(token: str) -> None:
-    """Create the file which says that the mail leased under this token was delivered."""
+    """Create the file which says that the mail leased under this token was delivered; ignore
+    errors.
+    """
     try:  # noqa: SIM105 (contextlib is slow to load)
         os.close(os.open(os.path.join(prepare_folder(RECEIPTS_FOLDER), token), os.O_CREAT, 0o600))
     except OSError:

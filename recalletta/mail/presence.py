@@ -90,10 +90,13 @@ def record(
     is_user_present: bool = False,
     dismiss_waiter: bool = False,
 ) -> bool:
-    """Save a session's presence after a hook, notify its waiter, and return whether it can have mail.
+    """Save a session's presence after a hook, notify its waiter, and return whether it can have
+    mail.
 
-    A session that cannot have mail loses its presence. A `state` of None leaves the state as it
-    is. The agent's process is looked for from `parent`, the process that started the hook.
+    A session that cannot have mail loses its presence, and a subagent is ignored. A `state` of None
+    leaves the state as it is. With `is_start`, or if none is running, the agent's process is looked
+    for from `parent`, the pid that started the hook. `is_user_present` records that the user was
+    there now, and `dismiss_waiter` makes the waiter exit.
     """
     if call.in_subagent or not call.session_id:
         return False
@@ -136,7 +139,11 @@ def list_all() -> list[Presence]:
 
 
 def prune(keep: Collection[str]) -> None:
-    """Delete the presence files of ended sessions that were inactive for a day, except `keep`."""
+    """Delete the presence files of ended sessions that were inactive for a day, except the ids in
+    `keep`.
+
+    Unreadable files of that age go too, and each deleted session's waiter is dismissed.
+    """
     for name in ipc.list_files(_FOLDER):
         with suppress(OSError):
             changed = os.stat(os.path.join(ipc.get_folder(_FOLDER), name)).st_mtime * times.SECOND

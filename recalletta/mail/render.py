@@ -20,7 +20,10 @@ def format_own_id(session: str) -> str:
 
 
 def quote(text: str) -> str:
-    """Return the text with `> ` before every line, so that none can pass for a sender's label."""
+    """Return the text with `> ` before every line, so that none can pass for a sender's label.
+
+    The tags that enclose injected context are escaped too.
+    """
     return escape_block_tags("\n".join(f"> {line}" for line in text.splitlines()))
 
 

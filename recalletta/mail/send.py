@@ -39,7 +39,10 @@ def make_too_long_error() -> UsageError:
 
 
 def select_recipients(sender: Sender, members: Sequence[Member]) -> list[Member]:
-    """Return a project's live members except the sender. Raise RecallettaError if there are none."""
+    """Return the members that are live, or remote and active in the last day, except the sender.
+
+    Raise RecallettaError if there are none.
+    """
     if live := [
         m for m in select_current(members) if m.state != "ended" and m.id != sender.session
     ]:
@@ -53,10 +56,11 @@ def select_recipients(sender: Sender, members: Sequence[Member]) -> list[Member]
 def send_mail(
     directory: SessionDirectory, sender: Sender, to: Sequence[Member], text: str
 ) -> list[MailRow]:
-    """Redact a message, store a copy for each recipient, notify them and return the copies.
+    """Clean and redact a message, store a row for each recipient, notify them and return the rows.
 
-    Nothing is sent, and an error is raised, if the text is empty or too long, if privacy forbids a
-    recipient, or if a session was forgotten.
+    This also prunes old mail, and starts a daemon if delivery needs one. Nothing is sent, and an
+    error is raised, if the text is empty or too long, if privacy forbids a recipient, or if a
+    session was forgotten.
     """
     store = directory.store
     if len(text) > MAX_BYTES:
@@ -68,8 +72,10 @@ def send_mail(
     text = redaction.load(store, directory.config).text(text)
     if render.count_bytes(render.quote(text)) > MAX_BYTES + len("> "):
         raise make_too_long_error()
-    is_bound = sender.agent or sender.project.isolated
-    if is_bound and not all(may_exchange_mail(sender.project, member.project) for member in to):
+    is_restricted = sender.agent or sender.project.isolated
+    if is_restricted and not all(
+        may_exchange_mail(sender.project, member.project) for member in to
+    ):
         kind = "an isolated" if sender.project.isolated else "a local-only"
         raise RecallettaError(f"Messages do not leave {kind} project. Nothing was sent.")
     if sender.project.local_only and any(member.is_remote for member in to):

@@ -40,7 +40,11 @@ def main(read_request: Callable[[], bytes]) -> None:
 
 
 def _wait_for_mail(request: bytes) -> int:
-    """Sleep until there is mail, deliver it and return 2; or return 0 once no waiter is needed."""
+    """Sleep until there is mail, deliver it and return 2; or return 0 once no waiter is needed.
+
+    First ask the wait handler whether to wait. Meanwhile hold the session's FIFO, which dismisses
+    any earlier waiter. Failed checks for mail are retried at growing intervals.
+    """
     opened = _request_admission(b"open", request)
     if opened[0] == "later":
         time.sleep(float(opened[1]))
@@ -114,6 +118,11 @@ class _Watch:
     """Watches the agent's process, and the session's FIFO, which it takes from any earlier waiter."""
 
     def __init__(self, session: str, pid: int) -> None:
+        """Create the session's FIFO, dismissing any earlier waiter, and start watching the agent's
+        `pid`.
+
+        A `pid` of 0 means that only our parent process is watched.
+        """
         self._path = ipc.get_fifo_path(session)
         self._pid = pid
         self._parent = os.getppid()

@@ -18,7 +18,7 @@ def validate_arguments(tool: Tool, arguments: Mapping[str, Any]) -> Json:
     """Return a call's arguments as keywords for the tool's handler, or raise `UsageError`.
 
     Models send numbers for strings, strings for numbers and null for nothing, and all are accepted.
-    A name that is a Python keyword gains an underscore.
+    Undeclared arguments are dropped. A name that is a Python keyword gains an underscore.
     """
     checked = {}
     fix = f"call {tool.name} again; it takes {', '.join(tool.arguments)}"

@@ -37,7 +37,9 @@ class ToolDispatcher:
     """Runs one relay's tool calls, from any thread. Settings are read afresh for each call."""
 
     def __init__(self, caller: Caller, index: Index | None) -> None:
-        """`index` is the daemon's. Without it, each call first ingests what hooks have spooled."""
+        """Keep the caller and the daemon's index. With no index, each call first ingests the hooks'
+        spool.
+        """
         self._caller = caller
         self._index = index
 
@@ -52,7 +54,13 @@ class ToolDispatcher:
             return ToolResult(wrap_in_block(text), failed=True)
 
     def _run(self, tool: Tool, arguments: Mapping[str, Any], meta: Mapping[str, Any]) -> ToolResult:
-        """Validate the arguments, check that memory is on for the caller, and run the handler."""
+        """Validate the arguments, run the tool's handler with a fresh store and settings, and
+        return its result.
+
+        While memory is paused or the caller's folder is excluded, return a refusal instead. Without
+        a daemon, first ingest the hooks' spool. `meta` is the call's `_meta`, which may name its
+        session.
+        """
         caller = self._caller
         keywords = validate_arguments(tool, arguments)
         config = settings.load(caller.environment)

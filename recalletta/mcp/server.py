@@ -29,8 +29,10 @@ log = logging.getLogger(__name__)
 
 
 def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
-    """Answer a relay's requests until it disconnects. `index` is the daemon's, if this is the
-    daemon.
+    """Read a relay's header line, then answer its MCP requests until it disconnects.
+
+    Before answering, record that the calling agent has our tools, and install its hooks if it lacks
+    them. `index` is the daemon's, or None outside the daemon.
     """
     if not (header := reader.readline()).endswith(b"\n"):
         return
@@ -46,7 +48,11 @@ def serve(reader: BinaryIO, writer: BinaryIO, index: Index | None) -> None:
 
 
 def serve_in_relay(reader: BinaryIO, writer: BinaryIO) -> None:
-    """Serve from inside the relay's process, logging to stderr, when there is no daemon."""
+    """Serve MCP from inside the relay's process, when there is no daemon.
+
+    First set up logging to stderr, and repair the agents' settings that an earlier release
+    installed.
+    """
     logging.basicConfig(format="recalletta: %(message)s")
     logging.getLogger("recalletta").setLevel(logging.INFO)
     if done := upgrade.upgrade_installation():  # a daemon does this when it starts

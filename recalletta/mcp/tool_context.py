@@ -55,7 +55,9 @@ class ToolContext:
         return self.project.id if self.project else None
 
     def ensure_project(self) -> Project:
-        """Return the project to which the caller writes, making its folder a project if needed."""
+        """Return the caller's project if it is private, or else its folder's, which is stored if
+        new.
+        """
         if self.project and self.project.is_private:
             return self.project
         return projects.register_folder(self.store, self.place)
@@ -73,7 +75,12 @@ class ToolContext:
             return False
 
     def build_scope(self, project: str = "", agent: str = "", when: str = "") -> Scope:
-        """Return the sessions that a tool's filters choose: by default, this project's."""
+        """Return the scope of visible sessions that match a tool's filters, without the caller's
+        own.
+
+        An empty `project` means the caller's, or all if its folder is neither a project nor a
+        repository. An empty `agent` or `when` filters nothing. An unknown value raises an error.
+        """
         return replace(
             self.visible,
             project=self._resolve_project_filter(project.strip()),
@@ -87,7 +94,11 @@ class ToolContext:
         return sessions.find_agent_name(self.store, name) or agents.get_agent(name).name
 
     def _resolve_project_filter(self, name: str) -> str | None:
-        """Return the id of the project that a `project` argument chooses, or None for all."""
+        """Return the id of the named project, or None for "all". Raise if the name is unknown.
+
+        An empty name means the caller's project. If it has none, a repository gets an id that
+        matches nothing, and any other folder gets None.
+        """
         if name.lower() == EVERY_PROJECT:
             return None
         if name:
@@ -98,7 +109,9 @@ class ToolContext:
         return stable_id("no project") if self.place.checkout else None
 
     def _find_project(self, name: str) -> Project:
-        """Return the project with this name or folder. A hidden project counts as unknown."""
+        """Return the visible project with this name or folder, or raise an error that lists the
+        choices.
+        """
         attempts = [] if name.split("/")[0] in (".", "..") else [name]
         # A folder is relative to the caller's working folder, which is not the daemon's.
         if os.path.isdir(folder := os.path.join(self.cwd, name)):

@@ -65,7 +65,10 @@ class Account(Struct):
 
     @property
     def origin(self) -> str:
-        """Return the id that tags this process's uploads, so that its feed leaves them out."""
+        """Return the id that tags this process's uploads, so that its feed leaves them out.
+
+        It changes with each login and restore.
+        """
         return stable_id(_PROCESS_TOKEN, self.round)
 
 
@@ -115,7 +118,7 @@ def get_position(store: Store) -> Position:
 
 
 def save_position(store: Store, position: Position) -> None:
-    """Store how far the feed has been applied."""
+    """Store the position up to which the feed has been applied."""
     _POSITION.set(store, position)
 
 
@@ -131,11 +134,12 @@ def rewind_feed(store: Store) -> None:
 
 
 def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = False) -> Account:
-    """Store the key and the account, and return the account as stored.
+    """Store the key and the account, clear any retry delays, and return the account as stored.
 
-    Unless this only renews the present login, all history is queued for upload. `with_pulled`
-    includes data pulled from other accounts. The caller must have told the user that
-    `redact.patterns` will be sent.
+    Unless this only renews the present login, the earlier account's sync state and teammates' data
+    are deleted, the feed is rewound, and all history is queued for upload. `with_pulled` includes
+    data pulled from other accounts. This records that the user was told that `redact.patterns` will
+    be sent, which the caller must have done.
     """
     credentials.save(_CREDENTIAL_NAME, key)
     with store.transaction():
@@ -156,7 +160,11 @@ def log_in(store: Store, account: Account, key: str, *, with_pulled: bool = Fals
 
 
 def log_out(store: Store) -> None:
-    """Delete the key, the outbox, the feed position and everything that teammates shared."""
+    """Move the account to the former ones, and delete its key, its sync state and teammates' shared
+    data.
+
+    The sync state includes the outbox and the feed position. The service is not contacted.
+    """
     with store.transaction():
         _retire_account(store)
     credentials.delete(_CREDENTIAL_NAME)
@@ -183,9 +191,11 @@ def _retire_account(store: Store) -> None:
 
 
 def recover_from_restore(store: Store, account: Account, epoch: str) -> Account:
-    """Queue everything again for a service that has lost data, and return the updated account.
+    """Queue everything again for a service that has lost data, and return the account with this
+    epoch.
 
-    Raise ServiceError if that has happened five times within an hour. Call this in a transaction.
+    This also deletes what teammates shared, rewinds the feed and records the time. Raise
+    ServiceError instead if that has happened five times within an hour. Call this in a transaction.
     """
     from recalletta.sync.service_client import ServiceError
 
@@ -204,7 +214,11 @@ def recover_from_restore(store: Store, account: Account, epoch: str) -> Account:
 
 
 def restart_sync(store: Store, account: Account) -> Account:
-    """Store the account with a new round, rewind the feed and queue everything for upload."""
+    """Store and return the account with a new `round`, so that replies still in flight are ignored.
+
+    Also clear the marker of the latest upload, rewind the feed, and refill the outbox with
+    everything.
+    """
     account = replace(account, round=_random_token())
     outbox.ACCOUNT.set(store, account)
     MARK.set(store, None)
@@ -227,8 +241,9 @@ def require_current(store: Store) -> Account:
 def connect(store: Store, account: Account | None = None, max_wait: float = 0) -> "ServiceClient":
     """Return a client for the service of `account`, by default the one that is logged in.
 
-    Raise ServiceError if the stored key is missing or is not this account's, as during a login, so
-    that a key never goes to the wrong service.
+    `max_wait` is how many seconds a request may wait for a busy service. Raise RecallettaError
+    without a login, and ServiceError if the stored key is missing or is not this account's, as
+    during a login, so that a key never goes to the wrong service.
     """
     from recalletta.sync.service_client import ServiceClient, ServiceError
 

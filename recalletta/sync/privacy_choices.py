@@ -20,16 +20,21 @@ from recalletta.sync.service_client import ServiceClient, ServiceError
 
 
 def publish(store: Store, login: Account) -> None:
-    """Queue the choices of this machine that the account does not have yet."""
+    """Queue for upload the local-only choices and redaction patterns that the account does not have
+    yet.
+
+    First apply any pulled changes that an earlier release deferred. Nothing is sent here.
+    """
     _apply_deferred(store)
     local_only.publish_choices(store, provenance.foreign_choices(store, login.id))
     redaction_patterns.publish(store)
 
 
 def fetch(client: ServiceClient, cursor: str | None = None) -> list[PrivacyChoice]:
-    """Return the account's choices, or at least those that follow `cursor` in the feed.
+    """Fetch the account's privacy choices from the service: all, or at least those after `cursor`.
 
-    A 0.1.0 service ignores `only_choices`. Its feed has every choice before the first message.
+    Raise ServiceError if the feed does not advance. A 0.1.0 service ignores `only_choices`. Its
+    feed has every choice before the first message.
     """
     found: list[PrivacyChoice] = []
     while True:
@@ -46,9 +51,11 @@ def fetch(client: ServiceClient, cursor: str | None = None) -> list[PrivacyChoic
 
 
 def apply_fetched(store: Store, login: Account, fetched: list[PrivacyChoice]) -> None:
-    """Apply the fetched privacy choices that are new here, and enforce the local-only ones.
+    """Store and back up the fetched privacy choices that are new here, unless the login has
+    changed.
 
-    The feed's cursor does not move.
+    In any case, first apply the changes that an earlier release deferred, and afterwards flag as
+    local-only the chosen projects and their copies. The feed's cursor does not move.
     """
     _apply_deferred(store)
     changed = [

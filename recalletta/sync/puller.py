@@ -43,11 +43,12 @@ def pull(
     follow: bool = False,
     should_continue: Callable[[PullReport], bool] = lambda _: True,
 ) -> PullReport:
-    """Apply everything that the service has now and, with `follow`, whatever comes later.
+    """Apply everything that the service has now and, with `follow`, whatever comes later; return a
+    report.
 
-    Stop early if the login changes, or if `should_continue` returns False after a page. An error
-    from the service is not raised: it is in the report, and a retry is scheduled. `max_wait` is how
-    many seconds a request may wait for a busy service.
+    Stop early if the login changes, or if `should_continue` returns False after a page. Raise if
+    nobody is logged in. An error from the service is not raised: it is in the report, and a retry
+    is scheduled. `max_wait` is how many seconds a request may wait for a busy service.
     """
     report = PullReport()
     login = account.require_current(store)
@@ -90,9 +91,13 @@ class _Puller:
         self._cursor: str | None = None  # where the page that is being applied begins
 
     def pull_page(self, wait: float = 0) -> bool:
-        """Fetch and apply one page, waiting up to `wait` seconds for the service to have a change.
+        """Fetch and apply one page, note in the report whether the feed is complete, and return
+        True.
 
-        Return False, and fetch nothing, if the user has logged out or logged in differently.
+        The service may take `wait` seconds to have a change; such a call that gets nothing lasts at
+        least two seconds. The feed is first rewound if skipped changes may apply now, and a stale
+        page is dropped. Return False, and fetch nothing, if the user has logged out or logged in
+        differently.
         """
         store = self._store
         began = time.monotonic()
@@ -100,7 +105,7 @@ class _Puller:
         if not login or login.connection_identity != self._account.connection_identity:
             return False
         self._account = login
-        self._cursor = _choose_cursor(store)
+        self._cursor = _rewind_if_needed(store)
         request = FeedRequest(self._cursor, login.origin, account.MARK.get(store), wait)
         page = self._client.feed(request)
         try:
@@ -113,9 +118,12 @@ class _Puller:
         return True
 
     def _apply_page(self, settings: Config, page: FeedPage) -> None:
-        """Apply a page in batches, and move the cursor in the transaction of the last batch.
+        """Apply a page in batches, add it to the report, and move the cursor with the last batch.
 
-        If the page shows that the service was restored, queue everything again instead.
+        That last transaction also deletes withdrawn items and ended shares, saves the count of
+        waiting offers and clears the retry delay. If the service was restored, queue everything
+        again and raise _StalePageError, as also if the cursor or login has changed. Raise
+        ServiceError if the feed does not advance.
         """
         store = self._store
         if page.more and page.cursor == self._cursor:
@@ -157,7 +165,9 @@ class _Puller:
     def _apply_batch(self, settings: Config, share: Share | None, changes: list[Json]) -> None:
         """Apply the changes of one share, or the user's own changes if `share` is None.
 
-        A batch that fails is halved until the bad change is found, which is recorded as failed.
+        Record own changes as pulled, clear earlier failures, and add changed sessions to the
+        report. A batch that fails is rolled back and halved until the bad change is found, which is
+        recorded as failed. An error of the store itself is raised.
         """
         if not changes:
             return
@@ -185,11 +195,11 @@ class _Puller:
                     sync_state.add_failed(store, *names[0], _describe_error(error))
 
 
-def _choose_cursor(store: Store) -> str | None:
-    """Return the cursor to pull from, or rewind the feed and return None.
+def _rewind_if_needed(store: Store) -> str | None:
+    """Rewind the feed and return None if skipped changes may apply now; else return the stored
+    cursor.
 
-    The feed is rewound when skipped changes may apply now: failed ones after an upgrade, and
-    declined ones that have become wanted.
+    Failed changes may apply after an upgrade, and declined ones once they have become wanted.
     """
     position = account.get_position(store)
     can_retry_failed = position.version != __version__ and sync_state.count_failed(store)

@@ -28,6 +28,9 @@ class ServiceError(RecallettaError):
     def __init__(
         self, message: str, fix: str, status: int | None = None, retry_after: float = 0
     ) -> None:
+        """Keep the message, the user's next step, any HTTP status, and the seconds to wait before a
+        retry.
+        """
         super().__init__(message, fix=fix)
         self.status = status
         self.retry_after = retry_after
@@ -105,6 +108,12 @@ class ServiceClient:
     """
 
     def __init__(self, url: str, key: str, max_wait: float = 0) -> None:
+        """Create an HTTP client that sends `key` to the service at `url`. No request is made yet.
+
+        `http://localhost` is tried as both 127.0.0.1 and ::1. `max_wait` is how many seconds a
+        request may wait for a busy service. Raise ServiceError if the proxy or certificate settings
+        are unusable.
+        """
         self.url = url
         self._key = key
         self._max_wait = max_wait
@@ -128,6 +137,7 @@ class ServiceClient:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Close the HTTP client's connections."""
         self._client.close()
 
     def whoami(self) -> Identity:
@@ -135,14 +145,18 @@ class ServiceClient:
         return self.call("GET", "/v1/whoami", None, Identity)
 
     def send(self, changes: list[bytes], origin: str, mark: str | None) -> Receipt:
-        """Upload JSON-encoded changes, and return the service's verdict on each."""
+        """Upload JSON-encoded changes, and return the service's verdict on each.
+
+        `origin` tags them, so that our own feed leaves them out. `mark` is the service's name for
+        our previous upload, if any, by which it notices that it has lost data.
+        """
         body = {"changes": [msgspec.Raw(change) for change in changes], "origin": origin}
         if mark:
             body["mark"] = mark
         return self.call("POST", "/v1/changes", body, Receipt)
 
     def feed(self, request: FeedRequest) -> FeedPage:
-        """Return one page of the feed."""
+        """Fetch one page of the service's feed of changes."""
         return self.call("POST", "/v1/feed", request, FeedPage)
 
     def search(self, request: Json) -> list[Json]:
@@ -168,7 +182,12 @@ class ServiceClient:
                 time.sleep(error.retry_after)
 
     def _request(self, method: str, route: str, body: bytes | None, reply_type: type[T]) -> T:
-        """Send one request, trying up to three times if the connection fails, and decode the reply."""
+        """Send one request, trying up to three times if the connection fails, and return the
+        decoded reply.
+
+        Each retry switches between localhost's two addresses. Raise ServiceError if the service
+        cannot be reached, answers with an error, or sends something that is not a `reply_type`.
+        """
         retrying = Retrying(
             retry=retry_if_exception_type((httpx.NetworkError, httpx.RemoteProtocolError)),
             stop=stop_after_attempt(3),

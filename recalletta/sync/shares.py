@@ -25,7 +25,8 @@ def fetch_shares(store: Store) -> Shares:
 def filter_accepted_hits(store: Store, hits: list[Json]) -> list[Json]:
     """Return the search hits without those of teammates whose share the user has not accepted.
 
-    An older service searches those shares too.
+    An older service searches those shares too. If any hit is a teammate's, this fetches the shares
+    from the service, which refreshes their cache.
     """
     if not any(hit.get("owner") for hit in hits):
         return hits
@@ -88,7 +89,11 @@ def set_refused(store: Store, owner: str, is_refused: bool) -> None:
 
 
 def delete(store: Store, share: Share) -> None:
-    """Delete a share on the service: revoke one that the user gave, or leave a received one."""
+    """Delete a share on the service and in the cache: revoke a given share, or leave a received
+    one.
+
+    A share that is already gone is no error.
+    """
     from recalletta.sync.service_client import ServiceError  # loads httpx
 
     try:

@@ -41,10 +41,12 @@ class UploadReport:
 
 
 def upload(store: Store, *, only_deletions: bool = False, max_wait: float = 0) -> UploadReport:
-    """Upload the whole outbox now. While capture is paused, only deletions and privacy choices go.
+    """Upload the whole outbox now, and return a report. Raise if nobody is logged in.
 
-    An error from the service is not raised: it is in the report, and a retry is scheduled.
-    `max_wait` is how many seconds a request may wait for a busy service.
+    First queue this machine's privacy choices, and fetch and apply the account's. Only deletions
+    and privacy choices go with `only_deletions`, while capture is paused, or if that fetch fails.
+    An error from the service is not raised: it is in the report, and a retry is scheduled. Success
+    clears the retry delay. `max_wait` is how many seconds a request may wait for a busy service.
     """
     report = UploadReport()
     login = account.require_current(store)
@@ -61,7 +63,7 @@ def upload(store: Store, *, only_deletions: bool = False, max_wait: float = 0) -
             foreign = provenance.foreign_changes(store, login.id)
             while True:
                 failure = _refresh_privacy_choices(store, sender.account, client, rank)
-                batch = _build_next_batch(store, outbox.DELETIONS if failure else rank, foreign)
+                batch = _prepare_next_batch(store, outbox.DELETIONS if failure else rank, foreign)
                 if failure and not batch:
                     raise failure
                 if not (batch and account.is_current(store, sender.account)):
@@ -81,9 +83,11 @@ def upload(store: Store, *, only_deletions: bool = False, max_wait: float = 0) -
 def _refresh_privacy_choices(
     store: Store, login: Account, client: ServiceClient, rank: int
 ) -> ServiceError | None:
-    """Fetch and apply the account's privacy choices if text is about to be uploaded.
+    """Fetch and apply the account's privacy choices, and return the ServiceError if that fails, or
+    None.
 
-    Return the error if that fails, in which case only deletions may be uploaded.
+    After a failure only deletions may be uploaded. Do nothing if the outbox is empty, or if `rank`,
+    the last outbox priority to upload, admits only deletions.
     """
     if rank == outbox.DELETIONS or not outbox.list_pending(store, 1):
         return None
@@ -94,12 +98,16 @@ def _refresh_privacy_choices(
     return None
 
 
-def _build_next_batch(
+def _prepare_next_batch(
     store: Store, rank: int, foreign: set[provenance.ChangeKey]
 ) -> list[_EncodedChange]:
-    """Return the next changes to upload, up to this rank, encoded. An empty list means none is left.
+    """Return the next changes to upload, encoded, and record them as this machine's; [] if none is
+    left.
 
-    Items that are gone, or that are in `foreign` (pulled from another account), leave the outbox.
+    First bring the redaction of stored text up to date, apply the folder lists to the outbox, and
+    move more of the backlog into it. If capture is paused or `rank` is DELETIONS, take only that
+    priority. Items that are gone, or that are in `foreign` (pulled from another account), leave the
+    outbox.
     """
     batch: list[_EncodedChange] = []
     while not batch:
@@ -153,9 +161,13 @@ class _Sender:
         self.server_error: ServiceError | None = None  # a 500 whose item is still pending
 
     def upload(self, batch: list[_EncodedChange]) -> None:
-        """Send a batch, remove the accepted items from the outbox and mark the rejected ones.
+        """Send a batch, remove and count the accepted items, and mark the rejected ones in the
+        outbox.
 
-        If the request fails as a whole with a 400, 413, 422 or 500, halve it to find the bad item.
+        The service's marker for this upload is saved. The reply is ignored if the login changed or
+        another upload overlapped, and everything is queued again if the service was restored. If
+        the request fails with a 400, 413, 422 or 500, halve it to find the bad item. Raise
+        ServiceError for any other failure, or if the reply omits an item.
         """
         store = self._store
         mark = account.MARK.get(store)
@@ -196,8 +208,9 @@ class _Sender:
     def _record_item_failure(self, item: outbox.Item, error: ServiceError) -> None:
         """Record that the upload of a single item failed.
 
-        The item is marked as rejected only if the service is seen to work without it. Otherwise
-        the item stays pending, and the error is raised or saved in `server_error`.
+        The item is marked as rejected only if the service is seen to work without it: by accepting
+        an empty upload, sent here, or, after the item's third 500, by having accepted other items.
+        Otherwise the item stays pending, and the error is raised or saved in `server_error`.
         """
         if error.status == _SERVER_ERROR:
             self._server_errors_in_a_row += 1

@@ -40,7 +40,10 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 
 def create_app(keys: AccessKeys, port: int) -> ASGIApp:
-    """Return the dashboard's ASGI application for one run on a port."""
+    """Return the dashboard's ASGI application, with its static files and its token-protected API.
+
+    It refuses requests that are not addressed to this local port, or that come from another site.
+    """
     shared = SharedState()
 
     async def enter(request: Request) -> Response:

@@ -30,6 +30,7 @@ class AccessKeys:
     """
 
     def __init__(self) -> None:
+        """Make a new random token. There is no ticket until one is issued."""
         self.token = secrets.token_urlsafe(32)
         self._ticket: str | None = None
 

@@ -22,6 +22,7 @@ class _Job:
     """Work that runs in a thread, one run at a time. Any requests during a run cause one more run."""
 
     def __init__(self) -> None:
+        """Set the job up as idle, with no run requested. No thread starts yet."""
         self._lock = threading.Lock()
         self._idle = threading.Event()
         self._idle.set()
@@ -37,7 +38,9 @@ class _Job:
         return self._idle.wait(wait)
 
     def _run_while_requested(self) -> None:
-        """Run the job until no request is pending, logging any error."""
+        """Run the job with a fresh store until no request is pending, then mark it idle. Errors are
+        logged.
+        """
         while True:
             with self._lock:
                 if not self._is_requested:
@@ -50,7 +53,7 @@ class _Job:
                 log.error("%s", describe_error(error))
 
     def run(self, store: Store) -> None:
-        """Do the job's work once."""
+        """Do the job's work once. Subclasses implement this; here it raises NotImplementedError."""
         raise NotImplementedError
 
 
@@ -66,7 +69,12 @@ class DispatchJob(_Job):
     """Runs the waiting maintenance tasks."""
 
     def run(self, store: Store) -> None:
-        """Run one batch of tasks. A provider's backoff is respected, as a script may ask in a loop."""
+        """Queue the maintenance tasks that are needed, run one batch of them, and wake the daemon.
+
+        If no daemon runs, first ingest the spooled turns. Rules are learned from new prompts too.
+        No task goes to a provider that is not ready, as after a failure, since a script may ask in
+        a loop. At the end, raise any provider's error that stopped the batch.
+        """
         settings = config.load()
         sends = dispatcher.is_ready(store, settings)
         daemon_control.process_spool_without_daemon(store)
@@ -86,13 +94,19 @@ class InstallJob:
         self._running = threading.Lock()
 
     def start(self, job: install.Installation) -> None:
-        """Start an installation in a thread, unless one is running."""
+        """Start an installation in a thread and set `state` to its first stage, unless one is
+        running.
+        """
         if self._running.acquire(blocking=False):
             self.state = {"stage": "Setting up the agents"}
             threading.Thread(target=self._install, args=[job], daemon=True).start()
 
     def _install(self, job: install.Installation) -> None:
-        """Carry out the installation, and leave its outcome or error in `state`."""
+        """Set up the agents, import their history, and leave the outcome or error in `state`.
+
+        The installation may also start the daemon. Afterwards, release the lock so that another can
+        run.
+        """
         try:
             done = job.apply(Path.cwd(), lambda: importer.import_history([], self._track_progress))
             imported = done.imported or importer.ImportSummary()
@@ -111,7 +125,9 @@ class InstallJob:
 
     @contextmanager
     def _track_progress(self, label: str) -> Iterator[Progress]:
-        """Yield a callback that writes the import's progress to `state`."""
+        """Yield a callback that writes the import's progress to `state`, then set `state` to the
+        next stage.
+        """
 
         def show(done: int, total: int) -> None:
             self.state = {"stage": f"{label} earlier sessions", "done": done, "total": total}

@@ -81,7 +81,7 @@ def _append_tokens(open_nodes: list[list[Any]], tokens: Sequence[Token], keeps_l
 
 
 def _make_container(token: Token) -> list[Any]:
-    """Return the empty node for a token that opens an element."""
+    """Return the childless node for a token that opens an element. A non-web link becomes a span."""
     if token.tag == "a":
         return _make_link(str(token.attrs["href"]))
     return [token.tag, {"start": token.attrs["start"]} if "start" in token.attrs else {}]

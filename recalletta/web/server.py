@@ -24,6 +24,11 @@ class Dashboard:
     """The dashboard's server. As a context manager, it keeps the token in a file for scripts."""
 
     def __init__(self, port: int) -> None:
+        """Listen on a local port (0 for any free one), make a new token, and prepare the HTTP
+        server.
+
+        Nothing is served yet. Raise RecallettaError if the port cannot be used.
+        """
         self._socket = _listen(port)
         self.port: int = self._socket.getsockname()[1]
         self.keys = AccessKeys()
@@ -44,10 +49,12 @@ class Dashboard:
         )
 
     def __enter__(self) -> "Dashboard":
+        """Write the token to a file in the data folder, for scripts, and return the dashboard."""
         files.write_atomically(self.file, self.keys.token.encode())
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Delete the token's file and close the socket."""
         self.file.unlink(missing_ok=True)
         self._socket.close()
 
@@ -75,7 +82,9 @@ class Dashboard:
             threading.Thread(target=webbrowser.open, args=[address], daemon=True).start()
 
     def _build_url(self, key: str) -> str:
-        """Return the page's URL with a key in its fragment, which is in no request or Referer."""
+        """Return the page's URL with a token or ticket in its fragment, which no request or Referer
+        has.
+        """
         return f"http://{HOST}:{self.port}/#token={key}"
 
 

@@ -27,6 +27,10 @@ class Capturer:
     """A queue of transcript paths, and the worker that ingests them."""
 
     def __init__(self, on_stored: Callable[[Iterable[str]], None]) -> None:
+        """Create an empty queue and its worker, which is not started yet.
+
+        `on_stored` is called with the ids of the sessions that gained messages.
+        """
         self.worker = Worker("capture", self._ingest_queued)
         self.stuck_paths: set[str] = set()  # the paths whose reading hangs
         self._on_stored = on_stored
@@ -35,14 +39,22 @@ class Capturer:
         self._lock = threading.Lock()
 
     def submit(self, agent: Agent, path: str, since: int = 0) -> None:
-        """Queue a transcript for ingest, or a folder's transcripts changed since `since` (ms)."""
+        """Queue a transcript, or a folder's transcripts changed since `since`, and wake the worker.
+
+        `since` is in epoch milliseconds, and 0 means any time. A path that is already queued keeps
+        its place and the earlier time.
+        """
         with self._lock:
             _, queued_since = self._waiting.get(path, (agent, since))
             self._waiting[path] = agent, min(since, queued_since)
         self.worker.wake()
 
     def restart_if_stuck(self) -> None:
-        """Abandon a read that hangs, as on a dead network disk, and carry on in a new thread."""
+        """Start a new worker thread if one read has hung for a minute, as on a dead network disk.
+
+        The path is logged and added to `stuck_paths`, so that it is skipped until that read
+        returns.
+        """
         if (reading := self._reading) and time.monotonic() - reading[1] > STUCK_SECONDS:
             log.warning("reading %s hangs; carrying on without it", reading[0])
             self.stuck_paths.add(reading[0])
@@ -56,7 +68,11 @@ class Capturer:
             return None if path is None else (path, *self._waiting.pop(path))
 
     def _ingest_queued(self, store: Store) -> float:
-        """Ingest queued paths for up to a second, and return the seconds until the next run."""
+        """Ingest queued paths for up to a second, and return the seconds until the next run.
+
+        A path is dropped if capture is paused, its disk is dead or an earlier read of it hangs.
+        After an error, the path is queued again and the error is raised.
+        """
         if not self._waiting:
             return _IDLE_SECONDS
         time.sleep(_DEBOUNCE_SECONDS)
@@ -88,8 +104,9 @@ class Capturer:
     ) -> None:
         """Ingest one transcript until the deadline, and queue it again if that was not enough.
 
-        For a folder, or a file that holds several sessions, queue the transcripts in it that
-        changed.
+        Sessions that gained messages are logged and passed to `on_stored`. For a folder, or a file
+        that holds several sessions, queue the changed transcripts in it instead; in a folder, only
+        those modified since `since` (epoch milliseconds).
         """
         if os.path.isdir(path):
             for found in discovery.find_changed(ingest.store, agent, [path], importing=False):

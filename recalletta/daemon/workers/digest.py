@@ -18,19 +18,26 @@ class Digester:
     """Makes a session's digest between its turns, since one for every line would cost too much."""
 
     def __init__(self) -> None:
+        """Create the worker, which is not started yet, and an empty queue of at most 50 sessions."""
         self.worker = Worker("digest", self._make_digests)
         self._is_between_turns: dict[str, bool] = {}
         self._due: deque[str] = deque(maxlen=_MAX_SESSIONS)
 
     def on_hook(self, session: str, *, ends_turn: bool) -> None:
-        """Record whether a session is between turns, and if so queue its digest."""
+        """Record whether a session is between turns, and if so queue its digest and wake the
+        worker.
+
+        Once over 50 sessions are recorded, the earlier records are dropped.
+        """
         if len(self._is_between_turns) > _MAX_SESSIONS:
             self._is_between_turns = {}
         self._is_between_turns[session] = ends_turn
         self.on_stored([session])
 
     def on_stored(self, sessions: Iterable[str]) -> None:
-        """Queue a digest for each of these changed sessions that is between turns."""
+        """Queue a digest for each of these changed sessions that is between turns, and wake the
+        worker.
+        """
         if between_turns := [
             session for session in sessions if self._is_between_turns.get(session)
         ]:
@@ -38,7 +45,9 @@ class Digester:
             self.worker.wake()
 
     def _make_digests(self, store: Store) -> float:
-        """Make and store the queued digests, and return the seconds until the next run."""
+        """Make and store the queued digests after a second's pause; return the seconds until the
+        next run.
+        """
         if self._due:
             time.sleep(_DEBOUNCE_SECONDS)
             for session in {self._due.popleft() for _ in range(len(self._due))}:

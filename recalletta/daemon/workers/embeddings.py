@@ -28,12 +28,14 @@ class Embedder:
     """Starts a child process whenever the chosen embedding model has passages left to embed."""
 
     def __init__(self) -> None:
+        """Create the worker that embeds the backlog, without starting it."""
         self.worker = Worker("embed", self._embed_backlog)
 
     def _embed_backlog(self, store: Store) -> float:
-        """Run the child until the backlog is embedded, and return the seconds until the next check.
+        """Embed waiting passages in a child process, and return the seconds until the next check.
 
-        The child is killed if the daemon stops or the user chooses another model.
+        Do nothing without a model or a backlog. The child is killed if the daemon stops or the user
+        chooses another model. If the child fails, log its error and return ten minutes.
         """
         if not (model := _get_model()):
             return _ROUND_SECONDS

@@ -18,11 +18,18 @@ class InjectionLogger:
     """A queue of injected contexts, and the worker that saves them."""
 
     def __init__(self) -> None:
+        """Create the worker, which is not started yet, and an empty queue that keeps the latest
+        100.
+        """
         self.worker = Worker("note", self._save_queued)
         self._queue: deque[tuple[Injection, float]] = deque(maxlen=_MAX_QUEUED)
 
     def submit(self, injection: Injection, erasure_count: float) -> None:
-        """Queue an injected context for saving, without waiting."""
+        """Queue an injected context for saving, and wake the worker.
+
+        `erasure_count` is the store's count of erasures from before the context was built. If the
+        count has changed by the time of saving, the text is left out.
+        """
         self._queue.append((injection, erasure_count))
         self.worker.wake()
 

@@ -26,6 +26,7 @@ class SessionWaker:
     """Watches for mail that waits for an idle session, and wakes that session."""
 
     def __init__(self) -> None:
+        """Create the worker, which is not started yet. Its first run will also prune old mail."""
         self.worker = Worker("mail", self._wake_recipients)
         # Sessions that could not be woken, each with the time of its last event. They are tried
         # again after their next event.
@@ -35,7 +36,10 @@ class SessionWaker:
     def _wake_recipients(self, store: Store) -> float:
         """Wake each idle session that has mail, and return the seconds until the next check.
 
-        This also applies delivery receipts, and prunes old mail once an hour.
+        It notifies the session's waiter, and runs the agent's wake command unless that has failed
+        since the session's last event. Nobody is woken while mail or injection is off. First it
+        applies delivery receipts and, once an hour, prunes old mail and clears the record of failed
+        commands.
         """
         delivery.apply_receipts(store)
         if time.monotonic() >= self._prune_at:
@@ -61,10 +65,12 @@ class SessionWaker:
         return delay
 
     def _wake_by_command(self, directory: SessionDirectory, member: Member) -> None:
-        """Deliver a session's mail by running the agent's own command that begins a turn.
+        """Lease a session's mail, and deliver it by running the agent's own command that begins a
+        turn.
 
         Do nothing unless the agent has such a command and the session runs in a server that it can
-        reach. If the command fails, the mail waits for the next prompt.
+        reach. On success, mark the mail as delivered. On failure, log that, release the mail for
+        the next prompt, and remember not to try again before the session's next event.
         """
         recipient = member.presence
         agent = agents.AGENTS.get(recipient.agent)

@@ -28,6 +28,11 @@ class Maintainer:
     """The three maintenance workers, and the queue of prompts that hooks have seen."""
 
     def __init__(self, on_stored: Callable[[Iterable[str]], None]) -> None:
+        """Create the workers that learn, dispatch and clean up, unstarted, and an empty prompt
+        queue.
+
+        `on_stored` is called after a cleanup has removed sessions.
+        """
         self.learner = Worker("learn", self._learn_rules)
         self._dispatcher = Worker("dispatch", self._dispatch_tasks)
         self.workers = [self.learner, self._dispatcher, Worker("cleanup", self._clean_up)]
@@ -38,15 +43,16 @@ class Maintainer:
         self._cleaned_at: float | None = None
 
     def submit_prompt(self, settings: Config, prompt: from_prompts.UserPrompt) -> None:
-        """Queue a prompt to be checked for rules. A hook is waiting, so this does no more."""
+        """Queue a prompt to be checked for rules, and wake the worker that checks it."""
         self._prompts.append((settings, prompt))
         self.learner.wake()
 
     def _learn_rules(self, store: Store) -> float:
-        """Turn new prompts into tasks, and return the seconds until the next run.
+        """Turn new prompts, from hooks and the store, into tasks; return the seconds until the next
+        run.
 
-        It also reconciles pulled rules, and extracts rules from the English prompts that no
-        provider will read.
+        It also reconciles pulled rules, extracts rules from the English prompts that no provider
+        will read, and wakes the dispatch worker if prompts wait for a provider that is ready.
         """
         if self._prompts:
             time.sleep(_HOOK_SECONDS)
@@ -62,9 +68,11 @@ class Maintainer:
         return _IDLE_SECONDS
 
     def _dispatch_tasks(self, store: Store) -> float:
-        """Send the tasks that are due to the provider, and return the seconds until the next run.
+        """Send a batch of due tasks to the provider, and return the seconds until the next run.
 
-        Prompts go as they come. The other tasks wait for the interval, which outlasts a restart.
+        Do nothing unless the provider is ready. Prompts go as they come, once the latest is three
+        seconds old. Other tasks are queued and sent once per interval, and the time of that run is
+        stored. The outcome is logged, and the learning worker is woken after a batch.
         """
         settings = config.load()
         now = times.now()
@@ -94,7 +102,12 @@ class Maintainer:
         return min(_IDLE_SECONDS, settings.dispatcher_interval_seconds)
 
     def _clean_up(self, store: Store) -> float:
-        """Run the routine cleanup if it is due, and return the seconds until the next check."""
+        """Run the routine cleanup if it is enabled and due, and return the seconds until the next
+        check.
+
+        This also deletes old delivery logs. If sessions past the retention period were removed, it
+        logs their number and calls `on_stored`.
+        """
         settings = config.load()
         now = time.monotonic()
         interval = settings.maintenance_interval_seconds

@@ -28,6 +28,10 @@ class Monitor:
     """Finds transcripts that may have changed, and submits them to the capturer."""
 
     def __init__(self, settings: Config, capturer: Capturer) -> None:
+        """Create the worker, which is not started yet, and the process monitor.
+
+        No agent or file is watched until the worker's first run.
+        """
         self.worker = Worker("monitor", self._check_triggers)
         self.agents: list[Agent] = []
         self._settings = settings
@@ -44,10 +48,13 @@ class Monitor:
             self._watcher.close()
 
     def _check_triggers(self, store: Store) -> float:
-        """Submit the transcripts that the spool, a rescan or an ended process points to.
+        """Submit the transcripts that the spool, a rescan or an ended process points to, for
+        capture.
 
-        It also follows changes in the watched agents and the privacy policy. Return the seconds
-        until the next check.
+        It also updates the watched agents and the file watcher, records changes of the privacy
+        policy, passes privacy flags on to nested projects, and replays unanswered hook requests. A
+        change of policy or of transcript folders causes a rescan. Return the seconds until the next
+        check.
         """
         settings = self._settings
         now = time.monotonic()

@@ -28,6 +28,11 @@ class Syncer:
     """The upload and pull workers. They load httpx only once there is a login."""
 
     def __init__(self, on_arrival: Callable[[Iterable[str]], None]) -> None:
+        """Create the upload and pull workers, without starting them.
+
+        `on_arrival` is called after changes were pulled, with the ids of sessions that gained
+        messages.
+        """
         self.uploader = Worker("upload", self._upload)
         self.puller = Worker("pull", self._pull)
         self._on_arrival = on_arrival
@@ -38,9 +43,11 @@ class Syncer:
         return bool(self._login)
 
     def _upload(self, store: Store) -> float:
-        """Upload the outbox unless a backoff is running, and return the seconds until the next run.
+        """Upload the outbox, log the outcome, and return the seconds until the next run.
 
-        This also restarts the puller when the login has changed.
+        First restart the puller if the login has changed, and stop there if there is none. Then
+        apply mail receipts and queue new privacy choices. Nothing is sent during the delay after a
+        failure.
         """
         current_account = account.get_current(store)
         login = current_account.connection_identity if current_account else None
@@ -71,7 +78,11 @@ class Syncer:
         return _OUTBOX_POLL_SECONDS if report.sent else _IDLE_SECONDS
 
     def _pull(self, store: Store) -> float:
-        """Pull the service's feed unless in a backoff, and return the seconds until the next run."""
+        """Pull and keep following the service's feed, and return the seconds until the next run.
+
+        It blocks until an error, a change of login or a stop, and logs an error that is new.
+        Nothing is pulled without a login, or during the delay after a failure.
+        """
         if not (self._login and account.get_current(store) and self.puller.should_continue):
             return _IDLE_SECONDS
         if (outage := backoff.get_outage(store, "pull")) and (left := outage.seconds_left()):
@@ -85,7 +96,12 @@ class Syncer:
         return 0
 
     def _on_page_pulled(self, report: "puller.PullReport") -> bool:
-        """Announce a pulled page's sessions, reset the report, and return whether to go on pulling."""
+        """Pass a pulled page's sessions to `on_arrival`, reset the report, and return whether to go
+        on.
+
+        `on_arrival` is called only if changes came or the service was restored. A restore is
+        logged.
+        """
         if report.restored:
             log.warning(_RESTORED)
         if report.received or report.restored:

@@ -44,7 +44,13 @@ class Worker:
         return self._thread is threading.current_thread()
 
     def _run(self) -> None:
-        """Repeat the job until the worker is stopped. After a failure, log it and reopen the store."""
+        """Run the job with this thread's own store, then sleep until due or woken; repeat until
+        stopped.
+
+        This keeps `is_busy` and `error` up to date. A failure is logged unless it repeats the last,
+        and is retried in two seconds. The store is reopened after a failure or if its file was
+        replaced, and closed at the end.
+        """
         store = None
         while self.should_continue:
             self.is_busy = True

@@ -23,6 +23,10 @@ class Tool:
         read_only: bool = True,
         destructive: bool = False,
     ) -> None:
+        """Keep the tool's name, handler and arguments, and build its declaration for `tools/list`.
+
+        `read_only` and `destructive` are only hints to the agent.
+        """
         self.name = name
         self.handler = handler
         self.arguments = arguments

@@ -18,7 +18,11 @@ _INDEX_WAIT_SECONDS = 20.0  # shorter than a command's wait, since an agent's ca
 def read_entry(
     context: ToolContext, path: str = "", page: int = 1, version: int | None = None
 ) -> str:
-    """Return one page of an entry's text, or without a path one page of the list of entries."""
+    """Return one page of an entry's text, or without a path one page of the list of entries.
+
+    This covers the caller's project and the global entries. A `version` of None means the latest.
+    Raise if there is no such entry or page.
+    """
     store = context.store
     project = context.project_id or kb.NO_PROJECT
     if path.strip():
@@ -52,7 +56,12 @@ def read_entry(
 def write_entry(
     context: ToolContext, path: str, text: str, global_: bool = False, version: int | None = None
 ) -> str:
-    """Create or replace an entry as an agent. A private project may not write a global entry."""
+    """Create or replace an entry as an agent, redacting secrets, and return a reply that says so.
+
+    A change to a pinned entry is only proposed to the user. The entry goes in the caller's project,
+    which is created if needed, unless `global_` is set; a private project may not write a global
+    entry. `version` is the one that the agent last read; None replaces whichever is current.
+    """
     if global_ and context.project and context.project.is_private:
         raise RecallettaError(
             "The user keeps what is learned in this project inside it. Nothing was saved.",
@@ -75,7 +84,8 @@ def write_entry(
 def forget(context: ToolContext, id: str) -> str:
     """Erase an entry or a session, here and on the service, or propose that if it is pinned.
 
-    Unlike the tools that read, this accepts no `last`, and no id shorter than those shown.
+    Return a reply that says which. Raise if `id` names neither. Unlike the tools that read, this
+    accepts no `last`, and no session id shorter than those shown.
     """
     project = context.project_id or kb.NO_PROJECT
     target = lookup.find_entry_or_session(context.store, id, [project], context.visible)

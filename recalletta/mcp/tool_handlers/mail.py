@@ -14,7 +14,9 @@ _MAX_LISTED = 40
 
 
 def live_sessions(context: ToolContext, project: str = "") -> str:
-    """List the live and recent sessions that the caller may write to, one per line."""
+    """List up to 40 live and recent sessions that the caller may write to; by default, of all
+    projects.
+    """
     client = _identify_client(context)
     is_all = project.strip().lower() in ("", EVERY_PROJECT)
     members = mail.list_live_sessions(client, None if is_all else project)
@@ -25,7 +27,11 @@ def live_sessions(context: ToolContext, project: str = "") -> str:
 def send_message(
     context: ToolContext, text: str, to: str = "", project: str = "", own_id: str = ""
 ) -> str:
-    """Send mail to one session or to a project's other sessions, and say when it will arrive."""
+    """Send mail to one session or to a project's other sessions, and say when it will arrive.
+
+    Raise UsageError unless exactly one of `to` and `project` is given. `own_id` is the id that the
+    model says its session has.
+    """
     client = _identify_client(context, own_id)
     if bool(to.strip()) == bool(project.strip()):
         raise UsageError("Give either `to` or `project`. Nothing was sent.")
@@ -39,7 +45,11 @@ def send_message(
 
 
 def read_inbox(context: ToolContext, sent: bool = False, own_id: str = "") -> str:
-    """Deliver the caller's waiting mail, or with `sent` list the state of the mail that it sent."""
+    """Lease and return the caller's waiting mail, and put the lease's token in `context.receipt`.
+
+    With `sent`, list the state of the last 40 messages that it sent instead. `own_id` is the id
+    that the model says its session has. Raise if the session cannot be identified.
+    """
     client = _identify_client(context, own_id)
     if not client.member:
         raise RecallettaError(
@@ -57,7 +67,10 @@ def read_inbox(context: ToolContext, sent: bool = False, own_id: str = "") -> st
 
 
 def _identify_client(context: ToolContext, claimed_id: str = "") -> mail.MailClient:
-    """Work out which session calls the tool. `claimed_id` is the id that the model says it has."""
+    """Return the mail client for the calling session, or raise if mail is turned off.
+
+    `claimed_id` is the id that the model says it has.
+    """
     caller = context.caller
     return mail.identify_client(
         context.store,

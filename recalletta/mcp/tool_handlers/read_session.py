@@ -14,7 +14,11 @@ from recalletta.text import escape_block_tags, one_line, plural, to_printable, w
 
 
 def read_session(context: ToolContext, id: str, page: int = 1, full: bool = False) -> str:
-    """Return one page of a session's conversation, and say how to get the next page."""
+    """Return one page of a session's conversation, and say how to get the next page.
+
+    The first page also names its parent, subagents and edited files. Long tool calls and results
+    are shortened unless `full` is set. Raise if there is no such session or page.
+    """
     session = _find_session(context, id)
     conversation = messages.iter_in_order(context.store, session.id)
     texts = (_format_message(message, session.owner, full) for message in conversation)

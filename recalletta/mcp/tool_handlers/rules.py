@@ -20,7 +20,11 @@ _REPLY_BY_STATUS = {
 
 
 def report_correction(context: ToolContext, rule: str, quote: str = "") -> str:
-    """Record a rule that the user stated, and tell the agent which status the rule now has."""
+    """Record a rule that the user stated as a candidate, and tell the agent the rule's status.
+
+    The user's prompt becomes its evidence if `quote` is found there. The caller's project is
+    created if needed. Nothing is recorded for a one-off instruction or a forgotten session.
+    """
     text = lifecycle.clean_text(context.store, context.config, rule)
     project = context.ensure_project().id
     result = record_correction(context.store, context.config, project, context.running, text, quote)

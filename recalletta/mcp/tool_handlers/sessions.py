@@ -32,7 +32,11 @@ def search(
     agent: str = "",
     when: str = "",
 ) -> str:
-    """List the sessions and entries that best match a query, each with its matching passage."""
+    """Update the index, and list the sessions and entries that best match a query, with their
+    passages.
+
+    By default it searches the caller's project. The reply says so if the index is behind.
+    """
     scope = context.build_scope(project, agent, when)
     is_current = context.update_index()
     limit = min(limit, MAX_SESSIONS)
@@ -53,7 +57,7 @@ def search(
 def recent_sessions(
     context: ToolContext, project: str = "", limit: int = 10, agent: str = "", when: str = ""
 ) -> str:
-    """List the most recently active sessions, each with its last reply."""
+    """List the most recently active sessions, by default of this project, each with its last reply."""
     scope = context.build_scope(project, agent, when)
     latest = sessions.list_newest(context.store, scope, min(limit, MAX_SESSIONS), by="updated_at")
     results = [(session, _format_last_reply(context, session)) for session in latest]
@@ -61,7 +65,10 @@ def recent_sessions(
 
 
 def start_context(context: ToolContext, prompt: str = "") -> str:
-    """Return the start context for the caller's folder, with sessions related to any `prompt`."""
+    """Return the start context for the caller's folder.
+
+    With a `prompt`, update the index first, and include sessions related to the prompt.
+    """
     if prompt:
         context.update_index()
     running = start.RunningSession(context.running)

@@ -20,7 +20,10 @@ def claim_task(context: ToolContext) -> str:
 
 
 def complete_task(context: ToolContext, id: str, answer: str) -> str:
-    """Apply the answer to a claimed task, and report what was dropped and what still waits."""
+    """Apply the answer to a claimed task, and report what was dropped and what still waits.
+
+    A task that is already finished is left as it is. An unusable answer raises BadAnswer.
+    """
     try:
         dropped = tasks.submit_answer(context.store, context.config, context.project_id, id, answer)
     except BadAnswer as error:

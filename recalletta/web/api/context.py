@@ -39,7 +39,11 @@ class InjectionRequest(Struct):
 
 
 def preview(context: RequestContext, request: PreviewRequest) -> Json:
-    """Return the context that a new session would get at its start and with its first prompt."""
+    """Return the context that a new session would get at its start and with its first prompt.
+
+    First ingest the spooled turns if no daemon runs, and update the index. The reply also gives the
+    budget, any reason why nothing would be injected, and whether the index is behind.
+    """
     daemon_control.process_spool_without_daemon(context.store)
     agent = agents.get_agent(request.agent)
     folder = _resolve_folder(context, request)
@@ -60,7 +64,9 @@ def preview(context: RequestContext, request: PreviewRequest) -> Json:
 
 
 def list_injections(context: RequestContext) -> Json:
-    """Return the recorded injections without their text, the latest first."""
+    """Return the recorded injections without their text, latest first, except those of isolated
+    projects.
+    """
     hidden = context.build_scope(None).hidden_projects
     listed = []
     for key, injection in injections.list_all(context.store).items():
@@ -72,7 +78,7 @@ def list_injections(context: RequestContext) -> Json:
 
 
 def get_injection(context: RequestContext, request: InjectionRequest) -> Json:
-    """Return one recorded injection, with its text and the reason for each item in it."""
+    """Return one recorded injection, with its text and each item's reason. Raise if it is gone."""
     if not (injection := injections.get(context.store, request.key)):
         raise RecallettaError("That context is not kept any more.")
     annotated = _annotate_text(context, injection.text or "", injection.items)
@@ -92,7 +98,9 @@ def _describe_injection(context: RequestContext, injection: Injection) -> Json:
 
 
 def _resolve_folder(context: RequestContext, request: PreviewRequest) -> str:
-    """Return the folder to preview: the chosen project's, or else the typed one. Raise if missing."""
+    """Return the chosen project's folder, or else the typed one, or else home. Raise if it is
+    missing.
+    """
     if project := context.get_project(request.project):
         if folder := projects.main_folder(context.store, project.id):
             return folder
@@ -106,7 +114,10 @@ def _resolve_folder(context: RequestContext, request: PreviewRequest) -> str:
 
 
 def _annotate_text(context: RequestContext, text: str, items: Sequence[ContextItem]) -> Json:
-    """Return a context's text, its items, and its runs of lines, each with its item's position."""
+    """Return a context's text, its items with their titles, and the text split into runs of lines.
+
+    Each run has the index of the item that it belongs to, or None.
+    """
     described = [
         {"kind": i.kind, "id": i.id, "why": i.why, "title": _get_title(context, i)} for i in items
     ]
@@ -135,7 +146,7 @@ def _line_prefixes(item: ContextItem, title: str | None) -> tuple[str, ...]:
 
 
 def _get_title(context: RequestContext, item: ContextItem) -> str | None:
-    """Return an item's rule text, entry path or session title; None if it has been erased since."""
+    """Return an item's rule text, entry path or session title; None if erased, "" for other kinds."""
     match item.kind:
         case "rule":
             return rule.text if (rule := rules.get(context.store, item.id)) else None

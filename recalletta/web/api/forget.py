@@ -25,20 +25,24 @@ class ForgetRequest(Struct):
 
 
 def preview_or_forget(context: RequestContext, request: ForgetRequest) -> Json:
-    """Return what would be erased or, once `confirmed` matches that preview, erase it."""
+    """Return a preview of the sessions or text to forget or, once `confirmed` is given, erase them.
+
+    Raise EditConflict if `confirmed` is not the `seen` value of the present preview, and UsageError
+    unless the request names either a text or sessions.
+    """
     if bool(request.text) == bool(request.session or request.project or request.before):
         raise UsageError("Say what to forget: a project, a date or both; or else a text.")
-    choice: forget.SessionSelection | forget.TextSelection
+    selection: forget.SessionSelection | forget.TextSelection
     details: Json
     if request.text:
-        choice = forget.select_text(
+        selection = forget.select_text(
             context.store, request.text.strip(), any_case=not request.match_case
         )
         seen = "text"
         details = {
-            "matching": choice.describe_matching(),
-            "other_cases": choice.describe_other_cases() if choice.other_cases else None,
-            "rows": [*choice.excerpts, *(("a file of ours", name) for name in choice.files)],
+            "matching": selection.describe_matching(),
+            "other_cases": selection.describe_other_cases() if selection.other_cases else None,
+            "rows": [*selection.excerpts, *(("a file of ours", name) for name in selection.files)],
         }
     else:
         scope = Scope(
@@ -46,20 +50,24 @@ def preview_or_forget(context: RequestContext, request: ForgetRequest) -> Json:
             ended_before=times.parse_span(request.before)[0] if request.before else None,
         )
         named = filter(None, [request.session])
-        choice = forget.select_sessions(context.store, named, scope, everything=request.everything)
-        seen = choice.fingerprint()
+        selection = forget.select_sessions(
+            context.store, named, scope, everything=request.everything
+        )
+        seen = selection.fingerprint()
         details = {
-            "staying": choice.describe_leftovers(),
-            "rows": choice.leftovers.format_rows() if choice.leftovers else [],
+            "staying": selection.describe_leftovers(),
+            "rows": selection.leftovers.format_rows() if selection.leftovers else [],
         }
-    summary = {"what": str(choice), "seen": seen, "notes": choice.notes}
+    summary = {"what": str(selection), "seen": seen, "notes": selection.notes}
     if request.confirmed is None:
-        listed = [*map(context.session_json, choice.sessions[:_MAX_LISTED])]
-        return summary | details | {"sessions": listed, "more": len(choice.sessions) - len(listed)}
+        listed = [*map(context.session_json, selection.sessions[:_MAX_LISTED])]
+        return (
+            summary | details | {"sessions": listed, "more": len(selection.sessions) - len(listed)}
+        )
     if request.confirmed != seen:
         raise EditConflict(
             "Other things match by now. Nothing was forgotten.", fix="review it again"
         )
     return summary | {
-        "notes": forget.erase_selection(context.store, context.config, choice, None).notes
+        "notes": forget.erase_selection(context.store, context.config, selection, None).notes
     }

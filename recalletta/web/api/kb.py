@@ -102,7 +102,11 @@ def preview_draft(context: RequestContext, request: DraftRequest) -> Json:
 
 
 def save(context: RequestContext, request: SaveRequest) -> Json:
-    """Save a new entry or an entry's next version, and say whether a secret was redacted."""
+    """Save a new entry or an entry's next version as the user, and wake the daemon.
+
+    Return the entry's id, and whether a secret was redacted. An entry that changed after the user
+    saw it raises an error.
+    """
     store, config = context.store, context.config
     if request.entry:
         result = update_entry(store, config, request.entry, request.seen, request.text, "user")
@@ -114,7 +118,7 @@ def save(context: RequestContext, request: SaveRequest) -> Json:
 
 
 def set_pin(context: RequestContext, request: PinRequest) -> Json:
-    """Pin or unpin an entry."""
+    """Pin or unpin an entry as the user, and wake the daemon. Raise if there is no such entry."""
     entry = _require_entry(context.store, request.entry)
     pins.set_pin(context.store, entry, request.pinned, "user")
     daemon_control.wake()
@@ -122,13 +126,19 @@ def set_pin(context: RequestContext, request: PinRequest) -> Json:
 
 
 def erase(context: RequestContext, request: EraseRequest) -> Json:
-    """Erase an entry with all its versions, unless it changed after the user saw it."""
+    """Erase an entry with all its versions, and return notes. Raise if it changed after the user
+    saw it.
+    """
     result = erase_entry(context.store, context.config, request.entry, request.seen, "user")
     return {"notes": result.notes}
 
 
 def decide_proposal(context: RequestContext, request: ProposalRequest) -> Json:
-    """Accept or drop an agent's change to pinned text."""
+    """Accept or drop an agent's proposed change to something pinned, and return notes on any
+    erasure.
+
+    Accepting raises an error if the entry changed after the user saw it.
+    """
     if not request.accept:
         pins.drop_proposal(context.store, request.proposal)
         return {"notes": []}

@@ -70,9 +70,10 @@ def count_activity(context: RequestContext, request: PeriodRequest) -> Json:
 
 
 def list_live_sessions(context: RequestContext) -> Json:
-    """Return the running sessions, and the latest of the others.
+    """Return the running sessions and the six latest others, except those of isolated projects.
 
-    Hooks report which sessions run. One without hooks counts if its transcript grew lately.
+    First ingest the spooled turns if no daemon runs. Hooks report which sessions run. A session
+    without hooks counts if it was active in the last five minutes.
     """
     daemon_control.process_spool_without_daemon(context.store)
     scope = context.build_scope(None)

@@ -55,13 +55,19 @@ def list_all(context: RequestContext, request: RuleListRequest) -> Json:
 
 
 def add(context: RequestContext, request: NewRuleRequest) -> Json:
-    """Make an active rule."""
+    """Add an active rule and wake the daemon. Return the rule's status and the rules that it
+    superseded.
+    """
     project = context.get_project_id(request.project)
     return _report_change(add_rule(context.store, context.config, request.text, project))
 
 
 def decide(context: RequestContext, request: VerdictRequest) -> Json:
-    """Confirm or reject a rule, unless it was reworded after the user saw it."""
+    """Confirm or reject a rule and wake the daemon. Return its status and the rules that it
+    superseded.
+
+    Raise if the rule was reworded after the user saw it.
+    """
     return _report_change(decide_rule(context.store, request.rule, request.verdict, request.text))
 
 

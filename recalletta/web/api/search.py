@@ -35,7 +35,11 @@ class SearchRequest(Struct):
 
 
 def search(context: RequestContext, request: SearchRequest) -> Json:
-    """Return the best hits with highlighted snippets, or without a query the latest sessions."""
+    """Return the best hits with highlighted snippets, or without a query the latest sessions.
+
+    A query first has the index updated and its unfinished last word completed. The reply gives the
+    query that was used, and whether the index is behind.
+    """
     store, index = context.store, context.shared.index
     when = times.parse_span(request.when) if request.when else None
     scope = replace(context.build_scope(request.project), agent=request.agent, when=when)

@@ -123,7 +123,7 @@ def search_steps(context: RequestContext, request: SessionRequest) -> Json:
 
 
 def get_message(context: RequestContext, request: PartRequest) -> Json:
-    """Return one part of a message's text, rendered as a tree."""
+    """Return one part of a message as a tree, with the query's words marked. Raise if it is gone."""
     if not (message := messages.get(context.store, request.session, request.message)):
         raise RecallettaError("That message is not stored any more.")
     return _render_part(message, request.part, markdown_ast.compile_query(request.query))
@@ -170,7 +170,11 @@ def _render_step(store: Store, step: Step, pattern: re.Pattern[str] | None) -> J
 
 
 def _render_part(message: Message, number: int | None, pattern: re.Pattern[str] | None) -> Json:
-    """Return a part of a message as a highlighted tree. With no number, use the best match."""
+    """Return a part of a message as a highlighted tree, with the part's number and the count of
+    parts.
+
+    A `number` of None means the part that best matches the pattern, or else the first.
+    """
     parts = split_into_chunks(strip_terminal_escapes(message.text), PART_CHARACTERS, ("\n", " "))
     if number is None and pattern and len(parts) > 1:
         number = max(range(len(parts)), key=lambda n: len(find_matching_words(parts[n], pattern)))

@@ -16,7 +16,9 @@ class InstallRequest(Struct):
 
 
 def get_plan(context: RequestContext) -> Json:
-    """Return the installed agents, and the files that setting them up would change."""
+    """Return the known and installed agents, the file changes and problems that setting them up
+    would bring, and the state of any installation.
+    """
     common = {"known": [*agents.AGENTS], "state": context.shared.install_job.state}
     if not plan.find_installed_targets(None):
         return common | {"agents": [], "changes": [], "problems": []}
