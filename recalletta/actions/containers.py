@@ -36,7 +36,10 @@ def list_links(store: Store) -> list[ContainerLink]:
 
 
 def set_link(store: Store, container: str, project: Project | None) -> ContainerLink:
-    """Link a container to a project, or with None unlink it. Raise if the project is local-only."""
+    """Link a container to a project on the service, or with None unlink it, and wake the daemon.
+
+    Return the new link. Raise if the project is local-only.
+    """
     if project and project.local_only:
         raise RecallettaError(
             f"{project.name} is local-only, so it is never uploaded. Nothing was linked.",

@@ -37,16 +37,20 @@ def preview_rules(
     *,
     include_candidates: bool,
 ) -> RulesPreview:
-    """Return the rules that a session would get at its start, and then with `prompt`."""
-    reader = rule_section.Audience(project, place, agent, prompt)
+    """Return the rules that a session would get at its start, and then with `prompt`.
+
+    There are none where memory is off. Rules that `agent` reads from its own files in `place` are
+    left out. `include_candidates` adds the candidates as a last section.
+    """
+    audience = rule_section.Audience(project, place, agent, prompt)
     is_allowed = policy.load(store, config).allows(place.folder if place else "")
     is_enabled = config.hook_inject_context and is_allowed
     sections = []
     if is_enabled:
-        sections.append(rule_section.build_for_start(store, config, reader))
+        sections.append(rule_section.build_for_start(store, config, audience))
         if prompt and config.hook_inject_prompt:
             start_ids = {rule.id for rule in sections[0].rules}
-            sections.append(rule_section.build_for_prompt(store, reader, start_ids, None))
+            sections.append(rule_section.build_for_prompt(store, audience, start_ids, None))
     injects_any = any(section.lines for section in sections)
     if include_candidates:
         injected_ids = {rule.id for section in sections for rule in section.rules}

@@ -26,9 +26,12 @@ class CorrectionResult:
 def record_correction(
     store: Store, config: Config, project: str, running: tuple[str, ...], text: str, quote: str
 ) -> CorrectionResult:
-    """Store a reported rule as a candidate, with the user's prompt as evidence if `quote` is in it.
+    """Store a rule that an agent reports as a candidate, with the user's prompt as evidence if
+    found.
 
-    `running` holds the ids of the reporting session and of its parents.
+    To look for `quote` in recent prompts, this ingests what hooks have spooled, and tries once more
+    after a short wait. Nothing is stored if the quote was meant for one task only. `running` holds
+    the ids of the reporting session and of its parents.
     """
     quote = redaction.load(store, config).text(quote[: lifecycle.MAX_QUOTE_LENGTH])
     proof = None

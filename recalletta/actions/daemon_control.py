@@ -98,10 +98,11 @@ def process_spool_without_daemon(store: Store) -> None:
 
 
 def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool]:
-    """Start a daemon with this environment unless one runs. Return its pid, and whether it is new.
+    """Start a daemon with this environment, or wake the running one.
 
-    A daemon of an older version is replaced. With `stay`, the daemon does not exit when idle, even
-    if it has no agent to watch.
+    Return its pid, and whether it is new. A daemon of an older version is replaced. With `stay`,
+    the daemon does not exit when idle, even if it has no agent to watch. Raise in a sandbox, if
+    RECALLETTA_NO_DAEMON is set, or if a new daemon does not answer within 20 seconds.
     """
     _require_writable()
     if daemon_client.is_disabled():
@@ -131,7 +132,11 @@ def start(environment: dict[str, str], *, stay: bool = False) -> tuple[int, bool
 
 
 def ensure_running(*, stay: bool) -> int:
-    """Start the daemon unless it runs, through systemd or launchd if it has a unit. Return its pid."""
+    """Start the daemon unless it runs, through systemd or launchd if it has a unit. Return its pid.
+
+    `stay` keeps it from exiting when idle, and is ignored when the unit starts it. Raise if it does
+    not come up.
+    """
     from recalletta.install import autostart
 
     unit = autostart.get_installed_unit()
@@ -147,9 +152,10 @@ def ensure_running(*, stay: bool) -> int:
 
 
 def stop() -> int | None:
-    """Stop the daemon, and any that is starting or about to take over.
+    """Stop the daemon, and any that is starting or about to take over. A frozen one is killed.
 
-    Return the pid of the last daemon stopped, or None if none ran.
+    Return the pid of the last daemon stopped, or None if none ran. Raise in a sandbox, or if a
+    daemon survives.
     """
     _require_writable()
     ended = None
@@ -167,7 +173,9 @@ def stop() -> int | None:
 
 
 def _is_no_daemon_left() -> bool:
-    """Return whether no daemon runs, is starting or is waiting to take over."""
+    """Return whether no daemon runs, is starting or waits to take over, by briefly taking their
+    locks.
+    """
     if not os.path.exists(os.path.join(paths.data_dir(), daemon_client.STARTUP_LOCK_FILE)):
         return True
     with (

@@ -29,7 +29,10 @@ def get_state() -> Json:
 
 
 def stop_daemon(warn: Callable[[str], None]) -> None:
-    """Stop the daemon, through its unit first if it has one. The unit stays installed."""
+    """Stop the daemon, through its systemd or launchd unit first if it has one.
+
+    The unit stays installed. An error from the service manager goes to `warn`.
+    """
     if unit := autostart.get_installed_unit():
         with _warn_on_error(warn):
             unit.stop()
@@ -39,7 +42,8 @@ def stop_daemon(warn: Callable[[str], None]) -> None:
 def install_unit(warn: Callable[[str], None]) -> None:
     """Write and enable the unit that starts the daemon at login, and restart the daemon under it.
 
-    If a new unit cannot be enabled, its file is removed again.
+    Raise if there is no systemd or launchd, or the unit cannot be enabled. A new unit's file is
+    then removed again.
     """
     if not (unit := autostart.get_unit()):
         raise RecallettaError(
@@ -59,7 +63,10 @@ def install_unit(warn: Callable[[str], None]) -> None:
 
 
 def remove_unit(warn: Callable[[str], None]) -> bool:
-    """Disable the daemon's unit and delete its file. Return False if no unit was installed."""
+    """Disable the daemon's unit and delete its file. Return False if no unit was installed.
+
+    An error from the service manager goes to `warn`, and the file is deleted all the same.
+    """
     if unit := autostart.get_installed_unit():
         with _warn_on_error(warn):
             unit.disable()
@@ -82,7 +89,7 @@ def _set_unit_file(unit: Unit, *, present: bool) -> None:
 
 @contextmanager
 def _warn_on_error(warn: Callable[[str], None]) -> Iterator[None]:
-    """Turn an error in the block into a warning.
+    """Suppress a RecallettaError in the block, and pass its message to `warn`.
 
     A service manager that cannot be reached, as over SSH, must not keep the daemon from stopping.
     """

@@ -38,9 +38,11 @@ class Diagnosis:
 
 
 def diagnose(get_folder: Callable[[], str], user: Interaction, *, fix: bool) -> Diagnosis:
-    """Run every check. With `fix`, check the store thoroughly, repair, and check again.
+    """Run every check and return the diagnosis. With `fix`, repair any faults and check again.
 
-    `get_folder` returns the working folder. It is a function so that its failure is a finding too.
+    `fix` also makes the first check of the store thorough. A repair may rebuild the store, edit
+    agents' settings and restart the daemon. `get_folder` returns the working folder, and is a
+    function so that its failure is a finding too.
     """
     first = Findings()
     state = _run_checks(first, get_folder, thoroughly=fix)
@@ -56,7 +58,10 @@ def diagnose(get_folder: Callable[[], str], user: Interaction, *, fix: bool) -> 
 
 @contextmanager
 def _record_errors(findings: Findings, area: str) -> Iterator[None]:
-    """Record an error in the block as a fault and suppress it, so that the other checks go on."""
+    """Suppress an expected error in the block and add it to `findings`, so that other checks go on.
+
+    A RecallettaError or OSError becomes a fault in `area`, and an SQLite error one in "store".
+    """
     try:
         yield
     except RecallettaError as error:
@@ -78,7 +83,11 @@ def _load_settings(findings: Findings) -> Config:
 
 
 def _run_checks(findings: Findings, get_folder: Callable[[], str], *, thoroughly: bool) -> Json:
-    """Add every check's faults and notes to `findings`, and return the state that was seen."""
+    """Check settings, daemon, agents, store and service, and return the state that was seen.
+
+    Faults and notes are added to `findings`. This starts the agents' MCP servers and calls the
+    service to see if they answer. `thoroughly` chooses the store's full integrity check.
+    """
     settings = _load_settings(findings)
     state: Json = {"agents": [], "daemon": None, "store": None, "queue": None, "service": None}
     with _record_errors(findings, "daemon"):
@@ -112,7 +121,11 @@ def _run_checks(findings: Findings, get_folder: Callable[[], str], *, thoroughly
 
 
 def _check_recovery(findings: Findings, store: Store) -> None:
-    """Report an unfinished rebuild, what an earlier rebuild left behind, and a damaged index."""
+    """Add findings about the store's recovery and the index.
+
+    An unfinished rebuild and a damaged index are faults. History that an earlier rebuild left out,
+    and each damaged store that is still on disk, are notes.
+    """
     if rebuild_store.is_unfinished(store):
         findings.add_fault("store", "The rebuild of the store is not finished.", FIX_COMMAND)
     if pauses.is_past_paused(store):
@@ -129,7 +142,9 @@ def _check_recovery(findings: Findings, store: Store) -> None:
 
 
 def _check_daemon(findings: Findings) -> Json:
-    """Report a frozen daemon, and a unit that is outdated or stopped. Return the daemon's state."""
+    """Add faults for a frozen daemon and for an outdated or stopped unit. Return the daemon's
+    state.
+    """
     daemon = daemon_unit.get_state()
     if _is_frozen(daemon):
         findings.add_fault("daemon", status.NO_ANSWER, FIX_COMMAND)
@@ -149,7 +164,11 @@ def _is_frozen(daemon: Json) -> bool:
 
 
 def _check_status(findings: Findings, report: Json, concerns: list[status.StatusWarning]) -> None:
-    """Turn the warnings of `status`, and its figures on index, queue and capture, into findings."""
+    """Add the warnings of `status` to `findings` as faults, and check the figures in its report.
+
+    An index that is behind with no daemon, and refused or failed uploads or pulls, are faults.
+    Unreadable transcripts and a pause are notes.
+    """
     log = paths.prepare_data_path(daemon_control.LOG_FILE)
     for area, problem, fix in concerns:
         default_fix = "correct or remove it" if area == "config" else f"read {log}"
@@ -177,7 +196,9 @@ def _check_status(findings: Findings, report: Json, concerns: list[status.Status
 
 
 def _check_pull(findings: Findings, pull: Json, *, has_daemon: bool) -> None:
-    """Report a pull that failed or that no daemon will finish, and changes that were not applied."""
+    """Add faults for a failed pull and for unapplied changes, and a note if no daemon will finish
+    it.
+    """
     if pull["error"]:
         problem = "The last pull failed. The local copy is used."
         findings.add_fault("service", problem, "recalletta sync")
@@ -191,10 +212,13 @@ def _check_pull(findings: Findings, pull: Json, *, has_daemon: bool) -> None:
 def _repair(
     findings: Findings, areas: set[str], user: Interaction
 ) -> rebuild_store.RebuildReport | None:
-    """Repair the daemon, the store, the agents' set-up and the index, recording any new faults.
+    """Stop a frozen daemon, rebuild a damaged store, repair the agents' set-up and update the
+    index.
 
-    Return the rebuild's report, or None if the store was not rebuilt. Nothing here deletes data,
-    approves a hook or undoes a choice of the user's.
+    Then reinstall an outdated unit, or start the daemon if it is needed. The store is rebuilt only
+    if "store" is among the faulty `areas`, and nothing is done if the settings are broken. Errors
+    are added to `findings`. Return the rebuild's report, or None without a rebuild. Nothing here
+    deletes data, approves a hook or undoes a choice of the user's.
     """
     settings = _load_settings(findings)
     if findings.faults:  # every repair depends on the settings

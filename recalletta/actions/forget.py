@@ -39,11 +39,12 @@ class Selection:
     alters_instructions: bool = False  # active rules or pinned text, which only the user may change
 
     def __post_init__(self) -> None:
+        """If any session is a teammate's, add a note that it is erased only for this user."""
         if owners := ", ".join(sorted({s.owner for s in self.sessions if s.owner})):
             self.notes.append(f"What {owners} shared goes for you alone: its owner keeps it.")
 
     def erase(self, store: Store) -> None:
-        """Erase the selection from the store's tables. The index and the service follow later."""
+        """Erase the selection from the store's tables only. Each subclass implements this."""
         raise NotImplementedError
 
 
@@ -55,6 +56,9 @@ class SessionSelection(Selection):
     everything: bool = False
 
     def __str__(self) -> str:
+        """Return the number of sessions in words and, with `everything`, the counts of what else
+        goes.
+        """
         parts = self.leftovers.describe_counts() if self.leftovers and self.everything else []
         return _join_with_and([plural(len(self.sessions), "session"), *parts])
 
@@ -89,6 +93,7 @@ class TextSelection(Selection):
     other_cases: dict[str, int]  # the string in each other letter case, with its count
 
     def __str__(self) -> str:
+        """Return "that text", with the numbers of sessions, other places and files that contain it."""
         places = [plural(len(self.sessions), "session")]
         if self.others:
             places.append(f"{plural(self.others, 'other place')} (such as rules and entries)")
@@ -131,9 +136,11 @@ class ForgetResult:
 def select_sessions(
     store: Store, ids: Iterable[str], scope: sessions.Scope, *, everything: bool = False
 ) -> SessionSelection:
-    """Select the sessions with these ids, or else those in `scope`. Nothing is erased yet.
+    """Select the sessions with these ids, or else those in `scope`, with their subagents.
 
-    `everything` adds the rest of a whole project. Raise RecallettaError if nothing matches.
+    Nothing is erased yet. For a whole project, its rules and entries are listed too, asking the
+    service if logged in, and `everything` selects them as well. Raise if nothing matches, or
+    `everything` is given without a whole project.
     """
     named = [*ids]
     project = scope.project if not named and scope.ended_before is None else None
@@ -142,14 +149,14 @@ def select_sessions(
     chosen = sessions.resolve_with_subagents(store, named, scope)
     chosen_ids = {session.id for session in chosen}
     leftovers = forget_leftovers.find(store, project, chosen_ids) if project else None
-    choice = SessionSelection(
+    selection = SessionSelection(
         chosen,
         [*leftovers.notes] if leftovers else [],
         alters_instructions=everything or project_contents.any_pinned(store, chosen_ids),
         leftovers=leftovers,
         everything=everything,
     )
-    if not chosen and (staying := choice.describe_leftovers()):
+    if not chosen and (staying := selection.describe_leftovers()):
         raise RecallettaError(
             f"That project has no sessions here, so nothing was forgotten. {staying}",
             fix="erase all of it, with --all or the dashboard's box",
@@ -157,8 +164,8 @@ def select_sessions(
     if not chosen and not (
         leftovers and everything and (leftovers.describe_counts() or leftovers.is_service_unknown)
     ):
-        raise RecallettaError(" ".join([*choice.notes, _NO_MATCH]))
-    return choice
+        raise RecallettaError(" ".join([*selection.notes, _NO_MATCH]))
+    return selection
 
 
 def select_text(store: Store, secret: str, *, any_case: bool = True) -> TextSelection:
@@ -228,7 +235,11 @@ def _join_with_and(parts: list[str]) -> str:
 def erase_selection(
     store: Store, config: Config, selection: Selection, progress: Progress | None
 ) -> ForgetResult:
-    """Erase a selection from the store, the index and the service, and report how far that got."""
+    """Erase a selection from the store, the index and the service, and report how far that got.
+
+    If the service cannot be reached, the deletion stays queued. If it is too old to erase whole
+    words, the result says so.
+    """
     selection.erase(store)
     outcome = purge_and_upload(store, config, progress)
     is_word = isinstance(selection, TextSelection) and selection.is_plain
@@ -247,7 +258,11 @@ def purge_and_upload(
     progress: Progress | None,
     index_wait: float = refresh_derived.INDEX_WAIT_SECONDS,
 ) -> ForgetResult:
-    """Complete an erasure: purge the index and other derived data, then upload the deletions."""
+    """Complete an erasure: purge the index and other derived data, then upload the deletions.
+
+    With a login, the daemon is woken too. `index_wait` is the seconds to wait for another process
+    that holds the index. The result says whether the service has erased it or that is still queued.
+    """
     notes = []
     if not refresh_derived.refresh(store, config, Index(), index_wait, progress):
         notes.append(refresh_derived.UNFINISHED_NOTICE)

@@ -25,9 +25,7 @@ class Leftovers:
     is_service_unknown: bool = False
 
     def describe_counts(self) -> list[str]:
-        """Return a phrase for each kind of leftover, such as "2 rules (1 active)". No text is
-        quoted.
-        """
+        """Return a phrase for each kind of leftover, such as "2 rules (1 active)", quoting no text."""
         parts = []
         if self.rules:
             active = sum(rule.status == "active" for rule in self.rules)
@@ -104,7 +102,11 @@ class Leftovers:
 
 
 def find(store: Store, project: str, sessions: Collection[str]) -> Leftovers:
-    """Return what would be left of a project, here and on the service, without these sessions."""
+    """Return what would be left of a project without these sessions: its rules and the user's
+    entries.
+
+    With a login, the service is asked for what only it has. Teammates' entries only add a note.
+    """
     entries = project_contents.list_entries(store, project)
     outliving = project_contents.rules_that_outlive(store, project, sessions)
     found = Leftovers(project, outliving, [entry for entry in entries if not entry.owner])
@@ -132,7 +134,9 @@ def is_service_outdated(store: Store) -> bool:
 
 
 def _fetch_contents(store: Store, project: str) -> ProjectContents:
-    """Return the ids of everything that the service has of a project."""
+    """Ask the service for the ids of everything that it has of a project, and its linked
+    containers.
+    """
     from recalletta.sync import account
 
     with account.connect(store) as service:
@@ -140,7 +144,10 @@ def _fetch_contents(store: Store, project: str) -> ProjectContents:
 
 
 def _add_remote_leftovers(store: Store, leftovers: Leftovers) -> None:
-    """Add what only the service has of the project to `leftovers`, or a remark if it cannot say."""
+    """Ask the service what only it has of the project, and set that as `leftovers.remote`.
+
+    If the request fails, set `is_service_unknown` and add a note instead.
+    """
     from recalletta.sync.service_client import ServiceError
 
     try:

@@ -46,6 +46,11 @@ class Installation:
     """A set-up of the installed agents, to preview and then apply. Raises if none is installed."""
 
     def __init__(self, options: InstallOptions) -> None:
+        """Load the settings, find the installed agents, and decide whether to import and to
+        monitor.
+
+        Nothing is written. Raise RecallettaError if no agent is installed.
+        """
         self._options = options
         self._settings = config.load()
         self.targets = plan.find_installed_targets(options.project)
@@ -65,10 +70,10 @@ class Installation:
 
     def build_plan(self) -> Plan:
         """Return the edits that the agents' settings files need now. Nothing is written."""
-        work = Plan()
+        planned = Plan()
         for target in self.targets:
-            work.install(target, self._options.parts, self._settings, self._options.trust)
-        return work
+            planned.install(target, self._options.parts, self._settings, self._options.trust)
+        return planned
 
     def list_steps(self) -> list[str]:
         """Return a phrase for each thing that `apply` does besides editing the settings files."""
@@ -86,15 +91,20 @@ class Installation:
         return steps
 
     def apply(self, folder: Path, import_history: Callable[[], ImportSummary]) -> InstallResult:
-        """Edit the agents' settings and, as the options ask, import history and start the monitor."""
+        """Edit the agents' settings and, as the options ask, import history and start the monitor.
+
+        It also ends the automatic installing of hooks, saves the settings to turn off, records the
+        hooked and watched agents in the store, and wakes the daemon. The result lists what is left
+        for the user to do for the agents to work in `folder`.
+        """
         with manifest.setup_lock():
-            work = self.build_plan()  # again: an agent may have written to a file while we asked
-            written = work.apply()
+            planned = self.build_plan()  # again: an agent may have written to a file while we asked
+            written = planned.apply()
             auto_hooks.disable()
         for name in self._options.off:
             config.save(name, False)
         with Store() as store:
-            plan.save_agents(store, work.manifest)
+            plan.save_agents(store, planned.manifest)
             if self._options.no_monitor:
                 daemon_control.clear_watched_agents(store)
             elif self._should_monitor:
@@ -108,7 +118,7 @@ class Installation:
             for o in profile_status.list_obstacles(edits, target, folder)
         ]
         result = InstallResult(
-            work, written, [profile_status.describe(edits, t) for t in self.targets], todo
+            planned, written, [profile_status.describe(edits, t) for t in self.targets], todo
         )
         if self._should_import:
             result.imported = import_history()
@@ -122,11 +132,11 @@ class Installation:
         return result
 
 
-def problems_to_json(work: Plan) -> list[Json]:
+def problems_to_json(planned: Plan) -> list[Json]:
     """Return each problem that a plan met in a settings file, with its fix, as JSON."""
     return [
         {"problem": problem, "fix": f"{error.fix}, then run this again"}
-        for problem, error in work.problems.items()
+        for problem, error in planned.problems.items()
     ]
 
 

@@ -36,7 +36,10 @@ def validate_path(store: Store, config: Config, path: str) -> str:
 def create_entry(
     store: Store, config: Config, project: str | None, path: str, text: str, author: Author
 ) -> WriteResult:
-    """Save a new entry in a project, or with None a global one. Raise if its path is in use."""
+    """Redact and save a new entry in a project, or with None a global one.
+
+    Raise if its path is invalid or in use.
+    """
     redact = redaction.load(store, config).text
     path = entries.validate_path(redact, path)
     with store.transaction():
@@ -51,7 +54,11 @@ def create_entry(
 def update_entry(
     store: Store, config: Config, entry_id: str, seen_version: int, text: str, author: Author
 ) -> WriteResult:
-    """Save an entry's next version. Raise `Conflict` if one came after `seen_version`."""
+    """Redact and save an entry's next version, or only propose it if an agent changes pinned text.
+
+    Raise EditConflict if a version came after `seen_version`, and RecallettaError for a teammate's
+    entry.
+    """
     redact = redaction.load(store, config).text
     with store.transaction():
         entry = changes.require_own(changes.require_unchanged(store, entry_id, seen_version))
@@ -69,7 +76,9 @@ def upsert_entry(
 ) -> WriteResult:
     """Update the project's entry whose path or id is `name`, or else create one at that path.
 
-    Without a `seen_version`, whichever version is current gets replaced.
+    A `project` of None means the global entries. An agent's change to pinned text is only proposed.
+    Raise EditConflict if a version came after `seen_version`; with None, any version is replaced.
+    Raise UsageError if `name` is the id of a global entry and a project is given.
     """
     with store.transaction():
         entry = lookup.find_entry(
@@ -95,7 +104,8 @@ def erase_entry(
 ) -> EraseResult:
     """Erase an entry with all its versions, here and on the service.
 
-    Raise `Conflict` if a version came after `seen_version`.
+    For an agent and a pinned entry, only a proposal is stored and returned. Raise EditConflict if a
+    version came after `seen_version`, and RecallettaError for a teammate's entry.
     """
     if proposal := _delete_or_propose(store, entry_id, seen_version, author):
         return EraseResult(proposal)
@@ -107,7 +117,8 @@ def erase_entry_or_session(
 ) -> EraseResult:
     """Erase an entry, or a session with its subagents, here and on the service.
 
-    If another process holds the index for over `index_wait` seconds, that one finishes the purge.
+    For an agent and a pinned target, only a proposal is stored and returned. If another process
+    holds the index for over `index_wait` seconds, that process finishes the purge.
     """
     if isinstance(target, EntryRow):
         proposal = _delete_or_propose(store, target.id, target.version.number, author)
@@ -121,7 +132,11 @@ def erase_entry_or_session(
 def _delete_or_propose(
     store: Store, entry_id: str, seen_version: int, author: Author
 ) -> Proposal | None:
-    """Delete the rows of the user's own, unchanged entry, or return a proposal to do so."""
+    """Delete an entry's rows and return None, or for an agent and a pinned entry return a new
+    proposal.
+
+    Raise if the entry is a teammate's, or has a version after `seen_version`.
+    """
     with store.transaction():
         entry = changes.require_own(changes.require_unchanged(store, entry_id, seen_version))
         return changes.apply_or_propose(store, entry, "erase", author)
@@ -130,7 +145,10 @@ def _delete_or_propose(
 def import_entries(
     store: Store, config: Config, project: str | None, folder: Path, author: Author
 ) -> TransferReport:
-    """Redact a folder's Markdown files, and save them as a project's entries or as global ones."""
+    """Redact a folder's Markdown files, and save them as a project's entries or as global ones.
+
+    A `project` of None means global. An agent's change to a pinned entry is only proposed.
+    """
     redact = redaction.load(store, config).text
     return import_export.import_folder(store, redact, project, folder, author)
 

@@ -69,7 +69,10 @@ def parse_key(text: str) -> str:
 
 
 def verify_key(url: str, key: str) -> VerifiedKey:
-    """Ask a service whose key this is, and fetch that account's privacy choices. Store nothing."""
+    """Ask a service whose key this is, and fetch that account's privacy choices. Store nothing.
+
+    Raise RecallettaError if the service refuses the key or cannot be reached.
+    """
     try:
         with service_client.ServiceClient(url, key) as client:
             identity = client.whoami()
@@ -91,10 +94,11 @@ def log_in(
     choose_local_only: Callable[[list[Project]], list[Project]] | None,
     progress: ShowProgress,
 ) -> LoginResult:
-    """Store the login, queue the history for upload and make a first pull.
+    """Store the login, exchange privacy choices with it, queue the history and make a first pull.
 
-    Before anything is queued, `choose_local_only` gets the projects that would be uploaded, and
-    returns those to keep on this machine.
+    Before anything is queued, `choose_local_only`, if given, gets the projects that would be
+    uploaded, and those that it returns are made local-only. `with_pulled` also queues what was
+    pulled from another account.
     """
     privacy = policy.load(store, settings)
     uploading = _list_uploadable_projects(store, privacy, verified.choices, with_pulled=with_pulled)
@@ -123,7 +127,11 @@ def log_in(
 def _list_uploadable_projects(
     store: Store, privacy: policy.Policy, choices: list[PrivacyChoice], *, with_pulled: bool
 ) -> list[Project]:
-    """Return the projects that have a session outside excluded folders and are local-only nowhere."""
+    """Return the projects that a login would upload.
+
+    Those have a session outside excluded folders, and are local-only neither here nor by the
+    account's `choices`. `with_pulled` also counts sessions that were pulled from another account.
+    """
     remote_choices = [choice for choice in choices if isinstance(choice, LocalOnly)]
     uploadable = []
     for project in projects.select(store):
@@ -141,7 +149,8 @@ def _list_uploadable_projects(
 def _run_first_pull(store: Store, progress: ShowProgress) -> puller.PullReport:
     """Pull for a few seconds and leave the rest to the daemon, or pull all if no daemon may run.
 
-    The feed begins with rules and deletions, so a short pull brings what matters most.
+    A complete pull is also indexed. The feed begins with rules and deletions, so a short pull
+    brings what matters most.
     """
     seconds = daemon_client.read_timeout("RECALLETTA_LOGIN_PULL_DEADLINE", _FIRST_PULL_SECONDS)
     deadline = math.inf if daemon_client.is_disabled() else time.monotonic() + seconds

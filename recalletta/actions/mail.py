@@ -42,9 +42,11 @@ def identify_client(
     agent: str | None,
     claimed_id: str = "",
 ) -> MailClient:
-    """Work out which session is using mail. Raise if mail is turned off.
+    """Return a mail client for the calling session or terminal. Raise if mail is turned off.
 
-    An agent whose session cannot be found still counts as `agent`, never as the user.
+    The session is found from the environment's `session_ids`, the process `parent_pid`, or the id
+    that the caller gives as its own (`claimed_id`). An agent whose session cannot be found still
+    counts as `agent`, never as the user.
     """
     directory.require_enabled(config)
     sessions = SessionDirectory(store, config)
@@ -61,14 +63,21 @@ def list_live_sessions(client: MailClient, project: str | None) -> list[Member]:
 
 
 def send_to_session(client: MailClient, session_id: str, text: str) -> SendResult:
-    """Send mail to the session with this id or id prefix."""
+    """Send mail to the session with this id or id prefix.
+
+    Raise if the client can reach no such session, memory is paused or the sender's folder is
+    excluded.
+    """
     _require_may_send(client)
     recipient = directory.find_member(session_id, _list_reachable(client, None))
     return _send(client, client.sender, [recipient], text)
 
 
 def send_to_project(client: MailClient, project: str, text: str) -> SendResult:
-    """Send mail to every other live session of the named project."""
+    """Send mail to every other live session of the named project.
+
+    Raise if there is none, memory is paused or the sender's folder is excluded.
+    """
     _require_may_send(client)
     sender = client.sender
     recipients = send.select_recipients(sender, _list_reachable(client, project))
@@ -81,6 +90,7 @@ def list_mail(client: MailClient, session_id: str | None, *, sent: bool) -> list
     """Return the mail that a session received or `sent`, oldest first, without delivering any.
 
     With no `session_id` that is the client's own session, or for a terminal every visible session.
+    Receipts of earlier deliveries are first written to the store, unless it is read-only.
     """
     store = client.directory.store
     if not store.is_read_only:
@@ -111,7 +121,9 @@ def _require_may_send(client: MailClient) -> None:
 
 
 def _send(client: MailClient, sender: Sender, recipients: list[Member], text: str) -> SendResult:
-    """Store one copy of the mail for each recipient, and notify the recipients."""
+    """Store the mail for each recipient and notify them. Return it, and when each is likely to get
+    it.
+    """
     sent = send.send_mail(client.directory, sender, recipients, text)
     return SendResult(
         sent, [send.describe_delivery(client.directory, member) for member in recipients]

@@ -15,7 +15,9 @@ from recalletta.store.sessions import Scope
 
 
 def set_pin(store: Store, target: Target, pinned: bool, author: Author) -> Proposal | None:
-    """Pin or unpin an entry or a session. For an agent, return a proposal and change nothing."""
+    """Pin or unpin an entry or a session. If an agent would change a pin, store and return a
+    proposal.
+    """
     return changes.apply_or_propose(store, target, "pin" if pinned else "unpin", author)
 
 
@@ -47,9 +49,11 @@ def accept_proposal(
     seen_version: int,
     progress: Progress | None = None,
 ) -> list[str]:
-    """Make a proposed change, and return notes about any part of an erasure that must wait.
+    """Make a proposed change, delete the proposal and wake the daemon.
 
-    Raise `Conflict` if the entry has a version after `seen_version`, which the user was shown.
+    An erasure also reaches the index and the service, and the returned notes name any part of it
+    that must wait. Raise EditConflict if the entry has a version after `seen_version`, which the
+    user was shown.
     """
     from recalletta.actions import forget
 

@@ -33,10 +33,11 @@ class RemovedExclusion(NamedTuple):
 def save_setting(
     name: str, change: Callable[[config.Value | None], object], require_user: RequireUser
 ) -> config.Value:
-    """Replace a setting in config.toml by `change(old value)`, and return the saved value.
+    """Replace a setting in config.toml by `change(old value)`, wake the daemon and return the
+    value.
 
-    The store records the moment, so that a new privacy policy applies from then on. Only the user
-    may make a change that loosens privacy.
+    The store records the moment, so that a new privacy policy applies from then on. An invalid
+    value raises, and so does `require_user` if an agent loosens privacy.
     """
     before = config.value_in_file(name)
     after = config.validate(name, change(before))
@@ -61,25 +62,28 @@ def add_exclusion(path: str, require_user: RequireUser) -> AddedExclusion:
     config.load()  # raises if the list is broken, which only the user can correct
     folder = folder_patterns.to_absolute(path)
     entry = folder_patterns.to_portable(path)
-    save_setting(_EXCLUDE, lambda entries: [*_drop_entries(entries, folder), entry], require_user)
+    save_setting(_EXCLUDE, lambda entries: [*_without_folder(entries, folder), entry], require_user)
     has_match = bool(folder_patterns.first_match(folder))
     return AddedExclusion(folder, has_match, sorted(folder_patterns.link_targets(folder)))
 
 
 def remove_exclusion(path: str, require_user: RequireUser) -> RemovedExclusion:
-    """Remove a folder or pattern from `capture.exclude`, or raise if it has no entry of its own."""
+    """Remove a folder or pattern from `capture.exclude`, and say if another entry still covers it.
+
+    Raise if it has no entry of its own, or if an agent asks for this.
+    """
     folder = folder_patterns.to_absolute(path)
     if folder not in folder_patterns.resolve_in_all_homes(config.load().capture_exclude):
         raise RecallettaError(
             f"{folder} is not excluded by an entry of its own. Nothing was changed.",
             fix="recalletta exclude --list",
         )
-    save_setting(_EXCLUDE, lambda entries: _drop_entries(entries, folder), require_user)
+    save_setting(_EXCLUDE, lambda entries: _without_folder(entries, folder), require_user)
     is_excluded = policy.from_settings(config.load()).excludes(policy.PathForms.from_path(folder))
     return RemovedExclusion(folder, is_excluded)
 
 
-def _drop_entries(entries: config.Value | None, folder: str) -> list[str]:
+def _without_folder(entries: config.Value | None, folder: str) -> list[str]:
     """Return the exclusions without the entries that name this folder."""
     assert isinstance(entries, tuple)
     return [
@@ -88,7 +92,10 @@ def _drop_entries(entries: config.Value | None, folder: str) -> list[str]:
 
 
 def pause_capture(until: int | None, require_user: RequireUser) -> None:
-    """Pause capture and upload until a time, or with None for good. Only the user shortens a pause."""
+    """Pause capture and upload until a time, or with None until unpaused, and wake the daemon.
+
+    Only the user may shorten a pause.
+    """
     with Store() as store:
         if until and until < (policy.paused_until(store) or 0):
             require_user("shorten the pause")
@@ -97,7 +104,7 @@ def pause_capture(until: int | None, require_user: RequireUser) -> None:
 
 
 def unpause_capture(require_user: RequireUser) -> bool:
-    """End the pause, which only the user may do. Return False if capture was not paused."""
+    """End the pause, which only the user may do, and wake the daemon. Return False if not paused."""
     with Store() as store:
         was_paused = policy.paused_until(store) is not None
         if was_paused:

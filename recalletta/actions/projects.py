@@ -45,7 +45,9 @@ class NewLink:
 
 
 def describe_project(store: Store, project: Project) -> Json:
-    """Return a project as JSON, with its counts of sessions and entries, remotes and folders."""
+    """Return a project as JSON: its counts of sessions and entries, remotes, folders and privacy
+    flags.
+    """
     return {
         "id": project.id,
         "name": project.name,
@@ -68,7 +70,8 @@ def set_privacy(
 ) -> PrivacyChange:
     """Set whether a project is local-only and whether it is isolated. None leaves a flag alone.
 
-    Only the user may clear a flag. Changing `local_only` of a shared project needs confirmation.
+    Projects inside it may inherit the privacy, and the daemon is woken. Only the user may clear a
+    flag. Changing `local_only` of a shared project needs confirmation.
     """
     if (project.local_only and local_only is False) or (project.isolated and isolated is False):
         user.require_user(f"make {project.name} less private")
@@ -92,9 +95,9 @@ def set_privacy(
 def _save_flags(
     store: Store, before: Project, local_only: bool | None, isolated: bool | None
 ) -> Project:
-    """Store the flags that are not None, and return the project.
+    """Store the privacy flags that are not None, and return the saved project.
 
-    The project is read again, so that a choice pulled since `before` was read is not lost.
+    The project is read again, so that a change pulled since `before` was read is not lost.
     """
     with store.transaction():
         if local_only:
@@ -108,7 +111,9 @@ def _save_flags(
 
 
 def rename_project(store: Store, config: Config, project: Project, name: str) -> Project:
-    """Give a project a new name, redacted like any stored text, and return the project."""
+    """Give a project a new name, redacted like any stored text, wake the daemon and return the
+    project.
+    """
     renamed = edit.rename(store, project, redaction.load(store, config).text(name))
     daemon_control.wake()
     return renamed
@@ -119,7 +124,8 @@ def merge_projects(
 ) -> Project:
     """Move everything of `source` into `target` once that is confirmed, and return the result.
 
-    Only the user may merge a project that is private, excluded or shared.
+    Only the user may merge a project that is private, excluded or shared, and a shared one brings a
+    warning first. The daemon is woken.
     """
     is_shared = shares.warn_if_shared(store, [source, target], _MERGE_WARNING, user.notify)
     if is_shared or any(_is_private_or_excluded(store, config, each) for each in (source, target)):
@@ -133,9 +139,10 @@ def merge_projects(
 def link_project(
     store: Store, config: Config, project: Project, place: str, user: Interaction
 ) -> NewLink:
-    """Make later sessions in a folder, or in any clone of a remote, belong to a project.
+    """Make later sessions in `place`, a folder or any clone of a remote, belong to a project.
 
-    Only the user may link to a project that is private, excluded or shared.
+    Only the user may link to a project that is private, excluded or shared, and a shared one also
+    needs confirmation. The daemon is woken.
     """
     is_shared = shares.warn_if_shared(store, [project], _LINK_WARNING, user.notify)
     if is_shared or _is_private_or_excluded(store, config, project):

@@ -64,8 +64,10 @@ def is_unfinished(store: Store) -> bool:
 
 
 def _check_store() -> Literal["sound", "damaged", "replaced"]:
-    """Check the store thoroughly, and return whether it is sound, damaged, or replaced but
-    unfilled.
+    """Check the store thoroughly. "replaced" means that a rebuild has made it but not refilled it
+    yet.
+
+    An SQLite error that is no sign of damage is raised.
     """
     try:
         with closing(Store()) as store:
@@ -78,9 +80,12 @@ def _check_store() -> Literal["sound", "damaged", "replaced"]:
 
 
 def run(settings: Config, show_progress: ShowProgress) -> RebuildReport | None:
-    """Rebuild the store or resume its rebuild, and return the report, or None if it is sound.
+    """Rebuild the store or resume its rebuild, and return the report, or None if the store is
+    sound.
 
-    The caller must have stopped the daemon. A daemon that a hook starts meanwhile does no harm.
+    The new store is filled from what is readable of the old one, then from transcripts and the
+    service. The damaged files are kept in `damaged-TIME/`. Raise if another rebuild is running. The
+    caller must have stopped the daemon. A daemon that a hook starts meanwhile does no harm.
     """
     with Lock(paths.prepare_data_path("rebuild.lock")) as lock:
         if not lock.acquire():
@@ -100,8 +105,11 @@ def run(settings: Config, show_progress: ShowProgress) -> RebuildReport | None:
 
 
 def _replace_with_salvage(settings: Config, folder: Path) -> None:
-    """Move the damaged store into `folder`, and put a new one, filled with what is readable, in its
-    place.
+    """Move the damaged store into `folder`, and replace it with one that holds what is readable.
+
+    The new store is marked as not refilled yet, and the embedding vectors are deleted. If the
+    privacy choices were recovered, sync starts over. Otherwise the user is logged out, and old
+    transcripts are blocked.
     """
     path = database.database_path()
     damaged = folder / path.name
@@ -134,10 +142,10 @@ def _replace_with_salvage(settings: Config, folder: Path) -> None:
 
 
 def _lock_down_privacy(store: Store, settings: Config, partial: set[str]) -> None:
-    """Log out and block old transcripts, for a store whose privacy choices were lost.
+    """Log out, erase teammates' shares and block old transcripts, since privacy choices were lost.
 
-    Nothing is then uploaded or reread until the user asks. If a pause may have been lost too,
-    capture is paused.
+    Nothing is then uploaded or reread until the user asks. If the table that records a pause is
+    among the partly read tables (`partial`), capture is paused too.
     """
     account.unset(store)
     sharing.purge_all(store)
@@ -164,7 +172,11 @@ def _count_rows(store: Store, baseline: Counts | None = None) -> Counts:
 
 
 def _refill(store: Store, show_progress: ShowProgress) -> RebuildReport:
-    """Fill the new store from transcripts and the service, index it, and return the final report."""
+    """Fill the new store from transcripts and the service, index it, and mark the rebuild finished.
+
+    Transcripts are skipped if the privacy choices were lost. Return the final report, in which a
+    failed pull is a warning.
+    """
     report = msgspec.convert(_UNFINISHED_REPORT.get(store), RebuildReport)
     with show_progress("Reading") as progress:
         ingest = Ingest(store)  # not as an import: history that was never imported stays unread
@@ -194,7 +206,7 @@ def _refill(store: Store, show_progress: ShowProgress) -> RebuildReport:
 
 
 def _list_transcripts(store: Store) -> Iterator[tuple[str, str]]:
-    """Yield the agent and path of each transcript to read again.
+    """Yield the agent's name and the path of each transcript to read again.
 
     Those that were read before come first, in that order, then those that the monitor would read
     now.

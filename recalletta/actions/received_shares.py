@@ -48,7 +48,11 @@ def list_offers(
 
 
 def _matches_offer(offer: Share, name: str, remotes: set[str]) -> bool:
-    """Return whether `name` ends an offer's name or remote or begins its id, or a remote is shared."""
+    """Return whether `name` or `remotes` picks this offer.
+
+    `name` may be the last path parts of its `owner/name` or of a remote, in any case, or a prefix
+    of its id. It also matches if it has one of `remotes`.
+    """
     paths = (f"/{path}".casefold() for path in (f"{offer.owner}/{offer.name}", *offer.remotes))
     return (
         any(path.endswith(f"/{name}".casefold()) for path in paths)
@@ -60,7 +64,7 @@ def _matches_offer(offer: Share, name: str, remotes: set[str]) -> bool:
 def accept_offers(
     store: Store, offers: list[Share], on_accepted: Callable[[Share], None]
 ) -> list[Share]:
-    """Accept these offers on the service and return them. Their contents arrive with the next pull.
+    """Accept these offers on the service, wake the daemon to pull them, and return them.
 
     `on_accepted` is called after each, so that the user hears of it even if a later offer fails.
     """
@@ -132,7 +136,10 @@ def _find_project_to_leave(
 def _end_accepted_shares(
     store: Store, owner: str, project: Project | None, progress: ShowProgress
 ) -> list[ProjectShare]:
-    """End an owner's accepted shares, or those of one project, purge their data and return them."""
+    """End an owner's accepted shares on the service, erase their data here, and return them.
+
+    With `project`, only its shares end, which may take a pull first to learn which those are.
+    """
     received = shares.fetch_shares(store).received
     accepted = [share for share in received if share.accepted and share.owner == owner]
     project_ids = sharing.projects_by_share(store, owner)

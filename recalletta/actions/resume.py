@@ -28,7 +28,10 @@ class Launch:
 
 
 def find_top_session(store: Store, session_id: str, visible: Scope) -> Session:
-    """Return the session with this id or, for a subagent, its top session if that is `visible`."""
+    """Return the session with this id or, for a subagent, its top session if that is `visible`.
+
+    Raise if the id names no visible session.
+    """
     session = sessions.resolve(store, session_id, visible)
     top = sessions.top_level_session(store, session)
     return top if visible.is_visible(top) else session
@@ -58,6 +61,7 @@ def plan_launch(
     """Return the command that continues a session in `agent`, or with None in its own agent.
 
     The agent reopens its transcript if it can, and otherwise starts with a brief as its prompt.
+    Raise if the agent cannot be started with a prompt, or is not on the PATH.
     """
     agent = agent or agents.AGENTS.get(session.agent)
     if not agent or agent.resuming.prompt_arguments is None:

@@ -48,7 +48,11 @@ def require_scannable(store: Store, config: Config, place: WorkingFolder) -> Non
 def scan_repository(
     store: Store, config: Config, place: WorkingFolder, warn: Callable[[str], object]
 ) -> ScanResult:
-    """Store the rules in a repository's files as candidates. `warn` is told of any limit hit."""
+    """Store the rules in a repository's files as candidates, and say which are ready to activate.
+
+    If any is found, the folder is registered as a project. `warn` is told of any limit that was
+    hit.
+    """
     from recalletta.rules import scan
 
     limit = f"{instruction_files.READ_BYTES // 2**10} KiB"
@@ -65,7 +69,11 @@ def scan_repository(
 
 
 def resolve_publish_file(config: Config, path: Path) -> Path:
-    """Return the file to publish to: `path`, or AGENTS.md in that folder. Refuse unsafe links."""
+    """Return the file to publish to: `path`, or AGENTS.md if `path` is a folder.
+
+    Raise if its folder does not exist, or it is a symbolic link to anything but a Markdown file of
+    the same repository.
+    """
     file = path.absolute()
     if file.is_dir():
         file /= _DEFAULT_FILE
@@ -98,7 +106,11 @@ def find_publish_project(
 
 
 def publish_rules(store: Store, config: Config, project: str | None, file: Path) -> PublishResult:
-    """Write a project's active rules to our block in `file`, except those that it states itself."""
+    """Write the rules in force in a project, or with None the global ones, to our block in `file`.
+
+    Rules that the rest of the file states are left out. The file is created if needed, and not
+    written if nothing changes. Raise if it is not writable, or the block is malformed.
+    """
     from recalletta.context.rules import list_in_force
     from recalletta.install import settings_file
 

@@ -28,7 +28,10 @@ class RuleChange:
 
 
 def list_rules(store: Store, scope: Scope, *, offers_first: bool = False) -> list[RuleRow]:
-    """Return a scope's rules of any status, and the candidates that teammates offer for it."""
+    """Return a scope's rules of any status, and the candidates that teammates offer for it.
+
+    The offers come last, or first with `offers_first`.
+    """
     own = rules.list_all(store)
     offers = teammates.list_offers(store)
     every = offers + own if offers_first else own + offers
@@ -96,16 +99,24 @@ def _is_session_visible(store: Store, session_id: str, visible: Scope) -> bool:
 
 
 def add_rule(store: Store, config: Config, text: str, project: str | None) -> RuleChange:
-    """Make an active rule for a project, or with None for all projects."""
+    """Make an active rule for a project, or with None for all projects.
+
+    It may reword or supersede active rules, which the result reports.
+    """
     return _apply_change(store, lambda: lifecycle.correct(store, config, text, project))
 
 
 def add_candidate(
     store: Store, config: Config, text: str, project: str | None, source: str
 ) -> RuleChange:
-    """Make a candidate that changes no other rule, from text that `lifecycle.clean_text` accepted."""
+    """Make a candidate rule for a project, or with None for all projects, changing no other rule.
+
+    `text` must have passed `lifecycle.clean_text`. `source` records where it came from, such as
+    "agent" or "review".
+    """
 
     def propose() -> RuleRow:
+        """Store the candidate with no session or quote as evidence, and return it."""
         rule = lifecycle.propose(
             store, config, text, project=project, source=source, session=None, quote=None
         )
@@ -116,9 +127,15 @@ def add_candidate(
 
 
 def decide_rule(store: Store, rule_id: str, verdict: Verdict, seen_text: str) -> RuleChange:
-    """Confirm or reject a rule. Raise `Conflict` if its text is no longer `seen_text`."""
+    """Confirm or reject a rule, and return it with the rules that it superseded.
+
+    Raise EditConflict if its text is no longer `seen_text`.
+    """
 
     def decide() -> RuleRow:
+        """Apply the verdict and return the rule, or raise EditConflict if it was reworded
+        meanwhile.
+        """
         rule = teammates.find(store, rule_id)
         if rule.text != seen_text:
             raise EditConflict(

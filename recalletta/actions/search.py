@@ -81,10 +81,12 @@ def _merge_knowledge(
     session_hits: list[engine.SessionHit],
     types: Collection[str],
 ) -> list[SearchHit]:
-    """Return the session hits together with the matching entries and rules, best first.
+    """Search entries and rules as `types` asks, and return the best `limit` of them and the
+    sessions.
 
-    Strong matches come before every session, but take at most half of the places. Partial matches
-    come after the best session. A filter by agent or file leaves only sessions.
+    Strong matches come before every session, but take at most half of the places unless sessions
+    are too few. Partial matches come after the best session. A filter by agent or file leaves only
+    sessions.
     """
     hits: list[SearchHit] = list(session_hits)
     if (

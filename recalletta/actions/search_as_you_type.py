@@ -17,7 +17,8 @@ _SUFFIXES = ("ing", "ion", "ation", "ization", "ed", "ment", "able", "ity", "nes
 def complete_query(index: Index, query: str) -> str:
     """Return the query with an unfinished last word replaced by its likeliest indexed term.
 
-    A last word counts as unfinished if it is in no session.
+    A last word counts as unfinished if it is in no session. It is completed, or cut back to its
+    stem if it ends in part of a suffix. If neither helps, the query is returned as it is.
     """
     if not (last := _LAST_WORD.search(query)):
         return query

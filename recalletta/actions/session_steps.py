@@ -18,7 +18,9 @@ class Step(NamedTuple):
 
 
 def list_steps(store: Store, session_id: str) -> list[Step]:
-    """Return a session's steps in order, pairing each tool call with its output."""
+    """Return a session's steps in order: messages, tool calls paired with their output, and
+    subagents.
+    """
     subagents = sessions.list_subagents(store, session_id)[::-1]
     steps: list[Step] = []
     open_calls: dict[str | None, list[Step]] = {}  # by tool; parallel calls are answered in order

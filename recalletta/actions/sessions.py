@@ -26,7 +26,10 @@ class SessionDetails:
 
 
 def load_details(store: Store, session: Session, visible: Scope) -> SessionDetails:
-    """Return a session's details, leaving out related sessions that are not `visible`."""
+    """Return a session's digest, summary, subagents and, for a fork, inherited messages.
+
+    A missing digest is built. Related sessions that are not `visible` are left out.
+    """
     return SessionDetails(
         digest=digest.get_or_build(store, session.id),
         summary=summaries.get_latest(store, session.id),

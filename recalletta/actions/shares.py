@@ -55,7 +55,12 @@ class ShareListing:
 def share_project(
     store: Store, project: Project, teammates: list[str], scope: ShareScope, user: Interaction
 ) -> ShareResult:
-    """Upload a project and offer it to these teammates. Raise if the project is local-only."""
+    """Upload the outbox with this project in it, then offer the project to these teammates.
+
+    `scope` says whether its sessions are shared too, and replaces that of an earlier share. Raise
+    if the project is local-only, or the upload or an offer fails. Offers made before a failure
+    stay.
+    """
     if project.local_only:
         raise RecallettaError(
             f"{project.name} is local-only, so it is never uploaded. Nothing was shared.",
@@ -82,7 +87,10 @@ def share_project(
 
 
 def _upload_project(store: Store, project: Project, user: Interaction) -> None:
-    """Queue a project and upload the outbox, since the service shares only what it has."""
+    """Queue a project and upload the whole outbox, since the service shares only what it has.
+
+    Raise if the upload fails, and tell the user if changes remain in the outbox.
+    """
     from recalletta.sync import uploader
 
     sync_state.queue_project_even_if_empty(store, project.id)
@@ -148,9 +156,10 @@ def list_shares(store: Store) -> ShareListing:
 def warn_if_shared(
     store: Store, affected: list[Project], consequence: str, notify: Callable[[str], None]
 ) -> bool:
-    """Tell the user who reads these projects, then `consequence`. Return False if nobody does.
+    """If any of these projects is shared, `notify` who reads it and `consequence`, and return True.
 
-    If the service cannot be reached, the cached list of shares is used.
+    The service is asked, and if it cannot be reached, the cached list of shares is used with a
+    warning. Without a login, return False.
     """
     if not outbox.is_logged_in(store):
         return False

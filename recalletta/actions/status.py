@@ -1,6 +1,4 @@
-"""The state of the monitor, the store, the hooks and sync, for `status`, `doctor` and the
-dashboard.
-"""
+"""The state of the monitor, store, hooks and sync, for `status`, `doctor` and the dashboard."""
 
 from typing import NamedTuple
 
@@ -126,7 +124,10 @@ def collect_state(store: Store) -> tuple[Json, list[StatusWarning]]:
 
 
 def summarize_hooks(agent: str | None = None) -> Json:
-    """Return statistics of the latest hook runs: in total, and under `events` by agent and event."""
+    """Return statistics of the latest hook runs, of one agent or with None of all.
+
+    They are given in total, and under `events` by agent and event.
+    """
     runs = hook_log.read_runs(agent)
     events = []
     for name, event in sorted({run[1:3] for run in runs}):

@@ -47,7 +47,11 @@ class SyncResult:
 
 
 def sync_now(store: Store, progress: ShowProgress) -> SyncResult:
-    """Upload the whole outbox and pull the whole feed. Without a login, only count the queue."""
+    """Upload the whole outbox, pull the whole feed, index what arrived and wake the daemon.
+
+    Errors of the service are in the result, and are not raised. Without a login, only count the
+    queue.
+    """
     uploaded = uploader.UploadReport()
     pulled = puller.PullReport()
     has_unsent_patterns = False
@@ -69,9 +73,10 @@ def sync_now(store: Store, progress: ShowProgress) -> SyncResult:
 def _upload_and_pull(
     store: Store, progress: ShowProgress
 ) -> tuple[uploader.UploadReport, puller.PullReport]:
-    """Upload and pull, up to three times until the outbox is empty, and return the totals.
+    """Upload, pull and index, up to three times until the outbox is empty, and return the totals.
 
-    The pull also runs after a refused upload, so that deletions still arrive.
+    An error ends the rounds, but the pull still runs after a refused upload, so that deletions
+    arrive. Mail receipts are stored before each upload, and the daemon is woken at the end.
     """
     total_uploaded = uploader.UploadReport()
     total_pulled = puller.PullReport()

@@ -17,9 +17,10 @@ CLAIM_MINUTES = 10
 def claim_next_task(
     store: Store, config: Config, project: str | None
 ) -> tuple[Task, ModelPrompt] | None:
-    """Claim a project's most pressing task, and return it with its prompt, or None if none waits.
+    """Claim a project's most pressing task for ten minutes, and return it with its prompt.
 
-    Tasks that have nothing left to work on are marked as expired on the way.
+    Return None if no task waits, or `project` is None. Tasks that have nothing left to work on are
+    marked as expired on the way.
     """
     for task in _filter_permitted(store, config, project, tasks.list_pending(store)):
         if not (prompt := prompts.build_prompt(store, config, task)):
@@ -34,7 +35,8 @@ def submit_answer(
 ) -> int | None:
     """Apply the answer to a claimed task, and return how many parts of the answer were dropped.
 
-    Return None if the task was finished before.
+    Return None if the task was finished before. Raise unless `task_id`, which may be a prefix,
+    names one claimed task of the project.
     """
     prefix = task_id.strip().lower()
     matches = []

@@ -33,6 +33,10 @@ class Uninstallation:
     """
 
     def __init__(self, parts: Sequence[str], project: Path | None) -> None:
+        """Plan the removal of `parts` from a project's settings, or with None from the user's.
+
+        It also decides whether this ends the whole set-up, and so the daemon. Nothing is written.
+        """
         self._parts = parts
         self._project = project
         self.plan, _ = self._build_plan()
@@ -40,7 +44,11 @@ class Uninstallation:
         self._is_last = plan.SERVER in parts and not others_remain
 
     def _build_plan(self) -> tuple[Plan, list[Target]]:
-        """Return the edits to the settings files as they are now, and the profiles that they touch."""
+        """Return the edits that remove our set-up from the files as they are now, and the profiles
+        affected.
+
+        Uninstalling from the user's settings also covers the projects that got hooks automatically.
+        """
         planned = Plan()
         if not self._project:
             for project in auto_hooks.list_projects():
@@ -58,7 +66,12 @@ class Uninstallation:
         return steps
 
     def apply(self, warn: Callable[[str], None]) -> UninstallResult:
-        """Edit the agents' settings and, if no set-up remains, remove the unit and stop the daemon."""
+        """Remove our set-up from the agents' settings, and record in the store which agents remain.
+
+        Hooks are no longer installed automatically. If this ends the whole set-up, it also removes
+        the daemon's unit, stops the daemon and the monitor, and lists the projects that are still
+        set up. Errors of the store and of the service manager go to `warn`.
+        """
         with manifest.setup_lock():
             planned, targets = self._build_plan()  # again: an agent may have written meanwhile
             written = planned.apply()
@@ -80,7 +93,10 @@ class Uninstallation:
         return UninstallResult(planned, written, targets, states, todo)
 
     def _update_store(self, applied: Plan) -> None:
-        """Record which agents are still hooked, served and watched, if there is a store."""
+        """Record which agents still have our hooks and MCP server, if there is a store.
+
+        If this ends the whole set-up, also clear the list of watched agents.
+        """
         if not database.database_path().exists():
             return
         with Store() as store:

@@ -17,8 +17,7 @@ def list_problems(store: Store) -> list[str]:
     """Return a sentence for each mount that does not answer and each repository that git cannot
     read.
 
-    The folders checked are the working folder, the latest sessions', and the private and excluded
-    ones.
+    It checks the working folder, the latest sessions' folders, and the private and excluded ones.
     """
     folders = [os.curdir, *folder_aliases.recent_folders(store, _RECENT_FOLDERS)]
     for project in projects.list_private(store):

@@ -89,7 +89,10 @@ def build_app(command: str | None = None) -> typer.Typer:
 
 
 def main() -> None:
-    """Run the command line, and turn expected errors into a message and an exit code."""
+    """Run the command line, and turn expected errors into a message and an exit code.
+
+    It first sets a umask that makes new files private, and switches stdout and stderr to UTF-8.
+    """
     atexit.register(gc.freeze)  # else the collections at exit take a fifth of a short command
     umask = os.umask(0o077)  # `resume` gives the user's own back to the agent
     for stream in (sys.stdout, sys.stderr):

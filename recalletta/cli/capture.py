@@ -36,7 +36,9 @@ def capture(
 ) -> None:
     """Store a turn or a session of any other tool.
 
-    With no flags, stdin is a JSON object: harness, event, text, session_id, cwd, project.
+    With no flags, stdin is a JSON object: harness, event, text, session_id, cwd, project. The text
+    is redacted, indexed and synced like any other. Nothing is stored while capture is paused, or in
+    an excluded folder.
     """
     flags: Json = {
         "harness": harness,
@@ -66,7 +68,10 @@ def capture(
 
 
 def _read_text(text: str | None, file: Path | None) -> str:
-    """Return the text to capture: from `--text`, from `--text-file`, or else from stdin."""
+    """Return the text to capture: from `--text`, from `--text-file`, or else from stdin.
+
+    Raise a usage error if both options are given, the file cannot be read or nothing is piped in.
+    """
     if file is None:
         return external_format.read_text(_require_piped_stdin()) if text is None else text
     if text is not None:

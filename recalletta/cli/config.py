@@ -31,7 +31,10 @@ def _format_value(value: object) -> str:
 
 @group.command("get")
 def get(name: Name, as_json: AsJson = False) -> None:
-    """Print the value in force."""
+    """Print the value of a setting that is in force.
+
+    For redact.patterns, it also says how many more patterns your account adds.
+    """
     name = config.resolve_name(name)
     settings = config.load()
     value = _get_value(settings, name)
@@ -48,7 +51,12 @@ def set_value(
     ],
     as_json: AsJson = False,
 ) -> None:
-    """Write a setting to config.toml."""
+    """Write a setting to config.toml.
+
+    Only you, not an agent, may loosen privacy. New redaction patterns are applied at once to all
+    stored text, and redact.patterns are queued for your account. A running daemon is told of the
+    change.
+    """
     from recalletta.actions.privacy import save_setting
 
     name = config.resolve_name(name)
@@ -87,9 +95,7 @@ def _parse_list(name: str, values: list[str]) -> list[str]:
 
 
 def _redact_stored_text() -> None:
-    """Apply the present redaction patterns to all stored text, update the index and wake the
-    daemon.
-    """
+    """Apply the redaction patterns to all stored text, update the index and wake the daemon."""
     from recalletta.actions import daemon_control
     from recalletta.capture import refresh_derived
     from recalletta.search.index import Index
@@ -104,7 +110,7 @@ def _redact_stored_text() -> None:
 
 @group.command("list")
 def list_all(as_json: AsJson = False) -> None:
-    """Print every setting."""
+    """Print every setting with its value and meaning, and warn of unknown ones in config.toml."""
     settings = config.load()
     values = {name: _get_value(settings, name) for name in config.SETTINGS}
     for key in config.unknown_keys():

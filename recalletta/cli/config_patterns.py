@@ -34,7 +34,11 @@ def list_patterns(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """List the redaction patterns in force, and where each comes from."""
+    """List the redaction patterns in force, and where each comes from.
+
+    It also queues for your account the patterns that you have agreed to send, and wakes the daemon.
+    Only you, not an agent, may use --send or --remove.
+    """
     if remove is not None and send:
         raise UsageError("Give --remove or --send, not both.")
     with Store() as store:
@@ -66,7 +70,10 @@ def _describe_origin(entry: redaction_patterns.ListedPattern) -> str:
 
 
 def _remove_from_account(store: Store, pattern: str) -> None:
-    """Remove a redaction pattern from the whole account, which only the user may do."""
+    """Remove a redaction pattern from the whole account, and say so on stderr.
+
+    Raise if an agent asks for this, or the account has no such pattern.
+    """
     invoker.require_user(
         "remove a redaction pattern", "recalletta config patterns --remove PATTERN"
     )
@@ -81,7 +88,12 @@ def _remove_from_account(store: Store, pattern: str) -> None:
 
 
 def publish_after_change(name: str, *, had_patterns: bool) -> None:
-    """Queue the patterns for upload after `config set redact.…`, and tell the user what is sent."""
+    """Queue the redaction patterns for upload after the setting `name` changed, and say what is
+    sent.
+
+    Setting `redact.patterns` is recorded as consent to send them, unless an agent set it and
+    config.toml already had that setting (`had_patterns`).
+    """
     settings = config.load()
     with Store() as store:
         if name == "redact.patterns" and redaction_patterns.sendable_patterns(settings):
@@ -105,7 +117,10 @@ def print_account_pattern_count(settings: config.Config) -> None:
 
 
 def confirm_sending_patterns(store: Store, settings: config.Config, yes: bool) -> None:
-    """Say that a login will send the redaction patterns. On a terminal, ask the first time."""
+    """Say on stderr that a login will send this machine's redaction patterns, if it has any.
+
+    On a terminal, ask too, unless `yes` is set or the user was told before. Raise if they decline.
+    """
     if sendable := redaction_patterns.sendable_patterns(settings):
         output.print_stderr(
             f"This machine has {plural(len(sendable), 'redaction pattern')}. {_SENDING_NOTICE}"

@@ -14,7 +14,7 @@ app.add_typer(group, name="daemon")
 
 @group.command()
 def install(as_json: AsJson = False) -> None:
-    """Run it from login on, under systemd or launchd."""
+    """Run the daemon now and from login on, under systemd or launchd."""
     config.load()  # report broken settings here, and not only in the service manager's log
     daemon_unit.install_unit(output.print_stderr)
     _print_state(as_json)
@@ -22,7 +22,7 @@ def install(as_json: AsJson = False) -> None:
 
 @group.command()
 def uninstall(as_json: AsJson = False) -> None:
-    """Stop it and remove its unit. Hooks still start it when they need it."""
+    """Remove the daemon's unit, if it has one, and then stop it. Hooks still start it when needed."""
     if daemon_unit.remove_unit(output.print_stderr):
         daemon_control.stop()
     _print_state(as_json)
@@ -30,7 +30,7 @@ def uninstall(as_json: AsJson = False) -> None:
 
 @group.command()
 def start(as_json: AsJson = False) -> None:
-    """Start it, and keep it running when idle."""
+    """Start the daemon, and keep it running when idle."""
     config.load()
     daemon_control.ensure_running(stay=True)
     _print_state(as_json)
@@ -38,14 +38,14 @@ def start(as_json: AsJson = False) -> None:
 
 @group.command()
 def stop(as_json: AsJson = False) -> None:
-    """Stop it, until a hook or a command starts it again."""
+    """Stop the daemon, until a hook or a command starts it again."""
     daemon_unit.stop_daemon(output.print_stderr)
     _print_state(as_json)
 
 
 @group.command()
 def restart(as_json: AsJson = False) -> None:
-    """Stop it and start it, which applies its settings."""
+    """Restart the daemon, which applies its settings, and keep it running when idle."""
     config.load()
     daemon_unit.stop_daemon(output.print_stderr)
     daemon_control.ensure_running(stay=True)
@@ -54,7 +54,7 @@ def restart(as_json: AsJson = False) -> None:
 
 @group.command()
 def status(as_json: AsJson = False) -> None:
-    """Show whether it runs."""
+    """Show whether the daemon runs and answers, and whether it starts at login."""
     _print_state(as_json)
 
 

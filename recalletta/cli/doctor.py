@@ -22,7 +22,11 @@ def doctor(
     fix: Annotated[bool, typer.Option("--fix", help="Mend what can be mended safely.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Check the agents' set-up, the daemon and the store. Fails unless all is well."""
+    """Check the settings, agents, daemon, store, index and service. Fails if a fault remains.
+
+    With --fix, it repairs the agents' set-up, rebuilds a damaged store or index, restarts the
+    daemon if needed, and checks again.
+    """
     diagnosis = diagnose(options.get_cwd, use_terminal(), fix=fix)
     findings = diagnosis.findings
     if as_json:
@@ -43,7 +47,9 @@ def doctor(
 
 
 def _print_state(state: Json) -> None:
-    """Print the table of installed agents, then that of the daemon, store, queue and service."""
+    """Print a table of the installed agents, then one of the daemon, store, index, queue and
+    service.
+    """
     if agents := [_format_agent_row(agent) for agent in state["agents"] if agent["installed"]]:
         heading = ("Agent", "Hooks", "Approved", "Last ran", "MCP", "Last capture", "Settings")
         output.print_table([heading, *agents], ("bold",))

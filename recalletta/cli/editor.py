@@ -16,10 +16,11 @@ from recalletta.kb import import_export
 
 @contextmanager
 def read_user_text(argument: str | None, file: Path | None, draft: str) -> Iterator[str]:
-    """Yield the text from an argument, a file, stdin, or else the user's editor opened on `draft`.
+    """Yield the text from `argument` or `file`, or else from stdin or the user's editor.
 
-    If the block then fails, edited text is kept in a temporary file, and so is piped text on a
-    conflict.
+    Stdin is read for `-`, or without a terminal. The editor opens on `draft`. Giving both
+    `argument` and `file` raises UsageError. If the block fails, edited text is kept in a temporary
+    file whose path is printed, and so is piped text after an EditConflict.
     """
     if argument is not None and file:
         raise UsageError("Give the text or --file, not both. Nothing was saved.")
@@ -39,7 +40,7 @@ def read_user_text(argument: str | None, file: Path | None, draft: str) -> Itera
         path = _write_temporary(blank)
         is_saved = False
         try:
-            _edit(path)
+            _run_editor(path)
             yield _read_file(path)
             is_saved = True
         finally:
@@ -62,7 +63,7 @@ def _read_file(path: Path) -> str:
         return import_export.read_text(file)
 
 
-def _edit(path: Path) -> None:
+def _run_editor(path: Path) -> None:
     """Open a file in the user's editor and wait for it. Raise if the editor fails."""
     is_posix = os.name == "posix"
     editor = (

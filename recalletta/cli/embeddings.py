@@ -43,7 +43,11 @@ def setup(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Fetch a model and start using it."""
+    """Fetch a model, check that it runs, and save it as the one to use.
+
+    Stored text is then embedded in the background. The command ends by printing what `embeddings
+    info` does.
+    """
     settings = config.load()
     name = model_files.obtain_model(model or settings.embeddings_model or model_files.DEFAULT_MODEL)
     _probe_dimensions(model_files.find_model(name))
@@ -59,12 +63,15 @@ def setup(
 
 @group.command()
 def info(as_json: AsJson = False) -> None:
-    """Say whether embeddings are in use, and how far they have got."""
+    """Say which model is in use and how much is embedded, or why embeddings cannot be used."""
     _print_info(config.load(), as_json)
 
 
 def _print_info(settings: Config, as_json: bool) -> None:
-    """Print the chosen model and how much is embedded, or why embeddings cannot be used."""
+    """Print the configured model and how much is embedded, or why embeddings cannot be used.
+
+    The model is loaded and run once, to check it.
+    """
     facts: Json = {"enabled": False, "model": settings.embeddings_model or None, "problem": None}
     facts |= {"folder": None, "dimensions": None, "vectors": 0, "up_to_date": False}
     try:
@@ -92,7 +99,7 @@ def _print_info(settings: Config, as_json: bool) -> None:
 
 @group.command()
 def bootstrap(as_json: AsJson = False) -> None:
-    """Embed what is stored now. If it is interrupted, what was done is kept."""
+    """Embed now all stored text that is not embedded yet. If it is interrupted, its work is kept."""
     _embed_stored_text("check", as_json)
 
 
@@ -103,7 +110,10 @@ def rebuild_index(as_json: AsJson = False) -> None:
 
 
 def _embed_stored_text(extent: "Extent", as_json: bool) -> None:
-    """Embed what lacks a vector, or everything anew, and print the number of vectors."""
+    """Embed stored text with the configured model, and print the number of vectors.
+
+    An `extent` of "check" embeds what is missing or stale, and "anew" discards all vectors first.
+    """
     chosen = model_files.configured_model(config.load())
     from recalletta.search.embeddings import backfill
 

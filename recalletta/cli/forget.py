@@ -50,7 +50,11 @@ def forget(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Erase sessions, a project or one string from the store, index, queue and service for good."""
+    """Erase sessions, a project or one string from the store, index, queue and service for good.
+
+    It shows what would go, and asks first. Only you, not an agent, may erase rules, pinned text, or
+    a private project's sessions from outside it.
+    """
     if text == bool(ids or project is not None or before is not None):
         raise UsageError("Say what to forget: IDs, -r or --before; or else --text alone.")
     if (everything and text) or (match_case and not text):
@@ -81,7 +85,7 @@ def forget(
             output.print_stderr(note)
         if not as_json:
             _print_sessions(
-                _filter_for_caller(store, selection.sessions, is_agent), projects.names_by_id(store)
+                _censor_for_agent(store, selection.sessions, is_agent), projects.names_by_id(store)
             )
             if isinstance(selection, TextSelection):
                 _print_matches(selection, with_excerpts)
@@ -106,10 +110,12 @@ def forget(
     output.print_result(as_json, data | {"dry_run": dry_run, "service": service}, summary)
 
 
-def _filter_for_caller(store: Store, chosen: list[Session], is_agent: bool) -> list[Session]:
-    """Return the sessions that may be listed. For an agent, blank their text and drop private ones.
+def _censor_for_agent(store: Store, chosen: list[Session], is_agent: bool) -> list[Session]:
+    """Return the sessions that may be listed: all of them for the user, and no private one for an
+    agent.
 
-    An agent would repeat what it is shown in its own transcript.
+    For an agent, the title, folder, branch, commit and tags of every given session object are also
+    blanked in place, since it would repeat them in its own transcript.
     """
     if not is_agent:
         return chosen
@@ -122,9 +128,13 @@ def _filter_for_caller(store: Store, chosen: list[Session], is_agent: bool) -> l
 def _selection_to_json(
     store: Store, selection: SessionSelection | TextSelection, is_agent: bool, with_excerpts: bool
 ) -> Json:
-    """Return what will be forgotten as JSON, without the text that the caller may not see."""
+    """Return what will be forgotten as JSON, with excerpts of the string only if `with_excerpts`.
+
+    For an agent, private sessions and all stored text are left out, and the selection's session
+    objects are blanked in place.
+    """
     names = projects.names_by_id(store)
-    listed = _filter_for_caller(store, selection.sessions, is_agent)
+    listed = _censor_for_agent(store, selection.sessions, is_agent)
     data: Json = {"sessions": [session_json(s, names[s.project]) for s in listed]}
     if isinstance(selection, TextSelection):
         cases = selection.other_cases if with_excerpts and selection.is_plain else {}
@@ -160,7 +170,11 @@ def _print_matches(selection: TextSelection, with_excerpts: bool) -> None:
 
 
 def _print_leftovers(selection: SessionSelection, is_agent: bool) -> None:
-    """Print what the project has besides its sessions. An agent gets only the counts."""
+    """Print the rules, entries and linked memories that a project has besides its sessions.
+
+    If they will stay, their counts are printed with a hint to add `--all`. The first 20 are listed,
+    except to an agent. Nothing is printed unless a whole project was selected.
+    """
     if staying := selection.describe_leftovers():
         output.print_line(f"{staying} Add --all to erase that too.")
     if selection.leftovers and not is_agent:
@@ -171,7 +185,10 @@ def _print_leftovers(selection: SessionSelection, is_agent: bool) -> None:
 
 
 def _read_secret() -> str:
-    """Read the string to forget from a hidden prompt or stdin, which keeps it out of shell history."""
+    """Read the string to forget from a hidden prompt or stdin, which keeps it out of shell history.
+
+    Raise UsageError if stdin is too long, or is not text.
+    """
     if output.is_interactive():
         return getpass.getpass("The text to forget (not shown): ")
     if len(data := sys.stdin.buffer.read(_MAX_INPUT_BYTES + 1)) > _MAX_INPUT_BYTES:

@@ -27,7 +27,10 @@ def search_sessions(
     remote: search.Remote = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search prompts, replies and tool output, best session first."""
+    """Search prompts, replies and tool output, of all projects unless -r names one.
+
+    The best session comes first. Other folders' isolated projects are left out unless named.
+    """
     search.search(query, limit, project, agent, when, file, ["messages"], remote, as_json)
 
 
@@ -39,7 +42,10 @@ def list_sessions(
     when: When = None,
     as_json: AsJson = False,
 ) -> None:
-    """List sessions, newest first."""
+    """List the sessions of all projects, or of the one that -r names, newest first.
+
+    Other folders' isolated projects are left out unless named.
+    """
     with open_current_store() as store:
         scope = options.build_scope(store, settings.load(), project, agent, when)
         listed = sessions.list_newest(store, scope, limit)

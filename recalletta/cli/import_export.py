@@ -44,7 +44,11 @@ def import_history(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Read existing history. It is safe to interrupt, and to run again."""
+    """Import every agent's transcripts, or the given transcripts and exports.
+
+    It is safe to interrupt, and to run again. It fails if a file could not be read in full. Only
+    you, not an agent, may import an export that changes rules or pins.
+    """
     pin_proposals.guard_import(paths or [])
     if paths and _would_change_rules(paths):
         invoker.require_user("import an export that holds rules")
@@ -63,7 +67,12 @@ def _would_change_rules(paths: list[Path]) -> bool:
 
 
 def run_import(paths: list[Path], project: Path | None = None) -> importer.ImportSummary:
-    """Import these paths, or all agents' history, showing progress and problems. Return the totals."""
+    """Import these paths, or with none all agents' history, and return the totals.
+
+    With `project`, only the sessions in that folder are imported. Progress and problems go to
+    stderr. Imported rules are reconciled with the stored ones, and the daemon is woken even after
+    an error.
+    """
     try:
         summary = importer.import_history(paths, output.show_progress, project)
         if summary.knowledge:
@@ -117,19 +126,26 @@ def export(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="The same as --format jsonl.")] = False,
 ) -> None:
-    """Write sessions as JSON lines that `import` reads back, or as Markdown."""
+    """Write your sessions as JSON lines that `import` reads back, or as Markdown.
+
+    It covers all projects unless IDs or -r are given. Without IDs, JSON lines also hold rules,
+    entries and pins. The current redaction patterns are applied to the store first. A teammate's
+    session cannot be exported.
+    """
     if as_json and form == ExportFormat.markdown:
         raise UsageError("--json and --format markdown do not go together.")
-    by_name = not as_json and destination and destination.suffix.lower() in (".md", ".markdown")
-    form = form or (ExportFormat.markdown if by_name else ExportFormat.jsonl)
+    has_markdown_suffix = (
+        not as_json and destination and destination.suffix.lower() in (".md", ".markdown")
+    )
+    form = form or (ExportFormat.markdown if has_markdown_suffix else ExportFormat.jsonl)
     settings = config.load()
     with Store() as store:
         redaction.redact_stored_text(store, redaction.load(store, settings))
-        named = (
+        project_id = (
             None if project is None else options.find_visible_project(store, settings, project).id
         )
-        scope = replace(options.get_readable_scope(store, settings), project=named)
-        if (scope.hidden_projects or scope.hidden_sessions) and not (ids or named):
+        scope = replace(options.get_readable_scope(store, settings), project=project_id)
+        if (scope.hidden_projects or scope.hidden_sessions) and not (ids or project_id):
             invoker.require_user("export everything, since some of it is private")
             scope = sessions.Scope()
         chosen = sessions.resolve_with_subagents(store, ids or [], replace(scope, own_only=not ids))
@@ -152,8 +168,10 @@ def export(
 
 @contextmanager
 def _open_destination(destination: Path | None) -> Iterator[BinaryIO]:
-    """Yield the stream to export to: stdout, a device or pipe, or a file that is replaced
-    atomically.
+    """Yield the binary stream to export to, which is stdout for None.
+
+    A regular file is replaced atomically, and a device or pipe is written directly. A failure to
+    write either raises RecallettaError.
     """
     if destination is None:
         yield sys.stdout.buffer

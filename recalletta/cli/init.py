@@ -58,7 +58,7 @@ class InitRequest:
         return plan.SERVER in self.parts
 
 
-def _flag(name: str, about: str) -> object:
+def _make_option(name: str, about: str) -> object:
     """Return a typer option with this name and help text."""
     return typer.Option(name, help=about)
 
@@ -70,29 +70,43 @@ def init(
     context: typer.Context,
     yes: Yes = False,
     trust: Annotated[
-        bool, _flag("--trust", "Approve the hooks, and the tools that erase nothing.")
+        bool, _make_option("--trust", "Approve the hooks, and the tools that erase nothing.")
     ] = False,
-    dry_run: Annotated[bool, _flag("--dry-run", "Show the diffs, and change nothing.")] = False,
+    dry_run: Annotated[
+        bool, _make_option("--dry-run", "Show the diffs, and change nothing.")
+    ] = False,
     scope: Annotated[
         SettingsScope,
         typer.Option(case_sensitive=False, help="Whose settings: yours, or this project's."),
     ] = SettingsScope.user,
-    uninstall: Annotated[bool, _flag("--uninstall", "Undo it. Stored sessions stay.")] = False,
-    uninstall_hooks: Annotated[bool, _flag("--uninstall-hooks", "Remove only the hooks.")] = False,
-    no_import: Annotated[bool, _flag("--no-import", "Leave earlier sessions unread.")] = False,
-    no_monitor: Annotated[bool, _flag("--no-monitor", "Capture through hooks alone.")] = False,
+    uninstall: Annotated[
+        bool, _make_option("--uninstall", "Undo it. Stored sessions stay.")
+    ] = False,
+    uninstall_hooks: Annotated[
+        bool, _make_option("--uninstall-hooks", "Remove only the hooks.")
+    ] = False,
+    no_import: Annotated[
+        bool, _make_option("--no-import", "Leave earlier sessions unread.")
+    ] = False,
+    no_monitor: Annotated[
+        bool, _make_option("--no-monitor", "Capture through hooks alone.")
+    ] = False,
     no_prompt_injection: Annotated[
-        bool, _flag("--no-prompt-injection", "Give context only when a session starts.")
+        bool, _make_option("--no-prompt-injection", "Give context only when a session starts.")
     ] = False,
     no_resume_hint: Annotated[
-        bool, _flag("--no-resume-hint", "Never say that a prompt was worked on before.")
+        bool, _make_option("--no-resume-hint", "Never say that a prompt was worked on before.")
     ] = False,
     no_messages: Annotated[
-        bool, _flag("--no-messages", "Leave out messages between sessions.")
+        bool, _make_option("--no-messages", "Leave out messages between sessions.")
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Set up every installed agent: hooks, MCP server, skills, history and monitor."""
+    """Set up every installed agent: hooks, MCP server, skills, history and monitor.
+
+    It shows the plan and asks before it edits the agents' settings. --uninstall and
+    --uninstall-hooks remove the set-up instead.
+    """
     parts = [plan.HOOKS] if uninstall_hooks or context.info_name == _HOOKS_ONLY else plan.PARTS
     project = find_project_root() if scope == SettingsScope.project else None
     if project and files.canonical(project) == files.canonical("~"):
@@ -117,7 +131,12 @@ def find_project_root() -> Path:
 def _install(
     request: InitRequest, trust: bool, no_import: bool, no_monitor: bool, off: list[str]
 ) -> None:
-    """Show the set-up's plan, apply it once the user agrees, print the result and exit."""
+    """Show the set-up's plan, apply it once the user agrees, print the result and exit.
+
+    Applying edits the agents' settings and turns off our settings named in `off`. `trust` also
+    approves our hooks and tools in the agents. A full set-up imports history and starts the
+    monitor, unless told not to, and then suggests next steps. A dry run exits after the plan.
+    """
     from recalletta.cli import import_export
 
     install_options = InstallOptions(
@@ -160,7 +179,11 @@ def _uninstall(request: InitRequest) -> None:
 
 
 def _confirm_plan(request: InitRequest, planned: Plan, heading: str, steps: list[str]) -> None:
-    """Print a plan, and return only if the user agrees. In a dry run, print the diffs and exit."""
+    """Print the plan's file changes and other `steps`, then ask, and raise unless the user agrees.
+
+    `--yes` skips the question. A dry run instead prints the redacted diffs and exits, with 1 if the
+    plan has problems.
+    """
     changes = planned.edits.list_changes()
     output.print_stderr((f"{heading}:", "bold"))
     all_steps = [f"{change.action} {change.path}" for change in changes] + steps
@@ -197,7 +220,10 @@ def _print_result_and_exit(
     rows: list[tuple[str, str]],
     todo: list[Obstacle],
 ) -> None:
-    """Print what was changed and what is left to do, and exit with 1 if a file had a problem."""
+    """Print the outcome and what is left to do, then exit: with 1 if a file had a problem, else 0.
+
+    Text output shows `rows` as a table. JSON output shows `data` and the `written` files instead.
+    """
     remaining = install.todo_to_json(todo)
     if request.as_json:
         done = {"dry_run": False, "changes": list(map(_change_to_json, written))}

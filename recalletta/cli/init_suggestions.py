@@ -29,8 +29,10 @@ def suggest_next_steps(interactive: bool) -> list[Obstacle]:
 
 
 def _suggest_scan(interactive: bool) -> Iterator[Obstacle]:
-    """Offer to scan this repository for rules, or yield that as a step to do, unless it was
-    scanned.
+    """Ask whether to scan this repository for rules, and run `scan` on a yes.
+
+    Unless `interactive`, yield that as a step to do instead. Do nothing outside a repository, if it
+    was scanned before, or where memory is off.
     """
     settings = config.load()
     folder = files.canonical(options.get_cwd())
@@ -49,7 +51,11 @@ def _suggest_scan(interactive: bool) -> Iterator[Obstacle]:
 
 
 def _suggest_provider(interactive: bool) -> Iterator[Obstacle]:
-    """Offer to use a provider's key that is in the environment, or yield that as a step to do."""
+    """Offer to use each model provider whose key is in the environment, until the user accepts one.
+
+    A yes stores the key, selects that provider and wakes the daemon. Unless `interactive`, yield a
+    step to do for each provider instead.
+    """
     settings = config.load()
     for provider, variable in provider_settings.find_in_environment(settings).items():
         terms = (

@@ -17,7 +17,7 @@ from recalletta.model import stable_id
 
 
 def get_session_ids() -> dict[str, str]:
-    """Return the ids of the agent sessions that the environment names, each with its agent's name."""
+    """Map our id of each agent session that the environment names to that agent's name."""
     return {
         stable_id(known.name, own_id): known.name
         for known in agents.AGENTS.values()
@@ -39,8 +39,9 @@ def detect_agent() -> str | None:
 
 
 def list_working_folders() -> list[str]:
-    """Return the folders where the calling agent's session seems to work, then this command's
-    folder.
+    """Return the folders where the calling agent's session seems to work, then the current folder.
+
+    If none is known, the list holds one empty string.
     """
     from recalletta.mail import presence
 
@@ -57,9 +58,11 @@ def list_working_folders() -> list[str]:
 
 
 def verify_user(question: str) -> bool:
-    """Return whether the user gives this command. Below an agent or editor, ask on the terminal.
+    """Return whether the user, and not an agent, gives this command.
 
-    No flag answers the question, since an agent would add that flag.
+    With no sign of an agent or editor in the environment or the parent processes, that is True.
+    Otherwise `question` is asked on the terminal, and without one the result is False. No flag
+    answers the question, since an agent would add that flag.
     """
     suspect = _find_agent_by_variables() or _find_ancestor_agent()
     if suspect is None:
@@ -87,7 +90,7 @@ def require_user(action: str, command: str | None = None) -> None:
 
 
 def _find_agent_by_variables() -> str | None:
-    """Return the name of an agent whose variables are set, or None.
+    """Return the name of an agent whose environment variables are set, or None.
 
     A sandbox may hide an agent's process, but not its variables.
     """

@@ -48,7 +48,10 @@ def add(
     is_global: Global = False,
     as_json: AsJson = False,
 ) -> None:
-    """Write a new entry."""
+    """Write a new entry, in this project unless -r or --global is given.
+
+    Secrets in it are redacted. It fails if the path is in use.
+    """
     with open_scope(project, is_global, create=True) as scope:
         store, config = scope.store, scope.config
         path = validate_path(store, config, path)
@@ -75,7 +78,10 @@ def edit(
     is_global: Global = False,
     as_json: AsJson = False,
 ) -> None:
-    """Replace an entry's text. The earlier versions are kept."""
+    """Replace an entry's text. The earlier versions are kept.
+
+    An agent's change to a pinned entry is only proposed, and waits for you.
+    """
     with open_scope(project, is_global) as scope:
         entry = scope.find_to_change(path)
         _warn_if_concurrent(entry)
@@ -84,7 +90,11 @@ def edit(
 
 
 def _save_edit(scope: EntryScope, seen: EntryRow, text: str) -> WriteResult:
-    """Save an entry's next version. If another came after `seen`, show its diff and ask first."""
+    """Save `text` as an entry's next version, or only propose that if an agent changes pinned text.
+
+    If a newer version than `seen` exists, print its diff and ask whether to save all the same. A
+    no, or the lack of a terminal, raises EditConflict. Also raise if an agent may not write there.
+    """
     store, config = scope.store, scope.config
     viewer.require_may_write(store, config, seen.project)
     author = pin_proposals.identify_author(store, seen)
@@ -107,7 +117,10 @@ def _save_edit(scope: EntryScope, seen: EntryRow, text: str) -> WriteResult:
 def _print_saved(
     scope: EntryScope, result: WriteResult, before: EntryRow | None, as_json: bool
 ) -> None:
-    """Print whether an entry was saved, is the same as `before`, or has a waiting proposal."""
+    """Print whether an entry was saved, is the same as `before`, or has a waiting proposal.
+
+    A redacted secret is reported on stderr. `before` is None for a new entry.
+    """
     entry = result.entry
     if result.was_redacted:
         output.print_stderr("What looked like a secret was replaced.")
@@ -137,7 +150,7 @@ def show(
     is_global: Global = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print an entry's text."""
+    """Print the text of an entry of this project, or else of a global one."""
     with open_scope(project, is_global) as scope:
         entry = lookup.at_version(scope.store, scope.find_to_read(path), version)
         waiting = kb_pin_proposals.list_ids(scope.store, entry)
@@ -203,7 +216,10 @@ def move(
     is_global: Global = False,
     as_json: AsJson = False,
 ) -> None:
-    """Give an entry another path. Its id, versions and pin stay."""
+    """Give an entry another path. Its id, versions and pin stay.
+
+    An agent's move of a pinned entry is only proposed, and waits for you.
+    """
     with open_scope(project, is_global) as scope:
         entry = scope.find_to_change(path)
         new_path = validate_path(scope.store, scope.config, new_path)
@@ -226,7 +242,10 @@ def remove(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Erase an entry and all its versions for good."""
+    """Erase an entry and all its versions for good, here and on the service.
+
+    It asks first. An agent's erasure of a pinned entry is only proposed, and waits for you.
+    """
     with open_scope(project, is_global) as scope:
         store, config = scope.store, scope.config
         entry = scope.find_to_change(path)

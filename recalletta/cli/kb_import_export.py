@@ -17,7 +17,10 @@ from recalletta.text import plural
 def import_folder(
     folder: Path, project: ProjectName = None, is_global: Global = False, as_json: AsJson = False
 ) -> None:
-    """Make entries of a folder's Markdown files. A file that differs adds a version."""
+    """Make entries of a folder's Markdown files, in this project unless -r or --global is given.
+
+    A file that differs from its entry adds a version. It fails if no file could be imported.
+    """
     if not folder.is_dir():
         raise RecallettaError(f"{folder} is not a folder.", fix="for one file, kb add PATH --file")
     with open_scope(project, is_global, create=True) as scope:
@@ -32,7 +35,10 @@ def import_folder(
 def export_folder(
     folder: Path, project: ProjectName = None, is_global: Global = False, as_json: AsJson = False
 ) -> None:
-    """Write this project's entries, or the global ones, as Markdown files."""
+    """Write this project's entries, or the global ones, as Markdown files.
+
+    Teammates' entries are left out. It fails if there is no entry, or one had to be skipped.
+    """
     with open_scope(project, is_global) as scope:
         report = export_entries(scope.store, scope.project, folder)
     _print_report("Exported", report, as_json)

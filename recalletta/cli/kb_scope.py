@@ -29,15 +29,24 @@ class EntryScope:
     project: str | None  # None for the global entries
 
     def find_to_read(self, name: str) -> EntryRow:
-        """Return the entry with this path or id: the project's, or else a global one."""
+        """Return the entry with this path or id: the project's, or else a global one. Raise if
+        neither.
+        """
         return self._find(name, [self.project, None])
 
     def find_to_change(self, name: str) -> EntryRow:
-        """Return the user's own entry with this path or id. A global path needs `--global`."""
+        """Return the entry with this path or id. Raise if there is none, or it is a teammate's.
+
+        A global entry is found by its path only with `--global`.
+        """
         return changes.require_own(self._find(name, [self.project]))
 
     def _find(self, name: str, searched_projects: list[str | None]) -> EntryRow:
-        """Return the entry with this path or id, or raise an error that says what to try."""
+        """Return the visible entry with this path or id, or raise an error that says what to try.
+
+        A path is looked up in `searched_projects` in order, where None stands for the global
+        entries.
+        """
         visible = viewer.get_visible_scope(self.store, self.config)
         if entry := lookup.find_entry(self.store, name, searched_projects, visible):
             return entry
@@ -56,7 +65,12 @@ class EntryScope:
 def open_scope(
     project: str | None, is_global: bool, *, create: bool = False
 ) -> Iterator[EntryScope]:
-    """Open the store, and resolve the options. With `create`, a new folder becomes a project."""
+    """Open the store, and yield it with the project that `-r` or `--global` chooses, else this
+    folder's.
+
+    With `create`, a folder without a project is registered as one. Giving both options raises
+    UsageError.
+    """
     if project is not None and is_global:
         raise UsageError("Give -r or --global, not both.")
     config = settings.load()

@@ -13,7 +13,8 @@ _MAX_BYTES = 2**16
 def read(prompt: str) -> str:
     """Return a key from a hidden prompt or, without a terminal, the first non-blank line of stdin.
 
-    It does not wait for stdin to be closed.
+    It does not wait for stdin to be closed. Input that is over 64 KiB, or is not text, raises
+    UsageError.
     """
     if output.is_interactive():
         return getpass.getpass(prompt)

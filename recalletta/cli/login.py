@@ -49,7 +49,11 @@ def login(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Sync with a service from now on: fetch what it has, and upload the history."""
+    """Sync with a service from now on: fetch what it has, and upload the history.
+
+    It checks and stores the key, asks on a terminal which projects stay on this machine, and starts
+    the daemon. Only you, not an agent, may log in.
+    """
     if context.args:
         raise UsageError(
             "Give one address. Nothing was changed.", fix="recalletta login URL --key KEY"
@@ -117,7 +121,10 @@ def _describe_login(result: LoginResult, why_no_daemon: str | None) -> list[str]
 
 
 def _ask_which_stay_local(store: Store, projects: list[Project]) -> list[Project]:
-    """List the projects that would be uploaded, and return those that the user wants kept local."""
+    """List these projects on stderr, ask which to keep on this machine, and return those.
+
+    Raise UsageError for an answer that is not `all`, empty or a list of their numbers.
+    """
     output.print_stderr("These projects will be uploaded, with their history:")
     for number, project in enumerate(projects, 1):
         size = plural(sessions.count(store, sessions.Scope(project.id, own_only=True)), "session")
@@ -134,7 +141,11 @@ def _ask_which_stay_local(store: Store, projects: list[Project]) -> list[Project
 
 @app.command()
 def logout(as_json: AsJson = False) -> None:
-    """Delete the key from this machine. Your own data stays, here and on the service."""
+    """Delete the key from this machine. Your own data stays, here and on the service.
+
+    The upload queue is emptied, and what teammates shared is erased here. Only you, not an agent,
+    may log out.
+    """
     invoker.require_user("log out")
     result = log_out(output.show_progress)
     if result.erased_shares:

@@ -28,7 +28,10 @@ _MAX_INPUT_BYTES = 4 * MAX_BYTES
 
 @app.command()
 def sessions(project: ProjectName = None, as_json: AsJson = False) -> None:
-    """List the live sessions, the latest of your other machines, and those that ended lately."""
+    """List the live sessions, the latest of your other machines, and those that ended lately.
+
+    It covers all projects unless -r names one.
+    """
     with _open_client() as client:
         listed = mail.list_live_sessions(client, project)
     if as_json:
@@ -103,7 +106,10 @@ def inbox(
 
 @contextmanager
 def _open_client() -> Iterator[mail.MailClient]:
-    """Open the store, and identify the session or terminal that runs this command."""
+    """Open the store, and yield the mail client of the session or terminal that runs this command.
+
+    Raise if mail is turned off.
+    """
     config = settings.load()
     with Store() as store:
         yield mail.identify_client(
@@ -124,7 +130,10 @@ def _format_state(member: Member) -> str:
 
 
 def _read_text(words: list[str]) -> str:
-    """Return the text to send: the arguments, or stdin if there are none or only `-`."""
+    """Return the text to send: the arguments, or stdin if there are none or only `-`.
+
+    Raise if stdin is too long or is not text, or if there are no arguments and nothing is piped in.
+    """
     if words not in ([], ["-"]):
         return " ".join(words)
     if not sys.stdin or (not words and sys.stdin.isatty()):

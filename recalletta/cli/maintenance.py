@@ -33,7 +33,11 @@ def dispatch(
     most: Annotated[int | None, typer.Option("--max", min=1, help="Most tasks to send.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Send waiting tasks to the provider now."""
+    """Send the waiting tasks of all projects to the model provider now.
+
+    The answers are applied, and tasks that need no model are done even without a provider. It fails
+    if a task does, or the provider cannot be used.
+    """
     settings = config.load()
     has_provider = settings.maintenance_provider != "none"
     most = most or settings.dispatcher_max_tasks_per_run
@@ -47,19 +51,21 @@ def dispatch(
             else:
                 _print_tasks(listed, "Nothing would be sent.")
             return
-        report, offline = dispatcher.run_on_request(store, settings, most, sends=has_provider)
+        report, done_without_model = dispatcher.run_on_request(
+            store, settings, most, sends=has_provider
+        )
         waiting = len(tasks.list_open(store))
     data = {
         "dry_run": False,
         "done": [task.id for task in report.done],
         "failed": [{"id": task.id, "error": why} for task, why in report.failed],
-        "without_model": offline,
+        "without_model": done_without_model,
         "waiting": waiting,
     }
     lines = [f"{task.id[:SHORT_ID_LENGTH]} {task.kind}: done" for task in report.done]
     lines += (f"{task.id[:SHORT_ID_LENGTH]} {task.kind}: {why}" for task, why in report.failed)
-    if offline:
-        lines.append(f"Done without a model: {plural(offline, 'task')}.")
+    if done_without_model:
+        lines.append(f"Done without a model: {plural(done_without_model, 'task')}.")
     output.print_result(as_json, data, *lines, f"Waiting: {plural(waiting, 'task')}.")
     if error := report.stopped_by:
         raise RecallettaError(f"{error} No task was lost.", fix=error.fix)
@@ -77,7 +83,10 @@ def clean_up(
     apply: Annotated[bool, typer.Option("--apply", help="Do it; else this is a preview.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Merge duplicate rules, age out candidates, apply the retention period and tidy the store."""
+    """Merge duplicate rules, age out candidates, apply the retention period and tidy the store.
+
+    It covers all projects. Without --apply, it only shows what it would do.
+    """
     settings = config.load()
     with open_current_store() as store:
         hidden = options.list_hidden_projects(store, settings)
@@ -133,28 +142,28 @@ def usage(
 
 @group.command()
 def stats(as_json: AsJson = False) -> None:
-    """Show the backlog by kind and state, and how the provider fares."""
+    """Count the maintenance tasks by kind and state, and show the provider and its last failure."""
     settings = config.load()
     with open_current_store() as store:
         counts = sorted(Counter((task.kind, task.state) for task in tasks.list_all(store)).items())
-        setback = token_budget.get_failure(store, settings)
+        failure = token_budget.get_failure(store, settings)
     if not as_json:
         output.print_table([(kind, state, str(count)) for (kind, state), count in counts])
     data = {
         "tasks": [{"kind": kind, "state": state, "count": n} for (kind, state), n in counts],
         "provider": settings.maintenance_provider,
-        "error": setback and setback.problem,
+        "error": failure and failure.problem,
     }
     lines = [] if counts else ["There are no tasks."]
     lines.append(f"Provider: {settings.maintenance_provider}")
-    if setback:
-        lines.append(RecallettaError(setback.problem, fix=setback.fix).explain())
+    if failure:
+        lines.append(RecallettaError(failure.problem, fix=failure.fix).explain())
     output.print_result(as_json, data, *lines)
 
 
 @group.command("list")
 def list_tasks(limit: Limit = 50, as_json: AsJson = False) -> None:
-    """List the tasks, unfinished ones first."""
+    """List the maintenance tasks of all projects, unfinished ones first."""
     with open_current_store() as store:
         finished = reversed(tasks.list_finished(store))
         found = [*tasks.list_open(store), *finished][:limit]
@@ -224,7 +233,7 @@ def undo(
     change: Annotated[str, typer.Argument(metavar="ID", help="From `maintenance changes`.")],
     as_json: AsJson = False,
 ) -> None:
-    """Take a change back."""
+    """Take back a change that maintenance made. An agent may not undo a change to rules."""
     with Store() as store:
         if maintenance_journal.find(store, change)["rules"]:
             invoker.require_user("undo a change to rules")

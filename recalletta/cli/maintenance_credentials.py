@@ -30,7 +30,7 @@ def set_credentials(
     api_version: Annotated[str, typer.Option(help="For Azure.")] = "",
     as_json: AsJson = False,
 ) -> None:
-    """Store a key, and send tasks to this provider from now on."""
+    """Store a key, and send tasks to this provider from now on. An agent may not do this."""
     provider = _parse_provider([provider, *context.args])
     invoker.require_user("choose a provider", f"recalletta maintenance credentials set {provider}")
     key = key or key_input.read("Key (not shown; Enter for none or the present one): ")
@@ -50,7 +50,7 @@ def set_credentials(
 
 @app.command("clear")
 def clear_credentials(provider: Provider, as_json: AsJson = False) -> None:
-    """Delete a provider's key, and stop using it."""
+    """Delete a provider's key, and stop using that provider."""
     provider = _parse_provider([provider])
     with Store() as store:
         provider_settings.clear(store, provider)

@@ -36,7 +36,11 @@ def monitor(
     stop: Annotated[bool, typer.Option("--stop", help="Stop watching.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Capture agents' sessions in the background. Run it again to add agents."""
+    """Capture agents' sessions in the background. Run it again to add agents.
+
+    It starts the daemon if needed. Earlier transcripts are left for `import`. --stop stops the
+    daemon, and clears the list of agents.
+    """
     if stop:
         if names or foreground:
             raise UsageError("--stop ends the whole monitor, and takes nothing else.")
@@ -76,7 +80,10 @@ def _stop_monitor(as_json: bool) -> None:
 
 
 def _run_in_foreground() -> None:
-    """Run the daemon in this process or, if one already runs, follow its log until it stops."""
+    """Run the daemon in this process, and exit with its exit code.
+
+    If a daemon already runs, wake it instead, and copy its new log lines to stderr until it stops.
+    """
     from recalletta.daemon.__main__ import main
 
     if not (pid := daemon_control.get_pid()):

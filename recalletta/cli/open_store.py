@@ -8,7 +8,9 @@ from recalletta.store.database import Store
 
 
 def open_current_store() -> Store:
-    """Open the store, and ingest what hooks have spooled if no daemon is running."""
+    """Open the store. If no daemon runs, first ingest what hooks have spooled and learn rules from
+    it.
+    """
     store = Store()
     daemon_control.process_spool_without_daemon(store)
     return store

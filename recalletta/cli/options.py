@@ -56,6 +56,9 @@ def build_scope(
 ) -> Scope:
     """Return the session filter for `-r`, `--agent` and `--when`, limited to what the caller may
     read.
+
+    Without `project` it covers all projects but the isolated ones of other folders. Raise for an
+    unknown project, agent or period, and for an agent that works where memory is off.
     """
     if agent is not None:
         from recalletta import agents
@@ -75,7 +78,8 @@ def build_scope(
 def get_readable_scope(store: Store, config: Config) -> Scope:
     """Return the filter for the stored text that the caller may read. The user may read everything.
 
-    Raise RecallettaError for an agent that works where memory is off.
+    For an agent, raise RecallettaError where memory is off, and otherwise print a notice on stderr
+    that marks the output as recalletta's own.
     """
     from recalletta.cli import viewer
 
@@ -103,7 +107,11 @@ def find_any_project(store: Store, config: Config, name: str) -> Project:
 
 
 def find_or_register_project(store: Store, config: Config, name: str | None) -> Project:
-    """Return the named project, or this folder's. A folder without a project is registered as one."""
+    """Return the project that `name` (a name or a folder) means, or with None this folder's.
+
+    A folder without a project is registered as one. Raise for an unknown name, or a project that is
+    hidden from the calling agent.
+    """
     if name is None or files.is_folder(name):
         folder = name or get_cwd()
         _find_folder_project(store, config, folder)
@@ -112,9 +120,11 @@ def find_or_register_project(store: Store, config: Config, name: str | None) -> 
 
 
 def find_project_id(store: Store, config: Config, name: str | None) -> str | None:
-    """Return the id of the named project, or of this folder's, or None for a folder without one.
+    """Return the id of the project that `name` (a name or a folder) means, or with None this
+    folder's.
 
-    It registers nothing, and raises for an agent that works where memory is off.
+    A folder without a project gives None, and is not registered. Raise for an unknown name, a
+    project that is hidden from the calling agent, or an agent that works where memory is off.
     """
     get_readable_scope(store, config)
     if name is None or files.is_folder(name):

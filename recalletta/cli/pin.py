@@ -41,7 +41,12 @@ def pin(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Keep an entry or a session in every start context of its project."""
+    """Keep an entry or a session in every start context of its project.
+
+    The options unpin, list the pins, or show, accept and drop agents' proposals. --list and
+    --pending cover all projects unless -r or --global is given. An agent's pin or unpin is only
+    proposed, and waits for you.
+    """
     is_name_wrong = not pending and listing == (name is not None)
     if is_name_wrong or listing + remove + pending + accept + drop > 1 or (is_global and project):
         raise UsageError(
@@ -71,7 +76,12 @@ def pin(
 def _find_target(
     store: Store, config: Config, name: str, project: str | None, is_global: bool
 ) -> Target:
-    """Return the entry or session that the command's argument names, or raise."""
+    """Return the entry or session that `name` means: a path, an id or `last`. Raise if there is
+    none.
+
+    A path is looked up in `project` (None means this folder's) and then among the global entries,
+    or with `is_global` only there.
+    """
     project_id = None
     if not is_global:
         project_id = options.find_project_id(store, config, project) or kb.NO_PROJECT
@@ -87,7 +97,10 @@ def _find_target(
 
 
 def _set_pin(store: Store, target: Target, pinned: bool, as_json: bool) -> None:
-    """Pin or unpin an entry or session, or propose that for an agent, and print the result."""
+    """Pin or unpin an entry or session, or only propose that for an agent, and print the result.
+
+    Unpinning what has no pin raises RecallettaError.
+    """
     label = kb_pin_proposals.format_target(target)
     action: Action = "pin" if pinned else "unpin"
     if not pinned and not changes.alters_pinned(store, target, action):
@@ -108,7 +121,10 @@ def _set_pin(store: Store, target: Target, pinned: bool, as_json: bool) -> None:
 
 
 def format_row(target: Target, names: dict[str, str], proposal_ids: list[str]) -> tuple[str, ...]:
-    """Return the table row for an entry or session: id, path or kind, remarks and title."""
+    """Return the table row for an entry or session: id, path or kind, remarks and title.
+
+    `names` maps project ids to names. Any `proposal_ids` add the remark that a change waits.
+    """
     remarks = [names[target.project] if target.project else "global"]
     if proposal_ids:
         remarks.append("a change waits")
@@ -128,7 +144,10 @@ def format_row(target: Target, names: dict[str, str], proposal_ids: list[str]) -
 
 
 def _target_json(target: Target, names: dict[str, str]) -> Json:
-    """Return an entry or a pinned session as JSON, with a `type` that tells them apart."""
+    """Return an entry or a session as JSON, with a `type` that tells them apart.
+
+    A session is always reported as pinned. `names` maps project ids to names.
+    """
     if isinstance(target, EntryRow):
         return {"type": "kb"} | target.json(names)
     return {"type": "session", "pinned": True} | session_json(target, names[target.project])

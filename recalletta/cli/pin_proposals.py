@@ -17,9 +17,10 @@ from recalletta.store.sessions import Scope
 
 
 def identify_author(store: Store, target: Target | None = None, action: Action = "write") -> Author:
-    """Return whether the user or an agent makes a change.
+    """Return "user" or "agent", for whoever runs this command.
 
-    If the change alters pinned text, a person in a terminal below an agent or editor is asked.
+    If `action` on `target` alters pinned text and the command runs below an agent or editor, it
+    counts as the user's only after a yes on the terminal.
     """
     if target and changes.alters_pinned(store, target, action):
         question = (
@@ -73,7 +74,11 @@ def print_pending(store: Store, scope: Scope, id_prefix: str | None, as_json: bo
 
 
 def accept(store: Store, config: Config, id_prefix: str, yes: bool, as_json: bool) -> None:
-    """Show a proposal to the user and make its change, asking first if it is stale or erases."""
+    """Print the proposal with this id prefix, make its change and print the result.
+
+    Raise unless the user runs this. A stale proposal or an erasure is confirmed first, unless
+    `yes`.
+    """
     invoker.require_user("accept a change to pinned text")
     proposal = kb_pin_proposals.find(store, id_prefix)
     described = kb_pin_proposals.to_json(proposal, projects.names_by_id(store))

@@ -22,7 +22,11 @@ def exclude(
     remove: Annotated[str | None, typer.Option(metavar="PATH", help="Capture there again.")] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Never capture or upload sessions in a folder."""
+    """Never capture or upload sessions in a folder.
+
+    What is already stored stays. The options list the exclusions, or remove one, which an agent may
+    not do.
+    """
     if [path is not None, show, remove is not None].count(True) != 1 or "" in (path, remove):
         raise UsageError("Give a folder, --list or --remove PATH.")
     summary = None
@@ -64,7 +68,11 @@ def pause(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Stop capturing and uploading. What is said meanwhile is never picked up."""
+    """Stop capturing and uploading. What is said meanwhile is never picked up.
+
+    Agents get no context or tools either. It covers all projects, and without --for it lasts until
+    `unpause`.
+    """
     until = None if length is None else times.now() + times.parse_duration(length)
     privacy.pause_capture(until, invoker.require_user)
     end = f"{times.to_local(until):%Y-%m-%d %H:%M:%S}" if until else "you run `recalletta unpause`"
@@ -77,7 +85,7 @@ def pause(
 
 @app.command()
 def unpause(as_json: AsJson = False) -> None:
-    """Capture again."""
+    """End the pause, and capture again. An agent may not do this."""
     was_paused = privacy.unpause_capture(invoker.require_user)
     summary = "Capturing again." if was_paused else "Capture was not paused."
     output.print_result(as_json, {"paused": False, "paused_until": None}, summary)

@@ -55,7 +55,7 @@ def _format_row(data: Json) -> tuple[str, str, str]:
 
 @group.command("list")
 def list_all(as_json: AsJson = False) -> None:
-    """List the projects."""
+    """List the projects, each with its number of sessions and whether it is local-only or isolated."""
     with Store() as store:
         hidden = options.list_hidden_projects(store, config.load())
         data = [
@@ -86,7 +86,11 @@ def set_flags(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Change how a project is shared."""
+    """Set whether a project is local-only or isolated.
+
+    Projects inside it may become as private. Only you, not an agent, may make a project less
+    private.
+    """
     if (local_only is None and isolated is None) or (name and project):
         raise UsageError(
             "Give one project at most, and --local-only, --isolated or their --no- forms."

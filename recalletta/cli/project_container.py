@@ -22,7 +22,11 @@ def container(
     remove: Annotated[bool, typer.Option("--remove", help="Unlink it.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Let an assistant's container and a project's coding agents share their memory."""
+    """Let an assistant's container and a project's coding agents share their memory.
+
+    It links the container on the service to this project, unless -r names another. An agent may not
+    do this. Unlinking erases the entries that were made from the container's memories.
+    """
     if name is not None:
         name = containers.parse_container_name(name)
     elif remove:

@@ -26,7 +26,11 @@ def accept(
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
-    """Let what a teammate shares with you reach your machines and your agents."""
+    """Let what a teammate shares with you reach your machines and your agents.
+
+    It accepts the waiting offers on the service, and their contents arrive with the next sync. An
+    agent may not do this.
+    """
 
     def print_accepted(offer: Share) -> None:
         """Print a line for an accepted offer, unless the output is JSON."""

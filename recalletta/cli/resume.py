@@ -44,7 +44,7 @@ def resume(
 ) -> None:
     """Go on with a session: natively in its own agent, or with a brief in another.
 
-    Without a terminal, print the brief and start nothing.
+    Without a terminal, or with --json, print the brief and start nothing.
     """
     config = settings.load()
     agent = agents.get_agent(agent_name) if agent_name is not None else None

@@ -29,7 +29,11 @@ def scan(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Find rules in a repository's tooling and in its instruction files for agents."""
+    """Find rules in a repository's tooling and in its instruction files for agents.
+
+    They are stored as candidates. Those that are not risky or contradicting become active if you
+    agree.
+    """
     from recalletta.rules.scan import activate
 
     if path and not path.is_dir():
@@ -63,7 +67,11 @@ def scan(
 
 
 def _confirm_activation(ready: list[RuleRow], *, yes: bool) -> bool:
-    """Return whether the user wants these candidates active. An agent's `--yes` does not count."""
+    """Return whether the user wants these candidates active, listing them and asking on a terminal.
+
+    `yes` skips the question, except below an agent or editor. With no candidates, or no way to ask,
+    the result is False.
+    """
     if not ready:
         return False
     question = f"Give every agent {plural(len(ready), 'rule')} from this repository?"
@@ -83,7 +91,10 @@ def publish(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write the active rules to one marked block of AGENTS.md, leaving the rest as it is."""
+    """Write the project's active rules to one marked block of AGENTS.md, leaving the rest as it is.
+
+    Global rules are included, and rules that the file already states are not.
+    """
     config = settings.load()
     here = projects.inspect_folder(config, options.get_cwd())
     file = rule_files.resolve_publish_file(config, path or Path(here.root))

@@ -18,7 +18,10 @@ app = typer.Typer()
 
 @app.command()
 def quality(project: ProjectName = None, as_json: AsJson = False) -> None:
-    """Report how often rules were given to agents, confirmed, and had to be said again."""
+    """Report how often rules were given to agents, confirmed, and had to be said again.
+
+    It covers all projects unless -r names one.
+    """
     config = settings.load()
     with Store() as store:
         listed = select_rules(store, config, project)
@@ -49,7 +52,10 @@ def quality(project: ProjectName = None, as_json: AsJson = False) -> None:
 
 @app.command()
 def health(project: ProjectName = None, as_json: AsJson = False) -> None:
-    """List stale, duplicate and conflicting rules, each with its fix."""
+    """List stale, duplicate and conflicting rules, each with its fix.
+
+    It covers all projects unless -r names one.
+    """
     from recalletta.rules.health import find_problems
 
     config = settings.load()

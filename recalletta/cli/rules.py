@@ -61,7 +61,11 @@ def print_table(described: list[Json]) -> None:
 
 
 def select_rules(store: Store, config: Config, project: str | None) -> list[RuleRow]:
-    """Return the rules that `-r` chooses, or without it all visible ones, sorted by status."""
+    """Return the named project's rules and the global ones, or with None those of all visible
+    projects.
+
+    Rules of every status are included, the active ones first.
+    """
     if project is None:
         scope = Scope(hidden_projects=options.build_scope(store, config, None).hidden_projects)
     else:
@@ -69,20 +73,27 @@ def select_rules(store: Store, config: Config, project: str | None) -> list[Rule
     return sorted(list_rules(store, scope), key=lambda rule: _STATUS_ORDER.index(rule.status))
 
 
-def _resolve_place(
+def _resolve_folder(
     store: Store, config: Config, project: str | None
 ) -> projects.WorkingFolder | None:
-    """Return the folder that `-r` names, or this one. None for a project without a folder here."""
+    """Return the folder that `-r` names, the named project's main folder, or with None this folder.
+
+    Return None for a project that has no folder on this machine.
+    """
     if project is None or files.is_folder(project):
         return projects.inspect_folder(config, project or options.get_cwd())
     folder = projects.main_folder(store, options.find_visible_project(store, config, project).id)
     return projects.inspect_folder(config, folder) if folder else None
 
 
-def _resolve_target_project(
+def _find_or_create_project(
     store: Store, config: Config, project: str | None, everywhere: bool
 ) -> str | None:
-    """Return the id of the project for a new rule, creating it if needed; None for `--global`."""
+    """Return the id of the project for a new rule: the one that `-r` names, or else this folder's.
+
+    A project that does not exist yet is created. Return None for `everywhere` (`--global`), and
+    raise UsageError if `project` is given too.
+    """
     if everywhere and project is not None:
         raise UsageError("Give -r or --global, not both. Nothing was saved.")
     if everywhere:
@@ -115,15 +126,19 @@ def _print_change(store: Store, config: Config, change: RuleChange, as_json: boo
 def correct(
     text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
 ) -> None:
-    """Make a rule that every agent is given from now on, in this project."""
+    """Make a rule that every agent is given from now on, in this project.
+
+    It may supersede or reword an active rule. When an agent runs this, it only makes a candidate,
+    which you confirm.
+    """
     if not invoker.verify_user(f"Make this a rule: {lifecycle.flatten(' '.join(text))}?"):
-        _propose(text, project, everywhere, as_json, "agent")
+        _propose_rule(text, project, everywhere, as_json, "agent")
         return
     config = settings.load()
     with Store() as store:
         with store.transaction():
             words = lifecycle.clean_text(store, config, " ".join(text))
-            project_id = _resolve_target_project(store, config, project, everywhere)
+            project_id = _find_or_create_project(store, config, project, everywhere)
             change = add_rule(store, config, words, project_id)
         _print_change(store, config, change, as_json)
 
@@ -132,19 +147,27 @@ def correct(
 def review(
     text: Text, project: ProjectName = None, everywhere: Everywhere = False, as_json: AsJson = False
 ) -> None:
-    """Make a candidate rule from code-review feedback."""
-    _propose(text, project, everywhere, as_json, "agent" if invoker.detect_agent() else "review")
+    """Make a candidate rule for this project from code-review feedback."""
+    _propose_rule(
+        text, project, everywhere, as_json, "agent" if invoker.detect_agent() else "review"
+    )
 
 
-def _propose(
+def _propose_rule(
     text: list[str], project: str | None, everywhere: bool, as_json: bool, source: str
 ) -> None:
-    """Make a candidate, print it, and say how the user makes it active."""
+    """Store a candidate rule, print it and, unless it is already active, say how the user confirms
+    it.
+
+    It is for `project`, this folder's if that is None, or all projects with `everywhere`. `source`
+    is "agent" or "review". An agent's rule for all projects stays in its project if that is
+    private. Raise if an agent may not write there.
+    """
     config = settings.load()
     with Store() as store:
         with store.transaction():  # so that a refusal leaves no new project behind
             words = lifecycle.clean_text(store, config, " ".join(text))
-            project_id = _resolve_target_project(store, config, project, everywhere)
+            project_id = _find_or_create_project(store, config, project, everywhere)
             if source == "agent" and everywhere:  # a private project's rule stays in that project
                 here = projects.find_for_folder(
                     store, projects.inspect_folder(config, options.get_cwd())
@@ -166,13 +189,19 @@ def _propose(
 
 @app.command()
 def confirm(rule: RuleId, as_json: AsJson = False) -> None:
-    """Make a candidate active, or bring back a rejected or superseded rule."""
+    """Make a candidate active, or bring back a rejected or superseded rule.
+
+    It may supersede other rules. An agent may not do this.
+    """
     _decide(rule, "confirm", as_json)
 
 
 @app.command()
 def reject(rule: RuleId, as_json: AsJson = False) -> None:
-    """Withdraw a rule or a candidate. It is not learned again by itself."""
+    """Withdraw a rule or a candidate. It is not learned again by itself.
+
+    An agent may not do this.
+    """
     _decide(rule, "reject", as_json)
 
 
@@ -189,7 +218,11 @@ def _decide(id_prefix: str, verdict: Verdict, as_json: bool) -> None:
 
 @app.command("list")
 def list_all(project: ProjectName = None, as_json: AsJson = False) -> None:
-    """List the rules and candidates."""
+    """List the rules and candidates of all projects, or of the one that -r names.
+
+    Global rules are always included, and superseded and rejected ones come last. Other folders'
+    isolated projects are left out unless named.
+    """
     config = settings.load()
     with Store() as store:
         listed = select_rules(store, config, project)
@@ -235,7 +268,7 @@ def compile_rules(
             store,
             config,
             options.find_project_id(store, config, project),
-            _resolve_place(store, config, project),
+            _resolve_folder(store, config, project),
             agents.get_agent(agent) if agent else None,
             query,
             include_candidates=include_candidates,

@@ -50,7 +50,10 @@ def search(
     remote: Remote = False,
     as_json: AsJson = False,
 ) -> None:
-    """Search sessions and the knowledge base, best first."""
+    """Search sessions and the knowledge base, of all projects unless -r names one, best first.
+
+    Other folders' isolated projects are left out unless named.
+    """
     config = settings.load()
     words = to_storable(" ".join(query or ()))
     wanted = _parse_types(types)
@@ -77,7 +80,11 @@ def search(
 
 
 def _parse_types(arguments: list[str] | None) -> set[str]:
-    """Return the types that the `--type` options name, which may be separated by commas."""
+    """Return the types that the `--type` options name, or without any "messages" and "kb".
+
+    An option may list several with commas, and "sessions" means "messages". An unknown type raises
+    UsageError.
+    """
     parts = arguments or ["messages,kb"]
     names = [name.strip().lower() for part in parts for name in part.split(",")]
     if unknown := [name for name in names if name not in _TYPES]:
@@ -88,7 +95,8 @@ def _parse_types(arguments: list[str] | None) -> set[str]:
 def _parse_file(config: Config, argument: str) -> str:
     """Return the `--file` argument as sessions store paths: relative to the project's root.
 
-    A relative name that does not exist here stays as it is.
+    A path outside the project becomes absolute, and a relative name that does not exist here stays
+    as it is. The root itself raises UsageError.
     """
     name = os.path.normpath(argument)
     path = files.canonical(argument)
@@ -114,7 +122,10 @@ def _search_remote(
     agent: str | None,
     when: str | None,
 ) -> list[Json]:
-    """Search the service. A project that this machine does not know is sent by its name."""
+    """Return the service's hits for a query, as JSON, within `-r`, `--agent` and `--when`.
+
+    A project that this machine does not know is sent by its name, with a remark on stderr.
+    """
     from recalletta.actions.remote_search import search_service
 
     scope = options.build_scope(store, config, None, agent, when)

@@ -33,7 +33,10 @@ def share(
     ] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Let teammates read a project's active rules and its entries, once they accept."""
+    """Let teammates read a project's active rules and its entries, once they accept.
+
+    It uploads and shares this project, unless -r names another. An agent may not do this.
+    """
     invoker.require_user("share a project")
     settings = config.load()
     scope: ShareScope = "sessions" if with_sessions else "knowledge"
@@ -66,7 +69,10 @@ def share(
 
 
 def unshare(users: Users, project: ProjectName = None, as_json: AsJson = False) -> None:
-    """Stop teammates from reading a project. Their copies are erased when they next sync."""
+    """Stop teammates from reading this project, or the one that -r names.
+
+    Their copies are erased when they next sync.
+    """
     with Store() as store:
         chosen = options.find_any_project(store, config.load(), project or options.get_cwd())
         revoked = unshare_project(store, chosen, users)

@@ -30,7 +30,10 @@ def show(
     full: Annotated[bool, typer.Option("--full", help="Do not shorten tool traffic.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Print a session, with its digest and what was learned in it."""
+    """Print a session, with its digest and what was learned in it.
+
+    `last` is your latest session in any project, unless -r names one.
+    """
     config = settings.load()
     with open_current_store() as store:
         is_narrowed = project is not None or session_id.lower() == "last"
@@ -57,7 +60,9 @@ def show(
 
 
 def _print_heading(session: Session, heading: Json, commits: list[str]) -> None:
-    """Print a session's title, then a table of its origin, relations, commits and digest."""
+    """Print a session's title, then a table of its origin, relatives, summary, files, commits and
+    digest.
+    """
     output.print_line((session.id[:SHORT_ID_LENGTH], "yellow"), "  ", (session.title, "bold"))
     began = f"{times.to_local(session.started_at):%Y-%m-%d %H:%M}"
     facts = [session.agent, heading["project"], session.branch, (session.commit or "")[:10], began]
@@ -87,7 +92,10 @@ def _print_heading(session: Session, heading: Json, commits: list[str]) -> None:
 
 
 def _print_message(message: Message, owner: str | None, full: bool) -> None:
-    """Print a message under its speaker and time. `owner` is the teammate who shared it, if any."""
+    """Print a message under its speaker and time. Unless `full`, long tool text loses its middle.
+
+    `owner` is the teammate who shared the session, if any, whose name then replaces "user".
+    """
     role = ROLES[message.type]
     if role == "tool":
         label = f"tool {message.type} (failed)" if message.failed else f"tool {message.type}"

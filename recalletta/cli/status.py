@@ -18,7 +18,7 @@ app = typer.Typer()
 
 @app.command("status")
 def show_status(as_json: AsJson = False) -> None:
-    """Show the monitor, the store, the queue and the last pull."""
+    """Show the monitor, the agents, the store, the queue and the last pull, and any warnings."""
     with Store() as store:
         state = build_status(store)
     if as_json:
@@ -30,7 +30,9 @@ def show_status(as_json: AsJson = False) -> None:
 
 
 def _format_rows(state: Json) -> list[tuple[str, str]]:
-    """Return the status table's rows: monitor, pause, agents, agent windows, store and service."""
+    """Return the status table's rows: monitor, pause, agents, their processes, store, service and
+    sync.
+    """
     pid = state["daemon"]["pid"]
     watching = ", ".join(state["watching"]) or "no agent"
     rows = [("Monitor", f"watching {watching} (pid {pid})" if pid else "not running")]

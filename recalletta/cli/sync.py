@@ -114,7 +114,7 @@ def show_queue(as_json: AsJson = False) -> None:
 
 @queue.command()
 def retry(as_json: AsJson = False) -> None:
-    """Try what was parked or set aside again, now."""
+    """Put what was parked or set aside back in the queue, and run `sync`."""
     with Store() as store:
         requeue_failed(store)
     sync(as_json)

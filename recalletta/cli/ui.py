@@ -20,7 +20,7 @@ def ui(
     ] = None,
     as_json: AsJson = False,
 ) -> None:
-    """Serve the dashboard on this machine, and open it."""
+    """Serve the dashboard on this machine until Ctrl-C, and from a terminal open it in a browser."""
     from recalletta.web.server import Dashboard
 
     Store().close()  # fail here on a broken store, and not in the page

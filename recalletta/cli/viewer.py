@@ -16,7 +16,7 @@ from recalletta.store.sessions import Scope
 
 @lru_cache(maxsize=1)
 def get_visible_scope(store: Store, config: Config) -> Scope:
-    """Return the projects and sessions that the user or agent who runs this command may name."""
+    """Return a filter that hides what the calling agent may not see. For the user it hides nothing."""
     if invoker.detect_agent() is None:
         return Scope()
     return visibility.agent_scope(store, config, _find_agent_project(store, config))
@@ -24,10 +24,10 @@ def get_visible_scope(store: Store, config: Config) -> Scope:
 
 @lru_cache(maxsize=1)
 def require_readable_scope(store: Store, config: Config) -> Scope:
-    """Return the visible scope for a command that prints stored text.
+    """Return the filter for what the caller may read, for a command that prints stored text.
 
-    An agent is refused where memory is off. Otherwise it gets a notice on stderr that marks the
-    output as our own.
+    For an agent, raise RecallettaError where memory is off. Otherwise, unless `--json` was given,
+    print it a notice on stderr, once, that marks the output as recalletta's own.
     """
     if invoker.detect_agent() is not None:
         if refusal := visibility.refusal_message(store, config, *invoker.list_working_folders()):
@@ -40,7 +40,8 @@ def require_readable_scope(store: Store, config: Config) -> Scope:
 def require_may_write(store: Store, config: Config, project: str | None) -> None:
     """Raise if an agent writes where memory is off, or from a private project to outside it.
 
-    A `project` of None means all projects.
+    `project` is the id of the project written to, or None for something global. A user at the
+    terminal is asked first, and may allow it.
     """
     if invoker.detect_agent() is None:
         return
@@ -52,8 +53,9 @@ def require_may_write(store: Store, config: Config, project: str | None) -> None
 
 
 def _find_agent_project(store: Store, config: Config) -> Project | None:
-    """Return the project under which the calling agent's reply is stored, whatever it did with
-    `cd`.
+    """Return the project of the calling agent's stored session, whatever it did with `cd`.
+
+    Without exactly one such session, return the project of its working folder, or None.
     """
     stored = [
         *filter(None, (sessions.get_own(store, session) for session in invoker.get_session_ids()))

@@ -160,7 +160,7 @@ def edit(monkeypatch, home):
 
         notes = []
         monkeypatch.setattr("tempfile.tempdir", str(home))
-        monkeypatch.setattr(editor, "_edit", in_editor)
+        monkeypatch.setattr(editor, "_run_editor", in_editor)
         monkeypatch.setattr(output, "is_interactive", lambda: True)
         monkeypatch.setattr(output, "print_stderr", notes.append)
         monkeypatch.setattr(output, "ask", lambda question: notes.append(question) or answer)
