@@ -52,8 +52,8 @@ class Index(Protocol):
         CREATE SEARCH INDEX message_index ON messages (user_id, text);
 
     The table has `number INTEGER PRIMARY KEY`. The first column is the scope that a search keeps
-    to, and the second is TEXT, or BYTEA from `compress_text`. Whoever changes a row tells the index, which
-    is rebuilt from all of the table's rows after a restore.
+    to, and the second is TEXT, or BYTEA from `compress_text`. Whoever changes a row tells the
+    index, which is rebuilt from all of the table's rows after a restore.
     """
 
     def create(self) -> None:
