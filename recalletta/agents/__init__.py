@@ -30,12 +30,16 @@ def get_agent(name: str) -> Agent:
     raise UsageError(f"There is no agent {name!r}. The agents are: {', '.join(AGENTS)}.")
 
 
-def identify_hook_caller(label: str, payload: Json, variables: Mapping[str, str]) -> Agent | None:
-    """Return the agent that ran a hook installed for the agent `label`, or None if unknown.
+def identify_hook_caller(
+    installed_for: str, payload: Json, variables: Mapping[str, str]
+) -> Agent | None:
+    """Return the agent that ran a hook installed for the agent named `installed_for`, or None if
+    unknown.
 
-    The two can differ, because some agents also run the hooks of others.
+    The two can differ, because some agents also run the hooks of others. The hook's input and
+    environment `variables` reveal such an agent.
     """
     for agent in _ALL:
-        if label in agent.runs_hooks_of and agent.hooks.is_caller(payload, variables):
+        if installed_for in agent.runs_hooks_of and agent.hooks.is_caller(payload, variables):
             return agent
-    return AGENTS.get(label)
+    return AGENTS.get(installed_for)

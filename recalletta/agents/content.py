@@ -63,6 +63,8 @@ def build_call(
     """Return a tool call as a message, with the command, files and folder found in its arguments.
 
     Its text is the tool's name and subject, then one argument on each line, with no JSON escapes.
+    `key` is the call's id, and `edits` says that it changes its files, as a patch always does.
+    Arguments that are a string are taken as the command.
     """
     if not isinstance(arguments, dict):
         arguments = {"command": as_string(arguments)}
@@ -87,7 +89,9 @@ def build_call(
 
 
 def rename_arguments(arguments: object, names: Mapping[str, str]) -> object:
-    """Return a call's arguments with the agent's own argument names replaced by the usual ones."""
+    """Return a call's arguments with their names replaced as `names` maps them; a non-dict is
+    unchanged.
+    """
     if not isinstance(arguments, dict):
         return arguments
     return {names.get(name, name): value for name, value in arguments.items()}
@@ -106,14 +110,18 @@ def extract_tagged_text(text: str, tag: str) -> str:
 def build_result(
     key: str, at: int | None, tool: str | None, text: str, failed: bool
 ) -> ParsedMessage:
-    """Return a tool's result as a message that is linked to the call with the same key."""
+    """Return a tool's result as a message, linked to the call that `build_call` made with the same
+    `key`.
+    """
     return ParsedMessage(
         f"output:{key}", "output", text, at, tool, failed=failed, call_key=f"call:{key}"
     )
 
 
 def format_command(command: object) -> str:
-    """Return a command as one line. For `[shell, "-c", script]` that is the script."""
+    """Return a command as a string: a list's words joined, or the script of `[shell, "-c",
+    script]`.
+    """
     match command:
         case [_, "-c" | "-lc", str(script)]:
             return script
@@ -136,7 +144,10 @@ def _format_arguments(value: object, name: str = "") -> Iterator[str]:
 
 
 def remember_call(memory: Json, call_id: str, tool: str) -> None:
-    """Save which tool a call used in the parser's memory, for a result that only has the call's id."""
+    """Save which tool a call used in the parser's memory, for a result that only has the call's id.
+
+    Beyond a limit, the oldest call is dropped.
+    """
     calls = memory.setdefault("calls", {})
     calls[call_id] = tool
     if len(calls) > _MAX_REMEMBERED:
@@ -148,15 +159,15 @@ def pop_call_tool(memory: Json, call_id: str) -> str | None:
     return as_string(memory.get("calls", {}).pop(call_id, None)) or None
 
 
-def next_position_key(memory: Json, stamp: object) -> str:
-    """Return a key for a record with no id: its timestamp, and how many records before it had that.
+def next_position_key(memory: Json, timestamp: object) -> str:
+    """Count a record with no id in `memory`, and return its key, `TIMESTAMP#N`.
 
-    The count is kept in `memory`. Unlike a line number, the key survives a file that loses or gains
-    lines.
+    N is how many records before it had that timestamp. Unlike a line number, the key survives a
+    file that loses or gains lines.
     """
-    stamp = as_string(stamp)
+    timestamp = as_string(timestamp)
     counts = memory.setdefault("stamps", {})
-    counts[stamp] = count = counts.pop(stamp, -1) + 1
+    counts[timestamp] = count = counts.pop(timestamp, -1) + 1
     if len(counts) > _MAX_REMEMBERED:
         del counts[next(iter(counts))]
-    return f"{stamp}#{count}"
+    return f"{timestamp}#{count}"

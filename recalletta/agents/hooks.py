@@ -64,11 +64,17 @@ class Hooks:
         return {"hookSpecificOutput": {"hookEventName": call.event, "additionalContext": context}}
 
     def find_transcripts(self, call: HookCall, variables: Mapping[str, str]) -> list[str]:
-        """Return the transcripts of a call's session. With none, all the roots are searched."""
+        """Return the transcripts of a call's session; by default, those that the call names.
+
+        The default ignores the hook's environment `variables`. With no result, the caller searches
+        all the roots.
+        """
         return call.transcripts
 
     def is_caller(self, payload: Json, variables: Mapping[str, str]) -> bool:
-        """Return whether this agent ran a hook that was installed for one of `runs_hooks_of`."""
+        """Return whether this agent ran a hook that was installed for one of `runs_hooks_of`; by
+        default False.
+        """
         return False
 
 

@@ -75,7 +75,10 @@ class Parser(ABC):
 
     @abstractmethod
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield the messages and retractions in a record. Raise `UnknownRecord` for an unknown kind."""
+        """Update `facts` and `memory` from a record, and yield its messages and retractions.
+
+        Raise `UnknownRecord` for an unknown kind.
+        """
 
     @property
     def has_buffered_messages(self) -> bool:
@@ -83,7 +86,9 @@ class Parser(ABC):
         return False
 
     def flush(self) -> Iterator[Event]:
-        """Yield the buffered messages, because the file has no more records for now."""
+        """Yield and remove the buffered messages, as the file has no more records for now; by
+        default none.
+        """
         return iter(())
 
 

@@ -26,11 +26,16 @@ class Process(ABC):
         """Return whether a process with this name and command line is the agent."""
 
     def is_unattended(self, command: Sequence[str], variables: Mapping[str, str]) -> bool:
-        """Return whether the command line or a hook's variables show that a script drives it."""
+        """Return whether a script drives the agent: by default, whether it has one of
+        `headless_flags`.
+
+        Only subclasses look at the hook's environment `variables`.
+        """
         return any(word.partition("=")[0] in self.headless_flags for word in command[1:])
 
     def idle_since(self, pid: int, transcript: str) -> int:
-        """Return when the agent's own files say that this process went idle, or 0 if they don't.
+        """Return when the agent's own files say that this process went idle, or 0, as by default,
+        if they don't.
 
         Hooks cannot always tell, because an interrupted turn fires none.
         """
@@ -38,7 +43,9 @@ class Process(ABC):
 
 
 def runs_program(program: str, name: str, command: Sequence[str]) -> bool:
-    """Return whether a process is `program`, run directly or as the script of an interpreter."""
+    """Return whether a process with this `name` and `command` is `program`, run directly or as a
+    script.
+    """
     if _program_name(name) == program:
         return True
     if not command:

@@ -52,7 +52,11 @@ def parse(data: bytes) -> Json | None:
 
 
 def read_json_lines(path: Path, offset: int = 0) -> Iterator[Record]:
-    """Yield a file's records from `offset` on. An unfinished last line is left for the next reading."""
+    """Yield a record for each line from the byte `offset` on, decompressing a `.zst` file.
+
+    A broken or oversized line is a record with no data, and a blank line is skipped. An unfinished
+    last line is left for the next reading.
+    """
     with io.BufferedReader(io.FileIO(path), _BUFFER) as file:
         stream = _open_utf8_stream(path, file, offset)
         while line := stream.readline(MAX_RECORD_BYTES):
@@ -120,5 +124,5 @@ def read_whole_file(path: Path) -> bytes:
     if path.stat().st_size > MAX_DOCUMENT_BYTES:
         limit = MAX_DOCUMENT_BYTES // 2**20
         raise RecallettaError(f"it must be read whole, and is over the limit of {limit} MiB")
-    mark, codec = files.bom_and_codec(data := path.read_bytes())
-    return data.removeprefix(mark) if codec == "utf-8" else files.decode(data, "replace").encode()
+    bom, codec = files.bom_and_codec(data := path.read_bytes())
+    return data.removeprefix(bom) if codec == "utf-8" else files.decode(data, "replace").encode()

@@ -108,12 +108,18 @@ class Profile:
     switch: TableSetting | None = None  # turns hooks on, where `needs_switch`
 
     def __init__(self, home: Path, project: Path | None) -> None:
+        """Describe the settings folder `home` for one project, or with None for the user.
+
+        Skills go in `~/.agents/skills`, unless a subclass says otherwise.
+        """
         self.home = home
         self.project = project
         self.skills: Path | None = Path.home() / ".agents" / "skills"  # the user's, not a project's
 
     def is_present(self) -> bool:
-        """Return whether the files on disk show that the agent is installed."""
+        """Return whether the agent seems to be installed: by default, whether its settings folder
+        exists.
+        """
         return os.path.isdir(self.home)
 
     def build_server_entry(self, command: Sequence[str]) -> Json:
@@ -121,33 +127,49 @@ class Profile:
         return {**self.server_members, "command": command[0], "args": list(command[1:])}
 
     def parse_server_entry(self, entry: Json) -> Json:
-        """Convert an MCP server's entry to the common keys `command`, `args` and `env`."""
+        """Return an MCP server's entry with the common keys `command`, `args` and `env`; by default
+        unchanged.
+        """
         return entry
 
     def list_server_tables(self, folder: Path) -> list[SettingPath]:
-        """Return the tables of MCP servers that the agent reads in this scope when started in `folder`."""
+        """Return the tables of MCP servers that the agent reads in this scope when started in
+        `folder`.
+
+        By default that is only the table that holds our entry, whatever the folder.
+        """
         return [SettingPath(self.server.path, self.server.syntax, self.server.keys[:-1])]
 
     def build_tool_permissions(self, tools: Sequence[str]) -> Sequence[Setting]:
-        """Return the settings that let the agent call these MCP tools of ours, and no others, unasked."""
+        """Return the settings that let the agent call just these MCP tools of ours unasked; by
+        default none.
+        """
         return ()
 
     def find_obstacles(
         self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
     ) -> Iterator[Obstacle]:
-        """Yield the user's settings that stop our server, or the hooks in `ours`, in `folder`."""
+        """Yield the user's settings that stop our server, or our hooks in `ours`, in `folder`; by
+        default none.
+        """
         return iter(())
 
     def build_approval(self, hook: InstalledHook) -> TableSetting | None:
-        """Return the setting that records the user's approval of a hook, or None if none is needed."""
+        """Return the setting that records the user's approval of a hook; by default None, as none
+        is needed.
+        """
         return None
 
     def lacks_hooks(self, config: Config) -> bool:
-        """Return whether the installed version of the agent is too old for hooks, and has only `notifier`."""
+        """Return whether the installed agent is too old for hooks, and has only `notifier`; by
+        default False.
+        """
         return False
 
     def needs_switch(self) -> bool:
-        """Return whether the installed version of the agent runs hooks only once `switch` is set."""
+        """Return whether the installed agent runs hooks only once `switch`, if any, is set; by
+        default True.
+        """
         return True
 
 

@@ -27,7 +27,7 @@ class Transcripts(ABC):
     parser_version: ClassVar[int]  # raise it to have every transcript read again
     forks_by_copying: ClassVar[bool] = False  # a fork repeats its parent's records, keys and all
     has_times: ClassVar[bool] = True  # the records say when they were written
-    records_unattended: ClassVar[bool] = False  # the parser sets `Facts.unattended`
+    records_unattended: ClassVar[bool] = False  # the parser sets `SessionFacts.unattended`
     # One file, directly in a root, holds many sessions. A transcript's path is then
     # `FILE/SESSION`, and its offsets do not count bytes.
     shares_files: ClassVar[bool] = False
@@ -47,7 +47,9 @@ class Transcripts(ABC):
         """Return whether a record from the start of an unknown file is in this agent's format."""
 
     def status(self, path: str) -> TranscriptStatus | None:
-        """Return a transcript's size and modification time, or None if it does not exist."""
+        """Return a transcript's size, modification time and inode, or None if it is missing or not
+        a file.
+        """
         try:
             info = os.stat(path)
         except (FileNotFoundError, NotADirectoryError):
@@ -59,30 +61,37 @@ class Transcripts(ABC):
     def list_in_file(
         self, file: str, *, just_written: bool = False
     ) -> Iterator[tuple[str, TranscriptStatus]]:
-        """Yield the path and status of each transcript in a file; usually that is the file itself.
+        """Yield the path and status of each transcript in a file; by default, of the file itself if
+        it exists.
 
-        With `just_written`, yield only those that the file's latest change may have touched.
+        With `just_written`, an agent that shares files yields only those that may have just
+        changed.
         """
         if status := self.status(file):
             yield file, status
 
     def is_superseded(self, path: str) -> bool:
-        """Return whether another file holds everything that this transcript does."""
+        """Return whether another file holds all that this transcript does; by default False."""
         return False
 
     def stable_name(self, path: str) -> str:
-        """Return a unique name for a transcript that survives archiving and compression."""
+        """Return a unique name for a transcript that survives archiving: by default its file name
+        less `.zst`.
+        """
         return os.path.basename(path).removesuffix(".zst")
 
     def is_filed_under(self, path: Path, folder: str) -> bool:
-        """Return whether a transcript lies where the agent puts sessions that ran in `folder`.
+        """Return whether a transcript lies where the agent puts sessions that ran in `folder`; by
+        default False.
 
         This finds the working folder of a transcript that does not name one.
         """
         return False
 
     def is_document(self, path: Path) -> bool:
-        """Return whether the agent rewrites this file whole, instead of appending to it."""
+        """Return whether the agent rewrites this file whole, instead of appending to it; by default
+        False.
+        """
         return False
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:

@@ -43,19 +43,24 @@ class Checkpoint(Struct, omit_defaults=True):
         return (self.generation << _OFFSET_BITS) + offset + 1
 
 
-def load_checkpoint(source: TranscriptRow, agent: Agent, status: TranscriptStatus) -> Checkpoint:
-    """Return the saved checkpoint, or a fresh one if the file was rewritten or the parser changed."""
-    saved = msgspec.json.decode(source.checkpoint, type=Checkpoint)
-    path = Path(source.path)
+def load_checkpoint(row: TranscriptRow, agent: Agent, status: TranscriptStatus) -> Checkpoint:
+    """Return the checkpoint saved in a transcript's row, or a fresh one if reading must start
+    again.
+
+    It must if the file is a document, the parser has changed, or the file's present `status` or
+    content shows a rewrite. A rewrite raises the generation, and a new parser sets `sweep`.
+    """
+    saved = msgspec.json.decode(row.checkpoint, type=Checkpoint)
+    path = Path(row.path)
     if not saved.offset or agent.transcripts.is_document(path):
-        has_new_parser = 0 < source.parser < agent.transcripts.parser_version
+        has_new_parser = 0 < row.parser < agent.transcripts.parser_version
         return Checkpoint(generation=saved.generation, sweep=has_new_parser)
-    untouched = (source.size, source.modified) == (status.size, status.modified)
-    appended = status.size > source.size and status.inode == saved.inode
+    untouched = (row.size, row.modified) == (status.size, status.modified)
+    appended = status.size > row.size and status.inode == saved.inode
     is_intact = (untouched or appended) and hash_sample(agent, path, saved.offset) == saved.sample
     if not (is_intact or agent.transcripts.shares_files):
         return Checkpoint(generation=saved.generation + 1)
-    if source.parser != agent.transcripts.parser_version:
+    if row.parser != agent.transcripts.parser_version:
         return Checkpoint(generation=saved.generation, sweep=True)
     return saved
 

@@ -39,7 +39,11 @@ def get_stable_name(agent: Agent, path: str) -> bytes:
 
 
 def walk_files(folder: str, *, is_deep: bool = True) -> Iterator[os.DirEntry[str]]:
-    """Yield the files below a folder, skipping dead mounts. No link is followed twice to one place."""
+    """Yield the files below a folder, or unless `is_deep` only those directly in it.
+
+    Dead mounts and unreadable folders are skipped. Links are followed, but never twice to one
+    folder.
+    """
     if not files.is_folder(folder):
         return
     pending, followed = [folder], {files.canonical(folder)}
@@ -113,9 +117,11 @@ def find_all_transcripts(store: Store) -> Iterator[Transcript]:
 
 
 def adopt_roots(store: Store, agent: Agent) -> None:
-    """Save the agent's current roots, and mark the transcripts already in new ones as history.
+    """Save the agent's current roots, and mark the unread transcripts already in new ones as
+    history.
 
-    Only `import` reads history.
+    Only `import` reads history. For an agent with roots inside projects, the time of the first call
+    is saved instead, and what is older is history.
     """
     known = list_saved_roots(store, agent)
     new = [root for root in list_current_roots(agent) if root not in known]
@@ -164,8 +170,8 @@ def find_changed(
 
 def is_read(store: Store, transcript: Transcript) -> bool:
     """Return whether a transcript has the same size and time as when it was last read."""
-    source = transcript_offsets.get(store, transcript.path, transcript.agent.name)
-    return (source.size, source.modified) == (transcript.size, transcript.modified)
+    row = transcript_offsets.get(store, transcript.path, transcript.agent.name)
+    return (row.size, row.modified) == (transcript.size, transcript.modified)
 
 
 def may_exist(agent: Agent, path: str) -> bool:

@@ -74,9 +74,11 @@ def changes_rules(path: Path) -> bool:
 def import_export(
     store: Store, path: Path, progress: Callable[[int], object]
 ) -> tuple[ChangeReceiver, int]:
-    """Apply an export file to the store, in batches.
+    """Apply the changes in an export file that the privacy policy allows, in batches.
 
     Return the receiver, which counts what was added, and the number of lines not understood.
+    `progress` gets the bytes done. A cleanup of recalletta's own output in the store is scheduled.
+    Raise `ImportPaused` during a pause, and `RecallettaError` for an unknown format.
     """
     receiver = ChangeReceiver(store, config.load())
     skipped = end = committed = 0
@@ -109,7 +111,8 @@ def _apply_batch(
 ) -> None:
     """Apply, in one transaction, the changes that the present policy allows.
 
-    `folders` collects each session's folder across batches. Raise `ImportPaused` during a pause.
+    The receiver gets the reloaded settings. `folders` collects each session's folder across
+    batches. Raise `ImportPaused` during a pause.
     """
     folders |= {change.id: change.cwd for change in batch if isinstance(change, Session)}
     with store.transaction():

@@ -55,7 +55,12 @@ class ExternalResult:
 def store_capture(
     store: Store, config: Config, capture: ExternalCapture, cwd: str
 ) -> ExternalResult:
-    """Redact a capture and store its new messages, unless the policy skips it or it was forgotten."""
+    """Redact a capture made in the folder `cwd`, store its new messages, and return what happened.
+
+    The session and its project are created if needed, and an existing session moves to the most
+    private project concerned. Nothing is stored for a forgotten session. If the policy skips the
+    messages, only their fingerprints are saved, so that a later capture leaves them out too.
+    """
     policy = pauses.sync_periods(store, config)
     redactor = redaction.load(store, config)
     clean = strip_noise(capture.text)
@@ -118,7 +123,8 @@ def _find_folder_project(store: Store, config: Config, folder: str) -> Project |
 def _choose_project(store: Store, config: Config, folder: str, name: str) -> Project:
     """Return the project for a new session, creating it if needed.
 
-    That is the named project, unless the folder's own project is private.
+    That is the project called `name`. It is the folder's project instead if that is private, or if
+    `name` is empty or the folder's own.
     """
     where = projects.inspect_folder(config, folder)
     here = _find_folder_project(store, config, folder)
@@ -134,8 +140,12 @@ def _choose_project(store: Store, config: Config, folder: str, name: str) -> Pro
     return known or projects.create_expected(store, name) or projects.save(store, new)
 
 
-def _append_messages(store: Store, session: Session, new: dict[str, _TurnPart], level: int) -> int:
-    """Store messages after the session's last one, and return how many were stored."""
+def _append_messages(
+    store: Store, session: Session, new: dict[str, _TurnPart], redaction_level: int
+) -> int:
+    """Save the session, append the `new` messages (by id) with the present time, and return the
+    number stored.
+    """
     first = messages.get_last_ordinal(store, session.id) + 1
     now = times.now()
     found = (
@@ -146,7 +156,7 @@ def _append_messages(store: Store, session: Session, new: dict[str, _TurnPart], 
             text=part.text,
             at=now,
             ordinal=ordinal,
-            revision=(_VERSION, level, 1),
+            revision=(_VERSION, redaction_level, 1),
         )
         for ordinal, (key, part) in enumerate(new.items(), first)
     )
@@ -156,7 +166,11 @@ def _append_messages(store: Store, session: Session, new: dict[str, _TurnPart], 
 def _find_new_messages(
     store: Store, session: str, text: str, skipped: dict[str, Fingerprint], *, is_whole: bool
 ) -> dict[str, _TurnPart]:
-    """Split a text into messages, and return by id those that were not stored or skipped before."""
+    """Split a text into messages, and return by id those that were not stored or `skipped` before.
+
+    `is_whole` says that the text is the whole session, so earlier messages are also recognised by
+    their text alone.
+    """
     known = Counter[Fingerprint]()
     if is_whole:  # it repeats what came before, perhaps cut differently
         known.update(
@@ -171,9 +185,9 @@ def _find_new_messages(
         repeats[digest] += 1
         for number, part in enumerate(turn):
             key = stable_id(session, digest, str(repeats[digest]), str(number))
-            mark = _fingerprint(part.text)
-            if known[mark]:
-                known[mark] -= 1
+            fingerprint = _fingerprint(part.text)
+            if known[fingerprint]:
+                known[fingerprint] -= 1
             elif key not in skipped and not messages.get(store, session, key):
                 new[key] = part
     return new
@@ -193,19 +207,25 @@ def _strip_known_prefix(text: str, known: Counter[Fingerprint]) -> str:
     start = 0
     while not _ROLE.match(text, start):
         fitting = (m for m in known if not text[start + m[0] : start + m[0] + 1].strip())
-        mark = next((m for m in fitting if m == _fingerprint(text[start : start + m[0]])), None)
-        if mark is None:
+        fingerprint = next(
+            (m for m in fitting if m == _fingerprint(text[start : start + m[0]])), None
+        )
+        if fingerprint is None:
             break
-        known[mark] -= 1
-        if not known[mark]:
-            del known[mark]  # they are in order, so the next one is usually the first
-        end = start + mark[0]
+        known[fingerprint] -= 1
+        if not known[fingerprint]:
+            del known[fingerprint]  # they are in order, so the next one is usually the first
+        end = start + fingerprint[0]
         start = space.end() if (space := _SPACE.match(text, end)) else end
     return text[start:]
 
 
 def _split_turns(text: str) -> Iterator[list[_TurnPart]]:
-    """Yield a text's turns. A line with `user:` starts a turn, and one with `assistant:` a reply."""
+    """Yield a text's turns. A line with `user:` starts a turn with a task, and one with
+    `assistant:` a reply.
+
+    Text before the first label is a reply. Overlong text is split into several parts.
+    """
     lead, *rest = _ROLE.split(text, maxsplit=_MAX_MESSAGES)
     turn: list[_TurnPart] = []
     for role, words in [("assistant", lead), *zip(rest[::2], rest[1::2], strict=True)]:

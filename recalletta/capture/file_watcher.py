@@ -46,13 +46,20 @@ class FileWatcher:
     """Calls `changed` with each changed transcript, or with a folder that may hold unseen ones."""
 
     def __init__(self, changed: Callable[[Agent, str], None]) -> None:
+        """Start the observer thread, with no roots yet. It calls `changed` with an agent and a
+        path.
+        """
         self._changed = changed
         self._observer = Observer()
         self._watches: dict[str, tuple[int, ObservedWatch | None]] = {}  # by root, with its inode
         self._observer.start()
 
     def watch_roots(self, roots: Mapping[str, Agent]) -> None:
-        """Watch exactly those of the roots that exist now, and report each new one as changed."""
+        """Watch exactly those of the roots that exist now, and report each new or replaced one as
+        changed.
+
+        A root that cannot be watched is logged and left to the rescans.
+        """
         inodes = {root: inode for root in roots if (inode := _get_inode(root))}
         alive = {emitter.watch for emitter in self._observer.emitters if emitter.is_alive()}
         for root, (inode, watch) in list(self._watches.items()):

@@ -45,9 +45,12 @@ class ImportSummary:
 
 
 def import_history(named: Sequence[Path], bars: Bars, project: Path | None = None) -> ImportSummary:
-    """Read and index the named paths, or if there are none every agent's own folders.
+    """Import and index the named paths, or with none every agent's own folders. Return the counts.
 
-    With `project`, only the sessions that began in that folder or its worktrees are read.
+    With `project`, only sessions that began in that folder or its worktrees are read. With neither,
+    a pause of the whole past is lifted first. New redaction patterns are also applied to stored
+    text. `bars` shows progress. Raise `RecallettaError` if capture is paused or a named path is
+    unusable.
     """
     config.load()  # report broken settings before the slow search for files
     summary = ImportSummary()
@@ -88,9 +91,10 @@ def _began_in(project: Path, job: Job) -> bool:
 
 
 def list_jobs(store: Store, named: Sequence[Path]) -> list[Job]:
-    """Return the unread files in the named paths, or if there are none in the agents' own roots.
+    """Return a job for each export and unread transcript in the named paths.
 
-    Raise `RecallettaError` for a named path that holds no transcript or export.
+    With no paths, return the unread transcripts in the agents' own roots, except roots inside
+    projects. Raise `RecallettaError` for a named path that holds no transcript or export.
     """
     if named:
         return [job for path in named for job in _find_jobs_in(store, path)]
@@ -182,9 +186,11 @@ def _find_jobs_in(store: Store, path: Path) -> Iterator[Job]:
 def run_jobs(
     store: Store, jobs: Sequence[Job], summary: ImportSummary, progress: Callable[[int], None]
 ) -> None:
-    """Read the jobs' files into the store, and report the bytes done to `progress`.
+    """Read the jobs' transcripts and exports into the store, and report the bytes done to
+    `progress`.
 
-    `summary` is updated after each file, so that it is right after an interruption.
+    `summary` is updated after each file, so that it is right after an interruption. Raise
+    `RecallettaError` if capture is paused, and `ImportPaused` if a pause begins meanwhile.
     """
     ingest = Ingest(store, importing=True)
     done = 0

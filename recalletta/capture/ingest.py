@@ -61,11 +61,20 @@ class Ingest:
     """
 
     def __init__(self, store: Store, *, importing: bool = False) -> None:
+        """Load the settings, privacy policy and redactor, recording in the store any change of
+        policy.
+
+        With `importing`, transcripts from before their root was watched are read too.
+        """
         self.store, self.importing = store, importing
         self._load_settings()
 
     def _load_settings(self) -> None:
-        """Load the present settings, privacy policy and redactor, and empty the cache of path lookups."""
+        """Load the present settings, privacy policy and redactor, and empty the cache of path
+        lookups.
+
+        A change of policy is recorded in the store.
+        """
         self.config = config.load()
         self.policy = pauses.sync_periods(self.store, self.config)
         self.redaction = redaction.load(self.store, self.config)
@@ -74,17 +83,19 @@ class Ingest:
     def read(
         self, agent: Agent, path: str, should_continue: Callable[[int], bool] = lambda _: True
     ) -> IngestResult:
-        """Read a transcript's new records into the store. A broken file is reported in the result.
+        """Redact and store a transcript's new messages, and return what was done. Read nothing
+        during a pause.
 
-        After each batch but the last, `should_continue` gets the offset, and stops the reading by
-        returning False.
+        A broken file is saved and reported as a problem, a missing one is ignored, and an error of
+        the store is raised. After each batch but the last, `should_continue` gets the offset, and
+        stops the reading by returning False.
         """
         outcome = IngestResult(skipped=self.policy.paused)
         while not outcome.skipped:
-            source = transcript_offsets.get(self.store, path, agent.name)
+            row = transcript_offsets.get(self.store, path, agent.name)
             try:
                 if status := agent.transcripts.status(path):
-                    _TranscriptReader(self, agent, source, status, outcome).run(should_continue)
+                    _TranscriptReader(self, agent, row, status, outcome).run(should_continue)
             except _SettingsChanged:
                 self._load_settings()
                 outcome.skipped = self.policy.paused
@@ -112,31 +123,32 @@ class Ingest:
         if isinstance(error, UnknownFolderPrivacy):
             why = f"{error.folder} may be private, and {error.reason}"
             outcome.problem = f"{discovery.DEFERRED_PREFIX}: {one_line(to_storable(why), 600)}"
-        source = transcript_offsets.get(self.store, path, agent.name)
-        if source.problem != outcome.problem:
+        row = transcript_offsets.get(self.store, path, agent.name)
+        if row.problem != outcome.problem:
             log.warning("%s %s", path, outcome.problem)
-        source.problem = outcome.problem
+        row.problem = outcome.problem
         if not isinstance(
             error, OSError | UnknownFolderPrivacy
         ):  # the same bytes would fail the same way
             with suppress(OSError):
                 if status := agent.transcripts.status(path):
-                    _mark_skipped(source, agent, status)
-        transcript_offsets.save(self.store, source)
+                    _mark_skipped(row, agent, status)
+        transcript_offsets.save(self.store, row)
 
 
 def _mark_skipped(
-    source: transcript_offsets.TranscriptRow, agent: Agent, status: TranscriptStatus
+    row: transcript_offsets.TranscriptRow, agent: Agent, status: TranscriptStatus
 ) -> None:
     """Mark a transcript's row as seen but skipped, so that it waits for a change or an import.
 
-    The checkpoint is kept, unless another parser version made it. The row is not saved.
+    The row takes the size and time in `status`. Its checkpoint is kept, unless another parser
+    version made it. The row is not saved.
     """
-    source.size, source.modified = status.size, status.modified
-    source.skipped = True
-    if source.parser != agent.transcripts.parser_version:
-        source.parser = agent.transcripts.parser_version
-        source.checkpoint = "{}"
+    row.size, row.modified = status.size, status.modified
+    row.skipped = True
+    if row.parser != agent.transcripts.parser_version:
+        row.parser = agent.transcripts.parser_version
+        row.checkpoint = "{}"
 
 
 class _TranscriptReader:
@@ -146,24 +158,36 @@ class _TranscriptReader:
         self,
         ingest: Ingest,
         agent: Agent,
-        source: transcript_offsets.TranscriptRow,
-        status: TranscriptStatus,
-        outcome: IngestResult,
+        row: transcript_offsets.TranscriptRow,
+        file_status: TranscriptStatus,
+        result: IngestResult,
     ) -> None:
+        """Load the checkpoint, and build the parser, recorder and privacy filters. Nothing is
+        stored until `run`.
+
+        `row` is the store's record of how far the transcript was read, `file_status` is the file's
+        present size and time, and `result` is filled in by `run`.
+        """
         self._ingest, self._store, self._agent = ingest, ingest.store, agent
-        self._source, self._status, self._outcome = source, status, outcome
-        self._path = Path(source.path)
-        self._checkpoint = checkpoint = load_checkpoint(source, agent, status)
+        self._row, self._file_status, self._result = row, file_status, result
+        self._path = Path(row.path)
+        self._checkpoint = checkpoint = load_checkpoint(row, agent, file_status)
         self._parser = agent.transcripts.parser(self._path, checkpoint.facts, checkpoint.memory)
         self._recorder = Recorder(self._store, ingest.config, ingest.redaction, agent, checkpoint)
-        self._name = discovery.get_stable_name(agent, source.path)
-        self._message_filter = pauses.MessageFilter(self._store, ingest.policy, self._name)
+        self._stable_name = discovery.get_stable_name(agent, row.path)
+        self._message_filter = pauses.MessageFilter(self._store, ingest.policy, self._stable_name)
         self._tools = tool_filter.ToolFilter(ingest.paths, checkpoint)
-        self._known: set[str] = set()  # folders
+        self._checked_folders: set[str] = set()  # folders
         self._ordinal = 0
 
     def run(self, should_continue: Callable[[int], bool]) -> None:
-        """Parse the records after the checkpoint, and commit their messages in batches."""
+        """Parse the records after the checkpoint, commit their messages in batches, and fill in the
+        result.
+
+        The transcript is saved as skipped instead if it is left for `import`, or the settings
+        refuse its session. After each batch but the last, `should_continue` gets the offset, and
+        False stops the reading. Raise `_SettingsChanged` if the settings change meanwhile.
+        """
         if not self._ingest.importing and self._is_unchanged_history():
             return self._skip_transcript()
         checkpoint, parser = self._checkpoint, self._parser
@@ -181,7 +205,7 @@ class _TranscriptReader:
                 self._commit(finished=False)
                 committed = checkpoint.offset
                 if not should_continue(checkpoint.offset):
-                    self._outcome.unfinished = True
+                    self._result.unfinished = True
                     return None
         if not self._record_events(parser.flush(), record):
             return self._skip_transcript()
@@ -192,8 +216,8 @@ class _TranscriptReader:
 
         Such a transcript is left for `import`.
         """
-        size = transcript_roots.get_history_size(self._store, self._name)
-        if size is None or (self._status.size < size and not is_compressed(self._path)):
+        size = transcript_roots.get_history_size(self._store, self._stable_name)
+        if size is None or (self._file_status.size < size and not is_compressed(self._path)):
             return False
         scratch = Checkpoint()
         parser = self._agent.transcripts.parser(self._path, scratch.facts, scratch.memory)
@@ -208,9 +232,12 @@ class _TranscriptReader:
         return True
 
     def _record_events(self, events: Iterator[Event], record: Record) -> bool:
-        """Add to the batch those events of a record that the privacy policy allows.
+        """Add to the batch those events of a record that the privacy policy allows, and update the
+        checkpoint.
 
-        Return False if the whole session must be skipped.
+        Tool calls and results that must not be stored are marked hidden. Return False if the whole
+        session must be skipped; an excluded main checkout of its worktree is then saved. Raise
+        `UnknownFolderPrivacy` if a folder cannot be judged.
         """
         checkpoint = self._checkpoint
         facts = checkpoint.facts
@@ -247,22 +274,22 @@ class _TranscriptReader:
                 event.is_hidden = self._tools.should_hide(event, policies, workspace)
             position = checkpoint.position(start)
             self._ordinal = max(self._ordinal + 1, position)
-            at = checkpoint.last_at or facts.started_at or self._status.modified // 1_000_000
+            at = checkpoint.last_at or facts.started_at or self._file_status.modified // 1_000_000
             self._recorder.add(event, position, self._ordinal, max(0, min(at, times.MAX_TIME)))
         return True
 
     def _require_known_privacy(self, folders: tuple[str, ...]) -> None:
-        """Raise `UnknownFolder` if it cannot be told whether a folder's project is private.
+        """Raise `UnknownFolderPrivacy` if it cannot be told whether a folder's project is private.
 
-        The transcript then waits for a later reading.
+        The transcript then waits for a later reading. A folder that passes is not checked again.
         """
         facts = self._checkpoint.facts
         for folder in folders:
-            if folder not in self._known:
+            if folder not in self._checked_folders:
                 remote = facts.remote if folder == facts.cwd else None
                 where = projects.inspect_folder(self._ingest.config, to_storable(folder), remote)
                 projects.require_known_privacy(self._store, where)
-                self._known.add(folder)
+                self._checked_folders.add(folder)
 
     @cached_property
     def _workspace(self) -> list[str]:
@@ -297,43 +324,48 @@ class _TranscriptReader:
             yield
 
     def _skip_transcript(self) -> None:
-        """Save the transcript as skipped, and drop the batch that was being read."""
-        source = transcript_offsets.get(self._store, self._source.path, self._agent.name)
-        _mark_skipped(source, self._agent, self._status)
-        source.problem = None
+        """Save the transcript as skipped, with no problem, and say so in the result. The batch is
+        not stored.
+        """
+        row = transcript_offsets.get(self._store, self._row.path, self._agent.name)
+        _mark_skipped(row, self._agent, self._file_status)
+        row.problem = None
         with self._transaction():
-            transcript_offsets.save(self._store, source)
-        self._outcome.skipped = True
+            transcript_offsets.save(self._store, row)
+        self._result.skipped = True
 
     def _commit(self, *, finished: bool) -> None:
-        """Store the batch and the new checkpoint in one transaction.
+        """Store the batch and the new checkpoint in one transaction, and add the counts to the
+        result.
 
-        Once a new parser has `finished` the file, also retract what only the old parser found.
+        The transcript stops being history, and the agent's time of last capture is updated. Only
+        when `finished` does the file count as read; a new parser then also retracts what only the
+        old one found. Raise `_SettingsChanged`, storing nothing, if the settings have changed.
         """
-        store, source, checkpoint = self._store, self._source, self._checkpoint
-        sweep = finished and checkpoint.sweep
+        store, row, checkpoint = self._store, self._row, self._checkpoint
+        retracts_stale = finished and checkpoint.sweep
         if finished:
             checkpoint.sweep = False
-        checkpoint.inode = self._status.inode
+        checkpoint.inode = self._file_status.inode
         checkpoint.sample = hash_sample(self._agent, self._path, checkpoint.offset)
         if checkpoint.facts.branch:
             checkpoint.facts.branch = self._ingest.redaction.text(checkpoint.facts.branch)
-        source.size = self._status.size if finished else -1
-        source.modified = self._status.modified
-        source.parser = self._agent.transcripts.parser_version
-        source.skipped = False
-        source.problem = self._describe_problem() if finished else None
-        source.checkpoint = _encode_checkpoint(checkpoint)
+        row.size = self._file_status.size if finished else -1
+        row.modified = self._file_status.modified
+        row.parser = self._agent.transcripts.parser_version
+        row.skipped = False
+        row.problem = self._describe_problem() if finished else None
+        row.checkpoint = _encode_checkpoint(checkpoint)
         with self._transaction():
-            key = transcript_offsets.save(store, source)
+            key = transcript_offsets.save(store, row)
             written = self._recorder.write(key, self._workspace[1:] if checkpoint.entries else ())
-            if sweep:
+            if retracts_stale:
                 self._recorder.retract_stale_messages(key)
-            transcript_roots.remove_from_history(store, self._name)
+            transcript_roots.remove_from_history(store, self._stable_name)
             if written:
                 transcript_offsets.CAPTURED_AT[self._agent.name].set(store, times.now())
-        self._outcome.messages.update(written)
-        self._outcome.problem = source.problem
+        self._result.messages.update(written)
+        self._result.problem = row.problem
 
     def _describe_problem(self) -> str | None:
         """Return a warning about records not understood or a file with no messages, or None."""
@@ -341,7 +373,7 @@ class _TranscriptReader:
         skipped = (
             f"{plural(checkpoint.skipped, 'record')} not understood" if checkpoint.skipped else None
         )
-        if self._status.size and not checkpoint.entries:
+        if self._file_status.size and not checkpoint.entries:
             return "no messages found" + (f"; {skipped}" if skipped else "")
         return skipped
 

@@ -20,8 +20,13 @@ _UNRESTRICTED = Policy()
 class MessageFilter:
     """Decides which messages of one transcript may be stored, by the present and all past policies."""
 
-    def __init__(self, store: Store, present: Policy, name: bytes) -> None:
-        self._periods = pause_periods.list_ended(store, name)
+    def __init__(self, store: Store, present: Policy, transcript_name: bytes) -> None:
+        """Load the ended periods of restricted capture, with their offsets in the transcript of
+        this stable name.
+
+        `present` is the policy now in force.
+        """
+        self._periods = pause_periods.list_ended(store, transcript_name)
         self._present = present
         self._policies = {present, *(period.policy for period in self._periods)}
         # True if capture was never restricted, which is the usual case.
@@ -49,11 +54,15 @@ class MessageFilter:
         return self._allows(self._present, folders)
 
     def allowed_when_written(self, at: int | None, end: int, *folders: str) -> bool:
-        """Return whether the past policies allowed these folders for a message at this time and offset."""
+        """Return whether the past policies allowed these folders for a message at time `at` that
+        ends at offset `end`.
+        """
         return all(self._allows(rules, folders) for rules in self._list_past_policies(at, end))
 
     def list_folder_policies(self, at: int | None, end: int) -> list[Policy]:
-        """Return the policies with folder lists that apply now, or applied when a message was written."""
+        """Return the policies with folder lists that apply now, or applied at time `at` or file
+        offset `end`.
+        """
         return [
             rules
             for rules in (self._present, *self._list_past_policies(at, end))
@@ -72,7 +81,7 @@ class MessageFilter:
     def _allows(self, folder_policy: Policy, folders: tuple[str, ...]) -> bool:
         """Return whether a policy allows all these folders, caching each verdict.
 
-        Raise `UnknownFolder` if a folder is refused only because it cannot be examined.
+        Raise `UnknownFolderPrivacy` if a folder is refused only because it cannot be examined.
         """
         for folder in folders:
             if (folder_policy, folder) not in self._verdicts:
@@ -84,10 +93,11 @@ class MessageFilter:
 
 
 def sync_periods(store: Store, settings: Config) -> Policy:
-    """Return the present policy. If it has changed, first end the open period and begin the next.
+    """Return the present policy. If it has changed, first end the stored open period and begin the
+    next.
 
-    A change also has skipped transcripts judged again, and blocks the upload of what is now
-    excluded.
+    Only a policy that restricts capture gets a period. A change also has skipped transcripts judged
+    again, and blocks the upload of what is now excluded.
     """
     present = policy.load(store, settings)
     if present == pause_periods.get_open(store).policy:
@@ -111,7 +121,8 @@ def sync_periods(store: Store, settings: Config) -> Policy:
 def _estimate_change_time(store: Store, since: int, before: Policy, present: Policy) -> int:
     """Return when the policy changed: when the pause expired or the settings were edited, else now.
 
-    The change may have happened long before any process noticed it.
+    The change may have happened long before any process noticed it. An edit counts only after
+    `since`, when the policy `before` began.
     """
     now = times.now()
     if before.paused != present.paused:
@@ -136,7 +147,9 @@ def _end_period(store: Store, period: int, at: int, on_disk: list[discovery.Tran
 
 
 def pause_until(store: Store, settings: Config, until: int) -> None:
-    """Pause capture until a time. Passing `times.now()` ends a pause."""
+    """Pause capture until a time, and record the period of the pause. Passing `times.now()` ends a
+    pause.
+    """
     sync_periods(store, settings)
     policy.PAUSED_UNTIL.set(store, until)
     sync_periods(store, settings)

@@ -13,7 +13,11 @@ from recalletta.text import to_storable
 
 
 def move_subagents(store: Store, parent: str, project: str) -> None:
-    """Move a session's subagents, at any depth, to `project`, unless theirs is at least as private."""
+    """Move the subagents of the session `parent`, at any depth, to `project` if it is more private
+    than theirs.
+
+    A session of another owner stays where it is.
+    """
     for child in sessions.list_subagents(store, parent):
         own, target = projects.get(store, child.project), projects.get(store, project)
         if own and target and own.privacy_rank < target.privacy_rank and not child.owner:

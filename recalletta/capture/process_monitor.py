@@ -1,4 +1,6 @@
-"""The process monitor, which opens a window when an agent starts and closes it when the agent ends."""
+"""The process monitor, which records each run of an agent, from its start to its end, as a
+"window".
+"""
 
 import logging
 import os
@@ -23,20 +25,25 @@ log = logging.getLogger(__name__)
 
 
 class ProcessMonitor:
-    """Polls for running agents. It reads only names, command lines and start times of our user's
+    """Polls for running agents, reading only the names, commands and start times of our user's
     processes.
     """
 
     def __init__(self) -> None:
+        """Start with no process seen, and note the clock's offset so that a poll can tell if the
+        clock was set.
+        """
         self._check_counts: dict[int, int] = {}  # by pid: how often it was found not to be an agent
         self._polls = 0
         self._epoch = times.process_clock_offset()
         self._agents: Sequence[Agent] = ()
 
     def poll(self, store: Store, agents: Sequence[Agent]) -> list[Window]:
-        """Open a window for each new agent process, and close those whose process has ended.
+        """Store a window (the record of a run) for each new agent process, and close those whose
+        process ended.
 
         Return the closed windows, including those whose process ended while no monitor was running.
+        If the clock was set, the start times of the open windows are shifted with it.
         """
         self._polls += 1
         if agents != self._agents or self._polls % _POLLS_PER_FULL_SCAN == 0:
@@ -66,7 +73,11 @@ class ProcessMonitor:
         return closed
 
     def _find_running_agents(self) -> dict[int, Window]:
-        """Return a window for each running agent, by pid. A process is checked mostly while it is new."""
+        """Return a window (the record of a run) for each running agent, by pid, counting a
+        launcher's child once.
+
+        The checks of every other process are counted on `self`, and after a few it is passed over.
+        """
         found: dict[int, tuple[Window, int]] = {}
         counts = {}
         for pid in psutil.pids():
@@ -101,7 +112,9 @@ class ProcessMonitor:
 
 
 def list_windows(store: Store, recent: int) -> list[Json]:
-    """Return the open windows and the `recent` latest closed ones as JSON, newest first."""
+    """Return the recorded runs of agents as JSON, newest first: the open ones, and the `recent`
+    last closed.
+    """
     return [
         {
             "agent": window.agent,

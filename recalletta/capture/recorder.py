@@ -54,6 +54,9 @@ class Recorder:
         agent: Agent,
         checkpoint: Checkpoint,
     ) -> None:
+        """Begin an empty batch for one transcript, whose session is described by the facts in
+        `checkpoint`.
+        """
         self._store, self._config, self._redaction = store, config, redaction
         self._agent, self._checkpoint = agent, checkpoint
         self._place: projects.WorkingFolder | None = None
@@ -96,7 +99,9 @@ class Recorder:
         return [stable_id(self._session_id(), fact)[:16] for fact in facts]
 
     def _make_revision(self, position: int) -> tuple[int, int, int]:
-        """Return the revision of a message at this position: parser version, redaction level, position."""
+        """Return the revision of a message at this file position: parser version, redaction level,
+        position.
+        """
         return self._agent.transcripts.parser_version, self._redaction.level, position
 
     def _locate_project(self) -> projects.WorkingFolder:
@@ -108,9 +113,12 @@ class Recorder:
         return self._place
 
     def add(self, event: Event, position: int, ordinal: int, at: int) -> None:
-        """Redact an event and add it to the batch, as a message or as an edit of a stored one.
+        """Redact an event and add it to the batch, as a message or as an edit or retraction of a
+        stored one.
 
-        Empty messages, calls of our own MCP tools and a fork's copies are dropped.
+        `position` is its record's place in the file, `ordinal` its order in the session, and `at`
+        its time. A hidden message is added with no text. Empty messages, calls of our own MCP tools
+        and a fork's unmarked copies are dropped; such a copy also records the fork in the facts.
         """
         if isinstance(event, Retraction):
             self.batch.edits.append((event.key, position, None))
@@ -126,7 +134,7 @@ class Recorder:
         if event.amends:
             self.batch.edits.append((event.key, position, text))
             return
-        if self._is_copied_by_fork(event, text, at):
+        if self._record_fork_if_copied(event, text, at):
             return
         session = self._session_id(event.owner)
         message = Message(
@@ -153,7 +161,8 @@ class Recorder:
     def _prepare_text(self, parsed: ParsedMessage) -> str:
         """Return a message's text without noise, redacted and then cut to the size limit.
 
-        Redaction comes first, because a cut could leave half a secret that no pattern matches.
+        Redaction comes first, because a cut could leave half a secret that no pattern matches. A
+        hidden message gets a placeholder.
         """
         if parsed.is_hidden:
             return "hidden"  # never stored
@@ -178,10 +187,13 @@ class Recorder:
         """Return, by session, the message fingerprints of forgotten sessions that began like this one."""
         return erasure.load_fingerprints(self._store, self._checkpoint.origin or "")
 
-    def _is_copied_by_fork(self, parsed: ParsedMessage, text: str, at: int) -> bool:
-        """Return whether a message is an unmarked copy from a stored or forgotten session.
+    def _record_fork_if_copied(self, parsed: ParsedMessage, text: str, at: int) -> bool:
+        """Return whether a message is a fork's unmarked copy of one in a stored or forgotten
+        session.
 
-        A copy from a stored session also marks this session as a fork of that one.
+        A copy from a stored session also records this session in the facts as a fork of that one.
+        The checkpoint keeps the sessions that began with the same message, until a message matches
+        none. Always False for a subagent, or an agent whose forks do not copy.
         """
         checkpoint, store = self._checkpoint, self._store
         if not self._agent.transcripts.forks_by_copying or self._facts.relation == "subagent":
@@ -193,8 +205,8 @@ class Recorder:
             )
         if parsed.owner or not (checkpoint.relatives or self._forgotten_fingerprints):
             return False
-        for session, marks in self._forgotten_fingerprints.items():
-            if erasure.fingerprint(stable_id(session, parsed.key), at, text) in marks:
+        for session, fingerprints in self._forgotten_fingerprints.items():
+            if erasure.fingerprint(stable_id(session, parsed.key), at, text) in fingerprints:
                 return True
         for relative in checkpoint.relatives:
             session = self._session_id(relative)
@@ -206,21 +218,26 @@ class Recorder:
         checkpoint.relatives = []
         return False
 
-    def write(self, source: int, other_folders: Iterable[str]) -> dict[str, int]:
-        """Store and empty the batch, in the caller's transaction. Return message counts by session.
+    def write(self, transcript_key: int, other_folders: Iterable[str]) -> dict[str, int]:
+        """Store and empty the batch, in the caller's transaction. Return the changed messages'
+        counts by session.
 
-        `other_folders` are the other folders that the session has, or may have had, open.
+        Sessions and projects are created as needed. Of a forgotten session, at most fingerprints
+        are saved. `transcript_key` is the key of the transcript's row, and `other_folders` are the
+        other folders that the session has, or may have had, open.
         """
         batch, self.batch = self.batch, MessageBatch()
         batch.folders.update(other_folders)
         written: dict[str, int] = {}
         for owner, found in batch.by_owner.items():
             if session := self._build_session(owner, found, bool(batch.folders)):
-                written[session.id] = self._write_messages(session, owner, found, batch, source)
+                written[session.id] = self._write_messages(
+                    session, owner, found, batch, transcript_key
+                )
             elif self._checkpoint.origin and erasure.is_erased(self._store, found[0].session):
                 erasure.save_fingerprints(self._store, self._checkpoint.origin, found)
         if batch.edits and (session := sessions.get_own(self._store, self._session_id())):
-            count = self._write_edits(session, batch.edits, source)
+            count = self._write_edits(session, batch.edits, transcript_key)
             written[session.id] = written.get(session.id, 0) + count
         return {session: count for session, count in written.items() if count}
 
@@ -230,11 +247,14 @@ class Recorder:
         owner: str | None,
         found: list[Message],
         batch: MessageBatch,
-        source: int,
+        transcript_key: int,
     ) -> int:
-        """Store one session's messages, and return how many were new or changed.
+        """Store a session and its messages `found`, and return how many were new or changed.
 
-        The session and its subagents first move to the most private project that it visited.
+        The session and its subagents first move to the most private project that it visited, by the
+        batch's folders. `owner` is the agent's id of the session that a fork copied the messages
+        from, or None. If the session is stored under a per-folder id, the messages' ids are changed
+        to match.
         """
         store = self._store
         if session.id != self._session_id(owner):
@@ -249,14 +269,18 @@ class Recorder:
         if project != session.project:
             private_projects.move_subagents(store, session.id, project)
         session.project = project
-        count = messages.save(store, session, found, source)
+        count = messages.save(store, session, found, transcript_key)
         sessions.set_origin_once(store, session.id, self._checkpoint.origin)
         return count
 
     def _write_edits(
-        self, session: Session, edits: list[tuple[str, int, str | None]], source: int
+        self, session: Session, edits: list[tuple[str, int, str | None]], transcript_key: int
     ) -> int:
-        """Replace the text of stored messages, or retract them. Return how many changed."""
+        """Replace the text of stored messages, or retract them. Return how many changed.
+
+        An edit is a message's key, a file position, and the new text or None to retract. An edit of
+        an unknown message is ignored.
+        """
         count = 0
         for key, position, text in edits:
             if old := messages.get(self._store, session.id, stable_id(session.id, key)):
@@ -265,14 +289,15 @@ class Recorder:
                     new = messages.make_retraction(old, revision)
                 else:
                     new = replace(old, text=text, revision=revision)
-                count += messages.save(self._store, session, [new], source)
+                count += messages.save(self._store, session, [new], transcript_key)
                 session = sessions.get_own(self._store, session.id) or session
         return count
 
     def _register_project(self, has_other_folders: bool) -> Project:
         """Return the project of the session's folder, creating it if needed.
 
-        A new project is local-only if the folder may be a removed worktree of a private one.
+        A new project is local-only if the folder may be a removed worktree of a private or excluded
+        one, unless the session `has_other_folders` by which its privacy is judged.
         """
         store, where = self._store, self._locate_project()
         is_guarded = self._config.capture_exclude or inheritance.any_private(store)
@@ -285,22 +310,27 @@ class Recorder:
             )
         return projects.register_folder(store, where)
 
-    def retract_stale_messages(self, source: int) -> None:
+    def retract_stale_messages(self, transcript_key: int) -> None:
         """Retract the messages that only an earlier parser version found in this transcript."""
         if session := sessions.get_own(self._store, self._resolve_session_id()):
             version = self._agent.transcripts.parser_version
             start = self._checkpoint.position(0)
-            stale = messages.iter_from_older_parser(self._store, session.id, source, version, start)
+            stale = messages.iter_from_older_parser(
+                self._store, session.id, transcript_key, version, start
+            )
             gone = [messages.make_retraction(m, self._make_revision(m.revision[2])) for m in stale]
-            messages.save(self._store, session, gone, source)
+            messages.save(self._store, session, gone, transcript_key)
 
     def _build_session(
         self, owner: str | None, found: list[Message], has_other_folders: bool
     ) -> Session | None:
-        """Return the session of these messages, updated from the facts but not saved; None if forgotten.
+        """Return the session of the messages `found`, updated from the facts but not saved; None if
+        forgotten.
 
-        A new session's project is registered. `has_other_folders` says that the session has other
-        folders by which its privacy is judged.
+        `owner` is the agent's id of the session that a fork copied them from, or None for this
+        session. A new session's project is registered, and its branch and commit are looked up in
+        git if unknown. `has_other_folders` says that the session has other folders by which its
+        privacy is judged.
         """
         store, facts, name = self._store, self._facts, self._agent.name
         key = self._resolve_session_id(owner)

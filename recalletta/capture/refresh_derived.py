@@ -17,10 +17,13 @@ UNFINISHED_NOTICE = "Another program is using the store; the last traces go when
 def refresh(
     store: Store, config: Config, index: Index, wait: float, progress: Progress | None = None
 ) -> bool:
-    """Apply new redaction patterns, purge erased text, and update the search index.
+    """Apply new redaction patterns, purge erased text and its embeddings, and update the search
+    index.
 
-    Return False if another process made some of that wait. Each step finds its work in the store,
-    so the next run finishes it, also after a crash.
+    Also refresh the privacy that projects inherit, and back up the user's privacy choices. `wait`
+    is how many seconds to wait for the index. Return False if another process kept some of this
+    from finishing. Each step finds its work in the store, so the next run finishes it, also after a
+    crash.
     """
     redaction.redact_stored_text(store, redaction.load(store, config))
     with store.optional_write():

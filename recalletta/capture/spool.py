@@ -44,7 +44,7 @@ def find_unread(store: Store) -> Iterator[tuple[Agent, str]]:
     for pointer, agent, path in _read_pointers():
         with suppress(OSError):
             if path and not os.path.isdir(path):
-                if _check_pointer(store, agent, path, pointer):
+                if _check_or_expire_pointer(store, agent, path, pointer):
                     yield agent, path
                 continue
             folders = [path] if path else list_hooked_roots(store, agent)
@@ -55,7 +55,10 @@ def find_unread(store: Store) -> Iterator[tuple[Agent, str]]:
 
 
 def drain(store: Store) -> None:
-    """Read every spooled transcript into the store in this process, for when no daemon is running."""
+    """Read every spooled transcript into the store in this process, and delete finished pointers.
+
+    This is for when no daemon is running.
+    """
     if waiting := dict.fromkeys(find_unread(store)):
         from recalletta.capture.ingest import Ingest
 
@@ -88,15 +91,19 @@ def list_hooked_roots(store: Store, agent: Agent) -> list[str]:
     return discovery.list_saved_roots(store, agent) if is_hooked else []
 
 
-def _check_pointer(store: Store, agent: Agent, path: str, pointer: Path) -> bool:
-    """Return whether a pointer's transcript needs reading. If not, delete the pointer once it is old."""
-    active = pointer.stat().st_mtime
+def _check_or_expire_pointer(store: Store, agent: Agent, path: str, pointer: Path) -> bool:
+    """Return whether a pointer's transcript needs reading. If it does not, delete the pointer once
+    long idle.
+
+    A transcript with a recorded problem stops needing it once it has long been idle.
+    """
+    last_active = pointer.stat().st_mtime
     if agent.transcripts.is_transcript(path) and (status := agent.transcripts.status(path)):
-        source = transcript_offsets.get(store, path, agent.name)
-        active = max(active, status.modified / 1e9)
-        is_read = (source.size, source.modified) == (status.size, status.modified)
-        if not is_read and not (source.problem and time.time() - active > _QUIET_SECONDS):
+        row = transcript_offsets.get(store, path, agent.name)
+        last_active = max(last_active, status.modified / 1e9)
+        is_read = (row.size, row.modified) == (status.size, status.modified)
+        if not is_read and not (row.problem and time.time() - last_active > _QUIET_SECONDS):
             return True
-    if time.time() - active > _QUIET_SECONDS:
+    if time.time() - last_active > _QUIET_SECONDS:
         pointer.unlink()
     return False

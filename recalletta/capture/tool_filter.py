@@ -28,15 +28,21 @@ class ToolFilter:
     """Judges one transcript's tool calls and results in order, keeping its state in the checkpoint."""
 
     def __init__(self, lookups: PathLookups, checkpoint: Checkpoint) -> None:
+        """Keep the cached lookups and the checkpoint, and build a path finder for the checkpoint's
+        session.
+        """
         self._lookups, self._checkpoint = lookups, checkpoint
         self._finder = PathFinder(lookups, checkpoint.facts)
 
     def should_hide(
         self, message: ParsedMessage, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
-        """Return whether a message's text must not be stored, and remember what later ones depend on.
+        """Return whether a tool call's or result's text must not be stored; False for any other
+        message.
 
-        `policies` apply now or applied at the message's time. `workspace` is the session's folders.
+        Hidden calls, and the files and jobs that hold hidden results, are remembered in the
+        checkpoint. `policies` apply now or applied at the message's time. `workspace` is the
+        session's folders.
         """
         if message.type == "call":
             return self._should_hide_call(message, policies, workspace)
@@ -50,9 +56,12 @@ class ToolFilter:
     def _should_hide_call(
         self, call: ParsedMessage, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
-        """Return whether a call names a forbidden path, and remember if its result must be hidden.
+        """Return whether a call names a path that a policy forbids, or that is in a more private
+        project.
 
-        The result is also hidden if the call runs recalletta or fetches an earlier hidden result.
+        If it does, or runs recalletta, or fetches an earlier hidden result, the checkpoint notes
+        that its result and output files are hidden. Otherwise it notes the folder in which the call
+        ends.
         """
         places = self._checkpoint.hidden_places
         is_checked = policies or self._lookups.has_private_project
@@ -78,9 +87,11 @@ class ToolFilter:
     def _should_hide_result(
         self, result: ParsedMessage, policies: Sequence[Policy], workspace: Sequence[str]
     ) -> bool:
-        """Return whether a result answers a hidden call, is our own output, or lists forbidden paths.
+        """Return whether a result answers a hidden call, is our own output, or lists forbidden
+        paths.
 
-        If so, remember the files and jobs in which it says that more of it can be found.
+        For such a result, the checkpoint notes the files and jobs in which it says that more can be
+        found. The call's folder is dropped from the checkpoint.
         """
         has_hidden_call = result.call_key in self._checkpoint.hidden_calls
         is_hidden = has_hidden_call or own_output.has_notice(result.text)

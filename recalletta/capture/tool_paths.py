@@ -43,6 +43,9 @@ class PathLookups:
     """Caches, for one round of ingest, where paths lead and what the policy says about them."""
 
     def __init__(self, store: Store, config: Config) -> None:
+        """Create the empty caches: of resolved paths, policy verdicts, projects, wildcards and dead
+        mounts.
+        """
         self._store = store
         self.allows_file, self.excludes = cache(Policy.allows_file), cache(Policy.excludes)
         self.locate, self._locate_whole = cache(self._locate), cache(PathForms.from_path)
@@ -62,7 +65,11 @@ class PathLookups:
         return tuple(f for project in known for f in local_folders(self._store, project) if f)
 
     def _locate(self, path: str) -> PathForms:
-        """Return a path's location. For a plain or missing file, derive it from its folder's cached one."""
+        """Return the forms of a path, with links resolved, that a policy compares with its folder
+        lists.
+
+        For a plain or missing file, they are derived from the cached forms of its folder.
+        """
         folder, name = os.path.split(path)
         if name in ("", os.curdir, os.pardir):
             return self._locate_whole(path)
@@ -140,7 +147,12 @@ class PathFinder:
         return found
 
     def _make_absolute(self, names: Iterable[str], folder: str = "") -> set[str]:
-        """Return names as absolute paths, resolved against the session's folder or `folder` inside it."""
+        """Return names as absolute paths, resolved against `folder`, which is relative to the
+        session's folder.
+
+        `~`, `$HOME` and `file://` are expanded. Names that are empty, too long, too deep or too
+        many are dropped.
+        """
         facts = self._facts
         base = os.path.join(facts.now_in or facts.cwd, _expand_url_and_home(folder))
         usable = (

@@ -26,7 +26,9 @@ def find(
 ) -> list[str]:
     """Return a session's main folder ("" if unknown), then all others that it may have had open.
 
-    They come from the session's hooks, else from its transcript, else from the transcript's path.
+    They come from the session's hooks, else from its facts, else from the transcript's `path`. For
+    a removed worktree, they include the excluded or private repositories that it may have come
+    from.
     """
     session = stable_id(agent.name, facts.session_id)
     parent = stable_id(agent.name, facts.parent or "")

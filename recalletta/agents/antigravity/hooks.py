@@ -22,9 +22,11 @@ class AntigravityHooks(Hooks):
     events: ClassVar = {"PreInvocation": "prompt", "Stop": "turn-end"}
 
     def parse(self, payload: Json) -> HookCall | None:
-        """Parse a payload. Return None for every `PreInvocation` but the first of a turn.
+        """Parse a hook's input. Return None for an unknown event, or a `PreInvocation` after a
+        turn's first.
 
-        That event precedes each request to the model, not each prompt.
+        That event precedes each request to the model, not each prompt. If the input lacks the
+        prompt, it is read from the end of the transcript. Any prompt may be the session's start.
         """
         call = super().parse(payload)
         if not call or (call.kind == "prompt" and payload.get("invocationNum")):
@@ -45,7 +47,7 @@ class AntigravityHooks(Hooks):
         return call
 
     def format_output(self, call: HookCall, context: str) -> Json:
-        """Return the hook output that injects `context` as an ephemeral message."""
+        """Return the output that injects `context` as an ephemeral message. `call` is ignored."""
         return {"injectSteps": [{"ephemeralMessage": context}]}
 
 

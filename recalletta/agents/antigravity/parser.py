@@ -20,13 +20,18 @@ class AntigravityParser(Parser):
     """Parses Antigravity's records, which have no id or folder. The file's path names the session."""
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield a record's prompt, its reply and tool calls, or the result of the oldest pending call."""
+        """Yield a record's prompt, its reply and tool calls, or the result of the oldest pending
+        call.
+
+        Also set the session's id, and keep the pending calls in `memory`. Raise `UnknownRecord` for
+        a record with no `source`.
+        """
         data, memory = record.data or {}, self.memory
         if not as_string(data.get("source")):
             raise UnknownRecord
         self.facts.session_id = conversation_id(str(self.path))
-        stamp, text = data.get("created_at"), content.join_text(data.get("content"))
-        key, at = content.next_position_key(memory, stamp), times.from_iso(stamp)
+        timestamp, text = data.get("created_at"), content.join_text(data.get("content"))
+        key, at = content.next_position_key(memory, timestamp), times.from_iso(timestamp)
         if is_prompt(data):
             yield ParsedMessage(key, "prompt", typed_text(data), at)
         elif data["source"] == "MODEL" and data.get("type") == "PLANNER_RESPONSE":

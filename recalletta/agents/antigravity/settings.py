@@ -29,6 +29,11 @@ class AntigravityProfile(Profile):
     groups_hooks = False
 
     def __init__(self, home: Path, project: Path | None) -> None:
+        """Locate `hooks.json` and `mcp_config.json`: in the project's `.agents`, or with no project
+        in `home`.
+
+        Our hooks need `enabled` in their group. The profile has no folder for the user's skills.
+        """
         super().__init__(home, project)
         hooks, servers = ((project / ".agents" if project else home) / name for name in _FILES)
         self.hooks = self._group = SettingPath(hooks, "json", (SERVER_NAME,))
@@ -43,7 +48,9 @@ class AntigravityProfile(Profile):
     def find_obstacles(
         self, read: SettingReader, folder: Path, ours: Sequence[InstalledHook]
     ) -> Iterator[Obstacle]:
-        """Yield an obstacle if the user has turned off our group of hooks."""
+        """Yield an obstacle if the user has turned off our group of hooks. `folder` and `ours` are
+        ignored.
+        """
         if read(self._group.at("enabled")) is False:
             fix = f"set {SERVER_NAME}.enabled to true in {self._group.path}"
             yield Obstacle("Our hooks are turned off in Antigravity.", fix)
@@ -53,7 +60,9 @@ class AntigravitySettings(Settings):
     """Finds the settings of Antigravity."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
-        """Return Antigravity's only profile, for the user or the project."""
+        """Return Antigravity's only profile: the project's, or with None the user's. `environment`
+        is ignored.
+        """
         return [AntigravityProfile(find_home(), project)]
 
 

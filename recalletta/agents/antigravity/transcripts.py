@@ -19,7 +19,9 @@ class AntigravityTranscripts(Transcripts):
     parser_version = 1
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        """Return the `brain` folder, in which Antigravity keeps its sessions."""
+        """Return `~/.gemini/antigravity-cli/brain`, which holds the sessions. `environment` is
+        ignored.
+        """
         return [Path.home() / ".gemini" / "antigravity-cli" / "brain"]
 
     def is_transcript(self, path: str) -> bool:

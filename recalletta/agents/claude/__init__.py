@@ -39,7 +39,10 @@ class ClaudeProcess(Process):
         )
 
     def idle_since(self, pid: int, transcript: str) -> int:
-        """Return when Claude Code's `sessions/PID.json` says that the process went idle, else 0."""
+        """Return when Claude Code's `sessions/PID.json` says that the process went idle, else 0.
+
+        The path `transcript` serves only to find the profile's folder.
+        """
         from recalletta.agents import records
 
         with suppress(OSError, IndexError):

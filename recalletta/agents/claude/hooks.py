@@ -22,7 +22,11 @@ class ClaudeHooks(Hooks):
     }
 
     def parse(self, payload: Json) -> HookCall | None:
-        """Parse a payload, and blank its prompt unless the user typed it."""
+        """Parse a hook's input, or return None for an ignored event.
+
+        The prompt loses the text that Claude Code and we added, and is blanked unless the user
+        typed it.
+        """
         if call := super().parse(payload):
             prompt = strip_additions(call.prompt).strip()
             is_own = payload.get("source") in (None, "user", "sdk") and not RELAYED.match(prompt)

@@ -48,12 +48,17 @@ class ClaudeParser(Parser):
     """
 
     def __init__(self, path: Path, facts: SessionFacts, memory: Json) -> None:
+        """Resume from the saved `facts` and `memory`, with an empty buffer of prompts."""
         super().__init__(path, facts, memory)
         self._buffer: list[ParsedMessage] = []
         self._span = 0, 0  # the start and end of the current record
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield the messages that a record completes. Raise `UnknownRecord` for an unknown type."""
+        """Update the session's facts from a record, and yield the messages that it completes.
+
+        A prompt is buffered until the next reply, or until too many wait. Bookkeeping records yield
+        nothing. Raise `UnknownRecord` for an unknown type.
+        """
         data = record.data or {}
         kind = data.get("type")
         self._span = record.start, record.end
@@ -77,11 +82,15 @@ class ClaudeParser(Parser):
         return bool(self._buffer)
 
     def flush(self) -> Iterator[Event]:
-        """Yield the prompts that have no reply yet."""
+        """Yield the prompts that have no reply yet, and empty the buffer."""
         return self._flush_buffer(None)
 
     def _flush_buffer(self, owner: str | None) -> Iterator[ParsedMessage]:
-        """Yield and remove the buffered prompts, giving `owner` to those that have none."""
+        """Yield and remove the buffered prompts.
+
+        Those with no owner get `owner`: the session that a fork copied them from, or None for this
+        one.
+        """
         buffered, self._buffer = self._buffer, []
         for message in buffered:
             message.owner = message.owner or owner
@@ -89,11 +98,19 @@ class ClaudeParser(Parser):
 
     @property
     def _recent_prompts(self) -> Json:
-        """Return the form ("record" or "attachment") of each recent prompt, by fingerprint."""
+        """Return the dict in `memory` of how each recent prompt was written: "record" or
+        "attachment".
+
+        Its keys are the prompts' fingerprints. It is created if missing.
+        """
         return self.memory.setdefault("prompts", {})  # type: ignore[no-any-return]
 
     def _update_facts(self, data: Json) -> None:
-        """Copy the session's id, folder, branch and kind of run from a record into the facts."""
+        """Update the facts from a record: the current folder, the branch, and whether a script
+        prompted.
+
+        The session's id, its first folder and whether it is unattended are set only once.
+        """
         facts = self.facts
         if not facts.session_id:
             self._identify_session(data)
@@ -107,7 +124,11 @@ class ClaudeParser(Parser):
             facts.branch = branch
 
     def _identify_session(self, data: Json) -> None:
-        """Set the session's id. A subagent's is its file's name, as its records name the parent."""
+        """Set the session's id in the facts: the record's `sessionId`, else the file's name.
+
+        A subagent's records name its parent, so it gets the file's name, and that parent is
+        recorded.
+        """
         facts = self.facts
         session_id = as_string(data.get("sessionId"))
         if data.get("isSidechain") and session_id and self.path.stem.startswith("agent-"):
@@ -117,15 +138,19 @@ class ClaudeParser(Parser):
             facts.session_id = session_id or self.path.stem
 
     def _read_key_and_time(self, data: Json) -> tuple[str, int | None]:
-        """Return a record's key, made from its position if it has no id, and its time."""
-        stamp = data.get("timestamp")
-        key = as_string(data.get("uuid")) or content.next_position_key(self.memory, stamp)
-        return key, times.from_iso(stamp)
+        """Return a record's key and time. With no `uuid`, the key comes from a counter that
+        `memory` keeps.
+        """
+        timestamp = data.get("timestamp")
+        key = as_string(data.get("uuid")) or content.next_position_key(self.memory, timestamp)
+        return key, times.from_iso(timestamp)
 
-    def _detect_fork(self, data: Json, at: int | None) -> str | None:
-        """Return the session that a record was copied from, and mark this session as its fork.
+    def _record_fork(self, data: Json, at: int | None) -> str | None:
+        """If a record was copied from another session, record in the facts that this one forked
+        from it.
 
-        Return None if the record does not say that it is a copy.
+        Return that session's id; `at` becomes the time of the fork. Return None, and change
+        nothing, if the record names no other session or this session is a subagent.
         """
         facts = self.facts
         origin = data.get("requestSessionId") or as_object(data.get("forkedFrom")).get("sessionId")
@@ -136,10 +161,15 @@ class ClaudeParser(Parser):
         return origin
 
     def _parse_assistant_record(self, data: Json) -> Iterator[ParsedMessage]:
-        """Yield the buffered prompts, then the record's reply and tool calls."""
+        """Update the facts, any fork included, and yield the buffered prompts, the reply and its
+        tool calls.
+
+        For an API error or a synthetic reply, only the prompts are yielded. If a fork copied the
+        record, the messages belong to the original session.
+        """
         self._update_facts(data)
         key, at = self._read_key_and_time(data)
-        owner = self.memory["owner"] = self._detect_fork(data, at)
+        owner = self.memory["owner"] = self._record_fork(data, at)
         yield from self._flush_buffer(owner)
         message = as_object(data.get("message"))
         if data.get("isApiErrorMessage") or message.get("model") == "<synthetic>":
@@ -161,7 +191,10 @@ class ClaudeParser(Parser):
         return call
 
     def _parse_user_record(self, data: Json) -> Iterator[ParsedMessage]:
-        """Yield the record's tool results, and buffer its prompt."""
+        """Update the facts, yield the record's tool results, and buffer its prompt.
+
+        The text of a meta record or a compaction summary is not a prompt.
+        """
         self._update_facts(data)
         key, at = self._read_key_and_time(data)
         blocks = as_object(data.get("message")).get("content")
@@ -172,7 +205,11 @@ class ClaudeParser(Parser):
             self._buffer_user_input(key, at, data, blocks, "record")
 
     def _parse_tool_result(self, block: Json, record_key: str, at: int | None) -> ParsedMessage:
-        """Return the result in a `tool_result` block. A copied result moves the time of the fork."""
+        """Return the result in a `tool_result` block, and drop its call from the parser's memory.
+
+        If a fork copied the result, it belongs to the original session, and `at` becomes the fork's
+        time.
+        """
         call_id = as_string(block.get("tool_use_id")) or record_key
         tool = content.pop_call_tool(self.memory, call_id)
         text = strip_additions(content.join_text(block.get("content")))
@@ -183,7 +220,11 @@ class ClaudeParser(Parser):
         return result
 
     def _buffer_queued_prompt(self, data: Json) -> None:
-        """Buffer the prompt in an attachment, which the user typed while the agent was working."""
+        """Update the facts and buffer the prompt, if an attachment holds one typed while the agent
+        worked.
+
+        Any other attachment is ignored.
+        """
         queued = as_object(data.get("attachment"))
         is_prompt = queued.get("commandMode", "prompt") == "prompt"
         if queued.get("type") == "queued_command" and is_prompt:
@@ -192,9 +233,17 @@ class ClaudeParser(Parser):
             self._buffer_user_input(key, at, data | queued, queued.get("prompt"), "attachment")
 
     def _buffer_user_input(
-        self, key: str, at: int | None, data: Json, blocks: object, form: str
+        self, key: str, at: int | None, data: Json, blocks: object, written_as: str
     ) -> None:
-        """Buffer a prompt, task or user's command, unless it is Claude Code's own text or a copy."""
+        """Add the user's input in the content `blocks` of the record `data` to the buffer, as one
+        message.
+
+        It is a task in a subagent or if no person sent it, a tool call or result if it is a
+        `!command` or its output, and otherwise a prompt. Empty text, Claude Code's own text and a
+        duplicate are dropped. `written_as` is "record" or "attachment", and is remembered to spot
+        duplicates. If the record was copied from another session, this session is recorded as its
+        fork.
+        """
         origin = as_object(data.get("origin")).get("kind", "human")
         if origin in ("task-notification", "auto-continuation"):
             return
@@ -204,18 +253,21 @@ class ClaudeParser(Parser):
             return
         in_subagent = self.facts.relation == "subagent" or data.get("isSidechain")
         is_task = in_subagent or origin != "human" or RELAYED.match(text)
-        owner = self._detect_fork(data, at)
+        owner = self._record_fork(data, at)
         message = ParsedMessage(key, "task" if is_task else "prompt", text, at, owner=owner)
         is_command = text.startswith("<") and self._convert_command(message)
-        if not is_command and (text.startswith(NOT_TYPED) or self._is_second_copy(text, form)):
+        if not is_command and (
+            text.startswith(NOT_TYPED) or self._pair_or_remember_prompt(text, written_as)
+        ):
             return
         message.buffered_from = *self._span, self.facts.now_in
         self._buffer.append(message)
 
     def _convert_command(self, message: ParsedMessage) -> bool:
-        """Rewrite a `!command`, its output, or a slash command with arguments as a plain message.
+        """Rewrite a message in place if it is a tagged command, and return whether it was.
 
-        Return False, and change nothing, if the message is none of these.
+        A `!command` becomes a Bash call, its output becomes that call's result, and a slash command
+        with arguments becomes the plain text `/name arguments`.
         """
         text = message.text
         tagged = dict(_TAGGED.findall(text[:100_000]))
@@ -235,18 +287,21 @@ class ClaudeParser(Parser):
             return False
         return True
 
-    def _is_second_copy(self, text: str, form: str) -> bool:
-        """Return whether this prompt was just seen in the other form; if not, remember it.
+    def _pair_or_remember_prompt(self, text: str, written_as: str) -> bool:
+        """Return True if a prompt duplicates a recent one, and forget that one. Else remember this
+        prompt.
 
-        A queued prompt may be written both as an attachment and as a `user` record.
+        A queued prompt may be written twice. `written_as` is "attachment" or "record", and only a
+        prompt that was written the other way counts. A new "record" clears the remembered prompts
+        first.
         """
         prompts = self._recent_prompts
         fingerprint = str(content.fingerprint(text))
-        if prompts.pop(fingerprint, form) != form:
+        if prompts.pop(fingerprint, written_as) != written_as:
             return True
-        if form == "record" or len(prompts) >= _MAX_REMEMBERED_PROMPTS:
+        if written_as == "record" or len(prompts) >= _MAX_REMEMBERED_PROMPTS:
             prompts.clear()
-        prompts[fingerprint] = form
+        prompts[fingerprint] = written_as
         return False
 
 

@@ -28,6 +28,12 @@ class ClaudeProfile(Profile):
     server_members: ClassVar = {"type": "stdio"}
 
     def __init__(self, home: Path, project: Path | None, is_default: bool) -> None:
+        """Locate the hooks, MCP server entry and skills of the profile in `home`, writing nothing.
+
+        With a project, these are its uncommitted settings: `settings.local.json` of the main
+        checkout, and its entry in `.claude.json`. `is_default` says that `.claude.json` lies beside
+        `home`, not in it.
+        """
         super().__init__(home, project)
         state = self._state = SettingPath(_find_state_file(home, is_default), "json")
         self._user = self._settings = SettingPath(home / "settings.json", "json")
@@ -41,7 +47,9 @@ class ClaudeProfile(Profile):
         self.skills = home / "skills"
 
     def list_server_tables(self, folder: Path) -> list[SettingPath]:
-        """Return the usual table and, for a project, that of `.mcp.json` in every folder above."""
+        """Return our scope's table of MCP servers and, for a project, those of `.mcp.json` in and
+        above `folder`.
+        """
         shared = [above / ".mcp.json" for above in (folder, *folder.parents) if self.project]
         return super().list_server_tables(folder) + [
             SettingPath(f, "json", ("mcpServers",)) for f in shared
@@ -75,7 +83,10 @@ class ClaudeProfile(Profile):
 
 
 def _find_state_file(home: Path, is_default: bool) -> Path:
-    """Return the path of the profile's `.claude.json`, or of `.config.json` if an early version left one."""
+    """Return the path of a profile's `.claude.json`: beside `home` if `is_default`, else inside it.
+
+    A non-empty `.config.json` in `home`, left by an early version, is returned instead.
+    """
     with suppress(OSError):
         if (early := home / ".config.json").is_file() and early.stat().st_size:
             return early

@@ -20,7 +20,10 @@ class CodexHooks(Hooks):
     }
 
     def parse(self, payload: Json) -> HookCall | None:
-        """Parse the payload of a hook, or that of `notify`, which names no transcript."""
+        """Parse a hook's input, or return None for an ignored event.
+
+        The input of the older `notify` command becomes a turn's end that names no transcript.
+        """
         if payload.get("type") == "agent-turn-complete":
             thread, cwd = as_string(payload.get("thread-id")), as_string(payload.get("cwd"))
             return HookCall("turn-end", "notify", thread, cwd)

@@ -44,7 +44,10 @@ class CodexParser(Parser):
     """Parses Codex's records, skipping second copies of messages and replays of a parent's history."""
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield the messages in a record of any format. Raise `UnknownRecord` for an unknown type."""
+        """Update the session's facts from a record of any format, and yield its messages.
+
+        A replay of the parent's history is skipped. Raise `UnknownRecord` for an unknown type.
+        """
         data = record.data or {}
         kind, payload = data.get("type"), as_object(data.get("payload"))
         if kind is None and "id" in data:
@@ -53,7 +56,7 @@ class CodexParser(Parser):
             kind, payload = "response_item", data
         if kind == "session_meta":
             self._parse_session_meta(data, payload)
-        elif "replay" in self.memory and self._is_replayed(data, payload):
+        elif "replay" in self.memory and self._continue_replay(data, payload):
             return
         elif kind == "event_msg":
             yield from self._parse_event(data, payload)
@@ -66,9 +69,11 @@ class CodexParser(Parser):
             raise UnknownRecord
 
     def _parse_session_meta(self, data: Json, meta: Json) -> None:
-        """Fill in the facts from the first `session_meta` record.
+        """Fill in the facts, and note the file's format in `memory`, from the first `session_meta`
+        record.
 
-        A later one with another id starts a replay: a copy of the parent's history, to be skipped.
+        `meta` is the payload of the record `data`. A later one with another id starts a replay: a
+        copy of the parent's history, to be skipped.
         """
         facts = self.facts
         session_id = as_string(meta.get("id"))
@@ -86,10 +91,13 @@ class CodexParser(Parser):
         facts.commit = as_string(repository.get("commit_hash")) or None
         self.memory["items"] = "ordinal" in data or meta.get("history_mode") == "paginated"
         self.memory["own_from"] = meta.get("subagent_history_start_ordinal")
-        self._read_parent(meta)
+        self._record_parent(meta)
 
-    def _read_parent(self, meta: Json) -> None:
-        """Record whether a `session_meta` describes a subagent or a fork, and of which session."""
+    def _record_parent(self, meta: Json) -> None:
+        """Record whether a `session_meta` describes a subagent or a fork, and of which session.
+
+        Also note in `memory` whether Codex itself, and not the user, prompts the session.
+        """
         source = as_object(meta.get("source"))
         # Codex prompts its own reviewers and memory writers, and may name no parent for them.
         self.memory["delegated"] = "subagent" in source or "internal" in source
@@ -100,7 +108,10 @@ class CodexParser(Parser):
             self._set_parent(parent, as_subagent=False)
 
     def _begin_replay(self, data: Json, parent: str) -> None:
-        """Remember that a copy of the parent's history follows, and when it should be over."""
+        """Note in `memory` that a copy of the parent's history follows, and when it should be over.
+
+        `parent` also becomes the session's parent, unless it has one.
+        """
         written_at = times.from_iso(data.get("timestamp")) or 0
         self.memory.setdefault("replay", max(written_at, self.facts.started_at or 0) + _REPLAY_MS)
         self._set_parent(parent, as_subagent=self.facts.relation == "subagent")
@@ -113,10 +124,11 @@ class CodexParser(Parser):
             facts.relation = "subagent" if as_subagent else "fork"
             facts.forked_at = None if as_subagent else facts.started_at
 
-    def _is_replayed(self, data: Json, payload: Json) -> bool:
-        """Return whether a record is still part of the copied parent history. If not, end the replay.
+    def _continue_replay(self, data: Json, payload: Json) -> bool:
+        """Return True if a record is still part of the copied parent history. Else end the replay
+        in `memory`.
 
-        It goes by the record's ordinal, else by its turn's id, else by its time.
+        The record's ordinal decides, else its turn's id, else its time.
         """
         own_from, ordinal = self.memory.get("own_from"), data.get("ordinal")
         turn = as_string(payload.get("turn_id"))
@@ -144,7 +156,11 @@ class CodexParser(Parser):
             )
 
     def _parse_completed_item(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
-        """Yield the prompt or reply in a completed item, or its tool call and result."""
+        """Yield a completed item's prompt or reply, or the call and result of a command, patch or
+        MCP tool.
+
+        `data` is the enclosing record. Other kinds of item yield nothing.
+        """
         kind = item.get("type")
         key = as_string(item.get("id"))
         if kind in ("UserMessage", "AgentMessage"):
@@ -178,7 +194,9 @@ class CodexParser(Parser):
             yield from self._parse_response_output(data, item)
 
     def _parse_response_call(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
-        """Yield a tool call, unless the file reports that call again as a completed item."""
+        """Yield a tool call and remember its tool for the result, unless a completed item will
+        report it.
+        """
         tool = as_string(item.get("name")) or "shell"
         namespace = as_string(item.get("namespace"))
         if namespace.startswith("mcp__"):
@@ -188,13 +206,17 @@ class CodexParser(Parser):
         arguments = item.get("input") or item.get("action") or item.get("arguments")
         if item["type"] == "function_call" and isinstance(arguments, str):
             arguments = records.parse(arguments.encode(errors="replace")) or arguments
-        stamp = data.get("timestamp")
-        call_id = as_string(item.get("call_id")) or content.next_position_key(self.memory, stamp)
+        timestamp = data.get("timestamp")
+        call_id = as_string(item.get("call_id")) or content.next_position_key(
+            self.memory, timestamp
+        )
         content.remember_call(self.memory, call_id, tool)
-        yield content.build_call(call_id, times.from_iso(stamp), tool, arguments)
+        yield content.build_call(call_id, times.from_iso(timestamp), tool, arguments)
 
     def _parse_response_output(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
-        """Yield a tool's result, unless its call was left for a completed item to report."""
+        """Yield a tool's result and drop its call from `memory`, unless a completed item reports
+        the call.
+        """
         call_id = as_string(item.get("call_id"))
         tool = content.pop_call_tool(self.memory, call_id)
         if tool or not self.memory.get("items"):
@@ -204,7 +226,9 @@ class CodexParser(Parser):
             )
 
     def _parse_response_message(self, data: Json, item: Json) -> Iterator[ParsedMessage]:
-        """Yield the prompt or reply in a response item, unless it is a summary, inherited or a copy."""
+        """Yield a response item's prompt or reply, unless it is a summary, inherited or a
+        duplicate.
+        """
         metadata = as_object(data.get("metadata"))
         role = item.get("role")
         if metadata.get("compaction_output") or metadata.get("inherited_user_message"):
@@ -223,33 +247,41 @@ class CodexParser(Parser):
             )
 
     def _build_message(
-        self, data: Json, key: str, role: MessageType, parts: list[str], form: str
+        self, data: Json, key: str, role: MessageType, parts: list[str], written_as: str
     ) -> Iterator[ParsedMessage]:
-        """Yield a prompt, task or reply made of `parts`, unless it is empty or a second copy."""
+        """Yield one prompt or reply from the text `parts` of the record `data`, unless empty or a
+        duplicate.
+
+        A prompt loses Codex's boilerplate, and becomes a task in a subagent. An empty `key` is made
+        from the record's position. `written_as` is "event" or "response", and is remembered to spot
+        duplicates.
+        """
         if role == "prompt":
             parts = _keep_typed_text(parts)
         text = "\n".join(part for part in parts if part).strip()
-        if not text or self._is_second_copy(role, text, form):
+        if not text or self._pair_or_remember_message(role, text, written_as):
             return
         if role == "prompt" and (self.facts.relation == "subagent" or self.memory.get("delegated")):
             role = "task"
-        stamp = data.get("timestamp")
-        key = key or content.next_position_key(self.memory, stamp)
-        yield ParsedMessage(key, role, text, times.from_iso(stamp))
+        timestamp = data.get("timestamp")
+        key = key or content.next_position_key(self.memory, timestamp)
+        yield ParsedMessage(key, role, text, times.from_iso(timestamp))
 
-    def _is_second_copy(self, role: MessageType, text: str, form: str) -> bool:
-        """Return whether a recent message in the other form had this text; if not, remember it.
+    def _pair_or_remember_message(self, role: MessageType, text: str, written_as: str) -> bool:
+        """Return True if a message duplicates a recent one, and forget that one. Else remember this
+        message.
 
-        Codex writes most messages twice, in the forms "event" and "response".
+        Codex writes most messages twice. `written_as` is "event" or "response", and only a message
+        of the same role and text that was written the other way counts.
         """
         unpaired = self.memory.get("unpaired", [])
         fingerprint = content.fingerprint(text)
-        twin = [role, fingerprint, "event" if form == "response" else "response"]
+        twin = [role, fingerprint, "event" if written_as == "response" else "response"]
         if twin in unpaired:
             unpaired.remove(twin)
             return True
         same_role = [earlier for earlier in unpaired[-7:] if earlier[0] == role]
-        self.memory["unpaired"] = [*same_role, [role, fingerprint, form]]
+        self.memory["unpaired"] = [*same_role, [role, fingerprint, written_as]]
         return False
 
 

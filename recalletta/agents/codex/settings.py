@@ -34,6 +34,11 @@ class CodexProfile(Profile):
     how_to_approve = "start codex and approve them once with /hooks"
 
     def __init__(self, home: Path, project: Path | None) -> None:
+        """Locate `hooks.json` and the entries in `config.toml`: in the project's `.codex`, or else
+        in `home`.
+
+        A worktree's hooks are those of its main checkout. Nothing is written.
+        """
         super().__init__(home, project)
         folder = project / ".codex" if project else home
         self._user = SettingPath(home / "config.toml", "toml")
@@ -51,7 +56,11 @@ class CodexProfile(Profile):
         ]
 
     def build_approval(self, hook: InstalledHook) -> TableSetting:
-        """Return what Codex's `/hooks` writes: a hash of the hook's definition, keyed by its position."""
+        """Return the setting in the user's `config.toml` that approves a hook, as Codex's `/hooks`
+        writes it.
+
+        It is a hash of the hook's definition, keyed by the hook's position.
+        """
         event = re.sub(r"\B(?=[A-Z])", "_", hook.event).lower()
         identity = {"event_name": event, "hooks": [{"async": False, **hook.handler}]}
         if isinstance(hook.matcher, str):
@@ -87,20 +96,25 @@ class CodexProfile(Profile):
                 )
 
     def lacks_hooks(self, config: Config) -> bool:
-        """Return whether the installed Codex is older than `codex_hooks_min_version`."""
+        """Return whether `codex --version` is older than `codex_hooks_min_version`; False if
+        unknown.
+        """
         return bool(self._installed_version) and self._installed_version < _parse_version(
             config.codex_hooks_min_version
         )
 
     def needs_switch(self) -> bool:
-        """Return whether the installed Codex is too old to have hooks turned on by default."""
+        """Return whether `codex --version` is too old to have hooks on by default; False if
+        unknown.
+        """
         return bool(self._installed_version) and self._installed_version < _HOOKS_ON_BY_DEFAULT
 
     @cached_property
     def _installed_version(self) -> tuple[int, ...]:
-        """Run `codex --version` and return the numbers, or () if Codex gives none.
+        """Run `codex --version` once, with a temporary home, and return the numbers, or () if it
+        gives none.
 
-        An unknown version, such as that of an editor's own copy, counts as current.
+        An unknown version, such as that of a Codex bundled with an editor, counts as current.
         """
         import subprocess
 

@@ -31,7 +31,12 @@ class CursorHooks(Hooks):
     }
 
     def parse(self, payload: Json) -> HookCall | None:
-        """Parse a payload whose event has Cursor's name or, in Claude's hooks, Claude's name."""
+        """Parse a hook's input, whose event has Cursor's or Claude's name; None for an ignored
+        event.
+
+        The first workspace root is the working folder. Context given at a prompt is marked
+        unreliable, and only the first stop of a completed turn accepts a follow-up.
+        """
         if call := parse_common_payload({**COMMON_EVENTS, **self.events}, payload):
             call.session_id = as_string(payload.get("conversation_id")) or call.session_id
             call.folders = content.text_parts(payload.get("workspace_roots") or call.cwd)
@@ -50,7 +55,10 @@ class CursorHooks(Hooks):
         return {"additional_context": context}
 
     def find_transcripts(self, call: HookCall, variables: Mapping[str, str]) -> list[str]:
-        """Return the transcripts that the call names, and their folders of subagents."""
+        """Return the transcripts that the call names, and any `subagents` folder beside them.
+
+        `variables` is ignored.
+        """
         own = list(filter(TRANSCRIPTS.is_transcript, call.transcripts))
         children = [os.path.join(os.path.dirname(path), "subagents") for path in own]
         return [*own, *filter(os.path.isdir, children)]

@@ -19,7 +19,11 @@ class CursorParser(Parser):
     """
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield a record's prompt, or its reply and tool calls."""
+        """Yield a record's prompt (in a subagent, a task), or its reply and tool calls.
+
+        Also set the session's id and parent from the path, and count the message in `memory`. Raise
+        `UnknownRecord` for any other record but a turn's end.
+        """
         data, facts = record.data or {}, self.facts
         if (role := data.get("role")) not in ("user", "assistant"):
             if data.get("type") != "turn_ended":

@@ -16,6 +16,11 @@ class CursorProfile(Profile):
     handler_members: ClassVar = {}
 
     def __init__(self, home: Path, project: Path | None) -> None:
+        """Locate `hooks.json` and `mcp.json`: in the project's `.cursor`, or with no project in
+        `home`.
+
+        The hooks need `"version": 1` in their file.
+        """
         super().__init__(home, project)
         folder = project / ".cursor" if project else home
         file = SettingPath(folder / "hooks.json", "json")
@@ -28,7 +33,9 @@ class CursorSettings(Settings):
     """Finds the settings of Cursor."""
 
     def profiles(self, environment: Mapping[str, str], project: Path | None) -> list[Profile]:
-        """Return Cursor's only profile, for the user or the project."""
+        """Return Cursor's only profile: the project's, or with None the user's. `environment` is
+        ignored.
+        """
         return [CursorProfile(find_home(), project)]
 
 

@@ -25,7 +25,7 @@ class CursorTranscripts(Transcripts):
     has_times = False
 
     def roots(self, environment: Mapping[str, str]) -> list[Path]:
-        """Return Cursor's `projects` folder."""
+        """Return `~/.cursor/projects`. `environment` is ignored."""
         return [find_home() / "projects"]
 
     def is_transcript(self, path: str) -> bool:

@@ -31,7 +31,11 @@ class EmpryoHooks(Hooks):
     }
 
     def parse(self, payload: Json) -> HookCall | None:
-        """Parse a payload, and blank its prompt if Empryo wrote that prompt itself."""
+        """Parse a hook's input, or return None for an ignored event.
+
+        The prompt is blanked if the log shows that Empryo wrote it. A headless run is marked
+        unattended, and every call's context is marked unreliable.
+        """
         if call := super().parse(payload):
             call.is_unattended = call.source == "headless"
             call.is_reliable = False  # whether its model gets a hook's output is not documented

@@ -24,11 +24,19 @@ class EmpryoParser(Parser):
     """
 
     def __init__(self, path: Path, facts: SessionFacts, memory: Json) -> None:
+        """Resume from the saved `facts` and `memory`, with an empty cache of each tab's newest
+        prompt.
+        """
         super().__init__(path, facts, memory)
         self._prompts: dict[str, Record] = {}  # by tab: the newest prompt seen in this reading
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Remember a tab's prompt, and yield it with its reply once that reply is complete."""
+        """Fill in the facts from a header, remember a tab's prompt, or yield it with its completed
+        reply.
+
+        A hidden prompt, and the reply to it, are dropped. Raise `UnknownRecord` for an unknown
+        kind.
+        """
         data = record.data or {}
         kind, tab = data.get("k"), str(data.get("tabId"))
         if kind == "meta":
@@ -60,7 +68,11 @@ class EmpryoParser(Parser):
         facts.unattended = meta.get("host") == "headless"
 
     def _parse_turn(self, tab: str, reply: Record) -> Iterator[ParsedMessage]:
-        """Yield a tab's newest prompt, and the complete reply to it."""
+        """Yield a tab's newest prompt, reread from the file if need be, and the complete reply to
+        it.
+
+        If the log was not written in this project, the prompt is yielded as a task.
+        """
         prompt = self._prompts.get(tab) or next(
             records.read_json_lines(self.path, self.memory[tab])
         )

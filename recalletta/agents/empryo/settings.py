@@ -13,6 +13,9 @@ class EmpryoProfile(Profile):
     lists_servers = True
 
     def __init__(self, home: Path) -> None:
+        """Locate the user's `hooks.json` and `config.json` in `home`, and Claude Code's hooks,
+        which it runs too.
+        """
         super().__init__(home, None)
         self.hooks = SettingPath(home / "hooks.json", "json", ("hooks",))
         self.borrowed = SettingPath(Path.home() / ".claude" / "settings.json", "json", ("hooks",))

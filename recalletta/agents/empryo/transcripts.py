@@ -42,9 +42,11 @@ class EmpryoTranscripts(Transcripts):
         return path  # a session's id is only known to be unique in its project
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:
-        """Yield a log's records. Raise `RecallettaError` if it is too large or its version unknown.
+        """Yield a log's records from `offset` on. Raise `RecallettaError` if it is too large or of
+        unknown version.
 
-        The first record is yielded before the error, so that such a log is still recognised.
+        From offset 0, the first record is yielded before the error, so that such a log is still
+        recognised.
         """
         first = next(records.read_json_lines(path), None)
         if first is None:

@@ -19,7 +19,11 @@ class GeminiHooks(Hooks):
     }
 
     def parse(self, payload: Json) -> HookCall | None:
-        """Parse a payload, and add the folder where the session's subagents write transcripts."""
+        """Parse a hook's input, or return None for an ignored event.
+
+        The prompt is cut to what the user typed, and the folder of the subagents' transcripts is
+        added. A start after `/clear` accepts no context.
+        """
         if call := super().parse(payload):
             call.prompt = typed_text({"content": call.prompt})
             call.accepts_context = call.source != "clear"

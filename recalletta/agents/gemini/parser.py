@@ -31,7 +31,11 @@ class GeminiParser(Parser):
     """Parses Gemini's change log, in which a message may be written again, patched or removed."""
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Yield the messages that a record adds or amends, and retractions of those that it removes."""
+        """Yield the messages that a record adds or amends, and retractions of those that it
+        removes.
+
+        A header fills in the session's facts. Raise `UnknownRecord` for an unknown kind.
+        """
         data = record.data or {}
         if "id" in data:
             yield from self._parse_message(data)
@@ -59,7 +63,11 @@ class GeminiParser(Parser):
             facts.parent, facts.relation = self.path.parent.name, "subagent"
 
     def _parse_message(self, message: Json) -> Iterator[ParsedMessage]:
-        """Yield a message's prompt, task or reply, then its tool calls and results."""
+        """Yield a message's prompt or reply, then its tool calls and results.
+
+        In a subagent, the first prompt is remembered and yielded as a task, and later ones are
+        dropped.
+        """
         key, at = as_string(message.get("id")), times.from_iso(message.get("timestamp"))
         if message.get("type") == "gemini":
             if (text := content.join_text(message.get("content"))) not in ("", _STOCK_REPLY):
@@ -72,7 +80,11 @@ class GeminiParser(Parser):
         yield from _parse_tool_calls(message, at)
 
     def _rewind(self, target: str, position: int) -> Iterator[Retraction]:
-        """Retract the message `target` and all later ones before `position`, with their tools."""
+        """Yield retractions of the message `target` and all later ones, with their tool calls and
+        results.
+
+        The file is reread up to the byte offset `position`. An unknown `target` yields nothing.
+        """
         outline = self._read_outline(position)
         ids = list(outline)
         if target in ids:
@@ -80,7 +92,11 @@ class GeminiParser(Parser):
                 yield from map(Retraction, [message_id, *outline[message_id]["tools"]])
 
     def _parse_patch(self, patch: Json, position: int) -> Iterator[Event]:
-        """Yield the text changes in a `$patch` record, and retract what a compression has added."""
+        """Yield the text changes in a `$patch` record, and retractions of what a `/compress` has
+        added.
+
+        `position` is the record's byte offset.
+        """
         for update in as_objects(patch.get("updates")):
             if text := typed_text(update):
                 yield ParsedMessage(as_string(update.get("id")), "reply", text, None, amends=True)
@@ -88,20 +104,24 @@ class GeminiParser(Parser):
             yield from self._undo_compression(removed, position)
 
     def _undo_compression(self, removed: list[str], position: int) -> Iterator[Retraction]:
-        """Retract the summary, stock reply and copies that `/compress` has just written.
+        """Yield retractions of the summary, stock reply and repeated messages that `/compress` just
+        wrote.
 
-        The originals stay. Copied tool calls keep their call ids, so they were never stored twice.
+        Those follow the last of the `removed` ids, before the byte offset `position`. Nothing is
+        yielded unless they were written in one burst. The `removed` originals stay stored, and
+        repeated tool calls keep their ids, so they were never stored twice.
         """
         outline = self._read_outline(position)
         added = list(takewhile(lambda key: key not in removed, reversed(outline)))[::-1]
         kinds = [outline[key]["type"] for key in added]
-        stamps = [outline[key]["at"] or 0 for key in added]
+        written_at = [outline[key]["at"] or 0 for key in added]
         is_burst = len(added) < len(outline) and kinds[:2] == ["user", "gemini"]
-        if is_burst and max(stamps) - min(stamps) < _BURST_MS:
+        if is_burst and max(written_at) - min(written_at) < _BURST_MS:
             yield from map(Retraction, added)
 
     def _read_outline(self, position: int) -> dict[str, Json]:
-        """Reread the file, and return the type, time and tool keys of each message before `position`.
+        """Reread the file up to the byte offset `position`, and return each message's type, time
+        and tool keys by id.
 
         This is seldom needed, so it is not kept in the parser's memory.
         """
@@ -132,7 +152,9 @@ def typed_text(message: Json) -> str:
 
 
 def _parse_tool_calls(message: Json, at: int | None) -> Iterator[ParsedMessage]:
-    """Yield each tool call in a message, followed by its result."""
+    """Yield each tool call in a message, followed by its result. A user's `!command` counts as a
+    call.
+    """
     if message.get("type") == "user":
         yield from _parse_shell_command(as_string(message.get("id")), message.get("content"), at)
     for number, call in enumerate(as_objects(message.get("toolCalls"))):
@@ -168,9 +190,10 @@ def _parse_shell_command(key: str, parts: object, at: int | None) -> Iterator[Pa
 
 
 def _find_project_root(transcript: Path, header: Json) -> str:
-    """Return the session's folder, or "", from the files that Gemini keeps beside the transcript.
+    """Return the session's folder from Gemini's `.project_root` or `projects.json`.
 
-    The transcript itself has only a hash of the folder.
+    Failing those, return the header's first directory, or "". The transcript itself has only a hash
+    of the folder.
     """
     project = next((p.parent for p in transcript.parents if p.name == "chats"), transcript.parent)
     with suppress(OSError, ValueError):

@@ -35,6 +35,11 @@ class GeminiProfile(Profile):
     timeout_unit = 1000
 
     def __init__(self, home: Path, project: Path | None, environment: Mapping[str, str]) -> None:
+        """Locate the hooks and MCP server in `settings.json`: the project's, or with None the one
+        in `home`.
+
+        `environment` is kept to decide which folders Gemini trusts.
+        """
         super().__init__(home, project)
         self._environment = environment
         self._user = SettingPath(home / "settings.json", "jsonc")

@@ -43,7 +43,11 @@ class GeminiTranscripts(Transcripts):
         return path.suffix.lower() == ".json"
 
     def records(self, path: Path, offset: int) -> Iterator[Record]:
-        """Yield the lines from `offset` on, or a document's header and then all its messages."""
+        """Yield the JSON lines from `offset` on, or a `.json` document's header and then all its
+        messages.
+
+        Raise `RecallettaError` if the document is incomplete or too large.
+        """
         if not self.is_document(path):
             yield from records.read_json_lines(path, offset)
             return

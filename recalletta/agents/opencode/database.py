@@ -69,9 +69,11 @@ def _open_read_only(file: str) -> Iterator[sqlite3.Connection]:
 def _query_statuses(
     file: str, condition: str = "", *values: str
 ) -> list[tuple[str, TranscriptStatus]]:
-    """Return the path and status of each session that matches an SQL condition.
+    """Return the path and status of each session that matches an SQL `WHERE` clause; by default, of
+    all.
 
-    The nanoseconds of `modified` are a checksum, so that an update at an earlier time shows.
+    `values` fill the clause's placeholders. The nanoseconds of `modified` are a checksum, so that
+    an update at an earlier time shows.
     """
     found = []
     with _open_read_only(file) as db:
@@ -109,7 +111,8 @@ def list_subagents(path: str) -> list[str]:
 def read_records(path: Path, offset: int) -> Iterator[Record]:
     """Yield a session's header, then its messages from the last reply before `offset` on.
 
-    That reply is read again because it may have grown.
+    `path` is `DATABASE/SESSION`. That reply is read again because it may have grown, and after an
+    undo every message is. A broken message is a record with no data.
     """
     session = path.name
     with _open_read_only(str(path.parent)) as db:
@@ -157,10 +160,10 @@ def _list_messages(db: sqlite3.Connection, session: str) -> list[_MessageRow]:
 
 
 def _find_resume_index(db: sqlite3.Connection, listed: list[_MessageRow], offset: int) -> int:
-    """Return the index of the last reply before `offset`, or 0 if an undo removed the message there.
+    """Return the index in `listed` of the last reply before `offset`, at which reading resumes.
 
-    A message that is not placed at its own time is passed over: an undo frees its place for
-    another.
+    Return 0 if there is none, or an undo removed the message at `offset`. A reply that is not
+    placed at its own time is passed over: an undo frees its place for another.
     """
     read = [message for message in listed if message.place < offset // _PER_MS]
     if not read or read[-1].place + 1 != offset // _PER_MS:
@@ -173,12 +176,12 @@ def _find_resume_index(db: sqlite3.Connection, listed: list[_MessageRow], offset
     return 0
 
 
-def _query_json(db: sqlite3.Connection, query: str, key: str) -> list[Json | None]:
+def _query_json(db: sqlite3.Connection, query: str, parameter: str) -> list[Json | None]:
     """Run a query of one JSON column, and return each row parsed, or None where it is broken.
 
     All rows are fetched at once, so that opencode's write-ahead log is never held up.
     """
-    rows = db.execute(query, (key,)).fetchall()
+    rows = db.execute(query, (parameter,)).fetchall()
     return [records.parse(d if isinstance(d, bytes) else str(d).encode()) for (d,) in rows]
 
 

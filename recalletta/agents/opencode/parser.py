@@ -15,7 +15,10 @@ class OpencodeParser(Parser):
     """Parses one opencode session: a header record, then a record for each message."""
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Read the facts in a session record, or yield the messages in a message record."""
+        """Fill in the facts from a session record, or yield the messages in a message record.
+
+        What a fork copied from its parent is skipped. Raise `UnknownRecord` for any other record.
+        """
         data = record.data or {}
         if data.get("type") == "session":
             self._parse_header(data)
@@ -48,9 +51,11 @@ class OpencodeParser(Parser):
                 yield entry
 
     def _parse_message(self, message: Json) -> Iterator[ParsedMessage]:
-        """Yield a user's prompt, or an assistant's replies, tool calls and results.
+        """Yield a user's prompt (in a subagent, a task), or an assistant's replies, tool calls and
+        results.
 
-        Keys are made from times, which a fork keeps, and not from ids, which it changes.
+        A summary yields nothing, and another role raises `UnknownRecord`. Keys are made from times,
+        which a fork keeps, and not from ids, which it changes.
         """
         info, parts = as_object(message.get("info")), as_objects(message.get("parts"))
         created = int(message["created"])

@@ -21,6 +21,11 @@ class OpencodeProfile(Profile):
     """opencode's settings: a plugin stands in for hooks, and servers go in `opencode.json(c)`."""
 
     def __init__(self, home: Path, project: Path | None) -> None:
+        """Locate our plugin and MCP server entry: in the project's `.opencode`, or with no project
+        in `home`.
+
+        The entry goes in `opencode.jsonc` if that file exists, else in `opencode.json`.
+        """
         super().__init__(home, project)
         folder = project / ".opencode" if project else home
         self.hooks = Plugin(folder / "plugins" / f"{SERVER_NAME}.js", __package__)

@@ -25,7 +25,10 @@ class PiParser(Parser):
     """Parses a pi session: a header record, then a record for each message."""
 
     def feed(self, record: Record) -> Iterator[Event]:
-        """Read the facts in a session record, or yield the messages in a message record."""
+        """Fill in the facts from a session record, or yield the messages in a message record.
+
+        Bookkeeping records yield nothing. Raise `UnknownRecord` for an unknown type.
+        """
         data = record.data or {}
         if data.get("type") == "session":
             self._parse_header(data)
@@ -49,14 +52,15 @@ class PiParser(Parser):
         return parent.is_file() or self.path.with_name(parent.name).is_file()
 
     def _parse_message_record(self, data: Json) -> Iterator[ParsedMessage]:
-        """Yield the messages in a record, giving a fork's copies to the parent session.
+        """Yield the messages in a record. If a fork copied the record, also record the fork in the
+        facts.
 
         A fork begins with copies that are older than itself. They are skipped if the parent's own
-        transcript still exists.
+        transcript still exists, and otherwise yielded as the parent's messages.
         """
-        facts, stamp = self.facts, data.get("timestamp")
-        key = as_string(data.get("id")) or content.next_position_key(self.memory, stamp)
-        at, owner = times.from_iso(stamp), None
+        facts, timestamp = self.facts, data.get("timestamp")
+        key = as_string(data.get("id")) or content.next_position_key(self.memory, timestamp)
+        at, owner = times.from_iso(timestamp), None
         if self.memory.get("parent") and at and at < (facts.started_at or 0):
             owner = Path(self.memory["parent"]).stem.split("_", 1)[-1]
             facts.parent, facts.relation, facts.forked_at = owner, "fork", at

@@ -24,6 +24,9 @@ class PiProfile(Profile):
     server_members: ClassVar = {"exposure": "direct"}  # else the model is not told of the tools
 
     def __init__(self, home: Path, project: Path | None) -> None:
+        """Locate our extension and the entry in `mcp.json`: in the project's `.pi`, or with no
+        project in `home`.
+        """
         super().__init__(home, project)
         folder = project / ".pi" if project else home
         self.hooks = Plugin(folder / "extensions" / f"{SERVER_NAME}.js", __package__)
