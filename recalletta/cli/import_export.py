@@ -76,10 +76,10 @@ def run_import(paths: list[Path], project: Path | None = None) -> importer.Impor
     try:
         summary = importer.import_history(paths, output.show_progress, project)
         if summary.knowledge:
-            from recalletta.rules import lifecycle
+            from recalletta.rules import conflicts
 
             with Store() as store:
-                lifecycle.reconcile_pulled(store)
+                conflicts.reconcile_pulled(store)
     except KeyboardInterrupt:
         output.print_stderr(
             "Interrupted. What was read is kept; run `recalletta import` to carry on."

@@ -12,9 +12,11 @@ _PROVIDER_GRACE = times.MINUTE
 
 
 def build(store: Store, config: Config, project: Project | None) -> str | None:
-    """Return the line that counts a project's prompts awaiting rule extraction, or None for none.
+    """Return the line that asks an agent to extract rules from a project's waiting prompts, or None
+    if none wait.
 
-    The other kinds of task are not worth an agent's attention.
+    Prompts that the provider or the built-in extractor is about to read are not counted. The other
+    kinds of task are not worth an agent's attention.
     """
     if not project:
         return None

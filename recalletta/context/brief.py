@@ -20,7 +20,9 @@ _SHOWN_COMMITS = 5
 def build(store: Store, session: Session, checkout: git.Checkout | None) -> str:
     """Return the prompt that hands over a session's work: a sentence, then a block of history.
 
-    Ingest drops the block, so the sentence is all that the new session stores.
+    With a checkout, the block also has the repository's present state, and any warning that the
+    work has changed since. Ingest drops the block, so the sentence is all that the new session
+    stores.
     """
     name = session.id[:SHORT_ID_LENGTH]
     # The opening is stored as the user's own prompt, so it holds none of a teammate's words.

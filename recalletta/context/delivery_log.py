@@ -106,20 +106,25 @@ class DeliveryLog:
         return set(self._read(stable_id(self._session, "waived")))
 
     def reset(self) -> None:
-        """Delete the record of what the session has received, because its context was cleared."""
+        """Delete the session's log file, because its context was cleared. Its waivers stay."""
         with suppress(OSError):
             (_get_folder() / self._session).unlink()
 
     def _record(self, *marks: str) -> bool:
-        """Append marks that count only if this hook run delivers. Return False if that fails."""
+        """Append marks (words) to the session's log, valid only if this hook run delivers. Return
+        whether they were written.
+        """
         return self._append(self._session, marks, self._run)
 
     def _read(self, name: str) -> list[str]:
-        """Return the valid marks in the file of this name."""
+        """Return the marks (words) in the log file of this name, without those of lost hook runs."""
         return read_marks(name)
 
     def _append(self, name: str, marks: Iterable[str], run: str) -> bool:
-        """Append marks to the file of this name, and return whether they were written."""
+        """Append marks (words) to the log file of this name, and return whether they were written.
+
+        They are void if the hook `run` is lost. With a `run` of "" they always count.
+        """
         return append_marks(name, *marks, run=run)
 
 
@@ -127,6 +132,7 @@ class InMemoryDeliveryLog(DeliveryLog):
     """A delivery log that writes no file, for previewing what a new session would receive."""
 
     def __init__(self, session: str) -> None:
+        """Start an empty log in memory for a session, tied to no hook run."""
         super().__init__(session)
         self._files: dict[str, list[str]] = {}
 
@@ -139,7 +145,7 @@ class InMemoryDeliveryLog(DeliveryLog):
         return self._files.get(name, [])
 
     def _append(self, name: str, marks: Iterable[str], run: str) -> bool:
-        """Add marks in memory under this name, and return True."""
+        """Add marks (words) in memory under this name, and return True. `run` is ignored."""
         self._files.setdefault(name, []).extend(marks)
         return True
 
@@ -159,7 +165,11 @@ def was_lost(run: str) -> bool:
 
 
 def read_marks(name: str) -> list[str]:
-    """Return the marks in the file of this name, oldest first, without those of lost hook runs."""
+    """Return the marks (words) in the log file of this name, oldest first, without those of lost
+    hook runs.
+
+    A missing or unreadable file has none.
+    """
     try:
         text = (_get_folder() / name).read_text(encoding="ascii", errors="replace")
     except OSError:
@@ -169,7 +179,11 @@ def read_marks(name: str) -> list[str]:
 
 
 def append_marks(name: str, *marks: str, run: str = "") -> bool:
-    """Append a line of marks to the file of this name. Return False if that fails (a full disk)."""
+    """Append a line of marks (words) to the log file of this name. Return False if that fails (a
+    full disk).
+
+    The marks are void if the hook `run` is lost. With no `run` they always count.
+    """
     try:
         os.makedirs(paths.prepare_data_path(_FOLDER), mode=0o700, exist_ok=True)
         with (_get_folder() / name).open("a", encoding="ascii") as file:
@@ -180,7 +194,11 @@ def append_marks(name: str, *marks: str, run: str = "") -> bool:
 
 
 def claim_once(name: str, run: str = "") -> bool:
-    """Return True the first time that a name is claimed, and again only if that run was lost."""
+    """Claim a name by writing its log file, and return True unless it was claimed before or the
+    write fails.
+
+    A claim by a hook `run` that is lost does not count.
+    """
     return not read_marks(name) and append_marks(name, _CLAIMED, run=run)
 
 
@@ -199,5 +217,5 @@ def delete_old() -> None:
 
 
 def _get_folder() -> Path:
-    """Return the folder of the mark files, which may not exist yet."""
+    """Return the folder of the delivery logs, which may not exist yet."""
     return Path(paths.data_dir(), _FOLDER)

@@ -36,10 +36,12 @@ def build(
     delivered: Collection[str] = (),
     has_tools: bool = False,
 ) -> Context | None:
-    """Return the hint, or None unless a past session of this project clearly matches the prompt.
+    """Return the "worked on this before" hint, or None unless a past session of this project
+    clearly matches the prompt.
 
-    The running session's `lineage`, and the sessions that were already `delivered` to it, are left
-    out.
+    `lineage` holds the ids of the running session and those that it was forked from. They are left
+    out, as are the sessions already `delivered` to it. `has_tools` says that the agent has our MCP
+    tools.
     """
     place = projects.inspect_folder(config, cwd)
     if not (project := projects.find_for_folder(store, place)):
@@ -65,7 +67,11 @@ def build(
 def find_matches(
     store: Store, index: Index, prompt: str, scope: Scope, present: WorkContext
 ) -> list[engine.SessionHit]:
-    """Return up to three sessions that a prompt clearly concerns."""
+    """Return up to three sessions that a prompt clearly concerns, or none for a short prompt or a
+    slash command.
+
+    Sessions on the branch and files of the `present` work rank higher.
+    """
     words = strip_injected(prompt).strip()  # a brief or mail is not the user's own text
     if not _is_searchable(words):
         return []
@@ -78,9 +84,8 @@ def find_matches(
 def _is_searchable(prompt: str) -> bool:
     """Return whether a prompt has four words or an identifier, and is not a slash command."""
     start = one_line(prompt, _MAX_TYPED_LINE)
-    words = tokenizer.prepare_text(
-        start, as_query=True
-    ).split()  # or pairs, in a script without spaces
+    # In a script without spaces, each pair of characters counts as a word.
+    words = tokenizer.prepare_text(start, as_query=True).split()
     is_long = len(words) >= _MIN_WORDS or bool(query_parser.parse_query(start).identifiers)
     return is_long and not _SLASH_COMMAND.match(prompt)
 

@@ -26,8 +26,10 @@ def build_for_start(
 ) -> Context:
     """Return the start context, and begin the session's delivery log afresh with it.
 
-    The context is empty for a resume or a fork, which has its history already. It is also empty
-    if the agent drops this event's output; the next prompt then delivers it.
+    The context is empty for a subagent, a folder that is not allowed, a lost hook run, or if
+    injection is off. It is empty for a resume or a fork, which has its history already and is
+    logged as continued. It is also empty if the agent drops this event's output; the next prompt
+    then delivers it.
     """
     if not _is_eligible(store, config, call):
         return _NOTHING
@@ -52,10 +54,13 @@ def build_for_prompt(
     log: DeliveryLog,
     lost_start: str = "",
 ) -> Context:
-    """Return what goes with a prompt: any start context still due, new rules and the hint.
+    """Return what goes with a prompt: any start context still due, new rules and the hint about
+    past sessions.
 
-    Whatever is returned is recorded in the delivery log. `lost_start` is the source of a start
-    whose context never reached the agent.
+    Whatever is returned is recorded in the delivery log, as are waivers for the rules that the
+    prompt contradicts. `lost_start` is the source (such as "compact") of a start whose context
+    never reached the agent; the log is then reset and that context is sent now. The result is empty
+    for a subagent, a folder that is not allowed, a lost hook run, or if injection is off.
     """
     if not _is_eligible(store, config, call):
         return _NOTHING

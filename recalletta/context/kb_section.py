@@ -83,7 +83,11 @@ def list_pinned_sessions(store: Store, project: Project | None) -> list[Session]
 
 
 def format_entry_label(entry: EntryRow, project: str | None = None) -> str:
-    """Return one line with an entry's id, owner, path and date, and whether an agent wrote it."""
+    """Return one line with an entry's id, owner, path, project and date.
+
+    It also says if the entry is pinned, has concurrent versions or was written by an agent.
+    `project` is the name to show, if any; a global entry shows "global".
+    """
     parts = (
         entry.id[:SHORT_ID_LENGTH],
         format_owner(entry.owner),
@@ -138,6 +142,7 @@ def _find_related(store: Store, scope: Scope, prompt: str) -> list[tuple[EntryRo
     pattern = snippets.match_pattern(query)
 
     def passage(text: str) -> str:
+        """Return a short text whole on one line, or the part of a long one that matches best."""
         is_short = len(text) <= _MAX_EXCERPT_LENGTH
         return (
             one_line(text, _MAX_EXCERPT_LENGTH)

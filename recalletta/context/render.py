@@ -66,13 +66,14 @@ def format_session_briefly(config: Config, entry: RecalledSession) -> list[str]:
 def format_session(store: Store, config: Config, entry: RecalledSession, width: int) -> list[str]:
     """Return lines about a past session: its requests, its ending, its digest and its edited files.
 
-    `width` limits each quote. The most useful lines come first, since those that do not fit are
-    dropped.
+    The digest is built and cached if need be. `width` limits each quote. The most useful lines come
+    first, since the caller drops those that do not fit.
     """
     session = entry.session
     lines = _format_heading(entry)
 
     def add(label: str, text: str, limit: int = width // 2) -> None:
+        """Append the text as one shortened, labelled line, unless it is empty or already shown."""
         line = one_line(text, limit)
         if line and line[:60] not in " ".join(lines):
             lines.append(f"  {label}: {line}")

@@ -61,7 +61,11 @@ class Audience:
 
 
 def list_in_force(store: Store, project: str | None) -> list[RuleRow]:
-    """Return a project's active, non-overridden rules: the latest first, scanned ones last."""
+    """Return the active, non-overridden rules that apply in a project: the latest first, scanned
+    ones last.
+
+    The rules for all projects are included, and are the only ones if `project` is None.
+    """
     active = _drop_overridden(store, project, rules.list_active_in(store, project))
     return sorted(active, key=lambda rule: rule.source == "scan")
 
@@ -76,7 +80,8 @@ def build_for_start(
 ) -> RulesSection:
     """Return the rules for a start context, in half its budget, those on the topic first.
 
-    If the setting asks for them, risky candidates that await the user's decision follow.
+    Rules that the agent's instruction files hold, or that its session has waived, are left out. If
+    the setting asks for them, risky candidates that await the user's decision follow.
     """
     budget = int(config.start_budget * _START_SHARE)
     pending = RulesSection()
@@ -104,7 +109,12 @@ def build_for_start(
 def build_for_prompt(
     store: Store, audience: Audience, delivered: Collection[str], since: int | None
 ) -> RulesSection:
-    """Return the undelivered rules that are relevant to the prompt or became active after `since`."""
+    """Return up to eight undelivered rules that are relevant to the prompt or became active after
+    `since`.
+
+    With a `since` of None, only relevance counts. Rules that the agent's instruction files hold, or
+    that its session has waived, are left out.
+    """
     due = [rule for rule in list_in_force(store, audience.project) if rule.id not in delivered]
     new = [rule for rule in due if since and (rule.confirmed_at or 0) > since]
     chosen = {rule.id: rule for rule in (*_find_relevant(audience.prompt, due), *new)}
@@ -183,7 +193,9 @@ def _drop_overridden(store: Store, project: str | None, found: list[RuleRow]) ->
 
 
 def _filter_for_audience(store: Store, audience: Audience, due: list[RuleRow]) -> list[RuleRow]:
-    """Return the rules except those in the agent's instruction files or waived in its session."""
+    """Return the rules except those that the agent's instruction files hold, its session has
+    waived, or its prompt contradicts.
+    """
     if audience.agent and audience.place:
         due = instruction_files.filter_unknown_to_agent(audience.agent, audience.place, due)
     waived = DeliveryLog(audience.session).read_waivers()

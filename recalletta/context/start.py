@@ -22,9 +22,8 @@ from recalletta.store.sessions import Scope
 from recalletta.text import one_line, wrap_in_block
 
 _MAX_SESSIONS = 5
-_TEAMMATE_PLACES = (
-    2  # places reserved for teammates, if the user's own sessions would fill them all
-)
+# Places reserved for teammates, if the user's own sessions would fill them all.
+_TEAMMATE_PLACES = 2
 _RECENT_CANDIDATES = 30
 _SHOWN_CHANGES = 12
 _RELEVANCE_FLOOR = 0.25  # of the best hit's score
@@ -57,8 +56,9 @@ def build(
 ) -> Context:
     """Return a folder's start context: rules, git state, knowledge base entries and past sessions.
 
-    It fits the `start.budget` setting. A prompt selects related entries and sessions instead of the
-    latest.
+    It also has any notice of waiting tasks and, after a compaction, a summary of the running
+    session. It fits the `start.budget` setting. A prompt selects related entries and sessions
+    instead of the latest.
     """
     place = projects.inspect_folder(config, cwd)
     project = projects.find_for_folder(store, place)
@@ -78,6 +78,7 @@ def build(
     lines = [*rules_section.lines, ""] if rules_section.lines else []
 
     def left(share: float = 1) -> int:
+        """Return this share of the characters that the lines so far leave of the budget."""
         return int(share * (budget - render.count_characters(lines)))
 
     name = one_line(project.name if project else place.project_name, 100)
@@ -147,17 +148,20 @@ def _format_sessions(
     store: Store,
     config: Config,
     recalled: list[RecalledSession],
-    kind: str,
+    unpinned_heading: str,
     budget: int,
     has_tools: bool,
 ) -> tuple[list[str], list[Session]]:
-    """Return the lines for as many of the recalled sessions as fit the budget, and those sessions."""
+    """Return the lines for as many of the recalled sessions as fit the budget, and those sessions.
+
+    They stand under the heading "Pinned" or `unpinned_heading`.
+    """
     lines: list[str] = []
     shown: list[Session] = []
     previous_heading = None
     for entry in recalled:
         session = entry.session
-        heading = "Pinned" if entry.reason == kb_section.PINNED_REASON else kind
+        heading = "Pinned" if entry.reason == kb_section.PINNED_REASON else unpinned_heading
         lead = []
         if heading != previous_heading:
             lead = ["", f"{heading} sessions ({render.format_history_disclaimer(has_tools)}):"]

@@ -40,7 +40,8 @@ def list_path_aliases(
 ) -> dict[str | None, set[str]]:
     """Return the paths under which sessions may have recorded a file, by project id.
 
-    The key None has the absolute paths in every worktree, which hold for a session of any project.
+    `names` are the file's present and earlier paths in the repository. The key None has the
+    absolute paths in every worktree, which hold for a session of any project.
     """
     roots = {where.root}
     if where.checkout:
@@ -65,7 +66,11 @@ def trace_lines(
     names: dict[str | None, set[str]],
     wanted: set[int],
 ) -> dict[int, list[Trace]]:
-    """Map each wanted line's index to the tool calls that wrote it, committed it or edited near it."""
+    """Map each wanted line's index to the tool calls that wrote it or committed it.
+
+    If no writer is known, the last edit to the file before the commit is given too. `names` are the
+    file's paths by project, from `list_path_aliases`.
+    """
     lines = file.lines or []
     involved = {lines[index].commit for index in wanted}
     moments = {t for c in involved for t in ((c.at, c.committed_at) if c else [times.now()])}
@@ -147,6 +152,10 @@ class _CommitEdits:
     def __init__(
         self, edits: list[Edit], own: list[Edit], file: FileHistory, commit: Commit | None
     ) -> None:
+        """Store the edits and the file's lines, and find the time of the file's previous commit.
+
+        A `commit` of None stands for the uncommitted lines, as of now.
+        """
         self._edits = edits
         self._own = own
         self._lines = file.lines or []

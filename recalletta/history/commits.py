@@ -36,6 +36,7 @@ class CommitLink:
         return {"hash": self.hash, "subject": self.subject} | evidence_to_json(self.evidence)
 
     def __str__(self) -> str:
+        """Return the short hash and the subject, then "(inferred)" unless the link is certain."""
         suffix = "" if self.evidence == "commit" else " (inferred)"
         return f"{self.hash[:7]} {self.subject}{suffix}"
 
@@ -48,9 +49,10 @@ def evidence_to_json(evidence: LinkEvidence) -> Json:
 def match_commit_commands(
     checkout: Checkout, made: Sequence[CommitCommand], commits: Sequence[Commit]
 ) -> dict[str, tuple[CommitCommand, LinkEvidence]]:
-    """Map each commit's hash to the command that made it, and the evidence for that.
+    """Map the hash of each commit that one of the commands `made` created to that command and the
+    evidence.
 
-    A rebased or amended commit is matched to the command that made its original.
+    A rebased or amended commit is matched to the command that made its original, which runs git.
     """
     found: dict[str, tuple[CommitCommand, LinkEvidence]] = {
         c.hash: (command, "commit")
@@ -150,7 +152,11 @@ def group_edits_by_file(changes: SessionChanges) -> dict[str, list[Edit]]:
 def list_session_commits(
     store: Store, checkout: Checkout | None, session: Session
 ) -> list[CommitLink]:
-    """Return the commits that a session made, as they are now, then those that hold its edits."""
+    """Return the commits that a session or its subagents made, as git has them now, then those that
+    hold their edits.
+
+    Without a checkout, return only the commits that the session's commands printed.
+    """
     changes = session_changes.read_changes(
         store, *session_changes.list_with_subagents(store, session)
     )

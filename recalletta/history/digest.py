@@ -110,7 +110,9 @@ def _select_latest(sentences: _Sentences) -> list[str]:
 
 
 def _find_topics(conversation: list[Message]) -> list[str]:
-    """Return the words of the user's prompts that occur in the most messages, without stop words."""
+    """Return the six words of the user's prompts that occur in the most messages, without stop
+    words.
+    """
     typed: dict[str, None] = {}
     message_counts: Counter[str] = Counter()
     for message in conversation:
@@ -124,7 +126,9 @@ def _find_topics(conversation: list[Message]) -> list[str]:
 
 
 def _describe_commands(window: list[Message]) -> tuple[_Sentences, _Sentences]:
-    """Return one sentence for each failed command, and one for each that passed after edits."""
+    """Return two lists of (ordinal, sentence): the commands that failed, and those that then passed
+    after edits.
+    """
     failures: _Sentences = []
     fixes: _Sentences = []
     edited_since: dict[str, list[str]] = {}  # by failing command

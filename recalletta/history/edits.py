@@ -1,4 +1,7 @@
-"""Reads from a tool call's text which lines it added to a file, and which it removed."""
+"""Reads from a tool call's text which lines it added to a file, and which it removed.
+
+Lines are compared "squeezed": without spaces, quotes and backslashes.
+"""
 
 import re
 from collections import Counter
@@ -7,9 +10,8 @@ from functools import cached_property
 
 from recalletta.model import Message
 
-MIN_DISTINCTIVE_LENGTH = (
-    8  # characters after squeezing; a shorter line such as `else:` could be anyone's
-)
+# In characters, after `squeeze`. A shorter line such as `else:` could be anyone's.
+MIN_DISTINCTIVE_LENGTH = 8
 _MAX_FRAGMENT_LINES = 4  # an edit of up to so many lines may have replaced parts of lines
 
 _ARGUMENT = re.compile(r"(?:(old)|(new))_?(?:[sS]tr(?:ing)?|[tT]ext|[sS]ource): |(content): ")
@@ -60,12 +62,16 @@ class Edit:
 
     @property
     def distinctive_lines(self) -> list[str]:
-        """Return the squeezed lines added by an editing tool that are long enough to identify."""
+        """Return the added lines that are long enough to identify, after `squeeze`. A shell command
+        has none.
+        """
         lines = self._lines.added if self.call.edits else ()
         return [line for line in lines if len(line) >= MIN_DISTINCTIVE_LENGTH]
 
     def adds(self, line: str) -> bool:
-        """Return whether the call writes this squeezed line, or a distinctive part of it."""
+        """Return whether the call writes this line, or a distinctive part of it. The line must come
+        from `squeeze`.
+        """
         if line in self._lines.added:
             return True
         if (
@@ -77,11 +83,12 @@ class Edit:
         return any(fragment in line for fragment in self._fragments)
 
     def removes(self, line: str) -> bool:
-        """Return whether the call removes this squeezed line."""
+        """Return whether the call removes this line, which must come from `squeeze`."""
         return line in self._lines.removed
 
     def apply_replacement(self, lines: list[str]) -> list[str]:
-        """Apply the edit's one replacement of text to these lines, and return those it changes.
+        """Return the lines that the edit's one replacement of text would change, as they would be
+        afterwards.
 
         If the edit is anything other than one replacement, return no lines.
         """
@@ -93,7 +100,7 @@ class Edit:
 
     @cached_property
     def _squeezed_text(self) -> str:
-        """Return the call's whole text, squeezed."""
+        """Return the call's whole text without spaces, quotes and backslashes."""
         return squeeze(self.call.text)
 
     @cached_property

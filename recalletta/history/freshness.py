@@ -39,7 +39,7 @@ class _CachedNote:
     """A session's warning, or "" for none, and the state of the files for which it holds."""
 
     note: str
-    stamps: dict[str, object]  # the `stamp` of each file that the session edited
+    stamps: dict[str, object]  # the inode, size and time of each file that the session edited
     until: float = math.inf
 
     def is_valid(self, checkout: Checkout) -> bool:
@@ -60,7 +60,8 @@ def add_warnings(
 ) -> list[RecalledSession]:
     """Return the sessions, each with a `note` if its files have changed or its commit was reverted.
 
-    If git cannot tell within `seconds`, there is no note.
+    This runs git, and caches the notes in memory. There is no note without a checkout, or if git
+    cannot tell within `seconds`.
     """
     if not (checkout and recalled):
         return recalled
@@ -85,31 +86,36 @@ def add_warnings(
 
 
 def _stat_files(checkout: Checkout, files: Sequence[str]) -> dict[str, object]:
-    """Return for each file a stamp that changes whenever the file does."""
+    """Return the inode, size and modification time of each file in a checkout, by path."""
     return {path: file_stamp(f"{checkout.root}/{path}") for path in files}
 
 
 def _compute_notes(
     store: Store, checkout: Checkout, families: list[tuple[Session, list[str]]], seconds: float
 ) -> list[_CachedNote]:
-    """Run git once for all these sessions, each with its subagents, and return a note for each.
+    """Run git once for all these sessions, and return for each its warning about changed files or
+    reverted commits.
 
-    If git takes over `seconds`, the notes are empty and expire after a minute.
+    Each of `families` is a session, with a list of its own id and its subagents' ids. If git fails
+    or takes over `seconds`, the notes are empty and expire after a minute.
     """
     deadline = time.monotonic() + seconds
-    works = [
+    changes_by_family = [
         session_changes.read_changes(
             store, members[0], *members[1:][-_MAX_SUBAGENTS:], latest=_MAX_CALLS
         )
         for _, members in families
     ]
-    edited = [_drop_failed_edits(store, commits.group_edits_by_file(changes)) for changes in works]
-    stamps = [_stat_files(checkout, [*by_file]) for by_file in edited]
+    edited = [
+        _drop_failed_edits(store, commits.group_edits_by_file(changes))
+        for changes in changes_by_family
+    ]
+    file_stats = [_stat_files(checkout, [*by_file]) for by_file in edited]
     files = {path for by_file in edited for path in by_file}
     started_at = min(session.started_at for session, _ in families)
     recent = [f"-{_MAX_COMMITS}", "--reverse", history.since_option(started_at)]
     commands = []
-    if files or any(changes.commit_commands for changes in works):
+    if files or any(changes.commit_commands for changes in changes_by_family):
         commands.append(history.log_command(*recent, "--grep=This reverts commit"))
     if files:
         commands += [
@@ -123,8 +129,8 @@ def _compute_notes(
     since = _LaterCommits(history.parse_commits(reverting), history.parse_commits(touching))
     dirty = history.parse_patches(uncommitted)
     answers = []
-    for (session, _), changes, by_file, stamped in zip(
-        families, works, edited, stamps, strict=True
+    for (session, _), changes, by_file, stats in zip(
+        families, changes_by_family, edited, file_stats, strict=True
     ):
         saved_later = {
             path
@@ -138,7 +144,7 @@ def _compute_notes(
         }
         answers.append(
             _CachedNote(
-                since.describe_staleness(checkout, changes, by_file, saved_later, altered), stamped
+                since.describe_staleness(checkout, changes, by_file, saved_later, altered), stats
             )
         )
     return answers
@@ -238,15 +244,16 @@ class _LaterCommits:
                 return True
         return False
 
-    def _is_reverted(self, name: str, subject: str, commit: Commit | None = None) -> bool:
+    def _is_reverted(self, short_hash: str, subject: str, commit: Commit | None = None) -> bool:
         """Return whether the commit with this short hash was reverted, and the revert still stands.
 
-        A revert is a commit whose message says so, or that has the opposite patch.
+        A revert is a commit whose message names the hash, or that has the opposite patch to
+        `commit`. Without `commit`, one whose subject is `Revert "subject"` counts too.
         """
         undoing = [
             c
             for c in self.reverting
-            if any(h.startswith(name) for h in c.reverted_hashes)
+            if any(h.startswith(short_hash) for h in c.reverted_hashes)
             or (not commit and c.subject == f'Revert "{subject}"')  # it may have been rebased
         ]
         if commit in self.touching:

@@ -50,7 +50,10 @@ UNFINISHED_HEADING = _compile_cue(
 
 
 def split_statements(text: str) -> Iterator[tuple[str, str]]:
-    """Yield each statement of a message with the heading above it. Code and questions are left out."""
+    """Yield (sentence, heading above it) for each statement in a message's first 8,000 characters.
+
+    Code, tables, quotes, questions, "let me" narration and very short sentences are left out.
+    """
     heading = ""
     for raw in _FENCED.sub("", text[:_MAX_INPUT]).split("\n"):
         if not (raw := raw.strip()) or raw.startswith(("|", ">", "<")):

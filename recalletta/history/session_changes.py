@@ -55,7 +55,10 @@ class SessionChanges:
 
 
 def read_changes(store: Store, *session_ids: str, latest: int = -1) -> SessionChanges:
-    """Return these sessions' edits and commit commands, from all calls or each one's `latest`."""
+    """Return these sessions' edits and commit commands, read from their stored tool calls.
+
+    `latest` limits how many of each session's newest calls are read; -1 means all.
+    """
     calls = [
         call
         for session in session_ids

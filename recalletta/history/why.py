@@ -22,9 +22,8 @@ from recalletta.text import one_line, plural, to_storable, truncate_middle
 MAX_BYTES = 2 * 2**20
 
 _MAX_QUOTE_LENGTH = 2000  # characters of a request or a reply
-_MIN_REQUEST_LENGTH = (
-    20  # a prompt of fewer characters, such as "yes, do it", needs those before it
-)
+# A shorter prompt, such as "yes, do it", is quoted with the prompts before it.
+_MIN_REQUEST_LENGTH = 20
 _MAX_REQUESTS = 4  # quoted for one call
 _SHOWN_SESSIONS = 15
 _SHOWN_RANGES = 8
@@ -98,7 +97,11 @@ class Explanation:
 
 
 def explain(store: Store, config: Config, scope: Scope, cwd: str, target: str) -> Explanation:
-    """Find the sessions behind `target`, which is FILE or FILE:LINE relative to `cwd`."""
+    """Find the sessions behind `target`, which is FILE or FILE:LINE relative to `cwd`, with git
+    blame.
+
+    Raise RecallettaError if the file or the line is missing, the file is too large, or git fails.
+    """
     path, line = _parse_target(cwd, target)
     where = projects.inspect_folder(config, os.path.dirname(path))
     name = PurePath(path).relative_to(where.root).as_posix()
@@ -144,7 +147,8 @@ def _parse_target(cwd: str, target: str) -> tuple[str, int | None]:
 def _read_unblamed_lines(
     path: str, checkout: git.Checkout | None, file: FileHistory
 ) -> list[BlameLine]:
-    """Return the lines of a file for which git has no blame, each with no commit.
+    """Read from disk the lines of a file for which git has no blame, and return each with no
+    commit.
 
     Raise RecallettaError if the blame is missing because git failed or was too slow.
     """
@@ -162,7 +166,8 @@ def _read_unblamed_lines(
 def _group_by_request(store: Store, traces: dict[int, list[Trace]]) -> list[LineOrigin]:
     """Merge the traces of lines into one origin for each request, link and commit.
 
-    Writers come first, then the origins with the most lines.
+    Writers come first, then the origins with the most lines. A link by time alone is dropped if the
+    same request also made the commit.
     """
     by_call: dict[tuple[object, ...], tuple[Trace, list[int]]] = {}
     for index, found in traces.items():

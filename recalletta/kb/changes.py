@@ -28,9 +28,9 @@ class WriteResult(NamedTuple):
 
 
 def require_unchanged(store: Store, entry_id: str, seen_version: int) -> EntryRow:
-    """Return the entry if its latest version is still `seen_version`, else raise `Conflict`.
+    """Return the entry if its latest version is still `seen_version`, else raise EditConflict.
 
-    Call it in the transaction that changes the entry.
+    Raise RecallettaError if it was erased. Call this in the transaction that changes the entry.
     """
     if not (entry := kb.get(store, entry_id)):
         raise RecallettaError("That entry was erased meanwhile. Nothing was saved.")
@@ -55,7 +55,11 @@ def require_own(entry: EntryRow) -> EntryRow:
 def write_or_propose(
     store: Store, redact: entries.Redact, project: str | None, path: str, text: str, author: Author
 ) -> WriteResult:
-    """Save a text as the next version at `path`. An agent's change to pinned text is proposed."""
+    """Clean and redact a text, and save it as a new entry or the next version at `path`.
+
+    An agent's change to a pinned entry is stored as a proposal instead. A `project` of None means a
+    global entry. Raise if the text is empty or too long.
+    """
     cleaned = entries.clean_text(redact, text)
     was_redacted = cleaned != entries.normalize_text(text)
     with store.transaction():
@@ -70,9 +74,10 @@ def write_or_propose(
 def apply_or_propose(
     store: Store, target: Target, action: Action, author: Author, new_path: str = ""
 ) -> Proposal | None:
-    """Move, erase, pin or unpin, and return None; or return a proposal if the user must agree.
+    """Erase, pin or unpin an entry or a session, or move an entry to `new_path`, and return None.
 
-    After an erasure, `erasure.purge` must follow.
+    If an agent would change what is pinned, store and return a proposal for the user instead. After
+    an erasure, `erasure.purge` must follow.
     """
     with store.transaction():
         if author == "agent" and alters_pinned(store, target, action):
@@ -106,7 +111,10 @@ def import_may_alter_pinned(store: Store, lines: Iterable[Json]) -> bool:
 
 
 def _propose(store: Store, target: Target, action: Action, text: str) -> Proposal:
-    """Store a proposal and return it. Raise if the target then has too many."""
+    """Store a proposal and return it. Raise if the target then has too many.
+
+    `text` is the new text for a write, or the new path for a move.
+    """
     proposal = pin_proposals.add(store, target, action, text)
     if len(pin_proposals.list_for_target(store, target.id)) > MAX_PROPOSALS:
         raise RecallettaError(
@@ -118,7 +126,11 @@ def _propose(store: Store, target: Target, action: Action, text: str) -> Proposa
 
 
 def _apply(store: Store, target: Target, action: Action, new_path: str) -> None:
-    """Pin, unpin or erase an entry or a session, or move an entry, whoever the author is."""
+    """Pin, unpin or erase an entry or a session, or move an entry to `new_path`, whoever the author
+    is.
+
+    Raise if the new path is taken, or if a teammate's entry would be moved or erased.
+    """
     if action in ("pin", "unpin", "repin"):
         kb.set_pin(store, target.id, action != "unpin")
     elif not isinstance(target, EntryRow):

@@ -35,7 +35,10 @@ def validate_path(redact: Redact, name: str) -> str:
 def save_text(
     store: Store, redact: Redact, project: str | None, path: str, text: str, author: Author
 ) -> EntryRow:
-    """Clean and redact a text, save it as the current version at `path`, and return the entry."""
+    """Clean and redact a text, save it as the current version at `path`, and return the entry.
+
+    A `project` of None means a global entry. Raise if the text is empty or too long.
+    """
     return save_cleaned(store, project, path, clean_text(redact, text), author)
 
 

@@ -46,7 +46,11 @@ def read_text(file: BinaryIO) -> str:
 def import_folder(
     store: Store, redact: entries.Redact, project: str | None, folder: Path, author: Author
 ) -> TransferReport:
-    """Save each Markdown file below a folder as an entry, or as a new version if it differs."""
+    """Save each Markdown file below a folder as an entry, or as a new version if it differs.
+
+    The text is redacted, and an agent's change to a pinned entry becomes a proposal. A file that
+    cannot be imported is reported as skipped. A `project` of None means global entries.
+    """
     report = TransferReport()
     seen = set()
     for file in _find_markdown_files(folder, report):
@@ -104,7 +108,11 @@ def _find_markdown_files(top: Path, report: TransferReport) -> Iterator[Path]:
 
 
 def export_folder(store: Store, exported: list[EntryRow], folder: Path) -> TransferReport:
-    """Write each entry as a file. An existing file is replaced only if its text is an old version."""
+    """Write each entry as a file below a folder, and report what was written, unchanged or skipped.
+
+    An existing file is replaced only if it is empty or holds an old version. An entry that cannot
+    be written is skipped.
+    """
     report = TransferReport()
     inside = files.canonical(folder)
     for entry in exported:

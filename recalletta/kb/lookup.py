@@ -22,8 +22,9 @@ def find_entry(
 ) -> EntryRow | None:
     """Return the entry whose path or id prefix is `name`, or None.
 
-    A path is tried in each of `projects` in turn, where None means the global entries, and names
-    a teammate's entry only if it names none of the user's. An id may name any `visible` entry.
+    A path is tried in each of `projects` in turn, where None means the global entries, and names a
+    teammate's entry only if it names none of the user's. An id may name any `visible` entry. Raise
+    if the path is invalid, or several entries fit.
     """
     path = paths.normalize(name)
     for project in projects:
@@ -65,7 +66,9 @@ def find_entry_or_session(
 
 
 def at_version(store: Store, entry: EntryRow, number: int | None) -> EntryRow:
-    """Return the entry as it was in the version with this number, or with None as it is now."""
+    """Return the entry as it was in the version with this number, or unchanged for None. Raise if
+    there is no such version.
+    """
     if number is None:
         return entry
     for version in kb.list_versions(store, entry):

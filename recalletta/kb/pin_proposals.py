@@ -23,7 +23,10 @@ _ACTION_PHRASES = {
 
 
 def find(store: Store, id_prefix: str, scope: Scope | None = None) -> Proposal:
-    """Return the proposal whose id starts with `id_prefix`. Raise unless exactly one does."""
+    """Return the proposal whose id starts with `id_prefix`, in `scope` or with None in any project.
+
+    Raise unless exactly one does.
+    """
     prefix = one_line(id_prefix, 40).lower()
     listed = pin_proposals.list_in_scope(store, scope or Scope())
     found = [proposal for proposal in listed if proposal.id.startswith(prefix)]

@@ -99,6 +99,7 @@ def rank_texts(query: ParsedQuery, texts: Mapping[str, str]) -> list[tuple[str, 
     idf = {s: w * math.log(2 + len(texts) / (1 + len(counts[s]))) for s, w in weights.items()}
 
     def weigh(stems: set[str]) -> float:
+        """Return the sum of these stems' weights in the query."""
         return sum(weights[stem] for stem in stems)
 
     fits = []

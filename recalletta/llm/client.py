@@ -40,6 +40,9 @@ class ProviderError(RecallettaError):
     """
 
     def __init__(self, message: str, fix: str, status: int = 0, *, is_billed: bool = False) -> None:
+        """Store the message, fix and HTTP `status` (0 for none). The error starts as neither
+        transient nor specific to a task.
+        """
         super().__init__(message, fix=fix)
         self.status = status
         self.is_billed = is_billed  # the provider may have charged for the request
@@ -135,6 +138,10 @@ class ProviderClient:
     """An HTTP connection to one provider's model, with a timeout in seconds for each request."""
 
     def __init__(self, config: ProviderConfig, seconds: float) -> None:
+        """Create the HTTP client, with a timeout of `seconds`, and send nothing yet.
+
+        Raise ProviderError if the address, proxy or certificate settings cannot be used.
+        """
         self._config = config
         self._seconds = seconds
         self._output_limit_field = (

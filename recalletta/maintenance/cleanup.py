@@ -45,7 +45,9 @@ def preview(store: Store, config: Config) -> CleanupReport:
 def run(store: Store, config: Config, *, is_routine: bool = False) -> CleanupReport:
     """Merge duplicate rules, remove old candidates and sessions, expire stale tasks, and report it.
 
-    A routine run compares rules only if one has changed, and ages and tidies only once a day.
+    Also delete old records, queue needed tasks and optimize the database. With `is_routine`, those
+    steps and the removal of candidates happen once a day, and rules are compared only if one has
+    changed.
     """
     state = rules.get_fingerprint(store)
     compares = not is_routine or _COMPARED.get(store) != state
@@ -97,7 +99,9 @@ def _list_stale_tasks(store: Store) -> list[Task]:
 
 
 def _tidy_store(store: Store) -> None:
-    """Delete old task, usage and journal records, queue needed tasks, and optimize the database."""
+    """Delete old task, usage and journal records, queue needed tasks, record today as tidied, and
+    optimize the database.
+    """
     now = times.now()
     with store.transaction():
         tasks.delete_finished_before(store, now - _MAX_RECORD_AGE)

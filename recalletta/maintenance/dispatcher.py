@@ -31,7 +31,7 @@ class DispatchReport:
 
 
 def filter_sendable(store: Store, config: Config, found: list[Task]) -> list[Task]:
-    """Return the tasks that the user's privacy choices allow to be sent to a provider."""
+    """Return the tasks that the user's privacy settings allow to be sent to a provider."""
     permitted = tasks.filter_permitted(store, config, found)
     return [task for task in permitted if tasks.may_send(store, config, task)]
 
@@ -42,9 +42,13 @@ def is_ready(store: Store, config: Config) -> bool:
 
 
 def run(store: Store, config: Config, chosen: list[Task]) -> DispatchReport:
-    """Send the chosen tasks to the provider and apply its answers.
+    """Send the chosen tasks to the provider, apply its answers, and report which were done or
+    failed.
 
-    Stop at a failure that the other tasks would share, and record a backoff for the provider.
+    Before each task, reload the settings and refresh the account's privacy settings: skip a task
+    that is no longer pending or allowed, and stop if the provider was changed. A failure that the
+    other tasks would share is not raised: it ends the run, goes into the report, and starts a
+    backoff for the provider.
     """
     report = DispatchReport()
     if not chosen:
@@ -62,7 +66,7 @@ def run(store: Store, config: Config, chosen: list[Task]) -> DispatchReport:
                 current = settings.load()
                 if current.maintenance_provider != config.maintenance_provider:
                     break
-                privacy_choices.refresh(store)  # also on another machine
+                privacy_choices.refresh(store)  # the user may have changed them on another machine
                 pending = tasks.get_if_pending(store, task.id)
                 if pending and filter_sendable(store, current, [pending]):
                     _send_task(store, current, provider, task, report)
@@ -83,8 +87,9 @@ def run_on_request(
 ) -> tuple[DispatchReport, int]:
     """Queue new tasks and do them now, whatever the schedule says, because the user asked.
 
-    Only with `sends` does any task go to the provider. Return the provider's report, and the number
-    of tasks that the built-in extractor did.
+    With `sends`, up to `max_tasks` go to the provider. The built-in extractor then does the English
+    extraction tasks that are not left for the provider. Return the provider's report, and the
+    number of tasks that the extractor did.
     """
     from_prompts.queue_stored_prompts(store, config)
     task_planner.queue_needed_tasks(store)
@@ -97,9 +102,12 @@ def run_on_request(
 def _send_task(
     store: Store, config: Config, provider: "ProviderClient", task: Task, report: DispatchReport
 ) -> None:
-    """Claim one task, reserve its tokens, ask the provider, and add the outcome to `report`.
+    """Claim one task, reserve its tokens, ask the provider, apply the answer, and add the outcome
+    to `report`.
 
-    A failed task is released for a later try. An error that is not specific to the task is raised.
+    A task with nothing to work on is expired, and one that cannot be claimed is skipped. A failed
+    task is released for a later try. Its error is stored as the provider's latest failure, which a
+    success clears; but an error that other tasks would share, such as the token cap, is raised.
     """
     from recalletta.llm import client
     from recalletta.maintenance import prompts
@@ -112,9 +120,8 @@ def _send_task(
     with store.transaction():
         if not (claimed := tasks.claim(store, task, name, round(seconds * times.SECOND))):
             return
-        input_tokens = (
-            len("".join(prompt).encode()) // 2
-        )  # an upper bound on the tokens, in any language
+        # An upper bound on the tokens, in any language.
+        input_tokens = len("".join(prompt).encode()) // 2
         reservation = token_budget.reserve(
             store, config, task.kind, input_tokens, client.MAX_OUTPUT_TOKENS
         )
@@ -146,14 +153,19 @@ def _send_task(
 
 
 def _compute_backoff(failures: int, maximum: int) -> int:
-    """Return the milliseconds to wait: 30 seconds, four times as long for each further failure."""
+    """Return the milliseconds to wait: 30 seconds, times four for each further failure, up to
+    `maximum`.
+    """
     return min(30 * times.SECOND << 2 * min(failures - 1, 10), maximum)
 
 
 def _record_failure(
     store: Store, config: Config, error: RecallettaError, delay: int = 0, failures: int = 0
 ) -> None:
-    """Store an error as the provider's latest failure, with no retry for `delay` milliseconds."""
+    """Store an error as the provider's latest failure, with no retry for `delay` milliseconds.
+
+    `failures` is the number of failed runs in a row.
+    """
     provider = config.maintenance_provider
     failure = token_budget.ProviderFailure(
         provider, str(error), error.fix, times.now() + delay, failures

@@ -227,7 +227,9 @@ def _format_conversation(store: Store, task: Task) -> str:
 def _apply_summary(
     store: Store, config: Config, task: Task, actor: str, answer: _SummaryAnswer
 ) -> int:
-    """Redact and store a model's summary of a session. Return 0, since no part is ever dropped."""
+    """Redact and store a model's summary of a session as a journaled change. Return 0, the number
+    of dropped parts.
+    """
     text = one_line(
         redaction.load(store, config).text(to_storable(answer.summary)), _MAX_SUMMARY_LENGTH
     )

@@ -44,7 +44,8 @@ def choose(
 ) -> ProviderConfig:
     """Save a provider as the chosen one, with its settings and key, and return its configuration.
 
-    A missing value comes from the settings or the environment. If the result is unusable, raise
+    A missing value comes from the settings or the environment, but a stored key is dropped if the
+    endpoint changes. The latest provider failure is cleared. If the result is unusable, raise
     UsageError and change nothing.
     """
     if version and provider != "azure":
@@ -71,7 +72,8 @@ def choose(
 
 
 def clear(store: Store, provider: str) -> None:
-    """Delete a provider's key and, if it was the chosen provider, choose none.
+    """Delete a provider's key. If it was the chosen provider, also choose none and clear its latest
+    failure.
 
     Otherwise a key in the environment would be used in its place.
     """

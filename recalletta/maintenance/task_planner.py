@@ -19,7 +19,9 @@ _MIN_SUMMARY_MESSAGES = 10  # messages
 
 
 def list_needed_tasks(store: Store) -> list[Task]:
-    """Return the merge, refine and summary tasks that are needed and not yet queued."""
+    """Return the merge, refine and summary tasks that are needed and not yet queued, up to ten open
+    ones of a kind.
+    """
     queued = tasks.list_open(store)
     now = times.now()
     new: list[Task] = []
@@ -40,12 +42,16 @@ def queue_needed_tasks(store: Store) -> None:
 
 
 def _get_topic(task: Task) -> object:
-    """Return what a task is about, so that two open tasks of a kind never share a subject."""
+    """Return a task's project, session and subject, by which two tasks about the same thing are
+    recognized.
+    """
     return task.project, task.session, task.subject
 
 
 def _iter_rule_tasks(store: Store, now: int) -> Iterator[Task]:
-    """Yield a refine task for each wordy new candidate, and a merge task for each project with one."""
+    """Yield the tasks for the last week's candidates: to refine each wordy one, and to merge the
+    rules of each project that has a new candidate and another rule.
+    """
     seen = set()
     for rule in rules.list_new_project_candidates(store, now - _RECENT):
         project = rule.project or ""

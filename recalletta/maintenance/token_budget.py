@@ -51,9 +51,10 @@ def count_tokens_today(store: Store) -> int:
 
 
 def reserve(store: Store, config: Config, kind: str, input_tokens: int, output_tokens: int) -> int:
-    """Log a request's estimated tokens and return the row's key. Raise if they could pass the cap.
+    """Log a request's estimated tokens, under its `kind` of task, and return the usage row's key.
 
-    This comes before the request, so that neither a crash nor another process gets past the cap.
+    Raise RecallettaError if they could pass the daily cap. This comes before the request, so that
+    neither a crash nor another process gets past the cap.
     """
     with store.transaction():
         if (

@@ -31,7 +31,11 @@ class VerifiedStatement(NamedTuple):
 
 
 def iter_recent_prompts(store: Store, project: str, running: Iterable[str]) -> Iterator[Message]:
-    """Yield the latest prompts of the `running` sessions, or else of the project's last hour."""
+    """Yield the latest prompts of the sessions whose ids are in `running`.
+
+    If none of those is stored, use the user's own sessions of the last hour in the project, five at
+    most.
+    """
     found = [session for name in running if (session := sessions.get_own(store, name))]
     if not found:
         scope = sessions.Scope(project, when=(times.now() - _RECENT, times.MAX_TIME), own_only=True)

@@ -19,9 +19,10 @@ _MIN_QUOTE_LENGTH = 4  # characters, which is a sentence in Chinese
 def propose_statements(
     store: Store, config: Config, task: Task, actor: str, statements: Iterable[Statement]
 ) -> None:
-    """Propose each statement in the user's own wording as a rule, and journal the changes.
+    """Propose each statement of a task's prompt as a rule, and journal the changes under `actor`.
 
-    A statement that repeats an earlier one makes that rule active.
+    The statements are in the user's own wording, so one that repeats an earlier one may make that
+    rule active.
     """
     for statement in statements:
         with maintenance_journal.record_change(store, _ACTION, actor, task.session):
@@ -48,10 +49,12 @@ def propose_retractions(store: Store, config: Config, task: Task, actor: str) ->
 def propose_from_model(
     store: Store, config: Config, task: Task, actor: str, found: list[Statement]
 ) -> int:
-    """Propose the rules that a model found in a prompt, and return how many were unsupported.
+    """Propose the rules that a model found in a task's prompt, and return how many were dropped as
+    unsupported by the prompt.
 
-    The user's wording is preferred where it says the same. If any of the model's statements is
-    dropped, the built-in extractor's are proposed too.
+    The user's wording is preferred where it says the same; the model's wording never changes an
+    active rule. If any of the model's statements is dropped, the built-in extractor's are proposed
+    too. The prompt's retractions are always proposed. Each change is journaled under `actor`.
     """
     is_english = prefilter.is_english(task.subject)
     own = extract.extract_rules(task.subject) if is_english else []

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from recalletta import times
-from recalletta.rules import lifecycle
+from recalletta.rules import conflicts
 from recalletta.rules.nlp import compare
 from recalletta.rules.nlp.normalize import normalize_rule
 from recalletta.store import rules
@@ -34,7 +34,9 @@ def find_pairs(ranked: list[RuleRow], relation: str) -> Iterator[tuple[RuleRow, 
 
 
 def find_duplicates(store: Store) -> list[tuple[RuleRow, RuleRow]]:
-    """Return (rule to keep, rule to drop) for the live rules of one scope that say the same."""
+    """Return (rule to keep, rule to drop) for the active rules and candidates that have the same
+    scope and say the same.
+    """
     evidenced = {rule.id for rule in rules.list_with_evidence(store)}
     live = rules.list_live(store)
     live.sort(key=lambda r: (r.status != "active", r.source != "correct", r.id not in evidenced))
@@ -51,10 +53,12 @@ def list_aged(store: Store, days: int = CANDIDATE_DAYS) -> list[RuleRow]:
 
 
 def merge(store: Store, keep: RuleRow, drop: RuleRow) -> None:
-    """Merge two duplicates: supersede one, and copy its evidence and repeats to the other.
+    """Merge two duplicates: supersede one, copy its evidence and repeats to the other, and resolve
+    the survivor's conflicts.
 
-    `drop` survives instead if it is better founded than the candidate `keep`. No candidate becomes
-    active by a merge, and `confirm` undoes one.
+    Do nothing unless both are still active or candidates. `drop` survives instead if it is better
+    founded than the candidate `keep`. No candidate becomes active by a merge, and `confirm` undoes
+    one.
     """
     with store.transaction():
         first, second = rules.get(store, keep.id), rules.get(store, drop.id)
@@ -74,7 +78,7 @@ def merge(store: Store, keep: RuleRow, drop: RuleRow) -> None:
         if second.status == "active" or rules.list_evidence(store, second.id):
             stated_at = max(first.stated_at, second.stated_at)
             first = replace(first, stated_at=stated_at, repeats=first.repeats + second.repeats)
-            lifecycle.resolve_conflicts(store, rules.save(store, first), first.project)
+            conflicts.resolve_conflicts(store, rules.save(store, first), first.project)
 
 
 def age_out(store: Store, rule: RuleRow) -> None:

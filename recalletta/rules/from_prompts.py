@@ -65,7 +65,11 @@ def get_hook_prompt(
 
 
 def queue_hook_prompt(store: Store, config: Config, prompt: UserPrompt) -> bool:
-    """Redact a hook's prompt and queue it for extraction. Return False if it holds no rule."""
+    """Redact a hook's prompt, register its project, and queue the prompt for rule extraction.
+
+    Return whether the prompt may hold a rule; if not, do nothing. Nothing is queued either for a
+    forgotten session or a folder of unknown privacy.
+    """
     text = to_storable(strip_noise(prompt.text))
     if not _may_hold_rule(text):
         return False
@@ -80,7 +84,10 @@ def queue_hook_prompt(store: Store, config: Config, prompt: UserPrompt) -> bool:
 
 
 def queue_stored_prompts(store: Store, config: Config) -> None:
-    """Queue for extraction the last day's prompts that were captured since the previous call."""
+    """Queue for extraction the newly captured prompts that may hold a rule and are under a day old.
+
+    A stored cursor is advanced, so that each prompt is checked once.
+    """
     cursor = _SCREENED.get(store)
     latest = message_ranges.get_latest_sequence(store)
     if latest <= cursor:
@@ -101,7 +108,8 @@ def queue_stored_prompts(store: Store, config: Config) -> None:
 def extract_english(store: Store, config: Config, *, expects_provider: bool = False) -> int:
     """Do the pending English extraction tasks without a model, and return how many were done.
 
-    With `expects_provider`, leave the tasks that a provider may be sent and has not yet tried.
+    The rules and retractions that are found are proposed. With `expects_provider`, leave the tasks
+    that a provider may be sent and has not yet tried.
     """
     found = tasks.filter_permitted(store, config, tasks.list_pending_extractions(store))
     if expects_provider:
@@ -112,13 +120,14 @@ def extract_english(store: Store, config: Config, *, expects_provider: bool = Fa
 def reconcile_pulled_rules(store: Store, config: Config) -> None:
     """Resolve the conflicts between newly pulled rules and the local ones, if any were pulled.
 
-    Also remove the expired candidates that override another rule.
+    In that case, if maintenance is enabled, also remove the expired candidates that override
+    another rule.
     """
     if not rules.list_unreconciled_ids(store):
         return
-    from recalletta.rules import cleanup, lifecycle  # slow to load, and seldom needed
+    from recalletta.rules import cleanup, conflicts  # slow to load, and seldom needed
 
-    lifecycle.reconcile_pulled(store)
+    conflicts.reconcile_pulled(store)
     if config.maintenance_enabled:
         # The service still sends expired candidates, and the next cleanup may be a day away.
         overriding = rules.list_overriding_ids(store)
@@ -170,7 +179,11 @@ def _queue_extraction(store: Store, config: Config, project: str, redacted: User
 
 
 def _run_extractor(store: Store, config: Config, task: Task) -> bool:
-    """Do a task with the built-in extractor. Return False if it is not English or was already done."""
+    """Finish a task by proposing the rules and retractions that the built-in extractor finds, and
+    return True.
+
+    Return False, and change nothing, if the prompt is not English or the task was already done.
+    """
     from recalletta.rules import candidates
     from recalletta.rules.nlp import extract
 

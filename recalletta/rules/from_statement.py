@@ -1,4 +1,6 @@
-"""Decides how much authority a rule found in a prompt has, from who sent the prompt and what for."""
+"""Proposes a statement from a prompt as a rule, with the scope and evidence that the prompt gives
+it.
+"""
 
 from typing import NamedTuple
 
@@ -30,10 +32,12 @@ def propose(
     *,
     may_reverse: bool = True,
 ) -> RuleRow | None:
-    """Propose a statement as a rule. Return None if it is only for this task, or is invalid.
+    """Store a statement as a candidate, or as evidence for an existing rule, and return that rule.
 
-    A script's prompt is no evidence, so its candidate changes no other rule and is never a repeat.
-    Only a statement that is plainly meant to last may reverse a rule.
+    Return None if it is only for this task, or is invalid. `source` says who found it. A script's
+    prompt is no evidence, so its candidate changes no other rule and is never a repeat. The
+    statement may override an opposite rule only with `may_reverse`, and if it is plainly meant to
+    last.
     """
     lifetime = duration.classify(statement.quote, origin.text)
     if lifetime == "once":

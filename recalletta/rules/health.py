@@ -25,7 +25,12 @@ class RuleProblem(NamedTuple):
 
 
 def find_problems(store: Store, config: Config, chosen: list[RuleRow]) -> list[RuleProblem]:
-    """Return the conflicts, duplicates and stale rules among the live rules in `chosen`."""
+    """Return the conflicts, duplicates and stale rules among the active rules and candidates in
+    `chosen`.
+
+    Stale are the scanned rules that their repository no longer states, and candidates that have
+    waited over 14 days.
+    """
     live = [rule for rule in chosen if rule.status in rules.LIVE_STATUSES]
     live.sort(key=lambda rule: (rule.status != "active", bool(rule.project)))
     found = [

@@ -69,9 +69,10 @@ def strip_block(text: str) -> str:
 def replace_block(content: bytes, texts: Iterable[str]) -> bytes:
     """Return a file's bytes with our block added or rewritten to hold these rules.
 
-    Raise ValueError if the file is not text, or its markers are damaged.
+    With no rules, an existing block is emptied and none is added. Raise ValueError if the file is
+    not text, or its markers are damaged.
     """
-    mark, codec = files.bom_and_codec(content)
+    bom, codec = files.bom_and_codec(content)
     errors = "surrogateescape" if codec == "utf-8" else "strict"  # other bytes come through as is
     text = files.decode(content, errors)
     if "\0" in text:
@@ -90,7 +91,7 @@ def replace_block(content: bytes, texts: Iterable[str]) -> bytes:
         if text:
             text += newline  # a blank line before the block
         text += block + newline
-    return mark + text.encode(codec, errors)
+    return bom + text.encode(codec, errors)
 
 
 def _escape_comments(text: str) -> str:

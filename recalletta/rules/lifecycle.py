@@ -1,4 +1,4 @@
-"""Proposes, confirms and rejects rules, and resolves the conflicts between them."""
+"""Proposes, confirms and rejects rules, and activates the candidates that the user repeats."""
 
 import re
 
@@ -8,7 +8,7 @@ from recalletta import times
 from recalletta.config import Config
 from recalletta.errors import UsageError
 from recalletta.model import new_id
-from recalletta.rules import unattended
+from recalletta.rules import conflicts, unattended
 from recalletta.rules.nlp import compare, retraction, risk
 from recalletta.store import erasure, projects, redaction, rules, sessions
 from recalletta.store.database import Store
@@ -27,9 +27,6 @@ _INVISIBLE = re.compile(
 _STRAY_JOINER = re.compile(
     "(?<![^\0-\x7f])[\u200c\u200d\ufe00-\ufe0f]+|[\u200c\u200d\ufe00-\ufe0f]{3,}"
 )
-# The program of a quoted command: pnpm in "Lint with `pnpm lint`".
-_PROGRAM = re.compile(r"(?<!\S)`(\w+) [^`]+`")
-_DENIAL = re.compile(r"\b(never|not|don.t|avoid|instead)\b", re.IGNORECASE)
 _STATUS_RANK = {"active": 0, "candidate": 1, "rejected": 2, "superseded": 3}
 
 
@@ -73,11 +70,13 @@ def propose(
     """Store a candidate rule, or add evidence to an existing rule that says the same.
 
     Return that rule, which may be a rejected one, or None if the text cannot be a rule or the
-    session was forgotten. A repeat in another conversation may make the rule active.
+    session was forgotten. The text is redacted. A `project` of None means all projects, but a
+    private project's rule stays in that project. `file` is where a scan found the text.
 
-    `quote` is only for words that the user typed in `session`, at `said_at` if that is known.
-    Without a quote, no other rule changes. Unless `may_reverse`, a quote that contradicts a rule is
-    dropped.
+    `quote` is only for words that the user typed in `session`, at `said_at` if that is known. A
+    quote may override opposite rules, and its repeat in another conversation may make the rule
+    active. Without a quote, no other rule changes. Unless `may_reverse`, a quote that contradicts a
+    rule is dropped.
     """
     try:
         text = clean_text(store, config, text)
@@ -96,7 +95,7 @@ def propose(
         if current_project and projects.is_private(store, current_project):
             project = current_project
         new = RuleRow(new_id(), project, text, "candidate", source, session, file, at, at)
-        if evidence and not may_reverse and find_opposites(store, new):
+        if evidence and not may_reverse and conflicts.find_opposites(store, new):
             evidence = None
             new.source = rules.TASK
         # The user's words must not inherit a scope that an agent or a script has chosen.
@@ -105,9 +104,8 @@ def propose(
             for rule in _find_duplicates(store, text, project)
             if rule.project == project or not _is_unvouched(store, rule)
         ]
-        if (
-            current_project != project
-        ):  # a rule for all projects would bring back one that was rejected here
+        # A rule for all projects would bring back one that was rejected here.
+        if current_project != project:
             duplicates += [
                 rule
                 for rule in _find_duplicates(store, text, current_project)
@@ -138,7 +136,11 @@ def propose(
 
 
 def correct(store: Store, config: Config, text: str, project: str | None) -> RuleRow:
-    """Store the text as an active rule and return it. An existing paraphrase gets the new text."""
+    """Store the text as an active rule, supersede its opposites, and return it.
+
+    A `project` of None means all projects. An existing paraphrase gets the new text, and a repeat
+    if it was active. Raise UsageError if the text is empty or too long.
+    """
     text = clean_text(store, config, text)
     now = times.now()
     with store.transaction():
@@ -153,14 +155,18 @@ def correct(store: Store, config: Config, text: str, project: str | None) -> Rul
 
 
 def confirm(store: Store, rule: RuleRow) -> RuleRow:
-    """Make a rule active, whatever its status was, and supersede the rules that it contradicts."""
+    """Save a rule as active, whatever its status was, resolve its conflicts, and return it.
+
+    The rules that it contradicts, safety rules included, are superseded, or only overridden where
+    they have a wider scope.
+    """
     with store.transaction():
         now = _get_decision_time(store)
         confirmed_at = rule.confirmed_at if rule.status == "active" else now
         rule = replace(rule, status="active", superseded_by=None, confirmed_at=confirmed_at)
         current_project = rule.project or _get_session_project(store, rule.session)
         rule = rules.save(store, replace(rule, stated_at=now))
-        return resolve_conflicts(store, rule, current_project, is_confirmed=True)
+        return conflicts.resolve_conflicts(store, rule, current_project, is_confirmed=True)
 
 
 def reject(store: Store, rule: RuleRow) -> RuleRow:
@@ -170,7 +176,10 @@ def reject(store: Store, rule: RuleRow) -> RuleRow:
 
 
 def _get_decision_time(store: Store) -> int:
-    """Return the present time, or a later one if a wrong clock has dated some rule in the future."""
+    """Return the time for a user's decision: now, or just after the latest rule if that is later.
+
+    A wrong clock may have dated some rule in the future.
+    """
     return max(times.now(), rules.get_latest_stated_at(store) + 1)
 
 
@@ -185,103 +194,14 @@ def _reopens_rejected(store: Store, rule: RuleRow, evidence: Evidence) -> bool:
         and other.project in (None, rule.project)
         and rule.stated_at < other.stated_at
         and rules.was_known_before(store, other, evidence.at)
-        for other in find_opposites(store, rule)
+        for other in conflicts.find_opposites(store, rule)
     )
 
 
-def find_opposites(store: Store, rule: RuleRow) -> list[RuleRow]:
-    """Return the rules that contradict a rule, and are active or have evidence from the user."""
-    others = rules.list_backed_in_scope_of(store, rule)
-    return [other for other in others if _are_contradictory(rule, other)]
-
-
-def _are_contradictory(one: RuleRow, other: RuleRow) -> bool:
-    """Return whether two rules contradict each other, or one retracts the other.
-
-    A scanned command counts as a choice of tool, so "Lint with `pnpm lint`" contradicts "Use npm".
-    """
-    if retraction.retracts(one.text, other.text) != retraction.retracts(other.text, one.text):
-        return True
-    pairs = [(one.text, other.text)]
-    for scanned, own in ((one, other), (other, one)):
-        if scanned.source == "scan" != own.source and not _DENIAL.search(scanned.text):
-            pairs += [(own.text, f"Use {tool}") for tool in _PROGRAM.findall(scanned.text)]
-    return any(compare.classify_relation(*pair) == "opposite" for pair in pairs)
-
-
-def weakens_safety(rule: RuleRow, opposite: RuleRow) -> bool:
-    """Return whether replacing the active rule `opposite` with `rule` would make agents less safe."""
-    is_weaker = risk.is_safeguard(opposite.text) or risk.is_risky(rule.text)
-    return opposite.status == "active" and is_weaker
-
-
-def resolve_conflicts(
-    store: Store, rule: RuleRow, current_project: str | None, *, is_confirmed: bool = False
-) -> RuleRow:
-    """Override or supersede the loser of each conflict with a rule that the user has just stated.
-
-    The later rule wins. But a rule for all projects ends only the exceptions of `current_project`,
-    and an exception leaves such a rule active for the other projects. A safety rule is weakened
-    only if `is_confirmed`. Return the rule as it is stored afterwards.
-    """
-    for other in find_opposites(store, rule):
-        is_later = rule.stated_at >= other.stated_at and other.project in (None, current_project)
-        is_exception = rule.project and not other.project
-        winner, loser = (rule, other) if is_later or is_exception else (other, rule)
-        if winner is rule and not is_confirmed and weakens_safety(rule, other):
-            continue
-        if _override(store, winner, loser) and loser is rule:
-            break
-    return rules.get(store, rule.id) or rule
-
-
-def reconcile_pulled(store: Store) -> None:
-    """Resolve the conflicts of the rules that were pulled or moved since the last call.
-
-    The outcome depends only on the rules themselves, so every machine decides alike.
-    """
-    for rule_id in rules.list_unreconciled_ids(store):
-        with store.transaction():
-            rules.mark_reconciled(store, rule_id)
-            if not (rule := rules.get_if_backed(store, rule_id)):
-                continue
-            for other in find_opposites(store, rule):
-                if current := rules.get_if_backed(store, rule_id):  # it may just have lost
-                    _resolve_pair(store, current, other)
-
-
-def _resolve_pair(store: Store, one: RuleRow, other: RuleRow) -> None:
-    """Let the higher ranked of two opposite rules override the other, the same on every machine.
-
-    An earlier override counts first, then being a project's own rule, then the later time. A
-    candidate never weakens a safety rule.
-    """
-
-    def rank(rule: RuleRow, rival: RuleRow) -> tuple[object, ...]:
-        """Return the key by which a rule is ranked against its rival. The greater key wins."""
-        # Only the machine on which a rule for all projects was said knew if it ends an exception.
-        has_won = rule.project != rival.project and rules.has_override(store, rule.id, rival.id)
-        return has_won, bool(rule.project), rule.stated_at, rule.id
-
-    winner, loser = (one, other) if rank(one, other) > rank(other, one) else (other, one)
-    if winner.status == "active" or not weakens_safety(winner, loser):
-        _override(store, winner, loser)
-
-
-def _override(store: Store, winner: RuleRow, loser: RuleRow) -> bool:
-    """Record that `winner` overrides `loser`, and return whether the loser was also superseded.
-
-    It is superseded if the winner is active and applies everywhere that the loser does.
-    """
-    rules.set_override(store, winner.id, loser.id)
-    is_final = winner.status == "active" and winner.project in (None, loser.project)
-    if is_final:
-        rules.save(store, replace(loser, status="superseded", superseded_by=winner.id))
-    return is_final
-
-
 def _find_duplicates(store: Store, text: str, project: str | None) -> list[RuleRow]:
-    """Return the rules that apply in a project and say the same as the text, the active ones first."""
+    """Return the rules of any status that apply in a project and say the same as the text, active
+    ones first.
+    """
     found = [
         rule
         for rule in rules.list_applicable(store, project)
@@ -299,10 +219,12 @@ def _is_unvouched(store: Store, rule: RuleRow) -> bool:
 def _find_already_counted(
     store: Store, duplicates: list[RuleRow], evidence: Evidence, *, is_timed: bool
 ) -> RuleRow | None:
-    """Return the rule for which this evidence is old news, or None if the evidence is new.
+    """Return the duplicate for which this evidence is not new, or None if the evidence is new.
 
-    It is old if the rule has it already, or if it predates the rule that superseded that rule. One
-    sentence may be reported by the hook, by the agent and by a task that is run again.
+    It is not new if the rule has the same quote from the same session, or if it predates the rule
+    that superseded that rule. With `is_timed`, the evidence's time is exact, so the same quote said
+    later is new. One sentence may be reported by the hook, by the agent and by a task that is run
+    again.
     """
     for rule in duplicates:
         for earlier in rules.list_evidence(store, rule.id):
@@ -332,7 +254,7 @@ def _record_statement(
     earlier = {rules.get_conversation_id(store, each) for each in attended}
     is_new = rules.get_conversation_id(store, evidence.session) not in earlier
     rules.add_evidence(store, rule.id, evidence)
-    opposites = find_opposites(store, rule)
+    opposites = conflicts.find_opposites(store, rule)
     # A prompt outranks the rules that were here when it was typed, even if a fast clock dated them.
     outranked = (other for other in opposites if rules.was_known_before(store, other, evidence.at))
     stated_at = max(rule.stated_at, evidence.at, *(other.stated_at + 1 for other in outranked))
@@ -343,7 +265,7 @@ def _record_statement(
     elif earlier and is_new and not _needs_confirm(rule, opposites):
         rule.status = "active"
         rule.confirmed_at = times.now()
-    return resolve_conflicts(store, rules.save(store, rule), current_project)
+    return conflicts.resolve_conflicts(store, rules.save(store, rule), current_project)
 
 
 def _needs_confirm(rule: RuleRow, opposites: list[RuleRow]) -> bool:
@@ -354,7 +276,7 @@ def _needs_confirm(rule: RuleRow, opposites: list[RuleRow]) -> bool:
     """
     if risk.is_risky(rule.text) or retraction.find_topics(rule.text):
         return True
-    return any(weakens_safety(rule, other) for other in opposites)
+    return any(conflicts.weakens_safety(rule, other) for other in opposites)
 
 
 def _get_session_project(store: Store, session: str | None) -> str | None:

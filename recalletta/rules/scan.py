@@ -10,7 +10,7 @@ from markdown_it import MarkdownIt
 
 from recalletta import agents, files
 from recalletta.config import Config
-from recalletta.rules import build_commands, instruction_files, lifecycle
+from recalletta.rules import build_commands, conflicts, instruction_files, lifecycle
 from recalletta.rules.nlp import extract, prefilter, risk
 from recalletta.store import rules
 from recalletta.store.database import Store
@@ -67,7 +67,9 @@ def find_rules(
 
 
 def _list_instruction_files(root: str) -> Iterator[str]:
-    """Yield the names of the repository's instruction files, for all agents and in any case."""
+    """Yield the relative paths of the repository's instruction files for all agents, in upper or
+    lower case.
+    """
     own = (
         name for _, agent in sorted(agents.AGENTS.items()) for name in agent.instructions.rule_files
     )
@@ -82,7 +84,9 @@ def _list_instruction_files(root: str) -> Iterator[str]:
 
 
 def propose(store: Store, config: Config, project: str, found: list[ScannedRule]) -> list[RuleRow]:
-    """Store the scanned texts as candidates, and return their rules, which may have existed before."""
+    """Store the first 200 scanned texts as candidates, and return their rules, which may have
+    existed before.
+    """
     made = (
         lifecycle.propose(
             store, config, text, project=project, source="scan", session=None, quote=None, file=file
@@ -104,8 +108,8 @@ def get_activation_obstacle(store: Store, rule: RuleRow, scanned: list[RuleRow])
     present = {each.id for each in scanned}
     against = (
         other
-        for other in lifecycle.find_opposites(store, rule)
-        if other.source != "scan" or other.id in present or lifecycle.weakens_safety(rule, other)
+        for other in conflicts.find_opposites(store, rule)
+        if other.source != "scan" or other.id in present or conflicts.weakens_safety(rule, other)
     )
     return "contradicts another rule" if any(against) else None
 

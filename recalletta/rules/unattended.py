@@ -23,7 +23,9 @@ def record(session: str, *, is_attended: bool) -> None:
 
 
 def _was_recorded(session: str, *, is_attended: bool) -> bool:
-    """Return whether a hook has left the marker file for this finding about a session."""
+    """Return whether a hook has left the marker file that says a person (`is_attended`) or a script
+    prompts a session.
+    """
     return os.path.exists(_get_marker_path(session, is_attended))
 
 

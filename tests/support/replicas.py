@@ -10,7 +10,7 @@ import msgspec
 from recalletta import config, times
 from recalletta.model import Message, Session, stable_id
 from recalletta.protocol import FeedPage
-from recalletta.rules import lifecycle
+from recalletta.rules import conflicts
 from recalletta.store import (
     erasure,
     kb,
@@ -97,7 +97,7 @@ class Replica:
         with self:
             report = puller.pull(self.store, should_continue=lambda _: next(left, None) is not None)
             assert not report.error and not sync_state.list_failed(self.store)
-            lifecycle.reconcile_pulled(self.store)
+            conflicts.reconcile_pulled(self.store)
             redaction.redact_stored_text(self.store, redaction.load(self.store, config.load()))
 
     def queued(self):

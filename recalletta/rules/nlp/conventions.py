@@ -1,6 +1,7 @@
 """Recognizes rules that are worded as facts, preferences or slogans.
 
-The forms take the same arguments as those in `imperatives`.
+Each form judges one clause. `has_lasting_marker` means that the user also said something like "from
+now on", so a weaker wording is enough.
 """
 
 from recalletta.rules.nlp.imperatives import (
@@ -84,11 +85,11 @@ _NOT_A_DEMAND = any_of(rf"""
     ^(?:is|are|do|does|can|could|should|would|implement|convert|replace)\b""")
 
 
-def is_team_practice(clause: str, lasting: bool) -> bool:
+def is_team_practice(clause: str, has_lasting_marker: bool) -> bool:
     """Return whether a clause states how the team works, like "We don't use lodash"."""
     if contains(rf"\b{TROUBLE}\b", clause):
         return False
-    is_stressed = lasting or contains(
+    is_stressed = has_lasting_marker or contains(
         rf"\b(?:{EVERY_TIME}|only|{DONT}|doesn'?t|here)\b|{CONTRAST}", clause
     )
     if starts_with(_MOVED, clause):
@@ -117,7 +118,7 @@ def is_team_practice(clause: str, lasting: bool) -> bool:
     )
 
 
-def is_preference(clause: str, lasting: bool) -> bool:
+def is_preference(clause: str, has_lasting_marker: bool) -> bool:
     """Return whether a clause states the user's general preference, like "I prefer early returns"."""
     rest = text_after(_PREFERENCE, clause)
     if rest is None:
@@ -128,12 +129,14 @@ def is_preference(clause: str, lasting: bool) -> bool:
             return True
         kinds = rf"\b{STYLE}\b|^{_KIND} (?:to|in|written)\b|^(?!more|some|new|better)\w+ {TOPICS}(?:,|$)"
         return (
-            lasting
+            has_lasting_marker
             or contains(rf"\b{EVERY_TIME}\b", wish)
             or (is_general(wish) and contains(kinds, wish))
         )
     if starts_with(r"i(?:'d| would) (?:like|love)", clause):
-        return starts_with(_KIND, rest) and (lasting or contains(rf"\b{EVERY_TIME}\b", rest))
+        return starts_with(_KIND, rest) and (
+            has_lasting_marker or contains(rf"\b{EVERY_TIME}\b", rest)
+        )
     if refers_to_context(rest) or starts_with(
         r"(?:the|your (?:idea|plan|approach)|how|what|where|we|to keep)\b", rest
     ):
@@ -144,7 +147,7 @@ def is_preference(clause: str, lasting: bool) -> bool:
     )
 
 
-def is_norm(clause: str, lasting: bool) -> bool:
+def is_norm(clause: str, has_lasting_marker: bool) -> bool:
     """Return whether a clause says how a kind of thing should be, like "Tests go in tests/"."""
     if contains(rf"\b{TROUBLE}\b|\balready\b", clause):
         return False
@@ -154,7 +157,7 @@ def is_norm(clause: str, lasting: bool) -> bool:
     if rest is None:
         predicate = rf"(?:\S+ ){{1,6}}(?:{_MUST} |(?:is|are) (?:always|never|\w+, not)|{_PLACE})"
         return (
-            (lasting or contains(THIS_PROJECT, clause))
+            (has_lasting_marker or contains(THIS_PROJECT, clause))
             and starts_with(predicate, clause)
             and not refers_to_context(clause)
         )
@@ -167,14 +170,14 @@ def is_norm(clause: str, lasting: bool) -> bool:
     if starts_with(r"(?:is|are|has|have|always|never|use|follow|start|end)s? ", rest):
         strict = rf"\b(?:{THIS_PROJECT}|here|nowhere else|by hand|{STYLE}|utc)\b|^(?:always )?follow|, never"
         return (
-            lasting
+            has_lasting_marker
             or contains(strict, rest)
             or (contains(r"\bnew\b|^every", clause) and starts_with("ha", rest))
         )
     return False
 
 
-def is_slogan(clause: str, lasting: bool) -> bool:
+def is_slogan(clause: str, has_lasting_marker: bool) -> bool:
     """Return whether a clause is a rule without a verb, like "No default exports"."""
     if starts_with(rf"it'?s (?:{TOOL}|{STYLE})(?: here)?,? not ", clause):
         return True
@@ -183,7 +186,7 @@ def is_slogan(clause: str, lasting: bool) -> bool:
     if starts_with(r"no (?!need|one|idea|problem|worries|rush|luck|longer)", clause):
         kinds = rf"\b{EVERY_TIME}\b|^no (?:\S+ )?{_NAMED}|\bin (?:\w+ )?{TOPICS}\b"
         return (
-            lasting
+            has_lasting_marker
             or starts_with(r"no more (?!questions|issues)", clause)
             or contains(kinds, clause)
         )
@@ -201,21 +204,24 @@ def is_slogan(clause: str, lasting: bool) -> bool:
     ):
         return not contains(r"\bas always|\w+ed always", clause)
     if starts_with(rf"(?:\w+ )?{STYLE}\b", clause):
-        return lasting or contains(rf"\b(?:{EVERY_TIME}|everywhere|for {TOPICS})\b", clause)
-    return lasting and starts_with(
+        return has_lasting_marker or contains(
+            rf"\b(?:{EVERY_TIME}|everywhere|for {TOPICS})\b", clause
+        )
+    return has_lasting_marker and starts_with(
         rf"(?:[\w-]+ )?(?:{_NAMED}|{TOPICS}) (?:in|for|first|only|with)\b", clause
     )
 
 
-def is_other_demand(clause: str, lasting: bool) -> bool:
+def is_other_demand(clause: str, has_lasting_marker: bool) -> bool:
     """Return whether a clause insists on a tool or a style in a wording that no other form covers.
 
-    An example is "The only linter we use is ruff". With `lasting`, a short general fact counts too.
+    An example is "The only linter we use is ruff". With `has_lasting_marker`, naming the tool or
+    style is enough, and a short general fact counts too.
     """
     if contains(_NOT_A_DEMAND, clause) or is_command(clause):
         return False
     if not contains(_NAMED, leading_phrase(clause)):
-        return lasting and is_general(clause) and contains(_PLAIN_FACT, clause)
-    return lasting or contains(
+        return has_lasting_marker and is_general(clause) and contains(_PLAIN_FACT, clause)
+    return has_lasting_marker or contains(
         rf"\b(?:always|never|only|must|should be|{THIS_PROJECT})\b", leading_phrase(clause)
     )

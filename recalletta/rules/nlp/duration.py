@@ -61,7 +61,9 @@ _MAX_SHORT_WORDS = 8
 def classify(quote: str, prompt: str) -> Duration:
     """Return whether the instruction `quote` in a prompt is "lasting", for "once" or "unclear".
 
-    It lasts if it says so ("always"), or if the prompt sets no task that it could belong to.
+    It lasts if it says so ("always"), or if the prompt sets no task that it could belong to. It is
+    for once if it says so ("for now"), names one job as its purpose, or only permits something for
+    a task.
     """
     words = strip_pasted.extract_own_words(prompt).replace("’", "'")
     quote = quote.replace("’", "'")

@@ -175,20 +175,20 @@ def _extract_rule(sentence: str, lead: str) -> str | None:
             _PROGRAM_STATE, _strip_lead_in(before)[0]
         ):
             return None
-        text, lasting = _strip_lead_in(clause)
-        lasting = (
-            lasting
+        text, has_lasting_marker = _strip_lead_in(clause)
+        has_lasting_marker = (
+            has_lasting_marker
             or _strip_lead_in(before)[1]
             or _strip_lead_in(lead)[1]
             or contains(_COMPLAINT, lead + before)
         )
-        if contains(rf"\b{FOR_ONCE}\b", text if lasting else f"{lead} {before}{text}"):
+        if contains(rf"\b{FOR_ONCE}\b", text if has_lasting_marker else f"{lead} {before}{text}"):
             continue
-        if (_is_about_product(text) and not lasting) or not any(
-            form(text, lasting) for form in _FORMS
+        if (_is_about_product(text) and not has_lasting_marker) or not any(
+            form(text, has_lasting_marker) for form in _FORMS
         ):
             continue
-        if _continues_task(before, text) and not lasting:
+        if _continues_task(before, text) and not has_lasting_marker:
             return None
         if starts_with(_CONDITION, _strip_lead_in(before)[0]) or contains(_ENDS_IN_PRONOUN, text):
             text = _strip_lead_in(sentence)[0]  # The rule cannot do without what came before it.
@@ -207,12 +207,13 @@ def _split_at_pauses(sentence: str) -> Iterator[tuple[str, str]]:
 def _strip_lead_in(clause: str) -> tuple[str, bool]:
     """Return a clause as a bare imperative, and whether the removed words said that it lasts.
 
-    "From now on, please use uv" gives ("use uv", True).
+    Fillers, forms of address and trailing remarks are removed. "From now on, please use uv" gives
+    ("use uv", True).
     """
     first, *others = compile_cached(_NEXT_INSTRUCTION).split(clause, 1)
     first, cues = compile_cached(rf",? ?\b(?:{LASTING}|{ALL_PROJECTS})\b[,:]?").subn("", first)
     text = first + "".join(others)
-    lasting = cues > 0
+    has_lasting_marker = cues > 0
     while True:
         shorter = text = text.lstrip(" ,:;!.—–-")
         if lead := compile_cached(
@@ -220,17 +221,18 @@ def _strip_lead_in(clause: str) -> tuple[str, bool]:
         ).match(text):
             shorter = text[lead.end() :]
             if lead[1]:
-                lasting = lasting or not starts_with(
+                has_lasting_marker = has_lasting_marker or not starts_with(
                     "remember to|i (?:just )?(?:said|asked)", lead[1]
                 )
             elif lead[2]:
-                lasting = lasting or not starts_with(
+                has_lasting_marker = has_lasting_marker or not starts_with(
                     r",? (?:add|fix|update|create|run|make|remove)", shorter
                 )
         for address, left in _ADDRESS.items():
             shorter = compile_cached(rf"^(?:{address})").sub(left, shorter)
         if shorter == text:
-            return compile_cached(_TRAILING).sub("", compile_cached(_ASIDE).split(text)[0]), lasting
+            without_aside = compile_cached(_ASIDE).split(text)[0]
+            return compile_cached(_TRAILING).sub("", without_aside), has_lasting_marker
         text = shorter
 
 

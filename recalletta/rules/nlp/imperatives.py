@@ -1,7 +1,8 @@
 """Recognizes rules that are worded as orders.
 
-Each form judges one clause, from which fillers have been removed. `lasting` means that the user
-also said something like "from now on", so a weaker wording is enough.
+Each form judges one clause, from which fillers have been removed. `has_lasting_marker` means that
+the user also said something like "from now on", so a weaker wording is enough. The comment at a
+branch gives a clause that the branch accepts (yes) or refuses (no).
 """
 
 from recalletta.rules.nlp.lexicon import (
@@ -138,53 +139,71 @@ def is_general(phrase: str) -> bool:
     return not contains(_SPECIFIC, leading_phrase(phrase))
 
 
-def is_always_or_never(clause: str, lasting: bool) -> bool:
-    """Return whether a clause is an order with "always" or "never", like "Never push to main"."""
+def is_always_or_never(clause: str, has_lasting_marker: bool) -> bool:
+    """Return whether a clause is an order with "always" or "never", like "Never push to main".
+
+    "Make a habit of" counts too. With `has_lasting_marker`, so does an order that could be about
+    the program's behaviour.
+    """
+    # Yes: "make a habit of running the tests".
     if starts_with(r"(?:make a|get in(?:to)? the) habit of \w+ing \w", clause):
         return True
     rest = text_after(
         rf"(?:always|never|{DONT} ever),? (?:(?:ever|always|never|\w{{4,}}ly|just),? )*", clause
     )
+    # No: "never mind", "always crashes".
     if rest is None or starts_with(_NO_VERB, rest):
         return False
+    # Yes: "always display the diff". No: "always show the button".
     if starts_with(rf"{PRODUCT_VERB}\b", rest):
-        return lasting or contains(rf"\b(?:{TOPICS}|early|diff|plan|me)\b", rest)
+        return has_lasting_marker or contains(rf"\b(?:{TOPICS}|early|diff|plan|me)\b", rest)
+    # Yes: "never push to main". No: "never do that again".
     return not starts_with(r"(?:do|use) (?:it|this|that|them)(?: again)?\W*$", rest)
 
 
-def is_standing_order(clause: str, lasting: bool) -> bool:
-    """Return whether a plain order holds in general, like "Run the tests after every change"."""
+def is_standing_order(clause: str, has_lasting_marker: bool) -> bool:
+    """Return whether a plain order holds in general, like "Run the tests after every change".
+
+    With `has_lasting_marker`, nearly any plain order does.
+    """
+    # No: "the build is slow", "let me check". Other forms judge "always", "never" and bans.
     if not is_command(clause.replace(",", "", 1)) or starts_with(
         rf"always|never|{DONT}|let me|stop", clause
     ):
         return False
+    # No: "fix the parser", "run it".
     if starts_with(
         r"\w+ (?:it|this|that|these|those|them|why|how|what|whether)\b|look|fix|make (?!sure)",
         clause,
     ):
-        return lasting and not refers_to_context(clause)
+        return has_lasting_marker and not refers_to_context(clause)
+    # Yes: "keep commits small", "run the linter, always". No: "sort imports in main.py".
     if (
-        lasting
+        has_lasting_marker
         or contains(r",\s*always\W*$", clause)
         or (starts_with(_MANNER, clause) and not refers_to_context(clause))
     ):
         return (
-            lasting
+            has_lasting_marker
             or not contains(rf"\bin \S*{_SOURCE_FILE}", clause)
             or starts_with("put|keep|store", clause)
         )
     # Only the main clause counts: in "add a check that it never hangs" the "never" is the program's.
     main = compile_cached(_NOT_MAIN_CLAUSE).split(clause, 1)[0]
+    # Yes: "use tabs in this repo". No: "add a readme in this repo".
     if contains(rf"\b{THIS_PROJECT}|\bby default", main):
         return starts_with("(?:only )?use", main) or (
             contains(rf"\b{STYLE}\b", main) and starts_with("write|keep|put", main)
         )
+    # Yes: "run the linter every time". No: "check the cache is cleared every time".
     if contains(rf"\b{EVERY_TIME}\b", main):
         return not contains(
             rf"\b(?:is|are|should|will|whenever the)\b|(?:to|of) e.*{_SOURCE_FILE}", main
         )
+    # Yes: "run the tests before committing". No: "update main.py before committing".
     if contains(rf"\b{HABIT}", main):
         return not contains(rf"{_THIS_TASK}|{_SOURCE_FILE}|\bif you\b(?! \w+ an? )", main)
+    # Yes: "write functions, not classes". No: "edit the header, not the footer".
     return contains(r", (?:not|never) |instead of|rather than", clause) and _contrasts_kinds(clause)
 
 
@@ -197,109 +216,142 @@ def _contrasts_kinds(clause: str) -> bool:
     )
 
 
-def is_ban(clause: str, lasting: bool) -> bool:
-    """Return whether a clause bans something in general, like "Don't edit generated files"."""
+def is_ban(clause: str, has_lasting_marker: bool) -> bool:
+    """Return whether a clause bans something in general, like "Don't edit generated files".
+
+    With `has_lasting_marker`, the ban of one particular thing counts too.
+    """
     rest = text_after(_BAN, clause)
     if rest is None:
         return False
+    # Yes: "don't edit the schema by hand". No: "don't edit it by hand".
     if contains(
         rf"\b(?:{EVERY_TIME}\b|{HABIT})|{_GENERAL_CONDUCT}|{_PRACTICE_AS_REASON}", rest
-    ) or (lasting and not refers_to_context(rest)):
+    ) or (has_lasting_marker and not refers_to_context(rest)):
         return not starts_with(r"\w+ (?:it|this|that)\b|worry", rest)
+    # No: "stop worrying", "don't change that".
     if (
         starts_with(_VAGUE_VERB, rest)
         or starts_with(PRODUCT_VERB, rest)
         or starts_with(r"\w+ (?:it|this|that)\b", rest)
     ):
         return False
+    # Yes: "enough with the emojis".
     if starts_with("stop|quit|enough", clause) and (
         starts_with(ROUTINE_VERB, rest) or contains("with", clause[:12])
     ):
         return True
+    # Yes: "don't mock the database".
     if starts_with(
         r"(?:say|claim|tell me|assume|apologi[sz]e|guess|over-?eng\w+|hard-?code|mock)\b", rest
     ):
         return True
+    # Yes: "avoid mocks". No: "avoid the second option".
     if starts_with("avoid|stay", clause):
         return is_general(rest) or contains(rf"\b(?:{STYLE}|{TOOL})\b", rest)
+    # Yes: "stop renaming variables". No: "stop renaming variables in the parser".
     if starts_with("stop|quit", clause):
         return not refers_to_context(rest) and not contains(
             r"\b(?:in|on|from) the (?!repo|root|code)|\bof \w+\.\w", leading_phrase(rest)
         )
+    # Yes: "don't edit generated files". No: "don't edit the header".
     verb, _, thing = leading_phrase(rest).partition(" ")
     return _bans_kind_of_thing(verb, thing)
 
 
 def _bans_kind_of_thing(verb: str, thing: str) -> bool:
     """Return whether "don't `verb` `thing`" bans a kind of thing, and not one thing in this task."""
+    # No: "don't commit", "don't change anything".
     if not thing or (starts_with(_VAGUE, thing) and not starts_with(_TRUNK, thing)):
         return False
+    # Yes: "don't push to main", "don't use npm".
     if starts_with(_TRUNK, thing) or (
         starts_with("us", verb) and contains(rf"\b(?:{STYLE}|{TOOL})\b", thing)
     ):
         return True
+    # No: "don't edit those".
     if refers_to_context(thing):
         return False
+    # Yes: "don't edit the generated files". No: "don't edit the header".
     if contains(r"\b(?:the|my|our) |^an? ", thing):
         return contains(_KIND_OF_THING, thing) or (
             not starts_with("the ", thing) and contains(rf"\b{TOPICS}\b|\b(?:root|repo)\b", thing)
         )
+    # Yes: "don't add dependencies". No: "don't edit main.py".
     return starts_with("us", verb) or not contains(_SOURCE_FILE, thing)
 
 
-def is_choice(clause: str, lasting: bool) -> bool:
-    """Return whether a clause picks a tool or a style for good, like "Use pnpm, not npm"."""
+def is_choice(clause: str, has_lasting_marker: bool) -> bool:
+    """Return whether a clause picks a tool or a style for good, like "Use pnpm, not npm".
+
+    `has_lasting_marker` is ignored: it is there because all sentence forms are called alike.
+    """
+    # Yes: "prefer early returns". No: "prefer that one".
     if (rest := text_after(r"(?:prefer|favou?r) ", clause)) is not None:
         return not refers_to_context(rest)
     rest = text_after(r"(?:only )?use ", clause)
     if rest is None:
         return False
     named = contains(rf"\b(?:{TOOL}|{STYLE})\b", rest)
+    # No: "use that one", "use port 8080".
     if (
         refers_to_context(rest)
         or contains(r"^\d|\bport \d|\bhere\b", rest)
         or contains(_SOURCE_FILE, rest)
     ) and not named:
         return False
+    # Yes: "only use pnpm". No: "use only the header".
     if starts_with("only|use only", clause):
         return is_general(rest)
+    # Yes: "use pnpm, not npm". No: "use a loop instead of a map".
     if contains(CONTRAST, rest):
         return named or not starts_with(
             rf"an? |the .*{CONTRAST} (?:the|an?|\w+ing)\b|.*\bfor the\b", rest
         )
+    # Yes: "use pytest for testing". No: "use the new endpoint".
     return is_general(rest) and contains(
         rf"\b{STYLE}\b|{_PURPOSE}|^{TOOL}(?: instead| here)?(?:,|$)|[,;] we\b", rest
     )
 
 
-def is_reversal(clause: str, lasting: bool) -> bool:
-    """Return whether a clause lifts an earlier rule, like "Use npm again"."""
+def is_reversal(clause: str, has_lasting_marker: bool) -> bool:
+    """Return whether a clause lifts an earlier rule, like "Use npm again".
+
+    `has_lasting_marker` is ignored: it is there because all sentence forms are called alike.
+    """
+    # Yes: "go back to tabs". No: "use that again".
     return starts_with(_REVERSAL, clause) and not refers_to_context(
         clause.lower().removeprefix("it")
     )
 
 
-def is_conditional_order(clause: str, lasting: bool) -> bool:
+def is_conditional_order(clause: str, has_lasting_marker: bool) -> bool:
     """Return whether a clause gives an order for a recurring occasion.
 
-    An example is "Whenever you touch the schema, regenerate the types".
+    An example is "Whenever you touch the schema, regenerate the types". With `has_lasting_marker`,
+    a narrower occasion counts too.
     """
     pause = (
         compile_cached(_THEN).search(clause, len("whenever you"))
         if starts_with(_OCCASION, clause)
         else None
     )
+    # No: "before committing, the hook crashes".
     if pause is None or not is_command(then := clause[pause.end() :]):
         return False
     when = clause[: pause.start()]
-    if lasting or contains(
+    # Yes: "next time you commit, run the linter". No: "whenever you are ready, run the tests".
+    if has_lasting_marker or contains(
         rf"\b{EVERY_TIME}\b|^next time|^when i (?:say|ask)|in doubt|unsure|not sure", clause
     ):
         return not contains(r"\b(?:ready|a chance|this|that)\b(?! repo| project)", when)
+    # No: "when you finish, run the tests".
     if contains(rf"{_THIS_TASK}|\bones\b", when):
         return False
+    # Yes: "in unit tests, use pytest". No: "in unit tests, add a fixture".
     if starts_with("for|in", when):
         return starts_with(rf"use|prefer|avoid|{DONT} use", then) and is_general(then)
+    # Yes: "before committing, run the tests". No: "before committing, update main.py".
     general = contains(
         rf"\b(?:commit\w*|push\w*|merg\w+|pr|an?|any\w*|{TOPICS})\b|^when (?:you|i) ", when
     )

@@ -112,7 +112,9 @@ _UNSPACED = {
 
 @cache
 def _compile_keywords(ascii_only: bool) -> Pattern[str]:
-    """Compile all keywords into one pattern. With `ascii_only`, leave out the non-Latin scripts."""
+    """Compile the keywords into one cached pattern. With `ascii_only`, leave out Russian, Chinese
+    and Japanese.
+    """
     spaced = [source for language, source in _SPACED.items() if language != "ru" or not ascii_only]
     source = rf"\b(?=\w)(?:{'|'.join(map(any_of, spaced))})(?:\b|(?<='))"
     return compile(source if ascii_only else "|".join([source, *map(any_of, _UNSPACED.values())]))

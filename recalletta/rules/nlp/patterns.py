@@ -35,7 +35,9 @@ def starts_with(source: str, text: str) -> bool:
 
 
 def fold(text: str) -> str:
-    """Return the text in lower case and without accents, which people often leave off."""
+    """Return the text in lower case, with straight apostrophes, and without accents, which people
+    often leave off.
+    """
     if text.isascii():
         return text.lower()
     bare = compile_cached("[\u0300-\u036f]").sub("", unicodedata.normalize("NFKD", text.casefold()))

@@ -68,6 +68,7 @@ _ORDER = r"\b(?:don'?t|do not|not|use|must|should|instead|only|stop)\s|[.!?]\s|\
 def extract_own_words(prompt: str) -> str:
     """Return the part of a prompt that the user wrote, without code, logs, documents or quotes.
 
+    `GAP` stands for what was cut from a sentence. A slash command or a program's prompt gives "".
     Only the first 20,000 characters are read, and at most 4,000 are returned.
     """
     text = (
@@ -95,23 +96,28 @@ def _strip_fences(text: str) -> str:
     parts = []
     at = 0
     opening = None
-    for mark in compile_cached(_FENCE).finditer(text):
+    for fence in compile_cached(_FENCE).finditer(text):
         if opening is None:
-            parts.append(text[at : mark.start()] + _BLOCK)
-            opening = mark
+            parts.append(text[at : fence.start()] + _BLOCK)
+            opening = fence
             at = len(text)
-        elif mark[0].startswith(opening[0]) and _closes_fence(text, opening, mark):
+        elif fence[0].startswith(opening[0]) and _closes_fence(text, opening, fence):
             opening = None
-            at = mark.end()
+            at = fence.end()
     return "".join(parts) + text[at:]
 
 
-def _closes_fence(text: str, opening: re.Match[str], mark: re.Match[str]) -> bool:
-    """Return whether `mark` ends the fence: it is on the opening line, or has a line to itself."""
-    if mark.start() - opening.end() < 400 and "\n" not in text[opening.end() : mark.start()]:
+def _closes_fence(text: str, opening: re.Match[str], closing: re.Match[str]) -> bool:
+    """Return whether `closing` ends the fenced block: it is on the opening line, or has a line to
+    itself.
+    """
+    if closing.start() - opening.end() < 400 and "\n" not in text[opening.end() : closing.start()]:
         return True
-    before = text[max(0, mark.start() - 4) : mark.start()].rstrip(" ")
-    return before.endswith("\n") and not text[mark.end() : mark.end() + 80].split("\n")[0].strip()
+    before = text[max(0, closing.start() - 4) : closing.start()].rstrip(" ")
+    return (
+        before.endswith("\n")
+        and not text[closing.end() : closing.end() + 80].split("\n")[0].strip()
+    )
 
 
 def _strip_tags(text: str, is_truncated: bool) -> str:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from recalletta import config, times
 from recalletta.maintenance import prompts
-from recalletta.rules import from_prompts, lifecycle
+from recalletta.rules import conflicts, from_prompts, lifecycle
 from recalletta.store import rules, tasks
 from tests.support.transcripts import Claude
 
@@ -112,7 +112,7 @@ def test_only_confirm_loosens_a_safety_rule(teacher, rule, prompt):
         assert teacher.in_force() == [rule]
     (candidate,) = rules.select(teacher.store, "status = 'candidate'")
     teacher.store.run("INSERT INTO unsettled VALUES (?)", candidate.id)  # as if it were pulled
-    lifecycle.reconcile_pulled(teacher.store)
+    conflicts.reconcile_pulled(teacher.store)
     assert teacher.in_force() == [rule]
     lifecycle.confirm(teacher.store, candidate)
     assert teacher.in_force() == [candidate.text]
