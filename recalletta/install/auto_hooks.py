@@ -45,9 +45,12 @@ def get_problem() -> str:
 
 
 def ensure_hooks(caller: str | None, cwd: str, variables: Mapping[str, str]) -> str | None:
-    """Install hooks for the registration that started the MCP server. Return a line to log, or None.
+    """Install hooks in the scope where our MCP server was registered by hand. Return a line to log,
+    or None.
 
-    `caller` names the agent, if that is known, and `variables` are those that it passed on. This
+    `caller` names the agent that started the server in `cwd`, or is None if unknown, and
+    `variables` are those that it passed on. Nothing is done once the user has installed or
+    uninstalled, while another set-up runs, or for an agent without `hooks_follow_server`. This
     never raises.
     """
     followers = [
@@ -75,9 +78,12 @@ def _marker_path() -> Path:
 
 
 def _install_for_agent(agent: Agent, cwd: str, variables: Mapping[str, str]) -> str | None:
-    """Install one agent's hooks in the scope of its MCP registration. Return a line to log, or None.
+    """Install one agent's hooks in the scope of its MCP registration. Return a line to log, or
+    None.
 
-    Nothing is installed if the agent has our hooks, or once had them in that scope.
+    Nothing is installed if the agent has our hooks, or once had them in that scope. A project's
+    settings file is excluded from git, and the set-up is saved in the manifest and the store. If it
+    is refused, the reason is saved in the marker file for `doctor`.
     """
     work = Plan()
     user = plan.get_active_target(agent, variables.get(agent.home_variable, ""), None)

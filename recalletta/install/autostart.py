@@ -41,7 +41,11 @@ class Unit(ABC):
 
     @cached_property
     def path(self) -> Path:
-        """Return the unit file's path, with a hash in its name if another data folder has the plain name."""
+        """Return the unit file's path, with a hash in its name if another data folder has the plain
+        name.
+
+        An existing file with the hashed name is always preferred.
+        """
         plain = self._path_for("recalletta")
         second = self._path_for(
             f"recalletta-{manifest.hash_content(os.fsencode(paths.data_dir()))[:8]}"

@@ -1,7 +1,7 @@
 """Installs the whole files that come with recalletta: plugins and skills.
 
-Each ends in a stamp with a digest of the rest, so that a file which the user wrote or edited is
-recognised without any record.
+Each ends in a checksum line, a comment with the digest of the rest, so that a file which the user
+wrote or edited is recognised without any record.
 """
 
 import json
@@ -14,26 +14,39 @@ from recalletta.install import commands, manifest
 from recalletta.install.edits import Edits
 from recalletta.install.settings_file import UnusableFile
 
-_STAMP = "Written by `recalletta init`, which leaves this file alone once it is edited ({})."
+_CHECKSUM_LINE = (
+    "Written by `recalletta init`, which leaves this file alone once it is edited ({})."
+)
 _COMMENTS = {".js": "// {}\n", ".md": "<!-- {} -->\n"}
 
 
 def list_skills(folder: Path) -> list[OwnFile]:
-    """Return our skills as the stamped files that belong in an agent's skills folder."""
+    """Return our skills as the files that belong in the skills `folder`, each ending in a checksum
+    line.
+    """
     sources = sorted((resources.files(__package__) / "skills").iterdir(), key=lambda s: s.name)
     return [
-        _add_stamp(folder / source.name / "SKILL.md", (source / "SKILL.md").read_text("utf-8"))
+        _add_checksum_line(
+            folder / source.name / "SKILL.md", (source / "SKILL.md").read_text("utf-8")
+        )
         for source in sources
         if source.is_dir()
     ]
 
 
-def install_plugin(edits: Edits, plugin: Plugin, command: list[str], messages: bool) -> None:
-    """Plan to write an agent's plugin, unless the user edited it. Raise if a stranger's file is there."""
-    head = f"const COMMAND = {json.dumps(command)};\nconst MESSAGES = {json.dumps(messages)};\n"
+def install_plugin(
+    edits: Edits, plugin: Plugin, command: list[str], messages_enabled: bool
+) -> None:
+    """Plan to write an agent's plugin, which runs our hook `command`, unless the user has edited
+    it.
+
+    `messages_enabled` turns on mail between sessions. Raise `UnusableFile` if a file that is not
+    ours is in its place.
+    """
+    head = f"const COMMAND = {json.dumps(command)};\nconst MESSAGES = {json.dumps(messages_enabled)};\n"
     common = (resources.files("recalletta.agents") / "plugin_common.js").read_text("utf-8")
     own = (resources.files(plugin.package) / "plugin.js").read_text("utf-8")
-    write_unless_edited(edits, _add_stamp(plugin.path, "\n".join([head, common, own])))
+    write_unless_edited(edits, _add_checksum_line(plugin.path, "\n".join([head, common, own])))
     if not has_plugin(edits, plugin):
         raise UnusableFile(plugin.path, "recalletta did not write it", "rename that file")
 
@@ -58,17 +71,19 @@ def remove_unless_edited(edits: Edits, path: Path) -> None:
         edits.remove(OwnFile(path, ""))
 
 
-def _add_stamp(path: Path, text: str) -> OwnFile:
-    """Return a file whose text ends in a comment with the digest of the rest."""
-    stamp = _STAMP.format(manifest.hash_content(text.encode())[:12])
-    return OwnFile(path, text + _COMMENTS[path.suffix].format(stamp))
+def _add_checksum_line(path: Path, text: str) -> OwnFile:
+    """Return the file for `path`: `text`, then a comment line with the digest of that text."""
+    line = _CHECKSUM_LINE.format(manifest.hash_content(text.encode())[:12])
+    return OwnFile(path, text + _COMMENTS[path.suffix].format(line))
 
 
 def _is_unedited(edits: Edits, path: Path) -> bool:
-    """Return whether a file still matches its stamp, from any version, ignoring line endings."""
+    """Return whether a file exists and matches the checksum in its last line, ignoring line
+    endings.
+    """
     try:
         text = files.decode(edits.read_whole_file(path) or b"").replace("\r\n", "\n")
     except ValueError:
         return False
     body = text[: text.rstrip("\n").rfind("\n") + 1]
-    return _add_stamp(path, body).text == text
+    return _add_checksum_line(path, body).text == text

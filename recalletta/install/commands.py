@@ -57,7 +57,12 @@ def server_command(agent: str) -> list[str]:
 
 
 def format_for_shell(words: list[str]) -> str:
-    """Quote a hook's command as one shell line that, except on Windows, cannot fail the agent's turn."""
+    """Quote a hook's command as one shell line that, except on Windows, cannot fail the agent's
+    turn.
+
+    A guard at its end hides errors, but lets through the exit status 2 with which a waiter for mail
+    wakes its agent.
+    """
     if sys.platform == "win32":  # Git Bash eats backslashes, and cmd knows no single quotes
         words = [word.replace("\\", "/") for word in words]
         return " ".join(w if re.fullmatch(r"[\w/:.-]+", w) else f'"{w}"' for w in words)
@@ -68,7 +73,8 @@ def format_for_shell(words: list[str]) -> str:
 def add_braces(command: str) -> str:
     """Return a hook command as one shell group, so that an appended here-document feeds the hook.
 
-    Without the braces it would feed the guard at the command's end. Windows has no such guard.
+    Without the braces it would feed the guard at the command's end, such as `|| true`. A command
+    with no guard, as on Windows, gets no braces.
     """
     command = remove_braces(command)
     return f"{_OPEN}{command}{_CLOSE}" if command.endswith((_GUARD, _WAITER_GUARD)) else command
@@ -127,9 +133,11 @@ def _split_words(command: str) -> list[str]:
 
 
 def _find_program(name: str) -> str:
-    """Return the absolute path of one of our programs, preferring this Python environment's copy.
+    """Return the absolute path of one of our programs, from this Python environment or else from
+    PATH.
 
-    Links are not followed, because their targets move with upgrades. Raise if it is missing.
+    Links are not followed, because their targets move with upgrades. Raise `RecallettaError` if it
+    is missing.
     """
     schemes = (sysconfig.get_default_scheme(), sysconfig.get_preferred_scheme("user"))
     scripts = [sysconfig.get_path("scripts", scheme) for scheme in schemes]

@@ -41,9 +41,12 @@ class Findings:
 
 
 def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: bool) -> list[Json]:
-    """Check every agent's settings, MCP server and recent hook runs, and add problems to `findings`.
+    """Check every agent's settings, MCP server and recent hook runs, and add problems to
+    `findings`.
 
-    Return a status entry for each profile, and for each agent that is not installed.
+    The MCP servers are started briefly, under the set-up lock; unless `has_daemon`, they are told
+    to start no daemon. Trust and switches are judged for `folder`. Return a status entry for each
+    profile, and for each agent that is not installed.
     """
     with manifest.setup_lock():  # also keeps the servers that we start from installing anything
         edits = Edits()
@@ -88,7 +91,8 @@ def check_agents(findings: Findings, config: Config, folder: Path, has_daemon: b
 def repair(config: Config) -> Plan:
     """Rewrite our hooks and MCP entries as `init` would, and return the plan that was applied.
 
-    It approves nothing, and does nothing if the user has never set up an agent.
+    It holds the set-up lock, and approves nothing. A profile that was never set up is left alone,
+    unless the user has asked for a set-up in every project.
     """
     with manifest.setup_lock():
         work = Plan()
@@ -109,9 +113,10 @@ def _may_repair(target: Target) -> bool:
 
 
 def _probe_servers(entries: list[Json | None], variables: dict[str, str]) -> list[str | None]:
-    """Start the MCP servers, and return for each entry why it failed, or None.
+    """Start each entry's MCP server with the extra environment `variables`, call it, and stop it.
 
-    Of entries that differ only in the agent's name, only one is started.
+    Return for each entry why it failed, or None if it answered or the entry is None. Of entries
+    that differ only in the agent's name, only one is started.
     """
 
     def identity(entry: Json) -> str:
@@ -135,7 +140,12 @@ def _probe_servers(entries: list[Json | None], variables: dict[str, str]) -> lis
 
 
 def _list_expected_setups() -> list[tuple[Target, list[str]]]:
-    """Return each profile to check, with the parts that the user chose for it, or else all parts."""
+    """Return each profile to check, with the parts that the user chose for it, or else hooks and
+    server.
+
+    Those are the recorded profiles, and the user's profiles of installed agents that were not set
+    up only in projects. Skills are not checked.
+    """
     setups = manifest.load().setups
     in_projects = {s.agent for s in setups} - {s.agent for s in setups if not s.project}
     users = (
@@ -154,7 +164,11 @@ def _list_expected_setups() -> list[tuple[Target, list[str]]]:
 def _check_settings(
     findings: Findings, target: Target, parts: list[str], config: Config
 ) -> list[str]:
-    """Add a fault for each part of a profile that is missing or out of date, and return those parts."""
+    """Add a fault for each part of a profile that is missing or out of date, and return those
+    parts.
+
+    A settings file that cannot be used is a fault too. Nothing is written.
+    """
     name = target.agent.name
     stale = []
     for part in parts:
@@ -173,7 +187,8 @@ def _check_settings(
 def _check_hook_runs(findings: Findings, entry: Json) -> Json:
     """Add a fault if an agent's latest hook failed, or it and many others missed their deadline.
 
-    Return the times of the last run and the last success.
+    `entry` is the profile's status; with no hooks in it, there is no fault. Return the times of the
+    last run and the last success.
     """
     name = entry["name"]
     runs = hook_log.read_runs(name)

@@ -62,13 +62,18 @@ class Edits:
     """
 
     def __init__(self) -> None:
+        """Load the manifest of earlier set-ups, and begin with no pending edits."""
         self.manifest = manifest.load()
         self._on_disk: dict[str, tuple[Path, bytes | None]] = {}
         self._drafts: dict[str, Draft] = {}
         self._whole_files: dict[str, bytes | None] = {}
 
     def open(self, place: SettingPath) -> Draft:
-        """Return the editable draft of a settings file. Raise `UnusableFile` if it cannot be parsed."""
+        """Return the cached, editable draft of a settings file, which is empty if the file is
+        missing.
+
+        Raise `UnusableFile` if it cannot be read or parsed.
+        """
         real = self._load_file(place.path)
         if real not in self._drafts:
             self._drafts[real] = Draft(place.path, place.syntax, self._on_disk[real][1])
@@ -205,7 +210,12 @@ class Edits:
             raise UnusableFile(change.path, why, fix) from None
 
     def clean_up(self, in_use: Iterable[Path]) -> None:
-        """Remove the empty folders that we created, and the records and first backups of files not in use."""
+        """Remove the empty folders that we created, forget the files that no set-up needs, and save
+        the manifest.
+
+        A file that these edits opened, and that is not `in_use`, loses its record and its first
+        backup.
+        """
         for folder in sorted(self.manifest.folders, reverse=True):
             with suppress(OSError):
                 os.rmdir(folder)
@@ -231,18 +241,19 @@ class Edits:
             settings_file.require_writable(path)
         self._whole_files[real] = content
 
-    def _final_content(self, real: str) -> bytes | None:
-        """Return the content to write for an edited settings file, or None if it should not exist.
+    def _final_content(self, real_path: str) -> bytes | None:
+        """Return the content to write for the edited file at this real path, or None if it should
+        not exist.
 
         Once all our edits are undone, that is the original's exact bytes, unless someone else has
-        edited it.
+        edited it, or None if we created the file.
         """
-        file, before = self._drafts[real], self._on_disk[real][1]
+        file, before = self._drafts[real_path], self._on_disk[real_path][1]
         if file.to_bytes() == (before or b""):
             return before
         original = self.read_original(SettingPath(file.path, file.syntax))
         if original and original.data == file.data:  # all of ours is gone
-            edited = self.manifest.files[real]
+            edited = self.manifest.files[real_path]
             is_untouched = edited.digest == manifest.hash_content(before)
             if not edited.existed and not file.text.strip("{} \t\r\n"):
                 return None

@@ -12,7 +12,11 @@ _GIT_SECONDS = 10.0
 
 
 def keep_out_of_commits(file: Path) -> None:
-    """Have git ignore a file in this clone alone. Raise `UnusableFile` if it could still be committed."""
+    """Add a file to its clone's `.git/info/exclude`. Outside a git checkout, add nothing.
+
+    Raise `UnusableFile` if it could still be committed: it or its folder is a link, or git may
+    track it.
+    """
     if file.is_symlink() or file.parent.is_symlink():
         raise UnusableFile(file, "it is a link to a file that may be shared")
     if not (checkout := git.find_checkout(files.canonical(file.parents[1]))):

@@ -14,13 +14,16 @@ _TIMEOUT_SECONDS, _END_TIMEOUT_SECONDS = 5, 3
 _WAITER_SECONDS = 86400  # at its timeout it is killed, and an idle session starts no other
 _NOTIFY = "--notify"
 
-_Role = tuple[str, bool]  # an event, and whether this is its waiter
+_Slot = tuple[str, bool]  # an event, and whether this is its waiter
 
 
 def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> None:
-    """Plan the edits that make an agent report to us: by hooks, a plugin or a notifier.
+    """Plan the edits that make an agent report to us: by hooks, a plugin or, if it is too old, a
+    notifier.
 
-    An agent that already runs our hooks from another agent's settings gets none of its own.
+    Hooks also get the setting that turns them on, where needed. Hooks and a notifier of ours
+    replace each other, and the user's own notifier still runs. An agent that already runs our hooks
+    from another agent's settings loses its own.
     """
     table = profile.hooks
     command = commands.hook_command(agent.name)
@@ -42,7 +45,9 @@ def install(edits: Edits, agent: Agent, profile: Profile, config: Config) -> Non
 
 
 def add_missing_braces(edits: Edits, profile: Profile) -> None:
-    """Put braces around those of our hook commands that need them, and change nothing else."""
+    """Plan to put shell braces around our hook commands, if the profile needs them, and nothing
+    else.
+    """
     if profile.groups_command and isinstance(table := profile.hooks, SettingPath):
         for hook in list_our_hooks(edits, profile):
             keys = _locate_hook(table, hook).at("command").keys
@@ -50,7 +55,11 @@ def add_missing_braces(edits: Edits, profile: Profile) -> None:
 
 
 def uninstall(edits: Edits, profile: Profile) -> None:
-    """Plan to remove our hooks, plugin or notifier, and the switch for hooks if we set it."""
+    """Plan to remove our hooks and their approvals, our unedited plugin, or our notifier.
+
+    The user's own notifier is put back. The setting that turns hooks on is removed if we set it and
+    no new hooks need it.
+    """
     table = profile.hooks
     if isinstance(table, Plugin):
         return bundled_files.remove_unless_edited(edits, table.path)
@@ -99,7 +108,8 @@ def list_approvals(edits: Edits, profile: Profile) -> list[TableSetting]:
 def approve(edits: Edits, profile: Profile) -> None:
     """Plan to record the approval of our hooks, for an agent that asks for it.
 
-    A project's file may come from a stranger, so a hook with additions there is not approved.
+    A project's file may come from a stranger, so a hook there with added variables or keys is not
+    approved.
     """
     for hook in list_our_hooks(edits, profile):
         prefix = commands.get_assignments(hook.handler["command"])
@@ -108,7 +118,7 @@ def approve(edits: Edits, profile: Profile) -> None:
             edits.add(approval)
 
 
-def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Role, Json]:
+def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Slot, Json]:
     """Return the hook entries that an agent should have, by event and whether each is the waiter."""
 
     def handler(event: str, seconds: int, *flags: str) -> Json:
@@ -132,32 +142,37 @@ def _build_handlers(agent: Agent, profile: Profile, config: Config) -> dict[_Rol
 
 
 def _write_handlers(
-    edits: Edits, profile: Profile, table: SettingPath, wanted: dict[_Role, Json]
+    edits: Edits, profile: Profile, table: SettingPath, wanted: dict[_Slot, Json]
 ) -> None:
-    """Leave exactly one hook of ours in each wanted role, keeping what the user has added to it."""
+    """Plan to leave exactly one hook of ours for each `wanted` event or waiter, and to remove our
+    others.
+
+    An existing hook gets the new command, and keeps the user's added variables and keys. None is
+    added where the user has extended our command.
+    """
     file = edits.open(table)
-    first_in_role = {
-        _get_role(hook): hook
+    first_in_slot = {
+        _get_slot(hook): hook
         for hook in reversed(list_our_hooks(edits, profile))
-        if _get_role(hook) in wanted
+        if _get_slot(hook) in wanted
     }
     _remove_hooks(
         edits,
         profile,
         table,
-        [h for h in list_our_hooks(edits, profile) if h not in first_in_role.values()],
+        [h for h in list_our_hooks(edits, profile) if h not in first_in_slot.values()],
     )
-    present = {_get_role(hook): hook for hook in list_our_hooks(edits, profile)}
-    extended = set(map(_get_role, _list_starting_with_ours(edits, profile, table)))
-    for role, handler in wanted.items():
-        if old := present.get(role):
+    present = {_get_slot(hook): hook for hook in list_our_hooks(edits, profile)}
+    extended = set(map(_get_slot, _list_starting_with_ours(edits, profile, table)))
+    for slot, handler in wanted.items():
+        if old := present.get(slot):
             command = commands.get_assignments(old.handler["command"]) + handler["command"]
             file.put(
                 _locate_hook(table, old).keys,
                 handler | old.handler | _command_member(profile, command),
             )
-        elif role not in extended:  # append, because approvals go by position
-            keys = table.at(role[0]).keys
+        elif slot not in extended:  # append, because approvals go by position
+            keys = table.at(slot[0]).keys
             new = handler | _command_member(profile, handler["command"])
             item = {"hooks": [new]} if profile.groups_hooks else new
             file.put((*keys, len(file.get_container(keys, list))), item)
@@ -168,7 +183,7 @@ def _command_member(profile: Profile, command: str) -> Json:
     return {"command": commands.add_braces(command) if profile.groups_command else command}
 
 
-def _get_role(hook: InstalledHook) -> _Role:
+def _get_slot(hook: InstalledHook) -> _Slot:
     """Return the event of one of our hooks, and whether that hook is the waiter for mail."""
     return hook.event, commands.is_waiter(hook.handler["command"])
 
@@ -193,7 +208,10 @@ def _list_starting_with_ours(
 
 
 def _has_new_hooks(edits: Edits, profile: Profile, table: SettingPath) -> bool:
-    """Return whether the table has hooks and differs from the original, so the switch may be needed."""
+    """Return whether the table of events has any hook, and differs from before our first edit.
+
+    The setting that turns hooks on may then still be needed.
+    """
     original = edits.read_original(table)
     is_as_it_was = original and original.get(table.keys) == edits.read(table)
     return not is_as_it_was and any(_iter_hooks(edits, profile, table))

@@ -32,7 +32,9 @@ class _Container(NamedTuple):
     children: list[_Child]
 
     def get_child(self, key: str | int) -> _Child | None:
-        """Return the child with this key or index, or None. Raise ValueError if the key is there twice."""
+        """Return the child with this key or index, or None. Raise ValueError if the key is there
+        twice.
+        """
         found = [child for child in self.children if child.key == key]
         if len(found) > 1:
             raise ValueError(f"it has the key {key!r} twice")

@@ -81,13 +81,14 @@ def backups_folder() -> Path:
     return Path(paths.data_dir(), paths.BACKUPS_FOLDER)
 
 
-def backup_path(file: str, age: str) -> Path:
-    """Return the path of a file's backup from before our "first" or "last" edit.
+def backup_path(file: str, which: str) -> Path:
+    """Return the path of a file's backup from before our first or last edit; `which` is "first" or
+    "last".
 
     The backup may be missing, because forgetting a string can delete it.
     """
     return (
-        backups_folder() / f"{hash_content(os.fsencode(file))[:8]}-{os.path.basename(file)}.{age}"
+        backups_folder() / f"{hash_content(os.fsencode(file))[:8]}-{os.path.basename(file)}.{which}"
     )
 
 
@@ -118,9 +119,11 @@ def _read_backup_times() -> dict[str, int]:
 
 
 def _drop_forgotten_backups() -> None:
-    """Delete the new backups that hold a forgotten string, as the settings themselves still may.
+    """Run the store's pending scrub of files, which deletes the new backups that hold a forgotten
+    string.
 
-    Set-up must work with no store, or a damaged one.
+    The settings themselves may still hold one. A missing or damaged store is ignored, since set-up
+    must work without it.
     """
     from recalletta.store import database, file_erasure
 

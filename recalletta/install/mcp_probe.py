@@ -36,7 +36,11 @@ _CALL = {"name": "recent_sessions", "arguments": {"limit": 1}}
 
 
 def probe_server(entry: Json, variables: Mapping[str, str]) -> str | None:
-    """Start the server of a settings entry and call a tool. Return why that failed, or None."""
+    """Start the MCP server of a settings entry, call a tool, and stop it. Return why that failed,
+    or None.
+
+    The server gets a minimal environment, plus the entry's and `variables`.
+    """
     environment = {name: os.environ[name] for name in _PASSED_VARIABLES if name in os.environ}
     with tempfile.TemporaryFile() as errors:
         try:

@@ -35,7 +35,9 @@ def install(edits: Edits, agent: Agent, profile: Profile) -> bool:
 
 
 def uninstall(edits: Edits, profile: Profile) -> None:
-    """Plan to remove every entry of our server, stopping at one that the user made themselves."""
+    """Plan to remove every entry of our server, stopping at one with our name that runs another
+    program.
+    """
     while not _is_users_own_entry(edits, profile):
         found = locate_entry(edits, profile)
         if edits.read(found) is None:

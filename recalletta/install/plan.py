@@ -42,7 +42,10 @@ class Target(NamedTuple):
 
 
 def find_installed_targets(project: Path | None) -> list[Target]:
-    """Return the profiles of each agent whose program or settings folder exists."""
+    """Return the profiles of each agent whose program or settings folder exists.
+
+    They are the profiles for `project`, or with None the user's own.
+    """
     found = []
     for agent in agents.AGENTS.values():
         has_program = bool(shutil.which(agent.program or agent.name))
@@ -51,7 +54,10 @@ def find_installed_targets(project: Path | None) -> list[Target]:
 
 
 def get_active_target(agent: Agent, home: str, project: Path | None) -> Target:
-    """Return the profile that an agent uses when its `home_variable` has the value `home`."""
+    """Return the profile, existing or not, that an agent uses when its `home_variable` is `home`.
+
+    An empty `home` means the default folder. With no `project`, it is the user's own profile.
+    """
     return _list_targets(agent, home, project, True)[0]
 
 
@@ -79,7 +85,11 @@ def deduplicate_targets(targets: Iterable[Target]) -> list[Target]:
 def _list_targets(
     agent: Agent, home: str, project: Path | None, include_active: bool
 ) -> list[Target]:
-    """Return an agent's profiles whose folders exist; on request also the active one if it does not."""
+    """Return an agent's profiles that exist on disk; with `include_active`, also the one in use if
+    it does not.
+
+    `home` is the value of the agent's `home_variable`. With no `project`, they are the user's own.
+    """
     home = home and os.path.abspath(os.path.expanduser(home))
     profiles = agent.settings.profiles({**os.environ, agent.home_variable: home}, project)
     return [
@@ -109,7 +119,9 @@ def save_agents(store: Store, manifest: Manifest) -> None:
 
 
 def save_servers(store: Store, manifest: Manifest) -> None:
-    """Save which agents' settings have our MCP server, so that their context names its tools."""
+    """Save in the store which agents and projects have our MCP server, so that their context names
+    its tools.
+    """
     edits = Edits()
     targets = deduplicate_targets(
         [*find_installed_targets(None), *find_recorded_targets(manifest.setups)]
@@ -121,7 +133,9 @@ def save_servers(store: Store, manifest: Manifest) -> None:
 
 
 def save_hooked_agents(store: Store, manifest: Manifest) -> None:
-    """Save which agents have hooks for every project. The daemon catches up on them when it starts."""
+    """Save in the store which agents have hooks for every project. The daemon catches up on them at
+    its start.
+    """
     hooked = sorted({s.agent for s in manifest.setups if HOOKS in s.parts and not s.project})
     if hooked != (transcript_roots.HOOKED_AGENTS.get(store) or []):
         transcript_roots.HOOKED_AGENTS.set(store, hooked or None)
@@ -134,12 +148,18 @@ class Plan:
     """
 
     def __init__(self) -> None:
+        """Load the manifest of earlier set-ups, and begin with no edits and no problems."""
         self.edits = Edits()
         self.manifest = self.edits.manifest
         self.problems: dict[str, UnusableFile] = {}
 
     def install(self, target: Target, parts: Sequence[str], config: Config, trust: bool) -> None:
-        """Plan to install these parts in a profile; with `trust`, also to approve hooks and safe tools."""
+        """Plan to install these parts in a profile; with `trust`, also to approve hooks and safe
+        tools.
+
+        The set-up is added to the manifest in memory, and an unusable file to `problems`. Nothing
+        is written until `apply`.
+        """
         agent, profile, _ = target
         edits = self.edits
 
@@ -169,7 +189,12 @@ class Plan:
         setup.parts = [part for part in PARTS if part in (*setup.parts, *parts)]
 
     def uninstall(self, project: Path | None, parts: Sequence[str]) -> list[Target]:
-        """Plan to remove these parts from the user's profiles or a project's. Return those profiles."""
+        """Plan to remove these parts from a project's profiles, or with None the user's. Return
+        those profiles.
+
+        The parts leave the manifest in memory, unless an unusable file added to `problems` for that
+        agent.
+        """
         scope = str(project) if project else None
         leaving = [setup for setup in self.manifest.setups if setup.project == scope]
         staying = find_recorded_targets(s for s in self.manifest.setups if s.project != scope)
@@ -189,9 +214,11 @@ class Plan:
         return targets
 
     def apply(self) -> list[FileChange]:
-        """Write the planned files and the manifest, and return the changes that succeeded.
+        """Back up and write the planned files, save the manifest, and return the changes that
+        succeeded.
 
-        The caller must hold `manifest.setup_lock`.
+        A failure is added to `problems`. Empty folders of ours and first backups that are no longer
+        needed are removed. The caller must hold `manifest.setup_lock`.
         """
         written = []
         for change in self.edits.list_changes():
@@ -214,7 +241,10 @@ class Plan:
     def _uninstall_profile(
         self, profile: Profile, parts: Sequence[str], staying: list[Profile]
     ) -> None:
-        """Plan to remove these parts from one profile. `staying` are the profiles that remain set up."""
+        """Plan to remove these parts from one profile, and with the server its tool permissions.
+
+        A permissions file stays if one of the `staying` profiles, which remain set up, shares it.
+        """
 
         def remove_allowances() -> None:
             """Take back the tool allowances, except a file that a staying profile shares."""
@@ -236,8 +266,9 @@ class Plan:
                 self.attempt(partial(bundled_files.remove_unless_edited, self.edits, skill.path))
 
     def attempt(self, edit: Callable[[], object]) -> bool:
-        """Run an edit, and return True. If a file is unusable, undo the edit, record why, and
-        return False.
+        """Run an edit and return True. If a file is unusable, undo the edit and return False.
+
+        The error is then added to `problems`.
         """
         try:
             with self.edits.atomic():

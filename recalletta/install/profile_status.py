@@ -25,7 +25,10 @@ def describe(edits: Edits, target: Target) -> Json:
 
 
 def list_obstacles(edits: Edits, target: Target, folder: Path) -> list[Obstacle]:
-    """Return what stops our hooks or server in a profile, beginning with a missing approval."""
+    """Return what stops our hooks or server in a profile, beginning with a missing approval.
+
+    A user's profile is judged for `folder`, and a project's for the project's own folder.
+    """
     profile = target.profile
     ours = hooks.list_our_hooks(edits, profile)
     found = list(profile.find_obstacles(edits.read, profile.project or folder, ours))

@@ -20,6 +20,7 @@ class UnusableFile(RecallettaError):
     """Raised for a settings file that we leave alone, because it cannot be read or edited safely."""
 
     def __init__(self, path: Path, why: object, fix: str = "mend that file") -> None:
+        """Build the message "PATH was left alone: WHY.", with `fix` as the advice to the user."""
         super().__init__(f"{path} was left alone: {why}.", fix=fix)
 
 
@@ -59,8 +60,13 @@ class Draft:
     """
 
     def __init__(self, path: Path, syntax: Syntax, content: bytes | None) -> None:
+        """Decode and parse a file's `content`, noting its encoding. None, a missing file, is an
+        empty table.
+
+        Raise `UnusableFile` if it is not valid in its syntax, or is not a table.
+        """
         self.path, self.syntax = path, syntax
-        self._mark, self._codec = files.bom_and_codec(content or b"")
+        self._bom, self._codec = files.bom_and_codec(content or b"")
         try:
             self.text = files.decode(content or b"")
             self.data = self._parse(self.text)
@@ -71,7 +77,7 @@ class Draft:
 
     def to_bytes(self) -> bytes:
         """Return the text as bytes, in the file's original encoding."""
-        return self._mark + self.text.encode(self._codec)
+        return self._bom + self.text.encode(self._codec)
 
     def get(self, keys: Keys) -> Any:
         """Return the value at `keys`, or None if it is missing or lies below something of another shape."""
@@ -98,7 +104,11 @@ class Draft:
         return value
 
     def put(self, keys: Keys, value: object) -> None:
-        """Set a value, creating the tables and lists above it. A list's length as the key appends."""
+        """Set a value in the draft, creating the tables and lists above it. A list's length as the
+        key appends.
+
+        Raise `UnusableFile` if the file is read-only, or cannot be edited safely.
+        """
         if self.get(keys) == value:
             return
         self.get_container(keys[:-1], dict if isinstance(keys[-1], str) else list)
@@ -107,12 +117,18 @@ class Draft:
         self._edit_and_verify(keys, value)
 
     def drop(self, keys: Keys) -> None:
-        """Remove the value at `keys`, if there is one."""
+        """Remove the value at `keys` from the draft, if there is one. Raise `UnusableFile` if that
+        is unsafe.
+        """
         if self.get(keys) is not None:
             self._edit_and_verify(keys, None)
 
     def _edit_and_verify(self, keys: Keys, value: object) -> None:
-        """Set one value in the text, or for None remove it. Raise `UnusableFile` if anything else changes."""
+        """Set one value in the draft's text and data, or for None remove it.
+
+        Raise `UnusableFile`, changing nothing, if the file is read-only or any other value would
+        change.
+        """
         require_writable(self.path)
         editor = toml_editor if self.syntax == "toml" else json_editor
         try:

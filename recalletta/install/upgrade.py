@@ -7,10 +7,11 @@ from recalletta.store.database import Store, describe_error
 
 
 def upgrade_installation() -> str | None:
-    """Repair our hook commands, and save which agents have our MCP server. Return a line to log, or None.
+    """Add missing shell braces to our hook commands, and save in the store which agents have our
+    MCP server.
 
-    It adds and removes no hook, touches only settings that this data folder set up, and never
-    raises.
+    Return a line to log, or None. It adds and removes no hook, touches only settings that this data
+    folder set up, leaves them while another set-up runs, and never raises.
     """
     try:
         if not manifest.manifest_path().exists():
