@@ -7,7 +7,7 @@ from recalletta.store.sessions import Scope
 
 
 def list_editors(store: Store, scope: Scope, paths: Collection[str], limit: int) -> dict[str, str]:
-    """Return the latest sessions whose editing tools changed one of the paths, as id: project."""
+    """Return the latest sessions that edited any of these paths, as {session id: project id}."""
     condition, values = scope.to_sql()
     edited = f"SELECT session FROM touched WHERE edited AND path IN ({placeholders([*paths])})"
     query = f"""SELECT id, project FROM sessions WHERE {condition} AND pk IN ({edited})
@@ -16,7 +16,7 @@ def list_editors(store: Store, scope: Scope, paths: Collection[str], limit: int)
 
 
 def list_nearest_in_time(store: Store, scope: Scope, at: int, limit: int) -> dict[str, str]:
-    """Return the sessions that ran at a time or closest to it, as id: project."""
+    """Return the sessions that ran at a time or closest to it, as {session id: project id}."""
     condition, values = scope.to_sql()
     query = f"""SELECT id, project FROM sessions WHERE {condition}
         ORDER BY max(0, started_at - ?, ? - updated_at) LIMIT ?"""

@@ -29,9 +29,7 @@ def database_path() -> Path:
 
 
 def damaged_folders() -> list[Path]:
-    """Return the folders that hold damaged stores. They contain text, so the next purge deletes
-    them.
-    """
+    """Return the folders in which damaged stores were set aside. The next purge deletes them."""
     return sorted(
         path for path in Path(paths.data_dir()).glob(f"{DAMAGED_FOLDER_PREFIX}*") if path.is_dir()
     )
@@ -45,6 +43,12 @@ class Store:
     """
 
     def __init__(self, busy_seconds: float = sqlite.BUSY_SECONDS, path: Path | None = None) -> None:
+        """Open the database at `path`, by default the data folder's, and create or migrate it.
+
+        `busy_seconds` is how long to wait for a lock. After a migration, pass privacy flags on to
+        nested projects. Raise a database error if the file is missing or empty although the folder
+        shows that there was a store.
+        """
         self.path = path or database_path()
         self.is_read_only = path is None and paths.is_read_only()
         self.is_muted = False  # see `outbox.muted`
@@ -79,7 +83,10 @@ class Store:
         return readonly.connect(self.path, busy_seconds)
 
     def _upgrade_format(self) -> None:
-        """Migrate the store to this release's format. If it is read-only, migrate a copy in memory."""
+        """Migrate the store to this release's format, and set `synchronous` to NORMAL.
+
+        If the store is read-only and outdated, switch to a migrated copy in memory instead.
+        """
         if not self.is_read_only:
             # A power cut may undo the last commits, but never part of one. Capture reads them again.
             self.db.execute("PRAGMA synchronous = NORMAL")
@@ -102,6 +109,10 @@ class Store:
         return self
 
     def __exit__(self, *_: object) -> None:
+        """Close the connection, after backing up the user's privacy choices if it wrote anything.
+
+        A store that is read-only, or was opened with a shortened lock timeout, makes no backup.
+        """
         if self.db.total_changes and not (self._has_short_timeout or self.is_read_only):
             self.back_up_choices()
         self.close()
@@ -115,17 +126,18 @@ class Store:
         return (status.st_dev, status.st_ino) if status.st_size >= _MIN_DATABASE_BYTES else None
 
     def is_file_current(self) -> bool:
-        """Return whether this connection still uses the file at the store's path. If not, reopen
-        it.
+        """Return whether the file at the store's path is still the one that this connection opened.
 
-        SQLite goes on writing to a deleted or replaced file, where nobody reads it. A read-only
-        store is a snapshot, so it is never current.
+        On False the caller should open a new store, since SQLite goes on writing to a deleted or
+        replaced file. A read-only store is a snapshot, so it is never current.
         """
         return not self.is_read_only and self._file_id() == self._opened_file_id
 
     def back_up_choices(self) -> None:
         """Copy the user's privacy choices to a file beside the database, so that they survive
         damage.
+
+        Do nothing if the store is read-only, or its file was deleted or replaced.
         """
         from recalletta.store.recovery import choices_backup
 
@@ -146,7 +158,10 @@ class Store:
 
     @contextmanager
     def optional_write(self, wait_ms: int = 0) -> Iterator[None]:
-        """Run a block of writes, and end it silently if the store is busy, full or read-only."""
+        """Run a block of writes, and abandon it silently if the store is busy, full or read-only.
+
+        Wait at most `wait_ms` for a lock. This begins no transaction.
+        """
         with sqlite.busy_timeout(self.db, wait_ms), suppress(sqlite3.OperationalError):
             yield
 

@@ -19,7 +19,9 @@ def get_sequence(store: Store, session_key: int | None) -> int | None:
 
 
 def get_sequence_of_all(store: Store, session_ids: list[str]) -> int | None:
-    """Return a number that rises whenever the messages of any of these sessions change."""
+    """Return a number that rises whenever the messages of any of these sessions change, or None if
+    they have none.
+    """
     keys = f"SELECT pk FROM sessions WHERE id IN ({placeholders(session_ids)})"
     query = f"SELECT max(sequence) FROM blocks WHERE session IN ({keys})"
     sequence: int | None = store.value(query, *session_ids)

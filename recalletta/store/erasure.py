@@ -26,11 +26,13 @@ _RULES_ONLY_FROM_SESSION = """SELECT id FROM rules WHERE confirmed_at IS NULL
 
 
 def erase_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False) -> None:
-    """Erase sessions and their subagents, and leave tombstones. `purge` must follow.
+    """Erase sessions and their subagents, leave tombstones, and queue those for upload.
 
-    `is_relayed` means that the deletion came from another machine. The candidate rules that are
-    deleted with the session then get no tombstone, since that machine may have confirmed them
-    first.
+    Their deferred changes and the unconfirmed rules stated only in them go too, and their messages
+    are fingerprinted so that no fork brings them back. `purge` must follow.
+
+    `is_relayed` means that the deletion came from another machine. Those rules then get no
+    tombstone, since that machine may have confirmed them first.
     """
     with store.transaction():
         # A teammate's session is forgotten by its spare id, which names none of the user's.
@@ -57,16 +59,16 @@ def erase_sessions(store: Store, ids: Iterable[str], *, is_relayed: bool = False
 
 
 def is_erased(store: Store, target: str, of: str = "") -> bool:
-    """Return whether an id has a tombstone: a session's, or with `of` a "rule"'s or an "entry"'s."""
+    """Return whether the id `target` has a tombstone. `of` is "rule", "entry", or "" for a session."""
     table = f"{of}_tombstones" if of else "tombstones"
     return bool(store.value(f"SELECT 1 FROM {table} WHERE id = ?", target))
 
 
 def add_tombstone(store: Store, of: str, target: str) -> None:
-    """Record that a "rule" or an "entry" is erased, queue that for upload, and erase its deferred
-    changes.
+    """Record that the rule or entry with the id `target` is erased, and queue that for upload.
 
-    The caller deletes the row itself.
+    `of` is "rule" or "entry". Its deferred changes are erased, which schedules a purge. The caller
+    deletes the row itself. Do nothing if it has a tombstone already.
     """
     inserted = store.run(f"INSERT OR IGNORE INTO {of}_tombstones (id) VALUES (?)", target)
     if inserted.rowcount:
@@ -98,7 +100,9 @@ def _fingerprint_session(store: Store, session: str) -> None:
 
 
 def save_fingerprints(store: Store, origin: str, forgotten: Iterable[Message]) -> None:
-    """Save fingerprints of forgotten messages, under the first record (`origin`) of their session."""
+    """Add hashes of forgotten messages to those saved for `origin`, the hash of their session's
+    first record.
+    """
     known = load_fingerprints(store, origin)
     for message in forgotten:
         known.setdefault(message.session, set()).add(
@@ -116,15 +120,17 @@ def fingerprint(message: str, at: int, text: str) -> str:
 
 
 def load_fingerprints(store: Store, origin: str) -> dict[str, set[str]]:
-    """Return the message fingerprints of each forgotten session that began with the record
-    `origin`.
+    """Return the hashes of forgotten messages, by session id, for the sessions whose first record
+    has the hash `origin`.
     """
     return {session: set(found) for session, found in _FINGERPRINTS[origin].get(store).items()}
 
 
 def add_scrub(store: Store, scrub: Scrub) -> None:
-    """Save the hash of a forgotten string and queue it for upload. The next redaction pass removes
-    the string from stored text.
+    """Save the hash of a forgotten string and queue it for upload, unless it is known already.
+
+    Also schedule a purge if retracted messages await one. The string itself is removed from stored
+    text later, by the next redaction pass.
     """
     with store.transaction():
         added = store.run(
@@ -155,7 +161,8 @@ def count_all(store: Store) -> int:
 def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
     """Count one more erasure, so that the next `purge` clears its leftover bytes.
 
-    With `was_indexed`, the search index is rebuilt too. Only messages are indexed.
+    `was_indexed` means that the text was a message's. The search index is then rebuilt too, and the
+    note that retracted messages await a purge is cleared.
     """
     counter = _INDEXED_ERASURES if was_indexed else _OTHER_ERASURES
     counter.set(store, counter.get(store) + 1)
@@ -164,7 +171,10 @@ def schedule_purge(store: Store, *, was_indexed: bool = True) -> None:
 
 
 def reset_counts(store: Store) -> None:
-    """Set the erasure count to one that no earlier index was built at, with nothing to purge."""
+    """Set the counters of indexed erasures, vacuums and purges to the present time.
+
+    No earlier search index then matches the store, and there is nothing to purge.
+    """
     now = times.now()
     for counter in (_INDEXED_ERASURES, _VACUUMED, PURGED):
         counter.set(store, now)
@@ -182,9 +192,11 @@ def _schedule_retraction_purge(store: Store, min_age: int) -> None:
 
 
 def purge(store: Store) -> bool:
-    """Clear erased text from old pages, the WAL, backups and damaged stores, if a purge is due.
+    """If a purge is due, vacuum the store, empty its WAL, and delete its backups and damaged
+    copies.
 
-    Return False if another connection was in the way, so that it must be tried again.
+    Messages that another machine retracted over an hour ago make one due. Return False if another
+    connection was in the way, so that it must be tried again, and otherwise True.
     """
     _schedule_retraction_purge(store, times.HOUR)
     erasures = count_all(store)

@@ -25,7 +25,7 @@ _MARK = "[REDACTED:forgotten]"
 
 
 def find_files(finder: ScrubFinder) -> list[Path]:
-    """Return the backups, logs, spool files and setup record in the data folder that contain a
+    """Return the backups, logs, spool files and setup record in which `finder` finds a forgotten
     string.
     """
     every = (*_backups(), *_logs(), *_spool_files(), _data_path(paths.SETUP_FILE))
@@ -33,11 +33,12 @@ def find_files(finder: ScrubFinder) -> list[Path]:
 
 
 def scrub_if_due(store: Store) -> bool:
-    """Erase all forgotten strings from the files, if a scrub or a backup was added since the last
-    time.
+    """Erase all forgotten strings from our files, if the scrubs or the settings backups have
+    changed since the last time.
 
-    Return False if the setup lock is taken or a file cannot be changed, so that it must be tried
-    again.
+    Backups that contain one are deleted, logs are redacted, and recorded paths that no longer exist
+    are dropped. Return False if the setup lock is taken or a file cannot be changed, so that it
+    must be tried again, and otherwise True.
     """
     if not (count := store.value("SELECT count(*) FROM scrubs")):
         return True
@@ -55,8 +56,9 @@ def scrub_if_due(store: Store) -> bool:
 
 
 def _scrub_files(finder: ScrubFinder) -> None:
-    """Delete the backups that contain a forgotten string, redact the logs, and drop stale paths
-    that contain one.
+    """Delete the settings backups that contain a forgotten string, and redact the logs.
+
+    Also remove the spool files and setup record items whose path contains one and no longer exists.
     """
     for backup in _backups():
         if _contains(backup, finder):
@@ -88,7 +90,9 @@ def _prune_setup(path: Path, finder: ScrubFinder) -> None:
     """
 
     def is_stale(item: Any) -> bool:
-        """Return whether an item of the record is, or has, such a path."""
+        """Return whether a path, or any value of a dict, is a vanished path with a forgotten
+        string.
+        """
         folders = item.values() if isinstance(item, dict) else [item]
         return any(isinstance(folder, str) and _is_stale_path(folder, finder) for folder in folders)
 
@@ -111,8 +115,8 @@ def _is_stale_path(path: str, finder: ScrubFinder) -> bool:
 
 
 def _contains(path: Path, finder: ScrubFinder) -> bool:
-    """Return whether a file contains a string, either plainly or escaped inside quotes, as in JSON
-    and TOML.
+    """Return whether `finder` finds a forgotten string in a file, either plainly or escaped inside
+    quotes, as in JSON and TOML.
     """
     text = _read_text(path)
     return finder.occurs_in(text) or any(map(finder.occurs_in, _decode_escaped_strings(text)))

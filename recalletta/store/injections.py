@@ -47,8 +47,9 @@ def count_erasures(store: Store) -> float:
 def add(store: Store, config: Config, injection: Injection, erasure_count: float) -> None:
     """Log an injection with its text redacted, and drop the oldest beyond the limit.
 
-    The text is left out if anything was erased since `erasure_count` was read. It needs redacting
-    because git's part of it has never been stored. Nothing is logged for a forgotten session.
+    The text is left out if anything was erased since `count_erasures` returned `erasure_count`. It
+    needs redacting because git's part of it has never been stored. Nothing is logged for a
+    forgotten session.
     """
     from recalletta.store import erasure, redaction
 

@@ -1,4 +1,4 @@
-"""Queries for the knowledge base: entries, their versions, and pins."""
+"""Queries for the knowledge base's entries and their versions."""
 
 import itertools
 import unicodedata
@@ -56,7 +56,9 @@ class EntryRow(Struct, frozen=True):
 
     @property
     def title(self) -> str:
-        """Return the first line of the entry's text, without its heading marks."""
+        """Return the first line of the entry's text after any front matter, without heading marks
+        and cut to 100 characters.
+        """
         return extract_title(self.version.text)
 
     def format_concurrent(self, read_command: str) -> str:
@@ -86,7 +88,9 @@ class EntryRow(Struct, frozen=True):
 
 
 def extract_title(text: str) -> str:
-    """Return the first line of a Markdown text after any front matter, without its heading marks."""
+    """Return the first line of a Markdown text after any front matter, without heading marks and
+    cut to 100 characters.
+    """
     if text.startswith("---\n"):
         text = text.partition("\n---\n")[2] or text
     return one_line(text.lstrip().partition("\n")[0].lstrip("# "), 100)
@@ -98,7 +102,10 @@ def fold_path(path: str) -> str:
 
 
 def select(store: Store, condition: str, *values: object, limit: int = -1) -> list[EntryRow]:
-    """Return the entries that meet an SQL condition, in their current version, last changed first."""
+    """Return the entries that meet an SQL condition, in their current version, last changed first.
+
+    A `limit` of -1 means all.
+    """
     rows = store.rows(
         f"""SELECT found.id, project, path, found.{PINNED}, concurrent, owner, {_VERSION_COLUMNS} FROM (
             SELECT * FROM entries WHERE pk IN
@@ -123,7 +130,8 @@ def get(store: Store, entry: str) -> EntryRow | None:
 def get_by_path(store: Store, project: str | None, path: str) -> EntryRow | None:
     """Return the user's own entry at a path, in any letter case, or None.
 
-    A teammate's entry is never found, since its `folded` column holds its id.
+    Only this project is searched, or with None only the global entries. A teammate's entry is never
+    found, since its `folded` column holds its id.
     """
     condition = "ifnull(project, '') = ? AND folded = ?"
     return next(iter(select(store, condition, project or "", fold_path(path))), None)
@@ -156,7 +164,7 @@ def count_in(store: Store, scope: sessions.Scope) -> int:
 
 
 def list_pinned(store: Store, scope: sessions.Scope) -> list[EntryRow]:
-    """Return a scope's pinned entries, last changed first."""
+    """Return a scope's pinned entries, the global ones included, last changed first."""
     condition, values = scope_condition(scope)
     return select(store, f"{PINNED} AND {condition}", *values)
 
@@ -164,7 +172,9 @@ def list_pinned(store: Store, scope: sessions.Scope) -> list[EntryRow]:
 def list_unpinned(
     store: Store, scope: sessions.Scope, limit: int, *, own_only: bool = False
 ) -> list[EntryRow]:
-    """Return a scope's last changed entries that are not pinned, with or without teammates'."""
+    """Return the last changed unpinned entries of a scope, the global ones included. `own_only`
+    leaves out teammates'.
+    """
     condition, values = scope_condition(scope)
     if own_only:
         condition += f" AND {OWN}"
@@ -212,7 +222,8 @@ def add_version(
     """Add a version at a path, creating the entry if needed, queue the upload, and return the
     entry.
 
-    The new version resolves all concurrent versions. If there are none, the same text again changes
+    A `project` of None means a global entry, and `terms` are the search terms to cache. The new
+    version resolves all concurrent versions. If there are none, the same text again changes
     nothing.
     """
     with store.transaction():
@@ -243,7 +254,11 @@ def add_version(
 
 
 def assign_unique_paths(store: Store, project: str | None) -> None:
-    """Give each entry of a project its wanted path or, where several want one path, a suffixed one."""
+    """Give each entry of a project, or with None each global one, the path that it was saved with.
+
+    Where several of the user's entries have the same path, all but one get a suffix. Nothing is
+    queued for upload.
+    """
     in_project = "ifnull(project, '') = ?"
     shared_and_moved = f"{in_project} AND NOT {OWN} AND path != wanted"
     store.run(f"UPDATE entries SET path = wanted WHERE {shared_and_moved}", project or "")
@@ -263,12 +278,19 @@ def assign_unique_paths(store: Store, project: str | None) -> None:
 
 
 def _add_suffix(path: str, suffix: object) -> str:
-    """Return the path with "-" and `suffix` inserted before its extension."""
+    """Return the path with "-" and `suffix` inserted before ".md", shortening an overlong name
+    first.
+    """
     return f"{path.removesuffix(SUFFIX)[:_MAX_STEM_LENGTH]}-{suffix}{SUFFIX}"
 
 
 def move(store: Store, entry: EntryRow, project: str | None, path: str) -> None:
-    """Move an entry to a project and path. If that path is in use, append a number to the name."""
+    """Move an entry to a path in a project, or with None among the global entries, and queue the
+    upload.
+
+    If that path is in use, append a number to the name. Entries that got a suffix for clashing with
+    its old path keep that suffix.
+    """
     with store.transaction():
         _freeze_competing_paths(store, entry)
         wanted = path
@@ -284,7 +306,8 @@ def move(store: Store, entry: EntryRow, project: str | None, path: str) -> None:
 
 
 def _freeze_competing_paths(store: Store, entry: EntryRow) -> None:
-    """Make the entries that wanted this entry's path keep their present paths.
+    """Make permanent the suffixed paths of the entries that clashed with this entry's path, and
+    queue them for upload.
 
     Otherwise one of them would silently get the path when this entry moves or is erased.
     """
@@ -296,9 +319,10 @@ def _freeze_competing_paths(store: Store, entry: EntryRow) -> None:
 
 
 def move_all(store: Store, source: str, target: str) -> None:
-    """Move all the user's entries from one project to another.
+    """Move all the user's entries from one project to another, and queue them for upload.
 
-    Those that can keep their paths go first, so that no numbered name takes one of those paths.
+    An entry whose path is taken gets a numbered name. Those go last, so that no numbered name takes
+    another moving entry's path.
     """
     moving = select(store, f"project = ? AND {OWN}", source)
     for entry in sorted(
@@ -308,14 +332,21 @@ def move_all(store: Store, source: str, target: str) -> None:
 
 
 def erase(store: Store, entry: EntryRow) -> None:
-    """Erase an entry with all its versions, leaving a tombstone. `erasure.purge` must follow."""
+    """Erase an entry with its versions and pin, and queue a tombstone. `erasure.purge` must follow.
+
+    Entries that got a suffix for clashing with its path keep that suffix.
+    """
     with store.transaction():
         _freeze_competing_paths(store, entry)
         delete(store, entry.id)
 
 
 def delete(store: Store, entry: str) -> bool:
-    """Delete an entry and its pin by id, leaving a tombstone. Return False if it was not stored."""
+    """Delete an entry, its versions and its pin by id. Return False if it was not stored.
+
+    A tombstone is left and queued either way. A purge is scheduled, and an entry that clashed with
+    it may get its path.
+    """
     erasure.add_tombstone(store, "entry", entry)
     store.run("DELETE FROM pins WHERE id = ?", entry)
     for project in store.column("DELETE FROM entries WHERE id = ? RETURNING project", entry):
@@ -326,7 +357,9 @@ def delete(store: Store, entry: str) -> bool:
 
 
 def redact_again(store: Store, redact: Callable[[str], str]) -> int:
-    """Apply a redactor to every path and version, and return how many entries changed."""
+    """Redact every entry's path and versions in the store, queue the changes for upload, and return
+    how many entries changed.
+    """
     changed = 0
     for entry in select(store, "TRUE"):
         wanted = store.value("SELECT wanted FROM entries WHERE id = ?", entry.id)
@@ -349,7 +382,9 @@ def redact_again(store: Store, redact: Callable[[str], str]) -> int:
 
 
 def set_pin(store: Store, target: str, pinned: bool) -> bool:
-    """Pin or unpin the entry or session with this id. Return False if it was so already."""
+    """Pin or unpin the entry or session with this id, and queue the upload. Return False if it was
+    so already.
+    """
     with store.transaction():
         found = store.rows("SELECT pinned, revision FROM pins WHERE id = ?", target)
         was_pinned, revision = found[0] if found else (False, 0)

@@ -48,7 +48,10 @@ def load_parents(store: Store, entry: str) -> dict[str, list[str]]:
 
 
 def renumber(store: Store, entry: str) -> None:
-    """Renumber an entry's versions, make the last one current, and record which are concurrent."""
+    """Renumber an entry's versions, make the last one current, and record which are concurrent.
+
+    The entry's cached search terms are cleared, and its time of last change becomes that version's.
+    """
     parents = load_parents(store, entry)
     numbers = {version: number for number, version in enumerate(sort_versions(parents), 1)}
     before = store.rows("SELECT id, number FROM versions WHERE entry = ?", entry)

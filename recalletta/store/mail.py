@@ -103,7 +103,9 @@ def list_waiting_recipients(store: Store) -> list[str]:
 
 
 def list_correspondents(store: Store) -> set[str]:
-    """Return the ids of the sessions that sent or were sent any stored message."""
+    """Return the ids of the sessions that sent or were sent any stored message, and None if the
+    user sent one from a terminal.
+    """
     return set(store.column("SELECT sender FROM mail UNION SELECT recipient FROM mail"))
 
 
@@ -115,7 +117,11 @@ def get_lease_seconds_left(store: Store, recipient: str) -> float:
 
 
 def lease(store: Store, batch: Sequence[MailRow], seconds: float, wakes: bool) -> str:
-    """Lease messages for some seconds, and return the token that acknowledges or releases them."""
+    """Reserve messages for one deliverer for some seconds, and return the token that acknowledges
+    or releases them.
+
+    `wakes` records that this delivery wakes the recipient, for `count_wake_ups`.
+    """
     token = new_id()
     ids = [mail.id for mail in batch]
     store.run(

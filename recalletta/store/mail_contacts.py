@@ -7,7 +7,11 @@ from recalletta.store.replication import provenance
 
 
 def list_remote_sessions(store: Store, active_since: int, limit: int) -> list[Session]:
-    """Return the user's pulled sessions that were active since a time or have mail, latest first."""
+    """Return the user's sessions from other machines that were active since a time or have mail,
+    latest first.
+
+    Subagents are left out. The list is empty unless this machine is logged in.
+    """
     if not (account := outbox.ACCOUNT.get(store)):
         return []
     return sessions.select(
@@ -23,9 +27,11 @@ def list_remote_sessions(store: Store, active_since: int, limit: int) -> list[Se
 
 
 def list_unknown_senders(store: Store) -> list[tuple[str, str | None, int, int]]:
-    """Return the remote senders whose sessions are not stored here, latest first.
+    """Return the senders of mail from other machines whose sessions are not stored here, latest
+    first.
 
-    Each is its session's id, its agent, and the times of its first and its last message.
+    Each is its session's id, its agent, and the times of its first and its last message. The list
+    is empty unless this machine is logged in.
     """
     if not outbox.ACCOUNT.get(store):
         return []

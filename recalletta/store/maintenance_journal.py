@@ -29,6 +29,7 @@ class _Links(Struct):
     overrides: set[tuple[str, str]]  # winner, loser
 
     def __sub__(self, other: "_Links") -> "_Links":
+        """Return the evidence and overrides that are in this set and not in `other`."""
         return _Links(self.evidence - other.evidence, self.overrides - other.overrides)
 
 
@@ -104,9 +105,12 @@ def list_changes(store: Store, limit: int, prefix: str = "") -> list[Json]:
 
 
 def undo(store: Store, id_prefix: str) -> Json:
-    """Revert the change that an ID argument names, and return it.
+    """Revert the journaled change whose id starts with `id_prefix`, mark it as undone, and return
+    it.
 
-    Raise RecallettaError if one of its rules has changed since.
+    Its rules, evidence and overrides are put back, and its summary is deleted. Raise
+    RecallettaError if the prefix names no single change, it is undone already, or one of its rules
+    has changed since.
     """
     with store.transaction():
         change = find(store, id_prefix)
@@ -145,7 +149,9 @@ def delete_before(store: Store, before: int) -> None:
 
 
 def _read_links(store: Store) -> _Links:
-    """Return all the evidence and overrides that are stored now."""
+    """Return the rules' evidence, as (rule, session, time), and their overrides, as they are stored
+    now.
+    """
     return _Links(
         set(store.rows("SELECT rule, session, at FROM rule_evidence")),
         set(store.rows("SELECT winner, loser FROM rule_overrides")),
@@ -168,7 +174,10 @@ def _format_rule_change(store: Store, step: _RuleChange) -> Json:
 
 
 def find(store: Store, id_prefix: str) -> Json:
-    """Return the change that an ID argument names, or raise if it is unknown or already undone."""
+    """Return the journaled change whose id starts with `id_prefix`.
+
+    Raise RecallettaError if none or several match, or if it is undone already.
+    """
     wanted = to_storable(id_prefix).strip().lower()
     found = list_changes(store, 2, wanted) if wanted else []
     if len(found) != 1:
@@ -188,7 +197,9 @@ def _get_comparable_state(rule: RuleRow | None) -> object:
 
 
 def _check_revertible(store: Store, step: _RuleChange) -> None:
-    """Raise RecallettaError if a rule has changed since the step, or can no longer be restored."""
+    """Raise RecallettaError if a rule has changed since this journaled change to it, or can no
+    longer be restored.
+    """
     present = rules.get(store, step.rule)
     old = step.earlier
     is_lost = old and not present and not step.text

@@ -12,20 +12,24 @@ _REGISTRATIONS = meta.Key[list[Registration] | None]("mcp_registrations", None)
 
 
 def save(store: Store, registrations: Iterable[Registration]) -> None:
-    """Replace all the recorded registrations with these."""
+    """Replace the record of where agents have our MCP server with these (agent, folder) pairs."""
     if (wanted := sorted(set(registrations))) != _load(store):
         _REGISTRATIONS.set(store, wanted or None)
 
 
 def add(store: Store, agent: str, folder: str) -> None:
-    """Record that an agent has started our server in a folder, unless the store is busy."""
+    """Record that an agent has started our MCP server in a folder, unless a recorded registration
+    covers it or the store is busy.
+    """
     if not is_registered(store, agent, folder):
         with store.optional_write(), store.transaction():
             save(store, [*_load(store), (agent, files.canonical(folder))])
 
 
 def is_registered(store: Store, agent: str, folder: str) -> bool:
-    """Return whether the agent has our MCP tools when it works in this folder."""
+    """Return whether our MCP server is recorded for the agent everywhere, or for a folder that
+    contains this one or its main checkout.
+    """
     projects = [project for name, project in _load(store) if name == agent]
     if not projects or "" in projects:
         return bool(projects)
@@ -35,5 +39,7 @@ def is_registered(store: Store, agent: str, folder: str) -> bool:
 
 
 def _load(store: Store) -> list[Registration]:
-    """Return the recorded registrations."""
+    """Return the recorded (agent, folder) pairs for our MCP server. A folder of "" means
+    everywhere.
+    """
     return [(agent, project) for agent, project in _REGISTRATIONS.get(store) or []]

@@ -16,7 +16,8 @@ def find_nth_message(
 ) -> tuple[str, str] | None:
     """Return the session id and message id of the message `offset` places after `first_number`.
 
-    Only tool traffic is counted, or only conversation. Return None if there are too few messages.
+    With `is_tool` only tool calls and results are counted, and otherwise only the other messages.
+    Return None if there are too few.
     """
     query = """SELECT sessions.id, messages.id FROM messages JOIN sessions ON sessions.pk = session
         WHERE session = ? AND number >= ? AND (type IN ('call', 'output')) = ? AND NOT retracted

@@ -62,7 +62,9 @@ def list_replies_between(
 def list_around(
     store: Store, message: Message, distance: int, *, failed_only: bool = False
 ) -> list[Message]:
-    """Return the messages up to `distance` places before and after a message, in order."""
+    """Return a message and those up to `distance` places before and after it, in order. With
+    `failed_only`, return just the failed ones.
+    """
     query = "SELECT number FROM messages WHERE session = ? AND id = ?"
     session_key = sessions.primary_key(store, message.session)
     number = store.value(query, session_key, bytes.fromhex(message.id)) or 0

@@ -61,7 +61,9 @@ def select(store: Store, session: str, clauses: str, *values: object) -> Iterato
 
 
 def iter_in_order(store: Store, session: str, *, retracted_too: bool = False) -> Iterator[Message]:
-    """Yield a session's messages in transcript order, one by one, so that its size does not matter."""
+    """Yield a session's messages in transcript order, reading one at a time. Retracted ones are
+    left out unless `retracted_too`.
+    """
     order = "SELECT pk FROM messages WHERE session = ? AND retracted <= ? ORDER BY ordinal, number"
     for pk in store.column(order, sessions.primary_key(store, session), retracted_too):
         if message := get_by_primary_key(store, pk):
@@ -119,7 +121,9 @@ def get_last_ordinal(store: Store, session: str) -> int:
 def iter_from_older_parser(
     store: Store, session: str, source: int, parser: int, min_position: int
 ) -> Iterator[Message]:
-    """Yield a session's messages that a parser older than `parser` read from one transcript."""
+    """Yield a session's messages that a parser older than `parser` read from the transcript with
+    the key `source`, at `min_position` or later.
+    """
     clauses = "AND source = ? AND parser < ? AND position >= ?"
     return select(store, session, clauses, source, parser, min_position)
 
@@ -152,7 +156,9 @@ def save(store: Store, session: Session, messages: Iterable[Message], source: in
     """Store redacted messages and their session, and queue them for upload. Return how many were
     new or changed.
 
-    `source` is the primary key of the transcript that they were read from.
+    Messages that retention has removed, or whose stored revision is higher, are skipped. The
+    session's title, touched files and index blocks are updated. `source` is the primary key of the
+    transcript that they were read from, or None to keep the stored one.
     """
     with store.transaction():
         stored = (sessions.get if session.owner else sessions.get_own)(store, session.id)
@@ -189,10 +195,10 @@ def save(store: Store, session: Session, messages: Iterable[Message], source: in
 def _update_existing(
     store: Store, session: int, message: Message, source: int | None, changed: dict[int, int]
 ) -> bool:
-    """Update the stored copy of a message, unless that has a higher revision. Return False if there
-    is no copy.
+    """Overwrite the stored row of a message, unless that has a higher revision. Return whether the
+    row exists, updated or not.
 
-    A row whose content changed is added to `changed`.
+    If its content changed, add its primary key and message number to `changed`.
     """
     query = f"SELECT pk, number, source, {_COLUMNS} FROM messages WHERE session = ? AND id = ?"
     row = store.run(query, session, bytes.fromhex(message.id)).fetchone()
@@ -225,12 +231,15 @@ def _update_existing(
 def apply_remote(
     store: Store, session: int, received: Iterable[Message], *, prefer_queued: bool
 ) -> tuple[int, bool]:
-    """Store redacted messages from another machine as they are, without changing their session's
-    row.
+    """Merge redacted messages from another machine into the session with this primary key.
 
-    With `prefer_queued`, a message that waits in the outbox wins over one of the same revision, as
-    it will on the service. Return how many were new or changed, and whether a new revision redacted
-    stored text.
+    The session's row stays as it is. Its messages are renumbered if needed, its index blocks and
+    touched files are updated, and the changes are queued unless the outbox is muted. With
+    `prefer_queued`, a message that waits in the outbox wins over one of the same revision, as it
+    will on the service.
+
+    Return how many were new or changed, and whether a new revision removed stored text, so that the
+    caller must schedule a purge.
     """
     count = store.value(
         "SELECT ifnull(max(number) + 1, 0) FROM messages WHERE session = ?", session

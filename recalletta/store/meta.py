@@ -44,6 +44,7 @@ class KeyFamily(Generic[T]):
     default: T
 
     def __getitem__(self, item_id: str) -> Key[T]:
+        """Return the key whose name is the prefix followed by this id."""
         return Key(self.prefix + item_id, self.default)
 
     def list_ids(self, store: "Store") -> list[str]:

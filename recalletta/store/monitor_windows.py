@@ -14,13 +14,15 @@ class Window(NamedTuple):
 
 
 def list_open(store: Store) -> dict[int, Window]:
-    """Return the open windows by their keys."""
+    """Return the agent runs (windows) that have not ended, by their row keys."""
     rows = store.rows("SELECT pk, agent, pid, opened_at FROM windows WHERE closed_at IS NULL")
     return {pk: Window(*fields) for pk, *fields in rows}
 
 
 def list_recent(store: Store, max_closed: int) -> list[tuple[Window, int | None]]:
-    """Return the open and the latest closed windows, newest first, each with its closing time."""
+    """Return the agent runs (windows) still going and the last `max_closed` that ended, newest
+    first, each with its end time or None.
+    """
     rows = store.rows(
         """SELECT agent, pid, opened_at, closed_at FROM windows WHERE closed_at IS NULL OR pk IN
         (SELECT pk FROM windows WHERE closed_at IS NOT NULL ORDER BY closed_at DESC LIMIT ?)
@@ -31,16 +33,20 @@ def list_recent(store: Store, max_closed: int) -> list[tuple[Window, int | None]
 
 
 def add(store: Store, window: Window) -> None:
-    """Save a new, open window."""
+    """Record that an agent's process is running, as a window with no end time."""
     store.run("INSERT INTO windows (agent, pid, opened_at) VALUES (?, ?, ?)", *window)
 
 
 def close(store: Store, pk: int, at: int, keep: int) -> None:
-    """Close a window, and delete the closed windows that are `keep` or more rows older."""
+    """Record when an agent's run (window) ended, and delete the ended runs that are `keep` or more
+    rows older.
+    """
     store.run("UPDATE windows SET closed_at = ? WHERE pk = ?", at, pk)
     store.run("DELETE FROM windows WHERE closed_at IS NOT NULL AND pk <= ?", pk - keep)
 
 
 def shift_open(store: Store, milliseconds: int) -> None:
-    """Move the start of every open window, to follow a change of the system's clock."""
+    """Move the start time of every agent run that is still going, to follow a change of the
+    system's clock.
+    """
     store.run("UPDATE windows SET opened_at = opened_at + ? WHERE closed_at IS NULL", milliseconds)

@@ -63,8 +63,9 @@ def is_logged_in(store: Store) -> bool:
 
 @contextmanager
 def muted(store: Store, is_muted: bool = True) -> Iterator[None]:
-    """Queue nothing during the block, whose changes came from the service. With False, queue again
-    inside such a block.
+    """Queue nothing for upload during the block, whose changes came from the service.
+
+    With `is_muted` False, turn queuing back on for the block, inside a muted one.
     """
     before = store.is_muted
     store.is_muted = is_muted
@@ -82,7 +83,11 @@ def _is_queuing(store: Store) -> bool:
 
 
 def add_deletion(store: Store, kind: str, ref: int | None) -> None:
-    """Queue a tombstone, scrub or privacy choice, ahead of all other changes."""
+    """Queue the tombstone, scrub or privacy choice with the primary key `ref`, ahead of all other
+    changes.
+
+    Do nothing while logged out or muted.
+    """
     if _is_queuing(store):
         store.run(f"{_INSERT} VALUES (?, ?, ?, NULL)", kind, ref, DELETIONS)
 
@@ -91,7 +96,8 @@ def add_rows(store: Store, kind: str, condition: str, *values: object) -> None:
     """Queue the rows of a kind, such as "rule", that match an SQL condition, except those that may
     not be uploaded.
 
-    For sessions and messages, use `add_session_rows`.
+    A rule's or an entry's project is queued too. Do nothing while logged out or muted. For sessions
+    and messages, use `add_session_rows`.
     """
     if not _is_queuing(store):
         return
@@ -120,7 +126,11 @@ def add_project(store: Store, project: str, *, merged_too: bool = False) -> None
 
 
 def add_session_rows(store: Store, session: int, kind: str, refs: Iterable[int]) -> None:
-    """Queue a session's own row or its messages, unless the session is local-only or a teammate's."""
+    """Queue the rows of a session that have the primary keys `refs`. `kind` is "session" or
+    "message".
+
+    Do nothing while logged out or muted, or if the session is local-only or a teammate's.
+    """
     uploadable = f"""SELECT 1 FROM sessions
         WHERE pk = ? AND owner IS NULL AND project IN ({_UPLOADABLE_PROJECTS})"""
     if _is_queuing(store) and store.value(uploadable, session):
@@ -137,7 +147,9 @@ def add_related_to_session(store: Store, session: str) -> None:
 
 
 def _add_related(store: Store, sessions: str, value: str) -> None:
-    """Queue the rules, mail and pins that refer to the sessions that an SQL expression selects."""
+    """Queue the rules, mail and pins that refer to the sessions whose ids the SQL `sessions` gives.
+    `value` is bound to its `?1`.
+    """
     quoted = f"SELECT rule FROM rule_evidence WHERE session IN ({sessions})"
     add_rows(store, "rule", f"session IN ({sessions}) OR id IN ({quoted})", value)
     add_rows(store, "mail", f"sender IN ({sessions}) OR recipient IN ({sessions})", value)
@@ -156,7 +168,8 @@ def _add_backlog(store: Store, condition: str, *values: object) -> None:
     """Queue one backlog item for each uploadable session that matches an SQL condition, newest
     first.
 
-    A row for each message would lock the store for many seconds.
+    The item stands for the session and all its messages, since a row for each message would lock
+    the store for many seconds.
     """
     if _is_queuing(store):
         store.run(
@@ -168,8 +181,8 @@ def _add_backlog(store: Store, condition: str, *values: object) -> None:
 
 
 def expand_backlog(store: Store, budget: int) -> None:
-    """Replace the next backlog items by their sessions and messages, until about `budget` changes
-    are pending.
+    """Replace queue items that stand for a whole session by one item for the session and one for
+    each message, until about `budget` changes are pending.
     """
     budget -= len(list_pending(store, budget, HISTORY))
     following = "SELECT session FROM outbox WHERE state = 'pending' AND rank = ?"
@@ -206,7 +219,9 @@ def add_everything(store: Store) -> None:
 
 
 def remove_project(store: Store, project: str) -> None:
-    """Remove all queued changes of a project that has become local-only."""
+    """Remove all queued changes of a project that has become local-only, and run the upload filter
+    again over the queued rules, entries, pins and mail.
+    """
     sessions = "SELECT pk FROM sessions WHERE project = ?"
     store.run(f"DELETE FROM outbox WHERE session IN ({sessions})", project)
     refilter(store)
@@ -220,8 +235,8 @@ def record_declined(store: Store, target: str) -> None:
 
 
 def pull_declined_again(store: Store, target: str | None = None) -> None:
-    """Have the feed read again if this id, or with None any id, was declined, since it is now
-    wanted.
+    """Forget that a pulled id, or with None every id, was declined as local-only. If any was, have
+    the next sync read the feed from its start.
     """
     which = "id = ?" if target else "? IS NULL"
     if store.run(f"DELETE FROM declined WHERE {which}", target).rowcount:
@@ -253,8 +268,11 @@ def refilter(store: Store) -> None:
 
 
 def apply_folder_lists(store: Store, policy: Policy) -> None:
-    """Block the queued changes of folders that the policy excludes, and release those it no longer
-    does.
+    """Save the policy's folder lists, block the queued changes that they exclude, and release those
+    that they no longer do.
+
+    If earlier lists have changed, queue the rules that have quotes again, since quotes may have
+    been left out.
     """
     lists = [[*policy.exclude], [*policy.only]] if policy.exclude or policy.only else None
     if lists != _FOLDER_LISTS.get(store):
@@ -282,7 +300,7 @@ def apply_folder_lists(store: Store, policy: Policy) -> None:
 
 
 def list_pending(store: Store, limit: int, up_to_rank: int = BACKLOG) -> list[Item]:
-    """Return the next items to upload, in order."""
+    """Return the next items to upload, in order. `up_to_rank` leaves out the less urgent ranks."""
     rows = store.rows(
         f"""SELECT sequence, kind, ref, attempts FROM outbox WHERE state = 'pending' AND rank <= ?
         {_IN_ORDER} LIMIT ?""",

@@ -24,13 +24,15 @@ _COMMAND = re.compile(r"(?:\A\S+ |\n(?:chars|code): )(.*)", re.DOTALL)
 
 
 def schedule(store: Store) -> None:
-    """Have the cleanup go through all sessions again, from the first."""
+    """Have the next `run_if_due` remove our commands' output from all sessions, starting at the
+    first.
+    """
     _CURSOR.set(store, 0)
 
 
 def run_if_due(store: Store) -> None:
-    """Remove our commands' output if a cleanup is scheduled, a session at a time, and queue the
-    changes for upload.
+    """If a cleanup is scheduled, remove our commands' output from the user's stored sessions, queue
+    the changes for upload, and schedule a purge.
     """
     while (after := _CURSOR.get(store)) is not None:
         with store.transaction():
@@ -126,7 +128,9 @@ def _runs_own_command(call: Message) -> bool:
 
 
 def _quotes_store(store: Store, text: str) -> bool:
-    """Return whether a text contains a stored session's id, a rule or the start of an entry."""
+    """Return whether a text contains the id of a stored or forgotten session, a rule, or the start
+    of an entry.
+    """
     quoted = """SELECT 1 FROM rules WHERE instr(?1, text) UNION ALL
         SELECT 1 FROM versions WHERE length(text) > 20 AND instr(?1, rtrim(substr(text, 1, 200), ?2))"""
     return _names_a_session(store, text) or bool(store.value(quoted, text, "\n "))

@@ -31,7 +31,9 @@ class EndedPeriod(NamedTuple):
 
 
 def get_open(store: Store) -> OpenPeriod:
-    """Return the open period. If there is none, return one with no key and no restrictions."""
+    """Return the present period of paused or restricted capture. If there is none, return one with
+    no key and no restrictions.
+    """
     rows = store.rows("SELECT pk, started_at, policy FROM periods WHERE ended_at IS NULL")
     if not rows:
         return OpenPeriod(None, 0, Policy())
@@ -40,7 +42,9 @@ def get_open(store: Store) -> OpenPeriod:
 
 
 def list_ended(store: Store, name: bytes) -> list[EndedPeriod]:
-    """Return every ended period, each with its gap in the transcript of this stable name."""
+    """Return every ended period of paused or restricted capture, each with the range of bytes that
+    the transcript `name` gained during it.
+    """
     rows = store.rows(
         """SELECT policy, started_at, ended_at, coalesce(start, 0), coalesce("end", 0)
         FROM periods LEFT JOIN gaps ON period = pk AND name = ? WHERE ended_at IS NOT NULL""",
@@ -50,19 +54,23 @@ def list_ended(store: Store, name: bytes) -> list[EndedPeriod]:
 
 
 def count_ended(store: Store) -> int:
-    """Return the number of periods that have ended."""
+    """Return how many periods of paused or restricted capture have ended."""
     return int(store.value("SELECT count(ended_at) FROM periods"))
 
 
 def begin(store: Store, at: int, policy: Policy, sizes: Iterable[tuple[bytes, int]]) -> None:
-    """Open a period, and start a gap at the present size of each named transcript."""
+    """Record the start of a period in which `policy` pauses or restricts capture, with each
+    transcript's (name, size) at that time.
+    """
     opened = store.run("INSERT INTO periods VALUES (NULL, ?, NULL, ?)", at, as_json(policy))
     gaps = ((name, opened.lastrowid, size) for name, size in sizes)
     store.db.executemany("INSERT OR IGNORE INTO gaps VALUES (?, ?, ?, NULL)", gaps)
 
 
 def end(store: Store, period: int, at: int, sizes: Iterable[tuple[bytes, int]]) -> None:
-    """End a period, and keep a gap only for each named transcript that grew during it."""
+    """Record the end of a period, and the range of bytes that each transcript gained during it.
+    `sizes` has each one's present (name, size).
+    """
     starts = dict(store.rows("SELECT name, start FROM gaps WHERE period = ?", period))
     store.run("DELETE FROM gaps WHERE period = ?", period)
     store.run("UPDATE periods SET ended_at = ? WHERE pk = ?", at, period)
@@ -85,7 +93,9 @@ def add_past_pause(store: Store, until: int, sizes: Iterable[tuple[bytes, int]])
 
 
 def delete(store: Store, period: int) -> None:
-    """Delete a period and its gaps."""
+    """Delete a period of paused or restricted capture, and the byte ranges of transcripts recorded
+    for it.
+    """
     store.run("DELETE FROM periods WHERE pk = ?", period)
     store.run("DELETE FROM gaps WHERE period = ?", period)
 

@@ -51,10 +51,11 @@ def any_pinned(store: Store, targets: Iterable[str]) -> bool:
 def erase(
     store: Store, project: str, rule_ids: Iterable[str], entry_ids: Iterable[str], until: int
 ) -> None:
-    """Erase these rules and entries, the project's tasks, and its linked assistant memories up to a
-    time.
+    """Erase these rules and entries and the project's maintenance tasks, leaving tombstones.
 
-    The rules and entries need not be stored here. `erasure.purge` must follow.
+    Also queue a tombstone that has the service erase the memories that linked assistants saved for
+    the project up to `until`. The rules and entries need not be stored here. `erasure.purge` must
+    follow.
     """
     with store.transaction():
         for rule in rule_ids:

@@ -65,8 +65,10 @@ def _open_snapshot(path: Path) -> sqlite3.Connection:
 
 
 def _copy_if_unchanged(path: Path) -> sqlite3.Connection | None:
-    """Copy the database to memory without locks. Return None if it was written meanwhile, since the
-    copy may be torn.
+    """Return a read-only copy of the database in memory, made without locks, or an empty one if the
+    file is missing.
+
+    Return None if the file was written meanwhile, since the copy may be torn.
     """
     files = path, path.with_name(f"{path.name}-wal")
     before = [_file_state(file) for file in files]

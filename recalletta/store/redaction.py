@@ -105,7 +105,8 @@ def select_scrubs(store: Store, condition: str = "TRUE", *values: object) -> lis
 def display_redactor(store: Store, config: Config) -> Callable[[str], str]:
     """Return a redactor for text from git that is only displayed. This writes nothing to the store.
 
-    It leaves the text as it is if the user has no patterns and no forgotten strings.
+    If the user has no patterns and no forgotten strings, it changes nothing, not even what the
+    built-in detectors would find.
     """
     in_force = redaction_patterns.active_patterns(store, config)
     strings = select_scrubs(store)
@@ -149,7 +150,8 @@ def load(store: Store, config: Config, *, is_pulled: bool = False) -> Redaction:
 def _schedule_pass(store: Store, *, is_pulled: bool) -> None:
     """Raise the redaction level, and have all stored text redacted again from the start.
 
-    The results are uploaded, unless every rule that the pass applies came from the service.
+    The results are uploaded, unless this pass and any unfinished one are only for scrubs or
+    patterns from the service (`is_pulled`).
     """
     _IS_PASS_MUTED.set(store, is_pulled and (not is_pass_due(store) or _IS_PASS_MUTED.get(store)))
     _LEVEL.set(store, current_level(store) + 1)
@@ -160,8 +162,9 @@ def _schedule_pass(store: Store, *, is_pulled: bool) -> None:
 def redact_stored_text(store: Store, redaction: Redaction) -> int:
     """Redact all stored text again if a pass is due, and return how many messages changed.
 
-    The transcript may be gone, so each result is stored and uploaded as a new revision. This first
-    runs any pending cleanup of our own commands' output.
+    The transcript may be gone, so each result is stored and uploaded as a new revision, and a purge
+    is scheduled. This first runs any pending cleanup of our own commands' output. It stops early if
+    another process raises the redaction level.
     """
     own_output_cleanup.run_if_due(store)
     total = 0
@@ -210,7 +213,10 @@ def _write_text(store: Store, table: str, place: str, row: int, text: str) -> No
 
 
 def _redact_stored_message(store: Store, redaction: Redaction, pk: int) -> int:
-    """Redact the stored message with this primary key. Return 1 if it changed, else 0."""
+    """Redact the stored message with this primary key. Return 1 if it changed, else 0.
+
+    A changed message gets a new revision and is queued for upload, unless the outbox is muted.
+    """
     old = messages.get_by_primary_key(store, pk)
     if not old:
         return 0
@@ -228,7 +234,11 @@ def _redact_stored_message(store: Store, redaction: Redaction, pk: int) -> int:
 
 
 def _redact_other_tables(store: Store, redaction: Redaction) -> int:
-    """Redact all stored text other than messages, and return how many values changed."""
+    """Redact all stored text other than messages, queue the synced rows for upload, and return how
+    many values changed.
+
+    A transcript's checkpoint that needs redacting is cleared instead.
+    """
     changed = kb.redact_again(store, redaction.text)  # a path must stay a path, and unique
     changed += deferred.redact_all(store, redaction.text)
     changed += projects.redact_names(store, redaction.text)

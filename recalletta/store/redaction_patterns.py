@@ -62,11 +62,12 @@ def account_patterns(store: Store, condition: str = "TRUE") -> list[str]:
 
 
 def active_patterns(store: Store, config: Config) -> list[str]:
-    """Return the patterns to redact with.
+    """Return the patterns to redact with: those in this machine's settings, and those synced
+    through the account.
 
     An invalid one from the account is left out, so that another machine cannot stop capture here.
     """
-    # For this machine's own choices the file is more recent, unless it is lost.
+    # For the patterns that this machine added, config.toml is more recent, unless it is lost.
     synced = account_patterns(store, "listed_as IS NULL" if _has_settings_file() else "TRUE")
     return [*dict.fromkeys([*_configured_patterns(config), *filter(is_valid, synced)])]
 
@@ -97,8 +98,10 @@ def is_announced(store: Store) -> bool:
 
 
 def unannounced_patterns(store: Store, config: Config) -> list[str]:
-    """Return the patterns that are not sent until the user agrees, because 0.1.0 promised never to
-    send them.
+    """Return the patterns that would be synced but wait for the user's consent, because 0.1.0
+    promised never to send them.
+
+    There are none once the user has been told, or while logged out.
     """
     return (
         [] if is_announced(store) or not outbox.is_logged_in(store) else sendable_patterns(config)
@@ -111,10 +114,11 @@ def sendable_patterns(config: Config) -> list[str]:
 
 
 def publish(store: Store) -> None:
-    """Add and withdraw this machine's choices so that they match `redact.patterns`, however that
-    was edited.
+    """Bring the account's synced patterns in line with this machine's `redact.patterns`, and queue
+    the additions and withdrawals for upload.
 
-    Only this machine's own choices are withdrawn, so a pattern holds while any machine lists it.
+    Only patterns that this machine added are withdrawn, so a pattern holds while any machine lists
+    it. Nothing is sent until the user has been told that patterns are synced.
     """
     if any(_unpublished_edits(store)):
         with store.transaction():
@@ -134,7 +138,9 @@ def publish(store: Store) -> None:
 
 
 def withdraw(store: Store, pattern: str) -> bool:
-    """Withdraw a pattern from the account, whichever machines chose it. Return False if none did."""
+    """Withdraw a pattern from the account, whichever machines added it, and queue that for upload.
+    Return False if the account lacks it.
+    """
     with store.transaction():
         found = [c for c in account_choices.list_active(store, RedactPattern) if c.text == pattern]
         account_choices.withdraw(store, found)
@@ -142,11 +148,12 @@ def withdraw(store: Store, pattern: str) -> bool:
 
 
 def _unpublished_edits(store: Store) -> tuple[list[str], set[str]]:
-    """Return the configured patterns that are not sent yet, and the hashes of sent ones that are no
-    longer configured.
+    """Return the configured patterns that are not sent to the service yet, and the hashes of sent
+    ones that are no longer configured.
 
-    Both are empty until the user was told of the sending. A user with no patterns is marked as
-    told.
+    Both are empty until the user has been told that patterns are synced, and while config.toml is
+    missing or has a new invalid pattern. For a logged-in user with no patterns, this writes that
+    they have been told.
     """
     config = settings.load()
     if not is_announced(store):
@@ -176,5 +183,8 @@ def _configured_patterns(config: Config) -> list[str]:
 
 
 def _hash_pattern(store: Store, pattern: str) -> str:
-    """Return this machine's hash of a pattern, which a choice stores as `listed_as`."""
+    """Return a hash of this machine's id and a redaction pattern.
+
+    It is stored beside a synced pattern to show that this machine's settings added it.
+    """
     return stable_id(store.machine, pattern)

@@ -8,7 +8,8 @@ from recalletta.store.database import Store
 def list_removable_sessions(store: Store, before: int) -> list[Session]:
     """Return the sessions last updated before a time that nothing still needs, oldest first.
 
-    A session that is recent, pinned or not yet uploaded stays, and so do all its relatives.
+    A session that is recent, pinned or not yet uploaded stays, and so do its ancestors and all
+    their subagents.
     """
     if not store.value("SELECT 1 FROM sessions WHERE updated_at < ?", before):
         return []
@@ -27,7 +28,11 @@ def list_removable_sessions(store: Store, before: int) -> list[Session]:
 
 
 def retire_session(store: Store, session: Session) -> None:
-    """Remove a session from this machine alone, and keep its messages from being stored again."""
+    """Remove a session from this machine alone, keep its messages from being stored again, and
+    schedule a purge.
+
+    Rejected rules are unlinked from it first, so that they outlive it.
+    """
     session_id = sessions.move_to_spare_id(store, session.id)
     store.run("REPLACE INTO retired VALUES (?, ?)", session_id, session.updated_at)
     _detach_rejected_rules(store, session_id)

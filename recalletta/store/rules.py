@@ -99,7 +99,9 @@ def list_active_in(store: Store, project: str | None) -> list[RuleRow]:
 
 
 def list_vouched_candidates_in(store: Store, project: str | None) -> list[RuleRow]:
-    """Return the candidates that apply in a project and that the user typed or made by command."""
+    """Return the candidates for this project or for all projects that have a quote from the user,
+    or come from `review` or `scan`.
+    """
     return select(store, f"status = 'candidate' AND {_VOUCHED} AND {APPLIES}", project)
 
 
@@ -130,7 +132,9 @@ def list_new_project_candidates(store: Store, since: int) -> list[RuleRow]:
 
 
 def list_backed_in_scope_of(store: Store, rule: RuleRow) -> list[RuleRow]:
-    """Return the other rules that apply somewhere `rule` does, and are active or have evidence."""
+    """Return the other rules that apply somewhere `rule` does, and are active or are candidates
+    with a quote from the user.
+    """
     condition = f"{_BACKED} AND (? IS NULL OR {APPLIES}) AND id != ?"
     return select(store, condition, rule.project, rule.project, rule.id)
 
@@ -207,7 +211,10 @@ def save(store: Store, rule: RuleRow) -> RuleRow:
 
 
 def put(store: Store, rule: RuleRow) -> None:
-    """Insert or update a rule under the revision that it has, without queueing it for upload."""
+    """Insert or update a rule under the revision that it has, without queueing it for upload.
+
+    This also records when it arrived here, and clears any record that it had expired.
+    """
     row = astuple(rule)
     marks = placeholders(row)
     store.run(
@@ -222,19 +229,21 @@ def put(store: Store, rule: RuleRow) -> None:
 
 
 def was_known_before(store: Store, rule: RuleRow, at: int) -> bool:
-    """Return whether a rule existed before the local time `at`, even if it is dated later.
+    """Return whether a rule was stated by the local time `at`, or had arrived here by then although
+    it is dated later.
 
-    Another machine's fast clock may have dated it. An arrival time in the future shows that this
-    machine's clock has been set back since.
+    Another machine's fast clock may have dated it. An arrival time in the future counts too: it
+    shows that this machine's clock has been set back since.
     """
     arrived_at = store.value("SELECT arrived_at FROM rules WHERE id = ?", rule.id) or 0
     return rule.stated_at <= at or not at < arrived_at <= times.now()
 
 
 def delete(store: Store, rule: str) -> bool:
-    """Erase a rule and its evidence, and leave a tombstone so that every machine does.
+    """Erase a rule, its evidence and its text in the journal, and queue a tombstone so that every
+    machine does.
 
-    Return False if the rule was not stored here.
+    A purge is scheduled. Return False if the rule was not stored here.
     """
     with store.transaction():
         erasure.add_tombstone(store, "rule", rule)

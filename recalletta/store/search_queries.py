@@ -1,7 +1,7 @@
 """The queries by which the search index and the embeddings read messages and sessions.
 
-Both are built block by block. A block is a run of `BLOCK` messages of one session, and gets a new,
-higher sequence number whenever a message in it changes. Sessions are given by their row keys.
+Both are built block by block. A block is a run of `BLOCK_SIZE` messages of one session, and gets a
+new, higher sequence number whenever a message in it changes. Sessions are given by their row keys.
 """
 
 from collections.abc import Iterator
@@ -102,7 +102,9 @@ def keys_in_scope(store: Store, scope: sessions.Scope) -> list[int]:
 
 
 def top_level_ids_in_scope(store: Store, scope: sessions.Scope) -> dict[int, str]:
-    """Map the key of each session in a scope, and of its subagents, to that session's id."""
+    """Map the row key of each top-level session in a scope, and of each of its subagents, to the
+    top-level session's id.
+    """
     condition, values = scope.to_sql()
     query = f"""WITH RECURSIVE found (pk, id, top) AS (
         SELECT pk, id, id FROM sessions WHERE {condition} AND {sessions.IS_TOP_LEVEL}

@@ -46,11 +46,11 @@ class Scope:
     """The filter that decides which sessions a listing or a search may return."""
 
     project: str | None = None
-    hidden_projects: tuple[str, ...] = ()  # projects
+    hidden_projects: tuple[str, ...] = ()  # ids
     agent: str | None = None
     when: times.Span | None = None
     ended_before: int | None = None
-    hidden_sessions: tuple[str, ...] = ()  # sessions
+    hidden_sessions: tuple[str, ...] = ()  # ids
     file: str | None = None  # a file or folder that the session must have read or edited
     own_only: bool = False  # leaves out teammates' sessions
 
@@ -123,10 +123,11 @@ def is_pulled(store: Store, session: str) -> bool:
 
 
 def move_to_spare_id(store: Store, session: str) -> str:
-    """Rename a teammate's session to its spare id, and return that. Return any other id unchanged.
+    """Give a teammate's session its spare id, a local one that cannot clash with the user's, and
+    return that id.
 
-    This frees the id that the session arrived with, and protects other rows that name that id when
-    the session is removed.
+    Its pin and its children follow. Any other id is returned unchanged. This frees the id that the
+    session arrived with, and protects other rows that name that id when the session is removed.
     """
     query = f"SELECT id, spare FROM sessions WHERE (id = ?1 OR spare = ?1) AND NOT {IS_OWN}"
     for current_id, spare in store.rows(query, session):
@@ -223,7 +224,9 @@ def resolve_with_subagents(store: Store, arguments: list[str], scope: Scope) -> 
 
 
 def list_with_origin(store: Store, origin: str, excluded: str) -> list[str]:
-    """Return the agents' own ids of the other sessions that begin with the same first message."""
+    """Return the agents' own ids of the sessions whose first message has the hash `origin`, except
+    the session `excluded`.
+    """
     query = "SELECT session_id FROM sessions WHERE origin = ? AND id != ?"
     return store.column(query, origin, excluded)
 
@@ -253,7 +256,9 @@ def expired_until(store: Store, session: str) -> int:
 
 
 def save(store: Store, session: Session) -> int:
-    """Store a session under a new revision, unless it is unchanged. Return its primary key."""
+    """Store a session under a new revision and queue it for upload, unless it is unchanged. Return
+    its primary key.
+    """
     with store.transaction():
         before = (get if session.owner else get_own)(store, session.id)
         if before and replace(session, revision=before.revision) == before:
@@ -264,10 +269,11 @@ def save(store: Store, session: Session) -> int:
 
 
 def upsert(store: Store, session: Session) -> int:
-    """Insert or update a session with its revision as given, and queue it for upload unless it is a
-    teammate's.
+    """Insert or update a session with its revision as given, and return its primary key.
 
-    Return its primary key.
+    Unless it is a teammate's, queue it for upload, and give another id to any teammate's session
+    that has its id or its parent's. If it is new or changed project, also queue its project and the
+    rules, mail and pins that refer to it. A moved session's messages are queued and indexed again.
     """
     with store.transaction():
         before = (get if session.owner else get_own)(store, session.id)
@@ -294,9 +300,9 @@ def upsert(store: Store, session: Session) -> int:
 
 
 def _requeue_after_move(store: Store, session: int, project: str) -> None:
-    """Queue a moved session's messages for upload and indexing again.
+    """Have a session that moved to `project` indexed again, and queue its messages for upload.
 
-    The new project decides anew whether they may be uploaded.
+    If that project is local-only, remove its queued uploads instead.
     """
     if store.value("SELECT local_only FROM projects WHERE id = ?", project):
         outbox.remove_project(store, project)

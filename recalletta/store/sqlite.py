@@ -21,7 +21,9 @@ _DAMAGE_MESSAGES = ("unsupported file format", "Could not decode to UTF-8")  # t
 
 
 def connect(path: Path, busy_seconds: float = BUSY_SECONDS) -> sqlite3.Connection:
-    """Open or create an owner-only database in autocommit mode."""
+    """Open or create an owner-only database and its folder, in autocommit and WAL mode, with
+    deleted data overwritten.
+    """
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not path.exists():  # closing a descriptor of an open database would drop its locks
         path.touch(mode=0o600)
@@ -154,6 +156,7 @@ class _Codecs(threading.local):
     """A Zstandard compressor and decompressor for each thread, since they cannot be shared."""
 
     def __init__(self) -> None:
+        """Create this thread's Zstandard compressor and decompressor."""
         self.compress = zstandard.ZstdCompressor(level=1).compress
         self.decompress = zstandard.ZstdDecompressor().decompress
 

@@ -19,9 +19,11 @@ def add(store: Store, session: str, change: str, text: str) -> None:
 def list_sessions_to_summarise(
     store: Store, start: int, end: int, min_messages: int, limit: int
 ) -> list[Session]:
-    """Return the top-level sessions last updated in a period that are long enough, newest first.
+    """Return the top-level sessions last updated from `start` to `end` that have at least
+    `min_messages`, newest first.
 
-    Only sessions captured on this machine count: another machine summarises its own.
+    Those that have a summary already are included. Only sessions captured on this machine count:
+    another machine summarises its own.
     """
     condition = f"""updated_at BETWEEN ? AND ? AND {sessions.IS_TOP_LEVEL} AND EXISTS (
         SELECT 1 FROM messages WHERE session = sessions.pk AND number = ? AND source IS NOT NULL

@@ -62,7 +62,9 @@ def has_queued_deletions(store: Store) -> bool:
 
 
 def queue_project_even_if_empty(store: Store, project: str) -> None:
-    """Queue a project for upload even if it has nothing in it yet, so that it can be shared."""
+    """Mark a project as synced and queue it for upload, even if it has nothing in it yet, so that
+    it can be shared.
+    """
     with store.transaction():
         store.run("UPDATE projects SET is_synced = 1 WHERE id = ?", project)
         outbox.add_project(store, project, merged_too=True)

@@ -132,7 +132,9 @@ def add(store: Store, task: Task) -> None:
 
 
 def claim(store: Store, task: Task, actor: str, duration: int) -> Task | None:
-    """Claim a task for `duration` milliseconds and return it, or None if another actor was first."""
+    """Claim a task for `duration` milliseconds, count one more attempt, and return it. Return None
+    if another actor was first.
+    """
     until = times.now() + duration
     attempts = task.attempts + 1
     updated = store.run(
@@ -164,7 +166,8 @@ def release(store: Store, claimed: Task, error: str, wait: int) -> None:
 
 
 def finish(store: Store, task: Task, actor: str | None, state: State = "done") -> bool:
-    """Mark a task as finished and clear its text. Return False if it was already finished.
+    """Set an open task's state to "done" or "expired", and clear its text. Return False if it was
+    already finished.
 
     Call this in the transaction that applies the task's result.
     """
@@ -201,7 +204,12 @@ def filter_permitted(store: Store, config: Config, found: list[Task]) -> list[Ta
 
 
 def may_send(store: Store, config: Config, task: Task) -> bool:
-    """Return whether a task may go to a provider: it is neither private nor local-only."""
+    """Return whether a task may go to a model provider.
+
+    It may not if it is private, if it is an extraction and `llm.capture_disabled` is set, or if its
+    project is unknown. Nor may it if its project, or that of any folder its session had open, is
+    local-only.
+    """
     if task.is_private or (task.kind == EXTRACT and config.llm_capture_disabled):
         return False
     project = projects.get(store, get_project(store, task))

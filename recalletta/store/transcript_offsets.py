@@ -35,7 +35,9 @@ def get(store: Store, path: str, agent: str) -> TranscriptRow:
 
 
 def save(store: Store, source: TranscriptRow) -> int:
-    """Insert or update a transcript's row, and return the key by which messages refer to it."""
+    """Insert or update a transcript's row, set `source.pk`, and return that key, by which messages
+    refer to it.
+    """
     (pk,) = store.column(
         """INSERT INTO sources (path, agent, size, modified, parser, withheld, problem, progress)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) ON CONFLICT (path) DO UPDATE
@@ -57,9 +59,11 @@ def save(store: Store, source: TranscriptRow) -> int:
 def get_read_signatures(
     store: Store, agent: str, parser: int, include_skipped: bool
 ) -> dict[str, tuple[int, int]]:
-    """Return, by path, the size and time at which this parser version last read each transcript.
+    """Return, by path, the size and modification time that each of an agent's transcripts had when
+    this parser version last read it.
 
-    A transcript needs no reading while it still has them.
+    A transcript needs no reading while it still has them. Skipped transcripts are left out unless
+    `include_skipped`.
     """
     rows = store.run(
         "SELECT path, size, modified FROM sources WHERE agent = ? AND parser = ? AND withheld <= ?",
@@ -92,7 +96,9 @@ def list_problems(store: Store) -> list[tuple[str, str, str]]:
 
 
 def list_prompt_sources(store: Store, session: str) -> list[tuple[str, bool]]:
-    """Return the agent of each transcript that holds a session's prompts, and if a script sent any."""
+    """Return (agent, whether a script sent any prompt) for each transcript that holds a session's
+    prompts.
+    """
     rows = store.rows(
         """SELECT agent, iif(json_valid(progress), json_extract(progress, '$.facts.unattended')
             OR json_extract(progress, '$.facts.has_scripted_prompt'), TRUE)

@@ -12,12 +12,12 @@ def assign(
     fold: Callable[[str], str] = str,
     last: Container[str] = (),
 ) -> dict[str, str]:
-    """Return a unique name for each id. The lowest id keeps its wanted name, and the others get a
-    suffix.
+    """Return a unique name for each id in `wanted`. Where names clash, the lowest id keeps its
+    name, and the others get part of their id as a suffix.
 
     The result depends on nothing else, so all machines agree without talking. Names are compared
-    after `fold`. Rows that only some machines have must be in `last`, so that they displace no
-    other row.
+    after `fold`. Ids in `last` lose every clash with the others: put there the rows that only some
+    machines have.
     """
 
     def rank(row: str) -> tuple[bool, str]:

@@ -29,7 +29,9 @@ class VectorState(NamedTuple):
 
 
 def prepare(db: Connection, *, is_read_only: bool) -> None:
-    """Set up a new connection, and create the tables if the file is empty."""
+    """Set `synchronous` to NORMAL on a writable connection, and create the tables if the file is
+    empty.
+    """
     if not is_read_only:
         db.execute("PRAGMA synchronous = NORMAL")
     if not db.execute("SELECT 1 FROM sqlite_master").fetchall():
@@ -47,7 +49,9 @@ def passes_quick_check(db: Connection) -> bool:
 
 
 def read_state(db: Connection) -> VectorState:
-    """Return the state row."""
+    """Return which store and model the vectors were made from, the last block sequence embedded,
+    and the erasure count at the last purge.
+    """
     return VectorState(*db.execute("SELECT * FROM state").fetchone())
 
 

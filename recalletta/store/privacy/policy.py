@@ -48,7 +48,9 @@ class PathForms(NamedTuple):
 
     @staticmethod
     def from_path(path: str) -> "PathForms":
-        """Return the forms of a path, by resolving its links and its git worktree."""
+        """Return the paths by which a folder list may name this one: its real path, its place in a
+        worktree's main checkout, and the links that lead to it.
+        """
         real = files.canonical(path)
         steps = (
             map(os.path.split, files.folder_and_parents(os.path.normpath(path)))
@@ -59,7 +61,9 @@ class PathForms(NamedTuple):
         return PathForms(real, tuple(git.equivalent_folders(real)), tuple(links))
 
     def for_child(self, name: str) -> "PathForms":
-        """Return the forms of a plain file in this folder, without reading the disk."""
+        """Return this folder's path forms with a plain file's name appended, without reading the
+        disk.
+        """
         places = tuple(os.path.join(place, name) for place in self.places)
         return PathForms(self.folder, places, self.links)
 
@@ -94,13 +98,15 @@ class Policy(Struct, frozen=True):
         return all(self._passes_lists(f) and not self._why_untraceable(f) for f in folders)
 
     def require_traceable(self, folder: str) -> None:
-        """Raise `UnknownFolder` if a folder is refused only until git or a mount can be read."""
+        """Raise `UnknownFolderPrivacy` if a folder passes the lists, but may be excluded in a way
+        that unreadable git data or an unreadable mount hides.
+        """
         if (reason := self._why_untraceable(folder)) and self._passes_lists(folder):
             raise UnknownFolderPrivacy(folder, reason)
 
     def _passes_lists(self, folder: str) -> bool:
-        """Return whether a folder is absolute and passes both lists, as far as its path can be
-        traced.
+        """Return whether a folder is absolute, is not in `capture.exclude`, and is in
+        `capture.only` if that is set, as far as its path can be traced.
         """
         where = PathForms.from_path(folder)
         return os.path.isabs(folder) and not self.excludes(where) and self._is_in_only(where)
@@ -118,8 +124,8 @@ class Policy(Struct, frozen=True):
         return not self.has_lists or self.allows_folder(cwd, *workspaces.load_folders(session))
 
     def refused_sessions(self, sessions: Iterable[tuple[str, str]]) -> set[str]:
-        """Return the ids, among (id, first folder) pairs, of the sessions that `allows_session`
-        refuses.
+        """Return the ids, among (id, first folder) pairs, of the sessions that have had a folder
+        open which the folder lists refuse.
         """
         allows = cache(self.allows_folder)
         with_workspace = workspaces.list_sessions()
@@ -135,7 +141,11 @@ class Policy(Struct, frozen=True):
         }
 
     def allows_file(self, where: PathForms) -> bool:
-        """Return whether a tool call that names this path may be stored."""
+        """Return whether a tool call that names this path may be stored.
+
+        The path must not be excluded. If `capture.only` is set, it must lie in that or in a system
+        folder.
+        """
         return not self.excludes(where) and (self._is_in_only(where) or _is_system_path(where))
 
     def excludes(self, where: PathForms) -> bool:
@@ -172,7 +182,8 @@ def load(store: Store, config: Config) -> Policy:
 def from_settings(config: Config, *, paused: bool = False) -> Policy:
     """Return the policy with the settings' folder lists, without reading the pause from the store.
 
-    The exclusions are widened to renamed folders, link targets and git folders.
+    The exclusions are widened to renamed folders, link targets and git folders. This saves the
+    excluded folders' identities, so that a later rename is recognised.
     """
     exclude = folder_patterns.resolve_in_all_homes(config.capture_exclude)
     if exclude:
@@ -192,8 +203,9 @@ def _sorted_storable(entries: Iterable[str]) -> tuple[str, ...]:
 
 
 def may_store_text_of(own: Project | None, other: Project) -> bool:
-    """Return whether a session of the project `own` may store text from `other`'s folders: it must
-    be at least as private.
+    """Return whether a session of the project `own` may store text from `other`'s folders.
+
+    `own` must have every privacy flag that `other` has. None counts as having no flag.
     """
     is_local, is_isolated = own.privacy_rank if own else (False, False)
     return other.local_only <= is_local and other.isolated <= is_isolated

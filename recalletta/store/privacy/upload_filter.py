@@ -25,14 +25,18 @@ class UploadFilter:
     """
 
     def __init__(self, store: Store, policy: Policy) -> None:
+        """Keep the store and the policy, whose folder lists apply but whose pause does not, and
+        start an empty cache.
+        """
         self._store = store
         self._policy = policy
         self._allows_all_folders = not policy.has_lists
         self._projects: dict[str, Verdict] = {}
 
     def check_row(self, kind: str, ref: int) -> Verdict:
-        """Return the verdict on the row of this kind and primary key. Sessions and messages are not
-        checked here.
+        """Return whether the row of this kind and primary key may be uploaded.
+
+        Sessions, messages and deletions are not checked here, and always come out as ALLOWED.
         """
         value = self._store.value
         match kind:
@@ -57,8 +61,10 @@ class UploadFilter:
         return Verdict.ALLOWED
 
     def check_session(self, session: str) -> Verdict:
-        """Return the verdict on data that quotes a session. The folder lists do not apply to a
-        pulled session.
+        """Return whether data that quotes a session may be uploaded.
+
+        That is NEVER for a local-only or a teammate's session, UNKNOWN for one that is not stored,
+        and BLOCKED if the folder lists refuse it. They do not apply to a pulled session.
         """
         for local_only, is_pulled, cwd in self._store.rows(
             """SELECT local_only OR owner IS NOT NULL, is_pulled, cwd FROM sessions
@@ -72,12 +78,14 @@ class UploadFilter:
         return Verdict.UNKNOWN
 
     def is_excluded(self, project: str) -> bool:
-        """Return whether the folder lists exclude every folder that a project has on this machine."""
+        """Return whether the folder lists exclude every folder that a project has on this machine.
+        Return False for a local-only project.
+        """
         return self._check_project_data(project) == Verdict.BLOCKED
 
     def _check_entry(self, condition: str, value: object) -> Verdict:
-        """Return the verdict on the entry that an SQL condition selects. A teammate's is never
-        uploaded.
+        """Return whether the entry that an SQL condition selects may be uploaded: NEVER if it is a
+        teammate's, ALLOWED if there is none, and otherwise as for its project.
         """
         query = f"SELECT project, owner FROM entries WHERE {condition}"
         for project, owner in self._store.rows(query, value):
@@ -85,8 +93,10 @@ class UploadFilter:
         return Verdict.ALLOWED
 
     def _check_project_data(self, project: str | None) -> Verdict:
-        """Return the verdict on data that belongs to a project. Global data, whose project is None,
-        is allowed.
+        """Return, and cache, whether a project's data may be uploaded.
+
+        That is NEVER if it is local-only, and BLOCKED if the folder lists allow none of its
+        folders. Global data, whose project is None, is ALLOWED.
         """
         if project is None:
             return Verdict.ALLOWED
@@ -139,10 +149,11 @@ class UploadFilter:
         return Verdict.BLOCKED if folders or has_more else Verdict.NEVER
 
     def _check_rule(self, ref: int) -> Verdict:
-        """Return the verdict on a rule: the stricter of its project's and that of its least private
-        session.
+        """Return whether a rule may be uploaded: the stricter of the verdicts on its project and on
+        its least private session.
 
-        A rule that was stated only in private sessions quotes them, so it stays too.
+        A rule that was stated only in private sessions quotes them, so it is not uploaded. The
+        sessions do not count for a rule that was pulled, or made with `correct`.
         """
         store = self._store
         columns = "id, project, session, source = 'correct' OR is_pulled, confirmed_at"
@@ -157,7 +168,11 @@ class UploadFilter:
         return max(self._check_project_data(project), origin)
 
     def _check_mail(self, ref: int) -> Verdict:
-        """Return the verdict on a mail: the stricter of those on its sender and its recipient."""
+        """Return whether a mail may be uploaded: the stricter of the verdicts on its sender's and
+        its recipient's sessions.
+
+        For mail to or from another machine, a session that is not stored here does not count.
+        """
         ((machine, *ends),) = self._store.rows(
             "SELECT machine, sender, recipient FROM mail WHERE pk = ?", ref
         )

@@ -44,8 +44,8 @@ def agent_scope(store: Store, config: Config, own: Project | None) -> Scope:
 def agent_project_scope(
     store: Store, config: Config, own: Project, without: tuple[str, ...]
 ) -> Scope:
-    """Return the part of `agent_scope` that lies in the agent's own project, less the sessions
-    `without`.
+    """Return the scope of what an agent may see in its own project, leaving out the sessions of
+    excluded folders and those whose ids are in `without`.
     """
     # A subagent's match counts for its parent, which may have moved into a private project.
     hidden = tuple(inheritance.private_ids(store) - {own.id})

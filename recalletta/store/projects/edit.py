@@ -16,10 +16,10 @@ _MAX_NAME_LENGTH = 100
 
 
 def rename(store: Store, project: Project, name: str) -> Project:
-    """Rename a project, and return it.
+    """Rename a project, queue that for upload, and return the project.
 
-    Raise an error for a name that `-r` or a tool could mistake for a folder, a remote or another
-    project.
+    Raise an error if another project has the name, or if it is empty, too long, or could be
+    mistaken for a folder, a remote, an option or "all".
     """
     name = to_storable(name).strip()
     is_plain = (
@@ -44,11 +44,11 @@ def rename(store: Store, project: Project, name: str) -> Project:
 def link(
     store: Store, config: Config, project: Project, argument: str
 ) -> tuple[str, Project | None]:
-    """Link a folder or a remote to a project. Return its normalised form, and the project that had
-    it before.
+    """Link the folder or git remote `argument` to a project. Return its normalised form, and the
+    project that had it before, if any.
 
-    Raise an error if that would make it less private, or take away a remote that another project is
-    known by.
+    Raise an error if it is neither, if the link would make it less private, or if it would take
+    away a remote that another project is known by.
     """
     with store.transaction():
         if files.is_folder(argument):

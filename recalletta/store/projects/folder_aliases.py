@@ -16,7 +16,9 @@ FOLDER_ALIAS_KINDS = ("link", "repo", "folder")  # a link comes first, since the
 
 
 def make_alias(store: Store, kind: str, path: str) -> str:
-    """Return the alias of a kind for a folder on this machine."""
+    """Return the alias `kind:machine:path` for a folder on this machine. `kind` is "link", "repo"
+    or "folder".
+    """
     return to_storable(f"{kind}:{store.machine}:{path}")
 
 
@@ -42,8 +44,10 @@ class FolderIndex:
         self._store = store
 
     def find(self, wanted: Sequence[tuple[str, str]]) -> Project | None:
-        """Return the project of the first (kind, path) that is known, or None. Exact matches come
-        first.
+        """Return the project that has a folder alias for the first known (alias kind, path), or
+        None.
+
+        Exact matches come before those that differ in case, Unicode form or home folder.
         """
         exact = project_table.get_by_alias(
             self._store, [make_alias(self._store, *one) for one in wanted]

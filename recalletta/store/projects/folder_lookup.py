@@ -107,8 +107,8 @@ def link_alias(store: Store, folder: str) -> str:
 
 
 def find_enclosing(store: Store, where: WorkingFolder) -> Project | None:
-    """Return the most private project that a folder lies in or was copied from, else the nearest,
-    or None.
+    """Return the most private other project that a folder lies in, or was renamed or cloned from,
+    or None. Of equally private ones, the enclosing project wins.
     """
     own = _find_by_path(store, where)
     found = []
@@ -122,8 +122,8 @@ def find_enclosing(store: Store, where: WorkingFolder) -> Project | None:
 
 
 def require_known_privacy(store: Store, where: WorkingFolder) -> None:
-    """Raise `UnknownFolder` if a folder may belong to a private project, and git or the disk cannot
-    tell.
+    """Raise `UnknownFolderPrivacy` if a folder of no known project may belong to a private one, and
+    git or the disk cannot tell.
     """
     if not (where.folder and _any_project_is_private(store)):
         return
@@ -170,8 +170,8 @@ def uploadable_nested(store: Store, project: Project) -> list[Project]:
 
 
 def with_local_aliases(store: Store, project: Project) -> Project:
-    """Return an exported project with aliases on this machine for those of its folders that exist
-    here and have no remote.
+    """Return a copy of a project from an export, with this machine's aliases added for those of its
+    folders that exist here and have no remote.
     """
     here = [
         f"{kind}:{store.machine}:{path}"
@@ -224,7 +224,9 @@ def _find_by_remote_or_path(store: Store, where: WorkingFolder) -> Project | Non
 def register_folder(store: Store, where: WorkingFolder) -> Project:
     """Return the project of a working folder, and create it, merge it or add aliases as needed.
 
-    The project inherits the privacy flags of any project that it lies in or was copied from.
+    A project named after its folder is renamed once it gets a remote. The project inherits the
+    privacy flags of any project that it lies in or was copied from. Raise `UnknownFolderPrivacy` if
+    git or the disk cannot tell whether the folder is private.
     """
     aliases = _path_aliases(store, where)
     if where.remote:
@@ -259,7 +261,11 @@ def register_folder(store: Store, where: WorkingFolder) -> Project:
 def _privacy_sources(
     store: Store, where: WorkingFolder, project: Project | None, here_before: Project | None
 ) -> list[Project]:
-    """Return the projects whose privacy flags pass to the project of a working folder."""
+    """Return the projects whose privacy flags pass to `project`, the project of a working folder.
+
+    They are those that the folder lies in or was renamed or cloned from, and `here_before`, which
+    had this path until now. For an unknown folder, they are all private projects on this machine.
+    """
     if not inheritance.any_private(store):
         return []
     if not where.root:

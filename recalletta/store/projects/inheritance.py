@@ -23,7 +23,7 @@ from recalletta.store.projects.folder_aliases import FolderIndex, local_folders
 _COMMITS = meta.KeyFamily[list[str]]("commits:", [])
 # By project id: each (source project, flag) that it has inherited.
 _INHERITED = meta.KeyFamily[Sequence[Sequence[str]]]("inherited:", ())
-# The `_signature` at which nested projects last inherited their flags.
+# The `_hash_private_projects` at which nested projects last inherited their flags.
 _LAST_SIGNATURE = meta.Key[str | None]("covered", None)
 _FLAGS = ("local_only", "isolated")
 _IS_PRIVATE = "local_only OR isolated"
@@ -50,8 +50,10 @@ def local_private_projects(store: Store) -> list[Project]:
 
 
 def inherit_flags(store: Store, project: Project, sources: Iterable[Project]) -> Project:
-    """Give a project the privacy flags of the sources that it has not inherited before, and return
-    it.
+    """Save on a project the `local_only` and `isolated` flags of the sources, and return the
+    project.
+
+    Each source passes each flag only once, which is recorded, so that the user can clear it again.
     """
     offered = {(s.id, f) for s in sources for f in _FLAGS if getattr(s, f) and s.id != project.id}
     passed = {tuple(pair) for pair in _INHERITED[project.id].get(store)}
@@ -70,7 +72,7 @@ def flag_nested(store: Store) -> list[Project]:
     """
     changed = {}
     # Repeat, since a project that inherits a flag may have other projects inside it.
-    while (signature := _signature(store)) != _LAST_SIGNATURE.get(store):
+    while (signature := _hash_private_projects(store)) != _LAST_SIGNATURE.get(store):
         with store.transaction():
             _forget_cleared_flags(store)
             locations = FolderIndex(store)
@@ -89,7 +91,7 @@ def flag_nested(store: Store) -> list[Project]:
     return list(changed.values())
 
 
-def _signature(store: Store) -> str | None:
+def _hash_private_projects(store: Store) -> str | None:
     """Return a hash of the private projects' flags and folders, or None if no project is private."""
     facts = [
         repr((p.id, p.privacy_rank, local_folders(store, p)))
@@ -163,8 +165,9 @@ def load_commits(store: Store, project: Project) -> list[str]:
 
 
 def find_commits(store: Store, project: Project) -> list[str]:
-    """Return the commits that identify any project's repository. If none is saved, ask git and save
-    them.
+    """Return the commits that identify a project's repository, whether or not it is private.
+
+    If none are saved, get them from git, or else from the project's first sessions, and save them.
     """
     if saved := load_commits(store, project):
         return saved
@@ -197,9 +200,11 @@ def _session_commits(store: Store, project: Project) -> list[str]:
 
 
 def refresh(store: Store, *, again: bool = False) -> list[Project]:
-    """Pass flags to nested projects, and save the commits and inodes that identify private folders.
+    """Pass privacy flags to nested projects, and save the commits and inodes that identify private
+    folders.
 
-    Call this after any flag was set. Return the projects that inherited a flag.
+    Call this after any flag was set. With `again`, also reread the commits of repositories that
+    have some saved. Return the projects that inherited a flag.
     """
     changed = flag_nested(store)
     save_commits(store, again=again)
@@ -209,8 +214,8 @@ def refresh(store: Store, *, again: bool = False) -> list[Project]:
 
 
 def refresh_after_upgrade(store: Store) -> None:
-    """Run `refresh` for the projects that an older release flagged, while their folders still
-    exist.
+    """Pass on the privacy flags that an older release set, and save the commits and inodes of those
+    projects' folders while they still exist.
 
     First record former home folders, which the agents' roots (such as `/home/ann/.claude`) reveal.
     """

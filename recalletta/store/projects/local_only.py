@@ -17,9 +17,10 @@ _RELEASED = meta.KeyFamily[bool]("released:", False)
 
 
 def enable(store: Store, project: Project) -> None:
-    """Make a project local-only on all the account's machines.
+    """Make a project local-only, remove its queued uploads, and queue a choice that tells the
+    account's other machines.
 
-    This always adds a new choice, so that it outlasts a withdrawal that another machine makes
+    The choice is always a new one, so that it outlasts a withdrawal that another machine makes
     meanwhile.
     """
     with store.transaction():
@@ -29,8 +30,11 @@ def enable(store: Store, project: Project) -> None:
 
 
 def withdraw(store: Store, project: Project) -> None:
-    """End `local_only` for a project on all the account's machines, by withdrawing each known
-    choice for it.
+    """End `local_only` for a project on all the account's machines, by withdrawing each synced
+    choice that names it.
+
+    Its contents, and those of other projects that only these choices kept local, are queued for
+    upload. Changes that were declined are pulled again.
     """
     with store.transaction():
         project = _reload(store, project)
@@ -45,11 +49,12 @@ def withdraw(store: Store, project: Project) -> None:
 def apply_remote_choices(store: Store, received: list[LocalOnly]) -> None:
     """Store local-only choices that were pulled from the service, and set or clear projects' flags
     to match.
+
+    First queue a choice for each local-only project here that lacks one.
     """
     with outbox.muted(store, False):
-        publish_choices(
-            store
-        )  # first, or a flag that was set here would seem to come from their choices
+        # First, or a flag that was set here would seem to come from the received choices.
+        publish_choices(store)
     before = account_choices.list_active(store, LocalOnly)
     for choice in received:
         account_choices.save(store, choice)
@@ -60,8 +65,10 @@ def apply_remote_choices(store: Store, received: list[LocalOnly]) -> None:
 
 
 def flag_chosen(store: Store, condition: str = "TRUE", *values: object) -> None:
-    """Set `local_only` on each project that a choice names, among those that match an SQL
-    condition.
+    """Set `local_only` on each project that matches an SQL condition and that one of the account's
+    local-only choices names.
+
+    Its queued uploads are removed, and nested projects inherit the flag.
     """
     if not (in_force := account_choices.list_active(store, LocalOnly)):
         return
@@ -71,9 +78,12 @@ def flag_chosen(store: Store, condition: str = "TRUE", *values: object) -> None:
 
 
 def flag_copies(store: Store) -> None:
-    """Make copies of another machine's local-only repository, which has no remote, local-only too.
+    """Set `local_only` on the projects that share a commit with another machine's local-only
+    repository that has no remote.
 
-    A copy gets a choice of its own, since unrelated repositories may share a commit. This runs git.
+    Projects whose flag the user cleared, and synced ones with a remote, are left alone. A flagged
+    project later gets a choice of its own, since unrelated repositories may share a commit. This
+    runs git.
     """
     in_force = [
         choice for choice in account_choices.list_active(store, LocalOnly) if choice.commits
@@ -96,14 +106,17 @@ def flag_copies(store: Store) -> None:
 
 
 def publish_choices(store: Store, foreign: Collection[str] = ()) -> None:
-    """Give each local-only project a choice that holds all its hashes, and queue that for upload.
+    """Store and queue, for each local-only project, a choice with all the hashes by which other
+    machines recognise the project.
 
-    A flag without a choice may date from 0.1.0, an import or an enclosing project. The `foreign`
-    choices are another account's, so they are not uploaded and do not count.
+    A flag without a choice may date from 0.1.0, an import or an enclosing project. `foreign` has
+    the ids of other accounts' choices, which are not uploaded and do not count.
     """
 
     def is_published(project: Project) -> bool:
-        """Return whether a project has a choice, and each of its choices has all its hashes."""
+        """Return whether a local-only choice names the project, and each that does has all the
+        hashes that identify it.
+        """
         found = local_only_hashes.matching_choices(store, project, own)
         return bool(found) and all(_with_hashes(store, project, c) == c for c in found)
 
@@ -136,7 +149,9 @@ def _add_choice(store: Store, project: Project) -> None:
 
 
 def _with_hashes(store: Store, project: Project, choice: LocalOnly) -> LocalOnly:
-    """Return a choice with all of a project's hashes added. Commits stand in for a missing remote."""
+    """Return a copy of a local-only choice with the hashes that identify a project added: of its
+    ids and remotes, and of its commits if it has no remote.
+    """
     commits = [] if list_remotes(project) else inheritance.load_commits(store, project)
     return replace(
         choice,
@@ -165,8 +180,9 @@ def _clear_withdrawn_flags(store: Store, withdrawn: list[LocalOnly]) -> None:
 
 
 def _clear_flag(store: Store, project: Project) -> None:
-    """Clear a project's `local_only`, queue its contents for upload, and pull again what was
-    declined.
+    """Clear a project's `local_only` if it is set, and record that the user released it.
+
+    Queue its contents for upload, and have the changes that were declined pulled again.
     """
     update = "UPDATE projects SET local_only = 0 WHERE id = ? AND local_only"
     if store.run(update, project.id).rowcount:

@@ -9,13 +9,17 @@ from recalletta.store.projects.remote_aliases import EXPECTED_PREFIX, REMOTE_PRE
 
 
 def hash_project(store: Store, project: Project) -> set[str]:
-    """Return the hashes that identify a project in a local-only choice."""
+    """Return one-way hashes of a project's ids and repository names, by which other machines
+    recognise it as local-only.
+    """
     clones = (f"clone:{name}" for name in _repository_names(project))
     return _hash_names([*_possible_ids(store, project), *clones])
 
 
 def hash_commits(commits: Iterable[str]) -> set[str]:
-    """Return the hashes that stand for these commits in a local-only choice."""
+    """Return one-way hashes of commit ids, by which other machines recognise a local-only
+    repository.
+    """
     return _hash_names(f"commit:{commit}" for commit in commits)
 
 

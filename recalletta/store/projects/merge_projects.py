@@ -47,8 +47,10 @@ def merge(store: Store, source: Project, target: Project) -> Project:
 
 
 def record_merge(store: Store, source: str, target: str) -> Project:
-    """Record for all machines that two projects are one, apply that here, and return the surviving
-    project.
+    """Record that the project `source` is merged into `target`, move its contents, queue the merge
+    for upload, and return the survivor.
+
+    The survivor is isolated if either was. In a cycle of merges it may be `source`.
     """
     absorbed = _require_change(store, source)
     survivor = _require_change(store, target)
@@ -82,8 +84,11 @@ def apply_merges(store: Store) -> None:
 
 
 def _move_merged_contents(store: Store) -> None:
-    """Delete each merged project's row, and move its sessions, rules, entries and aliases to its
-    survivor.
+    """Delete each merged project's row, and move its sessions, rules, entries, tasks, shares and
+    aliases to its survivor.
+
+    If either was local-only the survivor is, and its queued uploads are removed. Moved rules are
+    marked for a conflict check.
     """
     for source in project_table.select(store, "id IN (SELECT id FROM merges)"):
         if (root := merged_projects.survivor_id(store, source.id)) == source.id:

@@ -48,10 +48,11 @@ def resolve(store: Store, config: Config, argument: str, hidden: Collection[str]
 
 
 def create_expected(store: Store, argument: str) -> Project | None:
-    """Create a project for an `owner/repo` or a remote that has not been cloned. Its first clone
-    joins it.
+    """Create and return a project for an `owner/repo` or a remote that has not been cloned. Its
+    first clone joins it.
 
-    Return None if the argument is no repository's name, or matches the name of a project.
+    If such a project was created before under another name, return that. Return None if the
+    argument is no repository's name, or matches the name of a project.
     """
     argument = to_storable(argument)
     remote = git.normalise_remote(argument)

@@ -114,13 +114,13 @@ def get_as_change(store: Store, project: str) -> Project | None:
 def save(store: Store, project: Project) -> Project:
     """Store a change that was made to a project on this machine, and return the stored project.
 
-    Its uploads are queued or removed to match. This never clears `local_only`: only
-    `local_only.withdraw` does.
+    A name that is taken gets a suffix. The project is queued for upload or, if it is local-only,
+    its queued uploads are removed. This sets `local_only` if a choice of the account names the
+    project, and never clears it: only `local_only.withdraw` does.
     """
     with store.transaction():
-        if (
-            root := merged_projects.survivor_id(store, project.id)
-        ) != project.id:  # its id was derived anew
+        # A merged project's id may have been derived again from its folder or remote.
+        if (root := merged_projects.survivor_id(store, project.id)) != project.id:
             project = replace(require(store, root), aliases=project.aliases)
         shown = get(store, project.id)
         before = get_as_change(store, project.id)
@@ -181,8 +181,8 @@ def assign_unique_names(store: Store) -> None:
 
 
 def redact_names(store: Store, redact: Redact) -> int:
-    """Redact project names, and delete other machines' folder aliases that need redacting. Return
-    how many changed.
+    """Redact project names and queue them for upload, and delete other machines' folder aliases
+    that need redacting. Return how many changed.
 
     Remotes and this machine's folders stay, since projects are found by them.
     """

@@ -3,9 +3,8 @@
 from recalletta.model import Project
 
 REMOTE_PREFIX = "remote:"
-EXPECTED_PREFIX = (
-    "expected:"  # an `owner/repo` that the user has named, on a host that is not known yet
-)
+# An `owner/repo` that the user has named, on a host that is not known yet.
+EXPECTED_PREFIX = "expected:"
 
 
 def list_remotes(project: Project) -> list[str]:

@@ -13,13 +13,15 @@ from recalletta.store.database import Store
 from recalletta.store.projects import project_table
 from recalletta.store.projects.folder_aliases import local_folders
 
-# For each private project's id, the `Identity` of each of its folders.
+# For each private project's id, the `FolderIdentity` of each of its folders.
 _IDENTITIES = meta.KeyFamily[Mapping[str, Sequence[Any]]]("inodes:", {})
 
 
 def save_identities(store: Store, project: Project) -> None:
-    """Save the inode and contents of each of a project's folders. A folder that was empty is read
-    again.
+    """Save the inode and a sample of the children of each of a project's folders, so that it is
+    recognised after a rename.
+
+    A folder that is saved already is read again only if it was empty.
     """
     known = _load_identities(store, project.id)
     new = (f for f in local_folders(store, project) if not (f in known and known[f].children))

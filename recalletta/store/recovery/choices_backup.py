@@ -51,8 +51,10 @@ _HASH_BYTES = 32
 
 
 def save(db: sqlite3.Connection, folder: Path) -> None:
-    """Write the backup if the store has changed since the last one. On any error, leave the old
-    backup.
+    """Write the backup of the user's privacy choices to `folder` if they have changed, and then
+    empty the WAL.
+
+    Do nothing inside a transaction. Errors are ignored, and leave the old backup.
     """
     with suppress(OSError, sqlite3.Error):
         for _ in range(2):  # another process may have written a later one just before ours
@@ -79,14 +81,18 @@ def load(folder: Path) -> Backup | None:
 
 
 def _signature(db: sqlite3.Connection) -> bytes:
-    """Return a quickly computed hash that changes whenever the backup would."""
+    """Return a quickly computed hash of the rows that are backed up, which tells whether the backup
+    file is current.
+    """
     return sha256(
         msgspec.msgpack.encode([db.execute(q).fetchall() for q in _SIGNATURE_QUERIES])
     ).digest()
 
 
 def _saved_signature(folder: Path) -> bytes:
-    """Return the signature of the existing backup, or no bytes if there is no backup."""
+    """Return the hash at the start of the backup file, which tells whether it is current, or no
+    bytes if there is no file.
+    """
     with suppress(FileNotFoundError), (folder / FILE_NAME).open("rb") as file:
         return file.read(_HASH_BYTES)
     return b""

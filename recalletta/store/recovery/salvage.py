@@ -60,6 +60,9 @@ class _Table:
     """A table of the new store, which checks salvaged rows against its columns and inserts them."""
 
     def __init__(self, store: Store, name: str) -> None:
+        """Read the table's columns, their types, and which of them is the rowid, from the store's
+        schema.
+        """
         self._store = store
         self.name = name
         columns = store.rows(f"PRAGMA table_info({name})")
@@ -85,8 +88,10 @@ class _Table:
         )
 
     def salvage_row(self, row: Row | None) -> bool:
-        """Insert a salvaged row, unless the table is one that is skipped. Return False if the row
-        is lost or unreadable.
+        """Insert a salvaged row, unless its table is one that is not salvaged.
+
+        Return False if the row is None, does not fit the columns or has unreadable text, and
+        otherwise True.
         """
         if not row:
             return False
@@ -105,8 +110,10 @@ class _Table:
         return True
 
     def insert(self, columns: list[str], rows: list[Any], conflict: str = "IGNORE") -> None:
-        """Insert rows into the table. If a row exists already, the stored one stays, but for a
-        stricter privacy choice.
+        """Insert rows into the table. `conflict` is SQLite's action for a row that exists already.
+
+        By default the stored row stays, except that it takes on a project's `local_only` flag or a
+        pause's missing end time.
         """
         names = ", ".join(f'"{column}"' for column in columns)
         self._store.db.executemany(
@@ -119,8 +126,11 @@ class _Table:
 def salvage_into(
     store: Store, damaged: Path, backup: choices_backup.Backup | None
 ) -> SalvageResult:
-    """Fill a new store from the backup of choices and the readable rows of a damaged file, which is
-    not changed.
+    """Fill a new store from the backup of privacy choices and the readable rows of a damaged file,
+    and make them consistent.
+
+    The damaged file is not changed. Return which tables may have lost rows, and whether the choices
+    were recovered.
     """
     names = store.column("SELECT name FROM sqlite_master WHERE type = 'table'")
     tables = {name: _Table(store, name) for name in names if not name.startswith("sqlite_")}
@@ -161,8 +171,11 @@ def _salvage_tables(pages: PageReader, tables: dict[str, _Table]) -> set[str]:
 
 
 def _repair(store: Store) -> None:
-    """Make the salvaged rows consistent with each other, apply all tombstones, and have the
-    transcripts read again.
+    """Make the salvaged rows consistent: delete invalid, orphaned, erased and teammates' rows, and
+    renumber entries' versions.
+
+    Also restore the machine's id, recreate lost projects as local-only, reset the erasure counters,
+    and have all transcripts read and all text redacted again.
     """
     for statement in _REPAIR_STATEMENTS:
         store.run(statement)

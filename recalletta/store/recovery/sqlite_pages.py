@@ -22,6 +22,7 @@ class PageReader:
     """Reads rows from a database file and its WAL. It visits each page at most once."""
 
     def __init__(self, file: BinaryIO, wal: bytes) -> None:
+        """Keep the file, parse the WAL's committed pages, and count the pages of both."""
         self._file = file
         self._wal_pages = _committed_wal_pages(wal)
         self._count = max([file.seek(0, 2) // PAGE_SIZE, *self._wal_pages])

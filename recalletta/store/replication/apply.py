@@ -64,6 +64,9 @@ class ChangeReceiver:
     """
 
     def __init__(self, store: Store, config: Config, *, pulled: bool = False) -> None:
+        """Start with no changes counted. `pulled` means that they come from the service, not from
+        an export.
+        """
         self._store = store
         self.config = config
         self._is_from_service = pulled
@@ -84,9 +87,12 @@ class ChangeReceiver:
         return len(self._changed_knowledge)
 
     def apply(self, changes: Iterable[Change | Json]) -> None:
-        """Apply changes, and the deferred changes that waited for them, in one transaction.
+        """Redact and apply changes, and the deferred changes that waited for them, in one
+        transaction.
 
-        A change may be JSON as the feed gives it. One that this release cannot read is deferred.
+        A change may be JSON as the feed gives it. One that this release cannot read is deferred,
+        and those that an earlier release could not read are retried. Privacy flags then pass to
+        nested projects. `sessions`, `messages`, `recipients` and `erased` record what changed.
         """
         store = self._store
         with store.transaction():
@@ -113,8 +119,8 @@ class ChangeReceiver:
             self.erased |= erasure.count_all(store) != before or redaction.is_pass_due(store)
 
     def _apply_batch(self, changes: list[Change]) -> None:
-        """Redact and apply changes kind by kind: choices, deletions and projects first, then the
-        data in them.
+        """Redact and apply changes kind by kind: privacy choices (only if pulled), deletions and
+        projects first, then the data in them.
         """
         if not changes:
             return
@@ -142,8 +148,10 @@ class ChangeReceiver:
             self._apply_mail(mail)
 
     def _apply_choices(self, received: list[PrivacyChoice]) -> None:
-        """Apply privacy choices. They go first, since they decide what becomes of the other
-        changes.
+        """Store pulled local-only choices and redaction patterns, and update projects' flags to
+        match.
+
+        A choice whose stored form differs from the received one is queued for upload again.
         """
         store = self._store
         if chosen := [choice for choice in received if isinstance(choice, LocalOnly)]:
@@ -182,10 +190,13 @@ class ChangeReceiver:
         deferred.add(self._store, change, needs, is_pulled=self._is_pulled)
 
     def _resolve_project(self, change: Owned, table: str) -> Owned | None:
-        """Return a change with the id that its project has here, after any merges.
+        """Return a change with the id that its project has here after any merges, or None if it
+        must not be applied now.
 
-        Return None if a pulled change was deferred because its project is unknown, or declined
-        because it is local-only. An imported change gets a placeholder project instead.
+        A pulled change is deferred if its project is unknown, and recorded as declined if it is
+        local-only. If it was declined before and no longer is, the feed is read again. An imported
+        change gets a placeholder for an unknown project. `table` is where the change's row is
+        stored.
         """
         store = self._store
         project = change.project and merged_projects.survivor_id(store, change.project)
@@ -224,7 +235,11 @@ class ChangeReceiver:
         )
 
     def _apply_session(self, change: Session) -> None:
-        """Merge a remote session into its stored row, unless it was forgotten or has expired."""
+        """Merge a remote session into the store, unless it was forgotten or has expired.
+
+        A subagent of an erased session is erased too. A pulled session is deferred if its project
+        is unknown, and declined if that is local-only.
+        """
         store = self._store
         if change.relation == "subagent" and erasure.is_erased(store, change.parent or ""):
             erasure.erase_sessions(store, [change.id], is_relayed=True)
@@ -241,8 +256,10 @@ class ChangeReceiver:
             self._arrived.add(result.id)
 
     def _apply_messages(self, session: str, received: list[Message]) -> None:
-        """Store a session's remote messages, or defer them until the session arrives. Skip expired
-        ones.
+        """Store and count a session's remote messages, or defer them until the session arrives.
+
+        Skip expired ones, those of an erased session, and pulled ones of a local-only session.
+        Schedule a purge if stored text was removed.
         """
         store = self._store
         if not self._accepts_data_of(session):
@@ -266,6 +283,8 @@ class ChangeReceiver:
     def _apply_rule(self, change: Rule) -> None:
         """Merge a remote rule into the store, unless it was erased or comes only from forgotten
         sessions.
+
+        A pulled rule is deferred if its project is unknown, and declined if that is local-only.
         """
         if erasure.is_erased(self._store, change.id, "rule"):
             return
@@ -277,9 +296,11 @@ class ChangeReceiver:
             self._changed_knowledge.add(("rule", change.id))
 
     def _apply_entries(self, entries: Iterable[Entry], versions: Iterable[Version]) -> None:
-        """Store remote entries and their versions, and defer either until the other has arrived.
+        """Store remote entries and their versions, defer either until the other has arrived, and
+        make the paths unique.
 
-        An entry waits for a version, so that no invisible entry occupies a path.
+        Erased entries are skipped, as are pulled ones of a local-only project. An entry waits for a
+        version, so that no invisible entry occupies a path.
         """
         store = self._store
         by_entry = _group_by(versions, "entry")
@@ -312,7 +333,11 @@ class ChangeReceiver:
                 self._changed_knowledge.add(("entry", entry))
 
     def _apply_mail(self, mail: Mail) -> None:
-        """Store a remote mail, and record its recipient if it is undelivered."""
+        """Store a remote mail, and add its recipient to `recipients` if it is new or changed and
+        undelivered.
+
+        Skip it if its sender or recipient was erased or, for pulled mail, is local-only.
+        """
         is_wanted = all(map(self._accepts_data_of, filter(None, (mail.sender, mail.recipient))))
         if is_wanted and upsert_mail(self._store, mail) and mail.delivered_at is None:
             self.recipients.add(mail.recipient)

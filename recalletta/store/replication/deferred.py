@@ -53,7 +53,11 @@ def is_waiting_for(store: Store, kind: str, needs: str) -> bool:
 
 
 def pop_ready(store: Store, arrived: Iterable[str], kind: str = "%") -> list[tuple[Change, bool]]:
-    """Remove and return the changes that waited for these ids, each with whether it was pulled."""
+    """Remove and return the deferred changes that waited for these ids, each with whether it was
+    pulled.
+
+    `kind` limits them to one kind of change. The default matches all.
+    """
     delete = "DELETE FROM kept WHERE needs = ? AND kind LIKE ? RETURNING pk, body, is_pulled"
     rows = sorted(row for need in arrived for row in store.rows(delete, need, kind))
     return [(_decode(body), bool(is_pulled)) for _, body, is_pulled in rows]
@@ -116,7 +120,9 @@ def _strip_erased(change: Change, target: str) -> Change | None:
 
 
 def redact_unknown(item: Json, redact: change_redaction.Redact) -> Json:
-    """Return an unknown change with every string redacted, except its kind and id."""
+    """Return the JSON of a change that this release cannot read, with every string redacted except
+    its kind and id.
+    """
     names = {name: item[name] for name in ("kind", "id") if name in item}
     return {**change_redaction.redact_json(item, redact), **names}
 

@@ -13,14 +13,15 @@ from recalletta.store.projects.remote_aliases import EXPECTED_PREFIX, REMOTE_PRE
 
 
 def upsert_project(store: Store, remote: Project, *, is_pulled: bool) -> set[str]:
-    """Merge a redacted remote project into the store, and merge any projects that share a remote
-    with it.
+    """Merge a redacted project from the service (`is_pulled`) or an export into the store, and
+    merge any projects that share a remote with it.
 
-    Return the ids for which deferred changes may now be applied. A pulled change to a local-only
-    project is declined.
+    It becomes local-only if the export or a choice of the account says so. A changed project is
+    queued for upload unless the outbox is muted. A pulled change to a local-only project is
+    declined. Return the ids for which deferred changes may now be applied.
     """
     aliases = [alias for alias in remote.aliases if "[REDACTED:" not in alias]  # they match nothing
-    # Through the service, only a choice sets it.
+    # Only an export sets `local_only` directly. The service sends a privacy choice instead.
     wants_local_only = remote.local_only and not is_pulled
     remote = replace(remote, aliases=aliases, local_only=False)
     stored = project_table.get_as_change(store, remote.id)
@@ -101,11 +102,10 @@ def _merge_expected_with_clones(store: Store) -> None:
 
 
 def _merge_pair(store: Store, one: str, other: str, preferred: str | None) -> None:
-    """Merge two projects, unless they are one already. The `preferred` id survives, or else the
-    lower.
+    """Merge two projects and queue the merge for upload, unless they are one already.
 
-    So every machine picks the same survivor. The merge is uploaded, for machines that cannot detect
-    it.
+    The `preferred` id survives if it is one of the two, and otherwise the lower, so that every
+    machine picks the same survivor.
     """
     ids = sorted(
         {merged_projects.survivor_id(store, p) for p in (one, other)},

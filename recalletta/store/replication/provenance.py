@@ -42,8 +42,8 @@ def _without_messages(names: Iterable[ChangeKey]) -> Iterable[ChangeKey]:
 def foreign_changes(store: Store, account: str) -> set[ChangeKey]:
     """Return the kind and id of each change that was pulled from an account other than this one.
 
-    A project that has a folder here counts as this machine's, and so does the deletion of data that
-    this machine sent.
+    Left out are the projects that have a folder here, and the deletions of data that this machine
+    sent.
     """
     return set(
         store.rows(
@@ -64,8 +64,10 @@ def foreign_choices(store: Store, account: str) -> list[str]:
 
 
 def strip_foreign(change: Change, foreign_keys: set[ChangeKey]) -> Change | None:
-    """Return a change without its quotes of foreign sessions, or None if it, its session or its
-    entry is foreign.
+    """Return a change without its quotes of other accounts' sessions, or None if it, its session or
+    its entry came from another account.
+
+    `foreign_keys` has the kind and id of everything that did.
     """
     if (kind_of_change(change), change.id) in foreign_keys:
         return None

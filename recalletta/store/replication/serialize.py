@@ -123,8 +123,8 @@ def _strip_private_quotes(rule: Rule, upload_filter: UploadFilter) -> Rule:
 
 
 def select_entries(store: Store, condition: str, *values: object) -> list[Entry]:
-    """Return the entries that match an SQL condition as changes, with the paths that they were
-    given.
+    """Return the entries that match an SQL condition as changes, each with the path that it was
+    saved with, not one suffixed after a clash.
     """
     query = f"SELECT id, project, wanted, placed FROM entries WHERE {condition} ORDER BY pk"
     return [

@@ -24,7 +24,9 @@ def upsert_rule(store: Store, remote: Rule, *, is_pulled: bool) -> bool:
     """Merge a remote rule, with its quotes and overrides, into the store. Return whether anything
     changed.
 
-    The stored rule is deleted if forgetting or retention leaves nothing of it.
+    A changed rule is marked for a conflict check, and queued for upload unless the outbox is muted.
+    The stored rule is deleted if forgetting or retention leaves nothing of it. `is_pulled` means
+    that it came from the service, not from an export.
     """
     stored = next(iter(serialize.select_rules(store, "id = ?", remote.id)), None)
     result = _strip_forgotten_and_expired(
@@ -63,7 +65,8 @@ def _strip_forgotten_and_expired(store: Store, rule: Rule, *, is_new: bool) -> R
     stored.
 
     That is so for an unconfirmed rule that has lost all its evidence, and for a candidate that
-    expired here.
+    expired here. Evidence lost to retention counts for this only if the rule is not stored yet
+    (`is_new`).
     """
     left = merge.drop_forgotten_evidence(rule, lambda session: erasure.is_erased(store, session))
     if left is None:
@@ -79,9 +82,10 @@ def _strip_forgotten_and_expired(store: Store, rule: Rule, *, is_new: bool) -> R
 
 
 def upsert_entry(store: Store, remote: Entry) -> bool:
-    """Insert or update a remote entry's project and wanted path, and return whether it changed.
+    """Insert or update a remote entry's project and path, and return whether it changed.
 
-    The caller must then assign unique paths. An entry is invisible until it has a version.
+    A change is queued for upload unless the outbox is muted. The caller must then assign unique
+    paths. An entry is invisible until it has a version.
     """
     stored = next(iter(serialize.select_entries(store, "id = ?", remote.id)), None)
     if (result := merge.merge_changes(stored, remote)) == stored:
@@ -101,9 +105,11 @@ def upsert_entry(store: Store, remote: Entry) -> bool:
 
 
 def upsert_versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
-    """Store an entry's remote versions, and return whether any was new or changed.
+    """Store an entry's remote versions, choose its current one, and return whether any was new or
+    changed.
 
-    A new version that an assistant wrote unpins the entry if it changes the text.
+    If a new version that an assistant wrote changes a pinned entry's text, unpin the entry and
+    propose to pin it again.
     """
     by_assistant = (version.id for version in received if version.id.endswith(ASSISTANT_ID_ENDING))
     if any(not serialize.select_versions(store, "id = ?", version) for version in by_assistant):
@@ -115,6 +121,8 @@ def upsert_versions(store: Store, entry: str, received: Sequence[Version]) -> bo
 def _add_versions(store: Store, entry: str, received: Sequence[Version]) -> bool:
     """Insert an entry's new versions, update redacted ones, and choose its current version. Return
     whether any changed.
+
+    Changes are queued for upload unless the outbox is muted, and removed text schedules a purge.
     """
     changed = False
     for remote in received:

@@ -7,13 +7,14 @@ from recalletta.store import erasure, kb_versions
 from recalletta.store.database import Store
 from recalletta.store.sharing.shares import StoredShare
 
-_ORDER_PREFIX_LENGTH = (
-    12  # characters of a version's id, by which concurrent versions are put in order
-)
+# How many characters of a version's id decide the order of concurrent versions.
+_ORDER_PREFIX_LENGTH = 12
 
 
 def save(store: Store, share: StoredShare, remote: Entry) -> None:
-    """Insert or update a teammate's entry. It is invisible until it has a version."""
+    """Insert or update a teammate's entry, and schedule a purge if its path changed. It is
+    invisible until it has a version.
+    """
     entry = share.local_id(remote.id)
     if store.value("SELECT 1 FROM entries WHERE id = ? AND wanted != ?", entry, remote.path):
         erasure.schedule_purge(store, was_indexed=False)  # it may have been scrubbed
@@ -34,6 +35,8 @@ def add_versions(
 ) -> None:
     """Store the versions of a teammate's entry, if the entry is stored, and choose its current
     version.
+
+    Schedule a purge if a stored version's text is replaced.
     """
 
     def local(version: str) -> str:

@@ -64,7 +64,8 @@ class ShareReceiver:
         """Store a group of redacted changes: forms of one change, a session's messages, or an
         entry's versions.
 
-        `sent` is the last of the group as it arrived, before local redaction.
+        An active rule is stored as an offer to the user, and a pinned entry or session that changes
+        is unpinned. `sent` is the last of the group as it arrived, before local redaction.
         """
         match sent:
             case Session() if self._share.scope == "sessions":
@@ -87,8 +88,12 @@ class ShareReceiver:
                     entries.add_versions(self._store, share, sent.entry, group)
 
     def _apply_session(self, share: StoredShare, remote: Session) -> None:
-        """Store a teammate's session, under its own id if that is genuine and unused here, else
-        under its spare id.
+        """Store a teammate's session in the share's project, unless the user has forgotten it or it
+        has expired.
+
+        It keeps its own id if that is genuine and unused here, and otherwise gets a local (spare)
+        id. It is unpinned if its title, agent or branch changed, and removed text schedules a
+        purge.
         """
         store = self._store
         spare = share.local_id(remote.id)
@@ -120,19 +125,26 @@ class ShareReceiver:
             store.run("INSERT OR IGNORE INTO arriving_sessions VALUES (?)", spare)
 
     def _unpin_changed(self, session: Session, spare: str) -> None:
-        """Unpin a session that its owner changed, unless its first copy is still arriving, over any
-        number of pages.
+        """Unpin a session that its owner changed, and propose to pin it again.
+
+        Do nothing while the session is still being downloaded for the first time. `spare` is its
+        local id.
         """
         if not self._store.value("SELECT 1 FROM arriving_sessions WHERE spare = ?", spare):
             pin_proposals.end_pin(self._store, session)
 
     def _get_by_spare_id(self, spare: str) -> Session | None:
-        """Return the teammate's session with this spare id, or None."""
+        """Return the teammate's session with this spare id (the local id derived from the owner's),
+        or None.
+        """
         return next(iter(sessions.select(self._store, "spare = ?", spare)), None)
 
     def _apply_messages(self, spare: str, remote: list[Message]) -> None:
-        """Store the messages of a teammate's session, if the session is stored, and unpin it if any
-        changed.
+        """Store the unexpired messages of the teammate's session with the local id `spare`, if that
+        session is stored.
+
+        If any changed, unpin the session, add it to `sessions`, and give it a title if it has none.
+        Removed text schedules a purge.
         """
         store = self._store
         received = []
@@ -163,7 +175,7 @@ def mark_arrived(store: Store) -> None:
 
 
 def _quoted_fields(session: Session) -> tuple[str | None, ...]:
-    """Return the fields of a session's row that a context quotes."""
+    """Return a session's title, agent and branch, which an injected context shows."""
     return session.title, session.agent, session.branch
 
 
@@ -185,9 +197,10 @@ def _parse_shareable(changes: Iterable[Json]) -> Iterator[_ShareableChange]:
 
 
 def _flatten_fields(session: Session) -> Session:
-    """Return a session with each text field cut to one short line.
+    """Return a session with its agent, agent's id, title, branch, commit and folder each cut to one
+    short line.
 
-    Capture stores them so, and a second line could pass for one of a context's own.
+    Capture stores them so, and a second line could pass for part of an injected context.
     """
     names = "agent", "session_id", "title", "branch", "commit"
     words = {name: text for name in names if (text := getattr(session, name))}

@@ -10,7 +10,11 @@ _SOURCE = "teammate"
 
 
 def save_offer(store: Store, share: str, origin: str, rule: str, text: str, at: int) -> None:
-    """Store a teammate's redacted rule as an offer, in place of any earlier wording of it."""
+    """Store a teammate's redacted rule as an offer for the user to decide on.
+
+    `origin` identifies the teammate's rule, and `rule` is the id of this wording of it. An earlier
+    wording is deleted, which schedules a purge.
+    """
     if store.run("DELETE FROM offers WHERE origin = ? AND text != ?", origin, text).rowcount:
         erasure.schedule_purge(store, was_indexed=False)
     store.run("REPLACE INTO offers VALUES (NULL, ?, ?, ?, ?, ?)", origin, rule, share, text, at)

@@ -58,10 +58,11 @@ def projects_by_share(store: Store, owner: str | None = None) -> dict[str, str]:
 
 
 def reconcile(store: Store, listed: Iterable[Share]) -> int:
-    """Purge the shares that the service no longer lists, and return how many there were.
+    """Delete, with their data, the stored shares that are not in `listed`, and return how many
+    there were.
 
-    Move each other share to the user's own clone if there now is one, and empty it if its project
-    is local-only.
+    Move each other share to the user's own clone if there now is one. If its project is local-only,
+    delete its data and record it as declined.
     """
     ended = projects_by_share(store).keys() - {share.id for share in listed}
     with store.transaction():
@@ -104,10 +105,10 @@ def save_share(store: Store, share: Share, remote_project: Project) -> None:
 
 
 def _follow_rename(store: Store, share: StoredShare, remote_project: Project) -> None:
-    """Rename a share-only project after the owner's project, until the user names it or works in
-    it.
+    """Rename a project that only holds a share to `owner/name`, after the owner's project.
 
-    The owner may have scrubbed the old name, so a purge is scheduled.
+    This applies only to a project with no remote, until the user names it or works in it. The owner
+    may have scrubbed the old name, so a purge is scheduled.
     """
     if share.project != share.local_id(remote_project.id) or not projects.is_share_only(
         store, share.project
@@ -194,7 +195,8 @@ def remove_items(store: Store, share: str, ids: Iterable[str]) -> None:
 
 
 def purge(store: Store, share: str) -> None:
-    """Delete a share with all its data. `erasure.purge` must follow.
+    """Delete a share with all its data, and its project if that held nothing else. `erasure.purge`
+    must follow.
 
     This leaves no tombstone, so a new share brings the data again.
     """
@@ -214,7 +216,9 @@ def purge_all(store: Store) -> None:
 
 
 def _delete_data(store: Store, share: str, only: str | None = None) -> None:
-    """Delete a share's sessions, entries and offered rules, or `only` the one with that local id."""
+    """Delete a share's sessions, entries and offered rules, or just the one with the local id
+    `only`, and schedule a purge.
+    """
 
     def among(column: str) -> str:
         """Return the SQL condition for the share's rows, or for the row whose column is `only`."""
@@ -231,7 +235,9 @@ def _delete_data(store: Store, share: str, only: str | None = None) -> None:
 
 
 def _delete_unused_project(store: Store, share: StoredShare) -> None:
-    """Delete a share's project, if it exists only for this share."""
+    """Delete a share's project and its aliases, and schedule a purge, if the project exists only
+    for this share.
+    """
     others = store.value(
         "SELECT 1 FROM shares WHERE project = ? AND id != ?", share.project, share.id
     )
